@@ -1,0 +1,162 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir)
+AM_CFLAGS = -std=gnu11 -fvisibility=hidden $(WARNING_FLAGS)
+# Readers add up numbers from files that may hold anything.
+READER_CFLAGS = $(AM_CFLAGS) -fwrapv
+
+noinst_LTLIBRARIES = libcommon.la librecorder.la libpreload.la
+pkglib_LTLIBRARIES =
+stand_ins =
+CLEANFILES = $(BUILT_SOURCES) $(stand_ins)
+
+# ---- What every part uses
+
+libcommon_la_SOURCES = \
+	common/array.c common/array.h common/compiler.h common/file.c common/file.h common/hash.h \
+	common/map.c common/map.h common/rank_list.c common/rank_list.h common/team.c common/team.h \
+	common/text.c common/text.h format/spool_format.h format/vocabulary.h
+
+# ---- libmpyprof.so, which links to libc alone
+
+relative = $(shell realpath -m -s --relative-to='$(1)' '$(2)')
+librecorder_la_CPPFLAGS = $(AM_CPPFLAGS) $(PAPI_CPPFLAGS) \
+	-DBINDIR='"$(bindir)"' -DLIBDIR='"$(libdir)"' \
+	-DLIBDIR_TO_BINDIR='"$(call relative,$(libdir),$(bindir))"' \
+	-DBINDIR_TO_LIBDIR='"$(call relative,$(bindir),$(libdir))"'
+librecorder_la_SOURCES = \
+	lib/call_tree.c lib/call_tree.h lib/clock.c lib/clock.h lib/command.c lib/command.h \
+	lib/counters.c lib/counters.h lib/ending.c lib/ending.h lib/functions.c lib/functions.h \
+	lib/installation.c lib/installation.h lib/lane.h lib/launcher.c lib/launcher.h \
+	lib/loaded_objects.c lib/loaded_objects.h lib/papi_source.c lib/papi_source.h \
+	lib/process_facts.c lib/process_facts.h lib/recorder.c lib/recorder.h \
+	lib/setting_types.c lib/setting_types.h lib/settings.c lib/settings.h \
+	lib/spool.c lib/spool.h lib/spool_folder.c lib/spool_folder.h \
+	lib/timeline.c lib/timeline.h lib/traffic.c lib/traffic.h
+
+libpreload_la_SOURCES = \
+	pmpi/call.c pmpi/call.h pmpi/clock_anchors.c pmpi/clock_anchors.h \
+	pmpi/communicators.c pmpi/communicators.h pmpi/dispatch.c pmpi/dispatch.h \
+	pmpi/mpi_library.c pmpi/mpi_library.h pmpi/parallel_writer.c pmpi/parallel_writer.h \
+	pmpi/requests.c pmpi/requests.h pmpi/spin_lock.h pmpi/trampolines.S \
+	pyhooks/attach.c pyhooks/attach.h pyhooks/c_stack.c pyhooks/c_stack.h \
+	pyhooks/code_names.c pyhooks/code_names.h pyhooks/cpython.c pyhooks/cpython.h \
+	pyhooks/cpython_layouts.c pyhooks/frame_hook.c pyhooks/gc_hook.c pyhooks/hooks.h \
+	pyhooks/monitoring_hook.c pyhooks/profile_hook.c
+libpreload_la_LIBADD = librecorder.la libcommon.la
+
+lib_LTLIBRARIES = libmpyprof.la
+libmpyprof_la_SOURCES =
+libmpyprof_la_LIBADD = libpreload.la
+libmpyprof_la_LDFLAGS = -version-info 0 -Wl,-z,defs -Wl,-z,nodelete -Wl,-z,now
+
+BUILT_SOURCES = pmpi/wrapped.h pmpi/exports.inc pmpi/wrappers.c
+generator = $(srcdir)/pmpi/generate.py $(srcdir)/pmpi/functions.txt
+generate = $(AM_V_GEN)$(MKDIR_P) pmpi && $(PYTHON) $(generator) $(1) >$@.tmp && mv $@.tmp $@
+pmpi/wrapped.h: $(generator)
+	$(call generate,names)
+pmpi/exports.inc: $(generator)
+	$(call generate,exports)
+pmpi/wrappers.c: $(generator)
+	$(call generate,wrappers)
+
+# ---- For each MPI ABI: a back end within libmpyprof.so, and a parallel writer beside it
+
+back_end_sources = \
+	pmpi/abi.c pmpi/abi.h pmpi/actions.h pmpi/clock_alignment.c pmpi/clock_alignment.h \
+	pmpi/completion.c pmpi/completion.h pmpi/handles.c pmpi/handles.h pmpi/mpi_team.c \
+	pmpi/mpi_team.h pmpi/operations.h pmpi/payload.h pmpi/session.c pmpi/session.h
+format_sources = format/trace_file.c format/trace_file.h format/trace_schema.c format/trace_schema.h
+collector_sources = \
+	collector/collector.c collector/collector.h collector/names.c collector/names.h \
+	collector/process.c collector/process.h collector/rank.c collector/rank.h \
+	collector/rank_tables.c collector/rank_tables.h collector/spool_sources.c \
+	collector/spool_sources.h collector/table.h collector/table_writer.c collector/table_writer.h \
+	collector/timeline_tables.c collector/total_tables.c collector/trace_name.c \
+	collector/trace_name.h $(format_sources)
+writer_ldflags = -module -avoid-version -shared
+build_stand_in = $(AM_V_GEN)CC='$(CC)' bash $(srcdir)/scripts/probe-mpi.sh stand-in $(1) $@
+
+if BACK_END_MPICH
+noinst_LTLIBRARIES += libabi-mpich.la
+libpreload_la_LIBADD += libabi-mpich.la
+libabi_mpich_la_SOURCES = $(back_end_sources)
+nodist_libabi_mpich_la_SOURCES = pmpi/wrappers.c
+libabi_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS) -DABI=mpich
+endif
+if WRITER_MPICH
+pkglib_LTLIBRARIES += writer-mpich.la
+writer_mpich_la_SOURCES = collector/parallel.c $(collector_sources)
+writer_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_MPICH_CPPFLAGS)
+writer_mpich_la_CFLAGS = $(READER_CFLAGS)
+writer_mpich_la_LDFLAGS = $(writer_ldflags)
+writer_mpich_la_LIBADD = libcommon.la $(HDF5_MPICH_LIBS)
+stand_ins += stand-in-mpich.so
+stand-in-mpich.so: Makefile
+	$(call build_stand_in,$(HDF5_MPICH_MPI))
+endif
+
+if BACK_END_OPENMPI
+noinst_LTLIBRARIES += libabi-openmpi.la
+libpreload_la_LIBADD += libabi-openmpi.la
+libabi_openmpi_la_SOURCES = $(back_end_sources)
+nodist_libabi_openmpi_la_SOURCES = pmpi/wrappers.c
+libabi_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS) -DABI=openmpi
+endif
+if WRITER_OPENMPI
+pkglib_LTLIBRARIES += writer-openmpi.la
+writer_openmpi_la_SOURCES = collector/parallel.c $(collector_sources)
+writer_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_OPENMPI_CPPFLAGS)
+writer_openmpi_la_CFLAGS = $(READER_CFLAGS)
+writer_openmpi_la_LDFLAGS = $(writer_ldflags)
+writer_openmpi_la_LIBADD = libcommon.la $(HDF5_OPENMPI_LIBS)
+stand_ins += stand-in-openmpi.so
+stand-in-openmpi.so: Makefile
+	$(call build_stand_in,$(HDF5_OPENMPI_MPI))
+endif
+
+if BACK_END_MPIABI
+noinst_LTLIBRARIES += libabi-mpiabi.la
+libpreload_la_LIBADD += libabi-mpiabi.la
+libabi_mpiabi_la_SOURCES = $(back_end_sources)
+nodist_libabi_mpiabi_la_SOURCES = pmpi/wrappers.c
+libabi_mpiabi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPIABI_CPPFLAGS) -DABI=mpiabi
+endif
+if WRITER_MPIABI
+pkglib_LTLIBRARIES += writer-mpiabi.la
+writer_mpiabi_la_SOURCES = collector/parallel.c $(collector_sources)
+writer_mpiabi_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_MPIABI_CPPFLAGS)
+writer_mpiabi_la_CFLAGS = $(READER_CFLAGS)
+writer_mpiabi_la_LDFLAGS = $(writer_ldflags)
+writer_mpiabi_la_LIBADD = libcommon.la $(HDF5_MPIABI_LIBS)
+stand_ins += stand-in-mpiabi.so
+stand-in-mpiabi.so: Makefile
+	$(call build_stand_in,$(HDF5_MPIABI_MPI))
+endif
+
+moduledir = $(pkglibdir)
+module_DATA = $(stand_ins)
+
+# ---- The commands
+
+bin_PROGRAMS = mpyprof-summary mpyprof-recover
+cli_sources = tools/cli.c tools/cli.h
+
+noinst_LTLIBRARIES += libreaders.la
+libreaders_la_SOURCES = \
+	analysis/call_paths.c analysis/call_paths.h analysis/profile.c analysis/profile.h \
+	analysis/trace.c analysis/trace.h analysis/verdict.c analysis/verdict.h \
+	collector/run.c collector/run.h $(collector_sources)
+libreaders_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
+libreaders_la_CFLAGS = $(READER_CFLAGS)
+libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) -lm
+
+mpyprof_summary_SOURCES = $(cli_sources) \
+	tools/json.c tools/json.h tools/summary.c tools/summary.h tools/summary_csv.c \
+	tools/summary_functions.c tools/summary_json.c tools/summary_notes.c tools/summary_ranks.c \
+	tools/summary_text.c tools/wording.c tools/wording.h
+mpyprof_summary_CFLAGS = $(READER_CFLAGS)
+mpyprof_summary_LDADD = libreaders.la
+
+mpyprof_recover_SOURCES = $(cli_sources) tools/recover.c
+mpyprof_recover_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
+mpyprof_recover_LDADD = libreaders.la

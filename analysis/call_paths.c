@@ -1,0 +1,130 @@
+#include "analysis/call_paths.h"
+
+#include "common/map.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct merged {
+    struct call_path path;
+    int64_t rank; /* whose time is being added up in `rank_s` */
+    double rank_s;
+    int64_t ranks_seen;
+    int64_t first_child, next_sibling, position;
+};
+
+struct merging {
+    const struct profile *profile;
+    ARRAY(struct merged) paths;
+    struct map by_key; /* index + 1 */
+};
+
+static void settle_rank(struct merged *merged)
+{
+    if (merged->rank < 0)
+        return;
+    merged->ranks_seen++;
+    merged->path.min_s = fmin(merged->path.min_s, merged->rank_s);
+    if (merged->rank_s > merged->path.max_s || merged->ranks_seen == 1) {
+        merged->path.max_s = merged->rank_s;
+        merged->path.slowest_rank = merged->rank;
+    }
+    merged->rank_s = 0;
+}
+
+static int64_t path_of(struct merging *merging, int64_t parent, int64_t function, bool folded)
+{
+    uint64_t key = (uint64_t)(folded ? UINT32_MAX : parent + 1) << 32 | (uint64_t)function;
+    if (!map_get(&merging->by_key, key)) {
+        struct call_path path = {&merging->profile->functions[function], parent,
+                                 parent < 0 ? 0 : merging->paths.items[parent].path.depth + 1, folded, .min_s = INFINITY};
+        if (ARRAY_PUSH(merging->paths, (struct merged){.path = path, .rank = -1, .first_child = -1}))
+            map_put(&merging->by_key, key, merging->paths.count);
+    }
+    return (int64_t)map_get(&merging->by_key, key) - 1;
+}
+
+static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
+{
+    struct trace *trace = merging->profile->trace;
+    if (!trace_read_rank(trace, TABLE_NODES, rank, nodes) ||
+        !trace_check_range(trace, TABLE_NODES, nodes, NODES_function, 0, trace->rows[TABLE_FUNCTIONS]))
+        return false;
+    int64_t **column = nodes->numbers, *path_by_node = column[NODES_thread]; /* not otherwise needed */
+    double ranks = (double)merging->profile->ranks_present;
+    for (size_t i = 0; i < nodes->count; i++) {
+        int64_t parent = column[NODES_parent][i], flags = column[NODES_flags][i];
+        if (parent < -1 || parent >= (int64_t)i)
+            return trace_damaged(trace, TABLE_NODES);
+        path_by_node[i] = path_of(merging, parent < 0 ? -1 : path_by_node[parent], column[NODES_function][i], flags & NODE_FOLDED);
+        if (path_by_node[i] < 0)
+            return trace_out_of_memory(trace);
+        struct merged *merged = &merging->paths.items[path_by_node[i]];
+        if (merged->rank != rank)
+            settle_rank(merged);
+        merged->rank = rank;
+        bool counted_further_out = (flags & NODE_FOLDED) && (flags & NODE_RECURSIVE);
+        double inclusive_s = counted_further_out ? 0 : (double)column[NODES_inclusive_ns][i] / 1e9;
+        merged->rank_s += inclusive_s;
+        merged->path.mean_s += inclusive_s / ranks;
+        merged->path.exclusive_mean_s += (double)column[NODES_exclusive_ns][i] / 1e9 / ranks;
+        merged->path.calls += column[NODES_calls][i];
+    }
+    return true;
+}
+
+static int shortest_first(const void *left, const void *right)
+{
+    const struct merged *a = *(struct merged *const *)left, *b = *(struct merged *const *)right;
+    if (a->path.mean_s != b->path.mean_s)
+        return a->path.mean_s < b->path.mean_s ? -1 : 1;
+    return (a < b) - (a > b);
+}
+
+static bool list_in_order(struct merging *merging, call_paths *paths)
+{
+    struct merged *all = merging->paths.items;
+    size_t count = merging->paths.count;
+    struct merged **sorted = calloc(count + 1, sizeof(void *));
+    if (!sorted || !ARRAY_RESERVE(*paths, count)) {
+        free(sorted);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        sorted[i] = &all[i];
+        settle_rank(&all[i]);
+        if (all[i].ranks_seen < merging->profile->ranks_present)
+            all[i].path.min_s = 0;
+    }
+    qsort(sorted, count, sizeof(void *), shortest_first);
+    int64_t next = -1;
+    for (size_t i = 0; i < count; i++) {
+        int64_t *first = sorted[i]->path.parent < 0 ? &next : &all[sorted[i]->path.parent].first_child;
+        sorted[i]->next_sibling = *first;
+        *first = sorted[i] - all;
+    }
+    free(sorted);
+    while (next >= 0) {
+        struct merged *merged = &all[next];
+        merged->position = (int64_t)paths->count++;
+        paths->items[merged->position] = merged->path;
+        paths->items[merged->position].parent = merged->path.parent < 0 ? -1 : all[merged->path.parent].position;
+        for (next = merged->first_child; next < 0 && merged; merged = merged->path.parent < 0 ? NULL : &all[merged->path.parent])
+            next = merged->next_sibling;
+    }
+    return true;
+}
+
+bool call_paths_merge(call_paths *paths, const struct profile *profile)
+{
+    struct merging merging = {.profile = profile};
+    struct rows nodes = {0};
+    bool well = true;
+    for (size_t i = 0; i < profile->ranks.count && well; i++)
+        well = add_rank(&merging, profile->ranks.items[i].rank, &nodes);
+    well = well && (list_in_order(&merging, paths) || trace_out_of_memory(profile->trace));
+    rows_free(&nodes);
+    free(merging.paths.items);
+    map_free(&merging.by_key);
+    return well;
+}

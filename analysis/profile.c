@@ -1,0 +1,257 @@
+#include "analysis/profile.h"
+
+#include "common/rank_list.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_COUNTERS = 64 };
+
+static double seconds(int64_t duration_ns)
+{
+    return duration_ns < 0 ? NAN : (double)duration_ns / 1e9;
+}
+
+static struct rank_profile describe_rank(const struct profile *profile, size_t r)
+{
+    const struct rows *rows = &profile->rank_rows;
+    int64_t *const *column = rows->numbers;
+    bool missing = column[RANKS_state][r] == RANK_MISSING;
+    return (struct rank_profile){
+        .rank = (int64_t)r,
+        .state = (enum rank_state)column[RANKS_state][r],
+        .host = rows_text(rows, RANKS_host, r),
+        .cpus = rows_text(rows, RANKS_cpus, r),
+        .cpu_count = column[RANKS_cpu_count][r],
+        .peak_memory_bytes = column[RANKS_peak_memory_bytes][r],
+        .timeline_events = missing ? TRACE_UNKNOWN : trace_rank_rows(profile->trace, TABLE_TIMELINE, (int64_t)r),
+        .dropped_events = column[RANKS_dropped_events][r],
+        .shortfalls = column[RANKS_shortfalls][r],
+        .wall_s = missing ? NAN : seconds(column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r]),
+        .useful_s = seconds(column[RANKS_useful_ns][r]),
+        .mpi_s = seconds(column[RANKS_mpi_ns][r]),
+        .overhead_s = seconds(column[RANKS_overhead_ns][r]),
+        .lifetime_s = missing ? NAN : seconds(column[RANKS_end_ns][r] - column[RANKS_start_ns][r]),
+        .flops = TRACE_UNKNOWN,
+    };
+}
+
+static bool read_ranks(struct profile *profile, const char *rank_list)
+{
+    struct trace *trace = profile->trace;
+    if (!trace_read(trace, TABLE_RANKS, 0, trace->facts.ranks, &profile->rank_rows) ||
+        !trace_check_range(trace, TABLE_RANKS, &profile->rank_rows, RANKS_state, 0, RANK_MISSING + 1))
+        return false;
+    if (!ARRAY_RESERVE(profile->ranks, profile->rank_rows.count))
+        return trace_out_of_memory(trace);
+    int64_t rated = 0, useful_sum_ns = 0, useful_max_ns = -1, span_max_ns = 0;
+    int64_t *const *column = profile->rank_rows.numbers;
+    for (size_t r = 0; r < profile->rank_rows.count; r++) {
+        if (rank_list && !rank_list_contains(rank_list, (long)r))
+            continue;
+        struct rank_profile *rank = &profile->ranks.items[profile->ranks.count++];
+        *rank = describe_rank(profile, r);
+        profile->ranks_present += rank->state != RANK_MISSING;
+        profile->shortfalls |= rank->shortfalls;
+        int64_t useful_ns = column[RANKS_useful_ns][r], span_ns = column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r];
+        span_max_ns = span_ns > span_max_ns ? span_ns : span_max_ns;
+        rated += useful_ns >= 0;
+        useful_sum_ns += useful_ns >= 0 ? useful_ns : 0;
+        if (useful_ns > useful_max_ns) {
+            useful_max_ns = useful_ns;
+            profile->slowest = rank;
+        }
+    }
+    trace_facts_rate(&profile->facts, rated, useful_sum_ns, useful_max_ns, span_max_ns);
+    profile->useful_mean_s = rated ? seconds(useful_sum_ns) / (double)rated : NAN;
+    return true;
+}
+
+static bool read_functions(struct profile *profile)
+{
+    struct trace *trace = profile->trace;
+    const struct rows *rows = &profile->function_rows;
+    if (!trace_read(trace, TABLE_FUNCTIONS, 0, trace->rows[TABLE_FUNCTIONS], &profile->function_rows) ||
+        !trace_check_range(trace, TABLE_FUNCTIONS, rows, FUNCTIONS_kind, 0, FUNCTION_KIND_COUNT))
+        return false;
+    if (!(profile->functions = calloc(rows->count + 1, sizeof *profile->functions)))
+        return trace_out_of_memory(trace);
+    for (size_t i = 0; i < rows->count; i++)
+        profile->functions[i] = (struct function_profile){
+            .id = (int64_t)i, .kind = (enum function_kind)rows->numbers[FUNCTIONS_kind][i],
+            .name = rows_text(rows, FUNCTIONS_name, i), .file = rows_text(rows, FUNCTIONS_file, i),
+            .module = rows_text(rows, FUNCTIONS_module, i), .line = rows->numbers[FUNCTIONS_line][i],
+            .min_s = INFINITY, .max_s = -1};
+    return true;
+}
+
+static bool add_total(struct profile *profile, size_t position, const struct rows *rows, size_t i, bool with_shares)
+{
+    int64_t *const *column = rows->numbers;
+    struct function_profile *function = &profile->functions[column[TOTALS_function][i]];
+    int64_t outside_ns = column[TOTALS_inclusive_ns][i] - (function->kind == FUNCTION_MPI ? 0 : column[TOTALS_mpi_ns][i]);
+    double time_s = outside_ns > 0 ? seconds(outside_ns) : 0, exclusive_s = seconds(column[TOTALS_exclusive_ns][i]);
+    if (!function->ranks_calling++ && !ARRAY_PUSH(profile->ranked, function))
+        return false;
+    function->calls += column[TOTALS_calls][i];
+    function->bytes += column[TOTALS_bytes][i];
+    function->exclusive_sum_s += exclusive_s;
+    function->exclusive_max_s = fmax(function->exclusive_max_s, exclusive_s);
+    function->useful_sum_s += seconds(column[TOTALS_useful_ns][i]);
+    function->mean_s += time_s / (double)profile->ranks_present;
+    function->min_s = fmin(function->min_s, time_s);
+    if (time_s > function->max_s) {
+        function->max_s = time_s;
+        function->slowest_rank = profile->ranks.items[position].rank;
+    }
+    if (with_shares && !function->shares && !(function->shares = calloc(profile->ranks.count, sizeof *function->shares)))
+        return false;
+    if (with_shares)
+        function->shares[position] = (struct function_share){column[TOTALS_calls][i], column[TOTALS_primitive_calls][i],
+            column[TOTALS_inclusive_ns][i], column[TOTALS_exclusive_ns][i], column[TOTALS_bytes][i], 0};
+    return true;
+}
+
+static bool add_totals(struct profile *profile, size_t position, struct rows *rows, bool with_shares)
+{
+    struct trace *trace = profile->trace;
+    if (!trace_read_rank(trace, TABLE_TOTALS, profile->ranks.items[position].rank, rows) ||
+        !trace_check_range(trace, TABLE_TOTALS, rows, TOTALS_function, 0, trace->rows[TABLE_FUNCTIONS]))
+        return false;
+    for (size_t i = 0; i < rows->count; i++)
+        if (!add_total(profile, position, rows, i, with_shares))
+            return trace_out_of_memory(trace);
+    return true;
+}
+
+static struct counter_profile *counter_named(struct profile *profile, const char *name)
+{
+    for (size_t i = 0; i < profile->counters.count; i++)
+        if (strcmp(profile->counters.items[i].name, name) == 0)
+            return &profile->counters.items[i];
+    if (profile->counters.count == MAX_COUNTERS || !ARRAY_RESERVE(profile->counters, 1))
+        return NULL;
+    struct counter_profile *counter = &profile->counters.items[profile->counters.count];
+    *counter = (struct counter_profile){.totals = malloc(profile->ranks.count * sizeof *counter->totals)};
+    if (!counter->totals)
+        return NULL;
+    TEXT_SET(counter->name, "%s", name);
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        counter->totals[i] = TRACE_UNKNOWN;
+    profile->counters.count++;
+    return counter;
+}
+
+static bool add_counters(struct profile *profile, size_t position, struct rows *rows)
+{
+    struct trace *trace = profile->trace;
+    struct rank_profile *rank = &profile->ranks.items[position];
+    if (!trace_read_rank(trace, TABLE_COUNTERS, rank->rank, rows))
+        return false;
+    int64_t flops_counter = -1;
+    for (size_t i = 0; i < rows->count; i++) {
+        struct counter_profile *counter = counter_named(profile, rows_text(rows, COUNTERS_name, i));
+        if (!counter)
+            return trace_damaged(trace, TABLE_COUNTERS);
+        counter->totals[position] = rows->numbers[COUNTERS_total][i];
+        if (rows->numbers[COUNTERS_flops][i]) {
+            counter->counts_flops = true;
+            flops_counter = (int64_t)i;
+            rank->flops = counter->totals[position];
+        }
+    }
+    if (flops_counter < 0) {
+        if (!profile->flops_note)
+            profile->flops_note = rows_text(&profile->rank_rows, RANKS_counters_note, (size_t)rank->rank);
+        return true;
+    }
+    if (!trace_read_rank(trace, TABLE_COUNTS, rank->rank, rows) ||
+        !trace_check_range(trace, TABLE_COUNTS, rows, COUNTS_function, 0, trace->rows[TABLE_FUNCTIONS]))
+        return false;
+    for (size_t i = 0; i < rows->count; i++) {
+        struct function_profile *function = &profile->functions[rows->numbers[COUNTS_function][i]];
+        if (rows->numbers[COUNTS_counter][i] != flops_counter)
+            continue;
+        function->flops += rows->numbers[COUNTS_inclusive][i];
+        if (function->shares)
+            function->shares[position].flops = rows->numbers[COUNTS_inclusive][i];
+    }
+    return true;
+}
+
+static int by_exclusive_time(const void *left, const void *right)
+{
+    const struct function_profile *a = *(struct function_profile *const *)left, *b = *(struct function_profile *const *)right;
+    if (a->exclusive_max_s != b->exclusive_max_s)
+        return a->exclusive_max_s < b->exclusive_max_s ? 1 : -1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+static void finish_function(const struct profile *profile, struct function_profile *function)
+{
+    double ranks = (double)profile->ranks_present;
+    if (function->ranks_calling < profile->ranks_present)
+        function->min_s = 0;
+    function->imbalance_s = fmax(function->max_s - function->mean_s, 0);
+    function->imbalance_pct = ranks < 2 ? NAN : function->max_s > 0 ? 100 * function->imbalance_s / function->max_s * ranks / (ranks - 1) : 0;
+    if (profile->flops_note)
+        function->flops = TRACE_UNKNOWN;
+}
+
+bool profile_compute(struct profile *profile, struct trace *trace, const char *rank_list, bool with_shares)
+{
+    *profile = (struct profile){.trace = trace, .facts = trace->facts};
+    struct rows rows = {0};
+    bool well = read_ranks(profile, rank_list) && read_functions(profile);
+    for (size_t i = 0; i < profile->ranks.count && well; i++)
+        if (profile->ranks.items[i].state != RANK_MISSING)
+            well = add_totals(profile, i, &rows, with_shares) && add_counters(profile, i, &rows);
+    rows_free(&rows);
+    for (size_t i = 0; i < profile->ranked.count; i++)
+        finish_function(profile, profile->ranked.items[i]);
+    if (profile->ranked.count)
+        qsort(profile->ranked.items, profile->ranked.count, sizeof(void *), by_exclusive_time);
+    return well;
+}
+
+void profile_free(struct profile *profile)
+{
+    for (size_t i = 0; i < profile->ranked.count; i++)
+        free(profile->ranked.items[i]->shares);
+    for (size_t i = 0; i < profile->counters.count; i++)
+        free(profile->counters.items[i].totals);
+    free(profile->counters.items);
+    free(profile->ranked.items);
+    free(profile->functions);
+    free(profile->ranks.items);
+    rows_free(&profile->rank_rows);
+    rows_free(&profile->function_rows);
+}
+
+int64_t profile_main_thread(const struct profile *profile, int64_t rank)
+{
+    struct rows threads = {0};
+    int64_t main_thread = -1;
+    trace_read_rank(profile->trace, TABLE_THREADS, rank, &threads);
+    for (size_t i = 0; i < threads.count; i++)
+        if (threads.numbers[THREADS_main][i])
+            main_thread = (int64_t)i;
+    rows_free(&threads);
+    return main_thread;
+}
+
+bool profile_last_stack(const struct profile *profile, int64_t rank, function_list *stack)
+{
+    struct trace *trace = profile->trace;
+    struct rows rows = {0};
+    stack->count = 0;
+    bool well = trace_read_rank(trace, TABLE_STACKS, rank, &rows) &&
+                trace_check_range(trace, TABLE_STACKS, &rows, STACKS_function, 0, trace->rows[TABLE_FUNCTIONS]);
+    int64_t main_thread = rows.count ? profile_main_thread(profile, rank) : -1;
+    for (size_t i = 0; i < rows.count && well; i++)
+        if (rows.numbers[STACKS_thread][i] == main_thread)
+            well = ARRAY_PUSH(*stack, &profile->functions[rows.numbers[STACKS_function][i]]) || trace_out_of_memory(trace);
+    rows_free(&rows);
+    return well;
+}

@@ -1,0 +1,70 @@
+/* The figures of a run, over all of its ranks or some. Unknown is NaN, or TRACE_UNKNOWN. */
+#ifndef MPYPROF_PROFILE_H
+#define MPYPROF_PROFILE_H
+
+#include "analysis/trace.h"
+#include "common/array.h"
+
+struct rank_profile {
+    int64_t rank;
+    enum rank_state state;
+    const char *host, *cpus;
+    int64_t cpu_count, peak_memory_bytes, timeline_events, dropped_events, shortfalls;
+    double wall_s, useful_s, mpi_s, overhead_s;
+    double lifetime_s; /* from the start of recording to its end */
+    int64_t flops;
+};
+
+/* One function on one rank. */
+struct function_share {
+    int64_t calls, primitive_calls, inclusive_ns, exclusive_ns, bytes, flops;
+};
+
+struct function_profile {
+    int64_t id;
+    enum function_kind kind;
+    const char *name, *file, *module;
+    int64_t line;
+    int64_t ranks_calling, calls, bytes, flops; /* sums over the ranks */
+    double exclusive_sum_s, exclusive_max_s, useful_sum_s;
+    /* Inclusive time outside MPI; for an MPI function, its own time. */
+    double min_s, mean_s, max_s, imbalance_s, imbalance_pct;
+    int64_t slowest_rank;
+    struct function_share *shares; /* by position in `ranks`, if they were asked for */
+};
+
+struct counter_profile {
+    char name[TRACE_MAX_TEXT_BYTES / 8];
+    bool counts_flops;
+    int64_t *totals; /* by position in `ranks` */
+};
+
+struct profile {
+    struct trace *trace;
+    struct trace_facts facts; /* with the runtime and efficiencies of the chosen ranks */
+    ARRAY(struct rank_profile) ranks;
+    int64_t ranks_present;
+    const struct rank_profile *slowest; /* has the most useful time; NULL if that is unknown */
+    double useful_mean_s;
+    int64_t shortfalls;
+
+    struct function_profile *functions; /* by id */
+    ARRAY(struct function_profile *) ranked; /* those that were called, by most exclusive time */
+
+    ARRAY(struct counter_profile) counters;
+    const char *flops_note; /* why some rank has no FLOP count, or NULL */
+
+    struct rows rank_rows, function_rows;
+};
+
+/* `rank_list` may be NULL for all. On failure the trace says why. Free it either way. */
+bool profile_compute(struct profile *profile, struct trace *trace, const char *rank_list, bool with_shares);
+void profile_free(struct profile *profile);
+
+/* The functions that were running on a rank's main thread at the end, outermost first. */
+typedef ARRAY(const struct function_profile *) function_list;
+bool profile_last_stack(const struct profile *profile, int64_t rank, function_list *stack);
+/* The main thread's row among a rank's threads, or -1. */
+int64_t profile_main_thread(const struct profile *profile, int64_t rank);
+
+#endif

@@ -1,0 +1,196 @@
+#include "analysis/trace.h"
+
+#include "common/file.h"
+#include "format/trace_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_BYTES_AT_ONCE = 1 << 30,
+    MAX_DEFLATE_RATIO = 1100,
+    CHUNK_CACHE_BYTES = 4 << 20,
+};
+
+struct trace_handles {
+    hid_t file;
+    hid_t datasets[TABLE_COUNT][TRACE_MAX_COLUMNS];
+    size_t text_bytes[TABLE_COUNT][TRACE_MAX_COLUMNS];
+};
+
+bool trace_damaged(struct trace *trace, enum table_id table)
+{
+    return failure_set(&trace->failure, "%s is damaged: its %s table cannot be read", trace->path, trace_schema[table].name);
+}
+
+bool trace_out_of_memory(struct trace *trace)
+{
+    return failure_set(&trace->failure, "not enough memory to read %s", trace->path);
+}
+
+bool trace_check_range(struct trace *trace, enum table_id table, const struct rows *rows, int column, int64_t lowest, int64_t end)
+{
+    for (size_t i = 0; i < rows->count; i++)
+        if (rows->numbers[column][i] < lowest || rows->numbers[column][i] >= end)
+            return trace_damaged(trace, table);
+    return true;
+}
+
+/* HDF5 gives one error for all of these. */
+static bool look_at_file(struct trace *trace, int64_t *size_bytes)
+{
+    static const char signature[8] = "\211HDF\r\n\032\n";
+    int file = open(trace->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return failure_set(&trace->failure, "cannot open %s: %s", trace->path, strerror(errno));
+    struct stat status = {0};
+    char start[sizeof signature] = "";
+    fstat(file, &status);
+    size_t compared = status.st_size < (off_t)sizeof start ? (size_t)status.st_size : sizeof start;
+    bool is_hdf5 = file_read_at(file, start, compared, 0) && memcmp(start, signature, compared) == 0;
+    close(file);
+    *size_bytes = status.st_size;
+    const char *problem = S_ISDIR(status.st_mode)    ? "is a folder, not a trace"
+                          : !S_ISREG(status.st_mode) ? "is not a regular file"
+                          : !status.st_size          ? "is empty"
+                          : !is_hdf5                 ? "is not an mpyprof trace: it is not an HDF5 file"
+                                                     : NULL;
+    return !problem || failure_set(&trace->failure, "%s %s", trace->path, problem);
+}
+
+static bool open_column(struct trace *trace, enum table_id table, int column, int64_t file_bytes)
+{
+    const struct table_schema *schema = &trace_schema[table];
+    char name[64];
+    TEXT_SET(name, "%s/%s", schema->name, schema->columns[column].name);
+    hid_t dataset = trace->handles->datasets[table][column] = H5Dopen2(trace->handles->file, name, H5P_DEFAULT);
+    hid_t space = H5Dget_space(dataset), type = H5Dget_type(dataset);
+    int64_t rows = H5Sget_simple_extent_ndims(space) == 1 ? H5Sget_simple_extent_npoints(space) : -1;
+    size_t width = H5Tget_size(type);
+    bool is_text = schema->columns[column].type == COLUMN_TEXT;
+    bool typed = H5Tget_class(type) == (is_text ? H5T_STRING : H5T_INTEGER) && H5Tis_variable_str(type) == 0 &&
+                 width > 0 && width <= (is_text ? TRACE_MAX_TEXT_BYTES : sizeof(int64_t));
+    H5Tclose(type);
+    H5Sclose(space);
+    trace->handles->text_bytes[table][column] = is_text ? width + 1 : 0;
+    if (column == 0)
+        trace->rows[table] = rows;
+    return typed && rows >= 0 && rows == trace->rows[table] && rows / MAX_DEFLATE_RATIO <= file_bytes / (int64_t)width;
+}
+
+static bool read_index(struct trace *trace)
+{
+    int64_t ranks = trace->facts.ranks;
+    struct rows rows = {0};
+    if (ranks < 1 || trace->rows[TABLE_RANKS] != ranks || trace->rows[TABLE_INDEX] != ranks + 1)
+        return trace_damaged(trace, TABLE_INDEX);
+    bool well = trace_read(trace, TABLE_INDEX, 0, ranks + 1, &rows);
+    memcpy(trace->index, rows.numbers, sizeof trace->index);
+    for (int t = 0; t < RANK_TABLE_COUNT && well; t++) {
+        well = trace->index[t][0] == 0 && trace->index[t][ranks] == trace->rows[t];
+        for (int64_t r = 0; r < ranks; r++)
+            well &= trace->index[t][r] <= trace->index[t][r + 1];
+    }
+    return well || trace_damaged(trace, TABLE_INDEX);
+}
+
+bool trace_open(struct trace *trace, const char *path)
+{
+    *trace = (struct trace){.path = path};
+    int64_t file_bytes = 0;
+    if (!look_at_file(trace, &file_bytes))
+        return false;
+    if (!(trace->handles = calloc(1, sizeof *trace->handles)))
+        return trace_out_of_memory(trace);
+    hid_t access = trace_file_access();
+    H5Pset_cache(access, 0, 521, CHUNK_CACHE_BYTES, 1);
+    H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
+    trace->handles->file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    H5Pclose(access);
+    if (trace->handles->file < 0)
+        return failure_set(&trace->failure, "%s is truncated or damaged: HDF5 cannot open it", path);
+    if (!trace_file_read_facts(trace->handles->file, &trace->facts))
+        return failure_set(&trace->failure, "%s is an HDF5 file, but not an mpyprof trace", path);
+    if (trace->facts.format_version > TRACE_FORMAT_VERSION)
+        return failure_set(&trace->failure, "%s has trace format version %" PRId64 ", and this mpyprof reads up to version %d",
+                           path, trace->facts.format_version, TRACE_FORMAT_VERSION);
+    for (int t = 0; t < TABLE_COUNT; t++)
+        for (int column = 0; column < trace_schema[t].column_count; column++)
+            if (!open_column(trace, t, column, file_bytes))
+                return trace_damaged(trace, t);
+    return read_index(trace);
+}
+
+void trace_close(struct trace *trace)
+{
+    if (trace->handles && trace->handles->file >= 0)
+        H5Fclose(trace->handles->file);
+    free(trace->handles);
+    for (int t = 0; t < RANK_TABLE_COUNT; t++)
+        free(trace->index[t]);
+}
+
+static bool read_column(struct trace *trace, enum table_id table, int column, hsize_t first, struct rows *rows)
+{
+    hsize_t count = rows->count;
+    size_t text_bytes = rows->text_bytes[column] = trace->handles->text_bytes[table][column];
+    size_t item_bytes = text_bytes ? text_bytes : sizeof(int64_t);
+    void *values = count < MAX_BYTES_AT_ONCE / item_bytes ? malloc((count + 1) * item_bytes) : NULL;
+    if (!values)
+        return trace_out_of_memory(trace);
+    if (text_bytes)
+        rows->texts[column] = values;
+    else
+        rows->numbers[column] = values;
+    if (!count)
+        return true;
+    hid_t dataset = trace->handles->datasets[table][column];
+    hid_t type = text_bytes ? trace_file_text_type(text_bytes) : trace_file_integer_type(item_bytes);
+    hid_t memory = H5Screate_simple(1, &count, NULL), place = H5Dget_space(dataset);
+    bool got = H5Sselect_hyperslab(place, H5S_SELECT_SET, &first, NULL, &count, NULL) >= 0 &&
+               H5Dread(dataset, type, memory, place, H5P_DEFAULT, values) >= 0;
+    H5Sclose(place);
+    H5Sclose(memory);
+    H5Tclose(type);
+    return got || trace_damaged(trace, table);
+}
+
+bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t count, struct rows *rows)
+{
+    rows_free(rows);
+    rows->count = (size_t)count;
+    for (int column = 0; column < trace_schema[table].column_count; column++) {
+        if (!read_column(trace, table, column, (hsize_t)first, rows)) {
+            rows_free(rows);
+            return false;
+        }
+    }
+    return true;
+}
+
+int64_t trace_rank_rows(const struct trace *trace, enum table_id table, int64_t rank)
+{
+    return trace->index[table][rank + 1] - trace->index[table][rank];
+}
+
+bool trace_read_rank(struct trace *trace, enum table_id table, int64_t rank, struct rows *rows)
+{
+    int64_t count = trace_rank_rows(trace, table, rank);
+    if (!count)
+        rows_free(rows);
+    return !count || trace_read(trace, table, trace->index[table][rank], count, rows);
+}
+
+void rows_free(struct rows *rows)
+{
+    for (int column = 0; column < TRACE_MAX_COLUMNS; column++) {
+        free(rows->numbers[column]);
+        free(rows->texts[column]);
+    }
+    memset(rows, 0, sizeof *rows);
+}

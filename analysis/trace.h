@@ -1,0 +1,46 @@
+/* Reads a trace's tables. The file may hold anything; the first failure is kept in the trace. */
+#ifndef MPYPROF_TRACE_H
+#define MPYPROF_TRACE_H
+
+#include "common/text.h"
+#include "format/trace_schema.h"
+
+struct trace_handles;
+
+struct trace {
+    const char *path;
+    struct trace_facts facts;
+    int64_t rows[TABLE_COUNT];
+    int64_t *index[RANK_TABLE_COUNT]; /* by rank, and one past the last: its first row */
+    struct failure failure;
+    struct trace_handles *handles;
+};
+
+/* Some rows of a table, by column. Zero-initialise; it may be read into again. */
+struct rows {
+    size_t count;
+    int64_t *numbers[TRACE_MAX_COLUMNS];
+    char *texts[TRACE_MAX_COLUMNS];
+    size_t text_bytes[TRACE_MAX_COLUMNS];
+};
+
+bool trace_open(struct trace *trace, const char *path);
+void trace_close(struct trace *trace);
+
+bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t count, struct rows *rows);
+bool trace_read_rank(struct trace *trace, enum table_id table, int64_t rank, struct rows *rows);
+int64_t trace_rank_rows(const struct trace *trace, enum table_id table, int64_t rank);
+void rows_free(struct rows *rows);
+
+static inline const char *rows_text(const struct rows *rows, int column, size_t row)
+{
+    return rows->texts[column] + row * rows->text_bytes[column];
+}
+
+/* Both note the failure and return false. */
+bool trace_damaged(struct trace *trace, enum table_id table);
+bool trace_out_of_memory(struct trace *trace);
+/* Whether every value of the column is at least `lowest` and less than `end`; if not, notes it. */
+bool trace_check_range(struct trace *trace, enum table_id table, const struct rows *rows, int column, int64_t lowest, int64_t end);
+
+#endif

@@ -1,0 +1,90 @@
+#include "analysis/verdict.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BALANCED_FROM 0.97
+/* A callee explains the imbalance if it holds this much of the rank's excess. */
+#define EXPLAINING_SHARE 0.55
+/* Less is enough to prefer it to a module's body, which names nothing that could be mended. */
+#define SHARE_BELOW_MODULE 0.2
+
+struct search {
+    const struct profile *profile;
+    double *slowest_s; /* by function */
+    struct rows nodes;
+    int64_t thread;
+};
+
+static double excess_s(const struct search *search, int64_t function)
+{
+    const struct profile *profile = search->profile;
+    return search->slowest_s[function] - profile->functions[function].useful_sum_s / (double)profile->ranks_present;
+}
+
+/* The child with most excess, or -1. A path cannot hold more than the time that it took. */
+static int64_t heaviest_child(const struct search *search, int64_t parent, double *heaviest_s)
+{
+    int64_t *const *column = search->nodes.numbers, heaviest = -1;
+    *heaviest_s = 0;
+    for (size_t i = (size_t)(parent + 1); i < search->nodes.count; i++) {
+        int64_t function = column[NODES_function][i];
+        if (column[NODES_parent][i] != parent || column[NODES_thread][i] != search->thread ||
+            search->profile->functions[function].kind == FUNCTION_MPI || (column[NODES_flags][i] & NODE_FOLDED))
+            continue;
+        double own_s = fmin(excess_s(search, function), (double)(column[NODES_inclusive_ns][i] - column[NODES_mpi_ns][i]) / 1e9);
+        if (own_s > *heaviest_s) {
+            *heaviest_s = own_s;
+            heaviest = (int64_t)i;
+        }
+    }
+    return heaviest;
+}
+
+static bool is_plumbing(const struct function_profile *function)
+{
+    return strcmp(function->name, "<module>") == 0 || text_starts_with(function->file, "<frozen ") ||
+           strcmp(function->module, "runpy") == 0 || strcmp(function->module, "mpi4py.run") == 0;
+}
+
+static void descend(const struct search *search, struct verdict *verdict)
+{
+    double share_s;
+    for (int64_t node = -1; (node = heaviest_child(search, node, &share_s)) >= 0;) {
+        bool needs_better = !verdict->function || is_plumbing(verdict->function);
+        if (share_s < verdict->excess_s * (needs_better ? SHARE_BELOW_MODULE : EXPLAINING_SHARE))
+            break;
+        verdict->function = &search->profile->functions[search->nodes.numbers[NODES_function][node]];
+    }
+    if (verdict->function) {
+        verdict->slowest_s = search->slowest_s[verdict->function->id];
+        verdict->mean_s = verdict->slowest_s - excess_s(search, verdict->function->id);
+    }
+}
+
+bool verdict_find(struct verdict *verdict, const struct profile *profile)
+{
+    *verdict = (struct verdict){.balanced = !(profile->facts.load_balance < BALANCED_FROM), .excess_s = NAN};
+    if (profile->slowest)
+        verdict->excess_s = profile->slowest->useful_s - profile->useful_mean_s;
+    if (verdict->balanced || !profile->slowest)
+        return true;
+    struct trace *trace = profile->trace;
+    int64_t rank = profile->slowest->rank, functions = trace->rows[TABLE_FUNCTIONS];
+    struct search search = {profile, calloc((size_t)functions + 1, sizeof(double)), {0}, profile_main_thread(profile, rank)};
+    if (!search.slowest_s)
+        return trace_out_of_memory(trace);
+    struct rows totals = {0};
+    bool well = trace_read_rank(trace, TABLE_TOTALS, rank, &totals) && trace_read_rank(trace, TABLE_NODES, rank, &search.nodes) &&
+                trace_check_range(trace, TABLE_TOTALS, &totals, TOTALS_function, 0, functions) &&
+                trace_check_range(trace, TABLE_NODES, &search.nodes, NODES_function, 0, functions);
+    for (size_t i = 0; i < totals.count && well; i++)
+        search.slowest_s[totals.numbers[TOTALS_function][i]] = (double)totals.numbers[TOTALS_useful_ns][i] / 1e9;
+    if (well)
+        descend(&search, verdict);
+    rows_free(&totals);
+    rows_free(&search.nodes);
+    free(search.slowest_s);
+    return well;
+}

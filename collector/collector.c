@@ -1,0 +1,210 @@
+#include "collector/collector.h"
+
+#include "collector/names.h"
+#include "collector/rank_tables.h"
+#include "collector/table_writer.h"
+#include "collector/trace_name.h"
+#include "common/file.h"
+#include "config.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    /* With filters every member handles every chunk's metadata, so large teams do without. */
+    MOST_MEMBERS_COMPRESSING = 256,
+    METADATA_BYTES = 1 << 20,
+};
+
+static rank_rows *const rows_of[TABLE_COUNT] = {
+    [TABLE_TIMELINE] = rank_rows_of_timeline, [TABLE_OPERATIONS] = rank_rows_of_timeline,
+    [TABLE_ENVELOPES] = rank_rows_of_timeline, [TABLE_THREADS] = rank_rows_of_threads,
+    [TABLE_NODES] = rank_rows_of_threads, [TABLE_STACKS] = rank_rows_of_threads,
+    [TABLE_TOTALS] = rank_rows_of_totals, [TABLE_COUNTERS] = rank_rows_of_totals,
+    [TABLE_COUNTS] = rank_rows_of_totals, [TABLE_COMMUNICATORS] = rank_rows_of_messages,
+    [TABLE_MESSAGES] = rank_rows_of_messages, [TABLE_RANKS] = rank_row,
+};
+
+/* What member 0 decides for all. */
+struct decisions {
+    struct trace_facts facts;
+    enum compression compression;
+    bool secondary;
+    char partial[PATH_MAX];
+};
+
+struct work {
+    const struct collection *collection;
+    const struct team *team;
+    struct names names;
+    struct table tables[TABLE_COUNT];
+    struct table_plan plans[TABLE_COUNT];
+    int64_t (*first_rows)[RANK_TABLE_COUNT]; /* by rank, and one past the last, within this member */
+    char *slab;
+    struct decisions decided;
+};
+
+static bool is_last_member(const struct team *team)
+{
+    return team->member == team->size - 1;
+}
+
+static void add_index_rows(struct work *work)
+{
+    for (size_t r = 0; r < work->collection->rank_count + is_last_member(work->team); r++) {
+        union cell cells[RANK_TABLE_COUNT];
+        for (int t = 0; t < RANK_TABLE_COUNT; t++)
+            cells[t].number = work->plans[t].first_row + work->first_rows[r][t];
+        table_add(&work->tables[TABLE_INDEX], cells, RANK_TABLE_COUNT);
+    }
+}
+
+static void size_tables(struct work *work)
+{
+    static rank_rows *const passes[] = {rank_rows_of_timeline, rank_rows_of_threads, rank_rows_of_totals, rank_rows_of_messages, rank_row};
+    for (int t = 0; t < TABLE_COUNT; t++)
+        work->tables[t] = (struct table){.schema = &trace_schema[t], .phase = TABLE_SIZING};
+    for (size_t r = 0; r < work->collection->rank_count; r++) {
+        for (size_t i = 0; i < COUNT_OF(passes); i++)
+            passes[i](&work->collection->ranks[r], work->tables);
+        for (int t = 0; t < RANK_TABLE_COUNT; t++)
+            work->first_rows[r + 1][t] = work->tables[t].rows;
+    }
+    names_add_rows(&work->names, &work->tables[TABLE_FUNCTIONS]);
+    add_index_rows(work);
+}
+
+static void plan_tables(struct work *work)
+{
+    int64_t sums[TABLE_COUNT], before[TABLE_COUNT], most[TABLE_COUNT][TRACE_MAX_COLUMNS + 1];
+    for (int t = 0; t < TABLE_COUNT; t++) {
+        sums[t] = before[t] = most[t][TRACE_MAX_COLUMNS] = work->tables[t].rows;
+        memcpy(most[t], work->tables[t].extents, sizeof work->tables[t].extents);
+        work->tables[t].phase = TABLE_IDLE;
+    }
+    work->team->reduce(work->team, TEAM_SUM, sums, TABLE_COUNT);
+    work->team->reduce(work->team, TEAM_SUM_BEFORE, before, TABLE_COUNT);
+    work->team->reduce(work->team, TEAM_MAX, most[0], sizeof most / sizeof(int64_t));
+    memcpy(most[TABLE_INDEX], sums, RANK_TABLE_COUNT * sizeof *sums);
+    for (int t = 0; t < TABLE_COUNT; t++) {
+        work->plans[t] = (struct table_plan){sums[t], most[t][TRACE_MAX_COLUMNS], before[t], work->tables[t].rows, {0}};
+        memcpy(work->plans[t].extents, most[t], sizeof work->plans[t].extents);
+    }
+}
+
+static void describe_run(struct work *work)
+{
+    enum { RANKS_RATED, USEFUL_NS, NOT_COMPLETE, SUMS, SPAN_NS = 1, MAXIMA };
+    int64_t sums[SUMS] = {0}, maxima[MAXIMA] = {0};
+    const struct rank *first = NULL;
+    for (size_t r = 0; r < work->collection->rank_count; r++) {
+        const struct rank *rank = &work->collection->ranks[r];
+        struct rank_span span = rank_span(rank);
+        first = first || !rank->processes.count ? first : rank;
+        sums[NOT_COMPLETE] += rank_state(rank) != RANK_COMPLETE;
+        sums[RANKS_RATED] += span.useful_ns >= 0;
+        sums[USEFUL_NS] += span.useful_ns >= 0 ? span.useful_ns : 0;
+        maxima[0] = span.useful_ns > maxima[0] ? span.useful_ns : maxima[0];
+        if (span.end_ns - span.start_ns > maxima[SPAN_NS])
+            maxima[SPAN_NS] = span.end_ns - span.start_ns;
+    }
+    work->team->reduce(work->team, TEAM_SUM, sums, SUMS);
+    work->team->reduce(work->team, TEAM_MAX, maxima, MAXIMA);
+
+    struct trace_facts *facts = &work->decided.facts;
+    *facts = (struct trace_facts){TRACE_FORMAT_VERSION, work->plans[TABLE_RANKS].rows, !sums[NOT_COMPLETE],
+                                  .format = TRACE_FORMAT_NAME, .producer = PACKAGE_STRING};
+    trace_facts_rate(facts, sums[RANKS_RATED], sums[USEFUL_NS], maxima[0], maxima[SPAN_NS]);
+    TEXT_SET(facts->writer, "%s", work->collection->collective == H5P_DEFAULT ? "serial" : "parallel");
+    if (!first)
+        return;
+    const struct spool_header *header = first->processes.items[0].header;
+    facts->start_unix_ns = header->first_unix_ns - rank_time_ns(first, header->first.ticks);
+    TEXT_SET(facts->run, "%s", header->run);
+    TEXT_SET(facts->job_id, "%s", header->job_id);
+    TEXT_SET(facts->command, "%s", header->command);
+    TEXT_SET(facts->mpi_library, "%s", header->mpi_library);
+    TEXT_SET(facts->python, "%s", header->python);
+    work->decided.compression = header->compression;
+    work->decided.secondary = header->secondary;
+}
+
+static bool compresses(const struct work *work)
+{
+    enum compression wish = work->decided.compression;
+    return (wish == COMPRESSION_ON || (wish == COMPRESSION_AUTO && work->team->size <= MOST_MEMBERS_COMPRESSING)) &&
+           H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0;
+}
+
+static bool write_tables(struct work *work, hid_t file)
+{
+    struct trace_output output = {file, work->collection->collective, compresses(work), work->slab};
+    bool well = trace_file_write_facts(file, &work->decided.facts);
+    for (int t = 0; t < TABLE_COUNT; t++) {
+        struct table_writer writer;
+        table_writer_open(&writer, &work->tables[t], &work->plans[t], &output);
+        if (t == TABLE_FUNCTIONS)
+            names_add_rows(&work->names, &work->tables[t]);
+        else if (t == TABLE_INDEX)
+            add_index_rows(work);
+        for (size_t r = 0; r < work->collection->rank_count && rows_of[t] && work->plans[t].own_rows; r++)
+            rows_of[t](&work->collection->ranks[r], work->tables);
+        table_writer_close(&writer);
+    }
+    for (int t = 0; t < TABLE_COUNT; t++)
+        well &= !work->tables[t].failed;
+    return well;
+}
+
+static bool write_file(struct work *work, struct failure *failure)
+{
+    const char *trace = work->collection->trace;
+    errno = 0;
+    hid_t file = H5Fcreate(work->decided.partial, H5F_ACC_TRUNC, H5P_DEFAULT, work->collection->access);
+    if (!team_agree(work->team, file >= 0 || failure_set(failure, "HDF5 cannot create %s", trace), failure))
+        return false;
+    bool written = write_tables(work, file);
+    int cause = errno;
+    written &= H5Fclose(file) >= 0;
+    cause = cause == ENOSPC || cause == EDQUOT || cause == EFBIG ? cause : errno;
+    if (!written)
+        failure_set(failure, "cannot write %s: %s", trace, cause ? strerror(cause) : "HDF5 failed");
+    return team_agree(work->team, written, failure);
+}
+
+static bool collect(struct work *work, struct failure *failure)
+{
+    const struct collection *collection = work->collection;
+    const struct team *team = work->team;
+    if (!names_unify(&work->names, team, collection->ranks, collection->rank_count, failure))
+        return false;
+    size_tables(work);
+    plan_tables(work);
+    describe_run(work);
+
+    bool leads = team->member == 0;
+    if (!team_agree(team, !leads || trace_name_make_partial(work->decided.partial, collection->trace, failure), failure))
+        return false;
+    team->broadcast(team, &work->decided, sizeof work->decided, 0);
+    bool written = write_file(work, failure);
+    if (leads)
+        written = written && trace_name_publish(work->decided.partial, collection->trace, work->decided.secondary, failure);
+    if (leads && !written)
+        unlink(work->decided.partial);
+    return team_agree(team, written, failure);
+}
+
+bool collector_write(const struct collection *collection, struct failure *failure)
+{
+    struct work work = {.collection = collection, .team = collection->team};
+    work.first_rows = calloc(collection->rank_count + 1, sizeof *work.first_rows);
+    work.slab = malloc(TABLE_WRITER_SLAB_BYTES);
+    bool ready = (work.first_rows && work.slab) || failure_set(failure, "out of memory");
+    bool written = team_agree(work.team, ready, failure) && work.first_rows && collect(&work, failure);
+    names_free(&work.names);
+    free(work.slab);
+    free(work.first_rows);
+    return written;
+}

@@ -1,0 +1,21 @@
+/* Ranks in, one trace out. The same code serves a team at MPI_Finalize and one process later. */
+#ifndef MPYPROF_COLLECTOR_H
+#define MPYPROF_COLLECTOR_H
+
+#include "collector/rank.h"
+#include "common/team.h"
+#include "format/trace_file.h"
+
+struct collection {
+    const struct team *team;
+    struct rank *ranks; /* this member's, which follow those of the member before */
+    size_t rank_count;
+    hid_t access;     /* file access properties */
+    hid_t collective; /* transfer properties, or H5P_DEFAULT for the serial writer */
+    char *trace;      /* PATH_MAX bytes: member 0's wanted name, and afterwards the name taken */
+};
+
+/* Collective. All members return the same, and on failure no file is left behind. */
+bool collector_write(const struct collection *collection, struct failure *failure);
+
+#endif

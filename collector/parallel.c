@@ -1,0 +1,38 @@
+/* The entry point of the parallel writer, a module built for each MPI that has a parallel HDF5. */
+#include "collector/collector.h"
+
+#include <mpi.h>
+#include <string.h>
+
+EXPORTED collect_function mpyprof_collect;
+
+static void load_own_rank(struct rank *rank, struct spool_sources *sources, const struct collect_order *order)
+{
+    struct failure ignored = {""};
+    if (order->folder)
+        spool_sources_add_folder(sources, order->folder, order->owner_pid, &ignored);
+    for (size_t i = 0; i < sources->list.count && !rank->processes.count; i++)
+        if (sources->list.items[i].header.rank >= 0)
+            rank_load(rank, &sources->list.items[i], sources, &ignored);
+}
+
+bool mpyprof_collect(struct collect_order *order)
+{
+    const struct team *team = order->team;
+    /* MPI-IO would take what comes before a colon for the name of a file system. */
+    if (!team_agree(team, team->member != 0 || !strchr(order->trace, ':'), &order->failure))
+        return false;
+    struct spool_sources sources = {0};
+    struct rank rank = {0};
+    load_own_rank(&rank, &sources, order);
+
+    struct collection collection = {team, &rank, 1, trace_file_access(), H5Pcreate(H5P_DATASET_XFER), order->trace};
+    bool ready = H5Pset_fapl_mpio(collection.access, (MPI_Comm)team->comm, MPI_INFO_NULL) >= 0 &&
+                 H5Pset_dxpl_mpio(collection.collective, H5FD_MPIO_COLLECTIVE) >= 0;
+    bool written = team_agree(team, ready, &order->failure) && collector_write(&collection, &order->failure);
+    H5Pclose(collection.collective);
+    H5Pclose(collection.access);
+    rank_free(&rank);
+    spool_sources_free(&sources);
+    return written;
+}

@@ -1,0 +1,284 @@
+#include "collector/process.h"
+
+#include "common/file.h"
+#include "common/map.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct loading {
+    struct process *process;
+    struct map lane_by_number; /* index + 1 */
+    bool out_of_memory;
+};
+
+void *process_at(const struct process *process, uint32_t offset, size_t count, size_t item_bytes)
+{
+    bool within = offset >= SPOOL_FIRST_CHUNK && offset % SPOOL_ALIGNMENT == 0 && offset <= process->size_bytes &&
+                  count <= (process->size_bytes - offset) / item_bytes;
+    return within ? (char *)process->header + offset : NULL;
+}
+
+const char *process_text(const struct process *process, uint32_t offset)
+{
+    const char *text = process_at(process, offset, 1, 1);
+    return text && memchr(text, 0, process->size_bytes - offset) ? text : "";
+}
+
+bool process_is_mpi(const struct process *process, uint32_t function)
+{
+    return process->functions.items[function].record->kind == FUNCTION_MPI;
+}
+
+const struct process_lane *process_main_lane(const struct process *process)
+{
+    for (size_t i = 0; i < process->lanes.count; i++)
+        if (process->lanes.items[i].number == process->header->main_lane)
+            return &process->lanes.items[i];
+    return NULL;
+}
+
+static bool copy_state(struct process *process, struct failure *failure)
+{
+    const struct spool_source *source = process->source;
+    int file = open(source->state_path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (file < 0 || fstat(file, &status) != 0) {
+        failure_set(failure, "cannot read %s: %s", source->state_path, strerror(errno));
+        if (file >= 0)
+            close(file);
+        return false;
+    }
+    /* A running process adds chunks meanwhile; its reserve is taken too, and measured afterwards. */
+    uint64_t size_bytes = source->state_bytes ? source->state_bytes : (uint64_t)status.st_size;
+    if (size_bytes > source->header.used_bytes + (UINT64_C(4) << 20))
+        size_bytes = source->header.used_bytes + (UINT64_C(4) << 20);
+    process->header = size_bytes >= SPOOL_FIRST_CHUNK ? malloc(size_bytes) : NULL;
+    bool copied = process->header && file_read_at(file, process->header, size_bytes, source->state_offset);
+    close(file);
+    if (!copied)
+        return failure_set(failure, "cannot read %s: it is truncated, or memory is short", source->state_path);
+    process->size_bytes = size_bytes;
+    process->damaged = size_bytes < source->header.used_bytes;
+    return spool_header_check(process->header, source->state_path, failure);
+}
+
+static bool add_function(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct process *process = loading->process;
+    const struct spool_function *record = payload;
+    if (chunk->size_bytes < sizeof *record || record->kind >= FUNCTION_KIND_COUNT || !chunk->number ||
+        chunk->number >= SPOOL_MAX_FUNCTIONS)
+        return false;
+    size_t used = sizeof *record;
+    for (int i = 0; i < 3; i++) {
+        size_t length = strnlen((const char *)payload + used, chunk->size_bytes - used);
+        used += length + 1;
+        if (used > chunk->size_bytes || length >= SPOOL_NAME_BYTES)
+            return false;
+    }
+    while (process->functions.count <= chunk->number && !loading->out_of_memory)
+        loading->out_of_memory = !ARRAY_PUSH(process->functions, (struct process_function){0});
+    if (!loading->out_of_memory)
+        process->functions.items[chunk->number] = (struct process_function){record, (uint32_t)used, false, 0};
+    return true;
+}
+
+static bool add_lane(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct process *process = loading->process;
+    struct process_lane lane = {.data = payload, .number = chunk->number};
+    if (chunk->size_bytes < sizeof *lane.data)
+        return false;
+    if (lane.data->rehearsal)
+        return true;
+    lane.depth = lane.data->depth;
+    lane.root = process_at(process, lane.data->root, 1, sizeof *lane.root);
+    lane.frames = process_at(process, lane.data->frames, (size_t)lane.depth + 1, sizeof *lane.frames);
+    if (!lane.root || !process_at(process, lane.data->buffer, 1, SPOOL_BUFFER_BYTES))
+        return false;
+    if (!lane.frames)
+        lane.depth = 0;
+    loading->out_of_memory |= !ARRAY_PUSH(process->lanes, lane) ||
+                              !map_put(&loading->lane_by_number, lane.number, process->lanes.count);
+    if (lane.data->last_ticks > process->end_ticks)
+        process->end_ticks = lane.data->last_ticks;
+    return lane.frames;
+}
+
+static bool add_communicator(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct process *process = loading->process;
+    if (chunk->size_bytes < sizeof(struct spool_communicator) || chunk->number != process->communicators.count + 1)
+        return false;
+    loading->out_of_memory |= !ARRAY_PUSH(process->communicators, payload);
+    return true;
+}
+
+static bool add_traffic(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    const struct spool_traffic *rows = payload;
+    if (!map_get(&loading->lane_by_number, chunk->number))
+        return true;
+    for (size_t i = 0; i < chunk->size_bytes / sizeof *rows; i++) {
+        if (rows[i].count && (rows[i].peer < 0 || rows[i].peer >= loading->process->header->ranks))
+            return false;
+        if (rows[i].count)
+            loading->out_of_memory |= !ARRAY_PUSH(loading->process->traffic, &rows[i]);
+    }
+    return true;
+}
+
+static bool is_plausible(const struct process *process, const struct spool_node *node)
+{
+    /* Generous, since a running process goes on while it is copied. */
+    double most = 2 * ((double)process->end_ticks - (double)process->header->first.ticks) + 1e11;
+    const int64_t times[] = {node->inclusive_ticks, node->exclusive_ticks, node->mpi_ticks, node->startup_ticks};
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        if ((double)times[i] > most || (double)times[i] < -most)
+            return false;
+    return node->calls >= 0 && (double)node->calls < most && node->function < process->functions.count &&
+           process->functions.items[node->function].record;
+}
+
+static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct process *process = loading->process;
+    uint32_t lane = (uint32_t)map_get(&loading->lane_by_number, chunk->number);
+    struct spool_node *nodes = payload;
+    bool sound = true;
+    for (size_t i = 0; lane && i < chunk->size_bytes / sizeof *nodes && !loading->out_of_memory; i++) {
+        if (!nodes[i].function)
+            continue;
+        if (!is_plausible(process, &nodes[i])) {
+            sound = false;
+            continue;
+        }
+        int32_t parent = nodes[i].flags & NODE_FOLDED ? -1 : process_node_at(process, nodes[i].parent);
+        nodes[i].flags &= NODE_RECURSIVE | NODE_FOLDED;
+        loading->out_of_memory = !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, lane - 1});
+        process->node_by_offset[(size_t)((char *)&nodes[i] - (char *)process->header) / sizeof *nodes] = (int32_t)process->nodes.count;
+        process->functions.items[nodes[i].function].called = true;
+    }
+    return sound;
+}
+
+typedef bool chunk_reader(struct loading *, const struct spool_chunk *, void *payload);
+
+static void read_chunks(struct loading *loading, chunk_reader *const readers[CHUNK_REFERENCED])
+{
+    struct process *process = loading->process;
+    size_t offset = SPOOL_FIRST_CHUNK;
+    while (offset + sizeof(struct spool_chunk) <= process->size_bytes && !loading->out_of_memory) {
+        struct spool_chunk *chunk = (struct spool_chunk *)((char *)process->header + offset);
+        void *payload = process_at(process, (uint32_t)(offset + sizeof *chunk), chunk->size_bytes, 1);
+        if (!payload || !chunk->size_bytes || chunk->size_bytes % SPOOL_ALIGNMENT || chunk->type > CHUNK_REFERENCED)
+            break;
+        /* Past `used_bytes` lies what a running process added while it was being copied. */
+        if (chunk->type < CHUNK_REFERENCED && readers[chunk->type] && !readers[chunk->type](loading, chunk, payload))
+            process->damaged |= offset < process->header->used_bytes;
+        offset += sizeof *chunk + chunk->size_bytes;
+    }
+    process->damaged |= offset < process->source->header.used_bytes;
+}
+
+static void add_block(struct loading *loading, int file, uint64_t offset)
+{
+    struct spool_block block;
+    uint64_t index = file_read_at(file, &block, sizeof block, offset) ? map_get(&loading->lane_by_number, block.lane) : 0;
+    struct process_lane *lane = index ? &loading->process->lanes.items[index - 1] : NULL;
+    if (lane && block.first_record == (int64_t)(lane->blocks.count * SPOOL_BUFFER_RECORDS))
+        loading->out_of_memory |= !ARRAY_PUSH(lane->blocks, offset);
+}
+
+/* After the state, so that any buffer reused since is found here instead. */
+static void find_blocks(struct loading *loading)
+{
+    const struct spool_source *source = loading->process->source;
+    int file = open(source->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat status;
+    if (file < 0)
+        return;
+    for (size_t i = 0; i < source->blocks.count; i++)
+        add_block(loading, file, source->blocks.items[i]);
+    if (!source->state_bytes && fstat(file, &status) == 0) {
+        /* No more than the lanes have published: the file's size may be absurd. */
+        double wanted = 0;
+        for (size_t i = 0; i < loading->process->lanes.count; i++)
+            wanted += (double)loading->process->lanes.items[i].data->records / SPOOL_BUFFER_RECORDS + 1;
+        uint64_t blocks = (uint64_t)status.st_size / SPOOL_BLOCK_BYTES;
+        for (uint64_t i = 0; i < blocks && (double)i < 2 * wanted + 4096; i++)
+            add_block(loading, file, i * SPOOL_BLOCK_BYTES);
+    }
+    close(file);
+}
+
+static void close_running_calls(struct process *process, struct process_lane *lane)
+{
+    int64_t unaccounted_ticks = process->end_ticks - lane->data->last_ticks;
+    if (unaccounted_ticks < 0)
+        unaccounted_ticks = 0;
+    for (uint32_t depth = lane->depth; depth > 0; depth--) {
+        const struct spool_frame *frame = &lane->frames[depth];
+        int32_t index = process_node_at(process, frame->node);
+        if (index < 0 || frame->start_ticks < process->header->first.ticks || frame->start_ticks > process->end_ticks)
+            continue;
+        struct spool_node *node = process->nodes.items[index].data;
+        int64_t open_ticks = process->end_ticks - frame->start_ticks;
+        if (process_is_mpi(process, node->function))
+            lane->data->mpi_ticks = frame->start_mpi_ticks + open_ticks;
+        node->inclusive_ticks += open_ticks;
+        node->exclusive_ticks += depth == lane->depth ? unaccounted_ticks : 0;
+        node->mpi_ticks += lane->data->mpi_ticks - frame->start_mpi_ticks;
+        node->flags |= NODE_OPEN;
+    }
+}
+
+bool process_load(struct process *process, const struct spool_source *source, struct failure *failure)
+{
+    *process = (struct process){.source = source};
+    if (!copy_state(process, failure)) {
+        process_free(process);
+        return false;
+    }
+    const struct spool_header *header = process->header;
+    process->end_ticks = header->end_ticks > header->last.ticks ? header->end_ticks : header->last.ticks;
+    process->node_by_offset = calloc(process->size_bytes / sizeof(struct spool_node) + 1, sizeof(int32_t));
+    struct loading loading = {.process = process, .out_of_memory = !process->node_by_offset};
+    read_chunks(&loading, (chunk_reader *[CHUNK_REFERENCED]){[CHUNK_FUNCTION] = add_function, [CHUNK_LANE] = add_lane, [CHUNK_COMMUNICATOR] = add_communicator});
+    read_chunks(&loading, (chunk_reader *[CHUNK_REFERENCED]){[CHUNK_NODES] = add_nodes, [CHUNK_TRAFFIC] = add_traffic});
+    find_blocks(&loading);
+    map_free(&loading.lane_by_number);
+    if (loading.out_of_memory) {
+        process_free(process);
+        return failure_set(failure, "out of memory reading %s", source->state_path);
+    }
+    for (size_t i = 0; i < process->lanes.count; i++) {
+        struct process_lane *lane = &process->lanes.items[i];
+        close_running_calls(process, lane);
+        int64_t appended = (int64_t)(lane->blocks.count * SPOOL_BUFFER_RECORDS);
+        if (lane->data->records < 0 || lane->data->records > appended + SPOOL_BUFFER_RECORDS) {
+            lane->data->records = appended;
+            process->damaged = true;
+        }
+    }
+    return true;
+}
+
+void process_free(struct process *process)
+{
+    for (size_t i = 0; i < process->lanes.count; i++)
+        free(process->lanes.items[i].blocks.items);
+    free(process->header);
+    free(process->functions.items);
+    free(process->lanes.items);
+    free(process->nodes.items);
+    free(process->communicators.items);
+    free(process->traffic.items);
+    free(process->node_by_offset);
+    *process = (struct process){0};
+}

@@ -1,0 +1,64 @@
+/*
+ * One process's spool, copied, checked and indexed, with its running calls closed at the last sign
+ * of life. The process may still be running, and the files may hold any bytes.
+ */
+#ifndef MPYPROF_PROCESS_H
+#define MPYPROF_PROCESS_H
+
+#include "collector/spool_sources.h"
+
+struct process_function {
+    const struct spool_function *record; /* NULL for a number that the spool does not define */
+    uint32_t size_bytes;
+    bool called;
+    int64_t id; /* in the trace; set when names are unified */
+};
+
+struct process_node {
+    struct spool_node *data;
+    int32_t parent; /* an earlier node, or -1 */
+    uint32_t lane;
+};
+
+struct process_lane {
+    struct spool_lane *data;
+    uint32_t number;
+    const struct spool_node *root;
+    const struct spool_frame *frames;
+    uint32_t depth;
+    ARRAY(uint64_t) blocks; /* offsets in the events file, in order */
+};
+
+struct process {
+    const struct spool_source *source;
+    struct spool_header *header; /* the start of the copy */
+    size_t size_bytes;
+    int64_t end_ticks;
+    bool damaged;
+    ARRAY(struct process_function) functions; /* by number */
+    ARRAY(struct process_lane) lanes;
+    ARRAY(struct process_node) nodes;
+    ARRAY(const struct spool_communicator *) communicators; /* by number - 1 */
+    ARRAY(const struct spool_traffic *) traffic;
+    int32_t *node_by_offset;
+};
+
+bool process_load(struct process *process, const struct spool_source *source, struct failure *failure);
+void process_free(struct process *process);
+
+/* NULL unless `count` aligned items lie within the copy. */
+void *process_at(const struct process *process, uint32_t offset, size_t count, size_t item_bytes);
+/* Empty if there is none. */
+const char *process_text(const struct process *process, uint32_t offset);
+
+/* The node's index, or -1. */
+static inline int32_t process_node_at(const struct process *process, uint32_t offset)
+{
+    return offset < process->size_bytes ? process->node_by_offset[offset / sizeof(struct spool_node)] - 1 : -1;
+}
+
+bool process_is_mpi(const struct process *process, uint32_t function);
+/* The lane of the thread that started MPI, or NULL. */
+const struct process_lane *process_main_lane(const struct process *process);
+
+#endif

@@ -1,0 +1,110 @@
+#include "collector/rank.h"
+
+#include "common/map.h"
+
+#include <stdlib.h>
+
+static bool add_process(struct rank *rank, const struct spool_source *source, struct failure *failure)
+{
+    if (!ARRAY_RESERVE(rank->processes, 1))
+        return failure_set(failure, "out of memory");
+    bool loaded = process_load(&rank->processes.items[rank->processes.count], source, failure);
+    rank->processes.count += loaded;
+    return loaded;
+}
+
+bool rank_load(struct rank *rank, const struct spool_source *owner, const struct spool_sources *sources, struct failure *failure)
+{
+    if (!add_process(rank, owner, failure))
+        return false;
+    size_t threads = rank->processes.items[0].lanes.count;
+    for (const struct spool_source *child = sources->list.items; child < sources->list.items + sources->list.count; child++) {
+        struct failure ignored = {""};
+        if (child == owner || child->header.owner_pid != owner->header.pid ||
+            child->header.clock_domain != owner->header.clock_domain)
+            continue;
+        if (add_process(rank, child, &ignored))
+            threads += rank->processes.items[rank->processes.count - 1].lanes.count;
+        else
+            rank->processes.items[0].damaged = true;
+    }
+    rank->clock = rank->processes.items[0].header->aligned;
+    rank->events_by_thread = calloc(threads + 1, sizeof *rank->events_by_thread);
+    if (!rank->events_by_thread)
+        rank_free(rank);
+    return rank->events_by_thread || failure_set(failure, "out of memory");
+}
+
+void rank_free(struct rank *rank)
+{
+    for (size_t i = 0; i < rank->processes.count; i++)
+        process_free(&rank->processes.items[i]);
+    free(rank->processes.items);
+    free(rank->events_by_thread);
+    *rank = (struct rank){0};
+}
+
+static const struct spool_header *header_of(const struct rank *rank)
+{
+    return rank->processes.count ? rank->processes.items[0].header : NULL;
+}
+
+void ranks_settle_clocks(struct rank *ranks, size_t count)
+{
+    const struct spool_header *zero = NULL;
+    bool aligned = true;
+    struct map longest = {0}; /* by clock: the header whose readings lie furthest apart */
+    for (size_t i = 0; i < count; i++) {
+        const struct spool_header *header = header_of(&ranks[i]);
+        if (!header)
+            continue;
+        zero = zero ? zero : header;
+        aligned &= header->aligned.ns_per_tick > 0;
+        const struct spool_header *other = (const void *)(uintptr_t)map_get(&longest, header->clock_domain);
+        if (!other || header->last.ns - header->first.ns > other->last.ns - other->first.ns)
+            map_put(&longest, header->clock_domain, (uintptr_t)header);
+    }
+    for (size_t i = 0; i < count && !aligned; i++) {
+        const struct spool_header *header = header_of(&ranks[i]);
+        if (!header)
+            continue;
+        const struct spool_header *best = (const void *)(uintptr_t)map_get(&longest, header->clock_domain);
+        best = best ? best : header;
+        bool shared = header->clock_domain == zero->clock_domain;
+        const struct spool_header *origin = shared ? zero : best;
+        int64_t origin_ns = origin->first_unix_ns - zero->first_unix_ns;
+        ranks[i].clock = (struct clock_map){origin->first.ticks, origin_ns, clock_pairs_ns_per_tick(best->first, best->last),
+                                            zero->first.ns + origin_ns - origin->first.ns, 0, shared ? 0 : TRACE_UNKNOWN};
+    }
+    map_free(&longest);
+}
+
+enum rank_state rank_state(const struct rank *rank)
+{
+    const struct spool_header *header = header_of(rank);
+    if (!header)
+        return RANK_MISSING;
+    return header->end_ticks && !rank->processes.items[0].damaged ? RANK_COMPLETE : RANK_INCOMPLETE;
+}
+
+struct rank_span rank_span(const struct rank *rank)
+{
+    const struct spool_header *header = header_of(rank);
+    struct rank_span span = {0, 0, TRACE_UNKNOWN, TRACE_UNKNOWN};
+    if (!header)
+        return span;
+    const struct process *process = &rank->processes.items[0];
+    const struct process_lane *lane = process_main_lane(process);
+    span.start_ns = rank_time_ns(rank, header->init_ticks ? header->init_ticks : header->first.ticks);
+    span.end_ns = rank_time_ns(rank, header->finalize_ticks ? header->finalize_ticks : process->end_ticks);
+    if (span.end_ns < span.start_ns)
+        span.end_ns = span.start_ns;
+    if (lane && !(header->shortfalls & SHORTFALL_NO_BACK_END)) {
+        int64_t mpi_ticks = header->finalize_ticks ? header->finalize_mpi_ticks : lane->data->mpi_ticks;
+        span.mpi_ns = rank_duration_ns(rank, mpi_ticks - header->init_mpi_ticks);
+        if (span.mpi_ns > span.end_ns - span.start_ns)
+            span.mpi_ns = span.end_ns - span.start_ns;
+        span.useful_ns = span.end_ns - span.start_ns - span.mpi_ns;
+    }
+    return span;
+}

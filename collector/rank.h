@@ -1,0 +1,40 @@
+/* A rank: its own process, then those that it started, all on one clock. */
+#ifndef MPYPROF_RANK_H
+#define MPYPROF_RANK_H
+
+#include "collector/process.h"
+#include "format/trace_schema.h"
+
+struct rank {
+    ARRAY(struct process) processes; /* none if the rank is missing */
+    struct clock_map clock;
+    int64_t *events_by_thread; /* counted as the timeline is sized */
+};
+
+struct rank_span {
+    int64_t start_ns, end_ns;
+    int64_t useful_ns, mpi_ns; /* or TRACE_UNKNOWN */
+};
+
+/* Loads `owner` and its children among `sources`. A child that cannot be read is left out. */
+bool rank_load(struct rank *rank, const struct spool_source *owner, const struct spool_sources *sources, struct failure *failure);
+void rank_free(struct rank *rank);
+
+/* For ranks that did not align their clocks: one map per clock, placed by the calendar time. */
+void ranks_settle_clocks(struct rank *ranks, size_t count);
+
+enum rank_state rank_state(const struct rank *rank);
+struct rank_span rank_span(const struct rank *rank);
+
+static inline int64_t rank_time_ns(const struct rank *rank, int64_t ticks)
+{
+    return clock_map_apply(&rank->clock, ticks);
+}
+
+/* Never negative, though two cores' counters may differ by a few ticks. */
+static inline int64_t rank_duration_ns(const struct rank *rank, int64_t ticks)
+{
+    return ticks > 0 ? (int64_t)((double)ticks * rank->clock.ns_per_tick) : 0;
+}
+
+#endif

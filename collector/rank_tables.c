@@ -1,0 +1,134 @@
+#include "collector/rank_tables.h"
+
+#include <stdlib.h>
+
+/* Of a deeper stack, the innermost calls are kept. */
+enum { MAX_STACK_ROWS = 1000 };
+
+static void add_stack(const struct rank *rank, const struct process *process, const struct process_lane *lane,
+                      int64_t thread, struct table *table)
+{
+    for (uint32_t depth = lane->depth > MAX_STACK_ROWS ? lane->depth - MAX_STACK_ROWS + 1 : 1; depth <= lane->depth; depth++) {
+        int32_t node = process_node_at(process, lane->frames[depth].node);
+        if (node >= 0)
+            TABLE_ADD(table, STACKS, [STACKS_thread] = {thread}, [STACKS_depth] = {depth - 1},
+                      [STACKS_function] = {process->functions.items[process->nodes.items[node].data->function].id},
+                      [STACKS_start_ns] = {rank_time_ns(rank, lane->frames[depth].start_ticks)});
+    }
+}
+
+void rank_rows_of_threads(const struct rank *rank, struct table *tables)
+{
+    int64_t first_thread = 0, first_node = 0;
+    for (size_t p = 0; p < rank->processes.count; p++) {
+        const struct process *process = &rank->processes.items[p];
+        for (size_t i = 0; i < process->lanes.count; i++) {
+            const struct process_lane *lane = &process->lanes.items[i];
+            int64_t thread = first_thread + (int64_t)i;
+            TABLE_ADD(&tables[TABLE_THREADS], THREADS, [THREADS_pid] = {process->header->pid},
+                      [THREADS_thread_id] = {lane->data->thread_id},
+                      [THREADS_main] = {p == 0 && lane->number == process->header->main_lane},
+                      [THREADS_events] = {rank->events_by_thread[thread]});
+            add_stack(rank, process, lane, thread, &tables[TABLE_STACKS]);
+        }
+        for (size_t i = 0; i < process->nodes.count; i++) {
+            const struct process_node *node = &process->nodes.items[i];
+            const struct spool_node *data = node->data;
+            TABLE_ADD(&tables[TABLE_NODES], NODES, [NODES_thread] = {first_thread + node->lane},
+                      [NODES_parent] = {node->parent < 0 ? -1 : first_node + node->parent},
+                      [NODES_function] = {process->functions.items[data->function].id}, [NODES_flags] = {data->flags},
+                      [NODES_calls] = {data->calls}, [NODES_inclusive_ns] = {rank_duration_ns(rank, data->inclusive_ticks)},
+                      [NODES_exclusive_ns] = {rank_duration_ns(rank, data->exclusive_ticks)},
+                      [NODES_mpi_ns] = {rank_duration_ns(rank, data->mpi_ticks)}, [NODES_bytes] = {data->bytes});
+        }
+        first_thread += (int64_t)process->lanes.count;
+        first_node += (int64_t)process->nodes.count;
+    }
+}
+
+static int by_peer(const void *left, const void *right)
+{
+    int64_t a = ((const struct spool_traffic *)left)->peer, b = ((const struct spool_traffic *)right)->peer;
+    return (a > b) - (a < b);
+}
+
+/* Each thread has its own totals. */
+static void add_messages(const struct process *process, struct table *table)
+{
+    struct spool_traffic *rows = calloc(process->traffic.count + 1, sizeof *rows);
+    table->failed |= !rows;
+    if (!rows)
+        return;
+    for (size_t i = 0; i < process->traffic.count; i++)
+        rows[i] = *process->traffic.items[i];
+    qsort(rows, process->traffic.count, sizeof *rows, by_peer);
+    for (size_t i = 0; i < process->traffic.count; i++) {
+        if (i + 1 < process->traffic.count && rows[i + 1].peer == rows[i].peer) {
+            rows[i + 1].count += rows[i].count;
+            rows[i + 1].bytes += rows[i].bytes;
+        } else {
+            TABLE_ADD(table, MESSAGES, [MESSAGES_to] = {rows[i].peer}, [MESSAGES_count] = {rows[i].count}, [MESSAGES_bytes] = {rows[i].bytes});
+        }
+    }
+    free(rows);
+}
+
+void rank_rows_of_messages(const struct rank *rank, struct table *tables)
+{
+    if (!rank->processes.count)
+        return;
+    const struct process *process = &rank->processes.items[0];
+    for (size_t i = 0; i < process->communicators.count; i++) {
+        const struct spool_communicator *row = process->communicators.items[i];
+        TABLE_ADD(&tables[TABLE_COMMUNICATORS], COMMUNICATORS, [COMMUNICATORS_id] = {(int64_t)row->id},
+                  [COMMUNICATORS_kind] = {row->kind}, [COMMUNICATORS_name] = {.text = process_text(process, row->name)},
+                  [COMMUNICATORS_size] = {row->size}, [COMMUNICATORS_rank] = {row->rank});
+    }
+    add_messages(process, &tables[TABLE_MESSAGES]);
+}
+
+static int64_t overhead_ticks(const struct process *process)
+{
+    const struct spool_header *header = process->header;
+    double ticks = (double)header->upkeep_ticks;
+    for (size_t i = 0; i < process->nodes.count; i++) {
+        const struct spool_node *node = process->nodes.items[i].data;
+        ticks += (double)node->calls * (process_is_mpi(process, node->function) ? header->mpi_call_cost_ticks : header->python_call_cost_ticks);
+    }
+    return ticks > 0 && ticks < 1e18 ? (int64_t)ticks : 0;
+}
+
+void rank_row(const struct rank *rank, struct table *tables)
+{
+    if (!rank->processes.count) {
+        TABLE_ADD(&tables[TABLE_RANKS], RANKS, [RANKS_state] = {RANK_MISSING}, [RANKS_pid] = {TRACE_UNKNOWN},
+                  [RANKS_cpu_count] = {TRACE_UNKNOWN}, [RANKS_peak_memory_bytes] = {TRACE_UNKNOWN},
+                  [RANKS_useful_ns] = {TRACE_UNKNOWN}, [RANKS_mpi_ns] = {TRACE_UNKNOWN}, [RANKS_overhead_ns] = {TRACE_UNKNOWN},
+                  [RANKS_dropped_events] = {TRACE_UNKNOWN}, [RANKS_clock_error_ns] = {TRACE_UNKNOWN});
+        return;
+    }
+    const struct process *own = &rank->processes.items[0];
+    const struct spool_header *header = own->header;
+    int64_t shortfalls = 0, dropped_events = 0, overhead = 0, timeline_end_ticks = own->end_ticks;
+    for (const struct process *process = own; process < own + rank->processes.count; process++) {
+        shortfalls |= process->header->shortfalls | (process->damaged ? SHORTFALL_DAMAGED : 0);
+        overhead += overhead_ticks(process);
+        if (process->header->gap_ticks && process->header->gap_ticks < timeline_end_ticks)
+            timeline_end_ticks = process->header->gap_ticks;
+        for (size_t i = 0; i < process->lanes.count && process->header->gap_ticks; i++)
+            dropped_events += process->lanes.items[i].data->dropped_events;
+    }
+    struct rank_span span = rank_span(rank);
+    TABLE_ADD(&tables[TABLE_RANKS], RANKS, [RANKS_state] = {rank_state(rank)}, [RANKS_shortfalls] = {shortfalls},
+              [RANKS_host] = {.text = header->host}, [RANKS_pid] = {header->pid}, [RANKS_cpus] = {.text = header->cpus},
+              [RANKS_cpu_count] = {header->cpu_count ? (int64_t)header->cpu_count : TRACE_UNKNOWN},
+              [RANKS_peak_memory_bytes] = {header->peak_memory_bytes ? header->peak_memory_bytes : TRACE_UNKNOWN},
+              [RANKS_start_ns] = {rank_time_ns(rank, header->first.ticks)}, [RANKS_span_start_ns] = {span.start_ns},
+              [RANKS_span_end_ns] = {span.end_ns}, [RANKS_end_ns] = {rank_time_ns(rank, own->end_ticks)},
+              [RANKS_useful_ns] = {span.useful_ns}, [RANKS_mpi_ns] = {span.mpi_ns},
+              [RANKS_overhead_ns] = {rank_duration_ns(rank, overhead)},
+              [RANKS_timeline_end_ns] = {rank_time_ns(rank, header->keeps_timeline ? timeline_end_ticks : header->first.ticks)},
+              [RANKS_dropped_events] = {dropped_events}, [RANKS_clock_offset_ns] = {rank->clock.offset_ns},
+              [RANKS_clock_drift_ppb] = {rank->clock.drift_ppb}, [RANKS_clock_error_ns] = {rank->clock.error_ns},
+              [RANKS_counters_note] = {.text = header->counters_note});
+}

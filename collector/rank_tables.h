@@ -1,0 +1,21 @@
+/* A rank's rows. Each function fills some of `tables`, which is indexed by table_id. */
+#ifndef MPYPROF_RANK_TABLES_H
+#define MPYPROF_RANK_TABLES_H
+
+#include "collector/rank.h"
+#include "collector/table.h"
+
+typedef void rank_rows(const struct rank *rank, struct table *tables);
+
+/* timeline, operations and envelopes. It must run before rank_rows_of_threads. */
+rank_rows rank_rows_of_timeline;
+/* threads, nodes and stacks. */
+rank_rows rank_rows_of_threads;
+/* totals, counters and counts. */
+rank_rows rank_rows_of_totals;
+/* communicators and messages. */
+rank_rows rank_rows_of_messages;
+/* ranks. */
+rank_rows rank_row;
+
+#endif

@@ -1,0 +1,103 @@
+#include "collector/run.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool add_folders_within(struct spool_sources *sources, const char *folder)
+{
+    DIR *listing = opendir(folder);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        char path[PATH_MAX];
+        struct failure not_a_folder = {""};
+        if (text_starts_with(entry->d_name, SPOOL_FOLDER_PREFIX) && TEXT_SET(path, "%s/%s", folder, entry->d_name))
+            spool_sources_add_folder(sources, path, 0, &not_a_folder);
+    }
+    if (listing)
+        closedir(listing);
+    return sources->list.count;
+}
+
+static bool check_one_run(const struct spool_sources *sources, const char *folder, struct failure *failure)
+{
+    const struct spool_source *first = &sources->list.items[0];
+    for (const struct spool_source *other = first; other < first + sources->list.count; other++)
+        if (strcmp(other->header.run, first->header.run) != 0)
+            return failure_set(failure, "%s holds several runs, such as %s and %s; name the folder of one",
+                               folder, first->header.run, other->header.run);
+    return true;
+}
+
+static bool is_owner(const struct spool_source *source)
+{
+    return source->header.pid == source->header.owner_pid;
+}
+
+/* The size that most ranks give, so that one damaged header does not decide it. 0 without MPI. */
+static int32_t world_size(const struct spool_sources *sources)
+{
+    int32_t size = 0, lead = 0;
+    for (size_t i = 0; i < sources->list.count; i++) {
+        int32_t ranks = sources->list.items[i].header.ranks;
+        if (ranks && !lead)
+            size = ranks;
+        if (ranks)
+            lead += ranks == size ? 1 : -1;
+    }
+    return size;
+}
+
+static void place_ranks(struct run *run, int32_t size)
+{
+    size_t unplaced = 0;
+    /* Backwards, since a process that has called exec has a later spool under the same pid. */
+    for (size_t i = run->sources.list.count; i-- > 0;) {
+        const struct spool_source *source = &run->sources.list.items[i];
+        bool superseded = i + 1 < run->sources.list.count && source[1].header.pid == source->header.pid;
+        if (!is_owner(source) || source->header.ranks != size || (size ? source->header.rank < 0 : superseded))
+            continue;
+        struct rank *rank = &run->ranks[size ? (size_t)source->header.rank : unplaced];
+        if (rank->processes.count)
+            continue;
+        if (rank_load(rank, source, &run->sources, &run->sources.first_refusal))
+            unplaced++;
+        else
+            run->sources.refused++;
+    }
+    run->rank_count = size ? (size_t)size : unplaced;
+}
+
+bool run_load(struct run *run, const char *folder, int owner_pid, struct failure *failure)
+{
+    *run = (struct run){0};
+    struct spool_sources *sources = &run->sources;
+    if (!spool_sources_add_folder(sources, folder, owner_pid, failure))
+        return false;
+    if (sources->list.count || add_folders_within(sources, folder)) {
+        if (!check_one_run(sources, folder, failure))
+            return false;
+        int32_t size = world_size(sources);
+        run->ranks = calloc(size ? (size_t)size : sources->list.count, sizeof *run->ranks);
+        if (!run->ranks)
+            return failure_set(failure, "out of memory");
+        place_ranks(run, size);
+    }
+    for (size_t r = 0; r < run->rank_count && !run->first; r++)
+        if (run->ranks[r].processes.count)
+            run->first = run->ranks[r].processes.items[0].header;
+    if (!run->first && sources->first_refusal.text[0])
+        return failure_set(failure, "%s", sources->first_refusal.text);
+    if (!run->first)
+        return failure_set(failure, "%s holds no spool", folder);
+    ranks_settle_clocks(run->ranks, run->rank_count);
+    return true;
+}
+
+void run_free(struct run *run)
+{
+    for (size_t r = 0; r < run->rank_count; r++)
+        rank_free(&run->ranks[r]);
+    free(run->ranks);
+    spool_sources_free(&run->sources);
+}

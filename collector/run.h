@@ -1,0 +1,21 @@
+/* The ranks of one run, put together from whatever spools are at hand. */
+#ifndef MPYPROF_RUN_H
+#define MPYPROF_RUN_H
+
+#include "collector/rank.h"
+
+struct run {
+    struct spool_sources sources;
+    struct rank *ranks;
+    size_t rank_count;
+    const struct spool_header *first; /* of the lowest rank that is there */
+};
+
+/*
+ * `folder` is a spool, or holds one. With an `owner_pid`, that process and its children are the
+ * whole run. Ranks that cannot be read are missing, and `sources.first_refusal` says why.
+ */
+bool run_load(struct run *run, const char *folder, int owner_pid, struct failure *failure);
+void run_free(struct run *run);
+
+#endif

@@ -1,0 +1,104 @@
+#include "collector/spool_sources.h"
+
+#include "common/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_RANKS = 1 << 20 };
+
+#define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
+
+bool spool_header_check(struct spool_header *header, const char *path, struct failure *failure)
+{
+    if (memcmp(header->magic, SPOOL_MAGIC, sizeof header->magic) != 0)
+        return failure_set(failure, "%s is not a spool", path);
+    if (header->version != SPOOL_VERSION)
+        return failure_set(failure, "%s has spool format version %u, and this mpyprof reads version %d",
+                           path, header->version, SPOOL_VERSION);
+    double ns_per_tick = clock_pairs_ns_per_tick(header->first, header->last);
+    if (header->used_bytes < SPOOL_FIRST_CHUNK || header->used_bytes > SPOOL_MAX_BYTES || header->rank < -1 ||
+        header->rank >= header->ranks || header->ranks < 0 || header->ranks > MAX_RANKS ||
+        header->counter_count > SPOOL_MAX_COUNTERS || !(ns_per_tick > 1e-3 && ns_per_tick < 1e4) ||
+        !(header->aligned.ns_per_tick >= 0 && header->aligned.ns_per_tick < 1e4))
+        return failure_set(failure, "%s is damaged: its header makes no sense", path);
+    for (int i = 0; i < SPOOL_MAX_COUNTERS; i++)
+        TERMINATE(header->counter_names[i]);
+    TERMINATE(header->counters_note);
+    TERMINATE(header->run);
+    TERMINATE(header->host);
+    TERMINATE(header->cpus);
+    TERMINATE(header->python);
+    TERMINATE(header->mpi_library);
+    TERMINATE(header->job_id);
+    TERMINATE(header->command);
+    TERMINATE(header->output);
+    return true;
+}
+
+void spool_source_free(struct spool_source *source)
+{
+    free(source->state_path);
+    free(source->events_path);
+    free(source->blocks.items);
+}
+
+static bool read_header(struct spool_source *source, struct failure *failure)
+{
+    int file = open(source->state_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool got = file >= 0 && file_read_at(file, &source->header, sizeof source->header, source->state_offset);
+    int cause = errno;
+    if (file >= 0)
+        close(file);
+    if (!got)
+        return failure_set(failure, "cannot read %s: %s", source->state_path,
+                           cause == ENODATA ? "it is truncated" : strerror(cause));
+    return spool_header_check(&source->header, source->state_path, failure);
+}
+
+/* Takes the source over, and keeps it if it is sound. */
+static void add_source(struct spool_sources *sources, struct spool_source *source)
+{
+    bool sound = source->state_path && source->events_path && read_header(source, &sources->first_refusal);
+    if (!sound || !ARRAY_PUSH(sources->list, *source)) {
+        sources->refused++;
+        spool_source_free(source);
+    }
+}
+
+static void add_files(struct spool_sources *sources, const char *folder, const char *name)
+{
+    char state[PATH_MAX], events[PATH_MAX];
+    TEXT_SET(state, "%s/%s", folder, name);
+    TEXT_SET(events, "%s/%.*s" SPOOL_EVENTS_SUFFIX, folder, (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)), name);
+    add_source(sources, &(struct spool_source){.state_path = strdup(state), .events_path = strdup(events)});
+}
+
+bool spool_sources_add_folder(struct spool_sources *sources, const char *folder, int owner_pid, struct failure *failure)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, versionsort);
+    if (count < 0)
+        return failure_set(failure, "cannot read %s: %s", folder, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (text_ends_with(name, SPOOL_STATE_SUFFIX) && (!owner_pid || strtol(name, NULL, 10) == owner_pid))
+            add_files(sources, folder, name);
+        free(entries[i]);
+    }
+    free(entries);
+    return true;
+}
+
+void spool_sources_free(struct spool_sources *sources)
+{
+    for (size_t i = 0; i < sources->list.count; i++)
+        spool_source_free(&sources->list.items[i]);
+    free(sources->list.items);
+}

@@ -1,0 +1,76 @@
+/*
+ * One of the trace's tables, as a place to put rows. Each is filled twice with the same rows:
+ * first to learn how many there are and how wide the columns must be, then to write them, a slab
+ * at a time. So memory does not grow with the length of the run.
+ */
+#ifndef MPYPROF_TABLE_H
+#define MPYPROF_TABLE_H
+
+#include "common/compiler.h"
+#include "format/trace_schema.h"
+
+#include <string.h>
+
+union cell {
+    int64_t number;
+    const char *text;
+};
+
+enum table_phase { TABLE_IDLE, TABLE_SIZING, TABLE_WRITING };
+
+struct table {
+    const struct table_schema *schema;
+    enum table_phase phase;
+    bool failed;
+    int64_t rows; /* added in this phase */
+
+    /* Sizing: for each column the bits that its numbers need, or its longest text. */
+    int64_t extents[TRACE_MAX_COLUMNS];
+
+    /* Writing. */
+    size_t widths[TRACE_MAX_COLUMNS];
+    char *slab[TRACE_MAX_COLUMNS];
+    size_t slab_rows, slab_limit;
+    void (*flush)(struct table *);
+    void *writer;
+};
+
+ALWAYS_INLINE void table_store(char *slab, size_t row, size_t width, int64_t number)
+{
+    if (width == 1)
+        ((int8_t *)slab)[row] = (int8_t)number;
+    else if (width == 2)
+        ((int16_t *)slab)[row] = (int16_t)number;
+    else if (width == 4)
+        ((int32_t *)slab)[row] = (int32_t)number;
+    else
+        ((int64_t *)slab)[row] = number;
+}
+
+ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int count)
+{
+    if (table->phase == TABLE_IDLE)
+        return;
+    table->rows++;
+    for (int i = 0; i < count; i++) {
+        bool is_text = table->schema->columns[i].type == COLUMN_TEXT;
+        const char *text = is_text && cells[i].text ? cells[i].text : "";
+        if (table->phase == TABLE_WRITING && is_text) {
+            strncpy(table->slab[i] + table->slab_rows * table->widths[i], text, table->widths[i]);
+        } else if (table->phase == TABLE_WRITING) {
+            table_store(table->slab[i], table->slab_rows, table->widths[i], cells[i].number);
+        } else if (is_text) {
+            int64_t length = (int64_t)strnlen(text, TRACE_MAX_TEXT_BYTES);
+            table->extents[i] = length > table->extents[i] ? length : table->extents[i];
+        } else {
+            table->extents[i] |= cells[i].number < 0 ? ~cells[i].number : cells[i].number;
+        }
+    }
+    if (table->phase == TABLE_WRITING && ++table->slab_rows == table->slab_limit)
+        table->flush(table);
+}
+
+/* TABLE_ADD(table, NODES, [NODES_calls] = {3}, ...); the columns left out are 0 or empty. */
+#define TABLE_ADD(table, T, ...) table_add(table, (const union cell[T##_COLUMN_COUNT]){__VA_ARGS__}, T##_COLUMN_COUNT)
+
+#endif

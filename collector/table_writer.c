@@ -1,0 +1,124 @@
+#include "collector/table_writer.h"
+
+enum {
+    CHUNK_BYTES = 1 << 20, /* of a table's columns together */
+    /* A filtered parallel write takes several collective steps, which a small table is not worth. */
+    SMALLEST_COMPRESSED_BYTES = 256 << 10,
+    DEFLATE_LEVEL = 1,
+};
+
+static size_t width_of(const struct table_plan *plan, const struct table_schema *schema, int column)
+{
+    int64_t extent = plan->extents[column];
+    if (schema->columns[column].type == COLUMN_TEXT)
+        return extent ? (size_t)extent : 1;
+    if (schema->columns[column].type == COLUMN_TIME || extent > INT32_MAX)
+        return 8;
+    return extent > INT16_MAX ? 4 : extent > INT8_MAX ? 2 : 1;
+}
+
+static size_t row_bytes(const struct table_plan *plan, const struct table_schema *schema)
+{
+    size_t bytes = 0;
+    for (int i = 0; i < schema->column_count; i++)
+        bytes += width_of(plan, schema, i);
+    return bytes ? bytes : 1;
+}
+
+int64_t table_plan_bytes(const struct table_plan *plan, const struct table_schema *schema)
+{
+    return plan->rows * (int64_t)row_bytes(plan, schema);
+}
+
+static void write_slab(struct table *table)
+{
+    struct table_writer *writer = table->writer;
+    hsize_t first = (hsize_t)writer->next_row, count = table->slab_rows;
+    table->slab_rows = 0;
+    table->slab_limit = writer->slab_capacity;
+    if (writer->next_row + (int64_t)count > writer->plan.first_row + writer->plan.own_rows) {
+        table->failed = true;
+        return;
+    }
+    writer->next_row += (int64_t)count;
+    writer->rounds_left--;
+    if (!count && writer->transfer == H5P_DEFAULT)
+        return;
+    hid_t memory = H5Screate_simple(1, &(hsize_t){count ? count : 1}, NULL);
+    hid_t place = H5Screate_simple(1, &(hsize_t){(hsize_t)writer->plan.rows}, NULL);
+    if (count) {
+        H5Sselect_hyperslab(place, H5S_SELECT_SET, &first, NULL, &count, NULL);
+    } else {
+        H5Sselect_none(memory);
+        H5Sselect_none(place);
+    }
+    for (int i = 0; i < table->schema->column_count; i++)
+        table->failed |= H5Dwrite(writer->datasets[i], writer->types[i], memory, place, writer->transfer, table->slab[i]) < 0;
+    H5Sclose(place);
+    H5Sclose(memory);
+}
+
+static hid_t create_dataset(const struct table_writer *writer, int column, hsize_t chunk_rows)
+{
+    const struct column_schema *schema = &writer->table->schema->columns[column];
+    hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_obj_track_times(creation, false);
+    if (chunk_rows) {
+        H5Pset_chunk(creation, 1, &chunk_rows);
+        if (schema->type != COLUMN_TEXT && writer->table->widths[column] > 1)
+            H5Pset_shuffle(creation);
+        H5Pset_deflate(creation, DEFLATE_LEVEL);
+    } else {
+        H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    }
+    hid_t space = H5Screate_simple(1, &(hsize_t){(hsize_t)writer->plan.rows}, NULL);
+    hid_t dataset = H5Dcreate2(writer->group, schema->name, writer->types[column], space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    H5Sclose(space);
+    H5Pclose(creation);
+    return dataset;
+}
+
+void table_writer_open(struct table_writer *writer, struct table *table, const struct table_plan *plan, const struct trace_output *output)
+{
+    const struct table_schema *schema = table->schema;
+    size_t bytes = row_bytes(plan, schema);
+    /* Multiples of 8 rows keep every column of the slab aligned. */
+    size_t chunk_rows = CHUNK_BYTES / bytes / 8 * 8;
+    bool compress = output->compress && table_plan_bytes(plan, schema) >= SMALLEST_COMPRESSED_BYTES;
+    *writer = (struct table_writer){.table = table, .plan = *plan, .next_row = plan->first_row,
+                                    .slab_capacity = chunk_rows * (TABLE_WRITER_SLAB_BYTES / CHUNK_BYTES),
+                                    .transfer = compress ? output->collective : H5P_DEFAULT};
+    /* Slabs end where chunks do, so that only a rank's first and last chunk are shared. */
+    table->slab_limit = writer->slab_capacity - (size_t)plan->first_row % chunk_rows;
+    writer->rounds_left = plan->rows ? (plan->most_rows + (int64_t)chunk_rows) / (int64_t)writer->slab_capacity + 1 : 0;
+    table->phase = TABLE_WRITING;
+    table->rows = 0;
+    table->slab_rows = 0;
+    table->flush = write_slab;
+    table->writer = writer;
+
+    writer->group = H5Gcreate2(output->file, schema->name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    char *slab = output->slab;
+    for (int i = 0; i < schema->column_count; i++) {
+        size_t width = table->widths[i] = width_of(plan, schema, i);
+        table->slab[i] = slab;
+        slab += width * writer->slab_capacity;
+        writer->types[i] = schema->columns[i].type == COLUMN_TEXT ? trace_file_text_type(width) : trace_file_integer_type(width);
+        writer->datasets[i] = create_dataset(writer, i, !compress ? 0 : (int64_t)chunk_rows < plan->rows ? chunk_rows : (hsize_t)plan->rows);
+        table->failed |= writer->datasets[i] < 0;
+    }
+}
+
+void table_writer_close(struct table_writer *writer)
+{
+    struct table *table = writer->table;
+    while (writer->rounds_left > 0)
+        write_slab(table);
+    table->failed |= table->rows != writer->plan.own_rows;
+    for (int i = 0; i < table->schema->column_count; i++) {
+        table->failed |= H5Dclose(writer->datasets[i]) < 0;
+        H5Tclose(writer->types[i]);
+    }
+    table->failed |= H5Gclose(writer->group) < 0;
+    table->phase = TABLE_IDLE;
+}

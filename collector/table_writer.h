@@ -1,0 +1,45 @@
+/* Writes a table's rows into HDF5 datasets, alone or as one member of a team. */
+#ifndef MPYPROF_TABLE_WRITER_H
+#define MPYPROF_TABLE_WRITER_H
+
+#include "collector/table.h"
+#include "common/team.h"
+#include "format/trace_file.h"
+
+/* A table as the whole team has sized it. */
+struct table_plan {
+    int64_t rows;              /* of all members */
+    int64_t most_rows;         /* of any one member */
+    int64_t first_row, own_rows;
+    int64_t extents[TRACE_MAX_COLUMNS];
+};
+
+struct table_writer {
+    struct table *table;
+    struct table_plan plan;
+    hid_t group, datasets[TRACE_MAX_COLUMNS], types[TRACE_MAX_COLUMNS];
+    hid_t transfer;
+    int64_t next_row, rounds_left;
+    size_t slab_capacity;
+};
+
+struct trace_output {
+    hid_t file;
+    hid_t collective; /* transfer properties for writing together, or H5P_DEFAULT when alone */
+    bool compress;
+    char *slab;       /* TABLE_WRITER_SLAB_BYTES */
+};
+
+enum { TABLE_WRITER_SLAB_BYTES = 8 << 20 };
+
+/* The most that the table can take in the file. */
+int64_t table_plan_bytes(const struct table_plan *plan, const struct table_schema *schema);
+
+/*
+ * Both are collective, and make the same HDF5 calls on every member whatever fails: between them
+ * the member adds its rows, and afterwards `table->failed` tells.
+ */
+void table_writer_open(struct table_writer *writer, struct table *table, const struct table_plan *plan, const struct trace_output *output);
+void table_writer_close(struct table_writer *writer);
+
+#endif

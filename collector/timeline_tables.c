@@ -1,0 +1,121 @@
+/* Turns the spool's records into the timeline, its operations and their envelopes. */
+#include "collector/rank_tables.h"
+#include "common/file.h"
+#include "common/hash.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Envelopes that recur within this many share a row; the rest would need memory without bound. */
+enum { ENVELOPE_SLOTS = 1 << 13, ENVELOPE_WAYS = 2 };
+
+struct known_envelope {
+    struct spool_record record; /* with its request cleared */
+    int64_t row;
+};
+
+struct walk {
+    const struct rank *rank;
+    const struct process *process;
+    struct table *tables;
+    int64_t first_node, events, envelopes;
+    bool wants_operations;
+    ARRAY(struct spool_record) pending; /* operations whose call has yet to come */
+    struct known_envelope known[ENVELOPE_SLOTS][ENVELOPE_WAYS];
+    struct spool_record block[SPOOL_BUFFER_RECORDS];
+};
+
+static int64_t envelope_row(struct walk *walk, struct spool_record record)
+{
+    record.operation.request = 0;
+    uint64_t key = (record.head * HASH_MULTIPLIER + ((uint64_t)record.operation.communicator << 32 | (uint32_t)record.operation.peer)) * HASH_MULTIPLIER;
+    struct known_envelope *ways = walk->known[((key + (uint32_t)record.operation.tag) * HASH_MULTIPLIER >> 40) % ENVELOPE_SLOTS];
+    for (int i = 0; i < ENVELOPE_WAYS; i++)
+        if (ways[i].record.head == record.head && memcmp(&ways[i].record.operation, &record.operation, sizeof record.operation) == 0)
+            return ways[i].row;
+    memmove(ways + 1, ways, (ENVELOPE_WAYS - 1) * sizeof *ways);
+    ways[0] = (struct known_envelope){record, walk->envelopes++};
+    bool named = record.operation.communicator <= walk->process->communicators.count;
+    TABLE_ADD(&walk->tables[TABLE_ENVELOPES], ENVELOPES, [ENVELOPES_kind] = {(uint8_t)record.head},
+              [ENVELOPES_communicator] = {named ? (int64_t)record.operation.communicator - 1 : -1},
+              [ENVELOPES_peer] = {record.operation.peer}, [ENVELOPES_tag] = {record.operation.tag},
+              [ENVELOPES_bytes] = {(int64_t)(record.head >> RECORD_KIND_BITS)});
+    return ways[0].row;
+}
+
+static void add_event(struct walk *walk, uint32_t node_offset, int64_t start_ticks, int64_t end_ticks, int64_t calls)
+{
+    int32_t node = process_node_at(walk->process, node_offset);
+    size_t operations = walk->pending.count;
+    walk->pending.count = 0;
+    if (node < 0 || start_ticks > end_ticks || start_ticks < walk->process->header->first.ticks)
+        return;
+    for (size_t i = 0; i < operations && walk->wants_operations; i++) {
+        int64_t envelope = envelope_row(walk, walk->pending.items[i]);
+        TABLE_ADD(&walk->tables[TABLE_OPERATIONS], OPERATIONS, [OPERATIONS_envelope] = {envelope},
+                  [OPERATIONS_request] = {walk->pending.items[i].operation.request});
+    }
+    int64_t start_ns = rank_time_ns(walk->rank, start_ticks);
+    TABLE_ADD(&walk->tables[TABLE_TIMELINE], TIMELINE, [TIMELINE_start_ns] = {start_ns},
+              [TIMELINE_duration_ns] = {rank_time_ns(walk->rank, end_ticks) - start_ns},
+              [TIMELINE_node] = {walk->first_node + node}, [TIMELINE_calls] = {calls}, [TIMELINE_operations] = {(int64_t)operations});
+    walk->events++;
+}
+
+static bool add_records(struct walk *walk, const struct spool_record *records, int64_t count)
+{
+    for (const struct spool_record *record = records; record < records + count; record++) {
+        uint8_t kind = (uint8_t)record->head;
+        if (kind == RECORD_CALL || kind == RECORD_POLLS)
+            add_event(walk, record->call.node, record->call.end_ticks - (int64_t)(record->head >> RECORD_KIND_BITS),
+                      record->call.end_ticks, record->call.calls);
+        else if (kind && kind < OPERATION_KIND_END && !ARRAY_PUSH(walk->pending, *record))
+            return false;
+    }
+    return true;
+}
+
+static bool add_lane(struct walk *walk, const struct process_lane *lane, int events_file)
+{
+    const struct process *process = walk->process;
+    int64_t left = lane->data->records;
+    bool well = true;
+    for (size_t i = 0; i < lane->blocks.count && left > 0 && well; i++, left -= SPOOL_BUFFER_RECORDS)
+        well = file_read_at(events_file, walk->block, sizeof walk->block, lane->blocks.items[i] + sizeof(struct spool_block)) &&
+               add_records(walk, walk->block, left < SPOOL_BUFFER_RECORDS ? left : SPOOL_BUFFER_RECORDS);
+    if (left > 0 && well)
+        well = add_records(walk, process_at(process, lane->data->buffer, 1, SPOOL_BUFFER_BYTES), left);
+    walk->pending.count = 0;
+    for (uint32_t depth = lane->depth; depth > 0; depth--)
+        add_event(walk, lane->frames[depth].node, lane->frames[depth].start_ticks, process->end_ticks, 1);
+    return well;
+}
+
+void rank_rows_of_timeline(const struct rank *rank, struct table *tables)
+{
+    if (!rank->processes.count || !rank->processes.items[0].header->keeps_timeline)
+        return;
+    struct walk *walk = calloc(1, sizeof *walk);
+    bool well = walk;
+    int64_t *events = rank->events_by_thread;
+    for (size_t p = 0; p < rank->processes.count && well; p++) {
+        walk->rank = rank;
+        walk->process = &rank->processes.items[p];
+        walk->tables = tables;
+        walk->wants_operations = tables[TABLE_OPERATIONS].phase != TABLE_IDLE || tables[TABLE_ENVELOPES].phase != TABLE_IDLE;
+        int events_file = open(walk->process->source->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        for (size_t i = 0; i < walk->process->lanes.count && well; i++) {
+            walk->events = 0;
+            well = add_lane(walk, &walk->process->lanes.items[i], events_file);
+            *events++ = walk->events;
+        }
+        if (events_file >= 0)
+            close(events_file);
+        walk->first_node += (int64_t)walk->process->nodes.count;
+    }
+    tables[TABLE_TIMELINE].failed |= !well;
+    if (walk)
+        free(walk->pending.items);
+    free(walk);
+}

@@ -1,0 +1,123 @@
+/* Sums a rank's call trees by function. As in cProfile, recursion adds time at the outermost call. */
+#include "collector/rank_tables.h"
+#include "common/map.h"
+
+#include <stdlib.h>
+
+struct total {
+    int64_t function, calls, primitive_calls, bytes;
+    int64_t inclusive_ticks, exclusive_ticks, mpi_ticks, useful_ticks;
+    int64_t inclusive_count, exclusive_count; /* of one counter at a time */
+};
+
+struct totals {
+    ARRAY(struct total) rows;
+    struct map by_function; /* index + 1 */
+};
+
+static struct total *total_of(struct totals *totals, const struct process *process, const struct spool_node *node)
+{
+    int64_t function = process->functions.items[node->function].id;
+    uint64_t place = map_get(&totals->by_function, (uint64_t)function);
+    if (!place && ARRAY_PUSH(totals->rows, (struct total){.function = function}) &&
+        map_put(&totals->by_function, (uint64_t)function, totals->rows.count))
+        place = totals->rows.count;
+    return place ? &totals->rows.items[place - 1] : NULL;
+}
+
+static bool sum_times(struct totals *totals, const struct process *process, bool is_rank_itself)
+{
+    for (size_t i = 0; i < process->nodes.count; i++) {
+        const struct spool_node *node = process->nodes.items[i].data;
+        struct total *total = total_of(totals, process, node);
+        if (!total)
+            return false;
+        total->calls += node->calls;
+        total->bytes += node->bytes;
+        total->exclusive_ticks += node->exclusive_ticks;
+        if (node->flags & NODE_RECURSIVE)
+            continue;
+        total->primitive_calls += node->calls;
+        total->inclusive_ticks += node->inclusive_ticks;
+        total->mpi_ticks += node->mpi_ticks;
+        if (is_rank_itself && process->lanes.items[process->nodes.items[i].lane].number == process->header->main_lane)
+            total->useful_ticks += node->inclusive_ticks - node->mpi_ticks - node->startup_ticks;
+    }
+    return true;
+}
+
+static int64_t own_count(const struct process *process, const struct spool_node *node, int counter)
+{
+    const int64_t *counts = process_at(process, node->counts, process->header->counter_count, sizeof *counts);
+    return counts ? counts[counter] : 0;
+}
+
+static bool sum_counter(struct totals *totals, const struct process *process, const char *name, int64_t *sum)
+{
+    int counter = 0, count = (int)process->header->counter_count;
+    while (counter < count && strcmp(process->header->counter_names[counter], name) != 0)
+        counter++;
+    if (counter == count)
+        return true;
+    int64_t *below = calloc(process->nodes.count + 1, sizeof *below);
+    if (!below)
+        return false;
+    for (size_t i = 0; i < process->lanes.count; i++)
+        *sum += own_count(process, process->lanes.items[i].root, counter);
+    /* Children come after their parents. */
+    for (size_t i = process->nodes.count; i-- > 0;) {
+        const struct process_node *node = &process->nodes.items[i];
+        struct total *total = total_of(totals, process, node->data);
+        int64_t own = own_count(process, node->data, counter);
+        *sum += own;
+        if (total) {
+            total->exclusive_count += own;
+            total->inclusive_count += node->data->flags & NODE_RECURSIVE ? 0 : own + below[i];
+        }
+        if (node->parent >= 0)
+            below[node->parent] += own + below[i];
+    }
+    free(below);
+    return true;
+}
+
+static bool add_counter(struct totals *totals, const struct rank *rank, int counter, struct table *tables)
+{
+    const struct spool_header *header = rank->processes.items[0].header;
+    int64_t sum = 0;
+    for (size_t p = 0; p < rank->processes.count; p++)
+        if (!sum_counter(totals, &rank->processes.items[p], header->counter_names[counter], &sum))
+            return false;
+    TABLE_ADD(&tables[TABLE_COUNTERS], COUNTERS, [COUNTERS_name] = {.text = header->counter_names[counter]},
+              [COUNTERS_flops] = {counter == header->flops_counter}, [COUNTERS_total] = {sum});
+    for (size_t i = 0; i < totals->rows.count; i++) {
+        struct total *total = &totals->rows.items[i];
+        if (total->inclusive_count || total->exclusive_count)
+            TABLE_ADD(&tables[TABLE_COUNTS], COUNTS, [COUNTS_counter] = {counter}, [COUNTS_function] = {total->function},
+                      [COUNTS_inclusive] = {total->inclusive_count}, [COUNTS_exclusive] = {total->exclusive_count});
+        total->inclusive_count = total->exclusive_count = 0;
+    }
+    return true;
+}
+
+void rank_rows_of_totals(const struct rank *rank, struct table *tables)
+{
+    struct totals totals = {0};
+    bool well = true;
+    for (size_t p = 0; p < rank->processes.count && well; p++)
+        well = sum_times(&totals, &rank->processes.items[p], p == 0);
+    for (size_t i = 0; i < totals.rows.count; i++) {
+        const struct total *total = &totals.rows.items[i];
+        TABLE_ADD(&tables[TABLE_TOTALS], TOTALS, [TOTALS_function] = {total->function}, [TOTALS_calls] = {total->calls},
+                  [TOTALS_primitive_calls] = {total->primitive_calls},
+                  [TOTALS_inclusive_ns] = {rank_duration_ns(rank, total->inclusive_ticks)},
+                  [TOTALS_exclusive_ns] = {rank_duration_ns(rank, total->exclusive_ticks)},
+                  [TOTALS_mpi_ns] = {rank_duration_ns(rank, total->mpi_ticks)},
+                  [TOTALS_useful_ns] = {rank_duration_ns(rank, total->useful_ticks)}, [TOTALS_bytes] = {total->bytes});
+    }
+    for (uint32_t i = 0; well && rank->processes.count && i < rank->processes.items[0].header->counter_count; i++)
+        well = add_counter(&totals, rank, (int)i, tables);
+    tables[TABLE_TOTALS].failed |= !well;
+    free(totals.rows.items);
+    map_free(&totals.by_function);
+}

@@ -1,0 +1,18 @@
+/* Gives a finished trace its name, without destroying any file, even when two jobs race. */
+#ifndef MPYPROF_TRACE_NAME_H
+#define MPYPROF_TRACE_NAME_H
+
+#include "common/text.h"
+
+#include <limits.h>
+
+/* Creates an empty hidden file beside `wanted`, to write into. */
+bool trace_name_make_partial(char partial[PATH_MAX], const char *wanted, struct failure *failure);
+
+/*
+ * An earlier trace moves to the first free numbered name. If the name is held by something else,
+ * or the trace is `secondary`, the trace takes the numbered name. `name` is updated.
+ */
+bool trace_name_publish(const char *partial, char name[PATH_MAX], bool secondary, struct failure *failure);
+
+#endif

@@ -1,0 +1,84 @@
+#include "common/file.h"
+
+#include "common/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+bool file_read_at(int file, void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(file, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            errno = ENODATA;
+        if (got > 0)
+            done += (size_t)got;
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+bool file_size_allowed(uint64_t size_bytes)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size_bytes <= limit.rlim_cur)
+        return true;
+    errno = EFBIG;
+    return false;
+}
+
+bool file_write_at(int file, const void *bytes, size_t size, uint64_t offset)
+{
+    if (!file_size_allowed(offset + size))
+        return false;
+    for (size_t done = 0; done < size;) {
+        ssize_t put = pwrite(file, (const char *)bytes + done, size - done, (off_t)(offset + done));
+        if (put > 0)
+            done += (size_t)put;
+        else if (put == 0 || errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+size_t file_read_text(const char *path, char *text, size_t size)
+{
+    size_t length = 0;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        ssize_t got;
+        while (length + 1 < size && (got = read(file, text + length, size - 1 - length)) > 0)
+            length += (size_t)got;
+        close(file);
+    }
+    text[length] = '\0';
+    return length;
+}
+
+const char *path_base(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+void path_folder(char *folder, size_t size, const char *path)
+{
+    int length = (int)(path_base(path) - path);
+    if (length)
+        text_format(folder, size, "%.*s", length > 1 ? length - 1 : 1, path);
+    else
+        text_format(folder, size, ".");
+}
+
+bool path_absolute(char *absolute, size_t size, const char *path)
+{
+    char here[PATH_MAX];
+    if (path[0] == '/' || !getcwd(here, sizeof here))
+        return text_format(absolute, size, "%s", path);
+    return text_format(absolute, size, "%s/%s", here[1] ? here : "", path);
+}

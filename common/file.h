@@ -1,0 +1,24 @@
+/* Whole reads and writes, and path arithmetic. Failures leave their cause in errno. */
+#ifndef MPYPROF_FILE_H
+#define MPYPROF_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Fails with ENODATA if the file ends first. */
+bool file_read_at(int file, void *bytes, size_t size, uint64_t offset);
+/* Fails with EFBIG where the write would raise SIGXFSZ. */
+bool file_write_at(int file, const void *bytes, size_t size, uint64_t offset);
+/* Whether a file may grow to this size without SIGXFSZ. */
+bool file_size_allowed(uint64_t size_bytes);
+
+/* Reads the start of a small file, terminates it and returns its length: 0 on failure. */
+size_t file_read_text(const char *path, char *text, size_t size);
+
+const char *path_base(const char *path);
+void path_folder(char *folder, size_t size, const char *path);
+/* Joins a relative path to the current folder. False if it does not fit. */
+bool path_absolute(char *absolute, size_t size, const char *path);
+
+#endif

@@ -1,0 +1,44 @@
+AC_PREREQ([2.69])
+AC_INIT([mpyprof], [0.1.0])
+AC_CONFIG_SRCDIR([pmpi/functions.txt])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
+AC_ARG_VAR([PYTHON], [Python 3.7 or later, to generate the MPI wrappers])
+AC_CHECK_PROGS([PYTHON], [python3 python])
+AS_IF([test -z "$PYTHON"], [AC_MSG_ERROR([Python 3 is needed to build: install python3])])
+AS_CASE([$host], [x86_64-*linux*|aarch64-*linux*], [],
+        [AC_MSG_ERROR([mpyprof runs on Linux, on x86-64 and aarch64, and not on $host])])
+
+# Before glibc 2.34 these are libraries of their own.
+AC_SEARCH_LIBS([dlmopen], [dl])
+AC_SEARCH_LIBS([pthread_getattr_np], [pthread])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+WARNING_FLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers"
+AS_IF([test "$enable_werror" = yes], [WARNING_FLAGS="$WARNING_FLAGS -Werror"])
+AC_SUBST([WARNING_FLAGS])
+
+MPYPROF_FIND_MPI
+MPYPROF_FIND_HDF5
+MPYPROF_OPTIONAL_LIBRARY([papi], [PAPI], [papi.h], [libpapi-dev])
+MPYPROF_OPTIONAL_LIBRARY([libunwind], [LIBUNWIND], [libunwind.h], [libunwind-dev])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AC_MSG_NOTICE([mpyprof $PACKAGE_VERSION
+  MPICH ABI:     $summary_mpich
+  Open MPI:      $summary_openmpi
+  standard ABI:  $summary_mpiabi
+  PAPI:          $summary_papi
+  libunwind:     $summary_libunwind])

@@ -1,0 +1,209 @@
+/*
+ * The spool: two files per process, in the byte order of the machine that wrote them.
+ *
+ *   OWNER.PID.SERIAL.state    mapped by the process: a header, then chunks up to `used_bytes`
+ *   OWNER.PID.SERIAL.events   blocks of timeline records, appended as buffers fill
+ *
+ * OWNER is the pid of the rank that the process belongs to. References within the state file are
+ * byte offsets. Times are clock ticks. Fields marked atomic publish what was written before them,
+ * so a reader may copy the files at any moment. Any change of layout needs a new version.
+ */
+#ifndef MPYPROF_SPOOL_FORMAT_H
+#define MPYPROF_SPOOL_FORMAT_H
+
+#include "format/vocabulary.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define SPOOL_MAGIC "mpyprofS"
+#define SPOOL_FOLDER_PREFIX "mpyprof-"
+#define SPOOL_STATE_SUFFIX ".state"
+#define SPOOL_EVENTS_SUFFIX ".events"
+
+enum {
+    SPOOL_VERSION = 1,
+    SPOOL_MAX_BYTES = 256 << 20,
+    SPOOL_MAX_FUNCTIONS = 1 << 16,
+    SPOOL_MAX_COMMUNICATORS = 1 << 16,
+    SPOOL_MAX_COUNTERS = 8,
+    SPOOL_NAME_BYTES = 1024,
+    SPOOL_RUN_BYTES = 24,
+    SPOOL_BUFFER_RECORDS = 4096,
+    SPOOL_ALIGNMENT = 16,
+};
+
+/* One moment, read on the recorder's clock and on CLOCK_MONOTONIC. */
+struct clock_pair {
+    int64_t ticks;
+    int64_t ns;
+};
+
+/* Ticks to the time that the ranks share: ns + (t - ticks) * ns_per_tick. */
+struct clock_map {
+    int64_t ticks;
+    int64_t ns;
+    double ns_per_tick; /* 0 until the ranks have aligned their clocks */
+    int64_t offset_ns;  /* the corrections within the map, kept for the record */
+    int64_t drift_ppb;
+    int64_t error_ns;
+};
+
+static inline int64_t clock_map_apply(const struct clock_map *map, int64_t ticks)
+{
+    return map->ns + (int64_t)((double)(ticks - map->ticks) * map->ns_per_tick);
+}
+
+static inline double clock_pairs_ns_per_tick(struct clock_pair first, struct clock_pair last)
+{
+    return ((double)last.ns - (double)first.ns) / ((double)last.ticks - (double)first.ticks);
+}
+
+enum compression { COMPRESSION_AUTO, COMPRESSION_OFF, COMPRESSION_ON };
+
+struct spool_header {
+    char magic[8];
+    uint32_t version;
+    _Atomic uint32_t used_bytes;
+
+    int32_t pid, owner_pid;
+    int32_t rank, ranks; /* -1 and 0 until MPI has started */
+    uint32_t main_lane;  /* the one that started MPI, else the first */
+    _Atomic uint32_t shortfalls;
+    uint32_t secondary; /* a spawned or nested world: it leaves the trace's name to another */
+    uint32_t compression;
+    uint32_t keeps_timeline;
+    uint32_t cpu_count;
+
+    uint64_t clock_domain; /* equal where ticks are comparable */
+    int64_t first_unix_ns; /* the calendar time of `first` */
+    struct clock_pair first, last;
+    struct clock_map aligned;
+    int64_t init_ticks;     /* the end of MPI_Init, or 0 */
+    int64_t finalize_ticks; /* entry into MPI_Finalize, or 0 */
+    int64_t end_ticks;      /* when recording ended in good order, or 0 */
+    int64_t init_mpi_ticks, finalize_mpi_ticks; /* the main lane's `mpi_ticks` at those two */
+    _Atomic int64_t gap_ticks;                  /* when the timeline stopped, or 0 */
+
+    int64_t peak_memory_bytes;
+    double python_call_cost_ticks, mpi_call_cost_ticks;
+    _Atomic int64_t upkeep_ticks; /* spent on starting, flushing and reading counters */
+
+    uint32_t counter_count;
+    int32_t flops_counter; /* which of them counts floating-point operations, or -1 */
+    char counter_names[SPOOL_MAX_COUNTERS][128];
+    char counters_note[256]; /* why there are no FLOP counts */
+
+    char run[SPOOL_RUN_BYTES]; /* the same on every node of a job */
+    char host[72];
+    char cpus[128];
+    char python[32];
+    char mpi_library[128];
+    char job_id[64];
+    char command[512];
+    char output[4096]; /* absolute, with this process's values for %h, %p and %t */
+};
+
+#define SPOOL_FIRST_CHUNK \
+    ((sizeof(struct spool_header) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
+
+enum spool_chunk_type {
+    CHUNK_FUNCTION = 1, /* spool_function */
+    CHUNK_LANE,         /* spool_lane */
+    CHUNK_NODES,        /* spool_node[] */
+    CHUNK_TRAFFIC,      /* spool_traffic[] */
+    CHUNK_COMMUNICATOR, /* spool_communicator */
+    CHUNK_REFERENCED,   /* reached only through an offset: frames, buffers, counts, names */
+};
+
+struct spool_chunk {
+    _Atomic uint32_t type; /* 0 while it is being filled */
+    uint32_t size_bytes;   /* of what follows */
+    uint32_t number;       /* of the function or communicator, or of the lane that owns it */
+    uint32_t unused;
+};
+
+struct spool_function {
+    int32_t line;
+    uint32_t kind;
+    char text[]; /* name, file and module, each terminated */
+};
+
+struct spool_communicator {
+    uint64_t id; /* the same on each member; 0 if its making was not seen */
+    int32_t kind, size, rank;
+    _Atomic uint32_t name; /* offset of a text, or 0 */
+};
+
+/* One call path of one lane. */
+struct spool_node {
+    uint32_t function; /* from 1; 0 in a root or an unused node */
+    uint32_t parent;
+    int64_t calls; /* counted on entry */
+    int64_t inclusive_ticks, exclusive_ticks;
+    int64_t mpi_ticks;     /* the part of the inclusive time spent in MPI */
+    int64_t startup_ticks; /* inclusive time outside MPI that lies before the end of MPI_Init */
+    int64_t bytes;
+    uint32_t counts; /* offset of int64_t[counter_count], exclusive, or 0 */
+    uint32_t flags;
+};
+
+/* A call that is running. */
+struct spool_frame {
+    int64_t start_ticks;
+    int64_t start_mpi_ticks;
+    uint64_t key; /* lets the hook recognise the call when it ends */
+    uint32_t node;
+    uint32_t function;
+};
+
+/* Point-to-point messages sent to one world rank; unused while `count` is 0. */
+struct spool_traffic {
+    int64_t peer, count, bytes;
+};
+
+/* A thread's share of the spool. When the thread ends, a later one takes the lane over. */
+struct spool_lane {
+    _Atomic uint32_t depth; /* index of the innermost frame; frame 0 holds the root */
+    _Atomic uint32_t frames;
+    uint32_t buffer; /* record n stands at n % SPOOL_BUFFER_RECORDS until it is appended */
+    uint32_t root;
+    _Atomic int64_t records; /* published so far */
+    int64_t last_ticks;      /* of the latest entry or exit */
+    int64_t mpi_ticks;       /* in MPI calls that have ended */
+    int64_t dropped_events;
+    int32_t thread_id; /* of its first thread */
+    uint32_t rehearsal; /* holds the calls that measure the recorder, not the program's */
+};
+
+enum { RECORD_CALL = 0x40, RECORD_POLLS = 0x41, RECORD_KIND_BITS = 8 };
+
+/* A call's operations come directly before the call's own record. */
+struct spool_record {
+    /* Low byte: RECORD_* or an operation_kind. Above: a call's duration, an operation's bytes. */
+    uint64_t head;
+    union {
+        struct {
+            int64_t end_ticks;
+            uint32_t node;
+            uint32_t calls;
+        } call;
+        struct {
+            uint32_t communicator; /* from 1; 0 if unknown */
+            int32_t peer, tag;
+            uint32_t request; /* 0 if the operation began and ended in this call */
+        } operation;
+    };
+};
+
+/* In the events file, followed by SPOOL_BUFFER_RECORDS records. */
+struct spool_block {
+    uint32_t lane;
+    uint32_t unused;
+    int64_t first_record;
+};
+
+#define SPOOL_BUFFER_BYTES (SPOOL_BUFFER_RECORDS * sizeof(struct spool_record))
+#define SPOOL_BLOCK_BYTES (sizeof(struct spool_block) + SPOOL_BUFFER_BYTES)
+
+#endif

@@ -1,0 +1,39 @@
+#include "format/trace_schema.h"
+
+#include "common/compiler.h"
+
+#include <math.h>
+
+/* clang-format off */
+#define COLUMN(T, name, type) {#name, COLUMN_##type},
+#define TABLE(T, name) [TABLE_##T] = {#name, T##_COLUMN_COUNT, {T##_COLUMNS(COLUMN, T)}},
+#define INDEX_COLUMN(T, name) {#name, COLUMN_INTEGER},
+
+const struct table_schema trace_schema[TABLE_COUNT] = {
+    TRACE_TABLES(TABLE)
+    [TABLE_INDEX] = {"index", RANK_TABLE_COUNT, {RANK_TABLES(INDEX_COLUMN)}},
+};
+
+#define FACT(name, type) \
+    {#name, FACT_##type, offsetof(struct trace_facts, name), sizeof((struct trace_facts){0}.name)}
+
+const struct fact_schema trace_fact_schema[] = {
+    FACT(format, TEXT), FACT(format_version, INTEGER), FACT(producer, TEXT), FACT(writer, TEXT),
+    FACT(ranks, INTEGER), FACT(complete, INTEGER), FACT(start_unix_ns, INTEGER), FACT(run, TEXT),
+    FACT(job_id, TEXT), FACT(command, TEXT), FACT(mpi_library, TEXT), FACT(python, TEXT),
+    FACT(runtime_s, REAL), FACT(load_balance, REAL), FACT(communication_efficiency, REAL),
+    FACT(parallel_efficiency, REAL),
+};
+/* clang-format on */
+const size_t trace_fact_count = COUNT_OF(trace_fact_schema);
+
+void trace_facts_rate(struct trace_facts *facts, int64_t ranks, int64_t useful_sum_ns, int64_t useful_max_ns,
+                      int64_t span_max_ns)
+{
+    bool known = ranks > 0 && useful_max_ns > 0 && span_max_ns > 0;
+    double mean_ns = known ? (double)useful_sum_ns / (double)ranks : NAN;
+    facts->runtime_s = span_max_ns > 0 ? (double)span_max_ns / 1e9 : NAN;
+    facts->load_balance = known ? mean_ns / (double)useful_max_ns : NAN;
+    facts->communication_efficiency = known ? (double)useful_max_ns / (double)span_max_ns : NAN;
+    facts->parallel_efficiency = known ? mean_ns / (double)span_max_ns : NAN;
+}

@@ -1,0 +1,175 @@
+#include "lib/call_tree.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { FIRST_FRAMES = 128, FIRST_SLOT_BITS = 10, NODES_PER_CHUNK = 64 };
+
+/* Folded nodes hang from these, which no offset can equal. */
+enum { FOLDED_OUTERMOST = 1, FOLDED_RECURSIVE = 2 };
+
+static _Atomic int32_t paths_left;
+
+void call_tree_start(void)
+{
+    paths_left = CALL_TREE_MAX_PATHS;
+}
+
+static size_t slot_count(const struct lane *lane)
+{
+    return (size_t)1 << (64 - lane->slot_shift);
+}
+
+static uint32_t *probe(const struct lane *lane, uint32_t parent, uint32_t function)
+{
+    size_t i = call_tree_slot(lane, parent, function);
+    for (; lane->slots[i]; i = (i + 1) & (slot_count(lane) - 1)) {
+        const struct spool_node *node = spool_at(lane->slots[i]);
+        if (node->function == function && node->parent == parent)
+            break;
+    }
+    return &lane->slots[i];
+}
+
+static bool grow_slots(struct lane *lane)
+{
+    size_t old_count = slot_count(lane);
+    uint32_t *old = lane->slots, *larger = calloc(2 * old_count, sizeof *larger);
+    if (!larger)
+        return false;
+    lane->slots = larger;
+    lane->slot_shift--;
+    for (size_t i = 0; i < old_count; i++) {
+        const struct spool_node *node = spool_at(old[i]);
+        if (old[i])
+            *probe(lane, node->parent, node->function) = old[i];
+    }
+    free(old);
+    return true;
+}
+
+static struct spool_node *take_node(struct lane *lane)
+{
+    if (lane->spare_nodes == lane->spare_nodes_end) {
+        struct spool_node *nodes =
+            spool_allocate_published(NODES_PER_CHUNK * sizeof *nodes, lane->number, CHUNK_NODES);
+        if (!nodes)
+            return NULL;
+        lane->spare_nodes = nodes;
+        lane->spare_nodes_end = nodes + NODES_PER_CHUNK;
+    }
+    return lane->spare_nodes++;
+}
+
+static uint32_t add_node(struct lane *lane, uint32_t parent, uint32_t function, uint32_t flags)
+{
+    int saved_errno = errno;
+    bool has_slot = 4 * (size_t)lane->node_count < slot_count(lane) || grow_slots(lane);
+    errno = saved_errno;
+    struct spool_node *node = has_slot ? take_node(lane) : NULL;
+    if (!node)
+        return 0;
+    node->parent = parent;
+    node->flags = flags | (lane->running[function] ? NODE_RECURSIVE : 0);
+    atomic_thread_fence(memory_order_release);
+    node->function = function;
+    lane->node_count++;
+    return *probe(lane, parent, function) = spool_offset(node);
+}
+
+static bool move_frames(struct lane *lane, size_t capacity)
+{
+    struct spool_frame *frames =
+        spool_allocate_published(capacity * sizeof *frames, lane->number, CHUNK_REFERENCED);
+    if (!frames)
+        return false;
+    uint32_t depth = 0;
+    if (lane->frames) {
+        depth = call_tree_depth(lane);
+        memcpy(frames, lane->frames, (depth + 1) * sizeof *frames);
+    }
+    lane->frames = frames;
+    lane->top = frames + depth;
+    lane->last_frame = frames + capacity - 1;
+    atomic_store_explicit(&lane->shared->frames, spool_offset(frames), memory_order_release);
+    return true;
+}
+
+static bool has_frame(struct lane *lane)
+{
+    size_t in_use = (size_t)call_tree_depth(lane) + 1;
+    return lane->top != lane->last_frame || (in_use < CALL_TREE_MAX_DEPTH && move_frames(lane, 2 * in_use));
+}
+
+static uint32_t find_node(struct lane *lane, uint32_t function)
+{
+    uint32_t parent = lane->top->node;
+    const struct spool_node *caller = spool_at(parent);
+    if (!(caller->flags & NODE_FOLDED)) {
+        uint32_t *slot = probe(lane, parent, function);
+        if (*slot)
+            return *slot;
+        if (call_tree_depth(lane) < CALL_TREE_MAX_PATH_DEPTH && paths_left > 0) {
+            paths_left--;
+            return add_node(lane, parent, function, 0);
+        }
+        spool_note(SHORTFALL_PATHS_FOLDED);
+    }
+    /* Recursive calls are kept apart, so that inclusive totals stay exact. */
+    parent = lane->running[function] ? FOLDED_RECURSIVE : FOLDED_OUTERMOST;
+    uint32_t folded = *probe(lane, parent, function);
+    return folded ? folded : add_node(lane, parent, function, NODE_FOLDED);
+}
+
+uint32_t call_tree_prepare(struct lane *lane, uint32_t function)
+{
+    uint32_t node = has_frame(lane) ? find_node(lane, function) : 0;
+    if (!node)
+        spool_note(SHORTFALL_CALLS_LOST);
+    return node;
+}
+
+bool call_tree_open_lane(struct lane *lane)
+{
+    struct spool_node *root = take_node(lane);
+    if (!root || !move_frames(lane, FIRST_FRAMES))
+        return false;
+    lane->top->node = lane->shared->root = spool_offset(root);
+    lane->slot_shift = 64 - FIRST_SLOT_BITS;
+    lane->slots = calloc(slot_count(lane), sizeof *lane->slots);
+    if (!lane->slots)
+        return false;
+    /* Mapped, so that only the pages in use take memory. */
+    lane->running = mmap(NULL, SPOOL_MAX_FUNCTIONS * sizeof *lane->running, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (lane->running == MAP_FAILED)
+        free(lane->slots);
+    return lane->running != MAP_FAILED;
+}
+
+void call_tree_unwind(struct lane *lane, uint32_t depth)
+{
+    while (call_tree_depth(lane) > depth)
+        call_tree_exit(lane);
+}
+
+void call_tree_unwind_to(struct lane *lane, uint32_t function)
+{
+    for (uint32_t running = lane->running[function]; running && lane->running[function] == running;)
+        call_tree_exit(lane);
+}
+
+void call_tree_mark_startup(struct lane *lane, int64_t now_ticks)
+{
+    for (size_t i = 0; i < slot_count(lane); i++) {
+        struct spool_node *node = spool_at(lane->slots[i]);
+        if (lane->slots[i])
+            node->startup_ticks = node->inclusive_ticks - node->mpi_ticks;
+    }
+    for (const struct spool_frame *frame = lane->top; frame != lane->frames; frame--) {
+        struct spool_node *node = spool_at(frame->node);
+        node->startup_ticks +=
+            now_ticks - frame->start_ticks - (lane->shared->mpi_ticks - frame->start_mpi_ticks);
+    }
+}

@@ -1,0 +1,102 @@
+/*
+ * A lane's calling-context tree and its stack of running calls.
+ * Entering a known path and leaving take no lock, allocation or system call. All keep errno.
+ */
+#ifndef MPYPROF_CALL_TREE_H
+#define MPYPROF_CALL_TREE_H
+
+#include "lib/clock.h"
+#include "lib/counters.h"
+#include "lib/timeline.h"
+
+enum {
+    CALL_TREE_MAX_PATHS = 200000,   /* in a process; past it, paths fold */
+    CALL_TREE_MAX_PATH_DEPTH = 1024, /* deeper paths fold */
+    CALL_TREE_MAX_DEPTH = 1 << 20,  /* deeper calls are lost */
+};
+
+void call_tree_start(void);
+bool call_tree_open_lane(struct lane *lane);
+/* Finds or makes the node, and room for a frame. 0 if the call cannot be recorded. */
+uint32_t call_tree_prepare(struct lane *lane, uint32_t function);
+/* Ends the innermost running call of `function`, if any, and all within it. */
+void call_tree_unwind_to(struct lane *lane, uint32_t function);
+/* Ends the running calls that lie deeper than `depth`. */
+void call_tree_unwind(struct lane *lane, uint32_t depth);
+/* Notes in each node how much of its time lies before `now_ticks`, the end of MPI_Init. */
+void call_tree_mark_startup(struct lane *lane, int64_t now_ticks);
+
+ALWAYS_INLINE uint32_t call_tree_depth(const struct lane *lane)
+{
+    return (uint32_t)(lane->top - lane->frames);
+}
+
+ALWAYS_INLINE uint32_t call_tree_slot(const struct lane *lane, uint32_t parent, uint32_t function)
+{
+    return (uint32_t)(((uint64_t)parent << 32 | function) * HASH_MULTIPLIER >> lane->slot_shift);
+}
+
+/* Gives the time since the last entry or exit to the call that was innermost. */
+ALWAYS_INLINE void call_tree_charge(struct lane *lane, struct spool_node *node, int64_t now_ticks)
+{
+    node->exclusive_ticks += now_ticks - lane->shared->last_ticks;
+    lane->shared->last_ticks = now_ticks;
+    if (UNLIKELY(now_ticks >= lane->counters_due_ticks))
+        counters_charge(lane, node);
+}
+
+ALWAYS_INLINE void call_tree_set_top(struct lane *lane, struct spool_frame *top)
+{
+    lane->top = top;
+    atomic_store_explicit(&lane->shared->depth, call_tree_depth(lane), memory_order_release);
+}
+
+/* False if the call is not recorded. */
+ALWAYS_INLINE bool call_tree_enter(struct lane *lane, uint32_t function, const void *key)
+{
+    uint32_t parent = lane->top->node;
+    uint32_t offset = lane->slots[call_tree_slot(lane, parent, function)];
+    /* An empty slot leads to the spool's magic, which matches no node. */
+    struct spool_node *node = spool_at(offset);
+    if (UNLIKELY(node->function != function || node->parent != parent || lane->top == lane->last_frame)) {
+        offset = call_tree_prepare(lane, function);
+        if (!offset)
+            return false;
+        node = spool_at(offset);
+    }
+    node->calls++;
+    lane->running[function]++;
+    struct spool_frame *frame = lane->top + 1;
+    frame->start_mpi_ticks = lane->shared->mpi_ticks;
+    frame->key = (uintptr_t)key;
+    frame->node = offset;
+    frame->function = function;
+    frame->start_ticks = clock_ticks();
+    call_tree_charge(lane, spool_at(parent), frame->start_ticks);
+    call_tree_set_top(lane, frame);
+    return true;
+}
+
+/* Ends the innermost call in the totals. The frame returned is good until the next entry. */
+ALWAYS_INLINE const struct spool_frame *call_tree_pop(struct lane *lane, int64_t now_ticks)
+{
+    struct spool_frame *frame = lane->top;
+    struct spool_node *node = spool_at(frame->node);
+    call_tree_set_top(lane, frame - 1);
+    lane->running[frame->function]--;
+    node->inclusive_ticks += now_ticks - frame->start_ticks;
+    node->mpi_ticks += lane->shared->mpi_ticks - frame->start_mpi_ticks;
+    call_tree_charge(lane, node, now_ticks);
+    return frame;
+}
+
+/* Ends the innermost call, and puts it on the timeline if it lasted long enough. */
+ALWAYS_INLINE void call_tree_exit(struct lane *lane)
+{
+    int64_t now_ticks = clock_ticks();
+    const struct spool_frame *frame = call_tree_pop(lane, now_ticks);
+    if (UNLIKELY(now_ticks - frame->start_ticks >= lane->min_ticks))
+        timeline_add_call(lane, RECORD_CALL, frame->node, frame->start_ticks, now_ticks);
+}
+
+#endif

@@ -1,0 +1,21 @@
+/*
+ * Counters, per thread. They are read at an entry or exit once enough time has passed since the
+ * last read, and the difference goes to the call that was innermost: a short call's share is an
+ * estimate, a thread's total is exact.
+ */
+#ifndef MPYPROF_COUNTERS_H
+#define MPYPROF_COUNTERS_H
+
+#include "lib/lane.h"
+
+/* Chooses the events. What is missing is told in the spool's note, and in `settings.warnings`. */
+void counters_start(void);
+/* The parent's counters do not follow a fork. */
+void counters_leave_parent(void);
+
+/* These run on the lane's own thread. */
+void counters_open_lane(struct lane *lane);
+void counters_close_lane(struct lane *lane);
+void counters_charge(struct lane *lane, struct spool_node *node);
+
+#endif

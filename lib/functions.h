@@ -1,0 +1,24 @@
+/*
+ * The functions that this process has seen. One is its (file, line, qualified name) and kind.
+ * Any thread may call. Names are copied; numbers start at 1 and stay valid across a fork.
+ */
+#ifndef MPYPROF_FUNCTIONS_H
+#define MPYPROF_FUNCTIONS_H
+
+#include "format/vocabulary.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Past the limits, further Python functions share one number. */
+uint32_t functions_intern(enum function_kind kind, const char *name, const char *file, int line,
+                          const char *module);
+void functions_copy_name(uint32_t function, char *name, size_t size);
+
+/* Writes all known functions to a new spool, and the one that stands for those past the limits. */
+void functions_start(void);
+/* Held across a fork. */
+void functions_lock(void);
+void functions_unlock(void);
+
+#endif

@@ -1,0 +1,34 @@
+/* The executable and libraries in this process: their symbols, and what they import. */
+#ifndef MPYPROF_LOADED_OBJECTS_H
+#define MPYPROF_LOADED_OBJECTS_H
+
+#include <link.h>
+#include <stdbool.h>
+
+/* The link map that holds mpyprof's own code. */
+struct link_map *loaded_objects_self(void);
+bool loaded_objects_is_ours(const void *address);
+
+/*
+ * Someone else's definition of `name`: in the global scope, else among the libraries of the code
+ * at `caller`, else anywhere. Python loads its extensions, and so MPI, with local scope.
+ */
+void *loaded_objects_find(const char *name, const void *caller);
+
+/* Calls `visit` for each object of the program, with a handle that is good during the call. */
+void loaded_objects_each(void (*visit)(struct link_map *object, void *context), void *context);
+
+struct import {
+    const char *name;
+    bool weak;
+    void *address; /* as it stands; not meaningful for a function that has yet to be called */
+};
+
+/* Calls `choose` for each undefined symbol that `object` uses; true rebinds it to `address`. */
+void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import *, void *context),
+                           void *context);
+
+/* Makes later look-ups pass over one of our own exported functions. */
+void loaded_objects_withdraw(const void *function);
+
+#endif

@@ -1,0 +1,18 @@
+/* What a trace says about a process: its host, command, CPUs, memory, and where the trace goes. */
+#ifndef MPYPROF_PROCESS_FACTS_H
+#define MPYPROF_PROCESS_FACTS_H
+
+#include "common/text.h"
+#include "format/spool_format.h"
+
+/* Fixes the trace's path against the starting folder. Needs the settings. */
+void process_facts_start(void);
+/* MPYPROF_OUTPUT, absolute and with this process's values for its patterns. */
+const char *process_facts_output(void);
+bool process_facts_check_output(struct failure *failure);
+
+void process_facts_describe(struct spool_header *header);
+/* The facts that change as the process runs. */
+void process_facts_measure(struct spool_header *header);
+
+#endif

@@ -1,0 +1,27 @@
+/* The kinds of value that a setting takes, read as people type them and whatever the locale. */
+#ifndef MPYPROF_SETTING_TYPES_H
+#define MPYPROF_SETTING_TYPES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct setting_word {
+    const char *spellings; /* separated by spaces; NULL ends a list */
+    int64_t value;
+};
+
+struct setting_type {
+    bool (*parse)(const struct setting_type *type, const char *value, void *field);
+    const struct setting_word *words; /* its choices, or its units */
+    const char *expects;
+};
+
+/* Fields of type char[PATH_MAX]. */
+extern const struct setting_type setting_path, setting_ranks, setting_events;
+/* Fields of type int64_t. */
+extern const struct setting_type setting_duration, setting_size;
+/* Fields of type int. */
+extern const struct setting_type setting_switch, setting_compression, setting_mode, setting_collect,
+    setting_writer, setting_clock;
+
+#endif

@@ -1,0 +1,53 @@
+/* The MPYPROF_* settings: one table serves the library, mpyprof-run's flags and the warnings. */
+#ifndef MPYPROF_SETTINGS_H
+#define MPYPROF_SETTINGS_H
+
+#include "common/compiler.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum mode { MODE_TRACE, MODE_MPI };
+enum collect { COLLECT_AT_FINALIZE, COLLECT_LATER };
+enum writer_choice { WRITER_AUTO, WRITER_SERIAL };
+enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_SYSTEM };
+
+struct settings {
+    char output[PATH_MAX];
+    char spool[PATH_MAX]; /* empty: $TMPDIR, else /tmp */
+    char timeline_ranks[PATH_MAX];
+    char counters[PATH_MAX];
+    char papi_library[PATH_MAX];
+    int64_t min_duration_ns;
+    int64_t max_timeline_bytes;
+    int mode, compression, collect, writer, clock;
+    int summary, quiet;
+    char warnings[2048]; /* one a line */
+};
+
+struct setting {
+    const char *name; /* without MPYPROF_ */
+    const char *fallback;
+    const struct setting_type *type;
+    size_t offset;
+    const char *meaning;
+};
+
+extern const struct setting setting_table[];
+extern const size_t setting_count;
+
+/* This process's, filled as the recorder starts and constant afterwards. */
+extern HIDDEN struct settings settings;
+
+/* What is wrong goes into `warnings`, and the default is used. */
+void settings_read(struct settings *result, char *const *environment);
+void settings_say_warnings(const struct settings *given);
+
+/* Stores one value. False, with nothing stored, if it is not valid. */
+bool setting_parse(const struct setting *setting, const char *value, struct settings *result);
+const char *setting_expects(const struct setting *setting);
+bool setting_is_switch(const struct setting *setting);
+
+#endif

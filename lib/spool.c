@@ -1,0 +1,221 @@
+#include "lib/spool.h"
+
+#include "common/file.h"
+#include "lib/clock.h"
+#include "lib/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { GROWTH_BYTES = 256 << 10 };
+
+struct spool_header *spool;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct spool_place place;
+static bool has_parent, forked;
+static uint32_t reserved_bytes;
+static bool cannot_grow;
+static uint64_t events_bytes;
+
+/* Touching a mapped page that has no disk block behind it raises SIGBUS on a full disk. */
+static bool reserve(int file, size_t size_bytes)
+{
+    size_bytes = (size_bytes + GROWTH_BYTES - 1) / GROWTH_BYTES * GROWTH_BYTES;
+    if (!file_size_allowed(size_bytes))
+        return false;
+    do
+        errno = posix_fallocate(file, reserved_bytes, (off_t)(size_bytes - reserved_bytes));
+    while (errno == EINTR);
+    if (errno)
+        return false;
+    reserved_bytes = (uint32_t)size_bytes;
+    return true;
+}
+
+static bool map_new_files(void)
+{
+    int file = spool_folder_create_files(&place);
+    if (file < 0)
+        return false;
+    reserved_bytes = 0;
+    void *memory = MAP_FAILED;
+    if (reserve(file, SPOOL_FIRST_CHUNK))
+        memory = mmap(NULL, SPOOL_MAX_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    int cause = errno;
+    close(file);
+    errno = cause;
+    if (memory == MAP_FAILED)
+        return false;
+    /* Read-ahead would bring in, and count against the job, pages that are never used. */
+    madvise(memory, SPOOL_MAX_BYTES, MADV_RANDOM);
+    struct spool_header *header = memory;
+    header->version = SPOOL_VERSION;
+    header->used_bytes = SPOOL_FIRST_CHUNK;
+    header->pid = getpid();
+    header->owner_pid = place.owner_pid;
+    header->rank = -1;
+    header->flops_counter = -1;
+    TEXT_SET(header->run, "%s", place.run);
+    memcpy(header->magic, SPOOL_MAGIC, sizeof header->magic);
+    spool = header;
+    return true;
+}
+
+static bool open_own_run(struct failure *failure)
+{
+    const char *bases[] = {settings.spool, getenv("TMPDIR"), "/tmp", "/dev/shm"};
+    for (size_t i = 0; i < COUNT_OF(bases); i++) {
+        if (!bases[i] || !bases[i][0])
+            continue;
+        bool made = spool_folder_make(&place, bases[i], false);
+        if (made && map_new_files()) {
+            if (failure->text[0])
+                TEXT_ADD(failure->text, "; using %s", bases[i]);
+            return true;
+        }
+        failure_set(failure, "cannot make a spool in %s: %s", bases[i], strerror(errno));
+        if (made)
+            spool_folder_remove(&place);
+    }
+    TEXT_ADD(failure->text, "; nothing is recorded (set MPYPROF_SPOOL)");
+    return false;
+}
+
+bool spool_open(struct failure *failure)
+{
+    int saved_errno = errno;
+    has_parent = forked || spool_folder_find_ancestor(&place);
+    bool opened = has_parent ? map_new_files() : open_own_run(failure);
+    errno = saved_errno;
+    return opened;
+}
+
+const struct spool_place *spool_place(void)
+{
+    return &place;
+}
+
+bool spool_is_owner(void)
+{
+    return !has_parent;
+}
+
+void spool_become_owner(void)
+{
+    if (!has_parent || !spool)
+        return;
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    bool nested = spool_folder_owner_is_rank(&place);
+    if (!nested)
+        spool_folder_mark_driver(&place);
+    struct spool_place own;
+    char base[PATH_MAX];
+    path_folder(base, sizeof base, place.folder);
+    bool made = spool_folder_make(&own, base, false);
+    if (made && nested && strcmp(own.run, place.run) == 0)
+        made = spool_folder_make(&own, base, true);
+    if (made && spool_folder_move_files(&place, &own)) {
+        place = own;
+        has_parent = false;
+        spool->owner_pid = place.owner_pid;
+        spool->secondary = nested;
+        TEXT_SET(spool->run, "%s", place.run);
+    }
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+}
+
+void spool_leave_parent(void)
+{
+    /* Blank pages stay at the address, for a call that was under way when the fork came. */
+    if (spool)
+        (void)mmap(spool, SPOOL_MAX_BYTES, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+    pthread_mutex_init(&lock, NULL);
+    spool = NULL;
+    has_parent = forked = true;
+    cannot_grow = false;
+    events_bytes = 0;
+}
+
+static bool grow_to(size_t size_bytes)
+{
+    if (size_bytes <= reserved_bytes)
+        return true;
+    if (cannot_grow || size_bytes > SPOOL_MAX_BYTES)
+        return false;
+    int file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_RDWR);
+    cannot_grow = file < 0 || !reserve(file, size_bytes);
+    if (file >= 0)
+        close(file);
+    if (cannot_grow)
+        spool_note(SHORTFALL_SPOOL_FAILED);
+    return !cannot_grow;
+}
+
+void *spool_allocate(size_t size_bytes, uint32_t number)
+{
+    int saved_errno = errno;
+    size_bytes = (size_bytes + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT;
+    struct spool_chunk *chunk = NULL;
+    pthread_mutex_lock(&lock);
+    size_t end = spool->used_bytes + sizeof *chunk + size_bytes;
+    if (grow_to(end)) {
+        chunk = spool_at(spool->used_bytes);
+        chunk->size_bytes = (uint32_t)size_bytes;
+        chunk->number = number;
+        atomic_store_explicit(&spool->used_bytes, (uint32_t)end, memory_order_release);
+    }
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+    return chunk ? chunk + 1 : NULL;
+}
+
+void spool_publish(void *memory, enum spool_chunk_type type)
+{
+    atomic_store_explicit(&((struct spool_chunk *)memory - 1)->type, type, memory_order_release);
+}
+
+void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_chunk_type type)
+{
+    void *memory = spool_allocate(size_bytes, number);
+    if (memory)
+        spool_publish(memory, type);
+    return memory;
+}
+
+bool spool_append_block(const struct spool_block *block, const struct spool_record *records)
+{
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    int file = spool_folder_open_file(&place, SPOOL_EVENTS_SUFFIX, O_WRONLY);
+    bool appended = file >= 0 && file_write_at(file, block, sizeof *block, events_bytes) &&
+                    file_write_at(file, records, SPOOL_BUFFER_BYTES, events_bytes + sizeof *block);
+    if (appended)
+        events_bytes += SPOOL_BLOCK_BYTES;
+    if (file >= 0)
+        close(file);
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+    return appended;
+}
+
+void spool_note(enum shortfall shortfall)
+{
+    if (spool && !(atomic_load_explicit(&spool->shortfalls, memory_order_relaxed) & shortfall))
+        atomic_fetch_or(&spool->shortfalls, shortfall);
+}
+
+void spool_mark_time(void)
+{
+    pthread_mutex_lock(&lock);
+    spool->last = clock_read_pair();
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,45 @@
+/*
+ * This process's spool: the mapped file that is the recorder's memory, and the events file.
+ * No descriptor stays open, since programs close and reuse descriptors that they do not own.
+ * Once it is open, any thread may call; nothing here is safe in a signal handler. All keep errno.
+ */
+#ifndef MPYPROF_SPOOL_H
+#define MPYPROF_SPOOL_H
+
+#include "lib/spool_folder.h"
+
+/* NULL until spool_open has succeeded. */
+extern HIDDEN struct spool_header *spool;
+
+ALWAYS_INLINE void *spool_at(uint32_t offset)
+{
+    return (char *)spool + offset;
+}
+
+ALWAYS_INLINE uint32_t spool_offset(const void *address)
+{
+    return (uint32_t)((const char *)address - (const char *)spool);
+}
+
+/* A process started by a recorded one joins its run, and fails silently if that run is over. */
+bool spool_open(struct failure *failure);
+const struct spool_place *spool_place(void);
+/* Whether this process answers for a run, rather than being someone's child. */
+bool spool_is_owner(void);
+/* For a process that starts MPI: if it was someone's child, it now gets a run of its own. */
+void spool_become_owner(void);
+/* In the child of a fork: lets go of the parent's file. spool_open then joins the parent's run. */
+void spool_leave_parent(void);
+
+/* Zeroed memory, or NULL. Readers pass it over until it is published. */
+void *spool_allocate(size_t size_bytes, uint32_t number);
+void spool_publish(void *memory, enum spool_chunk_type type);
+/* Both at once, for memory that means nothing while it is zero. */
+void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_chunk_type type);
+
+bool spool_append_block(const struct spool_block *block, const struct spool_record *records);
+void spool_note(enum shortfall shortfall);
+/* Renews the reading from which the clock's rate is known. */
+void spool_mark_time(void);
+
+#endif

@@ -1,0 +1,107 @@
+/*
+ * The words of functions.txt. They stand within a generated wrapper, and use its `call`, its
+ * `result` and its parameters. They are macros so that an argument that MPI ignores is not read.
+ */
+#ifndef MPYPROF_ACTIONS_H
+#define MPYPROF_ACTIONS_H
+
+#include "pmpi/clock_anchors.h"
+#include "pmpi/completion.h"
+#include "pmpi/operations.h"
+#include "pmpi/session.h"
+
+/* What the call is on. */
+#define ON_COMM(comm) (call.on = handles_comm(comm))
+#define ON_WINDOW(win) operation_locate(&call, HANDLE_WINDOW, HANDLE(win))
+#define ON_FILE(file) operation_locate(&call, HANDLE_FILE, HANDLE(file))
+#define RANK (call.on->rank)
+#define SIZE (call.on->size)
+#define PEERS (call.on->peers.count)
+#define NEIGHBOURS handles_neighbours(comm, RANK)
+#define AT_ROOT(root) (call.on->inter ? (root) == MPI_ROOT : (root) == RANK)
+
+/* Sizes. */
+#define IN_PLACE (sendbuf == MPI_IN_PLACE)
+#define BYTES(count, type) payload_bytes(count, type)
+#define SUM(counts, length) payload_sum(counts, sizeof *(counts), NULL, length)
+#define MIXED_BYTES(counts, types, length) payload_sum(counts, sizeof *(counts), types, length)
+
+/* Point to point. */
+#define KEEP_STATUS(status) \
+    MPI_Status own_status; \
+    call.status = (status) = (status) == MPI_STATUS_IGNORE ? &own_status : (status)
+#define WITH_PEER(kind, peer, tag, bytes) \
+    if ((peer) != MPI_PROC_NULL) \
+    operation_begin(&call, operation_with(&call, kind, peer, tag, bytes), false)
+#define SEND(dest, tag, bytes) WITH_PEER(OPERATION_SEND, dest, tag, bytes)
+#define RECEIVE(source, tag) operation_receive(&call, source, tag)
+#define EXCHANGE(dest, tag, bytes, source, recvtag) \
+    operation_exchange(&call, dest, tag, (dest) == MPI_PROC_NULL ? 0 : (bytes), source, recvtag)
+#define PARTITIONED(kind, peer, tag, bytes, handle) \
+    call.mode = CALL_PERSISTENT; \
+    call.request = (handle); \
+    WITH_PEER(kind, peer, tag, bytes)
+#define POLLED(found) (call.found_nothing = !(found))
+#define PROBED(found, message) \
+    if (!POLLED(found)) \
+    operation_probe(&call, message)
+#define CLAIM_MESSAGE(message) \
+    uintptr_t claimed = (message) ? HANDLE(*(message)) : 0; \
+    uint64_t claimed_at = requests_now()
+#define RECEIVE_MESSAGE() operation_receive_matched(&call, claimed, claimed_at)
+
+/* Requests. */
+#define STARTED(count, requests) completion_start(&call, count, requests)
+#define WATCH(count, requests) \
+    struct watch watch; \
+    completion_watch(&watch, count, requests, NULL)
+#define WATCH_WITH_STATUSES(count, requests, statuses) \
+    struct watch watch; \
+    completion_watch(&watch, count, requests, &(statuses))
+#define RELEASED() completion_release(&call, &watch)
+#define COMPLETED(any, count, indices, statuses) \
+    if (result != MPI_SUCCESS) \
+        RELEASED(); \
+    else \
+        completion_note(&call, &watch, POLLED(any) ? 0 : (count), indices, statuses)
+
+/* Collectives. */
+#define COLLECTIVE(kind, bytes) operation_without_peer(&call, kind, bytes)
+#define ROOTED(kind, root, bytes) \
+    operation_untagged(&call, kind, \
+                       (root) == MPI_PROC_NULL ? PEER_NONE \
+                       : (root) == MPI_ROOT    ? spool->rank \
+                                               : peers_world_rank(&call.on->peers, root), \
+                       (root) == MPI_PROC_NULL ? 0 : (bytes))
+/* No rank can leave this call before every rank has entered it. */
+#define SYNCHRONISED(condition) \
+    if (call.mode == CALL_BLOCKING && comm == pmpi.world && (condition)) \
+    clock_anchors_offer(call.lane->top->start_ticks, call.end_ticks)
+
+/* Making and freeing. One that is DERIVED is collective on its parent, one ASSEMBLED on itself. */
+#define MANAGED() COLLECTIVE(OPERATION_MANAGE, 0)
+#define OPENED(kind, handle, name) operation_open(&call, kind, HANDLE(*(handle)), name)
+#define DUPLICATED(newcomm) OPENED(HANDLE_COMM, newcomm, "")
+#define DERIVED(newcomm) \
+    handles_add_comm(*(newcomm), &call.on->id, &call.described); \
+    MANAGED()
+#define ASSEMBLED(newcomm, origin) \
+    if (handles_add_comm(*(newcomm), &(uint64_t){origin}, &call.described)) \
+    call.on = &call.described, MANAGED()
+#define FORGET(kind, handle) \
+    if ((handle) && communicators_forget(kind, HANDLE(*(handle)), &call.described)) \
+    call.on = &call.described
+#define FREED() \
+    if (call.on) \
+    MANAGED()
+
+/* One-sided and files. */
+#define ACCESS(kind, target, bytes) \
+    if ((target) != MPI_PROC_NULL) \
+    operation_untagged(&call, kind, peers_world_rank(&call.on->peers, target), bytes)
+#define WINDOW_SYNC() operation_without_peer(&call, OPERATION_WINDOW_SYNC, 0)
+#define WRITE(count, type) operation_without_peer(&call, OPERATION_WRITE, BYTES(count, type))
+#define READ(count, type) \
+    operation_without_peer(&call, OPERATION_READ, call.status && (count) ? payload_received(call.status) : BYTES(count, type))
+
+#endif

@@ -1,0 +1,29 @@
+/* Follows requests through the calls that start, complete and free them. */
+#ifndef MPYPROF_COMPLETION_H
+#define MPYPROF_COMPLETION_H
+
+#include "pmpi/abi.h"
+#include "pmpi/call.h"
+
+enum { COMPLETION_INLINE_COUNT = 32 };
+
+/* MPI overwrites the handles that it completes, so they are copied first. */
+struct watch {
+    int count;
+    const MPI_Request *requests;
+    MPI_Request *before;
+    uint64_t moment;
+    void *allocated;
+    MPI_Request inline_before[COMPLETION_INLINE_COUNT];
+    MPI_Status inline_statuses[COMPLETION_INLINE_COUNT];
+};
+
+/* Where the program ignores `statuses`, they are replaced by ours. They may be NULL. */
+void completion_watch(struct watch *watch, int count, const MPI_Request *requests, MPI_Status **statuses) PER_ABI(completion_watch);
+/* Status i belongs to request `indices[i]`, or to request i without `indices`. */
+void completion_note(struct call *call, struct watch *watch, int count, const int *indices, const MPI_Status *statuses) PER_ABI(completion_note);
+/* For requests that went away without a status to trust: freed, or in a call that failed. */
+void completion_release(struct call *call, struct watch *watch) PER_ABI(completion_release);
+void completion_start(struct call *call, int count, const MPI_Request *requests) PER_ABI(completion_start);
+
+#endif

@@ -1,0 +1,175 @@
+#include "pmpi/dispatch.h"
+
+#include "config.h"
+#include "lib/ending.h"
+#include "lib/launcher.h"
+#include "lib/loaded_objects.h"
+#include "lib/recorder.h"
+#include "pmpi/mpi_library.h"
+#include "pyhooks/attach.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+
+enum { TRAMPOLINE_BYTES = 32 };
+
+extern HIDDEN char dispatch_trampolines[EXPORTED_COUNT][TRAMPOLINE_BYTES];
+HIDDEN _Atomic(dispatch_function *) dispatch_slots[EXPORTED_COUNT];
+dispatch_function *dispatch_next[WRAPPED_COUNT];
+const char dispatch_names[EXPORTED_COUNT][EXPORTED_NAME_BYTES] = {EXPORTED_NAMES};
+
+extern const struct back_end mpich_back_end, openmpi_back_end, mpiabi_back_end;
+
+static const struct back_end *const back_ends[] = {
+#ifdef HAVE_BACK_END_MPICH
+    &mpich_back_end,
+#endif
+#ifdef HAVE_BACK_END_OPENMPI
+    &openmpi_back_end,
+#endif
+#ifdef HAVE_BACK_END_MPIABI
+    &mpiabi_back_end,
+#endif
+};
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static const struct back_end *back_end;
+static bool bound;
+static bool absent[WRAPPED_COUNT];
+
+static int fail_as_unsupported(void)
+{
+    return back_end ? back_end->unsupported_error : 1;
+}
+
+static int index_of(const char *name)
+{
+    for (int i = 0; i < WRAPPED_COUNT && text_starts_with(name, "MPI_"); i++)
+        if (strcmp(name, dispatch_names[i]) == 0)
+            return i;
+    return -1;
+}
+
+static bool choose_absent(struct import *import, void *without_mpi)
+{
+    if (!import->weak || !loaded_objects_is_ours(import->address))
+        return false;
+    int index = index_of(import->name);
+    import->address = NULL;
+    return index >= 0 && (without_mpi || absent[index]);
+}
+
+/* Programs test weak references to learn what their MPI offers; ours must not count. */
+static void unbind_absent(struct link_map *object, void *without_mpi)
+{
+    loaded_objects_rebind(object, choose_absent, without_mpi);
+}
+
+static void go_without_back_end(void)
+{
+    struct launch launch = launcher_describe();
+    if (recorder_start()) {
+        spool_become_owner();
+        spool_note(SHORTFALL_NO_BACK_END);
+        bool placed = launch.rank >= 0 && launch.rank < launch.ranks;
+        recorder_mpi_started(placed ? launch.rank : 0, placed ? launch.ranks : 1, false, mpi_library.version);
+    }
+    if (launch.rank > 0)
+        return;
+    recorder_say_warnings();
+    if (mpi_library.abi)
+        text_say("no back end for %s (%s), so MPI calls are not recorded; to build one, "
+                 "configure mpyprof --with-%s=/path/to/its/mpicc and install it again",
+                 mpi_library.version, mpi_library.path, mpi_library.abi);
+    else
+        text_say("no back end for %s (%s), so MPI calls are not recorded; to build one, its ABI "
+                 "must be MPICH's, Open MPI's or the standard one", mpi_library.version, mpi_library.path);
+}
+
+static void bind_all(void)
+{
+    for (size_t i = 0; i < COUNT_OF(back_ends) && mpi_library.abi; i++)
+        if (strcmp(back_ends[i]->abi, mpi_library.abi) == 0 && back_ends[i]->load())
+            back_end = back_ends[i];
+    for (int i = 0; i < WRAPPED_COUNT; i++) {
+        void *next = dlsym(RTLD_NEXT, dispatch_names[i]);
+        dispatch_next[i] = (dispatch_function *)(next ? next : dlsym(mpi_library.handle, dispatch_names[i]));
+        absent[i] = !dispatch_next[i];
+    }
+    for (int i = 0; i < WRAPPED_COUNT; i++) {
+        const struct wrapper *wrapper = back_end ? &back_end->wrappers[i] : NULL;
+        if (!absent[i])
+            continue;
+        loaded_objects_withdraw(dispatch_trampolines[i]);
+        bool narrows = wrapper && wrapper->narrow && !absent[wrapper->classic];
+        dispatch_next[i] = narrows ? wrapper->narrow : (dispatch_function *)fail_as_unsupported;
+    }
+    loaded_objects_each(unbind_absent, NULL);
+    for (int i = 0; i < WRAPPED_COUNT; i++)
+        dispatch_slots[i] = back_end ? back_end->wrappers[i].wrap : dispatch_next[i];
+    if (!back_end)
+        go_without_back_end();
+}
+
+static bool choose_wrapped(struct import *import, void *unused)
+{
+    (void)unused;
+    int index = import->name[0] == 'P' ? index_of(import->name + 1) : -1;
+    if (index >= 0)
+        import->address = dispatch_trampolines[index];
+    return index >= 0;
+}
+
+/* Many Fortran bindings call PMPI_* directly. Sent here, they are counted once and in C terms. */
+static void redirect_fortran(struct link_map *object, void *unused)
+{
+    static const char *const marks[] = {"pmpi_init_", "pmpi_init_f08_", "pmpir_init_f08_"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        Dl_info info;
+        void *mark = dlsym(object, marks[i]);
+        if (mark && dladdr(mark, &info) && strcmp(info.dli_fname, object->l_name) == 0)
+            loaded_objects_rebind(object, choose_wrapped, unused);
+    }
+}
+
+static void bind_fortran(unsigned index, const void *caller)
+{
+    if (back_end)
+        loaded_objects_each(redirect_fortran, NULL);
+    dispatch_slots[index] = (dispatch_function *)loaded_objects_find(dispatch_names[index], caller);
+}
+
+dispatch_function *dispatch_bind(unsigned index, const void *caller)
+{
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    if (!bound && mpi_library_find(caller)) {
+        bound = true;
+        bind_all();
+        attach_to_python();
+    }
+    if (index >= WRAPPED_COUNT && !dispatch_slots[index])
+        bind_fortran(index, caller);
+    dispatch_function *target = dispatch_slots[index];
+    pthread_mutex_unlock(&lock);
+    dlerror();
+    errno = saved_errno;
+    return target ? target : (dispatch_function *)fail_as_unsupported;
+}
+
+/* These two live here because any program that links the static library pulls this file in. */
+__attribute__((constructor)) static void on_load(void)
+{
+    int saved_errno = errno;
+    if (!dlsym(RTLD_DEFAULT, "PMPI_Init"))
+        for (struct link_map *object = _r_debug.r_map; object; object = object->l_next)
+            unbind_absent(object, object);
+    attach_to_python();
+    errno = saved_errno;
+}
+
+__attribute__((destructor)) static void on_unload(void)
+{
+    ending_at_exit();
+}

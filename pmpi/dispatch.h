@@ -1,0 +1,36 @@
+/*
+ * Binds the exported functions to the program's own MPI library, at the first call of any of them,
+ * and through the back end for that library's ABI if there is one.
+ */
+#ifndef MPYPROF_DISPATCH_H
+#define MPYPROF_DISPATCH_H
+
+#include "common/compiler.h"
+#include "pmpi/wrapped.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef void dispatch_function(void);
+
+struct wrapper {
+    dispatch_function *wrap;
+    dispatch_function *narrow; /* stands in for a large-count form that the MPI lacks, or NULL */
+    enum wrapped classic;
+};
+
+struct back_end {
+    const char *abi;
+    const struct wrapper *wrappers;
+    bool (*load)(void); /* false if the library lacks something that the back end needs */
+    int unsupported_error;
+};
+
+/* What each call would have reached without us: the MPI library, or another tool before it. */
+extern HIDDEN dispatch_function *dispatch_next[WRAPPED_COUNT];
+extern HIDDEN const char dispatch_names[EXPORTED_COUNT][EXPORTED_NAME_BYTES];
+
+/* Called by the trampolines. Returns where the call goes. Keeps errno. */
+HIDDEN dispatch_function *dispatch_bind(unsigned index, const void *caller);
+
+#endif

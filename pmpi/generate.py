@@ -1,0 +1,200 @@
+"""Turn functions.txt into C: `generate.py TABLE names|exports|wrappers|prototypes`."""
+
+from __future__ import annotations
+
+import re
+import sys
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+BANNER = "/* Generated from pmpi/functions.txt. */"
+LOCATORS = {"comm": "ON_COMM(comm)", "win": "ON_WINDOW(win)", "file": "ON_FILE(file)"}
+FAMILIES = ("File_", "Comm_", "Buffer_")
+FORTRAN_SUFFIXES = ("_", "_f08_", "_f08ts_")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A name from the table's vocabulary."""
+
+    name: str
+    classic: str
+    large: str
+    preparation: str
+
+
+@dataclass(frozen=True)
+class Function:
+    """One form of one row."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    actions: dict[str, str] = field(default_factory=dict)
+    mode: str = "CALL_BLOCKING"
+    large: bool = False
+
+    @property
+    def symbol(self) -> str:
+        return f"MPI_{self.name}{'_c' if self.large else ''}"
+
+    @property
+    def signature(self) -> str:
+        typed = (f"{p.large if self.large else p.classic} {p.name}" for p in self.parameters)
+        return ", ".join(typed) or "void"
+
+    @property
+    def arguments(self) -> str:
+        return ", ".join(p.name for p in self.parameters)
+
+
+def parse_parameters(lines: list[str]) -> dict[str, Parameter]:
+    vocabulary = {}
+    for line in lines:
+        names, _, rest = line.partition(":")
+        types, _, preparation = rest.partition(";")
+        classic, _, large = (part.strip() for part in types.partition("|"))
+        for name in names.split():
+            vocabulary[name] = Parameter(name, classic, large or classic, preparation.strip())
+    return vocabulary
+
+
+def with_letter(name: str, letter: str) -> str:
+    """Send becomes Isend, and File_read File_iread."""
+    for family in FAMILIES:
+        if name.startswith(family):
+            return family + letter + name[len(family) :]
+    return letter.upper() + name.lower()
+
+
+def relatives(row: Function, forms: str, vocabulary: dict[str, Parameter]) -> list[Function]:
+    kept = tuple(p for p in row.parameters if p.classic != "MPI_Status *")
+    request, info = vocabulary["request"], vocabulary["info"]
+    by_letter = {
+        "i": (with_letter(row.name, "i"), (*kept, request), "CALL_NONBLOCKING"),
+        "r": (with_letter(row.name, "r"), (*kept, request), "CALL_NONBLOCKING"),
+        "p": (f"{row.name}_init", (*kept, request), "CALL_PERSISTENT"),
+        "P": (f"{row.name}_init", (*kept, info, request), "CALL_PERSISTENT"),
+    }
+    family = [row]
+    for letter in forms.replace("c", ""):
+        name, parameters, mode = by_letter[letter]
+        family.append(replace(row, name=name, parameters=parameters, mode=mode))
+    return family + [replace(member, large=True) for member in family if "c" in forms]
+
+
+def parse(text: str) -> list[Function]:
+    text = re.sub(r"\n {8}", " ", text)
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
+    split = lines.index("[functions]")
+    vocabulary = parse_parameters(lines[1:split])
+    functions: list[Function] = []
+    for line in lines[split + 1 :]:
+        if action := re.fullmatch(r" +(always|before|located|after|finally|instead): (.*)", line):
+            functions[-1].actions[action[1]] = action[2]  # one dictionary serves all of a row
+        elif row := re.fullmatch(r"(\w+) ([cirpP]*) ?\((.*)\)", line):
+            parameters = tuple(vocabulary[name] for name in row[3].split())
+            functions += relatives(Function(row[1], parameters), row[2], vocabulary)
+        else:
+            sys.exit(f"functions.txt: cannot read: {line}")
+    return functions
+
+
+def pointer_to(function: Function) -> str:
+    return f"((int (*)({function.signature}))dispatch_next[WRAPPED_{function.symbol}])"
+
+
+def wrapper(function: Function) -> list[str]:
+    actions = function.actions
+    forward = f"{pointer_to(function)}({function.arguments})"
+    request = "NULL" if function.mode == "CALL_BLOCKING" else "request"
+    by_parameter = (LOCATORS[p.name] for p in function.parameters if p.name in LOCATORS)
+    locator = actions.get("located") or next(by_parameter, "")
+    body = [
+        "struct call call",
+        f"call_prepare(&call, {function.mode}, {request})",
+        actions.get("always", ""),
+        f"if (!call_begin(&call, WRAPPED_MPI_{function.name})) return {forward}",
+        *(p.preparation for p in function.parameters),
+        actions.get("before", ""),
+        f"int result = {forward}",
+        "call_returned(&call)",
+        f"if (result == MPI_SUCCESS) {{ {locator}; {actions['after']}; }}"
+        if "after" in actions
+        else "",
+        actions.get("finally", ""),
+        "call_end(&call)",
+        "return result",
+    ]
+    if "instead" in actions:
+        body = [f"return {actions['instead']}({function.arguments})"]
+    head = f"static int wrap_{function.symbol}({function.signature})"
+    return [head, "{", *(f"    {statement};" for statement in body if statement), "}", ""]
+
+
+def narrowing(function: Function) -> list[str]:
+    """A large-count form for an MPI without it, where its counts are single numbers."""
+    classic = replace(function, large=False)
+    wide = [p for p in function.parameters if p.large != p.classic]
+    if not wide or any("*" in p.classic for p in wide):
+        return []
+    fits = " && ".join(f"{p.name} == (int){p.name}" for p in wide)
+    arguments = ", ".join(f"(int){p.name}" if p in wide else p.name for p in function.parameters)
+    return [
+        f"static int narrow_{function.symbol}({function.signature})",
+        f"{{ return {fits} ? {pointer_to(classic)}({arguments}) : MPI_ERR_COUNT; }}",
+        "",
+    ]
+
+
+def wrappers(functions: list[Function]) -> list[str]:
+    lines = ['#include "pmpi/actions.h"', ""]
+    rows = []
+    for function in functions:
+        narrow = narrowing(function)if function.large else []
+        lines += wrapper(function) + narrow
+        fallback = f"(dispatch_function *)narrow_{function.symbol}" if narrow else "NULL"
+        rows.append(
+            f"    {{(dispatch_function *)wrap_{function.symbol}, {fallback},"
+            f" WRAPPED_MPI_{function.name}}},"
+        )
+    return [*lines, "const struct wrapper wrappers[WRAPPED_COUNT] = {", *rows, "};"]
+
+
+def fortran_symbols(functions: list[Function]) -> list[str]:
+    classic = (function.symbol.lower() for function in functions if not function.large)
+    return [symbol + suffix for symbol in classic for suffix in FORTRAN_SUFFIXES]
+
+
+def names(functions: list[Function]) -> list[str]:
+    symbols = [function.symbol for function in functions]
+    exported = symbols + fortran_symbols(functions)
+    return [
+        "#pragma once",
+        "enum wrapped {",
+        *(f"    WRAPPED_{symbol}," for symbol in symbols),
+        "    WRAPPED_COUNT",
+        "};",
+        f"enum {{ EXPORTED_COUNT = {len(exported)} }};",
+        f"enum {{ EXPORTED_NAME_BYTES = {max(map(len, exported)) + 1} }};",
+        "#define EXPORTED_NAMES " + ", ".join(f'"{symbol}"' for symbol in exported),
+    ]
+
+
+def exports(functions: list[Function]) -> list[str]:
+    exported = [function.symbol for function in functions] + fortran_symbols(functions)
+    return [f"trampoline {symbol}, {index}" for index, symbol in enumerate(exported)]
+
+
+def prototypes(functions: list[Function]) -> list[str]:
+    """For the tests: a compiler rejects any that differs from the MPI's own."""
+    return [f"int {function.symbol}({function.signature});" for function in functions]
+
+
+def main() -> None:
+    outputs = {output.__name__: output for output in (names, exports, wrappers, prototypes)}
+    table, wanted = sys.argv[1:]
+    print(BANNER, *outputs[wanted](parse(Path(table).read_text(encoding="utf-8"))), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+#include "pmpi/handles.h"
+
+#include <stdlib.h>
+
+THREAD_LOCAL struct recent_comm handles_recent;
+
+/* Frees the group, and returns a hash of its members' world ranks. */
+static uint64_t take_group(MPI_Group group, struct peers *peers)
+{
+    int size = 0;
+    pmpi.Group_size(group, &size);
+    *peers = (struct peers){NULL, PEER_OUTSIDE, 0, size};
+    uint64_t hash = 0;
+    int *own = calloc(2 * (size_t)size + 1, sizeof *own);
+    if (own) {
+        int *world_ranks = own + size;
+        for (int i = 0; i < size; i++)
+            own[i] = i;
+        MPI_Group world;
+        pmpi.Comm_group(pmpi.world, &world);
+        pmpi.Group_translate_ranks(group, size, own, world, world_ranks);
+        pmpi.Group_free(&world);
+        for (int i = 0; i < size; i++)
+            if (world_ranks[i] == MPI_UNDEFINED)
+                world_ranks[i] = PEER_OUTSIDE;
+        *peers = peers_from(world_ranks, size);
+        hash = hash_bytes(0, world_ranks, (size_t)size * sizeof *world_ranks);
+    }
+    free(own);
+    pmpi.Group_free(&group);
+    return hash;
+}
+
+bool handles_add_comm(MPI_Comm comm, const uint64_t *origin, struct communicator *made)
+{
+    if (comm == pmpi.comm_null)
+        return false;
+    int inter = 0, length = 0;
+    MPI_Group group;
+    *made = (struct communicator){0};
+    pmpi.Comm_test_inter(comm, &inter);
+    pmpi.Comm_rank(comm, &made->rank);
+    pmpi.Comm_size(comm, &made->size);
+    made->inter = inter;
+    if (comm == pmpi.world) {
+        made->peers = (struct peers){NULL, 0, 1, made->size};
+    } else {
+        pmpi.Comm_group(comm, &group);
+        made->members = take_group(group, &made->peers);
+    }
+    if (inter) {
+        pmpi.Comm_remote_group(comm, &group);
+        made->members += take_group(group, &made->peers);
+    }
+    char name[MPI_MAX_OBJECT_NAME + 1] = "";
+    pmpi.Comm_get_name(comm, name, &length);
+    communicators_add(HANDLE_COMM, HANDLE(comm), made, origin, name);
+    return true;
+}
+
+void handles_start(void)
+{
+    MPI_Comm predefined[] = {pmpi.world, MPI_COMM_SELF, pmpi.comm_null};
+    pmpi.Comm_get_parent(&predefined[2]);
+    struct communicator made;
+    for (uint64_t i = 0; i < 3; i++)
+        handles_add_comm(predefined[i], &i, &made);
+}
+
+void handles_refresh_recent(MPI_Comm comm)
+{
+    handles_recent.generation = communicators_generation;
+    handles_recent.handle = HANDLE(comm);
+    struct communicator *found = &handles_recent.communicator;
+    if (!communicators_find(HANDLE_COMM, HANDLE(comm), found) && !handles_add_comm(comm, NULL, found))
+        *found = (struct communicator){0};
+}
+
+int handles_neighbours(MPI_Comm comm, int rank)
+{
+    int topology = MPI_UNDEFINED, count = 0, sources, weighted;
+    pmpi.Topo_test(comm, &topology);
+    if (topology == MPI_CART)
+        pmpi.Cartdim_get(comm, &count);
+    else if (topology == MPI_GRAPH)
+        pmpi.Graph_neighbors_count(comm, rank, &count);
+    else if (topology == MPI_DIST_GRAPH)
+        pmpi.Dist_graph_neighbors_count(comm, &sources, &count, &weighted);
+    return topology == MPI_CART ? 2 * count : count;
+}

@@ -1,0 +1,34 @@
+/* Learns what a communicator, window or file is, by asking MPI. Only for handles known to be valid. */
+#ifndef MPYPROF_HANDLES_H
+#define MPYPROF_HANDLES_H
+
+#include "pmpi/abi.h"
+#include "pmpi/call.h"
+
+/* The communicator that this thread used last: most calls need no lock to find theirs. */
+struct recent_comm {
+    uint64_t generation;
+    uintptr_t handle;
+    struct communicator communicator;
+};
+
+extern THREAD_LOCAL struct recent_comm handles_recent PER_ABI(handles_recent);
+
+/* Describes the predefined communicators. */
+void handles_start(void) PER_ABI(handles_start);
+void handles_refresh_recent(MPI_Comm comm) PER_ABI(handles_refresh_recent);
+
+ALWAYS_INLINE const struct communicator *handles_comm(MPI_Comm comm)
+{
+    if (UNLIKELY(handles_recent.handle != HANDLE(comm) ||
+                 handles_recent.generation != atomic_load_explicit(&communicators_generation, memory_order_relaxed)))
+        handles_refresh_recent(comm);
+    return &handles_recent.communicator;
+}
+
+/* Describes a communicator that has just been made. False for MPI_COMM_NULL. */
+bool handles_add_comm(MPI_Comm comm, const uint64_t *origin, struct communicator *made) PER_ABI(handles_add_comm);
+/* How many neighbours this rank sends to. */
+int handles_neighbours(MPI_Comm comm, int rank) PER_ABI(handles_neighbours);
+
+#endif

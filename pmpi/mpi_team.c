@@ -1,0 +1,121 @@
+#include "pmpi/mpi_team.h"
+
+#include "lib/clock.h"
+
+#include <sched.h>
+#include <string.h>
+
+enum { YIELD_FOR_NS = 2000000, NAP_NS = 200000 };
+
+/* False if `deadline_ns` of waiting pass first. */
+static bool wait_for(MPI_Request *request, int64_t deadline_ns)
+{
+    int64_t start_ns = clock_system_ns(CLOCK_MONOTONIC);
+    for (int done = 0; pmpi.Test(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;) {
+        int64_t waited_ns = clock_system_ns(CLOCK_MONOTONIC) - start_ns;
+        if (waited_ns > deadline_ns)
+            return false;
+        if (waited_ns < YIELD_FOR_NS)
+            sched_yield();
+        else
+            nanosleep(&(struct timespec){0, NAP_NS}, NULL);
+    }
+    return true;
+}
+
+static void finish(int result, MPI_Request *request)
+{
+    if (result == MPI_SUCCESS)
+        wait_for(request, INT64_MAX);
+}
+
+static MPI_Comm comm_of(const struct team *team)
+{
+    return (MPI_Comm)team->comm;
+}
+
+static void reduce(const struct team *team, enum team_reduction reduction, int64_t *values, int count)
+{
+    MPI_Request request;
+    __typeof__(pmpi.Iallreduce) start = reduction == TEAM_SUM_BEFORE ? pmpi.Iexscan : pmpi.Iallreduce;
+    MPI_Op op = reduction == TEAM_MAX ? MPI_MAX : MPI_SUM;
+    finish(start(MPI_IN_PLACE, values, count, MPI_INT64_T, op, comm_of(team), &request), &request);
+    if (reduction == TEAM_SUM_BEFORE && team->member == 0)
+        memset(values, 0, (size_t)count * sizeof *values);
+}
+
+static void broadcast(const struct team *team, void *bytes, size_t size, int from)
+{
+    MPI_Request request;
+    finish(pmpi.Ibcast(bytes, (int)size, pmpi.byte, from, comm_of(team), &request), &request);
+}
+
+static void exchange_sizes(const struct team *team, const int *sent, int *received)
+{
+    MPI_Request request;
+    finish(pmpi.Ialltoall(sent, 1, MPI_INT, received, 1, MPI_INT, comm_of(team), &request), &request);
+}
+
+static void exchange(const struct team *team, const void *sent, const int *sent_sizes, const int *sent_offsets,
+                     void *received, const int *received_sizes, const int *received_offsets)
+{
+    MPI_Request request;
+    finish(pmpi.Ialltoallv(sent, sent_sizes, sent_offsets, pmpi.byte, received, received_sizes, received_offsets,
+                           pmpi.byte, comm_of(team), &request), &request);
+}
+
+void mpi_team_send(const struct team *team, const void *bytes, int size, int to)
+{
+    MPI_Request request;
+    finish(pmpi.Isend(bytes, size, pmpi.byte, to, 0, comm_of(team), &request), &request);
+}
+
+void mpi_team_receive(const struct team *team, void *bytes, int size, int from)
+{
+    MPI_Request request;
+    finish(pmpi.Irecv(bytes, size, pmpi.byte, from, 0, comm_of(team), &request), &request);
+}
+
+static struct team team_on(MPI_Comm comm)
+{
+    struct team team = {0, 1, HANDLE(comm), reduce, broadcast, exchange_sizes, exchange};
+    pmpi.Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    pmpi.Comm_rank(comm, &team.member);
+    pmpi.Comm_size(comm, &team.size);
+    return team;
+}
+
+/* As the last collective on MPI_COMM_WORLD, it cannot be mistaken for one of the program's. */
+bool mpi_team_gather(void)
+{
+    MPI_Request request;
+    return pmpi.Ibarrier(pmpi.world, &request) == MPI_SUCCESS && wait_for(&request, INT64_MAX);
+}
+
+/* MPI_Comm_dup would run the program's attribute callbacks, perhaps after Python has gone. */
+struct team mpi_team_of_world(void)
+{
+    MPI_Group everyone;
+    MPI_Comm comm;
+    pmpi.Comm_group(pmpi.world, &everyone);
+    pmpi.Comm_create(pmpi.world, everyone, &comm);
+    pmpi.Group_free(&everyone);
+    return team_on(comm);
+}
+
+struct team mpi_team_split(const struct team *team, bool by_node, int colour)
+{
+    MPI_Comm whole = comm_of(team), part;
+    if (by_node)
+        pmpi.Comm_split_type(comm_of(team), MPI_COMM_TYPE_SHARED, team->member, MPI_INFO_NULL, &whole);
+    pmpi.Comm_split(whole, colour, team->member, &part);
+    if (by_node)
+        pmpi.Comm_free(&whole);
+    return team_on(part);
+}
+
+void mpi_team_free(struct team *team)
+{
+    MPI_Comm comm = comm_of(team);
+    pmpi.Comm_free(&comm);
+}

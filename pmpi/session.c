@@ -1,0 +1,124 @@
+#include "pmpi/session.h"
+
+#include "lib/ending.h"
+#include "lib/launcher.h"
+#include "lib/process_facts.h"
+#include "lib/settings.h"
+#include "pmpi/clock_alignment.h"
+#include "pmpi/handles.h"
+#include "pmpi/parallel_writer.h"
+
+#include <pthread.h>
+
+static bool started;
+
+/* A forked child is not a rank, whatever MPI would let it do. */
+static void after_fork_in_child(void)
+{
+    started = false;
+    call_recording = false;
+}
+
+static void say_what_is_wrong(int rank, int ranks)
+{
+    struct launch launch = launcher_describe();
+    bool alone_by_mistake = ranks == 1 && launch.ranks > 1 && !(spool && spool->secondary);
+    if (alone_by_mistake ? launch.rank != 0 : rank != 0)
+        return;
+    recorder_say_warnings();
+    struct failure failure = {""};
+    if (!process_facts_check_output(&failure))
+        text_say("%s; the job goes on, and its spool will be kept (set MPYPROF_OUTPUT)", failure.text);
+    if (alone_by_mistake)
+        text_say("%s started %d processes, but each believes it is alone: the program uses %s (%s); "
+                 "start it with that MPI's own mpirun", launch.name, launch.ranks, mpi_library.version, mpi_library.path);
+}
+
+/* No message is sent here: it could be taken for the program's by a rank that lacks the preload. */
+static void start_session(void)
+{
+    int rank = 0, ranks = 1;
+    MPI_Comm parent = pmpi.comm_null;
+    pmpi.Comm_rank(pmpi.world, &rank);
+    pmpi.Comm_size(pmpi.world, &ranks);
+    pmpi.Comm_get_parent(&parent);
+    started = true;
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+    say_what_is_wrong(rank, ranks);
+    if (!recorder_start())
+        return;
+    handles_start();
+    call_measure_cost();
+    recorder_mpi_started(rank, ranks, parent != pmpi.comm_null, mpi_library.version);
+    call_recording = true;
+}
+
+static int initialise(enum wrapped wrapped, int *argc, char ***argv, int required, int *provided)
+{
+    bool outermost = !call_is_under_way && !started;
+    if (outermost && recorder_start())
+        spool_become_owner();
+    struct call call;
+    call_prepare(&call, CALL_BLOCKING, NULL);
+    bool entered = outermost && call_enter(&call, wrapped);
+    int result = wrapped == WRAPPED_MPI_Init
+                     ? ((int (*)(int *, char ***))dispatch_next[wrapped])(argc, argv)
+                     : ((int (*)(int *, char ***, int, int *))dispatch_next[wrapped])(argc, argv, required, provided);
+    int saved_errno = errno;
+    if (entered) {
+        call_returned(&call);
+        call_end(&call);
+    }
+    if (outermost && !started && result == MPI_SUCCESS)
+        start_session();
+    errno = saved_errno;
+    return result;
+}
+
+int session_init(int *argc, char ***argv)
+{
+    return initialise(WRAPPED_MPI_Init, argc, argv, 0, NULL);
+}
+
+int session_init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    return initialise(WRAPPED_MPI_Init_thread, argc, argv, required, provided);
+}
+
+/* The call recorded as MPI_Finalize is the wait for the last rank to get there. */
+static bool gather_and_stop(void)
+{
+    struct call call;
+    call_prepare(&call, CALL_BLOCKING, NULL);
+    recorder_mpi_finalizing();
+    bool entered = call_begin(&call, WRAPPED_MPI_Finalize);
+    call_recording = false;
+    bool gathered = settings.collect == COLLECT_AT_FINALIZE && mpi_team_gather();
+    if (entered) {
+        call_returned(&call);
+        uint32_t world = handles_comm(pmpi.world)->number;
+        call_note(&call, &(struct envelope){OPERATION_BARRIER, world, PEER_NONE, TAG_NONE, 0}, 0);
+        call_end(&call);
+    }
+    recorder_stop();
+    return gathered;
+}
+
+int session_finalize(void)
+{
+    if (started) {
+        int saved_errno = errno, rank = 0;
+        started = false;
+        pmpi.Comm_rank(pmpi.world, &rank);
+        if (gather_and_stop()) {
+            struct team world = mpi_team_of_world();
+            clock_alignment_run(&world);
+            ending_together(&world, settings.writer == WRITER_AUTO ? parallel_writer_load(ABI_NAME) : NULL);
+            mpi_team_free(&world);
+        } else {
+            ending_apart(rank);
+        }
+        errno = saved_errno;
+    }
+    return ((int (*)(void))dispatch_next[WRAPPED_MPI_Finalize])();
+}

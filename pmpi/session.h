@@ -1,0 +1,11 @@
+/* The wrappers of MPI_Init, MPI_Init_thread and MPI_Finalize. None of them calls CPython. */
+#ifndef MPYPROF_SESSION_H
+#define MPYPROF_SESSION_H
+
+#include "pmpi/abi.h"
+
+int session_init(int *argc, char ***argv) PER_ABI(session_init);
+int session_init_thread(int *argc, char ***argv, int required, int *provided) PER_ABI(session_init_thread);
+int session_finalize(void) PER_ABI(session_finalize);
+
+#endif

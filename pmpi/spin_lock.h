@@ -1,0 +1,21 @@
+/* For tables that are held for a few instructions. It yields, since ranks often share cores. */
+#ifndef MPYPROF_SPIN_LOCK_H
+#define MPYPROF_SPIN_LOCK_H
+
+#include "common/compiler.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+
+ALWAYS_INLINE void spin_lock(atomic_flag *lock)
+{
+    while (UNLIKELY(atomic_flag_test_and_set_explicit(lock, memory_order_acquire)))
+        sched_yield();
+}
+
+ALWAYS_INLINE void spin_unlock(atomic_flag *lock)
+{
+    atomic_flag_clear_explicit(lock, memory_order_release);
+}
+
+#endif

@@ -1,0 +1,120 @@
+#include "pyhooks/c_stack.h"
+#include "pyhooks/hooks.h"
+
+#include <dlfcn.h>
+
+enum { INTERPRETER_WORDS_SEARCHED = 2048 };
+
+static py_frame_evaluator *next_evaluator;
+static py_frame_evaluator **slot; /* where the interpreter keeps its evaluator */
+static py_frame_evaluator *no_evaluator;
+static THREAD_LOCAL bool profiled_instead;
+
+struct evaluation {
+    void *thread, *frame;
+    int throwing;
+    py_object *result;
+};
+
+static py_frame_evaluator evaluate;
+
+static void evaluate_again(void *argument)
+{
+    struct evaluation *evaluation = argument;
+    evaluation->result = evaluate(evaluation->thread, evaluation->frame, evaluation->throwing);
+}
+
+static bool greenlets_in_use(void)
+{
+    return py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "greenlet");
+}
+
+/* The hook moves recursion, which 3.11 keeps on the heap, to the C stack. */
+static COLD py_object *evaluate_deep(void *thread, void *frame, int throwing)
+{
+    struct evaluation evaluation = {thread, frame, throwing, NULL};
+    if (c_stack_measure()) {
+        evaluate_again(&evaluation);
+        return evaluation.result;
+    }
+    /* greenlet copies the stack, and needs it in one piece. */
+    if (!greenlets_in_use() && c_stack_extend(evaluate_again, &evaluation))
+        return evaluation.result;
+    spool_note(SHORTFALL_CALLS_LOST);
+    bool ours = *slot == evaluate;
+    if (ours)
+        *slot = no_evaluator;
+    evaluation.result = next_evaluator(thread, frame, throwing);
+    if (ours && *slot == no_evaluator)
+        *slot = evaluate;
+    return evaluation.result;
+}
+
+static COLD void give_way(void *thread)
+{
+    /* While a deep call on another thread has the hook out, the slot is only lent. */
+    if (*slot == evaluate || (*slot == no_evaluator && greenlets_in_use()))
+        return;
+    spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
+    if (!profiled_instead)
+        profiled_instead = profile_hook_install(thread);
+}
+
+/* On 3.11, calling a generator function runs a frame that only makes the generator. */
+ALWAYS_INLINE bool only_makes_generator(void *frame, py_object *code)
+{
+    return UNLIKELY(CPYTHON_FIELD(int, code, py.layout.code_flags) & PY_CODE_RESUMABLE) &&
+           py.layout.frame_owner &&
+           CPYTHON_FIELD(char, frame, py.layout.frame_owner) != PY_FRAME_OWNED_BY_GENERATOR;
+}
+
+static py_object *evaluate(void *thread, void *frame, int throwing)
+{
+    if (UNLIKELY(c_stack_is_low()))
+        return evaluate_deep(thread, frame, throwing);
+    py_object *code = CPYTHON_FIELD(py_object *, frame, py.layout.frame_code);
+    struct lane *lane = recorder_lane();
+    if (UNLIKELY(!lane || profiled_instead || only_makes_generator(frame, code)))
+        return next_evaluator(thread, frame, throwing);
+    uint32_t function = code_names_known(code);
+    if (UNLIKELY(!function))
+        function = code_names_learn(code, CPYTHON_FIELD(py_object *, frame, py.layout.frame_globals));
+    if (UNLIKELY(!call_tree_enter(lane, function, frame)))
+        return next_evaluator(thread, frame, throwing);
+
+    py_frame_evaluator *owner = *slot;
+    py_object *result = next_evaluator(thread, frame, throwing);
+
+    /* The call may have forked, or ended the recording. */
+    lane = recorder_current_lane;
+    if (UNLIKELY(!lane))
+        return result;
+    if (LIKELY(lane->top->key == (uintptr_t)frame))
+        call_tree_exit(lane);
+    else if (!profiled_instead)
+        call_tree_unwind_to(lane, function);
+    if (UNLIKELY(*slot != owner))
+        give_way(thread);
+    return result;
+}
+
+bool frame_hook_install(void)
+{
+    py_frame_evaluator *(*get)(void *) = (__typeof__(get))dlsym(RTLD_DEFAULT, "_PyInterpreterState_GetEvalFrameFunc");
+    void (*set)(void *, py_frame_evaluator *) = (__typeof__(set))dlsym(RTLD_DEFAULT, "_PyInterpreterState_SetEvalFrameFunc");
+    if (!py.known || !get || !set)
+        return false;
+    py_frame_evaluator **interpreter = py.PyInterpreterState_Get();
+    next_evaluator = get(interpreter);
+    set(interpreter, evaluate);
+    /* The field moves between patch releases, so it is found by what was just put there. */
+    for (slot = interpreter; slot < interpreter + INTERPRETER_WORDS_SEARCHED && *slot != evaluate;)
+        slot++;
+    bool found = *slot == evaluate;
+    set(interpreter, next_evaluator);
+    if (found) {
+        no_evaluator = *slot;
+        *slot = evaluate;
+    }
+    return found;
+}

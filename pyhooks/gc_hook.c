@@ -1,0 +1,35 @@
+#include "lib/functions.h"
+#include "pyhooks/hooks.h"
+
+static uint32_t collection;
+
+static py_object *on_collection(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)self;
+    struct lane *lane = count > 0 ? recorder_lane() : NULL;
+    if (lane && py.PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0)
+        call_tree_enter(lane, collection, &collection);
+    else if (lane)
+        call_tree_unwind_to(lane, collection);
+    py.Py_IncRef(py.none);
+    return py.none;
+}
+
+bool gc_hook_install(void)
+{
+    static struct py_method method = {.name = "mpyprof_collection", .function = on_collection};
+    collection = functions_intern(FUNCTION_PYTHON, "<garbage collection>", "", 0, "gc");
+
+    py_object *modules = py.PyImport_GetModuleDict();
+    bool was_imported = py.PyDict_GetItemString(modules, "gc");
+    py_object *gc = py.PyImport_ImportModule("gc");
+    py_object *callbacks = gc ? py.PyObject_GetAttrString(gc, "callbacks") : NULL;
+    py_object *function = callbacks ? cpython_new_function(&method) : NULL;
+    bool installed = function && py.PyList_Append(callbacks, function) == 0;
+    if (gc && !was_imported)
+        py.PyDict_DelItemString(modules, "gc");
+    py.Py_DecRef(function);
+    py.Py_DecRef(callbacks);
+    py.Py_DecRef(gc);
+    return installed;
+}

@@ -1,0 +1,30 @@
+/* What all the commands do alike: options, help, version and exit status. */
+#ifndef MPYPROF_CLI_H
+#define MPYPROF_CLI_H
+
+#include "common/text.h"
+
+#include <getopt.h>
+
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+struct cli {
+    const char *name;
+    const char *short_options;    /* as for getopt, without h */
+    const struct option *options; /* including CLI_COMMON_OPTIONS */
+    void (*print_help)(void);
+};
+
+#define CLI_COMMON_OPTIONS {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, {0}
+
+/* The next option of the command's own, or -1. Exits for --help, --version and wrong usage. */
+int cli_next_option(const struct cli *cli, int argc, char **argv);
+/* The one argument that is not an option. Exits if there is not exactly one. */
+const char *cli_only_operand(const struct cli *cli, int argc, char **argv, const char *what);
+long cli_positive_number(const struct cli *cli, const char *option, const char *value);
+_Noreturn void cli_usage_error(const struct cli *cli, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The exit status: says the failure if there is one, and checks that the output was written. */
+int cli_finish(const struct failure *failure);
+
+#endif

@@ -1,0 +1,91 @@
+#include "tools/json.h"
+
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+/* Values this near the top get a line each. */
+enum { LINED_DEPTH = 2 };
+
+static void print_string(const char *text)
+{
+    putchar('"');
+    while (*text) {
+        uint32_t code;
+        size_t length = text_decode(text, &code);
+        if (!length)
+            printf("\\\\x%02x", (unsigned char)*text);
+        else if (code == '"' || code == '\\')
+            printf("\\%c", (char)code);
+        else if (code >= 0x20 && code < 0x7f)
+            putchar((char)code);
+        else if (code < 0x10000)
+            printf("\\u%04x", code);
+        else
+            printf("\\u%04x\\u%04x", 0xd800 + ((code - 0x10000) >> 10), 0xdc00 + (code & 0x3ff));
+        text += length ? length : 1;
+    }
+    putchar('"');
+}
+
+static void begin_value(struct json *json, const char *key)
+{
+    if (json->needs_comma)
+        putchar(',');
+    if (json->depth && json->depth <= LINED_DEPTH)
+        printf("\n%*s", json->depth, "");
+    else if (json->needs_comma)
+        putchar(' ');
+    if (key) {
+        print_string(key);
+        fputs(": ", stdout);
+    }
+    json->needs_comma = true;
+}
+
+void json_open(struct json *json, const char *key, char bracket)
+{
+    begin_value(json, key);
+    putchar(bracket);
+    json->depth++;
+    json->needs_comma = false;
+}
+
+void json_close(struct json *json, char bracket)
+{
+    if (--json->depth < LINED_DEPTH && json->needs_comma)
+        printf("\n%*s", json->depth, "");
+    putchar(bracket);
+    json->needs_comma = true;
+    if (!json->depth)
+        putchar('\n');
+}
+
+void json_text(struct json *json, const char *key, const char *text)
+{
+    begin_value(json, key);
+    if (text)
+        print_string(text);
+    else
+        fputs("null", stdout);
+}
+
+void json_real(struct json *json, const char *key, double value)
+{
+    begin_value(json, key);
+    printf(isfinite(value) ? "%.12g" : "null", value);
+}
+
+void json_count(struct json *json, const char *key, int64_t count)
+{
+    begin_value(json, key);
+    printf(count >= 0 ? "%" PRId64 : "null", count);
+}
+
+void json_flag(struct json *json, const char *key, bool value)
+{
+    begin_value(json, key);
+    fputs(value ? "true" : "false", stdout);
+}

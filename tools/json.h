@@ -1,0 +1,23 @@
+/* Writes JSON to standard output. `key` is NULL within an array and for the outermost value. */
+#ifndef MPYPROF_JSON_H
+#define MPYPROF_JSON_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct json {
+    int depth;
+    bool needs_comma;
+};
+
+/* `bracket` is '{' or '[', and then '}' or ']'. */
+void json_open(struct json *json, const char *key, char bracket);
+void json_close(struct json *json, char bracket);
+
+/* NULL, NaN and a negative count are written as null. Bytes that are not UTF-8 become \xNN. */
+void json_text(struct json *json, const char *key, const char *text);
+void json_real(struct json *json, const char *key, double value);
+void json_count(struct json *json, const char *key, int64_t count);
+void json_flag(struct json *json, const char *key, bool value);
+
+#endif

@@ -1,0 +1,67 @@
+/* mpyprof-recover: the serial collector. The library runs it too, and reads the path it prints. */
+#include "collector/collector.h"
+#include "collector/run.h"
+#include "common/file.h"
+#include "tools/cli.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+static void print_help(void)
+{
+    puts("Usage: mpyprof-recover [OPTION]... DIR\n"
+         "Build a trace from a spool, or from a folder that holds one, and print its path.\n"
+         "The spool is left as it is.\n"
+         "\n"
+         "  -o, --output TRACE  where to write; by default, where the job would have\n"
+         "  --process PID       take only this process and its children\n"
+         "  --help              show this help\n"
+         "  --version           show the version");
+}
+
+static const struct option options[] = {
+    {"output", required_argument, NULL, 'o'}, {"process", required_argument, NULL, 'p'}, CLI_COMMON_OPTIONS,
+};
+static const struct cli cli = {"mpyprof-recover", "o:", options, print_help};
+
+static void write_trace(const struct run *run, const char *output, struct failure *failure)
+{
+    char trace[PATH_MAX];
+    struct stat status;
+    if (!path_absolute(trace, sizeof trace, output ? output : run->first->output)) {
+        failure_set(failure, "the trace's path is too long");
+        return;
+    }
+    if (stat(trace, &status) == 0 && S_ISDIR(status.st_mode))
+        TEXT_ADD(trace, "/trace.h5");
+    if (run->sources.refused)
+        text_say("%d spool%s left out; the first: %s", run->sources.refused, run->sources.refused == 1 ? " is" : "s are",
+                 run->sources.first_refusal.text);
+    struct collection collection = {&team_alone, run->ranks, run->rank_count, trace_file_access(), H5P_DEFAULT, trace};
+    if (collector_write(&collection, failure))
+        puts(trace);
+    H5Pclose(collection.access);
+}
+
+int main(int argc, char **argv)
+{
+    const char *output = NULL;
+    int owner_pid = 0;
+    for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
+        if (option == 'o')
+            output = optarg;
+        else
+            owner_pid = (int)cli_positive_number(&cli, "--process", optarg);
+    }
+    const char *folder = cli_only_operand(&cli, argc, argv, "folder");
+    signal(SIGXFSZ, SIG_IGN);
+    /* After a failed write, HDF5's own clean-up at exit can crash. */
+    H5dont_atexit();
+    struct failure failure = {""};
+    struct run run;
+    if (run_load(&run, folder, owner_pid, &failure))
+        write_trace(&run, output, &failure);
+    run_free(&run);
+    return cli_finish(&failure);
+}

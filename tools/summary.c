@@ -1,0 +1,85 @@
+#include "tools/summary.h"
+
+#include "common/rank_list.h"
+#include "tools/cli.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_RANKS_LISTED_UNASKED = 256 };
+
+static void print_help(void)
+{
+    puts("Usage: mpyprof-summary [OPTION]... TRACE\n"
+         "Say which function on which rank keeps the others waiting.\n"
+         "\n"
+         "  --tree        show the call tree\n"
+         "  --top N       list N functions\n"
+         "  --ranks LIST  look only at these ranks, such as 0-3,64\n"
+         "  --per-rank    list every rank, however many there are\n"
+         "  --json        print everything as JSON\n"
+         "  --csv         print the functions as CSV\n"
+         "  --help        show this help\n"
+         "  --version     show the version");
+}
+
+static const struct option options[] = {
+    {"tree", no_argument, NULL, 't'}, {"top", required_argument, NULL, 'n'}, {"ranks", required_argument, NULL, 'r'},
+    {"per-rank", no_argument, NULL, 'p'}, {"json", no_argument, NULL, 'j'}, {"csv", no_argument, NULL, 'c'},
+    CLI_COMMON_OPTIONS,
+};
+static const struct cli cli = {"mpyprof-summary", "", options, print_help};
+
+typedef void printer(const struct summary *);
+
+static printer *read_options(struct summary *summary, int argc, char **argv)
+{
+    printer *print = summary_print_text;
+    for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
+        summary->tree |= option == 't';
+        summary->per_rank |= option == 'p';
+        if (option == 'n')
+            summary->top = (size_t)cli_positive_number(&cli, "--top", optarg);
+        if (option == 'r' && rank_list_highest(summary->rank_list = optarg) < 0)
+            cli_usage_error(&cli, "--ranks takes a list such as 0-3,64, not '%s'", optarg);
+        if (option == 'j' || option == 'c') {
+            printer *chosen = option == 'j' ? summary_print_json : summary_print_csv;
+            if (print != summary_print_text && print != chosen)
+                cli_usage_error(&cli, "choose one of --json and --csv");
+            print = chosen;
+        }
+    }
+    return print;
+}
+
+static void summarise(struct summary *summary, struct trace *trace, printer *print)
+{
+    int64_t chosen = trace->facts.ranks;
+    if (summary->rank_list) {
+        long highest = rank_list_highest(summary->rank_list);
+        if (highest >= chosen)
+            cli_usage_error(&cli, "--ranks names rank %ld, but %s has ranks 0 to %" PRId64, highest, trace->path, chosen - 1);
+        chosen = 0;
+        for (long rank = 0; rank <= highest; rank++)
+            chosen += rank_list_contains(summary->rank_list, rank);
+    }
+    summary->per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
+    if (profile_compute(&summary->profile, trace, summary->rank_list, summary->per_rank && print != summary_print_text) &&
+        verdict_find(&summary->verdict, &summary->profile) &&
+        (!summary->tree || call_paths_merge(&summary->paths, &summary->profile)))
+        print(summary);
+    free(summary->paths.items);
+    profile_free(&summary->profile);
+}
+
+int main(int argc, char **argv)
+{
+    struct summary summary = {0};
+    printer *print = read_options(&summary, argc, argv);
+    struct trace trace;
+    if (trace_open(&trace, cli_only_operand(&cli, argc, argv, "trace")))
+        summarise(&summary, &trace, print);
+    trace_close(&trace);
+    return cli_finish(&trace.failure);
+}

@@ -1,0 +1,36 @@
+/* mpyprof-summary: what was asked for, what the analysis found, and the ways of printing it. */
+#ifndef MPYPROF_SUMMARY_H
+#define MPYPROF_SUMMARY_H
+
+#include "analysis/call_paths.h"
+#include "analysis/verdict.h"
+
+struct summary {
+    const char *rank_list;
+    size_t top; /* 0: as the format sees fit */
+    bool per_rank, tree;
+    struct profile profile;
+    struct verdict verdict;
+    call_paths paths; /* with `tree` */
+};
+
+/* Each prints to standard output. A failure to read more of the trace is left in the trace. */
+void summary_print_text(const struct summary *summary);
+void summary_print_json(const struct summary *summary);
+void summary_print_csv(const struct summary *summary);
+
+/* Sections of the text. */
+void summary_print_ranks(const struct summary *summary);
+void summary_print_functions(const struct summary *summary);
+void summary_print_mpi_calls(const struct summary *summary);
+void summary_print_tree(const struct summary *summary);
+void summary_print_notes(const struct summary *summary);
+
+enum { SUMMARY_COLUMNS = 100 };
+
+static inline size_t summary_listed_functions(const struct summary *summary)
+{
+    return summary->top && summary->top < summary->profile.ranked.count ? summary->top : summary->profile.ranked.count;
+}
+
+#endif

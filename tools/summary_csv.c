@@ -1,0 +1,109 @@
+/* One row per function; with --per-rank, per function and rank; with --tree, per call path. */
+#include "tools/summary.h"
+#include "tools/wording.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#define FUNCTION_HEADINGS "id,name,kind,module,file,line"
+
+static void print_text(const char *text)
+{
+    char printable[4 * TRACE_MAX_TEXT_BYTES + 8];
+    text_printable(printable, sizeof printable, text);
+    /* A spreadsheet would run the cell as a formula; the apostrophe makes it text. */
+    char first = printable[strspn(printable, " ")];
+    bool formula = first && strchr("=+-@", first), quoted = formula || strpbrk(printable, ",;\" ");
+    printf(",%s%s", quoted ? "\"" : "", formula ? "'" : "");
+    for (const char *cursor = printable; *cursor; cursor++)
+        printf(*cursor == '"' ? "\"\"" : "%c", *cursor);
+    fputs(quoted ? "\"" : "", stdout);
+}
+
+/* An unknown value is an empty cell. */
+static void print_count(int64_t count)
+{
+    printf(count >= 0 ? ",%" PRId64 : ",", count);
+}
+
+static void print_real(double value)
+{
+    printf(isfinite(value) ? ",%.9f" : ",", value);
+}
+
+static void print_function(const struct function_profile *function)
+{
+    printf("%" PRId64, function->id);
+    print_text(function->name);
+    print_text(wording_kind(function->kind));
+    print_text(function->module);
+    print_text(function->file);
+    print_count(function->file[0] ? function->line : TRACE_UNKNOWN);
+}
+
+static void print_totals(const struct profile *profile, const struct function_profile *function)
+{
+    print_function(function);
+    print_count(function->calls);
+    print_real(function->min_s);
+    print_real(function->mean_s);
+    print_real(function->max_s);
+    print_real(function->imbalance_s);
+    print_real(function->imbalance_pct);
+    print_count(function->slowest_rank);
+    print_real(function->exclusive_sum_s / (double)profile->ranks_present);
+    print_count(function->bytes);
+    print_count(function->flops);
+    putchar('\n');
+}
+
+static void print_shares(const struct profile *profile, const struct function_profile *function)
+{
+    for (size_t r = 0; r < profile->ranks.count; r++) {
+        const struct rank_profile *rank = &profile->ranks.items[r];
+        const struct function_share *share = &function->shares[r];
+        if (rank->state == RANK_MISSING)
+            continue;
+        print_function(function);
+        print_count(rank->rank);
+        print_count(share->calls);
+        print_count(share->primitive_calls);
+        print_real((double)share->inclusive_ns / 1e9);
+        print_real((double)share->exclusive_ns / 1e9);
+        print_count(share->bytes);
+        print_count(rank->flops < 0 ? TRACE_UNKNOWN : share->flops);
+        putchar('\n');
+    }
+}
+
+static void print_tree(const call_paths *paths)
+{
+    puts(FUNCTION_HEADINGS ",path,parent,depth,calls,min_s,mean_s,max_s,exclusive_mean_s");
+    for (size_t i = 0; i < paths->count; i++) {
+        const struct call_path *path = &paths->items[i];
+        print_function(path->function);
+        print_count((int64_t)i);
+        print_count(path->parent);
+        print_count(path->depth);
+        print_count(path->calls);
+        print_real(path->min_s);
+        print_real(path->mean_s);
+        print_real(path->max_s);
+        print_real(path->exclusive_mean_s);
+        putchar('\n');
+    }
+}
+
+void summary_print_csv(const struct summary *summary)
+{
+    if (summary->tree) {
+        print_tree(&summary->paths);
+        return;
+    }
+    puts(summary->per_rank ? FUNCTION_HEADINGS ",rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops"
+                           : FUNCTION_HEADINGS ",calls,min_s,mean_s,max_s,imbalance_s,imbalance_pct,slowest_rank,exclusive_mean_s,bytes,flops");
+    for (size_t i = 0; i < summary_listed_functions(summary); i++)
+        (summary->per_rank ? print_shares : print_totals)(&summary->profile, summary->profile.ranked.items[i]);
+}

@@ -1,0 +1,191 @@
+#include "tools/json.h"
+#include "tools/summary.h"
+#include "tools/wording.h"
+
+#include <stdlib.h>
+
+enum { JSON_FORMAT_VERSION = 1 };
+
+static const char *known(const char *text)
+{
+    return text && text[0] ? text : NULL;
+}
+
+static void print_run(struct json *json, const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    const struct trace_facts *facts = &profile->facts;
+    json_count(json, "format_version", JSON_FORMAT_VERSION);
+    json_count(json, "ranks", facts->ranks);
+    json_flag(json, "complete", facts->complete);
+    json_real(json, "wall_s", facts->runtime_s);
+    json_text(json, "command", known(facts->command));
+    json_text(json, "python", known(facts->python));
+    json_text(json, "mpi_library", known(facts->mpi_library));
+    json_text(json, "job_id", known(facts->job_id));
+    json_text(json, "flops_note", known(profile->flops_note));
+    json_open(json, "missing_ranks", '[');
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        if (profile->ranks.items[i].state == RANK_MISSING)
+            json_count(json, NULL, profile->ranks.items[i].rank);
+    json_close(json, ']');
+
+    json_open(json, "efficiency", '{');
+    json_real(json, "load_balance", facts->load_balance);
+    json_real(json, "communication", facts->communication_efficiency);
+    json_real(json, "parallel", facts->parallel_efficiency);
+    json_close(json, '}');
+
+    const struct function_profile *function = summary->verdict.function;
+    json_open(json, "verdict", '{');
+    json_count(json, "slowest_rank", profile->slowest ? profile->slowest->rank : TRACE_UNKNOWN);
+    json_real(json, "excess_s", summary->verdict.excess_s);
+    json_count(json, "function_id", function ? function->id : TRACE_UNKNOWN);
+    json_text(json, "function", function ? function->name : NULL);
+    json_close(json, '}');
+}
+
+static void print_rank(struct json *json, const struct profile *profile, size_t position)
+{
+    const struct rank_profile *rank = &profile->ranks.items[position];
+    json_open(json, NULL, '{');
+    json_count(json, "rank", rank->rank);
+    json_flag(json, "complete", rank->state == RANK_COMPLETE);
+    json_text(json, "host", known(rank->host));
+    json_real(json, "wall_s", rank->wall_s);
+    json_real(json, "mpi_s", rank->mpi_s);
+    json_real(json, "useful_s", rank->useful_s);
+    json_real(json, "estimated_overhead_s", rank->overhead_s);
+    json_count(json, "peak_memory_bytes", rank->peak_memory_bytes);
+    json_text(json, "cpus", known(rank->cpus));
+    json_count(json, "timeline_events", rank->timeline_events);
+    json_count(json, "dropped_events", rank->dropped_events);
+    json_count(json, "shortfalls", rank->shortfalls);
+    json_count(json, "flops", rank->flops);
+    json_open(json, "counters", '{');
+    for (size_t i = 0; i < profile->counters.count; i++)
+        json_count(json, profile->counters.items[i].name, profile->counters.items[i].totals[position]);
+    json_close(json, '}');
+    function_list stack = {0};
+    profile_last_stack(profile, rank->rank, &stack);
+    json_open(json, "last_stack", '[');
+    for (size_t i = 0; i < stack.count; i++)
+        json_text(json, NULL, stack.items[i]->name);
+    json_close(json, ']');
+    free(stack.items);
+    json_close(json, '}');
+}
+
+static void print_shares(struct json *json, const struct profile *profile, const struct function_profile *function)
+{
+    static const struct {
+        const char *key;
+        size_t offset;
+        enum { PLAIN, NANOSECONDS, FLOPS } unit;
+    } lists[] = {
+        {"calls", offsetof(struct function_share, calls), PLAIN},
+        {"primitive_calls", offsetof(struct function_share, primitive_calls), PLAIN},
+        {"inclusive_s", offsetof(struct function_share, inclusive_ns), NANOSECONDS},
+        {"exclusive_s", offsetof(struct function_share, exclusive_ns), NANOSECONDS},
+        {"bytes", offsetof(struct function_share, bytes), PLAIN},
+        {"flops", offsetof(struct function_share, flops), FLOPS},
+    };
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        json_open(json, lists[i].key, '[');
+        for (size_t r = 0; r < profile->ranks.count; r++) {
+            const struct rank_profile *rank = &profile->ranks.items[r];
+            int64_t value = *(const int64_t *)((const char *)&function->shares[r] + lists[i].offset);
+            if (rank->state == RANK_MISSING || (lists[i].unit == FLOPS && rank->flops < 0))
+                json_count(json, NULL, TRACE_UNKNOWN);
+            else if (lists[i].unit == NANOSECONDS)
+                json_real(json, NULL, (double)value / 1e9);
+            else
+                json_count(json, NULL, value);
+        }
+        json_close(json, ']');
+    }
+}
+
+static void print_function(struct json *json, const struct profile *profile, const struct function_profile *function)
+{
+    json_open(json, NULL, '{');
+    json_count(json, "id", function->id);
+    json_text(json, "name", function->name);
+    json_text(json, "kind", wording_kind(function->kind));
+    json_text(json, "module", known(function->module));
+    json_text(json, "file", known(function->file));
+    json_count(json, "line", function->file[0] ? function->line : TRACE_UNKNOWN);
+    json_flag(json, "estimated", false);
+    json_text(json, "flops_source", function->flops >= 0 ? "hardware" : NULL);
+    json_count(json, "total_calls", function->calls);
+    if (function->shares)
+        print_shares(json, profile, function);
+    json_real(json, "min_s", function->min_s);
+    json_real(json, "mean_s", function->mean_s);
+    json_real(json, "max_s", function->max_s);
+    json_real(json, "imbalance_s", function->imbalance_s);
+    json_real(json, "imbalance_pct", function->imbalance_pct);
+    json_count(json, "slowest_rank", function->slowest_rank);
+    json_close(json, '}');
+}
+
+static void print_messages(struct json *json, const struct profile *profile)
+{
+    struct rows rows = {0};
+    json_open(json, "messages", '[');
+    for (size_t r = 0; r < profile->ranks.count; r++) {
+        trace_read_rank(profile->trace, TABLE_MESSAGES, profile->ranks.items[r].rank, &rows);
+        for (size_t i = 0; i < rows.count; i++) {
+            json_open(json, NULL, '{');
+            json_count(json, "from", profile->ranks.items[r].rank);
+            json_count(json, "to", rows.numbers[MESSAGES_to][i]);
+            json_count(json, "count", rows.numbers[MESSAGES_count][i]);
+            json_count(json, "bytes", rows.numbers[MESSAGES_bytes][i]);
+            json_close(json, '}');
+        }
+    }
+    json_close(json, ']');
+    rows_free(&rows);
+}
+
+static void print_tree(struct json *json, const call_paths *paths)
+{
+    json_open(json, "tree", '[');
+    for (size_t i = 0; i < paths->count; i++) {
+        const struct call_path *path = &paths->items[i];
+        json_open(json, NULL, '{');
+        json_count(json, "parent", path->parent);
+        json_count(json, "function_id", path->function->id);
+        json_text(json, "name", path->function->name);
+        json_flag(json, "folded", path->folded);
+        json_count(json, "calls", path->calls);
+        json_real(json, "min_s", path->min_s);
+        json_real(json, "mean_s", path->mean_s);
+        json_real(json, "max_s", path->max_s);
+        json_real(json, "exclusive_mean_s", path->exclusive_mean_s);
+        json_count(json, "slowest_rank", path->slowest_rank);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+void summary_print_json(const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    struct json json = {0};
+    json_open(&json, NULL, '{');
+    print_run(&json, summary);
+    json_open(&json, "per_rank", '[');
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        print_rank(&json, profile, i);
+    json_close(&json, ']');
+    json_open(&json, "functions", '[');
+    for (size_t i = 0; i < summary_listed_functions(summary); i++)
+        print_function(&json, profile, profile->ranked.items[i]);
+    json_close(&json, ']');
+    if (summary->per_rank)
+        print_messages(&json, profile);
+    if (summary->tree)
+        print_tree(&json, &summary->paths);
+    json_close(&json, '}');
+}

@@ -1,0 +1,79 @@
+/* The text report's last lines: counters, overhead, and whatever the trace is short of. */
+#include "common/rank_list.h"
+#include "tools/summary.h"
+#include "tools/wording.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct {
+    enum shortfall shortfall;
+    const char *meaning;
+} shortfall_meanings[] = {
+    {SHORTFALL_DAMAGED, "The spool was damaged, and only part of it was read"},
+    {SHORTFALL_NO_BACK_END, "MPI calls were not recorded, for want of a back end"},
+    {SHORTFALL_PYTHON_UNKNOWN, "This Python is not a known version; calls may be missing"},
+    {SHORTFALL_PYTHON_HOOK_TAKEN, "Another tool took Python's hook; calls may be missing"},
+    {SHORTFALL_CALLS_LOST, "Some calls were too deep, or found no room, and are not counted"},
+    {SHORTFALL_SPOOL_FAILED, "The spool's disk was full or gone; the timeline ends early"},
+    {SHORTFALL_TIMELINE_CAPPED, "The timeline ends at MPYPROF_MAX_TIMELINE; totals are exact"},
+    {SHORTFALL_PATHS_FOLDED, "Call paths past the limit were folded; totals are exact"},
+    {SHORTFALL_FUNCTIONS_MERGED, "Functions past the limit count as <other functions>"},
+    {SHORTFALL_COMMUNICATORS_UNNAMED, "Communicators past the limit are unidentified"},
+};
+
+/* Prints the line if any rank is in `state`, or, given a `shortfall`, has that. */
+static void note_ranks(const struct profile *profile, enum rank_state state, int64_t shortfall, const char *meaning)
+{
+    bool *members = calloc((size_t)profile->facts.ranks, sizeof *members);
+    size_t count = 0;
+    for (size_t i = 0; i < profile->ranks.count && members; i++) {
+        const struct rank_profile *rank = &profile->ranks.items[i];
+        count += members[rank->rank] = shortfall ? rank->shortfalls & shortfall : rank->state == state;
+    }
+    if (count) {
+        char list[28];
+        rank_list_format(list, sizeof list, members, (size_t)profile->facts.ranks);
+        printf("%s (rank%s %s).\n", meaning, count > 1 ? "s" : "", list);
+    }
+    free(members);
+}
+
+static void print_counters(const struct profile *profile)
+{
+    if (profile->flops_note && profile->flops_note[0])
+        printf("No FLOP counts: %s.\n", wording_fit(profile->flops_note, SUMMARY_COLUMNS - 17).text);
+    for (size_t i = 0; i < profile->counters.count; i++) {
+        const struct counter_profile *counter = &profile->counters.items[i];
+        int64_t sum = 0;
+        for (size_t r = 0; r < profile->ranks.count; r++)
+            sum += counter->totals[r] > 0 ? counter->totals[r] : 0;
+        printf("%s: %s in all%s.\n", wording_fit(counter->name, 36).text, wording_count(sum).text,
+               counter->counts_flops ? "; a short function's share is an estimate" : "");
+    }
+}
+
+static void print_overhead(const struct profile *profile)
+{
+    const struct rank_profile *most = NULL;
+    for (const struct rank_profile *rank = profile->ranks.items; rank < profile->ranks.items + profile->ranks.count; rank++)
+        if (!isnan(rank->overhead_s) && (!most || rank->overhead_s > most->overhead_s))
+            most = rank;
+    if (most)
+        printf("Estimated profiler overhead: up to %s a rank, %s of its time with start-up.\n",
+               wording_seconds(most->overhead_s).text, wording_percent(most->overhead_s / most->lifetime_s).text);
+}
+
+void summary_print_notes(const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    putchar('\n');
+    note_ranks(profile, RANK_MISSING, 0, "Incomplete: nothing was found of some ranks, and no figure counts them");
+    note_ranks(profile, RANK_INCOMPLETE, 0, "Incomplete: running calls were closed at the last sign of life");
+    for (size_t i = 0; i < COUNT_OF(shortfall_meanings); i++)
+        if (profile->shortfalls & shortfall_meanings[i].shortfall)
+            note_ranks(profile, RANK_COMPLETE, shortfall_meanings[i].shortfall, shortfall_meanings[i].meaning);
+    print_counters(profile);
+    print_overhead(profile);
+}

@@ -1,0 +1,50 @@
+/* The text report: the verdict, and the order of the sections that follow it. */
+#include "tools/summary.h"
+#include "tools/wording.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void print_heading(const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    char heading[1024];
+    TEXT_SET(heading, "%" PRId64 " rank%s", profile->facts.ranks, profile->facts.ranks == 1 ? "" : "s");
+    if (summary->rank_list)
+        TEXT_ADD(heading, " (only %s counted here)", summary->rank_list);
+    TEXT_ADD(heading, ", %s: %s", wording_seconds(profile->facts.runtime_s).text, profile->facts.command);
+    puts(wording_fit(heading, SUMMARY_COLUMNS).text);
+}
+
+static void print_verdict(const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    const struct verdict *verdict = &summary->verdict;
+    printf("Parallel efficiency %s = load balance %s x communication %s\n", wording_percent(profile->facts.parallel_efficiency).text,
+           wording_percent(profile->facts.load_balance).text, wording_percent(profile->facts.communication_efficiency).text);
+    if (!profile->slowest || profile->ranks_present < 2)
+        return;
+    printf("%s rank %" PRId64 ": it computes for %s, %s more than the mean.\n",
+           verdict->balanced ? "The load is balanced. Slowest is" : "Slowest is", profile->slowest->rank,
+           wording_seconds(profile->slowest->useful_s).text, wording_seconds(verdict->excess_s).text);
+    if (verdict->function)
+        printf("Most unbalanced: %s, %s there against a mean of %s.\n", wording_function(verdict->function, 42).text,
+               wording_seconds(verdict->slowest_s).text, wording_seconds(verdict->mean_s).text);
+    else if (!verdict->balanced)
+        puts("No recorded function explains the difference.");
+}
+
+void summary_print_text(const struct summary *summary)
+{
+    print_verdict(summary);
+    putchar('\n');
+    print_heading(summary);
+    summary_print_ranks(summary);
+    if (summary->tree) {
+        summary_print_tree(summary);
+    } else {
+        summary_print_functions(summary);
+        summary_print_mpi_calls(summary);
+    }
+    summary_print_notes(summary);
+}

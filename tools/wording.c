@@ -1,0 +1,99 @@
+#include "tools/wording.h"
+
+#include "common/file.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static const struct words unknown = {"?"};
+
+/* Three figures, in the first of `units`, each a thousand times the last, that keeps it short. */
+static struct words scaled(double value, const char *const *units)
+{
+    if (!(value >= 0))
+        return unknown;
+    const char *const *unit = units;
+    for (; value >= 999.5 && unit[1]; unit++)
+        value /= 1000;
+    struct words words;
+    TEXT_SET(words.text, "%.*f%s", value >= 99.95 || unit == units ? 0 : value >= 9.995 ? 1 : 2, value, *unit);
+    return words;
+}
+
+struct words wording_seconds(double seconds)
+{
+    return seconds == 0 ? (struct words){"0"} : scaled(seconds * 1e9, (const char *[]){" ns", " us", " ms", " s", NULL});
+}
+
+struct words wording_percent(double fraction)
+{
+    struct words words = unknown;
+    if (isfinite(fraction))
+        TEXT_SET(words.text, "%.1f%%", 100 * fraction);
+    return words;
+}
+
+struct words wording_count(int64_t count)
+{
+    if (count < 0 || count >= 10000000)
+        return scaled((double)count, (const char *[]){"", " k", " M", " G", " T", " P", NULL});
+    struct words words;
+    TEXT_SET(words.text, "%" PRId64, count);
+    return words;
+}
+
+struct words wording_bytes(double bytes)
+{
+    return scaled(bytes, (const char *[]){" B", " kB", " MB", " GB", " TB", " PB", NULL});
+}
+
+struct words wording_memory(int64_t bytes)
+{
+    struct words words = unknown;
+    double mebibytes = (double)bytes / (1 << 20);
+    if (bytes >= 0)
+        TEXT_SET(words.text, mebibytes < 10000 ? "%.0f MiB" : "%.1f GiB", mebibytes < 10000 ? mebibytes : mebibytes / 1024);
+    return words;
+}
+
+struct words wording_fit(const char *text, int columns)
+{
+    struct words words;
+    text_printable(words.text, sizeof words.text - sizeof "...", text);
+    char *cut = words.text;
+    int used = 0;
+    for (char *cursor = words.text; *cursor;) {
+        uint32_t code;
+        if (used + 3 <= columns)
+            cut = cursor;
+        cursor += text_decode(cursor, &code);
+        /* Chinese, Japanese, Korean and pictures take two columns. */
+        used += code >= 0x2e80 ? 2 : 1;
+        if (used > columns) {
+            memcpy(cut, "...", sizeof "...");
+            break;
+        }
+    }
+    return words;
+}
+
+struct words wording_function(const struct function_profile *function, int columns)
+{
+    char label[3 * TRACE_MAX_TEXT_BYTES];
+    TEXT_SET(label, "%s", function->name);
+    const char *place = function->file[0] == '<' ? function->file : path_base(function->file);
+    if (function->module[0] && strcmp(place, "__init__.py") == 0)
+        place = function->module;
+    if (text_starts_with(place, "<frozen "))
+        TEXT_ADD(label, " (%.*s)", (int)strcspn(place + strlen("<frozen "), ".>"), place + strlen("<frozen "));
+    else if (place[0])
+        TEXT_ADD(label, " (%s:%" PRId64 ")", place, function->line);
+    return wording_fit(label, columns);
+}
+
+const char *wording_kind(enum function_kind kind)
+{
+    static const char *const names[FUNCTION_KIND_COUNT] = {"python", "c", "native", "mpi", "region", "kernel"};
+    return names[kind];
+}

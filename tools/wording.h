@@ -1,0 +1,24 @@
+/* Numbers and names as the terminal shows them. Each result is a value, good within its statement. */
+#ifndef MPYPROF_WORDING_H
+#define MPYPROF_WORDING_H
+
+#include "analysis/profile.h"
+
+struct words {
+    char text[512];
+};
+
+/* Each gives "?" for an unknown value. */
+struct words wording_seconds(double seconds);
+struct words wording_percent(double fraction);
+struct words wording_count(int64_t count);
+struct words wording_bytes(double bytes);
+struct words wording_memory(int64_t bytes);
+
+/* Printable, and cut to at most `columns` with "...". */
+struct words wording_fit(const char *text, int columns);
+/* "name (file.py:12)", likewise. */
+struct words wording_function(const struct function_profile *function, int columns);
+const char *wording_kind(enum function_kind kind);
+
+#endif
