@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir)
-AM_CFLAGS = -std=gnu11 -fvisibility=hidden $(WARNING_FLAGS)
+# Merging neighbouring fields into vector loads stalls the hot path on its own recent stores.
+AM_CFLAGS = -std=gnu11 -fvisibility=hidden -fno-tree-slp-vectorize $(WARNING_FLAGS)
 # Readers add up numbers from files that may hold anything.
 READER_CFLAGS = $(AM_CFLAGS) -fwrapv
 

@@ -1,14 +1,15 @@
 /*
- * Prints, as JSON, the nanoseconds per MPI call of each workload; on two ranks.
- * With a number, makes that many calls a rank instead, and times MPI_Finalize.
+ * A contender for run.py, on two ranks: `mpi_workloads PIPES`. Given a number instead, it makes
+ * that many calls a rank, and prints the time of MPI_Finalize and the peak memory as JSON.
  */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 
-enum { CALLS = 100000, REPEATS = 5 };
+enum { CALLS = 20000 };
 
 static int rank;
 static double message, reply;
@@ -43,37 +44,35 @@ static void probe(long calls)
         MPI_Iprobe(MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 }
 
-static double best_ns(void (*workload)(long))
+static void serve(const char *pipes)
 {
-    double best_s = 1e9;
-    for (int i = 0; i < REPEATS; i++) {
+    char line[4096];
+    snprintf(line, sizeof line, "%s.%d", pipes, rank);
+    FILE *requests = fopen(line, "r");
+    while (requests && fgets(line, sizeof line, requests)) {
         MPI_Barrier(MPI_COMM_WORLD);
         double start_s = now_s();
-        workload(CALLS);
-        double taken_s = now_s() - start_s;
-        best_s = taken_s < best_s ? taken_s : best_s;
+        (strstr(line, "sendrecv") ? to_self : strstr(line, "ping_pong") ? ping_pong : probe)(CALLS);
+        if (rank == 0)
+            printf("ns %f\n", (now_s() - start_s) * 1e9);
+        fflush(stdout);
     }
-    return best_s / CALLS * 1e9;
 }
 
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    double self_ns = 0, ping_pong_ns = 0, probe_ns = 0;
-    if (argc > 1) {
-        ping_pong(strtol(argv[1], NULL, 10));
-    } else {
-        self_ns = best_ns(to_self);
-        ping_pong_ns = best_ns(ping_pong);
-        probe_ns = best_ns(probe);
-    }
+    long calls = strtol(argv[1], NULL, 10);
+    if (calls)
+        ping_pong(calls);
+    else
+        serve(argv[1]);
     double start_s = now_s();
     MPI_Finalize();
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     if (rank == 0)
-        printf("{\"sendrecv\": %f, \"ping_pong\": %f, \"iprobe\": %f, \"finalize_s\": %f, \"peak_mib\": %f}\n", self_ns,
-               ping_pong_ns, probe_ns, now_s() - start_s, (double)usage.ru_maxrss / 1024);
+        printf("{\"finalize_s\": %f, \"peak_mib\": %f}\n", now_s() - start_s, (double)usage.ru_maxrss / 1024);
     return 0;
 }

@@ -1,16 +1,14 @@
-"""Prints, as JSON, the best time of each Python workload. `cprofile` runs them under cProfile."""
+"""A contender for run.py: `python_workloads.py PIPES [cprofile|stencil]`."""
 
 from __future__ import annotations
 
 import copy
 import cProfile
-import json
 import sys
 import time
-from collections.abc import Callable
+from pathlib import Path
 
-CALLS = 500_000
-REPEATS = 7
+CALLS = 100_000
 DOCUMENT = {
     f"record{i}": {"id": i, "tags": ["a", "b", "c"], "position": (i, 0.5), "owner": {"name": "x"}}
     for i in range(300)
@@ -27,7 +25,7 @@ def calls() -> None:
 
 
 def deepcopy() -> None:
-    for _ in range(10):
+    for _ in range(2):
         copy.deepcopy(DOCUMENT)
 
 
@@ -37,24 +35,25 @@ def loop() -> None:
         total += i & 3
 
 
-def best_seconds(workload: Callable[[], None]) -> float:
-    times = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        workload()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def main(pipes: str, variant: str = "") -> None:
+    workloads = {"calls": calls, "deepcopy": deepcopy, "loop": loop}
+    rank = 0
+    if variant == "stencil":
+        sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "examples"))
+        import stencil
 
-
-def main() -> None:
+        rank = stencil.comm.rank
+        workloads["stencil"] = lambda: stencil.main(10)
     profiler = cProfile.Profile()
-    if "cprofile" in sys.argv:
+    if variant == "cprofile":
         profiler.enable()
-    results = {workload.__name__: best_seconds(workload) for workload in (calls, deepcopy, loop)}
-    profiler.disable()
-    results["call_ns"] = results["calls"] / CALLS * 1e9
-    print(json.dumps(results))
+    with Path(f"{pipes}.{rank}").open() as requests:
+        for name in requests:
+            start = time.perf_counter_ns()
+            workloads[name.strip()]()
+            if rank == 0:
+                print("ns", time.perf_counter_ns() - start, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,21 +1,45 @@
-"""Measures mpyprof beside its peers. Contenders take turns, and results are ratios within a run."""
+"""Measures mpyprof beside its peers.
+
+A shared machine changes speed from one second to the next. So the contenders all stay alive and
+take turns of a few milliseconds, and a figure is the median of the ratios within a turn. A
+contender reads a workload's name from the named pipe PIPES.<rank>, and prints `ns <time>`.
+"""
 
 from __future__ import annotations
 
 import argparse
 import json
+import os
 import shutil
-import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
+from typing import IO
 
 HERE = Path(__file__).resolve().parent
-Command = Sequence["str | Path"]
-Result = dict[str, float]
 MPIRUN = ["mpirun.mpich", "-np", "2", "-bind-to", "core"]
+PIPES = "pipe"
+PYTHON_CALLS, MPI_CALLS, TURNS = 100_000, 20_000, 20  # the first two as in the workloads
+
+Command = Sequence["str | Path"]
+Turns = list[list[float]]  # nanoseconds, by turn and contender
+
+
+@dataclass
+class Contender:
+    """A running workload program."""
+
+    pipes: list[IO[str]]
+    output: IO[str]
+
+    def time(self, workload: str) -> float:
+        for pipe in self.pipes:
+            print(workload, file=pipe, flush=True)
+        return next(float(line[3:]) for line in self.output if line.startswith("ns "))
 
 
 @dataclass
@@ -25,23 +49,42 @@ class Bench:
     profiled: list[str]
     work: Path
     environments: Path
-    rounds: int
-
-    def run(self, command: Command) -> Result:
-        with tempfile.TemporaryDirectory(dir=self.work) as folder:
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-            result: Result = json.loads(done.stdout[done.stdout.index("{") :].splitlines()[0])
-            result["trace_bytes"] = sum(f.stat().st_size for f in Path(folder).glob("*.h5"))
-        return result
-
-    def race(
-        self, *commands: Command, pick: Callable[[list[float]], float] = min, times: int = 1
-    ) -> list[Result]:
-        rounds = [[self.run(command) for command in commands] for _ in range(times * self.rounds)]
-        return [{key: pick([r[key] for r in runs]) for key in runs[0]} for runs in zip(*rounds)]
+    launches: int
 
     def python(self, name: str) -> Path:
         return self.environments / name / "bin/python"
+
+    def run(self, command: Command) -> dict[str, float]:
+        with tempfile.TemporaryDirectory(dir=self.work) as folder:
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+            result: dict[str, float] = json.loads(done.stdout)
+            result["trace_bytes"] = sum(f.stat().st_size for f in Path(folder).glob("*.h5"))
+        return result
+
+    @contextmanager
+    def start(self, command: Command) -> Iterator[Contender]:
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self.work)))
+            paths = [folder / f"{PIPES}.{r}" for r in range(2 if command[0] == MPIRUN[0] else 1)]
+            for path in paths:
+                os.mkfifo(path)
+            process = subprocess.Popen(
+                command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+            )
+            stack.callback(process.communicate)
+            assert process.stdout
+            yield Contender([stack.enter_context(p.open("w")) for p in paths], process.stdout)
+
+    def race(self, commands: Sequence[Command], workloads: Sequence[str], times: int = 1) -> dict[str, Turns]:
+        """Several launches, since a process's memory layout alone moves its speed."""
+        turns: dict[str, Turns] = {workload: [] for workload in workloads}
+        for _ in range(times * self.launches):
+            with ExitStack() as stack:
+                contenders = [stack.enter_context(self.start(command)) for command in commands]
+                for workload in workloads:
+                    taken = [[c.time(workload) for c in contenders] for _ in range(TURNS // times + 1)]
+                    turns[workload] += taken[1:]
+        return turns
 
 
 def report(figure: str, value: float, limit: float | None, detail: str = "") -> None:
@@ -49,46 +92,49 @@ def report(figure: str, value: float, limit: float | None, detail: str = "") -> 
     print(f"{figure:<48}{value:8.3f}  {verdict:<19}{detail}", flush=True)
 
 
-def report_added(figure: str, key: str, results: list[Result], limit: float | None) -> None:
-    plain, ours, peer = (result[key] for result in results)
-    detail = f"plain {plain:.0f} ns, we add {ours - plain:.0f}, peer {peer - plain:.0f}"
-    report(figure, (ours - plain) / (peer - plain), limit, detail)
+def report_added(figure: str, turns: Turns, calls: int, limit: float | None) -> None:
+    plain, ours, peer = (median(turn[i] - (i and turn[0]) for turn in turns) for i in range(3))
+    detail = f"ns: plain {plain / calls:.0f}, we add {ours / calls:.0f}, peer {peer / calls:.0f}"
+    report(figure, median((b - a) / (c - a) for a, b, c in turns), limit, detail)
+
+
+def slowdown(turns: Turns, contender: int) -> float:
+    return median(turn[contender] / turn[0] for turn in turns)
 
 
 def python_calls(bench: Bench) -> None:
+    pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
     for name in sorted(path.name for path in bench.environments.glob("py3*")):
-        command: Command = [bench.python(name), HERE / "python_workloads.py"]
-        results = bench.race(command, [*bench.profiled, *command], [*command, "cprofile"])
-        report_added(f"{name}: added per call / cProfile's", "call_ns", results, 1 / 3)
-        plain, ours, peer = results
+        plain: Command = [*pinned, bench.python(name), HERE / "python_workloads.py", PIPES]
+        commands = [plain, [*bench.profiled, *plain], [*plain, "cprofile"]]
+        turns = bench.race(commands, ["calls", "deepcopy", "loop"])
+        report_added(f"{name}: added per call / cProfile's", turns["calls"], PYTHON_CALLS, 1 / 3)
         for key, limit in (("deepcopy", 1.6), ("loop", 1.03)):
-            detail = f"cProfile {peer[key] / plain[key]:.2f}"
-            report(f"{name}: {key} / plain", ours[key] / plain[key], limit, detail)
+            detail = f"cProfile {slowdown(turns[key], 2):.2f}"
+            report(f"{name}: {key} / plain", slowdown(turns[key], 1), limit, detail)
 
 
 def mpi_calls(bench: Bench) -> None:
-    program = bench.work / "mpi_workloads"
+    program = [str(bench.work / "mpi_workloads"), PIPES]
     prefixes: list[list[str]] = [[], bench.profiled, ["eztrace", "-t", "mpich"]]
-    commands = ([*MPIRUN, *prefix, str(program)] for prefix in prefixes)
-    results = bench.race(*commands, pick=statistics.median, times=2)
-    for key, limit in (("sendrecv", 0.5), ("ping_pong", 0.5), ("iprobe", None)):
-        report_added(f"{key}: added per call / EZTrace's", key, results, limit)
+    limits = {"sendrecv": 0.5, "ping_pong": 0.5, "iprobe": None}
+    turns = bench.race([[*MPIRUN, *prefix, *program] for prefix in prefixes], list(limits))
+    for key, limit in limits.items():
+        report_added(f"{key}: added per call / EZTrace's", turns[key], MPI_CALLS, limit)
 
 
 def stencil(bench: Bench) -> None:
-    command: Command = [bench.python("py3.11"), HERE / "stencil_workload.py"]
-    plain, ours = bench.race([*MPIRUN, *command], [*MPIRUN, *bench.profiled, *command], times=2)
-    report("stencil / plain", ours["seconds"] / plain["seconds"], 1.02)
+    program: Command = [bench.python("py3.11"), HERE / "python_workloads.py", PIPES, "stencil"]
+    turns = bench.race([[*MPIRUN, *program], [*MPIRUN, *bench.profiled, *program]], ["stencil"], times=4)
+    report("stencil / plain", slowdown(turns["stencil"], 1), 1.02)
 
 
 def finalize(bench: Bench) -> None:
     millions = 4
-    command = [str(bench.work / "mpi_workloads"), str(millions * 1_000_000)]
-    plain, ours, raw = bench.race(
-        [*MPIRUN, *command],
-        [*MPIRUN, *bench.profiled, *command],
-        [*MPIRUN, *bench.profiled, "MPYPROF_COMPRESS=0", *command],
-    )
+    program = [str(bench.work / "mpi_workloads"), str(millions * 1_000_000)]
+    prefixes = [[], bench.profiled, [*bench.profiled, "MPYPROF_COMPRESS=0"]]
+    runs = [[bench.run([*MPIRUN, *p, *program]) for p in prefixes] for _ in range(bench.launches)]
+    plain, ours, raw = ({k: median(r[k] for r in same) for k in same[0]} for same in zip(*runs))
     for name, result, limited in (("", ours, True), (", uncompressed", raw, False)):
         seconds = (result["finalize_s"] - plain["finalize_s"]) / millions
         report(f"finalize s per million events{name}", seconds, 0.5 if limited else None)
@@ -109,7 +155,7 @@ def main() -> None:
     parser.add_argument("library", type=Path, help="libmpyprof.so")
     parser.add_argument("environments", type=Path, help="as made by scripts/environments.sh")
     parser.add_argument("--only", action="append", choices=sections)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--launches", type=int, default=5)
     arguments = parser.parse_args()
     for tool in ("mpirun.mpich", "eztrace"):
         if not shutil.which(tool):
@@ -118,7 +164,7 @@ def main() -> None:
         source = HERE / "mpi_workloads.c"
         subprocess.run(["mpicc.mpich", "-O2", source, "-o", f"{work}/mpi_workloads"], check=True)
         profiled = ["env", f"LD_PRELOAD={arguments.library.resolve()}"]
-        bench = Bench(profiled, Path(work), arguments.environments.resolve(), arguments.rounds)
+        bench = Bench(profiled, Path(work), arguments.environments.resolve(), arguments.launches)
         for name in arguments.only or sections:
             sections[name](bench)
 

@@ -57,7 +57,7 @@ static void add_index_rows(struct work *work)
         union cell cells[RANK_TABLE_COUNT];
         for (int t = 0; t < RANK_TABLE_COUNT; t++)
             cells[t].number = work->plans[t].first_row + work->first_rows[r][t];
-        table_add(&work->tables[TABLE_INDEX], cells, RANK_TABLE_COUNT);
+        table_add(&work->tables[TABLE_INDEX], cells, RANK_TABLE_COUNT, 0);
     }
 }
 

@@ -70,6 +70,8 @@ static void exchange(const struct team *team, const struct parcels *sent, struct
 /* Leaves in each `id` the index of the local function. */
 static bool list_functions(struct unification *work, struct process *process)
 {
+    if (!ARRAY_RESERVE(work->locals, process->functions.count))
+        return false;
     for (size_t i = 0; i < process->functions.count; i++) {
         struct process_function *function = &process->functions.items[i];
         if (!function->called)

@@ -27,8 +27,12 @@ bool mpyprof_collect(struct collect_order *order)
     load_own_rank(&rank, &sources, order);
 
     struct collection collection = {team, &rank, 1, trace_file_access(), H5Pcreate(H5P_DATASET_XFER), order->trace};
-    bool ready = H5Pset_fapl_mpio(collection.access, (MPI_Comm)team->comm, MPI_INFO_NULL) >= 0 &&
+    MPI_Info hints;
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, "cb_buffer_size", "2097152"); /* the default would add 16 MiB to the job */
+    bool ready = H5Pset_fapl_mpio(collection.access, (MPI_Comm)team->comm, hints) >= 0 &&
                  H5Pset_dxpl_mpio(collection.collective, H5FD_MPIO_COLLECTIVE) >= 0;
+    MPI_Info_free(&hints);
     bool written = team_agree(team, ready, &order->failure) && collector_write(&collection, &order->failure);
     H5Pclose(collection.collective);
     H5Pclose(collection.access);

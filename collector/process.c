@@ -249,7 +249,11 @@ bool process_load(struct process *process, const struct spool_source *source, st
     process->end_ticks = header->end_ticks > header->last.ticks ? header->end_ticks : header->last.ticks;
     process->node_by_offset = calloc(process->size_bytes / sizeof(struct spool_node) + 1, sizeof(int32_t));
     struct loading loading = {.process = process, .out_of_memory = !process->node_by_offset};
+    size_t most_functions = process->size_bytes / (2 * sizeof(struct spool_chunk));
+    loading.out_of_memory |= !ARRAY_RESERVE(process->functions, most_functions < SPOOL_MAX_FUNCTIONS ? most_functions : SPOOL_MAX_FUNCTIONS);
     read_chunks(&loading, (chunk_reader *[CHUNK_REFERENCED]){[CHUNK_FUNCTION] = add_function, [CHUNK_LANE] = add_lane, [CHUNK_COMMUNICATOR] = add_communicator});
+    /* At once, since growing it would leave each smaller copy behind as resident memory. */
+    loading.out_of_memory |= !ARRAY_RESERVE(process->nodes, process->size_bytes / sizeof(struct spool_node));
     read_chunks(&loading, (chunk_reader *[CHUNK_REFERENCED]){[CHUNK_NODES] = add_nodes, [CHUNK_TRAFFIC] = add_traffic});
     find_blocks(&loading);
     map_free(&loading.lane_by_number);

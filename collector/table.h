@@ -47,13 +47,14 @@ ALWAYS_INLINE void table_store(char *slab, size_t row, size_t width, int64_t num
         ((int64_t *)slab)[row] = number;
 }
 
-ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int count)
+ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int count, unsigned text_columns)
 {
     if (table->phase == TABLE_IDLE)
         return;
     table->rows++;
+#pragma GCC unroll 8
     for (int i = 0; i < count; i++) {
-        bool is_text = table->schema->columns[i].type == COLUMN_TEXT;
+        bool is_text = text_columns >> i & 1;
         const char *text = is_text && cells[i].text ? cells[i].text : "";
         if (table->phase == TABLE_WRITING && is_text) {
             strncpy(table->slab[i] + table->slab_rows * table->widths[i], text, table->widths[i]);
@@ -71,6 +72,7 @@ ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int c
 }
 
 /* TABLE_ADD(table, NODES, [NODES_calls] = {3}, ...); the columns left out are 0 or empty. */
-#define TABLE_ADD(table, T, ...) table_add(table, (const union cell[T##_COLUMN_COUNT]){__VA_ARGS__}, T##_COLUMN_COUNT)
+#define TABLE_ADD(table, T, ...) table_add(table, (const union cell[T##_COLUMN_COUNT]){__VA_ARGS__}, T##_COLUMN_COUNT, T##_COLUMNS(TEXT_COLUMN_BIT, T) 0)
+#define TEXT_COLUMN_BIT(T, name, type) (unsigned)(COLUMN_##type == COLUMN_TEXT) << T##_##name | /* NOLINT */
 
 #endif

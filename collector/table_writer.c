@@ -1,7 +1,7 @@
 #include "collector/table_writer.h"
 
 enum {
-    CHUNK_BYTES = 1 << 20, /* of a table's columns together */
+    CHUNK_BYTES = 512 << 10, /* of a table's columns together */
     /* A filtered parallel write takes several collective steps, which a small table is not worth. */
     SMALLEST_COMPRESSED_BYTES = 256 << 10,
     DEFLATE_LEVEL = 1,

@@ -30,7 +30,7 @@ struct trace_output {
     char *slab;       /* TABLE_WRITER_SLAB_BYTES */
 };
 
-enum { TABLE_WRITER_SLAB_BYTES = 8 << 20 };
+enum { TABLE_WRITER_SLAB_BYTES = 2 << 20 };
 
 /* The most that the table can take in the file. */
 int64_t table_plan_bytes(const struct table_plan *plan, const struct table_schema *schema);

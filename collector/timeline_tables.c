@@ -23,6 +23,7 @@ struct walk {
     bool wants_operations;
     ARRAY(struct spool_record) pending; /* operations whose call has yet to come */
     struct known_envelope known[ENVELOPE_SLOTS][ENVELOPE_WAYS];
+    struct spool_record recent[SPOOL_REPEAT_SLOTS];
     struct spool_record block[SPOOL_BUFFER_RECORDS];
 };
 
@@ -63,17 +64,36 @@ static void add_event(struct walk *walk, uint32_t node_offset, int64_t start_tic
     walk->events++;
 }
 
-static bool add_records(struct walk *walk, const struct spool_record *records, int64_t count)
+static bool add_call(struct walk *walk, const struct spool_record *record, bool polls)
 {
-    for (const struct spool_record *record = records; record < records + count; record++) {
-        uint8_t kind = (uint8_t)record->head;
-        if (kind == RECORD_CALL || kind == RECORD_POLLS)
-            add_event(walk, record->call.node, record->call.end_ticks - (int64_t)(record->head >> RECORD_KIND_BITS),
-                      record->call.end_ticks, record->call.calls);
-        else if (kind && kind < OPERATION_KIND_END && !ARRAY_PUSH(walk->pending, *record))
+    for (int shift = 24; !polls && shift >= 0; shift -= 8) {
+        const struct spool_record *repeated = &walk->recent[record->call.repeats >> shift & 0xff];
+        if (repeated->head && !ARRAY_PUSH(walk->pending, *repeated))
             return false;
     }
+    add_event(walk, record->call.node, record->call.end_ticks - (int64_t)(record->head >> RECORD_KIND_BITS),
+              record->call.end_ticks, polls ? record->call.polls : 1);
     return true;
+}
+
+static bool add_operation(struct walk *walk, const struct spool_record *record)
+{
+    if (!record->operation.request)
+        walk->recent[spool_repeat_slot(record->head, record->operation.communicator, record->operation.peer, record->operation.tag)] = *record;
+    return ARRAY_PUSH(walk->pending, *record);
+}
+
+static bool add_records(struct walk *walk, const struct spool_record *records, int64_t count)
+{
+    bool well = true;
+    for (const struct spool_record *record = records; record < records + count && well; record++) {
+        uint8_t kind = (uint8_t)record->head;
+        if (kind == RECORD_CALL || kind == RECORD_POLLS)
+            well = add_call(walk, record, kind == RECORD_POLLS);
+        else if (kind && kind < OPERATION_KIND_END)
+            well = add_operation(walk, record);
+    }
+    return well;
 }
 
 static bool add_lane(struct walk *walk, const struct process_lane *lane, int events_file)
@@ -81,6 +101,7 @@ static bool add_lane(struct walk *walk, const struct process_lane *lane, int eve
     const struct process *process = walk->process;
     int64_t left = lane->data->records;
     bool well = true;
+    memset(walk->recent, 0, sizeof walk->recent);
     for (size_t i = 0; i < lane->blocks.count && left > 0 && well; i++, left -= SPOOL_BUFFER_RECORDS)
         well = file_read_at(events_file, walk->block, sizeof walk->block, lane->blocks.items[i] + sizeof(struct spool_block)) &&
                add_records(walk, walk->block, left < SPOOL_BUFFER_RECORDS ? left : SPOOL_BUFFER_RECORDS);

@@ -103,7 +103,7 @@ static bool add_counter(struct totals *totals, const struct rank *rank, int coun
 void rank_rows_of_totals(const struct rank *rank, struct table *tables)
 {
     struct totals totals = {0};
-    bool well = true;
+    bool well = !rank->processes.count || ARRAY_RESERVE(totals.rows, rank->processes.items[0].functions.count);
     for (size_t p = 0; p < rank->processes.count && well; p++)
         well = sum_times(&totals, &rank->processes.items[p], p == 0);
     for (size_t i = 0; i < totals.rows.count; i++) {

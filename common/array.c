@@ -5,8 +5,6 @@
 
 bool array_reserve(void *items_address, size_t *capacity, size_t wanted, size_t item_bytes)
 {
-    if (wanted <= *capacity)
-        return true;
     size_t larger = wanted > 2 * *capacity ? wanted : 2 * *capacity;
     void *items;
     memcpy(&items, items_address, sizeof items);

@@ -13,8 +13,9 @@
 
 /* Makes room for `more` further items. False when out of memory. */
 #define ARRAY_RESERVE(array, more) \
-    array_reserve(&(array).items, &(array).capacity, (array).count + (more), \
-                  sizeof(__typeof__(*(array).items)))
+    ((array).count + (more) <= (array).capacity || \
+     array_reserve(&(array).items, &(array).capacity, (array).count + (more), \
+                   sizeof(__typeof__(*(array).items))))
 
 /* False when out of memory. */
 #define ARRAY_PUSH(array, ...) \

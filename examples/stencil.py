@@ -22,10 +22,15 @@ def exchange_halos(grid: Grid) -> None:
     comm.Sendrecv(grid[-2], dest=below, recvbuf=grid[0], source=above)
 
 
-def relax(grid: Grid) -> float:
-    mean = 0.25 * (grid[:-2, 1:-1] + grid[2:, 1:-1] + grid[1:-1, :-2] + grid[1:-1, 2:])
-    change = float(np.abs(mean - grid[1:-1, 1:-1]).max())
-    grid[1:-1, 1:-1] = mean
+def relax(grid: Grid, mean: Grid) -> float:
+    inner = grid[1:-1, 1:-1]
+    np.add(grid[:-2, 1:-1], grid[2:, 1:-1], out=mean)
+    mean += grid[1:-1, :-2]
+    mean += grid[1:-1, 2:]
+    mean *= 0.25
+    inner -= mean
+    change = float(np.abs(inner, out=inner).max())
+    inner[:] = mean
     return change
 
 
@@ -36,15 +41,16 @@ def largest_change(change: float) -> float:
 
 
 def main(steps: int) -> None:
-    grid = np.zeros((256 * (comm.rank + 1) + 2, COLUMNS))
+    grid = np.zeros((512 * (comm.rank + 1) + 2, COLUMNS))
     grid[:, 0] = 100.0
+    scratch = np.empty_like(grid[1:-1, 1:-1])
     change = 0.0
     for _ in range(steps):
         exchange_halos(grid)
-        change = largest_change(relax(grid))
+        change = largest_change(relax(grid, scratch))
     if comm.rank == 0:
         print(f"largest change after {steps} steps: {change:.6f}")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)

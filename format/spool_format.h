@@ -29,7 +29,7 @@ enum {
     SPOOL_MAX_COUNTERS = 8,
     SPOOL_NAME_BYTES = 1024,
     SPOOL_RUN_BYTES = 24,
-    SPOOL_BUFFER_RECORDS = 4096,
+    SPOOL_BUFFER_RECORDS = 5460, /* so that a block is 128 KiB, which file systems write fastest */
     SPOOL_ALIGNMENT = 16,
 };
 
@@ -186,7 +186,10 @@ struct spool_record {
         struct {
             int64_t end_ticks;
             uint32_t node;
-            uint32_t calls;
+            union {
+                uint32_t polls;   /* how many this record stands for */
+                uint32_t repeats; /* of any other call: a byte for each repeated operation */
+            };
         } call;
         struct {
             uint32_t communicator; /* from 1; 0 if unknown */
@@ -196,10 +199,23 @@ struct spool_record {
     };
 };
 
+/*
+ * Most operations recur. Writer and reader each keep, for a lane, the latest operation without a
+ * request in each of these slots. A call's last operations, if they are there already, get no
+ * records: `repeats` holds their slots, the earliest in its highest byte that is not 0.
+ */
+enum { SPOOL_REPEAT_SLOTS = 256 };
+
+static inline uint32_t spool_repeat_slot(uint64_t head, uint32_t communicator, int32_t peer, int32_t tag)
+{
+    uint32_t mixed = (uint32_t)head * 0x9e3779b1u + communicator * 0x85ebca6bu + (uint32_t)peer * 0xc2b2ae35u + (uint32_t)tag * 0x27d4eb2fu;
+    return (mixed >> 16) * (SPOOL_REPEAT_SLOTS - 1) / 0x10000 + 1;
+}
+
 /* In the events file, followed by SPOOL_BUFFER_RECORDS records. */
 struct spool_block {
     uint32_t lane;
-    uint32_t unused;
+    uint32_t unused[5];
     int64_t first_record;
 };
 

@@ -65,7 +65,7 @@ static struct spool_node *take_node(struct lane *lane)
 static uint32_t add_node(struct lane *lane, uint32_t parent, uint32_t function, uint32_t flags)
 {
     int saved_errno = errno;
-    bool has_slot = 4 * (size_t)lane->node_count < slot_count(lane) || grow_slots(lane);
+    bool has_slot = 3 * (size_t)lane->node_count < slot_count(lane) || grow_slots(lane);
     errno = saved_errno;
     struct spool_node *node = has_slot ? take_node(lane) : NULL;
     if (!node)

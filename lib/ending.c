@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "lib/command.h"
+#include "lib/functions.h"
 #include "lib/process_facts.h"
 #include "lib/recorder.h"
 #include "lib/settings.h"
@@ -42,6 +43,7 @@ void ending_together(const struct team *world, collect_function *parallel)
     /* The collector reads the file; the mapped pages would only count against the job twice. */
     if (spool)
         madvise(spool, spool->used_bytes, MADV_DONTNEED);
+    functions_forget();
 
     struct failure failure = {""};
     bool written = team_agree(world, parallel, &failure) && parallel && parallel(&order);

@@ -5,11 +5,13 @@
 #include "lib/spool.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 enum {
     OTHER_FUNCTIONS = 1,
-    MAX_TEXT_BYTES = 8 << 20,
+    MAX_TEXT_BYTES = 6 << 20,
     KEPT_FOR_MPI = 512, /* so that MPI time is never mistaken for another kind */
 };
 
@@ -24,6 +26,7 @@ static struct map numbers; /* by a 64-bit hash of the identity */
 /* A private copy, from which a forked child fills its own spool. */
 static ARRAY(struct function) functions;
 static ARRAY(char) texts;
+static bool forgotten;
 
 static bool write_to_spool(const struct function *function, uint32_t number)
 {
@@ -68,11 +71,11 @@ uint32_t functions_intern(enum function_kind kind, const char *name, const char 
     uint64_t identity = hash_text(hash_text(hash_add(kind, (uint64_t)line), name), file);
     functions_lock();
     uint32_t number = (uint32_t)map_get(&numbers, identity);
-    if (!number && has_room(kind) && (number = add(kind, line, (const char *[]){name, file, module})))
+    if (!number && !forgotten && has_room(kind) && (number = add(kind, line, (const char *[]){name, file, module})))
         map_put(&numbers, identity, number);
-    functions_unlock();
-    if (!number)
+    if (!number && !forgotten)
         spool_note(SHORTFALL_FUNCTIONS_MERGED);
+    functions_unlock();
     errno = saved_errno;
     return number ? number : OTHER_FUNCTIONS;
 }
@@ -93,6 +96,19 @@ void functions_start(void)
     if (!functions.count)
         add(FUNCTION_PYTHON, 0, (const char *[]){"<other functions>", "", ""});
     functions_unlock();
+}
+
+void functions_forget(void)
+{
+    functions_lock();
+    map_free(&numbers);
+    free(texts.items);
+    free(functions.items);
+    memset(&texts, 0, sizeof texts);
+    memset(&functions, 0, sizeof functions);
+    forgotten = true;
+    functions_unlock();
+    malloc_trim(0);
 }
 
 void functions_lock(void)

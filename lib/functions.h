@@ -17,6 +17,8 @@ void functions_copy_name(uint32_t function, char *name, size_t size);
 
 /* Writes all known functions to a new spool, and the one that stands for those past the limits. */
 void functions_start(void);
+/* Once recording has stopped, gives the memory back. */
+void functions_forget(void);
 /* Held across a fork. */
 void functions_lock(void);
 void functions_unlock(void);

@@ -7,6 +7,7 @@
 
 struct lane {
     struct spool_lane *shared;
+    int *errno_address; /* of its thread, which saves a call into libc */
 
     /* call_tree */
     struct spool_frame *top, *last_frame;
@@ -18,6 +19,7 @@ struct lane {
 
     /* timeline: there is room for a record while the two differ */
     struct spool_record *cursor, *limit;
+    uint32_t repeats; /* for the record of the call under way */
 
     /* call_tree, off the hot path */
     struct spool_frame *frames;
@@ -34,6 +36,8 @@ struct lane {
 
     uint32_t number;
     struct lane *next_free;
+
+    struct spool_record recent[SPOOL_REPEAT_SLOTS];
 };
 
 #endif

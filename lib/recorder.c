@@ -159,6 +159,7 @@ struct lane *recorder_attach_thread(void)
     }
     pthread_mutex_unlock(&lock);
     if (lane) {
+        lane->errno_address = &errno;
         pthread_setspecific(thread_end_key, lane);
         counters_open_lane(lane);
     } else {
@@ -180,6 +181,7 @@ int64_t recorder_rehearse(void (*run)(void *), void *argument)
     if (!lane)
         return 0;
     struct lane *own = recorder_current_lane;
+    lane->errno_address = &errno;
     recorder_current_lane = lane;
     int64_t fewest_ticks = INT64_MAX;
     for (int i = 0; i < REHEARSALS; i++) {

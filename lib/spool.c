@@ -191,13 +191,12 @@ void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_ch
     return memory;
 }
 
-bool spool_append_block(const struct spool_block *block, const struct spool_record *records)
+bool spool_append_block(const struct spool_block *block)
 {
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
     int file = spool_folder_open_file(&place, SPOOL_EVENTS_SUFFIX, O_WRONLY);
-    bool appended = file >= 0 && file_write_at(file, block, sizeof *block, events_bytes) &&
-                    file_write_at(file, records, SPOOL_BUFFER_BYTES, events_bytes + sizeof *block);
+    bool appended = file >= 0 && file_write_at(file, block, SPOOL_BLOCK_BYTES, events_bytes);
     if (appended)
         events_bytes += SPOOL_BLOCK_BYTES;
     if (file >= 0)

@@ -37,7 +37,8 @@ void spool_publish(void *memory, enum spool_chunk_type type);
 /* Both at once, for memory that means nothing while it is zero. */
 void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_chunk_type type);
 
-bool spool_append_block(const struct spool_block *block, const struct spool_record *records);
+/* The records follow the header in memory. */
+bool spool_append_block(const struct spool_block *block);
 void spool_note(enum shortfall shortfall);
 /* Renews the reading from which the clock's rate is known. */
 void spool_mark_time(void);

@@ -3,9 +3,11 @@
 #include "lib/clock.h"
 
 enum {
-    GRANT_RECORDS = 256,
+    GRANT_RECORDS = SPOOL_BUFFER_RECORDS / 21,
     POLL_PATHS = 4, /* a loop may poll from this many places and still be one run */
 };
+
+_Static_assert(SPOOL_BUFFER_RECORDS % GRANT_RECORDS == 0, "grants must end where the buffer does");
 
 static _Atomic int64_t records_left;
 static atomic_bool closed;
@@ -23,11 +25,14 @@ void timeline_close(void)
 
 bool timeline_open_lane(struct lane *lane)
 {
-    lane->cursor = lane->limit =
-        spool_allocate_published(SPOOL_BUFFER_BYTES, lane->number, CHUNK_REFERENCED);
-    if (lane->cursor)
-        lane->shared->buffer = spool_offset(lane->cursor);
-    return lane->cursor;
+    /* The buffer follows its block's header, so that one write takes both. */
+    struct spool_block *block = spool_allocate_published(SPOOL_BLOCK_BYTES, lane->number, CHUNK_REFERENCED);
+    if (!block)
+        return false;
+    block->lane = lane->number;
+    lane->cursor = lane->limit = (struct spool_record *)(block + 1);
+    lane->shared->buffer = spool_offset(lane->cursor);
+    return true;
 }
 
 static bool stop_for(enum shortfall cause)
@@ -38,12 +43,12 @@ static bool stop_for(enum shortfall cause)
     return false;
 }
 
-static bool append_buffer(struct lane *lane, const struct spool_record *buffer)
+static bool append_buffer(struct lane *lane, struct spool_record *buffer)
 {
     int64_t start_ticks = clock_ticks();
-    struct spool_block block = {.lane = lane->number,
-                                .first_record = lane->shared->records - SPOOL_BUFFER_RECORDS};
-    bool appended = spool_append_block(&block, buffer);
+    struct spool_block *block = (struct spool_block *)buffer - 1;
+    block->first_record = lane->shared->records - SPOOL_BUFFER_RECORDS;
+    bool appended = spool_append_block(block);
     spool_mark_time();
     spool->upkeep_ticks += clock_ticks() - start_ticks;
     return appended;
@@ -72,6 +77,27 @@ bool timeline_make_room(struct lane *lane)
     return true;
 }
 
+static bool add_record(struct lane *lane, const struct spool_record *record)
+{
+    if (!timeline_has_room(lane))
+        return false;
+    *lane->cursor = *record;
+    timeline_publish(lane);
+    return true;
+}
+
+void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t communicator, int32_t peer, int32_t tag, uint32_t request)
+{
+    /* Repeats can only come last, so any before this operation get records after all. */
+    for (int shift = 24; lane->repeats && shift >= 0; shift -= 8)
+        if (lane->repeats >> shift & 0xff)
+            add_record(lane, &lane->recent[lane->repeats >> shift & 0xff]);
+    lane->repeats = 0;
+    struct spool_record record = {.head = head, .operation = {communicator, peer, tag, request}};
+    if (add_record(lane, &record) && !request)
+        lane->recent[spool_repeat_slot(head, communicator, peer, tag)] = record;
+}
+
 void timeline_add_poll(struct lane *lane, uint32_t node, int64_t start_ticks, int64_t end_ticks)
 {
     struct spool_record *buffer = spool_at(lane->shared->buffer), *record = lane->cursor;
@@ -80,10 +106,10 @@ void timeline_add_poll(struct lane *lane, uint32_t node, int64_t start_ticks, in
         record--;
         if ((uint8_t)record->head != RECORD_POLLS)
             break;
-        if (record->call.node == node && record->call.calls < INT32_MAX) {
+        if (record->call.node == node && record->call.polls < INT32_MAX) {
             record->head += (uint64_t)(end_ticks - record->call.end_ticks) << RECORD_KIND_BITS;
             record->call.end_ticks = end_ticks;
-            record->call.calls++;
+            record->call.polls++;
             return;
         }
     }

@@ -36,25 +36,31 @@ ALWAYS_INLINE void timeline_publish(struct lane *lane)
 ALWAYS_INLINE void timeline_add_call(struct lane *lane, unsigned kind, uint32_t node,
                                      int64_t start_ticks, int64_t end_ticks)
 {
+    uint32_t repeats = kind == RECORD_POLLS ? 1 : lane->repeats;
+    lane->repeats = 0;
     if (!timeline_has_room(lane)) {
         lane->shared->dropped_events++;
         return;
     }
     int64_t duration_ticks = end_ticks > start_ticks ? end_ticks - start_ticks : 0;
     *lane->cursor = (struct spool_record){.head = (uint64_t)duration_ticks << RECORD_KIND_BITS | kind,
-                                          .call = {end_ticks, node, 1}};
+                                          .call = {end_ticks, node, {repeats}}};
     timeline_publish(lane);
 }
 
-ALWAYS_INLINE void timeline_add_operation(struct lane *lane, const struct envelope *envelope,
-                                          uint32_t request)
+void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t communicator, int32_t peer, int32_t tag, uint32_t request);
+
+/* The call's own record must follow. */
+ALWAYS_INLINE void timeline_add_operation(struct lane *lane, const struct envelope *envelope, uint32_t request)
 {
-    if (!timeline_has_room(lane))
-        return;
-    *lane->cursor = (struct spool_record){
-        .head = (uint64_t)envelope->bytes << RECORD_KIND_BITS | envelope->kind,
-        .operation = {envelope->communicator, envelope->peer, envelope->tag, request}};
-    timeline_publish(lane);
+    uint64_t head = (uint64_t)envelope->bytes << RECORD_KIND_BITS | envelope->kind;
+    uint32_t slot = spool_repeat_slot(head, envelope->communicator, envelope->peer, envelope->tag);
+    const struct spool_record *recent = &lane->recent[slot];
+    if (!request && recent->head == head && recent->operation.communicator == envelope->communicator &&
+        recent->operation.peer == envelope->peer && recent->operation.tag == envelope->tag && !(lane->repeats >> 24))
+        lane->repeats = lane->repeats << 8 | slot;
+    else
+        timeline_spell_out(lane, head, envelope->communicator, envelope->peer, envelope->tag, request);
 }
 
 /* For a poll that found nothing: a run of them shares one record for each call path. */

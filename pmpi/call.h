@@ -29,10 +29,10 @@ struct call {
 extern HIDDEN atomic_bool call_recording;
 /* Calls that MPI makes for the program, as MPI-IO does, are not the program's. */
 extern HIDDEN THREAD_LOCAL bool call_is_under_way;
+extern HIDDEN _Atomic uint32_t call_functions[WRAPPED_COUNT];
 
-ALWAYS_INLINE void call_prepare(struct call *call, enum call_mode mode, const void *request)
+ALWAYS_INLINE void call_prepare(struct call *call, const void *request)
 {
-    call->mode = mode;
     call->request = request;
     call->status = NULL;
     call->on = NULL;
@@ -40,25 +40,58 @@ ALWAYS_INLINE void call_prepare(struct call *call, enum call_mode mode, const vo
     call->found_nothing = false;
 }
 
-bool call_enter(struct call *call, enum wrapped wrapped);
+COLD uint32_t call_learn_function(enum wrapped wrapped);
 
-/* False if the call is only to be passed on. */
-ALWAYS_INLINE bool call_begin(struct call *call, enum wrapped wrapped)
+/* Entering and ending come in two forms: only the most frequent calls are worth a copy each. */
+bool call_enter(struct call *call, enum wrapped wrapped);
+void call_end(struct call *call);
+
+ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
 {
-    return LIKELY(atomic_load_explicit(&call_recording, memory_order_relaxed) && !call_is_under_way) &&
-           call_enter(call, wrapped);
+    call->lane = recorder_lane();
+    if (UNLIKELY(!call->lane))
+        return false;
+    uint32_t function = atomic_load_explicit(&call_functions[wrapped], memory_order_relaxed);
+    if (UNLIKELY(!call_tree_enter(call->lane, LIKELY(function) ? function : call_learn_function(wrapped), NULL)))
+        return false;
+    call->depth = call_tree_depth(call->lane);
+    call_is_under_way = true;
+    return true;
 }
 
-ALWAYS_INLINE void call_returned(struct call *call)
+/* If not, the call is only to be passed on. */
+ALWAYS_INLINE bool call_is_wanted(void)
+{
+    return LIKELY(atomic_load_explicit(&call_recording, memory_order_relaxed) && !call_is_under_way);
+}
+
+/* Takes the mode again, so that the compiler knows it in the code that follows. */
+ALWAYS_INLINE void call_returned(struct call *call, enum call_mode mode)
 {
     /* Python callbacks within the call may have left frames behind. */
     if (UNLIKELY(call_tree_depth(call->lane) > call->depth))
         call_tree_unwind(call->lane, call->depth);
     call->end_ticks = clock_ticks();
-    call->saved_errno = errno;
+    call->saved_errno = *call->lane->errno_address;
+    call->mode = mode;
 }
 
-void call_end(struct call *call);
+ALWAYS_INLINE void call_end_inline(struct call *call)
+{
+    struct lane *lane = call->lane;
+    /* A callback may also have forked, or switched greenlets past this call. */
+    if (LIKELY(lane == recorder_current_lane && call_tree_depth(lane) == call->depth)) {
+        ((struct spool_node *)spool_at(lane->top->node))->bytes += call->bytes;
+        lane->shared->mpi_ticks += call->end_ticks - lane->top->start_ticks;
+        const struct spool_frame *frame = call_tree_pop(lane, call->end_ticks);
+        if (call->found_nothing)
+            timeline_add_poll(lane, frame->node, frame->start_ticks, call->end_ticks);
+        else
+            timeline_add_call(lane, RECORD_CALL, frame->node, frame->start_ticks, call->end_ticks);
+    }
+    call_is_under_way = false;
+    *lane->errno_address = call->saved_errno;
+}
 
 ALWAYS_INLINE bool envelope_is_sent(const struct envelope *envelope)
 {
@@ -66,7 +99,17 @@ ALWAYS_INLINE bool envelope_is_sent(const struct envelope *envelope)
 }
 
 /* Puts an operation on the timeline and into the totals. */
-void call_note(struct call *call, const struct envelope *envelope, uint32_t request);
+ALWAYS_INLINE void call_note(struct call *call, const struct envelope *envelope, uint32_t request)
+{
+    if (envelope_is_sent(envelope))
+        traffic_add(call->lane, envelope->peer, 1, envelope->bytes);
+    if (envelope->kind != OPERATION_PROBE && envelope->kind != OPERATION_POST_RECEIVE)
+        call->bytes += envelope->bytes;
+    timeline_add_operation(call->lane, envelope, request);
+}
+
+/* Follows a new request, and notes its operation unless it is persistent. Returns its number. */
+uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope, bool exchanges);
 
 /* Measures what a wrapper costs, for the estimate of overhead. */
 void call_measure_cost(void);

@@ -32,6 +32,7 @@ class Function:
     actions: dict[str, str] = field(default_factory=dict)
     mode: str = "CALL_BLOCKING"
     large: bool = False
+    hot: bool = False
 
     @property
     def symbol(self) -> str:
@@ -76,7 +77,7 @@ def relatives(row: Function, forms: str, vocabulary: dict[str, Parameter]) -> li
         "P": (f"{row.name}_init", (*kept, info, request), "CALL_PERSISTENT"),
     }
     family = [row]
-    for letter in forms.replace("c", ""):
+    for letter in filter(by_letter.__contains__, forms):
         name, parameters, mode = by_letter[letter]
         family.append(replace(row, name=name, parameters=parameters, mode=mode))
     return family + [replace(member, large=True) for member in family if "c" in forms]
@@ -91,9 +92,9 @@ def parse(text: str) -> list[Function]:
     for line in lines[split + 1 :]:
         if action := re.fullmatch(r" +(always|before|located|after|finally|instead): (.*)", line):
             functions[-1].actions[action[1]] = action[2]  # one dictionary serves all of a row
-        elif row := re.fullmatch(r"(\w+) ([cirpP]*) ?\((.*)\)", line):
+        elif row := re.fullmatch(r"(\w+) ([cirpPh]*) ?\((.*)\)", line):
             parameters = tuple(vocabulary[name] for name in row[3].split())
-            functions += relatives(Function(row[1], parameters), row[2], vocabulary)
+            functions += relatives(Function(row[1], parameters, hot="h" in row[2]), row[2], vocabulary)
         else:
             sys.exit(f"functions.txt: cannot read: {line}")
     return functions
@@ -107,22 +108,24 @@ def wrapper(function: Function) -> list[str]:
     actions = function.actions
     forward = f"{pointer_to(function)}({function.arguments})"
     request = "NULL" if function.mode == "CALL_BLOCKING" else "request"
+    inline = "_inline" if function.hot and function.mode != "CALL_PERSISTENT" else ""
     by_parameter = (LOCATORS[p.name] for p in function.parameters if p.name in LOCATORS)
     locator = actions.get("located") or next(by_parameter, "")
     body = [
         "struct call call",
-        f"call_prepare(&call, {function.mode}, {request})",
+        f"call_prepare(&call, {request})",
         actions.get("always", ""),
-        f"if (!call_begin(&call, WRAPPED_MPI_{function.name})) return {forward}",
+        f"if (!call_is_wanted() || !call_enter{inline}(&call, WRAPPED_MPI_{function.name}))"
+        f" return {forward}",
         *(p.preparation for p in function.parameters),
         actions.get("before", ""),
         f"int result = {forward}",
-        "call_returned(&call)",
+        f"call_returned(&call, {function.mode})",
         f"if (result == MPI_SUCCESS) {{ {locator}; {actions['after']}; }}"
         if "after" in actions
         else "",
         actions.get("finally", ""),
-        "call_end(&call)",
+        f"call_end{inline}(&call)",
         "return result",
     ]
     if "instead" in actions:

@@ -13,13 +13,10 @@ ALWAYS_INLINE uintptr_t operation_request(const struct call *call)
 /* Returns the request's number, or 0. */
 ALWAYS_INLINE uint32_t operation_begin(struct call *call, struct envelope envelope, bool exchanges)
 {
-    uint32_t number = 0;
     if (call->mode != CALL_BLOCKING)
-        number = requests_add(TABLE_OF_REQUESTS, operation_request(call),
-                              &(struct request){envelope, call->on->peers, 0, call->mode == CALL_PERSISTENT, exchanges});
-    if (call->mode != CALL_PERSISTENT)
-        call_note(call, &envelope, number);
-    return number;
+        return call_post(call, operation_request(call), envelope, exchanges);
+    call_note(call, &envelope, 0);
+    return 0;
 }
 
 ALWAYS_INLINE struct envelope operation_with(const struct call *call, enum operation_kind kind, int peer, int tag, int64_t bytes)

@@ -21,10 +21,16 @@ ALWAYS_INLINE int64_t payload_bytes(int64_t count, MPI_Datatype type)
 
 ALWAYS_INLINE int64_t payload_received(const MPI_Status *status)
 {
+#if defined(MPICH) && !defined(MPI_ABI)
+    /* The layout is part of the ABI. Libraries differ in the high bits, so those are asked for. */
+    if (LIKELY(!status->count_hi_and_cancelled && status->count_lo >= 0))
+        return status->count_lo;
+#else
     int count = 0;
     pmpi.Get_count(status, pmpi.byte, &count);
     if (LIKELY(count >= 0))
         return count;
+#endif
     MPI_Count large = 0;
     pmpi.Get_elements_x(status, pmpi.byte, &large);
     return large > 0 ? large : 0;

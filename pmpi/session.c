@@ -59,14 +59,14 @@ static int initialise(enum wrapped wrapped, int *argc, char ***argv, int require
     if (outermost && recorder_start())
         spool_become_owner();
     struct call call;
-    call_prepare(&call, CALL_BLOCKING, NULL);
+    call_prepare(&call, NULL);
     bool entered = outermost && call_enter(&call, wrapped);
     int result = wrapped == WRAPPED_MPI_Init
                      ? ((int (*)(int *, char ***))dispatch_next[wrapped])(argc, argv)
                      : ((int (*)(int *, char ***, int, int *))dispatch_next[wrapped])(argc, argv, required, provided);
     int saved_errno = errno;
     if (entered) {
-        call_returned(&call);
+        call_returned(&call, CALL_BLOCKING);
         call_end(&call);
     }
     if (outermost && !started && result == MPI_SUCCESS)
@@ -89,13 +89,13 @@ int session_init_thread(int *argc, char ***argv, int required, int *provided)
 static bool gather_and_stop(void)
 {
     struct call call;
-    call_prepare(&call, CALL_BLOCKING, NULL);
+    call_prepare(&call, NULL);
     recorder_mpi_finalizing();
-    bool entered = call_begin(&call, WRAPPED_MPI_Finalize);
+    bool entered = call_is_wanted() && call_enter(&call, WRAPPED_MPI_Finalize);
     call_recording = false;
     bool gathered = settings.collect == COLLECT_AT_FINALIZE && mpi_team_gather();
     if (entered) {
-        call_returned(&call);
+        call_returned(&call, CALL_BLOCKING);
         uint32_t world = handles_comm(pmpi.world)->number;
         call_note(&call, &(struct envelope){OPERATION_BARRIER, world, PEER_NONE, TAG_NONE, 0}, 0);
         call_end(&call);
