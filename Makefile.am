@@ -51,8 +51,8 @@ libmpyprof_la_LIBADD = libpreload.la
 libmpyprof_la_LDFLAGS = -version-info 0 -Wl,-z,defs -Wl,-z,nodelete -Wl,-z,now
 
 BUILT_SOURCES = pmpi/wrapped.h pmpi/exports.inc pmpi/wrappers.c
-generator = $(srcdir)/pmpi/generate.py $(srcdir)/pmpi/functions.txt
-generate = $(AM_V_GEN)$(MKDIR_P) pmpi && $(PYTHON) $(generator) $(1) >$@.tmp && mv $@.tmp $@
+generator = pmpi/generate.py pmpi/functions.txt
+generate = $(AM_V_GEN)$(MKDIR_P) pmpi && $(PYTHON) $(addprefix $(srcdir)/,$(generator)) $(1) >$@.tmp && mv $@.tmp $@
 pmpi/wrapped.h: $(generator)
 	$(call generate,names)
 pmpi/exports.inc: $(generator)
@@ -161,3 +161,24 @@ mpyprof_summary_LDADD = libreaders.la
 mpyprof_recover_SOURCES = $(cli_sources) tools/recover.c
 mpyprof_recover_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
 mpyprof_recover_LDADD = libreaders.la
+
+dist_man_MANS = man/mpyprof-summary.1 man/mpyprof-recover.1
+
+# ---- Checks. `make check` needs nothing beyond the build; scripts/test.sh runs everything.
+
+check_PROGRAMS = test-settings test-recorder
+TESTS = $(check_PROGRAMS)
+test_settings_SOURCES = tests/unit/check.h tests/unit/test_settings.c
+test_settings_LDADD = librecorder.la libcommon.la
+test_recorder_SOURCES = tests/unit/check.h tests/unit/test_recorder.c
+test_recorder_LDADD = libpreload.la
+
+.PHONY: bench
+bench: all
+	$(srcdir)/scripts/environments.sh
+	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so $(srcdir)/build/env $(BENCH_FLAGS)
+
+EXTRA_DIST = $(generator) .clang-format .clang-tidy LICENSE README.md pyproject.toml \
+	bench docs examples scripts tests
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

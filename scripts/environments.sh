@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Installs, under build/env, the Pythons and MPIs that the tests and the benchmark run on.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+install_packages "${build_packages[@]}" git curl ca-certificates gfortran python3-dev hdf5-tools \
+    openmpi-bin libopenmpi-dev libhdf5-openmpi-dev python3-mpi4py python3-numpy python3-h5py-mpi \
+    eztrace clang-format clang-tidy shellcheck man-db iproute2 \
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+
+environments=$top/build/env
+mkdir -p "$environments"
+cd "$environments"
+
+conda=$(command -v micromamba || command -v mamba || command -v conda || echo "$PWD/micromamba")
+if [ ! -x "$conda" ]; then
+    platform=$([ "$(uname -m)" = x86_64 ] && echo 64 || uname -m)
+    curl -fsSL -o "$conda" \
+        "https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-$platform"
+    chmod +x "$conda"
+fi
+
+from_conda() {
+    "$conda" create --quiet --yes --prefix "$PWD/$name" --override-channels -c conda-forge "$@"
+}
+
+from_pip() {
+    [ -d "$name" ] || /usr/bin/python3 -m venv "$name"
+    "$name/bin/python" -m pip install --quiet "$@"
+}
+
+mpi4py_from_source() {
+    MPI4PY_BUILD_MPICC=$1 MPICH_CC=cc CFLAGS=-O0 from_pip --no-cache-dir --no-binary mpi4py mpi4py==4.1.2
+}
+
+make_environment() {
+    case $name in
+    py3.9 | py3.10 | py3.15) from_conda "python=${name#py}" ;;
+    py3.11)
+        mpi4py_from_source mpicc.mpich
+        from_pip numpy h5py pytest ruff==0.17.8 mypy==2.5.0 coverage line_profiler greenlet
+        ;;
+    py3.12) from_conda python=3.12 openmpi=5 mpi4py numpy ;;
+    py3.13)
+        from_conda python=3.13 mpich=4.3 mpi4py numpy h5py pip
+        from_pip coverage line_profiler greenlet
+        ;;
+    py3.14) from_conda python=3.14 mpich=5.0 mpi4py numpy ;;
+    py3.14t) from_conda python-freethreading=3.14 ;;
+    papi) from_conda papi ;;
+    wheels) from_pip mpich mpi4py numpy h5py python-papi ;;
+    wheel-openmpi) from_pip mpi4py numpy ;;
+    abi) mpi4py_from_source "$PWD/py3.14/bin/mpicc_abi" ;;
+    mpi4py-source)
+        py3.11/bin/pip download --quiet --no-deps --no-binary mpi4py --dest "$name" mpi4py==4.1.2
+        tar -xf "$name"/*.tar.gz -C "$name" --strip-components 1
+        ;;
+    esac
+}
+
+for name in py3.9 py3.10 py3.11 py3.12 py3.13 py3.14 py3.14t py3.15 papi wheels wheel-openmpi abi mpi4py-source; do
+    [ ! -e "$name/.complete" ] || continue
+    echo "Making $name"
+    rm -rf "$name"
+    make_environment >/dev/null
+    touch "$name/.complete"
+done

@@ -1,0 +1,189 @@
+"""Runs real jobs under the installed library, and reads them back through the shipped commands."""
+
+import contextlib
+import functools
+import json
+import os
+import signal
+import subprocess
+import textwrap
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+TOP = Path(__file__).resolve().parent.parent
+PROGRAMS = TOP / "tests/programs"
+ENV = TOP / "build/env"
+BUILD = TOP / "build/test"
+PREFIX = BUILD / "install"
+LIBRARY = PREFIX / "lib/libmpyprof.so"
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A Python, its MPI, and what that MPI calls itself."""
+
+    python: object
+    mpirun: tuple
+    library: str
+    mpicc: object = None
+    writer: str = "parallel"
+    env: dict = field(default_factory=dict)
+
+
+def python(name):
+    return ENV / name / "bin/python"
+
+
+def _conda(name, library, *options):
+    return Stack(python(name), (ENV / name / "bin/mpirun", *options), library, ENV / name / "bin/mpicc")
+
+
+_OPEN_MPI = ("--allow-run-as-root", "--oversubscribe", "--bind-to", "none")
+STACKS = {
+    "debian": Stack(python("py3.11"), ("mpirun.mpich",), "MPICH", "mpicc.mpich"),
+    "conda": _conda("py3.13", "MPICH 4.3"),
+    "mpich5": _conda("py3.14", "MPICH 5.0"),
+    "wheels": _conda("wheels", "MPICH 5"),
+    "openmpi4": Stack("/usr/bin/python3", ("mpirun.openmpi", *_OPEN_MPI), "Open MPI", "mpicc.openmpi"),
+    "openmpi5": _conda("py3.12", "Open MPI v5", *_OPEN_MPI),
+    "wheel-openmpi": Stack(python("wheel-openmpi"), ("mpirun.openmpi", *_OPEN_MPI), "Open MPI"),
+    "abi": Stack(
+        python("abi"), (ENV / "py3.14/bin/mpirun",), "MPICH 5.0", ENV / "py3.14/bin/mpicc_abi", "serial"
+    ),
+}
+PYTHONS = ["py3.9", "py3.10", "py3.11", "py3.12", "py3.13", "py3.14", "py3.14t", "py3.15"]
+
+
+def succeeds(*command):
+    return subprocess.run(command, capture_output=True, check=False).returncode == 0
+
+
+def needs_namespaces(*options):
+    return pytest.mark.skipif(
+        not succeeds("unshare", *options, "--fork", "true"), reason="needs the privilege to make namespaces"
+    )
+
+
+@functools.cache
+def compiled(source, *options, compiler="mpicc.mpich"):
+    """Builds a program once for the whole test run."""
+    source = PROGRAMS / source
+    output = BUILD / "programs" / f"{source.stem}-{abs(hash((options, compiler))):x}"
+    output.parent.mkdir(exist_ok=True)
+    warnings = ["-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"] if source.suffix != ".f90" else []
+    plain = {"MPICH_CC": "cc", "OMPI_CC": "cc", "MPICH_FC": "gfortran", "OMPI_FC": "gfortran"}
+    command = [compiler, "-O1", "-g", *warnings, source, "-o", output, *options]
+    subprocess.run(command, check=True, env=os.environ | plain, cwd=output.parent)
+    return output
+
+
+def shared(source, *options, compiler="cc"):
+    return compiled(source, "-shared", "-fPIC", *options, compiler=compiler)
+
+
+class Summary(dict):
+    """The JSON summary."""
+
+    def function(self, name):
+        found = [function for function in self["functions"] if function["name"] == name]
+        assert len(found) == 1, f"{len(found)} functions are called {name}"
+        return found[0]
+
+    def calls(self, name):
+        return self.function(name)["calls"]
+
+    def names(self):
+        return {function["name"] for function in self["functions"]}
+
+    def messages(self):
+        return {(m["from"], m["to"]): (m["count"], m["bytes"]) for m in self["messages"]}
+
+    def paths(self):
+        """With --tree: each call path, as a tuple of names, and its row."""
+        paths = []
+        for row in self["tree"]:
+            paths.append((*(() if row["parent"] is None else paths[row["parent"]]), row["name"]))
+        return dict(zip(paths, self["tree"]))
+
+
+class Job:
+    """A folder to run in, with a spool folder of its own."""
+
+    def __init__(self, root):
+        self.folder, self.spool = root / "run", root / "spool"
+        self.folder.mkdir()
+        self.spool.mkdir()
+        self.trace = self.folder / "trace.h5"
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("MPYPROF", "SLURM"))}
+        self.env = inherited | {"TMPDIR": str(self.spool), "OPENBLAS_NUM_THREADS": "1"}
+        self.env["PATH"] = f"{PREFIX / 'bin'}:{self.env['PATH']}"
+
+    def script(self, text, name="app.py"):
+        (self.folder / name).write_text(textwrap.dedent(text))
+        return self.folder / name
+
+    @contextlib.contextmanager
+    def start(self, *command, env=None):
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            cwd=self.folder,
+            env=self.env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="backslashreplace",
+            start_new_session=True,
+        )
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.communicate()
+
+    def run(self, *command, status=0, timeout=120, env=None):
+        """`status` None accepts any."""
+        with self.start(*command, env=env) as process:
+            stdout, stderr = process.communicate(timeout=timeout)
+        assert status in (None, process.returncode), f"status {process.returncode}\n{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    @staticmethod
+    def preload(*libraries, **settings):
+        """The words that go before a program. Settings are named without MPYPROF_."""
+        loaded = ":".join(map(str, (LIBRARY, *libraries)))
+        return ["env", f"LD_PRELOAD={loaded}", *(f"MPYPROF_{k}={v}" for k, v in settings.items())]
+
+    def launch(self, ranks, *command, stack="debian", libraries=(), **settings):
+        """The whole command line. A command that starts with a script or an option runs on Python."""
+        if str(command[0]).endswith(".py") or str(command[0]).startswith("-"):
+            command = (STACKS[stack].python, *command)
+        if ranks > 2:
+            libraries = (*libraries, shared("yield_when_idle.c"))
+        return [*STACKS[stack].mpirun, "-np", ranks, *self.preload(*libraries, **settings), *command]
+
+    def mpirun(self, ranks, *command, status=0, env=None, **options):
+        return self.run(*self.launch(ranks, *command, **options), status=status, env=env)
+
+    def alone(self, interpreter, *arguments, status=0, **settings):
+        return self.run(*self.preload(**settings), python(interpreter), *arguments, status=status)
+
+    def summary(self, *options, trace="trace.h5"):
+        return Summary(json.loads(self.run("mpyprof-summary", "--json", *options, trace).stdout))
+
+    def text(self, *options, trace="trace.h5"):
+        return self.run("mpyprof-summary", *options, trace).stdout
+
+    def spools(self):
+        return sorted(self.spool.glob("mpyprof-*"))
+
+    def files(self):
+        return sorted(path.name for path in self.folder.iterdir() if path.suffix != ".py")
+
+
+def said(result):
+    """The lines that mpyprof wrote to standard error."""
+    return [line[9:] for line in result.stderr.splitlines() if line.startswith("mpyprof: ")]

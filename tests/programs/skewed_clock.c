@@ -1,0 +1,17 @@
+/* Preloaded after mpyprof: CLOCK_MONOTONIC runs fast by SKEW_PPM, as a poor crystal would. */
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    long result = syscall(SYS_clock_gettime, clock, now);
+    const char *skew = getenv("SKEW_PPM");
+    if (clock == CLOCK_MONOTONIC && skew) {
+        long long ns = now->tv_sec * 1000000000LL + now->tv_nsec;
+        ns += ns / 1000 * strtol(skew, NULL, 10) / 1000;
+        *now = (struct timespec){ns / 1000000000, ns % 1000000000};
+    }
+    return (int)result;
+}

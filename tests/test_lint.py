@@ -1,0 +1,46 @@
+"""The linters. The compiler's own warnings are errors in the build that the tests run on."""
+
+import subprocess
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import BUILD, ENV, TOP
+
+FOLDERS = "analysis bench collector common examples format lib pmpi pyhooks scripts tests tools".split()
+
+
+def sources(*patterns):
+    return sorted(path for folder in FOLDERS for p in patterns for path in (TOP / folder).rglob(p))
+
+
+def complaints(*command):
+    done = subprocess.run(command, cwd=TOP, capture_output=True, text=True, check=False)
+    return done.stdout + done.stderr if done.returncode else ""
+
+
+def test_clang_format():
+    assert not complaints("clang-format", "--dry-run", "--Werror", *sources("*.c", "*.h", "*.cc"))
+
+
+def test_clang_tidy():
+    found = subprocess.check_output(["pkg-config", "--cflags-only-I", "hdf5-mpich"], text=True)
+    system = [*(flag[2:] for flag in found.split()), sysconfig.get_path("include")]
+    places = ("BINDIR", "LIBDIR", "LIBDIR_TO_BINDIR", "BINDIR_TO_LIBDIR")
+    flags = ["-std=gnu11", "-D_GNU_SOURCE", "-DABI=mpich", f"-I{TOP}", f"-I{BUILD}"]
+    flags += [*(f"-isystem{folder}" for folder in system), *(f'-D{place}="."' for place in places)]
+    with ThreadPoolExecutor(2) as pool:
+        results = pool.map(lambda path: complaints("clang-tidy", "--quiet", path, "--", *flags), sources("*.c"))
+    assert not "".join(results)
+
+
+def test_ruff():
+    assert not complaints(ENV / "py3.11/bin/ruff", "check")
+    assert not complaints(ENV / "py3.11/bin/ruff", "format", "--check")
+
+
+def test_mypy():
+    assert not complaints(ENV / "py3.11/bin/mypy", "--strict")
+
+
+def test_shellcheck():
+    assert not complaints("shellcheck", "-x", ".ci/run", *sources("*.sh"))

@@ -1,0 +1,168 @@
+"""mpyprof-summary's options, formats and refusals."""
+
+import csv
+import io
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from harness import PROGRAMS, TOP, said
+
+
+@pytest.fixture(scope="module")
+def ran(module_job):
+    module_job.mpirun(4, PROGRAMS / "imbalance.py")
+    return module_job
+
+
+def fits_one_screen(text):
+    lines = text.splitlines()
+    return len(lines) <= 40 and max(map(len, lines)) <= 100
+
+
+def test_text_has_every_section(ran):
+    text = ran.text()
+    assert fits_one_screen(text)
+    assert text.startswith("Parallel efficiency ")
+    for part in ("peak memory", "host: CPUs", "imbal.", "bandwidth", "MPI_Barrier", "Estimated profiler"):
+        assert part in text
+    bars = [line.count("#") for line in text.splitlines() if " MiB " in line]
+    assert bars == pytest.approx([6, 12, 18, 24], abs=2)
+
+
+def test_tree(ran):
+    text = ran.text("--tree")
+    assert "  <module> (imbalance.py:1)\n" in text
+    assert "    work (imbalance.py:12)\n" in text
+    assert len(ran.text("--tree", "--top", 500).splitlines()) > 400
+
+
+def test_top_and_ranks(ran):
+    assert [f["name"] for f in ran.summary("--top", 1)["functions"]] == ["work"]
+    assert ran.text("--top", 1).count("MPI_") == 1
+    summary = ran.summary("--ranks", "0, 2")
+    assert [rank["rank"] for rank in summary["per_rank"]] == [0, 2]
+    assert summary.function("work")["inclusive_s"] == pytest.approx([0.1, 0.3], abs=0.02)
+    assert summary["efficiency"]["load_balance"] == pytest.approx(2 / 3, abs=0.04)
+    assert ran.summary("--ranks", 1).function("work")["imbalance_pct"] is None
+
+
+def test_csv_agrees_with_json(ran):
+    work = ran.summary().function("work")
+    (row,) = (r for r in csv.DictReader(io.StringIO(ran.text("--csv"))) if r["name"] == "work")
+    assert (row["calls"], row["slowest_rank"], row["line"]) == ("4", "3", "12")
+    assert float(row["mean_s"]) == pytest.approx(work["mean_s"])
+    rows = csv.DictReader(io.StringIO(ran.text("--csv", "--per-rank")))
+    assert [float(r["inclusive_s"]) for r in rows if r["name"] == "work"] == pytest.approx(work["inclusive_s"])
+
+
+def repeat_first_rank(source, target, useful_s):
+    """A trace in which each rank is a copy of rank 0, but for its time in `work`."""
+    ranks, useful_ns = len(useful_s), (np.array(useful_s) * 1e9).astype("i8")
+    with h5py.File(source) as old, h5py.File(target, "w") as new:
+        new.attrs.update({**old.attrs, "ranks": ranks})
+        old.copy("functions", new)
+        for name in [*old["index"], "ranks"]:
+            rows = 1 if name == "ranks" else int(old["index"][name][1])
+            for key, column in old[name].items():
+                values = column[:rows] if column.dtype.kind == "S" else column[:rows].astype("i8")
+                new[f"{name}/{key}"] = np.tile(values, ranks)
+            if name != "ranks":
+                new[f"index/{name}"] = np.arange(ranks + 1) * rows
+        work = list(new["functions/name"]).index(b"work")
+        for key in ("inclusive_ns", "useful_ns"):
+            new["totals"][key][new["totals/function"][:] == work] = useful_ns
+        new["ranks/useful_ns"][:] = useful_ns
+
+
+def test_imbalance_of_the_interfaces_example(ran, job):
+    others = (16 * 3.958183 - 4.841430) / 15
+    repeat_first_rank(ran.trace, job.trace, [others] * 15 + [4.841430])
+    assert job.summary().function("work")["imbalance_pct"] == pytest.approx(19.5, abs=0.05)
+
+
+def test_a_thousand_ranks_stay_one_screen(ran, job):
+    repeat_first_rank(ran.trace, job.trace, [0.2 if rank == 737 else 0.1 for rank in range(1000)])
+    text = job.text()
+    assert fits_one_screen(text)
+    assert "Slowest is rank 737" in text
+    summary = job.summary("--top", 1)
+    assert "messages" not in summary
+    assert "calls" not in summary["functions"][0]
+    assert len(job.summary("--top", 1, "--per-rank")["functions"][0]["calls"]) == 1000
+
+
+def test_names_stay_text(job):
+    script = job.script(r"""
+        import time
+        def f(): time.sleep(0.05)
+        name = '=1+1,"q";\x1b[31m\n\u00e9\U0001f600'
+        f.__code__ = f.__code__.replace(co_qualname=name, co_filename="bad\udcff.py")
+        f()
+    """)
+    job.alone("py3.11", script)
+    assert job.summary().function('=1+1,"q";\x1b[31m\n\u00e9\U0001f600')["file"] == r"bad\xff.py"
+    shown = '=1+1,"q";\\x1b[31m\\x0a\u00e9\U0001f600'
+    assert shown in job.text()
+    assert next(csv.DictReader(io.StringIO(job.text("--csv"))))["name"] == "'" + shown
+
+
+def spoil(ran, path, how):
+    if how == "truncated":
+        path.write_bytes(ran.trace.read_bytes()[:20000])
+    elif how in ("empty", "text"):
+        path.write_text("" if how == "empty" else "rank,time\n0,1\n")
+    elif how == "folder":
+        path.mkdir()
+    elif how != "missing":
+        shutil.copy(ran.trace, path)
+        with h5py.File(path, "w" if how == "foreign" else "r+") as file:
+            if how == "newer":
+                file.attrs["format_version"] = 99
+            elif how == "gutted":
+                del file["totals/calls"]
+            elif how == "corrupt":
+                file["totals/function"][0] = -5
+
+
+@pytest.mark.parametrize(
+    ("how", "cause"),
+    [
+        ("missing", "No such file"),
+        ("empty", "is empty"),
+        ("text", "not an HDF5 file"),
+        ("folder", "is a folder"),
+        ("truncated", "truncated"),
+        ("foreign", "not an mpyprof trace"),
+        ("newer", "format version 99"),
+        ("gutted", "is damaged"),
+        ("corrupt", "is damaged"),
+    ],
+)
+def test_bad_files_get_one_line(ran, job, how, cause):
+    spoil(ran, job.trace, how)
+    result = job.run("mpyprof-summary", "trace.h5", status=1)
+    assert (result.stdout, result.stderr.count("\n")) == ("", 1)
+    assert cause in said(result)[0]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["", "--nope trace.h5", "--top 0 trace.h5", "--ranks 4 trace.h5", "--ranks x trace.h5",
+     "--json --csv trace.h5", "trace.h5 trace.h5", "trace.h5 --top"],
+)  # fmt: skip
+def test_wrong_usage(ran, arguments):
+    (line,) = said(ran.run("mpyprof-summary", *arguments.split(), status=2))
+    assert line.endswith("see mpyprof-summary --help")
+
+
+def test_files_of_every_released_version_open(job):
+    """Both hold examples/ring.c on two ranks."""
+    job.run("tar", "-xf", TOP / "tests/data/spool-v1.tar.gz")
+    job.run("mpyprof-recover", "spool-v1", "-o", "trace.h5")
+    for trace in (job.trace, TOP / "tests/data/trace-v1.h5"):
+        summary = job.summary("--tree", trace=trace)
+        assert summary.messages() == {(0, 1): (1000, 800_000), (1, 0): (1000, 800_000)}
+        assert [rank["timeline_events"] for rank in summary["per_rank"]] == [1003, 1003]
+        assert summary["complete"]

@@ -1,0 +1,12 @@
+/* Checks for the unit tests. They need nothing but libc, so that they also run cross-compiled. */
+#ifndef MPYPROF_CHECK_H
+#define MPYPROF_CHECK_H
+
+#include <stdio.h>
+
+static int check_failures;
+
+#define CHECK(condition) \
+    ((condition) ? (void)0 : (void)(check_failures++, fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition)))
+
+#endif
