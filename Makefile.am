@@ -15,7 +15,7 @@ CLEANFILES = $(BUILT_SOURCES) $(stand_ins)
 libcommon_la_SOURCES = \
 	common/array.c common/array.h common/compiler.h common/file.c common/file.h common/hash.h \
 	common/map.c common/map.h common/rank_list.c common/rank_list.h common/team.c common/team.h \
-	common/text.c common/text.h format/spool_format.h format/vocabulary.h
+	common/text.c common/text.h format/checkpoint_format.h format/spool_format.h format/vocabulary.h
 
 # ---- libmpyprof.so, which links to libc alone
 
@@ -25,7 +25,8 @@ librecorder_la_CPPFLAGS = $(AM_CPPFLAGS) $(PAPI_CPPFLAGS) \
 	-DLIBDIR_TO_BINDIR='"$(call relative,$(libdir),$(bindir))"' \
 	-DBINDIR_TO_LIBDIR='"$(call relative,$(bindir),$(libdir))"'
 librecorder_la_SOURCES = \
-	lib/call_tree.c lib/call_tree.h lib/clock.c lib/clock.h lib/command.c lib/command.h \
+	lib/call_tree.c lib/call_tree.h lib/census.c lib/census.h lib/checkpoint.c lib/checkpoint.h \
+	lib/clock.c lib/clock.h lib/command.c lib/command.h \
 	lib/counters.c lib/counters.h lib/ending.c lib/ending.h lib/functions.c lib/functions.h \
 	lib/installation.c lib/installation.h lib/lane.h lib/launcher.c lib/launcher.h \
 	lib/loaded_objects.c lib/loaded_objects.h lib/papi_source.c lib/papi_source.h \
@@ -68,6 +69,7 @@ back_end_sources = \
 	pmpi/mpi_team.h pmpi/operations.h pmpi/payload.h pmpi/session.c pmpi/session.h
 format_sources = format/trace_file.c format/trace_file.h format/trace_schema.c format/trace_schema.h
 collector_sources = \
+	collector/checkpoint_reader.c \
 	collector/collector.c collector/collector.h collector/names.c collector/names.h \
 	collector/process.c collector/process.h collector/rank.c collector/rank.h \
 	collector/rank_tables.c collector/rank_tables.h collector/spool_sources.c \
@@ -139,7 +141,7 @@ module_DATA = $(stand_ins)
 
 # ---- The commands
 
-bin_PROGRAMS = mpyprof-summary mpyprof-recover
+bin_PROGRAMS = mpyprof-run mpyprof-summary mpyprof-recover
 cli_sources = tools/cli.c tools/cli.h
 
 noinst_LTLIBRARIES += libreaders.la
@@ -162,7 +164,35 @@ mpyprof_recover_SOURCES = $(cli_sources) tools/recover.c
 mpyprof_recover_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
 mpyprof_recover_LDADD = libreaders.la
 
-dist_man_MANS = man/mpyprof-summary.1 man/mpyprof-recover.1
+mpyprof_run_SOURCES = $(cli_sources) tools/run.c tools/run_check.c tools/run_check.h
+mpyprof_run_LDADD = librecorder.la libcommon.la
+
+# ---- For programs that link to mpyprof, and for module systems
+
+# One object with its private names made local, so that none can clash with the program's.
+static_archivedir = $(libdir)
+static_archive_DATA = static/libmpyprof.a
+static/libmpyprof.a: libpreload.la
+	$(AM_V_GEN)$(MKDIR_P) static && rm -f $@ && \
+	$(LD) -r --whole-archive .libs/libpreload.a -o static/mpyprof.o && \
+	$(OBJCOPY) --localize-hidden static/mpyprof.o && $(AR) rcs $@ static/mpyprof.o
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = mpyprof.pc
+modulefiledir = $(datadir)/modulefiles
+modulefile_DATA = modulefiles/mpyprof
+fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|[@]version@|$(VERSION)|' \
+	-e 's|[@]pkgconfig_to_prefix@|$(call relative,$(pkgconfigdir),$(prefix))|' \
+	-e 's|[@]modules_to_bindir@|$(call relative,$(modulefiledir),$(bindir))|' \
+	-e 's|[@]modules_to_libdir@|$(call relative,$(modulefiledir),$(libdir))|' \
+	-e 's|[@]modules_to_mandir@|$(call relative,$(modulefiledir),$(mandir))|' $< >$@
+mpyprof.pc: packaging/mpyprof.pc.in Makefile
+	$(fill_in)
+modulefiles/mpyprof: packaging/modulefile.in Makefile
+	$(fill_in)
+CLEANFILES += $(static_archive_DATA) static/mpyprof.o $(pkgconfig_DATA) $(modulefile_DATA)
+
+dist_man_MANS = man/mpyprof-run.1 man/mpyprof-summary.1 man/mpyprof-recover.1
 
 # ---- Checks. `make check` needs nothing beyond the build; scripts/test.sh runs everything.
 
@@ -173,12 +203,16 @@ test_settings_LDADD = librecorder.la libcommon.la
 test_recorder_SOURCES = tests/unit/check.h tests/unit/test_recorder.c
 test_recorder_LDADD = libpreload.la
 
-.PHONY: bench
+.PHONY: bench check-mpi4py
+check-mpi4py: all
+	$(srcdir)/scripts/environments.sh
+	$(srcdir)/build/env/py3.11/bin/python $(srcdir)/tests/mpi4py_suite.py .libs/libmpyprof.so
+
 bench: all
 	$(srcdir)/scripts/environments.sh
 	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so $(srcdir)/build/env $(BENCH_FLAGS)
 
 EXTRA_DIST = $(generator) .clang-format .clang-tidy LICENSE README.md pyproject.toml \
-	bench docs examples scripts tests
+	bench docs examples packaging scripts tests
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

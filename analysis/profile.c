@@ -33,6 +33,7 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
         .mpi_s = seconds(column[RANKS_mpi_ns][r]),
         .overhead_s = seconds(column[RANKS_overhead_ns][r]),
         .lifetime_s = missing ? NAN : seconds(column[RANKS_end_ns][r] - column[RANKS_start_ns][r]),
+        .import_s = NAN,
         .flops = TRACE_UNKNOWN,
     };
 }
@@ -82,6 +83,7 @@ static bool read_functions(struct profile *profile)
             .id = (int64_t)i, .kind = (enum function_kind)rows->numbers[FUNCTIONS_kind][i],
             .name = rows_text(rows, FUNCTIONS_name, i), .file = rows_text(rows, FUNCTIONS_file, i),
             .module = rows_text(rows, FUNCTIONS_module, i), .line = rows->numbers[FUNCTIONS_line][i],
+            .is_import = strcmp(rows_text(rows, FUNCTIONS_name, i), "_find_and_load") == 0 && strstr(rows_text(rows, FUNCTIONS_file, i), "importlib"),
             .min_s = INFINITY, .max_s = -1};
     return true;
 }
@@ -94,6 +96,8 @@ static bool add_total(struct profile *profile, size_t position, const struct row
     double time_s = outside_ns > 0 ? seconds(outside_ns) : 0, exclusive_s = seconds(column[TOTALS_exclusive_ns][i]);
     if (!function->ranks_calling++ && !ARRAY_PUSH(profile->ranked, function))
         return false;
+    if (function->is_import)
+        profile->ranks.items[position].import_s = time_s;
     function->calls += column[TOTALS_calls][i];
     function->bytes += column[TOTALS_bytes][i];
     function->exclusive_sum_s += exclusive_s;

@@ -11,6 +11,7 @@ struct rank_profile {
     const char *host, *cpus;
     int64_t cpu_count, peak_memory_bytes, timeline_events, dropped_events, shortfalls;
     double wall_s, useful_s, mpi_s, overhead_s;
+    double import_s;   /* outside MPI, before MPI_Init too */
     double lifetime_s; /* from the start of recording to its end */
     int64_t flops;
 };
@@ -25,6 +26,7 @@ struct function_profile {
     enum function_kind kind;
     const char *name, *file, *module;
     int64_t line;
+    bool is_import; /* the function through which Python loads every module */
     int64_t ranks_calling, calls, bytes, flops; /* sums over the ranks */
     double exclusive_sum_s, exclusive_max_s, useful_sum_s;
     /* Inclusive time outside MPI; for an MPI function, its own time. */

@@ -247,6 +247,8 @@ bool process_load(struct process *process, const struct spool_source *source, st
     }
     const struct spool_header *header = process->header;
     process->end_ticks = header->end_ticks > header->last.ticks ? header->end_ticks : header->last.ticks;
+    if (!header->end_ticks && header->alive_ticks > process->end_ticks)
+        process->end_ticks = header->alive_ticks;
     process->node_by_offset = calloc(process->size_bytes / sizeof(struct spool_node) + 1, sizeof(int32_t));
     struct loading loading = {.process = process, .out_of_memory = !process->node_by_offset};
     size_t most_functions = process->size_bytes / (2 * sizeof(struct spool_chunk));

@@ -1,18 +1,25 @@
 #include "collector/run.h"
 
+#include "format/checkpoint_format.h"
+
 #include <dirent.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+/* Spools before checkpoints, since they are never older. */
 static bool add_folders_within(struct spool_sources *sources, const char *folder)
 {
     DIR *listing = opendir(folder);
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        char path[PATH_MAX];
-        struct failure not_a_folder = {""};
-        if (text_starts_with(entry->d_name, SPOOL_FOLDER_PREFIX) && TEXT_SET(path, "%s/%s", folder, entry->d_name))
-            spool_sources_add_folder(sources, path, 0, &not_a_folder);
+    for (int checkpoints = 0; listing && checkpoints <= 1; checkpoints++, rewinddir(listing)) {
+        for (struct dirent *entry; (entry = readdir(listing));) {
+            char path[PATH_MAX];
+            struct failure not_a_folder = {""};
+            if (text_starts_with(entry->d_name, SPOOL_FOLDER_PREFIX) && text_ends_with(entry->d_name, CHECKPOINT_SUFFIX) == checkpoints &&
+                TEXT_SET(path, "%s/%s", folder, entry->d_name))
+                spool_sources_add_folder(sources, path, 0, &not_a_folder);
+        }
     }
     if (listing)
         closedir(listing);
@@ -72,7 +79,10 @@ bool run_load(struct run *run, const char *folder, int owner_pid, struct failure
 {
     *run = (struct run){0};
     struct spool_sources *sources = &run->sources;
-    if (!spool_sources_add_folder(sources, folder, owner_pid, failure))
+    struct stat status;
+    if (stat(folder, &status) == 0 && S_ISREG(status.st_mode))
+        spool_sources_add_checkpoint(sources, folder, owner_pid);
+    else if (!spool_sources_add_folder(sources, folder, owner_pid, failure))
         return false;
     if (sources->list.count || add_folders_within(sources, folder)) {
         if (!check_one_run(sources, folder, failure))
@@ -89,7 +99,7 @@ bool run_load(struct run *run, const char *folder, int owner_pid, struct failure
     if (!run->first && sources->first_refusal.text[0])
         return failure_set(failure, "%s", sources->first_refusal.text);
     if (!run->first)
-        return failure_set(failure, "%s holds no spool", folder);
+        return failure_set(failure, "%s holds no spool or checkpoint", folder);
     ranks_settle_clocks(run->ranks, run->rank_count);
     return true;
 }

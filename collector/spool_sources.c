@@ -1,6 +1,6 @@
 #include "collector/spool_sources.h"
 
-#include "common/file.h"
+#include "format/checkpoint_format.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -15,13 +15,18 @@ enum { MAX_RANKS = 1 << 20 };
 
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
+bool spool_version_check(uint32_t version, const char *path, struct failure *failure)
+{
+    return version == SPOOL_VERSION ||
+           failure_set(failure, "%s has spool format version %u, and this mpyprof reads version %d", path, version, SPOOL_VERSION);
+}
+
 bool spool_header_check(struct spool_header *header, const char *path, struct failure *failure)
 {
     if (memcmp(header->magic, SPOOL_MAGIC, sizeof header->magic) != 0)
         return failure_set(failure, "%s is not a spool", path);
-    if (header->version != SPOOL_VERSION)
-        return failure_set(failure, "%s has spool format version %u, and this mpyprof reads version %d",
-                           path, header->version, SPOOL_VERSION);
+    if (!spool_version_check(header->version, path, failure))
+        return false;
     double ns_per_tick = clock_pairs_ns_per_tick(header->first, header->last);
     if (header->used_bytes < SPOOL_FIRST_CHUNK || header->used_bytes > SPOOL_MAX_BYTES || header->rank < -1 ||
         header->rank >= header->ranks || header->ranks < 0 || header->ranks > MAX_RANKS ||
@@ -42,7 +47,7 @@ bool spool_header_check(struct spool_header *header, const char *path, struct fa
     return true;
 }
 
-void spool_source_free(struct spool_source *source)
+static void spool_source_free(struct spool_source *source)
 {
     free(source->state_path);
     free(source->events_path);
@@ -62,14 +67,19 @@ static bool read_header(struct spool_source *source, struct failure *failure)
     return spool_header_check(&source->header, source->state_path, failure);
 }
 
-/* Takes the source over, and keeps it if it is sound. */
-static void add_source(struct spool_sources *sources, struct spool_source *source)
+void spool_sources_add(struct spool_sources *sources, struct spool_source *source, int owner_pid)
 {
-    bool sound = source->state_path && source->events_path && read_header(source, &sources->first_refusal);
-    if (!sound || !ARRAY_PUSH(sources->list, *source)) {
+    const struct spool_header *header = &source->header;
+    if (source->state_path && source->events_path && read_header(source, &sources->first_refusal)) {
+        uint64_t identity = hash_add(hash_add(header->clock_domain, (uint64_t)header->pid), (uint64_t)header->first.ticks);
+        bool wanted = (!owner_pid || header->owner_pid == owner_pid) && !map_get(&sources->seen, identity);
+        if (wanted && map_put(&sources->seen, identity, 1) && ARRAY_PUSH(sources->list, *source))
+            return;
+    } else {
+        failure_set(&sources->first_refusal, "a checkpoint is truncated");
         sources->refused++;
-        spool_source_free(source);
     }
+    spool_source_free(source);
 }
 
 static void add_files(struct spool_sources *sources, const char *folder, const char *name)
@@ -77,7 +87,7 @@ static void add_files(struct spool_sources *sources, const char *folder, const c
     char state[PATH_MAX], events[PATH_MAX];
     TEXT_SET(state, "%s/%s", folder, name);
     TEXT_SET(events, "%s/%.*s" SPOOL_EVENTS_SUFFIX, folder, (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)), name);
-    add_source(sources, &(struct spool_source){.state_path = strdup(state), .events_path = strdup(events)});
+    spool_sources_add(sources, &(struct spool_source){.state_path = strdup(state), .events_path = strdup(events)}, 0);
 }
 
 bool spool_sources_add_folder(struct spool_sources *sources, const char *folder, int owner_pid, struct failure *failure)
@@ -90,6 +100,10 @@ bool spool_sources_add_folder(struct spool_sources *sources, const char *folder,
         const char *name = entries[i]->d_name;
         if (text_ends_with(name, SPOOL_STATE_SUFFIX) && (!owner_pid || strtol(name, NULL, 10) == owner_pid))
             add_files(sources, folder, name);
+        char path[PATH_MAX];
+        struct stat status;
+        if (text_ends_with(name, CHECKPOINT_SUFFIX) && TEXT_SET(path, "%s/%s", folder, name) && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            spool_sources_add_checkpoint(sources, path, owner_pid);
         free(entries[i]);
     }
     free(entries);
@@ -101,4 +115,5 @@ void spool_sources_free(struct spool_sources *sources)
     for (size_t i = 0; i < sources->list.count; i++)
         spool_source_free(&sources->list.items[i]);
     free(sources->list.items);
+    map_free(&sources->seen);
 }

@@ -3,6 +3,7 @@
 #define MPYPROF_SPOOL_SOURCES_H
 
 #include "common/array.h"
+#include "common/map.h"
 #include "common/text.h"
 #include "format/spool_format.h"
 
@@ -16,15 +17,20 @@ struct spool_source {
 
 struct spool_sources {
     ARRAY(struct spool_source) list;
+    struct map seen; /* a process may be both in a spool and in a checkpoint */
     int refused;
     struct failure first_refusal;
 };
 
-/* Adds what lies directly in `folder`; with an `owner_pid`, only that rank's. */
+/* With an `owner_pid`, these add only that rank's processes. What is unsound is counted as refused. */
+/* The spools and checkpoints that lie directly in `folder`. */
 bool spool_sources_add_folder(struct spool_sources *sources, const char *folder, int owner_pid, struct failure *failure);
+void spool_sources_add_checkpoint(struct spool_sources *sources, const char *path, int owner_pid);
+/* Takes the source over, and reads its header. */
+void spool_sources_add(struct spool_sources *sources, struct spool_source *source, int owner_pid);
 void spool_sources_free(struct spool_sources *sources);
-void spool_source_free(struct spool_source *source);
 
+bool spool_version_check(uint32_t version, const char *path, struct failure *failure);
 /* Checks a header that may hold any bytes, and terminates its texts. */
 bool spool_header_check(struct spool_header *header, const char *path, struct failure *failure);
 

@@ -74,11 +74,14 @@ struct spool_header {
     uint32_t compression;
     uint32_t keeps_timeline;
     uint32_t cpu_count;
+    uint32_t holds_lock;   /* on the state file, for as long as the process lives */
+    uint32_t uses_counter; /* ticks are the processor's, not CLOCK_MONOTONIC's */
 
     uint64_t clock_domain; /* equal where ticks are comparable */
     int64_t first_unix_ns; /* the calendar time of `first` */
     struct clock_pair first, last;
     struct clock_map aligned;
+    int64_t alive_ticks;    /* when the keeper last saw the process alive, or 0 */
     int64_t init_ticks;     /* the end of MPI_Init, or 0 */
     int64_t finalize_ticks; /* entry into MPI_Finalize, or 0 */
     int64_t end_ticks;      /* when recording ended in good order, or 0 */

@@ -8,17 +8,17 @@
 #include <sys/socket.h>
 
 struct launcher {
-    const char *name, *rank_variable, *size_variable;
+    const char *name, *rank_variable, *size_variable, *local_size_variable;
     const char *key_variables[2];
 };
 
 /* An mpirun inside an allocation inherits the batch system's variables, so it is asked first. */
 static const struct launcher launchers[] = {
-    {"Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
+    {"Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
      {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"}},
-    {"MPICH's mpirun", "PMI_RANK", "PMI_SIZE", {NULL, NULL}},
-    {"PALS", "PALS_RANKID", "PMI_SIZE", {"PALS_APID", NULL}},
-    {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", {"SLURM_STEP_ID", "SLURM_JOB_ID"}},
+    {"MPICH's mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {NULL, NULL}},
+    {"PALS", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE", {"PALS_APID", NULL}},
+    {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE", {"SLURM_STEP_ID", "SLURM_JOB_ID"}},
 };
 
 static const char *const job_id_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"};
@@ -50,7 +50,7 @@ static void ask_hydra(struct launch *launch)
 
 struct launch launcher_describe(void)
 {
-    struct launch launch = {.rank = -1, .ranks = -1};
+    struct launch launch = {.rank = -1, .ranks = -1, .local_ranks = -1};
     for (size_t i = 0; i < COUNT_OF(job_id_variables) && !launch.job_id; i++)
         launch.job_id = getenv(job_id_variables[i]);
     for (size_t i = 0; i < COUNT_OF(launchers) && !launch.job_key; i++) {
@@ -61,6 +61,8 @@ struct launch launcher_describe(void)
         launch.name = launcher->name;
         launch.rank = number_in(launcher->rank_variable);
         launch.ranks = number_in(launcher->size_variable);
+        /* Slurm gives a list, of which the first is taken. */
+        launch.local_ranks = number_in(launcher->local_size_variable);
         if (keys[0])
             launch.job_key = hash_text(hash_text(0, getenv(keys[0])), keys[1] ? getenv(keys[1]) : NULL);
         else

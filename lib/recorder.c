@@ -114,6 +114,7 @@ static bool open_recording(void)
     spool->first = first;
     spool->first_unix_ns = first_unix_ns;
     spool->clock_domain = clock_domain();
+    spool->uses_counter = clock_uses_counter;
     spool->compression = (uint32_t)settings.compression;
     spool->keeps_timeline = true;
     process_facts_describe(spool);

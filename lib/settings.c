@@ -23,6 +23,8 @@ const struct setting setting_table[] = {
     {"COUNTERS", "auto", &setting_events, FIELD(counters), "PAPI event names, or none"},
     {"PAPI_LIBRARY", "", &setting_path, FIELD(papi_library), "another libpapi.so to load"},
     {"SPOOL", "", &setting_path, FIELD(spool), "where the spool is made; $TMPDIR, else /tmp"},
+    {"CHECKPOINT", "60s", &setting_duration, FIELD(checkpoint_ns), "how often spools are copied beside the trace"},
+    {"FINALIZE_WAIT", "10min", &setting_duration, FIELD(finalize_wait_ns), "how long to wait for ranks on other nodes"},
     {"COLLECT", "finalize", &setting_collect, FIELD(collect),
      "later leaves the work to mpyprof-recover"},
     {"WRITER", "auto", &setting_writer, FIELD(writer), "serial does without parallel HDF5"},

@@ -20,7 +20,7 @@ struct settings {
     char timeline_ranks[PATH_MAX];
     char counters[PATH_MAX];
     char papi_library[PATH_MAX];
-    int64_t min_duration_ns;
+    int64_t min_duration_ns, checkpoint_ns, finalize_wait_ns;
     int64_t max_timeline_bytes;
     int mode, compression, collect, writer, clock;
     int summary, quiet;

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -48,6 +49,7 @@ static bool map_new_files(void)
     if (reserve(file, SPOOL_FIRST_CHUNK))
         memory = mmap(NULL, SPOOL_MAX_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     int cause = errno;
+    bool locked = flock(file, LOCK_EX) == 0;
     close(file);
     errno = cause;
     if (memory == MAP_FAILED)
@@ -55,6 +57,7 @@ static bool map_new_files(void)
     /* Read-ahead would bring in, and count against the job, pages that are never used. */
     madvise(memory, SPOOL_MAX_BYTES, MADV_RANDOM);
     struct spool_header *header = memory;
+    header->holds_lock = locked;
     header->version = SPOOL_VERSION;
     header->used_bytes = SPOOL_FIRST_CHUNK;
     header->pid = getpid();
@@ -81,7 +84,7 @@ static bool open_own_run(struct failure *failure)
         }
         failure_set(failure, "cannot make a spool in %s: %s", bases[i], strerror(errno));
         if (made)
-            spool_folder_remove(&place);
+            spool_folder_remove(place.folder, place.owner_pid);
     }
     TEXT_ADD(failure->text, "; nothing is recorded (set MPYPROF_SPOOL)");
     return false;

@@ -159,16 +159,17 @@ bool spool_folder_is_driver(const struct spool_place *place)
     return open_driver_mark(place, O_RDONLY);
 }
 
-void spool_folder_remove(const struct spool_place *place)
+bool spool_folder_remove(const char *folder, int owner_pid)
 {
-    char prefix[16];
-    TEXT_SET(prefix, "%d.", place->owner_pid);
-    DIR *folder = opendir(place->folder);
-    if (!folder)
-        return;
-    for (struct dirent *entry; (entry = readdir(folder));)
-        if (text_starts_with(entry->d_name, prefix))
-            unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
-    rmdir(place->folder);
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return errno == ENOENT;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        /* A file without an owner is some rank's claim to a duty, which is over. */
+        long owner = strtol(entry->d_name, NULL, 10);
+        if (!owner_pid || !owner || owner == owner_pid)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    }
+    closedir(listing);
+    return rmdir(folder) == 0;
 }

@@ -35,7 +35,10 @@ bool spool_folder_owner_is_rank(const struct spool_place *place);
 void spool_folder_mark_driver(const struct spool_place *place);
 bool spool_folder_is_driver(const struct spool_place *place);
 
-/* Removes the files of the owner and its children, and the folder if they were the last. */
-void spool_folder_remove(const struct spool_place *place);
+/*
+ * Removes the files of an owner and its children, or with 0 of all, and the folder if they were the
+ * last. Returns whether the folder is gone.
+ */
+bool spool_folder_remove(const char *folder, int owner_pid);
 
 #endif

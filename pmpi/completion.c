@@ -4,6 +4,13 @@
 
 #include <stdlib.h>
 
+/* For MPI_Isendrecv, MPICH returns a status left over from some earlier request. */
+#ifdef OPEN_MPI
+enum { EXCHANGES_HAVE_STATUS = true };
+#else
+enum { EXCHANGES_HAVE_STATUS = false };
+#endif
+
 void completion_watch(struct watch *watch, int count, const MPI_Request *requests, MPI_Status **statuses)
 {
     MPI_Status *own_statuses = watch->inline_statuses;
@@ -51,15 +58,12 @@ static void note_completed(struct call *call, const struct request *request, con
         note_end(call, request, OPERATION_CANCELLED);
         return;
     }
-    if (receives) {
+    if (receives && (!request->exchanges || EXCHANGES_HAVE_STATUS)) {
         struct envelope arrived = payload_envelope(OPERATION_RECEIVE, posted->communicator, &request->peers, status);
-        /* MPICH leaves the status of MPI_Isendrecv empty, which must not pass for a message. */
-        if (!request->exchanges || arrived.bytes) {
-            call_note(call, &arrived, request->number);
-            return;
-        }
+        call_note(call, &arrived, request->number);
+    } else {
+        note_end(call, request, OPERATION_DONE);
     }
-    note_end(call, request, OPERATION_DONE);
 }
 
 void completion_note(struct call *call, struct watch *watch, int count, const int *indices, const MPI_Status *statuses)

@@ -107,16 +107,15 @@ static bool gather_and_stop(void)
 int session_finalize(void)
 {
     if (started) {
-        int saved_errno = errno, rank = 0;
+        int saved_errno = errno;
         started = false;
-        pmpi.Comm_rank(pmpi.world, &rank);
         if (gather_and_stop()) {
             struct team world = mpi_team_of_world();
             clock_alignment_run(&world);
             ending_together(&world, settings.writer == WRITER_AUTO ? parallel_writer_load(ABI_NAME) : NULL);
             mpi_team_free(&world);
         } else {
-            ending_apart(rank);
+            ending_apart(settings.collect == COLLECT_LATER ? NULL : "some ranks never joined");
         }
         errno = saved_errno;
     }

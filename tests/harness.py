@@ -7,7 +7,7 @@ import os
 import signal
 import subprocess
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -19,6 +19,8 @@ BUILD = TOP / "build/test"
 PREFIX = BUILD / "install"
 LIBRARY = PREFIX / "lib/libmpyprof.so"
 
+PLACES = [f'-D{name}="."' for name in ("BINDIR", "LIBDIR", "LIBDIR_TO_BINDIR", "BINDIR_TO_LIBDIR")]
+
 
 @dataclass(frozen=True)
 class Stack:
@@ -29,7 +31,6 @@ class Stack:
     library: str
     mpicc: object = None
     writer: str = "parallel"
-    env: dict = field(default_factory=dict)
 
 
 def python(name):
@@ -74,6 +75,10 @@ def compiled(source, *options, compiler="mpicc.mpich"):
     output.parent.mkdir(exist_ok=True)
     warnings = ["-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"] if source.suffix != ".f90" else []
     plain = {"MPICH_CC": "cc", "OMPI_CC": "cc", "MPICH_FC": "gfortran", "OMPI_FC": "gfortran"}
+    # GCC takes MPICH's MPI_STATUSES_IGNORE for an array that is too short.
+    warnings += ["-Wno-stringop-overflow"] if warnings else []
+    if isinstance(compiler, Path):
+        options = (*options, f"-Wl,-rpath,{compiler.parent.parent}/lib")
     command = [compiler, "-O1", "-g", *warnings, source, "-o", output, *options]
     subprocess.run(command, check=True, env=os.environ | plain, cwd=output.parent)
     return output
@@ -117,7 +122,7 @@ class Job:
         self.spool.mkdir()
         self.trace = self.folder / "trace.h5"
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("MPYPROF", "SLURM"))}
-        self.env = inherited | {"TMPDIR": str(self.spool), "OPENBLAS_NUM_THREADS": "1"}
+        self.env = inherited | {"TMPDIR": str(self.spool), "OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1"}
         self.env["PATH"] = f"{PREFIX / 'bin'}:{self.env['PATH']}"
 
     def script(self, text, name="app.py"):
@@ -187,3 +192,13 @@ class Job:
 def said(result):
     """The lines that mpyprof wrote to standard error."""
     return [line[9:] for line in result.stderr.splitlines() if line.startswith("mpyprof: ")]
+
+
+def build_unit_test(job, name, compiler, *options):
+    """Builds it with the recorder alone, apart from configure's choices."""
+    (job.folder / "config.h").touch()
+    sources = [*TOP.glob("lib/*.c"), *TOP.glob("common/*.c"), TOP / "pyhooks/c_stack.c"]
+    flags = ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers", "-D_GNU_SOURCE"]
+    flags += ["-I.", f"-I{TOP}", *PLACES, *options]
+    job.run(compiler, *flags, TOP / f"tests/unit/{name}.c", *sources, "-o", name)
+    return job.folder / name

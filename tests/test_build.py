@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import BUILD, PREFIX, PROGRAMS, TOP, python
+from harness import BUILD, ENV, PREFIX, PROGRAMS, STACKS, TOP, build_unit_test, python, said
 
 COMMANDS = sorted(path.name for path in (PREFIX / "bin").iterdir())
 
@@ -43,6 +43,14 @@ def test_smallest_build_from_the_tarball_works_when_moved(job):
     assert "Most unbalanced: work" in summary
     assert "No FLOP counts: mpyprof was configured --without-papi." in summary
 
+    preload = ["env", f"LD_PRELOAD={job.folder}/moved/lib/libmpyprof.so"]
+    result = job.run(*STACKS["openmpi4"].mpirun, "-np", 2, *preload, "/usr/bin/python3", PROGRAMS / "imbalance.py")
+    assert "no back end for Open MPI" in said(result)[0]
+    assert "--with-openmpi=" in said(result)[0]
+    unwrapped = job.summary()
+    assert unwrapped.calls("work") == [1, 1]
+    assert unwrapped["efficiency"]["load_balance"] is unwrapped["per_rank"][0]["mpi_s"] is None
+
 
 def test_quickstart_in_a_fresh_clone(job):
     if not (TOP / ".git").exists():
@@ -61,3 +69,28 @@ def test_help_version_and_manual_agree(job, command):
     manual = job.run("man", "--warnings", "-l", PREFIX / f"share/man/man1/{command}.1", env={"LC_ALL": "C"})
     assert manual.stderr == ""
     assert {option for option in options if option not in manual.stdout} == set()
+
+
+def test_conda_environment_needs_no_root(job):
+    home, prefix = ENV / "build", job.folder / "prefix"
+    env = {"PATH": f"{home}/bin:{job.env['PATH']}", "CONDA_PREFIX": str(home), "MPICC": "mpicc"}
+    job.run(TOP / "configure", f"--prefix={prefix}", "CFLAGS=-O0", env=env)
+    job.run("make", f"-j{os.cpu_count()}", "install", env=env, timeout=600)
+    script = f"module use {prefix}/share/modulefiles; module load mpyprof; "
+    script += f"mpirun -np 2 env LD_PRELOAD=libmpyprof.so python {PROGRAMS}/imbalance.py; type -p mpyprof-summary"
+    result = job.run("bash", "-ec", f"source /usr/share/modules/init/bash; {script}", env=env)
+    assert result.stdout == f"{prefix}/bin/mpyprof-summary\n"
+    summary = job.summary()
+    assert (summary["writer"], summary["verdict"]["function"]) == ("parallel", "work")
+    assert str(home) in job.run("ldd", prefix / "lib/mpyprof/writer-mpich.so").stdout
+
+
+@pytest.mark.parametrize("name", ["test_settings", "test_recorder"])
+def test_unit_tests_pass_on_aarch64(job, name):
+    program = build_unit_test(job, name, "aarch64-linux-gnu-gcc")
+    assert job.run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program).stderr == ""
+
+
+def test_trampolines_assemble_for_aarch64(job):
+    job.run("aarch64-linux-gnu-gcc", "-c", f"-I{BUILD}", TOP / "pmpi/trampolines.S")
+    assert " T MPI_Send_c\n" in job.run("aarch64-linux-gnu-nm", "trampolines.o").stdout

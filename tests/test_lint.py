@@ -4,7 +4,7 @@ import subprocess
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import BUILD, ENV, TOP
+from harness import BUILD, ENV, PLACES, TOP
 
 FOLDERS = "analysis bench collector common examples format lib pmpi pyhooks scripts tests tools".split()
 
@@ -25,9 +25,8 @@ def test_clang_format():
 def test_clang_tidy():
     found = subprocess.check_output(["pkg-config", "--cflags-only-I", "hdf5-mpich"], text=True)
     system = [*(flag[2:] for flag in found.split()), sysconfig.get_path("include")]
-    places = ("BINDIR", "LIBDIR", "LIBDIR_TO_BINDIR", "BINDIR_TO_LIBDIR")
     flags = ["-std=gnu11", "-D_GNU_SOURCE", "-DABI=mpich", f"-I{TOP}", f"-I{BUILD}"]
-    flags += [*(f"-isystem{folder}" for folder in system), *(f'-D{place}="."' for place in places)]
+    flags += [*(f"-isystem{folder}" for folder in system), *PLACES]
     with ThreadPoolExecutor(2) as pool:
         results = pool.map(lambda path: complaints("clang-tidy", "--quiet", path, "--", *flags), sources("*.c"))
     assert not "".join(results)

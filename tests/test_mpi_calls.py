@@ -152,7 +152,7 @@ def test_mpi_4_messages(job):
     posted, sent = operations(job, 0, "MPI_Isendrecv")
     ended = operations(job, 0, "MPI_Wait")[-1]
     assert posted.request == sent.request == ended.request
-    assert (ended.kind, ended.bytes) in (("receive", 6), ("done", 0))
+    assert (ended.kind, ended.bytes) == ("done", 0), "MPICH's status for it is not to be trusted"
 
 
 @pytest.mark.parametrize("stack", ["debian", "openmpi4"])

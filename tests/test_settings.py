@@ -131,7 +131,7 @@ def test_unwritable_output_is_reported_at_the_start_and_nothing_is_lost(job):
 
 def test_collect_later(job):
     result = job.mpirun(2, compiled(TOP / "examples/ring.c"), COLLECT="later")
-    assert said(result) == [f"to write the trace: mpyprof-recover {job.spools()[0]}"]
-    assert job.files() == []
+    (checkpoint,) = job.files()
+    assert said(result) == [f"to write the trace: mpyprof-recover {job.folder / checkpoint}"]
     assert job.run("mpyprof-recover", job.spool).stdout == f"{job.trace}\n"
     assert job.summary().messages()[1, 0] == (1000, 800_000)

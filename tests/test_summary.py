@@ -28,7 +28,7 @@ def test_text_has_every_section(ran):
     for part in ("peak memory", "host: CPUs", "imbal.", "bandwidth", "MPI_Barrier", "Estimated profiler"):
         assert part in text
     bars = [line.count("#") for line in text.splitlines() if " MiB " in line]
-    assert bars == pytest.approx([6, 12, 18, 24], abs=2)
+    assert bars == pytest.approx([5, 10, 15, 20], abs=2)
 
 
 def test_tree(ran):
@@ -61,7 +61,8 @@ def repeat_first_rank(source, target, useful_s):
     """A trace in which each rank is a copy of rank 0, but for its time in `work`."""
     ranks, useful_ns = len(useful_s), (np.array(useful_s) * 1e9).astype("i8")
     with h5py.File(source) as old, h5py.File(target, "w") as new:
-        new.attrs.update({**old.attrs, "ranks": ranks})
+        for key, value in {**old.attrs, "ranks": ranks}.items():
+            new.attrs.create(key, value, dtype=old.attrs.get_id(key).dtype)
         old.copy("functions", new)
         for name in [*old["index"], "ranks"]:
             rows = 1 if name == "ranks" else int(old["index"][name][1])

@@ -22,6 +22,7 @@ static void print_run(struct json *json, const struct summary *summary)
     json_text(json, "command", known(facts->command));
     json_text(json, "python", known(facts->python));
     json_text(json, "mpi_library", known(facts->mpi_library));
+    json_text(json, "writer", known(facts->writer));
     json_text(json, "job_id", known(facts->job_id));
     json_text(json, "flops_note", known(profile->flops_note));
     json_open(json, "missing_ranks", '[');
@@ -55,6 +56,7 @@ static void print_rank(struct json *json, const struct profile *profile, size_t 
     json_real(json, "wall_s", rank->wall_s);
     json_real(json, "mpi_s", rank->mpi_s);
     json_real(json, "useful_s", rank->useful_s);
+    json_real(json, "import_s", rank->import_s);
     json_real(json, "estimated_overhead_s", rank->overhead_s);
     json_count(json, "peak_memory_bytes", rank->peak_memory_bytes);
     json_text(json, "cpus", known(rank->cpus));

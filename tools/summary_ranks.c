@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { RANK_LINES = 8, BAR_COLUMNS = 24 };
+enum { RANK_LINES = 8, BAR_COLUMNS = 20 };
 
 static int bar_length(double seconds, double runtime_s)
 {
@@ -28,9 +28,11 @@ static void print_rank(const struct profile *profile, const struct rank_profile 
     TEXT_SET(place, "%s: %s", wording_fit(rank->host, 16).text, rank->cpus[0] ? rank->cpus : "?");
     printf("%6" PRId64 " %9s %9s  %-*s %11s  ", rank->rank, wording_seconds(rank->useful_s).text,
            wording_seconds(rank->mpi_s).text, BAR_COLUMNS, bar, wording_memory(rank->peak_memory_bytes).text);
+    if (profile->facts.python[0])
+        printf("%7s  ", wording_seconds(rank->import_s).text);
     if (!profile->flops_note)
         printf("%7.3g  ", (double)rank->flops / rank->lifetime_s / 1e9);
-    puts(wording_fit(place, 25).text);
+    puts(wording_fit(place, profile->flops_note ? 29 : 20).text);
 }
 
 static int slowest_first(const void *left, const void *right)
@@ -61,8 +63,8 @@ static bool print_spread(const struct profile *profile)
 void summary_print_ranks(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
-    printf("%6s %9s %9s  %-*s %11s  %shost: CPUs\n", "rank", "compute", "MPI", BAR_COLUMNS, "# compute  . MPI", "peak memory",
-           profile->flops_note ? "" : "GFLOP/s  ");
+    printf("%6s %9s %9s  %-*s %11s  %s%shost: CPUs\n", "rank", "compute", "MPI", BAR_COLUMNS, "# compute  . MPI", "peak memory",
+           profile->facts.python[0] ? "imports  " : "", profile->flops_note ? "" : "GFLOP/s  ");
     if (profile->ranks.count > RANK_LINES && !summary->per_rank) {
         print_spread(profile);
         return;

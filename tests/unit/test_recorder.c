@@ -123,6 +123,6 @@ int main(void)
     forked_child_leaves_the_parent_alone();
     threads_keep_apart();
     stack_can_be_extended();
-    spool_folder_remove(spool_place());
+    spool_folder_remove(spool_place()->folder, 0);
     return check_failures != 0;
 }

@@ -1,0 +1,38 @@
+/*
+ * A checkpoint: the spools of one node in one file, written with plain appends.
+ *
+ * After the header come sections. A process's latest whole state section stands for its state
+ * file, and its events sections together for its events file. A section cut short is ignored.
+ */
+#ifndef MPYPROF_CHECKPOINT_FORMAT_H
+#define MPYPROF_CHECKPOINT_FORMAT_H
+
+#include "common/file.h"
+#include "format/spool_format.h"
+
+#define CHECKPOINT_MAGIC "mpyprofC"
+#define CHECKPOINT_SUFFIX ".checkpoint"
+
+struct checkpoint_header {
+    char magic[8];
+    uint32_t version; /* SPOOL_VERSION */
+    uint32_t unused;
+};
+
+enum checkpoint_section_type { SECTION_STATE = 1, SECTION_EVENTS };
+
+struct checkpoint_section {
+    uint64_t process; /* a hash of its files' name */
+    uint64_t type;
+    uint64_t size_bytes; /* of what follows */
+};
+
+/* False at the end of the whole sections. `offset` is that of the section's header. */
+static inline bool checkpoint_read_section(int file, uint64_t offset, uint64_t file_bytes, struct checkpoint_section *section)
+{
+    return offset + sizeof *section <= file_bytes && file_read_at(file, section, sizeof *section, offset) &&
+           section->size_bytes && section->size_bytes <= file_bytes - offset - sizeof *section &&
+           (section->type == SECTION_STATE || section->type == SECTION_EVENTS);
+}
+
+#endif

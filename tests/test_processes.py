@@ -1,0 +1,141 @@
+"""Children, spawned worlds, and scripts that do not use MPI in the usual way."""
+
+import pytest
+from harness import PREFIX, PROGRAMS, STACKS, python, said, shared
+from trace_reader import facts, table
+
+
+@pytest.mark.parametrize("stack", ["debian", "conda"])
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_children_count_under_their_rank(job, stack, method):
+    script = job.script(f"""
+        import multiprocessing, concurrent.futures
+        def task(n): return n
+        if __name__ == "__main__":
+            from mpi4py import MPI
+            count = 10 * (MPI.COMM_WORLD.rank + 1)
+            task(0)
+            context = multiprocessing.get_context("{method}")
+            with context.Pool(2) as pool: pool.map(task, range(count))
+            with concurrent.futures.ProcessPoolExecutor(1, context) as pool: list(pool.map(task, range(count)))
+    """)
+    assert said(job.mpirun(2, script, stack=stack)) == [f"wrote {job.trace}"]
+    summary = job.summary()
+    assert (summary.calls("task"), summary["complete"]) == ([21, 41], True)
+    assert len({thread["pid"] for thread in table(job.trace, "threads", 1)}) >= 3
+    assert (job.files(), job.spools()) == (["trace.h5"], [])
+
+
+def test_a_job_that_a_script_starts_takes_the_name(job):
+    inner = ["mpirun.mpich", "-np", "2", str(python("py3.11")), str(PROGRAMS / "imbalance.py")]
+    job.alone("py3.11", "-c", f"import subprocess; subprocess.run({inner})")
+    assert [job.summary(trace=name)["ranks"] for name in ("trace.h5", "trace.1.h5")] == [2, 1]
+    assert job.spools() == []
+
+
+@pytest.mark.parametrize("stack", ["conda", "openmpi4"])
+def test_spawned_world_has_its_own_trace(job, stack):
+    script = job.script("""
+        import sys
+        from mpi4py import MPI
+        parent = MPI.Comm.Get_parent()
+        if parent == MPI.COMM_NULL:
+            workers = MPI.COMM_SELF.Spawn(sys.executable, [__file__], 2)
+            print(workers.recv(source=0) + workers.recv(source=1))
+            workers.Disconnect()
+        else:
+            parent.send(parent.rank + 1, 0)
+            parent.Disconnect()
+    """)
+    # Around the launcher, since spawned processes get its environment and not their parent's.
+    known = STACKS[stack]
+    assert job.run(*job.preload(), *known.mpirun, "-np", 1, known.python, script).stdout == "3\n"
+    assert job.summary().calls("MPI_Mrecv") == [2]
+    assert job.summary(trace="trace.1.h5").calls("MPI_Send") == [1, 1]
+    assert (job.files(), job.spools()) == (["trace.1.h5", "trace.h5"], [])
+
+
+def test_mpi4py_futures(job):
+    script = job.script("""
+        from mpi4py.futures import MPIPoolExecutor
+        def square(n): return n * n
+        if __name__ == "__main__":
+            with MPIPoolExecutor(2) as pool: print(sum(pool.map(square, range(10))))
+    """)
+    assert job.mpirun(3, "-m", "mpi4py.futures", script, stack="conda").stdout == "285\n"
+    calls = job.summary().calls("square")
+    assert (calls[0], sum(calls)) == (0, 10)
+    job.trace.unlink()
+    known = STACKS["conda"]
+    assert job.run(*job.preload(), *known.mpirun, "-np", 1, known.python, script).stdout == "285\n"
+    assert sum(job.summary(trace="trace.1.h5").calls("square")) == 10
+
+
+def test_script_that_never_finalizes(job):
+    script = job.script("""
+        import mpi4py
+        mpi4py.rc.finalize = False
+        from mpi4py import MPI
+        MPI.COMM_WORLD.Barrier()
+    """)
+    result = job.mpirun(2, script, status=None)
+    assert said(result) == [f"wrote {job.trace}"]
+    summary = job.summary()
+    assert (summary.calls("MPI_Barrier"), summary["complete"]) == ([1, 1], True)
+    assert job.spools() == []
+
+
+@pytest.mark.parametrize(("stack", "compiler"), [("debian", "mpifort.mpich"), ("openmpi4", "mpifort.openmpi")])
+def test_fortran_calls_count_once(job, stack, compiler):
+    script = job.script(f"""
+        import ctypes
+        from mpi4py import MPI
+        extension = ctypes.CDLL("{shared("fortran_calls.f90", compiler=compiler)}")
+        def f08(): extension.with_f08()
+        def header(): extension.with_header()
+        def module(): extension.with_module()
+        f08(); header(); module()
+    """)
+    job.mpirun(2, script, stack=stack)
+    summary = job.summary("--tree")
+    for caller in ("f08", "header", "module"):
+        for call in ("MPI_Barrier", "MPI_Sendrecv_replace"):
+            assert summary.paths()["<module>", caller, call]["calls"] == 2
+    assert summary.messages() == {(0, 1): (3, 120), (1, 0): (3, 120)}
+
+
+@pytest.mark.parametrize("stack", ["debian", "conda"])
+def test_mpi4py_profile_is_a_way_in(job, stack):
+    script = job.script(f"""
+        import mpi4py
+        mpi4py.profile("mpyprof", path=["{PREFIX / "lib"}"])
+        from mpi4py import MPI
+        def meet(): MPI.COMM_WORLD.Barrier()
+        meet()
+    """)
+    job.run(*STACKS[stack].mpirun, "-np", 2, STACKS[stack].python, script)
+    assert job.summary("--tree").paths()["meet", "MPI_Barrier"]["calls"] == 2
+
+
+def test_wrong_mpirun_is_named_once(job):
+    result = job.run("mpirun.mpich", "-np", 2, *job.preload(QUIET=1), "/usr/bin/python3", PROGRAMS / "imbalance.py")
+    (line,) = said(result)
+    assert "MPICH's mpirun started 2 processes, but each believes it is alone" in line
+    assert "Open MPI" in line
+    assert (job.files(), job.spools()) == (["trace.1.h5", "trace.h5"], [])
+
+
+def test_serial_collector_gathers_from_separate_spools(job):
+    (job.spool / "other").mkdir()
+    ranks = [
+        ["-np", 1, *job.preload(WRITER="serial", SPOOL=spool), python("py3.11"), PROGRAMS / "imbalance.py"]
+        for spool in (job.spool, job.spool / "other")
+    ]
+    renamed = ["unshare", "--uts", "sh", "-c", 'hostname other; exec "$@"', "sh"]
+    if job.run(*renamed, "true", status=None).returncode:
+        pytest.skip("needs the privilege to make namespaces")
+    job.run("mpirun.mpich", *ranks[0], ":", *ranks[1][:2], *renamed, *ranks[1][2:])
+    summary = job.summary()
+    assert (facts(job.trace)["writer"], summary["per_rank"][1]["host"]) == ("serial", "other")
+    assert summary.function("work")["inclusive_s"] == pytest.approx([0.1, 0.2], abs=0.02)
+    assert (job.files(), list(job.spool.rglob("mpyprof-*"))) == (["trace.h5"], [])

@@ -1,0 +1,107 @@
+/* mpyprof-run: sets the preload and the settings, and becomes the command. */
+#include "common/file.h"
+#include "lib/installation.h"
+#include "lib/settings.h"
+#include "tools/cli.h"
+#include "tools/run_check.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { FIRST_SETTING = 256, MAX_SETTINGS = 64, FLAG_BYTES = 32 };
+
+static char flags[MAX_SETTINGS][FLAG_BYTES];
+static struct option options[MAX_SETTINGS + 4] = {{"check", no_argument, NULL, 'c'}};
+
+static void print_help(void)
+{
+    puts("Usage: mpyprof-run [OPTION]... [--] COMMAND...\n"
+         "   or: mpyprof-run --check [OPTION]... [--] [PYTHON]\n"
+         "Run COMMAND under the profiler. Each option sets the MPYPROF_ variable of its name.\n");
+    for (size_t i = 0; i < setting_count; i++) {
+        const struct setting *setting = &setting_table[i];
+        char flag[64];
+        TEXT_SET(flag, "--%s%s", flags[i], setting_is_switch(setting) ? "" : " VALUE");
+        printf("  %-23s%s", flag, setting->meaning);
+        printf(setting->fallback[0] && !setting_is_switch(setting) ? " (%s)\n" : "\n", setting->fallback);
+    }
+    puts("  --check                say what is found here, and how to get what is missing\n"
+         "  --help                 show this help\n"
+         "  --version              show the version");
+}
+
+static const struct cli cli = {"mpyprof-run", "+", options, print_help};
+
+static void make_options(void)
+{
+    static const struct option common[] = {CLI_COMMON_OPTIONS};
+    for (size_t i = 0; i < setting_count; i++) {
+        const char *name = setting_table[i].name;
+        for (size_t j = 0; name[j]; j++)
+            flags[i][j] = (char)(name[j] == '_' ? '-' : tolower(name[j]));
+        options[i + 1] = (struct option){flags[i], setting_is_switch(&setting_table[i]) ? optional_argument : required_argument,
+                                         NULL, FIRST_SETTING + (int)i};
+    }
+    memcpy(&options[setting_count + 1], common, sizeof common);
+}
+
+static void apply_setting(size_t index, const char *value)
+{
+    const struct setting *setting = &setting_table[index];
+    if (!setting_parse(setting, value, &settings))
+        cli_usage_error(&cli, "--%s takes %s, not '%s'", flags[index], setting_expects(setting), value);
+    char variable[64];
+    TEXT_SET(variable, "MPYPROF_%s", setting->name);
+    setenv(variable, value, 1);
+}
+
+static bool prepend(const char *variable, const char *value)
+{
+    const char *old = getenv(variable);
+    char *joined;
+    if (asprintf(&joined, "%s%s%s", value, old && old[0] ? ":" : "", old ? old : "") < 0)
+        return false;
+    bool set = setenv(variable, joined, 1) == 0;
+    free(joined);
+    return set;
+}
+
+/* LD_PRELOAD cannot hold a path with a space in it; the search path can. */
+static bool preload(const char *library)
+{
+    char folder[PATH_MAX];
+    path_folder(folder, sizeof folder, library);
+    if (!strchr(library, ' '))
+        return prepend("LD_PRELOAD", library);
+    return prepend("LD_LIBRARY_PATH", folder) && prepend("LD_PRELOAD", path_base(library));
+}
+
+int main(int argc, char **argv)
+{
+    make_options();
+    bool check = false;
+    for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
+        if (option == 'c')
+            check = true;
+        else
+            apply_setting((size_t)(option - FIRST_SETTING), optarg ? optarg : "1");
+    }
+    if (!check && optind == argc)
+        cli_usage_error(&cli, "name a command");
+    struct failure failure = {""};
+    char library[PATH_MAX];
+    if (!installation_find(library, sizeof library, INSTALLED_LIBRARY, "libmpyprof.so") || !preload(library)) {
+        failure_set(&failure, "cannot find libmpyprof.so beside this command; install mpyprof again");
+    } else if (check) {
+        bool usable = run_check(library, optind < argc ? argv[optind] : "python3");
+        return cli_finish(NULL) == EXIT_DONE && usable ? EXIT_DONE : EXIT_FAILED;
+    } else {
+        execvp(argv[optind], argv + optind);
+        failure_set(&failure, "cannot run %s: %s", argv[optind], strerror(errno));
+    }
+    return cli_finish(&failure);
+}
