@@ -31,6 +31,7 @@ librecorder_la_SOURCES = \
 	lib/installation.c lib/installation.h lib/lane.h lib/launcher.c lib/launcher.h \
 	lib/loaded_objects.c lib/loaded_objects.h lib/papi_source.c lib/papi_source.h \
 	lib/process_facts.c lib/process_facts.h lib/recorder.c lib/recorder.h \
+	lib/roll_call.c lib/roll_call.h lib/safekeeping.c lib/safekeeping.h \
 	lib/setting_types.c lib/setting_types.h lib/settings.c lib/settings.h \
 	lib/spool.c lib/spool.h lib/spool_folder.c lib/spool_folder.h \
 	lib/timeline.c lib/timeline.h lib/traffic.c lib/traffic.h
@@ -49,7 +50,8 @@ libpreload_la_LIBADD = librecorder.la libcommon.la
 lib_LTLIBRARIES = libmpyprof.la
 libmpyprof_la_SOURCES =
 libmpyprof_la_LIBADD = libpreload.la
-libmpyprof_la_LDFLAGS = -version-info 0 -Wl,-z,defs -Wl,-z,nodelete -Wl,-z,now
+libmpyprof_la_LDFLAGS = -version-info 0 -export-symbols-regex '^(MPI|mpi|mpyprof)_' \
+	-Wl,-z,defs -Wl,-z,nodelete -Wl,-z,now
 
 BUILT_SOURCES = pmpi/wrapped.h pmpi/exports.inc pmpi/wrappers.c
 generator = pmpi/generate.py pmpi/functions.txt
@@ -66,7 +68,7 @@ pmpi/wrappers.c: $(generator)
 back_end_sources = \
 	pmpi/abi.c pmpi/abi.h pmpi/actions.h pmpi/clock_alignment.c pmpi/clock_alignment.h \
 	pmpi/completion.c pmpi/completion.h pmpi/handles.c pmpi/handles.h pmpi/mpi_team.c \
-	pmpi/mpi_team.h pmpi/operations.h pmpi/payload.h pmpi/session.c pmpi/session.h
+	pmpi/mpi_team.h pmpi/operations.h pmpi/payload.h pmpi/session.c pmpi/session.h pmpi/waiting.h
 format_sources = format/trace_file.c format/trace_file.h format/trace_schema.c format/trace_schema.h
 collector_sources = \
 	collector/checkpoint_reader.c \
@@ -75,7 +77,9 @@ collector_sources = \
 	collector/rank_tables.c collector/rank_tables.h collector/spool_sources.c \
 	collector/spool_sources.h collector/table.h collector/table_writer.c collector/table_writer.h \
 	collector/timeline_tables.c collector/total_tables.c collector/trace_name.c \
-	collector/trace_name.h $(format_sources)
+	collector/trace_name.h collector/trace_space.c collector/trace_space.h $(format_sources)
+writer_sources = collector/guarded_writes.c collector/guarded_writes.h collector/parallel.c \
+	$(collector_sources)
 writer_ldflags = -module -avoid-version -shared
 build_stand_in = $(AM_V_GEN)CC='$(CC)' bash $(srcdir)/scripts/probe-mpi.sh stand-in $(1) $@
 
@@ -88,7 +92,7 @@ libabi_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS) -DABI=mpich
 endif
 if WRITER_MPICH
 pkglib_LTLIBRARIES += writer-mpich.la
-writer_mpich_la_SOURCES = collector/parallel.c $(collector_sources)
+writer_mpich_la_SOURCES = $(writer_sources)
 writer_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_MPICH_CPPFLAGS)
 writer_mpich_la_CFLAGS = $(READER_CFLAGS)
 writer_mpich_la_LDFLAGS = $(writer_ldflags)
@@ -107,7 +111,7 @@ libabi_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS) -DABI=openmpi
 endif
 if WRITER_OPENMPI
 pkglib_LTLIBRARIES += writer-openmpi.la
-writer_openmpi_la_SOURCES = collector/parallel.c $(collector_sources)
+writer_openmpi_la_SOURCES = $(writer_sources)
 writer_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_OPENMPI_CPPFLAGS)
 writer_openmpi_la_CFLAGS = $(READER_CFLAGS)
 writer_openmpi_la_LDFLAGS = $(writer_ldflags)
@@ -126,7 +130,7 @@ libabi_mpiabi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPIABI_CPPFLAGS) -DABI=mpiabi
 endif
 if WRITER_MPIABI
 pkglib_LTLIBRARIES += writer-mpiabi.la
-writer_mpiabi_la_SOURCES = collector/parallel.c $(collector_sources)
+writer_mpiabi_la_SOURCES = $(writer_sources)
 writer_mpiabi_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_MPIABI_CPPFLAGS)
 writer_mpiabi_la_CFLAGS = $(READER_CFLAGS)
 writer_mpiabi_la_LDFLAGS = $(writer_ldflags)
@@ -141,14 +145,15 @@ module_DATA = $(stand_ins)
 
 # ---- The commands
 
-bin_PROGRAMS = mpyprof-run mpyprof-summary mpyprof-recover
+bin_PROGRAMS = mpyprof-run mpyprof-summary mpyprof-recover mpyprof-top
 cli_sources = tools/cli.c tools/cli.h
+wording_sources = tools/standing_text.c tools/standing_text.h tools/wording.c tools/wording.h
 
 noinst_LTLIBRARIES += libreaders.la
 libreaders_la_SOURCES = \
 	analysis/call_paths.c analysis/call_paths.h analysis/profile.c analysis/profile.h \
 	analysis/trace.c analysis/trace.h analysis/verdict.c analysis/verdict.h \
-	collector/run.c collector/run.h $(collector_sources)
+	analysis/whereabouts.c analysis/whereabouts.h collector/run.c collector/run.h $(collector_sources)
 libreaders_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
 libreaders_la_CFLAGS = $(READER_CFLAGS)
 libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) -lm
@@ -156,13 +161,22 @@ libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) -lm
 mpyprof_summary_SOURCES = $(cli_sources) \
 	tools/json.c tools/json.h tools/summary.c tools/summary.h tools/summary_csv.c \
 	tools/summary_functions.c tools/summary_json.c tools/summary_notes.c tools/summary_ranks.c \
-	tools/summary_text.c tools/wording.c tools/wording.h
+	tools/summary_text.c tools/leftovers.c tools/leftovers.h $(wording_sources)
 mpyprof_summary_CFLAGS = $(READER_CFLAGS)
 mpyprof_summary_LDADD = libreaders.la
 
 mpyprof_recover_SOURCES = $(cli_sources) tools/recover.c
 mpyprof_recover_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
 mpyprof_recover_LDADD = libreaders.la
+
+mpyprof_top_SOURCES = $(cli_sources) $(wording_sources) tools/top.c
+mpyprof_top_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
+mpyprof_top_LDADD = libreaders.la
+
+# Started by the library, and not by users.
+module_PROGRAMS = mpyprof-keeper
+mpyprof_keeper_SOURCES = tools/keeper.c
+mpyprof_keeper_LDADD = librecorder.la libcommon.la
 
 mpyprof_run_SOURCES = $(cli_sources) tools/run.c tools/run_check.c tools/run_check.h
 mpyprof_run_LDADD = librecorder.la libcommon.la
@@ -192,7 +206,7 @@ modulefiles/mpyprof: packaging/modulefile.in Makefile
 	$(fill_in)
 CLEANFILES += $(static_archive_DATA) static/mpyprof.o $(pkgconfig_DATA) $(modulefile_DATA)
 
-dist_man_MANS = man/mpyprof-run.1 man/mpyprof-summary.1 man/mpyprof-recover.1
+dist_man_MANS = man/mpyprof-run.1 man/mpyprof-summary.1 man/mpyprof-recover.1 man/mpyprof-top.1
 
 # ---- Checks. `make check` needs nothing beyond the build; scripts/test.sh runs everything.
 
@@ -210,7 +224,7 @@ check-mpi4py: all
 
 bench: all
 	$(srcdir)/scripts/environments.sh
-	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so $(srcdir)/build/env $(BENCH_FLAGS)
+	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so mpyprof-recover $(srcdir)/build/env $(BENCH_FLAGS)
 
 EXTRA_DIST = $(generator) .clang-format .clang-tidy LICENSE README.md pyproject.toml \
 	bench docs examples packaging scripts tests

@@ -63,8 +63,7 @@ static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
         if (merged->rank != rank)
             settle_rank(merged);
         merged->rank = rank;
-        bool counted_further_out = (flags & NODE_FOLDED) && (flags & NODE_RECURSIVE);
-        double inclusive_s = counted_further_out ? 0 : (double)column[NODES_inclusive_ns][i] / 1e9;
+        double inclusive_s = (double)column[NODES_inclusive_ns][i] / 1e9;
         merged->rank_s += inclusive_s;
         merged->path.mean_s += inclusive_s / ranks;
         merged->path.exclusive_mean_s += (double)column[NODES_exclusive_ns][i] / 1e9 / ranks;

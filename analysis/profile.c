@@ -244,18 +244,3 @@ int64_t profile_main_thread(const struct profile *profile, int64_t rank)
     rows_free(&threads);
     return main_thread;
 }
-
-bool profile_last_stack(const struct profile *profile, int64_t rank, function_list *stack)
-{
-    struct trace *trace = profile->trace;
-    struct rows rows = {0};
-    stack->count = 0;
-    bool well = trace_read_rank(trace, TABLE_STACKS, rank, &rows) &&
-                trace_check_range(trace, TABLE_STACKS, &rows, STACKS_function, 0, trace->rows[TABLE_FUNCTIONS]);
-    int64_t main_thread = rows.count ? profile_main_thread(profile, rank) : -1;
-    for (size_t i = 0; i < rows.count && well; i++)
-        if (rows.numbers[STACKS_thread][i] == main_thread)
-            well = ARRAY_PUSH(*stack, &profile->functions[rows.numbers[STACKS_function][i]]) || trace_out_of_memory(trace);
-    rows_free(&rows);
-    return well;
-}

@@ -63,9 +63,6 @@ struct profile {
 bool profile_compute(struct profile *profile, struct trace *trace, const char *rank_list, bool with_shares);
 void profile_free(struct profile *profile);
 
-/* The functions that were running on a rank's main thread at the end, outermost first. */
-typedef ARRAY(const struct function_profile *) function_list;
-bool profile_last_stack(const struct profile *profile, int64_t rank, function_list *stack);
 /* The main thread's row among a rank's threads, or -1. */
 int64_t profile_main_thread(const struct profile *profile, int64_t rank);
 

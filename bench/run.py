@@ -13,6 +13,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -47,6 +48,7 @@ class Bench:
     """What every section needs."""
 
     profiled: list[str]
+    recover: Path
     work: Path
     environments: Path
     launches: int
@@ -143,6 +145,17 @@ def finalize(bench: Bench) -> None:
     report("added MiB, 4 million events", ours["peak_mib"] - plain["peak_mib"], 64)
 
 
+def recovery(bench: Bench) -> None:
+    millions = 4
+    with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+        later = [f"MPYPROF_SPOOL={folder}", "MPYPROF_COLLECT=later", "MPYPROF_CHECKPOINT=0"]
+        program = [str(bench.work / "mpi_workloads"), str(millions * 1_000_000)]
+        bench.run([*MPIRUN, *bench.profiled, *later, *program])
+        start = time.perf_counter()
+        subprocess.run([bench.recover, folder, "-o", folder], check=True, capture_output=True)
+        report("recovery s per million events", (time.perf_counter() - start) / (2 * millions), 0.5)
+
+
 def memory(bench: Bench) -> None:
     command: Command = [bench.python("py3.11"), HERE / "memory_workload.py"]
     plain, ours = (bench.run([*MPIRUN, *prefix, *command]) for prefix in ([], bench.profiled))
@@ -150,9 +163,10 @@ def memory(bench: Bench) -> None:
 
 
 def main() -> None:
-    sections = {f.__name__: f for f in (python_calls, mpi_calls, stencil, finalize, memory)}
+    sections = {f.__name__: f for f in (python_calls, mpi_calls, stencil, finalize, recovery, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="libmpyprof.so")
+    parser.add_argument("recover", type=Path, help="mpyprof-recover")
     parser.add_argument("environments", type=Path, help="as made by scripts/environments.sh")
     parser.add_argument("--only", action="append", choices=sections)
     parser.add_argument("--launches", type=int, default=5)
@@ -164,7 +178,7 @@ def main() -> None:
         source = HERE / "mpi_workloads.c"
         subprocess.run(["mpicc.mpich", "-O2", source, "-o", f"{work}/mpi_workloads"], check=True)
         profiled = ["env", f"LD_PRELOAD={arguments.library.resolve()}"]
-        bench = Bench(profiled, Path(work), arguments.environments.resolve(), arguments.launches)
+        bench = Bench(profiled, arguments.recover.resolve(), Path(work), arguments.environments.resolve(), arguments.launches)
         for name in arguments.only or sections:
             sections[name](bench)
 

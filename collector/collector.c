@@ -4,11 +4,10 @@
 #include "collector/rank_tables.h"
 #include "collector/table_writer.h"
 #include "collector/trace_name.h"
-#include "common/file.h"
+#include "collector/trace_space.h"
 #include "config.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -21,7 +20,7 @@ enum {
 static rank_rows *const rows_of[TABLE_COUNT] = {
     [TABLE_TIMELINE] = rank_rows_of_timeline, [TABLE_OPERATIONS] = rank_rows_of_timeline,
     [TABLE_ENVELOPES] = rank_rows_of_timeline, [TABLE_THREADS] = rank_rows_of_threads,
-    [TABLE_NODES] = rank_rows_of_threads, [TABLE_STACKS] = rank_rows_of_threads,
+    [TABLE_NODES] = rank_rows_of_threads, [TABLE_STACKS] = rank_rows_of_threads, [TABLE_WAITS] = rank_rows_of_threads,
     [TABLE_TOTALS] = rank_rows_of_totals, [TABLE_COUNTERS] = rank_rows_of_totals,
     [TABLE_COUNTS] = rank_rows_of_totals, [TABLE_COMMUNICATORS] = rank_rows_of_messages,
     [TABLE_MESSAGES] = rank_rows_of_messages, [TABLE_RANKS] = rank_row,
@@ -158,20 +157,47 @@ static bool write_tables(struct work *work, hid_t file)
     return well;
 }
 
+/* Deflate can expand a little, and a chunk that is written twice takes its space twice. */
+static int64_t most_file_bytes(const struct work *work)
+{
+    int64_t size_bytes = METADATA_BYTES;
+    for (int t = 0; t < TABLE_COUNT; t++)
+        size_bytes += table_plan_bytes(&work->plans[t], &trace_schema[t]);
+    return size_bytes + size_bytes / 4;
+}
+
+/* A process that writes alone needs no such care, and may well fit where the worst case does not. */
+static bool agree_on_space(const struct work *work, struct failure *failure)
+{
+    const char *path = work->decided.partial;
+    int64_t size_bytes = most_file_bytes(work);
+    bool has_space = work->collection->collective == H5P_DEFAULT ||
+                     (trace_space_can_write(path, size_bytes) && (work->team->member != 0 || trace_space_reserve(path, size_bytes)));
+    return team_agree(work->team, has_space || failure_set(failure, "cannot write %s: %s", work->collection->trace, strerror(errno)), failure);
+}
+
 static bool write_file(struct work *work, struct failure *failure)
 {
-    const char *trace = work->collection->trace;
-    errno = 0;
-    hid_t file = H5Fcreate(work->decided.partial, H5F_ACC_TRUNC, H5P_DEFAULT, work->collection->access);
-    if (!team_agree(work->team, file >= 0 || failure_set(failure, "HDF5 cannot create %s", trace), failure))
+    const struct collection *collection = work->collection;
+    if (!agree_on_space(work, failure))
         return false;
-    bool written = write_tables(work, file);
+    /* Creating the file lets go of the space, so it is reserved again. */
+    errno = 0;
+    hid_t file = H5Fcreate(work->decided.partial, H5F_ACC_TRUNC, H5P_DEFAULT, collection->access);
+    bool written = team_agree(work->team, file >= 0, failure) && agree_on_space(work, failure);
+    if (written)
+        written = write_tables(work, file);
     int cause = errno;
-    written &= H5Fclose(file) >= 0;
+    if (team_agree(work->team, file >= 0, failure))
+        written &= H5Fclose(file) >= 0;
+    written &= !collection->has_failed || !collection->has_failed();
     cause = cause == ENOSPC || cause == EDQUOT || cause == EFBIG ? cause : errno;
     if (!written)
-        failure_set(failure, "cannot write %s: %s", trace, cause ? strerror(cause) : "HDF5 failed");
-    return team_agree(work->team, written, failure);
+        failure_set(failure, "cannot write %s: %s", collection->trace, cause ? strerror(cause) : "HDF5 failed");
+    written = team_agree(work->team, written, failure);
+    if (work->team->member == 0)
+        trace_space_release(work->decided.partial);
+    return written;
 }
 
 static bool collect(struct work *work, struct failure *failure)

@@ -13,6 +13,7 @@ struct collection {
     hid_t access;     /* file access properties */
     hid_t collective; /* transfer properties, or H5P_DEFAULT for the serial writer */
     char *trace;      /* PATH_MAX bytes: member 0's wanted name, and afterwards the name taken */
+    bool (*has_failed)(void); /* of writes that HDF5 was not told about; may be NULL */
 };
 
 /* Collective. All members return the same, and on failure no file is left behind. */

@@ -1,5 +1,6 @@
 /* The entry point of the parallel writer, a module built for each MPI that has a parallel HDF5. */
 #include "collector/collector.h"
+#include "collector/guarded_writes.h"
 
 #include <mpi.h>
 #include <string.h>
@@ -26,7 +27,7 @@ bool mpyprof_collect(struct collect_order *order)
     struct rank rank = {0};
     load_own_rank(&rank, &sources, order);
 
-    struct collection collection = {team, &rank, 1, trace_file_access(), H5Pcreate(H5P_DATASET_XFER), order->trace};
+    struct collection collection = {team, &rank, 1, trace_file_access(), H5Pcreate(H5P_DATASET_XFER), order->trace, guarded_writes_failed};
     MPI_Info hints;
     MPI_Info_create(&hints);
     MPI_Info_set(hints, "cb_buffer_size", "2097152"); /* the default would add 16 MiB to the job */

@@ -7,7 +7,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 struct loading {
@@ -59,6 +61,10 @@ static bool copy_state(struct process *process, struct failure *failure)
         size_bytes = source->header.used_bytes + (UINT64_C(4) << 20);
     process->header = size_bytes >= SPOOL_FIRST_CHUNK ? malloc(size_bytes) : NULL;
     bool copied = process->header && file_read_at(file, process->header, size_bytes, source->state_offset);
+    struct timespec now;
+    if (copied && !source->state_bytes && process->header->holds_lock && flock(file, LOCK_SH | LOCK_NB) != 0 &&
+        errno == EWOULDBLOCK && clock_gettime(CLOCK_REALTIME, &now) == 0)
+        process->header->alive_unix_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
     close(file);
     if (!copied)
         return failure_set(failure, "cannot read %s: it is truncated, or memory is short", source->state_path);
@@ -133,6 +139,12 @@ static bool add_traffic(struct loading *loading, const struct spool_chunk *chunk
     return true;
 }
 
+/* Its calls lie within each other. Their time is in the outermost call's node. */
+static bool counts_time_many_times(const struct spool_node *node)
+{
+    return (node->flags & NODE_FOLDED) && (node->flags & NODE_RECURSIVE);
+}
+
 static bool is_plausible(const struct process *process, const struct spool_node *node)
 {
     /* Generous, since a running process goes on while it is copied. */
@@ -154,6 +166,8 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
     for (size_t i = 0; lane && i < chunk->size_bytes / sizeof *nodes && !loading->out_of_memory; i++) {
         if (!nodes[i].function)
             continue;
+        if (counts_time_many_times(&nodes[i]))
+            nodes[i].inclusive_ticks = nodes[i].mpi_ticks = nodes[i].startup_ticks = 0;
         if (!is_plausible(process, &nodes[i])) {
             sound = false;
             continue;
@@ -231,10 +245,12 @@ static void close_running_calls(struct process *process, struct process_lane *la
         int64_t open_ticks = process->end_ticks - frame->start_ticks;
         if (process_is_mpi(process, node->function))
             lane->data->mpi_ticks = frame->start_mpi_ticks + open_ticks;
-        node->inclusive_ticks += open_ticks;
-        node->exclusive_ticks += depth == lane->depth ? unaccounted_ticks : 0;
-        node->mpi_ticks += lane->data->mpi_ticks - frame->start_mpi_ticks;
         node->flags |= NODE_OPEN;
+        node->exclusive_ticks += depth == lane->depth ? unaccounted_ticks : 0;
+        if (!counts_time_many_times(node)) {
+            node->inclusive_ticks += open_ticks;
+            node->mpi_ticks += lane->data->mpi_ticks - frame->start_mpi_ticks;
+        }
     }
 }
 
@@ -247,8 +263,9 @@ bool process_load(struct process *process, const struct spool_source *source, st
     }
     const struct spool_header *header = process->header;
     process->end_ticks = header->end_ticks > header->last.ticks ? header->end_ticks : header->last.ticks;
-    if (!header->end_ticks && header->alive_ticks > process->end_ticks)
-        process->end_ticks = header->alive_ticks;
+    double alive_ticks = ((double)header->alive_unix_ns - (double)header->first_unix_ns) / clock_pairs_ns_per_tick(header->first, header->last);
+    if (!header->end_ticks && alive_ticks > 0 && alive_ticks < 1e17 && header->first.ticks + (int64_t)alive_ticks > process->end_ticks)
+        process->end_ticks = header->first.ticks + (int64_t)alive_ticks;
     process->node_by_offset = calloc(process->size_bytes / sizeof(struct spool_node) + 1, sizeof(int32_t));
     struct loading loading = {.process = process, .out_of_memory = !process->node_by_offset};
     size_t most_functions = process->size_bytes / (2 * sizeof(struct spool_chunk));

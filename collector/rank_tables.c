@@ -17,6 +17,19 @@ static void add_stack(const struct rank *rank, const struct process *process, co
     }
 }
 
+static void add_waits(const struct process *process, const struct process_lane *lane, int64_t thread, struct table *table)
+{
+    int32_t node = lane->depth ? process_node_at(process, lane->frames[lane->depth].node) : -1;
+    if (node < 0 || !process_is_mpi(process, process->nodes.items[node].data->function))
+        return;
+    for (uint32_t i = 0; i < lane->data->wait_count && i < SPOOL_MAX_WAITS; i++) {
+        const struct spool_wait *wait = &lane->data->waits[i];
+        if (wait->kind && wait->kind < OPERATION_KIND_END && wait->communicator <= process->communicators.count)
+            TABLE_ADD(table, WAITS, [WAITS_thread] = {thread}, [WAITS_kind] = {wait->kind},
+                      [WAITS_communicator] = {(int64_t)wait->communicator - 1}, [WAITS_peer] = {wait->peer}, [WAITS_tag] = {wait->tag});
+    }
+}
+
 void rank_rows_of_threads(const struct rank *rank, struct table *tables)
 {
     int64_t first_thread = 0, first_node = 0;
@@ -30,6 +43,8 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
                       [THREADS_main] = {p == 0 && lane->number == process->header->main_lane},
                       [THREADS_events] = {rank->events_by_thread[thread]});
             add_stack(rank, process, lane, thread, &tables[TABLE_STACKS]);
+            if (p == 0)
+                add_waits(process, lane, thread, &tables[TABLE_WAITS]);
         }
         for (size_t i = 0; i < process->nodes.count; i++) {
             const struct process_node *node = &process->nodes.items[i];
@@ -82,7 +97,7 @@ void rank_rows_of_messages(const struct rank *rank, struct table *tables)
         const struct spool_communicator *row = process->communicators.items[i];
         TABLE_ADD(&tables[TABLE_COMMUNICATORS], COMMUNICATORS, [COMMUNICATORS_id] = {(int64_t)row->id},
                   [COMMUNICATORS_kind] = {row->kind}, [COMMUNICATORS_name] = {.text = process_text(process, row->name)},
-                  [COMMUNICATORS_size] = {row->size}, [COMMUNICATORS_rank] = {row->rank});
+                  [COMMUNICATORS_size] = {row->size}, [COMMUNICATORS_rank] = {row->rank}, [COMMUNICATORS_collectives] = {row->collectives});
     }
     add_messages(process, &tables[TABLE_MESSAGES]);
 }

@@ -27,6 +27,7 @@ enum {
     SPOOL_MAX_FUNCTIONS = 1 << 16,
     SPOOL_MAX_COMMUNICATORS = 1 << 16,
     SPOOL_MAX_COUNTERS = 8,
+    SPOOL_MAX_WAITS = 4,
     SPOOL_NAME_BYTES = 1024,
     SPOOL_RUN_BYTES = 24,
     SPOOL_BUFFER_RECORDS = 5460, /* so that a block is 128 KiB, which file systems write fastest */
@@ -75,13 +76,12 @@ struct spool_header {
     uint32_t keeps_timeline;
     uint32_t cpu_count;
     uint32_t holds_lock;   /* on the state file, for as long as the process lives */
-    uint32_t uses_counter; /* ticks are the processor's, not CLOCK_MONOTONIC's */
 
     uint64_t clock_domain; /* equal where ticks are comparable */
     int64_t first_unix_ns; /* the calendar time of `first` */
     struct clock_pair first, last;
     struct clock_map aligned;
-    int64_t alive_ticks;    /* when the keeper last saw the process alive, or 0 */
+    int64_t alive_unix_ns;  /* when the keeper last saw the process alive, or 0 */
     int64_t init_ticks;     /* the end of MPI_Init, or 0 */
     int64_t finalize_ticks; /* entry into MPI_Finalize, or 0 */
     int64_t end_ticks;      /* when recording ended in good order, or 0 */
@@ -136,6 +136,7 @@ struct spool_communicator {
     uint64_t id; /* the same on each member; 0 if its making was not seen */
     int32_t kind, size, rank;
     _Atomic uint32_t name; /* offset of a text, or 0 */
+    int64_t collectives;   /* entered so far */
 };
 
 /* One call path of one lane. */
@@ -165,6 +166,12 @@ struct spool_traffic {
     int64_t peer, count, bytes;
 };
 
+/* Something that an MPI call waits for. Any collective has the kind OPERATION_BARRIER. */
+struct spool_wait {
+    uint32_t kind, communicator;
+    int32_t peer, tag;
+};
+
 /* A thread's share of the spool. When the thread ends, a later one takes the lane over. */
 struct spool_lane {
     _Atomic uint32_t depth; /* index of the innermost frame; frame 0 holds the root */
@@ -177,6 +184,8 @@ struct spool_lane {
     int64_t dropped_events;
     int32_t thread_id; /* of its first thread */
     uint32_t rehearsal; /* holds the calls that measure the recorder, not the program's */
+    uint32_t wait_count; /* of the MPI call that is running, if one is */
+    struct spool_wait waits[SPOOL_MAX_WAITS];
 };
 
 enum { RECORD_CALL = 0x40, RECORD_POLLS = 0x41, RECORD_KIND_BITS = 8 };

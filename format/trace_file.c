@@ -6,6 +6,8 @@ hid_t trace_file_access(void)
 {
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    /* From the 1.8 format on, HDF5 guards its own structures with checksums. */
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_LATEST);
     /* A trace is complete before it has its name, so a lock could only get in the way. */
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && H5_VERS_MINOR == 10)
     H5Pset_file_locking(access, false, true);

@@ -50,10 +50,14 @@ enum column_type {
 #define COUNTS_COLUMNS(X, T) \
     X(T, counter, INTEGER) X(T, function, INTEGER) X(T, inclusive, INTEGER) X(T, exclusive, INTEGER)
 #define COMMUNICATORS_COLUMNS(X, T) \
-    X(T, id, INTEGER) X(T, kind, INTEGER) X(T, name, TEXT) X(T, size, INTEGER) X(T, rank, INTEGER)
+    X(T, id, INTEGER) X(T, kind, INTEGER) X(T, name, TEXT) X(T, size, INTEGER) X(T, rank, INTEGER) \
+    X(T, collectives, INTEGER)
 #define MESSAGES_COLUMNS(X, T) X(T, to, INTEGER) X(T, count, INTEGER) X(T, bytes, INTEGER)
 #define STACKS_COLUMNS(X, T) \
     X(T, thread, INTEGER) X(T, depth, INTEGER) X(T, function, INTEGER) X(T, start_ns, TIME)
+#define WAITS_COLUMNS(X, T) \
+    X(T, thread, INTEGER) X(T, kind, INTEGER) X(T, communicator, INTEGER) X(T, peer, INTEGER) \
+    X(T, tag, INTEGER)
 #define TIMELINE_COLUMNS(X, T) \
     X(T, start_ns, TIME) X(T, duration_ns, INTEGER) X(T, node, INTEGER) X(T, calls, INTEGER) \
     X(T, operations, INTEGER)
@@ -65,8 +69,8 @@ enum column_type {
 /* The tables whose rows belong to ranks, in rank order. */
 #define RANK_TABLES(X) \
     X(THREADS, threads) X(NODES, nodes) X(TOTALS, totals) X(COUNTERS, counters) X(COUNTS, counts) \
-    X(COMMUNICATORS, communicators) X(MESSAGES, messages) X(STACKS, stacks) X(TIMELINE, timeline) \
-    X(OPERATIONS, operations) X(ENVELOPES, envelopes)
+    X(COMMUNICATORS, communicators) X(MESSAGES, messages) X(STACKS, stacks) X(WAITS, waits) \
+    X(TIMELINE, timeline) X(OPERATIONS, operations) X(ENVELOPES, envelopes)
 #define TRACE_TABLES(X) RANK_TABLES(X) X(RANKS, ranks) X(FUNCTIONS, functions)
 
 /* TABLE_NODES and so on. The index has a column for each rank table, with that table's number. */

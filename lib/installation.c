@@ -25,10 +25,10 @@ __attribute__((constructor)) static void note_own_folder(void)
 bool installation_find(char *path, size_t size, enum installed kind, const char *name)
 {
     /* From the library, from a command, within a build tree, and where configure was told. */
-    static const char *const places[][5] = {
+    static const char *const places[][6] = {
         [INSTALLED_COMMAND] = {LIBDIR_TO_BINDIR, ".", "..", BINDIR},
         [INSTALLED_LIBRARY] = {BINDIR_TO_LIBDIR, ".", ".libs", LIBDIR},
-        [INSTALLED_MODULE] = {"mpyprof", (BINDIR_TO_LIBDIR "/mpyprof"), ".", ".libs", (LIBDIR "/mpyprof")},
+        [INSTALLED_MODULE] = {"mpyprof", (BINDIR_TO_LIBDIR "/mpyprof"), ".", ".libs", "..", (LIBDIR "/mpyprof")},
     };
     for (size_t i = 0; i < COUNT_OF(places[kind]) && places[kind][i]; i++) {
         const char *place = places[kind][i];

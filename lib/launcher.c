@@ -59,6 +59,7 @@ struct launch launcher_describe(void)
         if (!getenv(launcher->rank_variable) || (keys[0] && !getenv(keys[0])))
             continue;
         launch.name = launcher->name;
+        launch.rank_variable = launcher->rank_variable;
         launch.rank = number_in(launcher->rank_variable);
         launch.ranks = number_in(launcher->size_variable);
         /* Slurm gives a list, of which the first is taken. */

@@ -9,6 +9,7 @@ struct launch {
     int proxy_pid;      /* tells apart launches whose keys have been reused on this node, or 0 */
     int rank, ranks, local_ranks; /* -1 if not told */
     const char *name;   /* of the launcher, for messages */
+    const char *rank_variable; /* the environment variable that marks its ranks, or NULL */
     const char *job_id; /* the batch system's, or NULL */
 };
 

@@ -90,15 +90,29 @@ void process_facts_describe(struct spool_header *header)
     process_facts_measure(header);
 }
 
+int process_facts_parent(int pid)
+{
+    char path[64], status[1024];
+    TEXT_SET(path, "/proc/%d/stat", pid);
+    file_read_text(path, status, sizeof status);
+    const char *after_name = strrchr(status, ')');
+    return after_name && strlen(after_name) > 4 ? (int)strtol(after_name + 4, NULL, 10) : 0;
+}
+
+/* getrusage would report the launcher's peak if that was higher before the exec. */
+int64_t process_facts_peak_memory(int pid)
+{
+    char path[64], status[4096];
+    TEXT_SET(path, "/proc/%d/status", pid);
+    file_read_text(path, status, sizeof status);
+    const char *peak = strstr(status, "VmHWM:");
+    return peak ? 1024 * strtoll(peak + strlen("VmHWM:"), NULL, 10) : 0;
+}
+
 void process_facts_measure(struct spool_header *header)
 {
     int saved_errno = errno;
-    /* getrusage would report the launcher's peak if that was higher before the exec. */
-    char status[4096];
-    file_read_text("/proc/self/status", status, sizeof status);
-    const char *peak = strstr(status, "VmHWM:");
-    if (peak)
-        header->peak_memory_bytes = 1024 * strtoll(peak + strlen("VmHWM:"), NULL, 10);
+    header->peak_memory_bytes = process_facts_peak_memory(getpid());
 
     cpu_set_t allowed;
     if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0) {

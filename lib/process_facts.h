@@ -15,4 +15,8 @@ void process_facts_describe(struct spool_header *header);
 /* The facts that change as the process runs. */
 void process_facts_measure(struct spool_header *header);
 
+/* Of any process; 0 if unknown. */
+int process_facts_parent(int pid);
+int64_t process_facts_peak_memory(int pid);
+
 #endif

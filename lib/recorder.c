@@ -114,7 +114,6 @@ static bool open_recording(void)
     spool->first = first;
     spool->first_unix_ns = first_unix_ns;
     spool->clock_domain = clock_domain();
-    spool->uses_counter = clock_uses_counter;
     spool->compression = (uint32_t)settings.compression;
     spool->keeps_timeline = true;
     process_facts_describe(spool);
@@ -249,6 +248,7 @@ void recorder_stop(void)
     process_facts_measure(spool);
     spool_mark_time();
     spool->end_ticks = clock_ticks();
+    spool_restore();
     errno = saved_errno;
 }
 

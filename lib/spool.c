@@ -2,15 +2,18 @@
 
 #include "common/file.h"
 #include "lib/clock.h"
+#include "lib/launcher.h"
 #include "lib/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 enum { GROWTH_BYTES = 256 << 10 };
@@ -207,6 +210,31 @@ bool spool_append_block(const struct spool_block *block)
     pthread_mutex_unlock(&lock);
     errno = saved_errno;
     return appended;
+}
+
+int64_t spool_room_bytes(void)
+{
+    struct statfs disk;
+    if (statfs(place.folder, &disk) != 0 || !disk.f_blocks)
+        return INT64_MAX;
+    double room_bytes = (double)disk.f_bavail * (double)disk.f_bsize / 2;
+    /* Files in memory count against the job. */
+    double memory_bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (disk.f_type == TMPFS_MAGIC && room_bytes > memory_bytes / 8)
+        room_bytes = memory_bytes / 8;
+    int sharers = launcher_describe().local_ranks;
+    return (int64_t)(room_bytes / (sharers > 1 ? sharers : 1));
+}
+
+void spool_restore(void)
+{
+    int file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_RDONLY);
+    if (file < 0 && errno == ENOENT && !has_parent && spool_folder_make_again(&place)) {
+        file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_WRONLY | O_CREAT | O_EXCL);
+        file_write_at(file, spool, spool->used_bytes, 0);
+    }
+    if (file >= 0)
+        close(file);
 }
 
 void spool_note(enum shortfall shortfall)

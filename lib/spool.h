@@ -39,6 +39,10 @@ void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_ch
 
 /* The records follow the header in memory. */
 bool spool_append_block(const struct spool_block *block);
+/* This process's share of the node's room for timelines, of which some is kept for the totals. */
+int64_t spool_room_bytes(void);
+/* If someone has deleted the state file, writes it again from memory. */
+void spool_restore(void);
 void spool_note(enum shortfall shortfall);
 /* Renews the reading from which the clock's rate is known. */
 void spool_mark_time(void);

@@ -4,6 +4,7 @@
 #include "common/hash.h"
 #include "lib/clock.h"
 #include "lib/launcher.h"
+#include "lib/process_facts.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -15,15 +16,6 @@
 #include <unistd.h>
 
 enum { MAX_ANCESTORS = 32, MAX_SERIAL = 1000, RUN_DIGITS = 12 };
-
-static int parent_of(int pid)
-{
-    char path[64], status[1024];
-    TEXT_SET(path, "/proc/%d/stat", pid);
-    file_read_text(path, status, sizeof status);
-    const char *after_name = strrchr(status, ')');
-    return after_name && strlen(after_name) > 4 ? (int)strtol(after_name + 4, NULL, 10) : 0;
-}
 
 static bool place_from_mapping(struct spool_place *place, const char *line)
 {
@@ -44,7 +36,7 @@ bool spool_folder_find_ancestor(struct spool_place *place)
 {
     bool found = false;
     int pid = getppid();
-    for (int i = 0; i < MAX_ANCESTORS && pid > 0 && !found; i++, pid = parent_of(pid)) {
+    for (int i = 0; i < MAX_ANCESTORS && pid > 0 && !found; i++, pid = process_facts_parent(pid)) {
         char line[PATH_MAX + 128];
         TEXT_SET(line, "/proc/%d/maps", pid);
         FILE *maps = fopen(line, "re");
@@ -82,6 +74,11 @@ bool spool_folder_make(struct spool_place *place, const char *base, bool alone)
     return path_absolute(place->folder, sizeof place->folder, base) &&
            TEXT_ADD(place->folder, "/" SPOOL_FOLDER_PREFIX "%s-%s-%d", place->run, host, launch.proxy_pid) &&
            make_private_folder(place->folder);
+}
+
+bool spool_folder_make_again(const struct spool_place *place)
+{
+    return make_private_folder(place->folder);
 }
 
 static bool file_path(char path[PATH_MAX], const struct spool_place *place, const char *suffix)

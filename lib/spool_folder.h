@@ -24,6 +24,7 @@ bool spool_folder_find_ancestor(struct spool_place *place);
  * `alone` ignores the launcher, for a process that has merely inherited a rank's environment.
  */
 bool spool_folder_make(struct spool_place *place, const char *base, bool alone);
+bool spool_folder_make_again(const struct spool_place *place);
 /* Creates the two files and returns the state file, open, or -1. */
 int spool_folder_create_files(struct spool_place *place);
 bool spool_folder_move_files(const struct spool_place *from, struct spool_place *to);

@@ -11,10 +11,13 @@ _Static_assert(SPOOL_BUFFER_RECORDS % GRANT_RECORDS == 0, "grants must end where
 
 static _Atomic int64_t records_left;
 static atomic_bool closed;
+static enum shortfall limited_by;
 
 void timeline_start(int64_t max_bytes)
 {
-    records_left = max_bytes / (int64_t)sizeof(struct spool_record);
+    int64_t room_bytes = spool_room_bytes();
+    limited_by = room_bytes < max_bytes ? SHORTFALL_SPOOL_FAILED : SHORTFALL_TIMELINE_CAPPED;
+    records_left = (room_bytes < max_bytes ? room_bytes : max_bytes) / (int64_t)sizeof(struct spool_record);
     closed = false;
 }
 
@@ -66,7 +69,7 @@ bool timeline_make_room(struct lane *lane)
         return false;
     int64_t left = atomic_fetch_sub(&records_left, GRANT_RECORDS);
     if (left <= 0)
-        return stop_for(SHORTFALL_TIMELINE_CAPPED);
+        return stop_for(limited_by);
     if (lane->cursor == buffer + SPOOL_BUFFER_RECORDS) {
         if (!append_buffer(lane, buffer))
             return stop_for(SHORTFALL_SPOOL_FAILED);

@@ -12,7 +12,7 @@ struct envelope {
     int64_t bytes;
 };
 
-/* Sets how much all lanes together may keep. */
+/* Sets how much all lanes together may keep, if the node has room for it. */
 void timeline_start(int64_t max_bytes);
 /* From now on no buffer is appended or reused, and no gap is marked. */
 void timeline_close(void);

@@ -5,12 +5,13 @@
 #ifndef MPYPROF_ACTIONS_H
 #define MPYPROF_ACTIONS_H
 
+#include "lib/safekeeping.h"
 #include "pmpi/clock_anchors.h"
-#include "pmpi/completion.h"
-#include "pmpi/operations.h"
 #include "pmpi/session.h"
+#include "pmpi/waiting.h"
 
 /* What the call is on. */
+#define ON_KNOWN_COMM(comm) (call.on = handles_known_comm(comm))
 #define ON_COMM(comm) (call.on = handles_comm(comm))
 #define ON_WINDOW(win) operation_locate(&call, HANDLE_WINDOW, HANDLE(win))
 #define ON_FILE(file) operation_locate(&call, HANDLE_FILE, HANDLE(file))
@@ -19,6 +20,11 @@
 #define PEERS (call.on->peers.count)
 #define NEIGHBOURS handles_neighbours(comm, RANK)
 #define AT_ROOT(root) (call.on->inter ? (root) == MPI_ROOT : (root) == RANK)
+
+/* Before the call. */
+#define WAITS_FOR(kind, peer, tag) waiting_for_peer(&call, kind, peer, tag)
+#define WAITS_FOR_MEMBERS() waiting_for_members(&call)
+#define WAITS_FOR_REQUESTS() waiting_for_requests(&call, &watch)
 
 /* Sizes. */
 #define IN_PLACE (sendbuf == MPI_IN_PLACE)

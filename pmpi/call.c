@@ -5,7 +5,7 @@
 enum { REHEARSED_CALLS = 100 };
 
 atomic_bool call_recording;
-THREAD_LOCAL bool call_is_under_way;
+THREAD_LOCAL uintptr_t call_under_way;
 _Atomic uint32_t call_functions[WRAPPED_COUNT];
 
 uint32_t call_learn_function(enum wrapped wrapped)
@@ -30,6 +30,16 @@ uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope
     if (!persistent)
         call_note(call, &envelope, number);
     return number;
+}
+
+bool call_drop_abandoned(const struct call *call)
+{
+    if (call->frame < call_under_way)
+        return false;
+    struct lane *lane = recorder_current_lane;
+    if (lane && lane->top->key == (uintptr_t)&call_recording)
+        call_tree_pop(lane, lane->shared->last_ticks);
+    return true;
 }
 
 static void rehearse(void *unused)

@@ -18,6 +18,7 @@ struct call {
     const struct communicator *on;
     struct communicator described; /* what `on` points to, if it is not a thread's usual one */
     struct lane *lane;
+    uintptr_t frame;
     uint32_t depth;
     int64_t end_ticks;
     int64_t bytes;
@@ -27,12 +28,16 @@ struct call {
 
 /* Between MPI_Init and MPI_Finalize, in the process that called them. */
 extern HIDDEN atomic_bool call_recording;
-/* Calls that MPI makes for the program, as MPI-IO does, are not the program's. */
-extern HIDDEN THREAD_LOCAL bool call_is_under_way;
+/*
+ * Calls that MPI makes for the program, as MPI-IO does, are not the program's. This is the frame of
+ * the wrapper under way, or 0; a flag would stay set after an exception or a longjmp through it.
+ */
+extern HIDDEN THREAD_LOCAL uintptr_t call_under_way;
 extern HIDDEN _Atomic uint32_t call_functions[WRAPPED_COUNT];
 
 ALWAYS_INLINE void call_prepare(struct call *call, const void *request)
 {
+    call->frame = (uintptr_t)__builtin_frame_address(0);
     call->request = request;
     call->status = NULL;
     call->on = NULL;
@@ -52,17 +57,22 @@ ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
     if (UNLIKELY(!call->lane))
         return false;
     uint32_t function = atomic_load_explicit(&call_functions[wrapped], memory_order_relaxed);
-    if (UNLIKELY(!call_tree_enter(call->lane, LIKELY(function) ? function : call_learn_function(wrapped), NULL)))
+    if (UNLIKELY(!call_tree_enter(call->lane, LIKELY(function) ? function : call_learn_function(wrapped), &call_recording)))
         return false;
     call->depth = call_tree_depth(call->lane);
-    call_is_under_way = true;
+    call->lane->shared->wait_count = 0;
+    call_under_way = call->frame;
     return true;
 }
 
+/* True if the call under way cannot be, since it lies no further out on the stack than this. */
+COLD bool call_drop_abandoned(const struct call *call);
+
 /* If not, the call is only to be passed on. */
-ALWAYS_INLINE bool call_is_wanted(void)
+ALWAYS_INLINE bool call_is_wanted(const struct call *call)
 {
-    return LIKELY(atomic_load_explicit(&call_recording, memory_order_relaxed) && !call_is_under_way);
+    return LIKELY(atomic_load_explicit(&call_recording, memory_order_relaxed) ) &&
+           (LIKELY(!call_under_way) || call_drop_abandoned(call));
 }
 
 /* Takes the mode again, so that the compiler knows it in the code that follows. */
@@ -89,7 +99,7 @@ ALWAYS_INLINE void call_end_inline(struct call *call)
         else
             timeline_add_call(lane, RECORD_CALL, frame->node, frame->start_ticks, call->end_ticks);
     }
-    call_is_under_way = false;
+    call_under_way = 0;
     *lane->errno_address = call->saved_errno;
 }
 

@@ -8,7 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 BANNER = "/* Generated from pmpi/functions.txt. */"
-LOCATORS = {"comm": "ON_COMM(comm)", "win": "ON_WINDOW(win)", "file": "ON_FILE(file)"}
+LOCATORS = {  # before the call, and after it has proved the handle valid
+    "comm": ("ON_KNOWN_COMM(comm)", "if (!call.on) ON_COMM(comm)"),
+    "win": ("ON_WINDOW(win)", ""),
+    "file": ("ON_FILE(file)", ""),
+}
 FAMILIES = ("File_", "Comm_", "Buffer_")
 FORTRAN_SUFFIXES = ("_", "_f08_", "_f08ts_")
 
@@ -86,12 +90,16 @@ def relatives(row: Function, forms: str, vocabulary: dict[str, Parameter]) -> li
 def parse(text: str) -> list[Function]:
     text = re.sub(r"\n {8}", " ", text)
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
-    split = lines.index("[functions]")
-    vocabulary = parse_parameters(lines[1:split])
+    middle, split = lines.index("[waits]"), lines.index("[functions]")
+    vocabulary = parse_parameters(lines[1:middle])
+    pairs = (line.split(": ") for line in lines[middle + 1 : split])
+    waits = {word: action for words, action in pairs for word in words.split()}
     functions: list[Function] = []
     for line in lines[split + 1 :]:
-        if action := re.fullmatch(r" +(always|before|located|after|finally|instead): (.*)", line):
+        if action := re.fullmatch(r" +(always|before|waits|located|after|finally|instead): (.*)", line):
             functions[-1].actions[action[1]] = action[2]  # one dictionary serves all of a row
+            if action[1] == "after" and (word := action[2].partition("(")[0]) in waits:
+                functions[-1].actions.setdefault("waits", waits[word])
         elif row := re.fullmatch(r"(\w+) ([cirpPh]*) ?\((.*)\)", line):
             parameters = tuple(vocabulary[name] for name in row[3].split())
             functions += relatives(Function(row[1], parameters, hot="h" in row[2]), row[2], vocabulary)
@@ -110,18 +118,20 @@ def wrapper(function: Function) -> list[str]:
     request = "NULL" if function.mode == "CALL_BLOCKING" else "request"
     inline = "_inline" if function.hot and function.mode != "CALL_PERSISTENT" else ""
     by_parameter = (LOCATORS[p.name] for p in function.parameters if p.name in LOCATORS)
-    locator = actions.get("located") or next(by_parameter, "")
+    locator, confirm = ("", actions["located"]) if "located" in actions else next(by_parameter, ("", ""))
     body = [
         "struct call call",
         f"call_prepare(&call, {request})",
         actions.get("always", ""),
-        f"if (!call_is_wanted() || !call_enter{inline}(&call, WRAPPED_MPI_{function.name}))"
+        f"if (!call_is_wanted(&call) || !call_enter{inline}(&call, WRAPPED_MPI_{function.name}))"
         f" return {forward}",
         *(p.preparation for p in function.parameters),
+        locator,
         actions.get("before", ""),
+        actions.get("waits", ""),
         f"int result = {forward}",
         f"call_returned(&call, {function.mode})",
-        f"if (result == MPI_SUCCESS) {{ {locator}; {actions['after']}; }}"
+        f"if (result == MPI_SUCCESS) {{ {confirm}; {actions['after']}; }}"
         if "after" in actions
         else "",
         actions.get("finally", ""),

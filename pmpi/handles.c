@@ -67,13 +67,24 @@ void handles_start(void)
         handles_add_comm(predefined[i], &i, &made);
 }
 
-void handles_refresh_recent(MPI_Comm comm)
+bool handles_refresh_recent(MPI_Comm comm)
 {
-    handles_recent.generation = communicators_generation;
+    uint64_t generation = communicators_generation;
+    if (!communicators_find(HANDLE_COMM, HANDLE(comm), &handles_recent.communicator))
+        return false;
+    handles_recent.generation = generation;
     handles_recent.handle = HANDLE(comm);
-    struct communicator *found = &handles_recent.communicator;
-    if (!communicators_find(HANDLE_COMM, HANDLE(comm), found) && !handles_add_comm(comm, NULL, found))
-        *found = (struct communicator){0};
+    return true;
+}
+
+const struct communicator *handles_comm(MPI_Comm comm)
+{
+    static const struct communicator unknown;
+    struct communicator made;
+    if (!handles_known_comm(comm))
+        handles_add_comm(comm, NULL, &made);
+    const struct communicator *known = handles_known_comm(comm);
+    return known ? known : &unknown;
 }
 
 int handles_neighbours(MPI_Comm comm, int rank)

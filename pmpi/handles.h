@@ -16,15 +16,17 @@ extern THREAD_LOCAL struct recent_comm handles_recent PER_ABI(handles_recent);
 
 /* Describes the predefined communicators. */
 void handles_start(void) PER_ABI(handles_start);
-void handles_refresh_recent(MPI_Comm comm) PER_ABI(handles_refresh_recent);
+bool handles_refresh_recent(MPI_Comm comm) PER_ABI(handles_refresh_recent);
 
-ALWAYS_INLINE const struct communicator *handles_comm(MPI_Comm comm)
+/* NULL for one not yet described. It asks MPI nothing, so any handle will do. */
+ALWAYS_INLINE const struct communicator *handles_known_comm(MPI_Comm comm)
 {
-    if (UNLIKELY(handles_recent.handle != HANDLE(comm) ||
-                 handles_recent.generation != atomic_load_explicit(&communicators_generation, memory_order_relaxed)))
-        handles_refresh_recent(comm);
-    return &handles_recent.communicator;
+    bool is_recent = handles_recent.handle == HANDLE(comm) &&
+                     handles_recent.generation == atomic_load_explicit(&communicators_generation, memory_order_relaxed);
+    return LIKELY(is_recent) || handles_refresh_recent(comm) ? &handles_recent.communicator : NULL;
 }
+
+const struct communicator *handles_comm(MPI_Comm comm) PER_ABI(handles_comm);
 
 /* Describes a communicator that has just been made. False for MPI_COMM_NULL. */
 bool handles_add_comm(MPI_Comm comm, const uint64_t *origin, struct communicator *made) PER_ABI(handles_add_comm);

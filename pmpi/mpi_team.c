@@ -85,11 +85,17 @@ static struct team team_on(MPI_Comm comm)
     return team;
 }
 
-/* As the last collective on MPI_COMM_WORLD, it cannot be mistaken for one of the program's. */
-bool mpi_team_gather(void)
+/*
+ * As the last collectives on MPI_COMM_WORLD, these cannot be mistaken for the program's. A late
+ * rank may pass the first on the strength of ranks that have since given up, but not the second.
+ */
+bool mpi_team_gather(int64_t patience_ns)
 {
     MPI_Request request;
-    return pmpi.Ibarrier(pmpi.world, &request) == MPI_SUCCESS && wait_for(&request, INT64_MAX);
+    for (int round = 0; round < (patience_ns == INT64_MAX ? 1 : 2); round++)
+        if (pmpi.Ibarrier(pmpi.world, &request) != MPI_SUCCESS || !wait_for(&request, patience_ns))
+            return false;
+    return true;
 }
 
 /* MPI_Comm_dup would run the program's attribute callbacks, perhaps after Python has gone. */

@@ -5,8 +5,8 @@
 #include "common/team.h"
 #include "pmpi/abi.h"
 
-/* Waits for all ranks to reach MPI_Finalize. False if some rank will never join. */
-bool mpi_team_gather(void) PER_ABI(mpi_team_gather);
+/* Waits for all ranks to reach MPI_Finalize. False if they have not after `patience_ns`. */
+bool mpi_team_gather(int64_t patience_ns) PER_ABI(mpi_team_gather);
 
 struct team mpi_team_of_world(void) PER_ABI(mpi_team_of_world);
 /* The members that give the same non-negative colour; with `by_node`, only those of one node. */

@@ -16,7 +16,7 @@
 #include <strings.h>
 
 struct rebinding {
-    void *stand_in;
+    struct link_map *stand_in, *writer, *object;
     bool complete;
 };
 
@@ -25,7 +25,11 @@ static bool choose_mpi(struct import *import, void *context)
     struct rebinding *rebinding = context;
     if (!strcasestr(import->name, "mpi") || !dlsym(rebinding->stand_in, import->name))
         return false;
-    import->address = mpi_library_symbol(import->name);
+    char guarded[128];
+    TEXT_SET(guarded, "mpyprof_guarded_%s", import->name);
+    import->address = rebinding->object == rebinding->writer ? NULL : dlsym(rebinding->writer, guarded);
+    if (!import->address)
+        import->address = mpi_library_symbol(import->name);
     rebinding->complete &= import->address != NULL;
     return true;
 }
@@ -49,17 +53,16 @@ static void keep_memory_mapped(void *writer)
 
 collect_function *parallel_writer_load(const char *abi)
 {
-    struct rebinding rebinding = {load(LM_ID_NEWLM, "stand-in", abi), true};
+    struct rebinding rebinding = {.stand_in = load(LM_ID_NEWLM, "stand-in", abi), .complete = true};
     Lmid_t namespace;
-    void *writer = NULL;
     if (rebinding.stand_in && dlinfo(rebinding.stand_in, RTLD_DI_LMID, &namespace) == 0)
-        writer = load(namespace, "writer", abi);
+        rebinding.writer = load(namespace, "writer", abi);
     collect_function *collect = NULL;
-    if (writer) {
-        for (struct link_map *object = rebinding.stand_in; object; object = object->l_next)
-            loaded_objects_rebind(object, choose_mpi, &rebinding);
-        keep_memory_mapped(writer);
-        collect = (collect_function *)dlsym(writer, COLLECT_SYMBOL);
+    if (rebinding.writer) {
+        for (rebinding.object = rebinding.stand_in; rebinding.object; rebinding.object = rebinding.object->l_next)
+            loaded_objects_rebind(rebinding.object, choose_mpi, &rebinding);
+        keep_memory_mapped(rebinding.writer);
+        collect = (collect_function *)dlsym(rebinding.writer, COLLECT_SYMBOL);
     }
     dlerror();
     return rebinding.complete ? collect : NULL;

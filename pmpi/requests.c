@@ -54,6 +54,17 @@ uint32_t requests_add(enum request_table table, uintptr_t handle, const struct r
     return number;
 }
 
+bool requests_peek(uintptr_t handle, struct envelope *envelope)
+{
+    spin_lock(&lock);
+    const struct entry *entry = newest(TABLE_OF_REQUESTS, handle);
+    bool active = entry && entry->request.number;
+    if (active)
+        *envelope = entry->request.envelope;
+    spin_unlock(&lock);
+    return active;
+}
+
 bool requests_start(uintptr_t handle, struct request *started)
 {
     spin_lock(&lock);

@@ -37,6 +37,8 @@ ALWAYS_INLINE void requests_expect_cancels(void)
 
 /* Gives the request a number, unless it has one or is persistent, and returns that. */
 uint32_t requests_add(enum request_table table, uintptr_t handle, const struct request *request);
+/* False unless the request is active. */
+bool requests_peek(uintptr_t handle, struct envelope *envelope);
 /* Gives a persistent request the number of a new round. */
 bool requests_start(uintptr_t handle, struct request *started);
 /* Ends a request; a persistent one only falls idle, unless `freed`. False if it was not active. */

@@ -3,14 +3,18 @@
 #include "lib/ending.h"
 #include "lib/launcher.h"
 #include "lib/process_facts.h"
+#include "lib/roll_call.h"
+#include "lib/safekeeping.h"
 #include "lib/settings.h"
 #include "pmpi/clock_alignment.h"
 #include "pmpi/handles.h"
 #include "pmpi/parallel_writer.h"
+#include "pmpi/waiting.h"
 
 #include <pthread.h>
 
-static bool started;
+static bool started, has_stranger;
+static int world_size;
 
 /* A forked child is not a rank, whatever MPI would let it do. */
 static void after_fork_in_child(void)
@@ -45,17 +49,20 @@ static void start_session(void)
     started = true;
     pthread_atfork(NULL, NULL, after_fork_in_child);
     say_what_is_wrong(rank, ranks);
+    world_size = ranks;
+    has_stranger = ranks > 1 && roll_call_finds_stranger();
     if (!recorder_start())
         return;
     handles_start();
     call_measure_cost();
+    safekeeping_start();
     recorder_mpi_started(rank, ranks, parent != pmpi.comm_null, mpi_library.version);
     call_recording = true;
 }
 
 static int initialise(enum wrapped wrapped, int *argc, char ***argv, int required, int *provided)
 {
-    bool outermost = !call_is_under_way && !started;
+    bool outermost = !call_under_way && !started;
     if (outermost && recorder_start())
         spool_become_owner();
     struct call call;
@@ -85,23 +92,34 @@ int session_init_thread(int *argc, char ***argv, int required, int *provided)
     return initialise(WRAPPED_MPI_Init_thread, argc, argv, required, provided);
 }
 
-/* The call recorded as MPI_Finalize is the wait for the last rank to get there. */
-static bool gather_and_stop(void)
+/*
+ * The call recorded as MPI_Finalize is the wait for the last rank to get there. Whether a rank on
+ * another node is slow or lacks the preload cannot be told, so that wait has a limit.
+ */
+static const char *gather_and_stop(void)
 {
     struct call call;
     call_prepare(&call, NULL);
     recorder_mpi_finalizing();
-    bool entered = call_is_wanted() && call_enter(&call, WRAPPED_MPI_Finalize);
+    bool entered = call_is_wanted(&call) && call_enter(&call, WRAPPED_MPI_Finalize);
     call_recording = false;
-    bool gathered = settings.collect == COLLECT_AT_FINALIZE && mpi_team_gather();
+    if (entered) {
+        call.on = handles_comm(pmpi.world);
+        waiting_for_members(&call);
+    }
+    bool one_node = launcher_describe().local_ranks >= world_size;
+    const char *obstacle = NULL;
+    if (has_stranger)
+        obstacle = "some ranks lack the preload";
+    else if (settings.collect == COLLECT_AT_FINALIZE && !mpi_team_gather(one_node || !settings.finalize_wait_ns ? INT64_MAX : settings.finalize_wait_ns))
+        obstacle = "some ranks lack the preload, or were later than MPYPROF_FINALIZE_WAIT";
     if (entered) {
         call_returned(&call, CALL_BLOCKING);
-        uint32_t world = handles_comm(pmpi.world)->number;
-        call_note(&call, &(struct envelope){OPERATION_BARRIER, world, PEER_NONE, TAG_NONE, 0}, 0);
+        operation_without_peer(&call, OPERATION_BARRIER, 0);
         call_end(&call);
     }
     recorder_stop();
-    return gathered;
+    return obstacle;
 }
 
 int session_finalize(void)
@@ -109,14 +127,16 @@ int session_finalize(void)
     if (started) {
         int saved_errno = errno;
         started = false;
-        if (gather_and_stop()) {
+        const char *obstacle = gather_and_stop();
+        if (settings.collect == COLLECT_LATER || obstacle) {
+            ending_apart(settings.collect == COLLECT_LATER ? NULL : obstacle);
+        } else {
             struct team world = mpi_team_of_world();
             clock_alignment_run(&world);
             ending_together(&world, settings.writer == WRITER_AUTO ? parallel_writer_load(ABI_NAME) : NULL);
             mpi_team_free(&world);
-        } else {
-            ending_apart(settings.collect == COLLECT_LATER ? NULL : "some ranks never joined");
         }
+        safekeeping_stop();
         errno = saved_errno;
     }
     return ((int (*)(void))dispatch_next[WRAPPED_MPI_Finalize])();

@@ -7,6 +7,7 @@ source "$(dirname "$0")/common.sh"
 install_packages "${build_packages[@]}" git curl ca-certificates gfortran python3-dev hdf5-tools \
     openmpi-bin libopenmpi-dev libhdf5-openmpi-dev python3-mpi4py python3-numpy python3-h5py-mpi \
     eztrace clang-format clang-tidy shellcheck man-db iproute2 environment-modules \
+    clang libclang-rt-dev slurmctld slurmd slurm-client munge \
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 
 environments=$top/build/env
@@ -55,7 +56,10 @@ make_environment() {
     papi) from_conda papi ;;
     wheels) from_pip mpich mpi4py numpy h5py python-papi ;;
     wheel-openmpi) from_pip mpi4py numpy ;;
-    abi) mpi4py_from_source "$PWD/py3.14/bin/mpicc_abi" ;;
+    abi)
+        LDFLAGS=-Wl,-rpath,$PWD/py3.14/lib mpi4py_from_source "$PWD/py3.14/bin/mpicc_abi"
+        from_pip numpy
+        ;;
     mpi4py-source)
         py3.11/bin/pip download --quiet --no-deps --no-binary mpi4py --dest "$name" mpi4py==4.1.2
         tar -xf "$name"/*.tar.gz -C "$name" --strip-components 1

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,6 +60,13 @@ PYTHONS = ["py3.9", "py3.10", "py3.11", "py3.12", "py3.13", "py3.14", "py3.14t",
 
 def succeeds(*command):
     return subprocess.run(command, capture_output=True, check=False).returncode == 0
+
+
+def wait_until(condition, seconds=60, step=0.002):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(step)
 
 
 def needs_namespaces(*options):
@@ -170,8 +178,9 @@ class Job:
             libraries = (*libraries, shared("yield_when_idle.c"))
         return [*STACKS[stack].mpirun, "-np", ranks, *self.preload(*libraries, **settings), *command]
 
-    def mpirun(self, ranks, *command, status=0, env=None, **options):
-        return self.run(*self.launch(ranks, *command, **options), status=status, env=env)
+    def mpirun(self, ranks, *command, status=0, env=None, timeout=120, **options):
+        words = self.launch(ranks, *command, **options)
+        return self.run(*words, status=status, env=env, timeout=timeout)
 
     def alone(self, interpreter, *arguments, status=0, **settings):
         return self.run(*self.preload(**settings), python(interpreter), *arguments, status=status)
@@ -185,6 +194,12 @@ class Job:
     def spools(self):
         return sorted(self.spool.glob("mpyprof-*"))
 
+    def checkpoints(self):
+        return sorted(self.folder.glob("*.checkpoint"))
+
+    def wait_for_keeper(self):
+        wait_until(lambda: not succeeds("pgrep", "--full", f"mpyprof-keeper {self.spool}"))
+
     def files(self):
         return sorted(path.name for path in self.folder.iterdir() if path.suffix != ".py")
 
@@ -197,7 +212,7 @@ def said(result):
 def build_unit_test(job, name, compiler, *options):
     """Builds it with the recorder alone, apart from configure's choices."""
     (job.folder / "config.h").touch()
-    sources = [*TOP.glob("lib/*.c"), *TOP.glob("common/*.c"), TOP / "pyhooks/c_stack.c"]
+    sources = [*TOP.glob("lib/*.c"), *TOP.glob("common/*.c"), TOP / "pyhooks/c_stack.c", TOP / "pmpi/requests.c"]
     flags = ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers", "-D_GNU_SOURCE"]
     flags += ["-I.", f"-I{TOP}", *PLACES, *options]
     job.run(compiler, *flags, TOP / f"tests/unit/{name}.c", *sources, "-o", name)

@@ -57,11 +57,11 @@ def test_h5py_and_every_library_stay_the_programs_own(job, flavour):
         options = dict(driver="mpio", comm=world) if together else {{}}
         with h5py.File("own.h5" if together else f"own{{rank}}.h5", "w", **options) as file:
             file.create_dataset("x", (2,), "i4")[rank] = 7 + rank
+        with h5py.File("own.h5" if together else f"own{{rank}}.h5", **options) as file:
+            found = file["x"][:], version, h5py.version.hdf5_version
         MPI.Finalize()
         import ssl, zlib
-        if rank == 0:
-            with h5py.File("own.h5" if together else "own0.h5") as file:
-                print(file["x"][:], version, h5py.version.hdf5_version, ssl.OPENSSL_VERSION, zlib.ZLIB_RUNTIME_VERSION)
+        if rank == 0: print(*found, ssl.OPENSSL_VERSION, zlib.ZLIB_RUNTIME_VERSION)
     """)
     mpirun, interpreter = H5PY[flavour]
     output = same_without_us(job, [*mpirun, "-np", 2], interpreter, script)

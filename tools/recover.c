@@ -11,8 +11,8 @@
 static void print_help(void)
 {
     puts("Usage: mpyprof-recover [OPTION]... DIR\n"
-         "Build a trace from a spool, or from a folder that holds one, and print its path.\n"
-         "The spool is left as it is.\n"
+         "Build a trace from a spool, a checkpoint, or a folder that holds one, and print its\n"
+         "path. Of a running job it gives a snapshot. The input is left as it is.\n"
          "\n"
          "  -o, --output TRACE  where to write; by default, where the job would have\n"
          "  --process PID       take only this process and its children\n"

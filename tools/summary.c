@@ -2,10 +2,14 @@
 
 #include "common/rank_list.h"
 #include "tools/cli.h"
+#include "tools/leftovers.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 enum { MOST_RANKS_LISTED_UNASKED = 256 };
 
@@ -66,20 +70,42 @@ static void summarise(struct summary *summary, struct trace *trace, printer *pri
     }
     summary->per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
     if (profile_compute(&summary->profile, trace, summary->rank_list, summary->per_rank && print != summary_print_text) &&
-        verdict_find(&summary->verdict, &summary->profile) &&
+        verdict_find(&summary->verdict, &summary->profile) && standing_find(&summary->standing, &summary->profile) &&
         (!summary->tree || call_paths_merge(&summary->paths, &summary->profile)))
         print(summary);
+    standing_free(&summary->standing);
     free(summary->paths.items);
     profile_free(&summary->profile);
+}
+
+/* Not all of an HDF5 file is under a checksum, and the library trusts what is not. */
+static void on_crash(int number)
+{
+    static const char line[] = "mpyprof: the trace is damaged: reading it crashed\n";
+    (void)number;
+    ssize_t written = write(STDERR_FILENO, line, sizeof line - 1);
+    (void)written;
+    _exit(EXIT_FAILED);
 }
 
 int main(int argc, char **argv)
 {
     struct summary summary = {0};
     printer *print = read_options(&summary, argc, argv);
-    struct trace trace;
-    if (trace_open(&trace, cli_only_operand(&cli, argc, argv, "trace")))
+    const char *path = cli_only_operand(&cli, argc, argv, "trace");
+    signal(SIGSEGV, on_crash);
+    signal(SIGFPE, on_crash);
+    struct trace trace = {0};
+    char folder[PATH_MAX];
+    if (leftovers_at(path)) {
+        failure_set(&trace.failure, "%s is not yet a trace; make it one with: mpyprof-recover %s", path, path);
+    } else if (access(path, F_OK) != 0 && leftovers_of(path, 0, folder)) {
+        failure_set(&trace.failure, "%s was never finished; build it with: mpyprof-recover %s", path, folder);
+    } else if (trace_open(&trace, path)) {
+        if (leftovers_of(path, trace.facts.start_unix_ns, folder) && !strstr(folder, trace.facts.run))
+            text_say("a later run has not finished its trace; for that one: mpyprof-recover %s", folder);
         summarise(&summary, &trace, print);
+    }
     trace_close(&trace);
     return cli_finish(&trace.failure);
 }

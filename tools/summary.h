@@ -4,6 +4,7 @@
 
 #include "analysis/call_paths.h"
 #include "analysis/verdict.h"
+#include "analysis/whereabouts.h"
 
 struct summary {
     const char *rank_list;
@@ -11,6 +12,7 @@ struct summary {
     bool per_rank, tree;
     struct profile profile;
     struct verdict verdict;
+    struct standing standing;
     call_paths paths; /* with `tree` */
 };
 

@@ -8,6 +8,12 @@
 
 enum { FUNCTION_LINES = 8, MPI_LINES = 5, TREE_LINES = 30, DEEPEST_INDENT = 24 };
 
+/* An incomplete trace gives part of the screen to the last stacks. */
+static size_t lines_for(const struct summary *summary, size_t usual)
+{
+    return summary->top ? summary->top : summary->profile.facts.complete ? usual : usual / 2;
+}
+
 static void print_spread(int64_t calls, double min_s, double mean_s, double max_s)
 {
     printf("%8s %8s %8s %8s", wording_count(calls).text, wording_seconds(min_s).text, wording_seconds(mean_s).text, wording_seconds(max_s).text);
@@ -32,7 +38,7 @@ void summary_print_functions(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     size_t printed = 0;
-    for (size_t i = 0; i < profile->ranked.count && printed < (summary->top ? summary->top : FUNCTION_LINES); i++) {
+    for (size_t i = 0; i < profile->ranked.count && printed < lines_for(summary, FUNCTION_LINES); i++) {
         if (profile->ranked.items[i]->kind == FUNCTION_MPI)
             continue;
         if (!printed++) {
@@ -70,7 +76,7 @@ void summary_print_mpi_calls(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     size_t printed = 0;
-    for (size_t i = 0; i < profile->ranked.count && printed < (summary->top ? summary->top : MPI_LINES); i++) {
+    for (size_t i = 0; i < profile->ranked.count && printed < lines_for(summary, MPI_LINES); i++) {
         if (profile->ranked.items[i]->kind != FUNCTION_MPI)
             continue;
         if (!printed++) {

@@ -2,8 +2,6 @@
 #include "tools/summary.h"
 #include "tools/wording.h"
 
-#include <stdlib.h>
-
 enum { JSON_FORMAT_VERSION = 1 };
 
 static const char *known(const char *text)
@@ -46,7 +44,7 @@ static void print_run(struct json *json, const struct summary *summary)
     json_close(json, '}');
 }
 
-static void print_rank(struct json *json, const struct profile *profile, size_t position)
+static void print_rank(struct json *json, const struct profile *profile, const struct whereabouts *where, size_t position)
 {
     const struct rank_profile *rank = &profile->ranks.items[position];
     json_open(json, NULL, '{');
@@ -68,13 +66,13 @@ static void print_rank(struct json *json, const struct profile *profile, size_t 
     for (size_t i = 0; i < profile->counters.count; i++)
         json_count(json, profile->counters.items[i].name, profile->counters.items[i].totals[position]);
     json_close(json, '}');
-    function_list stack = {0};
-    profile_last_stack(profile, rank->rank, &stack);
     json_open(json, "last_stack", '[');
-    for (size_t i = 0; i < stack.count; i++)
-        json_text(json, NULL, stack.items[i]->name);
+    for (size_t i = 0; i < where->stack.count; i++)
+        json_text(json, NULL, where->stack.items[i]->name);
     json_close(json, ']');
-    free(stack.items);
+    json_real(json, "in_last_call_s", where->since_s);
+    json_count(json, "waits_for_rank", where->waits_for ? where->waits_for->rank->rank : TRACE_UNKNOWN);
+    json_flag(json, "deadlocked", where->in_cycle);
     json_close(json, '}');
 }
 
@@ -179,7 +177,7 @@ void summary_print_json(const struct summary *summary)
     print_run(&json, summary);
     json_open(&json, "per_rank", '[');
     for (size_t i = 0; i < profile->ranks.count; i++)
-        print_rank(&json, profile, i);
+        print_rank(&json, profile, &summary->standing.ranks[i], i);
     json_close(&json, ']');
     json_open(&json, "functions", '[');
     for (size_t i = 0; i < summary_listed_functions(summary); i++)

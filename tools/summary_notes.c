@@ -16,7 +16,7 @@ static const struct {
     {SHORTFALL_PYTHON_UNKNOWN, "This Python is not a known version; calls may be missing"},
     {SHORTFALL_PYTHON_HOOK_TAKEN, "Another tool took Python's hook; calls may be missing"},
     {SHORTFALL_CALLS_LOST, "Some calls were too deep, or found no room, and are not counted"},
-    {SHORTFALL_SPOOL_FAILED, "The spool's disk was full or gone; the timeline ends early"},
+    {SHORTFALL_SPOOL_FAILED, "The spool ran out of room, or was deleted; the timeline ends early"},
     {SHORTFALL_TIMELINE_CAPPED, "The timeline ends at MPYPROF_MAX_TIMELINE; totals are exact"},
     {SHORTFALL_PATHS_FOLDED, "Call paths past the limit were folded; totals are exact"},
     {SHORTFALL_FUNCTIONS_MERGED, "Functions past the limit count as <other functions>"},

@@ -1,4 +1,5 @@
 /* The text report: the verdict, and the order of the sections that follow it. */
+#include "tools/standing_text.h"
 #include "tools/summary.h"
 #include "tools/wording.h"
 
@@ -36,6 +37,12 @@ static void print_verdict(const struct summary *summary)
 
 void summary_print_text(const struct summary *summary)
 {
+    if (!summary->profile.facts.complete) {
+        puts("This trace is incomplete. Where the ranks were last seen:");
+        standing_print(&summary->standing, &summary->profile,
+                       summary->per_rank ? (struct standing_limits){SIZE_MAX, 64, SIZE_MAX} : (struct standing_limits){3, 3, 2});
+        putchar('\n');
+    }
     print_verdict(summary);
     putchar('\n');
     print_heading(summary);

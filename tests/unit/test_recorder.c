@@ -1,5 +1,6 @@
 #include "lib/functions.h"
 #include "lib/recorder.h"
+#include "pmpi/requests.h"
 #include "pyhooks/c_stack.h"
 #include "tests/unit/check.h"
 
@@ -72,6 +73,10 @@ static void *record_calls(void *calls)
     for (int i = 0; i < CALLS; i++) {
         node = enter("threaded");
         call_tree_exit(recorder_lane());
+        /* All threads use one handle, as they do when MPI reuses it. */
+        struct request request = {0};
+        requests_add(TABLE_OF_REQUESTS, 1, &request);
+        CHECK(requests_end(TABLE_OF_REQUESTS, 1, UINT64_MAX, false, &request));
     }
     *(int64_t *)calls = node->calls;
     return NULL;

@@ -1,0 +1,42 @@
+#include "collector/guarded_writes.h"
+
+#include "common/compiler.h"
+
+#include <mpi.h>
+
+static bool failed;
+
+bool guarded_writes_failed(void)
+{
+    return failed;
+}
+
+static int as_written(int result, int count, MPI_Datatype type, MPI_Status *status)
+{
+    MPI_Count size = 0, written = 0;
+    MPI_Type_size_x(type, &size);
+    if (result == MPI_SUCCESS && status != MPI_STATUS_IGNORE)
+        MPI_Get_elements_x(status, MPI_BYTE, &written);
+    if (result != MPI_SUCCESS || (status != MPI_STATUS_IGNORE && written < count * size)) {
+        failed = true;
+        if (status != MPI_STATUS_IGNORE)
+            MPI_Status_set_elements_x(status, MPI_BYTE, count * size);
+    }
+    return MPI_SUCCESS;
+}
+
+EXPORTED int mpyprof_guarded_MPI_File_write_at(MPI_File file, MPI_Offset offset, const void *bytes, int count, MPI_Datatype type, MPI_Status *status)
+{
+    return as_written(MPI_File_write_at(file, offset, bytes, count, type, status), count, type, status);
+}
+
+EXPORTED int mpyprof_guarded_MPI_File_write_at_all(MPI_File file, MPI_Offset offset, const void *bytes, int count, MPI_Datatype type, MPI_Status *status)
+{
+    return as_written(MPI_File_write_at_all(file, offset, bytes, count, type, status), count, type, status);
+}
+
+EXPORTED int mpyprof_guarded_MPI_File_set_size(MPI_File file, MPI_Offset size)
+{
+    failed |= MPI_File_set_size(file, size) != MPI_SUCCESS;
+    return MPI_SUCCESS;
+}

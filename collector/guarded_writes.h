@@ -1,0 +1,12 @@
+/*
+ * HDF5's writes are rebound to functions here, which keep a failure to themselves. So every member
+ * goes on making the same collective calls, and the team agrees on the failure afterwards.
+ */
+#ifndef MPYPROF_GUARDED_WRITES_H
+#define MPYPROF_GUARDED_WRITES_H
+
+#include <stdbool.h>
+
+bool guarded_writes_failed(void);
+
+#endif

@@ -1,0 +1,10 @@
+/* Finds a rank that lacks the preload without sending it a message, which its program could take. */
+#ifndef MPYPROF_ROLL_CALL_H
+#define MPYPROF_ROLL_CALL_H
+
+#include <stdbool.h>
+
+/* Just after MPI_Init, when all ranks are alive. It sees this node only. */
+bool roll_call_finds_stranger(void);
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * Notes in the lane whom a call is about to wait for, so that a hang can be explained from outside.
+ * This runs before MPI has checked the arguments, so it asks MPI nothing.
+ */
+#ifndef MPYPROF_WAITING_H
+#define MPYPROF_WAITING_H
+
+#include "pmpi/completion.h"
+#include "pmpi/operations.h"
+
+ALWAYS_INLINE void waiting_add(struct call *call, const struct envelope *envelope)
+{
+    struct spool_lane *lane = call->lane->shared;
+    lane->waits[lane->wait_count++] = (struct spool_wait){envelope->kind, envelope->communicator, envelope->peer, envelope->tag};
+}
+
+ALWAYS_INLINE void waiting_for_peer(struct call *call, enum operation_kind kind, int peer, int tag)
+{
+    if (call->request || !call->on || peer == MPI_PROC_NULL)
+        return;
+    struct envelope envelope = operation_with(call, kind, peer, tag, 0);
+    waiting_add(call, &envelope);
+}
+
+/* Members enter a communicator's collectives in one order, so the counts tell who is behind. */
+ALWAYS_INLINE void waiting_for_members(struct call *call)
+{
+    if (!call->on || !call->on->record)
+        return;
+    ((struct spool_communicator *)spool_at(call->on->record))->collectives++;
+    if (!call->request)
+        waiting_add(call, &(struct envelope){OPERATION_BARRIER, call->on->number, PEER_NONE, TAG_NONE, 0});
+}
+
+/* Which of them are still pending is not known; the first few are noted. */
+static inline void waiting_for_requests(struct call *call, const struct watch *watch)
+{
+    for (int i = 0; i < watch->count && call->lane->shared->wait_count < SPOOL_MAX_WAITS; i++) {
+        struct envelope envelope;
+        if (watch->before[i] != pmpi.request_null && requests_peek(HANDLE(watch->before[i]), &envelope))
+            waiting_add(call, &envelope);
+    }
+}
+
+#endif

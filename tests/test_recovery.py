@@ -1,0 +1,151 @@
+"""Jobs that are killed, crash or hang."""
+
+import os
+import random
+import shutil
+import signal
+import struct
+import time
+
+import pytest
+from harness import PROGRAMS, STACKS, python, said, shared, wait_until
+from trace_reader import events, table
+
+OPEN = 4
+
+
+@pytest.mark.parametrize("ending", ["kill", "term", "segfault", "abort", "exception", "_exit"])
+def test_every_finished_call_survives(job, ending):
+    program = ["-m", "mpi4py", PROGRAMS / "doomed.py", ending]
+    plain = job.run("mpirun.mpich", "-np", 2, python("py3.11"), *program, status=None)
+    assert job.mpirun(2, *program, status=None).returncode in (plain.returncode, 9)
+    if ending in ("term", "abort", "exception"):
+        assert job.checkpoints(), "written before the rank ended"
+    job.wait_for_keeper()
+    shutil.rmtree(job.spools()[0])
+    (line,) = said(job.run("mpyprof-summary", "trace.h5", status=1))
+    assert line == f"trace.h5 was never finished; build it with: mpyprof-recover {job.checkpoints()[0]}"
+    job.run("mpyprof-recover", job.checkpoints()[0])
+
+    summary = job.summary()
+    assert (summary["complete"], summary.calls("finished"), summary.calls("MPI_Barrier")) == (False, [1000] * 2, [1, 1])
+    first, second = summary["per_rank"]
+    assert (first["last_stack"][-2:], first["waits_for_rank"]) == (["waiting", "MPI_Mprobe"], 1)
+    assert first["mpi_s"] > 0.25
+    assert "MPI_Abort" in second["last_stack"] if ending in ("abort", "exception") else "doomed" in second["last_stack"]
+    assert sum(bool(node["flags"] & OPEN) for node in table(job.trace, "nodes", 0)) == len(first["last_stack"])
+    assert "MPI_Mprobe" in {event.name for event in events(job.trace, 0)}
+    assert job.text().startswith("This trace is incomplete.")
+
+
+def test_rank_that_exits_unfinalized_leaves_a_trace(job):
+    result = job.mpirun(2, PROGRAMS / "doomed.py", "exit", status=None)
+    assert said(result) == [f"a rank exited without MPI_Finalize; wrote {job.trace}, which is incomplete"]
+    assert job.summary().calls("finished") == [1000, 1000]
+
+
+def test_sigterm_does_to_the_program_what_it_did(job):
+    script = job.script("""
+        import os, signal, sys
+        from mpi4py import MPI
+        print(signal.getsignal(signal.SIGTERM) == signal.SIG_DFL, flush=True)
+        if sys.argv[1] == "handled": signal.signal(signal.SIGTERM, lambda *_: print("handled"))
+        os.kill(os.getpid(), signal.SIGTERM)
+    """)
+    assert job.alone("py3.11", script, "handled").stdout == "True\nhandled\n"
+    assert job.files() == ["trace.h5"]
+    assert job.alone("py3.11", script, "default", status=-signal.SIGTERM).stdout == "True\n"
+    assert "a later run has not finished" in job.run("mpyprof-summary", "trace.h5").stderr
+    assert "mpyprof-recover" in said(job.run("mpyprof-summary", job.spools()[0], status=1))[0]
+
+
+def test_200_kills_at_random_moments(job):
+    generator, count = random.Random(4), job.folder / "count"
+    for _ in range(200):
+        count.write_bytes(bytes(8))
+        with job.start(*job.preload(CHECKPOINT=0), python("py3.11"), PROGRAMS / "counting.py") as process:
+            wait_until(lambda: any(count.read_bytes()))
+            time.sleep(generator.uniform(0, 0.03))
+            process.kill()
+        (published,) = struct.unpack("q", count.read_bytes())
+        job.run("mpyprof-recover", job.spool)
+        summary = job.summary()
+        assert {summary.calls(name)[0] - published for name in ("step", "MPI_Barrier")} <= {0, 1}
+        assert summary["per_rank"][0]["timeline_events"] >= published
+        assert summary["per_rank"][0]["shortfalls"] == 0
+        job.trace.unlink()
+        shutil.rmtree(job.spools()[0])
+
+
+def test_kill_in_the_middle_of_the_write(job):
+    env = {"FAIL_AFTER": "5", "FAIL_FATALLY": "1"}
+    result = job.mpirun(2, PROGRAMS / "imbalance.py", libraries=[shared("failing_writes.c")], env=env, status=None)
+    assert result.returncode
+    assert not job.trace.exists()
+    job.run("mpyprof-recover", job.spool)
+    assert job.summary()["verdict"]["function"] == "work"
+
+
+def test_checkpoints_on_an_interval_and_snapshots_while_running(job):
+    (job.folder / "count").write_bytes(bytes(8))
+    with job.start(*job.launch(1, PROGRAMS / "counting.py", CHECKPOINT="0.2s", MAX_TIMELINE="3M")) as process:
+        wait_until(lambda: job.checkpoints() and list(job.checkpoints()[0].iterdir()))
+        seen = []
+        for source in (job.checkpoints()[0], job.spool, job.checkpoints()[0]):
+            time.sleep(1)
+            job.run("mpyprof-recover", source)
+            seen.append(job.summary().calls("step")[0])
+        assert 0 < seen[0] < seen[1] < seen[2]
+        assert job.summary()["per_rank"][0]["timeline_events"] > 100_000
+        assert len([path for path in job.checkpoints()[0].iterdir() if path.suffix != ".new"]) == 1
+        assert process.poll() is None
+
+
+HANGS = {
+    "cycle": (
+        "world.recv(source=(world.rank + 1) % 3, tag=5) if world.rank < 3 else world.Barrier()",
+        ["Deadlock, each waiting for the next: rank 0 -> 1 -> 2 -> 0.", "ranks 0-2:", ": from rank 2, tag 5, on MPI_COMM_WORLD"],
+    ),
+    "absent": (
+        "time.sleep(99) if world.rank == 2 else world.Allreduce(bytearray(1), bytearray(1), MPI.BOR)",
+        ["MPI_Allreduce on MPI_COMM_WORLD holds ranks 0-1,3; not there: rank 2.", "rank 2:\n  <module> (app.py:1)\n  hang (app.py:"],
+    ),
+    "requests": (
+        "world.Irecv(bytearray(1), 1, 8).Wait() if world.rank == 0 else world.Ssend(bytearray(1), 0, 9) if world.rank == 1 else None",
+        ["rank 0 -> 1 -> 0.", "from rank 1, tag 8", "to rank 0, tag 9", "MPI_Finalize on MPI_COMM_WORLD holds ranks 2-3; not there: ranks 0-1."],
+    ),
+}
+
+
+@pytest.mark.parametrize("hang", HANGS)
+def test_hang_is_explained_live_and_afterwards(job, hang):
+    body, expected = HANGS[hang]
+    script = job.script(f"""
+        import pathlib, time
+        from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        def hang(): {body}
+        world.Barrier()
+        pathlib.Path("ready.py").touch()
+        hang()
+    """)
+    with job.start(*job.launch(4, script, CHECKPOINT="0.3s")) as process:
+        wait_until((job.folder / "ready.py").exists)
+        time.sleep(1.5)
+        views = [job.run("mpyprof-top", "--once", folder).stdout for folder in (job.spool, job.folder)]
+        assert process.poll() is None
+        os.kill(process.pid, signal.SIGTERM)
+        process.wait()
+    job.wait_for_keeper()
+    job.run("mpyprof-recover", job.spool)
+    for view in (*views, job.text("--per-rank")):
+        assert [part for part in expected if part not in view] == [], view
+    assert job.summary()["per_rank"][0]["in_last_call_s"] > 1
+
+
+def test_open_mpi_job_is_recovered(job):
+    job.mpirun(2, PROGRAMS / "doomed.py", "kill", stack="openmpi4", status=None)
+    job.wait_for_keeper()
+    job.run("mpyprof-recover", job.folder)
+    assert job.summary().calls("finished") == [1000, 1000]
+    assert job.summary()["mpi_library"].startswith(STACKS["openmpi4"].library)

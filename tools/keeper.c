@@ -1,0 +1,97 @@
+/*
+ * mpyprof-keeper SPOOL CHECKPOINTS [INTERVAL_NS], which the library starts. It checkpoints a node's
+ * spools once or, given an interval, goes into the background and does so until the ranks are gone.
+ * It has no output: a checkpoint that fails leaves the last one, and the spool, as they were.
+ */
+#include "common/file.h"
+#include "lib/census.h"
+#include "lib/checkpoint.h"
+#include "lib/clock.h"
+#include "lib/process_facts.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PULSE_NS = 200000000 };
+
+static const char *spool_folder, *checkpoints;
+
+/* A rank that hangs records nothing, so the time that it hangs has to be noted from outside. */
+static void note_alive(int file, const struct spool_header *header)
+{
+    int64_t now_ns = clock_system_ns(CLOCK_REALTIME), peak_bytes = process_facts_peak_memory(header->pid);
+    file_write_at(file, &now_ns, sizeof now_ns, offsetof(struct spool_header, alive_unix_ns));
+    if (peak_bytes > header->peak_memory_bytes)
+        file_write_at(file, &peak_bytes, sizeof peak_bytes, offsetof(struct spool_header, peak_memory_bytes));
+}
+
+/* All ranks of a node ask at once; one checkpoint begun after they asked serves them all. */
+static void checkpoint(void)
+{
+    int64_t asked_ns = clock_system_ns(CLOCK_REALTIME), begun_ns = 0;
+    int lock = census_lock(spool_folder);
+    if (lock < 0)
+        return;
+    int stamp = census_take(spool_folder, note_alive).ranks ? openat(lock, "checkpointed", O_RDWR | O_CREAT, 0600) : -1;
+    file_read_at(stamp, &begun_ns, sizeof begun_ns, 0);
+    if (begun_ns < asked_ns && census_take(spool_folder, NULL).ranks) {
+        struct failure ignored = {""};
+        begun_ns = clock_system_ns(CLOCK_REALTIME);
+        if (checkpoint_write(spool_folder, checkpoints, &ignored))
+            file_write_at(stamp, &begun_ns, sizeof begun_ns, 0);
+    }
+    if (stamp >= 0)
+        close(stamp);
+    close(lock);
+}
+
+static void watch(int64_t interval_ns)
+{
+    sigset_t termination;
+    sigemptyset(&termination);
+    sigaddset(&termination, SIGTERM);
+    int64_t due_ns = clock_system_ns(CLOCK_MONOTONIC) + interval_ns;
+    for (struct census census = {.alive = 1}; census.alive;) {
+        bool warned = sigtimedwait(&termination, NULL, &(struct timespec){0, PULSE_NS}) == SIGTERM;
+        census = census_take(spool_folder, note_alive);
+        bool due = census.running && clock_system_ns(CLOCK_MONOTONIC) >= due_ns;
+        /* Ranks that end in good order clear the folder, or say that they have dealt with it. */
+        bool died = !census.alive && census.ranks && census_claim(spool_folder, "ending");
+        if (warned || due || died) {
+            checkpoint();
+            due_ns = clock_system_ns(CLOCK_MONOTONIC) + interval_ns;
+        }
+    }
+}
+
+/* A descriptor of the rank's, held here, would keep its launcher waiting. */
+static void let_go_of_the_rank(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    sigdelset(&all, SIGINT);
+    signal(SIGINT, SIG_DFL);
+    setsid();
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    long limit = sysconf(_SC_OPEN_MAX);
+    for (int file = 0; file < limit && file < 65536; file++)
+        close(file);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3)
+        return 2;
+    spool_folder = argv[1];
+    checkpoints = argv[2];
+    let_go_of_the_rank();
+    if (argc == 3)
+        checkpoint();
+    else if (chdir("/") == 0 && fork() == 0)
+        watch(strtoll(argv[3], NULL, 10));
+    return 0;
+}

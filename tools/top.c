@@ -1,0 +1,103 @@
+/* mpyprof-top: makes a snapshot without a timeline, and shows it as a recovered trace is shown. */
+#include "collector/collector.h"
+#include "collector/run.h"
+#include "tools/cli.h"
+#include "tools/standing_text.h"
+#include "tools/wording.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { REFRESH_S = 2 };
+
+static void print_help(void)
+{
+    puts("Usage: mpyprof-top [--once] DIR\n"
+         "Show where every rank of a running job is, from its spool or its checkpoint.\n"
+         "\n"
+         "  --once     print once, rather than every two seconds\n"
+         "  --help     show this help\n"
+         "  --version  show the version");
+}
+
+static const struct option options[] = {{"once", no_argument, NULL, '1'}, CLI_COMMON_OPTIONS};
+static const struct cli cli = {"mpyprof-top", "", options, print_help};
+
+static bool take_snapshot(const char *folder, char trace[PATH_MAX], struct failure *failure)
+{
+    struct run run;
+    bool taken = run_load(&run, folder, 0, failure);
+    for (size_t r = 0; r < run.rank_count; r++) {
+        struct spool_header *header = run.ranks[r].processes.count ? run.ranks[r].processes.items[0].header : NULL;
+        if (header) {
+            header->keeps_timeline = header->secondary = false;
+            header->compression = COMPRESSION_OFF;
+        }
+    }
+    struct collection collection = {&team_alone, run.ranks, run.rank_count, trace_file_access(), H5P_DEFAULT, trace};
+    taken = taken && collector_write(&collection, failure);
+    H5Pclose(collection.access);
+    run_free(&run);
+    return taken;
+}
+
+static void print_snapshot(struct trace *trace, bool on_screen)
+{
+    struct profile profile;
+    struct standing standing = {0};
+    if (profile_compute(&profile, trace, NULL, false) && standing_find(&standing, &profile)) {
+        printf("%s%" PRId64 " rank%s", on_screen ? "\033[H\033[2J" : "", trace->facts.ranks, trace->facts.ranks == 1 ? "" : "s");
+        if (standing.age_s >= REFRESH_S)
+            printf(", as of %s ago", wording_seconds(standing.age_s).text);
+        printf(": %s\n\n", wording_fit(trace->facts.command, 64).text);
+        standing_print(&standing, &profile, on_screen ? (struct standing_limits){6, 6, 4} : (struct standing_limits){SIZE_MAX, 64, SIZE_MAX});
+    }
+    standing_free(&standing);
+    profile_free(&profile);
+}
+
+/* The snapshot is unlinked once open, and signals wait until then, so that none is left behind. */
+static bool show(const char *folder, bool on_screen, struct failure *failure)
+{
+    char scratch[PATH_MAX], path[PATH_MAX];
+    TEXT_SET(scratch, "%s/mpyprof.top-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    sigset_t all, mask;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &mask);
+    struct trace trace = {0};
+    bool opened = mkdtemp(scratch) || failure_set(failure, "cannot make %s: %s", scratch, strerror(errno));
+    TEXT_SET(path, "%s/snapshot.h5", scratch);
+    opened = opened && take_snapshot(folder, path, failure) && trace_open(&trace, path);
+    unlink(path);
+    rmdir(scratch);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    if (opened)
+        print_snapshot(&trace, on_screen);
+    trace_close(&trace);
+    if (trace.failure.text[0])
+        failure_set(failure, "%s", trace.failure.text);
+    return !failure->text[0] && fflush(stdout) == 0;
+}
+
+int main(int argc, char **argv)
+{
+    bool once = false;
+    while (cli_next_option(&cli, argc, argv) != -1)
+        once = true;
+    const char *folder = cli_only_operand(&cli, argc, argv, "folder");
+    H5dont_atexit();
+    struct failure failure = {""}, job_ended = {""};
+    bool on_screen = !once && isatty(STDOUT_FILENO);
+    if (show(folder, on_screen, &failure) && !once) {
+        do
+            sleep(REFRESH_S);
+        while (putchar('\n') != EOF && show(folder, on_screen, &job_ended));
+        text_say("the job has ended: %s", job_ended.text);
+    }
+    return cli_finish(&failure);
+}
