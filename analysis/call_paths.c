@@ -37,8 +37,10 @@ static int64_t path_of(struct merging *merging, int64_t parent, int64_t function
     uint64_t key = (uint64_t)(folded ? UINT32_MAX : parent + 1) << 32 | (uint64_t)function;
     if (!map_get(&merging->by_key, key)) {
         struct call_path path = {&merging->profile->functions[function], parent,
-                                 parent < 0 ? 0 : merging->paths.items[parent].path.depth + 1, folded, .min_s = INFINITY};
-        if (ARRAY_PUSH(merging->paths, (struct merged){.path = path, .rank = -1, .first_child = -1}))
+                                 parent < 0 ? 0 : merging->paths.items[parent].path.depth + 1,
+                                 folded, .min_s = INFINITY};
+        if (ARRAY_PUSH(merging->paths,
+                       (struct merged){.path = path, .rank = -1, .first_child = -1}))
             map_put(&merging->by_key, key, merging->paths.count);
     }
     return (int64_t)map_get(&merging->by_key, key) - 1;
@@ -48,15 +50,18 @@ static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
 {
     struct trace *trace = merging->profile->trace;
     if (!trace_read_rank(trace, TABLE_NODES, rank, nodes) ||
-        !trace_check_range(trace, TABLE_NODES, nodes, NODES_function, 0, trace->rows[TABLE_FUNCTIONS]))
+        !trace_check_range(trace, TABLE_NODES, nodes, NODES_function, 0,
+                           trace->rows[TABLE_FUNCTIONS]))
         return false;
-    int64_t **column = nodes->numbers, *path_by_node = column[NODES_thread]; /* not otherwise needed */
+    int64_t **column = nodes->numbers,
+            *path_by_node = column[NODES_thread]; /* not otherwise needed */
     double ranks = (double)merging->profile->ranks_present;
     for (size_t i = 0; i < nodes->count; i++) {
         int64_t parent = column[NODES_parent][i], flags = column[NODES_flags][i];
         if (parent < -1 || parent >= (int64_t)i)
             return trace_damaged(trace, TABLE_NODES);
-        path_by_node[i] = path_of(merging, parent < 0 ? -1 : path_by_node[parent], column[NODES_function][i], flags & NODE_FOLDED);
+        path_by_node[i] = path_of(merging, parent < 0 ? -1 : path_by_node[parent],
+                                  column[NODES_function][i], flags & NODE_FOLDED);
         if (path_by_node[i] < 0)
             return trace_out_of_memory(trace);
         struct merged *merged = &merging->paths.items[path_by_node[i]];
@@ -98,7 +103,8 @@ static bool list_in_order(struct merging *merging, call_paths *paths)
     qsort(sorted, count, sizeof(void *), shortest_first);
     int64_t next = -1;
     for (size_t i = 0; i < count; i++) {
-        int64_t *first = sorted[i]->path.parent < 0 ? &next : &all[sorted[i]->path.parent].first_child;
+        int64_t *first =
+            sorted[i]->path.parent < 0 ? &next : &all[sorted[i]->path.parent].first_child;
         sorted[i]->next_sibling = *first;
         *first = sorted[i] - all;
     }
@@ -107,8 +113,10 @@ static bool list_in_order(struct merging *merging, call_paths *paths)
         struct merged *merged = &all[next];
         merged->position = (int64_t)paths->count++;
         paths->items[merged->position] = merged->path;
-        paths->items[merged->position].parent = merged->path.parent < 0 ? -1 : all[merged->path.parent].position;
-        for (next = merged->first_child; next < 0 && merged; merged = merged->path.parent < 0 ? NULL : &all[merged->path.parent])
+        paths->items[merged->position].parent =
+            merged->path.parent < 0 ? -1 : all[merged->path.parent].position;
+        for (next = merged->first_child; next < 0 && merged;
+             merged = merged->path.parent < 0 ? NULL : &all[merged->path.parent])
             next = merged->next_sibling;
     }
     return true;

@@ -25,10 +25,12 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
         .cpus = rows_text(rows, RANKS_cpus, r),
         .cpu_count = column[RANKS_cpu_count][r],
         .peak_memory_bytes = column[RANKS_peak_memory_bytes][r],
-        .timeline_events = missing ? TRACE_UNKNOWN : trace_rank_rows(profile->trace, TABLE_TIMELINE, (int64_t)r),
+        .timeline_events =
+            missing ? TRACE_UNKNOWN : trace_rank_rows(profile->trace, TABLE_TIMELINE, (int64_t)r),
         .dropped_events = column[RANKS_dropped_events][r],
         .shortfalls = column[RANKS_shortfalls][r],
-        .wall_s = missing ? NAN : seconds(column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r]),
+        .wall_s =
+            missing ? NAN : seconds(column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r]),
         .useful_s = seconds(column[RANKS_useful_ns][r]),
         .mpi_s = seconds(column[RANKS_mpi_ns][r]),
         .overhead_s = seconds(column[RANKS_overhead_ns][r]),
@@ -42,7 +44,8 @@ static bool read_ranks(struct profile *profile, const char *rank_list)
 {
     struct trace *trace = profile->trace;
     if (!trace_read(trace, TABLE_RANKS, 0, trace->facts.ranks, &profile->rank_rows) ||
-        !trace_check_range(trace, TABLE_RANKS, &profile->rank_rows, RANKS_state, 0, RANK_MISSING + 1))
+        !trace_check_range(trace, TABLE_RANKS, &profile->rank_rows, RANKS_state, 0,
+                           RANK_MISSING + 1))
         return false;
     if (!ARRAY_RESERVE(profile->ranks, profile->rank_rows.count))
         return trace_out_of_memory(trace);
@@ -55,7 +58,8 @@ static bool read_ranks(struct profile *profile, const char *rank_list)
         *rank = describe_rank(profile, r);
         profile->ranks_present += rank->state != RANK_MISSING;
         profile->shortfalls |= rank->shortfalls;
-        int64_t useful_ns = column[RANKS_useful_ns][r], span_ns = column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r];
+        int64_t useful_ns = column[RANKS_useful_ns][r],
+                span_ns = column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r];
         span_max_ns = span_ns > span_max_ns ? span_ns : span_max_ns;
         rated += useful_ns >= 0;
         useful_sum_ns += useful_ns >= 0 ? useful_ns : 0;
@@ -73,27 +77,36 @@ static bool read_functions(struct profile *profile)
 {
     struct trace *trace = profile->trace;
     const struct rows *rows = &profile->function_rows;
-    if (!trace_read(trace, TABLE_FUNCTIONS, 0, trace->rows[TABLE_FUNCTIONS], &profile->function_rows) ||
+    if (!trace_read(trace, TABLE_FUNCTIONS, 0, trace->rows[TABLE_FUNCTIONS],
+                    &profile->function_rows) ||
         !trace_check_range(trace, TABLE_FUNCTIONS, rows, FUNCTIONS_kind, 0, FUNCTION_KIND_COUNT))
         return false;
     if (!(profile->functions = calloc(rows->count + 1, sizeof *profile->functions)))
         return trace_out_of_memory(trace);
     for (size_t i = 0; i < rows->count; i++)
         profile->functions[i] = (struct function_profile){
-            .id = (int64_t)i, .kind = (enum function_kind)rows->numbers[FUNCTIONS_kind][i],
-            .name = rows_text(rows, FUNCTIONS_name, i), .file = rows_text(rows, FUNCTIONS_file, i),
-            .module = rows_text(rows, FUNCTIONS_module, i), .line = rows->numbers[FUNCTIONS_line][i],
-            .is_import = strcmp(rows_text(rows, FUNCTIONS_name, i), "_find_and_load") == 0 && strstr(rows_text(rows, FUNCTIONS_file, i), "importlib"),
-            .min_s = INFINITY, .max_s = -1};
+            .id = (int64_t)i,
+            .kind = (enum function_kind)rows->numbers[FUNCTIONS_kind][i],
+            .name = rows_text(rows, FUNCTIONS_name, i),
+            .file = rows_text(rows, FUNCTIONS_file, i),
+            .module = rows_text(rows, FUNCTIONS_module, i),
+            .line = rows->numbers[FUNCTIONS_line][i],
+            .is_import = strcmp(rows_text(rows, FUNCTIONS_name, i), "_find_and_load") == 0 &&
+                         strstr(rows_text(rows, FUNCTIONS_file, i), "importlib"),
+            .min_s = INFINITY,
+            .max_s = -1};
     return true;
 }
 
-static bool add_total(struct profile *profile, size_t position, const struct rows *rows, size_t i, bool with_shares)
+static bool add_total(struct profile *profile, size_t position, const struct rows *rows, size_t i,
+                      bool with_shares)
 {
     int64_t *const *column = rows->numbers;
     struct function_profile *function = &profile->functions[column[TOTALS_function][i]];
-    int64_t outside_ns = column[TOTALS_inclusive_ns][i] - (function->kind == FUNCTION_MPI ? 0 : column[TOTALS_mpi_ns][i]);
-    double time_s = outside_ns > 0 ? seconds(outside_ns) : 0, exclusive_s = seconds(column[TOTALS_exclusive_ns][i]);
+    int64_t outside_ns = column[TOTALS_inclusive_ns][i] -
+                         (function->kind == FUNCTION_MPI ? 0 : column[TOTALS_mpi_ns][i]);
+    double time_s = outside_ns > 0 ? seconds(outside_ns) : 0,
+           exclusive_s = seconds(column[TOTALS_exclusive_ns][i]);
     if (!function->ranks_calling++ && !ARRAY_PUSH(profile->ranked, function))
         return false;
     if (function->is_import)
@@ -109,19 +122,24 @@ static bool add_total(struct profile *profile, size_t position, const struct row
         function->max_s = time_s;
         function->slowest_rank = profile->ranks.items[position].rank;
     }
-    if (with_shares && !function->shares && !(function->shares = calloc(profile->ranks.count, sizeof *function->shares)))
+    if (with_shares && !function->shares &&
+        !(function->shares = calloc(profile->ranks.count, sizeof *function->shares)))
         return false;
     if (with_shares)
-        function->shares[position] = (struct function_share){column[TOTALS_calls][i], column[TOTALS_primitive_calls][i],
-            column[TOTALS_inclusive_ns][i], column[TOTALS_exclusive_ns][i], column[TOTALS_bytes][i], 0};
+        function->shares[position] = (struct function_share){
+            column[TOTALS_calls][i],        column[TOTALS_primitive_calls][i],
+            column[TOTALS_inclusive_ns][i], column[TOTALS_exclusive_ns][i],
+            column[TOTALS_bytes][i],        0};
     return true;
 }
 
-static bool add_totals(struct profile *profile, size_t position, struct rows *rows, bool with_shares)
+static bool add_totals(struct profile *profile, size_t position, struct rows *rows,
+                       bool with_shares)
 {
     struct trace *trace = profile->trace;
     if (!trace_read_rank(trace, TABLE_TOTALS, profile->ranks.items[position].rank, rows) ||
-        !trace_check_range(trace, TABLE_TOTALS, rows, TOTALS_function, 0, trace->rows[TABLE_FUNCTIONS]))
+        !trace_check_range(trace, TABLE_TOTALS, rows, TOTALS_function, 0,
+                           trace->rows[TABLE_FUNCTIONS]))
         return false;
     for (size_t i = 0; i < rows->count; i++)
         if (!add_total(profile, position, rows, i, with_shares))
@@ -137,7 +155,8 @@ static struct counter_profile *counter_named(struct profile *profile, const char
     if (profile->counters.count == MAX_COUNTERS || !ARRAY_RESERVE(profile->counters, 1))
         return NULL;
     struct counter_profile *counter = &profile->counters.items[profile->counters.count];
-    *counter = (struct counter_profile){.totals = malloc(profile->ranks.count * sizeof *counter->totals)};
+    *counter =
+        (struct counter_profile){.totals = malloc(profile->ranks.count * sizeof *counter->totals)};
     if (!counter->totals)
         return NULL;
     TEXT_SET(counter->name, "%s", name);
@@ -167,11 +186,13 @@ static bool add_counters(struct profile *profile, size_t position, struct rows *
     }
     if (flops_counter < 0) {
         if (!profile->flops_note)
-            profile->flops_note = rows_text(&profile->rank_rows, RANKS_counters_note, (size_t)rank->rank);
+            profile->flops_note =
+                rows_text(&profile->rank_rows, RANKS_counters_note, (size_t)rank->rank);
         return true;
     }
     if (!trace_read_rank(trace, TABLE_COUNTS, rank->rank, rows) ||
-        !trace_check_range(trace, TABLE_COUNTS, rows, COUNTS_function, 0, trace->rows[TABLE_FUNCTIONS]))
+        !trace_check_range(trace, TABLE_COUNTS, rows, COUNTS_function, 0,
+                           trace->rows[TABLE_FUNCTIONS]))
         return false;
     for (size_t i = 0; i < rows->count; i++) {
         struct function_profile *function = &profile->functions[rows->numbers[COUNTS_function][i]];
@@ -186,7 +207,8 @@ static bool add_counters(struct profile *profile, size_t position, struct rows *
 
 static int by_exclusive_time(const void *left, const void *right)
 {
-    const struct function_profile *a = *(struct function_profile *const *)left, *b = *(struct function_profile *const *)right;
+    const struct function_profile *a = *(struct function_profile *const *)left,
+                                  *b = *(struct function_profile *const *)right;
     if (a->exclusive_max_s != b->exclusive_max_s)
         return a->exclusive_max_s < b->exclusive_max_s ? 1 : -1;
     return (a->id > b->id) - (a->id < b->id);
@@ -198,12 +220,16 @@ static void finish_function(const struct profile *profile, struct function_profi
     if (function->ranks_calling < profile->ranks_present)
         function->min_s = 0;
     function->imbalance_s = fmax(function->max_s - function->mean_s, 0);
-    function->imbalance_pct = ranks < 2 ? NAN : function->max_s > 0 ? 100 * function->imbalance_s / function->max_s * ranks / (ranks - 1) : 0;
+    function->imbalance_pct =
+        ranks < 2             ? NAN
+        : function->max_s > 0 ? 100 * function->imbalance_s / function->max_s * ranks / (ranks - 1)
+                              : 0;
     if (profile->flops_note)
         function->flops = TRACE_UNKNOWN;
 }
 
-bool profile_compute(struct profile *profile, struct trace *trace, const char *rank_list, bool with_shares)
+bool profile_compute(struct profile *profile, struct trace *trace, const char *rank_list,
+                     bool with_shares)
 {
     *profile = (struct profile){.trace = trace, .facts = trace->facts};
     struct rows rows = {0};

@@ -50,7 +50,7 @@ struct profile {
     double useful_mean_s;
     int64_t shortfalls;
 
-    struct function_profile *functions; /* by id */
+    struct function_profile *functions;      /* by id */
     ARRAY(struct function_profile *) ranked; /* those that were called, by most exclusive time */
 
     ARRAY(struct counter_profile) counters;
@@ -60,7 +60,8 @@ struct profile {
 };
 
 /* `rank_list` may be NULL for all. On failure the trace says why. Free it either way. */
-bool profile_compute(struct profile *profile, struct trace *trace, const char *rank_list, bool with_shares);
+bool profile_compute(struct profile *profile, struct trace *trace, const char *rank_list,
+                     bool with_shares);
 void profile_free(struct profile *profile);
 
 /* The main thread's row among a rank's threads, or -1. */

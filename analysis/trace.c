@@ -25,7 +25,8 @@ struct trace_handles {
 
 bool trace_damaged(struct trace *trace, enum table_id table)
 {
-    return failure_set(&trace->failure, "%s is damaged: its %s table cannot be read", trace->path, trace_schema[table].name);
+    return failure_set(&trace->failure, "%s is damaged: its %s table cannot be read", trace->path,
+                       trace_schema[table].name);
 }
 
 bool trace_out_of_memory(struct trace *trace)
@@ -33,7 +34,8 @@ bool trace_out_of_memory(struct trace *trace)
     return failure_set(&trace->failure, "not enough memory to read %s", trace->path);
 }
 
-bool trace_check_range(struct trace *trace, enum table_id table, const struct rows *rows, int column, int64_t lowest, int64_t end)
+bool trace_check_range(struct trace *trace, enum table_id table, const struct rows *rows,
+                       int column, int64_t lowest, int64_t end)
 {
     for (size_t i = 0; i < rows->count; i++)
         if (rows->numbers[column][i] < lowest || rows->numbers[column][i] >= end)
@@ -52,14 +54,15 @@ static bool look_at_file(struct trace *trace, int64_t *size_bytes)
     char start[sizeof signature] = "";
     fstat(file, &status);
     size_t compared = status.st_size < (off_t)sizeof start ? (size_t)status.st_size : sizeof start;
-    bool is_hdf5 = file_read_at(file, start, compared, 0) && memcmp(start, signature, compared) == 0;
+    bool is_hdf5 =
+        file_read_at(file, start, compared, 0) && memcmp(start, signature, compared) == 0;
     close(file);
     *size_bytes = status.st_size;
     const char *problem = S_ISDIR(status.st_mode)    ? "is a folder, not a trace"
                           : !S_ISREG(status.st_mode) ? "is not a regular file"
                           : !status.st_size          ? "is empty"
-                          : !is_hdf5                 ? "is not an mpyprof trace: it is not an HDF5 file"
-                                                     : NULL;
+                          : !is_hdf5 ? "is not an mpyprof trace: it is not an HDF5 file"
+                                     : NULL;
     return !problem || failure_set(&trace->failure, "%s %s", trace->path, problem);
 }
 
@@ -68,19 +71,23 @@ static bool open_column(struct trace *trace, enum table_id table, int column, in
     const struct table_schema *schema = &trace_schema[table];
     char name[64];
     TEXT_SET(name, "%s/%s", schema->name, schema->columns[column].name);
-    hid_t dataset = trace->handles->datasets[table][column] = H5Dopen2(trace->handles->file, name, H5P_DEFAULT);
+    hid_t dataset = trace->handles->datasets[table][column] =
+        H5Dopen2(trace->handles->file, name, H5P_DEFAULT);
     hid_t space = H5Dget_space(dataset), type = H5Dget_type(dataset);
-    int64_t rows = H5Sget_simple_extent_ndims(space) == 1 ? H5Sget_simple_extent_npoints(space) : -1;
+    int64_t rows =
+        H5Sget_simple_extent_ndims(space) == 1 ? H5Sget_simple_extent_npoints(space) : -1;
     size_t width = H5Tget_size(type);
     bool is_text = schema->columns[column].type == COLUMN_TEXT;
-    bool typed = H5Tget_class(type) == (is_text ? H5T_STRING : H5T_INTEGER) && H5Tis_variable_str(type) == 0 &&
-                 width > 0 && width <= (is_text ? TRACE_MAX_TEXT_BYTES : sizeof(int64_t));
+    bool typed = H5Tget_class(type) == (is_text ? H5T_STRING : H5T_INTEGER) &&
+                 H5Tis_variable_str(type) == 0 && width > 0 &&
+                 width <= (is_text ? TRACE_MAX_TEXT_BYTES : sizeof(int64_t));
     H5Tclose(type);
     H5Sclose(space);
     trace->handles->text_bytes[table][column] = is_text ? width + 1 : 0;
     if (column == 0)
         trace->rows[table] = rows;
-    return typed && rows >= 0 && rows == trace->rows[table] && rows / MAX_DEFLATE_RATIO <= file_bytes / (int64_t)width;
+    return typed && rows >= 0 && rows == trace->rows[table] &&
+           rows / MAX_DEFLATE_RATIO <= file_bytes / (int64_t)width;
 }
 
 static bool read_index(struct trace *trace)
@@ -113,11 +120,14 @@ bool trace_open(struct trace *trace, const char *path)
     trace->handles->file = H5Fopen(path, H5F_ACC_RDONLY, access);
     H5Pclose(access);
     if (trace->handles->file < 0)
-        return failure_set(&trace->failure, "%s is truncated or damaged: HDF5 cannot open it", path);
+        return failure_set(&trace->failure, "%s is truncated or damaged: HDF5 cannot open it",
+                           path);
     if (!trace_file_read_facts(trace->handles->file, &trace->facts))
         return failure_set(&trace->failure, "%s is an HDF5 file, but not an mpyprof trace", path);
     if (trace->facts.format_version > TRACE_FORMAT_VERSION)
-        return failure_set(&trace->failure, "%s has trace format version %" PRId64 ", and this mpyprof reads up to version %d",
+        return failure_set(&trace->failure,
+                           "%s has trace format version %" PRId64
+                           ", and this mpyprof reads up to version %d",
                            path, trace->facts.format_version, TRACE_FORMAT_VERSION);
     for (int t = 0; t < TABLE_COUNT; t++)
         for (int column = 0; column < trace_schema[t].column_count; column++)
@@ -135,7 +145,8 @@ void trace_close(struct trace *trace)
         free(trace->index[t]);
 }
 
-static bool read_column(struct trace *trace, enum table_id table, int column, hsize_t first, struct rows *rows)
+static bool read_column(struct trace *trace, enum table_id table, int column, hsize_t first,
+                        struct rows *rows)
 {
     hsize_t count = rows->count;
     size_t text_bytes = rows->text_bytes[column] = trace->handles->text_bytes[table][column];
@@ -150,7 +161,8 @@ static bool read_column(struct trace *trace, enum table_id table, int column, hs
     if (!count)
         return true;
     hid_t dataset = trace->handles->datasets[table][column];
-    hid_t type = text_bytes ? trace_file_text_type(text_bytes) : trace_file_integer_type(item_bytes);
+    hid_t type =
+        text_bytes ? trace_file_text_type(text_bytes) : trace_file_integer_type(item_bytes);
     hid_t memory = H5Screate_simple(1, &count, NULL), place = H5Dget_space(dataset);
     bool got = H5Sselect_hyperslab(place, H5S_SELECT_SET, &first, NULL, &count, NULL) >= 0 &&
                H5Dread(dataset, type, memory, place, H5P_DEFAULT, values) >= 0;
@@ -160,7 +172,8 @@ static bool read_column(struct trace *trace, enum table_id table, int column, hs
     return got || trace_damaged(trace, table);
 }
 
-bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t count, struct rows *rows)
+bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t count,
+                struct rows *rows)
 {
     rows_free(rows);
     rows->count = (size_t)count;

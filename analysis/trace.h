@@ -27,7 +27,8 @@ struct rows {
 bool trace_open(struct trace *trace, const char *path);
 void trace_close(struct trace *trace);
 
-bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t count, struct rows *rows);
+bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t count,
+                struct rows *rows);
 bool trace_read_rank(struct trace *trace, enum table_id table, int64_t rank, struct rows *rows);
 int64_t trace_rank_rows(const struct trace *trace, enum table_id table, int64_t rank);
 void rows_free(struct rows *rows);
@@ -41,6 +42,7 @@ static inline const char *rows_text(const struct rows *rows, int column, size_t 
 bool trace_damaged(struct trace *trace, enum table_id table);
 bool trace_out_of_memory(struct trace *trace);
 /* Whether every value of the column is at least `lowest` and less than `end`; if not, notes it. */
-bool trace_check_range(struct trace *trace, enum table_id table, const struct rows *rows, int column, int64_t lowest, int64_t end);
+bool trace_check_range(struct trace *trace, enum table_id table, const struct rows *rows,
+                       int column, int64_t lowest, int64_t end);
 
 #endif

@@ -20,7 +20,8 @@ struct search {
 static double excess_s(const struct search *search, int64_t function)
 {
     const struct profile *profile = search->profile;
-    return search->slowest_s[function] - profile->functions[function].useful_sum_s / (double)profile->ranks_present;
+    return search->slowest_s[function] -
+           profile->functions[function].useful_sum_s / (double)profile->ranks_present;
 }
 
 /* The child with most excess, or -1. A path cannot hold more than the time that it took. */
@@ -31,9 +32,12 @@ static int64_t heaviest_child(const struct search *search, int64_t parent, doubl
     for (size_t i = (size_t)(parent + 1); i < search->nodes.count; i++) {
         int64_t function = column[NODES_function][i];
         if (column[NODES_parent][i] != parent || column[NODES_thread][i] != search->thread ||
-            search->profile->functions[function].kind == FUNCTION_MPI || (column[NODES_flags][i] & NODE_FOLDED))
+            search->profile->functions[function].kind == FUNCTION_MPI ||
+            (column[NODES_flags][i] & NODE_FOLDED))
             continue;
-        double own_s = fmin(excess_s(search, function), (double)(column[NODES_inclusive_ns][i] - column[NODES_mpi_ns][i]) / 1e9);
+        double own_s =
+            fmin(excess_s(search, function),
+                 (double)(column[NODES_inclusive_ns][i] - column[NODES_mpi_ns][i]) / 1e9);
         if (own_s > *heaviest_s) {
             *heaviest_s = own_s;
             heaviest = (int64_t)i;
@@ -44,8 +48,9 @@ static int64_t heaviest_child(const struct search *search, int64_t parent, doubl
 
 static bool is_plumbing(const struct function_profile *function)
 {
-    return strcmp(function->name, "<module>") == 0 || text_starts_with(function->file, "<frozen ") ||
-           strcmp(function->module, "runpy") == 0 || strcmp(function->module, "mpi4py.run") == 0;
+    return strcmp(function->name, "<module>") == 0 ||
+           text_starts_with(function->file, "<frozen ") || strcmp(function->module, "runpy") == 0 ||
+           strcmp(function->module, "mpi4py.run") == 0;
 }
 
 static void descend(const struct search *search, struct verdict *verdict)
@@ -55,7 +60,8 @@ static void descend(const struct search *search, struct verdict *verdict)
         bool needs_better = !verdict->function || is_plumbing(verdict->function);
         if (share_s < verdict->excess_s * (needs_better ? SHARE_BELOW_MODULE : EXPLAINING_SHARE))
             break;
-        verdict->function = &search->profile->functions[search->nodes.numbers[NODES_function][node]];
+        verdict->function =
+            &search->profile->functions[search->nodes.numbers[NODES_function][node]];
     }
     if (verdict->function) {
         verdict->slowest_s = search->slowest_s[verdict->function->id];
@@ -65,22 +71,28 @@ static void descend(const struct search *search, struct verdict *verdict)
 
 bool verdict_find(struct verdict *verdict, const struct profile *profile)
 {
-    *verdict = (struct verdict){.balanced = !(profile->facts.load_balance < BALANCED_FROM), .excess_s = NAN};
+    *verdict = (struct verdict){.balanced = !(profile->facts.load_balance < BALANCED_FROM),
+                                .excess_s = NAN};
     if (profile->slowest)
         verdict->excess_s = profile->slowest->useful_s - profile->useful_mean_s;
     if (verdict->balanced || !profile->slowest)
         return true;
     struct trace *trace = profile->trace;
     int64_t rank = profile->slowest->rank, functions = trace->rows[TABLE_FUNCTIONS];
-    struct search search = {profile, calloc((size_t)functions + 1, sizeof(double)), {0}, profile_main_thread(profile, rank)};
+    struct search search = {profile,
+                            calloc((size_t)functions + 1, sizeof(double)),
+                            {0},
+                            profile_main_thread(profile, rank)};
     if (!search.slowest_s)
         return trace_out_of_memory(trace);
     struct rows totals = {0};
-    bool well = trace_read_rank(trace, TABLE_TOTALS, rank, &totals) && trace_read_rank(trace, TABLE_NODES, rank, &search.nodes) &&
+    bool well = trace_read_rank(trace, TABLE_TOTALS, rank, &totals) &&
+                trace_read_rank(trace, TABLE_NODES, rank, &search.nodes) &&
                 trace_check_range(trace, TABLE_TOTALS, &totals, TOTALS_function, 0, functions) &&
                 trace_check_range(trace, TABLE_NODES, &search.nodes, NODES_function, 0, functions);
     for (size_t i = 0; i < totals.count && well; i++)
-        search.slowest_s[totals.numbers[TOTALS_function][i]] = (double)totals.numbers[TOTALS_useful_ns][i] / 1e9;
+        search.slowest_s[totals.numbers[TOTALS_function][i]] =
+            (double)totals.numbers[TOTALS_useful_ns][i] / 1e9;
     if (well)
         descend(&search, verdict);
     rows_free(&totals);

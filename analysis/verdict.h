@@ -5,8 +5,8 @@
 #include "analysis/profile.h"
 
 struct verdict {
-    bool balanced;   /* also true where balance cannot be judged */
-    double excess_s; /* of the slowest rank's useful time over the mean */
+    bool balanced;                           /* also true where balance cannot be judged */
+    double excess_s;                         /* of the slowest rank's useful time over the mean */
     const struct function_profile *function; /* NULL if balanced, or no function explains it */
     double slowest_s, mean_s;                /* its useful time */
 };

@@ -16,7 +16,8 @@ static bool read_waits(struct whereabouts *where, struct trace *trace, int64_t *
     int64_t rank = where->rank->rank;
     bool well = trace_read_rank(trace, TABLE_WAITS, rank, &waits) &&
                 trace_check_range(trace, TABLE_WAITS, &waits, WAITS_kind, 1, OPERATION_KIND_END) &&
-                trace_check_range(trace, TABLE_WAITS, &waits, WAITS_communicator, -1, trace_rank_rows(trace, TABLE_COMMUNICATORS, rank));
+                trace_check_range(trace, TABLE_WAITS, &waits, WAITS_communicator, -1,
+                                  trace_rank_rows(trace, TABLE_COMMUNICATORS, rank));
     int64_t *const *column = waits.numbers;
     bool on_given_thread = false;
     for (size_t i = 0; i < waits.count; i++)
@@ -26,13 +27,20 @@ static bool read_waits(struct whereabouts *where, struct trace *trace, int64_t *
     for (size_t i = 0; i < waits.count && well && where->wait_count < WHEREABOUTS_MAX_WAITS; i++) {
         if (column[WAITS_thread][i] != *thread)
             continue;
-        where->waits[where->wait_count++] = (struct awaited){(enum operation_kind)column[WAITS_kind][i], column[WAITS_peer][i], column[WAITS_tag][i]};
+        where->waits[where->wait_count++] =
+            (struct awaited){(enum operation_kind)column[WAITS_kind][i], column[WAITS_peer][i],
+                             column[WAITS_tag][i]};
         if (where->wait_count > 1 || column[WAITS_communicator][i] < 0 ||
-            !(well = trace_read(trace, TABLE_COMMUNICATORS, trace->index[TABLE_COMMUNICATORS][rank] + column[WAITS_communicator][i], 1, &communicator)))
+            !(well = trace_read(trace, TABLE_COMMUNICATORS,
+                                trace->index[TABLE_COMMUNICATORS][rank] +
+                                    column[WAITS_communicator][i],
+                                1, &communicator)))
             continue;
         TEXT_SET(where->communicator, "%s", rows_text(&communicator, COMMUNICATORS_name, 0));
         where->communicator_id = (uint64_t)communicator.numbers[COMMUNICATORS_id][0];
-        where->collective = awaited_has_peer(&where->waits[0]) ? 0 : communicator.numbers[COMMUNICATORS_collectives][0];
+        where->collective = awaited_has_peer(&where->waits[0])
+                                ? 0
+                                : communicator.numbers[COMMUNICATORS_collectives][0];
     }
     rows_free(&waits);
     rows_free(&communicator);
@@ -48,13 +56,18 @@ static bool read_rank(struct whereabouts *where, const struct profile *profile)
         return true;
     int64_t thread = profile_main_thread(profile, rank);
     struct rows rows = {0};
-    bool well = read_waits(where, trace, &thread) && trace_read_rank(trace, TABLE_STACKS, rank, &rows) &&
-                trace_check_range(trace, TABLE_STACKS, &rows, STACKS_function, 0, trace->rows[TABLE_FUNCTIONS]);
+    bool well = read_waits(where, trace, &thread) &&
+                trace_read_rank(trace, TABLE_STACKS, rank, &rows) &&
+                trace_check_range(trace, TABLE_STACKS, &rows, STACKS_function, 0,
+                                  trace->rows[TABLE_FUNCTIONS]);
     for (size_t i = 0; i < rows.count && well; i++) {
         if (rows.numbers[STACKS_thread][i] != thread)
             continue;
-        well = ARRAY_PUSH(where->stack, &profile->functions[rows.numbers[STACKS_function][i]]) || trace_out_of_memory(trace);
-        where->since_s = (double)(profile->rank_rows.numbers[RANKS_end_ns][rank] - rows.numbers[STACKS_start_ns][i]) / 1e9;
+        well = ARRAY_PUSH(where->stack, &profile->functions[rows.numbers[STACKS_function][i]]) ||
+               trace_out_of_memory(trace);
+        where->since_s = (double)(profile->rank_rows.numbers[RANKS_end_ns][rank] -
+                                  rows.numbers[STACKS_start_ns][i]) /
+                         1e9;
     }
     rows_free(&rows);
     return well;
@@ -64,8 +77,10 @@ static bool group_by_stack(struct standing *standing)
 {
     struct map first_with = {0};
     bool well = true;
-    for (struct whereabouts *where = standing->ranks; where < standing->ranks + standing->rank_count && well; where++) {
-        uint64_t key = hash_bytes(where->rank->state, where->stack.items, where->stack.count * sizeof(void *));
+    for (struct whereabouts *where = standing->ranks;
+         where < standing->ranks + standing->rank_count && well; where++) {
+        uint64_t key =
+            hash_bytes(where->rank->state, where->stack.items, where->stack.count * sizeof(void *));
         if (!map_get(&first_with, key))
             well = map_put(&first_with, key, (uintptr_t)where);
         where->same_stack_as = (struct whereabouts *)(uintptr_t)map_get(&first_with, key);
@@ -87,19 +102,23 @@ static void follow_messages(struct standing *standing, struct whereabouts *where
         if (!awaited_has_peer(&where->waits[i]) || where->waits[i].peer != where->waits[0].peer)
             return;
     if (where->wait_count && where->wait_count < WHEREABOUTS_MAX_WAITS)
-        where->waits_for = bsearch(&where->waits[0].peer, standing->ranks, standing->rank_count, sizeof *where, by_rank);
+        where->waits_for = bsearch(&where->waits[0].peer, standing->ranks, standing->rank_count,
+                                   sizeof *where, by_rank);
 }
 
 static bool in_same_collective(const struct whereabouts *a, const struct whereabouts *b)
 {
-    return a->communicator_id == b->communicator_id && a->collective == b->collective && a->stack.count && b->stack.count &&
+    return a->communicator_id == b->communicator_id && a->collective == b->collective &&
+           a->stack.count && b->stack.count &&
            a->stack.items[a->stack.count - 1] == b->stack.items[b->stack.count - 1];
 }
 
 /* A member is behind if it has entered fewer collectives, or as many but waits in another kind. */
-static bool is_behind(struct trace *trace, const struct whereabouts *member, const struct whereabouts *waiting)
+static bool is_behind(struct trace *trace, const struct whereabouts *member,
+                      const struct whereabouts *waiting)
 {
-    if (member->communicator_id == waiting->communicator_id && member->collective == waiting->collective)
+    if (member->communicator_id == waiting->communicator_id &&
+        member->collective == waiting->collective)
         return true;
     struct rows rows = {0};
     bool behind = false;
@@ -111,7 +130,8 @@ static bool is_behind(struct trace *trace, const struct whereabouts *member, con
     return behind;
 }
 
-static bool follow_collective(struct standing *standing, struct trace *trace, const struct whereabouts *first)
+static bool follow_collective(struct standing *standing, struct trace *trace,
+                              const struct whereabouts *first)
 {
     size_t ranks = (size_t)trace->facts.ranks;
     struct stalled_collective stalled = {first, calloc(2 * ranks, sizeof(bool)), NULL};
@@ -141,9 +161,12 @@ static bool mark_cycles(struct standing *standing)
     size_t *walked_from = calloc(standing->rank_count + 1, sizeof *walked_from);
     for (size_t start = 0; start < standing->rank_count && walked_from; start++) {
         struct whereabouts *where = &standing->ranks[start];
-        for (; where && where->since_s >= SHORTEST_DEADLOCK_S && !walked_from[where - standing->ranks]; where = where->waits_for)
+        for (; where && where->since_s >= SHORTEST_DEADLOCK_S &&
+               !walked_from[where - standing->ranks];
+             where = where->waits_for)
             walked_from[where - standing->ranks] = start + 1;
-        for (bool closed = where && walked_from[where - standing->ranks] == start + 1; closed && !where->in_cycle; where = where->waits_for)
+        for (bool closed = where && walked_from[where - standing->ranks] == start + 1;
+             closed && !where->in_cycle; where = where->waits_for)
             where->in_cycle = true;
     }
     bool marked = walked_from;
@@ -154,7 +177,8 @@ static bool mark_cycles(struct standing *standing)
 bool standing_find(struct standing *standing, const struct profile *profile)
 {
     struct trace *trace = profile->trace;
-    *standing = (struct standing){calloc(profile->ranks.count + 1, sizeof *standing->ranks), .age_s = NAN};
+    *standing =
+        (struct standing){calloc(profile->ranks.count + 1, sizeof *standing->ranks), .age_s = NAN};
     if (!standing->ranks)
         return trace_out_of_memory(trace);
     for (size_t i = 0; i < profile->ranks.count; i++) {
@@ -162,12 +186,15 @@ bool standing_find(struct standing *standing, const struct profile *profile)
         where->rank = &profile->ranks.items[i];
         if (!read_rank(where, profile))
             return false;
-        double end_s = ((double)profile->facts.start_unix_ns + (double)profile->rank_rows.numbers[RANKS_end_ns][where->rank->rank]) / 1e9;
+        double end_s = ((double)profile->facts.start_unix_ns +
+                        (double)profile->rank_rows.numbers[RANKS_end_ns][where->rank->rank]) /
+                       1e9;
         standing->age_s = fmin(standing->age_s, fmax((double)time(NULL) - end_s, 0));
     }
     bool well = group_by_stack(standing);
     int followed = 0;
-    for (struct whereabouts *where = standing->ranks; where < standing->ranks + standing->rank_count && well; where++) {
+    for (struct whereabouts *where = standing->ranks;
+         where < standing->ranks + standing->rank_count && well; where++) {
         if (!where->collective)
             follow_messages(standing, where);
         else if (where->communicator_id && !where->waits_for && followed++ < MAX_STALLED)

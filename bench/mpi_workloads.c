@@ -24,7 +24,8 @@ static double now_s(void)
 static void to_self(long calls)
 {
     for (long i = 0; i < calls; i++)
-        MPI_Sendrecv(&message, 1, MPI_DOUBLE, rank, 0, &reply, 1, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(&message, 1, MPI_DOUBLE, rank, 0, &reply, 1, MPI_DOUBLE, rank, 0,
+                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 static void ping_pong(long calls)
@@ -73,6 +74,7 @@ int main(int argc, char **argv)
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     if (rank == 0)
-        printf("{\"finalize_s\": %f, \"peak_mib\": %f}\n", now_s() - start_s, (double)usage.ru_maxrss / 1024);
+        printf("{\"finalize_s\": %f, \"peak_mib\": %f}\n", now_s() - start_s,
+               (double)usage.ru_maxrss / 1024);
     return 0;
 }

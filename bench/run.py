@@ -77,14 +77,18 @@ class Bench:
             assert process.stdout
             yield Contender([stack.enter_context(p.open("w")) for p in paths], process.stdout)
 
-    def race(self, commands: Sequence[Command], workloads: Sequence[str], times: int = 1) -> dict[str, Turns]:
+    def race(
+        self, commands: Sequence[Command], workloads: Sequence[str], times: int = 1
+    ) -> dict[str, Turns]:
         """Several launches, since a process's memory layout alone moves its speed."""
         turns: dict[str, Turns] = {workload: [] for workload in workloads}
         for _ in range(times * self.launches):
             with ExitStack() as stack:
                 contenders = [stack.enter_context(self.start(command)) for command in commands]
                 for workload in workloads:
-                    taken = [[c.time(workload) for c in contenders] for _ in range(TURNS // times + 1)]
+                    taken = [
+                        [c.time(workload) for c in contenders] for _ in range(TURNS // times + 1)
+                    ]
                     turns[workload] += taken[1:]
         return turns
 
@@ -127,7 +131,9 @@ def mpi_calls(bench: Bench) -> None:
 
 def stencil(bench: Bench) -> None:
     program: Command = [bench.python("py3.11"), HERE / "python_workloads.py", PIPES, "stencil"]
-    turns = bench.race([[*MPIRUN, *program], [*MPIRUN, *bench.profiled, *program]], ["stencil"], times=4)
+    turns = bench.race(
+        [[*MPIRUN, *program], [*MPIRUN, *bench.profiled, *program]], ["stencil"], times=4
+    )
     report("stencil / plain", slowdown(turns["stencil"], 1), 1.02)
 
 
@@ -163,7 +169,9 @@ def memory(bench: Bench) -> None:
 
 
 def main() -> None:
-    sections = {f.__name__: f for f in (python_calls, mpi_calls, stencil, finalize, recovery, memory)}
+    sections = {
+        f.__name__: f for f in (python_calls, mpi_calls, stencil, finalize, recovery, memory)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="libmpyprof.so")
     parser.add_argument("recover", type=Path, help="mpyprof-recover")
@@ -178,7 +186,13 @@ def main() -> None:
         source = HERE / "mpi_workloads.c"
         subprocess.run(["mpicc.mpich", "-O2", source, "-o", f"{work}/mpi_workloads"], check=True)
         profiled = ["env", f"LD_PRELOAD={arguments.library.resolve()}"]
-        bench = Bench(profiled, arguments.recover.resolve(), Path(work), arguments.environments.resolve(), arguments.launches)
+        bench = Bench(
+            profiled,
+            arguments.recover.resolve(),
+            Path(work),
+            arguments.environments.resolve(),
+            arguments.launches,
+        )
         for name in arguments.only or sections:
             sections[name](bench)
 

@@ -17,10 +17,12 @@ struct reading {
     uint64_t blocks;
 };
 
-static bool note_section(struct reading *reading, const struct checkpoint_section *section, uint64_t offset)
+static bool note_section(struct reading *reading, const struct checkpoint_section *section,
+                         uint64_t offset)
 {
     uint64_t place = map_get(&reading->by_process, section->process);
-    if (!place && reading->found.count < MAX_PROCESSES && ARRAY_PUSH(reading->found, (struct spool_source){0}) &&
+    if (!place && reading->found.count < MAX_PROCESSES &&
+        ARRAY_PUSH(reading->found, (struct spool_source){0}) &&
         map_put(&reading->by_process, section->process, reading->found.count))
         place = reading->found.count;
     if (!place)
@@ -32,7 +34,8 @@ static bool note_section(struct reading *reading, const struct checkpoint_sectio
         return true;
     }
     for (uint64_t i = 0; i < section->size_bytes / SPOOL_BLOCK_BYTES; i++)
-        if (++reading->blocks > MAX_BLOCKS || !ARRAY_PUSH(source->blocks, offset + i * SPOOL_BLOCK_BYTES))
+        if (++reading->blocks > MAX_BLOCKS ||
+            !ARRAY_PUSH(source->blocks, offset + i * SPOOL_BLOCK_BYTES))
             return false;
     return true;
 }
@@ -47,10 +50,12 @@ static bool read_sections(struct reading *reading, int file, struct failure *fai
     if (!spool_version_check(header.version, reading->path, failure))
         return false;
     struct checkpoint_section section;
-    for (uint64_t offset = sizeof header; checkpoint_read_section(file, offset, (uint64_t)status.st_size, &section);
+    for (uint64_t offset = sizeof header;
+         checkpoint_read_section(file, offset, (uint64_t)status.st_size, &section);
          offset += sizeof section + section.size_bytes)
         if (!note_section(reading, &section, offset + sizeof section))
-            return failure_set(failure, "%s is damaged: it claims more than a node could hold", reading->path);
+            return failure_set(failure, "%s is damaged: it claims more than a node could hold",
+                               reading->path);
     return reading->found.count || failure_set(failure, "%s is truncated", reading->path);
 }
 

@@ -18,12 +18,19 @@ enum {
 };
 
 static rank_rows *const rows_of[TABLE_COUNT] = {
-    [TABLE_TIMELINE] = rank_rows_of_timeline, [TABLE_OPERATIONS] = rank_rows_of_timeline,
-    [TABLE_ENVELOPES] = rank_rows_of_timeline, [TABLE_THREADS] = rank_rows_of_threads,
-    [TABLE_NODES] = rank_rows_of_threads, [TABLE_STACKS] = rank_rows_of_threads, [TABLE_WAITS] = rank_rows_of_threads,
-    [TABLE_TOTALS] = rank_rows_of_totals, [TABLE_COUNTERS] = rank_rows_of_totals,
-    [TABLE_COUNTS] = rank_rows_of_totals, [TABLE_COMMUNICATORS] = rank_rows_of_messages,
-    [TABLE_MESSAGES] = rank_rows_of_messages, [TABLE_RANKS] = rank_row,
+    [TABLE_TIMELINE] = rank_rows_of_timeline,
+    [TABLE_OPERATIONS] = rank_rows_of_timeline,
+    [TABLE_ENVELOPES] = rank_rows_of_timeline,
+    [TABLE_THREADS] = rank_rows_of_threads,
+    [TABLE_NODES] = rank_rows_of_threads,
+    [TABLE_STACKS] = rank_rows_of_threads,
+    [TABLE_WAITS] = rank_rows_of_threads,
+    [TABLE_TOTALS] = rank_rows_of_totals,
+    [TABLE_COUNTERS] = rank_rows_of_totals,
+    [TABLE_COUNTS] = rank_rows_of_totals,
+    [TABLE_COMMUNICATORS] = rank_rows_of_messages,
+    [TABLE_MESSAGES] = rank_rows_of_messages,
+    [TABLE_RANKS] = rank_row,
 };
 
 /* What member 0 decides for all. */
@@ -40,7 +47,8 @@ struct work {
     struct names names;
     struct table tables[TABLE_COUNT];
     struct table_plan plans[TABLE_COUNT];
-    int64_t (*first_rows)[RANK_TABLE_COUNT]; /* by rank, and one past the last, within this member */
+    int64_t (
+        *first_rows)[RANK_TABLE_COUNT]; /* by rank, and one past the last, within this member */
     char *slab;
     struct decisions decided;
 };
@@ -62,7 +70,8 @@ static void add_index_rows(struct work *work)
 
 static void size_tables(struct work *work)
 {
-    static rank_rows *const passes[] = {rank_rows_of_timeline, rank_rows_of_threads, rank_rows_of_totals, rank_rows_of_messages, rank_row};
+    static rank_rows *const passes[] = {rank_rows_of_timeline, rank_rows_of_threads,
+                                        rank_rows_of_totals, rank_rows_of_messages, rank_row};
     for (int t = 0; t < TABLE_COUNT; t++)
         work->tables[t] = (struct table){.schema = &trace_schema[t], .phase = TABLE_SIZING};
     for (size_t r = 0; r < work->collection->rank_count; r++) {
@@ -88,7 +97,8 @@ static void plan_tables(struct work *work)
     work->team->reduce(work->team, TEAM_MAX, most[0], sizeof most / sizeof(int64_t));
     memcpy(most[TABLE_INDEX], sums, RANK_TABLE_COUNT * sizeof *sums);
     for (int t = 0; t < TABLE_COUNT; t++) {
-        work->plans[t] = (struct table_plan){sums[t], most[t][TRACE_MAX_COLUMNS], before[t], work->tables[t].rows, {0}};
+        work->plans[t] = (struct table_plan){
+            sums[t], most[t][TRACE_MAX_COLUMNS], before[t], work->tables[t].rows, {0}};
         memcpy(work->plans[t].extents, most[t], sizeof work->plans[t].extents);
     }
 }
@@ -113,10 +123,12 @@ static void describe_run(struct work *work)
     work->team->reduce(work->team, TEAM_MAX, maxima, MAXIMA);
 
     struct trace_facts *facts = &work->decided.facts;
-    *facts = (struct trace_facts){TRACE_FORMAT_VERSION, work->plans[TABLE_RANKS].rows, !sums[NOT_COMPLETE],
-                                  .format = TRACE_FORMAT_NAME, .producer = PACKAGE_STRING};
+    *facts = (struct trace_facts){TRACE_FORMAT_VERSION, work->plans[TABLE_RANKS].rows,
+                                  !sums[NOT_COMPLETE], .format = TRACE_FORMAT_NAME,
+                                  .producer = PACKAGE_STRING};
     trace_facts_rate(facts, sums[RANKS_RATED], sums[USEFUL_NS], maxima[0], maxima[SPAN_NS]);
-    TEXT_SET(facts->writer, "%s", work->collection->collective == H5P_DEFAULT ? "serial" : "parallel");
+    TEXT_SET(facts->writer, "%s",
+             work->collection->collective == H5P_DEFAULT ? "serial" : "parallel");
     if (!first)
         return;
     const struct spool_header *header = first->processes.items[0].header;
@@ -133,7 +145,8 @@ static void describe_run(struct work *work)
 static bool compresses(const struct work *work)
 {
     enum compression wish = work->decided.compression;
-    return (wish == COMPRESSION_ON || (wish == COMPRESSION_AUTO && work->team->size <= MOST_MEMBERS_COMPRESSING)) &&
+    return (wish == COMPRESSION_ON ||
+            (wish == COMPRESSION_AUTO && work->team->size <= MOST_MEMBERS_COMPRESSING)) &&
            H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0;
 }
 
@@ -148,7 +161,8 @@ static bool write_tables(struct work *work, hid_t file)
             names_add_rows(&work->names, &work->tables[t]);
         else if (t == TABLE_INDEX)
             add_index_rows(work);
-        for (size_t r = 0; r < work->collection->rank_count && rows_of[t] && work->plans[t].own_rows; r++)
+        for (size_t r = 0;
+             r < work->collection->rank_count && rows_of[t] && work->plans[t].own_rows; r++)
             rows_of[t](&work->collection->ranks[r], work->tables);
         table_writer_close(&writer);
     }
@@ -166,14 +180,19 @@ static int64_t most_file_bytes(const struct work *work)
     return size_bytes + size_bytes / 4;
 }
 
-/* A process that writes alone needs no such care, and may well fit where the worst case does not. */
+/* A process that writes alone needs no such care, and may well fit where the worst case does not.
+ */
 static bool agree_on_space(const struct work *work, struct failure *failure)
 {
     const char *path = work->decided.partial;
     int64_t size_bytes = most_file_bytes(work);
     bool has_space = work->collection->collective == H5P_DEFAULT ||
-                     (trace_space_can_write(path, size_bytes) && (work->team->member != 0 || trace_space_reserve(path, size_bytes)));
-    return team_agree(work->team, has_space || failure_set(failure, "cannot write %s: %s", work->collection->trace, strerror(errno)), failure);
+                     (trace_space_can_write(path, size_bytes) &&
+                      (work->team->member != 0 || trace_space_reserve(path, size_bytes)));
+    return team_agree(work->team,
+                      has_space || failure_set(failure, "cannot write %s: %s",
+                                               work->collection->trace, strerror(errno)),
+                      failure);
 }
 
 static bool write_file(struct work *work, struct failure *failure)
@@ -193,7 +212,8 @@ static bool write_file(struct work *work, struct failure *failure)
     written &= !collection->has_failed || !collection->has_failed();
     cause = cause == ENOSPC || cause == EDQUOT || cause == EFBIG ? cause : errno;
     if (!written)
-        failure_set(failure, "cannot write %s: %s", collection->trace, cause ? strerror(cause) : "HDF5 failed");
+        failure_set(failure, "cannot write %s: %s", collection->trace,
+                    cause ? strerror(cause) : "HDF5 failed");
     written = team_agree(work->team, written, failure);
     if (work->team->member == 0)
         trace_space_release(work->decided.partial);
@@ -211,12 +231,16 @@ static bool collect(struct work *work, struct failure *failure)
     describe_run(work);
 
     bool leads = team->member == 0;
-    if (!team_agree(team, !leads || trace_name_make_partial(work->decided.partial, collection->trace, failure), failure))
+    if (!team_agree(team,
+                    !leads ||
+                        trace_name_make_partial(work->decided.partial, collection->trace, failure),
+                    failure))
         return false;
     team->broadcast(team, &work->decided, sizeof work->decided, 0);
     bool written = write_file(work, failure);
     if (leads)
-        written = written && trace_name_publish(work->decided.partial, collection->trace, work->decided.secondary, failure);
+        written = written && trace_name_publish(work->decided.partial, collection->trace,
+                                                work->decided.secondary, failure);
     if (leads && !written)
         unlink(work->decided.partial);
     return team_agree(team, written, failure);
@@ -228,7 +252,8 @@ bool collector_write(const struct collection *collection, struct failure *failur
     work.first_rows = calloc(collection->rank_count + 1, sizeof *work.first_rows);
     work.slab = malloc(TABLE_WRITER_SLAB_BYTES);
     bool ready = (work.first_rows && work.slab) || failure_set(failure, "out of memory");
-    bool written = team_agree(work.team, ready, failure) && work.first_rows && collect(&work, failure);
+    bool written =
+        team_agree(work.team, ready, failure) && work.first_rows && collect(&work, failure);
     names_free(&work.names);
     free(work.slab);
     free(work.first_rows);

@@ -11,6 +11,19 @@ bool guarded_writes_failed(void)
     return failed;
 }
 
+static H5Z_cb_return_t on_filter_failure(H5Z_filter_t filter, void *bytes, size_t size,
+                                         void *unused)
+{
+    (void)filter, (void)bytes, (void)size, (void)unused;
+    failed = true;
+    return H5Z_CB_CONT;
+}
+
+bool guarded_writes_cover_filters(hid_t transfer)
+{
+    return H5Pset_filter_callback(transfer, on_filter_failure, NULL) >= 0;
+}
+
 static int as_written(int result, int count, MPI_Datatype type, MPI_Status *status)
 {
     MPI_Count size = 0, written = 0;
@@ -25,14 +38,19 @@ static int as_written(int result, int count, MPI_Datatype type, MPI_Status *stat
     return MPI_SUCCESS;
 }
 
-EXPORTED int mpyprof_guarded_MPI_File_write_at(MPI_File file, MPI_Offset offset, const void *bytes, int count, MPI_Datatype type, MPI_Status *status)
+EXPORTED int mpyprof_guarded_MPI_File_write_at(MPI_File file, MPI_Offset offset, const void *bytes,
+                                               int count, MPI_Datatype type, MPI_Status *status)
 {
-    return as_written(MPI_File_write_at(file, offset, bytes, count, type, status), count, type, status);
+    return as_written(MPI_File_write_at(file, offset, bytes, count, type, status), count, type,
+                      status);
 }
 
-EXPORTED int mpyprof_guarded_MPI_File_write_at_all(MPI_File file, MPI_Offset offset, const void *bytes, int count, MPI_Datatype type, MPI_Status *status)
+EXPORTED int mpyprof_guarded_MPI_File_write_at_all(MPI_File file, MPI_Offset offset,
+                                                   const void *bytes, int count, MPI_Datatype type,
+                                                   MPI_Status *status)
 {
-    return as_written(MPI_File_write_at_all(file, offset, bytes, count, type, status), count, type, status);
+    return as_written(MPI_File_write_at_all(file, offset, bytes, count, type, status), count, type,
+                      status);
 }
 
 EXPORTED int mpyprof_guarded_MPI_File_set_size(MPI_File file, MPI_Offset size)

@@ -5,8 +5,11 @@
 #ifndef MPYPROF_GUARDED_WRITES_H
 #define MPYPROF_GUARDED_WRITES_H
 
+#include <hdf5.h>
 #include <stdbool.h>
 
+/* Likewise for a chunk that is read back, after its write has failed, and cannot be inflated. */
+bool guarded_writes_cover_filters(hid_t transfer);
 bool guarded_writes_failed(void);
 
 #endif

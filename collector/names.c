@@ -37,7 +37,8 @@ static const char *after(const char *text)
 
 static uint64_t identity_of(const struct spool_function *record)
 {
-    return hash_text(hash_text(hash_add(record->kind, (uint64_t)record->line), record->text), after(record->text));
+    return hash_text(hash_text(hash_add(record->kind, (uint64_t)record->line), record->text),
+                     after(record->text));
 }
 
 static size_t entry_bytes(const struct process_function *function)
@@ -64,7 +65,8 @@ static bool lay_out(struct parcels *parcels, int members)
 
 static void exchange(const struct team *team, const struct parcels *sent, struct parcels *received)
 {
-    team->exchange(team, sent->bytes, sent->sizes, sent->offsets, received->bytes, received->sizes, received->offsets);
+    team->exchange(team, sent->bytes, sent->sizes, sent->offsets, received->bytes, received->sizes,
+                   received->offsets);
 }
 
 /* Leaves in each `id` the index of the local function. */
@@ -79,7 +81,8 @@ static bool list_functions(struct unification *work, struct process *process)
         uint64_t identity = identity_of(function->record);
         if (!map_get(&work->local_by_identity, identity)) {
             int owner = (int)(identity % (uint64_t)work->team->size);
-            struct local_function local = {function, identity, owner, (size_t)work->answered.sizes[owner] / sizeof(int64_t)};
+            struct local_function local = {function, identity, owner,
+                                           (size_t)work->answered.sizes[owner] / sizeof(int64_t)};
             if (work->questions.sizes[owner] > INT_MAX / 2 || !ARRAY_PUSH(work->locals, local) ||
                 !map_put(&work->local_by_identity, identity, work->locals.count))
                 return false;
@@ -102,8 +105,11 @@ static bool pack_questions(struct unification *work, struct rank *ranks, size_t 
     if (!well || !lay_out(&work->questions, members) || !lay_out(&work->answered, members))
         return false;
     int *packed = work->asked.sizes; /* not yet in use */
-    for (const struct local_function *local = work->locals.items; local < work->locals.items + work->locals.count; local++) {
-        struct entry *entry = (struct entry *)(work->questions.bytes + work->questions.offsets[local->owner] + packed[local->owner]);
+    for (const struct local_function *local = work->locals.items;
+         local < work->locals.items + work->locals.count; local++) {
+        struct entry *entry =
+            (struct entry *)(work->questions.bytes + work->questions.offsets[local->owner] +
+                             packed[local->owner]);
         *entry = (struct entry){local->identity, entry_bytes(local->function)};
         memcpy(entry + 1, local->function->record, local->function->size_bytes);
         packed[local->owner] += (int)entry->size_bytes;
@@ -119,7 +125,8 @@ static bool answer_questions(struct unification *work, struct names *names, size
     bool well = ARRAY_RESERVE(answers, 1);
     for (int member = 0; member < work->team->size && well; member++) {
         work->answers.offsets[member] = (int)(answers.count * sizeof(int64_t));
-        const char *cursor = work->asked.bytes + work->asked.offsets[member], *end = cursor + work->asked.sizes[member];
+        const char *cursor = work->asked.bytes + work->asked.offsets[member],
+                   *end = cursor + work->asked.sizes[member];
         for (; cursor < end && well; cursor += ((const struct entry *)cursor)->size_bytes) {
             const struct entry *entry = (const struct entry *)cursor;
             if (!map_get(&places, entry->identity))
@@ -142,11 +149,14 @@ static void take_ids(const struct unification *work, struct process *process)
         if (!function->called)
             continue;
         const struct local_function *local = &work->locals.items[function->id];
-        function->id = ((const int64_t *)(work->answered.bytes + work->answered.offsets[local->owner]))[local->answer_index];
+        function->id =
+            ((const int64_t *)(work->answered.bytes +
+                               work->answered.offsets[local->owner]))[local->answer_index];
     }
 }
 
-static bool unify(struct unification *work, struct names *names, struct rank *ranks, size_t rank_count)
+static bool unify(struct unification *work, struct names *names, struct rank *ranks,
+                  size_t rank_count)
 {
     const struct team *team = work->team;
     struct failure unused = {""};
@@ -173,7 +183,8 @@ static bool unify(struct unification *work, struct names *names, struct rank *ra
     return true;
 }
 
-bool names_unify(struct names *names, const struct team *team, struct rank *ranks, size_t rank_count, struct failure *failure)
+bool names_unify(struct names *names, const struct team *team, struct rank *ranks,
+                 size_t rank_count, struct failure *failure)
 {
     struct unification work = {.team = team};
     bool unified = unify(&work, names, ranks, rank_count);
@@ -194,8 +205,9 @@ void names_add_rows(const struct names *names, struct table *table)
     for (size_t i = 0; i < names->functions.count; i++) {
         const struct spool_function *function = names->functions.items[i];
         const char *file = after(function->text);
-        TABLE_ADD(table, FUNCTIONS, [FUNCTIONS_kind] = {function->kind}, [FUNCTIONS_name] = {.text = function->text},
-                  [FUNCTIONS_file] = {.text = file}, [FUNCTIONS_line] = {function->line}, [FUNCTIONS_module] = {.text = after(file)});
+        TABLE_ADD(table, FUNCTIONS, [FUNCTIONS_kind] = {function->kind},
+                  [FUNCTIONS_name] = {.text = function->text}, [FUNCTIONS_file] = {.text = file},
+                  [FUNCTIONS_line] = {function->line}, [FUNCTIONS_module] = {.text = after(file)});
     }
 }
 

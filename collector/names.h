@@ -16,7 +16,8 @@ struct names {
 };
 
 /* Collective. Sets the `id` of every function that was called. */
-bool names_unify(struct names *names, const struct team *team, struct rank *ranks, size_t rank_count, struct failure *failure);
+bool names_unify(struct names *names, const struct team *team, struct rank *ranks,
+                 size_t rank_count, struct failure *failure);
 void names_add_rows(const struct names *names, struct table *table);
 void names_free(struct names *names);
 

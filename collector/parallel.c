@@ -7,7 +7,8 @@
 
 EXPORTED collect_function mpyprof_collect;
 
-static void load_own_rank(struct rank *rank, struct spool_sources *sources, const struct collect_order *order)
+static void load_own_rank(struct rank *rank, struct spool_sources *sources,
+                          const struct collect_order *order)
 {
     struct failure ignored = {""};
     if (order->folder)
@@ -27,14 +28,24 @@ bool mpyprof_collect(struct collect_order *order)
     struct rank rank = {0};
     load_own_rank(&rank, &sources, order);
 
-    struct collection collection = {team, &rank, 1, trace_file_access(), H5Pcreate(H5P_DATASET_XFER), order->trace, guarded_writes_failed};
+    struct collection collection = {team,
+                                    &rank,
+                                    1,
+                                    trace_file_access(),
+                                    H5Pcreate(H5P_DATASET_XFER),
+                                    order->trace,
+                                    guarded_writes_failed};
     MPI_Info hints;
     MPI_Info_create(&hints);
-    MPI_Info_set(hints, "cb_buffer_size", "2097152"); /* the default would add 16 MiB to the job */
+    /* After a failed write, ROMIO's sieving keeps a lock and its aggregators leave the others. */
+    MPI_Info_set(hints, "romio_ds_write", "disable");
+    MPI_Info_set(hints, "romio_cb_write", "disable");
     bool ready = H5Pset_fapl_mpio(collection.access, (MPI_Comm)team->comm, hints) >= 0 &&
-                 H5Pset_dxpl_mpio(collection.collective, H5FD_MPIO_COLLECTIVE) >= 0;
+                 H5Pset_dxpl_mpio(collection.collective, H5FD_MPIO_COLLECTIVE) >= 0 &&
+                 guarded_writes_cover_filters(collection.collective);
     MPI_Info_free(&hints);
-    bool written = team_agree(team, ready, &order->failure) && collector_write(&collection, &order->failure);
+    bool written =
+        team_agree(team, ready, &order->failure) && collector_write(&collection, &order->failure);
     H5Pclose(collection.collective);
     H5Pclose(collection.access);
     rank_free(&rank);

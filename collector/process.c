@@ -20,7 +20,8 @@ struct loading {
 
 void *process_at(const struct process *process, uint32_t offset, size_t count, size_t item_bytes)
 {
-    bool within = offset >= SPOOL_FIRST_CHUNK && offset % SPOOL_ALIGNMENT == 0 && offset <= process->size_bytes &&
+    bool within = offset >= SPOOL_FIRST_CHUNK && offset % SPOOL_ALIGNMENT == 0 &&
+                  offset <= process->size_bytes &&
                   count <= (process->size_bytes - offset) / item_bytes;
     return within ? (char *)process->header + offset : NULL;
 }
@@ -55,19 +56,23 @@ static bool copy_state(struct process *process, struct failure *failure)
             close(file);
         return false;
     }
-    /* A running process adds chunks meanwhile; its reserve is taken too, and measured afterwards. */
+    /* A running process adds chunks meanwhile; its reserve is taken too, and measured afterwards.
+     */
     uint64_t size_bytes = source->state_bytes ? source->state_bytes : (uint64_t)status.st_size;
     if (size_bytes > source->header.used_bytes + (UINT64_C(4) << 20))
         size_bytes = source->header.used_bytes + (UINT64_C(4) << 20);
     process->header = size_bytes >= SPOOL_FIRST_CHUNK ? malloc(size_bytes) : NULL;
-    bool copied = process->header && file_read_at(file, process->header, size_bytes, source->state_offset);
+    bool copied =
+        process->header && file_read_at(file, process->header, size_bytes, source->state_offset);
     struct timespec now;
-    if (copied && !source->state_bytes && process->header->holds_lock && flock(file, LOCK_SH | LOCK_NB) != 0 &&
-        errno == EWOULDBLOCK && clock_gettime(CLOCK_REALTIME, &now) == 0)
+    if (copied && !source->state_bytes && process->header->holds_lock &&
+        flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+        clock_gettime(CLOCK_REALTIME, &now) == 0)
         process->header->alive_unix_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
     close(file);
     if (!copied)
-        return failure_set(failure, "cannot read %s: it is truncated, or memory is short", source->state_path);
+        return failure_set(failure, "cannot read %s: it is truncated, or memory is short",
+                           source->state_path);
     process->size_bytes = size_bytes;
     process->damaged = size_bytes < source->header.used_bytes;
     return spool_header_check(process->header, source->state_path, failure);
@@ -77,8 +82,8 @@ static bool add_function(struct loading *loading, const struct spool_chunk *chun
 {
     struct process *process = loading->process;
     const struct spool_function *record = payload;
-    if (chunk->size_bytes < sizeof *record || record->kind >= FUNCTION_KIND_COUNT || !chunk->number ||
-        chunk->number >= SPOOL_MAX_FUNCTIONS)
+    if (chunk->size_bytes < sizeof *record || record->kind >= FUNCTION_KIND_COUNT ||
+        !chunk->number || chunk->number >= SPOOL_MAX_FUNCTIONS)
         return false;
     size_t used = sizeof *record;
     for (int i = 0; i < 3; i++) {
@@ -90,7 +95,8 @@ static bool add_function(struct loading *loading, const struct spool_chunk *chun
     while (process->functions.count <= chunk->number && !loading->out_of_memory)
         loading->out_of_memory = !ARRAY_PUSH(process->functions, (struct process_function){0});
     if (!loading->out_of_memory)
-        process->functions.items[chunk->number] = (struct process_function){record, (uint32_t)used, false, 0};
+        process->functions.items[chunk->number] =
+            (struct process_function){record, (uint32_t)used, false, 0};
     return true;
 }
 
@@ -104,7 +110,8 @@ static bool add_lane(struct loading *loading, const struct spool_chunk *chunk, v
         return true;
     lane.depth = lane.data->depth;
     lane.root = process_at(process, lane.data->root, 1, sizeof *lane.root);
-    lane.frames = process_at(process, lane.data->frames, (size_t)lane.depth + 1, sizeof *lane.frames);
+    lane.frames =
+        process_at(process, lane.data->frames, (size_t)lane.depth + 1, sizeof *lane.frames);
     if (!lane.root || !process_at(process, lane.data->buffer, 1, SPOOL_BUFFER_BYTES))
         return false;
     if (!lane.frames)
@@ -116,10 +123,12 @@ static bool add_lane(struct loading *loading, const struct spool_chunk *chunk, v
     return lane.frames;
 }
 
-static bool add_communicator(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+static bool add_communicator(struct loading *loading, const struct spool_chunk *chunk,
+                             void *payload)
 {
     struct process *process = loading->process;
-    if (chunk->size_bytes < sizeof(struct spool_communicator) || chunk->number != process->communicators.count + 1)
+    if (chunk->size_bytes < sizeof(struct spool_communicator) ||
+        chunk->number != process->communicators.count + 1)
         return false;
     loading->out_of_memory |= !ARRAY_PUSH(process->communicators, payload);
     return true;
@@ -149,11 +158,13 @@ static bool is_plausible(const struct process *process, const struct spool_node 
 {
     /* Generous, since a running process goes on while it is copied. */
     double most = 2 * ((double)process->end_ticks - (double)process->header->first.ticks) + 1e11;
-    const int64_t times[] = {node->inclusive_ticks, node->exclusive_ticks, node->mpi_ticks, node->startup_ticks};
+    const int64_t times[] = {node->inclusive_ticks, node->exclusive_ticks, node->mpi_ticks,
+                             node->startup_ticks};
     for (size_t i = 0; i < COUNT_OF(times); i++)
         if ((double)times[i] > most || (double)times[i] < -most)
             return false;
-    return node->calls >= 0 && (double)node->calls < most && node->function < process->functions.count &&
+    return node->calls >= 0 && (double)node->calls < most &&
+           node->function < process->functions.count &&
            process->functions.items[node->function].record;
 }
 
@@ -163,7 +174,8 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
     uint32_t lane = (uint32_t)map_get(&loading->lane_by_number, chunk->number);
     struct spool_node *nodes = payload;
     bool sound = true;
-    for (size_t i = 0; lane && i < chunk->size_bytes / sizeof *nodes && !loading->out_of_memory; i++) {
+    for (size_t i = 0; lane && i < chunk->size_bytes / sizeof *nodes && !loading->out_of_memory;
+         i++) {
         if (!nodes[i].function)
             continue;
         if (counts_time_many_times(&nodes[i]))
@@ -172,10 +184,13 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
             sound = false;
             continue;
         }
-        int32_t parent = nodes[i].flags & NODE_FOLDED ? -1 : process_node_at(process, nodes[i].parent);
+        int32_t parent =
+            nodes[i].flags & NODE_FOLDED ? -1 : process_node_at(process, nodes[i].parent);
         nodes[i].flags &= NODE_RECURSIVE | NODE_FOLDED;
-        loading->out_of_memory = !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, lane - 1});
-        process->node_by_offset[(size_t)((char *)&nodes[i] - (char *)process->header) / sizeof *nodes] = (int32_t)process->nodes.count;
+        loading->out_of_memory =
+            !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, lane - 1});
+        process->node_by_offset[(size_t)((char *)&nodes[i] - (char *)process->header) /
+                                sizeof *nodes] = (int32_t)process->nodes.count;
         process->functions.items[nodes[i].function].called = true;
     }
     return sound;
@@ -189,11 +204,14 @@ static void read_chunks(struct loading *loading, chunk_reader *const readers[CHU
     size_t offset = SPOOL_FIRST_CHUNK;
     while (offset + sizeof(struct spool_chunk) <= process->size_bytes && !loading->out_of_memory) {
         struct spool_chunk *chunk = (struct spool_chunk *)((char *)process->header + offset);
-        void *payload = process_at(process, (uint32_t)(offset + sizeof *chunk), chunk->size_bytes, 1);
-        if (!payload || !chunk->size_bytes || chunk->size_bytes % SPOOL_ALIGNMENT || chunk->type > CHUNK_REFERENCED)
+        void *payload =
+            process_at(process, (uint32_t)(offset + sizeof *chunk), chunk->size_bytes, 1);
+        if (!payload || !chunk->size_bytes || chunk->size_bytes % SPOOL_ALIGNMENT ||
+            chunk->type > CHUNK_REFERENCED)
             break;
         /* Past `used_bytes` lies what a running process added while it was being copied. */
-        if (chunk->type < CHUNK_REFERENCED && readers[chunk->type] && !readers[chunk->type](loading, chunk, payload))
+        if (chunk->type < CHUNK_REFERENCED && readers[chunk->type] &&
+            !readers[chunk->type](loading, chunk, payload))
             process->damaged |= offset < process->header->used_bytes;
         offset += sizeof *chunk + chunk->size_bytes;
     }
@@ -203,7 +221,9 @@ static void read_chunks(struct loading *loading, chunk_reader *const readers[CHU
 static void add_block(struct loading *loading, int file, uint64_t offset)
 {
     struct spool_block block;
-    uint64_t index = file_read_at(file, &block, sizeof block, offset) ? map_get(&loading->lane_by_number, block.lane) : 0;
+    uint64_t index = file_read_at(file, &block, sizeof block, offset)
+                         ? map_get(&loading->lane_by_number, block.lane)
+                         : 0;
     struct process_lane *lane = index ? &loading->process->lanes.items[index - 1] : NULL;
     if (lane && block.first_record == (int64_t)(lane->blocks.count * SPOOL_BUFFER_RECORDS))
         loading->out_of_memory |= !ARRAY_PUSH(lane->blocks, offset);
@@ -223,7 +243,8 @@ static void find_blocks(struct loading *loading)
         /* No more than the lanes have published: the file's size may be absurd. */
         double wanted = 0;
         for (size_t i = 0; i < loading->process->lanes.count; i++)
-            wanted += (double)loading->process->lanes.items[i].data->records / SPOOL_BUFFER_RECORDS + 1;
+            wanted +=
+                (double)loading->process->lanes.items[i].data->records / SPOOL_BUFFER_RECORDS + 1;
         uint64_t blocks = (uint64_t)status.st_size / SPOOL_BLOCK_BYTES;
         for (uint64_t i = 0; i < blocks && (double)i < 2 * wanted + 4096; i++)
             add_block(loading, file, i * SPOOL_BLOCK_BYTES);
@@ -239,7 +260,8 @@ static void close_running_calls(struct process *process, struct process_lane *la
     for (uint32_t depth = lane->depth; depth > 0; depth--) {
         const struct spool_frame *frame = &lane->frames[depth];
         int32_t index = process_node_at(process, frame->node);
-        if (index < 0 || frame->start_ticks < process->header->first.ticks || frame->start_ticks > process->end_ticks)
+        if (index < 0 || frame->start_ticks < process->header->first.ticks ||
+            frame->start_ticks > process->end_ticks)
             continue;
         struct spool_node *node = process->nodes.items[index].data;
         int64_t open_ticks = process->end_ticks - frame->start_ticks;
@@ -254,7 +276,8 @@ static void close_running_calls(struct process *process, struct process_lane *la
     }
 }
 
-bool process_load(struct process *process, const struct spool_source *source, struct failure *failure)
+bool process_load(struct process *process, const struct spool_source *source,
+                  struct failure *failure)
 {
     *process = (struct process){.source = source};
     if (!copy_state(process, failure)) {
@@ -262,18 +285,29 @@ bool process_load(struct process *process, const struct spool_source *source, st
         return false;
     }
     const struct spool_header *header = process->header;
-    process->end_ticks = header->end_ticks > header->last.ticks ? header->end_ticks : header->last.ticks;
-    double alive_ticks = ((double)header->alive_unix_ns - (double)header->first_unix_ns) / clock_pairs_ns_per_tick(header->first, header->last);
-    if (!header->end_ticks && alive_ticks > 0 && alive_ticks < 1e17 && header->first.ticks + (int64_t)alive_ticks > process->end_ticks)
+    process->end_ticks =
+        header->end_ticks > header->last.ticks ? header->end_ticks : header->last.ticks;
+    double alive_ticks = ((double)header->alive_unix_ns - (double)header->first_unix_ns) /
+                         clock_pairs_ns_per_tick(header->first, header->last);
+    if (!header->end_ticks && alive_ticks > 0 && alive_ticks < 1e17 &&
+        header->first.ticks + (int64_t)alive_ticks > process->end_ticks)
         process->end_ticks = header->first.ticks + (int64_t)alive_ticks;
-    process->node_by_offset = calloc(process->size_bytes / sizeof(struct spool_node) + 1, sizeof(int32_t));
+    process->node_by_offset =
+        calloc(process->size_bytes / sizeof(struct spool_node) + 1, sizeof(int32_t));
     struct loading loading = {.process = process, .out_of_memory = !process->node_by_offset};
     size_t most_functions = process->size_bytes / (2 * sizeof(struct spool_chunk));
-    loading.out_of_memory |= !ARRAY_RESERVE(process->functions, most_functions < SPOOL_MAX_FUNCTIONS ? most_functions : SPOOL_MAX_FUNCTIONS);
-    read_chunks(&loading, (chunk_reader *[CHUNK_REFERENCED]){[CHUNK_FUNCTION] = add_function, [CHUNK_LANE] = add_lane, [CHUNK_COMMUNICATOR] = add_communicator});
+    loading.out_of_memory |=
+        !ARRAY_RESERVE(process->functions,
+                       most_functions < SPOOL_MAX_FUNCTIONS ? most_functions : SPOOL_MAX_FUNCTIONS);
+    read_chunks(&loading,
+                (chunk_reader *[CHUNK_REFERENCED]){[CHUNK_FUNCTION] = add_function,
+                                                   [CHUNK_LANE] = add_lane,
+                                                   [CHUNK_COMMUNICATOR] = add_communicator});
     /* At once, since growing it would leave each smaller copy behind as resident memory. */
-    loading.out_of_memory |= !ARRAY_RESERVE(process->nodes, process->size_bytes / sizeof(struct spool_node));
-    read_chunks(&loading, (chunk_reader *[CHUNK_REFERENCED]){[CHUNK_NODES] = add_nodes, [CHUNK_TRAFFIC] = add_traffic});
+    loading.out_of_memory |=
+        !ARRAY_RESERVE(process->nodes, process->size_bytes / sizeof(struct spool_node));
+    read_chunks(&loading, (chunk_reader *[CHUNK_REFERENCED]){
+                              [CHUNK_NODES] = add_nodes, [CHUNK_TRAFFIC] = add_traffic});
     find_blocks(&loading);
     map_free(&loading.lane_by_number);
     if (loading.out_of_memory) {

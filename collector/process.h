@@ -43,7 +43,8 @@ struct process {
     int32_t *node_by_offset;
 };
 
-bool process_load(struct process *process, const struct spool_source *source, struct failure *failure);
+bool process_load(struct process *process, const struct spool_source *source,
+                  struct failure *failure);
 void process_free(struct process *process);
 
 /* NULL unless `count` aligned items lie within the copy. */
@@ -54,7 +55,9 @@ const char *process_text(const struct process *process, uint32_t offset);
 /* The node's index, or -1. */
 static inline int32_t process_node_at(const struct process *process, uint32_t offset)
 {
-    return offset < process->size_bytes ? process->node_by_offset[offset / sizeof(struct spool_node)] - 1 : -1;
+    return offset < process->size_bytes
+               ? process->node_by_offset[offset / sizeof(struct spool_node)] - 1
+               : -1;
 }
 
 bool process_is_mpi(const struct process *process, uint32_t function);

@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-static bool add_process(struct rank *rank, const struct spool_source *source, struct failure *failure)
+static bool add_process(struct rank *rank, const struct spool_source *source,
+                        struct failure *failure)
 {
     if (!ARRAY_RESERVE(rank->processes, 1))
         return failure_set(failure, "out of memory");
@@ -13,12 +14,14 @@ static bool add_process(struct rank *rank, const struct spool_source *source, st
     return loaded;
 }
 
-bool rank_load(struct rank *rank, const struct spool_source *owner, const struct spool_sources *sources, struct failure *failure)
+bool rank_load(struct rank *rank, const struct spool_source *owner,
+               const struct spool_sources *sources, struct failure *failure)
 {
     if (!add_process(rank, owner, failure))
         return false;
     size_t threads = rank->processes.items[0].lanes.count;
-    for (const struct spool_source *child = sources->list.items; child < sources->list.items + sources->list.count; child++) {
+    for (const struct spool_source *child = sources->list.items;
+         child < sources->list.items + sources->list.count; child++) {
         struct failure ignored = {""};
         if (child == owner || child->header.owner_pid != owner->header.pid ||
             child->header.clock_domain != owner->header.clock_domain)
@@ -60,7 +63,8 @@ void ranks_settle_clocks(struct rank *ranks, size_t count)
             continue;
         zero = zero ? zero : header;
         aligned &= header->aligned.ns_per_tick > 0;
-        const struct spool_header *other = (const void *)(uintptr_t)map_get(&longest, header->clock_domain);
+        const struct spool_header *other =
+            (const void *)(uintptr_t)map_get(&longest, header->clock_domain);
         if (!other || header->last.ns - header->first.ns > other->last.ns - other->first.ns)
             map_put(&longest, header->clock_domain, (uintptr_t)header);
     }
@@ -68,13 +72,18 @@ void ranks_settle_clocks(struct rank *ranks, size_t count)
         const struct spool_header *header = header_of(&ranks[i]);
         if (!header)
             continue;
-        const struct spool_header *best = (const void *)(uintptr_t)map_get(&longest, header->clock_domain);
+        const struct spool_header *best =
+            (const void *)(uintptr_t)map_get(&longest, header->clock_domain);
         best = best ? best : header;
         bool shared = header->clock_domain == zero->clock_domain;
         const struct spool_header *origin = shared ? zero : best;
         int64_t origin_ns = origin->first_unix_ns - zero->first_unix_ns;
-        ranks[i].clock = (struct clock_map){origin->first.ticks, origin_ns, clock_pairs_ns_per_tick(best->first, best->last),
-                                            zero->first.ns + origin_ns - origin->first.ns, 0, shared ? 0 : TRACE_UNKNOWN};
+        ranks[i].clock = (struct clock_map){origin->first.ticks,
+                                            origin_ns,
+                                            clock_pairs_ns_per_tick(best->first, best->last),
+                                            zero->first.ns + origin_ns - origin->first.ns,
+                                            0,
+                                            shared ? 0 : TRACE_UNKNOWN};
     }
     map_free(&longest);
 }
@@ -95,12 +104,15 @@ struct rank_span rank_span(const struct rank *rank)
         return span;
     const struct process *process = &rank->processes.items[0];
     const struct process_lane *lane = process_main_lane(process);
-    span.start_ns = rank_time_ns(rank, header->init_ticks ? header->init_ticks : header->first.ticks);
-    span.end_ns = rank_time_ns(rank, header->finalize_ticks ? header->finalize_ticks : process->end_ticks);
+    span.start_ns =
+        rank_time_ns(rank, header->init_ticks ? header->init_ticks : header->first.ticks);
+    span.end_ns =
+        rank_time_ns(rank, header->finalize_ticks ? header->finalize_ticks : process->end_ticks);
     if (span.end_ns < span.start_ns)
         span.end_ns = span.start_ns;
     if (lane && !(header->shortfalls & SHORTFALL_NO_BACK_END)) {
-        int64_t mpi_ticks = header->finalize_ticks ? header->finalize_mpi_ticks : lane->data->mpi_ticks;
+        int64_t mpi_ticks =
+            header->finalize_ticks ? header->finalize_mpi_ticks : lane->data->mpi_ticks;
         span.mpi_ns = rank_duration_ns(rank, mpi_ticks - header->init_mpi_ticks);
         if (span.mpi_ns > span.end_ns - span.start_ns)
             span.mpi_ns = span.end_ns - span.start_ns;

@@ -5,28 +5,33 @@
 /* Of a deeper stack, the innermost calls are kept. */
 enum { MAX_STACK_ROWS = 1000 };
 
-static void add_stack(const struct rank *rank, const struct process *process, const struct process_lane *lane,
-                      int64_t thread, struct table *table)
+static void add_stack(const struct rank *rank, const struct process *process,
+                      const struct process_lane *lane, int64_t thread, struct table *table)
 {
-    for (uint32_t depth = lane->depth > MAX_STACK_ROWS ? lane->depth - MAX_STACK_ROWS + 1 : 1; depth <= lane->depth; depth++) {
+    for (uint32_t depth = lane->depth > MAX_STACK_ROWS ? lane->depth - MAX_STACK_ROWS + 1 : 1;
+         depth <= lane->depth; depth++) {
         int32_t node = process_node_at(process, lane->frames[depth].node);
         if (node >= 0)
             TABLE_ADD(table, STACKS, [STACKS_thread] = {thread}, [STACKS_depth] = {depth - 1},
-                      [STACKS_function] = {process->functions.items[process->nodes.items[node].data->function].id},
+                      [STACKS_function] =
+                          {process->functions.items[process->nodes.items[node].data->function].id},
                       [STACKS_start_ns] = {rank_time_ns(rank, lane->frames[depth].start_ticks)});
     }
 }
 
-static void add_waits(const struct process *process, const struct process_lane *lane, int64_t thread, struct table *table)
+static void add_waits(const struct process *process, const struct process_lane *lane,
+                      int64_t thread, struct table *table)
 {
     int32_t node = lane->depth ? process_node_at(process, lane->frames[lane->depth].node) : -1;
     if (node < 0 || !process_is_mpi(process, process->nodes.items[node].data->function))
         return;
     for (uint32_t i = 0; i < lane->data->wait_count && i < SPOOL_MAX_WAITS; i++) {
         const struct spool_wait *wait = &lane->data->waits[i];
-        if (wait->kind && wait->kind < OPERATION_KIND_END && wait->communicator <= process->communicators.count)
+        if (wait->kind && wait->kind < OPERATION_KIND_END &&
+            wait->communicator <= process->communicators.count)
             TABLE_ADD(table, WAITS, [WAITS_thread] = {thread}, [WAITS_kind] = {wait->kind},
-                      [WAITS_communicator] = {(int64_t)wait->communicator - 1}, [WAITS_peer] = {wait->peer}, [WAITS_tag] = {wait->tag});
+                      [WAITS_communicator] = {(int64_t)wait->communicator - 1},
+                      [WAITS_peer] = {wait->peer}, [WAITS_tag] = {wait->tag});
     }
 }
 
@@ -51,10 +56,12 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
             const struct spool_node *data = node->data;
             TABLE_ADD(&tables[TABLE_NODES], NODES, [NODES_thread] = {first_thread + node->lane},
                       [NODES_parent] = {node->parent < 0 ? -1 : first_node + node->parent},
-                      [NODES_function] = {process->functions.items[data->function].id}, [NODES_flags] = {data->flags},
-                      [NODES_calls] = {data->calls}, [NODES_inclusive_ns] = {rank_duration_ns(rank, data->inclusive_ticks)},
+                      [NODES_function] = {process->functions.items[data->function].id},
+                      [NODES_flags] = {data->flags}, [NODES_calls] = {data->calls},
+                      [NODES_inclusive_ns] = {rank_duration_ns(rank, data->inclusive_ticks)},
                       [NODES_exclusive_ns] = {rank_duration_ns(rank, data->exclusive_ticks)},
-                      [NODES_mpi_ns] = {rank_duration_ns(rank, data->mpi_ticks)}, [NODES_bytes] = {data->bytes});
+                      [NODES_mpi_ns] = {rank_duration_ns(rank, data->mpi_ticks)},
+                      [NODES_bytes] = {data->bytes});
         }
         first_thread += (int64_t)process->lanes.count;
         first_node += (int64_t)process->nodes.count;
@@ -63,7 +70,8 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
 
 static int by_peer(const void *left, const void *right)
 {
-    int64_t a = ((const struct spool_traffic *)left)->peer, b = ((const struct spool_traffic *)right)->peer;
+    int64_t a = ((const struct spool_traffic *)left)->peer,
+            b = ((const struct spool_traffic *)right)->peer;
     return (a > b) - (a < b);
 }
 
@@ -82,7 +90,8 @@ static void add_messages(const struct process *process, struct table *table)
             rows[i + 1].count += rows[i].count;
             rows[i + 1].bytes += rows[i].bytes;
         } else {
-            TABLE_ADD(table, MESSAGES, [MESSAGES_to] = {rows[i].peer}, [MESSAGES_count] = {rows[i].count}, [MESSAGES_bytes] = {rows[i].bytes});
+            TABLE_ADD(table, MESSAGES, [MESSAGES_to] = {rows[i].peer},
+                      [MESSAGES_count] = {rows[i].count}, [MESSAGES_bytes] = {rows[i].bytes});
         }
     }
     free(rows);
@@ -95,9 +104,11 @@ void rank_rows_of_messages(const struct rank *rank, struct table *tables)
     const struct process *process = &rank->processes.items[0];
     for (size_t i = 0; i < process->communicators.count; i++) {
         const struct spool_communicator *row = process->communicators.items[i];
-        TABLE_ADD(&tables[TABLE_COMMUNICATORS], COMMUNICATORS, [COMMUNICATORS_id] = {(int64_t)row->id},
-                  [COMMUNICATORS_kind] = {row->kind}, [COMMUNICATORS_name] = {.text = process_text(process, row->name)},
-                  [COMMUNICATORS_size] = {row->size}, [COMMUNICATORS_rank] = {row->rank}, [COMMUNICATORS_collectives] = {row->collectives});
+        TABLE_ADD(&tables[TABLE_COMMUNICATORS], COMMUNICATORS,
+                  [COMMUNICATORS_id] = {(int64_t)row->id}, [COMMUNICATORS_kind] = {row->kind},
+                  [COMMUNICATORS_name] = {.text = process_text(process, row->name)},
+                  [COMMUNICATORS_size] = {row->size}, [COMMUNICATORS_rank] = {row->rank},
+                  [COMMUNICATORS_collectives] = {row->collectives});
     }
     add_messages(process, &tables[TABLE_MESSAGES]);
 }
@@ -108,7 +119,9 @@ static int64_t overhead_ticks(const struct process *process)
     double ticks = (double)header->upkeep_ticks;
     for (size_t i = 0; i < process->nodes.count; i++) {
         const struct spool_node *node = process->nodes.items[i].data;
-        ticks += (double)node->calls * (process_is_mpi(process, node->function) ? header->mpi_call_cost_ticks : header->python_call_cost_ticks);
+        ticks += (double)node->calls * (process_is_mpi(process, node->function)
+                                            ? header->mpi_call_cost_ticks
+                                            : header->python_call_cost_ticks);
     }
     return ticks > 0 && ticks < 1e18 ? (int64_t)ticks : 0;
 }
@@ -116,10 +129,12 @@ static int64_t overhead_ticks(const struct process *process)
 void rank_row(const struct rank *rank, struct table *tables)
 {
     if (!rank->processes.count) {
-        TABLE_ADD(&tables[TABLE_RANKS], RANKS, [RANKS_state] = {RANK_MISSING}, [RANKS_pid] = {TRACE_UNKNOWN},
+        TABLE_ADD(&tables[TABLE_RANKS],
+                  RANKS, [RANKS_state] = {RANK_MISSING}, [RANKS_pid] = {TRACE_UNKNOWN},
                   [RANKS_cpu_count] = {TRACE_UNKNOWN}, [RANKS_peak_memory_bytes] = {TRACE_UNKNOWN},
-                  [RANKS_useful_ns] = {TRACE_UNKNOWN}, [RANKS_mpi_ns] = {TRACE_UNKNOWN}, [RANKS_overhead_ns] = {TRACE_UNKNOWN},
-                  [RANKS_dropped_events] = {TRACE_UNKNOWN}, [RANKS_clock_error_ns] = {TRACE_UNKNOWN});
+                  [RANKS_useful_ns] = {TRACE_UNKNOWN}, [RANKS_mpi_ns] = {TRACE_UNKNOWN},
+                  [RANKS_overhead_ns] = {TRACE_UNKNOWN}, [RANKS_dropped_events] = {TRACE_UNKNOWN},
+                  [RANKS_clock_error_ns] = {TRACE_UNKNOWN});
         return;
     }
     const struct process *own = &rank->processes.items[0];
@@ -134,16 +149,22 @@ void rank_row(const struct rank *rank, struct table *tables)
             dropped_events += process->lanes.items[i].data->dropped_events;
     }
     struct rank_span span = rank_span(rank);
-    TABLE_ADD(&tables[TABLE_RANKS], RANKS, [RANKS_state] = {rank_state(rank)}, [RANKS_shortfalls] = {shortfalls},
-              [RANKS_host] = {.text = header->host}, [RANKS_pid] = {header->pid}, [RANKS_cpus] = {.text = header->cpus},
-              [RANKS_cpu_count] = {header->cpu_count ? (int64_t)header->cpu_count : TRACE_UNKNOWN},
-              [RANKS_peak_memory_bytes] = {header->peak_memory_bytes ? header->peak_memory_bytes : TRACE_UNKNOWN},
-              [RANKS_start_ns] = {rank_time_ns(rank, header->first.ticks)}, [RANKS_span_start_ns] = {span.start_ns},
-              [RANKS_span_end_ns] = {span.end_ns}, [RANKS_end_ns] = {rank_time_ns(rank, own->end_ticks)},
-              [RANKS_useful_ns] = {span.useful_ns}, [RANKS_mpi_ns] = {span.mpi_ns},
-              [RANKS_overhead_ns] = {rank_duration_ns(rank, overhead)},
-              [RANKS_timeline_end_ns] = {rank_time_ns(rank, header->keeps_timeline ? timeline_end_ticks : header->first.ticks)},
-              [RANKS_dropped_events] = {dropped_events}, [RANKS_clock_offset_ns] = {rank->clock.offset_ns},
-              [RANKS_clock_drift_ppb] = {rank->clock.drift_ppb}, [RANKS_clock_error_ns] = {rank->clock.error_ns},
-              [RANKS_counters_note] = {.text = header->counters_note});
+    TABLE_ADD(
+        &tables[TABLE_RANKS], RANKS, [RANKS_state] = {rank_state(rank)},
+        [RANKS_shortfalls] = {shortfalls}, [RANKS_host] = {.text = header->host},
+        [RANKS_pid] = {header->pid}, [RANKS_cpus] = {.text = header->cpus},
+        [RANKS_cpu_count] = {header->cpu_count ? (int64_t)header->cpu_count : TRACE_UNKNOWN},
+        [RANKS_peak_memory_bytes] = {header->peak_memory_bytes ? header->peak_memory_bytes
+                                                               : TRACE_UNKNOWN},
+        [RANKS_start_ns] = {rank_time_ns(rank, header->first.ticks)},
+        [RANKS_span_start_ns] = {span.start_ns}, [RANKS_span_end_ns] = {span.end_ns},
+        [RANKS_end_ns] = {rank_time_ns(rank, own->end_ticks)}, [RANKS_useful_ns] = {span.useful_ns},
+        [RANKS_mpi_ns] = {span.mpi_ns}, [RANKS_overhead_ns] = {rank_duration_ns(rank, overhead)},
+        [RANKS_timeline_end_ns] = {rank_time_ns(
+            rank, header->keeps_timeline ? timeline_end_ticks : header->first.ticks)},
+        [RANKS_dropped_events] = {dropped_events},
+        [RANKS_clock_offset_ns] = {rank->clock.offset_ns},
+        [RANKS_clock_drift_ppb] = {rank->clock.drift_ppb},
+        [RANKS_clock_error_ns] = {rank->clock.error_ns},
+        [RANKS_counters_note] = {.text = header->counters_note});
 }

@@ -8,32 +8,34 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Spools before checkpoints, since they are never older. */
-static bool add_folders_within(struct spool_sources *sources, const char *folder)
+/* Spools before checkpoints, since they are never older. A folder's name begins with its run's. */
+static bool add_folders_within(struct spool_sources *sources, const char *folder,
+                               struct failure *failure)
 {
+    char first[NAME_MAX + 1] = "";
     DIR *listing = opendir(folder);
     for (int checkpoints = 0; listing && checkpoints <= 1; checkpoints++, rewinddir(listing)) {
         for (struct dirent *entry; (entry = readdir(listing));) {
+            const char *name = entry->d_name;
             char path[PATH_MAX];
             struct failure not_a_folder = {""};
-            if (text_starts_with(entry->d_name, SPOOL_FOLDER_PREFIX) && text_ends_with(entry->d_name, CHECKPOINT_SUFFIX) == checkpoints &&
-                TEXT_SET(path, "%s/%s", folder, entry->d_name))
+            size_t before = sources->list.count;
+            if (text_starts_with(name, SPOOL_FOLDER_PREFIX) &&
+                text_ends_with(name, CHECKPOINT_SUFFIX) == checkpoints &&
+                TEXT_SET(path, "%s/%s", folder, name))
                 spool_sources_add_folder(sources, path, 0, &not_a_folder);
+            if (sources->list.count > before && !first[0])
+                TEXT_SET(first, "%s", name);
+            if (sources->list.count > before &&
+                strncmp(name, first, strlen(SPOOL_FOLDER_PREFIX) + SPOOL_RUN_DIGITS) != 0)
+                failure_set(failure,
+                            "%s holds several runs, such as %s and %s; name the folder of one",
+                            folder, first, name);
         }
     }
     if (listing)
         closedir(listing);
-    return sources->list.count;
-}
-
-static bool check_one_run(const struct spool_sources *sources, const char *folder, struct failure *failure)
-{
-    const struct spool_source *first = &sources->list.items[0];
-    for (const struct spool_source *other = first; other < first + sources->list.count; other++)
-        if (strcmp(other->header.run, first->header.run) != 0)
-            return failure_set(failure, "%s holds several runs, such as %s and %s; name the folder of one",
-                               folder, first->header.run, other->header.run);
-    return true;
+    return !failure->text[0];
 }
 
 static bool is_owner(const struct spool_source *source)
@@ -61,8 +63,10 @@ static void place_ranks(struct run *run, int32_t size)
     /* Backwards, since a process that has called exec has a later spool under the same pid. */
     for (size_t i = run->sources.list.count; i-- > 0;) {
         const struct spool_source *source = &run->sources.list.items[i];
-        bool superseded = i + 1 < run->sources.list.count && source[1].header.pid == source->header.pid;
-        if (!is_owner(source) || source->header.ranks != size || (size ? source->header.rank < 0 : superseded))
+        bool superseded =
+            i + 1 < run->sources.list.count && source[1].header.pid == source->header.pid;
+        if (!is_owner(source) || source->header.ranks != size ||
+            (size ? source->header.rank < 0 : superseded))
             continue;
         struct rank *rank = &run->ranks[size ? (size_t)source->header.rank : unplaced];
         if (rank->processes.count)
@@ -84,9 +88,9 @@ bool run_load(struct run *run, const char *folder, int owner_pid, struct failure
         spool_sources_add_checkpoint(sources, folder, owner_pid);
     else if (!spool_sources_add_folder(sources, folder, owner_pid, failure))
         return false;
-    if (sources->list.count || add_folders_within(sources, folder)) {
-        if (!check_one_run(sources, folder, failure))
-            return false;
+    if (!sources->list.count && !add_folders_within(sources, folder, failure))
+        return false;
+    if (sources->list.count) {
         int32_t size = world_size(sources);
         run->ranks = calloc(size ? (size_t)size : sources->list.count, sizeof *run->ranks);
         if (!run->ranks)

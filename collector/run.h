@@ -12,8 +12,9 @@ struct run {
 };
 
 /*
- * `folder` is a spool or a checkpoint, or holds one. With an `owner_pid`, that process and its children are the
- * whole run. Ranks that cannot be read are missing, and `sources.first_refusal` says why.
+ * `folder` is a spool or a checkpoint, or holds one. With an `owner_pid`, that process and its
+ * children are the whole run. Ranks that cannot be read are missing, and `sources.first_refusal`
+ * says why.
  */
 bool run_load(struct run *run, const char *folder, int owner_pid, struct failure *failure);
 void run_free(struct run *run);

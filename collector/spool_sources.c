@@ -18,7 +18,8 @@ enum { MAX_RANKS = 1 << 20 };
 bool spool_version_check(uint32_t version, const char *path, struct failure *failure)
 {
     return version == SPOOL_VERSION ||
-           failure_set(failure, "%s has spool format version %u, and this mpyprof reads version %d", path, version, SPOOL_VERSION);
+           failure_set(failure, "%s has spool format version %u, and this mpyprof reads version %d",
+                       path, version, SPOOL_VERSION);
 }
 
 bool spool_header_check(struct spool_header *header, const char *path, struct failure *failure)
@@ -28,9 +29,10 @@ bool spool_header_check(struct spool_header *header, const char *path, struct fa
     if (!spool_version_check(header->version, path, failure))
         return false;
     double ns_per_tick = clock_pairs_ns_per_tick(header->first, header->last);
-    if (header->used_bytes < SPOOL_FIRST_CHUNK || header->used_bytes > SPOOL_MAX_BYTES || header->rank < -1 ||
-        header->rank >= header->ranks || header->ranks < 0 || header->ranks > MAX_RANKS ||
-        header->counter_count > SPOOL_MAX_COUNTERS || !(ns_per_tick > 1e-3 && ns_per_tick < 1e4) ||
+    if (header->used_bytes < SPOOL_FIRST_CHUNK || header->used_bytes > SPOOL_MAX_BYTES ||
+        header->rank < -1 || header->rank >= header->ranks || header->ranks < 0 ||
+        header->ranks > MAX_RANKS || header->counter_count > SPOOL_MAX_COUNTERS ||
+        !(ns_per_tick > 1e-3 && ns_per_tick < 1e4) ||
         !(header->aligned.ns_per_tick >= 0 && header->aligned.ns_per_tick < 1e4))
         return failure_set(failure, "%s is damaged: its header makes no sense", path);
     for (int i = 0; i < SPOOL_MAX_COUNTERS; i++)
@@ -57,7 +59,8 @@ static void spool_source_free(struct spool_source *source)
 static bool read_header(struct spool_source *source, struct failure *failure)
 {
     int file = open(source->state_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool got = file >= 0 && file_read_at(file, &source->header, sizeof source->header, source->state_offset);
+    bool got = file >= 0 &&
+               file_read_at(file, &source->header, sizeof source->header, source->state_offset);
     int cause = errno;
     if (file >= 0)
         close(file);
@@ -71,8 +74,10 @@ void spool_sources_add(struct spool_sources *sources, struct spool_source *sourc
 {
     const struct spool_header *header = &source->header;
     if (source->state_path && source->events_path && read_header(source, &sources->first_refusal)) {
-        uint64_t identity = hash_add(hash_add(header->clock_domain, (uint64_t)header->pid), (uint64_t)header->first.ticks);
-        bool wanted = (!owner_pid || header->owner_pid == owner_pid) && !map_get(&sources->seen, identity);
+        uint64_t identity = hash_add(hash_add(header->clock_domain, (uint64_t)header->pid),
+                                     (uint64_t)header->first.ticks);
+        bool wanted =
+            (!owner_pid || header->owner_pid == owner_pid) && !map_get(&sources->seen, identity);
         if (wanted && map_put(&sources->seen, identity, 1) && ARRAY_PUSH(sources->list, *source))
             return;
     } else {
@@ -86,11 +91,15 @@ static void add_files(struct spool_sources *sources, const char *folder, const c
 {
     char state[PATH_MAX], events[PATH_MAX];
     TEXT_SET(state, "%s/%s", folder, name);
-    TEXT_SET(events, "%s/%.*s" SPOOL_EVENTS_SUFFIX, folder, (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)), name);
-    spool_sources_add(sources, &(struct spool_source){.state_path = strdup(state), .events_path = strdup(events)}, 0);
+    TEXT_SET(events, "%s/%.*s" SPOOL_EVENTS_SUFFIX, folder,
+             (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)), name);
+    spool_sources_add(
+        sources, &(struct spool_source){.state_path = strdup(state), .events_path = strdup(events)},
+        0);
 }
 
-bool spool_sources_add_folder(struct spool_sources *sources, const char *folder, int owner_pid, struct failure *failure)
+bool spool_sources_add_folder(struct spool_sources *sources, const char *folder, int owner_pid,
+                              struct failure *failure)
 {
     struct dirent **entries;
     int count = scandir(folder, &entries, NULL, versionsort);
@@ -98,11 +107,13 @@ bool spool_sources_add_folder(struct spool_sources *sources, const char *folder,
         return failure_set(failure, "cannot read %s: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
-        if (text_ends_with(name, SPOOL_STATE_SUFFIX) && (!owner_pid || strtol(name, NULL, 10) == owner_pid))
+        if (text_ends_with(name, SPOOL_STATE_SUFFIX) &&
+            (!owner_pid || strtol(name, NULL, 10) == owner_pid))
             add_files(sources, folder, name);
         char path[PATH_MAX];
         struct stat status;
-        if (text_ends_with(name, CHECKPOINT_SUFFIX) && TEXT_SET(path, "%s/%s", folder, name) && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        if (text_ends_with(name, CHECKPOINT_SUFFIX) && TEXT_SET(path, "%s/%s", folder, name) &&
+            stat(path, &status) == 0 && S_ISREG(status.st_mode))
             spool_sources_add_checkpoint(sources, path, owner_pid);
         free(entries[i]);
     }

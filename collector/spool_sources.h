@@ -22,9 +22,11 @@ struct spool_sources {
     struct failure first_refusal;
 };
 
-/* With an `owner_pid`, these add only that rank's processes. What is unsound is counted as refused. */
+/* With an `owner_pid`, these add only that rank's processes. What is unsound is counted as refused.
+ */
 /* The spools and checkpoints that lie directly in `folder`. */
-bool spool_sources_add_folder(struct spool_sources *sources, const char *folder, int owner_pid, struct failure *failure);
+bool spool_sources_add_folder(struct spool_sources *sources, const char *folder, int owner_pid,
+                              struct failure *failure);
 void spool_sources_add_checkpoint(struct spool_sources *sources, const char *path, int owner_pid);
 /* Takes the source over, and reads its header. */
 void spool_sources_add(struct spool_sources *sources, struct spool_source *source, int owner_pid);

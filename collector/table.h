@@ -47,7 +47,8 @@ ALWAYS_INLINE void table_store(char *slab, size_t row, size_t width, int64_t num
         ((int64_t *)slab)[row] = number;
 }
 
-ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int count, unsigned text_columns)
+ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int count,
+                             unsigned text_columns)
 {
     if (table->phase == TABLE_IDLE)
         return;
@@ -72,7 +73,10 @@ ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int c
 }
 
 /* TABLE_ADD(table, NODES, [NODES_calls] = {3}, ...); the columns left out are 0 or empty. */
-#define TABLE_ADD(table, T, ...) table_add(table, (const union cell[T##_COLUMN_COUNT]){__VA_ARGS__}, T##_COLUMN_COUNT, T##_COLUMNS(TEXT_COLUMN_BIT, T) 0)
-#define TEXT_COLUMN_BIT(T, name, type) (unsigned)(COLUMN_##type == COLUMN_TEXT) << T##_##name | /* NOLINT */
+#define TABLE_ADD(table, T, ...) \
+    table_add(table, (const union cell[T##_COLUMN_COUNT]){__VA_ARGS__}, T##_COLUMN_COUNT, \
+              T##_COLUMNS(TEXT_COLUMN_BIT, T) 0)
+#define TEXT_COLUMN_BIT(T, name, type) \
+    (unsigned)(COLUMN_##type == COLUMN_TEXT) << T##_##name | /* NOLINT */
 
 #endif

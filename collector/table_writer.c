@@ -2,7 +2,8 @@
 
 enum {
     CHUNK_BYTES = 512 << 10, /* of a table's columns together */
-    /* A filtered parallel write takes several collective steps, which a small table is not worth. */
+    /* A filtered parallel write takes several collective steps, which a small table is not worth.
+     */
     SMALLEST_COMPRESSED_BYTES = 256 << 10,
     DEFLATE_LEVEL = 1,
 };
@@ -53,7 +54,8 @@ static void write_slab(struct table *table)
         H5Sselect_none(place);
     }
     for (int i = 0; i < table->schema->column_count; i++)
-        table->failed |= H5Dwrite(writer->datasets[i], writer->types[i], memory, place, writer->transfer, table->slab[i]) < 0;
+        table->failed |= H5Dwrite(writer->datasets[i], writer->types[i], memory, place,
+                                  writer->transfer, table->slab[i]) < 0;
     H5Sclose(place);
     H5Sclose(memory);
 }
@@ -72,25 +74,32 @@ static hid_t create_dataset(const struct table_writer *writer, int column, hsize
         H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
     }
     hid_t space = H5Screate_simple(1, &(hsize_t){(hsize_t)writer->plan.rows}, NULL);
-    hid_t dataset = H5Dcreate2(writer->group, schema->name, writer->types[column], space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    hid_t dataset = H5Dcreate2(writer->group, schema->name, writer->types[column], space,
+                               H5P_DEFAULT, creation, H5P_DEFAULT);
     H5Sclose(space);
     H5Pclose(creation);
     return dataset;
 }
 
-void table_writer_open(struct table_writer *writer, struct table *table, const struct table_plan *plan, const struct trace_output *output)
+void table_writer_open(struct table_writer *writer, struct table *table,
+                       const struct table_plan *plan, const struct trace_output *output)
 {
     const struct table_schema *schema = table->schema;
     size_t bytes = row_bytes(plan, schema);
     /* Multiples of 8 rows keep every column of the slab aligned. */
     size_t chunk_rows = CHUNK_BYTES / bytes / 8 * 8;
     bool compress = output->compress && table_plan_bytes(plan, schema) >= SMALLEST_COMPRESSED_BYTES;
-    *writer = (struct table_writer){.table = table, .plan = *plan, .next_row = plan->first_row,
-                                    .slab_capacity = chunk_rows * (TABLE_WRITER_SLAB_BYTES / CHUNK_BYTES),
-                                    .transfer = compress ? output->collective : H5P_DEFAULT};
+    *writer =
+        (struct table_writer){.table = table,
+                              .plan = *plan,
+                              .next_row = plan->first_row,
+                              .slab_capacity = chunk_rows * (TABLE_WRITER_SLAB_BYTES / CHUNK_BYTES),
+                              .transfer = compress ? output->collective : H5P_DEFAULT};
     /* Slabs end where chunks do, so that only a rank's first and last chunk are shared. */
     table->slab_limit = writer->slab_capacity - (size_t)plan->first_row % chunk_rows;
-    writer->rounds_left = plan->rows ? (plan->most_rows + (int64_t)chunk_rows) / (int64_t)writer->slab_capacity + 1 : 0;
+    writer->rounds_left =
+        plan->rows ? (plan->most_rows + (int64_t)chunk_rows) / (int64_t)writer->slab_capacity + 1
+                   : 0;
     table->phase = TABLE_WRITING;
     table->rows = 0;
     table->slab_rows = 0;
@@ -103,8 +112,13 @@ void table_writer_open(struct table_writer *writer, struct table *table, const s
         size_t width = table->widths[i] = width_of(plan, schema, i);
         table->slab[i] = slab;
         slab += width * writer->slab_capacity;
-        writer->types[i] = schema->columns[i].type == COLUMN_TEXT ? trace_file_text_type(width) : trace_file_integer_type(width);
-        writer->datasets[i] = create_dataset(writer, i, !compress ? 0 : (int64_t)chunk_rows < plan->rows ? chunk_rows : (hsize_t)plan->rows);
+        writer->types[i] = schema->columns[i].type == COLUMN_TEXT ? trace_file_text_type(width)
+                                                                  : trace_file_integer_type(width);
+        writer->datasets[i] =
+            create_dataset(writer, i,
+                           !compress                          ? 0
+                           : (int64_t)chunk_rows < plan->rows ? chunk_rows
+                                                              : (hsize_t)plan->rows);
         table->failed |= writer->datasets[i] < 0;
     }
 }

@@ -8,8 +8,8 @@
 
 /* A table as the whole team has sized it. */
 struct table_plan {
-    int64_t rows;              /* of all members */
-    int64_t most_rows;         /* of any one member */
+    int64_t rows;      /* of all members */
+    int64_t most_rows; /* of any one member */
     int64_t first_row, own_rows;
     int64_t extents[TRACE_MAX_COLUMNS];
 };
@@ -27,7 +27,7 @@ struct trace_output {
     hid_t file;
     hid_t collective; /* transfer properties for writing together, or H5P_DEFAULT when alone */
     bool compress;
-    char *slab;       /* TABLE_WRITER_SLAB_BYTES */
+    char *slab; /* TABLE_WRITER_SLAB_BYTES */
 };
 
 enum { TABLE_WRITER_SLAB_BYTES = 2 << 20 };
@@ -39,7 +39,8 @@ int64_t table_plan_bytes(const struct table_plan *plan, const struct table_schem
  * Both are collective, and make the same HDF5 calls on every member whatever fails: between them
  * the member adds its rows, and afterwards `table->failed` tells.
  */
-void table_writer_open(struct table_writer *writer, struct table *table, const struct table_plan *plan, const struct trace_output *output);
+void table_writer_open(struct table_writer *writer, struct table *table,
+                       const struct table_plan *plan, const struct trace_output *output);
 void table_writer_close(struct table_writer *writer);
 
 #endif

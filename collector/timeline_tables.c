@@ -30,10 +30,15 @@ struct walk {
 static int64_t envelope_row(struct walk *walk, struct spool_record record)
 {
     record.operation.request = 0;
-    uint64_t key = (record.head * HASH_MULTIPLIER + ((uint64_t)record.operation.communicator << 32 | (uint32_t)record.operation.peer)) * HASH_MULTIPLIER;
-    struct known_envelope *ways = walk->known[((key + (uint32_t)record.operation.tag) * HASH_MULTIPLIER >> 40) % ENVELOPE_SLOTS];
+    uint64_t key = (record.head * HASH_MULTIPLIER + ((uint64_t)record.operation.communicator << 32 |
+                                                     (uint32_t)record.operation.peer)) *
+                   HASH_MULTIPLIER;
+    struct known_envelope *ways =
+        walk->known[((key + (uint32_t)record.operation.tag) * HASH_MULTIPLIER >> 40) %
+                    ENVELOPE_SLOTS];
     for (int i = 0; i < ENVELOPE_WAYS; i++)
-        if (ways[i].record.head == record.head && memcmp(&ways[i].record.operation, &record.operation, sizeof record.operation) == 0)
+        if (ways[i].record.head == record.head &&
+            memcmp(&ways[i].record.operation, &record.operation, sizeof record.operation) == 0)
             return ways[i].row;
     memmove(ways + 1, ways, (ENVELOPE_WAYS - 1) * sizeof *ways);
     ways[0] = (struct known_envelope){record, walk->envelopes++};
@@ -45,7 +50,8 @@ static int64_t envelope_row(struct walk *walk, struct spool_record record)
     return ways[0].row;
 }
 
-static void add_event(struct walk *walk, uint32_t node_offset, int64_t start_ticks, int64_t end_ticks, int64_t calls)
+static void add_event(struct walk *walk, uint32_t node_offset, int64_t start_ticks,
+                      int64_t end_ticks, int64_t calls)
 {
     int32_t node = process_node_at(walk->process, node_offset);
     size_t operations = walk->pending.count;
@@ -60,7 +66,8 @@ static void add_event(struct walk *walk, uint32_t node_offset, int64_t start_tic
     int64_t start_ns = rank_time_ns(walk->rank, start_ticks);
     TABLE_ADD(&walk->tables[TABLE_TIMELINE], TIMELINE, [TIMELINE_start_ns] = {start_ns},
               [TIMELINE_duration_ns] = {rank_time_ns(walk->rank, end_ticks) - start_ns},
-              [TIMELINE_node] = {walk->first_node + node}, [TIMELINE_calls] = {calls}, [TIMELINE_operations] = {(int64_t)operations});
+              [TIMELINE_node] = {walk->first_node + node}, [TIMELINE_calls] = {calls},
+              [TIMELINE_operations] = {(int64_t)operations});
     walk->events++;
 }
 
@@ -71,7 +78,8 @@ static bool add_call(struct walk *walk, const struct spool_record *record, bool 
         if (repeated->head && !ARRAY_PUSH(walk->pending, *repeated))
             return false;
     }
-    add_event(walk, record->call.node, record->call.end_ticks - (int64_t)(record->head >> RECORD_KIND_BITS),
+    add_event(walk, record->call.node,
+              record->call.end_ticks - (int64_t)(record->head >> RECORD_KIND_BITS),
               record->call.end_ticks, polls ? record->call.polls : 1);
     return true;
 }
@@ -79,7 +87,8 @@ static bool add_call(struct walk *walk, const struct spool_record *record, bool 
 static bool add_operation(struct walk *walk, const struct spool_record *record)
 {
     if (!record->operation.request)
-        walk->recent[spool_repeat_slot(record->head, record->operation.communicator, record->operation.peer, record->operation.tag)] = *record;
+        walk->recent[spool_repeat_slot(record->head, record->operation.communicator,
+                                       record->operation.peer, record->operation.tag)] = *record;
     return ARRAY_PUSH(walk->pending, *record);
 }
 
@@ -102,14 +111,19 @@ static bool add_lane(struct walk *walk, const struct process_lane *lane, int eve
     int64_t left = lane->data->records;
     bool well = true;
     memset(walk->recent, 0, sizeof walk->recent);
-    for (size_t i = 0; i < lane->blocks.count && left > 0 && well; i++, left -= SPOOL_BUFFER_RECORDS)
-        well = file_read_at(events_file, walk->block, sizeof walk->block, lane->blocks.items[i] + sizeof(struct spool_block)) &&
-               add_records(walk, walk->block, left < SPOOL_BUFFER_RECORDS ? left : SPOOL_BUFFER_RECORDS);
+    for (size_t i = 0; i < lane->blocks.count && left > 0 && well;
+         i++, left -= SPOOL_BUFFER_RECORDS)
+        well = file_read_at(events_file, walk->block, sizeof walk->block,
+                            lane->blocks.items[i] + sizeof(struct spool_block)) &&
+               add_records(walk, walk->block,
+                           left < SPOOL_BUFFER_RECORDS ? left : SPOOL_BUFFER_RECORDS);
     if (left > 0 && well)
-        well = add_records(walk, process_at(process, lane->data->buffer, 1, SPOOL_BUFFER_BYTES), left);
+        well =
+            add_records(walk, process_at(process, lane->data->buffer, 1, SPOOL_BUFFER_BYTES), left);
     walk->pending.count = 0;
     for (uint32_t depth = lane->depth; depth > 0; depth--)
-        add_event(walk, lane->frames[depth].node, lane->frames[depth].start_ticks, process->end_ticks, 1);
+        add_event(walk, lane->frames[depth].node, lane->frames[depth].start_ticks,
+                  process->end_ticks, 1);
     return well;
 }
 
@@ -124,8 +138,10 @@ void rank_rows_of_timeline(const struct rank *rank, struct table *tables)
         walk->rank = rank;
         walk->process = &rank->processes.items[p];
         walk->tables = tables;
-        walk->wants_operations = tables[TABLE_OPERATIONS].phase != TABLE_IDLE || tables[TABLE_ENVELOPES].phase != TABLE_IDLE;
-        int events_file = open(walk->process->source->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        walk->wants_operations = tables[TABLE_OPERATIONS].phase != TABLE_IDLE ||
+                                 tables[TABLE_ENVELOPES].phase != TABLE_IDLE;
+        int events_file =
+            open(walk->process->source->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         for (size_t i = 0; i < walk->process->lanes.count && well; i++) {
             walk->events = 0;
             well = add_lane(walk, &walk->process->lanes.items[i], events_file);

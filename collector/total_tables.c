@@ -1,4 +1,5 @@
-/* Sums a rank's call trees by function. As in cProfile, recursion adds time at the outermost call. */
+/* Sums a rank's call trees by function. As in cProfile, recursion adds time at the outermost call.
+ */
 #include "collector/rank_tables.h"
 #include "common/map.h"
 
@@ -15,7 +16,8 @@ struct totals {
     struct map by_function; /* index + 1 */
 };
 
-static struct total *total_of(struct totals *totals, const struct process *process, const struct spool_node *node)
+static struct total *total_of(struct totals *totals, const struct process *process,
+                              const struct spool_node *node)
 {
     int64_t function = process->functions.items[node->function].id;
     uint64_t place = map_get(&totals->by_function, (uint64_t)function);
@@ -40,7 +42,8 @@ static bool sum_times(struct totals *totals, const struct process *process, bool
         total->primitive_calls += node->calls;
         total->inclusive_ticks += node->inclusive_ticks;
         total->mpi_ticks += node->mpi_ticks;
-        if (is_rank_itself && process->lanes.items[process->nodes.items[i].lane].number == process->header->main_lane)
+        if (is_rank_itself &&
+            process->lanes.items[process->nodes.items[i].lane].number == process->header->main_lane)
             total->useful_ticks += node->inclusive_ticks - node->mpi_ticks - node->startup_ticks;
     }
     return true;
@@ -48,11 +51,13 @@ static bool sum_times(struct totals *totals, const struct process *process, bool
 
 static int64_t own_count(const struct process *process, const struct spool_node *node, int counter)
 {
-    const int64_t *counts = process_at(process, node->counts, process->header->counter_count, sizeof *counts);
+    const int64_t *counts =
+        process_at(process, node->counts, process->header->counter_count, sizeof *counts);
     return counts ? counts[counter] : 0;
 }
 
-static bool sum_counter(struct totals *totals, const struct process *process, const char *name, int64_t *sum)
+static bool sum_counter(struct totals *totals, const struct process *process, const char *name,
+                        int64_t *sum)
 {
     int counter = 0, count = (int)process->header->counter_count;
     while (counter < count && strcmp(process->header->counter_names[counter], name) != 0)
@@ -81,20 +86,24 @@ static bool sum_counter(struct totals *totals, const struct process *process, co
     return true;
 }
 
-static bool add_counter(struct totals *totals, const struct rank *rank, int counter, struct table *tables)
+static bool add_counter(struct totals *totals, const struct rank *rank, int counter,
+                        struct table *tables)
 {
     const struct spool_header *header = rank->processes.items[0].header;
     int64_t sum = 0;
     for (size_t p = 0; p < rank->processes.count; p++)
         if (!sum_counter(totals, &rank->processes.items[p], header->counter_names[counter], &sum))
             return false;
-    TABLE_ADD(&tables[TABLE_COUNTERS], COUNTERS, [COUNTERS_name] = {.text = header->counter_names[counter]},
+    TABLE_ADD(&tables[TABLE_COUNTERS],
+              COUNTERS, [COUNTERS_name] = {.text = header->counter_names[counter]},
               [COUNTERS_flops] = {counter == header->flops_counter}, [COUNTERS_total] = {sum});
     for (size_t i = 0; i < totals->rows.count; i++) {
         struct total *total = &totals->rows.items[i];
         if (total->inclusive_count || total->exclusive_count)
-            TABLE_ADD(&tables[TABLE_COUNTS], COUNTS, [COUNTS_counter] = {counter}, [COUNTS_function] = {total->function},
-                      [COUNTS_inclusive] = {total->inclusive_count}, [COUNTS_exclusive] = {total->exclusive_count});
+            TABLE_ADD(&tables[TABLE_COUNTS],
+                      COUNTS, [COUNTS_counter] = {counter}, [COUNTS_function] = {total->function},
+                      [COUNTS_inclusive] = {total->inclusive_count},
+                      [COUNTS_exclusive] = {total->exclusive_count});
         total->inclusive_count = total->exclusive_count = 0;
     }
     return true;
@@ -103,19 +112,23 @@ static bool add_counter(struct totals *totals, const struct rank *rank, int coun
 void rank_rows_of_totals(const struct rank *rank, struct table *tables)
 {
     struct totals totals = {0};
-    bool well = !rank->processes.count || ARRAY_RESERVE(totals.rows, rank->processes.items[0].functions.count);
+    bool well = !rank->processes.count ||
+                ARRAY_RESERVE(totals.rows, rank->processes.items[0].functions.count);
     for (size_t p = 0; p < rank->processes.count && well; p++)
         well = sum_times(&totals, &rank->processes.items[p], p == 0);
     for (size_t i = 0; i < totals.rows.count; i++) {
         const struct total *total = &totals.rows.items[i];
-        TABLE_ADD(&tables[TABLE_TOTALS], TOTALS, [TOTALS_function] = {total->function}, [TOTALS_calls] = {total->calls},
+        TABLE_ADD(&tables[TABLE_TOTALS],
+                  TOTALS, [TOTALS_function] = {total->function}, [TOTALS_calls] = {total->calls},
                   [TOTALS_primitive_calls] = {total->primitive_calls},
                   [TOTALS_inclusive_ns] = {rank_duration_ns(rank, total->inclusive_ticks)},
                   [TOTALS_exclusive_ns] = {rank_duration_ns(rank, total->exclusive_ticks)},
                   [TOTALS_mpi_ns] = {rank_duration_ns(rank, total->mpi_ticks)},
-                  [TOTALS_useful_ns] = {rank_duration_ns(rank, total->useful_ticks)}, [TOTALS_bytes] = {total->bytes});
+                  [TOTALS_useful_ns] = {rank_duration_ns(rank, total->useful_ticks)},
+                  [TOTALS_bytes] = {total->bytes});
     }
-    for (uint32_t i = 0; well && rank->processes.count && i < rank->processes.items[0].header->counter_count; i++)
+    for (uint32_t i = 0;
+         well && rank->processes.count && i < rank->processes.items[0].header->counter_count; i++)
         well = add_counter(&totals, rank, (int)i, tables);
     tables[TABLE_TOTALS].failed |= !well;
     free(totals.rows.items);

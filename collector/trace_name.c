@@ -72,13 +72,15 @@ static bool holds_something_else(const char *path)
     return !is_trace && lstat(path, &status) == 0;
 }
 
-bool trace_name_publish(const char *partial, char name[PATH_MAX], bool secondary, struct failure *failure)
+bool trace_name_publish(const char *partial, char name[PATH_MAX], bool secondary,
+                        struct failure *failure)
 {
     char numbered[PATH_MAX];
     for (int attempt = 0; attempt < MAX_ATTEMPTS && !secondary; attempt++) {
         if (move(partial, name))
             return true;
-        if (errno != EEXIST || holds_something_else(name) || (!move_to_numbered(name, name, numbered) && errno != ENOENT))
+        if (errno != EEXIST || holds_something_else(name) ||
+            (!move_to_numbered(name, name, numbered) && errno != ENOENT))
             break;
     }
     if (!move_to_numbered(partial, name, numbered))

@@ -13,6 +13,7 @@ bool trace_name_make_partial(char partial[PATH_MAX], const char *wanted, struct 
  * An earlier trace moves to the first free numbered name. If the name is held by something else,
  * or the trace is `secondary`, the trace takes the numbered name. `name` is updated.
  */
-bool trace_name_publish(const char *partial, char name[PATH_MAX], bool secondary, struct failure *failure);
+bool trace_name_publish(const char *partial, char name[PATH_MAX], bool secondary,
+                        struct failure *failure);
 
 #endif

@@ -10,8 +10,14 @@
 
 bool trace_space_can_write(const char *path, int64_t size_bytes)
 {
-    int file = open(path, O_WRONLY | O_CLOEXEC);
-    return file >= 0 && close(file) == 0 && file_size_allowed((uint64_t)size_bytes);
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    /* On some file systems MPI-IO always locks, and it aborts the job if it cannot. */
+    struct flock lock = {.l_type = F_RDLCK, .l_len = 1};
+    bool can_lock = fcntl(file, F_SETLK, &lock) == 0;
+    close(file);
+    return can_lock && file_size_allowed((uint64_t)size_bytes);
 }
 
 bool trace_space_reserve(const char *path, int64_t size_bytes)
@@ -23,7 +29,8 @@ bool trace_space_reserve(const char *path, int64_t size_bytes)
     int cause = errno;
     struct statvfs disk;
     if (!reserved && cause != ENOSPC && cause != EDQUOT && cause != EFBIG) {
-        reserved = fstatvfs(file, &disk) != 0 || !disk.f_blocks || (double)disk.f_bavail * (double)disk.f_frsize >= (double)size_bytes;
+        reserved = fstatvfs(file, &disk) != 0 || !disk.f_blocks ||
+                   (double)disk.f_bavail * (double)disk.f_frsize >= (double)size_bytes;
         cause = ENOSPC;
     }
     close(file);

@@ -19,8 +19,9 @@ struct team {
     void (*broadcast)(const struct team *, void *bytes, size_t size, int from);
     /* Each array has one element for each member. */
     void (*exchange_sizes)(const struct team *, const int *sent, int *received);
-    void (*exchange)(const struct team *, const void *sent, const int *sent_sizes, const int *sent_offsets,
-                     void *received, const int *received_sizes, const int *received_offsets);
+    void (*exchange)(const struct team *, const void *sent, const int *sent_sizes,
+                     const int *sent_offsets, void *received, const int *received_sizes,
+                     const int *received_offsets);
 };
 
 /* A team of one, without MPI. */

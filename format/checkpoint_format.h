@@ -28,10 +28,12 @@ struct checkpoint_section {
 };
 
 /* False at the end of the whole sections. `offset` is that of the section's header. */
-static inline bool checkpoint_read_section(int file, uint64_t offset, uint64_t file_bytes, struct checkpoint_section *section)
+static inline bool checkpoint_read_section(int file, uint64_t offset, uint64_t file_bytes,
+                                           struct checkpoint_section *section)
 {
-    return offset + sizeof *section <= file_bytes && file_read_at(file, section, sizeof *section, offset) &&
-           section->size_bytes && section->size_bytes <= file_bytes - offset - sizeof *section &&
+    return offset + sizeof *section <= file_bytes &&
+           file_read_at(file, section, sizeof *section, offset) && section->size_bytes &&
+           section->size_bytes <= file_bytes - offset - sizeof *section &&
            (section->type == SECTION_STATE || section->type == SECTION_EVENTS);
 }
 

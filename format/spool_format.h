@@ -29,6 +29,7 @@ enum {
     SPOOL_MAX_COUNTERS = 8,
     SPOOL_MAX_WAITS = 4,
     SPOOL_NAME_BYTES = 1024,
+    SPOOL_RUN_DIGITS = 12,
     SPOOL_RUN_BYTES = 24,
     SPOOL_BUFFER_RECORDS = 5460, /* so that a block is 128 KiB, which file systems write fastest */
     SPOOL_ALIGNMENT = 16,
@@ -75,7 +76,7 @@ struct spool_header {
     uint32_t compression;
     uint32_t keeps_timeline;
     uint32_t cpu_count;
-    uint32_t holds_lock;   /* on the state file, for as long as the process lives */
+    uint32_t holds_lock; /* on the state file, for as long as the process lives */
 
     uint64_t clock_domain; /* equal where ticks are comparable */
     int64_t first_unix_ns; /* the calendar time of `first` */
@@ -182,8 +183,8 @@ struct spool_lane {
     int64_t last_ticks;      /* of the latest entry or exit */
     int64_t mpi_ticks;       /* in MPI calls that have ended */
     int64_t dropped_events;
-    int32_t thread_id; /* of its first thread */
-    uint32_t rehearsal; /* holds the calls that measure the recorder, not the program's */
+    int32_t thread_id;   /* of its first thread */
+    uint32_t rehearsal;  /* holds the calls that measure the recorder, not the program's */
     uint32_t wait_count; /* of the MPI call that is running, if one is */
     struct spool_wait waits[SPOOL_MAX_WAITS];
 };
@@ -218,9 +219,11 @@ struct spool_record {
  */
 enum { SPOOL_REPEAT_SLOTS = 256 };
 
-static inline uint32_t spool_repeat_slot(uint64_t head, uint32_t communicator, int32_t peer, int32_t tag)
+static inline uint32_t spool_repeat_slot(uint64_t head, uint32_t communicator, int32_t peer,
+                                         int32_t tag)
 {
-    uint32_t mixed = (uint32_t)head * 0x9e3779b1u + communicator * 0x85ebca6bu + (uint32_t)peer * 0xc2b2ae35u + (uint32_t)tag * 0x27d4eb2fu;
+    uint32_t mixed = (uint32_t)head * 0x9e3779b1u + communicator * 0x85ebca6bu +
+                     (uint32_t)peer * 0xc2b2ae35u + (uint32_t)tag * 0x27d4eb2fu;
     return (mixed >> 16) * (SPOOL_REPEAT_SLOTS - 1) / 0x10000 + 1;
 }
 

@@ -26,7 +26,10 @@ hid_t trace_file_text_type(size_t size_bytes)
 
 hid_t trace_file_integer_type(size_t size_bytes)
 {
-    return H5Tcopy(size_bytes == 1 ? H5T_NATIVE_INT8 : size_bytes == 2 ? H5T_NATIVE_INT16 : size_bytes == 4 ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64);
+    return H5Tcopy(size_bytes == 1   ? H5T_NATIVE_INT8
+                   : size_bytes == 2 ? H5T_NATIVE_INT16
+                   : size_bytes == 4 ? H5T_NATIVE_INT32
+                                     : H5T_NATIVE_INT64);
 }
 
 static hid_t type_of(const struct fact_schema *fact, size_t text_bytes)
@@ -40,7 +43,8 @@ bool trace_file_write_facts(hid_t file, const struct trace_facts *facts)
 {
     bool written = true;
     hid_t scalar = H5Screate(H5S_SCALAR);
-    for (const struct fact_schema *fact = trace_fact_schema; fact < trace_fact_schema + trace_fact_count; fact++) {
+    for (const struct fact_schema *fact = trace_fact_schema;
+         fact < trace_fact_schema + trace_fact_count; fact++) {
         const char *value = (const char *)facts + fact->offset;
         hid_t type = type_of(fact, strnlen(value, fact->size));
         hid_t attribute = H5Acreate2(file, fact->name, type, scalar, H5P_DEFAULT, H5P_DEFAULT);
@@ -55,7 +59,8 @@ bool trace_file_write_facts(hid_t file, const struct trace_facts *facts)
 bool trace_file_read_facts(hid_t file, struct trace_facts *facts)
 {
     memset(facts, 0, sizeof *facts);
-    for (const struct fact_schema *fact = trace_fact_schema; fact < trace_fact_schema + trace_fact_count; fact++) {
+    for (const struct fact_schema *fact = trace_fact_schema;
+         fact < trace_fact_schema + trace_fact_count; fact++) {
         hid_t attribute = H5Aopen(file, fact->name, H5P_DEFAULT);
         hid_t space = H5Aget_space(attribute), type = type_of(fact, fact->size - 1);
         if (H5Sget_simple_extent_npoints(space) == 1)

@@ -27,8 +27,8 @@ const struct fact_schema trace_fact_schema[] = {
 /* clang-format on */
 const size_t trace_fact_count = COUNT_OF(trace_fact_schema);
 
-void trace_facts_rate(struct trace_facts *facts, int64_t ranks, int64_t useful_sum_ns, int64_t useful_max_ns,
-                      int64_t span_max_ns)
+void trace_facts_rate(struct trace_facts *facts, int64_t ranks, int64_t useful_sum_ns,
+                      int64_t useful_max_ns, int64_t span_max_ns)
 {
     bool known = ranks > 0 && useful_max_ns > 0 && span_max_ns > 0;
     double mean_ns = known ? (double)useful_sum_ns / (double)ranks : NAN;

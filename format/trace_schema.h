@@ -106,7 +106,8 @@ extern const struct table_schema trace_schema[TABLE_COUNT];
 /* What the root group's attributes say about the run. */
 struct trace_facts {
     int64_t format_version, ranks, complete, start_unix_ns;
-    double runtime_s, load_balance, communication_efficiency, parallel_efficiency; /* NaN: unknown */
+    double runtime_s, load_balance, communication_efficiency,
+        parallel_efficiency; /* NaN: unknown */
     char format[32], producer[32], writer[16];
     char run[24], job_id[64], command[512], mpi_library[128], python[32];
 };
@@ -123,7 +124,7 @@ extern const struct fact_schema trace_fact_schema[];
 extern const size_t trace_fact_count;
 
 /* Fills the runtime and efficiencies from the useful times and spans of `ranks` ranks. */
-void trace_facts_rate(struct trace_facts *facts, int64_t ranks, int64_t useful_sum_ns, int64_t useful_max_ns,
-                      int64_t span_max_ns);
+void trace_facts_rate(struct trace_facts *facts, int64_t ranks, int64_t useful_sum_ns,
+                      int64_t useful_max_ns, int64_t span_max_ns);
 
 #endif

@@ -99,7 +99,8 @@ static bool move_frames(struct lane *lane, size_t capacity)
 static bool has_frame(struct lane *lane)
 {
     size_t in_use = (size_t)call_tree_depth(lane) + 1;
-    return lane->top != lane->last_frame || (in_use < CALL_TREE_MAX_DEPTH && move_frames(lane, 2 * in_use));
+    return lane->top != lane->last_frame ||
+           (in_use < CALL_TREE_MAX_DEPTH && move_frames(lane, 2 * in_use));
 }
 
 static uint32_t find_node(struct lane *lane, uint32_t function)

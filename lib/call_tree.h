@@ -10,9 +10,9 @@
 #include "lib/timeline.h"
 
 enum {
-    CALL_TREE_MAX_PATHS = 100000, /* in a process; past it, paths fold */
+    CALL_TREE_MAX_PATHS = 100000,    /* in a process; past it, paths fold */
     CALL_TREE_MAX_PATH_DEPTH = 1024, /* deeper paths fold */
-    CALL_TREE_MAX_DEPTH = 1 << 20,  /* deeper calls are lost */
+    CALL_TREE_MAX_DEPTH = 1 << 20,   /* deeper calls are lost */
 };
 
 void call_tree_start(void);
@@ -58,7 +58,8 @@ ALWAYS_INLINE bool call_tree_enter(struct lane *lane, uint32_t function, const v
     uint32_t offset = lane->slots[call_tree_slot(lane, parent, function)];
     /* An empty slot leads to the spool's magic, which matches no node. */
     struct spool_node *node = spool_at(offset);
-    if (UNLIKELY(node->function != function || node->parent != parent || lane->top == lane->last_frame)) {
+    if (UNLIKELY(node->function != function || node->parent != parent ||
+                 lane->top == lane->last_frame)) {
         offset = call_tree_prepare(lane, function);
         if (!offset)
             return false;

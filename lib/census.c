@@ -35,8 +35,9 @@ struct census census_take(const char *folder, void (*visit)(int, const struct sp
             if (running && visit)
                 visit(file, &header);
             if (header.rank >= 0)
-                census = (struct census){census.ranks + 1, census.alive + alive, census.running + running,
-                                         header.rank < census.lowest_rank ? header.rank : census.lowest_rank};
+                census = (struct census){
+                    census.ranks + 1, census.alive + alive, census.running + running,
+                    header.rank < census.lowest_rank ? header.rank : census.lowest_rank};
         }
         close(file);
     }
@@ -52,7 +53,8 @@ int census_count_owners(const char *folder)
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         char *rest;
         long owner = strtol(entry->d_name, &rest, 10);
-        owners += text_ends_with(rest, ".0" SPOOL_STATE_SUFFIX) && strtol(rest + 1, NULL, 10) == owner;
+        owners +=
+            text_ends_with(rest, ".0" SPOOL_STATE_SUFFIX) && strtol(rest + 1, NULL, 10) == owner;
     }
     if (listing)
         closedir(listing);

@@ -29,9 +29,11 @@ void checkpoint_folder_of(char folder[PATH_MAX], const char *trace, const char *
     text_append(folder, PATH_MAX, "/" SPOOL_FOLDER_PREFIX "%s" CHECKPOINT_SUFFIX, run);
 }
 
-static void file_of(char path[PATH_MAX], const char *spool_folder, const char *folder, const char *suffix)
+static void file_of(char path[PATH_MAX], const char *spool_folder, const char *folder,
+                    const char *suffix)
 {
-    text_format(path, PATH_MAX, "%s/%s" CHECKPOINT_SUFFIX "%s", folder, path_base(spool_folder), suffix);
+    text_format(path, PATH_MAX, "%s/%s" CHECKPOINT_SUFFIX "%s", folder, path_base(spool_folder),
+                suffix);
 }
 
 static bool take_stock(struct writer *writer)
@@ -42,15 +44,19 @@ static bool take_stock(struct writer *writer)
     struct checkpoint_section section;
     bool well = true;
     for (writer->end = sizeof(struct checkpoint_header);
-         well && checkpoint_read_section(writer->file, writer->end, (uint64_t)status.st_size, &section);
+         well &&
+         checkpoint_read_section(writer->file, writer->end, (uint64_t)status.st_size, &section);
          writer->end += sizeof section + section.size_bytes) {
-        struct map *sizes = section.type == SECTION_STATE ? &writer->state_bytes : &writer->events_bytes;
+        struct map *sizes =
+            section.type == SECTION_STATE ? &writer->state_bytes : &writer->events_bytes;
         uint64_t earlier_bytes = map_get(sizes, section.process);
         writer->stale_bytes += section.type == SECTION_STATE ? earlier_bytes : 0;
-        well = map_put(sizes, section.process, section.size_bytes + (section.type == SECTION_STATE ? 0 : earlier_bytes));
+        well = map_put(sizes, section.process,
+                       section.size_bytes + (section.type == SECTION_STATE ? 0 : earlier_bytes));
     }
     struct checkpoint_header header = {CHECKPOINT_MAGIC, SPOOL_VERSION, 0};
-    return well && file_write_at(writer->file, &header, sizeof header, 0) && ftruncate(writer->file, (off_t)writer->end) == 0;
+    return well && file_write_at(writer->file, &header, sizeof header, 0) &&
+           ftruncate(writer->file, (off_t)writer->end) == 0;
 }
 
 static bool append(struct writer *writer, const void *bytes, size_t size)
@@ -68,9 +74,12 @@ static bool append_events(struct writer *writer, uint64_t process, const char *n
     fstat(file, &status);
     uint64_t from = map_get(&writer->events_bytes, process);
     uint64_t to = (uint64_t)status.st_size / SPOOL_BLOCK_BYTES * SPOOL_BLOCK_BYTES;
-    bool well = from >= to || append(writer, &(struct checkpoint_section){process, SECTION_EVENTS, to - from}, sizeof(struct checkpoint_section));
+    bool well = from >= to ||
+                append(writer, &(struct checkpoint_section){process, SECTION_EVENTS, to - from},
+                       sizeof(struct checkpoint_section));
     for (; from < to && well; from += SPOOL_BLOCK_BYTES)
-        well = file_read_at(file, writer->buffer, SPOOL_BLOCK_BYTES, from) && append(writer, writer->buffer, SPOOL_BLOCK_BYTES);
+        well = file_read_at(file, writer->buffer, SPOOL_BLOCK_BYTES, from) &&
+               append(writer, writer->buffer, SPOOL_BLOCK_BYTES);
     close(file);
     return well;
 }
@@ -88,10 +97,12 @@ static bool append_process(struct writer *writer, const char *name)
     bool well = state && file_read_at(file, state, size_bytes, 0);
     close(file);
     uint64_t process = hash_text(0, name);
-    TEXT_SET(events, "%.*s" SPOOL_EVENTS_SUFFIX, (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)), name);
+    TEXT_SET(events, "%.*s" SPOOL_EVENTS_SUFFIX, (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)),
+             name);
     if (well && size_bytes >= SPOOL_FIRST_CHUNK)
         well = append_events(writer, process, events) &&
-               append(writer, &(struct checkpoint_section){process, SECTION_STATE, size_bytes}, sizeof(struct checkpoint_section)) &&
+               append(writer, &(struct checkpoint_section){process, SECTION_STATE, size_bytes},
+                      sizeof(struct checkpoint_section)) &&
                append(writer, state, size_bytes);
     free(state);
     return well;
@@ -115,10 +126,13 @@ static bool append_spools(struct writer *writer, const char *spool_folder)
 static bool write_file(const char *spool_folder, const char *path, int flags, bool *mostly_stale)
 {
     struct writer writer = {open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | flags, 0666),
-                            open(spool_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), .buffer = malloc(SPOOL_BLOCK_BYTES)};
-    bool well = writer.file >= 0 && writer.spool_folder >= 0 && writer.buffer && take_stock(&writer) && append_spools(&writer, spool_folder);
+                            open(spool_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+                            .buffer = malloc(SPOOL_BLOCK_BYTES)};
+    bool well = writer.file >= 0 && writer.spool_folder >= 0 && writer.buffer &&
+                take_stock(&writer) && append_spools(&writer, spool_folder);
     int cause = errno;
-    *mostly_stale = writer.stale_bytes > TOLERATED_STALE_BYTES && 2 * writer.stale_bytes > writer.end;
+    *mostly_stale =
+        writer.stale_bytes > TOLERATED_STALE_BYTES && 2 * writer.stale_bytes > writer.end;
     if (writer.file >= 0)
         close(writer.file);
     if (writer.spool_folder >= 0)
@@ -136,9 +150,11 @@ bool checkpoint_write(const char *spool_folder, const char *folder, struct failu
     file_of(path, spool_folder, folder, "");
     file_of(rewritten, spool_folder, folder, REWRITE_SUFFIX);
     bool mostly_stale;
-    if ((mkdir(folder, 0777) != 0 && errno != EEXIST) || !write_file(spool_folder, path, 0, &mostly_stale))
+    if ((mkdir(folder, 0777) != 0 && errno != EEXIST) ||
+        !write_file(spool_folder, path, 0, &mostly_stale))
         return failure_set(failure, "cannot write %s: %s", folder, strerror(errno));
-    if (mostly_stale && !(write_file(spool_folder, rewritten, O_TRUNC, &mostly_stale) && rename(rewritten, path) == 0))
+    if (mostly_stale && !(write_file(spool_folder, rewritten, O_TRUNC, &mostly_stale) &&
+                          rename(rewritten, path) == 0))
         unlink(rewritten);
     return true;
 }

@@ -20,8 +20,9 @@ static bool counter_is_steady(void)
     bool invariant = __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) && (edx >> 8 & 1);
     /* The kernel withdraws the counter when it finds that the cores disagree. */
     char sources[256];
-    bool listed = file_read_text("/sys/devices/system/clocksource/clocksource0/available_clocksource",
-                                 sources, sizeof sources);
+    bool listed =
+        file_read_text("/sys/devices/system/clocksource/clocksource0/available_clocksource",
+                       sources, sizeof sources);
     return invariant && (!listed || strstr(sources, "tsc"));
 #elif defined(__aarch64__)
     return true;

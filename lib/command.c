@@ -25,11 +25,13 @@ static pid_t start(const char *const *arguments, int output, struct failure *fai
         listed = text_starts_with(*variable, "LD_PRELOAD=") || ARRAY_PUSH(environment, *variable);
     pid_t pid = 0;
     posix_spawn_file_actions_t actions;
-    int error = listed && ARRAY_PUSH(environment, NULL) ? posix_spawn_file_actions_init(&actions) : ENOMEM;
+    int error =
+        listed && ARRAY_PUSH(environment, NULL) ? posix_spawn_file_actions_init(&actions) : ENOMEM;
     if (!error) {
         posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
         posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-        error = posix_spawn(&pid, path, &actions, NULL, (char *const *)arguments, environment.items);
+        error =
+            posix_spawn(&pid, path, &actions, NULL, (char *const *)arguments, environment.items);
         posix_spawn_file_actions_destroy(&actions);
     }
     free(environment.items);

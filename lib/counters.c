@@ -35,7 +35,8 @@ void counters_leave_parent(void)
 void counters_open_lane(struct lane *lane)
 {
     memset(lane->counter_values, 0, sizeof lane->counter_values);
-    bool counting = events.count && !lane->shared->rehearsal && papi_source_start(&events, &lane->event_set);
+    bool counting =
+        events.count && !lane->shared->rehearsal && papi_source_start(&events, &lane->event_set);
     lane->counters_due_ticks = counting ? clock_ticks() + interval_ticks : INT64_MAX;
 }
 
@@ -53,7 +54,8 @@ void counters_charge(struct lane *lane, struct spool_node *node)
     int saved_errno = errno;
     int64_t start_ticks = clock_ticks();
     if (!node->counts) {
-        void *counts = spool_allocate_published((size_t)events.count * sizeof(int64_t), lane->number, CHUNK_REFERENCED);
+        void *counts = spool_allocate_published((size_t)events.count * sizeof(int64_t),
+                                                lane->number, CHUNK_REFERENCED);
         node->counts = counts ? spool_offset(counts) : 0;
     }
     long long values[SPOOL_MAX_COUNTERS];

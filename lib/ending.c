@@ -33,7 +33,8 @@ static void say_what_was_kept(const char *why, const char *folder)
 }
 
 /* In a process of its own, so that no HDF5 comes into the program. */
-static bool collect_serially(const char *folder, int only_owner, char trace[PATH_MAX], struct failure *failure)
+static bool collect_serially(const char *folder, int only_owner, char trace[PATH_MAX],
+                             struct failure *failure)
 {
     char owner[32];
     TEXT_SET(owner, "--process=%d", only_owner);
@@ -42,7 +43,8 @@ static bool collect_serially(const char *folder, int only_owner, char trace[PATH
         return false;
     if (trace[0] == '/' && access(trace, F_OK) == 0)
         return true;
-    return failure_set(failure, "%s", trace + (text_starts_with(trace, "mpyprof: ") ? strlen("mpyprof: ") : 0));
+    return failure_set(failure, "%s",
+                       trace + (text_starts_with(trace, "mpyprof: ") ? strlen("mpyprof: ") : 0));
 }
 
 /* With the folder's lock held. An `owner_pid` of 0 stands for every rank of the node. */
@@ -72,26 +74,19 @@ static bool bring_together(const struct team *world, char folder[PATH_MAX], stru
     text_format(folder, PATH_MAX, "%s", place->folder);
     if (extremes[0] == -extremes[1])
         return true;
-    struct {
-        char run[SPOOL_RUN_BYTES], folder[PATH_MAX];
-    } first;
-    TEXT_SET(first.run, "%s", place->run);
-    checkpoint_folder_of(first.folder, process_facts_output(), first.run);
-    world->broadcast(world, &first, sizeof first, 0);
-    /* An unknown launcher leaves each rank with a name of its own for the run. */
-    if (spool)
-        TEXT_SET(spool->run, "%s", first.run);
-    team_agree(world, true, failure);
+    char checkpoints[PATH_MAX];
+    checkpoint_folder_of(checkpoints, process_facts_output(), place->run);
+    world->broadcast(world, checkpoints, sizeof checkpoints, 0);
     bool written = true;
     if (spool && census_claim(place->folder, "transport")) {
         int lock = census_lock(place->folder);
-        written = checkpoint_write(place->folder, first.folder, failure);
+        written = checkpoint_write(place->folder, checkpoints, failure);
         if (lock >= 0)
             close(lock);
     }
     if (!team_agree(world, written, failure))
         return false;
-    text_format(folder, PATH_MAX, "%s", first.folder);
+    text_format(folder, PATH_MAX, "%s", checkpoints);
     return true;
 }
 
@@ -110,11 +105,14 @@ void ending_together(const struct team *world, collect_function *parallel)
     bool written = team_agree(world, parallel, &failure) && parallel && parallel(&order);
     if (!written && bring_together(world, folder, &failure)) {
         int only_owner = world->size == 1 ? place->owner_pid : 0;
-        written = team_agree(world, world->member != 0 || collect_serially(folder, only_owner, order.trace, &failure), &failure);
+        written = team_agree(world,
+                             world->member != 0 ||
+                                 collect_serially(folder, only_owner, order.trace, &failure),
+                             &failure);
     }
     if (written && spool)
         clear_up_own();
-    if (written && text_ends_with(folder, ".checkpoint"))
+    if (written && strcmp(folder, place->folder) != 0)
         checkpoint_remove(place->folder, folder);
     if (world->member == 0 && written)
         announce(order.trace);
@@ -135,18 +133,21 @@ static void keep_for_later(const char *why, bool speaks)
         text_say("to write the trace: mpyprof-recover %s", copied ? checkpoints : place->folder);
 }
 
-/* The last rank of a node to end acts for the node; with `leaving`, so does the first to give up. */
+/* The last rank of a node to end acts for the node; with `leaving`, so does the first to give up.
+ */
 static void end_for_node(const char *why, bool leaving)
 {
     const struct spool_place *place = spool_place();
     int lock = census_lock(place->folder);
     struct census census = census_take(place->folder, NULL);
-    if (census.ranks && (census.running ? leaving && census_claim(place->folder, "snapshot") : census_claim(place->folder, "ending"))) {
-        bool whole_job = census.ranks >= spool->ranks || launcher_describe().local_ranks >= spool->ranks;
+    if (census.ranks && (census.running ? leaving && census_claim(place->folder, "snapshot")
+                                        : census_claim(place->folder, "ending"))) {
+        bool whole_job =
+            census.ranks >= spool->ranks || launcher_describe().local_ranks >= spool->ranks;
         char trace[PATH_MAX];
         struct failure failure = {""};
         if (!why || !whole_job) {
-            keep_for_later(why, census.lowest_rank == 0);
+            keep_for_later(why, whole_job || census.lowest_rank == 0);
         } else if (!collect_serially(place->folder, 0, trace, &failure)) {
             say_what_was_kept(failure.text, place->folder);
         } else {
@@ -196,5 +197,8 @@ void ending_at_exit(void)
     }
     for (int i = 0; i < EXIT_WAIT_STEPS && census_take(spool_place()->folder, NULL).running; i++)
         nanosleep(&(struct timespec){0, EXIT_WAIT_STEP_NS}, NULL);
-    end_for_node(spool->shortfalls & SHORTFALL_NO_BACK_END ? "the ranks cannot meet without a back end" : "a rank exited without MPI_Finalize", true);
+    end_for_node(spool->shortfalls & SHORTFALL_NO_BACK_END
+                     ? "the ranks cannot meet without a back end"
+                     : "a rank exited without MPI_Finalize",
+                 true);
 }

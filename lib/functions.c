@@ -71,7 +71,8 @@ uint32_t functions_intern(enum function_kind kind, const char *name, const char 
     uint64_t identity = hash_text(hash_text(hash_add(kind, (uint64_t)line), name), file);
     functions_lock();
     uint32_t number = (uint32_t)map_get(&numbers, identity);
-    if (!number && !forgotten && has_room(kind) && (number = add(kind, line, (const char *[]){name, file, module})))
+    if (!number && !forgotten && has_room(kind) &&
+        (number = add(kind, line, (const char *[]){name, file, module})))
         map_put(&numbers, identity, number);
     if (!number && !forgotten)
         spool_note(SHORTFALL_FUNCTIONS_MERGED);
@@ -84,7 +85,8 @@ void functions_copy_name(uint32_t function, char *name, size_t size)
 {
     functions_lock();
     bool known = function && function <= functions.count;
-    text_format(name, size, "%s", known ? texts.items + functions.items[function - 1].text_offset : "");
+    text_format(name, size, "%s",
+                known ? texts.items + functions.items[function - 1].text_offset : "");
     functions_unlock();
 }
 

@@ -28,13 +28,15 @@ bool installation_find(char *path, size_t size, enum installed kind, const char 
     static const char *const places[][6] = {
         [INSTALLED_COMMAND] = {LIBDIR_TO_BINDIR, ".", "..", BINDIR},
         [INSTALLED_LIBRARY] = {BINDIR_TO_LIBDIR, ".", ".libs", LIBDIR},
-        [INSTALLED_MODULE] = {"mpyprof", (BINDIR_TO_LIBDIR "/mpyprof"), ".", ".libs", "..", (LIBDIR "/mpyprof")},
+        [INSTALLED_MODULE] = {"mpyprof", (BINDIR_TO_LIBDIR "/mpyprof"), ".", ".libs", "..",
+                              (LIBDIR "/mpyprof")},
     };
     for (size_t i = 0; i < COUNT_OF(places[kind]) && places[kind][i]; i++) {
         const char *place = places[kind][i];
         char candidate[PATH_MAX], resolved[PATH_MAX];
         TEXT_SET(candidate, "%s/%s", place[0] == '/' ? "" : own_folder, place);
-        if (realpath(candidate, resolved) && text_format(path, size, "%s/%s", resolved, name) && access(path, R_OK) == 0)
+        if (realpath(candidate, resolved) && text_format(path, size, "%s/%s", resolved, name) &&
+            access(path, R_OK) == 0)
             return true;
     }
     return false;

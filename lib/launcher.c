@@ -14,14 +14,22 @@ struct launcher {
 
 /* An mpirun inside an allocation inherits the batch system's variables, so it is asked first. */
 static const struct launcher launchers[] = {
-    {"Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
+    {"Open MPI's mpirun",
+     "OMPI_COMM_WORLD_RANK",
+     "OMPI_COMM_WORLD_SIZE",
+     "OMPI_COMM_WORLD_LOCAL_SIZE",
      {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"}},
     {"MPICH's mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {NULL, NULL}},
     {"PALS", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE", {"PALS_APID", NULL}},
-    {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE", {"SLURM_STEP_ID", "SLURM_JOB_ID"}},
+    {"srun",
+     "SLURM_PROCID",
+     "SLURM_STEP_NUM_TASKS",
+     "SLURM_STEP_TASKS_PER_NODE",
+     {"SLURM_STEP_ID", "SLURM_JOB_ID"}},
 };
 
-static const char *const job_id_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"};
+static const char *const job_id_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID",
+                                               "FLUX_JOB_ID"};
 
 static int number_in(const char *variable)
 {
@@ -65,7 +73,8 @@ struct launch launcher_describe(void)
         /* Slurm gives a list, of which the first is taken. */
         launch.local_ranks = number_in(launcher->local_size_variable);
         if (keys[0])
-            launch.job_key = hash_text(hash_text(0, getenv(keys[0])), keys[1] ? getenv(keys[1]) : NULL);
+            launch.job_key =
+                hash_text(hash_text(0, getenv(keys[0])), keys[1] ? getenv(keys[1]) : NULL);
         else
             ask_hydra(&launch);
     }

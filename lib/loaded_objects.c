@@ -141,7 +141,8 @@ static const void *dynamic_address(const struct link_map *object, ElfW(Sxword) t
     return (const void *)(value && value < object->l_addr ? object->l_addr + value : value);
 }
 
-void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import *, void *), void *context)
+void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import *, void *),
+                           void *context)
 {
     static const ElfW(Sxword) tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
     const ElfW(Sym) *symbols = dynamic_address(object, DT_SYMTAB);
@@ -157,7 +158,8 @@ void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import
                 (type != BY_ADDRESS && type != BY_TABLE && type != BY_CALL))
                 continue;
             void **slot = (void **)(object->l_addr + rows[i].r_offset);
-            struct import import = {names + symbol->st_name, ELF64_ST_BIND(symbol->st_info) == STB_WEAK, *slot};
+            struct import import = {names + symbol->st_name,
+                                    ELF64_ST_BIND(symbol->st_info) == STB_WEAK, *slot};
             if (choose(&import, context) && import.address != *slot)
                 overwrite((uintptr_t *)slot, (uintptr_t)import.address);
         }
@@ -169,6 +171,7 @@ void loaded_objects_withdraw(const void *function)
     Dl_info info;
     ElfW(Sym) *symbol = NULL;
     /* The loader takes a symbol whose value is 0 for an undefined one. */
-    if (dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol && info.dli_saddr == function)
+    if (dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+        info.dli_saddr == function)
         overwrite((uintptr_t *)&symbol->st_value, 0);
 }

@@ -21,8 +21,12 @@
 #define FLOPS_LABEL "flops="
 
 #define PAPI_FUNCTIONS(X) \
-    X(library_init) X(thread_init) X(unregister_thread) X(create_eventset) X(add_named_event) \
-    X(start) X(read) X(stop) X(cleanup_eventset) X(destroy_eventset) X(strerror)
+    X(library_init) \
+    X(thread_init) \
+    X(unregister_thread) \
+    X(create_eventset) \
+    X(add_named_event) X(start) X(read) X(stop) X(cleanup_eventset) X(destroy_eventset) \
+        X(strerror)
 
 static struct {
 #define X(name) __typeof__(PAPI_##name) *(name);
@@ -47,7 +51,8 @@ static bool hardware_counts(char *cause, size_t size)
         file_read_text("/proc/sys/kernel/perf_event_paranoid", text, sizeof text);
         long level = strtol(text, NULL, 10);
         if (level > 2)
-            text_format(cause, size, "perf_event_paranoid is %ld, and counters need 2 or less", level);
+            text_format(cause, size, "perf_event_paranoid is %ld, and counters need 2 or less",
+                        level);
         else
             text_format(cause, size, "the container or a security policy forbids perf_event_open");
     } else {
@@ -90,7 +95,8 @@ static bool load(struct event_list *events, const struct settings *given)
     if (namespace == LM_ID_BASE)
         papi.uselocale = NULL;
     bool complete = true;
-#define X(name) complete &= (papi.name = (__typeof__(papi.name))dlsym(library, "PAPI_" #name)) != NULL;
+#define X(name) \
+    complete &= (papi.name = (__typeof__(papi.name))dlsym(library, "PAPI_" #name)) != NULL;
     PAPI_FUNCTIONS(X)
 #undef X
     if (complete && initialise())
@@ -173,7 +179,8 @@ static void choose_named(struct event_list *events, struct settings *given)
             continue;
         char cause[128];
         if (!text_starts_with(name, "PAPI_") || hardware_counts(cause, sizeof cause))
-            TEXT_SET(cause, "%s", papi.strerror(result) ? papi.strerror(result) : "PAPI refuses it");
+            TEXT_SET(cause, "%s",
+                     papi.strerror(result) ? papi.strerror(result) : "PAPI refuses it");
         TEXT_ADD(given->warnings, "MPYPROF_COUNTERS: cannot count %s: %s\n", name, cause);
         if (counts_flops)
             TEXT_SET(events->note, "cannot count %s: %s", name, cause);

@@ -28,7 +28,8 @@ static struct lane *make_lane(bool rehearsal)
     if (!lane)
         return NULL;
     lane->number = lane_count++;
-    lane->min_ticks = settings.min_duration_ns ? clock_ticks_in(settings.min_duration_ns) : INT64_MIN;
+    lane->min_ticks =
+        settings.min_duration_ns ? clock_ticks_in(settings.min_duration_ns) : INT64_MIN;
     lane->counters_due_ticks = INT64_MAX;
     lane->shared = spool_allocate(sizeof *lane->shared, lane->number);
     if (!lane->shared || !timeline_open_lane(lane) || !call_tree_open_lane(lane)) {

@@ -33,7 +33,8 @@ static bool mentions(int pid, const char *file, int separator, const char *text)
 /* The nearest ancestor that is not itself part of a rank. */
 static int launcher_of(int pid, const char *rank_variable)
 {
-    for (int i = 0; i < MAX_GENERATIONS && pid > 1 && mentions(pid, "environ", '\0', rank_variable); i++)
+    for (int i = 0; i < MAX_GENERATIONS && pid > 1 && mentions(pid, "environ", '\0', rank_variable);
+         i++)
         pid = process_facts_parent(pid);
     return pid;
 }
@@ -41,7 +42,8 @@ static int launcher_of(int pid, const char *rank_variable)
 bool roll_call_finds_stranger(void)
 {
     struct launch launch = launcher_describe();
-    if (!launch.rank_variable || (spool && census_count_owners(spool_place()->folder) >= launch.local_ranks))
+    if (!launch.rank_variable ||
+        (spool && census_count_owners(spool_place()->folder) >= launch.local_ranks))
         return false;
     /* Spools are missing, but they may only be elsewhere. */
     int own_launcher = launcher_of(getpid(), launch.rank_variable);
@@ -49,8 +51,10 @@ bool roll_call_finds_stranger(void)
     DIR *processes = opendir("/proc");
     for (struct dirent *entry; processes && !found && (entry = readdir(processes));) {
         int pid = (int)strtol(entry->d_name, NULL, 10);
-        found = pid && pid != own_launcher && launcher_of(pid, launch.rank_variable) == own_launcher &&
-                mentions(pid, "maps", '\n', "/libmpi") && !mentions(pid, "maps", '\n', "/libmpyprof.") &&
+        found = pid && pid != own_launcher &&
+                launcher_of(pid, launch.rank_variable) == own_launcher &&
+                mentions(pid, "maps", '\n', "/libmpi") &&
+                !mentions(pid, "maps", '\n', "/libmpyprof.") &&
                 !mentions(pid, "maps", '\n', "/" SPOOL_FOLDER_PREFIX);
     }
     if (processes)

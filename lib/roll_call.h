@@ -1,4 +1,5 @@
-/* Finds a rank that lacks the preload without sending it a message, which its program could take. */
+/* Finds a rank that lacks the preload without sending it a message, which its program could take.
+ */
 #ifndef MPYPROF_ROLL_CALL_H
 #define MPYPROF_ROLL_CALL_H
 

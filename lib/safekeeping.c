@@ -22,7 +22,8 @@ static char keeper[PATH_MAX], checkpoints[PATH_MAX];
 /* posix_spawn is not safe in a signal handler, and fork would run the program's fork handlers. */
 static void run_keeper(const char *interval_ns)
 {
-    char *const arguments[] = {keeper, (char *)spool_place()->folder, checkpoints, (char *)interval_ns, NULL};
+    char *const arguments[] = {keeper, (char *)spool_place()->folder, checkpoints,
+                               (char *)interval_ns, NULL};
     char *const environment[] = {NULL};
     sigset_t all, mask;
     sigfillset(&all);
@@ -69,7 +70,8 @@ void safekeeping_stop(void)
 
 void safekeeping_start(void)
 {
-    if (!spool || !settings.checkpoint_ns || !installation_find(keeper, sizeof keeper, INSTALLED_MODULE, "mpyprof-keeper")) {
+    if (!spool || !settings.checkpoint_ns ||
+        !installation_find(keeper, sizeof keeper, INSTALLED_MODULE, "mpyprof-keeper")) {
         keeper[0] = '\0';
         return;
     }

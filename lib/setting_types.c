@@ -56,7 +56,11 @@ static bool parse_ranks(const struct setting_type *type, const char *value, void
 
 static bool parse_events(const struct setting_type *type, const char *value, void *field)
 {
-    return parse_path(type, spelt_as(NO, value) ? "none" : spelt_as("auto " YES, value) ? "auto" : value, field);
+    return parse_path(type,
+                      spelt_as(NO, value)            ? "none"
+                      : spelt_as("auto " YES, value) ? "auto"
+                                                     : value,
+                      field);
 }
 
 /* strtod would follow the program's locale, and take "inf" and hexadecimal. */
@@ -119,7 +123,8 @@ static bool parse_size(const struct setting_type *type, const char *value, void 
 }
 
 const struct setting_type setting_path = {parse_path, NULL, "a path"};
-const struct setting_type setting_ranks = {parse_ranks, NULL, "ranks such as 0-3,64, or all or none"};
+const struct setting_type setting_ranks = {parse_ranks, NULL,
+                                           "ranks such as 0-3,64, or all or none"};
 const struct setting_type setting_events = {parse_events, NULL, "PAPI event names, auto or none"};
 
 const struct setting_type setting_duration = {
@@ -130,11 +135,11 @@ const struct setting_type setting_duration = {
           {"m min mins minute minutes", 60000000000}, {"h hr hour hours", 3600000000000}),
     "a time with its unit, such as 50us, 2ms or 1s"};
 
-const struct setting_type setting_size = {
-    parse_size,
-    WORDS({"b byte bytes", 1}, {"k kb kib", 1 << 10}, {"m mb mib", 1 << 20}, {"g gb gib", 1 << 30},
-          {"t tb tib", INT64_C(1) << 40}),
-    "a size such as 64M or 1G"};
+const struct setting_type setting_size = {parse_size,
+                                          WORDS({"b byte bytes", 1}, {"k kb kib", 1 << 10},
+                                                {"m mb mib", 1 << 20}, {"g gb gib", 1 << 30},
+                                                {"t tb tib", INT64_C(1) << 40}),
+                                          "a size such as 64M or 1G"};
 
 const struct setting_type setting_switch = {parse_choice, WORDS({YES, 1}, {NO, 0}), "1 or 0"};
 const struct setting_type setting_compression = {

@@ -23,8 +23,10 @@ const struct setting setting_table[] = {
     {"COUNTERS", "auto", &setting_events, FIELD(counters), "PAPI event names, or none"},
     {"PAPI_LIBRARY", "", &setting_path, FIELD(papi_library), "another libpapi.so to load"},
     {"SPOOL", "", &setting_path, FIELD(spool), "where the spool is made; $TMPDIR, else /tmp"},
-    {"CHECKPOINT", "60s", &setting_duration, FIELD(checkpoint_ns), "how often spools are copied beside the trace"},
-    {"FINALIZE_WAIT", "10min", &setting_duration, FIELD(finalize_wait_ns), "how long to wait for ranks on other nodes"},
+    {"CHECKPOINT", "60s", &setting_duration, FIELD(checkpoint_ns),
+     "how often spools are copied beside the trace"},
+    {"FINALIZE_WAIT", "10min", &setting_duration, FIELD(finalize_wait_ns),
+     "how long to wait for ranks on other nodes"},
     {"COLLECT", "finalize", &setting_collect, FIELD(collect),
      "later leaves the work to mpyprof-recover"},
     {"WRITER", "auto", &setting_writer, FIELD(writer), "serial does without parallel HDF5"},
@@ -104,7 +106,8 @@ static void warn_of_near_miss(struct settings *result, const char *name)
         TEXT_ADD(result->warnings, "%s is not a setting; did you mean " PREFIX "%s?\n", name,
                  nearest->name);
     else if (ours)
-        TEXT_ADD(result->warnings, "%s is not a setting of this version; mpyprof-run --help lists them\n", name);
+        TEXT_ADD(result->warnings,
+                 "%s is not a setting of this version; mpyprof-run --help lists them\n", name);
 }
 
 static void read_variable(struct settings *result, const char *variable)
@@ -122,7 +125,8 @@ static void read_variable(struct settings *result, const char *variable)
             char shown[64];
             text_printable(shown, sizeof shown, value);
             TEXT_ADD(result->warnings, "%s=%s is not valid: expected %s; using %s\n", name, shown,
-                     setting_expects(setting), setting->fallback[0] ? setting->fallback : "the default");
+                     setting_expects(setting),
+                     setting->fallback[0] ? setting->fallback : "the default");
         }
         return;
     }

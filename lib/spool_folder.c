@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_ANCESTORS = 32, MAX_SERIAL = 1000, RUN_DIGITS = 12 };
+enum { MAX_ANCESTORS = 32, MAX_SERIAL = 1000 };
 
 static bool place_from_mapping(struct spool_place *place, const char *line)
 {
@@ -26,7 +26,7 @@ static bool place_from_mapping(struct spool_place *place, const char *line)
     const char *name = path_base(place->folder);
     if (!text_starts_with(name, SPOOL_FOLDER_PREFIX))
         return false;
-    TEXT_SET(place->run, "%.*s", RUN_DIGITS, name + strlen(SPOOL_FOLDER_PREFIX));
+    TEXT_SET(place->run, "%.*s", SPOOL_RUN_DIGITS, name + strlen(SPOOL_FOLDER_PREFIX));
     place->owner_pid = (int)strtol(path_base(path), NULL, 10);
     return place->owner_pid > 0;
 }
@@ -66,13 +66,15 @@ bool spool_folder_make(struct spool_place *place, const char *base, bool alone)
         launch.job_key = hash_add(clock_domain(), (uint64_t)clock_system_ns(CLOCK_REALTIME));
         launch.proxy_pid = place->owner_pid;
     }
-    TEXT_SET(place->run, "%0*" PRIx64, RUN_DIGITS, launch.job_key >> (64 - 4 * RUN_DIGITS));
+    TEXT_SET(place->run, "%0*" PRIx64, SPOOL_RUN_DIGITS,
+             launch.job_key >> (64 - 4 * SPOOL_RUN_DIGITS));
     /* The host's name keeps nodes apart where the base is on a shared file system. */
     char host[72] = "";
     gethostname(host, sizeof host - 1);
     errno = ENAMETOOLONG;
     return path_absolute(place->folder, sizeof place->folder, base) &&
-           TEXT_ADD(place->folder, "/" SPOOL_FOLDER_PREFIX "%s-%s-%d", place->run, host, launch.proxy_pid) &&
+           TEXT_ADD(place->folder, "/" SPOOL_FOLDER_PREFIX "%s-%s-%d", place->run, host,
+                    launch.proxy_pid) &&
            make_private_folder(place->folder);
 }
 
@@ -97,8 +99,10 @@ int spool_folder_create_files(struct spool_place *place)
 {
     /* A pid comes again after exec, and in a long run. */
     for (int serial = 0; serial < MAX_SERIAL; serial++) {
-        TEXT_SET(place->stem, "%s/%d.%d.%d", place->folder, place->owner_pid, (int)getpid(), serial);
-        int events = spool_folder_open_file(place, SPOOL_EVENTS_SUFFIX, O_WRONLY | O_CREAT | O_EXCL);
+        TEXT_SET(place->stem, "%s/%d.%d.%d", place->folder, place->owner_pid, (int)getpid(),
+                 serial);
+        int events =
+            spool_folder_open_file(place, SPOOL_EVENTS_SUFFIX, O_WRONLY | O_CREAT | O_EXCL);
         if (events >= 0) {
             close(events);
             return spool_folder_open_file(place, SPOOL_STATE_SUFFIX, O_RDWR | O_CREAT | O_EXCL);

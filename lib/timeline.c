@@ -17,7 +17,8 @@ void timeline_start(int64_t max_bytes)
 {
     int64_t room_bytes = spool_room_bytes();
     limited_by = room_bytes < max_bytes ? SHORTFALL_SPOOL_FAILED : SHORTFALL_TIMELINE_CAPPED;
-    records_left = (room_bytes < max_bytes ? room_bytes : max_bytes) / (int64_t)sizeof(struct spool_record);
+    records_left =
+        (room_bytes < max_bytes ? room_bytes : max_bytes) / (int64_t)sizeof(struct spool_record);
     closed = false;
 }
 
@@ -29,7 +30,8 @@ void timeline_close(void)
 bool timeline_open_lane(struct lane *lane)
 {
     /* The buffer follows its block's header, so that one write takes both. */
-    struct spool_block *block = spool_allocate_published(SPOOL_BLOCK_BYTES, lane->number, CHUNK_REFERENCED);
+    struct spool_block *block =
+        spool_allocate_published(SPOOL_BLOCK_BYTES, lane->number, CHUNK_REFERENCED);
     if (!block)
         return false;
     block->lane = lane->number;
@@ -89,7 +91,8 @@ static bool add_record(struct lane *lane, const struct spool_record *record)
     return true;
 }
 
-void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t communicator, int32_t peer, int32_t tag, uint32_t request)
+void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t communicator, int32_t peer,
+                        int32_t tag, uint32_t request)
 {
     /* Repeats can only come last, so any before this operation get records after all. */
     for (int shift = 24; lane->repeats && shift >= 0; shift -= 8)

@@ -43,24 +43,30 @@ ALWAYS_INLINE void timeline_add_call(struct lane *lane, unsigned kind, uint32_t 
         return;
     }
     int64_t duration_ticks = end_ticks > start_ticks ? end_ticks - start_ticks : 0;
-    *lane->cursor = (struct spool_record){.head = (uint64_t)duration_ticks << RECORD_KIND_BITS | kind,
-                                          .call = {end_ticks, node, {repeats}}};
+    *lane->cursor =
+        (struct spool_record){.head = (uint64_t)duration_ticks << RECORD_KIND_BITS | kind,
+                              .call = {end_ticks, node, {repeats}}};
     timeline_publish(lane);
 }
 
-void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t communicator, int32_t peer, int32_t tag, uint32_t request);
+void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t communicator, int32_t peer,
+                        int32_t tag, uint32_t request);
 
 /* The call's own record must follow. */
-ALWAYS_INLINE void timeline_add_operation(struct lane *lane, const struct envelope *envelope, uint32_t request)
+ALWAYS_INLINE void timeline_add_operation(struct lane *lane, const struct envelope *envelope,
+                                          uint32_t request)
 {
     uint64_t head = (uint64_t)envelope->bytes << RECORD_KIND_BITS | envelope->kind;
     uint32_t slot = spool_repeat_slot(head, envelope->communicator, envelope->peer, envelope->tag);
     const struct spool_record *recent = &lane->recent[slot];
-    if (!request && recent->head == head && recent->operation.communicator == envelope->communicator &&
-        recent->operation.peer == envelope->peer && recent->operation.tag == envelope->tag && !(lane->repeats >> 24))
+    if (!request && recent->head == head &&
+        recent->operation.communicator == envelope->communicator &&
+        recent->operation.peer == envelope->peer && recent->operation.tag == envelope->tag &&
+        !(lane->repeats >> 24))
         lane->repeats = lane->repeats << 8 | slot;
     else
-        timeline_spell_out(lane, head, envelope->communicator, envelope->peer, envelope->tag, request);
+        timeline_spell_out(lane, head, envelope->communicator, envelope->peer, envelope->tag,
+                           request);
 }
 
 /* For a poll that found nothing: a run of them shares one record for each call path. */

@@ -5,7 +5,8 @@ struct pmpi pmpi;
 static bool load(void)
 {
     bool complete = true;
-#define X(name) complete &= (pmpi.name = (__typeof__(pmpi.name))mpi_library_symbol("PMPI_" #name)) != NULL;
+#define X(name) \
+    complete &= (pmpi.name = (__typeof__(pmpi.name))mpi_library_symbol("PMPI_" #name)) != NULL;
     PMPI_FUNCTIONS(X)
 #undef X
     pmpi.world = MPI_COMM_WORLD;

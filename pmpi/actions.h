@@ -108,6 +108,8 @@
 #define WINDOW_SYNC() operation_without_peer(&call, OPERATION_WINDOW_SYNC, 0)
 #define WRITE(count, type) operation_without_peer(&call, OPERATION_WRITE, BYTES(count, type))
 #define READ(count, type) \
-    operation_without_peer(&call, OPERATION_READ, call.status && (count) ? payload_received(call.status) : BYTES(count, type))
+    operation_without_peer(&call, OPERATION_READ, \
+                           call.status && (count) ? payload_received(call.status) \
+                                                  : BYTES(count, type))
 
 #endif

@@ -10,7 +10,8 @@ _Atomic uint32_t call_functions[WRAPPED_COUNT];
 
 uint32_t call_learn_function(enum wrapped wrapped)
 {
-    return call_functions[wrapped] = functions_intern(FUNCTION_MPI, dispatch_names[wrapped], "", 0, "");
+    return call_functions[wrapped] =
+               functions_intern(FUNCTION_MPI, dispatch_names[wrapped], "", 0, "");
 }
 
 bool call_enter(struct call *call, enum wrapped wrapped)
@@ -26,7 +27,9 @@ void call_end(struct call *call)
 uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope, bool exchanges)
 {
     bool persistent = call->mode == CALL_PERSISTENT;
-    uint32_t number = requests_add(TABLE_OF_REQUESTS, handle, &(struct request){envelope, call->on->peers, 0, persistent, exchanges});
+    uint32_t number =
+        requests_add(TABLE_OF_REQUESTS, handle,
+                     &(struct request){envelope, call->on->peers, 0, persistent, exchanges});
     if (!persistent)
         call_note(call, &envelope, number);
     return number;

@@ -57,7 +57,9 @@ ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
     if (UNLIKELY(!call->lane))
         return false;
     uint32_t function = atomic_load_explicit(&call_functions[wrapped], memory_order_relaxed);
-    if (UNLIKELY(!call_tree_enter(call->lane, LIKELY(function) ? function : call_learn_function(wrapped), &call_recording)))
+    if (UNLIKELY(!call_tree_enter(call->lane,
+                                  LIKELY(function) ? function : call_learn_function(wrapped),
+                                  &call_recording)))
         return false;
     call->depth = call_tree_depth(call->lane);
     call->lane->shared->wait_count = 0;
@@ -71,7 +73,7 @@ COLD bool call_drop_abandoned(const struct call *call);
 /* If not, the call is only to be passed on. */
 ALWAYS_INLINE bool call_is_wanted(const struct call *call)
 {
-    return LIKELY(atomic_load_explicit(&call_recording, memory_order_relaxed) ) &&
+    return LIKELY(atomic_load_explicit(&call_recording, memory_order_relaxed)) &&
            (LIKELY(!call_under_way) || call_drop_abandoned(call));
 }
 
@@ -105,7 +107,8 @@ ALWAYS_INLINE void call_end_inline(struct call *call)
 
 ALWAYS_INLINE bool envelope_is_sent(const struct envelope *envelope)
 {
-    return (envelope->kind == OPERATION_SEND || envelope->kind == OPERATION_PARTITIONED_SEND) && envelope->peer >= 0;
+    return (envelope->kind == OPERATION_SEND || envelope->kind == OPERATION_PARTITIONED_SEND) &&
+           envelope->peer >= 0;
 }
 
 /* Puts an operation on the timeline and into the totals. */

@@ -49,7 +49,8 @@ static void align_leaders(const struct team *leaders, struct clock_map *map)
         int64_t system_zero_ns;
     } reference = {clock_anchors_on(map), own.offset_ns};
     leaders->broadcast(leaders, &reference, sizeof reference, 0);
-    map->offset_ns = reference.system_zero_ns + map->ns - (own.offset_ns + clock_map_apply(&own, map->ticks));
+    map->offset_ns =
+        reference.system_zero_ns + map->ns - (own.offset_ns + clock_map_apply(&own, map->ticks));
     if (leaders->member)
         clock_anchors_correct(map, &reference.anchors);
 }

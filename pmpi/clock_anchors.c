@@ -11,7 +11,8 @@ static int64_t entries_ticks[CLOCK_ANCHORS_MAX], exits_ticks[CLOCK_ANCHORS_MAX];
 void clock_anchors_offer(int64_t entry_ticks, int64_t exit_ticks)
 {
     offered++;
-    if ((offered <= CLOCK_ANCHORS_DENSE || !(offered & (offered - 1))) && kept < CLOCK_ANCHORS_MAX) {
+    if ((offered <= CLOCK_ANCHORS_DENSE || !(offered & (offered - 1))) &&
+        kept < CLOCK_ANCHORS_MAX) {
         entries_ticks[kept] = entry_ticks;
         exits_ticks[kept++] = exit_ticks;
     }
@@ -34,8 +35,10 @@ void clock_anchors_correct(struct clock_map *map, const struct clock_anchors *re
     double lowest = -MAX_DRIFT, highest = MAX_DRIFT;
     for (int i = 0; i < own.count && own.count == reference->count; i++) {
         double age_ns = (double)(map->ns - own.met[i].exit_ns);
-        double most = (double)(own.met[i].exit_ns - reference->met[i].entry_ns + map->error_ns) / age_ns;
-        double least = (double)(own.met[i].entry_ns - reference->met[i].exit_ns - map->error_ns) / age_ns;
+        double most =
+            (double)(own.met[i].exit_ns - reference->met[i].entry_ns + map->error_ns) / age_ns;
+        double least =
+            (double)(own.met[i].entry_ns - reference->met[i].exit_ns - map->error_ns) / age_ns;
         if (age_ns > 0 && most < highest)
             highest = most;
         if (age_ns > 0 && least > lowest)
@@ -44,7 +47,9 @@ void clock_anchors_correct(struct clock_map *map, const struct clock_anchors *re
     if (lowest > highest || (lowest <= 0 && highest >= 0))
         return;
     /* Where only one side is bounded, the least correction that restores the order is taken. */
-    double drift = lowest == -MAX_DRIFT ? highest : highest == MAX_DRIFT ? lowest : (lowest + highest) / 2;
+    double drift = lowest == -MAX_DRIFT   ? highest
+                   : highest == MAX_DRIFT ? lowest
+                                          : (lowest + highest) / 2;
     map->ns_per_tick *= 1 + drift;
     map->drift_ppb = (int64_t)(drift * 1e9);
 }

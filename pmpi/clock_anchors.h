@@ -20,7 +20,8 @@ struct clock_anchors {
 void clock_anchors_offer(int64_t entry_ticks, int64_t exit_ticks);
 struct clock_anchors clock_anchors_on(const struct clock_map *map);
 
-/* Tilts `map` about its origin if this rank's meetings could otherwise not have been `reference`'s. */
+/* Tilts `map` about its origin if this rank's meetings could otherwise not have been `reference`'s.
+ */
 void clock_anchors_correct(struct clock_map *map, const struct clock_anchors *reference);
 
 #endif

@@ -17,7 +17,8 @@ static uint32_t recorded;
 
 struct peers peers_from(const int32_t *world_ranks, int32_t count)
 {
-    struct peers peers = {NULL, count ? world_ranks[0] : 0, count > 1 ? world_ranks[1] - world_ranks[0] : 0, count};
+    struct peers peers = {NULL, count ? world_ranks[0] : 0,
+                          count > 1 ? world_ranks[1] - world_ranks[0] : 0, count};
     bool regular = true;
     for (int32_t i = 0; i < count && regular; i++)
         regular = world_ranks[i] == peers.first + (int64_t)i * peers.stride;
@@ -69,7 +70,8 @@ bool communicators_forget(enum handle_kind kind, uintptr_t handle, struct commun
 
 static void record(enum handle_kind kind, struct communicator *made, const uint64_t *origin)
 {
-    static const enum communicator_kind kinds[] = {COMMUNICATOR_INTRA, COMMUNICATOR_WINDOW, COMMUNICATOR_FILE};
+    static const enum communicator_kind kinds[] = {COMMUNICATOR_INTRA, COMMUNICATOR_WINDOW,
+                                                   COMMUNICATOR_FILE};
     made->id = made->number = made->record = 0;
     struct spool_communicator *row = NULL;
     if (recorded + 1 < SPOOL_MAX_COMMUNICATORS)
@@ -119,7 +121,8 @@ void communicators_name(const struct communicator *communicator, const char *nam
     pthread_mutex_lock(&lock);
     uint32_t offset = (uint32_t)map_get(&names, key);
     char *copy;
-    if (!offset && name_bytes < MAX_NAME_BYTES && (copy = spool_allocate_published(size_bytes, 0, CHUNK_REFERENCED))) {
+    if (!offset && name_bytes < MAX_NAME_BYTES &&
+        (copy = spool_allocate_published(size_bytes, 0, CHUNK_REFERENCED))) {
         memcpy(copy, name, size_bytes - 1);
         name_bytes += size_bytes + sizeof(struct spool_chunk);
         offset = spool_offset(copy);

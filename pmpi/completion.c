@@ -11,7 +11,8 @@ enum { EXCHANGES_HAVE_STATUS = true };
 enum { EXCHANGES_HAVE_STATUS = false };
 #endif
 
-void completion_watch(struct watch *watch, int count, const MPI_Request *requests, MPI_Status **statuses)
+void completion_watch(struct watch *watch, int count, const MPI_Request *requests,
+                      MPI_Status **statuses)
 {
     MPI_Status *own_statuses = watch->inline_statuses;
     watch->count = requests && count > 0 ? count : 0;
@@ -44,35 +45,42 @@ static bool was_cancelled(const MPI_Status *status)
 
 static void note_end(struct call *call, const struct request *request, enum operation_kind kind)
 {
-    call_note(call, &(struct envelope){kind, request->envelope.communicator, PEER_NONE, TAG_NONE, 0}, request->number);
+    call_note(call,
+              &(struct envelope){kind, request->envelope.communicator, PEER_NONE, TAG_NONE, 0},
+              request->number);
 }
 
-static void note_completed(struct call *call, const struct request *request, const MPI_Status *status)
+static void note_completed(struct call *call, const struct request *request,
+                           const MPI_Status *status)
 {
     const struct envelope *posted = &request->envelope;
     bool receives = posted->kind == OPERATION_POST_RECEIVE;
     /* The status of any other kind of request is undefined. */
-    if ((receives || posted->kind == OPERATION_SEND) && !request->exchanges && was_cancelled(status)) {
+    if ((receives || posted->kind == OPERATION_SEND) && !request->exchanges &&
+        was_cancelled(status)) {
         if (envelope_is_sent(posted))
             traffic_add(call->lane, posted->peer, -1, -posted->bytes);
         note_end(call, request, OPERATION_CANCELLED);
         return;
     }
     if (receives && (!request->exchanges || EXCHANGES_HAVE_STATUS)) {
-        struct envelope arrived = payload_envelope(OPERATION_RECEIVE, posted->communicator, &request->peers, status);
+        struct envelope arrived =
+            payload_envelope(OPERATION_RECEIVE, posted->communicator, &request->peers, status);
         call_note(call, &arrived, request->number);
     } else {
         note_end(call, request, OPERATION_DONE);
     }
 }
 
-void completion_note(struct call *call, struct watch *watch, int count, const int *indices, const MPI_Status *statuses)
+void completion_note(struct call *call, struct watch *watch, int count, const int *indices,
+                     const MPI_Status *statuses)
 {
     for (int i = 0; i < count && watch->count; i++) {
         int index = indices ? indices[i] : i;
         struct request request;
         if (index >= 0 && index < watch->count && watch->before[index] != pmpi.request_null &&
-            requests_end(TABLE_OF_REQUESTS, HANDLE(watch->before[index]), watch->moment, false, &request))
+            requests_end(TABLE_OF_REQUESTS, HANDLE(watch->before[index]), watch->moment, false,
+                         &request))
             note_completed(call, &request, &statuses[i]);
     }
     if (watch->allocated)
@@ -84,7 +92,8 @@ void completion_release(struct call *call, struct watch *watch)
     for (int i = 0; i < watch->count; i++) {
         struct request request;
         if (watch->before[i] != watch->requests[i] &&
-            requests_end(TABLE_OF_REQUESTS, HANDLE(watch->before[i]), watch->moment, true, &request))
+            requests_end(TABLE_OF_REQUESTS, HANDLE(watch->before[i]), watch->moment, true,
+                         &request))
             note_end(call, &request, OPERATION_RELEASED);
     }
     free(watch->allocated);

@@ -73,7 +73,8 @@ static void go_without_back_end(void)
         spool_become_owner();
         spool_note(SHORTFALL_NO_BACK_END);
         bool placed = launch.rank >= 0 && launch.rank < launch.ranks;
-        recorder_mpi_started(placed ? launch.rank : 0, placed ? launch.ranks : 1, false, mpi_library.version);
+        recorder_mpi_started(placed ? launch.rank : 0, placed ? launch.ranks : 1, false,
+                             mpi_library.version);
     }
     if (launch.rank > 0)
         return;
@@ -84,7 +85,8 @@ static void go_without_back_end(void)
                  mpi_library.version, mpi_library.path, mpi_library.abi);
     else
         text_say("no back end for %s (%s), so MPI calls are not recorded; to build one, its ABI "
-                 "must be MPICH's, Open MPI's or the standard one", mpi_library.version, mpi_library.path);
+                 "must be MPICH's, Open MPI's or the standard one",
+                 mpi_library.version, mpi_library.path);
 }
 
 static void bind_all(void)
@@ -94,7 +96,8 @@ static void bind_all(void)
             back_end = back_ends[i];
     for (int i = 0; i < WRAPPED_COUNT; i++) {
         void *next = dlsym(RTLD_NEXT, dispatch_names[i]);
-        dispatch_next[i] = (dispatch_function *)(next ? next : dlsym(mpi_library.handle, dispatch_names[i]));
+        dispatch_next[i] =
+            (dispatch_function *)(next ? next : dlsym(mpi_library.handle, dispatch_names[i]));
         absent[i] = !dispatch_next[i];
     }
     for (int i = 0; i < WRAPPED_COUNT; i++) {

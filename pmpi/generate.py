@@ -96,13 +96,17 @@ def parse(text: str) -> list[Function]:
     waits = {word: action for words, action in pairs for word in words.split()}
     functions: list[Function] = []
     for line in lines[split + 1 :]:
-        if action := re.fullmatch(r" +(always|before|waits|located|after|finally|instead): (.*)", line):
+        if action := re.fullmatch(
+            r" +(always|before|waits|located|after|finally|instead): (.*)", line
+        ):
             functions[-1].actions[action[1]] = action[2]  # one dictionary serves all of a row
             if action[1] == "after" and (word := action[2].partition("(")[0]) in waits:
                 functions[-1].actions.setdefault("waits", waits[word])
         elif row := re.fullmatch(r"(\w+) ([cirpPh]*) ?\((.*)\)", line):
             parameters = tuple(vocabulary[name] for name in row[3].split())
-            functions += relatives(Function(row[1], parameters, hot="h" in row[2]), row[2], vocabulary)
+            functions += relatives(
+                Function(row[1], parameters, hot="h" in row[2]), row[2], vocabulary
+            )
         else:
             sys.exit(f"functions.txt: cannot read: {line}")
     return functions
@@ -118,7 +122,9 @@ def wrapper(function: Function) -> list[str]:
     request = "NULL" if function.mode == "CALL_BLOCKING" else "request"
     inline = "_inline" if function.hot and function.mode != "CALL_PERSISTENT" else ""
     by_parameter = (LOCATORS[p.name] for p in function.parameters if p.name in LOCATORS)
-    locator, confirm = ("", actions["located"]) if "located" in actions else next(by_parameter, ("", ""))
+    locator, confirm = (
+        ("", actions["located"]) if "located" in actions else next(by_parameter, ("", ""))
+    )
     body = [
         "struct call call",
         f"call_prepare(&call, {request})",
@@ -163,7 +169,7 @@ def wrappers(functions: list[Function]) -> list[str]:
     lines = ['#include "pmpi/actions.h"', ""]
     rows = []
     for function in functions:
-        narrow = narrowing(function)if function.large else []
+        narrow = narrowing(function) if function.large else []
         lines += wrapper(function) + narrow
         fallback = f"(dispatch_function *)narrow_{function.symbol}" if narrow else "NULL"
         rows.append(

@@ -1,4 +1,5 @@
-/* Learns what a communicator, window or file is, by asking MPI. Only for handles known to be valid. */
+/* Learns what a communicator, window or file is, by asking MPI. Only for handles known to be valid.
+ */
 #ifndef MPYPROF_HANDLES_H
 #define MPYPROF_HANDLES_H
 
@@ -22,14 +23,16 @@ bool handles_refresh_recent(MPI_Comm comm) PER_ABI(handles_refresh_recent);
 ALWAYS_INLINE const struct communicator *handles_known_comm(MPI_Comm comm)
 {
     bool is_recent = handles_recent.handle == HANDLE(comm) &&
-                     handles_recent.generation == atomic_load_explicit(&communicators_generation, memory_order_relaxed);
+                     handles_recent.generation ==
+                         atomic_load_explicit(&communicators_generation, memory_order_relaxed);
     return LIKELY(is_recent) || handles_refresh_recent(comm) ? &handles_recent.communicator : NULL;
 }
 
 const struct communicator *handles_comm(MPI_Comm comm) PER_ABI(handles_comm);
 
 /* Describes a communicator that has just been made. False for MPI_COMM_NULL. */
-bool handles_add_comm(MPI_Comm comm, const uint64_t *origin, struct communicator *made) PER_ABI(handles_add_comm);
+bool handles_add_comm(MPI_Comm comm, const uint64_t *origin, struct communicator *made)
+    PER_ABI(handles_add_comm);
 /* How many neighbours this rank sends to. */
 int handles_neighbours(MPI_Comm comm, int rank) PER_ABI(handles_neighbours);
 

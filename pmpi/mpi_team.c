@@ -34,10 +34,12 @@ static MPI_Comm comm_of(const struct team *team)
     return (MPI_Comm)team->comm;
 }
 
-static void reduce(const struct team *team, enum team_reduction reduction, int64_t *values, int count)
+static void reduce(const struct team *team, enum team_reduction reduction, int64_t *values,
+                   int count)
 {
     MPI_Request request;
-    __typeof__(pmpi.Iallreduce) start = reduction == TEAM_SUM_BEFORE ? pmpi.Iexscan : pmpi.Iallreduce;
+    __typeof__(pmpi.Iallreduce) start =
+        reduction == TEAM_SUM_BEFORE ? pmpi.Iexscan : pmpi.Iallreduce;
     MPI_Op op = reduction == TEAM_MAX ? MPI_MAX : MPI_SUM;
     finish(start(MPI_IN_PLACE, values, count, MPI_INT64_T, op, comm_of(team), &request), &request);
     if (reduction == TEAM_SUM_BEFORE && team->member == 0)
@@ -53,15 +55,18 @@ static void broadcast(const struct team *team, void *bytes, size_t size, int fro
 static void exchange_sizes(const struct team *team, const int *sent, int *received)
 {
     MPI_Request request;
-    finish(pmpi.Ialltoall(sent, 1, MPI_INT, received, 1, MPI_INT, comm_of(team), &request), &request);
+    finish(pmpi.Ialltoall(sent, 1, MPI_INT, received, 1, MPI_INT, comm_of(team), &request),
+           &request);
 }
 
-static void exchange(const struct team *team, const void *sent, const int *sent_sizes, const int *sent_offsets,
-                     void *received, const int *received_sizes, const int *received_offsets)
+static void exchange(const struct team *team, const void *sent, const int *sent_sizes,
+                     const int *sent_offsets, void *received, const int *received_sizes,
+                     const int *received_offsets)
 {
     MPI_Request request;
-    finish(pmpi.Ialltoallv(sent, sent_sizes, sent_offsets, pmpi.byte, received, received_sizes, received_offsets,
-                           pmpi.byte, comm_of(team), &request), &request);
+    finish(pmpi.Ialltoallv(sent, sent_sizes, sent_offsets, pmpi.byte, received, received_sizes,
+                           received_offsets, pmpi.byte, comm_of(team), &request),
+           &request);
 }
 
 void mpi_team_send(const struct team *team, const void *bytes, int size, int to)
@@ -113,7 +118,8 @@ struct team mpi_team_split(const struct team *team, bool by_node, int colour)
 {
     MPI_Comm whole = comm_of(team), part;
     if (by_node)
-        pmpi.Comm_split_type(comm_of(team), MPI_COMM_TYPE_SHARED, team->member, MPI_INFO_NULL, &whole);
+        pmpi.Comm_split_type(comm_of(team), MPI_COMM_TYPE_SHARED, team->member, MPI_INFO_NULL,
+                             &whole);
     pmpi.Comm_split(whole, colour, team->member, &part);
     if (by_node)
         pmpi.Comm_free(&whole);

@@ -19,21 +19,27 @@ ALWAYS_INLINE uint32_t operation_begin(struct call *call, struct envelope envelo
     return 0;
 }
 
-ALWAYS_INLINE struct envelope operation_with(const struct call *call, enum operation_kind kind, int peer, int tag, int64_t bytes)
+ALWAYS_INLINE struct envelope operation_with(const struct call *call, enum operation_kind kind,
+                                             int peer, int tag, int64_t bytes)
 {
     return (struct envelope){kind, call->on->number,
-                             peer == MPI_ANY_SOURCE ? PEER_ANY : peers_world_rank(&call->on->peers, peer),
+                             peer == MPI_ANY_SOURCE ? PEER_ANY
+                                                    : peers_world_rank(&call->on->peers, peer),
                              tag == MPI_ANY_TAG ? TAG_ANY : tag, bytes};
 }
 
-ALWAYS_INLINE void operation_without_peer(struct call *call, enum operation_kind kind, int64_t bytes)
+ALWAYS_INLINE void operation_without_peer(struct call *call, enum operation_kind kind,
+                                          int64_t bytes)
 {
-    operation_begin(call, (struct envelope){kind, call->on->number, PEER_NONE, TAG_NONE, bytes}, false);
+    operation_begin(call, (struct envelope){kind, call->on->number, PEER_NONE, TAG_NONE, bytes},
+                    false);
 }
 
-ALWAYS_INLINE void operation_untagged(struct call *call, enum operation_kind kind, int32_t world_rank, int64_t bytes)
+ALWAYS_INLINE void operation_untagged(struct call *call, enum operation_kind kind,
+                                      int32_t world_rank, int64_t bytes)
 {
-    operation_begin(call, (struct envelope){kind, call->on->number, world_rank, TAG_NONE, bytes}, false);
+    operation_begin(call, (struct envelope){kind, call->on->number, world_rank, TAG_NONE, bytes},
+                    false);
 }
 
 ALWAYS_INLINE void operation_receive(struct call *call, int source, int tag)
@@ -41,13 +47,17 @@ ALWAYS_INLINE void operation_receive(struct call *call, int source, int tag)
     if (source == MPI_PROC_NULL)
         return;
     if (call->mode == CALL_BLOCKING)
-        operation_begin(call, payload_envelope(OPERATION_RECEIVE, call->on->number, &call->on->peers, call->status), false);
+        operation_begin(
+            call,
+            payload_envelope(OPERATION_RECEIVE, call->on->number, &call->on->peers, call->status),
+            false);
     else
         operation_begin(call, operation_with(call, OPERATION_POST_RECEIVE, source, tag, 0), false);
 }
 
 /* Without blocking, both halves belong to the one request. */
-ALWAYS_INLINE void operation_exchange(struct call *call, int dest, int tag, int64_t bytes, int source, int recvtag)
+ALWAYS_INLINE void operation_exchange(struct call *call, int dest, int tag, int64_t bytes,
+                                      int source, int recvtag)
 {
     struct envelope sent = operation_with(call, OPERATION_SEND, dest, tag, bytes);
     if (call->mode == CALL_BLOCKING || source == MPI_PROC_NULL) {
@@ -56,7 +66,8 @@ ALWAYS_INLINE void operation_exchange(struct call *call, int dest, int tag, int6
         operation_receive(call, source, recvtag);
         return;
     }
-    uint32_t number = operation_begin(call, operation_with(call, OPERATION_POST_RECEIVE, source, recvtag, 0), true);
+    uint32_t number = operation_begin(
+        call, operation_with(call, OPERATION_POST_RECEIVE, source, recvtag, 0), true);
     if (dest != MPI_PROC_NULL)
         call_note(call, &sent, number);
 }
@@ -67,10 +78,12 @@ ALWAYS_INLINE void operation_probe(struct call *call, const MPI_Message *message
     const MPI_Status *status = call->status;
     if (status->MPI_SOURCE == MPI_PROC_NULL)
         return;
-    struct request found = {
-        .envelope = payload_envelope(message ? OPERATION_POST_RECEIVE : OPERATION_PROBE, call->on->number, &call->on->peers, status),
-        .peers = call->on->peers};
-    call_note(call, &found.envelope, message ? requests_add(TABLE_OF_MESSAGES, HANDLE(*message), &found) : 0);
+    struct request found = {.envelope =
+                                payload_envelope(message ? OPERATION_POST_RECEIVE : OPERATION_PROBE,
+                                                 call->on->number, &call->on->peers, status),
+                            .peers = call->on->peers};
+    call_note(call, &found.envelope,
+              message ? requests_add(TABLE_OF_MESSAGES, HANDLE(*message), &found) : 0);
 }
 
 ALWAYS_INLINE void operation_receive_matched(struct call *call, uintptr_t message, uint64_t moment)
@@ -87,7 +100,8 @@ ALWAYS_INLINE void operation_receive_matched(struct call *call, uintptr_t messag
 }
 
 /* For a duplicate, window or file, which has the members of `call->on` and cannot yet be asked. */
-static inline void operation_open(struct call *call, enum handle_kind kind, uintptr_t handle, const char *name)
+static inline void operation_open(struct call *call, enum handle_kind kind, uintptr_t handle,
+                                  const char *name)
 {
     struct communicator made = *call->on;
     communicators_add(kind, handle, &made, &call->on->id, name);

@@ -27,7 +27,8 @@ static bool choose_mpi(struct import *import, void *context)
         return false;
     char guarded[128];
     TEXT_SET(guarded, "mpyprof_guarded_%s", import->name);
-    import->address = rebinding->object == rebinding->writer ? NULL : dlsym(rebinding->writer, guarded);
+    import->address =
+        rebinding->object == rebinding->writer ? NULL : dlsym(rebinding->writer, guarded);
     if (!import->address)
         import->address = mpi_library_symbol(import->name);
     rebinding->complete &= import->address != NULL;
@@ -38,7 +39,9 @@ static void *load(Lmid_t namespace, const char *role, const char *abi)
 {
     char name[64], path[PATH_MAX];
     TEXT_SET(name, "%s-%s.so", role, abi);
-    return installation_find(path, sizeof path, INSTALLED_MODULE, name) ? dlmopen(namespace, path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    return installation_find(path, sizeof path, INSTALLED_MODULE, name)
+               ? dlmopen(namespace, path, RTLD_NOW | RTLD_LOCAL)
+               : NULL;
 }
 
 /* A network library that caches registered memory does not see the namespace's libc unmap any. */
@@ -59,7 +62,8 @@ collect_function *parallel_writer_load(const char *abi)
         rebinding.writer = load(namespace, "writer", abi);
     collect_function *collect = NULL;
     if (rebinding.writer) {
-        for (rebinding.object = rebinding.stand_in; rebinding.object; rebinding.object = rebinding.object->l_next)
+        for (rebinding.object = rebinding.stand_in; rebinding.object;
+             rebinding.object = rebinding.object->l_next)
             loaded_objects_rebind(rebinding.object, choose_mpi, &rebinding);
         keep_memory_mapped(rebinding.writer);
         collect = (collect_function *)dlsym(rebinding.writer, COLLECT_SYMBOL);

@@ -45,11 +45,13 @@ ALWAYS_INLINE struct envelope payload_envelope(enum operation_kind kind, uint32_
 }
 
 /* `counts` holds int or MPI_Count, as `width` tells. With `types`, the sum is of bytes. */
-static inline int64_t payload_sum(const void *counts, size_t width, const MPI_Datatype *types, int length)
+static inline int64_t payload_sum(const void *counts, size_t width, const MPI_Datatype *types,
+                                  int length)
 {
     int64_t sum = 0;
     for (int i = 0; i < length; i++) {
-        int64_t count = width == sizeof(int) ? ((const int *)counts)[i] : ((const MPI_Count *)counts)[i];
+        int64_t count =
+            width == sizeof(int) ? ((const int *)counts)[i] : ((const MPI_Count *)counts)[i];
         sum += types ? payload_bytes(count, types[i]) : count;
     }
     return sum;

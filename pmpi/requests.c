@@ -78,7 +78,8 @@ bool requests_start(uintptr_t handle, struct request *started)
     return known;
 }
 
-bool requests_end(enum request_table table, uintptr_t handle, uint64_t moment, bool freed, struct request *ended)
+bool requests_end(enum request_table table, uintptr_t handle, uint64_t moment, bool freed,
+                  struct request *ended)
 {
     spin_lock(&lock);
     struct entry *entry = newest(table, handle), *newer = NULL;

@@ -42,6 +42,7 @@ bool requests_peek(uintptr_t handle, struct envelope *envelope);
 /* Gives a persistent request the number of a new round. */
 bool requests_start(uintptr_t handle, struct request *started);
 /* Ends a request; a persistent one only falls idle, unless `freed`. False if it was not active. */
-bool requests_end(enum request_table table, uintptr_t handle, uint64_t moment, bool freed, struct request *ended);
+bool requests_end(enum request_table table, uintptr_t handle, uint64_t moment, bool freed,
+                  struct request *ended);
 
 #endif

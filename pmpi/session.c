@@ -32,10 +32,13 @@ static void say_what_is_wrong(int rank, int ranks)
     recorder_say_warnings();
     struct failure failure = {""};
     if (!process_facts_check_output(&failure))
-        text_say("%s; the job goes on, and its spool will be kept (set MPYPROF_OUTPUT)", failure.text);
+        text_say("%s; the job goes on, and its spool will be kept (set MPYPROF_OUTPUT)",
+                 failure.text);
     if (alone_by_mistake)
-        text_say("%s started %d processes, but each believes it is alone: the program uses %s (%s); "
-                 "start it with that MPI's own mpirun", launch.name, launch.ranks, mpi_library.version, mpi_library.path);
+        text_say(
+            "%s started %d processes, but each believes it is alone: the program uses %s (%s); "
+            "start it with that MPI's own mpirun",
+            launch.name, launch.ranks, mpi_library.version, mpi_library.path);
 }
 
 /* No message is sent here: it could be taken for the program's by a rank that lacks the preload. */
@@ -70,7 +73,8 @@ static int initialise(enum wrapped wrapped, int *argc, char ***argv, int require
     bool entered = outermost && call_enter(&call, wrapped);
     int result = wrapped == WRAPPED_MPI_Init
                      ? ((int (*)(int *, char ***))dispatch_next[wrapped])(argc, argv)
-                     : ((int (*)(int *, char ***, int, int *))dispatch_next[wrapped])(argc, argv, required, provided);
+                     : ((int (*)(int *, char ***, int, int *))dispatch_next[wrapped])(
+                           argc, argv, required, provided);
     int saved_errno = errno;
     if (entered) {
         call_returned(&call, CALL_BLOCKING);
@@ -111,7 +115,9 @@ static const char *gather_and_stop(void)
     const char *obstacle = NULL;
     if (has_stranger)
         obstacle = "some ranks lack the preload";
-    else if (settings.collect == COLLECT_AT_FINALIZE && !mpi_team_gather(one_node || !settings.finalize_wait_ns ? INT64_MAX : settings.finalize_wait_ns))
+    else if (settings.collect == COLLECT_AT_FINALIZE &&
+             !mpi_team_gather(one_node || !settings.finalize_wait_ns ? INT64_MAX
+                                                                     : settings.finalize_wait_ns))
         obstacle = "some ranks lack the preload, or were later than MPYPROF_FINALIZE_WAIT";
     if (entered) {
         call_returned(&call, CALL_BLOCKING);
@@ -133,7 +139,8 @@ int session_finalize(void)
         } else {
             struct team world = mpi_team_of_world();
             clock_alignment_run(&world);
-            ending_together(&world, settings.writer == WRITER_AUTO ? parallel_writer_load(ABI_NAME) : NULL);
+            ending_together(&world,
+                            settings.writer == WRITER_AUTO ? parallel_writer_load(ABI_NAME) : NULL);
             mpi_team_free(&world);
         }
         safekeeping_stop();

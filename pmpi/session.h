@@ -5,7 +5,8 @@
 #include "pmpi/abi.h"
 
 int session_init(int *argc, char ***argv) PER_ABI(session_init);
-int session_init_thread(int *argc, char ***argv, int required, int *provided) PER_ABI(session_init_thread);
+int session_init_thread(int *argc, char ***argv, int required, int *provided)
+    PER_ABI(session_init_thread);
 int session_finalize(void) PER_ABI(session_finalize);
 
 #endif

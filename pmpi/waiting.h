@@ -11,7 +11,8 @@
 ALWAYS_INLINE void waiting_add(struct call *call, const struct envelope *envelope)
 {
     struct spool_lane *lane = call->lane->shared;
-    lane->waits[lane->wait_count++] = (struct spool_wait){envelope->kind, envelope->communicator, envelope->peer, envelope->tag};
+    lane->waits[lane->wait_count++] =
+        (struct spool_wait){envelope->kind, envelope->communicator, envelope->peer, envelope->tag};
 }
 
 ALWAYS_INLINE void waiting_for_peer(struct call *call, enum operation_kind kind, int peer, int tag)
@@ -29,7 +30,8 @@ ALWAYS_INLINE void waiting_for_members(struct call *call)
         return;
     ((struct spool_communicator *)spool_at(call->on->record))->collectives++;
     if (!call->request)
-        waiting_add(call, &(struct envelope){OPERATION_BARRIER, call->on->number, PEER_NONE, TAG_NONE, 0});
+        waiting_add(
+            call, &(struct envelope){OPERATION_BARRIER, call->on->number, PEER_NONE, TAG_NONE, 0});
 }
 
 /* Which of them are still pending is not known; the first few are noted. */
@@ -37,7 +39,8 @@ static inline void waiting_for_requests(struct call *call, const struct watch *w
 {
     for (int i = 0; i < watch->count && call->lane->shared->wait_count < SPOOL_MAX_WAITS; i++) {
         struct envelope envelope;
-        if (watch->before[i] != pmpi.request_null && requests_peek(HANDLE(watch->before[i]), &envelope))
+        if (watch->before[i] != pmpi.request_null &&
+            requests_peek(HANDLE(watch->before[i]), &envelope))
             waiting_add(call, &envelope);
     }
 }

@@ -43,7 +43,8 @@ static void rehearse(void *globals)
 static void report_unknown_python(const char *consequence)
 {
     spool_note(SHORTFALL_PYTHON_UNKNOWN);
-    TEXT_ADD(settings.warnings, "Python %s is not known to this version: %s\n", py.version, consequence);
+    TEXT_ADD(settings.warnings, "Python %s is not known to this version: %s\n", py.version,
+             consequence);
 }
 
 static void install_hooks(void)
@@ -53,7 +54,8 @@ static void install_hooks(void)
     /* The same calls without and with the hook tell what a call costs here. */
     py_object *globals = define_rehearsal();
     int64_t plain_ticks = recorder_rehearse(rehearse, globals);
-    bool installed = code_names_start() && (py.layout.minor >= 12 ? monitoring_hook_install() : frame_hook_install());
+    bool installed = code_names_start() &&
+                     (py.layout.minor >= 12 ? monitoring_hook_install() : frame_hook_install());
     py.PyErr_Clear();
     int64_t hooked_ticks = recorder_rehearse(rehearse, globals);
     py.Py_DecRef(globals);
@@ -61,8 +63,9 @@ static void install_hooks(void)
         spool->python_call_cost_ticks = (double)(hooked_ticks - plain_ticks) / REHEARSED_CALLS;
 
     if (!py.known)
-        report_unknown_python(installed ? "its calls are recorded through public functions only, more slowly"
-                                        : "its calls are not recorded");
+        report_unknown_python(
+            installed ? "its calls are recorded through public functions only, more slowly"
+                      : "its calls are not recorded");
     else if (!installed)
         spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
 }

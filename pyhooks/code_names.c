@@ -7,7 +7,8 @@
 #include <errno.h>
 #include <string.h>
 
-/* Before 3.11 code has no qualified name, so enclosing code leaves these in its children's slots. */
+/* Before 3.11 code has no qualified name, so enclosing code leaves these in its children's slots.
+ */
 #define ENCLOSING_SHIFT 32
 #define ENCLOSING_HAS_LOCALS (UINT64_C(1) << 63)
 
@@ -39,12 +40,14 @@ static void tell_nested_code(py_object *code, const char *own_name, uint32_t fun
     if (strcmp(own_name, "<module>") == 0)
         return;
     bool comprehension = own_name[0] == '<' && strcmp(own_name, "<lambda>") != 0;
-    bool has_locals = (cpython_integer_attribute(code, "co_flags") & PY_CODE_OPTIMIZED) && !comprehension;
+    bool has_locals =
+        (cpython_integer_attribute(code, "co_flags") & PY_CODE_OPTIMIZED) && !comprehension;
     py_object *constants = py.PyObject_GetAttrString(code, "co_consts");
     for (ssize_t i = 0; constants && i < py.PyTuple_Size(constants); i++) {
         py_object *constant = py.PyTuple_GetItem(constants, i);
         if (py.PyObject_IsInstance(constant, py.code_type) == 1 && !code_names_known(constant))
-            store(constant, (uint64_t)function << ENCLOSING_SHIFT | (has_locals ? ENCLOSING_HAS_LOCALS : 0));
+            store(constant,
+                  (uint64_t)function << ENCLOSING_SHIFT | (has_locals ? ENCLOSING_HAS_LOCALS : 0));
     }
     py.Py_DecRef(constants);
 }
@@ -56,7 +59,8 @@ uint32_t code_names_learn(py_object *code, py_object *globals)
     py.PyErr_Fetch(&type, &value, &traceback);
 
     char name[SPOOL_NAME_BYTES], file[SPOOL_NAME_BYTES], module[256], own_name[256];
-    bool qualified = cpython_take_text(py.PyObject_GetAttrString(code, "co_qualname"), name, sizeof name);
+    bool qualified =
+        cpython_take_text(py.PyObject_GetAttrString(code, "co_qualname"), name, sizeof name);
     if (!qualified) {
         cpython_take_text(py.PyObject_GetAttrString(code, "co_name"), own_name, sizeof own_name);
         qualify(code, own_name, name, sizeof name);

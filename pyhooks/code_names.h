@@ -23,7 +23,8 @@ ALWAYS_INLINE uint32_t code_names_known(py_object *code)
         py._PyCode_GetExtra(code, code_names_index, &fetched);
         value = fetched;
     } else {
-        const struct py_code_extra *extra = CPYTHON_FIELD(struct py_code_extra *, code, py.layout.code_extra);
+        const struct py_code_extra *extra =
+            CPYTHON_FIELD(struct py_code_extra *, code, py.layout.code_extra);
         if (LIKELY(extra && code_names_index < extra->size))
             value = extra->values[code_names_index];
     }

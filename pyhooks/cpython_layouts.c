@@ -2,9 +2,12 @@
 #include "pyhooks/cpython.h"
 
 static const struct cpython_layout layouts[] = {
-    {9, .code_extra = 144, .code_flags = 36, .frame_code = 32, .frame_globals = 48, .thread_profiler = 56},
-    {10, .code_extra = 144, .code_flags = 36, .frame_code = 32, .frame_globals = 48, .thread_profiler = 56},
-    {11, .code_extra = 176, .code_flags = 48, .frame_code = 32, .frame_globals = 8, .frame_owner = 69, .thread_profiler = 64},
+    {9, .code_extra = 144, .code_flags = 36, .frame_code = 32, .frame_globals = 48,
+     .thread_profiler = 56},
+    {10, .code_extra = 144, .code_flags = 36, .frame_code = 32, .frame_globals = 48,
+     .thread_profiler = 56},
+    {11, .code_extra = 176, .code_flags = 48, .frame_code = 32, .frame_globals = 8,
+     .frame_owner = 69, .thread_profiler = 64},
     {12, .code_extra = 184, .function_vectorcall = 48},
     {13, .code_extra = 192, .function_vectorcall = 48},
     {14, .code_extra = 200, .function_vectorcall = 48},

@@ -78,7 +78,8 @@ static py_object *evaluate(void *thread, void *frame, int throwing)
         return next_evaluator(thread, frame, throwing);
     uint32_t function = code_names_known(code);
     if (UNLIKELY(!function))
-        function = code_names_learn(code, CPYTHON_FIELD(py_object *, frame, py.layout.frame_globals));
+        function =
+            code_names_learn(code, CPYTHON_FIELD(py_object *, frame, py.layout.frame_globals));
     if (UNLIKELY(!call_tree_enter(lane, function, frame)))
         return next_evaluator(thread, frame, throwing);
 
@@ -100,8 +101,10 @@ static py_object *evaluate(void *thread, void *frame, int throwing)
 
 bool frame_hook_install(void)
 {
-    py_frame_evaluator *(*get)(void *) = (__typeof__(get))dlsym(RTLD_DEFAULT, "_PyInterpreterState_GetEvalFrameFunc");
-    void (*set)(void *, py_frame_evaluator *) = (__typeof__(set))dlsym(RTLD_DEFAULT, "_PyInterpreterState_SetEvalFrameFunc");
+    py_frame_evaluator *(*get)(void *) =
+        (__typeof__(get))dlsym(RTLD_DEFAULT, "_PyInterpreterState_GetEvalFrameFunc");
+    void (*set)(void *, py_frame_evaluator *) =
+        (__typeof__(set))dlsym(RTLD_DEFAULT, "_PyInterpreterState_SetEvalFrameFunc");
     if (!py.known || !get || !set)
         return false;
     py_frame_evaluator **interpreter = py.PyInterpreterState_Get();

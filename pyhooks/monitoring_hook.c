@@ -42,12 +42,14 @@ static long register_callback(py_object *monitoring, int tool, struct callback *
     py_object *events = function ? py.PyObject_GetAttrString(monitoring, "events") : NULL;
     /* Called directly, the callback skips the recursion check, and so also runs at the limit. */
     if (function && py.layout.function_vectorcall)
-        CPYTHON_FIELD(py_fast_function *, function, py.layout.function_vectorcall) = callback->method.function;
+        CPYTHON_FIELD(py_fast_function *, function, py.layout.function_vectorcall) =
+            callback->method.function;
     long bits = 0;
     bool registered = events;
     for (size_t i = 0; i < COUNT_OF(callback->events) && registered; i++) {
         long bit = cpython_integer_attribute(events, callback->events[i]);
-        registered = succeeded(py.PyObject_CallMethod(monitoring, "register_callback", "ilO", tool, bit, function));
+        registered = succeeded(
+            py.PyObject_CallMethod(monitoring, "register_callback", "ilO", tool, bit, function));
         bits |= bit;
     }
     py.Py_DecRef(events);
@@ -65,7 +67,8 @@ bool monitoring_hook_install(void)
         long entries = register_callback(monitoring, tool, &callbacks[0]);
         long exits = register_callback(monitoring, tool, &callbacks[1]);
         return entries && exits &&
-               succeeded(py.PyObject_CallMethod(monitoring, "set_events", "il", tool, entries | exits));
+               succeeded(
+                   py.PyObject_CallMethod(monitoring, "set_events", "il", tool, entries | exits));
     }
     return false;
 }

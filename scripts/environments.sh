@@ -16,7 +16,7 @@ cd "$environments"
 
 conda=$(command -v micromamba || command -v mamba || command -v conda || echo "$PWD/micromamba")
 if [ ! -x "$conda" ]; then
-    platform=$([ "$(uname -m)" = x86_64 ] && echo 64 || uname -m)
+    platform=$(uname -m | sed s/x86_64/64/)
     curl -fsSL -o "$conda" \
         "https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-$platform"
     chmod +x "$conda"

@@ -32,7 +32,9 @@ def outcomes(stack, ranks, modules, library=None):
         )
         logs = [(Path(folder) / f"log.{rank}").read_text() for rank in range(ranks)]
         traced = (Path(folder) / "trace.h5").exists()
-    result = re.compile(r"^test\w* \((\S+)\).*?(ok|skipped|FAIL|ERROR|expected failure)\b", re.S | re.M)
+    result = re.compile(
+        r"^test\w* \((\S+)\).*?(ok|skipped|FAIL|ERROR|expected failure)\b", re.S | re.M
+    )
     return [dict(result.findall(log)) for log in logs], done.returncode, traced
 
 
@@ -44,7 +46,9 @@ def main(library, *modules):
             profiled = outcomes(stack, ranks, modules, Path(library).resolve())
             agree = bool(plain[0][0]) and profiled == (*plain[:2], True)
             counts = dict(Counter(profiled[0][0].values()))
-            print(f"{stack}, {ranks} ranks: {'same' if agree else 'DIFFERENT'}: {counts}", flush=True)
+            print(
+                f"{stack}, {ranks} ranks: {'same' if agree else 'DIFFERENT'}: {counts}", flush=True
+            )
             for name in sorted(plain[0][0].items() ^ profiled[0][0].items())[:20]:
                 print("   ", *name)
             same &= agree

@@ -33,7 +33,12 @@ def test_python_m_mpi4py(job):
 
 def test_shared_build_of_an_unknown_version(job):
     home = ENV / "py3.13"
-    options = (f"-isystem{home}/include/python3.13", f"-L{home}/lib", f"-Wl,-rpath,{home}/lib", "-lpython3.13")
+    options = (
+        f"-isystem{home}/include/python3.13",
+        f"-L{home}/lib",
+        f"-Wl,-rpath,{home}/lib",
+        "-lpython3.13",
+    )
     program = compiled("future_python.c", "-rdynamic", *options, compiler="cc")
     result = job.run(*job.preload(), program, "-c", WORK, env={"PYTHONHOME": str(home)})
     assert "Python 3.99.0 is not known to this version" in said(result)[0]
@@ -110,7 +115,10 @@ def test_beside_other_tools(job, version, tool, its_result):
 
 
 def test_beside_the_perf_trampoline(job):
-    code = WORK + "import os, sys; print(sys.is_stack_trampoline_active()); os.remove(f'/tmp/perf-{os.getpid()}.map')"
+    code = (
+        WORK
+        + "import os, sys; print(sys.is_stack_trampoline_active()); os.remove(f'/tmp/perf-{os.getpid()}.map')"
+    )
     assert job.alone("py3.13", "-X", "perf", "-c", code).stdout == "True\n"
     assert job.summary().calls("work") == [1000]
 
@@ -139,12 +147,16 @@ def test_embedded_interpreter_in_either_order(job):
     env = {"PYTHONPATH": sysconfig.get_path("platlib"), "PYTHONHOME": "/usr"}
     for program in ("./embedded", "./embedded-static"):
         for order in ("mpi-first", "python-first"):
-            result = job.run("mpirun.mpich", "-np", 2, program, order, example / "driver.py", env=env)
+            result = job.run(
+                "mpirun.mpich", "-np", 2, program, order, example / "driver.py", env=env
+            )
             assert result.stdout == "20 modules, total 420\n"
             summary = job.summary()
             assert summary["command"].startswith(f"{program} {order}")
             assert summary.calls("import_module") == [20, 20]
             assert summary.calls("MPI_Init") == summary.calls("visit") == [1, 1]
-            for rank, own_s in zip(summary["per_rank"], summary.function("import_module")["inclusive_s"]):
+            for rank, own_s in zip(
+                summary["per_rank"], summary.function("import_module")["inclusive_s"]
+            ):
                 assert 0.9 * own_s < rank["import_s"] < 5
     assert "imports" in job.text()

@@ -23,7 +23,15 @@ ENDLESS = """
 def slurm(module_job):
     """The words that run a command within the cluster."""
     folder = module_job.folder
-    cluster = ["unshare", *NAMESPACES, "--fork", "--kill-child", "--mount-proc", PROGRAMS / "slurm_cluster.sh", folder]
+    cluster = [
+        "unshare",
+        *NAMESPACES,
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+        PROGRAMS / "slurm_cluster.sh",
+        folder,
+    ]
     with module_job.start(*cluster) as process:
         wait_until(lambda: (folder / "slurm.conf").exists() or process.poll() is not None)
         assert process.poll() is None, process.communicate()
@@ -33,11 +41,17 @@ def slurm(module_job):
 
 def submit(job, slurm, script):
     options = ["--parsable", f"--chdir={job.folder}", "--output=log"]
-    return job.run(*slurm, "sbatch", *options, TOP / "examples/batch/slurm.sh", python("py3.11"), script).stdout.strip()
+    return job.run(
+        *slurm, "sbatch", *options, TOP / "examples/batch/slurm.sh", python("py3.11"), script
+    ).stdout.strip()
 
 
 def log_when_done(job, slurm, number):
-    wait_until(lambda: not job.run(*slurm, "squeue", "--noheader", "--jobs", number).stdout, seconds=120, step=0.3)
+    wait_until(
+        lambda: not job.run(*slurm, "squeue", "--noheader", "--jobs", number).stdout,
+        seconds=120,
+        step=0.3,
+    )
     return (job.folder / "log").read_text()
 
 
@@ -70,6 +84,12 @@ def test_slurm_job_that_is_stopped(job, slurm, ending):
 
 
 def test_pbs_script_names_the_trace_after_the_job(job):
-    env = {"PBS_O_WORKDIR": str(job.folder), "PBS_JOBID": "12.server", "APP": str(PROGRAMS / "imbalance.py")}
-    job.run(TOP / "examples/batch/pbs.sh", env=env | {"PATH": f"{ENV}/py3.13/bin:{job.env['PATH']}"})
+    env = {
+        "PBS_O_WORKDIR": str(job.folder),
+        "PBS_JOBID": "12.server",
+        "APP": str(PROGRAMS / "imbalance.py"),
+    }
+    job.run(
+        TOP / "examples/batch/pbs.sh", env=env | {"PATH": f"{ENV}/py3.13/bin:{job.env['PATH']}"}
+    )
     assert job.files() == ["trace-12.server.h5"]

@@ -10,8 +10,15 @@ COMMANDS = sorted(path.name for path in (PREFIX / "bin").iterdir())
 
 def profile_with(job, prefix, *, np=2):
     """Profiles a job with an installation other than the usual one, and returns its summary."""
-    preload = ["env", f"LD_LIBRARY_PATH={prefix}/lib", "LD_PRELOAD=libmpyprof.so", "MPYPROF_SUMMARY=1"]
-    return job.run("mpirun.mpich", "-np", np, *preload, python("py3.11"), PROGRAMS / "imbalance.py").stderr
+    preload = [
+        "env",
+        f"LD_LIBRARY_PATH={prefix}/lib",
+        "LD_PRELOAD=libmpyprof.so",
+        "MPYPROF_SUMMARY=1",
+    ]
+    return job.run(
+        "mpirun.mpich", "-np", np, *preload, python("py3.11"), PROGRAMS / "imbalance.py"
+    ).stderr
 
 
 @pytest.mark.parametrize(
@@ -35,16 +42,33 @@ def test_distcheck(job):
 
 def test_smallest_build_from_the_tarball_works_when_moved(job):
     job.run("make", "-C", BUILD, "dist")
-    job.run("tar", "-xf", next(BUILD.glob("mpyprof-*.tar.gz")), "--one-top-level=source", "--strip-components=1")
-    options = "--without-papi --without-libunwind --without-openmpi --without-hdf5-mpich --enable-werror"
+    job.run(
+        "tar",
+        "-xf",
+        next(BUILD.glob("mpyprof-*.tar.gz")),
+        "--one-top-level=source",
+        "--strip-components=1",
+    )
+    options = (
+        "--without-papi --without-libunwind --without-openmpi --without-hdf5-mpich --enable-werror"
+    )
     build = f"./configure --prefix={job.folder}/first {options} && make -j{os.cpu_count()} install"
-    job.run("sh", "-c", f"cd source && {build} && cd .. && rm -r source && mv first moved", timeout=600)
+    job.run(
+        "sh", "-c", f"cd source && {build} && cd .. && rm -r source && mv first moved", timeout=600
+    )
     summary = profile_with(job, job.folder / "moved")
     assert "Most unbalanced: work" in summary
     assert "No FLOP counts: mpyprof was configured --without-papi." in summary
 
     preload = ["env", f"LD_PRELOAD={job.folder}/moved/lib/libmpyprof.so"]
-    result = job.run(*STACKS["openmpi4"].mpirun, "-np", 2, *preload, "/usr/bin/python3", PROGRAMS / "imbalance.py")
+    result = job.run(
+        *STACKS["openmpi4"].mpirun,
+        "-np",
+        2,
+        *preload,
+        "/usr/bin/python3",
+        PROGRAMS / "imbalance.py",
+    )
     assert "no back end for Open MPI" in said(result)[0]
     assert "--with-openmpi=" in said(result)[0]
     unwrapped = job.summary()
@@ -56,7 +80,13 @@ def test_quickstart_in_a_fresh_clone(job):
     if not (TOP / ".git").exists():
         job.run("sh", "-c", f"git init -q origin && cd origin && git --work-tree={TOP} add -A && "
                 "git -c user.name=test -c user.email=test@localhost commit -qm source")  # fmt: skip
-    job.run("git", "clone", "-q", f"file://{TOP if (TOP / '.git').exists() else job.folder / 'origin'}", "clone")
+    job.run(
+        "git",
+        "clone",
+        "-q",
+        f"file://{TOP if (TOP / '.git').exists() else job.folder / 'origin'}",
+        "clone",
+    )
     output = job.run("clone/scripts/quickstart.sh", timeout=900).stdout
     assert "Most unbalanced: relax (stencil.py" in output
     assert "Most unbalanced: work" in profile_with(job, job.folder / "clone/build/install")
@@ -65,8 +95,14 @@ def test_quickstart_in_a_fresh_clone(job):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_version_and_manual_agree(job, command):
     assert job.run(command, "--version").stdout.startswith(f"{command} (mpyprof) ")
-    options = {word.strip(",") for word in job.run(command, "--help").stdout.split() if word.startswith("--")}
-    manual = job.run("man", "--warnings", "-l", PREFIX / f"share/man/man1/{command}.1", env={"LC_ALL": "C"})
+    options = {
+        word.strip(",")
+        for word in job.run(command, "--help").stdout.split()
+        if word.startswith("--")
+    }
+    manual = job.run(
+        "man", "--warnings", "-l", PREFIX / f"share/man/man1/{command}.1", env={"LC_ALL": "C"}
+    )
     assert manual.stderr == ""
     assert {option for option in options if option not in manual.stdout} == set()
 

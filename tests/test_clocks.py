@@ -20,11 +20,17 @@ def test_offset_and_drift_are_removed(job, skew_ppm):
     stack = STACKS["debian"]
     program = [*job.preload(shared("skewed_clock.c"), CLOCK="system"), stack.python, script]
     elsewhere = ["unshare", "--time", "--monotonic", 1000, "--fork", "env", f"SKEW_PPM={skew_ppm}"]
-    job.run(*stack.mpirun, "-bind-to", "core", "-np", 1, *program, ":", "-np", 1, *elsewhere, *program)
+    job.run(
+        *stack.mpirun, "-bind-to", "core", "-np", 1, *program, ":", "-np", 1, *elsewhere, *program
+    )
     reference, other = table(job.trace, "ranks")
     assert (reference["clock_offset_ns"], reference["clock_drift_ppb"]) == (0, 0)
     assert other["clock_drift_ppb"] / 1000 == pytest.approx(-skew_ppm, abs=40)
     if not skew_ppm:
-        assert other["clock_offset_ns"] == pytest.approx(-1000e9, abs=other["clock_error_ns"] + 1000)
+        assert other["clock_offset_ns"] == pytest.approx(
+            -1000e9, abs=other["clock_error_ns"] + 1000
+        )
     slack_ns = 2 * other["clock_error_ns"] + 10_000
-    assert all(send.start <= receive.end + slack_ns for send, receive, _ in matched_messages(job.trace))
+    assert all(
+        send.start <= receive.end + slack_ns for send, receive, _ in matched_messages(job.trace)
+    )

@@ -48,12 +48,16 @@ def test_software_events_on_every_thread(job):
     """)
     # Debian's PAPI turns software events off on a CPU that is newer than its libpfm.
     settings = {"PAPI_LIBRARY": ENV / "papi/lib/libpapi.so"}
-    result = job.mpirun(1, script, COUNTERS="perf::TASK-CLOCK, perf::PAGE-FAULTS, MISSPELT", **settings)
+    result = job.mpirun(
+        1, script, COUNTERS="perf::TASK-CLOCK, perf::PAGE-FAULTS, MISSPELT", **settings
+    )
     if any("cannot count perf::" in line for line in said(result)):
         pytest.skip("needs the privilege to call perf_event_open, on a CPU that PAPI knows")
     assert "cannot count MISSPELT" in said(result)[0]
     names = [row["name"] for row in table(job.trace, "functions")]
-    counts = {(r["counter"], names[r["function"]]): r["inclusive"] for r in table(job.trace, "counts")}
+    counts = {
+        (r["counter"], names[r["function"]]): r["inclusive"] for r in table(job.trace, "counts")
+    }
     assert 0.19e9 < counts[0, "spin"] < 0.4e9
     assert counts[1, "touch"] == pytest.approx(5000, rel=0.05)
     summary = job.summary()

@@ -18,20 +18,26 @@ BUSY = """
 def with_small_disk(job, size, command, then="true", midway="true"):
     """Runs with a tmpfs at ./disk, which lasts for `command` and `then`."""
     script = f'mkdir -p disk; mount -t tmpfs -o size={size} none disk; "$@"; status=$?; {then}; exit $status'
-    return job.run("unshare", "--mount", "sh", "-c", script, "sh", *command, status=7, env={"MIDWAY": midway})
+    return job.run(
+        "unshare", "--mount", "sh", "-c", script, "sh", *command, status=7, env={"MIDWAY": midway}
+    )
 
 
 FILL = "cat /dev/zero >disk/filler 2>/dev/null"
 
 
 @needs_namespaces("--mount")
-@pytest.mark.parametrize(("size", "midway"), [("4k", "true"), ("700k", "true"), ("3m", "true"), ("20m", FILL)])
+@pytest.mark.parametrize(
+    ("size", "midway"), [("4k", "true"), ("700k", "true"), ("3m", "true"), ("20m", FILL)]
+)
 def test_spool_disk_is_full(job, size, midway):
     command = job.launch(2, job.script(BUSY), SPOOL=job.folder / "disk")
     result = with_small_disk(job, size, command, midway=midway)
     assert said(result)[-1] == f"wrote {job.trace}"
     summary = job.summary()
-    for rank, calls in zip(summary["per_rank"], summary.calls("MPI_Barrier") if size != "700k" else []):
+    for rank, calls in zip(
+        summary["per_rank"], summary.calls("MPI_Barrier") if size != "700k" else []
+    ):
         assert calls == 60000
         assert bool(rank["shortfalls"]) == (size != "4k")
     assert size == "4k" or "The spool ran out of room" in job.text()
@@ -55,7 +61,11 @@ def test_output_disk_is_full_or_read_only(job, size, midway):
 
 def test_output_folder_is_deleted(job):
     (job.folder / "out").mkdir()
-    (line,) = said(job.mpirun(2, job.script(BUSY), OUTPUT="out/trace.h5", env={"MIDWAY": "rmdir out"}, status=7))
+    (line,) = said(
+        job.mpirun(
+            2, job.script(BUSY), OUTPUT="out/trace.h5", env={"MIDWAY": "rmdir out"}, status=7
+        )
+    )
     assert "No such file or directory; the run is kept" in line
 
 
@@ -86,7 +96,15 @@ def test_one_rank_fails_to_write(job, rank, writes):
     script = job.script(BUSY)
     words = [["-np", 1, *job.preload(), python("py3.11"), script] for _ in range(2)]
     words[rank][2:4] = job.preload(shared("failing_writes.c"))
-    result = job.run("mpirun.mpich", *words[0], ":", *words[1], env={"FAIL_AFTER": str(writes)}, status=7, timeout=30)
+    result = job.run(
+        "mpirun.mpich",
+        *words[0],
+        ":",
+        *words[1],
+        env={"FAIL_AFTER": str(writes)},
+        status=7,
+        timeout=30,
+    )
     assert said(result) == [f"wrote {job.trace}"]
     assert (facts(job.trace)["writer"], job.files()) == ("serial", ["trace.h5"])
     assert job.summary().calls("work") == [60000, 60000]
@@ -126,7 +144,10 @@ def test_rank_without_the_preload_on_another_node(job):
 
 def test_two_jobs_in_one_folder(job):
     script = job.script("import time\nfrom mpi4py import MPI\ntime.sleep(2 - time.time() % 2)\n")
-    with job.start(*job.launch(1, script, "a")) as first, job.start(*job.launch(2, script, "b")) as second:
+    with (
+        job.start(*job.launch(1, script, "a")) as first,
+        job.start(*job.launch(2, script, "b")) as second,
+    ):
         assert (first.wait(60), second.wait(60)) == (0, 0)
     assert sorted(job.summary(trace=name)["ranks"] for name in job.files()) == [1, 2]
     assert job.spools() == []

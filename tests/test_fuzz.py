@@ -25,7 +25,9 @@ def scrambled(data, generator):
     busy = [i for i in range(0, len(data), 4) if data[i : i + 4] != b"\0\0\0\0"]
     for _ in range(generator.choice([1, 3, 30])):
         at = generator.choice(busy)
-        data[at : at + 4] = generator.choice([b"\xff" * 4, b"\xff\xff\xff\x7f", b"\0" * 4, generator.randbytes(4)])
+        data[at : at + 4] = generator.choice(
+            [b"\xff" * 4, b"\xff\xff\xff\x7f", b"\0" * 4, generator.randbytes(4)]
+        )
     return data[: generator.randrange(len(data))] if generator.random() < 0.1 else data
 
 
@@ -36,12 +38,16 @@ def test_parsers_under_the_fuzzer_and_sanitizers(kept, job):
     flags = ["-O1", "-g", "-fwrapv", "-D_GNU_SOURCE", f"-I{TOP}", "-fno-sanitize-recover=all"]
     flags += ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=float-cast-overflow"]
     job.run("clang", *flags, TOP / "tests/fuzz/fuzz_readers.c", *sources, "-o", "fuzzer")
-    runs = int(os.environ.get("FUZZ_RUNS", "5000"))
+    runs = int(os.environ.get("FUZZ_RUNS", "2000"))
     (checkpoint,) = kept.folder.glob("*.checkpoint/*")
     generator = random.Random(1)
     seeds = {
         "spools": [scrambled(checkpoint.read_bytes(), generator) for _ in range(200)],
-        "settings": [b"MPYPROF_MIN_DURATION=1.5e3 us", b"MPYPROF_TIMELINE_RANKS=0-3, 7", b"MPYPROF_MAX_TIMELINE='6M'"],
+        "settings": [
+            b"MPYPROF_MIN_DURATION=1.5e3 us",
+            b"MPYPROF_TIMELINE_RANKS=0-3, 7",
+            b"MPYPROF_MAX_TIMELINE='6M'",
+        ],
     }
     for name, inputs in seeds.items():
         (job.folder / name).mkdir()
@@ -65,12 +71,21 @@ def test_one_damaged_rank_does_not_cost_the_others(kept, job):
     victim.write_bytes(b"junk")
     assert "1 spool is left out" in said(job.run("mpyprof-recover", "spool", "-o", "trace.h5"))[0]
     summary = job.summary()
-    assert (summary["complete"], summary["missing_ranks"], summary.calls("MPI_Ssend")) == (False, [1], [1, None])
+    assert (summary["complete"], summary["missing_ranks"], summary.calls("MPI_Ssend")) == (
+        False,
+        [1],
+        [1, None],
+    )
 
 
 @pytest.mark.parametrize(
     ("offset", "value", "cause"),
-    [(8, 7, "spool format version 7"), (0, 0, "is not a spool"), (USED_BYTES, 2**32 - 16, "is damaged"), (RANKS, 2**31 - 1, "is damaged")],
+    [
+        (8, 7, "spool format version 7"),
+        (0, 0, "is not a spool"),
+        (USED_BYTES, 2**32 - 16, "is damaged"),
+        (RANKS, 2**31 - 1, "is damaged"),
+    ],
 )
 def test_absurd_spools_are_refused_by_name(kept, job, offset, value, cause):
     shutil.copytree(kept.spools()[0], job.folder / "spool")

@@ -6,7 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import BUILD, ENV, PLACES, TOP
 
-FOLDERS = "analysis bench collector common examples format lib pmpi pyhooks scripts tests tools".split()
+FOLDERS = [
+    "analysis",
+    "bench",
+    "collector",
+    "common",
+    "examples",
+    "format",
+    "lib",
+    "pmpi",
+    "pyhooks",
+    "scripts",
+    "tests",
+    "tools",
+]
 
 
 def sources(*patterns):
@@ -28,7 +41,9 @@ def test_clang_tidy():
     flags = ["-std=gnu11", "-D_GNU_SOURCE", "-DABI=mpich", f"-I{TOP}", f"-I{BUILD}"]
     flags += [*(f"-isystem{folder}" for folder in system), *PLACES]
     with ThreadPoolExecutor(2) as pool:
-        results = pool.map(lambda path: complaints("clang-tidy", "--quiet", path, "--", *flags), sources("*.c"))
+        results = pool.map(
+            lambda path: complaints("clang-tidy", "--quiet", path, "--", *flags), sources("*.c")
+        )
     assert not "".join(results)
 
 

@@ -35,7 +35,7 @@ def test_point_to_point(job, stack):
     assert all(send.start <= receive.end for send, receive, _ in pairs)
     completers = {size // 4: receive.name[4:] for _, receive, size in pairs}
     assert [completers[tag] for tag in range(5, 14)] == (
-        "Wait Waitany Waitsome Test Testany Testall Testsome Mrecv Wait".split()
+        ["Wait", "Waitany", "Waitsome", "Test", "Testany", "Testall", "Testsome", "Mrecv", "Wait"]
     )
 
     everything = operations(job, 1)
@@ -88,8 +88,15 @@ def test_collectives_in_every_form(job, stack):
             root = 1 if kind in ("one_to_all", "all_to_one") else NONE
             moved, done = [(kind, root, 8 * counts[rank])], [("done", NONE, 0)]
             expected += [(name, moved), ("I" + name.lower(), moved), ("Wait", done)]
-            expected += [(name + "_init", []), ("Start", moved), ("Wait", done), ("Request_free", [])]
-        assert [(e.name[4:], [(o.kind, o.peer, o.bytes) for o in e.operations]) for e in recorded] == expected
+            expected += [
+                (name + "_init", []),
+                ("Start", moved),
+                ("Wait", done),
+                ("Request_free", []),
+            ]
+        assert [
+            (e.name[4:], [(o.kind, o.peer, o.bytes) for o in e.operations]) for e in recorded
+        ] == expected
 
 
 @pytest.mark.parametrize("stack", ["debian", "openmpi4"])
@@ -148,7 +155,9 @@ def test_mpi_4_messages(job):
     job.mpirun(2, script, stack="conda")
     assert job.summary().messages() == {(0, 1): (3, 70), (1, 0): (1, 6)}
     started = operations(job, 1, "MPI_Start")
-    assert [(o.kind, o.peer, o.tag, o.bytes) for o in started] == [("partitioned_receive", 0, 9, 32)] * 2
+    assert [(o.kind, o.peer, o.tag, o.bytes) for o in started] == [
+        ("partitioned_receive", 0, 9, 32)
+    ] * 2
     posted, sent = operations(job, 0, "MPI_Isendrecv")
     ended = operations(job, 0, "MPI_Wait")[-1]
     assert posted.request == sent.request == ended.request

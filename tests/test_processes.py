@@ -85,7 +85,9 @@ def test_script_that_never_finalizes(job):
     assert job.spools() == []
 
 
-@pytest.mark.parametrize(("stack", "compiler"), [("debian", "mpifort.mpich"), ("openmpi4", "mpifort.openmpi")])
+@pytest.mark.parametrize(
+    ("stack", "compiler"), [("debian", "mpifort.mpich"), ("openmpi4", "mpifort.openmpi")]
+)
 def test_fortran_calls_count_once(job, stack, compiler):
     script = job.script(f"""
         import ctypes
@@ -118,7 +120,14 @@ def test_mpi4py_profile_is_a_way_in(job, stack):
 
 
 def test_wrong_mpirun_is_named_once(job):
-    result = job.run("mpirun.mpich", "-np", 2, *job.preload(QUIET=1), "/usr/bin/python3", PROGRAMS / "imbalance.py")
+    result = job.run(
+        "mpirun.mpich",
+        "-np",
+        2,
+        *job.preload(QUIET=1),
+        "/usr/bin/python3",
+        PROGRAMS / "imbalance.py",
+    )
     (line,) = said(result)
     assert "MPICH's mpirun started 2 processes, but each believes it is alone" in line
     assert "Open MPI" in line
@@ -128,7 +137,13 @@ def test_wrong_mpirun_is_named_once(job):
 def test_serial_collector_gathers_from_separate_spools(job):
     (job.spool / "other").mkdir()
     ranks = [
-        ["-np", 1, *job.preload(WRITER="serial", SPOOL=spool), python("py3.11"), PROGRAMS / "imbalance.py"]
+        [
+            "-np",
+            1,
+            *job.preload(WRITER="serial", SPOOL=spool),
+            python("py3.11"),
+            PROGRAMS / "imbalance.py",
+        ]
         for spool in (job.spool, job.spool / "other")
     ]
     renamed = ["unshare", "--uts", "sh", "-c", 'hostname other; exec "$@"', "sh"]

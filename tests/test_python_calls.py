@@ -16,10 +16,16 @@ def test_counts_equal_cprofiles(job, version):
     assert len(expected) > 15
     job.alone(version, program)
     summary = job.summary("--tree")
-    recorded = {(f["file"], f["line"]): f["calls"] + f["primitive_calls"] for f in summary["functions"]}
+    recorded = {
+        (f["file"], f["line"]): f["calls"] + f["primitive_calls"] for f in summary["functions"]
+    }
     assert {key: recorded.get(key) for key in expected} == expected
     assert summary.calls("fibonacci") == [465]
-    assert summary.calls("Solver.step.<locals>.inner") == summary.calls("Solver.step.<locals>.<lambda>") == [7]
+    assert (
+        summary.calls("Solver.step.<locals>.inner")
+        == summary.calls("Solver.step.<locals>.<lambda>")
+        == [7]
+    )
     assert summary.function("Solver.Mesh.refine")["module"] == "__main__"
     assert summary.paths()["<module>", "workload", "fails", "fails"]["calls"] == 3
     assert summary["per_rank"][0]["shortfalls"] == 0

@@ -24,23 +24,38 @@ def test_every_finished_call_survives(job, ending):
     job.wait_for_keeper()
     shutil.rmtree(job.spools()[0])
     (line,) = said(job.run("mpyprof-summary", "trace.h5", status=1))
-    assert line == f"trace.h5 was never finished; build it with: mpyprof-recover {job.checkpoints()[0]}"
+    assert (
+        line
+        == f"trace.h5 was never finished; build it with: mpyprof-recover {job.checkpoints()[0]}"
+    )
     job.run("mpyprof-recover", job.checkpoints()[0])
 
     summary = job.summary()
-    assert (summary["complete"], summary.calls("finished"), summary.calls("MPI_Barrier")) == (False, [1000] * 2, [1, 1])
+    assert (summary["complete"], summary.calls("finished"), summary.calls("MPI_Barrier")) == (
+        False,
+        [1000] * 2,
+        [1, 1],
+    )
     first, second = summary["per_rank"]
     assert (first["last_stack"][-2:], first["waits_for_rank"]) == (["waiting", "MPI_Mprobe"], 1)
     assert first["mpi_s"] > 0.25
-    assert "MPI_Abort" in second["last_stack"] if ending in ("abort", "exception") else "doomed" in second["last_stack"]
-    assert sum(bool(node["flags"] & OPEN) for node in table(job.trace, "nodes", 0)) == len(first["last_stack"])
+    assert (
+        "MPI_Abort" in second["last_stack"]
+        if ending in ("abort", "exception")
+        else "doomed" in second["last_stack"]
+    )
+    assert sum(bool(node["flags"] & OPEN) for node in table(job.trace, "nodes", 0)) == len(
+        first["last_stack"]
+    )
     assert "MPI_Mprobe" in {event.name for event in events(job.trace, 0)}
     assert job.text().startswith("This trace is incomplete.")
 
 
 def test_rank_that_exits_unfinalized_leaves_a_trace(job):
     result = job.mpirun(2, PROGRAMS / "doomed.py", "exit", status=None)
-    assert said(result) == [f"a rank exited without MPI_Finalize; wrote {job.trace}, which is incomplete"]
+    assert said(result) == [
+        f"a rank exited without MPI_Finalize; wrote {job.trace}, which is incomplete"
+    ]
     assert job.summary().calls("finished") == [1000, 1000]
 
 
@@ -63,7 +78,9 @@ def test_200_kills_at_random_moments(job):
     generator, count = random.Random(4), job.folder / "count"
     for _ in range(200):
         count.write_bytes(bytes(8))
-        with job.start(*job.preload(CHECKPOINT=0), python("py3.11"), PROGRAMS / "counting.py") as process:
+        with job.start(
+            *job.preload(CHECKPOINT=0), python("py3.11"), PROGRAMS / "counting.py"
+        ) as process:
             wait_until(lambda: any(count.read_bytes()))
             time.sleep(generator.uniform(0, 0.03))
             process.kill()
@@ -79,7 +96,9 @@ def test_200_kills_at_random_moments(job):
 
 def test_kill_in_the_middle_of_the_write(job):
     env = {"FAIL_AFTER": "5", "FAIL_FATALLY": "1"}
-    result = job.mpirun(2, PROGRAMS / "imbalance.py", libraries=[shared("failing_writes.c")], env=env, status=None)
+    result = job.mpirun(
+        2, PROGRAMS / "imbalance.py", libraries=[shared("failing_writes.c")], env=env, status=None
+    )
     assert result.returncode
     assert not job.trace.exists()
     job.run("mpyprof-recover", job.spool)
@@ -88,7 +107,9 @@ def test_kill_in_the_middle_of_the_write(job):
 
 def test_checkpoints_on_an_interval_and_snapshots_while_running(job):
     (job.folder / "count").write_bytes(bytes(8))
-    with job.start(*job.launch(1, PROGRAMS / "counting.py", CHECKPOINT="0.2s", MAX_TIMELINE="3M")) as process:
+    with job.start(
+        *job.launch(1, PROGRAMS / "counting.py", CHECKPOINT="0.2s", MAX_TIMELINE="3M")
+    ) as process:
         wait_until(lambda: job.checkpoints() and list(job.checkpoints()[0].iterdir()))
         seen = []
         for source in (job.checkpoints()[0], job.spool, job.checkpoints()[0]):
@@ -104,15 +125,27 @@ def test_checkpoints_on_an_interval_and_snapshots_while_running(job):
 HANGS = {
     "cycle": (
         "world.recv(source=(world.rank + 1) % 3, tag=5) if world.rank < 3 else world.Barrier()",
-        ["Deadlock, each waiting for the next: rank 0 -> 1 -> 2 -> 0.", "ranks 0-2:", ": from rank 2, tag 5, on MPI_COMM_WORLD"],
+        [
+            "Deadlock, each waiting for the next: rank 0 -> 1 -> 2 -> 0.",
+            "ranks 0-2:",
+            ": from rank 2, tag 5, on MPI_COMM_WORLD",
+        ],
     ),
     "absent": (
         "time.sleep(99) if world.rank == 2 else world.Allreduce(bytearray(1), bytearray(1), MPI.BOR)",
-        ["MPI_Allreduce on MPI_COMM_WORLD holds ranks 0-1,3; not there: rank 2.", "rank 2:\n  <module> (app.py:1)\n  hang (app.py:"],
+        [
+            "MPI_Allreduce on MPI_COMM_WORLD holds ranks 0-1,3; not there: rank 2.",
+            "rank 2:\n  <module> (app.py:1)\n  hang (app.py:",
+        ],
     ),
     "requests": (
         "world.Irecv(bytearray(1), 1, 8).Wait() if world.rank == 0 else world.Ssend(bytearray(1), 0, 9) if world.rank == 1 else None",
-        ["rank 0 -> 1 -> 0.", "from rank 1, tag 8", "to rank 0, tag 9", "MPI_Finalize on MPI_COMM_WORLD holds ranks 2-3; not there: ranks 0-1."],
+        [
+            "rank 0 -> 1 -> 0.",
+            "from rank 1, tag 8",
+            "to rank 0, tag 9",
+            "MPI_Finalize on MPI_COMM_WORLD holds ranks 2-3; not there: ranks 0-1.",
+        ],
     ),
 }
 
@@ -132,7 +165,9 @@ def test_hang_is_explained_live_and_afterwards(job, hang):
     with job.start(*job.launch(4, script, CHECKPOINT="0.3s")) as process:
         wait_until((job.folder / "ready.py").exists)
         time.sleep(1.5)
-        views = [job.run("mpyprof-top", "--once", folder).stdout for folder in (job.spool, job.folder)]
+        views = [
+            job.run("mpyprof-top", "--once", folder).stdout for folder in (job.spool, job.folder)
+        ]
         assert process.poll() is None
         os.kill(process.pid, signal.SIGTERM)
         process.wait()

@@ -7,14 +7,19 @@ from harness import ENV, PROGRAMS, python, said
 
 def test_flags_become_settings_and_the_status_is_the_commands(job):
     flags = ["--output", "named.h5", "--mode=mpi", "--quiet", "--"]
-    result = job.run("mpirun.mpich", "-np", 2, "mpyprof-run", *flags, python("py3.11"), PROGRAMS / "imbalance.py")
+    result = job.run(
+        "mpirun.mpich", "-np", 2, "mpyprof-run", *flags, python("py3.11"), PROGRAMS / "imbalance.py"
+    )
     assert result.stderr == ""
     assert "work" not in job.summary(trace="named.h5").names()
     job.run("mpyprof-run", "sh", "-c", "exit 9", status=9)
 
 
 def test_wrong_usage(job):
-    assert "--min-duration takes a time" in said(job.run("mpyprof-run", "--min-duration=x", "true", status=2))[0]
+    assert (
+        "--min-duration takes a time"
+        in said(job.run("mpyprof-run", "--min-duration=x", "true", status=2))[0]
+    )
     assert "name a command" in said(job.run("mpyprof-run", status=2))[0]
     assert "cannot run absent" in said(job.run("mpyprof-run", "absent", status=1))[0]
 
@@ -32,6 +37,9 @@ def test_check_tells_what_it_found_and_the_fixes(job):
     assert found["MPI"].startswith("MPICH 4.3")
     assert (found["mpirun"], found["back end"], found["HDF5"]) == ("MPICH's", "found", "parallel")
     assert "fix:" in found["counters"] or found["counters"].endswith("are counted")
-    assert "fix: its ranks would each be alone" in check(job, "py3.13", 0, mpirun="py3.12")["mpirun   "]
+    assert (
+        "fix: its ranks would each be alone"
+        in check(job, "py3.13", 0, mpirun="py3.12")["mpirun   "]
+    )
     assert "fix: for large jobs" in check(job, "abi", 0)["HDF5     "]
     assert "fix: install mpi4py" in check(job, "py3.9", 1)["MPI      "]

@@ -42,7 +42,11 @@ def test_capped_timeline_keeps_totals_exact(job):
     kept = events(job.trace, 0)
     assert 10000 < len(kept) <= 10240
     assert row["dropped_events"] >= 20002 - len(kept)
-    assert max(e.end for e in kept if e.name != "MPI_Finalize") <= row["timeline_end_ns"] < row["end_ns"]
+    assert (
+        max(e.end for e in kept if e.name != "MPI_Finalize")
+        <= row["timeline_end_ns"]
+        < row["end_ns"]
+    )
     assert "The timeline ends at MPYPROF_MAX_TIMELINE" in job.text()
 
 
@@ -103,7 +107,9 @@ def test_output_patterns_are_rank_zeros_and_start_from_the_first_folder(job):
 def test_no_file_is_destroyed(job):
     for number in range(3):
         job.alone("py3.11", "-c", f"{number}")
-    commands = [facts(job.folder / name)["command"][-1] for name in ("trace.1.h5", "trace.2.h5", "trace.h5")]
+    commands = [
+        facts(job.folder / name)["command"][-1] for name in ("trace.1.h5", "trace.2.h5", "trace.h5")
+    ]
     assert commands == ["0", "1", "2"]
     with h5py.File(job.folder / "results.h5", "w") as file:
         file["precious"] = 1

@@ -10,7 +10,9 @@ from trace_reader import facts
 
 def same_without_us(job, launcher, *program, status=0, **settings):
     plain = job.run(*launcher, *program, status=status)
-    assert job.run(*launcher, *job.preload(**settings), *program, status=status).stdout == plain.stdout
+    assert (
+        job.run(*launcher, *job.preload(**settings), *program, status=status).stdout == plain.stdout
+    )
     return plain.stdout
 
 

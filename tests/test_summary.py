@@ -25,7 +25,14 @@ def test_text_has_every_section(ran):
     text = ran.text()
     assert fits_one_screen(text)
     assert text.startswith("Parallel efficiency ")
-    for part in ("peak memory", "host: CPUs", "imbal.", "bandwidth", "MPI_Barrier", "Estimated profiler"):
+    for part in (
+        "peak memory",
+        "host: CPUs",
+        "imbal.",
+        "bandwidth",
+        "MPI_Barrier",
+        "Estimated profiler",
+    ):
         assert part in text
     bars = [line.count("#") for line in text.splitlines() if " MiB " in line]
     assert bars == pytest.approx([5, 10, 15, 20], abs=2)
@@ -54,7 +61,9 @@ def test_csv_agrees_with_json(ran):
     assert (row["calls"], row["slowest_rank"], row["line"]) == ("4", "3", "12")
     assert float(row["mean_s"]) == pytest.approx(work["mean_s"])
     rows = csv.DictReader(io.StringIO(ran.text("--csv", "--per-rank")))
-    assert [float(r["inclusive_s"]) for r in rows if r["name"] == "work"] == pytest.approx(work["inclusive_s"])
+    assert [float(r["inclusive_s"]) for r in rows if r["name"] == "work"] == pytest.approx(
+        work["inclusive_s"]
+    )
 
 
 def repeat_first_rank(source, target, useful_s):
@@ -159,10 +168,11 @@ def test_wrong_usage(ran, arguments):
 
 
 def test_files_of_every_released_version_open(job):
-    """Both hold examples/ring.c on two ranks."""
+    """Each holds examples/ring.c on two ranks."""
     job.run("tar", "-xf", TOP / "tests/data/spool-v1.tar.gz")
     job.run("mpyprof-recover", "spool-v1", "-o", "trace.h5")
-    for trace in (job.trace, TOP / "tests/data/trace-v1.h5"):
+    job.run("mpyprof-recover", "checkpoint-v1", "-o", "other.h5")
+    for trace in (job.trace, "other.h5", TOP / "tests/data/trace-v1.h5"):
         summary = job.summary("--tree", trace=trace)
         assert summary.messages() == {(0, 1): (1000, 800_000), (1, 0): (1000, 800_000)}
         assert [rank["timeline_events"] for rank in summary["per_rank"]] == [1003, 1003]

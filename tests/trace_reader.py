@@ -18,10 +18,15 @@ Operation = namedtuple("Operation", "kind comm peer tag bytes request")
 def table(trace, name, rank=None):
     """A list of dictionaries, one a row."""
     with h5py.File(trace) as file:
-        rows = slice(None) if rank is None else slice(*map(int, file["index"][name][rank : rank + 2]))
+        rows = (
+            slice(None) if rank is None else slice(*map(int, file["index"][name][rank : rank + 2]))
+        )
         columns = {key: column[rows].tolist() for key, column in file[name].items()}
     return [
-        {key: v.decode(errors="replace") if isinstance(v, bytes) else v for key, v in zip(columns, row)}
+        {
+            key: v.decode(errors="replace") if isinstance(v, bytes) else v
+            for key, v in zip(columns, row)
+        }
         for row in zip(*columns.values())
     ]
 
@@ -59,7 +64,9 @@ def matched_messages(trace):
     """Pairs each send with its receive from the file alone: (send event, receive event, bytes)."""
     sent, received = defaultdict(list), defaultdict(list)
     for rank in range(facts(trace)["ranks"]):
-        everything = [(e, o) for e in sorted(events(trace, rank), key=lambda e: e.start) for o in e.operations]
+        everything = [
+            (e, o) for e in sorted(events(trace, rank), key=lambda e: e.start) for o in e.operations
+        ]
         cancelled = {o.request for _, o in everything if o.kind == "cancelled"}
         for event, o in everything:
             if o.kind == "send" and o.request not in cancelled:

@@ -15,7 +15,11 @@ struct cli {
     void (*print_help)(void);
 };
 
-#define CLI_COMMON_OPTIONS {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, {0}
+#define CLI_COMMON_OPTIONS \
+    {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, \
+    { \
+        0 \
+    }
 
 /* The next option of the command's own, or -1. Exits for --help, --version and wrong usage. */
 int cli_next_option(const struct cli *cli, int argc, char **argv);

@@ -22,10 +22,12 @@ static const char *spool_folder, *checkpoints;
 /* A rank that hangs records nothing, so the time that it hangs has to be noted from outside. */
 static void note_alive(int file, const struct spool_header *header)
 {
-    int64_t now_ns = clock_system_ns(CLOCK_REALTIME), peak_bytes = process_facts_peak_memory(header->pid);
+    int64_t now_ns = clock_system_ns(CLOCK_REALTIME),
+            peak_bytes = process_facts_peak_memory(header->pid);
     file_write_at(file, &now_ns, sizeof now_ns, offsetof(struct spool_header, alive_unix_ns));
     if (peak_bytes > header->peak_memory_bytes)
-        file_write_at(file, &peak_bytes, sizeof peak_bytes, offsetof(struct spool_header, peak_memory_bytes));
+        file_write_at(file, &peak_bytes, sizeof peak_bytes,
+                      offsetof(struct spool_header, peak_memory_bytes));
 }
 
 /* All ranks of a node ask at once; one checkpoint begun after they asked serves them all. */
@@ -35,7 +37,9 @@ static void checkpoint(void)
     int lock = census_lock(spool_folder);
     if (lock < 0)
         return;
-    int stamp = census_take(spool_folder, note_alive).ranks ? openat(lock, "checkpointed", O_RDWR | O_CREAT, 0600) : -1;
+    int stamp = census_take(spool_folder, note_alive).ranks
+                    ? openat(lock, "checkpointed", O_RDWR | O_CREAT, 0600)
+                    : -1;
     file_read_at(stamp, &begun_ns, sizeof begun_ns, 0);
     if (begun_ns < asked_ns && census_take(spool_folder, NULL).ranks) {
         struct failure ignored = {""};

@@ -11,7 +11,8 @@ bool leftovers_at(const char *path)
     bool found = text_ends_with(path, CHECKPOINT_SUFFIX);
     DIR *listing = opendir(path);
     for (struct dirent *entry; listing && (entry = readdir(listing));)
-        found |= text_starts_with(entry->d_name, SPOOL_FOLDER_PREFIX) || text_ends_with(entry->d_name, SPOOL_STATE_SUFFIX);
+        found |= text_starts_with(entry->d_name, SPOOL_FOLDER_PREFIX) ||
+                 text_ends_with(entry->d_name, SPOOL_STATE_SUFFIX);
     if (listing)
         closedir(listing);
     return found;
@@ -30,12 +31,14 @@ static void search_within(struct search *search, const char *base)
         char path[PATH_MAX];
         struct spool_sources sources = {0};
         struct failure ignored = {""};
-        if (text_starts_with(entry->d_name, SPOOL_FOLDER_PREFIX) && TEXT_SET(path, "%s/%s", base, entry->d_name))
+        if (text_starts_with(entry->d_name, SPOOL_FOLDER_PREFIX) &&
+            TEXT_SET(path, "%s/%s", base, entry->d_name))
             spool_sources_add_folder(&sources, path, 0, &ignored);
         /* Judged by its first process, so that a run's spool never displaces its own checkpoint. */
-        const struct spool_header *header = sources.list.count ? &sources.list.items[0].header : NULL;
-        if (header && strcmp(header->output, search->trace) == 0 && header->first_unix_ns > search->latest_ns &&
-            !strstr(search->folder, header->run)) {
+        const struct spool_header *header =
+            sources.list.count ? &sources.list.items[0].header : NULL;
+        if (header && strcmp(header->output, search->trace) == 0 &&
+            header->first_unix_ns > search->latest_ns && !strstr(search->folder, header->run)) {
             search->latest_ns = header->first_unix_ns;
             text_format(search->folder, PATH_MAX, "%s", path);
         }
@@ -52,7 +55,8 @@ bool leftovers_of(const char *trace, int64_t after_unix_ns, char folder[PATH_MAX
     path_folder(beside, sizeof beside, absolute);
     struct search search = {absolute, after_unix_ns, folder};
     folder[0] = '\0';
-    const char *bases[] = {beside, getenv("MPYPROF_SPOOL"), getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp"};
+    const char *bases[] = {beside, getenv("MPYPROF_SPOOL"),
+                           getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp"};
     for (size_t i = 0; i < COUNT_OF(bases); i++)
         search_within(&search, bases[i]);
     return folder[0];

@@ -21,7 +21,9 @@ static void print_help(void)
 }
 
 static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'}, {"process", required_argument, NULL, 'p'}, CLI_COMMON_OPTIONS,
+    {"output", required_argument, NULL, 'o'},
+    {"process", required_argument, NULL, 'p'},
+    CLI_COMMON_OPTIONS,
 };
 static const struct cli cli = {"mpyprof-recover", "o:", options, print_help};
 
@@ -36,9 +38,10 @@ static void write_trace(const struct run *run, const char *output, struct failur
     if (stat(trace, &status) == 0 && S_ISDIR(status.st_mode))
         TEXT_ADD(trace, "/trace.h5");
     if (run->sources.refused)
-        text_say("%d spool%s left out; the first: %s", run->sources.refused, run->sources.refused == 1 ? " is" : "s are",
-                 run->sources.first_refusal.text);
-    struct collection collection = {&team_alone, run->ranks, run->rank_count, trace_file_access(), H5P_DEFAULT, trace};
+        text_say("%d spool%s left out; the first: %s", run->sources.refused,
+                 run->sources.refused == 1 ? " is" : "s are", run->sources.first_refusal.text);
+    struct collection collection = {&team_alone,         run->ranks,  run->rank_count,
+                                    trace_file_access(), H5P_DEFAULT, trace};
     if (collector_write(&collection, failure))
         puts(trace);
     H5Pclose(collection.access);

@@ -27,7 +27,8 @@ static void print_help(void)
         char flag[64];
         TEXT_SET(flag, "--%s%s", flags[i], setting_is_switch(setting) ? "" : " VALUE");
         printf("  %-23s%s", flag, setting->meaning);
-        printf(setting->fallback[0] && !setting_is_switch(setting) ? " (%s)\n" : "\n", setting->fallback);
+        printf(setting->fallback[0] && !setting_is_switch(setting) ? " (%s)\n" : "\n",
+               setting->fallback);
     }
     puts("  --check                say what is found here, and how to get what is missing\n"
          "  --help                 show this help\n"
@@ -43,8 +44,9 @@ static void make_options(void)
         const char *name = setting_table[i].name;
         for (size_t j = 0; name[j]; j++)
             flags[i][j] = (char)(name[j] == '_' ? '-' : tolower(name[j]));
-        options[i + 1] = (struct option){flags[i], setting_is_switch(&setting_table[i]) ? optional_argument : required_argument,
-                                         NULL, FIRST_SETTING + (int)i};
+        options[i + 1] = (struct option){
+            flags[i], setting_is_switch(&setting_table[i]) ? optional_argument : required_argument,
+            NULL, FIRST_SETTING + (int)i};
     }
     memcpy(&options[setting_count + 1], common, sizeof common);
 }
@@ -53,7 +55,8 @@ static void apply_setting(size_t index, const char *value)
 {
     const struct setting *setting = &setting_table[index];
     if (!setting_parse(setting, value, &settings))
-        cli_usage_error(&cli, "--%s takes %s, not '%s'", flags[index], setting_expects(setting), value);
+        cli_usage_error(&cli, "--%s takes %s, not '%s'", flags[index], setting_expects(setting),
+                        value);
     char variable[64];
     TEXT_SET(variable, "MPYPROF_%s", setting->name);
     setenv(variable, value, 1);
@@ -94,8 +97,10 @@ int main(int argc, char **argv)
         cli_usage_error(&cli, "name a command");
     struct failure failure = {""};
     char library[PATH_MAX];
-    if (!installation_find(library, sizeof library, INSTALLED_LIBRARY, "libmpyprof.so") || !preload(library)) {
-        failure_set(&failure, "cannot find libmpyprof.so beside this command; install mpyprof again");
+    if (!installation_find(library, sizeof library, INSTALLED_LIBRARY, "libmpyprof.so") ||
+        !preload(library)) {
+        failure_set(&failure,
+                    "cannot find libmpyprof.so beside this command; install mpyprof again");
     } else if (check) {
         bool usable = run_check(library, optind < argc ? argv[optind] : "python3");
         return cli_finish(NULL) == EXIT_DONE && usable ? EXIT_DONE : EXIT_FAILED;

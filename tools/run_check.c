@@ -52,7 +52,9 @@ static void json_value(const char *json, const char *key, char *value, size_t si
     const char *start = strstr(json, quoted);
     start = start ? start + strlen(quoted) : "null";
     bool is_text = *start == '"';
-    text_format(value, size, "%.*s", *start == 'n' ? 0 : (int)strcspn(start + is_text, is_text ? "\"" : ",}"), start + is_text);
+    text_format(value, size, "%.*s",
+                *start == 'n' ? 0 : (int)strcspn(start + is_text, is_text ? "\"" : ",}"),
+                start + is_text);
 }
 
 static void run_trial(struct findings *found, const char *python, const char *folder)
@@ -70,7 +72,8 @@ static void run_trial(struct findings *found, const char *python, const char *fo
         text_printable(found->complaint, sizeof found->complaint, line);
     unsetenv("LD_PRELOAD");
     installation_find(summary, sizeof summary, INSTALLED_COMMAND, "mpyprof-summary");
-    found->traced = capture((const char *[]){summary, "--json", "--top=1", trace, NULL}, output, sizeof output);
+    found->traced =
+        capture((const char *[]){summary, "--json", "--top=1", trace, NULL}, output, sizeof output);
     unlink(trace);
     json_value(output, "python", found->python, sizeof found->python);
     json_value(output, "mpi_library", found->mpi, sizeof found->mpi);
@@ -93,14 +96,16 @@ static void report_launcher(const char *mpi)
 {
     char version[512];
     if (!capture((const char *[]){"mpirun", "--version", NULL}, version, sizeof version)) {
-        report("mpirun", "not found", "put this MPI's bin folder on PATH, or use the batch system's launcher");
+        report("mpirun", "not found",
+               "put this MPI's bin folder on PATH, or use the batch system's launcher");
         return;
     }
     bool open_mpi = strstr(version, "Open MPI") || strstr(version, "OpenRTE");
     report("mpirun", open_mpi ? "Open MPI's" : "MPICH's",
            open_mpi == text_starts_with(mpi, "Open MPI") ? NULL
-           : open_mpi ? "its ranks would each be alone; use mpirun.mpich, or the mpirun of this MPI"
-                      : "its ranks would each be alone; use mpirun.openmpi, or the mpirun of this MPI");
+           : open_mpi
+               ? "its ranks would each be alone; use mpirun.mpich, or the mpirun of this MPI"
+               : "its ranks would each be alone; use mpirun.openmpi, or the mpirun of this MPI");
 }
 
 static bool report_mpi(const struct findings *found)
@@ -111,11 +116,15 @@ static bool report_mpi(const struct findings *found)
     report("MPI", found->mpi, NULL);
     report_launcher(found->mpi);
     if (found->shortfalls & SHORTFALL_NO_BACK_END)
-        return report("back end", "none for this MPI", "configure mpyprof with MPICC=/path/to/this/MPI's/mpicc, and install it again");
+        return report(
+            "back end", "none for this MPI",
+            "configure mpyprof with MPICC=/path/to/this/MPI's/mpicc, and install it again");
     report("back end", "found", NULL);
     bool parallel = strcmp(found->writer, "parallel") == 0;
     report("HDF5", parallel ? "parallel" : "serial: one process writes the trace",
-           parallel ? NULL : "for large jobs, install a parallel HDF5 for this MPI (libhdf5-mpich-dev, libhdf5-openmpi-dev) and configure again");
+           parallel ? NULL
+                    : "for large jobs, install a parallel HDF5 for this MPI (libhdf5-mpich-dev, "
+                      "libhdf5-openmpi-dev) and configure again");
     return true;
 }
 
@@ -148,10 +157,15 @@ bool run_check(const char *library, const char *python)
     run_trial(&found, python, folder);
     rmdir(folder);
     if (!found.traced || !found.python[0])
-        return report("Python", found.complaint[0] ? found.complaint : "not recorded", "name a CPython 3.9 or later: mpyprof-run --check /path/to/python");
-    bool usable = report("Python", found.python, found.shortfalls & SHORTFALL_PYTHON_UNKNOWN ? "this version is not known; use a later mpyprof" : NULL);
+        return report("Python", found.complaint[0] ? found.complaint : "not recorded",
+                      "name a CPython 3.9 or later: mpyprof-run --check /path/to/python");
+    bool usable = report("Python", found.python,
+                         found.shortfalls & SHORTFALL_PYTHON_UNKNOWN
+                             ? "this version is not known; use a later mpyprof"
+                             : NULL);
     usable &= report_mpi(&found);
-    report("counters", found.flops_note[0] ? found.flops_note : "floating-point operations are counted",
+    report("counters",
+           found.flops_note[0] ? found.flops_note : "floating-point operations are counted",
            found.flops_note[0] ? fix_for_counters(found.flops_note) : NULL);
     return usable;
 }

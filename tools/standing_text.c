@@ -21,23 +21,27 @@ static struct words ranks_in(const bool *members, const struct profile *profile)
 
 static struct words innermost(const struct whereabouts *where)
 {
-    return wording_fit(where->stack.count ? where->stack.items[where->stack.count - 1]->name : "?", 40);
+    return wording_fit(where->stack.count ? where->stack.items[where->stack.count - 1]->name : "?",
+                       40);
 }
 
 static struct words communicator_of(const struct whereabouts *where)
 {
-    return wording_fit(where->communicator[0] ? where->communicator : "an unnamed communicator", 30);
+    return wording_fit(where->communicator[0] ? where->communicator : "an unnamed communicator",
+                       30);
 }
 
 static void print_cycles(const struct standing *standing, bool *told)
 {
     int cycles = 0;
-    for (const struct whereabouts *first = standing->ranks; first < standing->ranks + standing->rank_count; first++) {
+    for (const struct whereabouts *first = standing->ranks;
+         first < standing->ranks + standing->rank_count; first++) {
         if (!first->in_cycle || told[first->rank->rank] || cycles++ >= CYCLES_SHOWN)
             continue;
         printf("Deadlock, each waiting for the next: rank %" PRId64, first->rank->rank);
         int length = 0;
-        for (const struct whereabouts *next = first->waits_for; !told[next->rank->rank]; next = next->waits_for) {
+        for (const struct whereabouts *next = first->waits_for; !told[next->rank->rank];
+             next = next->waits_for) {
             told[next->rank->rank] = true;
             if (++length < CYCLE_RANKS_SHOWN || next == first)
                 printf(" -> %" PRId64, next->rank->rank);
@@ -54,42 +58,55 @@ static void print_awaited(const struct awaited *awaited)
         printf("a collective or a transfer");
         return;
     }
-    printf(awaited->kind == OPERATION_SEND || awaited->kind == OPERATION_PARTITIONED_SEND ? "to " : "from ");
-    printf(awaited->peer >= 0 ? "rank %" PRId64 : awaited->peer == PEER_ANY ? "any rank" : "another world", awaited->peer);
+    printf(awaited->kind == OPERATION_SEND || awaited->kind == OPERATION_PARTITIONED_SEND
+               ? "to "
+               : "from ");
+    printf(awaited->peer >= 0          ? "rank %" PRId64
+           : awaited->peer == PEER_ANY ? "any rank"
+                                       : "another world",
+           awaited->peer);
     printf(awaited->tag == TAG_ANY ? ", any tag" : ", tag %" PRId64, awaited->tag);
 }
 
 static void print_rank(const struct whereabouts *where)
 {
-    printf("      rank %" PRId64 " for %s", where->rank->rank, wording_seconds(where->since_s).text);
+    printf("      rank %" PRId64 " for %s", where->rank->rank,
+           wording_seconds(where->since_s).text);
     for (int i = 0; i < where->wait_count && !where->collective; i++) {
         printf(i ? "; " : ": ");
         print_awaited(&where->waits[i]);
     }
     if (where->wait_count)
-        printf("%s, on %s", where->wait_count == WHEREABOUTS_MAX_WAITS ? "; perhaps more" : "", communicator_of(where).text);
+        printf("%s, on %s", where->wait_count == WHEREABOUTS_MAX_WAITS ? "; perhaps more" : "",
+               communicator_of(where).text);
     putchar('\n');
 }
 
-static void print_group(const struct standing *standing, const struct profile *profile, const struct whereabouts *first,
-                        struct standing_limits limits, bool *members)
+static void print_group(const struct standing *standing, const struct profile *profile,
+                        const struct whereabouts *first, struct standing_limits limits,
+                        bool *members)
 {
     const struct whereabouts *end = standing->ranks + standing->rank_count;
     memset(members, 0, (size_t)profile->facts.ranks);
     for (const struct whereabouts *where = first; where < end; where++)
         members[where->rank->rank] = where->same_stack_as == first;
     printf("%s:%s\n", ranks_in(members, profile).text,
-           first->stack.count ? "" : first->rank->state == RANK_MISSING ? " missing" : first->rank->state == RANK_COMPLETE ? " ended" : " in no recorded call");
+           first->stack.count                    ? ""
+           : first->rank->state == RANK_MISSING  ? " missing"
+           : first->rank->state == RANK_COMPLETE ? " ended"
+                                                 : " in no recorded call");
     size_t skipped = first->stack.count > limits.frames ? first->stack.count - limits.frames : 0;
     for (size_t i = skipped; i < first->stack.count; i++)
-        printf("  %s%s\n", skipped && i == skipped ? "... " : "", wording_function(first->stack.items[i], 90).text);
+        printf("  %s%s\n", skipped && i == skipped ? "... " : "",
+               wording_function(first->stack.items[i], 90).text);
     size_t listed = 0;
     for (const struct whereabouts *where = first; where < end && first->stack.count; where++)
         if (where->same_stack_as == first && listed++ < limits.ranks_in_group)
             print_rank(where);
 }
 
-void standing_print(const struct standing *standing, const struct profile *profile, struct standing_limits limits)
+void standing_print(const struct standing *standing, const struct profile *profile,
+                    struct standing_limits limits)
 {
     bool *scratch = calloc((size_t)profile->facts.ranks, sizeof *scratch);
     if (!scratch) {
@@ -99,11 +116,13 @@ void standing_print(const struct standing *standing, const struct profile *profi
     print_cycles(standing, scratch);
     for (size_t i = 0; i < standing->stalled.count; i++) {
         const struct stalled_collective *stalled = &standing->stalled.items[i];
-        printf("%s on %s holds %s; not there: %s.\n", innermost(stalled->first_waiting).text, communicator_of(stalled->first_waiting).text,
+        printf("%s on %s holds %s; not there: %s.\n", innermost(stalled->first_waiting).text,
+               communicator_of(stalled->first_waiting).text,
                ranks_in(stalled->waiting, profile).text, ranks_in(stalled->behind, profile).text);
     }
     size_t groups = 0;
-    for (const struct whereabouts *where = standing->ranks; where < standing->ranks + standing->rank_count; where++)
+    for (const struct whereabouts *where = standing->ranks;
+         where < standing->ranks + standing->rank_count; where++)
         if (where->same_stack_as == where && groups++ < limits.groups)
             print_group(standing, profile, where, limits, scratch);
     if (groups > limits.groups)

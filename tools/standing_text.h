@@ -9,6 +9,7 @@ struct standing_limits {
 };
 
 /* Who waits for whom, then the stacks, with ranks that have the same one together. */
-void standing_print(const struct standing *standing, const struct profile *profile, struct standing_limits limits);
+void standing_print(const struct standing *standing, const struct profile *profile,
+                    struct standing_limits limits);
 
 #endif

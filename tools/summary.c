@@ -29,8 +29,12 @@ static void print_help(void)
 }
 
 static const struct option options[] = {
-    {"tree", no_argument, NULL, 't'}, {"top", required_argument, NULL, 'n'}, {"ranks", required_argument, NULL, 'r'},
-    {"per-rank", no_argument, NULL, 'p'}, {"json", no_argument, NULL, 'j'}, {"csv", no_argument, NULL, 'c'},
+    {"tree", no_argument, NULL, 't'},
+    {"top", required_argument, NULL, 'n'},
+    {"ranks", required_argument, NULL, 'r'},
+    {"per-rank", no_argument, NULL, 'p'},
+    {"json", no_argument, NULL, 'j'},
+    {"csv", no_argument, NULL, 'c'},
     CLI_COMMON_OPTIONS,
 };
 static const struct cli cli = {"mpyprof-summary", "", options, print_help};
@@ -63,14 +67,17 @@ static void summarise(struct summary *summary, struct trace *trace, printer *pri
     if (summary->rank_list) {
         long highest = rank_list_highest(summary->rank_list);
         if (highest >= chosen)
-            cli_usage_error(&cli, "--ranks names rank %ld, but %s has ranks 0 to %" PRId64, highest, trace->path, chosen - 1);
+            cli_usage_error(&cli, "--ranks names rank %ld, but %s has ranks 0 to %" PRId64, highest,
+                            trace->path, chosen - 1);
         chosen = 0;
         for (long rank = 0; rank <= highest; rank++)
             chosen += rank_list_contains(summary->rank_list, rank);
     }
     summary->per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
-    if (profile_compute(&summary->profile, trace, summary->rank_list, summary->per_rank && print != summary_print_text) &&
-        verdict_find(&summary->verdict, &summary->profile) && standing_find(&summary->standing, &summary->profile) &&
+    if (profile_compute(&summary->profile, trace, summary->rank_list,
+                        summary->per_rank && print != summary_print_text) &&
+        verdict_find(&summary->verdict, &summary->profile) &&
+        standing_find(&summary->standing, &summary->profile) &&
         (!summary->tree || call_paths_merge(&summary->paths, &summary->profile)))
         print(summary);
     standing_free(&summary->standing);
@@ -98,12 +105,16 @@ int main(int argc, char **argv)
     struct trace trace = {0};
     char folder[PATH_MAX];
     if (leftovers_at(path)) {
-        failure_set(&trace.failure, "%s is not yet a trace; make it one with: mpyprof-recover %s", path, path);
+        failure_set(&trace.failure, "%s is not yet a trace; make it one with: mpyprof-recover %s",
+                    path, path);
     } else if (access(path, F_OK) != 0 && leftovers_of(path, 0, folder)) {
-        failure_set(&trace.failure, "%s was never finished; build it with: mpyprof-recover %s", path, folder);
+        failure_set(&trace.failure, "%s was never finished; build it with: mpyprof-recover %s",
+                    path, folder);
     } else if (trace_open(&trace, path)) {
-        if (leftovers_of(path, trace.facts.start_unix_ns, folder) && !strstr(folder, trace.facts.run))
-            text_say("a later run has not finished its trace; for that one: mpyprof-recover %s", folder);
+        if (leftovers_of(path, trace.facts.start_unix_ns, folder) &&
+            !strstr(folder, trace.facts.run))
+            text_say("a later run has not finished its trace; for that one: mpyprof-recover %s",
+                     folder);
         summarise(&summary, &trace, print);
     }
     trace_close(&trace);

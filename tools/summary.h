@@ -32,7 +32,9 @@ enum { SUMMARY_COLUMNS = 100 };
 
 static inline size_t summary_listed_functions(const struct summary *summary)
 {
-    return summary->top && summary->top < summary->profile.ranked.count ? summary->top : summary->profile.ranked.count;
+    return summary->top && summary->top < summary->profile.ranked.count
+               ? summary->top
+               : summary->profile.ranked.count;
 }
 
 #endif

@@ -102,8 +102,11 @@ void summary_print_csv(const struct summary *summary)
         print_tree(&summary->paths);
         return;
     }
-    puts(summary->per_rank ? FUNCTION_HEADINGS ",rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops"
-                           : FUNCTION_HEADINGS ",calls,min_s,mean_s,max_s,imbalance_s,imbalance_pct,slowest_rank,exclusive_mean_s,bytes,flops");
+    puts(summary->per_rank ? FUNCTION_HEADINGS
+             ",rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops"
+                           : FUNCTION_HEADINGS ",calls,min_s,mean_s,max_s,imbalance_s,imbalance_"
+                                               "pct,slowest_rank,exclusive_mean_s,bytes,flops");
     for (size_t i = 0; i < summary_listed_functions(summary); i++)
-        (summary->per_rank ? print_shares : print_totals)(&summary->profile, summary->profile.ranked.items[i]);
+        (summary->per_rank ? print_shares : print_totals)(&summary->profile,
+                                                          summary->profile.ranked.items[i]);
 }

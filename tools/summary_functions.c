@@ -1,4 +1,5 @@
-/* The text report's tables of functions, MPI calls and call paths. Names go last, to keep columns. */
+/* The text report's tables of functions, MPI calls and call paths. Names go last, to keep columns.
+ */
 #include "tools/summary.h"
 #include "tools/wording.h"
 
@@ -16,7 +17,8 @@ static size_t lines_for(const struct summary *summary, size_t usual)
 
 static void print_spread(int64_t calls, double min_s, double mean_s, double max_s)
 {
-    printf("%8s %8s %8s %8s", wording_count(calls).text, wording_seconds(min_s).text, wording_seconds(mean_s).text, wording_seconds(max_s).text);
+    printf("%8s %8s %8s %8s", wording_count(calls).text, wording_seconds(min_s).text,
+           wording_seconds(mean_s).text, wording_seconds(max_s).text);
 }
 
 static void print_spread_heading(void)
@@ -38,13 +40,15 @@ void summary_print_functions(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     size_t printed = 0;
-    for (size_t i = 0; i < profile->ranked.count && printed < lines_for(summary, FUNCTION_LINES); i++) {
+    for (size_t i = 0; i < profile->ranked.count && printed < lines_for(summary, FUNCTION_LINES);
+         i++) {
         if (profile->ranked.items[i]->kind == FUNCTION_MPI)
             continue;
         if (!printed++) {
             putchar('\n');
             print_spread_heading();
-            printf(" %7s %8s%s  function (time outside MPI, by rank)\n", "imbal.", "self", profile->flops_note ? "" : "   ~FLOPs");
+            printf(" %7s %8s%s  function (time outside MPI, by rank)\n", "imbal.", "self",
+                   profile->flops_note ? "" : "   ~FLOPs");
         }
         print_function(profile, profile->ranked.items[i]);
     }
@@ -53,8 +57,9 @@ void summary_print_functions(const struct summary *summary)
 /* The time of these is not the time in which their bytes moved. */
 static bool moves_bytes_at_another_time(const char *name)
 {
-    static const char *const prefixes[] = {"MPI_I", "MPI_Start", "MPI_Test", "MPI_Wait", "MPI_File_i", "MPI_Put",
-        "MPI_Rput", "MPI_Get", "MPI_Rget", "MPI_Acc", "MPI_Racc", "MPI_Bsend"};
+    static const char *const prefixes[] = {"MPI_I",      "MPI_Start", "MPI_Test", "MPI_Wait",
+                                           "MPI_File_i", "MPI_Put",   "MPI_Rput", "MPI_Get",
+                                           "MPI_Rget",   "MPI_Acc",   "MPI_Racc", "MPI_Bsend"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (text_starts_with(name, prefixes[i]))
             return true;
@@ -67,7 +72,10 @@ static void print_mpi_call(const struct profile *profile, const struct function_
     if (function->bytes)
         bytes = wording_bytes((double)function->bytes);
     if (function->bytes && function->mean_s > 0 && !moves_bytes_at_another_time(function->name))
-        TEXT_SET(bandwidth.text, "%s/s", wording_bytes((double)function->bytes / function->mean_s / (double)profile->ranks_present).text);
+        TEXT_SET(bandwidth.text, "%s/s",
+                 wording_bytes((double)function->bytes / function->mean_s /
+                               (double)profile->ranks_present)
+                     .text);
     print_spread(function->calls, function->min_s, function->mean_s, function->max_s);
     printf(" %8s %10s  %s\n", bytes.text, bandwidth.text, wording_function(function, 40).text);
 }
@@ -96,14 +104,16 @@ static size_t paths_from(const call_paths *paths, double threshold_s)
     return count;
 }
 
-/* The shortest time that keeps the tree within `lines`. A parent is never shorter than its child. */
+/* The shortest time that keeps the tree within `lines`. A parent is never shorter than its child.
+ */
 static double threshold_for(const call_paths *paths, size_t lines)
 {
     double low_s = 0, high_s = 1e9;
     if (paths->count <= lines)
         return 0;
     for (int i = 0; i < 64; i++)
-        *(paths_from(paths, (low_s + high_s) / 2) > lines ? &low_s : &high_s) = (low_s + high_s) / 2;
+        *(paths_from(paths, (low_s + high_s) / 2) > lines ? &low_s : &high_s) =
+            (low_s + high_s) / 2;
     return high_s;
 }
 
@@ -123,7 +133,8 @@ void summary_print_tree(const struct summary *summary)
     for (size_t i = 0; i < summary->paths.count; i++) {
         const struct call_path *path = &summary->paths.items[i];
         shown.items[shown.count++] = *path;
-        while (!summary->top && is_import_machinery(path) && i + 1 < summary->paths.count && summary->paths.items[i + 1].depth > path->depth)
+        while (!summary->top && is_import_machinery(path) && i + 1 < summary->paths.count &&
+               summary->paths.items[i + 1].depth > path->depth)
             i++;
     }
     double threshold_s = threshold_for(&shown, summary->top ? summary->top : TREE_LINES);
@@ -137,7 +148,8 @@ void summary_print_tree(const struct summary *summary)
             continue;
         int indent = path->depth < DEEPEST_INDENT ? path->depth : DEEPEST_INDENT;
         print_spread(path->calls, path->min_s, path->mean_s, path->max_s);
-        printf(" %8s  %*s%s%s\n", wording_seconds(path->exclusive_mean_s).text, indent, "", path->folded ? "[folded] " : "",
+        printf(" %8s  %*s%s%s\n", wording_seconds(path->exclusive_mean_s).text, indent, "",
+               path->folded ? "[folded] " : "",
                wording_function(path->function, (path->folded ? 45 : 54) - indent).text);
     }
     size_t hidden = summary->paths.count - paths_from(&shown, threshold_s);

@@ -44,7 +44,8 @@ static void print_run(struct json *json, const struct summary *summary)
     json_close(json, '}');
 }
 
-static void print_rank(struct json *json, const struct profile *profile, const struct whereabouts *where, size_t position)
+static void print_rank(struct json *json, const struct profile *profile,
+                       const struct whereabouts *where, size_t position)
 {
     const struct rank_profile *rank = &profile->ranks.items[position];
     json_open(json, NULL, '{');
@@ -64,19 +65,22 @@ static void print_rank(struct json *json, const struct profile *profile, const s
     json_count(json, "flops", rank->flops);
     json_open(json, "counters", '{');
     for (size_t i = 0; i < profile->counters.count; i++)
-        json_count(json, profile->counters.items[i].name, profile->counters.items[i].totals[position]);
+        json_count(json, profile->counters.items[i].name,
+                   profile->counters.items[i].totals[position]);
     json_close(json, '}');
     json_open(json, "last_stack", '[');
     for (size_t i = 0; i < where->stack.count; i++)
         json_text(json, NULL, where->stack.items[i]->name);
     json_close(json, ']');
     json_real(json, "in_last_call_s", where->since_s);
-    json_count(json, "waits_for_rank", where->waits_for ? where->waits_for->rank->rank : TRACE_UNKNOWN);
+    json_count(json, "waits_for_rank",
+               where->waits_for ? where->waits_for->rank->rank : TRACE_UNKNOWN);
     json_flag(json, "deadlocked", where->in_cycle);
     json_close(json, '}');
 }
 
-static void print_shares(struct json *json, const struct profile *profile, const struct function_profile *function)
+static void print_shares(struct json *json, const struct profile *profile,
+                         const struct function_profile *function)
 {
     static const struct {
         const char *key;
@@ -94,7 +98,8 @@ static void print_shares(struct json *json, const struct profile *profile, const
         json_open(json, lists[i].key, '[');
         for (size_t r = 0; r < profile->ranks.count; r++) {
             const struct rank_profile *rank = &profile->ranks.items[r];
-            int64_t value = *(const int64_t *)((const char *)&function->shares[r] + lists[i].offset);
+            int64_t value =
+                *(const int64_t *)((const char *)&function->shares[r] + lists[i].offset);
             if (rank->state == RANK_MISSING || (lists[i].unit == FLOPS && rank->flops < 0))
                 json_count(json, NULL, TRACE_UNKNOWN);
             else if (lists[i].unit == NANOSECONDS)
@@ -106,7 +111,8 @@ static void print_shares(struct json *json, const struct profile *profile, const
     }
 }
 
-static void print_function(struct json *json, const struct profile *profile, const struct function_profile *function)
+static void print_function(struct json *json, const struct profile *profile,
+                           const struct function_profile *function)
 {
     json_open(json, NULL, '{');
     json_count(json, "id", function->id);

@@ -24,13 +24,15 @@ static const struct {
 };
 
 /* Prints the line if any rank is in `state`, or, given a `shortfall`, has that. */
-static void note_ranks(const struct profile *profile, enum rank_state state, int64_t shortfall, const char *meaning)
+static void note_ranks(const struct profile *profile, enum rank_state state, int64_t shortfall,
+                       const char *meaning)
 {
     bool *members = calloc((size_t)profile->facts.ranks, sizeof *members);
     size_t count = 0;
     for (size_t i = 0; i < profile->ranks.count && members; i++) {
         const struct rank_profile *rank = &profile->ranks.items[i];
-        count += members[rank->rank] = shortfall ? rank->shortfalls & shortfall : rank->state == state;
+        count += members[rank->rank] =
+            shortfall ? rank->shortfalls & shortfall : rank->state == state;
     }
     if (count) {
         char list[28];
@@ -43,7 +45,8 @@ static void note_ranks(const struct profile *profile, enum rank_state state, int
 static void print_counters(const struct profile *profile)
 {
     if (profile->flops_note && profile->flops_note[0])
-        printf("No FLOP counts: %s.\n", wording_fit(profile->flops_note, SUMMARY_COLUMNS - 17).text);
+        printf("No FLOP counts: %s.\n",
+               wording_fit(profile->flops_note, SUMMARY_COLUMNS - 17).text);
     for (size_t i = 0; i < profile->counters.count; i++) {
         const struct counter_profile *counter = &profile->counters.items[i];
         int64_t sum = 0;
@@ -57,23 +60,28 @@ static void print_counters(const struct profile *profile)
 static void print_overhead(const struct profile *profile)
 {
     const struct rank_profile *most = NULL;
-    for (const struct rank_profile *rank = profile->ranks.items; rank < profile->ranks.items + profile->ranks.count; rank++)
+    for (const struct rank_profile *rank = profile->ranks.items;
+         rank < profile->ranks.items + profile->ranks.count; rank++)
         if (!isnan(rank->overhead_s) && (!most || rank->overhead_s > most->overhead_s))
             most = rank;
     if (most)
         printf("Estimated profiler overhead: up to %s a rank, %s of its time with start-up.\n",
-               wording_seconds(most->overhead_s).text, wording_percent(most->overhead_s / most->lifetime_s).text);
+               wording_seconds(most->overhead_s).text,
+               wording_percent(most->overhead_s / most->lifetime_s).text);
 }
 
 void summary_print_notes(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     putchar('\n');
-    note_ranks(profile, RANK_MISSING, 0, "Incomplete: nothing was found of some ranks, and no figure counts them");
-    note_ranks(profile, RANK_INCOMPLETE, 0, "Incomplete: running calls were closed at the last sign of life");
+    note_ranks(profile, RANK_MISSING, 0,
+               "Incomplete: nothing was found of some ranks, and no figure counts them");
+    note_ranks(profile, RANK_INCOMPLETE, 0,
+               "Incomplete: running calls were closed at the last sign of life");
     for (size_t i = 0; i < COUNT_OF(shortfall_meanings); i++)
         if (profile->shortfalls & shortfall_meanings[i].shortfall)
-            note_ranks(profile, RANK_COMPLETE, shortfall_meanings[i].shortfall, shortfall_meanings[i].meaning);
+            note_ranks(profile, RANK_COMPLETE, shortfall_meanings[i].shortfall,
+                       shortfall_meanings[i].meaning);
     print_counters(profile);
     print_overhead(profile);
 }

@@ -27,7 +27,8 @@ static void print_rank(const struct profile *profile, const struct rank_profile 
         bar[i] = i < computing ? '#' : '.';
     TEXT_SET(place, "%s: %s", wording_fit(rank->host, 16).text, rank->cpus[0] ? rank->cpus : "?");
     printf("%6" PRId64 " %9s %9s  %-*s %11s  ", rank->rank, wording_seconds(rank->useful_s).text,
-           wording_seconds(rank->mpi_s).text, BAR_COLUMNS, bar, wording_memory(rank->peak_memory_bytes).text);
+           wording_seconds(rank->mpi_s).text, BAR_COLUMNS, bar,
+           wording_memory(rank->peak_memory_bytes).text);
     if (profile->facts.python[0])
         printf("%7s  ", wording_seconds(rank->import_s).text);
     if (!profile->flops_note)
@@ -37,7 +38,8 @@ static void print_rank(const struct profile *profile, const struct rank_profile 
 
 static int slowest_first(const void *left, const void *right)
 {
-    const struct rank_profile *a = *(const struct rank_profile *const *)left, *b = *(const struct rank_profile *const *)right;
+    const struct rank_profile *a = *(const struct rank_profile *const *)left,
+                              *b = *(const struct rank_profile *const *)right;
     double a_s = fmax(a->useful_s, -1), b_s = fmax(b->useful_s, -1);
     return a_s != b_s ? (a_s < b_s) - (a_s > b_s) : (a > b) - (a < b);
 }
@@ -54,8 +56,12 @@ static bool print_spread(const struct profile *profile)
     qsort(sorted, count, sizeof(void *), slowest_first);
     /* The three slowest, then evenly through the rest to the fastest. */
     for (size_t line = 0; line < RANK_LINES - 1 && line < count; line++)
-        print_rank(profile, sorted[line < 3 || count < RANK_LINES ? line : 2 + (count - 3) * (line - 2) / (RANK_LINES - 4)]);
-    printf("        (of %zu ranks, the slowest and a spread down to the fastest; --per-rank lists all)\n", profile->ranks.count);
+        print_rank(profile, sorted[line < 3 || count < RANK_LINES
+                                       ? line
+                                       : 2 + (count - 3) * (line - 2) / (RANK_LINES - 4)]);
+    printf("        (of %zu ranks, the slowest and a spread down to the fastest; --per-rank lists "
+           "all)\n",
+           profile->ranks.count);
     free(sorted);
     return true;
 }
@@ -63,8 +69,9 @@ static bool print_spread(const struct profile *profile)
 void summary_print_ranks(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
-    printf("%6s %9s %9s  %-*s %11s  %s%shost: CPUs\n", "rank", "compute", "MPI", BAR_COLUMNS, "# compute  . MPI", "peak memory",
-           profile->facts.python[0] ? "imports  " : "", profile->flops_note ? "" : "GFLOP/s  ");
+    printf("%6s %9s %9s  %-*s %11s  %s%shost: CPUs\n", "rank", "compute", "MPI", BAR_COLUMNS,
+           "# compute  . MPI", "peak memory", profile->facts.python[0] ? "imports  " : "",
+           profile->flops_note ? "" : "GFLOP/s  ");
     if (profile->ranks.count > RANK_LINES && !summary->per_rank) {
         print_spread(profile);
         return;

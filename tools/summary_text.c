@@ -10,10 +10,12 @@ static void print_heading(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     char heading[1024];
-    TEXT_SET(heading, "%" PRId64 " rank%s", profile->facts.ranks, profile->facts.ranks == 1 ? "" : "s");
+    TEXT_SET(heading, "%" PRId64 " rank%s", profile->facts.ranks,
+             profile->facts.ranks == 1 ? "" : "s");
     if (summary->rank_list)
         TEXT_ADD(heading, " (only %s counted here)", summary->rank_list);
-    TEXT_ADD(heading, ", %s: %s", wording_seconds(profile->facts.runtime_s).text, profile->facts.command);
+    TEXT_ADD(heading, ", %s: %s", wording_seconds(profile->facts.runtime_s).text,
+             profile->facts.command);
     puts(wording_fit(heading, SUMMARY_COLUMNS).text);
 }
 
@@ -21,15 +23,19 @@ static void print_verdict(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     const struct verdict *verdict = &summary->verdict;
-    printf("Parallel efficiency %s = load balance %s x communication %s\n", wording_percent(profile->facts.parallel_efficiency).text,
-           wording_percent(profile->facts.load_balance).text, wording_percent(profile->facts.communication_efficiency).text);
+    printf("Parallel efficiency %s = load balance %s x communication %s\n",
+           wording_percent(profile->facts.parallel_efficiency).text,
+           wording_percent(profile->facts.load_balance).text,
+           wording_percent(profile->facts.communication_efficiency).text);
     if (!profile->slowest || profile->ranks_present < 2)
         return;
     printf("%s rank %" PRId64 ": it computes for %s, %s more than the mean.\n",
-           verdict->balanced ? "The load is balanced. Slowest is" : "Slowest is", profile->slowest->rank,
-           wording_seconds(profile->slowest->useful_s).text, wording_seconds(verdict->excess_s).text);
+           verdict->balanced ? "The load is balanced. Slowest is" : "Slowest is",
+           profile->slowest->rank, wording_seconds(profile->slowest->useful_s).text,
+           wording_seconds(verdict->excess_s).text);
     if (verdict->function)
-        printf("Most unbalanced: %s, %s there against a mean of %s.\n", wording_function(verdict->function, 42).text,
+        printf("Most unbalanced: %s, %s there against a mean of %s.\n",
+               wording_function(verdict->function, 42).text,
                wording_seconds(verdict->slowest_s).text, wording_seconds(verdict->mean_s).text);
     else if (!verdict->balanced)
         puts("No recorded function explains the difference.");
@@ -40,7 +46,8 @@ void summary_print_text(const struct summary *summary)
     if (!summary->profile.facts.complete) {
         puts("This trace is incomplete. Where the ranks were last seen:");
         standing_print(&summary->standing, &summary->profile,
-                       summary->per_rank ? (struct standing_limits){SIZE_MAX, 64, SIZE_MAX} : (struct standing_limits){3, 3, 2});
+                       summary->per_rank ? (struct standing_limits){SIZE_MAX, 64, SIZE_MAX}
+                                         : (struct standing_limits){3, 3, 2});
         putchar('\n');
     }
     print_verdict(summary);

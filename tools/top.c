@@ -33,13 +33,15 @@ static bool take_snapshot(const char *folder, char trace[PATH_MAX], struct failu
     struct run run;
     bool taken = run_load(&run, folder, 0, failure);
     for (size_t r = 0; r < run.rank_count; r++) {
-        struct spool_header *header = run.ranks[r].processes.count ? run.ranks[r].processes.items[0].header : NULL;
+        struct spool_header *header =
+            run.ranks[r].processes.count ? run.ranks[r].processes.items[0].header : NULL;
         if (header) {
             header->keeps_timeline = header->secondary = false;
             header->compression = COMPRESSION_OFF;
         }
     }
-    struct collection collection = {&team_alone, run.ranks, run.rank_count, trace_file_access(), H5P_DEFAULT, trace};
+    struct collection collection = {&team_alone,         run.ranks,   run.rank_count,
+                                    trace_file_access(), H5P_DEFAULT, trace};
     taken = taken && collector_write(&collection, failure);
     H5Pclose(collection.access);
     run_free(&run);
@@ -51,11 +53,14 @@ static void print_snapshot(struct trace *trace, bool on_screen)
     struct profile profile;
     struct standing standing = {0};
     if (profile_compute(&profile, trace, NULL, false) && standing_find(&standing, &profile)) {
-        printf("%s%" PRId64 " rank%s", on_screen ? "\033[H\033[2J" : "", trace->facts.ranks, trace->facts.ranks == 1 ? "" : "s");
+        printf("%s%" PRId64 " rank%s", on_screen ? "\033[H\033[2J" : "", trace->facts.ranks,
+               trace->facts.ranks == 1 ? "" : "s");
         if (standing.age_s >= REFRESH_S)
             printf(", as of %s ago", wording_seconds(standing.age_s).text);
         printf(": %s\n\n", wording_fit(trace->facts.command, 64).text);
-        standing_print(&standing, &profile, on_screen ? (struct standing_limits){6, 6, 4} : (struct standing_limits){SIZE_MAX, 64, SIZE_MAX});
+        standing_print(&standing, &profile,
+                       on_screen ? (struct standing_limits){6, 6, 4}
+                                 : (struct standing_limits){SIZE_MAX, 64, SIZE_MAX});
     }
     standing_free(&standing);
     profile_free(&profile);
@@ -70,7 +75,8 @@ static bool show(const char *folder, bool on_screen, struct failure *failure)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &mask);
     struct trace trace = {0};
-    bool opened = mkdtemp(scratch) || failure_set(failure, "cannot make %s: %s", scratch, strerror(errno));
+    bool opened =
+        mkdtemp(scratch) || failure_set(failure, "cannot make %s: %s", scratch, strerror(errno));
     TEXT_SET(path, "%s/snapshot.h5", scratch);
     opened = opened && take_snapshot(folder, path, failure) && trace_open(&trace, path);
     unlink(path);

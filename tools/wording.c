@@ -17,13 +17,18 @@ static struct words scaled(double value, const char *const *units)
     for (; value >= 999.5 && unit[1]; unit++)
         value /= 1000;
     struct words words;
-    TEXT_SET(words.text, "%.*f%s", value >= 99.95 || unit == units ? 0 : value >= 9.995 ? 1 : 2, value, *unit);
+    TEXT_SET(words.text, "%.*f%s",
+             value >= 99.95 || unit == units ? 0
+             : value >= 9.995                ? 1
+                                             : 2,
+             value, *unit);
     return words;
 }
 
 struct words wording_seconds(double seconds)
 {
-    return seconds == 0 ? (struct words){"0"} : scaled(seconds * 1e9, (const char *[]){" ns", " us", " ms", " s", NULL});
+    return seconds == 0 ? (struct words){"0"}
+                        : scaled(seconds * 1e9, (const char *[]){" ns", " us", " ms", " s", NULL});
 }
 
 struct words wording_percent(double fraction)
@@ -53,7 +58,8 @@ struct words wording_memory(int64_t bytes)
     struct words words = unknown;
     double mebibytes = (double)bytes / (1 << 20);
     if (bytes >= 0)
-        TEXT_SET(words.text, mebibytes < 10000 ? "%.0f MiB" : "%.1f GiB", mebibytes < 10000 ? mebibytes : mebibytes / 1024);
+        TEXT_SET(words.text, mebibytes < 10000 ? "%.0f MiB" : "%.1f GiB",
+                 mebibytes < 10000 ? mebibytes : mebibytes / 1024);
     return words;
 }
 
@@ -86,7 +92,8 @@ struct words wording_function(const struct function_profile *function, int colum
     if (function->module[0] && strcmp(place, "__init__.py") == 0)
         place = function->module;
     if (text_starts_with(place, "<frozen "))
-        TEXT_ADD(label, " (%.*s)", (int)strcspn(place + strlen("<frozen "), ".>"), place + strlen("<frozen "));
+        TEXT_ADD(label, " (%.*s)", (int)strcspn(place + strlen("<frozen "), ".>"),
+                 place + strlen("<frozen "));
     else if (place[0])
         TEXT_ADD(label, " (%s:%" PRId64 ")", place, function->line);
     return wording_fit(label, columns);
@@ -94,6 +101,7 @@ struct words wording_function(const struct function_profile *function, int colum
 
 const char *wording_kind(enum function_kind kind)
 {
-    static const char *const names[FUNCTION_KIND_COUNT] = {"python", "c", "native", "mpi", "region", "kernel"};
+    static const char *const names[FUNCTION_KIND_COUNT] = {"python", "c",      "native",
+                                                           "mpi",    "region", "kernel"};
     return names[kind];
 }

@@ -1,4 +1,5 @@
-/* Numbers and names as the terminal shows them. Each result is a value, good within its statement. */
+/* Numbers and names as the terminal shows them. Each result is a value, good within its statement.
+ */
 #ifndef MPYPROF_WORDING_H
 #define MPYPROF_WORDING_H
 

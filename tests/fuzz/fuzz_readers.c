@@ -14,7 +14,8 @@
 
 static void make_rows(struct run *run, struct failure *failure)
 {
-    static rank_rows *const passes[] = {rank_rows_of_timeline, rank_rows_of_threads, rank_rows_of_totals, rank_rows_of_messages, rank_row};
+    static rank_rows *const passes[] = {rank_rows_of_timeline, rank_rows_of_threads,
+                                        rank_rows_of_totals, rank_rows_of_messages, rank_row};
     struct table tables[TABLE_COUNT];
     for (int t = 0; t < TABLE_COUNT; t++)
         tables[t] = (struct table){.schema = &trace_schema[t], .phase = TABLE_SIZING};

@@ -63,9 +63,12 @@ int main(int argc, char **argv)
     for (int number = 1; number < 32; number++) {
         struct sigaction action;
         sigaction(number, nullptr, &action);
-        std::printf("%c", action.sa_handler == SIG_DFL ? 'd' : action.sa_handler == on_signal ? 'o' : '?');
+        std::printf("%c", action.sa_handler == SIG_DFL     ? 'd'
+                          : action.sa_handler == on_signal ? 'o'
+                                                           : '?');
     }
-    for (const char *symbol : {"H5open", "backtrace", "_Unwind_RaiseException", "PMPI_Send", "PAPI_read"})
+    for (const char *symbol :
+         {"H5open", "backtrace", "_Unwind_RaiseException", "PMPI_Send", "PAPI_read"})
         print_home(symbol);
     return 3;
 }

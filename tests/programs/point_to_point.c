@@ -116,7 +116,8 @@ int main(int argc, char **argv)
     MPI_Comm_set_name(comm, "reversed");
     (other == 0 ? send_all : receive_all)();
     for (int round = 0; round < 2; round++)
-        MPI_Sendrecv(data, 15, MPI_INT, other, 15, inbox[0], LONGEST, MPI_INT, other, 15, comm, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(data, 15, MPI_INT, other, 15, inbox[0], LONGEST, MPI_INT, other, 15, comm,
+                     MPI_STATUS_IGNORE);
     MPI_Sendrecv_replace(data, 16, MPI_INT, other, 16, other, 16, comm, MPI_STATUS_IGNORE);
     do_what_moves_nothing();
     MPI_Comm_free(&comm);

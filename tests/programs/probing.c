@@ -20,7 +20,8 @@ int main(void)
         early(&value, 1, MPI_INT, 0, MPI_COMM_WORLD);
     else
         MPI_Bcast(&value, 1, MPI_INT, 0, MPI_COMM_WORLD);
-    printf("%d %d %d %d\n", !!MPI_Send_c, !!MPI_Isendrecv, !!dlsym(RTLD_DEFAULT, "MPI_Recv_c"), value);
+    printf("%d %d %d %d\n", !!MPI_Send_c, !!MPI_Isendrecv, !!dlsym(RTLD_DEFAULT, "MPI_Recv_c"),
+           value);
     return MPI_Finalize();
 }
 #else

@@ -37,6 +37,7 @@ int main(void)
     CHECK(PY_METHOD_FASTCALL == METH_FASTCALL && PY_FILE_INPUT == Py_file_input);
     CHECK(PY_CODE_RESUMABLE == (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR));
     CHECK(PY_CODE_OPTIMIZED == CO_OPTIMIZED && PY_TRACE_RETURN == PyTrace_RETURN);
-    CHECK(sizeof(struct py_method) == sizeof(PyMethodDef) && sizeof(struct py_inittab) == sizeof(struct _inittab));
+    CHECK(sizeof(struct py_method) == sizeof(PyMethodDef) &&
+          sizeof(struct py_inittab) == sizeof(struct _inittab));
     return check_failures != 0;
 }

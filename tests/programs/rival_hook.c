@@ -15,7 +15,8 @@ static void *evaluate(void *thread, void *frame, int throwing)
 void take_hook(void)
 {
     void *(*interpreter)(void) = (void *(*)(void))dlsym(RTLD_DEFAULT, "PyInterpreterState_Get");
-    void (*set)(void *, evaluator *) = (void (*)(void *, evaluator *))dlsym(RTLD_DEFAULT, "_PyInterpreterState_SetEvalFrameFunc");
+    void (*set)(void *, evaluator *) =
+        (void (*)(void *, evaluator *))dlsym(RTLD_DEFAULT, "_PyInterpreterState_SetEvalFrameFunc");
     plain = (evaluator *)dlsym(RTLD_DEFAULT, "_PyEval_EvalFrameDefault");
     set(interpreter(), evaluate);
 }

@@ -5,7 +5,8 @@ static long long operations;
 
 __attribute__((constructor)) static void declare(void)
 {
-    papi_sde_register_counter(papi_sde_init("TEST"), "ops", PAPI_SDE_RO | PAPI_SDE_DELTA, PAPI_SDE_long_long, &operations);
+    papi_sde_register_counter(papi_sde_init("TEST"), "ops", PAPI_SDE_RO | PAPI_SDE_DELTA,
+                              PAPI_SDE_long_long, &operations);
 }
 
 void count_operations(int count)

@@ -7,6 +7,8 @@
 static int check_failures;
 
 #define CHECK(condition) \
-    ((condition) ? (void)0 : (void)(check_failures++, fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition)))
+    ((condition) ? (void)0 \
+                 : (void)(check_failures++, \
+                          fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition)))
 
 #endif

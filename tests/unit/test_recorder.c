@@ -58,7 +58,8 @@ static void deep_paths_fold(void)
     struct spool_node *node = NULL;
     for (int depth = 0; depth < 3 * CALL_TREE_MAX_PATH_DEPTH; depth++)
         node = enter("deep");
-    CHECK(node->flags == (NODE_FOLDED | NODE_RECURSIVE) && node->calls == INT64_C(2) * CALL_TREE_MAX_PATH_DEPTH);
+    CHECK(node->flags == (NODE_FOLDED | NODE_RECURSIVE) &&
+          node->calls == INT64_C(2) * CALL_TREE_MAX_PATH_DEPTH);
     call_tree_unwind(recorder_lane(), 0);
     CHECK(errno == EDOM);
 }

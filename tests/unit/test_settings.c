@@ -22,14 +22,17 @@ static void values_are_read_as_people_type_them(void)
     CHECK(with("MPYPROF_MAX_TIMELINE=4096")->max_timeline_bytes == 4096);
     CHECK(with("MPYPROF_QUIET=True")->quiet && !with("MPYPROF_QUIET=")->quiet);
     CHECK(rank_list_contains(with("MPYPROF_TIMELINE_RANKS=0 - 3, 64")->timeline_ranks, 64));
-    CHECK(rank_list_contains(settings.timeline_ranks, 2) && !rank_list_contains(settings.timeline_ranks, 4));
+    CHECK(rank_list_contains(settings.timeline_ranks, 2) &&
+          !rank_list_contains(settings.timeline_ranks, 4));
     CHECK(!settings.warnings[0]);
 }
 
 static void bad_values_warn_and_keep_the_default(void)
 {
-    static const char *const bad[] = {"MPYPROF_MIN_DURATION=5", "MPYPROF_MIN_DURATION=-1s", "MPYPROF_MIN_DURATION=1e99s",
-        "MPYPROF_MIN_DURATION=1,5ms", "MPYPROF_MAX_TIMELINE=lots", "MPYPROF_TIMELINE_RANKS=3-1", "MPYPROF_MODE=fast"};
+    static const char *const bad[] = {"MPYPROF_MIN_DURATION=5",     "MPYPROF_MIN_DURATION=-1s",
+                                      "MPYPROF_MIN_DURATION=1e99s", "MPYPROF_MIN_DURATION=1,5ms",
+                                      "MPYPROF_MAX_TIMELINE=lots",  "MPYPROF_TIMELINE_RANKS=3-1",
+                                      "MPYPROF_MODE=fast"};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         CHECK(strstr(with(bad[i])->warnings, "is not valid"));
         CHECK(settings.min_duration_ns == 50000 && settings.mode == MODE_TRACE);
