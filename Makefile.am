@@ -227,6 +227,8 @@ bench: all
 	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so mpyprof-recover $(srcdir)/build/env $(BENCH_FLAGS)
 
 EXTRA_DIST = $(generator) .clang-format .clang-tidy LICENSE README.md pyproject.toml \
-	bench docs examples packaging scripts tests
+	bench/memory_workload.py bench/mpi_workloads.c bench/python_workloads.py bench/run.py \
+	docs examples packaging scripts tests
 dist-hook:
-	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \) \
+		-prune -exec rm -rf {} +

@@ -22,12 +22,13 @@ static struct link_map *object_at(const void *address)
     return address && dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
 }
 
-struct link_map *loaded_objects_self(void)
+struct link_map *loaded_objects_first(void)
 {
-    static struct link_map *self;
-    if (!self)
-        self = object_at(&self);
-    return self;
+    static const char own_data;
+    struct link_map *object = object_at(&own_data);
+    while (object && object->l_prev)
+        object = object->l_prev;
+    return object;
 }
 
 /* The linker brackets the object's code with these; dladdr would search its symbols each time. */

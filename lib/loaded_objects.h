@@ -5,8 +5,9 @@
 #include <link.h>
 #include <stdbool.h>
 
-/* The link map that holds mpyprof's own code. */
-struct link_map *loaded_objects_self(void);
+/* The executable. Its list may be followed only where no other thread can load or unload. */
+struct link_map *loaded_objects_first(void);
+/* Whether it lies in the code of the object that holds mpyprof. */
 bool loaded_objects_is_ours(const void *address);
 
 /*

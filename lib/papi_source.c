@@ -25,8 +25,7 @@
     X(thread_init) \
     X(unregister_thread) \
     X(create_eventset) \
-    X(add_named_event) X(start) X(read) X(stop) X(cleanup_eventset) X(destroy_eventset) \
-        X(strerror)
+    X(add_named_event) X(start) X(read) X(stop) X(cleanup_eventset) X(destroy_eventset) X(strerror)
 
 static struct {
 #define X(name) __typeof__(PAPI_##name) *(name);

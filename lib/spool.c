@@ -16,11 +16,15 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { GROWTH_BYTES = 256 << 10 };
+enum {
+    GROWTH_BYTES = 256 << 10,
+    ROOM_FOR_CHILDREN_BYTES = 4 << 20, /* a program that forks without end must not fill the disk */
+};
 
 struct spool_header *spool;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Recursive, for the signal handler that calls exit or MPI_Finalize in the middle of an append. */
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct spool_place place;
 static bool has_parent, forked;
 static uint32_t reserved_bytes;
@@ -97,7 +101,8 @@ bool spool_open(struct failure *failure)
 {
     int saved_errno = errno;
     has_parent = forked || spool_folder_find_ancestor(&place);
-    bool opened = has_parent ? map_new_files() : open_own_run(failure);
+    bool opened = has_parent ? spool_room_bytes() >= ROOM_FOR_CHILDREN_BYTES && map_new_files()
+                             : open_own_run(failure);
     errno = saved_errno;
     return opened;
 }
@@ -144,7 +149,7 @@ void spool_leave_parent(void)
     if (spool)
         (void)mmap(spool, SPOOL_MAX_BYTES, PROT_READ | PROT_WRITE,
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
-    pthread_mutex_init(&lock, NULL);
+    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     spool = NULL;
     has_parent = forked = true;
     cannot_grow = false;

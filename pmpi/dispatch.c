@@ -166,7 +166,7 @@ __attribute__((constructor)) static void on_load(void)
 {
     int saved_errno = errno;
     if (!dlsym(RTLD_DEFAULT, "PMPI_Init"))
-        for (struct link_map *object = _r_debug.r_map; object; object = object->l_next)
+        for (struct link_map *object = loaded_objects_first(); object; object = object->l_next)
             unbind_absent(object, object);
     attach_to_python();
     errno = saved_errno;

@@ -1,7 +1,7 @@
 """Faults in the profiler's own path never harm the job."""
 
 import pytest
-from harness import PROGRAMS, STACKS, needs_namespaces, python, said, shared
+from harness import PROGRAMS, STACKS, TWO_NODES, needs_namespaces, python, said, shared
 from trace_reader import facts
 
 BUSY = """
@@ -135,8 +135,7 @@ def test_rank_without_the_preload(job, stack, collect):
 def test_rank_without_the_preload_on_another_node(job):
     program = [python("py3.11"), PROGRAMS / "imbalance.py"]
     ranks = ["-np", 1, *job.preload(FINALIZE_WAIT="1s"), *program, ":", "-np", 1, *program]
-    two_nodes = ["-launcher", "fork", "-hosts", "localhost,127.0.0.1"]
-    (line,) = said(job.run("mpirun.mpich", *two_nodes, *ranks, timeout=30))
+    (line,) = said(job.run(*TWO_NODES, *ranks, timeout=30))
     assert line.endswith(f"the run is kept: mpyprof-recover {job.checkpoints()[0]} -o TRACE")
     job.run("mpyprof-recover", job.checkpoints()[0])
     assert job.summary().calls("work") == [1, None]

@@ -1,7 +1,7 @@
 """Children, spawned worlds, and scripts that do not use MPI in the usual way."""
 
 import pytest
-from harness import PREFIX, PROGRAMS, STACKS, python, said, shared
+from harness import PREFIX, PROGRAMS, STACKS, TWO_NODES, python, said, shared
 from trace_reader import facts, table
 
 
@@ -134,23 +134,10 @@ def test_wrong_mpirun_is_named_once(job):
     assert (job.files(), job.spools()) == (["trace.1.h5", "trace.h5"], [])
 
 
-def test_serial_collector_gathers_from_separate_spools(job):
-    (job.spool / "other").mkdir()
-    ranks = [
-        [
-            "-np",
-            1,
-            *job.preload(WRITER="serial", SPOOL=spool),
-            python("py3.11"),
-            PROGRAMS / "imbalance.py",
-        ]
-        for spool in (job.spool, job.spool / "other")
-    ]
-    renamed = ["unshare", "--uts", "sh", "-c", 'hostname other; exec "$@"', "sh"]
-    if job.run(*renamed, "true", status=None).returncode:
-        pytest.skip("needs the privilege to make namespaces")
-    job.run("mpirun.mpich", *ranks[0], ":", *ranks[1][:2], *renamed, *ranks[1][2:])
-    summary = job.summary()
-    assert (facts(job.trace)["writer"], summary["per_rank"][1]["host"]) == ("serial", "other")
-    assert summary.function("work")["inclusive_s"] == pytest.approx([0.1, 0.2], abs=0.02)
-    assert (job.files(), list(job.spool.rglob("mpyprof-*"))) == (["trace.h5"], [])
+@pytest.mark.parametrize("writer", ["parallel", "serial"])
+def test_two_nodes_have_separate_spools(job, writer):
+    preload = job.preload(WRITER=writer.replace("parallel", "auto"))
+    job.run(*TWO_NODES, "-np", 2, *preload, python("py3.11"), PROGRAMS / "imbalance.py")
+    assert facts(job.trace)["writer"] == writer
+    assert job.summary().function("work")["inclusive_s"] == pytest.approx([0.1, 0.2], abs=0.02)
+    assert (job.files(), job.spools()) == (["trace.h5"], [])

@@ -8,7 +8,7 @@ import struct
 import time
 
 import pytest
-from harness import PROGRAMS, STACKS, python, said, shared, wait_until
+from harness import PROGRAMS, STACKS, TWO_NODES, compiled, python, said, shared, wait_until
 from trace_reader import events, table
 
 OPEN = 4
@@ -49,6 +49,25 @@ def test_every_finished_call_survives(job, ending):
     )
     assert "MPI_Mprobe" in {event.name for event in events(job.trace, 0)}
     assert job.text().startswith("This trace is incomplete.")
+
+
+def test_each_node_leaves_one_checkpoint_file(job):
+    program = [python("py3.11"), PROGRAMS / "doomed.py", "abort"]
+    job.run(*TWO_NODES, "-np", 2, *job.preload(), *program, status=None)
+    job.wait_for_keeper()
+    first, _ = job.checkpoints()[0].iterdir()
+    job.run("mpyprof-recover", job.checkpoints()[0])
+    assert job.summary().calls("finished") == [1000, 1000]
+    first.unlink()
+    job.run("mpyprof-recover", job.checkpoints()[0])
+    assert len(job.summary()["missing_ranks"]) == 1
+    assert "nothing was found of some ranks" in job.text()
+
+
+def test_exit_from_a_signal_handler_never_hangs(job):
+    for _ in range(30):
+        job.run(*job.preload(), compiled("interrupted.c"), status=8, timeout=20)
+    assert job.summary().calls("MPI_Barrier")[0] > 1000
 
 
 def test_rank_that_exits_unfinalized_leaves_a_trace(job):

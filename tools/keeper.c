@@ -12,7 +12,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { PULSE_NS = 200000000 };
@@ -77,12 +77,12 @@ static void let_go_of_the_rank(void)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    sigdelset(&all, SIGINT);
-    signal(SIGINT, SIG_DFL);
     setsid();
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    long limit = sysconf(_SC_OPEN_MAX);
-    for (int file = 0; file < limit && file < 65536; file++)
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, 0, ~0u, 0) == 0)
+        return;
+#endif
+    for (int file = 0; file < sysconf(_SC_OPEN_MAX) && file < 65536; file++)
         close(file);
 }
 
