@@ -6,7 +6,7 @@ AM_CFLAGS = -std=gnu11 -fvisibility=hidden -fno-tree-slp-vectorize $(WARNING_FLA
 READER_CFLAGS = $(AM_CFLAGS) -fwrapv
 
 noinst_LTLIBRARIES = libcommon.la librecorder.la libpreload.la
-pkglib_LTLIBRARIES =
+pkglib_LTLIBRARIES = thread-keys.la
 stand_ins =
 CLEANFILES = $(BUILT_SOURCES) $(stand_ins)
 
@@ -30,11 +30,16 @@ librecorder_la_SOURCES = \
 	lib/counters.c lib/counters.h lib/ending.c lib/ending.h lib/functions.c lib/functions.h \
 	lib/installation.c lib/installation.h lib/lane.h lib/launcher.c lib/launcher.h \
 	lib/loaded_objects.c lib/loaded_objects.h lib/papi_source.c lib/papi_source.h \
+	lib/private_namespace.c lib/private_namespace.h \
 	lib/process_facts.c lib/process_facts.h lib/recorder.c lib/recorder.h \
 	lib/roll_call.c lib/roll_call.h lib/safekeeping.c lib/safekeeping.h \
 	lib/setting_types.c lib/setting_types.h lib/settings.c lib/settings.h \
 	lib/spool.c lib/spool.h lib/spool_folder.c lib/spool_folder.h \
 	lib/timeline.c lib/timeline.h lib/traffic.c lib/traffic.h
+
+module_ldflags = -module -avoid-version -shared
+thread_keys_la_SOURCES = lib/thread_keys.c
+thread_keys_la_LDFLAGS = $(module_ldflags)
 
 libpreload_la_SOURCES = \
 	pmpi/call.c pmpi/call.h pmpi/clock_anchors.c pmpi/clock_anchors.h \
@@ -80,7 +85,6 @@ collector_sources = \
 	collector/trace_name.h collector/trace_space.c collector/trace_space.h $(format_sources)
 writer_sources = collector/guarded_writes.c collector/guarded_writes.h collector/parallel.c \
 	$(collector_sources)
-writer_ldflags = -module -avoid-version -shared
 build_stand_in = $(AM_V_GEN)CC='$(CC)' bash $(srcdir)/scripts/probe-mpi.sh stand-in $(1) $@
 
 if BACK_END_MPICH
@@ -95,7 +99,7 @@ pkglib_LTLIBRARIES += writer-mpich.la
 writer_mpich_la_SOURCES = $(writer_sources)
 writer_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_MPICH_CPPFLAGS)
 writer_mpich_la_CFLAGS = $(READER_CFLAGS)
-writer_mpich_la_LDFLAGS = $(writer_ldflags)
+writer_mpich_la_LDFLAGS = $(module_ldflags)
 writer_mpich_la_LIBADD = libcommon.la $(HDF5_MPICH_LIBS)
 stand_ins += stand-in-mpich.so
 stand-in-mpich.so: Makefile
@@ -114,7 +118,7 @@ pkglib_LTLIBRARIES += writer-openmpi.la
 writer_openmpi_la_SOURCES = $(writer_sources)
 writer_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_OPENMPI_CPPFLAGS)
 writer_openmpi_la_CFLAGS = $(READER_CFLAGS)
-writer_openmpi_la_LDFLAGS = $(writer_ldflags)
+writer_openmpi_la_LDFLAGS = $(module_ldflags)
 writer_openmpi_la_LIBADD = libcommon.la $(HDF5_OPENMPI_LIBS)
 stand_ins += stand-in-openmpi.so
 stand-in-openmpi.so: Makefile
@@ -133,7 +137,7 @@ pkglib_LTLIBRARIES += writer-mpiabi.la
 writer_mpiabi_la_SOURCES = $(writer_sources)
 writer_mpiabi_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_MPIABI_CPPFLAGS)
 writer_mpiabi_la_CFLAGS = $(READER_CFLAGS)
-writer_mpiabi_la_LDFLAGS = $(writer_ldflags)
+writer_mpiabi_la_LDFLAGS = $(module_ldflags)
 writer_mpiabi_la_LIBADD = libcommon.la $(HDF5_MPIABI_LIBS)
 stand_ins += stand-in-mpiabi.so
 stand-in-mpiabi.so: Makefile

@@ -280,7 +280,7 @@ bool process_load(struct process *process, const struct spool_source *source,
                   struct failure *failure)
 {
     *process = (struct process){.source = source};
-    if (!copy_state(process, failure)) {
+    if (!copy_state(process, failure) || !process->header) {
         process_free(process);
         return false;
     }

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "config.h"
+#include "lib/private_namespace.h"
 
 #ifdef HAVE_PAPI
 
@@ -20,12 +21,11 @@
 
 #define FLOPS_LABEL "flops="
 
+/* clang-format off */
 #define PAPI_FUNCTIONS(X) \
-    X(library_init) \
-    X(thread_init) \
-    X(unregister_thread) \
-    X(create_eventset) \
-    X(add_named_event) X(start) X(read) X(stop) X(cleanup_eventset) X(destroy_eventset) X(strerror)
+    X(library_init) X(thread_init) X(unregister_thread) X(create_eventset) X(add_named_event) \
+    X(start) X(read) X(stop) X(cleanup_eventset) X(destroy_eventset) X(strerror)
+/* clang-format on */
 
 static struct {
 #define X(name) __typeof__(PAPI_##name) *(name);
@@ -84,7 +84,11 @@ static bool initialise(void)
 static bool load(struct event_list *events, const struct settings *given)
 {
     const char *path = given->papi_library[0] ? given->papi_library : PAPI_LIBRARY;
-    Lmid_t namespace = strstr(given->counters, "sde:::") ? LM_ID_BASE : LM_ID_NEWLM;
+    Lmid_t namespace = LM_ID_BASE;
+    if (!strstr(given->counters, "sde:::") && !private_namespace_create(&namespace)) {
+        TEXT_SET(events->note, "cannot load PAPI apart from the program's libraries");
+        return false;
+    }
     void *library = dlmopen(namespace, path, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         TEXT_SET(events->note, "cannot load PAPI: %s", dlerror());

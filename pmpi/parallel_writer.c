@@ -1,6 +1,5 @@
 /*
- * The writer gets a link-map namespace of its own. There it cannot bind to an HDF5 of the
- * program's, and the program cannot later be handed our HDF5, zlib or OpenSSL in place of its own.
+ * The writer and its HDF5 are loaded into a private namespace.
  * A stand-in with the soname of the MPI that HDF5 was built on is loaded first, so that no second
  * MPI comes in; then whatever was bound to the stand-in is rebound to the program's MPI.
  */
@@ -8,6 +7,7 @@
 
 #include "lib/installation.h"
 #include "lib/loaded_objects.h"
+#include "lib/private_namespace.h"
 #include "pmpi/mpi_library.h"
 
 #include <dlfcn.h>
@@ -56,9 +56,10 @@ static void keep_memory_mapped(void *writer)
 
 collect_function *parallel_writer_load(const char *abi)
 {
-    struct rebinding rebinding = {.stand_in = load(LM_ID_NEWLM, "stand-in", abi), .complete = true};
+    struct rebinding rebinding = {.complete = true};
     Lmid_t namespace;
-    if (rebinding.stand_in && dlinfo(rebinding.stand_in, RTLD_DI_LMID, &namespace) == 0)
+    if (private_namespace_create(&namespace) &&
+        (rebinding.stand_in = load(namespace, "stand-in", abi)))
         rebinding.writer = load(namespace, "writer", abi);
     collect_function *collect = NULL;
     if (rebinding.writer) {

@@ -26,7 +26,7 @@ install_packages() {
 build_and_install() {
     local folder=$1 prefix=$2
     shift 2
-    [ -x configure ] || autoreconf --install >/dev/null
+    [ -x configure ] || autoreconf --install >/dev/null 2> >(grep -v ": installing " >&2)
     mkdir -p "$folder"
     (cd "$folder" && "$top/configure" --quiet --prefix="$prefix" "$@")
     make -s -C "$folder" -j"$(nproc)" install LIBTOOLFLAGS=--silent >/dev/null

@@ -18,7 +18,7 @@ fi
 ln -sf "$(realpath "$(cc -print-file-name=libmpich.so)")" "$venv/lib/libmpi.so.12"
 
 export PATH=$prefix/bin:$venv/bin:$PATH
-export LD_LIBRARY_PATH=$prefix/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+export LD_LIBRARY_PATH=$prefix/lib:$venv/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 set -x
 mpirun.mpich -np 4 env LD_PRELOAD=libmpyprof.so python examples/stencil.py
 mpyprof-summary trace.h5

@@ -235,7 +235,7 @@ def build_unit_test(job, name, compiler, *options):
     """Builds it with the recorder alone, apart from configure's choices."""
     (job.folder / "config.h").touch()
     sources = [
-        *TOP.glob("lib/*.c"),
+        *(path for path in TOP.glob("lib/*.c") if path.name != "thread_keys.c"),
         *TOP.glob("common/*.c"),
         TOP / "pyhooks/c_stack.c",
         TOP / "pmpi/requests.c",

@@ -62,7 +62,7 @@ def test_software_events_on_every_thread(job):
     assert counts[1, "touch"] == pytest.approx(5000, rel=0.05)
     summary = job.summary()
     assert summary["per_rank"][0]["counters"]["perf::PAGE-FAULTS"] > 5000
-    assert summary.function("spin")["flops"] == [None]
+    assert (summary.function("spin")["flops"], summary["writer"]) == ([None], "parallel")
 
 
 def test_missing_counters_are_explained_in_one_line(job):
