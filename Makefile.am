@@ -25,6 +25,9 @@ librecorder_la_CPPFLAGS = $(AM_CPPFLAGS) $(PAPI_CPPFLAGS) \
 	-DLIBDIR_TO_BINDIR='"$(call relative,$(libdir),$(bindir))"' \
 	-DBINDIR_TO_LIBDIR='"$(call relative,$(bindir),$(libdir))"'
 librecorder_la_SOURCES = \
+	lib/annotations.c lib/feed.c lib/feed.h lib/filter.c lib/filter.h lib/interpreter.h \
+	lib/lanes.c lib/lanes.h lib/line_times.c lib/line_times.h lib/pause.c lib/pause.h \
+	lib/regions.c lib/regions.h \
 	lib/call_tree.c lib/call_tree.h lib/census.c lib/census.h lib/checkpoint.c lib/checkpoint.h \
 	lib/clock.c lib/clock.h lib/command.c lib/command.h \
 	lib/counters.c lib/counters.h lib/ending.c lib/ending.h lib/functions.c lib/functions.h \
@@ -49,7 +52,10 @@ libpreload_la_SOURCES = \
 	pyhooks/attach.c pyhooks/attach.h pyhooks/c_stack.c pyhooks/c_stack.h \
 	pyhooks/code_names.c pyhooks/code_names.h pyhooks/cpython.c pyhooks/cpython.h \
 	pyhooks/cpython_layouts.c pyhooks/frame_hook.c pyhooks/gc_hook.c pyhooks/hooks.h \
-	pyhooks/monitoring_hook.c pyhooks/profile_hook.c
+	pyhooks/c_calls.c pyhooks/c_calls.h pyhooks/call_sites.c pyhooks/call_sites.h \
+	pyhooks/callable_types.c pyhooks/frames.c pyhooks/frames.h pyhooks/hooks.c \
+	pyhooks/kernprof.c pyhooks/kernprof.h pyhooks/monitoring_hook.c pyhooks/native_feed.c \
+	pyhooks/native_module.c pyhooks/native_module.h pyhooks/noted_calls.c pyhooks/profile_hook.c
 libpreload_la_LIBADD = librecorder.la libcommon.la
 
 lib_LTLIBRARIES = libmpyprof.la
@@ -68,6 +74,26 @@ pmpi/exports.inc: $(generator)
 pmpi/wrappers.c: $(generator)
 	$(call generate,wrappers)
 
+include_HEADERS = lib/mpyprof.h
+
+# ---- The Python package, and the Python that the library carries within it
+
+startup_sources = pyhooks/startup/finder.py pyhooks/startup/kernprof.py
+BUILT_SOURCES += $(startup_sources:.py=.inc)
+pyhooks/startup/%.inc: pyhooks/startup/%.py
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && { od -An -v -td1 $< | sed 's/[0-9]\+/&,/g' && echo 0; } >$@
+
+package = pyhooks/python/mpyprof
+packagedir = $(pkglibdir)/python/mpyprof
+dist_package_DATA = $(package)/__init__.py $(package)/_annotations.py $(package)/_library.py \
+	$(package)/_monitors.py $(package)/pat_api.py $(package)/py.typed
+# For a library that is used from the build tree.
+all-local:
+	$(AM_V_at)ln -sfn $(abs_srcdir)/pyhooks/python python
+CLEANFILES += python
+uninstall-local:
+	rm -rf '$(DESTDIR)$(packagedir)/__pycache__'
+
 # ---- For each MPI ABI: a back end within libmpyprof.so, and a parallel writer beside it
 
 back_end_sources = \
@@ -76,7 +102,7 @@ back_end_sources = \
 	pmpi/mpi_team.h pmpi/operations.h pmpi/payload.h pmpi/session.c pmpi/session.h pmpi/waiting.h
 format_sources = format/trace_file.c format/trace_file.h format/trace_schema.c format/trace_schema.h
 collector_sources = \
-	collector/checkpoint_reader.c \
+	collector/checkpoint_reader.c collector/line_table.c \
 	collector/collector.c collector/collector.h collector/names.c collector/names.h \
 	collector/process.c collector/process.h collector/rank.c collector/rank.h \
 	collector/rank_tables.c collector/rank_tables.h collector/spool_sources.c \
@@ -156,6 +182,8 @@ wording_sources = tools/standing_text.c tools/standing_text.h tools/wording.c to
 noinst_LTLIBRARIES += libreaders.la
 libreaders_la_SOURCES = \
 	analysis/call_paths.c analysis/call_paths.h analysis/profile.c analysis/profile.h \
+	analysis/lines.c analysis/lines.h analysis/region.c analysis/region.h \
+	analysis/events.c analysis/events.h analysis/tiny_calls.c analysis/tiny_calls.h \
 	analysis/trace.c analysis/trace.h analysis/verdict.c analysis/verdict.h \
 	analysis/whereabouts.c analysis/whereabouts.h collector/run.c collector/run.h $(collector_sources)
 libreaders_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
@@ -164,7 +192,8 @@ libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) -lm
 
 mpyprof_summary_SOURCES = $(cli_sources) \
 	tools/json.c tools/json.h tools/summary.c tools/summary.h tools/summary_csv.c \
-	tools/summary_functions.c tools/summary_json.c tools/summary_notes.c tools/summary_ranks.c \
+	tools/summary_functions.c tools/summary_json.c tools/summary_lines.c \
+	 tools/summary_notes.c tools/summary_ranks.c \
 	tools/summary_text.c tools/leftovers.c tools/leftovers.h $(wording_sources)
 mpyprof_summary_CFLAGS = $(READER_CFLAGS)
 mpyprof_summary_LDADD = libreaders.la
@@ -230,8 +259,8 @@ bench: all
 	$(srcdir)/scripts/environments.sh
 	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so mpyprof-recover $(srcdir)/build/env $(BENCH_FLAGS)
 
-EXTRA_DIST = $(generator) .clang-format .clang-tidy LICENSE README.md pyproject.toml \
-	bench/memory_workload.py bench/mpi_workloads.c bench/python_workloads.py bench/run.py \
+EXTRA_DIST = $(generator) $(startup_sources) .clang-format .clang-tidy LICENSE README.md pyproject.toml \
+	bench/memory_workload.py bench/mpi_workloads.c bench/python_workloads.py bench/racing.py bench/run.py \
 	docs examples packaging scripts tests
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \) \

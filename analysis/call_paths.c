@@ -49,17 +49,13 @@ static int64_t path_of(struct merging *merging, int64_t parent, int64_t function
 static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
 {
     struct trace *trace = merging->profile->trace;
-    if (!trace_read_rank(trace, TABLE_NODES, rank, nodes) ||
-        !trace_check_range(trace, TABLE_NODES, nodes, NODES_function, 0,
-                           trace->rows[TABLE_FUNCTIONS]))
+    if (!profile_read(merging->profile, TABLE_NODES, rank, nodes))
         return false;
     int64_t **column = nodes->numbers,
             *path_by_node = column[NODES_thread]; /* not otherwise needed */
     double ranks = (double)merging->profile->ranks_present;
     for (size_t i = 0; i < nodes->count; i++) {
         int64_t parent = column[NODES_parent][i], flags = column[NODES_flags][i];
-        if (parent < -1 || parent >= (int64_t)i)
-            return trace_damaged(trace, TABLE_NODES);
         path_by_node[i] = path_of(merging, parent < 0 ? -1 : path_by_node[parent],
                                   column[NODES_function][i], flags & NODE_FOLDED);
         if (path_by_node[i] < 0)

@@ -29,8 +29,11 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
             missing ? TRACE_UNKNOWN : trace_rank_rows(profile->trace, TABLE_TIMELINE, (int64_t)r),
         .dropped_events = column[RANKS_dropped_events][r],
         .shortfalls = column[RANKS_shortfalls][r],
-        .wall_s =
-            missing ? NAN : seconds(column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r]),
+        .wall_s = missing ? NAN
+                          : seconds(column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r] -
+                                    column[RANKS_paused_ns][r]),
+        .paused_s = missing ? NAN : seconds(column[RANKS_paused_ns][r]),
+        .has_whole_timeline = column[RANKS_timeline_end_ns][r] >= column[RANKS_end_ns][r],
         .useful_s = seconds(column[RANKS_useful_ns][r]),
         .mpi_s = seconds(column[RANKS_mpi_ns][r]),
         .overhead_s = seconds(column[RANKS_overhead_ns][r]),
@@ -38,6 +41,24 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
         .import_s = NAN,
         .flops = TRACE_UNKNOWN,
     };
+}
+
+/* Rewrites the rank's row, as if its span had been the region. */
+static bool limit_to_region(struct profile *profile, size_t r)
+{
+    struct region *region = profile->region;
+    int64_t **column = profile->rank_rows.numbers;
+    if (!region || column[RANKS_state][r] == RANK_MISSING)
+        return true;
+    if (!region_visit(region, (int64_t)r))
+        return false;
+    column[RANKS_span_end_ns][r] = column[RANKS_span_start_ns][r] + region->time_ns;
+    column[RANKS_paused_ns][r] = 0;
+    if (column[RANKS_useful_ns][r] >= 0) {
+        column[RANKS_useful_ns][r] = region->time_ns - region->mpi_ns;
+        column[RANKS_mpi_ns][r] = region->mpi_ns;
+    }
+    return true;
 }
 
 static bool read_ranks(struct profile *profile, const char *rank_list)
@@ -54,12 +75,15 @@ static bool read_ranks(struct profile *profile, const char *rank_list)
     for (size_t r = 0; r < profile->rank_rows.count; r++) {
         if (rank_list && !rank_list_contains(rank_list, (long)r))
             continue;
+        if (!limit_to_region(profile, r))
+            return false;
         struct rank_profile *rank = &profile->ranks.items[profile->ranks.count++];
         *rank = describe_rank(profile, r);
         profile->ranks_present += rank->state != RANK_MISSING;
         profile->shortfalls |= rank->shortfalls;
-        int64_t useful_ns = column[RANKS_useful_ns][r],
-                span_ns = column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r];
+        int64_t useful_ns = column[RANKS_useful_ns][r], span_ns = column[RANKS_span_end_ns][r] -
+                                                                  column[RANKS_span_start_ns][r] -
+                                                                  column[RANKS_paused_ns][r];
         span_max_ns = span_ns > span_max_ns ? span_ns : span_max_ns;
         rated += useful_ns >= 0;
         useful_sum_ns += useful_ns >= 0 ? useful_ns : 0;
@@ -137,7 +161,7 @@ static bool add_totals(struct profile *profile, size_t position, struct rows *ro
                        bool with_shares)
 {
     struct trace *trace = profile->trace;
-    if (!trace_read_rank(trace, TABLE_TOTALS, profile->ranks.items[position].rank, rows) ||
+    if (!profile_read(profile, TABLE_TOTALS, profile->ranks.items[position].rank, rows) ||
         !trace_check_range(trace, TABLE_TOTALS, rows, TOTALS_function, 0,
                            trace->rows[TABLE_FUNCTIONS]))
         return false;
@@ -170,7 +194,7 @@ static bool add_counters(struct profile *profile, size_t position, struct rows *
 {
     struct trace *trace = profile->trace;
     struct rank_profile *rank = &profile->ranks.items[position];
-    if (!trace_read_rank(trace, TABLE_COUNTERS, rank->rank, rows))
+    if (!profile_read(profile, TABLE_COUNTERS, rank->rank, rows))
         return false;
     int64_t flops_counter = -1;
     for (size_t i = 0; i < rows->count; i++) {
@@ -190,7 +214,7 @@ static bool add_counters(struct profile *profile, size_t position, struct rows *
                 rows_text(&profile->rank_rows, RANKS_counters_note, (size_t)rank->rank);
         return true;
     }
-    if (!trace_read_rank(trace, TABLE_COUNTS, rank->rank, rows) ||
+    if (!profile_read(profile, TABLE_COUNTS, rank->rank, rows) ||
         !trace_check_range(trace, TABLE_COUNTS, rows, COUNTS_function, 0,
                            trace->rows[TABLE_FUNCTIONS]))
         return false;
@@ -228,15 +252,32 @@ static void finish_function(const struct profile *profile, struct function_profi
         function->flops = TRACE_UNKNOWN;
 }
 
-bool profile_compute(struct profile *profile, struct trace *trace, const char *rank_list,
-                     bool with_shares)
+static bool find_region(struct profile *profile, const char *name)
+{
+    if (name && !(profile->region = malloc(sizeof *profile->region)))
+        return trace_out_of_memory(profile->trace);
+    return !name || region_open(profile->region, profile->trace, &profile->function_rows, name);
+}
+
+bool profile_read(const struct profile *profile, enum table_id table, int64_t rank,
+                  struct rows *rows)
+{
+    if (profile->region)
+        return region_read(profile->region, table, rank, rows);
+    return table == TABLE_NODES ? trace_read_nodes(profile->trace, rank, rows)
+                                : trace_read_rank(profile->trace, table, rank, rows);
+}
+
+bool profile_compute(struct profile *profile, struct trace *trace, struct profile_scope scope)
 {
     *profile = (struct profile){.trace = trace, .facts = trace->facts};
     struct rows rows = {0};
-    bool well = read_ranks(profile, rank_list) && read_functions(profile);
+    bool well = read_functions(profile) && find_region(profile, scope.region) &&
+                read_ranks(profile, scope.rank_list);
     for (size_t i = 0; i < profile->ranks.count && well; i++)
         if (profile->ranks.items[i].state != RANK_MISSING)
-            well = add_totals(profile, i, &rows, with_shares) && add_counters(profile, i, &rows);
+            well =
+                add_totals(profile, i, &rows, scope.with_shares) && add_counters(profile, i, &rows);
     rows_free(&rows);
     for (size_t i = 0; i < profile->ranked.count; i++)
         finish_function(profile, profile->ranked.items[i]);
@@ -251,6 +292,9 @@ void profile_free(struct profile *profile)
         free(profile->ranked.items[i]->shares);
     for (size_t i = 0; i < profile->counters.count; i++)
         free(profile->counters.items[i].totals);
+    if (profile->region)
+        region_close(profile->region);
+    free(profile->region);
     free(profile->counters.items);
     free(profile->ranked.items);
     free(profile->functions);

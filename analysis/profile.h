@@ -2,7 +2,7 @@
 #ifndef MPYPROF_PROFILE_H
 #define MPYPROF_PROFILE_H
 
-#include "analysis/trace.h"
+#include "analysis/region.h"
 #include "common/array.h"
 
 struct rank_profile {
@@ -10,7 +10,8 @@ struct rank_profile {
     enum rank_state state;
     const char *host, *cpus;
     int64_t cpu_count, peak_memory_bytes, timeline_events, dropped_events, shortfalls;
-    double wall_s, useful_s, mpi_s, overhead_s;
+    double wall_s, useful_s, mpi_s, overhead_s, paused_s;
+    bool has_whole_timeline;
     double import_s;   /* outside MPI, before MPI_Init too */
     double lifetime_s; /* from the start of recording to its end */
     int64_t flops;
@@ -43,6 +44,7 @@ struct counter_profile {
 
 struct profile {
     struct trace *trace;
+    struct region *region;    /* that all figures are limited to, or NULL */
     struct trace_facts facts; /* with the runtime and efficiencies of the chosen ranks */
     ARRAY(struct rank_profile) ranks;
     int64_t ranks_present;
@@ -59,11 +61,18 @@ struct profile {
     struct rows rank_rows, function_rows;
 };
 
-/* `rank_list` may be NULL for all. On failure the trace says why. Free it either way. */
-bool profile_compute(struct profile *profile, struct trace *trace, const char *rank_list,
-                     bool with_shares);
+struct profile_scope {
+    const char *rank_list, *region; /* either may be NULL for all */
+    bool with_shares;
+};
+
+/* On failure the trace says why. Free it either way. */
+bool profile_compute(struct profile *profile, struct trace *trace, struct profile_scope scope);
 void profile_free(struct profile *profile);
 
+/* A rank's rows of a table, within the profile's region if it has one. Nodes are checked. */
+bool profile_read(const struct profile *profile, enum table_id table, int64_t rank,
+                  struct rows *rows);
 /* The main thread's row among a rank's threads, or -1. */
 int64_t profile_main_thread(const struct profile *profile, int64_t rank);
 

@@ -199,6 +199,30 @@ bool trace_read_rank(struct trace *trace, enum table_id table, int64_t rank, str
     return !count || trace_read(trace, table, trace->index[table][rank], count, rows);
 }
 
+bool trace_read_nodes(struct trace *trace, int64_t rank, struct rows *nodes)
+{
+    int64_t functions = trace->rows[TABLE_FUNCTIONS];
+    if (!trace_read_rank(trace, TABLE_NODES, rank, nodes) ||
+        !trace_check_range(trace, TABLE_NODES, nodes, NODES_function, 0, functions) ||
+        !trace_check_range(trace, TABLE_NODES, nodes, NODES_site, -1, functions) ||
+        !trace_check_range(trace, TABLE_NODES, nodes, NODES_thread, 0,
+                           trace_rank_rows(trace, TABLE_THREADS, rank)))
+        return false;
+    for (size_t i = 0; i < nodes->count; i++)
+        if (nodes->numbers[NODES_parent][i] < -1 || nodes->numbers[NODES_parent][i] >= (int64_t)i)
+            return trace_damaged(trace, TABLE_NODES);
+    return true;
+}
+
+bool rows_make(struct trace *trace, enum table_id table, size_t capacity, struct rows *rows)
+{
+    rows_free(rows);
+    for (int column = 0; column < trace_schema[table].column_count; column++)
+        if (!(rows->numbers[column] = calloc(capacity + 1, sizeof(int64_t))))
+            return trace_out_of_memory(trace);
+    return true;
+}
+
 void rows_free(struct rows *rows)
 {
     for (int column = 0; column < TRACE_MAX_COLUMNS; column++) {

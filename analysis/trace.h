@@ -30,7 +30,11 @@ void trace_close(struct trace *trace);
 bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t count,
                 struct rows *rows);
 bool trace_read_rank(struct trace *trace, enum table_id table, int64_t rank, struct rows *rows);
+/* Also checks that their functions, sites and parents exist. */
+bool trace_read_nodes(struct trace *trace, int64_t rank, struct rows *nodes);
 int64_t trace_rank_rows(const struct trace *trace, enum table_id table, int64_t rank);
+/* Empties `rows`, and gives it room for so many rows of numbers, all 0. */
+bool rows_make(struct trace *trace, enum table_id table, size_t capacity, struct rows *rows);
 void rows_free(struct rows *rows);
 
 static inline const char *rows_text(const struct rows *rows, int column, size_t row)

@@ -86,10 +86,11 @@ bool verdict_find(struct verdict *verdict, const struct profile *profile)
     if (!search.slowest_s)
         return trace_out_of_memory(trace);
     struct rows totals = {0};
-    bool well = trace_read_rank(trace, TABLE_TOTALS, rank, &totals) &&
-                trace_read_rank(trace, TABLE_NODES, rank, &search.nodes) &&
-                trace_check_range(trace, TABLE_TOTALS, &totals, TOTALS_function, 0, functions) &&
-                trace_check_range(trace, TABLE_NODES, &search.nodes, NODES_function, 0, functions);
+    bool well = profile_read(profile, TABLE_TOTALS, rank, &totals) &&
+                profile_read(profile, TABLE_NODES, rank, &search.nodes) &&
+                trace_check_range(trace, TABLE_TOTALS, &totals, TOTALS_function, 0, functions);
+    if (profile->region)
+        search.thread = profile->region->thread;
     for (size_t i = 0; i < totals.count && well; i++)
         search.slowest_s[totals.numbers[TOTALS_function][i]] =
             (double)totals.numbers[TOTALS_useful_ns][i] / 1e9;

@@ -1,9 +1,10 @@
-"""A contender for run.py: `python_workloads.py PIPES [cprofile|stencil]`."""
+"""A contender for run.py: `python_workloads.py PIPES [cprofile|line_profiler|stencil]`."""
 
 from __future__ import annotations
 
 import copy
 import cProfile
+import importlib
 import sys
 import time
 from pathlib import Path
@@ -35,8 +36,16 @@ def loop() -> None:
         total += i & 3
 
 
+def regions() -> None:
+    import mpyprof
+
+    for _ in range(CALLS):
+        with mpyprof.region("solve"):
+            pass
+
+
 def main(pipes: str, variant: str = "") -> None:
-    workloads = {"calls": calls, "deepcopy": deepcopy, "loop": loop}
+    workloads = {workload.__name__: workload for workload in (calls, deepcopy, loop, regions)}
     rank = 0
     if variant == "stencil":
         sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "examples"))
@@ -47,6 +56,8 @@ def main(pipes: str, variant: str = "") -> None:
     profiler = cProfile.Profile()
     if variant == "cprofile":
         profiler.enable()
+    if variant == "line_profiler":
+        importlib.import_module("line_profiler").LineProfiler(loop).enable_by_count()
     with Path(f"{pipes}.{rank}").open() as requests:
         for name in requests:
             start = time.perf_counter_ns()

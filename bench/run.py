@@ -1,123 +1,80 @@
-"""Measures mpyprof beside its peers.
-
-A shared machine changes speed from one second to the next. So the contenders all stay alive and
-take turns of a few milliseconds, and a figure is the median of the ratios within a turn. A
-contender reads a workload's name from the named pipe PIPES.<rank>, and prints `ns <time>`.
-"""
+"""Measures mpyprof beside its peers; docs/performance.md has the figures."""
 
 from __future__ import annotations
 
 import argparse
-import json
-import os
 import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import IO
 
-HERE = Path(__file__).resolve().parent
-MPIRUN = ["mpirun.mpich", "-np", "2", "-bind-to", "core"]
-PIPES = "pipe"
-PYTHON_CALLS, MPI_CALLS, TURNS = 100_000, 20_000, 20  # the first two as in the workloads
-
-Command = Sequence["str | Path"]
-Turns = list[list[float]]  # nanoseconds, by turn and contender
-
-
-@dataclass
-class Contender:
-    """A running workload program."""
-
-    pipes: list[IO[str]]
-    output: IO[str]
-
-    def time(self, workload: str) -> float:
-        for pipe in self.pipes:
-            print(workload, file=pipe, flush=True)
-        return next(float(line[3:]) for line in self.output if line.startswith("ns "))
-
-
-@dataclass
-class Bench:
-    """What every section needs."""
-
-    profiled: list[str]
-    recover: Path
-    work: Path
-    environments: Path
-    launches: int
-
-    def python(self, name: str) -> Path:
-        return self.environments / name / "bin/python"
-
-    def run(self, command: Command) -> dict[str, float]:
-        with tempfile.TemporaryDirectory(dir=self.work) as folder:
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-            result: dict[str, float] = json.loads(done.stdout)
-            result["trace_bytes"] = sum(f.stat().st_size for f in Path(folder).glob("*.h5"))
-        return result
-
-    @contextmanager
-    def start(self, command: Command) -> Iterator[Contender]:
-        with ExitStack() as stack:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self.work)))
-            paths = [folder / f"{PIPES}.{r}" for r in range(2 if command[0] == MPIRUN[0] else 1)]
-            for path in paths:
-                os.mkfifo(path)
-            process = subprocess.Popen(
-                command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-            )
-            stack.callback(process.communicate)
-            assert process.stdout
-            yield Contender([stack.enter_context(p.open("w")) for p in paths], process.stdout)
-
-    def race(
-        self, commands: Sequence[Command], workloads: Sequence[str], times: int = 1
-    ) -> dict[str, Turns]:
-        """Several launches, since a process's memory layout alone moves its speed."""
-        turns: dict[str, Turns] = {workload: [] for workload in workloads}
-        for _ in range(times * self.launches):
-            with ExitStack() as stack:
-                contenders = [stack.enter_context(self.start(command)) for command in commands]
-                for workload in workloads:
-                    taken = [
-                        [c.time(workload) for c in contenders] for _ in range(TURNS // times + 1)
-                    ]
-                    turns[workload] += taken[1:]
-        return turns
-
-
-def report(figure: str, value: float, limit: float | None, detail: str = "") -> None:
-    verdict = "" if limit is None else f"{'ok' if value <= limit else 'OVER'} (limit {limit:.3g})"
-    print(f"{figure:<48}{value:8.3f}  {verdict:<19}{detail}", flush=True)
-
-
-def report_added(figure: str, turns: Turns, calls: int, limit: float | None) -> None:
-    plain, ours, peer = (median(turn[i] - (i and turn[0]) for turn in turns) for i in range(3))
-    detail = f"ns: plain {plain / calls:.0f}, we add {ours / calls:.0f}, peer {peer / calls:.0f}"
-    report(figure, median((b - a) / (c - a) for a, b, c in turns), limit, detail)
-
-
-def slowdown(turns: Turns, contender: int) -> float:
-    return median(turn[contender] / turn[0] for turn in turns)
+from racing import (
+    HERE,
+    MPI_CALLS,
+    MPIRUN,
+    PIPES,
+    PYTHON_CALLS,
+    Bench,
+    Command,
+    report,
+    report_added,
+    slowdown,
+)
 
 
 def python_calls(bench: Bench) -> None:
-    pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
-    for name in sorted(path.name for path in bench.environments.glob("py3*")):
-        plain: Command = [*pinned, bench.python(name), HERE / "python_workloads.py", PIPES]
+    for name in bench.pythons():
+        plain = bench.workloads(name)
         commands = [plain, [*bench.profiled, *plain], [*plain, "cprofile"]]
         turns = bench.race(commands, ["calls", "deepcopy", "loop"])
         report_added(f"{name}: added per call / cProfile's", turns["calls"], PYTHON_CALLS, 1 / 3)
         for key, limit in (("deepcopy", 1.6), ("loop", 1.03)):
             detail = f"cProfile {slowdown(turns[key], 2):.2f}"
             report(f"{name}: {key} / plain", slowdown(turns[key], 1), limit, detail)
+
+
+def c_calls(bench: Bench) -> None:
+    for name in bench.pythons():
+        plain = bench.workloads(name)
+        commands = [plain, [*bench.profiled, "MPYPROF_C_CALLS=1", *plain], [*plain, "cprofile"]]
+        turns = bench.race(commands, ["deepcopy"])["deepcopy"]
+        report_added(f"{name}: deepcopy with C calls, added / cProfile's", turns, 1000, 0.6, "us")
+
+
+def lines(bench: Bench) -> None:
+    for name in ("py3.11", "py3.13"):
+        plain = bench.workloads(name)
+        ours = [*bench.profiled, "MPYPROF_LINES=__main__:loop", *plain]
+        commands = [plain, ours, [*plain, "line_profiler"], [*bench.profiled, *plain]]
+        turns = bench.race(commands, ["loop", "deepcopy"])
+        added = [turn[:3] for turn in turns["loop"]]
+        report_added(f"{name}: added per line / line_profiler's", added, 2 * PYTHON_CALLS, 0.25)
+        others = median(turn[1] / turn[3] for turn in turns["deepcopy"])
+        report(f"{name}: other functions / without lines", others, None)
+
+
+def aiming(bench: Bench) -> None:
+    settings = {"EXCLUDE=copy": 1.05, "START=paused": 1.05, "MODE=mpi": 1.02}
+    for name in bench.pythons(11):
+        plain = bench.workloads(name)
+        commands = [plain, *([*bench.profiled, f"MPYPROF_{s}", *plain] for s in settings)]
+        turns = bench.race(commands, ["deepcopy"])["deepcopy"]
+        for i, (setting, limit) in enumerate(settings.items(), 1):
+            applies = name != "py3.11" or setting == "MODE=mpi"
+            report(
+                f"{name}: deepcopy, {setting} / plain",
+                slowdown(turns, i),
+                limit if applies else None,
+            )
+
+
+def regions(bench: Bench) -> None:
+    for name in bench.pythons():
+        ours = [*bench.profiled, "MPYPROF_COUNTERS=none", *bench.workloads(name)]
+        turns = bench.race([ours], ["regions"])["regions"]
+        report(f"{name}: ns for a region", median(turn[0] for turn in turns) / PYTHON_CALLS, 300)
 
 
 def mpi_calls(bench: Bench) -> None:
@@ -168,10 +125,22 @@ def memory(bench: Bench) -> None:
     report("added MiB, tables at their limits", ours["peak_mib"] - plain["peak_mib"], 64)
 
 
+SECTIONS = [
+    python_calls,
+    c_calls,
+    lines,
+    aiming,
+    regions,
+    mpi_calls,
+    stencil,
+    finalize,
+    recovery,
+    memory,
+]
+
+
 def main() -> None:
-    sections = {
-        f.__name__: f for f in (python_calls, mpi_calls, stencil, finalize, recovery, memory)
-    }
+    sections = {section.__name__: section for section in SECTIONS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="libmpyprof.so")
     parser.add_argument("recover", type=Path, help="mpyprof-recover")

@@ -28,6 +28,8 @@ static rank_rows *const rows_of[TABLE_COUNT] = {
     [TABLE_TOTALS] = rank_rows_of_totals,
     [TABLE_COUNTERS] = rank_rows_of_totals,
     [TABLE_COUNTS] = rank_rows_of_totals,
+    [TABLE_NODE_COUNTS] = rank_rows_of_totals,
+    [TABLE_LINES] = rank_rows_of_lines,
     [TABLE_COMMUNICATORS] = rank_rows_of_messages,
     [TABLE_MESSAGES] = rank_rows_of_messages,
     [TABLE_RANKS] = rank_row,
@@ -71,7 +73,8 @@ static void add_index_rows(struct work *work)
 static void size_tables(struct work *work)
 {
     static rank_rows *const passes[] = {rank_rows_of_timeline, rank_rows_of_threads,
-                                        rank_rows_of_totals, rank_rows_of_messages, rank_row};
+                                        rank_rows_of_totals,   rank_rows_of_lines,
+                                        rank_rows_of_messages, rank_row};
     for (int t = 0; t < TABLE_COUNT; t++)
         work->tables[t] = (struct table){.schema = &trace_schema[t], .phase = TABLE_SIZING};
     for (size_t r = 0; r < work->collection->rank_count; r++) {
@@ -116,8 +119,8 @@ static void describe_run(struct work *work)
         sums[RANKS_RATED] += span.useful_ns >= 0;
         sums[USEFUL_NS] += span.useful_ns >= 0 ? span.useful_ns : 0;
         maxima[0] = span.useful_ns > maxima[0] ? span.useful_ns : maxima[0];
-        if (span.end_ns - span.start_ns > maxima[SPAN_NS])
-            maxima[SPAN_NS] = span.end_ns - span.start_ns;
+        if (span.end_ns - span.start_ns - span.paused_ns > maxima[SPAN_NS])
+            maxima[SPAN_NS] = span.end_ns - span.start_ns - span.paused_ns;
     }
     work->team->reduce(work->team, TEAM_SUM, sums, SUMS);
     work->team->reduce(work->team, TEAM_MAX, maxima, MAXIMA);

@@ -37,8 +37,8 @@ static const char *after(const char *text)
 
 static uint64_t identity_of(const struct spool_function *record)
 {
-    return hash_text(hash_text(hash_add(record->kind, (uint64_t)record->line), record->text),
-                     after(record->text));
+    const char *file = after(record->text);
+    return spool_function_identity(record->kind, record->line, record->text, file, after(file));
 }
 
 static size_t entry_bytes(const struct process_function *function)
@@ -76,7 +76,7 @@ static bool list_functions(struct unification *work, struct process *process)
         return false;
     for (size_t i = 0; i < process->functions.count; i++) {
         struct process_function *function = &process->functions.items[i];
-        if (!function->called)
+        if (!function->used)
             continue;
         uint64_t identity = identity_of(function->record);
         if (!map_get(&work->local_by_identity, identity)) {
@@ -146,7 +146,7 @@ static void take_ids(const struct unification *work, struct process *process)
 {
     for (size_t i = 0; i < process->functions.count; i++) {
         struct process_function *function = &process->functions.items[i];
-        if (!function->called)
+        if (!function->used)
             continue;
         const struct local_function *local = &work->locals.items[function->id];
         function->id =

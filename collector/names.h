@@ -15,7 +15,7 @@ struct names {
     ARRAY(const struct spool_function *) functions;
 };
 
-/* Collective. Sets the `id` of every function that was called. */
+/* Collective. Sets the `id` of every function that is used. */
 bool names_unify(struct names *names, const struct team *team, struct rank *ranks,
                  size_t rank_count, struct failure *failure);
 void names_add_rows(const struct names *names, struct table *table);

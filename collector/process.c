@@ -106,7 +106,7 @@ static bool add_lane(struct loading *loading, const struct spool_chunk *chunk, v
     struct process_lane lane = {.data = payload, .number = chunk->number};
     if (chunk->size_bytes < sizeof *lane.data)
         return false;
-    if (lane.data->rehearsal)
+    if (lane.data->shadow)
         return true;
     lane.depth = lane.data->depth;
     lane.root = process_at(process, lane.data->root, 1, sizeof *lane.root);
@@ -148,6 +148,35 @@ static bool add_traffic(struct loading *loading, const struct spool_chunk *chunk
     return true;
 }
 
+static bool defines(const struct process *process, uint32_t function)
+{
+    return function < process->functions.count && process->functions.items[function].record;
+}
+
+/* Returns the number, or 0 if the spool does not define it. */
+static uint32_t use_function(struct process *process, uint32_t function)
+{
+    if (!defines(process, function))
+        return 0;
+    process->functions.items[function].used = true;
+    return function;
+}
+
+static bool add_lines(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct spool_lines *lines = payload;
+    if (!map_get(&loading->lane_by_number, chunk->number))
+        return true;
+    if (chunk->size_bytes < sizeof *lines ||
+        lines->count > (chunk->size_bytes - sizeof *lines) / sizeof *lines->rows ||
+        !use_function(loading->process, lines->function))
+        return false;
+    for (uint32_t i = 0; i < lines->count; i++)
+        lines->rows[i].source = use_function(loading->process, lines->rows[i].source);
+    loading->out_of_memory |= !ARRAY_PUSH(loading->process->lines, lines);
+    return true;
+}
+
 /* Its calls lie within each other. Their time is in the outermost call's node. */
 static bool counts_time_many_times(const struct spool_node *node)
 {
@@ -163,9 +192,7 @@ static bool is_plausible(const struct process *process, const struct spool_node 
     for (size_t i = 0; i < COUNT_OF(times); i++)
         if ((double)times[i] > most || (double)times[i] < -most)
             return false;
-    return node->calls >= 0 && (double)node->calls < most &&
-           node->function < process->functions.count &&
-           process->functions.items[node->function].record;
+    return node->calls >= 0 && (double)node->calls < most && defines(process, node->function);
 }
 
 static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, void *payload)
@@ -178,6 +205,8 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
          i++) {
         if (!nodes[i].function)
             continue;
+        uint32_t site = use_function(process, nodes[i].function >> SPOOL_FUNCTION_BITS);
+        nodes[i].function &= SPOOL_FUNCTION_MASK;
         if (counts_time_many_times(&nodes[i]))
             nodes[i].inclusive_ticks = nodes[i].mpi_ticks = nodes[i].startup_ticks = 0;
         if (!is_plausible(process, &nodes[i])) {
@@ -188,10 +217,10 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
             nodes[i].flags & NODE_FOLDED ? -1 : process_node_at(process, nodes[i].parent);
         nodes[i].flags &= NODE_RECURSIVE | NODE_FOLDED;
         loading->out_of_memory =
-            !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, lane - 1});
+            !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, lane - 1, site});
         process->node_by_offset[(size_t)((char *)&nodes[i] - (char *)process->header) /
                                 sizeof *nodes] = (int32_t)process->nodes.count;
-        process->functions.items[nodes[i].function].called = true;
+        use_function(process, nodes[i].function);
     }
     return sound;
 }
@@ -254,17 +283,20 @@ static void find_blocks(struct loading *loading)
 
 static void close_running_calls(struct process *process, struct process_lane *lane)
 {
-    int64_t unaccounted_ticks = process->end_ticks - lane->data->last_ticks;
-    if (unaccounted_ticks < 0)
-        unaccounted_ticks = 0;
+    int64_t paused_ticks = lane->data->paused_ticks;
+    lane->end_ticks =
+        paused_ticks > 0 && paused_ticks < process->end_ticks ? paused_ticks : process->end_ticks;
+    if (lane->end_ticks < lane->data->last_ticks)
+        lane->end_ticks = lane->data->last_ticks;
+    int64_t unaccounted_ticks = lane->end_ticks - lane->data->last_ticks;
     for (uint32_t depth = lane->depth; depth > 0; depth--) {
         const struct spool_frame *frame = &lane->frames[depth];
         int32_t index = process_node_at(process, frame->node);
         if (index < 0 || frame->start_ticks < process->header->first.ticks ||
-            frame->start_ticks > process->end_ticks)
+            frame->start_ticks > lane->end_ticks)
             continue;
         struct spool_node *node = process->nodes.items[index].data;
-        int64_t open_ticks = process->end_ticks - frame->start_ticks;
+        int64_t open_ticks = lane->end_ticks - frame->start_ticks;
         if (process_is_mpi(process, node->function))
             lane->data->mpi_ticks = frame->start_mpi_ticks + open_ticks;
         node->flags |= NODE_OPEN;
@@ -306,8 +338,10 @@ bool process_load(struct process *process, const struct spool_source *source,
     /* At once, since growing it would leave each smaller copy behind as resident memory. */
     loading.out_of_memory |=
         !ARRAY_RESERVE(process->nodes, process->size_bytes / sizeof(struct spool_node));
-    read_chunks(&loading, (chunk_reader *[CHUNK_REFERENCED]){
-                              [CHUNK_NODES] = add_nodes, [CHUNK_TRAFFIC] = add_traffic});
+    read_chunks(
+        &loading,
+        (chunk_reader *[CHUNK_REFERENCED]){
+            [CHUNK_NODES] = add_nodes, [CHUNK_TRAFFIC] = add_traffic, [CHUNK_LINES] = add_lines});
     find_blocks(&loading);
     map_free(&loading.lane_by_number);
     if (loading.out_of_memory) {
@@ -336,6 +370,7 @@ void process_free(struct process *process)
     free(process->nodes.items);
     free(process->communicators.items);
     free(process->traffic.items);
+    free(process->lines.items);
     free(process->node_by_offset);
     *process = (struct process){0};
 }

@@ -10,7 +10,7 @@
 struct process_function {
     const struct spool_function *record; /* NULL for a number that the spool does not define */
     uint32_t size_bytes;
-    bool called;
+    bool used;
     int64_t id; /* in the trace; set when names are unified */
 };
 
@@ -18,6 +18,7 @@ struct process_node {
     struct spool_node *data;
     int32_t parent; /* an earlier node, or -1 */
     uint32_t lane;
+    uint32_t site; /* moved here from above the node's function */
 };
 
 struct process_lane {
@@ -26,6 +27,7 @@ struct process_lane {
     const struct spool_node *root;
     const struct spool_frame *frames;
     uint32_t depth;
+    int64_t end_ticks;      /* of its running calls */
     ARRAY(uint64_t) blocks; /* offsets in the events file, in order */
 };
 
@@ -40,6 +42,7 @@ struct process {
     ARRAY(struct process_node) nodes;
     ARRAY(const struct spool_communicator *) communicators; /* by number - 1 */
     ARRAY(const struct spool_traffic *) traffic;
+    ARRAY(const struct spool_lines *) lines;
     int32_t *node_by_offset;
 };
 
@@ -58,6 +61,12 @@ static inline int32_t process_node_at(const struct process *process, uint32_t of
     return offset < process->size_bytes
                ? process->node_by_offset[offset / sizeof(struct spool_node)] - 1
                : -1;
+}
+
+/* In the trace, or -1 for the number 0. */
+static inline int64_t process_function_id(const struct process *process, uint32_t function)
+{
+    return function ? process->functions.items[function].id : -1;
 }
 
 bool process_is_mpi(const struct process *process, uint32_t function);

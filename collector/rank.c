@@ -110,13 +110,19 @@ struct rank_span rank_span(const struct rank *rank)
         rank_time_ns(rank, header->finalize_ticks ? header->finalize_ticks : process->end_ticks);
     if (span.end_ns < span.start_ns)
         span.end_ns = span.start_ns;
+    span.paused_ns = rank_duration_ns(rank, header->paused_ticks);
+    if (header->paused_since_ticks && rank_time_ns(rank, header->paused_since_ticks) < span.end_ns)
+        span.paused_ns += span.end_ns - rank_time_ns(rank, header->paused_since_ticks);
+    if (span.paused_ns < 0 || span.paused_ns > span.end_ns - span.start_ns)
+        span.paused_ns = span.end_ns - span.start_ns;
+    int64_t recorded_ns = span.end_ns - span.start_ns - span.paused_ns;
     if (lane && !(header->shortfalls & SHORTFALL_NO_BACK_END)) {
         int64_t mpi_ticks =
             header->finalize_ticks ? header->finalize_mpi_ticks : lane->data->mpi_ticks;
         span.mpi_ns = rank_duration_ns(rank, mpi_ticks - header->init_mpi_ticks);
-        if (span.mpi_ns > span.end_ns - span.start_ns)
-            span.mpi_ns = span.end_ns - span.start_ns;
-        span.useful_ns = span.end_ns - span.start_ns - span.mpi_ns;
+        if (span.mpi_ns > recorded_ns)
+            span.mpi_ns = recorded_ns;
+        span.useful_ns = recorded_ns - span.mpi_ns;
     }
     return span;
 }

@@ -14,6 +14,7 @@ struct rank {
 struct rank_span {
     int64_t start_ns, end_ns;
     int64_t useful_ns, mpi_ns; /* or TRACE_UNKNOWN */
+    int64_t paused_ns;
 };
 
 /* Loads `owner` and its children among `sources`. A child that cannot be read is left out. */

@@ -61,7 +61,8 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
                       [NODES_inclusive_ns] = {rank_duration_ns(rank, data->inclusive_ticks)},
                       [NODES_exclusive_ns] = {rank_duration_ns(rank, data->exclusive_ticks)},
                       [NODES_mpi_ns] = {rank_duration_ns(rank, data->mpi_ticks)},
-                      [NODES_bytes] = {data->bytes});
+                      [NODES_bytes] = {data->bytes},
+                      [NODES_site] = {process_function_id(process, node->site)});
         }
         first_thread += (int64_t)process->lanes.count;
         first_node += (int64_t)process->nodes.count;
@@ -123,6 +124,11 @@ static int64_t overhead_ticks(const struct process *process)
                                             ? header->mpi_call_cost_ticks
                                             : header->python_call_cost_ticks);
     }
+    /* A line is one event, where a call is two. */
+    for (size_t i = 0; i < process->lines.count; i++)
+        for (uint32_t row = 0; row < process->lines.items[i]->count; row++)
+            ticks += (double)process->lines.items[i]->rows[row].hits *
+                     header->python_call_cost_ticks / 2;
     return ticks > 0 && ticks < 1e18 ? (int64_t)ticks : 0;
 }
 
@@ -159,7 +165,8 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_start_ns] = {rank_time_ns(rank, header->first.ticks)},
         [RANKS_span_start_ns] = {span.start_ns}, [RANKS_span_end_ns] = {span.end_ns},
         [RANKS_end_ns] = {rank_time_ns(rank, own->end_ticks)}, [RANKS_useful_ns] = {span.useful_ns},
-        [RANKS_mpi_ns] = {span.mpi_ns}, [RANKS_overhead_ns] = {rank_duration_ns(rank, overhead)},
+        [RANKS_mpi_ns] = {span.mpi_ns}, [RANKS_paused_ns] = {span.paused_ns},
+        [RANKS_overhead_ns] = {rank_duration_ns(rank, overhead)},
         [RANKS_timeline_end_ns] = {rank_time_ns(
             rank, header->keeps_timeline ? timeline_end_ticks : header->first.ticks)},
         [RANKS_dropped_events] = {dropped_events},

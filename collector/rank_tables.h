@@ -11,8 +11,10 @@ typedef void rank_rows(const struct rank *rank, struct table *tables);
 rank_rows rank_rows_of_timeline;
 /* threads, nodes, stacks and waits. */
 rank_rows rank_rows_of_threads;
-/* totals, counters and counts. */
+/* totals, counters, counts and node_counts. */
 rank_rows rank_rows_of_totals;
+/* lines. */
+rank_rows rank_rows_of_lines;
 /* communicators and messages. */
 rank_rows rank_rows_of_messages;
 /* ranks. */

@@ -71,8 +71,9 @@ static void add_event(struct walk *walk, uint32_t node_offset, int64_t start_tic
     walk->events++;
 }
 
-static bool add_call(struct walk *walk, const struct spool_record *record, bool polls)
+static bool add_call(struct walk *walk, const struct spool_record *record, uint8_t kind)
 {
+    bool polls = kind == RECORD_POLLS;
     for (int shift = 24; !polls && shift >= 0; shift -= 8) {
         const struct spool_record *repeated = &walk->recent[record->call.repeats >> shift & 0xff];
         if (repeated->head && !ARRAY_PUSH(walk->pending, *repeated))
@@ -80,7 +81,7 @@ static bool add_call(struct walk *walk, const struct spool_record *record, bool 
     }
     add_event(walk, record->call.node,
               record->call.end_ticks - (int64_t)(record->head >> RECORD_KIND_BITS),
-              record->call.end_ticks, polls ? record->call.polls : 1);
+              record->call.end_ticks, polls ? record->call.polls : kind == RECORD_CALL);
     return true;
 }
 
@@ -97,8 +98,8 @@ static bool add_records(struct walk *walk, const struct spool_record *records, i
     bool well = true;
     for (const struct spool_record *record = records; record < records + count && well; record++) {
         uint8_t kind = (uint8_t)record->head;
-        if (kind == RECORD_CALL || kind == RECORD_POLLS)
-            well = add_call(walk, record, kind == RECORD_POLLS);
+        if (kind >= RECORD_CALL && kind <= RECORD_CONTINUED)
+            well = add_call(walk, record, kind);
         else if (kind && kind < OPERATION_KIND_END)
             well = add_operation(walk, record);
     }
@@ -122,8 +123,8 @@ static bool add_lane(struct walk *walk, const struct process_lane *lane, int eve
             add_records(walk, process_at(process, lane->data->buffer, 1, SPOOL_BUFFER_BYTES), left);
     walk->pending.count = 0;
     for (uint32_t depth = lane->depth; depth > 0; depth--)
-        add_event(walk, lane->frames[depth].node, lane->frames[depth].start_ticks,
-                  process->end_ticks, 1);
+        add_event(walk, lane->frames[depth].node, lane->frames[depth].start_ticks, lane->end_ticks,
+                  !(lane->frames[depth].function & FRAME_CONTINUED));
     return well;
 }
 

@@ -56,11 +56,18 @@ static int64_t own_count(const struct process *process, const struct spool_node 
     return counts ? counts[counter] : 0;
 }
 
-static bool sum_counter(struct totals *totals, const struct process *process, const char *name,
-                        int64_t *sum)
+/* One of the rank's counters, as its processes are added. */
+struct counting {
+    const char *name;
+    int64_t counter, first_node, sum;
+    struct table *node_counts;
+};
+
+static bool sum_counter(struct totals *totals, const struct process *process,
+                        struct counting *counting)
 {
     int counter = 0, count = (int)process->header->counter_count;
-    while (counter < count && strcmp(process->header->counter_names[counter], name) != 0)
+    while (counter < count && strcmp(process->header->counter_names[counter], counting->name) != 0)
         counter++;
     if (counter == count)
         return true;
@@ -68,13 +75,18 @@ static bool sum_counter(struct totals *totals, const struct process *process, co
     if (!below)
         return false;
     for (size_t i = 0; i < process->lanes.count; i++)
-        *sum += own_count(process, process->lanes.items[i].root, counter);
+        counting->sum += own_count(process, process->lanes.items[i].root, counter);
     /* Children come after their parents. */
     for (size_t i = process->nodes.count; i-- > 0;) {
         const struct process_node *node = &process->nodes.items[i];
         struct total *total = total_of(totals, process, node->data);
         int64_t own = own_count(process, node->data, counter);
-        *sum += own;
+        counting->sum += own;
+        if (own)
+            TABLE_ADD(counting->node_counts,
+                      NODE_COUNTS, [NODE_COUNTS_counter] = {counting->counter},
+                      [NODE_COUNTS_node] = {counting->first_node + (int64_t)i},
+                      [NODE_COUNTS_exclusive] = {own});
         if (total) {
             total->exclusive_count += own;
             total->inclusive_count += node->data->flags & NODE_RECURSIVE ? 0 : own + below[i];
@@ -90,13 +102,17 @@ static bool add_counter(struct totals *totals, const struct rank *rank, int coun
                         struct table *tables)
 {
     const struct spool_header *header = rank->processes.items[0].header;
-    int64_t sum = 0;
-    for (size_t p = 0; p < rank->processes.count; p++)
-        if (!sum_counter(totals, &rank->processes.items[p], header->counter_names[counter], &sum))
+    struct counting counting = {header->counter_names[counter], counter,
+                                .node_counts = &tables[TABLE_NODE_COUNTS]};
+    for (size_t p = 0; p < rank->processes.count; p++) {
+        if (!sum_counter(totals, &rank->processes.items[p], &counting))
             return false;
-    TABLE_ADD(&tables[TABLE_COUNTERS],
-              COUNTERS, [COUNTERS_name] = {.text = header->counter_names[counter]},
-              [COUNTERS_flops] = {counter == header->flops_counter}, [COUNTERS_total] = {sum});
+        counting.first_node += (int64_t)rank->processes.items[p].nodes.count;
+    }
+    TABLE_ADD(
+        &tables[TABLE_COUNTERS],
+        COUNTERS, [COUNTERS_name] = {.text = header->counter_names[counter]},
+        [COUNTERS_flops] = {counter == header->flops_counter}, [COUNTERS_total] = {counting.sum});
     for (size_t i = 0; i < totals->rows.count; i++) {
         struct total *total = &totals->rows.items[i];
         if (total->inclusive_count || total->exclusive_count)

@@ -5,8 +5,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool file_read_at(int file, void *bytes, size_t size, uint64_t offset)
@@ -58,6 +60,19 @@ size_t file_read_text(const char *path, char *text, size_t size)
     }
     text[length] = '\0';
     return length;
+}
+
+char *file_read_whole(const char *path, size_t *size_bytes)
+{
+    /* Merely to open a pipe could take it from the program. */
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > 16 << 20)
+        return NULL;
+    char *text = malloc((size_t)status.st_size + 1);
+    size_t length = text ? file_read_text(path, text, (size_t)status.st_size + 1) : 0;
+    if (size_bytes)
+        *size_bytes = length;
+    return text;
 }
 
 const char *path_base(const char *path)

@@ -16,6 +16,9 @@ bool file_size_allowed(uint64_t size_bytes);
 /* Reads the start of a small file, terminates it and returns its length: 0 on failure. */
 size_t file_read_text(const char *path, char *text, size_t size);
 
+/* A regular file of at most 16 MiB, terminated, for the caller to free; else NULL. */
+char *file_read_whole(const char *path, size_t *size_bytes);
+
 const char *path_base(const char *path);
 void path_folder(char *folder, size_t size, const char *path);
 /* Joins a relative path to the current folder. False if it does not fit. */

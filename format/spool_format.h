@@ -11,6 +11,7 @@
 #ifndef MPYPROF_SPOOL_FORMAT_H
 #define MPYPROF_SPOOL_FORMAT_H
 
+#include "common/hash.h"
 #include "format/vocabulary.h"
 
 #include <stdatomic.h>
@@ -89,6 +90,9 @@ struct spool_header {
     int64_t init_mpi_ticks, finalize_mpi_ticks; /* the main lane's `mpi_ticks` at those two */
     _Atomic int64_t gap_ticks;                  /* when the timeline stopped, or 0 */
 
+    int64_t paused_ticks;       /* between those two, in pauses that have ended */
+    int64_t paused_since_ticks; /* or 0 */
+
     int64_t peak_memory_bytes;
     double python_call_cost_ticks, mpi_call_cost_ticks;
     _Atomic int64_t upkeep_ticks; /* spent on starting, flushing and reading counters */
@@ -117,6 +121,7 @@ enum spool_chunk_type {
     CHUNK_NODES,        /* spool_node[] */
     CHUNK_TRAFFIC,      /* spool_traffic[] */
     CHUNK_COMMUNICATOR, /* spool_communicator */
+    CHUNK_LINES,        /* spool_lines */
     CHUNK_REFERENCED,   /* reached only through an offset: frames, buffers, counts, names */
 };
 
@@ -133,6 +138,14 @@ struct spool_function {
     char text[]; /* name, file and module, each terminated */
 };
 
+/* Equal for the same function in any process. A Python file may be imported under several names. */
+static inline uint64_t spool_function_identity(enum function_kind kind, int line, const char *name,
+                                               const char *file, const char *module)
+{
+    return hash_text(hash_text(hash_add(kind, (uint64_t)line), name),
+                     kind == FUNCTION_C ? module : file);
+}
+
 struct spool_communicator {
     uint64_t id; /* the same on each member; 0 if its making was not seen */
     int32_t kind, size, rank;
@@ -140,9 +153,13 @@ struct spool_communicator {
     int64_t collectives;   /* entered so far */
 };
 
+/* A function's number takes the low bits of a word. */
+enum { SPOOL_FUNCTION_BITS = 16, SPOOL_FUNCTION_MASK = SPOOL_MAX_FUNCTIONS - 1 };
+
 /* One call path of one lane. */
 struct spool_node {
-    uint32_t function; /* from 1; 0 in a root or an unused node */
+    /* From 1; 0 in a root or an unused node. Above it, the line that made the call, or 0. */
+    uint32_t function;
     uint32_t parent;
     int64_t calls; /* counted on entry */
     int64_t inclusive_ticks, exclusive_ticks;
@@ -153,13 +170,34 @@ struct spool_node {
     uint32_t flags;
 };
 
+enum spool_frame_flag {
+    FRAME_CONTINUED =
+        1 << SPOOL_FUNCTION_BITS,              /* a later piece of a call that is counted already */
+    FRAME_LISTED = 2 << SPOOL_FUNCTION_BITS,   /* goes on the timeline however short it is */
+    FRAME_FLOATING = 4 << SPOOL_FUNCTION_BITS, /* goes on when the call that it began in ends */
+};
+
 /* A call that is running. */
 struct spool_frame {
     int64_t start_ticks;
     int64_t start_mpi_ticks;
     uint64_t key; /* lets the hook recognise the call when it ends */
     uint32_t node;
+    uint32_t function; /* and flags */
+};
+
+struct spool_line {
+    uint32_t source;  /* a function of the kind FUNCTION_LINE, or 0 */
+    uint32_t running; /* how many calls are in this line; the outermost adds the time */
+    int64_t hits, ticks;
+};
+
+/* The lines of one function on one lane. */
+struct spool_lines {
     uint32_t function;
+    int32_t first_line;
+    uint32_t count, unused;
+    struct spool_line rows[];
 };
 
 /* Point-to-point messages sent to one world rank; unused while `count` is 0. */
@@ -182,14 +220,15 @@ struct spool_lane {
     _Atomic int64_t records; /* published so far */
     int64_t last_ticks;      /* of the latest entry or exit */
     int64_t mpi_ticks;       /* in MPI calls that have ended */
+    int64_t paused_ticks;    /* when a pause ended the calls that are still on the stack, or 0 */
     int64_t dropped_events;
     int32_t thread_id;   /* of its first thread */
-    uint32_t rehearsal;  /* holds the calls that measure the recorder, not the program's */
+    uint32_t shadow;     /* holds calls that are not for the trace */
     uint32_t wait_count; /* of the MPI call that is running, if one is */
     struct spool_wait waits[SPOOL_MAX_WAITS];
 };
 
-enum { RECORD_CALL = 0x40, RECORD_POLLS = 0x41, RECORD_KIND_BITS = 8 };
+enum { RECORD_CALL = 0x40, RECORD_POLLS, RECORD_CONTINUED, RECORD_KIND_BITS = 8 };
 
 /* A call's operations come directly before the call's own record. */
 struct spool_record {

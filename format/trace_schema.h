@@ -30,7 +30,7 @@ enum column_type {
     X(T, state, INTEGER) X(T, shortfalls, INTEGER) X(T, host, TEXT) X(T, pid, INTEGER) \
     X(T, cpus, TEXT) X(T, cpu_count, INTEGER) X(T, peak_memory_bytes, INTEGER) \
     X(T, start_ns, TIME) X(T, span_start_ns, TIME) X(T, span_end_ns, TIME) X(T, end_ns, TIME) \
-    X(T, useful_ns, TIME) X(T, mpi_ns, TIME) X(T, overhead_ns, TIME) \
+    X(T, useful_ns, TIME) X(T, mpi_ns, TIME) X(T, paused_ns, TIME) X(T, overhead_ns, TIME) \
     X(T, timeline_end_ns, TIME) X(T, dropped_events, INTEGER) \
     X(T, clock_offset_ns, TIME) X(T, clock_drift_ppb, INTEGER) X(T, clock_error_ns, TIME) \
     X(T, counters_note, TEXT)
@@ -41,7 +41,7 @@ enum column_type {
 #define NODES_COLUMNS(X, T) \
     X(T, thread, INTEGER) X(T, parent, INTEGER) X(T, function, INTEGER) X(T, flags, INTEGER) \
     X(T, calls, INTEGER) X(T, inclusive_ns, INTEGER) X(T, exclusive_ns, INTEGER) \
-    X(T, mpi_ns, INTEGER) X(T, bytes, INTEGER)
+    X(T, mpi_ns, INTEGER) X(T, bytes, INTEGER) X(T, site, INTEGER)
 #define TOTALS_COLUMNS(X, T) \
     X(T, function, INTEGER) X(T, calls, INTEGER) X(T, primitive_calls, INTEGER) \
     X(T, inclusive_ns, INTEGER) X(T, exclusive_ns, INTEGER) X(T, mpi_ns, INTEGER) \
@@ -49,6 +49,10 @@ enum column_type {
 #define COUNTERS_COLUMNS(X, T) X(T, name, TEXT) X(T, flops, INTEGER) X(T, total, INTEGER)
 #define COUNTS_COLUMNS(X, T) \
     X(T, counter, INTEGER) X(T, function, INTEGER) X(T, inclusive, INTEGER) X(T, exclusive, INTEGER)
+#define NODE_COUNTS_COLUMNS(X, T) X(T, counter, INTEGER) X(T, node, INTEGER) X(T, exclusive, INTEGER)
+#define LINES_COLUMNS(X, T) \
+    X(T, function, INTEGER) X(T, line, INTEGER) X(T, source, INTEGER) X(T, hits, INTEGER) \
+    X(T, time_ns, INTEGER)
 #define COMMUNICATORS_COLUMNS(X, T) \
     X(T, id, INTEGER) X(T, kind, INTEGER) X(T, name, TEXT) X(T, size, INTEGER) X(T, rank, INTEGER) \
     X(T, collectives, INTEGER)
@@ -69,6 +73,7 @@ enum column_type {
 /* The tables whose rows belong to ranks, in rank order. */
 #define RANK_TABLES(X) \
     X(THREADS, threads) X(NODES, nodes) X(TOTALS, totals) X(COUNTERS, counters) X(COUNTS, counts) \
+    X(NODE_COUNTS, node_counts) X(LINES, lines) \
     X(COMMUNICATORS, communicators) X(MESSAGES, messages) X(STACKS, stacks) X(WAITS, waits) \
     X(TIMELINE, timeline) X(OPERATIONS, operations) X(ENVELOPES, envelopes)
 #define TRACE_TABLES(X) RANK_TABLES(X) X(RANKS, ranks) X(FUNCTIONS, functions)

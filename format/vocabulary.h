@@ -9,6 +9,8 @@ enum function_kind {
     FUNCTION_MPI,
     FUNCTION_REGION,
     FUNCTION_KERNEL,
+    FUNCTION_MARK,
+    FUNCTION_LINE, /* never called: a place in the source, named by its text if that was read */
     FUNCTION_KIND_COUNT
 };
 
@@ -67,6 +69,7 @@ enum shortfall {
     SHORTFALL_NO_BACK_END = 128,
     SHORTFALL_COMMUNICATORS_UNNAMED = 256,
     SHORTFALL_DAMAGED = 512,
+    SHORTFALL_REGIONS_MISMATCHED = 1024,
 };
 
 #endif

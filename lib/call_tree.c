@@ -9,11 +9,19 @@ enum { FIRST_FRAMES = 128, FIRST_SLOT_BITS = 10, NODES_PER_CHUNK = 64 };
 /* Folded nodes hang from these, which no offset can equal. */
 enum { FOLDED_OUTERMOST = 1, FOLDED_RECURSIVE = 2 };
 
+/* Each exit moves those that float above it, so regions that are never closed must not pile up. */
+enum { MOST_FLOATING = 64 };
+
 static _Atomic int32_t paths_left;
 
 void call_tree_start(void)
 {
     paths_left = CALL_TREE_MAX_PATHS;
+}
+
+static bool is_running(const struct lane *lane, uint32_t function)
+{
+    return lane->running[function & SPOOL_FUNCTION_MASK];
 }
 
 static size_t slot_count(const struct lane *lane)
@@ -71,7 +79,7 @@ static uint32_t add_node(struct lane *lane, uint32_t parent, uint32_t function, 
     if (!node)
         return 0;
     node->parent = parent;
-    node->flags = flags | (lane->running[function] ? NODE_RECURSIVE : 0);
+    node->flags = flags | (is_running(lane, function) ? NODE_RECURSIVE : 0);
     atomic_thread_fence(memory_order_release);
     node->function = function;
     lane->node_count++;
@@ -118,7 +126,7 @@ static uint32_t find_node(struct lane *lane, uint32_t function)
         spool_note(SHORTFALL_PATHS_FOLDED);
     }
     /* Recursive calls are kept apart, so that inclusive totals stay exact. */
-    parent = lane->running[function] ? FOLDED_RECURSIVE : FOLDED_OUTERMOST;
+    parent = is_running(lane, function) ? FOLDED_RECURSIVE : FOLDED_OUTERMOST;
     uint32_t folded = *probe(lane, parent, function);
     return folded ? folded : add_node(lane, parent, function, NODE_FOLDED);
 }
@@ -149,16 +157,73 @@ bool call_tree_open_lane(struct lane *lane)
     return lane->running != MAP_FAILED;
 }
 
-void call_tree_unwind(struct lane *lane, uint32_t depth)
+static void end_down_to(struct lane *lane, const struct spool_frame *last, int64_t end_ticks)
 {
-    while (call_tree_depth(lane) > depth)
-        call_tree_exit(lane);
+    while (lane->top >= last) {
+        const struct spool_frame *frame = call_tree_pop(lane, end_ticks);
+        if ((frame->function & FRAME_LISTED) || end_ticks - frame->start_ticks >= lane->min_ticks)
+            call_tree_list(lane, frame, end_ticks);
+    }
 }
 
-void call_tree_unwind_to(struct lane *lane, uint32_t function)
+void call_tree_unwind(struct lane *lane, uint32_t depth)
 {
-    for (uint32_t running = lane->running[function]; running && lane->running[function] == running;)
-        call_tree_exit(lane);
+    end_down_to(lane, lane->frames + depth + 1, clock_ticks());
+}
+
+void call_tree_clear(struct lane *lane, int64_t end_ticks)
+{
+    end_down_to(lane, lane->frames + 1,
+                end_ticks > lane->shared->last_ticks ? end_ticks : lane->shared->last_ticks);
+}
+
+struct spool_frame *call_tree_find(const struct lane *lane, uint32_t function)
+{
+    if (!is_running(lane, function))
+        return NULL;
+    struct spool_frame *frame = lane->top;
+    while ((frame->function & SPOOL_FUNCTION_MASK) != function)
+        frame--;
+    return frame;
+}
+
+bool call_tree_continue(struct lane *lane, uint32_t function, const void *key, uint32_t flags,
+                        int64_t since_ticks)
+{
+    uint32_t node = call_tree_prepare(lane, function);
+    if (!node)
+        return false;
+    function &= SPOOL_FUNCTION_MASK;
+    lane->running[function]++;
+    lane->top[1] = (struct spool_frame){since_ticks, lane->shared->mpi_ticks, (uintptr_t)key, node,
+                                        function | flags | FRAME_CONTINUED};
+    call_tree_charge(lane, spool_at(lane->top->node), since_ticks);
+    call_tree_set_top(lane, lane->top + 1);
+    return true;
+}
+
+/* Each frame is read before the one that continues it, further down, can overwrite it. */
+static void cut_out(struct lane *lane, struct spool_frame *frame, bool keeps_all)
+{
+    int64_t now_ticks = clock_ticks();
+    const struct spool_frame *top = lane->top;
+    end_down_to(lane, frame, now_ticks);
+    while (++frame <= top)
+        if (keeps_all || ((frame->function & FRAME_FLOATING) && top - frame < MOST_FLOATING))
+            call_tree_continue(lane, ((struct spool_node *)spool_at(frame->node))->function,
+                               (const void *)(uintptr_t)frame->key,
+                               frame->function & ~(uint32_t)SPOOL_FUNCTION_MASK, now_ticks);
+}
+
+void call_tree_end(struct lane *lane, struct spool_frame *frame)
+{
+    if (frame)
+        cut_out(lane, frame, false);
+}
+
+void call_tree_remove(struct lane *lane, struct spool_frame *frame)
+{
+    cut_out(lane, frame, true);
 }
 
 void call_tree_mark_startup(struct lane *lane, int64_t now_ticks)

@@ -19,8 +19,18 @@ void call_tree_start(void);
 bool call_tree_open_lane(struct lane *lane);
 /* Finds or makes the node, and room for a frame. 0 if the call cannot be recorded. */
 uint32_t call_tree_prepare(struct lane *lane, uint32_t function);
-/* Ends the innermost running call of `function`, if any, and all within it. */
-void call_tree_unwind_to(struct lane *lane, uint32_t function);
+/* The innermost running call of `function`, or NULL. */
+struct spool_frame *call_tree_find(const struct lane *lane, uint32_t function);
+/* Ends a running call, if `frame` is one, and all within it. What floats goes on outside it. */
+void call_tree_end(struct lane *lane, struct spool_frame *frame);
+/* Ends this call alone: those within it go on outside it. */
+void call_tree_remove(struct lane *lane, struct spool_frame *frame);
+/* Puts a call that is already counted, or is not to be, on the stack. `flags` are the frame's. */
+bool call_tree_continue(struct lane *lane, uint32_t function, const void *key, uint32_t flags,
+                        int64_t since_ticks);
+/* Ends all running calls at a moment in the past, or at the latest entry or exit if that is later.
+ */
+void call_tree_clear(struct lane *lane, int64_t end_ticks);
 /* Ends the running calls that lie deeper than `depth`. */
 void call_tree_unwind(struct lane *lane, uint32_t depth);
 /* Notes in each node how much of its time lies before `now_ticks`, the end of MPI_Init. */
@@ -51,7 +61,7 @@ ALWAYS_INLINE void call_tree_set_top(struct lane *lane, struct spool_frame *top)
     atomic_store_explicit(&lane->shared->depth, call_tree_depth(lane), memory_order_release);
 }
 
-/* False if the call is not recorded. */
+/* False if the call is not recorded. Above `function` may stand the line that makes the call. */
 ALWAYS_INLINE bool call_tree_enter(struct lane *lane, uint32_t function, const void *key)
 {
     uint32_t parent = lane->top->node;
@@ -66,12 +76,12 @@ ALWAYS_INLINE bool call_tree_enter(struct lane *lane, uint32_t function, const v
         node = spool_at(offset);
     }
     node->calls++;
-    lane->running[function]++;
+    lane->running[function & SPOOL_FUNCTION_MASK]++;
     struct spool_frame *frame = lane->top + 1;
     frame->start_mpi_ticks = lane->shared->mpi_ticks;
     frame->key = (uintptr_t)key;
     frame->node = offset;
-    frame->function = function;
+    frame->function = function & SPOOL_FUNCTION_MASK;
     frame->start_ticks = clock_ticks();
     call_tree_charge(lane, spool_at(parent), frame->start_ticks);
     call_tree_set_top(lane, frame);
@@ -84,11 +94,18 @@ ALWAYS_INLINE const struct spool_frame *call_tree_pop(struct lane *lane, int64_t
     struct spool_frame *frame = lane->top;
     struct spool_node *node = spool_at(frame->node);
     call_tree_set_top(lane, frame - 1);
-    lane->running[frame->function]--;
+    lane->running[frame->function & SPOOL_FUNCTION_MASK]--;
     node->inclusive_ticks += now_ticks - frame->start_ticks;
     node->mpi_ticks += lane->shared->mpi_ticks - frame->start_mpi_ticks;
     call_tree_charge(lane, node, now_ticks);
     return frame;
+}
+
+ALWAYS_INLINE void call_tree_list(struct lane *lane, const struct spool_frame *frame,
+                                  int64_t end_ticks)
+{
+    timeline_add_call(lane, frame->function & FRAME_CONTINUED ? RECORD_CONTINUED : RECORD_CALL,
+                      frame->node, frame->start_ticks, end_ticks);
 }
 
 /* Ends the innermost call, and puts it on the timeline if it lasted long enough. */
@@ -97,7 +114,7 @@ ALWAYS_INLINE void call_tree_exit(struct lane *lane)
     int64_t now_ticks = clock_ticks();
     const struct spool_frame *frame = call_tree_pop(lane, now_ticks);
     if (UNLIKELY(now_ticks - frame->start_ticks >= lane->min_ticks))
-        timeline_add_call(lane, RECORD_CALL, frame->node, frame->start_ticks, now_ticks);
+        call_tree_list(lane, frame, now_ticks);
 }
 
 #endif

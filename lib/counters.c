@@ -36,7 +36,7 @@ void counters_open_lane(struct lane *lane)
 {
     memset(lane->counter_values, 0, sizeof lane->counter_values);
     bool counting =
-        events.count && !lane->shared->rehearsal && papi_source_start(&events, &lane->event_set);
+        events.count && !lane->shared->shadow && papi_source_start(&events, &lane->event_set);
     lane->counters_due_ticks = counting ? clock_ticks() + interval_ticks : INT64_MAX;
 }
 
@@ -69,5 +69,13 @@ void counters_charge(struct lane *lane, struct spool_node *node)
     int64_t end_ticks = clock_ticks();
     lane->counters_due_ticks = end_ticks + interval_ticks;
     spool->upkeep_ticks += end_ticks - start_ticks;
+    errno = saved_errno;
+}
+
+void counters_skip(struct lane *lane)
+{
+    int saved_errno = errno;
+    if (lane->counters_due_ticks != INT64_MAX)
+        papi_source_read(lane->event_set, lane->counter_values);
     errno = saved_errno;
 }

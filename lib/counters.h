@@ -17,5 +17,14 @@ void counters_leave_parent(void);
 void counters_open_lane(struct lane *lane);
 void counters_close_lane(struct lane *lane);
 void counters_charge(struct lane *lane, struct spool_node *node);
+/* Lets go of what has been counted since the last read. */
+void counters_skip(struct lane *lane);
+
+/* Makes the next entry or exit read them, so that a region's counts are exact. */
+ALWAYS_INLINE void counters_read_next(struct lane *lane)
+{
+    if (UNLIKELY(lane->counters_due_ticks != INT64_MAX))
+        lane->counters_due_ticks = INT64_MIN;
+}
 
 #endif

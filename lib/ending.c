@@ -4,6 +4,7 @@
 #include "lib/census.h"
 #include "lib/checkpoint.h"
 #include "lib/command.h"
+#include "lib/feed.h"
 #include "lib/functions.h"
 #include "lib/launcher.h"
 #include "lib/process_facts.h"
@@ -98,7 +99,8 @@ void ending_together(const struct team *world, collect_function *parallel)
     /* The collector reads the file; the mapped pages would only count against the job twice. */
     if (spool)
         madvise(spool, spool->used_bytes, MADV_DONTNEED);
-    functions_forget();
+    if (!feed_has_subscribers())
+        functions_forget();
 
     struct failure failure = {""};
     char folder[PATH_MAX] = "";

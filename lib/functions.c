@@ -61,6 +61,8 @@ static bool has_room(enum function_kind kind)
 {
     if (kind == FUNCTION_MPI)
         return functions.count + 1 < SPOOL_MAX_FUNCTIONS;
+    if (kind == FUNCTION_LINE)
+        return functions.count < SPOOL_MAX_FUNCTIONS / 2 && texts.count < MAX_TEXT_BYTES / 2;
     return functions.count + KEPT_FOR_MPI < SPOOL_MAX_FUNCTIONS && texts.count < MAX_TEXT_BYTES;
 }
 
@@ -68,17 +70,17 @@ uint32_t functions_intern(enum function_kind kind, const char *name, const char 
                           const char *module)
 {
     int saved_errno = errno;
-    uint64_t identity = hash_text(hash_text(hash_add(kind, (uint64_t)line), name), file);
+    uint64_t identity = spool_function_identity(kind, line, name, file, module);
     functions_lock();
     uint32_t number = (uint32_t)map_get(&numbers, identity);
     if (!number && !forgotten && has_room(kind) &&
         (number = add(kind, line, (const char *[]){name, file, module})))
         map_put(&numbers, identity, number);
-    if (!number && !forgotten)
+    if (!number && !forgotten && kind != FUNCTION_LINE)
         spool_note(SHORTFALL_FUNCTIONS_MERGED);
     functions_unlock();
     errno = saved_errno;
-    return number ? number : OTHER_FUNCTIONS;
+    return number || kind == FUNCTION_LINE ? number : OTHER_FUNCTIONS;
 }
 
 void functions_copy_name(uint32_t function, char *name, size_t size)

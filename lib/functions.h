@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Past the limits, further Python functions share one number. */
+/* Past the limits, further functions share one number, and a line gets 0. */
 uint32_t functions_intern(enum function_kind kind, const char *name, const char *file, int line,
                           const char *module);
 void functions_copy_name(uint32_t function, char *name, size_t size);

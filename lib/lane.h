@@ -2,8 +2,23 @@
 #ifndef MPYPROF_LANE_H
 #define MPYPROF_LANE_H
 
+#include "common/array.h"
 #include "common/map.h"
 #include "lib/spool.h"
+
+struct open_region {
+    uint32_t function;
+    uint32_t calls_below; /* while the stack is rebuilt after a pause */
+    uintptr_t block;      /* tells one `with` block from another; 0 if it was pushed */
+    int64_t start_ticks;
+};
+
+struct line_frame {
+    const void *code;
+    struct spool_lines *lines;
+    struct spool_line *row; /* that is running, or NULL */
+    int64_t start_ticks;
+};
 
 struct lane {
     struct spool_lane *shared;
@@ -34,8 +49,19 @@ struct lane {
     int event_set;
     long long counter_values[SPOOL_MAX_COUNTERS];
 
+    /* regions */
+    ARRAY(struct open_region) regions;
+    struct map region_numbers; /* by a hash of the name */
+
+    /* line_times */
+    ARRAY(struct line_frame) line_frames;
+    struct map line_tables; /* offsets, by line_owner */
+
+    /* lanes */
     uint32_t number;
-    struct lane *next_free;
+    int32_t thread_id;
+    struct lane *_Atomic *current; /* its thread's recorder_current_lane; NULL while it is free */
+    struct lane *next, *next_free;
 
     struct spool_record recent[SPOOL_REPEAT_SLOTS];
 };

@@ -1,13 +1,13 @@
 /*
- * The recorder of one process, and the lanes of its threads. It starts when Python or MPI does,
- * so that in any other program the preload does nothing. All functions keep errno.
+ * The recorder of one process. It starts when Python or MPI does, so that in any other
+ * program the preload does nothing. All functions keep errno.
  */
 #ifndef MPYPROF_RECORDER_H
 #define MPYPROF_RECORDER_H
 
 #include "lib/call_tree.h"
-
-extern HIDDEN THREAD_LOCAL struct lane *recorder_current_lane;
+#include "lib/interpreter.h"
+#include "lib/lanes.h"
 
 /* Reads the settings, once. Enough for deciding whether to start. */
 void recorder_configure(void);
@@ -24,12 +24,16 @@ void recorder_say_warnings(void);
 void recorder_mpi_started(int rank, int ranks, bool secondary, const char *library);
 void recorder_mpi_finalizing(void);
 
-struct lane *recorder_attach_thread(void);
+/* This thread's lane even during a pause, or NULL. */
+struct lane *recorder_own_lane(void);
+/* The slow part of recorder_lane. */
+struct lane *recorder_wake(enum waking waking);
 
-/* This thread's lane, or NULL if it does not record. */
+/* This thread's lane, or NULL if it does not record now. */
 ALWAYS_INLINE struct lane *recorder_lane(void)
 {
-    return LIKELY(recorder_current_lane) ? recorder_current_lane : recorder_attach_thread();
+    struct lane *lane = recorder_current_lane;
+    return LIKELY(lane) ? lane : recorder_wake(WAKING_WITHOUT_GIL);
 }
 
 /* The fewest ticks that `run` takes, with its calls kept out of the trace. 0 if unknown. */

@@ -3,6 +3,7 @@
 #include "common/rank_list.h"
 #include "common/text.h"
 #include "format/spool_format.h"
+#include "lib/filter.h"
 #include "lib/settings.h"
 
 #include <string.h>
@@ -61,6 +62,25 @@ static bool parse_events(const struct setting_type *type, const char *value, voi
                       : spelt_as("auto " YES, value) ? "auto"
                                                      : value,
                       field);
+}
+
+/* Python's list syntax and quotes, which people bring along, mean nothing in a name. */
+static bool parse_list(const struct setting_type *type, const char *value, void *field)
+{
+    char list[PATH_MAX], kept[PATH_MAX] = "", *rest = NULL;
+    bool bracketed = value[0] == '[' && text_ends_with(value, "]");
+    TEXT_SET(list, "%.*s", (int)strlen(value) - 2 * bracketed, value + bracketed);
+    if (find_word(type->words, value))
+        list[0] = '\0';
+    for (char *word = strtok_r(list, FILTER_SEPARATORS "\"'", &rest); word;
+         word = strtok_r(NULL, FILTER_SEPARATORS "\"'", &rest)) {
+        bool names_group =
+            type == &setting_groups || (word[0] == '@' && strcmp(word, "@profile") != 0);
+        if (names_group && !filter_is_group(word + (word[0] == '@')))
+            return false;
+        TEXT_ADD(kept, "%s%s", kept[0] ? "," : "", word);
+    }
+    return parse_path(type, kept, field);
 }
 
 /* strtod would follow the program's locale, and take "inf" and hexadecimal. */
@@ -127,6 +147,12 @@ const struct setting_type setting_ranks = {parse_ranks, NULL,
                                            "ranks such as 0-3,64, or all or none"};
 const struct setting_type setting_events = {parse_events, NULL, "PAPI event names, auto or none"};
 
+#define PATTERNS "modules or functions, or after an @ one of " FILTER_GROUP_NAMES
+const struct setting_type setting_selection = {parse_list, WORDS({"all", 0}), PATTERNS};
+const struct setting_type setting_groups = {parse_list, WORDS({"all", 0}),
+                                            "some of " FILTER_GROUP_NAMES};
+const struct setting_type setting_patterns = {parse_list, WORDS({NO, 0}), PATTERNS};
+
 const struct setting_type setting_duration = {
     parse_duration,
     WORDS({"ns nsec nanosecond nanoseconds", 1},
@@ -155,3 +181,5 @@ const struct setting_type setting_writer = {
 const struct setting_type setting_clock = {
     parse_choice, WORDS({"auto", CLOCK_CHOICE_AUTO}, {"system", CLOCK_CHOICE_SYSTEM}),
     "auto or system"};
+const struct setting_type setting_start = {
+    parse_choice, WORDS({YES, START_ON}, {"paused pause " NO, START_PAUSED}), "on or paused"};

@@ -11,6 +11,7 @@
 
 enum mode { MODE_TRACE, MODE_MPI };
 enum collect { COLLECT_AT_FINALIZE, COLLECT_LATER };
+enum start { START_ON, START_PAUSED };
 enum writer_choice { WRITER_AUTO, WRITER_SERIAL };
 enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_SYSTEM };
 
@@ -20,10 +21,11 @@ struct settings {
     char timeline_ranks[PATH_MAX];
     char counters[PATH_MAX];
     char papi_library[PATH_MAX];
+    char modules[PATH_MAX], groups[PATH_MAX], exclude[PATH_MAX], lines[PATH_MAX];
     int64_t min_duration_ns, checkpoint_ns, finalize_wait_ns;
     int64_t max_timeline_bytes;
-    int mode, compression, collect, writer, clock;
-    int summary, quiet;
+    int mode, compression, collect, writer, clock, start;
+    int c_calls, summary, quiet;
     char warnings[2048]; /* one a line */
 };
 

@@ -62,7 +62,7 @@ static bool append_buffer(struct lane *lane, struct spool_record *buffer)
 bool timeline_make_room(struct lane *lane)
 {
     struct spool_record *buffer = spool_at(lane->shared->buffer);
-    if (lane->shared->rehearsal) {
+    if (lane->shared->shadow) {
         lane->cursor = buffer;
         lane->limit = buffer + GRANT_RECORDS;
         return true;

@@ -14,6 +14,22 @@ uint32_t call_learn_function(enum wrapped wrapped)
                functions_intern(FUNCTION_MPI, dispatch_names[wrapped], "", 0, "");
 }
 
+struct lane *call_find_lane(void)
+{
+    struct lane *lane = recorder_lane();
+    return lane || !recorder_start() ? lane : lanes_shadow();
+}
+
+void call_feed(const struct lane *lane, int64_t end_ticks, struct envelope envelope,
+               uint32_t request)
+{
+    feed_add(lane,
+             &(struct feed_record){FEED_COMMUNICATION, lane->top->function & SPOOL_FUNCTION_MASK,
+                                   .within_call = !request, .start_ticks = lane->top->start_ticks,
+                                   .end_ticks = end_ticks, .envelope = envelope,
+                                   .communicator = communicators_name_of(envelope.communicator)});
+}
+
 bool call_enter(struct call *call, enum wrapped wrapped)
 {
     return call_enter_inline(call, wrapped);
@@ -39,7 +55,7 @@ bool call_drop_abandoned(const struct call *call)
 {
     if (call->frame < call_under_way)
         return false;
-    struct lane *lane = recorder_current_lane;
+    struct lane *lane = lanes_own_lane;
     if (lane && lane->top->key == (uintptr_t)&call_recording)
         call_tree_pop(lane, lane->shared->last_ticks);
     return true;

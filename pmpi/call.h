@@ -2,6 +2,7 @@
 #ifndef MPYPROF_CALL_H
 #define MPYPROF_CALL_H
 
+#include "lib/feed.h"
 #include "lib/recorder.h"
 #include "lib/traffic.h"
 #include "pmpi/dispatch.h"
@@ -46,6 +47,8 @@ ALWAYS_INLINE void call_prepare(struct call *call, const void *request)
 }
 
 COLD uint32_t call_learn_function(enum wrapped wrapped);
+/* For a thread without a current lane. Requests and communicators are followed through a pause. */
+struct lane *call_find_lane(void);
 
 /* Entering and ending come in two forms: only the most frequent calls are worth a copy each. */
 bool call_enter(struct call *call, enum wrapped wrapped);
@@ -53,13 +56,15 @@ void call_end(struct call *call);
 
 ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
 {
-    call->lane = recorder_lane();
-    if (UNLIKELY(!call->lane))
+    call->lane = recorder_current_lane;
+    if (UNLIKELY(!call->lane) && !(call->lane = call_find_lane()))
         return false;
     uint32_t function = atomic_load_explicit(&call_functions[wrapped], memory_order_relaxed);
-    if (UNLIKELY(!call_tree_enter(call->lane,
-                                  LIKELY(function) ? function : call_learn_function(wrapped),
-                                  &call_recording)))
+    if (UNLIKELY(!function))
+        function = call_learn_function(wrapped);
+    if (interpreter.site)
+        function |= interpreter.site() << SPOOL_FUNCTION_BITS;
+    if (UNLIKELY(!call_tree_enter(call->lane, function, &call_recording)))
         return false;
     call->depth = call_tree_depth(call->lane);
     call->lane->shared->wait_count = 0;
@@ -92,7 +97,8 @@ ALWAYS_INLINE void call_end_inline(struct call *call)
 {
     struct lane *lane = call->lane;
     /* A callback may also have forked, or switched greenlets past this call. */
-    if (LIKELY(lane == recorder_current_lane && call_tree_depth(lane) == call->depth)) {
+    if (LIKELY((LIKELY(lane == lanes_own_lane) || lanes_is_mine(lane)) &&
+               lane->top->key == (uintptr_t)&call_recording)) {
         ((struct spool_node *)spool_at(lane->top->node))->bytes += call->bytes;
         lane->shared->mpi_ticks += call->end_ticks - lane->top->start_ticks;
         const struct spool_frame *frame = call_tree_pop(lane, call->end_ticks);
@@ -111,6 +117,10 @@ ALWAYS_INLINE bool envelope_is_sent(const struct envelope *envelope)
            envelope->peer >= 0;
 }
 
+/* Tells the program's monitors. */
+COLD void call_feed(const struct lane *lane, int64_t end_ticks, struct envelope envelope,
+                    uint32_t request);
+
 /* Puts an operation on the timeline and into the totals. */
 ALWAYS_INLINE void call_note(struct call *call, const struct envelope *envelope, uint32_t request)
 {
@@ -119,6 +129,8 @@ ALWAYS_INLINE void call_note(struct call *call, const struct envelope *envelope,
     if (envelope->kind != OPERATION_PROBE && envelope->kind != OPERATION_POST_RECEIVE)
         call->bytes += envelope->bytes;
     timeline_add_operation(call->lane, envelope, request);
+    if (UNLIKELY(feed_wants(FEED_COMMUNICATION)))
+        call_feed(call->lane, call->end_ticks, *envelope, request);
 }
 
 /* Follows a new request, and notes its operation unless it is persistent. Returns its number. */

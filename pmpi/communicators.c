@@ -14,6 +14,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map alive[HANDLE_KIND_COUNT], tables, names, made_before;
 static size_t table_bytes, name_bytes;
 static uint32_t recorded;
+static uint32_t records[SPOOL_MAX_COMMUNICATORS]; /* offsets in the spool, by number */
 
 struct peers peers_from(const int32_t *world_ranks, int32_t count)
 {
@@ -87,7 +88,7 @@ static void record(enum handle_kind kind, struct communicator *made, const uint6
             made->id = hash_add(key, occurrence) >> 1;
     }
     made->number = ++recorded;
-    made->record = spool_offset(row);
+    made->record = records[made->number] = spool_offset(row);
     row->id = made->id;
     row->kind = (int32_t)(made->inter ? COMMUNICATOR_INTER : kinds[kind]);
     row->size = made->size;
@@ -130,4 +131,10 @@ void communicators_name(const struct communicator *communicator, const char *nam
     }
     pthread_mutex_unlock(&lock);
     ((struct spool_communicator *)spool_at(communicator->record))->name = offset;
+}
+
+const char *communicators_name_of(uint32_t number)
+{
+    uint32_t name = number ? ((struct spool_communicator *)spool_at(records[number]))->name : 0;
+    return name ? spool_at(name) : NULL;
 }

@@ -49,5 +49,7 @@ bool communicators_forget(enum handle_kind kind, uintptr_t handle, struct commun
 void communicators_add(enum handle_kind kind, uintptr_t handle, struct communicator *made,
                        const uint64_t *origin, const char *name);
 void communicators_name(const struct communicator *communicator, const char *name);
+/* By number; NULL if it has none. The text lasts as long as the process. */
+const char *communicators_name_of(uint32_t number);
 
 #endif

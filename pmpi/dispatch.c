@@ -155,6 +155,13 @@ dispatch_function *dispatch_bind(unsigned index, const void *caller)
     if (index >= WRAPPED_COUNT && !dispatch_slots[index])
         bind_fortran(index, caller);
     dispatch_function *target = dispatch_slots[index];
+    static bool said;
+    if (!target && !said) {
+        said = true;
+        text_say("%s was called, but no library in the program has it; link with the flags from "
+                 "pkg-config --libs mpyprof",
+                 dispatch_names[index]);
+    }
     pthread_mutex_unlock(&lock);
     dlerror();
     errno = saved_errno;

@@ -45,11 +45,11 @@ class Function:
     @property
     def signature(self) -> str:
         typed = (f"{p.large if self.large else p.classic} {p.name}" for p in self.parameters)
-        return ", ".join(typed) or "void"
+        return ", ".join(typed).replace("... rest", "...") or "void"
 
     @property
     def arguments(self) -> str:
-        return ", ".join(p.name for p in self.parameters)
+        return ", ".join(p.name for p in self.parameters if p.classic != "...")
 
 
 def parse_parameters(lines: list[str]) -> dict[str, Parameter]:

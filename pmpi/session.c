@@ -2,6 +2,7 @@
 
 #include "lib/ending.h"
 #include "lib/launcher.h"
+#include "lib/pause.h"
 #include "lib/process_facts.h"
 #include "lib/roll_call.h"
 #include "lib/safekeeping.h"
@@ -147,4 +148,12 @@ int session_finalize(void)
         errno = saved_errno;
     }
     return ((int (*)(void))dispatch_next[WRAPPED_MPI_Finalize])();
+}
+
+/* The standard gives level 2 to flushing, which a spool does not need, and leaves the rest open. */
+int session_control(int level)
+{
+    if (level == 0 || level == 1)
+        pause_set(level == 0);
+    return ((int (*)(int, ...))dispatch_next[WRAPPED_MPI_Pcontrol])(level);
 }

@@ -1,4 +1,4 @@
-/* The wrappers of MPI_Init, MPI_Init_thread and MPI_Finalize. None of them calls CPython. */
+/* The wrappers of MPI_Init, MPI_Init_thread, MPI_Finalize and MPI_Pcontrol. None takes the GIL. */
 #ifndef MPYPROF_SESSION_H
 #define MPYPROF_SESSION_H
 
@@ -8,5 +8,6 @@ int session_init(int *argc, char ***argv) PER_ABI(session_init);
 int session_init_thread(int *argc, char ***argv, int required, int *provided)
     PER_ABI(session_init_thread);
 int session_finalize(void) PER_ABI(session_finalize);
+int session_control(int level) PER_ABI(session_control);
 
 #endif

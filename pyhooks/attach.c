@@ -1,16 +1,13 @@
 #include "pyhooks/attach.h"
 
 #include "lib/settings.h"
+#include "pyhooks/call_sites.h"
 #include "pyhooks/hooks.h"
+#include "pyhooks/kernprof.h"
+#include "pyhooks/native_module.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-
-enum { REHEARSED_CALLS = 256 };
-
-static const char rehearsal_source[] = "def callee(): pass\n"
-                                       "def caller():\n"
-                                       "    for _ in b' ' * 256: callee()\n";
 
 static py_object *(*initialise_time)(void);
 static bool attached;
@@ -18,26 +15,7 @@ static bool attached;
 static void on_interpreter_end(void)
 {
     attached = false;
-}
-
-/* Returns the globals that hold `caller`, or NULL. */
-static py_object *define_rehearsal(void)
-{
-    py_object *code = py.Py_CompileString(rehearsal_source, "<mpyprof>", PY_FILE_INPUT);
-    py_object *globals = code ? py.PyDict_New() : NULL;
-    if (globals)
-        py.Py_DecRef(py.PyEval_EvalCode(code, globals, globals));
-    py.Py_DecRef(code);
-    py.PyErr_Clear();
-    return globals;
-}
-
-static void rehearse(void *globals)
-{
-    py_object *caller = globals ? py.PyDict_GetItemString(globals, "caller") : NULL;
-    if (caller)
-        py.Py_DecRef(py.PyObject_CallNoArgs(caller));
-    py.PyErr_Clear();
+    hooks_forget();
 }
 
 static void report_unknown_python(const char *consequence)
@@ -47,27 +25,19 @@ static void report_unknown_python(const char *consequence)
              consequence);
 }
 
-static void install_hooks(void)
+static void start_recording(void)
 {
-    gc_hook_install();
+    TEXT_SET(spool->python, "%s", py.version);
+    if (py.known)
+        call_sites_start();
+    if (settings.mode == MODE_TRACE)
+        gc_hook_install();
     py.PyErr_Clear();
-    /* The same calls without and with the hook tell what a call costs here. */
-    py_object *globals = define_rehearsal();
-    int64_t plain_ticks = recorder_rehearse(rehearse, globals);
-    bool installed = code_names_start() &&
-                     (py.layout.minor >= 12 ? monitoring_hook_install() : frame_hook_install());
-    py.PyErr_Clear();
-    int64_t hooked_ticks = recorder_rehearse(rehearse, globals);
-    py.Py_DecRef(globals);
-    if (hooked_ticks > plain_ticks)
-        spool->python_call_cost_ticks = (double)(hooked_ticks - plain_ticks) / REHEARSED_CALLS;
-
+    bool installed = (settings.mode == MODE_TRACE || settings.lines[0]) && hooks_install();
     if (!py.known)
-        report_unknown_python(
-            installed ? "its calls are recorded through public functions only, more slowly"
-                      : "its calls are not recorded");
-    else if (!installed)
-        spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
+        report_unknown_python(installed ? "its calls are recorded through public functions only, "
+                                          "more slowly, and without lines or C calls"
+                                        : "its calls are not recorded");
 }
 
 static int attach(void *unused)
@@ -77,12 +47,12 @@ static int attach(void *unused)
         return 0;
     int saved_errno = errno;
     attached = true;
-    if (recorder_lane()) {
-        TEXT_SET(spool->python, "%s", py.version);
-        py.Py_AtExit(on_interpreter_end);
-        if (settings.mode == MODE_TRACE)
-            install_hooks();
-    }
+    py.Py_AtExit(on_interpreter_end);
+    bool records = recorder_own_lane();
+    native_module_offer();
+    kernprof_start();
+    if (records)
+        start_recording();
     errno = saved_errno;
     return 0;
 }

@@ -1,16 +1,12 @@
 #include "pyhooks/code_names.h"
 
 #include "common/text.h"
-#include "format/spool_format.h"
+#include "lib/filter.h"
 #include "lib/functions.h"
+#include "lib/settings.h"
+#include "pyhooks/hooks.h"
 
-#include <errno.h>
 #include <string.h>
-
-/* Before 3.11 code has no qualified name, so enclosing code leaves these in its children's slots.
- */
-#define ENCLOSING_SHIFT 32
-#define ENCLOSING_HAS_LOCALS (UINT64_C(1) << 63)
 
 ssize_t code_names_index;
 
@@ -20,21 +16,14 @@ bool code_names_start(void)
     return code_names_index >= 0;
 }
 
-static void store(py_object *code, uint64_t value)
+static void store(py_object *code, uint32_t note)
 {
-    py._PyCode_SetExtra(code, code_names_index, (void *)(uintptr_t)value);
+    uint32_t function = note & SPOOL_FUNCTION_MASK;
+    uint64_t slot = (uint64_t)note << 32 | (note == (CODE_LEARNT | function) ? function : 0);
+    py._PyCode_SetExtra(code, code_names_index, (void *)(uintptr_t)slot);
 }
 
-static void qualify(py_object *code, const char *own_name, char *name, size_t size)
-{
-    void *slot = NULL;
-    py._PyCode_GetExtra(code, code_names_index, &slot);
-    uint64_t note = (uintptr_t)slot;
-    functions_copy_name((uint32_t)((note & ~ENCLOSING_HAS_LOCALS) >> ENCLOSING_SHIFT), name, size);
-    const char *joint = !name[0] ? "" : note & ENCLOSING_HAS_LOCALS ? ".<locals>." : ".";
-    text_append(name, size, "%s%s", joint, own_name);
-}
-
+/* Before 3.11 code has no qualified name, so enclosing code leaves its number in its children. */
 static void tell_nested_code(py_object *code, const char *own_name, uint32_t function)
 {
     if (strcmp(own_name, "<module>") == 0)
@@ -46,39 +35,82 @@ static void tell_nested_code(py_object *code, const char *own_name, uint32_t fun
     for (ssize_t i = 0; constants && i < py.PyTuple_Size(constants); i++) {
         py_object *constant = py.PyTuple_GetItem(constants, i);
         if (py.PyObject_IsInstance(constant, py.code_type) == 1 && !code_names_known(constant))
-            store(constant,
-                  (uint64_t)function << ENCLOSING_SHIFT | (has_locals ? ENCLOSING_HAS_LOCALS : 0));
+            store(constant, function | (has_locals ? CODE_HAS_LOCALS : 0));
     }
     py.Py_DecRef(constants);
 }
 
-uint32_t code_names_learn(py_object *code, py_object *globals)
+static void qualify(py_object *code, const char *own_name, char *name, size_t size)
 {
-    int saved_errno = errno;
-    py_object *type, *value, *traceback;
-    py.PyErr_Fetch(&type, &value, &traceback);
+    uint32_t enclosing = (uint32_t)(code_names_slot(code) >> 32);
+    functions_copy_name(enclosing & SPOOL_FUNCTION_MASK, name, size);
+    const char *joint = !name[0] ? "" : enclosing & CODE_HAS_LOCALS ? ".<locals>." : ".";
+    text_append(name, size, "%s%s", joint, own_name);
+}
 
+static uint32_t choose(const struct filter_subject *subject, uint32_t marks)
+{
+    if (strcmp(subject->module, CODE_REHEARSAL_MODULE) == 0)
+        return 0;
+    if (strcmp(subject->module, "mpyprof") == 0 || text_starts_with(subject->module, "mpyprof.") ||
+        text_ends_with(subject->file, "/mpyprof/pat_api.py"))
+        return CODE_FILTERED | CODE_OURS;
+    if (py.known && filter_times_lines(subject))
+        marks |= CODE_LINES;
+    bool traced = settings.mode == MODE_TRACE && !filter_excludes(subject) &&
+                  (!filter_has_selection() || filter_selects(subject));
+    return marks || traced ? marks : CODE_FILTERED;
+}
+
+/* Takes over the reference to `given_name`, which may be NULL. */
+static uint32_t learn(py_object *code, py_object *globals, py_object *given_name, uint32_t marks)
+{
     char name[SPOOL_NAME_BYTES], file[SPOOL_NAME_BYTES], module[256], own_name[256];
-    bool qualified =
-        cpython_take_text(py.PyObject_GetAttrString(code, "co_qualname"), name, sizeof name);
-    if (!qualified) {
-        cpython_take_text(py.PyObject_GetAttrString(code, "co_name"), own_name, sizeof own_name);
+    bool is_old = py.layout.minor < 11;
+    if (is_old)
+        cpython_text_attribute(code, "co_name", own_name, sizeof own_name);
+    if (given_name)
+        cpython_take_text(given_name, name, sizeof name);
+    else if (is_old)
         qualify(code, own_name, name, sizeof name);
-    }
-    cpython_take_text(py.PyObject_GetAttrString(code, "co_filename"), file, sizeof file);
-    if (!globals)
-        globals = py.PyEval_GetGlobals();
+    else
+        cpython_text_attribute(code, "co_qualname", name, sizeof name);
+    cpython_text_attribute(code, "co_filename", file, sizeof file);
     py_object *module_name = globals ? py.PyDict_GetItemString(globals, "__name__") : NULL;
     py.Py_IncRef(module_name);
     cpython_take_text(module_name, module, sizeof module);
     int line = (int)cpython_integer_attribute(code, "co_firstlineno");
 
-    uint32_t function = functions_intern(FUNCTION_PYTHON, name, file, line, module);
-    store(code, function);
-    if (!qualified)
-        tell_nested_code(code, own_name, function);
+    uint32_t note = CODE_LEARNT | choose(&(struct filter_subject){name, module, file}, marks);
+    if (is_old || !(note & CODE_FILTERED))
+        note |= functions_intern(note & CODE_REGION ? FUNCTION_REGION : FUNCTION_PYTHON, name, file,
+                                 line, module);
+    store(code, note);
+    if ((note & CODE_LINES) && py.layout.minor >= 12)
+        monitoring_hook_add_lines(code);
+    if (is_old)
+        tell_nested_code(code, own_name, note & SPOOL_FUNCTION_MASK);
+    return note;
+}
 
-    py.PyErr_Restore(type, value, traceback);
-    errno = saved_errno;
-    return function;
+uint32_t code_names_learn(py_object *code, py_object *globals)
+{
+    struct cpython_error error = cpython_set_error_aside();
+    uint32_t note = learn(code, globals ? globals : py.PyEval_GetGlobals(), NULL, 0);
+    cpython_put_error_back(error);
+    return note;
+}
+
+void code_names_mark(py_object *function, py_object *original, enum code_note mark, py_object *name)
+{
+    py_object *code = py.PyObject_GetAttrString(function, "__code__");
+    py_object *globals = code ? py.PyObject_GetAttrString(function, "__globals__") : NULL;
+    if (globals && py.PyObject_IsInstance(code, py.code_type) == 1 &&
+        py.PyObject_IsInstance(original, py.code_type) == 1)
+        learn(code, globals,
+              name == py.none ? py.PyObject_GetAttrString(function, "__qualname__")
+                              : py.PyObject_Str(name),
+              (mark | code_names_known(original)) & (CODE_REGION | (py.known ? CODE_LINES : 0)));
+    py.Py_DecRef(code);
+    cpython_succeeded(globals);
 }

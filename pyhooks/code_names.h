@@ -1,21 +1,39 @@
 /*
- * From a code object to its function's number. The number is kept in the code object itself,
- * since its address will be reused. Names are copied at first sight. Needs the GIL.
+ * From a code object to its function's number, and how it is to be recorded. That is kept in the
+ * code object itself, since its address will be reused. Names are copied at first sight.
  */
 #ifndef MPYPROF_CODE_NAMES_H
 #define MPYPROF_CODE_NAMES_H
 
+#include "format/spool_format.h"
 #include "pyhooks/cpython.h"
+
+/* A note is a function's number with these above it. */
+enum code_note {
+    CODE_LEARNT = 1 << SPOOL_FUNCTION_BITS,
+    CODE_FILTERED = 2 << SPOOL_FUNCTION_BITS,
+    CODE_REGION = 4 << SPOOL_FUNCTION_BITS,
+    CODE_LINES = 8 << SPOOL_FUNCTION_BITS,
+    CODE_OURS = 16 << SPOOL_FUNCTION_BITS, /* filtered, and so are the C calls that it makes */
+    CODE_HAS_LOCALS = 32 << SPOOL_FUNCTION_BITS, /* code_names.c's own */
+};
+
+#define CODE_REHEARSAL_MODULE "mpyprof rehearsal"
 
 extern HIDDEN ssize_t code_names_index;
 
-/* Claims a slot in this interpreter's code objects. */
+/* Claims a slot in this interpreter's code objects. These three need the GIL. */
 bool code_names_start(void);
-/* Keeps any pending exception. `globals` may be NULL for those of the running frame. */
+/* Returns the note. Keeps any pending exception. `globals` may be NULL for the running frame's. */
 uint32_t code_names_learn(py_object *code, py_object *globals);
+/* Learns a function's new copy of its code, as the `original` is marked and with one mark more.
+ * It goes by `name`, unless that is None. */
+void code_names_mark(py_object *function, py_object *original, enum code_note mark,
+                     py_object *name);
 
-/* 0 for code that has not been learnt. Higher bits of the slot are code_names.c's own. */
-ALWAYS_INLINE uint32_t code_names_known(py_object *code)
+/* The slot's high half is the note. Its low half is the number again, if no mark or filter applies.
+ */
+ALWAYS_INLINE uint64_t code_names_slot(py_object *code)
 {
     void *value = NULL;
     if (UNLIKELY(!py.layout.code_extra)) {
@@ -28,7 +46,20 @@ ALWAYS_INLINE uint32_t code_names_known(py_object *code)
         if (LIKELY(extra && code_names_index < extra->size))
             value = extra->values[code_names_index];
     }
-    return (uint32_t)(uintptr_t)value;
+    return (uintptr_t)value;
+}
+
+/* 0 for code that has not been learnt. */
+ALWAYS_INLINE uint32_t code_names_known(py_object *code)
+{
+    uint32_t note = (uint32_t)(code_names_slot(code) >> 32);
+    return note & CODE_LEARNT ? note : 0;
+}
+
+ALWAYS_INLINE uint32_t code_names_note(py_object *code, py_object *globals)
+{
+    uint32_t note = code_names_known(code);
+    return LIKELY(note) ? note : code_names_learn(code, globals);
 }
 
 #endif

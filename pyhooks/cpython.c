@@ -3,6 +3,7 @@
 #include "common/text.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,8 +40,9 @@ enum cpython_presence cpython_find(void)
     py.name = (__typeof__(py.name))find(#name, newer_name, &all_found);
         CPYTHON_FUNCTIONS(X)
 #undef X
-        py.none = find("_Py_NoneStruct", "", &all_found);
-        py.code_type = find("PyCode_Type", "", &all_found);
+#define X(name, symbol) py.name = find(#symbol, "", &all_found);
+        CPYTHON_OBJECTS(X)
+#undef X
         const char *version = py.Py_GetVersion();
         TEXT_SET(py.version, "%.*s", (int)strcspn(version, " "), version);
         int minor = text_starts_with(version, "3.") ? (int)strtol(version + 2, NULL, 10) : 0;
@@ -67,6 +69,11 @@ bool cpython_take_text(py_object *object, char *text, size_t size)
     return bytes;
 }
 
+bool cpython_text_attribute(py_object *object, const char *name, char *text, size_t size)
+{
+    return cpython_take_text(py.PyObject_GetAttrString(object, name), text, size);
+}
+
 long cpython_integer_attribute(py_object *object, const char *name)
 {
     py_object *attribute = py.PyObject_GetAttrString(object, name);
@@ -78,6 +85,59 @@ long cpython_integer_attribute(py_object *object, const char *name)
 
 py_object *cpython_new_function(struct py_method *method)
 {
-    method->flags = PY_METHOD_FASTCALL;
+    method->flags |= PY_METHOD_FASTCALL;
     return py.PyCMethod_New(method, NULL, NULL, NULL);
+}
+
+bool cpython_succeeded(py_object *result)
+{
+    py.Py_DecRef(result);
+    py.PyErr_Clear();
+    return result;
+}
+
+py_object *cpython_run(const char *source, const char *file, const char *module)
+{
+    py_object *code = py.Py_CompileString(source, file, PY_FILE_INPUT);
+    py_object *globals = code ? py.Py_BuildValue("{sssO}", "__name__", module, "__builtins__",
+                                                 py.PyEval_GetBuiltins())
+                              : NULL;
+    bool ran = cpython_succeeded(globals ? py.PyEval_EvalCode(code, globals, globals) : NULL);
+    py.Py_DecRef(code);
+    if (!ran)
+        py.Py_DecRef(globals);
+    return ran ? globals : NULL;
+}
+
+void *cpython_replace_builtin(const char *module, const char *name, void *replacement)
+{
+    py_object *owner = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), module);
+    py_object *builtin = owner && py.known ? py.PyObject_GetAttrString(owner, name) : NULL;
+    void *original = NULL;
+    if (builtin && CPYTHON_TYPE(builtin) == py.builtin_type) {
+        struct py_method *method = CPYTHON_MEMBER(struct py_method *, builtin, PY_BUILTIN_METHOD);
+        original = (void *)method->function;
+        method->function = (py_fast_function *)replacement;
+    }
+    cpython_succeeded(builtin);
+    return original;
+}
+
+bool cpython_type_is(py_object *type, const char *name)
+{
+    const char *full = CPYTHON_MEMBER(const char *, type, PY_TYPE_NAME), *dot = strrchr(full, '.');
+    return strcmp(full, name) == 0 || (dot && strcmp(dot + 1, name) == 0);
+}
+
+struct cpython_error cpython_set_error_aside(void)
+{
+    struct cpython_error error = {.number = errno};
+    py.PyErr_Fetch(&error.type, &error.value, &error.traceback);
+    return error;
+}
+
+void cpython_put_error_back(struct cpython_error error)
+{
+    py.PyErr_Restore(error.type, error.value, error.traceback);
+    errno = error.number;
 }

@@ -35,24 +35,65 @@ struct py_code_extra {
 };
 
 enum {
+    PY_METHOD_KEYWORDS = 0x2,
     PY_METHOD_FASTCALL = 0x80,
     PY_FILE_INPUT = 257,
     PY_CODE_OPTIMIZED = 0x1,
     PY_CODE_RESUMABLE = 0x20 | 0x80 | 0x200, /* generators, coroutines, asynchronous generators */
     PY_FRAME_OWNED_BY_GENERATOR = 1,
-    PY_TRACE_CALL = 0,
-    PY_TRACE_RETURN = 3,
+    PY_FRAME_OWNED_BY_OBJECT = 2, /* any higher owner marks an entry into the interpreter */
+    PY_TYPE_HAS_VECTORCALL = 1 << 11,
+    PY_TEXT_WIDTH = 0x7,
+    PY_TEXT_COMPACT = 0x8,
+    PY_TEXT_ASCII = 0x10,
 };
 
-/* Byte offsets in CPython's structures; 0 where one is not needed or not known. */
+enum {
+    PY_TRACE_CALL = 0,
+    PY_TRACE_LINE = 2,
+    PY_TRACE_RETURN,
+    PY_TRACE_C_CALL,
+    PY_TRACE_C_EXCEPTION,
+    PY_TRACE_C_RETURN,
+};
+
+/* Byte offsets from the end of an object's header, the same in every known version. */
+enum {
+    PY_OBJECT_TYPE = -8,
+    PY_OBJECT_SIZE = 0,
+    PY_TEXT_STATE = 16,
+    PY_BYTES_DATA = 16,
+    PY_TYPE_NAME = 8,
+    PY_TYPE_DEALLOCATE = 32,
+    PY_TYPE_CALL = 112,
+    PY_TYPE_FLAGS = 152,
+    PY_TYPE_BASE = 240,
+    PY_BUILTIN_METHOD = 0,
+    PY_BUILTIN_SELF = 8,
+    PY_BUILTIN_VECTORCALL = 32,
+    PY_DESCRIPTOR_METHOD = 24,
+    PY_BOUND_FUNCTION = 0,
+    PY_UFUNC_NAME = 40, /* numpy's */
+    PY_FRAME_DATA = 8,  /* of a frame object, from 3.11 on */
+};
+
+/* Byte offsets in CPython's structures, and their sizes. 0 where a version has no such field. */
 struct cpython_layout {
     int minor;
     bool free_threaded;
-    size_t code_extra, code_flags;
-    size_t frame_code, frame_globals, frame_owner;
-    size_t thread_profiler;
-    size_t function_vectorcall;
+    size_t code_extra, code_flags, code_name, code_file, code_first_line, code_line_table;
+    size_t code_first_traced, code_instructions, code_copies;
+    size_t frame_code, frame_previous, frame_globals, frame_instruction, frame_owner;
+    size_t frame_is_entry, frame_copy;
+    size_t thread_frame, c_frame_current, thread_profiler, thread_tracer;
+    size_t object_bytes, ascii_bytes, wide_bytes;
 };
+
+/* Where the PY_TEXT_ bits begin in a str's state. */
+static inline int cpython_text_state_shift(const struct cpython_layout *layout)
+{
+    return layout->free_threaded ? 8 : 2;
+}
 
 /* NULL for a version that is not in the table. */
 const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
@@ -88,9 +129,29 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(py_object *, PyImport_ImportModule, (const char *), "") \
     X(py_object *, Py_CompileString, (const char *, const char *, int), "") \
     X(py_object *, PyEval_EvalCode, (py_object *, py_object *, py_object *), "") \
+    X(py_object *, PyEval_GetBuiltins, (void), "") \
     X(py_object *, PyEval_GetGlobals, (void), "") \
     X(void, PyEval_SetProfile, (py_profiler *, py_object *), "") \
     X(py_object *, PyFrame_GetCode, (py_object *), "") \
+    X(void, PyEval_SetTrace, (py_profiler *, py_object *), "") \
+    X(int, PyFrame_GetLineNumber, (py_object *), "") \
+    X(void *, PyGILState_GetThisThreadState, (void), "") \
+    X(py_object *, Py_BuildValue, (const char *, ...), "") \
+    X(py_object *, PyObject_Str, (py_object *), "") \
+    X(const char *, PyUnicode_AsUTF8, (py_object *), "") \
+    X(py_object *, PyUnicode_DecodeUTF8, (const char *, ssize_t, const char *), "") \
+    X(py_object *, PyUnicode_DecodeFSDefault, (const char *), "") \
+    X(py_object *, PyBytes_FromStringAndSize, (const char *, ssize_t), "") \
+    X(py_object *, PyObject_CallFunction, (py_object *, const char *, ...), "") \
+    X(py_object *, PyList_New, (ssize_t), "") \
+    X(ssize_t, PyList_Size, (py_object *), "") \
+    X(py_object *, PyList_GetItem, (py_object *, ssize_t), "") \
+    X(int, PyDict_SetItemString, (py_object *, const char *, py_object *), "") \
+    X(py_object *, PyModule_New, (const char *), "") \
+    X(py_object *, PyModule_GetDict, (py_object *), "") \
+    X(py_object *, PyImport_AddModule, (const char *), "") \
+    X(py_object *, PyDescr_NewMethod, (void *, struct py_method *), "") \
+    X(void, PyErr_SetString, (py_object *, const char *), "") \
     X(void *, PyInterpreterState_Get, (void), "") \
     X(void *, PyInterpreterState_Main, (void), "") \
     X(ssize_t, _PyEval_RequestCodeExtraIndex, (void (*)(void *)), \
@@ -98,12 +159,25 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(int, _PyCode_GetExtra, (py_object *, ssize_t, void **), "PyUnstable_Code_GetExtra") \
     X(int, _PyCode_SetExtra, (py_object *, ssize_t, void *), "PyUnstable_Code_SetExtra")
 
+/* Each row: our name, and the symbol. */
+#define CPYTHON_OBJECTS(X) \
+    X(none, _Py_NoneStruct) \
+    X(object_type, PyBaseObject_Type) \
+    X(code_type, PyCode_Type) \
+    X(text_type, PyUnicode_Type) \
+    X(builtin_type, PyCFunction_Type) \
+    X(builtin_with_class_type, PyCMethod_Type) \
+    X(descriptor_type, PyMethodDescr_Type) \
+    X(bound_type, PyMethod_Type) \
+    X(type_error_address, PyExc_TypeError)
+
 struct cpython {
     struct cpython_layout layout;
     bool known;
     char version[32];
-    py_object *none;
-    void *code_type;
+#define X(name, symbol) py_object *name; /* NOLINT(bugprone-macro-parentheses) */
+    CPYTHON_OBJECTS(X)
+#undef X
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define X(result, name, parameters, newer_name) result(*name) parameters;
     CPYTHON_FUNCTIONS(X)
@@ -119,10 +193,41 @@ enum cpython_presence cpython_find(void);
 
 #define CPYTHON_FIELD(type, object, offset) (*(type *)((char *)(object) + (offset)))
 
+/* With one of the offsets that count from the end of the header. Only for a known version. */
+#define CPYTHON_MEMBER(type, object, offset) \
+    CPYTHON_FIELD(type, object, (ssize_t)py.layout.object_bytes + (offset))
+#define CPYTHON_TYPE(object) CPYTHON_MEMBER(py_object *, object, PY_OBJECT_TYPE)
+
 /* Copies a str, whose reference it takes over. False, with no error set, if it is not one. */
 bool cpython_take_text(py_object *object, char *text, size_t size);
+/* Likewise for an attribute; the text is empty if there is none. */
+bool cpython_text_attribute(py_object *object, const char *name, char *text, size_t size);
 long cpython_integer_attribute(py_object *object, const char *name);
 /* A new reference to a builtin function, or NULL. `method` must outlive it. */
 py_object *cpython_new_function(struct py_method *method);
+/* Lets go of a call's result, and clears any error. Returns whether there was a result. */
+bool cpython_succeeded(py_object *result);
+/* Runs source in a new namespace, and returns that; NULL, with no error set, if it fails. */
+py_object *cpython_run(const char *source, const char *file, const char *module);
+/* Puts `replacement` behind a builtin of an imported module, and returns what was there, or NULL.
+ */
+void *cpython_replace_builtin(const char *module, const char *name, void *replacement);
+/* Whether `name` is the class's own, as tp_name has it. Only for a known version. */
+bool cpython_type_is(py_object *type, const char *name);
+
+static inline py_object *cpython_none(void)
+{
+    py.Py_IncRef(py.none);
+    return py.none;
+}
+
+struct cpython_error {
+    py_object *type, *value, *traceback;
+    int number; /* errno */
+};
+
+/* Around work of ours in the middle of the program's: neither kind of error is changed by it. */
+struct cpython_error cpython_set_error_aside(void);
+void cpython_put_error_back(struct cpython_error error);
 
 #endif

@@ -1,19 +1,39 @@
 /* tests/programs/python_layout.c checks every row against that version's own headers. */
 #include "pyhooks/cpython.h"
 
+/* clang-format off */
+#define OBJECTS(header, ascii, wide) .object_bytes = (header), .ascii_bytes = (ascii), .wide_bytes = (wide)
+#define CODE(extra, flags, name, file, first_line, line_table) \
+    .code_extra = (extra), .code_flags = (flags), .code_name = (name), .code_file = (file), \
+    .code_first_line = (first_line), .code_line_table = (line_table)
+#define BYTECODE(first_traced, instructions) \
+    .code_first_traced = (first_traced), .code_instructions = (instructions)
+#define FRAME(code, previous, globals, instruction, owner) \
+    .frame_code = (code), .frame_previous = (previous), .frame_globals = (globals), \
+    .frame_instruction = (instruction), .frame_owner = (owner)
+#define THREAD(frame, profiler, tracer) \
+    .thread_frame = (frame), .thread_profiler = (profiler), .thread_tracer = (tracer)
+
 static const struct cpython_layout layouts[] = {
-    {9, .code_extra = 144, .code_flags = 36, .frame_code = 32, .frame_globals = 48,
-     .thread_profiler = 56},
-    {10, .code_extra = 144, .code_flags = 36, .frame_code = 32, .frame_globals = 48,
-     .thread_profiler = 56},
-    {11, .code_extra = 176, .code_flags = 48, .frame_code = 32, .frame_globals = 8,
-     .frame_owner = 69, .thread_profiler = 64},
-    {12, .code_extra = 184, .function_vectorcall = 48},
-    {13, .code_extra = 192, .function_vectorcall = 48},
-    {14, .code_extra = 200, .function_vectorcall = 48},
-    {14, .free_threaded = true, .code_extra = 216, .function_vectorcall = 64},
-    {15, .code_extra = 200, .function_vectorcall = 48},
+    {9,  OBJECTS(16, 48, 72), CODE(144, 36, 112, 104, 40, 120),
+         FRAME(32, 24, 48, 104, 0), THREAD(24, 56, 64)},
+    {10, OBJECTS(16, 48, 72), CODE(144, 36, 112, 104, 40, 120),
+         FRAME(32, 24, 48, 96, 0), THREAD(24, 56, 64)},
+    {11, OBJECTS(16, 48, 72), CODE(176, 48, 128, 112, 72, 136), BYTECODE(168, 184),
+         FRAME(32, 48, 8, 56, 69), THREAD(56, 64, 72), .c_frame_current = 8, .frame_is_entry = 68},
+    {12, OBJECTS(16, 40, 56), CODE(184, 48, 128, 112, 68, 136), BYTECODE(176, 192),
+         FRAME(0, 8, 24, 56, 70), THREAD(56, 0, 0)},
+    {13, OBJECTS(16, 40, 56), CODE(192, 48, 128, 112, 68, 136), BYTECODE(184, 200),
+         FRAME(0, 8, 24, 56, 70), THREAD(72, 0, 0)},
+    {14, OBJECTS(16, 40, 56), CODE(200, 48, 128, 112, 68, 136), BYTECODE(192, 208),
+         FRAME(0, 8, 24, 56, 74), THREAD(72, 0, 0)},
+    {14, OBJECTS(32, 56, 72), CODE(216, 64, 144, 128, 84, 152), BYTECODE(208, 232),
+         FRAME(0, 8, 24, 56, 78), THREAD(72, 0, 0),
+         .free_threaded = true, .code_copies = 224, .frame_copy = 72},
+    {15, OBJECTS(16, 40, 56), CODE(200, 48, 128, 112, 68, 136), BYTECODE(192, 208),
+         FRAME(0, 8, 24, 56, 74), THREAD(72, 0, 0)},
 };
+/* clang-format on */
 
 const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded)
 {

@@ -1,4 +1,6 @@
+#include "pyhooks/c_calls.h"
 #include "pyhooks/c_stack.h"
+#include "pyhooks/frames.h"
 #include "pyhooks/hooks.h"
 
 #include <dlfcn.h>
@@ -57,7 +59,7 @@ static COLD void give_way(void *thread)
         return;
     spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
     if (!profiled_instead)
-        profiled_instead = profile_hook_install(thread);
+        profiled_instead = profile_hook_install(thread, true);
 }
 
 /* On 3.11, calling a generator function runs a frame that only makes the generator. */
@@ -68,32 +70,65 @@ ALWAYS_INLINE bool only_makes_generator(void *frame, py_object *code)
            CPYTHON_FIELD(char, frame, py.layout.frame_owner) != PY_FRAME_OWNED_BY_GENERATOR;
 }
 
+/* The call may have forked, paused or resumed, or ended the recording. */
+static __attribute__((noinline)) void exit_slowly(void *frame, py_object *code)
+{
+    uint32_t note = code_names_known(code);
+    struct lane *lane = recorder_current_lane;
+    /* The frame has left the stack, so waking does not find it. */
+    if (!lane && lanes_own_lane && (lane = recorder_wake(WAKING_WITH_GIL)))
+        hooks_continue(lane, code, note, frame, NULL, lane->shared->last_ticks);
+    if (lane && !profiled_instead)
+        hooks_exit_noted(lane, code, note);
+}
+
+/* Tracing slows every instruction, so it is on only while a chosen function itself runs. */
+static __attribute__((noinline)) py_object *evaluate_slowly(void *thread, void *frame, int throwing,
+                                                            py_object *code)
+{
+    if (profiled_instead || only_makes_generator(frame, code))
+        return next_evaluator(thread, frame, throwing);
+    if (c_calls_are_on &&
+        CPYTHON_FIELD(py_profiler *, thread, py.layout.thread_profiler) != c_call_hook)
+        profile_hook_install(thread, false);
+    uint32_t note =
+        code_names_note(code, CPYTHON_FIELD(py_object *, frame, py.layout.frame_globals));
+    struct lane *lane = note & CODE_FILTERED ? NULL : hooks_lane(WAKING_WITH_GIL);
+    bool resumes = frames_has_begun(code, frames_offset(frame, code));
+    bool was_tracing = trace_hook_set(thread, note & CODE_LINES);
+    if (lane)
+        hooks_enter_noted(lane, code, note, frame, resumes ? frame : NULL, resumes);
+    py_frame_evaluator *owner = *slot;
+    py_object *result = next_evaluator(thread, frame, throwing);
+    if (!(note & CODE_FILTERED))
+        exit_slowly(frame, code);
+    trace_hook_set(thread, was_tracing);
+    if (*slot != owner)
+        give_way(thread);
+    return result;
+}
+
 static py_object *evaluate(void *thread, void *frame, int throwing)
 {
     if (UNLIKELY(c_stack_is_low()))
         return evaluate_deep(thread, frame, throwing);
     py_object *code = CPYTHON_FIELD(py_object *, frame, py.layout.frame_code);
-    struct lane *lane = recorder_lane();
-    if (UNLIKELY(!lane || profiled_instead || only_makes_generator(frame, code)))
-        return next_evaluator(thread, frame, throwing);
-    uint32_t function = code_names_known(code);
-    if (UNLIKELY(!function))
-        function =
-            code_names_learn(code, CPYTHON_FIELD(py_object *, frame, py.layout.frame_globals));
+    struct lane *lane = recorder_current_lane;
+    uint32_t function = (uint32_t)code_names_slot(code);
+    if (UNLIKELY(!lane || !function || profiled_instead || only_makes_generator(frame, code) ||
+                 CPYTHON_FIELD(py_profiler *, thread, py.layout.thread_tracer) == trace_hook))
+        return evaluate_slowly(thread, frame, throwing, code);
     if (UNLIKELY(!call_tree_enter(lane, function, frame)))
         return next_evaluator(thread, frame, throwing);
 
     py_frame_evaluator *owner = *slot;
     py_object *result = next_evaluator(thread, frame, throwing);
 
-    /* The call may have forked, or ended the recording. */
     lane = recorder_current_lane;
-    if (UNLIKELY(!lane))
-        return result;
-    if (LIKELY(lane->top->key == (uintptr_t)frame))
+    if (LIKELY(lane && lane->top->key == (uintptr_t)frame))
         call_tree_exit(lane);
-    else if (!profiled_instead)
-        call_tree_unwind_to(lane, function);
+    else
+        exit_slowly(frame, code);
     if (UNLIKELY(*slot != owner))
         give_way(thread);
     return result;
@@ -107,14 +142,14 @@ bool frame_hook_install(void)
         (__typeof__(set))dlsym(RTLD_DEFAULT, "_PyInterpreterState_SetEvalFrameFunc");
     if (!py.known || !get || !set)
         return false;
-    py_frame_evaluator **interpreter = py.PyInterpreterState_Get();
-    next_evaluator = get(interpreter);
-    set(interpreter, evaluate);
+    py_frame_evaluator **words = py.PyInterpreterState_Get();
+    next_evaluator = get(words);
+    set(words, evaluate);
     /* The field moves between patch releases, so it is found by what was just put there. */
-    for (slot = interpreter; slot < interpreter + INTERPRETER_WORDS_SEARCHED && *slot != evaluate;)
+    for (slot = words; slot < words + INTERPRETER_WORDS_SEARCHED && *slot != evaluate;)
         slot++;
     bool found = *slot == evaluate;
-    set(interpreter, next_evaluator);
+    set(words, next_evaluator);
     if (found) {
         no_evaluator = *slot;
         *slot = evaluate;

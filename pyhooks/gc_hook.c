@@ -6,13 +6,12 @@ static uint32_t collection;
 static py_object *on_collection(py_object *self, py_object *const *arguments, ssize_t count)
 {
     (void)self;
-    struct lane *lane = count > 0 ? recorder_lane() : NULL;
+    struct lane *lane = count > 0 ? recorder_current_lane : NULL;
     if (lane && py.PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0)
         call_tree_enter(lane, collection, &collection);
     else if (lane)
-        call_tree_unwind_to(lane, collection);
-    py.Py_IncRef(py.none);
-    return py.none;
+        call_tree_end(lane, call_tree_find(lane, collection));
+    return cpython_none();
 }
 
 bool gc_hook_install(void)

@@ -5,34 +5,61 @@
 #include "lib/recorder.h"
 #include "pyhooks/code_names.h"
 
+/* Chooses and installs them, once for an interpreter. False if calls cannot be recorded. */
+bool hooks_install(void);
+/* At the end of an interpreter. */
+void hooks_forget(void);
+/* With the GIL, after a pause has begun or ended. */
+void hooks_follow_pause(void);
+
 /* 3.12 and later, known or not: it needs nothing but public functions. */
 bool monitoring_hook_install(void);
+void monitoring_hook_listen(bool on);
+void monitoring_hook_add_lines(py_object *code);
 /* 3.9 to 3.11. */
 bool frame_hook_install(void);
-/* The slow way, for one thread whose frame hook another tool has taken. */
-bool profile_hook_install(void *thread);
+/* For one thread on 3.9 to 3.11: C calls and, if another tool has the frame hook, Python calls. */
+bool profile_hook_install(void *thread, bool with_python_calls);
+/* Likewise, lines. Returns whether they were on. */
+bool trace_hook_set(void *thread, bool on);
+HIDDEN py_profiler c_call_hook, trace_hook;
 bool gc_hook_install(void);
 
-/* With a code object as the key. */
-ALWAYS_INLINE void hooks_enter(py_object *code)
-{
-    struct lane *lane = recorder_lane();
-    if (UNLIKELY(!lane))
-        return;
-    uint32_t function = code_names_known(code);
-    call_tree_enter(lane, LIKELY(function) ? function : code_names_learn(code, NULL), code);
-}
-
-/* Exits come unbalanced when recording began mid-stack, and when greenlets switch. */
-ALWAYS_INLINE void hooks_exit(py_object *code)
+ALWAYS_INLINE struct lane *hooks_lane(enum waking waking)
 {
     struct lane *lane = recorder_current_lane;
-    if (UNLIKELY(!lane))
-        return;
-    if (LIKELY(lane->top->key == (uintptr_t)code))
-        call_tree_exit(lane);
-    else
-        call_tree_unwind_to(lane, code_names_known(code));
+    return LIKELY(lane) ? lane : recorder_wake(waking);
+}
+
+/* The slow paths, for code that is not filtered. `key` tells the call from others as it ends. */
+void hooks_enter_noted(struct lane *lane, py_object *code, uint32_t note, const void *key,
+                       void *resumed_frame, bool resumes);
+void hooks_exit_noted(struct lane *lane, py_object *code, uint32_t note);
+/* For a call that began in a pause. `frame` may be NULL. */
+void hooks_continue(struct lane *lane, py_object *code, uint32_t note, const void *key, void *frame,
+                    int64_t since_ticks);
+
+/* For hooks that are told the code as its frame runs. Both return whether the code is filtered. */
+bool hooks_enter_slowly(py_object *code, bool resumes);
+bool hooks_exit_slowly(py_object *code);
+
+ALWAYS_INLINE bool hooks_enter(py_object *code, bool resumes)
+{
+    struct lane *lane = recorder_current_lane;
+    uint32_t function = (uint32_t)code_names_slot(code);
+    if (UNLIKELY(!lane || !function))
+        return hooks_enter_slowly(code, resumes);
+    call_tree_enter(lane, function, code);
+    return false;
+}
+
+ALWAYS_INLINE bool hooks_exit(py_object *code)
+{
+    struct lane *lane = recorder_current_lane;
+    if (UNLIKELY(!lane || lane->top->key != (uintptr_t)code))
+        return hooks_exit_slowly(code);
+    call_tree_exit(lane);
+    return false;
 }
 
 #endif

@@ -1,54 +1,78 @@
+#include "lib/line_times.h"
+#include "pyhooks/c_calls.h"
 #include "pyhooks/hooks.h"
 
 /* 0, 1, 2 and 5 are meant for debuggers, coverage, cProfile and optimisers. */
 static const int free_tool_ids[] = {4, 3};
 
+/* These live as long as the interpreter. */
+static py_object *monitoring, *disable;
+static int tool;
+static long global_events, line_events;
+
 /* None is immortal in these versions, so it is returned without counting a reference. */
-static py_object *on_enter(py_object *self, py_object *const *arguments, ssize_t count)
+#define CALLBACK(name, body) \
+    static py_object *name(py_object *self, py_object *const *arguments, ssize_t count) \
+    { \
+        (void)self; \
+        (void)count; \
+        return body; \
+    }
+
+/* Stops the event at this instruction, for good. */
+static COLD py_object *never_again(void)
 {
-    (void)self;
-    (void)count;
-    hooks_enter(arguments[0]);
+    py.Py_IncRef(disable);
+    return disable;
+}
+
+ALWAYS_INLINE py_object *time_line(py_object *code, py_object *line)
+{
+    struct lane *lane = hooks_lane(WAKING_WITH_GIL);
+    if (LIKELY(lane))
+        line_times_hit(lane, code, (int)py.PyLong_AsLong(line));
     return py.none;
 }
 
-static py_object *on_exit_call(py_object *self, py_object *const *arguments, ssize_t count)
-{
-    (void)self;
-    (void)count;
-    hooks_exit(arguments[0]);
-    return py.none;
-}
+/* Events about exceptions cannot be stopped. */
+CALLBACK(on_start, hooks_enter(arguments[0], false) ? never_again() : py.none)
+CALLBACK(on_resume, hooks_enter(arguments[0], true) ? never_again() : py.none)
+CALLBACK(on_throw, (hooks_enter_slowly(arguments[0], true), py.none))
+CALLBACK(on_return, hooks_exit(arguments[0]) ? never_again() : py.none)
+CALLBACK(on_unwind, (hooks_exit(arguments[0]), py.none))
+CALLBACK(on_call, c_calls_enter(arguments[0], arguments[2]) ? py.none : never_again())
+CALLBACK(on_c_return, (c_calls_exit(arguments[0], arguments[2]), py.none))
+CALLBACK(on_line, time_line(arguments[0], arguments[1]))
 
 static struct callback {
     struct py_method method;
-    const char *events[3];
+    enum { FOR_CALLS, FOR_C_CALLS, FOR_LINES } purpose;
+    const char *events[2];
 } callbacks[] = {
-    {{.name = "mpyprof_enter", .function = on_enter}, {"PY_START", "PY_RESUME", "PY_THROW"}},
-    {{.name = "mpyprof_exit", .function = on_exit_call}, {"PY_RETURN", "PY_YIELD", "PY_UNWIND"}},
+    {{"mpyprof_start", on_start}, FOR_CALLS, {"PY_START"}},
+    {{"mpyprof_resume", on_resume}, FOR_CALLS, {"PY_RESUME"}},
+    {{"mpyprof_throw", on_throw}, FOR_CALLS, {"PY_THROW"}},
+    {{"mpyprof_return", on_return}, FOR_CALLS, {"PY_RETURN", "PY_YIELD"}},
+    {{"mpyprof_unwind", on_unwind}, FOR_CALLS, {"PY_UNWIND"}},
+    {{"mpyprof_call", on_call}, FOR_C_CALLS, {"CALL"}},
+    {{"mpyprof_c_return", on_c_return}, FOR_C_CALLS, {"C_RETURN", "C_RAISE"}},
+    {{"mpyprof_line", on_line}, FOR_LINES, {"LINE"}},
 };
 
-static bool succeeded(py_object *result)
-{
-    py.Py_DecRef(result);
-    py.PyErr_Clear();
-    return result;
-}
-
 /* Returns the events' bits, or 0. */
-static long register_callback(py_object *monitoring, int tool, struct callback *callback)
+static long register_callback(struct callback *callback)
 {
     py_object *function = cpython_new_function(&callback->method);
     py_object *events = function ? py.PyObject_GetAttrString(monitoring, "events") : NULL;
     /* Called directly, the callback skips the recursion check, and so also runs at the limit. */
-    if (function && py.layout.function_vectorcall)
-        CPYTHON_FIELD(py_fast_function *, function, py.layout.function_vectorcall) =
+    if (function && py.known)
+        CPYTHON_MEMBER(py_fast_function *, function, PY_BUILTIN_VECTORCALL) =
             callback->method.function;
     long bits = 0;
     bool registered = events;
-    for (size_t i = 0; i < COUNT_OF(callback->events) && registered; i++) {
+    for (size_t i = 0; i < COUNT_OF(callback->events) && callback->events[i] && registered; i++) {
         long bit = cpython_integer_attribute(events, callback->events[i]);
-        registered = succeeded(
+        registered = cpython_succeeded(
             py.PyObject_CallMethod(monitoring, "register_callback", "ilO", tool, bit, function));
         bits |= bit;
     }
@@ -57,18 +81,47 @@ static long register_callback(py_object *monitoring, int tool, struct callback *
     return registered ? bits : 0;
 }
 
+static bool set_events(long events)
+{
+    return cpython_succeeded(py.PyObject_CallMethod(monitoring, "set_events", "il", tool, events));
+}
+
+static bool register_callbacks(void)
+{
+    global_events = line_events = 0;
+    for (struct callback *callback = callbacks; callback < callbacks + COUNT_OF(callbacks);
+         callback++) {
+        if (callback->purpose == FOR_C_CALLS && !c_calls_are_on)
+            continue;
+        long bits = register_callback(callback);
+        if (!bits)
+            return false;
+        *(callback->purpose == FOR_LINES ? &line_events : &global_events) |= bits;
+    }
+    return true;
+}
+
 bool monitoring_hook_install(void)
 {
-    py_object *monitoring = py.PySys_GetObject("monitoring");
-    for (size_t i = 0; i < COUNT_OF(free_tool_ids) && monitoring; i++) {
-        int tool = free_tool_ids[i];
-        if (!succeeded(py.PyObject_CallMethod(monitoring, "use_tool_id", "is", tool, "mpyprof")))
-            continue;
-        long entries = register_callback(monitoring, tool, &callbacks[0]);
-        long exits = register_callback(monitoring, tool, &callbacks[1]);
-        return entries && exits &&
-               succeeded(
-                   py.PyObject_CallMethod(monitoring, "set_events", "il", tool, entries | exits));
+    monitoring = py.PySys_GetObject("monitoring");
+    py.Py_IncRef(monitoring);
+    disable = monitoring ? py.PyObject_GetAttrString(monitoring, "DISABLE") : NULL;
+    for (size_t i = 0; i < COUNT_OF(free_tool_ids) && disable; i++) {
+        tool = free_tool_ids[i];
+        if (cpython_succeeded(
+                py.PyObject_CallMethod(monitoring, "use_tool_id", "is", tool, "mpyprof")))
+            return register_callbacks() && set_events(global_events);
     }
     return false;
+}
+
+void monitoring_hook_listen(bool on)
+{
+    set_events(on ? global_events : 0);
+}
+
+void monitoring_hook_add_lines(py_object *code)
+{
+    cpython_succeeded(
+        py.PyObject_CallMethod(monitoring, "set_local_events", "iOl", tool, code, line_events));
 }

@@ -1,27 +1,72 @@
+/* The profile and trace functions of 3.9 to 3.11. Each is taken only while no other tool has it. */
+#include "lib/line_times.h"
+#include "pyhooks/c_calls.h"
+#include "pyhooks/frames.h"
 #include "pyhooks/hooks.h"
 
-static int on_event(py_object *self, py_object *frame, int event, py_object *argument)
+/* The frame keeps it alive. */
+ALWAYS_INLINE py_object *code_of(py_object *frame)
+{
+    void *data = py.layout.minor == 11 ? CPYTHON_MEMBER(void *, frame, PY_FRAME_DATA) : frame;
+    return CPYTHON_FIELD(py_object *, data, py.layout.frame_code);
+}
+
+int c_call_hook(py_object *self, py_object *frame, int event, py_object *argument)
 {
     (void)self;
-    (void)argument;
-    if (event != PY_TRACE_CALL && event != PY_TRACE_RETURN)
-        return 0;
-    py_object *code = py.PyFrame_GetCode(frame);
-    if (event == PY_TRACE_CALL)
-        hooks_enter(code);
-    else
-        hooks_exit(code);
-    py.Py_DecRef(code);
+    if (event == PY_TRACE_C_CALL)
+        c_calls_enter(code_of(frame), argument);
+    else if (event == PY_TRACE_C_RETURN || event == PY_TRACE_C_EXCEPTION)
+        c_calls_exit(code_of(frame), argument);
     return 0;
 }
 
-bool profile_hook_install(void *thread)
+static int on_any_event(py_object *self, py_object *frame, int event, py_object *argument)
 {
-    if (CPYTHON_FIELD(void *, thread, py.layout.thread_profiler))
+    if (event == PY_TRACE_CALL)
+        hooks_enter(code_of(frame), false);
+    else if (event == PY_TRACE_RETURN)
+        hooks_exit(code_of(frame));
+    else if (c_calls_are_on)
+        c_call_hook(self, frame, event, argument);
+    return 0;
+}
+
+bool profile_hook_install(void *thread, bool with_python_calls)
+{
+    py_profiler *present = CPYTHON_FIELD(py_profiler *, thread, py.layout.thread_profiler);
+    if (present && present != c_call_hook) {
+        spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
         return false;
-    py_object *type, *value, *traceback;
-    py.PyErr_Fetch(&type, &value, &traceback);
-    py.PyEval_SetProfile(on_event, NULL);
-    py.PyErr_Restore(type, value, traceback);
+    }
+    struct cpython_error error = cpython_set_error_aside();
+    py.PyEval_SetProfile(with_python_calls ? on_any_event : c_call_hook, NULL);
+    cpython_put_error_back(error);
     return true;
+}
+
+int trace_hook(py_object *self, py_object *frame, int event, py_object *argument)
+{
+    (void)self;
+    (void)argument;
+    struct lane *lane = event == PY_TRACE_LINE ? hooks_lane(WAKING_WITH_GIL) : NULL;
+    if (lane)
+        line_times_hit(lane, code_of(frame), py.PyFrame_GetLineNumber(frame));
+    return 0;
+}
+
+bool trace_hook_set(void *thread, bool on)
+{
+    py_profiler *present = CPYTHON_FIELD(py_profiler *, thread, py.layout.thread_tracer);
+    if (present && present != trace_hook) {
+        if (on)
+            spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
+        return false;
+    }
+    if (on != (present == trace_hook)) {
+        struct cpython_error error = cpython_set_error_aside();
+        py.PyEval_SetTrace(on ? trace_hook : NULL, NULL);
+        cpython_put_error_back(error);
+    }
+    return present;
 }

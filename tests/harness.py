@@ -71,6 +71,11 @@ def succeeds(*command):
     return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
 
+def slept(seconds):
+    """Equals a time that was planted with sleeps, which end late but never early."""
+    return pytest.approx(seconds * 1.1 + 0.012, abs=seconds * 0.1 + 0.0125)
+
+
 def wait_until(condition, seconds=60, step=0.002):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -117,11 +122,22 @@ class Summary(dict):
     def calls(self, name):
         return self.function(name)["calls"]
 
+    def seconds(self, name, rank=0):
+        return self.function(name)["inclusive_s"][rank]
+
     def names(self):
         return {function["name"] for function in self["functions"]}
 
     def messages(self):
         return {(m["from"], m["to"]): (m["count"], m["bytes"]) for m in self["messages"]}
+
+    def assert_tree_adds_up(self):
+        """With --tree: each path's time is its own and its children's."""
+        left = [row["mean_s"] - row["exclusive_mean_s"] for row in self["tree"]]
+        for row in self["tree"]:
+            if row["parent"] is not None:
+                left[row["parent"]] -= row["mean_s"]
+        assert max(map(abs, left)) < 1e-5
 
     def paths(self):
         """With --tree: each call path, as a tuple of names, and its row."""

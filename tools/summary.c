@@ -19,6 +19,8 @@ static void print_help(void)
          "Say which function on which rank keeps the others waiting.\n"
          "\n"
          "  --tree        show the call tree\n"
+         "  --lines       show the timed lines, and the lines that made MPI calls\n"
+         "  --region NAME look only within this region or function\n"
          "  --top N       list N functions\n"
          "  --ranks LIST  look only at these ranks, such as 0-3,64\n"
          "  --per-rank    list every rank, however many there are\n"
@@ -30,6 +32,8 @@ static void print_help(void)
 
 static const struct option options[] = {
     {"tree", no_argument, NULL, 't'},
+    {"lines", no_argument, NULL, 'l'},
+    {"region", required_argument, NULL, 'R'},
     {"top", required_argument, NULL, 'n'},
     {"ranks", required_argument, NULL, 'r'},
     {"per-rank", no_argument, NULL, 'p'},
@@ -47,6 +51,9 @@ static printer *read_options(struct summary *summary, int argc, char **argv)
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
         summary->tree |= option == 't';
         summary->per_rank |= option == 'p';
+        summary->by_line |= option == 'l';
+        if (option == 'R')
+            summary->region = optarg;
         if (option == 'n')
             summary->top = (size_t)cli_positive_number(&cli, "--top", optarg);
         if (option == 'r' && rank_list_highest(summary->rank_list = optarg) < 0)
@@ -58,6 +65,8 @@ static printer *read_options(struct summary *summary, int argc, char **argv)
             print = chosen;
         }
     }
+    if (print == summary_print_csv && summary->tree && summary->by_line)
+        cli_usage_error(&cli, "a CSV file holds one table: choose one of --tree and --lines");
     return print;
 }
 
@@ -74,14 +83,17 @@ static void summarise(struct summary *summary, struct trace *trace, printer *pri
             chosen += rank_list_contains(summary->rank_list, rank);
     }
     summary->per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
-    if (profile_compute(&summary->profile, trace, summary->rank_list,
-                        summary->per_rank && print != summary_print_text) &&
+    bool with_shares = summary->per_rank && print != summary_print_text;
+    if (profile_compute(&summary->profile, trace,
+                        (struct profile_scope){summary->rank_list, summary->region, with_shares}) &&
+        (!summary->by_line || lines_compute(&summary->lines, &summary->profile, with_shares)) &&
         verdict_find(&summary->verdict, &summary->profile) &&
         standing_find(&summary->standing, &summary->profile) &&
         (!summary->tree || call_paths_merge(&summary->paths, &summary->profile)))
         print(summary);
     standing_free(&summary->standing);
     free(summary->paths.items);
+    lines_free(&summary->lines);
     profile_free(&summary->profile);
 }
 

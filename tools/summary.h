@@ -3,17 +3,20 @@
 #define MPYPROF_SUMMARY_H
 
 #include "analysis/call_paths.h"
+#include "analysis/lines.h"
+#include "analysis/tiny_calls.h"
 #include "analysis/verdict.h"
 #include "analysis/whereabouts.h"
 
 struct summary {
-    const char *rank_list;
+    const char *rank_list, *region;
     size_t top; /* 0: as the format sees fit */
-    bool per_rank, tree;
+    bool per_rank, tree, by_line;
     struct profile profile;
     struct verdict verdict;
     struct standing standing;
-    call_paths paths; /* with `tree` */
+    call_paths paths;   /* with `tree` */
+    struct lines lines; /* with `by_line` */
 };
 
 /* Each prints to standard output. A failure to read more of the trace is left in the trace. */
@@ -26,6 +29,7 @@ void summary_print_ranks(const struct summary *summary);
 void summary_print_functions(const struct summary *summary);
 void summary_print_mpi_calls(const struct summary *summary);
 void summary_print_tree(const struct summary *summary);
+void summary_print_lines(const struct summary *summary);
 void summary_print_notes(const struct summary *summary);
 
 enum { SUMMARY_COLUMNS = 100 };

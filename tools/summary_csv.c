@@ -1,4 +1,5 @@
-/* One row per function; with --per-rank, per function and rank; with --tree, per call path. */
+/* One row per function; with --per-rank, per function and rank; with --tree, per call path; with
+ * --lines, per line. */
 #include "tools/summary.h"
 #include "tools/wording.h"
 
@@ -96,8 +97,32 @@ static void print_tree(const call_paths *paths)
     }
 }
 
+static void print_lines(const line_list *lines)
+{
+    for (const struct line_profile *line = lines->items; line < lines->items + lines->count;
+         line++) {
+        printf("%" PRId64, line->function->id);
+        print_text(line->function->name);
+        print_text(wording_kind(line->function->kind));
+        print_text(line->file);
+        print_count(line->line);
+        print_count(line->hits);
+        print_real(line->min_s);
+        print_real(line->mean_s);
+        print_real(line->max_s);
+        print_text(line->text ? line->text : "");
+        putchar('\n');
+    }
+}
+
 void summary_print_csv(const struct summary *summary)
 {
+    if (summary->by_line) {
+        puts("id,name,kind,file,line,hits,min_s,mean_s,max_s,source");
+        print_lines(&summary->lines.timed);
+        print_lines(&summary->lines.sites);
+        return;
+    }
     if (summary->tree) {
         print_tree(&summary->paths);
         return;

@@ -23,6 +23,9 @@ static void print_run(struct json *json, const struct summary *summary)
     json_text(json, "writer", known(facts->writer));
     json_text(json, "job_id", known(facts->job_id));
     json_text(json, "flops_note", known(profile->flops_note));
+    json_text(json, "region", summary->region);
+    struct tiny_calls tiny = tiny_calls_find(profile);
+    json_text(json, "proposed_exclude", known(tiny.exclude));
     json_open(json, "missing_ranks", '[');
     for (size_t i = 0; i < profile->ranks.count; i++)
         if (profile->ranks.items[i].state == RANK_MISSING)
@@ -55,6 +58,7 @@ static void print_rank(struct json *json, const struct profile *profile,
     json_real(json, "wall_s", rank->wall_s);
     json_real(json, "mpi_s", rank->mpi_s);
     json_real(json, "useful_s", rank->useful_s);
+    json_real(json, "paused_s", rank->paused_s);
     json_real(json, "import_s", rank->import_s);
     json_real(json, "estimated_overhead_s", rank->overhead_s);
     json_count(json, "peak_memory_bytes", rank->peak_memory_bytes);
@@ -137,10 +141,16 @@ static void print_function(struct json *json, const struct profile *profile,
 
 static void print_messages(struct json *json, const struct profile *profile)
 {
+    for (size_t r = 0; r < profile->ranks.count && profile->region; r++) {
+        if (!profile->ranks.items[r].has_whole_timeline) {
+            json_text(json, "messages", NULL);
+            return;
+        }
+    }
     struct rows rows = {0};
     json_open(json, "messages", '[');
     for (size_t r = 0; r < profile->ranks.count; r++) {
-        trace_read_rank(profile->trace, TABLE_MESSAGES, profile->ranks.items[r].rank, &rows);
+        profile_read(profile, TABLE_MESSAGES, profile->ranks.items[r].rank, &rows);
         for (size_t i = 0; i < rows.count; i++) {
             json_open(json, NULL, '{');
             json_count(json, "from", profile->ranks.items[r].rank);
@@ -152,6 +162,50 @@ static void print_messages(struct json *json, const struct profile *profile)
     }
     json_close(json, ']');
     rows_free(&rows);
+}
+
+static void print_line_shares(struct json *json, const struct profile *profile,
+                              const struct line_profile *line, const char *hits_key)
+{
+    for (int of_time = 0; of_time < 2; of_time++) {
+        json_open(json, of_time ? "time_s" : hits_key, '[');
+        for (size_t r = 0; r < profile->ranks.count; r++) {
+            if (profile->ranks.items[r].state == RANK_MISSING)
+                json_count(json, NULL, TRACE_UNKNOWN);
+            else if (of_time)
+                json_real(json, NULL, (double)line->shares[r].time_ns / 1e9);
+            else
+                json_count(json, NULL, line->shares[r].hits);
+        }
+        json_close(json, ']');
+    }
+}
+
+static void print_lines(struct json *json, const struct profile *profile, const line_list *lines,
+                        bool are_sites)
+{
+    json_open(json, are_sites ? "call_sites" : "lines", '[');
+    for (const struct line_profile *line = lines->items; line < lines->items + lines->count;
+         line++) {
+        if (!line->hits && !(line->max_s > 0))
+            continue;
+        json_open(json, NULL, '{');
+        json_text(json, "file", line->file);
+        json_count(json, "line", line->line);
+        json_count(json, "function_id", line->function->id);
+        json_text(json, are_sites ? "name" : "function", line->function->name);
+        if (!are_sites)
+            json_text(json, "source", line->text);
+        json_count(json, are_sites ? "total_calls" : "total_hits", line->hits);
+        if (line->shares)
+            print_line_shares(json, profile, line, are_sites ? "calls" : "hits");
+        json_real(json, "min_s", line->min_s);
+        json_real(json, "mean_s", line->mean_s);
+        json_real(json, "max_s", line->max_s);
+        json_count(json, "slowest_rank", line->slowest_rank);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
 }
 
 static void print_tree(struct json *json, const call_paths *paths)
@@ -191,6 +245,10 @@ void summary_print_json(const struct summary *summary)
     json_close(&json, ']');
     if (summary->per_rank)
         print_messages(&json, profile);
+    if (summary->by_line) {
+        print_lines(&json, profile, &summary->lines.timed, false);
+        print_lines(&json, profile, &summary->lines.sites, true);
+    }
     if (summary->tree)
         print_tree(&json, &summary->paths);
     json_close(&json, '}');

@@ -14,12 +14,14 @@ static const struct {
     {SHORTFALL_DAMAGED, "The spool was damaged, and only part of it was read"},
     {SHORTFALL_NO_BACK_END, "MPI calls were not recorded, for want of a back end"},
     {SHORTFALL_PYTHON_UNKNOWN, "This Python is not a known version; calls may be missing"},
-    {SHORTFALL_PYTHON_HOOK_TAKEN, "Another tool took Python's hook; calls may be missing"},
+    {SHORTFALL_PYTHON_HOOK_TAKEN, "Another tool took Python's hook; calls or lines may be missing"},
     {SHORTFALL_CALLS_LOST, "Some calls were too deep, or found no room, and are not counted"},
     {SHORTFALL_SPOOL_FAILED, "The spool ran out of room, or was deleted; the timeline ends early"},
     {SHORTFALL_TIMELINE_CAPPED, "The timeline ends at MPYPROF_MAX_TIMELINE; totals are exact"},
     {SHORTFALL_PATHS_FOLDED, "Call paths past the limit were folded; totals are exact"},
     {SHORTFALL_FUNCTIONS_MERGED, "Functions past the limit count as <other functions>"},
+    {SHORTFALL_REGIONS_MISMATCHED,
+     "Some pops did not match their pushes; the job's log says where"},
     {SHORTFALL_COMMUNICATORS_UNNAMED, "Communicators past the limit are unidentified"},
 };
 
@@ -68,6 +70,23 @@ static void print_overhead(const struct profile *profile)
         printf("Estimated profiler overhead: up to %s a rank, %s of its time with start-up.\n",
                wording_seconds(most->overhead_s).text,
                wording_percent(most->overhead_s / most->lifetime_s).text);
+    struct tiny_calls tiny = tiny_calls_find(profile);
+    if (tiny.exclude[0])
+        printf("Tiny calls cause most of it. To leave out %s of all calls, set\n  "
+               "MPYPROF_EXCLUDE='%s'\n",
+               wording_percent(tiny.share).text, tiny.exclude);
+}
+
+static void print_scope(const struct profile *profile)
+{
+    double paused_s = 0;
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        paused_s = fmax(paused_s, profile->ranks.items[i].paused_s);
+    if (paused_s > 0)
+        printf("Recording was paused for up to %s a rank; no figure counts that time.\n",
+               wording_seconds(paused_s).text);
+    if (profile->region && (profile->shortfalls & SHORTFALL_PATHS_FOLDED))
+        puts("Calls on folded paths cannot be placed within the region, and are not listed.");
 }
 
 void summary_print_notes(const struct summary *summary)
@@ -82,6 +101,7 @@ void summary_print_notes(const struct summary *summary)
         if (profile->shortfalls & shortfall_meanings[i].shortfall)
             note_ranks(profile, RANK_COMPLETE, shortfall_meanings[i].shortfall,
                        shortfall_meanings[i].meaning);
+    print_scope(profile);
     print_counters(profile);
     print_overhead(profile);
 }

@@ -14,8 +14,10 @@ static void print_heading(const struct summary *summary)
              profile->facts.ranks == 1 ? "" : "s");
     if (summary->rank_list)
         TEXT_ADD(heading, " (only %s counted here)", summary->rank_list);
-    TEXT_ADD(heading, ", %s: %s", wording_seconds(profile->facts.runtime_s).text,
-             profile->facts.command);
+    TEXT_ADD(heading, ", %s", wording_seconds(profile->facts.runtime_s).text);
+    if (summary->region)
+        TEXT_ADD(heading, " in %s", wording_fit(summary->region, 30).text);
+    TEXT_ADD(heading, ": %s", profile->facts.command);
     puts(wording_fit(heading, SUMMARY_COLUMNS).text);
 }
 
@@ -54,9 +56,11 @@ void summary_print_text(const struct summary *summary)
     putchar('\n');
     print_heading(summary);
     summary_print_ranks(summary);
-    if (summary->tree) {
+    if (summary->tree)
         summary_print_tree(summary);
-    } else {
+    if (summary->by_line)
+        summary_print_lines(summary);
+    if (!summary->tree && !summary->by_line) {
         summary_print_functions(summary);
         summary_print_mpi_calls(summary);
     }

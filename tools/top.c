@@ -52,7 +52,8 @@ static void print_snapshot(struct trace *trace, bool on_screen)
 {
     struct profile profile;
     struct standing standing = {0};
-    if (profile_compute(&profile, trace, NULL, false) && standing_find(&standing, &profile)) {
+    if (profile_compute(&profile, trace, (struct profile_scope){0}) &&
+        standing_find(&standing, &profile)) {
         printf("%s%" PRId64 " rank%s", on_screen ? "\033[H\033[2J" : "", trace->facts.ranks,
                trace->facts.ranks == 1 ? "" : "s");
         if (standing.age_s >= REFRESH_S)

@@ -96,12 +96,16 @@ struct words wording_function(const struct function_profile *function, int colum
                  place + strlen("<frozen "));
     else if (place[0])
         TEXT_ADD(label, " (%s:%" PRId64 ")", place, function->line);
+    else if (function->kind == FUNCTION_C && function->module[0])
+        TEXT_ADD(label, " (%s)", function->module);
+    if (function->kind == FUNCTION_REGION || function->kind == FUNCTION_MARK)
+        TEXT_ADD(label, " [%s]", wording_kind(function->kind));
     return wording_fit(label, columns);
 }
 
 const char *wording_kind(enum function_kind kind)
 {
-    static const char *const names[FUNCTION_KIND_COUNT] = {"python", "c",      "native",
-                                                           "mpi",    "region", "kernel"};
+    static const char *const names[FUNCTION_KIND_COUNT] = {"python", "c",      "native", "mpi",
+                                                           "region", "kernel", "mark",   "line"};
     return names[kind];
 }

@@ -41,9 +41,9 @@ static void times_add_up(void)
     int64_t records = lane->shared->records;
     struct spool_node *outer = enter("outer"), *inner = enter("inner"), *again = enter("outer");
     usleep(20000);
-    call_tree_unwind_to(lane, function_named("never entered"));
+    call_tree_end(lane, call_tree_find(lane, function_named("never entered")));
     CHECK(call_tree_depth(lane) == 3);
-    call_tree_unwind_to(lane, function_named("inner"));
+    call_tree_end(lane, call_tree_find(lane, function_named("inner")));
     CHECK(call_tree_depth(lane) == 1);
     call_tree_exit(lane);
     CHECK(again->flags == NODE_RECURSIVE && !outer->flags);

@@ -1,0 +1,119 @@
+"""Runs contenders side by side, and reports ratios.
+
+A shared machine changes speed from one second to the next. So the contenders all stay alive and
+take turns of a few milliseconds, and a figure is the median of the ratios within a turn. A
+contender reads a workload's name from the named pipe PIPES.<rank>, and prints `ns <time>`.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import IO
+
+HERE = Path(__file__).resolve().parent
+MPIRUN = ["mpirun.mpich", "-np", "2", "-bind-to", "core"]
+PIPES = "pipe"
+PYTHON_CALLS, MPI_CALLS, TURNS = 100_000, 20_000, 20  # the first two as in the workloads
+
+Command = Sequence["str | Path"]
+Turns = list[list[float]]  # nanoseconds, by turn and contender
+
+
+@dataclass
+class Contender:
+    """A running workload program."""
+
+    pipes: list[IO[str]]
+    output: IO[str]
+
+    def time(self, workload: str) -> float:
+        for pipe in self.pipes:
+            print(workload, file=pipe, flush=True)
+        return next(float(line[3:]) for line in self.output if line.startswith("ns "))
+
+
+@dataclass
+class Bench:
+    """What every section needs."""
+
+    profiled: list[str]
+    recover: Path
+    work: Path
+    environments: Path
+    launches: int
+
+    def python(self, name: str) -> Path:
+        return self.environments / name / "bin/python"
+
+    def pythons(self, lowest_minor: int = 9) -> list[str]:
+        minors = {p.name: int(p.name[4:].rstrip("t")) for p in self.environments.glob("py3.*")}
+        return sorted(
+            (n for n in minors if minors[n] >= lowest_minor), key=lambda n: (minors[n], n)
+        )
+
+    def workloads(self, name: str) -> Command:
+        pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+        return [*pinned, self.python(name), HERE / "python_workloads.py", PIPES]
+
+    def run(self, command: Command) -> dict[str, float]:
+        with tempfile.TemporaryDirectory(dir=self.work) as folder:
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+            result: dict[str, float] = json.loads(done.stdout)
+            result["trace_bytes"] = sum(f.stat().st_size for f in Path(folder).glob("*.h5"))
+        return result
+
+    @contextmanager
+    def start(self, command: Command) -> Iterator[Contender]:
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self.work)))
+            paths = [folder / f"{PIPES}.{r}" for r in range(2 if command[0] == MPIRUN[0] else 1)]
+            for path in paths:
+                os.mkfifo(path)
+            process = subprocess.Popen(
+                command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+            )
+            stack.callback(process.communicate)
+            assert process.stdout
+            yield Contender([stack.enter_context(p.open("w")) for p in paths], process.stdout)
+
+    def race(
+        self, commands: Sequence[Command], workloads: Sequence[str], times: int = 1
+    ) -> dict[str, Turns]:
+        """Several launches, since a process's memory layout alone moves its speed."""
+        turns: dict[str, Turns] = {workload: [] for workload in workloads}
+        for _ in range(times * self.launches):
+            with ExitStack() as stack:
+                contenders = [stack.enter_context(self.start(command)) for command in commands]
+                for workload in workloads:
+                    taken = [
+                        [c.time(workload) for c in contenders] for _ in range(TURNS // times + 1)
+                    ]
+                    turns[workload] += taken[1:]
+        return turns
+
+
+def report(figure: str, value: float, limit: float | None, detail: str = "") -> None:
+    verdict = "" if limit is None else f"{'ok' if value <= limit else 'OVER'} (limit {limit:.3g})"
+    print(f"{figure:<52}{value:8.3f}  {verdict:<19}{detail}", flush=True)
+
+
+def report_added(
+    figure: str, turns: Turns, calls: int, limit: float | None, unit: str = "ns"
+) -> None:
+    plain, ours, peer = (median(turn[i] - (i and turn[0]) for turn in turns) for i in range(3))
+    detail = (
+        f"{unit}: plain {plain / calls:.0f}, we add {ours / calls:.0f}, peer {peer / calls:.0f}"
+    )
+    report(figure, median((b - a) / (c - a) for a, b, c in turns), limit, detail)
+
+
+def slowdown(turns: Turns, contender: int) -> float:
+    return median(turn[contender] / turn[0] for turn in turns)

@@ -1,0 +1,45 @@
+/* The functions of mpyprof.h. */
+#include "lib/pause.h"
+#include "lib/recorder.h"
+#include "lib/regions.h"
+
+#define MPYPROF_API EXPORTED
+#include "lib/mpyprof.h"
+
+static void describe(const struct region_caller *caller, char *place, size_t size)
+{
+    if (caller->file)
+        text_format(place, size, "%s:%d", caller->file, caller->line);
+    else
+        text_format(place, size, "mpyprof_pop");
+}
+
+void mpyprof_push(const char *name)
+{
+    regions_open(name ? name : "", 0);
+}
+
+void mpyprof_pop_at(const char *name, const char *file, int line)
+{
+    regions_close(name, 0, &(struct region_caller){describe, file, line});
+}
+
+void mpyprof_pop(const char *name)
+{
+    mpyprof_pop_at(name, NULL, 0);
+}
+
+void mpyprof_mark(const char *name)
+{
+    regions_mark(name ? name : "");
+}
+
+void mpyprof_pause(void)
+{
+    pause_set(true);
+}
+
+void mpyprof_resume(void)
+{
+    pause_set(false);
+}

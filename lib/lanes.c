@@ -1,0 +1,163 @@
+#include "lib/lanes.h"
+
+#include "lib/call_tree.h"
+#include "lib/line_times.h"
+#include "lib/pause.h"
+#include "lib/settings.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+THREAD_LOCAL struct lane *_Atomic recorder_current_lane;
+THREAD_LOCAL struct lane *lanes_own_lane;
+static THREAD_LOCAL struct lane *shadow_lane;
+static THREAD_LOCAL bool muted;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_key_t thread_end_key;
+static struct lane *all_lanes, *free_lanes[2]; /* by whether they are shadows */
+static struct lane *_Atomic main_lane;
+static uint32_t lane_count;
+static atomic_bool out_of_lanes;
+
+static struct lane *make_lane(bool shadow)
+{
+    struct lane *lane = calloc(1, sizeof *lane);
+    if (!lane)
+        return NULL;
+    lane->number = lane_count++;
+    lane->min_ticks =
+        settings.min_duration_ns ? clock_ticks_in(settings.min_duration_ns) : INT64_MIN;
+    lane->counters_due_ticks = INT64_MAX;
+    lane->shared = spool_allocate(sizeof *lane->shared, lane->number);
+    if (!lane->shared || !timeline_open_lane(lane) || !call_tree_open_lane(lane)) {
+        free(lane);
+        return NULL;
+    }
+    lane->shared->thread_id = gettid();
+    lane->shared->shadow = shadow;
+    lane->shared->last_ticks = spool->first.ticks;
+    spool_publish(lane->shared, CHUNK_LANE);
+    lane->next = all_lanes;
+    return all_lanes = lane;
+}
+
+static struct lane *take_lane(bool shadow)
+{
+    if (out_of_lanes)
+        return NULL;
+    int saved_errno = errno;
+    lanes_lock();
+    struct lane *lane = free_lanes[shadow] ? free_lanes[shadow] : make_lane(shadow);
+    if (lane) {
+        free_lanes[shadow] = lane->next_free;
+        lane->current = shadow ? NULL : &recorder_current_lane;
+        if (!main_lane && !shadow)
+            lanes_set_main(lane);
+    }
+    lanes_unlock();
+    if (lane) {
+        lane->errno_address = &errno;
+        lane->thread_id = gettid();
+        pthread_setspecific(thread_end_key, lane);
+        counters_open_lane(lane);
+    } else {
+        out_of_lanes = true;
+        spool_note(SHORTFALL_CALLS_LOST);
+    }
+    errno = saved_errno;
+    return lane;
+}
+
+/* Lanes are reused, or a program that starts threads without end would grow without end. */
+static void give_back(struct lane *lane)
+{
+    if (!lane)
+        return;
+    pause_settle(lane);
+    line_times_clear(lane, clock_ticks());
+    call_tree_unwind(lane, 0);
+    counters_close_lane(lane);
+    lane->regions.count = 0;
+    lanes_lock();
+    lane->current = NULL;
+    lane->shared->paused_ticks = 0;
+    if (lane != main_lane) {
+        lane->next_free = free_lanes[lane->shared->shadow];
+        free_lanes[lane->shared->shadow] = lane;
+    }
+    lanes_unlock();
+}
+
+static void on_thread_end(void *unused)
+{
+    (void)unused;
+    give_back(lanes_own_lane);
+    give_back(shadow_lane);
+    recorder_current_lane = lanes_own_lane = shadow_lane = NULL;
+}
+
+bool lanes_start(void)
+{
+    return pthread_key_create(&thread_end_key, on_thread_end) == 0;
+}
+
+void lanes_leave_parent(void)
+{
+    recorder_current_lane = lanes_own_lane = shadow_lane = NULL;
+    main_lane = all_lanes = free_lanes[false] = free_lanes[true] = NULL;
+    lane_count = 0;
+}
+
+struct lane *lanes_own(void)
+{
+    if (!lanes_own_lane && !muted)
+        lanes_own_lane = take_lane(false);
+    return lanes_own_lane;
+}
+
+struct lane *lanes_shadow(void)
+{
+    if (!shadow_lane)
+        shadow_lane = take_lane(true);
+    return shadow_lane;
+}
+
+bool lanes_is_mine(const struct lane *lane)
+{
+    return lane == lanes_own_lane || lane == shadow_lane;
+}
+
+void lanes_mute(void)
+{
+    muted = true;
+    on_thread_end(NULL);
+}
+
+struct lane *lanes_main(void)
+{
+    return main_lane;
+}
+
+void lanes_set_main(struct lane *lane)
+{
+    main_lane = lane;
+    spool->main_lane = lane->number;
+}
+
+void lanes_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void lanes_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+struct lane *lanes_first(void)
+{
+    return all_lanes;
+}

@@ -1,0 +1,34 @@
+/* Which thread has which lane. The recorder must have started. All functions keep errno. */
+#ifndef MPYPROF_LANES_H
+#define MPYPROF_LANES_H
+
+#include "lib/lane.h"
+
+/* Set while this thread records. A pause clears it, from whatever thread. */
+extern HIDDEN THREAD_LOCAL struct lane *_Atomic recorder_current_lane;
+/* Set also during a pause. */
+extern HIDDEN THREAD_LOCAL struct lane *lanes_own_lane;
+
+bool lanes_start(void);
+/* In the child of a fork. */
+void lanes_leave_parent(void);
+
+/* This thread's lane, taken now if need be. NULL if there is no room, or the thread is muted. */
+struct lane *lanes_own(void);
+/* A second lane of this thread's, for calls that have to be followed but not recorded. */
+struct lane *lanes_shadow(void);
+/* Whether it is one of those two. After a fork, neither of the parent's is. */
+bool lanes_is_mine(const struct lane *lane);
+/* Keeps this thread out of the trace from now on. */
+void lanes_mute(void);
+
+/* The lane whose time is the rank's: the first, until another is given. */
+struct lane *lanes_main(void);
+void lanes_set_main(struct lane *lane);
+
+void lanes_lock(void);
+void lanes_unlock(void);
+/* With the lock held: the start of the list of all lanes. */
+struct lane *lanes_first(void);
+
+#endif

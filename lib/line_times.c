@@ -1,0 +1,104 @@
+#include "lib/line_times.h"
+
+#include "common/file.h"
+#include "lib/functions.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { MOST_LINES = 1 << 16, SOURCE_TEXT_BYTES = 256, NO_LINE = -1 };
+
+static uint64_t key_of(struct line_owner owner)
+{
+    return (uint64_t)owner.function << 32 | owner.variant;
+}
+
+struct spool_lines *line_times_find(const struct lane *lane, struct line_owner owner)
+{
+    uint32_t offset = (uint32_t)map_get(&lane->line_tables, key_of(owner));
+    return offset ? spool_at(offset) : NULL;
+}
+
+static void name_rows(struct spool_lines *lines, const char *file)
+{
+    char *source = file_read_whole(file, NULL);
+    if (!source)
+        return;
+    const char *cursor = source;
+    cursor += text_starts_with(cursor, "\xef\xbb\xbf") ? 3 : 0;
+    for (int line = 1; *cursor && line - lines->first_line < (int)lines->count; line++) {
+        size_t length = strcspn(cursor, "\r\n");
+        if (line >= lines->first_line) {
+            char text[SOURCE_TEXT_BYTES];
+            TEXT_SET(text, "%.*s", (int)length, cursor);
+            lines->rows[line - lines->first_line].source =
+                functions_intern(FUNCTION_LINE, text, file, line, "");
+        }
+        cursor += length;
+        cursor += text_starts_with(cursor, "\r\n") ? 2 : *cursor != '\0';
+    }
+    free(source);
+}
+
+struct spool_lines *line_times_make(struct lane *lane, struct line_owner owner, const char *file,
+                                    int first_line, int last_line)
+{
+    int64_t count = (int64_t)last_line - first_line + 1;
+    count = count < 1 ? 1 : count < MOST_LINES ? count : MOST_LINES;
+    struct spool_lines *lines =
+        spool_allocate(sizeof *lines + (size_t)count * sizeof *lines->rows, lane->number);
+    if (!lines)
+        return NULL;
+    int saved_errno = errno;
+    *lines = (struct spool_lines){owner.function, first_line, (uint32_t)count, 0};
+    name_rows(lines, file);
+    spool_publish(lines, CHUNK_LINES);
+    map_put(&lane->line_tables, key_of(owner), spool_offset(lines));
+    errno = saved_errno;
+    return lines;
+}
+
+void line_times_enter(struct lane *lane, const void *code, struct spool_lines *lines, int line)
+{
+    int saved_errno = *lane->errno_address;
+    if (lines && ARRAY_PUSH(lane->line_frames, (struct line_frame){code, lines, NULL, 0}) && line)
+        line_times_move(&lane->line_frames.items[lane->line_frames.count - 1], line, clock_ticks());
+    *lane->errno_address = saved_errno;
+}
+
+static struct line_frame *innermost_of(const struct lane *lane, const void *code)
+{
+    for (size_t i = lane->line_frames.count; i-- > 0;)
+        if (lane->line_frames.items[i].code == code)
+            return &lane->line_frames.items[i];
+    return NULL;
+}
+
+void line_times_hit_further_out(struct lane *lane, const void *code, int line)
+{
+    struct line_frame *frame = innermost_of(lane, code);
+    struct spool_line *row = frame ? line_times_move(frame, line, clock_ticks()) : NULL;
+    if (row)
+        row->hits++;
+}
+
+static void end_down_to(struct lane *lane, size_t count, int64_t end_ticks)
+{
+    while (lane->line_frames.count > count) {
+        struct line_frame *frame = &lane->line_frames.items[--lane->line_frames.count];
+        line_times_move(frame, NO_LINE,
+                        end_ticks > frame->start_ticks ? end_ticks : frame->start_ticks);
+    }
+}
+
+void line_times_leave(struct lane *lane, const void *code)
+{
+    const struct line_frame *frame = innermost_of(lane, code);
+    if (frame)
+        end_down_to(lane, (size_t)(frame - lane->line_frames.items), clock_ticks());
+}
+
+void line_times_clear(struct lane *lane, int64_t end_ticks)
+{
+    end_down_to(lane, 0, end_ticks);
+}

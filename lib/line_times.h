@@ -1,0 +1,57 @@
+/*
+ * Hits and time for each line of chosen functions. A line's time runs until the next line of the
+ * same call, callees included. All functions run on the lane's own thread, and keep errno.
+ */
+#ifndef MPYPROF_LINE_TIMES_H
+#define MPYPROF_LINE_TIMES_H
+
+#include "lib/clock.h"
+#include "lib/lane.h"
+
+/* Lambdas on one line, or pieces of generated code, are one function but may differ in length. */
+struct line_owner {
+    uint32_t function, variant;
+};
+
+/* NULL until it has been made. */
+struct spool_lines *line_times_find(const struct lane *lane, struct line_owner owner);
+/* Reads the lines' text from `file` now, before anyone edits it. */
+struct spool_lines *line_times_make(struct lane *lane, struct line_owner owner, const char *file,
+                                    int first_line, int last_line);
+
+/* A call of `code` begins, or with a `line` other than 0, goes on in that line. */
+void line_times_enter(struct lane *lane, const void *code, struct spool_lines *lines, int line);
+/* Ends the innermost call of `code`, if any, and all within it. */
+void line_times_leave(struct lane *lane, const void *code);
+void line_times_clear(struct lane *lane, int64_t end_ticks);
+
+/* Moves the call on to `line`, and returns its row: NULL if there is none. */
+ALWAYS_INLINE struct spool_line *line_times_move(struct line_frame *frame, int line,
+                                                 int64_t now_ticks)
+{
+    if (frame->row && !--frame->row->running)
+        frame->row->ticks += now_ticks - frame->start_ticks;
+    uint32_t index = (uint32_t)(line - frame->lines->first_line);
+    frame->row = index < frame->lines->count ? &frame->lines->rows[index] : NULL;
+    frame->start_ticks = now_ticks;
+    if (frame->row)
+        frame->row->running++;
+    return frame->row;
+}
+
+/* For a call that is not the innermost, as after a switch of greenlets. */
+void line_times_hit_further_out(struct lane *lane, const void *code, int line);
+
+ALWAYS_INLINE void line_times_hit(struct lane *lane, const void *code, int line)
+{
+    if (UNLIKELY(!lane->line_frames.count))
+        return;
+    struct line_frame *frame = &lane->line_frames.items[lane->line_frames.count - 1];
+    struct spool_line *row;
+    if (UNLIKELY(frame->code != code))
+        line_times_hit_further_out(lane, code, line);
+    else if ((row = line_times_move(frame, line, clock_ticks())))
+        row->hits++;
+}
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * Regions and marks. A region belongs to the thread that opened it, and floats in its call tree:
+ * it may outlive the function that opened it, and close within another. While it is open, opening
+ * it again adds a call but no time, as recursion does. All functions keep errno.
+ */
+#ifndef MPYPROF_REGIONS_H
+#define MPYPROF_REGIONS_H
+
+#include "lib/lane.h"
+
+/* Where the program asked, for a warning. It is only asked for when there is one to give. */
+struct region_caller {
+    void (*describe)(const struct region_caller *, char *place, size_t size);
+    const char *file;
+    int line;
+};
+
+/* `block` is 0 for a push, and otherwise the same at both ends of a `with` block. */
+void regions_open(const char *name, uintptr_t block);
+/* A `name` of NULL closes the innermost. Regions pushed within it and never popped end with it. */
+void regions_close(const char *name, uintptr_t block, const struct region_caller *caller);
+void regions_mark(const char *name);
+
+/* Before a pause ends the running calls: notes how many of them lie below each region. */
+void regions_note_depths(struct lane *lane);
+/* Afterwards: continues the open regions that lay on at most so many. */
+void regions_continue(struct lane *lane, uint32_t calls_below, int64_t since_ticks);
+
+#endif

@@ -1,0 +1,126 @@
+#include "pyhooks/c_calls.h"
+
+#include "lib/filter.h"
+#include "lib/functions.h"
+#include "lib/settings.h"
+#include "pyhooks/native_module.h"
+
+#include <dlfcn.h>
+
+bool c_calls_are_on;
+_Atomic uint64_t c_calls_cache[1 << CALLEE_CACHE_BITS];
+
+static struct map callees; /* by identity, under the functions' lock */
+
+void c_calls_start(void)
+{
+    c_calls_are_on = settings.c_calls && settings.mode == MODE_TRACE && py.known;
+    if (c_calls_are_on)
+        callable_types_start();
+}
+
+enum caller c_calls_caller(py_object *code)
+{
+    uint32_t note = code_names_note(code, NULL);
+    if (!(note & CODE_FILTERED))
+        return CALLER_TRACED;
+    return filter_has_selection() && !(note & CODE_OURS) ? CALLER_FILTERED : CALLER_HIDDEN;
+}
+
+/* A bound method is named after its object's class, which may only have inherited it. */
+static py_object *find_descriptor(py_object *builtin, const struct py_method *method)
+{
+    py_object *self = CPYTHON_MEMBER(py_object *, builtin, PY_BUILTIN_SELF);
+    py_object *classes = self ? py.PyObject_GetAttrString(CPYTHON_TYPE(self), "__mro__") : NULL,
+              *found = NULL;
+    for (ssize_t i = 0; classes && !found && i < py.PyTuple_Size(classes); i++) {
+        py_object *attribute =
+            py.PyObject_GetAttrString(py.PyTuple_GetItem(classes, i), method->name);
+        py_object *callable = attribute;
+        if (attribute && CPYTHON_TYPE(attribute) == py.descriptor_type &&
+            c_calls_method(&callable) == method)
+            found = attribute;
+        else
+            cpython_succeeded(attribute);
+    }
+    cpython_succeeded(classes);
+    return found;
+}
+
+static void find_module(py_object *callable, char *module, size_t size)
+{
+    if (cpython_text_attribute(callable, "__module__", module, size))
+        return;
+    py_object *owner = py.PyObject_GetAttrString(callable, "__objclass__");
+    py.PyErr_Clear();
+    if (!owner && CPYTHON_TYPE(callable) == py.builtin_type)
+        py.Py_IncRef(owner = CPYTHON_MEMBER(py_object *, callable, PY_BUILTIN_SELF));
+    cpython_text_attribute(owner ? owner : CPYTHON_TYPE(callable), "__module__", module, size);
+    py.Py_DecRef(owner);
+}
+
+/* So that groups can tell whose it is. */
+static const char *library_of(const void *address)
+{
+    Dl_info own, interpreters;
+    bool apart = dladdr(address, &own) && dladdr((void *)py.Py_IncRef, &interpreters) &&
+                 own.dli_fbase != interpreters.dli_fbase;
+    return apart ? own.dli_fname : "<frozen builtins>";
+}
+
+static uint32_t describe(py_object *callable, const void *address)
+{
+    py_object *unwrapped = callable;
+    const struct py_method *method = c_calls_method(&unwrapped);
+    if (method && native_module_owns(method))
+        return 0;
+    py_object *descriptor = method && CPYTHON_TYPE(callable) != py.descriptor_type
+                                ? find_descriptor(callable, method)
+                                : NULL;
+    py_object *named = descriptor ? descriptor : callable;
+    char name[SPOOL_NAME_BYTES], module[256];
+    if (!cpython_text_attribute(named, "__qualname__", name, sizeof name) &&
+        !cpython_text_attribute(named, "__name__", name, sizeof name))
+        TEXT_SET(name, "%s", CPYTHON_MEMBER(const char *, CPYTHON_TYPE(named), PY_TYPE_NAME));
+    find_module(named, module, sizeof module);
+    py.Py_DecRef(descriptor);
+    struct filter_subject subject = {name, module, library_of(address)};
+    if (filter_excludes(&subject))
+        return 0;
+    return functions_intern(FUNCTION_C, name, "", 0, module) |
+           (filter_selects(&subject) ? CALLEE_SELECTED : 0);
+}
+
+uint32_t c_calls_learn(const void *identity, py_object *callable, const void *address)
+{
+    functions_lock();
+    uint32_t callee = (uint32_t)map_get(&callees, (uintptr_t)identity);
+    functions_unlock();
+    if (!callee) {
+        struct cpython_error error = cpython_set_error_aside();
+        callee = CALLEE_KNOWN | describe(callable, address);
+        functions_lock();
+        bool kept = identity && callees.count < SPOOL_MAX_FUNCTIONS &&
+                    map_put(&callees, (uintptr_t)identity, callee);
+        functions_unlock();
+        /* Or another could come to have its address. */
+        if (kept && identity == callable)
+            py.Py_IncRef(callable);
+        cpython_put_error_back(error);
+        if (!kept)
+            return callee;
+    }
+    atomic_store_explicit(c_calls_slot(identity), c_calls_tag(identity) | callee,
+                          memory_order_relaxed);
+    return callee;
+}
+
+void c_calls_exit_callee(uint32_t callee, const void *key)
+{
+    struct lane *lane = recorder_current_lane;
+    struct spool_frame *frame = lane ? call_tree_find(lane, callee & SPOOL_FUNCTION_MASK) : NULL;
+    while (frame && frame->key != (uintptr_t)key)
+        frame = frame == lane->frames ? NULL : frame - 1;
+    if (frame)
+        call_tree_end(lane, frame);
+}

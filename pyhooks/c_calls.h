@@ -1,0 +1,108 @@
+/* Calls of builtins, extension functions, Cython functions and ufuncs. All need the GIL. */
+#ifndef MPYPROF_C_CALLS_H
+#define MPYPROF_C_CALLS_H
+
+#include "pyhooks/hooks.h"
+
+extern HIDDEN bool c_calls_are_on;
+
+/* Turns them on if the settings ask for it. */
+void c_calls_start(void);
+
+/* A callee is a function's number with these above it. */
+enum {
+    CALLEE_KNOWN = 1 << SPOOL_FUNCTION_BITS,
+    CALLEE_SELECTED = 2 << SPOOL_FUNCTION_BITS,
+    CALLEE_BITS = SPOOL_FUNCTION_BITS + 2
+};
+enum { CALLEE_CACHE_BITS = 12 };
+
+/* A callee, under what tells its callable from any other: a PyMethodDef, or else the object. */
+extern HIDDEN _Atomic uint64_t c_calls_cache[1 << CALLEE_CACHE_BITS];
+
+/* Its number is 0 if it is not to be recorded. Keeps any pending exception. */
+uint32_t c_calls_learn(const void *identity, py_object *callable, const void *address);
+
+ALWAYS_INLINE _Atomic uint64_t *c_calls_slot(const void *identity)
+{
+    return &c_calls_cache[(uintptr_t)identity * HASH_MULTIPLIER >> (64 - CALLEE_CACHE_BITS)];
+}
+
+/* An address has 48 bits, and its lowest three are 0. */
+ALWAYS_INLINE uint64_t c_calls_tag(const void *identity)
+{
+    return (uintptr_t)identity << (CALLEE_BITS - 3);
+}
+
+ALWAYS_INLINE uint32_t c_calls_callee(const void *identity, py_object *callable,
+                                      const void *address)
+{
+    uint64_t callee =
+        atomic_load_explicit(c_calls_slot(identity), memory_order_relaxed) ^ c_calls_tag(identity);
+    return LIKELY(!(callee >> CALLEE_BITS)) ? (uint32_t)callee
+                                            : c_calls_learn(identity, callable, address);
+}
+
+/* NULL unless it is a builtin function or method. */
+ALWAYS_INLINE struct py_method *c_calls_method(py_object **callable)
+{
+    if (UNLIKELY(CPYTHON_TYPE(*callable) == py.bound_type))
+        *callable = CPYTHON_MEMBER(py_object *, *callable, PY_BOUND_FUNCTION);
+    py_object *type = CPYTHON_TYPE(*callable);
+    if (type == py.builtin_type || type == py.builtin_with_class_type)
+        return CPYTHON_MEMBER(struct py_method *, *callable, PY_BUILTIN_METHOD);
+    return type == py.descriptor_type
+               ? CPYTHON_MEMBER(struct py_method *, *callable, PY_DESCRIPTOR_METHOD)
+               : NULL;
+}
+
+/* Whether calls from `code` are recorded: of any callee, or only of one that was selected. */
+enum caller { CALLER_TRACED, CALLER_FILTERED, CALLER_HIDDEN };
+enum caller c_calls_caller(py_object *code);
+
+ALWAYS_INLINE void c_calls_enter_callee(uint32_t callee, enum caller caller, const void *key)
+{
+    struct lane *lane =
+        (callee & SPOOL_FUNCTION_MASK) && (caller == CALLER_TRACED || (callee & CALLEE_SELECTED))
+            ? hooks_lane(WAKING_WITH_GIL)
+            : NULL;
+    if (LIKELY(lane))
+        call_tree_enter(lane, callee & SPOOL_FUNCTION_MASK, key);
+}
+
+/* Ends the call with that key, if it is running. */
+void c_calls_exit_callee(uint32_t callee, const void *key);
+
+ALWAYS_INLINE const void *c_calls_key(py_object *code, py_object *callable)
+{
+    return (char *)callable + (uintptr_t)code;
+}
+
+/* Builtins, as the interpreter reports them. False if no call from `code` will ever be recorded. */
+ALWAYS_INLINE bool c_calls_enter(py_object *code, py_object *callable)
+{
+    enum caller caller =
+        LIKELY((uint32_t)code_names_slot(code)) ? CALLER_TRACED : c_calls_caller(code);
+    const void *key = c_calls_key(code, callable);
+    struct py_method *method = caller == CALLER_HIDDEN ? NULL : c_calls_method(&callable);
+    if (method)
+        c_calls_enter_callee(c_calls_callee(method, callable, (void *)method->function), caller,
+                             key);
+    return caller != CALLER_HIDDEN;
+}
+
+ALWAYS_INLINE void c_calls_exit(py_object *code, py_object *callable)
+{
+    struct lane *lane = recorder_current_lane;
+    const void *key = c_calls_key(code, callable);
+    struct py_method *method;
+    if (LIKELY(lane && lane->top->key == (uintptr_t)key))
+        call_tree_exit(lane);
+    else if (lane && (method = c_calls_method(&callable)))
+        c_calls_exit_callee(c_calls_callee(method, callable, (void *)method->function), key);
+}
+
+/* The other kinds, which no interpreter reports in full. */
+void callable_types_start(void);
+
+#endif

@@ -1,0 +1,127 @@
+#include "pyhooks/frames.h"
+
+#include <limits.h>
+
+/* A reader of a code object's line table, which lists stretches of instructions in order. */
+struct stretches {
+    const uint8_t *cursor, *end;
+    int line, end_offset; /* of the latest stretch */
+    int pending_lines;
+};
+
+/* 3.9: the bytes that the current line still covers, then how far the next line is from it. */
+static void next_of_3_9(struct stretches *table)
+{
+    table->line += table->pending_lines;
+    bool more = table->cursor + 2 <= table->end;
+    table->end_offset = more ? table->end_offset + table->cursor[0] : INT_MAX;
+    table->pending_lines = more ? (int8_t)table->cursor[1] : 0;
+    table->cursor += 2;
+}
+
+/* 3.10: a stretch's bytes, then how far its line is from the last; -128 if it has none. */
+static void next_of_3_10(struct stretches *table)
+{
+    table->end_offset += table->cursor[0];
+    table->line += (int8_t)table->cursor[1] == -128 ? 0 : (int8_t)table->cursor[1];
+    table->cursor += 2;
+}
+
+/* Since: a byte with its top bit set gives a form and a length, and the form what follows. */
+static void next_of_3_11(struct stretches *table)
+{
+    enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG = 14 };
+    int form = *table->cursor >> 3 & 15;
+    table->end_offset += 2 * ((*table->cursor++ & 7) + 1);
+    if (form == NO_COLUMNS || form == LONG) {
+        unsigned value = 0;
+        bool more = true;
+        for (int shift = 0; more && shift < 32 && table->cursor < table->end; shift += 6) {
+            more = *table->cursor & 64;
+            value |= (unsigned)(*table->cursor++ & 63) << shift;
+        }
+        table->line += value & 1 ? -(int)(value >> 1) : (int)(value >> 1);
+    } else if (form >= ONE_LINE && form < NO_COLUMNS) {
+        table->line += form - ONE_LINE;
+    }
+    while (table->cursor < table->end && !(*table->cursor & 128))
+        table->cursor++;
+}
+
+static int find_line(py_object *code, int offset, int *highest)
+{
+    py_object *bytes = CPYTHON_FIELD(py_object *, code, py.layout.code_line_table);
+    const uint8_t *start = &CPYTHON_MEMBER(uint8_t, bytes, PY_BYTES_DATA);
+    struct stretches table = {start, start + frames_line_table_bytes(code),
+                              frames_first_line(code)};
+    *highest = table.line;
+    while (table.end_offset <= offset && (table.cursor < table.end || py.layout.minor == 9)) {
+        (py.layout.minor == 9    ? next_of_3_9
+         : py.layout.minor == 10 ? next_of_3_10
+                                 : next_of_3_11)(&table);
+        *highest = table.line > *highest ? table.line : *highest;
+    }
+    return table.line;
+}
+
+int frames_line(py_object *code, int offset)
+{
+    int highest;
+    return find_line(code, offset, &highest);
+}
+
+int frames_first_line(py_object *code)
+{
+    return CPYTHON_FIELD(int, code, py.layout.code_first_line);
+}
+
+int frames_last_line(py_object *code)
+{
+    int highest;
+    find_line(code, INT_MAX - 1, &highest);
+    return highest;
+}
+
+uint32_t frames_line_table_bytes(py_object *code)
+{
+    return (uint32_t)CPYTHON_MEMBER(
+        ssize_t, CPYTHON_FIELD(py_object *, code, py.layout.code_line_table), PY_OBJECT_SIZE);
+}
+
+static size_t encode(uint32_t point, char bytes[4])
+{
+    /* Python keeps a byte that it could not decode as a lone surrogate. */
+    if (point < 0x80 || (point >= 0xdc80 && point < 0xdd00)) {
+        bytes[0] = (char)point;
+        return 1;
+    }
+    size_t length = point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+    for (size_t i = length - 1; i > 0; i--, point >>= 6)
+        bytes[i] = (char)(0x80 | (point & 0x3f));
+    bytes[0] = (char)(0xf00 >> length | point);
+    return length;
+}
+
+static void copy_text(py_object *object, char *text, size_t size)
+{
+    uint32_t state =
+        CPYTHON_MEMBER(uint32_t, object, PY_TEXT_STATE) >> cpython_text_state_shift(&py.layout);
+    const void *data =
+        (char *)object + (state & PY_TEXT_COMPACT && state & PY_TEXT_ASCII ? py.layout.ascii_bytes
+                                                                           : py.layout.wide_bytes);
+    if (!(state & PY_TEXT_COMPACT))
+        data = *(void *const *)data;
+    size_t used = 0, width = state & PY_TEXT_WIDTH;
+    for (ssize_t i = 0;
+         data && i < CPYTHON_MEMBER(ssize_t, object, PY_OBJECT_SIZE) && used + 4 < size; i++)
+        used += encode(width == 1   ? ((const uint8_t *)data)[i]
+                       : width == 2 ? ((const uint16_t *)data)[i]
+                                    : ((const uint32_t *)data)[i],
+                       text + used);
+    text[used] = '\0';
+}
+
+void frames_copy_file(py_object *code, char *text, size_t size)
+{
+    copy_text(CPYTHON_FIELD(py_object *, code, py.layout.code_file), text, size);
+}

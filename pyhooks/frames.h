@@ -1,0 +1,79 @@
+/*
+ * Reads this thread's own Python frames, and their code, straight from memory: no GIL, allocation
+ * or reference counting. A running frame keeps its code alive, and what is read of that is
+ * constant.
+ */
+#ifndef MPYPROF_FRAMES_H
+#define MPYPROF_FRAMES_H
+
+#include "pyhooks/cpython.h"
+
+struct place {
+    void *frame;
+    py_object *code;
+    int offset; /* of the running instruction, in bytes */
+};
+
+ALWAYS_INLINE int frames_offset(const void *frame, py_object *code)
+{
+    const struct cpython_layout *layout = &py.layout;
+    if (layout->minor < 11)
+        return CPYTHON_FIELD(int, frame, layout->frame_instruction) * (layout->minor == 10 ? 2 : 1);
+    const char *first = (const char *)code + layout->code_instructions;
+    if (UNLIKELY(layout->code_copies))
+        first = CPYTHON_FIELD(struct py_code_extra *, code, layout->code_copies)
+                    ->values[CPYTHON_FIELD(int32_t, frame, layout->frame_copy)];
+    return (int)(CPYTHON_FIELD(const char *, frame, layout->frame_instruction) - first);
+}
+
+/* False while the frame is being set up, and for a generator that has yet to run. */
+ALWAYS_INLINE bool frames_has_begun(py_object *code, int offset)
+{
+    return offset >=
+           (py.layout.minor < 11 ? 0 : 2 * CPYTHON_FIELD(int, code, py.layout.code_first_traced));
+}
+
+/* Finds the first frame from `frame` outwards that runs the program's code. */
+ALWAYS_INLINE bool frames_from(void *frame, struct place *place)
+{
+    const struct cpython_layout *layout = &py.layout;
+    for (; frame; frame = CPYTHON_FIELD(void *, frame, layout->frame_previous)) {
+        int owner = layout->frame_owner ? CPYTHON_FIELD(int8_t, frame, layout->frame_owner)
+                                        : PY_FRAME_OWNED_BY_GENERATOR;
+        if (owner > PY_FRAME_OWNED_BY_OBJECT)
+            continue;
+        /* From 3.14 on, the low bits say how the reference is counted. */
+        py_object *code =
+            (py_object *)(CPYTHON_FIELD(uintptr_t, frame, layout->frame_code) & ~(uintptr_t)3);
+        if (UNLIKELY(CPYTHON_TYPE(code) != py.code_type))
+            continue;
+        *place = (struct place){frame, code, frames_offset(frame, code)};
+        if (owner == PY_FRAME_OWNED_BY_GENERATOR || frames_has_begun(code, place->offset))
+            return true;
+    }
+    return false;
+}
+
+/* False if this thread runs no Python, or the version is not known. */
+ALWAYS_INLINE bool frames_innermost(struct place *place)
+{
+    void *thread = py.known && py.Py_IsInitialized() ? py.PyGILState_GetThisThreadState() : NULL;
+    void *frame = thread ? CPYTHON_FIELD(void *, thread, py.layout.thread_frame) : NULL;
+    if (frame && (py.layout.minor == 11 || py.layout.minor == 12))
+        frame = CPYTHON_FIELD(void *, frame, py.layout.c_frame_current);
+    return frames_from(frame, place);
+}
+
+ALWAYS_INLINE bool frames_caller(struct place *place)
+{
+    return frames_from(CPYTHON_FIELD(void *, place->frame, py.layout.frame_previous), place);
+}
+
+int frames_line(py_object *code, int offset);
+int frames_first_line(py_object *code);
+int frames_last_line(py_object *code);
+uint32_t frames_line_table_bytes(py_object *code);
+/* As UTF-8, or as the bytes that it had if it was not that. */
+void frames_copy_file(py_object *code, char *text, size_t size);
+
+#endif

@@ -1,0 +1,121 @@
+/* Chooses the hooks, and keeps them in step with pauses. */
+#include "pyhooks/hooks.h"
+
+#include "common/array.h"
+#include "lib/pause.h"
+#include "lib/regions.h"
+#include "lib/settings.h"
+#include "pyhooks/c_calls.h"
+#include "pyhooks/frames.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+
+enum { REHEARSED_CALLS = 256 };
+
+static const char rehearsal_source[] = "def callee(): pass\n"
+                                       "def caller():\n"
+                                       "    for _ in b' ' * 256: callee()\n";
+
+enum state { HOOKS_UNTRIED, HOOKS_INSTALLED, HOOKS_FAILED };
+static _Atomic enum state state;
+/* Unlike Py_AddPendingCall, it does not wait for the main thread. */
+static int (*call_on_any_thread)(void *interpreter, int (*function)(void *), void *, int flags);
+
+/* Code that first ran during a pause can only be learnt with the GIL. */
+static void continue_calls(struct lane *lane, enum waking waking, int64_t since_ticks)
+{
+    int saved_errno = errno;
+    ARRAY(struct place) stack = {0};
+    struct place place;
+    bool found = frames_innermost(&place) && (waking != WAKING_AT_ENTRY || frames_caller(&place));
+    while (found && ARRAY_PUSH(stack, place))
+        found = frames_caller(&place);
+    for (uint32_t calls = 0; stack.count > 0;) {
+        place = stack.items[--stack.count];
+        uint32_t note = waking == WAKING_WITHOUT_GIL
+                            ? code_names_known(place.code)
+                            : code_names_note(place.code, CPYTHON_FIELD(py_object *, place.frame,
+                                                                        py.layout.frame_globals));
+        if (!note || (note & CODE_FILTERED))
+            continue;
+        regions_continue(lane, calls++, since_ticks);
+        hooks_continue(lane, place.code, note, py.layout.minor < 12 ? place.frame : place.code,
+                       place.frame, since_ticks);
+    }
+    free(stack.items);
+    errno = saved_errno;
+}
+
+void hooks_follow_pause(void)
+{
+    if (state != HOOKS_INSTALLED)
+        return;
+    if (py.layout.minor >= 12)
+        monitoring_hook_listen(!pause_is_on);
+    hooks_lane(WAKING_WITH_GIL);
+}
+
+static int follow_pause_now(void *unused)
+{
+    (void)unused;
+    hooks_follow_pause();
+    return 0;
+}
+
+/* To take the GIL here could deadlock with a lock that the caller holds. */
+static void follow_pause_soon(void)
+{
+    if (!py.Py_IsInitialized())
+        return;
+    if (call_on_any_thread)
+        call_on_any_thread(py.PyInterpreterState_Main(), follow_pause_now, NULL, 0);
+    else
+        py.Py_AddPendingCall(follow_pause_now, NULL);
+}
+
+static void rehearse(void *globals)
+{
+    py_object *caller = globals ? py.PyDict_GetItemString(globals, "caller") : NULL;
+    if (caller)
+        cpython_succeeded(py.PyObject_CallNoArgs(caller));
+}
+
+bool hooks_install(void)
+{
+    enum state untried = HOOKS_UNTRIED;
+    if (!atomic_compare_exchange_strong(&state, &untried, HOOKS_FAILED))
+        return state == HOOKS_INSTALLED;
+    /* The same calls without and with the hook tell what a call costs here. */
+    py_object *globals = cpython_run(rehearsal_source, "<mpyprof>", CODE_REHEARSAL_MODULE);
+    int64_t plain_ticks = recorder_rehearse(rehearse, globals);
+    c_calls_start();
+    bool installed = code_names_start() &&
+                     (py.layout.minor >= 12 ? monitoring_hook_install() : frame_hook_install());
+    py.PyErr_Clear();
+    int64_t hooked_ticks = recorder_rehearse(rehearse, globals);
+    py.Py_DecRef(globals);
+    if (hooked_ticks > plain_ticks)
+        spool->python_call_cost_ticks = (double)(hooked_ticks - plain_ticks) / REHEARSED_CALLS;
+    if (!installed) {
+        if (py.known)
+            spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
+        return false;
+    }
+    if (py.known && py.layout.minor >= 12)
+        call_on_any_thread =
+            (__typeof__(call_on_any_thread))dlsym(RTLD_DEFAULT, "_PyEval_AddPendingCall");
+    dlerror();
+    interpreter.continue_calls = continue_calls;
+    interpreter.follow_pause = follow_pause_soon;
+    state = HOOKS_INSTALLED;
+    if (pause_is_on)
+        hooks_follow_pause();
+    return true;
+}
+
+void hooks_forget(void)
+{
+    state = HOOKS_UNTRIED;
+}

@@ -1,0 +1,106 @@
+#include "pyhooks/kernprof.h"
+
+#include "common/file.h"
+#include "lib/settings.h"
+#include "pyhooks/cpython.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { COMMAND_LINE_BYTES = 1 << 17 };
+
+static const char helper_source[] = {
+#include "pyhooks/startup/kernprof.inc"
+};
+
+typedef py_object *py_exec(py_object *, py_object *const *, ssize_t, py_object *keywords);
+static py_exec *execute;
+
+/* Without `source`, it goes in whatever the program says. */
+static void offer(py_object *namespace, const char *source)
+{
+    if (!namespace || (source && !strstr(source, "@profile")))
+        return;
+    py_object *helper = cpython_run(helper_source, "<mpyprof>", "mpyprof.kernprof");
+    if (helper)
+        cpython_succeeded(py.PyObject_CallFunction(py.PyDict_GetItemString(helper, "offer"), "Oy",
+                                                   namespace, source));
+    py.Py_DecRef(helper);
+}
+
+static void offer_for_file(py_object *namespace, const char *path)
+{
+    char *source = file_read_whole(path, NULL);
+    if (source)
+        offer(namespace, source);
+    free(source);
+}
+
+/* So that no file is read for the many modules that never mention it. */
+static bool mentions_profile(py_object *code) /* NOLINT(misc-no-recursion) */
+{
+    py_object *names = py.PyObject_GetAttrString(code, "co_names");
+    py_object *constants = names ? py.PyObject_GetAttrString(code, "co_consts") : NULL;
+    bool found = false;
+    for (ssize_t i = 0; constants && !found && i < py.PyTuple_Size(names); i++)
+        found = py.PyUnicode_CompareWithASCIIString(py.PyTuple_GetItem(names, i), "profile") == 0;
+    for (ssize_t i = 0; constants && !found && i < py.PyTuple_Size(constants); i++) {
+        py_object *constant = py.PyTuple_GetItem(constants, i);
+        found = CPYTHON_TYPE(constant) == py.code_type && mentions_profile(constant);
+    }
+    py.Py_DecRef(names);
+    py.Py_DecRef(constants);
+    return found;
+}
+
+/* Every imported module, and any script that runpy runs, comes through exec. */
+static py_object *offer_and_execute(py_object *self, py_object *const *arguments, ssize_t count,
+                                    py_object *keywords)
+{
+    if (count == 2 && CPYTHON_TYPE(arguments[0]) == py.code_type &&
+        cpython_type_is(CPYTHON_TYPE(arguments[1]), "dict")) {
+        struct cpython_error error = cpython_set_error_aside();
+        char path[PATH_MAX];
+        if (mentions_profile(arguments[0]) &&
+            cpython_text_attribute(arguments[0], "co_filename", path, sizeof path))
+            offer_for_file(arguments[1], path);
+        cpython_put_error_back(error);
+    }
+    return execute(self, arguments, count, keywords);
+}
+
+static py_object *namespace_of(const char *name)
+{
+    py_object *module = py.PyImport_AddModule(name);
+    return module ? py.PyModule_GetDict(module) : NULL;
+}
+
+static void offer_for_command(void)
+{
+    char *line = malloc(COMMAND_LINE_BYTES);
+    size_t length = line ? file_read_text("/proc/self/cmdline", line, COMMAND_LINE_BYTES) : 0;
+    for (size_t at = 0; at < length; at += strlen(line + at) + 1)
+        offer(namespace_of("__main__"), line + at);
+    free(line);
+}
+
+void kernprof_start(void)
+{
+    if (settings.lines[0]) {
+        offer(namespace_of("builtins"), NULL);
+    } else {
+        if (!execute)
+            execute =
+                (py_exec *)cpython_replace_builtin("builtins", "exec", (void *)offer_and_execute);
+        py_object *arguments = py.PySys_GetObject("argv");
+        py_object *first = arguments ? py.PyList_GetItem(arguments, 0) : NULL;
+        char script[PATH_MAX];
+        py.Py_IncRef(first);
+        cpython_take_text(first, script, sizeof script);
+        if (strcmp(script, "-c") == 0)
+            offer_for_command();
+        else
+            offer_for_file(namespace_of("__main__"), script);
+    }
+    py.PyErr_Clear();
+}

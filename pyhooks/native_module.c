@@ -1,0 +1,193 @@
+#include "pyhooks/native_module.h"
+
+#include "lib/installation.h"
+#include "lib/pause.h"
+#include "lib/regions.h"
+#include "pyhooks/frames.h"
+#include "pyhooks/hooks.h"
+
+static const char finder_source[] = {
+#include "pyhooks/startup/finder.inc"
+};
+
+/* Anything may serve as a name: an annotation must not raise where the program ran without it. */
+static const char *name_of(py_object *object, char *spare)
+{
+    const char *text = py.PyUnicode_AsUTF8(object);
+    if (LIKELY(text))
+        return text;
+    py.PyErr_Clear();
+    cpython_take_text(py.PyObject_Str(object), spare, SPOOL_NAME_BYTES);
+    return spare;
+}
+
+/* The program's own place, even if it came through pat_api. */
+static void describe_caller(const struct region_caller *caller, char *text, size_t size)
+{
+    (void)caller;
+    struct place place;
+    text_format(text, size, "mpyprof.pop");
+    for (bool found = frames_innermost(&place); found; found = frames_caller(&place)) {
+        frames_copy_file(place.code, text, size);
+        bool ours = text_ends_with(text, "/mpyprof/pat_api.py");
+        text_append(text, size, ":%d", frames_line(place.code, place.offset));
+        if (!ours)
+            break;
+    }
+}
+
+static const struct region_caller caller = {describe_caller};
+
+static uintptr_t current_block(void)
+{
+    struct place place;
+    return frames_innermost(&place) ? (uintptr_t)place.frame : 1;
+}
+
+static py_object *enter_region(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)arguments;
+    (void)count;
+    char spare[SPOOL_NAME_BYTES];
+    hooks_lane(WAKING_WITH_GIL);
+    regions_open(name_of(self, spare), current_block());
+    py.Py_IncRef(self);
+    return self;
+}
+
+static py_object *exit_region(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)arguments;
+    (void)count;
+    char spare[SPOOL_NAME_BYTES];
+    regions_close(name_of(self, spare), current_block(), &caller);
+    return cpython_none();
+}
+
+/* These three take one argument, by position or as `name`. */
+static py_object *only_argument(py_object *const *arguments, ssize_t count, py_object *keywords)
+{
+    count += keywords ? py.PyTuple_Size(keywords) : 0;
+    if (count != 1)
+        py.PyErr_SetString(*(py_object **)py.type_error_address, "expected one argument: a name");
+    return count == 1 ? arguments[0] : NULL;
+}
+
+static py_object *push(py_object *self, py_object *const *arguments, ssize_t count,
+                       py_object *keywords)
+{
+    (void)self;
+    char spare[SPOOL_NAME_BYTES];
+    py_object *given = only_argument(arguments, count, keywords);
+    if (given)
+        regions_open(name_of(given, spare), 0);
+    return given ? cpython_none() : NULL;
+}
+
+static py_object *pop(py_object *self, py_object *const *arguments, ssize_t count,
+                      py_object *keywords)
+{
+    (void)self;
+    char spare[SPOOL_NAME_BYTES];
+    py_object *given = count || keywords ? only_argument(arguments, count, keywords) : py.none;
+    if (given)
+        regions_close(given == py.none ? NULL : name_of(given, spare), 0, &caller);
+    return given ? cpython_none() : NULL;
+}
+
+static py_object *mark(py_object *self, py_object *const *arguments, ssize_t count,
+                       py_object *keywords)
+{
+    (void)self;
+    char spare[SPOOL_NAME_BYTES];
+    py_object *given = only_argument(arguments, count, keywords);
+    if (given)
+        regions_mark(name_of(given, spare));
+    return given ? cpython_none() : NULL;
+}
+
+/* Returns whether it was paused before. */
+static py_object *set_paused(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)self;
+    bool was_on = pause_is_on;
+    if (count == 1) {
+        pause_set(py.PyLong_AsLong(arguments[0]));
+        hooks_follow_pause();
+    }
+    return py.Py_BuildValue("i", was_on);
+}
+
+/* Takes a function, the code that it had before it was given a copy, whether to time lines, and
+ * a name for the region or None. */
+static py_object *choose(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)self;
+    if (count == 4 && recorder_start() && hooks_install())
+        code_names_mark(arguments[0], arguments[1],
+                        py.PyLong_AsLong(arguments[2]) ? CODE_LINES : CODE_REGION, arguments[3]);
+    return cpython_none();
+}
+
+static py_object *mute(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)self;
+    (void)arguments;
+    (void)count;
+    lanes_mute();
+    return cpython_none();
+}
+
+static py_object *package_folder(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)self;
+    (void)arguments;
+    (void)count;
+    char path[PATH_MAX];
+    return installation_find(path, sizeof path, INSTALLED_MODULE, "python/mpyprof")
+               ? py.PyUnicode_DecodeFSDefault(path)
+               : cpython_none();
+}
+
+#define WITH_KEYWORDS(function) (py_fast_function *)(void (*)(void))(function), PY_METHOD_KEYWORDS
+
+enum { METHODS_OF_TEXT = 2 };
+
+static struct py_method methods[] = {
+    {"enter_region", enter_region, PY_METHOD_FASTCALL},
+    {"exit_region", exit_region, PY_METHOD_FASTCALL},
+    {"push", WITH_KEYWORDS(push), "Open a region on this thread."},
+    {"pop", WITH_KEYWORDS(pop), "Close a region; without a name, the innermost."},
+    {"mark", WITH_KEYWORDS(mark), "Put a named moment on the timeline."},
+    {"set_paused", set_paused},
+    {"choose", choose},
+    {"mute", mute},
+    {"package_folder", package_folder},
+    {"subscribe", native_subscribe},
+    {"take", native_take},
+    {"stop", native_stop},
+    {"unsubscribe", native_unsubscribe},
+};
+
+bool native_module_owns(const struct py_method *method)
+{
+    return (uintptr_t)method - (uintptr_t)methods < sizeof methods;
+}
+
+void native_module_offer(void)
+{
+    py_object *module = py.PyModule_New("_mpyprof");
+    for (size_t i = 0; i < COUNT_OF(methods) && module; i++) {
+        py_object *function = i < METHODS_OF_TEXT ? py.PyDescr_NewMethod(py.text_type, &methods[i])
+                                                  : cpython_new_function(&methods[i]);
+        if (function)
+            py.PyDict_SetItemString(py.PyModule_GetDict(module), methods[i].name, function);
+        cpython_succeeded(function);
+    }
+    py_object *globals = module ? cpython_run(finder_source, "<mpyprof>", "mpyprof.finder") : NULL;
+    if (globals)
+        cpython_succeeded(
+            py.PyObject_CallFunction(py.PyDict_GetItemString(globals, "install"), "O", module));
+    py.Py_DecRef(globals);
+    cpython_succeeded(module);
+}

@@ -1,0 +1,124 @@
+"""Regions, marks, pauses and the decorators."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from ._library import active, native
+
+Marked = TypeVar("Marked")
+
+
+class Region(str):
+    """A region by its name: a context manager, and a decorator."""
+
+    __slots__ = ()
+
+    def __enter__(self) -> Region:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        return None
+
+    def __call__(self, function: Marked) -> Marked:
+        return _choose(function, by_line=False, name=str(self))
+
+    if active and not TYPE_CHECKING:
+        __enter__, __exit__ = native.enter_region, native.exit_region
+
+
+region: Callable[[str], Region] = functools.lru_cache(maxsize=4096, typed=True)(Region)
+"""`with mpyprof.region("solve"):` times the block."""
+
+
+def push(name: str) -> None:
+    """Open a region on this thread."""
+
+
+def pop(name: str | None = None) -> None:
+    """Close a region; without a name, the innermost."""
+
+
+def mark(name: str) -> None:
+    """Put a named moment on the timeline."""
+
+
+if active and not TYPE_CHECKING:
+    push, pop, mark = native.push, native.pop, native.mark
+
+
+def pause() -> None:
+    """Stop recording, on all threads of this process."""
+    if active:
+        native.set_paused(True)
+
+
+def resume() -> None:
+    """Go on recording."""
+    if active:
+        native.set_paused(False)
+
+
+def trace(function: Marked) -> Marked:
+    """Make each call a region, whatever the mode and the filters. Of a class, each method."""
+    return _choose(function, by_line=False)
+
+
+def lines(function: Marked) -> Marked:
+    """Time the function line by line. Of a class, each method."""
+    return _choose(function, by_line=True)
+
+
+def _functions_in(target: object, by_line: bool) -> list[FunctionType]:
+    if isinstance(target, type):
+        members = [member for member in vars(target).values() if not isinstance(member, type)]
+        return [function for member in members for function in _functions_in(member, by_line)]
+    if isinstance(target, (staticmethod, classmethod, MethodType)):
+        return _functions_in(target.__func__, by_line)
+    if isinstance(target, property):
+        parts = (target.fget, target.fset, target.fdel)
+        return [function for part in parts for function in _functions_in(part, by_line)]
+    # The lines that are wanted are those under the other decorators.
+    if by_line and hasattr(target, "__wrapped__"):
+        return _functions_in(target.__wrapped__, by_line)
+    return [target] if isinstance(target, FunctionType) else []
+
+
+def _choose(target: Marked, by_line: bool, name: str | None = None) -> Marked:
+    if not active:
+        return target
+    functions = _functions_in(target, by_line)
+    for function in functions:
+        # The closures of one definition share their code, and the others are not to be marked.
+        original = function.__code__
+        function.__code__ = original.replace()
+        native.choose(function, original, by_line, name)
+    if functions or by_line or isinstance(target, type) or not callable(target):
+        return target
+    return cast(Marked, _Traced(target, name))
+
+
+class _Traced:
+    """Stands for a callable that has no Python code of its own to mark."""
+
+    def __init__(self, function: Callable[..., Any], name: str | None) -> None:
+        self.__wrapped__ = function
+        self._region = Region(name or getattr(function, "__qualname__", type(function).__name__))
+        functools.update_wrapper(self, function, updated=())
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        with self._region:
+            return self.__wrapped__(*arguments, **keywords)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        binds = instance is not None and hasattr(type(self.__wrapped__), "__get__")
+        return MethodType(self, instance) if binds else self
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__dict__.get("__wrapped__"), name)
+
+    def __reduce__(self) -> Any:
+        return getattr(self, "__qualname__", None) or (trace, (self.__wrapped__,))

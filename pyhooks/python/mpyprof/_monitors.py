@@ -1,0 +1,195 @@
+"""Call the program's own functions with each record, while the job runs."""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from ._library import active, native
+
+MARKS, RANGES, COMMUNICATION = 1, 2, 4
+KINDS = (
+    "- send receive post_receive probe done cancelled released barrier one_to_all all_to_one "
+    "all_to_all prefix neighbour manage put get accumulate window_sync read write "
+    "partitioned_send partitioned_receive"
+).split()
+POLL_S = 0.01
+EXIT_WAIT_S = 2.0
+
+AnyMonitor = TypeVar("AnyMonitor", bound="Monitor")
+
+
+class MarkerRecord(NamedTuple):
+    """A mark, or a region that has ended. Times are those of `time.monotonic_ns`."""
+
+    name: str
+    start: int
+    end: int
+    rank: int | None
+    process_id: int
+    thread_id: int
+    id: int
+
+
+class CommRecord(NamedTuple):
+    """One operation of an MPI call. Times are the call's, as those of `time.monotonic_ns`."""
+
+    name: str
+    start: int
+    end: int
+    rank: int | None
+    process_id: int
+    thread_id: int
+    comm_name: str | None
+    peer: int | None
+    bytes: int
+    bandwidth: float | None
+    tag: int | None
+    kind: str
+
+
+def _known(number: int) -> int | None:
+    return number if number >= 0 else None
+
+
+def _record(row: tuple[Any, ...], process: int) -> MarkerRecord | CommRecord:
+    topic, name, start, end, rank, thread, number, comm, kind, peer, tag, size, within = row
+    common = (name, start, end, _known(rank), process, thread)
+    if topic != COMMUNICATION:
+        return MarkerRecord(*common, number)
+    size = 0 if KINDS[kind] in ("post_receive", "probe") else size
+    bandwidth = size / (end - start) if size and within and end > start else None
+    return CommRecord(*common, comm, _known(peer), size, bandwidth, _known(tag), KINDS[kind])
+
+
+def _say(text: str) -> None:
+    if sys.stderr:
+        print("mpyprof:", text.encode("unicode_escape").decode(), file=sys.stderr)
+
+
+class _Delivery:
+    """One stretch between a start and a stop, with the thread that serves it."""
+
+    def __init__(self, monitor: Monitor, callbacks: dict[int, Callable[[Any], object]]) -> None:
+        self.monitor, self.callbacks = monitor, callbacks
+        self.process, self.thread = os.getpid(), 0
+        self.in_hand = 0
+        self.abandoned = False
+        self.subscriber = native.subscribe(sum(callbacks), monitor.capacity)
+        if self.subscriber < 0:
+            raise RuntimeError("too many monitors are running, or capacity is too large")
+        self.running, self.busy = _thread.allocate_lock(), _thread.allocate_lock()
+        self.running.acquire()
+        self.busy.acquire()
+        # threading would run code of its own on the thread, and so put it into the trace.
+        self.thread = _thread.start_new_thread(self.serve, ())
+
+    def serve(self) -> None:
+        native.mute()
+        try:
+            stopping = False
+            while not stopping:
+                stopping = self.running.acquire(timeout=POLL_S)
+                while self.deliver_some():
+                    pass
+        finally:
+            lost = native.unsubscribe(self.subscriber)
+            self.monitor.dropped += 0 if self.abandoned else lost
+            self.busy.release()
+
+    def deliver_some(self) -> bool:
+        rows, dropped = ([], 0) if self.abandoned else native.take(self.subscriber)
+        self.monitor.dropped += dropped
+        self.in_hand = len(rows)
+        for row in rows:
+            if self.abandoned:
+                break
+            self.in_hand -= 1
+            try:
+                self.callbacks[row[0]](_record(row, self.process))
+            except BaseException as error:
+                self.monitor.errors += 1
+                if self.monitor.errors == 1:
+                    _say(f"a callback of {type(self.monitor).__name__} raised {error!r}; going on")
+            self.monitor.delivered += 1
+        return bool(rows)
+
+    def finish(self, timeout: float | None) -> None:
+        if self.process != os.getpid():
+            return
+        native.stop(self.subscriber)
+        self.running.release()
+        if _thread.get_ident() == self.thread:
+            return
+        if not self.busy.acquire(timeout=-1 if timeout is None else timeout):
+            self.monitor.dropped += self.in_hand
+            rows = [None]
+            while rows:
+                rows, dropped = native.take(self.subscriber)
+                self.monitor.dropped += len(rows) + dropped
+            self.abandoned = True
+
+
+class Monitor:
+    """Callbacks run on a thread of their own. Up to `capacity` records wait for them."""
+
+    def __init__(self, capacity: int = 1 << 18) -> None:
+        if capacity < 1:
+            raise ValueError(f"capacity must be at least 1, not {capacity}")
+        self.capacity = capacity
+        self.delivered = 0
+        self.dropped = 0
+        """Records that found the queue full, or were still in it when `stop` gave up."""
+        self.errors = 0
+        """Callbacks that raised."""
+        self._delivery: _Delivery | None = None
+
+    def _start(
+        self: AnyMonitor, callbacks: dict[int, Callable[[Any], object] | None]
+    ) -> AnyMonitor:
+        given = {topic: each for topic, each in callbacks.items() if each is not None}
+        if not given or not all(map(callable, given.values())):
+            raise TypeError("start takes a function that takes a record")
+        if self._delivery and self._delivery.process == os.getpid():
+            raise RuntimeError("this monitor is running already")
+        if active:
+            self._delivery = _Delivery(self, given)
+            atexit.register(self.stop, EXIT_WAIT_S)
+        return self
+
+    def stop(self, timeout: float | None = None) -> None:
+        """Deliver what is pending, for at most `timeout` seconds, and end."""
+        delivery, self._delivery = self._delivery, None
+        if delivery:
+            atexit.unregister(self.stop)
+            delivery.finish(timeout)
+            if self.dropped:
+                _say(f"{type(self).__name__} dropped {self.dropped} records: callbacks were slow")
+
+    def __enter__(self: AnyMonitor) -> AnyMonitor:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+
+class CommMonitor(Monitor):
+    """Delivers each operation of this process's MPI calls."""
+
+    def start(self, on_comm: Callable[[CommRecord], object]) -> CommMonitor:
+        return self._start({COMMUNICATION: on_comm})
+
+
+class MarkerMonitor(Monitor):
+    """Delivers each mark, and each region as it ends."""
+
+    def start(
+        self,
+        on_mark: Callable[[MarkerRecord], object] | None = None,
+        on_range: Callable[[MarkerRecord], object] | None = None,
+    ) -> MarkerMonitor:
+        return self._start({MARKS: on_mark, RANGES: on_range})
