@@ -15,7 +15,8 @@ CLEANFILES = $(BUILT_SOURCES) $(stand_ins)
 libcommon_la_SOURCES = \
 	common/array.c common/array.h common/compiler.h common/file.c common/file.h common/hash.h \
 	common/map.c common/map.h common/rank_list.c common/rank_list.h common/team.c common/team.h \
-	common/text.c common/text.h format/checkpoint_format.h format/spool_format.h format/vocabulary.h
+	common/text.c common/text.h format/block.c format/block.h format/checkpoint_format.h \
+	 format/spool_format.h format/vocabulary.h
 
 # ---- libmpyprof.so, which links to libc alone
 

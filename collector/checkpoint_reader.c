@@ -8,13 +8,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_PROCESSES = 1 << 14, MAX_BLOCKS = 1 << 23 };
+enum { MAX_PROCESSES = 1 << 14, MAX_STRETCHES = 1 << 22 };
 
 struct reading {
     const char *path;
     ARRAY(struct spool_source) found;
     struct map by_process; /* index + 1 */
-    uint64_t blocks;
+    uint64_t stretches;
 };
 
 static bool note_section(struct reading *reading, const struct checkpoint_section *section,
@@ -33,11 +33,8 @@ static bool note_section(struct reading *reading, const struct checkpoint_sectio
         source->state_bytes = section->size_bytes;
         return true;
     }
-    for (uint64_t i = 0; i < section->size_bytes / SPOOL_BLOCK_BYTES; i++)
-        if (++reading->blocks > MAX_BLOCKS ||
-            !ARRAY_PUSH(source->blocks, offset + i * SPOOL_BLOCK_BYTES))
-            return false;
-    return true;
+    return ++reading->stretches <= MAX_STRETCHES &&
+           ARRAY_PUSH(source->events, (struct stretch){offset, offset + section->size_bytes});
 }
 
 static bool read_sections(struct reading *reading, int file, struct failure *failure)

@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/map.h"
+#include "format/block.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -247,15 +248,18 @@ static void read_chunks(struct loading *loading, chunk_reader *const readers[CHU
     process->damaged |= offset < process->source->header.used_bytes;
 }
 
-static void add_block(struct loading *loading, int file, uint64_t offset)
+static void add_blocks(struct loading *loading, int file, struct stretch stretch)
 {
-    struct spool_block block;
-    uint64_t index = file_read_at(file, &block, sizeof block, offset)
-                         ? map_get(&loading->lane_by_number, block.lane)
-                         : 0;
-    struct process_lane *lane = index ? &loading->process->lanes.items[index - 1] : NULL;
-    if (lane && block.first_record == (int64_t)(lane->blocks.count * SPOOL_BUFFER_RECORDS))
-        loading->out_of_memory |= !ARRAY_PUSH(lane->blocks, offset);
+    struct block_header block;
+    for (uint64_t offset = stretch.offset;
+         !loading->out_of_memory && block_read_header(file, offset, stretch.end, &block);
+         offset += sizeof block + block.size_bytes) {
+        uint64_t index = map_get(&loading->lane_by_number, block.lane);
+        struct process_lane *lane = index ? &loading->process->lanes.items[index - 1] : NULL;
+        if (lane && block.first_record == (int64_t)(lane->blocks.count * SPOOL_BUFFER_RECORDS))
+            loading->out_of_memory = !ARRAY_PUSH(
+                lane->blocks, (struct stretch){offset, offset + sizeof block + block.size_bytes});
+    }
 }
 
 /* After the state, so that any buffer reused since is found here instead. */
@@ -266,18 +270,10 @@ static void find_blocks(struct loading *loading)
     struct stat status;
     if (file < 0)
         return;
-    for (size_t i = 0; i < source->blocks.count; i++)
-        add_block(loading, file, source->blocks.items[i]);
-    if (!source->state_bytes && fstat(file, &status) == 0) {
-        /* No more than the lanes have published: the file's size may be absurd. */
-        double wanted = 0;
-        for (size_t i = 0; i < loading->process->lanes.count; i++)
-            wanted +=
-                (double)loading->process->lanes.items[i].data->records / SPOOL_BUFFER_RECORDS + 1;
-        uint64_t blocks = (uint64_t)status.st_size / SPOOL_BLOCK_BYTES;
-        for (uint64_t i = 0; i < blocks && (double)i < 2 * wanted + 4096; i++)
-            add_block(loading, file, i * SPOOL_BLOCK_BYTES);
-    }
+    for (size_t i = 0; i < source->events.count; i++)
+        add_blocks(loading, file, source->events.items[i]);
+    if (!source->state_bytes && fstat(file, &status) == 0)
+        add_blocks(loading, file, (struct stretch){0, (uint64_t)status.st_size});
     close(file);
 }
 

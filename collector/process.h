@@ -27,8 +27,8 @@ struct process_lane {
     const struct spool_node *root;
     const struct spool_frame *frames;
     uint32_t depth;
-    int64_t end_ticks;      /* of its running calls */
-    ARRAY(uint64_t) blocks; /* offsets in the events file, in order */
+    int64_t end_ticks;            /* of its running calls */
+    ARRAY(struct stretch) blocks; /* in the events file, in order */
 };
 
 struct process {

@@ -53,7 +53,7 @@ static void spool_source_free(struct spool_source *source)
 {
     free(source->state_path);
     free(source->events_path);
-    free(source->blocks.items);
+    free(source->events.items);
 }
 
 static bool read_header(struct spool_source *source, struct failure *failure)

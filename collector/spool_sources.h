@@ -7,11 +7,15 @@
 #include "common/text.h"
 #include "format/spool_format.h"
 
+struct stretch {
+    uint64_t offset, end;
+};
+
 /* Where one process's bytes are. */
 struct spool_source {
     char *state_path, *events_path;
     uint64_t state_offset, state_bytes;
-    ARRAY(uint64_t) blocks; /* the offset of each whole block within the events file */
+    ARRAY(struct stretch) events; /* in a checkpoint */
     struct spool_header header;
 };
 

@@ -2,6 +2,7 @@
 #include "collector/rank_tables.h"
 #include "common/file.h"
 #include "common/hash.h"
+#include "format/block.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -17,14 +18,15 @@ struct known_envelope {
 
 struct walk {
     const struct rank *rank;
-    const struct process *process;
+    struct process *process;
     struct table *tables;
     int64_t first_node, events, envelopes;
     bool wants_operations;
     ARRAY(struct spool_record) pending; /* operations whose call has yet to come */
     struct known_envelope known[ENVELOPE_SLOTS][ENVELOPE_WAYS];
     struct spool_record recent[SPOOL_REPEAT_SLOTS];
-    struct spool_record block[SPOOL_BUFFER_RECORDS];
+    struct block block;
+    struct spool_record records[SPOOL_BUFFER_RECORDS];
 };
 
 static int64_t envelope_row(struct walk *walk, struct spool_record record)
@@ -113,11 +115,18 @@ static bool add_lane(struct walk *walk, const struct process_lane *lane, int eve
     bool well = true;
     memset(walk->recent, 0, sizeof walk->recent);
     for (size_t i = 0; i < lane->blocks.count && left > 0 && well;
-         i++, left -= SPOOL_BUFFER_RECORDS)
-        well = file_read_at(events_file, walk->block, sizeof walk->block,
-                            lane->blocks.items[i] + sizeof(struct spool_block)) &&
-               add_records(walk, walk->block,
-                           left < SPOOL_BUFFER_RECORDS ? left : SPOOL_BUFFER_RECORDS);
+         i++, left -= SPOOL_BUFFER_RECORDS) {
+        struct stretch stretch = lane->blocks.items[i];
+        well =
+            file_read_at(events_file, &walk->block, stretch.end - stretch.offset, stretch.offset);
+        /* Without it, later records that repeat its operations cannot be trusted either. */
+        if (well && !block_unpack(&walk->block, walk->records)) {
+            walk->process->damaged = true;
+            return true;
+        }
+        well = well && add_records(walk, walk->records,
+                                   left < SPOOL_BUFFER_RECORDS ? left : SPOOL_BUFFER_RECORDS);
+    }
     if (left > 0 && well)
         well =
             add_records(walk, process_at(process, lane->data->buffer, 1, SPOOL_BUFFER_BYTES), left);

@@ -2,7 +2,7 @@
  * The spool: two files per process, in the byte order of the machine that wrote them.
  *
  *   OWNER.PID.SERIAL.state    mapped by the process: a header, then chunks up to `used_bytes`
- *   OWNER.PID.SERIAL.events   blocks of timeline records, appended as buffers fill
+ *   OWNER.PID.SERIAL.events   blocks of timeline records, appended as buffers fill (block.h)
  *
  * OWNER is the pid of the rank that the process belongs to. References within the state file are
  * byte offsets. Times are clock ticks. Fields marked atomic publish what was written before them,
@@ -32,7 +32,7 @@ enum {
     SPOOL_NAME_BYTES = 1024,
     SPOOL_RUN_DIGITS = 12,
     SPOOL_RUN_BYTES = 24,
-    SPOOL_BUFFER_RECORDS = 5460, /* so that a block is 128 KiB, which file systems write fastest */
+    SPOOL_BUFFER_RECORDS = 5460,
     SPOOL_ALIGNMENT = 16,
 };
 
@@ -266,14 +266,6 @@ static inline uint32_t spool_repeat_slot(uint64_t head, uint32_t communicator, i
     return (mixed >> 16) * (SPOOL_REPEAT_SLOTS - 1) / 0x10000 + 1;
 }
 
-/* In the events file, followed by SPOOL_BUFFER_RECORDS records. */
-struct spool_block {
-    uint32_t lane;
-    uint32_t unused[5];
-    int64_t first_record;
-};
-
 #define SPOOL_BUFFER_BYTES (SPOOL_BUFFER_RECORDS * sizeof(struct spool_record))
-#define SPOOL_BLOCK_BYTES (sizeof(struct spool_block) + SPOOL_BUFFER_BYTES)
 
 #endif

@@ -16,12 +16,13 @@ static void describe(const struct region_caller *caller, char *place, size_t siz
 
 void mpyprof_push(const char *name)
 {
-    regions_open(name ? name : "", 0);
+    regions_open(regions_number(name ? name : ""), 0);
 }
 
 void mpyprof_pop_at(const char *name, const char *file, int line)
 {
-    regions_close(name, 0, &(struct region_caller){describe, file, line});
+    regions_close(name ? regions_number(name) : 0, 0,
+                  &(struct region_caller){describe, file, line});
 }
 
 void mpyprof_pop(const char *name)

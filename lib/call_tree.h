@@ -47,10 +47,17 @@ ALWAYS_INLINE uint32_t call_tree_slot(const struct lane *lane, uint32_t parent, 
 }
 
 /* Gives the time since the last entry or exit to the call that was innermost. */
+ALWAYS_INLINE void call_tree_charge_time(struct spool_lane *shared, struct spool_node *node,
+                                         int64_t now_ticks)
+{
+    node->exclusive_ticks += now_ticks - shared->last_ticks;
+    shared->last_ticks = now_ticks;
+}
+
+/* And the counts, if they are due. */
 ALWAYS_INLINE void call_tree_charge(struct lane *lane, struct spool_node *node, int64_t now_ticks)
 {
-    node->exclusive_ticks += now_ticks - lane->shared->last_ticks;
-    lane->shared->last_ticks = now_ticks;
+    call_tree_charge_time(lane->shared, node, now_ticks);
     if (UNLIKELY(now_ticks >= lane->counters_due_ticks))
         counters_charge(lane, node);
 }
@@ -61,44 +68,96 @@ ALWAYS_INLINE void call_tree_set_top(struct lane *lane, struct spool_frame *top)
     atomic_store_explicit(&lane->shared->depth, call_tree_depth(lane), memory_order_release);
 }
 
-/* False if the call is not recorded. Above `function` may stand the line that makes the call. */
-ALWAYS_INLINE bool call_tree_enter(struct lane *lane, uint32_t function, const void *key)
+/* The node of a known path, if there is also room for a frame; else 0. */
+ALWAYS_INLINE uint32_t call_tree_lookup(const struct lane *lane, uint32_t function)
 {
     uint32_t parent = lane->top->node;
     uint32_t offset = lane->slots[call_tree_slot(lane, parent, function)];
     /* An empty slot leads to the spool's magic, which matches no node. */
-    struct spool_node *node = spool_at(offset);
+    const struct spool_node *node = spool_at(offset);
     if (UNLIKELY(node->function != function || node->parent != parent ||
-                 lane->top == lane->last_frame)) {
-        offset = call_tree_prepare(lane, function);
-        if (!offset)
-            return false;
-        node = spool_at(offset);
-    }
-    node->calls++;
-    lane->running[function & SPOOL_FUNCTION_MASK]++;
+                 lane->top == lane->last_frame))
+        return 0;
+    if (!offset)
+        __builtin_unreachable();
+    return offset;
+}
+
+/* These two leave the counters to the caller, and so call nothing. */
+ALWAYS_INLINE void call_tree_push_at(struct lane *lane, uint32_t node, uint32_t function,
+                                     const void *key, int64_t now_ticks)
+{
+    struct spool_lane *shared = lane->shared;
     struct spool_frame *frame = lane->top + 1;
-    frame->start_mpi_ticks = lane->shared->mpi_ticks;
-    frame->key = (uintptr_t)key;
-    frame->node = offset;
-    frame->function = function & SPOOL_FUNCTION_MASK;
-    frame->start_ticks = clock_ticks();
-    call_tree_charge(lane, spool_at(parent), frame->start_ticks);
+    function &= SPOOL_FUNCTION_MASK;
+    ((struct spool_node *)spool_at(node))->calls++;
+    lane->running[function]++;
+    *frame = (struct spool_frame){now_ticks, shared->mpi_ticks, (uintptr_t)key, node, function};
+    call_tree_charge_time(shared, spool_at(frame[-1].node), now_ticks);
     call_tree_set_top(lane, frame);
+}
+
+ALWAYS_INLINE const struct spool_frame *call_tree_pop_at(struct lane *lane, int64_t now_ticks)
+{
+    struct spool_lane *shared = lane->shared;
+    struct spool_frame *frame = lane->top;
+    struct spool_node *node = spool_at(frame->node);
+    call_tree_set_top(lane, frame - 1);
+    lane->running[frame->function & SPOOL_FUNCTION_MASK]--;
+    node->inclusive_ticks += now_ticks - frame->start_ticks;
+    node->mpi_ticks += shared->mpi_ticks - frame->start_mpi_ticks;
+    call_tree_charge_time(shared, node, now_ticks);
+    return frame;
+}
+
+/* False if the call is not recorded. Above `function` may stand the line that makes the call. */
+ALWAYS_INLINE bool call_tree_enter(struct lane *lane, uint32_t function, const void *key)
+{
+    uint32_t node = call_tree_lookup(lane, function);
+    if (UNLIKELY(!node) && !(node = call_tree_prepare(lane, function)))
+        return false;
+    int64_t now_ticks = clock_ticks();
+    call_tree_push_at(lane, node, function, key, now_ticks);
+    if (UNLIKELY(now_ticks >= lane->counters_due_ticks))
+        counters_charge(lane, spool_at(lane->top[-1].node));
     return true;
 }
 
 /* Ends the innermost call in the totals. The frame returned is good until the next entry. */
 ALWAYS_INLINE const struct spool_frame *call_tree_pop(struct lane *lane, int64_t now_ticks)
 {
-    struct spool_frame *frame = lane->top;
-    struct spool_node *node = spool_at(frame->node);
-    call_tree_set_top(lane, frame - 1);
-    lane->running[frame->function & SPOOL_FUNCTION_MASK]--;
-    node->inclusive_ticks += now_ticks - frame->start_ticks;
-    node->mpi_ticks += lane->shared->mpi_ticks - frame->start_mpi_ticks;
-    call_tree_charge(lane, node, now_ticks);
+    const struct spool_frame *frame = call_tree_pop_at(lane, now_ticks);
+    if (UNLIKELY(now_ticks >= lane->counters_due_ticks))
+        counters_charge(lane, spool_at(frame->node));
     return frame;
+}
+
+/*
+ * The usual entry and exit, for a hook that should call nothing and so save no registers. False,
+ * with nothing done, where the full ones are needed.
+ */
+ALWAYS_INLINE bool call_tree_try_enter(struct lane *lane, uint32_t function, const void *key)
+{
+    uint32_t node = call_tree_lookup(lane, function);
+    if (UNLIKELY(!node || !clock_uses_counter))
+        return false;
+    int64_t now_ticks = clock_read_counter();
+    if (UNLIKELY(now_ticks >= lane->counters_due_ticks))
+        return false;
+    call_tree_push_at(lane, node, function, key, now_ticks);
+    return true;
+}
+
+ALWAYS_INLINE bool call_tree_try_exit(struct lane *lane, const void *key)
+{
+    if (UNLIKELY(lane->top->key != (uintptr_t)key || !clock_uses_counter))
+        return false;
+    int64_t now_ticks = clock_read_counter();
+    if (UNLIKELY(now_ticks >= lane->counters_due_ticks ||
+                 now_ticks - lane->top->start_ticks >= lane->min_ticks))
+        return false;
+    call_tree_pop_at(lane, now_ticks);
+    return true;
 }
 
 ALWAYS_INLINE void call_tree_list(struct lane *lane, const struct spool_frame *frame,

@@ -1,6 +1,7 @@
 #include "lib/checkpoint.h"
 
 #include "common/map.h"
+#include "format/block.h"
 #include "format/checkpoint_format.h"
 
 #include <dirent.h>
@@ -12,7 +13,7 @@
 #include <unistd.h>
 
 /* Superseded states are cleared out once they outweigh both this and the rest. */
-enum { TOLERATED_STALE_BYTES = 4 << 20 };
+enum { TOLERATED_STALE_BYTES = 4 << 20, COPY_BYTES = 1 << 20 };
 
 #define REWRITE_SUFFIX ".new"
 
@@ -20,7 +21,7 @@ struct writer {
     int file, spool_folder;
     uint64_t end, stale_bytes;
     struct map events_bytes, state_bytes; /* by process, as the file has them */
-    char *buffer;                         /* SPOOL_BLOCK_BYTES */
+    char *buffer;                         /* COPY_BYTES */
 };
 
 void checkpoint_folder_of(char folder[PATH_MAX], const char *trace, const char *run)
@@ -73,13 +74,17 @@ static bool append_events(struct writer *writer, uint64_t process, const char *n
         return true;
     fstat(file, &status);
     uint64_t from = map_get(&writer->events_bytes, process);
-    uint64_t to = (uint64_t)status.st_size / SPOOL_BLOCK_BYTES * SPOOL_BLOCK_BYTES;
+    uint64_t to = from;
+    for (struct block_header block; block_read_header(file, to, (uint64_t)status.st_size, &block);)
+        to += sizeof block + block.size_bytes;
     bool well = from >= to ||
                 append(writer, &(struct checkpoint_section){process, SECTION_EVENTS, to - from},
                        sizeof(struct checkpoint_section));
-    for (; from < to && well; from += SPOOL_BLOCK_BYTES)
-        well = file_read_at(file, writer->buffer, SPOOL_BLOCK_BYTES, from) &&
-               append(writer, writer->buffer, SPOOL_BLOCK_BYTES);
+    for (; from < to && well; from += COPY_BYTES) {
+        size_t size_bytes = to - from < COPY_BYTES ? to - from : COPY_BYTES;
+        well = file_read_at(file, writer->buffer, size_bytes, from) &&
+               append(writer, writer->buffer, size_bytes);
+    }
     close(file);
     return well;
 }
@@ -127,7 +132,7 @@ static bool write_file(const char *spool_folder, const char *path, int flags, bo
 {
     struct writer writer = {open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | flags, 0666),
                             open(spool_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-                            .buffer = malloc(SPOOL_BLOCK_BYTES)};
+                            .buffer = malloc(COPY_BYTES)};
     bool well = writer.file >= 0 && writer.spool_folder >= 0 && writer.buffer &&
                 take_stock(&writer) && append_spools(&writer, spool_folder);
     int cause = errno;

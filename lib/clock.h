@@ -15,18 +15,21 @@ void clock_start(bool system_only);
 
 int64_t clock_system_ns(clockid_t clock);
 
+/* Only if `clock_uses_counter`. */
+ALWAYS_INLINE int64_t clock_read_counter(void)
+{
+#if defined(__x86_64__)
+    return (int64_t)__builtin_ia32_rdtsc();
+#else
+    int64_t ticks;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+#endif
+}
+
 ALWAYS_INLINE int64_t clock_ticks(void)
 {
-    if (LIKELY(clock_uses_counter)) {
-#if defined(__x86_64__)
-        return (int64_t)__builtin_ia32_rdtsc();
-#elif defined(__aarch64__)
-        int64_t ticks;
-        __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-        return ticks;
-#endif
-    }
-    return clock_system_ns(CLOCK_MONOTONIC);
+    return LIKELY(clock_uses_counter) ? clock_read_counter() : clock_system_ns(CLOCK_MONOTONIC);
 }
 
 struct clock_pair clock_read_pair(void);

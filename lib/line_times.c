@@ -74,7 +74,7 @@ static struct line_frame *innermost_of(const struct lane *lane, const void *code
     return NULL;
 }
 
-void line_times_hit_further_out(struct lane *lane, const void *code, int line)
+void line_times_hit(struct lane *lane, const void *code, int line)
 {
     struct line_frame *frame = innermost_of(lane, code);
     struct spool_line *row = frame ? line_times_move(frame, line, clock_ticks()) : NULL;

@@ -39,19 +39,20 @@ ALWAYS_INLINE struct spool_line *line_times_move(struct line_frame *frame, int l
     return frame->row;
 }
 
-/* For a call that is not the innermost, as after a switch of greenlets. */
-void line_times_hit_further_out(struct lane *lane, const void *code, int line);
+void line_times_hit(struct lane *lane, const void *code, int line);
 
-ALWAYS_INLINE void line_times_hit(struct lane *lane, const void *code, int line)
+/* The usual hit, which calls nothing. False, with nothing done, where the full one is needed. */
+ALWAYS_INLINE bool line_times_try_hit(struct lane *lane, const void *code, int line)
 {
-    if (UNLIKELY(!lane->line_frames.count))
-        return;
+    if (UNLIKELY(!lane || !lane->line_frames.count || !clock_uses_counter))
+        return false;
     struct line_frame *frame = &lane->line_frames.items[lane->line_frames.count - 1];
-    struct spool_line *row;
     if (UNLIKELY(frame->code != code))
-        line_times_hit_further_out(lane, code, line);
-    else if ((row = line_times_move(frame, line, clock_ticks())))
+        return false;
+    struct spool_line *row = line_times_move(frame, line, clock_read_counter());
+    if (LIKELY(row))
         row->hits++;
+    return true;
 }
 
 #endif

@@ -23,18 +23,26 @@ static uint32_t number_of(struct lane *lane, enum function_kind kind, const char
 }
 
 /* `current` is NULL during a pause, when regions open and close but are not timed. */
-static struct lane *lanes_for_regions(struct lane **current)
+ALWAYS_INLINE struct lane *lanes_for_regions(struct lane **current)
 {
     *current = recorder_lane();
     return LIKELY(*current) ? *current : recorder_own_lane();
 }
 
-void regions_open(const char *name, uintptr_t block)
+uint32_t regions_number(const char *name)
+{
+    struct lane *lane = recorder_own_lane();
+    if (!lane && !spool)
+        return 0;
+    return lane ? number_of(lane, FUNCTION_REGION, name)
+                : functions_intern(FUNCTION_REGION, name, "", 0, "");
+}
+
+void regions_open(uint32_t function, uintptr_t block)
 {
     struct lane *current, *lane = lanes_for_regions(&current);
     if (!lane)
         return;
-    uint32_t function = number_of(lane, FUNCTION_REGION, name);
     int saved_errno = *lane->errno_address;
     bool has_room = lane->regions.count < MOST_OPEN && ARRAY_RESERVE(lane->regions, 1);
     *lane->errno_address = saved_errno;
@@ -57,7 +65,8 @@ void regions_open(const char *name, uintptr_t block)
         lane->top->function |= REGION_FLAGS;
 }
 
-static struct open_region *find_open(const struct lane *lane, uint32_t function, uintptr_t block)
+ALWAYS_INLINE struct open_region *find_open(const struct lane *lane, uint32_t function,
+                                            uintptr_t block)
 {
     struct open_region *latest = NULL;
     for (size_t i = lane->regions.count; i-- > 0;) {
@@ -81,8 +90,11 @@ static void close_region(struct lane *lane, struct open_region *open, bool timed
         return;
     struct spool_frame *frame =
         find_open(lane, region.function, 0) ? NULL : call_tree_find(lane, region.function);
-    if (frame) {
-        counters_read_next(lane);
+    counters_read_next(lane);
+    if (LIKELY(frame == lane->top)) {
+        int64_t now_ticks = clock_ticks();
+        call_tree_list(lane, call_tree_pop(lane, now_ticks), now_ticks);
+    } else if (frame) {
         call_tree_remove(lane, frame);
     }
     if (UNLIKELY(feed_wants(FEED_RANGES)) && region.start_ticks)
@@ -91,14 +103,14 @@ static void close_region(struct lane *lane, struct open_region *open, bool timed
 }
 
 /* Once for each place, since a mistake in a loop would otherwise flood the job's log. */
-static COLD void warn(const struct region_caller *caller, const char *name, uint32_t left_open)
+static COLD void warn(const struct region_caller *caller, uint32_t function, uint32_t left_open)
 {
     static _Atomic uint64_t said[MOST_WARNINGS];
     spool_note(SHORTFALL_REGIONS_MISMATCHED);
     if (said[MOST_WARNINGS - 1])
         return;
     int saved_errno = errno;
-    char place[SPOOL_NAME_BYTES], inner[128], rank[32] = "";
+    char place[SPOOL_NAME_BYTES], name[128], inner[128], rank[32] = "";
     caller->describe(caller, place, sizeof place);
     uint64_t key = hash_text(0, place) | 1, found = 1;
     for (size_t i = 0; i < MOST_WARNINGS && found && found != key; i++) {
@@ -107,35 +119,35 @@ static COLD void warn(const struct region_caller *caller, const char *name, uint
     }
     if (spool->ranks > 1)
         TEXT_SET(rank, "rank %d: ", spool->rank);
+    functions_copy_name(function, name, sizeof name);
     functions_copy_name(left_open, inner, sizeof inner);
     if (!found && left_open)
-        text_say("%s%s: region '%.127s' ends while '%s' is open within it; both end here", rank,
-                 place, name, inner);
-    else if (!found && name)
-        text_say("%s%s: pop of region '%.127s', which is not open on this thread; ignored", rank,
-                 place, name);
+        text_say("%s%s: region '%s' ends while '%s' is open within it; both end here", rank, place,
+                 name, inner);
+    else if (!found && function)
+        text_say("%s%s: pop of region '%s', which is not open on this thread; ignored", rank, place,
+                 name);
     else if (!found)
         text_say("%s%s: pop with no region open on this thread; ignored", rank, place);
     errno = saved_errno;
 }
 
-void regions_close(const char *name, uintptr_t block, const struct region_caller *caller)
+void regions_close(uint32_t function, uintptr_t block, const struct region_caller *caller)
 {
     struct lane *current, *lane = lanes_for_regions(&current);
     if (!lane)
         return;
-    struct open_region *region =
-        find_open(lane, name ? number_of(lane, FUNCTION_REGION, name) : 0, block);
+    struct open_region *region = find_open(lane, function, block);
     if (UNLIKELY(!region)) {
         /* A block that ends in a forked child, or on another thread, began where it should. */
         if (!block)
-            warn(caller, name, 0);
+            warn(caller, function, 0);
         return;
     }
     /* Blocks close themselves, and those of different coroutines do so in any order. */
     for (struct open_region *inner = lane->regions.items + lane->regions.count - 1;
          inner > region && !inner->block; inner--) {
-        warn(caller, name, inner->function);
+        warn(caller, region->function, inner->function);
         close_region(lane, inner, current);
     }
     close_region(lane, region, current);

@@ -15,10 +15,12 @@ struct region_caller {
     int line;
 };
 
+uint32_t regions_number(const char *name);
+
 /* `block` is 0 for a push, and otherwise the same at both ends of a `with` block. */
-void regions_open(const char *name, uintptr_t block);
-/* A `name` of NULL closes the innermost. Regions pushed within it and never popped end with it. */
-void regions_close(const char *name, uintptr_t block, const struct region_caller *caller);
+void regions_open(uint32_t function, uintptr_t block);
+/* A `function` of 0 closes the innermost. Regions pushed within it and never popped end with it. */
+void regions_close(uint32_t function, uintptr_t block, const struct region_caller *caller);
 void regions_mark(const char *name);
 
 /* Before a pause ends the running calls: notes how many of them lie below each region. */

@@ -1,6 +1,7 @@
 #include "lib/spool.h"
 
 #include "common/file.h"
+#include "format/block.h"
 #include "lib/clock.h"
 #include "lib/launcher.h"
 #include "lib/settings.h"
@@ -202,14 +203,18 @@ void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_ch
     return memory;
 }
 
-bool spool_append_block(const struct spool_block *block)
+bool spool_append_block(uint32_t lane, int64_t first_record, const struct spool_record *records)
 {
+    static struct block block;
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
+    block.header = (struct block_header){lane, 0, first_record};
+    block_pack(&block, records);
+    size_t size_bytes = sizeof block.header + block.header.size_bytes;
     int file = spool_folder_open_file(&place, SPOOL_EVENTS_SUFFIX, O_WRONLY);
-    bool appended = file >= 0 && file_write_at(file, block, SPOOL_BLOCK_BYTES, events_bytes);
+    bool appended = file >= 0 && file_write_at(file, &block, size_bytes, events_bytes);
     if (appended)
-        events_bytes += SPOOL_BLOCK_BYTES;
+        events_bytes += size_bytes;
     if (file >= 0)
         close(file);
     pthread_mutex_unlock(&lock);

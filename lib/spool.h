@@ -37,8 +37,8 @@ void spool_publish(void *memory, enum spool_chunk_type type);
 /* Both at once, for memory that means nothing while it is zero. */
 void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_chunk_type type);
 
-/* The records follow the header in memory. */
-bool spool_append_block(const struct spool_block *block);
+/* Appends a full buffer to the events file. */
+bool spool_append_block(uint32_t lane, int64_t first_record, const struct spool_record *records);
 /* This process's share of the node's room for timelines, of which some is kept for the totals. */
 int64_t spool_room_bytes(void);
 /* If someone has deleted the state file, writes it again from memory. */

@@ -29,15 +29,11 @@ void timeline_close(void)
 
 bool timeline_open_lane(struct lane *lane)
 {
-    /* The buffer follows its block's header, so that one write takes both. */
-    struct spool_block *block =
-        spool_allocate_published(SPOOL_BLOCK_BYTES, lane->number, CHUNK_REFERENCED);
-    if (!block)
-        return false;
-    block->lane = lane->number;
-    lane->cursor = lane->limit = (struct spool_record *)(block + 1);
-    lane->shared->buffer = spool_offset(lane->cursor);
-    return true;
+    lane->cursor = lane->limit =
+        spool_allocate_published(SPOOL_BUFFER_BYTES, lane->number, CHUNK_REFERENCED);
+    if (lane->cursor)
+        lane->shared->buffer = spool_offset(lane->cursor);
+    return lane->cursor;
 }
 
 static bool stop_for(enum shortfall cause)
@@ -51,9 +47,8 @@ static bool stop_for(enum shortfall cause)
 static bool append_buffer(struct lane *lane, struct spool_record *buffer)
 {
     int64_t start_ticks = clock_ticks();
-    struct spool_block *block = (struct spool_block *)buffer - 1;
-    block->first_record = lane->shared->records - SPOOL_BUFFER_RECORDS;
-    bool appended = spool_append_block(block);
+    bool appended =
+        spool_append_block(lane->number, lane->shared->records - SPOOL_BUFFER_RECORDS, buffer);
     spool_mark_time();
     spool->upkeep_ticks += clock_ticks() - start_ticks;
     return appended;

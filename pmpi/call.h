@@ -72,8 +72,11 @@ ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
     return true;
 }
 
-/* True if the call under way cannot be, since it lies no further out on the stack than this. */
-COLD bool call_drop_abandoned(const struct call *call);
+/*
+ * True if the call under way cannot be, since it lies no further out on the stack than this.
+ * Not COLD: GCC 12 would then take all that follows it for cold, and compile it for size.
+ */
+bool call_drop_abandoned(const struct call *call);
 
 /* If not, the call is only to be passed on. */
 ALWAYS_INLINE bool call_is_wanted(const struct call *call)

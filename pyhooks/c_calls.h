@@ -82,7 +82,7 @@ ALWAYS_INLINE const void *c_calls_key(py_object *code, py_object *callable)
 ALWAYS_INLINE bool c_calls_enter(py_object *code, py_object *callable)
 {
     enum caller caller =
-        LIKELY((uint32_t)code_names_slot(code)) ? CALLER_TRACED : c_calls_caller(code);
+        LIKELY((uint32_t)code_names_peek(code)) ? CALLER_TRACED : c_calls_caller(code);
     const void *key = c_calls_key(code, callable);
     struct py_method *method = caller == CALLER_HIDDEN ? NULL : c_calls_method(&callable);
     if (method)

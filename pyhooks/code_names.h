@@ -31,21 +31,27 @@ uint32_t code_names_learn(py_object *code, py_object *globals);
 void code_names_mark(py_object *function, py_object *original, enum code_note mark,
                      py_object *name);
 
-/* The slot's high half is the note. Its low half is the number again, if no mark or filter applies.
+/*
+ * The slot's high half is the note. Its low half is the number again, if no mark or filter applies.
+ * This form calls nothing, and gives 0 on an unknown version.
  */
+ALWAYS_INLINE uint64_t code_names_peek(py_object *code)
+{
+    const struct py_code_extra *extra =
+        LIKELY(py.layout.code_extra)
+            ? CPYTHON_FIELD(struct py_code_extra *, code, py.layout.code_extra)
+            : NULL;
+    return LIKELY(extra && code_names_index < extra->size)
+               ? (uintptr_t)extra->values[code_names_index]
+               : 0;
+}
+
 ALWAYS_INLINE uint64_t code_names_slot(py_object *code)
 {
+    if (LIKELY(py.layout.code_extra))
+        return code_names_peek(code);
     void *value = NULL;
-    if (UNLIKELY(!py.layout.code_extra)) {
-        void *fetched = NULL;
-        py._PyCode_GetExtra(code, code_names_index, &fetched);
-        value = fetched;
-    } else {
-        const struct py_code_extra *extra =
-            CPYTHON_FIELD(struct py_code_extra *, code, py.layout.code_extra);
-        if (LIKELY(extra && code_names_index < extra->size))
-            value = extra->values[code_names_index];
-    }
+    py._PyCode_GetExtra(code, code_names_index, &value);
     return (uintptr_t)value;
 }
 

@@ -84,7 +84,7 @@ struct cpython_layout {
     size_t code_extra, code_flags, code_name, code_file, code_first_line, code_line_table;
     size_t code_first_traced, code_instructions, code_copies;
     size_t frame_code, frame_previous, frame_globals, frame_instruction, frame_owner;
-    size_t frame_is_entry, frame_copy;
+    size_t frame_is_entry, frame_copy, frame_line; /* the last, of a frame object being traced */
     size_t thread_frame, c_frame_current, thread_profiler, thread_tracer;
     size_t object_bytes, ascii_bytes, wide_bytes;
 };
@@ -134,7 +134,7 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(void, PyEval_SetProfile, (py_profiler *, py_object *), "") \
     X(py_object *, PyFrame_GetCode, (py_object *), "") \
     X(void, PyEval_SetTrace, (py_profiler *, py_object *), "") \
-    X(int, PyFrame_GetLineNumber, (py_object *), "") \
+    X(ssize_t, PyObject_Hash, (py_object *), "") \
     X(void *, PyGILState_GetThisThreadState, (void), "") \
     X(py_object *, Py_BuildValue, (const char *, ...), "") \
     X(py_object *, PyObject_Str, (py_object *), "") \

@@ -16,11 +16,12 @@
 
 static const struct cpython_layout layouts[] = {
     {9,  OBJECTS(16, 48, 72), CODE(144, 36, 112, 104, 40, 120),
-         FRAME(32, 24, 48, 104, 0), THREAD(24, 56, 64)},
+         FRAME(32, 24, 48, 104, 0), THREAD(24, 56, 64), .frame_line = 108},
     {10, OBJECTS(16, 48, 72), CODE(144, 36, 112, 104, 40, 120),
-         FRAME(32, 24, 48, 96, 0), THREAD(24, 56, 64)},
+         FRAME(32, 24, 48, 96, 0), THREAD(24, 56, 64), .frame_line = 100},
     {11, OBJECTS(16, 48, 72), CODE(176, 48, 128, 112, 72, 136), BYTECODE(168, 184),
-         FRAME(32, 48, 8, 56, 69), THREAD(56, 64, 72), .c_frame_current = 8, .frame_is_entry = 68},
+         FRAME(32, 48, 8, 56, 69), THREAD(56, 64, 72), .frame_line = 40,
+         .c_frame_current = 8, .frame_is_entry = 68},
     {12, OBJECTS(16, 40, 56), CODE(184, 48, 128, 112, 68, 136), BYTECODE(176, 192),
          FRAME(0, 8, 24, 56, 70), THREAD(56, 0, 0)},
     {13, OBJECTS(16, 40, 56), CODE(192, 48, 128, 112, 68, 136), BYTECODE(184, 200),

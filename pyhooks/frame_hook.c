@@ -114,7 +114,7 @@ static py_object *evaluate(void *thread, void *frame, int throwing)
         return evaluate_deep(thread, frame, throwing);
     py_object *code = CPYTHON_FIELD(py_object *, frame, py.layout.frame_code);
     struct lane *lane = recorder_current_lane;
-    uint32_t function = (uint32_t)code_names_slot(code);
+    uint32_t function = (uint32_t)code_names_peek(code);
     if (UNLIKELY(!lane || !function || profiled_instead || only_makes_generator(frame, code) ||
                  CPYTHON_FIELD(py_profiler *, thread, py.layout.thread_tracer) == trace_hook))
         return evaluate_slowly(thread, frame, throwing, code);

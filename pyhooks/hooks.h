@@ -40,26 +40,9 @@ void hooks_continue(struct lane *lane, py_object *code, uint32_t note, const voi
                     int64_t since_ticks);
 
 /* For hooks that are told the code as its frame runs. Both return whether the code is filtered. */
-bool hooks_enter_slowly(py_object *code, bool resumes);
-bool hooks_exit_slowly(py_object *code);
-
-ALWAYS_INLINE bool hooks_enter(py_object *code, bool resumes)
-{
-    struct lane *lane = recorder_current_lane;
-    uint32_t function = (uint32_t)code_names_slot(code);
-    if (UNLIKELY(!lane || !function))
-        return hooks_enter_slowly(code, resumes);
-    call_tree_enter(lane, function, code);
-    return false;
-}
-
-ALWAYS_INLINE bool hooks_exit(py_object *code)
-{
-    struct lane *lane = recorder_current_lane;
-    if (UNLIKELY(!lane || lane->top->key != (uintptr_t)code))
-        return hooks_exit_slowly(code);
-    call_tree_exit(lane);
-    return false;
-}
+bool hooks_enter(py_object *code, bool resumes);
+bool hooks_exit(py_object *code);
+/* Returns 0, as a trace function does. */
+int hooks_line(py_object *code, int line);
 
 #endif

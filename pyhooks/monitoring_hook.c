@@ -26,19 +26,44 @@ static COLD py_object *never_again(void)
     return disable;
 }
 
-ALWAYS_INLINE py_object *time_line(py_object *code, py_object *line)
+ALWAYS_INLINE py_object *time_line(py_object *code, py_object *number)
 {
-    struct lane *lane = hooks_lane(WAKING_WITH_GIL);
-    if (LIKELY(lane))
-        line_times_hit(lane, code, (int)py.PyLong_AsLong(line));
+    int line = (int)py.PyLong_AsLong(number);
+    if (UNLIKELY(!line_times_try_hit(recorder_current_lane, code, line)))
+        hooks_line(code, line);
     return py.none;
 }
 
+static __attribute__((noinline)) py_object *enter_slowly(py_object *code, bool resumes)
+{
+    return hooks_enter(code, resumes) ? never_again() : py.none;
+}
+
+static __attribute__((noinline)) py_object *leave_slowly(py_object *code)
+{
+    return hooks_exit(code) ? never_again() : py.none;
+}
+
+ALWAYS_INLINE py_object *enter(py_object *code, bool resumes)
+{
+    struct lane *lane = recorder_current_lane;
+    uint32_t function = (uint32_t)code_names_peek(code);
+    return LIKELY(lane && function && call_tree_try_enter(lane, function, code))
+               ? py.none
+               : enter_slowly(code, resumes);
+}
+
+ALWAYS_INLINE py_object *leave(py_object *code)
+{
+    struct lane *lane = recorder_current_lane;
+    return LIKELY(lane && call_tree_try_exit(lane, code)) ? py.none : leave_slowly(code);
+}
+
 /* Events about exceptions cannot be stopped. */
-CALLBACK(on_start, hooks_enter(arguments[0], false) ? never_again() : py.none)
-CALLBACK(on_resume, hooks_enter(arguments[0], true) ? never_again() : py.none)
-CALLBACK(on_throw, (hooks_enter_slowly(arguments[0], true), py.none))
-CALLBACK(on_return, hooks_exit(arguments[0]) ? never_again() : py.none)
+CALLBACK(on_start, enter(arguments[0], false))
+CALLBACK(on_resume, enter(arguments[0], true))
+CALLBACK(on_throw, (hooks_enter(arguments[0], true), py.none))
+CALLBACK(on_return, leave(arguments[0]))
 CALLBACK(on_unwind, (hooks_exit(arguments[0]), py.none))
 CALLBACK(on_call, c_calls_enter(arguments[0], arguments[2]) ? py.none : never_again())
 CALLBACK(on_c_return, (c_calls_exit(arguments[0], arguments[2]), py.none))

@@ -1,5 +1,6 @@
 #include "pyhooks/native_module.h"
 
+#include "lib/feed.h"
 #include "lib/installation.h"
 #include "lib/pause.h"
 #include "lib/regions.h"
@@ -21,6 +22,31 @@ static const char *name_of(py_object *object, char *spare)
     return spare;
 }
 
+static COLD uint32_t learn_region(py_object *name)
+{
+    char spare[SPOOL_NAME_BYTES];
+    return regions_number(name_of(name, spare));
+}
+
+/* A str keeps its hash, which saves reading its text again. */
+ALWAYS_INLINE uint32_t region_of_text(py_object *name)
+{
+    static _Atomic uint64_t cache[256]; /* a number, under the high bits of a hash */
+    uint64_t hash = (uint64_t)py.PyObject_Hash(name) * HASH_MULTIPLIER;
+    _Atomic uint64_t *slot = &cache[hash >> 56];
+    uint64_t tag = hash << 8 & ~(uint64_t)SPOOL_FUNCTION_MASK,
+             entry = atomic_load_explicit(slot, memory_order_relaxed);
+    if (UNLIKELY((entry ^ tag) - 1 >= SPOOL_FUNCTION_MASK))
+        atomic_store_explicit(slot, entry = tag | learn_region(name), memory_order_relaxed);
+    return entry & SPOOL_FUNCTION_MASK;
+}
+
+static uint32_t region_of(py_object *name)
+{
+    return py.known && CPYTHON_TYPE(name) == py.text_type ? region_of_text(name)
+                                                          : learn_region(name);
+}
+
 /* The program's own place, even if it came through pat_api. */
 static void describe_caller(const struct region_caller *caller, char *text, size_t size)
 {
@@ -38,19 +64,19 @@ static void describe_caller(const struct region_caller *caller, char *text, size
 
 static const struct region_caller caller = {describe_caller};
 
-static uintptr_t current_block(void)
+/* Only a monitor is told which of a region's open blocks it is that ends. */
+ALWAYS_INLINE uintptr_t current_block(void)
 {
     struct place place;
-    return frames_innermost(&place) ? (uintptr_t)place.frame : 1;
+    return feed_wants(FEED_RANGES) && frames_innermost(&place) ? (uintptr_t)place.frame : 1;
 }
 
 static py_object *enter_region(py_object *self, py_object *const *arguments, ssize_t count)
 {
     (void)arguments;
     (void)count;
-    char spare[SPOOL_NAME_BYTES];
     hooks_lane(WAKING_WITH_GIL);
-    regions_open(name_of(self, spare), current_block());
+    regions_open(region_of_text(self), current_block());
     py.Py_IncRef(self);
     return self;
 }
@@ -59,8 +85,7 @@ static py_object *exit_region(py_object *self, py_object *const *arguments, ssiz
 {
     (void)arguments;
     (void)count;
-    char spare[SPOOL_NAME_BYTES];
-    regions_close(name_of(self, spare), current_block(), &caller);
+    regions_close(region_of_text(self), current_block(), &caller);
     return cpython_none();
 }
 
@@ -77,10 +102,9 @@ static py_object *push(py_object *self, py_object *const *arguments, ssize_t cou
                        py_object *keywords)
 {
     (void)self;
-    char spare[SPOOL_NAME_BYTES];
     py_object *given = only_argument(arguments, count, keywords);
     if (given)
-        regions_open(name_of(given, spare), 0);
+        regions_open(region_of(given), 0);
     return given ? cpython_none() : NULL;
 }
 
@@ -88,10 +112,9 @@ static py_object *pop(py_object *self, py_object *const *arguments, ssize_t coun
                       py_object *keywords)
 {
     (void)self;
-    char spare[SPOOL_NAME_BYTES];
     py_object *given = count || keywords ? only_argument(arguments, count, keywords) : py.none;
     if (given)
-        regions_close(given == py.none ? NULL : name_of(given, spare), 0, &caller);
+        regions_close(given == py.none ? 0 : region_of(given), 0, &caller);
     return given ? cpython_none() : NULL;
 }
 

@@ -67,7 +67,7 @@ void hooks_exit_noted(struct lane *lane, py_object *code, uint32_t note)
         feed_add_range(lane, FEED_RANGES, function, start_ticks, lane->shared->last_ticks);
 }
 
-bool hooks_enter_slowly(py_object *code, bool resumes)
+bool hooks_enter(py_object *code, bool resumes)
 {
     uint32_t note = code_names_note(code, NULL);
     if (note & CODE_FILTERED)
@@ -81,11 +81,19 @@ bool hooks_enter_slowly(py_object *code, bool resumes)
     return false;
 }
 
-bool hooks_exit_slowly(py_object *code)
+bool hooks_exit(py_object *code)
 {
     uint32_t note = code_names_note(code, NULL);
     struct lane *lane = note & CODE_FILTERED ? NULL : hooks_lane(WAKING_WITH_GIL);
     if (lane)
         hooks_exit_noted(lane, code, note);
     return note & CODE_FILTERED;
+}
+
+int hooks_line(py_object *code, int line)
+{
+    struct lane *lane = hooks_lane(WAKING_WITH_GIL);
+    if (lane)
+        line_times_hit(lane, code, line);
+    return 0;
 }

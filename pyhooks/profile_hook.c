@@ -49,10 +49,12 @@ int trace_hook(py_object *self, py_object *frame, int event, py_object *argument
 {
     (void)self;
     (void)argument;
-    struct lane *lane = event == PY_TRACE_LINE ? hooks_lane(WAKING_WITH_GIL) : NULL;
-    if (lane)
-        line_times_hit(lane, code_of(frame), py.PyFrame_GetLineNumber(frame));
-    return 0;
+    if (event != PY_TRACE_LINE)
+        return 0;
+    int line = CPYTHON_FIELD(int, frame, py.layout.frame_line);
+    py_object *code = code_of(frame);
+    return LIKELY(line_times_try_hit(recorder_current_lane, code, line)) ? 0
+                                                                         : hooks_line(code, line);
 }
 
 bool trace_hook_set(void *thread, bool on)

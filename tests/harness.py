@@ -253,6 +253,7 @@ def build_unit_test(job, name, compiler, *options):
     sources = [
         *(path for path in TOP.glob("lib/*.c") if path.name != "thread_keys.c"),
         *TOP.glob("common/*.c"),
+        TOP / "format/block.c",
         TOP / "pyhooks/c_stack.c",
         TOP / "pmpi/requests.c",
     ]

@@ -85,6 +85,7 @@ static void check_frames(void)
 #endif
 #if PY_MINOR_VERSION < 12
     AT(thread_profiler, PyThreadState, c_profilefunc);
+    AT(frame_line, PyFrameObject, f_lineno);
     AT(thread_tracer, PyThreadState, c_tracefunc);
 #endif
 }

@@ -1,3 +1,4 @@
+#include "format/block.h"
 #include "lib/functions.h"
 #include "lib/recorder.h"
 #include "pmpi/requests.h"
@@ -33,6 +34,24 @@ static void map_survives_removals(void)
     for (uint64_t key = 0; key < 1000; key++)
         CHECK(map_get(&map, key) == (key % 3 ? key + 1 : 0));
     map_free(&map);
+}
+
+static void any_records_survive_packing(void)
+{
+    static struct block block;
+    static struct spool_record records[SPOOL_BUFFER_RECORDS], unpacked[SPOOL_BUFFER_RECORDS];
+    for (int widest = 0; widest < 2; widest++) {
+        for (uint64_t i = 0; i < SPOOL_BUFFER_BYTES / sizeof i; i++) {
+            uint64_t word =
+                widest ? hash_add(i, 1) : hash_add(i % 50, 2) >> hash_add(i % 70, 3) % 64;
+            memcpy((char *)records + i * sizeof i, &word, sizeof word);
+        }
+        block_pack(&block, records);
+        CHECK(block_unpack(&block, unpacked) &&
+              memcmp((void *)records, (void *)unpacked, sizeof records) == 0);
+    }
+    block.header.size_bytes--;
+    CHECK(!block_unpack(&block, unpacked));
 }
 
 static void times_add_up(void)
@@ -124,6 +143,7 @@ int main(void)
     if (!recorder_start())
         return 1;
     map_survives_removals();
+    any_records_survive_packing();
     times_add_up();
     deep_paths_fold();
     forked_child_leaves_the_parent_alone();

@@ -30,7 +30,16 @@ class Region(str):
         __enter__, __exit__ = native.enter_region, native.exit_region
 
 
-region: Callable[[str], Region] = functools.lru_cache(maxsize=4096, typed=True)(Region)
+class _Regions(dict[str, Region]):
+    """The fastest cache there is; a region is made once."""
+
+    def __missing__(self, name: str) -> Region:
+        if len(self) >= 4096:
+            self.clear()
+        return self.setdefault(name, Region(name))
+
+
+region: Callable[[str], Region] = _Regions().__getitem__
 """`with mpyprof.region("solve"):` times the block."""
 
 
