@@ -14,21 +14,26 @@ CLEANFILES = $(BUILT_SOURCES) $(stand_ins)
 
 libcommon_la_SOURCES = \
 	common/array.c common/array.h common/compiler.h common/file.c common/file.h common/hash.h \
-	common/map.c common/map.h common/rank_list.c common/rank_list.h common/team.c common/team.h \
+	common/map.c common/map.h common/number_cache.h \
+	common/rank_list.c common/rank_list.h common/team.c common/team.h \
 	common/text.c common/text.h format/block.c format/block.h format/checkpoint_format.h \
 	 format/spool_format.h format/vocabulary.h
 
 # ---- libmpyprof.so, which links to libc alone
 
 relative = $(shell realpath -m -s --relative-to='$(1)' '$(2)')
-librecorder_la_CPPFLAGS = $(AM_CPPFLAGS) $(PAPI_CPPFLAGS) \
+librecorder_la_CPPFLAGS = $(AM_CPPFLAGS) $(PAPI_CPPFLAGS) $(LIBUNWIND_CPPFLAGS) \
 	-DBINDIR='"$(bindir)"' -DLIBDIR='"$(libdir)"' \
 	-DLIBDIR_TO_BINDIR='"$(call relative,$(libdir),$(bindir))"' \
 	-DBINDIR_TO_LIBDIR='"$(call relative,$(bindir),$(libdir))"'
 librecorder_la_SOURCES = \
 	lib/annotations.c lib/feed.c lib/feed.h lib/filter.c lib/filter.h lib/interpreter.h \
 	lib/lanes.c lib/lanes.h lib/line_times.c lib/line_times.h lib/pause.c lib/pause.h \
-	lib/regions.c lib/regions.h \
+	lib/regions.c lib/regions.h lib/source_text.c lib/source_text.h \
+	lib/sampler/capture.c lib/sampler/capture.h lib/sampler/libraries.c lib/sampler/libraries.h \
+	lib/sampler/native_sites.c lib/sampler/native_sites.h lib/sampler/safe_read.h \
+	lib/sampler/sample_tree.c lib/sampler/sample_tree.h lib/sampler/sampler.c lib/sampler/sampler.h \
+	lib/sampler/unwinder.c lib/sampler/unwinder.h lib/sampler/watches.c lib/sampler/watches.h \
 	lib/call_tree.c lib/call_tree.h lib/census.c lib/census.h lib/checkpoint.c lib/checkpoint.h \
 	lib/clock.c lib/clock.h lib/command.c lib/command.h \
 	lib/counters.c lib/counters.h lib/ending.c lib/ending.h lib/functions.c lib/functions.h \
@@ -56,7 +61,8 @@ libpreload_la_SOURCES = \
 	pyhooks/c_calls.c pyhooks/c_calls.h pyhooks/call_sites.c pyhooks/call_sites.h \
 	pyhooks/callable_types.c pyhooks/frames.c pyhooks/frames.h pyhooks/hooks.c \
 	pyhooks/kernprof.c pyhooks/kernprof.h pyhooks/monitoring_hook.c pyhooks/native_feed.c \
-	pyhooks/native_module.c pyhooks/native_module.h pyhooks/noted_calls.c pyhooks/profile_hook.c
+	pyhooks/native_module.c pyhooks/native_module.h pyhooks/noted_calls.c pyhooks/profile_hook.c \
+	pyhooks/sampled_frames.c pyhooks/sampled_frames.h
 libpreload_la_LIBADD = librecorder.la libcommon.la
 
 lib_LTLIBRARIES = libmpyprof.la
@@ -103,7 +109,7 @@ back_end_sources = \
 	pmpi/mpi_team.h pmpi/operations.h pmpi/payload.h pmpi/session.c pmpi/session.h pmpi/waiting.h
 format_sources = format/trace_file.c format/trace_file.h format/trace_schema.c format/trace_schema.h
 collector_sources = \
-	collector/checkpoint_reader.c collector/line_table.c \
+	collector/checkpoint_reader.c collector/line_table.c collector/samples.c collector/samples.h \
 	collector/collector.c collector/collector.h collector/names.c collector/names.h \
 	collector/process.c collector/process.h collector/rank.c collector/rank.h \
 	collector/rank_tables.c collector/rank_tables.h collector/spool_sources.c \
@@ -183,6 +189,7 @@ wording_sources = tools/standing_text.c tools/standing_text.h tools/wording.c to
 noinst_LTLIBRARIES += libreaders.la
 libreaders_la_SOURCES = \
 	analysis/call_paths.c analysis/call_paths.h analysis/profile.c analysis/profile.h \
+	analysis/inlines.c analysis/inlines.h analysis/time_split.c analysis/time_split.h \
 	analysis/lines.c analysis/lines.h analysis/region.c analysis/region.h \
 	analysis/events.c analysis/events.h analysis/tiny_calls.c analysis/tiny_calls.h \
 	analysis/trace.c analysis/trace.h analysis/verdict.c analysis/verdict.h \
@@ -193,7 +200,7 @@ libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) -lm
 
 mpyprof_summary_SOURCES = $(cli_sources) \
 	tools/json.c tools/json.h tools/summary.c tools/summary.h tools/summary_csv.c \
-	tools/summary_functions.c tools/summary_json.c tools/summary_lines.c \
+	tools/summary_functions.c tools/summary_json.c tools/summary_lines.c tools/summary_samples.c \
 	 tools/summary_notes.c tools/summary_ranks.c \
 	tools/summary_text.c tools/leftovers.c tools/leftovers.h $(wording_sources)
 mpyprof_summary_CFLAGS = $(READER_CFLAGS)
@@ -201,7 +208,16 @@ mpyprof_summary_LDADD = libreaders.la
 
 mpyprof_recover_SOURCES = $(cli_sources) tools/recover.c
 mpyprof_recover_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
-mpyprof_recover_LDADD = libreaders.la
+mpyprof_recover_LDADD = libreaders.la librecorder.la
+
+if HAVE_LIBDW
+bin_PROGRAMS += mpyprof-symbols
+endif
+mpyprof_symbols_SOURCES = $(cli_sources) tools/symbols.c \
+	collector/readable_name.c collector/readable_name.h collector/symbols.c collector/symbols.h \
+	collector/trace_update.c collector/trace_update.h
+mpyprof_symbols_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS) $(LIBDW_CFLAGS)
+mpyprof_symbols_LDADD = libreaders.la $(LIBDW_LIBS)
 
 mpyprof_top_SOURCES = $(cli_sources) $(wording_sources) tools/top.c
 mpyprof_top_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
@@ -240,7 +256,8 @@ modulefiles/mpyprof: packaging/modulefile.in Makefile
 	$(fill_in)
 CLEANFILES += $(static_archive_DATA) static/mpyprof.o $(pkgconfig_DATA) $(modulefile_DATA)
 
-dist_man_MANS = man/mpyprof-run.1 man/mpyprof-summary.1 man/mpyprof-recover.1 man/mpyprof-top.1
+dist_man_MANS = man/mpyprof-run.1 man/mpyprof-summary.1 man/mpyprof-recover.1 man/mpyprof-top.1 \
+	man/mpyprof-symbols.1
 
 # ---- Checks. `make check` needs nothing beyond the build; scripts/test.sh runs everything.
 

@@ -30,8 +30,15 @@ AC_SUBST([WARNING_FLAGS])
 
 MPYPROF_FIND_MPI
 MPYPROF_FIND_HDF5
-MPYPROF_OPTIONAL_LIBRARY([papi], [PAPI], [papi.h], [libpapi-dev])
-MPYPROF_OPTIONAL_LIBRARY([libunwind], [LIBUNWIND], [libunwind.h], [libunwind-dev])
+MPYPROF_OPTIONAL_LIBRARY([papi], [PAPI], [papi.h], [libpapi-dev], [libpapi.so])
+MPYPROF_OPTIONAL_LIBRARY([libunwind], [LIBUNWIND], [libunwind.h], [libunwind-dev], [libunwind-generic.so])
+
+AC_ARG_WITH([libdw], [AS_HELP_STRING([--without-libdw], [leave out mpyprof-symbols])])
+summary_libdw=no
+AS_IF([test "$with_libdw" != no], [PKG_CHECK_MODULES([LIBDW], [libdw], [summary_libdw=yes], [
+  AS_IF([test -n "$with_libdw"], [AC_MSG_ERROR([libdw was not found: install libdw-dev])],
+        [AC_MSG_WARN([libdw was not found, so native functions get no names: install libdw-dev])])])])
+AM_CONDITIONAL([HAVE_LIBDW], [test $summary_libdw = yes])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
@@ -41,4 +48,5 @@ AC_MSG_NOTICE([mpyprof $PACKAGE_VERSION
   Open MPI:      $summary_openmpi
   standard ABI:  $summary_mpiabi
   PAPI:          $summary_papi
-  libunwind:     $summary_libunwind])
+  libunwind:     $summary_libunwind
+  libdw:         $summary_libdw])

@@ -32,18 +32,22 @@ static void settle_rank(struct merged *merged)
     merged->rank_s = 0;
 }
 
-static int64_t path_of(struct merging *merging, int64_t parent, int64_t function, bool folded)
+static struct merged *path_of(struct merging *merging, int64_t parent, int64_t function,
+                              bool folded)
 {
     uint64_t key = (uint64_t)(folded ? UINT32_MAX : parent + 1) << 32 | (uint64_t)function;
+    if (!ARRAY_RESERVE(merging->paths, 1) || !merging->paths.items)
+        return NULL;
+    struct merged *all = merging->paths.items;
     if (!map_get(&merging->by_key, key)) {
         struct call_path path = {&merging->profile->functions[function], parent,
-                                 parent < 0 ? 0 : merging->paths.items[parent].path.depth + 1,
-                                 folded, .min_s = INFINITY};
-        if (ARRAY_PUSH(merging->paths,
-                       (struct merged){.path = path, .rank = -1, .first_child = -1}))
-            map_put(&merging->by_key, key, merging->paths.count);
+                                 parent < 0 ? 0 : all[parent].path.depth + 1, folded,
+                                 .min_s = INFINITY};
+        all[merging->paths.count++] = (struct merged){.path = path, .rank = -1, .first_child = -1};
+        if (!map_put(&merging->by_key, key, merging->paths.count))
+            return NULL;
     }
-    return (int64_t)map_get(&merging->by_key, key) - 1;
+    return &all[map_get(&merging->by_key, key) - 1];
 }
 
 static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
@@ -56,19 +60,30 @@ static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
     double ranks = (double)merging->profile->ranks_present;
     for (size_t i = 0; i < nodes->count; i++) {
         int64_t parent = column[NODES_parent][i], flags = column[NODES_flags][i];
-        path_by_node[i] = path_of(merging, parent < 0 ? -1 : path_by_node[parent],
-                                  column[NODES_function][i], flags & NODE_FOLDED);
-        if (path_by_node[i] < 0)
-            return trace_out_of_memory(trace);
-        struct merged *merged = &merging->paths.items[path_by_node[i]];
-        if (merged->rank != rank)
-            settle_rank(merged);
-        merged->rank = rank;
-        double inclusive_s = (double)column[NODES_inclusive_ns][i] / 1e9;
-        merged->rank_s += inclusive_s;
-        merged->path.mean_s += inclusive_s / ranks;
-        merged->path.exclusive_mean_s += (double)column[NODES_exclusive_ns][i] / 1e9 / ranks;
-        merged->path.calls += column[NODES_calls][i];
+        const int64_t *inlined;
+        size_t inlines = inlines_at(&merging->profile->inlines, column[NODES_site][i], &inlined);
+        path_by_node[i] = parent < 0 ? -1 : path_by_node[parent];
+        for (size_t level = 0; level <= inlines; level++) {
+            struct merged *merged = path_of(merging, path_by_node[i],
+                                            level ? inlined[level - 1] : column[NODES_function][i],
+                                            flags & NODE_FOLDED);
+            if (!merged)
+                return trace_out_of_memory(trace);
+            path_by_node[i] = merged - merging->paths.items;
+            if (merged->rank != rank)
+                settle_rank(merged);
+            merged->rank = rank;
+            double inclusive_s = (double)column[NODES_inclusive_ns][i] / 1e9;
+            merged->rank_s += inclusive_s;
+            merged->path.mean_s += inclusive_s / ranks;
+            merged->path.exclusive_mean_s +=
+                level < inlines ? 0 : (double)column[NODES_exclusive_ns][i] / 1e9 / ranks;
+            merged->path.estimated |= flags & NODE_SAMPLED;
+            merged->path.calls = merged->path.estimated
+                                     ? TRACE_UNKNOWN
+                                     : merged->path.calls + column[NODES_calls][i];
+            merged->path.samples += column[NODES_samples][i];
+        }
     }
     return true;
 }

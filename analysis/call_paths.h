@@ -9,7 +9,8 @@ struct call_path {
     int64_t parent; /* position in the list, or -1 */
     int depth;
     bool folded;
-    int64_t calls;
+    bool estimated;
+    int64_t calls, samples;      /* an estimated path's calls are unknown */
     double min_s, mean_s, max_s; /* inclusive, MPI included, over the ranks */
     double exclusive_mean_s;
     int64_t slowest_rank;

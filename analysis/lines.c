@@ -10,63 +10,130 @@ struct merging {
     const struct profile *profile;
     bool with_shares;
     struct map by_place; /* index + 1, in the list for its kind */
-    double *function_mean_s;
+    struct map owners;   /* by source: the Python function that was sampled there, + 1 */
+    struct function_lines {
+        double mean_s;
+        bool timed;
+    } * functions;
+    size_t position; /* of the rank that is being added */
 };
 
-static struct line_profile *line_of(struct merging *merging, const struct rows *rows, size_t i)
+/* Several addresses may share a line, so a rank's time is settled when the next rank comes. */
+static void settle_rank(struct line_profile *line)
 {
-    const struct profile *profile = merging->profile;
-    const struct function_profile *function = &profile->functions[rows->numbers[LINES_function][i]];
-    int64_t source = rows->numbers[LINES_source][i], number = rows->numbers[LINES_line][i];
-    bool is_site = function->kind == FUNCTION_MPI || function->kind == FUNCTION_KERNEL;
-    line_list *list = is_site ? &merging->lines->sites : &merging->lines->timed;
-    uint64_t key = hash_add(hash_add((uint64_t)function->id, (uint64_t)number),
-                            is_site ? (uint64_t)source : 0);
-    if (!map_get(&merging->by_place, key)) {
-        struct line_profile line = {function,
-                                    source < 0 ? function->file : profile->functions[source].file,
-                                    .line = number, .min_s = INFINITY, .max_s = -1};
-        if (!ARRAY_PUSH(*list, line) || !map_put(&merging->by_place, key, list->count) ||
-            (merging->with_shares && !(list->items[list->count - 1].shares =
-                                           calloc(profile->ranks.count, sizeof *line.shares))))
-            return NULL;
+    if (line->rank < 0)
+        return;
+    line->ranks_seen++;
+    line->min_s = fmin(line->min_s, line->rank_s);
+    if (line->rank_s > line->max_s) {
+        line->max_s = line->rank_s;
+        line->slowest_rank = line->rank;
     }
-    struct line_profile *line = &list->items[map_get(&merging->by_place, key) - 1];
-    if (source >= 0 && !is_site && (!line->text || !line->text[0]))
-        line->text = profile->functions[source].name;
-    return line;
+    line->rank_s = 0;
 }
 
-static bool add_rank(struct merging *merging, size_t position, struct rows *rows)
+static bool add(struct merging *merging, line_list *list, struct line_profile place,
+                struct line_share share)
+{
+    const struct profile *profile = merging->profile;
+    uint64_t key = hash_add((uintptr_t)list + place.estimated, (uintptr_t)place.function);
+    key = hash_text(
+        hash_text(hash_add(hash_add(key, (uintptr_t)place.leaf), (uint64_t)place.line), place.file),
+        place.caller);
+    if (!map_get(&merging->by_place, key)) {
+        place.min_s = INFINITY;
+        place.max_s = -1;
+        place.rank = -1;
+        if (!ARRAY_PUSH(*list, place) || !map_put(&merging->by_place, key, list->count) ||
+            (merging->with_shares &&
+             !(list->items[list->count - 1].shares = calloc(profile->ranks.count, sizeof share))))
+            return false;
+    }
+    struct line_profile *line = &list->items[map_get(&merging->by_place, key) - 1];
+    int64_t rank = profile->ranks.items[merging->position].rank;
+    if (line->rank != rank)
+        settle_rank(line);
+    line->rank = rank;
+    line->text = line->text && line->text[0] ? line->text : place.text;
+    line->hits += share.hits;
+    line->rank_s += (double)share.time_ns / 1e9;
+    line->mean_s += (double)share.time_ns / 1e9 / (double)profile->ranks_present;
+    if (line->shares) {
+        line->shares[merging->position].hits += share.hits;
+        line->shares[merging->position].time_ns += share.time_ns;
+    }
+    return true;
+}
+
+static bool add_row(struct merging *merging, int64_t *const *column, size_t i)
+{
+    const struct profile *profile = merging->profile;
+    struct lines *lines = merging->lines;
+    const struct function_profile *function = &profile->functions[column[LINES_function][i]];
+    const struct function_profile *source =
+        column[LINES_source][i] < 0 ? NULL : &profile->functions[column[LINES_source][i]];
+    struct line_profile place = {function, source ? source->file : function->file,
+                                 .estimated = column[LINES_hits][i] < 0,
+                                 .line = source ? source->line : column[LINES_line][i]};
+    struct line_share share = {column[place.estimated ? LINES_samples : LINES_hits][i],
+                               column[LINES_time_ns][i]};
+    if (function->kind == FUNCTION_MPI || function->kind == FUNCTION_KERNEL) {
+        place.caller = source && source->name[0] ? source->name : NULL;
+        return add(merging, &lines->sites, place, share);
+    }
+    if (source && source->kind == FUNCTION_ADDRESS) {
+        const int64_t *inlined;
+        size_t inlines = inlines_at(&profile->inlines, source->id, &inlined);
+        place.function = inlines ? &profile->functions[inlined[inlines - 1]] : function;
+        return !source->file[0] || add(merging, &lines->timed, place, share);
+    }
+    place.text = source ? source->name : NULL;
+    merging->functions[function->id].timed |= !place.estimated;
+    if (function->kind == FUNCTION_NATIVE) {
+        uint64_t owner = source ? map_get(&merging->owners, (uint64_t)source->id) : 0;
+        place.leaf = function;
+        place.function = owner ? &profile->functions[owner - 1] : NULL;
+        return !owner || add(merging, &lines->spots, place, share);
+    }
+    if (place.estimated && !source)
+        return true;
+    return add(merging, &lines->timed, place, share) &&
+           (!place.estimated ||
+            (map_put(&merging->owners, (uint64_t)source->id, (uint64_t)function->id + 1) &&
+             (!column[LINES_self_ns][i] || add(merging, &lines->spots, place,
+                                               (struct line_share){0, column[LINES_self_ns][i]}))));
+}
+
+static bool add_rank(struct merging *merging, struct rows *rows)
 {
     const struct profile *profile = merging->profile;
     struct trace *trace = profile->trace;
-    int64_t rank = profile->ranks.items[position].rank, functions = trace->rows[TABLE_FUNCTIONS];
-    if (!profile_read(profile, TABLE_LINES, rank, rows) ||
+    int64_t functions = trace->rows[TABLE_FUNCTIONS];
+    if (!profile_read(profile, TABLE_LINES, profile->ranks.items[merging->position].rank, rows) ||
         !trace_check_range(trace, TABLE_LINES, rows, LINES_function, 0, functions) ||
         !trace_check_range(trace, TABLE_LINES, rows, LINES_source, -1, functions))
         return false;
-    for (size_t i = 0; i < rows->count; i++) {
-        struct line_profile *line = line_of(merging, rows, i);
-        if (!line)
+    for (size_t i = 0; i < rows->count; i++)
+        if (!add_row(merging, rows->numbers, i))
             return trace_out_of_memory(trace);
-        struct line_share share = {rows->numbers[LINES_hits][i], rows->numbers[LINES_time_ns][i]};
-        double time_s = (double)share.time_ns / 1e9;
-        line->hits += share.hits;
-        line->ranks_seen++;
-        line->min_s = fmin(line->min_s, time_s);
-        line->mean_s += time_s / (double)profile->ranks_present;
-        merging->function_mean_s[line->function->id] += time_s / (double)profile->ranks_present;
-        if (time_s > line->max_s) {
-            line->max_s = time_s;
-            line->slowest_rank = rank;
-        }
-        if (line->shares) {
-            line->shares[position].hits += share.hits;
-            line->shares[position].time_ns += share.time_ns;
-        }
-    }
     return true;
+}
+
+/* Where a function's lines were both timed and sampled, the estimates go. */
+static void weigh_functions(struct merging *merging)
+{
+    line_list *list = &merging->lines->timed;
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        struct function_lines *function = &merging->functions[list->items[i].function->id];
+        if (list->items[i].estimated && function->timed) {
+            free(list->items[i].shares);
+            continue;
+        }
+        function->mean_s += list->items[i].mean_s;
+        list->items[kept++] = list->items[i];
+    }
+    list->count = kept;
 }
 
 static int in_order(const struct line_profile *a, const struct line_profile *b, double a_s,
@@ -96,7 +163,8 @@ static void finish(const struct merging *merging, line_list *list,
 {
     for (size_t i = 0; i < list->count; i++) {
         struct line_profile *line = &list->items[i];
-        line->function_mean_s = merging->function_mean_s[line->function->id];
+        settle_rank(line);
+        line->function_mean_s = merging->functions[line->function->id].mean_s;
         if (line->ranks_seen < merging->profile->ranks_present)
             line->min_s = 0;
     }
@@ -106,26 +174,29 @@ static void finish(const struct merging *merging, line_list *list,
 
 bool lines_compute(struct lines *lines, const struct profile *profile, bool with_shares)
 {
-    struct merging merging = {lines, profile, with_shares,
-                              .function_mean_s =
-                                  calloc(profile->function_rows.count + 1, sizeof(double))};
-    if (!merging.function_mean_s)
+    struct merging merging = {
+        lines, profile, with_shares,
+        .functions = calloc(profile->function_rows.count + 1, sizeof *merging.functions)};
+    if (!merging.functions)
         return trace_out_of_memory(profile->trace);
     struct rows rows = {0};
     bool well = true;
-    for (size_t i = 0; i < profile->ranks.count && well; i++)
-        well = add_rank(&merging, i, &rows);
+    for (; merging.position < profile->ranks.count && well; merging.position++)
+        well = add_rank(&merging, &rows);
+    weigh_functions(&merging);
     finish(&merging, &lines->timed, by_function);
     finish(&merging, &lines->sites, by_time);
+    finish(&merging, &lines->spots, by_time);
+    map_free(&merging.owners);
     rows_free(&rows);
     map_free(&merging.by_place);
-    free(merging.function_mean_s);
+    free(merging.functions);
     return well;
 }
 
 void lines_free(struct lines *lines)
 {
-    line_list *lists[] = {&lines->timed, &lines->sites};
+    line_list *lists[] = {&lines->timed, &lines->sites, &lines->spots};
     for (size_t l = 0; l < COUNT_OF(lists); l++) {
         for (size_t i = 0; i < lists[l]->count; i++)
             free(lists[l]->items[i].shares);

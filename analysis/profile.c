@@ -28,6 +28,8 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
         .timeline_events =
             missing ? TRACE_UNKNOWN : trace_rank_rows(profile->trace, TABLE_TIMELINE, (int64_t)r),
         .dropped_events = column[RANKS_dropped_events][r],
+        .samples = column[RANKS_samples][r],
+        .samples_cut = column[RANKS_samples_cut][r],
         .shortfalls = column[RANKS_shortfalls][r],
         .wall_s = missing ? NAN
                           : seconds(column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r] -
@@ -117,9 +119,11 @@ static bool read_functions(struct profile *profile)
             .line = rows->numbers[FUNCTIONS_line][i],
             .is_import = strcmp(rows_text(rows, FUNCTIONS_name, i), "_find_and_load") == 0 &&
                          strstr(rows_text(rows, FUNCTIONS_file, i), "importlib"),
+            .unnamed = rows->numbers[FUNCTIONS_library][i] &&
+                       strstr(rows_text(rows, FUNCTIONS_name, i), "+0x"),
             .min_s = INFINITY,
             .max_s = -1};
-    return true;
+    return inlines_read(&profile->inlines, trace);
 }
 
 static bool add_total(struct profile *profile, size_t position, const struct rows *rows, size_t i,
@@ -136,6 +140,8 @@ static bool add_total(struct profile *profile, size_t position, const struct row
     if (function->is_import)
         profile->ranks.items[position].import_s = time_s;
     function->calls += column[TOTALS_calls][i];
+    function->estimated |= column[TOTALS_estimated][i];
+    function->samples += column[TOTALS_samples][i];
     function->bytes += column[TOTALS_bytes][i];
     function->exclusive_sum_s += exclusive_s;
     function->exclusive_max_s = fmax(function->exclusive_max_s, exclusive_s);
@@ -153,7 +159,8 @@ static bool add_total(struct profile *profile, size_t position, const struct row
         function->shares[position] = (struct function_share){
             column[TOTALS_calls][i],        column[TOTALS_primitive_calls][i],
             column[TOTALS_inclusive_ns][i], column[TOTALS_exclusive_ns][i],
-            column[TOTALS_bytes][i],        0};
+            column[TOTALS_bytes][i],        0,
+            column[TOTALS_samples][i]};
     return true;
 }
 
@@ -165,10 +172,15 @@ static bool add_totals(struct profile *profile, size_t position, struct rows *ro
         !trace_check_range(trace, TABLE_TOTALS, rows, TOTALS_function, 0,
                            trace->rows[TABLE_FUNCTIONS]))
         return false;
-    for (size_t i = 0; i < rows->count; i++)
+    struct rows nodes = {0};
+    bool well = !profile->inlines.rows.count ||
+                (profile_read(profile, TABLE_NODES, profile->ranks.items[position].rank, &nodes) &&
+                 inlines_add_totals(&profile->inlines, trace, &nodes, rows));
+    rows_free(&nodes);
+    for (size_t i = 0; i < rows->count && well; i++)
         if (!add_total(profile, position, rows, i, with_shares))
             return trace_out_of_memory(trace);
-    return true;
+    return well;
 }
 
 static struct counter_profile *counter_named(struct profile *profile, const char *name)
@@ -248,7 +260,9 @@ static void finish_function(const struct profile *profile, struct function_profi
         ranks < 2             ? NAN
         : function->max_s > 0 ? 100 * function->imbalance_s / function->max_s * ranks / (ranks - 1)
                               : 0;
-    if (profile->flops_note)
+    if (function->estimated)
+        function->calls = TRACE_UNKNOWN;
+    if (profile->flops_note || function->estimated)
         function->flops = TRACE_UNKNOWN;
 }
 
@@ -299,6 +313,7 @@ void profile_free(struct profile *profile)
     free(profile->ranked.items);
     free(profile->functions);
     free(profile->ranks.items);
+    inlines_free(&profile->inlines);
     rows_free(&profile->rank_rows);
     rows_free(&profile->function_rows);
 }

@@ -2,6 +2,7 @@
 #ifndef MPYPROF_PROFILE_H
 #define MPYPROF_PROFILE_H
 
+#include "analysis/inlines.h"
 #include "analysis/region.h"
 #include "common/array.h"
 
@@ -10,6 +11,7 @@ struct rank_profile {
     enum rank_state state;
     const char *host, *cpus;
     int64_t cpu_count, peak_memory_bytes, timeline_events, dropped_events, shortfalls;
+    int64_t samples, samples_cut;
     double wall_s, useful_s, mpi_s, overhead_s, paused_s;
     bool has_whole_timeline;
     double import_s;   /* outside MPI, before MPI_Init too */
@@ -19,7 +21,7 @@ struct rank_profile {
 
 /* One function on one rank. */
 struct function_share {
-    int64_t calls, primitive_calls, inclusive_ns, exclusive_ns, bytes, flops;
+    int64_t calls, primitive_calls, inclusive_ns, exclusive_ns, bytes, flops, samples;
 };
 
 struct function_profile {
@@ -28,7 +30,9 @@ struct function_profile {
     const char *name, *file, *module;
     int64_t line;
     bool is_import; /* the function through which Python loads every module */
-    int64_t ranks_calling, calls, bytes, flops; /* sums over the ranks */
+    bool estimated; /* from samples, so that its calls are not known */
+    bool unnamed;   /* native, and known only by its address */
+    int64_t ranks_calling, calls, bytes, flops, samples; /* sums over the ranks */
     double exclusive_sum_s, exclusive_max_s, useful_sum_s;
     /* Inclusive time outside MPI; for an MPI function, its own time. */
     double min_s, mean_s, max_s, imbalance_s, imbalance_pct;
@@ -58,6 +62,7 @@ struct profile {
     ARRAY(struct counter_profile) counters;
     const char *flops_note; /* why some rank has no FLOP count, or NULL */
 
+    struct inlines inlines;
     struct rows rank_rows, function_rows;
 };
 

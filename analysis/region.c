@@ -157,9 +157,11 @@ static bool sum_totals(struct region *region, struct sums *sums)
         total[TOTALS_function][row] = node[NODES_function][i];
         total[TOTALS_calls][row] += node[NODES_calls][i];
         total[TOTALS_exclusive_ns][row] += node[NODES_exclusive_ns][i];
+        total[TOTALS_estimated][row] |= (node[NODES_flags][i] & NODE_SAMPLED) != 0;
         total[TOTALS_bytes][row] += node[NODES_bytes][i];
         if (node[NODES_flags][i] & NODE_RECURSIVE)
             continue;
+        total[TOTALS_samples][row] += node[NODES_samples][i];
         total[TOTALS_primitive_calls][row] += node[NODES_calls][i];
         total[TOTALS_inclusive_ns][row] += node[NODES_inclusive_ns][i];
         total[TOTALS_mpi_ns][row] += node[NODES_mpi_ns][i];
@@ -239,7 +241,7 @@ static bool sum_lines(struct region *region, struct sums *sums)
     for (size_t i = 0; i < sums->rows->count && well; i++) {
         uint64_t function = (uint64_t)line[LINES_function][i];
         uint64_t site =
-            line[LINES_source][i] < 0
+            line[LINES_source][i] < 0 || line[LINES_hits][i] < 0
                 ? 0
                 : map_get(&by_site.by_key, hash_add(function, (uint64_t)line[LINES_source][i]));
         if (!site && !map_get(&by_site.by_key, hash_add(function, UINT64_MAX)))

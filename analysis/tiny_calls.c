@@ -66,7 +66,7 @@ struct tiny_calls tiny_calls_find(const struct profile *profile)
             rank->overhead_s > NOTABLE_S && rank->overhead_s > NOTABLE_OVERHEAD * rank->lifetime_s;
     double calls = 0;
     for (size_t i = 0; i < profile->ranked.count; i++)
-        calls += (double)profile->ranked.items[i]->calls;
+        calls += profile->ranked.items[i]->estimated ? 0 : (double)profile->ranked.items[i]->calls;
     for (int round = 0; round < MOST_PATTERNS && notable; round++) {
         const struct function_profile *most = NULL;
         for (size_t i = 0; i < profile->ranked.count; i++) {

@@ -60,8 +60,12 @@ static void descend(const struct search *search, struct verdict *verdict)
         bool needs_better = !verdict->function || is_plumbing(verdict->function);
         if (share_s < verdict->excess_s * (needs_better ? SHARE_BELOW_MODULE : EXPLAINING_SHARE))
             break;
-        verdict->function =
+        const struct function_profile *function =
             &search->profile->functions[search->nodes.numbers[NODES_function][node]];
+        /* In a Python program it is the Python function that its author can change. */
+        if (function->kind != FUNCTION_NATIVE ||
+            (!search->profile->facts.python[0] && function->module[0]))
+            verdict->function = function;
     }
     if (verdict->function) {
         verdict->slowest_s = search->slowest_s[verdict->function->id];

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import cProfile
 import importlib
+import os
 import sys
 import time
 from pathlib import Path
@@ -30,6 +31,21 @@ def deepcopy() -> None:
         copy.deepcopy(DOCUMENT)
 
 
+def long_deepcopy() -> None:
+    for _ in range(25):
+        deepcopy()
+
+
+def linear_algebra() -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import numpy
+
+    matrix = numpy.random.default_rng(1).random((300, 300))
+    for _ in range(12):
+        numpy.fft.fft2(numpy.linalg.solve(matrix, matrix @ matrix))
+        numpy.sort(matrix, axis=None)
+
+
 def loop() -> None:
     total = 0
     for i in range(CALLS):
@@ -44,8 +60,11 @@ def regions() -> None:
             pass
 
 
+WORKLOADS = [calls, deepcopy, long_deepcopy, linear_algebra, loop, regions]
+
+
 def main(pipes: str, variant: str = "") -> None:
-    workloads = {workload.__name__: workload for workload in (calls, deepcopy, loop, regions)}
+    workloads = {workload.__name__: workload for workload in WORKLOADS}
     rank = 0
     if variant == "stencil":
         sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "examples"))

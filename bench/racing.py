@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -33,11 +34,17 @@ class Contender:
 
     pipes: list[IO[str]]
     output: IO[str]
+    pid: int
 
-    def time(self, workload: str) -> float:
+    def time(self, workload: str, then_stop: bool) -> float:
+        """A sampler goes on between its turns, at the others' cost, unless it is stopped."""
+        os.kill(self.pid, signal.SIGCONT)
         for pipe in self.pipes:
             print(workload, file=pipe, flush=True)
-        return next(float(line[3:]) for line in self.output if line.startswith("ns "))
+        taken = next(float(line[3:]) for line in self.output if line.startswith("ns "))
+        if then_stop:
+            os.kill(self.pid, signal.SIGSTOP)
+        return taken
 
 
 @dataclass
@@ -81,11 +88,18 @@ class Bench:
                 command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
             )
             stack.callback(process.communicate)
+            stack.callback(process.send_signal, signal.SIGCONT)
             assert process.stdout
-            yield Contender([stack.enter_context(p.open("w")) for p in paths], process.stdout)
+            yield Contender(
+                [stack.enter_context(p.open("w")) for p in paths], process.stdout, process.pid
+            )
 
     def race(
-        self, commands: Sequence[Command], workloads: Sequence[str], times: int = 1
+        self,
+        commands: Sequence[Command],
+        workloads: Sequence[str],
+        times: int = 1,
+        stop: bool = False,
     ) -> dict[str, Turns]:
         """Several launches, since a process's memory layout alone moves its speed."""
         turns: dict[str, Turns] = {workload: [] for workload in workloads}
@@ -94,7 +108,8 @@ class Bench:
                 contenders = [stack.enter_context(self.start(command)) for command in commands]
                 for workload in workloads:
                     taken = [
-                        [c.time(workload) for c in contenders] for _ in range(TURNS // times + 1)
+                        [c.time(workload, stop) for c in contenders]
+                        for _ in range(TURNS // times + 1)
                     ]
                     turns[workload] += taken[1:]
         return turns

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -77,6 +78,21 @@ def regions(bench: Bench) -> None:
         report(f"{name}: ns for a region", median(turn[0] for turn in turns) / PYTHON_CALLS, 300)
 
 
+def sampling(bench: Bench) -> None:
+    """The sampler's thread shares the one core, and a turn is long enough for ten samples."""
+    spy = bench.environments / "py3.11/bin/py-spy"
+    for name in ("py3.11", "py3.13"):
+        plain = bench.workloads(name)
+        ours = [*bench.profiled, "MPYPROF_MODE=sample", *plain]
+        peer = [spy, "record", "--native", "--rate", "100", "--output", "spy", "--", *plain]
+        workloads = ["long_deepcopy", "linear_algebra"]
+        turns = bench.race([plain, ours], workloads, times=2, stop=True)
+        peers = replace(bench, launches=1).race([plain, peer], workloads, times=2)
+        for key in workloads:
+            detail = f"py-spy {slowdown(peers[key], 1):.2f}"
+            report(f"{name}: {key}, sampled / plain", slowdown(turns[key], 1), 1.02, detail)
+
+
 def mpi_calls(bench: Bench) -> None:
     program = [str(bench.work / "mpi_workloads"), PIPES]
     prefixes: list[list[str]] = [[], bench.profiled, ["eztrace", "-t", "mpich"]]
@@ -131,6 +147,7 @@ SECTIONS = [
     lines,
     aiming,
     regions,
+    sampling,
     mpi_calls,
     stencil,
     finalize,

@@ -18,21 +18,14 @@ enum {
 };
 
 static rank_rows *const rows_of[TABLE_COUNT] = {
-    [TABLE_TIMELINE] = rank_rows_of_timeline,
-    [TABLE_OPERATIONS] = rank_rows_of_timeline,
-    [TABLE_ENVELOPES] = rank_rows_of_timeline,
-    [TABLE_THREADS] = rank_rows_of_threads,
-    [TABLE_NODES] = rank_rows_of_threads,
-    [TABLE_STACKS] = rank_rows_of_threads,
-    [TABLE_WAITS] = rank_rows_of_threads,
-    [TABLE_TOTALS] = rank_rows_of_totals,
-    [TABLE_COUNTERS] = rank_rows_of_totals,
-    [TABLE_COUNTS] = rank_rows_of_totals,
-    [TABLE_NODE_COUNTS] = rank_rows_of_totals,
-    [TABLE_LINES] = rank_rows_of_lines,
-    [TABLE_COMMUNICATORS] = rank_rows_of_messages,
-    [TABLE_MESSAGES] = rank_rows_of_messages,
-    [TABLE_RANKS] = rank_row,
+    [TABLE_TIMELINE] = rank_rows_of_timeline,  [TABLE_OPERATIONS] = rank_rows_of_timeline,
+    [TABLE_ENVELOPES] = rank_rows_of_timeline, [TABLE_SAMPLES] = rank_rows_of_timeline,
+    [TABLE_THREADS] = rank_rows_of_threads,    [TABLE_NODES] = rank_rows_of_threads,
+    [TABLE_STACKS] = rank_rows_of_threads,     [TABLE_WAITS] = rank_rows_of_threads,
+    [TABLE_TOTALS] = rank_rows_of_totals,      [TABLE_COUNTERS] = rank_rows_of_totals,
+    [TABLE_COUNTS] = rank_rows_of_totals,      [TABLE_NODE_COUNTS] = rank_rows_of_totals,
+    [TABLE_LINES] = rank_rows_of_lines,        [TABLE_COMMUNICATORS] = rank_rows_of_messages,
+    [TABLE_MESSAGES] = rank_rows_of_messages,  [TABLE_RANKS] = rank_row,
 };
 
 /* What member 0 decides for all. */
@@ -141,6 +134,7 @@ static void describe_run(struct work *work)
     TEXT_SET(facts->command, "%s", header->command);
     TEXT_SET(facts->mpi_library, "%s", header->mpi_library);
     TEXT_SET(facts->python, "%s", header->python);
+    facts->mode = header->mode;
     work->decided.compression = header->compression;
     work->decided.secondary = header->secondary;
 }

@@ -1,11 +1,13 @@
-/* Sums a rank's threads by line: the lines that were timed, and those that made MPI calls. */
+/* Sums a rank's threads by line: those that were timed or sampled, and those that made MPI calls.
+ */
 #include "collector/rank_tables.h"
 #include "common/map.h"
 
 #include <stdlib.h>
 
 struct line_total {
-    int64_t function, line, source, hits, ticks;
+    int64_t function, line, source, hits, ticks, samples,
+        self_ticks; /* `hits` is unknown if sampled */
 };
 
 struct line_totals {
@@ -16,14 +18,55 @@ struct line_totals {
 static bool add(struct line_totals *totals, struct line_total more)
 {
     uint64_t key =
-        hash_add(hash_add((uint64_t)more.function, (uint64_t)more.line), (uint64_t)more.source);
+        hash_add(hash_add((uint64_t)more.function << 1 | (more.hits < 0), (uint64_t)more.line),
+                 (uint64_t)more.source);
     uint64_t place = map_get(&totals->by_place, key);
     if (!place)
         return ARRAY_PUSH(totals->rows, more) &&
                map_put(&totals->by_place, key, totals->rows.count);
-    totals->rows.items[place - 1].hits += more.hits;
-    totals->rows.items[place - 1].ticks += more.ticks;
+    struct line_total *total = &totals->rows.items[place - 1];
+    total->hits += more.hits < 0 ? 0 : more.hits;
+    total->ticks += more.ticks;
+    total->samples += more.samples;
+    total->self_ticks += more.self_ticks;
     return true;
+}
+
+static struct line_total sampled_line(const struct process *process, uint32_t function,
+                                      uint32_t place)
+{
+    return (struct line_total){process_function_id(process, function),
+                               place ? process->functions.items[place].record->line : 0,
+                               process_function_id(process, place), TRACE_UNKNOWN};
+}
+
+/* A native function's own time is also listed under the Python line that led to it. */
+static bool add_sample(struct line_totals *totals, const struct process *process,
+                       const struct process_sample *sample)
+{
+    enum { DEEPEST = 4096 };
+    const struct process_sample *all = process->samples.items, *python = NULL;
+    bool outermost = true;
+    int depth = 0;
+    for (const struct process_sample *above = &all[sample->parent];
+         above->function && depth++ < DEEPEST; above = &all[above->parent]) {
+        outermost &= above->data->function != sample->data->function;
+        python =
+            python || process_kind(process, above->function) == FUNCTION_NATIVE ? python : above;
+    }
+    struct line_total own = sampled_line(process, sample->function, sample->place);
+    own.ticks = outermost ? sample->ticks : 0;
+    own.samples = outermost ? sample->samples : 0;
+    own.self_ticks = sample->data->ticks;
+    if (!add(totals, own))
+        return false;
+    if (!own.self_ticks || !python || !python->place ||
+        process_kind(process, sample->function) != FUNCTION_NATIVE)
+        return true;
+    struct line_total spot = sampled_line(process, sample->function, python->place);
+    spot.ticks = spot.self_ticks = own.self_ticks;
+    spot.samples = sample->data->samples;
+    return add(totals, spot);
 }
 
 static bool add_process(struct line_totals *totals, const struct process *process)
@@ -40,13 +83,16 @@ static bool add_process(struct line_totals *totals, const struct process *proces
     }
     for (size_t i = 0; i < process->nodes.count && well; i++) {
         const struct process_node *node = &process->nodes.items[i];
-        if (node->site)
+        if (node->site && !(node->data->flags & NODE_SAMPLED))
             well =
                 add(totals, (struct line_total){process_function_id(process, node->data->function),
                                                 process->functions.items[node->site].record->line,
                                                 process_function_id(process, node->site),
                                                 node->data->calls, node->data->inclusive_ticks});
     }
+    for (size_t i = 0; i < process->samples.count && well; i++)
+        if (process->samples.items[i].function)
+            well = add_sample(totals, process, &process->samples.items[i]);
     return well;
 }
 
@@ -60,7 +106,9 @@ void rank_rows_of_lines(const struct rank *rank, struct table *tables)
         TABLE_ADD(&tables[TABLE_LINES],
                   LINES, [LINES_function] = {row->function}, [LINES_line] = {row->line},
                   [LINES_source] = {row->source}, [LINES_hits] = {row->hits},
-                  [LINES_time_ns] = {rank_duration_ns(rank, row->ticks)});
+                  [LINES_time_ns] = {rank_duration_ns(rank, row->ticks)},
+                  [LINES_samples] = {row->samples},
+                  [LINES_self_ns] = {rank_duration_ns(rank, row->self_ticks)});
     free(totals.rows.items);
     map_free(&totals.by_place);
 }

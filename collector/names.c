@@ -38,7 +38,7 @@ static const char *after(const char *text)
 static uint64_t identity_of(const struct spool_function *record)
 {
     const char *file = after(record->text);
-    return spool_function_identity(record->kind, record->line, record->text, file, after(file));
+    return spool_function_identity(record, record->text, file, after(file));
 }
 
 static size_t entry_bytes(const struct process_function *function)
@@ -205,9 +205,11 @@ void names_add_rows(const struct names *names, struct table *table)
     for (size_t i = 0; i < names->functions.count; i++) {
         const struct spool_function *function = names->functions.items[i];
         const char *file = after(function->text);
-        TABLE_ADD(table, FUNCTIONS, [FUNCTIONS_kind] = {function->kind},
-                  [FUNCTIONS_name] = {.text = function->text}, [FUNCTIONS_file] = {.text = file},
-                  [FUNCTIONS_line] = {function->line}, [FUNCTIONS_module] = {.text = after(file)});
+        TABLE_ADD(
+            table, FUNCTIONS, [FUNCTIONS_kind] = {function->kind},
+            [FUNCTIONS_name] = {.text = function->text}, [FUNCTIONS_file] = {.text = file},
+            [FUNCTIONS_line] = {function->line}, [FUNCTIONS_module] = {.text = after(file)},
+            [FUNCTIONS_library] = {function->library}, [FUNCTIONS_address] = {function->address});
     }
 }
 

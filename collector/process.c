@@ -1,5 +1,6 @@
 #include "collector/process.h"
 
+#include "collector/samples.h"
 #include "common/file.h"
 #include "common/map.h"
 #include "format/block.h"
@@ -35,7 +36,7 @@ const char *process_text(const struct process *process, uint32_t offset)
 
 bool process_is_mpi(const struct process *process, uint32_t function)
 {
-    return process->functions.items[function].record->kind == FUNCTION_MPI;
+    return process_kind(process, function) == FUNCTION_MPI;
 }
 
 const struct process_lane *process_main_lane(const struct process *process)
@@ -97,7 +98,7 @@ static bool add_function(struct loading *loading, const struct spool_chunk *chun
         loading->out_of_memory = !ARRAY_PUSH(process->functions, (struct process_function){0});
     if (!loading->out_of_memory)
         process->functions.items[chunk->number] =
-            (struct process_function){record, (uint32_t)used, false, 0};
+            (struct process_function){record, (uint32_t)used, record->kind == FUNCTION_LIBRARY, 0};
     return true;
 }
 
@@ -107,7 +108,7 @@ static bool add_lane(struct loading *loading, const struct spool_chunk *chunk, v
     struct process_lane lane = {.data = payload, .number = chunk->number};
     if (chunk->size_bytes < sizeof *lane.data)
         return false;
-    if (lane.data->shadow)
+    if (lane.data->role == LANE_SHADOW)
         return true;
     lane.depth = lane.data->depth;
     lane.root = process_at(process, lane.data->root, 1, sizeof *lane.root);
@@ -154,8 +155,7 @@ static bool defines(const struct process *process, uint32_t function)
     return function < process->functions.count && process->functions.items[function].record;
 }
 
-/* Returns the number, or 0 if the spool does not define it. */
-static uint32_t use_function(struct process *process, uint32_t function)
+uint32_t process_use_function(struct process *process, uint32_t function)
 {
     if (!defines(process, function))
         return 0;
@@ -170,10 +170,10 @@ static bool add_lines(struct loading *loading, const struct spool_chunk *chunk, 
         return true;
     if (chunk->size_bytes < sizeof *lines ||
         lines->count > (chunk->size_bytes - sizeof *lines) / sizeof *lines->rows ||
-        !use_function(loading->process, lines->function))
+        !process_use_function(loading->process, lines->function))
         return false;
     for (uint32_t i = 0; i < lines->count; i++)
-        lines->rows[i].source = use_function(loading->process, lines->rows[i].source);
+        lines->rows[i].source = process_use_function(loading->process, lines->rows[i].source);
     loading->out_of_memory |= !ARRAY_PUSH(loading->process->lines, lines);
     return true;
 }
@@ -206,7 +206,7 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
          i++) {
         if (!nodes[i].function)
             continue;
-        uint32_t site = use_function(process, nodes[i].function >> SPOOL_FUNCTION_BITS);
+        uint32_t site = process_use_function(process, nodes[i].function >> SPOOL_FUNCTION_BITS);
         nodes[i].function &= SPOOL_FUNCTION_MASK;
         if (counts_time_many_times(&nodes[i]))
             nodes[i].inclusive_ticks = nodes[i].mpi_ticks = nodes[i].startup_ticks = 0;
@@ -216,14 +216,20 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
         }
         int32_t parent =
             nodes[i].flags & NODE_FOLDED ? -1 : process_node_at(process, nodes[i].parent);
-        nodes[i].flags &= NODE_RECURSIVE | NODE_FOLDED;
+        nodes[i].flags &= NODE_RECURSIVE | NODE_FOLDED | NODE_SAMPLED;
         loading->out_of_memory =
             !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, lane - 1, site});
         process->node_by_offset[(size_t)((char *)&nodes[i] - (char *)process->header) /
                                 sizeof *nodes] = (int32_t)process->nodes.count;
-        use_function(process, nodes[i].function);
+        process_use_function(process, nodes[i].function);
     }
     return sound;
+}
+
+static bool add_samples(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    return samples_add(loading->process, payload, chunk->size_bytes / sizeof(struct spool_sample),
+                       &loading->out_of_memory);
 }
 
 typedef bool chunk_reader(struct loading *, const struct spool_chunk *, void *payload);
@@ -334,17 +340,13 @@ bool process_load(struct process *process, const struct spool_source *source,
     /* At once, since growing it would leave each smaller copy behind as resident memory. */
     loading.out_of_memory |=
         !ARRAY_RESERVE(process->nodes, process->size_bytes / sizeof(struct spool_node));
-    read_chunks(
-        &loading,
-        (chunk_reader *[CHUNK_REFERENCED]){
-            [CHUNK_NODES] = add_nodes, [CHUNK_TRAFFIC] = add_traffic, [CHUNK_LINES] = add_lines});
+    read_chunks(&loading, (chunk_reader *[CHUNK_REFERENCED]){[CHUNK_NODES] = add_nodes,
+                                                             [CHUNK_TRAFFIC] = add_traffic,
+                                                             [CHUNK_LINES] = add_lines,
+                                                             [CHUNK_SAMPLES] = add_samples});
     find_blocks(&loading);
     map_free(&loading.lane_by_number);
-    if (loading.out_of_memory) {
-        process_free(process);
-        return failure_set(failure, "out of memory reading %s", source->state_path);
-    }
-    for (size_t i = 0; i < process->lanes.count; i++) {
+    for (size_t i = 0; i < process->lanes.count && !loading.out_of_memory; i++) {
         struct process_lane *lane = &process->lanes.items[i];
         close_running_calls(process, lane);
         int64_t appended = (int64_t)(lane->blocks.count * SPOOL_BUFFER_RECORDS);
@@ -353,7 +355,10 @@ bool process_load(struct process *process, const struct spool_source *source,
             process->damaged = true;
         }
     }
-    return true;
+    if (!loading.out_of_memory && samples_graft(process))
+        return true;
+    process_free(process);
+    return failure_set(failure, "out of memory reading %s", source->state_path);
 }
 
 void process_free(struct process *process)
@@ -368,5 +373,9 @@ void process_free(struct process *process)
     free(process->traffic.items);
     free(process->lines.items);
     free(process->node_by_offset);
+    free(process->samples.items);
+    map_free(&process->sample_by_offset);
+    free(process->sampled_nodes);
+    free(process->sampled_lanes);
     *process = (struct process){0};
 }

@@ -18,7 +18,16 @@ struct process_node {
     struct spool_node *data;
     int32_t parent; /* an earlier node, or -1 */
     uint32_t lane;
-    uint32_t site; /* moved here from above the node's function */
+    uint32_t site;   /* moved here from above the node's function */
+    int64_t samples; /* within it */
+};
+
+struct process_sample {
+    const struct spool_sample *data;
+    uint32_t function, place; /* 0 in a root */
+    int32_t parent;           /* an earlier one, or -1 */
+    int32_t node;             /* that its own time went to, or -1 */
+    int64_t samples, ticks;   /* within it */
 };
 
 struct process_lane {
@@ -44,6 +53,11 @@ struct process {
     ARRAY(const struct spool_traffic *) traffic;
     ARRAY(const struct spool_lines *) lines;
     int32_t *node_by_offset;
+
+    ARRAY(struct process_sample) samples;
+    struct map sample_by_offset;      /* index + 1 */
+    struct spool_node *sampled_nodes; /* what the spool has no node for, but the samples do */
+    struct spool_lane *sampled_lanes;
 };
 
 bool process_load(struct process *process, const struct spool_source *source,
@@ -67,6 +81,14 @@ static inline int32_t process_node_at(const struct process *process, uint32_t of
 static inline int64_t process_function_id(const struct process *process, uint32_t function)
 {
     return function ? process->functions.items[function].id : -1;
+}
+
+/* Notes that the trace needs it. Returns the number, or 0 if the spool does not define it. */
+uint32_t process_use_function(struct process *process, uint32_t function);
+
+static inline enum function_kind process_kind(const struct process *process, uint32_t function)
+{
+    return process->functions.items[function].record->kind;
 }
 
 bool process_is_mpi(const struct process *process, uint32_t function);

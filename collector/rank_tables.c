@@ -62,7 +62,8 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
                       [NODES_exclusive_ns] = {rank_duration_ns(rank, data->exclusive_ticks)},
                       [NODES_mpi_ns] = {rank_duration_ns(rank, data->mpi_ticks)},
                       [NODES_bytes] = {data->bytes},
-                      [NODES_site] = {process_function_id(process, node->site)});
+                      [NODES_site] = {process_function_id(process, node->site)},
+                      [NODES_samples] = {node->samples});
         }
         first_thread += (int64_t)process->lanes.count;
         first_node += (int64_t)process->nodes.count;
@@ -145,10 +146,13 @@ void rank_row(const struct rank *rank, struct table *tables)
     }
     const struct process *own = &rank->processes.items[0];
     const struct spool_header *header = own->header;
-    int64_t shortfalls = 0, dropped_events = 0, overhead = 0, timeline_end_ticks = own->end_ticks;
+    int64_t shortfalls = 0, dropped_events = 0, overhead = 0, samples = 0, samples_cut = 0,
+            timeline_end_ticks = own->end_ticks;
     for (const struct process *process = own; process < own + rank->processes.count; process++) {
         shortfalls |= process->header->shortfalls | (process->damaged ? SHORTFALL_DAMAGED : 0);
         overhead += overhead_ticks(process);
+        samples += process->header->samples;
+        samples_cut += process->header->samples_cut;
         if (process->header->gap_ticks && process->header->gap_ticks < timeline_end_ticks)
             timeline_end_ticks = process->header->gap_ticks;
         for (size_t i = 0; i < process->lanes.count && process->header->gap_ticks; i++)
@@ -173,5 +177,6 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_clock_offset_ns] = {rank->clock.offset_ns},
         [RANKS_clock_drift_ppb] = {rank->clock.drift_ppb},
         [RANKS_clock_error_ns] = {rank->clock.error_ns},
-        [RANKS_counters_note] = {.text = header->counters_note});
+        [RANKS_counters_note] = {.text = header->counters_note}, [RANKS_samples] = {samples},
+        [RANKS_samples_cut] = {samples_cut});
 }

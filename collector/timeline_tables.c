@@ -21,7 +21,7 @@ struct walk {
     struct process *process;
     struct table *tables;
     int64_t first_node, events, envelopes;
-    bool wants_operations;
+    bool wants_operations, of_sampler;
     ARRAY(struct spool_record) pending; /* operations whose call has yet to come */
     struct known_envelope known[ENVELOPE_SLOTS][ENVELOPE_WAYS];
     struct spool_record recent[SPOOL_REPEAT_SLOTS];
@@ -73,6 +73,19 @@ static void add_event(struct walk *walk, uint32_t node_offset, int64_t start_tic
     walk->events++;
 }
 
+static void add_sample(struct walk *walk, const struct spool_record *record)
+{
+    uint64_t place = map_get(&walk->process->sample_by_offset, record->call.node);
+    int32_t node = place ? walk->process->samples.items[place - 1].node : -1;
+    int64_t duration_ticks = (int64_t)(record->head >> RECORD_KIND_BITS);
+    if (node >= 0)
+        TABLE_ADD(&walk->tables[TABLE_SAMPLES], SAMPLES,
+                  [SAMPLES_start_ns] = {rank_time_ns(walk->rank,
+                                                     record->call.end_ticks - duration_ticks)},
+                  [SAMPLES_duration_ns] = {rank_duration_ns(walk->rank, duration_ticks)},
+                  [SAMPLES_node] = {walk->first_node + node});
+}
+
 static bool add_call(struct walk *walk, const struct spool_record *record, uint8_t kind)
 {
     bool polls = kind == RECORD_POLLS;
@@ -100,7 +113,9 @@ static bool add_records(struct walk *walk, const struct spool_record *records, i
     bool well = true;
     for (const struct spool_record *record = records; record < records + count && well; record++) {
         uint8_t kind = (uint8_t)record->head;
-        if (kind >= RECORD_CALL && kind <= RECORD_CONTINUED)
+        if (walk->of_sampler)
+            add_sample(walk, record);
+        else if (kind >= RECORD_CALL && kind <= RECORD_CONTINUED)
             well = add_call(walk, record, kind);
         else if (kind && kind < OPERATION_KIND_END)
             well = add_operation(walk, record);
@@ -113,6 +128,10 @@ static bool add_lane(struct walk *walk, const struct process_lane *lane, int eve
     const struct process *process = walk->process;
     int64_t left = lane->data->records;
     bool well = true;
+    walk->of_sampler = lane->data->role == LANE_SAMPLER;
+    if (!walk->of_sampler && !walk->wants_operations &&
+        walk->tables[TABLE_TIMELINE].phase == TABLE_IDLE)
+        return true;
     memset(walk->recent, 0, sizeof walk->recent);
     for (size_t i = 0; i < lane->blocks.count && left > 0 && well;
          i++, left -= SPOOL_BUFFER_RECORDS) {
@@ -155,7 +174,8 @@ void rank_rows_of_timeline(const struct rank *rank, struct table *tables)
         for (size_t i = 0; i < walk->process->lanes.count && well; i++) {
             walk->events = 0;
             well = add_lane(walk, &walk->process->lanes.items[i], events_file);
-            *events++ = walk->events;
+            if (tables[TABLE_TIMELINE].phase == TABLE_SIZING)
+                *events++ = walk->events;
         }
         if (events_file >= 0)
             close(events_file);

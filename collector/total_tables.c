@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 struct total {
-    int64_t function, calls, primitive_calls, bytes;
+    int64_t function, calls, primitive_calls, bytes, samples;
+    bool estimated;
     int64_t inclusive_ticks, exclusive_ticks, mpi_ticks, useful_ticks;
     int64_t inclusive_count, exclusive_count; /* of one counter at a time */
 };
@@ -36,9 +37,11 @@ static bool sum_times(struct totals *totals, const struct process *process, bool
             return false;
         total->calls += node->calls;
         total->bytes += node->bytes;
+        total->estimated |= node->flags & NODE_SAMPLED;
         total->exclusive_ticks += node->exclusive_ticks;
         if (node->flags & NODE_RECURSIVE)
             continue;
+        total->samples += process->nodes.items[i].samples;
         total->primitive_calls += node->calls;
         total->inclusive_ticks += node->inclusive_ticks;
         total->mpi_ticks += node->mpi_ticks;
@@ -141,7 +144,8 @@ void rank_rows_of_totals(const struct rank *rank, struct table *tables)
                   [TOTALS_exclusive_ns] = {rank_duration_ns(rank, total->exclusive_ticks)},
                   [TOTALS_mpi_ns] = {rank_duration_ns(rank, total->mpi_ticks)},
                   [TOTALS_useful_ns] = {rank_duration_ns(rank, total->useful_ticks)},
-                  [TOTALS_bytes] = {total->bytes});
+                  [TOTALS_bytes] = {total->bytes}, [TOTALS_estimated] = {total->estimated},
+                  [TOTALS_samples] = {total->samples});
     }
     for (uint32_t i = 0;
          well && rank->processes.count && i < rank->processes.items[0].header->counter_count; i++)

@@ -62,16 +62,15 @@ size_t file_read_text(const char *path, char *text, size_t size)
     return length;
 }
 
-char *file_read_whole(const char *path, size_t *size_bytes)
+char *file_read_whole(const char *path)
 {
     /* Merely to open a pipe could take it from the program. */
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > 16 << 20)
         return NULL;
     char *text = malloc((size_t)status.st_size + 1);
-    size_t length = text ? file_read_text(path, text, (size_t)status.st_size + 1) : 0;
-    if (size_bytes)
-        *size_bytes = length;
+    if (text)
+        file_read_text(path, text, (size_t)status.st_size + 1);
     return text;
 }
 

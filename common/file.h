@@ -17,7 +17,7 @@ bool file_size_allowed(uint64_t size_bytes);
 size_t file_read_text(const char *path, char *text, size_t size);
 
 /* A regular file of at most 16 MiB, terminated, for the caller to free; else NULL. */
-char *file_read_whole(const char *path, size_t *size_bytes);
+char *file_read_whole(const char *path);
 
 const char *path_base(const char *path);
 void path_folder(char *folder, size_t size, const char *path);

@@ -74,7 +74,7 @@ struct spool_header {
     uint32_t main_lane;  /* the one that started MPI, else the first */
     _Atomic uint32_t shortfalls;
     uint32_t secondary; /* a spawned or nested world: it leaves the trace's name to another */
-    uint32_t compression;
+    uint32_t compression, mode;
     uint32_t keeps_timeline;
     uint32_t cpu_count;
     uint32_t holds_lock; /* on the state file, for as long as the process lives */
@@ -93,6 +93,8 @@ struct spool_header {
     int64_t paused_ticks;       /* between those two, in pauses that have ended */
     int64_t paused_since_ticks; /* or 0 */
 
+    int64_t samples,
+        samples_cut; /* the second: those whose native stack was not followed to its root */
     int64_t peak_memory_bytes;
     double python_call_cost_ticks, mpi_call_cost_ticks;
     _Atomic int64_t upkeep_ticks; /* spent on starting, flushing and reading counters */
@@ -122,6 +124,7 @@ enum spool_chunk_type {
     CHUNK_TRAFFIC,      /* spool_traffic[] */
     CHUNK_COMMUNICATOR, /* spool_communicator */
     CHUNK_LINES,        /* spool_lines */
+    CHUNK_SAMPLES,      /* spool_sample[] */
     CHUNK_REFERENCED,   /* reached only through an offset: frames, buffers, counts, names */
 };
 
@@ -135,15 +138,19 @@ struct spool_chunk {
 struct spool_function {
     int32_t line;
     uint32_t kind;
-    char text[]; /* name, file and module, each terminated */
+    int64_t library, address; /* a hash of its build id, and an address within its file; or 0 */
+    char text[];              /* name, file and module, each terminated */
 };
 
 /* Equal for the same function in any process. A Python file may be imported under several names. */
-static inline uint64_t spool_function_identity(enum function_kind kind, int line, const char *name,
-                                               const char *file, const char *module)
+static inline uint64_t spool_function_identity(const struct spool_function *function,
+                                               const char *name, const char *file,
+                                               const char *module)
 {
-    return hash_text(hash_text(hash_add(kind, (uint64_t)line), name),
-                     kind == FUNCTION_C ? module : file);
+    uint64_t hash = hash_add(function->kind, (uint64_t)function->line);
+    if (function->library)
+        hash = hash_add(hash_add(hash, (uint64_t)function->library), (uint64_t)function->address);
+    return hash_text(hash_text(hash, name), function->kind == FUNCTION_C ? module : file);
 }
 
 struct spool_communicator {
@@ -200,6 +207,16 @@ struct spool_lines {
     struct spool_line rows[];
 };
 
+/* One path of sampled frames. A root stands for where in the recorded calls they were found. */
+struct spool_sample {
+    uint32_t function; /* 0 in a root. Above it, the line or address that it was running, or 0 */
+    uint32_t parent;   /* of a root, a spool_node or 0 */
+    int32_t thread_id; /* 0 while unused */
+    uint16_t watch;    /* threads that follow each other may share one */
+    uint16_t before_init;
+    int64_t samples, ticks; /* with this as their innermost frame */
+};
+
 /* Point-to-point messages sent to one world rank; unused while `count` is 0. */
 struct spool_traffic {
     int64_t peer, count, bytes;
@@ -209,6 +226,13 @@ struct spool_traffic {
 struct spool_wait {
     uint32_t kind, communicator;
     int32_t peer, tag;
+};
+
+enum lane_role {
+    LANE_OF_THREAD,
+    LANE_SHADOW,  /* holds calls that are not for the trace */
+    LANE_SAMPLER, /* its records' nodes are spool_samples */
+    LANE_ROLE_COUNT
 };
 
 /* A thread's share of the spool. When the thread ends, a later one takes the lane over. */
@@ -222,8 +246,8 @@ struct spool_lane {
     int64_t mpi_ticks;       /* in MPI calls that have ended */
     int64_t paused_ticks;    /* when a pause ended the calls that are still on the stack, or 0 */
     int64_t dropped_events;
-    int32_t thread_id;   /* of its first thread */
-    uint32_t shadow;     /* holds calls that are not for the trace */
+    int32_t thread_id; /* of its first thread */
+    uint32_t role;
     uint32_t wait_count; /* of the MPI call that is running, if one is */
     struct spool_wait waits[SPOOL_MAX_WAITS];
 };

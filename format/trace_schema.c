@@ -22,7 +22,7 @@ const struct fact_schema trace_fact_schema[] = {
     FACT(ranks, INTEGER), FACT(complete, INTEGER), FACT(start_unix_ns, INTEGER), FACT(run, TEXT),
     FACT(job_id, TEXT), FACT(command, TEXT), FACT(mpi_library, TEXT), FACT(python, TEXT),
     FACT(runtime_s, REAL), FACT(load_balance, REAL), FACT(communication_efficiency, REAL),
-    FACT(parallel_efficiency, REAL),
+    FACT(parallel_efficiency, REAL), FACT(mode, INTEGER),
 };
 /* clang-format on */
 const size_t trace_fact_count = COUNT_OF(trace_fact_schema);

@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 #define TRACE_FORMAT_NAME "mpyprof trace"
-enum { TRACE_FORMAT_VERSION = 1, TRACE_MAX_COLUMNS = 24, TRACE_MAX_TEXT_BYTES = 1024 };
+enum { TRACE_FORMAT_VERSION = 1, TRACE_MAX_COLUMNS = 32, TRACE_MAX_TEXT_BYTES = 1024 };
 
 /* Stands where a count, size or duration is not known. */
 enum { TRACE_UNKNOWN = -1 };
@@ -33,26 +33,29 @@ enum column_type {
     X(T, useful_ns, TIME) X(T, mpi_ns, TIME) X(T, paused_ns, TIME) X(T, overhead_ns, TIME) \
     X(T, timeline_end_ns, TIME) X(T, dropped_events, INTEGER) \
     X(T, clock_offset_ns, TIME) X(T, clock_drift_ppb, INTEGER) X(T, clock_error_ns, TIME) \
-    X(T, counters_note, TEXT)
+    X(T, counters_note, TEXT) X(T, samples, INTEGER) X(T, samples_cut, INTEGER)
 #define FUNCTIONS_COLUMNS(X, T) \
-    X(T, kind, INTEGER) X(T, name, TEXT) X(T, file, TEXT) X(T, line, INTEGER) X(T, module, TEXT)
+    X(T, kind, INTEGER) X(T, name, TEXT) X(T, file, TEXT) X(T, line, INTEGER) X(T, module, TEXT) \
+    X(T, library, INTEGER) X(T, address, INTEGER)
+#define INLINES_COLUMNS(X, T) X(T, address, INTEGER) X(T, function, INTEGER)
 #define THREADS_COLUMNS(X, T) \
     X(T, pid, INTEGER) X(T, thread_id, INTEGER) X(T, main, INTEGER) X(T, events, INTEGER)
 #define NODES_COLUMNS(X, T) \
     X(T, thread, INTEGER) X(T, parent, INTEGER) X(T, function, INTEGER) X(T, flags, INTEGER) \
     X(T, calls, INTEGER) X(T, inclusive_ns, INTEGER) X(T, exclusive_ns, INTEGER) \
-    X(T, mpi_ns, INTEGER) X(T, bytes, INTEGER) X(T, site, INTEGER)
+    X(T, mpi_ns, INTEGER) X(T, bytes, INTEGER) X(T, site, INTEGER) X(T, samples, INTEGER)
 #define TOTALS_COLUMNS(X, T) \
     X(T, function, INTEGER) X(T, calls, INTEGER) X(T, primitive_calls, INTEGER) \
     X(T, inclusive_ns, INTEGER) X(T, exclusive_ns, INTEGER) X(T, mpi_ns, INTEGER) \
-    X(T, useful_ns, INTEGER) X(T, bytes, INTEGER)
+    X(T, useful_ns, INTEGER) X(T, bytes, INTEGER) X(T, estimated, INTEGER) X(T, samples, INTEGER)
 #define COUNTERS_COLUMNS(X, T) X(T, name, TEXT) X(T, flops, INTEGER) X(T, total, INTEGER)
 #define COUNTS_COLUMNS(X, T) \
     X(T, counter, INTEGER) X(T, function, INTEGER) X(T, inclusive, INTEGER) X(T, exclusive, INTEGER)
 #define NODE_COUNTS_COLUMNS(X, T) X(T, counter, INTEGER) X(T, node, INTEGER) X(T, exclusive, INTEGER)
 #define LINES_COLUMNS(X, T) \
     X(T, function, INTEGER) X(T, line, INTEGER) X(T, source, INTEGER) X(T, hits, INTEGER) \
-    X(T, time_ns, INTEGER)
+    X(T, time_ns, INTEGER) X(T, samples, INTEGER) X(T, self_ns, INTEGER)
+#define SAMPLES_COLUMNS(X, T) X(T, start_ns, TIME) X(T, duration_ns, INTEGER) X(T, node, INTEGER)
 #define COMMUNICATORS_COLUMNS(X, T) \
     X(T, id, INTEGER) X(T, kind, INTEGER) X(T, name, TEXT) X(T, size, INTEGER) X(T, rank, INTEGER) \
     X(T, collectives, INTEGER)
@@ -73,10 +76,10 @@ enum column_type {
 /* The tables whose rows belong to ranks, in rank order. */
 #define RANK_TABLES(X) \
     X(THREADS, threads) X(NODES, nodes) X(TOTALS, totals) X(COUNTERS, counters) X(COUNTS, counts) \
-    X(NODE_COUNTS, node_counts) X(LINES, lines) \
+    X(NODE_COUNTS, node_counts) X(LINES, lines) X(SAMPLES, samples) \
     X(COMMUNICATORS, communicators) X(MESSAGES, messages) X(STACKS, stacks) X(WAITS, waits) \
     X(TIMELINE, timeline) X(OPERATIONS, operations) X(ENVELOPES, envelopes)
-#define TRACE_TABLES(X) RANK_TABLES(X) X(RANKS, ranks) X(FUNCTIONS, functions)
+#define TRACE_TABLES(X) RANK_TABLES(X) X(RANKS, ranks) X(FUNCTIONS, functions) X(INLINES, inlines)
 
 /* TABLE_NODES and so on. The index has a column for each rank table, with that table's number. */
 enum table_id {
@@ -110,7 +113,7 @@ extern const struct table_schema trace_schema[TABLE_COUNT];
 
 /* What the root group's attributes say about the run. */
 struct trace_facts {
-    int64_t format_version, ranks, complete, start_unix_ns;
+    int64_t format_version, ranks, complete, start_unix_ns, mode;
     double runtime_s, load_balance, communication_efficiency,
         parallel_efficiency; /* NaN: unknown */
     char format[32], producer[32], writer[16];

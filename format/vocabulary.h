@@ -10,9 +10,20 @@ enum function_kind {
     FUNCTION_REGION,
     FUNCTION_KERNEL,
     FUNCTION_MARK,
-    FUNCTION_LINE, /* never called: a place in the source, named by its text if that was read */
+    /* The rest are never called. */
+    FUNCTION_LINE,    /* a place in the source, named by its text if that was read */
+    FUNCTION_ADDRESS, /* a place in a library */
+    FUNCTION_LIBRARY, /* named by its build id; its line is a symbols_found */
     FUNCTION_KIND_COUNT
 };
+
+enum symbols_found { SYMBOLS_NONE, SYMBOLS_NAMES, SYMBOLS_LINES };
+
+/* Native functions that stand for time off the processor, and for time that no sample answered. */
+#define BLOCKED_NAME "<blocked>"
+#define UNSAMPLED_NAME "<not sampled>"
+
+enum mode { MODE_MPI = 0, MODE_TRACE = 1, MODE_SAMPLE = 2 }; /* the last two may be combined */
 
 /* What an MPI call did. One that has a request number is begun there and ended by a later one. */
 enum operation_kind {
@@ -55,6 +66,7 @@ enum node_flag {
     NODE_RECURSIVE = 1, /* its function was already running further up the stack */
     NODE_FOLDED = 2,    /* stands for many paths, so it has no parent */
     NODE_OPEN = 4,      /* a call was still running when recording ended */
+    NODE_SAMPLED = 8,   /* its time outside MPI is an estimate, and its calls are not known */
 };
 
 /* The ways in which a rank's record falls short. */
@@ -70,6 +82,8 @@ enum shortfall {
     SHORTFALL_COMMUNICATORS_UNNAMED = 256,
     SHORTFALL_DAMAGED = 512,
     SHORTFALL_REGIONS_MISMATCHED = 1024,
+    SHORTFALL_SAMPLING_FAILED = 2048,
+    SHORTFALL_SAMPLES_MERGED = 4096,
 };
 
 #endif

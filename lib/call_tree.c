@@ -12,6 +12,8 @@ enum { FOLDED_OUTERMOST = 1, FOLDED_RECURSIVE = 2 };
 /* Each exit moves those that float above it, so regions that are never closed must not pile up. */
 enum { MOST_FLOATING = 64 };
 
+const char call_tree_mpi_key;
+
 static _Atomic int32_t paths_left;
 
 void call_tree_start(void)
@@ -129,6 +131,15 @@ static uint32_t find_node(struct lane *lane, uint32_t function)
     parent = is_running(lane, function) ? FOLDED_RECURSIVE : FOLDED_OUTERMOST;
     uint32_t folded = *probe(lane, parent, function);
     return folded ? folded : add_node(lane, parent, function, NODE_FOLDED);
+}
+
+uint32_t call_tree_descend(struct lane *lane, uint32_t parent, uint32_t function, uint32_t flags)
+{
+    uint32_t node = *probe(lane, parent, function);
+    if (node || paths_left <= 0 || (((struct spool_node *)spool_at(parent))->flags & NODE_FOLDED))
+        return node;
+    paths_left--;
+    return add_node(lane, parent, function, flags);
 }
 
 uint32_t call_tree_prepare(struct lane *lane, uint32_t function)

@@ -15,10 +15,15 @@ enum {
     CALL_TREE_MAX_DEPTH = 1 << 20,   /* deeper calls are lost */
 };
 
+/* Its address is the key of every MPI call. */
+extern HIDDEN const char call_tree_mpi_key;
+
 void call_tree_start(void);
 bool call_tree_open_lane(struct lane *lane);
 /* Finds or makes the node, and room for a frame. 0 if the call cannot be recorded. */
 uint32_t call_tree_prepare(struct lane *lane, uint32_t function);
+/* Finds or makes a node under `parent`, for calls that are not on the stack. 0 past the limits. */
+uint32_t call_tree_descend(struct lane *lane, uint32_t parent, uint32_t function, uint32_t flags);
 /* The innermost running call of `function`, or NULL. */
 struct spool_frame *call_tree_find(const struct lane *lane, uint32_t function);
 /* Ends a running call, if `frame` is one, and all within it. What floats goes on outside it. */

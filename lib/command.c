@@ -55,6 +55,13 @@ void command_show(const char *const *arguments)
         text_say("%s", failure.text);
 }
 
+void command_add_symbols(const char *trace)
+{
+    struct failure ignored = {""};
+    reap(start((const char *[]){"mpyprof-symbols", "--local", "--quiet", trace, NULL},
+               STDERR_FILENO, &ignored));
+}
+
 bool command_ask(const char *const *arguments, char *answer, size_t size, struct failure *failure)
 {
     int ends[2];

@@ -35,8 +35,8 @@ void counters_leave_parent(void)
 void counters_open_lane(struct lane *lane)
 {
     memset(lane->counter_values, 0, sizeof lane->counter_values);
-    bool counting =
-        events.count && !lane->shared->shadow && papi_source_start(&events, &lane->event_set);
+    bool counting = events.count && lane->shared->role == LANE_OF_THREAD &&
+                    papi_source_start(&events, &lane->event_set);
     lane->counters_due_ticks = counting ? clock_ticks() + interval_ticks : INT64_MAX;
 }
 

@@ -105,6 +105,8 @@ void ending_together(const struct team *world, collect_function *parallel)
     struct failure failure = {""};
     char folder[PATH_MAX] = "";
     bool written = team_agree(world, parallel, &failure) && parallel && parallel(&order);
+    if (written && world->member == 0 && (settings.mode & MODE_SAMPLE))
+        command_add_symbols(order.trace);
     if (!written && bring_together(world, folder, &failure)) {
         int only_owner = world->size == 1 ? place->owner_pid : 0;
         written = team_agree(world,

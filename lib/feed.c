@@ -20,7 +20,7 @@ static int64_t added;
 
 void feed_add(const struct lane *lane, struct feed_record *record)
 {
-    if (lane->shared->shadow)
+    if (lane->shared->role == LANE_SHADOW)
         return;
     record->thread_id = lane->thread_id;
     pthread_mutex_lock(&lock);

@@ -18,6 +18,7 @@ enum {
 struct function {
     enum function_kind kind;
     int line;
+    int64_t library, address;
     uint32_t text_offset, text_bytes;
 };
 
@@ -35,16 +36,19 @@ static bool write_to_spool(const struct function *function, uint32_t number)
         return false;
     record->line = function->line;
     record->kind = function->kind;
+    record->library = function->library;
+    record->address = function->address;
     memcpy(record->text, texts.items + function->text_offset, function->text_bytes);
     spool_publish(record, CHUNK_FUNCTION);
     return true;
 }
 
-static uint32_t add(enum function_kind kind, int line, const char *const parts[3])
+static uint32_t add(const struct spool_function *head, const char *const parts[3])
 {
     if (!ARRAY_RESERVE(functions, 1) || !ARRAY_RESERVE(texts, (size_t)3 * SPOOL_NAME_BYTES))
         return 0;
-    struct function function = {kind, line, (uint32_t)texts.count, 0};
+    struct function function = {
+        head->kind, head->line, head->library, head->address, (uint32_t)texts.count, 0};
     for (int i = 0; i < 3; i++) {
         char *text = texts.items + function.text_offset + function.text_bytes;
         text_format(text, SPOOL_NAME_BYTES, "%s", parts[i]);
@@ -57,11 +61,16 @@ static uint32_t add(enum function_kind kind, int line, const char *const parts[3
     return (uint32_t)functions.count;
 }
 
+static bool is_place(enum function_kind kind)
+{
+    return kind == FUNCTION_LINE || kind == FUNCTION_ADDRESS;
+}
+
 static bool has_room(enum function_kind kind)
 {
     if (kind == FUNCTION_MPI)
         return functions.count + 1 < SPOOL_MAX_FUNCTIONS;
-    if (kind == FUNCTION_LINE)
+    if (is_place(kind))
         return functions.count < SPOOL_MAX_FUNCTIONS / 2 && texts.count < MAX_TEXT_BYTES / 2;
     return functions.count + KEPT_FOR_MPI < SPOOL_MAX_FUNCTIONS && texts.count < MAX_TEXT_BYTES;
 }
@@ -69,18 +78,25 @@ static bool has_room(enum function_kind kind)
 uint32_t functions_intern(enum function_kind kind, const char *name, const char *file, int line,
                           const char *module)
 {
+    return functions_intern_native(&(struct spool_function){line, kind}, name, file, module);
+}
+
+uint32_t functions_intern_native(const struct spool_function *head, const char *name,
+                                 const char *file, const char *module)
+{
     int saved_errno = errno;
-    uint64_t identity = spool_function_identity(kind, line, name, file, module);
+    enum function_kind kind = head->kind;
+    uint64_t identity = spool_function_identity(head, name, file, module);
     functions_lock();
     uint32_t number = (uint32_t)map_get(&numbers, identity);
     if (!number && !forgotten && has_room(kind) &&
-        (number = add(kind, line, (const char *[]){name, file, module})))
+        (number = add(head, (const char *[]){name, file, module})))
         map_put(&numbers, identity, number);
-    if (!number && !forgotten && kind != FUNCTION_LINE)
+    if (!number && !forgotten && !is_place(kind))
         spool_note(SHORTFALL_FUNCTIONS_MERGED);
     functions_unlock();
     errno = saved_errno;
-    return number || kind == FUNCTION_LINE ? number : OTHER_FUNCTIONS;
+    return number || is_place(kind) ? number : OTHER_FUNCTIONS;
 }
 
 void functions_copy_name(uint32_t function, char *name, size_t size)
@@ -92,13 +108,26 @@ void functions_copy_name(uint32_t function, char *name, size_t size)
     functions_unlock();
 }
 
+int functions_copy_place(uint32_t function, char *file, size_t size)
+{
+    functions_lock();
+    const struct function *known =
+        function && function <= functions.count ? &functions.items[function - 1] : NULL;
+    const char *name = known ? texts.items + known->text_offset : NULL;
+    text_format(file, size, "%s", name ? name + strlen(name) + 1 : "");
+    int line = known ? known->line : 0;
+    functions_unlock();
+    return line;
+}
+
 void functions_start(void)
 {
     functions_lock();
     for (size_t i = 0; i < functions.count; i++)
         write_to_spool(&functions.items[i], (uint32_t)i + 1);
     if (!functions.count)
-        add(FUNCTION_PYTHON, 0, (const char *[]){"<other functions>", "", ""});
+        add(&(struct spool_function){0, FUNCTION_PYTHON},
+            (const char *[]){"<other functions>", "", ""});
     functions_unlock();
 }
 

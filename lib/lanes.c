@@ -17,12 +17,12 @@ static THREAD_LOCAL bool muted;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t thread_end_key;
-static struct lane *all_lanes, *free_lanes[2]; /* by whether they are shadows */
+static struct lane *all_lanes, *free_lanes[LANE_ROLE_COUNT];
 static struct lane *_Atomic main_lane;
 static uint32_t lane_count;
 static atomic_bool out_of_lanes;
 
-static struct lane *make_lane(bool shadow)
+static struct lane *make_lane(enum lane_role role)
 {
     struct lane *lane = calloc(1, sizeof *lane);
     if (!lane)
@@ -37,30 +37,30 @@ static struct lane *make_lane(bool shadow)
         return NULL;
     }
     lane->shared->thread_id = gettid();
-    lane->shared->shadow = shadow;
+    lane->shared->role = role;
     lane->shared->last_ticks = spool->first.ticks;
     spool_publish(lane->shared, CHUNK_LANE);
     lane->next = all_lanes;
     return all_lanes = lane;
 }
 
-static struct lane *take_lane(bool shadow)
+static struct lane *take_lane(enum lane_role role)
 {
     if (out_of_lanes)
         return NULL;
     int saved_errno = errno;
     lanes_lock();
-    struct lane *lane = free_lanes[shadow] ? free_lanes[shadow] : make_lane(shadow);
+    struct lane *lane = free_lanes[role] ? free_lanes[role] : make_lane(role);
     if (lane) {
-        free_lanes[shadow] = lane->next_free;
-        lane->current = shadow ? NULL : &recorder_current_lane;
-        if (!main_lane && !shadow)
+        free_lanes[role] = lane->next_free;
+        lane->current = role == LANE_OF_THREAD ? &recorder_current_lane : NULL;
+        lane->thread_id = gettid();
+        if (!main_lane && role == LANE_OF_THREAD)
             lanes_set_main(lane);
     }
     lanes_unlock();
     if (lane) {
         lane->errno_address = &errno;
-        lane->thread_id = gettid();
         pthread_setspecific(thread_end_key, lane);
         counters_open_lane(lane);
     } else {
@@ -85,8 +85,8 @@ static void give_back(struct lane *lane)
     lane->current = NULL;
     lane->shared->paused_ticks = 0;
     if (lane != main_lane) {
-        lane->next_free = free_lanes[lane->shared->shadow];
-        free_lanes[lane->shared->shadow] = lane;
+        lane->next_free = free_lanes[lane->shared->role];
+        free_lanes[lane->shared->role] = lane;
     }
     lanes_unlock();
 }
@@ -107,22 +107,38 @@ bool lanes_start(void)
 void lanes_leave_parent(void)
 {
     recorder_current_lane = lanes_own_lane = shadow_lane = NULL;
-    main_lane = all_lanes = free_lanes[false] = free_lanes[true] = NULL;
+    main_lane = all_lanes = NULL;
+    memset(free_lanes, 0, sizeof free_lanes);
     lane_count = 0;
 }
 
 struct lane *lanes_own(void)
 {
     if (!lanes_own_lane && !muted)
-        lanes_own_lane = take_lane(false);
+        lanes_own_lane = take_lane(LANE_OF_THREAD);
     return lanes_own_lane;
 }
 
 struct lane *lanes_shadow(void)
 {
     if (!shadow_lane)
-        shadow_lane = take_lane(true);
+        shadow_lane = take_lane(LANE_SHADOW);
     return shadow_lane;
+}
+
+struct lane *lanes_for_sampler(void)
+{
+    return take_lane(LANE_SAMPLER);
+}
+
+struct lane *lanes_of_thread(int thread_id)
+{
+    lanes_lock();
+    struct lane *lane = all_lanes;
+    while (lane && !(lane->current && lane->thread_id == thread_id))
+        lane = lane->next;
+    lanes_unlock();
+    return lane;
 }
 
 bool lanes_is_mine(const struct lane *lane)

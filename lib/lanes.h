@@ -17,7 +17,10 @@ void lanes_leave_parent(void);
 struct lane *lanes_own(void);
 /* A second lane of this thread's, for calls that have to be followed but not recorded. */
 struct lane *lanes_shadow(void);
-/* Whether it is one of those two. After a fork, neither of the parent's is. */
+struct lane *lanes_for_sampler(void);
+/* NULL if the thread has none. Of another thread's lane, only `shared` may be read. */
+struct lane *lanes_of_thread(int thread_id);
+/* Whether it is this thread's own lane or its shadow. After a fork, neither of the parent's is. */
 bool lanes_is_mine(const struct lane *lane);
 /* Keeps this thread out of the trace from now on. */
 void lanes_mute(void);

@@ -1,12 +1,10 @@
 #include "lib/line_times.h"
 
-#include "common/file.h"
-#include "lib/functions.h"
+#include "lib/source_text.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
-enum { MOST_LINES = 1 << 16, SOURCE_TEXT_BYTES = 256, NO_LINE = -1 };
+enum { MOST_LINES = 1 << 16, NO_LINE = -1 };
 
 static uint64_t key_of(struct line_owner owner)
 {
@@ -21,23 +19,10 @@ struct spool_lines *line_times_find(const struct lane *lane, struct line_owner o
 
 static void name_rows(struct spool_lines *lines, const char *file)
 {
-    char *source = file_read_whole(file, NULL);
-    if (!source)
-        return;
-    const char *cursor = source;
-    cursor += text_starts_with(cursor, "\xef\xbb\xbf") ? 3 : 0;
-    for (int line = 1; *cursor && line - lines->first_line < (int)lines->count; line++) {
-        size_t length = strcspn(cursor, "\r\n");
-        if (line >= lines->first_line) {
-            char text[SOURCE_TEXT_BYTES];
-            TEXT_SET(text, "%.*s", (int)length, cursor);
-            lines->rows[line - lines->first_line].source =
-                functions_intern(FUNCTION_LINE, text, file, line, "");
-        }
-        cursor += length;
-        cursor += text_starts_with(cursor, "\r\n") ? 2 : *cursor != '\0';
-    }
-    free(source);
+    struct source_text source = {0};
+    for (uint32_t i = 0; i < lines->count; i++)
+        lines->rows[i].source = source_text_intern(&source, file, lines->first_line + (int)i);
+    source_text_free(&source);
 }
 
 struct spool_lines *line_times_make(struct lane *lane, struct line_owner owner, const char *file,

@@ -6,6 +6,7 @@
 #include "lib/line_times.h"
 #include "lib/pause.h"
 #include "lib/process_facts.h"
+#include "lib/sampler/sampler.h"
 #include "lib/settings.h"
 
 #include <errno.h>
@@ -79,6 +80,7 @@ static bool open_recording(void)
     spool->first_unix_ns = first_unix_ns;
     spool->clock_domain = clock_domain();
     spool->compression = (uint32_t)settings.compression;
+    spool->mode = (uint32_t)settings.mode;
     spool->keeps_timeline = true;
     pause_begin_span(first.ticks);
     process_facts_describe(spool);
@@ -182,6 +184,7 @@ void recorder_stop(void)
     if (atomic_exchange(&state, STATE_STOPPED) != STATE_RECORDING)
         return;
     int saved_errno = errno;
+    sampler_stop();
     if (lanes_own_lane) {
         pause_settle(lanes_own_lane);
         line_times_clear(lanes_own_lane, clock_ticks());

@@ -142,6 +142,33 @@ static bool parse_size(const struct setting_type *type, const char *value, void 
     return parse_quantity(value, type->words, 1, field);
 }
 
+static bool parse_rate(const struct setting_type *type, const char *value, void *field)
+{
+    int64_t rate;
+    bool valid = parse_quantity(value, type->words, 1, &rate) && rate >= 1 && rate <= 10000;
+    if (valid)
+        *(int64_t *)field = rate;
+    return valid;
+}
+
+static bool parse_modes(const struct setting_type *type, const char *value, void *field)
+{
+    char list[PATH_MAX], *rest = NULL;
+    int mode = -1;
+    TEXT_SET(list, "%s", value);
+    for (char *name = strtok_r(list, ", +", &rest); name; name = strtok_r(NULL, ", +", &rest)) {
+        const struct setting_word *word = find_word(type->words, name);
+        if (!word)
+            return false;
+        mode = (mode < 0 ? 0 : mode) | (int)word->value;
+    }
+    if (mode >= 0)
+        *(int *)field = mode;
+    return mode >= 0;
+}
+
+const struct setting_type setting_rate = {parse_rate, WORDS({"hz /s", 1}, {"k khz", 1000}),
+                                          "a number a second, from 1 to 10000"};
 const struct setting_type setting_path = {parse_path, NULL, "a path"};
 const struct setting_type setting_ranks = {parse_ranks, NULL,
                                            "ranks such as 0-3,64, or all or none"};
@@ -172,7 +199,10 @@ const struct setting_type setting_compression = {
     parse_choice, WORDS({"auto", COMPRESSION_AUTO}, {YES, COMPRESSION_ON}, {NO, COMPRESSION_OFF}),
     "auto, 1 or 0"};
 const struct setting_type setting_mode = {
-    parse_choice, WORDS({"trace", MODE_TRACE}, {"mpi", MODE_MPI}), "trace or mpi"};
+    parse_modes,
+    WORDS({"trace tracing", MODE_TRACE}, {"sample sampling", MODE_SAMPLE},
+          {"both", MODE_TRACE | MODE_SAMPLE}, {"mpi", MODE_MPI}),
+    "trace, sample, trace,sample or mpi"};
 const struct setting_type setting_collect = {
     parse_choice, WORDS({"finalize finalise", COLLECT_AT_FINALIZE}, {"later", COLLECT_LATER}),
     "finalize or later"};

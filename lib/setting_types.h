@@ -21,7 +21,7 @@ extern const struct setting_type setting_path, setting_ranks, setting_events;
 /* Likewise; empty for "all" in the first two, and for "none" in the last. */
 extern const struct setting_type setting_selection, setting_groups, setting_patterns;
 /* Fields of type int64_t. */
-extern const struct setting_type setting_duration, setting_size;
+extern const struct setting_type setting_duration, setting_size, setting_rate;
 /* Fields of type int. */
 extern const struct setting_type setting_switch, setting_compression, setting_mode, setting_collect,
     setting_writer, setting_clock, setting_start;

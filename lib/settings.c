@@ -14,7 +14,8 @@ struct settings settings;
 const struct setting setting_table[] = {
     {"OUTPUT", "trace.h5", &setting_path, FIELD(output),
      "the trace; %j job id, %h host, %p pid, %t time"},
-    {"MODE", "trace", &setting_mode, FIELD(mode), "trace, or mpi for MPI calls and regions only"},
+    {"MODE", "trace", &setting_mode, FIELD(mode), "trace, sample, both, or mpi for MPI calls only"},
+    {"SAMPLE_RATE", "100", &setting_rate, FIELD(sample_rate), "samples of each thread a second"},
     {"C_CALLS", "0", &setting_switch, FIELD(c_calls), "also time C, Cython and ufunc callables"},
     {"MODULES", "all", &setting_selection, FIELD(modules), "modules or functions to trace"},
     {"GROUPS", "all", &setting_groups, FIELD(groups), "groups to trace, such as user,numpy"},

@@ -3,13 +3,13 @@
 #define MPYPROF_SETTINGS_H
 
 #include "common/compiler.h"
+#include "format/vocabulary.h"
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum mode { MODE_TRACE, MODE_MPI };
 enum collect { COLLECT_AT_FINALIZE, COLLECT_LATER };
 enum start { START_ON, START_PAUSED };
 enum writer_choice { WRITER_AUTO, WRITER_SERIAL };
@@ -23,7 +23,7 @@ struct settings {
     char papi_library[PATH_MAX];
     char modules[PATH_MAX], groups[PATH_MAX], exclude[PATH_MAX], lines[PATH_MAX];
     int64_t min_duration_ns, checkpoint_ns, finalize_wait_ns;
-    int64_t max_timeline_bytes;
+    int64_t max_timeline_bytes, sample_rate;
     int mode, compression, collect, writer, clock, start;
     int c_calls, summary, quiet;
     char warnings[2048]; /* one a line */

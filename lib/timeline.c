@@ -57,7 +57,7 @@ static bool append_buffer(struct lane *lane, struct spool_record *buffer)
 bool timeline_make_room(struct lane *lane)
 {
     struct spool_record *buffer = spool_at(lane->shared->buffer);
-    if (lane->shared->shadow) {
+    if (lane->shared->role == LANE_SHADOW) {
         lane->cursor = buffer;
         lane->limit = buffer + GRANT_RECORDS;
         return true;

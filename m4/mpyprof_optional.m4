@@ -1,11 +1,11 @@
-# MPYPROF_OPTIONAL_LIBRARY(name, NAME, header, package): a library that is opened at run time, so
+# MPYPROF_OPTIONAL_LIBRARY(name, NAME, header, package, file): a library that is opened at run time, so
 # only its header and its path are needed. On by default; missing, it is left out with a warning,
 # unless it was asked for.
 AC_DEFUN([MPYPROF_OPTIONAL_LIBRARY], [
 AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=PREFIX], [where $1 is; --without-$1 leaves it out])])
 summary_$1=no
 AS_IF([test "$with_$1" != no], [
-  file=lib[]m4_bpatsubst([$1], [^lib]).so
+  file=$5
   AS_CASE([$with_$1], [yes|""], [place=$CONDA_PREFIX; test -f "$place/include/$3" || place=], [place=$with_$1])
   AS_IF([test -n "$place"], [$2_CPPFLAGS="-isystem $place/include" path=$place/lib/$file],
         [path=`$CC $LDFLAGS -print-file-name=$file`])

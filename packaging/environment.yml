@@ -10,6 +10,11 @@ dependencies:
   - hdf5=*=mpi_mpich_*
   - papi
   - libunwind
+  - elfutils
+  - zlib
+  - zstd
+  - liblzma-devel
+  - bzip2
   - c-compiler
   - make
   - pkg-config

@@ -1,6 +1,7 @@
 #include "pmpi/call.h"
 
 #include "lib/functions.h"
+#include "lib/sampler/native_sites.h"
 
 enum { REHEARSED_CALLS = 100 };
 
@@ -18,6 +19,24 @@ struct lane *call_find_lane(void)
 {
     struct lane *lane = recorder_lane();
     return lane || !recorder_start() ? lane : lanes_shadow();
+}
+
+bool call_enter_sampled(struct lane *lane, uint32_t function, uint32_t site, uintptr_t frame)
+{
+    /* A frame begins with its caller's, and the return address. */
+    uintptr_t caller =
+        dispatch_fortran_caller ? dispatch_fortran_caller : ((const uintptr_t *)frame)[1];
+    dispatch_fortran_caller = 0;
+    function |= native_sites_add(site, caller) << SPOOL_FUNCTION_BITS;
+    uint32_t node = interpreter.caller_node && lane->top != lane->last_frame
+                        ? interpreter.caller_node(lane)
+                        : 0;
+    if (!node || !(node = call_tree_descend(lane, node, function, 0)))
+        return call_tree_enter(lane, function, &call_tree_mpi_key);
+    int64_t now_ticks = clock_ticks();
+    call_tree_charge(lane, spool_at(lane->top->node), now_ticks);
+    call_tree_push_at(lane, node, function, &call_tree_mpi_key, now_ticks);
+    return true;
 }
 
 void call_feed(const struct lane *lane, int64_t end_ticks, struct envelope envelope,
@@ -56,7 +75,7 @@ bool call_drop_abandoned(const struct call *call)
     if (call->frame < call_under_way)
         return false;
     struct lane *lane = lanes_own_lane;
-    if (lane && lane->top->key == (uintptr_t)&call_recording)
+    if (lane && lane->top->key == (uintptr_t)&call_tree_mpi_key)
         call_tree_pop(lane, lane->shared->last_ticks);
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "lib/feed.h"
 #include "lib/recorder.h"
+#include "lib/settings.h"
 #include "lib/traffic.h"
 #include "pmpi/dispatch.h"
 #include "pmpi/requests.h"
@@ -50,6 +51,9 @@ COLD uint32_t call_learn_function(enum wrapped wrapped);
 /* For a thread without a current lane. Requests and communicators are followed through a pause. */
 struct lane *call_find_lane(void);
 
+/* Also finds the native caller and, where no hook has, the Python ones. */
+bool call_enter_sampled(struct lane *lane, uint32_t function, uint32_t site, uintptr_t frame);
+
 /* Entering and ending come in two forms: only the most frequent calls are worth a copy each. */
 bool call_enter(struct call *call, enum wrapped wrapped);
 void call_end(struct call *call);
@@ -62,9 +66,11 @@ ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
     uint32_t function = atomic_load_explicit(&call_functions[wrapped], memory_order_relaxed);
     if (UNLIKELY(!function))
         function = call_learn_function(wrapped);
-    if (interpreter.site)
-        function |= interpreter.site() << SPOOL_FUNCTION_BITS;
-    if (UNLIKELY(!call_tree_enter(call->lane, function, &call_recording)))
+    uint32_t site = interpreter.site ? interpreter.site() : 0;
+    if (UNLIKELY(settings.mode & MODE_SAMPLE)
+            ? !call_enter_sampled(call->lane, function, site, call->frame)
+            : UNLIKELY(!call_tree_enter(call->lane, function | site << SPOOL_FUNCTION_BITS,
+                                        &call_tree_mpi_key)))
         return false;
     call->depth = call_tree_depth(call->lane);
     call->lane->shared->wait_count = 0;
@@ -101,7 +107,7 @@ ALWAYS_INLINE void call_end_inline(struct call *call)
     struct lane *lane = call->lane;
     /* A callback may also have forked, or switched greenlets past this call. */
     if (LIKELY((LIKELY(lane == lanes_own_lane) || lanes_is_mine(lane)) &&
-               lane->top->key == (uintptr_t)&call_recording)) {
+               lane->top->key == (uintptr_t)&call_tree_mpi_key)) {
         ((struct spool_node *)spool_at(lane->top->node))->bytes += call->bytes;
         lane->shared->mpi_ticks += call->end_ticks - lane->top->start_ticks;
         const struct spool_frame *frame = call_tree_pop(lane, call->end_ticks);

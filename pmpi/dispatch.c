@@ -5,6 +5,7 @@
 #include "lib/launcher.h"
 #include "lib/loaded_objects.h"
 #include "lib/recorder.h"
+#include "lib/settings.h"
 #include "pmpi/mpi_library.h"
 #include "pyhooks/attach.h"
 
@@ -37,6 +38,9 @@ static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static const struct back_end *back_end;
 static bool bound;
 static bool absent[WRAPPED_COUNT];
+/* When sampling, these slots stay empty, so that each call comes by here and tells its caller. */
+static _Atomic(dispatch_function *) fortran_targets[EXPORTED_COUNT];
+THREAD_LOCAL uintptr_t dispatch_fortran_caller;
 
 static int fail_as_unsupported(void)
 {
@@ -140,11 +144,19 @@ static void bind_fortran(unsigned index, const void *caller)
 {
     if (back_end)
         loaded_objects_each(redirect_fortran, NULL);
-    dispatch_slots[index] = (dispatch_function *)loaded_objects_find(dispatch_names[index], caller);
+    fortran_targets[index] =
+        (dispatch_function *)loaded_objects_find(dispatch_names[index], caller);
+    recorder_configure();
+    if (!(settings.mode & MODE_SAMPLE))
+        dispatch_slots[index] = fortran_targets[index];
 }
 
 dispatch_function *dispatch_bind(unsigned index, const void *caller)
 {
+    if (index >= WRAPPED_COUNT)
+        dispatch_fortran_caller = (uintptr_t)caller;
+    if (fortran_targets[index])
+        return fortran_targets[index];
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
     if (!bound && mpi_library_find(caller)) {
@@ -152,9 +164,10 @@ dispatch_function *dispatch_bind(unsigned index, const void *caller)
         bind_all();
         attach_to_python();
     }
-    if (index >= WRAPPED_COUNT && !dispatch_slots[index])
+    if (index >= WRAPPED_COUNT)
         bind_fortran(index, caller);
-    dispatch_function *target = dispatch_slots[index];
+    dispatch_function *target =
+        index >= WRAPPED_COUNT ? fortran_targets[index] : dispatch_slots[index];
     static bool said;
     if (!target && !said) {
         said = true;

@@ -30,6 +30,9 @@ struct back_end {
 extern HIDDEN dispatch_function *dispatch_next[WRAPPED_COUNT];
 extern HIDDEN const char dispatch_names[EXPORTED_COUNT][EXPORTED_NAME_BYTES];
 
+/* When sampling: who called the Fortran binding that is about to call the wrapper, or 0. */
+extern HIDDEN THREAD_LOCAL uintptr_t dispatch_fortran_caller;
+
 /* Called by the trampolines. Returns where the call goes. Keeps errno. */
 HIDDEN dispatch_function *dispatch_bind(unsigned index, const void *caller);
 

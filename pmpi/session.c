@@ -6,6 +6,7 @@
 #include "lib/process_facts.h"
 #include "lib/roll_call.h"
 #include "lib/safekeeping.h"
+#include "lib/sampler/sampler.h"
 #include "lib/settings.h"
 #include "pmpi/clock_alignment.h"
 #include "pmpi/handles.h"
@@ -61,6 +62,7 @@ static void start_session(void)
     call_measure_cost();
     safekeeping_start();
     recorder_mpi_started(rank, ranks, parent != pmpi.comm_null, mpi_library.version);
+    sampler_start();
     call_recording = true;
 }
 

@@ -5,6 +5,7 @@
 #include "pyhooks/hooks.h"
 #include "pyhooks/kernprof.h"
 #include "pyhooks/native_module.h"
+#include "pyhooks/sampled_frames.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -30,10 +31,12 @@ static void start_recording(void)
     TEXT_SET(spool->python, "%s", py.version);
     if (py.known)
         call_sites_start();
-    if (settings.mode == MODE_TRACE)
+    if (settings.mode & MODE_TRACE)
         gc_hook_install();
     py.PyErr_Clear();
-    bool installed = (settings.mode == MODE_TRACE || settings.lines[0]) && hooks_install();
+    bool installed = ((settings.mode & MODE_TRACE) || settings.lines[0]) && hooks_install();
+    if (settings.mode & MODE_SAMPLE)
+        sampled_frames_start();
     if (!py.known)
         report_unknown_python(installed ? "its calls are recorded through public functions only, "
                                           "more slowly, and without lines or C calls"

@@ -14,7 +14,7 @@ static struct map callees; /* by identity, under the functions' lock */
 
 void c_calls_start(void)
 {
-    c_calls_are_on = settings.c_calls && settings.mode == MODE_TRACE && py.known;
+    c_calls_are_on = settings.c_calls && (settings.mode & MODE_TRACE) && py.known;
     if (c_calls_are_on)
         callable_types_start();
 }

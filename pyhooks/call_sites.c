@@ -1,25 +1,28 @@
 #include "pyhooks/call_sites.h"
 
+#include "common/number_cache.h"
+#include "lib/call_tree.h"
 #include "lib/functions.h"
-#include "lib/interpreter.h"
+#include "lib/sampler/capture.h"
+#include "lib/settings.h"
 #include "pyhooks/frames.h"
 
-enum { CACHE_BITS = 11, GENERATION_BITS = 10 };
+enum { GENERATION_BITS = 10, DEEPEST_CALLER = 128 };
 
-/* A site's number, under the high bits of its place's hash. */
-static _Atomic uint64_t cache[1 << CACHE_BITS];
 /* A code object's address is reused, so its place includes how many have died at such addresses. */
 static _Atomic uint32_t generations[1 << GENERATION_BITS];
 static void (*deallocate)(py_object *);
 
-static _Atomic uint32_t *generation_of(const py_object *code)
+static _Atomic uint32_t *generation_of(uintptr_t code)
 {
-    return &generations[(uintptr_t)code * HASH_MULTIPLIER >> (64 - GENERATION_BITS)];
+    return &generations[code * HASH_MULTIPLIER >> (64 - GENERATION_BITS)];
 }
 
 static void count_and_deallocate(py_object *code)
 {
-    atomic_fetch_add_explicit(generation_of(code), 1, memory_order_relaxed);
+    if (UNLIKELY(capture_unnamed))
+        capture_name_all();
+    atomic_fetch_add_explicit(generation_of((uintptr_t)code), 1, memory_order_relaxed);
     deallocate(code);
 }
 
@@ -30,23 +33,73 @@ static COLD uint32_t learn(py_object *code, int offset)
     return functions_intern(FUNCTION_LINE, "", file, frames_line(code, offset), "");
 }
 
+uint64_t call_sites_key(uintptr_t code)
+{
+    return code * HASH_MULTIPLIER +
+           ((uint64_t)atomic_load_explicit(generation_of(code), memory_order_relaxed) << 32);
+}
+
 static uint32_t current_site(void)
 {
+    static struct number_cache cache;
     struct place place;
     if (!frames_innermost(&place))
         return 0;
-    uint64_t generation = atomic_load_explicit(generation_of(place.code), memory_order_relaxed);
-    uint64_t hash =
-        ((uintptr_t)place.code * HASH_MULTIPLIER + (generation << 32 | (uint32_t)place.offset)) *
-        HASH_MULTIPLIER;
-    _Atomic uint64_t *slot = &cache[hash >> (64 - CACHE_BITS)];
-    uint64_t entry = atomic_load_explicit(slot, memory_order_relaxed);
-    uint64_t tag = hash << CACHE_BITS & ~(uint64_t)SPOOL_FUNCTION_MASK;
-    if (UNLIKELY((entry ^ tag) > SPOOL_FUNCTION_MASK)) {
-        entry = tag | learn(place.code, place.offset);
-        atomic_store_explicit(slot, entry, memory_order_relaxed);
+    uint64_t key = call_sites_key((uintptr_t)place.code) + (uint32_t)place.offset;
+    uint32_t site;
+    if (!number_cache_get(&cache, key, &site))
+        number_cache_put(&cache, key, site = learn(place.code, place.offset));
+    return site;
+}
+
+/* A module's name is in a dictionary, which cannot be read; most can be told from their file. */
+static void module_of(const char *file, char *module, size_t size)
+{
+    const char *installed = strstr(file, "-packages/"), *standard = strstr(file, "/lib/python3");
+    const char *start = installed ? installed : standard ? standard + strlen("/lib/") : NULL;
+    start = start                                ? strchr(start, '/')
+            : text_starts_with(file, "<frozen ") ? strchr(file, ' ')
+                                                 : NULL;
+    text_format(module, size, "%s", start ? start + 1 : "");
+    static const char *const endings[] = {">", ".py", "/__init__"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (text_ends_with(module, endings[i]))
+            module[strlen(module) - strlen(endings[i])] = '\0';
+    for (char *slash = module; (slash = strchr(slash, '/'));)
+        *slash = '.';
+}
+
+uint32_t call_sites_describe(py_object *code)
+{
+    char name[SPOOL_NAME_BYTES], file[SPOOL_NAME_BYTES], module[256];
+    frames_copy_name(code, name, sizeof name);
+    frames_copy_file(code, file, sizeof file);
+    module_of(file, module, sizeof module);
+    return functions_intern(FUNCTION_PYTHON, name, file, frames_first_line(code), module);
+}
+
+static uint32_t caller_node(struct lane *lane)
+{
+    static struct number_cache cache;
+    uint16_t functions[DEEPEST_CALLER];
+    size_t depth = 0;
+    struct place place;
+    for (bool found = frames_innermost(&place); found; found = frames_caller(&place)) {
+        uint64_t key = call_sites_key((uintptr_t)place.code);
+        uint32_t function;
+        if (depth == DEEPEST_CALLER)
+            return 0;
+        if (!number_cache_get(&cache, key, &function))
+            number_cache_put(&cache, key, function = call_sites_describe(place.code));
+        functions[depth++] = (uint16_t)function;
     }
-    return entry & SPOOL_FUNCTION_MASK;
+    /* No site has the highest number, so these never meet a node of recorded calls. */
+    uint32_t node = lane->top->node;
+    while (depth && node)
+        node = call_tree_descend(
+            lane, node, functions[--depth] | (uint32_t)SPOOL_FUNCTION_MASK << SPOOL_FUNCTION_BITS,
+            NODE_SAMPLED);
+    return node;
 }
 
 void call_sites_start(void)
@@ -58,4 +111,6 @@ void call_sites_start(void)
         *slot = count_and_deallocate;
     }
     interpreter.site = current_site;
+    if (settings.mode == MODE_SAMPLE)
+        interpreter.caller_node = caller_node;
 }

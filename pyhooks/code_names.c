@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-ssize_t code_names_index;
+ssize_t code_names_index = -1;
 
 bool code_names_start(void)
 {
@@ -57,7 +57,7 @@ static uint32_t choose(const struct filter_subject *subject, uint32_t marks)
         return CODE_FILTERED | CODE_OURS;
     if (py.known && filter_times_lines(subject))
         marks |= CODE_LINES;
-    bool traced = settings.mode == MODE_TRACE && !filter_excludes(subject) &&
+    bool traced = (settings.mode & MODE_TRACE) && !filter_excludes(subject) &&
                   (!filter_has_selection() || filter_selects(subject));
     return marks || traced ? marks : CODE_FILTERED;
 }

@@ -43,6 +43,8 @@ enum {
     PY_FRAME_OWNED_BY_GENERATOR = 1,
     PY_FRAME_OWNED_BY_OBJECT = 2, /* any higher owner marks an entry into the interpreter */
     PY_TYPE_HAS_VECTORCALL = 1 << 11,
+    PY_THREAD_NEXT = 8,       /* byte offsets */
+    PY_C_FRAME_PREVIOUS = 16, /* in 3.11 */
     PY_TEXT_WIDTH = 0x7,
     PY_TEXT_COMPACT = 0x8,
     PY_TEXT_ASCII = 0x10,
@@ -85,7 +87,7 @@ struct cpython_layout {
     size_t code_first_traced, code_instructions, code_copies;
     size_t frame_code, frame_previous, frame_globals, frame_instruction, frame_owner;
     size_t frame_is_entry, frame_copy, frame_line; /* the last, of a frame object being traced */
-    size_t thread_frame, c_frame_current, thread_profiler, thread_tracer;
+    size_t thread_frame, c_frame_current, thread_profiler, thread_tracer, thread_descriptor;
     size_t object_bytes, ascii_bytes, wide_bytes;
 };
 
@@ -137,6 +139,7 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(ssize_t, PyObject_Hash, (py_object *), "") \
     X(void *, PyGILState_GetThisThreadState, (void), "") \
     X(py_object *, Py_BuildValue, (const char *, ...), "") \
+    X(py_object *, PyObject_Call, (py_object *, py_object *, py_object *), "") \
     X(py_object *, PyObject_Str, (py_object *), "") \
     X(const char *, PyUnicode_AsUTF8, (py_object *), "") \
     X(py_object *, PyUnicode_DecodeUTF8, (const char *, ssize_t, const char *), "") \
@@ -153,6 +156,7 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(py_object *, PyDescr_NewMethod, (void *, struct py_method *), "") \
     X(void, PyErr_SetString, (py_object *, const char *), "") \
     X(void *, PyInterpreterState_Get, (void), "") \
+    X(void *, PyInterpreterState_ThreadHead, (void *), "") \
     X(void *, PyInterpreterState_Main, (void), "") \
     X(ssize_t, _PyEval_RequestCodeExtraIndex, (void (*)(void *)), \
       "PyUnstable_Eval_RequestCodeExtraIndex") \

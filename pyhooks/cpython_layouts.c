@@ -11,28 +11,29 @@
 #define FRAME(code, previous, globals, instruction, owner) \
     .frame_code = (code), .frame_previous = (previous), .frame_globals = (globals), \
     .frame_instruction = (instruction), .frame_owner = (owner)
-#define THREAD(frame, profiler, tracer) \
-    .thread_frame = (frame), .thread_profiler = (profiler), .thread_tracer = (tracer)
+#define THREAD(frame, descriptor, profiler, tracer) \
+    .thread_frame = (frame), .thread_descriptor = (descriptor), \
+    .thread_profiler = (profiler), .thread_tracer = (tracer)
 
 static const struct cpython_layout layouts[] = {
     {9,  OBJECTS(16, 48, 72), CODE(144, 36, 112, 104, 40, 120),
-         FRAME(32, 24, 48, 104, 0), THREAD(24, 56, 64), .frame_line = 108},
+         FRAME(32, 24, 48, 104, 0), THREAD(24, 176, 56, 64), .frame_line = 108},
     {10, OBJECTS(16, 48, 72), CODE(144, 36, 112, 104, 40, 120),
-         FRAME(32, 24, 48, 96, 0), THREAD(24, 56, 64), .frame_line = 100},
+         FRAME(32, 24, 48, 96, 0), THREAD(24, 176, 56, 64), .frame_line = 100},
     {11, OBJECTS(16, 48, 72), CODE(176, 48, 128, 112, 72, 136), BYTECODE(168, 184),
-         FRAME(32, 48, 8, 56, 69), THREAD(56, 64, 72), .frame_line = 40,
+         FRAME(32, 48, 8, 56, 69), THREAD(56, 152, 64, 72), .frame_line = 40,
          .c_frame_current = 8, .frame_is_entry = 68},
     {12, OBJECTS(16, 40, 56), CODE(184, 48, 128, 112, 68, 136), BYTECODE(176, 192),
-         FRAME(0, 8, 24, 56, 70), THREAD(56, 0, 0)},
+         FRAME(0, 8, 24, 56, 70), THREAD(56, 136, 0, 0)},
     {13, OBJECTS(16, 40, 56), CODE(192, 48, 128, 112, 68, 136), BYTECODE(184, 200),
-         FRAME(0, 8, 24, 56, 70), THREAD(72, 0, 0)},
+         FRAME(0, 8, 24, 56, 70), THREAD(72, 152, 0, 0)},
     {14, OBJECTS(16, 40, 56), CODE(200, 48, 128, 112, 68, 136), BYTECODE(192, 208),
-         FRAME(0, 8, 24, 56, 74), THREAD(72, 0, 0)},
+         FRAME(0, 8, 24, 56, 74), THREAD(72, 152, 0, 0)},
     {14, OBJECTS(32, 56, 72), CODE(216, 64, 144, 128, 84, 152), BYTECODE(208, 232),
-         FRAME(0, 8, 24, 56, 78), THREAD(72, 0, 0),
+         FRAME(0, 8, 24, 56, 78), THREAD(72, 152, 0, 0),
          .free_threaded = true, .code_copies = 224, .frame_copy = 72},
     {15, OBJECTS(16, 40, 56), CODE(200, 48, 128, 112, 68, 136), BYTECODE(192, 208),
-         FRAME(0, 8, 24, 56, 74), THREAD(72, 0, 0)},
+         FRAME(0, 8, 24, 56, 74), THREAD(72, 176, 0, 0)},
 };
 /* clang-format on */
 

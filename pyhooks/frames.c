@@ -125,3 +125,8 @@ void frames_copy_file(py_object *code, char *text, size_t size)
 {
     copy_text(CPYTHON_FIELD(py_object *, code, py.layout.code_file), text, size);
 }
+
+void frames_copy_name(py_object *code, char *text, size_t size)
+{
+    copy_text(CPYTHON_FIELD(py_object *, code, py.layout.code_name), text, size);
+}

@@ -75,5 +75,7 @@ int frames_last_line(py_object *code);
 uint32_t frames_line_table_bytes(py_object *code);
 /* As UTF-8, or as the bytes that it had if it was not that. */
 void frames_copy_file(py_object *code, char *text, size_t size);
+/* Before 3.11 it is not qualified. */
+void frames_copy_name(py_object *code, char *text, size_t size);
 
 #endif

@@ -30,7 +30,7 @@ static void offer(py_object *namespace, const char *source)
 
 static void offer_for_file(py_object *namespace, const char *path)
 {
-    char *source = file_read_whole(path, NULL);
+    char *source = file_read_whole(path);
     if (source)
         offer(namespace, source);
     free(source);

@@ -1,9 +1,11 @@
 #include "pyhooks/native_module.h"
 
+#include "common/number_cache.h"
 #include "lib/feed.h"
 #include "lib/installation.h"
 #include "lib/pause.h"
 #include "lib/regions.h"
+#include "lib/sampler/sampler.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/hooks.h"
 
@@ -31,14 +33,12 @@ static COLD uint32_t learn_region(py_object *name)
 /* A str keeps its hash, which saves reading its text again. */
 ALWAYS_INLINE uint32_t region_of_text(py_object *name)
 {
-    static _Atomic uint64_t cache[256]; /* a number, under the high bits of a hash */
-    uint64_t hash = (uint64_t)py.PyObject_Hash(name) * HASH_MULTIPLIER;
-    _Atomic uint64_t *slot = &cache[hash >> 56];
-    uint64_t tag = hash << 8 & ~(uint64_t)SPOOL_FUNCTION_MASK,
-             entry = atomic_load_explicit(slot, memory_order_relaxed);
-    if (UNLIKELY((entry ^ tag) - 1 >= SPOOL_FUNCTION_MASK))
-        atomic_store_explicit(slot, entry = tag | learn_region(name), memory_order_relaxed);
-    return entry & SPOOL_FUNCTION_MASK;
+    static struct number_cache cache;
+    uint64_t key = (uint64_t)py.PyObject_Hash(name);
+    uint32_t function;
+    if (!number_cache_get(&cache, key, &function))
+        number_cache_put(&cache, key, function = learn_region(name));
+    return function;
 }
 
 static uint32_t region_of(py_object *name)
@@ -158,6 +158,7 @@ static py_object *mute(py_object *self, py_object *const *arguments, ssize_t cou
     (void)arguments;
     (void)count;
     lanes_mute();
+    sampler_mute();
     return cpython_none();
 }
 

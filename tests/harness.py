@@ -107,6 +107,10 @@ def compiled(source, *options, compiler="mpicc.mpich"):
     return output
 
 
+def native_work(*options):
+    return shared("native_work.cc", "-O2", "-fopenmp", *options, compiler="c++")
+
+
 def shared(source, *options, compiler="cc"):
     return compiled(source, "-shared", "-fPIC", *options, compiler=compiler)
 
@@ -251,7 +255,7 @@ def build_unit_test(job, name, compiler, *options):
     """Builds it with the recorder alone, apart from configure's choices."""
     (job.folder / "config.h").touch()
     sources = [
-        *(path for path in TOP.glob("lib/*.c") if path.name != "thread_keys.c"),
+        *(path for path in TOP.glob("lib/**/*.c") if path.name != "thread_keys.c"),
         *TOP.glob("common/*.c"),
         TOP / "format/block.c",
         TOP / "pyhooks/c_stack.c",

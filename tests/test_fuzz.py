@@ -32,9 +32,23 @@ def scrambled(data, generator):
 
 
 def test_parsers_under_the_fuzzer_and_sanitizers(kept, job):
-    left_out = ("collector.c", "parallel.c", "guarded_writes.c", "table_writer.c", "trace_name.c")
+    left_out = (
+        "collector.c",
+        "parallel.c",
+        "guarded_writes.c",
+        "table_writer.c",
+        "trace_name.c",
+        "trace_update.c",
+        "symbols.c",
+    )
     sources = [path for path in TOP.glob("collector/*.c") if path.name not in left_out]
-    sources += [*TOP.glob("common/*.c"), *TOP.glob("lib/setting*.c"), TOP / "format/trace_schema.c"]
+    sources += [
+        *TOP.glob("common/*.c"),
+        *TOP.glob("lib/setting*.c"),
+        TOP / "format/trace_schema.c",
+        TOP / "format/block.c",
+        TOP / "lib/filter.c",
+    ]
     flags = ["-O1", "-g", "-fwrapv", "-D_GNU_SOURCE", f"-I{TOP}", "-fno-sanitize-recover=all"]
     flags += ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=float-cast-overflow"]
     job.run("clang", *flags, TOP / "tests/fuzz/fuzz_readers.c", *sources, "-o", "fuzzer")

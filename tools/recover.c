@@ -2,6 +2,7 @@
 #include "collector/collector.h"
 #include "collector/run.h"
 #include "common/file.h"
+#include "lib/command.h"
 #include "tools/cli.h"
 
 #include <signal.h>
@@ -42,7 +43,10 @@ static void write_trace(const struct run *run, const char *output, struct failur
                  run->sources.refused == 1 ? " is" : "s are", run->sources.first_refusal.text);
     struct collection collection = {&team_alone,         run->ranks,  run->rank_count,
                                     trace_file_access(), H5P_DEFAULT, trace};
-    if (collector_write(&collection, failure))
+    bool written = collector_write(&collection, failure);
+    if (written && (run->first->mode & MODE_SAMPLE))
+        command_add_symbols(trace);
+    if (written)
         puts(trace);
     H5Pclose(collection.access);
 }

@@ -86,13 +86,16 @@ static void summarise(struct summary *summary, struct trace *trace, printer *pri
     bool with_shares = summary->per_rank && print != summary_print_text;
     if (profile_compute(&summary->profile, trace,
                         (struct profile_scope){summary->rank_list, summary->region, with_shares}) &&
-        (!summary->by_line || lines_compute(&summary->lines, &summary->profile, with_shares)) &&
+        (!summary_is_sampled(summary) || time_split_compute(&summary->split, &summary->profile)) &&
+        (!(summary->by_line || summary_is_sampled(summary)) ||
+         lines_compute(&summary->lines, &summary->profile, with_shares)) &&
         verdict_find(&summary->verdict, &summary->profile) &&
         standing_find(&summary->standing, &summary->profile) &&
         (!summary->tree || call_paths_merge(&summary->paths, &summary->profile)))
         print(summary);
     standing_free(&summary->standing);
     free(summary->paths.items);
+    free(summary->split.libraries.items);
     lines_free(&summary->lines);
     profile_free(&summary->profile);
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/call_paths.h"
 #include "analysis/lines.h"
+#include "analysis/time_split.h"
 #include "analysis/tiny_calls.h"
 #include "analysis/verdict.h"
 #include "analysis/whereabouts.h"
@@ -15,8 +16,9 @@ struct summary {
     struct profile profile;
     struct verdict verdict;
     struct standing standing;
-    call_paths paths;   /* with `tree` */
-    struct lines lines; /* with `by_line` */
+    call_paths paths;        /* with `tree` */
+    struct lines lines;      /* with `by_line`, and of a sampled run */
+    struct time_split split; /* of a sampled run */
 };
 
 /* Each prints to standard output. A failure to read more of the trace is left in the trace. */
@@ -30,9 +32,16 @@ void summary_print_functions(const struct summary *summary);
 void summary_print_mpi_calls(const struct summary *summary);
 void summary_print_tree(const struct summary *summary);
 void summary_print_lines(const struct summary *summary);
+void summary_print_samples(const struct summary *summary);
+void summary_print_sample_notes(const struct summary *summary);
 void summary_print_notes(const struct summary *summary);
 
 enum { SUMMARY_COLUMNS = 100 };
+
+static inline bool summary_is_sampled(const struct summary *summary)
+{
+    return summary->profile.facts.mode & MODE_SAMPLE;
+}
 
 static inline size_t summary_listed_functions(const struct summary *summary)
 {

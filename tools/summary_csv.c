@@ -69,8 +69,8 @@ static void print_shares(const struct profile *profile, const struct function_pr
             continue;
         print_function(function);
         print_count(rank->rank);
-        print_count(share->calls);
-        print_count(share->primitive_calls);
+        print_count(function->estimated ? TRACE_UNKNOWN : share->calls);
+        print_count(function->estimated ? TRACE_UNKNOWN : share->primitive_calls);
         print_real((double)share->inclusive_ns / 1e9);
         print_real((double)share->exclusive_ns / 1e9);
         print_count(share->bytes);
@@ -106,7 +106,7 @@ static void print_lines(const line_list *lines)
         print_text(wording_kind(line->function->kind));
         print_text(line->file);
         print_count(line->line);
-        print_count(line->hits);
+        print_count(line->estimated ? TRACE_UNKNOWN : line->hits);
         print_real(line->min_s);
         print_real(line->mean_s);
         print_real(line->max_s);

@@ -9,15 +9,19 @@
 
 enum { FUNCTION_LINES = 8, MPI_LINES = 5, TREE_LINES = 30, DEEPEST_INDENT = 24 };
 
-/* An incomplete trace gives part of the screen to the last stacks. */
+/* An incomplete trace gives part of the screen to the last stacks, and a sampled one to its lines.
+ */
 static size_t lines_for(const struct summary *summary, size_t usual)
 {
-    return summary->top ? summary->top : summary->profile.facts.complete ? usual : usual / 2;
+    return summary->top                       ? summary->top
+           : !summary->profile.facts.complete ? usual / 2
+           : summary_is_sampled(summary)      ? usual * 2 / 3
+                                              : usual;
 }
 
-static void print_spread(int64_t calls, double min_s, double mean_s, double max_s)
+static void print_spread(int64_t calls, int64_t samples, double min_s, double mean_s, double max_s)
 {
-    printf("%8s %8s %8s %8s", wording_count(calls).text, wording_seconds(min_s).text,
+    printf("%8s %8s %8s %8s", wording_calls(calls, samples).text, wording_seconds(min_s).text,
            wording_seconds(mean_s).text, wording_seconds(max_s).text);
 }
 
@@ -28,7 +32,8 @@ static void print_spread_heading(void)
 
 static void print_function(const struct profile *profile, const struct function_profile *function)
 {
-    print_spread(function->calls, function->min_s, function->mean_s, function->max_s);
+    print_spread(function->calls, function->samples, function->min_s, function->mean_s,
+                 function->max_s);
     printf(" %7s %8s", wording_percent(function->imbalance_pct / 100).text,
            wording_seconds(function->exclusive_sum_s / (double)profile->ranks_present).text);
     if (!profile->flops_note)
@@ -76,7 +81,8 @@ static void print_mpi_call(const struct profile *profile, const struct function_
                  wording_bytes((double)function->bytes / function->mean_s /
                                (double)profile->ranks_present)
                      .text);
-    print_spread(function->calls, function->min_s, function->mean_s, function->max_s);
+    print_spread(function->calls, function->samples, function->min_s, function->mean_s,
+                 function->max_s);
     printf(" %8s %10s  %s\n", bytes.text, bandwidth.text, wording_function(function, 40).text);
 }
 
@@ -126,7 +132,7 @@ void summary_print_tree(const struct summary *summary)
 {
     /* An import is one line, unless more lines were asked for. */
     call_paths shown = {0};
-    if (!ARRAY_RESERVE(shown, summary->paths.count + 1)) {
+    if (!ARRAY_RESERVE(shown, summary->paths.count + 1) || !shown.items) {
         trace_out_of_memory(summary->profile.trace);
         return;
     }
@@ -147,7 +153,7 @@ void summary_print_tree(const struct summary *summary)
         if (path->mean_s < threshold_s)
             continue;
         int indent = path->depth < DEEPEST_INDENT ? path->depth : DEEPEST_INDENT;
-        print_spread(path->calls, path->min_s, path->mean_s, path->max_s);
+        print_spread(path->calls, path->samples, path->min_s, path->mean_s, path->max_s);
         printf(" %8s  %*s%s%s\n", wording_seconds(path->exclusive_mean_s).text, indent, "",
                path->folded ? "[folded] " : "",
                wording_function(path->function, (path->folded ? 45 : 54) - indent).text);

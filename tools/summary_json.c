@@ -58,6 +58,8 @@ static void print_rank(struct json *json, const struct profile *profile,
     json_real(json, "wall_s", rank->wall_s);
     json_real(json, "mpi_s", rank->mpi_s);
     json_real(json, "useful_s", rank->useful_s);
+    json_count(json, "samples", rank->samples);
+    json_count(json, "samples_cut", rank->samples_cut);
     json_real(json, "paused_s", rank->paused_s);
     json_real(json, "import_s", rank->import_s);
     json_real(json, "estimated_overhead_s", rank->overhead_s);
@@ -89,14 +91,15 @@ static void print_shares(struct json *json, const struct profile *profile,
     static const struct {
         const char *key;
         size_t offset;
-        enum { PLAIN, NANOSECONDS, FLOPS } unit;
+        enum { PLAIN, CALLS, SAMPLES, NANOSECONDS, FLOPS } unit;
     } lists[] = {
-        {"calls", offsetof(struct function_share, calls), PLAIN},
-        {"primitive_calls", offsetof(struct function_share, primitive_calls), PLAIN},
+        {"calls", offsetof(struct function_share, calls), CALLS},
+        {"primitive_calls", offsetof(struct function_share, primitive_calls), CALLS},
         {"inclusive_s", offsetof(struct function_share, inclusive_ns), NANOSECONDS},
         {"exclusive_s", offsetof(struct function_share, exclusive_ns), NANOSECONDS},
         {"bytes", offsetof(struct function_share, bytes), PLAIN},
         {"flops", offsetof(struct function_share, flops), FLOPS},
+        {"samples", offsetof(struct function_share, samples), SAMPLES},
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         json_open(json, lists[i].key, '[');
@@ -104,7 +107,9 @@ static void print_shares(struct json *json, const struct profile *profile,
             const struct rank_profile *rank = &profile->ranks.items[r];
             int64_t value =
                 *(const int64_t *)((const char *)&function->shares[r] + lists[i].offset);
-            if (rank->state == RANK_MISSING || (lists[i].unit == FLOPS && rank->flops < 0))
+            if (rank->state == RANK_MISSING ||
+                (lists[i].unit == FLOPS && (rank->flops < 0 || function->estimated)) ||
+                lists[i].unit == (function->estimated ? CALLS : SAMPLES))
                 json_count(json, NULL, TRACE_UNKNOWN);
             else if (lists[i].unit == NANOSECONDS)
                 json_real(json, NULL, (double)value / 1e9);
@@ -125,7 +130,8 @@ static void print_function(struct json *json, const struct profile *profile,
     json_text(json, "module", known(function->module));
     json_text(json, "file", known(function->file));
     json_count(json, "line", function->file[0] ? function->line : TRACE_UNKNOWN);
-    json_flag(json, "estimated", false);
+    json_flag(json, "estimated", function->estimated);
+    json_count(json, "total_samples", function->estimated ? function->samples : TRACE_UNKNOWN);
     json_text(json, "flops_source", function->flops >= 0 ? "hardware" : NULL);
     json_count(json, "total_calls", function->calls);
     if (function->shares)
@@ -164,41 +170,69 @@ static void print_messages(struct json *json, const struct profile *profile)
     rows_free(&rows);
 }
 
+enum line_figure { LINE_COUNT, LINE_TIME, LINE_UNKNOWN };
+
 static void print_line_shares(struct json *json, const struct profile *profile,
-                              const struct line_profile *line, const char *hits_key)
+                              const struct line_profile *line, const char *key,
+                              enum line_figure figure)
 {
-    for (int of_time = 0; of_time < 2; of_time++) {
-        json_open(json, of_time ? "time_s" : hits_key, '[');
-        for (size_t r = 0; r < profile->ranks.count; r++) {
-            if (profile->ranks.items[r].state == RANK_MISSING)
-                json_count(json, NULL, TRACE_UNKNOWN);
-            else if (of_time)
-                json_real(json, NULL, (double)line->shares[r].time_ns / 1e9);
-            else
-                json_count(json, NULL, line->shares[r].hits);
-        }
-        json_close(json, ']');
+    if (!line->shares)
+        return;
+    json_open(json, key, '[');
+    for (size_t r = 0; r < profile->ranks.count; r++) {
+        if (profile->ranks.items[r].state == RANK_MISSING || figure == LINE_UNKNOWN)
+            json_count(json, NULL, TRACE_UNKNOWN);
+        else if (figure == LINE_TIME)
+            json_real(json, NULL, (double)line->shares[r].time_ns / 1e9);
+        else
+            json_count(json, NULL, line->shares[r].hits);
     }
+    json_close(json, ']');
 }
 
-static void print_lines(struct json *json, const struct profile *profile, const line_list *lines,
-                        bool are_sites)
+static void print_timed_line(struct json *json, const struct profile *profile,
+                             const struct line_profile *line)
 {
-    json_open(json, are_sites ? "call_sites" : "lines", '[');
+    json_text(json, "function", line->function->name);
+    json_text(json, "source", line->text);
+    json_flag(json, "estimated", line->estimated);
+    json_count(json, "total_hits", line->estimated ? TRACE_UNKNOWN : line->hits);
+    print_line_shares(json, profile, line, "hits", line->estimated ? LINE_UNKNOWN : LINE_COUNT);
+    print_line_shares(json, profile, line, "samples", line->estimated ? LINE_COUNT : LINE_UNKNOWN);
+}
+
+static void print_site(struct json *json, const struct profile *profile,
+                       const struct line_profile *line)
+{
+    json_text(json, "name", line->function->name);
+    json_text(json, "native_caller", line->caller);
+    json_count(json, "total_calls", line->hits);
+    print_line_shares(json, profile, line, "calls", LINE_COUNT);
+}
+
+static void print_spot(struct json *json, const struct profile *profile,
+                       const struct line_profile *line)
+{
+    (void)profile;
+    json_text(json, "function", line->function->name);
+    json_text(json, "innermost", line->leaf ? line->leaf->name : NULL);
+    json_text(json, "library", line->leaf ? known(line->leaf->module) : NULL);
+}
+
+static void print_lines(struct json *json, const struct profile *profile, const char *key,
+                        const line_list *lines, __typeof__(print_site) *print_own)
+{
+    json_open(json, key, '[');
     for (const struct line_profile *line = lines->items; line < lines->items + lines->count;
          line++) {
         if (!line->hits && !(line->max_s > 0))
             continue;
         json_open(json, NULL, '{');
-        json_text(json, "file", line->file);
-        json_count(json, "line", line->line);
+        json_text(json, "file", known(line->file));
+        json_count(json, "line", line->file[0] ? line->line : TRACE_UNKNOWN);
         json_count(json, "function_id", line->function->id);
-        json_text(json, are_sites ? "name" : "function", line->function->name);
-        if (!are_sites)
-            json_text(json, "source", line->text);
-        json_count(json, are_sites ? "total_calls" : "total_hits", line->hits);
-        if (line->shares)
-            print_line_shares(json, profile, line, are_sites ? "calls" : "hits");
+        print_own(json, profile, line);
+        print_line_shares(json, profile, line, "time_s", LINE_TIME);
         json_real(json, "min_s", line->min_s);
         json_real(json, "mean_s", line->mean_s);
         json_real(json, "max_s", line->max_s);
@@ -206,6 +240,26 @@ static void print_lines(struct json *json, const struct profile *profile, const 
         json_close(json, '}');
     }
     json_close(json, ']');
+}
+
+static void print_split(struct json *json, const struct time_split *split)
+{
+    json_open(json, "time_split", '{');
+    json_real(json, "python_s", split->python_s);
+    json_real(json, "native_s", split->native_s);
+    json_real(json, "blocked_s", split->blocked_s);
+    json_real(json, "mpi_s", split->mpi_s);
+    json_real(json, "not_sampled_s", split->unsampled_s);
+    json_open(json, "libraries", '[');
+    for (size_t i = 0; i < split->libraries.count; i++) {
+        json_open(json, NULL, '{');
+        json_text(json, "name", split->libraries.items[i].name);
+        json_real(json, "time_s", split->libraries.items[i].time_s);
+        json_real(json, "without_symbols_s", split->libraries.items[i].unnamed_s);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
 }
 
 static void print_tree(struct json *json, const call_paths *paths)
@@ -218,7 +272,9 @@ static void print_tree(struct json *json, const call_paths *paths)
         json_count(json, "function_id", path->function->id);
         json_text(json, "name", path->function->name);
         json_flag(json, "folded", path->folded);
+        json_flag(json, "estimated", path->estimated);
         json_count(json, "calls", path->calls);
+        json_count(json, "samples", path->estimated ? path->samples : TRACE_UNKNOWN);
         json_real(json, "min_s", path->min_s);
         json_real(json, "mean_s", path->mean_s);
         json_real(json, "max_s", path->max_s);
@@ -245,9 +301,13 @@ void summary_print_json(const struct summary *summary)
     json_close(&json, ']');
     if (summary->per_rank)
         print_messages(&json, profile);
+    if (summary_is_sampled(summary))
+        print_split(&json, &summary->split);
+    if (summary_is_sampled(summary) && summary->by_line && !summary->region)
+        print_lines(&json, profile, "hot_spots", &summary->lines.spots, print_spot);
     if (summary->by_line) {
-        print_lines(&json, profile, &summary->lines.timed, false);
-        print_lines(&json, profile, &summary->lines.sites, true);
+        print_lines(&json, profile, "lines", &summary->lines.timed, print_timed_line);
+        print_lines(&json, profile, "call_sites", &summary->lines.sites, print_site);
     }
     if (summary->tree)
         print_tree(&json, &summary->paths);

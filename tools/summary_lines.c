@@ -22,7 +22,9 @@ static size_t indent_of(const struct line_profile *line)
 
 static void print_source(const struct line_profile *line, size_t common_indent)
 {
-    const char *text = line->text ? line->text : "";
+    const char *text = line->text                                ? line->text
+                       : line->function->kind == FUNCTION_NATIVE ? path_base(line->file)
+                                                                 : "";
     size_t indent = indent_of(line);
     int columns = 0;
     for (size_t i = common_indent; i < indent; i++)
@@ -36,13 +38,15 @@ static void print_line(const struct profile *profile, const struct line_profile 
 {
     printf("%5" PRId64, line->line);
     if (line->hits || line->max_s > 0)
-        printf(" %7s %7s %7s %7s %7s %6s", wording_count(line->hits).text,
+        printf(" %7s %7s %7s %7s %7s %6s",
+               wording_calls(line->estimated ? TRACE_UNKNOWN : line->hits, line->hits).text,
                wording_seconds(line->min_s).text, wording_seconds(line->mean_s).text,
                wording_seconds(line->max_s).text,
-               line->hits ? wording_seconds(line->mean_s * (double)profile->ranks_present /
-                                            (double)line->hits)
-                                .text
-                          : "-",
+               line->hits && !line->estimated
+                   ? wording_seconds(line->mean_s * (double)profile->ranks_present /
+                                     (double)line->hits)
+                         .text
+                   : "-",
                wording_percent(line->mean_s / line->function_mean_s).text);
     else
         printf("%47s", "");
@@ -55,8 +59,8 @@ static void print_function(const struct profile *profile, const struct line_prof
 {
     printf("\n%s: %s a rank\n", wording_function(first->function, 70).text,
            wording_seconds(first->function_mean_s).text);
-    printf("%5s %7s %7s %7s %7s %7s %6s  source (time with callees, by rank)\n", "line", "hits",
-           "min", "mean", "max", "per hit", "share");
+    printf("%5s %7s %7s %7s %7s %7s %6s  source (time with callees%s, by rank)\n", "line", "hits",
+           "min", "mean", "max", "per hit", "share", first->estimated ? ", outside MPI" : "");
     size_t common_indent = SIZE_MAX;
     for (const struct line_profile *line = first; line < end; line++)
         if (line->text && line->text[indent_of(line)] && indent_of(line) < common_indent)
@@ -66,6 +70,13 @@ static void print_function(const struct profile *profile, const struct line_prof
             print_line(profile, line, common_indent);
 }
 
+/* Samples find every function, and these would otherwise take the places of the program's. */
+static bool is_start_up(const struct line_profile *line)
+{
+    return line->estimated &&
+           (line->file[0] == '<' || text_starts_with(line->function->module, "libc."));
+}
+
 static void print_timed(const struct summary *summary)
 {
     const line_list *timed = &summary->lines.timed;
@@ -73,6 +84,8 @@ static void print_timed(const struct summary *summary)
     for (size_t first = 0, end = 0; first < timed->count; first = end) {
         while (end < timed->count && timed->items[end].function == timed->items[first].function)
             end++;
+        if (!summary->top && is_start_up(&timed->items[first]))
+            continue;
         if (functions++ < limit)
             print_function(&summary->profile, timed->items + first, timed->items + end);
     }
@@ -93,9 +106,12 @@ void summary_print_lines(const struct summary *summary)
                "max");
     for (size_t i = 0; i < sites->count && i < (summary->top ? summary->top : SITES_SHOWN); i++) {
         const struct line_profile *site = &sites->items[i];
-        printf("%8s %8s %8s %8s  %s at %s:%" PRId64 "\n", wording_count(site->hits).text,
+        printf("%8s %8s %8s %8s  %s", wording_count(site->hits).text,
                wording_seconds(site->min_s).text, wording_seconds(site->mean_s).text,
-               wording_seconds(site->max_s).text, wording_fit(site->function->name, 28).text,
-               wording_fit(path_base(site->file), 24).text, site->line);
+               wording_seconds(site->max_s).text, wording_fit(site->function->name, 24).text);
+        if (site->file[0])
+            printf(" at %s:%" PRId64, wording_fit(path_base(site->file), 18).text, site->line);
+        printf(site->caller ? " in %s\n" : "\n",
+               wording_fit(site->caller ? site->caller : "", 24).text);
     }
 }

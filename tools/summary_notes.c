@@ -20,6 +20,9 @@ static const struct {
     {SHORTFALL_TIMELINE_CAPPED, "The timeline ends at MPYPROF_MAX_TIMELINE; totals are exact"},
     {SHORTFALL_PATHS_FOLDED, "Call paths past the limit were folded; totals are exact"},
     {SHORTFALL_FUNCTIONS_MERGED, "Functions past the limit count as <other functions>"},
+    {SHORTFALL_SAMPLING_FAILED,
+     "Sampling needs /proc, process_vm_readv and SIGURG, and lacked one"},
+    {SHORTFALL_SAMPLES_MERGED, "Sampled paths past the limit were cut short"},
     {SHORTFALL_REGIONS_MISMATCHED,
      "Some pops did not match their pushes; the job's log says where"},
     {SHORTFALL_COMMUNICATORS_UNNAMED, "Communicators past the limit are unidentified"},
@@ -102,6 +105,8 @@ void summary_print_notes(const struct summary *summary)
             note_ranks(profile, RANK_COMPLETE, shortfall_meanings[i].shortfall,
                        shortfall_meanings[i].meaning);
     print_scope(profile);
+    if (summary_is_sampled(summary))
+        summary_print_sample_notes(summary);
     print_counters(profile);
     print_overhead(profile);
 }

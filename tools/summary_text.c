@@ -36,9 +36,10 @@ static void print_verdict(const struct summary *summary)
            profile->slowest->rank, wording_seconds(profile->slowest->useful_s).text,
            wording_seconds(verdict->excess_s).text);
     if (verdict->function)
-        printf("Most unbalanced: %s, %s there against a mean of %s.\n",
+        printf("Most unbalanced: %s, %s%s there against a mean of %s.\n",
                wording_function(verdict->function, 42).text,
-               wording_seconds(verdict->slowest_s).text, wording_seconds(verdict->mean_s).text);
+               verdict->function->estimated ? "~" : "", wording_seconds(verdict->slowest_s).text,
+               wording_seconds(verdict->mean_s).text);
     else if (!verdict->balanced)
         puts("No recorded function explains the difference.");
 }
@@ -56,6 +57,8 @@ void summary_print_text(const struct summary *summary)
     putchar('\n');
     print_heading(summary);
     summary_print_ranks(summary);
+    if (summary_is_sampled(summary))
+        summary_print_samples(summary);
     if (summary->tree)
         summary_print_tree(summary);
     if (summary->by_line)

@@ -84,6 +84,24 @@ struct words wording_fit(const char *text, int columns)
     return words;
 }
 
+struct words wording_calls(int64_t calls, int64_t samples)
+{
+    struct words words;
+    TEXT_SET(words.text, "%s%s", calls < 0 ? "~" : "",
+             wording_count(calls < 0 ? samples : calls).text);
+    return words;
+}
+
+struct words wording_library(const char *file)
+{
+    char name[64];
+    TEXT_SET(name, "%.*s", (int)strcspn(file, "."), file);
+    char *dash = strchr(name, '-');
+    if (dash && strpbrk(dash, "0123456789") && !dash[1 + strspn(dash + 1, "0123456789abcdefr-")])
+        *dash = '\0';
+    return wording_fit(name, 32);
+}
+
 struct words wording_function(const struct function_profile *function, int columns)
 {
     char label[3 * TRACE_MAX_TEXT_BYTES];
@@ -91,7 +109,12 @@ struct words wording_function(const struct function_profile *function, int colum
     const char *place = function->file[0] == '<' ? function->file : path_base(function->file);
     if (function->module[0] && strcmp(place, "__init__.py") == 0)
         place = function->module;
-    if (text_starts_with(place, "<frozen "))
+    if (function->unnamed)
+        TEXT_SET(label, "%s%s", wording_library(function->module).text,
+                 strstr(function->name, "+0x"));
+    else if (function->kind == FUNCTION_NATIVE && function->module[0])
+        TEXT_ADD(label, " (%s)", wording_library(function->module).text);
+    else if (text_starts_with(place, "<frozen "))
         TEXT_ADD(label, " (%.*s)", (int)strcspn(place + strlen("<frozen "), ".>"),
                  place + strlen("<frozen "));
     else if (place[0])
@@ -105,7 +128,7 @@ struct words wording_function(const struct function_profile *function, int colum
 
 const char *wording_kind(enum function_kind kind)
 {
-    static const char *const names[FUNCTION_KIND_COUNT] = {"python", "c",      "native", "mpi",
-                                                           "region", "kernel", "mark",   "line"};
+    static const char *const names[FUNCTION_KIND_COUNT] = {
+        "python", "c", "native", "mpi", "region", "kernel", "mark", "line", "address", "library"};
     return names[kind];
 }

@@ -20,6 +20,10 @@ struct words wording_memory(int64_t bytes);
 struct words wording_fit(const char *text, int columns);
 /* "name (file.py:12)", likewise. */
 struct words wording_function(const struct function_profile *function, int columns);
+/* Calls if they are known; else "~" and the samples. */
+struct words wording_calls(int64_t calls, int64_t samples);
+/* A library's file name without its version, ABI tag or hash. */
+struct words wording_library(const char *file);
 const char *wording_kind(enum function_kind kind);
 
 #endif

@@ -56,6 +56,8 @@ static void check_code(void)
 
 static void check_frames(void)
 {
+    AT(thread_descriptor, PyThreadState, thread_id);
+    CHECK(PY_THREAD_NEXT == offsetof(PyThreadState, next));
 #if PY_MINOR_VERSION < 11
     AT(thread_frame, PyThreadState, frame);
     AT(frame_previous, PyFrameObject, f_back);
@@ -81,6 +83,7 @@ static void check_frames(void)
 #endif
 #if PY_MINOR_VERSION == 11
     AT(frame_is_entry, _PyInterpreterFrame, is_entry);
+    CHECK(PY_C_FRAME_PREVIOUS == offsetof(_PyCFrame, previous));
     AFTER_HEADER(PY_FRAME_DATA, PyFrameObject, f_frame);
 #endif
 #if PY_MINOR_VERSION < 12

@@ -1,0 +1,106 @@
+#include "collector/readable_name.h"
+
+#include "common/text.h"
+
+#include <ctype.h>
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_WITH_TEMPLATES = 60, SYMBOL_BYTES = 4096 };
+
+static char *demangle(const char *symbol)
+{
+    static char *(*library_demangle)(const char *, char *, size_t *, int *);
+    static bool tried;
+    void *library = tried ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY);
+    tried = true;
+    if (library)
+        library_demangle = (__typeof__(library_demangle))dlsym(library, "__cxa_demangle");
+    return library_demangle ? library_demangle(symbol, NULL, NULL, &(int){0}) : NULL;
+}
+
+static void cut_parameters(char *name)
+{
+    char *cursor = strrchr(name, ')');
+    for (int depth = 0; cursor && cursor > name; cursor--) {
+        depth += (*cursor == ')') - (*cursor == '(');
+        if (!depth) {
+            *cursor = '\0';
+            return;
+        }
+    }
+}
+
+/* A template's symbol also has its result type in front. */
+static void shorten_templates(char *name)
+{
+    bool is_long = strlen(name) > LONGEST_WITH_TEMPLATES;
+    char *out = name;
+    int angles = 0, rounds = 0;
+    for (const char *in = name; *in; in++) {
+        if (!angles && text_starts_with(in, "operator")) {
+            memmove(out, in, strlen(in) + 1);
+            return;
+        }
+        angles -= *in == '>';
+        rounds += (*in == '(') - (*in == ')');
+        if (*in == ' ' && !angles && !rounds)
+            out = name;
+        else if (!angles || !is_long)
+            *out++ = *in;
+        angles += *in == '<';
+    }
+    *out = '\0';
+}
+
+/*
+ * __pyx_pw_3pkg_4Mesh_7refine is pkg.Mesh.refine: each scope has its length in front, and the
+ * function at most a serial number. That of a `pf` is even, and the first has none.
+ */
+static bool read_cython(char *name, size_t size, const char *symbol)
+{
+    static const char *const marks[] = {"__pyx_pw_", "__pyx_pf_", "__pyx_f_", "__pyx_gb_"};
+    const char *cursor = NULL;
+    size_t mark = 0;
+    while (mark < COUNT_OF(marks) && !(cursor = strstr(symbol, marks[mark])))
+        mark++;
+    if (!cursor || !isdigit((unsigned char)*(cursor += strlen(marks[mark]))))
+        return false;
+    for (name[0] = '\0'; isdigit((unsigned char)*cursor);) {
+        char *scope;
+        size_t length = strtoul(cursor, &scope, 10);
+        bool fits = length + 1 < strlen(scope) && scope[length] == '_';
+        bool is_scope =
+            fits && (isdigit((unsigned char)scope[length + 1]) || mark == 2 ||
+                     (mark == 1 && (!name[0] || length % 2 || isupper((unsigned char)*scope))));
+        cursor = is_scope ? scope + length + 1 : scope;
+        if (!is_scope)
+            break;
+        text_append(name, size, "%.*s.", (int)length, scope);
+    }
+    text_append(name, size, "%s%s", cursor, mark == 0 ? " (wrapper)" : "");
+    return true;
+}
+
+void readable_name(char *name, size_t size, const char *symbol)
+{
+    char plain[SYMBOL_BYTES];
+    TEXT_SET(plain, "%.*s", (int)(symbol[0] ? 1 + strcspn(symbol + 1, ".@") : 0), symbol);
+    char *demangled = text_starts_with(plain, "_Z") ? demangle(plain) : NULL;
+    if (demangled) {
+        cut_parameters(demangled);
+        shorten_templates(demangled);
+        TEXT_SET(plain, "%s", demangled);
+        free(demangled);
+    }
+    const char *in_module = text_starts_with(plain, "__") ? strstr(plain + 2, "_MOD_") : NULL;
+    if (in_module)
+        text_format(name, size, "%.*s::%s", (int)(in_module - plain - 2), plain + 2,
+                    in_module + strlen("_MOD_"));
+    else if (!read_cython(name, size, plain))
+        text_format(name, size, "%s",
+                    plain + (text_starts_with(plain, "__GI_") ? strlen("__GI_") : 0));
+    if (strstr(symbol, ".cold"))
+        text_append(name, size, " (cold part)");
+}

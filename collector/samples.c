@@ -1,0 +1,215 @@
+#include "collector/samples.h"
+
+#include <stdlib.h>
+
+enum { DEEPEST_PATH = 4096, MOST_THREADS = 1 << 11 };
+
+bool samples_add(struct process *process, const struct spool_sample *samples, size_t count,
+                 bool *out_of_memory)
+{
+    bool sound = true;
+    for (const struct spool_sample *data = samples; data < samples + count && !*out_of_memory;
+         data++) {
+        if (!data->thread_id)
+            continue;
+        struct process_sample sample = {
+            data,
+            process_use_function(process, data->function & SPOOL_FUNCTION_MASK),
+            process_use_function(process, data->function >> SPOOL_FUNCTION_BITS),
+            data->function ? (int32_t)map_get(&process->sample_by_offset, data->parent) - 1 : -1,
+            -1,
+            data->samples,
+            data->ticks};
+        if ((data->function && (!sample.function || sample.parent < 0)) || data->samples < 0 ||
+            data->ticks < 0 || data->samples > INT64_C(1) << 40 || data->ticks > INT64_C(1) << 56 ||
+            data->watch >= MOST_THREADS) {
+            sound = false;
+            continue;
+        }
+        *out_of_memory = !ARRAY_PUSH(process->samples, sample) ||
+                         !map_put(&process->sample_by_offset,
+                                  (uint64_t)((const char *)data - (const char *)process->header),
+                                  process->samples.count);
+    }
+    return sound;
+}
+
+struct grafting {
+    struct process *process;
+    struct map by_path;  /* node + 1 */
+    struct map by_watch; /* lane + 1 */
+    size_t nodes_made, lanes_made;
+    int64_t *sampled_ticks; /* by recorded node: of the samples that were taken in it */
+    int32_t path[DEEPEST_PATH];
+};
+
+static uint64_t key_of(const struct process_node *node, uint32_t function)
+{
+    return hash_add(hash_add((uint64_t)node->lane << 32 | (uint32_t)node->parent, function),
+                    node->site);
+}
+
+/* A root's recorded call, if it has one, and its lane. False when out of memory. */
+static bool find_anchor(struct grafting *work, const struct spool_sample *root,
+                        struct process_node *under)
+{
+    static const struct spool_node no_root;
+    struct process *process = work->process;
+    int32_t node = root->parent ? process_node_at(process, root->parent) : -1;
+    *under = (struct process_node){.parent = node,
+                                   .lane = node < 0 ? 0 : process->nodes.items[node].lane};
+    for (; node < 0 && under->lane < process->lanes.count; under->lane++)
+        if (root->parent && process->lanes.items[under->lane].data->root == root->parent)
+            return true;
+    if (node >= 0)
+        return true;
+    if (!map_get(&work->by_watch, root->watch)) {
+        struct spool_lane *data = &process->sampled_lanes[work->lanes_made++];
+        data->thread_id = root->thread_id;
+        if (!ARRAY_PUSH(process->lanes, (struct process_lane){data, UINT32_MAX, &no_root}) ||
+            !map_put(&work->by_watch, root->watch, process->lanes.count))
+            return false;
+    }
+    under->lane = (uint32_t)map_get(&work->by_watch, root->watch) - 1;
+    return true;
+}
+
+/* Moves `under` down to its child for this frame. A native frame keeps its address, for its
+ * inlines. */
+static bool descend(struct grafting *work, struct process_node *under,
+                    const struct process_sample *sample)
+{
+    struct process *process = work->process;
+    under->site = process_kind(process, sample->function) == FUNCTION_NATIVE ? sample->place : 0;
+    uint64_t key = key_of(under, sample->function);
+    if (!map_get(&work->by_path, key)) {
+        if (work->nodes_made == process->samples.count)
+            return false;
+        under->data = &process->sampled_nodes[work->nodes_made++];
+        *under->data = (struct spool_node){sample->function, .flags = NODE_SAMPLED};
+        if (!ARRAY_PUSH(process->nodes, *under) ||
+            !map_put(&work->by_path, key, process->nodes.count))
+            return false;
+    }
+    under->parent = (int32_t)map_get(&work->by_path, key) - 1;
+    return true;
+}
+
+/* Beneath calls that were traced go only the native frames within the innermost Python one. */
+static bool graft(struct grafting *work, struct process_sample *leaf)
+{
+    struct process *process = work->process;
+    const struct process_sample *all = process->samples.items, *root = leaf;
+    size_t depth = 0, natives = 0;
+    for (; root->parent >= 0; root = &all[root->parent]) {
+        natives += natives == depth && process_kind(process, root->function) == FUNCTION_NATIVE;
+        if (depth < DEEPEST_PATH)
+            work->path[depth++] = (int32_t)(root - all);
+    }
+    struct process_node under;
+    if (!find_anchor(work, root->data, &under))
+        return false;
+    int32_t anchor = under.parent;
+    bool traced = (process->header->mode & MODE_TRACE) && root->data->parent;
+    /* An estimate must not come to more than the time that it is a part of. */
+    int64_t ticks = leaf->data->ticks,
+            room = anchor < 0 ? 0 : process->nodes.items[anchor].data->exclusive_ticks;
+    if (anchor >= 0 && work->sampled_ticks[anchor] > room)
+        ticks = room > 0
+                    ? (int64_t)((double)ticks * (double)room / (double)work->sampled_ticks[anchor])
+                    : 0;
+    for (size_t i = traced ? natives : depth; i-- > 0;) {
+        if (!descend(work, &under, &all[work->path[i]]))
+            return false;
+        struct process_node *node = &process->nodes.items[under.parent];
+        node->samples += leaf->data->samples;
+        node->data->inclusive_ticks += ticks;
+        node->data->exclusive_ticks += i ? 0 : ticks;
+        node->data->startup_ticks +=
+            root->data->before_init && process->header->init_ticks ? ticks : 0;
+    }
+    leaf->node = under.parent;
+    return true;
+}
+
+static void sum_upwards(struct grafting *work)
+{
+    struct process *process = work->process;
+    for (size_t i = process->samples.count; i-- > 0;) {
+        const struct process_sample *sample = &process->samples.items[i];
+        int32_t anchor = sample->parent < 0 ? process_node_at(process, sample->data->parent) : -1;
+        if (anchor >= 0)
+            work->sampled_ticks[anchor] += sample->ticks;
+        if (sample->parent >= 0) {
+            process->samples.items[sample->parent].samples += sample->samples;
+            process->samples.items[sample->parent].ticks += sample->ticks;
+        }
+    }
+}
+
+/* MPI calls were put under sampled frames as they were made, and those frames get their time. */
+static void finish_node(struct process *process, const struct process_node *node)
+{
+    struct process_node *all = process->nodes.items;
+    struct spool_node *data = node->data;
+    bool sampled = data->flags & NODE_SAMPLED;
+    for (int32_t above = node->parent;
+         !sampled && above >= 0 && (all[above].data->flags & NODE_SAMPLED);
+         above = all[above].parent) {
+        all[above].data->inclusive_ticks += data->inclusive_ticks;
+        all[above].data->mpi_ticks += data->mpi_ticks;
+    }
+    int depth = 0;
+    for (int32_t above = node->parent; sampled && above >= 0 && depth++ < DEEPEST_PATH;
+         above = all[above].parent)
+        data->flags |= all[above].data->function == data->function ? NODE_RECURSIVE : 0;
+}
+
+/* Without tracing, a region's own time is what its sampled frames leave. */
+static void take_from_anchors(struct process *process)
+{
+    struct process_node *all = process->nodes.items;
+    for (struct process_node *node = all; node < all + process->nodes.count; node++)
+        if ((node->data->flags & NODE_SAMPLED) && node->parent >= 0 &&
+            !(all[node->parent].data->flags & NODE_SAMPLED))
+            all[node->parent].data->exclusive_ticks -=
+                node->data->inclusive_ticks - node->data->mpi_ticks;
+}
+
+static bool graft_all(struct grafting *work)
+{
+    struct process *process = work->process;
+    for (size_t i = 0; i < process->nodes.count; i++) {
+        const struct process_node *node = &process->nodes.items[i];
+        if ((node->data->flags & NODE_SAMPLED) &&
+            !map_put(&work->by_path, key_of(node, node->data->function), i + 1))
+            return false;
+    }
+    sum_upwards(work);
+    for (size_t i = 0; i < process->samples.count; i++)
+        if (process->samples.items[i].data->ticks && !graft(work, &process->samples.items[i]))
+            return false;
+    for (size_t i = 0; i < process->nodes.count; i++)
+        finish_node(process, &process->nodes.items[i]);
+    if (!(process->header->mode & MODE_TRACE))
+        take_from_anchors(process);
+    return true;
+}
+
+bool samples_graft(struct process *process)
+{
+    if (!(process->header->mode & MODE_SAMPLE))
+        return true;
+    size_t count = process->samples.count;
+    process->sampled_nodes = calloc(count + 1, sizeof *process->sampled_nodes);
+    process->sampled_lanes =
+        calloc(count < MOST_THREADS ? count + 1 : MOST_THREADS, sizeof *process->sampled_lanes);
+    struct grafting work = {process,
+                            .sampled_ticks = calloc(process->nodes.count + 1, sizeof(int64_t))};
+    bool well =
+        process->sampled_nodes && process->sampled_lanes && work.sampled_ticks && graft_all(&work);
+    map_free(&work.by_path);
+    map_free(&work.by_watch);
+    free(work.sampled_ticks);
+    return well;
+}

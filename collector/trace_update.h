@@ -1,0 +1,26 @@
+/* Replaces the tables of names in a finished trace. */
+#ifndef MPYPROF_TRACE_UPDATE_H
+#define MPYPROF_TRACE_UPDATE_H
+
+#include "common/array.h"
+#include "common/text.h"
+
+struct function_row {
+    int64_t kind;
+    const char *name, *file, *module;
+    int64_t line, library, address;
+};
+
+struct inline_row {
+    int64_t address, function;
+};
+
+struct trace_names {
+    ARRAY(struct function_row) functions;
+    ARRAY(struct inline_row) inlines;
+};
+
+/* Works on a copy that then takes the trace's place, unless the trace is over 1 GiB. */
+bool trace_update_names(const char *path, const struct trace_names *names, struct failure *failure);
+
+#endif

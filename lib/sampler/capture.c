@@ -1,0 +1,253 @@
+#include "lib/sampler/capture.h"
+
+#include "lib/call_tree.h"
+#include "lib/sampler/safe_read.h"
+#include "lib/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+/* It is ignored by default, so one that is pending at an exec, or when a handler is reset, is
+ * harmless. */
+enum { SAMPLE_SIGNAL = SIGURG };
+/* The timers are looked at on the kernel's tick, which may be no faster than this. */
+enum { TIMER_RATE_LIMIT = 250 };
+
+extern void *__libc_stack_end; /* NOLINT */
+
+_Atomic int capture_unnamed;
+
+static pthread_mutex_t naming_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool has_handler;
+
+uint32_t capture_node(const struct lane *lane, bool *in_mpi)
+{
+    *in_mpi = false;
+    if (!lane || lane->shared->paused_ticks)
+        return 0;
+    uint32_t depth = atomic_load_explicit(&lane->shared->depth, memory_order_acquire);
+    const struct spool_frame *frames = spool_at(lane->shared->frames);
+    *in_mpi = frames[depth].key == (uintptr_t)&call_tree_mpi_key;
+    return frames[depth].node;
+}
+
+static void copy_stacks(struct watch *watch, uintptr_t stack_end)
+{
+    struct capture *capture = watch->capture;
+    struct stack_copy *native = &capture->native;
+    capture->ticks = clock_ticks();
+    capture->python.count = 0;
+    if (watch->python_state)
+        interpreter.read_stack(watch->python_state, &capture->python);
+    native->start = native->registers.values[REGISTER_STACK] - STACK_RED_ZONE_BYTES;
+    size_t size_bytes = stack_end - native->start;
+    native->size_bytes =
+        safe_read_some(native->bytes, native->start,
+                       size_bytes < STACK_COPY_BYTES ? size_bytes : STACK_COPY_BYTES);
+}
+
+static void copy_registers(const ucontext_t *context, struct registers *registers)
+{
+#if defined(__x86_64__)
+    static const int places[REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                               REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                               REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        registers->values[i] = (uint64_t)context->uc_mcontext.gregs[places[i]];
+#else
+    for (int i = 0; i < REGISTER_STACK; i++)
+        registers->values[i] = context->uc_mcontext.regs[i];
+    registers->values[REGISTER_STACK] = context->uc_mcontext.sp;
+    registers->values[REGISTER_COUNTER] = context->uc_mcontext.pc;
+#endif
+    registers->known = UINT64_MAX;
+}
+
+/* A thread's descriptor lies at the top of its stack. */
+static uintptr_t end_of_stack(uintptr_t stack, uintptr_t thread)
+{
+    return (uintptr_t)__libc_stack_end - stack < STACK_COPY_BYTES ? (uintptr_t)__libc_stack_end + 64
+                                                                  : thread;
+}
+
+static void answer(struct watch *watch, const ucontext_t *context)
+{
+    bool in_mpi;
+    uint32_t node = capture_node(watch->lane, &in_mpi);
+    enum capture_state wanted = CAPTURE_WANTED;
+    if (in_mpi || !atomic_compare_exchange_strong(&watch->state, &wanted, CAPTURE_UNDER_WAY))
+        return;
+    struct registers *registers = &watch->capture->native.registers;
+    watch->capture->node = node;
+    copy_registers(context, registers);
+    copy_stacks(watch, end_of_stack(registers->values[REGISTER_STACK], (uintptr_t)pthread_self()));
+    capture_unnamed++;
+    watch->state = CAPTURE_TAKEN;
+    spool->upkeep_ticks += clock_ticks() - watch->capture->ticks;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    (void)info;
+    int saved_errno = errno, thread_id = gettid();
+    for (int i = 0; i < watch_count; i++)
+        if (watches[i].thread_id == thread_id)
+            answer(&watches[i], context);
+    errno = saved_errno;
+}
+
+bool capture_prepare(void)
+{
+    struct sigaction present,
+        ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    sigaction(SAMPLE_SIGNAL, NULL, &present);
+    sigfillset(&ours.sa_mask);
+    /* Python notes the handlers as it starts, and could not put one of ours back. */
+    bool is_free =
+        present.sa_handler == SIG_DFL && !(interpreter.is_starting && interpreter.is_starting());
+    has_handler = present.sa_sigaction == on_signal ||
+                  (is_free && sigaction(SAMPLE_SIGNAL, &ours, NULL) == 0);
+    return has_handler || present.sa_handler == SIG_DFL;
+}
+
+static bool has_capture(struct watch *watch)
+{
+    if (!watch->capture) {
+        void *memory = mmap(NULL, sizeof *watch->capture, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        watch->capture = memory == MAP_FAILED ? NULL : memory;
+    }
+    return watch->capture;
+}
+
+/* Older kernels send a timer's signal at once, even to a thread that is about to block. */
+static bool timers_wait_for_return(void)
+{
+    static int answer = -1;
+    struct utsname system;
+    if (answer < 0 && uname(&system) == 0) {
+        char *rest;
+        long version = 100 * strtol(system.release, &rest, 10);
+        version += strtol(rest + 1, NULL, 10);
+        answer = version >= (strcmp(system.machine, "x86_64") == 0 ? 510 : 516);
+    }
+    return answer > 0;
+}
+
+/* A clock that runs only while the thread is in the program's own code, and at any rate. */
+static int open_event(const struct watch *watch)
+{
+    struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE,
+                                    .size = sizeof clock,
+                                    .config = PERF_COUNT_SW_TASK_CLOCK,
+                                    .sample_period = (uint64_t)(500000000 / settings.sample_rate),
+                                    .disabled = 1,
+                                    .exclude_kernel = 1,
+                                    .exclude_hv = 1};
+    int file =
+        (int)syscall(SYS_perf_event_open, &clock, watch->thread_id, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    struct f_owner_ex owner = {F_OWNER_TID, watch->thread_id};
+    if (file >= 0 &&
+        (fcntl(file, F_SETOWN_EX, &owner) != 0 || fcntl(file, F_SETSIG, SAMPLE_SIGNAL) != 0 ||
+         fcntl(file, F_SETFL, O_ASYNC) != 0)) {
+        close(file);
+        return -1;
+    }
+    return file;
+}
+
+static void make_triggers(struct watch *watch)
+{
+    if (settings.sample_rate > TIMER_RATE_LIMIT || !timers_wait_for_return())
+        watch->event_file = open_event(watch);
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = SAMPLE_SIGNAL,
+                             ._sigev_un._tid = watch->thread_id};
+    if (watch->event_file < 0 || timers_wait_for_return())
+        watch->has_timer = timer_create(watches_clock(watch), &event, &watch->timer) == 0;
+}
+
+bool capture_request(struct watch *watch, uint64_t blocked_signals)
+{
+    /* A signal that stayed pending could be taken by sigwait, or end a ppoll. */
+    if (!has_handler || (blocked_signals >> (SAMPLE_SIGNAL - 1) & 1) || !has_capture(watch))
+        return false;
+    if (!watch->has_timer && watch->event_file < 0)
+        make_triggers(watch);
+    enum capture_state idle = CAPTURE_IDLE;
+    atomic_compare_exchange_strong(&watch->state, &idle, CAPTURE_WANTED);
+    /* Each fires once. */
+    if (watch->has_timer)
+        timer_settime(watch->timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+    if (watch->event_file >= 0 && idle == CAPTURE_IDLE)
+        ioctl(watch->event_file, PERF_EVENT_IOC_REFRESH, 1);
+    return watch->has_timer || watch->event_file >= 0;
+}
+
+/* False if the request is being answered, or has been. */
+static bool cancel_request(struct watch *watch)
+{
+    enum capture_state state = CAPTURE_WANTED;
+    return atomic_compare_exchange_strong(&watch->state, &state, CAPTURE_IDLE) ||
+           state == CAPTURE_IDLE;
+}
+
+bool capture_blocked(struct watch *watch)
+{
+    bool in_mpi;
+    if (!has_capture(watch) || !cancel_request(watch))
+        return false;
+    struct capture *capture = watch->capture;
+    bool blocked = watches_read_registers(watch, &capture->native.registers);
+    if (blocked) {
+        uintptr_t stack = capture->native.registers.values[REGISTER_STACK];
+        capture->node = capture_node(watch->lane, &in_mpi);
+        copy_stacks(watch, end_of_stack(stack, watch->descriptor));
+        pthread_mutex_lock(&naming_lock);
+        if (capture->python.count)
+            interpreter.name_stack(&capture->python);
+        pthread_mutex_unlock(&naming_lock);
+    }
+    return blocked;
+}
+
+void capture_release(struct watch *watch)
+{
+    if (watch->has_timer)
+        timer_delete(watch->timer);
+    if (watch->event_file >= 0)
+        close(watch->event_file);
+    watch->has_timer = false;
+    watch->event_file = -1;
+}
+
+void capture_name_all(void)
+{
+    int saved_errno = errno;
+    pthread_mutex_lock(&naming_lock);
+    for (struct watch *watch = watches; watch < watches + watch_count; watch++) {
+        if (watch->state != CAPTURE_TAKEN)
+            continue;
+        if (watch->capture->python.count)
+            interpreter.name_stack(&watch->capture->python);
+        watch->state = CAPTURE_NAMED;
+        capture_unnamed--;
+    }
+    pthread_mutex_unlock(&naming_lock);
+    errno = saved_errno;
+}
+
+void capture_leave_parent(void)
+{
+    naming_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    capture_unnamed = 0;
+}

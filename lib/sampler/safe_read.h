@@ -1,0 +1,30 @@
+/* Reads this process's memory where a pointer may be wild. Safe in a signal handler; sets errno. */
+#ifndef MPYPROF_SAFE_READ_H
+#define MPYPROF_SAFE_READ_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* Returns how many bytes lay before the first that cannot be read. */
+static inline size_t safe_read_some(void *bytes, uintptr_t address, size_t size)
+{
+    ssize_t got = process_vm_readv(gettid(), &(struct iovec){bytes, size}, 1,
+                                   &(struct iovec){(void *)address, size}, 1, 0);
+    return got > 0 ? (size_t)got : 0;
+}
+
+static inline bool safe_read(void *bytes, uintptr_t address, size_t size)
+{
+    return safe_read_some(bytes, address, size) == size;
+}
+
+/* 0 if it cannot be read. */
+static inline uintptr_t safe_read_word(uintptr_t address)
+{
+    uintptr_t word = 0;
+    return safe_read(&word, address, sizeof word) ? word : 0;
+}
+
+#endif

@@ -1,0 +1,156 @@
+"""Names, lines and inlined functions of native code."""
+
+import os
+import re
+import shutil
+import socket
+import sysconfig
+
+import pytest
+from harness import ENV, PROGRAMS, native_work, said, succeeds, wait_until
+
+RELAX = "mesh::relax<double>"
+HOT_LINE = 1 + next(
+    i for i, line in enumerate((PROGRAMS / "native_work.cc").open()) if "hot line" in line
+)
+BURN = "import ctypes; ctypes.CDLL('./libwork.so').burn(ctypes.c_double(0.4))"
+
+
+def strip(job, *options):
+    """Leaves libwork.so stripped, and its debug file in a folder that nothing looks in."""
+    (job.folder / "away").mkdir()
+    job.run("objcopy", "--only-keep-debug", native_work(), "away/libwork.so.debug")
+    job.run("objcopy", "--strip-all", *options, native_work(), "libwork.so")
+
+
+def assert_fully_named(job):
+    summary = job.summary("--lines", "--tree")
+    assert summary.function(RELAX)["file"] == str(PROGRAMS / "native_work.cc")
+    assert summary.function("inlined_kernel")["exclusive_s"] == [pytest.approx(0.4, abs=0.05)]
+    assert any(path[-2:] == (RELAX, "inlined_kernel") for path in summary.paths())
+    lines = {line["line"] for line in summary["lines"] if line["function"] == "inlined_kernel"}
+    assert lines and lines <= {HOT_LINE - 1, HOT_LINE}
+    assert "libwork.so lacks symbols" not in job.text()
+
+
+def test_a_stripped_library_is_grouped_by_function_and_named_later(job):
+    strip(job)
+    job.alone("py3.11", "-c", BURN, MODE="sample")
+    start = re.search(r"0*(\w+) t \S*relax", job.run("nm", native_work()).stdout)[1]
+    assert job.summary().seconds(f"libwork.so+0x{start}") == pytest.approx(0.4, abs=0.05)
+    assert "libwork.so lacks symbols" in job.text() and "mpyprof-symbols" in job.text()
+
+    (job.folder / "wrong").mkdir()
+    shutil.copy(native_work("-O1"), job.folder / "wrong/libwork.so")
+    listed = job.run("mpyprof-symbols", "--search", "wrong", "trace.h5").stdout
+    assert (
+        f"{job.folder}/libwork.so: no debug information" in listed
+        and RELAX not in job.summary().names()
+    )
+
+    (job.folder / "libwork.so").unlink()
+    job.run("mpyprof-symbols", "--search", "away", "trace.h5")
+    assert_fully_named(job)
+    job.run("mpyprof-symbols", "trace.h5")
+    assert_fully_named(job)
+    assert job.files() == ["away", "trace.h5", "wrong"]
+
+
+def test_a_debug_link_is_followed_as_the_job_ends(job):
+    strip(job, "--add-gnu-debuglink=away/libwork.so.debug")
+    (job.folder / "away").rename(job.folder / ".debug")
+    job.alone("py3.11", "-c", BURN, MODE="sample")
+    shutil.rmtree(job.folder / ".debug")
+    assert_fully_named(job)
+
+
+def test_a_debug_file_is_found_by_build_id(job):
+    strip(job)
+    build_id = re.search(r"Build ID: (\w+)", job.run("readelf", "-n", "libwork.so").stdout)[1]
+    os.renames(
+        job.folder / "away/libwork.so.debug",
+        job.folder / f"debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug",
+    )
+    job.alone("py3.11", "-c", BURN, MODE="sample")
+    job.run("mpyprof-symbols", "--search", "debug", "trace.h5")
+    assert_fully_named(job)
+
+
+@pytest.mark.parametrize("library_is_here", [True, False])
+def test_debuginfod_is_asked_only_afterwards(job, library_is_here):
+    strip(job)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        port = silent.getsockname()[1]
+        job.env |= {
+            "DEBUGINFOD_URLS": f"http://127.0.0.1:{port}",
+            "DEBUGINFOD_CACHE_PATH": str(job.spool / "cache"),
+            "no_proxy": "127.0.0.1",
+        }
+        job.alone("py3.11", "-c", BURN, MODE="sample")
+        silent.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+    if not library_is_here:
+        (job.folder / "libwork.so").unlink()
+    server = ("debuginfod", "--port", port, "--database", ":memory:", "--scan-file-dir", "away")
+    with job.start(*server, env={"DEBUGINFOD_URLS": ""}):
+        build_id = re.search(r"Build ID: (\w+)", job.run("readelf", "-n", native_work()).stdout)[1]
+        address = f"http://127.0.0.1:{port}/buildid/{build_id}/debuginfo"
+        wait_until(lambda: succeeds("curl", "--noproxy", "*", "-fs", address), step=0.1)
+        job.run("mpyprof-symbols", "trace.h5")
+    assert_fully_named(job)
+
+
+def test_one_function_across_ranks_and_reloads(job):
+    shutil.copy(native_work(), job.folder / "libwork.so")
+    script = job.script("""
+        import _ctypes, ctypes, mmap
+        from mpi4py import MPI
+        places, kept = set(), []
+        for _ in range(3):
+            library = ctypes.CDLL("./libwork.so")
+            places.add(ctypes.cast(library.burn, ctypes.c_void_p).value)
+            library.burn(ctypes.c_double(0.15))
+            _ctypes.dlclose(library._handle)
+            kept += [mmap.mmap(-1, 4096) for _ in range(2000)]
+        assert len(set.union(*MPI.COMM_WORLD.allgather(places))) == 6
+    """)
+    job.mpirun(2, script, MODE="sample")
+    assert job.summary().function(RELAX)["inclusive_s"] == pytest.approx([0.45, 0.45], abs=0.06)
+
+
+def test_cython_names(job):
+    job.script(
+        """
+        from time import monotonic
+        cdef double spin_once(double total):
+            for i in range(100000): total += 1 / (total + 1)
+            return total
+        cdef class Mesh:
+            def first(self): pass
+            def relax_all(self):
+                end, total = monotonic() + 0.2, 0
+                while monotonic() < end: total = spin_once(total)
+                return total
+        """,
+        "my_solver.pyx",
+    )
+    job.run(ENV / "py3.11/bin/cython", "my_solver.pyx")
+    job.run(
+        "cc",
+        "-O0",
+        "-shared",
+        "-fPIC",
+        f"-I{sysconfig.get_path('include')}",
+        "my_solver.c",
+        "-o",
+        "my_solver.so",
+    )
+    job.alone("py3.11", "-c", "import my_solver; my_solver.Mesh().relax_all()", MODE="sample")
+    assert {"my_solver.spin_once", "my_solver.Mesh.relax_all"} <= job.summary().names()
+
+
+def test_a_trace_without_samples_is_refused_by_name(job):
+    job.alone("py3.11", "-c", "pass")
+    (line,) = said(job.run("mpyprof-symbols", "trace.h5", status=1))
+    assert "MPYPROF_MODE=sample" in line
