@@ -22,7 +22,7 @@ libcommon_la_SOURCES = \
 # ---- libmpyprof.so, which links to libc alone
 
 relative = $(shell realpath -m -s --relative-to='$(1)' '$(2)')
-librecorder_la_CPPFLAGS = $(AM_CPPFLAGS) $(PAPI_CPPFLAGS) $(LIBUNWIND_CPPFLAGS) \
+librecorder_la_CPPFLAGS = $(AM_CPPFLAGS) $(PAPI_CPPFLAGS) $(LIBUNWIND_CPPFLAGS) $(VALGRIND_CFLAGS) \
 	-DBINDIR='"$(bindir)"' -DLIBDIR='"$(libdir)"' \
 	-DLIBDIR_TO_BINDIR='"$(call relative,$(libdir),$(bindir))"' \
 	-DBINDIR_TO_LIBDIR='"$(call relative,$(bindir),$(libdir))"'
@@ -30,6 +30,10 @@ librecorder_la_SOURCES = \
 	lib/annotations.c lib/feed.c lib/feed.h lib/filter.c lib/filter.h lib/interpreter.h \
 	lib/lanes.c lib/lanes.h lib/line_times.c lib/line_times.h lib/pause.c lib/pause.h \
 	lib/regions.c lib/regions.h lib/source_text.c lib/source_text.h \
+	format/emulator_request.h lib/block_counts.c lib/block_counts.h \
+	lib/emulated_source.c lib/emulated_source.h lib/roofline_probe.c lib/roofline_probe.h \
+	lib/kernels/fftw_plans.c lib/kernels/kernel_binding.c lib/kernels/kernel_calls.c \
+	lib/kernels/kernel_calls.h lib/kernels/routines.c lib/kernels/routines.h lib/kernels/stubs.S \
 	lib/sampler/capture.c lib/sampler/capture.h lib/sampler/libraries.c lib/sampler/libraries.h \
 	lib/sampler/native_sites.c lib/sampler/native_sites.h lib/sampler/safe_read.h \
 	lib/sampler/sample_tree.c lib/sampler/sample_tree.h lib/sampler/sampler.c lib/sampler/sampler.h \
@@ -62,6 +66,7 @@ libpreload_la_SOURCES = \
 	pyhooks/callable_types.c pyhooks/frames.c pyhooks/frames.h pyhooks/hooks.c \
 	pyhooks/kernprof.c pyhooks/kernprof.h pyhooks/monitoring_hook.c pyhooks/native_feed.c \
 	pyhooks/native_module.c pyhooks/native_module.h pyhooks/noted_calls.c pyhooks/profile_hook.c \
+	pyhooks/extensions.c pyhooks/extensions.h pyhooks/native_counts.c \
 	pyhooks/sampled_frames.c pyhooks/sampled_frames.h
 libpreload_la_LIBADD = librecorder.la libcommon.la
 
@@ -92,7 +97,8 @@ pyhooks/startup/%.inc: pyhooks/startup/%.py
 
 package = pyhooks/python/mpyprof
 packagedir = $(pkglibdir)/python/mpyprof
-dist_package_DATA = $(package)/__init__.py $(package)/_annotations.py $(package)/_library.py \
+dist_package_DATA = $(package)/__init__.py $(package)/_annotations.py $(package)/_counting.py \
+	$(package)/_library.py \
 	$(package)/_monitors.py $(package)/pat_api.py $(package)/py.typed
 # For a library that is used from the build tree.
 all-local:
@@ -189,6 +195,7 @@ wording_sources = tools/standing_text.c tools/standing_text.h tools/wording.c to
 noinst_LTLIBRARIES += libreaders.la
 libreaders_la_SOURCES = \
 	analysis/call_paths.c analysis/call_paths.h analysis/profile.c analysis/profile.h \
+	analysis/flops.c analysis/flops.h \
 	analysis/inlines.c analysis/inlines.h analysis/time_split.c analysis/time_split.h \
 	analysis/lines.c analysis/lines.h analysis/region.c analysis/region.h \
 	analysis/events.c analysis/events.h analysis/tiny_calls.c analysis/tiny_calls.h \
@@ -201,6 +208,7 @@ libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) -lm
 mpyprof_summary_SOURCES = $(cli_sources) \
 	tools/json.c tools/json.h tools/summary.c tools/summary.h tools/summary_csv.c \
 	tools/summary_functions.c tools/summary_json.c tools/summary_lines.c tools/summary_samples.c \
+	tools/summary_flops.c \
 	 tools/summary_notes.c tools/summary_ranks.c \
 	tools/summary_text.c tools/leftovers.c tools/leftovers.h $(wording_sources)
 mpyprof_summary_CFLAGS = $(READER_CFLAGS)
@@ -228,8 +236,22 @@ module_PROGRAMS = mpyprof-keeper
 mpyprof_keeper_SOURCES = tools/keeper.c
 mpyprof_keeper_LDADD = librecorder.la libcommon.la
 
-mpyprof_run_SOURCES = $(cli_sources) tools/run.c tools/run_check.c tools/run_check.h
+mpyprof_run_SOURCES = $(cli_sources) tools/run.c tools/run_emulated.c tools/run_emulated.h \
+	tools/run_check.c tools/run_check.h
 mpyprof_run_LDADD = librecorder.la libcommon.la
+
+# ---- The FLOP emulator: a Valgrind tool, which has no libc and a fixed address
+
+if HAVE_EMULATOR
+emulator = mpyflops-$(VALGRIND_PLATFORM)
+module_SCRIPTS = $(emulator)
+CLEANFILES += $(emulator)
+$(emulator): emulator/main.c format/emulator_request.h
+	$(AM_V_CCLD)$(CC) -O2 -std=gnu11 $(WARNING_FLAGS) -I$(srcdir) $(VALGRIND_CFLAGS) \
+	-DVGA_$(VALGRIND_ARCH)=1 -DVGO_linux=1 -DVGP_$(VALGRIND_ARCH)_linux=1 \
+	-fno-builtin -fno-stack-protector -fno-strict-aliasing -fno-pie -no-pie -static -nodefaultlibs \
+	-nostartfiles -u _start -Wl,-Ttext-segment=$(VALGRIND_ADDRESS) $< $(VALGRIND_LIBS) -o $@
+endif
 
 # ---- For programs that link to mpyprof, and for module systems
 
@@ -279,7 +301,7 @@ bench: all
 
 EXTRA_DIST = $(generator) $(startup_sources) .clang-format .clang-tidy LICENSE README.md pyproject.toml \
 	bench/memory_workload.py bench/mpi_workloads.c bench/python_workloads.py bench/racing.py bench/run.py \
-	docs examples packaging scripts tests
+	emulator docs examples packaging scripts tests
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \) \
 		-prune -exec rm -rf {} +

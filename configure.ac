@@ -40,6 +40,8 @@ AS_IF([test "$with_libdw" != no], [PKG_CHECK_MODULES([LIBDW], [libdw], [summary_
         [AC_MSG_WARN([libdw was not found, so native functions get no names: install libdw-dev])])])])
 AM_CONDITIONAL([HAVE_LIBDW], [test $summary_libdw = yes])
 
+MPYPROF_FIND_VALGRIND
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
@@ -49,4 +51,5 @@ AC_MSG_NOTICE([mpyprof $PACKAGE_VERSION
   standard ABI:  $summary_mpiabi
   PAPI:          $summary_papi
   libunwind:     $summary_libunwind
-  libdw:         $summary_libdw])
+  libdw:         $summary_libdw
+  emulator:      $summary_valgrind])

@@ -1,12 +1,11 @@
 #include "analysis/profile.h"
 
+#include "analysis/flops.h"
 #include "common/rank_list.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { MAX_COUNTERS = 64 };
 
 static double seconds(int64_t duration_ns)
 {
@@ -41,7 +40,8 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
         .overhead_s = seconds(column[RANKS_overhead_ns][r]),
         .lifetime_s = missing ? NAN : seconds(column[RANKS_end_ns][r] - column[RANKS_start_ns][r]),
         .import_s = NAN,
-        .flops = TRACE_UNKNOWN,
+        .peak_flops_per_s = column[RANKS_peak_flops_per_s][r],
+        .peak_bytes_per_s = column[RANKS_peak_bytes_per_s][r],
     };
 }
 
@@ -183,64 +183,6 @@ static bool add_totals(struct profile *profile, size_t position, struct rows *ro
     return well;
 }
 
-static struct counter_profile *counter_named(struct profile *profile, const char *name)
-{
-    for (size_t i = 0; i < profile->counters.count; i++)
-        if (strcmp(profile->counters.items[i].name, name) == 0)
-            return &profile->counters.items[i];
-    if (profile->counters.count == MAX_COUNTERS || !ARRAY_RESERVE(profile->counters, 1))
-        return NULL;
-    struct counter_profile *counter = &profile->counters.items[profile->counters.count];
-    *counter =
-        (struct counter_profile){.totals = malloc(profile->ranks.count * sizeof *counter->totals)};
-    if (!counter->totals)
-        return NULL;
-    TEXT_SET(counter->name, "%s", name);
-    for (size_t i = 0; i < profile->ranks.count; i++)
-        counter->totals[i] = TRACE_UNKNOWN;
-    profile->counters.count++;
-    return counter;
-}
-
-static bool add_counters(struct profile *profile, size_t position, struct rows *rows)
-{
-    struct trace *trace = profile->trace;
-    struct rank_profile *rank = &profile->ranks.items[position];
-    if (!profile_read(profile, TABLE_COUNTERS, rank->rank, rows))
-        return false;
-    int64_t flops_counter = -1;
-    for (size_t i = 0; i < rows->count; i++) {
-        struct counter_profile *counter = counter_named(profile, rows_text(rows, COUNTERS_name, i));
-        if (!counter)
-            return trace_damaged(trace, TABLE_COUNTERS);
-        counter->totals[position] = rows->numbers[COUNTERS_total][i];
-        if (rows->numbers[COUNTERS_flops][i]) {
-            counter->counts_flops = true;
-            flops_counter = (int64_t)i;
-            rank->flops = counter->totals[position];
-        }
-    }
-    if (flops_counter < 0) {
-        if (!profile->flops_note)
-            profile->flops_note =
-                rows_text(&profile->rank_rows, RANKS_counters_note, (size_t)rank->rank);
-        return true;
-    }
-    if (!profile_read(profile, TABLE_COUNTS, rank->rank, rows) ||
-        !trace_check_range(trace, TABLE_COUNTS, rows, COUNTS_function, 0,
-                           trace->rows[TABLE_FUNCTIONS]))
-        return false;
-    for (size_t i = 0; i < rows->count; i++) {
-        struct function_profile *function = &profile->functions[rows->numbers[COUNTS_function][i]];
-        if (rows->numbers[COUNTS_counter][i] != flops_counter)
-            continue;
-        function->flops += rows->numbers[COUNTS_inclusive][i];
-        if (function->shares)
-            function->shares[position].flops = rows->numbers[COUNTS_inclusive][i];
-    }
-    return true;
-}
-
 static int by_exclusive_time(const void *left, const void *right)
 {
     const struct function_profile *a = *(struct function_profile *const *)left,
@@ -262,8 +204,6 @@ static void finish_function(const struct profile *profile, struct function_profi
                               : 0;
     if (function->estimated)
         function->calls = TRACE_UNKNOWN;
-    if (profile->flops_note || function->estimated)
-        function->flops = TRACE_UNKNOWN;
 }
 
 static bool find_region(struct profile *profile, const char *name)
@@ -290,14 +230,13 @@ bool profile_compute(struct profile *profile, struct trace *trace, struct profil
                 read_ranks(profile, scope.rank_list);
     for (size_t i = 0; i < profile->ranks.count && well; i++)
         if (profile->ranks.items[i].state != RANK_MISSING)
-            well =
-                add_totals(profile, i, &rows, scope.with_shares) && add_counters(profile, i, &rows);
+            well = add_totals(profile, i, &rows, scope.with_shares);
     rows_free(&rows);
     for (size_t i = 0; i < profile->ranked.count; i++)
         finish_function(profile, profile->ranked.items[i]);
     if (profile->ranked.count)
         qsort(profile->ranked.items, profile->ranked.count, sizeof(void *), by_exclusive_time);
-    return well;
+    return well && flops_compute(profile);
 }
 
 void profile_free(struct profile *profile)

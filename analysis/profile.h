@@ -16,7 +16,8 @@ struct rank_profile {
     bool has_whole_timeline;
     double import_s;   /* outside MPI, before MPI_Init too */
     double lifetime_s; /* from the start of recording to its end */
-    int64_t flops;
+    int64_t flops, flops_double, flops_single;
+    int64_t peak_flops_per_s, peak_bytes_per_s;
 };
 
 /* One function on one rank. */
@@ -33,6 +34,7 @@ struct function_profile {
     bool estimated; /* from samples, so that its calls are not known */
     bool unnamed;   /* native, and known only by its address */
     int64_t ranks_calling, calls, bytes, flops, samples; /* sums over the ranks */
+    int64_t slowest_flops;                               /* on the profile's slowest rank */
     double exclusive_sum_s, exclusive_max_s, useful_sum_s;
     /* Inclusive time outside MPI; for an MPI function, its own time. */
     double min_s, mean_s, max_s, imbalance_s, imbalance_pct;
@@ -42,9 +44,11 @@ struct function_profile {
 
 struct counter_profile {
     char name[TRACE_MAX_TEXT_BYTES / 8];
-    bool counts_flops;
+    enum counter_role role;
     int64_t *totals; /* by position in `ranks` */
 };
+
+enum flops_source { FLOPS_UNKNOWN, FLOPS_FROM_HARDWARE, FLOPS_FROM_MODEL, FLOPS_FROM_EMULATOR };
 
 struct profile {
     struct trace *trace;
@@ -60,7 +64,10 @@ struct profile {
     ARRAY(struct function_profile *) ranked; /* those that were called, by most exclusive time */
 
     ARRAY(struct counter_profile) counters;
-    const char *flops_note; /* why some rank has no FLOP count, or NULL */
+    const char *flops_note;         /* why some rank has no count of all its operations, or NULL */
+    enum flops_source flops_source; /* of all but kernels, whose counts are always the model's */
+    double
+        model_coverage; /* the counted kernels' share of the useful time; NaN if there are none */
 
     struct inlines inlines;
     struct rows rank_rows, function_rows;

@@ -29,12 +29,14 @@ bool time_split_compute(struct time_split *split, const struct profile *profile)
 {
     struct map by_name = {0};
     bool well = true;
-    double traced_s = 0;
+    double traced_s = 0, kernels_s = 0;
     for (size_t i = 0; i < profile->ranked.count && well; i++) {
         const struct function_profile *function = profile->ranked.items[i];
         double own_s = function->exclusive_sum_s / (double)profile->ranks_present;
         if (function->kind == FUNCTION_MPI)
             split->mpi_s += own_s;
+        else if (function->kind == FUNCTION_KERNEL)
+            kernels_s += own_s;
         else if (function->kind != FUNCTION_NATIVE)
             *(function->estimated ? &split->python_s : &traced_s) += own_s;
         else if (strcmp(function->name, BLOCKED_NAME) == 0)
@@ -54,13 +56,17 @@ bool time_split_compute(struct time_split *split, const struct profile *profile)
         for (size_t i = 0; i < nodes.count && well; i++)
             if ((column[NODES_flags][i] & NODE_SAMPLED) && column[NODES_parent][i] >= 0 &&
                 !(column[NODES_flags][column[NODES_parent][i]] & NODE_SAMPLED))
-                traced_s -=
+                *(profile->functions[column[NODES_function][column[NODES_parent][i]]].kind ==
+                          FUNCTION_KERNEL
+                      ? &kernels_s
+                      : &traced_s) -=
                     (double)column[NODES_inclusive_ns][i] / 1e9 / (double)profile->ranks_present;
     }
     rows_free(&nodes);
     *(profile->facts.mode & MODE_TRACE && profile->facts.python[0] ? &split->python_s
                                                                    : &split->unsampled_s) +=
         fmax(traced_s, 0);
+    split->native_s += fmax(kernels_s, 0);
     split->total_s =
         split->python_s + split->native_s + split->blocked_s + split->mpi_s + split->unsampled_s;
     for (size_t r = 0; r < profile->ranks.count; r++) {

@@ -63,8 +63,8 @@ static void descend(const struct search *search, struct verdict *verdict)
         const struct function_profile *function =
             &search->profile->functions[search->nodes.numbers[NODES_function][node]];
         /* In a Python program it is the Python function that its author can change. */
-        if (function->kind != FUNCTION_NATIVE ||
-            (!search->profile->facts.python[0] && function->module[0]))
+        if ((function->kind != FUNCTION_NATIVE && function->kind != FUNCTION_KERNEL) ||
+            (!search->profile->facts.python[0] && function->name[0] != '<'))
             verdict->function = function;
     }
     if (verdict->function) {
@@ -76,7 +76,8 @@ static void descend(const struct search *search, struct verdict *verdict)
 bool verdict_find(struct verdict *verdict, const struct profile *profile)
 {
     *verdict = (struct verdict){.balanced = !(profile->facts.load_balance < BALANCED_FROM),
-                                .excess_s = NAN};
+                                .excess_s = NAN,
+                                .work = {NAN, NAN}};
     if (profile->slowest)
         verdict->excess_s = profile->slowest->useful_s - profile->useful_mean_s;
     if (verdict->balanced || !profile->slowest)
@@ -100,6 +101,11 @@ bool verdict_find(struct verdict *verdict, const struct profile *profile)
             (double)totals.numbers[TOTALS_useful_ns][i] / 1e9;
     if (well)
         descend(&search, verdict);
+    if (well)
+        verdict->work =
+            flops_compare(profile, verdict->function,
+                          verdict->function ? verdict->slowest_s / verdict->mean_s
+                                            : profile->slowest->useful_s / profile->useful_mean_s);
     rows_free(&totals);
     rows_free(&search.nodes);
     free(search.slowest_s);

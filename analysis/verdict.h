@@ -2,13 +2,14 @@
 #ifndef MPYPROF_VERDICT_H
 #define MPYPROF_VERDICT_H
 
-#include "analysis/profile.h"
+#include "analysis/flops.h"
 
 struct verdict {
     bool balanced;                           /* also true where balance cannot be judged */
     double excess_s;                         /* of the slowest rank's useful time over the mean */
     const struct function_profile *function; /* NULL if balanced, or no function explains it */
     double slowest_s, mean_s;                /* its useful time */
+    struct flops_comparison work;
 };
 
 bool verdict_find(struct verdict *verdict, const struct profile *profile);

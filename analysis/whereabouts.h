@@ -46,7 +46,8 @@ void standing_free(struct standing *standing);
 
 static inline bool awaited_has_peer(const struct awaited *awaited)
 {
-    return awaited->kind <= OPERATION_PROBE || awaited->kind >= OPERATION_PARTITIONED_SEND;
+    return awaited->kind <= OPERATION_PROBE || awaited->kind == OPERATION_PARTITIONED_SEND ||
+           awaited->kind == OPERATION_PARTITIONED_RECEIVE;
 }
 
 #endif

@@ -46,6 +46,15 @@ def linear_algebra() -> None:
         numpy.sort(matrix, axis=None)
 
 
+def dot_products() -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import numpy
+
+    vector = numpy.ones(4)
+    for _ in range(CALLS):
+        vector.dot(vector)
+
+
 def loop() -> None:
     total = 0
     for i in range(CALLS):
@@ -60,7 +69,7 @@ def regions() -> None:
             pass
 
 
-WORKLOADS = [calls, deepcopy, long_deepcopy, linear_algebra, loop, regions]
+WORKLOADS = [calls, deepcopy, long_deepcopy, linear_algebra, dot_products, loop, regions]
 
 
 def main(pipes: str, variant: str = "") -> None:

@@ -93,6 +93,25 @@ def sampling(bench: Bench) -> None:
             report(f"{name}: {key}, sampled / plain", slowdown(turns[key], 1), 1.02, detail)
 
 
+def kernels(bench: Bench) -> None:
+    plain = bench.workloads("py3.11")
+    commands = [
+        [*bench.profiled, f"MPYPROF_FLOPS={source}", *plain] for source in ("none", "model")
+    ]
+    turns = bench.race(commands, ["dot_products"])["dot_products"]
+    report("ns added to a kernel call", median(on - off for off, on in turns) / PYTHON_CALLS, 100)
+
+
+def counters(bench: Bench) -> None:
+    """A software event, whose reading takes a system call, as one without rdpmc does."""
+    papi = f"MPYPROF_PAPI_LIBRARY={bench.environments}/papi/lib/libpapi.so"
+    for name in ("py3.11", "py3.13"):
+        settings = [["MPYPROF_COUNTERS=none"], [papi, "MPYPROF_COUNTERS=perf::TASK-CLOCK"]]
+        commands = [[*bench.profiled, *each, *bench.workloads(name)] for each in settings]
+        for key, turns in bench.race(commands, ["calls", "deepcopy"]).items():
+            report(f"{name}: {key}, counters on / off", slowdown(turns, 1), 1.05)
+
+
 def mpi_calls(bench: Bench) -> None:
     program = [str(bench.work / "mpi_workloads"), PIPES]
     prefixes: list[list[str]] = [[], bench.profiled, ["eztrace", "-t", "mpich"]]
@@ -148,6 +167,8 @@ SECTIONS = [
     aiming,
     regions,
     sampling,
+    kernels,
+    counters,
     mpi_calls,
     stencil,
     finalize,

@@ -177,6 +177,10 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_clock_offset_ns] = {rank->clock.offset_ns},
         [RANKS_clock_drift_ppb] = {rank->clock.drift_ppb},
         [RANKS_clock_error_ns] = {rank->clock.error_ns},
-        [RANKS_counters_note] = {.text = header->counters_note}, [RANKS_samples] = {samples},
-        [RANKS_samples_cut] = {samples_cut});
+        [RANKS_counters_note] = {.text = header->counters_note},
+        [RANKS_peak_flops_per_s] = {header->peak_flops_per_s ? header->peak_flops_per_s
+                                                             : TRACE_UNKNOWN},
+        [RANKS_peak_bytes_per_s] = {header->peak_bytes_per_s ? header->peak_bytes_per_s
+                                                             : TRACE_UNKNOWN},
+        [RANKS_samples] = {samples}, [RANKS_samples_cut] = {samples_cut});
 }

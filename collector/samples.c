@@ -40,6 +40,7 @@ struct grafting {
     struct map by_watch; /* lane + 1 */
     size_t nodes_made, lanes_made;
     int64_t *sampled_ticks; /* by recorded node: of the samples that were taken in it */
+    int64_t *given_ticks;   /* and of those, what went to nodes beneath it */
     int32_t path[DEEPEST_PATH];
 };
 
@@ -110,7 +111,10 @@ static bool graft(struct grafting *work, struct process_sample *leaf)
     if (!find_anchor(work, root->data, &under))
         return false;
     int32_t anchor = under.parent;
-    bool traced = (process->header->mode & MODE_TRACE) && root->data->parent;
+    bool traced =
+        ((process->header->mode & MODE_TRACE) && root->data->parent) ||
+        (anchor >= 0 &&
+         process_kind(process, process->nodes.items[anchor].data->function) == FUNCTION_KERNEL);
     /* An estimate must not come to more than the time that it is a part of. */
     int64_t ticks = leaf->data->ticks,
             room = anchor < 0 ? 0 : process->nodes.items[anchor].data->exclusive_ticks;
@@ -129,6 +133,8 @@ static bool graft(struct grafting *work, struct process_sample *leaf)
             root->data->before_init && process->header->init_ticks ? ticks : 0;
     }
     leaf->node = under.parent;
+    if (anchor >= 0 && under.parent != anchor)
+        work->given_ticks[anchor] += ticks;
     return true;
 }
 
@@ -147,7 +153,8 @@ static void sum_upwards(struct grafting *work)
     }
 }
 
-/* MPI calls were put under sampled frames as they were made, and those frames get their time. */
+/* MPI calls and kernels were put under sampled frames as they were made, and those frames get their
+ * time. */
 static void finish_node(struct process *process, const struct process_node *node)
 {
     struct process_node *all = process->nodes.items;
@@ -157,23 +164,13 @@ static void finish_node(struct process *process, const struct process_node *node
          !sampled && above >= 0 && (all[above].data->flags & NODE_SAMPLED);
          above = all[above].parent) {
         all[above].data->inclusive_ticks += data->inclusive_ticks;
+        all[above].data->startup_ticks += data->startup_ticks;
         all[above].data->mpi_ticks += data->mpi_ticks;
     }
     int depth = 0;
     for (int32_t above = node->parent; sampled && above >= 0 && depth++ < DEEPEST_PATH;
          above = all[above].parent)
         data->flags |= all[above].data->function == data->function ? NODE_RECURSIVE : 0;
-}
-
-/* Without tracing, a region's own time is what its sampled frames leave. */
-static void take_from_anchors(struct process *process)
-{
-    struct process_node *all = process->nodes.items;
-    for (struct process_node *node = all; node < all + process->nodes.count; node++)
-        if ((node->data->flags & NODE_SAMPLED) && node->parent >= 0 &&
-            !(all[node->parent].data->flags & NODE_SAMPLED))
-            all[node->parent].data->exclusive_ticks -=
-                node->data->inclusive_ticks - node->data->mpi_ticks;
 }
 
 static bool graft_all(struct grafting *work)
@@ -185,14 +182,16 @@ static bool graft_all(struct grafting *work)
             !map_put(&work->by_path, key_of(node, node->data->function), i + 1))
             return false;
     }
+    size_t recorded = process->nodes.count;
     sum_upwards(work);
     for (size_t i = 0; i < process->samples.count; i++)
         if (process->samples.items[i].data->ticks && !graft(work, &process->samples.items[i]))
             return false;
     for (size_t i = 0; i < process->nodes.count; i++)
         finish_node(process, &process->nodes.items[i]);
-    if (!(process->header->mode & MODE_TRACE))
-        take_from_anchors(process);
+    /* Without tracing, the own time of a region or kernel is what its sampled frames leave. */
+    for (size_t i = 0; i < recorded && !(process->header->mode & MODE_TRACE); i++)
+        process->nodes.items[i].data->exclusive_ticks -= work->given_ticks[i];
     return true;
 }
 
@@ -205,7 +204,8 @@ bool samples_graft(struct process *process)
     process->sampled_lanes =
         calloc(count < MOST_THREADS ? count + 1 : MOST_THREADS, sizeof *process->sampled_lanes);
     struct grafting work = {process,
-                            .sampled_ticks = calloc(process->nodes.count + 1, sizeof(int64_t))};
+                            .sampled_ticks = calloc(2 * process->nodes.count + 1, sizeof(int64_t))};
+    work.given_ticks = work.sampled_ticks ? work.sampled_ticks + process->nodes.count : NULL;
     bool well =
         process->sampled_nodes && process->sampled_lanes && work.sampled_ticks && graft_all(&work);
     map_free(&work.by_path);

@@ -44,6 +44,15 @@ static int64_t envelope_row(struct walk *walk, struct spool_record record)
             return ways[i].row;
     memmove(ways + 1, ways, (ENVELOPE_WAYS - 1) * sizeof *ways);
     ways[0] = (struct known_envelope){record, walk->envelopes++};
+    if ((uint8_t)record.head == OPERATION_KERNEL) {
+        TABLE_ADD(&walk->tables[TABLE_ENVELOPES],
+                  ENVELOPES, [ENVELOPES_kind] = {OPERATION_KERNEL}, [ENVELOPES_communicator] = {-1},
+                  [ENVELOPES_peer] = {PEER_NONE}, [ENVELOPES_tag] = {TAG_NONE},
+                  [ENVELOPES_m] = {(int32_t)record.operation.communicator},
+                  [ENVELOPES_n] = {record.operation.peer}, [ENVELOPES_k] = {record.operation.tag},
+                  [ENVELOPES_flops] = {(int64_t)(record.head >> RECORD_KIND_BITS) - 1});
+        return ways[0].row;
+    }
     bool named = record.operation.communicator <= walk->process->communicators.count;
     TABLE_ADD(&walk->tables[TABLE_ENVELOPES], ENVELOPES, [ENVELOPES_kind] = {(uint8_t)record.head},
               [ENVELOPES_communicator] = {named ? (int64_t)record.operation.communicator - 1 : -1},

@@ -115,7 +115,7 @@ static bool add_counter(struct totals *totals, const struct rank *rank, int coun
     TABLE_ADD(
         &tables[TABLE_COUNTERS],
         COUNTERS, [COUNTERS_name] = {.text = header->counter_names[counter]},
-        [COUNTERS_flops] = {counter == header->flops_counter}, [COUNTERS_total] = {counting.sum});
+        [COUNTERS_flops] = {header->counter_roles[counter]}, [COUNTERS_total] = {counting.sum});
     for (size_t i = 0; i < totals->rows.count; i++) {
         struct total *total = &totals->rows.items[i];
         if (total->inclusive_count || total->exclusive_count)

@@ -27,7 +27,7 @@ enum {
     SPOOL_MAX_BYTES = 256 << 20,
     SPOOL_MAX_FUNCTIONS = 1 << 16,
     SPOOL_MAX_COMMUNICATORS = 1 << 16,
-    SPOOL_MAX_COUNTERS = 8,
+    SPOOL_MAX_COUNTERS = 9, /* the last is kept for the kernels' model */
     SPOOL_MAX_WAITS = 4,
     SPOOL_NAME_BYTES = 1024,
     SPOOL_RUN_DIGITS = 12,
@@ -100,7 +100,8 @@ struct spool_header {
     _Atomic int64_t upkeep_ticks; /* spent on starting, flushing and reading counters */
 
     uint32_t counter_count;
-    int32_t flops_counter; /* which of them counts floating-point operations, or -1 */
+    uint32_t counter_roles[SPOOL_MAX_COUNTERS];
+    int64_t peak_flops_per_s, peak_bytes_per_s; /* of one thread, in double precision; or 0 */
     char counter_names[SPOOL_MAX_COUNTERS][128];
     char counters_note[256]; /* why there are no FLOP counts */
 
@@ -181,6 +182,7 @@ enum spool_frame_flag {
     FRAME_CONTINUED =
         1 << SPOOL_FUNCTION_BITS,              /* a later piece of a call that is counted already */
     FRAME_LISTED = 2 << SPOOL_FUNCTION_BITS,   /* goes on the timeline however short it is */
+    FRAME_KERNEL = 8 << SPOOL_FUNCTION_BITS,   /* its key is a place on the C stack */
     FRAME_FLOATING = 4 << SPOOL_FUNCTION_BITS, /* goes on when the call that it began in ends */
 };
 

@@ -33,7 +33,8 @@ enum column_type {
     X(T, useful_ns, TIME) X(T, mpi_ns, TIME) X(T, paused_ns, TIME) X(T, overhead_ns, TIME) \
     X(T, timeline_end_ns, TIME) X(T, dropped_events, INTEGER) \
     X(T, clock_offset_ns, TIME) X(T, clock_drift_ppb, INTEGER) X(T, clock_error_ns, TIME) \
-    X(T, counters_note, TEXT) X(T, samples, INTEGER) X(T, samples_cut, INTEGER)
+    X(T, counters_note, TEXT) X(T, samples, INTEGER) X(T, samples_cut, INTEGER) \
+    X(T, peak_flops_per_s, INTEGER) X(T, peak_bytes_per_s, INTEGER)
 #define FUNCTIONS_COLUMNS(X, T) \
     X(T, kind, INTEGER) X(T, name, TEXT) X(T, file, TEXT) X(T, line, INTEGER) X(T, module, TEXT) \
     X(T, library, INTEGER) X(T, address, INTEGER)
@@ -71,7 +72,7 @@ enum column_type {
 #define OPERATIONS_COLUMNS(X, T) X(T, envelope, INTEGER) X(T, request, INTEGER)
 #define ENVELOPES_COLUMNS(X, T) \
     X(T, kind, INTEGER) X(T, communicator, INTEGER) X(T, peer, INTEGER) X(T, tag, INTEGER) \
-    X(T, bytes, INTEGER)
+    X(T, bytes, INTEGER) X(T, m, INTEGER) X(T, n, INTEGER) X(T, k, INTEGER) X(T, flops, INTEGER)
 
 /* The tables whose rows belong to ranks, in rank order. */
 #define RANK_TABLES(X) \

@@ -23,7 +23,11 @@ enum symbols_found { SYMBOLS_NONE, SYMBOLS_NAMES, SYMBOLS_LINES };
 #define BLOCKED_NAME "<blocked>"
 #define UNSAMPLED_NAME "<not sampled>"
 
-enum mode { MODE_MPI = 0, MODE_TRACE = 1, MODE_SAMPLE = 2 }; /* the last two may be combined */
+/* Flags. A run under the emulator has exact FLOP counts, and times that mean nothing. */
+enum mode { MODE_MPI = 0, MODE_TRACE = 1, MODE_SAMPLE = 2, MODE_EMULATED = 4 };
+
+/* What a counter says about floating-point operations. */
+enum counter_role { COUNTER_OTHER, COUNTER_FLOPS, COUNTER_DOUBLE, COUNTER_SINGLE, COUNTER_MODEL };
 
 /* What an MPI call did. One that has a request number is begun there and ended by a later one. */
 enum operation_kind {
@@ -49,6 +53,8 @@ enum operation_kind {
     OPERATION_WRITE,
     OPERATION_PARTITIONED_SEND, /* partitioned messages match only each other */
     OPERATION_PARTITIONED_RECEIVE,
+    OPERATION_KERNEL, /* in a spool: communicator, peer and tag hold its shape, and bytes its FLOPs
+                         + 1 */
     OPERATION_KIND_END
 };
 

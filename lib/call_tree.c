@@ -1,5 +1,7 @@
 #include "lib/call_tree.h"
 
+#include "lib/interpreter.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -148,6 +150,19 @@ uint32_t call_tree_prepare(struct lane *lane, uint32_t function)
     if (!node)
         spool_note(SHORTFALL_CALLS_LOST);
     return node;
+}
+
+bool call_tree_enter_from_python(struct lane *lane, uint32_t function, const void *key)
+{
+    uint32_t node = interpreter.caller_node && lane->top != lane->last_frame
+                        ? interpreter.caller_node(lane)
+                        : 0;
+    if (!node || !(node = call_tree_descend(lane, node, function, 0)))
+        return call_tree_enter(lane, function, key);
+    int64_t now_ticks = clock_ticks();
+    call_tree_charge(lane, spool_at(lane->top->node), now_ticks);
+    call_tree_push_at(lane, node, function, key, now_ticks);
+    return true;
 }
 
 bool call_tree_open_lane(struct lane *lane)

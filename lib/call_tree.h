@@ -24,6 +24,8 @@ bool call_tree_open_lane(struct lane *lane);
 uint32_t call_tree_prepare(struct lane *lane, uint32_t function);
 /* Finds or makes a node under `parent`, for calls that are not on the stack. 0 past the limits. */
 uint32_t call_tree_descend(struct lane *lane, uint32_t parent, uint32_t function, uint32_t flags);
+/* An entry under this thread's Python frames, where no hook has put those on the stack. */
+bool call_tree_enter_from_python(struct lane *lane, uint32_t function, const void *key);
 /* The innermost running call of `function`, or NULL. */
 struct spool_frame *call_tree_find(const struct lane *lane, uint32_t function);
 /* Ends a running call, if `frame` is one, and all within it. What floats goes on outside it. */

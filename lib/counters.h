@@ -7,8 +7,11 @@
 #define MPYPROF_COUNTERS_H
 
 #include "lib/lane.h"
+#include "lib/papi_source.h"
 
-/* Chooses the events. What is missing is told in the spool's note, and in `settings.warnings`. */
+/* Chooses the events, once. What is missing is told in their note, and in `settings.warnings`. */
+const struct event_list *counters_choose(void);
+/* Describes them in the spool, with the kernels' model as one more. */
 void counters_start(void);
 /* The parent's counters do not follow a fork. */
 void counters_leave_parent(void);
@@ -17,6 +20,9 @@ void counters_leave_parent(void);
 void counters_open_lane(struct lane *lane);
 void counters_close_lane(struct lane *lane);
 void counters_charge(struct lane *lane, struct spool_node *node);
+void counters_add_model(const struct lane *lane, struct spool_node *node, int64_t flops);
+/* The thread's running totals, if it counts. */
+bool counters_read(const struct lane *lane, long long *values);
 /* Lets go of what has been counted since the last read. */
 void counters_skip(struct lane *lane);
 

@@ -8,7 +8,7 @@
 
 #include "lib/timeline.h"
 
-enum feed_topic { FEED_MARKS = 1, FEED_RANGES = 2, FEED_COMMUNICATION = 4 };
+enum feed_topic { FEED_MARKS = 1, FEED_RANGES = 2, FEED_COMMUNICATION = 4, FEED_KERNELS = 8 };
 
 struct feed_record {
     enum feed_topic topic;
@@ -18,6 +18,7 @@ struct feed_record {
     int64_t start_ticks, end_ticks;
     int64_t id; /* from 1, in the order of adding */
     struct envelope envelope;
+    int kernel_type;
     const char *communicator; /* its name, which lasts as long as the process; or NULL */
 };
 

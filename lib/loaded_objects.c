@@ -40,22 +40,42 @@ bool loaded_objects_is_ours(const void *address)
     return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
 }
 
-typedef ARRAY(char *) name_list;
+struct listing {
+    ARRAY(char *) names;
+    struct loaded_objects_seen *seen;
+};
 
-static int list_name(struct dl_phdr_info *info, size_t size, void *list)
+static int list_name(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
+    struct listing *listing = context;
+    struct loaded_objects_seen *seen = listing->seen;
+    if (seen->unloads != info->dlpi_subs)
+        map_free(&seen->objects);
+    seen->unloads = info->dlpi_subs;
+    if (map_get(&seen->objects, (uintptr_t)info->dlpi_phdr))
+        return 0;
+    map_put(&seen->objects, (uintptr_t)info->dlpi_phdr, true);
     char *name = strdup(info->dlpi_name);
-    if (name && !ARRAY_PUSH(*(name_list *)list, name))
+    if (name && !ARRAY_PUSH(listing->names, name))
         free(name);
     return 0;
 }
 
 void loaded_objects_each(void (*visit)(struct link_map *, void *), void *context)
 {
+    struct loaded_objects_seen none = {0};
+    loaded_objects_each_new(&none, visit, context);
+    map_free(&none.objects);
+}
+
+void loaded_objects_each_new(struct loaded_objects_seen *seen,
+                             void (*visit)(struct link_map *, void *), void *context)
+{
     /* dlopen must not be called from within the iteration: the two take locks in turn. */
-    name_list names = {0};
-    dl_iterate_phdr(list_name, &names);
+    struct listing listing = {.seen = seen};
+    dl_iterate_phdr(list_name, &listing);
+    __typeof__(listing.names) names = listing.names;
     for (size_t i = 0; i < names.count; i++) {
         void *handle = dlopen(names.items[i][0] ? names.items[i] : NULL, RTLD_LAZY | RTLD_NOLOAD);
         if (handle) {

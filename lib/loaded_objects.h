@@ -2,6 +2,8 @@
 #ifndef MPYPROF_LOADED_OBJECTS_H
 #define MPYPROF_LOADED_OBJECTS_H
 
+#include "common/map.h"
+
 #include <link.h>
 #include <stdbool.h>
 
@@ -18,6 +20,16 @@ void *loaded_objects_find(const char *name, const void *caller);
 
 /* Calls `visit` for each object of the program, with a handle that is good during the call. */
 void loaded_objects_each(void (*visit)(struct link_map *object, void *context), void *context);
+
+/* Zero-initialise it. */
+struct loaded_objects_seen {
+    struct map objects;
+    unsigned long long unloads;
+};
+
+/* Likewise for those that are new since the last call, or after a dlclose for all. */
+void loaded_objects_each_new(struct loaded_objects_seen *seen,
+                             void (*visit)(struct link_map *object, void *context), void *context);
 
 struct import {
     const char *name;

@@ -2,22 +2,34 @@
 #ifndef MPYPROF_PAPI_SOURCE_H
 #define MPYPROF_PAPI_SOURCE_H
 
+#include "common/text.h"
 #include "format/spool_format.h"
 #include "lib/settings.h"
 
+enum { MOST_EVENTS = SPOOL_MAX_COUNTERS - 1 };
+
 struct event_list {
     int count;
-    int flops; /* index of the event that counts floating-point operations, or -1 */
-    char names[SPOOL_MAX_COUNTERS][128];
-    char note[256]; /* why no event does */
+    char names[MOST_EVENTS][128];
+    enum counter_role roles[MOST_EVENTS];
+    char note[256]; /* why none counts floating-point operations, or empty */
 };
 
 /* Keeps the events that really count here; a named one that does not adds to the warnings. */
 void papi_source_choose(struct event_list *events, struct settings *given);
 
-/* An event set belongs to the thread that started it. */
-bool papi_source_start(const struct event_list *events, int *event_set);
+/* Adds an event, which may have a label such as `flops=`, unless it is there. The failure names the
+ * cause. */
+bool papi_source_add(struct event_list *events, const char *name, const struct settings *given,
+                     struct failure *failure);
+
+/*
+ * With a `thread_id` of 0, counts this thread, to which the set then belongs. Otherwise counts that
+ * thread and those that it goes on to start, which only the processor's events can.
+ */
+bool papi_source_start(const struct event_list *events, int thread_id, int *event_set);
 bool papi_source_read(int event_set, long long *values);
 void papi_source_stop(int event_set);
+void papi_source_end_thread(void);
 
 #endif

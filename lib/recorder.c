@@ -6,6 +6,7 @@
 #include "lib/line_times.h"
 #include "lib/pause.h"
 #include "lib/process_facts.h"
+#include "lib/roofline_probe.h"
 #include "lib/sampler/sampler.h"
 #include "lib/settings.h"
 
@@ -91,6 +92,11 @@ static bool open_recording(void)
     spool_mark_time();
     spool->upkeep_ticks += clock_ticks() - first.ticks;
     return true;
+}
+
+void recorder_forgo(void)
+{
+    state = STATE_FAILED;
 }
 
 bool recorder_start(void)
@@ -195,6 +201,10 @@ void recorder_stop(void)
     process_facts_measure(spool);
     spool_mark_time();
     spool->end_ticks = clock_ticks();
+    if (settings.roofline && spool_is_owner() && !(spool->mode & MODE_EMULATED)) {
+        spool->peak_flops_per_s = roofline_probe_flops_per_s();
+        spool->peak_bytes_per_s = roofline_probe_bytes_per_s();
+    }
     spool_restore();
     errno = saved_errno;
 }

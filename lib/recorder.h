@@ -11,6 +11,8 @@
 
 /* Reads the settings, once. Enough for deciding whether to start. */
 void recorder_configure(void);
+/* For a library that was loaded only to count: it never starts. */
+void recorder_forgo(void);
 /* Starts, once. Returns whether this process records. */
 bool recorder_start(void);
 /* Ends recording in good order. Other threads may run on; what they add is no longer wanted. */

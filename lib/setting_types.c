@@ -213,3 +213,8 @@ const struct setting_type setting_clock = {
     "auto or system"};
 const struct setting_type setting_start = {
     parse_choice, WORDS({YES, START_ON}, {"paused pause " NO, START_PAUSED}), "on or paused"};
+const struct setting_type setting_flops = {
+    parse_choice,
+    WORDS({"auto " YES, FLOPS_AUTO}, {"hardware", FLOPS_HARDWARE}, {"model", FLOPS_MODEL},
+          {"emulated", FLOPS_EMULATED}, {NO, FLOPS_NONE}),
+    "auto, hardware, model, emulated or none"};

@@ -24,6 +24,6 @@ extern const struct setting_type setting_selection, setting_groups, setting_patt
 extern const struct setting_type setting_duration, setting_size, setting_rate;
 /* Fields of type int. */
 extern const struct setting_type setting_switch, setting_compression, setting_mode, setting_collect,
-    setting_writer, setting_clock, setting_start;
+    setting_writer, setting_clock, setting_start, setting_flops;
 
 #endif

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 enum collect { COLLECT_AT_FINALIZE, COLLECT_LATER };
+enum flops_choice { FLOPS_AUTO, FLOPS_HARDWARE, FLOPS_MODEL, FLOPS_EMULATED, FLOPS_NONE };
 enum start { START_ON, START_PAUSED };
 enum writer_choice { WRITER_AUTO, WRITER_SERIAL };
 enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_SYSTEM };
@@ -24,8 +25,8 @@ struct settings {
     char modules[PATH_MAX], groups[PATH_MAX], exclude[PATH_MAX], lines[PATH_MAX];
     int64_t min_duration_ns, checkpoint_ns, finalize_wait_ns;
     int64_t max_timeline_bytes, sample_rate;
-    int mode, compression, collect, writer, clock, start;
-    int c_calls, summary, quiet;
+    int mode, compression, collect, writer, clock, start, flops;
+    int c_calls, roofline, summary, quiet;
     char warnings[2048]; /* one a line */
 };
 

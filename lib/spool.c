@@ -71,7 +71,6 @@ static bool map_new_files(void)
     header->pid = getpid();
     header->owner_pid = place.owner_pid;
     header->rank = -1;
-    header->flops_counter = -1;
     TEXT_SET(header->run, "%s", place.run);
     memcpy(header->magic, SPOOL_MAGIC, sizeof header->magic);
     spool = header;

@@ -27,16 +27,8 @@ bool call_enter_sampled(struct lane *lane, uint32_t function, uint32_t site, uin
     uintptr_t caller =
         dispatch_fortran_caller ? dispatch_fortran_caller : ((const uintptr_t *)frame)[1];
     dispatch_fortran_caller = 0;
-    function |= native_sites_add(site, caller) << SPOOL_FUNCTION_BITS;
-    uint32_t node = interpreter.caller_node && lane->top != lane->last_frame
-                        ? interpreter.caller_node(lane)
-                        : 0;
-    if (!node || !(node = call_tree_descend(lane, node, function, 0)))
-        return call_tree_enter(lane, function, &call_tree_mpi_key);
-    int64_t now_ticks = clock_ticks();
-    call_tree_charge(lane, spool_at(lane->top->node), now_ticks);
-    call_tree_push_at(lane, node, function, &call_tree_mpi_key, now_ticks);
-    return true;
+    return call_tree_enter_from_python(
+        lane, function | native_sites_add(site, caller) << SPOOL_FUNCTION_BITS, &call_tree_mpi_key);
 }
 
 void call_feed(const struct lane *lane, int64_t end_ticks, struct envelope envelope,

@@ -12,6 +12,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 enum { TRAMPOLINE_BYTES = 32 };
 
@@ -185,6 +186,10 @@ dispatch_function *dispatch_bind(unsigned index, const void *caller)
 __attribute__((constructor)) static void on_load(void)
 {
     int saved_errno = errno;
+    if (getenv("MPYPROF_ONLY_TO_COUNT")) {
+        recorder_forgo();
+        return;
+    }
     if (!dlsym(RTLD_DEFAULT, "PMPI_Init"))
         for (struct link_map *object = loaded_objects_first(); object; object = object->l_next)
             unbind_absent(object, object);

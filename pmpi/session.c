@@ -1,6 +1,7 @@
 #include "pmpi/session.h"
 
 #include "lib/ending.h"
+#include "lib/kernels/kernel_calls.h"
 #include "lib/launcher.h"
 #include "lib/pause.h"
 #include "lib/process_facts.h"
@@ -62,6 +63,7 @@ static void start_session(void)
     call_measure_cost();
     safekeeping_start();
     recorder_mpi_started(rank, ranks, parent != pmpi.comm_null, mpi_library.version);
+    kernel_calls_bind(false);
     sampler_start();
     call_recording = true;
 }

@@ -2,6 +2,7 @@
 
 #include "lib/settings.h"
 #include "pyhooks/call_sites.h"
+#include "pyhooks/extensions.h"
 #include "pyhooks/hooks.h"
 #include "pyhooks/kernprof.h"
 #include "pyhooks/native_module.h"
@@ -35,6 +36,7 @@ static void start_recording(void)
         gc_hook_install();
     py.PyErr_Clear();
     bool installed = ((settings.mode & MODE_TRACE) || settings.lines[0]) && hooks_install();
+    extensions_follow();
     if (settings.mode & MODE_SAMPLE)
         sampled_frames_start();
     if (!py.known)

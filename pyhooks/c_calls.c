@@ -16,7 +16,7 @@ void c_calls_start(void)
 {
     c_calls_are_on = settings.c_calls && (settings.mode & MODE_TRACE) && py.known;
     if (c_calls_are_on)
-        callable_types_start();
+        callable_types_search();
 }
 
 enum caller c_calls_caller(py_object *code)

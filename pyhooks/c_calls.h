@@ -102,7 +102,7 @@ ALWAYS_INLINE void c_calls_exit(py_object *code, py_object *callable)
         c_calls_exit_callee(c_calls_callee(method, callable, (void *)method->function), key);
 }
 
-/* The other kinds, which no interpreter reports in full. */
-void callable_types_start(void);
+/* Takes up the other kinds, which no interpreter reports in full, as far as they exist by now. */
+void callable_types_search(void);
 
 #endif

@@ -59,7 +59,6 @@ static struct taken {
     const struct kind *kind;
 } taken[MOST_TYPES];
 static _Atomic int taken_count;
-static py_object *(*execute_extension)(py_object *module, py_object *extension);
 
 /* A subclass may have inherited our slot. */
 static const struct taken *taken_for(py_object *type)
@@ -124,18 +123,7 @@ static void search_subclasses(py_object *base, int depth) /* NOLINT(misc-no-recu
     cpython_succeeded(types);
 }
 
-static py_object *execute_and_search(py_object *module, py_object *extension)
+void callable_types_search(void)
 {
-    py_object *result = execute_extension(module, extension);
-    if (result)
-        search_subclasses(py.object_type, 1);
-    return result;
-}
-
-void callable_types_start(void)
-{
-    if (!execute_extension)
-        execute_extension = (__typeof__(execute_extension))cpython_replace_builtin(
-            "_imp", "exec_dynamic", (void *)execute_and_search);
     search_subclasses(py.object_type, 1);
 }

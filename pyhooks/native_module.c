@@ -191,6 +191,9 @@ static struct py_method methods[] = {
     {"take", native_take},
     {"stop", native_stop},
     {"unsubscribe", native_unsubscribe},
+    {"open_count", native_open_count},
+    {"read_count", native_read_count},
+    {"close_count", native_close_count},
 };
 
 bool native_module_owns(const struct py_method *method)
@@ -198,8 +201,10 @@ bool native_module_owns(const struct py_method *method)
     return (uintptr_t)method - (uintptr_t)methods < sizeof methods;
 }
 
-void native_module_offer(void)
+py_object *mpyprof_native_module(void)
 {
+    if (!py.none && cpython_find() != CPYTHON_USABLE)
+        return NULL;
     py_object *module = py.PyModule_New("_mpyprof");
     for (size_t i = 0; i < COUNT_OF(methods) && module; i++) {
         py_object *function = i < METHODS_OF_TEXT ? py.PyDescr_NewMethod(py.text_type, &methods[i])
@@ -208,6 +213,12 @@ void native_module_offer(void)
             py.PyDict_SetItemString(py.PyModule_GetDict(module), methods[i].name, function);
         cpython_succeeded(function);
     }
+    return module;
+}
+
+void native_module_offer(void)
+{
+    py_object *module = mpyprof_native_module();
     py_object *globals = module ? cpython_run(finder_source, "<mpyprof>", "mpyprof.finder") : NULL;
     if (globals)
         cpython_succeeded(

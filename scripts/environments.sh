@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 install_packages "${build_packages[@]}" git curl ca-certificates gfortran python3-dev hdf5-tools \
     openmpi-bin libopenmpi-dev libhdf5-openmpi-dev python3-mpi4py python3-numpy python3-h5py-mpi \
     eztrace clang-format clang-tidy shellcheck man-db iproute2 environment-modules \
-    debuginfod libdebuginfod1 clang libclang-rt-dev slurmctld slurmd slurm-client munge \
+    valgrind libfftw3-dev debuginfod libdebuginfod1 clang libclang-rt-dev slurmctld slurmd slurm-client munge \
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 
 environments=$top/build/env
@@ -41,7 +41,7 @@ make_environment() {
     py3.11)
         mpi4py_from_source mpicc.mpich
         from_pip numpy h5py pytest ruff==0.17.8 mypy==2.5.0 coverage line_profiler greenlet \
-            py-spy cython
+            py-spy cython scipy matplotlib
         ;;
     py3.12) from_conda python=3.12 openmpi=5 mpi4py numpy ;;
     py3.13)

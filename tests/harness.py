@@ -258,6 +258,7 @@ def build_unit_test(job, name, compiler, *options):
         *(path for path in TOP.glob("lib/**/*.c") if path.name != "thread_keys.c"),
         *TOP.glob("common/*.c"),
         TOP / "format/block.c",
+        TOP / "lib/kernels/stubs.S",
         TOP / "pyhooks/c_stack.c",
         TOP / "pmpi/requests.c",
     ]

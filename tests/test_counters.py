@@ -1,10 +1,23 @@
 """The real PAPI, with events that count on any machine."""
 
+import json
+import os
+from pathlib import Path
+
 import pytest
-from harness import ENV, said, shared, succeeds
+from harness import ENV, PREFIX, python, said, shared, succeeds
 from trace_reader import table
 
 HAS_PMU = succeeds("sh", "-c", "ls /sys/bus/event_source/devices | grep -Eq '^(cpu|armv8)'")
+
+
+# Debian's PAPI turns software events off on a CPU that is newer than its libpfm.
+SOFTWARE = {"PAPI_LIBRARY": ENV / "papi/lib/libpapi.so"}
+
+
+def skip_without_perf(result):
+    if any("TASK-CLOCK" in line for line in said(result)):
+        pytest.skip("needs the privilege to call perf_event_open, on a CPU that PAPI knows")
 
 
 def test_flops_by_rank_and_function_from_an_sde_event(job):
@@ -46,14 +59,11 @@ def test_software_events_on_every_thread(job):
         thread = threading.Thread(target=touch); thread.start(); thread.join()
         spin()
     """)
-    # Debian's PAPI turns software events off on a CPU that is newer than its libpfm.
-    settings = {"PAPI_LIBRARY": ENV / "papi/lib/libpapi.so"}
     result = job.mpirun(
-        1, script, COUNTERS="perf::TASK-CLOCK, perf::PAGE-FAULTS, MISSPELT", **settings
+        1, script, COUNTERS="perf::TASK-CLOCK, perf::PAGE-FAULTS, MISSPELT", **SOFTWARE
     )
-    if any("cannot count perf::" in line for line in said(result)):
-        pytest.skip("needs the privilege to call perf_event_open, on a CPU that PAPI knows")
-    assert "cannot count MISSPELT" in said(result)[0]
+    skip_without_perf(result)
+    assert "PAPI knows no event called MISSPELT" in said(result)[0]
     names = [row["name"] for row in table(job.trace, "functions")]
     counts = {
         (r["counter"], names[r["function"]]): r["inclusive"] for r in table(job.trace, "counts")
@@ -75,3 +85,102 @@ def test_missing_counters_are_explained_in_one_line(job):
         causes = ("no hardware counters", "perf_event_paranoid", "forbids perf_event_open")
         assert any(cause in summary["flops_note"] for cause in causes)
         assert f"No FLOP counts: {summary['flops_note']}.\n" in job.text()
+
+
+@pytest.mark.parametrize("preloaded", [True, False])
+def test_count_gives_exact_deltas_in_each_precision(job, preloaded):
+    counter = shared("sde_counter.c", "-lsde")
+    script = job.script("""
+        import ctypes, mpyprof
+        count = ctypes.CDLL(None).count_operations
+        count(999)
+        with mpyprof.count() as outer, mpyprof.region("brief"):
+            count(100)
+            with mpyprof.count() as inner: count(20)
+        count(999)
+        print(outer.flops, outer.source, outer.flops_double, outer.flops_single, inner.counters)
+    """)
+    env = {
+        "LD_PRELOAD": f"{PREFIX}/lib/libmpyprof.so:{counter}" if preloaded else str(counter),
+        "PYTHONPATH": str(PREFIX / "lib/mpyprof/python"),
+        "MPYPROF_COUNTERS": "double=sde:::TEST::ops, single=sde:::TEST::calls",
+    }
+    assert (
+        job.run(python("py3.11"), script, env=env).stdout
+        == "122 hardware 120 2 {'sde:::TEST::ops': 20, 'sde:::TEST::calls': 1}\n"
+    )
+    if preloaded:
+        summary = job.summary()
+        assert summary.function("brief")["flops"] == [122]
+        assert (summary["per_rank"][0]["flops_double"], summary["per_rank"][0]["flops_single"]) == (
+            2118,
+            4,
+        )
+
+
+def test_count_covers_old_and_new_threads_by_any_event(job):
+    script = job.script("""
+        import json, mmap, threading, mpyprof
+        def touch(gate):
+            gate.wait()
+            memory = mmap.mmap(-1, 5000 * mmap.PAGESIZE)
+            memory.madvise(mmap.MADV_NOHUGEPAGE)
+            for page in range(5000): memory[page * mmap.PAGESIZE] = 1
+        gate = threading.Event()
+        old = threading.Thread(target=touch, args=[gate], daemon=True); old.start()
+        with mpyprof.count("perf::PAGE-FAULTS") as outer:
+            gate.set(); old.join()
+            with mpyprof.count("perf::CONTEXT-SWITCHES") as inner:
+                new = threading.Thread(target=touch, args=[gate]); new.start(); new.join()
+            touch(gate)
+        print(json.dumps([outer.all_threads, outer.counters["perf::PAGE-FAULTS"], inner.counters["perf::PAGE-FAULTS"]]))
+    """)
+    skip_without_perf(job.alone("py3.11", "-c", "pass", COUNTERS="perf::TASK-CLOCK", **SOFTWARE))
+    all_threads, *faults = json.loads(
+        job.alone("py3.11", script, COUNTERS="none", **SOFTWARE).stdout
+    )
+    assert all_threads == HAS_PMU
+    assert faults == pytest.approx([15000, 5000] if all_threads else [5000, 0], abs=300)
+
+
+def test_each_refusal_has_its_own_message(job):
+    script = job.script("""
+        import sys, mpyprof
+        for events in sys.argv[1:]:
+            try:
+                with mpyprof.count(*events.split()): pass
+            except ValueError as error: print(error)
+    """)
+    skip_without_perf(job.alone("py3.11", "-c", "pass", COUNTERS="perf::TASK-CLOCK", **SOFTWARE))
+    command = (python("py3.11"), script, "PAPI_TOT_CYK", "sde:::TEST::ops net:::lo:rx:bytes")
+    preload = job.preload(shared("sde_counter.c", "-lsde"), COUNTERS="sde:::TEST::ops")
+    misspelt, misfit = job.run(*preload, *command).stdout.splitlines()
+    assert misspelt.startswith("PAPI knows no event called PAPI_TOT_CYK")
+    assert misfit.startswith("net:::lo:rx:bytes does not fit together with sde:::TEST::ops")
+
+    without_rights = (
+        ("setpriv", "--bounding-set=-all", "--inh-caps=-all") if os.geteuid() == 0 else ()
+    )
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2:
+        pytest.skip("needs a kernel that keeps its own events from ordinary users")
+    forbidden = job.run(
+        *without_rights,
+        *job.preload(COUNTERS="none", **SOFTWARE),
+        *command[:2],
+        "perf::TASK-CLOCK:k=1",
+    ).stdout
+    assert forbidden.startswith("perf::TASK-CLOCK:k=1 is forbidden: perf_event_paranoid is")
+
+
+@pytest.mark.skipif(not HAS_PMU, reason="needs hardware counters")
+def test_the_hardware_counts_a_known_sum(job):
+    script = job.script("""
+        import numpy, mpyprof
+        x = numpy.ones(10_000_000)
+        with mpyprof.count(source="hardware") as count: x * 2.0 + x
+        print(count.flops or count.note)
+    """)
+    answer = job.alone("py3.11", script).stdout
+    if not answer.strip().isdigit():
+        pytest.skip(f"needs hardware that counts floating-point operations: {answer}")
+    assert int(answer) == pytest.approx(20_000_000, rel=0.02)

@@ -1,5 +1,6 @@
 """The linters. The compiler's own warnings are errors in the build that the tests run on."""
 
+import platform
 import subprocess
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ FOLDERS = [
     "bench",
     "collector",
     "common",
+    "emulator",
     "examples",
     "format",
     "lib",
@@ -20,6 +22,8 @@ FOLDERS = [
     "tests",
     "tools",
 ]
+_ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+VALGRIND = [f"-DVGA_{_ARCH}=1", "-DVGO_linux=1", f"-DVGP_{_ARCH}_linux=1"]
 
 
 def sources(*patterns):
@@ -38,7 +42,8 @@ def test_clang_format():
 def test_clang_tidy():
     found = subprocess.check_output(["pkg-config", "--cflags-only-I", "hdf5-mpich"], text=True)
     system = [*(flag[2:] for flag in found.split()), sysconfig.get_path("include")]
-    flags = ["-std=gnu11", "-D_GNU_SOURCE", "-DABI=mpich", f"-I{TOP}", f"-I{BUILD}"]
+    system += ["/usr/include/valgrind", TOP / "lib"]
+    flags = ["-std=gnu11", "-D_GNU_SOURCE", "-DABI=mpich", *VALGRIND, f"-I{TOP}", f"-I{BUILD}"]
     flags += [*(f"-isystem{folder}" for folder in system), *PLACES]
     with ThreadPoolExecutor(2) as pool:
         results = pool.map(

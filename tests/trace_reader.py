@@ -7,7 +7,7 @@ import h5py
 KINDS = (
     "- send receive post_receive probe done cancelled released barrier one_to_all all_to_one "
     "all_to_all prefix neighbour manage put get accumulate window_sync read write "
-    "partitioned_send partitioned_receive"
+    "partitioned_send partitioned_receive kernel"
 ).split()
 NONE, ANY, OUTSIDE = -1, -2, -3
 
@@ -57,6 +57,21 @@ def events(trace, rank):
             [next_operation() for _ in range(row["operations"])],
         )
         for row in table(trace, "timeline", rank)
+    ]
+
+
+def kernel_calls(trace, rank=0):
+    """Each as (name, shape, flops)."""
+    envelopes, rows = table(trace, "envelopes", rank), iter(table(trace, "operations", rank))
+    found = [
+        (e.name, envelopes[next(rows)["envelope"]])
+        for e in events(trace, rank)
+        for _ in e.operations
+    ]
+    return [
+        (name, (e["m"], e["n"], e["k"]), e["flops"])
+        for name, e in found
+        if KINDS[e["kind"]] == "kernel"
     ]
 
 

@@ -4,6 +4,7 @@
 #include "lib/settings.h"
 #include "tools/cli.h"
 #include "tools/run_check.h"
+#include "tools/run_emulated.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -86,6 +87,7 @@ static bool preload(const char *library)
 int main(int argc, char **argv)
 {
     make_options();
+    settings_read(&settings, environ);
     bool check = false;
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
         if (option == 'c')
@@ -104,6 +106,8 @@ int main(int argc, char **argv)
     } else if (check) {
         bool usable = run_check(library, optind < argc ? argv[optind] : "python3");
         return cli_finish(NULL) == EXIT_DONE && usable ? EXIT_DONE : EXIT_FAILED;
+    } else if (settings.flops == FLOPS_EMULATED) {
+        run_emulated(argv + optind, &failure);
     } else {
         execvp(argv[optind], argv + optind);
         failure_set(&failure, "cannot run %s: %s", argv[optind], strerror(errno));

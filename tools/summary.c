@@ -21,6 +21,8 @@ static void print_help(void)
          "  --tree        show the call tree\n"
          "  --lines       show the timed lines, and the lines that made MPI calls\n"
          "  --region NAME look only within this region or function\n"
+         "  --roofline    show the kernels under the machine's ceilings\n"
+         "  --flops-from TRACE  take FLOP counts from another run, such as an emulated one\n"
          "  --top N       list N functions\n"
          "  --ranks LIST  look only at these ranks, such as 0-3,64\n"
          "  --per-rank    list every rank, however many there are\n"
@@ -34,6 +36,8 @@ static const struct option options[] = {
     {"tree", no_argument, NULL, 't'},
     {"lines", no_argument, NULL, 'l'},
     {"region", required_argument, NULL, 'R'},
+    {"roofline", no_argument, NULL, 'o'},
+    {"flops-from", required_argument, NULL, 'f'},
     {"top", required_argument, NULL, 'n'},
     {"ranks", required_argument, NULL, 'r'},
     {"per-rank", no_argument, NULL, 'p'},
@@ -54,6 +58,9 @@ static printer *read_options(struct summary *summary, int argc, char **argv)
         summary->by_line |= option == 'l';
         if (option == 'R')
             summary->region = optarg;
+        summary->roofline |= option == 'o';
+        if (option == 'f')
+            summary->flops_from = optarg;
         if (option == 'n')
             summary->top = (size_t)cli_positive_number(&cli, "--top", optarg);
         if (option == 'r' && rank_list_highest(summary->rank_list = optarg) < 0)
@@ -68,6 +75,22 @@ static printer *read_options(struct summary *summary, int argc, char **argv)
     if (print == summary_print_csv && summary->tree && summary->by_line)
         cli_usage_error(&cli, "a CSV file holds one table: choose one of --tree and --lines");
     return print;
+}
+
+static bool borrow_flops(struct summary *summary)
+{
+    struct trace trace;
+    struct profile other = {0};
+    bool well =
+        trace_open(&trace, summary->flops_from) &&
+        profile_compute(&other, &trace,
+                        (struct profile_scope){summary->rank_list, summary->region, true}) &&
+        flops_borrow(&summary->profile, &other);
+    if (!well)
+        failure_set(&summary->profile.trace->failure, "%s", trace.failure.text);
+    profile_free(&other);
+    trace_close(&trace);
+    return well;
 }
 
 static void summarise(struct summary *summary, struct trace *trace, printer *print)
@@ -86,6 +109,7 @@ static void summarise(struct summary *summary, struct trace *trace, printer *pri
     bool with_shares = summary->per_rank && print != summary_print_text;
     if (profile_compute(&summary->profile, trace,
                         (struct profile_scope){summary->rank_list, summary->region, with_shares}) &&
+        (!summary->flops_from || borrow_flops(summary)) &&
         (!summary_is_sampled(summary) || time_split_compute(&summary->split, &summary->profile)) &&
         (!(summary->by_line || summary_is_sampled(summary)) ||
          lines_compute(&summary->lines, &summary->profile, with_shares)) &&

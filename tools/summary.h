@@ -10,9 +10,9 @@
 #include "analysis/whereabouts.h"
 
 struct summary {
-    const char *rank_list, *region;
+    const char *rank_list, *region, *flops_from;
     size_t top; /* 0: as the format sees fit */
-    bool per_rank, tree, by_line;
+    bool per_rank, tree, by_line, roofline;
     struct profile profile;
     struct verdict verdict;
     struct standing standing;
@@ -34,6 +34,9 @@ void summary_print_tree(const struct summary *summary);
 void summary_print_lines(const struct summary *summary);
 void summary_print_samples(const struct summary *summary);
 void summary_print_sample_notes(const struct summary *summary);
+void summary_print_work(const struct summary *summary);
+void summary_print_roofline(const struct summary *summary);
+void summary_print_counters(const struct summary *summary);
 void summary_print_notes(const struct summary *summary);
 
 enum { SUMMARY_COLUMNS = 100 };

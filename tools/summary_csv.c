@@ -57,6 +57,7 @@ static void print_totals(const struct profile *profile, const struct function_pr
     print_real(function->exclusive_sum_s / (double)profile->ranks_present);
     print_count(function->bytes);
     print_count(function->flops);
+    print_text(function->flops < 0 ? "" : wording_flops_source(flops_source_of(profile, function)));
     putchar('\n');
 }
 
@@ -74,7 +75,9 @@ static void print_shares(const struct profile *profile, const struct function_pr
         print_real((double)share->inclusive_ns / 1e9);
         print_real((double)share->exclusive_ns / 1e9);
         print_count(share->bytes);
-        print_count(rank->flops < 0 ? TRACE_UNKNOWN : share->flops);
+        print_count(function->flops < 0 ? TRACE_UNKNOWN : share->flops);
+        print_text(function->flops < 0 ? ""
+                                       : wording_flops_source(flops_source_of(profile, function)));
         putchar('\n');
     }
 }
@@ -128,9 +131,10 @@ void summary_print_csv(const struct summary *summary)
         return;
     }
     puts(summary->per_rank ? FUNCTION_HEADINGS
-             ",rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops"
-                           : FUNCTION_HEADINGS ",calls,min_s,mean_s,max_s,imbalance_s,imbalance_"
-                                               "pct,slowest_rank,exclusive_mean_s,bytes,flops");
+             ",rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops,flops_source"
+                           : FUNCTION_HEADINGS
+             ",calls,min_s,mean_s,max_s,imbalance_s,imbalance_"
+             "pct,slowest_rank,exclusive_mean_s,bytes,flops,flops_source");
     for (size_t i = 0; i < summary_listed_functions(summary); i++)
         (summary->per_rank ? print_shares : print_totals)(&summary->profile,
                                                           summary->profile.ranked.items[i]);

@@ -36,9 +36,9 @@ static void print_function(const struct profile *profile, const struct function_
                  function->max_s);
     printf(" %7s %8s", wording_percent(function->imbalance_pct / 100).text,
            wording_seconds(function->exclusive_sum_s / (double)profile->ranks_present).text);
-    if (!profile->flops_note)
+    if (flops_are_notable(profile))
         printf(" %8s", wording_count(function->flops).text);
-    printf("  %s\n", wording_function(function, profile->flops_note ? 46 : 37).text);
+    printf("  %s\n", wording_function(function, flops_are_notable(profile) ? 37 : 46).text);
 }
 
 void summary_print_functions(const struct summary *summary)
@@ -53,7 +53,9 @@ void summary_print_functions(const struct summary *summary)
             putchar('\n');
             print_spread_heading();
             printf(" %7s %8s%s  function (time outside MPI, by rank)\n", "imbal.", "self",
-                   profile->flops_note ? "" : "   ~FLOPs");
+                   !flops_are_notable(profile)                    ? ""
+                   : profile->flops_source == FLOPS_FROM_HARDWARE ? "   ~FLOPs"
+                                                                  : "    FLOPs");
         }
         print_function(profile, profile->ranked.items[i]);
     }

@@ -2,6 +2,8 @@
 #include "tools/summary.h"
 #include "tools/wording.h"
 
+#include <math.h>
+
 enum { JSON_FORMAT_VERSION = 1 };
 
 static const char *known(const char *text)
@@ -23,6 +25,9 @@ static void print_run(struct json *json, const struct summary *summary)
     json_text(json, "writer", known(facts->writer));
     json_text(json, "job_id", known(facts->job_id));
     json_text(json, "flops_note", known(profile->flops_note));
+    json_text(json, "flops_source", wording_flops_source(profile->flops_source));
+    json_real(json, "model_coverage", profile->model_coverage);
+    json_flag(json, "times_are_real", flops_have_real_times(profile));
     json_text(json, "region", summary->region);
     struct tiny_calls tiny = tiny_calls_find(profile);
     json_text(json, "proposed_exclude", known(tiny.exclude));
@@ -44,6 +49,10 @@ static void print_run(struct json *json, const struct summary *summary)
     json_real(json, "excess_s", summary->verdict.excess_s);
     json_count(json, "function_id", function ? function->id : TRACE_UNKNOWN);
     json_text(json, "function", function ? function->name : NULL);
+    static const char *const causes[] = {NULL, "more work", "slower", "both"};
+    json_text(json, "flops_cause", causes[summary->verdict.work.cause]);
+    json_real(json, "work_ratio", summary->verdict.work.work_ratio);
+    json_real(json, "speed_ratio", summary->verdict.work.speed_ratio);
     json_close(json, '}');
 }
 
@@ -69,6 +78,9 @@ static void print_rank(struct json *json, const struct profile *profile,
     json_count(json, "dropped_events", rank->dropped_events);
     json_count(json, "shortfalls", rank->shortfalls);
     json_count(json, "flops", rank->flops);
+    json_count(json, "flops_double", rank->flops_double);
+    json_count(json, "flops_single", rank->flops_single);
+    json_real(json, "gflops_per_s", flops_per_s(profile, rank) / 1e9);
     json_open(json, "counters", '{');
     for (size_t i = 0; i < profile->counters.count; i++)
         json_count(json, profile->counters.items[i].name,
@@ -91,7 +103,7 @@ static void print_shares(struct json *json, const struct profile *profile,
     static const struct {
         const char *key;
         size_t offset;
-        enum { PLAIN, CALLS, SAMPLES, NANOSECONDS, FLOPS } unit;
+        enum { PLAIN, CALLS, SAMPLES, NANOSECONDS, FLOPS, RATE } unit;
     } lists[] = {
         {"calls", offsetof(struct function_share, calls), CALLS},
         {"primitive_calls", offsetof(struct function_share, primitive_calls), CALLS},
@@ -99,6 +111,7 @@ static void print_shares(struct json *json, const struct profile *profile,
         {"exclusive_s", offsetof(struct function_share, exclusive_ns), NANOSECONDS},
         {"bytes", offsetof(struct function_share, bytes), PLAIN},
         {"flops", offsetof(struct function_share, flops), FLOPS},
+        {"gflops_per_s", offsetof(struct function_share, flops), RATE},
         {"samples", offsetof(struct function_share, samples), SAMPLES},
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
@@ -107,10 +120,12 @@ static void print_shares(struct json *json, const struct profile *profile,
             const struct rank_profile *rank = &profile->ranks.items[r];
             int64_t value =
                 *(const int64_t *)((const char *)&function->shares[r] + lists[i].offset);
-            if (rank->state == RANK_MISSING ||
-                (lists[i].unit == FLOPS && (rank->flops < 0 || function->estimated)) ||
+            if (rank->state == RANK_MISSING || (lists[i].unit >= FLOPS && function->flops < 0) ||
+                (lists[i].unit == RATE && !flops_have_real_times(profile)) ||
                 lists[i].unit == (function->estimated ? CALLS : SAMPLES))
                 json_count(json, NULL, TRACE_UNKNOWN);
+            else if (lists[i].unit == RATE)
+                json_real(json, NULL, (double)value / (double)function->shares[r].inclusive_ns);
             else if (lists[i].unit == NANOSECONDS)
                 json_real(json, NULL, (double)value / 1e9);
             else
@@ -132,7 +147,7 @@ static void print_function(struct json *json, const struct profile *profile,
     json_count(json, "line", function->file[0] ? function->line : TRACE_UNKNOWN);
     json_flag(json, "estimated", function->estimated);
     json_count(json, "total_samples", function->estimated ? function->samples : TRACE_UNKNOWN);
-    json_text(json, "flops_source", function->flops >= 0 ? "hardware" : NULL);
+    json_text(json, "flops_source", wording_flops_source(flops_source_of(profile, function)));
     json_count(json, "total_calls", function->calls);
     if (function->shares)
         print_shares(json, profile, function);
@@ -242,6 +257,33 @@ static void print_lines(struct json *json, const struct profile *profile, const 
     json_close(json, ']');
 }
 
+static void print_roofline(struct json *json, const struct profile *profile)
+{
+    struct roofline_ceilings ceilings = flops_ceilings(profile);
+    json_open(json, "roofline", '{');
+    json_real(json, "peak_gflops_per_s", ceilings.flops_per_s / 1e9);
+    json_real(json, "peak_gbytes_per_s", ceilings.bytes_per_s / 1e9);
+    json_open(json, "kernels", '[');
+    for (size_t i = 0; i < profile->ranked.count; i++) {
+        struct roofline_point point;
+        if (!flops_roofline(profile, profile->ranked.items[i], &point))
+            continue;
+        json_open(json, NULL, '{');
+        json_count(json, "function_id", profile->ranked.items[i]->id);
+        json_text(json, "name", profile->ranked.items[i]->name);
+        json_real(json, "flops_per_byte", point.flops_per_byte);
+        json_real(json, "gflops_per_s", point.flops_per_s / 1e9);
+        json_real(json, "ceiling_gflops_per_s", point.ceiling_per_s / 1e9);
+        json_text(json, "bound",
+                  isnan(point.ceiling_per_s) ? NULL
+                  : point.bound_by_memory    ? "memory"
+                                             : "compute");
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
 static void print_split(struct json *json, const struct time_split *split)
 {
     json_open(json, "time_split", '{');
@@ -309,6 +351,8 @@ void summary_print_json(const struct summary *summary)
         print_lines(&json, profile, "lines", &summary->lines.timed, print_timed_line);
         print_lines(&json, profile, "call_sites", &summary->lines.sites, print_site);
     }
+    if (summary->roofline)
+        print_roofline(&json, profile);
     if (summary->tree)
         print_tree(&json, &summary->paths);
     json_close(&json, '}');

@@ -47,21 +47,6 @@ static void note_ranks(const struct profile *profile, enum rank_state state, int
     free(members);
 }
 
-static void print_counters(const struct profile *profile)
-{
-    if (profile->flops_note && profile->flops_note[0])
-        printf("No FLOP counts: %s.\n",
-               wording_fit(profile->flops_note, SUMMARY_COLUMNS - 17).text);
-    for (size_t i = 0; i < profile->counters.count; i++) {
-        const struct counter_profile *counter = &profile->counters.items[i];
-        int64_t sum = 0;
-        for (size_t r = 0; r < profile->ranks.count; r++)
-            sum += counter->totals[r] > 0 ? counter->totals[r] : 0;
-        printf("%s: %s in all%s.\n", wording_fit(counter->name, 36).text, wording_count(sum).text,
-               counter->counts_flops ? "; a short function's share is an estimate" : "");
-    }
-}
-
 static void print_overhead(const struct profile *profile)
 {
     const struct rank_profile *most = NULL;
@@ -107,6 +92,7 @@ void summary_print_notes(const struct summary *summary)
     print_scope(profile);
     if (summary_is_sampled(summary))
         summary_print_sample_notes(summary);
-    print_counters(profile);
-    print_overhead(profile);
+    summary_print_counters(summary);
+    if (flops_have_real_times(profile))
+        print_overhead(profile);
 }

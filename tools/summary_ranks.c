@@ -31,9 +31,11 @@ static void print_rank(const struct profile *profile, const struct rank_profile 
            wording_memory(rank->peak_memory_bytes).text);
     if (profile->facts.python[0])
         printf("%7s  ", wording_seconds(rank->import_s).text);
-    if (!profile->flops_note)
-        printf("%7.3g  ", (double)rank->flops / rank->lifetime_s / 1e9);
-    puts(wording_fit(place, profile->flops_note ? 29 : 20).text);
+    if (flops_are_notable(profile))
+        printf("%7s  ", flops_have_real_times(profile)
+                            ? wording_giga(flops_per_s(profile, rank)).text
+                            : wording_count(rank->flops).text);
+    puts(wording_fit(place, flops_are_notable(profile) ? 20 : 29).text);
 }
 
 static int slowest_first(const void *left, const void *right)
@@ -71,7 +73,9 @@ void summary_print_ranks(const struct summary *summary)
     const struct profile *profile = &summary->profile;
     printf("%6s %9s %9s  %-*s %11s  %s%shost: CPUs\n", "rank", "compute", "MPI", BAR_COLUMNS,
            "# compute  . MPI", "peak memory", profile->facts.python[0] ? "imports  " : "",
-           profile->flops_note ? "" : "GFLOP/s  ");
+           !flops_are_notable(profile)      ? ""
+           : flops_have_real_times(profile) ? "GFLOP/s  "
+                                            : "  FLOPs  ");
     if (profile->ranks.count > RANK_LINES && !summary->per_rank) {
         print_spread(profile);
         return;

@@ -53,7 +53,12 @@ void summary_print_text(const struct summary *summary)
                                          : (struct standing_limits){3, 3, 2});
         putchar('\n');
     }
+    if (!flops_have_real_times(&summary->profile))
+        puts("This run was emulated: its FLOP counts are exact, and its times mean nothing. To "
+             "join them\n"
+             "with real times: mpyprof-summary --flops-from THIS_TRACE A_NORMAL_RUN\n");
     print_verdict(summary);
+    summary_print_work(summary);
     putchar('\n');
     print_heading(summary);
     summary_print_ranks(summary);
@@ -63,7 +68,9 @@ void summary_print_text(const struct summary *summary)
         summary_print_tree(summary);
     if (summary->by_line)
         summary_print_lines(summary);
-    if (!summary->tree && !summary->by_line) {
+    if (summary->roofline)
+        summary_print_roofline(summary);
+    if (!summary->tree && !summary->by_line && !summary->roofline) {
         summary_print_functions(summary);
         summary_print_mpi_calls(summary);
     }

@@ -121,9 +121,24 @@ struct words wording_function(const struct function_profile *function, int colum
         TEXT_ADD(label, " (%s:%" PRId64 ")", place, function->line);
     else if (function->kind == FUNCTION_C && function->module[0])
         TEXT_ADD(label, " (%s)", function->module);
-    if (function->kind == FUNCTION_REGION || function->kind == FUNCTION_MARK)
+    if (function->kind == FUNCTION_REGION || function->kind == FUNCTION_KERNEL ||
+        function->kind == FUNCTION_MARK)
         TEXT_ADD(label, " [%s]", wording_kind(function->kind));
     return wording_fit(label, columns);
+}
+
+struct words wording_giga(double value)
+{
+    struct words words = unknown;
+    if (value >= 0 && isfinite(value))
+        TEXT_SET(words.text, value < 1e12 ? "%.3g" : "%.0f", value / 1e9);
+    return words;
+}
+
+const char *wording_flops_source(enum flops_source source)
+{
+    static const char *const names[] = {NULL, "hardware", "model", "emulated"};
+    return names[source];
 }
 
 const char *wording_kind(enum function_kind kind)

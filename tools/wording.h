@@ -24,6 +24,10 @@ struct words wording_function(const struct function_profile *function, int colum
 struct words wording_calls(int64_t calls, int64_t samples);
 /* A library's file name without its version, ABI tag or hash. */
 struct words wording_library(const char *file);
+/* In thousands of millions, as a bare number. */
+struct words wording_giga(double value);
+/* NULL if unknown. */
+const char *wording_flops_source(enum flops_source source);
 const char *wording_kind(enum function_kind kind);
 
 #endif

@@ -28,15 +28,12 @@ _Atomic int capture_unnamed;
 static pthread_mutex_t naming_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool has_handler;
 
-uint32_t capture_node(const struct lane *lane, bool *in_mpi)
+struct spool_frame capture_innermost_call(const struct lane *lane)
 {
-    *in_mpi = false;
     if (!lane || lane->shared->paused_ticks)
-        return 0;
+        return (struct spool_frame){0};
     uint32_t depth = atomic_load_explicit(&lane->shared->depth, memory_order_acquire);
-    const struct spool_frame *frames = spool_at(lane->shared->frames);
-    *in_mpi = frames[depth].key == (uintptr_t)&call_tree_mpi_key;
-    return frames[depth].node;
+    return ((const struct spool_frame *)spool_at(lane->shared->frames))[depth];
 }
 
 static void copy_stacks(struct watch *watch, uintptr_t stack_end)
@@ -80,13 +77,13 @@ static uintptr_t end_of_stack(uintptr_t stack, uintptr_t thread)
 
 static void answer(struct watch *watch, const ucontext_t *context)
 {
-    bool in_mpi;
-    uint32_t node = capture_node(watch->lane, &in_mpi);
+    struct spool_frame call = capture_innermost_call(watch->lane);
     enum capture_state wanted = CAPTURE_WANTED;
-    if (in_mpi || !atomic_compare_exchange_strong(&watch->state, &wanted, CAPTURE_UNDER_WAY))
+    if (call.key == (uintptr_t)&call_tree_mpi_key ||
+        !atomic_compare_exchange_strong(&watch->state, &wanted, CAPTURE_UNDER_WAY))
         return;
     struct registers *registers = &watch->capture->native.registers;
-    watch->capture->node = node;
+    watch->capture->call = call;
     copy_registers(context, registers);
     copy_stacks(watch, end_of_stack(registers->values[REGISTER_STACK], (uintptr_t)pthread_self()));
     capture_unnamed++;
@@ -94,11 +91,36 @@ static void answer(struct watch *watch, const ucontext_t *context)
     spool->upkeep_ticks += clock_ticks() - watch->capture->ticks;
 }
 
+/*
+ * An event's signal takes a moment to arrive, and once in a while the thread enters a system call
+ * meanwhile. That call has then done nothing yet, so it is simply made again.
+ */
+static void undo_interruption(ucontext_t *context)
+{
+#if defined(__x86_64__)
+    greg_t *registers = context->uc_mcontext.gregs;
+    uint8_t code[7]; /* mov $number, %eax; syscall */
+    sigset_t pending;
+    if (registers[REG_RAX] != -EINTR ||
+        !safe_read(code, (uintptr_t)registers[REG_RIP] - sizeof code, sizeof code) ||
+        code[0] != 0xb8 || memcmp(code + 3, "\0\0\x0f\x05", 4) != 0 || sigpending(&pending) != 0)
+        return;
+    for (int number = 1; number < NSIG; number++)
+        if (number != SAMPLE_SIGNAL && sigismember(&pending, number) > 0 &&
+            !sigismember(&context->uc_sigmask, number))
+            return;
+    registers[REG_RIP] -= sizeof code;
+#else
+    (void)context;
+#endif
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)number;
-    (void)info;
     int saved_errno = errno, thread_id = gettid();
+    if (info->si_code == POLL_IN || info->si_code == POLL_HUP)
+        undo_interruption(context);
     for (int i = 0; i < watch_count; i++)
         if (watches[i].thread_id == thread_id)
             answer(&watches[i], context);
@@ -203,14 +225,13 @@ static bool cancel_request(struct watch *watch)
 
 bool capture_blocked(struct watch *watch)
 {
-    bool in_mpi;
     if (!has_capture(watch) || !cancel_request(watch))
         return false;
     struct capture *capture = watch->capture;
     bool blocked = watches_read_registers(watch, &capture->native.registers);
     if (blocked) {
         uintptr_t stack = capture->native.registers.values[REGISTER_STACK];
-        capture->node = capture_node(watch->lane, &in_mpi);
+        capture->call = capture_innermost_call(watch->lane);
         copy_stacks(watch, end_of_stack(stack, watch->descriptor));
         pthread_mutex_lock(&naming_lock);
         if (capture->python.count)

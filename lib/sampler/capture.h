@@ -24,7 +24,7 @@ void capture_release(struct watch *watch);
 void capture_name_all(void);
 void capture_leave_parent(void);
 
-/* The innermost recorded call of another thread, or 0; and whether it is an MPI call. */
-uint32_t capture_node(const struct lane *lane, bool *in_mpi);
+/* Of any thread; all 0 if it has no lane. */
+struct spool_frame capture_innermost_call(const struct lane *lane);
 
 #endif

@@ -160,7 +160,7 @@ uint32_t sample_tree_find(struct watch *watch, bool blocked)
     watch->cut = !native->rooted;
     if (python->count && !python->frames[0].c_address)
         place_by_evaluators(python, native);
-    struct descent descent = {root_for(watch, watch->capture->node), .at_top = true};
+    struct descent descent = {root_for(watch, watch->capture->call.node), .at_top = true};
     if (!descent.path)
         return 0;
     size_t left = native->count;
@@ -170,6 +170,11 @@ uint32_t sample_tree_find(struct watch *watch, bool blocked)
             descend_native(&descent, native, --left);
         descend(&descent, python->frames[p].place);
     }
+    /* The path goes beneath a kernel's own node, so the frames that led to the kernel are left out.
+     */
+    while (left && python->count && (watch->capture->call.function & FRAME_KERNEL) &&
+           native->frames[left - 1].stack > watch->capture->call.key)
+        left--;
     while (left)
         descend_native(&descent, native, --left);
     if (blocked)

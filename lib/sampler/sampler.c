@@ -104,7 +104,7 @@ static bool look_at(struct watch *watch, int64_t now_ticks, int64_t ticks)
 {
     collect_capture(watch);
     int64_t used_ns = processor_ns(watch);
-    bool has_run = used_ns != watch->processor_ns, in_mpi;
+    bool has_run = used_ns != watch->processor_ns;
     if (used_ns < 0 || is_muted(watch))
         return used_ns >= 0;
     if (!has_run && (watch->idle || watch->blocked_sample)) {
@@ -114,8 +114,7 @@ static bool look_at(struct watch *watch, int64_t now_ticks, int64_t ticks)
     watch->processor_ns = used_ns;
     watch->blocked_sample = watch->idle = false;
     watch->lane = lanes_of_thread(watch->thread_id);
-    capture_node(watch->lane, &in_mpi);
-    if (in_mpi)
+    if (capture_innermost_call(watch->lane).key == (uintptr_t)&call_tree_mpi_key)
         return true;
     struct thread_status status = watches_status(watch);
     if (status.ended)

@@ -23,7 +23,7 @@ enum capture_state {
 /* A thread as it was at one moment. */
 struct capture {
     int64_t ticks;
-    uint32_t node; /* its innermost recorded call, or 0 */
+    struct spool_frame call; /* its innermost recorded one */
     struct python_stack python;
     struct stack_copy native;
     struct native_stack unwound;

@@ -11,16 +11,28 @@ from ._annotations import (
     resume,
     trace,
 )
+from ._counting import Count, count
 from ._library import active
-from ._monitors import CommMonitor, CommRecord, MarkerMonitor, MarkerRecord
+from ._monitors import (
+    CommMonitor,
+    CommRecord,
+    KernelMonitor,
+    KernelRecord,
+    MarkerMonitor,
+    MarkerRecord,
+)
 
 __all__ = [
     "CommMonitor",
     "CommRecord",
+    "Count",
+    "KernelMonitor",
+    "KernelRecord",
     "MarkerMonitor",
     "MarkerRecord",
     "Region",
     "active",
+    "count",
     "lines",
     "mark",
     "pause",

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from ._library import active, native
 
-MARKS, RANGES, COMMUNICATION = 1, 2, 4
+MARKS, RANGES, COMMUNICATION, KERNELS = 1, 2, 4, 8
+KERNEL_TYPES = ("blas", "lapack", "fft")
 KINDS = (
     "- send receive post_receive probe done cancelled released barrier one_to_all all_to_one "
     "all_to_all prefix neighbour manage put get accumulate window_sync read write "
@@ -52,13 +53,35 @@ class CommRecord(NamedTuple):
     kind: str
 
 
+class KernelRecord(NamedTuple):
+    """A call of BLAS, LAPACK or FFTW. Times are those of `time.monotonic_ns`."""
+
+    name: str
+    start: int
+    end: int
+    rank: int | None
+    process_id: int
+    thread_id: int
+    type: str
+    shape: tuple[int, ...]
+    flops: int | None
+    correlation_id: int
+    device_id: int | None = None
+    stream_id: int | None = None
+
+
 def _known(number: int) -> int | None:
     return number if number >= 0 else None
 
 
-def _record(row: tuple[Any, ...], process: int) -> MarkerRecord | CommRecord:
-    topic, name, start, end, rank, thread, number, comm, kind, peer, tag, size, within = row
+def _record(row: tuple[Any, ...], process: int) -> MarkerRecord | CommRecord | KernelRecord:
+    topic, name, start, end, rank, thread, number, comm, kind, peer, tag, size, within = row[:-2]
     common = (name, start, end, _known(rank), process, thread)
+    if topic == KERNELS:
+        shape = [row[-2], peer, tag]
+        while len(shape) > 1 and not shape[-1]:
+            shape.pop()
+        return KernelRecord(*common, KERNEL_TYPES[row[-1]], tuple(shape), _known(size - 1), number)
     if topic != COMMUNICATION:
         return MarkerRecord(*common, number)
     size = 0 if KINDS[kind] in ("post_receive", "probe") else size
@@ -182,6 +205,13 @@ class CommMonitor(Monitor):
 
     def start(self, on_comm: Callable[[CommRecord], object]) -> CommMonitor:
         return self._start({COMMUNICATION: on_comm})
+
+
+class KernelMonitor(Monitor):
+    """Delivers each call of a compute kernel."""
+
+    def start(self, on_kernel: Callable[[KernelRecord], object]) -> KernelMonitor:
+        return self._start({KERNELS: on_kernel})
 
 
 class MarkerMonitor(Monitor):

@@ -1,0 +1,47 @@
+/* A profile's counters and FLOP counts, from one source at a time, and what follows from them. */
+#ifndef MPYPROF_FLOPS_H
+#define MPYPROF_FLOPS_H
+
+#include "analysis/profile.h"
+
+/* The last step of profile_compute. */
+bool flops_compute(struct profile *profile);
+/* Takes the counts of another run, with shares, of the same ranks; functions go by their names. */
+bool flops_borrow(struct profile *profile, const struct profile *other);
+
+enum flops_source flops_source_of(const struct profile *profile,
+                                  const struct function_profile *function);
+/* Whether they say enough about the run to be given columns. */
+bool flops_are_notable(const struct profile *profile);
+bool flops_have_real_times(const struct profile *profile);
+
+/* Over its useful time; NaN if unknown. */
+double flops_per_s(const struct profile *profile, const struct rank_profile *rank);
+
+/* The slowest rank beside the mean, in one function or, with NULL, in all. NaN if it cannot be
+ * told. */
+struct flops_comparison {
+    double work_ratio, speed_ratio;
+    enum { WORK_UNKNOWN, WORK_MORE, WORK_SLOWER, WORK_BOTH } cause;
+};
+
+struct flops_comparison flops_compare(const struct profile *profile,
+                                      const struct function_profile *function, double time_ratio);
+
+/* A kernel under the ceilings of one thread, in its precision. They are NaN if none were measured.
+ */
+struct roofline_point {
+    double flops_per_byte, flops_per_s, ceiling_per_s;
+    bool bound_by_memory;
+};
+
+struct roofline_ceilings {
+    double flops_per_s, bytes_per_s; /* means over the ranks */
+};
+
+struct roofline_ceilings flops_ceilings(const struct profile *profile);
+/* False unless it is a kernel with a count. */
+bool flops_roofline(const struct profile *profile, const struct function_profile *function,
+                    struct roofline_point *point);
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * Calls of BLAS, LAPACK and FFTW. No such name is exported: each library's own imports are pointed
+ * at stubs, which go on to the very function that the loader chose for that library.
+ */
+#ifndef MPYPROF_KERNEL_CALLS_H
+#define MPYPROF_KERNEL_CALLS_H
+
+#include "common/compiler.h"
+#include "lib/kernels/routines.h"
+
+#include <stdatomic.h>
+
+/* Binds the libraries loaded since the last call; `asked` even if the mode has no kernels. Keeps
+ * errno. */
+void kernel_calls_bind(bool asked);
+
+/* Of all threads, while they are wanted. */
+extern HIDDEN struct kernel_totals {
+    atomic_bool wanted;
+    _Atomic int64_t flops, calls, ticks;
+} kernel_totals;
+
+/* Between the two halves of this module. */
+enum { KERNEL_STUBS = 2048, KERNEL_STUB_BYTES = 16 };
+
+struct kernel_binding {
+    void *forward; /* first, for the stubs */
+    void *target;
+    _Atomic uint32_t function;
+    struct routine routine;
+};
+
+extern HIDDEN struct kernel_binding *kernel_bindings[KERNEL_STUBS];
+void *kernel_calls_forwarder(const struct routine *routine);
+
+#endif

@@ -1,0 +1,51 @@
+#include "tools/run_emulated.h"
+
+#include "common/array.h"
+#include "config.h"
+#include "format/emulator_request.h"
+#include "lib/installation.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifndef EMULATOR_PLATFORM
+#define EMULATOR_PLATFORM ""
+#endif
+
+void run_emulated(char *const *command, struct failure *failure)
+{
+    char path[PATH_MAX], tool[PATH_MAX + 64];
+    if (!installation_find(path, sizeof path, INSTALLED_MODULE,
+                           EMULATOR_TOOL "-" EMULATOR_PLATFORM)) {
+        failure_set(
+            failure,
+            "mpyprof was built without the emulator: install valgrind, and configure again");
+        return;
+    }
+    /* Valgrind looks for a tool in its own folder, so the name leads out of that. */
+    TEXT_SET(tool, "--tool=../../../../../../../../../../../../../../..%.*s",
+             (int)(strlen(path) - strlen("-" EMULATOR_PLATFORM)), path);
+    /* Scripts and spawned workers are followed; our own commands and MPI's daemons are not. */
+    char *const options[] = {
+        "valgrind",
+        tool,
+        "--quiet",
+        "--command-line-only=yes",
+        "--vgdb=no",
+        "--fair-sched=try",
+        "--trace-children=yes",
+        "--trace-children-skip=*/mpyprof-*,*/orted,*/prte*,*/hydra_*,*/mpiexec*"};
+    ARRAY(char *) words = {0};
+    bool listed = true;
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        listed = listed && ARRAY_PUSH(words, options[i]);
+    for (; *command; command++)
+        listed = listed && ARRAY_PUSH(words, *command);
+    if (listed && ARRAY_PUSH(words, NULL))
+        execvp(options[0], words.items);
+    failure_set(failure, "cannot run valgrind: %s", strerror(errno));
+    free(words.items);
+}
