@@ -58,7 +58,8 @@ libpreload_la_SOURCES = \
 	pmpi/call.c pmpi/call.h pmpi/clock_anchors.c pmpi/clock_anchors.h \
 	pmpi/communicators.c pmpi/communicators.h pmpi/dispatch.c pmpi/dispatch.h \
 	pmpi/mpi_library.c pmpi/mpi_library.h pmpi/parallel_writer.c pmpi/parallel_writer.h \
-	pmpi/requests.c pmpi/requests.h pmpi/spin_lock.h pmpi/trampolines.S \
+	pmpi/requests.c pmpi/requests.h pmpi/skipped.c pmpi/skipped.h \
+	pmpi/spin_lock.h pmpi/trampolines.S \
 	pyhooks/attach.c pyhooks/attach.h pyhooks/c_stack.c pyhooks/c_stack.h \
 	pyhooks/code_names.c pyhooks/code_names.h pyhooks/cpython.c pyhooks/cpython.h \
 	pyhooks/cpython_layouts.c pyhooks/frame_hook.c pyhooks/gc_hook.c pyhooks/hooks.h \
@@ -195,6 +196,15 @@ wording_sources = tools/standing_text.c tools/standing_text.h tools/wording.c to
 noinst_LTLIBRARIES += libreaders.la
 libreaders_la_SOURCES = \
 	analysis/call_paths.c analysis/call_paths.h analysis/profile.c analysis/profile.h \
+	analysis/replay/critical_path.c analysis/replay/critical_path.h \
+	analysis/replay/history.c analysis/replay/history.h \
+	analysis/replay/matching.c analysis/replay/matching.h \
+	analysis/replay/paths.c analysis/replay/paths.h \
+	analysis/replay/replay.c analysis/replay/replay.h \
+	analysis/replay/rounds.c analysis/replay/rounds.h \
+	analysis/replay/strand.c analysis/replay/strand.h \
+	analysis/replay/calls.c analysis/replay/stage.h analysis/findings.c analysis/findings.h \
+	analysis/roles.c analysis/roles.h analysis/waits.c analysis/waits.h \
 	analysis/flops.c analysis/flops.h \
 	analysis/inlines.c analysis/inlines.h analysis/time_split.c analysis/time_split.h \
 	analysis/lines.c analysis/lines.h analysis/region.c analysis/region.h \
@@ -208,7 +218,8 @@ libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) -lm
 mpyprof_summary_SOURCES = $(cli_sources) \
 	tools/json.c tools/json.h tools/summary.c tools/summary.h tools/summary_csv.c \
 	tools/summary_functions.c tools/summary_json.c tools/summary_lines.c tools/summary_samples.c \
-	tools/summary_flops.c \
+	tools/progress.c tools/progress.h tools/summary_findings.c tools/summary_json_waits.c \
+	tools/summary_waits.c tools/summary_flops.c \
 	 tools/summary_notes.c tools/summary_ranks.c \
 	tools/summary_text.c tools/leftovers.c tools/leftovers.h $(wording_sources)
 mpyprof_summary_CFLAGS = $(READER_CFLAGS)

@@ -13,20 +13,24 @@ struct event {
     int64_t start_ns, end_ns, node, calls, operations;
 };
 
-/* A window on the rows of one table that belong to a rank. */
+/* Some of the rows of one table that belong to a rank. */
 struct window {
     struct rows rows;
     int64_t first; /* the row, within the rank, that `rows` begins with */
 };
 
+/* To read one thread, set `next_event`, `end_event` and `next_operation` after opening. */
 struct events {
     struct trace *trace;
     int64_t rank, slab_rows;
-    int64_t next_event, end_event, next_operation, nodes;
-    struct window timeline, operations, envelopes;
+    int64_t next_event, end_event, next_operation, next_sample, nodes;
+    struct window timeline, operations, envelopes, samples;
+    struct operation *known; /* envelopes, each with its row + 1 in place of a request */
+    size_t known_count;
 };
 
-void events_open(struct events *events, struct trace *trace, int64_t rank);
+/* `readers` is how many will be open at one time. */
+void events_open(struct events *events, struct trace *trace, int64_t rank, size_t readers);
 void events_close(struct events *events);
 
 /* False at the end, and on a failure, which the trace then holds. */
@@ -34,5 +38,7 @@ bool events_next(struct events *events, struct event *event);
 /* One of the operations of the event that was read last. */
 bool events_operation(struct events *events, const struct event *event, int64_t index,
                       struct operation *operation);
+/* The rank's next sample, if it was taken by `until_ns`. */
+bool events_next_sample(struct events *events, int64_t until_ns, struct event *sample);
 
 #endif

@@ -40,6 +40,7 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
         .overhead_s = seconds(column[RANKS_overhead_ns][r]),
         .lifetime_s = missing ? NAN : seconds(column[RANKS_end_ns][r] - column[RANKS_start_ns][r]),
         .import_s = NAN,
+        .blas_threads = column[RANKS_blas_threads][r],
         .peak_flops_per_s = column[RANKS_peak_flops_per_s][r],
         .peak_bytes_per_s = column[RANKS_peak_bytes_per_s][r],
     };
@@ -142,6 +143,9 @@ static bool add_total(struct profile *profile, size_t position, const struct row
     function->calls += column[TOTALS_calls][i];
     function->estimated |= column[TOTALS_estimated][i];
     function->samples += column[TOTALS_samples][i];
+    function->widest_share =
+        fmax(function->widest_share,
+             seconds(column[TOTALS_inclusive_ns][i]) / profile->ranks.items[position].wall_s);
     function->bytes += column[TOTALS_bytes][i];
     function->exclusive_sum_s += exclusive_s;
     function->exclusive_max_s = fmax(function->exclusive_max_s, exclusive_s);

@@ -17,7 +17,7 @@ struct rank_profile {
     double import_s;   /* outside MPI, before MPI_Init too */
     double lifetime_s; /* from the start of recording to its end */
     int64_t flops, flops_double, flops_single;
-    int64_t peak_flops_per_s, peak_bytes_per_s;
+    int64_t peak_flops_per_s, peak_bytes_per_s, blas_threads;
 };
 
 /* One function on one rank. */
@@ -35,6 +35,7 @@ struct function_profile {
     bool unnamed;   /* native, and known only by its address */
     int64_t ranks_calling, calls, bytes, flops, samples; /* sums over the ranks */
     int64_t slowest_flops;                               /* on the profile's slowest rank */
+    double widest_share; /* of any rank's runtime that it takes, MPI included */
     double exclusive_sum_s, exclusive_max_s, useful_sum_s;
     /* Inclusive time outside MPI; for an MPI function, its own time. */
     double min_s, mean_s, max_s, imbalance_s, imbalance_pct;

@@ -265,7 +265,7 @@ static bool sum_messages(struct region *region, struct sums *sums)
     struct events events;
     struct event event;
     struct operation sent;
-    events_open(&events, trace, region->rank);
+    events_open(&events, trace, region->rank, 1);
     while (!sums->failed && !trace->failure.text[0] && events_next(&events, &event)) {
         for (int64_t i = 0; i < event.operations && region->node_by_row[event.node] >= 0 &&
                             !sums->failed && events_operation(&events, &event, i, &sent);

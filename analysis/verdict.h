@@ -10,6 +10,7 @@ struct verdict {
     const struct function_profile *function; /* NULL if balanced, or no function explains it */
     double slowest_s, mean_s;                /* its useful time */
     struct flops_comparison work;
+    const struct function_profile *role; /* if the mean is that of the ranks with this role */
 };
 
 bool verdict_find(struct verdict *verdict, const struct profile *profile);

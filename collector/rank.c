@@ -32,10 +32,10 @@ bool rank_load(struct rank *rank, const struct spool_source *owner,
             rank->processes.items[0].damaged = true;
     }
     rank->clock = rank->processes.items[0].header->aligned;
-    rank->events_by_thread = calloc(threads + 1, sizeof *rank->events_by_thread);
-    if (!rank->events_by_thread)
+    rank->rows_by_thread = calloc(threads + 1, sizeof *rank->rows_by_thread);
+    if (!rank->rows_by_thread)
         rank_free(rank);
-    return rank->events_by_thread || failure_set(failure, "out of memory");
+    return rank->rows_by_thread || failure_set(failure, "out of memory");
 }
 
 void rank_free(struct rank *rank)
@@ -43,7 +43,7 @@ void rank_free(struct rank *rank)
     for (size_t i = 0; i < rank->processes.count; i++)
         process_free(&rank->processes.items[i]);
     free(rank->processes.items);
-    free(rank->events_by_thread);
+    free(rank->rows_by_thread);
     *rank = (struct rank){0};
 }
 

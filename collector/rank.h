@@ -5,10 +5,14 @@
 #include "collector/process.h"
 #include "format/trace_schema.h"
 
+struct thread_rows {
+    int64_t events, operations;
+};
+
 struct rank {
     ARRAY(struct process) processes; /* none if the rank is missing */
     struct clock_map clock;
-    int64_t *events_by_thread; /* counted as the timeline is sized */
+    struct thread_rows *rows_by_thread; /* counted as the timeline is sized */
 };
 
 struct rank_span {

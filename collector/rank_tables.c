@@ -46,7 +46,8 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
             TABLE_ADD(&tables[TABLE_THREADS], THREADS, [THREADS_pid] = {process->header->pid},
                       [THREADS_thread_id] = {lane->data->thread_id},
                       [THREADS_main] = {p == 0 && lane->number == process->header->main_lane},
-                      [THREADS_events] = {rank->events_by_thread[thread]});
+                      [THREADS_events] = {rank->rows_by_thread[thread].events},
+                      [THREADS_operations] = {rank->rows_by_thread[thread].operations});
             add_stack(rank, process, lane, thread, &tables[TABLE_STACKS]);
             if (p == 0)
                 add_waits(process, lane, thread, &tables[TABLE_WAITS]);
@@ -182,5 +183,7 @@ void rank_row(const struct rank *rank, struct table *tables)
                                                              : TRACE_UNKNOWN},
         [RANKS_peak_bytes_per_s] = {header->peak_bytes_per_s ? header->peak_bytes_per_s
                                                              : TRACE_UNKNOWN},
+        [RANKS_blas_threads] = {header->blas_threads ? (int64_t)header->blas_threads
+                                                     : TRACE_UNKNOWN},
         [RANKS_samples] = {samples}, [RANKS_samples_cut] = {samples_cut});
 }

@@ -20,7 +20,8 @@ struct walk {
     const struct rank *rank;
     struct process *process;
     struct table *tables;
-    int64_t first_node, events, envelopes;
+    int64_t first_node, envelopes;
+    struct thread_rows rows;
     bool wants_operations, of_sampler;
     ARRAY(struct spool_record) pending; /* operations whose call has yet to come */
     struct known_envelope known[ENVELOPE_SLOTS][ENVELOPE_WAYS];
@@ -79,7 +80,8 @@ static void add_event(struct walk *walk, uint32_t node_offset, int64_t start_tic
               [TIMELINE_duration_ns] = {rank_time_ns(walk->rank, end_ticks) - start_ns},
               [TIMELINE_node] = {walk->first_node + node}, [TIMELINE_calls] = {calls},
               [TIMELINE_operations] = {(int64_t)operations});
-    walk->events++;
+    walk->rows.events++;
+    walk->rows.operations += (int64_t)operations;
 }
 
 static void add_sample(struct walk *walk, const struct spool_record *record)
@@ -171,7 +173,7 @@ void rank_rows_of_timeline(const struct rank *rank, struct table *tables)
         return;
     struct walk *walk = calloc(1, sizeof *walk);
     bool well = walk;
-    int64_t *events = rank->events_by_thread;
+    struct thread_rows *rows = rank->rows_by_thread;
     for (size_t p = 0; p < rank->processes.count && well; p++) {
         walk->rank = rank;
         walk->process = &rank->processes.items[p];
@@ -181,10 +183,10 @@ void rank_rows_of_timeline(const struct rank *rank, struct table *tables)
         int events_file =
             open(walk->process->source->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         for (size_t i = 0; i < walk->process->lanes.count && well; i++) {
-            walk->events = 0;
+            walk->rows = (struct thread_rows){0};
             well = add_lane(walk, &walk->process->lanes.items[i], events_file);
             if (tables[TABLE_TIMELINE].phase == TABLE_SIZING)
-                *events++ = walk->events;
+                *rows++ = walk->rows;
         }
         if (events_file >= 0)
             close(events_file);

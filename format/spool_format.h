@@ -77,7 +77,8 @@ struct spool_header {
     uint32_t compression, mode;
     uint32_t keeps_timeline;
     uint32_t cpu_count;
-    uint32_t holds_lock; /* on the state file, for as long as the process lives */
+    _Atomic uint32_t blas_threads; /* or 0 */
+    uint32_t holds_lock;           /* on the state file, for as long as the process lives */
 
     uint64_t clock_domain; /* equal where ticks are comparable */
     int64_t first_unix_ns; /* the calendar time of `first` */

@@ -34,13 +34,14 @@ enum column_type {
     X(T, timeline_end_ns, TIME) X(T, dropped_events, INTEGER) \
     X(T, clock_offset_ns, TIME) X(T, clock_drift_ppb, INTEGER) X(T, clock_error_ns, TIME) \
     X(T, counters_note, TEXT) X(T, samples, INTEGER) X(T, samples_cut, INTEGER) \
-    X(T, peak_flops_per_s, INTEGER) X(T, peak_bytes_per_s, INTEGER)
+    X(T, peak_flops_per_s, INTEGER) X(T, peak_bytes_per_s, INTEGER) X(T, blas_threads, INTEGER)
 #define FUNCTIONS_COLUMNS(X, T) \
     X(T, kind, INTEGER) X(T, name, TEXT) X(T, file, TEXT) X(T, line, INTEGER) X(T, module, TEXT) \
     X(T, library, INTEGER) X(T, address, INTEGER)
 #define INLINES_COLUMNS(X, T) X(T, address, INTEGER) X(T, function, INTEGER)
 #define THREADS_COLUMNS(X, T) \
-    X(T, pid, INTEGER) X(T, thread_id, INTEGER) X(T, main, INTEGER) X(T, events, INTEGER)
+    X(T, pid, INTEGER) X(T, thread_id, INTEGER) X(T, main, INTEGER) X(T, events, INTEGER) \
+    X(T, operations, INTEGER)
 #define NODES_COLUMNS(X, T) \
     X(T, thread, INTEGER) X(T, parent, INTEGER) X(T, function, INTEGER) X(T, flags, INTEGER) \
     X(T, calls, INTEGER) X(T, inclusive_ns, INTEGER) X(T, exclusive_ns, INTEGER) \

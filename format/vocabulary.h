@@ -55,6 +55,10 @@ enum operation_kind {
     OPERATION_PARTITIONED_RECEIVE,
     OPERATION_KERNEL, /* in a spool: communicator, peer and tag hold its shape, and bytes its FLOPs
                          + 1 */
+    /* Made before this call but not recorded, as in a pause. The bytes say how many. */
+    OPERATION_SKIPPED_SENDS,
+    OPERATION_SKIPPED_RECEIVES,
+    OPERATION_SKIPPED_COLLECTIVES,
     OPERATION_KIND_END
 };
 
@@ -90,6 +94,7 @@ enum shortfall {
     SHORTFALL_REGIONS_MISMATCHED = 1024,
     SHORTFALL_SAMPLING_FAILED = 2048,
     SHORTFALL_SAMPLES_MERGED = 4096,
+    SHORTFALL_ORDER_LOST = 8192,
 };
 
 #endif

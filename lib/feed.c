@@ -18,6 +18,14 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct queue queues[MOST_SUBSCRIBERS];
 static int64_t added;
 
+void feed_set_skipping(bool on)
+{
+    if (on && !feed_wants(FEED_SKIPPING))
+        feed_topics |= FEED_SKIPPING;
+    else if (!on)
+        feed_topics &= ~(unsigned)FEED_SKIPPING;
+}
+
 void feed_add(const struct lane *lane, struct feed_record *record)
 {
     if (lane->shared->role == LANE_SHADOW)
@@ -56,7 +64,8 @@ static void close_queue(void)
     unsigned topics = 0;
     for (int i = 0; i < MOST_SUBSCRIBERS; i++)
         topics |= queues[i].topics;
-    feed_topics = topics;
+    feed_topics |= topics;
+    feed_topics &= topics | FEED_SKIPPING;
     pthread_mutex_unlock(&lock);
 }
 

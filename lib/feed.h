@@ -8,7 +8,13 @@
 
 #include "lib/timeline.h"
 
-enum feed_topic { FEED_MARKS = 1, FEED_RANGES = 2, FEED_COMMUNICATION = 4, FEED_KERNELS = 8 };
+enum feed_topic {
+    FEED_MARKS = 1,
+    FEED_RANGES = 2,
+    FEED_COMMUNICATION = 4,
+    FEED_KERNELS = 8,
+    FEED_SKIPPING = 16, /* no subscriber's: it shares the test that the wrappers make anyway */
+};
 
 struct feed_record {
     enum feed_topic topic;
@@ -29,6 +35,7 @@ ALWAYS_INLINE bool feed_wants(unsigned topics)
     return atomic_load_explicit(&feed_topics, memory_order_relaxed) & topics;
 }
 
+void feed_set_skipping(bool on);
 void feed_add(const struct lane *lane, struct feed_record *record);
 void feed_add_range(const struct lane *lane, enum feed_topic topic, uint32_t function,
                     int64_t start_ticks, int64_t end_ticks);

@@ -2,6 +2,7 @@
 
 #include "lib/functions.h"
 #include "lib/sampler/native_sites.h"
+#include "pmpi/skipped.h"
 
 enum { REHEARSED_CALLS = 100 };
 
@@ -31,14 +32,16 @@ bool call_enter_sampled(struct lane *lane, uint32_t function, uint32_t site, uin
         lane, function | native_sites_add(site, caller) << SPOOL_FUNCTION_BITS, &call_tree_mpi_key);
 }
 
-void call_feed(const struct lane *lane, int64_t end_ticks, struct envelope envelope,
-               uint32_t request)
+void call_feed(struct lane *lane, int64_t end_ticks, struct envelope envelope, uint32_t request)
 {
-    feed_add(lane,
-             &(struct feed_record){FEED_COMMUNICATION, lane->top->function & SPOOL_FUNCTION_MASK,
-                                   .within_call = !request, .start_ticks = lane->top->start_ticks,
-                                   .end_ticks = end_ticks, .envelope = envelope,
-                                   .communicator = communicators_name_of(envelope.communicator)});
+    if (lane->shared->role == LANE_SHADOW ? call_recording : feed_wants(FEED_SKIPPING))
+        skipped_note(lane, &envelope);
+    if (feed_wants(FEED_COMMUNICATION))
+        feed_add(lane, &(struct feed_record){
+                           FEED_COMMUNICATION, lane->top->function & SPOOL_FUNCTION_MASK,
+                           .within_call = !request, .start_ticks = lane->top->start_ticks,
+                           .end_ticks = end_ticks, .envelope = envelope,
+                           .communicator = communicators_name_of(envelope.communicator)});
 }
 
 bool call_enter(struct call *call, enum wrapped wrapped)

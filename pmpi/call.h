@@ -126,8 +126,8 @@ ALWAYS_INLINE bool envelope_is_sent(const struct envelope *envelope)
            envelope->peer >= 0;
 }
 
-/* Tells the program's monitors. */
-COLD void call_feed(const struct lane *lane, int64_t end_ticks, struct envelope envelope,
+/* Tells the program's monitors, and keeps count of what is not recorded. */
+COLD void call_feed(struct lane *lane, int64_t end_ticks, struct envelope envelope,
                     uint32_t request);
 
 /* Puts an operation on the timeline and into the totals. */
@@ -137,9 +137,9 @@ ALWAYS_INLINE void call_note(struct call *call, const struct envelope *envelope,
         traffic_add(call->lane, envelope->peer, 1, envelope->bytes);
     if (envelope->kind != OPERATION_PROBE && envelope->kind != OPERATION_POST_RECEIVE)
         call->bytes += envelope->bytes;
-    timeline_add_operation(call->lane, envelope, request);
-    if (UNLIKELY(feed_wants(FEED_COMMUNICATION)))
+    if (UNLIKELY(feed_wants(FEED_COMMUNICATION | FEED_SKIPPING) || call->lane != lanes_own_lane))
         call_feed(call->lane, call->end_ticks, *envelope, request);
+    timeline_add_operation(call->lane, envelope, request);
 }
 
 /* Follows a new request, and notes its operation unless it is persistent. Returns its number. */

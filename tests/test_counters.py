@@ -152,11 +152,18 @@ def test_each_refusal_has_its_own_message(job):
             except ValueError as error: print(error)
     """)
     skip_without_perf(job.alone("py3.11", "-c", "pass", COUNTERS="perf::TASK-CLOCK", **SOFTWARE))
-    command = (python("py3.11"), script, "PAPI_TOT_CYK", "sde:::TEST::ops net:::lo:rx:bytes")
-    preload = job.preload(shared("sde_counter.c", "-lsde"), COUNTERS="sde:::TEST::ops")
-    misspelt, misfit = job.run(*preload, *command).stdout.splitlines()
+    nine = "TASK-CLOCK CPU-CLOCK PAGE-FAULTS MINOR-FAULTS MAJOR-FAULTS FAULTS CS MIGRATIONS CPU-MIGRATIONS"
+    command = (
+        python("py3.11"),
+        script,
+        "PAPI_TOT_CYK",
+        " ".join(f"perf::{e}" for e in nine.split()),
+    )
+    misspelt, misfit = job.run(
+        *job.preload(COUNTERS="none", **SOFTWARE), *command
+    ).stdout.splitlines()
     assert misspelt.startswith("PAPI knows no event called PAPI_TOT_CYK")
-    assert misfit.startswith("net:::lo:rx:bytes does not fit together with sde:::TEST::ops")
+    assert misfit.startswith("perf::CPU-MIGRATIONS does not fit")
 
     without_rights = (
         ("setpriv", "--bounding-set=-all", "--inh-caps=-all") if os.geteuid() == 0 else ()

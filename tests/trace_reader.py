@@ -7,7 +7,8 @@ import h5py
 KINDS = (
     "- send receive post_receive probe done cancelled released barrier one_to_all all_to_one "
     "all_to_all prefix neighbour manage put get accumulate window_sync read write "
-    "partitioned_send partitioned_receive kernel"
+    "partitioned_send partitioned_receive kernel skipped_sends skipped_receives "
+    "skipped_collectives"
 ).split()
 NONE, ANY, OUTSIDE = -1, -2, -3
 

@@ -3,6 +3,7 @@
 #include "common/rank_list.h"
 #include "tools/cli.h"
 #include "tools/leftovers.h"
+#include "tools/progress.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -21,6 +22,8 @@ static void print_help(void)
          "  --tree        show the call tree\n"
          "  --lines       show the timed lines, and the lines that made MPI calls\n"
          "  --region NAME look only within this region or function\n"
+         "  --waits       show where ranks wait and why, and the critical path\n"
+         "  --messages    show who sends to whom, and the messages' sizes\n"
          "  --roofline    show the kernels under the machine's ceilings\n"
          "  --flops-from TRACE  take FLOP counts from another run, such as an emulated one\n"
          "  --top N       list N functions\n"
@@ -38,6 +41,8 @@ static const struct option options[] = {
     {"region", required_argument, NULL, 'R'},
     {"roofline", no_argument, NULL, 'o'},
     {"flops-from", required_argument, NULL, 'f'},
+    {"waits", no_argument, NULL, 'w'},
+    {"messages", no_argument, NULL, 'm'},
     {"top", required_argument, NULL, 'n'},
     {"ranks", required_argument, NULL, 'r'},
     {"per-rank", no_argument, NULL, 'p'},
@@ -58,6 +63,8 @@ static printer *read_options(struct summary *summary, int argc, char **argv)
         summary->by_line |= option == 'l';
         if (option == 'R')
             summary->region = optarg;
+        summary->by_wait |= option == 'w';
+        summary->by_message |= option == 'm';
         summary->roofline |= option == 'o';
         if (option == 'f')
             summary->flops_from = optarg;
@@ -72,8 +79,9 @@ static printer *read_options(struct summary *summary, int argc, char **argv)
             print = chosen;
         }
     }
-    if (print == summary_print_csv && summary->tree && summary->by_line)
-        cli_usage_error(&cli, "a CSV file holds one table: choose one of --tree and --lines");
+    if (print == summary_print_csv && summary->tree + summary->by_line + summary->by_wait > 1)
+        cli_usage_error(&cli,
+                        "a CSV file holds one table: choose one of --tree, --lines and --waits");
     return print;
 }
 
@@ -90,6 +98,18 @@ static bool borrow_flops(struct summary *summary)
         failure_set(&summary->profile.trace->failure, "%s", trace.failure.text);
     profile_free(&other);
     trace_close(&trace);
+    return well;
+}
+
+static bool explain(struct summary *summary, printer *print)
+{
+    const struct profile *profile = &summary->profile;
+    bool wanted = summary->by_wait || summary->by_message ||
+                  (print != summary_print_csv && waits_are_quick(profile->trace));
+    bool well = roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
+                (!wanted || waits_compute(&summary->waits, profile, progress_show)) &&
+                findings_make(&summary->findings, profile, &summary->waits, &summary->roles);
+    progress_end();
     return well;
 }
 
@@ -113,13 +133,15 @@ static void summarise(struct summary *summary, struct trace *trace, printer *pri
         (!summary_is_sampled(summary) || time_split_compute(&summary->split, &summary->profile)) &&
         (!(summary->by_line || summary_is_sampled(summary)) ||
          lines_compute(&summary->lines, &summary->profile, with_shares)) &&
-        verdict_find(&summary->verdict, &summary->profile) &&
+        verdict_find(&summary->verdict, &summary->profile) && explain(summary, print) &&
         standing_find(&summary->standing, &summary->profile) &&
         (!summary->tree || call_paths_merge(&summary->paths, &summary->profile)))
         print(summary);
     standing_free(&summary->standing);
     free(summary->paths.items);
     free(summary->split.libraries.items);
+    waits_free(&summary->waits);
+    roles_free(&summary->roles);
     lines_free(&summary->lines);
     profile_free(&summary->profile);
 }

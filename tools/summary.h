@@ -3,6 +3,7 @@
 #define MPYPROF_SUMMARY_H
 
 #include "analysis/call_paths.h"
+#include "analysis/findings.h"
 #include "analysis/lines.h"
 #include "analysis/time_split.h"
 #include "analysis/tiny_calls.h"
@@ -12,9 +13,12 @@
 struct summary {
     const char *rank_list, *region, *flops_from;
     size_t top; /* 0: as the format sees fit */
-    bool per_rank, tree, by_line, roofline;
+    bool per_rank, tree, by_line, roofline, by_wait, by_message;
     struct profile profile;
     struct verdict verdict;
+    struct roles roles;
+    struct waits waits;
+    struct findings findings;
     struct standing standing;
     call_paths paths;        /* with `tree` */
     struct lines lines;      /* with `by_line`, and of a sampled run */
@@ -37,6 +41,24 @@ void summary_print_sample_notes(const struct summary *summary);
 void summary_print_work(const struct summary *summary);
 void summary_print_roofline(const struct summary *summary);
 void summary_print_counters(const struct summary *summary);
+void summary_print_findings(const struct summary *summary);
+void summary_print_groups(const struct summary *summary);
+void summary_print_waits(const struct summary *summary);
+void summary_print_messages(const struct summary *summary);
+void summary_print_matching(const struct summary *summary);
+/* And those of the JSON. */
+struct json;
+void summary_json_findings(struct json *json, const struct summary *summary);
+void summary_json_waits(struct json *json, const struct summary *summary);
+
+/* Two lines of text, which the JSON has too. */
+struct finding_text {
+    char evidence[256], advice[256];
+};
+
+struct finding_text summary_word_finding(const struct finding *finding);
+const char *summary_wait_name(enum wait_kind kind);
+
 void summary_print_notes(const struct summary *summary);
 
 enum { SUMMARY_COLUMNS = 100 };

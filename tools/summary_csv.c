@@ -118,8 +118,30 @@ static void print_lines(const line_list *lines)
     }
 }
 
+static void print_waits(const struct summary *summary, const struct call_site *site)
+{
+    for (int kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+        for (size_t r = 0; site->wait_s[kind] && r < summary->profile.ranks.count; r++) {
+            fputs(summary_wait_name(kind), stdout);
+            print_text(site->function->name);
+            print_text(site->site ? site->site->file : "");
+            print_count(site->site && site->site->file[0] ? site->site->line : TRACE_UNKNOWN);
+            print_count(summary->profile.ranks.items[r].rank);
+            print_real(summary->profile.ranks.items[r].timeline_events > 0 ? site->wait_s[kind][r]
+                                                                           : NAN);
+            putchar('\n');
+        }
+    }
+}
+
 void summary_print_csv(const struct summary *summary)
 {
+    if (summary->by_wait) {
+        puts("kind,name,file,line,rank,time_s");
+        for (size_t i = 0; i < summary->waits.sites.count; i++)
+            print_waits(summary, &summary->waits.sites.items[i]);
+        return;
+    }
     if (summary->by_line) {
         puts("id,name,kind,file,line,hits,min_s,mean_s,max_s,source");
         print_lines(&summary->lines.timed);

@@ -9,14 +9,17 @@
 
 enum { FUNCTION_LINES = 8, MPI_LINES = 5, TREE_LINES = 30, DEEPEST_INDENT = 24 };
 
-/* An incomplete trace gives part of the screen to the last stacks, and a sampled one to its lines.
+/* An incomplete trace gives part of the screen to the last stacks, a sampled one to its lines, and
+ * any to its findings.
  */
 static size_t lines_for(const struct summary *summary, size_t usual)
 {
-    return summary->top                       ? summary->top
-           : !summary->profile.facts.complete ? usual / 2
-           : summary_is_sampled(summary)      ? usual * 2 / 3
-                                              : usual;
+    size_t lines = !summary->profile.facts.complete ? usual / 2
+                   : summary_is_sampled(summary)    ? usual * 2 / 3
+                                                    : usual;
+    return summary->top                          ? summary->top
+           : lines > summary->findings.count + 2 ? lines - summary->findings.count
+                                                 : 2;
 }
 
 static void print_spread(int64_t calls, int64_t samples, double min_s, double mean_s, double max_s)

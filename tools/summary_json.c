@@ -41,6 +41,11 @@ static void print_run(struct json *json, const struct summary *summary)
     json_real(json, "load_balance", facts->load_balance);
     json_real(json, "communication", facts->communication_efficiency);
     json_real(json, "parallel", facts->parallel_efficiency);
+    if (summary->by_wait) {
+        json_real(json, "serialisation", summary->waits.serialisation);
+        json_real(json, "transfer", summary->waits.transfer);
+        json_real(json, "ideal_s", summary->waits.ideal_s);
+    }
     json_close(json, '}');
 
     const struct function_profile *function = summary->verdict.function;
@@ -333,6 +338,7 @@ void summary_print_json(const struct summary *summary)
     struct json json = {0};
     json_open(&json, NULL, '{');
     print_run(&json, summary);
+    summary_json_findings(&json, summary);
     json_open(&json, "per_rank", '[');
     for (size_t i = 0; i < profile->ranks.count; i++)
         print_rank(&json, profile, &summary->standing.ranks[i], i);
@@ -351,6 +357,8 @@ void summary_print_json(const struct summary *summary)
         print_lines(&json, profile, "lines", &summary->lines.timed, print_timed_line);
         print_lines(&json, profile, "call_sites", &summary->lines.sites, print_site);
     }
+    if (summary->by_wait || summary->by_message)
+        summary_json_waits(&json, summary);
     if (summary->roofline)
         print_roofline(&json, profile);
     if (summary->tree)

@@ -23,6 +23,7 @@ static const struct {
     {SHORTFALL_SAMPLING_FAILED,
      "Sampling needs /proc, process_vm_readv and SIGURG, and lacked one"},
     {SHORTFALL_SAMPLES_MERGED, "Sampled paths past the limit were cut short"},
+    {SHORTFALL_ORDER_LOST, "Too many kinds of message went by in a pause to match any"},
     {SHORTFALL_REGIONS_MISMATCHED,
      "Some pops did not match their pushes; the job's log says where"},
     {SHORTFALL_COMMUNICATORS_UNNAMED, "Communicators past the limit are unidentified"},
@@ -90,6 +91,7 @@ void summary_print_notes(const struct summary *summary)
             note_ranks(profile, RANK_COMPLETE, shortfall_meanings[i].shortfall,
                        shortfall_meanings[i].meaning);
     print_scope(profile);
+    summary_print_matching(summary);
     if (summary_is_sampled(summary))
         summary_print_sample_notes(summary);
     summary_print_counters(summary);

@@ -31,10 +31,10 @@ static void print_verdict(const struct summary *summary)
            wording_percent(profile->facts.communication_efficiency).text);
     if (!profile->slowest || profile->ranks_present < 2)
         return;
-    printf("%s rank %" PRId64 ": it computes for %s, %s more than the mean.\n",
+    printf("%s rank %" PRId64 ": it computes for %s, %s more than %s.\n",
            verdict->balanced ? "The load is balanced. Slowest is" : "Slowest is",
            profile->slowest->rank, wording_seconds(profile->slowest->useful_s).text,
-           wording_seconds(verdict->excess_s).text);
+           wording_seconds(verdict->excess_s).text, verdict->role ? "its role's mean" : "the mean");
     if (verdict->function)
         printf("Most unbalanced: %s, %s%s there against a mean of %s.\n",
                wording_function(verdict->function, 42).text,
@@ -57,8 +57,10 @@ void summary_print_text(const struct summary *summary)
         puts("This run was emulated: its FLOP counts are exact, and its times mean nothing. To "
              "join them\n"
              "with real times: mpyprof-summary --flops-from THIS_TRACE A_NORMAL_RUN\n");
+    summary_print_findings(summary);
     print_verdict(summary);
     summary_print_work(summary);
+    summary_print_groups(summary);
     putchar('\n');
     print_heading(summary);
     summary_print_ranks(summary);
@@ -70,7 +72,12 @@ void summary_print_text(const struct summary *summary)
         summary_print_lines(summary);
     if (summary->roofline)
         summary_print_roofline(summary);
-    if (!summary->tree && !summary->by_line && !summary->roofline) {
+    if (summary->by_wait)
+        summary_print_waits(summary);
+    if (summary->by_message)
+        summary_print_messages(summary);
+    if (!summary->tree && !summary->by_line && !summary->roofline && !summary->by_wait &&
+        !summary->by_message) {
         summary_print_functions(summary);
         summary_print_mpi_calls(summary);
     }

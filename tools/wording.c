@@ -84,6 +84,15 @@ struct words wording_fit(const char *text, int columns)
     return words;
 }
 
+struct words wording_site(const struct function_profile *call, const struct function_profile *site)
+{
+    struct words words = wording_fit(call->name, 24);
+    if (site && site->file[0])
+        TEXT_ADD(words.text, " at %s:%" PRId64, wording_fit(path_base(site->file), 20).text,
+                 site->line);
+    return words;
+}
+
 struct words wording_calls(int64_t calls, int64_t samples)
 {
     struct words words;

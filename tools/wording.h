@@ -20,6 +20,8 @@ struct words wording_memory(int64_t bytes);
 struct words wording_fit(const char *text, int columns);
 /* "name (file.py:12)", likewise. */
 struct words wording_function(const struct function_profile *function, int columns);
+/* "MPI_Send at file.py:12"; `site` may be NULL. */
+struct words wording_site(const struct function_profile *call, const struct function_profile *site);
 /* Calls if they are known; else "~" and the samples. */
 struct words wording_calls(int64_t calls, int64_t samples);
 /* A library's file name without its version, ABI tag or hash. */

@@ -32,6 +32,24 @@ static void *target_of(struct link_map *object, const struct import *import)
                : NULL;
 }
 
+static void *find_thread_count(void *target)
+{
+    static const char *const names[] = {"openblas_get_num_threads",
+                                        "openblas_get_num_threads64_",
+                                        "scipy_openblas_get_num_threads",
+                                        "scipy_openblas_get_num_threads64_",
+                                        "MKL_Get_Max_Threads",
+                                        "bli_thread_get_num_threads"};
+    Dl_info info;
+    void *library = dladdr(target, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL,
+         *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(names) && library && !found; i++)
+        found = dlsym(library, names[i]);
+    if (library)
+        dlclose(library);
+    return found;
+}
+
 static bool choose_kernel(struct import *import, void *object)
 {
     struct routine routine;
@@ -44,7 +62,9 @@ static bool choose_kernel(struct import *import, void *object)
     struct kernel_binding *binding;
     if (!map_get(&stubs_by_target, key) && index < KERNEL_STUBS &&
         (binding = malloc(sizeof *binding))) {
-        *binding = (struct kernel_binding){kernel_calls_forwarder(&routine), target, 0, routine};
+        *binding = (struct kernel_binding){
+            kernel_calls_forwarder(&routine), target, 0, routine,
+            routine.type == KERNEL_FFT ? NULL : (int (*)(void))find_thread_count(target)};
         kernel_bindings[index] = binding;
         map_put(&stubs_by_target, key, index + 1);
     }

@@ -4,6 +4,8 @@
 #include "lib/functions.h"
 #include "lib/recorder.h"
 
+enum { THREADED_FLOPS = 1000000 };
+
 struct kernel_totals kernel_totals;
 HIDDEN THREAD_LOCAL struct kernel_binding *kernel_called;
 /* The frame of the outermost call; a flag would stay set after a longjmp out of an error handler.
@@ -56,6 +58,12 @@ static void record(struct lane *lane, const struct kernel_call *call, int64_t en
         counters_add_model(lane, node, work->flops);
         node->bytes += work->bytes;
     }
+    /* Only a large call is spread over threads. */
+    int threads = work->flops > THREADED_FLOPS && call->binding->count_threads
+                      ? call->binding->count_threads()
+                      : 0;
+    if (UNLIKELY(threads > (int)spool->blas_threads))
+        spool->blas_threads = (uint32_t)threads;
     timeline_add_operation(lane, &envelope, 0);
     call_tree_list(lane, call_tree_pop(lane, end_ticks), end_ticks);
     if (UNLIKELY(feed_wants(FEED_KERNELS)))

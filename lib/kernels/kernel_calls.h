@@ -28,6 +28,7 @@ struct kernel_binding {
     void *target;
     _Atomic uint32_t function;
     struct routine routine;
+    int (*count_threads)(void); /* its library's, or NULL */
 };
 
 extern HIDDEN struct kernel_binding *kernel_bindings[KERNEL_STUBS];
