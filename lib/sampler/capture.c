@@ -19,8 +19,6 @@
  * harmless. */
 enum { SAMPLE_SIGNAL = SIGURG };
 /* The timers are looked at on the kernel's tick, which may be no faster than this. */
-enum { TIMER_RATE_LIMIT = 250 };
-
 extern void *__libc_stack_end; /* NOLINT */
 
 _Atomic int capture_unnamed;
@@ -91,36 +89,11 @@ static void answer(struct watch *watch, const ucontext_t *context)
     spool->upkeep_ticks += clock_ticks() - watch->capture->ticks;
 }
 
-/*
- * An event's signal takes a moment to arrive, and once in a while the thread enters a system call
- * meanwhile. That call has then done nothing yet, so it is simply made again.
- */
-static void undo_interruption(ucontext_t *context)
-{
-#if defined(__x86_64__)
-    greg_t *registers = context->uc_mcontext.gregs;
-    uint8_t code[7]; /* mov $number, %eax; syscall */
-    sigset_t pending;
-    if (registers[REG_RAX] != -EINTR ||
-        !safe_read(code, (uintptr_t)registers[REG_RIP] - sizeof code, sizeof code) ||
-        code[0] != 0xb8 || memcmp(code + 3, "\0\0\x0f\x05", 4) != 0 || sigpending(&pending) != 0)
-        return;
-    for (int number = 1; number < NSIG; number++)
-        if (number != SAMPLE_SIGNAL && sigismember(&pending, number) > 0 &&
-            !sigismember(&context->uc_sigmask, number))
-            return;
-    registers[REG_RIP] -= sizeof code;
-#else
-    (void)context;
-#endif
-}
-
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)number;
+    (void)info;
     int saved_errno = errno, thread_id = gettid();
-    if (info->si_code == POLL_IN || info->si_code == POLL_HUP)
-        undo_interruption(context);
     for (int i = 0; i < watch_count; i++)
         if (watches[i].thread_id == thread_id)
             answer(&watches[i], context);
@@ -165,7 +138,10 @@ static bool timers_wait_for_return(void)
     return answer > 0;
 }
 
-/* A clock that runs only while the thread is in the program's own code, and at any rate. */
+/*
+ * A clock that runs only while the thread is in the program's own code. Its signal can still,
+ * rarely, meet the start of a system call, so it serves only where timers are worse.
+ */
 static int open_event(const struct watch *watch)
 {
     struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE,
@@ -189,12 +165,12 @@ static int open_event(const struct watch *watch)
 
 static void make_triggers(struct watch *watch)
 {
-    if (settings.sample_rate > TIMER_RATE_LIMIT || !timers_wait_for_return())
+    if (!timers_wait_for_return())
         watch->event_file = open_event(watch);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = SAMPLE_SIGNAL,
                              ._sigev_un._tid = watch->thread_id};
-    if (watch->event_file < 0 || timers_wait_for_return())
+    if (watch->event_file < 0)
         watch->has_timer = timer_create(watches_clock(watch), &event, &watch->timer) == 0;
 }
 
