@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import shutil
 import subprocess
 import tempfile
@@ -154,6 +155,25 @@ def recovery(bench: Bench) -> None:
         report("recovery s per million events", (time.perf_counter() - start) / (2 * millions), 0.5)
 
 
+def wait_analysis(bench: Bench) -> None:
+    summary = bench.recover.with_name("mpyprof-summary")
+    for millions in (1, 4):
+        with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+            later = [f"MPYPROF_SPOOL={folder}", "MPYPROF_COLLECT=later", "MPYPROF_CHECKPOINT=0"]
+            program = [str(bench.work / "mpi_workloads"), str(millions * 1_000_000)]
+            bench.run([*MPIRUN, *bench.profiled, *later, *program])
+            trace = f"{folder}/waits.h5"
+            subprocess.run([bench.recover, folder, "-o", trace], check=True, capture_output=True)
+            start = time.perf_counter()
+            with subprocess.Popen([summary, "--waits", trace], stdout=subprocess.DEVNULL) as reader:
+                _, status, usage = os.wait4(reader.pid, 0)
+            if status:
+                raise SystemExit(f"{summary} failed")
+            seconds = (time.perf_counter() - start) / (2 * millions)
+            report(f"waits of {2 * millions} million events: s per million", seconds, 1 / 3)
+            report(f"waits of {2 * millions} million events: MiB", usage.ru_maxrss / 1024, None)
+
+
 def memory(bench: Bench) -> None:
     command: Command = [bench.python("py3.11"), HERE / "memory_workload.py"]
     plain, ours = (bench.run([*MPIRUN, *prefix, *command]) for prefix in ([], bench.profiled))
@@ -173,6 +193,7 @@ SECTIONS = [
     stencil,
     finalize,
     recovery,
+    wait_analysis,
     memory,
 ]
 

@@ -24,7 +24,8 @@ def fits_one_screen(text):
 def test_text_has_every_section(ran):
     text = ran.text()
     assert fits_one_screen(text)
-    assert text.startswith("Parallel efficiency ")
+    assert text.startswith("1. Ranks 0-2 waited ")
+    assert "\nParallel efficiency " in text
     for part in (
         "peak memory",
         "host: CPUs",

@@ -284,13 +284,22 @@ static uint64_t pair_of(const struct strand *own, const struct strand *other)
     return (uint64_t)own->rank << 32 | (uint64_t)other->rank;
 }
 
-static int64_t in_step_since(const struct stage *stage, const struct strand *own,
-                             const struct strand *other, const struct link *link)
+static int64_t met_before(struct meetings meetings, int64_t arrival_ns)
 {
-    int64_t with_all_ns = stage->ranks[own->rank].in_step_ns;
-    int64_t here_ns = link->membership
-                          ? link->membership->left_ns
-                          : (int64_t)map_get(&stage->last_met, pair_of(own, other)) - 1;
+    return meetings.last_ns < arrival_ns ? meetings.last_ns : meetings.before_ns;
+}
+
+static int64_t in_step_since(const struct stage *stage, const struct strand *own,
+                             const struct strand *other, const struct link *link,
+                             int64_t arrival_ns)
+{
+    uint64_t pair = pair_of(own, other);
+    struct meetings here = link->membership
+                               ? link->membership->left
+                               : (struct meetings){(int64_t)map_get(&stage->last_met, pair) - 1,
+                                                   (int64_t)map_get(&stage->met_before, pair) - 1};
+    int64_t with_all_ns = met_before(stage->ranks[own->rank].in_step, arrival_ns),
+            here_ns = met_before(here, arrival_ns);
     return here_ns > with_all_ns ? here_ns : with_all_ns;
 }
 
@@ -300,9 +309,10 @@ static void charge_wait(struct stage *stage, struct player *player, const struct
     struct strand *strand = &player->strand;
     struct spell causes[CAUSES_PASSED_ON];
     struct stretch_of theirs = {&late->strand->history,
-                                in_step_since(stage, late->strand, strand, link), late->ns};
-    struct stretch_of ours = {&strand->history, in_step_since(stage, strand, late->strand, link),
-                              start_ns};
+                                in_step_since(stage, late->strand, strand, link, late->ns),
+                                late->ns};
+    struct stretch_of ours = {&strand->history,
+                              in_step_since(stage, strand, late->strand, link, start_ns), start_ns};
     int found = history_blame(&stage->replay->paths, theirs, ours, late->ns - start_ns,
                               path_of(stage, player)->in_scope, causes);
     for (int i = 0; i < found; i++)
@@ -363,26 +373,40 @@ static void note_habits(struct stage *stage, struct player *player)
     player->receives_probed = path->probes;
 }
 
+static void note_meeting(struct meetings *meetings, const struct strand *strand)
+{
+    *meetings =
+        (struct meetings){strand->call.end_ns, met_before(*meetings, strand->call.start_ns)};
+}
+
+static void note_pair(struct stage *stage, uint64_t pair, int64_t arrival_ns, int64_t met_ns)
+{
+    uint64_t last = map_get(&stage->last_met, pair);
+    if (last && (int64_t)last <= arrival_ns)
+        map_put(&stage->met_before, pair, last);
+    map_put(&stage->last_met, pair, (uint64_t)met_ns + 1);
+}
+
 static void note_in_step(struct stage *stage, struct player *player, const struct link *link,
                          const struct arrival *other)
 {
     struct strand *strand = &player->strand;
     if (link->membership && link->needs_all) {
-        link->membership->left_ns = strand->call.end_ns;
+        note_meeting(&link->membership->left, strand);
         if (link->membership->place->members < stage->rank_count || !strand->is_main)
             return;
-        stage->ranks[strand->rank].in_step_ns = strand->call.end_ns;
+        note_meeting(&stage->ranks[strand->rank].in_step, strand);
         if (path_of(stage, player)->in_scope)
             stage->out_of_memory |= !rounds_add(&stage->replay->rounds.items[0], strand->rank,
                                                 strand->useful_ns - player->round_useful_ns, true);
         player->round_useful_ns = strand->useful_ns;
     } else if (link->membership && other && other->ns > strand->call.start_ns) {
-        link->membership->left_ns = strand->call.end_ns;
+        note_meeting(&link->membership->left, strand);
     } else if (other && !link->membership &&
                (link->kind == WAIT_LATE_SENDER || other->ns > strand->call.start_ns)) {
-        map_put(&stage->last_met, pair_of(strand, other->strand),
-                (uint64_t)strand->call.end_ns + 1);
-        map_put(&stage->last_met, pair_of(other->strand, strand), (uint64_t)other->ns + 1);
+        note_pair(stage, pair_of(strand, other->strand), strand->call.start_ns,
+                  strand->call.end_ns);
+        note_pair(stage, pair_of(other->strand, strand), other->ns, other->ns);
     }
 }
 

@@ -262,6 +262,7 @@ static void strike(struct cast *cast)
     free(stage->ranks);
     map_free(&stage->sums_by_path);
     map_free(&stage->last_met);
+    map_free(&stage->met_before);
     map_free(&cast->rounds_by_function);
 }
 

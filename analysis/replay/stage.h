@@ -6,17 +6,24 @@
 #include "analysis/replay/replay.h"
 
 /* One of a rank's communicators. */
+/* A latecomer may leave a call before those who waited for it, so the time before is kept too. */
+struct meetings {
+    int64_t last_ns, before_ns;
+};
+
 struct membership {
     uint64_t id;
-    struct meeting_place *place;  /* NULL if it cannot be told which one it is */
-    int64_t collectives, left_ns; /* entered so far; and when the last was left */
+    struct meeting_place *place; /* NULL if it cannot be told which one it is */
+    int64_t collectives;         /* entered so far */
+    struct meetings left;
 };
 
 struct cast_rank {
     ARRAY(struct membership) memberships;
-    int64_t shift_ns, in_step_ns; /* the second: when it last left a collective of all ranks */
-    int strands;                  /* that have not ended */
-    struct map requests;          /* struct link *, by number */
+    int64_t shift_ns;
+    struct meetings in_step; /* when it left collectives of all ranks */
+    int strands;             /* that have not ended */
+    struct map requests;     /* struct link *, by number */
     bool ends_early;
     bool is_ordered; /* its messages can be matched */
 };
@@ -50,8 +57,8 @@ struct stage {
     struct cast_rank *ranks;
     int64_t rank_count, tolerance_ns;
     struct map sums_by_path; /* index + 1 */
-    struct map
-        last_met; /* by pair of ranks: when the first was last in step with the second, + 1 */
+    /* By pair of ranks, the times of `struct meetings`, + 1. */
+    struct map last_met, met_before;
     struct chain *critical;
     bool out_of_memory;
 };

@@ -1,0 +1,272 @@
+"""Wait states and their causes, with planted delays."""
+
+import pytest
+from harness import STACKS, needs_namespaces, shared
+
+PRELUDE = """
+import time
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+rank = world.rank
+small = bytearray(8)
+def delay(seconds):
+    time.sleep(seconds)
+world.Barrier()
+"""
+CHAIN = """
+def origin():
+    time.sleep(0.6)
+def relay():
+    world.Recv(small, rank - 1)
+if rank == 0:
+    origin()
+else:
+    relay()
+if rank < world.size - 1:
+    world.Send(small, rank + 1)
+world.Barrier()
+"""
+
+
+def run(job, ranks, body, **settings):
+    job.mpirun(ranks, job.script(PRELUDE + body), **settings)
+    return job.summary("--waits", "--per-rank")
+
+
+def waited(summary, kind, name, rank):
+    return sum(
+        wait["time_s"][rank]
+        for wait in summary["waits"]
+        if (wait["kind"], wait["name"]) == (kind, name)
+    )
+
+
+def unmatched(summary):
+    return summary["matching"]["unmatched_messages"], summary["matching"]["unmatched_collectives"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "waiter", "latecomer"),
+    [
+        ("late_sender", "MPI_Recv", "world.Recv(small)", "world.Send(small, 0)"),
+        ("late_sender", "MPI_Wait", "world.Irecv(small).Wait()", "world.Isend(small, 0).Wait()"),
+        ("late_sender", "MPI_Mprobe", "world.recv()", "world.send(1, 0)"),
+        ("late_receiver", "MPI_Ssend", "world.Ssend(small, 1)", "world.Recv(small, 0)"),
+        (
+            "wait_at_collective",
+            "MPI_Allreduce",
+            *["world.Allreduce(small, bytearray(8), MPI.BOR)"] * 2,
+        ),
+        ("late_broadcast", "MPI_Bcast", *["world.Bcast(small, 1)"] * 2),
+        ("early_reduce", "MPI_Reduce", *["world.Reduce(small, bytearray(8), MPI.BOR, 0)"] * 2),
+        (
+            "polling",
+            "MPI_Iprobe",
+            "\n        while not world.Iprobe(): pass\n        world.Recv(small)",
+            "world.Send(small, 0)",
+        ),
+    ],
+)
+def test_wait_state(job, kind, name, waiter, latecomer):
+    summary = run(
+        job,
+        2,
+        f"""
+for _ in range(2):
+    if rank == 0: {waiter}
+    else:
+        delay(0.3)
+        {latecomer}
+    world.Barrier()
+""",
+    )
+    assert waited(summary, kind, name, 0) == pytest.approx(summary.seconds("delay", 1), rel=0.05)
+    assert unmatched(summary) == (0, 0)
+    assert (summary["causes"][0]["name"], summary["causes"][0]["rank"]) == ("delay", 1)
+
+
+def test_every_kind_of_message_is_matched(job):
+    summary = run(
+        job,
+        4,
+        """
+import threading
+half = world.Split(rank % 2)
+copy = world.Dup()
+across = half.Create_intercomm(0, world, 1 - rank % 2, 9)
+right, left = (rank + 1) % 4, (rank - 1) % 4
+half.Sendrecv_replace(small, 1 - half.rank)
+across.Sendrecv_replace(small, half.rank)
+across.Barrier()
+requests = [copy.Send_init(small, right, 1), copy.Recv_init(bytearray(8), left, 1)]
+for _ in range(3):
+    MPI.Prequest.Startall(requests)
+    MPI.Request.Waitall(requests)
+world.Ibarrier().Wait()
+def exchange(tag):
+    request = world.Isend(bytearray(1000), right, tag)
+    world.Recv(bytearray(1000), MPI.ANY_SOURCE, tag)
+    request.Wait()
+threads = [threading.Thread(target=exchange, args=(tag,)) for tag in (5, 6)]
+[thread.start() for thread in threads]
+[thread.join() for thread in threads]
+""",
+    )
+    assert summary["matching"]["messages"] == 4 * (1 + 1 + 3 + 2)
+    assert unmatched(summary) == (0, 0)
+    sizes = {size["from_bytes"]: size["count"] for size in summary["message_sizes"]}
+    assert sizes == {8: 20, 512: 8}
+    assert "512 B" in job.text("--messages")
+
+
+def test_messages_sent_in_a_pause_are_counted_and_not_guessed(job):
+    summary = run(
+        job,
+        2,
+        """
+for turn in range(5):
+    if rank == 0:
+        MPI.Pcontrol(turn not in (1, 2))
+        delay(0.3 * (turn == 4))
+        world.Send(small, 1)
+    else:
+        world.Recv(small, 0)
+""",
+    )
+    assert summary["matching"]["messages"] == 3
+    assert unmatched(summary) == (2, 0)
+    assert waited(summary, "late_sender", "MPI_Recv", 1) == pytest.approx(0.3, rel=0.1)
+
+
+def test_messages_beyond_a_capped_timeline_are_not_matched(job):
+    body = "for _ in range(300_000): world.Sendrecv_replace(small, 1 - rank)"
+    summary = run(job, 2, body, MAX_TIMELINE="1M")
+    assert 0 < summary["matching"]["messages"] < 600_000
+    assert "timeline" in job.text("--waits")
+
+
+@pytest.mark.parametrize("mode", ["trace", "sample"])
+def test_chain_is_followed_to_its_origin(job, mode):
+    summary = run(job, 4, CHAIN, MODE=mode)
+    first, *others = summary["causes"]
+    assert (first["name"], first["rank"]) == ("origin", 0)
+    assert first["wait_s"] == pytest.approx(3 * 0.6, rel=0.1)
+    assert sum(cause["wait_s"] for cause in others if cause["name"] == "relay") < 0.02
+    longest = max(summary["critical_path"], key=lambda step: step["time_s"])
+    assert (longest["name"], longest["rank"]) == ("origin", 0)
+    assert job.text().startswith("1. Ranks 1-3 waited ")
+
+
+@needs_namespaces("--time")
+@pytest.mark.parametrize("skew_ppm", [0, 800])
+def test_other_clocks_give_the_same_answer(job, skew_ppm):
+    stack = STACKS["debian"]
+    script = job.script(PRELUDE + CHAIN)
+    program = [*job.preload(shared("skewed_clock.c"), CLOCK="system"), stack.python, script]
+    elsewhere = ["unshare", "--time", "--monotonic", 1000, "--fork", "env", f"SKEW_PPM={skew_ppm}"]
+    job.run(*stack.mpirun, "-np", 1, *program, ":", "-np", 1, *elsewhere, *program)
+    summary = job.summary("--waits", "--per-rank")
+    assert waited(summary, "late_sender", "MPI_Recv", 1) == pytest.approx(0.6, rel=0.05)
+    assert (summary["causes"][0]["name"], summary["causes"][0]["rank"]) == ("origin", 0)
+    assert summary["matching"]["largest_correction_s"] < 0.01
+
+
+def test_rotating_delay_is_found(job):
+    summary = run(
+        job,
+        2,
+        """
+for turn in range(8):
+    delay(0.1 if turn % 2 == rank else 0)
+    world.Barrier()
+""",
+    )
+    assert summary.function("delay")["imbalance_s"] < 0.02
+    (finding,) = summary["findings"]
+    assert (finding["kind"], finding["name"]) == ("moving_imbalance", "delay")
+    assert finding["balancing_saves_s"] == pytest.approx(0.4, rel=0.15)
+    assert summary["imbalance_over_time"][0]["changes_of_slowest"] >= 7
+
+
+def test_predicted_saving_is_what_removing_the_delay_saves(job):
+    body = """
+start = time.perf_counter()
+for _ in range(5):
+    delay(0.05 + {} * rank)
+    world.Barrier()
+if rank == 0:
+    open("took", "w").write(str(time.perf_counter() - start))
+"""
+    (finding,) = run(job, 2, body.format(0.15))["findings"]
+    delayed = float((job.trace.parent / "took").read_text())
+    job.trace.unlink()
+    assert run(job, 2, body.format(0))["findings"] == []
+    saved = delayed - float((job.trace.parent / "took").read_text())
+    assert (finding["kind"], finding["name"], finding["rank"]) == ("imbalance", "delay", 1)
+    assert finding["saving_s"] == pytest.approx(saved, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("serial_work", "rank or delay(0.5)\nworld.Barrier()"),
+        (
+            "pickling",
+            "import numpy\narray = numpy.ones(4_000_000)\n"
+            "for _ in range(20): world.recv() if rank else world.send(array, 1)",
+        ),
+        ("tiny_messages", "for _ in range(200_000): world.Sendrecv_replace(small, 1 - rank)"),
+        ("slow_imports", "import heavy"),
+    ],
+)
+def test_usual_mistake(job, kind, body):
+    job.script("import time; time.sleep(1.2)", "heavy.py")
+    assert kind in [finding["kind"] for finding in run(job, 2, body)["findings"]]
+
+
+def test_more_blas_threads_than_cores(job):
+    script = job.script("""
+        import numpy
+        from mpi4py import MPI
+        matrix = numpy.ones((900, 900))
+        for _ in range(20):
+            matrix @ matrix
+    """)
+    stack = STACKS["wheels"]
+    program = [*job.preload(), "OPENBLAS_NUM_THREADS=2", stack.python, script]
+    job.run("taskset", "-c", "0,1", *stack.mpirun, "-np", 2, *program)
+    findings = {finding["kind"]: finding for finding in job.summary()["findings"]}
+    assert "4 BLAS threads on 2 cores" in findings["too_many_threads"]["evidence"]
+
+
+def test_master_and_workers_are_compared_within_their_roles(job):
+    summary = run(
+        job,
+        4,
+        """
+def master():
+    time.sleep(0.6)
+def worker():
+    time.sleep(0.6)
+worker() if rank else master()
+world.Barrier()
+""",
+    )
+    assert {role["name"]: role["ranks"] for role in summary["roles"]} == {
+        "master": "0",
+        "worker": "1-3",
+    }
+    assert summary["findings"] == []
+
+
+@needs_namespaces("--uts")
+def test_imbalance_between_nodes_stands_apart(job):
+    stack = STACKS["debian"]
+    script = job.script(PRELUDE + "delay(0.2 if rank < 2 else 0.8)\nworld.Barrier()")
+    program = [*job.preload(), stack.python, script]
+    renamed = ["unshare", "--uts", "sh", "-c", 'hostname slow && exec "$@"', "sh"]
+    job.run(*stack.mpirun, "-np", 2, *program, ":", "-np", 2, *renamed, *program)
+    nodes = job.summary()["nodes"]
+    assert (nodes["count"], nodes["slowest"]) == (2, "slow")
+    assert nodes["imbalance_between_s"] == pytest.approx(0.3, abs=0.06)
+    assert nodes["imbalance_within_s"] < 0.06
