@@ -8,8 +8,8 @@
 #define SMALLEST_SHARE 0.05 /* of the runtime */
 #define SMALLEST_STAKE_S 0.02
 #define SLOW_IMPORTS_S 1.0
-#define ONE_RANKS_SHARE 0.6 /* of the blame for a function, below which the load is said to move \
-                             */
+/* Of the blame for a function; below it, the load is said to move. */
+#define ONE_RANKS_SHARE 0.6
 enum { CAUSES_LOOKED_AT = 6, FLOOD_MESSAGES = 10000, MOST_CPUS = 4096 };
 
 static void propose(struct findings *findings, const struct profile *profile,

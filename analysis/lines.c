@@ -70,32 +70,32 @@ static bool add_row(struct merging *merging, int64_t *const *column, size_t i)
     const struct profile *profile = merging->profile;
     struct lines *lines = merging->lines;
     const struct function_profile *function = &profile->functions[column[LINES_function][i]];
+    bool has_source = column[LINES_source][i] >= 0;
     const struct function_profile *source =
-        column[LINES_source][i] < 0 ? NULL : &profile->functions[column[LINES_source][i]];
-    struct line_profile place = {function, source ? source->file : function->file,
-                                 .estimated = column[LINES_hits][i] < 0,
-                                 .line = source ? source->line : column[LINES_line][i]};
+        has_source ? &profile->functions[column[LINES_source][i]] : function;
+    struct line_profile place = {function, source->file, .estimated = column[LINES_hits][i] < 0,
+                                 .line = has_source ? source->line : column[LINES_line][i]};
     struct line_share share = {column[place.estimated ? LINES_samples : LINES_hits][i],
                                column[LINES_time_ns][i]};
     if (function->kind == FUNCTION_MPI || function->kind == FUNCTION_KERNEL) {
-        place.caller = source && source->name[0] ? source->name : NULL;
+        place.caller = has_source && source->name[0] ? source->name : NULL;
         return add(merging, &lines->sites, place, share);
     }
-    if (source && source->kind == FUNCTION_ADDRESS) {
+    if (has_source && source->kind == FUNCTION_ADDRESS) {
         const int64_t *inlined;
         size_t inlines = inlines_at(&profile->inlines, source->id, &inlined);
         place.function = inlines ? &profile->functions[inlined[inlines - 1]] : function;
         return !source->file[0] || add(merging, &lines->timed, place, share);
     }
-    place.text = source ? source->name : NULL;
+    place.text = has_source ? source->name : NULL;
     merging->functions[function->id].timed |= !place.estimated;
     if (function->kind == FUNCTION_NATIVE) {
-        uint64_t owner = source ? map_get(&merging->owners, (uint64_t)source->id) : 0;
+        uint64_t owner = has_source ? map_get(&merging->owners, (uint64_t)source->id) : 0;
         place.leaf = function;
         place.function = owner ? &profile->functions[owner - 1] : NULL;
         return !owner || add(merging, &lines->spots, place, share);
     }
-    if (place.estimated && !source)
+    if (place.estimated && !has_source)
         return true;
     return add(merging, &lines->timed, place, share) &&
            (!place.estimated ||

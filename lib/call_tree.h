@@ -10,7 +10,7 @@
 #include "lib/timeline.h"
 
 enum {
-    CALL_TREE_MAX_PATHS = 80000,     /* in a process; past it, paths fold */
+    CALL_TREE_MAX_PATHS = 65000,     /* in a process; past it, paths fold */
     CALL_TREE_MAX_PATH_DEPTH = 1024, /* deeper paths fold */
     CALL_TREE_MAX_DEPTH = 1 << 20,   /* deeper calls are lost */
 };

@@ -14,6 +14,7 @@ from harness import (
     native_work,
     python,
     said,
+    shared,
     slept,
     wait_until,
 )
@@ -233,3 +234,10 @@ def test_a_killed_run_keeps_its_samples(job):
         process.send_signal(signal.SIGKILL)
     assert said(job.run("mpyprof-recover", *job.spools())) == []
     assert job.summary().seconds("burn") == pytest.approx(0.3, abs=0.05)
+
+
+def test_a_child_that_ends_during_a_sample_interrupts_nobody(job):
+    program = shared("ending_children.c", "-pthread")
+    script = job.script("import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).interruptions())")
+    done = job.alone("py3.11", script, program, MODE="sample", SAMPLE_RATE=5000)
+    assert done.stdout == "0\n"

@@ -100,17 +100,27 @@ static void on_signal(int number, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
+static bool install_handler(void)
+{
+    struct sigaction action,
+        ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    sigfillset(&ours.sa_mask);
+    /* An ignored signal is dropped unless it is blocked: then it would wake another thread. */
+    for (int number = 1; number < NSIG; number++)
+        if (number == SIGCHLD || number == SIGWINCH || number == SIGCONT ||
+            (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN))
+            sigdelset(&ours.sa_mask, number);
+    return sigaction(SAMPLE_SIGNAL, &ours, NULL) == 0;
+}
+
 bool capture_prepare(void)
 {
-    struct sigaction present,
-        ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    struct sigaction present;
     sigaction(SAMPLE_SIGNAL, NULL, &present);
-    sigfillset(&ours.sa_mask);
     /* Python notes the handlers as it starts, and could not put one of ours back. */
     bool is_free =
         present.sa_handler == SIG_DFL && !(interpreter.is_starting && interpreter.is_starting());
-    has_handler = present.sa_sigaction == on_signal ||
-                  (is_free && sigaction(SAMPLE_SIGNAL, &ours, NULL) == 0);
+    has_handler = present.sa_sigaction == on_signal || (is_free && install_handler());
     return has_handler || present.sa_handler == SIG_DFL;
 }
 
