@@ -203,7 +203,7 @@ libreaders_la_SOURCES = \
 	analysis/replay/replay.c analysis/replay/replay.h \
 	analysis/replay/rounds.c analysis/replay/rounds.h \
 	analysis/replay/strand.c analysis/replay/strand.h \
-	analysis/replay/calls.c analysis/replay/stage.h analysis/findings.c analysis/findings.h \
+	analysis/replay/calls.c analysis/replay/spares.h analysis/replay/stage.h analysis/findings.c analysis/findings.h \
 	analysis/roles.c analysis/roles.h analysis/waits.c analysis/waits.h \
 	analysis/flops.c analysis/flops.h \
 	analysis/inlines.c analysis/inlines.h analysis/time_split.c analysis/time_split.h \

@@ -155,23 +155,33 @@ def recovery(bench: Bench) -> None:
         report("recovery s per million events", (time.perf_counter() - start) / (2 * millions), 0.5)
 
 
+def measured(command: Command) -> tuple[float, float]:
+    """Its seconds, and its peak memory in MiB."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command[0]} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
 def wait_analysis(bench: Bench) -> None:
     summary = bench.recover.with_name("mpyprof-summary")
-    for millions in (1, 4):
+    for millions in (1, 4, 12):
         with tempfile.TemporaryDirectory(dir=bench.work) as folder:
             later = [f"MPYPROF_SPOOL={folder}", "MPYPROF_COLLECT=later", "MPYPROF_CHECKPOINT=0"]
             program = [str(bench.work / "mpi_workloads"), str(millions * 1_000_000)]
             bench.run([*MPIRUN, *bench.profiled, *later, *program])
             trace = f"{folder}/waits.h5"
             subprocess.run([bench.recover, folder, "-o", trace], check=True, capture_output=True)
-            start = time.perf_counter()
-            with subprocess.Popen([summary, "--waits", trace], stdout=subprocess.DEVNULL) as reader:
-                _, status, usage = os.wait4(reader.pid, 0)
-            if status:
-                raise SystemExit(f"{summary} failed")
-            seconds = (time.perf_counter() - start) / (2 * millions)
-            report(f"waits of {2 * millions} million events: s per million", seconds, 1 / 3)
-            report(f"waits of {2 * millions} million events: MiB", usage.ru_maxrss / 1024, None)
+            runs = [measured([summary, "--waits", trace]) for _ in range(bench.launches)]
+        seconds, peak_mib = (median(figures) for figures in zip(*runs))
+        report(
+            f"waits of {2 * millions} million events: s per million",
+            seconds / (2 * millions),
+            1 / 3,
+        )
+        report(f"waits of {2 * millions} million events: MiB", peak_mib, None)
 
 
 def memory(bench: Bench) -> None:

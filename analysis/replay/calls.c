@@ -21,12 +21,12 @@ static struct call_sums *sums_of(struct stage *stage, const struct player *playe
     int64_t path = player->strand.call.node;
     if (!path_of(stage, player)->in_scope)
         return &nowhere;
-    if (!map_get(&stage->sums_by_path, (uint64_t)path))
-        stage->out_of_memory |= !ARRAY_PUSH(replay->sums, (struct call_sums){(int32_t)path}) ||
-                                !map_put(&stage->sums_by_path, (uint64_t)path, replay->sums.count);
-    return stage->out_of_memory
-               ? &nowhere
-               : &replay->sums.items[map_get(&stage->sums_by_path, (uint64_t)path) - 1];
+    uint64_t place = map_get(&stage->sums_by_path, (uint64_t)path);
+    if (place)
+        return &replay->sums.items[place - 1];
+    stage->out_of_memory |= !ARRAY_PUSH(replay->sums, (struct call_sums){(int32_t)path}) ||
+                            !map_put(&stage->sums_by_path, (uint64_t)path, replay->sums.count);
+    return stage->out_of_memory ? &nowhere : &replay->sums.items[replay->sums.count - 1];
 }
 
 static void release_link(struct stage *stage, struct link *link)
@@ -36,7 +36,7 @@ static void release_link(struct stage *stage, struct link *link)
         matching_leave(&stage->replay->matching, link->collective);
 }
 
-static void depend(struct stage *stage, struct player *player, struct link link)
+ALWAYS_INLINE void depend(struct stage *stage, struct player *player, struct link link)
 {
     if (!ARRAY_PUSH(player->links, link)) {
         stage->out_of_memory = true;
@@ -45,8 +45,8 @@ static void depend(struct stage *stage, struct player *player, struct link link)
 }
 
 /* Now if the operation has no request, and otherwise in the call that ends that. */
-static void depend_for(struct stage *stage, struct player *player, int64_t request,
-                       struct link link)
+ALWAYS_INLINE void depend_for(struct stage *stage, struct player *player, int64_t request,
+                              struct link link)
 {
     if (!request) {
         depend(stage, player, link);
@@ -130,8 +130,8 @@ static uint64_t channel_of(struct stage *stage, int64_t rank, const struct opera
 
 /* A wildcard takes its place in the order when it is posted, but tells its source only when it
  * ends. */
-static void offer(struct stage *stage, struct player *player, struct operation operation,
-                  enum side side)
+ALWAYS_INLINE void offer(struct stage *stage, struct player *player, struct operation operation,
+                         enum side side)
 {
     struct strand *strand = &player->strand;
     struct matching *matching = &stage->replay->matching;
@@ -360,8 +360,9 @@ static void note_habits(struct stage *stage, struct player *player)
     const struct path *path = path_of(stage, player);
     int64_t ns = player->strand.call.end_ns - player->strand.call.start_ns;
     if (player->messages && player->bytes <= TINY_BYTES * player->messages) {
-        sums_of(stage, player)->tiny_messages += player->messages;
-        sums_of(stage, player)->tiny_ns += ns < LONGEST_TINY_NS ? ns : LONGEST_TINY_NS;
+        struct call_sums *sums = sums_of(stage, player);
+        sums->tiny_messages += player->messages;
+        sums->tiny_ns += ns < LONGEST_TINY_NS ? ns : LONGEST_TINY_NS;
     }
     bool follows_size = !player->messages && player->last_bytes &&
                         player->last_bytes <= (int64_t)sizeof(int64_t) * stage->rank_count;

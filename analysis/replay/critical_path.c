@@ -1,6 +1,6 @@
 #include "analysis/replay/critical_path.h"
 
-#include <stdlib.h>
+#include "analysis/replay/spares.h"
 
 enum { RECENT_LINKS = 256, LOOKED_AT_FROM = 4 * RECENT_LINKS };
 
@@ -10,6 +10,8 @@ struct chain {
     int64_t activity, ns;
     int references, length; /* the length may be too high, once the past has been summed up */
 };
+
+static struct spares spare_links;
 
 struct chain *chain_keep(struct chain *chain)
 {
@@ -22,10 +24,11 @@ void chain_release(struct chain *chain)
 {
     while (chain && !--chain->references) {
         struct chain *before = chain->before;
-        if (chain->sums)
+        if (chain->sums) {
             map_free(chain->sums);
-        free(chain->sums);
-        free(chain);
+            free(chain->sums);
+        }
+        spares_give(&spare_links, chain);
         chain = before;
     }
 }
@@ -70,7 +73,7 @@ struct chain *chain_extend(struct chain *chain, int64_t activity, int64_t ns)
         chain->ns += ns;
         return chain;
     }
-    struct chain *link = malloc(sizeof *link);
+    struct chain *link = spares_take(&spare_links, sizeof *link);
     if (!link)
         return chain;
     *link = (struct chain){chain, NULL, activity, ns, 1, chain ? chain->length + 1 : 1};

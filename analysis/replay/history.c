@@ -15,7 +15,7 @@ static void absorb(struct spell *into, const struct spell *later)
 }
 
 /* The merged spells all end together, so that the list stays in order. The shortest give way. */
-static void merge_old(struct history *history)
+void history_merge_old(struct history *history)
 {
     struct spell *spells = history->spells;
     int old = HISTORY_ENTRIES - KEPT_RECENT, kept = 0;
@@ -37,15 +37,6 @@ static void merge_old(struct history *history)
     history->count = kept + KEPT_RECENT;
 }
 
-void history_add(struct history *history, struct spell spell)
-{
-    if (history->count == HISTORY_ENTRIES)
-        merge_old(history);
-    if (history->count && spell.end_ns < history->spells[history->count - 1].end_ns)
-        spell.end_ns = history->spells[history->count - 1].end_ns;
-    history->spells[history->count++] = spell;
-}
-
 struct balance {
     int count;
     struct excess {
@@ -55,8 +46,8 @@ struct balance {
     } excesses[MOST_DISTINCT];
 };
 
-static void weigh(struct balance *balance, const struct paths *paths, struct stretch_of stretch,
-                  bool is_late)
+ALWAYS_INLINE void weigh(struct balance *balance, const struct paths *paths,
+                         struct stretch_of stretch, bool is_late)
 {
     const struct spell *spells = stretch.history->spells;
     for (int i = stretch.history->count; i-- > 0 && spells[i].end_ns > stretch.from_ns;) {

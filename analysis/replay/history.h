@@ -18,7 +18,16 @@ struct history {
     struct spell spells[HISTORY_ENTRIES];
 };
 
-void history_add(struct history *history, struct spell spell);
+void history_merge_old(struct history *history);
+
+static inline void history_add(struct history *history, struct spell spell)
+{
+    if (history->count == HISTORY_ENTRIES)
+        history_merge_old(history);
+    if (history->count && spell.end_ns < history->spells[history->count - 1].end_ns)
+        spell.end_ns = history->spells[history->count - 1].end_ns;
+    history->spells[history->count++] = spell;
+}
 
 /* A thread since it was last in step with another. */
 struct stretch_of {

@@ -1,6 +1,8 @@
 #include "analysis/replay/matching.h"
 
-#include <stdlib.h>
+#include "analysis/replay/spares.h"
+
+static struct spares spare_messages, spare_channels;
 
 /* The messages of one (communicator, sender, receiver, tag) that have only this side. */
 struct channel {
@@ -20,12 +22,12 @@ void matching_release(struct message *message)
         return;
     chain_release(message->sides[SIDE_SEND].chain);
     chain_release(message->sides[SIDE_RECEIVE].chain);
-    free(message);
+    spares_give(&spare_messages, message);
 }
 
 static struct message *make_message(struct matching *matching, int64_t count)
 {
-    struct message *message = malloc(sizeof *message);
+    struct message *message = spares_take(&spare_messages, sizeof *message);
     matching->out_of_memory |= !message;
     if (message)
         *message = (struct message){.count = count, .references = 1};
@@ -44,7 +46,7 @@ static struct message *take(struct matching *matching, uint64_t key, struct chan
         return NULL;
     if (!(channel->first = first->next)) {
         map_remove(&matching->channels, key);
-        free(channel);
+        spares_give(&spare_channels, channel);
     }
     if (!recorded)
         matching_release(first);
@@ -54,10 +56,12 @@ static struct message *take(struct matching *matching, uint64_t key, struct chan
 static struct message *append(struct matching *matching, uint64_t key, struct channel *channel,
                               enum side side, int64_t count)
 {
-    if (!channel && (channel = calloc(1, sizeof *channel)) &&
-        !map_put(&matching->channels, key, (uintptr_t)channel)) {
-        free(channel);
-        channel = NULL;
+    if (!channel && (channel = spares_take(&spare_channels, sizeof *channel))) {
+        channel->first = NULL;
+        if (!map_put(&matching->channels, key, (uintptr_t)channel)) {
+            free(channel);
+            channel = NULL;
+        }
     }
     struct message *message = channel ? make_message(matching, count) : NULL;
     matching->out_of_memory |= !message;
