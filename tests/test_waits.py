@@ -1,7 +1,9 @@
 """Wait states and their causes, with planted delays."""
 
+import sys
+
 import pytest
-from harness import STACKS, needs_namespaces, shared
+from harness import STACKS, TOP, needs_namespaces, shared
 
 PRELUDE = """
 import time
@@ -270,3 +272,54 @@ def test_imbalance_between_nodes_stands_apart(job):
     assert (nodes["count"], nodes["slowest"]) == (2, "slow")
     assert nodes["imbalance_between_s"] == pytest.approx(0.3, abs=0.06)
     assert nodes["imbalance_within_s"] < 0.06
+
+
+def test_serialisation_is_told_from_transfer(job):
+    body = (
+        "rank and world.Recv(small, 0)\ndelay(0.4)\nrank or world.Send(small, 1)\nworld.Barrier()"
+    )
+    summary = run(job, 2, body)
+    assert summary["efficiency"]["serialisation"] == pytest.approx(0.5, abs=0.06)
+    assert summary["efficiency"]["transfer"] > 0.9
+
+
+def test_imbalance_by_occurrence_of_a_region(job):
+    summary = run(
+        job,
+        2,
+        """
+import mpyprof
+for turn in range(6):
+    with mpyprof.region("step"):
+        delay(0.1 if turn % 2 == rank else 0)
+""",
+    )
+    (step,) = [rounds for rounds in summary["imbalance_over_time"] if rounds["region"] == "step"]
+    assert (step["rounds"], step["changes_of_slowest"]) == (6, 5)
+    assert step["by_round_s"] == pytest.approx(0.3, abs=0.03)
+    assert step["in_total_s"] < 0.03
+
+
+def test_messages_of_a_missing_rank_are_unmatched(job):
+    script = job.script(PRELUDE + "for _ in range(3): world.Sendrecv_replace(small, 1 - rank)")
+    job.mpirun(2, script, COLLECT="later", CHECKPOINT=0)
+    max(job.spool.glob("*/*.state")).unlink()
+    job.run("mpyprof-recover", job.spool)
+    summary = job.summary("--waits")
+    assert (summary["matching"]["messages"], unmatched(summary)[0]) == (0, 6)
+    assert summary["efficiency"]["serialisation"] is None
+
+
+def test_progress_shows_on_a_terminal_past_a_second(job):
+    script = job.script("""
+        import ctypes, sys, time
+        show = ctypes.CDLL(sys.argv[1]).progress_show
+        show(ctypes.c_double(0.25))
+        time.sleep(1.1)
+        show(ctypes.c_double(0.5))
+    """)
+    command = [sys.executable, script, shared("../../tools/progress.c", f"-I{TOP}")]
+    assert job.run(*command).stderr == ""
+    on_terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
+    shown = job.run(sys.executable, "-c", on_terminal, *command).stdout
+    assert "50%" in shown and "25%" not in shown
