@@ -184,11 +184,21 @@ static void make_triggers(struct watch *watch)
         watch->has_timer = timer_create(watches_clock(watch), &event, &watch->timer) == 0;
 }
 
+/* A timer that was left set would fire when the thread next runs, whoever has the signal by then.
+ */
+static void disarm(const struct watch *watch)
+{
+    if (watch->has_timer)
+        timer_settime(watch->timer, 0, &(struct itimerspec){0}, NULL);
+}
+
 bool capture_request(struct watch *watch, uint64_t blocked_signals)
 {
     /* A signal that stayed pending could be taken by sigwait, or end a ppoll. */
-    if (!has_handler || (blocked_signals >> (SAMPLE_SIGNAL - 1) & 1) || !has_capture(watch))
+    if (!has_handler || (blocked_signals >> (SAMPLE_SIGNAL - 1) & 1) || !has_capture(watch)) {
+        disarm(watch);
         return false;
+    }
     if (!watch->has_timer && watch->event_file < 0)
         make_triggers(watch);
     enum capture_state idle = CAPTURE_IDLE;
@@ -213,6 +223,7 @@ bool capture_blocked(struct watch *watch)
 {
     if (!has_capture(watch) || !cancel_request(watch))
         return false;
+    disarm(watch);
     struct capture *capture = watch->capture;
     bool blocked = watches_read_registers(watch, &capture->native.registers);
     if (blocked) {

@@ -232,7 +232,8 @@ static void after_fork(void)
 static void after_fork_in_child(void)
 {
     tick_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    fork_holds_lock = started = false;
+    fork_holds_lock = false;
+    started = false;
     watches_leave_parent();
     capture_leave_parent();
 }

@@ -13,7 +13,7 @@ ssize_t pwrite(int file, const void *bytes, size_t size, off_t offset)
     char link[64], path[4096] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
     if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".partial") &&
-        ++writes > strtol(getenv("FAIL_AFTER"), NULL, 10)) {
+        ++writes > strtol(getenv("FAIL_AFTER") ?: "0", NULL, 10)) {
         if (getenv("FAIL_FATALLY"))
             raise(SIGKILL);
         errno = EIO;
