@@ -17,7 +17,7 @@ libcommon_la_SOURCES = \
 	common/map.c common/map.h common/number_cache.h \
 	common/rank_list.c common/rank_list.h common/team.c common/team.h \
 	common/text.c common/text.h format/block.c format/block.h format/checkpoint_format.h \
-	 format/spool_format.h format/vocabulary.h
+	format/spool_format.h format/vocabulary.h
 
 # ---- libmpyprof.so, which links to libc alone
 
@@ -91,15 +91,16 @@ include_HEADERS = lib/mpyprof.h
 
 # ---- The Python package, and the Python that the library carries within it
 
+as_initialiser = { od -An -v -td1 | sed 's/[0-9]\+/&,/g' && echo 0; }
 startup_sources = pyhooks/startup/finder.py pyhooks/startup/kernprof.py
 BUILT_SOURCES += $(startup_sources:.py=.inc)
 pyhooks/startup/%.inc: pyhooks/startup/%.py
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && { od -An -v -td1 $< | sed 's/[0-9]\+/&,/g' && echo 0; } >$@
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cat $< | $(as_initialiser) >$@
 
 package = pyhooks/python/mpyprof
 packagedir = $(pkglibdir)/python/mpyprof
 dist_package_DATA = $(package)/__init__.py $(package)/_annotations.py $(package)/_counting.py \
-	$(package)/_library.py \
+	$(package)/_library.py $(package)/_reading.py \
 	$(package)/_monitors.py $(package)/pat_api.py $(package)/py.typed
 # For a library that is used from the build tree.
 all-local:
@@ -189,41 +190,86 @@ module_DATA = $(stand_ins)
 
 # ---- The commands
 
-bin_PROGRAMS = mpyprof-run mpyprof-summary mpyprof-recover mpyprof-top
+bin_PROGRAMS = mpyprof-run mpyprof-summary mpyprof-report mpyprof-export mpyprof-diff \
+	mpyprof-recover mpyprof-top
 cli_sources = tools/cli.c tools/cli.h
-wording_sources = tools/standing_text.c tools/standing_text.h tools/wording.c tools/wording.h
 
 noinst_LTLIBRARIES += libreaders.la
-libreaders_la_SOURCES = \
-	analysis/call_paths.c analysis/call_paths.h analysis/profile.c analysis/profile.h \
-	analysis/replay/critical_path.c analysis/replay/critical_path.h \
-	analysis/replay/history.c analysis/replay/history.h \
-	analysis/replay/matching.c analysis/replay/matching.h \
-	analysis/replay/paths.c analysis/replay/paths.h \
-	analysis/replay/replay.c analysis/replay/replay.h \
-	analysis/replay/rounds.c analysis/replay/rounds.h \
-	analysis/replay/strand.c analysis/replay/strand.h \
-	analysis/replay/calls.c analysis/replay/spares.h analysis/replay/stage.h analysis/findings.c analysis/findings.h \
-	analysis/roles.c analysis/roles.h analysis/waits.c analysis/waits.h \
-	analysis/flops.c analysis/flops.h \
-	analysis/inlines.c analysis/inlines.h analysis/time_split.c analysis/time_split.h \
-	analysis/lines.c analysis/lines.h analysis/region.c analysis/region.h \
-	analysis/events.c analysis/events.h analysis/tiny_calls.c analysis/tiny_calls.h \
-	analysis/trace.c analysis/trace.h analysis/verdict.c analysis/verdict.h \
-	analysis/whereabouts.c analysis/whereabouts.h collector/run.c collector/run.h $(collector_sources)
+libreaders_la_SOURCES = $(collector_sources) collector/run.c collector/run.h \
+	analysis/call_paths.c analysis/call_paths.h analysis/findings.c analysis/findings.h \
+	analysis/flops.c analysis/flops.h analysis/inlines.c analysis/inlines.h analysis/lines.c \
+	analysis/lines.h analysis/profile.c analysis/profile.h analysis/region.c analysis/region.h \
+	analysis/roles.c analysis/roles.h analysis/start_up.c analysis/start_up.h analysis/time_split.c analysis/time_split.h \
+	analysis/tiny_calls.c analysis/tiny_calls.h analysis/trace.c analysis/trace.h \
+	analysis/verdict.c analysis/verdict.h analysis/waits.c analysis/waits.h \
+	analysis/whereabouts.c analysis/whereabouts.h \
+	analysis/comparison/changes.c analysis/comparison/changes.h analysis/comparison/runs.c \
+	analysis/comparison/runs.h analysis/comparison/scaling.c analysis/comparison/scaling.h \
+	analysis/comparison/shift.c analysis/comparison/shift.h \
+	analysis/replay/calls.c analysis/replay/critical_path.c analysis/replay/critical_path.h \
+	analysis/replay/crossings.c analysis/replay/crossings.h analysis/replay/history.c \
+	analysis/replay/history.h analysis/replay/matching.c analysis/replay/matching.h \
+	analysis/replay/paths.c analysis/replay/paths.h analysis/replay/replay.c \
+	analysis/replay/replay.h analysis/replay/rounds.c analysis/replay/rounds.h \
+	analysis/replay/spares.h analysis/replay/stage.h analysis/replay/strand.c \
+	analysis/replay/strand.h \
+	analysis/timeline/counter_curve.c analysis/timeline/counter_curve.h \
+	analysis/timeline/events.c analysis/timeline/events.h analysis/timeline/nesting.c \
+	analysis/timeline/nesting.h analysis/timeline/overview.c analysis/timeline/overview.h \
+	analysis/timeline/stretches.c analysis/timeline/stretches.h
 libreaders_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
 libreaders_la_CFLAGS = $(READER_CFLAGS)
 libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) -lm
 
-mpyprof_summary_SOURCES = $(cli_sources) \
-	tools/json.c tools/json.h tools/summary.c tools/summary.h tools/summary_csv.c \
-	tools/summary_functions.c tools/summary_json.c tools/summary_lines.c tools/summary_samples.c \
-	tools/progress.c tools/progress.h tools/summary_findings.c tools/summary_json_waits.c \
-	tools/summary_waits.c tools/summary_flops.c \
-	 tools/summary_notes.c tools/summary_ranks.c \
-	tools/summary_text.c tools/leftovers.c tools/leftovers.h $(wording_sources)
-mpyprof_summary_CFLAGS = $(READER_CFLAGS)
-mpyprof_summary_LDADD = libreaders.la
+# What the commands that read a trace share.
+noinst_LIBRARIES = libtools.a
+libtools_a_SOURCES = $(cli_sources) \
+	tools/input.c tools/input.h tools/json.c tools/json.h tools/leftovers.c tools/leftovers.h \
+	tools/output.c tools/output.h tools/progress.c tools/progress.h tools/standing_text.c \
+	tools/standing_text.h tools/wording.c tools/wording.h \
+	tools/summary/csv.c tools/summary/findings.c tools/summary/flops.c \
+	tools/summary/functions.c tools/summary/json.c tools/summary/json_lines.c \
+	tools/summary/json_waits.c tools/summary/lines.c tools/summary/notes.c \
+	tools/summary/ranks.c tools/summary/samples.c tools/summary/summary.c \
+	tools/summary/summary.h tools/summary/text.c tools/summary/waits.c
+libtools_a_CFLAGS = $(READER_CFLAGS)
+tools_libraries = libtools.a libreaders.la
+
+mpyprof_summary_SOURCES = tools/summary/main.c
+mpyprof_summary_LDADD = $(tools_libraries)
+
+mpyprof_report_SOURCES = \
+	tools/report/excerpts.c tools/report/grids.c tools/report/main.c tools/report/paths.c \
+	tools/report/report.h tools/report/timelines.c
+mpyprof_report_CFLAGS = $(READER_CFLAGS)
+mpyprof_report_LDADD = $(tools_libraries)
+page = tools/report/page
+page_scripts = $(page)/common.js $(page)/timeline.js $(page)/heat.js $(page)/flame.js \
+	$(page)/communication.js $(page)/source.js $(page)/roofline.js $(page)/findings.js
+page_sources = $(page)/page.html $(page)/style.css $(page_scripts)
+BUILT_SOURCES += $(page).inc
+$(page).inc: $(page_sources)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && (cd $(srcdir) && sed -e '/^@STYLE@/r $(page)/style.css' \
+	$(foreach script,$(page_scripts),-e '/^@SCRIPT@/r $(script)') -e '/^@S[A-Z]*@$$/d' \
+	$(page)/page.html) | $(as_initialiser) >$@
+
+mpyprof_export_SOURCES = \
+	tools/export/export.c tools/export/export.h tools/export/folded.c tools/export/main.c \
+	tools/export/perfetto.c tools/export/perfetto_packets.c tools/export/perfetto_packets.h \
+	tools/export/protobuf.h tools/export/pstats.c tools/export/speedscope.c
+if HAVE_OTF2
+mpyprof_export_SOURCES += \
+	tools/export/otf2.c tools/export/otf2.h tools/export/otf2_definitions.c \
+	tools/export/otf2_events.c
+else
+mpyprof_export_SOURCES += tools/export/otf2_absent.c
+endif
+mpyprof_export_CFLAGS = $(READER_CFLAGS) $(OTF2_CFLAGS)
+mpyprof_export_LDADD = $(tools_libraries) $(OTF2_LIBS)
+
+mpyprof_diff_SOURCES = \
+	tools/diff/diff.h tools/diff/json.c tools/diff/main.c tools/diff/text.c
+mpyprof_diff_LDADD = $(tools_libraries)
 
 mpyprof_recover_SOURCES = $(cli_sources) tools/recover.c
 mpyprof_recover_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
@@ -238,9 +284,9 @@ mpyprof_symbols_SOURCES = $(cli_sources) tools/symbols.c \
 mpyprof_symbols_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS) $(LIBDW_CFLAGS)
 mpyprof_symbols_LDADD = libreaders.la $(LIBDW_LIBS)
 
-mpyprof_top_SOURCES = $(cli_sources) $(wording_sources) tools/top.c
+mpyprof_top_SOURCES = tools/top.c
 mpyprof_top_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
-mpyprof_top_LDADD = libreaders.la
+mpyprof_top_LDADD = $(tools_libraries)
 
 # Started by the library, and not by users.
 module_PROGRAMS = mpyprof-keeper
@@ -290,7 +336,7 @@ modulefiles/mpyprof: packaging/modulefile.in Makefile
 CLEANFILES += $(static_archive_DATA) static/mpyprof.o $(pkgconfig_DATA) $(modulefile_DATA)
 
 dist_man_MANS = man/mpyprof-run.1 man/mpyprof-summary.1 man/mpyprof-recover.1 man/mpyprof-top.1 \
-	man/mpyprof-symbols.1
+	man/mpyprof-symbols.1 man/mpyprof-report.1 man/mpyprof-export.1 man/mpyprof-diff.1
 
 # ---- Checks. `make check` needs nothing beyond the build; scripts/test.sh runs everything.
 
@@ -310,7 +356,8 @@ bench: all
 	$(srcdir)/scripts/environments.sh
 	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so mpyprof-recover $(srcdir)/build/env $(BENCH_FLAGS)
 
-EXTRA_DIST = $(generator) $(startup_sources) .clang-format .clang-tidy LICENSE README.md pyproject.toml \
+EXTRA_DIST = $(generator) $(startup_sources) $(page_sources) \
+	.clang-format .clang-tidy LICENSE README.md pyproject.toml \
 	bench/memory_workload.py bench/mpi_workloads.c bench/python_workloads.py bench/racing.py bench/run.py \
 	emulator docs examples packaging scripts tests
 dist-hook:

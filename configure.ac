@@ -40,6 +40,14 @@ AS_IF([test "$with_libdw" != no], [PKG_CHECK_MODULES([LIBDW], [libdw], [summary_
         [AC_MSG_WARN([libdw was not found, so native functions get no names: install libdw-dev])])])])
 AM_CONDITIONAL([HAVE_LIBDW], [test $summary_libdw = yes])
 
+AC_ARG_WITH([otf2], [AS_HELP_STRING([--without-otf2], [leave OTF2 out of mpyprof-export])])
+summary_otf2=no
+AS_IF([test "$with_otf2" != no], [PKG_CHECK_MODULES([OTF2], [otf2 >= 3], [summary_otf2=yes], [
+  AS_IF([test -n "$with_otf2"],
+        [AC_MSG_ERROR([OTF2 3 was not found: install libopen-trace-format2-dev])],
+        [AC_MSG_WARN([OTF2 3 was not found and is left out: install libopen-trace-format2-dev])])])])
+AM_CONDITIONAL([HAVE_OTF2], [test $summary_otf2 = yes])
+
 MPYPROF_FIND_VALGRIND
 
 AC_CONFIG_FILES([Makefile])
@@ -52,4 +60,5 @@ AC_MSG_NOTICE([mpyprof $PACKAGE_VERSION
   PAPI:          $summary_papi
   libunwind:     $summary_libunwind
   libdw:         $summary_libdw
+  OTF2:          $summary_otf2
   emulator:      $summary_valgrind])

@@ -32,10 +32,15 @@ static void settle_rank(struct merged *merged)
     merged->rank_s = 0;
 }
 
+static uint64_t key_of(int64_t parent, int64_t function, bool folded)
+{
+    return (uint64_t)(folded ? UINT32_MAX : parent + 1) << 32 | (uint64_t)function;
+}
+
 static struct merged *path_of(struct merging *merging, int64_t parent, int64_t function,
                               bool folded)
 {
-    uint64_t key = (uint64_t)(folded ? UINT32_MAX : parent + 1) << 32 | (uint64_t)function;
+    uint64_t key = key_of(parent, function, folded);
     if (!ARRAY_RESERVE(merging->paths, 1) || !merging->paths.items)
         return NULL;
     struct merged *all = merging->paths.items;
@@ -53,8 +58,6 @@ static struct merged *path_of(struct merging *merging, int64_t parent, int64_t f
 static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
 {
     struct trace *trace = merging->profile->trace;
-    if (!profile_read(merging->profile, TABLE_NODES, rank, nodes))
-        return false;
     int64_t **column = nodes->numbers,
             *path_by_node = column[NODES_thread]; /* not otherwise needed */
     double ranks = (double)merging->profile->ranks_present;
@@ -82,6 +85,8 @@ static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
             merged->path.calls = merged->path.estimated
                                      ? TRACE_UNKNOWN
                                      : merged->path.calls + column[NODES_calls][i];
+            merged->path.primitive_calls += flags & NODE_RECURSIVE ? 0 : column[NODES_calls][i];
+            merged->path.primitive_mean_s += flags & NODE_RECURSIVE ? 0 : inclusive_s / ranks;
             merged->path.samples += column[NODES_samples][i];
         }
     }
@@ -133,16 +138,62 @@ static bool list_in_order(struct merging *merging, call_paths *paths)
     return true;
 }
 
-bool call_paths_merge(call_paths *paths, const struct profile *profile)
+static bool add_part_of_rank(struct merging *merging, int64_t rank, struct interval interval)
+{
+    struct rank_timeline timeline;
+    bool well = rank_timeline_open(&timeline, merging->profile, rank) &&
+                stretches_limit_nodes(&timeline, interval) &&
+                add_rank(merging, rank, &timeline.nodes);
+    rank_timeline_close(&timeline);
+    return well;
+}
+
+bool call_paths_merge(call_paths *paths, const struct profile *profile, struct interval interval)
 {
     struct merging merging = {.profile = profile};
     struct rows nodes = {0};
     bool well = true;
-    for (size_t i = 0; i < profile->ranks.count && well; i++)
-        well = add_rank(&merging, profile->ranks.items[i].rank, &nodes);
+    for (size_t i = 0; i < profile->ranks.count && well; i++) {
+        int64_t rank = profile->ranks.items[i].rank;
+        well = interval_is_all(interval) ? profile_read(profile, TABLE_NODES, rank, &nodes) &&
+                                               add_rank(&merging, rank, &nodes)
+                                         : add_part_of_rank(&merging, rank, interval);
+    }
     well = well && (list_in_order(&merging, paths) || trace_out_of_memory(profile->trace));
     rows_free(&nodes);
     free(merging.paths.items);
     map_free(&merging.by_key);
     return well;
+}
+
+bool call_paths_find(struct call_path_finder *finder, const call_paths *paths,
+                     const struct profile *profile, const struct rows *nodes)
+{
+    bool well = ARRAY_RESERVE(finder->by_node, nodes->count);
+    for (size_t i = finder->positions.count; i < paths->count && well; i++)
+        well = map_put(
+            &finder->positions,
+            key_of(paths->items[i].parent, paths->items[i].function->id, paths->items[i].folded),
+            i + 1);
+    int64_t *const *column = nodes->numbers;
+    for (size_t i = 0; i < nodes->count && well; i++) {
+        const int64_t *inlined;
+        size_t inlines = inlines_at(&profile->inlines, column[NODES_site][i], &inlined);
+        int64_t path =
+            column[NODES_parent][i] < 0 ? -1 : finder->by_node.items[column[NODES_parent][i]];
+        for (size_t level = 0; level <= inlines; level++)
+            path = (int64_t)map_get(&finder->positions,
+                                    key_of(path,
+                                           level ? inlined[level - 1] : column[NODES_function][i],
+                                           column[NODES_flags][i] & NODE_FOLDED)) -
+                   1;
+        finder->by_node.items[i] = path;
+    }
+    return well || trace_out_of_memory(profile->trace);
+}
+
+void call_path_finder_free(struct call_path_finder *finder)
+{
+    map_free(&finder->positions);
+    free(finder->by_node.items);
 }

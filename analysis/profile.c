@@ -272,3 +272,19 @@ int64_t profile_main_thread(const struct profile *profile, int64_t rank)
     rows_free(&threads);
     return main_thread;
 }
+
+void profile_extent(const struct profile *profile, int64_t *from_ns, int64_t *to_ns)
+{
+    int64_t *const *column = profile->rank_rows.numbers;
+    bool any = false;
+    *from_ns = *to_ns = 0;
+    for (size_t i = 0; i < profile->ranks.count; i++) {
+        int64_t rank = profile->ranks.items[i].rank;
+        if (profile->ranks.items[i].state == RANK_MISSING)
+            continue;
+        *from_ns = any && *from_ns < column[RANKS_start_ns][rank] ? *from_ns
+                                                                  : column[RANKS_start_ns][rank];
+        *to_ns = any && *to_ns > column[RANKS_end_ns][rank] ? *to_ns : column[RANKS_end_ns][rank];
+        any = true;
+    }
+}

@@ -83,6 +83,9 @@ struct profile_scope {
 bool profile_compute(struct profile *profile, struct trace *trace, struct profile_scope scope);
 void profile_free(struct profile *profile);
 
+/* From the first rank's start to the last one's end, among the chosen. */
+void profile_extent(const struct profile *profile, int64_t *from_ns, int64_t *to_ns);
+
 /* A rank's rows of a table, within the profile's region if it has one. Nodes are checked. */
 bool profile_read(const struct profile *profile, enum table_id table, int64_t rank,
                   struct rows *rows);

@@ -1,6 +1,6 @@
 #include "analysis/region.h"
 
-#include "analysis/events.h"
+#include "analysis/timeline/events.h"
 #include "common/map.h"
 
 #include <stdlib.h>

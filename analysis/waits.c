@@ -3,13 +3,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { QUICK_EVENTS = 10000000, QUICK_NODES = 2000000, QUICK_RANKS = 1024 };
+enum { QUICK_NODES = 2000000, QUICK_RANKS = 1024 };
 /* Pickling an array copies it about twice. */
 #define PICKLED_BYTES_PER_S 2e9
 
-bool waits_are_quick(const struct trace *trace)
+bool waits_are_quick(const struct trace *trace, int64_t most_events)
 {
-    return trace->rows[TABLE_TIMELINE] <= QUICK_EVENTS && trace->rows[TABLE_NODES] <= QUICK_NODES &&
+    return trace->rows[TABLE_TIMELINE] <= most_events && trace->rows[TABLE_NODES] <= QUICK_NODES &&
            trace->facts.ranks <= QUICK_RANKS;
 }
 
@@ -97,10 +97,11 @@ static void split_efficiency(struct waits *waits, const struct profile *profile)
     waits->transfer = waits->ideal_s / profile->facts.runtime_s;
 }
 
-bool waits_compute(struct waits *waits, const struct profile *profile, replay_progress *progress)
+bool waits_compute(struct waits *waits, const struct profile *profile,
+                   const struct replay_observer *observer)
 {
     const struct replay *replay = &waits->replay;
-    if (!replay_run(&waits->replay, profile, progress))
+    if (!replay_run(&waits->replay, profile, observer))
         return false;
     struct map positions = {0}, sites = {0}, causes = {0};
     bool well = true;

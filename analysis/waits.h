@@ -35,9 +35,10 @@ struct waits {
 };
 
 /* Whether the trace is small enough to be analysed without being asked for. */
-bool waits_are_quick(const struct trace *trace);
+bool waits_are_quick(const struct trace *trace, int64_t most_events);
 /* Free it either way. */
-bool waits_compute(struct waits *waits, const struct profile *profile, replay_progress *progress);
+bool waits_compute(struct waits *waits, const struct profile *profile,
+                   const struct replay_observer *observer);
 void waits_free(struct waits *waits);
 
 #endif

@@ -22,8 +22,8 @@ void cli_usage_error(const struct cli *cli, const char *format, ...)
 int cli_next_option(const struct cli *cli, int argc, char **argv)
 {
     char letters[32];
-    bool stops_at_operand = cli->short_options[0] == '+';
-    TEXT_SET(letters, "%s:h%s", stops_at_operand ? "+" : "", cli->short_options + stops_at_operand);
+    int order = (int)strspn(cli->short_options, "+-");
+    TEXT_SET(letters, "%.*s:h%s", order, cli->short_options, cli->short_options + order);
     int option = getopt_long(argc, argv, letters, cli->options, NULL);
     if (option == ':')
         cli_usage_error(cli, "%s needs a value", argv[optind - 1]);

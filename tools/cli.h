@@ -7,6 +7,8 @@
 #include <getopt.h>
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+/* The option that an operand comes as, where the short options begin with "-". */
+enum { CLI_OPERAND = 1 };
 
 struct cli {
     const char *name;

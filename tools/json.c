@@ -9,7 +9,7 @@
 /* Values this near the top get a line each. */
 enum { LINED_DEPTH = 2 };
 
-static void print_string(const char *text)
+static void print_string(const struct json *json, const char *text)
 {
     putchar('"');
     while (*text) {
@@ -19,7 +19,7 @@ static void print_string(const char *text)
             printf("\\\\x%02x", (unsigned char)*text);
         else if (code == '"' || code == '\\')
             printf("\\%c", (char)code);
-        else if (code >= 0x20 && code < 0x7f)
+        else if (code >= 0x20 && code < 0x7f && !(code == '<' && json->compact))
             putchar((char)code);
         else if (code < 0x10000)
             printf("\\u%04x", code);
@@ -34,13 +34,13 @@ static void begin_value(struct json *json, const char *key)
 {
     if (json->needs_comma)
         putchar(',');
-    if (json->depth && json->depth <= LINED_DEPTH)
+    if (!json->compact && json->depth && json->depth <= LINED_DEPTH)
         printf("\n%*s", json->depth, "");
-    else if (json->needs_comma)
+    else if (!json->compact && json->needs_comma)
         putchar(' ');
     if (key) {
-        print_string(key);
-        fputs(": ", stdout);
+        print_string(json, key);
+        fputs(json->compact ? ":" : ": ", stdout);
     }
     json->needs_comma = true;
 }
@@ -55,7 +55,7 @@ void json_open(struct json *json, const char *key, char bracket)
 
 void json_close(struct json *json, char bracket)
 {
-    if (--json->depth < LINED_DEPTH && json->needs_comma)
+    if (--json->depth < LINED_DEPTH && json->needs_comma && !json->compact)
         printf("\n%*s", json->depth, "");
     putchar(bracket);
     json->needs_comma = true;
@@ -67,21 +67,40 @@ void json_text(struct json *json, const char *key, const char *text)
 {
     begin_value(json, key);
     if (text)
-        print_string(text);
+        print_string(json, text);
     else
         fputs("null", stdout);
+}
+
+void json_name(struct json *json, const char *key, const char *text)
+{
+    json_text(json, key, text && text[0] ? text : NULL);
 }
 
 void json_real(struct json *json, const char *key, double value)
 {
     begin_value(json, key);
-    printf(isfinite(value) ? "%.12g" : "null", value);
+    printf(isfinite(value) ? "%.*g" : "null", json->compact ? 6 : 12, value);
 }
 
 void json_count(struct json *json, const char *key, int64_t count)
 {
     begin_value(json, key);
     printf(count >= 0 ? "%" PRId64 : "null", count);
+}
+
+void json_integer(struct json *json, const char *key, int64_t value)
+{
+    begin_value(json, key);
+    printf("%" PRId64, value);
+}
+
+void json_integers(struct json *json, const char *key, const int64_t *values, size_t count)
+{
+    json_open(json, key, '[');
+    for (size_t i = 0; i < count; i++)
+        json_integer(json, NULL, values[i]);
+    json_close(json, ']');
 }
 
 void json_flag(struct json *json, const char *key, bool value)

@@ -144,6 +144,17 @@ struct words wording_giga(double value)
     return words;
 }
 
+struct words wording_thread(const struct profile *profile, const struct thread *thread)
+{
+    struct words words = {"main"};
+    bool of_child = thread->pid != profile->rank_rows.numbers[RANKS_pid][thread->rank];
+    if (!thread->is_main)
+        TEXT_SET(words.text, "%s %" PRId64,
+                 of_child && thread->thread_id == thread->pid ? "process" : "thread",
+                 thread->thread_id);
+    return words;
+}
+
 const char *wording_flops_source(enum flops_source source)
 {
     static const char *const names[] = {NULL, "hardware", "model", "emulated"};

@@ -4,6 +4,7 @@
 #define MPYPROF_WORDING_H
 
 #include "analysis/profile.h"
+#include "analysis/timeline/events.h"
 
 struct words {
     char text[512];
@@ -28,6 +29,8 @@ struct words wording_calls(int64_t calls, int64_t samples);
 struct words wording_library(const char *file);
 /* In thousands of millions, as a bare number. */
 struct words wording_giga(double value);
+/* "main", "thread 4711" or "process 4712". */
+struct words wording_thread(const struct profile *profile, const struct thread *thread);
 /* NULL if unknown. */
 const char *wording_flops_source(enum flops_source source);
 const char *wording_kind(enum function_kind kind);

@@ -150,6 +150,10 @@ ALWAYS_INLINE void offer(struct stage *stage, struct player *player, struct oper
     matching->unmatched_messages += !channel;
     struct link link = {side == SIDE_SEND ? WAIT_LATE_RECEIVER : WAIT_LATE_SENDER,
                         channel ? matching_add(matching, channel, side, strand, 1) : NULL};
+    if (link.message && side == SIDE_SEND) {
+        link.message->bytes = operation.bytes;
+        link.message->tag = operation.tag;
+    }
     if (probes && link.message) {
         link.message->references++;
         depend(stage, player, link);
@@ -240,6 +244,11 @@ static void enter_operation(struct stage *stage, struct player *player,
     }
 }
 
+static struct moment moment_of(const struct strand *strand, int64_t ns)
+{
+    return (struct moment){strand->rank, strand->thread, ns - *strand->shift_ns};
+}
+
 void calls_enter(struct stage *stage, struct player *player)
 {
     struct strand *strand = &player->strand;
@@ -253,6 +262,7 @@ void calls_enter(struct stage *stage, struct player *player)
         return;
     stage->replay->ideal_ns =
         strand->ideal_ns > stage->replay->ideal_ns ? strand->ideal_ns : stage->replay->ideal_ns;
+    stage->replay->last_arrival = moment_of(strand, strand->call.start_ns);
     chain_release(stage->critical);
     stage->critical = chain_keep(strand->chain);
 }
@@ -321,6 +331,21 @@ static void charge_wait(struct stage *stage, struct player *player, const struct
     struct chain *chain = chain_keep(late->chain);
     chain_release(strand->chain);
     strand->chain = chain;
+    if (stage->observer->on_wait)
+        stage->observer->on_wait(stage->observer->context, strand->rank,
+                                 moment_of(late->strand, late->ns));
+}
+
+static void tell_of_message(const struct stage *stage, const struct strand *strand,
+                            const struct message *message)
+{
+    const struct arrival *sender = &message->sides[SIDE_SEND];
+    if (sender->strand)
+        stage->observer->on_message(stage->observer->context,
+                                    &(struct passage){moment_of(sender->strand, sender->ns),
+                                                      moment_of(strand, strand->call.end_ns),
+                                                      message->bytes, message->tag,
+                                                      sender->ns - strand->call.start_ns});
 }
 
 static void put_clock_forward(struct stage *stage, struct strand *strand, int64_t by_ns)
@@ -462,6 +487,9 @@ bool calls_leave(struct stage *stage, struct player *player, int64_t now_ns)
         stage->replay->paths.list.items[region].region_mpi_ns += call->end_ns - call->start_ns;
     for (struct link *link = player->links.items; link < player->links.items + player->links.count;
          link++) {
+        if (stage->observer->on_message && link->message && link->kind == WAIT_LATE_SENDER &&
+            !path->probes)
+            tell_of_message(stage, strand, link->message);
         note_in_step(stage, player, link, awaited(stage, link, &(bool){false}));
         release_link(stage, link);
     }

@@ -18,6 +18,7 @@ enum side { SIDE_SEND, SIDE_RECEIVE };
 
 struct message {
     struct arrival sides[2];
+    int64_t bytes, tag;
     int64_t count;        /* more than 1 for a run that is not recorded on its side */
     struct message *next; /* in its channel, while it lacks its other side */
     int references;

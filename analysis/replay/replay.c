@@ -74,59 +74,58 @@ static void end_rank(struct stage *stage, struct cast_rank *rank)
             rank->memberships.items[i].place->recorded--;
 }
 
-static bool add_players(struct cast *cast, int64_t rank, struct rows *threads, int32_t first_path)
+static bool add_player(struct cast *cast, const struct thread *thread, int32_t first_path,
+                       bool cancels)
 {
     const struct profile *profile = cast->stage.profile;
-    struct trace *trace = profile->trace;
-    struct cast_rank *own = &cast->stage.ranks[rank];
-    int64_t *const *facts = profile->rank_rows.numbers, first_event = 0, first_operation = 0;
-    bool cancels = false;
-    for (size_t i = (size_t)first_path; i < cast->stage.replay->paths.list.count; i++)
-        cancels |= strcmp(profile->functions[cast->stage.replay->paths.list.items[i].function].name,
-                          "MPI_Cancel") == 0;
-    if (!trace_read_rank(trace, TABLE_THREADS, rank, threads))
-        return false;
-    for (size_t t = 0; t < threads->count; t++) {
-        int64_t events = threads->numbers[THREADS_events][t],
-                operations = threads->numbers[THREADS_operations][t];
-        if (events < 0 || events > trace_rank_rows(trace, TABLE_TIMELINE, rank) - first_event)
-            return trace_damaged(trace, TABLE_THREADS);
-        bool is_main = threads->numbers[THREADS_main][t];
-        struct player *player =
-            events && (operations || is_main) ? calloc(1, sizeof *player) : NULL;
-        if (player && ARRAY_PUSH(cast->players, player)) {
-            struct strand *strand = &player->strand;
-            *strand = (struct strand){
-                &cast->stage.replay->paths,
-                .first_path = first_path,
-                (int32_t)t,
-                rank,
-                is_main,
-                .by_samples =
-                    is_main && (profile->facts.mode & (MODE_SAMPLE | MODE_TRACE)) == MODE_SAMPLE,
-                .has_started = !is_main || facts[RANKS_paused_ns][rank],
-                &own->shift_ns,
-                on_region,
-                cast,
-                .now_ns = is_main && !facts[RANKS_paused_ns][rank]
-                              ? INT64_MIN / 2
-                              : facts[RANKS_span_start_ns][rank],
-                .running = -1,
-                .last_call = -1,
-                .scouts_all = cancels || facts[RANKS_paused_ns][rank]};
-            events_open(&strand->events, trace, rank, (size_t)trace->facts.ranks);
-            strand->events.next_event = first_event;
-            strand->events.end_event = first_event + events;
-            strand->events.next_operation = first_operation;
-            own->strands++;
-        } else if (events && (operations || is_main)) {
-            free(player);
-            return trace_out_of_memory(trace);
-        }
-        first_event += events;
-        first_operation += operations;
+    struct cast_rank *own = &cast->stage.ranks[thread->rank];
+    struct player *player = calloc(1, sizeof *player);
+    if (!player || !ARRAY_PUSH(cast->players, player)) {
+        free(player);
+        return trace_out_of_memory(profile->trace);
     }
+    int64_t *const *facts = profile->rank_rows.numbers;
+    bool pauses = facts[RANKS_paused_ns][thread->rank], sees_start = thread->is_main && !pauses;
+    player->strand = (struct strand){
+        &cast->stage.replay->paths,
+        .first_path = first_path,
+        (int32_t)thread->number,
+        thread->rank,
+        thread->is_main,
+        .by_samples =
+            thread->is_main && (profile->facts.mode & (MODE_SAMPLE | MODE_TRACE)) == MODE_SAMPLE,
+        .has_started = !sees_start,
+        &own->shift_ns,
+        on_region,
+        cast,
+        .now_ns = sees_start ? INT64_MIN / 2 : facts[RANKS_span_start_ns][thread->rank],
+        .running = -1,
+        .last_call = -1,
+        .scouts_all = cancels || pauses};
+    events_open(&player->strand.events, profile->trace, thread->rank, (size_t)profile->facts.ranks);
+    events_seek(&player->strand.events, thread);
+    own->strands++;
     return true;
+}
+
+static bool add_players(struct cast *cast, int64_t rank, int32_t first_path)
+{
+    const struct profile *profile = cast->stage.profile;
+    const struct paths *paths = &cast->stage.replay->paths;
+    bool cancels = false;
+    for (size_t i = (size_t)first_path; i < paths->list.count; i++)
+        cancels |=
+            paths->list.items[i].class == PATH_MPI_WAITING &&
+            strcmp(profile->functions[paths->list.items[i].function].name, "MPI_Cancel") == 0;
+    thread_list threads = {0};
+    bool well = events_list_threads(profile->trace, rank, &threads);
+    for (size_t i = 0; i < threads.count && well; i++) {
+        const struct thread *thread = &threads.items[i];
+        if (thread->events && (thread->operations || thread->is_main))
+            well = add_player(cast, thread, first_path, cancels);
+    }
+    free(threads.items);
+    return well;
 }
 
 static bool add_rank(struct cast *cast, int64_t rank, struct rows *rows)
@@ -149,7 +148,7 @@ static bool add_rank(struct cast *cast, int64_t rank, struct rows *rows)
     }
     int32_t first_path = (int32_t)stage->replay->paths.list.count;
     bool well = paths_add_rank(&stage->replay->paths, stage->profile, rank) &&
-                add_memberships(stage, rank, rows) && add_players(cast, rank, rows, first_path);
+                add_memberships(stage, rank, rows) && add_players(cast, rank, first_path);
     if (!own->strands)
         end_rank(stage, own);
     return well;
@@ -204,7 +203,7 @@ static bool step(struct stage *stage, struct player *player)
     return advance(stage, player);
 }
 
-static void play(struct cast *cast, replay_progress *progress)
+static void play(struct cast *cast)
 {
     struct stage *stage = &cast->stage;
     struct trace *trace = stage->profile->trace;
@@ -219,13 +218,13 @@ static void play(struct cast *cast, replay_progress *progress)
         if (!step(stage, cast->heap[0]))
             cast->heap[0] = cast->heap[--cast->waiting];
         sift_down(cast, 0);
-        if (!progress || steps % CALLS_BETWEEN_REPORTS)
+        if (!stage->observer->progress || steps % CALLS_BETWEEN_REPORTS)
             continue;
         int64_t left = 0;
         for (size_t i = 0; i < cast->waiting; i++)
             left +=
                 cast->heap[i]->strand.events.end_event - cast->heap[i]->strand.events.next_event;
-        progress(1 - (double)left / (double)trace->rows[TABLE_TIMELINE]);
+        stage->observer->progress(1 - (double)left / (double)trace->rows[TABLE_TIMELINE]);
     }
 }
 
@@ -237,6 +236,9 @@ static void strike(struct cast *cast)
         last = !last || cast->players.items[i]->strand.now_ns > last->now_ns
                    ? &cast->players.items[i]->strand
                    : last;
+    if (last && !stage->critical)
+        stage->replay->last_arrival =
+            (struct moment){last->rank, last->thread, last->now_ns - *last->shift_ns};
     if (last && stage->replay->paths.activities)
         chain_sum(stage->critical ? stage->critical : last->chain, stage->replay->paths.activities);
     chain_release(stage->critical);
@@ -266,11 +268,13 @@ static void strike(struct cast *cast)
     map_free(&cast->rounds_by_function);
 }
 
-bool replay_run(struct replay *replay, const struct profile *profile, replay_progress *progress)
+bool replay_run(struct replay *replay, const struct profile *profile,
+                const struct replay_observer *observer)
 {
     struct trace *trace = profile->trace;
     int64_t ranks = trace->facts.ranks;
-    struct cast cast = {{replay, profile, calloc((size_t)ranks, sizeof(struct cast_rank)), ranks}};
+    struct cast cast = {
+        {replay, profile, observer, calloc((size_t)ranks, sizeof(struct cast_rank)), ranks}};
     struct rows rows = {0};
     bool well = cast.stage.ranks && ARRAY_PUSH(replay->rounds, (struct rounds){-1, ranks});
     for (int64_t rank = 0; rank < ranks && well; rank++)
@@ -279,7 +283,7 @@ bool replay_run(struct replay *replay, const struct profile *profile, replay_pro
     well = well && paths_finish(&replay->paths) &&
            (cast.heap = calloc(cast.players.count + 1, sizeof(void *)));
     if (well)
-        play(&cast, progress);
+        play(&cast);
     well = well && !cast.stage.out_of_memory && !replay->matching.out_of_memory;
     strike(&cast);
     return (well || trace_out_of_memory(trace)) && !trace->failure.text[0];

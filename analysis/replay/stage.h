@@ -5,12 +5,12 @@
 
 #include "analysis/replay/replay.h"
 
-/* One of a rank's communicators. */
 /* A latecomer may leave a call before those who waited for it, so the time before is kept too. */
 struct meetings {
     int64_t last_ns, before_ns;
 };
 
+/* One of a rank's communicators. */
 struct membership {
     uint64_t id;
     struct meeting_place *place; /* NULL if it cannot be told which one it is */
@@ -54,6 +54,7 @@ struct player {
 struct stage {
     struct replay *replay;
     const struct profile *profile;
+    const struct replay_observer *observer;
     struct cast_rank *ranks;
     int64_t rank_count, tolerance_ns;
     struct map sums_by_path; /* index + 1 */

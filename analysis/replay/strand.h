@@ -2,9 +2,9 @@
 #ifndef MPYPROF_STRAND_H
 #define MPYPROF_STRAND_H
 
-#include "analysis/events.h"
 #include "analysis/replay/critical_path.h"
 #include "analysis/replay/history.h"
+#include "analysis/timeline/events.h"
 
 enum { STRAND_GAPS = 32 };
 

@@ -1,0 +1,97 @@
+#include "analysis/comparison/changes.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define CONFIDENCE 0.95
+/* Of the runtime, or of an efficiency's whole; a smaller change is none. */
+#define SMALLEST_SHARE 0.01
+/* What is asked in its place where there is no interval to tell noise by. */
+#define SMALLEST_SHARE_UNREPEATED 0.05
+/* Of its own time: an interval must be clear of 0 by this, which a drift of the machine can give.
+ */
+#define MARGIN 0.005
+/* Imports swing with the file cache, and lie outside the runtime. */
+#define SMALLEST_IMPORT_CHANGE_S 0.1
+
+static bool judge(struct change *change, const struct changes *changes, const struct runs *runs,
+                  size_t value, double smallest)
+{
+    struct shift *shift = &change->shift;
+    if (!shift_estimate(shift, runs_measure(runs, SIDE_BEFORE, changes->ranks, value),
+                        runs_measure(runs, SIDE_AFTER, changes->ranks, value),
+                        changes->each_confidence))
+        return false;
+    double size = change_size(change), margin = MARGIN * shift->before;
+    change->direction = isnan(size)                                      ? DIRECTION_UNKNOWN
+                        : !(fabs(size) >= smallest) || size == 0         ? DIRECTION_SAME
+                        : shift->low <= margin && shift->high >= -margin ? DIRECTION_NOISE
+                        : size > 0                                       ? DIRECTION_GREW
+                                                                         : DIRECTION_SHRANK;
+    return true;
+}
+
+static double weight_of(const struct function_change *change)
+{
+    return fmax(fabs(change_size(&change->max)), fabs(change_size(&change->mean)));
+}
+
+static int most_changed_first(const void *left, const void *right)
+{
+    const struct function_change *a = left, *b = right;
+    bool a_is_real = change_is_real(&a->max) || change_is_real(&a->mean),
+         b_is_real = change_is_real(&b->max) || change_is_real(&b->mean);
+    if (a_is_real != b_is_real || weight_of(a) != weight_of(b))
+        return (a_is_real != b_is_real ? a_is_real : weight_of(a) > weight_of(b)) ? -1 : 1;
+    return (a->function > b->function) - (a->function < b->function);
+}
+
+bool changes_find(struct changes *changes, const struct runs *runs, int64_t ranks)
+{
+    struct measurements runtimes = runs_measure(runs, SIDE_BEFORE, ranks, FIGURE_RUNTIME);
+    *changes = (struct changes){ranks, runtimes.count,
+                                runs_measure(runs, SIDE_AFTER, ranks, FIGURE_RUNTIME).count};
+    double runtime_s = shift_median(runtimes);
+    double share = changes->runs_before > 1 && changes->runs_after > 1 ? SMALLEST_SHARE
+                                                                       : SMALLEST_SHARE_UNREPEATED;
+    bool well = true;
+    for (size_t i = 0; i < runs->functions.count && well; i++)
+        if (fmax(shift_median(runs_measure(runs, SIDE_BEFORE, ranks, runs_value_of(i, SPREAD_MAX))),
+                 shift_median(
+                     runs_measure(runs, SIDE_AFTER, ranks, runs_value_of(i, SPREAD_MAX)))) >=
+            SMALLEST_SHARE * runtime_s)
+            well =
+                ARRAY_PUSH(changes->functions, (struct function_change){&runs->functions.items[i]});
+
+    /* Each of many comparisons is one more chance of a false alarm. */
+    double comparisons = COMPARED_FIGURES + 2 * (double)changes->functions.count;
+    changes->each_confidence = 1 - (1 - CONFIDENCE) / comparisons;
+    for (size_t i = 0; i < COMPARED_FIGURES && well; i++) {
+        well = judge(&changes->figures[i], changes, runs, i,
+                     i == FIGURE_RUNTIME   ? share * runtime_s
+                     : i == FIGURE_IMPORTS ? fmax(share * runtime_s, SMALLEST_IMPORT_CHANGE_S)
+                                           : share);
+        changes->any |= change_is_real(&changes->figures[i]);
+    }
+    for (size_t i = 0; i < changes->functions.count && well; i++) {
+        struct function_change *change = &changes->functions.items[i];
+        size_t index = (size_t)(change->function - runs->functions.items);
+        well = judge(&change->max, changes, runs, runs_value_of(index, SPREAD_MAX),
+                     share * runtime_s) &&
+               judge(&change->mean, changes, runs, runs_value_of(index, SPREAD_MEAN),
+                     share * runtime_s);
+        changes->any |= change_is_real(&change->max) || change_is_real(&change->mean);
+    }
+    if (changes->functions.count)
+        qsort(changes->functions.items, changes->functions.count, sizeof(struct function_change),
+              most_changed_first);
+    changes->has_enough_runs =
+        changes->figures[FIGURE_RUNTIME].shift.confidence >= changes->each_confidence;
+    return well;
+}
+
+bool changes_exceed(const struct changes *changes, double share)
+{
+    const struct change *runtime = &changes->figures[FIGURE_RUNTIME];
+    return change_size(runtime) > share * runtime->shift.before && !(runtime->shift.low <= 0);
+}

@@ -1,0 +1,52 @@
+/* What grew and what shrank between two sides, among runs with one number of ranks. */
+#ifndef MPYPROF_CHANGES_H
+#define MPYPROF_CHANGES_H
+
+#include "analysis/comparison/runs.h"
+
+enum direction {
+    DIRECTION_UNKNOWN,
+    DIRECTION_SAME,  /* too small a change to matter */
+    DIRECTION_NOISE, /* large enough, but the runs vary as much */
+    DIRECTION_GREW,
+    DIRECTION_SHRANK
+};
+
+struct change {
+    struct shift shift;
+    enum direction direction;
+};
+
+struct function_change {
+    const struct function_profile *function;
+    struct change max, mean;
+};
+
+struct changes {
+    int64_t ranks;
+    size_t runs_before, runs_after;
+    struct change figures[COMPARED_FIGURES];
+    ARRAY(struct function_change)
+    functions; /* those that take a share of the run; most changed first */
+    /* For the intervals to hold together at 95%, each needs this; few runs cannot give it. */
+    double each_confidence;
+    bool has_enough_runs, any;
+};
+
+/* False when out of memory. Free `functions.items` either way. */
+bool changes_find(struct changes *changes, const struct runs *runs, int64_t ranks);
+
+static inline bool change_is_real(const struct change *change)
+{
+    return change->direction >= DIRECTION_GREW;
+}
+
+static inline double change_size(const struct change *change)
+{
+    return change->shift.after - change->shift.before;
+}
+
+/* Whether the runtime grew by more than this share, and not by noise. */
+bool changes_exceed(const struct changes *changes, double share);
+
+#endif

@@ -1,0 +1,116 @@
+#include "analysis/comparison/runs.h"
+
+#include "analysis/start_up.h"
+#include "common/file.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Index + 1, or 0 when out of memory. */
+static size_t find_function(struct runs *runs, const struct function_profile *function)
+{
+    uint64_t key = hash_text(hash_text(function->kind, function->name),
+                             function->module[0] ? function->module : path_base(function->file));
+    if (map_get(&runs->by_name, key))
+        return map_get(&runs->by_name, key);
+    if (!ARRAY_RESERVE(runs->functions, 1))
+        return 0;
+    struct function_profile *kept = &runs->functions.items[runs->functions.count++];
+    *kept = (struct function_profile){.kind = function->kind,
+                                      strdup(function->name),
+                                      strdup(function->file),
+                                      strdup(function->module),
+                                      function->line,
+                                      .unnamed = function->unnamed};
+    return kept->name && kept->file && kept->module &&
+                   map_put(&runs->by_name, key, runs->functions.count)
+               ? runs->functions.count
+               : 0;
+}
+
+static bool add_function(struct runs *runs, struct compared_run *run, const struct profile *profile,
+                         const struct function_profile *function)
+{
+    size_t index = find_function(runs, function);
+    bool well = index--;
+    while (well && run->values.count < runs_value_of(index + 1, 0))
+        well = ARRAY_PUSH(run->values, 0);
+    if (!well)
+        return false;
+    runs->functions.items[index].estimated |= function->estimated;
+    double *spread = &run->values.items[runs_value_of(index, 0)];
+    spread[SPREAD_MAX] += function->exclusive_max_s;
+    spread[SPREAD_MEAN] += function->exclusive_sum_s / (double)profile->ranks_present;
+    spread[SPREAD_MIN] += function->kind == FUNCTION_MPI ? function->min_s : 0;
+    return true;
+}
+
+bool runs_add(struct runs *runs, const struct profile *profile, bool is_after)
+{
+    const struct trace_facts *facts = &profile->facts;
+    double figures[FIGURE_COUNT] = {facts->runtime_s,
+                                    NAN,
+                                    facts->parallel_efficiency,
+                                    facts->load_balance,
+                                    facts->communication_efficiency,
+                                    profile->useful_mean_s};
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        figures[FIGURE_IMPORTS] = fmax(figures[FIGURE_IMPORTS], profile->ranks.items[i].import_s);
+    free(runs->scratch);
+    if (!(runs->scratch = calloc(2 * (runs->list.count + 1), sizeof(double))) ||
+        !ARRAY_PUSH(runs->list, (struct compared_run){is_after, facts->ranks}))
+        return false;
+    struct compared_run *run = &runs->list.items[runs->list.count - 1];
+    bool *is_start_up = start_up_find(profile), well = is_start_up;
+    for (size_t i = 0; i < FIGURE_COUNT && well; i++)
+        well = ARRAY_PUSH(run->values, figures[i]);
+    for (size_t i = 0; i < profile->ranked.count && well; i++)
+        well = is_start_up[profile->ranked.items[i]->id] ||
+               add_function(runs, run, profile, profile->ranked.items[i]);
+    free(is_start_up);
+    return well;
+}
+
+static bool is_on(const struct compared_run *run, enum sides sides)
+{
+    return sides & (run->is_after ? SIDE_AFTER : SIDE_BEFORE);
+}
+
+struct measurements runs_measure(const struct runs *runs, enum sides sides, int64_t ranks,
+                                 size_t value)
+{
+    struct measurements found = {runs->scratch + (sides == SIDE_AFTER ? runs->list.count : 0)};
+    for (const struct compared_run *run = runs->list.items;
+         run < runs->list.items + runs->list.count; run++) {
+        double measured = value < run->values.count ? run->values.items[value] : 0;
+        if (is_on(run, sides) && run->ranks == ranks && isfinite(measured))
+            found.values[found.count++] = measured;
+    }
+    return found;
+}
+
+int64_t runs_next_size(const struct runs *runs, enum sides sides, int64_t ranks)
+{
+    int64_t next = 0;
+    for (const struct compared_run *run = runs->list.items;
+         run < runs->list.items + runs->list.count; run++)
+        if (is_on(run, sides) && run->ranks > ranks && (!next || run->ranks < next))
+            next = run->ranks;
+    return next;
+}
+
+void runs_free(struct runs *runs)
+{
+    for (size_t i = 0; i < runs->list.count; i++)
+        free(runs->list.items[i].values.items);
+    for (size_t i = 0; i < runs->functions.count; i++) {
+        free((char *)runs->functions.items[i].name);
+        free((char *)runs->functions.items[i].file);
+        free((char *)runs->functions.items[i].module);
+    }
+    free(runs->list.items);
+    free(runs->functions.items);
+    free(runs->scratch);
+    map_free(&runs->by_name);
+}

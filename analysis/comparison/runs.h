@@ -1,0 +1,56 @@
+/*
+ * What is compared of several runs. A function is the same in all if its kind, name and module are,
+ * since editing a program moves its lines and folders.
+ */
+#ifndef MPYPROF_RUNS_H
+#define MPYPROF_RUNS_H
+
+#include "analysis/comparison/shift.h"
+#include "analysis/profile.h"
+
+enum figure {
+    FIGURE_RUNTIME,
+    FIGURE_IMPORTS,
+    FIGURE_PARALLEL_EFFICIENCY,
+    FIGURE_LOAD_BALANCE,
+    FIGURE_COMMUNICATION,
+    COMPARED_FIGURES,
+    FIGURE_USEFUL_MEAN = COMPARED_FIGURES,
+    FIGURE_COUNT
+};
+
+/* A function's self time: on the rank where it is most, as a mean, and where it is least. */
+enum spread { SPREAD_MAX, SPREAD_MEAN, SPREAD_MIN, SPREAD_COUNT };
+
+struct compared_run {
+    bool is_after;
+    int64_t ranks;
+    ARRAY(double) values; /* the figures, and then each function's spread */
+};
+
+struct runs {
+    ARRAY(struct compared_run) list;
+    ARRAY(struct function_profile) functions; /* which own their texts; start-up is left out */
+    struct map by_name;                       /* index + 1 */
+    double *scratch;
+};
+
+/* False when out of memory. */
+bool runs_add(struct runs *runs, const struct profile *profile, bool is_after);
+void runs_free(struct runs *runs);
+
+static inline size_t runs_value_of(size_t function, enum spread spread)
+{
+    return FIGURE_COUNT + SPREAD_COUNT * function + spread;
+}
+
+enum sides { SIDE_BEFORE = 1, SIDE_AFTER = 2, SIDE_BOTH = 3 };
+
+/* The known values of the runs on those sides with so many ranks; good until the next call for
+ * them. */
+struct measurements runs_measure(const struct runs *runs, enum sides sides, int64_t ranks,
+                                 size_t value);
+/* The least number of ranks above `ranks` that a run on those sides has, or 0. */
+int64_t runs_next_size(const struct runs *runs, enum sides sides, int64_t ranks);
+
+#endif

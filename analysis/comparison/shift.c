@@ -1,0 +1,72 @@
+#include "analysis/comparison/shift.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Past this many pairs the normal curve is close, and errs towards wider intervals. */
+enum { MOST_PAIRS_COUNTED = 400 };
+
+static int ascending(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double shift_median(struct measurements measurements)
+{
+    size_t count = measurements.count;
+    if (!count)
+        return NAN;
+    qsort(measurements.values, count, sizeof(double), ascending);
+    return (measurements.values[(count - 1) / 2] + measurements.values[count / 2]) / 2;
+}
+
+/*
+ * The chance, with no true shift, that at most u of the n x m pairs are out of order, for each u.
+ * The numbers of orderings are the coefficients of a Gaussian binomial, and exact in a double.
+ */
+static void tabulate_tail(double *tail, size_t n, size_t m)
+{
+    size_t pairs = n * m;
+    for (size_t u = 0; u <= pairs; u++)
+        tail[u] = pairs <= MOST_PAIRS_COUNTED ? !u
+                                              : erfc(((double)pairs / 2 - (double)u - 0.5) /
+                                                     sqrt((double)(pairs * (n + m + 1)) / 6)) /
+                                                    2;
+    if (pairs > MOST_PAIRS_COUNTED)
+        return;
+    for (size_t i = 1; i <= m; i++) {
+        for (size_t u = pairs; u >= n + i; u--)
+            tail[u] -= tail[u - n - i];
+        for (size_t u = i; u <= pairs; u++)
+            tail[u] += tail[u - i];
+    }
+    for (size_t u = 1; u <= pairs; u++)
+        tail[u] += tail[u - 1];
+    for (size_t u = 0; u <= pairs; u++)
+        tail[u] /= tail[pairs];
+}
+
+bool shift_estimate(struct shift *shift, struct measurements before, struct measurements after,
+                    double confidence)
+{
+    *shift = (struct shift){shift_median(before), shift_median(after), NAN, NAN, NAN};
+    if (before.count < 2 || after.count < 2)
+        return true;
+    size_t pairs = before.count * after.count, cut = 0;
+    double *differences = calloc(2 * pairs + 1, sizeof(double));
+    if (!differences)
+        return false;
+    double *tail = differences + pairs;
+    for (size_t i = 0; i < pairs; i++)
+        differences[i] = after.values[i % after.count] - before.values[i / after.count];
+    qsort(differences, pairs, sizeof(double), ascending);
+    tabulate_tail(tail, before.count, after.count);
+    while (2 * tail[cut + 1] <= 1 - confidence)
+        cut++;
+    shift->low = fmin(differences[cut], shift->after - shift->before);
+    shift->high = fmax(differences[pairs - 1 - cut], shift->after - shift->before);
+    shift->confidence = 1 - 2 * tail[cut];
+    free(differences);
+    return true;
+}

@@ -1,0 +1,159 @@
+#include "analysis/timeline/events.h"
+
+#include <stdlib.h>
+
+enum { ROWS_IN_ALL = 1 << 20, MOST_ROWS = 1 << 16, FEWEST_ROWS = 128 };
+
+bool events_list_threads(struct trace *trace, int64_t rank, thread_list *threads)
+{
+    struct rows rows = {0};
+    int64_t first_event = 0, first_operation = 0;
+    bool well = trace_read_rank(trace, TABLE_THREADS, rank, &rows);
+    threads->count = 0;
+    for (size_t i = 0; i < rows.count && well; i++) {
+        int64_t *const *column = rows.numbers, events = column[THREADS_events][i];
+        struct thread thread = {rank,
+                                (int64_t)i,
+                                column[THREADS_pid][i],
+                                column[THREADS_thread_id][i],
+                                column[THREADS_main][i],
+                                first_event,
+                                events,
+                                first_operation,
+                                column[THREADS_operations][i]};
+        well = ((events >= 0 &&
+                 events <= trace_rank_rows(trace, TABLE_TIMELINE, rank) - first_event) ||
+                trace_damaged(trace, TABLE_THREADS)) &&
+               (ARRAY_PUSH(*threads, thread) || trace_out_of_memory(trace));
+        first_event += events;
+        first_operation += thread.operations;
+    }
+    rows_free(&rows);
+    return well;
+}
+
+void events_seek(struct events *events, const struct thread *thread)
+{
+    events->next_event = thread->first_event;
+    events->end_event = thread->first_event + thread->events;
+    events->next_operation = thread->first_operation;
+}
+
+void events_open(struct events *events, struct trace *trace, int64_t rank, size_t readers)
+{
+    int64_t share = ROWS_IN_ALL / (int64_t)readers;
+    *events = (struct events){trace, rank,
+                              share > MOST_ROWS     ? MOST_ROWS
+                              : share < FEWEST_ROWS ? FEWEST_ROWS
+                                                    : share,
+                              .end_event = trace_rank_rows(trace, TABLE_TIMELINE, rank),
+                              .nodes = trace_rank_rows(trace, TABLE_NODES, rank)};
+}
+
+void events_close(struct events *events)
+{
+    rows_free(&events->timeline.rows);
+    rows_free(&events->operations.rows);
+    rows_free(&events->envelopes.rows);
+    rows_free(&events->samples.rows);
+    free(events->known);
+    events->known = NULL;
+}
+
+static bool move_window(struct events *events, enum table_id table, struct window *window,
+                        int64_t row)
+{
+    struct trace *trace = events->trace;
+    int64_t rows = trace_rank_rows(trace, table, events->rank);
+    int64_t count = table == TABLE_ENVELOPES ? events->slab_rows / 8 : events->slab_rows;
+    if (row < 0 || row >= rows)
+        return trace_damaged(trace, table);
+    window->first = row;
+    return trace_read(trace, table, trace->index[table][events->rank] + row,
+                      rows - row < count ? rows - row : count, &window->rows);
+}
+
+/* The row's place in the window, or -1. */
+ALWAYS_INLINE int64_t place_of(struct events *events, enum table_id table, struct window *window,
+                               int64_t row)
+{
+    bool there = (uint64_t)(row - window->first) < window->rows.count ||
+                 move_window(events, table, window, row);
+    return there ? row - window->first : -1;
+}
+
+bool events_next(struct events *events, struct event *event)
+{
+    int64_t i = events->next_event < events->end_event
+                    ? place_of(events, TABLE_TIMELINE, &events->timeline, events->next_event++)
+                    : -1;
+    if (i < 0)
+        return false;
+    int64_t *const *column = events->timeline.rows.numbers;
+    *event = (struct event){column[TIMELINE_start_ns][i],
+                            column[TIMELINE_start_ns][i] + column[TIMELINE_duration_ns][i],
+                            column[TIMELINE_node][i], column[TIMELINE_calls][i],
+                            column[TIMELINE_operations][i]};
+    events->next_operation += event->operations;
+    return (event->node >= 0 && event->node < events->nodes && event->operations >= 0 &&
+            event->end_ns >= event->start_ns) ||
+           trace_damaged(events->trace, TABLE_TIMELINE);
+}
+
+/* New envelopes come in order, and those that recur may lie any way back. */
+static struct operation *slot_for(struct events *events, int64_t row)
+{
+    if (!events->known) {
+        int64_t rows = trace_rank_rows(events->trace, TABLE_ENVELOPES, events->rank);
+        for (events->known_count = 1; (int64_t)events->known_count < rows &&
+                                      (int64_t)events->known_count < events->slab_rows + 1024;)
+            events->known_count *= 2;
+        events->known = calloc(events->known_count, sizeof *events->known);
+    }
+    return events->known ? &events->known[(size_t)row & (events->known_count - 1)] : NULL;
+}
+
+bool events_operation(struct events *events, const struct event *event, int64_t index,
+                      struct operation *operation)
+{
+    int64_t i = place_of(events, TABLE_OPERATIONS, &events->operations,
+                         events->next_operation - event->operations + index);
+    if (i < 0)
+        return false;
+    int64_t row = events->operations.rows.numbers[OPERATIONS_envelope][i];
+    struct operation *known = slot_for(events, row);
+    if (!known)
+        return trace_out_of_memory(events->trace);
+    if (known->request != row + 1) {
+        int64_t e = place_of(events, TABLE_ENVELOPES, &events->envelopes, row);
+        if (e < 0)
+            return false;
+        int64_t *const *column = events->envelopes.rows.numbers;
+        *known = (struct operation){(enum operation_kind)column[ENVELOPES_kind][e],
+                                    column[ENVELOPES_communicator][e],
+                                    column[ENVELOPES_peer][e],
+                                    column[ENVELOPES_tag][e],
+                                    column[ENVELOPES_bytes][e],
+                                    row + 1};
+    }
+    *operation = *known;
+    operation->request = events->operations.rows.numbers[OPERATIONS_request][i];
+    return true;
+}
+
+bool events_next_sample(struct events *events, int64_t until_ns, struct event *sample)
+{
+    int64_t i = events->next_sample < trace_rank_rows(events->trace, TABLE_SAMPLES, events->rank)
+                    ? place_of(events, TABLE_SAMPLES, &events->samples, events->next_sample)
+                    : -1;
+    if (i < 0)
+        return false;
+    int64_t *const *column = events->samples.rows.numbers;
+    *sample = (struct event){column[SAMPLES_start_ns][i],
+                             column[SAMPLES_start_ns][i] + column[SAMPLES_duration_ns][i],
+                             column[SAMPLES_node][i]};
+    if (sample->node < 0 || sample->node >= events->nodes)
+        return trace_damaged(events->trace, TABLE_SAMPLES);
+    events->next_sample += sample->end_ns <= until_ns;
+    return sample->end_ns <= until_ns;
+}

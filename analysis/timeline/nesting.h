@@ -1,0 +1,30 @@
+/* A thread's events as entries and exits in the order of time, in memory that stays flat. */
+#ifndef MPYPROF_NESTING_H
+#define MPYPROF_NESTING_H
+
+#include "analysis/timeline/events.h"
+
+struct interval {
+    int64_t from_ns, to_ns;
+};
+
+#define INTERVAL_ALL ((struct interval){INT64_MIN, INT64_MAX})
+
+static inline bool interval_is_all(struct interval interval)
+{
+    return interval.from_ns == INT64_MIN && interval.to_ns == INT64_MAX;
+}
+
+static inline bool interval_holds(struct interval interval, int64_t ns)
+{
+    return interval.from_ns <= ns && ns <= interval.to_ns;
+}
+
+/* `at_ns` lies within the interval and never goes back. The event's operations can be read. */
+typedef void nesting_visitor(void *context, const struct event *event, bool enters, int64_t at_ns);
+
+/* Visits the events that touch the interval. `events` is open on the thread's rank. */
+bool nesting_walk(struct events *events, const struct thread *thread, struct interval interval,
+                  nesting_visitor *visit, void *context);
+
+#endif

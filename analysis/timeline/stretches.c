@@ -1,0 +1,205 @@
+#include "analysis/timeline/stretches.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct walk {
+    struct rank_timeline *timeline;
+    const struct thread *thread;
+    struct interval interval;
+    struct stretch_visitor visitor;
+    ARRAY(int64_t) stack;
+    int64_t now_ns;
+    bool only_sampled; /* so that a sample also stands for any gap before it */
+    bool has_sample;
+    struct event sample; /* the first that ends after `now_ns` */
+};
+
+bool rank_timeline_open(struct rank_timeline *timeline, const struct profile *profile, int64_t rank)
+{
+    *timeline = (struct rank_timeline){profile};
+    events_open(&timeline->events, profile->trace, rank, 1);
+    return trace_read_nodes(profile->trace, rank, &timeline->nodes) &&
+           events_list_threads(profile->trace, rank, &timeline->threads);
+}
+
+void rank_timeline_close(struct rank_timeline *timeline)
+{
+    events_close(&timeline->events);
+    rows_free(&timeline->nodes);
+    free(timeline->threads.items);
+}
+
+static void take_sample(struct walk *walk)
+{
+    const int64_t *threads = walk->timeline->nodes.numbers[NODES_thread];
+    do
+        walk->has_sample = events_next_sample(&walk->timeline->events, INT64_MAX, &walk->sample);
+    while (walk->has_sample && threads[walk->sample.node] != walk->thread->number);
+    if (walk->has_sample && walk->visitor.on_event &&
+        interval_holds(walk->interval, walk->sample.end_ns))
+        walk->visitor.on_event(walk->visitor.context, &walk->sample);
+}
+
+static void spend(struct walk *walk, int64_t node, int64_t until_ns)
+{
+    if (until_ns <= walk->now_ns)
+        return;
+    if (node >= 0)
+        walk->visitor.on_stretch(walk->visitor.context, node, walk->now_ns, until_ns);
+    walk->now_ns = until_ns;
+}
+
+static bool is_sampled_within(const struct rows *nodes, int64_t node, int64_t outer)
+{
+    if (!(nodes->numbers[NODES_flags][node] & NODE_SAMPLED))
+        return false;
+    while (node > outer)
+        node = nodes->numbers[NODES_parent][node];
+    return node == outer;
+}
+
+static void advance(struct walk *walk, int64_t until_ns)
+{
+    int64_t running = walk->stack.count ? walk->stack.items[walk->stack.count - 1] : -1;
+    for (const struct event *sample = &walk->sample; walk->has_sample; take_sample(walk)) {
+        if (sample->end_ns > walk->now_ns &&
+            is_sampled_within(&walk->timeline->nodes, sample->node, running)) {
+            if (!walk->only_sampled)
+                spend(walk, running, sample->start_ns < until_ns ? sample->start_ns : until_ns);
+            spend(walk, sample->node, sample->end_ns < until_ns ? sample->end_ns : until_ns);
+        }
+        if (sample->end_ns > until_ns)
+            break;
+    }
+    spend(walk, running, until_ns);
+}
+
+/* A run of polls spans the work between them too. */
+static void leave_polls(struct walk *walk, const struct event *event, int64_t at_ns)
+{
+    int64_t *const *column = walk->timeline->nodes.numbers, node = event->node;
+    double share = (double)column[NODES_inclusive_ns][node] / (double)column[NODES_calls][node] *
+                   (double)event->calls / (double)(event->end_ns - event->start_ns);
+    if (share >= 0 && share < 1)
+        at_ns = walk->now_ns + (int64_t)(share * (double)(at_ns - walk->now_ns));
+    spend(walk, node, at_ns);
+}
+
+static void visit(void *context, const struct event *event, bool enters, int64_t at_ns)
+{
+    struct walk *walk = context;
+    if (!enters && event->calls > 1)
+        leave_polls(walk, event, at_ns);
+    else
+        advance(walk, at_ns);
+    if (enters && !ARRAY_PUSH(walk->stack, event->node))
+        trace_out_of_memory(walk->timeline->profile->trace);
+    walk->stack.count -= !enters && walk->stack.count;
+    if (enters && event->calls && walk->visitor.on_event)
+        walk->visitor.on_event(walk->visitor.context, event);
+}
+
+bool stretches_walk(struct rank_timeline *timeline, const struct thread *thread,
+                    struct interval interval, struct stretch_visitor visitor)
+{
+    const struct profile *profile = timeline->profile;
+    int64_t *const *facts = profile->rank_rows.numbers,
+                   start_ns = facts[RANKS_start_ns][thread->rank];
+    struct walk walk = {timeline,
+                        thread,
+                        interval,
+                        visitor,
+                        .now_ns = interval.from_ns > start_ns ? interval.from_ns : start_ns,
+                        thread->is_main && !(profile->facts.mode & MODE_TRACE) &&
+                            !facts[RANKS_paused_ns][thread->rank]};
+    timeline->events.next_sample = 0;
+    take_sample(&walk);
+    bool well = nesting_walk(&timeline->events, thread, interval, visit, &walk);
+    advance(&walk, interval.to_ns);
+    free(walk.stack.items);
+    return well && !profile->trace->failure.text[0];
+}
+
+struct follower {
+    struct rank_timeline *timeline;
+    frame_visitor *visit;
+    void *context;
+    int64_t node, now_ns;
+    ARRAY(int64_t) entered;
+};
+
+static void move_to(struct follower *follower, int64_t node, int64_t at_ns)
+{
+    const int64_t *parents = follower->timeline->nodes.numbers[NODES_parent];
+    for (int64_t from = follower->node, to = node; from != to;) {
+        if (from > to) {
+            follower->visit(follower->context, from, false, at_ns);
+            from = parents[from];
+        } else {
+            if (!ARRAY_PUSH(follower->entered, to))
+                trace_out_of_memory(follower->timeline->profile->trace);
+            to = parents[to];
+        }
+    }
+    while (follower->entered.count)
+        follower->visit(follower->context, follower->entered.items[--follower->entered.count], true,
+                        at_ns);
+    follower->node = node;
+}
+
+static void follow(void *context, int64_t node, int64_t start_ns, int64_t end_ns)
+{
+    struct follower *follower = context;
+    if (start_ns > follower->now_ns)
+        move_to(follower, -1, follower->now_ns);
+    move_to(follower, node, start_ns);
+    follower->now_ns = end_ns;
+}
+
+bool stretches_walk_frames(struct rank_timeline *timeline, const struct thread *thread,
+                           struct interval interval, frame_visitor *visitor, void *context)
+{
+    struct follower follower = {timeline, visitor, context, -1};
+    bool well =
+        stretches_walk(timeline, thread, interval, (struct stretch_visitor){&follower, follow});
+    move_to(&follower, -1, follower.now_ns);
+    free(follower.entered.items);
+    return well;
+}
+
+static void count_stretch(void *context, int64_t node, int64_t start_ns, int64_t end_ns)
+{
+    ((struct rows *)context)->numbers[NODES_exclusive_ns][node] += end_ns - start_ns;
+}
+
+static void count_event(void *context, const struct event *event)
+{
+    struct rows *sums = context;
+    sums->numbers[NODES_calls][event->node] += event->calls;
+    sums->numbers[NODES_samples][event->node] += !event->calls;
+}
+
+bool stretches_limit_nodes(struct rank_timeline *timeline, struct interval interval)
+{
+    struct rows sums = {0}, *nodes = &timeline->nodes;
+    bool well = rows_make(timeline->profile->trace, TABLE_NODES, nodes->count, &sums);
+    for (size_t i = 0; i < timeline->threads.count && well; i++)
+        well = stretches_walk(timeline, &timeline->threads.items[i], interval,
+                              (struct stretch_visitor){&sums, count_stretch, count_event});
+    for (size_t i = nodes->count; well && i-- > 0;) {
+        int64_t parent = nodes->numbers[NODES_parent][i];
+        sums.numbers[NODES_inclusive_ns][i] += sums.numbers[NODES_exclusive_ns][i];
+        if (parent >= 0) {
+            sums.numbers[NODES_inclusive_ns][parent] += sums.numbers[NODES_inclusive_ns][i];
+            sums.numbers[NODES_samples][parent] += sums.numbers[NODES_samples][i];
+        }
+    }
+    static const int columns[] = {NODES_calls, NODES_samples, NODES_inclusive_ns,
+                                  NODES_exclusive_ns};
+    for (size_t i = 0; i < COUNT_OF(columns) && well && nodes->count; i++)
+        memcpy(nodes->numbers[columns[i]], sums.numbers[columns[i]],
+               nodes->count * sizeof(int64_t));
+    rows_free(&sums);
+    return well;
+}

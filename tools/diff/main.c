@@ -1,0 +1,181 @@
+/* mpyprof-diff. */
+#include "analysis/flops.h"
+#include "tools/diff/diff.h"
+#include "tools/input.h"
+#include "tools/progress.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct request {
+    ARRAY(const char *) paths;
+    size_t before_count;
+    const char *region;
+    double limit_pct;
+    bool as_json, is_weak;
+};
+
+static void print_help(void)
+{
+    puts("Usage: mpyprof-diff [OPTION]... BEFORE... --vs AFTER...\n"
+         "Say what grew and what shrank between runs, and what is only noise. Runs with different\n"
+         "numbers of ranks give a scaling table, and need no second side.\n"
+         "\n"
+         "  --vs              the traces that follow are the second side\n"
+         "  --fail-above PCT  exit with 1 if the runtime grew by more, and not by noise\n"
+         "  --region NAME     look only within this region or function\n"
+         "  --weak            the work grows with the ranks, so the ideal runtime is constant\n"
+         "  --top N           list N functions\n"
+         "  --json            print everything as JSON\n"
+         "  --help            show this help\n"
+         "  --version         show the version");
+}
+
+static const struct option options[] = {
+    {"vs", no_argument, NULL, 'v'},
+    {"fail-above", required_argument, NULL, 'f'},
+    {"region", required_argument, NULL, 'R'},
+    {"weak", no_argument, NULL, 'w'},
+    {"top", required_argument, NULL, 'n'},
+    {"json", no_argument, NULL, 'j'},
+    CLI_COMMON_OPTIONS,
+};
+static const struct cli cli = {"mpyprof-diff", "-", options, print_help};
+
+static double read_percentage(const char *value)
+{
+    char *end;
+    double number = strtod(value, &end);
+    if (end == value || end[*end == '%'] || !(number >= 0) || isinf(number))
+        cli_usage_error(&cli, "--fail-above takes a percentage such as 5, not '%s'", value);
+    return number;
+}
+
+static void read_options(struct request *request, struct diff *diff, int argc, char **argv)
+{
+    size_t separators = 0;
+    if (!ARRAY_RESERVE(request->paths, (size_t)argc) || !request->paths.items)
+        exit(EXIT_FAILED);
+    for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
+        if (option == CLI_OPERAND)
+            request->paths.items[request->paths.count++] = optarg;
+        separators += option == 'v';
+        request->before_count = option == 'v' ? request->paths.count : request->before_count;
+        request->limit_pct = option == 'f' ? read_percentage(optarg) : request->limit_pct;
+        request->region = option == 'R' ? optarg : request->region;
+        request->is_weak |= option == 'w';
+        request->as_json |= option == 'j';
+        if (option == 'n')
+            diff->top = (size_t)cli_positive_number(&cli, "--top", optarg);
+    }
+    while (optind < argc)
+        request->paths.items[request->paths.count++] = argv[optind++];
+    if (separators > 1 || request->paths.count < 2 ||
+        (separators && (!request->before_count || request->before_count == request->paths.count)))
+        cli_usage_error(&cli, "name one or more traces on each side of one --vs");
+    request->before_count = separators ? request->before_count : request->paths.count;
+}
+
+static bool can_compare(struct trace *trace, const struct profile *profile,
+                        const struct request *request)
+{
+    static int64_t first_mode = -1;
+    static bool has_warned;
+    if (!flops_have_real_times(profile))
+        return failure_set(&trace->failure, "%s was emulated, and its times mean nothing",
+                           trace->path);
+    if (!profile->facts.complete && !isnan(request->limit_pct))
+        return failure_set(&trace->failure,
+                           "%s is incomplete, so its runtime cannot pass --fail-above",
+                           trace->path);
+    if (!profile->facts.complete)
+        text_say("%s is incomplete: its times cover only part of the run", trace->path);
+    first_mode = first_mode < 0 ? profile->facts.mode : first_mode;
+    if (profile->facts.mode != first_mode && !has_warned)
+        text_say("%s was recorded in another MPYPROF_MODE, so its functions' times differ in kind",
+                 trace->path);
+    has_warned |= profile->facts.mode != first_mode;
+    return true;
+}
+
+static bool read_runs(struct diff *diff, const struct request *request, struct failure *failure)
+{
+    for (size_t i = 0; i < request->paths.count && !failure->text[0]; i++) {
+        struct trace trace;
+        struct profile profile = {0};
+        progress_show((double)i / (double)request->paths.count);
+        if (input_open(&trace, request->paths.items[i]) &&
+            profile_compute(&profile, &trace, (struct profile_scope){NULL, request->region}) &&
+            can_compare(&trace, &profile, request) &&
+            !runs_add(&diff->runs, &profile, i >= request->before_count))
+            trace_out_of_memory(&trace);
+        *failure = trace.failure;
+        profile_free(&profile);
+        trace_close(&trace);
+    }
+    progress_end();
+    return !failure->text[0];
+}
+
+/* Sides that share a number of ranks are two programs, and each scales in its own way. */
+static bool compare(struct diff *diff, bool is_weak)
+{
+    const struct runs *runs = &diff->runs;
+    bool well = true;
+    for (int64_t ranks = 0; well && (ranks = runs_next_size(runs, SIDE_BEFORE, ranks));)
+        if (runs_next_size(runs, SIDE_AFTER, ranks - 1) == ranks)
+            well = ARRAY_PUSH(diff->comparisons, (struct changes){0}) &&
+                   changes_find(&diff->comparisons.items[diff->comparisons.count - 1], runs, ranks);
+    for (enum sides sides = SIDE_BEFORE; sides <= SIDE_BOTH && well; sides++) {
+        if ((sides == SIDE_BOTH) == (diff->comparisons.count > 0) ||
+            !runs_next_size(runs, sides, runs_next_size(runs, sides, 0)))
+            continue;
+        struct scaling *scaling = &diff->scalings[diff->scaling_count++];
+        *scaling = (struct scaling){sides, is_weak};
+        well = scaling_find(scaling, runs);
+    }
+    return well;
+}
+
+static void apply_gate(const struct diff *diff, double limit_pct, struct failure *failure)
+{
+    for (size_t i = 0; i < diff->comparisons.count; i++) {
+        const struct changes *changes = &diff->comparisons.items[i];
+        const struct change *runtime = &changes->figures[FIGURE_RUNTIME];
+        if (changes_exceed(changes, limit_pct / 100))
+            failure_set(failure,
+                        "the runtime on %" PRId64 " rank%s grew by %.1f%%, which is above %g%%",
+                        changes->ranks, changes->ranks == 1 ? "" : "s",
+                        100 * change_size(runtime) / runtime->shift.before, limit_pct);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct request request = {.limit_pct = NAN};
+    struct diff diff = {0};
+    struct failure failure = {""};
+    read_options(&request, &diff, argc, argv);
+    if (read_runs(&diff, &request, &failure) &&
+        (compare(&diff, request.is_weak) || failure_set(&failure, "not enough memory"))) {
+        if (!diff.comparisons.count && !diff.scaling_count)
+            cli_usage_error(
+                &cli, "these runs all have the same number of ranks: put --vs between the sides");
+        if (!diff.comparisons.count && !isnan(request.limit_pct))
+            cli_usage_error(&cli,
+                            "--fail-above needs runs with the same number of ranks on both sides");
+        (request.as_json ? diff_print_json : diff_print_text)(&diff);
+        fflush(stdout);
+        apply_gate(&diff, request.limit_pct, &failure);
+    }
+    for (size_t i = 0; i < diff.comparisons.count; i++)
+        free(diff.comparisons.items[i].functions.items);
+    for (size_t i = 0; i < diff.scaling_count; i++)
+        free(diff.scalings[i].steps.items);
+    free(diff.comparisons.items);
+    free(request.paths.items);
+    runs_free(&diff.runs);
+    return cli_finish(&failure);
+}

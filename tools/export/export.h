@@ -1,0 +1,41 @@
+/* mpyprof-export: what was asked for, and the formats. A failure is left in the trace. */
+#ifndef MPYPROF_EXPORT_H
+#define MPYPROF_EXPORT_H
+
+#include "analysis/call_paths.h"
+#include "tools/output.h"
+
+#define EXPORT_SIGNATURE "mpyprof-export"
+
+struct export
+{
+    struct profile profile;
+    struct output output;
+    const char *path;
+    struct interval interval;
+    struct interval extent; /* of the chosen ranks, within the interval */
+    bool per_rank;
+};
+
+bool export_folded(struct export *export);
+bool export_otf2(struct export *export);
+bool export_perfetto(struct export *export);
+bool export_pstats(struct export *export);
+bool export_speedscope(struct export *export);
+
+/* For each chosen rank that is not missing, or with NULL, once for all together. */
+typedef bool paths_writer(struct export *export, const call_paths *paths, double ranks,
+                          const struct rank_profile *rank);
+bool export_paths(struct export *export, bool per_rank, paths_writer *write);
+
+typedef bool timeline_writer(void *context, struct rank_timeline *timeline, size_t position);
+bool export_timelines(struct export *export, timeline_writer *write, void *context);
+
+/* Valid UTF-8 without control characters, and whole. Good within its statement. */
+struct printable {
+    char text[4 * TRACE_MAX_TEXT_BYTES + 8];
+};
+
+struct printable export_printable(const char *text);
+
+#endif

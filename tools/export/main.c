@@ -1,0 +1,131 @@
+/* mpyprof-export. */
+#include "tools/export/export.h"
+#include "tools/input.h"
+#include "tools/wording.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct format {
+    const char *name;
+    bool (*write)(struct export *);
+    bool has_totals, has_samples;
+} formats[] = {
+    {"perfetto", export_perfetto, false, true}, {"otf2", export_otf2, false, false},
+    {"pstats", export_pstats, true, true},      {"speedscope", export_speedscope, true, true},
+    {"folded", export_folded, true, true},
+};
+#define FORMAT_NAMES "perfetto, otf2, pstats, speedscope or folded"
+
+static void print_help(void)
+{
+    puts("Usage: mpyprof-export --to FORMAT [OPTION]... TRACE -o PATH\n"
+         "Write a trace for another viewer.\n"
+         "\n"
+         "  --to FORMAT        " FORMAT_NAMES "\n"
+         "  -o, --output PATH  a file, or - for standard output; for otf2, a folder\n"
+         "  --ranks LIST       only these ranks, such as 0-3,64\n"
+         "  --start TIME       only from this time of the run on, such as 2.5s or 300ms\n"
+         "  --end TIME         only up to this time\n"
+         "  --per-rank         keep the ranks' totals apart; for pstats, PATH is then a folder\n"
+         "  --force            replace a file that this command did not write\n"
+         "  --help             show this help\n"
+         "  --version          show the version");
+}
+
+static const struct option options[] = {
+    {"to", required_argument, NULL, 't'},    {"output", required_argument, NULL, 'o'},
+    {"ranks", required_argument, NULL, 'r'}, {"start", required_argument, NULL, 's'},
+    {"end", required_argument, NULL, 'e'},   {"per-rank", no_argument, NULL, 'p'},
+    {"force", no_argument, NULL, 'f'},       CLI_COMMON_OPTIONS,
+};
+static const struct cli cli = {"mpyprof-export", "o:", options, print_help};
+
+static int64_t read_time_ns(const char *option, const char *value)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"", 1e9}, {"s", 1e9},    {"ms", 1e6},  {"us", 1e3},
+                 {"ns", 1}, {"min", 6e10}, {"h", 3.6e12}};
+    char *end;
+    double number = strtod(value, &end);
+    for (size_t i = 0; i < COUNT_OF(units) && end > value; i++)
+        if (strcmp(end + strspn(end, " "), units[i].name) == 0 && fabs(number * units[i].ns) < 1e18)
+            return llround(number * units[i].ns);
+    cli_usage_error(&cli, "%s takes a time such as 2.5s or 300ms, not '%s'", option, value);
+}
+
+static const struct format *find_format(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (strcasecmp(name, formats[i].name) == 0)
+            return &formats[i];
+    cli_usage_error(&cli, "--to takes " FORMAT_NAMES ", not '%s'", name);
+}
+
+static bool find_extent(struct export *export)
+{
+    struct interval run, *wanted = &export->interval;
+    profile_extent(&export->profile, &run.from_ns, &run.to_ns);
+    export->extent =
+        (struct interval){wanted->from_ns > run.from_ns ? wanted->from_ns : run.from_ns,
+                          wanted->to_ns < run.to_ns ? wanted->to_ns : run.to_ns};
+    return export->extent.from_ns <= export->extent.to_ns ||
+           failure_set(&export->profile.trace->failure,
+                       "those times lie outside the run, which ends at %s",
+                       wording_seconds((double)run.to_ns / 1e9).text);
+}
+
+static void say_limits(const struct export *export, const struct format *format)
+{
+    const struct profile *profile = &export->profile;
+    bool whole = true;
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        whole &= profile->ranks.items[i].has_whole_timeline;
+    if (!profile->facts.complete)
+        text_say("the trace is incomplete; mpyprof-summary says how");
+    if (!whole && (!format->has_totals || !interval_is_all(export->interval)))
+        text_say("some ranks kept no timeline, or not all of it");
+    if (format->has_totals && !interval_is_all(export->interval))
+        text_say("within a window, calls too short for the timeline count as their callers' time");
+    if (!format->has_samples && (profile->facts.mode & MODE_SAMPLE))
+        text_say("%s takes the timed calls alone, and no samples", format->name);
+}
+
+int main(int argc, char **argv)
+{
+    struct trace trace;
+    struct export export = {.output = {&trace, {EXPORT_SIGNATURE}}, .interval = INTERVAL_ALL};
+    const struct format *format = NULL;
+    const char *rank_list = NULL;
+    for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
+        format = option == 't' ? find_format(optarg) : format;
+        rank_list = option == 'r' ? input_rank_list(&cli, optarg) : rank_list;
+        export.path = option == 'o' ? optarg : export.path;
+        export.per_rank |= option == 'p';
+        export.output.force |= option == 'f';
+        if (option == 's')
+            export.interval.from_ns = read_time_ns("--start", optarg);
+        if (option == 'e')
+            export.interval.to_ns = read_time_ns("--end", optarg);
+    }
+    const char *path = cli_only_operand(&cli, argc, argv, "trace");
+    if (!format)
+        cli_usage_error(&cli, "name a format with --to: " FORMAT_NAMES);
+    if (!export.path || !export.path[0])
+        cli_usage_error(&cli, "name the output with -o");
+    if (export.interval.from_ns >= export.interval.to_ns)
+        cli_usage_error(&cli, "--start must come before --end");
+    if (input_open(&trace, path)) {
+        input_count_ranks(&cli, &trace, rank_list);
+        if (profile_compute(&export.profile, &trace, (struct profile_scope){rank_list}) &&
+            find_extent(&export) && format->write(&export))
+            say_limits(&export, format);
+        profile_free(&export.profile);
+    }
+    trace_close(&trace);
+    return cli_finish(&trace.failure);
+}

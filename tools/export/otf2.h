@@ -1,0 +1,41 @@
+/* The parts of the OTF2 export. A rank's place among the chosen ones is its rank there. */
+#ifndef MPYPROF_OTF2_H
+#define MPYPROF_OTF2_H
+
+#include "tools/export/export.h"
+
+#include <otf2/otf2.h>
+
+struct otf2_location {
+    struct thread thread;
+    size_t position;
+    OTF2_LocationRef id; /* of a rank's main thread, its position */
+    uint64_t events;
+};
+
+struct otf2_member {
+    uint32_t communicator;
+    int64_t rank_there, position;
+};
+
+struct otf2 {
+    struct export *export;
+    OTF2_Archive *archive;
+    struct map position_by_rank;   /* + 1 */
+    struct map communicator_by_id; /* + 1 */
+    ARRAY(char *) communicator_names;
+    ARRAY(struct otf2_member) members;
+    ARRAY(struct otf2_location) locations;
+    OTF2_RegionRef *region_by_function; /* + 1 */
+    ARRAY(const struct function_profile *) regions;
+    int64_t zero_ns, last_ns;
+};
+
+/* A timeline_writer. */
+bool otf2_write_events(void *otf2, struct rank_timeline *timeline, size_t position);
+void otf2_write_definitions(struct otf2 *otf2);
+
+/* What the MPI function is to OTF2; false unless it is a collective that OTF2 knows. */
+bool otf2_collective(const char *name, OTF2_CollectiveOp *operation, OTF2_RegionRole *role);
+
+#endif

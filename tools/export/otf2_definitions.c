@@ -1,0 +1,143 @@
+#include "tools/export/otf2.h"
+#include "tools/wording.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct defining {
+    struct otf2 *otf2;
+    const struct profile *profile;
+    OTF2_GlobalDefWriter *writer;
+    OTF2_StringRef strings;
+};
+
+static OTF2_StringRef string(struct defining *defining, const char *text)
+{
+    OTF2_GlobalDefWriter_WriteString(defining->writer, defining->strings,
+                                     export_printable(text ? text : "").text);
+    return defining->strings++;
+}
+
+static void define_regions(struct defining *defining)
+{
+    OTF2_StringRef blank = string(defining, "");
+    for (size_t i = 0; i < defining->otf2->regions.count; i++) {
+        const struct function_profile *function = defining->otf2->regions.items[i];
+        bool is_mpi = function->kind == FUNCTION_MPI;
+        bool is_users = function->kind == FUNCTION_REGION || function->kind == FUNCTION_MARK;
+        OTF2_RegionRole role = is_users ? OTF2_REGION_ROLE_CODE : OTF2_REGION_ROLE_FUNCTION;
+        if (is_mpi && !otf2_collective(function->name, &(OTF2_CollectiveOp){0}, &role) &&
+            (strcasestr(function->name, "send") || strcasestr(function->name, "recv")))
+            role = OTF2_REGION_ROLE_POINT2POINT;
+        OTF2_StringRef name = string(defining, function->name);
+        OTF2_StringRef file = function->file[0] ? string(defining, function->file) : blank;
+        OTF2_GlobalDefWriter_WriteRegion(
+            defining->writer, (OTF2_RegionRef)i, name, name, blank, role,
+            is_mpi     ? OTF2_PARADIGM_MPI
+            : is_users ? OTF2_PARADIGM_USER
+                       : OTF2_PARADIGM_COMPILER,
+            OTF2_REGION_FLAG_NONE, file, function->file[0] ? (uint32_t)function->line : 0, 0);
+    }
+}
+
+static bool define_ranks(struct defining *defining)
+{
+    struct map nodes = {0};
+    OTF2_StringRef machine = string(defining, "machine"), node = string(defining, "node");
+    OTF2_GlobalDefWriter_WriteSystemTreeNode(defining->writer, 0, machine, machine,
+                                             OTF2_UNDEFINED_SYSTEM_TREE_NODE);
+    bool well = true;
+    for (size_t i = 0; i < defining->profile->ranks.count && well; i++) {
+        const struct rank_profile *rank = &defining->profile->ranks.items[i];
+        uint64_t host = hash_text(0, rank->host);
+        if (!map_get(&nodes, host) && (well = map_put(&nodes, host, nodes.count + 1)))
+            OTF2_GlobalDefWriter_WriteSystemTreeNode(defining->writer,
+                                                     (OTF2_SystemTreeNodeRef)nodes.count,
+                                                     string(defining, rank->host), node, 0);
+        char name[32];
+        TEXT_SET(name, "MPI Rank %" PRId64, rank->rank);
+        OTF2_GlobalDefWriter_WriteLocationGroup(
+            defining->writer, (OTF2_LocationGroupRef)i, string(defining, name),
+            OTF2_LOCATION_GROUP_TYPE_PROCESS, (OTF2_SystemTreeNodeRef)map_get(&nodes, host),
+            OTF2_UNDEFINED_LOCATION_GROUP);
+    }
+    map_free(&nodes);
+    for (size_t i = 0; i < defining->otf2->locations.count; i++) {
+        const struct otf2_location *location = &defining->otf2->locations.items[i];
+        OTF2_GlobalDefWriter_WriteLocation(
+            defining->writer, location->id,
+            string(defining, wording_thread(defining->profile, &location->thread).text),
+            OTF2_LOCATION_TYPE_CPU_THREAD, location->events,
+            (OTF2_LocationGroupRef)location->position);
+    }
+    return well;
+}
+
+static int in_order(const void *left, const void *right)
+{
+    const struct otf2_member *a = left, *b = right;
+    if (a->communicator != b->communicator)
+        return a->communicator < b->communicator ? -1 : 1;
+    if (a->rank_there != b->rank_there)
+        return a->rank_there < b->rank_there ? -1 : 1;
+    return (a->position > b->position) - (a->position < b->position);
+}
+
+/* Events name their peers by world rank, which is what "global members" says. */
+static bool define_communicators(struct defining *defining)
+{
+    struct otf2 *otf2 = defining->otf2;
+    size_t ranks = defining->profile->ranks.count;
+    uint64_t *members = calloc(ranks + 1, sizeof *members);
+    if (!members)
+        return false;
+    for (size_t i = 0; i < ranks; i++)
+        members[i] = i;
+    OTF2_StringRef blank = string(defining, "");
+    OTF2_GlobalDefWriter_WriteGroup(defining->writer, 0, blank, OTF2_GROUP_TYPE_COMM_LOCATIONS,
+                                    OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE, (uint32_t)ranks,
+                                    members);
+    if (otf2->members.count)
+        qsort(otf2->members.items, otf2->members.count, sizeof *otf2->members.items, in_order);
+    size_t next = 0;
+    for (OTF2_CommRef id = 0; id < otf2->communicator_names.count; id++) {
+        uint32_t count = 0;
+        for (; next < otf2->members.count && otf2->members.items[next].communicator == id; next++)
+            if (count < ranks)
+                members[count++] = (uint64_t)otf2->members.items[next].position;
+        OTF2_GlobalDefWriter_WriteGroup(defining->writer, id + 1, blank, OTF2_GROUP_TYPE_COMM_GROUP,
+                                        OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_GLOBAL_MEMBERS, count,
+                                        members);
+        OTF2_GlobalDefWriter_WriteComm(defining->writer, id,
+                                       string(defining, otf2->communicator_names.items[id]), id + 1,
+                                       OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
+    }
+    free(members);
+    return true;
+}
+
+void otf2_write_definitions(struct otf2 *otf2)
+{
+    const struct export *export = otf2->export;
+    /* Readers expect a file of local definitions for each location, even an empty one. */
+    OTF2_Archive_OpenDefFiles(otf2->archive);
+    for (size_t i = 0; i < otf2->locations.count; i++)
+        OTF2_Archive_CloseDefWriter(
+            otf2->archive, OTF2_Archive_GetDefWriter(otf2->archive, otf2->locations.items[i].id));
+    OTF2_Archive_CloseDefFiles(otf2->archive);
+
+    struct defining defining = {otf2, &export->profile,
+                                OTF2_Archive_GetGlobalDefWriter(otf2->archive)};
+    if (!defining.writer)
+        return;
+    int64_t from_ns = export->extent.from_ns;
+    OTF2_GlobalDefWriter_WriteClockProperties(
+        defining.writer, 1000000000, (uint64_t)(from_ns - otf2->zero_ns),
+        (uint64_t)(otf2->last_ns - from_ns) + 1,
+        (uint64_t)(export->profile.facts.start_unix_ns + from_ns));
+    OTF2_GlobalDefWriter_WriteParadigm(defining.writer, OTF2_PARADIGM_MPI, string(&defining, "MPI"),
+                                       OTF2_PARADIGM_CLASS_PROCESS);
+    define_regions(&defining);
+    if (!define_ranks(&defining) || !define_communicators(&defining))
+        trace_out_of_memory(export->profile.trace);
+}

@@ -1,0 +1,294 @@
+#include "tools/export/otf2.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A non-blocking operation that was begun within the window. */
+struct begun {
+    struct operation operation;
+    OTF2_CollectiveOp collective;
+};
+
+struct writing {
+    struct otf2 *otf2;
+    struct rank_timeline *timeline;
+    OTF2_EvtWriter *writer;
+    ARRAY(OTF2_CommRef) communicators; /* by the rank's own numbers */
+    struct map requests;               /* struct begun *; twice the number, + 1 for a receive */
+    bool out_of_memory;
+};
+
+bool otf2_collective(const char *name, OTF2_CollectiveOp *operation, OTF2_RegionRole *role)
+{
+#define ROW(name, operation, role) \
+    { \
+        name, OTF2_COLLECTIVE_OP_##operation, OTF2_REGION_ROLE_##role \
+    }
+    static const struct {
+        const char *name;
+        OTF2_CollectiveOp operation;
+        OTF2_RegionRole role;
+    } known[] = {
+        ROW("allreduce", ALLREDUCE, COLL_ALL2ALL),
+        ROW("barrier", BARRIER, BARRIER),
+        ROW("bcast", BCAST, COLL_ONE2ALL),
+        ROW("gatherv", GATHERV, COLL_ALL2ONE),
+        ROW("gather", GATHER, COLL_ALL2ONE),
+        ROW("scatterv", SCATTERV, COLL_ONE2ALL),
+        ROW("scatter", SCATTER, COLL_ONE2ALL),
+        ROW("allgatherv", ALLGATHERV, COLL_ALL2ALL),
+        ROW("allgather", ALLGATHER, COLL_ALL2ALL),
+        ROW("alltoallv", ALLTOALLV, COLL_ALL2ALL),
+        ROW("alltoallw", ALLTOALLW, COLL_ALL2ALL),
+        ROW("alltoall", ALLTOALL, COLL_ALL2ALL),
+        ROW("reduce_scatter_block", REDUCE_SCATTER_BLOCK, COLL_ALL2ALL),
+        ROW("reduce_scatter", REDUCE_SCATTER, COLL_ALL2ALL),
+        ROW("reduce", REDUCE, COLL_ALL2ONE),
+        ROW("scan", SCAN, COLL_OTHER),
+        ROW("exscan", EXSCAN, COLL_OTHER),
+    };
+#undef ROW
+    if (!text_starts_with(name, "MPI_"))
+        return false;
+    name += strlen(text_starts_with(name, "MPI_I") ? "MPI_I" : "MPI_");
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (strcasecmp(name, known[i].name) == 0) {
+            *operation = known[i].operation;
+            *role = known[i].role;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool add_communicator(struct writing *writing, const struct rows *rows, size_t i,
+                             size_t position)
+{
+    struct otf2 *otf2 = writing->otf2;
+    int64_t *const *column = rows->numbers;
+    bool is_inter = column[COMMUNICATORS_kind][i] == COMMUNICATOR_INTER;
+    uint64_t id = column[COMMUNICATORS_size][i] == 1 && !is_inter
+                      ? hash_add(position, i)
+                      : (uint64_t)column[COMMUNICATORS_id][i];
+    if (!id || column[COMMUNICATORS_kind][i] > COMMUNICATOR_INTER)
+        return ARRAY_PUSH(writing->communicators, OTF2_UNDEFINED_COMM);
+    if (!map_get(&otf2->communicator_by_id, id) &&
+        !(ARRAY_PUSH(otf2->communicator_names, strdup(rows_text(rows, COMMUNICATORS_name, i))) &&
+          map_put(&otf2->communicator_by_id, id, otf2->communicator_names.count)))
+        return false;
+    OTF2_CommRef communicator = (OTF2_CommRef)map_get(&otf2->communicator_by_id, id) - 1;
+    return ARRAY_PUSH(writing->communicators, communicator) &&
+           ARRAY_PUSH(otf2->members, (struct otf2_member){
+                                         communicator, is_inter ? 0 : column[COMMUNICATORS_rank][i],
+                                         (int64_t)position});
+}
+
+static OTF2_CommRef communicator_of(const struct writing *writing,
+                                    const struct operation *operation)
+{
+    return (uint64_t)operation->communicator < writing->communicators.count
+               ? writing->communicators.items[operation->communicator]
+               : OTF2_UNDEFINED_COMM;
+}
+
+/* OTF2_UNDEFINED_UINT32 unless it is a chosen rank. */
+static uint32_t peer_of(const struct writing *writing, const struct operation *operation)
+{
+    return (uint32_t)map_get(&writing->otf2->position_by_rank, (uint64_t)operation->peer) - 1;
+}
+
+static uint64_t number_of(const struct operation *operation)
+{
+    return 2 * (uint64_t)operation->request +
+           (operation->kind == OPERATION_POST_RECEIVE || operation->kind == OPERATION_RECEIVE);
+}
+
+static void begin_request(struct writing *writing, struct begun begun)
+{
+    uint64_t number = number_of(&begun.operation);
+    struct begun *kept = (struct begun *)(uintptr_t)map_get(&writing->requests, number);
+    kept = kept ? kept : malloc(sizeof *kept);
+    if (kept && map_put(&writing->requests, number, (uintptr_t)kept)) {
+        *kept = begun;
+        return;
+    }
+    writing->out_of_memory = true;
+    free(kept);
+}
+
+static bool end_request(struct writing *writing, uint64_t number, struct begun *begun)
+{
+    struct begun *kept = (struct begun *)(uintptr_t)map_get(&writing->requests, number);
+    if (!kept)
+        return false;
+    *begun = *kept;
+    map_remove(&writing->requests, number);
+    free(kept);
+    return true;
+}
+
+static void write_beginning(struct writing *writing, const struct operation *operation,
+                            const char *call, OTF2_TimeStamp time)
+{
+    OTF2_EvtWriter *writer = writing->writer;
+    OTF2_CommRef communicator = communicator_of(writing, operation);
+    uint32_t peer = peer_of(writing, operation);
+    struct begun begun = {*operation};
+    uint64_t number = number_of(operation);
+    if (operation->kind == OPERATION_SEND && peer != OTF2_UNDEFINED_UINT32) {
+        if (operation->request)
+            OTF2_EvtWriter_MpiIsend(writer, NULL, time, peer, communicator,
+                                    (uint32_t)operation->tag, (uint64_t)operation->bytes, number);
+        else
+            OTF2_EvtWriter_MpiSend(writer, NULL, time, peer, communicator, (uint32_t)operation->tag,
+                                   (uint64_t)operation->bytes);
+    } else if (operation->kind == OPERATION_POST_RECEIVE &&
+               (peer != OTF2_UNDEFINED_UINT32 || operation->peer == PEER_ANY)) {
+        OTF2_EvtWriter_MpiIrecvRequest(writer, NULL, time, number);
+    } else if (operation->kind >= OPERATION_BARRIER &&
+               otf2_collective(call, &begun.collective, &(OTF2_RegionRole){0})) {
+        if (operation->request)
+            OTF2_EvtWriter_NonBlockingCollectiveRequest(writer, NULL, time, number);
+        else
+            OTF2_EvtWriter_MpiCollectiveBegin(writer, NULL, time);
+    } else {
+        return;
+    }
+    if (operation->request)
+        begin_request(writing, begun);
+}
+
+/* A collective's one figure of bytes counts as sent, but where the rank only receives. */
+static void write_collective_end(struct writing *writing, const struct begun *begun,
+                                 OTF2_TimeStamp time)
+{
+    const struct operation *operation = &begun->operation;
+    bool is_root = operation->peer == writing->timeline->events.rank;
+    bool receives =
+        is_root ? operation->kind == OPERATION_ALL_TO_ONE : operation->kind == OPERATION_ONE_TO_ALL;
+    uint64_t sent = receives ? 0 : (uint64_t)operation->bytes,
+             received = (uint64_t)operation->bytes - sent;
+    if (operation->request)
+        OTF2_EvtWriter_NonBlockingCollectiveComplete(
+            writing->writer, NULL, time, begun->collective, communicator_of(writing, operation),
+            peer_of(writing, operation), sent, received, number_of(operation));
+    else
+        OTF2_EvtWriter_MpiCollectiveEnd(writing->writer, NULL, time, begun->collective,
+                                        communicator_of(writing, operation),
+                                        peer_of(writing, operation), sent, received);
+}
+
+static void write_receive(struct writing *writing, const struct operation *operation,
+                          OTF2_TimeStamp time)
+{
+    OTF2_CommRef communicator = communicator_of(writing, operation);
+    uint32_t peer = peer_of(writing, operation);
+    uint64_t number = number_of(operation);
+    bool was_posted = end_request(writing, number, &(struct begun){0});
+    bool is_known = peer != OTF2_UNDEFINED_UINT32 && communicator != OTF2_UNDEFINED_COMM;
+    if (is_known && was_posted)
+        OTF2_EvtWriter_MpiIrecv(writing->writer, NULL, time, peer, communicator,
+                                (uint32_t)operation->tag, (uint64_t)operation->bytes, number);
+    else if (is_known)
+        OTF2_EvtWriter_MpiRecv(writing->writer, NULL, time, peer, communicator,
+                               (uint32_t)operation->tag, (uint64_t)operation->bytes);
+    else if (was_posted)
+        OTF2_EvtWriter_MpiRequestCancelled(writing->writer, NULL, time, number);
+}
+
+static void write_end(struct writing *writing, const struct operation *operation, const char *call,
+                      OTF2_TimeStamp time)
+{
+    struct begun begun = {*operation};
+    bool ends_request =
+        operation->kind == OPERATION_RECEIVE ||
+        (operation->kind >= OPERATION_DONE && operation->kind <= OPERATION_RELEASED);
+    if (operation->kind == OPERATION_RECEIVE)
+        write_receive(writing, operation, time);
+    if (!ends_request && !operation->request && operation->kind >= OPERATION_BARRIER &&
+        operation->kind <= OPERATION_PREFIX &&
+        communicator_of(writing, operation) != OTF2_UNDEFINED_COMM &&
+        otf2_collective(call, &begun.collective, &(OTF2_RegionRole){0}))
+        write_collective_end(writing, &begun, time);
+    /* An exchange has a send and a receive under one request. */
+    for (uint64_t half = 0; half < 2 && ends_request && operation->request; half++) {
+        uint64_t number = 2 * (uint64_t)operation->request + half;
+        if (!end_request(writing, number, &begun))
+            continue;
+        if (half || operation->kind == OPERATION_CANCELLED)
+            OTF2_EvtWriter_MpiRequestCancelled(writing->writer, NULL, time, number);
+        else if (begun.operation.kind == OPERATION_SEND)
+            OTF2_EvtWriter_MpiIsendComplete(writing->writer, NULL, time, number);
+        else
+            write_collective_end(writing, &begun, time);
+    }
+}
+
+static void write_call(void *context, const struct event *event, bool enters, int64_t at_ns)
+{
+    struct writing *writing = context;
+    struct otf2 *otf2 = writing->otf2;
+    const struct function_profile *function =
+        rank_timeline_function(writing->timeline, event->node);
+    OTF2_RegionRef *region = &otf2->region_by_function[function->id];
+    if (!*region) {
+        writing->out_of_memory |= !ARRAY_PUSH(otf2->regions, function);
+        *region = (OTF2_RegionRef)otf2->regions.count;
+    }
+    OTF2_TimeStamp time = at_ns > otf2->zero_ns ? (OTF2_TimeStamp)(at_ns - otf2->zero_ns) : 0;
+    otf2->last_ns = at_ns > otf2->last_ns ? at_ns : otf2->last_ns;
+    if (enters)
+        OTF2_EvtWriter_Enter(writing->writer, NULL, time, *region - 1);
+    struct operation operation;
+    for (int64_t i = 0; i < event->operations &&
+                        events_operation(&writing->timeline->events, event, i, &operation);
+         i++) {
+        if (!enters)
+            write_end(writing, &operation, function->name, time);
+        else if (communicator_of(writing, &operation) != OTF2_UNDEFINED_COMM &&
+                 operation.kind <= OPERATION_PREFIX)
+            write_beginning(writing, &operation, function->name, time);
+    }
+    if (!enters)
+        OTF2_EvtWriter_Leave(writing->writer, NULL, time, *region - 1);
+}
+
+static bool write_location(struct writing *writing, const struct thread *thread, size_t position,
+                           bool stands_for_rank)
+{
+    struct otf2 *otf2 = writing->otf2;
+    struct otf2_location location = {
+        *thread, position, (stands_for_rank ? 0 : (uint64_t)(thread->number + 1) << 32) | position};
+    if (!(writing->writer = OTF2_Archive_GetEvtWriter(otf2->archive, location.id)))
+        return false;
+    bool well = nesting_walk(&writing->timeline->events, thread, otf2->export->interval, write_call,
+                             writing);
+    OTF2_EvtWriter_GetNumberOfEvents(writing->writer, &location.events);
+    OTF2_Archive_CloseEvtWriter(otf2->archive, writing->writer);
+    writing->out_of_memory |= !ARRAY_PUSH(otf2->locations, location);
+    return well;
+}
+
+bool otf2_write_events(void *otf2, struct rank_timeline *timeline, size_t position)
+{
+    struct writing writing = {otf2, timeline};
+    struct trace *trace = timeline->profile->trace;
+    struct rows rows = {0};
+    bool well = trace_read_rank(trace, TABLE_COMMUNICATORS, timeline->events.rank, &rows);
+    for (size_t i = 0; i < rows.count && !writing.out_of_memory; i++)
+        writing.out_of_memory = !add_communicator(&writing, &rows, i, position);
+    const struct thread idle = {timeline->events.rank, .is_main = true}, *main_thread = &idle;
+    for (size_t i = 0; i < timeline->threads.count; i++)
+        main_thread =
+            timeline->threads.items[i].is_main ? &timeline->threads.items[i] : main_thread;
+    well = well && write_location(&writing, main_thread, position, true);
+    for (size_t i = 0; i < timeline->threads.count && well; i++)
+        if (&timeline->threads.items[i] != main_thread && timeline->threads.items[i].events)
+            well = write_location(&writing, &timeline->threads.items[i], position, false);
+    for (size_t i = 0; i < writing.requests.capacity; i++)
+        free((void *)(uintptr_t)writing.requests.entries[i].value);
+    map_free(&writing.requests);
+    free(writing.communicators.items);
+    rows_free(&rows);
+    return (!writing.out_of_memory || trace_out_of_memory(trace)) && well;
+}

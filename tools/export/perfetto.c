@@ -1,0 +1,188 @@
+/* For Perfetto: a process for each rank, tracks for each thread, and an arrow for each message. */
+#include "analysis/replay/replay.h"
+#include "analysis/timeline/counter_curve.h"
+#include "tools/export/export.h"
+#include "tools/export/perfetto_packets.h"
+#include "tools/progress.h"
+#include "tools/wording.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Real pids recur from node to node. These end in the rank's number. */
+enum { FIRST_PID = 10000000, FIRST_TID = 100000000, COUNTER_POINTS = 4000 };
+
+struct writing {
+    struct export *export;
+    struct perfetto perfetto;
+    int64_t tracks, flows;
+    struct map track_by_thread;
+
+    /* Of the thread that is being written. */
+    struct rank_timeline *timeline;
+    const struct thread *thread;
+    int64_t process, track, counter_track;
+    int64_t bytes_sent, counted_ns;
+};
+
+static uint64_t key_of(int64_t rank, int64_t thread)
+{
+    return (uint64_t)rank << 32 | (uint32_t)thread;
+}
+
+static int64_t step_ns(const struct writing *writing)
+{
+    return (writing->export->extent.to_ns - writing->export->extent.from_ns) / COUNTER_POINTS;
+}
+
+static int64_t add_track(struct writing *writing, const char *what, const char *remark,
+                         bool is_counter)
+{
+    char name[sizeof(struct words)];
+    TEXT_SET(name, "%s: %s%s", wording_thread(&writing->export->profile, writing->thread).text,
+             what, remark);
+    perfetto_track(&writing->perfetto, ++writing->tracks, writing->process, name, is_counter);
+    return writing->tracks;
+}
+
+static void count_bytes(struct writing *writing, int64_t at_ns)
+{
+    if (!writing->counter_track)
+        writing->counter_track = add_track(writing, "bytes sent", "", true);
+    perfetto_count(&writing->perfetto, writing->counter_track, at_ns, writing->bytes_sent);
+    writing->counted_ns = at_ns;
+}
+
+static void write_call(void *context, const struct event *event, bool enters, int64_t at_ns)
+{
+    struct writing *writing = context;
+    struct rank_timeline *timeline = writing->timeline;
+    const struct function_profile *function = rank_timeline_function(timeline, event->node);
+    if (!enters) {
+        if (function->kind != FUNCTION_MARK)
+            perfetto_leave(&writing->perfetto, writing->track, at_ns);
+        return;
+    }
+    int64_t bytes = 0, sent = 0, site = timeline->nodes.numbers[NODES_site][event->node];
+    struct operation operation;
+    for (int64_t i = 0;
+         i < event->operations && events_operation(&timeline->events, event, i, &operation); i++) {
+        bytes += operation.kind < OPERATION_KERNEL && operation.kind != OPERATION_POST_RECEIVE
+                     ? operation.bytes
+                     : 0;
+        sent += operation.kind == OPERATION_SEND ? operation.bytes : 0;
+    }
+    struct perfetto_argument arguments[] = {{event->calls > 1 ? "polls"
+                                             : bytes          ? "bytes"
+                                                              : NULL,
+                                             event->calls > 1 ? event->calls : bytes},
+                                            {NULL}};
+    perfetto_enter(&writing->perfetto, writing->track, at_ns, function,
+                   site < 0 ? NULL : &timeline->profile->functions[site], arguments);
+    writing->bytes_sent += sent;
+    if (sent && (!writing->counter_track || at_ns - writing->counted_ns >= step_ns(writing)))
+        count_bytes(writing, at_ns);
+}
+
+static void write_frame(void *context, int64_t node, bool enters, int64_t at_ns)
+{
+    struct writing *writing = context;
+    const struct function_profile *function = rank_timeline_function(writing->timeline, node);
+    if (!writing->track)
+        writing->track = add_track(writing, "samples", " (estimate)", false);
+    if (function->kind == FUNCTION_MARK)
+        return;
+    if (enters)
+        perfetto_enter(&writing->perfetto, writing->track, at_ns, function, NULL, NULL);
+    else
+        perfetto_leave(&writing->perfetto, writing->track, at_ns);
+}
+
+static void write_point(void *context, const char *counter, bool is_first, int64_t at_ns,
+                        int64_t value)
+{
+    struct writing *writing = context;
+    if (is_first)
+        writing->counter_track = add_track(writing, counter, " (estimate)", true);
+    if (interval_holds(writing->export->interval, at_ns))
+        perfetto_count(&writing->perfetto, writing->counter_track, at_ns, value);
+}
+
+static bool write_thread(struct writing *writing, int64_t pid)
+{
+    const struct export *export = writing->export;
+    const struct thread *thread = writing->thread;
+    writing->track = ++writing->tracks;
+    writing->counter_track = writing->bytes_sent = 0;
+    if (!map_put(&writing->track_by_thread, key_of(thread->rank, thread->number),
+                 (uint64_t)writing->track))
+        return trace_out_of_memory(export->profile.trace);
+    if (thread->events)
+        perfetto_thread(&writing->perfetto, writing->track, pid,
+                        thread->is_main ? pid : FIRST_TID + writing->track,
+                        wording_thread(&export->profile, thread).text);
+    if (!nesting_walk(&writing->timeline->events, thread, export->interval, write_call, writing))
+        return false;
+    if (writing->counter_track)
+        count_bytes(writing, export->extent.to_ns);
+    writing->track = 0;
+    return (!(export->profile.facts.mode & MODE_SAMPLE) ||
+            stretches_walk_frames(writing->timeline, thread, export->interval, write_frame,
+                                  writing)) &&
+           counter_curves_walk(writing->timeline, thread, step_ns(writing), write_point, writing);
+}
+
+static bool write_rank(void *context, struct rank_timeline *timeline, size_t position)
+{
+    struct writing *writing = context;
+    const struct rank_profile *rank = &timeline->profile->ranks.items[position];
+    char name[128];
+    TEXT_SET(name, "rank %" PRId64 " (%s)", rank->rank,
+             rank->state == RANK_MISSING ? "missing" : rank->host);
+    writing->timeline = timeline;
+    writing->process = ++writing->tracks;
+    perfetto_process(&writing->perfetto, writing->process, FIRST_PID + rank->rank, name);
+    bool well = true;
+    for (size_t i = 0; i < timeline->threads.count && well; i++) {
+        writing->thread = &timeline->threads.items[i];
+        well = write_thread(writing, FIRST_PID + rank->rank);
+    }
+    return well;
+}
+
+/* Perfetto sorts packets by time, so these fall within their calls. */
+static void write_message(void *context, const struct passage *passage)
+{
+    struct writing *writing = context;
+    const struct moment *sent = &passage->sent, *received = &passage->received;
+    int64_t from = (int64_t)map_get(&writing->track_by_thread, key_of(sent->rank, sent->thread)),
+            to = (int64_t)map_get(&writing->track_by_thread,
+                                  key_of(received->rank, received->thread));
+    if (!from || !to || !interval_holds(writing->export->interval, sent->ns) ||
+        !interval_holds(writing->export->interval, received->ns))
+        return;
+    perfetto_flow(&writing->perfetto, from, sent->ns, (uint64_t)++writing->flows, false,
+                  (const struct perfetto_argument[]){
+                      {"bytes", passage->bytes}, {"tag", passage->tag}, {NULL}});
+    perfetto_flow(&writing->perfetto, to, received->ns - 1, (uint64_t)writing->flows, true, NULL);
+}
+
+bool export_perfetto(struct export *export)
+{
+    const struct profile *profile = &export->profile;
+    struct writing writing = {export,
+                              {profile, export->extent.from_ns < 0 ? export->extent.from_ns : 0}};
+    struct replay replay = {0};
+    export->output.signature.text = EXPORT_SIGNATURE " for Perfetto";
+    if (!output_open(&export->output, export->path))
+        return false;
+    if (perfetto_begin(&writing.perfetto, export->output.signature.text) &&
+        export_timelines(export, write_rank, &writing) && profile->trace->rows[TABLE_MESSAGES])
+        replay_run(&replay, profile,
+                   &(struct replay_observer){&writing, write_message, NULL, progress_show});
+    progress_end();
+    replay_free(&replay);
+    map_free(&writing.track_by_thread);
+    free(writing.perfetto.interned);
+    return output_close(&export->output);
+}

@@ -1,0 +1,40 @@
+/* Writes the packets of Perfetto's own trace format to standard output. */
+#ifndef MPYPROF_PERFETTO_PACKETS_H
+#define MPYPROF_PERFETTO_PACKETS_H
+
+#include "analysis/profile.h"
+#include "tools/export/protobuf.h"
+
+struct perfetto {
+    const struct profile *profile;
+    int64_t zero_ns; /* Perfetto has no negative times */
+    bool *interned;  /* by function */
+    struct protobuf packet;
+};
+
+struct perfetto_argument {
+    const char *name; /* NULL ends a list */
+    int64_t value;
+};
+
+/* The first packet. The caller frees `interned`. */
+bool perfetto_begin(struct perfetto *perfetto, const char *signature);
+
+/* Tracks are numbered by the caller, from 1. A thread's `pid` is its process's. */
+void perfetto_process(struct perfetto *perfetto, int64_t track, int64_t pid, const char *name);
+void perfetto_thread(struct perfetto *perfetto, int64_t track, int64_t pid, int64_t tid,
+                     const char *name);
+void perfetto_track(struct perfetto *perfetto, int64_t track, int64_t parent, const char *name,
+                    bool is_counter);
+
+/* A mark is an instant, and is not left. `place` and `arguments` may be NULL. */
+void perfetto_enter(struct perfetto *perfetto, int64_t track, int64_t at_ns,
+                    const struct function_profile *function, const struct function_profile *place,
+                    const struct perfetto_argument *arguments);
+void perfetto_leave(struct perfetto *perfetto, int64_t track, int64_t at_ns);
+void perfetto_count(struct perfetto *perfetto, int64_t track, int64_t at_ns, int64_t value);
+/* An instant at which an arrow begins or ends. */
+void perfetto_flow(struct perfetto *perfetto, int64_t track, int64_t at_ns, uint64_t flow,
+                   bool ends, const struct perfetto_argument *arguments);
+
+#endif

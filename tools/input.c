@@ -1,0 +1,62 @@
+#include "tools/input.h"
+
+#include "common/rank_list.h"
+#include "tools/leftovers.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Not all of an HDF5 file is under a checksum, and the library trusts what is not. */
+static void on_crash(int number)
+{
+    static const char line[] = "mpyprof: the trace is damaged: reading it crashed\n";
+    (void)number;
+    ssize_t written = write(STDERR_FILENO, line, sizeof line - 1);
+    (void)written;
+    _exit(EXIT_FAILED);
+}
+
+bool input_open(struct trace *trace, const char *path)
+{
+    signal(SIGSEGV, on_crash);
+    signal(SIGFPE, on_crash);
+    *trace = (struct trace){0};
+    char folder[PATH_MAX];
+    if (leftovers_at(path))
+        return failure_set(&trace->failure,
+                           "%s is not yet a trace; make it one with: mpyprof-recover %s", path,
+                           path);
+    if (access(path, F_OK) != 0 && leftovers_of(path, 0, folder))
+        return failure_set(&trace->failure,
+                           "%s was never finished; build it with: mpyprof-recover %s", path,
+                           folder);
+    if (!trace_open(trace, path))
+        return false;
+    if (leftovers_of(path, trace->facts.start_unix_ns, folder) && !strstr(folder, trace->facts.run))
+        text_say("a later run has not finished its trace; for that one: mpyprof-recover %s",
+                 folder);
+    return true;
+}
+
+const char *input_rank_list(const struct cli *cli, const char *value)
+{
+    if (rank_list_highest(value) < 0)
+        cli_usage_error(cli, "--ranks takes a list such as 0-3,64, not '%s'", value);
+    return value;
+}
+
+int64_t input_count_ranks(const struct cli *cli, const struct trace *trace, const char *list)
+{
+    if (!list)
+        return trace->facts.ranks;
+    long highest = rank_list_highest(list);
+    if (highest >= trace->facts.ranks)
+        cli_usage_error(cli, "--ranks names rank %ld, but %s has ranks 0 to %" PRId64, highest,
+                        trace->path, trace->facts.ranks - 1);
+    int64_t chosen = 0;
+    for (long rank = 0; rank <= highest; rank++)
+        chosen += rank_list_contains(list, rank);
+    return chosen;
+}

@@ -1,0 +1,16 @@
+/* Opens the trace that a command was given. */
+#ifndef MPYPROF_INPUT_H
+#define MPYPROF_INPUT_H
+
+#include "analysis/trace.h"
+#include "tools/cli.h"
+
+/* Of a run that never finished, the failure names the command to run. Close it either way. */
+bool input_open(struct trace *trace, const char *path);
+
+/* The value of --ranks. Exits if it is not a list. */
+const char *input_rank_list(const struct cli *cli, const char *value);
+/* How many ranks the list chooses, which may be NULL for all. Exits if the trace lacks one. */
+int64_t input_count_ranks(const struct cli *cli, const struct trace *trace, const char *list);
+
+#endif

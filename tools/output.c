@@ -1,0 +1,118 @@
+#include "tools/output.h"
+
+#include "common/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { SIGNED_BYTES = 256, BUFFER_BYTES = 1 << 16 };
+
+static const char *unfinished;
+
+static void on_interrupt(int number)
+{
+    if (unfinished)
+        unlink(unfinished);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+bool output_failed(const struct output *output, const char *path)
+{
+    return failure_set(&output->trace->failure, "cannot write %s: %s", path, strerror(errno));
+}
+
+static bool is_signed(const char *path, off_t size_bytes, struct signature signature)
+{
+    char bytes[SIGNED_BYTES];
+    size_t count = size_bytes < SIGNED_BYTES ? (size_t)size_bytes : SIGNED_BYTES;
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return false;
+    bool found =
+        file_read_at(file, bytes, count, signature.at_end ? (uint64_t)size_bytes - count : 0) &&
+        memmem(bytes, count, signature.text, strlen(signature.text));
+    close(file);
+    return found;
+}
+
+bool output_may_replace(const struct output *output, const char *path)
+{
+    struct failure *failure = &output->trace->failure;
+    struct stat there, trace;
+    if (stat(path, &there) != 0)
+        return true;
+    if (S_ISDIR(there.st_mode))
+        return failure_set(failure, "cannot write %s: it is a folder", path);
+    if (stat(output->trace->path, &trace) == 0 && trace.st_dev == there.st_dev &&
+        trace.st_ino == there.st_ino)
+        return failure_set(failure, "cannot write %s: it is the trace itself", path);
+    return output->force || !there.st_size || is_signed(path, there.st_size, output->signature) ||
+           failure_set(failure,
+                       "%s exists, and is not an earlier output of this kind; --force replaces it",
+                       path);
+}
+
+static int open_partial(struct output *output, const char *path)
+{
+    char folder[PATH_MAX];
+    if (!realpath(path, output->path))
+        TEXT_SET(output->path, "%s", path);
+    path_folder(folder, sizeof folder, output->path);
+    errno = ENAMETOOLONG;
+    int file =
+        TEXT_SET(output->partial, "%s/.mpyprof-XXXXXX", folder) ? mkstemp(output->partial) : -1;
+    mode_t mask = umask(0);
+    umask(mask);
+    struct stat before;
+    if (file >= 0)
+        fchmod(file, stat(path, &before) == 0 ? before.st_mode & 0777 : 0666 & ~mask);
+    unfinished = file >= 0 ? output->partial : NULL;
+    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number; number++)
+        if (signal(*number, on_interrupt) == SIG_IGN)
+            signal(*number, SIG_IGN);
+    return file;
+}
+
+bool output_open(struct output *output, const char *path)
+{
+    static char buffer[BUFFER_BYTES];
+    setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    signal(SIGXFSZ, SIG_IGN);
+    TEXT_SET(output->path, "%s", path);
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return true;
+    struct stat there;
+    bool is_stream = stat(path, &there) == 0 && !S_ISREG(there.st_mode) && !S_ISDIR(there.st_mode);
+    if (!is_stream && !output_may_replace(output, path))
+        return false;
+    int file = is_stream ? open(path, O_WRONLY | O_CLOEXEC) : open_partial(output, path);
+    if (file < 0)
+        return output_failed(output, path);
+    if (file != STDOUT_FILENO) {
+        dup2(file, STDOUT_FILENO);
+        close(file);
+    }
+    return true;
+}
+
+bool output_close(struct output *output)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        output_failed(output, output->path);
+    const char *failure = output->trace->failure.text;
+    /* A network file system tells of a full quota only when a descriptor is closed. */
+    if (unfinished && !failure[0] &&
+        (close(dup(STDOUT_FILENO)) != 0 || rename(unfinished, output->path) != 0))
+        output_failed(output, output->path);
+    if (unfinished && failure[0])
+        unlink(unfinished);
+    unfinished = NULL;
+    return !failure[0];
+}

@@ -1,0 +1,31 @@
+/* Sends standard output to a file, which takes its name only once it is whole. */
+#ifndef MPYPROF_OUTPUT_H
+#define MPYPROF_OUTPUT_H
+
+#include "analysis/trace.h"
+
+#include <limits.h>
+
+/* What tells a file of ours: text within the first or the last few hundred bytes. */
+struct signature {
+    const char *text;
+    bool at_end;
+};
+
+struct output {
+    struct trace *trace; /* that it is made from, and that takes any failure */
+    struct signature signature;
+    bool force;
+    char path[PATH_MAX], partial[PATH_MAX];
+};
+
+/* Whether nothing is there, or a file that may be replaced. The trace itself never may. */
+bool output_may_replace(const struct output *output, const char *path);
+/* "-", a pipe and a device are written to directly. */
+bool output_open(struct output *output, const char *path);
+/* Gives the file its name, or removes it if the trace holds a failure. */
+bool output_close(struct output *output);
+/* Notes that `path` could not be written, because of errno. Returns false. */
+bool output_failed(const struct output *output, const char *path);
+
+#endif

@@ -1,0 +1,169 @@
+/* The heat map and the communication matrix. Neighbouring ranks share a cell if they are many. */
+#include "analysis/start_up.h"
+#include "tools/report/report.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { HEAT_ROWS = 24, HEAT_COLUMNS = 256, MATRIX_SIDE = 128 };
+/* Of the runtime; a function that takes less on every rank gets no row. */
+#define SMALLEST_SHARE 0.002
+
+struct heat {
+    size_t rows;
+    const struct function_profile *functions[HEAT_ROWS];
+    /* The most on any of a column's ranks; NaN if all are missing. */
+    double own_s[HEAT_ROWS][HEAT_COLUMNS], useful_s[HEAT_COLUMNS], mpi_s[HEAT_COLUMNS];
+    double inclusive_s[HEAT_ROWS][HEAT_COLUMNS];
+};
+
+static size_t row_of(const struct heat *heat, const struct function_profile *function)
+{
+    size_t row = 0;
+    while (row < heat->rows && heat->functions[row] != function)
+        row++;
+    return row;
+}
+
+static void add_row(struct heat *heat, const struct function_profile *function)
+{
+    if (function && heat->rows < HEAT_ROWS && row_of(heat, function) == heat->rows)
+        heat->functions[heat->rows++] = function;
+}
+
+static void choose_rows(struct heat *heat, const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    for (size_t i = 0; i < summary->findings.count; i++)
+        add_row(heat, summary->findings.list[i].function);
+    add_row(heat, summary->verdict.function);
+    bool *is_start_up = start_up_find(profile);
+    for (size_t i = 0; i < profile->ranked.count && is_start_up; i++) {
+        const struct function_profile *function = profile->ranked.items[i];
+        if (!is_start_up[function->id] &&
+            !(function->exclusive_max_s < SMALLEST_SHARE * profile->facts.runtime_s))
+            add_row(heat, function);
+    }
+    free(is_start_up);
+}
+
+static void add_rank(struct heat *heat, const struct profile *profile,
+                     const struct rank_profile *rank, size_t column, const uint8_t *row_by_function)
+{
+    struct rows totals = {0};
+    if (rank->state == RANK_MISSING || !profile_read(profile, TABLE_TOTALS, rank->rank, &totals))
+        return;
+    heat->useful_s[column] = fmax(heat->useful_s[column], rank->useful_s);
+    heat->mpi_s[column] = fmax(heat->mpi_s[column], rank->mpi_s);
+    for (size_t row = 0; row < heat->rows; row++) {
+        heat->own_s[row][column] = fmax(heat->own_s[row][column], 0);
+        heat->inclusive_s[row][column] = fmax(heat->inclusive_s[row][column], 0);
+    }
+    int64_t *const *figure = totals.numbers;
+    for (size_t i = 0; i < totals.count; i++) {
+        size_t row = row_by_function[figure[TOTALS_function][i]];
+        if (!row--)
+            continue;
+        int64_t outside_ns =
+            figure[TOTALS_inclusive_ns][i] -
+            (heat->functions[row]->kind == FUNCTION_MPI ? 0 : figure[TOTALS_mpi_ns][i]);
+        heat->own_s[row][column] =
+            fmax(heat->own_s[row][column], (double)figure[TOTALS_exclusive_ns][i] / 1e9);
+        heat->inclusive_s[row][column] =
+            fmax(heat->inclusive_s[row][column], (double)outside_ns / 1e9);
+    }
+    rows_free(&totals);
+}
+
+static void print_reals(struct json *json, const char *key, const double *values, size_t count)
+{
+    json_open(json, key, '[');
+    for (size_t i = 0; i < count; i++)
+        json_real(json, NULL, values[i]);
+    json_close(json, ']');
+}
+
+static void print_heat(struct report *report, const struct heat *heat, size_t group, size_t columns)
+{
+    struct json *json = &report->json;
+    const struct profile *profile = &report->summary.profile;
+    json_open(json, "heat", '{');
+    json_count(json, "group", (int64_t)group);
+    json_open(json, "first_ranks", '[');
+    for (size_t column = 0; column < columns; column++)
+        json_count(json, NULL, profile->ranks.items[column * group].rank);
+    json_close(json, ']');
+    print_reals(json, "useful_s", heat->useful_s, columns);
+    print_reals(json, "mpi_s", heat->mpi_s, columns);
+    json_open(json, "rows", '[');
+    for (size_t row = 0; row < heat->rows; row++) {
+        report->mentioned[heat->functions[row]->id] = true;
+        json_open(json, NULL, '{');
+        json_count(json, "function_id", heat->functions[row]->id);
+        json_real(json, "imbalance_pct", heat->functions[row]->imbalance_pct);
+        print_reals(json, "own_s", heat->own_s[row], columns);
+        print_reals(json, "inclusive_s", heat->inclusive_s[row], columns);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+void report_print_heat(struct report *report)
+{
+    static struct heat heat;
+    const struct profile *profile = &report->summary.profile;
+    size_t ranks = profile->ranks.count, group = (ranks + HEAT_COLUMNS - 1) / HEAT_COLUMNS;
+    uint8_t *row_by_function = calloc(profile->function_rows.count + 1, 1); /* + 1 */
+    if (!row_by_function) {
+        trace_out_of_memory(profile->trace);
+        return;
+    }
+    choose_rows(&heat, &report->summary);
+    for (size_t row = 0; row < heat.rows; row++)
+        row_by_function[heat.functions[row]->id] = (uint8_t)(row + 1);
+    for (size_t column = 0; column < HEAT_COLUMNS; column++) {
+        heat.useful_s[column] = heat.mpi_s[column] = NAN;
+        for (size_t row = 0; row < heat.rows; row++)
+            heat.own_s[row][column] = heat.inclusive_s[row][column] = NAN;
+    }
+    for (size_t i = 0; i < ranks; i++)
+        add_rank(&heat, profile, &profile->ranks.items[i], i / group, row_by_function);
+    print_heat(report, &heat, group, (ranks + group - 1) / group);
+    free(row_by_function);
+}
+
+void report_print_matrix(struct report *report)
+{
+    static struct {
+        int64_t count, bytes;
+    } cells[MATRIX_SIDE][MATRIX_SIDE];
+    struct json *json = &report->json;
+    const struct profile *profile = &report->summary.profile;
+    int64_t ranks = profile->facts.ranks, group = (ranks + MATRIX_SIDE - 1) / MATRIX_SIDE;
+    struct rows rows = {0};
+    for (size_t r = 0; r < profile->ranks.count; r++) {
+        int64_t from = profile->ranks.items[r].rank;
+        profile_read(profile, TABLE_MESSAGES, from, &rows);
+        for (size_t i = 0; i < rows.count; i++) {
+            int64_t to = rows.numbers[MESSAGES_to][i];
+            if (to < 0 || to >= ranks)
+                continue;
+            cells[from / group][to / group].count += rows.numbers[MESSAGES_count][i];
+            cells[from / group][to / group].bytes += rows.numbers[MESSAGES_bytes][i];
+        }
+    }
+    rows_free(&rows);
+    json_open(json, "matrix", '{');
+    json_count(json, "group", group);
+    json_open(json, "cells", '[');
+    for (int from = 0; from < MATRIX_SIDE; from++) {
+        for (int to = 0; to < MATRIX_SIDE; to++) {
+            const int64_t numbers[] = {from, to, cells[from][to].count, cells[from][to].bytes};
+            if (cells[from][to].count)
+                json_integers(json, NULL, numbers, COUNT_OF(numbers));
+        }
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}

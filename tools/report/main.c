@@ -1,0 +1,176 @@
+/* mpyprof-report. */
+#include "tools/input.h"
+#include "tools/output.h"
+#include "tools/report/report.h"
+#include "tools/wording.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_ROWS = 2000, MOST_EVENTS_UNASKED = 100000000, LABEL_COLUMNS = 120 };
+
+static const char page[] = {
+#include "tools/report/page.inc"
+};
+#define DATA_PLACE "@DATA@"
+
+static void print_help(void)
+{
+    puts(
+        "Usage: mpyprof-report [OPTION]... TRACE -o FILE.html\n"
+        "Write one page, which needs no network, with the findings, a timeline, a heat map, flame\n"
+        "graphs, messages, source lines and the roofline.\n"
+        "\n"
+        "  -o, --output FILE   where to write, or - for standard output\n"
+        "  --ranks LIST        look only at these ranks, such as 0-3,64\n"
+        "  --waits             analyse waits however large the trace is\n"
+        "  --flops-from TRACE  take FLOP counts from another run, such as an emulated one\n"
+        "  --force             replace a file that this command did not write\n"
+        "  --help              show this help\n"
+        "  --version           show the version");
+}
+
+static const struct option options[] = {
+    {"output", required_argument, NULL, 'o'}, {"ranks", required_argument, NULL, 'r'},
+    {"waits", no_argument, NULL, 'w'},        {"flops-from", required_argument, NULL, 'F'},
+    {"force", no_argument, NULL, 'f'},        CLI_COMMON_OPTIONS,
+};
+static const struct cli cli = {"mpyprof-report", "o:", options, print_help};
+
+/* Evenly spaced among those with a timeline, if any has one, and always the slowest. */
+static void choose_ranks(struct report *report)
+{
+    const struct profile *profile = &report->summary.profile;
+    size_t with_events = 0, seen = 0;
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        with_events += profile->ranks.items[i].timeline_events > 0;
+    size_t candidates = with_events ? with_events : profile->ranks.count;
+    size_t places = candidates <= REPORT_MOST_RANKS_SHOWN
+                        ? candidates
+                        : REPORT_MOST_RANKS_SHOWN - 1 - MOST_FINDINGS;
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        if (profile->ranks.items[i].timeline_events > 0 || !with_events)
+            report->shown[profile->ranks.items[i].rank] = seen++ * places % candidates < places;
+    if (profile->slowest)
+        report->shown[profile->slowest->rank] = true;
+}
+
+static bool analyse(struct report *report, struct trace *trace)
+{
+    struct summary *summary = &report->summary;
+    if (!summary_begin(summary, trace))
+        return false;
+    report->shown = calloc((size_t)trace->facts.ranks, sizeof(bool));
+    report->mentioned = calloc(summary->profile.function_rows.count + 1, sizeof(bool));
+    if (!report->shown || !report->mentioned)
+        return trace_out_of_memory(trace);
+    choose_ranks(report);
+    summary->by_wait |= waits_are_quick(trace, MOST_EVENTS_UNASKED);
+    if (!crossings_open(&report->crossings, &summary->profile, report->shown) ||
+        !summary_explain(summary, summary->by_wait, crossings_observer(&report->crossings)))
+        return false;
+    for (size_t i = 0; i < summary->findings.count; i++)
+        if (summary->findings.list[i].rank >= 0)
+            report->shown[summary->findings.list[i].rank] = true;
+    return (!report->crossings.out_of_memory || trace_out_of_memory(trace)) &&
+           report_choose_paths(report);
+}
+
+/* What the text report would print. */
+static void print_words(struct report *report, const char *key,
+                        void (*print)(const struct summary *))
+{
+    char *text = NULL;
+    size_t size_bytes;
+    FILE *page_stream = stdout, *memory = open_memstream(&text, &size_bytes);
+    if (memory) {
+        stdout = memory;
+        print(&report->summary);
+        stdout = page_stream;
+        fclose(memory);
+    }
+    json_text(&report->json, key, text ? text : "");
+    free(text);
+}
+
+static void print_functions(struct report *report)
+{
+    struct json *json = &report->json;
+    const struct profile *profile = &report->summary.profile;
+    json_open(json, "functions", '[');
+    for (const struct function_profile *function = profile->functions;
+         function < profile->functions + profile->function_rows.count; function++) {
+        if (!report->mentioned[function->id])
+            continue;
+        json_open(json, NULL, '{');
+        json_count(json, "id", function->id);
+        json_text(json, "label",
+                  function->is_import ? "imports" : wording_function(function, LABEL_COLUMNS).text);
+        json_text(json, "kind", function->is_import ? "import" : wording_kind(function->kind));
+        json_flag(json, "estimated", function->estimated);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void print_page(struct report *report)
+{
+    struct json *json = &report->json;
+    const struct summary *summary = &report->summary;
+    const char *place = strstr(page, DATA_PLACE);
+    fwrite(page, 1, (size_t)(place - page), stdout);
+    json_open(json, NULL, '{');
+    summary_json_run(json, summary);
+    json_count(json, "start_unix_ms", summary->profile.facts.start_unix_ns / 1000000);
+    json_name(json, "rank_list", summary->rank_list);
+    print_words(report, "verdict_text", summary_print_verdict);
+    print_words(report, "notes", summary_print_notes);
+    summary_json_findings(json, summary);
+    if (summary->by_wait)
+        summary_json_waits(json, summary);
+    summary_json_lines(json, summary);
+    summary_json_roofline(json, &summary->profile);
+    report_print_paths(report);
+    report_print_timelines(report);
+    report_print_crossings(report);
+    report_print_heat(report);
+    report_print_matrix(report);
+    report_print_excerpts(report);
+    print_functions(report);
+    json_close(json, '}');
+    fputs(place + strlen(DATA_PLACE), stdout);
+}
+
+int main(int argc, char **argv)
+{
+    struct trace trace;
+    struct report report = {{.tree = true, .by_line = true, .most_rows = MOST_ROWS},
+                            .json.compact = true};
+    struct output output = {&trace, {"<meta name=\"generator\" content=\"mpyprof-report\">"}};
+    const char *path = NULL;
+    for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
+        path = option == 'o' ? optarg : path;
+        output.force |= option == 'f';
+        report.summary.by_wait |= option == 'w';
+        if (option == 'F')
+            report.summary.flops_from = optarg;
+        if (option == 'r')
+            report.summary.rank_list = input_rank_list(&cli, optarg);
+    }
+    const char *trace_path = cli_only_operand(&cli, argc, argv, "trace");
+    if (!path || !path[0])
+        cli_usage_error(&cli, "name the page with -o");
+    if (input_open(&trace, trace_path) &&
+        input_count_ranks(&cli, &trace, report.summary.rank_list) && output_open(&output, path)) {
+        if (analyse(&report, &trace))
+            print_page(&report);
+        output_close(&output);
+        summary_free(&report.summary);
+        crossings_free(&report.crossings);
+    }
+    void *all[] = {report.shown, report.mentioned, report.drawn_as, report.is_drawn};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        free(all[i]);
+    trace_close(&trace);
+    return cli_finish(&trace.failure);
+}

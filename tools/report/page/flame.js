@@ -1,0 +1,111 @@
+// The call tree of all ranks or of one, from the top down; or of one beside another.
+const flame = (() => {
+    const LEVEL = 21, MORE = "#d9480f", LESS = "#1c7ed6";
+    const canvas = find("#flame canvas"), own = find("#flame-rank"), other = find("#flame-against");
+    const roots = paths.filter((path) => !path.parent);
+    let focus = null, boxes = [];
+
+    // Seconds with callees, by path.
+    function timesOf(choice) {
+        if (choice === "mean")
+            return paths.map((path) => path.mean_s);
+        const times =
+            data.shown.find((rank) => `${rank.rank}` === choice).own_ns.map((ns) => ns / 1e9);
+        for (let i = paths.length; i-- > 0;)
+            if (paths[i].parent)
+                times[paths[i].parent.index] += times[i];
+        return times;
+    }
+
+    // In a difference a box needs room for whichever side is longer.
+    function widthsOf(times, others) {
+        const widths = times.map(() => 0);
+        for (let i = paths.length; i-- > 0;) {
+            widths[i] = Math.max(widths[i], times[i], others?.[i] ?? 0);
+            if (paths[i].parent)
+                widths[paths[i].parent.index] += widths[i];
+        }
+        return widths;
+    }
+
+    function layOut(widths) {
+        const tops = focus && widths[focus.index] ? [ focus ] : roots, laid = [];
+        const scale = canvas.clientWidth / tops.reduce((sum, path) => sum + widths[path.index], 0);
+        const place = (siblings, x) => siblings.forEach((path) => {
+            const width = widths[path.index] * scale;
+            if (width >= 1) {
+                laid.push({path, x, width});
+                place(path.children, x);
+            }
+            x += width;
+        });
+        for (let path = tops[0]?.parent; path; path = path.parent)
+            laid.push({path, x : 0, width : canvas.clientWidth});
+        place(tops, 0);
+        return laid;
+    }
+
+    function draw() {
+        const times = timesOf(own.value), others = other.value ? timesOf(other.value) : null;
+        boxes = layOut(widthsOf(times, others));
+        const pen = penFor(canvas, (largest(boxes.map(({path}) => path.depth)) + 1) * LEVEL);
+        const most = others && largest(times.map((time, i) => Math.abs(time - others[i])));
+        for (const laid of boxes) {
+            const {path, x, width} = laid, y = path.depth * LEVEL, time = times[path.index];
+            const change = others && time - others[path.index],
+                  strength = Math.abs(change) / most || 0;
+            const colour = others ? tint(change > 0 ? MORE : LESS, 0.08 + 0.92 * strength)
+                                  : path.function.colour;
+            laid.figure = others ? `${change < 0 ? "\u2212" : "+"}${seconds(Math.abs(change))}`
+                                 : seconds(time);
+            laid.detail = others ? `${seconds(time)} against ${seconds(others[path.index])}`
+                                 : own.value === "mean" && path.calls !== null &&
+                                       `${count(path.calls)} calls on all ranks`;
+            box(pen, x, y, Math.max(width - 1, 1), LEVEL - 1, colour);
+            if (isChosen(path.function))
+                Object.assign(pen, {strokeStyle : INK, lineWidth : 2})
+                    .strokeRect(x + 1, y + 1, width - 3, LEVEL - 3);
+            write(pen, `${nameOf(path.function)}  ${laid.figure}`, x + 5, y + LEVEL / 2,
+                  others ? (strength > 0.55 ? "#fff" : INK) : inkOn(colour), "left", width - 10);
+        }
+        remark(
+            "flame",
+            others
+                ? "Orange takes longer on the first and blue on the second; a box is as wide as the longer."
+                : "A box is as wide as its time, with callees and over all threads.",
+            "Click one to zoom, and again to go back.",
+            data.paths_are_cut && "The shortest paths are aggregated into their callers.",
+            boxes.some(({path}) => path.function.estimated) && "~ marks an estimate from samples.");
+    }
+
+    const boxAt = (x, y) => boxes.find((laid) => laid.path.depth === Math.floor(y / LEVEL) &&
+                                                 x >= laid.x && x < laid.x + laid.width);
+    addTips(canvas, (x, y) => {
+        const laid = boxAt(x, y);
+        return laid && [ nameOf(laid.path.function), laid.figure, laid.detail ];
+    });
+    canvas.onclick = (event) => {
+        const path = boxAt(event.offsetX, event.offsetY)?.path;
+        focus = path === focus ? null : path;
+        draw();
+    };
+    other.add(new Option("nothing", ""));
+    for (const select of [own, other]) {
+        select.add(new Option("mean of all ranks", "mean"));
+        data.shown.forEach(({rank}) => select.add(new Option(`rank ${rank}`, rank)));
+        select.onchange = draw;
+    }
+    views.push(draw);
+
+    // A rank against the one that computes least; or, given none, all ranks.
+    function compare(rank) {
+        const rest = data.shown.filter((shown) => shown.rank !== rank)
+                         .sort((a, b) => a.useful_s - b.useful_s);
+        const can = rest.length && rest.length < data.shown.length;
+        own.value = can ? rank : "mean";
+        other.value = can ? rest[0].rank : "";
+        focus = null;
+    }
+
+    return {compare};
+})();

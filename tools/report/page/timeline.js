@@ -1,0 +1,304 @@
+// A row for each thread, coloured by its innermost call. An open row shows the call stack too.
+const timeline = (() => {
+    const LEFT = 96, AXIS = 22, LEVEL = 15, MOST_LEVELS = 12, GAP = 5, MOST_ARROWS = 600;
+    const canvas = find("#timeline canvas");
+    const whole = {from : data.from_ns, to : Math.max(data.to_ns, data.from_ns + 1)};
+    const view = {...whole};
+
+    function readBlocks(numbers) {
+        const blocks = [];
+        for (let i = 0, now = 0; i < numbers.length; i += 5) {
+            const start = now + numbers[i], code = paths[numbers[i + 2]],
+                  mpi = paths[numbers[i + 3]];
+            now = start + numbers[i + 1];
+            blocks.push({start, end : now, code, mpi, share : code ? numbers[i + 4] / 100 : 1});
+        }
+        return blocks;
+    }
+
+    const rows = data.shown.flatMap(
+        (rank) => rank.threads.map(
+            (thread, i) =>
+                ({...thread, rank : rank.rank, first : !i, blocks : readBlocks(thread.blocks)})));
+    const strip = rows.length > 16 ? 12 : rows.length > 8 ? 20 : 30;
+    const rowsByThread = new Map(rows.map((row) => [`${row.rank} ${row.number}`, row]));
+    const rowsByRank = new Map(rows.filter((row) => row.first).map((row) => [row.rank, row]));
+    const rowOf = (rank, thread) => rowsByThread.get(`${rank} ${thread}`) ?? rowsByRank.get(rank);
+    const arrows = data.arrows.map(([ from, sender, sent, to, receiver, flight ]) => ({
+                                       from : rowOf(from, sender),
+                                       to : rowOf(to, receiver),
+                                       sent,
+                                       received : sent + flight
+                                   }));
+    const mainPath = (block) => block.share > 0.5 ? block.mpi : block.code;
+
+    // For each depth, blocks of the calls at that depth.
+    function levelsOf(row) {
+        const levels = [];
+        for (const block of row.blocks) {
+            for (let path = mainPath(block); path; path = path.parent) {
+                const level = levels[path.depth] ??= [], last = level[level.length - 1];
+                if (last?.code === path && last.end === block.start)
+                    last.end = block.end;
+                else if (path.depth < MOST_LEVELS)
+                    level.push({start : block.start, end : block.end, code : path, share : 0});
+            }
+        }
+        return levels.slice(0, MOST_LEVELS);
+    }
+
+    const plotWidth = () => canvas.clientWidth - LEFT;
+    const timeAt = (x) => view.from + (x - LEFT) / plotWidth() * (view.to - view.from);
+
+    function firstEndingAfter(blocks, ns) {
+        let low = 0;
+        for (let high = blocks.length; low < high;) {
+            const middle = (low + high) >> 1;
+            blocks[middle].end > ns ? high = middle : low = middle + 1;
+        }
+        return low;
+    }
+
+    function isWithinChosen(path) {
+        while (path && !isChosen(path.function))
+            path = path.parent;
+        return path || (chosen.function ?? chosen.call ?? null) === null;
+    }
+
+    const colourOf = (path) => isWithinChosen(path) ? path.function.colour : "#e6e9ef";
+
+    function drawBlock(pen, block, left, right, y, height) {
+        const inMpi = block.share * height, path = mainPath(block);
+        if (block.code)
+            box(pen, left, y, right - left, height - inMpi, colourOf(block.code));
+        if (block.mpi)
+            box(pen, left, y + height - inMpi, right - left, inMpi, colourOf(block.mpi));
+        if (right - left > 40 && !(block.code && block.mpi))
+            write(pen, nameOf(path.function), left + 4, y + height / 2 + 1, inkOn(colourOf(path)),
+                  "left", right - left - 8);
+    }
+
+    // Blocks that are narrower than a pixel share a column, split by its time in MPI.
+    function drawBlocks(pen, blocks, y, height, xOf) {
+        let column = null;
+        const endColumn = () => {
+            if (column)
+                drawBlock(pen, {...column, share : column.inMpi / column.width}, column.x,
+                          column.x + 1, y, height);
+            column = null;
+        };
+        const addToColumn = (block, x, width) => {
+            if (column?.x !== x) {
+                endColumn();
+                column = {x, width : 0, inMpi : 0, codeWidth : -1, mpiWidth : -1};
+            }
+            const inMpi = width * block.share;
+            if (block.code && width - inMpi > column.codeWidth)
+                Object.assign(column, {code : block.code, codeWidth : width - inMpi});
+            if (block.mpi && inMpi > column.mpiWidth)
+                Object.assign(column, {mpi : block.mpi, mpiWidth : inMpi});
+            column.width += width;
+            column.inMpi += inMpi;
+        };
+        for (let i = firstEndingAfter(blocks, view.from); blocks[i]?.start < view.to; i++) {
+            const left = Math.max(xOf(blocks[i].start), LEFT),
+                  right = Math.min(xOf(blocks[i].end), pen.width);
+            if (right - left >= 1.5) {
+                endColumn();
+                drawBlock(pen, blocks[i], Math.round(left), Math.round(right), y, height);
+            } else {
+                for (let x = Math.floor(left); x < right; x++)
+                    addToColumn(blocks[i], x, Math.min(right, x + 1) - Math.max(left, x));
+            }
+        }
+        endColumn();
+    }
+
+    function drawAxis(pen, height, xOf) {
+        const rough = (view.to - view.from) / plotWidth() * 110,
+              power = 10 ** Math.floor(Math.log10(rough));
+        const step = power * [ 1, 2, 5, 10 ].find((factor) => factor * power >= rough);
+        const digits = Math.min(9, Math.max(0, 9 - Math.floor(Math.log10(step))));
+        for (let tick = Math.ceil(view.from / step); tick * step <= view.to; tick++) {
+            const x = Math.round(xOf(tick * step));
+            box(pen, x, 4, 1, height, RULE);
+            write(pen, `${(tick * step / 1e9).toFixed(digits)} s`, x + 4, 10, SOFT);
+        }
+    }
+
+    function drawArrows(pen, xOf) {
+        const visible =
+            arrows.filter((a) => a.from && a.to && a.received > view.from && a.sent < view.to);
+        const stride = Math.ceil(visible.length / MOST_ARROWS);
+        pen.globalAlpha = visible.length > 150 ? 0.22 : 0.75;
+        for (let i = 0; i < visible.length; i += stride) {
+            const arrow = visible[i], end = [ xOf(arrow.received), arrow.to.y + strip / 2 ];
+            stroke(pen, INK, 1, [ [ xOf(arrow.sent), arrow.from.y + strip / 2 ], end ]);
+            box(pen, end[0] - 2, end[1] - 2, 4, 4, INK);
+        }
+        pen.globalAlpha = 1;
+        return stride > 1 &&
+               `Of ${count(visible.length)} messages in view, 1 in ${stride} is drawn: zoom in.`;
+    }
+
+    // Where it changes rank at nearly every pixel, the links between ranks would hide the rows.
+    function drawCriticalPath(pen, xOf) {
+        const steps = data.critical
+                          .map(([ rank, to ], i) => ({
+                                   row : rowsByRank.get(rank),
+                                   to,
+                                   from : data.critical[i + 1]?.[1] ?? whole.from
+                               }))
+                          .filter((step) => step.to > view.from && step.from < view.to);
+        const clamped = (ns) => Math.min(Math.max(xOf(ns), 0), pen.width + 4);
+        steps.forEach(({row, from, to}, i) => {
+            if (!row)
+                return;
+            const y = row.y + strip + 1, before = steps[i + 1]?.row;
+            if (before && steps.length < plotWidth() / 8)
+                stroke(pen, "#f2b705", 1.5,
+                       [ [ clamped(from), y ], [ clamped(from), before.y + strip + 1 ] ]);
+            box(pen, clamped(from), y - 2, clamped(to) - clamped(from), 4, "#f2b705");
+        });
+    }
+
+    function describeLimits() {
+        const resolution = largest(rows.map((row) => row.resolution_ns));
+        const threads = data.shown.reduce((sum, rank) => sum + rank.threads_left_out, 0);
+        return [
+            data.shown.length < data.ranks_chosen &&
+                `${data.shown.length} of ${
+                    count(data.ranks_chosen)} ranks are shown; --ranks chooses others.`,
+            threads && `${threads} threads with fewer events are left out.`,
+            resolution && `The ${count(data.events)} events are aggregated: calls shorter than ${
+                              seconds(resolution / 1e9)} share a block, split by its time in MPI.`,
+            arrows.length < data.messages_between_shown &&
+                `${count(arrows.length)} of ${
+                    count(
+                        data.messages_between_shown)} messages are kept: in each slice of time, the one most waited for.`,
+            data.critical_is_coarse && "The critical path is approximate.",
+        ];
+    }
+
+    function draw() {
+        let height = AXIS;
+        for (const row of rows) {
+            row.y = height;
+            height +=
+                strip + GAP + (row.open ? (row.levels ??= levelsOf(row)).length * LEVEL + GAP : 0);
+        }
+        const pen = penFor(canvas, height), scale = plotWidth() / (view.to - view.from);
+        const xOf = (ns) => LEFT + (ns - view.from) * scale;
+        drawAxis(pen, height, xOf);
+        for (const row of rows) {
+            const name = row.first ? `rank ${row.rank}` : row.name;
+            write(pen, `${row.open ? "\u25be" : "\u25b8"} ${name}`, row.first ? 0 : 6,
+                  row.y + strip / 2, row.first ? INK : SOFT, "left", LEFT - 8);
+            drawBlocks(pen, row.blocks, row.y, strip, xOf);
+            if (row.open)
+                row.levels.forEach((level, depth) =>
+                                       drawBlocks(pen, level, row.y + strip + GAP + depth * LEVEL,
+                                                  LEVEL - 1, xOf));
+        }
+        pen.beginPath();
+        pen.rect(LEFT, 0, pen.width, height);
+        pen.clip();
+        if (find("#show-critical").checked)
+            drawCriticalPath(pen, xOf);
+        remark("timeline",
+               data.events ? "Scroll to zoom, drag to move, and click a rank for its call stack."
+                           : "This run kept no timeline.",
+               ...describeLimits(), find("#show-messages").checked && drawArrows(pen, xOf));
+        Object.assign(canvas.dataset, view);
+    }
+
+    function show(from, span) {
+        span = Math.min(Math.max(span, 100), whole.to - whole.from);
+        view.from = Math.min(Math.max(from, whole.from), whole.to - span);
+        view.to = view.from + span;
+        draw();
+    }
+
+    const zoom = (factor, at = (view.from + view.to) / 2) =>
+        show(at - (at - view.from) * factor, (view.to - view.from) * factor);
+    const rowAt = (y) => rows.filter((row) => row.y <= y).pop();
+
+    addTips(canvas, (x, y) => {
+        const row = rowAt(y), ns = timeAt(x);
+        if (!row || x < LEFT)
+            return null;
+        const depth = Math.floor((y - row.y - strip - GAP) / LEVEL);
+        const blocks = (depth >= 0 && row.open ? row.levels[depth] : row.blocks) ?? [];
+        const block = blocks[firstEndingAfter(blocks, ns)];
+        if (!(block?.start <= ns))
+            return null;
+        const stack = [], isMixed = block.code && block.mpi;
+        for (let path = mainPath(block); path && stack.length < 10; path = path.parent)
+            stack.push((stack.length ? "in " : isMixed ? "mostly " : "") + nameOf(path.function));
+        return [
+            ...stack, `rank ${row.rank}, ${row.name}: ${seconds((block.end - block.start) / 1e9)}` +
+                          (isMixed ? `, ${Math.round(100 * block.share)}% in MPI` : "")
+        ];
+    });
+    canvas.addEventListener("wheel", (event) => {
+        const isWhole = view.to - view.from >= whole.to - whole.from;
+        if (event.offsetX < LEFT || (isWhole && event.deltaY > 0))
+            return;
+        event.preventDefault();
+        zoom(1.5 ** Math.max(-1, Math.min(1, event.deltaY / (event.deltaMode ? 3 : 100))),
+             timeAt(event.offsetX));
+    }, {passive : false});
+    canvas.addEventListener("pointerdown", (event) => {
+        const row = rowAt(event.offsetY), grabbed = timeAt(event.offsetX);
+        if (event.offsetX < LEFT && row) {
+            row.open = !row.open;
+            draw();
+            return;
+        }
+        canvas.setPointerCapture(event.pointerId);
+        canvas.onpointermove = (move) =>
+            show(view.from + grabbed - timeAt(move.offsetX), view.to - view.from);
+    });
+    canvas.addEventListener("lostpointercapture", () => canvas.onpointermove = null);
+    find("#zoom-in").onclick = () => zoom(0.5);
+    find("#zoom-out").onclick = () => zoom(2);
+    find("#zoom-all").onclick = () => show(whole.from, Infinity);
+    find("#show-messages").onchange = find("#show-critical").onchange = draw;
+
+    function legendEntry(colour, text) {
+        const swatch = element("i");
+        swatch.style.background = colour;
+        return element("span", "", swatch, text);
+    }
+
+    for (const entry of byOwnTime.slice(0, 8))
+        find("#timeline .legend").appendChild(legendEntry(entry.colour, nameOf(entry))).onclick =
+            () => choose(entry);
+    if (data.critical.length)
+        find("#timeline .legend").append(legendEntry("#f2b705", "critical path"));
+    views.push(draw);
+
+    // Zooms to a typical call of what is chosen, and the few on either side of it.
+    function showChosen(rank) {
+        const row = rowsByRank.get(rank) ?? rows[0], calls = [];
+        let wasWithin = false;
+        for (const block of row?.blocks ?? []) {
+            let path = mainPath(block);
+            while (path && path.function.id !== (chosen.function ?? chosen.call))
+                path = path.parent;
+            if (path && wasWithin)
+                calls[calls.length - 1].end = block.end;
+            else if (path)
+                calls.push({start : block.start, end : block.end});
+            wasWithin = Boolean(path);
+        }
+        if (!calls.length)
+            return;
+        const middle = calls.length >> 1, from = calls[Math.max(middle - 2, 0)].start;
+        const span = calls[Math.min(middle + 2, calls.length - 1)].end - from;
+        row.open = true;
+        show(from - span / 20, span * 1.1);
+    }
+
+    return {showChosen};
+})();

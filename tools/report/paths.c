@@ -1,0 +1,81 @@
+/* The call paths that the timeline and the flame graph draw. */
+#include "tools/report/report.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_PATHS = 4000, DEEPEST = 200 };
+/* Shown as its caller, a short MPI call would pass for computing. */
+#define MPI_WEIGHT 1e6
+
+static int heaviest_first(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a < b) - (a > b);
+}
+
+/* An import is one box, but for the MPI calls within it. Those left out weigh nothing. */
+static void weigh(const call_paths *paths, double *weights, bool *within_import)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        const struct call_path *path = &paths->items[i];
+        bool is_mpi = path->function->kind == FUNCTION_MPI;
+        within_import[i] = path->parent >= 0 && (within_import[path->parent] ||
+                                                 paths->items[path->parent].function->is_import);
+        weights[i] = is_mpi                                       ? MPI_WEIGHT * path->max_s
+                     : within_import[i] || path->depth >= DEEPEST ? 0
+                                                                  : path->max_s;
+    }
+    for (size_t i = paths->count; i-- > 0;) {
+        int64_t parent = paths->items[i].parent;
+        if (parent >= 0 && weights[parent] > 0)
+            weights[parent] = fmax(weights[parent], weights[i]);
+    }
+}
+
+bool report_choose_paths(struct report *report)
+{
+    const call_paths *paths = &report->summary.paths;
+    size_t count = paths->count;
+    double *weights = calloc(2 * count + 1, sizeof *weights);
+    report->drawn_as = calloc(count + 1, sizeof *report->drawn_as);
+    report->is_drawn = calloc(count + 1, sizeof *report->is_drawn);
+    bool well = weights && report->drawn_as && report->is_drawn;
+    if (well) {
+        weigh(paths, weights, report->is_drawn);
+        qsort(memcpy(weights + count, weights, count * sizeof *weights), count, sizeof *weights,
+              heaviest_first);
+    }
+    double too_light = well && count > MOST_PATHS ? weights[count + MOST_PATHS] : 0;
+    for (size_t i = 0; i < count && well; i++) {
+        int64_t parent = paths->items[i].parent;
+        report->is_drawn[i] = weights[i] > too_light && report->drawn < MOST_PATHS;
+        report->drawn_as[i] = report->is_drawn[i] ? (int64_t)report->drawn++
+                              : parent < 0        ? -1
+                                                  : report->drawn_as[parent];
+    }
+    free(weights);
+    return well || trace_out_of_memory(report->summary.profile.trace);
+}
+
+void report_print_paths(struct report *report)
+{
+    struct json *json = &report->json;
+    const call_paths *paths = &report->summary.paths;
+    json_flag(json, "paths_are_cut",
+              report->drawn > MOST_PATHS * 9 / 10 && report->drawn < paths->count);
+    json_open(json, "paths", '[');
+    for (size_t i = 0; i < paths->count; i++) {
+        const struct call_path *path = &paths->items[i];
+        if (!report->is_drawn[i])
+            continue;
+        report->mentioned[path->function->id] = true;
+        json_open(json, NULL, '[');
+        json_integer(json, NULL, path->parent < 0 ? -1 : report->drawn_as[path->parent]);
+        json_count(json, NULL, path->function->id);
+        json_real(json, NULL, path->mean_s);
+        json_count(json, NULL, path->calls);
+        json_close(json, ']');
+    }
+    json_close(json, ']');
+}

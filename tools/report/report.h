@@ -1,0 +1,36 @@
+/*
+ * mpyprof-report: a page is its markup, a block of JSON and its script. The JSON has the summary's
+ * keys, and those of the sections here. Each bounds what it prints, so the page stays small.
+ */
+#ifndef MPYPROF_REPORT_H
+#define MPYPROF_REPORT_H
+
+#include "analysis/replay/crossings.h"
+#include "tools/json.h"
+#include "tools/summary/summary.h"
+
+enum { REPORT_MOST_RANKS_SHOWN = 32 };
+
+struct report {
+    struct summary summary;
+    struct crossings crossings;
+    struct json json;
+    bool *shown;     /* by rank: has a timeline and a flame graph of its own */
+    bool *mentioned; /* by function */
+
+    /* The call paths that are drawn. The rest count as their nearest caller that is. */
+    int64_t *drawn_as; /* by position in the summary's paths; or -1 */
+    bool *is_drawn;
+    size_t drawn;
+};
+
+/* A failure is left in the trace. */
+bool report_choose_paths(struct report *report);
+void report_print_paths(struct report *report);
+void report_print_timelines(struct report *report);
+void report_print_crossings(struct report *report);
+void report_print_heat(struct report *report);
+void report_print_matrix(struct report *report);
+void report_print_excerpts(struct report *report);
+
+#endif

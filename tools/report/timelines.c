@@ -1,0 +1,170 @@
+/* For each rank that is shown, its paths' times and its threads' blocks; and what crosses them. */
+#include "analysis/timeline/overview.h"
+#include "tools/report/report.h"
+#include "tools/wording.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_BLOCKS = 200000, MOST_ROWS = 64, MOST_THREADS = 8, MOST_STEPS = 40000 };
+
+struct drawing {
+    struct report *report;
+    struct call_path_finder finder;
+    int64_t span_ns, ranks_shown, now_ns;
+};
+
+/* Each is five numbers: the gap before it, its length, its two paths, and per cent in MPI. */
+static void print_block(void *context, const struct block *block)
+{
+    struct drawing *drawing = context;
+    const int64_t numbers[] = {block->start_ns - drawing->now_ns, block->end_ns - block->start_ns,
+                               block->code, block->mpi, llround(100 * block->mpi_share)};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        json_integer(&drawing->report->json, NULL, numbers[i]);
+    drawing->now_ns = block->end_ns;
+}
+
+static void print_path_times(struct drawing *drawing, const struct rows *nodes)
+{
+    struct report *report = drawing->report;
+    int64_t *classes = drawing->finder.by_node.items,
+            *times_ns = calloc(report->drawn + 1, sizeof *times_ns);
+    for (size_t i = 0; i < nodes->count; i++) {
+        classes[i] = classes[i] < 0 ? -1 : report->drawn_as[classes[i]];
+        if (times_ns && classes[i] >= 0)
+            times_ns[classes[i]] += nodes->numbers[NODES_exclusive_ns][i];
+    }
+    if (times_ns)
+        json_integers(&report->json, "own_ns", times_ns, report->drawn);
+    else
+        trace_out_of_memory(report->summary.profile.trace);
+    free(times_ns);
+}
+
+static int busiest_first(const void *left, const void *right)
+{
+    const struct thread *a = left, *b = right;
+    if (a->is_main != b->is_main || a->events != b->events)
+        return (a->is_main != b->is_main ? a->is_main : a->events > b->events) ? -1 : 1;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+/* Leaves those that have anything to show, and returns how many of them get a row. */
+static size_t choose_threads(const struct drawing *drawing, struct rank_timeline *timeline)
+{
+    thread_list *threads = &timeline->threads;
+    int64_t *const *column = timeline->nodes.numbers;
+    size_t kept = 0, most = (size_t)(MOST_ROWS / drawing->ranks_shown);
+    for (size_t t = 0; t < threads->count; t++) {
+        bool is_active = threads->items[t].events || threads->items[t].is_main;
+        for (size_t i = 0; i < timeline->nodes.count && !is_active; i++)
+            is_active = column[NODES_thread][i] == (int64_t)t && column[NODES_samples][i];
+        if (is_active)
+            threads->items[kept++] = threads->items[t];
+    }
+    if ((threads->count = kept))
+        qsort(threads->items, kept, sizeof *threads->items, busiest_first);
+    most = most < MOST_THREADS ? most : MOST_THREADS;
+    return kept < most ? kept : most;
+}
+
+static void print_threads(struct drawing *drawing, struct rank_timeline *timeline)
+{
+    struct json *json = &drawing->report->json;
+    size_t rows = choose_threads(drawing, timeline);
+    json_count(json, "threads_left_out", (int64_t)(timeline->threads.count - rows));
+    json_open(json, "threads", '[');
+    for (const struct thread *thread = timeline->threads.items;
+         thread < timeline->threads.items + rows; thread++) {
+        /* The first thread gets half of the rank's blocks, and the others share the rest. */
+        int64_t parts = rows == 1                           ? 1
+                        : thread == timeline->threads.items ? 2
+                                                            : 2 * ((int64_t)rows - 1);
+        int64_t halves = MOST_BLOCKS / 2 / drawing->ranks_shown / parts;
+        bool fits = thread->events +
+                        trace_rank_rows(timeline->profile->trace, TABLE_SAMPLES, thread->rank) <=
+                    halves;
+        struct overview overview = {drawing->finder.by_node.items, drawing->report->drawn,
+                                    fits ? 0 : drawing->span_ns / halves + 1, print_block, drawing};
+        drawing->now_ns = 0;
+        json_open(json, NULL, '{');
+        json_count(json, "number", thread->number);
+        json_text(json, "name", wording_thread(timeline->profile, thread).text);
+        json_count(json, "resolution_ns", overview.resolution_ns);
+        json_open(json, "blocks", '[');
+        overview_walk(&overview, timeline, thread);
+        json_close(json, ']');
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+void report_print_timelines(struct report *report)
+{
+    struct json *json = &report->json;
+    const struct profile *profile = &report->summary.profile;
+    struct drawing drawing = {report};
+    int64_t from_ns, to_ns;
+    profile_extent(profile, &from_ns, &to_ns);
+    drawing.span_ns = to_ns - from_ns > 0 ? to_ns - from_ns : 0;
+    json_integer(json, "from_ns", from_ns);
+    json_integer(json, "to_ns", to_ns);
+    json_count(json, "events", profile->trace->rows[TABLE_TIMELINE]);
+    json_count(json, "ranks_chosen", (int64_t)profile->ranks.count);
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        drawing.ranks_shown += report->shown[profile->ranks.items[i].rank];
+    json_open(json, "shown", '[');
+    for (const struct rank_profile *rank = profile->ranks.items;
+         rank < profile->ranks.items + profile->ranks.count; rank++) {
+        struct rank_timeline timeline;
+        if (!report->shown[rank->rank] || rank->state == RANK_MISSING || !drawing.ranks_shown)
+            continue;
+        if (rank_timeline_open(&timeline, profile, rank->rank) &&
+            call_paths_find(&drawing.finder, &report->summary.paths, profile, &timeline.nodes)) {
+            json_open(json, NULL, '{');
+            json_count(json, "rank", rank->rank);
+            json_text(json, "host", rank->host);
+            json_real(json, "useful_s", rank->useful_s);
+            print_path_times(&drawing, &timeline.nodes);
+            print_threads(&drawing, &timeline);
+            json_close(json, '}');
+        }
+        rank_timeline_close(&timeline);
+    }
+    json_close(json, ']');
+    call_path_finder_free(&drawing.finder);
+}
+
+void report_print_crossings(struct report *report)
+{
+    struct json *json = &report->json;
+    const struct crossings *crossings = &report->crossings;
+    json_count(json, "messages_between_shown", crossings->messages);
+    json_open(json, "arrows", '[');
+    for (const struct passage *p = crossings->passages.items;
+         p < crossings->passages.items + crossings->passages.count; p++) {
+        const int64_t numbers[] = {p->sent.rank,       p->sent.thread,
+                                   p->sent.ns,         p->received.rank,
+                                   p->received.thread, p->received.ns - p->sent.ns};
+        if (p->bytes >= 0)
+            json_integers(json, NULL, numbers, COUNT_OF(numbers));
+    }
+    json_close(json, ']');
+
+    /* Backwards: each step is a rank, and the time up to which the path runs there. */
+    struct moment end = report->summary.waits.replay.last_arrival, moment = end;
+    int64_t steps = 1;
+    while (report->summary.by_wait && crossings_step_back(crossings, &moment))
+        steps++;
+    int64_t stride = steps / MOST_STEPS + 1;
+    json_flag(json, "critical_is_coarse", stride > 1 || crossings->wait_slice_ns > 1);
+    json_open(json, "critical", '[');
+    moment = end;
+    for (int64_t step = 0, rank = -1; step < steps && report->summary.by_wait;
+         step++, crossings_step_back(crossings, &moment)) {
+        if (step % stride == 0 && moment.rank != rank)
+            json_integers(json, NULL, (const int64_t[]){rank = moment.rank, moment.ns}, 2);
+    }
+    json_close(json, ']');
+}

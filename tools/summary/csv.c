@@ -1,0 +1,163 @@
+/* One row per function; with --per-rank, per function and rank; with --tree, per call path; with
+ * --lines, per line. */
+#include "tools/summary/summary.h"
+#include "tools/wording.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#define FUNCTION_HEADINGS "id,name,kind,module,file,line"
+
+static void print_text(const char *text)
+{
+    char printable[4 * TRACE_MAX_TEXT_BYTES + 8];
+    text_printable(printable, sizeof printable, text);
+    /* A spreadsheet would run the cell as a formula; the apostrophe makes it text. */
+    char first = printable[strspn(printable, " ")];
+    bool formula = first && strchr("=+-@", first), quoted = formula || strpbrk(printable, ",;\" ");
+    printf(",%s%s", quoted ? "\"" : "", formula ? "'" : "");
+    for (const char *cursor = printable; *cursor; cursor++)
+        printf(*cursor == '"' ? "\"\"" : "%c", *cursor);
+    fputs(quoted ? "\"" : "", stdout);
+}
+
+/* An unknown value is an empty cell. */
+static void print_count(int64_t count)
+{
+    printf(count >= 0 ? ",%" PRId64 : ",", count);
+}
+
+static void print_real(double value)
+{
+    printf(isfinite(value) ? ",%.9f" : ",", value);
+}
+
+static void print_function(const struct function_profile *function)
+{
+    printf("%" PRId64, function->id);
+    print_text(function->name);
+    print_text(wording_kind(function->kind));
+    print_text(function->module);
+    print_text(function->file);
+    print_count(function->file[0] ? function->line : TRACE_UNKNOWN);
+}
+
+static void print_totals(const struct profile *profile, const struct function_profile *function)
+{
+    print_function(function);
+    print_count(function->calls);
+    print_real(function->min_s);
+    print_real(function->mean_s);
+    print_real(function->max_s);
+    print_real(function->imbalance_s);
+    print_real(function->imbalance_pct);
+    print_count(function->slowest_rank);
+    print_real(function->exclusive_sum_s / (double)profile->ranks_present);
+    print_count(function->bytes);
+    print_count(function->flops);
+    print_text(function->flops < 0 ? "" : wording_flops_source(flops_source_of(profile, function)));
+    putchar('\n');
+}
+
+static void print_shares(const struct profile *profile, const struct function_profile *function)
+{
+    for (size_t r = 0; r < profile->ranks.count; r++) {
+        const struct rank_profile *rank = &profile->ranks.items[r];
+        const struct function_share *share = &function->shares[r];
+        if (rank->state == RANK_MISSING)
+            continue;
+        print_function(function);
+        print_count(rank->rank);
+        print_count(function->estimated ? TRACE_UNKNOWN : share->calls);
+        print_count(function->estimated ? TRACE_UNKNOWN : share->primitive_calls);
+        print_real((double)share->inclusive_ns / 1e9);
+        print_real((double)share->exclusive_ns / 1e9);
+        print_count(share->bytes);
+        print_count(function->flops < 0 ? TRACE_UNKNOWN : share->flops);
+        print_text(function->flops < 0 ? ""
+                                       : wording_flops_source(flops_source_of(profile, function)));
+        putchar('\n');
+    }
+}
+
+static void print_tree(const call_paths *paths)
+{
+    puts(FUNCTION_HEADINGS ",path,parent,depth,calls,min_s,mean_s,max_s,exclusive_mean_s");
+    for (size_t i = 0; i < paths->count; i++) {
+        const struct call_path *path = &paths->items[i];
+        print_function(path->function);
+        print_count((int64_t)i);
+        print_count(path->parent);
+        print_count(path->depth);
+        print_count(path->calls);
+        print_real(path->min_s);
+        print_real(path->mean_s);
+        print_real(path->max_s);
+        print_real(path->exclusive_mean_s);
+        putchar('\n');
+    }
+}
+
+static void print_lines(const line_list *lines)
+{
+    for (const struct line_profile *line = lines->items; line < lines->items + lines->count;
+         line++) {
+        printf("%" PRId64, line->function->id);
+        print_text(line->function->name);
+        print_text(wording_kind(line->function->kind));
+        print_text(line->file);
+        print_count(line->line);
+        print_count(line->estimated ? TRACE_UNKNOWN : line->hits);
+        print_real(line->min_s);
+        print_real(line->mean_s);
+        print_real(line->max_s);
+        print_text(line->text ? line->text : "");
+        putchar('\n');
+    }
+}
+
+static void print_waits(const struct summary *summary, const struct call_site *site)
+{
+    for (int kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+        for (size_t r = 0; site->wait_s[kind] && r < summary->profile.ranks.count; r++) {
+            fputs(summary_wait_name(kind), stdout);
+            print_text(site->function->name);
+            print_text(site->site ? site->site->file : "");
+            print_count(site->site && site->site->file[0] ? site->site->line : TRACE_UNKNOWN);
+            print_count(summary->profile.ranks.items[r].rank);
+            print_real(summary->profile.ranks.items[r].timeline_events > 0 ? site->wait_s[kind][r]
+                                                                           : NAN);
+            putchar('\n');
+        }
+    }
+}
+
+void summary_print_csv(const struct summary *summary)
+{
+    if (summary->by_wait) {
+        puts("kind,name,file,line,rank,time_s");
+        for (size_t i = 0; i < summary->waits.sites.count; i++)
+            print_waits(summary, &summary->waits.sites.items[i]);
+        return;
+    }
+    if (summary->by_line) {
+        puts("id,name,kind,file,line,hits,min_s,mean_s,max_s,source");
+        print_lines(&summary->lines.timed);
+        print_lines(&summary->lines.sites);
+        return;
+    }
+    if (summary->tree) {
+        print_tree(&summary->paths);
+        return;
+    }
+    puts(summary->per_rank ? FUNCTION_HEADINGS
+             ",rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops,flops_source"
+                           : FUNCTION_HEADINGS
+             ",calls,min_s,mean_s,max_s,imbalance_s,imbalance_"
+             "pct,slowest_rank,exclusive_mean_s,bytes,flops,flops_source");
+    for (size_t i = 0; i < summary_listed_functions(summary); i++)
+        (summary->per_rank ? print_shares : print_totals)(&summary->profile,
+                                                          summary->profile.ranked.items[i]);
+}

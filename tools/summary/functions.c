@@ -1,0 +1,170 @@
+/* The text report's tables of functions, MPI calls and call paths. Names go last, to keep columns.
+ */
+#include "tools/summary/summary.h"
+#include "tools/wording.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { FUNCTION_LINES = 8, MPI_LINES = 5, TREE_LINES = 30, DEEPEST_INDENT = 24 };
+
+/* An incomplete trace gives part of the screen to the last stacks, a sampled one to its lines, and
+ * any to its findings.
+ */
+static size_t lines_for(const struct summary *summary, size_t usual)
+{
+    size_t lines = !summary->profile.facts.complete ? usual / 2
+                   : summary_is_sampled(summary)    ? usual * 2 / 3
+                                                    : usual;
+    return summary->top                          ? summary->top
+           : lines > summary->findings.count + 2 ? lines - summary->findings.count
+                                                 : 2;
+}
+
+static void print_spread(int64_t calls, int64_t samples, double min_s, double mean_s, double max_s)
+{
+    printf("%8s %8s %8s %8s", wording_calls(calls, samples).text, wording_seconds(min_s).text,
+           wording_seconds(mean_s).text, wording_seconds(max_s).text);
+}
+
+static void print_spread_heading(void)
+{
+    printf("%8s %8s %8s %8s", "calls", "min", "mean", "max");
+}
+
+static void print_function(const struct profile *profile, const struct function_profile *function)
+{
+    print_spread(function->calls, function->samples, function->min_s, function->mean_s,
+                 function->max_s);
+    printf(" %7s %8s", wording_percent(function->imbalance_pct / 100).text,
+           wording_seconds(function->exclusive_sum_s / (double)profile->ranks_present).text);
+    if (flops_are_notable(profile))
+        printf(" %8s", wording_count(function->flops).text);
+    printf("  %s\n", wording_function(function, flops_are_notable(profile) ? 37 : 46).text);
+}
+
+void summary_print_functions(const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    size_t printed = 0;
+    for (size_t i = 0; i < profile->ranked.count && printed < lines_for(summary, FUNCTION_LINES);
+         i++) {
+        if (profile->ranked.items[i]->kind == FUNCTION_MPI)
+            continue;
+        if (!printed++) {
+            putchar('\n');
+            print_spread_heading();
+            printf(" %7s %8s%s  function (time outside MPI, by rank)\n", "imbal.", "self",
+                   !flops_are_notable(profile)                    ? ""
+                   : profile->flops_source == FLOPS_FROM_HARDWARE ? "   ~FLOPs"
+                                                                  : "    FLOPs");
+        }
+        print_function(profile, profile->ranked.items[i]);
+    }
+}
+
+/* The time of these is not the time in which their bytes moved. */
+static bool moves_bytes_at_another_time(const char *name)
+{
+    static const char *const prefixes[] = {"MPI_I",      "MPI_Start", "MPI_Test", "MPI_Wait",
+                                           "MPI_File_i", "MPI_Put",   "MPI_Rput", "MPI_Get",
+                                           "MPI_Rget",   "MPI_Acc",   "MPI_Racc", "MPI_Bsend"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_starts_with(name, prefixes[i]))
+            return true;
+    return text_ends_with(name, "_begin");
+}
+
+static void print_mpi_call(const struct profile *profile, const struct function_profile *function)
+{
+    struct words bytes = {"-"}, bandwidth = {"-"};
+    if (function->bytes)
+        bytes = wording_bytes((double)function->bytes);
+    if (function->bytes && function->mean_s > 0 && !moves_bytes_at_another_time(function->name))
+        TEXT_SET(bandwidth.text, "%s/s",
+                 wording_bytes((double)function->bytes / function->mean_s /
+                               (double)profile->ranks_present)
+                     .text);
+    print_spread(function->calls, function->samples, function->min_s, function->mean_s,
+                 function->max_s);
+    printf(" %8s %10s  %s\n", bytes.text, bandwidth.text, wording_function(function, 40).text);
+}
+
+void summary_print_mpi_calls(const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    size_t printed = 0;
+    for (size_t i = 0; i < profile->ranked.count && printed < lines_for(summary, MPI_LINES); i++) {
+        if (profile->ranked.items[i]->kind != FUNCTION_MPI)
+            continue;
+        if (!printed++) {
+            putchar('\n');
+            print_spread_heading();
+            printf(" %8s %10s  MPI call\n", "bytes", "bandwidth");
+        }
+        print_mpi_call(profile, profile->ranked.items[i]);
+    }
+}
+
+static size_t paths_from(const call_paths *paths, double threshold_s)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < paths->count; i++)
+        count += paths->items[i].mean_s >= threshold_s;
+    return count;
+}
+
+/* The shortest time that keeps the tree within `lines`. A parent is never shorter than its child.
+ */
+static double threshold_for(const call_paths *paths, size_t lines)
+{
+    double low_s = 0, high_s = 1e9;
+    if (paths->count <= lines)
+        return 0;
+    for (int i = 0; i < 64; i++)
+        *(paths_from(paths, (low_s + high_s) / 2) > lines ? &low_s : &high_s) =
+            (low_s + high_s) / 2;
+    return high_s;
+}
+
+static bool is_import_machinery(const struct call_path *path)
+{
+    return text_starts_with(path->function->file, "<frozen importlib.");
+}
+
+void summary_print_tree(const struct summary *summary)
+{
+    /* An import is one line, unless more lines were asked for. */
+    call_paths shown = {0};
+    if (!ARRAY_RESERVE(shown, summary->paths.count + 1) || !shown.items) {
+        trace_out_of_memory(summary->profile.trace);
+        return;
+    }
+    for (size_t i = 0; i < summary->paths.count; i++) {
+        const struct call_path *path = &summary->paths.items[i];
+        shown.items[shown.count++] = *path;
+        while (!summary->top && is_import_machinery(path) && i + 1 < summary->paths.count &&
+               summary->paths.items[i + 1].depth > path->depth)
+            i++;
+    }
+    double threshold_s = threshold_for(&shown, summary->top ? summary->top : TREE_LINES);
+    if (!summary->top && shown.count > TREE_LINES)
+        threshold_s = fmax(threshold_s, summary->profile.facts.runtime_s / 10000);
+    putchar('\n');
+    print_spread_heading();
+    printf(" %8s  call tree (time with MPI, by rank)\n", "self");
+    for (const struct call_path *path = shown.items; path < shown.items + shown.count; path++) {
+        if (path->mean_s < threshold_s)
+            continue;
+        int indent = path->depth < DEEPEST_INDENT ? path->depth : DEEPEST_INDENT;
+        print_spread(path->calls, path->samples, path->min_s, path->mean_s, path->max_s);
+        printf(" %8s  %*s%s%s\n", wording_seconds(path->exclusive_mean_s).text, indent, "",
+               path->folded ? "[folded] " : "",
+               wording_function(path->function, (path->folded ? 45 : 54) - indent).text);
+    }
+    size_t hidden = summary->paths.count - paths_from(&shown, threshold_s);
+    if (hidden)
+        printf("%46s(%zu more paths; --top N shows N)\n", "", hidden);
+    free(shown.items);
+}

@@ -1,0 +1,172 @@
+/* The JSON report's findings, groups and waits. */
+#include "tools/json.h"
+#include "tools/summary/summary.h"
+
+#include <math.h>
+
+enum { DEEPEST_PATH = 64 };
+
+static void print_place(struct json *json, const struct function_profile *place)
+{
+    json_text(json, "file", place && place->file[0] ? place->file : NULL);
+    json_count(json, "line", place && place->file[0] ? place->line : TRACE_UNKNOWN);
+}
+
+static void print_finding(struct json *json, const struct finding *finding)
+{
+    static const char *const kinds[] = {"imbalance",       "moving_imbalance", "serial_work",
+                                        "pickling",        "tiny_messages",    "slow_imports",
+                                        "too_many_threads"};
+    struct finding_text text = summary_word_finding(finding);
+    bool of_waits = finding->kind <= FINDING_SERIAL_WORK;
+    json_open(json, NULL, '{');
+    json_text(json, "kind", kinds[finding->kind]);
+    json_text(json, "evidence", text.evidence);
+    json_text(json, "advice", text.advice);
+    json_text(json, "name", finding->function ? finding->function->name : NULL);
+    print_place(json, finding->function ? finding->function
+                      : finding->site   ? finding->site->site
+                                        : NULL);
+    json_count(json, "function_id", finding->function ? finding->function->id : TRACE_UNKNOWN);
+    json_count(json, "call_id", finding->site ? finding->site->function->id : TRACE_UNKNOWN);
+    json_count(json, "rank", finding->rank);
+    json_real(json, "saving_s", finding->stake_s);
+    json_real(json, "balancing_saves_s", of_waits ? finding->balancing_s : NAN);
+    json_real(json, "wait_s", of_waits ? finding->wait_s : NAN);
+    json_close(json, '}');
+}
+
+void summary_json_findings(struct json *json, const struct summary *summary)
+{
+    const struct roles *roles = &summary->roles;
+    json_flag(json, "waits_analysed", summary->waits.analysed);
+    json_open(json, "findings", '[');
+    for (size_t i = 0; i < summary->findings.count; i++)
+        print_finding(json, &summary->findings.list[i]);
+    json_close(json, ']');
+    json_open(json, "roles", '[');
+    for (const struct role *role = roles->roles; role < roles->roles + roles->count; role++) {
+        json_open(json, NULL, '{');
+        json_text(json, "name", role->function->name);
+        json_text(json, "ranks", role->ranks);
+        json_real(json, "load_balance", role->load_balance);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_open(json, "nodes", '{');
+    json_count(json, "count", roles->nodes);
+    json_text(json, "slowest", roles->slowest_node);
+    json_real(json, "imbalance_between_s", roles->between_nodes_s);
+    json_real(json, "imbalance_within_s", roles->within_nodes_s);
+    json_close(json, '}');
+}
+
+static void print_site(struct json *json, const struct summary *summary,
+                       const struct call_site *site, enum wait_kind kind)
+{
+    const struct profile *profile = &summary->profile;
+    json_open(json, NULL, '{');
+    json_text(json, "kind", summary_wait_name(kind));
+    json_text(json, "name", site->function->name);
+    print_place(json, site->site);
+    json_real(json, "total_s", site->total_s[kind]);
+    if (summary->per_rank) {
+        json_open(json, "time_s", '[');
+        for (size_t r = 0; r < profile->ranks.count; r++)
+            json_real(json, NULL,
+                      profile->ranks.items[r].timeline_events > 0 ? site->wait_s[kind][r] : NAN);
+        json_close(json, ']');
+    }
+    json_close(json, '}');
+}
+
+static void print_cause(struct json *json, const struct summary *summary, const struct cause *cause,
+                        bool on_critical_path)
+{
+    const struct path *all = summary->waits.replay.paths.list.items;
+    const struct function_profile *functions = summary->profile.functions, *callers[DEEPEST_PATH];
+    int32_t site = all[cause->path].site;
+    size_t depth = 0;
+    json_open(json, NULL, '{');
+    json_text(json, "name", cause->function ? cause->function->name : "<code before an MPI call>");
+    print_place(json, cause->function && cause->function->kind != FUNCTION_MPI ? cause->function
+                      : site < 0                                               ? NULL
+                                                                               : &functions[site]);
+    json_count(json, "rank", cause->rank);
+    json_real(json, on_critical_path ? "time_s" : "wait_s",
+              on_critical_path ? cause->critical_s : cause->wait_s);
+    for (int32_t path = cause->path; path >= 0 && depth < DEEPEST_PATH; path = all[path].parent)
+        callers[depth++] = &functions[all[path].function];
+    json_open(json, "path", '[');
+    while (depth)
+        json_text(json, NULL, callers[--depth]->name);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void print_matching(struct json *json, const struct replay *replay)
+{
+    json_open(json, "matching", '{');
+    json_count(json, "messages", replay->matching.messages);
+    json_count(json, "collectives", replay->matching.collectives);
+    json_count(json, "unmatched_messages", replay->matching.unmatched_messages);
+    json_count(json, "unmatched_collectives", replay->matching.unmatched_collectives);
+    json_count(json, "clock_corrections", replay->corrections);
+    json_real(json, "largest_correction_s", (double)replay->largest_correction_ns / 1e9);
+    json_close(json, '}');
+    json_open(json, "message_sizes", '[');
+    for (int class = 0; class < SIZE_CLASSES; class ++) {
+        if (!replay->sizes[class])
+            continue;
+        json_open(json, NULL, '{');
+        json_count(json, "from_bytes", class ? INT64_C(1) << (class - 1) : 0);
+        json_count(json, "count", replay->sizes[class]);
+        json_count(json, "bytes", replay->size_bytes[class]);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void print_rounds(struct json *json, const struct summary *summary)
+{
+    const struct replay *replay = &summary->waits.replay;
+    json_open(json, "imbalance_over_time", '[');
+    for (const struct rounds *rounds = replay->rounds.items;
+         rounds < replay->rounds.items + replay->rounds.count; rounds++) {
+        if (!rounds->count)
+            continue;
+        json_open(json, NULL, '{');
+        json_text(json, "region",
+                  rounds->function < 0 ? NULL : summary->profile.functions[rounds->function].name);
+        json_count(json, "rounds", rounds->count);
+        json_real(json, "by_round_s", rounds->imbalance_ns / 1e9);
+        json_real(json, "in_total_s", rounds->standing_ns / 1e9);
+        json_count(json, "changes_of_slowest", rounds->changes);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+void summary_json_waits(struct json *json, const struct summary *summary)
+{
+    const struct waits *waits = &summary->waits;
+    print_matching(json, &waits->replay);
+    if (!summary->by_wait)
+        return;
+    json_open(json, "waits", '[');
+    for (size_t i = 0; i < summary_listed_rows(summary, waits->sites.count); i++)
+        for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+            if (waits->sites.items[i].wait_s[kind])
+                print_site(json, summary, &waits->sites.items[i], kind);
+    json_close(json, ']');
+    for (int critical = 0; critical < 2; critical++) {
+        json_open(json, critical ? "critical_path" : "causes", '[');
+        for (const struct cause *cause = waits->causes.items;
+             cause < waits->causes.items + summary_listed_rows(summary, waits->causes.count);
+             cause++)
+            if ((critical ? cause->critical_s : cause->wait_s) > 0)
+                print_cause(json, summary, cause, critical);
+        json_close(json, ']');
+    }
+    print_rounds(json, summary);
+}

@@ -1,0 +1,99 @@
+/* mpyprof-summary. */
+#include "tools/input.h"
+#include "tools/summary/summary.h"
+
+#include <stdio.h>
+
+enum { MOST_RANKS_LISTED_UNASKED = 256, MOST_EVENTS_UNASKED = 10000000 };
+
+static void print_help(void)
+{
+    puts("Usage: mpyprof-summary [OPTION]... TRACE\n"
+         "Say which function on which rank keeps the others waiting.\n"
+         "\n"
+         "  --tree        show the call tree\n"
+         "  --lines       show the timed lines, and the lines that made MPI calls\n"
+         "  --region NAME look only within this region or function\n"
+         "  --waits       show where ranks wait and why, and the critical path\n"
+         "  --messages    show who sends to whom, and the messages' sizes\n"
+         "  --roofline    show the kernels under the machine's ceilings\n"
+         "  --flops-from TRACE  take FLOP counts from another run, such as an emulated one\n"
+         "  --top N       list N functions\n"
+         "  --ranks LIST  look only at these ranks, such as 0-3,64\n"
+         "  --per-rank    list every rank, however many there are\n"
+         "  --json        print everything as JSON\n"
+         "  --csv         print the functions as CSV\n"
+         "  --help        show this help\n"
+         "  --version     show the version");
+}
+
+static const struct option options[] = {
+    {"tree", no_argument, NULL, 't'},
+    {"lines", no_argument, NULL, 'l'},
+    {"region", required_argument, NULL, 'R'},
+    {"roofline", no_argument, NULL, 'o'},
+    {"flops-from", required_argument, NULL, 'f'},
+    {"waits", no_argument, NULL, 'w'},
+    {"messages", no_argument, NULL, 'm'},
+    {"top", required_argument, NULL, 'n'},
+    {"ranks", required_argument, NULL, 'r'},
+    {"per-rank", no_argument, NULL, 'p'},
+    {"json", no_argument, NULL, 'j'},
+    {"csv", no_argument, NULL, 'c'},
+    CLI_COMMON_OPTIONS,
+};
+static const struct cli cli = {"mpyprof-summary", "", options, print_help};
+
+typedef void printer(const struct summary *);
+
+static printer *read_options(struct summary *summary, int argc, char **argv)
+{
+    printer *print = summary_print_text;
+    for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
+        summary->tree |= option == 't';
+        summary->per_rank |= option == 'p';
+        summary->by_line |= option == 'l';
+        if (option == 'R')
+            summary->region = optarg;
+        summary->by_wait |= option == 'w';
+        summary->by_message |= option == 'm';
+        summary->roofline |= option == 'o';
+        if (option == 'f')
+            summary->flops_from = optarg;
+        if (option == 'n')
+            summary->top = (size_t)cli_positive_number(&cli, "--top", optarg);
+        if (option == 'r')
+            summary->rank_list = input_rank_list(&cli, optarg);
+        if (option == 'j' || option == 'c') {
+            printer *chosen = option == 'j' ? summary_print_json : summary_print_csv;
+            if (print != summary_print_text && print != chosen)
+                cli_usage_error(&cli, "choose one of --json and --csv");
+            print = chosen;
+        }
+    }
+    if (print == summary_print_csv && summary->tree + summary->by_line + summary->by_wait > 1)
+        cli_usage_error(&cli,
+                        "a CSV file holds one table: choose one of --tree, --lines and --waits");
+    return print;
+}
+
+int main(int argc, char **argv)
+{
+    struct summary summary = {0};
+    printer *print = read_options(&summary, argc, argv);
+    struct trace trace;
+    if (input_open(&trace, cli_only_operand(&cli, argc, argv, "trace"))) {
+        int64_t chosen = input_count_ranks(&cli, &trace, summary.rank_list);
+        summary.per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
+        summary.with_shares = summary.per_rank && print != summary_print_text;
+        bool with_waits =
+            summary.by_wait || summary.by_message ||
+            (print != summary_print_csv && waits_are_quick(&trace, MOST_EVENTS_UNASKED));
+        if (summary_begin(&summary, &trace) &&
+            summary_explain(&summary, with_waits, (struct replay_observer){0}))
+            print(&summary);
+        summary_free(&summary);
+    }
+    trace_close(&trace);
+    return cli_finish(&trace.failure);
+}

@@ -1,0 +1,85 @@
+/* The text report's table of ranks. A large job shows its extremes and a spread between them. */
+#include "tools/summary/summary.h"
+#include "tools/wording.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { RANK_LINES = 8, BAR_COLUMNS = 20 };
+
+static int bar_length(double seconds, double runtime_s)
+{
+    double length = seconds / runtime_s * BAR_COLUMNS + 0.5;
+    return length > BAR_COLUMNS ? BAR_COLUMNS : length > 0 ? (int)length : 0;
+}
+
+static void print_rank(const struct profile *profile, const struct rank_profile *rank)
+{
+    if (rank->state == RANK_MISSING) {
+        printf("%6" PRId64 "  missing\n", rank->rank);
+        return;
+    }
+    char bar[BAR_COLUMNS + 1] = "", place[256];
+    int computing = bar_length(rank->useful_s, profile->facts.runtime_s);
+    for (int i = 0; i < bar_length(rank->useful_s + rank->mpi_s, profile->facts.runtime_s); i++)
+        bar[i] = i < computing ? '#' : '.';
+    TEXT_SET(place, "%s: %s", wording_fit(rank->host, 16).text, rank->cpus[0] ? rank->cpus : "?");
+    printf("%6" PRId64 " %9s %9s  %-*s %11s  ", rank->rank, wording_seconds(rank->useful_s).text,
+           wording_seconds(rank->mpi_s).text, BAR_COLUMNS, bar,
+           wording_memory(rank->peak_memory_bytes).text);
+    if (profile->facts.python[0])
+        printf("%7s  ", wording_seconds(rank->import_s).text);
+    if (flops_are_notable(profile))
+        printf("%7s  ", flops_have_real_times(profile)
+                            ? wording_giga(flops_per_s(profile, rank)).text
+                            : wording_count(rank->flops).text);
+    puts(wording_fit(place, flops_are_notable(profile) ? 20 : 29).text);
+}
+
+static int slowest_first(const void *left, const void *right)
+{
+    const struct rank_profile *a = *(const struct rank_profile *const *)left,
+                              *b = *(const struct rank_profile *const *)right;
+    double a_s = fmax(a->useful_s, -1), b_s = fmax(b->useful_s, -1);
+    return a_s != b_s ? (a_s < b_s) - (a_s > b_s) : (a > b) - (a < b);
+}
+
+static bool print_spread(const struct profile *profile)
+{
+    const struct rank_profile **sorted = calloc(profile->ranks.count, sizeof(void *));
+    if (!sorted)
+        return trace_out_of_memory(profile->trace);
+    size_t count = 0;
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        if (profile->ranks.items[i].state != RANK_MISSING)
+            sorted[count++] = &profile->ranks.items[i];
+    qsort(sorted, count, sizeof(void *), slowest_first);
+    /* The three slowest, then evenly through the rest to the fastest. */
+    for (size_t line = 0; line < RANK_LINES - 1 && line < count; line++)
+        print_rank(profile, sorted[line < 3 || count < RANK_LINES
+                                       ? line
+                                       : 2 + (count - 3) * (line - 2) / (RANK_LINES - 4)]);
+    printf("        (of %zu ranks, the slowest and a spread down to the fastest; --per-rank lists "
+           "all)\n",
+           profile->ranks.count);
+    free(sorted);
+    return true;
+}
+
+void summary_print_ranks(const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    printf("%6s %9s %9s  %-*s %11s  %s%shost: CPUs\n", "rank", "compute", "MPI", BAR_COLUMNS,
+           "# compute  . MPI", "peak memory", profile->facts.python[0] ? "imports  " : "",
+           !flops_are_notable(profile)      ? ""
+           : flops_have_real_times(profile) ? "GFLOP/s  "
+                                            : "  FLOPs  ");
+    if (profile->ranks.count > RANK_LINES && !summary->per_rank) {
+        print_spread(profile);
+        return;
+    }
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        print_rank(profile, &profile->ranks.items[i]);
+}

@@ -1,0 +1,59 @@
+/* Runs the analyses that were asked for. */
+#include "tools/summary/summary.h"
+
+#include "tools/progress.h"
+
+#include <stdlib.h>
+
+static bool borrow_flops(struct summary *summary)
+{
+    struct trace trace;
+    struct profile other = {0};
+    bool well =
+        trace_open(&trace, summary->flops_from) &&
+        profile_compute(&other, &trace,
+                        (struct profile_scope){summary->rank_list, summary->region, true}) &&
+        flops_borrow(&summary->profile, &other);
+    if (!well)
+        failure_set(&summary->profile.trace->failure, "%s", trace.failure.text);
+    profile_free(&other);
+    trace_close(&trace);
+    return well;
+}
+
+bool summary_begin(struct summary *summary, struct trace *trace)
+{
+    struct profile *profile = &summary->profile;
+    return profile_compute(
+               profile, trace,
+               (struct profile_scope){summary->rank_list, summary->region, summary->with_shares}) &&
+           (!summary->flops_from || borrow_flops(summary)) &&
+           (!summary_is_sampled(summary) || time_split_compute(&summary->split, profile)) &&
+           (!(summary->by_line || summary_is_sampled(summary)) ||
+            lines_compute(&summary->lines, profile, summary->with_shares)) &&
+           verdict_find(&summary->verdict, profile) &&
+           roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
+           standing_find(&summary->standing, profile) &&
+           (!summary->tree || call_paths_merge(&summary->paths, profile, INTERVAL_ALL));
+}
+
+bool summary_explain(struct summary *summary, bool with_waits, struct replay_observer observer)
+{
+    observer.progress = progress_show;
+    bool well =
+        (!with_waits || waits_compute(&summary->waits, &summary->profile, &observer)) &&
+        findings_make(&summary->findings, &summary->profile, &summary->waits, &summary->roles);
+    progress_end();
+    return well;
+}
+
+void summary_free(struct summary *summary)
+{
+    standing_free(&summary->standing);
+    free(summary->paths.items);
+    free(summary->split.libraries.items);
+    waits_free(&summary->waits);
+    roles_free(&summary->roles);
+    lines_free(&summary->lines);
+    profile_free(&summary->profile);
+}

@@ -1,0 +1,94 @@
+/* mpyprof-summary: what was asked for, what the analysis found, and the ways of printing it. */
+#ifndef MPYPROF_SUMMARY_H
+#define MPYPROF_SUMMARY_H
+
+#include "analysis/call_paths.h"
+#include "analysis/findings.h"
+#include "analysis/lines.h"
+#include "analysis/time_split.h"
+#include "analysis/tiny_calls.h"
+#include "analysis/verdict.h"
+#include "analysis/whereabouts.h"
+
+struct summary {
+    const char *rank_list, *region, *flops_from;
+    size_t top; /* 0: as the format sees fit */
+    bool per_rank, tree, by_line, roofline, by_wait, by_message;
+    bool with_shares;
+    size_t most_rows; /* in the JSON lists of lines, waits and causes; 0 for all */
+    struct profile profile;
+    struct verdict verdict;
+    struct roles roles;
+    struct waits waits;
+    struct findings findings;
+    struct standing standing;
+    call_paths paths;        /* with `tree` */
+    struct lines lines;      /* with `by_line`, and of a sampled run */
+    struct time_split split; /* of a sampled run */
+};
+
+/* First all that the totals tell, and then waits and findings. Free it either way. */
+bool summary_begin(struct summary *summary, struct trace *trace);
+bool summary_explain(struct summary *summary, bool with_waits, struct replay_observer observer);
+void summary_free(struct summary *summary);
+
+/* Each prints to standard output. A failure to read more of the trace is left in the trace. */
+void summary_print_text(const struct summary *summary);
+void summary_print_json(const struct summary *summary);
+void summary_print_csv(const struct summary *summary);
+
+/* Sections of the text. */
+void summary_print_verdict(const struct summary *summary);
+void summary_print_ranks(const struct summary *summary);
+void summary_print_functions(const struct summary *summary);
+void summary_print_mpi_calls(const struct summary *summary);
+void summary_print_tree(const struct summary *summary);
+void summary_print_lines(const struct summary *summary);
+void summary_print_samples(const struct summary *summary);
+void summary_print_sample_notes(const struct summary *summary);
+void summary_print_work(const struct summary *summary);
+void summary_print_roofline(const struct summary *summary);
+void summary_print_counters(const struct summary *summary);
+void summary_print_findings(const struct summary *summary);
+void summary_print_groups(const struct summary *summary);
+void summary_print_waits(const struct summary *summary);
+void summary_print_messages(const struct summary *summary);
+void summary_print_matching(const struct summary *summary);
+/* And those of the JSON. */
+struct json;
+void summary_json_run(struct json *json, const struct summary *summary);
+void summary_json_lines(struct json *json, const struct summary *summary);
+void summary_json_roofline(struct json *json, const struct profile *profile);
+void summary_json_findings(struct json *json, const struct summary *summary);
+void summary_json_waits(struct json *json, const struct summary *summary);
+
+/* Two lines of text, which the JSON has too. */
+struct finding_text {
+    char evidence[256], advice[256];
+};
+
+struct finding_text summary_word_finding(const struct finding *finding);
+const char *summary_wait_name(enum wait_kind kind);
+
+void summary_print_notes(const struct summary *summary);
+
+enum { SUMMARY_COLUMNS = 100 };
+
+static inline bool summary_is_sampled(const struct summary *summary)
+{
+    return summary->profile.facts.mode & MODE_SAMPLE;
+}
+
+static inline size_t summary_listed_rows(const struct summary *summary, size_t count)
+{
+    return summary->most_rows && summary->most_rows < count ? summary->most_rows : count;
+}
+
+static inline size_t summary_listed_functions(const struct summary *summary)
+{
+    return summary->top && summary->top < summary->profile.ranked.count
+               ? summary->top
+               : summary->profile.ranked.count;
+}
+
+#endif

@@ -1,0 +1,85 @@
+/* The text report: the verdict, and the order of the sections that follow it. */
+#include "tools/standing_text.h"
+#include "tools/summary/summary.h"
+#include "tools/wording.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void print_heading(const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    char heading[1024];
+    TEXT_SET(heading, "%" PRId64 " rank%s", profile->facts.ranks,
+             profile->facts.ranks == 1 ? "" : "s");
+    if (summary->rank_list)
+        TEXT_ADD(heading, " (only %s counted here)", summary->rank_list);
+    TEXT_ADD(heading, ", %s", wording_seconds(profile->facts.runtime_s).text);
+    if (summary->region)
+        TEXT_ADD(heading, " in %s", wording_fit(summary->region, 30).text);
+    TEXT_ADD(heading, ": %s", profile->facts.command);
+    puts(wording_fit(heading, SUMMARY_COLUMNS).text);
+}
+
+void summary_print_verdict(const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    const struct verdict *verdict = &summary->verdict;
+    printf("Parallel efficiency %s = load balance %s x communication %s\n",
+           wording_percent(profile->facts.parallel_efficiency).text,
+           wording_percent(profile->facts.load_balance).text,
+           wording_percent(profile->facts.communication_efficiency).text);
+    if (!profile->slowest || profile->ranks_present < 2)
+        return;
+    printf("%s rank %" PRId64 ": it computes for %s, %s more than %s.\n",
+           verdict->balanced ? "The load is balanced. Slowest is" : "Slowest is",
+           profile->slowest->rank, wording_seconds(profile->slowest->useful_s).text,
+           wording_seconds(verdict->excess_s).text, verdict->role ? "its role's mean" : "the mean");
+    if (verdict->function)
+        printf("Most unbalanced: %s, %s%s there against a mean of %s.\n",
+               wording_function(verdict->function, 42).text,
+               verdict->function->estimated ? "~" : "", wording_seconds(verdict->slowest_s).text,
+               wording_seconds(verdict->mean_s).text);
+    else if (!verdict->balanced)
+        puts("No recorded function explains the difference.");
+}
+
+void summary_print_text(const struct summary *summary)
+{
+    if (!summary->profile.facts.complete) {
+        puts("This trace is incomplete. Where the ranks were last seen:");
+        standing_print(&summary->standing, &summary->profile,
+                       summary->per_rank ? (struct standing_limits){SIZE_MAX, 64, SIZE_MAX}
+                                         : (struct standing_limits){3, 3, 2});
+        putchar('\n');
+    }
+    if (!flops_have_real_times(&summary->profile))
+        puts("This run was emulated: its FLOP counts are exact, and its times mean nothing. To "
+             "join them\n"
+             "with real times: mpyprof-summary --flops-from THIS_TRACE A_NORMAL_RUN\n");
+    summary_print_findings(summary);
+    summary_print_verdict(summary);
+    summary_print_work(summary);
+    summary_print_groups(summary);
+    putchar('\n');
+    print_heading(summary);
+    summary_print_ranks(summary);
+    if (summary_is_sampled(summary))
+        summary_print_samples(summary);
+    if (summary->tree)
+        summary_print_tree(summary);
+    if (summary->by_line)
+        summary_print_lines(summary);
+    if (summary->roofline)
+        summary_print_roofline(summary);
+    if (summary->by_wait)
+        summary_print_waits(summary);
+    if (summary->by_message)
+        summary_print_messages(summary);
+    if (!summary->tree && !summary->by_line && !summary->roofline && !summary->by_wait &&
+        !summary->by_message) {
+        summary_print_functions(summary);
+        summary_print_mpi_calls(summary);
+    }
+    summary_print_notes(summary);
+}
