@@ -1,5 +1,9 @@
 """Aim the mpyprof profiler from Python. Without its library, the annotations do nothing."""
 
+from __future__ import annotations
+
+import os
+
 from ._annotations import (
     Region,
     lines,
@@ -21,7 +25,9 @@ from ._monitors import (
     MarkerMonitor,
     MarkerRecord,
 )
+from ._reading import Trace
 
+# Without `open`, which would hide the builtin from a program that imports *.
 __all__ = [
     "CommMonitor",
     "CommRecord",
@@ -31,6 +37,7 @@ __all__ = [
     "MarkerMonitor",
     "MarkerRecord",
     "Region",
+    "Trace",
     "active",
     "count",
     "lines",
@@ -42,3 +49,8 @@ __all__ = [
     "resume",
     "trace",
 ]
+
+
+def open(path: str | os.PathLike[str]) -> Trace:
+    """Opens a trace, to be read into pandas."""
+    return Trace(path)

@@ -1,0 +1,266 @@
+"""Reads a trace into pandas. It needs h5py, but neither MPI nor the profiler's library."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import os
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    Columns = dict[str, Any]
+
+_FORMAT_VERSION = 1
+_SLAB_ROWS = 1 << 18
+_KINDS = "python c native mpi region kernel mark line address library".split()
+_STATES = "complete incomplete missing".split()
+_OPERATIONS = (
+    "unknown send receive post_receive probe done cancelled released barrier one_to_all all_to_one "
+    "all_to_all prefix neighbour manage put get accumulate window_sync read write partitioned_send "
+    "partitioned_receive kernel skipped_sends skipped_receives skipped_collectives"
+).split()
+# In these columns of `ranks`, a negative value is real; in the others it stands for unknown.
+_SIGNED = {"clock_offset_ns", "clock_drift_ppb", "start_ns", "span_start_ns", "timeline_end_ns"}
+
+
+class Trace:
+    """A trace, of which each table is read when it is first used. Times are in seconds."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        try:
+            import h5py  # type: ignore[import-untyped]
+            import pandas  # noqa: F401
+        except ImportError as error:
+            raise ImportError(
+                "mpyprof.open needs h5py and pandas: pip install h5py pandas"
+            ) from error
+        with open(path, "rb") as file:
+            if file.read(4) != b"\x89HDF":
+                raise ValueError(f"{path} is not an mpyprof trace: it is not an HDF5 file")
+        try:
+            self._file = h5py.File(path, "r")
+        except OSError as error:
+            raise ValueError(f"{path} is truncated or damaged: HDF5 cannot open it") from error
+        self.facts: dict[str, Any] = {k: _plain(v) for k, v in self._file.attrs.items()}
+        """The run as a whole: its command, runtime, efficiencies and so on."""
+        problem = None
+        if self.facts.get("format") != "mpyprof trace":
+            problem = "is an HDF5 file, but not an mpyprof trace"
+        elif (version := self.facts["format_version"]) > _FORMAT_VERSION:
+            problem = f"has trace format version {version}, and this reads up to {_FORMAT_VERSION}"
+        if problem:
+            self.close()
+            raise ValueError(f"{path} {problem}")
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> Trace:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @functools.cached_property
+    def ranks(self) -> pd.DataFrame:
+        """A row for each rank."""
+        ranks = _frame({"rank": range(self.facts["ranks"]), **self._read("ranks")})
+        ranks["state"] = _named(ranks["state"], _STATES)
+        ranks["wall_ns"] = ranks["span_end_ns"] - ranks["span_start_ns"] - ranks["paused_ns"]
+        for column in ranks.select_dtypes("integer").columns.drop(["rank", "shortfalls"]):
+            known = (ranks["state"] != "missing") & ((ranks[column] >= 0) | (column in _SIGNED))
+            ranks[column] = ranks[column].astype("Int64").where(known)
+        return _in_seconds(ranks)
+
+    @functools.cached_property
+    def functions(self) -> pd.DataFrame:
+        """A row for each function on each rank that called it."""
+        return self.totals()
+
+    @functools.cached_property
+    def messages(self) -> pd.DataFrame:
+        """A row for each pair of ranks, with the count and bytes of its point-to-point messages."""
+        return _frame(self._read_ranks("messages", None)).rename(columns={"rank": "from"})
+
+    def totals(self, rank: int | Iterable[int] | None = None) -> pd.DataFrame:
+        """The rows of `functions` for some ranks alone."""
+        totals = self._described(self._read_ranks("totals", rank))
+        totals["estimated"] = totals["estimated"].astype(bool)
+        for column in ("calls", "primitive_calls"):
+            totals[column] = totals[column].astype("Int64").mask(totals["estimated"])
+        return _in_seconds(totals)
+
+    def events(
+        self,
+        rank: int | Iterable[int] | None = None,
+        start: float | None = None,
+        end: float | None = None,
+    ) -> pd.DataFrame:
+        """The calls that touch a window of time, whole, by rank, thread and start."""
+        parts = [part for each in self._chosen(rank) for part in self._events(each, start, end)]
+        keys = "rank thread depth function start_ns duration_ns calls".split()
+        events = self._described(_joined(parts, keys))
+        events.insert(len(events.columns) - 2, "end_ns", events["start_ns"] + events["duration_ns"])
+        order = ["rank", "thread", "start_ns", "depth"]
+        return _in_seconds(events.sort_values(order, ignore_index=True))
+
+    def operations(
+        self,
+        rank: int | Iterable[int] | None = None,
+        start: float | None = None,
+        end: float | None = None,
+    ) -> pd.DataFrame:
+        """What those calls did: each send, receive, collective or kernel, with its call's times."""
+        parts = [
+            self._operations(each, events)
+            for each in self._chosen(rank)
+            for events in self._events(each, start, end, with_operations=True)
+        ]
+        keys = "rank thread function start_ns duration_ns operation peer tag bytes request flops"
+        operations = self._described(_joined(parts, keys.split()))
+        operations["operation"] = _named(operations["operation"], _OPERATIONS)
+        operations["flops"] = operations["flops"].astype("Int64").mask(operations["flops"] < 0)
+        return _in_seconds(operations)
+
+    def _chosen(self, rank: int | Iterable[int] | None) -> list[int]:
+        count = self.facts["ranks"]
+        ranks = range(count) if rank is None else rank if isinstance(rank, Iterable) else [rank]
+        chosen = list(ranks)
+        for each in chosen:
+            if not 0 <= each < count:
+                raise IndexError(f"there is no rank {each}: the trace has ranks 0 to {count - 1}")
+        return chosen
+
+    def _rows(self, table: str, rank: int) -> slice:
+        return slice(*map(int, self._file["index"][table][rank : rank + 2]))
+
+    def _read(self, table: str, rows: slice = slice(None), keys: Iterable[str] = ()) -> Columns:
+        group = self._file[table]
+        read = {key: group[key][rows] for key in keys or group}
+        return {
+            key: [_plain(text) for text in values]
+            if values.dtype.kind == "S"
+            else values.astype("i8")
+            for key, values in read.items()
+        }
+
+    def _read_ranks(self, table: str, rank: int | Iterable[int] | None) -> Columns:
+        import numpy as np
+
+        if rank is None:
+            counts = np.diff(self._file["index"][table][:].astype("i8"))
+            return {"rank": np.repeat(np.arange(len(counts)), counts), **self._read(table)}
+        parts = []
+        for each in self._chosen(rank):
+            rows = self._rows(table, each)
+            parts.append({"rank": np.full(rows.stop - rows.start, each), **self._read(table, rows)})
+        return _joined(parts, ["rank", *self._file[table]])
+
+    @functools.cached_property
+    def _names(self) -> pd.DataFrame:
+        names = _frame(self._read("functions", keys="name kind module file line".split()))
+        names["kind"] = _named(names["kind"], _KINDS)
+        return names
+
+    def _described(self, columns: Columns) -> pd.DataFrame:
+        names = self._names.iloc[columns["function"]].reset_index(drop=True)
+        rank = columns.pop("rank")
+        return _frame({"rank": rank, **{key: names[key] for key in names}, **columns})
+
+    def _events(
+        self, rank: int, start: float | None, end: float | None, with_operations: bool = False
+    ) -> Iterator[Columns]:
+        """In slabs. A thread's events are stored as they end, so early ones are skipped unread."""
+        import numpy as np
+
+        nodes = self._read("nodes", self._rows("nodes", rank), ["parent", "function", "thread"])
+        depths: list[int] = []
+        for parent in nodes.pop("parent").tolist():
+            depths.append(0 if parent < 0 else depths[parent] + 1)
+        nodes["depth"] = np.array(depths, dtype="i8")
+        from_ns, to_ns = (
+            s * 1e9 if s is not None else d for s, d in [(start, -np.inf), (end, np.inf)]
+        )
+        stop, operation = self._rows("timeline", rank).start, self._rows("operations", rank).start
+        for count in self._read("threads", self._rows("threads", rank), ["events"])["events"]:
+            first, stop = stop, stop + int(count)
+            if start is not None and not with_operations:
+                first = bisect.bisect_left(_Ends(self._file["timeline"]), from_ns, first, stop)
+            for row in range(first, stop, _SLAB_ROWS):
+                slab = self._read("timeline", slice(row, min(row + _SLAB_ROWS, stop)))
+                slab["operation_row"] = operation + slab["operations"].cumsum() - slab["operations"]
+                operation += int(slab["operations"].sum())
+                begun = slab["start_ns"]
+                touches = (begun <= to_ns) & (begun + slab["duration_ns"] >= from_ns)
+                kept = {key: values[touches] for key, values in slab.items()}
+                kept.update({key: values[kept["node"]] for key, values in nodes.items()})
+                yield {"rank": np.full(touches.sum(), rank), **kept}
+
+    def _operations(self, rank: int, events: Columns) -> Columns:
+        import numpy as np
+
+        counts = events["operations"]
+        calls = {key: np.repeat(values, counts) for key, values in events.items()}
+        rows = (
+            calls["operation_row"]
+            + np.arange(counts.sum())
+            - np.repeat(counts.cumsum() - counts, counts)
+        )
+        operations = self._picked("operations", rows)
+        envelopes = self._picked(
+            "envelopes", operations["envelope"] + self._rows("envelopes", rank).start
+        )
+        return {**calls, **operations, **envelopes, "operation": envelopes["kind"]}
+
+    def _picked(self, table: str, rows: Any) -> Columns:
+        low, high = (int(rows.min()), int(rows.max()) + 1) if len(rows) else (0, 0)
+        return {
+            key: values[rows - low] for key, values in self._read(table, slice(low, high)).items()
+        }
+
+
+class _Ends:
+    """The ends of the timeline's events, read one at a time."""
+
+    def __init__(self, timeline: Any) -> None:
+        self._starts, self._durations = timeline["start_ns"], timeline["duration_ns"]
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __getitem__(self, row: int) -> int:
+        return int(self._starts[row]) + int(self._durations[row])
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return value.item() if getattr(value, "size", 0) == 1 else value
+
+
+def _frame(columns: Columns) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(columns)
+
+
+def _joined(parts: list[Columns], keys: list[str]) -> Columns:
+    import numpy as np
+
+    return {
+        key: np.concatenate([np.empty(0, "i8"), *(part[key] for part in parts)]) for key in keys
+    }
+
+
+def _named(numbers: pd.Series[Any], names: list[str]) -> pd.Series[Any]:
+    return numbers.map(dict(enumerate(names)))
+
+
+def _in_seconds(frame: pd.DataFrame) -> pd.DataFrame:
+    times = {column: f"{column[:-2]}s" for column in frame.columns if column.endswith("_ns")}
+    for column in times:
+        frame[column] = frame[column].astype("float64") / 1e9
+    return frame.rename(columns=times)
