@@ -6,7 +6,8 @@ top=$PWD
 
 # shellcheck disable=SC2034 # used by the scripts that source this
 build_packages=(build-essential autoconf automake libtool pkg-config python3 python3-venv
-    mpich libmpich-dev libhdf5-dev libhdf5-mpich-dev libpapi-dev libunwind-dev libdw-dev)
+    mpich libmpich-dev libhdf5-dev libhdf5-mpich-dev libpapi-dev libunwind-dev libdw-dev
+    libopen-trace-format2-dev)
 
 install_packages() {
     local package missing=() as_root=()

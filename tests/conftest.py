@@ -1,7 +1,7 @@
 """Fixtures, and the closing line."""
 
 import pytest
-from harness import Job
+from harness import PROGRAMS, Job
 
 
 @pytest.fixture
@@ -15,8 +15,32 @@ def module_job(tmp_path_factory):
 
 
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     passed, failed, errors, skipped = (
         len(stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")
     )
     print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
+
+
+@pytest.fixture(scope="session")
+def viewed(tmp_path_factory):
+    """A job that has run programs/viewed.py."""
+    job = Job(tmp_path_factory.mktemp("viewed"))
+    job.mpirun(3, PROGRAMS / "viewed.py", LINES="__main__:pass_on", ROOFLINE=1)
+    return job
+
+
+@pytest.fixture(scope="session")
+def chatter(tmp_path_factory):
+    job = Job(tmp_path_factory.mktemp("chatter"))
+    job.mpirun(2, PROGRAMS / "chatter.py")
+    return job
+
+
+@pytest.fixture(scope="session")
+def sampled(tmp_path_factory):
+    job = Job(tmp_path_factory.mktemp("sampled"))
+    job.mpirun(2, PROGRAMS / "imbalance.py", MODE="sample", SAMPLE_RATE=500)
+    return job

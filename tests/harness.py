@@ -20,6 +20,10 @@ BUILD = TOP / "build/test"
 PREFIX = BUILD / "install"
 LIBRARY = PREFIX / "lib/libmpyprof.so"
 
+# The name of a function in programs/viewed.py, and how it is spelt where it has to be printable.
+ODD_NAME = '=1+1</script><img src=x onerror=alert(1)>"a";\x1b[31m\né😀'
+ODD_SHOWN = '=1+1</script><img src=x onerror=alert(1)>"a";\\x1b[31m\\x0aé😀'
+
 PLACES = [f'-D{name}="."' for name in ("BINDIR", "LIBDIR", "LIBDIR_TO_BINDIR", "BINDIR_TO_LIBDIR")]
 
 

@@ -6,6 +6,8 @@ import time
 import pytest
 from harness import ENV, PROGRAMS, TOP, needs_namespaces, python, wait_until
 
+pytestmark = pytest.mark.untimed
+
 NAMESPACES = ["--net", "--pid", "--mount", "--uts"]
 ENDLESS = """
     import pathlib, time

@@ -5,6 +5,8 @@ import os
 import pytest
 from harness import BUILD, ENV, PREFIX, PROGRAMS, STACKS, TOP, build_unit_test, python, said
 
+pytestmark = pytest.mark.untimed
+
 COMMANDS = sorted(path.name for path in (PREFIX / "bin").iterdir())
 
 
@@ -50,7 +52,8 @@ def test_smallest_build_from_the_tarball_works_when_moved(job):
         "--strip-components=1",
     )
     options = (
-        "--without-papi --without-libunwind --without-openmpi --without-hdf5-mpich --enable-werror"
+        "--without-papi --without-libunwind --without-openmpi --without-hdf5-mpich --without-otf2"
+        " --enable-werror CFLAGS=-O0"
     )
     build = f"./configure --prefix={job.folder}/first {options} && make -j{os.cpu_count()} install"
     job.run(
@@ -59,6 +62,8 @@ def test_smallest_build_from_the_tarball_works_when_moved(job):
     summary = profile_with(job, job.folder / "moved")
     assert "Most unbalanced: work" in summary
     assert "No FLOP counts: mpyprof was configured --without-papi." in summary
+    refusal = job.run("moved/bin/mpyprof-export", "--to=otf2", "trace.h5", "-o", "out", status=1)
+    assert "built without OTF2" in said(refusal)[0]
 
     preload = ["env", f"LD_PRELOAD={job.folder}/moved/lib/libmpyprof.so"]
     result = job.run(
@@ -87,7 +92,7 @@ def test_quickstart_in_a_fresh_clone(job):
         f"file://{TOP if (TOP / '.git').exists() else job.folder / 'origin'}",
         "clone",
     )
-    output = job.run("clone/scripts/quickstart.sh", timeout=900).stdout
+    output = job.run("clone/scripts/quickstart.sh", timeout=900, env={"CFLAGS": "-O0"}).stdout
     assert "Most unbalanced: relax (stencil.py" in output
     assert "Most unbalanced: work" in profile_with(job, job.folder / "clone/build/install")
 

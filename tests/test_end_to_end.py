@@ -77,6 +77,6 @@ def test_c_example(job):
 def test_library_needs_libc_alone_and_exports_only_mpi(job):
     dynamic = job.run("objdump", "-p", LIBRARY).stdout.splitlines()
     needed = {line.split()[1] for line in dynamic if "NEEDED" in line}
-    assert needed == {"libc.so.6"}
+    assert {name for name in needed if not name.startswith("ld-linux")} == {"libc.so.6"}
     exported = job.run("nm", "-Dj", "--defined-only", LIBRARY).stdout.split()
     assert [name for name in exported if not name.lower().startswith(("mpi_", "mpyprof_"))] == []

@@ -8,6 +8,8 @@ import struct
 import pytest
 from harness import PROGRAMS, TOP, build_unit_test, compiled, said
 
+pytestmark = pytest.mark.untimed
+
 CAPPED = ["sh", "-c", 'ulimit -v 1000000; exec "$@"', "sh"]
 USED_BYTES, RANKS = 12, 28  # offsets in the spool's header
 
@@ -49,7 +51,7 @@ def test_parsers_under_the_fuzzer_and_sanitizers(kept, job):
         TOP / "format/block.c",
         TOP / "lib/filter.c",
     ]
-    flags = ["-O1", "-g", "-fwrapv", "-D_GNU_SOURCE", f"-I{TOP}", "-fno-sanitize-recover=all"]
+    flags = ["-O0", "-g", "-fwrapv", "-D_GNU_SOURCE", f"-I{TOP}", "-fno-sanitize-recover=all"]
     flags += ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=float-cast-overflow"]
     job.run("clang", *flags, TOP / "tests/fuzz/fuzz_readers.c", *sources, "-o", "fuzzer")
     runs = int(os.environ.get("FUZZ_RUNS", "2000"))

@@ -5,7 +5,10 @@ import subprocess
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from harness import BUILD, ENV, PLACES, TOP
+
+pytestmark = pytest.mark.untimed
 
 FOLDERS = [
     "analysis",
@@ -36,7 +39,9 @@ def complaints(*command):
 
 
 def test_clang_format():
-    assert not complaints("clang-format", "--dry-run", "--Werror", *sources("*.c", "*.h", "*.cc"))
+    assert not complaints(
+        "clang-format", "--dry-run", "--Werror", *sources("*.c", "*.h", "*.cc", "*.js")
+    )
 
 
 def test_clang_tidy():
@@ -45,6 +50,8 @@ def test_clang_tidy():
     system += ["/usr/include/valgrind", TOP / "lib"]
     flags = ["-std=gnu11", "-D_GNU_SOURCE", "-DABI=mpich", *VALGRIND, f"-I{TOP}", f"-I{BUILD}"]
     flags += [*(f"-isystem{folder}" for folder in system), *PLACES]
+    # By default the analyser follows ten times as many paths, which takes minutes.
+    flags += ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
     with ThreadPoolExecutor(2) as pool:
         results = pool.map(
             lambda path: complaints("clang-tidy", "--quiet", path, "--", *flags), sources("*.c")

@@ -7,6 +7,8 @@ import pytest
 from harness import PROGRAMS, TOP, compiled, said
 from trace_reader import events, facts, table
 
+pytestmark = pytest.mark.untimed
+
 CHATTER = """
     import time
     from mpi4py import MPI

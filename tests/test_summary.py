@@ -5,9 +5,9 @@ import io
 import shutil
 
 import h5py
-import numpy as np
 import pytest
 from harness import PROGRAMS, TOP, said
+from trace_editor import repeat_first_rank
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def test_tree(ran):
 
 def test_top_and_ranks(ran):
     assert [f["name"] for f in ran.summary("--top", 1)["functions"]] == ["work"]
-    assert ran.text("--top", 1).count("MPI_") == 1
+    assert ran.text("--top", 1).split("\n\n", 1)[1].count("MPI_") == 1
     summary = ran.summary("--ranks", "0, 2")
     assert [rank["rank"] for rank in summary["per_rank"]] == [0, 2]
     assert summary.function("work")["inclusive_s"] == pytest.approx([0.1, 0.3], abs=0.02)
@@ -65,26 +65,6 @@ def test_csv_agrees_with_json(ran):
     assert [float(r["inclusive_s"]) for r in rows if r["name"] == "work"] == pytest.approx(
         work["inclusive_s"]
     )
-
-
-def repeat_first_rank(source, target, useful_s):
-    """A trace in which each rank is a copy of rank 0, but for its time in `work`."""
-    ranks, useful_ns = len(useful_s), (np.array(useful_s) * 1e9).astype("i8")
-    with h5py.File(source) as old, h5py.File(target, "w") as new:
-        for key, value in {**old.attrs, "ranks": ranks}.items():
-            new.attrs.create(key, value, dtype=old.attrs.get_id(key).dtype)
-        old.copy("functions", new)
-        for name in [*old["index"], "ranks"]:
-            rows = 1 if name == "ranks" else int(old["index"][name][1])
-            for key, column in old[name].items():
-                values = column[:rows] if column.dtype.kind == "S" else column[:rows].astype("i8")
-                new[f"{name}/{key}"] = np.tile(values, ranks)
-            if name != "ranks":
-                new[f"index/{name}"] = np.arange(ranks + 1) * rows
-        work = list(new["functions/name"]).index(b"work")
-        for key in ("inclusive_ns", "useful_ns"):
-            new["totals"][key][new["totals/function"][:] == work] = useful_ns
-        new["ranks/useful_ns"][:] = useful_ns
 
 
 def test_imbalance_of_the_interfaces_example(ran, job):

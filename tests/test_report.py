@@ -1,0 +1,178 @@
+"""mpyprof-report, in headless Chromium with the network off."""
+
+import re
+
+import pytest
+from harness import ODD_SHOWN, PROGRAMS, compiled, said
+from playwright.sync_api import sync_playwright
+from trace_editor import repeat_first_rank
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path="/usr/bin/chromium")
+
+
+@pytest.fixture
+def show(browser, job):
+    """Opens a trace's page, which must raise no error or dialog, and ask for nothing."""
+    page = browser.new_page(viewport={"width": 1300, "height": 900}, offline=True)
+    file, troubles = job.folder / "report.html", []
+    for event in ("pageerror", "dialog", "console"):
+        page.on(event, lambda trouble: troubles.append(trouble))
+    page.on("request", lambda request: request.url == file.as_uri() or troubles.append(request))
+
+    def open_page(trace, *options):
+        job.run("mpyprof-report", *options, trace, "-o", file)
+        page.goto(file.as_uri())
+        assert page.get_attribute("body", "data-drawn-ms")
+        return page
+
+    yield open_page
+    page.close()
+    assert troubles == []
+
+
+def tips(page, section, points):
+    """What the page says when the mouse is at points of a canvas; x is a share of its width."""
+    canvas = page.locator(f"#{section} canvas")
+    canvas.scroll_into_view_if_needed()
+    box, found = canvas.bounding_box(), []
+    for share, y in points:
+        page.mouse.move(box["x"] + share * box["width"], box["y"] + y)
+        found.append(page.text_content("#tip"))
+    return found
+
+
+def span_s(page):
+    canvas = page.locator("#timeline canvas")
+    return (float(canvas.get_attribute("data-to")) - float(canvas.get_attribute("data-from"))) / 1e9
+
+
+def test_a_finding_leads_to_its_evidence(show, viewed):
+    page = show(viewed.trace)
+    finding = viewed.summary()["findings"][0]
+    assert finding["evidence"] in page.inner_text(".finding")
+    whole_s = span_s(page)
+    page.click(".finding >> text=source")
+    assert span_s(page) < min(whole_s, 0.4)
+    assert "def work():" in page.inner_text("#source tr.chosen")
+    assert 0 < page.locator("#source tr.chosen").bounding_box()["y"] < 900
+    assert page.input_value("#flame-rank") == "2"
+    work = [tip for tip in tips(page, "flame", [(x / 20, 73) for x in range(20)]) if "work" in tip]
+    assert re.fullmatch(r"work \(viewed.py:18\)\n\+1[0-4]\d ms\n.* against .*", work[0])
+
+
+def test_timeline_zooms_and_tells_what_is_under_the_mouse(show, viewed):
+    page = show(viewed.trace)
+    whole_s = span_s(page)
+    page.click("#zoom-in")
+    assert span_s(page) == pytest.approx(whole_s / 2)
+    page.hover("#timeline canvas")
+    page.mouse.wheel(0, -100)
+    page.wait_for_timeout(200)
+    assert span_s(page) == pytest.approx(whole_s / 3)
+    start = float(page.get_attribute("#timeline canvas", "data-from"))
+    page.mouse.down()
+    page.mouse.move(300, page.locator("#timeline canvas").bounding_box()["y"] + 40)
+    page.mouse.up()
+    assert float(page.get_attribute("#timeline canvas", "data-from")) > start
+    page.click("#zoom-all")
+    assert span_s(page) == whole_s
+    seen = tips(page, "timeline", [(x / 40, 35) for x in range(4, 40)])
+    assert any(re.match(r"MPI_Wait\nin pass_on.*\nin step \[region\]", tip) for tip in seen)
+
+
+def test_messages_and_the_critical_path(show, viewed):
+    page = show(viewed.trace)
+    pairs = sorted((arrow[0], arrow[3]) for arrow in page.evaluate("data.arrows"))
+    assert pairs == [(0, 1)] * 3 + [(1, 2)] * 3 + [(2, 0)] * 3
+    steps = page.evaluate("data.critical")
+    on_rank_2_ns = sum(
+        end - start for (rank, end), (_, start) in zip(steps, steps[1:]) if rank == 2
+    )
+    assert on_rank_2_ns > 0.12e9
+    for switch in ("#show-messages", "#show-critical"):
+        before = page.locator("#timeline canvas").screenshot()
+        page.uncheck(switch)
+        assert page.locator("#timeline canvas").screenshot() != before
+
+
+def test_heat_map_matrix_source_and_roofline(show, viewed):
+    page = show(viewed.trace)
+    assert re.fullmatch(
+        r"work \(viewed.py:18\)\nrank 2: (1[89]|2[01])\d ms", tips(page, "heat", [(0.8, 75)])[0]
+    )
+    assert tips(page, "messages", [(0.3, 50)]) == ["rank 0 to rank 1\n3 messages, 2.40 kB"]
+    line = page.locator("#source tr", has_text="world.Send(out").locator("td").all_inner_texts()
+    assert (line[0], line[1], line[-1]) == ("25", "9", "MPI_Send")
+    assert "work viewed.py:18" in page.inner_text("#waits")
+    kernel = page.evaluate("data.roofline.kernels.find((k) => k.x)")
+    width = page.locator("#roofline canvas").bounding_box()["width"]
+    assert re.match(
+        r"dgemm\n.* at 12.5 FLOPs per byte\nbound by",
+        tips(page, "roofline", [(kernel["x"] / width, kernel["y"])])[0],
+    )
+
+
+def test_names_stay_text(show, viewed):
+    page = show(viewed.trace)
+    seen = tips(page, "heat", [(0.8, 75 + 22 * row) for row in range(12)])
+    assert any(tip.startswith(ODD_SHOWN + r" (<!--bad\xff.py:") for tip in seen)
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+
+
+def test_many_events_are_aggregated_and_the_page_says_so(show, job, chatter):
+    page = show(chatter.trace)
+    remark = page.inner_text("#timeline .remark")
+    assert "events are aggregated" in remark and "of 300,000 messages are kept" in remark
+    assert (job.folder / "report.html").stat().st_size < 10e6
+    blocks = page.evaluate("data.shown[1].threads[0].blocks")
+    mpi_s = sum(ns * pct / 100 for ns, pct in zip(blocks[1::5], blocks[4::5])) / 1e9
+    calls = [f for f in chatter.summary()["functions"] if f["kind"] == "mpi"]
+    assert mpi_s == pytest.approx(sum(f["inclusive_s"][1] for f in calls), rel=0.02)
+
+
+def test_many_ranks_are_aggregated_and_the_page_says_so(show, job):
+    job.mpirun(
+        2, PROGRAMS / "imbalance.py", OUTPUT="two.h5", MIN_DURATION="5ms", MODULES="__main__"
+    )
+    repeat_first_rank(job.folder / "two.h5", job.trace, [0.1 + (r == 737) for r in range(1100)])
+    page = show(job.trace)
+    assert "of 1,100 ranks are shown" in page.inner_text("#timeline .remark")
+    assert "a column shows the most among 5" in page.inner_text("#heat .remark")
+    assert "were not analysed" in page.inner_text("#waits .remark")
+    assert "rank 737" in page.inner_text("#flame-rank")
+
+
+def test_sampled_runs_are_marked_as_estimates(show, sampled):
+    page = show(sampled.trace)
+    assert "~ marks an estimate" in page.inner_text("#flame .remark")
+    assert re.search(r"~\d+ ms.*time.sleep", page.inner_text("#source"), re.S)
+
+
+def test_runs_without_mpi_python_a_timeline_or_a_rank(show, job):
+    job.alone("py3.11", "-c", "pass", TIMELINE_RANKS="none")
+    assert "kept no timeline" in show(job.trace).inner_text("#timeline .remark")
+    job.mpirun(2, compiled("point_to_point.c"), COLLECT="later", CHECKPOINT=0)
+    max(job.spool.glob("*/*.state")).unlink()
+    job.run("mpyprof-recover", job.spool)
+    assert "incomplete" in show(job.trace).inner_text("#findings")
+
+
+def test_source_that_has_changed_is_not_shown(show, job):
+    script = job.script("from mpi4py import MPI\nMPI.COMM_WORLD.Barrier()  # as it ran\n")
+    job.mpirun(1, script)
+    assert "as it ran" in show(job.trace).inner_text("#source")
+    script.write_text("later\nlater\n")
+    assert "later" not in show(job.trace).inner_text("#source")
+
+
+def test_another_file_is_not_replaced_unasked(job, viewed):
+    page = job.script("<h1>mine</h1>", "index.html")
+    assert "--force" in said(job.run("mpyprof-report", viewed.trace, "-o", page, status=1))[0]
+    assert page.read_text() == "<h1>mine</h1>"
+    job.run("mpyprof-report", viewed.trace, "-o", page, "--force")
+    assert "name the page" in said(job.run("mpyprof-report", viewed.trace, status=2))[0]
+    assert job.files() == ["index.html"]
