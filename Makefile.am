@@ -354,12 +354,11 @@ check-mpi4py: all
 
 bench: all
 	$(srcdir)/scripts/environments.sh
-	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so mpyprof-recover $(srcdir)/build/env $(BENCH_FLAGS)
+	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so . $(srcdir)/build/env $(BENCH_FLAGS)
 
 EXTRA_DIST = $(generator) $(startup_sources) $(page_sources) \
 	.clang-format .clang-tidy LICENSE README.md pyproject.toml \
-	bench/memory_workload.py bench/mpi_workloads.c bench/python_workloads.py bench/racing.py bench/run.py \
-	emulator docs examples packaging scripts tests
+	bench emulator docs examples packaging scripts tests
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \) \
 		-prune -exec rm -rf {} +

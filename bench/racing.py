@@ -12,6 +12,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -52,13 +53,16 @@ class Bench:
     """What every section needs."""
 
     profiled: list[str]
-    recover: Path
+    tools: Path
     work: Path
     environments: Path
     launches: int
 
     def python(self, name: str) -> Path:
         return self.environments / name / "bin/python"
+
+    def tool(self, name: str) -> Path:
+        return self.tools / f"mpyprof-{name}"
 
     def pythons(self, lowest_minor: int = 9) -> list[str]:
         minors = {p.name: int(p.name[4:].rstrip("t")) for p in self.environments.glob("py3.*")}
@@ -76,6 +80,20 @@ class Bench:
             result: dict[str, float] = json.loads(done.stdout)
             result["trace_bytes"] = sum(f.stat().st_size for f in Path(folder).glob("*.h5"))
         return result
+
+    def measure(self, command: Command) -> tuple[float, float]:
+        """The medians of its seconds, and of its largest process's peak memory in MiB."""
+        seconds, peaks_mib = [], []
+        for _ in range(self.launches):
+            start = time.perf_counter()
+            quiet = subprocess.DEVNULL
+            with subprocess.Popen(command, cwd=self.work, stdout=quiet, stderr=quiet) as process:
+                _, status, usage = os.wait4(process.pid, 0)
+            if status:
+                raise SystemExit(f"{' '.join(map(str, command))} failed")
+            seconds.append(time.perf_counter() - start)
+            peaks_mib.append(usage.ru_maxrss / 1024)
+        return median(seconds), median(peaks_mib)
 
     @contextmanager
     def start(self, command: Command) -> Iterator[Contender]:

@@ -3,216 +3,23 @@
 from __future__ import annotations
 
 import argparse
-import os
 import shutil
 import subprocess
 import tempfile
-import time
-from dataclasses import replace
 from pathlib import Path
-from statistics import median
 
-from racing import (
-    HERE,
-    MPI_CALLS,
-    MPIRUN,
-    PIPES,
-    PYTHON_CALLS,
-    Bench,
-    Command,
-    report,
-    report_added,
-    slowdown,
-)
+import commands
+import overhead
+from racing import HERE, Bench
 
-
-def python_calls(bench: Bench) -> None:
-    for name in bench.pythons():
-        plain = bench.workloads(name)
-        commands = [plain, [*bench.profiled, *plain], [*plain, "cprofile"]]
-        turns = bench.race(commands, ["calls", "deepcopy", "loop"])
-        report_added(f"{name}: added per call / cProfile's", turns["calls"], PYTHON_CALLS, 1 / 3)
-        for key, limit in (("deepcopy", 1.6), ("loop", 1.03)):
-            detail = f"cProfile {slowdown(turns[key], 2):.2f}"
-            report(f"{name}: {key} / plain", slowdown(turns[key], 1), limit, detail)
-
-
-def c_calls(bench: Bench) -> None:
-    for name in bench.pythons():
-        plain = bench.workloads(name)
-        commands = [plain, [*bench.profiled, "MPYPROF_C_CALLS=1", *plain], [*plain, "cprofile"]]
-        turns = bench.race(commands, ["deepcopy"])["deepcopy"]
-        report_added(f"{name}: deepcopy with C calls, added / cProfile's", turns, 1000, 0.6, "us")
-
-
-def lines(bench: Bench) -> None:
-    for name in ("py3.11", "py3.13"):
-        plain = bench.workloads(name)
-        ours = [*bench.profiled, "MPYPROF_LINES=__main__:loop", *plain]
-        commands = [plain, ours, [*plain, "line_profiler"], [*bench.profiled, *plain]]
-        turns = bench.race(commands, ["loop", "deepcopy"])
-        added = [turn[:3] for turn in turns["loop"]]
-        report_added(f"{name}: added per line / line_profiler's", added, 2 * PYTHON_CALLS, 0.25)
-        others = median(turn[1] / turn[3] for turn in turns["deepcopy"])
-        report(f"{name}: other functions / without lines", others, None)
-
-
-def aiming(bench: Bench) -> None:
-    settings = {"EXCLUDE=copy": 1.05, "START=paused": 1.05, "MODE=mpi": 1.02}
-    for name in bench.pythons(11):
-        plain = bench.workloads(name)
-        commands = [plain, *([*bench.profiled, f"MPYPROF_{s}", *plain] for s in settings)]
-        turns = bench.race(commands, ["deepcopy"])["deepcopy"]
-        for i, (setting, limit) in enumerate(settings.items(), 1):
-            applies = name != "py3.11" or setting == "MODE=mpi"
-            report(
-                f"{name}: deepcopy, {setting} / plain",
-                slowdown(turns, i),
-                limit if applies else None,
-            )
-
-
-def regions(bench: Bench) -> None:
-    for name in bench.pythons():
-        ours = [*bench.profiled, "MPYPROF_COUNTERS=none", *bench.workloads(name)]
-        turns = bench.race([ours], ["regions"])["regions"]
-        report(f"{name}: ns for a region", median(turn[0] for turn in turns) / PYTHON_CALLS, 300)
-
-
-def sampling(bench: Bench) -> None:
-    """The sampler's thread shares the one core, and a turn is long enough for ten samples."""
-    spy = bench.environments / "py3.11/bin/py-spy"
-    for name in ("py3.11", "py3.13"):
-        plain = bench.workloads(name)
-        ours = [*bench.profiled, "MPYPROF_MODE=sample", *plain]
-        peer = [spy, "record", "--native", "--rate", "100", "--output", "spy", "--", *plain]
-        workloads = ["long_deepcopy", "linear_algebra"]
-        turns = bench.race([plain, ours], workloads, times=2, stop=True)
-        peers = replace(bench, launches=1).race([plain, peer], workloads, times=2)
-        for key in workloads:
-            detail = f"py-spy {slowdown(peers[key], 1):.2f}"
-            report(f"{name}: {key}, sampled / plain", slowdown(turns[key], 1), 1.02, detail)
-
-
-def kernels(bench: Bench) -> None:
-    plain = bench.workloads("py3.11")
-    commands = [
-        [*bench.profiled, f"MPYPROF_FLOPS={source}", *plain] for source in ("none", "model")
-    ]
-    turns = bench.race(commands, ["dot_products"])["dot_products"]
-    report("ns added to a kernel call", median(on - off for off, on in turns) / PYTHON_CALLS, 100)
-
-
-def counters(bench: Bench) -> None:
-    """A software event, whose reading takes a system call, as one without rdpmc does."""
-    papi = f"MPYPROF_PAPI_LIBRARY={bench.environments}/papi/lib/libpapi.so"
-    for name in ("py3.11", "py3.13"):
-        settings = [["MPYPROF_COUNTERS=none"], [papi, "MPYPROF_COUNTERS=perf::TASK-CLOCK"]]
-        commands = [[*bench.profiled, *each, *bench.workloads(name)] for each in settings]
-        for key, turns in bench.race(commands, ["calls", "deepcopy"]).items():
-            report(f"{name}: {key}, counters on / off", slowdown(turns, 1), 1.05)
-
-
-def mpi_calls(bench: Bench) -> None:
-    program = [str(bench.work / "mpi_workloads"), PIPES]
-    prefixes: list[list[str]] = [[], bench.profiled, ["eztrace", "-t", "mpich"]]
-    limits = {"sendrecv": 0.5, "ping_pong": 0.5, "iprobe": None}
-    turns = bench.race([[*MPIRUN, *prefix, *program] for prefix in prefixes], list(limits))
-    for key, limit in limits.items():
-        report_added(f"{key}: added per call / EZTrace's", turns[key], MPI_CALLS, limit)
-
-
-def stencil(bench: Bench) -> None:
-    program: Command = [bench.python("py3.11"), HERE / "python_workloads.py", PIPES, "stencil"]
-    turns = bench.race(
-        [[*MPIRUN, *program], [*MPIRUN, *bench.profiled, *program]], ["stencil"], times=4
-    )
-    report("stencil / plain", slowdown(turns["stencil"], 1), 1.02)
-
-
-def finalize(bench: Bench) -> None:
-    millions = 4
-    program = [str(bench.work / "mpi_workloads"), str(millions * 1_000_000)]
-    prefixes = [[], bench.profiled, [*bench.profiled, "MPYPROF_COMPRESS=0"]]
-    runs = [[bench.run([*MPIRUN, *p, *program]) for p in prefixes] for _ in range(bench.launches)]
-    plain, ours, raw = ({k: median(r[k] for r in same) for k in same[0]} for same in zip(*runs))
-    for name, result, limited in (("", ours, True), (", uncompressed", raw, False)):
-        seconds = (result["finalize_s"] - plain["finalize_s"]) / millions
-        report(f"finalize s per million events{name}", seconds, 0.5 if limited else None)
-        size = result["trace_bytes"] / (2e6 * millions)
-        report(f"bytes per event{name}", size, 10 if limited else None)
-    report("added MiB, 4 million events", ours["peak_mib"] - plain["peak_mib"], 64)
-
-
-def recovery(bench: Bench) -> None:
-    millions = 4
-    with tempfile.TemporaryDirectory(dir=bench.work) as folder:
-        later = [f"MPYPROF_SPOOL={folder}", "MPYPROF_COLLECT=later", "MPYPROF_CHECKPOINT=0"]
-        program = [str(bench.work / "mpi_workloads"), str(millions * 1_000_000)]
-        bench.run([*MPIRUN, *bench.profiled, *later, *program])
-        start = time.perf_counter()
-        subprocess.run([bench.recover, folder, "-o", folder], check=True, capture_output=True)
-        report("recovery s per million events", (time.perf_counter() - start) / (2 * millions), 0.5)
-
-
-def measured(command: Command) -> tuple[float, float]:
-    """Its seconds, and its peak memory in MiB."""
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command[0]} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
-def wait_analysis(bench: Bench) -> None:
-    summary = bench.recover.with_name("mpyprof-summary")
-    for millions in (1, 4, 12):
-        with tempfile.TemporaryDirectory(dir=bench.work) as folder:
-            later = [f"MPYPROF_SPOOL={folder}", "MPYPROF_COLLECT=later", "MPYPROF_CHECKPOINT=0"]
-            program = [str(bench.work / "mpi_workloads"), str(millions * 1_000_000)]
-            bench.run([*MPIRUN, *bench.profiled, *later, *program])
-            trace = f"{folder}/waits.h5"
-            subprocess.run([bench.recover, folder, "-o", trace], check=True, capture_output=True)
-            runs = [measured([summary, "--waits", trace]) for _ in range(bench.launches)]
-        seconds, peak_mib = (median(figures) for figures in zip(*runs))
-        report(
-            f"waits of {2 * millions} million events: s per million",
-            seconds / (2 * millions),
-            1 / 3,
-        )
-        report(f"waits of {2 * millions} million events: MiB", peak_mib, None)
-
-
-def memory(bench: Bench) -> None:
-    command: Command = [bench.python("py3.11"), HERE / "memory_workload.py"]
-    plain, ours = (bench.run([*MPIRUN, *prefix, *command]) for prefix in ([], bench.profiled))
-    report("added MiB, tables at their limits", ours["peak_mib"] - plain["peak_mib"], 64)
-
-
-SECTIONS = [
-    python_calls,
-    c_calls,
-    lines,
-    aiming,
-    regions,
-    sampling,
-    kernels,
-    counters,
-    mpi_calls,
-    stencil,
-    finalize,
-    recovery,
-    wait_analysis,
-    memory,
-]
+SECTIONS = [*overhead.SECTIONS, *commands.SECTIONS]
 
 
 def main() -> None:
     sections = {section.__name__: section for section in SECTIONS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="libmpyprof.so")
-    parser.add_argument("recover", type=Path, help="mpyprof-recover")
+    parser.add_argument("tools", type=Path, help="the folder that holds the commands")
     parser.add_argument("environments", type=Path, help="as made by scripts/environments.sh")
     parser.add_argument("--only", action="append", choices=sections)
     parser.add_argument("--launches", type=int, default=5)
@@ -226,7 +33,7 @@ def main() -> None:
         profiled = ["env", f"LD_PRELOAD={arguments.library.resolve()}"]
         bench = Bench(
             profiled,
-            arguments.recover.resolve(),
+            arguments.tools.resolve(),
             Path(work),
             arguments.environments.resolve(),
             arguments.launches,

@@ -3,7 +3,7 @@
 import numpy as np
 from mpi4py import MPI
 
-ROWS, COLUMNS, STEPS = 240, 400, 500
+ROWS, COLUMNS, STEPS = 240, 400, 300
 WIDTH, HEIGHT = 2.5, 1.25
 comm = MPI.COMM_WORLD
 

@@ -12,7 +12,9 @@
     for (const {file, first, lines} of data.excerpts)
         lines.forEach((text, i) => lineOf(file, first + i).text = text);
     const isPython = (row) => row.file && !row.file.startsWith("<frozen ");
-    for (const row of data.lines.filter(isPython)) {
+    const isImport = (row) =>
+        row.estimated && row.function === "<module>" && row.file.includes("/lib/python");
+    for (const row of data.lines.filter((row) => isPython(row) && !isImport(row))) {
         const line = lineOf(row.file, row.line);
         line.text = row.source || line.text;
         line.timed ??= row;

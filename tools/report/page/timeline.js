@@ -5,13 +5,22 @@ const timeline = (() => {
     const whole = {from : data.from_ns, to : Math.max(data.to_ns, data.from_ns + 1)};
     const view = {...whole};
 
+    // Native frames go by the Python function above them, whose name the user knows.
+    function ownerOf(path) {
+        let owner = path;
+        while (owner?.function.kind === "native")
+            owner = owner.parent;
+        return owner ?? path;
+    }
+
     function readBlocks(numbers) {
         const blocks = [];
         for (let i = 0, now = 0; i < numbers.length; i += 5) {
-            const start = now + numbers[i], code = paths[numbers[i + 2]],
+            const start = now + numbers[i], stack = paths[numbers[i + 2]], code = ownerOf(stack),
                   mpi = paths[numbers[i + 3]];
             now = start + numbers[i + 1];
-            blocks.push({start, end : now, code, mpi, share : code ? numbers[i + 4] / 100 : 1});
+            blocks.push(
+                {start, end : now, stack, code, mpi, share : code ? numbers[i + 4] / 100 : 1});
         }
         return blocks;
     }
@@ -31,12 +40,13 @@ const timeline = (() => {
                                        received : sent + flight
                                    }));
     const mainPath = (block) => block.share > 0.5 ? block.mpi : block.code;
+    const innermost = (block) => block.share > 0.5 ? block.mpi : block.stack;
 
     // For each depth, blocks of the calls at that depth.
     function levelsOf(row) {
         const levels = [];
         for (const block of row.blocks) {
-            for (let path = mainPath(block); path; path = path.parent) {
+            for (let path = innermost(block); path; path = path.parent) {
                 const level = levels[path.depth] ??= [], last = level[level.length - 1];
                 if (last?.code === path && last.end === block.start)
                     last.end = block.end;
@@ -233,7 +243,7 @@ const timeline = (() => {
         if (!(block?.start <= ns))
             return null;
         const stack = [], isMixed = block.code && block.mpi;
-        for (let path = mainPath(block); path && stack.length < 10; path = path.parent)
+        for (let path = innermost(block); path && stack.length < 10; path = path.parent)
             stack.push((stack.length ? "in " : isMixed ? "mostly " : "") + nameOf(path.function));
         return [
             ...stack, `rank ${row.rank}, ${row.name}: ${seconds((block.end - block.start) / 1e9)}` +

@@ -1,0 +1,74 @@
+"""Writing a trace, and the commands that read one."""
+
+from __future__ import annotations
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from racing import HERE, MPIRUN, Bench, report
+
+
+def finalize(bench: Bench) -> None:
+    millions = 4
+    program = [str(bench.work / "mpi_workloads"), str(millions * 1_000_000)]
+    prefixes = [[], bench.profiled, [*bench.profiled, "MPYPROF_COMPRESS=0"]]
+    runs = [[bench.run([*MPIRUN, *p, *program]) for p in prefixes] for _ in range(bench.launches)]
+    plain, ours, raw = ({k: median(r[k] for r in same) for k in same[0]} for same in zip(*runs))
+    for name, result, limited in (("", ours, True), (", uncompressed", raw, False)):
+        seconds = (result["finalize_s"] - plain["finalize_s"]) / millions
+        report(f"finalize s per million events{name}", seconds, 0.5 if limited else None)
+        size = result["trace_bytes"] / (2e6 * millions)
+        report(f"bytes per event{name}", size, 10 if limited else None)
+    report("added MiB, 4 million events", ours["peak_mib"] - plain["peak_mib"], 64)
+
+
+@contextmanager
+def ping_pong(bench: Bench, millions: int) -> Iterator[Path]:
+    """A folder with the spools of two ranks, and of so many million events in all."""
+    with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+        later = [f"MPYPROF_SPOOL={folder}", "MPYPROF_COLLECT=later", "MPYPROF_CHECKPOINT=0"]
+        program = [str(bench.work / "mpi_workloads"), str(millions * 500_000)]
+        bench.run([*MPIRUN, *bench.profiled, *later, *program])
+        yield Path(folder)
+
+
+def recovered(bench: Bench, folder: Path) -> Path:
+    trace = folder / "recovered.h5"
+    subprocess.run([bench.tool("recover"), folder, "-o", trace], check=True, capture_output=True)
+    return trace
+
+
+def recovery(bench: Bench) -> None:
+    with ping_pong(bench, 8) as folder:
+        seconds, _ = bench.measure([bench.tool("recover"), folder, "-o", folder / "trace.h5"])
+    report("recovery s per million events", seconds / 8, 0.5)
+
+
+def wait_analysis(bench: Bench) -> None:
+    for millions in (2, 8, 24):
+        with ping_pong(bench, millions) as folder:
+            command = [bench.tool("summary"), "--waits", recovered(bench, folder)]
+            seconds, peak_mib = bench.measure(command)
+        report(f"waits of {millions} million events: s per million", seconds / millions, 1 / 3)
+        report(f"waits of {millions} million events: MiB", peak_mib, None)
+
+
+def viewers(bench: Bench) -> None:
+    with ping_pong(bench, 10) as folder:
+        trace, page = recovered(bench, folder), folder / "report.html"
+        seconds, _ = bench.measure([bench.tool("report"), trace, "-o", page])
+        report("report of 10 million events: s", seconds, 10)
+        report("report of 10 million events: MB", page.stat().st_size / 1e6, 10)
+        drawn_s = subprocess.check_output([bench.python("py3.11"), HERE / "drawing.py", page])
+        report("report of 10 million events: s to draw", float(drawn_s), 2)
+        for form in ("perfetto", "otf2", "speedscope", "pstats", "folded"):
+            command = [bench.tool("export"), f"--to={form}", trace, "-o", folder / form]
+            seconds, peak_mib = bench.measure(command)
+            report(f"{form} of 10 million events: MiB", peak_mib, 256, f"{seconds:.1f} s")
+
+
+SECTIONS = [finalize, recovery, wait_analysis, viewers]
