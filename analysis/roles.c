@@ -85,7 +85,7 @@ static bool assign(struct roles *roles, const struct profile *profile)
         roles->by_rank[rank->rank] = (int8_t)r;
     }
     rows_free(&totals);
-    for (size_t r = 0; r < roles->count; r++)
+    for (size_t r = 0; r < roles->count && roles->roles[r].function; r++)
         distinct &= roles->roles[r].count == roles->roles[r].function->ranks_calling;
     return distinct && roles->count > 1;
 }

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from racing import HERE, MPIRUN, Bench, report
+from racing import HERE, MPIRUN, Bench, Command, report
 
 
 def finalize(bench: Bench) -> None:
@@ -51,7 +51,7 @@ def recovery(bench: Bench) -> None:
 def wait_analysis(bench: Bench) -> None:
     for millions in (2, 8, 24):
         with ping_pong(bench, millions) as folder:
-            command = [bench.tool("summary"), "--waits", recovered(bench, folder)]
+            command: Command = [bench.tool("summary"), "--waits", recovered(bench, folder)]
             seconds, peak_mib = bench.measure(command)
         report(f"waits of {millions} million events: s per million", seconds / millions, 1 / 3)
         report(f"waits of {millions} million events: MiB", peak_mib, None)
@@ -66,7 +66,7 @@ def viewers(bench: Bench) -> None:
         drawn_s = subprocess.check_output([bench.python("py3.11"), HERE / "drawing.py", page])
         report("report of 10 million events: s to draw", float(drawn_s), 2)
         for form in ("perfetto", "otf2", "speedscope", "pstats", "folded"):
-            command = [bench.tool("export"), f"--to={form}", trace, "-o", folder / form]
+            command: Command = [bench.tool("export"), f"--to={form}", trace, "-o", folder / form]
             seconds, peak_mib = bench.measure(command)
             report(f"{form} of 10 million events: MiB", peak_mib, 256, f"{seconds:.1f} s")
 

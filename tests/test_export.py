@@ -75,7 +75,7 @@ def test_folded_stacks_in_flamegraph(job, viewed):
     drawn = job.run("perl", "/usr/share/perl5/Devel/NYTProf/flamegraph.pl", path)
     assert drawn.stderr == ""
     titles = [t.text for t in ElementTree.fromstring(drawn.stdout).findall(".//{*}title")]
-    odd = ODD_SHOWN.replace(";", r"\x3b")
+    odd = ODD_SHOWN.replace(";", r"\x3b").replace("<", "(").replace(">", ")")
     assert len([title for title in titles if title.startswith(odd)]) == 2
 
 

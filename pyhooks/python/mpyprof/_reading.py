@@ -166,9 +166,9 @@ class Trace:
         return names
 
     def _described(self, columns: Columns) -> pd.DataFrame:
-        names = self._names.iloc[columns["function"]].reset_index(drop=True)
+        names = self._names.take(columns["function"]).reset_index(drop=True)
         rank = columns.pop("rank")
-        return _frame({"rank": rank, **{key: names[key] for key in names}, **columns})
+        return _frame({"rank": rank, **{key: names[key] for key in names.columns}, **columns})
 
     def _events(
         self, rank: int, start: float | None, end: float | None, with_operations: bool = False
