@@ -8,6 +8,7 @@ READER_CFLAGS = $(AM_CFLAGS) -fwrapv
 noinst_LTLIBRARIES = libcommon.la librecorder.la libpreload.la
 pkglib_LTLIBRARIES = thread-keys.la
 stand_ins =
+mpi_members =
 CLEANFILES = $(BUILT_SOURCES) $(stand_ins)
 
 # ---- What every part uses
@@ -109,12 +110,13 @@ CLEANFILES += python
 uninstall-local:
 	rm -rf '$(DESTDIR)$(packagedir)/__pycache__'
 
-# ---- For each MPI ABI: a back end within libmpyprof.so, and a parallel writer beside it
+# ---- For each MPI ABI: a back end in libmpyprof.so, a parallel writer, and a part of mpyprof-summary
 
 back_end_sources = \
 	pmpi/abi.c pmpi/abi.h pmpi/actions.h pmpi/clock_alignment.c pmpi/clock_alignment.h \
 	pmpi/completion.c pmpi/completion.h pmpi/handles.c pmpi/handles.h pmpi/mpi_team.c \
 	pmpi/mpi_team.h pmpi/operations.h pmpi/payload.h pmpi/session.c pmpi/session.h pmpi/waiting.h
+member_sources = pmpi/mpi_team.c tools/summary/mpi_member.c
 format_sources = format/trace_file.c format/trace_file.h format/trace_schema.c format/trace_schema.h
 collector_sources = \
 	collector/checkpoint_reader.c collector/line_table.c collector/samples.c collector/samples.h \
@@ -134,6 +136,9 @@ libpreload_la_LIBADD += libabi-mpich.la
 libabi_mpich_la_SOURCES = $(back_end_sources)
 nodist_libabi_mpich_la_SOURCES = pmpi/wrappers.c
 libabi_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS) -DABI=mpich
+mpi_members += libmember-mpich.a
+libmember_mpich_a_SOURCES = $(member_sources)
+libmember_mpich_a_CPPFLAGS = $(libabi_mpich_la_CPPFLAGS)
 endif
 if WRITER_MPICH
 pkglib_LTLIBRARIES += writer-mpich.la
@@ -153,6 +158,9 @@ libpreload_la_LIBADD += libabi-openmpi.la
 libabi_openmpi_la_SOURCES = $(back_end_sources)
 nodist_libabi_openmpi_la_SOURCES = pmpi/wrappers.c
 libabi_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS) -DABI=openmpi
+mpi_members += libmember-openmpi.a
+libmember_openmpi_a_SOURCES = $(member_sources)
+libmember_openmpi_a_CPPFLAGS = $(libabi_openmpi_la_CPPFLAGS)
 endif
 if WRITER_OPENMPI
 pkglib_LTLIBRARIES += writer-openmpi.la
@@ -172,6 +180,9 @@ libpreload_la_LIBADD += libabi-mpiabi.la
 libabi_mpiabi_la_SOURCES = $(back_end_sources)
 nodist_libabi_mpiabi_la_SOURCES = pmpi/wrappers.c
 libabi_mpiabi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPIABI_CPPFLAGS) -DABI=mpiabi
+mpi_members += libmember-mpiabi.a
+libmember_mpiabi_a_SOURCES = $(member_sources)
+libmember_mpiabi_a_CPPFLAGS = $(libabi_mpiabi_la_CPPFLAGS)
 endif
 if WRITER_MPIABI
 pkglib_LTLIBRARIES += writer-mpiabi.la
@@ -206,13 +217,18 @@ libreaders_la_SOURCES = $(collector_sources) collector/run.c collector/run.h \
 	analysis/comparison/changes.c analysis/comparison/changes.h analysis/comparison/runs.c \
 	analysis/comparison/runs.h analysis/comparison/scaling.c analysis/comparison/scaling.h \
 	analysis/comparison/shift.c analysis/comparison/shift.h \
-	analysis/replay/calls.c analysis/replay/critical_path.c analysis/replay/critical_path.h \
-	analysis/replay/crossings.c analysis/replay/crossings.h analysis/replay/history.c \
-	analysis/replay/history.h analysis/replay/matching.c analysis/replay/matching.h \
-	analysis/replay/paths.c analysis/replay/paths.h analysis/replay/replay.c \
-	analysis/replay/replay.h analysis/replay/rounds.c analysis/replay/rounds.h \
+	analysis/replay/arrival.c analysis/replay/arrival.h analysis/replay/cast.c \
+	analysis/replay/channels.c analysis/replay/channels.h analysis/replay/collectives.c \
+	analysis/replay/collectives.h analysis/replay/critical_path.c \
+	analysis/replay/critical_path.h analysis/replay/crossings.c analysis/replay/crossings.h \
+	analysis/replay/entering.c analysis/replay/history.c analysis/replay/history.h \
+	analysis/replay/leaving.c analysis/replay/letters.h analysis/replay/paths.c \
+	analysis/replay/paths.h analysis/replay/post.c analysis/replay/post.h \
+	analysis/replay/replay.c analysis/replay/replay.h analysis/replay/rounds.c \
+	analysis/replay/rounds.h analysis/replay/schedule.c analysis/replay/schedule.h \
 	analysis/replay/spares.h analysis/replay/stage.h analysis/replay/strand.c \
-	analysis/replay/strand.h \
+	analysis/replay/strand.h analysis/replay/tally.c analysis/replay/trails.c \
+	analysis/replay/trails.h \
 	analysis/timeline/counter_curve.c analysis/timeline/counter_curve.h \
 	analysis/timeline/events.c analysis/timeline/events.h analysis/timeline/nesting.c \
 	analysis/timeline/nesting.h analysis/timeline/overview.c analysis/timeline/overview.h \
@@ -222,7 +238,7 @@ libreaders_la_CFLAGS = $(READER_CFLAGS)
 libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) -lm
 
 # What the commands that read a trace share.
-noinst_LIBRARIES = libtools.a
+noinst_LIBRARIES = libtools.a $(mpi_members)
 libtools_a_SOURCES = $(cli_sources) \
 	tools/input.c tools/input.h tools/json.c tools/json.h tools/leftovers.c tools/leftovers.h \
 	tools/output.c tools/output.h tools/progress.c tools/progress.h tools/standing_text.c \
@@ -235,8 +251,10 @@ libtools_a_SOURCES = $(cli_sources) \
 libtools_a_CFLAGS = $(READER_CFLAGS)
 tools_libraries = libtools.a libreaders.la
 
-mpyprof_summary_SOURCES = tools/summary/main.c
-mpyprof_summary_LDADD = $(tools_libraries)
+mpyprof_summary_SOURCES = pmpi/mpi_library.c tools/summary/launch.c tools/summary/launch.h \
+	tools/summary/main.c
+mpyprof_summary_CFLAGS = $(AM_CFLAGS)
+mpyprof_summary_LDADD = $(mpi_members) $(tools_libraries) librecorder.la
 
 mpyprof_report_SOURCES = \
 	tools/report/excerpts.c tools/report/grids.c tools/report/main.c tools/report/paths.c \

@@ -141,6 +141,8 @@ static bool add_total(struct profile *profile, size_t position, const struct row
     if (function->is_import)
         profile->ranks.items[position].import_s = time_s;
     function->calls += column[TOTALS_calls][i];
+    if (function->ranks_calling == 1 || column[TOTALS_calls][i] < function->fewest_calls)
+        function->fewest_calls = column[TOTALS_calls][i];
     function->estimated |= column[TOTALS_estimated][i];
     function->samples += column[TOTALS_samples][i];
     function->widest_share =

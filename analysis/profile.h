@@ -34,6 +34,7 @@ struct function_profile {
     bool estimated; /* from samples, so that its calls are not known */
     bool unnamed;   /* native, and known only by its address */
     int64_t ranks_calling, calls, bytes, flops, samples; /* sums over the ranks */
+    int64_t fewest_calls;                                /* on any rank that calls it */
     int64_t slowest_flops;                               /* on the profile's slowest rank */
     double widest_share; /* of any rank's runtime that it takes, MPI included */
     double exclusive_sum_s, exclusive_max_s, useful_sum_s;

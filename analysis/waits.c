@@ -7,16 +7,103 @@ enum { QUICK_NODES = 2000000, QUICK_RANKS = 1024 };
 /* Pickling an array copies it about twice. */
 #define PICKLED_BYTES_PER_S 2e9
 
+enum { LETTER_CALLS, LETTER_CAUSE, LETTER_STEP };
+
+/* The sums of one path of an MPI call. */
+struct path_calls {
+    int32_t rank, function, site;
+    struct call_sums sums;
+};
+
+struct path_cause {
+    int32_t function; /* or -1 */
+    struct cause cause;
+};
+
 bool waits_are_quick(const struct trace *trace, int64_t most_events)
 {
     return trace->rows[TABLE_TIMELINE] <= most_events && trace->rows[TABLE_NODES] <= QUICK_NODES &&
            trace->facts.ranks <= QUICK_RANKS;
 }
 
-static bool add_site(struct waits *waits, const struct profile *profile, struct map *places,
-                     const struct call_sums *sums, size_t position)
+static void send_calls(const struct replay *replay, struct post *post)
 {
-    const struct path *all = waits->replay.paths.list.items, *path = &all[sums->path];
+    for (size_t i = 0; i < replay->sums.count; i++) {
+        const struct path *path = &replay->paths.list.items[replay->sums.items[i].path];
+        POST_SEND(
+            post, 0, LETTER_CALLS,
+            ((struct path_calls){path->rank, path->function, path->site, replay->sums.items[i]}));
+    }
+}
+
+static bool send_steps(const struct path *all, int32_t path, struct map *sent, struct post *post)
+{
+    for (; path >= 0 && !map_get(sent, all[path].identity); path = all[path].parent) {
+        struct path_step step = {all[path].identity,
+                                 all[path].parent < 0 ? 0 : all[all[path].parent].identity,
+                                 all[path].function};
+        POST_SEND(post, 0, LETTER_STEP, step);
+        if (!map_put(sent, step.identity, true))
+            return false;
+    }
+    return true;
+}
+
+/* Adds each activity's figures to the most blamed one of the same function and rank. */
+static bool merge_activities(struct paths *paths)
+{
+    struct map leaders = {0}; /* index + 1 */
+    bool well = true;
+    for (int adding = 0; adding < 2; adding++) {
+        for (size_t i = 0; i < 2 * paths->list.count && well; i++) {
+            const struct path *path = &paths->list.items[i / 2];
+            struct activity *activity = &paths->activities[i];
+            if (!activity->time_ns || !(path->in_scope || activity->blame_ns)) {
+                activity->time_ns = 0;
+                continue;
+            }
+            uint64_t key = (uint64_t)path->rank << 32 |
+                           (i & 1 ? UINT32_MAX : (uint32_t)path->function),
+                     place = map_get(&leaders, key);
+            struct activity *leader = place ? &paths->activities[place - 1] : NULL;
+            if (!adding && (!leader || activity->blame_ns > leader->blame_ns)) {
+                well = map_put(&leaders, key, i + 1);
+            } else if (adding && leader && leader != activity) {
+                *leader = (struct activity){leader->time_ns + activity->time_ns,
+                                            leader->critical_ns + activity->critical_ns,
+                                            leader->blame_ns + activity->blame_ns};
+                activity->time_ns = 0;
+            }
+        }
+    }
+    map_free(&leaders);
+    return well;
+}
+
+static bool send_causes(struct paths *paths, struct post *post)
+{
+    struct map sent = {0};
+    bool well = merge_activities(paths);
+    for (size_t i = 0; i < 2 * paths->list.count && well; i++) {
+        const struct path *path = &paths->list.items[i / 2];
+        const struct activity *activity = &paths->activities[i];
+        if (!activity->time_ns)
+            continue;
+        struct path_cause letter = {
+            i & 1 ? -1 : path->function,
+            {NULL, path->rank, path->site, path->identity, (double)activity->time_ns / 1e9,
+             (double)activity->blame_ns / 1e9, (double)activity->critical_ns / 1e9}};
+        POST_SEND(post, 0, LETTER_CAUSE, letter);
+        well = send_steps(paths->list.items, (int32_t)(i / 2), &sent, post);
+    }
+    map_free(&sent);
+    return well;
+}
+
+static bool add_site(struct waits *waits, const struct profile *profile, struct map *places,
+                     const struct path_calls *path, size_t position)
+{
+    const struct call_sums *sums = &path->sums;
     uint64_t key = (uint64_t)path->function << 32 | (uint32_t)path->site;
     struct call_site fresh = {&profile->functions[path->function],
                               path->site < 0 ? NULL : &profile->functions[path->site]};
@@ -47,29 +134,6 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
     return true;
 }
 
-static bool add_cause(struct waits *waits, const struct profile *profile, struct map *places,
-                      int64_t index)
-{
-    const struct activity *all = waits->replay.paths.activities, *activity = &all[index];
-    const struct path *path = &waits->replay.paths.list.items[index / 2];
-    if (!activity->time_ns || !(path->in_scope || activity->blame_ns))
-        return true;
-    uint64_t key = (uint64_t)path->rank << 32 | (index & 1 ? UINT32_MAX : (uint32_t)path->function);
-    struct cause fresh = {index & 1 ? NULL : &profile->functions[path->function], path->rank,
-                          (int32_t)(index / 2)};
-    if (!map_get(places, key) &&
-        !(ARRAY_PUSH(waits->causes, fresh) && map_put(places, key, waits->causes.count)))
-        return false;
-    struct cause *cause = &waits->causes.items[map_get(places, key) - 1];
-    if (activity->blame_ns > all[activity_of(cause->path, index & 1)].blame_ns)
-        cause->path = (int32_t)(index / 2);
-    cause->time_s += (double)activity->time_ns / 1e9;
-    cause->wait_s += (double)activity->blame_ns / 1e9;
-    cause->critical_s += (double)activity->critical_ns / 1e9;
-    waits->critical_s += (double)activity->critical_ns / 1e9;
-    return true;
-}
-
 static int longest_first(const void *left, const void *right)
 {
     const struct call_site *a = left, *b = right;
@@ -79,15 +143,70 @@ static int longest_first(const void *left, const void *right)
 static int most_blamed_first(const void *left, const void *right)
 {
     const struct cause *a = left, *b = right;
-    return a->wait_s != b->wait_s ? (a->wait_s < b->wait_s) - (a->wait_s > b->wait_s)
-                                  : (a->path > b->path) - (a->path < b->path);
+    if (a->wait_s != b->wait_s)
+        return a->wait_s < b->wait_s ? 1 : -1;
+    int64_t a_id = a->function ? a->function->id : -1, b_id = b->function ? b->function->id : -1;
+    return a->rank != b->rank ? a->rank - b->rank : (a_id > b_id) - (a_id < b_id);
+}
+
+static int by_rank_and_path(const void *left, const void *right)
+{
+    const struct path_calls *a = *(const struct path_calls *const *)left,
+                            *b = *(const struct path_calls *const *)right;
+    return a->rank != b->rank ? a->rank - b->rank : a->sums.path - b->sums.path;
+}
+
+/* In one order however they came, so that the sums are the same to the last bit. */
+static bool add_sites(struct waits *waits, const struct profile *profile,
+                      const struct path_calls **calls, size_t count)
+{
+    struct map places = {0};
+    bool well = true;
+    qsort(calls, count, sizeof(void *), by_rank_and_path);
+    for (size_t i = 0, position = 0; i < count && position < profile->ranks.count && well;) {
+        int64_t rank = profile->ranks.items[position].rank;
+        well = calls[i]->rank != rank || add_site(waits, profile, &places, calls[i], position);
+        *(calls[i]->rank <= rank ? &i : &position) += 1;
+    }
+    map_free(&places);
+    if (waits->sites.count)
+        qsort(waits->sites.items, waits->sites.count, sizeof *waits->sites.items, longest_first);
+    return well;
+}
+
+static bool receive(struct waits *waits, const struct profile *profile, struct post *post)
+{
+    ARRAY(const struct path_calls *) calls = {0};
+    bool well = true;
+    for (const struct letter *letter; well && (letter = post_read(post));) {
+        const struct path_cause *sent = (const void *)(letter + 1);
+        const struct path_step *step = (const void *)(letter + 1);
+        if (letter->kind == LETTER_CALLS) {
+            well = ARRAY_PUSH(calls, (const void *)(letter + 1));
+        } else if (letter->kind == LETTER_CAUSE) {
+            struct cause cause = sent->cause;
+            cause.function = sent->function < 0 ? NULL : &profile->functions[sent->function];
+            well = ARRAY_PUSH(waits->causes, cause);
+        } else if (!waits_step(waits, step->identity)) {
+            well = ARRAY_PUSH(waits->steps, *step) &&
+                   map_put(&waits->step_by_identity, step->identity, waits->steps.count);
+        }
+    }
+    well = well && (!calls.count || add_sites(waits, profile, calls.items, calls.count));
+    free(calls.items);
+    if (waits->causes.count)
+        qsort(waits->causes.items, waits->causes.count, sizeof *waits->causes.items,
+              most_blamed_first);
+    for (size_t i = 0; i < waits->causes.count; i++)
+        waits->critical_s += waits->causes.items[i].critical_s;
+    return well;
 }
 
 static void split_efficiency(struct waits *waits, const struct profile *profile)
 {
     const struct replay *replay = &waits->replay;
-    bool whole = !replay->has_gaps && !replay->matching.unmatched_messages &&
-                 !replay->matching.unmatched_collectives && !profile->region &&
+    bool whole = !replay->has_gaps && !replay->counts.unmatched_messages &&
+                 !replay->counts.unmatched_collectives && !profile->region &&
                  (int64_t)profile->ranks.count == profile->facts.ranks && profile->slowest &&
                  replay->ideal_ns;
     waits->ideal_s = whole ? fmin(fmax((double)replay->ideal_ns / 1e9, profile->slowest->useful_s),
@@ -97,34 +216,28 @@ static void split_efficiency(struct waits *waits, const struct profile *profile)
     waits->transfer = waits->ideal_s / profile->facts.runtime_s;
 }
 
-bool waits_compute(struct waits *waits, const struct profile *profile,
+bool waits_compute(struct waits *waits, const struct profile *profile, const struct team *team,
                    const struct replay_observer *observer)
 {
-    const struct replay *replay = &waits->replay;
-    if (!replay_run(&waits->replay, profile, observer))
+    struct replay *replay = &waits->replay;
+    if (!replay_run(replay, profile, team, observer))
         return false;
-    struct map positions = {0}, sites = {0}, causes = {0};
-    bool well = true;
-    for (size_t i = 0; i < profile->ranks.count && well; i++)
-        well = map_put(&positions, (uint64_t)profile->ranks.items[i].rank, i + 1);
-    for (size_t i = 0; i < replay->sums.count && well; i++) {
-        uint64_t position = map_get(
-            &positions, (uint64_t)replay->paths.list.items[replay->sums.items[i].path].rank);
-        well = !position || add_site(waits, profile, &sites, &replay->sums.items[i], position - 1);
-    }
-    for (int64_t i = 0; i < 2 * (int64_t)replay->paths.list.count && well; i++)
-        well = add_cause(waits, profile, &causes, i);
-    map_free(&positions);
-    map_free(&sites);
-    map_free(&causes);
-    if (waits->sites.count)
-        qsort(waits->sites.items, waits->sites.count, sizeof *waits->sites.items, longest_first);
-    if (waits->causes.count)
-        qsort(waits->causes.items, waits->causes.count, sizeof *waits->causes.items,
-              most_blamed_first);
+    struct post post = {team};
+    send_calls(replay, &post);
+    bool well = send_causes(&replay->paths, &post);
+    paths_free(&replay->paths);
+    post_deliver(&post);
+    well = well && !post.out_of_memory && receive(waits, profile, &post);
+    post_free(&post);
     split_efficiency(waits, profile);
-    waits->analysed = well;
-    return well || trace_out_of_memory(profile->trace);
+    return waits->analysed = team_agree(team, well || trace_out_of_memory(profile->trace),
+                                        &profile->trace->failure);
+}
+
+const struct path_step *waits_step(const struct waits *waits, uint64_t identity)
+{
+    uint64_t place = map_get(&waits->step_by_identity, identity);
+    return place ? &waits->steps.items[place - 1] : NULL;
 }
 
 void waits_free(struct waits *waits)
@@ -134,5 +247,7 @@ void waits_free(struct waits *waits)
             free(waits->sites.items[i].wait_s[kind]);
     free(waits->sites.items);
     free(waits->causes.items);
+    free(waits->steps.items);
+    map_free(&waits->step_by_identity);
     replay_free(&waits->replay);
 }

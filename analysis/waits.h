@@ -20,9 +20,15 @@ struct call_site {
  */
 struct cause {
     const struct function_profile *function;
-    int64_t rank;
-    int32_t path; /* that has most of the blame, among the replay's */
+    int32_t rank, site; /* of an MPI call, or -1 */
+    uint64_t path;      /* the identity of the one that has most of the blame */
     double time_s, wait_s, critical_s;
+};
+
+/* The last step of a call path. */
+struct path_step {
+    uint64_t identity, caller; /* the second is 0 at the top */
+    int32_t function;
 };
 
 struct waits {
@@ -30,15 +36,19 @@ struct waits {
     struct replay replay;
     ARRAY(struct call_site) sites; /* the longest first */
     ARRAY(struct cause) causes;    /* all that took time; the most blamed first */
+    ARRAY(struct path_step) steps; /* of the causes' paths */
+    struct map step_by_identity;   /* index + 1 */
     double total_s, critical_s;
     double ideal_s, serialisation, transfer; /* NaN unless all was matched */
 };
 
 /* Whether the trace is small enough to be analysed without being asked for. */
 bool waits_are_quick(const struct trace *trace, int64_t most_events);
-/* Free it either way. */
-bool waits_compute(struct waits *waits, const struct profile *profile,
+/* Collective; member 0 gets the results. Free it either way. */
+bool waits_compute(struct waits *waits, const struct profile *profile, const struct team *team,
                    const struct replay_observer *observer);
+/* NULL above the top of a path. */
+const struct path_step *waits_step(const struct waits *waits, uint64_t identity);
 void waits_free(struct waits *waits);
 
 #endif

@@ -5,29 +5,25 @@
 #include <stdlib.h>
 
 /* What travels: this, then the spool's record, padded to a multiple of eight bytes. */
-struct entry {
+struct label {
     uint64_t identity;
-    uint64_t size_bytes; /* of the whole */
+    uint64_t size_bytes; /* of the record */
 };
 
-/* One direction of an exchange: a stretch of `bytes` for each member. */
-struct parcels {
-    int *sizes, *offsets;
-    char *bytes;
-};
-
-struct local_function {
-    const struct process_function *function;
-    uint64_t identity;
-    int owner;
-    size_t answer_index; /* among this owner's answers */
+/* A function that is this member's own, or has come by. */
+struct known {
+    struct label label;
+    const struct spool_function *record;
+    int distance; /* to the member that numbers it */
+    int64_t id;
 };
 
 struct unification {
     const struct team *team;
-    ARRAY(struct local_function) locals;
-    struct map local_by_identity; /* index + 1 */
-    struct parcels questions, asked, answers, answered;
+    ARRAY(struct known) known;
+    struct map by_identity;                /* index + 1 */
+    ARRAY(size_t) asked[NAMES_MOST_STEPS]; /* the indexes of those received in each step */
+    bool failed;
 };
 
 static const char *after(const char *text)
@@ -35,169 +31,123 @@ static const char *after(const char *text)
     return text + strlen(text) + 1;
 }
 
-static uint64_t identity_of(const struct spool_function *record)
+static size_t padded(size_t size_bytes)
 {
-    const char *file = after(record->text);
-    return spool_function_identity(record, record->text, file, after(file));
+    return (size_bytes + 7) / 8 * 8;
 }
 
-static size_t entry_bytes(const struct process_function *function)
-{
-    return sizeof(struct entry) + ((size_t)function->size_bytes + 7) / 8 * 8;
-}
-
-static bool open_parcels(struct parcels *parcels, int members)
-{
-    parcels->sizes = calloc(2 * (size_t)members, sizeof *parcels->sizes);
-    parcels->offsets = parcels->sizes ? parcels->sizes + members : NULL;
-    return parcels->sizes;
-}
-
-static bool lay_out(struct parcels *parcels, int members)
-{
-    int64_t total = 0;
-    for (int i = 0; i < members && total <= INT_MAX; i++) {
-        parcels->offsets[i] = (int)total;
-        total += parcels->sizes[i];
-    }
-    return total <= INT_MAX && (parcels->bytes = calloc((size_t)total + 1, 1));
-}
-
-static void exchange(const struct team *team, const struct parcels *sent, struct parcels *received)
-{
-    team->exchange(team, sent->bytes, sent->sizes, sent->offsets, received->bytes, received->sizes,
-                   received->offsets);
-}
-
-/* Leaves in each `id` the index of the local function. */
-static bool list_functions(struct unification *work, struct process *process)
-{
-    if (!ARRAY_RESERVE(work->locals, process->functions.count))
-        return false;
-    for (size_t i = 0; i < process->functions.count; i++) {
-        struct process_function *function = &process->functions.items[i];
-        if (!function->used)
-            continue;
-        uint64_t identity = identity_of(function->record);
-        if (!map_get(&work->local_by_identity, identity)) {
-            int owner = (int)(identity % (uint64_t)work->team->size);
-            struct local_function local = {function, identity, owner,
-                                           (size_t)work->answered.sizes[owner] / sizeof(int64_t)};
-            if (work->questions.sizes[owner] > INT_MAX / 2 || !ARRAY_PUSH(work->locals, local) ||
-                !map_put(&work->local_by_identity, identity, work->locals.count))
-                return false;
-            work->questions.sizes[owner] += (int)entry_bytes(function);
-            work->answered.sizes[owner] += (int)sizeof(int64_t);
-        }
-        function->id = (int64_t)map_get(&work->local_by_identity, identity) - 1;
-    }
-    return true;
-}
-
-static bool pack_questions(struct unification *work, struct rank *ranks, size_t rank_count)
-{
-    int members = work->team->size;
-    bool well = open_parcels(&work->questions, members) && open_parcels(&work->asked, members) &&
-                open_parcels(&work->answers, members) && open_parcels(&work->answered, members);
-    for (size_t r = 0; r < rank_count; r++)
-        for (size_t p = 0; p < ranks[r].processes.count && well; p++)
-            well = list_functions(work, &ranks[r].processes.items[p]);
-    if (!well || !lay_out(&work->questions, members) || !lay_out(&work->answered, members))
-        return false;
-    int *packed = work->asked.sizes; /* not yet in use */
-    for (const struct local_function *local = work->locals.items;
-         local < work->locals.items + work->locals.count; local++) {
-        struct entry *entry =
-            (struct entry *)(work->questions.bytes + work->questions.offsets[local->owner] +
-                             packed[local->owner]);
-        *entry = (struct entry){local->identity, entry_bytes(local->function)};
-        memcpy(entry + 1, local->function->record, local->function->size_bytes);
-        packed[local->owner] += (int)entry->size_bytes;
-    }
-    return true;
-}
-
-/* Answers each question with the function's place in this member's share. */
-static bool answer_questions(struct unification *work, struct names *names, size_t *answer_count)
-{
-    struct map places = {0};
-    ARRAY(int64_t) answers = {0};
-    bool well = ARRAY_RESERVE(answers, 1);
-    for (int member = 0; member < work->team->size && well; member++) {
-        work->answers.offsets[member] = (int)(answers.count * sizeof(int64_t));
-        const char *cursor = work->asked.bytes + work->asked.offsets[member],
-                   *end = cursor + work->asked.sizes[member];
-        for (; cursor < end && well; cursor += ((const struct entry *)cursor)->size_bytes) {
-            const struct entry *entry = (const struct entry *)cursor;
-            if (!map_get(&places, entry->identity))
-                well = ARRAY_PUSH(names->functions, (const struct spool_function *)(entry + 1)) &&
-                       map_put(&places, entry->identity, names->functions.count);
-            well = well && ARRAY_PUSH(answers, (int64_t)map_get(&places, entry->identity) - 1);
-            work->answers.sizes[member] += (int)sizeof(int64_t);
-        }
-    }
-    map_free(&places);
-    work->answers.bytes = (char *)answers.items;
-    *answer_count = answers.count;
-    return well;
-}
-
-static void take_ids(const struct unification *work, struct process *process)
-{
-    for (size_t i = 0; i < process->functions.count; i++) {
-        struct process_function *function = &process->functions.items[i];
-        if (!function->used)
-            continue;
-        const struct local_function *local = &work->locals.items[function->id];
-        function->id =
-            ((const int64_t *)(work->answered.bytes +
-                               work->answered.offsets[local->owner]))[local->answer_index];
-    }
-}
-
-static bool unify(struct unification *work, struct names *names, struct rank *ranks,
-                  size_t rank_count)
+static size_t index_of(struct unification *work, struct label label,
+                       const struct spool_function *record)
 {
     const struct team *team = work->team;
-    struct failure unused = {""};
-    bool well = pack_questions(work, ranks, rank_count);
-    if (!team_agree(team, well, &unused) || !well)
-        return false;
-    team->exchange_sizes(team, work->questions.sizes, work->asked.sizes);
-    well = lay_out(&work->asked, team->size);
-    if (!team_agree(team, well, &unused) || !well)
-        return false;
-    exchange(team, &work->questions, &work->asked);
-    size_t answer_count;
-    well = answer_questions(work, names, &answer_count);
-    if (!team_agree(team, well, &unused) || !well)
-        return false;
-    int64_t first_id = (int64_t)names->functions.count;
-    team->reduce(team, TEAM_SUM_BEFORE, &first_id, 1);
-    for (size_t i = 0; i < answer_count; i++)
-        ((int64_t *)work->answers.bytes)[i] += first_id;
-    exchange(team, &work->answers, &work->answered);
-    for (size_t r = 0; r < rank_count; r++)
-        for (size_t p = 0; p < ranks[r].processes.count; p++)
-            take_ids(work, &ranks[r].processes.items[p]);
-    return true;
+    struct known fresh = {
+        label, record,
+        team_distance(team, team->member, (int)(label.identity % (uint64_t)team->size))};
+    work->failed |= !map_get(&work->by_identity, label.identity) &&
+                    !(ARRAY_PUSH(work->known, fresh) &&
+                      map_put(&work->by_identity, label.identity, work->known.count));
+    return map_get(&work->by_identity, label.identity) - 1;
+}
+
+/* Leaves in `id` the function's index. */
+static void list_function(struct unification *work, struct process_function *function)
+{
+    const struct spool_function *record = function->record;
+    const char *file = after(record->text);
+    struct label label = {spool_function_identity(record, record->text, file, after(file)),
+                          function->size_bytes};
+    function->id = (int64_t)index_of(work, label, record);
+}
+
+static void take_id(struct unification *work, struct process_function *function)
+{
+    function->id = work->known.items[function->id].id;
+}
+
+static void for_each_used(struct unification *work, struct rank *ranks, size_t rank_count,
+                          void (*visit)(struct unification *, struct process_function *))
+{
+    for (const struct rank *rank = ranks; rank < ranks + rank_count; rank++)
+        for (size_t p = 0; p < rank->processes.count; p++)
+            for (size_t i = 0; i < rank->processes.items[p].functions.count; i++)
+                if (rank->processes.items[p].functions.items[i].used)
+                    visit(work, &rank->processes.items[p].functions.items[i]);
+}
+
+static bool leaves_in(const struct known *known, int step)
+{
+    return (known->distance & -known->distance) == 1 << step;
+}
+
+static void pass_names_on(struct unification *work, int step, parcel *received)
+{
+    parcel sent = {0};
+    for (size_t i = 0; i < work->known.count && !work->failed; i++) {
+        const struct known *known = &work->known.items[i];
+        size_t size_bytes = known->label.size_bytes;
+        work->failed = leaves_in(known, step) &&
+                       !(ARRAY_RESERVE(sent, sizeof known->label + padded(size_bytes)) &&
+                         parcel_add(&sent, &known->label, sizeof known->label) &&
+                         parcel_add(&sent, known->record, size_bytes) &&
+                         parcel_add(&sent, &(uint64_t){0}, padded(size_bytes) - size_bytes));
+    }
+    work->failed |= !team_pass(work->team, 1 << step, &sent, received);
+    free(sent.items);
+    for (size_t at = 0; at < received->count && !work->failed;) {
+        const struct label *label = (const struct label *)(received->items + at);
+        size_t index = index_of(work, *label, (const struct spool_function *)(label + 1));
+        work->failed |= !ARRAY_PUSH(work->asked[step], index);
+        at += sizeof *label + padded(label->size_bytes);
+    }
+}
+
+static void number_own(struct unification *work, struct names *names)
+{
+    for (size_t i = 0; i < work->known.count; i++)
+        work->failed |= !work->known.items[i].distance &&
+                        !ARRAY_PUSH(names->functions, work->known.items[i].record);
+    int64_t id = (int64_t)names->functions.count;
+    work->team->reduce(work->team, TEAM_SUM_BEFORE, &id, 1);
+    for (size_t i = 0; i < work->known.count; i++)
+        if (!work->known.items[i].distance)
+            work->known.items[i].id = id++;
+}
+
+static void pass_ids_back(struct unification *work, int step)
+{
+    parcel sent = {0}, received = {0};
+    for (size_t i = 0; i < work->asked[step].count && !work->failed; i++)
+        work->failed =
+            !parcel_add(&sent, &work->known.items[work->asked[step].items[i]].id, sizeof(int64_t));
+    work->failed |= !team_pass(work->team, -(1 << step), &sent, &received);
+    for (size_t i = 0, taken = 0; i < work->known.count && taken < received.count / sizeof(int64_t);
+         i++)
+        if (leaves_in(&work->known.items[i], step))
+            work->known.items[i].id = ((const int64_t *)received.items)[taken++];
+    free(sent.items);
+    free(received.items);
+    free(work->asked[step].items);
 }
 
 bool names_unify(struct names *names, const struct team *team, struct rank *ranks,
                  size_t rank_count, struct failure *failure)
 {
     struct unification work = {.team = team};
-    bool unified = unify(&work, names, ranks, rank_count);
-    names->received = work.asked.bytes;
-    work.asked.bytes = NULL;
-    struct parcels *all[] = {&work.questions, &work.asked, &work.answers, &work.answered};
-    for (size_t i = 0; i < COUNT_OF(all); i++) {
-        free(all[i]->sizes);
-        free(all[i]->bytes);
-    }
-    free(work.locals.items);
-    map_free(&work.local_by_identity);
-    return unified || failure_set(failure, "out of memory while unifying function names");
+    for_each_used(&work, ranks, rank_count, list_function);
+    int step = 0;
+    for (; step < NAMES_MOST_STEPS && 1 << step < team->size; step++)
+        pass_names_on(&work, step, &names->received[step]);
+    number_own(&work, names);
+    while (step--)
+        pass_ids_back(&work, step);
+    bool unified = team_agree(
+        team, !work.failed || failure_set(failure, "out of memory while unifying function names"),
+        failure);
+    if (unified && work.known.items)
+        for_each_used(&work, ranks, rank_count, take_id);
+    free(work.known.items);
+    map_free(&work.by_identity);
+    return unified;
 }
 
 void names_add_rows(const struct names *names, struct table *table)
@@ -215,6 +165,7 @@ void names_add_rows(const struct names *names, struct table *table)
 
 void names_free(struct names *names)
 {
-    free(names->received);
+    for (int step = 0; step < NAMES_MOST_STEPS; step++)
+        free(names->received[step].items);
     free(names->functions.items);
 }

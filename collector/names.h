@@ -1,6 +1,7 @@
 /*
  * Gives each function one id across the ranks. A function's hash picks the member that numbers it
- * and writes its row, so no member sees more than its share of the names.
+ * and writes its row. Names travel there a bit of the distance at a time, and those that meet on
+ * the way go on as one, so no member hears from all.
  */
 #ifndef MPYPROF_NAMES_H
 #define MPYPROF_NAMES_H
@@ -9,10 +10,12 @@
 #include "collector/table.h"
 #include "common/team.h"
 
-/* This member's share, in the order of the ids. */
+enum { NAMES_MOST_STEPS = 31 };
+
 struct names {
-    char *received;
-    ARRAY(const struct spool_function *) functions;
+    ARRAY(const struct spool_function *)
+    functions; /* this member's share, in the order of the ids */
+    parcel received[NAMES_MOST_STEPS];
 };
 
 /* Collective. Sets the `id` of every function that is used. */

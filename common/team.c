@@ -15,22 +15,7 @@ static void broadcast_alone(const struct team *team, void *bytes, size_t size, i
     (void)team, (void)bytes, (void)size, (void)from;
 }
 
-static void exchange_sizes_alone(const struct team *team, const int *sent, int *received)
-{
-    (void)team;
-    *received = *sent;
-}
-
-static void exchange_alone(const struct team *team, const void *sent, const int *sent_sizes,
-                           const int *sent_offsets, void *received, const int *received_sizes,
-                           const int *received_offsets)
-{
-    (void)team, (void)sent_offsets, (void)received_sizes, (void)received_offsets;
-    memcpy(received, sent, (size_t)*sent_sizes);
-}
-
-const struct team team_alone = {
-    0, 1, 0, reduce_alone, broadcast_alone, exchange_sizes_alone, exchange_alone};
+const struct team team_alone = {0, 1, 0, reduce_alone, broadcast_alone, NULL};
 
 bool team_agree(const struct team *team, bool well, struct failure *failure)
 {
@@ -39,4 +24,35 @@ bool team_agree(const struct team *team, bool well, struct failure *failure)
     if (from_end)
         team->broadcast(team, failure, sizeof *failure, team->size - (int)from_end);
     return !from_end;
+}
+
+bool parcel_add(parcel *to, const void *bytes, size_t size)
+{
+    if (!ARRAY_RESERVE(*to, size))
+        return false;
+    if (size && to->items)
+        memcpy(to->items + to->count, bytes, size);
+    to->count += size;
+    return true;
+}
+
+/* In pieces, of which a short one is the last: so a member that lacks the room can still receive.
+ */
+bool team_pass(const struct team *team, int distance, const parcel *sent, parcel *received)
+{
+    static char piece[64 << 10];
+    bool sending = true, receiving = true, well = true;
+    for (size_t done = 0; sending || receiving; done += sizeof piece) {
+        size_t left = sending ? sent->count - done : 0;
+        int size = team->shift(team, distance,
+                               left      ? sent->items + done
+                               : sending ? ""
+                                         : NULL,
+                               (int)(left < sizeof piece ? left : sizeof piece),
+                               receiving ? piece : NULL, sizeof piece);
+        well = well && parcel_add(received, piece, (size_t)size);
+        sending = left >= sizeof piece;
+        receiving = size == sizeof piece;
+    }
+    return well;
 }

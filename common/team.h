@@ -2,6 +2,7 @@
 #ifndef MPYPROF_TEAM_H
 #define MPYPROF_TEAM_H
 
+#include "common/array.h"
 #include "common/text.h"
 
 #include <limits.h>
@@ -17,11 +18,12 @@ struct team {
     uintptr_t comm; /* the MPI communicator, for HDF5 */
     void (*reduce)(const struct team *, enum team_reduction, int64_t *values, int count);
     void (*broadcast)(const struct team *, void *bytes, size_t size, int from);
-    /* Each array has one element for each member. */
-    void (*exchange_sizes)(const struct team *, const int *sent, int *received);
-    void (*exchange)(const struct team *, const void *sent, const int *sent_sizes,
-                     const int *sent_offsets, void *received, const int *received_sizes,
-                     const int *received_offsets);
+    /*
+     * Sends to the member `distance` further round the ring, and receives from the one as far back.
+     * Either buffer may be NULL, to do only the other. Returns the bytes received.
+     */
+    int (*shift)(const struct team *, int distance, const void *sent, int sent_bytes,
+                 void *received, int room_bytes);
 };
 
 /* A team of one, without MPI. */
@@ -29,6 +31,23 @@ extern const struct team team_alone;
 
 /* True if `well` on every member. Otherwise all get the failure of the first that was not. */
 bool team_agree(const struct team *team, bool well, struct failure *failure);
+
+typedef ARRAY(char) parcel;
+
+/* False when out of memory. */
+bool parcel_add(parcel *to, const void *bytes, size_t size);
+
+/*
+ * A shift of any size, which adds to `received`. Data reaches any member in one such step for each
+ * bit of its distance, so nobody talks to more than a few others. False when out of memory, which
+ * the others do not notice. Not for a team of one, nor for two threads at once.
+ */
+bool team_pass(const struct team *team, int distance, const parcel *sent, parcel *received);
+
+static inline int team_distance(const struct team *team, int from, int to)
+{
+    return to >= from ? to - from : to - from + team->size;
+}
 
 /* What the preload asks of a parallel writer, which it loads at MPI_Finalize. */
 struct collect_order {

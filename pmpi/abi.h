@@ -29,7 +29,7 @@
     X(Comm_group) X(Comm_rank) X(Comm_remote_group) X(Comm_set_errhandler) X(Comm_size) \
     X(Comm_split) X(Comm_split_type) X(Comm_test_inter) X(Dist_graph_neighbors_count) \
     X(Get_count) X(Get_elements_x) X(Graph_neighbors_count) X(Group_free) X(Group_size) \
-    X(Group_translate_ranks) X(Iallreduce) X(Ialltoall) X(Ialltoallv) X(Ibarrier) X(Ibcast) \
+    X(Group_translate_ranks) X(Iallreduce) X(Ibarrier) X(Ibcast) \
     X(Iexscan) X(Irecv) X(Isend) X(Test) X(Test_cancelled) X(Topo_test) X(Type_size_x)
 /* clang-format on */
 
@@ -45,6 +45,21 @@ struct pmpi {
 
 extern struct pmpi pmpi PER_ABI(pmpi);
 extern const struct wrapper wrappers[WRAPPED_COUNT] PER_ABI(wrappers);
+
+/* False if the library lacks any of the functions. */
+static inline bool pmpi_load(void)
+{
+    bool complete = true;
+#define X(name) \
+    complete &= (pmpi.name = (__typeof__(pmpi.name))mpi_library_symbol("PMPI_" #name)) != NULL;
+    PMPI_FUNCTIONS(X)
+#undef X
+    pmpi.world = MPI_COMM_WORLD;
+    pmpi.comm_null = MPI_COMM_NULL;
+    pmpi.request_null = MPI_REQUEST_NULL;
+    pmpi.byte = MPI_BYTE;
+    return complete;
+}
 
 #define HANDLE(handle) ((uintptr_t)(handle))
 

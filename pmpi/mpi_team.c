@@ -8,10 +8,10 @@
 enum { YIELD_FOR_NS = 2000000, NAP_NS = 200000 };
 
 /* False if `deadline_ns` of waiting pass first. */
-static bool wait_for(MPI_Request *request, int64_t deadline_ns)
+static bool wait_for(MPI_Request *request, int64_t deadline_ns, MPI_Status *status)
 {
     int64_t start_ns = clock_system_ns(CLOCK_MONOTONIC);
-    for (int done = 0; pmpi.Test(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;) {
+    for (int done = 0; pmpi.Test(request, &done, status) == MPI_SUCCESS && !done;) {
         int64_t waited_ns = clock_system_ns(CLOCK_MONOTONIC) - start_ns;
         if (waited_ns > deadline_ns)
             return false;
@@ -26,7 +26,7 @@ static bool wait_for(MPI_Request *request, int64_t deadline_ns)
 static void finish(int result, MPI_Request *request)
 {
     if (result == MPI_SUCCESS)
-        wait_for(request, INT64_MAX);
+        wait_for(request, INT64_MAX, MPI_STATUS_IGNORE);
 }
 
 static MPI_Comm comm_of(const struct team *team)
@@ -52,21 +52,23 @@ static void broadcast(const struct team *team, void *bytes, size_t size, int fro
     finish(pmpi.Ibcast(bytes, (int)size, pmpi.byte, from, comm_of(team), &request), &request);
 }
 
-static void exchange_sizes(const struct team *team, const int *sent, int *received)
+static int shift(const struct team *team, int distance, const void *sent, int sent_bytes,
+                 void *received, int room_bytes)
 {
-    MPI_Request request;
-    finish(pmpi.Ialltoall(sent, 1, MPI_INT, received, 1, MPI_INT, comm_of(team), &request),
-           &request);
-}
-
-static void exchange(const struct team *team, const void *sent, const int *sent_sizes,
-                     const int *sent_offsets, void *received, const int *received_sizes,
-                     const int *received_offsets)
-{
-    MPI_Request request;
-    finish(pmpi.Ialltoallv(sent, sent_sizes, sent_offsets, pmpi.byte, received, received_sizes,
-                           received_offsets, pmpi.byte, comm_of(team), &request),
-           &request);
+    int to = (team->member + team->size + distance) % team->size,
+        from = (team->member + team->size - distance) % team->size, received_bytes = 0;
+    MPI_Request sending, receiving;
+    MPI_Status status;
+    bool sends = sent && pmpi.Isend(sent, sent_bytes, pmpi.byte, to, 0, comm_of(team), &sending) ==
+                             MPI_SUCCESS;
+    if (received && pmpi.Irecv(received, room_bytes, pmpi.byte, from, 0, comm_of(team),
+                               &receiving) == MPI_SUCCESS) {
+        wait_for(&receiving, INT64_MAX, &status);
+        pmpi.Get_count(&status, pmpi.byte, &received_bytes);
+    }
+    if (sends)
+        wait_for(&sending, INT64_MAX, MPI_STATUS_IGNORE);
+    return received_bytes;
 }
 
 void mpi_team_send(const struct team *team, const void *bytes, int size, int to)
@@ -83,7 +85,7 @@ void mpi_team_receive(const struct team *team, void *bytes, int size, int from)
 
 static struct team team_on(MPI_Comm comm)
 {
-    struct team team = {0, 1, HANDLE(comm), reduce, broadcast, exchange_sizes, exchange};
+    struct team team = {0, 1, HANDLE(comm), reduce, broadcast, shift};
     pmpi.Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     pmpi.Comm_rank(comm, &team.member);
     pmpi.Comm_size(comm, &team.size);
@@ -98,7 +100,8 @@ bool mpi_team_gather(int64_t patience_ns)
 {
     MPI_Request request;
     for (int round = 0; round < (patience_ns == INT64_MAX ? 1 : 2); round++)
-        if (pmpi.Ibarrier(pmpi.world, &request) != MPI_SUCCESS || !wait_for(&request, patience_ns))
+        if (pmpi.Ibarrier(pmpi.world, &request) != MPI_SUCCESS ||
+            !wait_for(&request, patience_ns, MPI_STATUS_IGNORE))
             return false;
     return true;
 }

@@ -4,7 +4,7 @@ enum { MOST_DISTINCT = 48, KEPT_RECENT = HISTORY_ENTRIES / 4, KEPT_OLD = HISTORY
 
 static bool are_alike(const struct spell *a, const struct spell *b)
 {
-    return a->activity == b->activity && a->waiting == b->waiting;
+    return a->activity == b->activity && a->key == b->key;
 }
 
 static void absorb(struct spell *into, const struct spell *later)
@@ -14,9 +14,25 @@ static void absorb(struct spell *into, const struct spell *later)
     into->ns += later->ns;
 }
 
-/* The merged spells all end together, so that the list stays in order. The shortest give way. */
-void history_merge_old(struct history *history)
+struct history *history_make(int room)
 {
+    struct history *history = malloc(sizeof *history + (size_t)room * sizeof(struct spell));
+    if (history)
+        *history = (struct history){.references = 1};
+    return history;
+}
+
+/* The merged spells all end together, so that the list stays in order. The shortest give way. */
+bool history_merge_old(struct history **own)
+{
+    struct history *history = (*own)->references > 1 ? history_make(HISTORY_ENTRIES) : *own;
+    if (!history)
+        return false;
+    if (history != *own) {
+        memcpy(history->spells, (*own)->spells, HISTORY_ENTRIES * sizeof(struct spell));
+        (*own)->references--;
+        *own = history;
+    }
     struct spell *spells = history->spells;
     int old = HISTORY_ENTRIES - KEPT_RECENT, kept = 0;
     int64_t end_ns = spells[old - 1].end_ns;
@@ -35,6 +51,7 @@ void history_merge_old(struct history *history)
         spells[i].end_ns = end_ns;
     memmove(spells + kept, spells + old, KEPT_RECENT * sizeof *spells);
     history->count = kept + KEPT_RECENT;
+    return true;
 }
 
 struct balance {
@@ -46,11 +63,10 @@ struct balance {
     } excesses[MOST_DISTINCT];
 };
 
-ALWAYS_INLINE void weigh(struct balance *balance, const struct paths *paths,
-                         struct stretch_of stretch, bool is_late)
+ALWAYS_INLINE void weigh(struct balance *balance, struct stretch_of stretch, bool is_late)
 {
-    const struct spell *spells = stretch.history->spells;
-    for (int i = stretch.history->count; i-- > 0 && spells[i].end_ns > stretch.from_ns;) {
+    const struct spell *spells = stretch.spells;
+    for (int i = stretch.count; i-- > 0 && spells[i].end_ns > stretch.from_ns;) {
         const struct spell *spell = &spells[i];
         int64_t from_ns = spell->start_ns > stretch.from_ns ? spell->start_ns : stretch.from_ns;
         int64_t to_ns = spell->end_ns < stretch.to_ns ? spell->end_ns : stretch.to_ns;
@@ -58,9 +74,7 @@ ALWAYS_INLINE void weigh(struct balance *balance, const struct paths *paths,
             continue;
         double ns = (double)spell->ns * (double)(to_ns - from_ns) /
                     (double)(spell->end_ns - spell->start_ns);
-        uint64_t key = spell->waiting        ? (uint64_t)spell->activity
-                       : spell->activity & 1 ? UINT64_MAX
-                                             : paths->list.items[spell->activity / 2].identity;
+        uint64_t key = spell->key;
         int place = 0;
         while (place < balance->count && balance->excesses[place].key != key)
             place++;
@@ -76,8 +90,8 @@ int history_blame(struct paths *paths, struct stretch_of late, struct stretch_of
 {
     struct balance balance;
     balance.count = 0;
-    weigh(&balance, paths, late, true);
-    weigh(&balance, paths, waiter, false);
+    weigh(&balance, late, true);
+    weigh(&balance, waiter, false);
     double total_ns = 0, passed_ns = 0, shares[CAUSES_PASSED_ON];
     for (int i = 0; i < balance.count; i++)
         total_ns += balance.excesses[i].ns > 0 ? balance.excesses[i].ns : 0;
@@ -87,8 +101,8 @@ int history_blame(struct paths *paths, struct stretch_of late, struct stretch_of
         if (!(excess->ns > 0))
             continue;
         if (counts)
-            paths->activities[excess->activity].blame_ns +=
-                (int64_t)((double)wait_ns * excess->ns / total_ns);
+            paths_blame(paths, excess->activity,
+                        (int64_t)((double)wait_ns * excess->ns / total_ns));
         int place = found < CAUSES_PASSED_ON ? found++ : -1;
         for (int i = 0; place < 0 && i < CAUSES_PASSED_ON; i++)
             place = shares[i] < excess->ns && shares[i] <= shares[(i + 1) % CAUSES_PASSED_ON] &&

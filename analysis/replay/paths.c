@@ -98,7 +98,8 @@ bool paths_add_rank(struct paths *paths, const struct profile *profile, int64_t 
             .starts_mpi = text_starts_with(function->name, "MPI_Init"),
             .ends_mpi = strcmp(function->name, "MPI_Finalize") == 0,
             .in_scope = !profile->region || profile->region->node_by_row[i] >= 0,
-            .identity = hash_add(parent < 0 ? 0 : all[parent].identity, (uint64_t)function->id),
+            .is_sparse = strstr(function->name, "lltoallv") || strstr(function->name, "lltoallw"),
+            .identity = hash_add(parent < 0 ? 1 : all[parent].identity, (uint64_t)function->id) | 1,
             .unlisted_ns = (double)column[NODES_exclusive_ns][i],
             .call_ns = (double)column[NODES_inclusive_ns][i] /
                        (double)(column[NODES_calls][i] > 0 ? column[NODES_calls][i] : 1)};
@@ -118,4 +119,6 @@ void paths_free(struct paths *paths)
 {
     free(paths->list.items);
     free(paths->activities);
+    map_free(&paths->blame_elsewhere);
+    *paths = (struct paths){0};
 }

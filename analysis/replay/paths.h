@@ -1,8 +1,9 @@
-/* The call paths of all ranks in one list, with what the replay adds up for each. */
+/* The call paths of this process's ranks in one list, with what the replay adds up for each. */
 #ifndef MPYPROF_REPLAY_PATHS_H
 #define MPYPROF_REPLAY_PATHS_H
 
 #include "analysis/profile.h"
+#include "common/map.h"
 
 enum path_class {
     PATH_CODE,
@@ -20,6 +21,7 @@ struct path {
     int32_t function, site, rank, thread;
     enum path_class class;
     bool probes, starts_mpi, ends_mpi, in_scope;
+    bool is_sparse;        /* an all-to-all in which a member may have nothing for some others */
     uint64_t identity;     /* equal for the same path on any rank */
     double unlisted_ns;    /* its own time, with that of callees too short for the timeline */
     double call_ns;        /* on average */
@@ -40,7 +42,21 @@ struct activity {
 struct paths {
     ARRAY(struct path) list;
     struct activity *activities;
+    int64_t first_activity;     /* what to add, to number an activity among all ranks' */
+    struct map blame_elsewhere; /* for other processes' activities */
+    bool out_of_memory;
 };
+
+/* The activity is numbered among all ranks'. */
+static inline void paths_blame(struct paths *paths, int64_t activity, int64_t ns)
+{
+    struct map *elsewhere = &paths->blame_elsewhere;
+    if ((uint64_t)(activity - paths->first_activity) < 2 * paths->list.count)
+        paths->activities[activity - paths->first_activity].blame_ns += ns;
+    else if (ns > 0)
+        paths->out_of_memory |= !map_put(elsewhere, (uint64_t)activity,
+                                         map_get(elsewhere, (uint64_t)activity) + (uint64_t)ns);
+}
 
 /* Appends a rank's, in the order of its nodes. */
 bool paths_add_rank(struct paths *paths, const struct profile *profile, int64_t rank);

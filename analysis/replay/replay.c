@@ -1,157 +1,52 @@
+/*
+ * The order of play. In each step every member moves its ranks on as far as it can, and then the
+ * letters are delivered.
+ */
+#include "analysis/replay/letters.h"
 #include "analysis/replay/stage.h"
 
-#include <stdlib.h>
-
 enum {
-    UNKNOWN_CLOCK_ERROR_NS = 10000000,
-    CLOCK_SLACK_NS = 200000,
-    RETRIES = 50,
-    CALLS_BETWEEN_REPORTS = 1 << 16,
+    MOVES_IN_A_STEP = 1 << 13,
+    MOVES_BETWEEN_REPORTS = 1 << 16,
+    /* A member that holds more operations than this, and is ahead, lets the others catch up. */
+    MOST_HELD = 1 << 14,
+    MOST_HELD_A_RANK = 64,
 };
-#define UNSEEN_DRIFT 2e-5
 
-struct cast {
+struct play {
     struct stage stage;
-    ARRAY(struct player *) players;
-    struct player **heap; /* the next due first */
-    size_t waiting;
-    struct map rounds_by_function; /* index */
+    ARRAY(struct cast_rank *) moved; /* since the others were told */
+    int64_t moves, moves_at_report, moves_at_stall;
+    int64_t horizon_ns; /* no rank enters a further call before it */
 };
 
-static void on_region(void *context, struct strand *strand, const struct event *event)
+struct frontier {
+    int64_t rank, ns;
+};
+
+static bool is_alone(const struct stage *stage)
 {
-    struct cast *cast = context;
-    struct replay *replay = cast->stage.replay;
-    struct path *path = &replay->paths.list.items[event->node];
-    int64_t useful_ns = event->end_ns - event->start_ns - path->region_mpi_ns;
-    path->region_mpi_ns = 0;
-    if (!strand->is_main || !path->in_scope)
-        return;
-    bool well =
-        map_get(&cast->rounds_by_function, (uint64_t)path->function) ||
-        (ARRAY_PUSH(
-             replay->rounds,
-             (struct rounds){path->function,
-                             cast->stage.profile->functions[path->function].ranks_calling}) &&
-         map_put(&cast->rounds_by_function, (uint64_t)path->function, replay->rounds.count - 1));
-    cast->stage.out_of_memory |=
-        !well ||
-        !rounds_add(
-            &replay->rounds.items[map_get(&cast->rounds_by_function, (uint64_t)path->function)],
-            strand->rank, useful_ns, event->calls);
+    return stage->post.team->size == 1;
 }
 
-static bool add_memberships(struct stage *stage, int64_t rank, struct rows *rows)
+static bool has_failed(const struct stage *stage)
 {
-    struct cast_rank *own = &stage->ranks[rank];
-    if (!trace_read_rank(stage->profile->trace, TABLE_COMMUNICATORS, rank, rows))
-        return false;
-    for (size_t i = 0; i < rows->count && !stage->out_of_memory; i++) {
-        uint64_t id = (uint64_t)rows->numbers[COMMUNICATORS_id][i];
-        /* Each rank's MPI_COMM_SELF, and what is made from it, is its own. */
-        bool is_alone = rows->numbers[COMMUNICATORS_size][i] == 1 &&
-                        rows->numbers[COMMUNICATORS_kind][i] != COMMUNICATOR_INTER;
-        id = is_alone ? hash_add((uint64_t)rank, i) : id;
-        struct meeting_place *place = id ? matching_place(&stage->replay->matching, id) : NULL;
-        if (place) {
-            place->recorded++;
-            int64_t size = rows->numbers[COMMUNICATORS_size][i];
-            place->members = size > place->recorded             ? size
-                             : place->members > place->recorded ? place->members
-                                                                : place->recorded;
-        }
-        stage->out_of_memory |= !ARRAY_PUSH(own->memberships, (struct membership){id, place});
-    }
-    return true;
+    if (stage->out_of_memory || stage->post.out_of_memory || stage->trails.out_of_memory ||
+        stage->channels.out_of_memory || stage->collectives.out_of_memory ||
+        stage->replay->paths.out_of_memory)
+        trace_out_of_memory(stage->profile->trace);
+    return stage->profile->trace->failure.text[0];
 }
 
-static void end_rank(struct stage *stage, struct cast_rank *rank)
+static void await_call(struct player *player)
 {
-    calls_drop_requests(stage, rank);
-    /* Only a rank that ends early leaves collectives that the others will still enter. */
-    for (size_t i = 0; i < rank->memberships.count && rank->ends_early; i++)
-        if (rank->memberships.items[i].place)
-            rank->memberships.items[i].place->recorded--;
-}
-
-static bool add_player(struct cast *cast, const struct thread *thread, int32_t first_path,
-                       bool cancels)
-{
-    const struct profile *profile = cast->stage.profile;
-    struct cast_rank *own = &cast->stage.ranks[thread->rank];
-    struct player *player = calloc(1, sizeof *player);
-    if (!player || !ARRAY_PUSH(cast->players, player)) {
-        free(player);
-        return trace_out_of_memory(profile->trace);
-    }
-    int64_t *const *facts = profile->rank_rows.numbers;
-    bool pauses = facts[RANKS_paused_ns][thread->rank], sees_start = thread->is_main && !pauses;
-    player->strand = (struct strand){
-        &cast->stage.replay->paths,
-        .first_path = first_path,
-        (int32_t)thread->number,
-        thread->rank,
-        thread->is_main,
-        .by_samples =
-            thread->is_main && (profile->facts.mode & (MODE_SAMPLE | MODE_TRACE)) == MODE_SAMPLE,
-        .has_started = !sees_start,
-        &own->shift_ns,
-        on_region,
-        cast,
-        .now_ns = sees_start ? INT64_MIN / 2 : facts[RANKS_span_start_ns][thread->rank],
-        .running = -1,
-        .last_call = -1,
-        .scouts_all = cancels || pauses};
-    events_open(&player->strand.events, profile->trace, thread->rank, (size_t)profile->facts.ranks);
-    events_seek(&player->strand.events, thread);
-    own->strands++;
-    return true;
-}
-
-static bool add_players(struct cast *cast, int64_t rank, int32_t first_path)
-{
-    const struct profile *profile = cast->stage.profile;
-    const struct paths *paths = &cast->stage.replay->paths;
-    bool cancels = false;
-    for (size_t i = (size_t)first_path; i < paths->list.count; i++)
-        cancels |=
-            paths->list.items[i].class == PATH_MPI_WAITING &&
-            strcmp(profile->functions[paths->list.items[i].function].name, "MPI_Cancel") == 0;
-    thread_list threads = {0};
-    bool well = events_list_threads(profile->trace, rank, &threads);
-    for (size_t i = 0; i < threads.count && well; i++) {
-        const struct thread *thread = &threads.items[i];
-        if (thread->events && (thread->operations || thread->is_main))
-            well = add_player(cast, thread, first_path, cancels);
-    }
-    free(threads.items);
-    return well;
-}
-
-static bool add_rank(struct cast *cast, int64_t rank, struct rows *rows)
-{
-    struct stage *stage = &cast->stage;
-    struct cast_rank *own = &stage->ranks[rank];
-    int64_t *const *facts = stage->profile->rank_rows.numbers,
-                   error_ns = facts[RANKS_clock_error_ns][rank];
-    own->is_ordered = !(facts[RANKS_shortfalls][rank] & (SHORTFALL_ORDER_LOST | SHORTFALL_DAMAGED));
-    own->ends_early = facts[RANKS_state][rank] != RANK_COMPLETE ||
-                      facts[RANKS_timeline_end_ns][rank] < facts[RANKS_end_ns][rank];
-    stage->replay->has_gaps |= own->ends_early || facts[RANKS_paused_ns][rank] || !own->is_ordered;
-    if (facts[RANKS_state][rank] != RANK_MISSING && error_ns) {
-        int64_t tolerance_ns =
-            error_ns < 0 ? UNKNOWN_CLOCK_ERROR_NS
-                         : 2 * error_ns + CLOCK_SLACK_NS +
-                               (int64_t)(UNSEEN_DRIFT * (double)facts[RANKS_end_ns][rank]);
-        stage->tolerance_ns =
-            tolerance_ns > stage->tolerance_ns ? tolerance_ns : stage->tolerance_ns;
-    }
-    int32_t first_path = (int32_t)stage->replay->paths.list.count;
-    bool well = paths_add_rank(&stage->replay->paths, stage->profile, rank) &&
-                add_memberships(stage, rank, rows) && add_players(cast, rank, first_path);
-    if (!own->strands)
-        end_rank(stage, own);
-    return well;
+    bool has_more = strand_advance(&player->strand);
+    player->inside = false;
+    player->due_ns = !has_more                                 ? ENDED_NS
+                     : player->strand.call.start_ns < ENDED_NS ? player->strand.call.start_ns
+                                                               : ENDED_NS - 1;
+    if (!has_more)
+        strand_close(&player->strand);
 }
 
 /* At one moment, calls are entered before others are left. */
@@ -160,138 +55,233 @@ static bool comes_before(const struct player *a, const struct player *b)
     return a->due_ns != b->due_ns ? a->due_ns < b->due_ns : a->inside < b->inside;
 }
 
-static void sift_down(struct cast *cast, size_t place)
+/* Those after it are in order. */
+static void put_in_order(struct cast_rank *rank, size_t place)
 {
-    struct player **heap = cast->heap, *moved = heap[place];
-    for (size_t child; (child = 2 * place + 1) < cast->waiting; place = child) {
-        child += child + 1 < cast->waiting && comes_before(heap[child + 1], heap[child]);
-        if (!comes_before(heap[child], moved))
-            break;
-        heap[place] = heap[child];
-    }
-    heap[place] = moved;
+    struct player **players = rank->players.items, *moved = players[place];
+    for (; place + 1 < rank->players.count && comes_before(players[place + 1], moved); place++)
+        players[place] = players[place + 1];
+    players[place] = moved;
 }
 
-/* False once the player has no more calls. */
-static bool advance(struct stage *stage, struct player *player)
+ALWAYS_INLINE void note_move(struct play *play, struct cast_rank *rank)
 {
-    struct cast_rank *rank = &stage->ranks[player->strand.rank];
-    player->inside = false;
-    if (strand_advance(&player->strand)) {
-        player->due_ns = player->strand.call.start_ns;
-        return true;
-    }
-    strand_close(&player->strand);
-    if (!--rank->strands)
-        end_rank(stage, rank);
-    return false;
+    struct stage *stage = &play->stage;
+    play->moves++;
+    rank->turn.due_ns = rank->players.count ? rank->players.items[0]->due_ns : ENDED_NS;
+    if (rank->turn.due_ns == ENDED_NS)
+        cast_end_rank(stage, rank);
+    schedule_wake(&stage->schedule, &rank->sleepers);
+    if (!rank->has_moved && !is_alone(stage))
+        stage->out_of_memory |= !(rank->has_moved = ARRAY_PUSH(play->moved, rank));
 }
 
-static bool step(struct stage *stage, struct player *player)
+/* Moves the rank into or out of a call, or returns the list that it has to sleep on. */
+ALWAYS_INLINE struct turn **move(struct play *play, struct cast_rank *rank, int64_t horizon_ns,
+                                 bool gives_up)
 {
-    if (!player->inside) {
-        calls_enter(stage, player);
+    struct player *player = rank->players.items[0];
+    if (player->inside) {
+        struct turn **sleepers = calls_leave(&play->stage, player, horizon_ns, gives_up);
+        if (sleepers)
+            return sleepers;
+        await_call(player);
+    } else {
+        calls_enter(&play->stage, player);
         player->inside = true;
-        player->due_ns = player->strand.call.end_ns;
-        return true;
+        player->due_ns =
+            player->strand.call.end_ns < ENDED_NS ? player->strand.call.end_ns : ENDED_NS - 1;
     }
-    if (!calls_leave(stage, player, player->due_ns)) {
-        player->due_ns += stage->tolerance_ns / RETRIES + 1;
-        return true;
-    }
-    stage->replay->events++;
-    return advance(stage, player);
+    put_in_order(rank, 0);
+    note_move(play, rank);
+    return NULL;
 }
 
-static void play(struct cast *cast)
+static void begin(struct play *play)
 {
-    struct stage *stage = &cast->stage;
-    struct trace *trace = stage->profile->trace;
-    for (size_t i = 0; i < cast->players.count; i++)
-        if (advance(stage, cast->players.items[i]))
-            cast->heap[cast->waiting++] = cast->players.items[i];
-    for (size_t i = cast->waiting / 2; i-- > 0;)
-        sift_down(cast, i);
-    for (int64_t steps = 1; cast->waiting && !trace->failure.text[0] && !stage->out_of_memory &&
-                            !stage->replay->matching.out_of_memory;
-         steps++) {
-        if (!step(stage, cast->heap[0]))
-            cast->heap[0] = cast->heap[--cast->waiting];
-        sift_down(cast, 0);
-        if (!stage->observer->progress || steps % CALLS_BETWEEN_REPORTS)
-            continue;
-        int64_t left = 0;
-        for (size_t i = 0; i < cast->waiting; i++)
-            left +=
-                cast->heap[i]->strand.events.end_event - cast->heap[i]->strand.events.next_event;
-        stage->observer->progress(1 - (double)left / (double)trace->rows[TABLE_TIMELINE]);
+    struct stage *stage = &play->stage;
+    for (struct cast_rank *rank = stage->first_own; rank < stage->end_own; rank++) {
+        for (size_t i = rank->players.count; i-- > 0;) {
+            await_call(rank->players.items[i]);
+            put_in_order(rank, i);
+        }
+        note_move(play, rank);
+        if (rank->turn.due_ns != ENDED_NS)
+            schedule_add(&stage->schedule, &rank->turn);
     }
 }
 
-static void strike(struct cast *cast)
+static void move_on(struct play *play)
 {
-    struct stage *stage = &cast->stage;
-    const struct strand *last = NULL;
-    for (size_t i = 0; i < cast->players.count; i++)
-        last = !last || cast->players.items[i]->strand.now_ns > last->now_ns
-                   ? &cast->players.items[i]->strand
-                   : last;
-    if (last && !stage->critical)
-        stage->replay->last_arrival =
-            (struct moment){last->rank, last->thread, last->now_ns - *last->shift_ns};
-    if (last && stage->replay->paths.activities)
-        chain_sum(stage->critical ? stage->critical : last->chain, stage->replay->paths.activities);
-    chain_release(stage->critical);
-    for (size_t i = 0; i < cast->players.count; i++) {
-        struct player *player = cast->players.items[i];
-        for (size_t l = 0; l < player->links.count; l++)
-            matching_release(player->links.items[l].message);
-        strand_close(&player->strand);
-        chain_release(player->strand.chain);
-        free(player->links.items);
+    struct schedule *schedule = &play->stage.schedule;
+    bool sees_all = is_alone(&play->stage);
+    int64_t end = play->moves + MOVES_IN_A_STEP;
+    for (struct turn *turn; play->moves < end && (turn = schedule_first(schedule));) {
+        struct turn **sleepers = move(
+            play, (struct cast_rank *)turn,
+            sees_all && !schedule->asleep ? schedule_second_ns(schedule) : play->horizon_ns, false);
+        if (sleepers)
+            schedule_put_first_to_sleep(schedule, sleepers);
+        else if (turn->due_ns == ENDED_NS)
+            schedule_remove_first(schedule);
+        else
+            schedule_defer_first(schedule);
     }
-    for (int64_t rank = 0; stage->ranks && rank < stage->rank_count; rank++) {
-        calls_drop_requests(stage, &stage->ranks[rank]);
-        free(stage->ranks[rank].memberships.items);
+}
+
+static void report_progress(struct play *play)
+{
+    const struct stage *stage = &play->stage;
+    if (!stage->observer->progress || play->moves < play->moves_at_report + MOVES_BETWEEN_REPORTS)
+        return;
+    play->moves_at_report = play->moves;
+    const int64_t *index = stage->profile->trace->index[TABLE_TIMELINE];
+    int64_t left = 0;
+    for (const struct cast_rank *rank = stage->first_own; rank < stage->end_own; rank++)
+        for (size_t i = 0; i < rank->players.count; i++)
+            left += rank->players.items[i]->strand.events.end_event -
+                    rank->players.items[i]->strand.events.next_event;
+    stage->observer->progress(1 - (double)left / (double)(index[stage->channels.end_rank] -
+                                                          index[stage->channels.first_rank]));
+}
+
+static void hear(struct stage *stage, const struct letter *letter)
+{
+    if (letter->kind == LETTER_OFFER) {
+        calls_hear_offer(stage, letter);
+    } else if (letter->kind == LETTER_FRONTIER) {
+        const struct frontier *frontier = (const struct frontier *)(letter + 1);
+        stage->ranks[frontier->rank].turn.due_ns = frontier->ns;
+        schedule_wake(&stage->schedule, &stage->ranks[frontier->rank].sleepers);
+    } else if (letter->kind == LETTER_ROUND) {
+        stage->out_of_memory |= !rounds_hear(stage->replay->rounds.items, letter);
+    } else {
+        collectives_hear(&stage->collectives, letter);
     }
-    matching_finish(&stage->replay->matching);
+}
+
+static void exchange_letters(struct play *play)
+{
+    struct stage *stage = &play->stage;
+    collectives_tell(&stage->collectives);
     for (size_t i = 0; i < stage->replay->rounds.count; i++)
-        rounds_finish(&stage->replay->rounds.items[i]);
-    for (size_t i = 0; i < cast->players.count; i++)
-        free(cast->players.items[i]);
-    free(cast->players.items);
-    free(cast->heap);
-    free(stage->ranks);
-    map_free(&stage->sums_by_path);
-    map_free(&stage->last_met);
-    map_free(&stage->met_before);
-    map_free(&cast->rounds_by_function);
+        rounds_tell(&stage->replay->rounds.items[i], (int64_t)i, &stage->post);
+    for (size_t i = 0; i < play->moved.count; i++) {
+        struct cast_rank *rank = play->moved.items[i];
+        POST_SEND(&stage->post, POST_OTHERS, LETTER_FRONTIER,
+                  ((struct frontier){rank - stage->ranks, rank->turn.due_ns}));
+        rank->has_moved = false;
+    }
+    play->moved.count = 0;
+    post_deliver(&stage->post);
+    for (const struct letter *letter; (letter = post_read(&stage->post));)
+        hear(stage, letter);
 }
 
-bool replay_run(struct replay *replay, const struct profile *profile,
+static void wake_all(struct stage *stage)
+{
+    for (struct cast_rank *rank = stage->first_own; rank < stage->end_own; rank++)
+        if (rank->turn.asleep_on)
+            schedule_wake(&stage->schedule, rank->turn.asleep_on);
+}
+
+/*
+ * Ranks wait for each other in a circle, through the errors of their clocks or for something that
+ * was not recorded. The earliest go on without knowing; first those that may not have waited at
+ * all.
+ */
+static void break_circle(struct play *play)
+{
+    struct stage *stage = &play->stage;
+    int64_t any_unsure = 0;
+    for (const struct cast_rank *rank = stage->first_own; rank < stage->end_own; rank++)
+        any_unsure |=
+            rank->turn.asleep_on && !rank->awaits_sure &&
+            (uint64_t)(rank->turn.due_ns - play->horizon_ns) <= (uint64_t)stage->tolerance_ns;
+    stage->post.team->reduce(stage->post.team, TEAM_MAX, &any_unsure, 1);
+    wake_all(stage);
+    struct turn *turn = stage->schedule.woken;
+    stage->schedule.woken = NULL;
+    for (struct turn *next; turn; turn = next) {
+        struct cast_rank *rank = (struct cast_rank *)turn;
+        next = turn->next;
+        if (any_unsure ? !rank->awaits_sure && (uint64_t)(turn->due_ns - play->horizon_ns) <=
+                                                   (uint64_t)stage->tolerance_ns
+                       : turn->due_ns == play->horizon_ns)
+            move(play, rank, play->horizon_ns, true);
+        if (turn->due_ns != ENDED_NS)
+            schedule_add(&stage->schedule, turn);
+    }
+}
+
+/* No rank of any member can move. False if that is because all have ended. */
+static bool end_stall(struct play *play, bool any_moved)
+{
+    struct stage *stage = &play->stage;
+    play->horizon_ns = ENDED_NS;
+    for (int64_t rank = 0; rank < stage->rank_count; rank++)
+        if (stage->ranks[rank].turn.due_ns < play->horizon_ns)
+            play->horizon_ns = stage->ranks[rank].turn.due_ns;
+    play->moves_at_stall = play->moves;
+    if (any_moved || play->horizon_ns == ENDED_NS)
+        wake_all(stage);
+    else
+        break_circle(play);
+    return play->horizon_ns != ENDED_NS;
+}
+
+static void play_through(struct play *play)
+{
+    enum { FAILED, MOVED, WANTS_SWEEP, EARLIEST, FIGURES };
+    struct stage *stage = &play->stage;
+    const struct team *team = stage->post.team;
+    int64_t most_held = MOST_HELD + MOST_HELD_A_RANK * (stage->end_own - stage->first_own);
+    for (begin(play);; report_progress(play)) {
+        exchange_letters(play);
+        const struct turn *first = schedule_first(&stage->schedule);
+        int64_t due_ns = first ? first->due_ns : ENDED_NS;
+        int64_t state[FIGURES] = {has_failed(stage), play->moves > play->moves_at_stall,
+                                  trails_want_sweep(&stage->trails), ~due_ns};
+        team->reduce(team, TEAM_MAX, state, FIGURES);
+        bool stalls = ~state[EARLIEST] == ENDED_NS;
+        if (!state[FAILED] && state[WANTS_SWEEP])
+            trails_sweep(&stage->trails, &stage->post);
+        if (state[FAILED] || (stalls && !end_stall(play, state[MOVED])))
+            return;
+        if (due_ns == ~state[EARLIEST] ||
+            stage->channels.waiting + stage->collectives.open < most_held)
+            move_on(play);
+    }
+}
+
+bool replay_run(struct replay *replay, const struct profile *profile, const struct team *team,
                 const struct replay_observer *observer)
 {
-    struct trace *trace = profile->trace;
-    int64_t ranks = trace->facts.ranks;
-    struct cast cast = {
-        {replay, profile, observer, calloc((size_t)ranks, sizeof(struct cast_rank)), ranks}};
-    struct rows rows = {0};
-    bool well = cast.stage.ranks && ARRAY_PUSH(replay->rounds, (struct rounds){-1, ranks});
-    for (int64_t rank = 0; rank < ranks && well; rank++)
-        well = add_rank(&cast, rank, &rows);
-    rows_free(&rows);
-    well = well && paths_finish(&replay->paths) &&
-           (cast.heap = calloc(cast.players.count + 1, sizeof(void *)));
-    if (well)
-        play(&cast);
-    well = well && !cast.stage.out_of_memory && !replay->matching.out_of_memory;
-    strike(&cast);
-    return (well || trace_out_of_memory(trace)) && !trace->failure.text[0];
+    struct play play = {{replay, profile, observer, .post = {team}, .trails = {team}},
+                        .horizon_ns = INT64_MIN};
+    struct stage *stage = &play.stage;
+    struct failure *failure = &profile->trace->failure;
+    stage->collectives = (struct collectives){&stage->post, &stage->trails, &stage->schedule};
+    if (team_agree(team, cast_open(stage), failure)) {
+        collectives_share_places(&stage->collectives);
+        play_through(&play);
+    }
+    if (team_agree(team, !has_failed(stage), failure))
+        tally_share(stage);
+    cast_close(stage);
+    tally_count(stage);
+    bool well = team_agree(team, !has_failed(stage), failure);
+    trails_free(&stage->trails);
+    post_free(&stage->post);
+    free(play.moved.items);
+    return well;
 }
 
 void replay_free(struct replay *replay)
 {
     paths_free(&replay->paths);
+    for (size_t i = 0; i < replay->rounds.count; i++)
+        rounds_free(&replay->rounds.items[i]);
     free(replay->sums.items);
     free(replay->rounds.items);
 }

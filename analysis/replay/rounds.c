@@ -1,16 +1,16 @@
 #include "analysis/replay/rounds.h"
 
+#include "analysis/replay/letters.h"
+
 #include <stdlib.h>
-
-/* Ranks that are further apart than this are not doing the same rounds. */
-enum { MOST_OPEN = 1 << 14 };
-
-struct round {
-    int64_t members, sum_ns, max_ns, slowest;
-};
 
 struct share {
     int64_t number, ns, total_ns;
+};
+
+struct news {
+    int64_t index, number;
+    struct round part;
 };
 
 static void *find_or_make(struct map *map, int64_t key, size_t size_bytes)
@@ -23,54 +23,112 @@ static void *find_or_make(struct map *map, int64_t key, size_t size_bytes)
     return item;
 }
 
-static void end_round(struct rounds *rounds, int64_t rank, const struct share *share)
+static void free_items(struct map *map)
 {
-    bool has_room =
-        rounds->open.count < MOST_OPEN || map_get(&rounds->open, (uint64_t)share->number);
-    struct round *round =
-        has_room ? find_or_make(&rounds->open, share->number, sizeof *round) : NULL;
-    if (!round)
-        return;
-    round->sum_ns += share->ns;
-    round->slowest = share->ns > round->max_ns ? rank : round->slowest;
-    round->max_ns = share->ns > round->max_ns ? share->ns : round->max_ns;
-    if (++round->members < rounds->members)
-        return;
-    rounds->imbalance_ns += (double)round->max_ns - (double)round->sum_ns / (double)round->members;
-    rounds->changes += rounds->count++ && round->slowest != rounds->last_slowest;
-    rounds->last_slowest = round->slowest;
-    map_remove(&rounds->open, (uint64_t)share->number);
-    free(round);
+    for (size_t i = 0; i < map->capacity; i++)
+        free((void *)(uintptr_t)map->entries[i].value);
+    map_free(map);
+}
+
+static void merge(struct round *round, struct round part)
+{
+    if (!round->members || part.max_ns > round->max_ns ||
+        (part.max_ns == round->max_ns && part.slowest < round->slowest)) {
+        round->max_ns = part.max_ns;
+        round->slowest = part.slowest;
+    }
+    round->members += part.members;
+    round->sum_ns += part.sum_ns;
+}
+
+static bool add_part(struct rounds *rounds, int64_t number, struct round part)
+{
+    struct round *round = find_or_make(&rounds->open, number, sizeof *round);
+    if (round)
+        merge(round, part);
+    return round;
+}
+
+static void count_whole(struct rounds *rounds)
+{
+    for (struct round *round;
+         (round = (void *)(uintptr_t)map_get(&rounds->open, (uint64_t)rounds->count + 1)) &&
+         round->members >= rounds->members;
+         free(round)) {
+        rounds->imbalance_ns += round_imbalance_ns(round);
+        rounds->changes += rounds->count++ && round->slowest != rounds->last_slowest;
+        rounds->last_slowest = round->slowest;
+        map_remove(&rounds->open, (uint64_t)rounds->count);
+    }
+}
+
+static bool end_round(struct rounds *rounds, int64_t rank, struct share *share)
+{
+    if (!share->number || share->number > rounds->most)
+        return true;
+    share->total_ns += share->ns;
+    return add_part(rounds, share->number, (struct round){1, share->ns, share->ns, rank});
 }
 
 bool rounds_add(struct rounds *rounds, int64_t rank, int64_t ns, bool begins)
 {
     struct share *share = find_or_make(&rounds->shares, rank, sizeof *share);
-    if (!share)
+    if (!share || (begins && !end_round(rounds, rank, share)))
         return false;
-    if (begins && share->number)
-        end_round(rounds, rank, share);
     share->ns = begins ? ns : share->ns + ns;
     share->number += begins;
-    share->total_ns += ns;
     return true;
 }
 
-void rounds_finish(struct rounds *rounds)
+void rounds_tell(struct rounds *rounds, int64_t index, struct post *post)
 {
-    double sum_ns = 0, max_ns = 0;
+    if (post->team->member == 0) {
+        count_whole(rounds);
+        return;
+    }
+    for (size_t i = 0; i < rounds->open.capacity; i++) {
+        struct map_entry entry = rounds->open.entries[i];
+        if (entry.value)
+            POST_SEND(post, 0, LETTER_ROUND,
+                      ((struct news){index, (int64_t)entry.key,
+                                     *(struct round *)(uintptr_t)entry.value}));
+    }
+    free_items(&rounds->open);
+}
+
+bool rounds_hear(struct rounds *all, const struct letter *letter)
+{
+    const struct news *news = (const struct news *)(letter + 1);
+    struct rounds *rounds = &all[news->index];
+    if (letter->kind == LETTER_ROUND_TOTAL) {
+        merge(&rounds->total, news->part);
+        return true;
+    }
+    bool well = add_part(rounds, news->number, news->part);
+    count_whole(rounds);
+    return well;
+}
+
+bool rounds_finish(struct rounds *rounds, int64_t index, struct post *post)
+{
+    struct news news = {index};
+    bool well = true;
     for (size_t i = 0; i < rounds->shares.capacity; i++) {
         struct share *share = (void *)(uintptr_t)rounds->shares.entries[i].value;
+        int64_t rank = (int64_t)rounds->shares.entries[i].key;
         if (!share)
             continue;
-        end_round(rounds, (int64_t)rounds->shares.entries[i].key, share);
-        sum_ns += (double)share->total_ns;
-        max_ns = (double)share->total_ns > max_ns ? (double)share->total_ns : max_ns;
-        free(share);
+        well &= end_round(rounds, rank, share);
+        merge(&news.part, (struct round){1, share->total_ns, share->total_ns, rank});
     }
-    rounds->standing_ns = rounds->shares.count ? max_ns - sum_ns / (double)rounds->shares.count : 0;
-    for (size_t i = 0; i < rounds->open.capacity; i++)
-        free((void *)(uintptr_t)rounds->open.entries[i].value);
-    map_free(&rounds->open);
-    map_free(&rounds->shares);
+    rounds_tell(rounds, index, post);
+    if (news.part.members)
+        POST_SEND(post, 0, LETTER_ROUND_TOTAL, news);
+    return well;
+}
+
+void rounds_free(struct rounds *rounds)
+{
+    free_items(&rounds->open);
+    free_items(&rounds->shares);
 }

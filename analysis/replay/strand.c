@@ -7,7 +7,10 @@ void strand_spend(struct strand *strand, int64_t activity, int64_t start_ns, int
         return;
     strand->paths->activities[activity].time_ns += ns;
     strand->chain = chain_extend(strand->chain, activity, ns);
-    history_add(&strand->history, (struct spell){start_ns, end_ns, ns, activity, false});
+    uint64_t key = activity & 1 ? UINT64_MAX : strand->paths->list.items[activity / 2].identity;
+    strand->paths->out_of_memory |= !history_add(
+        &strand->history,
+        (struct spell){start_ns, end_ns, ns, strand->paths->first_activity + activity, key});
 }
 
 static void spend_in(struct strand *strand, int32_t path, int64_t start_ns, int64_t end_ns,

@@ -2,8 +2,8 @@
 #ifndef MPYPROF_STRAND_H
 #define MPYPROF_STRAND_H
 
-#include "analysis/replay/critical_path.h"
 #include "analysis/replay/history.h"
+#include "analysis/replay/trails.h"
 #include "analysis/timeline/events.h"
 
 enum { STRAND_GAPS = 32 };
@@ -36,7 +36,8 @@ struct strand {
     int64_t useful_ns;
     int32_t running, last_call;
     struct chain *chain;
-    struct history history;
+    struct trail *trail;
+    struct history *history;
     int gap_count;
     struct gap gaps[STRAND_GAPS];
 

@@ -178,7 +178,7 @@ bool export_perfetto(struct export *export)
         return false;
     if (perfetto_begin(&writing.perfetto, export->output.signature.text) &&
         export_timelines(export, write_rank, &writing) && profile->trace->rows[TABLE_MESSAGES])
-        replay_run(&replay, profile,
+        replay_run(&replay, profile, &team_alone,
                    &(struct replay_observer){&writing, write_message, NULL, progress_show});
     progress_end();
     replay_free(&replay);

@@ -73,7 +73,7 @@ static bool print_totals(struct export *export, const call_paths *paths, double 
     int64_t now_ns = 0, open = -1;
     for (size_t i = 0; i <= paths->count; i++) {
         const struct call_path *next = i < paths->count ? &paths->items[i] : NULL;
-        for (; open > (next ? next->parent : -1); open = paths->items[open].parent) {
+        for (; open >= 0 && (!next || open != next->parent); open = paths->items[open].parent) {
             now_ns += llround(fmax(paths->items[open].exclusive_mean_s, 0) * ranks * 1e9);
             print_event(paths->items[open].function->id, false, now_ns);
         }

@@ -83,9 +83,8 @@ static void print_site(struct json *json, const struct summary *summary,
 static void print_cause(struct json *json, const struct summary *summary, const struct cause *cause,
                         bool on_critical_path)
 {
-    const struct path *all = summary->waits.replay.paths.list.items;
     const struct function_profile *functions = summary->profile.functions, *callers[DEEPEST_PATH];
-    int32_t site = all[cause->path].site;
+    int32_t site = cause->site;
     size_t depth = 0;
     json_open(json, NULL, '{');
     json_text(json, "name", cause->function ? cause->function->name : "<code before an MPI call>");
@@ -95,8 +94,9 @@ static void print_cause(struct json *json, const struct summary *summary, const 
     json_count(json, "rank", cause->rank);
     json_real(json, on_critical_path ? "time_s" : "wait_s",
               on_critical_path ? cause->critical_s : cause->wait_s);
-    for (int32_t path = cause->path; path >= 0 && depth < DEEPEST_PATH; path = all[path].parent)
-        callers[depth++] = &functions[all[path].function];
+    for (const struct path_step *step = waits_step(&summary->waits, cause->path);
+         step && depth < DEEPEST_PATH; step = waits_step(&summary->waits, step->caller))
+        callers[depth++] = &functions[step->function];
     json_open(json, "path", '[');
     while (depth)
         json_text(json, NULL, callers[--depth]->name);
@@ -107,21 +107,21 @@ static void print_cause(struct json *json, const struct summary *summary, const 
 static void print_matching(struct json *json, const struct replay *replay)
 {
     json_open(json, "matching", '{');
-    json_count(json, "messages", replay->matching.messages);
-    json_count(json, "collectives", replay->matching.collectives);
-    json_count(json, "unmatched_messages", replay->matching.unmatched_messages);
-    json_count(json, "unmatched_collectives", replay->matching.unmatched_collectives);
-    json_count(json, "clock_corrections", replay->corrections);
+    json_count(json, "messages", replay->counts.messages);
+    json_count(json, "collectives", replay->counts.collectives);
+    json_count(json, "unmatched_messages", replay->counts.unmatched_messages);
+    json_count(json, "unmatched_collectives", replay->counts.unmatched_collectives);
+    json_count(json, "clock_corrections", replay->counts.corrections);
     json_real(json, "largest_correction_s", (double)replay->largest_correction_ns / 1e9);
     json_close(json, '}');
     json_open(json, "message_sizes", '[');
     for (int class = 0; class < SIZE_CLASSES; class ++) {
-        if (!replay->sizes[class])
+        if (!replay->counts.sizes[class])
             continue;
         json_open(json, NULL, '{');
         json_count(json, "from_bytes", class ? INT64_C(1) << (class - 1) : 0);
-        json_count(json, "count", replay->sizes[class]);
-        json_count(json, "bytes", replay->size_bytes[class]);
+        json_count(json, "count", replay->counts.sizes[class]);
+        json_count(json, "bytes", replay->counts.size_bytes[class]);
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -140,7 +140,7 @@ static void print_rounds(struct json *json, const struct summary *summary)
                   rounds->function < 0 ? NULL : summary->profile.functions[rounds->function].name);
         json_count(json, "rounds", rounds->count);
         json_real(json, "by_round_s", rounds->imbalance_ns / 1e9);
-        json_real(json, "in_total_s", rounds->standing_ns / 1e9);
+        json_real(json, "in_total_s", round_imbalance_ns(&rounds->total) / 1e9);
         json_count(json, "changes_of_slowest", rounds->changes);
         json_close(json, '}');
     }

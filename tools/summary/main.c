@@ -1,5 +1,6 @@
 /* mpyprof-summary. */
 #include "tools/input.h"
+#include "tools/summary/launch.h"
 #include "tools/summary/summary.h"
 
 #include <stdio.h>
@@ -8,23 +9,25 @@ enum { MOST_RANKS_LISTED_UNASKED = 256, MOST_EVENTS_UNASKED = 10000000 };
 
 static void print_help(void)
 {
-    puts("Usage: mpyprof-summary [OPTION]... TRACE\n"
-         "Say which function on which rank keeps the others waiting.\n"
-         "\n"
-         "  --tree        show the call tree\n"
-         "  --lines       show the timed lines, and the lines that made MPI calls\n"
-         "  --region NAME look only within this region or function\n"
-         "  --waits       show where ranks wait and why, and the critical path\n"
-         "  --messages    show who sends to whom, and the messages' sizes\n"
-         "  --roofline    show the kernels under the machine's ceilings\n"
-         "  --flops-from TRACE  take FLOP counts from another run, such as an emulated one\n"
-         "  --top N       list N functions\n"
-         "  --ranks LIST  look only at these ranks, such as 0-3,64\n"
-         "  --per-rank    list every rank, however many there are\n"
-         "  --json        print everything as JSON\n"
-         "  --csv         print the functions as CSV\n"
-         "  --help        show this help\n"
-         "  --version     show the version");
+    puts(
+        "Usage: mpyprof-summary [OPTION]... TRACE\n"
+        "Say which function on which rank keeps the others waiting.\n"
+        "\n"
+        "  --tree        show the call tree\n"
+        "  --lines       show the timed lines, and the lines that made MPI calls\n"
+        "  --region NAME look only within this region or function\n"
+        "  --waits       show where ranks wait and why, and the critical path\n"
+        "  --parallel    share that work among the processes of an MPI job; a launcher implies it\n"
+        "  --messages    show who sends to whom, and the messages' sizes\n"
+        "  --roofline    show the kernels under the machine's ceilings\n"
+        "  --flops-from TRACE  take FLOP counts from another run, such as an emulated one\n"
+        "  --top N       list N functions\n"
+        "  --ranks LIST  look only at these ranks, such as 0-3,64\n"
+        "  --per-rank    list every rank, however many there are\n"
+        "  --json        print everything as JSON\n"
+        "  --csv         print the functions as CSV\n"
+        "  --help        show this help\n"
+        "  --version     show the version");
 }
 
 static const struct option options[] = {
@@ -34,6 +37,7 @@ static const struct option options[] = {
     {"roofline", no_argument, NULL, 'o'},
     {"flops-from", required_argument, NULL, 'f'},
     {"waits", no_argument, NULL, 'w'},
+    {"parallel", no_argument, NULL, 'P'},
     {"messages", no_argument, NULL, 'm'},
     {"top", required_argument, NULL, 'n'},
     {"ranks", required_argument, NULL, 'r'},
@@ -46,7 +50,7 @@ static const struct cli cli = {"mpyprof-summary", "", options, print_help};
 
 typedef void printer(const struct summary *);
 
-static printer *read_options(struct summary *summary, int argc, char **argv)
+static printer *read_options(struct summary *summary, bool *in_parallel, int argc, char **argv)
 {
     printer *print = summary_print_text;
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
@@ -56,6 +60,7 @@ static printer *read_options(struct summary *summary, int argc, char **argv)
         if (option == 'R')
             summary->region = optarg;
         summary->by_wait |= option == 'w';
+        *in_parallel |= option == 'P';
         summary->by_message |= option == 'm';
         summary->roofline |= option == 'o';
         if (option == 'f')
@@ -80,20 +85,29 @@ static printer *read_options(struct summary *summary, int argc, char **argv)
 int main(int argc, char **argv)
 {
     struct summary summary = {0};
-    printer *print = read_options(&summary, argc, argv);
+    bool in_parallel = false;
+    printer *print = read_options(&summary, &in_parallel, argc, argv);
+    const char *path = cli_only_operand(&cli, argc, argv, "trace");
+    struct team team = team_alone;
+    if ((in_parallel || ((summary.by_wait || summary.by_message) && launch_is_direct())) &&
+        !launch_join(&team))
+        return EXIT_DONE;
+    summary.team = &team;
     struct trace trace;
-    if (input_open(&trace, cli_only_operand(&cli, argc, argv, "trace"))) {
+    if (team_agree(&team, input_open(&trace, path), &trace.failure)) {
         int64_t chosen = input_count_ranks(&cli, &trace, summary.rank_list);
         summary.per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
         summary.with_shares = summary.per_rank && print != summary_print_text;
         bool with_waits =
             summary.by_wait || summary.by_message ||
             (print != summary_print_csv && waits_are_quick(&trace, MOST_EVENTS_UNASKED));
-        if (summary_begin(&summary, &trace) &&
-            summary_explain(&summary, with_waits, (struct replay_observer){0}))
+        if (team_agree(&team, summary_begin(&summary, &trace), &trace.failure) &&
+            summary_explain(&summary, with_waits, (struct replay_observer){0}) && team.member == 0)
             print(&summary);
         summary_free(&summary);
     }
     trace_close(&trace);
-    return cli_finish(&trace.failure);
+    int status = team.member == 0 ? cli_finish(&trace.failure) : EXIT_DONE;
+    launch_leave();
+    return status;
 }

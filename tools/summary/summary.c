@@ -24,6 +24,9 @@ static bool borrow_flops(struct summary *summary)
 bool summary_begin(struct summary *summary, struct trace *trace)
 {
     struct profile *profile = &summary->profile;
+    if (summary->team && summary->team->member != 0)
+        return profile_compute(profile, trace,
+                               (struct profile_scope){summary->rank_list, summary->region});
     return profile_compute(
                profile, trace,
                (struct profile_scope){summary->rank_list, summary->region, summary->with_shares}) &&
@@ -39,10 +42,12 @@ bool summary_begin(struct summary *summary, struct trace *trace)
 
 bool summary_explain(struct summary *summary, bool with_waits, struct replay_observer observer)
 {
-    observer.progress = progress_show;
+    const struct team *team = summary->team ? summary->team : &team_alone;
+    observer.progress = team->member == 0 ? progress_show : NULL;
     bool well =
-        (!with_waits || waits_compute(&summary->waits, &summary->profile, &observer)) &&
-        findings_make(&summary->findings, &summary->profile, &summary->waits, &summary->roles);
+        (!with_waits || waits_compute(&summary->waits, &summary->profile, team, &observer)) &&
+        (team->member != 0 ||
+         findings_make(&summary->findings, &summary->profile, &summary->waits, &summary->roles));
     progress_end();
     return well;
 }

@@ -56,20 +56,19 @@ static void print_sites(const struct summary *summary)
 
 static struct words name_of(const struct summary *summary, const struct cause *cause)
 {
-    const struct path *all = summary->waits.replay.paths.list.items, *path = &all[cause->path];
+    const struct path_step *step = waits_step(&summary->waits, cause->path),
+                           *caller = waits_step(&summary->waits, step->caller);
     const struct function_profile *functions = summary->profile.functions;
     struct words words;
     if (!cause->function)
-        TEXT_SET(
-            words.text, "the code before %s",
-            wording_site(&functions[path->function], path->site < 0 ? NULL : &functions[path->site])
-                .text);
+        TEXT_SET(words.text, "the code before %s",
+                 wording_site(&functions[step->function],
+                              cause->site < 0 ? NULL : &functions[cause->site])
+                     .text);
     else
         TEXT_SET(words.text, "%s%s%s",
-                 path->parent < 0
-                     ? ""
-                     : wording_fit(functions[all[path->parent].function].name, 22).text,
-                 path->parent < 0 ? "" : " > ", wording_function(cause->function, 48).text);
+                 caller ? wording_fit(functions[caller->function].name, 22).text : "",
+                 caller ? " > " : "", wording_function(cause->function, 48).text);
     return words;
 }
 
@@ -81,7 +80,8 @@ static void print_causes(const struct summary *summary)
         const struct cause *cause = &waits->causes.items[i];
         if (cause->wait_s > (summary->top ? 0 : SMALLEST_SHARE * waits->total_s))
             printf("%8s %8s %6" PRId64 "  %s\n", wording_seconds(cause->wait_s).text,
-                   wording_seconds(cause->time_s).text, cause->rank, name_of(summary, cause).text);
+                   wording_seconds(cause->time_s).text, (int64_t)cause->rank,
+                   name_of(summary, cause).text);
     }
 }
 
@@ -103,7 +103,7 @@ static void print_critical_path(const struct summary *summary)
             return;
         below_s = next->critical_s;
         printf("%8s %8s %6" PRId64 "  %s\n", wording_seconds(below_s).text,
-               wording_percent(below_s / waits->critical_s).text, next->rank,
+               wording_percent(below_s / waits->critical_s).text, (int64_t)next->rank,
                name_of(summary, next).text);
     }
 }
@@ -123,8 +123,8 @@ static void print_rounds(const struct summary *summary)
             printf("\n%8s %8s %8s %8s  imbalance over time\n", "by round", "in total", "rounds",
                    "changes");
         printf("%8s %8s %8s %8s  %s\n", wording_seconds(rounds->imbalance_ns / 1e9).text,
-               wording_seconds(rounds->standing_ns / 1e9).text, wording_count(rounds->count).text,
-               wording_count(rounds->changes).text,
+               wording_seconds(round_imbalance_ns(&rounds->total) / 1e9).text,
+               wording_count(rounds->count).text, wording_count(rounds->changes).text,
                rounds->function < 0
                    ? "between collectives of all ranks"
                    : wording_function(&summary->profile.functions[rounds->function], 60).text);
@@ -147,7 +147,7 @@ void summary_print_waits(const struct summary *summary)
 void summary_print_matching(const struct summary *summary)
 {
     const struct replay *replay = &summary->waits.replay;
-    const struct matching *matching = &replay->matching;
+    const struct replay_counts *matching = &replay->counts;
     if (!summary->waits.analysed)
         puts("The trace is large, so its waits were not analysed; --waits does that.");
     else if (summary->by_wait ||
@@ -157,9 +157,9 @@ void summary_print_matching(const struct summary *summary)
                wording_count(matching->messages).text, wording_count(matching->collectives).text,
                wording_count(matching->unmatched_messages).text,
                wording_count(matching->unmatched_collectives).text);
-    if (summary->by_wait && replay->corrections)
+    if (summary->by_wait && replay->counts.corrections)
         printf("Clocks were put forward %s times, by up to %s, so that no message arrives early.\n",
-               wording_count(replay->corrections).text,
+               wording_count(replay->counts.corrections).text,
                wording_seconds((double)replay->largest_correction_ns / 1e9).text);
 }
 
@@ -202,17 +202,18 @@ void summary_print_messages(const struct summary *summary)
     print_matrix(&summary->profile);
     int64_t most = 0;
     for (int class = 0; class < SIZE_CLASSES; class ++)
-        most = replay->sizes[class] > most ? replay->sizes[class] : most;
+        most = replay->counts.sizes[class] > most ? replay->counts.sizes[class] : most;
     if (most)
         printf("\n%9s %8s %8s  sizes, of all ranks' sends on the timeline\n", "from", "messages",
                "bytes");
     for (int class = 0; class < SIZE_CLASSES; class ++) {
-        if (!replay->sizes[class])
+        if (!replay->counts.sizes[class])
             continue;
         printf("%9s %8s %8s  ", wording_bytes(class ? ldexp(1, class - 1) : 0).text,
-               wording_count(replay->sizes[class]).text,
-               wording_bytes((double)replay->size_bytes[class]).text);
-        for (int i = 0; (double)i < (double)replay->sizes[class] * BAR_COLUMNS / (double)most; i++)
+               wording_count(replay->counts.sizes[class]).text,
+               wording_bytes((double)replay->counts.size_bytes[class]).text);
+        for (int i = 0;
+             (double)i < (double)replay->counts.sizes[class] * BAR_COLUMNS / (double)most; i++)
             putchar('#');
         putchar('\n');
     }

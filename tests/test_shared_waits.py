@@ -1,0 +1,90 @@
+"""Wait analysis under mpirun, which must give what one process gives, to the last digit."""
+
+import json
+
+import pytest
+from harness import PROGRAMS, STACKS, Job, said, shared
+from trace_editor import put_clocks_out
+
+RANKS = 7
+
+
+def in_parallel(job, members, *options, stack="debian", status=0):
+    polite = f"LD_PRELOAD={shared('yield_when_idle.c')}"
+    command = ["env", polite, "mpyprof-summary", *options]
+    return job.run(*STACKS[stack].mpirun, "-np", members, *command, status=status)
+
+
+def assert_the_same(job, *options, trace="trace.h5", teams=(2, 3, RANKS)):
+    alone = job.text("--waits", "--json", *options, trace=trace)
+    for members in teams:
+        together = in_parallel(job, members, "--waits", "--json", *options, trace)
+        assert said(together) == []
+        assert together.stdout.splitlines() == alone.splitlines()
+    return json.loads(alone)
+
+
+@pytest.fixture(scope="module")
+def tangle(tmp_path_factory):
+    job = Job(tmp_path_factory.mktemp("tangle"))
+    job.mpirun(RANKS, PROGRAMS / "tangle.py", 1, 1500)
+    return job
+
+
+def test_every_kind_of_wait(tangle):
+    summary = assert_the_same(tangle, teams=(2, 3, RANKS, RANKS + 2))
+    assert len({wait["kind"] for wait in summary["waits"]}) == 6
+    assert summary["matching"]["unmatched_messages"] == 0
+    assert summary["matching"]["unmatched_collectives"] == 0
+    assert len({step["rank"] for step in summary["critical_path"]}) == RANKS
+    on_path_s = sum(step["time_s"] for step in summary["critical_path"])
+    assert on_path_s == pytest.approx(summary["wall_s"], rel=0.25)
+    rounds = {rounds["region"]: rounds["rounds"] for rounds in summary["imbalance_over_time"]}
+    assert rounds["step"] == 1500
+
+
+@pytest.mark.parametrize("options", [("--ranks", "1-4"), ("--region", "step")])
+def test_part_of_a_run(tangle, options):
+    assert assert_the_same(tangle, *options, teams=[3])["causes"]
+
+
+@pytest.mark.parametrize("error_ns", [0, 20_000, 300_000])
+def test_clocks_that_disagree(tangle, error_ns):
+    offsets_ns = [rank * 137_003 % 400_000 for rank in range(RANKS)]
+    put_clocks_out(tangle.trace, tangle.folder / "skewed.h5", offsets_ns, error_ns)
+    matching = assert_the_same(tangle, trace="skewed.h5")["matching"]
+    assert matching["unmatched_messages"] == 0
+    assert bool(matching["clock_corrections"]) == bool(error_ns)
+
+
+@pytest.mark.parametrize(
+    ("argument", "settings"),
+    [
+        ("pause", {}),
+        ("", {"TIMELINE_RANKS": "0-2,4-6"}),
+        ("", {"MAX_TIMELINE": "200K"}),
+    ],
+)
+def test_timelines_with_gaps(job, argument, settings):
+    job.mpirun(RANKS, PROGRAMS / "tangle.py", 2, 1200, argument, **settings)
+    assert assert_the_same(job, teams=[3])["efficiency"]["serialisation"] is None
+    put_clocks_out(job.trace, job.folder / "skewed.h5", [0, 90_000] * 3 + [0], 100_000)
+    assert assert_the_same(job, trace="skewed.h5", teams=[4])["matching"]["messages"]
+
+
+@pytest.mark.parametrize("stack", ["conda", "openmpi4", "openmpi5"])
+def test_other_launchers(tangle, stack):
+    together = in_parallel(tangle, 2, "--waits", "trace.h5", stack=stack)
+    assert (together.stdout, said(together)) == (tangle.text("--waits"), [])
+
+
+def test_a_rank_of_another_program_works_alone(tangle):
+    script = 'test "$PMI_RANK" = 1 || mpyprof-summary --waits trace.h5; true'
+    assert tangle.run("mpirun.mpich", "-np", 2, "sh", "-c", script).stdout == tangle.text("--waits")
+    script = "mpyprof-summary --waits --parallel trace.h5; true"
+    assert tangle.run("mpirun.mpich", "-np", 2, "sh", "-c", script).stdout == tangle.text("--waits")
+
+
+def test_a_failure_is_said_once(job):
+    result = in_parallel(job, 3, "--waits", "absent.h5", status=1)
+    assert said(result) == ["cannot open absent.h5: No such file or directory"]

@@ -1,0 +1,89 @@
+#include "tools/summary/launch.h"
+
+#include "common/file.h"
+#include "config.h"
+#include "lib/launcher.h"
+#include "pmpi/mpi_library.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+extern const struct mpi_member mpich_member, openmpi_member, mpiabi_member;
+
+static const struct mpi_member *const members[] = {
+#ifdef HAVE_BACK_END_MPICH
+    &mpich_member,
+#endif
+#ifdef HAVE_BACK_END_OPENMPI
+    &openmpi_member,
+#endif
+#ifdef HAVE_BACK_END_MPIABI
+    &mpiabi_member,
+#endif
+    NULL};
+
+static const struct mpi_member *joined;
+
+/* A launcher sets its variables for its children, and does not have them itself. */
+bool launch_is_direct(void)
+{
+    static char entries[1 << 20];
+    struct launch launch = launcher_describe();
+    char path[64], marker[64];
+    if (launch.ranks < 2)
+        return false;
+    TEXT_SET(path, "/proc/%d/environ", (int)getppid());
+    TEXT_SET(marker, "%s=", launch.rank_variable);
+    const char *end = entries + file_read_text(path, entries, sizeof entries);
+    for (const char *entry = entries; entry < end; entry += strlen(entry) + 1)
+        if (text_starts_with(entry, marker))
+            return false;
+    return true;
+}
+
+/* First beside the launcher, as in a conda environment, and then wherever the loader looks. */
+static bool load_library(const struct launch *launch)
+{
+    static const char *const sonames[] = {"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12",
+                                          "libmpi_abi.so.0", "libmpi.so.40"};
+    bool is_open_mpi = launch->rank_variable && text_starts_with(launch->rank_variable, "OMPI_");
+    char link[64], launcher[PATH_MAX] = "", folder[PATH_MAX], path[PATH_MAX];
+    TEXT_SET(link, "/proc/%d/exe", (int)getppid());
+    path_folder(folder, sizeof folder, realpath(link, launcher) ? launcher : "/");
+    for (int anywhere = 0; anywhere < 2; anywhere++) {
+        for (size_t i = is_open_mpi ? COUNT_OF(sonames) - 1 : 0; i < COUNT_OF(sonames); i++) {
+            TEXT_SET(path, "%s/../lib/%s", folder, sonames[i]);
+            if (dlopen(anywhere ? sonames[i] : path, RTLD_NOW | RTLD_GLOBAL))
+                return mpi_library_find(NULL);
+        }
+    }
+    return false;
+}
+
+bool launch_join(struct team *team)
+{
+    struct launch launch = launcher_describe();
+    bool is_loaded = mpi_library_find(NULL) || load_library(&launch);
+    for (size_t i = 0; members[i] && is_loaded && mpi_library.abi; i++)
+        if (strcmp(members[i]->abi, mpi_library.abi) == 0 && members[i]->join(team))
+            joined = members[i];
+    if (team->size > 1 || launch.ranks < 2)
+        return true;
+    if (launch.rank == 0)
+        text_say("one process does all the work: %s",
+                 !is_loaded ? "no MPI library was found; put its folder on LD_LIBRARY_PATH"
+                 : !joined  ? "mpyprof was built without a back end for this MPI"
+                            : "the MPI library that was found is not this launcher's; put that "
+                              "one's folder on LD_LIBRARY_PATH");
+    else
+        launch_leave();
+    return launch.rank == 0;
+}
+
+void launch_leave(void)
+{
+    if (joined)
+        joined->leave();
+}
