@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -18,12 +19,22 @@ def finalize(bench: Bench) -> None:
     prefixes = [[], bench.profiled, [*bench.profiled, "MPYPROF_COMPRESS=0"]]
     runs = [[bench.run([*MPIRUN, *p, *program]) for p in prefixes] for _ in range(bench.launches)]
     plain, ours, raw = ({k: median(r[k] for r in same) for k in same[0]} for same in zip(*runs))
-    for name, result, limited in (("", ours, True), (", uncompressed", raw, False)):
+    for name, result, most_s, most_bytes in (("", ours, 0.3, 6), (", uncompressed", raw, 0.1, 16)):
         seconds = (result["finalize_s"] - plain["finalize_s"]) / millions
-        report(f"finalize s per million events{name}", seconds, 0.5 if limited else None)
-        size = result["trace_bytes"] / (2e6 * millions)
-        report(f"bytes per event{name}", size, 10 if limited else None)
+        report(f"finalize s per million events{name}", seconds, most_s)
+        report(f"bytes per event{name}", result["trace_bytes"] / (2e6 * millions), most_bytes)
     report("added MiB, 4 million events", ours["peak_mib"] - plain["peak_mib"], 64)
+
+
+def trivial_job(bench: Bench) -> None:
+    program: Command = [bench.python("py3.11"), "-c", "from mpi4py import MPI"]
+    once = replace(bench, launches=1)
+    pairs = [
+        [once.measure([*MPIRUN, *prefix, *program])[0] for prefix in ([], bench.profiled)]
+        for _ in range(4 * bench.launches)
+    ]
+    detail = f"plain {median(plain for plain, _ in pairs):.2f} s"
+    report("s added to a trivial job", median(ours - plain for plain, ours in pairs), 0.15, detail)
 
 
 @contextmanager
@@ -71,4 +82,4 @@ def viewers(bench: Bench) -> None:
             report(f"{form} of 10 million events: MiB", peak_mib, 256, f"{seconds:.1f} s")
 
 
-SECTIONS = [finalize, recovery, wait_analysis, viewers]
+SECTIONS = [finalize, trivial_job, recovery, wait_analysis, viewers]

@@ -24,8 +24,9 @@ def python_calls(bench: Bench) -> None:
         plain = bench.workloads(name)
         commands = [plain, [*bench.profiled, *plain], [*plain, "cprofile"]]
         turns = bench.race(commands, ["calls", "deepcopy", "loop"])
-        report_added(f"{name}: added per call / cProfile's", turns["calls"], PYTHON_CALLS, 1 / 3)
-        for key, limit in (("deepcopy", 1.6), ("loop", 1.03)):
+        per_call, deepcopy = (0.22, 1.25) if name not in bench.pythons(12) else (0.3, 1.4)
+        report_added(f"{name}: added per call / cProfile's", turns["calls"], PYTHON_CALLS, per_call)
+        for key, limit in (("deepcopy", deepcopy), ("loop", 1.03)):
             detail = f"cProfile {slowdown(turns[key], 2):.2f}"
             report(f"{name}: {key} / plain", slowdown(turns[key], 1), limit, detail)
 
@@ -109,18 +110,19 @@ def counters(bench: Bench) -> None:
 def mpi_calls(bench: Bench) -> None:
     program = [str(bench.work / "mpi_workloads"), PIPES]
     prefixes: list[list[str]] = [[], bench.profiled, ["eztrace", "-t", "mpich"]]
-    limits = {"sendrecv": 0.5, "ping_pong": 0.5, "iprobe": None}
+    limits = {"sendrecv": 0.4, "ping_pong": 0.25, "iprobe": None}
     turns = bench.race([[*MPIRUN, *prefix, *program] for prefix in prefixes], list(limits))
     for key, limit in limits.items():
         report_added(f"{key}: added per call / EZTrace's", turns[key], MPI_CALLS, limit)
 
 
-def stencil(bench: Bench) -> None:
-    program: Command = [bench.python("py3.11"), HERE / "python_workloads.py", PIPES, "stencil"]
-    turns = bench.race(
-        [[*MPIRUN, *program], [*MPIRUN, *bench.profiled, *program]], ["stencil"], times=4
-    )
-    report("stencil / plain", slowdown(turns["stencil"], 1), 1.02)
+def mpi4py(bench: Bench) -> None:
+    program: Command = [bench.python("py3.11"), HERE / "python_workloads.py", PIPES, "mpi"]
+    limits = {"stencil": 1.02, "mpi4py_ping_pong": 1.15}
+    commands = [[*MPIRUN, *program], [*MPIRUN, *bench.profiled, *program]]
+    for key, turns in bench.race(commands, list(limits), times=4).items():
+        detail = f"ms a turn: {median(turn[0] for turn in turns) / 1e6:.1f}"
+        report(f"{key} / plain", slowdown(turns, 1), limits[key], detail)
 
 
 def memory(bench: Bench) -> None:
@@ -139,6 +141,6 @@ SECTIONS = [
     kernels,
     counters,
     mpi_calls,
-    stencil,
+    mpi4py,
     memory,
 ]

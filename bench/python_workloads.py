@@ -1,4 +1,4 @@
-"""A contender for run.py: `python_workloads.py PIPES [cprofile|line_profiler|stencil]`."""
+"""A contender for run.py: `python_workloads.py PIPES [cprofile|line_profiler|mpi]`."""
 
 from __future__ import annotations
 
@@ -69,13 +69,31 @@ def regions() -> None:
             pass
 
 
-WORKLOADS = [calls, deepcopy, long_deepcopy, linear_algebra, dot_products, loop, regions]
+def mpi4py_ping_pong() -> int:
+    """Returns the nanoseconds that the benchmark itself reports."""
+    from mpi4py import MPI, bench
+
+    options = "--min-size 8 --max-size 8 --skip 0 --loop 5000 --no-stats"
+    ((_, mean_s, _),) = bench.pingpong(MPI.COMM_WORLD, options.split(), verbose=False)
+    return int(2 * 5000 * mean_s * 1e9)
+
+
+WORKLOADS = [
+    calls,
+    deepcopy,
+    long_deepcopy,
+    linear_algebra,
+    dot_products,
+    loop,
+    regions,
+    mpi4py_ping_pong,
+]
 
 
 def main(pipes: str, variant: str = "") -> None:
     workloads = {workload.__name__: workload for workload in WORKLOADS}
     rank = 0
-    if variant == "stencil":
+    if variant == "mpi":
         sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "examples"))
         import stencil
 
@@ -89,9 +107,9 @@ def main(pipes: str, variant: str = "") -> None:
     with Path(f"{pipes}.{rank}").open() as requests:
         for name in requests:
             start = time.perf_counter_ns()
-            workloads[name.strip()]()
+            reported = workloads[name.strip()]()
             if rank == 0:
-                print("ns", time.perf_counter_ns() - start, flush=True)
+                print("ns", reported or time.perf_counter_ns() - start, flush=True)
 
 
 if __name__ == "__main__":

@@ -115,6 +115,14 @@ static bool has_frame(struct lane *lane)
            (in_use < CALL_TREE_MAX_DEPTH && move_frames(lane, 2 * in_use));
 }
 
+/* The hot path looks in one slot only. The path that had it moves further along its own probe. */
+static uint32_t bring_home(struct lane *lane, uint32_t *slot, uint32_t parent, uint32_t function)
+{
+    uint32_t *home = &lane->slots[call_tree_slot(lane, parent, function)], node = *slot;
+    *slot = *home;
+    return *home = node;
+}
+
 static uint32_t find_node(struct lane *lane, uint32_t function)
 {
     uint32_t parent = lane->top->node;
@@ -122,7 +130,7 @@ static uint32_t find_node(struct lane *lane, uint32_t function)
     if (!(caller->flags & NODE_FOLDED)) {
         uint32_t *slot = probe(lane, parent, function);
         if (*slot)
-            return *slot;
+            return bring_home(lane, slot, parent, function);
         if (call_tree_depth(lane) < CALL_TREE_MAX_PATH_DEPTH && paths_left > 0) {
             paths_left--;
             return add_node(lane, parent, function, 0);

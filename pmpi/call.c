@@ -65,9 +65,9 @@ uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope
     return number;
 }
 
-bool call_drop_abandoned(const struct call *call)
+bool call_drop_abandoned(uintptr_t frame)
 {
-    if (call->frame < call_under_way)
+    if (frame < call_under_way)
         return false;
     struct lane *lane = lanes_own_lane;
     if (lane && lane->top->key == (uintptr_t)&call_tree_mpi_key)

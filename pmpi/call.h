@@ -21,7 +21,7 @@ struct call {
     struct communicator described; /* what `on` points to, if it is not a thread's usual one */
     struct lane *lane;
     uintptr_t frame;
-    uint32_t depth;
+    uint32_t depth, wait_count;
     int64_t end_ticks;
     int64_t bytes;
     bool found_nothing;
@@ -73,7 +73,7 @@ ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
                                         &call_tree_mpi_key)))
         return false;
     call->depth = call_tree_depth(call->lane);
-    call->lane->shared->wait_count = 0;
+    call->lane->shared->wait_count = call->wait_count = 0;
     call_under_way = call->frame;
     return true;
 }
@@ -82,22 +82,24 @@ ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
  * True if the call under way cannot be, since it lies no further out on the stack than this.
  * Not COLD: GCC 12 would then take all that follows it for cold, and compile it for size.
  */
-bool call_drop_abandoned(const struct call *call);
+bool call_drop_abandoned(uintptr_t frame);
 
 /* If not, the call is only to be passed on. */
 ALWAYS_INLINE bool call_is_wanted(const struct call *call)
 {
     return LIKELY(atomic_load_explicit(&call_recording, memory_order_relaxed)) &&
-           (LIKELY(!call_under_way) || call_drop_abandoned(call));
+           (LIKELY(!call_under_way) || call_drop_abandoned(call->frame));
 }
 
 /* Takes the mode again, so that the compiler knows it in the code that follows. */
 ALWAYS_INLINE void call_returned(struct call *call, enum call_mode mode)
 {
-    /* Python callbacks within the call may have left frames behind. */
-    if (UNLIKELY(call_tree_depth(call->lane) > call->depth))
-        call_tree_unwind(call->lane, call->depth);
     call->end_ticks = clock_ticks();
+    /* Python callbacks within the call may have left frames behind. */
+    if (UNLIKELY(call_tree_depth(call->lane) > call->depth)) {
+        call_tree_unwind(call->lane, call->depth);
+        call->end_ticks = clock_ticks();
+    }
     call->saved_errno = *call->lane->errno_address;
     call->mode = mode;
 }

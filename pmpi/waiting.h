@@ -11,8 +11,9 @@
 ALWAYS_INLINE void waiting_add(struct call *call, const struct envelope *envelope)
 {
     struct spool_lane *lane = call->lane->shared;
-    lane->waits[lane->wait_count++] =
+    lane->waits[call->wait_count] =
         (struct spool_wait){envelope->kind, envelope->communicator, envelope->peer, envelope->tag};
+    lane->wait_count = ++call->wait_count;
 }
 
 ALWAYS_INLINE void waiting_for_peer(struct call *call, enum operation_kind kind, int peer, int tag)
@@ -37,7 +38,7 @@ ALWAYS_INLINE void waiting_for_members(struct call *call)
 /* Which of them are still pending is not known; the first few are noted. */
 static inline void waiting_for_requests(struct call *call, const struct watch *watch)
 {
-    for (int i = 0; i < watch->count && call->lane->shared->wait_count < SPOOL_MAX_WAITS; i++) {
+    for (int i = 0; i < watch->count && call->wait_count < SPOOL_MAX_WAITS; i++) {
         struct envelope envelope;
         if (watch->before[i] != pmpi.request_null &&
             requests_peek(HANDLE(watch->before[i]), &envelope))
