@@ -209,7 +209,7 @@ noinst_LTLIBRARIES += libreaders.la
 libreaders_la_SOURCES = $(collector_sources) collector/run.c collector/run.h \
 	analysis/call_paths.c analysis/call_paths.h analysis/findings.c analysis/findings.h \
 	analysis/flops.c analysis/flops.h analysis/inlines.c analysis/inlines.h analysis/lines.c \
-	analysis/lines.h analysis/profile.c analysis/profile.h analysis/region.c analysis/region.h \
+	analysis/lines.h analysis/overhead.c analysis/overhead.h analysis/profile.c analysis/profile.h analysis/region.c analysis/region.h \
 	analysis/roles.c analysis/roles.h analysis/start_up.c analysis/start_up.h analysis/time_split.c analysis/time_split.h \
 	analysis/tiny_calls.c analysis/tiny_calls.h analysis/trace.c analysis/trace.h \
 	analysis/verdict.c analysis/verdict.h analysis/waits.c analysis/waits.h \
@@ -365,7 +365,16 @@ test_settings_LDADD = librecorder.la libcommon.la
 test_recorder_SOURCES = tests/unit/check.h tests/unit/test_recorder.c
 test_recorder_LDADD = libpreload.la
 
-.PHONY: bench check-mpi4py
+noinst_PROGRAMS = widen
+widen_SOURCES = bench/widen.c
+widen_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
+widen_LDADD = libreaders.la
+
+.PHONY: bench check-mpi4py check-huge
+check-huge: all
+	$(srcdir)/scripts/environments.sh
+	$(srcdir)/build/env/py3.11/bin/python $(srcdir)/tests/huge_rank.py .libs/libmpyprof.so ./mpyprof-summary
+
 check-mpi4py: all
 	$(srcdir)/scripts/environments.sh
 	$(srcdir)/build/env/py3.11/bin/python $(srcdir)/tests/mpi4py_suite.py .libs/libmpyprof.so

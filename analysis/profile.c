@@ -1,6 +1,7 @@
 #include "analysis/profile.h"
 
 #include "analysis/flops.h"
+#include "analysis/overhead.h"
 #include "common/rank_list.h"
 
 #include <math.h>
@@ -219,8 +220,8 @@ static bool find_region(struct profile *profile, const char *name)
     return !name || region_open(profile->region, profile->trace, &profile->function_rows, name);
 }
 
-bool profile_read(const struct profile *profile, enum table_id table, int64_t rank,
-                  struct rows *rows)
+static bool read_as_measured(const struct profile *profile, enum table_id table, int64_t rank,
+                             struct rows *rows)
 {
     if (profile->region)
         return region_read(profile->region, table, rank, rows);
@@ -228,9 +229,25 @@ bool profile_read(const struct profile *profile, enum table_id table, int64_t ra
                                 : trace_read_rank(profile->trace, table, rank, rows);
 }
 
+bool profile_read(const struct profile *profile, enum table_id table, int64_t rank,
+                  struct rows *rows)
+{
+    bool well = read_as_measured(profile, table, rank, rows);
+    if (!well || !profile->less_overhead || (table != TABLE_NODES && table != TABLE_TOTALS))
+        return well;
+    if (table == TABLE_NODES)
+        return overhead_remove(profile, rank, rows, NULL);
+    struct rows nodes = {0};
+    well = read_as_measured(profile, TABLE_NODES, rank, &nodes) &&
+           overhead_remove(profile, rank, &nodes, rows);
+    rows_free(&nodes);
+    return well;
+}
+
 bool profile_compute(struct profile *profile, struct trace *trace, struct profile_scope scope)
 {
-    *profile = (struct profile){.trace = trace, .facts = trace->facts};
+    *profile = (struct profile){
+        .trace = trace, .less_overhead = scope.less_overhead, .facts = trace->facts};
     struct rows rows = {0};
     bool well = read_functions(profile) && find_region(profile, scope.region) &&
                 read_ranks(profile, scope.rank_list);

@@ -54,7 +54,8 @@ enum flops_source { FLOPS_UNKNOWN, FLOPS_FROM_HARDWARE, FLOPS_FROM_MODEL, FLOPS_
 
 struct profile {
     struct trace *trace;
-    struct region *region;    /* that all figures are limited to, or NULL */
+    struct region *region; /* that all figures are limited to, or NULL */
+    bool less_overhead;
     struct trace_facts facts; /* with the runtime and efficiencies of the chosen ranks */
     ARRAY(struct rank_profile) ranks;
     int64_t ranks_present;
@@ -78,6 +79,7 @@ struct profile {
 struct profile_scope {
     const char *rank_list, *region; /* either may be NULL for all */
     bool with_shares;
+    bool less_overhead; /* in the times of functions and call paths */
 };
 
 /* On failure the trace says why. Free it either way. */

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import json
+import subprocess
+import tempfile
 from dataclasses import replace
 from statistics import median
 
@@ -29,6 +32,31 @@ def python_calls(bench: Bench) -> None:
         for key, limit in (("deepcopy", deepcopy), ("loop", 1.03)):
             detail = f"cProfile {slowdown(turns[key], 2):.2f}"
             report(f"{name}: {key} / plain", slowdown(turns[key], 1), limit, detail)
+
+
+def shares(bench: Bench) -> None:
+    """How many points of the runtime a function of tiny calls is given beyond its true share."""
+
+    def shown(folder: str, *options: str) -> float:
+        command: Command = [bench.tool("summary"), "--json", *options, f"{folder}/trace.h5"]
+        functions = json.loads(subprocess.check_output(command))["functions"]
+        seconds: dict[str, float] = {f["name"]: f["mean_s"] for f in functions}
+        return seconds["tiny_calls"] / (seconds["tiny_calls"] + seconds["no_calls"])
+
+    for name in ("py3.11", "py3.13"):
+        program: Command = [bench.python(name), HERE / "shares_workload.py"]
+        runs = []
+        for _ in range(2 * bench.launches):
+            with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+                true = bench.run(program)["share"]
+                subprocess.run(
+                    [*bench.profiled, *program], cwd=folder, capture_output=True, check=True
+                )
+                runs.append((true, shown(folder) - true, shown(folder, "--less-overhead") - true))
+        true, measured, net = (100 * median(figures) for figures in zip(*runs))
+        report(f"{name}: points that tiny calls gain", measured, None, f"true share {true:.0f}%")
+        spread = f"{100 * min(r[2] for r in runs):+.0f} to {100 * max(r[2] for r in runs):+.0f}"
+        report(f"{name}: the same with --less-overhead", net, None, spread)
 
 
 def c_calls(bench: Bench) -> None:
@@ -133,6 +161,7 @@ def memory(bench: Bench) -> None:
 
 SECTIONS = [
     python_calls,
+    shares,
     c_calls,
     lines,
     aiming,

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import commands
 import overhead
+import scale
 from racing import HERE, Bench
 
-SECTIONS = [*overhead.SECTIONS, *commands.SECTIONS]
+SECTIONS = [*overhead.SECTIONS, *commands.SECTIONS, *scale.SECTIONS]
 
 
 def main() -> None:

@@ -15,6 +15,10 @@ enum {
     /* With filters every member handles every chunk's metadata, so large teams do without. */
     MOST_MEMBERS_COMPRESSING = 256,
     METADATA_BYTES = 1 << 20,
+    /* One pass writes up to so many tables. The first of them has the larger slab. */
+    TABLES_IN_A_PASS = 4,
+    FIRST_SLAB_BYTES = 4 * TABLE_WRITER_CHUNK_BYTES,
+    SLAB_BYTES = FIRST_SLAB_BYTES + (TABLES_IN_A_PASS - 1) * TABLE_WRITER_CHUNK_BYTES,
 };
 
 static rank_rows *const rows_of[TABLE_COUNT] = {
@@ -69,7 +73,7 @@ static void size_tables(struct work *work)
                                         rank_rows_of_totals,   rank_rows_of_lines,
                                         rank_rows_of_messages, rank_row};
     for (int t = 0; t < TABLE_COUNT; t++)
-        work->tables[t] = (struct table){.schema = &trace_schema[t], .phase = TABLE_SIZING};
+        table_begin_sizing(&work->tables[t], t);
     for (size_t r = 0; r < work->collection->rank_count; r++) {
         for (size_t i = 0; i < COUNT_OF(passes); i++)
             passes[i](&work->collection->ranks[r], work->tables);
@@ -82,21 +86,27 @@ static void size_tables(struct work *work)
 
 static void plan_tables(struct work *work)
 {
-    int64_t sums[TABLE_COUNT], before[TABLE_COUNT], most[TABLE_COUNT][TRACE_MAX_COLUMNS + 1];
+    int64_t sums[TABLE_COUNT], before[TABLE_COUNT], most[TABLE_COUNT];
+    struct extent extents[TABLE_COUNT * TRACE_MAX_COLUMNS];
+    size_t columns = 0;
     for (int t = 0; t < TABLE_COUNT; t++) {
-        sums[t] = before[t] = most[t][TRACE_MAX_COLUMNS] = work->tables[t].rows;
-        memcpy(most[t], work->tables[t].extents, sizeof work->tables[t].extents);
+        sums[t] = before[t] = most[t] = work->tables[t].rows;
+        for (int i = 0; i < trace_schema[t].column_count; i++)
+            extents[columns++] = work->tables[t].extents[i];
         work->tables[t].phase = TABLE_IDLE;
     }
     work->team->reduce(work->team, TEAM_SUM, sums, TABLE_COUNT);
     work->team->reduce(work->team, TEAM_SUM_BEFORE, before, TABLE_COUNT);
-    work->team->reduce(work->team, TEAM_MAX, most[0], sizeof most / sizeof(int64_t));
-    memcpy(most[TABLE_INDEX], sums, RANK_TABLE_COUNT * sizeof *sums);
+    work->team->reduce(work->team, TEAM_MAX, most, TABLE_COUNT);
+    work->team->reduce(work->team, TEAM_MAX, (int64_t *)extents, 2 * (int)columns);
+    columns = 0;
     for (int t = 0; t < TABLE_COUNT; t++) {
-        work->plans[t] = (struct table_plan){
-            sums[t], most[t][TRACE_MAX_COLUMNS], before[t], work->tables[t].rows, {0}};
-        memcpy(work->plans[t].extents, most[t], sizeof work->plans[t].extents);
+        work->plans[t] = (struct table_plan){sums[t], most[t], before[t], work->tables[t].rows};
+        for (int i = 0; i < trace_schema[t].column_count; i++)
+            work->plans[t].extents[i] = extents[columns++];
     }
+    for (int t = 0; t < RANK_TABLE_COUNT; t++)
+        extent_include(&work->plans[TABLE_INDEX].extents[t], sums[t]);
 }
 
 static void describe_run(struct work *work)
@@ -147,25 +157,60 @@ static bool compresses(const struct work *work)
            H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0;
 }
 
+/* With the table go those of the same rows' source that can be written meanwhile. */
+static void write_pass(struct work *work, int first, struct trace_output output, bool *written)
+{
+    struct table_writer writers[TABLES_IN_A_PASS];
+    int count = 0;
+    int64_t own_rows = 0;
+    for (int t = first; t < TABLE_COUNT && count < TABLES_IN_A_PASS; t++) {
+        if (written[t] ||
+            (t != first && (!rows_of[t] || rows_of[t] != rows_of[first] ||
+                            table_is_collective(&work->plans[t], &trace_schema[t], &output))))
+            continue;
+        table_writer_open(&writers[count++], &work->tables[t], &work->plans[t], &output);
+        written[t] = true;
+        own_rows += work->plans[t].own_rows;
+        output.slab += output.slab_bytes;
+        output.slab_bytes = TABLE_WRITER_CHUNK_BYTES;
+    }
+    if (first == TABLE_FUNCTIONS)
+        names_add_rows(&work->names, &work->tables[first]);
+    else if (first == TABLE_INDEX)
+        add_index_rows(work);
+    for (size_t r = 0; r < work->collection->rank_count && rows_of[first] && own_rows; r++)
+        rows_of[first](&work->collection->ranks[r], work->tables);
+    for (int i = 0; i < count; i++)
+        table_writer_close(&writers[i]);
+}
+
 static bool write_tables(struct work *work, hid_t file)
 {
-    struct trace_output output = {file, work->collection->collective, compresses(work), work->slab};
-    bool well = trace_file_write_facts(file, &work->decided.facts);
-    for (int t = 0; t < TABLE_COUNT; t++) {
-        struct table_writer writer;
-        table_writer_open(&writer, &work->tables[t], &work->plans[t], &output);
-        if (t == TABLE_FUNCTIONS)
-            names_add_rows(&work->names, &work->tables[t]);
-        else if (t == TABLE_INDEX)
-            add_index_rows(work);
-        for (size_t r = 0;
-             r < work->collection->rank_count && rows_of[t] && work->plans[t].own_rows; r++)
-            rows_of[t](&work->collection->ranks[r], work->tables);
-        table_writer_close(&writer);
-    }
+    struct trace_output output = {file, work->collection->collective, compresses(work), work->slab,
+                                  FIRST_SLAB_BYTES};
+    bool well = trace_file_write_facts(file, &work->decided.facts), written[TABLE_COUNT] = {false};
+    for (int all = 0; all < 2; all++)
+        for (int t = 0; t < TABLE_COUNT; t++)
+            if (!written[t] &&
+                (all || table_is_collective(&work->plans[t], &trace_schema[t], &output)))
+                write_pass(work, t, output, written);
     for (int t = 0; t < TABLE_COUNT; t++)
         well &= !work->tables[t].failed;
     return well;
+}
+
+static bool add_constants(const struct work *work)
+{
+    bool well = true, any = false;
+    for (int t = 0; t < TABLE_COUNT; t++)
+        any |= table_has_constants(&work->plans[t], &trace_schema[t]);
+    if (!any)
+        return true;
+    hid_t access = trace_file_access(), file = H5Fopen(work->decided.partial, H5F_ACC_RDWR, access);
+    for (int t = 0; t < TABLE_COUNT; t++)
+        well &= table_add_constants(file, &work->plans[t], &trace_schema[t]);
+    H5Pclose(access);
+    return H5Fclose(file) >= 0 && well;
 }
 
 /* Deflate can expand a little, and a chunk that is written twice takes its space twice. */
@@ -197,6 +242,8 @@ static bool write_file(struct work *work, struct failure *failure)
     const struct collection *collection = work->collection;
     if (!agree_on_space(work, failure))
         return false;
+    if (collection->write_apart && !compresses(work))
+        collection->write_apart();
     /* Creating the file lets go of the space, so it is reserved again. */
     errno = 0;
     hid_t file = H5Fcreate(work->decided.partial, H5F_ACC_TRUNC, H5P_DEFAULT, collection->access);
@@ -207,6 +254,8 @@ static bool write_file(struct work *work, struct failure *failure)
     if (team_agree(work->team, file >= 0, failure))
         written &= H5Fclose(file) >= 0;
     written &= !collection->has_failed || !collection->has_failed();
+    if (team_agree(work->team, written, failure) && work->team->member == 0)
+        written = add_constants(work);
     cause = cause == ENOSPC || cause == EDQUOT || cause == EFBIG ? cause : errno;
     if (!written)
         failure_set(failure, "cannot write %s: %s", collection->trace,
@@ -247,7 +296,7 @@ bool collector_write(const struct collection *collection, struct failure *failur
 {
     struct work work = {.collection = collection, .team = collection->team};
     work.first_rows = calloc(collection->rank_count + 1, sizeof *work.first_rows);
-    work.slab = malloc(TABLE_WRITER_SLAB_BYTES);
+    work.slab = malloc(SLAB_BYTES);
     bool ready = (work.first_rows && work.slab) || failure_set(failure, "out of memory");
     bool written =
         team_agree(work.team, ready, failure) && work.first_rows && collect(&work, failure);

@@ -13,7 +13,8 @@ struct collection {
     hid_t access;     /* file access properties */
     hid_t collective; /* transfer properties, or H5P_DEFAULT for the serial writer */
     char *trace;      /* PATH_MAX bytes: member 0's wanted name, and afterwards the name taken */
-    bool (*has_failed)(void); /* of writes that HDF5 was not told about; may be NULL */
+    bool (*has_failed)(void);  /* of writes that HDF5 was not told about; may be NULL */
+    void (*write_apart)(void); /* is told first, if no write will be collective; may be NULL */
 };
 
 /* Collective. All members return the same, and on failure no file is left behind. */

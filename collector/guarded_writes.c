@@ -4,7 +4,30 @@
 
 #include <mpi.h>
 
-static bool failed;
+static bool failed, opens_apart, leaves_size_to_another;
+
+void guarded_writes_open_apart(void)
+{
+#ifndef OPEN_MPI
+    opens_apart = true;
+#endif
+}
+
+/* To open a file together, ROMIO has rank 0 receive every rank's host name in turn. */
+EXPORTED int mpyprof_guarded_MPI_File_open(MPI_Comm comm, const char *name, int mode,
+                                           MPI_Info hints, MPI_File *file)
+{
+    int result = MPI_File_open(opens_apart ? MPI_COMM_SELF : comm, name, mode, hints, file),
+        worst = result, rank = 0;
+    if (!opens_apart)
+        return result;
+    MPI_Comm_rank(comm, &rank);
+    leaves_size_to_another = rank != 0;
+    MPI_Allreduce(&result, &worst, 1, MPI_INT, MPI_MAX, comm);
+    if (worst != MPI_SUCCESS && result == MPI_SUCCESS)
+        MPI_File_close(file);
+    return worst == MPI_SUCCESS ? MPI_SUCCESS : MPI_ERR_IO;
+}
 
 bool guarded_writes_failed(void)
 {
@@ -55,6 +78,6 @@ EXPORTED int mpyprof_guarded_MPI_File_write_at_all(MPI_File file, MPI_Offset off
 
 EXPORTED int mpyprof_guarded_MPI_File_set_size(MPI_File file, MPI_Offset size)
 {
-    failed |= MPI_File_set_size(file, size) != MPI_SUCCESS;
+    failed |= !leaves_size_to_another && MPI_File_set_size(file, size) != MPI_SUCCESS;
     return MPI_SUCCESS;
 }

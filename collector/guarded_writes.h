@@ -11,5 +11,7 @@
 /* Likewise for a chunk that is read back, after its write has failed, and cannot be inflated. */
 bool guarded_writes_cover_filters(hid_t transfer);
 bool guarded_writes_failed(void);
+/* For a file to which no write will be collective: each member then opens it alone. */
+void guarded_writes_open_apart(void);
 
 #endif

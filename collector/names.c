@@ -49,29 +49,24 @@ static size_t index_of(struct unification *work, struct label label,
     return map_get(&work->by_identity, label.identity) - 1;
 }
 
-/* Leaves in `id` the function's index. */
-static void list_function(struct unification *work, struct process_function *function)
+/* It is also how a function becomes known, before there are any ids. */
+static void take_id(struct unification *work, struct process_function *function)
 {
     const struct spool_function *record = function->record;
     const char *file = after(record->text);
     struct label label = {spool_function_identity(record, record->text, file, after(file)),
                           function->size_bytes};
-    function->id = (int64_t)index_of(work, label, record);
+    size_t index = index_of(work, label, record);
+    function->id = index < work->known.count ? work->known.items[index].id : 0;
 }
 
-static void take_id(struct unification *work, struct process_function *function)
-{
-    function->id = work->known.items[function->id].id;
-}
-
-static void for_each_used(struct unification *work, struct rank *ranks, size_t rank_count,
-                          void (*visit)(struct unification *, struct process_function *))
+static void take_ids(struct unification *work, struct rank *ranks, size_t rank_count)
 {
     for (const struct rank *rank = ranks; rank < ranks + rank_count; rank++)
         for (size_t p = 0; p < rank->processes.count; p++)
             for (size_t i = 0; i < rank->processes.items[p].functions.count; i++)
                 if (rank->processes.items[p].functions.items[i].used)
-                    visit(work, &rank->processes.items[p].functions.items[i]);
+                    take_id(work, &rank->processes.items[p].functions.items[i]);
 }
 
 static bool leaves_in(const struct known *known, int step)
@@ -133,7 +128,7 @@ bool names_unify(struct names *names, const struct team *team, struct rank *rank
                  size_t rank_count, struct failure *failure)
 {
     struct unification work = {.team = team};
-    for_each_used(&work, ranks, rank_count, list_function);
+    take_ids(&work, ranks, rank_count);
     int step = 0;
     for (; step < NAMES_MOST_STEPS && 1 << step < team->size; step++)
         pass_names_on(&work, step, &names->received[step]);
@@ -143,8 +138,8 @@ bool names_unify(struct names *names, const struct team *team, struct rank *rank
     bool unified = team_agree(
         team, !work.failed || failure_set(failure, "out of memory while unifying function names"),
         failure);
-    if (unified && work.known.items)
-        for_each_used(&work, ranks, rank_count, take_id);
+    if (unified)
+        take_ids(&work, ranks, rank_count);
     free(work.known.items);
     map_free(&work.by_identity);
     return unified;

@@ -34,7 +34,8 @@ bool mpyprof_collect(struct collect_order *order)
                                     trace_file_access(),
                                     H5Pcreate(H5P_DATASET_XFER),
                                     order->trace,
-                                    guarded_writes_failed};
+                                    guarded_writes_failed,
+                                    guarded_writes_open_apart};
     MPI_Info hints;
     MPI_Info_create(&hints);
     /* After a failed write, ROMIO's sieving keeps a lock and its aggregators leave the others. */

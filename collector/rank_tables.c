@@ -126,12 +126,19 @@ static int64_t overhead_ticks(const struct process *process)
                                             ? header->mpi_call_cost_ticks
                                             : header->python_call_cost_ticks);
     }
-    /* A line is one event, where a call is two. */
+    /* A line is one event, where a call is two; but before 3.12 tracing slows every instruction. */
+    double calls_a_line = strverscmp(header->python, "3.12") < 0 ? 2 : 0.5;
     for (size_t i = 0; i < process->lines.count; i++)
         for (uint32_t row = 0; row < process->lines.items[i]->count; row++)
             ticks += (double)process->lines.items[i]->rows[row].hits *
-                     header->python_call_cost_ticks / 2;
+                     header->python_call_cost_ticks * calls_a_line;
     return ticks > 0 && ticks < 1e18 ? (int64_t)ticks : 0;
+}
+
+static int64_t cost_ps(const struct rank *rank, double ticks)
+{
+    return ticks > 0 && ticks < 1e9 ? rank_duration_ns(rank, (int64_t)(1000 * ticks))
+                                    : TRACE_UNKNOWN;
 }
 
 void rank_row(const struct rank *rank, struct table *tables)
@@ -185,5 +192,7 @@ void rank_row(const struct rank *rank, struct table *tables)
                                                              : TRACE_UNKNOWN},
         [RANKS_blas_threads] = {header->blas_threads ? (int64_t)header->blas_threads
                                                      : TRACE_UNKNOWN},
-        [RANKS_samples] = {samples}, [RANKS_samples_cut] = {samples_cut});
+        [RANKS_samples] = {samples}, [RANKS_samples_cut] = {samples_cut},
+        [RANKS_call_cost_ps] = {cost_ps(rank, header->python_call_cost_ticks)},
+        [RANKS_mpi_call_cost_ps] = {cost_ps(rank, header->mpi_call_cost_ticks)});
 }

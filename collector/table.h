@@ -18,14 +18,26 @@ union cell {
 
 enum table_phase { TABLE_IDLE, TABLE_SIZING, TABLE_WRITING };
 
+/* A column's numbers, or the lengths of its texts. Of two, the greater words give the whole. */
+struct extent {
+    int64_t greatest, not_least; /* the second with its bits inverted */
+};
+
+ALWAYS_INLINE void extent_include(struct extent *extent, int64_t number)
+{
+    if (UNLIKELY(number > extent->greatest))
+        extent->greatest = number;
+    if (UNLIKELY(~number > extent->not_least))
+        extent->not_least = ~number;
+}
+
 struct table {
     const struct table_schema *schema;
     enum table_phase phase;
     bool failed;
     int64_t rows; /* added in this phase */
 
-    /* Sizing: for each column the bits that its numbers need, or its longest text. */
-    int64_t extents[TRACE_MAX_COLUMNS];
+    struct extent extents[TRACE_MAX_COLUMNS]; /* sizing */
 
     /* Writing. */
     size_t widths[TRACE_MAX_COLUMNS];
@@ -34,6 +46,13 @@ struct table {
     void (*flush)(struct table *);
     void *writer;
 };
+
+static inline void table_begin_sizing(struct table *table, enum table_id id)
+{
+    *table = (struct table){.schema = &trace_schema[id], .phase = TABLE_SIZING};
+    for (int i = 0; i < TRACE_MAX_COLUMNS; i++)
+        table->extents[i] = (struct extent){INT64_MIN, INT64_MIN};
+}
 
 ALWAYS_INLINE void table_store(char *slab, size_t row, size_t width, int64_t number)
 {
@@ -53,22 +72,25 @@ ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int c
     if (table->phase == TABLE_IDLE)
         return;
     table->rows++;
+    if (table->phase == TABLE_SIZING) {
+#pragma GCC unroll 8
+        for (int i = 0; i < count; i++)
+            extent_include(&table->extents[i],
+                           !(text_columns >> i & 1) ? cells[i].number
+                           : cells[i].text ? (int64_t)strnlen(cells[i].text, TRACE_MAX_TEXT_BYTES)
+                                           : 0);
+        return;
+    }
+    size_t row = table->slab_rows;
 #pragma GCC unroll 8
     for (int i = 0; i < count; i++) {
-        bool is_text = text_columns >> i & 1;
-        const char *text = is_text && cells[i].text ? cells[i].text : "";
-        if (table->phase == TABLE_WRITING && is_text) {
-            strncpy(table->slab[i] + table->slab_rows * table->widths[i], text, table->widths[i]);
-        } else if (table->phase == TABLE_WRITING) {
-            table_store(table->slab[i], table->slab_rows, table->widths[i], cells[i].number);
-        } else if (is_text) {
-            int64_t length = (int64_t)strnlen(text, TRACE_MAX_TEXT_BYTES);
-            table->extents[i] = length > table->extents[i] ? length : table->extents[i];
-        } else {
-            table->extents[i] |= cells[i].number < 0 ? ~cells[i].number : cells[i].number;
-        }
+        if (text_columns >> i & 1)
+            strncpy(table->slab[i] + row * table->widths[i], cells[i].text ? cells[i].text : "",
+                    table->widths[i]);
+        else
+            table_store(table->slab[i], row, table->widths[i], cells[i].number);
     }
-    if (table->phase == TABLE_WRITING && ++table->slab_rows == table->slab_limit)
+    if ((table->slab_rows = row + 1) == table->slab_limit)
         table->flush(table);
 }
 

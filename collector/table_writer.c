@@ -1,21 +1,32 @@
 #include "collector/table_writer.h"
 
 enum {
-    CHUNK_BYTES = 512 << 10, /* of a table's columns together */
     /* A filtered parallel write takes several collective steps, which a small table is not worth.
      */
     SMALLEST_COMPRESSED_BYTES = 256 << 10,
+    FEWEST_CONSTANT_ROWS = 1 << 16,
     DEFLATE_LEVEL = 1,
 };
 
 static size_t width_of(const struct table_plan *plan, const struct table_schema *schema, int column)
 {
-    int64_t extent = plan->extents[column];
+    int64_t greatest = plan->extents[column].greatest,
+            extent = plan->extents[column].not_least > greatest ? plan->extents[column].not_least
+                                                                : greatest;
     if (schema->columns[column].type == COLUMN_TEXT)
-        return extent ? (size_t)extent : 1;
+        return greatest > 0 ? (size_t)greatest : 1;
     if (schema->columns[column].type == COLUMN_TIME || extent > INT32_MAX)
         return 8;
     return extent > INT16_MAX ? 4 : extent > INT8_MAX ? 2 : 1;
+}
+
+/* The first column is always stored, so that the file's size bounds its rows. */
+static bool is_constant(const struct table_plan *plan, const struct table_schema *schema,
+                        int column)
+{
+    return column && plan->rows >= FEWEST_CONSTANT_ROWS &&
+           schema->columns[column].type != COLUMN_TEXT &&
+           ~plan->extents[column].not_least == plan->extents[column].greatest;
 }
 
 static size_t row_bytes(const struct table_plan *plan, const struct table_schema *schema)
@@ -29,6 +40,18 @@ static size_t row_bytes(const struct table_plan *plan, const struct table_schema
 int64_t table_plan_bytes(const struct table_plan *plan, const struct table_schema *schema)
 {
     return plan->rows * (int64_t)row_bytes(plan, schema);
+}
+
+static bool is_compressed(const struct table_plan *plan, const struct table_schema *schema,
+                          const struct trace_output *output)
+{
+    return output->compress && table_plan_bytes(plan, schema) >= SMALLEST_COMPRESSED_BYTES;
+}
+
+bool table_is_collective(const struct table_plan *plan, const struct table_schema *schema,
+                         const struct trace_output *output)
+{
+    return is_compressed(plan, schema, output) && output->collective != H5P_DEFAULT;
 }
 
 static void write_slab(struct table *table)
@@ -54,8 +77,9 @@ static void write_slab(struct table *table)
         H5Sselect_none(place);
     }
     for (int i = 0; i < table->schema->column_count; i++)
-        table->failed |= H5Dwrite(writer->datasets[i], writer->types[i], memory, place,
-                                  writer->transfer, table->slab[i]) < 0;
+        table->failed |=
+            writer->datasets[i] && H5Dwrite(writer->datasets[i], writer->types[i], memory, place,
+                                            writer->transfer, table->slab[i]) < 0;
     H5Sclose(place);
     H5Sclose(memory);
 }
@@ -87,14 +111,14 @@ void table_writer_open(struct table_writer *writer, struct table *table,
     const struct table_schema *schema = table->schema;
     size_t bytes = row_bytes(plan, schema);
     /* Multiples of 8 rows keep every column of the slab aligned. */
-    size_t chunk_rows = CHUNK_BYTES / bytes / 8 * 8;
-    bool compress = output->compress && table_plan_bytes(plan, schema) >= SMALLEST_COMPRESSED_BYTES;
-    *writer =
-        (struct table_writer){.table = table,
-                              .plan = *plan,
-                              .next_row = plan->first_row,
-                              .slab_capacity = chunk_rows * (TABLE_WRITER_SLAB_BYTES / CHUNK_BYTES),
-                              .transfer = compress ? output->collective : H5P_DEFAULT};
+    size_t chunk_rows = TABLE_WRITER_CHUNK_BYTES / bytes / 8 * 8;
+    bool compress = is_compressed(plan, schema, output);
+    *writer = (struct table_writer){
+        .table = table,
+        .plan = *plan,
+        .next_row = plan->first_row,
+        .slab_capacity = chunk_rows * (output->slab_bytes / TABLE_WRITER_CHUNK_BYTES),
+        .transfer = compress ? output->collective : H5P_DEFAULT};
     /* Slabs end where chunks do, so that only a rank's first and last chunk are shared. */
     table->slab_limit = writer->slab_capacity - (size_t)plan->first_row % chunk_rows;
     writer->rounds_left =
@@ -114,6 +138,8 @@ void table_writer_open(struct table_writer *writer, struct table *table,
         slab += width * writer->slab_capacity;
         writer->types[i] = schema->columns[i].type == COLUMN_TEXT ? trace_file_text_type(width)
                                                                   : trace_file_integer_type(width);
+        if (is_constant(plan, schema, i))
+            continue;
         writer->datasets[i] =
             create_dataset(writer, i,
                            !compress                          ? 0
@@ -130,9 +156,40 @@ void table_writer_close(struct table_writer *writer)
         write_slab(table);
     table->failed |= table->rows != writer->plan.own_rows;
     for (int i = 0; i < table->schema->column_count; i++) {
-        table->failed |= H5Dclose(writer->datasets[i]) < 0;
+        table->failed |= writer->datasets[i] && H5Dclose(writer->datasets[i]) < 0;
         H5Tclose(writer->types[i]);
     }
     table->failed |= H5Gclose(writer->group) < 0;
     table->phase = TABLE_IDLE;
+}
+
+bool table_has_constants(const struct table_plan *plan, const struct table_schema *schema)
+{
+    for (int i = 0; i < schema->column_count; i++)
+        if (is_constant(plan, schema, i))
+            return true;
+    return false;
+}
+
+bool table_add_constants(hid_t file, const struct table_plan *plan,
+                         const struct table_schema *schema)
+{
+    bool well = true;
+    for (int i = 0; i < schema->column_count; i++) {
+        if (!is_constant(plan, schema, i))
+            continue;
+        char name[64];
+        TEXT_SET(name, "%s/%s", schema->name, schema->columns[i].name);
+        hid_t creation = H5Pcreate(H5P_DATASET_CREATE),
+              type = trace_file_integer_type(width_of(plan, schema, i));
+        hid_t space = H5Screate_simple(1, &(hsize_t){(hsize_t)plan->rows}, NULL);
+        H5Pset_obj_track_times(creation, false);
+        well &=
+            H5Pset_fill_value(creation, H5T_NATIVE_INT64, &plan->extents[i].greatest) >= 0 &&
+            H5Dclose(H5Dcreate2(file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT)) >= 0;
+        H5Sclose(space);
+        H5Tclose(type);
+        H5Pclose(creation);
+    }
+    return well;
 }

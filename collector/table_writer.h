@@ -11,13 +11,14 @@ struct table_plan {
     int64_t rows;      /* of all members */
     int64_t most_rows; /* of any one member */
     int64_t first_row, own_rows;
-    int64_t extents[TRACE_MAX_COLUMNS];
+    struct extent extents[TRACE_MAX_COLUMNS];
 };
 
 struct table_writer {
     struct table *table;
     struct table_plan plan;
-    hid_t group, datasets[TRACE_MAX_COLUMNS], types[TRACE_MAX_COLUMNS];
+    hid_t group, types[TRACE_MAX_COLUMNS];
+    hid_t datasets[TRACE_MAX_COLUMNS]; /* 0 for a constant column */
     hid_t transfer;
     int64_t next_row, rounds_left;
     size_t slab_capacity;
@@ -27,10 +28,15 @@ struct trace_output {
     hid_t file;
     hid_t collective; /* transfer properties for writing together, or H5P_DEFAULT when alone */
     bool compress;
-    char *slab; /* TABLE_WRITER_SLAB_BYTES */
+    char *slab;
+    size_t slab_bytes; /* a multiple of TABLE_WRITER_CHUNK_BYTES */
 };
 
-enum { TABLE_WRITER_SLAB_BYTES = 2 << 20 };
+enum { TABLE_WRITER_CHUNK_BYTES = 512 << 10 }; /* of a table's columns together */
+
+/* Whether the members write it together, so that none can write another table meanwhile. */
+bool table_is_collective(const struct table_plan *plan, const struct table_schema *schema,
+                         const struct trace_output *output);
 
 /* The most that the table can take in the file. */
 int64_t table_plan_bytes(const struct table_plan *plan, const struct table_schema *schema);
@@ -42,5 +48,13 @@ int64_t table_plan_bytes(const struct table_plan *plan, const struct table_schem
 void table_writer_open(struct table_writer *writer, struct table *table,
                        const struct table_plan *plan, const struct trace_output *output);
 void table_writer_close(struct table_writer *writer);
+
+/*
+ * A large table's columns that hold one value are left out by the writer, and added by this as a
+ * fill value with no storage. Parallel HDF5 cannot do that, so `file` is open in one process.
+ */
+bool table_add_constants(hid_t file, const struct table_plan *plan,
+                         const struct table_schema *schema);
+bool table_has_constants(const struct table_plan *plan, const struct table_schema *schema);
 
 #endif

@@ -25,7 +25,7 @@ struct walk {
     bool wants_operations, of_sampler;
     ARRAY(struct spool_record) pending; /* operations whose call has yet to come */
     struct known_envelope known[ENVELOPE_SLOTS][ENVELOPE_WAYS];
-    struct spool_record recent[SPOOL_REPEAT_SLOTS];
+    struct known_envelope recent[SPOOL_REPEAT_SLOTS]; /* a row is -1 until it has been looked up */
     struct block block;
     struct spool_record records[SPOOL_BUFFER_RECORDS];
 };
@@ -62,19 +62,39 @@ static int64_t envelope_row(struct walk *walk, struct spool_record record)
     return ways[0].row;
 }
 
-static void add_event(struct walk *walk, uint32_t node_offset, int64_t start_ticks,
-                      int64_t end_ticks, int64_t calls)
+ALWAYS_INLINE void add_operation_row(struct walk *walk, int64_t envelope, uint32_t request)
+{
+    TABLE_ADD(&walk->tables[TABLE_OPERATIONS],
+              OPERATIONS, [OPERATIONS_envelope] = {envelope}, [OPERATIONS_request] = {request});
+}
+
+/* Returns how many the call has: those that are pending, and then those that it repeats. */
+ALWAYS_INLINE size_t add_operations(struct walk *walk, size_t count, uint32_t repeats)
+{
+    for (size_t i = 0; i < count && walk->wants_operations; i++)
+        add_operation_row(walk, envelope_row(walk, walk->pending.items[i]),
+                          walk->pending.items[i].operation.request);
+    for (int shift = repeats ? (31 - __builtin_clz(repeats)) & ~7 : -1; shift >= 0; shift -= 8) {
+        struct known_envelope *repeated = &walk->recent[repeats >> shift & 0xff];
+        count += repeated->record.head != 0;
+        if (!repeated->record.head || !walk->wants_operations)
+            continue;
+        if (repeated->row < 0)
+            repeated->row = envelope_row(walk, repeated->record);
+        add_operation_row(walk, repeated->row, 0);
+    }
+    return count;
+}
+
+ALWAYS_INLINE void add_event(struct walk *walk, uint32_t node_offset, int64_t start_ticks,
+                             int64_t end_ticks, int64_t calls, uint32_t repeats)
 {
     int32_t node = process_node_at(walk->process, node_offset);
     size_t operations = walk->pending.count;
     walk->pending.count = 0;
     if (node < 0 || start_ticks > end_ticks || start_ticks < walk->process->header->first.ticks)
         return;
-    for (size_t i = 0; i < operations && walk->wants_operations; i++) {
-        int64_t envelope = envelope_row(walk, walk->pending.items[i]);
-        TABLE_ADD(&walk->tables[TABLE_OPERATIONS], OPERATIONS, [OPERATIONS_envelope] = {envelope},
-                  [OPERATIONS_request] = {walk->pending.items[i].operation.request});
-    }
+    operations = add_operations(walk, operations, repeats);
     int64_t start_ns = rank_time_ns(walk->rank, start_ticks);
     TABLE_ADD(&walk->tables[TABLE_TIMELINE], TIMELINE, [TIMELINE_start_ns] = {start_ns},
               [TIMELINE_duration_ns] = {rank_time_ns(walk->rank, end_ticks) - start_ns},
@@ -97,25 +117,21 @@ static void add_sample(struct walk *walk, const struct spool_record *record)
                   [SAMPLES_node] = {walk->first_node + node});
 }
 
-static bool add_call(struct walk *walk, const struct spool_record *record, uint8_t kind)
+ALWAYS_INLINE void add_call(struct walk *walk, const struct spool_record *record, uint8_t kind)
 {
     bool polls = kind == RECORD_POLLS;
-    for (int shift = 24; !polls && shift >= 0; shift -= 8) {
-        const struct spool_record *repeated = &walk->recent[record->call.repeats >> shift & 0xff];
-        if (repeated->head && !ARRAY_PUSH(walk->pending, *repeated))
-            return false;
-    }
     add_event(walk, record->call.node,
               record->call.end_ticks - (int64_t)(record->head >> RECORD_KIND_BITS),
-              record->call.end_ticks, polls ? record->call.polls : kind == RECORD_CALL);
-    return true;
+              record->call.end_ticks, polls ? record->call.polls : kind == RECORD_CALL,
+              polls ? 0 : record->call.repeats);
 }
 
 static bool add_operation(struct walk *walk, const struct spool_record *record)
 {
     if (!record->operation.request)
         walk->recent[spool_repeat_slot(record->head, record->operation.communicator,
-                                       record->operation.peer, record->operation.tag)] = *record;
+                                       record->operation.peer, record->operation.tag)] =
+            (struct known_envelope){*record, -1};
     return ARRAY_PUSH(walk->pending, *record);
 }
 
@@ -127,7 +143,7 @@ static bool add_records(struct walk *walk, const struct spool_record *records, i
         if (walk->of_sampler)
             add_sample(walk, record);
         else if (kind >= RECORD_CALL && kind <= RECORD_CONTINUED)
-            well = add_call(walk, record, kind);
+            add_call(walk, record, kind);
         else if (kind && kind < OPERATION_KIND_END)
             well = add_operation(walk, record);
     }
@@ -163,7 +179,7 @@ static bool add_lane(struct walk *walk, const struct process_lane *lane, int eve
     walk->pending.count = 0;
     for (uint32_t depth = lane->depth; depth > 0; depth--)
         add_event(walk, lane->frames[depth].node, lane->frames[depth].start_ticks, lane->end_ticks,
-                  !(lane->frames[depth].function & FRAME_CONTINUED));
+                  !(lane->frames[depth].function & FRAME_CONTINUED), 0);
     return well;
 }
 

@@ -30,26 +30,27 @@ static void add_rows(struct table *table, enum table_id id, const struct trace_n
 static bool write_table(const struct trace_output *output, enum table_id id,
                         const struct trace_names *names)
 {
-    struct table table = {&trace_schema[id], TABLE_SIZING};
+    struct table table;
+    table_begin_sizing(&table, id);
     add_rows(&table, id, names);
-    struct table_plan plan = {table.rows, table.rows, 0, table.rows, {0}};
+    struct table_plan plan = {table.rows, table.rows, 0, table.rows};
     memcpy(plan.extents, table.extents, sizeof plan.extents);
     struct table_writer writer;
     table_writer_open(&writer, &table, &plan, output);
     add_rows(&table, id, names);
     table_writer_close(&writer);
-    return !table.failed;
+    return !table.failed && table_add_constants(output->file, &plan, table.schema);
 }
 
 /* The new tables are on the disk before the old ones are let go. */
 static bool replace_tables(const char *path, const struct trace_names *names)
 {
     static const enum table_id ids[] = {TABLE_FUNCTIONS, TABLE_INLINES};
-    static _Alignas(8) char slab[TABLE_WRITER_SLAB_BYTES];
+    static _Alignas(8) char slab[TABLE_WRITER_CHUNK_BYTES];
     hid_t access = trace_file_access(), file = H5Fopen(path, H5F_ACC_RDWR, access);
     hid_t fresh = H5Gcreate_anon(file, H5P_DEFAULT, H5P_DEFAULT);
-    struct trace_output output = {fresh, H5P_DEFAULT, H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0,
-                                  slab};
+    struct trace_output output = {fresh, H5P_DEFAULT, H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0, slab,
+                                  sizeof slab};
     bool well = fresh >= 0;
     for (size_t i = 0; i < COUNT_OF(ids) && well; i++)
         well = write_table(&output, ids[i], names) && H5Fflush(file, H5F_SCOPE_LOCAL) >= 0;

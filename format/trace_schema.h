@@ -34,7 +34,8 @@ enum column_type {
     X(T, timeline_end_ns, TIME) X(T, dropped_events, INTEGER) \
     X(T, clock_offset_ns, TIME) X(T, clock_drift_ppb, INTEGER) X(T, clock_error_ns, TIME) \
     X(T, counters_note, TEXT) X(T, samples, INTEGER) X(T, samples_cut, INTEGER) \
-    X(T, peak_flops_per_s, INTEGER) X(T, peak_bytes_per_s, INTEGER) X(T, blas_threads, INTEGER)
+    X(T, peak_flops_per_s, INTEGER) X(T, peak_bytes_per_s, INTEGER) X(T, blas_threads, INTEGER) \
+    X(T, call_cost_ps, INTEGER) X(T, mpi_call_cost_ps, INTEGER)
 #define FUNCTIONS_COLUMNS(X, T) \
     X(T, kind, INTEGER) X(T, name, TEXT) X(T, file, TEXT) X(T, line, INTEGER) X(T, module, TEXT) \
     X(T, library, INTEGER) X(T, address, INTEGER)

@@ -18,7 +18,7 @@ static void make_rows(struct run *run, struct failure *failure)
                                         rank_rows_of_totals, rank_rows_of_messages, rank_row};
     struct table tables[TABLE_COUNT];
     for (int t = 0; t < TABLE_COUNT; t++)
-        tables[t] = (struct table){.schema = &trace_schema[t], .phase = TABLE_SIZING};
+        table_begin_sizing(&tables[t], t);
     struct names names = {0};
     if (names_unify(&names, &team_alone, run->ranks, run->rank_count, failure)) {
         names_add_rows(&names, &tables[TABLE_FUNCTIONS]);

@@ -24,6 +24,7 @@ void summary_json_run(struct json *json, const struct summary *summary)
     json_real(json, "model_coverage", profile->model_coverage);
     json_flag(json, "times_are_real", flops_have_real_times(profile));
     json_text(json, "region", summary->region);
+    json_flag(json, "less_overhead", summary->less_overhead);
     struct tiny_calls tiny = tiny_calls_find(profile);
     json_name(json, "proposed_exclude", tiny.exclude);
     json_open(json, "missing_ranks", '[');
@@ -277,7 +278,7 @@ void summary_print_json(const struct summary *summary)
         print_split(&json, &summary->split);
     if (summary->by_line)
         summary_json_lines(&json, summary);
-    if (summary->by_wait || summary->by_message)
+    if (summary->waits.analysed)
         summary_json_waits(&json, summary);
     if (summary->roofline)
         summary_json_roofline(&json, profile);

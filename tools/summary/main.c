@@ -21,6 +21,7 @@ static void print_help(void)
         "  --messages    show who sends to whom, and the messages' sizes\n"
         "  --roofline    show the kernels under the machine's ceilings\n"
         "  --flops-from TRACE  take FLOP counts from another run, such as an emulated one\n"
+        "  --less-overhead     take the estimated cost of recording out of the functions' times\n"
         "  --top N       list N functions\n"
         "  --ranks LIST  look only at these ranks, such as 0-3,64\n"
         "  --per-rank    list every rank, however many there are\n"
@@ -39,6 +40,7 @@ static const struct option options[] = {
     {"waits", no_argument, NULL, 'w'},
     {"parallel", no_argument, NULL, 'P'},
     {"messages", no_argument, NULL, 'm'},
+    {"less-overhead", no_argument, NULL, 'L'},
     {"top", required_argument, NULL, 'n'},
     {"ranks", required_argument, NULL, 'r'},
     {"per-rank", no_argument, NULL, 'p'},
@@ -62,6 +64,7 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
         summary->by_wait |= option == 'w';
         *in_parallel |= option == 'P';
         summary->by_message |= option == 'm';
+        summary->less_overhead |= option == 'L';
         summary->roofline |= option == 'o';
         if (option == 'f')
             summary->flops_from = optarg;

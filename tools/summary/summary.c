@@ -27,9 +27,9 @@ bool summary_begin(struct summary *summary, struct trace *trace)
     if (summary->team && summary->team->member != 0)
         return profile_compute(profile, trace,
                                (struct profile_scope){summary->rank_list, summary->region});
-    return profile_compute(
-               profile, trace,
-               (struct profile_scope){summary->rank_list, summary->region, summary->with_shares}) &&
+    return profile_compute(profile, trace,
+                           (struct profile_scope){summary->rank_list, summary->region,
+                                                  summary->with_shares, summary->less_overhead}) &&
            (!summary->flops_from || borrow_flops(summary)) &&
            (!summary_is_sampled(summary) || time_split_compute(&summary->split, profile)) &&
            (!(summary->by_line || summary_is_sampled(summary)) ||

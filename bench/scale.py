@@ -1,0 +1,100 @@
+"""Long runs and many ranks."""
+
+from __future__ import annotations
+
+import json
+import math
+import subprocess
+import tempfile
+from pathlib import Path
+from statistics import linear_regression
+
+from racing import HERE, MPIRUN, Bench, Command, report
+
+PROGRAMS = HERE.parent / "tests/programs"
+PROJECTED_RANKS = 100_000
+
+
+def long_run(bench: Bench) -> None:
+    for millions in (20, 200):
+        with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+            program: Command = [bench.python("py3.11"), HERE / "long_workload.py", str(millions)]
+            subprocess.run([*bench.profiled, *program], cwd=folder, check=True, capture_output=True)
+            trace = Path(folder, "trace.h5")
+            summary = json.loads(subprocess.check_output([bench.tool("summary"), "--json", trace]))
+            size_mb = trace.stat().st_size / 1e6
+        calls = next(f["total_calls"] for f in summary["functions"] if f["name"] == "leaf")
+        peak_mib = summary["per_rank"][0]["peak_memory_bytes"] / 2**20
+        report(f"{millions} million calls: miscounted", abs(calls - millions * 10**6), 0)
+        report(f"{millions} million calls: MB of trace", size_mb, 20, f"peak {peak_mib:.1f} MiB")
+
+
+def finalize_messages(bench: Bench) -> None:
+    """What the busiest rank hands to the network, uncompressed."""
+    for name in ("count_messages", "yield_when_idle"):
+        flags = ["-D_GNU_SOURCE", "-shared", "-fPIC", "-o", f"{bench.work}/{name}.so"]
+        subprocess.run(["cc", *flags, PROGRAMS / f"{name}.c"], check=True)
+    library = bench.profiled[-1].removeprefix("LD_PRELOAD=")
+    loaded = f"{bench.work}/count_messages.so:{library}:{bench.work}/yield_when_idle.so"
+    program: Command = [bench.python("py3.11"), HERE / "wide_workload.py", "1"]
+    sizes, counted = (4, 8, 16, 32, 64, 128), []
+    for ranks in sizes:
+        with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+            words = f"{MPIRUN[0]} -np {ranks} env LD_PRELOAD={loaded} MPYPROF_COMPRESS=0".split()
+            done = subprocess.run([*words, *program], cwd=folder, check=True, capture_output=True)
+        rows = [list(map(int, line.split()[1:])) for line in done.stdout.splitlines()]
+        counted.append([max(column) for column in zip(*rows)])
+        sent, sent_bytes, received = counted[-1]
+        detail = f"{sent_bytes / 1e3:.0f} kB; {received} received"
+        report(f"messages sent in finalize, {ranks} ranks", sent, None, detail)
+    lines = [linear_regression([math.log2(n) for n in sizes], figures) for figures in zip(*counted)]
+    far = [line.intercept + line.slope * math.ceil(math.log2(PROJECTED_RANKS)) for line in lines]
+    detail = f"{far[1] / 1e3:.0f} kB; {far[2]:.0f} received"
+    report(f"projected to {PROJECTED_RANKS} ranks", far[0], None, detail)
+
+
+def widened(bench: Bench, folder: Path, ranks: int, steps: int, compress: int) -> Path:
+    settings = (
+        f"SPOOL={folder} COLLECT=later CHECKPOINT=0 MODULES=__main__,steps COMPRESS={compress}"
+    )
+    program: Command = [bench.python("py3.11"), HERE / "wide_workload.py", str(steps)]
+    job = [*MPIRUN, *bench.profiled, *(f"MPYPROF_{s}" for s in settings.split()), *program]
+    subprocess.run(job, cwd=folder, check=True, capture_output=True)
+    subprocess.run([bench.tools / "widen", folder, str(ranks), folder / "wide.h5"], check=True)
+    return folder / "wide.h5"
+
+
+def wide_traces(bench: Bench) -> None:
+    for ranks, most_s in ((1024, 1), (16_384, 5)):
+        for compress in (0, 1):
+            with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+                trace = widened(bench, Path(folder), ranks, 100, compress)
+                seconds, peak_mib = bench.measure([bench.tool("summary"), trace])
+                name = f"summary of {ranks} ranks{', compressed' if compress else ''}"
+                report(f"{name}: s", seconds, most_s, f"{trace.stat().st_size / 1e6:.0f} MB")
+                report(f"{name}: MiB", peak_mib, 512)
+
+
+def shared_waits(bench: Bench) -> None:
+    with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+        command: Command = [
+            bench.tool("summary"),
+            "--waits",
+            widened(bench, Path(folder), 4096, 1500, 0),
+        ]
+        (alone_s, alone_mib), (seconds, mib) = (
+            bench.measure(command),
+            bench.measure([*MPIRUN, *command]),
+        )
+    report(
+        "waits of 4096 ranks, 2 processes / 1: time", seconds / alone_s, None, f"1: {alone_s:.1f} s"
+    )
+    report(
+        "waits of 4096 ranks, 2 processes / 1: memory",
+        mib / alone_mib,
+        None,
+        f"1: {alone_mib:.0f} MiB",
+    )
+
+
+SECTIONS = [long_run, finalize_messages, wide_traces, shared_waits]

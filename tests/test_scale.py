@@ -1,0 +1,157 @@
+"""Many ranks, several hosts, and long runs."""
+
+import json
+import math
+
+import h5py
+import pytest
+from harness import BUILD, LIBRARY, PROGRAMS, STACKS, TOP, compiled, needs_namespaces, said, shared
+from trace_reader import table
+
+
+def assert_ring_adds_up(summary, ranks):
+    assert (summary["complete"], summary["writer"]) == (True, "parallel")
+    assert summary.messages() == {(r, (r + 1) % ranks): (10, 10 * (r + 1)) for r in range(ranks)}
+    assert summary.calls("MPI_Allreduce") == [10] * ranks
+    matching = summary["matching"]
+    assert (matching["messages"], matching["unmatched_messages"]) == (10 * ranks, 0)
+
+
+def busiest_in_finalize(job, ranks):
+    """The most messages that any rank sends, the most bytes, and the most messages received."""
+    loaded = f"{shared('count_messages.c')}:{LIBRARY}:{shared('yield_when_idle.c')}"
+    settings = [f"LD_PRELOAD={loaded}", "MPYPROF_COMPRESS=0"]
+    result = job.run("mpirun.mpich", "-np", ranks, "env", *settings, compiled("ring_of_many.c"))
+    assert_ring_adds_up(job.summary(), ranks)
+    counts = [list(map(int, line.split()[1:])) for line in result.stdout.splitlines()]
+    assert len(counts) == ranks
+    return [max(column) for column in zip(*counts)]
+
+
+def test_finalize_grows_with_the_logarithm_up_to_128_ranks(job):
+    counted = [busiest_in_finalize(job, ranks) for ranks in (4, 16, 128)]
+    for at_4, at_16, at_128 in zip(*counted):
+        assert 0 < at_4 < at_16 < at_128 < at_16 + 1.1 * math.log(128 / 16, 4) * (at_16 - at_4)
+
+
+def test_python_on_64_ranks(job):
+    script = job.script("""
+        from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        def everywhere(): pass
+        exec(f"def only_on_{world.rank}(): pass\\nonly_on_{world.rank}()")
+        for _ in range(world.rank):
+            everywhere()
+        world.Barrier()
+    """)
+    job.mpirun(64, script, timeout=300)
+    summary = job.summary()
+    assert (summary["complete"], summary["writer"]) == (True, "parallel")
+    assert summary.calls("everywhere") == list(range(64))
+    for rank in range(64):
+        assert summary.calls(f"only_on_{rank}") == [int(r == rank) for r in range(64)]
+
+
+@needs_namespaces("--net", "--mount", "--time")
+def test_a_job_on_three_hosts(job):
+    """On conda's MPICH over libfabric: over UCX's TCP, Debian's hangs now and then by itself."""
+    hosts, stack = PROGRAMS / "hosts.sh", STACKS["conda"]
+    launcher = f"-launcher rsh -launcher-exec {hosts} -localhost 10.99.0.254".split()
+    mpirun = [*stack.mpirun, *launcher, "-hosts", "node1:2,node2:2,node3:2", "-np", 6]
+    program = [*job.preload(CLOCK="system"), "MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp"]
+    program += [compiled("ring_of_many.c", compiler=stack.mpicc)]
+    script = f'{hosts} up 3 "$TMPDIR" && exec "$@"'
+    result = job.run("unshare", "--net", "--mount", "sh", "-c", script, "sh", *mpirun, *program)
+    assert said(result) == [f"wrote {job.trace}"]
+    summary = job.summary()
+    assert_ring_adds_up(summary, 6)
+    assert summary["nodes"]["count"] == 3
+    for number, rank in enumerate(table(job.trace, "ranks")):
+        assert summary["per_rank"][number]["host"] == f"node{number // 2 + 1}"
+        assert rank["clock_offset_ns"] == pytest.approx(
+            -1000e9 * (number // 2), abs=rank["clock_error_ns"] + 1e6
+        )
+    assert summary["matching"]["largest_correction_s"] < 0.01
+    assert job.files() == ["trace.h5"]
+
+
+@pytest.mark.parametrize("compress", [0, 1])
+def test_a_trace_of_1024_ranks(job, compress):
+    settings = {
+        "COLLECT": "later",
+        "CHECKPOINT": 0,
+        "MODULES": "__main__,steps",
+        "COMPRESS": compress,
+    }
+    job.mpirun(2, TOP / "bench/wide_workload.py", 20, **settings)
+    job.run(BUILD / "widen", job.spool, 1024, job.trace)
+    summary = job.summary("--waits")
+    assert (summary["ranks"], summary.function("step999")["total_calls"]) == (1024, 20 * 1024)
+    assert (summary["verdict"]["function"], summary["verdict"]["slowest_rank"]) == ("straggle", 1)
+    assert (summary["matching"]["collectives"], summary["matching"]["unmatched_collectives"]) == (
+        21,
+        0,
+    )
+    assert len(job.text().splitlines()) <= 40
+    together = job.run(
+        *STACKS["debian"].mpirun, "-np", 2, "mpyprof-summary", "--json", "--waits", "trace.h5"
+    )
+    assert json.loads(together.stdout) == summary
+
+
+def test_ten_times_the_run_changes_only_the_timeline(job):
+    script = job.script("""
+        import sys
+        def leaf(): pass
+        def batch():
+            for _ in range(1000):
+                leaf()
+        for _ in range(int(sys.argv[1])):
+            batch()
+    """)
+    rows, peaks = [], []
+    for batches in (2000, 20_000):
+        job.alone("py3.11", script, batches)
+        summary = job.summary()
+        assert summary.calls("leaf") == [1000 * batches]
+        rows.append(
+            {name: len(table(job.trace, name)) for name in ("functions", "nodes", "totals")}
+        )
+        peaks.append(summary["per_rank"][0]["peak_memory_bytes"])
+    assert rows[0] == rows[1]
+    assert abs(peaks[1] - peaks[0]) < 1 << 20
+
+
+def test_a_column_of_one_value_takes_no_room(job):
+    body = "from mpi4py import MPI\nfor _ in range(50_000): MPI.COMM_WORLD.Barrier()"
+    job.mpirun(2, job.script(body), COMPRESS=0)
+    with h5py.File(job.trace) as trace:
+        calls = trace["timeline/calls"]
+        assert (calls.id.get_storage_size(), set(calls[:])) == (0, {1})
+    assert job.summary()["matching"]["collectives"] == 50_001
+
+
+def test_overhead_is_taken_out_of_tiny_calls_alone(job):
+    script = job.script("""
+        import time
+        def tiny(): pass
+        def many():
+            for _ in range(1_000_000):
+                tiny()
+        def long():
+            time.sleep(0.1)
+        many()
+        long()
+    """)
+    job.alone("py3.11", script)
+    measured, net = job.summary(), job.summary("--less-overhead", "--tree")
+    (rank,) = table(job.trace, "ranks")
+    assert 5_000 < rank["call_cost_ps"] < 500_000
+    taken_s = measured.seconds("many") - net.seconds("many")
+    assert taken_s == pytest.approx(
+        min(rank["call_cost_ps"] / 1e6, measured.seconds("many")), rel=1e-3
+    )
+    assert net.seconds("long") == pytest.approx(measured.seconds("long"), abs=1e-6)
+    assert (net["less_overhead"], net.calls("tiny")) == (True, [1_000_000])
+    net.assert_tree_adds_up()
+    assert "--less-overhead" in job.text() and "are estimates" in job.text("--less-overhead")
