@@ -17,10 +17,15 @@ enum {
     CHUNK_CACHE_BYTES = 4 << 20,
 };
 
+struct column {
+    hid_t dataset, space;
+    hid_t type; /* to read it as */
+    size_t width;
+};
+
 struct trace_handles {
     hid_t file;
-    hid_t datasets[TABLE_COUNT][TRACE_MAX_COLUMNS];
-    size_t text_bytes[TABLE_COUNT][TRACE_MAX_COLUMNS];
+    struct column columns[TABLE_COUNT][TRACE_MAX_COLUMNS];
 };
 
 bool trace_damaged(struct trace *trace, enum table_id table)
@@ -71,8 +76,7 @@ static bool open_column(struct trace *trace, enum table_id table, int column, in
     const struct table_schema *schema = &trace_schema[table];
     char name[64];
     TEXT_SET(name, "%s/%s", schema->name, schema->columns[column].name);
-    hid_t dataset = trace->handles->datasets[table][column] =
-        H5Dopen2(trace->handles->file, name, H5P_DEFAULT);
+    hid_t dataset = H5Dopen2(trace->handles->file, name, H5P_DEFAULT);
     hid_t space = H5Dget_space(dataset), type = H5Dget_type(dataset);
     int64_t rows =
         H5Sget_simple_extent_ndims(space) == 1 ? H5Sget_simple_extent_npoints(space) : -1;
@@ -81,9 +85,17 @@ static bool open_column(struct trace *trace, enum table_id table, int column, in
     bool typed = H5Tget_class(type) == (is_text ? H5T_STRING : H5T_INTEGER) &&
                  H5Tis_variable_str(type) == 0 && width > 0 &&
                  width <= (is_text ? TRACE_MAX_TEXT_BYTES : sizeof(int64_t));
+    /* Numbers are read as they are stored: HDF5 clears a megabyte for each read that it converts.
+     */
+    size_t read_width = is_text ? width + 1
+                        : H5Tget_sign(type) == H5T_SGN_2 && !(width & (width - 1))
+                            ? width
+                            : sizeof(int64_t);
+    trace->handles->columns[table][column] = (struct column){
+        dataset, space,
+        is_text ? trace_file_text_type(read_width) : trace_file_integer_type(read_width),
+        read_width};
     H5Tclose(type);
-    H5Sclose(space);
-    trace->handles->text_bytes[table][column] = is_text ? width + 1 : 0;
     if (column == 0)
         trace->rows[table] = rows;
     return typed && rows >= 0 && rows == trace->rows[table] &&
@@ -116,6 +128,7 @@ bool trace_open(struct trace *trace, const char *path)
         return trace_out_of_memory(trace);
     hid_t access = trace_file_access();
     H5Pset_cache(access, 0, 521, CHUNK_CACHE_BYTES, 1);
+    H5Pset_sieve_buf_size(access, 0);
     H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
     trace->handles->file = H5Fopen(path, H5F_ACC_RDONLY, access);
     H5Pclose(access);
@@ -138,6 +151,13 @@ bool trace_open(struct trace *trace, const char *path)
 
 void trace_close(struct trace *trace)
 {
+    for (int t = 0; t < TABLE_COUNT && trace->handles; t++) {
+        for (const struct column *column = trace->handles->columns[t];
+             column < trace->handles->columns[t] + TRACE_MAX_COLUMNS && column->dataset; column++) {
+            H5Sclose(column->space);
+            H5Tclose(column->type);
+        }
+    }
     if (trace->handles && trace->handles->file >= 0)
         H5Fclose(trace->handles->file);
     free(trace->handles);
@@ -145,31 +165,43 @@ void trace_close(struct trace *trace)
         free(trace->index[t]);
 }
 
-static bool read_column(struct trace *trace, enum table_id table, int column, hsize_t first,
-                        struct rows *rows)
+/* In place, from the end. */
+static void widen(int64_t *numbers, size_t count, size_t width)
 {
+#define WIDEN(type) \
+    for (size_t i = count; width == sizeof(type) && i-- > 0;) { \
+        type narrow; /* NOLINT(bugprone-macro-parentheses) */ \
+        memcpy(&narrow, (char *)numbers + i * sizeof narrow, sizeof narrow); \
+        numbers[i] = (int64_t)narrow; \
+    }
+    WIDEN(int8_t)
+    WIDEN(int16_t)
+    WIDEN(int32_t)
+#undef WIDEN
+}
+
+static bool read_column(struct trace *trace, enum table_id table, int number, hsize_t first,
+                        hid_t memory, struct rows *rows)
+{
+    const struct column *column = &trace->handles->columns[table][number];
+    bool is_text = trace_schema[table].columns[number].type == COLUMN_TEXT;
     hsize_t count = rows->count;
-    size_t text_bytes = rows->text_bytes[column] = trace->handles->text_bytes[table][column];
-    size_t item_bytes = text_bytes ? text_bytes : sizeof(int64_t);
+    size_t item_bytes = is_text ? column->width : sizeof(int64_t);
     void *values = count < MAX_BYTES_AT_ONCE / item_bytes ? malloc((count + 1) * item_bytes) : NULL;
     if (!values)
         return trace_out_of_memory(trace);
-    if (text_bytes)
-        rows->texts[column] = values;
+    rows->text_bytes[number] = is_text ? item_bytes : 0;
+    if (is_text)
+        rows->texts[number] = values;
     else
-        rows->numbers[column] = values;
-    if (!count)
-        return true;
-    hid_t dataset = trace->handles->datasets[table][column];
-    hid_t type =
-        text_bytes ? trace_file_text_type(text_bytes) : trace_file_integer_type(item_bytes);
-    hid_t memory = H5Screate_simple(1, &count, NULL), place = H5Dget_space(dataset);
-    bool got = H5Sselect_hyperslab(place, H5S_SELECT_SET, &first, NULL, &count, NULL) >= 0 &&
-               H5Dread(dataset, type, memory, place, H5P_DEFAULT, values) >= 0;
-    H5Sclose(place);
-    H5Sclose(memory);
-    H5Tclose(type);
-    return got || trace_damaged(trace, table);
+        rows->numbers[number] = values;
+    if (count &&
+        (H5Sselect_hyperslab(column->space, H5S_SELECT_SET, &first, NULL, &count, NULL) < 0 ||
+         H5Dread(column->dataset, column->type, memory, column->space, H5P_DEFAULT, values) < 0))
+        return trace_damaged(trace, table);
+    if (!is_text)
+        widen(values, count, column->width);
+    return true;
 }
 
 bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t count,
@@ -177,13 +209,14 @@ bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t
 {
     rows_free(rows);
     rows->count = (size_t)count;
-    for (int column = 0; column < trace_schema[table].column_count; column++) {
-        if (!read_column(trace, table, column, (hsize_t)first, rows)) {
-            rows_free(rows);
-            return false;
-        }
-    }
-    return true;
+    hid_t memory = H5Screate_simple(1, &(hsize_t){(hsize_t)count}, NULL);
+    bool well = true;
+    for (int column = 0; column < trace_schema[table].column_count && well; column++)
+        well = read_column(trace, table, column, (hsize_t)first, memory, rows);
+    H5Sclose(memory);
+    if (!well)
+        rows_free(rows);
+    return well;
 }
 
 int64_t trace_rank_rows(const struct trace *trace, enum table_id table, int64_t rank)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { QUICK_NODES = 2000000, QUICK_RANKS = 1024 };
+enum { QUICK_NODES = 2000000, QUICK_RANKS = 512, RANKS_IN_CACHE = 128 };
 /* Pickling an array copies it about twice. */
 #define PICKLED_BYTES_PER_S 2e9
 
@@ -22,8 +22,8 @@ struct path_cause {
 
 bool waits_are_quick(const struct trace *trace, int64_t most_events)
 {
-    return trace->rows[TABLE_TIMELINE] <= most_events && trace->rows[TABLE_NODES] <= QUICK_NODES &&
-           trace->facts.ranks <= QUICK_RANKS;
+    return trace->rows[TABLE_TIMELINE] <= most_events / (1 + trace->facts.ranks / RANKS_IN_CACHE) &&
+           trace->rows[TABLE_NODES] <= QUICK_NODES && trace->facts.ranks <= QUICK_RANKS;
 }
 
 static void send_calls(const struct replay *replay, struct post *post)

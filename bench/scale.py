@@ -80,7 +80,7 @@ def shared_waits(bench: Bench) -> None:
         command: Command = [
             bench.tool("summary"),
             "--waits",
-            widened(bench, Path(folder), 4096, 1500, 0),
+            widened(bench, Path(folder), 4096, 400, 0),
         ]
         (alone_s, alone_mib), (seconds, mib) = (
             bench.measure(command),

@@ -17,7 +17,7 @@ def tiny_calls() -> None:
 def no_calls() -> None:
     value = 0
     for _ in range(40_000):
-        value += 1
+        value = (value + 1) & 0xFFFF
 
 
 seconds = {tiny_calls: 0.0, no_calls: 0.0}

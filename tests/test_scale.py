@@ -30,8 +30,9 @@ def busiest_in_finalize(job, ranks):
 
 def test_finalize_grows_with_the_logarithm_up_to_128_ranks(job):
     counted = [busiest_in_finalize(job, ranks) for ranks in (4, 16, 128)]
-    for at_4, at_16, at_128 in zip(*counted):
-        assert 0 < at_4 < at_16 < at_128 < at_16 + 1.1 * math.log(128 / 16, 4) * (at_16 - at_4)
+    # Above 64 ranks MPICH sends somewhat fewer messages, and larger ones.
+    for at_4, at_16, at_128, slack in zip(*counted, (10, 128 * 32, 10)):
+        assert 0 < at_4 < at_16 < at_128 < at_16 + math.log(128 / 16, 4) * (at_16 - at_4) + slack
 
 
 def test_python_on_64_ranks(job):

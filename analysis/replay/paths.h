@@ -20,7 +20,7 @@ struct path {
     int32_t sampled_after; /* of an MPI call: where the thread was last sampled after it, or -1 */
     int32_t function, site, rank, thread;
     enum path_class class;
-    bool probes, starts_mpi, ends_mpi, in_scope;
+    bool probes, starts_mpi, ends_mpi, in_scope, is_borrowed;
     bool is_sparse;        /* an all-to-all in which a member may have nothing for some others */
     uint64_t identity;     /* equal for the same path on any rank */
     double unlisted_ns;    /* its own time, with that of callees too short for the timeline */
@@ -41,6 +41,7 @@ struct activity {
 
 struct paths {
     ARRAY(struct path) list;
+    struct path *by_function;
     struct activity *activities;
     int64_t first_activity;     /* what to add, to number an activity among all ranks' */
     struct map blame_elsewhere; /* for other processes' activities */

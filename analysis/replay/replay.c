@@ -120,6 +120,10 @@ static void move_on(struct play *play)
         struct turn **sleepers = move(
             play, (struct cast_rank *)turn,
             sees_all && !schedule->asleep ? schedule_second_ns(schedule) : play->horizon_ns, false);
+        /* Entering never waits, so it is done while the rank is still in the cache. */
+        if (!sleepers && turn->due_ns != ENDED_NS &&
+            !((struct cast_rank *)turn)->players.items[0]->inside)
+            move(play, (struct cast_rank *)turn, INT64_MIN, false);
         if (sleepers)
             schedule_put_first_to_sleep(schedule, sleepers);
         else if (turn->due_ns == ENDED_NS)
