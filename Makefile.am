@@ -224,7 +224,8 @@ libreaders_la_SOURCES = $(collector_sources) collector/run.c collector/run.h \
 	analysis/replay/entering.c analysis/replay/history.c analysis/replay/history.h \
 	analysis/replay/leaving.c analysis/replay/letters.h analysis/replay/paths.c \
 	analysis/replay/paths.h analysis/replay/post.c analysis/replay/post.h \
-	analysis/replay/replay.c analysis/replay/replay.h analysis/replay/rounds.c \
+	analysis/replay/replay.c analysis/replay/replay.h analysis/replay/results.c analysis/replay/results.h \
+	analysis/replay/rounds.c \
 	analysis/replay/rounds.h analysis/replay/schedule.c analysis/replay/schedule.h \
 	analysis/replay/spares.h analysis/replay/stage.h analysis/replay/strand.c \
 	analysis/replay/strand.h analysis/replay/tally.c analysis/replay/trails.c \

@@ -7,97 +7,10 @@ enum { QUICK_NODES = 2000000, QUICK_RANKS = 512, RANKS_IN_CACHE = 128 };
 /* Pickling an array copies it about twice. */
 #define PICKLED_BYTES_PER_S 2e9
 
-enum { LETTER_CALLS, LETTER_CAUSE, LETTER_STEP };
-
-/* The sums of one path of an MPI call. */
-struct path_calls {
-    int32_t rank, function, site;
-    struct call_sums sums;
-};
-
-struct path_cause {
-    int32_t function; /* or -1 */
-    struct cause cause;
-};
-
 bool waits_are_quick(const struct trace *trace, int64_t most_events)
 {
     return trace->rows[TABLE_TIMELINE] <= most_events / (1 + trace->facts.ranks / RANKS_IN_CACHE) &&
            trace->rows[TABLE_NODES] <= QUICK_NODES && trace->facts.ranks <= QUICK_RANKS;
-}
-
-static void send_calls(const struct replay *replay, struct post *post)
-{
-    for (size_t i = 0; i < replay->sums.count; i++) {
-        const struct path *path = &replay->paths.list.items[replay->sums.items[i].path];
-        POST_SEND(
-            post, 0, LETTER_CALLS,
-            ((struct path_calls){path->rank, path->function, path->site, replay->sums.items[i]}));
-    }
-}
-
-static bool send_steps(const struct path *all, int32_t path, struct map *sent, struct post *post)
-{
-    for (; path >= 0 && !map_get(sent, all[path].identity); path = all[path].parent) {
-        struct path_step step = {all[path].identity,
-                                 all[path].parent < 0 ? 0 : all[all[path].parent].identity,
-                                 all[path].function};
-        POST_SEND(post, 0, LETTER_STEP, step);
-        if (!map_put(sent, step.identity, true))
-            return false;
-    }
-    return true;
-}
-
-/* Adds each activity's figures to the most blamed one of the same function and rank. */
-static bool merge_activities(struct paths *paths)
-{
-    struct map leaders = {0}; /* index + 1 */
-    bool well = true;
-    for (int adding = 0; adding < 2; adding++) {
-        for (size_t i = 0; i < 2 * paths->list.count && well; i++) {
-            const struct path *path = &paths->list.items[i / 2];
-            struct activity *activity = &paths->activities[i];
-            if (!activity->time_ns || !(path->in_scope || activity->blame_ns)) {
-                activity->time_ns = 0;
-                continue;
-            }
-            uint64_t key = (uint64_t)path->rank << 32 |
-                           (i & 1 ? UINT32_MAX : (uint32_t)path->function),
-                     place = map_get(&leaders, key);
-            struct activity *leader = place ? &paths->activities[place - 1] : NULL;
-            if (!adding && (!leader || activity->blame_ns > leader->blame_ns)) {
-                well = map_put(&leaders, key, i + 1);
-            } else if (adding && leader && leader != activity) {
-                *leader = (struct activity){leader->time_ns + activity->time_ns,
-                                            leader->critical_ns + activity->critical_ns,
-                                            leader->blame_ns + activity->blame_ns};
-                activity->time_ns = 0;
-            }
-        }
-    }
-    map_free(&leaders);
-    return well;
-}
-
-static bool send_causes(struct paths *paths, struct post *post)
-{
-    struct map sent = {0};
-    bool well = merge_activities(paths);
-    for (size_t i = 0; i < 2 * paths->list.count && well; i++) {
-        const struct path *path = &paths->list.items[i / 2];
-        const struct activity *activity = &paths->activities[i];
-        if (!activity->time_ns)
-            continue;
-        struct path_cause letter = {
-            i & 1 ? -1 : path->function,
-            {NULL, path->rank, path->site, path->identity, (double)activity->time_ns / 1e9,
-             (double)activity->blame_ns / 1e9, (double)activity->critical_ns / 1e9}};
-        POST_SEND(post, 0, LETTER_CAUSE, letter);
-        well = send_steps(paths->list.items, (int32_t)(i / 2), &sent, post);
-    }
-    map_free(&sent);
-    return well;
 }
 
 static bool add_site(struct waits *waits, const struct profile *profile, struct map *places,
@@ -181,14 +94,20 @@ static bool receive(struct waits *waits, const struct profile *profile, struct p
     for (const struct letter *letter; well && (letter = post_read(post));) {
         const struct path_cause *sent = (const void *)(letter + 1);
         const struct path_step *step = (const void *)(letter + 1);
-        if (letter->kind == LETTER_CALLS) {
+        if (letter->kind == RESULT_CALLS) {
             well = ARRAY_PUSH(calls, (const void *)(letter + 1));
-        } else if (letter->kind == LETTER_CAUSE) {
-            struct cause cause = sent->cause;
-            cause.function = sent->function < 0 ? NULL : &profile->functions[sent->function];
+        } else if (letter->kind == RESULT_CAUSE) {
+            struct cause cause = {sent->function < 0 ? NULL : &profile->functions[sent->function],
+                                  sent->rank,
+                                  sent->site,
+                                  sent->path,
+                                  (double)sent->sums.time_ns / 1e9,
+                                  (double)sent->sums.blame_ns / 1e9,
+                                  (double)sent->sums.critical_ns / 1e9};
             well = ARRAY_PUSH(waits->causes, cause);
         } else if (!waits_step(waits, step->identity)) {
-            well = ARRAY_PUSH(waits->steps, *step) &&
+            well = ARRAY_RESERVE(waits->steps, 1) && waits->steps.items &&
+                   ARRAY_PUSH(waits->steps, *step) &&
                    map_put(&waits->step_by_identity, step->identity, waits->steps.count);
         }
     }
@@ -223,8 +142,7 @@ bool waits_compute(struct waits *waits, const struct profile *profile, const str
     if (!replay_run(replay, profile, team, observer))
         return false;
     struct post post = {team};
-    send_calls(replay, &post);
-    bool well = send_causes(&replay->paths, &post);
+    bool well = results_send(replay, &post);
     paths_free(&replay->paths);
     post_deliver(&post);
     well = well && !post.out_of_memory && receive(waits, profile, &post);

@@ -2,7 +2,7 @@
 #ifndef MPYPROF_WAITS_H
 #define MPYPROF_WAITS_H
 
-#include "analysis/replay/replay.h"
+#include "analysis/replay/results.h"
 #include "analysis/roles.h"
 
 /* One MPI function from one line, over the ranks. */
@@ -23,12 +23,6 @@ struct cause {
     int32_t rank, site; /* of an MPI call, or -1 */
     uint64_t path;      /* the identity of the one that has most of the blame */
     double time_s, wait_s, critical_s;
-};
-
-/* The last step of a call path. */
-struct path_step {
-    uint64_t identity, caller; /* the second is 0 at the top */
-    int32_t function;
 };
 
 struct waits {

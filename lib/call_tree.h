@@ -79,12 +79,18 @@ ALWAYS_INLINE void call_tree_set_top(struct lane *lane, struct spool_frame *top)
 ALWAYS_INLINE uint32_t call_tree_lookup(const struct lane *lane, uint32_t function)
 {
     uint32_t parent = lane->top->node;
-    uint32_t offset = lane->slots[call_tree_slot(lane, parent, function)];
-    /* An empty slot leads to the spool's magic, which matches no node. */
-    const struct spool_node *node = spool_at(offset);
-    if (UNLIKELY(node->function != function || node->parent != parent ||
-                 lane->top == lane->last_frame))
+    if (UNLIKELY(lane->top == lane->last_frame))
         return 0;
+    /* First the last call at this depth. An offset of 0 leads to the magic, which matches no node.
+     */
+    uint32_t offset = lane->top[1].node;
+    const struct spool_node *node = spool_at(offset);
+    if (node->function != function || node->parent != parent) {
+        offset = lane->slots[call_tree_slot(lane, parent, function)];
+        node = spool_at(offset);
+        if (UNLIKELY(node->function != function || node->parent != parent))
+            return 0;
+    }
     if (!offset)
         __builtin_unreachable();
     return offset;

@@ -82,7 +82,7 @@ static bool open_recording(void)
     spool->clock_domain = clock_domain();
     spool->compression = (uint32_t)settings.compression;
     spool->mode = (uint32_t)settings.mode;
-    spool->keeps_timeline = settings.timeline_ranks[0];
+    spool->keeps_timeline = settings.timeline_ranks[0] != '\0';
     pause_begin_span(first.ticks);
     process_facts_describe(spool);
     functions_start();

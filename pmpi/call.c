@@ -12,8 +12,9 @@ _Atomic uint32_t call_functions[WRAPPED_COUNT];
 
 uint32_t call_learn_function(enum wrapped wrapped)
 {
-    return call_functions[wrapped] =
-               functions_intern(FUNCTION_MPI, dispatch_names[wrapped], "", 0, "");
+    uint32_t function = functions_intern(FUNCTION_MPI, dispatch_names[wrapped], "", 0, "");
+    call_functions[wrapped] = function;
+    return function;
 }
 
 struct lane *call_find_lane(void)

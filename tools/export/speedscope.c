@@ -71,7 +71,7 @@ static bool print_totals(struct export *export, const call_paths *paths, double 
              rank ? (double)rank->rank : ranks);
     open_profile(name);
     int64_t now_ns = 0, open = -1;
-    for (size_t i = 0; i <= paths->count; i++) {
+    for (size_t i = 0; i <= paths->count && paths->items; i++) {
         const struct call_path *next = i < paths->count ? &paths->items[i] : NULL;
         for (; open >= 0 && (!next || open != next->parent); open = paths->items[open].parent) {
             now_ns += llround(fmax(paths->items[open].exclusive_mean_s, 0) * ranks * 1e9);
