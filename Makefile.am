@@ -386,7 +386,7 @@ bench: all
 
 EXTRA_DIST = $(generator) $(startup_sources) $(page_sources) \
 	.clang-format .clang-tidy LICENSE README.md pyproject.toml \
-	bench emulator docs examples packaging scripts tests
+	$(wildcard $(srcdir)/bench/*.py) bench/mpi_workloads.c emulator docs examples packaging scripts tests
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \) \
 		-prune -exec rm -rf {} +
