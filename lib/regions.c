@@ -91,7 +91,7 @@ static void close_region(struct lane *lane, struct open_region *open, bool timed
     struct spool_frame *frame =
         find_open(lane, region.function, 0) ? NULL : call_tree_find(lane, region.function);
     counters_read_next(lane);
-    if (LIKELY(frame == lane->top)) {
+    if (LIKELY(frame && frame == lane->top)) {
         int64_t now_ticks = clock_ticks();
         call_tree_list(lane, call_tree_pop(lane, now_ticks), now_ticks);
     } else if (frame) {
@@ -170,7 +170,7 @@ void regions_note_depths(struct lane *lane)
     uint32_t calls = 0;
     for (const struct spool_frame *frame = lane->frames + 1; frame <= lane->top; frame++) {
         calls += !(frame->function & FRAME_FLOATING);
-        struct open_region *region = frame->function & FRAME_FLOATING
+        struct open_region *region = frame->function & FRAME_FLOATING && lane->regions.items
                                          ? find_open(lane, frame->function & SPOOL_FUNCTION_MASK, 0)
                                          : NULL;
         if (region)

@@ -25,7 +25,9 @@ uint32_t source_text_intern(struct source_text *source, const char *file, int li
     uint64_t key = hash_text(0, file);
     if (source->file != key) {
         free(source->text);
-        *source = (struct source_text){key, file[0] == '<' ? NULL : file_read_whole(file)};
+        source->text = file[0] == '<' ? NULL : file_read_whole(file);
+        source->file = key;
+        source->cursor = NULL;
     }
     char text[LINE_BYTES] = "";
     if (source->text && line > 0) {
