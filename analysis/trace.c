@@ -1,6 +1,7 @@
 #include "analysis/trace.h"
 
 #include "common/file.h"
+#include "common/hash.h"
 #include "format/trace_file.h"
 
 #include <errno.h>
@@ -263,4 +264,14 @@ void rows_free(struct rows *rows)
         free(rows->texts[column]);
     }
     memset(rows, 0, sizeof *rows);
+}
+
+uint64_t trace_communicator_id(const struct rows *communicators, size_t row, int64_t rank)
+{
+    int64_t *const *column = communicators->numbers;
+    /* Each rank's MPI_COMM_SELF, and what is made from it, is its own. */
+    if (column[COMMUNICATORS_size][row] == 1 &&
+        column[COMMUNICATORS_kind][row] != COMMUNICATOR_INTER)
+        return hash_add(hash_add(0, (uint64_t)rank), row);
+    return (uint64_t)column[COMMUNICATORS_id][row];
 }

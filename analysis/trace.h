@@ -33,6 +33,8 @@ bool trace_read_rank(struct trace *trace, enum table_id table, int64_t rank, str
 /* Also checks that their functions, sites and parents exist. */
 bool trace_read_nodes(struct trace *trace, int64_t rank, struct rows *nodes);
 int64_t trace_rank_rows(const struct trace *trace, enum table_id table, int64_t rank);
+/* Of a row of the rank's communicators: equal on all its members and no others, or 0 if unknown. */
+uint64_t trace_communicator_id(const struct rows *communicators, size_t row, int64_t rank);
 /* Empties `rows`, and gives it room for so many rows of numbers, all 0. */
 bool rows_make(struct trace *trace, enum table_id table, size_t capacity, struct rows *rows);
 void rows_free(struct rows *rows);

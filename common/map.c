@@ -49,3 +49,20 @@ void map_free(struct map *map)
     free(map->entries);
     *map = (struct map){0};
 }
+
+void *map_find_or_make(struct map *map, uint64_t key, size_t size_bytes)
+{
+    void *block = (void *)(uintptr_t)map_get(map, key);
+    if (!block && (block = calloc(1, size_bytes)) && !map_put(map, key, (uintptr_t)block)) {
+        free(block);
+        return NULL;
+    }
+    return block;
+}
+
+void map_free_with_blocks(struct map *map)
+{
+    for (size_t i = 0; i < map->capacity; i++)
+        free((void *)(uintptr_t)map->entries[i].value);
+    map_free(map);
+}

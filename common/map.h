@@ -42,4 +42,8 @@ bool map_put(struct map *map, uint64_t key, uint64_t value);
 void map_remove(struct map *map, uint64_t key);
 void map_free(struct map *map);
 
+/* For a map that owns a block for each key. A new one is zeroed. NULL when out of memory. */
+void *map_find_or_make(struct map *map, uint64_t key, size_t size_bytes);
+void map_free_with_blocks(struct map *map);
+
 #endif

@@ -28,6 +28,13 @@ bool output_failed(const struct output *output, const char *path)
     return failure_set(&output->trace->failure, "cannot write %s: %s", path, strerror(errno));
 }
 
+bool output_refuse(const struct output *output, const char *path)
+{
+    return failure_set(&output->trace->failure,
+                       "%s exists, and is not an earlier output of this kind; --force replaces it",
+                       path);
+}
+
 static bool is_signed(const char *path, off_t size_bytes, struct signature signature)
 {
     char bytes[SIGNED_BYTES];
@@ -54,9 +61,7 @@ bool output_may_replace(const struct output *output, const char *path)
         trace.st_ino == there.st_ino)
         return failure_set(failure, "cannot write %s: it is the trace itself", path);
     return output->force || !there.st_size || is_signed(path, there.st_size, output->signature) ||
-           failure_set(failure,
-                       "%s exists, and is not an earlier output of this kind; --force replaces it",
-                       path);
+           output_refuse(output, path);
 }
 
 static int open_partial(struct output *output, const char *path)

@@ -27,5 +27,7 @@ bool output_open(struct output *output, const char *path);
 bool output_close(struct output *output);
 /* Notes that `path` could not be written, because of errno. Returns false. */
 bool output_failed(const struct output *output, const char *path);
+/* Notes that what is at `path` is not ours to replace. Returns false. */
+bool output_refuse(const struct output *output, const char *path);
 
 #endif

@@ -44,11 +44,8 @@ static bool add_memberships(struct stage *stage, int64_t rank, struct rows *rows
     if (!trace_read_rank(stage->profile->trace, TABLE_COMMUNICATORS, rank, rows))
         return false;
     for (size_t i = 0; i < rows->count; i++) {
-        uint64_t id = (uint64_t)rows->numbers[COMMUNICATORS_id][i];
+        uint64_t id = trace_communicator_id(rows, i, rank);
         int64_t size = rows->numbers[COMMUNICATORS_size][i];
-        /* Each rank's MPI_COMM_SELF, and what is made from it, is its own. */
-        if (size == 1 && rows->numbers[COMMUNICATORS_kind][i] != COMMUNICATOR_INTER)
-            id = hash_add(hash_add(0, (uint64_t)rank), i);
         struct membership membership = {id ? collectives_join(&stage->collectives, id, size)
                                            : NULL};
         if (!ARRAY_PUSH(stage->ranks[rank].memberships, membership))

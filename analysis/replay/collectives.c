@@ -30,10 +30,8 @@ static void add_members(struct meeting_place *place, int64_t size, int64_t recor
 
 struct meeting_place *collectives_join(struct collectives *collectives, uint64_t id, int64_t size)
 {
-    struct meeting_place *place = place_at(collectives, id);
-    if (!place && !((place = calloc(1, sizeof *place)) &&
-                    map_put(&collectives->places, id, (uintptr_t)place))) {
-        free(place);
+    struct meeting_place *place = map_find_or_make(&collectives->places, id, sizeof *place);
+    if (!place) {
         collectives->out_of_memory = true;
         return NULL;
     }

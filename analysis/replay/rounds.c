@@ -13,23 +13,6 @@ struct news {
     struct round part;
 };
 
-static void *find_or_make(struct map *map, int64_t key, size_t size_bytes)
-{
-    void *item = (void *)(uintptr_t)map_get(map, (uint64_t)key);
-    if (!item && (item = calloc(1, size_bytes)) && !map_put(map, (uint64_t)key, (uintptr_t)item)) {
-        free(item);
-        return NULL;
-    }
-    return item;
-}
-
-static void free_items(struct map *map)
-{
-    for (size_t i = 0; i < map->capacity; i++)
-        free((void *)(uintptr_t)map->entries[i].value);
-    map_free(map);
-}
-
 static void merge(struct round *round, struct round part)
 {
     if (!round->members || part.max_ns > round->max_ns ||
@@ -43,7 +26,7 @@ static void merge(struct round *round, struct round part)
 
 static bool add_part(struct rounds *rounds, int64_t number, struct round part)
 {
-    struct round *round = find_or_make(&rounds->open, number, sizeof *round);
+    struct round *round = map_find_or_make(&rounds->open, (uint64_t)number, sizeof *round);
     if (round)
         merge(round, part);
     return round;
@@ -72,7 +55,7 @@ static bool end_round(struct rounds *rounds, int64_t rank, struct share *share)
 
 bool rounds_add(struct rounds *rounds, int64_t rank, int64_t ns, bool begins)
 {
-    struct share *share = find_or_make(&rounds->shares, rank, sizeof *share);
+    struct share *share = map_find_or_make(&rounds->shares, (uint64_t)rank, sizeof *share);
     if (!share || (begins && !end_round(rounds, rank, share)))
         return false;
     share->ns = begins ? ns : share->ns + ns;
@@ -93,7 +76,7 @@ void rounds_tell(struct rounds *rounds, int64_t index, struct post *post)
                       ((struct news){index, (int64_t)entry.key,
                                      *(struct round *)(uintptr_t)entry.value}));
     }
-    free_items(&rounds->open);
+    map_free_with_blocks(&rounds->open);
 }
 
 bool rounds_hear(struct rounds *all, const struct letter *letter)
@@ -129,6 +112,6 @@ bool rounds_finish(struct rounds *rounds, int64_t index, struct post *post)
 
 void rounds_free(struct rounds *rounds)
 {
-    free_items(&rounds->open);
-    free_items(&rounds->shares);
+    map_free_with_blocks(&rounds->open);
+    map_free_with_blocks(&rounds->shares);
 }

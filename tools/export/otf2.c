@@ -114,10 +114,7 @@ static bool may_replace(const struct output *output, const struct place *place)
     for (const char *const *suffix = (const char *[]){"", ".def", NULL}; *suffix && !output->force;
          suffix++)
         if (access(join(place->folder, place->name, *suffix).text, F_OK) == 0)
-            return failure_set(
-                &output->trace->failure,
-                "%s exists, and is not an earlier output of this kind; --force replaces it",
-                join(place->folder, place->name, *suffix).text);
+            return output_refuse(output, join(place->folder, place->name, *suffix).text);
     return true;
 }
 

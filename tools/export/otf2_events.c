@@ -67,9 +67,7 @@ static bool add_communicator(struct writing *writing, const struct rows *rows, s
     struct otf2 *otf2 = writing->otf2;
     int64_t *const *column = rows->numbers;
     bool is_inter = column[COMMUNICATORS_kind][i] == COMMUNICATOR_INTER;
-    uint64_t id = column[COMMUNICATORS_size][i] == 1 && !is_inter
-                      ? hash_add(position, i)
-                      : (uint64_t)column[COMMUNICATORS_id][i];
+    uint64_t id = trace_communicator_id(rows, i, writing->timeline->events.rank);
     if (!id || column[COMMUNICATORS_kind][i] > COMMUNICATOR_INTER)
         return ARRAY_PUSH(writing->communicators, OTF2_UNDEFINED_COMM);
     if (!map_get(&otf2->communicator_by_id, id) &&
@@ -105,15 +103,11 @@ static uint64_t number_of(const struct operation *operation)
 
 static void begin_request(struct writing *writing, struct begun begun)
 {
-    uint64_t number = number_of(&begun.operation);
-    struct begun *kept = (struct begun *)(uintptr_t)map_get(&writing->requests, number);
-    kept = kept ? kept : malloc(sizeof *kept);
-    if (kept && map_put(&writing->requests, number, (uintptr_t)kept)) {
+    struct begun *kept =
+        map_find_or_make(&writing->requests, number_of(&begun.operation), sizeof *kept);
+    if (kept)
         *kept = begun;
-        return;
-    }
-    writing->out_of_memory = true;
-    free(kept);
+    writing->out_of_memory |= !kept;
 }
 
 static bool end_request(struct writing *writing, uint64_t number, struct begun *begun)
@@ -285,9 +279,7 @@ bool otf2_write_events(void *otf2, struct rank_timeline *timeline, size_t positi
     for (size_t i = 0; i < timeline->threads.count && well; i++)
         if (&timeline->threads.items[i] != main_thread && timeline->threads.items[i].events)
             well = write_location(&writing, &timeline->threads.items[i], position, false);
-    for (size_t i = 0; i < writing.requests.capacity; i++)
-        free((void *)(uintptr_t)writing.requests.entries[i].value);
-    map_free(&writing.requests);
+    map_free_with_blocks(&writing.requests);
     free(writing.communicators.items);
     rows_free(&rows);
     return (!writing.out_of_memory || trace_out_of_memory(trace)) && well;

@@ -144,8 +144,9 @@ static void print_page(struct report *report)
 int main(int argc, char **argv)
 {
     struct trace trace;
-    struct report report = {{.tree = true, .by_line = true, .most_rows = MOST_ROWS},
-                            .json.compact = true};
+    struct report report = {
+        {.tree = true, .by_line = true, .team = &team_alone, .most_rows = MOST_ROWS},
+        .json.compact = true};
     struct output output = {&trace, {"<meta name=\"generator\" content=\"mpyprof-report\">"}};
     const char *path = NULL;
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {

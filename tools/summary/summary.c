@@ -24,7 +24,7 @@ static bool borrow_flops(struct summary *summary)
 bool summary_begin(struct summary *summary, struct trace *trace)
 {
     struct profile *profile = &summary->profile;
-    if (summary->team && summary->team->member != 0)
+    if (summary->team->member != 0)
         return profile_compute(profile, trace,
                                (struct profile_scope){summary->rank_list, summary->region});
     return profile_compute(profile, trace,
@@ -42,7 +42,7 @@ bool summary_begin(struct summary *summary, struct trace *trace)
 
 bool summary_explain(struct summary *summary, bool with_waits, struct replay_observer observer)
 {
-    const struct team *team = summary->team ? summary->team : &team_alone;
+    const struct team *team = summary->team;
     observer.progress = team->member == 0 ? progress_show : NULL;
     bool well =
         (!with_waits || waits_compute(&summary->waits, &summary->profile, team, &observer)) &&

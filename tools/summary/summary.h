@@ -15,7 +15,7 @@ struct summary {
     size_t top; /* 0: as the format sees fit */
     bool per_rank, tree, by_line, roofline, by_wait, by_message;
     bool with_shares, less_overhead;
-    const struct team *team; /* that analyses waits together, or NULL; only its member 0 prints */
+    const struct team *team; /* that analyses waits together; only its member 0 prints */
     size_t most_rows;        /* in the JSON lists of lines, waits and causes; 0 for all */
     struct profile profile;
     struct verdict verdict;
