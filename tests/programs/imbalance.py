@@ -2,7 +2,7 @@
 
 import time
 
-from mpi4py import MPI
+import mpi4py
 
 
 def prepare():
@@ -18,5 +18,11 @@ def step():
     MPI.COMM_WORLD.Barrier()
 
 
+# Left to itself, mpi4py starts MPI halfway through its import. The other half, some 20 ms of CPU,
+# would be work that nobody planted.
+mpi4py.rc.initialize = False
+from mpi4py import MPI  # noqa: E402
+
+MPI.Init_thread()
 step()
 MPI.Finalize()
