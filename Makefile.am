@@ -38,6 +38,7 @@ librecorder_la_SOURCES = \
 	lib/sampler/capture.c lib/sampler/capture.h lib/sampler/libraries.c lib/sampler/libraries.h \
 	lib/sampler/native_sites.c lib/sampler/native_sites.h lib/sampler/safe_read.h \
 	lib/sampler/sample_tree.c lib/sampler/sample_tree.h lib/sampler/sampler.c lib/sampler/sampler.h \
+	lib/sampler/stack_copy.c lib/sampler/stack_copy.h \
 	lib/sampler/unwinder.c lib/sampler/unwinder.h lib/sampler/watches.c lib/sampler/watches.h \
 	lib/call_tree.c lib/call_tree.h lib/census.c lib/census.h lib/checkpoint.c lib/checkpoint.h \
 	lib/clock.c lib/clock.h lib/command.c lib/command.h \

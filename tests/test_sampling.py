@@ -171,6 +171,33 @@ def test_numpy_unwinds_to_the_root(job, stack):
 
 
 @pytest.mark.parametrize(
+    ("levels", "rooted"),
+    [("[12] * 60", True), ("[1, 12, 3, 7, 2] * 12", True), ("[20] * 60", False)],
+)
+def test_large_frames(job, levels, rooted):
+    script = job.script(
+        PRELUDE
+        + f"""\
+import threading
+def factorise():
+    for levels in {levels}: native.burn_beneath_large_frames(levels, ctypes.c_double(0.01))
+threading.stack_size(32 << 20)
+threading.Thread(target=factorise).start()
+"""
+    )
+    job.alone("py3.11", script, native_work(), MODE="sample", SAMPLE_RATE=500)
+    summary = job.summary("--tree")
+    burn, cut = summary.function("burn"), summary["per_rank"][0]["samples_cut"]
+    assert burn["inclusive_s"] == [pytest.approx(0.6, abs=0.15)]
+    paths = [path for path in summary.paths() if path[-1] == "burn"]
+    assert all("factorise" in path for path in paths)
+    if rooted:
+        assert cut <= 1 and any("ffi_call" in path for path in paths)
+    else:
+        assert cut >= burn["total_samples"]
+
+
+@pytest.mark.parametrize(
     ("source", "compiler", "call"),
     [
         ("annotated.c", "mpicc.mpich", "MPI_Sendrecv_replace"),

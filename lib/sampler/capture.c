@@ -1,7 +1,6 @@
 #include "lib/sampler/capture.h"
 
 #include "lib/call_tree.h"
-#include "lib/sampler/safe_read.h"
 #include "lib/settings.h"
 
 #include <errno.h>
@@ -14,11 +13,12 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 /* It is ignored by default, so one that is pending at an exec, or when a handler is reset, is
  * harmless. */
 enum { SAMPLE_SIGNAL = SIGURG };
-/* The timers are looked at on the kernel's tick, which may be no faster than this. */
+
 extern void *__libc_stack_end; /* NOLINT */
 
 _Atomic int capture_unnamed;
@@ -37,16 +37,11 @@ struct spool_frame capture_innermost_call(const struct lane *lane)
 static void copy_stacks(struct watch *watch, uintptr_t stack_end)
 {
     struct capture *capture = watch->capture;
-    struct stack_copy *native = &capture->native;
     capture->ticks = clock_ticks();
     capture->python.count = 0;
     if (watch->python_state)
         interpreter.read_stack(watch->python_state, &capture->python);
-    native->start = native->registers.values[REGISTER_STACK] - STACK_RED_ZONE_BYTES;
-    size_t size_bytes = stack_end - native->start;
-    native->size_bytes =
-        safe_read_some(native->bytes, native->start,
-                       size_bytes < STACK_COPY_BYTES ? size_bytes : STACK_COPY_BYTES);
+    stack_copy_take(&capture->native, stack_end, &capture->unwound);
 }
 
 static void copy_registers(const ucontext_t *context, struct registers *registers)

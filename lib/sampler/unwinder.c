@@ -84,22 +84,13 @@ static int find_generated_code(unw_addr_space_t space, unw_word_t *list, void *w
     return -UNW_ENOINFO;
 }
 
-static bool read_stack(const struct stack_copy *copy, uintptr_t address, uint64_t *word)
-{
-    bool within = copy->size_bytes >= sizeof *word &&
-                  address - copy->start <= copy->size_bytes - sizeof *word;
-    if (within)
-        memcpy(word, copy->bytes + (address - copy->start), sizeof *word);
-    return within;
-}
-
 static int read_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *word, int writes,
                        void *walk)
 {
     (void)space;
     if (writes)
         return -UNW_EINVAL;
-    if (read_stack(((struct walk *)walk)->copy, address, word))
+    if (stack_copy_read(((struct walk *)walk)->copy, address, word))
         return 0;
     struct library *library = libraries_find(address);
     const void *bytes = libraries_bytes(library, address, sizeof *word, 0);
@@ -254,7 +245,8 @@ static bool search(struct walk *walk, struct native_frame *frame, uintptr_t from
 {
     const struct stack_copy *copy = walk->copy;
     uint64_t word, below = 0, live = copy->registers.values[REGISTER_FRAME];
-    for (uintptr_t at = from & ~(uintptr_t)7; at < from + size_bytes && read_stack(copy, at, &word);
+    for (uintptr_t at = from & ~(uintptr_t)7;
+         at < from + size_bytes && stack_copy_read(copy, at, &word);
          at += sizeof word, below = word) {
         if (word - copy->start < copy->size_bytes || word < 0x10000 || word >> 48 ||
             !could_return_to(word, frame->address))
@@ -308,7 +300,7 @@ static size_t unchanged_from(const struct stack_copy *copy, const struct native_
     size_t first = last->count;
     uint64_t word;
     while (last->rooted && first > 1 &&
-           read_stack(copy, last->frames[first - 1].stack - sizeof word, &word) &&
+           stack_copy_read(copy, last->frames[first - 1].stack - sizeof word, &word) &&
            word == last->frames[first - 1].address + 1)
         first--;
     return first;

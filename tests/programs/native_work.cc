@@ -44,6 +44,18 @@ void burn(double seconds)
     sink = 0;
 }
 
+// Half a MiB a level, as in OpenBLAS's LU.
+__attribute__((noinline)) void burn_beneath_large_frames(int levels, double seconds)
+{
+    volatile char large[512 << 10];
+    large[0] = 0;
+    if (levels > 1)
+        burn_beneath_large_frames(levels - 1, seconds);
+    else
+        burn(seconds);
+    sink = large[0];
+}
+
 void call_back(void (*function)())
 {
     function();
