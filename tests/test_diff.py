@@ -11,8 +11,10 @@ from harness import ODD_SHOWN, PROGRAMS, TOP, said, shared, slept
 from scipy.stats import mannwhitneyu
 
 PROGRAM = """
-import sys, time
+import sys, time, mpi4py
+mpi4py.rc.initialize = False
 from mpi4py import MPI
+MPI.Init()
 def grows(): time.sleep(float(sys.argv[1]))
 def shrinks(): time.sleep(float(sys.argv[2]))
 def steady(): time.sleep(0.1)
