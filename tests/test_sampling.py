@@ -127,6 +127,36 @@ mpyprof.pause(); unseen(); mpyprof.resume()
     assert job.summary("--region", "parallel").seconds("burn") == pytest.approx(0.3, abs=0.04)
 
 
+def test_a_sample_that_is_due_as_a_pause_begins_is_not_taken(job):
+    script = job.script(
+        PRELUDE
+        + """\
+import mpyprof
+def seen(): in_python(0.01)
+def unseen(): in_python(0.01)
+for _ in range(40): seen(); mpyprof.pause(); unseen(); mpyprof.resume()
+"""
+    )
+    job.alone("py3.11", script, native_work(), MODE="sample", SAMPLE_RATE=1000)
+    assert {"seen", "unseen"} & job.summary().names() == {"seen"}
+
+
+@pytest.mark.parametrize("kernel", [(), ("setarch", "--uname-2.6")], ids=["new", "old"])
+def test_sampling_goes_on_after_a_signal_within_mpi(job, kernel):
+    script = job.script(
+        PRELUDE
+        + """\
+from mpi4py import MPI
+there, back = bytearray(1 << 20), bytearray(1 << 20)
+for _ in range(1000):
+    in_python(0.0001); MPI.COMM_SELF.Sendrecv(there, 0, 0, back)
+in_c(0.6)
+"""
+    )
+    job.run(*kernel, *job.launch(1, script, native_work(), MODE="sample", SAMPLE_RATE=1000))
+    assert job.summary().seconds("in_c") == pytest.approx(0.6, abs=0.06)
+
+
 @pytest.mark.parametrize("stack", ["debian", "conda", "openmpi4"])
 def test_imbalance_with_exact_mpi_calls(job, stack):
     script = job.script(

@@ -1,6 +1,7 @@
 #include "lib/sampler/capture.h"
 
 #include "lib/call_tree.h"
+#include "lib/pause.h"
 #include "lib/settings.h"
 
 #include <errno.h>
@@ -71,9 +72,10 @@ static uintptr_t end_of_stack(uintptr_t stack, uintptr_t thread)
 static void answer(struct watch *watch, const ucontext_t *context)
 {
     struct spool_frame call = capture_innermost_call(watch->lane);
-    enum capture_state wanted = CAPTURE_WANTED;
-    if (call.key == (uintptr_t)&call_tree_mpi_key ||
-        !atomic_compare_exchange_strong(&watch->state, &wanted, CAPTURE_UNDER_WAY))
+    /* A request that is turned down has used up its signal, and has to be made anew. */
+    bool declined = pause_is_on || call.key == (uintptr_t)&call_tree_mpi_key;
+    enum capture_state wanted = CAPTURE_WANTED, next = declined ? CAPTURE_IDLE : CAPTURE_UNDER_WAY;
+    if (!atomic_compare_exchange_strong(&watch->state, &wanted, next) || declined)
         return;
     struct registers *registers = &watch->capture->native.registers;
     watch->capture->call = call;

@@ -92,7 +92,7 @@ static bool look_at_blocked(struct watch *watch)
     watch->idle = !watch->python_state && !watch->lane;
     if (watch->idle)
         return true;
-    if (!capture_blocked(watch) || processor_ns(watch) != watch->processor_ns)
+    if (!capture_blocked(watch) || processor_ns(watch) != watch->processor_ns || pause_is_on)
         return false;
     watch->idle = !watch->capture->python.count && !watch->lane;
     watch->blocked_sample = watch->idle ? 0 : sample_tree_find(watch, true);
