@@ -162,10 +162,12 @@ def test_imbalance_with_exact_mpi_calls(job, stack):
     script = job.script(
         PRELUDE
         + """\
-from mpi4py import MPI
+import mpi4py; mpi4py.rc.initialize = False
+from mpi4py import MPI; MPI.Init()
 def refine(): in_c(0.1 * (1 + 2 * MPI.COMM_WORLD.rank))
 def meet(): MPI.COMM_WORLD.Barrier()
 for _ in range(3): refine(); meet()
+MPI.Finalize()
 """
     )
     job.mpirun(2, script, native_work(), stack=stack, MODE="sample")
