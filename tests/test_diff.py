@@ -19,6 +19,7 @@ def grows(): time.sleep(float(sys.argv[1]))
 def shrinks(): time.sleep(float(sys.argv[2]))
 def steady(): time.sleep(0.1)
 grows(), shrinks(), steady()
+MPI.Finalize()
 """
 
 
