@@ -4,6 +4,10 @@ import pytest
 from harness import PROGRAMS, Job
 
 
+def pytest_addoption(parser):
+    parser.addoption("--store-expected", action="store_true", help="write tests/data/expected anew")
+
+
 @pytest.fixture
 def job(tmp_path):
     return Job(tmp_path)
