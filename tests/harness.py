@@ -75,6 +75,15 @@ def succeeds(*command):
     return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
 
+def project_files(*patterns):
+    """The files that git tracks or would track. In a pattern, `*` also matches a slash."""
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"]
+    names = subprocess.check_output([*listing, *patterns], cwd=TOP, text=True).split("\0")[:-1]
+    found = sorted({TOP / name for name in names if (TOP / name).is_file()})
+    assert found, f"no file matches {patterns}"
+    return found
+
+
 def slept(seconds):
     """Equals a time that was planted with sleeps, which end late but never early."""
     return pytest.approx(seconds * 1.1 + 0.012, abs=seconds * 0.1 + 0.0125)
@@ -258,14 +267,10 @@ def said(result):
 def build_unit_test(job, name, compiler, *options):
     """Builds it with the recorder alone, apart from configure's choices."""
     (job.folder / "config.h").touch()
-    sources = [
-        *(path for path in TOP.glob("lib/**/*.c") if path.name != "thread_keys.c"),
-        *TOP.glob("common/*.c"),
-        TOP / "format/block.c",
-        TOP / "lib/kernels/stubs.S",
-        TOP / "pyhooks/c_stack.c",
-        TOP / "pmpi/requests.c",
-    ]
+    sources = project_files(
+        *("lib/*.c", ":!*/thread_keys.c", "sources/*.c", "sources/*.S", "common/*.c"),
+        *("format/block.c", "format/kinds.c", "*/c_stack.c", "*/stubs.S", "*/requests.c"),
+    )
     flags = [
         "-O1",
         "-g",

@@ -6,31 +6,12 @@ import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import BUILD, ENV, PLACES, TOP
+from harness import BUILD, ENV, PLACES, TOP, project_files
 
 pytestmark = pytest.mark.untimed
 
-FOLDERS = [
-    "analysis",
-    "bench",
-    "collector",
-    "common",
-    "emulator",
-    "examples",
-    "format",
-    "lib",
-    "pmpi",
-    "pyhooks",
-    "scripts",
-    "tests",
-    "tools",
-]
 _ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 VALGRIND = [f"-DVGA_{_ARCH}=1", "-DVGO_linux=1", f"-DVGP_{_ARCH}_linux=1"]
-
-
-def sources(*patterns):
-    return sorted(path for folder in FOLDERS for p in patterns for path in (TOP / folder).rglob(p))
 
 
 def complaints(*command):
@@ -40,21 +21,22 @@ def complaints(*command):
 
 def test_clang_format():
     assert not complaints(
-        "clang-format", "--dry-run", "--Werror", *sources("*.c", "*.h", "*.cc", "*.js")
+        "clang-format", "--dry-run", "--Werror", *project_files("*.c", "*.h", "*.cc", "*.js")
     )
 
 
 def test_clang_tidy():
     found = subprocess.check_output(["pkg-config", "--cflags-only-I", "hdf5-mpich"], text=True)
     system = [*(flag[2:] for flag in found.split()), sysconfig.get_path("include")]
-    system += ["/usr/include/valgrind", TOP / "lib"]
+    system += ["/usr/include/valgrind", project_files("*/mpyprof.h")[0].parent]
     flags = ["-std=gnu11", "-D_GNU_SOURCE", "-DABI=mpich", *VALGRIND, f"-I{TOP}", f"-I{BUILD}"]
     flags += [*(f"-isystem{folder}" for folder in system), *PLACES]
     # By default the analyser follows ten times as many paths, which takes minutes.
     flags += ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
     with ThreadPoolExecutor(2) as pool:
         results = pool.map(
-            lambda path: complaints("clang-tidy", "--quiet", path, "--", *flags), sources("*.c")
+            lambda path: complaints("clang-tidy", "--quiet", path, "--", *flags),
+            project_files("*.c"),
         )
     assert not "".join(results)
 
@@ -69,4 +51,4 @@ def test_mypy():
 
 
 def test_shellcheck():
-    assert not complaints("shellcheck", "-x", ".ci/run", *sources("*.sh"))
+    assert not complaints("shellcheck", "-x", ".ci/run", *project_files("*.sh"))
