@@ -1,6 +1,7 @@
 #include "lib/filter.h"
 
 #include "common/file.h"
+#include "common/python_paths.h"
 #include "common/text.h"
 #include "lib/settings.h"
 
@@ -10,22 +11,10 @@
 
 enum { TEXT_BYTES = 1400 };
 
-static bool is_installed(const char *file)
-{
-    return strstr(file, "/site-packages/") || strstr(file, "/dist-packages/");
-}
-
-static bool is_stdlib(const char *file)
-{
-    return text_starts_with(file, "<frozen ") ||
-           (!is_installed(file) &&
-            (strstr(file, "/lib/python3") || strstr(file, "/lib64/python3")));
-}
-
 /* Generated code, such as a dataclass's methods, is told by its module alone. */
 static bool is_users(const char *file)
 {
-    return file[0] != '<' && !is_installed(file) && !is_stdlib(file);
+    return file[0] != '<' && !python_path_module_part(file);
 }
 
 static const struct group {
@@ -34,7 +23,7 @@ static const struct group {
     bool (*holds_file)(const char *file);
 } groups[] = {
     {"user", "__main__", is_users},
-    {"stdlib", "", is_stdlib},
+    {"stdlib", "", python_path_is_stdlib},
     {"numpy", "numpy"},
     {"scipy", "scipy"},
     {"mpi4py", "mpi4py"},

@@ -23,26 +23,27 @@ done
 CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS
 ])
 
-# MPYPROF_PARALLEL_HDF5(abi, ABI)
+# MPYPROF_PARALLEL_HDF5(abi)
 AC_DEFUN([MPYPROF_PARALLEL_HDF5], [
 AC_ARG_WITH([hdf5-$1], [AS_HELP_STRING([--with-hdf5-$1=PREFIX], [parallel HDF5 for the $1 back end])])
 hdf5_name=
-AS_IF([test -n "$$2_CPPFLAGS"], [
+AS_IF([test -n "$$1_CPPFLAGS"], [
   AS_CASE([$with_hdf5_$1], [no], [candidates=], [yes|""], [candidates="$hdf5_prefixes hdf5-$1 hdf5 default"],
           [candidates=$with_hdf5_$1])
   AC_MSG_CHECKING([for parallel HDF5 over $1])
-  MPYPROF_TRY_HDF5([$candidates], [$$2_CPPFLAGS],
-    [HDF5_$2_MPI=`bash "$srcdir/scripts/probe-mpi.sh" library $1 ./conftest$EXEEXT 2>&AS_MESSAGE_LOG_FD`])
+  MPYPROF_TRY_HDF5([$candidates], [$$1_CPPFLAGS],
+    [HDF5_$1_MPI=`bash "$srcdir/scripts/probe-mpi.sh" library $1 ./conftest$EXEEXT 2>&AS_MESSAGE_LOG_FD`])
   AC_MSG_RESULT([${hdf5_name:-no}])
   AS_IF([test -n "$hdf5_name"], [summary_$1="$summary_$1, parallel HDF5 from $hdf5_name"],
         [test -n "$with_hdf5_$1" && test "$with_hdf5_$1" != no],
         [AC_MSG_ERROR([no parallel HDF5 over $1 was found: install libhdf5-$1-dev])],
         [summary_$1="$summary_$1, serial collector only (for the parallel one, install libhdf5-$1-dev)"])
 ])
-AC_SUBST([HDF5_$2_CPPFLAGS], [$hdf5_cppflags])
-AC_SUBST([HDF5_$2_LIBS], [$hdf5_libs])
-AC_SUBST([HDF5_$2_MPI])
-AM_CONDITIONAL([WRITER_$2], [test -n "$hdf5_name"])
+AC_SUBST([HDF5_$1_CPPFLAGS], [$hdf5_cppflags])
+AC_SUBST([HDF5_$1_LIBS], [$hdf5_libs])
+AC_SUBST([HDF5_$1_MPI])
+AS_IF([test -n "$hdf5_name"], [WRITER_ABIS="$WRITER_ABIS $1"])
+AC_SUBST([WRITER_ABIS])
 ])
 
 AC_DEFUN([MPYPROF_FIND_HDF5], [
@@ -61,7 +62,7 @@ AS_IF([test -z "$hdf5_name"],
       [AC_MSG_ERROR([no HDF5 was found: install libhdf5-mpich-dev (or libhdf5-dev), or give --with-hdf5=PREFIX])])
 AC_SUBST([HDF5_CPPFLAGS], [$hdf5_cppflags])
 AC_SUBST([HDF5_LIBS], [$hdf5_libs])
-MPYPROF_PARALLEL_HDF5([mpich], [MPICH])
-MPYPROF_PARALLEL_HDF5([openmpi], [OPENMPI])
-MPYPROF_PARALLEL_HDF5([mpiabi], [MPIABI])
+MPYPROF_PARALLEL_HDF5([mpich])
+MPYPROF_PARALLEL_HDF5([openmpi])
+MPYPROF_PARALLEL_HDF5([mpiabi])
 ])

@@ -21,19 +21,10 @@ HIDDEN _Atomic(dispatch_function *) dispatch_slots[EXPORTED_COUNT];
 dispatch_function *dispatch_next[WRAPPED_COUNT];
 const char dispatch_names[EXPORTED_COUNT][EXPORTED_NAME_BYTES] = {EXPORTED_NAMES};
 
-extern const struct back_end mpich_back_end, openmpi_back_end, mpiabi_back_end;
-
-static const struct back_end *const back_ends[] = {
-#ifdef HAVE_BACK_END_MPICH
-    &mpich_back_end,
-#endif
-#ifdef HAVE_BACK_END_OPENMPI
-    &openmpi_back_end,
-#endif
-#ifdef HAVE_BACK_END_MPIABI
-    &mpiabi_back_end,
-#endif
-};
+#define DECLARED(abi) extern const struct back_end abi##_back_end;
+#define LISTED(abi) &abi##_back_end,
+BACK_ENDS(DECLARED)
+static const struct back_end *const back_ends[] = {BACK_ENDS(LISTED)};
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static const struct back_end *back_end;

@@ -1,7 +1,7 @@
 /*
  * The writer and its HDF5 are loaded into a private namespace.
- * A stand-in with the soname of the MPI that HDF5 was built on is loaded first, so that no second
- * MPI comes in; then whatever was bound to the stand-in is rebound to the program's MPI.
+ * A stub with the soname of the MPI that HDF5 was built on is loaded first, so that no second
+ * MPI comes in; then whatever was bound to the stub is rebound to the program's MPI.
  */
 #include "pmpi/parallel_writer.h"
 
@@ -16,14 +16,14 @@
 #include <strings.h>
 
 struct rebinding {
-    struct link_map *stand_in, *writer, *object;
+    struct link_map *stub, *writer, *object;
     bool complete;
 };
 
 static bool choose_mpi(struct import *import, void *context)
 {
     struct rebinding *rebinding = context;
-    if (!strcasestr(import->name, "mpi") || !dlsym(rebinding->stand_in, import->name))
+    if (!strcasestr(import->name, "mpi") || !dlsym(rebinding->stub, import->name))
         return false;
     char guarded[128];
     TEXT_SET(guarded, "mpyprof_guarded_%s", import->name);
@@ -59,11 +59,11 @@ collect_function *parallel_writer_load(const char *abi)
     struct rebinding rebinding = {.complete = true};
     Lmid_t namespace;
     if (private_namespace_create(&namespace) &&
-        (rebinding.stand_in = load(namespace, "stand-in", abi)))
+        (rebinding.stub = load(namespace, "stub", abi)))
         rebinding.writer = load(namespace, "writer", abi);
     collect_function *collect = NULL;
     if (rebinding.writer) {
-        for (rebinding.object = rebinding.stand_in; rebinding.object;
+        for (rebinding.object = rebinding.stub; rebinding.object;
              rebinding.object = rebinding.object->l_next)
             loaded_objects_rebind(rebinding.object, choose_mpi, &rebinding);
         keep_memory_mapped(rebinding.writer);

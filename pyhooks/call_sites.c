@@ -1,6 +1,7 @@
 #include "pyhooks/call_sites.h"
 
 #include "common/number_cache.h"
+#include "common/python_paths.h"
 #include "lib/call_tree.h"
 #include "lib/functions.h"
 #include "lib/sampler/capture.h"
@@ -55,12 +56,8 @@ static uint32_t current_site(void)
 /* A module's name is in a dictionary, which cannot be read; most can be told from their file. */
 static void module_of(const char *file, char *module, size_t size)
 {
-    const char *installed = strstr(file, "-packages/"), *standard = strstr(file, "/lib/python3");
-    const char *start = installed ? installed : standard ? standard + strlen("/lib/") : NULL;
-    start = start                                ? strchr(start, '/')
-            : text_starts_with(file, "<frozen ") ? strchr(file, ' ')
-                                                 : NULL;
-    text_format(module, size, "%s", start ? start + 1 : "");
+    const char *part = python_path_module_part(file);
+    text_format(module, size, "%s", part ? part : "");
     static const char *const endings[] = {">", ".py", "/__init__"};
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (text_ends_with(module, endings[i]))

@@ -2,7 +2,7 @@
 # What configure and make need to know about an MPI. Fails if it is not of the given ABI.
 #   probe-mpi.sh flags ABI MPICC          the flags with which any compiler finds its mpi.h
 #   probe-mpi.sh library ABI PROGRAM      the MPI library that a program, or its HDF5, loads
-#   probe-mpi.sh stand-in LIBRARY OUTPUT  builds a library with the same soname and MPI symbols
+#   probe-mpi.sh stub LIBRARY OUTPUT      builds a library with the same soname and MPI symbols
 set -euo pipefail
 
 flags() {
@@ -35,7 +35,7 @@ library() {
     false
 }
 
-stand_in() {
+stub() {
     local soname
     soname=$(objdump -p "$1" | sed -n 's/^ *SONAME *//p')
     # shellcheck disable=SC2086 # CC may hold flags
@@ -43,11 +43,11 @@ stand_in() {
         $CC -shared -fPIC -Wl,-soname,"$soname" -Wl,--no-as-needed -o "$2" -x c -
 }
 
-command=${1/-/_}
+command=$1
 shift
 case $command in
 flags) flags "$@" ;;
 library) library "$@" ;;
-stand_in) stand_in "$@" ;;
+stub) stub "$@" ;;
 *) exit 2 ;;
 esac

@@ -10,19 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
-extern const struct mpi_member mpich_member, openmpi_member, mpiabi_member;
-
-static const struct mpi_member *const members[] = {
-#ifdef HAVE_BACK_END_MPICH
-    &mpich_member,
-#endif
-#ifdef HAVE_BACK_END_OPENMPI
-    &openmpi_member,
-#endif
-#ifdef HAVE_BACK_END_MPIABI
-    &mpiabi_member,
-#endif
-    NULL};
+#define DECLARED(abi) extern const struct mpi_member abi##_member;
+#define LISTED(abi) &abi##_member,
+BACK_ENDS(DECLARED)
+static const struct mpi_member *const members[] = {BACK_ENDS(LISTED) NULL};
 
 static const struct mpi_member *joined;
 

@@ -1,0 +1,10 @@
+noinst_PROGRAMS = widen
+widen_SOURCES = bench/widen.c
+widen_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
+widen_LDADD = libreaders.la
+
+.PHONY: bench
+bench: all
+	$(srcdir)/scripts/environments.sh
+	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so . $(srcdir)/build/env $(BENCH_FLAGS)
+EXTRA_DIST += $(wildcard $(srcdir)/bench/*.py) bench/mpi_workloads.c

@@ -1,0 +1,11 @@
+# `make check` needs nothing beyond the build; scripts/test.sh runs everything.
+include %D%/unit/Makefile.inc
+
+.PHONY: check-mpi4py check-huge
+check-huge: all
+	$(srcdir)/scripts/environments.sh
+	$(srcdir)/build/env/py3.11/bin/python $(srcdir)/tests/huge_rank.py .libs/libmpyprof.so ./mpyprof-summary
+
+check-mpi4py: all
+	$(srcdir)/scripts/environments.sh
+	$(srcdir)/build/env/py3.11/bin/python $(srcdir)/tests/mpi4py_suite.py .libs/libmpyprof.so

@@ -1,0 +1,36 @@
+# What the commands that read a trace share.
+noinst_LIBRARIES = libtools.a
+libtools_a_SOURCES = %D%/cli.c %D%/input.c %D%/json.c %D%/leftovers.c %D%/output.c \
+	%D%/progress.c %D%/standing_text.c %D%/wording.c
+libtools_a_CFLAGS = $(READER_CFLAGS)
+tools_libraries = libtools.a libreaders.la
+
+bin_PROGRAMS = mpyprof-run mpyprof-recover mpyprof-top
+if HAVE_LIBDW
+bin_PROGRAMS += mpyprof-symbols
+endif
+# Started by the library, and not by users.
+module_PROGRAMS = mpyprof-keeper
+
+mpyprof_run_SOURCES = %D%/cli.c %D%/run.c %D%/run_check.c %D%/run_emulated.c
+mpyprof_run_LDADD = librecorder.la libcommon.la
+
+mpyprof_recover_SOURCES = %D%/cli.c %D%/recover.c
+mpyprof_recover_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
+mpyprof_recover_LDADD = libreaders.la librecorder.la
+
+mpyprof_top_SOURCES = %D%/top.c
+mpyprof_top_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
+mpyprof_top_LDADD = $(tools_libraries)
+
+mpyprof_symbols_SOURCES = %D%/cli.c %D%/symbols.c $(symbols_sources)
+mpyprof_symbols_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS) $(LIBDW_CFLAGS)
+mpyprof_symbols_LDADD = libreaders.la $(LIBDW_LIBS)
+
+mpyprof_keeper_SOURCES = %D%/keeper.c
+mpyprof_keeper_LDADD = librecorder.la libcommon.la
+
+include %D%/diff/Makefile.inc
+include %D%/export/Makefile.inc
+include %D%/report/Makefile.inc
+include %D%/summary/Makefile.inc
