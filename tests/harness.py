@@ -77,7 +77,12 @@ def succeeds(*command):
 
 def project_files(*patterns):
     """The files that git tracks or would track. In a pattern, `*` also matches a slash."""
-    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"]
+    git = ["git"]
+    if not (TOP / ".git").exists():
+        # As in an unpacked archive, where every file that is not ignored counts as untracked.
+        subprocess.run(["git", "init", "--quiet", "--bare", BUILD / "empty.git"], check=True)
+        git += [f"--git-dir={BUILD}/empty.git", f"--work-tree={TOP}"]
+    listing = [*git, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"]
     names = subprocess.check_output([*listing, *patterns], cwd=TOP, text=True).split("\0")[:-1]
     found = sorted({TOP / name for name in names if (TOP / name).is_file()})
     assert found, f"no file matches {patterns}"

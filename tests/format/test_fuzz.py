@@ -6,7 +6,7 @@ import shutil
 import struct
 
 import pytest
-from harness import PROGRAMS, TOP, build_unit_test, compiled, said
+from harness import PROGRAMS, TOP, build_unit_test, compiled, project_files, said
 
 pytestmark = pytest.mark.untimed
 
@@ -39,18 +39,14 @@ def test_parsers_under_the_fuzzer_and_sanitizers(kept, job):
         "parallel.c",
         "guarded_writes.c",
         "table_writer.c",
+        "trace_file.c",
         "trace_name.c",
         "trace_update.c",
         "symbols.c",
     )
-    sources = [path for path in TOP.glob("collector/*.c") if path.name not in left_out]
-    sources += [
-        *TOP.glob("common/*.c"),
-        *TOP.glob("lib/setting*.c"),
-        TOP / "format/trace_schema.c",
-        TOP / "format/block.c",
-        TOP / "lib/filter.c",
-    ]
+    settings = ("lib*/settings.c", "lib*/setting_types.c", "lib*/filter.c")
+    found = project_files("collector/*.c", "common/*.c", "format/*.c", *settings)
+    sources = [path for path in found if path.name not in left_out]
     flags = ["-O0", "-g", "-fwrapv", "-D_GNU_SOURCE", f"-I{TOP}", "-fno-sanitize-recover=all"]
     flags += ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=float-cast-overflow"]
     job.run("clang", *flags, TOP / "tests/fuzz/fuzz_readers.c", *sources, "-o", "fuzzer")
