@@ -2,7 +2,7 @@
 #include "collector/collector.h"
 #include "collector/run.h"
 #include "tools/cli.h"
-#include "tools/standing_text.h"
+#include "tools/wait_for_text.h"
 #include "tools/wording.h"
 
 #include <errno.h>
@@ -51,19 +51,19 @@ static bool take_snapshot(const char *folder, char trace[PATH_MAX], struct failu
 static void print_snapshot(struct trace *trace, bool on_screen)
 {
     struct profile profile;
-    struct standing standing = {0};
+    struct wait_for_graph graph = {0};
     if (profile_compute(&profile, trace, (struct profile_scope){0}) &&
-        standing_find(&standing, &profile)) {
+        wait_for_graph_find(&graph, &profile)) {
         printf("%s%" PRId64 " rank%s", on_screen ? "\033[H\033[2J" : "", trace->facts.ranks,
                trace->facts.ranks == 1 ? "" : "s");
-        if (standing.age_s >= REFRESH_S)
-            printf(", as of %s ago", wording_seconds(standing.age_s).text);
+        if (graph.age_s >= REFRESH_S)
+            printf(", as of %s ago", wording_seconds(graph.age_s).text);
         printf(": %s\n\n", wording_fit(trace->facts.command, 64).text);
-        standing_print(&standing, &profile,
-                       on_screen ? (struct standing_limits){6, 6, 4}
-                                 : (struct standing_limits){SIZE_MAX, 64, SIZE_MAX});
+        wait_for_graph_print(&graph, &profile,
+                             on_screen ? (struct wait_for_limits){6, 6, 4}
+                                       : (struct wait_for_limits){SIZE_MAX, 64, SIZE_MAX});
     }
-    standing_free(&standing);
+    wait_for_graph_free(&graph);
     profile_free(&profile);
 }
 

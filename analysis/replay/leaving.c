@@ -112,13 +112,13 @@ static void charge_wait(struct stage *stage, struct player *player, const struct
 static void tell_of_message(const struct stage *stage, const struct strand *strand,
                             const struct link *link)
 {
-    struct passage passage = {
+    struct flow_event flow = {
         arrival_moment(link->other),
         {strand->rank, strand->thread, strand->call.end_ns - *strand->shift_ns},
         link->message->bytes,
         link->message->tag,
         link->other->ns - strand->call.start_ns};
-    stage->observer->on_message(stage->observer->context, &passage);
+    stage->observer->on_message(stage->observer->context, &flow);
 }
 
 static void put_clock_forward(struct stage *stage, struct strand *strand, int64_t by_ns)

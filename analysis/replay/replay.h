@@ -50,7 +50,7 @@ struct replay {
 };
 
 /* A message, from the entry of its send to the end of the call that received it. */
-struct passage {
+struct flow_event {
     struct moment sent, received;
     int64_t bytes, tag, waited_ns;
 };
@@ -58,7 +58,7 @@ struct passage {
 /* Is told of this member's ranks. Any of the functions may be NULL. */
 struct replay_observer {
     void *context;
-    void (*on_message)(void *context, const struct passage *passage);
+    void (*on_message)(void *context, const struct flow_event *flow);
     /* A thread has waited until the moment at which another arrived. */
     void (*on_wait)(void *context, int64_t rank, struct moment latecomer);
     void (*progress)(double fraction);

@@ -151,19 +151,19 @@ static bool write_rank(void *context, struct rank_timeline *timeline, size_t pos
 }
 
 /* Perfetto sorts packets by time, so these fall within their calls. */
-static void write_message(void *context, const struct passage *passage)
+static void write_message(void *context, const struct flow_event *flow)
 {
     struct writing *writing = context;
-    const struct moment *sent = &passage->sent, *received = &passage->received;
+    const struct moment *sent = &flow->sent, *received = &flow->received;
     int64_t from = (int64_t)map_get(&writing->track_by_thread, key_of(sent->rank, sent->thread)),
             to = (int64_t)map_get(&writing->track_by_thread,
                                   key_of(received->rank, received->thread));
     if (!from || !to || !interval_holds(writing->export->interval, sent->ns) ||
         !interval_holds(writing->export->interval, received->ns))
         return;
-    perfetto_flow(&writing->perfetto, from, sent->ns, (uint64_t)++writing->flows, false,
-                  (const struct perfetto_argument[]){
-                      {"bytes", passage->bytes}, {"tag", passage->tag}, {NULL}});
+    perfetto_flow(
+        &writing->perfetto, from, sent->ns, (uint64_t)++writing->flows, false,
+        (const struct perfetto_argument[]){{"bytes", flow->bytes}, {"tag", flow->tag}, {NULL}});
     perfetto_flow(&writing->perfetto, to, received->ns - 1, (uint64_t)writing->flows, true, NULL);
 }
 

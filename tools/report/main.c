@@ -66,13 +66,13 @@ static bool analyse(struct report *report, struct trace *trace)
         return trace_out_of_memory(trace);
     choose_ranks(report);
     summary->by_wait |= waits_are_quick(trace, MOST_EVENTS_UNASKED);
-    if (!crossings_open(&report->crossings, &summary->profile, report->shown) ||
-        !summary_explain(summary, summary->by_wait, crossings_observer(&report->crossings)))
+    if (!flows_open(&report->flows, &summary->profile, report->shown) ||
+        !summary_explain(summary, summary->by_wait, flows_observer(&report->flows)))
         return false;
     for (size_t i = 0; i < summary->findings.count; i++)
         if (summary->findings.list[i].rank >= 0)
             report->shown[summary->findings.list[i].rank] = true;
-    return (!report->crossings.out_of_memory || trace_out_of_memory(trace)) &&
+    return (!report->flows.out_of_memory || trace_out_of_memory(trace)) &&
            report_choose_paths(report);
 }
 
@@ -132,7 +132,7 @@ static void print_page(struct report *report)
     summary_json_roofline(json, &summary->profile);
     report_print_paths(report);
     report_print_timelines(report);
-    report_print_crossings(report);
+    report_print_flows(report);
     report_print_heat(report);
     report_print_matrix(report);
     report_print_excerpts(report);
@@ -167,7 +167,7 @@ int main(int argc, char **argv)
             print_page(&report);
         output_close(&output);
         summary_free(&report.summary);
-        crossings_free(&report.crossings);
+        flows_free(&report.flows);
     }
     void *all[] = {report.shown, report.mentioned, report.drawn_as, report.is_drawn};
     for (size_t i = 0; i < COUNT_OF(all); i++)

@@ -5,7 +5,7 @@
 #ifndef MPYPROF_REPORT_H
 #define MPYPROF_REPORT_H
 
-#include "analysis/replay/crossings.h"
+#include "analysis/replay/flows.h"
 #include "tools/json.h"
 #include "tools/summary/summary.h"
 
@@ -13,7 +13,7 @@ enum { REPORT_MOST_RANKS_SHOWN = 32 };
 
 struct report {
     struct summary summary;
-    struct crossings crossings;
+    struct flows flows;
     struct json json;
     bool *shown;     /* by rank: has a timeline and a flame graph of its own */
     bool *mentioned; /* by function */
@@ -28,7 +28,7 @@ struct report {
 bool report_choose_paths(struct report *report);
 void report_print_paths(struct report *report);
 void report_print_timelines(struct report *report);
-void report_print_crossings(struct report *report);
+void report_print_flows(struct report *report);
 void report_print_heat(struct report *report);
 void report_print_matrix(struct report *report);
 void report_print_excerpts(struct report *report);

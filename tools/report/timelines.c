@@ -136,14 +136,14 @@ void report_print_timelines(struct report *report)
     call_path_finder_free(&drawing.finder);
 }
 
-void report_print_crossings(struct report *report)
+void report_print_flows(struct report *report)
 {
     struct json *json = &report->json;
-    const struct crossings *crossings = &report->crossings;
-    json_count(json, "messages_between_shown", crossings->messages);
+    const struct flows *flows = &report->flows;
+    json_count(json, "messages_between_shown", flows->messages);
     json_open(json, "arrows", '[');
-    for (const struct passage *p = crossings->passages.items;
-         p < crossings->passages.items + crossings->passages.count; p++) {
+    for (const struct flow_event *p = flows->events.items;
+         p < flows->events.items + flows->events.count; p++) {
         const int64_t numbers[] = {p->sent.rank,       p->sent.thread,
                                    p->sent.ns,         p->received.rank,
                                    p->received.thread, p->received.ns - p->sent.ns};
@@ -155,14 +155,14 @@ void report_print_crossings(struct report *report)
     /* Backwards: each step is a rank, and the time up to which the path runs there. */
     struct moment end = report->summary.waits.replay.last_arrival, moment = end;
     int64_t steps = 1;
-    while (report->summary.by_wait && crossings_step_back(crossings, &moment))
+    while (report->summary.by_wait && flows_step_back(flows, &moment))
         steps++;
     int64_t stride = steps / MOST_STEPS + 1;
-    json_flag(json, "critical_is_coarse", stride > 1 || crossings->wait_slice_ns > 1);
+    json_flag(json, "critical_is_coarse", stride > 1 || flows->wait_slice_ns > 1);
     json_open(json, "critical", '[');
     moment = end;
     for (int64_t step = 0, rank = -1; step < steps && report->summary.by_wait;
-         step++, crossings_step_back(crossings, &moment)) {
+         step++, flows_step_back(flows, &moment)) {
         if (step % stride == 0 && moment.rank != rank)
             json_integers(json, NULL, (const int64_t[]){rank = moment.rank, moment.ns}, 2);
     }

@@ -58,7 +58,7 @@ void summary_json_run(struct json *json, const struct summary *summary)
 }
 
 static void print_rank(struct json *json, const struct profile *profile,
-                       const struct whereabouts *where, size_t position)
+                       const struct rank_status *where, size_t position)
 {
     const struct rank_profile *rank = &profile->ranks.items[position];
     json_open(json, NULL, '{');
@@ -266,7 +266,7 @@ void summary_print_json(const struct summary *summary)
     summary_json_findings(&json, summary);
     json_open(&json, "per_rank", '[');
     for (size_t i = 0; i < profile->ranks.count; i++)
-        print_rank(&json, profile, &summary->standing.ranks[i], i);
+        print_rank(&json, profile, &summary->wait_for_graph.ranks[i], i);
     json_close(&json, ']');
     json_open(&json, "functions", '[');
     for (size_t i = 0; i < summary_listed_functions(summary); i++)

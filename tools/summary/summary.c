@@ -36,7 +36,7 @@ bool summary_begin(struct summary *summary, struct trace *trace)
             lines_compute(&summary->lines, profile, summary->with_shares)) &&
            verdict_find(&summary->verdict, profile) &&
            roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
-           standing_find(&summary->standing, profile) &&
+           wait_for_graph_find(&summary->wait_for_graph, profile) &&
            (!summary->tree || call_paths_merge(&summary->paths, profile, INTERVAL_ALL));
 }
 
@@ -54,7 +54,7 @@ bool summary_explain(struct summary *summary, bool with_waits, struct replay_obs
 
 void summary_free(struct summary *summary)
 {
-    standing_free(&summary->standing);
+    wait_for_graph_free(&summary->wait_for_graph);
     free(summary->paths.items);
     free(summary->split.libraries.items);
     waits_free(&summary->waits);

@@ -8,7 +8,7 @@
 #include "analysis/time_split.h"
 #include "analysis/tiny_calls.h"
 #include "analysis/verdict.h"
-#include "analysis/whereabouts.h"
+#include "analysis/wait_for_graph.h"
 
 struct summary {
     const char *rank_list, *region, *flops_from;
@@ -22,7 +22,7 @@ struct summary {
     struct roles roles;
     struct waits waits;
     struct findings findings;
-    struct standing standing;
+    struct wait_for_graph wait_for_graph;
     call_paths paths;        /* with `tree` */
     struct lines lines;      /* with `by_line`, and of a sampled run */
     struct time_split split; /* of a sampled run */

@@ -1,6 +1,6 @@
 /* The text report: the verdict, and the order of the sections that follow it. */
-#include "tools/standing_text.h"
 #include "tools/summary/summary.h"
+#include "tools/wait_for_text.h"
 #include "tools/wording.h"
 
 #include <inttypes.h>
@@ -48,9 +48,9 @@ void summary_print_text(const struct summary *summary)
 {
     if (!summary->profile.facts.complete) {
         puts("This trace is incomplete. Where the ranks were last seen:");
-        standing_print(&summary->standing, &summary->profile,
-                       summary->per_rank ? (struct standing_limits){SIZE_MAX, 64, SIZE_MAX}
-                                         : (struct standing_limits){3, 3, 2});
+        wait_for_graph_print(&summary->wait_for_graph, &summary->profile,
+                             summary->per_rank ? (struct wait_for_limits){SIZE_MAX, 64, SIZE_MAX}
+                                               : (struct wait_for_limits){3, 3, 2});
         putchar('\n');
     }
     if (!flops_have_real_times(&summary->profile))

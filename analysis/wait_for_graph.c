@@ -1,4 +1,4 @@
-#include "analysis/whereabouts.h"
+#include "analysis/wait_for_graph.h"
 
 #include "common/map.h"
 
@@ -10,7 +10,7 @@
 #define SHORTEST_DEADLOCK_S 0.1
 enum { MAX_STALLED = 8 };
 
-static bool read_waits(struct whereabouts *where, struct trace *trace, int64_t *thread)
+static bool read_waits(struct rank_status *where, struct trace *trace, int64_t *thread)
 {
     struct rows waits = {0}, communicator = {0};
     int64_t rank = where->rank->rank;
@@ -24,7 +24,7 @@ static bool read_waits(struct whereabouts *where, struct trace *trace, int64_t *
         on_given_thread |= column[WAITS_thread][i] == *thread;
     if (waits.count && !on_given_thread)
         *thread = column[WAITS_thread][0];
-    for (size_t i = 0; i < waits.count && well && where->wait_count < WHEREABOUTS_MAX_WAITS; i++) {
+    for (size_t i = 0; i < waits.count && well && where->wait_count < RANK_STATUS_MAX_WAITS; i++) {
         if (column[WAITS_thread][i] != *thread)
             continue;
         where->waits[where->wait_count++] =
@@ -47,7 +47,7 @@ static bool read_waits(struct whereabouts *where, struct trace *trace, int64_t *
     return well;
 }
 
-static bool read_rank(struct whereabouts *where, const struct profile *profile)
+static bool read_rank(struct rank_status *where, const struct profile *profile)
 {
     struct trace *trace = profile->trace;
     int64_t rank = where->rank->rank;
@@ -73,17 +73,17 @@ static bool read_rank(struct whereabouts *where, const struct profile *profile)
     return well;
 }
 
-static bool group_by_stack(struct standing *standing)
+static bool group_by_stack(struct wait_for_graph *graph)
 {
     struct map first_with = {0};
     bool well = true;
-    for (struct whereabouts *where = standing->ranks;
-         where < standing->ranks + standing->rank_count && well; where++) {
+    for (struct rank_status *where = graph->ranks; where < graph->ranks + graph->rank_count && well;
+         where++) {
         uint64_t key =
             hash_bytes(where->rank->state, where->stack.items, where->stack.count * sizeof(void *));
         if (!map_get(&first_with, key))
             well = map_put(&first_with, key, (uintptr_t)where);
-        where->same_stack_as = (struct whereabouts *)(uintptr_t)map_get(&first_with, key);
+        where->same_stack_as = (struct rank_status *)(uintptr_t)map_get(&first_with, key);
     }
     map_free(&first_with);
     return well;
@@ -91,22 +91,22 @@ static bool group_by_stack(struct standing *standing)
 
 static int by_rank(const void *rank, const void *where)
 {
-    int64_t a = *(const int64_t *)rank, b = ((const struct whereabouts *)where)->rank->rank;
+    int64_t a = *(const int64_t *)rank, b = ((const struct rank_status *)where)->rank->rank;
     return (a > b) - (a < b);
 }
 
 /* Of several requests any may be the pending one, so only a peer common to all is certain. */
-static void follow_messages(struct standing *standing, struct whereabouts *where)
+static void follow_messages(struct wait_for_graph *graph, struct rank_status *where)
 {
     for (int i = 0; i < where->wait_count; i++)
         if (!awaited_has_peer(&where->waits[i]) || where->waits[i].peer != where->waits[0].peer)
             return;
-    if (where->wait_count && where->wait_count < WHEREABOUTS_MAX_WAITS)
-        where->waits_for = bsearch(&where->waits[0].peer, standing->ranks, standing->rank_count,
-                                   sizeof *where, by_rank);
+    if (where->wait_count && where->wait_count < RANK_STATUS_MAX_WAITS)
+        where->waits_for =
+            bsearch(&where->waits[0].peer, graph->ranks, graph->rank_count, sizeof *where, by_rank);
 }
 
-static bool in_same_collective(const struct whereabouts *a, const struct whereabouts *b)
+static bool in_same_collective(const struct rank_status *a, const struct rank_status *b)
 {
     return a->communicator_id == b->communicator_id && a->collective == b->collective &&
            a->stack.count && b->stack.count &&
@@ -114,8 +114,8 @@ static bool in_same_collective(const struct whereabouts *a, const struct whereab
 }
 
 /* A member is behind if it has entered fewer collectives, or as many but waits in another kind. */
-static bool is_behind(struct trace *trace, const struct whereabouts *member,
-                      const struct whereabouts *waiting)
+static bool is_behind(struct trace *trace, const struct rank_status *member,
+                      const struct rank_status *waiting)
 {
     if (member->communicator_id == waiting->communicator_id &&
         member->collective == waiting->collective)
@@ -130,16 +130,16 @@ static bool is_behind(struct trace *trace, const struct whereabouts *member,
     return behind;
 }
 
-static bool follow_collective(struct standing *standing, struct trace *trace,
-                              const struct whereabouts *first)
+static bool follow_collective(struct wait_for_graph *graph, struct trace *trace,
+                              const struct rank_status *first)
 {
     size_t ranks = (size_t)trace->facts.ranks;
     struct stalled_collective stalled = {first, calloc(2 * ranks, sizeof(bool)), NULL};
     if (!stalled.waiting)
         return false;
     stalled.behind = stalled.waiting + ranks;
-    struct whereabouts *end = standing->ranks + standing->rank_count, *latecomer = NULL;
-    for (struct whereabouts *member = standing->ranks; member < end; member++) {
+    struct rank_status *end = graph->ranks + graph->rank_count, *latecomer = NULL;
+    for (struct rank_status *member = graph->ranks; member < end; member++) {
         int64_t rank = member->rank->rank;
         stalled.waiting[rank] = in_same_collective(member, first);
         stalled.behind[rank] = !stalled.waiting[rank] && is_behind(trace, member, first);
@@ -147,25 +147,24 @@ static bool follow_collective(struct standing *standing, struct trace *trace,
         if (stalled.behind[rank] && (!latecomer || (member->wait_count && !latecomer->wait_count)))
             latecomer = member;
     }
-    for (struct whereabouts *member = standing->ranks; member < end; member++)
+    for (struct rank_status *member = graph->ranks; member < end; member++)
         if (stalled.waiting[member->rank->rank])
             member->waits_for = latecomer;
-    if (latecomer && ARRAY_PUSH(standing->stalled, stalled))
+    if (latecomer && ARRAY_PUSH(graph->stalled, stalled))
         return true;
     free(stalled.waiting);
     return !latecomer;
 }
 
-static bool mark_cycles(struct standing *standing)
+static bool mark_cycles(struct wait_for_graph *graph)
 {
-    size_t *walked_from = calloc(standing->rank_count + 1, sizeof *walked_from);
-    for (size_t start = 0; start < standing->rank_count && walked_from; start++) {
-        struct whereabouts *where = &standing->ranks[start];
-        for (; where && where->since_s >= SHORTEST_DEADLOCK_S &&
-               !walked_from[where - standing->ranks];
+    size_t *walked_from = calloc(graph->rank_count + 1, sizeof *walked_from);
+    for (size_t start = 0; start < graph->rank_count && walked_from; start++) {
+        struct rank_status *where = &graph->ranks[start];
+        for (; where && where->since_s >= SHORTEST_DEADLOCK_S && !walked_from[where - graph->ranks];
              where = where->waits_for)
-            walked_from[where - standing->ranks] = start + 1;
-        for (bool closed = where && walked_from[where - standing->ranks] == start + 1;
+            walked_from[where - graph->ranks] = start + 1;
+        for (bool closed = where && walked_from[where - graph->ranks] == start + 1;
              closed && !where->in_cycle; where = where->waits_for)
             where->in_cycle = true;
     }
@@ -174,41 +173,41 @@ static bool mark_cycles(struct standing *standing)
     return marked;
 }
 
-bool standing_find(struct standing *standing, const struct profile *profile)
+bool wait_for_graph_find(struct wait_for_graph *graph, const struct profile *profile)
 {
     struct trace *trace = profile->trace;
-    *standing =
-        (struct standing){calloc(profile->ranks.count + 1, sizeof *standing->ranks), .age_s = NAN};
-    if (!standing->ranks)
+    *graph = (struct wait_for_graph){calloc(profile->ranks.count + 1, sizeof *graph->ranks),
+                                     .age_s = NAN};
+    if (!graph->ranks)
         return trace_out_of_memory(trace);
     for (size_t i = 0; i < profile->ranks.count; i++) {
-        struct whereabouts *where = &standing->ranks[standing->rank_count++];
+        struct rank_status *where = &graph->ranks[graph->rank_count++];
         where->rank = &profile->ranks.items[i];
         if (!read_rank(where, profile))
             return false;
         double end_s = ((double)profile->facts.start_unix_ns +
                         (double)profile->rank_rows.numbers[RANKS_end_ns][where->rank->rank]) /
                        1e9;
-        standing->age_s = fmin(standing->age_s, fmax((double)time(NULL) - end_s, 0));
+        graph->age_s = fmin(graph->age_s, fmax((double)time(NULL) - end_s, 0));
     }
-    bool well = group_by_stack(standing);
+    bool well = group_by_stack(graph);
     int followed = 0;
-    for (struct whereabouts *where = standing->ranks;
-         where < standing->ranks + standing->rank_count && well; where++) {
+    for (struct rank_status *where = graph->ranks; where < graph->ranks + graph->rank_count && well;
+         where++) {
         if (!where->collective)
-            follow_messages(standing, where);
+            follow_messages(graph, where);
         else if (where->communicator_id && !where->waits_for && followed++ < MAX_STALLED)
-            well = follow_collective(standing, trace, where);
+            well = follow_collective(graph, trace, where);
     }
-    return (well && mark_cycles(standing)) || trace_out_of_memory(trace);
+    return (well && mark_cycles(graph)) || trace_out_of_memory(trace);
 }
 
-void standing_free(struct standing *standing)
+void wait_for_graph_free(struct wait_for_graph *graph)
 {
-    for (size_t i = 0; i < standing->rank_count; i++)
-        free(standing->ranks[i].stack.items);
-    for (size_t i = 0; i < standing->stalled.count; i++)
-        free(standing->stalled.items[i].waiting);
-    free(standing->stalled.items);
-    free(standing->ranks);
+    for (size_t i = 0; i < graph->rank_count; i++)
+        free(graph->ranks[i].stack.items);
+    for (size_t i = 0; i < graph->stalled.count; i++)
+        free(graph->stalled.items[i].waiting);
+    free(graph->stalled.items);
+    free(graph->ranks);
 }

@@ -1,4 +1,4 @@
-#include "tools/standing_text.h"
+#include "tools/wait_for_text.h"
 
 #include "common/rank_list.h"
 #include "tools/wording.h"
@@ -19,28 +19,28 @@ static struct words ranks_in(const bool *members, const struct profile *profile)
     return words;
 }
 
-static struct words innermost(const struct whereabouts *where)
+static struct words innermost(const struct rank_status *where)
 {
     return wording_fit(where->stack.count ? where->stack.items[where->stack.count - 1]->name : "?",
                        40);
 }
 
-static struct words communicator_of(const struct whereabouts *where)
+static struct words communicator_of(const struct rank_status *where)
 {
     return wording_fit(where->communicator[0] ? where->communicator : "an unnamed communicator",
                        30);
 }
 
-static void print_cycles(const struct standing *standing, bool *told)
+static void print_cycles(const struct wait_for_graph *graph, bool *told)
 {
     int cycles = 0;
-    for (const struct whereabouts *first = standing->ranks;
-         first < standing->ranks + standing->rank_count; first++) {
+    for (const struct rank_status *first = graph->ranks; first < graph->ranks + graph->rank_count;
+         first++) {
         if (!first->in_cycle || told[first->rank->rank] || cycles++ >= CYCLES_SHOWN)
             continue;
         printf("Deadlock, each waiting for the next: rank %" PRId64, first->rank->rank);
         int length = 0;
-        for (const struct whereabouts *next = first->waits_for; !told[next->rank->rank];
+        for (const struct rank_status *next = first->waits_for; !told[next->rank->rank];
              next = next->waits_for) {
             told[next->rank->rank] = true;
             if (++length < CYCLE_RANKS_SHOWN || next == first)
@@ -68,7 +68,7 @@ static void print_awaited(const struct awaited *awaited)
     printf(awaited->tag == TAG_ANY ? ", any tag" : ", tag %" PRId64, awaited->tag);
 }
 
-static void print_rank(const struct whereabouts *where)
+static void print_rank(const struct rank_status *where)
 {
     printf("      rank %" PRId64 " for %s", where->rank->rank,
            wording_seconds(where->since_s).text);
@@ -77,18 +77,18 @@ static void print_rank(const struct whereabouts *where)
         print_awaited(&where->waits[i]);
     }
     if (where->wait_count)
-        printf("%s, on %s", where->wait_count == WHEREABOUTS_MAX_WAITS ? "; perhaps more" : "",
+        printf("%s, on %s", where->wait_count == RANK_STATUS_MAX_WAITS ? "; perhaps more" : "",
                communicator_of(where).text);
     putchar('\n');
 }
 
-static void print_group(const struct standing *standing, const struct profile *profile,
-                        const struct whereabouts *first, struct standing_limits limits,
+static void print_group(const struct wait_for_graph *graph, const struct profile *profile,
+                        const struct rank_status *first, struct wait_for_limits limits,
                         bool *members)
 {
-    const struct whereabouts *end = standing->ranks + standing->rank_count;
+    const struct rank_status *end = graph->ranks + graph->rank_count;
     memset(members, 0, (size_t)profile->facts.ranks);
-    for (const struct whereabouts *where = first; where < end; where++)
+    for (const struct rank_status *where = first; where < end; where++)
         members[where->rank->rank] = where->same_stack_as == first;
     printf("%s:%s\n", ranks_in(members, profile).text,
            first->stack.count                    ? ""
@@ -100,31 +100,31 @@ static void print_group(const struct standing *standing, const struct profile *p
         printf("  %s%s\n", skipped && i == skipped ? "... " : "",
                wording_function(first->stack.items[i], 90).text);
     size_t listed = 0;
-    for (const struct whereabouts *where = first; where < end && first->stack.count; where++)
+    for (const struct rank_status *where = first; where < end && first->stack.count; where++)
         if (where->same_stack_as == first && listed++ < limits.ranks_in_group)
             print_rank(where);
 }
 
-void standing_print(const struct standing *standing, const struct profile *profile,
-                    struct standing_limits limits)
+void wait_for_graph_print(const struct wait_for_graph *graph, const struct profile *profile,
+                          struct wait_for_limits limits)
 {
     bool *scratch = calloc((size_t)profile->facts.ranks, sizeof *scratch);
     if (!scratch) {
         trace_out_of_memory(profile->trace);
         return;
     }
-    print_cycles(standing, scratch);
-    for (size_t i = 0; i < standing->stalled.count; i++) {
-        const struct stalled_collective *stalled = &standing->stalled.items[i];
+    print_cycles(graph, scratch);
+    for (size_t i = 0; i < graph->stalled.count; i++) {
+        const struct stalled_collective *stalled = &graph->stalled.items[i];
         printf("%s on %s holds %s; not there: %s.\n", innermost(stalled->first_waiting).text,
                communicator_of(stalled->first_waiting).text,
                ranks_in(stalled->waiting, profile).text, ranks_in(stalled->behind, profile).text);
     }
     size_t groups = 0;
-    for (const struct whereabouts *where = standing->ranks;
-         where < standing->ranks + standing->rank_count; where++)
+    for (const struct rank_status *where = graph->ranks; where < graph->ranks + graph->rank_count;
+         where++)
         if (where->same_stack_as == where && groups++ < limits.groups)
-            print_group(standing, profile, where, limits, scratch);
+            print_group(graph, profile, where, limits, scratch);
     if (groups > limits.groups)
         printf("(%zu more stacks)\n", groups - limits.groups);
     free(scratch);

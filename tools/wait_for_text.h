@@ -1,0 +1,15 @@
+/* Where the ranks stand, in the same words for a running job and for a recovered one. */
+#ifndef MPYPROF_WAIT_FOR_TEXT_H
+#define MPYPROF_WAIT_FOR_TEXT_H
+
+#include "analysis/wait_for_graph.h"
+
+struct wait_for_limits {
+    size_t groups, frames, ranks_in_group;
+};
+
+/* Who waits for whom, then the stacks, with ranks that have the same one together. */
+void wait_for_graph_print(const struct wait_for_graph *graph, const struct profile *profile,
+                          struct wait_for_limits limits);
+
+#endif
