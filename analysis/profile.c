@@ -106,8 +106,7 @@ static bool read_functions(struct profile *profile)
     struct trace *trace = profile->trace;
     const struct rows *rows = &profile->function_rows;
     if (!trace_read(trace, TABLE_FUNCTIONS, 0, trace->rows[TABLE_FUNCTIONS],
-                    &profile->function_rows) ||
-        !trace_check_range(trace, TABLE_FUNCTIONS, rows, FUNCTIONS_kind, 0, FUNCTION_KIND_COUNT))
+                    &profile->function_rows))
         return false;
     if (!(profile->functions = calloc(rows->count + 1, sizeof *profile->functions)))
         return trace_out_of_memory(trace);
@@ -119,6 +118,9 @@ static bool read_functions(struct profile *profile)
             .file = rows_text(rows, FUNCTIONS_file, i),
             .module = rows_text(rows, FUNCTIONS_module, i),
             .line = rows->numbers[FUNCTIONS_line][i],
+            .time_class = function_kind(rows->numbers[FUNCTIONS_kind][i])->time_class,
+            .traits = function_traits(rows->numbers[FUNCTIONS_kind][i],
+                                      rows_text(rows, FUNCTIONS_name, i)),
             .is_import = strcmp(rows_text(rows, FUNCTIONS_name, i), "_find_and_load") == 0 &&
                          strstr(rows_text(rows, FUNCTIONS_file, i), "importlib"),
             .unnamed = rows->numbers[FUNCTIONS_library][i] &&

@@ -27,12 +27,14 @@ struct function_share {
 
 struct function_profile {
     int64_t id;
-    enum function_kind kind;
+    enum function_kind kind; /* may be a number that this version does not know */
     const char *name, *file, *module;
     int64_t line;
-    bool is_import; /* the function through which Python loads every module */
-    bool estimated; /* from samples, so that its calls are not known */
-    bool unnamed;   /* native, and known only by its address */
+    enum time_class time_class;
+    uint32_t traits; /* enum trait: its kind's and its own */
+    bool is_import;  /* the function through which Python loads every module */
+    bool estimated;  /* from samples, so that its calls are not known */
+    bool unnamed;    /* native, and known only by its address */
     int64_t ranks_calling, calls, bytes, flops, samples; /* sums over the ranks */
     int64_t fewest_calls;                                /* on any rank that calls it */
     int64_t slowest_flops;                               /* on the profile's slowest rank */
@@ -43,6 +45,12 @@ struct function_profile {
     int64_t slowest_rank;
     struct function_share *shares; /* by position in `ranks`, if they were asked for */
 };
+
+/* Time in such a call is not useful time: it is what a trace's `mpi_ns` columns add up. */
+static inline bool function_communicates(const struct function_profile *function)
+{
+    return function->time_class == CLASS_COMMUNICATION;
+}
 
 struct counter_profile {
     char name[TRACE_MAX_TEXT_BYTES / 8];

@@ -19,8 +19,8 @@ enum {
 };
 
 struct column {
-    hid_t dataset, space;
-    hid_t type; /* to read it as */
+    hid_t dataset, space; /* 0 if the trace is older than the column */
+    hid_t type;           /* to read it as */
     size_t width;
 };
 
@@ -77,6 +77,9 @@ static bool open_column(struct trace *trace, enum table_id table, int column, in
     const struct table_schema *schema = &trace_schema[table];
     char name[64];
     TEXT_SET(name, "%s/%s", schema->name, schema->columns[column].name);
+    if (schema->columns[column].may_be_absent &&
+        !H5Lexists(trace->handles->file, name, H5P_DEFAULT))
+        return true;
     hid_t dataset = H5Dopen2(trace->handles->file, name, H5P_DEFAULT);
     hid_t space = H5Dget_space(dataset), type = H5Dget_type(dataset);
     int64_t rows =
@@ -101,6 +104,12 @@ static bool open_column(struct trace *trace, enum table_id table, int column, in
         trace->rows[table] = rows;
     return typed && rows >= 0 && rows == trace->rows[table] &&
            rows / MAX_DEFLATE_RATIO <= file_bytes / (int64_t)width;
+}
+
+static bool table_is_absent(const struct trace *trace, int table)
+{
+    return table < RANK_TABLE_COUNT && trace_schema[TABLE_INDEX].columns[table].may_be_absent &&
+           !H5Lexists(trace->handles->file, trace_schema[table].name, H5P_DEFAULT);
 }
 
 static bool read_index(struct trace *trace)
@@ -144,7 +153,8 @@ bool trace_open(struct trace *trace, const char *path)
                            ", and this mpyprof reads up to version %d",
                            path, trace->facts.format_version, TRACE_FORMAT_VERSION);
     for (int t = 0; t < TABLE_COUNT; t++)
-        for (int column = 0; column < trace_schema[t].column_count; column++)
+        for (int column = 0; column < trace_schema[t].column_count && !table_is_absent(trace, t);
+             column++)
             if (!open_column(trace, t, column, file_bytes))
                 return trace_damaged(trace, t);
     return read_index(trace);
@@ -154,7 +164,9 @@ void trace_close(struct trace *trace)
 {
     for (int t = 0; t < TABLE_COUNT && trace->handles; t++) {
         for (const struct column *column = trace->handles->columns[t];
-             column < trace->handles->columns[t] + TRACE_MAX_COLUMNS && column->dataset; column++) {
+             column < trace->handles->columns[t] + TRACE_MAX_COLUMNS; column++) {
+            if (!column->dataset)
+                continue;
             H5Sclose(column->space);
             H5Tclose(column->type);
         }
@@ -187,7 +199,7 @@ static bool read_column(struct trace *trace, enum table_id table, int number, hs
     const struct column *column = &trace->handles->columns[table][number];
     bool is_text = trace_schema[table].columns[number].type == COLUMN_TEXT;
     hsize_t count = rows->count;
-    size_t item_bytes = is_text ? column->width : sizeof(int64_t);
+    size_t item_bytes = !is_text ? sizeof(int64_t) : column->dataset ? column->width : 1;
     void *values = count < MAX_BYTES_AT_ONCE / item_bytes ? malloc((count + 1) * item_bytes) : NULL;
     if (!values)
         return trace_out_of_memory(trace);
@@ -196,6 +208,12 @@ static bool read_column(struct trace *trace, enum table_id table, int number, hs
         rows->texts[number] = values;
     else
         rows->numbers[number] = values;
+    if (!column->dataset) {
+        memset(values, 0, count * item_bytes);
+        for (size_t i = 0; i < count && !is_text; i++)
+            rows->numbers[number][i] = trace_schema[table].columns[number].absent_value;
+        return true;
+    }
     if (count &&
         (H5Sselect_hyperslab(column->space, H5S_SELECT_SET, &first, NULL, &count, NULL) < 0 ||
          H5Dread(column->dataset, column->type, memory, column->space, H5P_DEFAULT, values) < 0))
@@ -239,6 +257,7 @@ bool trace_read_nodes(struct trace *trace, int64_t rank, struct rows *nodes)
     if (!trace_read_rank(trace, TABLE_NODES, rank, nodes) ||
         !trace_check_range(trace, TABLE_NODES, nodes, NODES_function, 0, functions) ||
         !trace_check_range(trace, TABLE_NODES, nodes, NODES_site, -1, functions) ||
+        !trace_check_range(trace, TABLE_NODES, nodes, NODES_origin, -1, (int64_t)nodes->count) ||
         !trace_check_range(trace, TABLE_NODES, nodes, NODES_thread, 0,
                            trace_rank_rows(trace, TABLE_THREADS, rank)))
         return false;

@@ -64,7 +64,7 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
                       [NODES_mpi_ns] = {rank_duration_ns(rank, data->mpi_ticks)},
                       [NODES_bytes] = {data->bytes},
                       [NODES_site] = {process_function_id(process, node->site)},
-                      [NODES_samples] = {node->samples});
+                      [NODES_samples] = {node->samples}, [NODES_origin] = {-1});
         }
         first_thread += (int64_t)process->lanes.count;
         first_node += (int64_t)process->nodes.count;

@@ -98,7 +98,7 @@ ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int c
 #define TABLE_ADD(table, T, ...) \
     table_add(table, (const union cell[T##_COLUMN_COUNT]){__VA_ARGS__}, T##_COLUMN_COUNT, \
               T##_COLUMNS(TEXT_COLUMN_BIT, T) 0)
-#define TEXT_COLUMN_BIT(T, name, type) \
+#define TEXT_COLUMN_BIT(T, name, type, ...) \
     (unsigned)(COLUMN_##type == COLUMN_TEXT) << T##_##name | /* NOLINT */
 
 #endif

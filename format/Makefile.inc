@@ -1,3 +1,3 @@
-libcommon_la_SOURCES += %D%/block.c
+libcommon_la_SOURCES += %D%/block.c %D%/kinds.c
 # These need HDF5.
 trace_format_sources = %D%/trace_file.c %D%/trace_schema.c

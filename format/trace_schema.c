@@ -5,9 +5,10 @@
 #include <math.h>
 
 /* clang-format off */
-#define COLUMN(T, name, type) {#name, COLUMN_##type},
-#define TABLE(T, name) [TABLE_##T] = {#name, T##_COLUMN_COUNT, {T##_COLUMNS(COLUMN, T)}},
-#define INDEX_COLUMN(T, name) {#name, COLUMN_INTEGER},
+#define ADDED(value) true, value
+#define COLUMN(T, name, type, ...) {#name, COLUMN_##type, __VA_ARGS__},
+#define TABLE(T, name, ...) [TABLE_##T] = {#name, T##_COLUMN_COUNT, {T##_COLUMNS(COLUMN, T)}},
+#define INDEX_COLUMN(T, name, ...) {#name, COLUMN_INTEGER, __VA_ARGS__},
 
 const struct table_schema trace_schema[TABLE_COUNT] = {
     TRACE_TABLES(TABLE)

@@ -1,23 +1,10 @@
-/* The numbered kinds and flags that spools and traces share. Stored values never change. */
+/* The numbers and flags that spools and traces share. Stored values never change. */
 #ifndef MPYPROF_VOCABULARY_H
 #define MPYPROF_VOCABULARY_H
 
-enum function_kind {
-    FUNCTION_PYTHON,
-    FUNCTION_C,
-    FUNCTION_NATIVE,
-    FUNCTION_MPI,
-    FUNCTION_REGION,
-    FUNCTION_KERNEL,
-    FUNCTION_MARK,
-    /* The rest are never called. */
-    FUNCTION_LINE,    /* a place in the source, named by its text if that was read */
-    FUNCTION_ADDRESS, /* a place in a library */
-    FUNCTION_LIBRARY, /* named by its build id; its line is a symbols_found */
-    FUNCTION_KIND_COUNT
-};
+#include "format/kinds.h"
 
-enum symbols_found { SYMBOLS_NONE, SYMBOLS_NAMES, SYMBOLS_LINES };
+enum symbols_found { SYMBOLS_NONE = 0, SYMBOLS_NAMES = 1, SYMBOLS_LINES = 2 };
 
 /* Native functions that stand for time off the processor, and for time that no sample answered. */
 #define BLOCKED_NAME "<blocked>"
@@ -27,49 +14,22 @@ enum symbols_found { SYMBOLS_NONE, SYMBOLS_NAMES, SYMBOLS_LINES };
 enum mode { MODE_MPI = 0, MODE_TRACE = 1, MODE_SAMPLE = 2, MODE_EMULATED = 4 };
 
 /* What a counter says about floating-point operations. */
-enum counter_role { COUNTER_OTHER, COUNTER_FLOPS, COUNTER_DOUBLE, COUNTER_SINGLE, COUNTER_MODEL };
-
-/* What an MPI call did. One that has a request number is begun there and ended by a later one. */
-enum operation_kind {
-    OPERATION_SEND = 1,
-    OPERATION_RECEIVE,      /* a message arrived: its true peer, tag and size */
-    OPERATION_POST_RECEIVE, /* a receive took its place in MPI's matching order */
-    OPERATION_PROBE,
-    OPERATION_DONE, /* ends any request other than a receive */
-    OPERATION_CANCELLED,
-    OPERATION_RELEASED, /* freed or failed: its end is unknown */
-    OPERATION_BARRIER,
-    OPERATION_ONE_TO_ALL,
-    OPERATION_ALL_TO_ONE,
-    OPERATION_ALL_TO_ALL,
-    OPERATION_PREFIX,
-    OPERATION_NEIGHBOUR,
-    OPERATION_MANAGE, /* collective making, setting or freeing of a communicator, window or file */
-    OPERATION_PUT,
-    OPERATION_GET,
-    OPERATION_ACCUMULATE,
-    OPERATION_WINDOW_SYNC,
-    OPERATION_READ,
-    OPERATION_WRITE,
-    OPERATION_PARTITIONED_SEND, /* partitioned messages match only each other */
-    OPERATION_PARTITIONED_RECEIVE,
-    OPERATION_KERNEL, /* in a spool: communicator, peer and tag hold its shape, and bytes its FLOPs
-                         + 1 */
-    /* Made before this call but not recorded, as in a pause. The bytes say how many. */
-    OPERATION_SKIPPED_SENDS,
-    OPERATION_SKIPPED_RECEIVES,
-    OPERATION_SKIPPED_COLLECTIVES,
-    OPERATION_KIND_END
+enum counter_role {
+    COUNTER_OTHER = 0,
+    COUNTER_FLOPS = 1,
+    COUNTER_DOUBLE = 2,
+    COUNTER_SINGLE = 3,
+    COUNTER_MODEL = 4,
 };
 
 enum { PEER_NONE = -1, PEER_ANY = -2, PEER_OUTSIDE = -3 /* in another world, or unknown */ };
 enum { TAG_NONE = -1, TAG_ANY = -2 };
 
 enum communicator_kind {
-    COMMUNICATOR_INTRA,
-    COMMUNICATOR_INTER,
-    COMMUNICATOR_WINDOW,
-    COMMUNICATOR_FILE,
+    COMMUNICATOR_INTRA = 0,
+    COMMUNICATOR_INTER = 1,
+    COMMUNICATOR_WINDOW = 2,
+    COMMUNICATOR_FILE = 3,
 };
 
 enum node_flag {

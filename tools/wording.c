@@ -132,7 +132,7 @@ struct words wording_function(const struct function_profile *function, int colum
         TEXT_ADD(label, " (%s)", function->module);
     if (function->kind == FUNCTION_REGION || function->kind == FUNCTION_KERNEL ||
         function->kind == FUNCTION_MARK)
-        TEXT_ADD(label, " [%s]", wording_kind(function->kind));
+        TEXT_ADD(label, " [%s]", function_kind(function->kind)->name);
     return wording_fit(label, columns);
 }
 
@@ -159,11 +159,4 @@ const char *wording_flops_source(enum flops_source source)
 {
     static const char *const names[] = {NULL, "hardware", "model", "emulated"};
     return names[source];
-}
-
-const char *wording_kind(enum function_kind kind)
-{
-    static const char *const names[FUNCTION_KIND_COUNT] = {
-        "python", "c", "native", "mpi", "region", "kernel", "mark", "line", "address", "library"};
-    return names[kind];
 }

@@ -33,6 +33,5 @@ struct words wording_giga(double value);
 struct words wording_thread(const struct profile *profile, const struct thread *thread);
 /* NULL if unknown. */
 const char *wording_flops_source(enum flops_source source);
-const char *wording_kind(enum function_kind kind);
 
 #endif

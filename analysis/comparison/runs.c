@@ -22,6 +22,8 @@ static size_t find_function(struct runs *runs, const struct function_profile *fu
                                       strdup(function->file),
                                       strdup(function->module),
                                       function->line,
+                                      function->time_class,
+                                      function->traits,
                                       .unnamed = function->unnamed};
     return kept->name && kept->file && kept->module &&
                    map_put(&runs->by_name, key, runs->functions.count)

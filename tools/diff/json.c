@@ -24,7 +24,7 @@ static void open_function(struct json *json, const struct function_profile *func
 {
     json_open(json, NULL, '{');
     json_text(json, "name", function->name);
-    json_text(json, "kind", wording_kind(function->kind));
+    json_text(json, "kind", function_kind(function->kind)->name);
     json_name(json, "module", function->module);
     json_flag(json, "estimated", function->estimated);
 }

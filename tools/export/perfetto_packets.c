@@ -78,7 +78,7 @@ bool perfetto_begin(struct perfetto *perfetto, const char *signature)
     size_t interned = open_packet(packet, PACKET_INTERNED, STATE_CLEARED);
     intern(packet, INTERNED_CATEGORY, FUNCTION_KIND_COUNT, signature, 0);
     for (int kind = 0; kind < FUNCTION_KIND_COUNT; kind++)
-        intern(packet, INTERNED_CATEGORY, kind, wording_kind(kind), 0);
+        intern(packet, INTERNED_CATEGORY, kind, function_kind(kind)->name, 0);
     protobuf_close(packet, interned);
     send_packet(packet);
     perfetto->interned = calloc(perfetto->profile->function_rows.count + 1, sizeof(bool));

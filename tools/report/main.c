@@ -106,7 +106,8 @@ static void print_functions(struct report *report)
         json_count(json, "id", function->id);
         json_text(json, "label",
                   function->is_import ? "imports" : wording_function(function, LABEL_COLUMNS).text);
-        json_text(json, "kind", function->is_import ? "import" : wording_kind(function->kind));
+        json_text(json, "kind",
+                  function->is_import ? "import" : function_kind(function->kind)->name);
         json_flag(json, "estimated", function->estimated);
         json_close(json, '}');
     }

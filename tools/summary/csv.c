@@ -38,7 +38,7 @@ static void print_function(const struct function_profile *function)
 {
     printf("%" PRId64, function->id);
     print_text(function->name);
-    print_text(wording_kind(function->kind));
+    print_text(function_kind(function->kind)->name);
     print_text(function->module);
     print_text(function->file);
     print_count(function->file[0] ? function->line : TRACE_UNKNOWN);
@@ -106,7 +106,7 @@ static void print_lines(const line_list *lines)
          line++) {
         printf("%" PRId64, line->function->id);
         print_text(line->function->name);
-        print_text(wording_kind(line->function->kind));
+        print_text(function_kind(line->function->kind)->name);
         print_text(line->file);
         print_count(line->line);
         print_count(line->estimated ? TRACE_UNKNOWN : line->hits);

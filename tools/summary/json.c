@@ -142,7 +142,7 @@ static void print_function(struct json *json, const struct profile *profile,
     json_open(json, NULL, '{');
     json_count(json, "id", function->id);
     json_text(json, "name", function->name);
-    json_text(json, "kind", wording_kind(function->kind));
+    json_text(json, "kind", function_kind(function->kind)->name);
     json_name(json, "module", function->module);
     json_name(json, "file", function->file);
     json_count(json, "line", function->file[0] ? function->line : TRACE_UNKNOWN);
