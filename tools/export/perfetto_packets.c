@@ -43,6 +43,18 @@ enum { ARGUMENT_INTEGER = 4, ARGUMENT_NAME = 10 };
 enum { INTERNED_CATEGORY = 1, INTERNED_NAME = 2, INTERNED_PLACE = 4 };
 enum { ENTRY_ID = 1, ENTRY_TEXT = 2, PLACE_LINE = 4 };
 
+/*
+ * A slice's category is its function's kind. The first packet names this many kinds, and then the
+ * signature, so that a trace's export stays the same as kinds are added. Others are named on use.
+ */
+enum { FIRST_CATEGORIES = 10 };
+
+static int64_t category_of(const struct function_profile *function)
+{
+    return (unsigned)function->kind < FIRST_CATEGORIES ? function->kind
+                                                       : FIRST_CATEGORIES + 1 + function->id;
+}
+
 /* Returns the start of the packet's one message. */
 static size_t open_packet(struct protobuf *packet, unsigned field, int flags)
 {
@@ -76,8 +88,8 @@ bool perfetto_begin(struct perfetto *perfetto, const char *signature)
 {
     struct protobuf *packet = &perfetto->packet;
     size_t interned = open_packet(packet, PACKET_INTERNED, STATE_CLEARED);
-    intern(packet, INTERNED_CATEGORY, FUNCTION_KIND_COUNT, signature, 0);
-    for (int kind = 0; kind < FUNCTION_KIND_COUNT; kind++)
+    intern(packet, INTERNED_CATEGORY, FIRST_CATEGORIES, signature, 0);
+    for (int kind = 0; kind < FIRST_CATEGORIES; kind++)
         intern(packet, INTERNED_CATEGORY, kind, function_kind(kind)->name, 0);
     protobuf_close(packet, interned);
     send_packet(packet);
@@ -93,6 +105,9 @@ static void intern_function(struct perfetto *perfetto, const struct function_pro
     perfetto->interned[function->id] = true;
     size_t interned = open_packet(packet, PACKET_INTERNED, STATE_NEEDED);
     intern(packet, INTERNED_NAME, function->id, export_printable(function->name).text, 0);
+    if (category_of(function) > FIRST_CATEGORIES)
+        intern(packet, INTERNED_CATEGORY, category_of(function),
+               function_kind(function->kind)->name, 0);
     if (function->file[0])
         intern(packet, INTERNED_PLACE, function->id, export_printable(function->file).text,
                function->line);
@@ -175,7 +190,7 @@ void perfetto_enter(struct perfetto *perfetto, int64_t track, int64_t at_ns,
     size_t event =
         open_event(packet, function->kind == FUNCTION_MARK ? TYPE_INSTANT : TYPE_BEGIN, track);
     protobuf_number(packet, EVENT_NAME_ID, function->id + 1);
-    protobuf_number(packet, EVENT_CATEGORY, function->kind + 1);
+    protobuf_number(packet, EVENT_CATEGORY, category_of(function) + 1);
     if (place->file[0])
         protobuf_number(packet, EVENT_PLACE, place->id + 1);
     send_event(perfetto, event, at_ns, arguments);
