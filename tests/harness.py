@@ -24,6 +24,9 @@ LIBRARY = PREFIX / "lib/libmpyprof.so"
 ODD_NAME = '=1+1</script><img src=x onerror=alert(1)>"a";\x1b[31m\né😀'
 ODD_SHOWN = '=1+1</script><img src=x onerror=alert(1)>"a";\\x1b[31m\\x0aé😀'
 
+# Which status a launcher gives for a job that died depends on which rank it saw end first.
+FAILED = range(1, 256)
+
 PLACES = [f'-D{name}="."' for name in ("BINDIR", "LIBDIR", "LIBDIR_TO_BINDIR", "BINDIR_TO_LIBDIR")]
 
 
@@ -210,10 +213,10 @@ class Job:
             process.communicate()
 
     def run(self, *command, status=0, timeout=120, env=None):
-        """`status` None accepts any."""
+        """`status` is the exit status, or a collection of those that a launcher may give."""
         with self.start(*command, env=env) as process:
             stdout, stderr = process.communicate(timeout=timeout)
-        assert status in (None, process.returncode), (
+        assert process.returncode in ([status] if isinstance(status, int) else status), (
             f"status {process.returncode}\n{stdout}\n{stderr}"
         )
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)

@@ -108,7 +108,7 @@ def test_help_version_and_manual_agree(job, command):
     manual = job.run(
         "man", "--warnings", "-l", PREFIX / f"share/man/man1/{command}.1", env={"LC_ALL": "C"}
     )
-    assert manual.stderr == ""
+    assert manual.stderr == "" and {"--help", "--version"} <= options
     assert {option for option in options if option not in manual.stdout} == set()
 
 

@@ -49,7 +49,7 @@ def test_slow_start_up_is_not_the_verdict(job):
 def test_stencil_is_unchanged_and_counted(job, stack):
     example, known = TOP / "examples/stencil.py", STACKS[stack]
     plain = job.run(*known.mpirun, "-np", 2, known.python, example, 10)
-    assert job.mpirun(2, example, 10, stack=stack).stdout == plain.stdout
+    assert job.mpirun(2, example, 10, stack=stack).stdout == plain.stdout != ""
     summary = job.summary("--tree")
     assert summary.messages() == {(0, 1): (10, 81920), (1, 0): (10, 81920)}
     assert summary.paths()["<module>", "main", "exchange_halos", "MPI_Sendrecv"]["calls"] == 40
@@ -79,4 +79,5 @@ def test_library_needs_libc_alone_and_exports_only_mpi(job):
     needed = {line.split()[1] for line in dynamic if "NEEDED" in line}
     assert {name for name in needed if not name.startswith("ld-linux")} == {"libc.so.6"}
     exported = job.run("nm", "-Dj", "--defined-only", LIBRARY).stdout.split()
+    assert {"MPI_Send", "mpyprof_push"} <= set(exported)
     assert [name for name in exported if not name.lower().startswith(("mpi_", "mpyprof_"))] == []

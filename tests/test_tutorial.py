@@ -22,9 +22,9 @@ def test_the_tutorial_finds_and_fixes_the_imbalance(job):
     printed = "".join(
         job.run("bash", "-ec", text, env=env).stdout for kind, text in blocks if kind == "sh"
     )
-    assert printed.count("area 1.5") == len(set(re.findall("area .*", printed))) * 8
+    assert (printed.count("area 1.5"), len(set(re.findall("area .*", printed)))) == (8, 1)
     assert re.search(r"because rank 0 spent .*\s+longer\s+in\s+count_inside", printed)
-    assert re.search(r"100\.0%|[1-9]\d\.\d% +z = z \* z \+ c", printed)
+    assert re.search(r" [1-9]\d\.\d% +z = z \* z \+ c", printed)
     assert "3 runs against 3, on 2 ranks" in printed
     assert re.search(r"grew +load balance", printed)
     assert "picture.png shows count_inside" in printed

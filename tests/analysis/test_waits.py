@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from harness import STACKS, TOP, needs_namespaces, shared
+from trace_reader import events
 
 PRELUDE = """
 import time
@@ -144,7 +145,9 @@ def test_messages_beyond_a_capped_timeline_are_not_matched(job):
     body = "for _ in range(300_000): world.Sendrecv_replace(small, 1 - rank)"
     summary = run(job, 2, body, MAX_TIMELINE="1M")
     assert 0 < summary["matching"]["messages"] < 600_000
-    assert "timeline" in job.text("--waits")
+    kept = [sum(e.name == "MPI_Sendrecv_replace" for e in events(job.trace, r)) for r in range(2)]
+    assert summary["matching"]["messages"] == pytest.approx(2 * min(kept), abs=2)
+    assert "The timeline ends at MPYPROF_MAX_TIMELINE" in job.text("--waits")
 
 
 @pytest.mark.parametrize("mode", ["trace", "sample"])

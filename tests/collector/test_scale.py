@@ -69,6 +69,7 @@ def test_a_job_on_three_hosts(job):
     assert summary["nodes"]["count"] == 3
     for number, rank in enumerate(table(job.trace, "ranks")):
         assert summary["per_rank"][number]["host"] == f"node{number // 2 + 1}"
+        assert 0 <= rank["clock_error_ns"] < 0.2e9
         assert rank["clock_offset_ns"] == pytest.approx(
             -1000e9 * (number // 2), abs=rank["clock_error_ns"] + 1e6
         )
@@ -100,6 +101,7 @@ def test_a_trace_of_1024_ranks(job, compress):
     assert json.loads(together.stdout) == summary
 
 
+@pytest.mark.untimed
 def test_ten_times_the_run_changes_only_the_timeline(job):
     script = job.script("""
         import sys

@@ -123,7 +123,9 @@ def test_scrambled_traces_are_read_or_refused(job):
     for round_number in range(150):
         job.trace.write_bytes(scrambled(sound, generator))
         options = [["--tree"], ["--json"], ["--csv", "--per-rank"]][round_number % 3]
-        result = job.run(*CAPPED, "mpyprof-summary", *options, "trace.h5", status=None, timeout=10)
+        result = job.run(
+            *CAPPED, "mpyprof-summary", *options, "trace.h5", status=(0, 1), timeout=10
+        )
         assert (result.returncode, result.stderr.count("\n")) in ((0, 0), (1, 1)), result.stderr
         refusals += result.returncode
     assert refusals > 10

@@ -1,5 +1,7 @@
 """Ranks whose clocks differ in offset and in rate."""
 
+import time
+
 import pytest
 from harness import STACKS, needs_namespaces, shared
 from trace_reader import matched_messages, table
@@ -20,17 +22,21 @@ def test_offset_and_drift_are_removed(job, skew_ppm):
     stack = STACKS["debian"]
     program = [*job.preload(shared("skewed_clock.c"), CLOCK="system"), stack.python, script]
     elsewhere = ["unshare", "--time", "--monotonic", 1000, "--fork", "env", f"SKEW_PPM={skew_ppm}"]
+    started_s = time.monotonic()
     job.run(
         *stack.mpirun, "-bind-to", "core", "-np", 1, *program, ":", "-np", 1, *elsewhere, *program
     )
+    ended_s = time.monotonic()
     reference, other = table(job.trace, "ranks")
     assert (reference["clock_offset_ns"], reference["clock_drift_ppb"]) == (0, 0)
     assert other["clock_drift_ppb"] / 1000 == pytest.approx(-skew_ppm, abs=40)
-    if not skew_ppm:
-        assert other["clock_offset_ns"] == pytest.approx(
-            -1000e9, abs=other["clock_error_ns"] + 1000
-        )
-    slack_ns = 2 * other["clock_error_ns"] + 10_000
-    assert all(
-        send.start <= receive.end + slack_ns for send, receive, _ in matched_messages(job.trace)
+    # The checks below allow for the error that the trace states, so that must itself be small.
+    assert 0 < other["clock_error_ns"] < 100_000
+    least_ns, most_ns = (
+        1000e9 + (now_s + 1000) * skew_ppm * 1000 for now_s in (started_s, ended_s)
     )
+    margin_ns = other["clock_error_ns"] + 1000
+    assert least_ns - margin_ns <= -other["clock_offset_ns"] <= most_ns + margin_ns
+    early_ns = [send.start - receive.end for send, receive, _ in matched_messages(job.trace)]
+    assert len(early_ns) == 40
+    assert max(early_ns) <= 2 * other["clock_error_ns"] + 10_000

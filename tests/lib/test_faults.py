@@ -24,23 +24,55 @@ def with_small_disk(job, size, command, then="true", midway="true"):
 
 
 FILL = "cat /dev/zero >disk/filler 2>/dev/null"
+FUNCTIONS_MERGED, CALLS_LOST, SPOOL_FULL = 2, 4, 16
+
+
+def with_small_spool(job, size, midway="true", program=BUSY):
+    """Gives what mpyprof said, and each rank's shortfalls."""
+    command = job.launch(2, job.script(program), SPOOL=job.folder / "disk")
+    *warnings, last = said(with_small_disk(job, size, command, midway=midway))
+    assert last == f"wrote {job.trace}"
+    return warnings, [rank["shortfalls"] for rank in job.summary()["per_rank"]]
 
 
 @needs_namespaces("--mount")
-@pytest.mark.parametrize(
-    ("size", "midway"), [("4k", "true"), ("700k", "true"), ("3m", "true"), ("20m", FILL)]
-)
-def test_spool_disk_is_full(job, size, midway):
-    command = job.launch(2, job.script(BUSY), SPOOL=job.folder / "disk")
-    result = with_small_disk(job, size, command, midway=midway)
-    assert said(result)[-1] == f"wrote {job.trace}"
+def test_spool_disk_is_full_from_the_start(job):
+    warnings, shortfalls = with_small_spool(job, "4k")
+    assert warnings[0].endswith(f"No space left on device; using {job.spool}")
+    assert (shortfalls, job.summary().calls("MPI_Barrier")) == ([0, 0], [60000, 60000])
+
+
+@needs_namespaces("--mount")
+@pytest.mark.parametrize(("size", "midway"), [("3m", "true"), ("20m", FILL)])
+def test_spool_disk_has_no_room_for_the_timeline(job, size, midway):
+    _, shortfalls = with_small_spool(job, size, midway)
+    assert [flags & SPOOL_FULL for flags in shortfalls] == [SPOOL_FULL] * 2
+    assert job.summary().calls("MPI_Barrier") == [60000, 60000]
+    assert "The spool ran out of room" in job.text()
+
+
+@needs_namespaces("--mount")
+def test_spool_disk_has_no_room_for_new_call_paths(job):
+    many = 'for i in range(20000): exec(f"def f{i}(): pass\\nf{i}()")\n    work(); sys.exit(7)'
+    _, shortfalls = with_small_spool(job, "20m", FILL, BUSY.replace("sys.exit(7)", many))
     summary = job.summary()
-    for rank, calls in zip(
-        summary["per_rank"], summary.calls("MPI_Barrier") if size != "700k" else []
-    ):
-        assert calls == 60000
-        assert bool(rank["shortfalls"]) == (size != "4k")
-    assert size == "4k" or "The spool ran out of room" in job.text()
+    assert [flags & (CALLS_LOST | SPOOL_FULL) for flags in shortfalls] == [
+        CALLS_LOST | SPOOL_FULL
+    ] * 2
+    assert (summary.calls("MPI_Barrier"), summary.calls("work")) == ([60000] * 2, [60001] * 2)
+    assert "f19999" not in summary.names()
+    assert "are not counted (ranks 0-1)" in job.text()
+
+
+@needs_namespaces("--mount")
+def test_ranks_compete_for_a_spool_disk_that_holds_one(job):
+    """Either one rank moves elsewhere, or both run short. A count is exact unless it is flagged."""
+    _, shortfalls = with_small_spool(job, "700k")
+    counted = {f["name"]: f["calls"] for f in job.summary()["functions"]}.get("MPI_Barrier", [0, 0])
+    inexact = {rank for rank in range(2) if counted[rank] != 60000}
+    flagged = {rank for rank in range(2) if shortfalls[rank] & (CALLS_LOST | FUNCTIONS_MERGED)}
+    assert inexact <= flagged and max(counted) <= 60000
+    assert "The spool ran out of room" in job.text()
 
 
 @needs_namespaces("--mount")
@@ -51,7 +83,7 @@ def test_output_disk_is_full_or_read_only(job, size, midway):
     command = job.launch(2, job.script(BUSY), OUTPUT="disk/trace.h5")
     result = with_small_disk(job, size, command, then="ls -A disk | grep -v filler", midway=midway)
     (line,) = said(result)
-    assert "No space left" in line or "Read-only" in line
+    assert ("Read-only" if "remount" in midway else "No space left") in line
     assert line.endswith(f"the run is kept: mpyprof-recover {job.spools()[0]} -o TRACE")
     assert "trace" not in result.stdout
     assert "partial" not in result.stdout

@@ -78,13 +78,15 @@ def test_script_that_never_finalizes(job):
         from mpi4py import MPI
         MPI.COMM_WORLD.Barrier()
     """)
-    result = job.mpirun(2, script, status=None)
+    # The launcher may object to a rank that ends unfinalized, and kill the other as it exits.
+    result = job.mpirun(2, script, status=(0, 1, 9))
     assert said(result) == [f"wrote {job.trace}"]
     summary = job.summary()
     assert (summary.calls("MPI_Barrier"), summary["complete"]) == ([1, 1], True)
     assert job.spools() == []
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize(
     ("stack", "compiler"), [("debian", "mpifort.mpich"), ("openmpi4", "mpifort.openmpi")]
 )
@@ -106,6 +108,7 @@ def test_fortran_calls_count_once(job, stack, compiler):
     assert summary.messages() == {(0, 1): (3, 120), (1, 0): (3, 120)}
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("stack", ["debian", "conda"])
 def test_mpi4py_profile_is_a_way_in(job, stack):
     script = job.script(f"""

@@ -8,7 +8,7 @@ import struct
 import time
 
 import pytest
-from harness import PROGRAMS, STACKS, TWO_NODES, compiled, python, said, shared, wait_until
+from harness import FAILED, PROGRAMS, STACKS, TWO_NODES, compiled, python, said, shared, wait_until
 from trace_reader import events, table
 
 OPEN = 4
@@ -17,8 +17,8 @@ OPEN = 4
 @pytest.mark.parametrize("ending", ["kill", "term", "segfault", "abort", "exception", "_exit"])
 def test_every_finished_call_survives(job, ending):
     program = ["-m", "mpi4py", PROGRAMS / "doomed.py", ending]
-    plain = job.run("mpirun.mpich", "-np", 2, python("py3.11"), *program, status=None)
-    assert job.mpirun(2, *program, status=None).returncode in (plain.returncode, 9)
+    plain = job.run("mpirun.mpich", "-np", 2, python("py3.11"), *program, status=FAILED)
+    assert job.mpirun(2, *program, status=FAILED).returncode in (plain.returncode, 9)
     if ending in ("term", "abort", "exception"):
         assert job.checkpoints(), "written before the rank ended"
     job.wait_for_keeper()
@@ -53,7 +53,7 @@ def test_every_finished_call_survives(job, ending):
 
 def test_each_node_leaves_one_checkpoint_file(job):
     program = [python("py3.11"), PROGRAMS / "doomed.py", "abort"]
-    job.run(*TWO_NODES, "-np", 2, *job.preload(), *program, status=None)
+    job.run(*TWO_NODES, "-np", 2, *job.preload(), *program, status=FAILED)
     job.wait_for_keeper()
     first, _ = job.checkpoints()[0].iterdir()
     job.run("mpyprof-recover", job.checkpoints()[0])
@@ -71,7 +71,7 @@ def test_exit_from_a_signal_handler_never_hangs(job):
 
 
 def test_rank_that_exits_unfinalized_leaves_a_trace(job):
-    result = job.mpirun(2, PROGRAMS / "doomed.py", "exit", status=None)
+    result = job.mpirun(2, PROGRAMS / "doomed.py", "exit", status=FAILED)
     assert said(result) == [
         f"a rank exited without MPI_Finalize; wrote {job.trace}, which is incomplete"
     ]
@@ -93,6 +93,7 @@ def test_sigterm_does_to_the_program_what_it_did(job):
     assert "mpyprof-recover" in said(job.run("mpyprof-summary", job.spools()[0], status=1))[0]
 
 
+@pytest.mark.untimed
 def test_200_kills_at_random_moments(job):
     generator, count = random.Random(4), job.folder / "count"
     for _ in range(200):
@@ -115,10 +116,9 @@ def test_200_kills_at_random_moments(job):
 
 def test_kill_in_the_middle_of_the_write(job):
     env = {"FAIL_AFTER": "5", "FAIL_FATALLY": "1"}
-    result = job.mpirun(
-        2, PROGRAMS / "imbalance.py", libraries=[shared("failing_writes.c")], env=env, status=None
+    job.mpirun(
+        2, PROGRAMS / "imbalance.py", libraries=[shared("failing_writes.c")], env=env, status=FAILED
     )
-    assert result.returncode
     assert not job.trace.exists()
     job.run("mpyprof-recover", job.spool)
     assert job.summary()["verdict"]["function"] == "work"
@@ -198,7 +198,7 @@ def test_hang_is_explained_live_and_afterwards(job, hang):
 
 
 def test_open_mpi_job_is_recovered(job):
-    job.mpirun(2, PROGRAMS / "doomed.py", "kill", stack="openmpi4", status=None)
+    job.mpirun(2, PROGRAMS / "doomed.py", "kill", stack="openmpi4", status=FAILED)
     job.wait_for_keeper()
     job.run("mpyprof-recover", job.folder)
     assert job.summary().calls("finished") == [1000, 1000]

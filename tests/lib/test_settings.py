@@ -1,5 +1,6 @@
 """Settings, and the naming of the trace."""
 
+import re
 import socket
 
 import h5py
@@ -70,11 +71,13 @@ def test_compression_is_only_storage(job, value, filter_name):
     job.mpirun(3, script, COMPRESS=value, MODE="mpi")
     with h5py.File(job.trace) as file:
         assert file["timeline/start_ns"].compression == filter_name
+        first_starts = file["timeline/start_ns"][:2].tolist()
         assert list(file["index/timeline"]) == [0, 2, 150004, 450006]
     tags = [e.operations[1].tag for e in events(job.trace, 2)[1:-1]]
     assert tags == [tag % 30000 for tag in range(300000)]
     assert "450006" in job.run("h5dump", "-d", "index/timeline", job.trace).stdout
-    assert "DATA" in job.run("h5dump", "-d", "timeline/start_ns", "-c", 5, job.trace).stdout
+    dumped = job.run("h5dump", "-d", "timeline/start_ns", "-c", 5, job.trace).stdout
+    assert "(0): {}, {},".format(*first_starts) in dumped
 
 
 def test_summary_in_the_job_log(job):
@@ -103,7 +106,7 @@ def test_output_patterns_are_rank_zeros_and_start_from_the_first_folder(job):
     job.mpirun(1, script, OUTPUT="at-%t:00.h5")
     first, second = job.files()
     assert first == f"77-{socket.gethostname()}-{pid}-100%.h5"
-    assert len(second) == len("at-20260101-120000:00.h5")
+    assert re.fullmatch(r"at-\d{8}-\d{6}:00\.h5", second)
 
 
 def test_no_file_is_destroyed(job):

@@ -16,10 +16,13 @@ def same_without_us(job, launcher, *program, status=0, **settings):
     return plain.stdout
 
 
+@pytest.mark.untimed
 def test_other_programs_are_left_alone(job):
     for command in ("git --version", "sh -c env", "mpiexec.mpich --version"):
         result = job.run(*job.preload(), "LD_BIND_NOW=1", *command.split())
-        assert result.stdout
+        ours = ("LD_PRELOAD=", "LD_BIND_NOW=")
+        lines = [line for line in result.stdout.splitlines() if not line.startswith(ours)]
+        assert lines and sorted(lines) == sorted(job.run(*command.split()).stdout.splitlines())
         assert result.stderr == ""
     assert same_without_us(job, [], compiled("probing.c", compiler="cc")) == "0\n"
     assert (job.files(), job.spools()) == ([], [])
@@ -49,6 +52,7 @@ H5PY = {
 }
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("flavour", H5PY)
 def test_h5py_and_every_library_stay_the_programs_own(job, flavour):
     script = job.script(f"""
@@ -72,6 +76,7 @@ def test_h5py_and_every_library_stay_the_programs_own(job, flavour):
     assert ("MPI_File_open" in job.summary().names()) == flavour.endswith("mpi")
 
 
+@pytest.mark.untimed
 def test_python_papi_keeps_its_own_papi(job):
     script = job.script("""
         from pypapi import papi_low as papi

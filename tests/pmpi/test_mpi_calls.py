@@ -49,7 +49,7 @@ def test_point_to_point(job, stack):
     assert [posted[o.request].tag for o in everything if o.kind == "cancelled"] == [99]
     assert [e.calls for e in events(job.trace, 0) if e.name == "MPI_Iprobe"] == [1000]
     begun = Counter(o.request for o in operations(job, 0) if o.kind == "send" and o.request)
-    assert begun == Counter(o.request for o in operations(job, 0) if o.kind == "done")
+    assert begun and begun == Counter(o.request for o in operations(job, 0) if o.kind == "done")
 
 
 COLLECTIVES = {
@@ -209,6 +209,7 @@ def test_threads_share_requests_safely(job, stack):
     everything = operations(job, 0)
     posted = {o.request: o.tag for o in everything if o.kind == "post_receive"}
     assert {o.request: o.tag for o in everything if o.kind == "receive"} == posted
+    assert len(posted) == 8004
 
 
 def test_count_beyond_two_gigabytes(job):

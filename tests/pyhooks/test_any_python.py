@@ -8,6 +8,7 @@ from harness import ENV, PREFIX, PROGRAMS, PYTHONS, TOP, compiled, python, said,
 WORK = "def work(): pass\nfor _ in range(1000): work()\n"
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 def test_layout_matches_the_headers(job, version):
     ask = "import sysconfig; print(sysconfig.get_path('include'), end='')"
@@ -16,6 +17,7 @@ def test_layout_matches_the_headers(job, version):
     assert job.run(compiled("python_layout.c", *options, compiler="cc")).stderr == ""
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 def test_ways_of_starting_leave_no_mark(job, version):
     code = WORK + "import sys, os; print(sorted(sys.modules), sys.getprofile(), sys.gettrace())\n"
@@ -31,6 +33,7 @@ def test_python_m_mpi4py(job):
     assert job.summary()["verdict"]["function"] == "work"
 
 
+@pytest.mark.untimed
 def test_shared_build_of_an_unknown_version(job):
     home = ENV / "py3.13"
     options = (
@@ -46,6 +49,7 @@ def test_shared_build_of_an_unknown_version(job):
     assert "not a known version" in job.text()
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 def test_recursion_200000_deep(job, version):
     script = job.script("""
@@ -60,6 +64,7 @@ def test_recursion_200000_deep(job, version):
     assert (down["calls"], down["primitive_calls"]) == ([400002], [2])
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 def test_recursion_limit_is_met_at_the_same_depth(job, version):
     script = job.script("""
@@ -71,6 +76,7 @@ def test_recursion_limit_is_met_at_the_same_depth(job, version):
     assert job.alone(version, script).stdout == job.run(python(version), script).stdout
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.11", "py3.13"])
 def test_greenlets(job, version):
     script = job.script("""
@@ -93,9 +99,14 @@ def test_greenlets(job, version):
     assert (summary.calls("step"), summary.calls("play")) == ([1000], [2])
     assert ("<module>", "after") in summary.paths()
     assert summary.function("step")["inclusive_s"][0] < summary["wall_s"]
-    assert summary.calls("down") == [100001] or "are not counted" in job.text()
+    # Before 3.12 the frame hook needs C stack, which cannot be extended beside greenlet. It counts
+    # down to half of the stack, and then says that it gave up.
+    gives_up = version == "py3.11"
+    assert ("are not counted" in job.text()) == gives_up
+    assert summary.calls("down")[0] in (range(1000, 100001) if gives_up else [100001])
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.11", "py3.13"])
 @pytest.mark.parametrize(
     ("tool", "its_result"),
@@ -114,6 +125,7 @@ def test_beside_other_tools(job, version, tool, its_result):
         assert "100%" in job.run(python(version), "-m", "coverage", "report").stdout
 
 
+@pytest.mark.untimed
 def test_beside_the_perf_trampoline(job):
     code = (
         WORK
@@ -123,6 +135,7 @@ def test_beside_the_perf_trampoline(job):
     assert job.summary().calls("work") == [1000]
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.9", "py3.11", "py3.13"])
 def test_another_owner_of_the_frame_hook(job, version):
     script = job.script(f"""

@@ -28,6 +28,7 @@ WATCHED = {
 OWN = "main Solver.step Solver.callback"
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.11", "py3.13"])
 @pytest.mark.parametrize(
     ("settings", "expected"),
@@ -67,6 +68,7 @@ def test_a_filtered_call_gives_its_time_and_its_callees_to_its_caller(job, versi
     assert not summary.names() & {"pause", "fails"}
 
 
+@pytest.mark.untimed
 def test_an_unknown_group_is_named_with_the_known_ones(job):
     (warning,) = said(job.alone("py3.11", "-c", "pass", GROUPS="user,nunpy", QUIET=1))
     assert "nunpy" in warning and "numpy, scipy" in warning
@@ -103,6 +105,7 @@ def work():
 """
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 def test_c_calls_are_counted_as_cprofile_counts_them(job, version):
     peer = """import cProfile, json

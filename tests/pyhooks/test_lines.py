@@ -61,12 +61,14 @@ def test_hits_and_times(job, version, mode):
     assert "Solver.step (app.py:5)" in text and "# a comment" in text
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.11", "py3.13"])
 def test_hits_equal_line_profilers(job, version):
     peer = """import line_profiler, json
 profiler = line_profiler.LineProfiler(Solver.step, numbers); profiler.runcall(main)
 print(json.dumps({n: hits for rows in profiler.get_stats().timings.values() for n, hits, _ in rows}))"""
     expected = json.loads(job.run(python(version), job.script(WORK + peer)).stdout)
+    assert len(expected) > 10
     job.alone(version, job.script(WORK + "main()"), LINES="Solver.step,numbers")
     assert {
         str(n): line["hits"][0] for n, line in lines_of(job.summary("--lines")).items()
@@ -96,6 +98,7 @@ def test_lines_over_ranks_and_threads(job):
     assert f"work,python,{script},6,4," in job.text("--lines", "--csv")
 
 
+@pytest.mark.untimed
 def test_another_tracer_keeps_its_place(job):
     script = job.script("""
         import sys
@@ -129,6 +132,7 @@ mpi.MPI_Finalize()
 """
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("mode", ["trace", "mpi"])
 @pytest.mark.parametrize("version", PYTHONS)
 def test_each_mpi_call_carries_its_line(job, version, mode):

@@ -64,17 +64,18 @@ def test_a_late_window_skips_the_early_rows(chatter, monkeypatch):
 def test_unknown_is_missing(sampled):
     with mpyprof.open(sampled.trace) as trace:
         work = trace.functions.query("name == 'work'")
-        assert work["estimated"].all() and work["calls"].isna().all()
+        assert work["estimated"].tolist() == work["calls"].isna().tolist() == [True, True]
         assert trace.ranks["peak_flops_per_s"].isna().all()
 
 
 def test_the_first_format_opens():
     with mpyprof.open(TOP / "tests/data/trace-v1.h5") as trace:
         assert trace.facts["format_version"] == 1
-        assert set(trace.events()["name"]) <= set(trace.functions["name"])
+        assert set(trace.events()["name"]) == set(trace.functions["name"])
         assert (
             trace.operations().query("operation == 'send'")["bytes"].sum()
             == trace.messages["bytes"].sum()
+            == 1_600_000
         )
 
 

@@ -7,6 +7,7 @@ from harness import PROGRAMS, PYTHONS, python
 from trace_reader import events, table
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 def test_counts_equal_cprofiles(job, version):
     program = PROGRAMS / "python_calls.py"
@@ -84,6 +85,7 @@ def test_imports_before_mpi_and_callbacks_within_it(job, stack):
     assert ("<module>", "reduce", "MPI_Allreduce", "combine") in summary.paths()
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.11", "py3.13"])
 def test_code_objects_come_and_go(job, version):
     script = job.script("""
@@ -122,6 +124,7 @@ def test_limits_keep_totals_exact(job):
     assert "Functions past the limit" in text
 
 
+@pytest.mark.untimed
 def test_timeline_nests_like_the_calls(job):
     script = job.script("def inner(): pass\ndef outer(): inner(); inner()\nouter()\n")
     job.alone("py3.11", script, MIN_DURATION=0)

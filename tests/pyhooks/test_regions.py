@@ -36,6 +36,7 @@ def test_annotations(job, version, mode):
         assert not [f for f in summary["functions"] if (f["module"] or "").startswith("mpyprof")]
 
 
+@pytest.mark.untimed
 def test_the_installed_package_works_without_and_with_the_library(job):
     source = job.folder / "source"
     shutil.copytree(TOP / "pyhooks/python", source / "pyhooks/python")
@@ -55,6 +56,7 @@ def test_the_installed_package_works_without_and_with_the_library(job):
     assert job.summary().calls("r") == [1]
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.9", "py3.11", "py3.13"])
 def test_a_mismatched_pop_is_a_warning_with_its_place(job, version):
     script = job.script("""\
@@ -199,6 +201,7 @@ def test_fortran_binds_to_the_functions(job):
     assert summary.calls("MPI_Barrier") == [1, 1]
 
 
+@pytest.mark.untimed
 def test_pat_api(job):
     script = job.script("""
         import pat_api
@@ -231,6 +234,7 @@ print(Mesh().refine())
 """
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("mode", ["trace", "mpi"])
 @pytest.mark.parametrize("version", ["py3.9", "py3.11", "py3.14"])
 def test_a_bare_profile_decorator_times_lines(job, version, mode):
@@ -240,6 +244,7 @@ def test_a_bare_profile_decorator_times_lines(job, version, mode):
         assert [line["line"] for line in job.summary("--lines")["lines"]] == [5, 6]
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize(
     "fallback",
     [

@@ -5,18 +5,24 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import ENV, PREFIX, python, said, shared, succeeds
+from counter_probe import HAS_PMU, NEWER_PAPI, counts_flops, counts_software_events
+from harness import PREFIX, python, said, shared
 from trace_reader import table
 
-HAS_PMU = succeeds("sh", "-c", "ls /sys/bus/event_source/devices | grep -Eq '^(cpu|armv8)'")
+SOFTWARE = {"PAPI_LIBRARY": NEWER_PAPI / "lib/libpapi.so"}
+PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+REFUSED = """
+    import sys, mpyprof
+    for events in sys.argv[1:]:
+        try:
+            with mpyprof.count(*events.split()): pass
+        except ValueError as error: print(error)
+"""
 
 
-# Debian's PAPI turns software events off on a CPU that is newer than its libpfm.
-SOFTWARE = {"PAPI_LIBRARY": ENV / "papi/lib/libpapi.so"}
-
-
-def skip_without_perf(result):
-    if any("TASK-CLOCK" in line for line in said(result)):
+@pytest.fixture
+def software_events():
+    if not counts_software_events():
         pytest.skip("needs the privilege to call perf_event_open, on a CPU that PAPI knows")
 
 
@@ -45,7 +51,7 @@ def test_flops_by_rank_and_function_from_an_sde_event(job):
     assert "9010 in all; a short function's share is an estimate" in text
 
 
-def test_software_events_on_every_thread(job):
+def test_software_events_on_every_thread(job, software_events):
     script = job.script("""
         import mmap, threading, time
         from mpi4py import MPI
@@ -62,8 +68,8 @@ def test_software_events_on_every_thread(job):
     result = job.mpirun(
         1, script, COUNTERS="perf::TASK-CLOCK, perf::PAGE-FAULTS, MISSPELT", **SOFTWARE
     )
-    skip_without_perf(result)
-    assert "PAPI knows no event called MISSPELT" in said(result)[0]
+    warning, last = said(result)
+    assert "PAPI knows no event called MISSPELT" in warning and last == f"wrote {job.trace}"
     names = [row["name"] for row in table(job.trace, "functions")]
     counts = {
         (r["counter"], names[r["function"]]): r["inclusive"] for r in table(job.trace, "counts")
@@ -81,8 +87,11 @@ def test_missing_counters_are_explained_in_one_line(job):
     assert said(job.alone("py3.11", "-c", "pass")) == [f"wrote {job.trace}"]
     summary = job.summary()
     assert (summary["per_rank"][0]["flops"] is None) == bool(summary["flops_note"])
+    assert bool(summary["flops_note"]) != counts_flops()
     if not HAS_PMU:
-        causes = ("no hardware counters", "perf_event_paranoid", "forbids perf_event_open")
+        causes = ["no hardware counters"]
+        if not counts_software_events():
+            causes += ["perf_event_paranoid", "forbids perf_event_open"]
         assert any(cause in summary["flops_note"] for cause in causes)
         assert f"No FLOP counts: {summary['flops_note']}.\n" in job.text()
 
@@ -118,7 +127,7 @@ def test_count_gives_exact_deltas_in_each_precision(job, preloaded):
         )
 
 
-def test_count_covers_old_and_new_threads_by_any_event(job):
+def test_count_covers_old_and_new_threads_by_any_event(job, software_events):
     script = job.script("""
         import json, mmap, threading, mpyprof
         def touch(gate):
@@ -135,7 +144,6 @@ def test_count_covers_old_and_new_threads_by_any_event(job):
             touch(gate)
         print(json.dumps([outer.all_threads, outer.counters["perf::PAGE-FAULTS"], inner.counters["perf::PAGE-FAULTS"]]))
     """)
-    skip_without_perf(job.alone("py3.11", "-c", "pass", COUNTERS="perf::TASK-CLOCK", **SOFTWARE))
     all_threads, *faults = json.loads(
         job.alone("py3.11", script, COUNTERS="none", **SOFTWARE).stdout
     )
@@ -143,44 +151,30 @@ def test_count_covers_old_and_new_threads_by_any_event(job):
     assert faults == pytest.approx([15000, 5000] if all_threads else [5000, 0], abs=300)
 
 
-def test_each_refusal_has_its_own_message(job):
-    script = job.script("""
-        import sys, mpyprof
-        for events in sys.argv[1:]:
-            try:
-                with mpyprof.count(*events.split()): pass
-            except ValueError as error: print(error)
-    """)
-    skip_without_perf(job.alone("py3.11", "-c", "pass", COUNTERS="perf::TASK-CLOCK", **SOFTWARE))
+def refusals(job, *events, wrapper=()):
+    preload = job.preload(COUNTERS="none", **SOFTWARE)
+    return job.run(*wrapper, *preload, python("py3.11"), job.script(REFUSED), *events).stdout
+
+
+def test_each_refusal_has_its_own_message(job, software_events):
     nine = "TASK-CLOCK CPU-CLOCK PAGE-FAULTS MINOR-FAULTS MAJOR-FAULTS FAULTS CS MIGRATIONS CPU-MIGRATIONS"
-    command = (
-        python("py3.11"),
-        script,
-        "PAPI_TOT_CYK",
-        " ".join(f"perf::{e}" for e in nine.split()),
-    )
-    misspelt, misfit = job.run(
-        *job.preload(COUNTERS="none", **SOFTWARE), *command
-    ).stdout.splitlines()
+    too_many = " ".join(f"perf::{event}" for event in nine.split())
+    misspelt, misfit = refusals(job, "PAPI_TOT_CYK", too_many).splitlines()
     assert misspelt.startswith("PAPI knows no event called PAPI_TOT_CYK")
     assert misfit.startswith("perf::CPU-MIGRATIONS does not fit")
 
-    without_rights = (
-        ("setpriv", "--bounding-set=-all", "--inh-caps=-all") if os.geteuid() == 0 else ()
-    )
-    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2:
-        pytest.skip("needs a kernel that keeps its own events from ordinary users")
-    forbidden = job.run(
-        *without_rights,
-        *job.preload(COUNTERS="none", **SOFTWARE),
-        *command[:2],
-        "perf::TASK-CLOCK:k=1",
-    ).stdout
+
+@pytest.mark.skipif(PARANOID < 2, reason="needs a kernel that keeps its own events from users")
+def test_a_forbidden_event_names_the_kernels_setting(job, software_events):
+    without_rights = ("setpriv", "--bounding-set=-all", "--inh-caps=-all")
+    wrapper = without_rights if os.geteuid() == 0 else ()
+    forbidden = refusals(job, "perf::TASK-CLOCK:k=1", wrapper=wrapper)
     assert forbidden.startswith("perf::TASK-CLOCK:k=1 is forbidden: perf_event_paranoid is")
 
 
-@pytest.mark.skipif(not HAS_PMU, reason="needs hardware counters")
 def test_the_hardware_counts_a_known_sum(job):
+    if not counts_flops(("PAPI_DP_OPS", "PAPI_FP_OPS")):
+        pytest.skip("needs hardware that counts floating-point operations")
     script = job.script("""
         import numpy, mpyprof
         x = numpy.ones(10_000_000)
@@ -188,6 +182,4 @@ def test_the_hardware_counts_a_known_sum(job):
         print(count.flops or count.note)
     """)
     answer = job.alone("py3.11", script).stdout
-    if not answer.strip().isdigit():
-        pytest.skip(f"needs hardware that counts floating-point operations: {answer}")
     assert int(answer) == pytest.approx(20_000_000, rel=0.02)

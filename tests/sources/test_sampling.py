@@ -222,7 +222,7 @@ threading.Thread(target=factorise).start()
     burn, cut = summary.function("burn"), summary["per_rank"][0]["samples_cut"]
     assert burn["inclusive_s"] == [pytest.approx(0.6, abs=0.15)]
     paths = [path for path in summary.paths() if path[-1] == "burn"]
-    assert all("factorise" in path for path in paths)
+    assert {"factorise" in path for path in paths} == {True}
     if rooted:
         assert cut <= 1 and any("ffi_call" in path for path in paths)
     else:
@@ -230,13 +230,13 @@ threading.Thread(target=factorise).start()
 
 
 @pytest.mark.parametrize(
-    ("source", "compiler", "call"),
+    ("source", "compiler", "call", "caller"),
     [
-        ("annotated.c", "mpicc.mpich", "MPI_Sendrecv_replace"),
-        ("annotated.f90", "mpif90.mpich", "MPI_Barrier"),
+        ("annotated.c", "mpicc.mpich", "MPI_Sendrecv_replace", "exchange"),
+        ("annotated.f90", "mpif90.mpich", "MPI_Barrier", "annotated"),
     ],
 )
-def test_native_call_sites(job, source, compiler, call):
+def test_native_call_sites(job, source, compiler, call, caller):
     options = (
         f"-I{PREFIX}/include",
         f"-L{PREFIX}/lib",
@@ -246,10 +246,7 @@ def test_native_call_sites(job, source, compiler, call):
     )
     job.mpirun(2, compiled(source, *options, compiler=compiler), MODE="sample")
     (site,) = [site for site in job.summary("--lines")["call_sites"] if site["name"] == call]
-    assert site["file"] == str(PROGRAMS / source) and site["native_caller"] in (
-        "exchange",
-        "annotated",
-    )
+    assert (site["file"], site["native_caller"]) == (str(PROGRAMS / source), caller)
     assert call in (PROGRAMS / source).read_text().splitlines()[site["line"] - 1]
 
 

@@ -133,7 +133,10 @@ def test_intervals_agree_with_scipy(n, m):
     for outside in (low - 1e-12, high + 1e-12):
         chance = mannwhitneyu(a + outside, b, method="exact").pvalue
         assert chance == pytest.approx(1 - confidence, rel=0.02)
-    assert confidence >= 0.95 or (low, high) == (b.min() - a.max(), b.max() - a.min())
+    if (n, m) == (2, 2):
+        assert (low, high) == (b.min() - a.max(), b.max() - a.min()), "too few for 95%"
+    else:
+        assert confidence >= 0.95
 
 
 def test_scaling_names_the_serial_part_and_not_those_who_wait(job):

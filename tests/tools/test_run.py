@@ -2,6 +2,7 @@
 
 import re
 
+from counter_probe import HAS_PMU, counts_flops, counts_software_events
 from harness import ENV, PROGRAMS, python, said
 
 
@@ -11,7 +12,7 @@ def test_flags_become_settings_and_the_status_is_the_commands(job):
         "mpirun.mpich", "-np", 2, "mpyprof-run", *flags, python("py3.11"), PROGRAMS / "imbalance.py"
     )
     assert result.stderr == ""
-    assert "work" not in job.summary(trace="named.h5").names()
+    assert {f["kind"] for f in job.summary(trace="named.h5")["functions"]} == {"mpi"}
     job.run("mpyprof-run", "sh", "-c", "exit 9", status=9)
 
 
@@ -36,7 +37,10 @@ def test_check_tells_what_it_found_and_the_fixes(job):
     assert found["Python"].startswith("3.13.")
     assert found["MPI"].startswith("MPICH 4.3")
     assert (found["mpirun"], found["back end"], found["HDF5"]) == ("MPICH's", "found", "parallel")
-    assert "fix:" in found["counters"] or found["counters"].endswith("are counted")
+    counted = found["counters"] == "floating-point operations are counted"
+    assert (counted, "fix:" in found["counters"]) == (counts_flops(), not counts_flops())
+    if counts_software_events() and not HAS_PMU:
+        assert re.search(r"has no hardware counters\n +fix: use a machine", found["counters"])
     assert (
         "fix: its ranks would each be alone"
         in check(job, "py3.13", 0, mpirun="py3.12")["mpirun   "]
