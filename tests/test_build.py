@@ -3,7 +3,18 @@
 import os
 
 import pytest
-from harness import BUILD, ENV, PREFIX, PROGRAMS, STACKS, TOP, build_unit_test, python, said
+from harness import (
+    BUILD,
+    ENV,
+    PREFIX,
+    PROGRAMS,
+    STACKS,
+    TOP,
+    build_unit_test,
+    project_files,
+    python,
+    said,
+)
 
 pytestmark = pytest.mark.untimed
 
@@ -38,7 +49,7 @@ def test_configure_names_the_missing_package(job, option, package):
 def test_distcheck(job):
     flags = "DISTCHECK_CONFIGURE_FLAGS=MPICC=mpicc.mpich CFLAGS=-O0"
     result = job.run("make", "-C", BUILD, f"-j{os.cpu_count()}", "distcheck", flags, timeout=600)
-    assert "# PASS:  2" in result.stdout
+    assert f"# PASS:  {len(project_files('tests/unit/test_*.c'))}\n" in result.stdout
     assert "ready for distribution" in result.stdout
 
 
