@@ -1,16 +1,17 @@
 /* Where each rank was when its record ended, and whom it was waiting for. */
-#ifndef MPYPROF_WAIT_FOR_GRAPH_H
-#define MPYPROF_WAIT_FOR_GRAPH_H
+#pragma once
 
 #include "analysis/profile.h"
 
 enum { RANK_STATUS_MAX_WAITS = 4 };
 
+/* An operation that a rank is blocked in. */
 struct awaited {
     enum operation_kind kind;
     int64_t peer, tag;
 };
 
+/* A node of the graph. Its edge is `waits_for`. */
 struct rank_status {
     const struct rank_profile *rank;
     /* Outermost first: of the main thread, unless only another thread waits in MPI. */
@@ -19,7 +20,7 @@ struct rank_status {
 
     int wait_count;
     struct awaited waits[RANK_STATUS_MAX_WAITS];
-    char communicator[64]; /* of the first */
+    char communicator[64]; /* of the first of `waits` */
     uint64_t communicator_id;
     int64_t collective; /* which of that communicator's collectives it is in, from 1; or 0 */
 
@@ -41,13 +42,11 @@ struct wait_for_graph {
     double age_s; /* how long ago the latest record ended */
 };
 
+/* On failure the trace says why. Free it either way. */
 bool wait_for_graph_find(struct wait_for_graph *graph, const struct profile *profile);
 void wait_for_graph_free(struct wait_for_graph *graph);
 
 static inline bool awaited_has_peer(const struct awaited *awaited)
 {
-    return awaited->kind <= OPERATION_PROBE || awaited->kind == OPERATION_PARTITIONED_SEND ||
-           awaited->kind == OPERATION_PARTITIONED_RECEIVE;
+    return operation_is(awaited->kind, TRAIT_POINT_TO_POINT);
 }
-
-#endif

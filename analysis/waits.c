@@ -1,16 +1,107 @@
 #include "analysis/waits.h"
 
+#include "analysis/replay/mailbox.h"
+
 #include <math.h>
-#include <stdlib.h>
+#include <sys/param.h>
 
 enum { QUICK_NODES = 2000000, QUICK_RANKS = 512, RANKS_IN_CACHE = 128 };
 /* Pickling an array copies it about twice. */
 #define PICKLED_BYTES_PER_S 2e9
 
+/* Each process sends its ranks' results to process 0. This is one path of a communication call. */
+struct path_calls {
+    int32_t rank, path, function, site;
+    struct call_sums sums;
+};
+
+/* All paths of one function on one rank; -1 is the code outside MPI where none was recorded. */
+struct path_cause {
+    int32_t rank, function, site;
+    uint64_t path; /* the identity of the one that has most of the blame */
+    struct activity sums;
+};
+
 bool waits_are_quick(const struct trace *trace, int64_t most_events)
 {
     return trace->rows[TABLE_TIMELINE] <= most_events / (1 + trace->facts.ranks / RANKS_IN_CACHE) &&
            trace->rows[TABLE_NODES] <= QUICK_NODES && trace->facts.ranks <= QUICK_RANKS;
+}
+
+static void send_calls(const struct replay *replay, struct mailbox *mailbox)
+{
+    for (size_t i = 0; i < replay->sums.capacity; i++) {
+        struct map_entry entry = replay->sums.entries[i];
+        if (!entry.value)
+            continue;
+        const struct path *path = &replay->paths.list.items[entry.key];
+        struct path_calls calls = {path->rank, (int32_t)entry.key, path->function, path->site,
+                                   *(const struct call_sums *)(uintptr_t)entry.value};
+        MAILBOX_SEND(mailbox, 0, PACKET_CALLS, calls);
+    }
+}
+
+static bool send_steps(const struct path *all, int32_t path, struct map *sent,
+                       struct mailbox *mailbox)
+{
+    for (; path >= 0 && !map_get(sent, all[path].identity); path = all[path].parent) {
+        struct path_step step = {all[path].identity,
+                                 all[path].parent < 0 ? 0 : all[all[path].parent].identity,
+                                 all[path].function};
+        MAILBOX_SEND(mailbox, 0, PACKET_STEP, step);
+        if (!map_put(sent, step.identity, true))
+            return false;
+    }
+    return true;
+}
+
+/* Adds each activity's figures to the most blamed one of the same function and rank. */
+static bool merge_activities(struct paths *paths)
+{
+    struct map most_blamed = {0}; /* index + 1 */
+    bool well = true;
+    for (int adding = 0; adding < 2; adding++) {
+        for (size_t i = 0; i < 2 * paths->list.count && well; i++) {
+            const struct path *path = &paths->list.items[i / 2];
+            struct activity *activity = &paths->activities[i];
+            if (!activity->time_ns || !(path->in_scope || activity->blame_ns)) {
+                activity->time_ns = 0;
+                continue;
+            }
+            uint64_t key = (uint64_t)path->rank << 32 |
+                           (i & 1 ? UINT32_MAX : (uint32_t)path->function),
+                     place = map_get(&most_blamed, key);
+            struct activity *merged = place ? &paths->activities[place - 1] : NULL;
+            if (!adding && (!merged || activity->blame_ns > merged->blame_ns)) {
+                well = map_put(&most_blamed, key, i + 1);
+            } else if (adding && merged && merged != activity) {
+                *merged = (struct activity){merged->time_ns + activity->time_ns,
+                                            merged->critical_ns + activity->critical_ns,
+                                            merged->blame_ns + activity->blame_ns};
+                activity->time_ns = 0;
+            }
+        }
+    }
+    map_free(&most_blamed);
+    return well;
+}
+
+static bool send_causes(struct paths *paths, struct mailbox *mailbox)
+{
+    struct map sent = {0};
+    bool well = merge_activities(paths);
+    for (size_t i = 0; i < 2 * paths->list.count && well; i++) {
+        const struct path *path = &paths->list.items[i / 2];
+        const struct activity *activity = &paths->activities[i];
+        if (!activity->time_ns)
+            continue;
+        struct path_cause cause = {path->rank, i & 1 ? -1 : path->function, path->site,
+                                   path->identity, *activity};
+        MAILBOX_SEND(mailbox, 0, PACKET_CAUSE, cause);
+        well = send_steps(paths->list.items, (int32_t)(i / 2), &sent, mailbox);
+    }
+    map_free(&sent);
+    return well;
 }
 
 static bool add_site(struct waits *waits, const struct profile *profile, struct map *places,
@@ -36,11 +127,9 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
         site->all_s += wait_s;
         waits->total_s += wait_s;
     }
-    site->tiny_messages =
-        sums->tiny_messages > site->tiny_messages ? sums->tiny_messages : site->tiny_messages;
+    site->tiny_messages = MAX(site->tiny_messages, sums->tiny_messages);
     site->tiny_s = fmax(site->tiny_s, (double)sums->tiny_ns / 1e9);
-    site->pickled_bytes =
-        sums->pickled_bytes > site->pickled_bytes ? sums->pickled_bytes : site->pickled_bytes;
+    site->pickled_bytes = MAX(site->pickled_bytes, sums->pickled_bytes);
     site->pickling_s =
         fmax(site->pickling_s, fmin((double)sums->pickled_bytes / PICKLED_BYTES_PER_S,
                                     profile->ranks.items[position].useful_s));
@@ -66,10 +155,10 @@ static int by_rank_and_path(const void *left, const void *right)
 {
     const struct path_calls *a = *(const struct path_calls *const *)left,
                             *b = *(const struct path_calls *const *)right;
-    return a->rank != b->rank ? a->rank - b->rank : a->sums.path - b->sums.path;
+    return a->rank != b->rank ? a->rank - b->rank : a->path - b->path;
 }
 
-/* In one order however they came, so that the sums are the same to the last bit. */
+/* Adds them in a fixed order, so that the sums are the same to the last bit. */
 static bool add_sites(struct waits *waits, const struct profile *profile,
                       const struct path_calls **calls, size_t count)
 {
@@ -87,16 +176,16 @@ static bool add_sites(struct waits *waits, const struct profile *profile,
     return well;
 }
 
-static bool receive(struct waits *waits, const struct profile *profile, struct post *post)
+static bool receive(struct waits *waits, const struct profile *profile, struct mailbox *mailbox)
 {
     ARRAY(const struct path_calls *) calls = {0};
     bool well = true;
-    for (const struct letter *letter; well && (letter = post_read(post));) {
-        const struct path_cause *sent = (const void *)(letter + 1);
-        const struct path_step *step = (const void *)(letter + 1);
-        if (letter->kind == RESULT_CALLS) {
-            well = ARRAY_PUSH(calls, (const void *)(letter + 1));
-        } else if (letter->kind == RESULT_CAUSE) {
+    for (const struct packet *packet; well && (packet = mailbox_read(mailbox));) {
+        const struct path_cause *sent = packet_contents(packet);
+        const struct path_step *step = packet_contents(packet);
+        if (packet->kind == PACKET_CALLS) {
+            well = ARRAY_PUSH(calls, packet_contents(packet));
+        } else if (packet->kind == PACKET_CAUSE) {
             struct cause cause = {sent->function < 0 ? NULL : &profile->functions[sent->function],
                                   sent->rank,
                                   sent->site,
@@ -105,10 +194,10 @@ static bool receive(struct waits *waits, const struct profile *profile, struct p
                                   (double)sent->sums.blame_ns / 1e9,
                                   (double)sent->sums.critical_ns / 1e9};
             well = ARRAY_PUSH(waits->causes, cause);
-        } else if (!waits_step(waits, step->identity)) {
-            well = ARRAY_RESERVE(waits->steps, 1) && waits->steps.items &&
-                   ARRAY_PUSH(waits->steps, *step) &&
-                   map_put(&waits->step_by_identity, step->identity, waits->steps.count);
+        } else {
+            struct path_step *kept = map_find_or_make(&waits->steps, step->identity, sizeof *kept);
+            if ((well = kept))
+                *kept = *step;
         }
     }
     well = well && (!calls.count || add_sites(waits, profile, calls.items, calls.count));
@@ -141,12 +230,13 @@ bool waits_compute(struct waits *waits, const struct profile *profile, const str
     struct replay *replay = &waits->replay;
     if (!replay_run(replay, profile, team, observer))
         return false;
-    struct post post = {team};
-    bool well = results_send(replay, &post);
+    struct mailbox mailbox = {team};
+    send_calls(replay, &mailbox);
+    bool well = send_causes(&replay->paths, &mailbox);
     paths_free(&replay->paths);
-    post_deliver(&post);
-    well = well && !post.out_of_memory && receive(waits, profile, &post);
-    post_free(&post);
+    mailbox_deliver(&mailbox);
+    well = well && !mailbox.out_of_memory && receive(waits, profile, &mailbox);
+    mailbox_free(&mailbox);
     split_efficiency(waits, profile);
     return waits->analysed = team_agree(team, well || trace_out_of_memory(profile->trace),
                                         &profile->trace->failure);
@@ -154,8 +244,7 @@ bool waits_compute(struct waits *waits, const struct profile *profile, const str
 
 const struct path_step *waits_step(const struct waits *waits, uint64_t identity)
 {
-    uint64_t place = map_get(&waits->step_by_identity, identity);
-    return place ? &waits->steps.items[place - 1] : NULL;
+    return (const struct path_step *)(uintptr_t)map_get(&waits->steps, identity);
 }
 
 void waits_free(struct waits *waits)
@@ -165,7 +254,6 @@ void waits_free(struct waits *waits)
             free(waits->sites.items[i].wait_s[kind]);
     free(waits->sites.items);
     free(waits->causes.items);
-    free(waits->steps.items);
-    map_free(&waits->step_by_identity);
+    map_free_with_blocks(&waits->steps);
     replay_free(&waits->replay);
 }

@@ -19,30 +19,30 @@ static struct words ranks_in(const bool *members, const struct profile *profile)
     return words;
 }
 
-static struct words innermost(const struct rank_status *where)
+static struct words innermost(const struct rank_status *status)
 {
-    return wording_fit(where->stack.count ? where->stack.items[where->stack.count - 1]->name : "?",
-                       40);
+    return wording_fit(
+        status->stack.count ? status->stack.items[status->stack.count - 1]->name : "?", 40);
 }
 
-static struct words communicator_of(const struct rank_status *where)
+static struct words communicator_of(const struct rank_status *status)
 {
-    return wording_fit(where->communicator[0] ? where->communicator : "an unnamed communicator",
+    return wording_fit(status->communicator[0] ? status->communicator : "an unnamed communicator",
                        30);
 }
 
-static void print_cycles(const struct wait_for_graph *graph, bool *told)
+static void print_cycles(const struct wait_for_graph *graph, bool *printed)
 {
     int cycles = 0;
     for (const struct rank_status *first = graph->ranks; first < graph->ranks + graph->rank_count;
          first++) {
-        if (!first->in_cycle || told[first->rank->rank] || cycles++ >= CYCLES_SHOWN)
+        if (!first->in_cycle || printed[first->rank->rank] || cycles++ >= CYCLES_SHOWN)
             continue;
         printf("Deadlock, each waiting for the next: rank %" PRId64, first->rank->rank);
         int length = 0;
-        for (const struct rank_status *next = first->waits_for; !told[next->rank->rank];
+        for (const struct rank_status *next = first->waits_for; !printed[next->rank->rank];
              next = next->waits_for) {
-            told[next->rank->rank] = true;
+            printed[next->rank->rank] = true;
             if (++length < CYCLE_RANKS_SHOWN || next == first)
                 printf(" -> %" PRId64, next->rank->rank);
             else if (length == CYCLE_RANKS_SHOWN)
@@ -58,9 +58,7 @@ static void print_awaited(const struct awaited *awaited)
         printf("a collective or a transfer");
         return;
     }
-    printf(awaited->kind == OPERATION_SEND || awaited->kind == OPERATION_PARTITIONED_SEND
-               ? "to "
-               : "from ");
+    printf(operation_is(awaited->kind, TRAIT_SENDS) ? "to " : "from ");
     printf(awaited->peer >= 0          ? "rank %" PRId64
            : awaited->peer == PEER_ANY ? "any rank"
                                        : "another world",
@@ -68,17 +66,17 @@ static void print_awaited(const struct awaited *awaited)
     printf(awaited->tag == TAG_ANY ? ", any tag" : ", tag %" PRId64, awaited->tag);
 }
 
-static void print_rank(const struct rank_status *where)
+static void print_rank(const struct rank_status *status)
 {
-    printf("      rank %" PRId64 " for %s", where->rank->rank,
-           wording_seconds(where->since_s).text);
-    for (int i = 0; i < where->wait_count && !where->collective; i++) {
+    printf("      rank %" PRId64 " for %s", status->rank->rank,
+           wording_seconds(status->since_s).text);
+    for (int i = 0; i < status->wait_count && !status->collective; i++) {
         printf(i ? "; " : ": ");
-        print_awaited(&where->waits[i]);
+        print_awaited(&status->waits[i]);
     }
-    if (where->wait_count)
-        printf("%s, on %s", where->wait_count == RANK_STATUS_MAX_WAITS ? "; perhaps more" : "",
-               communicator_of(where).text);
+    if (status->wait_count)
+        printf("%s, on %s", status->wait_count == RANK_STATUS_MAX_WAITS ? "; perhaps more" : "",
+               communicator_of(status).text);
     putchar('\n');
 }
 
@@ -88,8 +86,8 @@ static void print_group(const struct wait_for_graph *graph, const struct profile
 {
     const struct rank_status *end = graph->ranks + graph->rank_count;
     memset(members, 0, (size_t)profile->facts.ranks);
-    for (const struct rank_status *where = first; where < end; where++)
-        members[where->rank->rank] = where->same_stack_as == first;
+    for (const struct rank_status *status = first; status < end; status++)
+        members[status->rank->rank] = status->same_stack_as == first;
     printf("%s:%s\n", ranks_in(members, profile).text,
            first->stack.count                    ? ""
            : first->rank->state == RANK_MISSING  ? " missing"
@@ -100,9 +98,9 @@ static void print_group(const struct wait_for_graph *graph, const struct profile
         printf("  %s%s\n", skipped && i == skipped ? "... " : "",
                wording_function(first->stack.items[i], 90).text);
     size_t listed = 0;
-    for (const struct rank_status *where = first; where < end && first->stack.count; where++)
-        if (where->same_stack_as == first && listed++ < limits.ranks_in_group)
-            print_rank(where);
+    for (const struct rank_status *status = first; status < end && first->stack.count; status++)
+        if (status->same_stack_as == first && listed++ < limits.ranks_in_group)
+            print_rank(status);
 }
 
 void wait_for_graph_print(const struct wait_for_graph *graph, const struct profile *profile,
@@ -121,10 +119,10 @@ void wait_for_graph_print(const struct wait_for_graph *graph, const struct profi
                ranks_in(stalled->waiting, profile).text, ranks_in(stalled->behind, profile).text);
     }
     size_t groups = 0;
-    for (const struct rank_status *where = graph->ranks; where < graph->ranks + graph->rank_count;
-         where++)
-        if (where->same_stack_as == where && groups++ < limits.groups)
-            print_group(graph, profile, where, limits, scratch);
+    for (const struct rank_status *status = graph->ranks; status < graph->ranks + graph->rank_count;
+         status++)
+        if (status->same_stack_as == status && groups++ < limits.groups)
+            print_group(graph, profile, status, limits, scratch);
     if (groups > limits.groups)
         printf("(%zu more stacks)\n", groups - limits.groups);
     free(scratch);

@@ -1,6 +1,5 @@
-/* Where the ranks stand, in the same words for a running job and for a recovered one. */
-#ifndef MPYPROF_WAIT_FOR_TEXT_H
-#define MPYPROF_WAIT_FOR_TEXT_H
+/* Prints a wait-for graph, in the same words for a running job and for a recovered one. */
+#pragma once
 
 #include "analysis/wait_for_graph.h"
 
@@ -11,5 +10,3 @@ struct wait_for_limits {
 /* Who waits for whom, then the stacks, with ranks that have the same one together. */
 void wait_for_graph_print(const struct wait_for_graph *graph, const struct profile *profile,
                           struct wait_for_limits limits);
-
-#endif

@@ -1,4 +1,3 @@
-libreaders_la_SOURCES += %D%/arrival.c %D%/cast.c %D%/channels.c %D%/collectives.c \
-	%D%/critical_path.c %D%/flows.c %D%/entering.c %D%/history.c %D%/leaving.c %D%/paths.c \
-	%D%/post.c %D%/replay.c %D%/results.c %D%/rounds.c %D%/schedule.c %D%/strand.c %D%/tally.c \
-	%D%/trails.c
+libreaders_la_SOURCES += %D%/call_entry.c %D%/channels.c %D%/collectives.c %D%/context.c \
+	%D%/critical_path.c %D%/cursor.c %D%/flows.c %D%/history.c %D%/mailbox.c %D%/paths.c \
+	%D%/reduction.c %D%/replay.c %D%/rounds.c %D%/schedule.c %D%/wait_states.c

@@ -1,63 +1,43 @@
-/* A thread as it entered a call: all that another, which waits for it, needs to know. */
-#ifndef MPYPROF_ARRIVAL_H
-#define MPYPROF_ARRIVAL_H
+/* A thread's state as it entered a call: all that a thread which waits for it needs to know. */
+#pragma once
 
-#include "analysis/replay/strand.h"
+#include "analysis/replay/critical_path.h"
+#include "analysis/replay/history.h"
 
-/* A moment on a thread, by the trace's own clock. */
-struct moment {
-    int64_t rank, thread, ns;
-};
-
-/* It holds a reference to each of the three. */
+/* Holds a reference to its history and to its critical path. */
 struct arrival {
-    struct history *history; /* NULL in one that has not happened, or was not recorded */
-    struct chain *chain;
-    struct trail *trail;
+    struct history *history; /* NULL if the arrival has not happened, or was not recorded */
+    struct critical_path critical_path;
     int32_t rank, thread;
-    int64_t spells;
-    int64_t ns, shift_ns, ideal_ns;
-    int64_t in_step_ns; /* when it last waited for those whom it meets here */
+    int64_t intervals;              /* how many of the history's came before it */
+    int64_t ns, shift_ns, ideal_ns; /* as in the cursor */
+    int64_t synced_ns;              /* when it last synchronised with the other side of this call */
 };
 
 static inline struct arrival arrival_keep(struct arrival arrival)
 {
     arrival.history->references++;
-    chain_keep(arrival.chain);
-    trail_keep(arrival.trail);
+    critical_path_keep(arrival.critical_path);
     return arrival;
-}
-
-static inline struct arrival arrival_of(const struct strand *strand, int64_t in_step_ns)
-{
-    return arrival_keep((struct arrival){strand->history, strand->chain, strand->trail,
-                                         (int32_t)strand->rank, strand->thread,
-                                         strand->history->count, strand->call.start_ns,
-                                         *strand->shift_ns, strand->ideal_ns, in_step_ns});
 }
 
 static inline void arrival_release(const struct arrival *arrival)
 {
     history_release(arrival->history);
-    chain_release(arrival->chain);
-    trail_release(arrival->trail);
+    critical_path_release(arrival->critical_path);
 }
 
-/* Any arrival is later than none. */
+/* Any arrival is later than none. A tie goes by rank, so that all processes agree. */
 static inline bool arrival_is_later(const struct arrival *a, const struct arrival *b)
 {
     return a->history && (!b->history || (a->ns != b->ns ? a->ns > b->ns : a->rank > b->rank));
 }
 
-static inline struct moment arrival_moment(const struct arrival *arrival)
+/* Takes over `candidate`, and releases whichever of the two is not kept. */
+static inline void arrival_replace_if(bool replaces, struct arrival *kept,
+                                      const struct arrival *candidate)
 {
-    return (struct moment){arrival->rank, arrival->thread, arrival->ns - arrival->shift_ns};
+    arrival_release(replaces ? kept : candidate);
+    if (replaces)
+        *kept = *candidate;
 }
-
-/* Writes a letter that holds `head`, whose size is a multiple of eight, and then any arrival. */
-void arrival_send(struct post *post, struct trails *trails, int to, int kind, const void *head,
-                  size_t head_bytes, const struct arrival *arrival);
-struct arrival arrival_receive(struct trails *trails, const struct letter *letter,
-                               size_t head_bytes);
-
-#endif

@@ -1,14 +1,10 @@
 #include "analysis/replay/channels.h"
 
-#include "analysis/replay/spares.h"
+#include "analysis/replay/free_list.h"
 
-static struct spares spare_messages, spare_channels;
+#include <sys/param.h>
 
-/* Messages that have only this side. */
-struct channel {
-    enum side side;
-    struct message *first, *last;
-};
+static struct free_list free_messages;
 
 void message_release(struct message *message)
 {
@@ -16,68 +12,64 @@ void message_release(struct message *message)
         return;
     arrival_release(&message->sides[SIDE_SEND]);
     arrival_release(&message->sides[SIDE_RECEIVE]);
-    spares_give(&spare_messages, message);
+    free_list_give(&free_messages, message);
 }
 
+/* A message is counted by one process only: that of the given side. */
 static bool is_own(const struct channels *channels, const struct arrival *arrival)
 {
-    return arrival->history && arrival->rank >= channels->first_rank &&
-           arrival->rank < channels->end_rank;
+    return arrival->history && partition_owns(channels->partition, arrival->rank);
 }
 
-static struct channel *channel_at(const struct channels *channels, uint64_t key)
+/* A channel is a circular list of messages that have only the same one side. This is its newest. */
+static struct message *last_in(const struct channels *channels, uint64_t key)
 {
-    return (struct channel *)(uintptr_t)map_get(&channels->open, key);
+    return (struct message *)(uintptr_t)map_get(&channels->open, key);
 }
 
-/* Returns the channel's reference. */
-static struct message *take_first(struct channels *channels, uint64_t key, struct channel *channel)
+/* The channel's reference to the message passes to the caller. */
+static struct message *take_first(struct channels *channels, uint64_t key, struct message *last)
 {
-    struct message *first = channel->first;
+    struct message *first = last->next;
     channels->waiting--;
-    if (!(channel->first = first->next)) {
+    last->next = first->next;
+    if (first == last)
         map_remove(&channels->open, key);
-        spares_give(&spare_channels, channel);
-    }
     return first;
 }
 
-static struct message *append(struct channels *channels, uint64_t key, struct channel *channel,
+static struct message *append(struct channels *channels, uint64_t key, struct message *last,
                               enum side side, int64_t count)
 {
-    struct message *message = spares_take(&spare_messages, sizeof *message);
-    if (message && channel) {
-        channel->last = channel->last->next = message;
-    } else if (message && (channel = spares_take(&spare_channels, sizeof *channel)) &&
-               map_put(&channels->open, key, (uintptr_t)channel)) {
-        *channel = (struct channel){side, message, message};
-    } else {
+    struct message *message = free_list_take(&free_messages, sizeof *message);
+    if (!message || !map_put(&channels->open, key, (uintptr_t)message)) {
         channels->out_of_memory = true;
-        free(message ? channel : NULL);
         free(message);
         return NULL;
     }
+    *message = (struct message){.count = count, last ? last->next : message, side, 1};
+    if (last)
+        last->next = message;
     channels->waiting++;
-    *message = (struct message){.count = count, .references = 1};
     return message;
 }
 
-struct message *channels_add(struct channels *channels, uint64_t key, enum side side,
-                             const struct arrival *arrival)
+static struct message *add_recorded(struct channels *channels, uint64_t key, enum side side,
+                                    const struct arrival *arrival)
 {
-    struct channel *channel = channel_at(channels, key);
+    struct message *last = last_in(channels, key);
     struct message *message = NULL;
-    if (!channel || channel->side == side) {
-        if ((message = append(channels, key, channel, side, 1)))
+    if (!last || last->side == side) {
+        if ((message = append(channels, key, last, side, 1)))
             message->references++;
-    } else if (channel->first->sides[!side].history) {
-        message = take_first(channels, key, channel);
-        channels->matched +=
+    } else if (last->next->sides[!side].history) {
+        message = take_first(channels, key, last);
+        channels->counts->messages +=
             is_own(channels, side == SIDE_SEND ? &message->sides[SIDE_RECEIVE] : arrival);
     } else {
-        channels->unmatched += is_own(channels, arrival);
-        if (!--channel->first->count)
-            message_release(take_first(channels, key, channel));
+        channels->counts->unmatched_messages += is_own(channels, arrival);
+        if (!--last->next->count)
+            message_release(take_first(channels, key, last));
     }
     if (message)
         message->sides[side] = *arrival;
@@ -86,38 +78,67 @@ struct message *channels_add(struct channels *channels, uint64_t key, enum side 
     return message;
 }
 
-void channels_skip(struct channels *channels, uint64_t key, enum side side, int64_t count)
+static void add_skipped(struct channels *channels, uint64_t key, enum side side, int64_t count)
 {
-    struct channel *channel;
-    while ((channel = channel_at(channels, key)) && channel->side != side && count > 0) {
-        struct message *first = channel->first;
-        int64_t taken = count < first->count ? count : first->count;
-        channels->unmatched += is_own(channels, &first->sides[!side]);
+    struct message *last;
+    while ((last = last_in(channels, key)) && last->side != side && count > 0) {
+        struct message *first = last->next;
+        int64_t taken = MIN(count, first->count);
+        channels->counts->unmatched_messages += is_own(channels, &first->sides[!side]);
         count -= taken;
         if (!(first->count -= taken))
-            message_release(take_first(channels, key, channel));
+            message_release(take_first(channels, key, last));
     }
     if (count > 0)
-        append(channels, key, channel, side, count);
+        append(channels, key, last, side, count);
+}
+
+static struct message *add(struct channels *channels, const struct posting *posting,
+                           const struct arrival *arrival)
+{
+    if (!arrival->history) {
+        add_skipped(channels, posting->channel, posting->side, posting->skipped);
+        return NULL;
+    }
+    struct message *message = add_recorded(channels, posting->channel, posting->side, arrival);
+    if (message && posting->side == SIDE_SEND) {
+        message->bytes = posting->bytes;
+        message->tag = posting->tag;
+    }
+    return message;
+}
+
+struct message *channels_post(struct channels *channels, const struct posting *posting,
+                              const struct arrival *arrival)
+{
+    if (!partition_owns(channels->partition, posting->peer))
+        mailbox_send(channels->mailbox, partition_process_of(channels->partition, posting->peer),
+                     PACKET_POSTING, posting, sizeof *posting, arrival);
+    return add(channels, posting, arrival);
+}
+
+void channels_receive(struct channels *channels, const struct packet *packet)
+{
+    struct arrival arrival = mailbox_arrival(channels->mailbox, packet, sizeof(struct posting));
+    message_release(add(channels, packet_contents(packet), &arrival));
 }
 
 const struct message *channels_peek(const struct channels *channels, uint64_t key)
 {
-    const struct channel *channel = channel_at(channels, key);
-    return channel && channel->side == SIDE_SEND ? channel->first : NULL;
+    const struct message *last = last_in(channels, key);
+    return last && last->side == SIDE_SEND ? last->next : NULL;
 }
 
 void channels_finish(struct channels *channels)
 {
     for (size_t i = 0; i < channels->open.capacity; i++) {
-        struct channel *channel = (void *)(uintptr_t)channels->open.entries[i].value;
-        for (struct message *message = channel ? channel->first : NULL, *next; message;
-             message = next) {
-            next = message->next;
-            channels->unmatched += is_own(channels, &message->sides[channel->side]);
+        struct message *last = (void *)(uintptr_t)channels->open.entries[i].value;
+        for (struct message *message = last ? last->next : NULL, *next; message; message = next) {
+            next = message == last ? NULL : message->next;
+            channels->counts->unmatched_messages +=
+                is_own(channels, &message->sides[message->side]);
             message_release(message);
         }
-        free(channel);
     }
     map_free(&channels->open);
 }

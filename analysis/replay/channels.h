@@ -1,39 +1,51 @@
 /*
- * Pairs sends with receives by MPI's rule of order, and holds only what is in flight. Where the two
- * ranks are in different processes, both are told of either side, and come to the same pairs.
+ * Matches sends with receives. A channel is a communicator, sender, receiver and tag, and within it
+ * MPI keeps messages in order. Only messages in flight are held. Where the two ranks are on
+ * different processes, both processes see both sides, and find the same pairs.
  */
-#ifndef MPYPROF_CHANNELS_H
-#define MPYPROF_CHANNELS_H
+#pragma once
 
-#include "analysis/replay/arrival.h"
+#include "analysis/replay/mailbox.h"
+#include "analysis/replay/partition.h"
+#include "analysis/replay/results.h"
 
 enum side { SIDE_SEND, SIDE_RECEIVE };
+
+/* One side of a message; or, with no arrival, `skipped` of them that were not recorded. */
+struct posting {
+    uint64_t channel;
+    enum side side;
+    int32_t peer;
+    int64_t skipped, bytes, tag;
+};
 
 struct message {
     struct arrival sides[2];
     int64_t bytes, tag;
     int64_t count;        /* more than 1 for a run that is not recorded on its side */
     struct message *next; /* in its channel, while it lacks its other side */
+    enum side side;       /* that came first */
     int references;
 };
 
+/* Zero-initialise all but the first three. */
 struct channels {
-    struct map open; /* by (communicator, sender, receiver, tag), while they hold anything */
-    int64_t first_rank, end_rank; /* whose messages are counted here */
-    int64_t waiting, matched, unmatched;
+    struct mailbox *mailbox;
+    const struct partition *partition;
+    struct replay_counts *counts;
+    struct map open; /* the channels that hold anything, by key */
+    int64_t waiting; /* messages that lack a side */
     bool out_of_memory;
 };
 
-/* Takes over the arrival. Returns a reference to the message, or NULL. */
-struct message *channels_add(struct channels *channels, uint64_t key, enum side side,
-                             const struct arrival *arrival);
-/* So many went by unrecorded. */
-void channels_skip(struct channels *channels, uint64_t key, enum side side, int64_t count);
+/* Takes over the arrival. Returns a reference to the message, or NULL if it cannot be matched. */
+struct message *channels_post(struct channels *channels, const struct posting *posting,
+                              const struct arrival *arrival);
+/* Reads a PACKET_POSTING. */
+void channels_receive(struct channels *channels, const struct packet *packet);
 /* The oldest send that no receive has taken, or NULL. */
 const struct message *channels_peek(const struct channels *channels, uint64_t key);
-/* Counts what is left as unmatched. */
+/* Counts what is left as unmatched, and frees it. */
 void channels_finish(struct channels *channels);
 
 void message_release(struct message *message);
-
-#endif

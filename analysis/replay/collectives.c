@@ -1,100 +1,102 @@
 #include "analysis/replay/collectives.h"
 
-#include "analysis/replay/letters.h"
+#include <sys/param.h>
 
-struct place_news {
+struct communicator_update {
     uint64_t id;
     int64_t members, recorded;
 };
 
-struct news {
-    uint64_t place;
+/* What one process tells the others about a collective. */
+struct update {
+    uint64_t comm;
     int64_t number, entered, ideal_ns;
-    enum part part;
+    enum entry_kind entry;
     int32_t has_gaps;
 };
 
-static struct meeting_place *place_at(const struct collectives *collectives, uint64_t id)
+static struct communicator *communicator_at(const struct collectives *collectives, uint64_t id)
 {
-    return (struct meeting_place *)(uintptr_t)map_get(&collectives->places, id);
+    return (struct communicator *)(uintptr_t)map_get(&collectives->communicators, id);
 }
 
-/* An intercommunicator's size is that of one of its sides. */
-static void add_members(struct meeting_place *place, int64_t size, int64_t recorded)
+/* The recorded members may outnumber `size`, which for an intercommunicator is one side's. */
+static void add_members(struct communicator *comm, int64_t size, int64_t recorded)
 {
-    place->recorded += recorded;
-    place->members = size > place->members ? size : place->members;
-    place->members = place->recorded > place->members ? place->recorded : place->members;
-    place->absent = place->members - place->recorded;
+    comm->recorded += recorded;
+    comm->members = MAX(comm->members, MAX(size, comm->recorded));
+    comm->absent = comm->members - comm->recorded;
 }
 
-struct meeting_place *collectives_join(struct collectives *collectives, uint64_t id, int64_t size)
+struct communicator *collectives_join(struct collectives *collectives, uint64_t id, int64_t size)
 {
-    struct meeting_place *place = map_find_or_make(&collectives->places, id, sizeof *place);
-    if (!place) {
+    struct communicator *comm = map_find_or_make(&collectives->communicators, id, sizeof *comm);
+    if (!comm) {
         collectives->out_of_memory = true;
         return NULL;
     }
-    place->id = id;
-    add_members(place, size, 1);
-    return place;
+    comm->id = id;
+    add_members(comm, size, 1);
+    return comm;
 }
 
-void collectives_share_places(struct collectives *collectives)
+void collectives_share_communicators(struct collectives *collectives)
 {
-    struct post *post = collectives->post;
-    for (size_t i = 0; i < collectives->places.capacity; i++) {
-        const struct meeting_place *place = (void *)(uintptr_t)collectives->places.entries[i].value;
-        if (place)
-            POST_SEND(post, POST_OTHERS, 0,
-                      ((struct place_news){place->id, place->members, place->recorded}));
+    struct mailbox *mailbox = collectives->mailbox;
+    for (size_t i = 0; i < collectives->communicators.capacity; i++) {
+        const struct communicator *comm =
+            (void *)(uintptr_t)collectives->communicators.entries[i].value;
+        if (comm)
+            MAILBOX_SEND(mailbox, TO_ALL_OTHERS, PACKET_COMMUNICATOR,
+                         ((struct communicator_update){comm->id, comm->members, comm->recorded}));
     }
-    post_deliver(post);
-    for (const struct letter *letter; (letter = post_read(post));) {
-        const struct place_news *news = (const struct place_news *)(letter + 1);
-        struct meeting_place *place = place_at(collectives, news->id);
-        if (!place)
+    mailbox_deliver(mailbox);
+    for (const struct packet *packet; (packet = mailbox_read(mailbox));) {
+        const struct communicator_update *update = packet_contents(packet);
+        struct communicator *comm = communicator_at(collectives, update->id);
+        if (!comm)
             continue;
-        add_members(place, news->members, news->recorded);
-        place->counted_elsewhere |= letter->from < post->team->member;
-        collectives->out_of_memory |= !ARRAY_PUSH(place->sharers, letter->from);
+        add_members(comm, update->members, update->recorded);
+        comm->counted_elsewhere |= packet->from < mailbox->team->member;
+        collectives->out_of_memory |= !ARRAY_PUSH(comm->other_processes, packet->from);
     }
 }
 
-static void tell_sharers(struct collectives *collectives, const struct meeting_place *place,
-                         enum letter_kind kind, struct news news, const struct arrival *arrival)
+static void send_update(struct collectives *collectives, const struct communicator *comm,
+                        enum packet_kind kind, struct update update, const struct arrival *arrival)
 {
-    size_t sharers = place->sharers.count;
-    bool to_all = sharers && sharers + 1 == (size_t)collectives->post->team->size;
-    for (size_t i = 0; i < (to_all ? 1 : sharers); i++)
-        arrival_send(collectives->post, collectives->trails,
-                     to_all ? POST_OTHERS : place->sharers.items[i], kind, &news, sizeof news,
-                     arrival);
+    size_t other_processes = comm->other_processes.count;
+    bool to_all =
+        other_processes && other_processes + 1 == (size_t)collectives->mailbox->team->size;
+    for (size_t i = 0; i < (to_all ? 1 : other_processes); i++)
+        mailbox_send(collectives->mailbox, to_all ? TO_ALL_OTHERS : comm->other_processes.items[i],
+                     kind, &update, sizeof update, arrival);
 }
 
-static struct collective *open_at(struct collectives *collectives, struct meeting_place *place,
+static struct collective *open_at(struct collectives *collectives, struct communicator *comm,
                                   int64_t number)
 {
-    struct collective *collective = (void *)(uintptr_t)map_get(&place->open, (uint64_t)number);
+    struct collective *collective = (void *)(uintptr_t)map_get(&comm->open, (uint64_t)number);
     if (collective)
         return collective;
     if (!(collective = malloc(sizeof *collective)) ||
-        !map_put(&place->open, (uint64_t)number, (uintptr_t)collective)) {
+        !map_put(&comm->open, (uint64_t)number, (uintptr_t)collective)) {
         free(collective);
         collectives->out_of_memory = true;
         return NULL;
     }
     collectives->open++;
-    *collective = (struct collective){place, number, place->absent, .has_gaps = place->absent};
+    *collective = (struct collective){comm, number, comm->absent, .has_gaps = comm->absent};
     return collective;
 }
 
 static void end(struct collectives *collectives, struct collective *collective)
 {
-    const struct meeting_place *place = collective->place;
-    bool whole = !collective->has_gaps && collective->entered >= place->members;
-    collectives->matched += whole && !place->counted_elsewhere;
-    collectives->unmatched += !whole && collective->latest.history && !place->counted_elsewhere;
+    const struct communicator *comm = collective->comm;
+    bool whole = !collective->has_gaps && collective->entered >= comm->members;
+    collectives->counts->collectives += whole && !comm->counted_elsewhere;
+    collectives->counts->unmatched_collectives +=
+        !whole && collective->latest.history && !comm->counted_elsewhere;
     collectives->open--;
     arrival_release(&collective->root);
     arrival_release(&collective->latest);
@@ -104,55 +106,54 @@ static void end(struct collectives *collectives, struct collective *collective)
     free(collective);
 }
 
+/* After any change: wakes the ranks that wait in it, and ends it once nobody needs it. */
 static void settle(struct collectives *collectives, struct collective *collective)
 {
-    bool is_complete = collective->entered >= collective->place->members;
+    bool is_complete = collective->entered >= collective->comm->members;
     if (is_complete || collective->has_gaps)
-        schedule_wake(collectives->schedule, &collective->sleepers);
-    if (!is_complete || collective->inside || collective->untold)
+        schedule_wake(collectives->schedule, &collective->wait_queue);
+    if (!is_complete || collective->inside || collective->unsent)
         return;
-    map_remove(&collective->place->open, (uint64_t)collective->number);
+    map_remove(&collective->comm->open, (uint64_t)collective->number);
     end(collectives, collective);
 }
 
 static void add_arrival(struct collectives *collectives, struct collective *collective,
-                        const struct arrival *arrival, enum part part)
+                        const struct arrival *arrival, enum entry_kind entry)
 {
     if (!arrival->history)
         return;
-    if (part == PART_ROOT && !collective->root.history)
+    if (entry == ENTRY_ROOT && !collective->root.history)
         collective->root = arrival_keep(*arrival);
-    if (part == PART_KEPT_APART)
+    if (entry == ENTRY_LISTED)
         collectives->out_of_memory |= !ARRAY_PUSH(collective->all, arrival_keep(*arrival));
-    if (arrival->ideal_ns > collective->ideal_ns)
-        collective->ideal_ns = arrival->ideal_ns;
-    bool is_later = arrival_is_later(arrival, &collective->latest);
-    arrival_release(is_later ? &collective->latest : arrival);
-    if (is_later)
-        collective->latest = *arrival;
+    collective->ideal_ns = MAX(collective->ideal_ns, arrival->ideal_ns);
+    arrival_replace_if(arrival_is_later(arrival, &collective->latest), &collective->latest,
+                       arrival);
 }
 
 static void count_own_entry(struct collectives *collectives, struct collective *collective)
 {
     collective->entered++;
-    if (collective->place->sharers.count && !collective->untold++)
-        collectives->out_of_memory |= !ARRAY_PUSH(collectives->untold, collective);
+    if (collective->comm->other_processes.count && !collective->unsent++)
+        collectives->out_of_memory |= !ARRAY_PUSH(collectives->unsent, collective);
     settle(collectives, collective);
 }
 
-struct collective *collectives_enter(struct collectives *collectives, struct meeting_place *place,
-                                     int64_t number, const struct arrival *arrival, enum part part)
+struct collective *collectives_enter(struct collectives *collectives, struct communicator *comm,
+                                     int64_t number, const struct arrival *arrival,
+                                     enum entry_kind entry)
 {
-    struct collective *collective = open_at(collectives, place, number);
+    struct collective *collective = open_at(collectives, comm, number);
     if (!collective) {
         arrival_release(arrival);
         return NULL;
     }
-    if (part != PART_PLAIN)
-        tell_sharers(collectives, place, LETTER_ENTRIES,
-                     (struct news){place->id, number, .part = part}, arrival);
-    collective->latest_is_untold |= arrival_is_later(arrival, &collective->latest);
-    add_arrival(collectives, collective, arrival, part);
+    if (entry != ENTRY_PLAIN)
+        send_update(collectives, comm, PACKET_ENTRIES,
+                    (struct update){comm->id, number, .entry = entry}, arrival);
+    collective->latest_is_unsent |= arrival_is_later(arrival, &collective->latest);
+    add_arrival(collectives, collective, arrival, entry);
     collective->inside++;
     count_own_entry(collectives, collective);
     return collective;
@@ -164,32 +165,31 @@ void collectives_leave(struct collectives *collectives, struct collective *colle
     settle(collectives, collective);
 }
 
-void collectives_skip(struct collectives *collectives, struct meeting_place *place, int64_t number)
+void collectives_skip(struct collectives *collectives, struct communicator *comm, int64_t number)
 {
-    struct collective *collective = open_at(collectives, place, number);
+    struct collective *collective = open_at(collectives, comm, number);
     if (!collective)
         return;
     collective->has_gaps = true;
     count_own_entry(collectives, collective);
 }
 
-static void note_absence(struct collectives *collectives, struct meeting_place *place,
-                         int64_t number)
+static void note_absence(struct collectives *collectives, struct communicator *comm, int64_t number)
 {
-    place->absent++;
+    comm->absent++;
     for (struct collective *collective;
-         (collective = (void *)(uintptr_t)map_get(&place->open, (uint64_t)number++));) {
+         (collective = (void *)(uintptr_t)map_get(&comm->open, (uint64_t)number++));) {
         collective->entered++;
         collective->has_gaps = true;
         settle(collectives, collective);
     }
 }
 
-void collectives_quit(struct collectives *collectives, struct meeting_place *place, int64_t number)
+void collectives_quit(struct collectives *collectives, struct communicator *comm, int64_t number)
 {
-    collectives_tell(collectives);
-    tell_sharers(collectives, place, LETTER_QUIT, (struct news){place->id, number}, NULL);
-    note_absence(collectives, place, number);
+    collectives_flush(collectives);
+    send_update(collectives, comm, PACKET_ABSENCE, (struct update){comm->id, number}, NULL);
+    note_absence(collectives, comm, number);
 }
 
 static int earliest_first(const void *left, const void *right)
@@ -200,17 +200,16 @@ static int earliest_first(const void *left, const void *right)
 const struct arrival *collective_last_before(struct collective *collective, int64_t ns)
 {
     struct arrival *all = collective->all.items;
-    size_t count = collective->all.count, earlier = 0;
-    for (size_t i = collective->in_order; i < count && collective->in_order != SIZE_MAX; i++)
-        if (i && arrival_is_later(&all[i - 1], &all[i]))
-            collective->in_order = SIZE_MAX;
-    if (collective->in_order == SIZE_MAX) {
-        qsort(all, count, sizeof *all, earliest_first);
-        collective->in_order = 0;
+    size_t count = collective->all.count, earlier = 0, from = MAX(collective->in_order, 1);
+    for (size_t i = from; i < count; i++) {
+        if (arrival_is_later(&all[i - 1], &all[i])) {
+            qsort(all, count, sizeof *all, earliest_first);
+            from = 1;
+            break;
+        }
     }
-    for (size_t i = collective->in_order; i < count; i++)
-        if (i && all[i - 1].ideal_ns > all[i].ideal_ns)
-            all[i].ideal_ns = all[i - 1].ideal_ns;
+    for (size_t i = from; i < count; i++)
+        all[i].ideal_ns = MAX(all[i].ideal_ns, all[i - 1].ideal_ns);
     collective->in_order = count;
     for (size_t end = count; earlier < end;) {
         size_t middle = earlier + (end - earlier) / 2;
@@ -222,53 +221,52 @@ const struct arrival *collective_last_before(struct collective *collective, int6
     return earlier ? &all[earlier - 1] : NULL;
 }
 
-void collectives_tell(struct collectives *collectives)
+void collectives_flush(struct collectives *collectives)
 {
-    for (size_t i = 0; i < collectives->untold.count; i++) {
-        struct collective *collective = collectives->untold.items[i];
-        struct news news = {collective->place->id, collective->number, collective->untold,
-                            collective->ideal_ns,  PART_PLAIN,         collective->has_gaps};
-        tell_sharers(collectives, collective->place, LETTER_ENTRIES, news,
-                     collective->latest_is_untold ? &collective->latest : NULL);
-        collective->untold = 0;
-        collective->latest_is_untold = false;
+    for (size_t i = 0; i < collectives->unsent.count; i++) {
+        struct collective *collective = collectives->unsent.items[i];
+        struct update update = {collective->comm->id, collective->number, collective->unsent,
+                                collective->ideal_ns, ENTRY_PLAIN,        collective->has_gaps};
+        send_update(collectives, collective->comm, PACKET_ENTRIES, update,
+                    collective->latest_is_unsent ? &collective->latest : NULL);
+        collective->unsent = 0;
+        collective->latest_is_unsent = false;
         settle(collectives, collective);
     }
-    collectives->untold.count = 0;
+    collectives->unsent.count = 0;
 }
 
-void collectives_hear(struct collectives *collectives, const struct letter *letter)
+void collectives_receive(struct collectives *collectives, const struct packet *packet)
 {
-    const struct news *news = (const struct news *)(letter + 1);
-    struct meeting_place *place = place_at(collectives, news->place);
-    if (place && letter->kind == LETTER_QUIT)
-        note_absence(collectives, place, news->number);
+    const struct update *update = packet_contents(packet);
+    struct communicator *comm = communicator_at(collectives, update->comm);
+    if (comm && packet->kind == PACKET_ABSENCE)
+        note_absence(collectives, comm, update->number);
     struct collective *collective =
-        place && letter->kind == LETTER_ENTRIES ? open_at(collectives, place, news->number) : NULL;
+        comm && packet->kind == PACKET_ENTRIES ? open_at(collectives, comm, update->number) : NULL;
     if (!collective)
         return;
-    struct arrival arrival = arrival_receive(collectives->trails, letter, sizeof *news);
-    add_arrival(collectives, collective, &arrival, news->part);
-    collective->entered += news->entered;
-    collective->has_gaps |= news->has_gaps;
-    collective->ideal_ns =
-        news->ideal_ns > collective->ideal_ns ? news->ideal_ns : collective->ideal_ns;
+    struct arrival arrival = mailbox_arrival(collectives->mailbox, packet, sizeof *update);
+    add_arrival(collectives, collective, &arrival, update->entry);
+    collective->entered += update->entered;
+    collective->has_gaps |= update->has_gaps;
+    collective->ideal_ns = MAX(collective->ideal_ns, update->ideal_ns);
     settle(collectives, collective);
 }
 
 void collectives_finish(struct collectives *collectives)
 {
-    for (size_t i = 0; i < collectives->places.capacity; i++) {
-        struct meeting_place *place = (void *)(uintptr_t)collectives->places.entries[i].value;
-        if (!place)
+    for (size_t i = 0; i < collectives->communicators.capacity; i++) {
+        struct communicator *comm = (void *)(uintptr_t)collectives->communicators.entries[i].value;
+        if (!comm)
             continue;
-        for (size_t c = 0; c < place->open.capacity; c++)
-            if (place->open.entries[c].value)
-                end(collectives, (void *)(uintptr_t)place->open.entries[c].value);
-        map_free(&place->open);
-        free(place->sharers.items);
-        free(place);
+        for (size_t c = 0; c < comm->open.capacity; c++)
+            if (comm->open.entries[c].value)
+                end(collectives, (void *)(uintptr_t)comm->open.entries[c].value);
+        map_free(&comm->open);
+        free(comm->other_processes.items);
+        free(comm);
     }
-    map_free(&collectives->places);
-    free(collectives->untold.items);
+    map_free(&collectives->communicators);
+    free(collectives->unsent.items);
 }

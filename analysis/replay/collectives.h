@@ -1,71 +1,76 @@
 /*
- * Brings together the members' parts in a collective, by their order on its communicator. Each
- * process that has a member keeps its own copy, and tells the others who has entered.
+ * Matches the calls that make up a collective, by their order on its communicator. Each process
+ * that replays a member keeps its own copy of the collective, and tells the others who has entered.
  */
-#ifndef MPYPROF_COLLECTIVES_H
-#define MPYPROF_COLLECTIVES_H
+#pragma once
 
-#include "analysis/replay/arrival.h"
+#include "analysis/replay/mailbox.h"
+#include "analysis/replay/results.h"
 #include "analysis/replay/schedule.h"
 
 /* A communicator, window or file. */
-struct meeting_place {
+struct communicator {
     uint64_t id;
     int64_t members, recorded;
-    int64_t absent;     /* members that will enter no more collectives */
-    ARRAY(int) sharers; /* the other processes that have members */
-    bool counted_elsewhere;
-    struct map open; /* by number */
+    int64_t absent;             /* members that will enter no more collectives */
+    ARRAY(int) other_processes; /* that replay members */
+    bool counted_elsewhere;     /* the first of its processes counts its collectives */
+    struct map open;            /* collectives, by number */
 };
 
 struct collective {
-    struct meeting_place *place;
+    struct communicator *comm;
     int64_t number;
-    int64_t entered;        /* those that were not recorded too */
-    int64_t inside, untold; /* of this process */
-    bool has_gaps, latest_is_untold;
+    int64_t entered; /* members, including those that were not recorded */
+    int64_t inside;  /* this process's members that have yet to leave */
+    int64_t unsent;  /* entries here of which other processes have not been told */
+    bool has_gaps, latest_is_unsent;
     struct arrival root, latest;
-    int64_t ideal_ns; /* of the latest on an instant network */
-    struct turn *sleepers;
+    int64_t ideal_ns; /* when the last member would enter on an instant network */
+    struct task *wait_queue;
 
-    /* Where a member may leave before all have entered: all arrivals. */
-    ARRAY(struct arrival) all;
-    size_t in_order;
+    ARRAY(struct arrival) all; /* those that entered as ENTRY_LISTED */
+    size_t in_order;           /* how many of them are known to be sorted */
 };
 
 /* Zero-initialise all but the first three. */
 struct collectives {
-    struct post *post;
-    struct trails *trails;
+    struct mailbox *mailbox;
     struct schedule *schedule;
-    struct map places; /* by id */
-    ARRAY(struct collective *) untold;
-    int64_t open, matched, unmatched;
+    struct replay_counts *counts;
+    struct map communicators; /* by id */
+    ARRAY(struct collective *) unsent;
+    int64_t open;
     bool out_of_memory;
 };
 
-enum part { PART_PLAIN, PART_ROOT, PART_KEPT_APART };
+enum entry_kind {
+    ENTRY_PLAIN, /* the arrival is kept only while it is the latest */
+    ENTRY_ROOT,
+    ENTRY_LISTED, /* all arrivals are kept, since a member may leave before all have entered */
+};
 
-/* Adds a member of this process. NULL when out of memory. */
-struct meeting_place *collectives_join(struct collectives *collectives, uint64_t id, int64_t size);
-/* Collective, once all have joined. */
-void collectives_share_places(struct collectives *collectives);
+/* Adds one of this process's ranks to a communicator. NULL when out of memory. */
+struct communicator *collectives_join(struct collectives *collectives, uint64_t id, int64_t size);
+/* Collective, once all ranks have joined. Finds which processes have members of which. */
+void collectives_share_communicators(struct collectives *collectives);
 
-/* A member enters its `number`th collective there. Takes over the arrival. May return NULL. */
-struct collective *collectives_enter(struct collectives *collectives, struct meeting_place *place,
-                                     int64_t number, const struct arrival *arrival, enum part part);
+/* A member enters its `number`th collective. Takes over the arrival. NULL when out of memory. */
+struct collective *collectives_enter(struct collectives *collectives, struct communicator *comm,
+                                     int64_t number, const struct arrival *arrival,
+                                     enum entry_kind entry);
 void collectives_leave(struct collectives *collectives, struct collective *collective);
-/* It enters and leaves unrecorded; or it will enter none from this one on. */
-void collectives_skip(struct collectives *collectives, struct meeting_place *place, int64_t number);
-void collectives_quit(struct collectives *collectives, struct meeting_place *place, int64_t number);
+/* A member took part in one without recording it. */
+void collectives_skip(struct collectives *collectives, struct communicator *comm, int64_t number);
+/* A member's timeline has ended, so it enters none from this one on. */
+void collectives_quit(struct collectives *collectives, struct communicator *comm, int64_t number);
 
-/* Of those kept apart, the last arrival before a time, with the latest ideal time up to it. */
+/* The last listed arrival before `ns`, or NULL. Its `ideal_ns` is the largest up to there. */
 const struct arrival *collective_last_before(struct collective *collective, int64_t ns);
 
-/* Writes the letters that are due; reads a LETTER_ENTRIES or a LETTER_QUIT. */
-void collectives_tell(struct collectives *collectives);
-void collectives_hear(struct collectives *collectives, const struct letter *letter);
-/* Counts what is left as unmatched. */
+/* Sends the unsent entries. */
+void collectives_flush(struct collectives *collectives);
+/* Reads a PACKET_ENTRIES or a PACKET_ABSENCE. */
+void collectives_receive(struct collectives *collectives, const struct packet *packet);
+/* Counts what is left as unmatched, and frees it. */
 void collectives_finish(struct collectives *collectives);
-
-#endif

@@ -1,36 +1,49 @@
 #include "analysis/replay/critical_path.h"
 
-#include "analysis/replay/spares.h"
+#include "analysis/replay/free_list.h"
 
-enum { RECENT_LINKS = 256, LOOKED_AT_FROM = 4 * RECENT_LINKS };
+enum { RECENT_SEGMENTS = 256, SHORTENED_FROM = 4 * RECENT_SEGMENTS };
 
-struct chain {
-    struct chain *before;
-    struct map *sums; /* by activity; only in the oldest link, which then has nothing else */
+struct segment {
+    struct segment *before;
+    struct map *sums; /* by activity; only in the oldest segment, which then has nothing else */
     int64_t activity, ns;
     int references, length; /* the length may be too high, once the past has been summed up */
 };
 
-static struct spares spare_links;
+static struct free_list free_segments;
 
-struct chain *chain_keep(struct chain *chain)
+void critical_path_keep(struct critical_path path)
 {
-    if (chain)
-        chain->references++;
-    return chain;
+    if (path.last)
+        path.last->references++;
+    if (path.remote)
+        path.remote->references++;
 }
 
-void chain_release(struct chain *chain)
+static void release_segments(struct segment *last)
 {
-    while (chain && !--chain->references) {
-        struct chain *before = chain->before;
-        if (chain->sums) {
-            map_free(chain->sums);
-            free(chain->sums);
+    while (last && !--last->references) {
+        struct segment *before = last->before;
+        if (last->sums) {
+            map_free(last->sums);
+            free(last->sums);
         }
-        spares_give(&spare_links, chain);
-        chain = before;
+        free_list_give(&free_segments, last);
+        last = before;
     }
+}
+
+void critical_path_release(struct critical_path path)
+{
+    struct remote_segments *remote = path.remote;
+    release_segments(path.last);
+    if (!remote || --remote->references)
+        return;
+    *remote->link = remote->next;
+    if (remote->next)
+        remote->next->link = remote->link;
+    free(remote);
 }
 
 static bool add(struct map *sums, uint64_t activity, uint64_t ns)
@@ -38,57 +51,59 @@ static bool add(struct map *sums, uint64_t activity, uint64_t ns)
     return map_put(sums, activity, map_get(sums, activity) + ns);
 }
 
-static void sum_up_before(struct chain *link)
+/* Replaces all that comes before `segment` by one segment that holds its sums. */
+static void sum_up_before(struct segment *segment)
 {
-    struct chain *past = calloc(1, sizeof *past);
+    struct segment *past = calloc(1, sizeof *past);
     if (!past)
         return;
     past->references = 1;
     bool well = (past->sums = calloc(1, sizeof *past->sums));
-    for (const struct chain *old = link->before; old && well; old = old->before) {
+    for (const struct segment *old = segment->before; old && well; old = old->before) {
         well = old->sums || add(past->sums, (uint64_t)old->activity, (uint64_t)old->ns);
         for (size_t i = 0; old->sums && i < old->sums->capacity && well; i++)
             well = !old->sums->entries[i].value ||
                    add(past->sums, old->sums->entries[i].key, old->sums->entries[i].value);
     }
-    chain_release(well ? link->before : past);
-    link->before = well ? past : link->before;
+    release_segments(well ? segment->before : past);
+    segment->before = well ? past : segment->before;
 }
 
-static void shorten(struct chain *chain)
+static void shorten(struct segment *last)
 {
-    struct chain *oldest_kept = NULL;
-    chain->length = 0;
-    for (struct chain *link = chain; link; link = link->before)
-        oldest_kept = ++chain->length == RECENT_LINKS ? link : oldest_kept;
-    if (oldest_kept && chain->length > 2 * RECENT_LINKS) {
+    struct segment *oldest_kept = NULL;
+    last->length = 0;
+    for (struct segment *segment = last; segment; segment = segment->before)
+        oldest_kept = ++last->length == RECENT_SEGMENTS ? segment : oldest_kept;
+    if (oldest_kept && last->length > 2 * RECENT_SEGMENTS) {
         sum_up_before(oldest_kept);
-        chain->length = RECENT_LINKS;
+        last->length = RECENT_SEGMENTS;
     }
 }
 
-struct chain *chain_extend(struct chain *chain, int64_t activity, int64_t ns)
+void critical_path_extend(struct critical_path *path, int64_t activity, int64_t ns)
 {
-    if (chain && chain->references == 1 && chain->activity == activity && !chain->sums) {
-        chain->ns += ns;
-        return chain;
+    struct segment *last = path->last;
+    if (last && last->references == 1 && last->activity == activity && !last->sums) {
+        last->ns += ns;
+        return;
     }
-    struct chain *link = spares_take(&spare_links, sizeof *link);
-    if (!link)
-        return chain;
-    *link = (struct chain){chain, NULL, activity, ns, 1, chain ? chain->length + 1 : 1};
-    if (link->length > LOOKED_AT_FROM)
-        shorten(link);
-    return link;
+    struct segment *segment = free_list_take(&free_segments, sizeof *segment);
+    if (!segment)
+        return;
+    *segment = (struct segment){last, NULL, activity, ns, 1, last ? last->length + 1 : 1};
+    if (segment->length > SHORTENED_FROM)
+        shorten(segment);
+    path->last = segment;
 }
 
-void chain_sum(const struct chain *chain, struct activity *activities)
+void critical_path_sum(struct critical_path path, struct activity *activities)
 {
-    for (; chain; chain = chain->before) {
-        activities[chain->activity].critical_ns += chain->ns;
-        for (size_t i = 0; chain->sums && i < chain->sums->capacity; i++)
-            if (chain->sums->entries[i].value)
-                activities[chain->sums->entries[i].key].critical_ns +=
-                    (int64_t)chain->sums->entries[i].value;
+    for (const struct segment *last = path.last; last; last = last->before) {
+        activities[last->activity].critical_ns += last->ns;
+        for (size_t i = 0; last->sums && i < last->sums->capacity; i++)
+            if (last->sums->entries[i].value)
+                activities[last->sums->entries[i].key].critical_ns +=
+                    (int64_t)last->sums->entries[i].value;
     }
 }

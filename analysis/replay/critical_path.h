@@ -1,20 +1,30 @@
 /*
- * The chain of activities that has led to a moment. A thread that waits takes over the chain of the
- * one it waited for. Chains share their past, which is summed up as it grows, so memory stays flat.
+ * The critical path up to a moment: a list of segments, each some time in one activity. A thread
+ * that waits takes over the latecomer's path. Paths share their older segments, which are summed up
+ * by activity as the list grows, so memory stays flat.
  */
-#ifndef MPYPROF_CRITICAL_PATH_H
-#define MPYPROF_CRITICAL_PATH_H
+#pragma once
 
 #include "analysis/replay/paths.h"
 
-struct chain;
+struct segment;
 
-/* NULL is the empty chain. Takes over the reference to `chain`, and returns it as it is if out of
- * memory. */
-struct chain *chain_extend(struct chain *chain, int64_t activity, int64_t ns);
-struct chain *chain_keep(struct chain *chain);
-void chain_release(struct chain *chain);
-/* Adds it to the activities' `critical_ns`. */
-void chain_sum(const struct chain *chain, struct activity *activities);
+/* Where a path's segments on other processes end. Only the mailbox makes these. */
+struct remote_segments {
+    struct remote_segments *next, **link; /* in the mailbox's list */
+    int references;
+    uint64_t last[]; /* by process: a segment's address there */
+};
 
-#endif
+/* All zero is the empty path. */
+struct critical_path {
+    struct segment *last; /* of those on this process's ranks */
+    struct remote_segments *remote;
+};
+
+/* Leaves the path as it is when out of memory. */
+void critical_path_extend(struct critical_path *path, int64_t activity, int64_t ns);
+void critical_path_keep(struct critical_path path);
+void critical_path_release(struct critical_path path);
+/* Adds this process's segments to the activities' `critical_ns`. */
+void critical_path_sum(struct critical_path path, struct activity *activities);

@@ -24,7 +24,7 @@ bool flows_open(struct flows *flows, const struct profile *profile, const bool *
                        .wait_slice_ns = profile->trace->rows[TABLE_OPERATIONS] <= ALL_WAITS_UP_TO
                                             ? 1
                                             : span_ns / wait_slices + 1,
-                       calloc((size_t)ranks, sizeof(handovers))};
+                       calloc((size_t)ranks, sizeof(wait_ends))};
     return (flows->waits && ARRAY_RESERVE(flows->events, 2 * MOST_MESSAGES)) ||
            trace_out_of_memory(profile->trace);
 }
@@ -62,11 +62,11 @@ static void on_message(void *context, const struct flow_event *flow)
 static void on_wait(void *context, int64_t rank, struct moment latecomer)
 {
     struct flows *flows = context;
-    handovers *waits = &flows->waits[rank];
+    wait_ends *waits = &flows->waits[rank];
     if (waits->count && waits->items[waits->count - 1].ns / flows->wait_slice_ns >=
                             latecomer.ns / flows->wait_slice_ns)
         waits->count--;
-    flows->out_of_memory |= !ARRAY_PUSH(*waits, (struct handover){latecomer.rank, latecomer.ns});
+    flows->out_of_memory |= !ARRAY_PUSH(*waits, (struct wait_end){latecomer.rank, latecomer.ns});
 }
 
 struct replay_observer flows_observer(struct flows *flows)
@@ -76,7 +76,7 @@ struct replay_observer flows_observer(struct flows *flows)
 
 bool flows_step_back(const struct flows *flows, struct moment *moment)
 {
-    const handovers *waits = &flows->waits[moment->rank];
+    const wait_ends *waits = &flows->waits[moment->rank];
     size_t earlier = 0;
     for (size_t end = waits->count; earlier < end;) {
         size_t middle = earlier + (end - earlier) / 2;

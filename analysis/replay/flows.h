@@ -1,27 +1,27 @@
-/* Watches a replay for what passes between ranks: messages, and the critical path in time. */
-#ifndef MPYPROF_FLOWS_H
-#define MPYPROF_FLOWS_H
+/* Observes a replay, and keeps what a timeline draws between ranks: messages and critical path. */
+#pragma once
 
 #include "analysis/replay/replay.h"
 
-struct handover {
+/* A wait ended at `ns`, when the rank `latecomer` arrived. */
+struct wait_end {
     int64_t latecomer, ns;
 };
 
-typedef ARRAY(struct handover) handovers;
+typedef ARRAY(struct wait_end) wait_ends;
 
 struct flows {
     const bool *shown; /* by rank: whose messages are wanted */
     int64_t ranks, from_ns;
     bool out_of_memory;
 
-    /* Past their limit, each slice of time keeps the message that was waited for longest. */
+    /* With too many messages, each slice of time keeps the message that was waited for longest. */
     int64_t messages, message_slice_ns;
     ARRAY(struct flow_event) events; /* a slice that has none has a `bytes` of -1 */
 
     /* Likewise, each rank keeps its last wait in a slice. */
     int64_t wait_slice_ns;
-    handovers *waits; /* by rank */
+    wait_ends *waits; /* by rank */
 };
 
 /* Free it either way. */
@@ -29,7 +29,5 @@ bool flows_open(struct flows *flows, const struct profile *profile, const bool *
 struct replay_observer flows_observer(struct flows *flows);
 void flows_free(struct flows *flows);
 
-/* Steps back along the critical path, to where it came to this rank. False at its beginning. */
+/* Follows the critical path back to the wait at which it came to this rank. False if none. */
 bool flows_step_back(const struct flows *flows, struct moment *moment);
-
-#endif

@@ -2,12 +2,12 @@
 
 enum { MOST_DISTINCT = 48, KEPT_RECENT = HISTORY_ENTRIES / 4, KEPT_OLD = HISTORY_ENTRIES / 4 };
 
-static bool are_alike(const struct spell *a, const struct spell *b)
+static bool are_alike(const struct history_interval *a, const struct history_interval *b)
 {
     return a->activity == b->activity && a->key == b->key;
 }
 
-static void absorb(struct spell *into, const struct spell *later)
+static void absorb(struct history_interval *into, const struct history_interval *later)
 {
     into->start_ns = later->start_ns < into->start_ns ? later->start_ns : into->start_ns;
     into->end_ns = later->end_ns > into->end_ns ? later->end_ns : into->end_ns;
@@ -16,44 +16,47 @@ static void absorb(struct spell *into, const struct spell *later)
 
 struct history *history_make(int room)
 {
-    struct history *history = malloc(sizeof *history + (size_t)room * sizeof(struct spell));
+    struct history *history =
+        malloc(sizeof *history + (size_t)room * sizeof(struct history_interval));
     if (history)
         *history = (struct history){.references = 1};
     return history;
 }
 
-/* The merged spells all end together, so that the list stays in order. The shortest give way. */
+/* The merged intervals all end together, to keep the list in order. The shortest are dropped. */
 bool history_merge_old(struct history **own)
 {
     struct history *history = (*own)->references > 1 ? history_make(HISTORY_ENTRIES) : *own;
     if (!history)
         return false;
     if (history != *own) {
-        memcpy(history->spells, (*own)->spells, HISTORY_ENTRIES * sizeof(struct spell));
+        memcpy(history->intervals, (*own)->intervals,
+               HISTORY_ENTRIES * sizeof(struct history_interval));
         (*own)->references--;
         *own = history;
     }
-    struct spell *spells = history->spells;
+    struct history_interval *intervals = history->intervals;
     int old = HISTORY_ENTRIES - KEPT_RECENT, kept = 0;
-    int64_t end_ns = spells[old - 1].end_ns;
+    int64_t end_ns = intervals[old - 1].end_ns;
     for (int i = 0; i < old; i++) {
         int alike = 0, shortest = 0;
-        for (; alike < kept && !are_alike(&spells[alike], &spells[i]); alike++)
-            shortest = spells[alike].ns < spells[shortest].ns ? alike : shortest;
+        for (; alike < kept && !are_alike(&intervals[alike], &intervals[i]); alike++)
+            shortest = intervals[alike].ns < intervals[shortest].ns ? alike : shortest;
         if (alike < kept)
-            absorb(&spells[alike], &spells[i]);
+            absorb(&intervals[alike], &intervals[i]);
         else if (kept < KEPT_OLD)
-            spells[kept++] = spells[i];
-        else if (spells[shortest].ns < spells[i].ns)
-            spells[shortest] = spells[i];
+            intervals[kept++] = intervals[i];
+        else if (intervals[shortest].ns < intervals[i].ns)
+            intervals[shortest] = intervals[i];
     }
     for (int i = 0; i < kept; i++)
-        spells[i].end_ns = end_ns;
-    memmove(spells + kept, spells + old, KEPT_RECENT * sizeof *spells);
+        intervals[i].end_ns = end_ns;
+    memmove(intervals + kept, intervals + old, KEPT_RECENT * sizeof *intervals);
     history->count = kept + KEPT_RECENT;
     return true;
 }
 
+/* By call path: how much longer the latecomer spent there than the waiter. */
 struct balance {
     int count;
     struct excess {
@@ -63,30 +66,30 @@ struct balance {
     } excesses[MOST_DISTINCT];
 };
 
-ALWAYS_INLINE void weigh(struct balance *balance, struct stretch_of stretch, bool is_late)
+ALWAYS_INLINE void weigh(struct balance *balance, struct history_window window, bool is_late)
 {
-    const struct spell *spells = stretch.spells;
-    for (int i = stretch.count; i-- > 0 && spells[i].end_ns > stretch.from_ns;) {
-        const struct spell *spell = &spells[i];
-        int64_t from_ns = spell->start_ns > stretch.from_ns ? spell->start_ns : stretch.from_ns;
-        int64_t to_ns = spell->end_ns < stretch.to_ns ? spell->end_ns : stretch.to_ns;
+    const struct history_interval *intervals = window.intervals;
+    for (int i = window.count; i-- > 0 && intervals[i].end_ns > window.from_ns;) {
+        const struct history_interval *interval = &intervals[i];
+        int64_t from_ns = interval->start_ns > window.from_ns ? interval->start_ns : window.from_ns;
+        int64_t to_ns = interval->end_ns < window.to_ns ? interval->end_ns : window.to_ns;
         if (to_ns <= from_ns)
             continue;
-        double ns = (double)spell->ns * (double)(to_ns - from_ns) /
-                    (double)(spell->end_ns - spell->start_ns);
-        uint64_t key = spell->key;
+        double ns = (double)interval->ns * (double)(to_ns - from_ns) /
+                    (double)(interval->end_ns - interval->start_ns);
+        uint64_t key = interval->key;
         int place = 0;
         while (place < balance->count && balance->excesses[place].key != key)
             place++;
         if (place < balance->count)
             balance->excesses[place].ns += is_late ? ns : -ns;
         else if (is_late && place < MOST_DISTINCT)
-            balance->excesses[balance->count++] = (struct excess){key, spell->activity, ns};
+            balance->excesses[balance->count++] = (struct excess){key, interval->activity, ns};
     }
 }
 
-int history_blame(struct paths *paths, struct stretch_of late, struct stretch_of waiter,
-                  int64_t wait_ns, bool counts, struct spell causes[CAUSES_PASSED_ON])
+int history_blame(struct paths *paths, struct history_window late, struct history_window waiter,
+                  int64_t wait_ns, bool counts, struct history_interval causes[CAUSES_PASSED_ON])
 {
     struct balance balance;
     balance.count = 0;

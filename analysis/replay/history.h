@@ -1,6 +1,5 @@
-/* What a thread has lately spent its time on, from which the cause of another's wait is found. */
-#ifndef MPYPROF_HISTORY_H
-#define MPYPROF_HISTORY_H
+/* A thread's recent activities, from which the cause of another thread's wait is found. */
+#pragma once
 
 #include "analysis/replay/paths.h"
 
@@ -8,22 +7,22 @@
 
 enum { HISTORY_ENTRIES = 128, CAUSES_PASSED_ON = 3 };
 
-/* `ns` of an activity, somewhere between two times. Older entries are merged by activity. */
-struct spell {
+/* `ns` of an activity, spent somewhere between two times. */
+struct history_interval {
     int64_t start_ns, end_ns, ns;
-    int64_t activity; /* among all ranks'; of a wait, its cause */
-    uint64_t key;     /* equal where two threads did the same */
+    int64_t activity; /* numbered among all ranks'; for a wait, its cause */
+    uint64_t key;     /* equal for the same call path on any thread */
 };
 
-/* Spells are only ever added to one that is shared, so a count of them is a snapshot. */
+/* While it is shared, intervals are only appended, so a count of them is a snapshot. */
 struct history {
     int references, count;
-    struct spell spells[];
+    struct history_interval intervals[];
 };
 
 /* NULL when out of memory. A thread's own has room for HISTORY_ENTRIES. */
 struct history *history_make(int room);
-/* False when out of memory. */
+/* Makes room by merging older intervals of the same activity. False when out of memory. */
 bool history_merge_old(struct history **history);
 
 static inline void history_release(struct history *history)
@@ -32,30 +31,29 @@ static inline void history_release(struct history *history)
         free(history);
 }
 
-static inline bool history_add(struct history **own, struct spell spell)
+static inline bool history_add(struct history **own, struct history_interval interval)
 {
     if ((*own)->count == HISTORY_ENTRIES && !history_merge_old(own))
         return false;
     struct history *history = *own;
-    if (history->count && spell.end_ns < history->spells[history->count - 1].end_ns)
-        spell.end_ns = history->spells[history->count - 1].end_ns;
-    history->spells[history->count++] = spell;
+    if (history->count && interval.end_ns < history->intervals[history->count - 1].end_ns)
+        interval.end_ns = history->intervals[history->count - 1].end_ns;
+    history->intervals[history->count++] = interval;
     return true;
 }
 
-/* A thread since it was last in step with another. */
-struct stretch_of {
-    const struct spell *spells;
+/* A thread's intervals since it last synchronised with another. */
+struct history_window {
+    const struct history_interval *intervals;
     int count;
     int64_t from_ns, to_ns;
 };
 
 /*
- * Shares a wait among what the latecomer did more of than the waiter. Where that was itself
- * waiting, the share goes to that wait's causes. Returns how many of the largest shares are put in
- * `causes`, scaled to add up to the wait; all of them are blamed if it `counts`.
+ * Shares a wait among the activities on which the latecomer spent more time than the waiter, and
+ * adds the shares to their blame if the wait `counts`. Where the latecomer was itself waiting, the
+ * share goes to that wait's causes. Puts the largest shares in `causes`, scaled to add up to the
+ * wait, and returns how many.
  */
-int history_blame(struct paths *paths, struct stretch_of late, struct stretch_of waiter,
-                  int64_t wait_ns, bool counts, struct spell causes[CAUSES_PASSED_ON]);
-
-#endif
+int history_blame(struct paths *paths, struct history_window late, struct history_window waiter,
+                  int64_t wait_ns, bool counts, struct history_interval causes[CAUSES_PASSED_ON]);

@@ -1,6 +1,5 @@
 /* The call paths of this process's ranks in one list, with what the replay adds up for each. */
-#ifndef MPYPROF_REPLAY_PATHS_H
-#define MPYPROF_REPLAY_PATHS_H
+#pragma once
 
 #include "analysis/profile.h"
 #include "common/map.h"
@@ -8,28 +7,27 @@
 enum path_class {
     PATH_CODE,
     PATH_REGION,
-    PATH_MPI_WAITING, /* may block */
-    PATH_MPI_TESTING, /* never does */
+    PATH_BLOCKING, /* communication that may block */
+    PATH_POLLING,  /* communication that never does */
 };
 
 struct path {
-    int32_t parent;     /* or -1 */
-    int32_t stands_for; /* whose cause it is: a caller, for a library's code; a callee too short for
-                           the timeline */
-    int32_t region;     /* the nearest above it, or -1 */
-    int32_t sampled_after; /* of an MPI call: where the thread was last sampled after it, or -1 */
+    int32_t parent;        /* or -1 */
+    int32_t charged_to;    /* the path that its time counts for; see choose_charged_paths */
+    int32_t region;        /* the nearest above it, or -1 */
+    int32_t sampled_after; /* of a call: where the thread was last sampled after it, or -1 */
     int32_t function, site, rank, thread;
     enum path_class class;
-    bool probes, starts_mpi, ends_mpi, in_scope, is_borrowed;
-    bool is_sparse;        /* an all-to-all in which a member may have nothing for some others */
+    uint32_t traits;       /* its function's */
+    bool is_library;       /* code that the program's author calls, but does not change */
+    bool in_scope;         /* within the profile's region, if it has one */
     uint64_t identity;     /* equal for the same path on any rank */
     double unlisted_ns;    /* its own time, with that of callees too short for the timeline */
     double call_ns;        /* on average */
-    int64_t region_mpi_ns; /* of a region: in its present occurrence */
+    int64_t region_mpi_ns; /* of a region: communication in its present occurrence */
 };
 
-/* What a thread spends time on: a path or, where no function is recorded, the code before an MPI
- * call. */
+/* An activity is a path or, where no function is recorded, the code `before` a call. */
 static inline int64_t activity_of(int32_t path, bool before)
 {
     return 2 * (int64_t)path + before;
@@ -41,7 +39,6 @@ struct activity {
 
 struct paths {
     ARRAY(struct path) list;
-    struct path *by_function;
     struct activity *activities;
     int64_t first_activity;     /* what to add, to number an activity among all ranks' */
     struct map blame_elsewhere; /* for other processes' activities */
@@ -59,10 +56,12 @@ static inline void paths_blame(struct paths *paths, int64_t activity, int64_t ns
                                          map_get(elsewhere, (uint64_t)activity) + (uint64_t)ns);
 }
 
-/* Appends a rank's, in the order of its nodes. */
-bool paths_add_rank(struct paths *paths, const struct profile *profile, int64_t rank);
-/* Once all ranks are there. */
-bool paths_finish(struct paths *paths);
-void paths_free(struct paths *paths);
+static inline bool path_communicates(const struct path *path)
+{
+    return path->class == PATH_BLOCKING || path->class == PATH_POLLING;
+}
 
-#endif
+/* Reads a block of ranks, each in the order of its nodes. Free it either way. */
+bool paths_read(struct paths *paths, const struct profile *profile, int64_t first_rank,
+                int64_t end_rank);
+void paths_free(struct paths *paths);

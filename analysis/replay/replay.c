@@ -1,283 +1,292 @@
 /*
- * The order of play. In each step every member moves its ranks on as far as it can, and then the
- * letters are delivered.
+ * Drives the replay in steps. In each, every process moves its ranks into and out of calls as far
+ * as it can, and then packets are delivered.
  */
-#include "analysis/replay/letters.h"
-#include "analysis/replay/stage.h"
+#include "analysis/replay/replay.h"
+
+#include "analysis/replay/call_entry.h"
+#include "analysis/replay/reduction.h"
+#include "analysis/replay/wait_states.h"
+
+#include <sys/param.h>
 
 enum {
     MOVES_IN_A_STEP = 1 << 13,
     MOVES_BETWEEN_REPORTS = 1 << 16,
-    /* A member that holds more operations than this, and is ahead, lets the others catch up. */
+    /* A process that holds more operations than this, and is ahead, lets the others catch up. */
     MOST_HELD = 1 << 14,
     MOST_HELD_A_RANK = 64,
 };
 
-struct play {
-    struct stage stage;
-    ARRAY(struct cast_rank *) moved; /* since the others were told */
+struct driver {
+    struct replay_context context;
+    ARRAY(struct replay_rank *) moved; /* since frontiers were last sent */
     int64_t moves, moves_at_report, moves_at_stall;
-    int64_t horizon_ns; /* no rank enters a further call before it */
+    int64_t horizon_ns; /* the earliest frontier of all ranks, at the last stall */
 };
 
 struct frontier {
     int64_t rank, ns;
 };
 
-static bool is_alone(const struct stage *stage)
+static bool is_alone(const struct replay_context *context)
 {
-    return stage->post.team->size == 1;
+    return context->mailbox.team->size == 1;
 }
 
-static bool has_failed(const struct stage *stage)
+static bool has_failed(const struct replay_context *context)
 {
-    if (stage->out_of_memory || stage->post.out_of_memory || stage->trails.out_of_memory ||
-        stage->channels.out_of_memory || stage->collectives.out_of_memory ||
-        stage->replay->paths.out_of_memory)
-        trace_out_of_memory(stage->profile->trace);
-    return stage->profile->trace->failure.text[0];
+    if (context->out_of_memory || context->mailbox.out_of_memory ||
+        context->channels.out_of_memory || context->collectives.out_of_memory ||
+        context->replay->paths.out_of_memory)
+        trace_out_of_memory(context->profile->trace);
+    return context->profile->trace->failure.text[0];
 }
 
-static void await_call(struct player *player)
+static void read_next_call(struct location *location)
 {
-    bool has_more = strand_advance(&player->strand);
-    player->inside = false;
-    player->due_ns = !has_more                                 ? ENDED_NS
-                     : player->strand.call.start_ns < ENDED_NS ? player->strand.call.start_ns
-                                                               : ENDED_NS - 1;
+    bool has_more = cursor_advance(&location->cursor);
+    location->inside = false;
+    location->due_ns = has_more ? MIN(location->cursor.call.start_ns, ENDED_NS - 1) : ENDED_NS;
     if (!has_more)
-        strand_close(&player->strand);
+        cursor_close(&location->cursor);
 }
 
 /* At one moment, calls are entered before others are left. */
-static bool comes_before(const struct player *a, const struct player *b)
+static bool comes_before(const struct location *a, const struct location *b)
 {
     return a->due_ns != b->due_ns ? a->due_ns < b->due_ns : a->inside < b->inside;
 }
 
-/* Those after it are in order. */
-static void put_in_order(struct cast_rank *rank, size_t place)
+/* Sorts one location into those after it, which are in order. */
+static void put_in_order(struct replay_rank *rank, size_t place)
 {
-    struct player **players = rank->players.items, *moved = players[place];
-    for (; place + 1 < rank->players.count && comes_before(players[place + 1], moved); place++)
-        players[place] = players[place + 1];
-    players[place] = moved;
+    struct location **locations = rank->locations.items, *moved = locations[place];
+    for (; place + 1 < rank->locations.count && comes_before(locations[place + 1], moved); place++)
+        locations[place] = locations[place + 1];
+    locations[place] = moved;
 }
 
-ALWAYS_INLINE void note_move(struct play *play, struct cast_rank *rank)
+ALWAYS_INLINE void note_move(struct driver *driver, struct replay_rank *rank)
 {
-    struct stage *stage = &play->stage;
-    play->moves++;
-    rank->turn.due_ns = rank->players.count ? rank->players.items[0]->due_ns : ENDED_NS;
-    if (rank->turn.due_ns == ENDED_NS)
-        cast_end_rank(stage, rank);
-    schedule_wake(&stage->schedule, &rank->sleepers);
-    if (!rank->has_moved && !is_alone(stage))
-        stage->out_of_memory |= !(rank->has_moved = ARRAY_PUSH(play->moved, rank));
+    struct replay_context *context = &driver->context;
+    driver->moves++;
+    rank->task.due_ns = rank->locations.count ? rank->locations.items[0]->due_ns : ENDED_NS;
+    if (rank->task.due_ns == ENDED_NS)
+        context_end_rank(context, rank);
+    schedule_wake(&context->schedule, &rank->wait_queue);
+    if (!rank->has_moved && !is_alone(context))
+        context->out_of_memory |= !(rank->has_moved = ARRAY_PUSH(driver->moved, rank));
 }
 
-/* Moves the rank into or out of a call, or returns the list that it has to sleep on. */
-ALWAYS_INLINE struct turn **move(struct play *play, struct cast_rank *rank, int64_t horizon_ns,
-                                 bool gives_up)
+/* Moves the rank into or out of a call, or returns the queue that it has to sleep on. */
+ALWAYS_INLINE struct task **move(struct driver *driver, struct replay_rank *rank,
+                                 int64_t horizon_ns, bool is_forced)
 {
-    struct player *player = rank->players.items[0];
-    if (player->inside) {
-        struct turn **sleepers = calls_leave(&play->stage, player, horizon_ns, gives_up);
-        if (sleepers)
-            return sleepers;
-        await_call(player);
+    struct location *location = rank->locations.items[0];
+    if (location->inside) {
+        struct task **wait_queue = call_leave(&driver->context, location, horizon_ns, is_forced);
+        if (wait_queue)
+            return wait_queue;
+        read_next_call(location);
     } else {
-        calls_enter(&play->stage, player);
-        player->inside = true;
-        player->due_ns =
-            player->strand.call.end_ns < ENDED_NS ? player->strand.call.end_ns : ENDED_NS - 1;
+        call_enter(&driver->context, location);
+        location->inside = true;
+        location->due_ns = MIN(location->cursor.call.end_ns, ENDED_NS - 1);
     }
     put_in_order(rank, 0);
-    note_move(play, rank);
+    note_move(driver, rank);
     return NULL;
 }
 
-static void begin(struct play *play)
+static void begin(struct driver *driver)
 {
-    struct stage *stage = &play->stage;
-    for (struct cast_rank *rank = stage->first_own; rank < stage->end_own; rank++) {
-        for (size_t i = rank->players.count; i-- > 0;) {
-            await_call(rank->players.items[i]);
+    struct replay_context *context = &driver->context;
+    for (struct replay_rank *rank = context->first_own; rank < context->end_own; rank++) {
+        for (size_t i = rank->locations.count; i-- > 0;) {
+            read_next_call(rank->locations.items[i]);
             put_in_order(rank, i);
         }
-        note_move(play, rank);
-        if (rank->turn.due_ns != ENDED_NS)
-            schedule_add(&stage->schedule, &rank->turn);
+        note_move(driver, rank);
+        if (rank->task.due_ns != ENDED_NS)
+            schedule_add(&context->schedule, &rank->task);
     }
 }
 
-static void move_on(struct play *play)
+static void move_on(struct driver *driver)
 {
-    struct schedule *schedule = &play->stage.schedule;
-    bool sees_all = is_alone(&play->stage);
-    int64_t end = play->moves + MOVES_IN_A_STEP;
-    for (struct turn *turn; play->moves < end && (turn = schedule_first(schedule));) {
-        struct turn **sleepers = move(
-            play, (struct cast_rank *)turn,
-            sees_all && !schedule->asleep ? schedule_second_ns(schedule) : play->horizon_ns, false);
+    struct schedule *schedule = &driver->context.schedule;
+    bool sees_all = is_alone(&driver->context);
+    int64_t end = driver->moves + MOVES_IN_A_STEP;
+    for (struct task *task; driver->moves < end && (task = schedule_first(schedule));) {
+        struct task **wait_queue =
+            move(driver, (struct replay_rank *)task,
+                 sees_all && !schedule->asleep ? schedule_second_ns(schedule) : driver->horizon_ns,
+                 false);
         /* Entering never waits, so it is done while the rank is still in the cache. */
-        if (!sleepers && turn->due_ns != ENDED_NS &&
-            !((struct cast_rank *)turn)->players.items[0]->inside)
-            move(play, (struct cast_rank *)turn, INT64_MIN, false);
-        if (sleepers)
-            schedule_put_first_to_sleep(schedule, sleepers);
-        else if (turn->due_ns == ENDED_NS)
+        if (!wait_queue && task->due_ns != ENDED_NS &&
+            !((struct replay_rank *)task)->locations.items[0]->inside)
+            move(driver, (struct replay_rank *)task, INT64_MIN, false);
+        if (wait_queue)
+            schedule_put_first_to_sleep(schedule, wait_queue);
+        else if (task->due_ns == ENDED_NS)
             schedule_remove_first(schedule);
         else
             schedule_defer_first(schedule);
     }
 }
 
-static void report_progress(struct play *play)
+static void report_progress(struct driver *driver)
 {
-    const struct stage *stage = &play->stage;
-    if (!stage->observer->progress || play->moves < play->moves_at_report + MOVES_BETWEEN_REPORTS)
+    const struct replay_context *context = &driver->context;
+    if (!context->observer->progress ||
+        driver->moves < driver->moves_at_report + MOVES_BETWEEN_REPORTS)
         return;
-    play->moves_at_report = play->moves;
-    const int64_t *index = stage->profile->trace->index[TABLE_TIMELINE];
+    driver->moves_at_report = driver->moves;
+    const int64_t *index = context->profile->trace->index[TABLE_TIMELINE];
     int64_t left = 0;
-    for (const struct cast_rank *rank = stage->first_own; rank < stage->end_own; rank++)
-        for (size_t i = 0; i < rank->players.count; i++)
-            left += rank->players.items[i]->strand.events.end_event -
-                    rank->players.items[i]->strand.events.next_event;
-    stage->observer->progress(1 - (double)left / (double)(index[stage->channels.end_rank] -
-                                                          index[stage->channels.first_rank]));
+    for (const struct replay_rank *rank = context->first_own; rank < context->end_own; rank++)
+        for (size_t i = 0; i < rank->locations.count; i++)
+            left += rank->locations.items[i]->cursor.events.end_event -
+                    rank->locations.items[i]->cursor.events.next_event;
+    context->observer->progress(1 - (double)left / (double)(index[context->partition.end_rank] -
+                                                            index[context->partition.first_rank]));
 }
 
-static void hear(struct stage *stage, const struct letter *letter)
+static void receive(struct replay_context *context, const struct packet *packet)
 {
-    if (letter->kind == LETTER_OFFER) {
-        calls_hear_offer(stage, letter);
-    } else if (letter->kind == LETTER_FRONTIER) {
-        const struct frontier *frontier = (const struct frontier *)(letter + 1);
-        stage->ranks[frontier->rank].turn.due_ns = frontier->ns;
-        schedule_wake(&stage->schedule, &stage->ranks[frontier->rank].sleepers);
-    } else if (letter->kind == LETTER_ROUND) {
-        stage->out_of_memory |= !rounds_hear(stage->replay->rounds.items, letter);
+    if (packet->kind == PACKET_POSTING) {
+        const struct posting *posting = packet_contents(packet);
+        if (context_can_match(context, posting->channel, posting->peer))
+            channels_receive(&context->channels, packet);
+    } else if (packet->kind == PACKET_FRONTIER) {
+        const struct frontier *frontier = packet_contents(packet);
+        context->ranks[frontier->rank].task.due_ns = frontier->ns;
+        schedule_wake(&context->schedule, &context->ranks[frontier->rank].wait_queue);
+    } else if (packet->kind == PACKET_ROUND) {
+        context->out_of_memory |= !rounds_receive(context->replay->rounds.items, packet);
     } else {
-        collectives_hear(&stage->collectives, letter);
+        collectives_receive(&context->collectives, packet);
     }
 }
 
-static void exchange_letters(struct play *play)
+static void exchange_packets(struct driver *driver)
 {
-    struct stage *stage = &play->stage;
-    collectives_tell(&stage->collectives);
-    for (size_t i = 0; i < stage->replay->rounds.count; i++)
-        rounds_tell(&stage->replay->rounds.items[i], (int64_t)i, &stage->post);
-    for (size_t i = 0; i < play->moved.count; i++) {
-        struct cast_rank *rank = play->moved.items[i];
-        POST_SEND(&stage->post, POST_OTHERS, LETTER_FRONTIER,
-                  ((struct frontier){rank - stage->ranks, rank->turn.due_ns}));
+    struct replay_context *context = &driver->context;
+    collectives_flush(&context->collectives);
+    for (size_t i = 0; i < context->replay->rounds.count; i++)
+        rounds_flush(&context->replay->rounds.items[i], (int64_t)i, &context->mailbox);
+    for (size_t i = 0; i < driver->moved.count; i++) {
+        struct replay_rank *rank = driver->moved.items[i];
+        MAILBOX_SEND(&context->mailbox, TO_ALL_OTHERS, PACKET_FRONTIER,
+                     ((struct frontier){rank - context->ranks, rank->task.due_ns}));
         rank->has_moved = false;
     }
-    play->moved.count = 0;
-    post_deliver(&stage->post);
-    for (const struct letter *letter; (letter = post_read(&stage->post));)
-        hear(stage, letter);
+    driver->moved.count = 0;
+    mailbox_deliver(&context->mailbox);
+    for (const struct packet *packet; (packet = mailbox_read(&context->mailbox));)
+        receive(context, packet);
 }
 
-static void wake_all(struct stage *stage)
+static void wake_all(struct replay_context *context)
 {
-    for (struct cast_rank *rank = stage->first_own; rank < stage->end_own; rank++)
-        if (rank->turn.asleep_on)
-            schedule_wake(&stage->schedule, rank->turn.asleep_on);
+    for (struct replay_rank *rank = context->first_own; rank < context->end_own; rank++)
+        if (rank->task.asleep_on)
+            schedule_wake(&context->schedule, rank->task.asleep_on);
+}
+
+/* Whether it is among the earliest, within the clocks' error, and may not have waited at all. */
+static bool awaits_optional(const struct driver *driver, const struct replay_rank *rank)
+{
+    return !rank->awaits_required && (uint64_t)(rank->task.due_ns - driver->horizon_ns) <=
+                                         (uint64_t)driver->context.tolerance_ns;
 }
 
 /*
- * Ranks wait for each other in a circle, through the errors of their clocks or for something that
- * was not recorded. The earliest go on without knowing; first those that may not have waited at
- * all.
+ * Ranks wait for each other in a cycle, through clock errors or for something that was not
+ * recorded. The earliest are forced out of their calls, starting with those that may not have
+ * waited at all.
  */
-static void break_circle(struct play *play)
+static void break_cycle(struct driver *driver)
 {
-    struct stage *stage = &play->stage;
-    int64_t any_unsure = 0;
-    for (const struct cast_rank *rank = stage->first_own; rank < stage->end_own; rank++)
-        any_unsure |=
-            rank->turn.asleep_on && !rank->awaits_sure &&
-            (uint64_t)(rank->turn.due_ns - play->horizon_ns) <= (uint64_t)stage->tolerance_ns;
-    stage->post.team->reduce(stage->post.team, TEAM_MAX, &any_unsure, 1);
-    wake_all(stage);
-    struct turn *turn = stage->schedule.woken;
-    stage->schedule.woken = NULL;
-    for (struct turn *next; turn; turn = next) {
-        struct cast_rank *rank = (struct cast_rank *)turn;
-        next = turn->next;
-        if (any_unsure ? !rank->awaits_sure && (uint64_t)(turn->due_ns - play->horizon_ns) <=
-                                                   (uint64_t)stage->tolerance_ns
-                       : turn->due_ns == play->horizon_ns)
-            move(play, rank, play->horizon_ns, true);
-        if (turn->due_ns != ENDED_NS)
-            schedule_add(&stage->schedule, turn);
+    struct replay_context *context = &driver->context;
+    int64_t any_optional = 0;
+    for (const struct replay_rank *rank = context->first_own; rank < context->end_own; rank++)
+        any_optional |= rank->task.asleep_on && awaits_optional(driver, rank);
+    context->mailbox.team->reduce(context->mailbox.team, TEAM_MAX, &any_optional, 1);
+    wake_all(context);
+    struct task *task = context->schedule.woken;
+    context->schedule.woken = NULL;
+    for (struct task *next; task; task = next) {
+        struct replay_rank *rank = (struct replay_rank *)task;
+        next = task->next;
+        if (any_optional ? awaits_optional(driver, rank) : task->due_ns == driver->horizon_ns)
+            move(driver, rank, driver->horizon_ns, true);
+        if (task->due_ns != ENDED_NS)
+            schedule_add(&context->schedule, task);
     }
 }
 
-/* No rank of any member can move. False if that is because all have ended. */
-static bool end_stall(struct play *play, bool any_moved)
+/* Called when no rank can move on any process. False if that is because all have ended. */
+static bool end_stall(struct driver *driver, bool any_moved)
 {
-    struct stage *stage = &play->stage;
-    play->horizon_ns = ENDED_NS;
-    for (int64_t rank = 0; rank < stage->rank_count; rank++)
-        if (stage->ranks[rank].turn.due_ns < play->horizon_ns)
-            play->horizon_ns = stage->ranks[rank].turn.due_ns;
-    play->moves_at_stall = play->moves;
-    if (any_moved || play->horizon_ns == ENDED_NS)
-        wake_all(stage);
+    struct replay_context *context = &driver->context;
+    driver->horizon_ns = ENDED_NS;
+    for (int64_t rank = 0; rank < context->rank_count; rank++)
+        driver->horizon_ns = MIN(driver->horizon_ns, context->ranks[rank].task.due_ns);
+    driver->moves_at_stall = driver->moves;
+    if (any_moved || driver->horizon_ns == ENDED_NS)
+        wake_all(context);
     else
-        break_circle(play);
-    return play->horizon_ns != ENDED_NS;
+        break_cycle(driver);
+    return driver->horizon_ns != ENDED_NS;
 }
 
-static void play_through(struct play *play)
+static void run_to_end(struct driver *driver)
 {
     enum { FAILED, MOVED, WANTS_SWEEP, EARLIEST, FIGURES };
-    struct stage *stage = &play->stage;
-    const struct team *team = stage->post.team;
-    int64_t most_held = MOST_HELD + MOST_HELD_A_RANK * (stage->end_own - stage->first_own);
-    for (begin(play);; report_progress(play)) {
-        exchange_letters(play);
-        const struct turn *first = schedule_first(&stage->schedule);
+    struct replay_context *context = &driver->context;
+    const struct team *team = context->mailbox.team;
+    int64_t most_held = MOST_HELD + MOST_HELD_A_RANK * (context->end_own - context->first_own);
+    for (begin(driver);; report_progress(driver)) {
+        exchange_packets(driver);
+        const struct task *first = schedule_first(&context->schedule);
         int64_t due_ns = first ? first->due_ns : ENDED_NS;
-        int64_t state[FIGURES] = {has_failed(stage), play->moves > play->moves_at_stall,
-                                  trails_want_sweep(&stage->trails), ~due_ns};
+        /* The largest complement gives the earliest time. */
+        int64_t state[FIGURES] = {has_failed(context), driver->moves > driver->moves_at_stall,
+                                  mailbox_wants_sweep(&context->mailbox), ~due_ns};
         team->reduce(team, TEAM_MAX, state, FIGURES);
         bool stalls = ~state[EARLIEST] == ENDED_NS;
         if (!state[FAILED] && state[WANTS_SWEEP])
-            trails_sweep(&stage->trails, &stage->post);
-        if (state[FAILED] || (stalls && !end_stall(play, state[MOVED])))
+            mailbox_sweep(&context->mailbox);
+        if (state[FAILED] || (stalls && !end_stall(driver, state[MOVED])))
             return;
         if (due_ns == ~state[EARLIEST] ||
-            stage->channels.waiting + stage->collectives.open < most_held)
-            move_on(play);
+            context->channels.waiting + context->collectives.open < most_held)
+            move_on(driver);
     }
 }
 
 bool replay_run(struct replay *replay, const struct profile *profile, const struct team *team,
                 const struct replay_observer *observer)
 {
-    struct play play = {{replay, profile, observer, .post = {team}, .trails = {team}},
-                        .horizon_ns = INT64_MIN};
-    struct stage *stage = &play.stage;
+    struct driver driver = {{replay, profile, observer, {team}}, .horizon_ns = INT64_MIN};
+    struct replay_context *context = &driver.context;
     struct failure *failure = &profile->trace->failure;
-    stage->collectives = (struct collectives){&stage->post, &stage->trails, &stage->schedule};
-    if (team_agree(team, cast_open(stage), failure)) {
-        collectives_share_places(&stage->collectives);
-        play_through(&play);
+    if (team_agree(team, context_open(context), failure)) {
+        collectives_share_communicators(&context->collectives);
+        run_to_end(&driver);
     }
-    if (team_agree(team, !has_failed(stage), failure))
-        tally_share(stage);
-    cast_close(stage);
-    tally_count(stage);
-    bool well = team_agree(team, !has_failed(stage), failure);
-    trails_free(&stage->trails);
-    post_free(&stage->post);
-    free(play.moved.items);
+    if (team_agree(team, !has_failed(context), failure))
+        reduce_results(context);
+    context_close(context);
+    team->reduce(team, TEAM_SUM, (int64_t *)&replay->counts,
+                 sizeof replay->counts / sizeof(int64_t));
+    team->reduce(team, TEAM_MAX, &replay->ideal_ns, 1);
+    team->reduce(team, TEAM_MAX, &replay->largest_correction_ns, 1);
+    bool well = team_agree(team, !has_failed(context), failure);
+    mailbox_free(&context->mailbox);
+    free(driver.moved.items);
     return well;
 }
 
@@ -286,6 +295,6 @@ void replay_free(struct replay *replay)
     paths_free(&replay->paths);
     for (size_t i = 0; i < replay->rounds.count; i++)
         rounds_free(&replay->rounds.items[i]);
-    free(replay->sums.items);
+    map_free_with_blocks(&replay->sums);
     free(replay->rounds.items);
 }

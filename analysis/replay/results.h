@@ -1,31 +1,63 @@
-/* What each member of a replay has found about its own ranks, as letters to member 0. */
-#ifndef MPYPROF_RESULTS_H
-#define MPYPROF_RESULTS_H
+/* What a replay finds, and what it reports while it runs. */
+#pragma once
 
-#include "analysis/replay/replay.h"
+#include "analysis/replay/paths.h"
+#include "analysis/replay/rounds.h"
 
-enum result_kind { RESULT_CALLS, RESULT_CAUSE, RESULT_STEP };
+enum wait_kind {
+    WAIT_LATE_SENDER,
+    WAIT_LATE_RECEIVER,
+    WAIT_AT_COLLECTIVE,
+    WAIT_LATE_BROADCAST,
+    WAIT_EARLY_REDUCE,
+    WAIT_POLLING,
+    WAIT_KIND_COUNT
+};
+enum { SIZE_CLASSES = 64 };
 
-/* One path of an MPI call. */
-struct path_calls {
-    int32_t rank, function, site;
-    struct call_sums sums;
+/* A moment on a thread, by the trace's own clock. */
+struct moment {
+    int64_t rank, thread, ns;
 };
 
-/* All paths of one function on one rank; -1 is the code outside MPI where none was recorded. */
-struct path_cause {
-    int32_t rank, function, site;
-    uint64_t path; /* the identity of the one that has most of the blame */
-    struct activity sums;
+/* Sums over the calls on one call path. */
+struct call_sums {
+    int64_t wait_ns[WAIT_KIND_COUNT];
+    int64_t tiny_messages, tiny_ns, pickled_bytes;
 };
 
-/* The last step of a call path. */
-struct path_step {
-    uint64_t identity, caller; /* the second is 0 at the top */
-    int32_t function;
+/* Holds nothing but int64_t, since it is added up over the processes as one array. */
+struct replay_counts {
+    int64_t messages, unmatched_messages, collectives, unmatched_collectives;
+    int64_t corrections; /* of clocks, where a message seemed to arrive before it left */
+    /* Sends by size in bytes: 0, 1, 2 to 3, 4 to 7 and so on. */
+    int64_t sizes[SIZE_CLASSES], size_bytes[SIZE_CLASSES];
 };
 
-/* It uses up the replay's activities. False when out of memory. */
-bool results_send(struct replay *replay, struct post *post);
+struct replay {
+    /* These two cover only this process's ranks. */
+    struct paths paths;
+    struct map sums; /* struct call_sums *, by path */
 
-#endif
+    ARRAY(struct rounds) rounds; /* first those between collectives, then each region's */
+    struct replay_counts counts;
+    struct moment last_arrival; /* where the critical path ends */
+    int64_t ideal_ns;           /* the runtime on an instant network */
+    int64_t largest_correction_ns;
+    bool has_gaps; /* some rank's timeline is not whole */
+};
+
+/* A message, from the start of its send to the end of the call that received it. */
+struct flow_event {
+    struct moment sent, received;
+    int64_t bytes, tag, waited_ns;
+};
+
+/* Called for this process's ranks. Any of the functions may be NULL. */
+struct replay_observer {
+    void *context;
+    void (*on_message)(void *context, const struct flow_event *flow);
+    /* A thread of `rank` has waited until the moment at which another arrived. */
+    void (*on_wait)(void *context, int64_t rank, struct moment latecomer);
+    void (*progress)(double fraction);
+};

@@ -1,15 +1,14 @@
 #include "analysis/replay/rounds.h"
 
-#include "analysis/replay/letters.h"
+#include "analysis/replay/mailbox.h"
 
-#include <stdlib.h>
-
+/* One rank's present round, and its time in those before. */
 struct share {
     int64_t number, ns, total_ns;
 };
 
-struct news {
-    int64_t index, number;
+struct update {
+    int64_t index, number; /* rounds count from 1; number 0 is the total */
     struct round part;
 };
 
@@ -26,7 +25,8 @@ static void merge(struct round *round, struct round part)
 
 static bool add_part(struct rounds *rounds, int64_t number, struct round part)
 {
-    struct round *round = map_find_or_make(&rounds->open, (uint64_t)number, sizeof *round);
+    struct round *round =
+        !number ? &rounds->total : map_find_or_make(&rounds->open, (uint64_t)number, sizeof *round);
     if (round)
         merge(round, part);
     return round;
@@ -63,38 +63,33 @@ bool rounds_add(struct rounds *rounds, int64_t rank, int64_t ns, bool begins)
     return true;
 }
 
-void rounds_tell(struct rounds *rounds, int64_t index, struct post *post)
+void rounds_flush(struct rounds *rounds, int64_t index, struct mailbox *mailbox)
 {
-    if (post->team->member == 0) {
+    if (mailbox->team->member == 0) {
         count_whole(rounds);
         return;
     }
     for (size_t i = 0; i < rounds->open.capacity; i++) {
         struct map_entry entry = rounds->open.entries[i];
         if (entry.value)
-            POST_SEND(post, 0, LETTER_ROUND,
-                      ((struct news){index, (int64_t)entry.key,
-                                     *(struct round *)(uintptr_t)entry.value}));
+            MAILBOX_SEND(mailbox, 0, PACKET_ROUND,
+                         ((struct update){index, (int64_t)entry.key,
+                                          *(struct round *)(uintptr_t)entry.value}));
     }
     map_free_with_blocks(&rounds->open);
 }
 
-bool rounds_hear(struct rounds *all, const struct letter *letter)
+bool rounds_receive(struct rounds *all, const struct packet *packet)
 {
-    const struct news *news = (const struct news *)(letter + 1);
-    struct rounds *rounds = &all[news->index];
-    if (letter->kind == LETTER_ROUND_TOTAL) {
-        merge(&rounds->total, news->part);
-        return true;
-    }
-    bool well = add_part(rounds, news->number, news->part);
+    const struct update *update = packet_contents(packet);
+    struct rounds *rounds = &all[update->index];
+    bool well = add_part(rounds, update->number, update->part);
     count_whole(rounds);
     return well;
 }
 
-bool rounds_finish(struct rounds *rounds, int64_t index, struct post *post)
+bool rounds_finish(struct rounds *rounds, int64_t index, struct mailbox *mailbox)
 {
-    struct news news = {index};
     bool well = true;
     for (size_t i = 0; i < rounds->shares.capacity; i++) {
         struct share *share = (void *)(uintptr_t)rounds->shares.entries[i].value;
@@ -102,11 +97,11 @@ bool rounds_finish(struct rounds *rounds, int64_t index, struct post *post)
         if (!share)
             continue;
         well &= end_round(rounds, rank, share);
-        merge(&news.part, (struct round){1, share->total_ns, share->total_ns, rank});
+        merge(&rounds->total, (struct round){1, share->total_ns, share->total_ns, rank});
     }
-    rounds_tell(rounds, index, post);
-    if (news.part.members)
-        POST_SEND(post, 0, LETTER_ROUND_TOTAL, news);
+    rounds_flush(rounds, index, mailbox);
+    if (mailbox->team->member != 0 && rounds->total.members)
+        MAILBOX_SEND(mailbox, 0, PACKET_ROUND, ((struct update){index, 0, rounds->total}));
     return well;
 }
 

@@ -1,36 +1,40 @@
-/* The ranks' work in each occurrence of a region, or between collectives of all ranks. */
-#ifndef MPYPROF_ROUNDS_H
-#define MPYPROF_ROUNDS_H
+/*
+ * Load imbalance over time. A round is one occurrence of a region, or the time between two
+ * collectives of all ranks; the ranks' useful times are compared within each.
+ */
+#pragma once
 
-#include "analysis/replay/post.h"
 #include "common/map.h"
 
+struct mailbox;
+struct packet;
+
 struct rounds {
-    int64_t function; /* of the region; -1 for the intervals between collectives */
+    int64_t function; /* of the region; -1 for the rounds between collectives */
     int64_t members;  /* ranks that take part */
     int64_t most;     /* later rounds are left out */
 
-    /* On member 0 of the team. */
-    int64_t count, changes; /* of whole rounds; and of the slowest rank from one to the next */
-    double imbalance_ns;    /* the sum of each round's max - mean */
+    /* The results, on process 0. */
+    int64_t count;       /* rounds that all members have ended */
+    int64_t changes;     /* of the slowest rank, from one round to the next */
+    double imbalance_ns; /* the sum of each round's max - mean */
     int64_t last_slowest;
     struct round {
         int64_t members, sum_ns, max_ns, slowest;
-    } total; /* of the ranks' sums, once finished */
+    } total; /* as if all rounds were one */
 
-    struct map open;   /* by number */
-    struct map shares; /* by rank */
+    struct map open;   /* rounds, by number */
+    struct map shares; /* each rank's present round, by rank */
 };
 
-/* Adds to the rank's present round or, if it `begins` one, ends that first. False when out of
- * memory. */
+/* Adds to the rank's present round, or to a new one if it `begins`. False when out of memory. */
 bool rounds_add(struct rounds *rounds, int64_t rank, int64_t ns, bool begins);
 
-/* Other members hand what they have to member 0, which finds the rounds by `index` in `all`. */
-void rounds_tell(struct rounds *rounds, int64_t index, struct post *post);
-bool rounds_hear(struct rounds *all, const struct letter *letter);
-/* Ends each rank's last round. */
-bool rounds_finish(struct rounds *rounds, int64_t index, struct post *post);
+/* Passes ended rounds to process 0, where rounds_receive finds them by `index` in `all`. */
+void rounds_flush(struct rounds *rounds, int64_t index, struct mailbox *mailbox);
+bool rounds_receive(struct rounds *all, const struct packet *packet);
+/* Ends each rank's last round, and flushes. */
+bool rounds_finish(struct rounds *rounds, int64_t index, struct mailbox *mailbox);
 void rounds_free(struct rounds *rounds);
 
 static inline double round_imbalance_ns(const struct round *round)
@@ -38,5 +42,3 @@ static inline double round_imbalance_ns(const struct round *round)
     return round->members ? (double)round->max_ns - (double)round->sum_ns / (double)round->members
                           : 0;
 }
-
-#endif

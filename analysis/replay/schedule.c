@@ -1,17 +1,17 @@
 #include "analysis/replay/schedule.h"
 
-void schedule_add(struct schedule *schedule, struct turn *turn)
+void schedule_add(struct schedule *schedule, struct task *task)
 {
-    struct turn **heap = schedule->heap;
+    struct task **heap = schedule->heap;
     size_t place = schedule->ready++;
-    for (; place && turn->due_ns < heap[(place - 1) / 2]->due_ns; place = (place - 1) / 2)
+    for (; place && task->due_ns < heap[(place - 1) / 2]->due_ns; place = (place - 1) / 2)
         heap[place] = heap[(place - 1) / 2];
-    heap[place] = turn;
+    heap[place] = task;
 }
 
 void schedule_defer_first(struct schedule *schedule)
 {
-    struct turn **heap = schedule->heap, *moved = heap[0];
+    struct task **heap = schedule->heap, *moved = heap[0];
     size_t place = 0;
     for (size_t child; (child = 2 * place + 1) < schedule->ready; place = child) {
         child += child + 1 < schedule->ready && heap[child + 1]->due_ns < heap[child]->due_ns;
@@ -28,11 +28,11 @@ void schedule_remove_first(struct schedule *schedule)
     schedule_defer_first(schedule);
 }
 
-void schedule_put_first_to_sleep(struct schedule *schedule, struct turn **sleepers)
+void schedule_put_first_to_sleep(struct schedule *schedule, struct task **wait_queue)
 {
-    struct turn *turn = schedule->heap[0];
+    struct task *task = schedule->heap[0];
     schedule_remove_first(schedule);
-    *turn = (struct turn){turn->due_ns, *sleepers, sleepers};
-    *sleepers = turn;
+    *task = (struct task){task->due_ns, *wait_queue, wait_queue};
+    *wait_queue = task;
     schedule->asleep++;
 }

@@ -1,0 +1,242 @@
+#include "analysis/replay/call_entry.h"
+
+#include <sys/param.h>
+
+ALWAYS_INLINE void depend(struct replay_context *context, struct location *location,
+                          struct dependency dep)
+{
+    if (!ARRAY_PUSH(location->dependencies, dep)) {
+        context->out_of_memory = true;
+        dependency_release(context, &dep);
+    }
+}
+
+/* The present call depends on it or, if there is a request, the call that ends the request will. */
+ALWAYS_INLINE void depend_for(struct replay_context *context, struct location *location,
+                              int64_t request, struct dependency dep)
+{
+    if (!request) {
+        depend(context, location, dep);
+        return;
+    }
+    struct map *requests = &location->rank->requests;
+    struct dependency *kept = malloc(sizeof *kept);
+    dep.also = (struct dependency *)(uintptr_t)map_get(requests, (uint64_t)request);
+    if (kept && map_put(requests, (uint64_t)request, (uintptr_t)kept)) {
+        *kept = dep;
+        return;
+    }
+    context->out_of_memory = true;
+    dependency_release(context, &dep);
+    free(kept);
+}
+
+/* Moves a request's dependencies to the present call. False if its beginning was not recorded. */
+static bool end_request(struct replay_context *context, struct location *location,
+                        const struct operation *operation)
+{
+    struct map *requests = &location->rank->requests;
+    struct dependency *dep =
+        (struct dependency *)(uintptr_t)map_get(requests, (uint64_t)operation->request);
+    bool begun = dep;
+    map_remove(requests, (uint64_t)operation->request);
+    for (struct dependency *also; dep; dep = also) {
+        also = dep->also;
+        if (operation->kind == OPERATION_RECEIVE || operation->kind == OPERATION_DONE)
+            depend(context, location, *dep);
+        else
+            dependency_release(context, dep);
+        free(dep);
+    }
+    return begun;
+}
+
+static struct membership *membership_of(const struct location *location, int64_t communicator)
+{
+    struct membership *all = location->rank->memberships.items;
+    bool known =
+        (uint64_t)communicator < location->rank->memberships.count && all[communicator].comm;
+    return known ? &all[communicator] : NULL;
+}
+
+/* Returns the channel's key, or 0 if the message cannot be matched. */
+static uint64_t channel_of(struct replay_context *context, const struct location *location,
+                           const struct operation *operation, enum side side)
+{
+    const struct membership *membership = membership_of(location, operation->communicator);
+    int64_t rank = location->cursor.rank, peer = operation->peer;
+    if (!membership || peer < 0 || peer >= context->rank_count || operation->tag < 0 ||
+        !context->ranks[peer].is_ordered || !context->ranks[rank].is_ordered)
+        return 0;
+    uint64_t pair = side == SIDE_SEND ? (uint64_t)rank << 32 | (uint64_t)peer
+                                      : (uint64_t)peer << 32 | (uint64_t)rank;
+    bool partitioned = operation_is(operation->kind, TRAIT_PARTITIONED);
+    uint64_t channel = hash_add(hash_add(membership->comm->id, pair),
+                                (uint64_t)operation->tag << 1 | partitioned) |
+                       1;
+    return context_can_match(context, channel, peer) ? channel : 0;
+}
+
+/*
+ * A receive takes its place in the matching order when it is posted. But a wildcard's source, and
+ * whether a request is cancelled, show only when the request ends; hence the lookahead.
+ */
+ALWAYS_INLINE void post_message(struct replay_context *context, struct location *location,
+                                struct operation operation, enum side side)
+{
+    struct cursor *cursor = &location->cursor;
+    bool wildcard = operation.peer == PEER_ANY || operation.tag == TAG_ANY,
+         probes = location_path(location)->traits & TRAIT_PROBES;
+    if (operation.request && (wildcard || cursor->looks_ahead_for_all) &&
+        !operation_is(operation.kind, TRAIT_PARTITIONED)) {
+        struct outcome outcome = cursor_look_ahead(cursor, operation.request);
+        if (outcome.cancelled ||
+            (!outcome.known && side == SIDE_RECEIVE && (wildcard || context->replay->has_gaps)))
+            return;
+        operation.peer = wildcard ? outcome.peer : operation.peer;
+        operation.tag = wildcard ? outcome.tag : operation.tag;
+    }
+    uint64_t channel = channel_of(context, location, &operation, side);
+    context->replay->counts.unmatched_messages += !channel;
+    struct dependency dep = {side == SIDE_SEND ? WAIT_LATE_RECEIVER : WAIT_LATE_SENDER, -1,
+                             side == SIDE_RECEIVE};
+    if (channel) {
+        struct arrival arrival =
+            cursor_arrival(cursor, rank_synced_ns(location->rank, NULL, operation.peer));
+        dep.message = channels_post(&context->channels,
+                                    &(struct posting){channel, side, (int32_t)operation.peer, 0,
+                                                      operation.bytes, operation.tag},
+                                    &arrival);
+    }
+    dep.peer = dep.message ? (int32_t)operation.peer : -1;
+    if (probes && dep.message) {
+        dep.message->references++;
+        depend(context, location, dep);
+    }
+    depend_for(context, location, operation.request, dep);
+}
+
+static void probe(struct replay_context *context, struct location *location,
+                  const struct operation *operation)
+{
+    uint64_t channel = channel_of(context, location, operation, SIDE_RECEIVE);
+    if (channel)
+        depend(context, location,
+               (struct dependency){WAIT_LATE_SENDER, (int32_t)operation->peer, true,
+                                   .probed = channel});
+}
+
+static void enter_collective(struct replay_context *context, struct location *location,
+                             const struct operation *operation)
+{
+    const struct cursor *cursor = &location->cursor;
+    struct membership *membership = membership_of(location, operation->communicator);
+    if (!membership) {
+        context->replay->counts.unmatched_collectives++;
+        return;
+    }
+    enum operation_kind kind = operation->kind;
+    bool is_root = operation->peer == cursor->rank,
+         syncs_all =
+             kind == OPERATION_BARRIER || (kind == OPERATION_ALL_TO_ALL && operation->bytes),
+         may_leave_early = kind == OPERATION_PREFIX || kind == OPERATION_NEIGHBOUR ||
+                           (location_path(location)->traits & TRAIT_UNEVEN);
+    struct dependency dep = {WAIT_AT_COLLECTIVE, -1, syncs_all && !may_leave_early, syncs_all,
+                             .membership = membership};
+    bool waits = true;
+    if (kind == OPERATION_ONE_TO_ALL) {
+        dep = (struct dependency){WAIT_LATE_BROADCAST, (int32_t)operation->peer, true,
+                                  .membership = membership};
+        waits = !is_root && operation->peer >= 0 && operation->peer < context->rank_count;
+    } else if (kind == OPERATION_ALL_TO_ONE) {
+        dep.kind = WAIT_EARLY_REDUCE;
+        waits = is_root;
+    }
+    struct arrival arrival = cursor_arrival(cursor, rank_synced_ns(location->rank, membership, -1));
+    dep.collective = collectives_enter(
+        &context->collectives, membership->comm, membership->collectives++, &arrival,
+        kind == OPERATION_ONE_TO_ALL && is_root         ? ENTRY_ROOT
+        : may_leave_early && !context->replay->has_gaps ? ENTRY_LISTED
+                                                        : ENTRY_PLAIN);
+    if (dep.collective && waits)
+        depend_for(context, location, operation->request, dep);
+    else
+        dependency_release(context, &dep);
+}
+
+/* Counts operations that were not recorded, so that later ones still match in order. */
+static void skip(struct replay_context *context, struct location *location,
+                 const struct operation *operation)
+{
+    enum { MOST_SKIPPED = 1 << 28 };
+    struct membership *membership = membership_of(location, operation->communicator);
+    if (operation->kind == OPERATION_SKIPPED_COLLECTIVES) {
+        for (int64_t i = 0; membership && i < operation->bytes && i < MOST_SKIPPED &&
+                            !context->collectives.out_of_memory;
+             i++)
+            collectives_skip(&context->collectives, membership->comm, membership->collectives++);
+        return;
+    }
+    enum side side = operation->kind == OPERATION_SKIPPED_SENDS ? SIDE_SEND : SIDE_RECEIVE;
+    uint64_t channel = channel_of(context, location, operation, side);
+    if (channel)
+        channels_post(&context->channels,
+                      &(struct posting){channel, side, (int32_t)operation->peer, operation->bytes},
+                      &(struct arrival){0});
+}
+
+static void count_size(struct replay_context *context, const struct location *location,
+                       int64_t bytes)
+{
+    int class = bytes > 0 ? 64 - __builtin_clzll((uint64_t)bytes) : 0;
+    context->replay->counts.sizes[class] += location_path(location)->in_scope;
+    context->replay->counts.size_bytes[class] += location_path(location)->in_scope ? bytes : 0;
+}
+
+/* Other kinds, such as one-sided calls and those of a newer mpyprof, are passed over. */
+static void enter_operation(struct replay_context *context, struct location *location,
+                            const struct operation *operation)
+{
+    enum operation_kind kind = operation->kind;
+    uint32_t traits = operation_kind(kind)->traits;
+    bool is_message = (traits & TRAIT_SENDS) || kind == OPERATION_RECEIVE;
+    location->messages += is_message;
+    location->bytes += is_message || (traits & TRAIT_COLLECTIVE) ? operation->bytes : 0;
+    if (traits & TRAIT_SENDS) {
+        count_size(context, location, operation->bytes);
+        post_message(context, location, *operation, SIDE_SEND);
+    } else if (kind == OPERATION_POST_RECEIVE || kind == OPERATION_PARTITIONED_RECEIVE) {
+        post_message(context, location, *operation, SIDE_RECEIVE);
+    } else if (kind == OPERATION_RECEIVE) {
+        if (!operation->request || !end_request(context, location, operation))
+            post_message(
+                context, location,
+                (struct operation){kind, operation->communicator, operation->peer, operation->tag},
+                SIDE_RECEIVE);
+    } else if (kind == OPERATION_PROBE) {
+        probe(context, location, operation);
+    } else if (traits & TRAIT_ENDS_REQUEST) {
+        end_request(context, location, operation);
+    } else if (traits & TRAIT_COLLECTIVE) {
+        enter_collective(context, location, operation);
+    } else if (traits & TRAIT_SKIPPED) {
+        skip(context, location, operation);
+    }
+}
+
+void call_enter(struct replay_context *context, struct location *location)
+{
+    struct cursor *cursor = &location->cursor;
+    location->bytes = location->messages = 0;
+    struct operation operation;
+    for (int64_t i = 0; i < cursor->call.operations &&
+                        events_operation(&cursor->events, &cursor->call, i, &operation);
+         i++)
+        enter_operation(context, location, &operation);
+    if (!(location_path(location)->traits & TRAIT_ENDS_JOB))
+        return;
+    context->replay->ideal_ns = MAX(context->replay->ideal_ns, cursor->ideal_ns);
+    struct arrival arrival = cursor_arrival(cursor, ENDED_NS);
+    arrival_replace_if(arrival_is_later(&arrival, &context->final_arrival), &context->final_arrival,
+                       &arrival);
+}

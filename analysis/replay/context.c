@@ -1,0 +1,204 @@
+#include "analysis/replay/context.h"
+
+#include <sys/param.h>
+
+enum {
+    UNKNOWN_CLOCK_ERROR_NS = 10000000,
+    CLOCK_SLACK_NS = 200000,
+    /* If a rank drops out or falls behind, the others' rounds would pile up without limit. */
+    MOST_ROUNDS_WITH_GAPS = 1 << 16,
+};
+#define UNSEEN_DRIFT 2e-5 /* of a clock's rate, that its alignment may have missed */
+
+static bool add_rounds(struct replay_context *context)
+{
+    struct replay *replay = context->replay;
+    const struct profile *profile = context->profile;
+    int64_t most = replay->has_gaps ? MOST_ROUNDS_WITH_GAPS : INT64_MAX;
+    bool well =
+        ARRAY_PUSH(replay->rounds, (struct rounds){-1, (int64_t)profile->ranks.count, most});
+    for (size_t i = 0; i < profile->ranked.count && well; i++) {
+        const struct function_profile *function = profile->ranked.items[i];
+        struct rounds rounds = {function->id, function->ranks_calling,
+                                MIN(function->fewest_calls, most)};
+        well = function->kind != FUNCTION_REGION || ARRAY_PUSH(replay->rounds, rounds);
+    }
+    for (size_t i = 1; i < replay->rounds.count && well; i++)
+        well = map_put(&context->rounds_by_function, (uint64_t)replay->rounds.items[i].function,
+                       (uintptr_t)&replay->rounds.items[i]);
+    return well;
+}
+
+static bool add_memberships(struct replay_context *context, int64_t rank, struct rows *rows)
+{
+    if (!trace_read_rank(context->profile->trace, TABLE_COMMUNICATORS, rank, rows))
+        return false;
+    for (size_t i = 0; i < rows->count; i++) {
+        uint64_t id = trace_communicator_id(rows, i, rank);
+        int64_t size = rows->numbers[COMMUNICATORS_size][i];
+        struct membership membership = {id ? collectives_join(&context->collectives, id, size)
+                                           : NULL};
+        if (!ARRAY_PUSH(context->ranks[rank].memberships, membership))
+            return false;
+    }
+    return true;
+}
+
+static bool add_location(struct replay_context *context, const struct thread *thread,
+                         int32_t first_path, bool cancels)
+{
+    const struct profile *profile = context->profile;
+    struct replay_rank *own = &context->ranks[thread->rank];
+    struct location *location = calloc(1, sizeof *location);
+    struct history *history = history_make(HISTORY_ENTRIES);
+    if (!location || !history || !ARRAY_PUSH(own->locations, location)) {
+        free(history);
+        free(location);
+        return trace_out_of_memory(profile->trace);
+    }
+    int64_t *const *facts = profile->rank_rows.numbers;
+    bool pauses = facts[RANKS_paused_ns][thread->rank], sees_start = thread->is_main && !pauses;
+    location->rank = own;
+    location->cursor = (struct cursor){
+        &context->replay->paths,
+        .first_path = first_path,
+        (int32_t)thread->number,
+        thread->rank,
+        thread->is_main,
+        .by_samples =
+            thread->is_main && (profile->facts.mode & (MODE_SAMPLE | MODE_TRACE)) == MODE_SAMPLE,
+        .has_started = !sees_start,
+        &own->shift_ns,
+        thread->is_main && own->is_chosen ? &context->rounds_by_function : NULL,
+        .history = history,
+        .now_ns = sees_start ? INT64_MIN / 2 : facts[RANKS_span_start_ns][thread->rank],
+        .running = -1,
+        .last_call = -1,
+        .looks_ahead_for_all = cancels || pauses};
+    events_open(&location->cursor.events, profile->trace, thread->rank,
+                (size_t)(context->end_own - context->first_own));
+    events_seek(&location->cursor.events, thread);
+    return true;
+}
+
+static bool add_locations(struct replay_context *context, int64_t rank)
+{
+    const struct profile *profile = context->profile;
+    const struct paths *paths = &context->replay->paths;
+    const int64_t *first_nodes = profile->trace->index[TABLE_NODES];
+    int32_t first_path = (int32_t)(first_nodes[rank] - first_nodes[context->partition.first_rank]);
+    bool cancels = false;
+    for (int64_t i = first_path;
+         i < first_path + trace_rank_rows(profile->trace, TABLE_NODES, rank); i++)
+        cancels |= (paths->list.items[i].traits & TRAIT_CANCELS) != 0;
+    thread_list threads = {0};
+    bool well = events_list_threads(profile->trace, rank, &threads);
+    for (size_t i = 0; i < threads.count && well; i++) {
+        const struct thread *thread = &threads.items[i];
+        if (thread->events && (thread->operations || thread->is_main))
+            well = add_location(context, thread, first_path, cancels);
+    }
+    free(threads.items);
+    return well;
+}
+
+static void describe_rank(struct replay_context *context, int64_t rank)
+{
+    struct replay_rank *own = &context->ranks[rank];
+    own->task.due_ns = INT64_MIN + 1;
+    int64_t *const *facts = context->profile->rank_rows.numbers,
+                   error_ns = facts[RANKS_clock_error_ns][rank];
+    own->is_ordered = !(facts[RANKS_shortfalls][rank] & (SHORTFALL_ORDER_LOST | SHORTFALL_DAMAGED));
+    own->ends_early = facts[RANKS_state][rank] != RANK_COMPLETE ||
+                      facts[RANKS_timeline_end_ns][rank] < facts[RANKS_end_ns][rank];
+    context->replay->has_gaps |=
+        own->ends_early || facts[RANKS_paused_ns][rank] || !own->is_ordered;
+    if (facts[RANKS_state][rank] != RANK_MISSING && error_ns) {
+        int64_t tolerance_ns =
+            error_ns < 0 ? UNKNOWN_CLOCK_ERROR_NS
+                         : 2 * error_ns + CLOCK_SLACK_NS +
+                               (int64_t)(UNSEEN_DRIFT * (double)facts[RANKS_end_ns][rank]);
+        context->tolerance_ns = MAX(context->tolerance_ns, tolerance_ns);
+    }
+}
+
+bool context_open(struct replay_context *context)
+{
+    const struct profile *profile = context->profile;
+    const struct team *team = context->mailbox.team;
+    struct replay *replay = context->replay;
+    struct partition own = context->partition =
+        partition_make(profile->trace, team->member, team->size);
+    context->channels = (struct channels){&context->mailbox, &context->partition, &replay->counts};
+    context->collectives =
+        (struct collectives){&context->mailbox, &context->schedule, &replay->counts};
+    if (!(context->ranks = calloc((size_t)profile->facts.ranks, sizeof *context->ranks)))
+        return trace_out_of_memory(profile->trace);
+    context->rank_count = profile->facts.ranks;
+    context->first_own = context->ranks + own.first_rank;
+    context->end_own = context->ranks + own.end_rank;
+    for (int64_t rank = 0; rank < context->rank_count; rank++)
+        describe_rank(context, rank);
+    for (size_t i = 0; i < profile->ranks.count; i++)
+        context->ranks[profile->ranks.items[i].rank].is_chosen = true;
+    context->schedule.heap = calloc((size_t)(own.end_rank - own.first_rank) + 1, sizeof(void *));
+    struct rows rows = {0};
+    bool well = context->schedule.heap && add_rounds(context) &&
+                paths_read(&replay->paths, profile, own.first_rank, own.end_rank);
+    for (int64_t rank = own.first_rank; rank < own.end_rank && well; rank++)
+        well = add_memberships(context, rank, &rows) && add_locations(context, rank);
+    rows_free(&rows);
+    return well || trace_out_of_memory(profile->trace);
+}
+
+static void drop_requests(struct replay_context *context, struct replay_rank *rank)
+{
+    for (size_t i = 0; i < rank->requests.capacity; i++) {
+        for (struct dependency *dep = (void *)(uintptr_t)rank->requests.entries[i].value, *also;
+             dep; dep = also) {
+            also = dep->also;
+            dependency_release(context, dep);
+            free(dep);
+        }
+    }
+    map_free(&rank->requests);
+}
+
+void context_end_rank(struct replay_context *context, struct replay_rank *rank)
+{
+    drop_requests(context, rank);
+    /* Only a rank that ends early leaves collectives that the others will still enter. */
+    for (size_t i = 0; i < rank->memberships.count && rank->ends_early; i++)
+        if (rank->memberships.items[i].comm)
+            collectives_quit(&context->collectives, rank->memberships.items[i].comm,
+                             rank->memberships.items[i].collectives);
+}
+
+static void free_location(struct location *location)
+{
+    for (size_t i = 0; i < location->dependencies.count; i++)
+        message_release(location->dependencies.items[i].message);
+    cursor_close(&location->cursor);
+    critical_path_release(location->cursor.critical_path);
+    history_release(location->cursor.history);
+    free(location->dependencies.items);
+    free(location);
+}
+
+void context_close(struct replay_context *context)
+{
+    for (struct replay_rank *rank = context->first_own; rank < context->end_own; rank++) {
+        drop_requests(context, rank);
+        for (size_t i = 0; i < rank->locations.count; i++)
+            free_location(rank->locations.items[i]);
+        free(rank->locations.items);
+        free(rank->memberships.items);
+        map_free(&rank->synced_ns_by_peer);
+    }
+    arrival_release(&context->final_arrival);
+    channels_finish(&context->channels);
+    collectives_finish(&context->collectives);
+    free(context->schedule.heap);
+    free(context->ranks);
+    map_free(&context->rounds_by_function);
+}

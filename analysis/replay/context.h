@@ -1,0 +1,121 @@
+/* The state of a replay in one process. */
+#pragma once
+
+#include "analysis/replay/channels.h"
+#include "analysis/replay/collectives.h"
+#include "analysis/replay/cursor.h"
+
+#define ENDED_NS INT64_MAX
+
+/* One of a rank's communicators. */
+struct membership {
+    struct communicator *comm; /* NULL if its id is unknown */
+    int64_t collectives;       /* entered so far */
+    int64_t synced_ns;         /* when the rank last synchronised on it */
+};
+
+/* Something that a call or a request may wait for: a message, or a collective. */
+struct dependency {
+    enum wait_kind kind;
+    int32_t peer;     /* the one rank that it waits for, or -1 */
+    bool is_required; /* the call cannot have ended before the other side arrived */
+    bool syncs_all;   /* its result depends on every member of the communicator */
+    struct message *message;
+    struct collective *collective;
+    struct membership *membership;
+    uint64_t probed; /* the channel, for a probe that takes no message */
+    union {
+        struct dependency *also;     /* in a request that both sends and receives: the other half */
+        const struct arrival *other; /* while its call is being left: whom it waited for */
+    };
+};
+
+/* One thread of a rank. */
+struct location {
+    struct cursor cursor;
+    struct replay_rank *rank;
+    bool inside;                           /* its call has been entered */
+    int64_t due_ns;                        /* when it enters that call, or leaves it */
+    ARRAY(struct dependency) dependencies; /* of the call under way */
+    int64_t spin_start_ns, spin_ns;        /* of the polls that have just found nothing */
+    int64_t round_useful_ns;               /* its useful time when the present round began */
+    int64_t bytes, messages, last_bytes;   /* of the call under way, and of the one before */
+    int32_t last_site;
+    bool receives_probed;
+};
+
+struct replay_rank {
+    struct task
+        task; /* comes first; its time is the frontier, before which it enters no more calls */
+    struct task *wait_queue; /* ranks that sleep until it moves on */
+    bool is_ordered;         /* its messages can be matched */
+    bool is_chosen, ends_early;
+
+    /* The rest is used only for this process's ranks. */
+    bool has_moved;                     /* since its frontier was last sent */
+    bool awaits_required;               /* it sleeps for a dependency that `is_required` */
+    ARRAY(struct location *) locations; /* by when they are due */
+    ARRAY(struct membership) memberships;
+    int64_t shift_ns;
+    int64_t synced_ns;            /* when it last synchronised with all ranks */
+    struct map synced_ns_by_peer; /* when it last stopped waiting for each */
+    struct map requests;          /* struct dependency *, by number */
+};
+
+struct replay_context {
+    struct replay *replay;
+    const struct profile *profile;
+    const struct replay_observer *observer;
+    struct mailbox mailbox;
+    struct partition partition;
+    struct replay_rank *ranks, *first_own, *end_own;
+    int64_t rank_count;
+    int64_t tolerance_ns; /* how far apart the clocks may be */
+    struct schedule schedule;
+    struct channels channels;
+    struct collectives collectives;
+    struct map rounds_by_function; /* struct rounds * */
+    struct arrival final_arrival;  /* the last into MPI_Finalize */
+    bool out_of_memory;
+};
+
+/* Set the first four fields before. Not collective. Close it either way. */
+bool context_open(struct replay_context *context);
+/* Once a rank's timeline has ended. */
+void context_end_rank(struct replay_context *context, struct replay_rank *rank);
+void context_close(struct replay_context *context);
+
+/* False if the peer's timeline has ended and has left nothing in the channel. */
+static inline bool context_can_match(const struct replay_context *context, uint64_t channel,
+                                     int64_t peer)
+{
+    return context->ranks[peer].task.due_ns != ENDED_NS ||
+           map_get(&context->channels.open, channel);
+}
+
+static inline const struct path *location_path(const struct location *location)
+{
+    return &location->cursor.paths->list.items[location->cursor.call.node];
+}
+
+/* When the rank last synchronised with a communicator or, if that is NULL, with a peer. */
+static inline int64_t rank_synced_ns(const struct replay_rank *rank,
+                                     const struct membership *membership, int64_t peer)
+{
+    int64_t here_ns = membership ? membership->synced_ns
+                                 : (int64_t)map_get(&rank->synced_ns_by_peer, (uint64_t)peer);
+    return here_ns > rank->synced_ns ? here_ns : rank->synced_ns;
+}
+
+static inline void dependency_release(struct replay_context *context,
+                                      const struct dependency *dependency)
+{
+    message_release(dependency->message);
+    if (dependency->collective)
+        collectives_leave(&context->collectives, dependency->collective);
+}
+
+static inline struct moment arrival_moment(const struct arrival *arrival)
+{
+    return (struct moment){arrival->rank, arrival->thread, arrival->ns - arrival->shift_ns};
+}

@@ -1,0 +1,217 @@
+#include "analysis/replay/cursor.h"
+
+#include "analysis/replay/rounds.h"
+
+#include <sys/param.h>
+
+void cursor_spend(struct cursor *cursor, int64_t activity, int64_t start_ns, int64_t end_ns,
+                  int64_t ns)
+{
+    if (ns <= 0 || end_ns <= start_ns || !cursor->has_started)
+        return;
+    cursor->paths->activities[activity].time_ns += ns;
+    critical_path_extend(&cursor->critical_path, activity, ns);
+    uint64_t key = activity & 1 ? UINT64_MAX : cursor->paths->list.items[activity / 2].identity;
+    cursor->paths->out_of_memory |= !history_add(
+        &cursor->history, (struct history_interval){start_ns, end_ns, ns,
+                                                    cursor->paths->first_activity + activity, key});
+}
+
+static void spend_in(struct cursor *cursor, int32_t path, int64_t start_ns, int64_t end_ns,
+                     int64_t ns)
+{
+    cursor_spend(cursor, activity_of(cursor->paths->list.items[path].charged_to, false), start_ns,
+                 end_ns, ns);
+}
+
+/*
+ * Shares a gap among the functions that began in it and are still running, and their caller. When
+ * each began is not known until it ends, so they share it as they share `unlisted_ns` in the whole
+ * run.
+ */
+static void settle_gap(struct cursor *cursor, struct gap gap, int32_t next_call)
+{
+    const struct path *all = cursor->paths->list.items;
+    int32_t outermost = gap.to;
+    for (int32_t other = gap.from; outermost != other;)
+        *(outermost > other ? &outermost : &other) =
+            all[outermost > other ? outermost : other].parent;
+    double total_ns = 0;
+    for (int32_t path = gap.to; path >= 0 && path >= outermost; path = all[path].parent)
+        total_ns += all[path].unlisted_ns + 1;
+    for (int32_t path = gap.to; path >= 0 && path >= outermost; path = all[path].parent)
+        spend_in(cursor, path, gap.start_ns, gap.end_ns,
+                 (int64_t)((double)(gap.end_ns - gap.start_ns) * (all[path].unlisted_ns + 1) /
+                           total_ns));
+    if (gap.to < 0 && next_call >= 0)
+        cursor_spend(cursor, activity_of(next_call, true), gap.start_ns, gap.end_ns,
+                     gap.end_ns - gap.start_ns);
+}
+
+/*
+ * Each sample gets the time before it. What is left, which may be all, goes to the path that was
+ * last sampled after the same call.
+ */
+static void settle_by_samples(struct cursor *cursor, int64_t start_ns, int64_t end_ns,
+                              int32_t next_call)
+{
+    struct path *all = cursor->paths->list.items;
+    int32_t unused = -1,
+            *latest = cursor->last_call < 0 ? &unused : &all[cursor->last_call].sampled_after;
+    struct event sample;
+    while (events_next_sample(&cursor->events, end_ns - *cursor->shift_ns, &sample)) {
+        int32_t path = cursor->first_path + (int32_t)sample.node;
+        int64_t taken_ns = sample.end_ns + *cursor->shift_ns;
+        if (all[path].thread != cursor->thread || taken_ns <= start_ns)
+            continue;
+        spend_in(cursor, *latest = path, start_ns, taken_ns, taken_ns - start_ns);
+        start_ns = taken_ns;
+    }
+    if (*latest >= 0)
+        spend_in(cursor, *latest, start_ns, end_ns, end_ns - start_ns);
+    else
+        settle_gap(cursor, (struct gap){start_ns, end_ns, -1, -1}, next_call);
+}
+
+static void note_gap(struct cursor *cursor, int64_t end_ns, int32_t next)
+{
+    const struct path *path = &cursor->paths->list.items[next];
+    if (end_ns <= cursor->now_ns)
+        return;
+    if (cursor->by_samples) {
+        settle_by_samples(cursor, cursor->now_ns, end_ns, path_communicates(path) ? next : -1);
+    } else {
+        if (cursor->gap_count == CURSOR_GAPS) {
+            settle_gap(cursor, cursor->gaps[0], -1);
+            memmove(cursor->gaps, cursor->gaps + 1,
+                    (size_t)--cursor->gap_count * sizeof *cursor->gaps);
+        }
+        cursor->gaps[cursor->gap_count++] =
+            (struct gap){cursor->now_ns, end_ns, cursor->running, path->parent};
+    }
+    cursor->now_ns = end_ns;
+}
+
+/* Accounts for a function that has ended. The gaps that lie within it are its own time. */
+static void note_code(struct cursor *cursor, const struct event *event)
+{
+    int32_t path = (int32_t)event->node;
+    note_gap(cursor, event->start_ns, path);
+    int64_t start_ns = cursor->now_ns, ns = event->end_ns > start_ns ? event->end_ns - start_ns : 0;
+    while (cursor->gap_count && cursor->gaps[cursor->gap_count - 1].end_ns > event->start_ns) {
+        struct gap *gap = &cursor->gaps[cursor->gap_count - 1];
+        start_ns = MAX(gap->start_ns, event->start_ns);
+        ns += gap->end_ns - start_ns;
+        gap->end_ns = start_ns;
+        gap->to = cursor->paths->list.items[path].parent;
+        cursor->gap_count -= gap->end_ns == gap->start_ns;
+    }
+    spend_in(cursor, path, start_ns, event->end_ns, ns);
+    cursor->now_ns = MAX(cursor->now_ns, event->end_ns);
+    cursor->running = cursor->paths->list.items[path].parent;
+}
+
+static void note_region(struct cursor *cursor, const struct event *event)
+{
+    struct path *path = &cursor->paths->list.items[event->node];
+    int64_t useful_ns = event->end_ns - event->start_ns - path->region_mpi_ns;
+    path->region_mpi_ns = 0;
+    if (!cursor->rounds_by_function || !path->in_scope)
+        return;
+    struct rounds *rounds =
+        (void *)(uintptr_t)map_get(cursor->rounds_by_function, (uint64_t)path->function);
+    cursor->paths->out_of_memory |=
+        rounds && !rounds_add(rounds, cursor->rank, useful_ns, event->calls);
+}
+
+bool cursor_advance(struct cursor *cursor)
+{
+    int64_t left_mpi_ns = cursor->now_ns;
+    struct event *event = &cursor->call;
+    while (events_next(&cursor->events, event)) {
+        event->node += cursor->first_path;
+        event->start_ns += *cursor->shift_ns;
+        event->end_ns += *cursor->shift_ns;
+        const struct path *path = &cursor->paths->list.items[event->node];
+        if (path->class == PATH_REGION)
+            note_region(cursor, event);
+        if (!path_communicates(path)) {
+            if (!cursor->by_samples)
+                note_code(cursor, event);
+            continue;
+        }
+        /* Runs of polls from several places overlap. */
+        event->start_ns = MAX(event->start_ns, cursor->now_ns);
+        event->end_ns = MAX(event->end_ns, event->start_ns);
+        note_gap(cursor, event->start_ns, (int32_t)event->node);
+        for (int i = 0; i < cursor->gap_count; i++)
+            settle_gap(cursor, cursor->gaps[i], (int32_t)event->node);
+        cursor->gap_count = 0;
+        cursor->running = path->parent;
+        cursor->last_call = (int32_t)event->node;
+        cursor->ideal_ns += cursor->has_started ? event->start_ns - left_mpi_ns : 0;
+        cursor->useful_ns += cursor->has_started ? event->start_ns - left_mpi_ns : 0;
+        return true;
+    }
+    return false;
+}
+
+/* An outcome is stored as one word: the peer, the tag, and one of these in the lowest bits. */
+enum { OUTCOME_OPEN = 1, OUTCOME_ENDED, OUTCOME_CANCELLED, OUTCOME_BITS = 2 };
+
+static void note_outcome(struct cursor *cursor, const struct operation *operation)
+{
+    uint64_t request = (uint64_t)operation->request;
+    bool wildcard = operation->peer == PEER_ANY || operation->tag == TAG_ANY;
+    if (!request)
+        return;
+    if (operation->kind == OPERATION_POST_RECEIVE || operation->kind == OPERATION_SEND) {
+        if (wildcard || cursor->looks_ahead_for_all)
+            map_put(&cursor->outcomes, request, OUTCOME_OPEN);
+    } else if (map_get(&cursor->outcomes, request) == OUTCOME_OPEN &&
+               operation_is(operation->kind, TRAIT_ENDS_REQUEST)) {
+        uint64_t envelope =
+            (uint64_t)(uint32_t)(operation->peer - PEER_OUTSIDE) << 32 | (uint32_t)operation->tag;
+        map_put(&cursor->outcomes, request,
+                envelope << OUTCOME_BITS |
+                    (operation->kind == OPERATION_CANCELLED ? OUTCOME_CANCELLED : OUTCOME_ENDED));
+    }
+}
+
+struct outcome cursor_look_ahead(struct cursor *cursor, int64_t request)
+{
+    struct events *lookahead = &cursor->lookahead;
+    if (!lookahead->trace) {
+        events_open(lookahead, cursor->events.trace, cursor->rank, 1);
+        lookahead->slab_rows = cursor->events.slab_rows;
+        lookahead->end_event = cursor->events.end_event;
+    }
+    if (lookahead->next_event < cursor->events.next_event) {
+        lookahead->next_event = cursor->events.next_event - 1;
+        lookahead->next_operation = cursor->events.next_operation - cursor->call.operations;
+    }
+    struct event event;
+    struct operation operation;
+    while (map_get(&cursor->outcomes, (uint64_t)request) <= OUTCOME_OPEN &&
+           events_next(lookahead, &event)) {
+        /* In other calls, an operation's `request` is only a correlation id. */
+        if (!event.operations ||
+            !path_communicates(&cursor->paths->list.items[cursor->first_path + event.node]))
+            continue;
+        for (int64_t i = 0;
+             i < event.operations && events_operation(lookahead, &event, i, &operation); i++)
+            note_outcome(cursor, &operation);
+    }
+    uint64_t found = map_get(&cursor->outcomes, (uint64_t)request);
+    map_remove(&cursor->outcomes, (uint64_t)request);
+    return (struct outcome){found > OUTCOME_OPEN, (found & OUTCOME_CANCELLED) == OUTCOME_CANCELLED,
+                            (int64_t)(found >> (32 + OUTCOME_BITS)) + PEER_OUTSIDE,
+                            (int32_t)(found >> OUTCOME_BITS)};
+}
+
+void cursor_close(struct cursor *cursor)
+{
+    events_close(&cursor->events);
+    events_close(&cursor->lookahead);
+    map_free(&cursor->outcomes);
+}

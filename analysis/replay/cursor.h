@@ -1,0 +1,64 @@
+/* Reads one thread's events in order, and accounts for its time between communication calls. */
+#pragma once
+
+#include "analysis/replay/arrival.h"
+#include "analysis/timeline/events.h"
+
+enum { CURSOR_GAPS = 32 };
+
+/* Time between two events. Events come as they end, so the call that it lies in may come later. */
+struct gap {
+    int64_t start_ns, end_ns;
+    int32_t from, to; /* the paths that were running on either side, or -1 */
+};
+
+/* How a request will end. */
+struct outcome {
+    bool known, cancelled;
+    int64_t peer, tag;
+};
+
+struct cursor {
+    struct paths *paths;
+    struct events events;
+    int32_t first_path, thread; /* a node of the rank plus `first_path` is a path */
+    int64_t rank;
+    bool is_main;
+    bool by_samples;   /* time outside calls is known from samples, not from events */
+    bool has_started;  /* MPI has been initialised; no time counts before that */
+    int64_t *shift_ns; /* by how much its rank's clock has been put forward */
+    const struct map *rounds_by_function; /* NULL if its regions count in no rounds */
+
+    struct event call; /* the communication call that is next, or under way; its node is a path */
+    int64_t now_ns;    /* up to which its time is accounted for */
+    int64_t ideal_ns;  /* what `now_ns` would be on an instant network */
+    int64_t useful_ns;
+    int32_t running, last_call; /* paths, or -1 */
+    struct critical_path critical_path;
+    struct history *history;
+    int gap_count;
+    struct gap gaps[CURSOR_GAPS];
+
+    struct events lookahead;  /* a second reader, opened when first needed */
+    struct map outcomes;      /* that it has found, by request */
+    bool looks_ahead_for_all; /* and not only for wildcard receives */
+};
+
+/* Reads on to the next communication call. False at the end. */
+bool cursor_advance(struct cursor *cursor);
+/* Accounts for `ns` of an activity, spent somewhere between two times. */
+void cursor_spend(struct cursor *cursor, int64_t activity, int64_t start_ns, int64_t end_ns,
+                  int64_t ns);
+/* How a request that the present call begins will end on this thread. */
+struct outcome cursor_look_ahead(struct cursor *cursor, int64_t request);
+/* Frees its readers; its history and critical path stay. */
+void cursor_close(struct cursor *cursor);
+
+/* Its arrival at the present call, which the caller then owns. */
+static inline struct arrival cursor_arrival(const struct cursor *cursor, int64_t synced_ns)
+{
+    return arrival_keep((struct arrival){cursor->history, cursor->critical_path,
+                                         (int32_t)cursor->rank, cursor->thread,
+                                         cursor->history->count, cursor->call.start_ns,
+                                         *cursor->shift_ns, cursor->ideal_ns, synced_ns});
+}

@@ -1,0 +1,68 @@
+/*
+ * All communication between the processes of a replay. A packet may be sent at any time; it is held
+ * until all processes deliver together. It may carry an arrival, which the receiver can then use
+ * like one of its own.
+ */
+#pragma once
+
+#include "analysis/replay/arrival.h"
+#include "common/team.h"
+
+enum { TO_ALL_OTHERS = -1 };
+
+enum packet_kind {
+    PACKET_COMMUNICATOR, /* how many of its members the sender replays */
+    PACKET_POSTING,      /* a send or a receive, for the process that has its peer */
+    PACKET_ENTRIES,      /* into a collective */
+    PACKET_ABSENCE,      /* a member of a communicator has ended early */
+    PACKET_FRONTIER,     /* how far a rank has come; it follows all that the rank did before */
+    PACKET_SEGMENT,      /* of the receiver's, to which the sender still refers */
+    PACKET_ROUND,        /* some ranks' part in one round, for process 0 */
+    PACKET_BLAME,
+    PACKET_FINAL_ARRIVAL,
+    PACKET_CALLS, /* these three are results, for process 0 */
+    PACKET_CAUSE,
+    PACKET_STEP,
+};
+
+/* The contents follow it in memory. */
+struct packet {
+    int32_t from, to, kind;
+    uint32_t size_bytes; /* of the contents; a multiple of eight */
+};
+
+/* Zero-initialise all but the first field. Free it after every arrival that it has given. */
+struct mailbox {
+    const struct team *team;
+    parcel written, leaving, delivered;
+    size_t read_bytes;
+    struct remote_segments *remote; /* all that are in use here */
+    struct map exported; /* our segments that others may refer to, each with a reference */
+    size_t exported_after_sweep;
+    bool out_of_memory;
+};
+
+/* `to` may be this process. `arrival` may be NULL; if not, the size is a multiple of eight. */
+void mailbox_send(struct mailbox *mailbox, int to, enum packet_kind kind, const void *contents,
+                  size_t size_bytes, const struct arrival *arrival);
+#define MAILBOX_SEND(mailbox, to, kind, contents) \
+    mailbox_send(mailbox, to, kind, &(contents), sizeof(contents), NULL)
+
+/* Collective. One process's packets to another keep their order. */
+void mailbox_deliver(struct mailbox *mailbox);
+/* The next packet of the last delivery, or NULL. */
+const struct packet *mailbox_read(struct mailbox *mailbox);
+/* The arrival that follows `size_bytes` of contents, which the caller then owns; or all zero. */
+struct arrival mailbox_arrival(struct mailbox *mailbox, const struct packet *packet,
+                               size_t size_bytes);
+
+static inline const void *packet_contents(const struct packet *packet)
+{
+    return packet + 1;
+}
+
+bool mailbox_wants_sweep(const struct mailbox *mailbox);
+/* Collective, with no packet under way. Releases the segments that no process refers to any more.
+ */
+void mailbox_sweep(struct mailbox *mailbox);
+void mailbox_free(struct mailbox *mailbox);

@@ -1,0 +1,269 @@
+#include "analysis/replay/wait_states.h"
+
+#include <sys/param.h>
+
+enum {
+    TINY_BYTES = 256,
+    LARGE_BYTES = 64 << 10,
+    LONGEST_TINY_NS = 20000,
+    LONGEST_SPIN_STEP_NS = 50000, /* polls further apart have work between them */
+};
+
+static struct call_sums *sums_of(struct replay_context *context, const struct location *location)
+{
+    static struct call_sums discarded;
+    if (!location_path(location)->in_scope)
+        return &discarded;
+    struct call_sums *sums = map_find_or_make(&context->replay->sums,
+                                              (uint64_t)location->cursor.call.node, sizeof *sums);
+    context->out_of_memory |= !sums;
+    return sums ? sums : &discarded;
+}
+
+/*
+ * This and find_last_member set `other` to the arrival that the dependency waited for, if there is
+ * one before `limit_ns`. While one may yet come, they return the queue to sleep on.
+ */
+static struct task **find_peer(struct replay_context *context, struct dependency *dep,
+                               int64_t limit_ns)
+{
+    const struct message *message =
+        dep->probed ? channels_peek(&context->channels, dep->probed) : dep->message;
+    const struct arrival *arrival =
+        dep->collective ? &dep->collective->root
+        : message       ? &message->sides[dep->kind == WAIT_LATE_SENDER ? SIDE_SEND : SIDE_RECEIVE]
+                        : NULL;
+    struct replay_rank *peer = &context->ranks[dep->peer];
+    if (!arrival || !arrival->history)
+        return peer->task.due_ns < limit_ns ? &peer->wait_queue : NULL;
+    dep->other = arrival->ns < limit_ns ? arrival : NULL;
+    return NULL;
+}
+
+static struct task **find_last_member(struct dependency *dep, int64_t limit_ns, int64_t horizon_ns,
+                                      bool is_forced)
+{
+    struct collective *collective = dep->collective;
+    bool is_complete = collective->entered >= collective->comm->members;
+    if (collective->has_gaps || (!collective->all.count && collective->latest.ns >= limit_ns))
+        return NULL;
+    if (!is_complete && horizon_ns < limit_ns && !is_forced)
+        return &collective->wait_queue;
+    dep->other = collective->all.count ? collective_last_before(collective, limit_ns)
+                 : is_complete         ? &collective->latest
+                                       : NULL;
+    return NULL;
+}
+
+static struct task **find_others(struct replay_context *context, struct location *location,
+                                 int64_t horizon_ns, bool is_forced)
+{
+    struct task **wait_queue = NULL;
+    location->rank->awaits_required = false;
+    for (struct dependency *dep = location->dependencies.items;
+         dep < location->dependencies.items + location->dependencies.count; dep++) {
+        int64_t limit_ns =
+            location->cursor.call.end_ns + (dep->is_required ? context->tolerance_ns + 1 : 0);
+        dep->other = NULL;
+        struct task **queue = dep->peer >= 0 ? find_peer(context, dep, limit_ns)
+                              : dep->collective
+                                  ? find_last_member(dep, limit_ns, horizon_ns, is_forced)
+                                  : NULL;
+        location->rank->awaits_required |= queue && dep->is_required;
+        wait_queue = queue ? queue : wait_queue;
+    }
+    return is_forced ? NULL : wait_queue;
+}
+
+static int64_t ideal_ns_of(const struct dependency *dep)
+{
+    return dep->collective && dep->other == &dep->collective->latest ? dep->collective->ideal_ns
+                                                                     : dep->other->ideal_ns;
+}
+
+/* Blames a wait on the latecomer's activities, and continues on the latecomer's critical path. */
+static void charge_wait(struct replay_context *context, struct location *location,
+                        const struct dependency *dep, int64_t start_ns)
+{
+    struct cursor *cursor = &location->cursor;
+    struct paths *paths = &context->replay->paths;
+    const struct arrival *late = dep->other;
+    int64_t since_ns = rank_synced_ns(location->rank, dep->membership, dep->peer);
+    since_ns = MAX(since_ns, late->synced_ns);
+    struct history_interval causes[CAUSES_PASSED_ON];
+    int found = history_blame(
+        paths,
+        (struct history_window){late->history->intervals, (int)late->intervals, since_ns, late->ns},
+        (struct history_window){cursor->history->intervals, cursor->history->count, since_ns,
+                                start_ns},
+        late->ns - start_ns, location_path(location)->in_scope, causes);
+    for (int i = 0; i < found; i++)
+        paths->out_of_memory |= !history_add(
+            &cursor->history,
+            (struct history_interval){start_ns, late->ns, causes[i].ns, causes[i].activity,
+                                      (uint64_t)causes[i].activity});
+    critical_path_release(cursor->critical_path);
+    critical_path_keep(cursor->critical_path = late->critical_path);
+    if (context->observer->on_wait)
+        context->observer->on_wait(context->observer->context, cursor->rank, arrival_moment(late));
+}
+
+static void report_flow(const struct replay_context *context, const struct cursor *cursor,
+                        const struct dependency *dep)
+{
+    struct flow_event flow = {
+        arrival_moment(dep->other),
+        {cursor->rank, cursor->thread, cursor->call.end_ns - *cursor->shift_ns},
+        dep->message->bytes,
+        dep->message->tag,
+        dep->other->ns - cursor->call.start_ns};
+    context->observer->on_message(context->observer->context, &flow);
+}
+
+/* For a call that seems to end before the other side began, which only a clock error explains. */
+static void put_clock_forward(struct replay_context *context, struct cursor *cursor, int64_t by_ns)
+{
+    struct replay *replay = context->replay;
+    *cursor->shift_ns += by_ns;
+    cursor->call.end_ns += by_ns;
+    replay->counts.corrections++;
+    replay->largest_correction_ns = MAX(replay->largest_correction_ns, by_ns);
+}
+
+/* An event of polls that found nothing. A tight loop of them is all waiting. */
+static void note_polls(struct replay_context *context, struct location *location)
+{
+    struct cursor *cursor = &location->cursor;
+    const struct event *call = &cursor->call;
+    int64_t span_ns = call->end_ns - call->start_ns,
+            in_mpi_ns = (int64_t)(location_path(location)->call_ns * (double)call->calls);
+    in_mpi_ns = call->calls > 1 && in_mpi_ns < span_ns ? in_mpi_ns : span_ns;
+    bool spins = call->calls > 1 && span_ns / call->calls < LONGEST_SPIN_STEP_NS;
+    sums_of(context, location)->wait_ns[WAIT_POLLING] += spins ? span_ns : in_mpi_ns;
+    cursor->ideal_ns += span_ns - in_mpi_ns;
+    int32_t caller = location_path(location)->parent;
+    if (!spins)
+        cursor_spend(cursor,
+                     caller < 0 ? activity_of((int32_t)call->node, true)
+                                : activity_of(caller, false),
+                     call->start_ns, call->end_ns, span_ns - in_mpi_ns);
+    if (spins && !location->spin_ns)
+        location->spin_start_ns = call->start_ns;
+    location->spin_ns = spins              ? location->spin_ns + span_ns
+                        : call->calls == 1 ? location->spin_ns
+                                           : 0;
+}
+
+/*
+ * Counts tiny messages, and large pickled ones. The latter show by how mpi4py's lowercase calls
+ * work: they receive through a matched probe, or send a size and then the pickle.
+ */
+static void note_message_patterns(struct replay_context *context, struct location *location)
+{
+    const struct path *path = location_path(location);
+    int64_t ns = location->cursor.call.end_ns - location->cursor.call.start_ns;
+    if (location->messages && location->bytes <= TINY_BYTES * location->messages) {
+        struct call_sums *sums = sums_of(context, location);
+        sums->tiny_messages += location->messages;
+        sums->tiny_ns += MIN(ns, LONGEST_TINY_NS);
+    }
+    bool follows_size = !location->messages && location->last_bytes &&
+                        location->last_bytes <= (int64_t)sizeof(int64_t) * context->rank_count;
+    if (location->bytes >= LARGE_BYTES && path->site >= 0 && path->site == location->last_site &&
+        (location->receives_probed || follows_size))
+        sums_of(context, location)->pickled_bytes += location->bytes;
+    location->last_site = path->site;
+    location->last_bytes = location->messages ? 0 : location->bytes;
+    location->receives_probed = path->traits & TRAIT_PROBES;
+}
+
+/*
+ * Two ranks synchronise when one stops waiting for the other. Later waits are blamed only on what
+ * came after. A synchronisation of all ranks also ends a round.
+ */
+static void note_sync(struct replay_context *context, struct location *location,
+                      const struct dependency *dep)
+{
+    const struct cursor *cursor = &location->cursor;
+    struct replay_rank *rank = location->rank;
+    if (!dep->syncs_all && (!dep->other || dep->other->ns <= cursor->call.start_ns))
+        return;
+    int64_t synced_ns = dep->other ? dep->other->ns : cursor->call.end_ns;
+    if (dep->membership)
+        dep->membership->synced_ns = synced_ns;
+    else if (synced_ns > 0)
+        context->out_of_memory |=
+            !map_put(&rank->synced_ns_by_peer, (uint64_t)dep->peer, (uint64_t)synced_ns);
+    if (!dep->syncs_all || !dep->membership ||
+        dep->membership->comm->members < context->rank_count || !cursor->is_main)
+        return;
+    rank->synced_ns = synced_ns;
+    if (location_path(location)->in_scope && rank->is_chosen)
+        context->out_of_memory |= !rounds_add(&context->replay->rounds.items[0], cursor->rank,
+                                              cursor->useful_ns - location->round_useful_ns, true);
+    location->round_useful_ns = cursor->useful_ns;
+}
+
+/* Returns when the waiting ended, or when the call began. */
+static int64_t note_wait(struct replay_context *context, struct location *location)
+{
+    struct cursor *cursor = &location->cursor;
+    const struct dependency *last = NULL;
+    for (const struct dependency *dep = location->dependencies.items;
+         dep < location->dependencies.items + location->dependencies.count; dep++) {
+        if (dep->other && dep->kind != WAIT_LATE_RECEIVER && ideal_ns_of(dep) > cursor->ideal_ns)
+            cursor->ideal_ns = ideal_ns_of(dep);
+        last = dep->other && (!last || dep->other->ns > last->other->ns) ? dep : last;
+    }
+    int64_t start_ns = cursor->call.start_ns;
+    if (!last)
+        return start_ns;
+    int64_t arrival_ns = last->other->ns;
+    bool blocks = location_path(location)->class == PATH_BLOCKING;
+    int64_t waiting_from_ns = location->spin_ns ? location->spin_start_ns
+                              : blocks          ? start_ns
+                                                : INT64_MAX;
+    if (arrival_ns > cursor->call.end_ns)
+        put_clock_forward(context, cursor, arrival_ns - cursor->call.end_ns);
+    if (arrival_ns > waiting_from_ns && cursor->has_started)
+        charge_wait(context, location, last, waiting_from_ns);
+    if (arrival_ns <= start_ns || !blocks)
+        return start_ns;
+    sums_of(context, location)->wait_ns[last->kind] += arrival_ns - start_ns;
+    return arrival_ns;
+}
+
+struct task **call_leave(struct replay_context *context, struct location *location,
+                         int64_t horizon_ns, bool is_forced)
+{
+    struct task **wait_queue = find_others(context, location, horizon_ns, is_forced);
+    if (wait_queue)
+        return wait_queue;
+    struct cursor *cursor = &location->cursor;
+    const struct event *call = &cursor->call;
+    const struct path *path = location_path(location);
+    if (path->class == PATH_POLLING && !call->operations) {
+        note_polls(context, location);
+    } else {
+        int64_t busy_from_ns = note_wait(context, location);
+        location->spin_ns = 0;
+        note_message_patterns(context, location);
+        cursor_spend(cursor, activity_of((int32_t)call->node, false), busy_from_ns, call->end_ns,
+                     call->end_ns - busy_from_ns);
+    }
+    for (int32_t region = path->region; region >= 0;
+         region = context->replay->paths.list.items[region].region)
+        context->replay->paths.list.items[region].region_mpi_ns += call->end_ns - call->start_ns;
+    for (struct dependency *dep = location->dependencies.items;
+         dep < location->dependencies.items + location->dependencies.count; dep++) {
+        if (context->observer->on_message && dep->other && dep->message &&
+            dep->kind == WAIT_LATE_SENDER && !(path->traits & TRAIT_PROBES))
+            report_flow(context, cursor, dep);
+        note_sync(context, location, dep);
+        dependency_release(context, dep);
+    }
+    location->dependencies.count = 0;
+    cursor->now_ns = call->end_ns;
+    cursor->has_started |= (path->traits & TRAIT_STARTS_JOB) != 0;
+    return NULL;
+}
