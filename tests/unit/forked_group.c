@@ -1,0 +1,72 @@
+#include "tests/unit/forked_group.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { PATIENCE_S = 120 };
+
+/* By sender and receiver. A socket's buffer holds any one shift, so all may send first. */
+static int sockets[MOST_PROCESSES][MOST_PROCESSES][2];
+
+static int shift(const struct team *team, int distance, const void *sent, int sent_bytes,
+                 void *received, int room_bytes)
+{
+    int self = team->member, to = (self + distance) % team->size,
+        from = (self + team->size - distance) % team->size;
+    if (sent && send(sockets[self][to][0], sent, (size_t)sent_bytes, 0) != sent_bytes)
+        abort();
+    return received ? (int)recv(sockets[from][self][1], received, (size_t)room_bytes, 0) : 0;
+}
+
+static void reduce(const struct team *team, enum team_reduction reduction, int64_t *values,
+                   int count)
+{
+    int64_t own[count], other[count];
+    memcpy(own, values, sizeof own);
+    if (reduction != TEAM_SUM && reduction != TEAM_MAX)
+        abort();
+    for (int distance = 1; distance < team->size; distance++) {
+        shift(team, distance, own, (int)sizeof own, other, (int)sizeof other);
+        for (int i = 0; i < count; i++)
+            values[i] = reduction == TEAM_SUM ? values[i] + other[i] : MAX(values[i], other[i]);
+    }
+}
+
+static void broadcast(const struct team *team, void *bytes, size_t size, int from)
+{
+    if (team->member != from)
+        shift(team, team_distance(team, from, team->member), NULL, 0, bytes, (int)size);
+    for (int distance = 1; team->member == from && distance < team->size; distance++)
+        shift(team, distance, bytes, (int)size, NULL, 0);
+}
+
+struct team forked_group_start(int size)
+{
+    for (int i = 0; i < size * size; i++)
+        if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets[i / size][i % size]) != 0)
+            abort();
+    int self = size - 1;
+    for (pid_t child; self > 0 && (child = fork()) != 0; self--)
+        if (child < 0)
+            abort();
+    /* If one process dies, the others would wait for it for ever. */
+    alarm(PATIENCE_S);
+    return (struct team){self, size, .reduce = reduce, .broadcast = broadcast, .shift = shift};
+}
+
+bool forked_group_end(const struct team *team, bool well)
+{
+    if (team->member != 0)
+        _exit(!well);
+    for (int status; wait(&status) > 0;)
+        well &= status == 0;
+    for (int i = 0; i < team->size * team->size; i++) {
+        close(sockets[i / team->size][i % team->size][0]);
+        close(sockets[i / team->size][i % team->size][1]);
+    }
+    return well;
+}
