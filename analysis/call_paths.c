@@ -19,7 +19,7 @@ struct merging {
     struct map by_key; /* index + 1 */
 };
 
-static void settle_rank(struct merged *merged)
+static void finish_rank(struct merged *merged)
 {
     if (merged->rank < 0)
         return;
@@ -74,7 +74,7 @@ static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
                 return trace_out_of_memory(trace);
             path_by_node[i] = merged - merging->paths.items;
             if (merged->rank != rank)
-                settle_rank(merged);
+                finish_rank(merged);
             merged->rank = rank;
             double inclusive_s = (double)column[NODES_inclusive_ns][i] / 1e9;
             merged->rank_s += inclusive_s;
@@ -96,9 +96,7 @@ static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
 static int shortest_first(const void *left, const void *right)
 {
     const struct merged *a = *(struct merged *const *)left, *b = *(struct merged *const *)right;
-    if (a->path.mean_s != b->path.mean_s)
-        return a->path.mean_s < b->path.mean_s ? -1 : 1;
-    return (a < b) - (a > b);
+    return ORDER(a->path.mean_s, b->path.mean_s) ?: ORDER(b, a);
 }
 
 static bool list_in_order(struct merging *merging, call_paths *paths)
@@ -112,7 +110,7 @@ static bool list_in_order(struct merging *merging, call_paths *paths)
     }
     for (size_t i = 0; i < count; i++) {
         sorted[i] = &all[i];
-        settle_rank(&all[i]);
+        finish_rank(&all[i]);
         if (all[i].ranks_seen < merging->profile->ranks_present)
             all[i].path.min_s = 0;
     }
@@ -142,7 +140,7 @@ static bool add_part_of_rank(struct merging *merging, int64_t rank, struct inter
 {
     struct rank_timeline timeline;
     bool well = rank_timeline_open(&timeline, merging->profile, rank) &&
-                stretches_limit_nodes(&timeline, interval) &&
+                segments_limit_nodes(&timeline, interval) &&
                 add_rank(merging, rank, &timeline.nodes);
     rank_timeline_close(&timeline);
     return well;

@@ -2,7 +2,7 @@
 #ifndef MPYPROF_CALL_PATHS_H
 #define MPYPROF_CALL_PATHS_H
 
-#include "analysis/timeline/stretches.h"
+#include "analysis/timeline/segments.h"
 
 struct call_path {
     const struct function_profile *function;
@@ -21,7 +21,7 @@ struct call_path {
 /* Depth first, with the longer of two siblings first. */
 typedef ARRAY(struct call_path) call_paths;
 
-/* A part of the run is taken from the timeline, as stretches_limit_nodes says. */
+/* A part of the run is taken from the timeline, as segments_limit_nodes says. */
 bool call_paths_merge(call_paths *paths, const struct profile *profile, struct interval interval);
 
 /* Finds the paths that a rank's nodes were merged into. Zero-initialise it. */

@@ -6,26 +6,26 @@
 #include <stdlib.h>
 
 #define SMALLEST_SHARE 0.05 /* of the runtime */
-#define SMALLEST_STAKE_S 0.02
+#define SMALLEST_SAVING_S 0.02
 #define SLOW_IMPORTS_S 1.0
-/* Of the blame for a function; below it, the load is said to move. */
+/* If no rank causes this share of the waiting for a function, the imbalance is a moving one. */
 #define ONE_RANKS_SHARE 0.6
-enum { CAUSES_LOOKED_AT = 6, FLOOD_MESSAGES = 10000, MOST_CPUS = 4096 };
+enum { CAUSES_LOOKED_AT = 6, MANY_MESSAGES = 10000, MOST_CPUS = 4096 };
 
 static void propose(struct findings *findings, const struct profile *profile,
                     struct finding finding, double weighed_s)
 {
-    if (!(weighed_s >= SMALLEST_STAKE_S && weighed_s >= SMALLEST_SHARE * profile->facts.runtime_s))
+    if (!(weighed_s >= SMALLEST_SAVING_S && weighed_s >= SMALLEST_SHARE * profile->facts.runtime_s))
         return;
     size_t place = findings->count < MOST_FINDINGS ? findings->count++ : MOST_FINDINGS;
-    for (; place > 0 && findings->list[place - 1].stake_s < finding.stake_s; place--)
+    for (; place > 0 && findings->list[place - 1].saving_s < finding.saving_s; place--)
         if (place < MOST_FINDINGS)
             findings->list[place] = findings->list[place - 1];
     if (place < MOST_FINDINGS)
         findings->list[place] = finding;
 }
 
-/* The ranks that have a fair part in the waiting at the site with most of it. */
+/* Finds the call site where the others wait most, and the ranks that wait a notable time. */
 static bool name_waiters(struct finding *finding, const struct profile *profile,
                          const struct waits *waits)
 {
@@ -57,8 +57,8 @@ static bool name_waiters(struct finding *finding, const struct profile *profile,
 }
 
 /*
- * What a function takes on the critical path, beyond its mean over the ranks, is what balancing it
- * would save; beyond its time on the other ranks, what removing the excess would.
+ * Balancing a function would save its time on the critical path less its mean over the ranks.
+ * Removing the excess would save that time less its mean over the other ranks.
  */
 static bool consider_cause(struct findings *findings, const struct profile *profile,
                            const struct waits *waits, const struct roles *roles,
@@ -70,8 +70,7 @@ static bool consider_cause(struct findings *findings, const struct profile *prof
                    : -1;
     double ranks = role < 0 ? (double)profile->facts.ranks : (double)roles->roles[role].count,
            sum_s = 0, critical_s = 0, wait_s = 0;
-    for (const struct cause *cause = waits->causes.items;
-         cause < waits->causes.items + waits->causes.count; cause++) {
+    FOR_EACH (cause, waits->causes) {
         if (cause->function != first->function ||
             (role >= 0 && roles->by_rank[cause->rank] != role))
             continue;
@@ -89,7 +88,7 @@ static bool consider_cause(struct findings *findings, const struct profile *prof
                               first->time_s - (sum_s - first->time_s) / (ranks - 1),
                               balancing_s};
     if (first->wait_s < ONE_RANKS_SHARE * wait_s &&
-        finding.excess_s < ONE_RANKS_SHARE * finding.stake_s) {
+        finding.excess_s < ONE_RANKS_SHARE * finding.saving_s) {
         finding.kind = FINDING_MOVING_IMBALANCE;
         finding.rank = TRACE_UNKNOWN;
     } else if (first->time_s > 0.99 * sum_s && role < 0 && first->function) {
@@ -105,40 +104,38 @@ static void consider_sites(struct findings *findings, const struct profile *prof
                            const struct waits *waits)
 {
     struct finding pickling = {FINDING_PICKLING, .rank = TRACE_UNKNOWN},
-                   flood = {FINDING_TINY_MESSAGES, .rank = TRACE_UNKNOWN};
-    for (const struct call_site *site = waits->sites.items;
-         site < waits->sites.items + waits->sites.count; site++) {
-        pickling.stake_s += site->pickling_s;
+                   tiny = {FINDING_TINY_MESSAGES, .rank = TRACE_UNKNOWN};
+    FOR_EACH (site, waits->sites) {
+        pickling.saving_s += site->pickling_s;
         pickling.count += site->pickled_bytes;
         pickling.site = site->pickled_bytes > (pickling.site ? pickling.site->pickled_bytes : 0)
                             ? site
                             : pickling.site;
-        if (site->tiny_messages >= FLOOD_MESSAGES && site->tiny_s > flood.stake_s)
-            flood = (struct finding){flood.kind, site->tiny_s,  NULL,
-                                     site,       TRACE_UNKNOWN, .count = site->tiny_messages};
+        if (site->tiny_messages >= MANY_MESSAGES && site->tiny_s > tiny.saving_s)
+            tiny = (struct finding){tiny.kind, site->tiny_s,  NULL,
+                                    site,      TRACE_UNKNOWN, .count = site->tiny_messages};
     }
     if (profile->facts.python[0])
-        propose(findings, profile, pickling, pickling.stake_s);
-    propose(findings, profile, flood, flood.stake_s);
+        propose(findings, profile, pickling, pickling.saving_s);
+    propose(findings, profile, tiny, tiny.saving_s);
 }
 
 static void consider_imports(struct findings *findings, const struct profile *profile)
 {
     struct finding finding = {FINDING_SLOW_IMPORTS};
-    for (const struct rank_profile *rank = profile->ranks.items;
-         rank < profile->ranks.items + profile->ranks.count; rank++) {
-        finding.rank = rank->import_s > finding.stake_s ? rank->rank : finding.rank;
-        finding.stake_s = fmax(finding.stake_s, rank->import_s);
+    FOR_EACH (rank, profile->ranks) {
+        finding.rank = rank->import_s > finding.saving_s ? rank->rank : finding.rank;
+        finding.saving_s = fmax(finding.saving_s, rank->import_s);
     }
     for (size_t i = 0; i < profile->ranked.count; i++) {
         const struct function_profile *function = profile->ranked.items[i];
-        if (strcmp(function->name, "<module>") == 0 && function->max_s <= finding.stake_s &&
+        if (strcmp(function->name, "<module>") == 0 && function->max_s <= finding.saving_s &&
             (!finding.function || function->max_s > finding.function->max_s) &&
             strcmp(function->module, "__main__") != 0)
             finding.function = function;
     }
-    if (finding.stake_s >= SLOW_IMPORTS_S)
-        propose(findings, profile, finding, finding.stake_s / 2);
+    if (finding.saving_s >= SLOW_IMPORTS_S)
+        propose(findings, profile, finding, finding.saving_s / 2);
 }
 
 /* Judged on the first rank's node. */
@@ -148,8 +145,7 @@ static void consider_threads(struct findings *findings, const struct profile *pr
     struct finding finding = {FINDING_TOO_MANY_THREADS};
     static bool used[MOST_CPUS];
     memset(used, 0, sizeof used);
-    for (const struct rank_profile *rank = profile->ranks.items;
-         rank < profile->ranks.items + profile->ranks.count; rank++) {
+    FOR_EACH (rank, profile->ranks) {
         first = first || rank->blas_threads < 2 ? first : rank;
         if (!first || strcmp(rank->host, first->host) != 0)
             continue;
@@ -167,9 +163,9 @@ static void consider_threads(struct findings *findings, const struct profile *pr
     finding.rank = first->rank;
     for (size_t i = 0; i < profile->ranked.count; i++)
         if (profile->ranked.items[i]->kind == FUNCTION_KERNEL)
-            finding.stake_s += profile->ranked.items[i]->mean_s *
-                               (1 - (double)finding.cores / (double)finding.count);
-    propose(findings, profile, finding, finding.stake_s);
+            finding.saving_s += profile->ranked.items[i]->mean_s *
+                                (1 - (double)finding.cores / (double)finding.count);
+    propose(findings, profile, finding, finding.saving_s);
 }
 
 bool findings_make(struct findings *findings, const struct profile *profile,
@@ -188,7 +184,7 @@ bool findings_make(struct findings *findings, const struct profile *profile,
         looked_at += !repeats;
         if (!repeats &&
             !(cause->function &&
-              (cause->function->kind == FUNCTION_MPI || cause->function->is_import)) &&
+              (function_communicates(cause->function) || cause->function->is_import)) &&
             !consider_cause(findings, profile, waits, roles, cause))
             return false;
     }

@@ -18,21 +18,27 @@ enum finding_kind {
 
 struct finding {
     enum finding_kind kind;
-    double stake_s; /* an estimate of the runtime that mending it would save */
+    double saving_s; /* an estimate of the runtime that fixing it would save */
     const struct function_profile *function; /* or NULL */
     const struct call_site *site;            /* or NULL */
     int64_t rank;                            /* or TRACE_UNKNOWN */
 
-    /* Of the first three. The stake is what removing the excess saves. */
+    /* Of an imbalance. Removing the excess saves `saving_s`, and spreading it `balancing_s`. */
     double wait_s, excess_s, balancing_s;
     char waiters[24]; /* a list of ranks */
 
     int64_t count, cores; /* messages, bytes or threads */
 };
 
+static inline bool finding_is_imbalance(const struct finding *finding)
+{
+    return finding->kind == FINDING_IMBALANCE || finding->kind == FINDING_MOVING_IMBALANCE ||
+           finding->kind == FINDING_SERIAL_WORK;
+}
+
 struct findings {
     size_t count;
-    struct finding list[MOST_FINDINGS]; /* the most at stake first */
+    struct finding list[MOST_FINDINGS]; /* the largest saving first */
 };
 
 /* `waits` need not have been analysed. */

@@ -9,8 +9,8 @@
 enum { MAX_COUNTERS = 64 };
 #define FEWEST_PER_S 1e5
 #define NOTABLE_COVERAGE 0.05
-/* Kernels tell how much work a function has only if they are most of it. */
-#define TELLING_COVERAGE 0.5
+/* The kernels' FLOPs measure a function's work only if they take this share of its time. */
+#define SUFFICIENT_COVERAGE 0.5
 /* Of the excess in time, on a logarithmic scale, that more work must explain to be the cause. */
 #define EXPLAINED_BY_WORK 0.7
 
@@ -34,14 +34,14 @@ static struct counter_profile *counter_named(struct profile *profile, const char
     return counter;
 }
 
-/* Bits for a rank's counters: those that make up its count of all operations, and the model. */
-struct rank_roles {
+/* Bit masks over a rank's counters: those that add up to all its FLOPs, and the kernels' model. */
+struct flop_counters {
     uint32_t all, model;
     int64_t model_flops;
 };
 
 static bool add_counters(struct profile *profile, size_t position, struct rows *rows,
-                         struct rank_roles *roles)
+                         struct flop_counters *roles)
 {
     struct rank_profile *rank = &profile->ranks.items[position];
     if (!profile_read(profile, TABLE_COUNTERS, rank->rank, rows))
@@ -52,7 +52,7 @@ static bool add_counters(struct profile *profile, size_t position, struct rows *
         if (i >= 32)
             return trace_damaged(profile->trace, TABLE_COUNTERS);
         if (role == COUNTER_MODEL) {
-            *roles = (struct rank_roles){roles->all, 1U << i, total};
+            *roles = (struct flop_counters){roles->all, 1U << i, total};
             continue;
         }
         struct counter_profile *counter = counter_named(profile, rows_text(rows, COUNTERS_name, i));
@@ -80,7 +80,7 @@ static bool add_counters(struct profile *profile, size_t position, struct rows *
 }
 
 static bool add_counts(struct profile *profile, size_t position, struct rows *rows,
-                       const struct rank_roles *roles)
+                       const struct flop_counters *roles)
 {
     struct rank_profile *rank = &profile->ranks.items[position];
     if (profile->flops_note) {
@@ -102,14 +102,13 @@ static bool add_counts(struct profile *profile, size_t position, struct rows *ro
                             : 0;
         function->flops += flops;
         function->slowest_flops += rank == profile->slowest ? flops : 0;
-        if (function->shares)
-            function->shares[position].flops += flops;
+        if (function->by_rank)
+            function->by_rank[position].flops += flops;
     }
     return true;
 }
 
-/* The model says nothing of a function that calls no kernel; counters say nothing of a sampled one.
- */
+/* The model knows nothing of a function without kernels, nor counters of a sampled one. */
 static void mark_unknown(struct profile *profile)
 {
     double counted_s = 0;
@@ -126,7 +125,7 @@ static void mark_unknown(struct profile *profile)
 
 bool flops_compute(struct profile *profile)
 {
-    struct rank_roles *roles = calloc(profile->ranks.count + 1, sizeof *roles);
+    struct flop_counters *roles = calloc(profile->ranks.count + 1, sizeof *roles);
     if (!roles)
         return trace_out_of_memory(profile->trace);
     struct rows rows = {0};
@@ -155,19 +154,19 @@ static uint64_t identity_of(const struct function_profile *function)
                      path_base(function->file));
 }
 
-static void borrow_function(struct profile *profile, struct function_profile *function,
-                            const struct function_profile *twin)
+static void copy_function(struct profile *profile, struct function_profile *function,
+                          const struct function_profile *match)
 {
-    function->flops = twin ? twin->flops : TRACE_UNKNOWN;
-    for (size_t r = 0; r < profile->ranks.count && twin; r++) {
-        if (function->shares)
-            function->shares[r].flops = twin->shares[r].flops;
+    function->flops = match ? match->flops : TRACE_UNKNOWN;
+    for (size_t r = 0; r < profile->ranks.count && match; r++) {
+        if (function->by_rank)
+            function->by_rank[r].flops = match->by_rank[r].flops;
         if (&profile->ranks.items[r] == profile->slowest)
-            function->slowest_flops = twin->shares[r].flops;
+            function->slowest_flops = match->by_rank[r].flops;
     }
 }
 
-bool flops_borrow(struct profile *profile, const struct profile *other)
+bool flops_copy(struct profile *profile, const struct profile *other)
 {
     struct trace *trace = profile->trace;
     if (other->facts.ranks != profile->facts.ranks)
@@ -177,16 +176,16 @@ bool flops_borrow(struct profile *profile, const struct profile *other)
     if (other->flops_note)
         return failure_set(&trace->failure, "%s has no emulated or hardware FLOP counts",
                            other->trace->path);
-    struct map twins = {0};
+    struct map matches = {0};
     bool well = true;
     for (size_t i = 0; i < other->ranked.count && well; i++)
-        well =
-            map_put(&twins, identity_of(other->ranked.items[i]), (uintptr_t)other->ranked.items[i]);
+        well = map_put(&matches, identity_of(other->ranked.items[i]),
+                       (uintptr_t)other->ranked.items[i]);
     for (size_t i = 0; i < profile->ranked.count; i++)
         if (profile->ranked.items[i]->kind != FUNCTION_KERNEL)
-            borrow_function(
+            copy_function(
                 profile, profile->ranked.items[i],
-                (const void *)(uintptr_t)map_get(&twins, identity_of(profile->ranked.items[i])));
+                (const void *)(uintptr_t)map_get(&matches, identity_of(profile->ranked.items[i])));
     for (size_t r = 0; r < profile->ranks.count; r++) {
         profile->ranks.items[r].flops = other->ranks.items[r].flops;
         profile->ranks.items[r].flops_double = other->ranks.items[r].flops_double;
@@ -194,7 +193,7 @@ bool flops_borrow(struct profile *profile, const struct profile *other)
     }
     profile->flops_source = other->flops_source;
     profile->flops_note = NULL;
-    map_free(&twins);
+    map_free(&matches);
     return well || trace_out_of_memory(trace);
 }
 
@@ -252,13 +251,13 @@ struct flops_comparison flops_compare(const struct profile *profile,
            sum = function ? (double)function->flops : 0;
     for (size_t r = 0; r < profile->ranks.count && !function; r++)
         sum += fmax((double)profile->ranks.items[r].flops, 0);
-    /* A trickle of operations, as any Python makes, says nothing about a function's work. */
+    /* The few operations that any Python code makes say nothing about a function's work. */
     double time_s = function ? function->mean_s : profile->useful_mean_s,
            mean = sum / (double)profile->ranks_present;
     if (!(own > 0 && mean > FEWEST_PER_S * time_s && time_ratio > 1) ||
         !flops_have_real_times(profile) ||
         (profile->flops_note && !((function ? coverage_on_slowest(profile, function)
-                                            : profile->model_coverage) >= TELLING_COVERAGE)))
+                                            : profile->model_coverage) >= SUFFICIENT_COVERAGE)))
         return (struct flops_comparison){NAN, NAN, WORK_UNKNOWN};
     double explained = log(own / mean) / log(time_ratio);
     return (struct flops_comparison){own / mean, own / mean / time_ratio,
@@ -270,8 +269,7 @@ struct flops_comparison flops_compare(const struct profile *profile,
 struct roofline_ceilings flops_ceilings(const struct profile *profile)
 {
     double flops = 0, bytes = 0, ranks = 0;
-    for (const struct rank_profile *rank = profile->ranks.items;
-         rank < profile->ranks.items + profile->ranks.count; rank++) {
+    FOR_EACH (rank, profile->ranks) {
         if (rank->peak_flops_per_s <= 0 || rank->peak_bytes_per_s <= 0)
             continue;
         flops += (double)rank->peak_flops_per_s;
@@ -288,10 +286,8 @@ bool flops_roofline(const struct profile *profile, const struct function_profile
     if (function->kind != FUNCTION_KERNEL || function->flops <= 0 || function->bytes <= 0)
         return false;
     struct roofline_ceilings ceilings = flops_ceilings(profile);
-    bool is_single = function->name[0] == 's' || function->name[0] == 'c' ||
-                     text_starts_with(function->name, "fftwf");
     double intensity = (double)function->flops / (double)function->bytes,
-           peak = ceilings.flops_per_s * (is_single ? 2 : 1);
+           peak = ceilings.flops_per_s * (function->traits & TRAIT_SINGLE_PRECISION ? 2 : 1);
     bool by_memory = intensity * ceilings.bytes_per_s < peak;
     *point = (struct roofline_point){
         intensity,

@@ -6,8 +6,8 @@
 
 /* The last step of profile_compute. */
 bool flops_compute(struct profile *profile);
-/* Takes the counts of another run, with shares, of the same ranks; functions go by their names. */
-bool flops_borrow(struct profile *profile, const struct profile *other);
+/* Takes another run's counts, matching functions by name. It needs `with_each_rank`. */
+bool flops_copy(struct profile *profile, const struct profile *other);
 
 enum flops_source flops_source_of(const struct profile *profile,
                                   const struct function_profile *function);
@@ -18,8 +18,7 @@ bool flops_have_real_times(const struct profile *profile);
 /* Over its useful time; NaN if unknown. */
 double flops_per_s(const struct profile *profile, const struct rank_profile *rank);
 
-/* The slowest rank beside the mean, in one function or, with NULL, in all. NaN if it cannot be
- * told. */
+/* The slowest rank against the mean, in one function or with NULL in all. NaN if unknown. */
 struct flops_comparison {
     double work_ratio, speed_ratio;
     enum { WORK_UNKNOWN, WORK_MORE, WORK_SLOWER, WORK_BOTH } cause;
@@ -28,8 +27,7 @@ struct flops_comparison {
 struct flops_comparison flops_compare(const struct profile *profile,
                                       const struct function_profile *function, double time_ratio);
 
-/* A kernel under the ceilings of one thread, in its precision. They are NaN if none were measured.
- */
+/* A kernel under one thread's ceiling for its precision, which is NaN if it was not measured. */
 struct roofline_point {
     double flops_per_byte, flops_per_s, ceiling_per_s;
     bool bound_by_memory;

@@ -1,5 +1,4 @@
-/* The functions inlined at an address. The trace's nodes and totals have only those that hold them.
- */
+/* The functions inlined at an address. The trace's nodes and totals name only the outer one. */
 #ifndef MPYPROF_INLINES_H
 #define MPYPROF_INLINES_H
 

@@ -8,7 +8,7 @@
 struct merging {
     struct lines *lines;
     const struct profile *profile;
-    bool with_shares;
+    bool with_each_rank;
     struct map by_place; /* index + 1, in the list for its kind */
     struct map owners;   /* by source: the Python function that was sampled there, + 1 */
     struct function_lines {
@@ -18,8 +18,8 @@ struct merging {
     size_t position; /* of the rank that is being added */
 };
 
-/* Several addresses may share a line, so a rank's time is settled when the next rank comes. */
-static void settle_rank(struct line_profile *line)
+/* Several addresses may share a line, so a rank's time is whole only when the next one begins. */
+static void finish_rank(struct line_profile *line)
 {
     if (line->rank < 0)
         return;
@@ -33,7 +33,7 @@ static void settle_rank(struct line_profile *line)
 }
 
 static bool add(struct merging *merging, line_list *list, struct line_profile place,
-                struct line_share share)
+                struct line_on_rank share)
 {
     const struct profile *profile = merging->profile;
     uint64_t key = hash_add((uintptr_t)list + place.estimated, (uintptr_t)place.function);
@@ -45,22 +45,22 @@ static bool add(struct merging *merging, line_list *list, struct line_profile pl
         place.max_s = -1;
         place.rank = -1;
         if (!ARRAY_PUSH(*list, place) || !map_put(&merging->by_place, key, list->count) ||
-            (merging->with_shares &&
-             !(list->items[list->count - 1].shares = calloc(profile->ranks.count, sizeof share))))
+            (merging->with_each_rank &&
+             !(list->items[list->count - 1].by_rank = calloc(profile->ranks.count, sizeof share))))
             return false;
     }
     struct line_profile *line = &list->items[map_get(&merging->by_place, key) - 1];
     int64_t rank = profile->ranks.items[merging->position].rank;
     if (line->rank != rank)
-        settle_rank(line);
+        finish_rank(line);
     line->rank = rank;
     line->text = line->text && line->text[0] ? line->text : place.text;
     line->hits += share.hits;
     line->rank_s += (double)share.time_ns / 1e9;
     line->mean_s += (double)share.time_ns / 1e9 / (double)profile->ranks_present;
-    if (line->shares) {
-        line->shares[merging->position].hits += share.hits;
-        line->shares[merging->position].time_ns += share.time_ns;
+    if (line->by_rank) {
+        line->by_rank[merging->position].hits += share.hits;
+        line->by_rank[merging->position].time_ns += share.time_ns;
     }
     return true;
 }
@@ -75,9 +75,9 @@ static bool add_row(struct merging *merging, int64_t *const *column, size_t i)
         has_source ? &profile->functions[column[LINES_source][i]] : function;
     struct line_profile place = {function, source->file, .estimated = column[LINES_hits][i] < 0,
                                  .line = has_source ? source->line : column[LINES_line][i]};
-    struct line_share share = {column[place.estimated ? LINES_samples : LINES_hits][i],
-                               column[LINES_time_ns][i]};
-    if (function->kind == FUNCTION_MPI || function->kind == FUNCTION_KERNEL) {
+    struct line_on_rank share = {column[place.estimated ? LINES_samples : LINES_hits][i],
+                                 column[LINES_time_ns][i]};
+    if (function->traits & TRAIT_INTERCEPTED) {
         place.caller = has_source && source->name[0] ? source->name : NULL;
         return add(merging, &lines->sites, place, share);
     }
@@ -93,15 +93,16 @@ static bool add_row(struct merging *merging, int64_t *const *column, size_t i)
         uint64_t owner = has_source ? map_get(&merging->owners, (uint64_t)source->id) : 0;
         place.leaf = function;
         place.function = owner ? &profile->functions[owner - 1] : NULL;
-        return !owner || add(merging, &lines->spots, place, share);
+        return !owner || add(merging, &lines->hot_spots, place, share);
     }
     if (place.estimated && !has_source)
         return true;
     return add(merging, &lines->timed, place, share) &&
            (!place.estimated ||
             (map_put(&merging->owners, (uint64_t)source->id, (uint64_t)function->id + 1) &&
-             (!column[LINES_self_ns][i] || add(merging, &lines->spots, place,
-                                               (struct line_share){0, column[LINES_self_ns][i]}))));
+             (!column[LINES_self_ns][i] ||
+              add(merging, &lines->hot_spots, place,
+                  (struct line_on_rank){0, column[LINES_self_ns][i]}))));
 }
 
 static bool add_rank(struct merging *merging, struct rows *rows)
@@ -119,15 +120,15 @@ static bool add_rank(struct merging *merging, struct rows *rows)
     return true;
 }
 
-/* Where a function's lines were both timed and sampled, the estimates go. */
-static void weigh_functions(struct merging *merging)
+/* Where a function's lines were both timed and sampled, drops the sampled ones. */
+static void sum_by_function(struct merging *merging)
 {
     line_list *list = &merging->lines->timed;
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
         struct function_lines *function = &merging->functions[list->items[i].function->id];
         if (list->items[i].estimated && function->timed) {
-            free(list->items[i].shares);
+            free(list->items[i].by_rank);
             continue;
         }
         function->mean_s += list->items[i].mean_s;
@@ -139,11 +140,7 @@ static void weigh_functions(struct merging *merging)
 static int in_order(const struct line_profile *a, const struct line_profile *b, double a_s,
                     double b_s)
 {
-    if (a_s != b_s)
-        return a_s < b_s ? 1 : -1;
-    if (a->function != b->function)
-        return a->function < b->function ? -1 : 1;
-    return (a->line > b->line) - (a->line < b->line);
+    return ORDER(b_s, a_s) ?: ORDER(a->function, b->function) ?: ORDER(a->line, b->line);
 }
 
 static int by_function(const void *left, const void *right)
@@ -163,19 +160,18 @@ static void finish(const struct merging *merging, line_list *list,
 {
     for (size_t i = 0; i < list->count; i++) {
         struct line_profile *line = &list->items[i];
-        settle_rank(line);
+        finish_rank(line);
         line->function_mean_s = merging->functions[line->function->id].mean_s;
         if (line->ranks_seen < merging->profile->ranks_present)
             line->min_s = 0;
     }
-    if (list->count)
-        qsort(list->items, list->count, sizeof *list->items, order);
+    SORT(*list, order);
 }
 
-bool lines_compute(struct lines *lines, const struct profile *profile, bool with_shares)
+bool lines_compute(struct lines *lines, const struct profile *profile, bool with_each_rank)
 {
     struct merging merging = {
-        lines, profile, with_shares,
+        lines, profile, with_each_rank,
         .functions = calloc(profile->function_rows.count + 1, sizeof *merging.functions)};
     if (!merging.functions)
         return trace_out_of_memory(profile->trace);
@@ -183,10 +179,10 @@ bool lines_compute(struct lines *lines, const struct profile *profile, bool with
     bool well = true;
     for (; merging.position < profile->ranks.count && well; merging.position++)
         well = add_rank(&merging, &rows);
-    weigh_functions(&merging);
+    sum_by_function(&merging);
     finish(&merging, &lines->timed, by_function);
     finish(&merging, &lines->sites, by_time);
-    finish(&merging, &lines->spots, by_time);
+    finish(&merging, &lines->hot_spots, by_time);
     map_free(&merging.owners);
     rows_free(&rows);
     map_free(&merging.by_place);
@@ -196,10 +192,10 @@ bool lines_compute(struct lines *lines, const struct profile *profile, bool with
 
 void lines_free(struct lines *lines)
 {
-    line_list *lists[] = {&lines->timed, &lines->sites, &lines->spots};
+    line_list *lists[] = {&lines->timed, &lines->sites, &lines->hot_spots};
     for (size_t l = 0; l < COUNT_OF(lists); l++) {
         for (size_t i = 0; i < lists[l]->count; i++)
-            free(lists[l]->items[i].shares);
+            free(lists[l]->items[i].by_rank);
         free(lists[l]->items);
     }
 }

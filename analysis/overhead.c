@@ -5,9 +5,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-struct debt {
-    double owed_ns;   /* by its own time, for its callees */
-    int64_t below_ns; /* taken from its callees */
+/* Overhead that a node has because of its callees. */
+struct callee_overhead {
+    double exclusive_ns; /* to be taken from its own time */
+    int64_t below_ns;    /* already taken from their times */
 };
 
 static int64_t take(int64_t *time_ns, double wanted_ns, int64_t floor_ns)
@@ -26,25 +27,29 @@ bool overhead_remove(const struct profile *profile, int64_t rank, struct rows *n
                      struct rows *totals)
 {
     int64_t **node = nodes->numbers, *const *costs = profile->rank_rows.numbers;
-    struct debt *debts = calloc(nodes->count + 1, sizeof *debts);
+    struct callee_overhead *callees = calloc(nodes->count + 1, sizeof *callees);
     struct map row_by_function = {0}; /* + 1 */
-    bool well = debts;
+    bool well = callees;
     for (size_t i = 0; totals && i < totals->count && well; i++)
         well = map_put(&row_by_function, (uint64_t)totals->numbers[TOTALS_function][i], i + 1);
     for (size_t i = nodes->count; i-- > 0 && well;) {
-        bool is_mpi = profile->functions[node[NODES_function][i]].kind == FUNCTION_MPI;
-        double cost_ps = (double)costs[is_mpi ? RANKS_mpi_call_cost_ps : RANKS_call_cost_ps][rank],
+        const struct function_profile *function = &profile->functions[node[NODES_function][i]];
+        if (function->traits & TRAIT_ON_DEVICE)
+            continue;
+        bool communicates = function_communicates(function);
+        double cost_ps =
+                   (double)costs[communicates ? RANKS_mpi_call_cost_ps : RANKS_call_cost_ps][rank],
                half_ns = fmax(cost_ps * (double)node[NODES_calls][i], 0) / 2000,
-               owed_ns = is_mpi ? 0 : debts[i].owed_ns + half_ns;
-        int64_t own_ns = take(&node[NODES_exclusive_ns][i], owed_ns, 0),
+               wanted_ns = communicates ? 0 : callees[i].exclusive_ns + half_ns;
+        int64_t own_ns = take(&node[NODES_exclusive_ns][i], wanted_ns, 0),
                 parent = node[NODES_parent][i];
-        int64_t all_ns = take(&node[NODES_inclusive_ns][i], (double)(own_ns + debts[i].below_ns),
+        int64_t all_ns = take(&node[NODES_inclusive_ns][i], (double)(own_ns + callees[i].below_ns),
                               node[NODES_mpi_ns][i]);
         if (parent >= 0) {
-            debts[parent].owed_ns += half_ns + fmin(half_ns, owed_ns - (double)own_ns);
-            debts[parent].below_ns += all_ns;
+            callees[parent].exclusive_ns += half_ns + fmin(half_ns, wanted_ns - (double)own_ns);
+            callees[parent].below_ns += all_ns;
         }
-        uint64_t row = map_get(&row_by_function, (uint64_t)node[NODES_function][i]);
+        uint64_t row = map_get(&row_by_function, (uint64_t)function->id);
         if (row && totals) {
             take(&totals->numbers[TOTALS_exclusive_ns][row - 1], (double)own_ns, 0);
             take(&totals->numbers[TOTALS_inclusive_ns][row - 1],
@@ -52,6 +57,6 @@ bool overhead_remove(const struct profile *profile, int64_t rank, struct rows *n
         }
     }
     map_free(&row_by_function);
-    free(debts);
+    free(callees);
     return well || trace_out_of_memory(profile->trace);
 }

@@ -23,7 +23,6 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
         .state = (enum rank_state)column[RANKS_state][r],
         .host = rows_text(rows, RANKS_host, r),
         .cpus = rows_text(rows, RANKS_cpus, r),
-        .cpu_count = column[RANKS_cpu_count][r],
         .peak_memory_bytes = column[RANKS_peak_memory_bytes][r],
         .timeline_events =
             missing ? TRACE_UNKNOWN : trace_rank_rows(profile->trace, TABLE_TIMELINE, (int64_t)r),
@@ -110,33 +109,33 @@ static bool read_functions(struct profile *profile)
         return false;
     if (!(profile->functions = calloc(rows->count + 1, sizeof *profile->functions)))
         return trace_out_of_memory(trace);
-    for (size_t i = 0; i < rows->count; i++)
+    for (size_t i = 0; i < rows->count; i++) {
+        int64_t kind = rows->numbers[FUNCTIONS_kind][i];
+        const char *name = rows_text(rows, FUNCTIONS_name, i),
+                   *file = rows_text(rows, FUNCTIONS_file, i);
         profile->functions[i] = (struct function_profile){
             .id = (int64_t)i,
-            .kind = (enum function_kind)rows->numbers[FUNCTIONS_kind][i],
-            .name = rows_text(rows, FUNCTIONS_name, i),
-            .file = rows_text(rows, FUNCTIONS_file, i),
+            .kind = (enum function_kind)kind,
+            .name = name,
+            .file = file,
             .module = rows_text(rows, FUNCTIONS_module, i),
             .line = rows->numbers[FUNCTIONS_line][i],
-            .time_class = function_kind(rows->numbers[FUNCTIONS_kind][i])->time_class,
-            .traits = function_traits(rows->numbers[FUNCTIONS_kind][i],
-                                      rows_text(rows, FUNCTIONS_name, i)),
-            .is_import = strcmp(rows_text(rows, FUNCTIONS_name, i), "_find_and_load") == 0 &&
-                         strstr(rows_text(rows, FUNCTIONS_file, i), "importlib"),
-            .unnamed = rows->numbers[FUNCTIONS_library][i] &&
-                       strstr(rows_text(rows, FUNCTIONS_name, i), "+0x"),
+            .time_class = function_kind(kind)->time_class,
+            .traits = function_traits(kind, name),
+            .is_import = strcmp(name, "_find_and_load") == 0 && strstr(file, "importlib"),
+            .unnamed = rows->numbers[FUNCTIONS_library][i] && strstr(name, "+0x"),
             .min_s = INFINITY,
             .max_s = -1};
+    }
     return inlines_read(&profile->inlines, trace);
 }
 
 static bool add_total(struct profile *profile, size_t position, const struct rows *rows, size_t i,
-                      bool with_shares)
+                      bool with_each_rank)
 {
     int64_t *const *column = rows->numbers;
     struct function_profile *function = &profile->functions[column[TOTALS_function][i]];
-    int64_t outside_ns = column[TOTALS_inclusive_ns][i] -
-                         (function->kind == FUNCTION_MPI ? 0 : column[TOTALS_mpi_ns][i]);
+    int64_t outside_ns = function_compared_ns(function, rows, i);
     double time_s = outside_ns > 0 ? seconds(outside_ns) : 0,
            exclusive_s = seconds(column[TOTALS_exclusive_ns][i]);
     if (!function->ranks_calling++ && !ARRAY_PUSH(profile->ranked, function))
@@ -161,11 +160,11 @@ static bool add_total(struct profile *profile, size_t position, const struct row
         function->max_s = time_s;
         function->slowest_rank = profile->ranks.items[position].rank;
     }
-    if (with_shares && !function->shares &&
-        !(function->shares = calloc(profile->ranks.count, sizeof *function->shares)))
+    if (with_each_rank && !function->by_rank &&
+        !(function->by_rank = calloc(profile->ranks.count, sizeof *function->by_rank)))
         return false;
-    if (with_shares)
-        function->shares[position] = (struct function_share){
+    if (with_each_rank)
+        function->by_rank[position] = (struct function_on_rank){
             column[TOTALS_calls][i],        column[TOTALS_primitive_calls][i],
             column[TOTALS_inclusive_ns][i], column[TOTALS_exclusive_ns][i],
             column[TOTALS_bytes][i],        0,
@@ -174,7 +173,7 @@ static bool add_total(struct profile *profile, size_t position, const struct row
 }
 
 static bool add_totals(struct profile *profile, size_t position, struct rows *rows,
-                       bool with_shares)
+                       bool with_each_rank)
 {
     struct trace *trace = profile->trace;
     if (!profile_read(profile, TABLE_TOTALS, profile->ranks.items[position].rank, rows) ||
@@ -187,7 +186,7 @@ static bool add_totals(struct profile *profile, size_t position, struct rows *ro
                  inlines_add_totals(&profile->inlines, trace, &nodes, rows));
     rows_free(&nodes);
     for (size_t i = 0; i < rows->count && well; i++)
-        if (!add_total(profile, position, rows, i, with_shares))
+        if (!add_total(profile, position, rows, i, with_each_rank))
             return trace_out_of_memory(trace);
     return well;
 }
@@ -196,9 +195,7 @@ static int by_exclusive_time(const void *left, const void *right)
 {
     const struct function_profile *a = *(struct function_profile *const *)left,
                                   *b = *(struct function_profile *const *)right;
-    if (a->exclusive_max_s != b->exclusive_max_s)
-        return a->exclusive_max_s < b->exclusive_max_s ? 1 : -1;
-    return (a->id > b->id) - (a->id < b->id);
+    return ORDER(b->exclusive_max_s, a->exclusive_max_s) ?: ORDER(a->id, b->id);
 }
 
 static void finish_function(const struct profile *profile, struct function_profile *function)
@@ -255,19 +252,18 @@ bool profile_compute(struct profile *profile, struct trace *trace, struct profil
                 read_ranks(profile, scope.rank_list);
     for (size_t i = 0; i < profile->ranks.count && well; i++)
         if (profile->ranks.items[i].state != RANK_MISSING)
-            well = add_totals(profile, i, &rows, scope.with_shares);
+            well = add_totals(profile, i, &rows, scope.with_each_rank);
     rows_free(&rows);
     for (size_t i = 0; i < profile->ranked.count; i++)
         finish_function(profile, profile->ranked.items[i]);
-    if (profile->ranked.count)
-        qsort(profile->ranked.items, profile->ranked.count, sizeof(void *), by_exclusive_time);
+    SORT(profile->ranked, by_exclusive_time);
     return well && flops_compute(profile);
 }
 
 void profile_free(struct profile *profile)
 {
     for (size_t i = 0; i < profile->ranked.count; i++)
-        free(profile->ranked.items[i]->shares);
+        free(profile->ranked.items[i]->by_rank);
     for (size_t i = 0; i < profile->counters.count; i++)
         free(profile->counters.items[i].totals);
     if (profile->region)

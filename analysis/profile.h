@@ -3,14 +3,14 @@
 #define MPYPROF_PROFILE_H
 
 #include "analysis/inlines.h"
+#include "analysis/lists.h"
 #include "analysis/region.h"
-#include "common/array.h"
 
 struct rank_profile {
     int64_t rank;
     enum rank_state state;
     const char *host, *cpus;
-    int64_t cpu_count, peak_memory_bytes, timeline_events, dropped_events, shortfalls;
+    int64_t peak_memory_bytes, timeline_events, dropped_events, shortfalls;
     int64_t samples, samples_cut;
     double wall_s, useful_s, mpi_s, overhead_s, paused_s;
     bool has_whole_timeline;
@@ -21,7 +21,7 @@ struct rank_profile {
 };
 
 /* One function on one rank. */
-struct function_share {
+struct function_on_rank {
     int64_t calls, primitive_calls, inclusive_ns, exclusive_ns, bytes, flops, samples;
 };
 
@@ -40,16 +40,24 @@ struct function_profile {
     int64_t slowest_flops;                               /* on the profile's slowest rank */
     double widest_share; /* of any rank's runtime that it takes, MPI included */
     double exclusive_sum_s, exclusive_max_s, useful_sum_s;
-    /* Inclusive time outside MPI; for an MPI function, its own time. */
+    /* Over the ranks, of function_compared_ns. */
     double min_s, mean_s, max_s, imbalance_s, imbalance_pct;
     int64_t slowest_rank;
-    struct function_share *shares; /* by position in `ranks`, if they were asked for */
+    struct function_on_rank *by_rank; /* by position in `ranks`, if they were asked for */
 };
 
 /* Time in such a call is not useful time: it is what a trace's `mpi_ns` columns add up. */
 static inline bool function_communicates(const struct function_profile *function)
 {
     return function->time_class == CLASS_COMMUNICATION;
+}
+
+/* Of a row of `totals`: its inclusive time less communication, unless that is what it does. */
+static inline int64_t function_compared_ns(const struct function_profile *function,
+                                           const struct rows *totals, size_t row)
+{
+    return totals->numbers[TOTALS_inclusive_ns][row] -
+           (function_communicates(function) ? 0 : totals->numbers[TOTALS_mpi_ns][row]);
 }
 
 struct counter_profile {
@@ -77,8 +85,7 @@ struct profile {
     ARRAY(struct counter_profile) counters;
     const char *flops_note;         /* why some rank has no count of all its operations, or NULL */
     enum flops_source flops_source; /* of all but kernels, whose counts are always the model's */
-    double
-        model_coverage; /* the counted kernels' share of the useful time; NaN if there are none */
+    double model_coverage;          /* counted kernels' share of the useful time, or NaN */
 
     struct inlines inlines;
     struct rows rank_rows, function_rows;
@@ -86,7 +93,7 @@ struct profile {
 
 struct profile_scope {
     const char *rank_list, *region; /* either may be NULL for all */
-    bool with_shares;
+    bool with_each_rank;
     bool less_overhead; /* in the times of functions and call paths */
 };
 

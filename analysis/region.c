@@ -12,7 +12,8 @@ static bool choose(struct region *region, const struct rows *functions, const ch
     for (size_t i = 0; i < functions->count; i++) {
         int64_t kind = functions->numbers[FUNCTIONS_kind][i];
         found |= region->is_region[i] =
-            (any_kind ? kind < FUNCTION_MARK : kind == FUNCTION_REGION) &&
+            (any_kind ? !(function_kind(kind)->traits & (TRAIT_PLACE | TRAIT_INSTANT))
+                      : kind == FUNCTION_REGION) &&
             strcmp(rows_text(functions, FUNCTIONS_name, i), name) == 0;
     }
     return found;
@@ -52,20 +53,34 @@ static bool is_recursive(int64_t *const *column, int64_t node)
     return false;
 }
 
+/* A track's work is within the region if its origin is, which may be a later row: two passes. */
+static void number_nodes_within(struct region *region)
+{
+    int64_t *const *column = region->nodes.numbers, *within = region->node_by_row, kept = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < region->nodes.count; i++) {
+            int64_t above = column[column[NODES_parent][i] < 0 ? NODES_origin : NODES_parent][i];
+            within[i] =
+                region->is_region[column[NODES_function][i]] || (above >= 0 && within[above]);
+        }
+    }
+    for (size_t i = 0; i < region->nodes.count; i++)
+        region->node_by_row[i] = within[i] ? kept++ : -1;
+}
+
 static void keep_nodes_within(struct region *region)
 {
     int64_t **column = region->nodes.numbers, kept = 0;
+    number_nodes_within(region);
     for (size_t i = 0; i < region->nodes.count; i++) {
-        int64_t parent =
-            column[NODES_parent][i] < 0 ? -1 : region->node_by_row[column[NODES_parent][i]];
+        int64_t parent = column[NODES_parent][i], origin = column[NODES_origin][i];
         bool repeats_folded = (~column[NODES_flags][i] & (NODE_FOLDED | NODE_RECURSIVE)) == 0;
-        region->node_by_row[i] =
-            parent >= 0 || region->is_region[column[NODES_function][i]] ? kept : -1;
         if (region->node_by_row[i] < 0)
             continue;
         for (int c = 0; c < NODES_COLUMN_COUNT; c++)
             column[c][kept] = column[c][i];
-        column[NODES_parent][kept] = parent;
+        column[NODES_parent][kept] = parent < 0 ? -1 : region->node_by_row[parent];
+        column[NODES_origin][kept] = origin < 0 ? -1 : region->node_by_row[origin];
         if ((column[NODES_flags][kept] & NODE_RECURSIVE) && !repeats_folded &&
             !is_recursive(column, kept))
             column[NODES_flags][kept] &= ~NODE_RECURSIVE;
@@ -92,6 +107,8 @@ static bool choose_thread(struct region *region)
     region->thread = -1;
     region->time_ns = region->mpi_ns = 0;
     for (size_t t = 0; t < threads.count; t++) {
+        if (rows_text(&threads, THREADS_name, t)[0])
+            continue;
         bool is_main = threads.numbers[THREADS_main][t] && time_ns[t] > 0;
         if (is_main || time_ns[t] > region->time_ns) {
             region->thread = (int64_t)t;
@@ -247,7 +264,9 @@ static bool sum_lines(struct region *region, struct sums *sums)
         if (!site && !map_get(&by_site.by_key, hash_add(function, UINT64_MAX)))
             continue;
         for (int c = 0; c < LINES_COLUMN_COUNT; c++)
-            line[c][kept] = site && c >= LINES_hits ? sites.numbers[c][site - 1] : line[c][i];
+            line[c][kept] = site && (c == LINES_hits || c == LINES_time_ns)
+                                ? sites.numbers[c][site - 1]
+                                : line[c][i];
         kept++;
     }
     sums->rows->count = kept;
@@ -270,8 +289,8 @@ static bool sum_messages(struct region *region, struct sums *sums)
         for (int64_t i = 0; i < event.operations && region->node_by_row[event.node] >= 0 &&
                             !sums->failed && events_operation(&events, &event, i, &sent);
              i++) {
-            if ((sent.kind != OPERATION_SEND && sent.kind != OPERATION_PARTITIONED_SEND) ||
-                sent.peer < 0 || sent.peer >= trace->facts.ranks)
+            if (!operation_is(sent.kind, TRAIT_SENDS) || sent.peer < 0 ||
+                sent.peer >= trace->facts.ranks)
                 continue;
             size_t row = row_for(sums, (uint64_t)sent.peer);
             sums->rows->numbers[MESSAGES_to][row] = sent.peer;

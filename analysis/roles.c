@@ -40,8 +40,8 @@ static bool compare_nodes(struct roles *roles, const struct profile *profile)
 
 static bool could_be_role(const struct profile *profile, const struct function_profile *function)
 {
-    return function->kind != FUNCTION_MPI && function->kind != FUNCTION_C &&
-           function->kind != FUNCTION_KERNEL && function->ranks_calling < profile->ranks_present &&
+    return !(function->traits & TRAIT_INTERCEPTED) && function->kind != FUNCTION_C &&
+           function->ranks_calling < profile->ranks_present &&
            function->widest_share >= ROLE_SHARE && !function->unnamed &&
            (function->kind != FUNCTION_NATIVE || !profile->facts.python[0]);
 }
@@ -90,8 +90,8 @@ static bool assign(struct roles *roles, const struct profile *profile)
     return distinct && roles->count > 1;
 }
 
-static bool judge_role(struct roles *roles, size_t r, const struct profile *profile,
-                       const char *region, struct verdict *verdict)
+static bool rate_role(struct roles *roles, size_t r, const struct profile *profile,
+                      const char *region, struct verdict *verdict)
 {
     struct role *role = &roles->roles[r];
     size_t ranks = (size_t)profile->facts.ranks, list_bytes = 12 * (size_t)role->count + 8;
@@ -132,7 +132,7 @@ bool roles_find(struct roles *roles, const struct profile *profile, const char *
     if (!assign(roles, profile))
         roles->count = 0;
     for (size_t r = 0; r < roles->count && well; r++)
-        well = judge_role(roles, r, profile, region, verdict);
+        well = rate_role(roles, r, profile, region, verdict);
     return well;
 }
 

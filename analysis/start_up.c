@@ -4,7 +4,7 @@
 
 #define LARGEST_SHARE_WITHIN 0.1
 
-/* Useful time is the main thread's, so it says nothing of what other threads run. */
+/* Useful time is the main thread's, so other threads' work has none and yet is not start-up. */
 static void clear_workers(const struct profile *profile, int64_t rank, bool *is_start_up)
 {
     struct rows nodes = {0};
@@ -26,13 +26,13 @@ bool *start_up_find(const struct profile *profile)
     for (size_t i = 0; i < profile->ranked.count && profile->slowest; i++) {
         const struct function_profile *function = profile->ranked.items[i];
         is_start_up[function->id] =
-            function->kind == FUNCTION_MPI
-                ? text_starts_with(function->name, "MPI_Init")
+            function_communicates(function)
+                ? (function->traits & TRAIT_STARTS_JOB) != 0
                 : text_starts_with(function->file, "<frozen importlib") ||
                       function->useful_sum_s <= LARGEST_SHARE_WITHIN * function->exclusive_sum_s;
     }
-    for (size_t i = 0; i < profile->ranks.count; i++)
-        if (trace_rank_rows(profile->trace, TABLE_THREADS, profile->ranks.items[i].rank) > 1)
-            clear_workers(profile, profile->ranks.items[i].rank, is_start_up);
+    FOR_EACH (rank, profile->ranks)
+        if (trace_rank_rows(profile->trace, TABLE_THREADS, rank->rank) > 1)
+            clear_workers(profile, rank->rank, is_start_up);
     return is_start_up;
 }

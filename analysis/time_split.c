@@ -21,22 +21,23 @@ static bool add_native(struct time_split *split, struct map *by_name,
 static int longest_first(const void *left, const void *right)
 {
     const struct library_time *a = left, *b = right;
-    return a->time_s != b->time_s ? (a->time_s < b->time_s) - (a->time_s > b->time_s)
-                                  : strcmp(a->name, b->name);
+    return ORDER(b->time_s, a->time_s) ?: strcmp(a->name, b->name);
 }
 
 bool time_split_compute(struct time_split *split, const struct profile *profile)
 {
     struct map by_name = {0};
     bool well = true;
-    double traced_s = 0, kernels_s = 0;
+    double traced_s = 0, intercepted_s = 0;
     for (size_t i = 0; i < profile->ranked.count && well; i++) {
         const struct function_profile *function = profile->ranked.items[i];
         double own_s = function->exclusive_sum_s / (double)profile->ranks_present;
-        if (function->kind == FUNCTION_MPI)
+        if (function->traits & TRAIT_ON_DEVICE)
+            continue;
+        if (function_communicates(function))
             split->mpi_s += own_s;
-        else if (function->kind == FUNCTION_KERNEL)
-            kernels_s += own_s;
+        else if (function->traits & TRAIT_INTERCEPTED)
+            intercepted_s += own_s;
         else if (function->kind != FUNCTION_NATIVE)
             *(function->estimated ? &split->python_s : &traced_s) += own_s;
         else if (strcmp(function->name, BLOCKED_NAME) == 0)
@@ -56,9 +57,9 @@ bool time_split_compute(struct time_split *split, const struct profile *profile)
         for (size_t i = 0; i < nodes.count && well; i++)
             if ((column[NODES_flags][i] & NODE_SAMPLED) && column[NODES_parent][i] >= 0 &&
                 !(column[NODES_flags][column[NODES_parent][i]] & NODE_SAMPLED))
-                *(profile->functions[column[NODES_function][column[NODES_parent][i]]].kind ==
-                          FUNCTION_KERNEL
-                      ? &kernels_s
+                *(profile->functions[column[NODES_function][column[NODES_parent][i]]].traits &
+                          TRAIT_INTERCEPTED
+                      ? &intercepted_s
                       : &traced_s) -=
                     (double)column[NODES_inclusive_ns][i] / 1e9 / (double)profile->ranks_present;
     }
@@ -66,15 +67,13 @@ bool time_split_compute(struct time_split *split, const struct profile *profile)
     *(profile->facts.mode & MODE_TRACE && profile->facts.python[0] ? &split->python_s
                                                                    : &split->unsampled_s) +=
         fmax(traced_s, 0);
-    split->native_s += fmax(kernels_s, 0);
+    split->native_s += fmax(intercepted_s, 0);
     split->total_s =
         split->python_s + split->native_s + split->blocked_s + split->mpi_s + split->unsampled_s;
-    for (size_t r = 0; r < profile->ranks.count; r++) {
-        split->samples += profile->ranks.items[r].samples;
-        split->samples_cut += profile->ranks.items[r].samples_cut;
+    FOR_EACH (rank, profile->ranks) {
+        split->samples += rank->samples;
+        split->samples_cut += rank->samples_cut;
     }
-    if (split->libraries.count)
-        qsort(split->libraries.items, split->libraries.count, sizeof *split->libraries.items,
-              longest_first);
+    SORT(split->libraries, longest_first);
     return well || trace_out_of_memory(profile->trace);
 }

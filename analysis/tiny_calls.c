@@ -25,8 +25,7 @@ static bool is_tiny(const struct function_profile *function)
            is_plain(function->module) && is_plain(function->name);
 }
 
-/* A library that only makes tiny calls goes as a whole. Returns the calls that the pattern covers.
- */
+/* A module of tiny calls alone is excluded whole. Returns how many calls the pattern covers. */
 static int64_t propose(const struct profile *profile, const struct function_profile *function,
                        char *pattern, size_t size)
 {
@@ -60,8 +59,7 @@ struct tiny_calls tiny_calls_find(const struct profile *profile)
 {
     struct tiny_calls found = {""};
     bool notable = false;
-    for (const struct rank_profile *rank = profile->ranks.items;
-         rank < profile->ranks.items + profile->ranks.count; rank++)
+    FOR_EACH (rank, profile->ranks)
         notable |=
             rank->overhead_s > NOTABLE_S && rank->overhead_s > NOTABLE_OVERHEAD * rank->lifetime_s;
     double calls = 0;

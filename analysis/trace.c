@@ -49,7 +49,7 @@ bool trace_check_range(struct trace *trace, enum table_id table, const struct ro
     return true;
 }
 
-/* HDF5 gives one error for all of these. */
+/* Tells apart the ways of not being an HDF5 file, for which HDF5 has one error. */
 static bool look_at_file(struct trace *trace, int64_t *size_bytes)
 {
     static const char signature[8] = "\211HDF\r\n\032\n";
@@ -89,8 +89,7 @@ static bool open_column(struct trace *trace, enum table_id table, int column, in
     bool typed = H5Tget_class(type) == (is_text ? H5T_STRING : H5T_INTEGER) &&
                  H5Tis_variable_str(type) == 0 && width > 0 &&
                  width <= (is_text ? TRACE_MAX_TEXT_BYTES : sizeof(int64_t));
-    /* Numbers are read as they are stored: HDF5 clears a megabyte for each read that it converts.
-     */
+    /* Numbers are read as stored, since HDF5 clears a megabyte for each read that it converts. */
     size_t read_width = is_text ? width + 1
                         : H5Tget_sign(type) == H5T_SGN_2 && !(width & (width - 1))
                             ? width
@@ -178,7 +177,7 @@ void trace_close(struct trace *trace)
         free(trace->index[t]);
 }
 
-/* In place, from the end. */
+/* Widens narrow integers to 64 bits in place, which works from the last one back. */
 static void widen(int64_t *numbers, size_t count, size_t width)
 {
 #define WIDEN(type) \

@@ -7,7 +7,7 @@
 #define BALANCED_FROM 0.97
 /* A callee explains the imbalance if it holds this much of the rank's excess. */
 #define EXPLAINING_SHARE 0.55
-/* Less is enough to prefer it to a module's body, which names nothing that could be mended. */
+/* Less is enough to prefer it to a module's body, which names nothing that could be fixed. */
 #define SHARE_BELOW_MODULE 0.2
 
 struct search {
@@ -32,7 +32,7 @@ static int64_t heaviest_child(const struct search *search, int64_t parent, doubl
     for (size_t i = (size_t)(parent + 1); i < search->nodes.count; i++) {
         int64_t function = column[NODES_function][i];
         if (column[NODES_parent][i] != parent || column[NODES_thread][i] != search->thread ||
-            search->profile->functions[function].kind == FUNCTION_MPI ||
+            function_communicates(&search->profile->functions[function]) ||
             (column[NODES_flags][i] & NODE_FOLDED))
             continue;
         double own_s =
@@ -46,7 +46,7 @@ static int64_t heaviest_child(const struct search *search, int64_t parent, doubl
     return heaviest;
 }
 
-static bool is_plumbing(const struct function_profile *function)
+static bool is_launch_code(const struct function_profile *function)
 {
     return strcmp(function->name, "<module>") == 0 ||
            text_starts_with(function->file, "<frozen ") || strcmp(function->module, "runpy") == 0 ||
@@ -57,13 +57,13 @@ static void descend(const struct search *search, struct verdict *verdict)
 {
     double share_s;
     for (int64_t node = -1; (node = heaviest_child(search, node, &share_s)) >= 0;) {
-        bool needs_better = !verdict->function || is_plumbing(verdict->function);
+        bool needs_better = !verdict->function || is_launch_code(verdict->function);
         if (share_s < verdict->excess_s * (needs_better ? SHARE_BELOW_MODULE : EXPLAINING_SHARE))
             break;
         const struct function_profile *function =
             &search->profile->functions[search->nodes.numbers[NODES_function][node]];
         /* In a Python program it is the Python function that its author can change. */
-        if ((function->kind != FUNCTION_NATIVE && function->kind != FUNCTION_KERNEL) ||
+        if ((function->kind != FUNCTION_NATIVE && !(function->traits & TRAIT_INTERCEPTED)) ||
             (!search->profile->facts.python[0] && function->name[0] != '<'))
             verdict->function = function;
     }
@@ -92,20 +92,19 @@ bool verdict_find(struct verdict *verdict, const struct profile *profile)
         return trace_out_of_memory(trace);
     struct rows totals = {0};
     bool well = profile_read(profile, TABLE_TOTALS, rank, &totals) &&
-                profile_read(profile, TABLE_NODES, rank, &search.nodes) &&
-                trace_check_range(trace, TABLE_TOTALS, &totals, TOTALS_function, 0, functions);
+                profile_read(profile, TABLE_NODES, rank, &search.nodes);
     if (profile->region)
         search.thread = profile->region->thread;
     for (size_t i = 0; i < totals.count && well; i++)
         search.slowest_s[totals.numbers[TOTALS_function][i]] =
             (double)totals.numbers[TOTALS_useful_ns][i] / 1e9;
-    if (well)
+    if (well) {
         descend(&search, verdict);
-    if (well)
         verdict->work =
             flops_compare(profile, verdict->function,
                           verdict->function ? verdict->slowest_s / verdict->mean_s
                                             : profile->slowest->useful_s / profile->useful_mean_s);
+    }
     rows_free(&totals);
     rows_free(&search.nodes);
     free(search.slowest_s);

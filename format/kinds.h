@@ -24,26 +24,27 @@ enum trait {
     TRAIT_ANNOTATION = 1 << 3,  /* named by the user */
     TRAIT_INSTANT = 1 << 4,     /* has no duration */
     TRAIT_LABELLED = 1 << 5,    /* is shown with its kind, as in "dgemm [kernel]" */
+    TRAIT_ON_DEVICE = 1 << 6,   /* takes no thread's time */
 
     /* Of single functions. */
-    TRAIT_STARTS_JOB = 1 << 6,
-    TRAIT_ENDS_JOB = 1 << 7,
-    TRAIT_POLLS = 1 << 8, /* tests for completion, and never blocks */
-    TRAIT_PROBES = 1 << 9,
-    TRAIT_CANCELS = 1 << 10,
-    TRAIT_UNEVEN = 1 << 11,       /* an all-to-all in which a rank may have nothing for some */
-    TRAIT_ASYNCHRONOUS = 1 << 12, /* its data moves at another time, so it has no bandwidth */
-    TRAIT_SINGLE_PRECISION = 1 << 13,
+    TRAIT_STARTS_JOB = 1 << 7,
+    TRAIT_ENDS_JOB = 1 << 8,
+    TRAIT_POLLS = 1 << 9, /* tests for completion, and never blocks */
+    TRAIT_PROBES = 1 << 10,
+    TRAIT_CANCELS = 1 << 11,
+    TRAIT_UNEVEN = 1 << 12,       /* an all-to-all in which a rank may have nothing for some */
+    TRAIT_ASYNCHRONOUS = 1 << 13, /* its data moves at another time, so it has no bandwidth */
+    TRAIT_SINGLE_PRECISION = 1 << 14,
 
     /* Of kinds of operation. */
-    TRAIT_POINT_TO_POINT = 1 << 14, /* also of the functions that send and receive */
-    TRAIT_SENDS = 1 << 15,
-    TRAIT_PARTITIONED = 1 << 16, /* matches only its like */
-    TRAIT_COLLECTIVE = 1 << 17,
-    TRAIT_ENDS_REQUEST = 1 << 18,
-    TRAIT_SHAPE = 1 << 19,         /* has a shape and FLOPs, and not a peer and a tag */
-    TRAIT_SKIPPED = 1 << 20,       /* its `bytes` counts operations that a pause left unrecorded */
-    TRAIT_MOVES_NO_DATA = 1 << 21, /* its `bytes` is not an amount that was transferred */
+    TRAIT_POINT_TO_POINT = 1 << 15, /* also of the functions that send and receive */
+    TRAIT_SENDS = 1 << 16,
+    TRAIT_PARTITIONED = 1 << 17, /* matches only its like */
+    TRAIT_COLLECTIVE = 1 << 18,
+    TRAIT_ENDS_REQUEST = 1 << 19,
+    TRAIT_SHAPE = 1 << 20,         /* has a shape and FLOPs, and not a peer and a tag */
+    TRAIT_SKIPPED = 1 << 21,       /* its `bytes` counts operations that a pause left unrecorded */
+    TRAIT_MOVES_NO_DATA = 1 << 22, /* its `bytes` is not an amount that was transferred */
 };
 
 enum function_kind {

@@ -1,7 +1,7 @@
 #include "tools/input.h"
 
 #include "common/rank_list.h"
-#include "tools/leftovers.h"
+#include "tools/unfinished_runs.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -24,17 +24,18 @@ bool input_open(struct trace *trace, const char *path)
     signal(SIGFPE, on_crash);
     *trace = (struct trace){0};
     char folder[PATH_MAX];
-    if (leftovers_at(path))
+    if (unfinished_run_at(path))
         return failure_set(&trace->failure,
                            "%s is not yet a trace; make it one with: mpyprof-recover %s", path,
                            path);
-    if (access(path, F_OK) != 0 && leftovers_of(path, 0, folder))
+    if (access(path, F_OK) != 0 && unfinished_run_of(path, 0, folder))
         return failure_set(&trace->failure,
                            "%s was never finished; build it with: mpyprof-recover %s", path,
                            folder);
     if (!trace_open(trace, path))
         return false;
-    if (leftovers_of(path, trace->facts.start_unix_ns, folder) && !strstr(folder, trace->facts.run))
+    if (unfinished_run_of(path, trace->facts.start_unix_ns, folder) &&
+        !strstr(folder, trace->facts.run))
         text_say("a later run has not finished its trace; for that one: mpyprof-recover %s",
                  folder);
     return true;

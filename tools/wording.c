@@ -130,8 +130,7 @@ struct words wording_function(const struct function_profile *function, int colum
         TEXT_ADD(label, " (%s:%" PRId64 ")", place, function->line);
     else if (function->kind == FUNCTION_C && function->module[0])
         TEXT_ADD(label, " (%s)", function->module);
-    if (function->kind == FUNCTION_REGION || function->kind == FUNCTION_KERNEL ||
-        function->kind == FUNCTION_MARK)
+    if (function->traits & TRAIT_LABELLED)
         TEXT_ADD(label, " [%s]", function_kind(function->kind)->name);
     return wording_fit(label, columns);
 }
@@ -146,6 +145,8 @@ struct words wording_giga(double value)
 
 struct words wording_thread(const struct profile *profile, const struct thread *thread)
 {
+    if (thread->name[0])
+        return wording_fit(thread->name, sizeof thread->name);
     struct words words = {"main"};
     bool of_child = thread->pid != profile->rank_rows.numbers[RANKS_pid][thread->rank];
     if (!thread->is_main)

@@ -1,5 +1,4 @@
-/* Numbers and names as the terminal shows them. Each result is a value, good within its statement.
- */
+/* Numbers and names as the terminal shows them. A result's text lasts until its statement ends. */
 #ifndef MPYPROF_WORDING_H
 #define MPYPROF_WORDING_H
 
@@ -29,7 +28,7 @@ struct words wording_calls(int64_t calls, int64_t samples);
 struct words wording_library(const char *file);
 /* In thousands of millions, as a bare number. */
 struct words wording_giga(double value);
-/* "main", "thread 4711" or "process 4712". */
+/* "main", "thread 4711", "process 4712", or a track's own name. */
 struct words wording_thread(const struct profile *profile, const struct thread *thread);
 /* NULL if unknown. */
 const char *wording_flops_source(enum flops_source source);

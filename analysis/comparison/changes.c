@@ -6,10 +6,9 @@
 #define CONFIDENCE 0.95
 /* Of the runtime, or of an efficiency's whole; a smaller change is none. */
 #define SMALLEST_SHARE 0.01
-/* What is asked in its place where there is no interval to tell noise by. */
+/* The same for single runs, which give no interval to tell noise by. */
 #define SMALLEST_SHARE_UNREPEATED 0.05
-/* Of its own time: an interval must be clear of 0 by this, which a drift of the machine can give.
- */
+/* An interval must be this share of the time away from 0, since a machine drifts by as much. */
 #define MARGIN 0.005
 /* Imports swing with the file cache, and lie outside the runtime. */
 #define SMALLEST_IMPORT_CHANGE_S 0.1
@@ -41,9 +40,8 @@ static int most_changed_first(const void *left, const void *right)
     const struct function_change *a = left, *b = right;
     bool a_is_real = change_is_real(&a->max) || change_is_real(&a->mean),
          b_is_real = change_is_real(&b->max) || change_is_real(&b->mean);
-    if (a_is_real != b_is_real || weight_of(a) != weight_of(b))
-        return (a_is_real != b_is_real ? a_is_real : weight_of(a) > weight_of(b)) ? -1 : 1;
-    return (a->function > b->function) - (a->function < b->function);
+    int order = ORDER(b_is_real, a_is_real) ?: ORDER(weight_of(b), weight_of(a));
+    return order ?: ORDER(a->function, b->function);
 }
 
 bool changes_find(struct changes *changes, const struct runs *runs, int64_t ranks)
@@ -82,9 +80,7 @@ bool changes_find(struct changes *changes, const struct runs *runs, int64_t rank
                      share * runtime_s);
         changes->any |= change_is_real(&change->max) || change_is_real(&change->mean);
     }
-    if (changes->functions.count)
-        qsort(changes->functions.items, changes->functions.count, sizeof(struct function_change),
-              most_changed_first);
+    SORT(changes->functions, most_changed_first);
     changes->has_enough_runs =
         changes->figures[FIGURE_RUNTIME].shift.confidence >= changes->each_confidence;
     return well;

@@ -26,8 +26,7 @@ struct changes {
     int64_t ranks;
     size_t runs_before, runs_after;
     struct change figures[COMPARED_FIGURES];
-    ARRAY(struct function_change)
-    functions; /* those that take a share of the run; most changed first */
+    ARRAY(struct function_change) functions; /* those of any weight, most changed first */
     /* For the intervals to hold together at 95%, each needs this; few runs cannot give it. */
     double each_confidence;
     bool has_enough_runs, any;
@@ -38,7 +37,7 @@ bool changes_find(struct changes *changes, const struct runs *runs, int64_t rank
 
 static inline bool change_is_real(const struct change *change)
 {
-    return change->direction >= DIRECTION_GREW;
+    return change->direction == DIRECTION_GREW || change->direction == DIRECTION_SHRANK;
 }
 
 static inline double change_size(const struct change *change)

@@ -44,7 +44,7 @@ static bool add_function(struct runs *runs, struct compared_run *run, const stru
     double *spread = &run->values.items[runs_value_of(index, 0)];
     spread[SPREAD_MAX] += function->exclusive_max_s;
     spread[SPREAD_MEAN] += function->exclusive_sum_s / (double)profile->ranks_present;
-    spread[SPREAD_MIN] += function->kind == FUNCTION_MPI ? function->min_s : 0;
+    spread[SPREAD_MIN] += function_communicates(function) ? function->min_s : 0;
     return true;
 }
 
@@ -57,8 +57,8 @@ bool runs_add(struct runs *runs, const struct profile *profile, bool is_after)
                                     facts->load_balance,
                                     facts->communication_efficiency,
                                     profile->useful_mean_s};
-    for (size_t i = 0; i < profile->ranks.count; i++)
-        figures[FIGURE_IMPORTS] = fmax(figures[FIGURE_IMPORTS], profile->ranks.items[i].import_s);
+    FOR_EACH (rank, profile->ranks)
+        figures[FIGURE_IMPORTS] = fmax(figures[FIGURE_IMPORTS], rank->import_s);
     free(runs->scratch);
     if (!(runs->scratch = calloc(2 * (runs->list.count + 1), sizeof(double))) ||
         !ARRAY_PUSH(runs->list, (struct compared_run){is_after, facts->ranks}))
@@ -83,8 +83,7 @@ struct measurements runs_measure(const struct runs *runs, enum sides sides, int6
                                  size_t value)
 {
     struct measurements found = {runs->scratch + (sides == SIDE_AFTER ? runs->list.count : 0)};
-    for (const struct compared_run *run = runs->list.items;
-         run < runs->list.items + runs->list.count; run++) {
+    FOR_EACH (run, runs->list) {
         double measured = value < run->values.count ? run->values.items[value] : 0;
         if (is_on(run, sides) && run->ranks == ranks && isfinite(measured))
             found.values[found.count++] = measured;
@@ -95,8 +94,7 @@ struct measurements runs_measure(const struct runs *runs, enum sides sides, int6
 int64_t runs_next_size(const struct runs *runs, enum sides sides, int64_t ranks)
 {
     int64_t next = 0;
-    for (const struct compared_run *run = runs->list.items;
-         run < runs->list.items + runs->list.count; run++)
+    FOR_EACH (run, runs->list)
         if (is_on(run, sides) && run->ranks > ranks && (!next || run->ranks < next))
             next = run->ranks;
     return next;

@@ -46,8 +46,7 @@ static inline size_t runs_value_of(size_t function, enum spread spread)
 
 enum sides { SIDE_BEFORE = 1, SIDE_AFTER = 2, SIDE_BOTH = 3 };
 
-/* The known values of the runs on those sides with so many ranks; good until the next call for
- * them. */
+/* The known values of those sides' runs with so many ranks. The next call may overwrite them. */
 struct measurements runs_measure(const struct runs *runs, enum sides sides, int64_t ranks,
                                  size_t value);
 /* The least number of ranks above `ranks` that a run on those sides has, or 0. */

@@ -27,7 +27,7 @@ static void find_obstacles(struct scaling *scaling, const struct runs *runs)
     for (size_t i = 0; i < runs->functions.count; i++) {
         struct obstacle obstacle = {&runs->functions.items[i]};
         size_t value =
-            runs_value_of(i, obstacle.function->kind == FUNCTION_MPI ? SPREAD_MIN : SPREAD_MAX);
+            runs_value_of(i, function_communicates(obstacle.function) ? SPREAD_MIN : SPREAD_MAX);
         obstacle.first_s = shift_median(runs_measure(runs, scaling->sides, first->ranks, value));
         obstacle.last_s = shift_median(runs_measure(runs, scaling->sides, last->ranks, value));
         obstacle.lost_s = obstacle.last_s - obstacle.first_s * ideal_share(scaling, last->ranks);

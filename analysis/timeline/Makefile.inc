@@ -1,2 +1,2 @@
 libreaders_la_SOURCES += %D%/counter_curve.c %D%/events.c %D%/nesting.c %D%/overview.c \
-	%D%/stretches.c
+	%D%/segments.c

@@ -39,8 +39,8 @@ static void draw(void *context, int64_t node, int64_t start_ns, int64_t end_ns)
 }
 
 /* Paths that the timeline lacks leave their counts to their callers. False if there are none. */
-static bool share_out(struct curve *curve, const struct rows *nodes, const struct rows *counts,
-                      const struct thread *thread, int64_t counter)
+static bool assign_counts(struct curve *curve, const struct rows *nodes, const struct rows *counts,
+                          const struct thread *thread, int64_t counter)
 {
     bool any = false;
     memset(curve->counts, 0, nodes->count * sizeof *curve->counts);
@@ -75,14 +75,14 @@ bool counter_curves_walk(struct rank_timeline *timeline, const struct thread *th
         trace_read_rank(trace, TABLE_COUNTERS, thread->rank, &counters) &&
         trace_read_rank(trace, TABLE_NODE_COUNTS, thread->rank, &counts) &&
         trace_check_range(trace, TABLE_NODE_COUNTS, &counts, NODE_COUNTS_node, 0, (int64_t)nodes) &&
-        stretches_walk(timeline, thread, INTERVAL_ALL, (struct stretch_visitor){&curve, measure});
+        segments_walk(timeline, thread, INTERVAL_ALL, (struct segment_visitor){&curve, measure});
     for (size_t i = 0; i < counters.count && well; i++) {
         curve = blank;
         curve.name = rows_text(&counters, COUNTERS_name, i);
-        if (!share_out(&curve, &timeline->nodes, &counts, thread, (int64_t)i))
+        if (!assign_counts(&curve, &timeline->nodes, &counts, thread, (int64_t)i))
             continue;
         well =
-            stretches_walk(timeline, thread, INTERVAL_ALL, (struct stretch_visitor){&curve, draw});
+            segments_walk(timeline, thread, INTERVAL_ALL, (struct segment_visitor){&curve, draw});
         add_point(&curve, curve.now_ns);
     }
     rows_free(&counters);

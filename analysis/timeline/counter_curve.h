@@ -5,7 +5,7 @@
 #ifndef MPYPROF_COUNTER_CURVE_H
 #define MPYPROF_COUNTER_CURVE_H
 
-#include "analysis/timeline/stretches.h"
+#include "analysis/timeline/segments.h"
 
 typedef void point_visitor(void *context, const char *counter, bool is_first, int64_t at_ns,
                            int64_t value);

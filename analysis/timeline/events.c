@@ -21,6 +21,7 @@ bool events_list_threads(struct trace *trace, int64_t rank, thread_list *threads
                                 events,
                                 first_operation,
                                 column[THREADS_operations][i]};
+        TEXT_SET(thread.name, "%s", rows_text(&rows, THREADS_name, i));
         well = ((events >= 0 &&
                  events <= trace_rank_rows(trace, TABLE_TIMELINE, rank) - first_event) ||
                 trace_damaged(trace, TABLE_THREADS)) &&
@@ -100,7 +101,7 @@ bool events_next(struct events *events, struct event *event)
            trace_damaged(events->trace, TABLE_TIMELINE);
 }
 
-/* New envelopes come in order, and those that recur may lie any way back. */
+/* A cache of envelopes: new ones come in order, but one that recurs may lie far back. */
 static struct operation *slot_for(struct events *events, int64_t row)
 {
     if (!events->known) {

@@ -2,23 +2,25 @@
 #ifndef MPYPROF_EVENTS_H
 #define MPYPROF_EVENTS_H
 
+#include "analysis/lists.h"
 #include "analysis/trace.h"
-#include "common/array.h"
 
 struct operation {
     enum operation_kind kind;
-    int64_t communicator, peer, tag, bytes, request;
+    int64_t communicator, peer, tag, bytes;
+    int64_t request; /* in a call that does not communicate, only a correlation id */
 };
 
 struct event {
     int64_t start_ns, end_ns, node, calls, operations;
 };
 
-/* A thread, and its rows among the rank's. */
+/* A thread, or a named track such as a device's stream, and its rows among the rank's. */
 struct thread {
     int64_t rank, number, pid, thread_id;
     bool is_main;
     int64_t first_event, events, first_operation, operations;
+    char name[128]; /* empty for a thread */
 };
 
 typedef ARRAY(struct thread) thread_list;

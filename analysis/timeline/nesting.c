@@ -1,7 +1,7 @@
 /*
  * Events are stored as they end, so a call comes after all that it contains. Read backwards, a
  * stack tells before which event each one begins. One pass does that for the few that reach back
- * past their slab, and a second does it within each slab and plays the slab forwards.
+ * past their slab, and a second does it within each slab and visits the slab forwards.
  */
 #include "analysis/timeline/nesting.h"
 
@@ -106,7 +106,7 @@ static void enter_before(struct walk *walk, entries *list, int64_t row)
         visit(walk, &list->items[--list->count], true);
 }
 
-static bool play(struct walk *walk)
+static bool visit_forwards(struct walk *walk)
 {
     struct events *events = walk->events;
     for (events_seek(events, walk->thread); events->next_event < events->end_event;) {
@@ -114,8 +114,7 @@ static bool play(struct walk *walk)
         if (!read_slab(walk, events->next_event) || !find_beginnings(walk, &walk->near, 0))
             return false;
         int64_t next_operation = events->next_operation;
-        for (size_t i = 0; i < walk->slab.count; i++) {
-            const struct entry *entry = &walk->slab.items[i];
+        FOR_EACH (entry, walk->slab) {
             enter_before(walk, &walk->far, entry->row);
             enter_before(walk, &walk->near, entry->row);
             visit(walk, entry, false);
@@ -134,7 +133,7 @@ bool nesting_walk(struct events *events, const struct thread *thread, struct int
     events_seek(events, thread);
     bool well = !thread->events ||
                 ((ARRAY_RESERVE(walk.slab, slab_rows) || trace_out_of_memory(events->trace)) &&
-                 find_far_beginnings(&walk) && play(&walk));
+                 find_far_beginnings(&walk) && visit_forwards(&walk));
     entries *all[] = {&walk.slab, &walk.stack, &walk.far, &walk.near};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         free(all[i]->items);

@@ -2,80 +2,80 @@
 
 #include <stdlib.h>
 
-struct stretch {
-    int64_t class, start_ns, end_ns;
-    bool is_mpi;
+struct segment {
+    int64_t group, start_ns, end_ns;
+    bool communicates;
 };
 
-struct mixing {
+struct merging {
     const struct overview *overview;
     const struct rank_timeline *timeline;
-    struct stretch joined; /* that the next may yet lengthen */
+    struct segment joined; /* that the next may yet lengthen */
     struct block block;
     int64_t mpi_ns;
-    int64_t *ns_by_class, *touched;
+    int64_t *ns_by_group, *touched;
     size_t touched_count;
 };
 
-static void end_block(struct mixing *mixing)
+static void end_block(struct merging *merging)
 {
-    struct block *block = &mixing->block;
-    if (!mixing->touched_count)
+    struct block *block = &merging->block;
+    if (!merging->touched_count)
         return;
-    block->mpi_share = (double)mixing->mpi_ns / (double)(block->end_ns - block->start_ns);
-    mixing->overview->on_block(mixing->overview->context, block);
-    while (mixing->touched_count)
-        mixing->ns_by_class[mixing->touched[--mixing->touched_count]] = 0;
-    mixing->mpi_ns = 0;
+    block->mpi_share = (double)merging->mpi_ns / (double)(block->end_ns - block->start_ns);
+    merging->overview->on_block(merging->overview->context, block);
+    while (merging->touched_count)
+        merging->ns_by_group[merging->touched[--merging->touched_count]] = 0;
+    merging->mpi_ns = 0;
 }
 
-static void mix(struct mixing *mixing, const struct stretch *stretch)
+static void add_to_block(struct merging *merging, const struct segment *segment)
 {
-    struct block *block = &mixing->block;
-    int64_t resolution_ns = mixing->overview->resolution_ns,
-            ns = stretch->end_ns - stretch->start_ns;
-    if (ns <= 0 || stretch->class < 0)
+    struct block *block = &merging->block;
+    int64_t resolution_ns = merging->overview->resolution_ns,
+            ns = segment->end_ns - segment->start_ns;
+    if (ns <= 0 || segment->group < 0)
         return;
-    if (ns >= resolution_ns || stretch->start_ns - block->start_ns >= resolution_ns)
-        end_block(mixing);
-    if (!mixing->touched_count)
-        *block = (struct block){stretch->start_ns, 0, -1, -1};
-    if (!mixing->ns_by_class[stretch->class] && mixing->touched_count < mixing->overview->classes)
-        mixing->touched[mixing->touched_count++] = stretch->class;
-    mixing->ns_by_class[stretch->class] += ns;
-    int64_t *longest = stretch->is_mpi ? &block->mpi : &block->code;
-    if (*longest < 0 || mixing->ns_by_class[stretch->class] > mixing->ns_by_class[*longest])
-        *longest = stretch->class;
-    mixing->mpi_ns += stretch->is_mpi ? ns : 0;
-    block->end_ns = stretch->end_ns;
+    if (ns >= resolution_ns || segment->start_ns - block->start_ns >= resolution_ns)
+        end_block(merging);
+    if (!merging->touched_count)
+        *block = (struct block){segment->start_ns, 0, -1, -1};
+    if (!merging->ns_by_group[segment->group] && merging->touched_count < merging->overview->groups)
+        merging->touched[merging->touched_count++] = segment->group;
+    merging->ns_by_group[segment->group] += ns;
+    int64_t *longest = segment->communicates ? &block->mpi : &block->code;
+    if (*longest < 0 || merging->ns_by_group[segment->group] > merging->ns_by_group[*longest])
+        *longest = segment->group;
+    merging->mpi_ns += segment->communicates ? ns : 0;
+    block->end_ns = segment->end_ns;
 }
 
 static void join(void *context, int64_t node, int64_t start_ns, int64_t end_ns)
 {
-    struct mixing *mixing = context;
-    struct stretch next = {mixing->overview->class_by_node[node], start_ns, end_ns,
-                           rank_timeline_function(mixing->timeline, node)->kind == FUNCTION_MPI};
-    if (next.class == mixing->joined.class && next.is_mpi == mixing->joined.is_mpi &&
-        start_ns == mixing->joined.end_ns) {
-        mixing->joined.end_ns = end_ns;
+    struct merging *merging = context;
+    struct segment next = {merging->overview->group_by_node[node], start_ns, end_ns,
+                           function_communicates(rank_timeline_function(merging->timeline, node))};
+    if (next.group == merging->joined.group && next.communicates == merging->joined.communicates &&
+        start_ns == merging->joined.end_ns) {
+        merging->joined.end_ns = end_ns;
     } else {
-        mix(mixing, &mixing->joined);
-        mixing->joined = next;
+        add_to_block(merging, &merging->joined);
+        merging->joined = next;
     }
 }
 
 bool overview_walk(const struct overview *overview, struct rank_timeline *timeline,
                    const struct thread *thread)
 {
-    int64_t *room = calloc(2 * overview->classes + 1, sizeof *room);
+    int64_t *room = calloc(2 * overview->groups + 1, sizeof *room);
     if (!room)
         return trace_out_of_memory(timeline->profile->trace);
-    struct mixing mixing = {
-        overview, timeline, {-1}, .ns_by_class = room, room + overview->classes};
+    struct merging merging = {
+        overview, timeline, {-1}, .ns_by_group = room, room + overview->groups};
     bool well =
-        stretches_walk(timeline, thread, INTERVAL_ALL, (struct stretch_visitor){&mixing, join});
-    mix(&mixing, &mixing.joined);
-    end_block(&mixing);
+        segments_walk(timeline, thread, INTERVAL_ALL, (struct segment_visitor){&merging, join});
+    add_to_block(&merging, &merging.joined);
+    end_block(&merging);
     free(room);
     return well;
 }

@@ -1,10 +1,10 @@
-/* A thread's stretches in a bounded number of blocks, to be drawn. */
+/* Merges a thread's segments into few enough blocks to draw. */
 #ifndef MPYPROF_OVERVIEW_H
 #define MPYPROF_OVERVIEW_H
 
-#include "analysis/timeline/stretches.h"
+#include "analysis/timeline/segments.h"
 
-/* Of several stretches together, the longest class outside MPI and the longest within; or -1. */
+/* Neighbouring segments. `code` and `mpi` are the longest groups outside and in MPI, or -1. */
 struct block {
     int64_t start_ns, end_ns;
     int64_t code, mpi;
@@ -12,9 +12,9 @@ struct block {
 };
 
 struct overview {
-    const int64_t *class_by_node; /* from 0, or -1; neighbours of one class are joined */
-    size_t classes;
-    int64_t resolution_ns; /* shorter stretches are mixed into blocks of about this length */
+    const int64_t *group_by_node; /* nodes that are drawn alike share a number; -1 if hidden */
+    size_t groups;
+    int64_t resolution_ns; /* shorter segments are merged into blocks of about this length */
     void (*on_block)(void *context, const struct block *block);
     void *context;
 };

@@ -58,8 +58,7 @@ static void print_scaling(struct json *json, const struct scaling *scaling)
                                              : "before");
     json_flag(json, "weak", scaling->is_weak);
     json_open(json, "steps", '[');
-    for (const struct scaling_step *step = scaling->steps.items;
-         step < scaling->steps.items + scaling->steps.count; step++) {
+    FOR_EACH (step, scaling->steps) {
         json_open(json, NULL, '{');
         json_count(json, "ranks", step->ranks);
         json_count(json, "runs", (int64_t)step->runs);

@@ -141,8 +141,7 @@ static bool compare(struct diff *diff, bool is_weak)
 
 static void apply_gate(const struct diff *diff, double limit_pct, struct failure *failure)
 {
-    for (size_t i = 0; i < diff->comparisons.count; i++) {
-        const struct changes *changes = &diff->comparisons.items[i];
+    FOR_EACH (changes, diff->comparisons) {
         const struct change *runtime = &changes->figures[FIGURE_RUNTIME];
         if (changes_exceed(changes, limit_pct / 100))
             failure_set(failure,

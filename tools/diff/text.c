@@ -58,8 +58,7 @@ static void print_change(const struct change *change, bool is_time, const char *
 static void print_functions(const struct diff *diff, const struct changes *changes, bool of_means)
 {
     size_t found = 0, limit = diff->top ? diff->top : FUNCTIONS_SHOWN;
-    for (size_t i = 0; i < changes->functions.count; i++) {
-        const struct function_change *function = &changes->functions.items[i];
+    FOR_EACH (function, changes->functions) {
         bool is_listed = of_means
                              ? change_is_real(&function->mean) && !change_is_real(&function->max)
                              : change_is_real(&function->max) || diff->top;
@@ -90,7 +89,8 @@ static void print_changes(const struct diff *diff, const struct changes *changes
     print_heading(changes, "figure");
     for (size_t i = 0; i < COMPARED_FIGURES; i++)
         if (changes->figures[i].direction != DIRECTION_UNKNOWN)
-            print_change(&changes->figures[i], i <= FIGURE_IMPORTS, names[i]);
+            print_change(&changes->figures[i], i == FIGURE_RUNTIME || i == FIGURE_IMPORTS,
+                         names[i]);
     print_functions(diff, changes, false);
     print_functions(diff, changes, true);
     if (isnan(runtime->shift.low))

@@ -33,7 +33,7 @@ static bool write_lines(struct export *export, const call_paths *paths, double r
 {
     (void)export;
     const struct call_path *stack[DEEPEST];
-    for (const struct call_path *path = paths->items; path < paths->items + paths->count; path++) {
+    FOR_EACH (path, *paths) {
         if (path->depth >= DEEPEST)
             continue;
         stack[path->depth] = path;

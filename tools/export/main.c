@@ -83,8 +83,8 @@ static void say_limits(const struct export *export, const struct format *format)
 {
     const struct profile *profile = &export->profile;
     bool whole = true;
-    for (size_t i = 0; i < profile->ranks.count; i++)
-        whole &= profile->ranks.items[i].has_whole_timeline;
+    FOR_EACH (rank, profile->ranks)
+        whole &= rank->has_whole_timeline;
     if (!profile->facts.complete)
         text_say("the trace is incomplete; mpyprof-summary says how");
     if (!whole && (!format->has_totals || !interval_is_all(export->interval)))

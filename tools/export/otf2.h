@@ -35,7 +35,8 @@ struct otf2 {
 bool otf2_write_events(void *otf2, struct rank_timeline *timeline, size_t position);
 void otf2_write_definitions(struct otf2 *otf2);
 
-/* What the MPI function is to OTF2; false unless it is a collective that OTF2 knows. */
-bool otf2_collective(const char *name, OTF2_CollectiveOp *operation, OTF2_RegionRole *role);
+/* OTF2's own numbers for an MPI collective; false for any other function. */
+bool otf2_collective(const struct function_profile *function, OTF2_CollectiveOp *operation,
+                     OTF2_RegionRole *role);
 
 #endif

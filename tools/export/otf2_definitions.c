@@ -23,11 +23,11 @@ static void define_regions(struct defining *defining)
     OTF2_StringRef blank = string(defining, "");
     for (size_t i = 0; i < defining->otf2->regions.count; i++) {
         const struct function_profile *function = defining->otf2->regions.items[i];
-        bool is_mpi = function->kind == FUNCTION_MPI;
-        bool is_users = function->kind == FUNCTION_REGION || function->kind == FUNCTION_MARK;
+        bool is_mpi = function->kind == FUNCTION_MPI; /* OTF2 has a paradigm for MPI itself */
+        bool is_users = function->traits & TRAIT_ANNOTATION;
         OTF2_RegionRole role = is_users ? OTF2_REGION_ROLE_CODE : OTF2_REGION_ROLE_FUNCTION;
-        if (is_mpi && !otf2_collective(function->name, &(OTF2_CollectiveOp){0}, &role) &&
-            (strcasestr(function->name, "send") || strcasestr(function->name, "recv")))
+        if (!otf2_collective(function, &(OTF2_CollectiveOp){0}, &role) &&
+            (function->traits & TRAIT_POINT_TO_POINT))
             role = OTF2_REGION_ROLE_POINT2POINT;
         OTF2_StringRef name = string(defining, function->name);
         OTF2_StringRef file = function->file[0] ? string(defining, function->file) : blank;
@@ -62,8 +62,7 @@ static bool define_ranks(struct defining *defining)
             OTF2_UNDEFINED_LOCATION_GROUP);
     }
     map_free(&nodes);
-    for (size_t i = 0; i < defining->otf2->locations.count; i++) {
-        const struct otf2_location *location = &defining->otf2->locations.items[i];
+    FOR_EACH (location, defining->otf2->locations) {
         OTF2_GlobalDefWriter_WriteLocation(
             defining->writer, location->id,
             string(defining, wording_thread(defining->profile, &location->thread).text),
@@ -76,11 +75,8 @@ static bool define_ranks(struct defining *defining)
 static int in_order(const void *left, const void *right)
 {
     const struct otf2_member *a = left, *b = right;
-    if (a->communicator != b->communicator)
-        return a->communicator < b->communicator ? -1 : 1;
-    if (a->rank_there != b->rank_there)
-        return a->rank_there < b->rank_there ? -1 : 1;
-    return (a->position > b->position) - (a->position < b->position);
+    int order = ORDER(a->communicator, b->communicator) ?: ORDER(a->rank_there, b->rank_there);
+    return order ?: ORDER(a->position, b->position);
 }
 
 /* Events name their peers by world rank, which is what "global members" says. */
@@ -97,8 +93,7 @@ static bool define_communicators(struct defining *defining)
     OTF2_GlobalDefWriter_WriteGroup(defining->writer, 0, blank, OTF2_GROUP_TYPE_COMM_LOCATIONS,
                                     OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE, (uint32_t)ranks,
                                     members);
-    if (otf2->members.count)
-        qsort(otf2->members.items, otf2->members.count, sizeof *otf2->members.items, in_order);
+    SORT(otf2->members, in_order);
     size_t next = 0;
     for (OTF2_CommRef id = 0; id < otf2->communicator_names.count; id++) {
         uint32_t count = 0;

@@ -18,7 +18,8 @@ struct writing {
     bool out_of_memory;
 };
 
-bool otf2_collective(const char *name, OTF2_CollectiveOp *operation, OTF2_RegionRole *role)
+bool otf2_collective(const struct function_profile *function, OTF2_CollectiveOp *operation,
+                     OTF2_RegionRole *role)
 {
 #define ROW(name, operation, role) \
     { \
@@ -48,7 +49,8 @@ bool otf2_collective(const char *name, OTF2_CollectiveOp *operation, OTF2_Region
         ROW("exscan", EXSCAN, COLL_OTHER),
     };
 #undef ROW
-    if (!text_starts_with(name, "MPI_"))
+    const char *name = function->name;
+    if (function->kind != FUNCTION_MPI || !text_starts_with(name, "MPI_"))
         return false;
     name += strlen(text_starts_with(name, "MPI_I") ? "MPI_I" : "MPI_");
     for (size_t i = 0; i < COUNT_OF(known); i++) {
@@ -68,7 +70,7 @@ static bool add_communicator(struct writing *writing, const struct rows *rows, s
     int64_t *const *column = rows->numbers;
     bool is_inter = column[COMMUNICATORS_kind][i] == COMMUNICATOR_INTER;
     uint64_t id = trace_communicator_id(rows, i, writing->timeline->events.rank);
-    if (!id || column[COMMUNICATORS_kind][i] > COMMUNICATOR_INTER)
+    if (!id || (!is_inter && column[COMMUNICATORS_kind][i] != COMMUNICATOR_INTRA))
         return ARRAY_PUSH(writing->communicators, OTF2_UNDEFINED_COMM);
     if (!map_get(&otf2->communicator_by_id, id) &&
         !(ARRAY_PUSH(otf2->communicator_names, strdup(rows_text(rows, COMMUNICATORS_name, i))) &&
@@ -122,7 +124,7 @@ static bool end_request(struct writing *writing, uint64_t number, struct begun *
 }
 
 static void write_beginning(struct writing *writing, const struct operation *operation,
-                            const char *call, OTF2_TimeStamp time)
+                            const struct function_profile *call, OTF2_TimeStamp time)
 {
     OTF2_EvtWriter *writer = writing->writer;
     OTF2_CommRef communicator = communicator_of(writing, operation);
@@ -139,7 +141,7 @@ static void write_beginning(struct writing *writing, const struct operation *ope
     } else if (operation->kind == OPERATION_POST_RECEIVE &&
                (peer != OTF2_UNDEFINED_UINT32 || operation->peer == PEER_ANY)) {
         OTF2_EvtWriter_MpiIrecvRequest(writer, NULL, time, number);
-    } else if (operation->kind >= OPERATION_BARRIER &&
+    } else if (operation_is(operation->kind, TRAIT_COLLECTIVE) &&
                otf2_collective(call, &begun.collective, &(OTF2_RegionRole){0})) {
         if (operation->request)
             OTF2_EvtWriter_NonBlockingCollectiveRequest(writer, NULL, time, number);
@@ -190,17 +192,14 @@ static void write_receive(struct writing *writing, const struct operation *opera
         OTF2_EvtWriter_MpiRequestCancelled(writing->writer, NULL, time, number);
 }
 
-static void write_end(struct writing *writing, const struct operation *operation, const char *call,
-                      OTF2_TimeStamp time)
+static void write_end(struct writing *writing, const struct operation *operation,
+                      const struct function_profile *call, OTF2_TimeStamp time)
 {
     struct begun begun = {*operation};
-    bool ends_request =
-        operation->kind == OPERATION_RECEIVE ||
-        (operation->kind >= OPERATION_DONE && operation->kind <= OPERATION_RELEASED);
+    bool ends_request = operation_is(operation->kind, TRAIT_ENDS_REQUEST);
     if (operation->kind == OPERATION_RECEIVE)
         write_receive(writing, operation, time);
-    if (!ends_request && !operation->request && operation->kind >= OPERATION_BARRIER &&
-        operation->kind <= OPERATION_PREFIX &&
+    if (!operation->request && operation_is(operation->kind, TRAIT_COLLECTIVE) &&
         communicator_of(writing, operation) != OTF2_UNDEFINED_COMM &&
         otf2_collective(call, &begun.collective, &(OTF2_RegionRole){0}))
         write_collective_end(writing, &begun, time);
@@ -234,14 +233,13 @@ static void write_call(void *context, const struct event *event, bool enters, in
     if (enters)
         OTF2_EvtWriter_Enter(writing->writer, NULL, time, *region - 1);
     struct operation operation;
-    for (int64_t i = 0; i < event->operations &&
+    for (int64_t i = 0; i < event->operations && function_communicates(function) &&
                         events_operation(&writing->timeline->events, event, i, &operation);
          i++) {
         if (!enters)
-            write_end(writing, &operation, function->name, time);
-        else if (communicator_of(writing, &operation) != OTF2_UNDEFINED_COMM &&
-                 operation.kind <= OPERATION_PREFIX)
-            write_beginning(writing, &operation, function->name, time);
+            write_end(writing, &operation, function, time);
+        else if (communicator_of(writing, &operation) != OTF2_UNDEFINED_COMM)
+            write_beginning(writing, &operation, function, time);
     }
     if (!enters)
         OTF2_EvtWriter_Leave(writing->writer, NULL, time, *region - 1);

@@ -1,4 +1,5 @@
 /* For Perfetto: a process for each rank, tracks for each thread, and an arrow for each message. */
+#include "analysis/named_sums.h"
 #include "analysis/replay/replay.h"
 #include "analysis/timeline/counter_curve.h"
 #include "tools/export/export.h"
@@ -17,6 +18,7 @@ struct writing {
     struct perfetto perfetto;
     int64_t tracks, flows;
     struct map track_by_thread;
+    named_sums metrics;
 
     /* Of the thread that is being written. */
     struct rank_timeline *timeline;
@@ -53,30 +55,49 @@ static void count_bytes(struct writing *writing, int64_t at_ns)
     writing->counted_ns = at_ns;
 }
 
+/* The call path that issued a track's work, innermost first. False if there is none. */
+static bool word_origin(struct words *words, const struct rank_timeline *timeline, int64_t node)
+{
+    struct callers path;
+    path.count = 0;
+    words->text[0] = '\0';
+    callers_add(&path, timeline->profile, &timeline->nodes,
+                timeline->nodes.numbers[NODES_origin][node]);
+    for (size_t i = 0; i < path.count && strlen(words->text) < sizeof words->text / 2; i++)
+        TEXT_ADD(words->text, "%s%s", i ? " < " : "",
+                 wording_fit(path.functions[i]->name, 48).text);
+    return path.count;
+}
+
 static void write_call(void *context, const struct event *event, bool enters, int64_t at_ns)
 {
     struct writing *writing = context;
     struct rank_timeline *timeline = writing->timeline;
     const struct function_profile *function = rank_timeline_function(timeline, event->node);
     if (!enters) {
-        if (function->kind != FUNCTION_MARK)
+        if (!(function->traits & TRAIT_INSTANT))
             perfetto_leave(&writing->perfetto, writing->track, at_ns);
         return;
     }
-    int64_t bytes = 0, sent = 0, site = timeline->nodes.numbers[NODES_site][event->node];
+    int64_t bytes = 0, sent = 0, correlation = 0,
+            site = timeline->nodes.numbers[NODES_site][event->node];
     struct operation operation;
     for (int64_t i = 0;
          i < event->operations && events_operation(&timeline->events, event, i, &operation); i++) {
-        bytes += operation.kind < OPERATION_KERNEL && operation.kind != OPERATION_POST_RECEIVE
-                     ? operation.bytes
-                     : 0;
+        bytes += operation_is(operation.kind, TRAIT_MOVES_NO_DATA) ? 0 : operation.bytes;
+        correlation = operation.request;
         sent += operation.kind == OPERATION_SEND ? operation.bytes : 0;
     }
-    struct perfetto_argument arguments[] = {{event->calls > 1 ? "polls"
-                                             : bytes          ? "bytes"
-                                                              : NULL,
-                                             event->calls > 1 ? event->calls : bytes},
-                                            {NULL}};
+    struct perfetto_argument arguments[4] = {{NULL}}, *next = arguments;
+    struct words origin;
+    if (event->calls > 1)
+        *next++ = (struct perfetto_argument){"polls", event->calls};
+    else if (bytes)
+        *next++ = (struct perfetto_argument){"bytes", bytes};
+    if (correlation && !function_communicates(function))
+        *next++ = (struct perfetto_argument){"correlation", correlation};
+    if (word_origin(&origin, timeline, event->node))
+        *next = (struct perfetto_argument){"origin", .text = origin.text};
     perfetto_enter(&writing->perfetto, writing->track, at_ns, function,
                    site < 0 ? NULL : &timeline->profile->functions[site], arguments);
     writing->bytes_sent += sent;
@@ -90,7 +111,7 @@ static void write_frame(void *context, int64_t node, bool enters, int64_t at_ns)
     const struct function_profile *function = rank_timeline_function(writing->timeline, node);
     if (!writing->track)
         writing->track = add_track(writing, "samples", " (estimate)", false);
-    if (function->kind == FUNCTION_MARK)
+    if (function->traits & TRAIT_INSTANT)
         return;
     if (enters)
         perfetto_enter(&writing->perfetto, writing->track, at_ns, function, NULL, NULL);
@@ -117,19 +138,33 @@ static bool write_thread(struct writing *writing, int64_t pid)
     if (!map_put(&writing->track_by_thread, key_of(thread->rank, thread->number),
                  (uint64_t)writing->track))
         return trace_out_of_memory(export->profile.trace);
-    if (thread->events)
-        perfetto_thread(&writing->perfetto, writing->track, pid,
-                        thread->is_main ? pid : FIRST_TID + writing->track,
-                        wording_thread(&export->profile, thread).text);
+    if (thread->events && thread->name[0])
+        perfetto_track(&writing->perfetto, writing->track, writing->process, thread->name, false);
+    else if (thread->events)
+        perfetto_owner(&writing->perfetto, writing->track, pid,
+                       thread->is_main ? pid : FIRST_TID + writing->track,
+                       wording_thread(&export->profile, thread).text);
     if (!nesting_walk(&writing->timeline->events, thread, export->interval, write_call, writing))
         return false;
     if (writing->counter_track)
         count_bytes(writing, export->extent.to_ns);
     writing->track = 0;
     return (!(export->profile.facts.mode & MODE_SAMPLE) ||
-            stretches_walk_frames(writing->timeline, thread, export->interval, write_frame,
-                                  writing)) &&
+            segments_walk_frames(writing->timeline, thread, export->interval, write_frame,
+                                 writing)) &&
            counter_curves_walk(writing->timeline, thread, step_ns(writing), write_point, writing);
+}
+
+/* The trace has a metric's sum and not its course, so the counter is a level line. */
+static void write_metrics(struct writing *writing, size_t position)
+{
+    FOR_EACH (metric, writing->metrics) {
+        char name[TRACE_MAX_TEXT_BYTES + 32];
+        TEXT_SET(name, "%s (total of the run)", metric->name);
+        perfetto_track(&writing->perfetto, ++writing->tracks, writing->process, name, true);
+        perfetto_count(&writing->perfetto, writing->tracks, writing->export->extent.from_ns,
+                       metric->by_rank[position]);
+    }
 }
 
 static bool write_rank(void *context, struct rank_timeline *timeline, size_t position)
@@ -141,7 +176,9 @@ static bool write_rank(void *context, struct rank_timeline *timeline, size_t pos
              rank->state == RANK_MISSING ? "missing" : rank->host);
     writing->timeline = timeline;
     writing->process = ++writing->tracks;
-    perfetto_process(&writing->perfetto, writing->process, FIRST_PID + rank->rank, name);
+    perfetto_owner(&writing->perfetto, writing->process, FIRST_PID + rank->rank, 0, name);
+    if (rank->state != RANK_MISSING)
+        write_metrics(writing, position);
     bool well = true;
     for (size_t i = 0; i < timeline->threads.count && well; i++) {
         writing->thread = &timeline->threads.items[i];
@@ -177,10 +214,12 @@ bool export_perfetto(struct export *export)
     if (!output_open(&export->output, export->path))
         return false;
     if (perfetto_begin(&writing.perfetto, export->output.signature.text) &&
+        named_sums_of_metrics(&writing.metrics, profile) &&
         export_timelines(export, write_rank, &writing) && profile->trace->rows[TABLE_MESSAGES])
         replay_run(&replay, profile, &team_alone,
                    &(struct replay_observer){&writing, write_message, NULL, progress_show});
     progress_end();
+    named_sums_free(&writing.metrics);
     replay_free(&replay);
     map_free(&writing.track_by_thread);
     free(writing.perfetto.interned);

@@ -1,7 +1,6 @@
 #include "tools/export/perfetto_packets.h"
 
 #include "tools/export/export.h"
-#include "tools/wording.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,7 +38,7 @@ enum {
     EVENT_FLOW_END = 48
 };
 enum { TYPE_BEGIN = 1, TYPE_END, TYPE_INSTANT, TYPE_COUNTER };
-enum { ARGUMENT_INTEGER = 4, ARGUMENT_NAME = 10 };
+enum { ARGUMENT_INTEGER = 4, ARGUMENT_TEXT = 6, ARGUMENT_NAME = 10 };
 enum { INTERNED_CATEGORY = 1, INTERNED_NAME = 2, INTERNED_PLACE = 4 };
 enum { ENTRY_ID = 1, ENTRY_TEXT = 2, PLACE_LINE = 4 };
 
@@ -115,9 +114,10 @@ static void intern_function(struct perfetto *perfetto, const struct function_pro
     send_packet(packet);
 }
 
-static void describe_owner(struct protobuf *packet, int64_t track, int64_t pid, int64_t tid,
-                           const char *name)
+void perfetto_owner(struct perfetto *perfetto, int64_t track, int64_t pid, int64_t tid,
+                    const char *name)
 {
+    struct protobuf *packet = &perfetto->packet;
     size_t descriptor = open_packet(packet, PACKET_TRACK, 0);
     protobuf_number(packet, TRACK_UUID, track);
     size_t owner = protobuf_open(packet, tid ? TRACK_THREAD : TRACK_PROCESS);
@@ -128,17 +128,6 @@ static void describe_owner(struct protobuf *packet, int64_t track, int64_t pid, 
     protobuf_close(packet, owner);
     protobuf_close(packet, descriptor);
     send_packet(packet);
-}
-
-void perfetto_process(struct perfetto *perfetto, int64_t track, int64_t pid, const char *name)
-{
-    describe_owner(&perfetto->packet, track, pid, 0, name);
-}
-
-void perfetto_thread(struct perfetto *perfetto, int64_t track, int64_t pid, int64_t tid,
-                     const char *name)
-{
-    describe_owner(&perfetto->packet, track, pid, tid, name);
 }
 
 void perfetto_track(struct perfetto *perfetto, int64_t track, int64_t parent, const char *name,
@@ -170,7 +159,10 @@ static void send_event(struct perfetto *perfetto, size_t event, int64_t at_ns,
     for (; arguments && arguments->name; arguments++) {
         size_t argument = protobuf_open(packet, EVENT_ARGUMENT);
         protobuf_text(packet, ARGUMENT_NAME, arguments->name);
-        protobuf_number(packet, ARGUMENT_INTEGER, arguments->value);
+        if (arguments->text)
+            protobuf_text(packet, ARGUMENT_TEXT, arguments->text);
+        else
+            protobuf_number(packet, ARGUMENT_INTEGER, arguments->value);
         protobuf_close(packet, argument);
     }
     protobuf_close(packet, event);
@@ -188,7 +180,7 @@ void perfetto_enter(struct perfetto *perfetto, int64_t track, int64_t at_ns,
     intern_function(perfetto, function);
     intern_function(perfetto, place);
     size_t event =
-        open_event(packet, function->kind == FUNCTION_MARK ? TYPE_INSTANT : TYPE_BEGIN, track);
+        open_event(packet, function->traits & TRAIT_INSTANT ? TYPE_INSTANT : TYPE_BEGIN, track);
     protobuf_number(packet, EVENT_NAME_ID, function->id + 1);
     protobuf_number(packet, EVENT_CATEGORY, category_of(function) + 1);
     if (place->file[0])

@@ -15,15 +15,15 @@ struct perfetto {
 struct perfetto_argument {
     const char *name; /* NULL ends a list */
     int64_t value;
+    const char *text; /* in place of the value, unless NULL */
 };
 
 /* The first packet. The caller frees `interned`. */
 bool perfetto_begin(struct perfetto *perfetto, const char *signature);
 
-/* Tracks are numbered by the caller, from 1. A thread's `pid` is its process's. */
-void perfetto_process(struct perfetto *perfetto, int64_t track, int64_t pid, const char *name);
-void perfetto_thread(struct perfetto *perfetto, int64_t track, int64_t pid, int64_t tid,
-                     const char *name);
+/* Tracks are numbered by the caller, from 1. An owner is a thread, or with `tid` 0 a process. */
+void perfetto_owner(struct perfetto *perfetto, int64_t track, int64_t pid, int64_t tid,
+                    const char *name);
 void perfetto_track(struct perfetto *perfetto, int64_t track, int64_t parent, const char *name,
                     bool is_counter);
 

@@ -64,8 +64,8 @@ static void put_key(const struct function_profile *function)
 {
     char name[2 * TRACE_MAX_TEXT_BYTES];
     TEXT_SET(name, "%s%s", function->estimated ? "~" : "", function->name);
-    if (function->kind == FUNCTION_REGION || function->kind == FUNCTION_MARK)
-        TEXT_ADD(name, function->kind == FUNCTION_REGION ? " [region]" : " [mark]");
+    if (function->traits & TRAIT_ANNOTATION)
+        TEXT_ADD(name, " [%s]", function_kind(function->kind)->name);
     else if (function->kind != FUNCTION_PYTHON && function->module[0])
         TEXT_ADD(name, " [%s]", function->module);
     put_word('(', 3);
@@ -82,7 +82,7 @@ static int compare_keys(const struct function_profile *a, const struct function_
     order = order ? order : strcmp(a->name, b->name);
     order = order ? order : strcmp(a->file, b->file);
     order = order || a->kind == FUNCTION_PYTHON ? order : strcmp(a->module, b->module);
-    return order || !a->file[0] ? order : (a->line > b->line) - (a->line < b->line);
+    return order || !a->file[0] ? order : ORDER(a->line, b->line);
 }
 
 static int by_callee(const void *left, const void *right)
@@ -141,7 +141,7 @@ static bool write_file(struct export *export, const call_paths *paths, double ra
     struct edge *edges = calloc(paths->count + 1, sizeof *edges), *end = edges;
     if (!edges)
         return trace_out_of_memory(export->profile.trace);
-    for (const struct call_path *path = paths->items; path < paths->items + paths->count; path++)
+    FOR_EACH (path, *paths)
         if (path->calls > 0 || path->mean_s > 0 || path->exclusive_mean_s > 0)
             *end++ = (struct edge){path->function,
                                    path->parent < 0 ? NULL : paths->items[path->parent].function,

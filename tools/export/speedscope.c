@@ -25,10 +25,10 @@ static void print_frames(const struct profile *profile)
         const struct function_profile *function = &profile->functions[i];
         char name[sizeof(struct printable) + 1];
         TEXT_SET(name, "%s%s", function->estimated ? "~" : "",
-                 function->kind > FUNCTION_MARK ? "" : export_printable(function->name).text);
+                 function->traits & TRAIT_PLACE ? "" : export_printable(function->name).text);
         json_open(&json, NULL, '{');
         json_text(&json, "name", name);
-        if (function->file[0] && function->kind <= FUNCTION_MARK) {
+        if (function->file[0] && !(function->traits & TRAIT_PLACE)) {
             json_text(&json, "file", export_printable(function->file).text);
             json_integer(&json, "line", function->line);
         }
@@ -90,7 +90,7 @@ static void print_frame(void *context, int64_t node, bool enters, int64_t at_ns)
     struct writing *writing = context;
     const struct export *export = writing->export;
     if (writing->thread) {
-        char name[96];
+        char name[sizeof(struct words) + 32];
         TEXT_SET(name, "rank %" PRId64 ", %s", writing->thread->rank,
                  wording_thread(&export->profile, writing->thread).text);
         open_profile(name);
@@ -107,8 +107,8 @@ static bool print_threads(void *context, struct rank_timeline *timeline, size_t 
     bool well = true;
     for (size_t i = 0; i < timeline->threads.count && well; i++) {
         struct writing writing = {export, timeline, &timeline->threads.items[i]};
-        well = stretches_walk_frames(timeline, writing.thread, export->interval, print_frame,
-                                     &writing);
+        well =
+            segments_walk_frames(timeline, writing.thread, export->interval, print_frame, &writing);
         if (!writing.thread)
             close_profile(export->extent);
     }

@@ -64,9 +64,7 @@ static void add_rank(struct heat *heat, const struct profile *profile,
         size_t row = row_by_function[figure[TOTALS_function][i]];
         if (!row--)
             continue;
-        int64_t outside_ns =
-            figure[TOTALS_inclusive_ns][i] -
-            (heat->functions[row]->kind == FUNCTION_MPI ? 0 : figure[TOTALS_mpi_ns][i]);
+        int64_t outside_ns = function_compared_ns(heat->functions[row], &totals, i);
         heat->own_s[row][column] =
             fmax(heat->own_s[row][column], (double)figure[TOTALS_exclusive_ns][i] / 1e9);
         heat->inclusive_s[row][column] =
@@ -142,8 +140,8 @@ void report_print_matrix(struct report *report)
     const struct profile *profile = &report->summary.profile;
     int64_t ranks = profile->facts.ranks, group = (ranks + MATRIX_SIDE - 1) / MATRIX_SIDE;
     struct rows rows = {0};
-    for (size_t r = 0; r < profile->ranks.count; r++) {
-        int64_t from = profile->ranks.items[r].rank;
+    FOR_EACH (rank, profile->ranks) {
+        int64_t from = rank->rank;
         profile_read(profile, TABLE_MESSAGES, from, &rows);
         for (size_t i = 0; i < rows.count; i++) {
             int64_t to = rows.numbers[MESSAGES_to][i];

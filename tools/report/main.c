@@ -42,15 +42,15 @@ static void choose_ranks(struct report *report)
 {
     const struct profile *profile = &report->summary.profile;
     size_t with_events = 0, seen = 0;
-    for (size_t i = 0; i < profile->ranks.count; i++)
-        with_events += profile->ranks.items[i].timeline_events > 0;
+    FOR_EACH (rank, profile->ranks)
+        with_events += rank->timeline_events > 0;
     size_t candidates = with_events ? with_events : profile->ranks.count;
     size_t places = candidates <= REPORT_MOST_RANKS_SHOWN
                         ? candidates
                         : REPORT_MOST_RANKS_SHOWN - 1 - MOST_FINDINGS;
-    for (size_t i = 0; i < profile->ranks.count; i++)
-        if (profile->ranks.items[i].timeline_events > 0 || !with_events)
-            report->shown[profile->ranks.items[i].rank] = seen++ * places % candidates < places;
+    FOR_EACH (rank, profile->ranks)
+        if (rank->timeline_events > 0 || !with_events)
+            report->shown[rank->rank] = seen++ * places % candidates < places;
     if (profile->slowest)
         report->shown[profile->slowest->rank] = true;
 }
@@ -108,6 +108,8 @@ static void print_functions(struct report *report)
                   function->is_import ? "imports" : wording_function(function, LABEL_COLUMNS).text);
         json_text(json, "kind",
                   function->is_import ? "import" : function_kind(function->kind)->name);
+        json_flag(json, "communicates", function_communicates(function));
+        json_flag(json, "starts_up", function->is_import || (function->traits & TRAIT_STARTS_JOB));
         json_flag(json, "estimated", function->estimated);
         json_close(json, '}');
     }
@@ -130,6 +132,7 @@ static void print_page(struct report *report)
     if (summary->by_wait)
         summary_json_waits(json, summary);
     summary_json_lines(json, summary);
+    summary_json_named_sums(json, summary);
     summary_json_roofline(json, &summary->profile);
     report_print_paths(report);
     report_print_timelines(report);

@@ -6,23 +6,22 @@
 
 enum { MOST_PATHS = 4000, DEEPEST = 200 };
 /* Shown as its caller, a short MPI call would pass for computing. */
-#define MPI_WEIGHT 1e6
+#define COMMUNICATION_WEIGHT 1e6
 
 static int heaviest_first(const void *left, const void *right)
 {
     double a = *(const double *)left, b = *(const double *)right;
-    return (a < b) - (a > b);
+    return ORDER(b, a);
 }
 
-/* An import is one box, but for the MPI calls within it. Those left out weigh nothing. */
+/* The heaviest paths are drawn. Within an import only MPI calls are; the rest weigh nothing. */
 static void weigh(const call_paths *paths, double *weights, bool *within_import)
 {
     for (size_t i = 0; i < paths->count; i++) {
         const struct call_path *path = &paths->items[i];
-        bool is_mpi = path->function->kind == FUNCTION_MPI;
         within_import[i] = path->parent >= 0 && (within_import[path->parent] ||
                                                  paths->items[path->parent].function->is_import);
-        weights[i] = is_mpi                                       ? MPI_WEIGHT * path->max_s
+        weights[i] = function_communicates(path->function) ? COMMUNICATION_WEIGHT * path->max_s
                      : within_import[i] || path->depth >= DEEPEST ? 0
                                                                   : path->max_s;
     }

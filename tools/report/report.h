@@ -16,7 +16,7 @@ struct report {
     struct flows flows;
     struct json json;
     bool *shown;     /* by rank: has a timeline and a flame graph of its own */
-    bool *mentioned; /* by function */
+    bool *mentioned; /* by function: the page refers to it, and so needs its name */
 
     /* The call paths that are drawn. The rest count as their nearest caller that is. */
     int64_t *drawn_as; /* by position in the summary's paths; or -1 */

@@ -1,4 +1,4 @@
-/* For each rank that is shown, its paths' times and its threads' blocks; and what crosses them. */
+/* The timeline of each rank that is shown, and the messages and critical path between them. */
 #include "analysis/timeline/overview.h"
 #include "tools/report/report.h"
 #include "tools/wording.h"
@@ -28,12 +28,12 @@ static void print_block(void *context, const struct block *block)
 static void print_path_times(struct drawing *drawing, const struct rows *nodes)
 {
     struct report *report = drawing->report;
-    int64_t *classes = drawing->finder.by_node.items,
+    int64_t *drawn_as = drawing->finder.by_node.items,
             *times_ns = calloc(report->drawn + 1, sizeof *times_ns);
     for (size_t i = 0; i < nodes->count; i++) {
-        classes[i] = classes[i] < 0 ? -1 : report->drawn_as[classes[i]];
-        if (times_ns && classes[i] >= 0)
-            times_ns[classes[i]] += nodes->numbers[NODES_exclusive_ns][i];
+        drawn_as[i] = drawn_as[i] < 0 ? -1 : report->drawn_as[drawn_as[i]];
+        if (times_ns && drawn_as[i] >= 0)
+            times_ns[drawn_as[i]] += nodes->numbers[NODES_exclusive_ns][i];
     }
     if (times_ns)
         json_integers(&report->json, "own_ns", times_ns, report->drawn);
@@ -45,12 +45,11 @@ static void print_path_times(struct drawing *drawing, const struct rows *nodes)
 static int busiest_first(const void *left, const void *right)
 {
     const struct thread *a = left, *b = right;
-    if (a->is_main != b->is_main || a->events != b->events)
-        return (a->is_main != b->is_main ? a->is_main : a->events > b->events) ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
+    int order = ORDER(b->is_main, a->is_main) ?: ORDER(b->events, a->events);
+    return order ?: ORDER(a->number, b->number);
 }
 
-/* Leaves those that have anything to show, and returns how many of them get a row. */
+/* Drops the threads that have nothing to show. Returns how many of the rest get a row. */
 static size_t choose_threads(const struct drawing *drawing, struct rank_timeline *timeline)
 {
     thread_list *threads = &timeline->threads;
@@ -112,11 +111,10 @@ void report_print_timelines(struct report *report)
     json_integer(json, "to_ns", to_ns);
     json_count(json, "events", profile->trace->rows[TABLE_TIMELINE]);
     json_count(json, "ranks_chosen", (int64_t)profile->ranks.count);
-    for (size_t i = 0; i < profile->ranks.count; i++)
-        drawing.ranks_shown += report->shown[profile->ranks.items[i].rank];
+    FOR_EACH (rank, profile->ranks)
+        drawing.ranks_shown += report->shown[rank->rank];
     json_open(json, "shown", '[');
-    for (const struct rank_profile *rank = profile->ranks.items;
-         rank < profile->ranks.items + profile->ranks.count; rank++) {
+    FOR_EACH (rank, profile->ranks) {
         struct rank_timeline timeline;
         if (!report->shown[rank->rank] || rank->state == RANK_MISSING || !drawing.ranks_shown)
             continue;
@@ -142,8 +140,7 @@ void report_print_flows(struct report *report)
     const struct flows *flows = &report->flows;
     json_count(json, "messages_between_shown", flows->messages);
     json_open(json, "arrows", '[');
-    for (const struct flow_event *p = flows->events.items;
-         p < flows->events.items + flows->events.count; p++) {
+    FOR_EACH (p, flows->events) {
         const int64_t numbers[] = {p->sent.rank,       p->sent.thread,
                                    p->sent.ns,         p->received.rank,
                                    p->received.thread, p->received.ns - p->sent.ns};

@@ -1,5 +1,4 @@
-/* One row per function; with --per-rank, per function and rank; with --tree, per call path; with
- * --lines, per line. */
+/* The summary as one table: of functions, unless an option chooses another. */
 #include "tools/summary/summary.h"
 #include "tools/wording.h"
 
@@ -34,14 +33,19 @@ static void print_real(double value)
     printf(isfinite(value) ? ",%.9f" : ",", value);
 }
 
+static void print_place(const struct function_profile *place)
+{
+    print_text(place ? place->file : "");
+    print_count(place && place->file[0] ? place->line : TRACE_UNKNOWN);
+}
+
 static void print_function(const struct function_profile *function)
 {
     printf("%" PRId64, function->id);
     print_text(function->name);
     print_text(function_kind(function->kind)->name);
     print_text(function->module);
-    print_text(function->file);
-    print_count(function->file[0] ? function->line : TRACE_UNKNOWN);
+    print_place(function);
 }
 
 static void print_totals(const struct profile *profile, const struct function_profile *function)
@@ -61,11 +65,11 @@ static void print_totals(const struct profile *profile, const struct function_pr
     putchar('\n');
 }
 
-static void print_shares(const struct profile *profile, const struct function_profile *function)
+static void print_by_rank(const struct profile *profile, const struct function_profile *function)
 {
     for (size_t r = 0; r < profile->ranks.count; r++) {
         const struct rank_profile *rank = &profile->ranks.items[r];
-        const struct function_share *share = &function->shares[r];
+        const struct function_on_rank *share = &function->by_rank[r];
         if (rank->state == RANK_MISSING)
             continue;
         print_function(function);
@@ -102,8 +106,7 @@ static void print_tree(const call_paths *paths)
 
 static void print_lines(const line_list *lines)
 {
-    for (const struct line_profile *line = lines->items; line < lines->items + lines->count;
-         line++) {
+    FOR_EACH (line, *lines) {
         printf("%" PRId64, line->function->id);
         print_text(line->function->name);
         print_text(function_kind(line->function->kind)->name);
@@ -124,8 +127,7 @@ static void print_waits(const struct summary *summary, const struct call_site *s
         for (size_t r = 0; site->wait_s[kind] && r < summary->profile.ranks.count; r++) {
             fputs(summary_wait_name(kind), stdout);
             print_text(site->function->name);
-            print_text(site->site ? site->site->file : "");
-            print_count(site->site && site->site->file[0] ? site->site->line : TRACE_UNKNOWN);
+            print_place(site->site);
             print_count(summary->profile.ranks.items[r].rank);
             print_real(summary->profile.ranks.items[r].timeline_events > 0 ? site->wait_s[kind][r]
                                                                            : NAN);
@@ -134,8 +136,30 @@ static void print_waits(const struct summary *summary, const struct call_site *s
     }
 }
 
+static void print_named_sums(const named_sums *sums, bool of_tracks)
+{
+    FOR_EACH (sum, *sums) {
+        FOR_EACH (part, sum->parts) {
+            fputs(of_tracks ? "track" : "metric", stdout);
+            print_text(sum->name);
+            print_text(part->path.count ? part->path.functions[0]->name : "");
+            print_place(part->site);
+            if (of_tracks)
+                printf(",%.9f\n", (double)part->value / 1e9);
+            else
+                printf(",%" PRId64 "\n", part->value);
+        }
+    }
+}
+
 void summary_print_csv(const struct summary *summary)
 {
+    if (summary->by_metric) {
+        puts("kind,name,function,file,line,total");
+        print_named_sums(&summary->tracks, true);
+        print_named_sums(&summary->metrics, false);
+        return;
+    }
     if (summary->by_wait) {
         puts("kind,name,file,line,rank,time_s");
         for (size_t i = 0; i < summary->waits.sites.count; i++)
@@ -158,6 +182,6 @@ void summary_print_csv(const struct summary *summary)
              ",calls,min_s,mean_s,max_s,imbalance_s,imbalance_"
              "pct,slowest_rank,exclusive_mean_s,bytes,flops,flops_source");
     for (size_t i = 0; i < summary_listed_functions(summary); i++)
-        (summary->per_rank ? print_shares : print_totals)(&summary->profile,
-                                                          summary->profile.ranked.items[i]);
+        (summary->per_rank ? print_by_rank : print_totals)(&summary->profile,
+                                                           summary->profile.ranked.items[i]);
 }

@@ -29,25 +29,25 @@ static void word_imbalance(struct finding_text *text, const struct finding *find
              finding->kind == FINDING_SERIAL_WORK ? "Sharing it out" : "Balancing it",
              wording_seconds(finding->balancing_s).text,
              finding->kind == FINDING_SERIAL_WORK ? "it" : "the excess",
-             wording_seconds(finding->stake_s).text);
+             wording_seconds(finding->saving_s).text);
 }
 
 struct finding_text summary_word_finding(const struct finding *finding)
 {
     struct finding_text text = {"", ""};
-    struct words stake = wording_seconds(finding->stake_s);
-    if (finding->kind <= FINDING_SERIAL_WORK) {
+    struct words saving = wording_seconds(finding->saving_s);
+    if (finding_is_imbalance(finding)) {
         word_imbalance(&text, finding);
     } else if (finding->kind == FINDING_PICKLING) {
         TEXT_SET(text.evidence, "Lowercase calls pickle %s a rank in large messages, most in %s.",
                  wording_bytes((double)finding->count).text, where(finding->site).text);
-        TEXT_SET(text.advice, "For arrays, the uppercase calls would save about %s.", stake.text);
+        TEXT_SET(text.advice, "For arrays, the uppercase calls would save about %s.", saving.text);
     } else if (finding->kind == FINDING_TINY_MESSAGES) {
         TEXT_SET(text.evidence, "A rank handles %s messages of at most 256 bytes in %s.",
                  wording_count(finding->count).text, where(finding->site).text);
-        TEXT_SET(text.advice, "Fewer and larger ones would save about %s.", stake.text);
+        TEXT_SET(text.advice, "Fewer and larger ones would save about %s.", saving.text);
     } else if (finding->kind == FINDING_SLOW_IMPORTS) {
-        TEXT_SET(text.evidence, "Imports take %s on rank %" PRId64 "%s%s.", stake.text,
+        TEXT_SET(text.evidence, "Imports take %s on rank %" PRId64 "%s%s.", saving.text,
                  finding->rank, finding->function ? ", most of all " : "",
                  finding->function
                      ? wording_fit(finding->function->module[0] ? finding->function->module
@@ -64,7 +64,7 @@ struct finding_text summary_word_finding(const struct finding *finding)
                  finding->rank, finding->count, finding->cores);
         TEXT_SET(text.advice,
                  "A lower OMP_NUM_THREADS or OPENBLAS_NUM_THREADS could save up to %s.",
-                 stake.text);
+                 saving.text);
     }
     return text;
 }

@@ -40,8 +40,8 @@ void summary_print_roofline(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     size_t printed = 0;
-    for (size_t i = 0;
-         i < profile->ranked.count && printed < (summary->top ? summary->top : KERNEL_LINES); i++) {
+    for (size_t i = 0; i < profile->ranked.count && printed < summary_limit(summary, KERNEL_LINES);
+         i++) {
         struct roofline_point point;
         if (!flops_roofline(profile, profile->ranked.items[i], &point))
             continue;
@@ -77,8 +77,7 @@ void summary_print_counters(const struct summary *summary)
                summary->flops_from ? ", in " : "",
                summary->flops_from ? wording_fit(summary->flops_from, 30).text : "",
                profile->model_coverage > 0 ? "; a kernel's are from the model" : "");
-    for (size_t i = 0; i < profile->counters.count; i++) {
-        const struct counter_profile *counter = &profile->counters.items[i];
+    FOR_EACH (counter, profile->counters) {
         int64_t sum = 0;
         for (size_t r = 0; r < profile->ranks.count; r++)
             sum += counter->totals[r] > 0 ? counter->totals[r] : 0;

@@ -1,5 +1,4 @@
-/* The text report's tables of functions, MPI calls and call paths. Names go last, to keep columns.
- */
+/* The text report's tables of functions, MPI calls and call paths. */
 #include "tools/summary/summary.h"
 #include "tools/wording.h"
 
@@ -9,9 +8,7 @@
 
 enum { FUNCTION_LINES = 8, MPI_LINES = 5, TREE_LINES = 30, DEEPEST_INDENT = 24 };
 
-/* An incomplete trace gives part of the screen to the last stacks, a sampled one to its lines, and
- * any to its findings.
- */
+/* Fewer than usual where last stacks, sampled lines or findings need part of the one screen. */
 static size_t lines_for(const struct summary *summary, size_t usual)
 {
     size_t lines = !summary->profile.facts.complete ? usual / 2
@@ -28,10 +25,7 @@ static void print_spread(int64_t calls, int64_t samples, double min_s, double me
            wording_seconds(mean_s).text, wording_seconds(max_s).text);
 }
 
-static void print_spread_heading(void)
-{
-    printf("%8s %8s %8s %8s", "calls", "min", "mean", "max");
-}
+#define SPREAD_HEADING "\n   calls      min     mean      max"
 
 static void print_function(const struct profile *profile, const struct function_profile *function)
 {
@@ -50,30 +44,16 @@ void summary_print_functions(const struct summary *summary)
     size_t printed = 0;
     for (size_t i = 0; i < profile->ranked.count && printed < lines_for(summary, FUNCTION_LINES);
          i++) {
-        if (profile->ranked.items[i]->kind == FUNCTION_MPI)
+        if (function_communicates(profile->ranked.items[i]))
             continue;
-        if (!printed++) {
-            putchar('\n');
-            print_spread_heading();
-            printf(" %7s %8s%s  function (time outside MPI, by rank)\n", "imbal.", "self",
+        if (!printed++)
+            printf(SPREAD_HEADING " %7s %8s%s  function (time outside MPI, by rank)\n", "imbal.",
+                   "self",
                    !flops_are_notable(profile)                    ? ""
                    : profile->flops_source == FLOPS_FROM_HARDWARE ? "   ~FLOPs"
                                                                   : "    FLOPs");
-        }
         print_function(profile, profile->ranked.items[i]);
     }
-}
-
-/* The time of these is not the time in which their bytes moved. */
-static bool moves_bytes_at_another_time(const char *name)
-{
-    static const char *const prefixes[] = {"MPI_I",      "MPI_Start", "MPI_Test", "MPI_Wait",
-                                           "MPI_File_i", "MPI_Put",   "MPI_Rput", "MPI_Get",
-                                           "MPI_Rget",   "MPI_Acc",   "MPI_Racc", "MPI_Bsend"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (text_starts_with(name, prefixes[i]))
-            return true;
-    return text_ends_with(name, "_begin");
 }
 
 static void print_mpi_call(const struct profile *profile, const struct function_profile *function)
@@ -81,7 +61,7 @@ static void print_mpi_call(const struct profile *profile, const struct function_
     struct words bytes = {"-"}, bandwidth = {"-"};
     if (function->bytes)
         bytes = wording_bytes((double)function->bytes);
-    if (function->bytes && function->mean_s > 0 && !moves_bytes_at_another_time(function->name))
+    if (function->bytes && function->mean_s > 0 && !(function->traits & TRAIT_ASYNCHRONOUS))
         TEXT_SET(bandwidth.text, "%s/s",
                  wording_bytes((double)function->bytes / function->mean_s /
                                (double)profile->ranks_present)
@@ -96,13 +76,10 @@ void summary_print_mpi_calls(const struct summary *summary)
     const struct profile *profile = &summary->profile;
     size_t printed = 0;
     for (size_t i = 0; i < profile->ranked.count && printed < lines_for(summary, MPI_LINES); i++) {
-        if (profile->ranked.items[i]->kind != FUNCTION_MPI)
+        if (!function_communicates(profile->ranked.items[i]))
             continue;
-        if (!printed++) {
-            putchar('\n');
-            print_spread_heading();
-            printf(" %8s %10s  MPI call\n", "bytes", "bandwidth");
-        }
+        if (!printed++)
+            printf(SPREAD_HEADING " %8s %10s  MPI call\n", "bytes", "bandwidth");
         print_mpi_call(profile, profile->ranked.items[i]);
     }
 }
@@ -115,8 +92,7 @@ static size_t paths_from(const call_paths *paths, double threshold_s)
     return count;
 }
 
-/* The shortest time that keeps the tree within `lines`. A parent is never shorter than its child.
- */
+/* The least time that keeps the tree within `lines`. No parent is shorter than its child. */
 static double threshold_for(const call_paths *paths, size_t lines)
 {
     double low_s = 0, high_s = 1e9;
@@ -148,13 +124,11 @@ void summary_print_tree(const struct summary *summary)
                summary->paths.items[i + 1].depth > path->depth)
             i++;
     }
-    double threshold_s = threshold_for(&shown, summary->top ? summary->top : TREE_LINES);
+    double threshold_s = threshold_for(&shown, summary_limit(summary, TREE_LINES));
     if (!summary->top && shown.count > TREE_LINES)
         threshold_s = fmax(threshold_s, summary->profile.facts.runtime_s / 10000);
-    putchar('\n');
-    print_spread_heading();
-    printf(" %8s  call tree (time with MPI, by rank)\n", "self");
-    for (const struct call_path *path = shown.items; path < shown.items + shown.count; path++) {
+    printf(SPREAD_HEADING " %8s  call tree (time with MPI, by rank)\n", "self");
+    FOR_EACH (path, shown) {
         if (path->mean_s < threshold_s)
             continue;
         int indent = path->depth < DEEPEST_INDENT ? path->depth : DEEPEST_INDENT;

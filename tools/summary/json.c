@@ -28,9 +28,9 @@ void summary_json_run(struct json *json, const struct summary *summary)
     struct tiny_calls tiny = tiny_calls_find(profile);
     json_name(json, "proposed_exclude", tiny.exclude);
     json_open(json, "missing_ranks", '[');
-    for (size_t i = 0; i < profile->ranks.count; i++)
-        if (profile->ranks.items[i].state == RANK_MISSING)
-            json_count(json, NULL, profile->ranks.items[i].rank);
+    FOR_EACH (rank, profile->ranks)
+        if (rank->state == RANK_MISSING)
+            json_count(json, NULL, rank->rank);
     json_close(json, ']');
 
     json_open(json, "efficiency", '{');
@@ -98,35 +98,35 @@ static void print_rank(struct json *json, const struct profile *profile,
     json_close(json, '}');
 }
 
-static void print_shares(struct json *json, const struct profile *profile,
-                         const struct function_profile *function)
+static void print_by_rank(struct json *json, const struct profile *profile,
+                          const struct function_profile *function)
 {
     static const struct {
         const char *key;
         size_t offset;
         enum { PLAIN, CALLS, SAMPLES, NANOSECONDS, FLOPS, RATE } unit;
     } lists[] = {
-        {"calls", offsetof(struct function_share, calls), CALLS},
-        {"primitive_calls", offsetof(struct function_share, primitive_calls), CALLS},
-        {"inclusive_s", offsetof(struct function_share, inclusive_ns), NANOSECONDS},
-        {"exclusive_s", offsetof(struct function_share, exclusive_ns), NANOSECONDS},
-        {"bytes", offsetof(struct function_share, bytes), PLAIN},
-        {"flops", offsetof(struct function_share, flops), FLOPS},
-        {"gflops_per_s", offsetof(struct function_share, flops), RATE},
-        {"samples", offsetof(struct function_share, samples), SAMPLES},
+        {"calls", offsetof(struct function_on_rank, calls), CALLS},
+        {"primitive_calls", offsetof(struct function_on_rank, primitive_calls), CALLS},
+        {"inclusive_s", offsetof(struct function_on_rank, inclusive_ns), NANOSECONDS},
+        {"exclusive_s", offsetof(struct function_on_rank, exclusive_ns), NANOSECONDS},
+        {"bytes", offsetof(struct function_on_rank, bytes), PLAIN},
+        {"flops", offsetof(struct function_on_rank, flops), FLOPS},
+        {"gflops_per_s", offsetof(struct function_on_rank, flops), RATE},
+        {"samples", offsetof(struct function_on_rank, samples), SAMPLES},
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         json_open(json, lists[i].key, '[');
         for (size_t r = 0; r < profile->ranks.count; r++) {
             const struct rank_profile *rank = &profile->ranks.items[r];
             int64_t value =
-                *(const int64_t *)((const char *)&function->shares[r] + lists[i].offset);
+                *(const int64_t *)((const char *)&function->by_rank[r] + lists[i].offset);
             if (rank->state == RANK_MISSING || (lists[i].unit >= FLOPS && function->flops < 0) ||
                 (lists[i].unit == RATE && !flops_have_real_times(profile)) ||
                 lists[i].unit == (function->estimated ? CALLS : SAMPLES))
                 json_count(json, NULL, TRACE_UNKNOWN);
             else if (lists[i].unit == RATE)
-                json_real(json, NULL, (double)value / (double)function->shares[r].inclusive_ns);
+                json_real(json, NULL, (double)value / (double)function->by_rank[r].inclusive_ns);
             else if (lists[i].unit == NANOSECONDS)
                 json_real(json, NULL, (double)value / 1e9);
             else
@@ -144,14 +144,13 @@ static void print_function(struct json *json, const struct profile *profile,
     json_text(json, "name", function->name);
     json_text(json, "kind", function_kind(function->kind)->name);
     json_name(json, "module", function->module);
-    json_name(json, "file", function->file);
-    json_count(json, "line", function->file[0] ? function->line : TRACE_UNKNOWN);
+    summary_json_place(json, function);
     json_flag(json, "estimated", function->estimated);
     json_count(json, "total_samples", function->estimated ? function->samples : TRACE_UNKNOWN);
     json_text(json, "flops_source", wording_flops_source(flops_source_of(profile, function)));
     json_count(json, "total_calls", function->calls);
-    if (function->shares)
-        print_shares(json, profile, function);
+    if (function->by_rank)
+        print_by_rank(json, profile, function);
     json_real(json, "min_s", function->min_s);
     json_real(json, "mean_s", function->mean_s);
     json_real(json, "max_s", function->max_s);
@@ -171,11 +170,11 @@ static void print_messages(struct json *json, const struct profile *profile)
     }
     struct rows rows = {0};
     json_open(json, "messages", '[');
-    for (size_t r = 0; r < profile->ranks.count; r++) {
-        profile_read(profile, TABLE_MESSAGES, profile->ranks.items[r].rank, &rows);
+    FOR_EACH (rank, profile->ranks) {
+        profile_read(profile, TABLE_MESSAGES, rank->rank, &rows);
         for (size_t i = 0; i < rows.count; i++) {
             json_open(json, NULL, '{');
-            json_count(json, "from", profile->ranks.items[r].rank);
+            json_count(json, "from", rank->rank);
             json_count(json, "to", rows.numbers[MESSAGES_to][i]);
             json_count(json, "count", rows.numbers[MESSAGES_count][i]);
             json_count(json, "bytes", rows.numbers[MESSAGES_bytes][i]);
@@ -272,6 +271,7 @@ void summary_print_json(const struct summary *summary)
     for (size_t i = 0; i < summary_listed_functions(summary); i++)
         print_function(&json, profile, profile->ranked.items[i]);
     json_close(&json, ']');
+    summary_json_named_sums(&json, summary);
     if (summary->per_rank)
         print_messages(&json, profile);
     if (summary_is_sampled(summary))

@@ -6,7 +6,7 @@
 
 enum { DEEPEST_PATH = 64 };
 
-static void print_place(struct json *json, const struct function_profile *place)
+void summary_json_place(struct json *json, const struct function_profile *place)
 {
     json_text(json, "file", place && place->file[0] ? place->file : NULL);
     json_count(json, "line", place && place->file[0] ? place->line : TRACE_UNKNOWN);
@@ -18,19 +18,19 @@ static void print_finding(struct json *json, const struct finding *finding)
                                         "pickling",        "tiny_messages",    "slow_imports",
                                         "too_many_threads"};
     struct finding_text text = summary_word_finding(finding);
-    bool of_waits = finding->kind <= FINDING_SERIAL_WORK;
+    bool of_waits = finding_is_imbalance(finding);
     json_open(json, NULL, '{');
     json_text(json, "kind", kinds[finding->kind]);
     json_text(json, "evidence", text.evidence);
     json_text(json, "advice", text.advice);
     json_text(json, "name", finding->function ? finding->function->name : NULL);
-    print_place(json, finding->function ? finding->function
-                      : finding->site   ? finding->site->site
-                                        : NULL);
+    summary_json_place(json, finding->function ? finding->function
+                             : finding->site   ? finding->site->site
+                                               : NULL);
     json_count(json, "function_id", finding->function ? finding->function->id : TRACE_UNKNOWN);
     json_count(json, "call_id", finding->site ? finding->site->function->id : TRACE_UNKNOWN);
     json_count(json, "rank", finding->rank);
-    json_real(json, "saving_s", finding->stake_s);
+    json_real(json, "saving_s", finding->saving_s);
     json_real(json, "balancing_saves_s", of_waits ? finding->balancing_s : NAN);
     json_real(json, "wait_s", of_waits ? finding->wait_s : NAN);
     json_close(json, '}');
@@ -68,7 +68,7 @@ static void print_site(struct json *json, const struct summary *summary,
     json_open(json, NULL, '{');
     json_text(json, "kind", summary_wait_name(kind));
     json_text(json, "name", site->function->name);
-    print_place(json, site->site);
+    summary_json_place(json, site->site);
     json_real(json, "total_s", site->total_s[kind]);
     if (summary->per_rank) {
         json_open(json, "time_s", '[');
@@ -88,9 +88,10 @@ static void print_cause(struct json *json, const struct summary *summary, const 
     size_t depth = 0;
     json_open(json, NULL, '{');
     json_text(json, "name", cause->function ? cause->function->name : "<code before an MPI call>");
-    print_place(json, cause->function && cause->function->kind != FUNCTION_MPI ? cause->function
-                      : site < 0                                               ? NULL
-                                                                               : &functions[site]);
+    summary_json_place(json, cause->function && !function_communicates(cause->function)
+                                 ? cause->function
+                             : site < 0 ? NULL
+                                        : &functions[site]);
     json_count(json, "rank", cause->rank);
     json_real(json, on_critical_path ? "time_s" : "wait_s",
               on_critical_path ? cause->critical_s : cause->wait_s);
@@ -131,8 +132,7 @@ static void print_rounds(struct json *json, const struct summary *summary)
 {
     const struct replay *replay = &summary->waits.replay;
     json_open(json, "imbalance_over_time", '[');
-    for (const struct rounds *rounds = replay->rounds.items;
-         rounds < replay->rounds.items + replay->rounds.count; rounds++) {
+    FOR_EACH (rounds, replay->rounds) {
         if (!rounds->count)
             continue;
         json_open(json, NULL, '{');

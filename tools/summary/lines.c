@@ -80,7 +80,7 @@ static bool is_start_up(const struct line_profile *line)
 static void print_timed(const struct summary *summary)
 {
     const line_list *timed = &summary->lines.timed;
-    size_t functions = 0, limit = summary->top ? summary->top : FUNCTIONS_SHOWN;
+    size_t functions = 0, limit = summary_limit(summary, FUNCTIONS_SHOWN);
     for (size_t first = 0, end = 0; first < timed->count; first = end) {
         while (end < timed->count && timed->items[end].function == timed->items[first].function)
             end++;
@@ -104,7 +104,7 @@ void summary_print_lines(const struct summary *summary)
     if (sites->count)
         printf("\n%8s %8s %8s %8s  MPI call, and the line that made it\n", "calls", "min", "mean",
                "max");
-    for (size_t i = 0; i < sites->count && i < (summary->top ? summary->top : SITES_SHOWN); i++) {
+    for (size_t i = 0; i < sites->count && i < summary_limit(summary, SITES_SHOWN); i++) {
         const struct line_profile *site = &sites->items[i];
         printf("%8s %8s %8s %8s  %s", wording_count(site->hits).text,
                wording_seconds(site->min_s).text, wording_seconds(site->mean_s).text,

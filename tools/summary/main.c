@@ -19,6 +19,7 @@ static void print_help(void)
         "  --waits       show where ranks wait and why, and the critical path\n"
         "  --parallel    share that work among the processes of an MPI job; a launcher implies it\n"
         "  --messages    show who sends to whom, and the messages' sizes\n"
+        "  --metrics     show every metric and named track, with the lines behind it\n"
         "  --roofline    show the kernels under the machine's ceilings\n"
         "  --flops-from TRACE  take FLOP counts from another run, such as an emulated one\n"
         "  --less-overhead     take the estimated cost of recording out of the functions' times\n"
@@ -40,6 +41,7 @@ static const struct option options[] = {
     {"waits", no_argument, NULL, 'w'},
     {"parallel", no_argument, NULL, 'P'},
     {"messages", no_argument, NULL, 'm'},
+    {"metrics", no_argument, NULL, 'M'},
     {"less-overhead", no_argument, NULL, 'L'},
     {"top", required_argument, NULL, 'n'},
     {"ranks", required_argument, NULL, 'r'},
@@ -64,6 +66,7 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
         summary->by_wait |= option == 'w';
         *in_parallel |= option == 'P';
         summary->by_message |= option == 'm';
+        summary->by_metric |= option == 'M';
         summary->less_overhead |= option == 'L';
         summary->roofline |= option == 'o';
         if (option == 'f')
@@ -79,9 +82,11 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
             print = chosen;
         }
     }
-    if (print == summary_print_csv && summary->tree + summary->by_line + summary->by_wait > 1)
-        cli_usage_error(&cli,
-                        "a CSV file holds one table: choose one of --tree, --lines and --waits");
+    if (print == summary_print_csv &&
+        summary->tree + summary->by_line + summary->by_wait + summary->by_metric > 1)
+        cli_usage_error(
+            &cli,
+            "a CSV file holds one table: choose one of --tree, --lines, --waits and --metrics");
     return print;
 }
 
@@ -100,7 +105,7 @@ int main(int argc, char **argv)
     if (team_agree(&team, input_open(&trace, path), &trace.failure)) {
         int64_t chosen = input_count_ranks(&cli, &trace, summary.rank_list);
         summary.per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
-        summary.with_shares = summary.per_rank && print != summary_print_text;
+        summary.with_each_rank = summary.per_rank && print != summary_print_text;
         bool with_waits =
             summary.by_wait || summary.by_message ||
             (print != summary_print_csv && waits_are_quick(&trace, MOST_EVENTS_UNASKED));

@@ -51,8 +51,7 @@ static void note_ranks(const struct profile *profile, enum rank_state state, int
 static void print_overhead(const struct profile *profile)
 {
     const struct rank_profile *most = NULL;
-    for (const struct rank_profile *rank = profile->ranks.items;
-         rank < profile->ranks.items + profile->ranks.count; rank++)
+    FOR_EACH (rank, profile->ranks)
         if (!isnan(rank->overhead_s) && (!most || rank->overhead_s > most->overhead_s))
             most = rank;
     if (most)
@@ -73,8 +72,8 @@ static void print_overhead(const struct profile *profile)
 static void print_scope(const struct profile *profile)
 {
     double paused_s = 0;
-    for (size_t i = 0; i < profile->ranks.count; i++)
-        paused_s = fmax(paused_s, profile->ranks.items[i].paused_s);
+    FOR_EACH (rank, profile->ranks)
+        paused_s = fmax(paused_s, rank->paused_s);
     if (paused_s > 0)
         printf("Recording was paused for up to %s a rank; no figure counts that time.\n",
                wording_seconds(paused_s).text);

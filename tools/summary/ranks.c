@@ -43,7 +43,7 @@ static int slowest_first(const void *left, const void *right)
     const struct rank_profile *a = *(const struct rank_profile *const *)left,
                               *b = *(const struct rank_profile *const *)right;
     double a_s = fmax(a->useful_s, -1), b_s = fmax(b->useful_s, -1);
-    return a_s != b_s ? (a_s < b_s) - (a_s > b_s) : (a > b) - (a < b);
+    return a_s != b_s ? ORDER(b_s, a_s) : ORDER(a, b);
 }
 
 static bool print_spread(const struct profile *profile)

@@ -39,12 +39,12 @@ static void print_spot(const struct line_profile *spot)
 void summary_print_samples(const struct summary *summary)
 {
     print_split(&summary->split);
-    const line_list *spots = &summary->lines.spots;
-    if (!spots->count || summary->region || summary->tree)
+    const line_list *hot_spots = &summary->lines.hot_spots;
+    if (!hot_spots->count || summary->region || summary->tree)
         return;
     printf("%8s %8s %8s  line, and what runs within it\n", "~min", "~mean", "~max");
-    for (size_t i = 0; i < spots->count && i < (summary->top ? summary->top : SPOT_LINES); i++)
-        print_spot(&spots->items[i]);
+    for (size_t i = 0; i < hot_spots->count && i < summary_limit(summary, SPOT_LINES); i++)
+        print_spot(&hot_spots->items[i]);
 }
 
 void summary_print_sample_notes(const struct summary *summary)

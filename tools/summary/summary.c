@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-static bool borrow_flops(struct summary *summary)
+static bool copy_flops(struct summary *summary)
 {
     struct trace trace;
     struct profile other = {0};
@@ -13,7 +13,7 @@ static bool borrow_flops(struct summary *summary)
         trace_open(&trace, summary->flops_from) &&
         profile_compute(&other, &trace,
                         (struct profile_scope){summary->rank_list, summary->region, true}) &&
-        flops_borrow(&summary->profile, &other);
+        flops_copy(&summary->profile, &other);
     if (!well)
         failure_set(&summary->profile.trace->failure, "%s", trace.failure.text);
     profile_free(&other);
@@ -29,11 +29,14 @@ bool summary_begin(struct summary *summary, struct trace *trace)
                                (struct profile_scope){summary->rank_list, summary->region});
     return profile_compute(profile, trace,
                            (struct profile_scope){summary->rank_list, summary->region,
-                                                  summary->with_shares, summary->less_overhead}) &&
-           (!summary->flops_from || borrow_flops(summary)) &&
+                                                  summary->with_each_rank,
+                                                  summary->less_overhead}) &&
+           (!summary->flops_from || copy_flops(summary)) &&
            (!summary_is_sampled(summary) || time_split_compute(&summary->split, profile)) &&
            (!(summary->by_line || summary_is_sampled(summary)) ||
-            lines_compute(&summary->lines, profile, summary->with_shares)) &&
+            lines_compute(&summary->lines, profile, summary->with_each_rank)) &&
+           named_sums_of_metrics(&summary->metrics, profile) &&
+           named_sums_of_tracks(&summary->tracks, profile) &&
            verdict_find(&summary->verdict, profile) &&
            roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
            wait_for_graph_find(&summary->wait_for_graph, profile) &&
@@ -57,6 +60,8 @@ void summary_free(struct summary *summary)
     wait_for_graph_free(&summary->wait_for_graph);
     free(summary->paths.items);
     free(summary->split.libraries.items);
+    named_sums_free(&summary->metrics);
+    named_sums_free(&summary->tracks);
     waits_free(&summary->waits);
     roles_free(&summary->roles);
     lines_free(&summary->lines);

@@ -5,6 +5,7 @@
 #include "analysis/call_paths.h"
 #include "analysis/findings.h"
 #include "analysis/lines.h"
+#include "analysis/named_sums.h"
 #include "analysis/time_split.h"
 #include "analysis/tiny_calls.h"
 #include "analysis/verdict.h"
@@ -13,8 +14,8 @@
 struct summary {
     const char *rank_list, *region, *flops_from;
     size_t top; /* 0: as the format sees fit */
-    bool per_rank, tree, by_line, roofline, by_wait, by_message;
-    bool with_shares, less_overhead;
+    bool per_rank, tree, by_line, roofline, by_wait, by_message, by_metric;
+    bool with_each_rank, less_overhead;
     const struct team *team; /* that analyses waits together; only its member 0 prints */
     size_t most_rows;        /* in the JSON lists of lines, waits and causes; 0 for all */
     struct profile profile;
@@ -23,6 +24,7 @@ struct summary {
     struct waits waits;
     struct findings findings;
     struct wait_for_graph wait_for_graph;
+    named_sums metrics, tracks;
     call_paths paths;        /* with `tree` */
     struct lines lines;      /* with `by_line`, and of a sampled run */
     struct time_split split; /* of a sampled run */
@@ -54,6 +56,7 @@ void summary_print_findings(const struct summary *summary);
 void summary_print_groups(const struct summary *summary);
 void summary_print_waits(const struct summary *summary);
 void summary_print_messages(const struct summary *summary);
+void summary_print_named_sums(const struct summary *summary);
 void summary_print_matching(const struct summary *summary);
 /* And those of the JSON. */
 struct json;
@@ -61,6 +64,9 @@ void summary_json_run(struct json *json, const struct summary *summary);
 void summary_json_lines(struct json *json, const struct summary *summary);
 void summary_json_roofline(struct json *json, const struct profile *profile);
 void summary_json_findings(struct json *json, const struct summary *summary);
+void summary_json_named_sums(struct json *json, const struct summary *summary);
+/* "file" and "line", which are null without a place. */
+void summary_json_place(struct json *json, const struct function_profile *place);
 void summary_json_waits(struct json *json, const struct summary *summary);
 
 /* Two lines of text, which the JSON has too. */
@@ -78,6 +84,12 @@ enum { SUMMARY_COLUMNS = 100 };
 static inline bool summary_is_sampled(const struct summary *summary)
 {
     return summary->profile.facts.mode & MODE_SAMPLE;
+}
+
+/* How many lines a table of the text gets. */
+static inline size_t summary_limit(const struct summary *summary, size_t usual)
+{
+    return summary->top ? summary->top : usual;
 }
 
 static inline size_t summary_listed_rows(const struct summary *summary, size_t count)

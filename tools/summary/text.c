@@ -76,10 +76,13 @@ void summary_print_text(const struct summary *summary)
         summary_print_waits(summary);
     if (summary->by_message)
         summary_print_messages(summary);
-    if (!summary->tree && !summary->by_line && !summary->roofline && !summary->by_wait &&
-        !summary->by_message) {
+    bool is_overview = !summary->tree && !summary->by_line && !summary->roofline &&
+                       !summary->by_wait && !summary->by_message && !summary->by_metric;
+    if (is_overview) {
         summary_print_functions(summary);
         summary_print_mpi_calls(summary);
     }
+    if (is_overview || summary->by_metric)
+        summary_print_named_sums(summary);
     summary_print_notes(summary);
 }

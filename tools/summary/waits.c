@@ -25,20 +25,14 @@ const char *summary_wait_name(enum wait_kind kind)
     return names[kind];
 }
 
-static size_t lines_for(const struct summary *summary, size_t usual)
-{
-    return summary->top ? summary->top : usual;
-}
-
 static void print_sites(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     const struct waits *waits = &summary->waits;
     size_t printed = 0;
     printf("\n%8s %8s %6s  %-19s where ranks wait\n", "in all", "max", "rank", "kind");
-    for (const struct call_site *site = waits->sites.items;
-         site < waits->sites.items + waits->sites.count; site++) {
-        for (int kind = 0; kind < WAIT_KIND_COUNT && printed < lines_for(summary, WAIT_LINES);
+    FOR_EACH (site, waits->sites) {
+        for (int kind = 0; kind < WAIT_KIND_COUNT && printed < summary_limit(summary, WAIT_LINES);
              kind++) {
             if (!site->wait_s[kind] ||
                 (!summary->top && site->total_s[kind] < SMALLEST_SHARE * waits->total_s))
@@ -76,7 +70,7 @@ static void print_causes(const struct summary *summary)
 {
     const struct waits *waits = &summary->waits;
     printf("\n%8s %8s %6s  cause of the waiting\n", "charged", "its time", "rank");
-    for (size_t i = 0; i < waits->causes.count && i < lines_for(summary, CAUSE_LINES); i++) {
+    for (size_t i = 0; i < waits->causes.count && i < summary_limit(summary, CAUSE_LINES); i++) {
         const struct cause *cause = &waits->causes.items[i];
         if (cause->wait_s > (summary->top ? 0 : SMALLEST_SHARE * waits->total_s))
             printf("%8s %8s %6" PRId64 "  %s\n", wording_seconds(cause->wait_s).text,
@@ -90,10 +84,9 @@ static void print_critical_path(const struct summary *summary)
     const struct waits *waits = &summary->waits;
     printf("\n%8s %8s %6s  on the critical path\n", "time", "share", "rank");
     double below_s = INFINITY;
-    for (size_t line = 0; line < lines_for(summary, CRITICAL_LINES); line++) {
+    for (size_t line = 0; line < summary_limit(summary, CRITICAL_LINES); line++) {
         const struct cause *next = NULL;
-        for (const struct cause *cause = waits->causes.items;
-             cause < waits->causes.items + waits->causes.count; cause++)
+        FOR_EACH (cause, waits->causes)
             next = cause->critical_s < below_s &&
                            cause->critical_s >
                                (next ? next->critical_s : SMALLEST_SHARE * waits->critical_s)
@@ -114,7 +107,7 @@ static void print_rounds(const struct summary *summary)
     size_t printed = 0;
     for (const struct rounds *rounds = replay->rounds.items;
          rounds < replay->rounds.items + replay->rounds.count &&
-         printed < lines_for(summary, ROUND_LINES);
+         printed < summary_limit(summary, ROUND_LINES);
          rounds++) {
         if (rounds->count < 2 || rounds->members < 2 ||
             rounds->imbalance_ns / 1e9 < SMALLEST_SHARE * summary->profile.facts.runtime_s)
@@ -170,8 +163,8 @@ static void print_matrix(const struct profile *profile)
     double bytes[MATRIX_SIDE][MATRIX_SIDE] = {{0}};
     bool sent[MATRIX_SIDE][MATRIX_SIDE] = {{false}};
     struct rows rows = {0};
-    for (size_t r = 0; r < profile->ranks.count; r++) {
-        int64_t from = profile->ranks.items[r].rank;
+    FOR_EACH (rank, profile->ranks) {
+        int64_t from = rank->rank;
         if (!profile_read(profile, TABLE_MESSAGES, from, &rows) ||
             !trace_check_range(profile->trace, TABLE_MESSAGES, &rows, MESSAGES_to, 0, ranks))
             break;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import collections
 import functools
 import os
 from collections.abc import Iterable, Iterator
@@ -15,13 +16,7 @@ if TYPE_CHECKING:
 
 _FORMAT_VERSION = 1
 _SLAB_ROWS = 1 << 18
-_KINDS = "python c native mpi region kernel mark line address library".split()
-_STATES = "complete incomplete missing".split()
-_OPERATIONS = (
-    "unknown send receive post_receive probe done cancelled released barrier one_to_all all_to_one "
-    "all_to_all prefix neighbour manage put get accumulate window_sync read write partitioned_send "
-    "partitioned_receive kernel skipped_sends skipped_receives skipped_collectives"
-).split()
+_STATES = {0: "complete", 1: "incomplete", 2: "missing"}
 # In these columns of `ranks`, a negative value is real; in the others it stands for unknown.
 _SIGNED = {"clock_offset_ns", "clock_drift_ppb", "start_ns", "span_start_ns", "timeline_end_ns"}
 
@@ -37,6 +32,10 @@ class Trace:
             raise ImportError(
                 "mpyprof.open needs h5py and pandas: pip install h5py pandas"
             ) from error
+        # Not at the top, since every profiled program imports this module and that one reads files.
+        from . import _format
+
+        self._format = _format
         with open(path, "rb") as file:
             if file.read(4) != b"\x89HDF":
                 raise ValueError(f"{path} is not an mpyprof trace: it is not an HDF5 file")
@@ -51,6 +50,8 @@ class Trace:
             problem = "is an HDF5 file, but not an mpyprof trace"
         elif (version := self.facts["format_version"]) > _FORMAT_VERSION:
             problem = f"has trace format version {version}, and this reads up to {_FORMAT_VERSION}"
+        elif lacking := self._lacking():
+            problem = f"is damaged: it lacks {lacking}"
         if problem:
             self.close()
             raise ValueError(f"{path} {problem}")
@@ -84,6 +85,41 @@ class Trace:
     def messages(self) -> pd.DataFrame:
         """A row for each pair of ranks, with the count and bytes of its point-to-point messages."""
         return _frame(self._read_ranks("messages", None)).rename(columns={"rank": "from"})
+
+    @functools.cached_property
+    def metrics(self) -> pd.DataFrame:
+        """A row for each metric, rank, call path and line."""
+        sums: dict[tuple[Any, ...], int] = collections.defaultdict(int)
+        for rank in self._chosen(None):
+            rows = self._read(
+                "metrics", self._rows("metrics", rank), "name node site value".split()
+            )
+            nodes = self._read("nodes", self._rows("nodes", rank)) if len(rows["node"]) else {}
+            for name, node, site, value in zip(*rows.values()):
+                sums[(rank, name, self._path(nodes, node), *self._place(site))] += value
+        return _table(
+            [(*key, value) for key, value in sums.items()], "rank name path file line value"
+        )
+
+    @functools.cached_property
+    def tracks(self) -> pd.DataFrame:
+        """A row for each function at the top of a named track, by the call path that issued it."""
+        rows = []
+        for rank in self._chosen(None):
+            tracks = self._read("threads", self._rows("threads", rank), ["name"])["name"]
+            if not any(tracks):
+                continue
+            nodes = self._read("nodes", self._rows("nodes", rank))
+            keys = "thread parent function origin site calls inclusive_ns".split()
+            for thread, parent, function, origin, site, *figures in zip(
+                *(nodes[key] for key in keys)
+            ):
+                if tracks[thread] and parent < 0:
+                    called = self._names.loc[function, ["name", "kind"]]
+                    issued = (self._path(nodes, origin), *self._place(site))
+                    rows.append((rank, thread, tracks[thread], *called, *issued, *figures))
+        columns = "rank thread track name kind origin file line calls inclusive_ns"
+        return _in_seconds(_table(rows, columns))
 
     def totals(self, rank: int | Iterable[int] | None = None) -> pd.DataFrame:
         """The rows of `functions` for some ranks alone."""
@@ -121,7 +157,7 @@ class Trace:
         ]
         keys = "rank thread function start_ns duration_ns operation peer tag bytes request flops"
         operations = self._described(_joined(parts, keys.split()))
-        operations["operation"] = _named(operations["operation"], _OPERATIONS)
+        operations["operation"] = _named(operations["operation"], self._format.OPERATION_KINDS)
         operations["flops"] = operations["flops"].astype("Int64").mask(operations["flops"] < 0)
         return _in_seconds(operations)
 
@@ -134,35 +170,63 @@ class Trace:
                 raise IndexError(f"there is no rank {each}: the trace has ranks 0 to {count - 1}")
         return chosen
 
+    def _lacking(self) -> str | None:
+        """The first column that the trace should have, and does not."""
+        for table, columns in self._format.TABLES.items():
+            if table in self._file or self._format.TABLES["index"].get(table) is None:
+                for key, absent in columns.items():
+                    if absent is None and f"{table}/{key}" not in self._file:
+                        return f"{table}/{key}"
+        return None
+
     def _rows(self, table: str, rank: int) -> slice:
-        return slice(*map(int, self._file["index"][table][rank : rank + 2]))
+        return slice(*map(int, self._read("index", slice(rank, rank + 2), [table])[table]))
 
     def _read(self, table: str, rows: slice = slice(None), keys: Iterable[str] = ()) -> Columns:
-        group = self._file[table]
-        read = {key: group[key][rows] for key in keys or group}
-        return {
-            key: [_plain(text) for text in values]
-            if values.dtype.kind == "S"
-            else values.astype("i8")
-            for key, values in read.items()
-        }
+        """Only columns that this version knows; those that the trace is too old for are filled."""
+        import numpy as np
+
+        group, columns = self._file.get(table, {}), self._format.TABLES[table]
+        read: Columns = {}
+        for key in keys or columns:
+            if key in group:
+                values = group[key][rows]
+                is_text = values.dtype.kind == "S"
+                read[key] = [_plain(text) for text in values] if is_text else values.astype("i8")
+            else:
+                length = next((len(group[other]) for other in columns if other in group), 0)
+                read[key] = np.full(len(range(length)[rows]), columns[key] or 0)
+                if columns[key] == "":
+                    read[key] = [""] * len(read[key])
+        return read
 
     def _read_ranks(self, table: str, rank: int | Iterable[int] | None) -> Columns:
         import numpy as np
 
         if rank is None:
-            counts = np.diff(self._file["index"][table][:].astype("i8"))
+            counts = np.diff(self._read("index", keys=[table])[table])
             return {"rank": np.repeat(np.arange(len(counts)), counts), **self._read(table)}
         parts = []
         for each in self._chosen(rank):
             rows = self._rows(table, each)
             parts.append({"rank": np.full(rows.stop - rows.start, each), **self._read(table, rows)})
-        return _joined(parts, ["rank", *self._file[table]])
+        return _joined(parts, ["rank", *self._format.TABLES[table]])
+
+    def _path(self, nodes: Columns, node: int) -> tuple[str, ...]:
+        """The names on a node's call path, outermost first."""
+        functions = []
+        while node >= 0:
+            functions.append(nodes["function"][node])
+            node = nodes["parent"][node] if nodes["parent"][node] < node else -1
+        return tuple(self._names["name"].take(functions[::-1]))
+
+    def _place(self, site: int) -> tuple[str | None, int | None]:
+        return (self._names["file"][site], self._names["line"][site]) if site >= 0 else (None, None)
 
     @functools.cached_property
     def _names(self) -> pd.DataFrame:
         names = _frame(self._read("functions", keys="name kind module file line".split()))
-        names["kind"] = _named(names["kind"], _KINDS)
+        names["kind"] = _named(names["kind"], self._format.FUNCTION_KINDS)
         return names
 
     def _described(self, columns: Columns) -> pd.DataFrame:
@@ -247,6 +311,12 @@ def _frame(columns: Columns) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def _table(rows: Iterable[tuple[Any, ...]], columns: str) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(list(rows), columns=columns.split()).astype({"line": "Int64"})
+
+
 def _joined(parts: list[Columns], keys: list[str]) -> Columns:
     import numpy as np
 
@@ -255,8 +325,8 @@ def _joined(parts: list[Columns], keys: list[str]) -> Columns:
     }
 
 
-def _named(numbers: pd.Series[Any], names: list[str]) -> pd.Series[Any]:
-    return numbers.map(dict(enumerate(names)))
+def _named(numbers: pd.Series[Any], names: dict[int, str]) -> pd.Series[Any]:
+    return numbers.map(dict.fromkeys(numbers.unique(), "unknown") | names)
 
 
 def _in_seconds(frame: pd.DataFrame) -> pd.DataFrame:

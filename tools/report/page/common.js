@@ -39,9 +39,8 @@ const byOwnTime = (() => {
         own.set(path.function, (own.get(path.function) ?? 0) + path.own_s);
     const sorted = [...own.keys() ].sort((a, b) => own.get(b) - own.get(a));
     for (const entry of sorted) {
-        const startsUp = entry.kind === "import" || entry.label.startsWith("MPI_Init");
-        entry.colour = startsUp ? (entry.kind === "mpi" ? "#d9c3bd" : "#c4cad6")
-                       : entry.kind === "mpi"
+        entry.colour = entry.starts_up ? (entry.communicates ? "#d9c3bd" : "#c4cad6")
+                       : entry.communicates
                            ? warm.shift() ?? "#eba79b"
                            : cool.shift() ?? `hsl(${185 + entry.id * 37 % 70} 42% 72%)`;
     }

@@ -14,7 +14,7 @@
             ...row,
             entry,
             name : nameOf(entry),
-            isMpi : entry.kind === "mpi",
+            isMpi : entry.communicates,
             values : row[find("#heat-figure").value]
         };
     })];

@@ -1,6 +1,9 @@
-/* A thread's time, cut wherever the innermost call changes. Samples fill in what was not traced. */
-#ifndef MPYPROF_STRETCHES_H
-#define MPYPROF_STRETCHES_H
+/*
+ * A segment is an interval of a thread's time in which the innermost call stays the same. Samples
+ * fill in what was not traced.
+ */
+#ifndef MPYPROF_SEGMENTS_H
+#define MPYPROF_SEGMENTS_H
 
 #include "analysis/profile.h"
 #include "analysis/timeline/nesting.h"
@@ -24,26 +27,26 @@ rank_timeline_function(const struct rank_timeline *timeline, int64_t node)
     return &timeline->profile->functions[timeline->nodes.numbers[NODES_function][node]];
 }
 
-struct stretch_visitor {
+struct segment_visitor {
     void *context;
     /* In the order of time, and without overlap. */
-    void (*on_stretch)(void *context, int64_t node, int64_t start_ns, int64_t end_ns);
+    void (*on_segment)(void *context, int64_t node, int64_t start_ns, int64_t end_ns);
     /* Each event as it is entered, and each sample with 0 calls; may be NULL. */
     void (*on_event)(void *context, const struct event *event);
 };
 
-bool stretches_walk(struct rank_timeline *timeline, const struct thread *thread,
-                    struct interval interval, struct stretch_visitor visitor);
+bool segments_walk(struct rank_timeline *timeline, const struct thread *thread,
+                   struct interval interval, struct segment_visitor visitor);
 
-/* The same as the entries and exits of the stretches' whole call paths. */
+/* Gives the same time as entries into and exits from each call on the segments' paths. */
 typedef void frame_visitor(void *context, int64_t node, bool enters, int64_t at_ns);
-bool stretches_walk_frames(struct rank_timeline *timeline, const struct thread *thread,
-                           struct interval interval, frame_visitor *visit, void *context);
+bool segments_walk_frames(struct rank_timeline *timeline, const struct thread *thread,
+                          struct interval interval, frame_visitor *visit, void *context);
 
 /*
  * Rewrites the nodes' calls, samples and times to those within the interval. A call that is too
  * short for the timeline is not counted, and its time goes to its caller.
  */
-bool stretches_limit_nodes(struct rank_timeline *timeline, struct interval interval);
+bool segments_limit_nodes(struct rank_timeline *timeline, struct interval interval);
 
 #endif

@@ -1,4 +1,4 @@
-#include "tools/leftovers.h"
+#include "tools/unfinished_runs.h"
 
 #include "collector/spool_sources.h"
 #include "format/checkpoint_format.h"
@@ -6,7 +6,7 @@
 #include <dirent.h>
 #include <stdlib.h>
 
-bool leftovers_at(const char *path)
+bool unfinished_run_at(const char *path)
 {
     bool found = text_ends_with(path, CHECKPOINT_SUFFIX);
     DIR *listing = opendir(path);
@@ -48,7 +48,7 @@ static void search_within(struct search *search, const char *base)
         closedir(listing);
 }
 
-bool leftovers_of(const char *trace, int64_t after_unix_ns, char folder[PATH_MAX])
+bool unfinished_run_of(const char *trace, int64_t after_unix_ns, char folder[PATH_MAX])
 {
     char absolute[PATH_MAX], beside[PATH_MAX];
     path_absolute(absolute, sizeof absolute, trace);

@@ -1,4 +1,4 @@
-#include "analysis/timeline/stretches.h"
+#include "analysis/timeline/segments.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,7 @@ struct walk {
     struct rank_timeline *timeline;
     const struct thread *thread;
     struct interval interval;
-    struct stretch_visitor visitor;
+    struct segment_visitor visitor;
     ARRAY(int64_t) stack;
     int64_t now_ns;
     bool only_sampled; /* so that a sample also stands for any gap before it */
@@ -41,12 +41,12 @@ static void take_sample(struct walk *walk)
         walk->visitor.on_event(walk->visitor.context, &walk->sample);
 }
 
-static void spend(struct walk *walk, int64_t node, int64_t until_ns)
+static void emit_segment(struct walk *walk, int64_t node, int64_t until_ns)
 {
     if (until_ns <= walk->now_ns)
         return;
     if (node >= 0)
-        walk->visitor.on_stretch(walk->visitor.context, node, walk->now_ns, until_ns);
+        walk->visitor.on_segment(walk->visitor.context, node, walk->now_ns, until_ns);
     walk->now_ns = until_ns;
 }
 
@@ -66,16 +66,17 @@ static void advance(struct walk *walk, int64_t until_ns)
         if (sample->end_ns > walk->now_ns &&
             is_sampled_within(&walk->timeline->nodes, sample->node, running)) {
             if (!walk->only_sampled)
-                spend(walk, running, sample->start_ns < until_ns ? sample->start_ns : until_ns);
-            spend(walk, sample->node, sample->end_ns < until_ns ? sample->end_ns : until_ns);
+                emit_segment(walk, running,
+                             sample->start_ns < until_ns ? sample->start_ns : until_ns);
+            emit_segment(walk, sample->node, sample->end_ns < until_ns ? sample->end_ns : until_ns);
         }
         if (sample->end_ns > until_ns)
             break;
     }
-    spend(walk, running, until_ns);
+    emit_segment(walk, running, until_ns);
 }
 
-/* A run of polls spans the work between them too. */
+/* One event stands for many polls and spans the work between them, so only part is polling. */
 static void leave_polls(struct walk *walk, const struct event *event, int64_t at_ns)
 {
     int64_t *const *column = walk->timeline->nodes.numbers, node = event->node;
@@ -83,7 +84,7 @@ static void leave_polls(struct walk *walk, const struct event *event, int64_t at
                    (double)event->calls / (double)(event->end_ns - event->start_ns);
     if (share >= 0 && share < 1)
         at_ns = walk->now_ns + (int64_t)(share * (double)(at_ns - walk->now_ns));
-    spend(walk, node, at_ns);
+    emit_segment(walk, node, at_ns);
 }
 
 static void visit(void *context, const struct event *event, bool enters, int64_t at_ns)
@@ -100,8 +101,8 @@ static void visit(void *context, const struct event *event, bool enters, int64_t
         walk->visitor.on_event(walk->visitor.context, event);
 }
 
-bool stretches_walk(struct rank_timeline *timeline, const struct thread *thread,
-                    struct interval interval, struct stretch_visitor visitor)
+bool segments_walk(struct rank_timeline *timeline, const struct thread *thread,
+                   struct interval interval, struct segment_visitor visitor)
 {
     const struct profile *profile = timeline->profile;
     int64_t *const *facts = profile->rank_rows.numbers,
@@ -121,7 +122,7 @@ bool stretches_walk(struct rank_timeline *timeline, const struct thread *thread,
     return well && !profile->trace->failure.text[0];
 }
 
-struct follower {
+struct frame_walk {
     struct rank_timeline *timeline;
     frame_visitor *visit;
     void *context;
@@ -129,46 +130,46 @@ struct follower {
     ARRAY(int64_t) entered;
 };
 
-static void move_to(struct follower *follower, int64_t node, int64_t at_ns)
+static void move_to(struct frame_walk *frame_walk, int64_t node, int64_t at_ns)
 {
-    const int64_t *parents = follower->timeline->nodes.numbers[NODES_parent];
-    for (int64_t from = follower->node, to = node; from != to;) {
+    const int64_t *parents = frame_walk->timeline->nodes.numbers[NODES_parent];
+    for (int64_t from = frame_walk->node, to = node; from != to;) {
         if (from > to) {
-            follower->visit(follower->context, from, false, at_ns);
+            frame_walk->visit(frame_walk->context, from, false, at_ns);
             from = parents[from];
         } else {
-            if (!ARRAY_PUSH(follower->entered, to))
-                trace_out_of_memory(follower->timeline->profile->trace);
+            if (!ARRAY_PUSH(frame_walk->entered, to))
+                trace_out_of_memory(frame_walk->timeline->profile->trace);
             to = parents[to];
         }
     }
-    while (follower->entered.count)
-        follower->visit(follower->context, follower->entered.items[--follower->entered.count], true,
-                        at_ns);
-    follower->node = node;
+    while (frame_walk->entered.count)
+        frame_walk->visit(frame_walk->context,
+                          frame_walk->entered.items[--frame_walk->entered.count], true, at_ns);
+    frame_walk->node = node;
 }
 
 static void follow(void *context, int64_t node, int64_t start_ns, int64_t end_ns)
 {
-    struct follower *follower = context;
-    if (start_ns > follower->now_ns)
-        move_to(follower, -1, follower->now_ns);
-    move_to(follower, node, start_ns);
-    follower->now_ns = end_ns;
+    struct frame_walk *frame_walk = context;
+    if (start_ns > frame_walk->now_ns)
+        move_to(frame_walk, -1, frame_walk->now_ns);
+    move_to(frame_walk, node, start_ns);
+    frame_walk->now_ns = end_ns;
 }
 
-bool stretches_walk_frames(struct rank_timeline *timeline, const struct thread *thread,
-                           struct interval interval, frame_visitor *visitor, void *context)
+bool segments_walk_frames(struct rank_timeline *timeline, const struct thread *thread,
+                          struct interval interval, frame_visitor *visitor, void *context)
 {
-    struct follower follower = {timeline, visitor, context, -1};
+    struct frame_walk frame_walk = {timeline, visitor, context, -1};
     bool well =
-        stretches_walk(timeline, thread, interval, (struct stretch_visitor){&follower, follow});
-    move_to(&follower, -1, follower.now_ns);
-    free(follower.entered.items);
+        segments_walk(timeline, thread, interval, (struct segment_visitor){&frame_walk, follow});
+    move_to(&frame_walk, -1, frame_walk.now_ns);
+    free(frame_walk.entered.items);
     return well;
 }
 
-static void count_stretch(void *context, int64_t node, int64_t start_ns, int64_t end_ns)
+static void count_segment(void *context, int64_t node, int64_t start_ns, int64_t end_ns)
 {
     ((struct rows *)context)->numbers[NODES_exclusive_ns][node] += end_ns - start_ns;
 }
@@ -180,13 +181,13 @@ static void count_event(void *context, const struct event *event)
     sums->numbers[NODES_samples][event->node] += !event->calls;
 }
 
-bool stretches_limit_nodes(struct rank_timeline *timeline, struct interval interval)
+bool segments_limit_nodes(struct rank_timeline *timeline, struct interval interval)
 {
     struct rows sums = {0}, *nodes = &timeline->nodes;
     bool well = rows_make(timeline->profile->trace, TABLE_NODES, nodes->count, &sums);
     for (size_t i = 0; i < timeline->threads.count && well; i++)
-        well = stretches_walk(timeline, &timeline->threads.items[i], interval,
-                              (struct stretch_visitor){&sums, count_stretch, count_event});
+        well = segments_walk(timeline, &timeline->threads.items[i], interval,
+                             (struct segment_visitor){&sums, count_segment, count_event});
     for (size_t i = nodes->count; well && i-- > 0;) {
         int64_t parent = nodes->numbers[NODES_parent][i];
         sums.numbers[NODES_inclusive_ns][i] += sums.numbers[NODES_exclusive_ns][i];

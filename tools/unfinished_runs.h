@@ -1,14 +1,14 @@
 /* Finds what a run that never wrote its trace has left behind. */
-#ifndef MPYPROF_LEFTOVERS_H
-#define MPYPROF_LEFTOVERS_H
+#ifndef MPYPROF_UNFINISHED_RUNS_H
+#define MPYPROF_UNFINISHED_RUNS_H
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 /* Whether `path` is a spool or a checkpoint, or a folder that holds one. */
-bool leftovers_at(const char *path);
+bool unfinished_run_at(const char *path);
 /* The folder of the latest run, begun after `after_unix_ns`, that was to write `trace`. */
-bool leftovers_of(const char *trace, int64_t after_unix_ns, char folder[PATH_MAX]);
+bool unfinished_run_of(const char *trace, int64_t after_unix_ns, char folder[PATH_MAX]);
 
 #endif

@@ -1,0 +1,104 @@
+/* Metrics and named tracks, as text and as JSON. */
+#include "tools/json.h"
+#include "tools/summary/summary.h"
+#include "tools/wording.h"
+
+#include <stdio.h>
+
+enum { NAMES_SHOWN = 4, PARTS_SHOWN = 2, PARTS_SHOWN_IF_ASKED = 10 };
+
+static struct words word_value(int64_t value, bool is_time)
+{
+    struct words words;
+    int64_t size = value < 0 ? -value : value;
+    TEXT_SET(words.text, "%s%s", value < 0 ? "-" : "",
+             is_time ? wording_seconds((double)size / 1e9).text : wording_count(size).text);
+    return words;
+}
+
+static void print_table(const struct summary *summary, const named_sums *sums, bool of_tracks)
+{
+    size_t names = summary->by_metric ? sums->count : summary_limit(summary, NAMES_SHOWN),
+           parts = summary_limit(summary, summary->by_metric ? PARTS_SHOWN_IF_ASKED : PARTS_SHOWN);
+    if (sums->count)
+        printf("\n%8s  %s\n", "in all",
+               of_tracks ? "track, and the lines that issued its work"
+                         : "metric, and the lines that add most");
+    for (const struct named_sum *sum = sums->items;
+         sum < sums->items + sums->count && sum < sums->items + names; sum++) {
+        printf("%8s  %s\n", word_value(sum->total, of_tracks).text,
+               wording_fit(sum->name, 80).text);
+        for (size_t i = 0; i < sum->parts.count && i < parts; i++) {
+            const struct sum_part *part = &sum->parts.items[i];
+            const struct function_profile *const *path = part->path.functions;
+            printf("%8s    %s%s%s\n", word_value(part->value, of_tracks).text,
+                   part->path.count > 1 ? wording_fit(path[1]->name, 22).text : "",
+                   part->path.count > 1 ? " > " : "",
+                   wording_site(part->path.count ? path[0]
+                                                 : &(struct function_profile){.name = "<no call>"},
+                                part->site)
+                       .text);
+        }
+    }
+    if (sums->count > names)
+        printf("(%zu more; --metrics shows all)\n", sums->count - names);
+}
+
+void summary_print_named_sums(const struct summary *summary)
+{
+    print_table(summary, &summary->tracks, true);
+    print_table(summary, &summary->metrics, false);
+    if (summary->by_metric && !summary->tracks.count && !summary->metrics.count)
+        puts("\nNo metric or named track was recorded.");
+}
+
+static void print_value(struct json *json, const char *key, int64_t value, bool is_time)
+{
+    if (is_time)
+        json_real(json, key, (double)value / 1e9);
+    else
+        json_integer(json, key, value);
+}
+
+static void print_json(struct json *json, const struct summary *summary,
+                       const struct named_sum *sum, bool is_time)
+{
+    const struct profile *profile = &summary->profile;
+    json_open(json, NULL, '{');
+    json_text(json, "name", sum->name);
+    print_value(json, is_time ? "total_s" : "total", sum->total, is_time);
+    if (summary->per_rank) {
+        json_open(json, is_time ? "time_s" : "value", '[');
+        for (size_t r = 0; r < profile->ranks.count; r++)
+            if (profile->ranks.items[r].state == RANK_MISSING)
+                json_text(json, NULL, NULL);
+            else
+                print_value(json, NULL, sum->by_rank[r], is_time);
+        json_close(json, ']');
+    }
+    json_open(json, "lines", '[');
+    for (size_t i = 0; i < summary_listed_rows(summary, sum->parts.count); i++) {
+        const struct sum_part *part = &sum->parts.items[i];
+        json_open(json, NULL, '{');
+        summary_json_place(json, part->site);
+        print_value(json, is_time ? "total_s" : "total", part->value, is_time);
+        json_open(json, "path", '[');
+        for (size_t depth = part->path.count; depth-- > 0;)
+            json_text(json, NULL, part->path.functions[depth]->name);
+        json_close(json, ']');
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+void summary_json_named_sums(struct json *json, const struct summary *summary)
+{
+    for (int of_tracks = 0; of_tracks < 2; of_tracks++) {
+        const named_sums *sums = of_tracks ? &summary->tracks : &summary->metrics;
+        json_open(json, of_tracks ? "tracks" : "metrics", '[');
+        for (size_t i = 0; i < summary_listed_rows(summary, sums->count); i++)
+            print_json(json, summary, &sums->items[i], of_tracks);
+        json_close(json, ']');
+    }
+}
