@@ -54,8 +54,8 @@ static struct message *append(struct channels *channels, uint64_t key, struct me
     return message;
 }
 
-static struct message *add_recorded(struct channels *channels, uint64_t key, enum side side,
-                                    const struct arrival *arrival)
+ALWAYS_INLINE struct message *add_recorded(struct channels *channels, uint64_t key, enum side side,
+                                           const struct arrival *arrival)
 {
     struct message *last = last_in(channels, key);
     struct message *message = NULL;
@@ -93,8 +93,8 @@ static void add_skipped(struct channels *channels, uint64_t key, enum side side,
         append(channels, key, last, side, count);
 }
 
-static struct message *add(struct channels *channels, const struct posting *posting,
-                           const struct arrival *arrival)
+ALWAYS_INLINE struct message *add(struct channels *channels, const struct posting *posting,
+                                  const struct arrival *arrival)
 {
     if (!arrival->history) {
         add_skipped(channels, posting->channel, posting->side, posting->skipped);

@@ -4,22 +4,7 @@
 
 enum { RECENT_SEGMENTS = 256, SHORTENED_FROM = 4 * RECENT_SEGMENTS };
 
-struct segment {
-    struct segment *before;
-    struct map *sums; /* by activity; only in the oldest segment, which then has nothing else */
-    int64_t activity, ns;
-    int references, length; /* the length may be too high, once the past has been summed up */
-};
-
 static struct free_list free_segments;
-
-void critical_path_keep(struct critical_path path)
-{
-    if (path.last)
-        path.last->references++;
-    if (path.remote)
-        path.remote->references++;
-}
 
 static void release_segments(struct segment *last)
 {

@@ -7,7 +7,12 @@
 
 #include "analysis/replay/paths.h"
 
-struct segment;
+struct segment {
+    struct segment *before;
+    struct map *sums; /* by activity; only in the oldest segment, which then has nothing else */
+    int64_t activity, ns;
+    int references, length; /* the length may be too high, once the past has been summed up */
+};
 
 /* Where a path's segments on other processes end. Only the mailbox makes these. */
 struct remote_segments {
@@ -22,9 +27,16 @@ struct critical_path {
     struct remote_segments *remote;
 };
 
+static inline void critical_path_keep(struct critical_path path)
+{
+    if (path.last)
+        path.last->references++;
+    if (path.remote)
+        path.remote->references++;
+}
+
+void critical_path_release(struct critical_path path);
 /* Leaves the path as it is when out of memory. */
 void critical_path_extend(struct critical_path *path, int64_t activity, int64_t ns);
-void critical_path_keep(struct critical_path path);
-void critical_path_release(struct critical_path path);
 /* Adds this process's segments to the activities' `critical_ns`. */
 void critical_path_sum(struct critical_path path, struct activity *activities);
