@@ -1,6 +1,5 @@
 #include "collector/process.h"
 
-#include "collector/samples.h"
 #include "common/file.h"
 #include "common/map.h"
 #include "format/block.h"
@@ -22,10 +21,10 @@ struct loading {
 
 void *process_at(const struct process *process, uint32_t offset, size_t count, size_t item_bytes)
 {
-    bool within = offset >= SPOOL_FIRST_CHUNK && offset % SPOOL_ALIGNMENT == 0 &&
+    bool within = offset >= process->header->header_bytes && offset % SPOOL_ALIGNMENT == 0 &&
                   offset <= process->size_bytes &&
                   count <= (process->size_bytes - offset) / item_bytes;
-    return within ? (char *)process->header + offset : NULL;
+    return within ? process->bytes + offset : NULL;
 }
 
 const char *process_text(const struct process *process, uint32_t offset)
@@ -63,11 +62,14 @@ static bool copy_state(struct process *process, struct failure *failure)
     uint64_t size_bytes = source->state_bytes ? source->state_bytes : (uint64_t)status.st_size;
     if (size_bytes > source->header.used_bytes + (UINT64_C(4) << 20))
         size_bytes = source->header.used_bytes + (UINT64_C(4) << 20);
-    process->header = size_bytes >= SPOOL_FIRST_CHUNK ? malloc(size_bytes) : NULL;
-    bool copied =
-        process->header && file_read_at(file, process->header, size_bytes, source->state_offset);
+    process->header = calloc(1, sizeof *process->header);
+    process->bytes = size_bytes >= source->header.header_bytes ? malloc(size_bytes) : NULL;
+    bool copied = process->header && process->bytes &&
+                  file_read_at(file, process->bytes, size_bytes, source->state_offset);
+    bool sound = copied && spool_header_take(process->header, process->bytes, size_bytes,
+                                             source->state_path, failure);
     struct timespec now;
-    if (copied && !source->state_bytes && process->header->holds_lock &&
+    if (sound && !source->state_bytes && process->header->holds_lock &&
         flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
         clock_gettime(CLOCK_REALTIME, &now) == 0)
         process->header->alive_unix_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
@@ -77,15 +79,15 @@ static bool copy_state(struct process *process, struct failure *failure)
                            source->state_path);
     process->size_bytes = size_bytes;
     process->damaged = size_bytes < source->header.used_bytes;
-    return spool_header_check(process->header, source->state_path, failure);
+    return sound;
 }
 
 static bool add_function(struct loading *loading, const struct spool_chunk *chunk, void *payload)
 {
     struct process *process = loading->process;
     const struct spool_function *record = payload;
-    if (chunk->size_bytes < sizeof *record || record->kind >= FUNCTION_KIND_COUNT ||
-        !chunk->number || chunk->number >= SPOOL_MAX_FUNCTIONS)
+    if (chunk->size_bytes < sizeof *record || record->kind > UINT8_MAX || !chunk->number ||
+        chunk->number >= SPOOL_MAX_FUNCTIONS)
         return false;
     size_t used = sizeof *record;
     for (int i = 0; i < 3; i++) {
@@ -105,23 +107,25 @@ static bool add_function(struct loading *loading, const struct spool_chunk *chun
 static bool add_lane(struct loading *loading, const struct spool_chunk *chunk, void *payload)
 {
     struct process *process = loading->process;
-    struct process_lane lane = {.data = payload, .number = chunk->number};
-    if (chunk->size_bytes < sizeof *lane.data)
+    struct process_lane lane = {.number = chunk->number};
+    if (chunk->size_bytes < SPOOL_V1_LANE_BYTES)
         return false;
-    if (lane.data->role == LANE_SHADOW)
+    memcpy(&lane.data, payload,
+           chunk->size_bytes < sizeof lane.data ? chunk->size_bytes : sizeof lane.data);
+    if (lane.data.role == LANE_SHADOW || lane.data.role >= LANE_ROLE_COUNT)
         return true;
-    lane.depth = lane.data->depth;
-    lane.root = process_at(process, lane.data->root, 1, sizeof *lane.root);
+    lane.depth = lane.data.depth;
+    lane.root = process_at(process, lane.data.root, 1, sizeof *lane.root);
     lane.frames =
-        process_at(process, lane.data->frames, (size_t)lane.depth + 1, sizeof *lane.frames);
-    if (!lane.root || !process_at(process, lane.data->buffer, 1, SPOOL_BUFFER_BYTES))
+        process_at(process, lane.data.frames, (size_t)lane.depth + 1, sizeof *lane.frames);
+    if (!lane.root || !process_at(process, lane.data.buffer, 1, SPOOL_BUFFER_BYTES))
         return false;
     if (!lane.frames)
         lane.depth = 0;
     loading->out_of_memory |= !ARRAY_PUSH(process->lanes, lane) ||
                               !map_put(&loading->lane_by_number, lane.number, process->lanes.count);
-    if (lane.data->last_ticks > process->end_ticks)
-        process->end_ticks = lane.data->last_ticks;
+    if (lane.data.last_ticks > process->end_ticks)
+        process->end_ticks = lane.data.last_ticks;
     return lane.frames;
 }
 
@@ -219,8 +223,8 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
         nodes[i].flags &= NODE_RECURSIVE | NODE_FOLDED | NODE_SAMPLED;
         loading->out_of_memory =
             !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, lane - 1, site});
-        process->node_by_offset[(size_t)((char *)&nodes[i] - (char *)process->header) /
-                                sizeof *nodes] = (int32_t)process->nodes.count;
+        process->node_by_offset[(size_t)((char *)&nodes[i] - process->bytes) / sizeof *nodes] =
+            (int32_t)process->nodes.count;
         process_use_function(process, nodes[i].function);
     }
     return sound;
@@ -228,25 +232,50 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
 
 static bool add_samples(struct loading *loading, const struct spool_chunk *chunk, void *payload)
 {
-    return samples_add(loading->process, payload, chunk->size_bytes / sizeof(struct spool_sample),
-                       &loading->out_of_memory);
+    struct process *process = loading->process;
+    const struct spool_sample *samples = payload;
+    size_t count = chunk->size_bytes / sizeof *samples;
+    bool sound = true;
+    for (const struct spool_sample *data = samples;
+         data < samples + count && !loading->out_of_memory; data++) {
+        if (!data->thread_id)
+            continue;
+        struct process_sample sample = {
+            data,
+            process_use_function(process, data->function & SPOOL_FUNCTION_MASK),
+            process_use_function(process, data->function >> SPOOL_FUNCTION_BITS),
+            data->function ? (int32_t)map_get(&process->sample_by_offset, data->parent) - 1 : -1,
+            -1,
+            data->samples,
+            data->ticks};
+        if ((data->function && (!sample.function || sample.parent < 0)) || data->samples < 0 ||
+            data->ticks < 0 || data->samples > INT64_C(1) << 40 || data->ticks > INT64_C(1) << 56 ||
+            data->watch >= PROCESS_MAX_SAMPLED_THREADS) {
+            sound = false;
+            continue;
+        }
+        loading->out_of_memory =
+            !ARRAY_PUSH(process->samples, sample) ||
+            !map_put(&process->sample_by_offset, (uint64_t)((const char *)data - process->bytes),
+                     process->samples.count);
+    }
+    return sound;
 }
 
 typedef bool chunk_reader(struct loading *, const struct spool_chunk *, void *payload);
 
-static void read_chunks(struct loading *loading, chunk_reader *const readers[CHUNK_REFERENCED])
+static void read_chunks(struct loading *loading, chunk_reader *const readers[CHUNK_TYPE_END])
 {
     struct process *process = loading->process;
-    size_t offset = SPOOL_FIRST_CHUNK;
+    size_t offset = process->header->header_bytes;
     while (offset + sizeof(struct spool_chunk) <= process->size_bytes && !loading->out_of_memory) {
-        struct spool_chunk *chunk = (struct spool_chunk *)((char *)process->header + offset);
+        struct spool_chunk *chunk = (struct spool_chunk *)(process->bytes + offset);
         void *payload =
             process_at(process, (uint32_t)(offset + sizeof *chunk), chunk->size_bytes, 1);
-        if (!payload || !chunk->size_bytes || chunk->size_bytes % SPOOL_ALIGNMENT ||
-            chunk->type > CHUNK_REFERENCED)
+        if (!payload || !chunk->size_bytes || chunk->size_bytes % SPOOL_ALIGNMENT)
             break;
         /* Past `used_bytes` lies what a running process added while it was being copied. */
-        if (chunk->type < CHUNK_REFERENCED && readers[chunk->type] &&
+        if (chunk->type < CHUNK_TYPE_END && readers[chunk->type] &&
             !readers[chunk->type](loading, chunk, payload))
             process->damaged |= offset < process->header->used_bytes;
         offset += sizeof *chunk + chunk->size_bytes;
@@ -285,12 +314,12 @@ static void find_blocks(struct loading *loading)
 
 static void close_running_calls(struct process *process, struct process_lane *lane)
 {
-    int64_t paused_ticks = lane->data->paused_ticks;
+    int64_t paused_ticks = lane->data.paused_ticks;
     lane->end_ticks =
         paused_ticks > 0 && paused_ticks < process->end_ticks ? paused_ticks : process->end_ticks;
-    if (lane->end_ticks < lane->data->last_ticks)
-        lane->end_ticks = lane->data->last_ticks;
-    int64_t unaccounted_ticks = lane->end_ticks - lane->data->last_ticks;
+    if (lane->end_ticks < lane->data.last_ticks)
+        lane->end_ticks = lane->data.last_ticks;
+    int64_t unaccounted_ticks = lane->end_ticks - lane->data.last_ticks;
     for (uint32_t depth = lane->depth; depth > 0; depth--) {
         const struct spool_frame *frame = &lane->frames[depth];
         int32_t index = process_node_at(process, frame->node);
@@ -300,12 +329,12 @@ static void close_running_calls(struct process *process, struct process_lane *la
         struct spool_node *node = process->nodes.items[index].data;
         int64_t open_ticks = lane->end_ticks - frame->start_ticks;
         if (process_is_mpi(process, node->function))
-            lane->data->mpi_ticks = frame->start_mpi_ticks + open_ticks;
+            lane->data.mpi_ticks = frame->start_mpi_ticks + open_ticks;
         node->flags |= NODE_OPEN;
         node->exclusive_ticks += depth == lane->depth ? unaccounted_ticks : 0;
         if (!counts_time_many_times(node)) {
             node->inclusive_ticks += open_ticks;
-            node->mpi_ticks += lane->data->mpi_ticks - frame->start_mpi_ticks;
+            node->mpi_ticks += lane->data.mpi_ticks - frame->start_mpi_ticks;
         }
     }
 }
@@ -334,28 +363,28 @@ bool process_load(struct process *process, const struct spool_source *source,
         !ARRAY_RESERVE(process->functions,
                        most_functions < SPOOL_MAX_FUNCTIONS ? most_functions : SPOOL_MAX_FUNCTIONS);
     read_chunks(&loading,
-                (chunk_reader *[CHUNK_REFERENCED]){[CHUNK_FUNCTION] = add_function,
-                                                   [CHUNK_LANE] = add_lane,
-                                                   [CHUNK_COMMUNICATOR] = add_communicator});
+                (chunk_reader *[CHUNK_TYPE_END]){[CHUNK_FUNCTION] = add_function,
+                                                 [CHUNK_LANE] = add_lane,
+                                                 [CHUNK_COMMUNICATOR] = add_communicator});
     /* At once, since growing it would leave each smaller copy behind as resident memory. */
     loading.out_of_memory |=
         !ARRAY_RESERVE(process->nodes, process->size_bytes / sizeof(struct spool_node));
-    read_chunks(&loading, (chunk_reader *[CHUNK_REFERENCED]){[CHUNK_NODES] = add_nodes,
-                                                             [CHUNK_TRAFFIC] = add_traffic,
-                                                             [CHUNK_LINES] = add_lines,
-                                                             [CHUNK_SAMPLES] = add_samples});
+    read_chunks(&loading, (chunk_reader *[CHUNK_TYPE_END]){[CHUNK_NODES] = add_nodes,
+                                                           [CHUNK_TRAFFIC] = add_traffic,
+                                                           [CHUNK_LINES] = add_lines,
+                                                           [CHUNK_SAMPLES] = add_samples});
     find_blocks(&loading);
     map_free(&loading.lane_by_number);
     for (size_t i = 0; i < process->lanes.count && !loading.out_of_memory; i++) {
         struct process_lane *lane = &process->lanes.items[i];
         close_running_calls(process, lane);
         int64_t appended = (int64_t)(lane->blocks.count * SPOOL_BUFFER_RECORDS);
-        if (lane->data->records < 0 || lane->data->records > appended + SPOOL_BUFFER_RECORDS) {
-            lane->data->records = appended;
+        if (lane->data.records < 0 || lane->data.records > appended + SPOOL_BUFFER_RECORDS) {
+            lane->data.records = appended;
             process->damaged = true;
         }
     }
-    if (!loading.out_of_memory && samples_graft(process))
+    if (!loading.out_of_memory)
         return true;
     process_free(process);
     return failure_set(failure, "out of memory reading %s", source->state_path);
@@ -366,6 +395,7 @@ void process_free(struct process *process)
     for (size_t i = 0; i < process->lanes.count; i++)
         free(process->lanes.items[i].blocks.items);
     free(process->header);
+    free(process->bytes);
     free(process->functions.items);
     free(process->lanes.items);
     free(process->nodes.items);
@@ -376,6 +406,5 @@ void process_free(struct process *process)
     free(process->samples.items);
     map_free(&process->sample_by_offset);
     free(process->sampled_nodes);
-    free(process->sampled_lanes);
     *process = (struct process){0};
 }

@@ -7,6 +7,8 @@
 
 #include "collector/spool_sources.h"
 
+enum { PROCESS_MAX_SAMPLED_THREADS = 1 << 11 };
+
 struct process_function {
     const struct spool_function *record; /* NULL for a number that the spool does not define */
     uint32_t size_bytes;
@@ -31,7 +33,7 @@ struct process_sample {
 };
 
 struct process_lane {
-    struct spool_lane *data;
+    struct spool_lane data; /* in today's layout */
     uint32_t number;
     const struct spool_node *root;
     const struct spool_frame *frames;
@@ -42,7 +44,8 @@ struct process_lane {
 
 struct process {
     const struct spool_source *source;
-    struct spool_header *header; /* the start of the copy */
+    struct spool_header *header; /* in today's layout */
+    char *bytes;                 /* the copy */
     size_t size_bytes;
     int64_t end_ticks;
     bool damaged;
@@ -57,7 +60,6 @@ struct process {
     ARRAY(struct process_sample) samples;
     struct map sample_by_offset;      /* index + 1 */
     struct spool_node *sampled_nodes; /* what the spool has no node for, but the samples do */
-    struct spool_lane *sampled_lanes;
 };
 
 bool process_load(struct process *process, const struct spool_source *source,

@@ -1,5 +1,6 @@
 #include "collector/rank.h"
 
+#include "collector/samples.h"
 #include "common/map.h"
 
 #include <stdlib.h>
@@ -9,9 +10,15 @@ static bool add_process(struct rank *rank, const struct spool_source *source,
 {
     if (!ARRAY_RESERVE(rank->processes, 1))
         return failure_set(failure, "out of memory");
-    bool loaded = process_load(&rank->processes.items[rank->processes.count], source, failure);
-    rank->processes.count += loaded;
-    return loaded;
+    struct process *process = &rank->processes.items[rank->processes.count];
+    if (!process_load(process, source, failure))
+        return false;
+    if (!samples_graft(process)) {
+        process_free(process);
+        return failure_set(failure, "out of memory reading %s", source->state_path);
+    }
+    rank->processes.count++;
+    return true;
 }
 
 bool rank_load(struct rank *rank, const struct spool_source *owner,
@@ -118,7 +125,7 @@ struct rank_span rank_span(const struct rank *rank)
     int64_t recorded_ns = span.end_ns - span.start_ns - span.paused_ns;
     if (lane && !(header->shortfalls & SHORTFALL_NO_BACK_END)) {
         int64_t mpi_ticks =
-            header->finalize_ticks ? header->finalize_mpi_ticks : lane->data->mpi_ticks;
+            header->finalize_ticks ? header->finalize_mpi_ticks : lane->data.mpi_ticks;
         span.mpi_ns = rank_duration_ns(rank, mpi_ticks - header->init_mpi_ticks);
         if (span.mpi_ns > recorded_ns)
             span.mpi_ns = recorded_ns;

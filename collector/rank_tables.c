@@ -25,9 +25,9 @@ static void add_waits(const struct process *process, const struct process_lane *
     int32_t node = lane->depth ? process_node_at(process, lane->frames[lane->depth].node) : -1;
     if (node < 0 || !process_is_mpi(process, process->nodes.items[node].data->function))
         return;
-    for (uint32_t i = 0; i < lane->data->wait_count && i < SPOOL_MAX_WAITS; i++) {
-        const struct spool_wait *wait = &lane->data->waits[i];
-        if (wait->kind && wait->kind < OPERATION_KIND_END &&
+    for (uint32_t i = 0; i < lane->data.wait_count && i < SPOOL_MAX_WAITS; i++) {
+        const struct spool_wait *wait = &lane->data.waits[i];
+        if (wait->kind && wait->kind < RECORD_CALL &&
             wait->communicator <= process->communicators.count)
             TABLE_ADD(table, WAITS, [WAITS_thread] = {thread}, [WAITS_kind] = {wait->kind},
                       [WAITS_communicator] = {(int64_t)wait->communicator - 1},
@@ -44,7 +44,7 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
             const struct process_lane *lane = &process->lanes.items[i];
             int64_t thread = first_thread + (int64_t)i;
             TABLE_ADD(&tables[TABLE_THREADS], THREADS, [THREADS_pid] = {process->header->pid},
-                      [THREADS_thread_id] = {lane->data->thread_id},
+                      [THREADS_thread_id] = {lane->data.thread_id},
                       [THREADS_main] = {p == 0 && lane->number == process->header->main_lane},
                       [THREADS_events] = {rank->rows_by_thread[thread].events},
                       [THREADS_operations] = {rank->rows_by_thread[thread].operations});
@@ -164,7 +164,7 @@ void rank_row(const struct rank *rank, struct table *tables)
         if (process->header->gap_ticks && process->header->gap_ticks < timeline_end_ticks)
             timeline_end_ticks = process->header->gap_ticks;
         for (size_t i = 0; i < process->lanes.count && process->header->gap_ticks; i++)
-            dropped_events += process->lanes.items[i].data->dropped_events;
+            dropped_events += process->lanes.items[i].data.dropped_events;
     }
     struct rank_span span = rank_span(rank);
     TABLE_ADD(

@@ -2,43 +2,13 @@
 
 #include <stdlib.h>
 
-enum { DEEPEST_PATH = 4096, MOST_THREADS = 1 << 11 };
-
-bool samples_add(struct process *process, const struct spool_sample *samples, size_t count,
-                 bool *out_of_memory)
-{
-    bool sound = true;
-    for (const struct spool_sample *data = samples; data < samples + count && !*out_of_memory;
-         data++) {
-        if (!data->thread_id)
-            continue;
-        struct process_sample sample = {
-            data,
-            process_use_function(process, data->function & SPOOL_FUNCTION_MASK),
-            process_use_function(process, data->function >> SPOOL_FUNCTION_BITS),
-            data->function ? (int32_t)map_get(&process->sample_by_offset, data->parent) - 1 : -1,
-            -1,
-            data->samples,
-            data->ticks};
-        if ((data->function && (!sample.function || sample.parent < 0)) || data->samples < 0 ||
-            data->ticks < 0 || data->samples > INT64_C(1) << 40 || data->ticks > INT64_C(1) << 56 ||
-            data->watch >= MOST_THREADS) {
-            sound = false;
-            continue;
-        }
-        *out_of_memory = !ARRAY_PUSH(process->samples, sample) ||
-                         !map_put(&process->sample_by_offset,
-                                  (uint64_t)((const char *)data - (const char *)process->header),
-                                  process->samples.count);
-    }
-    return sound;
-}
+enum { DEEPEST_PATH = 4096 };
 
 struct grafting {
     struct process *process;
     struct map by_path;  /* node + 1 */
     struct map by_watch; /* lane + 1 */
-    size_t nodes_made, lanes_made;
+    size_t nodes_made;
     int64_t *sampled_ticks; /* by recorded node: of the samples that were taken in it */
     int64_t *given_ticks;   /* and of those, what went to nodes beneath it */
     int32_t path[DEEPEST_PATH];
@@ -60,14 +30,14 @@ static bool find_anchor(struct grafting *work, const struct spool_sample *root,
     *under = (struct process_node){.parent = node,
                                    .lane = node < 0 ? 0 : process->nodes.items[node].lane};
     for (; node < 0 && under->lane < process->lanes.count; under->lane++)
-        if (root->parent && process->lanes.items[under->lane].data->root == root->parent)
+        if (root->parent && process->lanes.items[under->lane].data.root == root->parent)
             return true;
     if (node >= 0)
         return true;
     if (!map_get(&work->by_watch, root->watch)) {
-        struct spool_lane *data = &process->sampled_lanes[work->lanes_made++];
-        data->thread_id = root->thread_id;
-        if (!ARRAY_PUSH(process->lanes, (struct process_lane){data, UINT32_MAX, &no_root}) ||
+        if (!ARRAY_PUSH(
+                process->lanes,
+                (struct process_lane){{.thread_id = root->thread_id}, UINT32_MAX, &no_root}) ||
             !map_put(&work->by_watch, root->watch, process->lanes.count))
             return false;
     }
@@ -201,13 +171,10 @@ bool samples_graft(struct process *process)
         return true;
     size_t count = process->samples.count;
     process->sampled_nodes = calloc(count + 1, sizeof *process->sampled_nodes);
-    process->sampled_lanes =
-        calloc(count < MOST_THREADS ? count + 1 : MOST_THREADS, sizeof *process->sampled_lanes);
     struct grafting work = {process,
                             .sampled_ticks = calloc(2 * process->nodes.count + 1, sizeof(int64_t))};
     work.given_ticks = work.sampled_ticks ? work.sampled_ticks + process->nodes.count : NULL;
-    bool well =
-        process->sampled_nodes && process->sampled_lanes && work.sampled_ticks && graft_all(&work);
+    bool well = process->sampled_nodes && work.sampled_ticks && graft_all(&work);
     map_free(&work.by_path);
     map_free(&work.by_watch);
     free(work.sampled_ticks);

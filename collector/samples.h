@@ -4,10 +4,7 @@
 
 #include "collector/process.h"
 
-/* False if some are damaged. */
-bool samples_add(struct process *process, const struct spool_sample *samples, size_t count,
-                 bool *out_of_memory);
-/* Once the running calls are closed. False when out of memory. */
+/* False when out of memory. */
 bool samples_graft(struct process *process);
 
 #endif

@@ -17,19 +17,29 @@ enum { MAX_RANKS = 1 << 20 };
 
 bool spool_version_check(uint32_t version, const char *path, struct failure *failure)
 {
-    return version == SPOOL_VERSION ||
-           failure_set(failure, "%s has spool format version %u, and this mpyprof reads version %d",
+    return (version >= 1 && version <= SPOOL_VERSION) ||
+           failure_set(failure,
+                       "%s has spool format version %u, and this mpyprof reads up to version %d",
                        path, version, SPOOL_VERSION);
 }
 
-bool spool_header_check(struct spool_header *header, const char *path, struct failure *failure)
+bool spool_header_take(struct spool_header *header, const void *bytes, size_t size_bytes,
+                       const char *path, struct failure *failure)
 {
+    memset(header, 0, sizeof *header);
+    memcpy(header, bytes, size_bytes < sizeof *header ? size_bytes : sizeof *header);
     if (memcmp(header->magic, SPOOL_MAGIC, sizeof header->magic) != 0)
         return failure_set(failure, "%s is not a spool", path);
     if (!spool_version_check(header->version, path, failure))
         return false;
+    uint32_t own_bytes = header->version == 1 ? SPOOL_V1_HEADER_BYTES : header->header_bytes;
+    size_t stored = header->version == 1 ? offsetof(struct spool_header, header_bytes) : own_bytes;
+    if (stored < sizeof *header)
+        memset((char *)header + stored, 0, sizeof *header - stored);
+    header->header_bytes = own_bytes;
     double ns_per_tick = clock_pairs_ns_per_tick(header->first, header->last);
-    if (header->used_bytes < SPOOL_FIRST_CHUNK || header->used_bytes > SPOOL_MAX_BYTES ||
+    if (own_bytes < SPOOL_V1_HEADER_BYTES || own_bytes % SPOOL_ALIGNMENT ||
+        header->used_bytes < own_bytes || header->used_bytes > SPOOL_MAX_BYTES ||
         header->rank < -1 || header->rank >= header->ranks || header->ranks < 0 ||
         header->ranks > MAX_RANKS || header->counter_count > SPOOL_MAX_COUNTERS ||
         !(ns_per_tick > 1e-3 && ns_per_tick < 1e4) ||
@@ -59,15 +69,15 @@ static void spool_source_free(struct spool_source *source)
 static bool read_header(struct spool_source *source, struct failure *failure)
 {
     int file = open(source->state_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool got = file >= 0 &&
-               file_read_at(file, &source->header, sizeof source->header, source->state_offset);
+    char bytes[sizeof source->header];
+    ssize_t got = file >= 0 ? pread(file, bytes, sizeof bytes, (off_t)source->state_offset) : -1;
     int cause = errno;
     if (file >= 0)
         close(file);
-    if (!got)
+    if (got < (ssize_t)SPOOL_V1_HEADER_BYTES)
         return failure_set(failure, "cannot read %s: %s", source->state_path,
-                           cause == ENODATA ? "it is truncated" : strerror(cause));
-    return spool_header_check(&source->header, source->state_path, failure);
+                           got >= 0 ? "it is truncated" : strerror(cause));
+    return spool_header_take(&source->header, bytes, (size_t)got, source->state_path, failure);
 }
 
 void spool_sources_add(struct spool_sources *sources, struct spool_source *source, int owner_pid)

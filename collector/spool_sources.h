@@ -37,7 +37,8 @@ void spool_sources_add(struct spool_sources *sources, struct spool_source *sourc
 void spool_sources_free(struct spool_sources *sources);
 
 bool spool_version_check(uint32_t version, const char *path, struct failure *failure);
-/* Checks a header that may hold any bytes, and terminates its texts. */
-bool spool_header_check(struct spool_header *header, const char *path, struct failure *failure);
+/* Copies and checks the header of any version, from bytes that may hold anything. */
+bool spool_header_take(struct spool_header *header, const void *bytes, size_t size_bytes,
+                       const char *path, struct failure *failure);
 
 #endif

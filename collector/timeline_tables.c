@@ -142,9 +142,9 @@ static bool add_records(struct walk *walk, const struct spool_record *records, i
         uint8_t kind = (uint8_t)record->head;
         if (walk->of_sampler)
             add_sample(walk, record);
-        else if (kind >= RECORD_CALL && kind <= RECORD_CONTINUED)
+        else if (kind == RECORD_CALL || kind == RECORD_POLLS || kind == RECORD_CONTINUED)
             add_call(walk, record, kind);
-        else if (kind && kind < OPERATION_KIND_END)
+        else if (kind && !(kind & RECORD_CALL))
             well = add_operation(walk, record);
     }
     return well;
@@ -153,9 +153,9 @@ static bool add_records(struct walk *walk, const struct spool_record *records, i
 static bool add_lane(struct walk *walk, const struct process_lane *lane, int events_file)
 {
     const struct process *process = walk->process;
-    int64_t left = lane->data->records;
+    int64_t left = lane->data.records;
     bool well = true;
-    walk->of_sampler = lane->data->role == LANE_SAMPLER;
+    walk->of_sampler = lane->data.role == LANE_SAMPLER;
     if (!walk->of_sampler && !walk->wants_operations &&
         walk->tables[TABLE_TIMELINE].phase == TABLE_IDLE)
         return true;
@@ -175,7 +175,7 @@ static bool add_lane(struct walk *walk, const struct process_lane *lane, int eve
     }
     if (left > 0 && well)
         well =
-            add_records(walk, process_at(process, lane->data->buffer, 1, SPOOL_BUFFER_BYTES), left);
+            add_records(walk, process_at(process, lane->data.buffer, 1, SPOOL_BUFFER_BYTES), left);
     walk->pending.count = 0;
     for (uint32_t depth = lane->depth; depth > 0; depth--)
         add_event(walk, lane->frames[depth].node, lane->frames[depth].start_ticks, lane->end_ticks,

@@ -19,7 +19,7 @@ struct checkpoint_header {
     uint32_t unused;
 };
 
-enum checkpoint_section_type { SECTION_STATE = 1, SECTION_EVENTS };
+enum checkpoint_section_type { SECTION_STATE = 1, SECTION_EVENTS = 2 };
 
 struct checkpoint_section {
     uint64_t process; /* a hash of its files' name */

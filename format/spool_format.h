@@ -6,7 +6,12 @@
  *
  * OWNER is the pid of the rank that the process belongs to. References within the state file are
  * byte offsets. Times are clock ticks. Fields marked atomic publish what was written before them,
- * so a reader may copy the files at any moment. Any change of layout needs a new version.
+ * so a reader may copy the files at any moment.
+ *
+ * The format grows without a new version: by fields at the end of the header or of a spool_lane,
+ * which read as 0 where a file lacks them, and by chunk types, lane roles and kinds, which a reader
+ * passes over if it does not know them. Any other change needs a new version, and the collector has
+ * to go on reading the old ones.
  */
 #ifndef MPYPROF_SPOOL_FORMAT_H
 #define MPYPROF_SPOOL_FORMAT_H
@@ -15,6 +20,7 @@
 #include "format/vocabulary.h"
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define SPOOL_MAGIC "mpyprofS"
@@ -23,7 +29,7 @@
 #define SPOOL_EVENTS_SUFFIX ".events"
 
 enum {
-    SPOOL_VERSION = 1,
+    SPOOL_VERSION = 2,
     SPOOL_MAX_BYTES = 256 << 20,
     SPOOL_MAX_FUNCTIONS = 1 << 16,
     SPOOL_MAX_COMMUNICATORS = 1 << 16,
@@ -62,7 +68,7 @@ static inline double clock_pairs_ns_per_tick(struct clock_pair first, struct clo
     return ((double)last.ns - (double)first.ns) / ((double)last.ticks - (double)first.ticks);
 }
 
-enum compression { COMPRESSION_AUTO, COMPRESSION_OFF, COMPRESSION_ON };
+enum compression { COMPRESSION_AUTO = 0, COMPRESSION_OFF = 1, COMPRESSION_ON = 2 };
 
 struct spool_header {
     char magic[8];
@@ -114,20 +120,24 @@ struct spool_header {
     char job_id[64];
     char command[512];
     char output[4096]; /* absolute, with this process's values for %h, %p and %t */
+
+    /* Version 1 ends here. */
+    uint32_t header_bytes; /* where the first chunk begins */
 };
 
-#define SPOOL_FIRST_CHUNK \
-    ((sizeof(struct spool_header) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
+#define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
+#define SPOOL_V1_HEADER_BYTES SPOOL_ALIGNED(offsetof(struct spool_header, header_bytes))
 
 enum spool_chunk_type {
-    CHUNK_FUNCTION = 1, /* spool_function */
-    CHUNK_LANE,         /* spool_lane */
-    CHUNK_NODES,        /* spool_node[] */
-    CHUNK_TRAFFIC,      /* spool_traffic[] */
-    CHUNK_COMMUNICATOR, /* spool_communicator */
-    CHUNK_LINES,        /* spool_lines */
-    CHUNK_SAMPLES,      /* spool_sample[] */
-    CHUNK_REFERENCED,   /* reached only through an offset: frames, buffers, counts, names */
+    CHUNK_FUNCTION = 1,     /* spool_function */
+    CHUNK_LANE = 2,         /* spool_lane */
+    CHUNK_NODES = 3,        /* spool_node[] */
+    CHUNK_TRAFFIC = 4,      /* spool_traffic[] */
+    CHUNK_COMMUNICATOR = 5, /* spool_communicator */
+    CHUNK_LINES = 6,        /* spool_lines */
+    CHUNK_SAMPLES = 7,      /* spool_sample[] */
+    CHUNK_REFERENCED = 8,   /* reached only through an offset: frames, buffers, counts, names */
+    CHUNK_TYPE_END
 };
 
 struct spool_chunk {
@@ -232,9 +242,9 @@ struct spool_wait {
 };
 
 enum lane_role {
-    LANE_OF_THREAD,
-    LANE_SHADOW,  /* holds calls that are not for the trace */
-    LANE_SAMPLER, /* its records' nodes are spool_samples */
+    LANE_OF_THREAD = 0,
+    LANE_SHADOW = 1,  /* holds calls that are not for the trace */
+    LANE_SAMPLER = 2, /* its records' nodes are spool_samples */
     LANE_ROLE_COUNT
 };
 
@@ -255,7 +265,9 @@ struct spool_lane {
     struct spool_wait waits[SPOOL_MAX_WAITS];
 };
 
-enum { RECORD_CALL = 0x40, RECORD_POLLS, RECORD_CONTINUED, RECORD_KIND_BITS = 8 };
+#define SPOOL_V1_LANE_BYTES sizeof(struct spool_lane)
+
+enum { RECORD_CALL = 0x40, RECORD_POLLS = 0x41, RECORD_CONTINUED = 0x42, RECORD_KIND_BITS = 8 };
 
 /* A call's operations come directly before the call's own record. */
 struct spool_record {

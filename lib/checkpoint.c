@@ -104,7 +104,7 @@ static bool append_process(struct writer *writer, const char *name)
     uint64_t process = hash_text(0, name);
     TEXT_SET(events, "%.*s" SPOOL_EVENTS_SUFFIX, (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)),
              name);
-    if (well && size_bytes >= SPOOL_FIRST_CHUNK)
+    if (well && size_bytes >= SPOOL_V1_HEADER_BYTES)
         well = append_events(writer, process, events) &&
                append(writer, &(struct checkpoint_section){process, SECTION_STATE, size_bytes},
                       sizeof(struct checkpoint_section)) &&

@@ -54,7 +54,7 @@ static bool map_new_files(void)
         return false;
     reserved_bytes = 0;
     void *memory = MAP_FAILED;
-    if (reserve(file, SPOOL_FIRST_CHUNK))
+    if (reserve(file, sizeof *spool))
         memory = mmap(NULL, SPOOL_MAX_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     int cause = errno;
     bool locked = flock(file, LOCK_EX) == 0;
@@ -67,7 +67,7 @@ static bool map_new_files(void)
     struct spool_header *header = memory;
     header->holds_lock = locked;
     header->version = SPOOL_VERSION;
-    header->used_bytes = SPOOL_FIRST_CHUNK;
+    header->used_bytes = header->header_bytes = SPOOL_ALIGNED(sizeof *header);
     header->pid = getpid();
     header->owner_pid = place.owner_pid;
     header->rank = -1;
@@ -174,7 +174,7 @@ static bool grow_to(size_t size_bytes)
 void *spool_allocate(size_t size_bytes, uint32_t number)
 {
     int saved_errno = errno;
-    size_bytes = (size_bytes + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT;
+    size_bytes = SPOOL_ALIGNED(size_bytes);
     struct spool_chunk *chunk = NULL;
     pthread_mutex_lock(&lock);
     size_t end = spool->used_bytes + sizeof *chunk + size_bytes;
