@@ -43,6 +43,7 @@ include format/Makefile.inc
 include lib/Makefile.inc
 include pmpi/Makefile.inc
 include pyhooks/Makefile.inc
+include sources/Makefile.inc
 include collector/Makefile.inc
 include analysis/Makefile.inc
 include tools/Makefile.inc

@@ -33,11 +33,6 @@ const char *process_text(const struct process *process, uint32_t offset)
     return text && memchr(text, 0, process->size_bytes - offset) ? text : "";
 }
 
-bool process_is_mpi(const struct process *process, uint32_t function)
-{
-    return process_kind(process, function) == FUNCTION_MPI;
-}
-
 const struct process_lane *process_main_lane(const struct process *process)
 {
     for (size_t i = 0; i < process->lanes.count; i++)
@@ -182,6 +177,17 @@ static bool add_lines(struct loading *loading, const struct spool_chunk *chunk, 
     return true;
 }
 
+static bool add_metric(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct spool_metric *metric = payload;
+    if (chunk->size_bytes <= sizeof *metric ||
+        !memchr(metric->name, 0, chunk->size_bytes - sizeof *metric))
+        return false;
+    metric->site = process_use_function(loading->process, metric->site);
+    loading->out_of_memory |= !ARRAY_PUSH(loading->process->metrics, metric);
+    return true;
+}
+
 /* Its calls lie within each other. Their time is in the outermost call's node. */
 static bool counts_time_many_times(const struct spool_node *node)
 {
@@ -219,7 +225,9 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
             continue;
         }
         int32_t parent =
-            nodes[i].flags & NODE_FOLDED ? -1 : process_node_at(process, nodes[i].parent);
+            (nodes[i].flags & NODE_FOLDED) || process->lanes.items[lane - 1].data.role == LANE_ASYNC
+                ? -1
+                : process_node_at(process, nodes[i].parent);
         nodes[i].flags &= NODE_RECURSIVE | NODE_FOLDED | NODE_SAMPLED;
         loading->out_of_memory =
             !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, lane - 1, site});
@@ -328,7 +336,7 @@ static void close_running_calls(struct process *process, struct process_lane *la
             continue;
         struct spool_node *node = process->nodes.items[index].data;
         int64_t open_ticks = lane->end_ticks - frame->start_ticks;
-        if (process_is_mpi(process, node->function))
+        if (process_communicates(process, node->function))
             lane->data.mpi_ticks = frame->start_mpi_ticks + open_ticks;
         node->flags |= NODE_OPEN;
         node->exclusive_ticks += depth == lane->depth ? unaccounted_ticks : 0;
@@ -372,6 +380,7 @@ bool process_load(struct process *process, const struct spool_source *source,
     read_chunks(&loading, (chunk_reader *[CHUNK_TYPE_END]){[CHUNK_NODES] = add_nodes,
                                                            [CHUNK_TRAFFIC] = add_traffic,
                                                            [CHUNK_LINES] = add_lines,
+                                                           [CHUNK_METRIC] = add_metric,
                                                            [CHUNK_SAMPLES] = add_samples});
     find_blocks(&loading);
     map_free(&loading.lane_by_number);
@@ -402,6 +411,7 @@ void process_free(struct process *process)
     free(process->communicators.items);
     free(process->traffic.items);
     free(process->lines.items);
+    free(process->metrics.items);
     free(process->node_by_offset);
     free(process->samples.items);
     map_free(&process->sample_by_offset);

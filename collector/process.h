@@ -55,6 +55,7 @@ struct process {
     ARRAY(const struct spool_communicator *) communicators; /* by number - 1 */
     ARRAY(const struct spool_traffic *) traffic;
     ARRAY(const struct spool_lines *) lines;
+    ARRAY(const struct spool_metric *) metrics;
     int32_t *node_by_offset;
 
     ARRAY(struct process_sample) samples;
@@ -93,7 +94,11 @@ static inline enum function_kind process_kind(const struct process *process, uin
     return process->functions.items[function].record->kind;
 }
 
-bool process_is_mpi(const struct process *process, uint32_t function);
+static inline bool process_communicates(const struct process *process, uint32_t function)
+{
+    return function_kind(process_kind(process, function))->time_class == CLASS_COMMUNICATION;
+}
+
 /* The lane of the thread that started MPI, or NULL. */
 const struct process_lane *process_main_lane(const struct process *process);
 

@@ -23,7 +23,7 @@ static void add_waits(const struct process *process, const struct process_lane *
                       int64_t thread, struct table *table)
 {
     int32_t node = lane->depth ? process_node_at(process, lane->frames[lane->depth].node) : -1;
-    if (node < 0 || !process_is_mpi(process, process->nodes.items[node].data->function))
+    if (node < 0 || !process_communicates(process, process->nodes.items[node].data->function))
         return;
     for (uint32_t i = 0; i < lane->data.wait_count && i < SPOOL_MAX_WAITS; i++) {
         const struct spool_wait *wait = &lane->data.waits[i];
@@ -35,6 +35,23 @@ static void add_waits(const struct process *process, const struct process_lane *
     }
 }
 
+static int64_t node_row(const struct process *process, int64_t first_node, uint32_t offset)
+{
+    int32_t node = process_node_at(process, offset);
+    return node < 0 ? -1 : first_node + node;
+}
+
+static void add_metrics(const struct process *process, int64_t first_node, struct table *table)
+{
+    for (size_t i = 0; i < process->metrics.count; i++) {
+        const struct spool_metric *metric = process->metrics.items[i];
+        TABLE_ADD(table, METRICS, [METRICS_name] = {.text = metric->name},
+                  [METRICS_node] = {node_row(process, first_node, metric->node)},
+                  [METRICS_site] = {process_function_id(process, metric->site)},
+                  [METRICS_value] = {metric->value});
+    }
+}
+
 void rank_rows_of_threads(const struct rank *rank, struct table *tables)
 {
     int64_t first_thread = 0, first_node = 0;
@@ -43,7 +60,9 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
         for (size_t i = 0; i < process->lanes.count; i++) {
             const struct process_lane *lane = &process->lanes.items[i];
             int64_t thread = first_thread + (int64_t)i;
-            TABLE_ADD(&tables[TABLE_THREADS], THREADS, [THREADS_pid] = {process->header->pid},
+            TABLE_ADD(&tables[TABLE_THREADS],
+                      THREADS, [THREADS_name] = {.text = process_text(process, lane->data.name)},
+                      [THREADS_pid] = {process->header->pid},
                       [THREADS_thread_id] = {lane->data.thread_id},
                       [THREADS_main] = {p == 0 && lane->number == process->header->main_lane},
                       [THREADS_events] = {rank->rows_by_thread[thread].events},
@@ -55,17 +74,21 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
         for (size_t i = 0; i < process->nodes.count; i++) {
             const struct process_node *node = &process->nodes.items[i];
             const struct spool_node *data = node->data;
-            TABLE_ADD(&tables[TABLE_NODES], NODES, [NODES_thread] = {first_thread + node->lane},
-                      [NODES_parent] = {node->parent < 0 ? -1 : first_node + node->parent},
-                      [NODES_function] = {process->functions.items[data->function].id},
-                      [NODES_flags] = {data->flags}, [NODES_calls] = {data->calls},
-                      [NODES_inclusive_ns] = {rank_duration_ns(rank, data->inclusive_ticks)},
-                      [NODES_exclusive_ns] = {rank_duration_ns(rank, data->exclusive_ticks)},
-                      [NODES_mpi_ns] = {rank_duration_ns(rank, data->mpi_ticks)},
-                      [NODES_bytes] = {data->bytes},
-                      [NODES_site] = {process_function_id(process, node->site)},
-                      [NODES_samples] = {node->samples}, [NODES_origin] = {-1});
+            bool is_async = process->lanes.items[node->lane].data.role == LANE_ASYNC;
+            TABLE_ADD(
+                &tables[TABLE_NODES], NODES, [NODES_thread] = {first_thread + node->lane},
+                [NODES_parent] = {node->parent < 0 ? -1 : first_node + node->parent},
+                [NODES_function] = {process->functions.items[data->function].id},
+                [NODES_flags] = {data->flags}, [NODES_calls] = {data->calls},
+                [NODES_inclusive_ns] = {rank_duration_ns(rank, data->inclusive_ticks)},
+                [NODES_exclusive_ns] = {rank_duration_ns(rank, data->exclusive_ticks)},
+                [NODES_mpi_ns] = {rank_duration_ns(rank, data->mpi_ticks)},
+                [NODES_bytes] = {data->bytes},
+                [NODES_site] = {process_function_id(process, node->site)},
+                [NODES_samples] = {node->samples},
+                [NODES_origin] = {is_async ? node_row(process, first_node, data->parent) : -1});
         }
+        add_metrics(process, first_node, &tables[TABLE_METRICS]);
         first_thread += (int64_t)process->lanes.count;
         first_node += (int64_t)process->nodes.count;
     }
@@ -122,7 +145,7 @@ static int64_t overhead_ticks(const struct process *process)
     double ticks = (double)header->upkeep_ticks;
     for (size_t i = 0; i < process->nodes.count; i++) {
         const struct spool_node *node = process->nodes.items[i].data;
-        ticks += (double)node->calls * (process_is_mpi(process, node->function)
+        ticks += (double)node->calls * (process_communicates(process, node->function)
                                             ? header->mpi_call_cost_ticks
                                             : header->python_call_cost_ticks);
     }
@@ -163,8 +186,10 @@ void rank_row(const struct rank *rank, struct table *tables)
         samples_cut += process->header->samples_cut;
         if (process->header->gap_ticks && process->header->gap_ticks < timeline_end_ticks)
             timeline_end_ticks = process->header->gap_ticks;
-        for (size_t i = 0; i < process->lanes.count && process->header->gap_ticks; i++)
-            dropped_events += process->lanes.items[i].data.dropped_events;
+        for (size_t i = 0; i < process->lanes.count; i++)
+            if (process->header->gap_ticks ||
+                (header->keeps_timeline && process->lanes.items[i].data.role == LANE_ASYNC))
+                dropped_events += process->lanes.items[i].data.dropped_events;
     }
     struct rank_span span = rank_span(rank);
     TABLE_ADD(

@@ -84,7 +84,9 @@ static bool graft(struct grafting *work, struct process_sample *leaf)
     bool traced =
         ((process->header->mode & MODE_TRACE) && root->data->parent) ||
         (anchor >= 0 &&
-         process_kind(process, process->nodes.items[anchor].data->function) == FUNCTION_KERNEL);
+         (function_kind(process_kind(process, process->nodes.items[anchor].data->function))
+              ->traits &
+          TRAIT_INTERCEPTED));
     /* An estimate must not come to more than the time that it is a part of. */
     int64_t ticks = leaf->data->ticks,
             room = anchor < 0 ? 0 : process->nodes.items[anchor].data->exclusive_ticks;

@@ -12,7 +12,7 @@
 enum { ENVELOPE_SLOTS = 1 << 13, ENVELOPE_WAYS = 2 };
 
 struct known_envelope {
-    struct spool_record record; /* with its request cleared */
+    struct spool_record record; /* with its correlation id cleared */
     int64_t row;
 };
 
@@ -32,40 +32,42 @@ struct walk {
 
 static int64_t envelope_row(struct walk *walk, struct spool_record record)
 {
-    record.operation.request = 0;
-    uint64_t key = (record.head * HASH_MULTIPLIER + ((uint64_t)record.operation.communicator << 32 |
-                                                     (uint32_t)record.operation.peer)) *
-                   HASH_MULTIPLIER;
+    record.operation.correlation = 0;
+    const uint32_t *words = record.operation.words;
+    uint64_t key =
+        (record.head * HASH_MULTIPLIER + ((uint64_t)words[0] << 32 | words[1])) * HASH_MULTIPLIER;
     struct known_envelope *ways =
-        walk->known[((key + (uint32_t)record.operation.tag) * HASH_MULTIPLIER >> 40) %
-                    ENVELOPE_SLOTS];
+        walk->known[((key + words[2]) * HASH_MULTIPLIER >> 40) % ENVELOPE_SLOTS];
     for (int i = 0; i < ENVELOPE_WAYS; i++)
         if (ways[i].record.head == record.head &&
             memcmp(&ways[i].record.operation, &record.operation, sizeof record.operation) == 0)
             return ways[i].row;
     memmove(ways + 1, ways, (ENVELOPE_WAYS - 1) * sizeof *ways);
     ways[0] = (struct known_envelope){record, walk->envelopes++};
-    if ((uint8_t)record.head == OPERATION_KERNEL) {
-        TABLE_ADD(&walk->tables[TABLE_ENVELOPES],
-                  ENVELOPES, [ENVELOPES_kind] = {OPERATION_KERNEL}, [ENVELOPES_communicator] = {-1},
-                  [ENVELOPES_peer] = {PEER_NONE}, [ENVELOPES_tag] = {TAG_NONE},
-                  [ENVELOPES_m] = {(int32_t)record.operation.communicator},
-                  [ENVELOPES_n] = {record.operation.peer}, [ENVELOPES_k] = {record.operation.tag},
-                  [ENVELOPES_flops] = {(int64_t)(record.head >> RECORD_KIND_BITS) - 1});
+    if (operation_is((uint8_t)record.head, TRAIT_SHAPE)) {
+        TABLE_ADD(
+            &walk->tables[TABLE_ENVELOPES], ENVELOPES, [ENVELOPES_kind] = {(uint8_t)record.head},
+            [ENVELOPES_communicator] = {-1}, [ENVELOPES_peer] = {PEER_NONE},
+            [ENVELOPES_tag] = {TAG_NONE}, [ENVELOPES_m] = {record.operation.shape.m},
+            [ENVELOPES_n] = {record.operation.shape.n}, [ENVELOPES_k] = {record.operation.shape.k},
+            [ENVELOPES_flops] = {(int64_t)(record.head >> RECORD_KIND_BITS) - 1});
         return ways[0].row;
     }
-    bool named = record.operation.communicator <= walk->process->communicators.count;
+    bool named = record.operation.envelope.communicator <= walk->process->communicators.count;
     TABLE_ADD(&walk->tables[TABLE_ENVELOPES], ENVELOPES, [ENVELOPES_kind] = {(uint8_t)record.head},
-              [ENVELOPES_communicator] = {named ? (int64_t)record.operation.communicator - 1 : -1},
-              [ENVELOPES_peer] = {record.operation.peer}, [ENVELOPES_tag] = {record.operation.tag},
+              [ENVELOPES_communicator] = {named
+                                              ? (int64_t)record.operation.envelope.communicator - 1
+                                              : -1},
+              [ENVELOPES_peer] = {record.operation.envelope.peer},
+              [ENVELOPES_tag] = {record.operation.envelope.tag},
               [ENVELOPES_bytes] = {(int64_t)(record.head >> RECORD_KIND_BITS)});
     return ways[0].row;
 }
 
-ALWAYS_INLINE void add_operation_row(struct walk *walk, int64_t envelope, uint32_t request)
+ALWAYS_INLINE void add_operation_row(struct walk *walk, int64_t envelope, uint32_t correlation)
 {
     TABLE_ADD(&walk->tables[TABLE_OPERATIONS],
-              OPERATIONS, [OPERATIONS_envelope] = {envelope}, [OPERATIONS_request] = {request});
+              OPERATIONS, [OPERATIONS_envelope] = {envelope}, [OPERATIONS_request] = {correlation});
 }
 
 /* Returns how many the call has: those that are pending, and then those that it repeats. */
@@ -73,7 +75,7 @@ ALWAYS_INLINE size_t add_operations(struct walk *walk, size_t count, uint32_t re
 {
     for (size_t i = 0; i < count && walk->wants_operations; i++)
         add_operation_row(walk, envelope_row(walk, walk->pending.items[i]),
-                          walk->pending.items[i].operation.request);
+                          walk->pending.items[i].operation.correlation);
     for (int shift = repeats ? (31 - __builtin_clz(repeats)) & ~7 : -1; shift >= 0; shift -= 8) {
         struct known_envelope *repeated = &walk->recent[repeats >> shift & 0xff];
         count += repeated->record.head != 0;
@@ -128,9 +130,9 @@ ALWAYS_INLINE void add_call(struct walk *walk, const struct spool_record *record
 
 static bool add_operation(struct walk *walk, const struct spool_record *record)
 {
-    if (!record->operation.request)
-        walk->recent[spool_repeat_slot(record->head, record->operation.communicator,
-                                       record->operation.peer, record->operation.tag)] =
+    const uint32_t *words = record->operation.words;
+    if (!record->operation.correlation)
+        walk->recent[spool_repeat_slot(record->head, words[0], words[1], words[2])] =
             (struct known_envelope){*record, -1};
     return ARRAY_PUSH(walk->pending, *record);
 }

@@ -24,7 +24,21 @@ struct team {
      */
     int (*shift)(const struct team *, int distance, const void *sent, int sent_bytes,
                  void *received, int room_bytes);
+    /* The members that give the same non-negative colour; with `by_node`, only those of one node.
+     */
+    struct team (*split)(const struct team *, bool by_node, int colour);
+    void (*free)(struct team *);
 };
+
+static inline void team_send(const struct team *team, const void *bytes, int size, int to)
+{
+    team->shift(team, to - team->member, bytes, size, NULL, 0);
+}
+
+static inline void team_receive(const struct team *team, void *bytes, int size, int from)
+{
+    team->shift(team, team->member - from, NULL, 0, bytes, size);
+}
 
 /* A team of one, without MPI. */
 extern const struct team team_alone;

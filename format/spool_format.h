@@ -137,6 +137,7 @@ enum spool_chunk_type {
     CHUNK_LINES = 6,        /* spool_lines */
     CHUNK_SAMPLES = 7,      /* spool_sample[] */
     CHUNK_REFERENCED = 8,   /* reached only through an offset: frames, buffers, counts, names */
+    CHUNK_METRIC = 9,       /* spool_metric */
     CHUNK_TYPE_END
 };
 
@@ -190,11 +191,13 @@ struct spool_node {
 };
 
 enum spool_frame_flag {
-    FRAME_CONTINUED =
-        1 << SPOOL_FUNCTION_BITS,              /* a later piece of a call that is counted already */
+    /* A later piece of a call that is counted already. */
+    FRAME_CONTINUED = 1 << SPOOL_FUNCTION_BITS,
     FRAME_LISTED = 2 << SPOOL_FUNCTION_BITS,   /* goes on the timeline however short it is */
-    FRAME_KERNEL = 8 << SPOOL_FUNCTION_BITS,   /* its key is a place on the C stack */
     FRAME_FLOATING = 4 << SPOOL_FUNCTION_BITS, /* goes on when the call that it began in ends */
+    FRAME_SPAN = 8 << SPOOL_FUNCTION_BITS,     /* a source's; its key is a place on the C stack */
+    FRAME_COMMUNICATION = 16 << SPOOL_FUNCTION_BITS,
+    FRAME_OF_REGION = FRAME_LISTED | FRAME_FLOATING,
 };
 
 /* A call that is running. */
@@ -235,6 +238,13 @@ struct spool_traffic {
     int64_t peer, count, bytes;
 };
 
+/* A named sum on a call path and line. */
+struct spool_metric {
+    uint32_t node, site;
+    int64_t value;
+    char name[];
+};
+
 /* Something that an MPI call waits for. Any collective has the kind OPERATION_BARRIER. */
 struct spool_wait {
     uint32_t kind, communicator;
@@ -245,6 +255,7 @@ enum lane_role {
     LANE_OF_THREAD = 0,
     LANE_SHADOW = 1,  /* holds calls that are not for the trace */
     LANE_SAMPLER = 2, /* its records' nodes are spool_samples */
+    LANE_ASYNC = 3,   /* not a thread: its nodes' parents are the paths that issued the work */
     LANE_ROLE_COUNT
 };
 
@@ -263,15 +274,21 @@ struct spool_lane {
     uint32_t role;
     uint32_t wait_count; /* of the MPI call that is running, if one is */
     struct spool_wait waits[SPOOL_MAX_WAITS];
+
+    /* Version 1 ends here. */
+    uint32_t name; /* of one that is not a thread: the offset of a text */
 };
 
-#define SPOOL_V1_LANE_BYTES sizeof(struct spool_lane)
+#define SPOOL_V1_LANE_BYTES offsetof(struct spool_lane, name)
 
 enum { RECORD_CALL = 0x40, RECORD_POLLS = 0x41, RECORD_CONTINUED = 0x42, RECORD_KIND_BITS = 8 };
 
 /* A call's operations come directly before the call's own record. */
 struct spool_record {
-    /* Low byte: RECORD_* or an operation_kind. Above: a call's duration, an operation's bytes. */
+    /*
+     * Low byte: RECORD_* or an operation_kind. Above it: a call's duration, an operation's bytes
+     * or, with a shape, one more than its FLOPs.
+     */
     uint64_t head;
     union {
         struct {
@@ -283,25 +300,33 @@ struct spool_record {
             };
         } call;
         struct {
-            uint32_t communicator; /* from 1; 0 if unknown */
-            int32_t peer, tag;
-            uint32_t request; /* 0 if the operation began and ended in this call */
+            union {
+                uint32_t words[3];
+                struct spool_envelope {
+                    uint32_t communicator; /* from 1; 0 if unknown */
+                    int32_t peer, tag;
+                } envelope;
+                struct spool_shape {
+                    int32_t m, n, k;
+                } shape; /* of a kind with TRAIT_SHAPE */
+            };
+            uint32_t correlation; /* 0 if the operation began and ended in this call */
         } operation;
     };
 };
 
 /*
  * Most operations recur. Writer and reader each keep, for a lane, the latest operation without a
- * request in each of these slots. A call's last operations, if they are there already, get no
- * records: `repeats` holds their slots, the earliest in its highest byte that is not 0.
+ * correlation id in each of these slots. A call's last operations, if they are there already, get
+ * no records: `repeats` holds their slots, the earliest in its highest byte that is not 0.
  */
 enum { SPOOL_REPEAT_SLOTS = 256 };
 
-static inline uint32_t spool_repeat_slot(uint64_t head, uint32_t communicator, int32_t peer,
-                                         int32_t tag)
+static inline uint32_t spool_repeat_slot(uint64_t head, uint32_t first, uint32_t second,
+                                         uint32_t third)
 {
-    uint32_t mixed = (uint32_t)head * 0x9e3779b1u + communicator * 0x85ebca6bu +
-                     (uint32_t)peer * 0xc2b2ae35u + (uint32_t)tag * 0x27d4eb2fu;
+    uint32_t mixed = (uint32_t)head * 0x9e3779b1u + first * 0x85ebca6bu + second * 0xc2b2ae35u +
+                     third * 0x27d4eb2fu;
     return (mixed >> 16) * (SPOOL_REPEAT_SLOTS - 1) / 0x10000 + 1;
 }
 

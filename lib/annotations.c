@@ -1,5 +1,4 @@
 /* The functions of mpyprof.h. */
-#include "lib/pause.h"
 #include "lib/recorder.h"
 #include "lib/regions.h"
 
@@ -37,10 +36,10 @@ void mpyprof_mark(const char *name)
 
 void mpyprof_pause(void)
 {
-    pause_set(true);
+    recorder_set_paused(true);
 }
 
 void mpyprof_resume(void)
 {
-    pause_set(false);
+    recorder_set_paused(false);
 }

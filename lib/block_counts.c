@@ -1,7 +1,7 @@
 #include "lib/block_counts.h"
 
 #include "lib/emulated_source.h"
-#include "lib/kernels/kernel_calls.h"
+#include "lib/guard.h"
 #include "lib/recorder.h"
 #include "lib/settings.h"
 
@@ -9,6 +9,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+struct kernel_totals kernel_totals;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int open_blocks, owner_pid;
@@ -80,6 +82,7 @@ static bool add_events(const char *names, struct failure *failure)
 
 bool block_counts_open(const char *names, struct failure *failure)
 {
+    GUARD_SCOPE();
     recorder_configure();
     pthread_mutex_lock(&lock);
     /* A forked child has none of its parent's sets. */
@@ -99,6 +102,7 @@ bool block_counts_open(const char *names, struct failure *failure)
 
 void block_counts_read(struct block_reading *reading)
 {
+    GUARD_SCOPE();
     pthread_mutex_lock(&lock);
     *reading = (struct block_reading){events,
                                       .emulated = emulated,

@@ -14,6 +14,12 @@ struct block_reading {
     int64_t model_flops, kernel_calls, kernel_ticks; /* of the kernels that have a count */
 };
 
+/* The compute kernels of all threads add to these while they are wanted. */
+extern HIDDEN struct kernel_totals {
+    atomic_bool wanted;
+    _Atomic int64_t flops, calls, ticks;
+} kernel_totals;
+
 /* `names` are further PAPI events, separated by commas. */
 bool block_counts_open(const char *names, struct failure *failure);
 void block_counts_read(struct block_reading *reading);

@@ -1,8 +1,8 @@
 #include "lib/call_tree.h"
 
+#include "lib/guard.h"
 #include "lib/interpreter.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -14,7 +14,7 @@ enum { FOLDED_OUTERMOST = 1, FOLDED_RECURSIVE = 2 };
 /* Each exit moves those that float above it, so regions that are never closed must not pile up. */
 enum { MOST_FLOATING = 64 };
 
-const char call_tree_mpi_key;
+struct interpreter interpreter;
 
 static _Atomic int32_t paths_left;
 
@@ -76,9 +76,8 @@ static struct spool_node *take_node(struct lane *lane)
 
 static uint32_t add_node(struct lane *lane, uint32_t parent, uint32_t function, uint32_t flags)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     bool has_slot = 3 * (size_t)lane->node_count < slot_count(lane) || grow_slots(lane);
-    errno = saved_errno;
     struct spool_node *node = has_slot ? take_node(lane) : NULL;
     if (!node)
         return 0;
@@ -160,16 +159,15 @@ uint32_t call_tree_prepare(struct lane *lane, uint32_t function)
     return node;
 }
 
-bool call_tree_enter_from_python(struct lane *lane, uint32_t function, const void *key)
+bool call_tree_enter_from_python(struct lane *lane, uint32_t function, const void *key,
+                                 uint32_t flags)
 {
-    uint32_t node = interpreter.caller_node && lane->top != lane->last_frame
-                        ? interpreter.caller_node(lane)
-                        : 0;
+    uint32_t node = lane->top != lane->last_frame ? interpreter.caller_node(lane) : 0;
     if (!node || !(node = call_tree_descend(lane, node, function, 0)))
-        return call_tree_enter(lane, function, key);
+        return call_tree_enter_as(lane, function, key, flags);
     int64_t now_ticks = clock_ticks();
     call_tree_charge(lane, spool_at(lane->top->node), now_ticks);
-    call_tree_push_at(lane, node, function, key, now_ticks);
+    call_tree_push_at(lane, node, function, key, flags, now_ticks);
     return true;
 }
 

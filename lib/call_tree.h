@@ -15,9 +15,6 @@ enum {
     CALL_TREE_MAX_DEPTH = 1 << 20,   /* deeper calls are lost */
 };
 
-/* Its address is the key of every MPI call. */
-extern HIDDEN const char call_tree_mpi_key;
-
 void call_tree_start(void);
 bool call_tree_open_lane(struct lane *lane);
 /* Finds or makes the node, and room for a frame. 0 if the call cannot be recorded. */
@@ -25,7 +22,8 @@ uint32_t call_tree_prepare(struct lane *lane, uint32_t function);
 /* Finds or makes a node under `parent`, for calls that are not on the stack. 0 past the limits. */
 uint32_t call_tree_descend(struct lane *lane, uint32_t parent, uint32_t function, uint32_t flags);
 /* An entry under this thread's Python frames, where no hook has put those on the stack. */
-bool call_tree_enter_from_python(struct lane *lane, uint32_t function, const void *key);
+bool call_tree_enter_from_python(struct lane *lane, uint32_t function, const void *key,
+                                 uint32_t flags);
 /* The innermost running call of `function`, or NULL. */
 struct spool_frame *call_tree_find(const struct lane *lane, uint32_t function);
 /* Ends a running call, if `frame` is one, and all within it. What floats goes on outside it. */
@@ -98,14 +96,15 @@ ALWAYS_INLINE uint32_t call_tree_lookup(const struct lane *lane, uint32_t functi
 
 /* These two leave the counters to the caller, and so call nothing. */
 ALWAYS_INLINE void call_tree_push_at(struct lane *lane, uint32_t node, uint32_t function,
-                                     const void *key, int64_t now_ticks)
+                                     const void *key, uint32_t flags, int64_t now_ticks)
 {
     struct spool_lane *shared = lane->shared;
     struct spool_frame *frame = lane->top + 1;
     function &= SPOOL_FUNCTION_MASK;
     ((struct spool_node *)spool_at(node))->calls++;
     lane->running[function]++;
-    *frame = (struct spool_frame){now_ticks, shared->mpi_ticks, (uintptr_t)key, node, function};
+    *frame =
+        (struct spool_frame){now_ticks, shared->mpi_ticks, (uintptr_t)key, node, function | flags};
     call_tree_charge_time(shared, spool_at(frame[-1].node), now_ticks);
     call_tree_set_top(lane, frame);
 }
@@ -124,16 +123,22 @@ ALWAYS_INLINE const struct spool_frame *call_tree_pop_at(struct lane *lane, int6
 }
 
 /* False if the call is not recorded. Above `function` may stand the line that makes the call. */
-ALWAYS_INLINE bool call_tree_enter(struct lane *lane, uint32_t function, const void *key)
+ALWAYS_INLINE bool call_tree_enter_as(struct lane *lane, uint32_t function, const void *key,
+                                      uint32_t flags)
 {
     uint32_t node = call_tree_lookup(lane, function);
     if (UNLIKELY(!node) && !(node = call_tree_prepare(lane, function)))
         return false;
     int64_t now_ticks = clock_ticks();
-    call_tree_push_at(lane, node, function, key, now_ticks);
+    call_tree_push_at(lane, node, function, key, flags, now_ticks);
     if (UNLIKELY(now_ticks >= lane->counters_due_ticks))
         counters_charge(lane, spool_at(lane->top[-1].node));
     return true;
+}
+
+ALWAYS_INLINE bool call_tree_enter(struct lane *lane, uint32_t function, const void *key)
+{
+    return call_tree_enter_as(lane, function, key, 0);
 }
 
 /* Ends the innermost call in the totals. The frame returned is good until the next entry. */
@@ -157,7 +162,7 @@ ALWAYS_INLINE bool call_tree_try_enter(struct lane *lane, uint32_t function, con
     int64_t now_ticks = clock_read_counter();
     if (UNLIKELY(now_ticks >= lane->counters_due_ticks))
         return false;
-    call_tree_push_at(lane, node, function, key, now_ticks);
+    call_tree_push_at(lane, node, function, key, 0, now_ticks);
     return true;
 }
 

@@ -2,9 +2,8 @@
 
 #include "lib/clock.h"
 #include "lib/emulated_source.h"
+#include "lib/guard.h"
 #include "lib/settings.h"
-
-#include <errno.h>
 
 /* At 2 us a read, reading costs at most 1%. */
 enum { READ_INTERVAL_NS = 200000 };
@@ -97,7 +96,7 @@ void counters_add_model(const struct lane *lane, struct spool_node *node, int64_
 
 void counters_charge(struct lane *lane, struct spool_node *node)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     int64_t start_ticks = clock_ticks();
     long long values[SPOOL_MAX_COUNTERS];
     int64_t *counts = counts_of(lane, node);
@@ -110,12 +109,10 @@ void counters_charge(struct lane *lane, struct spool_node *node)
     int64_t end_ticks = clock_ticks();
     lane->counters_due_ticks = end_ticks + interval_ticks;
     spool->upkeep_ticks += end_ticks - start_ticks;
-    errno = saved_errno;
 }
 
 void counters_skip(struct lane *lane)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     counters_read(lane, lane->counter_values);
-    errno = saved_errno;
 }

@@ -188,7 +188,7 @@ static void end_alone(void)
     }
 }
 
-void ending_at_exit(void)
+void ending_at_exit(const char *why)
 {
     if (!spool || recorder_has_stopped())
         return;
@@ -201,8 +201,5 @@ void ending_at_exit(void)
     }
     for (int i = 0; i < EXIT_WAIT_STEPS && census_take(spool_place()->folder, NULL).running; i++)
         nanosleep(&(struct timespec){0, EXIT_WAIT_STEP_NS}, NULL);
-    end_for_node(spool->shortfalls & SHORTFALL_NO_BACK_END
-                     ? "the ranks cannot meet without a back end"
-                     : "a rank exited without MPI_Finalize",
-                 true);
+    end_for_node(why, true);
 }

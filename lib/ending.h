@@ -10,6 +10,6 @@ void ending_together(const struct team *world, collect_function *parallel);
  */
 void ending_apart(const char *why);
 /* For a process that never started MPI, or never finalized it. */
-void ending_at_exit(void);
+void ending_at_exit(const char *why);
 
 #endif

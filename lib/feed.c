@@ -1,5 +1,7 @@
 #include "lib/feed.h"
 
+#include "lib/guard.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -71,6 +73,7 @@ static void close_queue(void)
 
 int feed_subscribe(unsigned topics, size_t capacity)
 {
+    GUARD_SCOPE();
     for (int subscriber = 0; subscriber < MOST_SUBSCRIBERS && capacity; subscriber++) {
         struct queue *queue = open_queue(subscriber);
         bool taken = !queue->records && (queue->records = calloc(capacity, sizeof *queue->records));

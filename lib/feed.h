@@ -24,6 +24,7 @@ struct feed_record {
     int64_t start_ticks, end_ticks;
     int64_t id; /* from 1, in the order of adding */
     struct envelope envelope;
+    struct shape shape;
     int kernel_type;
     const char *communicator; /* its name, which lasts as long as the process; or NULL */
 };

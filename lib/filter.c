@@ -3,7 +3,6 @@
 #include "common/file.h"
 #include "common/python_paths.h"
 #include "common/text.h"
-#include "lib/settings.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -130,22 +129,17 @@ static bool matches_for_lines(const char *pattern, const struct filter_subject *
     return matches(pattern, subject) || (last_dot && strcmp(last_dot + 1, pattern) == 0);
 }
 
-bool filter_has_selection(void)
+bool filter_matches(const char *patterns, const struct filter_subject *subject)
 {
-    return settings.modules[0] || settings.groups[0];
+    return any_of(patterns, matches, subject);
 }
 
-bool filter_selects(const struct filter_subject *subject)
+bool filter_matches_method(const char *patterns, const struct filter_subject *subject)
 {
-    return any_of(settings.modules, matches, subject) || any_of(settings.groups, in_group, subject);
+    return any_of(patterns, matches_for_lines, subject);
 }
 
-bool filter_excludes(const struct filter_subject *subject)
+bool filter_in_groups(const char *names, const struct filter_subject *subject)
 {
-    return any_of(settings.exclude, matches, subject);
-}
-
-bool filter_times_lines(const struct filter_subject *subject)
-{
-    return any_of(settings.lines, matches_for_lines, subject);
+    return any_of(names, in_group, subject);
 }

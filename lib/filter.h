@@ -15,11 +15,9 @@ struct filter_subject {
 /* Whether `name`, without its @, is a group's. */
 bool filter_is_group(const char *name);
 
-/* All read the process's settings. */
-bool filter_has_selection(void);
-/* By name, in MODULES or GROUPS. */
-bool filter_selects(const struct filter_subject *subject);
-bool filter_excludes(const struct filter_subject *subject);
-bool filter_times_lines(const struct filter_subject *subject);
+bool filter_matches(const char *patterns, const struct filter_subject *subject);
+/* Likewise, but a method also goes by its own name, without its class. */
+bool filter_matches_method(const char *patterns, const struct filter_subject *subject);
+bool filter_in_groups(const char *names, const struct filter_subject *subject);
 
 #endif

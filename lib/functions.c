@@ -2,9 +2,9 @@
 
 #include "common/array.h"
 #include "common/map.h"
+#include "lib/guard.h"
 #include "lib/spool.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@
 enum {
     OTHER_FUNCTIONS = 1,
     MAX_TEXT_BYTES = 6 << 20,
-    KEPT_FOR_MPI = 512, /* so that MPI time is never mistaken for another kind */
+    KEPT_FOR_COMMUNICATION = 512, /* so that its time is never taken for computing */
 };
 
 struct function {
@@ -68,11 +68,12 @@ static bool is_place(enum function_kind kind)
 
 static bool has_room(enum function_kind kind)
 {
-    if (kind == FUNCTION_MPI)
+    if (function_kind(kind)->time_class == CLASS_COMMUNICATION)
         return functions.count + 1 < SPOOL_MAX_FUNCTIONS;
     if (is_place(kind))
         return functions.count < SPOOL_MAX_FUNCTIONS / 2 && texts.count < MAX_TEXT_BYTES / 2;
-    return functions.count + KEPT_FOR_MPI < SPOOL_MAX_FUNCTIONS && texts.count < MAX_TEXT_BYTES;
+    return functions.count + KEPT_FOR_COMMUNICATION < SPOOL_MAX_FUNCTIONS &&
+           texts.count < MAX_TEXT_BYTES;
 }
 
 uint32_t functions_intern(enum function_kind kind, const char *name, const char *file, int line,
@@ -84,7 +85,7 @@ uint32_t functions_intern(enum function_kind kind, const char *name, const char 
 uint32_t functions_intern_native(const struct spool_function *head, const char *name,
                                  const char *file, const char *module)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     enum function_kind kind = head->kind;
     uint64_t identity = spool_function_identity(head, name, file, module);
     functions_lock();
@@ -95,7 +96,6 @@ uint32_t functions_intern_native(const struct spool_function *head, const char *
     if (!number && !forgotten && !is_place(kind))
         spool_note(SHORTFALL_FUNCTIONS_MERGED);
     functions_unlock();
-    errno = saved_errno;
     return number || is_place(kind) ? number : OTHER_FUNCTIONS;
 }
 

@@ -2,9 +2,9 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "lib/guard.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <limits.h>
 #include <link.h>
 #include <stdlib.h>
@@ -15,14 +15,13 @@ static char own_folder[PATH_MAX];
 /* At load time, since the path may be relative to a folder that the program then leaves. */
 __attribute__((constructor)) static void note_own_folder(void)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     Dl_info info;
     struct link_map *object = NULL;
     char path[PATH_MAX];
     if (dladdr1(own_folder, &info, (void **)&object, RTLD_DL_LINKMAP) &&
         realpath(object->l_name[0] ? object->l_name : "/proc/self/exe", path))
         path_folder(own_folder, sizeof own_folder, path);
-    errno = saved_errno;
 }
 
 bool installation_find(char *path, size_t size, enum installed kind, const char *name)

@@ -29,7 +29,7 @@ struct interpreter {
     /* For the calling thread. The line that is running, as a function of the kind FUNCTION_LINE, or
      * 0. */
     uint32_t (*site)(void);
-    /* Continues the running calls, outermost first, with regions_continue before each. */
+    /* Continues the running calls, outermost first, with pause_continue_regions before each. */
     void (*continue_calls)(struct lane *lane, enum waking waking, int64_t since_ticks);
     void (*follow_pause)(void);
     /* The calling thread's frames as sampled nodes under the lane's innermost call, or 0. */
@@ -41,6 +41,10 @@ struct interpreter {
     void (*read_stack)(uintptr_t state, struct python_stack *stack); /* safe in a signal handler */
     void (*name_stack)(struct python_stack *stack);                  /* one caller at a time */
     uintptr_t evaluator, evaluator_end; /* the C function that runs bytecode */
+
+    /* From the sampler: while it has captures to name, no code object may die before this call. */
+    _Atomic int unnamed_captures;
+    void (*name_captured)(void);
 };
 
 extern HIDDEN struct interpreter interpreter;

@@ -41,9 +41,9 @@ struct lane {
     uint32_t node_count;
     struct spool_node *spare_nodes, *spare_nodes_end;
 
-    /* traffic */
-    struct map peers;
-    struct spool_traffic *spare_traffic, *spare_traffic_end;
+    struct map peers;      /* traffic: offsets of its rows */
+    struct map metrics;    /* likewise */
+    struct lane *next_row; /* async_tracks */
 
     /* counters */
     int event_set;
@@ -65,5 +65,21 @@ struct lane {
 
     struct spool_record recent[SPOOL_REPEAT_SLOTS];
 };
+
+/* The innermost open region of `function`, or with 0 of any; by preference that of `block`. */
+ALWAYS_INLINE struct open_region *lane_find_region(const struct lane *lane, uint32_t function,
+                                                   uintptr_t block)
+{
+    struct open_region *latest = NULL;
+    for (size_t i = lane->regions.count; i-- > 0;) {
+        struct open_region *region = &lane->regions.items[i];
+        if (function && region->function != function)
+            continue;
+        if (!block || region->block == block)
+            return region;
+        latest = latest ? latest : region;
+    }
+    return latest;
+}
 
 #endif

@@ -1,8 +1,7 @@
 #include "lib/lanes.h"
 
 #include "lib/call_tree.h"
-#include "lib/line_times.h"
-#include "lib/pause.h"
+#include "lib/guard.h"
 #include "lib/settings.h"
 
 #include <errno.h>
@@ -17,6 +16,7 @@ static THREAD_LOCAL bool muted;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t thread_end_key;
+static void (*end_calls)(struct lane *);
 static struct lane *all_lanes, *free_lanes[LANE_ROLE_COUNT];
 static struct lane *_Atomic main_lane;
 static uint32_t lane_count;
@@ -44,11 +44,11 @@ static struct lane *make_lane(enum lane_role role)
     return all_lanes = lane;
 }
 
-static struct lane *take_lane(enum lane_role role)
+struct lane *lanes_take(enum lane_role role)
 {
     if (out_of_lanes)
         return NULL;
-    int saved_errno = errno;
+    GUARD_SCOPE();
     lanes_lock();
     struct lane *lane = free_lanes[role] ? free_lanes[role] : make_lane(role);
     if (lane) {
@@ -67,7 +67,6 @@ static struct lane *take_lane(enum lane_role role)
         out_of_lanes = true;
         spool_note(SHORTFALL_CALLS_LOST);
     }
-    errno = saved_errno;
     return lane;
 }
 
@@ -76,9 +75,7 @@ static void give_back(struct lane *lane)
 {
     if (!lane)
         return;
-    pause_settle(lane);
-    line_times_clear(lane, clock_ticks());
-    call_tree_unwind(lane, 0);
+    end_calls(lane);
     counters_close_lane(lane);
     lane->regions.count = 0;
     lanes_lock();
@@ -99,8 +96,9 @@ static void on_thread_end(void *unused)
     recorder_current_lane = lanes_own_lane = shadow_lane = NULL;
 }
 
-bool lanes_start(void)
+bool lanes_start(void (*at_thread_end)(struct lane *))
 {
+    end_calls = at_thread_end;
     return pthread_key_create(&thread_end_key, on_thread_end) == 0;
 }
 
@@ -115,20 +113,15 @@ void lanes_leave_parent(void)
 struct lane *lanes_own(void)
 {
     if (!lanes_own_lane && !muted)
-        lanes_own_lane = take_lane(LANE_OF_THREAD);
+        lanes_own_lane = lanes_take(LANE_OF_THREAD);
     return lanes_own_lane;
 }
 
 struct lane *lanes_shadow(void)
 {
     if (!shadow_lane)
-        shadow_lane = take_lane(LANE_SHADOW);
+        shadow_lane = lanes_take(LANE_SHADOW);
     return shadow_lane;
-}
-
-struct lane *lanes_for_sampler(void)
-{
-    return take_lane(LANE_SAMPLER);
 }
 
 struct lane *lanes_of_thread(int thread_id)

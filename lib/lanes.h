@@ -9,7 +9,8 @@ extern HIDDEN THREAD_LOCAL struct lane *_Atomic recorder_current_lane;
 /* Set also during a pause. */
 extern HIDDEN THREAD_LOCAL struct lane *lanes_own_lane;
 
-bool lanes_start(void);
+/* `at_thread_end` ends the calls on a lane whose thread ends. */
+bool lanes_start(void (*at_thread_end)(struct lane *));
 /* In the child of a fork. */
 void lanes_leave_parent(void);
 
@@ -17,7 +18,8 @@ void lanes_leave_parent(void);
 struct lane *lanes_own(void);
 /* A second lane of this thread's, for calls that have to be followed but not recorded. */
 struct lane *lanes_shadow(void);
-struct lane *lanes_for_sampler(void);
+/* A further lane, for a role other than these two. */
+struct lane *lanes_take(enum lane_role role);
 /* NULL if the thread has none. Of another thread's lane, only `shared` may be read. */
 struct lane *lanes_of_thread(int thread_id);
 /* Whether it is this thread's own lane or its shadow. After a fork, neither of the parent's is. */

@@ -1,8 +1,7 @@
 #include "lib/line_times.h"
 
+#include "lib/guard.h"
 #include "lib/source_text.h"
-
-#include <errno.h>
 
 enum { MOST_LINES = 1 << 16, NO_LINE = -1 };
 
@@ -34,21 +33,19 @@ struct spool_lines *line_times_make(struct lane *lane, struct line_owner owner, 
         spool_allocate(sizeof *lines + (size_t)count * sizeof *lines->rows, lane->number);
     if (!lines)
         return NULL;
-    int saved_errno = errno;
+    GUARD_SCOPE();
     *lines = (struct spool_lines){owner.function, first_line, (uint32_t)count, 0};
     name_rows(lines, file);
     spool_publish(lines, CHUNK_LINES);
     map_put(&lane->line_tables, key_of(owner), spool_offset(lines));
-    errno = saved_errno;
     return lines;
 }
 
 void line_times_enter(struct lane *lane, const void *code, struct spool_lines *lines, int line)
 {
-    int saved_errno = *lane->errno_address;
+    GUARD_SCOPE();
     if (lines && ARRAY_PUSH(lane->line_frames, (struct line_frame){code, lines, NULL, 0}) && line)
         line_times_move(&lane->line_frames.items[lane->line_frames.count - 1], line, clock_ticks());
-    *lane->errno_address = saved_errno;
 }
 
 static struct line_frame *innermost_of(const struct lane *lane, const void *code)

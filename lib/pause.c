@@ -1,8 +1,8 @@
 #include "lib/pause.h"
 
+#include "lib/call_tree.h"
+#include "lib/lanes.h"
 #include "lib/line_times.h"
-#include "lib/recorder.h"
-#include "lib/regions.h"
 
 atomic_bool pause_is_on;
 
@@ -30,10 +30,8 @@ static void take_lanes_away(int64_t now_ticks)
     }
 }
 
-void pause_set(bool on)
+void pause_set(bool on, struct lane *own)
 {
-    recorder_configure();
-    struct lane *own = on ? recorder_lane() : NULL;
     if (own) {
         counters_read_next(own);
         call_tree_charge(own, spool_at(own->top->node), clock_ticks());
@@ -58,12 +56,40 @@ void pause_set(bool on)
         interpreter.follow_pause();
 }
 
+/* Notes how many calls lie below each region, so that it can be put back between the same two. */
+static void note_region_depths(struct lane *lane)
+{
+    uint32_t calls = 0;
+    for (const struct spool_frame *frame = lane->frames + 1; frame <= lane->top; frame++) {
+        calls += !(frame->function & FRAME_FLOATING);
+        struct open_region *region =
+            frame->function & FRAME_FLOATING
+                ? lane_find_region(lane, frame->function & SPOOL_FUNCTION_MASK, 0)
+                : NULL;
+        if (region)
+            region->calls_below = calls;
+    }
+}
+
+void pause_continue_regions(struct lane *lane, uint32_t calls_below, int64_t since_ticks)
+{
+    for (size_t i = 0; i < lane->regions.count; i++) {
+        struct open_region *region = &lane->regions.items[i];
+        if (region->calls_below > calls_below)
+            continue;
+        if (!lane->running[region->function])
+            call_tree_continue(lane, region->function, NULL, FRAME_OF_REGION, since_ticks);
+        if (!region->start_ticks)
+            region->start_ticks = since_ticks;
+    }
+}
+
 static void end_calls(struct lane *lane, int64_t paused_ticks)
 {
     if (!paused_ticks)
         return;
     counters_skip(lane);
-    regions_note_depths(lane);
+    note_region_depths(lane);
     line_times_clear(lane, paused_ticks);
     call_tree_clear(lane, paused_ticks);
 }
@@ -96,7 +122,7 @@ bool pause_wake(struct lane *lane, enum waking waking)
     lane->shared->last_ticks = since_ticks;
     if (interpreter.continue_calls)
         interpreter.continue_calls(lane, waking, since_ticks);
-    regions_continue(lane, UINT32_MAX, since_ticks);
+    pause_continue_regions(lane, UINT32_MAX, since_ticks);
     return true;
 }
 

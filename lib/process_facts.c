@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/rank_list.h"
+#include "lib/guard.h"
 #include "lib/launcher.h"
 #include "lib/settings.h"
 
@@ -111,7 +112,7 @@ int64_t process_facts_peak_memory(int pid)
 
 void process_facts_measure(struct spool_header *header)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     header->peak_memory_bytes = process_facts_peak_memory(getpid());
 
     cpu_set_t allowed;
@@ -122,5 +123,4 @@ void process_facts_measure(struct spool_header *header)
         rank_list_format(header->cpus, sizeof header->cpus, members, CPU_SETSIZE);
         header->cpu_count = (uint32_t)CPU_COUNT(&allowed);
     }
-    errno = saved_errno;
 }

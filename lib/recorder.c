@@ -1,24 +1,21 @@
 #include "lib/recorder.h"
 
-#include "common/rank_list.h"
 #include "lib/feed.h"
 #include "lib/functions.h"
+#include "lib/guard.h"
 #include "lib/line_times.h"
 #include "lib/pause.h"
 #include "lib/process_facts.h"
 #include "lib/roofline_probe.h"
-#include "lib/sampler/sampler.h"
 #include "lib/settings.h"
+#include "lib/source.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum state { STATE_IDLE, STATE_RECORDING, STATE_FORKED, STATE_FAILED, STATE_STOPPED };
 enum { REHEARSALS = 5 };
-
-struct interpreter interpreter;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum state state;
@@ -40,7 +37,7 @@ static void after_fork(void)
 /* Most children exec at once, so a child's own spool waits for its first recorded call. */
 static void after_fork_in_child(void)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     spool_leave_parent();
     counters_leave_parent();
     lanes_leave_parent();
@@ -48,17 +45,16 @@ static void after_fork_in_child(void)
     if (state == STATE_RECORDING)
         state = STATE_FORKED;
     after_fork();
-    errno = saved_errno;
+    sources_notify(ON_FORK);
 }
 
 static void configure(void)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     settings_read(&settings, environ);
     pause_is_on = settings.start == START_PAUSED;
     process_facts_start();
     clock_start(settings.clock == CLOCK_CHOICE_SYSTEM);
-    errno = saved_errno;
 }
 
 void recorder_configure(void)
@@ -94,6 +90,13 @@ static bool open_recording(void)
     return true;
 }
 
+static void end_calls(struct lane *lane)
+{
+    pause_settle(lane);
+    line_times_clear(lane, clock_ticks());
+    call_tree_unwind(lane, 0);
+}
+
 void recorder_forgo(void)
 {
     state = STATE_FAILED;
@@ -104,15 +107,17 @@ bool recorder_start(void)
     if (state != STATE_IDLE && state != STATE_FORKED)
         return state == STATE_RECORDING;
     recorder_configure();
-    int saved_errno = errno;
+    GUARD_SCOPE();
     pthread_mutex_lock(&lock);
-    if (state == STATE_IDLE &&
-        (!lanes_start() || pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0))
+    if (state == STATE_IDLE && (!lanes_start(end_calls) ||
+                                pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0))
         state = STATE_FAILED;
-    if (state == STATE_IDLE || state == STATE_FORKED)
+    bool opens = state == STATE_IDLE || state == STATE_FORKED;
+    if (opens)
         state = open_recording() ? STATE_RECORDING : STATE_FAILED;
     pthread_mutex_unlock(&lock);
-    errno = saved_errno;
+    if (opens && state == STATE_RECORDING)
+        sources_notify(ON_START);
     return state == STATE_RECORDING;
 }
 
@@ -152,45 +157,25 @@ void recorder_say_warnings(void)
         settings_say_warnings(&settings);
 }
 
-void recorder_mpi_started(int rank, int ranks, bool secondary, const char *library)
+void recorder_set_paused(bool on)
 {
-    struct lane *lane = recorder_own_lane();
-    if (!lane)
-        return;
-    if (!recorder_lane())
-        pause_settle(lane);
-    lanes_set_main(lane);
-    spool->secondary |= secondary;
-    spool->keeps_timeline = rank_list_contains(settings.timeline_ranks, rank);
-    if (!spool->keeps_timeline)
-        timeline_close();
-    TEXT_SET(spool->mpi_library, "%s", library);
-    process_facts_measure(spool);
-    spool_mark_time();
-    spool->init_mpi_ticks = lane->shared->mpi_ticks;
-    spool->init_ticks = clock_ticks();
-    pause_begin_span(spool->init_ticks);
-    call_tree_mark_startup(lane, spool->init_ticks);
-    spool->ranks = ranks;
-    spool->rank = rank;
+    recorder_configure();
+    pause_set(on, on ? recorder_lane() : NULL);
 }
 
-void recorder_mpi_finalizing(void)
+void recorder_mute_thread(void)
 {
-    struct lane *main_lane = lanes_main();
-    if (state != STATE_RECORDING || !main_lane)
-        return;
-    spool->finalize_mpi_ticks = main_lane->shared->mpi_ticks;
-    spool->finalize_ticks = clock_ticks();
-    pause_end_span(spool->finalize_ticks);
+    lanes_mute();
+    sources_notify(ON_THREAD_MUTED);
 }
 
 void recorder_stop(void)
 {
+    if (state == STATE_RECORDING)
+        sources_notify(ON_STOP);
     if (atomic_exchange(&state, STATE_STOPPED) != STATE_RECORDING)
         return;
-    int saved_errno = errno;
-    sampler_stop();
+    GUARD_SCOPE();
     if (lanes_own_lane) {
         pause_settle(lanes_own_lane);
         line_times_clear(lanes_own_lane, clock_ticks());
@@ -206,7 +191,6 @@ void recorder_stop(void)
         spool->peak_bytes_per_s = roofline_probe_bytes_per_s();
     }
     spool_restore();
-    errno = saved_errno;
 }
 
 bool recorder_has_stopped(void)

@@ -22,9 +22,10 @@ bool recorder_has_stopped(void);
 /* Says, once, what is wrong with the settings, the spool or the output. One rank calls it. */
 void recorder_say_warnings(void);
 
-/* `secondary`: this world was spawned, and so leaves the trace's name to its parent. */
-void recorder_mpi_started(int rank, int ranks, bool secondary, const char *library);
-void recorder_mpi_finalizing(void);
+/* For all threads, from any. To pause or resume twice is to do it once. */
+void recorder_set_paused(bool on);
+/* Keeps this thread out of the trace from now on. */
+void recorder_mute_thread(void);
 
 /* This thread's lane even during a pause, or NULL. */
 struct lane *recorder_own_lane(void);
@@ -32,10 +33,15 @@ struct lane *recorder_own_lane(void);
 struct lane *recorder_wake(enum waking waking);
 
 /* This thread's lane, or NULL if it does not record now. */
-ALWAYS_INLINE struct lane *recorder_lane(void)
+ALWAYS_INLINE struct lane *recorder_lane_when(enum waking waking)
 {
     struct lane *lane = recorder_current_lane;
-    return LIKELY(lane) ? lane : recorder_wake(WAKING_WITHOUT_GIL);
+    return LIKELY(lane) ? lane : recorder_wake(waking);
+}
+
+ALWAYS_INLINE struct lane *recorder_lane(void)
+{
+    return recorder_lane_when(WAKING_WITHOUT_GIL);
 }
 
 /* The fewest ticks that `run` takes, with its calls kept out of the trace. 0 if unknown. */

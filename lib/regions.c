@@ -2,11 +2,10 @@
 
 #include "lib/feed.h"
 #include "lib/functions.h"
+#include "lib/guard.h"
 #include "lib/recorder.h"
 
-#include <errno.h>
-
-enum { MOST_OPEN = 1 << 16, MOST_WARNINGS = 8, REGION_FLAGS = FRAME_LISTED | FRAME_FLOATING };
+enum { MOST_OPEN = 1 << 16, MOST_WARNINGS = 8 };
 
 static uint32_t number_of(struct lane *lane, enum function_kind kind, const char *name)
 {
@@ -14,11 +13,10 @@ static uint32_t number_of(struct lane *lane, enum function_kind kind, const char
     uint32_t function = (uint32_t)map_get(&lane->region_numbers, key);
     if (function)
         return function;
-    int saved_errno = errno;
+    GUARD_SCOPE();
     function = functions_intern(kind, name, "", 0, "");
     if (lane->region_numbers.count < SPOOL_MAX_FUNCTIONS)
         map_put(&lane->region_numbers, key, function);
-    errno = saved_errno;
     return function;
 }
 
@@ -38,15 +36,18 @@ uint32_t regions_number(const char *name)
                 : functions_intern(FUNCTION_REGION, name, "", 0, "");
 }
 
+static COLD bool make_room(struct lane *lane)
+{
+    GUARD_SCOPE();
+    return lane->regions.count < MOST_OPEN && ARRAY_RESERVE(lane->regions, 1);
+}
+
 void regions_open(uint32_t function, uintptr_t block)
 {
     struct lane *current, *lane = lanes_for_regions(&current);
     if (!lane)
         return;
-    int saved_errno = *lane->errno_address;
-    bool has_room = lane->regions.count < MOST_OPEN && ARRAY_RESERVE(lane->regions, 1);
-    *lane->errno_address = saved_errno;
-    if (!has_room) {
+    if (UNLIKELY(lane->regions.count == lane->regions.capacity) && !make_room(lane)) {
         spool_note(SHORTFALL_CALLS_LOST);
         return;
     }
@@ -62,22 +63,7 @@ void regions_open(uint32_t function, uintptr_t block)
     if (again)
         call_tree_pop(lane, region->start_ticks);
     else
-        lane->top->function |= REGION_FLAGS;
-}
-
-ALWAYS_INLINE struct open_region *find_open(const struct lane *lane, uint32_t function,
-                                            uintptr_t block)
-{
-    struct open_region *latest = NULL;
-    for (size_t i = lane->regions.count; i-- > 0;) {
-        struct open_region *region = &lane->regions.items[i];
-        if (function && region->function != function)
-            continue;
-        if (!block || region->block == block)
-            return region;
-        latest = latest ? latest : region;
-    }
-    return latest;
+        lane->top->function |= FRAME_OF_REGION;
 }
 
 static void close_region(struct lane *lane, struct open_region *open, bool timed)
@@ -89,7 +75,7 @@ static void close_region(struct lane *lane, struct open_region *open, bool timed
     if (!timed)
         return;
     struct spool_frame *frame =
-        find_open(lane, region.function, 0) ? NULL : call_tree_find(lane, region.function);
+        lane_find_region(lane, region.function, 0) ? NULL : call_tree_find(lane, region.function);
     counters_read_next(lane);
     if (LIKELY(frame && frame == lane->top)) {
         int64_t now_ticks = clock_ticks();
@@ -109,7 +95,7 @@ static COLD void warn(const struct region_caller *caller, uint32_t function, uin
     spool_note(SHORTFALL_REGIONS_MISMATCHED);
     if (said[MOST_WARNINGS - 1])
         return;
-    int saved_errno = errno;
+    GUARD_SCOPE();
     char place[SPOOL_NAME_BYTES], name[128], inner[128], rank[32] = "";
     caller->describe(caller, place, sizeof place);
     uint64_t key = hash_text(0, place) | 1, found = 1;
@@ -129,7 +115,6 @@ static COLD void warn(const struct region_caller *caller, uint32_t function, uin
                  name);
     else if (!found)
         text_say("%s%s: pop with no region open on this thread; ignored", rank, place);
-    errno = saved_errno;
 }
 
 void regions_close(uint32_t function, uintptr_t block, const struct region_caller *caller)
@@ -137,7 +122,7 @@ void regions_close(uint32_t function, uintptr_t block, const struct region_calle
     struct lane *current, *lane = lanes_for_regions(&current);
     if (!lane)
         return;
-    struct open_region *region = find_open(lane, function, block);
+    struct open_region *region = lane_find_region(lane, function, block);
     if (UNLIKELY(!region)) {
         /* A block that ends in a forked child, or on another thread, began where it should. */
         if (!block)
@@ -163,30 +148,4 @@ void regions_mark(const char *name)
     call_tree_list(lane, call_tree_pop(lane, now_ticks), now_ticks);
     if (feed_wants(FEED_MARKS))
         feed_add_range(lane, FEED_MARKS, function, now_ticks, now_ticks);
-}
-
-void regions_note_depths(struct lane *lane)
-{
-    uint32_t calls = 0;
-    for (const struct spool_frame *frame = lane->frames + 1; frame <= lane->top; frame++) {
-        calls += !(frame->function & FRAME_FLOATING);
-        struct open_region *region = frame->function & FRAME_FLOATING && lane->regions.items
-                                         ? find_open(lane, frame->function & SPOOL_FUNCTION_MASK, 0)
-                                         : NULL;
-        if (region)
-            region->calls_below = calls;
-    }
-}
-
-void regions_continue(struct lane *lane, uint32_t calls_below, int64_t since_ticks)
-{
-    for (size_t i = 0; i < lane->regions.count; i++) {
-        struct open_region *region = &lane->regions.items[i];
-        if (region->calls_below > calls_below)
-            continue;
-        if (!lane->running[region->function])
-            call_tree_continue(lane, region->function, NULL, REGION_FLAGS, since_ticks);
-        if (!region->start_ticks)
-            region->start_ticks = since_ticks;
-    }
 }

@@ -23,9 +23,4 @@ void regions_open(uint32_t function, uintptr_t block);
 void regions_close(uint32_t function, uintptr_t block, const struct region_caller *caller);
 void regions_mark(const char *name);
 
-/* Before a pause ends the running calls: notes how many of them lie below each region. */
-void regions_note_depths(struct lane *lane);
-/* Afterwards: continues the open regions that lay on at most so many. */
-void regions_continue(struct lane *lane, uint32_t calls_below, int64_t since_ticks);
-
 #endif

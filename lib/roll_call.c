@@ -39,7 +39,7 @@ static int launcher_of(int pid, const char *rank_variable)
     return pid;
 }
 
-bool roll_call_finds_stranger(void)
+bool roll_call_finds_stranger(const char *library_mark)
 {
     struct launch launch = launcher_describe();
     if (!launch.rank_variable ||
@@ -53,7 +53,7 @@ bool roll_call_finds_stranger(void)
         int pid = (int)strtol(entry->d_name, NULL, 10);
         found = pid && pid != own_launcher &&
                 launcher_of(pid, launch.rank_variable) == own_launcher &&
-                mentions(pid, "maps", '\n', "/libmpi") &&
+                mentions(pid, "maps", '\n', library_mark) &&
                 !mentions(pid, "maps", '\n', "/libmpyprof.") &&
                 !mentions(pid, "maps", '\n', "/" SPOOL_FOLDER_PREFIX);
     }

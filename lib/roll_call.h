@@ -6,6 +6,6 @@
 #include <stdbool.h>
 
 /* Just after MPI_Init, when all ranks are alive. It sees this node only. */
-bool roll_call_finds_stranger(void);
+bool roll_call_finds_stranger(const char *library_mark);
 
 #endif

@@ -2,12 +2,12 @@
 
 #include "lib/census.h"
 #include "lib/checkpoint.h"
+#include "lib/guard.h"
 #include "lib/installation.h"
 #include "lib/process_facts.h"
 #include "lib/settings.h"
 #include "lib/spool.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
@@ -40,10 +40,9 @@ static void run_keeper(const char *interval_ns)
 
 void safekeeping_checkpoint_now(void)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     if (keeper[0] && spool)
         run_keeper(NULL);
-    errno = saved_errno;
 }
 
 static bool handled_by(void (*handler)(int))

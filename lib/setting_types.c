@@ -3,9 +3,10 @@
 #include "common/rank_list.h"
 #include "common/text.h"
 #include "format/spool_format.h"
+#include "format/vocabulary.h"
 #include "lib/filter.h"
-#include "lib/settings.h"
 
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
 

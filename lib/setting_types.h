@@ -5,6 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum collect { COLLECT_AT_FINALIZE, COLLECT_LATER };
+enum flops_choice { FLOPS_AUTO, FLOPS_HARDWARE, FLOPS_MODEL, FLOPS_EMULATED, FLOPS_NONE };
+enum start { START_ON, START_PAUSED };
+enum writer_choice { WRITER_AUTO, WRITER_SERIAL };
+enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_SYSTEM };
+
 struct setting_word {
     const char *spellings; /* separated by spaces; NULL ends a list */
     int64_t value;

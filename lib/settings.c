@@ -1,7 +1,6 @@
 #include "lib/settings.h"
 
 #include "common/text.h"
-#include "lib/setting_types.h"
 
 #include <string.h>
 #include <strings.h>

@@ -4,17 +4,13 @@
 
 #include "common/compiler.h"
 #include "format/vocabulary.h"
+#include "lib/filter.h"
+#include "lib/setting_types.h"
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-enum collect { COLLECT_AT_FINALIZE, COLLECT_LATER };
-enum flops_choice { FLOPS_AUTO, FLOPS_HARDWARE, FLOPS_MODEL, FLOPS_EMULATED, FLOPS_NONE };
-enum start { START_ON, START_PAUSED };
-enum writer_choice { WRITER_AUTO, WRITER_SERIAL };
-enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_SYSTEM };
 
 struct settings {
     char output[PATH_MAX];
@@ -43,6 +39,16 @@ extern const size_t setting_count;
 
 /* This process's, filled as the recorder starts and constant afterwards. */
 extern HIDDEN struct settings settings;
+
+static inline bool settings_have_selection(void)
+{
+    return settings.modules[0] || settings.groups[0];
+}
+
+static inline bool settings_select(const struct filter_subject *subject)
+{
+    return filter_matches(settings.modules, subject) || filter_in_groups(settings.groups, subject);
+}
 
 /* What is wrong goes into `warnings`, and the default is used. */
 void settings_read(struct settings *result, char *const *environment);

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "format/block.h"
 #include "lib/clock.h"
+#include "lib/guard.h"
 #include "lib/launcher.h"
 #include "lib/settings.h"
 
@@ -99,11 +100,10 @@ static bool open_own_run(struct failure *failure)
 
 bool spool_open(struct failure *failure)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     has_parent = forked || spool_folder_find_ancestor(&place);
     bool opened = has_parent ? spool_room_bytes() >= ROOM_FOR_CHILDREN_BYTES && map_new_files()
                              : open_own_run(failure);
-    errno = saved_errno;
     return opened;
 }
 
@@ -121,7 +121,7 @@ void spool_become_owner(void)
 {
     if (!has_parent || !spool)
         return;
-    int saved_errno = errno;
+    GUARD_SCOPE();
     pthread_mutex_lock(&lock);
     bool nested = spool_folder_owner_is_rank(&place);
     if (!nested)
@@ -140,7 +140,6 @@ void spool_become_owner(void)
         TEXT_SET(spool->run, "%s", place.run);
     }
     pthread_mutex_unlock(&lock);
-    errno = saved_errno;
 }
 
 void spool_leave_parent(void)
@@ -173,7 +172,7 @@ static bool grow_to(size_t size_bytes)
 
 void *spool_allocate(size_t size_bytes, uint32_t number)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     size_bytes = SPOOL_ALIGNED(size_bytes);
     struct spool_chunk *chunk = NULL;
     pthread_mutex_lock(&lock);
@@ -185,7 +184,6 @@ void *spool_allocate(size_t size_bytes, uint32_t number)
         atomic_store_explicit(&spool->used_bytes, (uint32_t)end, memory_order_release);
     }
     pthread_mutex_unlock(&lock);
-    errno = saved_errno;
     return chunk ? chunk + 1 : NULL;
 }
 
@@ -202,10 +200,17 @@ void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_ch
     return memory;
 }
 
+uint32_t spool_add_text(const char *text)
+{
+    size_t length = strnlen(text, SPOOL_NAME_BYTES - 1);
+    char *copy = spool_allocate_published(length + 1, 0, CHUNK_REFERENCED);
+    return copy ? spool_offset(memcpy(copy, text, length)) : 0;
+}
+
 bool spool_append_block(uint32_t lane, int64_t first_record, const struct spool_record *records)
 {
     static struct block block;
-    int saved_errno = errno;
+    GUARD_SCOPE();
     pthread_mutex_lock(&lock);
     block.header = (struct block_header){lane, 0, first_record};
     block_pack(&block, records);
@@ -217,7 +222,6 @@ bool spool_append_block(uint32_t lane, int64_t first_record, const struct spool_
     if (file >= 0)
         close(file);
     pthread_mutex_unlock(&lock);
-    errno = saved_errno;
     return appended;
 }
 
@@ -237,6 +241,7 @@ int64_t spool_room_bytes(void)
 
 void spool_restore(void)
 {
+    GUARD_SCOPE();
     int file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_RDONLY);
     if (file < 0 && errno == ENOENT && !has_parent && spool_folder_make_again(&place)) {
         file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_WRONLY | O_CREAT | O_EXCL);

@@ -37,6 +37,9 @@ void spool_publish(void *memory, enum spool_chunk_type type);
 /* Both at once, for memory that means nothing while it is zero. */
 void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_chunk_type type);
 
+/* Copies a name, and returns its offset or 0. */
+uint32_t spool_add_text(const char *text);
+
 /* Appends a full buffer to the events file. */
 bool spool_append_block(uint32_t lane, int64_t first_record, const struct spool_record *records);
 /* This process's share of the node's room for timelines, of which some is kept for the totals. */

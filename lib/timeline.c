@@ -86,17 +86,18 @@ static bool add_record(struct lane *lane, const struct spool_record *record)
     return true;
 }
 
-void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t communicator, int32_t peer,
-                        int32_t tag, uint32_t request)
+void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t first, uint32_t second,
+                        uint32_t third, uint32_t correlation)
 {
     /* Repeats can only come last, so any before this operation get records after all. */
     for (int shift = 24; lane->repeats && shift >= 0; shift -= 8)
         if (lane->repeats >> shift & 0xff)
             add_record(lane, &lane->recent[lane->repeats >> shift & 0xff]);
     lane->repeats = 0;
-    struct spool_record record = {.head = head, .operation = {communicator, peer, tag, request}};
-    if (add_record(lane, &record) && !request)
-        lane->recent[spool_repeat_slot(head, communicator, peer, tag)] = record;
+    struct spool_record record = {.head = head,
+                                  .operation = {{{first, second, third}}, correlation}};
+    if (add_record(lane, &record) && !correlation)
+        lane->recent[spool_repeat_slot(head, first, second, third)] = record;
 }
 
 void timeline_add_poll(struct lane *lane, uint32_t node, int64_t start_ticks, int64_t end_ticks)

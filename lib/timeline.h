@@ -4,12 +4,18 @@
 
 #include "lib/lane.h"
 
-/* What an MPI operation moved, and with whom. */
+/* What an operation moved, and with whom. */
 struct envelope {
     enum operation_kind kind;
     uint32_t communicator;
     int32_t peer, tag;
     int64_t bytes;
+};
+
+/* What a compute kernel worked on. */
+struct shape {
+    int32_t m, n, k; /* 0 where it has fewer dimensions */
+    int64_t flops;   /* -1 where there is no standard count */
 };
 
 /* Sets how much all lanes together may keep, if the node has room for it. */
@@ -49,24 +55,37 @@ ALWAYS_INLINE void timeline_add_call(struct lane *lane, unsigned kind, uint32_t 
     timeline_publish(lane);
 }
 
-void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t communicator, int32_t peer,
-                        int32_t tag, uint32_t request);
+void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t first, uint32_t second,
+                        uint32_t third, uint32_t correlation);
 
-/* The call's own record must follow. */
-ALWAYS_INLINE void timeline_add_operation(struct lane *lane, const struct envelope *envelope,
-                                          uint32_t request)
+/* Takes the words of a spool_record apart, so that they stay in registers. */
+ALWAYS_INLINE void timeline_add_operation(struct lane *lane, uint64_t head, uint32_t first,
+                                          uint32_t second, uint32_t third, uint32_t correlation)
 {
-    uint64_t head = (uint64_t)envelope->bytes << RECORD_KIND_BITS | envelope->kind;
-    uint32_t slot = spool_repeat_slot(head, envelope->communicator, envelope->peer, envelope->tag);
+    uint32_t slot = spool_repeat_slot(head, first, second, third);
     const struct spool_record *recent = &lane->recent[slot];
-    if (!request && recent->head == head &&
-        recent->operation.communicator == envelope->communicator &&
-        recent->operation.peer == envelope->peer && recent->operation.tag == envelope->tag &&
+    if (!correlation && recent->head == head && recent->operation.words[0] == first &&
+        recent->operation.words[1] == second && recent->operation.words[2] == third &&
         !(lane->repeats >> 24))
         lane->repeats = lane->repeats << 8 | slot;
     else
-        timeline_spell_out(lane, head, envelope->communicator, envelope->peer, envelope->tag,
-                           request);
+        timeline_spell_out(lane, head, first, second, third, correlation);
+}
+
+/* The call's own record must follow either of these. */
+ALWAYS_INLINE void timeline_add_envelope(struct lane *lane, const struct envelope *envelope,
+                                         uint32_t correlation)
+{
+    timeline_add_operation(lane, (uint64_t)envelope->bytes << RECORD_KIND_BITS | envelope->kind,
+                           envelope->communicator, (uint32_t)envelope->peer,
+                           (uint32_t)envelope->tag, correlation);
+}
+
+ALWAYS_INLINE void timeline_add_shape(struct lane *lane, const struct shape *shape)
+{
+    timeline_add_operation(lane,
+                           (uint64_t)(shape->flops + 1) << RECORD_KIND_BITS | OPERATION_KERNEL,
+                           (uint32_t)shape->m, (uint32_t)shape->n, (uint32_t)shape->k, 0);
 }
 
 /* For a poll that found nothing: a run of them shares one record for each call path. */

@@ -1,4 +1,4 @@
-libpreload_la_SOURCES += %D%/call.c %D%/clock_anchors.c %D%/communicators.c %D%/dispatch.c \
+libpreload_la_SOURCES += %D%/call.c %D%/communicators.c %D%/dispatch.c \
 	%D%/mpi_library.c %D%/parallel_writer.c %D%/requests.c %D%/skipped.c %D%/trampolines.S
 
 BUILT_SOURCES += pmpi/wrapped.h pmpi/exports.inc pmpi/wrappers.c
@@ -15,7 +15,7 @@ EXTRA_DIST += $(generator)
 # ---- For each MPI ABI that configure found: a back end in libmpyprof.so, a part of
 # mpyprof-summary and, where there is a parallel HDF5, a writer. FILE.c becomes FILE.ABI.lo.
 
-back_end_sources = %D%/abi.c %D%/clock_alignment.c %D%/completion.c %D%/handles.c \
+back_end_sources = %D%/abi.c %D%/completion.c %D%/handles.c \
 	%D%/mpi_team.c %D%/session.c
 summary_rank_sources = %D%/mpi_team.c tools/summary/mpi_member.c
 EXTRA_DIST += $(back_end_sources) $(summary_rank_sources) $(writer_sources)

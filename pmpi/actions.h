@@ -5,8 +5,8 @@
 #ifndef MPYPROF_ACTIONS_H
 #define MPYPROF_ACTIONS_H
 
+#include "lib/clock_anchors.h"
 #include "lib/safekeeping.h"
-#include "pmpi/clock_anchors.h"
 #include "pmpi/session.h"
 #include "pmpi/waiting.h"
 
@@ -47,7 +47,7 @@
     call.mode = CALL_PERSISTENT; \
     call.request = (handle); \
     WITH_PEER(kind, peer, tag, bytes)
-#define POLLED(found) (call.found_nothing = !(found))
+#define POLLED(found) (call.span.found_nothing = !(found))
 #define PROBED(found, message) \
     if (!POLLED(found)) \
     operation_probe(&call, message)
@@ -82,7 +82,7 @@
 /* No rank can leave this call before every rank has entered it. */
 #define SYNCHRONISED(condition) \
     if (call.mode == CALL_BLOCKING && comm == pmpi.world && (condition)) \
-    clock_anchors_offer(call.lane->top->start_ticks, call.end_ticks)
+    clock_anchors_offer(call.span.lane->top->start_ticks, call.span.end_ticks)
 
 /* Making and freeing. One that is DERIVED is collective on its parent, one ASSEMBLED on itself. */
 #define MANAGED() COLLECTIVE(OPERATION_MANAGE, 0)

@@ -1,13 +1,11 @@
 #include "pmpi/call.h"
 
 #include "lib/functions.h"
-#include "lib/sampler/native_sites.h"
 #include "pmpi/skipped.h"
 
 enum { REHEARSED_CALLS = 100 };
 
 atomic_bool call_recording;
-THREAD_LOCAL uintptr_t call_under_way;
 _Atomic uint32_t call_functions[WRAPPED_COUNT];
 
 uint32_t call_learn_function(enum wrapped wrapped)
@@ -17,20 +15,13 @@ uint32_t call_learn_function(enum wrapped wrapped)
     return function;
 }
 
-struct lane *call_find_lane(void)
-{
-    struct lane *lane = recorder_lane();
-    return lane || !recorder_start() ? lane : lanes_shadow();
-}
-
-bool call_enter_sampled(struct lane *lane, uint32_t function, uint32_t site, uintptr_t frame)
+uint32_t call_native_site(uint32_t site, uintptr_t frame)
 {
     /* A frame begins with its caller's, and the return address. */
     uintptr_t caller =
         dispatch_fortran_caller ? dispatch_fortran_caller : ((const uintptr_t *)frame)[1];
     dispatch_fortran_caller = 0;
-    return call_tree_enter_from_python(
-        lane, function | native_sites_add(site, caller) << SPOOL_FUNCTION_BITS, &call_tree_mpi_key);
+    return span_native_site(site, caller);
 }
 
 void call_feed(struct lane *lane, int64_t end_ticks, struct envelope envelope, uint32_t request)
@@ -64,16 +55,6 @@ uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope
     if (!persistent)
         call_note(call, &envelope, number);
     return number;
-}
-
-bool call_drop_abandoned(uintptr_t frame)
-{
-    if (frame < call_under_way)
-        return false;
-    struct lane *lane = lanes_own_lane;
-    if (lane && lane->top->key == (uintptr_t)&call_tree_mpi_key)
-        call_tree_pop(lane, lane->shared->last_ticks);
-    return true;
 }
 
 static void rehearse(void *unused)

@@ -3,13 +3,10 @@
 #define MPYPROF_CALL_H
 
 #include "lib/feed.h"
-#include "lib/recorder.h"
-#include "lib/settings.h"
+#include "lib/span.h"
 #include "lib/traffic.h"
 #include "pmpi/dispatch.h"
 #include "pmpi/requests.h"
-
-#include <errno.h>
 
 enum call_mode { CALL_BLOCKING, CALL_NONBLOCKING, CALL_PERSISTENT };
 
@@ -19,40 +16,25 @@ struct call {
     const void *status;  /* or NULL */
     const struct communicator *on;
     struct communicator described; /* what `on` points to, if it is not a thread's usual one */
-    struct lane *lane;
-    uintptr_t frame;
-    uint32_t depth, wait_count;
-    int64_t end_ticks;
-    int64_t bytes;
-    bool found_nothing;
-    int saved_errno;
+    struct span span;
+    uint32_t wait_count;
 };
 
 /* Between MPI_Init and MPI_Finalize, in the process that called them. */
 extern HIDDEN atomic_bool call_recording;
-/*
- * Calls that MPI makes for the program, as MPI-IO does, are not the program's. This is the frame of
- * the wrapper under way, or 0; a flag would stay set after an exception or a longjmp through it.
- */
-extern HIDDEN THREAD_LOCAL uintptr_t call_under_way;
 extern HIDDEN _Atomic uint32_t call_functions[WRAPPED_COUNT];
 
 ALWAYS_INLINE void call_prepare(struct call *call, const void *request)
 {
-    call->frame = (uintptr_t)__builtin_frame_address(0);
+    span_prepare(&call->span);
     call->request = request;
     call->status = NULL;
     call->on = NULL;
-    call->bytes = 0;
-    call->found_nothing = false;
 }
 
 COLD uint32_t call_learn_function(enum wrapped wrapped);
-/* For a thread without a current lane. Requests and communicators are followed through a pause. */
-struct lane *call_find_lane(void);
-
-/* Also finds the native caller and, where no hook has, the Python ones. */
-bool call_enter_sampled(struct lane *lane, uint32_t function, uint32_t site, uintptr_t frame);
+/* When sampling: adds the native caller to a site. */
+uint32_t call_native_site(uint32_t site, uintptr_t frame);
 
 /* Entering and ending come in two forms: only the most frequent calls are worth a copy each. */
 bool call_enter(struct call *call, enum wrapped wrapped);
@@ -60,66 +42,41 @@ void call_end(struct call *call);
 
 ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
 {
-    call->lane = recorder_current_lane;
-    if (UNLIKELY(!call->lane) && !(call->lane = call_find_lane()))
-        return false;
     uint32_t function = atomic_load_explicit(&call_functions[wrapped], memory_order_relaxed);
     if (UNLIKELY(!function))
         function = call_learn_function(wrapped);
-    uint32_t site = interpreter.site ? interpreter.site() : 0;
-    if (UNLIKELY(settings.mode & MODE_SAMPLE)
-            ? !call_enter_sampled(call->lane, function, site, call->frame)
-            : UNLIKELY(!call_tree_enter(call->lane, function | site << SPOOL_FUNCTION_BITS,
-                                        &call_tree_mpi_key)))
+    uint32_t site = span_site();
+    if (UNLIKELY(span_native_site))
+        site = call_native_site(site, call->span.frame);
+    if (!span_begin(&call->span, CLASS_COMMUNICATION, function, site))
         return false;
-    call->depth = call_tree_depth(call->lane);
-    call->lane->shared->wait_count = call->wait_count = 0;
-    call_under_way = call->frame;
+    call->span.lane->shared->wait_count = call->wait_count = 0;
     return true;
 }
 
-/*
- * True if the call under way cannot be, since it lies no further out on the stack than this.
- * Not COLD: GCC 12 would then take all that follows it for cold, and compile it for size.
- */
-bool call_drop_abandoned(uintptr_t frame);
+/* Whether this thread is within an MPI call, so that any further one is MPI's own. */
+ALWAYS_INLINE bool call_is_nested(void)
+{
+    return guard.frames[CLASS_COMMUNICATION];
+}
 
 /* If not, the call is only to be passed on. */
 ALWAYS_INLINE bool call_is_wanted(const struct call *call)
 {
     return LIKELY(atomic_load_explicit(&call_recording, memory_order_relaxed)) &&
-           (LIKELY(!call_under_way) || call_drop_abandoned(call->frame));
+           span_is_allowed(&call->span, CLASS_COMMUNICATION);
 }
 
 /* Takes the mode again, so that the compiler knows it in the code that follows. */
 ALWAYS_INLINE void call_returned(struct call *call, enum call_mode mode)
 {
-    call->end_ticks = clock_ticks();
-    /* Python callbacks within the call may have left frames behind. */
-    if (UNLIKELY(call_tree_depth(call->lane) > call->depth)) {
-        call_tree_unwind(call->lane, call->depth);
-        call->end_ticks = clock_ticks();
-    }
-    call->saved_errno = *call->lane->errno_address;
+    span_stop(&call->span);
     call->mode = mode;
 }
 
 ALWAYS_INLINE void call_end_inline(struct call *call)
 {
-    struct lane *lane = call->lane;
-    /* A callback may also have forked, or switched greenlets past this call. */
-    if (LIKELY((LIKELY(lane == lanes_own_lane) || lanes_is_mine(lane)) &&
-               lane->top->key == (uintptr_t)&call_tree_mpi_key)) {
-        ((struct spool_node *)spool_at(lane->top->node))->bytes += call->bytes;
-        lane->shared->mpi_ticks += call->end_ticks - lane->top->start_ticks;
-        const struct spool_frame *frame = call_tree_pop(lane, call->end_ticks);
-        if (call->found_nothing)
-            timeline_add_poll(lane, frame->node, frame->start_ticks, call->end_ticks);
-        else
-            timeline_add_call(lane, RECORD_CALL, frame->node, frame->start_ticks, call->end_ticks);
-    }
-    call_under_way = 0;
-    *lane->errno_address = call->saved_errno;
+    span_end(&call->span, CLASS_COMMUNICATION);
 }
 
 ALWAYS_INLINE bool envelope_is_sent(const struct envelope *envelope)
@@ -136,12 +93,13 @@ COLD void call_feed(struct lane *lane, int64_t end_ticks, struct envelope envelo
 ALWAYS_INLINE void call_note(struct call *call, const struct envelope *envelope, uint32_t request)
 {
     if (envelope_is_sent(envelope))
-        traffic_add(call->lane, envelope->peer, 1, envelope->bytes);
+        traffic_add(call->span.lane, envelope->peer, 1, envelope->bytes);
     if (envelope->kind != OPERATION_PROBE && envelope->kind != OPERATION_POST_RECEIVE)
-        call->bytes += envelope->bytes;
-    if (UNLIKELY(feed_wants(FEED_COMMUNICATION | FEED_SKIPPING) || call->lane != lanes_own_lane))
-        call_feed(call->lane, call->end_ticks, *envelope, request);
-    timeline_add_operation(call->lane, envelope, request);
+        call->span.bytes += envelope->bytes;
+    if (UNLIKELY(feed_wants(FEED_COMMUNICATION | FEED_SKIPPING) ||
+                 call->span.lane != lanes_own_lane))
+        call_feed(call->span.lane, call->span.end_ticks, *envelope, request);
+    span_note(&call->span, envelope, request);
 }
 
 /* Follows a new request, and notes its operation unless it is persistent. Returns its number. */

@@ -1,6 +1,7 @@
 #include "pmpi/communicators.h"
 
 #include "common/map.h"
+#include "lib/guard.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -25,6 +26,7 @@ struct peers peers_from(const int32_t *world_ranks, int32_t count)
         regular = world_ranks[i] == peers.first + (int64_t)i * peers.stride;
     if (regular)
         return peers;
+    GUARD_SCOPE();
     size_t size_bytes = (size_t)count * sizeof *world_ranks;
     uint64_t key = hash_bytes(0, world_ranks, size_bytes);
     pthread_mutex_lock(&lock);
@@ -57,6 +59,7 @@ bool communicators_find(enum handle_kind kind, uintptr_t handle, struct communic
 
 bool communicators_forget(enum handle_kind kind, uintptr_t handle, struct communicator *found)
 {
+    GUARD_SCOPE();
     pthread_mutex_lock(&lock);
     struct communicator *entry = entry_of(kind, handle);
     bool known = entry;
@@ -99,6 +102,7 @@ static void record(enum handle_kind kind, struct communicator *made, const uint6
 void communicators_add(enum handle_kind kind, uintptr_t handle, struct communicator *made,
                        const uint64_t *origin, const char *name)
 {
+    GUARD_SCOPE();
     pthread_mutex_lock(&lock);
     record(kind, made, origin);
     struct communicator *entry = entry_of(kind, handle);
@@ -115,18 +119,14 @@ void communicators_add(enum handle_kind kind, uintptr_t handle, struct communica
 
 void communicators_name(const struct communicator *communicator, const char *name)
 {
+    GUARD_SCOPE();
     if (!communicator->record)
         return;
-    size_t size_bytes = strnlen(name, SPOOL_NAME_BYTES - 1) + 1;
     uint64_t key = hash_text(0, name);
     pthread_mutex_lock(&lock);
     uint32_t offset = (uint32_t)map_get(&names, key);
-    char *copy;
-    if (!offset && name_bytes < MAX_NAME_BYTES &&
-        (copy = spool_allocate_published(size_bytes, 0, CHUNK_REFERENCED))) {
-        memcpy(copy, name, size_bytes - 1);
-        name_bytes += size_bytes + sizeof(struct spool_chunk);
-        offset = spool_offset(copy);
+    if (!offset && name_bytes < MAX_NAME_BYTES && (offset = spool_add_text(name))) {
+        name_bytes += strlen(spool_at(offset)) + 1 + sizeof(struct spool_chunk);
         map_put(&names, key, offset);
     }
     pthread_mutex_unlock(&lock);

@@ -21,6 +21,7 @@ void completion_watch(struct watch *watch, int count, const MPI_Request *request
     watch->moment = requests_now();
     watch->allocated = NULL;
     if (watch->count > COMPLETION_INLINE_COUNT) {
+        GUARD_SCOPE();
         watch->allocated = malloc((size_t)count * (sizeof(MPI_Status) + sizeof(MPI_Request)));
         if (!watch->allocated) {
             watch->count = 0;
@@ -59,7 +60,7 @@ static void note_completed(struct call *call, const struct request *request,
     if ((receives || posted->kind == OPERATION_SEND) && !request->exchanges &&
         was_cancelled(status)) {
         if (envelope_is_sent(posted))
-            traffic_add(call->lane, posted->peer, -1, -posted->bytes);
+            traffic_add(call->span.lane, posted->peer, -1, -posted->bytes);
         note_end(call, request, OPERATION_CANCELLED);
         return;
     }

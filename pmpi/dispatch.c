@@ -1,18 +1,17 @@
 #include "pmpi/dispatch.h"
 
 #include "config.h"
-#include "lib/ending.h"
+#include "lib/guard.h"
+#include "lib/job.h"
 #include "lib/launcher.h"
 #include "lib/loaded_objects.h"
 #include "lib/recorder.h"
 #include "lib/settings.h"
+#include "lib/source.h"
 #include "pmpi/mpi_library.h"
-#include "pyhooks/attach.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 enum { TRAMPOLINE_BYTES = 32 };
 
@@ -65,13 +64,12 @@ static void unbind_absent(struct link_map *object, void *without_mpi)
 static void go_without_back_end(void)
 {
     struct launch launch = launcher_describe();
-    if (recorder_start()) {
-        spool_become_owner();
-        spool_note(SHORTFALL_NO_BACK_END);
-        bool placed = launch.rank >= 0 && launch.rank < launch.ranks;
-        recorder_mpi_started(placed ? launch.rank : 0, placed ? launch.ranks : 1, false,
-                             mpi_library.version);
-    }
+    bool placed = launch.rank >= 0 && launch.rank < launch.ranks;
+    job_prepare();
+    spool_note(SHORTFALL_NO_BACK_END);
+    job_place(&(struct job){placed ? launch.rank : 0, placed ? launch.ranks : 1,
+                            .library = mpi_library.version,
+                            .if_unfinished = "the ranks cannot meet without a back end"});
     if (launch.rank > 0)
         return;
     recorder_say_warnings();
@@ -149,12 +147,12 @@ dispatch_function *dispatch_bind(unsigned index, const void *caller)
         dispatch_fortran_caller = (uintptr_t)caller;
     if (fortran_targets[index])
         return fortran_targets[index];
-    int saved_errno = errno;
+    GUARD_SCOPE();
     pthread_mutex_lock(&lock);
     if (!bound && mpi_library_find(caller)) {
         bound = true;
         bind_all();
-        attach_to_python();
+        sources_notify(ON_LIBRARY_LOADED);
     }
     if (index >= WRAPPED_COUNT)
         bind_fortran(index, caller);
@@ -169,26 +167,14 @@ dispatch_function *dispatch_bind(unsigned index, const void *caller)
     }
     pthread_mutex_unlock(&lock);
     dlerror();
-    errno = saved_errno;
     return target ? target : (dispatch_function *)fail_as_unsupported;
 }
 
-/* These two live here because any program that links the static library pulls this file in. */
-__attribute__((constructor)) static void on_load(void)
+static void on_load(void)
 {
-    int saved_errno = errno;
-    if (getenv("MPYPROF_ONLY_TO_COUNT")) {
-        recorder_forgo();
-        return;
-    }
     if (!dlsym(RTLD_DEFAULT, "PMPI_Init"))
         for (struct link_map *object = loaded_objects_first(); object; object = object->l_next)
             unbind_absent(object, object);
-    attach_to_python();
-    errno = saved_errno;
 }
 
-__attribute__((destructor)) static void on_unload(void)
-{
-    ending_at_exit();
-}
+const struct source mpi_source = {{[ON_LOAD] = on_load}};

@@ -7,6 +7,7 @@ THREAD_LOCAL struct recent_comm handles_recent;
 /* Frees the group, and returns a hash of its members' world ranks. */
 static uint64_t take_group(MPI_Group group, struct peers *peers)
 {
+    GUARD_SCOPE();
     int size = 0;
     pmpi.Group_size(group, &size);
     *peers = (struct peers){NULL, PEER_OUTSIDE, 0, size};

@@ -71,21 +71,29 @@ static int shift(const struct team *team, int distance, const void *sent, int se
     return received_bytes;
 }
 
-void mpi_team_send(const struct team *team, const void *bytes, int size, int to)
+static struct team team_on(MPI_Comm comm);
+
+static struct team split(const struct team *team, bool by_node, int colour)
 {
-    MPI_Request request;
-    finish(pmpi.Isend(bytes, size, pmpi.byte, to, 0, comm_of(team), &request), &request);
+    MPI_Comm whole = comm_of(team), part;
+    if (by_node)
+        pmpi.Comm_split_type(comm_of(team), MPI_COMM_TYPE_SHARED, team->member, MPI_INFO_NULL,
+                             &whole);
+    pmpi.Comm_split(whole, colour, team->member, &part);
+    if (by_node)
+        pmpi.Comm_free(&whole);
+    return team_on(part);
 }
 
-void mpi_team_receive(const struct team *team, void *bytes, int size, int from)
+static void free_team(struct team *team)
 {
-    MPI_Request request;
-    finish(pmpi.Irecv(bytes, size, pmpi.byte, from, 0, comm_of(team), &request), &request);
+    MPI_Comm comm = comm_of(team);
+    pmpi.Comm_free(&comm);
 }
 
 static struct team team_on(MPI_Comm comm)
 {
-    struct team team = {0, 1, HANDLE(comm), reduce, broadcast, shift};
+    struct team team = {0, 1, HANDLE(comm), reduce, broadcast, shift, split, free_team};
     pmpi.Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     pmpi.Comm_rank(comm, &team.member);
     pmpi.Comm_size(comm, &team.size);
@@ -115,22 +123,4 @@ struct team mpi_team_of_world(void)
     pmpi.Comm_create(pmpi.world, everyone, &comm);
     pmpi.Group_free(&everyone);
     return team_on(comm);
-}
-
-struct team mpi_team_split(const struct team *team, bool by_node, int colour)
-{
-    MPI_Comm whole = comm_of(team), part;
-    if (by_node)
-        pmpi.Comm_split_type(comm_of(team), MPI_COMM_TYPE_SHARED, team->member, MPI_INFO_NULL,
-                             &whole);
-    pmpi.Comm_split(whole, colour, team->member, &part);
-    if (by_node)
-        pmpi.Comm_free(&whole);
-    return team_on(part);
-}
-
-void mpi_team_free(struct team *team)
-{
-    MPI_Comm comm = comm_of(team);
-    pmpi.Comm_free(&comm);
 }

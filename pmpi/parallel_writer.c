@@ -58,8 +58,7 @@ collect_function *parallel_writer_load(const char *abi)
 {
     struct rebinding rebinding = {.complete = true};
     Lmid_t namespace;
-    if (private_namespace_create(&namespace) &&
-        (rebinding.stub = load(namespace, "stub", abi)))
+    if (private_namespace_create(&namespace) && (rebinding.stub = load(namespace, "stub", abi)))
         rebinding.writer = load(namespace, "writer", abi);
     collect_function *collect = NULL;
     if (rebinding.writer) {

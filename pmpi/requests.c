@@ -1,5 +1,6 @@
 #include "pmpi/requests.h"
 
+#include "lib/guard.h"
 #include "pmpi/spin_lock.h"
 
 #include <stdlib.h>
@@ -38,6 +39,7 @@ static void release(struct entry *entry)
 
 uint32_t requests_add(enum request_table table, uintptr_t handle, const struct request *request)
 {
+    GUARD_SCOPE();
     spin_lock(&lock);
     uint32_t fresh = next_number();
     uint32_t number = request->number || request->persistent ? request->number : fresh;

@@ -1,6 +1,7 @@
 #include "pmpi/skipped.h"
 
 #include "lib/feed.h"
+#include "lib/guard.h"
 
 #include <pthread.h>
 
@@ -25,18 +26,19 @@ static void count(struct envelope skipped)
 
 void skipped_note(struct lane *lane, const struct envelope *envelope)
 {
+    GUARD_SCOPE();
     enum operation_kind kind = envelope->kind;
     pthread_mutex_lock(&lock);
     if (lane->shared->role != LANE_SHADOW) {
         for (size_t i = 0; i < counts.count; i++)
-            timeline_add_operation(lane, &counts.items[i], 0);
+            timeline_add_envelope(lane, &counts.items[i], 0);
         counts.count = 0;
         map_free(&places);
     } else if (kind == OPERATION_SEND || kind == OPERATION_RECEIVE) {
         count((struct envelope){kind == OPERATION_SEND ? OPERATION_SKIPPED_SENDS
                                                        : OPERATION_SKIPPED_RECEIVES,
                                 envelope->communicator, envelope->peer, envelope->tag, 1});
-    } else if (kind >= OPERATION_BARRIER && kind <= OPERATION_MANAGE) {
+    } else if (operation_is(kind, TRAIT_COLLECTIVE)) {
         count((struct envelope){OPERATION_SKIPPED_COLLECTIVES, envelope->communicator, PEER_NONE,
                                 TAG_NONE, 1});
     }

@@ -10,7 +10,7 @@
 
 ALWAYS_INLINE void waiting_add(struct call *call, const struct envelope *envelope)
 {
-    struct spool_lane *lane = call->lane->shared;
+    struct spool_lane *lane = call->span.lane->shared;
     lane->waits[call->wait_count] =
         (struct spool_wait){envelope->kind, envelope->communicator, envelope->peer, envelope->tag};
     lane->wait_count = ++call->wait_count;

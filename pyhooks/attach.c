@@ -1,6 +1,6 @@
-#include "pyhooks/attach.h"
-
+/* Gets the hooks into CPython with no change to the script, its modules or its environment. */
 #include "lib/settings.h"
+#include "lib/source.h"
 #include "pyhooks/call_sites.h"
 #include "pyhooks/extensions.h"
 #include "pyhooks/hooks.h"
@@ -12,6 +12,7 @@
 #include <errno.h>
 
 static py_object *(*initialise_time)(void);
+static enum cpython_presence presence = CPYTHON_ABSENT;
 static bool attached;
 
 static void on_interpreter_end(void)
@@ -27,6 +28,30 @@ static void report_unknown_python(const char *consequence)
              consequence);
 }
 
+static py_object *start_in_child(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)self;
+    (void)arguments;
+    (void)count;
+    sources_notify(ON_INTERPRETER_READY);
+    return cpython_none();
+}
+
+/* Python's own forks go on to run Python; the others exec. */
+static void follow_forks(void)
+{
+    static struct py_method method = {.name = "mpyprof_sample", .function = start_in_child};
+    py_object *posix = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "posix");
+    py_object *function = posix ? py.PyObject_GetAttrString(posix, "register_at_fork") : NULL;
+    py_object *nothing = function ? py.Py_BuildValue("()") : NULL;
+    py_object *keywords =
+        nothing ? py.Py_BuildValue("{sN}", "after_in_child", cpython_new_function(&method)) : NULL;
+    cpython_succeeded(keywords ? py.PyObject_Call(function, nothing, keywords) : NULL);
+    py.Py_DecRef(keywords);
+    py.Py_DecRef(nothing);
+    py.Py_DecRef(function);
+}
+
 static void start_recording(void)
 {
     TEXT_SET(spool->python, "%s", py.version);
@@ -37,8 +62,11 @@ static void start_recording(void)
     py.PyErr_Clear();
     bool installed = ((settings.mode & MODE_TRACE) || settings.lines[0]) && hooks_install();
     extensions_follow();
-    if (settings.mode & MODE_SAMPLE)
+    if (settings.mode & MODE_SAMPLE) {
         sampled_frames_start();
+        follow_forks();
+    }
+    sources_notify(ON_INTERPRETER_READY);
     if (!py.known)
         report_unknown_python(installed ? "its calls are recorded through public functions only, "
                                           "more slowly, and without lines or C calls"
@@ -69,11 +97,12 @@ static py_object *initialise_time_and_attach(void)
     return initialise_time();
 }
 
-void attach_to_python(void)
+/*
+ * Arranges for the hooks to be installed when the interpreter next runs, if the process has one.
+ * It needs no GIL, and is tried again later for a Python that has been loaded since.
+ */
+static void look_for_python(void)
 {
-    static enum cpython_presence presence = CPYTHON_ABSENT;
-    if (presence == CPYTHON_UNUSABLE)
-        report_unknown_python("its calls are not recorded");
     if (presence != CPYTHON_ABSENT || (presence = cpython_find()) != CPYTHON_USABLE)
         return;
     struct py_inittab **table = dlsym(RTLD_DEFAULT, "PyImport_Inittab");
@@ -88,3 +117,13 @@ void attach_to_python(void)
         }
     }
 }
+
+static void report_unusable_python(void)
+{
+    if (presence == CPYTHON_UNUSABLE)
+        report_unknown_python("its calls are not recorded");
+}
+
+const struct source python_source = {{[ON_LOAD] = look_for_python,
+                                      [ON_START] = report_unusable_python,
+                                      [ON_LIBRARY_LOADED] = look_for_python}};

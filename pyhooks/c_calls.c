@@ -3,7 +3,6 @@
 #include "lib/filter.h"
 #include "lib/functions.h"
 #include "lib/settings.h"
-#include "pyhooks/native_module.h"
 
 #include <dlfcn.h>
 
@@ -11,6 +10,15 @@ bool c_calls_are_on;
 _Atomic uint64_t c_calls_cache[1 << CALLEE_CACHE_BITS];
 
 static struct map callees; /* by identity, under the functions' lock */
+
+static const struct py_method *ignored;
+static size_t ignored_count;
+
+void c_calls_ignore(const struct py_method *methods, size_t count)
+{
+    ignored = methods;
+    ignored_count = count;
+}
 
 void c_calls_start(void)
 {
@@ -24,7 +32,7 @@ enum caller c_calls_caller(py_object *code)
     uint32_t note = code_names_note(code, NULL);
     if (!(note & CODE_FILTERED))
         return CALLER_TRACED;
-    return filter_has_selection() && !(note & CODE_OURS) ? CALLER_FILTERED : CALLER_HIDDEN;
+    return settings_have_selection() && !(note & CODE_OURS) ? CALLER_FILTERED : CALLER_HIDDEN;
 }
 
 /* A bound method is named after its object's class, which may only have inherited it. */
@@ -72,7 +80,7 @@ static uint32_t describe(py_object *callable, const void *address)
 {
     py_object *unwrapped = callable;
     const struct py_method *method = c_calls_method(&unwrapped);
-    if (method && native_module_owns(method))
+    if ((uintptr_t)method - (uintptr_t)ignored < ignored_count * sizeof *ignored)
         return 0;
     py_object *descriptor = method && CPYTHON_TYPE(callable) != py.descriptor_type
                                 ? find_descriptor(callable, method)
@@ -85,10 +93,10 @@ static uint32_t describe(py_object *callable, const void *address)
     find_module(named, module, sizeof module);
     py.Py_DecRef(descriptor);
     struct filter_subject subject = {name, module, library_of(address)};
-    if (filter_excludes(&subject))
+    if (filter_matches(settings.exclude, &subject))
         return 0;
     return functions_intern(FUNCTION_C, name, "", 0, module) |
-           (filter_selects(&subject) ? CALLEE_SELECTED : 0);
+           (settings_select(&subject) ? CALLEE_SELECTED : 0);
 }
 
 uint32_t c_calls_learn(const void *identity, py_object *callable, const void *address)

@@ -2,12 +2,16 @@
 #ifndef MPYPROF_C_CALLS_H
 #define MPYPROF_C_CALLS_H
 
-#include "pyhooks/hooks.h"
+#include "lib/recorder.h"
+#include "pyhooks/code_names.h"
 
 extern HIDDEN bool c_calls_are_on;
 
 /* Turns them on if the settings ask for it. */
 void c_calls_start(void);
+
+/* Keeps the builtins in this table, which are mpyprof's own, out of the trace. */
+void c_calls_ignore(const struct py_method *methods, size_t count);
 
 /* A callee is a function's number with these above it. */
 enum {
@@ -64,7 +68,7 @@ ALWAYS_INLINE void c_calls_enter_callee(uint32_t callee, enum caller caller, con
 {
     struct lane *lane =
         (callee & SPOOL_FUNCTION_MASK) && (caller == CALLER_TRACED || (callee & CALLEE_SELECTED))
-            ? hooks_lane(WAKING_WITH_GIL)
+            ? recorder_lane_when(WAKING_WITH_GIL)
             : NULL;
     if (LIKELY(lane))
         call_tree_enter(lane, callee & SPOOL_FUNCTION_MASK, key);

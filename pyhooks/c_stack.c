@@ -1,6 +1,7 @@
 #include "pyhooks/c_stack.h"
 
-#include <errno.h>
+#include "lib/guard.h"
+
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -52,7 +53,7 @@ bool c_stack_measure(void)
 {
     if (c_stack_floor != UINTPTR_MAX)
         return false;
-    int saved_errno = errno;
+    GUARD_SCOPE();
     c_stack_floor = 0;
     pthread_attr_t attributes;
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
@@ -62,7 +63,6 @@ bool c_stack_measure(void)
             c_stack_floor = (uintptr_t)lowest + size_bytes / 2;
         pthread_attr_destroy(&attributes);
     }
-    errno = saved_errno;
     return true;
 }
 

@@ -4,7 +4,7 @@
 #include "common/python_paths.h"
 #include "lib/call_tree.h"
 #include "lib/functions.h"
-#include "lib/sampler/capture.h"
+#include "lib/interpreter.h"
 #include "lib/settings.h"
 #include "pyhooks/frames.h"
 
@@ -21,8 +21,8 @@ static _Atomic uint32_t *generation_of(uintptr_t code)
 
 static void count_and_deallocate(py_object *code)
 {
-    if (UNLIKELY(capture_unnamed))
-        capture_name_all();
+    if (UNLIKELY(interpreter.unnamed_captures))
+        interpreter.name_captured();
     atomic_fetch_add_explicit(generation_of((uintptr_t)code), 1, memory_order_relaxed);
     deallocate(code);
 }

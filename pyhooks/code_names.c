@@ -4,11 +4,11 @@
 #include "lib/filter.h"
 #include "lib/functions.h"
 #include "lib/settings.h"
-#include "pyhooks/hooks.h"
 
 #include <string.h>
 
 ssize_t code_names_index = -1;
+void (*code_names_add_lines)(py_object *code);
 
 bool code_names_start(void)
 {
@@ -55,10 +55,10 @@ static uint32_t choose(const struct filter_subject *subject, uint32_t marks)
     if (strcmp(subject->module, "mpyprof") == 0 || text_starts_with(subject->module, "mpyprof.") ||
         text_ends_with(subject->file, "/mpyprof/pat_api.py"))
         return CODE_FILTERED | CODE_OURS;
-    if (py.known && filter_times_lines(subject))
+    if (py.known && filter_matches_method(settings.lines, subject))
         marks |= CODE_LINES;
-    bool traced = (settings.mode & MODE_TRACE) && !filter_excludes(subject) &&
-                  (!filter_has_selection() || filter_selects(subject));
+    bool traced = (settings.mode & MODE_TRACE) && !filter_matches(settings.exclude, subject) &&
+                  (!settings_have_selection() || settings_select(subject));
     return marks || traced ? marks : CODE_FILTERED;
 }
 
@@ -86,8 +86,8 @@ static uint32_t learn(py_object *code, py_object *globals, py_object *given_name
         note |= functions_intern(note & CODE_REGION ? FUNCTION_REGION : FUNCTION_PYTHON, name, file,
                                  line, module);
     store(code, note);
-    if ((note & CODE_LINES) && py.layout.minor >= 12)
-        monitoring_hook_add_lines(code);
+    if ((note & CODE_LINES) && code_names_add_lines)
+        code_names_add_lines(code);
     if (is_old)
         tell_nested_code(code, own_name, note & SPOOL_FUNCTION_MASK);
     return note;

@@ -21,6 +21,8 @@ enum code_note {
 #define CODE_REHEARSAL_MODULE "mpyprof rehearsal"
 
 extern HIDDEN ssize_t code_names_index;
+/* Set by a hook that has to be told which code is to be timed by line. */
+extern HIDDEN void (*code_names_add_lines)(py_object *code);
 
 /* Claims a slot in this interpreter's code objects. These three need the GIL. */
 bool code_names_start(void);

@@ -1,6 +1,6 @@
 #include "pyhooks/extensions.h"
 
-#include "lib/kernels/kernel_calls.h"
+#include "lib/source.h"
 #include "pyhooks/c_calls.h"
 
 static py_object *(*execute)(py_object *module, py_object *extension);
@@ -8,7 +8,7 @@ static py_object *(*execute)(py_object *module, py_object *extension);
 /* Binding comes first, since a module may copy its imports into tables as it starts. */
 static py_object *look_and_execute(py_object *module, py_object *extension)
 {
-    kernel_calls_bind(false);
+    sources_notify(ON_LIBRARY_LOADED);
     py_object *result = execute(module, extension);
     if (result && c_calls_are_on)
         callable_types_search();
@@ -20,5 +20,5 @@ void extensions_follow(void)
     if (!execute)
         execute = (__typeof__(execute))cpython_replace_builtin("_imp", "exec_dynamic",
                                                                (void *)look_and_execute);
-    kernel_calls_bind(false);
+    sources_notify(ON_LIBRARY_LOADED);
 }

@@ -93,7 +93,7 @@ static __attribute__((noinline)) py_object *evaluate_slowly(void *thread, void *
         profile_hook_install(thread, false);
     uint32_t note =
         code_names_note(code, CPYTHON_FIELD(py_object *, frame, py.layout.frame_globals));
-    struct lane *lane = note & CODE_FILTERED ? NULL : hooks_lane(WAKING_WITH_GIL);
+    struct lane *lane = note & CODE_FILTERED ? NULL : recorder_lane_when(WAKING_WITH_GIL);
     bool resumes = frames_has_begun(code, frames_offset(frame, code));
     bool was_tracing = trace_hook_set(thread, note & CODE_LINES);
     if (lane)

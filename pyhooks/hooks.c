@@ -3,7 +3,6 @@
 
 #include "common/array.h"
 #include "lib/pause.h"
-#include "lib/regions.h"
 #include "lib/settings.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/frames.h"
@@ -40,7 +39,7 @@ static void continue_calls(struct lane *lane, enum waking waking, int64_t since_
                                                                         py.layout.frame_globals));
         if (!note || (note & CODE_FILTERED))
             continue;
-        regions_continue(lane, calls++, since_ticks);
+        pause_continue_regions(lane, calls++, since_ticks);
         hooks_continue(lane, place.code, note, py.layout.minor < 12 ? place.frame : place.code,
                        place.frame, since_ticks);
     }
@@ -54,7 +53,7 @@ void hooks_follow_pause(void)
         return;
     if (py.layout.minor >= 12)
         monitoring_hook_listen(!pause_is_on);
-    hooks_lane(WAKING_WITH_GIL);
+    recorder_lane_when(WAKING_WITH_GIL);
 }
 
 static int follow_pause_now(void *unused)

@@ -15,7 +15,6 @@ void hooks_follow_pause(void);
 /* 3.12 and later, known or not: it needs nothing but public functions. */
 bool monitoring_hook_install(void);
 void monitoring_hook_listen(bool on);
-void monitoring_hook_add_lines(py_object *code);
 /* 3.9 to 3.11. */
 bool frame_hook_install(void);
 /* For one thread on 3.9 to 3.11: C calls and, if another tool has the frame hook, Python calls. */
@@ -24,12 +23,6 @@ bool profile_hook_install(void *thread, bool with_python_calls);
 bool trace_hook_set(void *thread, bool on);
 HIDDEN py_profiler c_call_hook, trace_hook;
 bool gc_hook_install(void);
-
-ALWAYS_INLINE struct lane *hooks_lane(enum waking waking)
-{
-    struct lane *lane = recorder_current_lane;
-    return LIKELY(lane) ? lane : recorder_wake(waking);
-}
 
 /* The slow paths, for code that is not filtered. `key` tells the call from others as it ends. */
 void hooks_enter_noted(struct lane *lane, py_object *code, uint32_t note, const void *key,

@@ -1,6 +1,7 @@
 #include "pyhooks/kernprof.h"
 
 #include "common/file.h"
+#include "lib/guard.h"
 #include "lib/settings.h"
 #include "pyhooks/cpython.h"
 
@@ -28,9 +29,15 @@ static void offer(py_object *namespace, const char *source)
     py.Py_DecRef(helper);
 }
 
+static char *read_source(const char *path)
+{
+    GUARD_SCOPE();
+    return file_read_whole(path);
+}
+
 static void offer_for_file(py_object *namespace, const char *path)
 {
-    char *source = file_read_whole(path);
+    char *source = read_source(path);
     if (source)
         offer(namespace, source);
     free(source);

@@ -126,8 +126,15 @@ static bool register_callbacks(void)
     return true;
 }
 
+static void add_lines(py_object *code)
+{
+    cpython_succeeded(
+        py.PyObject_CallMethod(monitoring, "set_local_events", "iOl", tool, code, line_events));
+}
+
 bool monitoring_hook_install(void)
 {
+    code_names_add_lines = add_lines;
     monitoring = py.PySys_GetObject("monitoring");
     py.Py_IncRef(monitoring);
     disable = monitoring ? py.PyObject_GetAttrString(monitoring, "DISABLE") : NULL;
@@ -143,10 +150,4 @@ bool monitoring_hook_install(void)
 void monitoring_hook_listen(bool on)
 {
     set_events(on ? global_events : 0);
-}
-
-void monitoring_hook_add_lines(py_object *code)
-{
-    cpython_succeeded(
-        py.PyObject_CallMethod(monitoring, "set_local_events", "iOl", tool, code, line_events));
 }

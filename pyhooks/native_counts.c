@@ -1,7 +1,6 @@
 /* Hands the running totals to the Python package's count(). */
 #include "lib/block_counts.h"
 #include "lib/clock.h"
-#include "lib/kernels/kernel_calls.h"
 #include "pyhooks/extensions.h"
 #include "pyhooks/native_module.h"
 
@@ -15,7 +14,6 @@ py_object *native_open_count(py_object *self, py_object *const *arguments, ssize
         return NULL;
     if (!block_counts_open(names, &failure))
         return py.PyUnicode_DecodeFSDefault(failure.text);
-    kernel_calls_bind(true);
     extensions_follow();
     return cpython_none();
 }

@@ -1,8 +1,8 @@
 /* Hands the feed's records to the Python package's monitors. */
 #include "lib/feed.h"
 #include "lib/functions.h"
-#include "lib/kernels/kernel_calls.h"
 #include "lib/recorder.h"
+#include "lib/source.h"
 #include "pyhooks/native_module.h"
 
 enum { BATCH_RECORDS = 128 };
@@ -20,7 +20,7 @@ py_object *native_subscribe(py_object *self, py_object *const *arguments, ssize_
                                                  (size_t)py.PyLong_AsLong(arguments[1]))
                                 : -1;
     py.PyErr_Clear();
-    kernel_calls_bind(feed_wants(FEED_KERNELS));
+    sources_notify(ON_LIBRARY_LOADED);
     return py.Py_BuildValue("i", subscriber);
 }
 
@@ -35,13 +35,13 @@ static py_object *as_tuple(const struct feed_record *record, const struct clock_
     char name[SPOOL_NAME_BYTES];
     functions_copy_name(record->function, name, sizeof name);
     const struct envelope *envelope = &record->envelope;
-    return py.Py_BuildValue("(iNLLiiLNiiiLiii)", record->topic, decode(name),
-                            (long long)clock_map_apply(clock, record->start_ticks),
-                            (long long)clock_map_apply(clock, record->end_ticks), spool->rank,
-                            record->thread_id, (long long)record->id, decode(record->communicator),
-                            envelope->kind, envelope->peer, envelope->tag,
-                            (long long)envelope->bytes, record->within_call,
-                            (int)envelope->communicator, record->kernel_type);
+    return py.Py_BuildValue(
+        "(iNLLiiLNiiiLii(iii)L)", record->topic, decode(name),
+        (long long)clock_map_apply(clock, record->start_ticks),
+        (long long)clock_map_apply(clock, record->end_ticks), spool->rank, record->thread_id,
+        (long long)record->id, decode(record->communicator), envelope->kind, envelope->peer,
+        envelope->tag, (long long)envelope->bytes, record->within_call, record->kernel_type,
+        record->shape.m, record->shape.n, record->shape.k, (long long)record->shape.flops);
 }
 
 /* Returns some records, with times on CLOCK_MONOTONIC, and the drops since the last call. */

@@ -5,7 +5,7 @@
 #include "lib/installation.h"
 #include "lib/pause.h"
 #include "lib/regions.h"
-#include "lib/sampler/sampler.h"
+#include "pyhooks/c_calls.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/hooks.h"
 
@@ -75,7 +75,7 @@ static py_object *enter_region(py_object *self, py_object *const *arguments, ssi
 {
     (void)arguments;
     (void)count;
-    hooks_lane(WAKING_WITH_GIL);
+    recorder_lane_when(WAKING_WITH_GIL);
     regions_open(region_of_text(self), current_block());
     py.Py_IncRef(self);
     return self;
@@ -135,7 +135,7 @@ static py_object *set_paused(py_object *self, py_object *const *arguments, ssize
     (void)self;
     bool was_on = pause_is_on;
     if (count == 1) {
-        pause_set(py.PyLong_AsLong(arguments[0]));
+        recorder_set_paused(py.PyLong_AsLong(arguments[0]));
         hooks_follow_pause();
     }
     return py.Py_BuildValue("i", was_on);
@@ -157,8 +157,7 @@ static py_object *mute(py_object *self, py_object *const *arguments, ssize_t cou
     (void)self;
     (void)arguments;
     (void)count;
-    lanes_mute();
-    sampler_mute();
+    recorder_mute_thread();
     return cpython_none();
 }
 
@@ -196,15 +195,11 @@ static struct py_method methods[] = {
     {"close_count", native_close_count},
 };
 
-bool native_module_owns(const struct py_method *method)
-{
-    return (uintptr_t)method - (uintptr_t)methods < sizeof methods;
-}
-
 py_object *mpyprof_native_module(void)
 {
     if (!py.none && cpython_find() != CPYTHON_USABLE)
         return NULL;
+    c_calls_ignore(methods, COUNT_OF(methods));
     py_object *module = py.PyModule_New("_mpyprof");
     for (size_t i = 0; i < COUNT_OF(methods) && module; i++) {
         py_object *function = i < METHODS_OF_TEXT ? py.PyDescr_NewMethod(py.text_type, &methods[i])

@@ -8,7 +8,6 @@
 void native_module_offer(void);
 /* For the package to call through ctypes, where it has loaded the library only to count. */
 EXPORTED py_object *mpyprof_native_module(void);
-bool native_module_owns(const struct py_method *method);
 
 /* The monitors' part. */
 py_fast_function native_subscribe, native_take, native_stop, native_unsubscribe;

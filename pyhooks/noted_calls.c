@@ -72,7 +72,7 @@ bool hooks_enter(py_object *code, bool resumes)
     uint32_t note = code_names_note(code, NULL);
     if (note & CODE_FILTERED)
         return true;
-    struct lane *lane = hooks_lane(WAKING_AT_ENTRY);
+    struct lane *lane = recorder_lane_when(WAKING_AT_ENTRY);
     struct place place = {0};
     if (lane && resumes && (note & CODE_LINES))
         frames_innermost(&place);
@@ -84,7 +84,7 @@ bool hooks_enter(py_object *code, bool resumes)
 bool hooks_exit(py_object *code)
 {
     uint32_t note = code_names_note(code, NULL);
-    struct lane *lane = note & CODE_FILTERED ? NULL : hooks_lane(WAKING_WITH_GIL);
+    struct lane *lane = note & CODE_FILTERED ? NULL : recorder_lane_when(WAKING_WITH_GIL);
     if (lane)
         hooks_exit_noted(lane, code, note);
     return note & CODE_FILTERED;
@@ -92,7 +92,7 @@ bool hooks_exit(py_object *code)
 
 int hooks_line(py_object *code, int line)
 {
-    struct lane *lane = hooks_lane(WAKING_WITH_GIL);
+    struct lane *lane = recorder_lane_when(WAKING_WITH_GIL);
     if (lane)
         line_times_hit(lane, code, line);
     return 0;

@@ -1,8 +1,7 @@
 #include "pyhooks/sampled_frames.h"
 
+#include "common/safe_read.h"
 #include "lib/interpreter.h"
-#include "lib/sampler/safe_read.h"
-#include "lib/sampler/sampler.h"
 #include "lib/settings.h"
 #include "lib/source_text.h"
 #include "pyhooks/call_sites.h"
@@ -231,30 +230,6 @@ static bool find_thread_id(void)
     return thread_id_offset;
 }
 
-static py_object *start_in_child(py_object *self, py_object *const *arguments, ssize_t count)
-{
-    (void)self;
-    (void)arguments;
-    (void)count;
-    sampler_start();
-    return cpython_none();
-}
-
-/* Python's own forks go on to run Python; the others exec. */
-static void follow_forks(void)
-{
-    static struct py_method method = {.name = "mpyprof_sample", .function = start_in_child};
-    py_object *posix = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "posix");
-    py_object *function = posix ? py.PyObject_GetAttrString(posix, "register_at_fork") : NULL;
-    py_object *nothing = function ? py.Py_BuildValue("()") : NULL;
-    py_object *keywords =
-        nothing ? py.Py_BuildValue("{sN}", "after_in_child", cpython_new_function(&method)) : NULL;
-    cpython_succeeded(keywords ? py.PyObject_Call(function, nothing, keywords) : NULL);
-    py.Py_DecRef(keywords);
-    py.Py_DecRef(nothing);
-    py.Py_DecRef(function);
-}
-
 void sampled_frames_start(void)
 {
     find_evaluator();
@@ -264,6 +239,4 @@ void sampled_frames_start(void)
         interpreter.name_stack = name_stack;
         interpreter.list_threads = list_threads;
     }
-    follow_forks();
-    sampler_start();
 }

@@ -2,7 +2,7 @@
 #ifndef MPYPROF_SAMPLED_FRAMES_H
 #define MPYPROF_SAMPLED_FRAMES_H
 
-/* Gives the recorder its part of `interpreter`, and starts the sampler. Needs the GIL. */
+/* Gives the recorder its part of `interpreter`. Needs the GIL. */
 void sampled_frames_start(void);
 
 #endif

@@ -1,8 +1,8 @@
 #include "common/map.h"
 #include "common/text.h"
+#include "lib/guard.h"
 #include "lib/kernels/routines.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -82,7 +82,7 @@ static struct kernel_work describe(const struct routine *routine, const uintptr_
 
 void fftw_plans_note(const struct routine *routine, const uintptr_t *arguments, uintptr_t plan)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     bool destroys = routine->fftw.form == FFTW_DESTROYS;
     struct kernel_work *work = !destroys && plan ? malloc(sizeof *work) : NULL;
     if (work)
@@ -94,7 +94,6 @@ void fftw_plans_note(const struct routine *routine, const uintptr_t *arguments, 
     if (work && !map_put(&plans, plan, (uintptr_t)work))
         free(work);
     pthread_mutex_unlock(&lock);
-    errno = saved_errno;
 }
 
 void fftw_plans_measure(uintptr_t plan, struct kernel_work *work)

@@ -1,11 +1,13 @@
 #include "lib/kernels/kernel_calls.h"
 
 #include "common/map.h"
+#include "lib/block_counts.h"
+#include "lib/feed.h"
 #include "lib/loaded_objects.h"
 #include "lib/settings.h"
+#include "lib/source.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -79,20 +81,22 @@ static void bind_object(struct link_map *object, void *unused)
     loaded_objects_rebind(object, choose_kernel, object);
 }
 
-void kernel_calls_bind(bool asked)
+/* A count or a monitor may ask for kernels in a mode that does not record them. */
+static void bind_new_libraries(void)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     bool by_default = settings.flops == FLOPS_MODEL ||
                       (settings.mode != MODE_MPI && settings.flops != FLOPS_HARDWARE &&
                        settings.flops != FLOPS_NONE);
-    if (asked)
+    if (kernel_totals.wanted || feed_wants(FEED_KERNELS))
         was_asked = true;
     /* Whoever holds the lock may be waiting for the loader, and we may be within a dlopen. */
     if (!(was_asked || by_default) || pthread_mutex_trylock(&lock) != 0)
         return;
-    int saved_errno = errno;
     loaded_objects_each_new(&seen, bind_object, NULL);
     dlerror();
-    errno = saved_errno;
     pthread_mutex_unlock(&lock);
 }
+
+const struct source blas_source = {
+    {[ON_LIBRARY_LOADED] = bind_new_libraries, [ON_JOB_STARTED] = bind_new_libraries}};

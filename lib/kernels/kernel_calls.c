@@ -1,44 +1,39 @@
 #include "lib/kernels/kernel_calls.h"
 
+#include "lib/block_counts.h"
 #include "lib/feed.h"
 #include "lib/functions.h"
-#include "lib/recorder.h"
+#include "lib/span.h"
 
 enum { THREADED_FLOPS = 1000000 };
 
-struct kernel_totals kernel_totals;
 HIDDEN THREAD_LOCAL struct kernel_binding *kernel_called;
-/* The frame of the outermost call; a flag would stay set after a longjmp out of an error handler.
- */
-static THREAD_LOCAL uintptr_t under_way;
 
 struct kernel_call {
     struct kernel_binding *binding;
     struct kernel_work work;
-    struct lane *lane;
+    struct span span;
+    bool recorded; /* if not, it is still timed for the totals of mpyprof.count() */
     int64_t start_ticks;
 };
 
 static bool begin(struct kernel_call *call, const uintptr_t *arguments)
 {
     const struct routine *routine = &call->binding->routine;
-    if ((uintptr_t)call < under_way || (!routine->row && routine->fftw.form != FFTW_EXECUTES))
+    if (!span_is_allowed(&call->span, CLASS_COMPUTE) ||
+        (!routine->row && routine->fftw.form != FFTW_EXECUTES))
         return false;
     if (!routine->row)
         fftw_plans_measure(arguments[0], &call->work);
     else if (!routines_measure(routine, arguments, &call->work))
         return false;
-    under_way = (uintptr_t)call;
-    call->lane = recorder_lane();
     uint32_t function = atomic_load_explicit(&call->binding->function, memory_order_relaxed);
-    if (UNLIKELY(!function) && call->lane)
+    if (UNLIKELY(!function) && recorder_lane())
         call->binding->function = function =
             functions_intern(FUNCTION_KERNEL, routine->name, "", 0, "");
-    if (call->lane && !call_tree_enter_from_python(call->lane, function, call))
-        call->lane = NULL;
-    if (call->lane)
-        call->lane->top->function |= FRAME_KERNEL;
-    call->start_ticks = call->lane ? call->lane->top->start_ticks : clock_ticks();
+    call->recorded = function && span_begin(&call->span, CLASS_COMPUTE, function, 0);
+    call->start_ticks = call->recorded ? call->span.lane->top->start_ticks : clock_ticks();
+    guard.frames[CLASS_COMPUTE] = call->span.frame;
     return true;
 }
 
@@ -47,16 +42,15 @@ static int32_t dimension(int64_t size)
     return size < INT32_MAX ? (int32_t)size : INT32_MAX;
 }
 
-static void record(struct lane *lane, const struct kernel_call *call, int64_t end_ticks)
+static void note_work(struct kernel_call *call)
 {
     const struct kernel_work *work = &call->work;
-    struct spool_node *node = spool_at(lane->top->node);
-    struct envelope envelope = {OPERATION_KERNEL, (uint32_t)dimension(work->shape[0]),
-                                dimension(work->shape[1]), dimension(work->shape[2]),
-                                work->flops + 1};
+    struct lane *lane = call->span.lane;
+    struct shape shape = {dimension(work->shape[0]), dimension(work->shape[1]),
+                          dimension(work->shape[2]), work->flops};
     if (work->flops > 0) {
-        counters_add_model(lane, node, work->flops);
-        node->bytes += work->bytes;
+        counters_add_model(lane, spool_at(lane->top->node), work->flops);
+        call->span.bytes = work->bytes;
     }
     /* Only a large call is spread over threads. */
     int threads = work->flops > THREADED_FLOPS && call->binding->count_threads
@@ -64,28 +58,32 @@ static void record(struct lane *lane, const struct kernel_call *call, int64_t en
                       : 0;
     if (UNLIKELY(threads > (int)spool->blas_threads))
         spool->blas_threads = (uint32_t)threads;
-    timeline_add_operation(lane, &envelope, 0);
-    call_tree_list(lane, call_tree_pop(lane, end_ticks), end_ticks);
+    timeline_add_shape(lane, &shape);
     if (UNLIKELY(feed_wants(FEED_KERNELS)))
         feed_add(lane, &(struct feed_record){FEED_KERNELS, call->binding->function,
                                              .start_ticks = call->start_ticks,
-                                             .end_ticks = end_ticks, .envelope = envelope,
+                                             .end_ticks = call->span.end_ticks, .shape = shape,
                                              .kernel_type = call->binding->routine.type});
 }
 
 static void end(struct kernel_call *call, const uintptr_t *arguments)
 {
-    int64_t end_ticks = clock_ticks();
-    under_way = 0;
     if (routines_failed(&call->binding->routine, arguments))
         call->work.flops = -1;
-    if (call->lane && call->lane == lanes_own_lane && call->lane->top->key == (uintptr_t)call)
-        record(call->lane, call, end_ticks);
+    if (call->recorded) {
+        span_stop(&call->span);
+        if (span_is_intact(&call->span))
+            note_work(call);
+        span_end(&call->span, CLASS_COMPUTE);
+    } else {
+        call->span.end_ticks = clock_ticks();
+        guard.frames[CLASS_COMPUTE] = 0;
+    }
     if (UNLIKELY(atomic_load_explicit(&kernel_totals.wanted, memory_order_relaxed)) &&
         call->work.flops >= 0) {
         kernel_totals.flops += call->work.flops;
         kernel_totals.calls++;
-        kernel_totals.ticks += end_ticks - call->start_ticks;
+        kernel_totals.ticks += call->span.end_ticks - call->start_ticks;
     }
 }
 
@@ -108,6 +106,7 @@ static uintptr_t forward(PARAMETERS)
     const uintptr_t arguments[] = {WORDS(PASSED)};
     struct kernel_call call;
     call.binding = kernel_called;
+    span_prepare(&call.span);
     const struct routine *routine = &call.binding->routine;
     bool began = begin(&call, arguments);
     uintptr_t result = ((uintptr_t(*)(PARAMETERS))call.binding->target)(ARGUMENTS);
@@ -124,6 +123,7 @@ static double forward_for_real(uintptr_t n, uintptr_t x, uintptr_t x_step, uintp
 {
     struct kernel_call call;
     call.binding = kernel_called;
+    span_prepare(&call.span);
     bool began = begin(&call, &n);
     double result = ((__typeof__(&forward_for_real))call.binding->target)(n, x, x_step, y, y_step);
     if (began)

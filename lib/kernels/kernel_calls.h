@@ -10,17 +10,6 @@
 
 #include <stdatomic.h>
 
-/* Binds the libraries loaded since the last call; `asked` even if the mode has no kernels. Keeps
- * errno. */
-void kernel_calls_bind(bool asked);
-
-/* Of all threads, while they are wanted. */
-extern HIDDEN struct kernel_totals {
-    atomic_bool wanted;
-    _Atomic int64_t flops, calls, ticks;
-} kernel_totals;
-
-/* Between the two halves of this module. */
 enum { KERNEL_STUBS = 2048, KERNEL_STUB_BYTES = 16 };
 
 struct kernel_binding {

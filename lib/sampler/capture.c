@@ -1,10 +1,10 @@
 #include "lib/sampler/capture.h"
 
 #include "lib/call_tree.h"
+#include "lib/guard.h"
 #include "lib/pause.h"
 #include "lib/settings.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
@@ -21,8 +21,6 @@
 enum { SAMPLE_SIGNAL = SIGURG };
 
 extern void *__libc_stack_end; /* NOLINT */
-
-_Atomic int capture_unnamed;
 
 static pthread_mutex_t naming_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool has_handler;
@@ -73,7 +71,7 @@ static void answer(struct watch *watch, const ucontext_t *context)
 {
     struct spool_frame call = capture_innermost_call(watch->lane);
     /* A request that is turned down has used up its signal, and has to be made anew. */
-    bool declined = pause_is_on || call.key == (uintptr_t)&call_tree_mpi_key;
+    bool declined = pause_is_on || (call.function & FRAME_COMMUNICATION);
     enum capture_state wanted = CAPTURE_WANTED, next = declined ? CAPTURE_IDLE : CAPTURE_UNDER_WAY;
     if (!atomic_compare_exchange_strong(&watch->state, &wanted, next) || declined)
         return;
@@ -81,7 +79,7 @@ static void answer(struct watch *watch, const ucontext_t *context)
     watch->capture->call = call;
     copy_registers(context, registers);
     copy_stacks(watch, end_of_stack(registers->values[REGISTER_STACK], (uintptr_t)pthread_self()));
-    capture_unnamed++;
+    interpreter.unnamed_captures++;
     watch->state = CAPTURE_TAKEN;
     spool->upkeep_ticks += clock_ticks() - watch->capture->ticks;
 }
@@ -90,11 +88,11 @@ static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)number;
     (void)info;
-    int saved_errno = errno, thread_id = gettid();
+    GUARD_SCOPE();
+    int thread_id = gettid();
     for (int i = 0; i < watch_count; i++)
         if (watches[i].thread_id == thread_id)
             answer(&watches[i], context);
-    errno = saved_errno;
 }
 
 static bool install_handler(void)
@@ -247,7 +245,7 @@ void capture_release(struct watch *watch)
 
 void capture_name_all(void)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     pthread_mutex_lock(&naming_lock);
     for (struct watch *watch = watches; watch < watches + watch_count; watch++) {
         if (watch->state != CAPTURE_TAKEN)
@@ -255,14 +253,13 @@ void capture_name_all(void)
         if (watch->capture->python.count)
             interpreter.name_stack(&watch->capture->python);
         watch->state = CAPTURE_NAMED;
-        capture_unnamed--;
+        interpreter.unnamed_captures--;
     }
     pthread_mutex_unlock(&naming_lock);
-    errno = saved_errno;
 }
 
 void capture_leave_parent(void)
 {
     naming_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    capture_unnamed = 0;
+    interpreter.unnamed_captures = 0;
 }

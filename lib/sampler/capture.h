@@ -8,9 +8,6 @@
 
 #include "lib/sampler/watches.h"
 
-/* Captures that are taken, and whose code objects must stay alive until they are named. */
-extern HIDDEN _Atomic int capture_unnamed;
-
 /* Once a tick. Installs the handler if need be; false while the program has its own there. */
 bool capture_prepare(void);
 /* Asks a running thread for a capture. False if it cannot be asked. */

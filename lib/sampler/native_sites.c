@@ -2,14 +2,14 @@
 
 #include "common/number_cache.h"
 #include "lib/functions.h"
+#include "lib/guard.h"
 #include "lib/sampler/libraries.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 static COLD uint32_t learn(uint32_t python_site, uintptr_t address)
 {
-    int saved_errno = errno;
+    GUARD_SCOPE();
     struct library library;
     uint32_t site = 0;
     if (libraries_identify(address, &library) && !library.hidden &&
@@ -21,7 +21,6 @@ static COLD uint32_t learn(uint32_t python_site, uintptr_t address)
                                        "", file, "");
     }
     free(library.path);
-    errno = saved_errno;
     return site ? site : python_site;
 }
 

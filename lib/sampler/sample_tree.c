@@ -26,7 +26,7 @@ bool sample_tree_start(void)
     spare = spare_end = NULL;
     blocked_function = functions_intern(FUNCTION_NATIVE, BLOCKED_NAME, "", 0, "");
     unsampled_function = functions_intern(FUNCTION_NATIVE, UNSAMPLED_NAME, "", 0, "");
-    return (lane = lanes_for_sampler());
+    return (lane = lanes_take(LANE_SAMPLER));
 }
 
 void sample_tree_forget_addresses(void)
@@ -172,7 +172,7 @@ uint32_t sample_tree_find(struct watch *watch, bool blocked)
     }
     /* The path goes beneath a kernel's own node, so the frames that led to the kernel are left out.
      */
-    while (left && python->count && (watch->capture->call.function & FRAME_KERNEL) &&
+    while (left && python->count && (watch->capture->call.function & FRAME_SPAN) &&
            native->frames[left - 1].stack > watch->capture->call.key)
         left--;
     while (left)

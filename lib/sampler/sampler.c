@@ -1,14 +1,18 @@
-#include "lib/sampler/sampler.h"
-
+/*
+ * A thread of our own that looks at every other at each tick. Time that a thread is found blocked
+ * goes to where it is. Time that it is found running is owed, and goes to its next capture. Time
+ * in communication is known exactly, and is not sampled.
+ */
+#include "common/safe_read.h"
 #include "lib/pause.h"
-#include "lib/recorder.h"
 #include "lib/sampler/capture.h"
 #include "lib/sampler/libraries.h"
-#include "lib/sampler/safe_read.h"
+#include "lib/sampler/native_sites.h"
 #include "lib/sampler/sample_tree.h"
 #include "lib/settings.h"
+#include "lib/source.h"
+#include "lib/span.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -114,7 +118,7 @@ static bool look_at(struct watch *watch, int64_t now_ticks, int64_t ticks)
     watch->processor_ns = used_ns;
     watch->blocked_sample = watch->idle = false;
     watch->lane = lanes_of_thread(watch->thread_id);
-    if (capture_innermost_call(watch->lane).key == (uintptr_t)&call_tree_mpi_key)
+    if (capture_innermost_call(watch->lane).function & FRAME_COMMUNICATION)
         return true;
     struct thread_status status = watches_status(watch);
     if (status.ended)
@@ -186,6 +190,7 @@ static bool set_up(void)
 
 static void *run(void *unused)
 {
+    GUARD_SCOPE();
     int64_t due_ns = clock_system_ns(CLOCK_MONOTONIC), last_ticks = clock_ticks(), used_ns = 0;
     uint64_t random = (uint64_t)last_ticks;
     for (bool goes_on = set_up(); goes_on;) {
@@ -243,13 +248,12 @@ static void follow_forks(void)
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
-void sampler_start(void)
+static void start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!(settings.mode & MODE_SAMPLE) || started || !recorder_own_lane() ||
         atomic_exchange(&started, true))
         return;
-    int saved_errno = errno;
     pthread_once(&once, follow_forks);
     /* It inherits the mask, and must take none of the program's signals. */
     sigset_t all, mask;
@@ -261,10 +265,9 @@ void sampler_start(void)
     else
         spool_note(SHORTFALL_SAMPLING_FAILED);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    errno = saved_errno;
 }
 
-void sampler_stop(void)
+static void stop(void)
 {
     stopping = true;
     if (!started || !wait_for_tick())
@@ -278,7 +281,21 @@ void sampler_stop(void)
     pthread_mutex_unlock(&tick_lock);
 }
 
-void sampler_mute(void)
+static void mute(void)
 {
     muted[muted_count++ % MOST_MUTED] = gettid();
 }
+
+static void prepare(void)
+{
+    if (settings.mode & MODE_SAMPLE) {
+        span_native_site = native_sites_add;
+        interpreter.name_captured = capture_name_all;
+    }
+}
+
+const struct source sampler_source = {{[ON_START] = prepare,
+                                       [ON_INTERPRETER_READY] = start,
+                                       [ON_JOB_STARTED] = start,
+                                       [ON_THREAD_MUTED] = mute,
+                                       [ON_STOP] = stop}};

@@ -1,6 +1,6 @@
 #include "lib/sampler/stack_copy.h"
 
-#include "lib/sampler/safe_read.h"
+#include "common/safe_read.h"
 
 enum {
     RED_ZONE_BYTES = 128,

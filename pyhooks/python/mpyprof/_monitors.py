@@ -75,13 +75,13 @@ def _known(number: int) -> int | None:
 
 
 def _record(row: tuple[Any, ...], process: int) -> MarkerRecord | CommRecord | KernelRecord:
-    topic, name, start, end, rank, thread, number, comm, kind, peer, tag, size, within = row[:-2]
+    topic, name, start, end, rank, thread, number, comm, kind, peer, tag, size, within = row[:-3]
     common = (name, start, end, _known(rank), process, thread)
     if topic == KERNELS:
-        shape = [row[-2], peer, tag]
+        shape = list(row[-2])
         while len(shape) > 1 and not shape[-1]:
             shape.pop()
-        return KernelRecord(*common, KERNEL_TYPES[row[-1]], tuple(shape), _known(size - 1), number)
+        return KernelRecord(*common, KERNEL_TYPES[row[-3]], tuple(shape), _known(row[-1]), number)
     if topic != COMMUNICATION:
         return MarkerRecord(*common, number)
     size = 0 if KINDS[kind] in ("post_receive", "probe") else size

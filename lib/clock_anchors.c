@@ -1,4 +1,4 @@
-#include "pmpi/clock_anchors.h"
+#include "lib/clock_anchors.h"
 
 /* Beyond any crystal: such a result means that the ranks did not count the same calls. */
 #define MAX_DRIFT 2e-3

@@ -1,7 +1,7 @@
-#include "pmpi/clock_alignment.h"
+#include "lib/clock_alignment.h"
 
 #include "lib/clock.h"
-#include "pmpi/clock_anchors.h"
+#include "lib/clock_anchors.h"
 
 enum { EXCHANGES = 16 };
 
@@ -9,10 +9,10 @@ static void serve_time(const struct team *team, const struct clock_map *map, int
 {
     for (int i = 0; i < EXCHANGES; i++) {
         int64_t answer[2];
-        mpi_team_receive(team, answer, 0, child);
+        team_receive(team, answer, 0, child);
         answer[0] = clock_map_apply(map, clock_ticks());
         answer[1] = map->error_ns;
-        mpi_team_send(team, answer, sizeof answer, child);
+        team_send(team, answer, sizeof answer, child);
     }
 }
 
@@ -22,8 +22,8 @@ static void ask_time(const struct team *team, struct clock_map *map, int parent)
     int64_t quickest_ticks = INT64_MAX;
     for (int i = 0; i < EXCHANGES; i++) {
         int64_t answer[2] = {0}, asked_ticks = clock_ticks();
-        mpi_team_send(team, answer, 0, parent);
-        mpi_team_receive(team, answer, sizeof answer, parent);
+        team_send(team, answer, 0, parent);
+        team_receive(team, answer, sizeof answer, parent);
         int64_t ticks = clock_ticks() - asked_ticks;
         if (ticks < quickest_ticks) {
             quickest_ticks = ticks;
@@ -70,13 +70,13 @@ void clock_alignment_run(const struct team *world)
         map.offset_ns = 0;
         world->broadcast(world, &map, sizeof map, 0);
     } else {
-        struct team sharing = mpi_team_split(world, true, (int)(domain % INT_MAX));
-        struct team leaders = mpi_team_split(world, false, sharing.member != 0);
+        struct team sharing = world->split(world, true, (int)(domain % INT_MAX));
+        struct team leaders = world->split(world, false, sharing.member != 0);
         if (sharing.member == 0)
             align_leaders(&leaders, &map);
         sharing.broadcast(&sharing, &map, sizeof map, 0);
-        mpi_team_free(&leaders);
-        mpi_team_free(&sharing);
+        world->free(&leaders);
+        world->free(&sharing);
     }
     if (spool)
         spool->aligned = map;

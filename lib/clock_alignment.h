@@ -2,9 +2,9 @@
 #ifndef MPYPROF_CLOCK_ALIGNMENT_H
 #define MPYPROF_CLOCK_ALIGNMENT_H
 
-#include "pmpi/mpi_team.h"
+#include "common/team.h"
 
 /* Collective. Leaves the result in the spool's `aligned`. */
-void clock_alignment_run(const struct team *world) PER_ABI(clock_alignment_run);
+void clock_alignment_run(const struct team *world);
 
 #endif

@@ -1,0 +1,3 @@
+#include "lib/guard.h"
+
+THREAD_LOCAL struct guard guard;

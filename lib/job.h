@@ -1,0 +1,45 @@
+/*
+ * A job: the processes that give one trace. Whichever source brings them together, as MPI does,
+ * says here which rank this process is. The job then sees to its identity, its checkpoints and, at
+ * the end, the alignment of its clocks and the merging of its spools.
+ *
+ * One thread calls these, in this order. A process that joins no job is a job of one.
+ */
+#pragma once
+
+#include "common/team.h"
+
+struct job {
+    int rank, size;
+    bool secondary; /* it was started by another job, and leaves that one the trace's name */
+    /* The texts must last as long as the process. */
+    const char *library;       /* its name and version */
+    const char *library_mark;  /* a part of its path, by which other ranks are known; or NULL */
+    const char *if_unfinished; /* what to say if a rank exits without job_finish */
+};
+
+/* Before the library starts. If a recorded process started this one, it now gets a run of its own.
+ */
+void job_prepare(void);
+/* Sends no message, since a rank without the preload could take it. Returns whether it records. */
+bool job_join(const struct job *job);
+/* Only notes the rank, for a library whose calls cannot be followed. */
+void job_place(const struct job *job);
+/* Ends the part of the run that the efficiencies are about. */
+void job_leave(void);
+
+/* How the ranks can talk to each other once the program has done so. */
+struct job_transport {
+    /* Waits for all ranks, unless `patience_ns` passes first. */
+    bool (*gather)(int64_t patience_ns);
+    struct team (*open)(void);
+    collect_function *(*load_parallel_writer)(void); /* may give NULL */
+};
+
+/* Waits for the other ranks, unless they will not come or are not to. */
+void job_gather(const struct job_transport *transport);
+/* Stops recording, and writes the trace: together if job_gather succeeded, else through files. */
+void job_finish(void);
+
+/* For every process, as it exits. */
+void job_at_exit(void);

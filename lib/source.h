@@ -1,0 +1,40 @@
+/*
+ * An event source: MPI, Python, BLAS, the sampler. Each is a folder, and a row of the table in
+ * sources/table.c, through which it hears of the process's life. No source includes another.
+ *
+ * A source records with span.h (calls on the program's threads), async_tracks.h (work that runs
+ * elsewhere and is reported later) and metrics.h (sums). One that brings ranks together uses job.h.
+ */
+#pragma once
+
+#include "common/compiler.h"
+
+enum source_event {
+    /* The preload has been loaded. Nothing records yet, and most processes never will. */
+    ON_LOAD,
+    /* This process has a spool. It comes again in a forked child that goes on to record. */
+    ON_START,
+    /* Libraries may have been loaded: an extension module is about to start, or MPI is. */
+    ON_LIBRARY_LOADED,
+    /* The interpreter is about to run the program, or goes on in a forked child. */
+    ON_INTERPRETER_READY,
+    /* The process has become a rank; the spool has its number. */
+    ON_JOB_STARTED,
+    /* The calling thread is mpyprof's own, and is to stay out of the trace. */
+    ON_THREAD_MUTED,
+    /* In the child of a fork, where the parent's tracks and origins mean nothing. */
+    ON_FORK,
+    /* Recording is about to end: the last chance to add what is still buffered. */
+    ON_STOP,
+    SOURCE_EVENT_COUNT
+};
+
+struct source {
+    void (*on[SOURCE_EVENT_COUNT])(void); /* each may be NULL, and runs within a guard scope */
+};
+
+/* Ends with NULL. It is empty in the commands, which use the recorder without any source. */
+extern HIDDEN const struct source *const *source_table;
+
+/* Runs the hooks in the table's order, on the calling thread. */
+void sources_notify(enum source_event event);

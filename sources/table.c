@@ -1,0 +1,32 @@
+/* The table of event sources, and the start and end of the preload. */
+#include "lib/job.h"
+#include "lib/recorder.h"
+#include "lib/source.h"
+
+#include <stdlib.h>
+
+/* A row X(name) stands for `const struct source name_source`. Hooks run in this order. */
+#define SOURCES(X) \
+    X(mpi) \
+    X(python) \
+    X(blas) \
+    X(sampler)
+
+#define DECLARED(name) extern const struct source name##_source;
+#define LISTED(name) &name##_source,
+SOURCES(DECLARED)
+static const struct source *const table[] = {SOURCES(LISTED) NULL};
+
+__attribute__((constructor)) static void on_load(void)
+{
+    source_table = table;
+    if (getenv("MPYPROF_ONLY_TO_COUNT"))
+        recorder_forgo();
+    else
+        sources_notify(ON_LOAD);
+}
+
+__attribute__((destructor)) static void on_unload(void)
+{
+    job_at_exit();
+}
