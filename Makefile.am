@@ -17,6 +17,7 @@ noinst_LTLIBRARIES = libcommon.la librecorder.la libpreload.la libreaders.la
 
 # libmpyprof.so links to libc alone. The commands use librecorder, its part from lib/, too.
 libpreload_la_SOURCES =
+libpreload_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIBUNWIND_CPPFLAGS)
 libpreload_la_LIBADD = librecorder.la libcommon.la
 lib_LTLIBRARIES = libmpyprof.la
 libmpyprof_la_SOURCES =

@@ -1,4 +1,4 @@
-#include "collector/spool_sources.h"
+#include "collector/spool_inputs.h"
 #include "common/map.h"
 #include "format/checkpoint_format.h"
 

@@ -1,6 +1,5 @@
 /* Ranks in, one trace out. The same code serves a team at MPI_Finalize and one process later. */
-#ifndef MPYPROF_COLLECTOR_H
-#define MPYPROF_COLLECTOR_H
+#pragma once
 
 #include "collector/rank.h"
 #include "common/team.h"
@@ -19,5 +18,3 @@ struct collection {
 
 /* Collective. All members return the same, and on failure no file is left behind. */
 bool collector_write(const struct collection *collection, struct failure *failure);
-
-#endif

@@ -2,8 +2,7 @@
  * HDF5's writes are rebound to functions here, which keep a failure to themselves. So every member
  * goes on making the same collective calls, and the team agrees on the failure afterwards.
  */
-#ifndef MPYPROF_GUARDED_WRITES_H
-#define MPYPROF_GUARDED_WRITES_H
+#pragma once
 
 #include <hdf5.h>
 #include <stdbool.h>
@@ -13,5 +12,3 @@ bool guarded_writes_cover_filters(hid_t transfer);
 bool guarded_writes_failed(void);
 /* For a file to which no write will be collective: each member then opens it alone. */
 void guarded_writes_open_apart(void);
-
-#endif

@@ -3,8 +3,7 @@
  * and writes its row. Names travel there a bit of the distance at a time, and those that meet on
  * the way go on as one, so no member hears from all.
  */
-#ifndef MPYPROF_NAMES_H
-#define MPYPROF_NAMES_H
+#pragma once
 
 #include "collector/rank.h"
 #include "collector/table.h"
@@ -23,5 +22,3 @@ bool names_unify(struct names *names, const struct team *team, struct rank *rank
                  size_t rank_count, struct failure *failure);
 void names_add_rows(const struct names *names, struct table *table);
 void names_free(struct names *names);
-
-#endif

@@ -2,10 +2,9 @@
  * One process's spool, copied, checked and indexed, with its running calls closed at the last sign
  * of life. The process may still be running, and the files may hold any bytes.
  */
-#ifndef MPYPROF_PROCESS_H
-#define MPYPROF_PROCESS_H
+#pragma once
 
-#include "collector/spool_sources.h"
+#include "collector/spool_inputs.h"
 
 enum { PROCESS_MAX_SAMPLED_THREADS = 1 << 11 };
 
@@ -101,5 +100,3 @@ static inline bool process_communicates(const struct process *process, uint32_t 
 
 /* The lane of the thread that started MPI, or NULL. */
 const struct process_lane *process_main_lane(const struct process *process);
-
-#endif

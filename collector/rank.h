@@ -1,6 +1,5 @@
 /* A rank: its own process, then those that it started, all on one clock. */
-#ifndef MPYPROF_RANK_H
-#define MPYPROF_RANK_H
+#pragma once
 
 #include "collector/process.h"
 #include "format/trace_schema.h"
@@ -42,5 +41,3 @@ static inline int64_t rank_duration_ns(const struct rank *rank, int64_t ticks)
 {
     return ticks > 0 ? (int64_t)((double)ticks * rank->clock.ns_per_tick) : 0;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A rank's rows. Each function fills some of `tables`, which is indexed by table_id. */
-#ifndef MPYPROF_RANK_TABLES_H
-#define MPYPROF_RANK_TABLES_H
+#pragma once
 
 #include "collector/rank.h"
 #include "collector/table.h"
@@ -19,5 +18,3 @@ rank_rows rank_rows_of_lines;
 rank_rows rank_rows_of_messages;
 /* ranks. */
 rank_rows rank_row;
-
-#endif

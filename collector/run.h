@@ -1,6 +1,5 @@
 /* The ranks of one run, put together from whatever spools are at hand. */
-#ifndef MPYPROF_RUN_H
-#define MPYPROF_RUN_H
+#pragma once
 
 #include "collector/rank.h"
 
@@ -18,5 +17,3 @@ struct run {
  */
 bool run_load(struct run *run, const char *folder, int owner_pid, struct failure *failure);
 void run_free(struct run *run);
-
-#endif

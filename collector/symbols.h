@@ -1,6 +1,5 @@
 /* What a library's symbols and debug information say about an address in its file. */
-#ifndef MPYPROF_SYMBOLS_H
-#define MPYPROF_SYMBOLS_H
+#pragma once
 
 #include "format/trace_schema.h"
 
@@ -29,5 +28,3 @@ void symbols_line(struct symbols *symbols, uint64_t address, struct symbol *line
 /* The functions inlined there, outermost first. Returns how many. */
 int symbols_inlines(struct symbols *symbols, uint64_t address,
                     struct symbol inlines[SYMBOLS_MOST_INLINES]);
-
-#endif

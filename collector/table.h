@@ -3,8 +3,7 @@
  * first to learn how many there are and how wide the columns must be, then to write them, a slab
  * at a time. So memory does not grow with the length of the run.
  */
-#ifndef MPYPROF_TABLE_H
-#define MPYPROF_TABLE_H
+#pragma once
 
 #include "common/compiler.h"
 #include "format/trace_schema.h"
@@ -100,5 +99,3 @@ ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int c
               T##_COLUMNS(TEXT_COLUMN_BIT, T) 0)
 #define TEXT_COLUMN_BIT(T, name, type, ...) \
     (unsigned)(COLUMN_##type == COLUMN_TEXT) << T##_##name | /* NOLINT */
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes a table's rows into HDF5 datasets, alone or as one member of a team. */
-#ifndef MPYPROF_TABLE_WRITER_H
-#define MPYPROF_TABLE_WRITER_H
+#pragma once
 
 #include "collector/table.h"
 #include "common/team.h"
@@ -56,5 +55,3 @@ void table_writer_close(struct table_writer *writer);
 bool table_add_constants(hid_t file, const struct table_plan *plan,
                          const struct table_schema *schema);
 bool table_has_constants(const struct table_plan *plan, const struct table_schema *schema);
-
-#endif

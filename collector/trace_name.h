@@ -1,6 +1,5 @@
 /* Gives a finished trace its name, without destroying any file, even when two jobs race. */
-#ifndef MPYPROF_TRACE_NAME_H
-#define MPYPROF_TRACE_NAME_H
+#pragma once
 
 #include "common/text.h"
 
@@ -15,5 +14,3 @@ bool trace_name_make_partial(char partial[PATH_MAX], const char *wanted, struct 
  */
 bool trace_name_publish(const char *partial, char name[PATH_MAX], bool secondary,
                         struct failure *failure);
-
-#endif

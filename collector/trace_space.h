@@ -2,8 +2,7 @@
  * Makes sure of a trace's disk space before a team writes it. Within HDF5's collective calls, a
  * write that fails on one member can leave the others waiting for ever.
  */
-#ifndef MPYPROF_TRACE_SPACE_H
-#define MPYPROF_TRACE_SPACE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -14,5 +13,3 @@ bool trace_space_can_write(const char *path, int64_t size_bytes);
 bool trace_space_reserve(const char *path, int64_t size_bytes);
 /* Gives back what was reserved past the file's end. */
 void trace_space_release(const char *path);
-
-#endif

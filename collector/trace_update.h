@@ -1,6 +1,5 @@
 /* Replaces the tables of names in a finished trace. */
-#ifndef MPYPROF_TRACE_UPDATE_H
-#define MPYPROF_TRACE_UPDATE_H
+#pragma once
 
 #include "common/array.h"
 #include "common/text.h"
@@ -22,5 +21,3 @@ struct trace_names {
 
 /* Works on a copy that then takes the trace's place, unless the trace is over 1 GiB. */
 bool trace_update_names(const char *path, const struct trace_names *names, struct failure *failure);
-
-#endif

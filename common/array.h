@@ -1,6 +1,5 @@
 /* Growable arrays. Zero-initialise one, and free its `items`. */
-#ifndef MPYPROF_ARRAY_H
-#define MPYPROF_ARRAY_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,5 +21,3 @@
     (ARRAY_RESERVE(array, 1) && ((array).items[(array).count++] = (__VA_ARGS__), true))
 
 bool array_reserve(void *items_address, size_t *capacity, size_t wanted, size_t item_bytes);
-
-#endif

@@ -1,6 +1,5 @@
 /* Compiler attributes, by the names that the project uses. */
-#ifndef MPYPROF_COMPILER_H
-#define MPYPROF_COMPILER_H
+#pragma once
 
 #define EXPORTED __attribute__((visibility("default")))
 /* On a declaration, lets hot code reach a variable without the global offset table. */
@@ -12,5 +11,3 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-
-#endif

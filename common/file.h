@@ -1,6 +1,5 @@
 /* Whole reads and writes, and path arithmetic. Failures leave their cause in errno. */
-#ifndef MPYPROF_FILE_H
-#define MPYPROF_FILE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -23,5 +22,3 @@ const char *path_base(const char *path);
 void path_folder(char *folder, size_t size, const char *path);
 /* Joins a relative path to the current folder. False if it does not fit. */
 bool path_absolute(char *absolute, size_t size, const char *path);
-
-#endif

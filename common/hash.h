@@ -1,6 +1,5 @@
 /* 64-bit hashes. They name communicators and runs, so every rank must compute the same values. */
-#ifndef MPYPROF_HASH_H
-#define MPYPROF_HASH_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -30,5 +29,3 @@ static inline uint64_t hash_text(uint64_t hash, const char *text)
 {
     return hash_bytes(hash, text, text ? strlen(text) : 0);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A hash map from 64-bit keys to non-zero 64-bit values. Zero-initialise it. Not thread-safe. */
-#ifndef MPYPROF_MAP_H
-#define MPYPROF_MAP_H
+#pragma once
 
 #include "common/hash.h"
 
@@ -45,5 +44,3 @@ void map_free(struct map *map);
 /* For a map that owns a block for each key. A new one is zeroed. NULL when out of memory. */
 void *map_find_or_make(struct map *map, uint64_t key, size_t size_bytes);
 void map_free_with_blocks(struct map *map);
-
-#endif

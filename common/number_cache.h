@@ -2,8 +2,7 @@
  * Remembers 16-bit numbers by 64-bit keys, for any thread and without a lock. It forgets as it
  * likes, and tells keys apart by 58 bits of their hash. Zero-initialise it.
  */
-#ifndef MPYPROF_NUMBER_CACHE_H
-#define MPYPROF_NUMBER_CACHE_H
+#pragma once
 
 #include "common/compiler.h"
 #include "common/hash.h"
@@ -39,5 +38,3 @@ static inline void number_cache_put(struct number_cache *cache, uint64_t key, ui
     _Atomic uint64_t *slot = number_cache_slot(cache, key, &tag);
     atomic_store_explicit(slot, tag | number, memory_order_relaxed);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Lists of ranks or CPUs as people write them: "0-3, 64". */
-#ifndef MPYPROF_RANK_LIST_H
-#define MPYPROF_RANK_LIST_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,5 +9,3 @@ long rank_list_highest(const char *list);
 bool rank_list_contains(const char *list, long rank);
 /* Writes the indices that are true, as ranges; ends with "..." if they do not fit. */
 void rank_list_format(char *list, size_t size, const bool *members, size_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads this process's memory where a pointer may be wild. Safe in a signal handler; sets errno. */
-#ifndef MPYPROF_SAFE_READ_H
-#define MPYPROF_SAFE_READ_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -26,5 +25,3 @@ static inline uintptr_t safe_read_word(uintptr_t address)
     uintptr_t word = 0;
     return safe_read(&word, address, sizeof word) ? word : 0;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The processes that write one trace together. Every member makes each call, in the same order. */
-#ifndef MPYPROF_TEAM_H
-#define MPYPROF_TEAM_H
+#pragma once
 
 #include "common/array.h"
 #include "common/text.h"
@@ -74,5 +73,3 @@ struct collect_order {
 
 typedef bool collect_function(struct collect_order *order);
 #define COLLECT_SYMBOL "mpyprof_collect"
-
-#endif

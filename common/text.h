@@ -1,6 +1,5 @@
 /* Bounded text, messages to the user, and the escaping that keeps users' names harmless. */
-#ifndef MPYPROF_TEXT_H
-#define MPYPROF_TEXT_H
+#pragma once
 
 #include "common/compiler.h"
 
@@ -34,5 +33,3 @@ struct failure {
 
 /* Always returns false. */
 bool failure_set(struct failure *failure, const char *format, ...) PRINTF_LIKE(2, 3);
-
-#endif

@@ -6,8 +6,7 @@
  * word, those of the second's difference from the last of its class (call or operation), and the
  * third: nothing if it is that record's, a byte if it has been seen, else 4 bytes or all 8.
  */
-#ifndef MPYPROF_BLOCK_H
-#define MPYPROF_BLOCK_H
+#pragma once
 
 #include "format/spool_format.h"
 
@@ -32,5 +31,3 @@ bool block_unpack(const struct block *block, struct spool_record *records);
 
 /* False unless a whole block lies at `offset`, and before `end`. */
 bool block_read_header(int file, uint64_t offset, uint64_t end, struct block_header *header);
-
-#endif

@@ -4,8 +4,7 @@
  * After the header come sections. A process's latest whole state section stands for its state
  * file, and its events sections together for its events file. A section cut short is ignored.
  */
-#ifndef MPYPROF_CHECKPOINT_FORMAT_H
-#define MPYPROF_CHECKPOINT_FORMAT_H
+#pragma once
 
 #include "common/file.h"
 #include "format/spool_format.h"
@@ -36,5 +35,3 @@ static inline bool checkpoint_read_section(int file, uint64_t offset, uint64_t f
            section->size_bytes <= file_bytes - offset - sizeof *section &&
            (section->type == SECTION_STATE || section->type == SECTION_EVENTS);
 }
-
-#endif

@@ -13,8 +13,7 @@
  * passes over if it does not know them. Any other change needs a new version, and the collector has
  * to go on reading the old ones.
  */
-#ifndef MPYPROF_SPOOL_FORMAT_H
-#define MPYPROF_SPOOL_FORMAT_H
+#pragma once
 
 #include "common/hash.h"
 #include "format/vocabulary.h"
@@ -331,5 +330,3 @@ static inline uint32_t spool_repeat_slot(uint64_t head, uint32_t first, uint32_t
 }
 
 #define SPOOL_BUFFER_BYTES (SPOOL_BUFFER_RECORDS * sizeof(struct spool_record))
-
-#endif

@@ -1,6 +1,6 @@
 /* The functions of mpyprof.h. */
-#include "lib/recorder.h"
-#include "lib/regions.h"
+#include "lib/record/recorder.h"
+#include "lib/record/regions.h"
 
 #define MPYPROF_API EXPORTED
 #include "lib/mpyprof.h"

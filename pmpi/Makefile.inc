@@ -1,5 +1,5 @@
-libpreload_la_SOURCES += %D%/call.c %D%/communicators.c %D%/dispatch.c \
-	%D%/mpi_library.c %D%/parallel_writer.c %D%/requests.c %D%/skipped.c %D%/trampolines.S
+libpreload_la_SOURCES += %D%/call.c %D%/dispatch.c %D%/mpi_library.c %D%/parallel_writer.c \
+	%D%/trampolines.S
 
 BUILT_SOURCES += pmpi/wrapped.h pmpi/exports.inc pmpi/wrappers.c
 generator = pmpi/generate.py pmpi/functions.txt

@@ -2,8 +2,7 @@
  * The MPI library as a back end sees it. Files that include this header are compiled once for each
  * ABI, with ABI set to its name. None of them is linked to MPI: all goes through `pmpi`.
  */
-#ifndef MPYPROF_ABI_H
-#define MPYPROF_ABI_H
+#pragma once
 
 #include "pmpi/dispatch.h"
 #include "pmpi/mpi_library.h"
@@ -62,5 +61,3 @@ static inline bool pmpi_load(void)
 }
 
 #define HANDLE(handle) ((uintptr_t)(handle))
-
-#endif

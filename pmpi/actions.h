@@ -2,11 +2,10 @@
  * The words of functions.txt. They stand within a generated wrapper, and use its `call`, its
  * `result` and its parameters. They are macros so that an argument that MPI ignores is not read.
  */
-#ifndef MPYPROF_ACTIONS_H
-#define MPYPROF_ACTIONS_H
+#pragma once
 
-#include "lib/clock_anchors.h"
-#include "lib/safekeeping.h"
+#include "lib/job/checkpoint_client.h"
+#include "lib/job/clock_anchors.h"
 #include "pmpi/session.h"
 #include "pmpi/waiting.h"
 
@@ -111,5 +110,3 @@
     operation_without_peer(&call, OPERATION_READ, \
                            call.status && (count) ? payload_received(call.status) \
                                                   : BYTES(count, type))
-
-#endif

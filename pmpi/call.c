@@ -1,7 +1,7 @@
 #include "pmpi/call.h"
 
-#include "lib/functions.h"
-#include "pmpi/skipped.h"
+#include "lib/communication/skipped.h"
+#include "lib/record/functions.h"
 
 enum { REHEARSED_CALLS = 100 };
 

@@ -1,12 +1,11 @@
 /* One MPI call on its way through a wrapper, whatever the ABI. */
-#ifndef MPYPROF_CALL_H
-#define MPYPROF_CALL_H
+#pragma once
 
-#include "lib/feed.h"
-#include "lib/span.h"
-#include "lib/traffic.h"
+#include "lib/communication/requests.h"
+#include "lib/communication/traffic.h"
+#include "lib/record/span.h"
+#include "lib/record/subscriptions.h"
 #include "pmpi/dispatch.h"
-#include "pmpi/requests.h"
 
 enum call_mode { CALL_BLOCKING, CALL_NONBLOCKING, CALL_PERSISTENT };
 
@@ -107,5 +106,3 @@ uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope
 
 /* Measures what a wrapper costs, for the estimate of overhead. */
 void call_measure_cost(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Follows requests through the calls that start, complete and free them. */
-#ifndef MPYPROF_COMPLETION_H
-#define MPYPROF_COMPLETION_H
+#pragma once
 
 #include "pmpi/abi.h"
 #include "pmpi/call.h"
@@ -28,5 +27,3 @@ void completion_note(struct call *call, struct watch *watch, int count, const in
 void completion_release(struct call *call, struct watch *watch) PER_ABI(completion_release);
 void completion_start(struct call *call, int count, const MPI_Request *requests)
     PER_ABI(completion_start);
-
-#endif

@@ -1,13 +1,13 @@
 #include "pmpi/dispatch.h"
 
 #include "config.h"
-#include "lib/guard.h"
-#include "lib/job.h"
-#include "lib/launcher.h"
-#include "lib/loaded_objects.h"
-#include "lib/recorder.h"
-#include "lib/settings.h"
-#include "lib/source.h"
+#include "lib/job/job.h"
+#include "lib/loader/loaded_objects.h"
+#include "lib/process/guard.h"
+#include "lib/process/launcher.h"
+#include "lib/record/recorder.h"
+#include "lib/record/source.h"
+#include "lib/settings/settings.h"
 #include "pmpi/mpi_library.h"
 
 #include <dlfcn.h>

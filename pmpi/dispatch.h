@@ -2,8 +2,7 @@
  * Binds the exported functions to the program's own MPI library, at the first call of any of them,
  * and through the back end for that library's ABI if there is one.
  */
-#ifndef MPYPROF_DISPATCH_H
-#define MPYPROF_DISPATCH_H
+#pragma once
 
 #include "common/compiler.h"
 #include "pmpi/wrapped.h"
@@ -35,5 +34,3 @@ extern HIDDEN THREAD_LOCAL uintptr_t dispatch_fortran_caller;
 
 /* Called by the trampolines. Returns where the call goes. Keeps errno. */
 HIDDEN dispatch_function *dispatch_bind(unsigned index, const void *caller);
-
-#endif

@@ -1,7 +1,6 @@
 /* Learns what a communicator, window or file is, by asking MPI. Only for handles known to be valid.
  */
-#ifndef MPYPROF_HANDLES_H
-#define MPYPROF_HANDLES_H
+#pragma once
 
 #include "pmpi/abi.h"
 #include "pmpi/call.h"
@@ -35,5 +34,3 @@ bool handles_add_comm(MPI_Comm comm, const uint64_t *origin, struct communicator
     PER_ABI(handles_add_comm);
 /* How many neighbours this rank sends to. */
 int handles_neighbours(MPI_Comm comm, int rank) PER_ABI(handles_neighbours);
-
-#endif

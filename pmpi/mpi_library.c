@@ -1,7 +1,7 @@
 #include "pmpi/mpi_library.h"
 
 #include "common/text.h"
-#include "lib/loaded_objects.h"
+#include "lib/loader/loaded_objects.h"
 
 #include <dlfcn.h>
 #include <string.h>

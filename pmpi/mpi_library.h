@@ -1,6 +1,5 @@
 /* The MPI library that the program has loaded. It is found, never loaded, and its scope is kept. */
-#ifndef MPYPROF_MPI_LIBRARY_H
-#define MPYPROF_MPI_LIBRARY_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -18,5 +17,3 @@ extern struct mpi_library mpi_library;
 bool mpi_library_find(const void *caller);
 /* A function or variable, as the library itself sees it. NULL if it has none. */
 void *mpi_library_symbol(const char *name);
-
-#endif

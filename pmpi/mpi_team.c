@@ -1,6 +1,6 @@
 #include "pmpi/mpi_team.h"
 
-#include "lib/clock.h"
+#include "lib/process/clock.h"
 
 #include <sched.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 /* A team of MPI ranks. It waits without spinning, so that ranks that share a core get on. */
-#ifndef MPYPROF_MPI_TEAM_H
-#define MPYPROF_MPI_TEAM_H
+#pragma once
 
 #include "common/team.h"
 #include "pmpi/abi.h"
@@ -9,5 +8,3 @@
 bool mpi_team_gather(int64_t patience_ns) PER_ABI(mpi_team_gather);
 
 struct team mpi_team_of_world(void) PER_ABI(mpi_team_of_world);
-
-#endif

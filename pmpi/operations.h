@@ -1,6 +1,5 @@
 /* Records what a call that has succeeded did, be it blocking, non-blocking or persistent. */
-#ifndef MPYPROF_OPERATIONS_H
-#define MPYPROF_OPERATIONS_H
+#pragma once
 
 #include "pmpi/handles.h"
 #include "pmpi/payload.h"
@@ -114,5 +113,3 @@ static inline void operation_locate(struct call *call, enum handle_kind kind, ui
         call->described = (struct communicator){0};
     call->on = &call->described;
 }
-
-#endif

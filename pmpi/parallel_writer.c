@@ -5,9 +5,9 @@
  */
 #include "pmpi/parallel_writer.h"
 
-#include "lib/installation.h"
-#include "lib/loaded_objects.h"
-#include "lib/private_namespace.h"
+#include "lib/loader/installation.h"
+#include "lib/loader/loaded_objects.h"
+#include "lib/loader/private_namespace.h"
 #include "pmpi/mpi_library.h"
 
 #include <dlfcn.h>

@@ -1,9 +1,8 @@
 /* Sizes in bytes. Asked only after a call has succeeded, and never of an argument MPI ignores. */
-#ifndef MPYPROF_PAYLOAD_H
-#define MPYPROF_PAYLOAD_H
+#pragma once
 
+#include "lib/communication/requests.h"
 #include "pmpi/abi.h"
-#include "pmpi/requests.h"
 
 ALWAYS_INLINE int64_t payload_bytes(int64_t count, MPI_Datatype type)
 {
@@ -56,5 +55,3 @@ static inline int64_t payload_sum(const void *counts, size_t width, const MPI_Da
     }
     return sum;
 }
-
-#endif

@@ -1,7 +1,7 @@
 #include "pmpi/session.h"
 
-#include "lib/job.h"
-#include "lib/launcher.h"
+#include "lib/job/job.h"
+#include "lib/process/launcher.h"
 #include "pmpi/handles.h"
 #include "pmpi/mpi_team.h"
 #include "pmpi/parallel_writer.h"

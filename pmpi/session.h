@@ -1,6 +1,5 @@
 /* The wrappers of MPI_Init, MPI_Init_thread, MPI_Finalize and MPI_Pcontrol. None takes the GIL. */
-#ifndef MPYPROF_SESSION_H
-#define MPYPROF_SESSION_H
+#pragma once
 
 #include "pmpi/abi.h"
 
@@ -9,5 +8,3 @@ int session_init_thread(int *argc, char ***argv, int required, int *provided)
     PER_ABI(session_init_thread);
 int session_finalize(void) PER_ABI(session_finalize);
 int session_control(int level) PER_ABI(session_control);
-
-#endif

@@ -2,8 +2,7 @@
  * Notes in the lane whom a call is about to wait for, so that a hang can be explained from outside.
  * This runs before MPI has checked the arguments, so it asks MPI nothing.
  */
-#ifndef MPYPROF_WAITING_H
-#define MPYPROF_WAITING_H
+#pragma once
 
 #include "pmpi/completion.h"
 #include "pmpi/operations.h"
@@ -45,5 +44,3 @@ static inline void waiting_for_requests(struct call *call, const struct watch *w
             waiting_add(call, &envelope);
     }
 }
-
-#endif

@@ -1,6 +1,6 @@
 /* Gets the hooks into CPython with no change to the script, its modules or its environment. */
-#include "lib/settings.h"
-#include "lib/source.h"
+#include "lib/record/source.h"
+#include "lib/settings/settings.h"
 #include "pyhooks/call_sites.h"
 #include "pyhooks/extensions.h"
 #include "pyhooks/hooks.h"

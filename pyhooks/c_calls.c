@@ -1,8 +1,8 @@
 #include "pyhooks/c_calls.h"
 
-#include "lib/filter.h"
-#include "lib/functions.h"
-#include "lib/settings.h"
+#include "lib/record/functions.h"
+#include "lib/settings/filter.h"
+#include "lib/settings/settings.h"
 
 #include <dlfcn.h>
 

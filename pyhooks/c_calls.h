@@ -1,8 +1,7 @@
 /* Calls of builtins, extension functions, Cython functions and ufuncs. All need the GIL. */
-#ifndef MPYPROF_C_CALLS_H
-#define MPYPROF_C_CALLS_H
+#pragma once
 
-#include "lib/recorder.h"
+#include "lib/record/recorder.h"
 #include "pyhooks/code_names.h"
 
 extern HIDDEN bool c_calls_are_on;
@@ -108,5 +107,3 @@ ALWAYS_INLINE void c_calls_exit(py_object *code, py_object *callable)
 
 /* Takes up the other kinds, which no interpreter reports in full, as far as they exist by now. */
 void callable_types_search(void);
-
-#endif

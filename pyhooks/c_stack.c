@@ -1,6 +1,6 @@
 #include "pyhooks/c_stack.h"
 
-#include "lib/guard.h"
+#include "lib/process/guard.h"
 
 #include <pthread.h>
 #include <sys/mman.h>

@@ -1,6 +1,5 @@
 /* Keeps at least half of a thread's C stack free, by going on in a new piece. Needs the GIL. */
-#ifndef MPYPROF_C_STACK_H
-#define MPYPROF_C_STACK_H
+#pragma once
 
 #include "common/compiler.h"
 
@@ -19,5 +18,3 @@ ALWAYS_INLINE bool c_stack_is_low(void)
 bool c_stack_measure(void);
 /* Calls `run` on a new piece of stack. False, without the call, if there is no memory. */
 bool c_stack_extend(void (*run)(void *), void *argument);
-
-#endif

@@ -2,10 +2,10 @@
 
 #include "common/number_cache.h"
 #include "common/python_paths.h"
-#include "lib/call_tree.h"
-#include "lib/functions.h"
-#include "lib/interpreter.h"
-#include "lib/settings.h"
+#include "lib/record/call_tree.h"
+#include "lib/record/functions.h"
+#include "lib/record/interpreter.h"
+#include "lib/settings/settings.h"
 #include "pyhooks/frames.h"
 
 enum { GENERATION_BITS = 10, DEEPEST_CALLER = 128 };

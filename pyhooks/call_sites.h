@@ -1,6 +1,5 @@
 /* Where in Python this thread is, in every mode and without the GIL. */
-#ifndef MPYPROF_CALL_SITES_H
-#define MPYPROF_CALL_SITES_H
+#pragma once
 
 #include "pyhooks/cpython.h"
 
@@ -12,5 +11,3 @@ uint64_t call_sites_key(uintptr_t code);
 /* The number of a code object's function, or of a copy's, as far as that can be told without the
  * GIL. */
 uint32_t call_sites_describe(py_object *code);
-
-#endif

@@ -1,9 +1,9 @@
 #include "pyhooks/code_names.h"
 
 #include "common/text.h"
-#include "lib/filter.h"
-#include "lib/functions.h"
-#include "lib/settings.h"
+#include "lib/record/functions.h"
+#include "lib/settings/filter.h"
+#include "lib/settings/settings.h"
 
 #include <string.h>
 

@@ -2,8 +2,7 @@
  * From a code object to its function's number, and how it is to be recorded. That is kept in the
  * code object itself, since its address will be reused. Names are copied at first sight.
  */
-#ifndef MPYPROF_CODE_NAMES_H
-#define MPYPROF_CODE_NAMES_H
+#pragma once
 
 #include "format/spool_format.h"
 #include "pyhooks/cpython.h"
@@ -69,5 +68,3 @@ ALWAYS_INLINE uint32_t code_names_note(py_object *code, py_object *globals)
     uint32_t note = code_names_known(code);
     return LIKELY(note) ? note : code_names_learn(code, globals);
 }
-
-#endif

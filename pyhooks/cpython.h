@@ -2,8 +2,7 @@
  * CPython without its headers: the functions found in the running interpreter, and the one table
  * of what differs between versions. The functions need the GIL unless CPython says otherwise.
  */
-#ifndef MPYPROF_CPYTHON_H
-#define MPYPROF_CPYTHON_H
+#pragma once
 
 #include "common/compiler.h"
 
@@ -233,5 +232,3 @@ struct cpython_error {
 /* Around work of ours in the middle of the program's: neither kind of error is changed by it. */
 struct cpython_error cpython_set_error_aside(void);
 void cpython_put_error_back(struct cpython_error error);
-
-#endif

@@ -1,6 +1,6 @@
 #include "pyhooks/extensions.h"
 
-#include "lib/source.h"
+#include "lib/record/source.h"
 #include "pyhooks/c_calls.h"
 
 static py_object *(*execute)(py_object *module, py_object *extension);

@@ -3,8 +3,7 @@
  * or reference counting. A running frame keeps its code alive, and what is read of that is
  * constant.
  */
-#ifndef MPYPROF_FRAMES_H
-#define MPYPROF_FRAMES_H
+#pragma once
 
 #include "pyhooks/cpython.h"
 
@@ -77,5 +76,3 @@ uint32_t frames_line_table_bytes(py_object *code);
 void frames_copy_file(py_object *code, char *text, size_t size);
 /* Before 3.11 it is not qualified. */
 void frames_copy_name(py_object *code, char *text, size_t size);
-
-#endif

@@ -1,4 +1,4 @@
-#include "lib/functions.h"
+#include "lib/record/functions.h"
 #include "pyhooks/hooks.h"
 
 static uint32_t collection;

@@ -2,8 +2,8 @@
 #include "pyhooks/hooks.h"
 
 #include "common/array.h"
-#include "lib/pause.h"
-#include "lib/settings.h"
+#include "lib/record/pause.h"
+#include "lib/settings/settings.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/frames.h"
 

@@ -1,8 +1,7 @@
 /* The ways of hearing about Python's calls. Each needs the GIL and may leave an error set. */
-#ifndef MPYPROF_HOOKS_H
-#define MPYPROF_HOOKS_H
+#pragma once
 
-#include "lib/recorder.h"
+#include "lib/record/recorder.h"
 #include "pyhooks/code_names.h"
 
 /* Chooses and installs them, once for an interpreter. False if calls cannot be recorded. */
@@ -37,5 +36,3 @@ bool hooks_enter(py_object *code, bool resumes);
 bool hooks_exit(py_object *code);
 /* Returns 0, as a trace function does. */
 int hooks_line(py_object *code, int line);
-
-#endif

@@ -1,8 +1,8 @@
 #include "pyhooks/kernprof.h"
 
 #include "common/file.h"
-#include "lib/guard.h"
-#include "lib/settings.h"
+#include "lib/process/guard.h"
+#include "lib/settings/settings.h"
 #include "pyhooks/cpython.h"
 
 #include <stdlib.h>

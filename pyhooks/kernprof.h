@@ -1,8 +1,5 @@
 /* kernprof's bare `@profile`, for the modules that use the name and do not define it. */
-#ifndef MPYPROF_KERNPROF_H
-#define MPYPROF_KERNPROF_H
+#pragma once
 
 /* Needs the GIL, and must come before the main script runs. */
 void kernprof_start(void);
-
-#endif

@@ -1,4 +1,4 @@
-#include "lib/line_times.h"
+#include "lib/record/line_times.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/hooks.h"
 

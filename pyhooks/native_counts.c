@@ -1,6 +1,6 @@
 /* Hands the running totals to the Python package's count(). */
-#include "lib/block_counts.h"
-#include "lib/clock.h"
+#include "lib/process/clock.h"
+#include "lib/record/block_counts.h"
 #include "pyhooks/extensions.h"
 #include "pyhooks/native_module.h"
 

@@ -1,6 +1,5 @@
 /* `_mpyprof`: what the Python package calls. Needs the GIL. */
-#ifndef MPYPROF_NATIVE_MODULE_H
-#define MPYPROF_NATIVE_MODULE_H
+#pragma once
 
 #include "pyhooks/cpython.h"
 
@@ -13,5 +12,3 @@ EXPORTED py_object *mpyprof_native_module(void);
 py_fast_function native_subscribe, native_take, native_stop, native_unsubscribe;
 /* And count()'s. */
 py_fast_function native_open_count, native_read_count, native_close_count;
-
-#endif

@@ -1,6 +1,6 @@
 /* Entries and exits off the hot path: new, filtered or marked code, and unbalanced events. */
-#include "lib/feed.h"
-#include "lib/line_times.h"
+#include "lib/record/line_times.h"
+#include "lib/record/subscriptions.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/hooks.h"
 

@@ -1,9 +1,9 @@
 #include "pyhooks/sampled_frames.h"
 
 #include "common/safe_read.h"
-#include "lib/interpreter.h"
-#include "lib/settings.h"
-#include "lib/source_text.h"
+#include "lib/record/interpreter.h"
+#include "lib/record/source_text.h"
+#include "lib/settings/settings.h"
 #include "pyhooks/call_sites.h"
 #include "pyhooks/code_names.h"
 #include "pyhooks/frames.h"

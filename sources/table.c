@@ -1,7 +1,7 @@
 /* The table of event sources, and the start and end of the preload. */
-#include "lib/job.h"
-#include "lib/recorder.h"
-#include "lib/source.h"
+#include "lib/job/job.h"
+#include "lib/record/recorder.h"
+#include "lib/record/source.h"
 
 #include <stdlib.h>
 

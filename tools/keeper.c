@@ -4,10 +4,10 @@
  * It has no output: a checkpoint that fails leaves the last one, and the spool, as they were.
  */
 #include "common/file.h"
-#include "lib/census.h"
-#include "lib/checkpoint.h"
-#include "lib/clock.h"
-#include "lib/process_facts.h"
+#include "lib/job/checkpoint.h"
+#include "lib/job/local_ranks.h"
+#include "lib/process/clock.h"
+#include "lib/process/process_facts.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -2,7 +2,7 @@
 #include "collector/collector.h"
 #include "collector/run.h"
 #include "common/file.h"
-#include "lib/command.h"
+#include "lib/loader/command.h"
 #include "tools/cli.h"
 
 #include <signal.h>

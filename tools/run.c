@@ -1,7 +1,7 @@
 /* mpyprof-run: sets the preload and the settings, and becomes the command. */
 #include "common/file.h"
-#include "lib/installation.h"
-#include "lib/settings.h"
+#include "lib/loader/installation.h"
+#include "lib/settings/settings.h"
 #include "tools/cli.h"
 #include "tools/run_check.h"
 #include "tools/run_emulated.h"

@@ -3,8 +3,8 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "format/vocabulary.h"
-#include "lib/installation.h"
-#include "lib/settings.h"
+#include "lib/loader/installation.h"
+#include "lib/settings/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "common/array.h"
 #include "config.h"
 #include "format/emulator_request.h"
-#include "lib/installation.h"
+#include "lib/loader/installation.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "tools/unfinished_runs.h"
 
-#include "collector/spool_sources.h"
+#include "collector/spool_inputs.h"
 #include "format/checkpoint_format.h"
 
 #include <dirent.h>

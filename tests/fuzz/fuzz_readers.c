@@ -6,7 +6,7 @@
 #include "collector/rank_tables.h"
 #include "collector/run.h"
 #include "format/checkpoint_format.h"
-#include "lib/settings.h"
+#include "lib/settings/settings.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 #include "format/block.h"
-#include "lib/functions.h"
-#include "lib/recorder.h"
-#include "pmpi/requests.h"
+#include "lib/communication/requests.h"
+#include "lib/record/functions.h"
+#include "lib/record/recorder.h"
 #include "pyhooks/c_stack.h"
 #include "tests/unit/check.h"
 

@@ -1,6 +1,6 @@
 #include "common/rank_list.h"
 #include "common/text.h"
-#include "lib/settings.h"
+#include "lib/settings/settings.h"
 #include "tests/unit/check.h"
 
 #include <string.h>

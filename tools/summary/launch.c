@@ -2,7 +2,7 @@
 
 #include "common/file.h"
 #include "config.h"
-#include "lib/launcher.h"
+#include "lib/process/launcher.h"
 #include "pmpi/mpi_library.h"
 
 #include <dlfcn.h>

@@ -1,0 +1,140 @@
+#include "collector/spool_inputs.h"
+
+#include "format/checkpoint_format.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_RANKS = 1 << 20 };
+
+#define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
+
+bool spool_version_check(uint32_t version, const char *path, struct failure *failure)
+{
+    return (version >= 1 && version <= SPOOL_VERSION) ||
+           failure_set(failure,
+                       "%s has spool format version %u, and this mpyprof reads up to version %d",
+                       path, version, SPOOL_VERSION);
+}
+
+bool spool_header_take(struct spool_header *header, const void *bytes, size_t size_bytes,
+                       const char *path, struct failure *failure)
+{
+    memset(header, 0, sizeof *header);
+    memcpy(header, bytes, size_bytes < sizeof *header ? size_bytes : sizeof *header);
+    if (memcmp(header->magic, SPOOL_MAGIC, sizeof header->magic) != 0)
+        return failure_set(failure, "%s is not a spool", path);
+    if (!spool_version_check(header->version, path, failure))
+        return false;
+    uint32_t own_bytes = header->version == 1 ? SPOOL_V1_HEADER_BYTES : header->header_bytes;
+    size_t stored = header->version == 1 ? offsetof(struct spool_header, header_bytes) : own_bytes;
+    if (stored < sizeof *header)
+        memset((char *)header + stored, 0, sizeof *header - stored);
+    header->header_bytes = own_bytes;
+    double ns_per_tick = clock_pairs_ns_per_tick(header->first, header->last);
+    if (own_bytes < SPOOL_V1_HEADER_BYTES || own_bytes % SPOOL_ALIGNMENT ||
+        header->used_bytes < own_bytes || header->used_bytes > SPOOL_MAX_BYTES ||
+        header->rank < -1 || header->rank >= header->ranks || header->ranks < 0 ||
+        header->ranks > MAX_RANKS || header->counter_count > SPOOL_MAX_COUNTERS ||
+        !(ns_per_tick > 1e-3 && ns_per_tick < 1e4) ||
+        !(header->aligned.ns_per_tick >= 0 && header->aligned.ns_per_tick < 1e4))
+        return failure_set(failure, "%s is damaged: its header makes no sense", path);
+    for (int i = 0; i < SPOOL_MAX_COUNTERS; i++)
+        TERMINATE(header->counter_names[i]);
+    TERMINATE(header->counters_note);
+    TERMINATE(header->run);
+    TERMINATE(header->host);
+    TERMINATE(header->cpus);
+    TERMINATE(header->python);
+    TERMINATE(header->mpi_library);
+    TERMINATE(header->job_id);
+    TERMINATE(header->command);
+    TERMINATE(header->output);
+    return true;
+}
+
+static void spool_source_free(struct spool_source *source)
+{
+    free(source->state_path);
+    free(source->events_path);
+    free(source->events.items);
+}
+
+static bool read_header(struct spool_source *source, struct failure *failure)
+{
+    int file = open(source->state_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    char bytes[sizeof source->header];
+    ssize_t got = file >= 0 ? pread(file, bytes, sizeof bytes, (off_t)source->state_offset) : -1;
+    int cause = errno;
+    if (file >= 0)
+        close(file);
+    if (got < (ssize_t)SPOOL_V1_HEADER_BYTES)
+        return failure_set(failure, "cannot read %s: %s", source->state_path,
+                           got >= 0 ? "it is truncated" : strerror(cause));
+    return spool_header_take(&source->header, bytes, (size_t)got, source->state_path, failure);
+}
+
+void spool_sources_add(struct spool_sources *sources, struct spool_source *source, int owner_pid)
+{
+    const struct spool_header *header = &source->header;
+    if (source->state_path && source->events_path && read_header(source, &sources->first_refusal)) {
+        uint64_t identity = hash_add(hash_add(header->clock_domain, (uint64_t)header->pid),
+                                     (uint64_t)header->first.ticks);
+        bool wanted =
+            (!owner_pid || header->owner_pid == owner_pid) && !map_get(&sources->seen, identity);
+        if (wanted && map_put(&sources->seen, identity, 1) && ARRAY_PUSH(sources->list, *source))
+            return;
+    } else {
+        failure_set(&sources->first_refusal, "a checkpoint is truncated");
+        sources->refused++;
+    }
+    spool_source_free(source);
+}
+
+static void add_files(struct spool_sources *sources, const char *folder, const char *name)
+{
+    char state[PATH_MAX], events[PATH_MAX];
+    TEXT_SET(state, "%s/%s", folder, name);
+    TEXT_SET(events, "%s/%.*s" SPOOL_EVENTS_SUFFIX, folder,
+             (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)), name);
+    spool_sources_add(
+        sources, &(struct spool_source){.state_path = strdup(state), .events_path = strdup(events)},
+        0);
+}
+
+bool spool_sources_add_folder(struct spool_sources *sources, const char *folder, int owner_pid,
+                              struct failure *failure)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, versionsort);
+    if (count < 0)
+        return failure_set(failure, "cannot read %s: %s", folder, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (text_ends_with(name, SPOOL_STATE_SUFFIX) &&
+            (!owner_pid || strtol(name, NULL, 10) == owner_pid))
+            add_files(sources, folder, name);
+        char path[PATH_MAX];
+        struct stat status;
+        if (text_ends_with(name, CHECKPOINT_SUFFIX) && TEXT_SET(path, "%s/%s", folder, name) &&
+            stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            spool_sources_add_checkpoint(sources, path, owner_pid);
+        free(entries[i]);
+    }
+    free(entries);
+    return true;
+}
+
+void spool_sources_free(struct spool_sources *sources)
+{
+    for (size_t i = 0; i < sources->list.count; i++)
+        spool_source_free(&sources->list.items[i]);
+    free(sources->list.items);
+    map_free(&sources->seen);
+}

@@ -1,0 +1,41 @@
+/* Finds the spools of processes, and reads their headers. */
+#pragma once
+
+#include "common/array.h"
+#include "common/map.h"
+#include "common/text.h"
+#include "format/spool_format.h"
+
+struct stretch {
+    uint64_t offset, end;
+};
+
+/* Where one process's bytes are. */
+struct spool_source {
+    char *state_path, *events_path;
+    uint64_t state_offset, state_bytes;
+    ARRAY(struct stretch) events; /* in a checkpoint */
+    struct spool_header header;
+};
+
+struct spool_sources {
+    ARRAY(struct spool_source) list;
+    struct map seen; /* a process may be both in a spool and in a checkpoint */
+    int refused;
+    struct failure first_refusal;
+};
+
+/* With an `owner_pid`, these add only that rank's processes. What is unsound is counted as refused.
+ */
+/* The spools and checkpoints that lie directly in `folder`. */
+bool spool_sources_add_folder(struct spool_sources *sources, const char *folder, int owner_pid,
+                              struct failure *failure);
+void spool_sources_add_checkpoint(struct spool_sources *sources, const char *path, int owner_pid);
+/* Takes the source over, and reads its header. */
+void spool_sources_add(struct spool_sources *sources, struct spool_source *source, int owner_pid);
+void spool_sources_free(struct spool_sources *sources);
+
+bool spool_version_check(uint32_t version, const char *path, struct failure *failure);
+/* Copies and checks the header of any version, from bytes that may hold anything. */
+bool spool_header_take(struct spool_header *header, const void *bytes, size_t size_bytes,
+                       const char *path, struct failure *failure);

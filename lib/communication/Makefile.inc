@@ -1,0 +1,1 @@
+librecorder_la_SOURCES += %D%/communicators.c %D%/requests.c %D%/skipped.c %D%/traffic.c

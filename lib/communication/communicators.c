@@ -1,0 +1,140 @@
+#include "lib/communication/communicators.h"
+
+#include "common/map.h"
+#include "lib/process/guard.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+/* Programs make and free communicators without end; what is kept of them has to stop growing. */
+enum { MAX_TABLE_BYTES = 8 << 20, MAX_NAME_BYTES = 2 << 20 };
+
+_Atomic uint64_t communicators_generation = 1;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map alive[HANDLE_KIND_COUNT], tables, names, made_before;
+static size_t table_bytes, name_bytes;
+static uint32_t recorded;
+static uint32_t records[SPOOL_MAX_COMMUNICATORS]; /* offsets in the spool, by number */
+
+struct peers peers_from(const int32_t *world_ranks, int32_t count)
+{
+    struct peers peers = {NULL, count ? world_ranks[0] : 0,
+                          count > 1 ? world_ranks[1] - world_ranks[0] : 0, count};
+    bool regular = true;
+    for (int32_t i = 0; i < count && regular; i++)
+        regular = world_ranks[i] == peers.first + (int64_t)i * peers.stride;
+    if (regular)
+        return peers;
+    GUARD_SCOPE();
+    size_t size_bytes = (size_t)count * sizeof *world_ranks;
+    uint64_t key = hash_bytes(0, world_ranks, size_bytes);
+    pthread_mutex_lock(&lock);
+    int32_t *table = (int32_t *)(uintptr_t)map_get(&tables, key);
+    if (!table && table_bytes < MAX_TABLE_BYTES && (table = malloc(size_bytes))) {
+        memcpy(table, world_ranks, size_bytes);
+        table_bytes += size_bytes;
+        map_put(&tables, key, (uintptr_t)table);
+    }
+    pthread_mutex_unlock(&lock);
+    if (!table)
+        spool_note(SHORTFALL_COMMUNICATORS_UNNAMED);
+    return (struct peers){table, PEER_OUTSIDE, 0, count};
+}
+
+static struct communicator *entry_of(enum handle_kind kind, uintptr_t handle)
+{
+    return (struct communicator *)(uintptr_t)map_get(&alive[kind], handle);
+}
+
+bool communicators_find(enum handle_kind kind, uintptr_t handle, struct communicator *found)
+{
+    pthread_mutex_lock(&lock);
+    const struct communicator *entry = entry_of(kind, handle);
+    if (entry)
+        *found = *entry;
+    pthread_mutex_unlock(&lock);
+    return entry;
+}
+
+bool communicators_forget(enum handle_kind kind, uintptr_t handle, struct communicator *found)
+{
+    GUARD_SCOPE();
+    pthread_mutex_lock(&lock);
+    struct communicator *entry = entry_of(kind, handle);
+    bool known = entry;
+    if (known)
+        *found = *entry;
+    map_remove(&alive[kind], handle);
+    communicators_generation++;
+    pthread_mutex_unlock(&lock);
+    free(entry);
+    return known;
+}
+
+static void record(enum handle_kind kind, struct communicator *made, const uint64_t *origin)
+{
+    static const enum communicator_kind kinds[] = {COMMUNICATOR_INTRA, COMMUNICATOR_WINDOW,
+                                                   COMMUNICATOR_FILE};
+    made->id = made->number = made->record = 0;
+    struct spool_communicator *row = NULL;
+    if (recorded + 1 < SPOOL_MAX_COMMUNICATORS)
+        row = spool_allocate(sizeof *row, recorded + 1);
+    if (!row) {
+        spool_note(SHORTFALL_COMMUNICATORS_UNNAMED);
+        return;
+    }
+    if (origin) {
+        uint64_t key = hash_add(hash_add(*origin, kind), made->members);
+        uint64_t occurrence = map_get(&made_before, key) + 1;
+        if (map_put(&made_before, key, occurrence))
+            made->id = hash_add(key, occurrence) >> 1;
+    }
+    made->number = ++recorded;
+    made->record = records[made->number] = spool_offset(row);
+    row->id = made->id;
+    row->kind = (int32_t)(made->inter ? COMMUNICATOR_INTER : kinds[kind]);
+    row->size = made->size;
+    row->rank = made->rank;
+    spool_publish(row, CHUNK_COMMUNICATOR);
+}
+
+void communicators_add(enum handle_kind kind, uintptr_t handle, struct communicator *made,
+                       const uint64_t *origin, const char *name)
+{
+    GUARD_SCOPE();
+    pthread_mutex_lock(&lock);
+    record(kind, made, origin);
+    struct communicator *entry = entry_of(kind, handle);
+    if (entry || (entry = malloc(sizeof *entry))) {
+        *entry = *made;
+        if (!map_put(&alive[kind], handle, (uintptr_t)entry))
+            free(entry);
+    }
+    communicators_generation++;
+    pthread_mutex_unlock(&lock);
+    if (name[0])
+        communicators_name(made, name);
+}
+
+void communicators_name(const struct communicator *communicator, const char *name)
+{
+    GUARD_SCOPE();
+    if (!communicator->record)
+        return;
+    uint64_t key = hash_text(0, name);
+    pthread_mutex_lock(&lock);
+    uint32_t offset = (uint32_t)map_get(&names, key);
+    if (!offset && name_bytes < MAX_NAME_BYTES && (offset = spool_add_text(name))) {
+        name_bytes += strlen(spool_at(offset)) + 1 + sizeof(struct spool_chunk);
+        map_put(&names, key, offset);
+    }
+    pthread_mutex_unlock(&lock);
+    ((struct spool_communicator *)spool_at(communicator->record))->name = offset;
+}
+
+const char *communicators_name_of(uint32_t number)
+{
+    uint32_t name = number ? ((struct spool_communicator *)spool_at(records[number]))->name : 0;
+    return name ? spool_at(name) : NULL;
+}

@@ -1,0 +1,52 @@
+/*
+ * The communicators, windows and files that are alive, by handle and whatever the ABI.
+ * Any thread may call. A description is a value: a copy stays good after the handle is freed.
+ */
+#pragma once
+
+#include "lib/spool/spool.h"
+
+enum handle_kind { HANDLE_COMM, HANDLE_WINDOW, HANDLE_FILE, HANDLE_KIND_COUNT };
+
+/* The world rank of each peer: from a table that is never freed, else first + peer * stride. */
+struct peers {
+    const int32_t *table;
+    int32_t first, stride;
+    int32_t count;
+};
+
+struct communicator {
+    struct peers peers; /* the remote group of an intercommunicator */
+    uint32_t number;    /* in the spool, or 0 */
+    uint32_t record;    /* offset in the spool, or 0 */
+    int32_t rank, size;
+    bool inter;
+    uint64_t members; /* a hash of the groups, the same on every member */
+    uint64_t id;
+};
+
+ALWAYS_INLINE int32_t peers_world_rank(const struct peers *peers, int32_t peer)
+{
+    if (UNLIKELY((uint32_t)peer >= (uint32_t)peers->count))
+        return PEER_OUTSIDE;
+    return peers->table ? peers->table[peer] : peers->first + peer * peers->stride;
+}
+
+struct peers peers_from(const int32_t *world_ranks, int32_t count);
+
+/* Changes whenever a handle's meaning does, so that threads may keep what they have looked up. */
+extern HIDDEN _Atomic uint64_t communicators_generation;
+
+bool communicators_find(enum handle_kind kind, uintptr_t handle, struct communicator *found);
+/* Also returns what the handle meant. */
+bool communicators_forget(enum handle_kind kind, uintptr_t handle, struct communicator *found);
+
+/*
+ * Members agree on an id without a message: they make communicators of the same members and the
+ * same `origin` in the same order. An `origin` of NULL says that the making was not seen.
+ */
+void communicators_add(enum handle_kind kind, uintptr_t handle, struct communicator *made,
+                       const uint64_t *origin, const char *name);
+void communicators_name(const struct communicator *communicator, const char *name);
+/* By number; NULL if it has none. The text lasts as long as the process. */
+const char *communicators_name_of(uint32_t number);

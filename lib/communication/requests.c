@@ -1,0 +1,106 @@
+#include "lib/communication/requests.h"
+
+#include "common/spin_lock.h"
+#include "lib/process/guard.h"
+
+#include <stdlib.h>
+
+struct entry {
+    struct request request;
+    uint64_t moment;
+    struct entry *older; /* with the same handle, or next in the free list */
+};
+
+_Atomic uint64_t requests_moment;
+atomic_bool requests_may_be_cancelled;
+
+static atomic_flag lock = ATOMIC_FLAG_INIT;
+static struct map tables[2];
+static struct entry *free_entries;
+
+/* Numbers fit a signed 32-bit column, skip 0, and come round after two thousand million. */
+static uint32_t next_number(void)
+{
+    uint64_t moment = requests_now();
+    atomic_store_explicit(&requests_moment, moment + 1, memory_order_relaxed);
+    return (uint32_t)(moment % INT32_MAX) + 1;
+}
+
+static struct entry *newest(enum request_table table, uintptr_t handle)
+{
+    return (struct entry *)(uintptr_t)map_get(&tables[table], handle);
+}
+
+static void release(struct entry *entry)
+{
+    entry->older = free_entries;
+    free_entries = entry;
+}
+
+uint32_t requests_add(enum request_table table, uintptr_t handle, const struct request *request)
+{
+    GUARD_SCOPE();
+    spin_lock(&lock);
+    uint32_t fresh = next_number();
+    uint32_t number = request->number || request->persistent ? request->number : fresh;
+    struct entry *entry = free_entries;
+    if (entry)
+        free_entries = entry->older;
+    if (entry || (entry = malloc(sizeof *entry))) {
+        *entry = (struct entry){*request, requests_now(), newest(table, handle)};
+        entry->request.number = number;
+        if (!map_put(&tables[table], handle, (uintptr_t)entry))
+            release(entry);
+    }
+    spin_unlock(&lock);
+    return number;
+}
+
+bool requests_peek(uintptr_t handle, struct envelope *envelope)
+{
+    spin_lock(&lock);
+    const struct entry *entry = newest(TABLE_OF_REQUESTS, handle);
+    bool active = entry && entry->request.number;
+    if (active)
+        *envelope = entry->request.envelope;
+    spin_unlock(&lock);
+    return active;
+}
+
+bool requests_start(uintptr_t handle, struct request *started)
+{
+    spin_lock(&lock);
+    struct entry *entry = newest(TABLE_OF_REQUESTS, handle);
+    bool known = entry && entry->request.persistent;
+    if (known) {
+        entry->request.number = next_number();
+        *started = entry->request;
+    }
+    spin_unlock(&lock);
+    return known;
+}
+
+bool requests_end(enum request_table table, uintptr_t handle, uint64_t moment, bool freed,
+                  struct request *ended)
+{
+    spin_lock(&lock);
+    struct entry *entry = newest(table, handle), *newer = NULL;
+    for (; entry && entry->moment > moment; entry = entry->older)
+        newer = entry;
+    bool active = entry && entry->request.number;
+    if (entry) {
+        *ended = entry->request;
+        entry->request.number = 0;
+    }
+    if (entry && (freed || !entry->request.persistent)) {
+        if (newer)
+            newer->older = entry->older;
+        else if (entry->older)
+            map_put(&tables[table], handle, (uintptr_t)entry->older);
+        else
+            map_remove(&tables[table], handle);
+        release(entry);
+    }
+    spin_unlock(&lock);
+    return active;
+}

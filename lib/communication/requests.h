@@ -1,0 +1,45 @@
+/*
+ * The requests and matched messages that are in flight, by handle and whatever the ABI.
+ * Any thread may call, since one thread may complete what another began.
+ *
+ * A handle may be reused before the thread that completed it comes to look it up, and requests
+ * that are complete from the start may share one. So a look-up names the moment at which the
+ * completing call began, and takes the newest entry made until then.
+ */
+#pragma once
+
+#include "lib/communication/communicators.h"
+#include "lib/record/timeline.h"
+
+enum request_table { TABLE_OF_REQUESTS, TABLE_OF_MESSAGES };
+
+struct request {
+    struct envelope envelope;
+    struct peers peers;
+    uint32_t number; /* in the timeline; 0 while a persistent request is idle */
+    bool persistent;
+    bool exchanges; /* it both sends and receives */
+};
+
+extern HIDDEN _Atomic uint64_t requests_moment;
+extern HIDDEN atomic_bool requests_may_be_cancelled;
+
+ALWAYS_INLINE uint64_t requests_now(void)
+{
+    return atomic_load_explicit(&requests_moment, memory_order_relaxed);
+}
+
+ALWAYS_INLINE void requests_expect_cancels(void)
+{
+    requests_may_be_cancelled = true;
+}
+
+/* Gives the request a number, unless it has one or is persistent, and returns that. */
+uint32_t requests_add(enum request_table table, uintptr_t handle, const struct request *request);
+/* False unless the request is active. */
+bool requests_peek(uintptr_t handle, struct envelope *envelope);
+/* Gives a persistent request the number of a new round. */
+bool requests_start(uintptr_t handle, struct request *started);
+/* Ends a request; a persistent one only falls idle, unless `freed`. False if it was not active. */
+bool requests_end(enum request_table table, uintptr_t handle, uint64_t moment, bool freed,
+                  struct request *ended);

@@ -1,0 +1,47 @@
+#include "lib/communication/skipped.h"
+
+#include "lib/process/guard.h"
+#include "lib/record/subscriptions.h"
+
+#include <pthread.h>
+
+enum { MOST_CHANNELS = 1 << 16 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static ARRAY(struct envelope) counts;
+static struct map places; /* index + 1 */
+
+static void count(struct envelope skipped)
+{
+    uint64_t key = hash_add(
+        hash_add((uint64_t)skipped.kind << 32 | skipped.communicator, (uint32_t)skipped.peer),
+        (uint32_t)skipped.tag);
+    uint64_t place = map_get(&places, key);
+    if (place)
+        counts.items[place - 1].bytes++;
+    else if (counts.count == MOST_CHANNELS || !ARRAY_PUSH(counts, skipped) ||
+             !map_put(&places, key, counts.count))
+        spool_note(SHORTFALL_ORDER_LOST);
+}
+
+void skipped_note(struct lane *lane, const struct envelope *envelope)
+{
+    GUARD_SCOPE();
+    enum operation_kind kind = envelope->kind;
+    pthread_mutex_lock(&lock);
+    if (lane->shared->role != LANE_SHADOW) {
+        for (size_t i = 0; i < counts.count; i++)
+            timeline_add_envelope(lane, &counts.items[i], 0);
+        counts.count = 0;
+        map_free(&places);
+    } else if (kind == OPERATION_SEND || kind == OPERATION_RECEIVE) {
+        count((struct envelope){kind == OPERATION_SEND ? OPERATION_SKIPPED_SENDS
+                                                       : OPERATION_SKIPPED_RECEIVES,
+                                envelope->communicator, envelope->peer, envelope->tag, 1});
+    } else if (operation_is(kind, TRAIT_COLLECTIVE)) {
+        count((struct envelope){OPERATION_SKIPPED_COLLECTIVES, envelope->communicator, PEER_NONE,
+                                TAG_NONE, 1});
+    }
+    feed_set_skipping(counts.count);
+    pthread_mutex_unlock(&lock);
+}

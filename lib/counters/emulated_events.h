@@ -1,0 +1,9 @@
+/* The Valgrind tool as a source of counts. */
+#pragma once
+
+#include "lib/counters/papi_events.h"
+
+/* Double precision, then single. False unless the process runs under the tool. */
+bool emulated_source_read(bool all_threads, long long values[2]);
+/* Fills the list likewise. */
+bool emulated_source_choose(struct event_list *events);

@@ -1,0 +1,32 @@
+/* PAPI as a source of counts, loaded late and apart from any PAPI that the program uses. */
+#pragma once
+
+#include "common/text.h"
+#include "format/spool_format.h"
+#include "lib/settings/settings.h"
+
+enum { MOST_EVENTS = SPOOL_MAX_COUNTERS - 1 };
+
+struct event_list {
+    int count;
+    char names[MOST_EVENTS][128];
+    enum counter_role roles[MOST_EVENTS];
+    char note[256]; /* why none counts floating-point operations, or empty */
+};
+
+/* Keeps the events that really count here; a named one that does not adds to the warnings. */
+void papi_source_choose(struct event_list *events, struct settings *given);
+
+/* Adds an event, which may have a label such as `flops=`, unless it is there. The failure names the
+ * cause. */
+bool papi_source_add(struct event_list *events, const char *name, const struct settings *given,
+                     struct failure *failure);
+
+/*
+ * With a `thread_id` of 0, counts this thread, to which the set then belongs. Otherwise counts that
+ * thread and those that it goes on to start, which only the processor's events can.
+ */
+bool papi_source_start(const struct event_list *events, int thread_id, int *event_set);
+bool papi_source_read(int event_set, long long *values);
+void papi_source_stop(int event_set);
+void papi_source_end_thread(void);

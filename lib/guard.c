@@ -1,3 +1,0 @@
-#include "lib/guard.h"
-
-THREAD_LOCAL struct guard guard;

@@ -1,0 +1,12 @@
+/*
+ * Gets this node's spools checkpointed. The work is done by mpyprof-keeper, a process of its own,
+ * so that the program gains no thread and a rank's death, however sudden, is still noticed.
+ */
+#pragma once
+
+/* As MPI starts: starts the node's keeper, and catches SIGTERM if it would simply kill. */
+void safekeeping_start(void);
+/* Returns when a checkpoint begun after this call is done, or has taken too long. Signal-safe. */
+void safekeeping_checkpoint_now(void);
+/* Gives SIGTERM back, unless the program has since taken it. */
+void safekeeping_stop(void);

@@ -1,0 +1,7 @@
+/* Puts all ranks on rank 0's clock, whose zero is the start of rank 0's recording. */
+#pragma once
+
+#include "common/team.h"
+
+/* Collective. Leaves the result in the spool's `aligned`. */
+void clock_alignment_run(const struct team *world);

@@ -1,0 +1,55 @@
+#include "lib/job/clock_anchors.h"
+
+/* Beyond any crystal: such a result means that the ranks did not count the same calls. */
+#define MAX_DRIFT 2e-3
+
+static int64_t offered;
+static int kept;
+static int64_t entries_ticks[CLOCK_ANCHORS_MAX], exits_ticks[CLOCK_ANCHORS_MAX];
+
+/* The early ones tell most, since the offset is measured at the end; later ones thin out. */
+void clock_anchors_offer(int64_t entry_ticks, int64_t exit_ticks)
+{
+    offered++;
+    if ((offered <= CLOCK_ANCHORS_DENSE || !(offered & (offered - 1))) &&
+        kept < CLOCK_ANCHORS_MAX) {
+        entries_ticks[kept] = entry_ticks;
+        exits_ticks[kept++] = exit_ticks;
+    }
+}
+
+struct clock_anchors clock_anchors_on(const struct clock_map *map)
+{
+    struct clock_anchors anchors = {.count = kept};
+    for (int i = 0; i < kept; i++) {
+        anchors.met[i].entry_ns = clock_map_apply(map, entries_ticks[i]);
+        anchors.met[i].exit_ns = clock_map_apply(map, exits_ticks[i]);
+    }
+    return anchors;
+}
+
+void clock_anchors_correct(struct clock_map *map, const struct clock_anchors *reference)
+{
+    struct clock_anchors own = clock_anchors_on(map);
+    /* With drift d, a time t that lies `age` before the origin becomes t - d * age. */
+    double lowest = -MAX_DRIFT, highest = MAX_DRIFT;
+    for (int i = 0; i < own.count && own.count == reference->count; i++) {
+        double age_ns = (double)(map->ns - own.met[i].exit_ns);
+        double most =
+            (double)(own.met[i].exit_ns - reference->met[i].entry_ns + map->error_ns) / age_ns;
+        double least =
+            (double)(own.met[i].entry_ns - reference->met[i].exit_ns - map->error_ns) / age_ns;
+        if (age_ns > 0 && most < highest)
+            highest = most;
+        if (age_ns > 0 && least > lowest)
+            lowest = least;
+    }
+    if (lowest > highest || (lowest <= 0 && highest >= 0))
+        return;
+    /* Where only one side is bounded, the least correction that restores the order is taken. */
+    double drift = lowest == -MAX_DRIFT   ? highest
+                   : highest == MAX_DRIFT ? lowest
+                                          : (lowest + highest) / 2;
+    map->ns_per_tick *= 1 + drift;
+    map->drift_ppb = (int64_t)(drift * 1e9);
+}

@@ -1,0 +1,205 @@
+#include "lib/job/finalize.h"
+
+#include "common/file.h"
+#include "lib/job/checkpoint.h"
+#include "lib/job/local_ranks.h"
+#include "lib/loader/command.h"
+#include "lib/process/launcher.h"
+#include "lib/process/process_facts.h"
+#include "lib/record/functions.h"
+#include "lib/record/recorder.h"
+#include "lib/record/subscriptions.h"
+#include "lib/settings/settings.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Launchers kill a job once one rank exits unfinalized, so that rank first lets the others end. */
+enum { EXIT_WAIT_STEPS = 300, EXIT_WAIT_STEP_NS = 10000000 };
+
+static void announce(const char *trace)
+{
+    if (!settings.quiet)
+        text_say("wrote %s", trace);
+    if (settings.summary)
+        command_show((const char *[]){"mpyprof-summary", trace, NULL});
+}
+
+static void say_what_was_kept(const char *why, const char *folder)
+{
+    if (access(folder, F_OK) == 0)
+        text_say("%s; the run is kept: mpyprof-recover %s -o TRACE", why, folder);
+    else
+        text_say("%s; nothing could be kept", why);
+}
+
+/* In a process of its own, so that no HDF5 comes into the program. */
+static bool collect_serially(const char *folder, int only_owner, char trace[PATH_MAX],
+                             struct failure *failure)
+{
+    char owner[32];
+    TEXT_SET(owner, "--process=%d", only_owner);
+    const char *arguments[] = {"mpyprof-recover", folder, only_owner ? owner : NULL, NULL};
+    if (!command_ask(arguments, trace, PATH_MAX, failure))
+        return false;
+    if (trace[0] == '/' && access(trace, F_OK) == 0)
+        return true;
+    return failure_set(failure, "%s",
+                       trace + (text_starts_with(trace, "mpyprof: ") ? strlen("mpyprof: ") : 0));
+}
+
+/* With the folder's lock held. An `owner_pid` of 0 stands for every rank of the node. */
+static void clear_up(int owner_pid)
+{
+    const struct spool_place *place = spool_place();
+    char checkpoints[PATH_MAX];
+    checkpoint_folder_of(checkpoints, process_facts_output(), place->run);
+    if (spool_folder_remove(place->folder, owner_pid))
+        checkpoint_remove(place->folder, checkpoints);
+}
+
+static void clear_up_own(void)
+{
+    int lock = census_lock(spool_place()->folder);
+    clear_up(spool_place()->owner_pid);
+    if (lock >= 0)
+        close(lock);
+}
+
+/* The nodes' spools meet in checkpoints beside the trace, unless they all lie in one folder. */
+static bool bring_together(const struct team *world, char folder[PATH_MAX], struct failure *failure)
+{
+    const struct spool_place *place = spool_place();
+    int64_t own = (int64_t)(hash_text(0, place->folder) >> 1), extremes[2] = {own, -own};
+    world->reduce(world, TEAM_MAX, extremes, 2);
+    text_format(folder, PATH_MAX, "%s", place->folder);
+    if (extremes[0] == -extremes[1])
+        return true;
+    char checkpoints[PATH_MAX];
+    checkpoint_folder_of(checkpoints, process_facts_output(), place->run);
+    world->broadcast(world, checkpoints, sizeof checkpoints, 0);
+    bool written = true;
+    if (spool && census_claim(place->folder, "transport")) {
+        int lock = census_lock(place->folder);
+        written = checkpoint_write(place->folder, checkpoints, failure);
+        if (lock >= 0)
+            close(lock);
+    }
+    if (!team_agree(world, written, failure))
+        return false;
+    text_format(folder, PATH_MAX, "%s", checkpoints);
+    return true;
+}
+
+void ending_together(const struct team *world, collect_function *parallel)
+{
+    const struct spool_place *place = spool_place();
+    struct collect_order order = {world, spool ? place->folder : NULL, place->owner_pid, "", {""}};
+    TEXT_SET(order.trace, "%s", process_facts_output());
+    /* The collector reads the file; the mapped pages would only count against the job twice. */
+    if (spool)
+        madvise(spool, spool->used_bytes, MADV_DONTNEED);
+    if (!feed_has_subscribers())
+        functions_forget();
+
+    struct failure failure = {""};
+    char folder[PATH_MAX] = "";
+    bool written = team_agree(world, parallel, &failure) && parallel && parallel(&order);
+    if (written && world->member == 0 && (settings.mode & MODE_SAMPLE))
+        command_add_symbols(order.trace);
+    if (!written && bring_together(world, folder, &failure)) {
+        int only_owner = world->size == 1 ? place->owner_pid : 0;
+        written = team_agree(world,
+                             world->member != 0 ||
+                                 collect_serially(folder, only_owner, order.trace, &failure),
+                             &failure);
+    }
+    if (written && spool)
+        clear_up_own();
+    if (written && strcmp(folder, place->folder) != 0)
+        checkpoint_remove(place->folder, folder);
+    if (world->member == 0 && written)
+        announce(order.trace);
+    else if (world->member == 0)
+        say_what_was_kept(failure.text, folder);
+}
+
+static void keep_for_later(const char *why, bool speaks)
+{
+    const struct spool_place *place = spool_place();
+    char checkpoints[PATH_MAX];
+    struct failure ignored = {""};
+    checkpoint_folder_of(checkpoints, process_facts_output(), place->run);
+    bool copied = settings.checkpoint_ns && checkpoint_write(place->folder, checkpoints, &ignored);
+    if (speaks && why)
+        say_what_was_kept(why, copied ? checkpoints : place->folder);
+    else if (speaks && !settings.quiet)
+        text_say("to write the trace: mpyprof-recover %s", copied ? checkpoints : place->folder);
+}
+
+/* The last rank of a node to end acts for the node; with `leaving`, so does the first to give up.
+ */
+static void end_for_node(const char *why, bool leaving)
+{
+    const struct spool_place *place = spool_place();
+    int lock = census_lock(place->folder);
+    struct census census = census_take(place->folder, NULL);
+    if (census.ranks && (census.running ? leaving && census_claim(place->folder, "snapshot")
+                                        : census_claim(place->folder, "ending"))) {
+        bool whole_job =
+            census.ranks >= spool->ranks || launcher_describe().local_ranks >= spool->ranks;
+        char trace[PATH_MAX];
+        struct failure failure = {""};
+        if (!why || !whole_job) {
+            keep_for_later(why, whole_job || census.lowest_rank == 0);
+        } else if (!collect_serially(place->folder, 0, trace, &failure)) {
+            say_what_was_kept(failure.text, place->folder);
+        } else {
+            if (!census.running)
+                clear_up(0);
+            if (census.running || census.ranks < spool->ranks)
+                text_say("%s; wrote %s, which is incomplete", why, trace);
+            else
+                announce(trace);
+        }
+    }
+    if (lock >= 0)
+        close(lock);
+}
+
+void ending_apart(const char *why)
+{
+    if (spool)
+        end_for_node(why, false);
+}
+
+static void end_alone(void)
+{
+    const struct spool_place *place = spool_place();
+    char trace[PATH_MAX];
+    struct failure failure = {""};
+    recorder_say_warnings();
+    spool->secondary |= spool_folder_is_driver(place);
+    if (collect_serially(place->folder, place->owner_pid, trace, &failure)) {
+        clear_up_own();
+        announce(trace);
+    } else {
+        say_what_was_kept(failure.text, place->folder);
+    }
+}
+
+void ending_at_exit(const char *why)
+{
+    if (!spool || recorder_has_stopped())
+        return;
+    recorder_stop();
+    if (!spool_is_owner())
+        return;
+    if (spool->ranks <= 1) {
+        end_alone();
+        return;
+    }
+    for (int i = 0; i < EXIT_WAIT_STEPS && census_take(spool_place()->folder, NULL).running; i++)
+        nanosleep(&(struct timespec){0, EXIT_WAIT_STEP_NS}, NULL);
+    end_for_node(why, true);
+}

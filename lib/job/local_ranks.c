@@ -1,0 +1,78 @@
+#include "lib/job/local_ranks.h"
+
+#include "common/file.h"
+#include "common/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+/* A process's mapping holds a lock on its state file, which nothing but its end lets go. */
+static bool is_alive(int file, const struct spool_header *header)
+{
+    if (!header->holds_lock)
+        return kill(header->pid, 0) == 0;
+    return flock(file, LOCK_SH | LOCK_NB) != 0;
+}
+
+struct census census_take(const char *folder, void (*visit)(int, const struct spool_header *))
+{
+    struct census census = {.lowest_rank = INT_MAX};
+    DIR *listing = opendir(folder);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        bool is_state = text_ends_with(entry->d_name, SPOOL_STATE_SUFFIX);
+        int file = is_state ? openat(dirfd(listing), entry->d_name, O_RDWR | O_CLOEXEC) : -1;
+        if (file < 0)
+            continue;
+        struct spool_header header;
+        if (file_read_at(file, &header, sizeof header, 0) && header.version == SPOOL_VERSION) {
+            bool alive = is_alive(file, &header), running = alive && !header.end_ticks;
+            if (running && visit)
+                visit(file, &header);
+            if (header.rank >= 0)
+                census = (struct census){
+                    census.ranks + 1, census.alive + alive, census.running + running,
+                    header.rank < census.lowest_rank ? header.rank : census.lowest_rank};
+        }
+        close(file);
+    }
+    if (listing)
+        closedir(listing);
+    return census;
+}
+
+int census_count_owners(const char *folder)
+{
+    int owners = 0;
+    DIR *listing = opendir(folder);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        char *rest;
+        long owner = strtol(entry->d_name, &rest, 10);
+        owners +=
+            text_ends_with(rest, ".0" SPOOL_STATE_SUFFIX) && strtol(rest + 1, NULL, 10) == owner;
+    }
+    if (listing)
+        closedir(listing);
+    return owners;
+}
+
+int census_lock(const char *folder)
+{
+    int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    while (lock >= 0 && flock(lock, LOCK_EX) != 0 && errno == EINTR)
+        continue;
+    return lock;
+}
+
+bool census_claim(const char *folder, const char *duty)
+{
+    char path[PATH_MAX];
+    TEXT_SET(path, "%s/%s.claimed", folder, duty);
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return file >= 0 && close(file) == 0;
+}

@@ -1,0 +1,23 @@
+/* Who else is in a run's spool folder on this node, and how they take turns there. */
+#pragma once
+
+#include "format/spool_format.h"
+
+#include <stdbool.h>
+
+struct census {
+    int ranks;   /* that have started MPI */
+    int alive;   /* of those */
+    int running; /* alive, and still recording */
+    int lowest_rank;
+};
+
+/* `visit`, unless NULL, gets each process that still records, and its state file, open to write. */
+struct census census_take(const char *folder, void (*visit)(int file, const struct spool_header *));
+/* The processes that answer for a run, whether or not they have started MPI. */
+int census_count_owners(const char *folder);
+
+/* Waits for the folder's lock; closing the result frees it. Without locks, it does not wait. */
+int census_lock(const char *folder);
+/* True for the first process that claims `duty`. */
+bool census_claim(const char *folder, const char *duty);

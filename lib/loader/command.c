@@ -1,0 +1,88 @@
+#include "lib/loader/command.h"
+
+#include "common/array.h"
+#include "lib/loader/installation.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pid_t start(const char *const *arguments, int output, struct failure *failure)
+{
+    char path[PATH_MAX];
+    if (!installation_find(path, sizeof path, INSTALLED_COMMAND, arguments[0])) {
+        failure_set(failure, "cannot find %s beside the library", arguments[0]);
+        return 0;
+    }
+    ARRAY(char *) environment = {0};
+    bool listed = true;
+    for (char **variable = environ; variable && *variable && listed; variable++)
+        listed = text_starts_with(*variable, "LD_PRELOAD=") || ARRAY_PUSH(environment, *variable);
+    pid_t pid = 0;
+    posix_spawn_file_actions_t actions;
+    int error =
+        listed && ARRAY_PUSH(environment, NULL) ? posix_spawn_file_actions_init(&actions) : ENOMEM;
+    if (!error) {
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+        error =
+            posix_spawn(&pid, path, &actions, NULL, (char *const *)arguments, environment.items);
+        posix_spawn_file_actions_destroy(&actions);
+    }
+    free(environment.items);
+    if (error)
+        failure_set(failure, "cannot run %s: %s", path, strerror(error));
+    return error ? 0 : pid;
+}
+
+/* Its status is not used: a program that ignores or handles SIGCHLD may take that from us. */
+static void reap(pid_t pid)
+{
+    while (pid && waitpid(pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+}
+
+void command_show(const char *const *arguments)
+{
+    struct failure failure = {""};
+    reap(start(arguments, STDERR_FILENO, &failure));
+    if (failure.text[0])
+        text_say("%s", failure.text);
+}
+
+void command_add_symbols(const char *trace)
+{
+    struct failure ignored = {""};
+    reap(start((const char *[]){"mpyprof-symbols", "--local", "--quiet", trace, NULL},
+               STDERR_FILENO, &ignored));
+}
+
+bool command_ask(const char *const *arguments, char *answer, size_t size, struct failure *failure)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return failure_set(failure, "cannot run %s: %s", arguments[0], strerror(errno));
+    pid_t pid = start(arguments, ends[1], failure);
+    close(ends[1]);
+    size_t length = 0;
+    bool line_ended = false;
+    char byte;
+    for (ssize_t got; (got = read(ends[0], &byte, 1)) != 0 && (got > 0 || errno == EINTR);) {
+        if (got < 0)
+            continue;
+        if (line_ended)
+            length = 0;
+        line_ended = byte == '\n';
+        if (!line_ended && length + 1 < size)
+            answer[length++] = byte;
+    }
+    answer[length] = '\0';
+    close(ends[0]);
+    reap(pid);
+    return length || failure_set(failure, "%s ended without an answer", arguments[0]);
+}

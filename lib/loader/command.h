@@ -1,0 +1,12 @@
+/* Runs one of mpyprof's own commands from within the program, without the preload. */
+#pragma once
+
+#include "common/text.h"
+
+/* Its standard output goes to our standard error. `arguments` ends with NULL. */
+void command_show(const char *const *arguments);
+/* Names the native functions in a sampled trace from local files, if libdw was there to build on.
+ */
+void command_add_symbols(const char *trace);
+/* Returns the last line that it writes, without the newline, to standard output or error. */
+bool command_ask(const char *const *arguments, char *answer, size_t size, struct failure *failure);

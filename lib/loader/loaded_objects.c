@@ -1,0 +1,198 @@
+#include "lib/loader/loaded_objects.h"
+
+#include "common/array.h"
+
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+enum { BY_ADDRESS = R_X86_64_64, BY_TABLE = R_X86_64_GLOB_DAT, BY_CALL = R_X86_64_JUMP_SLOT };
+#elif defined(__aarch64__)
+enum { BY_ADDRESS = R_AARCH64_ABS64, BY_TABLE = R_AARCH64_GLOB_DAT, BY_CALL = R_AARCH64_JUMP_SLOT };
+#endif
+
+static struct link_map *object_at(const void *address)
+{
+    Dl_info info;
+    struct link_map *object = NULL;
+    return address && dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
+}
+
+struct link_map *loaded_objects_first(void)
+{
+    static const char own_data;
+    struct link_map *object = object_at(&own_data);
+    while (object && object->l_prev)
+        object = object->l_prev;
+    return object;
+}
+
+/* The linker brackets the object's code with these; dladdr would search its symbols each time. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden"))); /* NOLINT */
+extern const char __etext[] __attribute__((visibility("hidden")));      /* NOLINT */
+
+bool loaded_objects_is_ours(const void *address)
+{
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
+}
+
+struct listing {
+    ARRAY(char *) names;
+    struct loaded_objects_seen *seen;
+};
+
+static int list_name(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct listing *listing = context;
+    struct loaded_objects_seen *seen = listing->seen;
+    if (seen->unloads != info->dlpi_subs)
+        map_free(&seen->objects);
+    seen->unloads = info->dlpi_subs;
+    if (map_get(&seen->objects, (uintptr_t)info->dlpi_phdr))
+        return 0;
+    map_put(&seen->objects, (uintptr_t)info->dlpi_phdr, true);
+    char *name = strdup(info->dlpi_name);
+    if (name && !ARRAY_PUSH(listing->names, name))
+        free(name);
+    return 0;
+}
+
+void loaded_objects_each(void (*visit)(struct link_map *, void *), void *context)
+{
+    struct loaded_objects_seen none = {0};
+    loaded_objects_each_new(&none, visit, context);
+    map_free(&none.objects);
+}
+
+void loaded_objects_each_new(struct loaded_objects_seen *seen,
+                             void (*visit)(struct link_map *, void *), void *context)
+{
+    /* dlopen must not be called from within the iteration: the two take locks in turn. */
+    struct listing listing = {.seen = seen};
+    dl_iterate_phdr(list_name, &listing);
+    __typeof__(listing.names) names = listing.names;
+    for (size_t i = 0; i < names.count; i++) {
+        void *handle = dlopen(names.items[i][0] ? names.items[i] : NULL, RTLD_LAZY | RTLD_NOLOAD);
+        if (handle) {
+            visit(handle, context);
+            dlclose(handle);
+        }
+        free(names.items[i]);
+    }
+    free(names.items);
+}
+
+struct search {
+    const char *name;
+    struct link_map *only_in;
+    void *found;
+};
+
+static void search_object(struct link_map *object, void *context)
+{
+    struct search *search = context;
+    if (search->found || (search->only_in && search->only_in != object))
+        return;
+    void *address = dlsym(object, search->name);
+    if (!loaded_objects_is_ours(address))
+        search->found = address;
+}
+
+void *loaded_objects_find(const char *name, const void *caller)
+{
+    struct search search = {name, object_at(caller), dlsym(RTLD_NEXT, name)};
+    if (!search.found && search.only_in)
+        loaded_objects_each(search_object, &search);
+    search.only_in = NULL;
+    if (!search.found)
+        loaded_objects_each(search_object, &search);
+    return search.found;
+}
+
+/* The protection that the loader left on the page at `address`, or -1. */
+static int protection_at(const void *address)
+{
+    Dl_info info;
+    struct link_map *object;
+    if (!dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP))
+        return -1;
+    const ElfW(Ehdr) *header = info.dli_fbase;
+    const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
+    uintptr_t page_mask = ~((uintptr_t)sysconf(_SC_PAGESIZE) - 1), at = (uintptr_t)address;
+    int protection = -1;
+    for (const ElfW(Phdr) *segment = segments; segment < segments + header->e_phnum; segment++) {
+        uintptr_t start = object->l_addr + segment->p_vaddr, end = start + segment->p_memsz;
+        if (segment->p_type == PT_GNU_RELRO && at >= (start & page_mask) && at < (end & page_mask))
+            return PROT_READ;
+        if (segment->p_type == PT_LOAD && at >= start && at < end)
+            protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                         (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return protection;
+}
+
+static void overwrite(uintptr_t *word, uintptr_t value)
+{
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    char *page = (char *)word - (uintptr_t)word % page_bytes;
+    int protection = protection_at(word);
+    if (protection < 0 || mprotect(page, page_bytes, protection | PROT_WRITE) != 0)
+        return;
+    __atomic_store_n(word, value, __ATOMIC_RELEASE);
+    mprotect(page, page_bytes, protection);
+}
+
+static uintptr_t dynamic_value(const struct link_map *object, ElfW(Sxword) tag)
+{
+    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* The loader makes these addresses absolute, except where it cannot write to them. */
+static const void *dynamic_address(const struct link_map *object, ElfW(Sxword) tag)
+{
+    uintptr_t value = dynamic_value(object, tag);
+    return (const void *)(value && value < object->l_addr ? object->l_addr + value : value);
+}
+
+void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import *, void *),
+                           void *context)
+{
+    static const ElfW(Sxword) tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
+    const ElfW(Sym) *symbols = dynamic_address(object, DT_SYMTAB);
+    const char *names = dynamic_address(object, DT_STRTAB);
+    for (int t = 0; t < 2 && symbols && names; t++) {
+        const ElfW(Rela) *rows = dynamic_address(object, tables[t][0]);
+        size_t count = rows ? dynamic_value(object, tables[t][1]) / sizeof *rows : 0;
+        /* The relative ones, which name no symbol, come first. */
+        for (size_t i = t ? 0 : dynamic_value(object, DT_RELACOUNT); i < count; i++) {
+            const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(rows[i].r_info)];
+            uint32_t type = ELF64_R_TYPE(rows[i].r_info);
+            if (symbol->st_shndx != SHN_UNDEF || !symbol->st_name || rows[i].r_addend ||
+                (type != BY_ADDRESS && type != BY_TABLE && type != BY_CALL))
+                continue;
+            void **slot = (void **)(object->l_addr + rows[i].r_offset);
+            struct import import = {names + symbol->st_name,
+                                    ELF64_ST_BIND(symbol->st_info) == STB_WEAK, *slot};
+            if (choose(&import, context) && import.address != *slot)
+                overwrite((uintptr_t *)slot, (uintptr_t)import.address);
+        }
+    }
+}
+
+void loaded_objects_withdraw(const void *function)
+{
+    Dl_info info;
+    ElfW(Sym) *symbol = NULL;
+    /* The loader takes a symbol whose value is 0 for an undefined one. */
+    if (dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+        info.dli_saddr == function)
+        overwrite((uintptr_t *)&symbol->st_value, 0);
+}

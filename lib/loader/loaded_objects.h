@@ -1,0 +1,44 @@
+/* The executable and libraries in this process: their symbols, and what they import. */
+#pragma once
+
+#include "common/map.h"
+
+#include <link.h>
+#include <stdbool.h>
+
+/* The executable. Its list may be followed only where no other thread can load or unload. */
+struct link_map *loaded_objects_first(void);
+/* Whether it lies in the code of the object that holds mpyprof. */
+bool loaded_objects_is_ours(const void *address);
+
+/*
+ * Someone else's definition of `name`: in the global scope, else among the libraries of the code
+ * at `caller`, else anywhere. Python loads its extensions, and so MPI, with local scope.
+ */
+void *loaded_objects_find(const char *name, const void *caller);
+
+/* Calls `visit` for each object of the program, with a handle that is good during the call. */
+void loaded_objects_each(void (*visit)(struct link_map *object, void *context), void *context);
+
+/* Zero-initialise it. */
+struct loaded_objects_seen {
+    struct map objects;
+    unsigned long long unloads;
+};
+
+/* Likewise for those that are new since the last call, or after a dlclose for all. */
+void loaded_objects_each_new(struct loaded_objects_seen *seen,
+                             void (*visit)(struct link_map *object, void *context), void *context);
+
+struct import {
+    const char *name;
+    bool weak;
+    void *address; /* as it stands; not meaningful for a function that has yet to be called */
+};
+
+/* Calls `choose` for each undefined symbol that `object` uses; true rebinds it to `address`. */
+void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import *, void *context),
+                           void *context);
+
+/* Makes later look-ups pass over one of our own exported functions. */
+void loaded_objects_withdraw(const void *function);

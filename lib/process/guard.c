@@ -1,0 +1,3 @@
+#include "lib/process/guard.h"
+
+THREAD_LOCAL struct guard guard;

@@ -1,0 +1,15 @@
+/* What the launcher and the batch system tell a process about its job, without any message. */
+#pragma once
+
+#include <stdint.h>
+
+struct launch {
+    uint64_t job_key; /* equal in all ranks of one launch, on any node; 0 with no known launcher */
+    int proxy_pid;    /* tells apart launches whose keys have been reused on this node, or 0 */
+    int rank, ranks, local_ranks; /* -1 if not told */
+    const char *name;             /* of the launcher, for messages */
+    const char *rank_variable;    /* the environment variable that marks its ranks, or NULL */
+    const char *job_id;           /* the batch system's, or NULL */
+};
+
+struct launch launcher_describe(void);

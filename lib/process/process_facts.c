@@ -1,0 +1,126 @@
+#include "lib/process/process_facts.h"
+
+#include "common/file.h"
+#include "common/rank_list.h"
+#include "lib/process/guard.h"
+#include "lib/process/launcher.h"
+#include "lib/settings/settings.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static char output[PATH_MAX];
+
+static void append_pattern(char *path, size_t size, char pattern)
+{
+    char value[128] = "";
+    const char *job_id = pattern == 'j' ? launcher_describe().job_id : NULL;
+    time_t now = time(NULL);
+    struct tm calendar;
+    if (job_id)
+        TEXT_SET(value, "%s", job_id);
+    else if (pattern == 'j' || pattern == 'p')
+        TEXT_SET(value, "%d", (int)getpid());
+    else if (pattern == 'h')
+        gethostname(value, sizeof value - 1);
+    else if (pattern == 't')
+        strftime(value, sizeof value, "%Y%m%d-%H%M%S", localtime_r(&now, &calendar));
+    else
+        TEXT_SET(value, "%%");
+    for (char *slash; (slash = strchr(value, '/'));)
+        *slash = '_';
+    text_append(path, size, "%s", value);
+}
+
+void process_facts_start(void)
+{
+    char path[PATH_MAX] = "";
+    const char *cursor = settings.output, *home = getenv("HOME");
+    if (text_starts_with(cursor, "~/") && home) {
+        TEXT_SET(path, "%s", home);
+        cursor++;
+    }
+    for (; *cursor; cursor++) {
+        if (cursor[0] == '%' && cursor[1] && strchr("jhpt%", cursor[1]))
+            append_pattern(path, sizeof path, *++cursor);
+        else
+            TEXT_ADD(path, "%c", *cursor);
+    }
+    path_absolute(output, sizeof output, path);
+    struct stat status;
+    if (text_ends_with(output, "/"))
+        TEXT_ADD(output, "trace.h5");
+    else if (stat(output, &status) == 0 && S_ISDIR(status.st_mode))
+        TEXT_ADD(output, "/trace.h5");
+}
+
+const char *process_facts_output(void)
+{
+    return output;
+}
+
+/* access() would pass root everywhere, and knows nothing of quotas on files. */
+bool process_facts_check_output(struct failure *failure)
+{
+    char probe[PATH_MAX];
+    path_folder(probe, sizeof probe, output);
+    errno = ENAMETOOLONG;
+    int file = TEXT_ADD(probe, "/.mpyprof-XXXXXX") ? mkstemp(probe) : -1;
+    if (file < 0)
+        return failure_set(failure, "cannot write %s: %s", output, strerror(errno));
+    unlink(probe);
+    close(file);
+    return true;
+}
+
+void process_facts_describe(struct spool_header *header)
+{
+    const char *job_id = launcher_describe().job_id;
+    TEXT_SET(header->job_id, "%s", job_id ? job_id : "");
+    TEXT_SET(header->output, "%s", output);
+    gethostname(header->host, sizeof header->host - 1);
+    size_t length = file_read_text("/proc/self/cmdline", header->command, sizeof header->command);
+    for (size_t i = 0; i + 1 < length; i++)
+        if (!header->command[i])
+            header->command[i] = ' ';
+    process_facts_measure(header);
+}
+
+int process_facts_parent(int pid)
+{
+    char path[64], status[1024];
+    TEXT_SET(path, "/proc/%d/stat", pid);
+    file_read_text(path, status, sizeof status);
+    const char *after_name = strrchr(status, ')');
+    return after_name && strlen(after_name) > 4 ? (int)strtol(after_name + 4, NULL, 10) : 0;
+}
+
+/* getrusage would report the launcher's peak if that was higher before the exec. */
+int64_t process_facts_peak_memory(int pid)
+{
+    char path[64], status[4096];
+    TEXT_SET(path, "/proc/%d/status", pid);
+    file_read_text(path, status, sizeof status);
+    const char *peak = strstr(status, "VmHWM:");
+    return peak ? 1024 * strtoll(peak + strlen("VmHWM:"), NULL, 10) : 0;
+}
+
+void process_facts_measure(struct spool_header *header)
+{
+    GUARD_SCOPE();
+    header->peak_memory_bytes = process_facts_peak_memory(getpid());
+
+    cpu_set_t allowed;
+    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0) {
+        bool members[CPU_SETSIZE];
+        for (size_t i = 0; i < CPU_SETSIZE; i++)
+            members[i] = CPU_ISSET(i, &allowed);
+        rank_list_format(header->cpus, sizeof header->cpus, members, CPU_SETSIZE);
+        header->cpu_count = (uint32_t)CPU_COUNT(&allowed);
+    }
+}

@@ -1,0 +1,19 @@
+/* What a trace says about a process: its host, command, CPUs, memory, and where the trace goes. */
+#pragma once
+
+#include "common/text.h"
+#include "format/spool_format.h"
+
+/* Fixes the trace's path against the starting folder. Needs the settings. */
+void process_facts_start(void);
+/* MPYPROF_OUTPUT, absolute and with this process's values for its patterns. */
+const char *process_facts_output(void);
+bool process_facts_check_output(struct failure *failure);
+
+void process_facts_describe(struct spool_header *header);
+/* The facts that change as the process runs. */
+void process_facts_measure(struct spool_header *header);
+
+/* Of any process; 0 if unknown. */
+int process_facts_parent(int pid);
+int64_t process_facts_peak_memory(int pid);

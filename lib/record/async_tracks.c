@@ -1,0 +1,59 @@
+#include "lib/record/async_tracks.h"
+
+enum { MOST_ROWS = 32 };
+
+static struct lane *open_row(uint32_t name)
+{
+    struct lane *lane = lanes_take(LANE_ASYNC);
+    if (lane)
+        lane->shared->name = name;
+    return lane;
+}
+
+struct lane *async_track_open(const char *name)
+{
+    uint32_t text = recorder_start() ? spool_add_text(name) : 0;
+    return text ? open_row(text) : NULL;
+}
+
+/*
+ * Readers expect a lane's events in order. One that begins before the latest has ended goes to a
+ * further row of the same name. NULL if all rows are taken at that time.
+ */
+static struct lane *row_free_at(struct lane *lane, int64_t start_ticks)
+{
+    for (int rows = 1; lane && lane->shared->last_ticks > start_ticks; rows++) {
+        if (!lane->next_row && rows < MOST_ROWS)
+            lane->next_row = open_row(lane->shared->name);
+        lane = lane->next_row;
+    }
+    return lane;
+}
+
+void async_track_add(struct lane *lane, const struct async_event *event)
+{
+    if (!event->origin.node)
+        return;
+    /* The clocks of a device and of the host agree only roughly. */
+    int64_t start_ticks =
+        event->start_ticks > spool->first.ticks ? event->start_ticks : spool->first.ticks;
+    int64_t end_ticks = event->end_ticks > start_ticks ? event->end_ticks : start_ticks;
+    struct lane *row = row_free_at(lane, start_ticks), *owner = row ? row : lane;
+    uint32_t function = event->function | event->origin.site << SPOOL_FUNCTION_BITS;
+    uint32_t offset = call_tree_descend(owner, event->origin.node, function, 0);
+    if (!offset && !(offset = call_tree_prepare(owner, function)))
+        return;
+    struct spool_node *node = spool_at(offset);
+    node->calls++;
+    node->inclusive_ticks += end_ticks - start_ticks;
+    node->exclusive_ticks += end_ticks - start_ticks;
+    node->bytes += event->envelope.bytes;
+    if (!row) {
+        lane->shared->dropped_events++;
+        return;
+    }
+    if (event->envelope.kind)
+        timeline_add_envelope(row, &event->envelope, event->correlation);
+    timeline_add_call(row, RECORD_CALL, offset, start_ticks, end_ticks);
+    row->shared->last_ticks = end_ticks;
+}

@@ -1,0 +1,19 @@
+/*
+ * Tracks that are not threads, such as a device's streams. Their events may be reported late, by
+ * any thread, and in any order. One thread at a time may add to a track.
+ */
+#pragma once
+
+#include "lib/record/span.h"
+
+struct async_event {
+    uint32_t function;
+    struct origin origin; /* from which the work was issued; without one, the event is ignored */
+    int64_t start_ticks, end_ticks;
+    struct envelope envelope; /* of the kind 0 if there is no operation */
+    uint32_t correlation;
+};
+
+/* NULL if the process does not record. It lasts until the process forks. */
+struct lane *async_track_open(const char *name);
+void async_track_add(struct lane *lane, const struct async_event *event);

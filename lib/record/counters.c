@@ -1,0 +1,118 @@
+#include "lib/record/counters.h"
+
+#include "lib/counters/emulated_events.h"
+#include "lib/process/clock.h"
+#include "lib/process/guard.h"
+#include "lib/settings/settings.h"
+
+/* At 2 us a read, reading costs at most 1%. */
+enum { READ_INTERVAL_NS = 200000 };
+
+static struct event_list events;
+static int64_t interval_ticks;
+static bool chosen, emulated;
+
+const struct event_list *counters_choose(void)
+{
+    if (chosen)
+        return &events;
+    chosen = true;
+    emulated = emulated_source_choose(&events);
+    if (!emulated)
+        papi_source_choose(&events, &settings);
+    if (!emulated && settings.flops == FLOPS_EMULATED)
+        TEXT_ADD(
+            settings.warnings,
+            "MPYPROF_FLOPS=emulated works only through mpyprof-run, placed after the launcher\n");
+    /* Under the emulator time means nothing, so every call's count may as well be exact. */
+    interval_ticks = emulated ? INT64_MIN / 2 : clock_ticks_in(READ_INTERVAL_NS);
+    return &events;
+}
+
+void counters_start(void)
+{
+    counters_choose();
+    for (int i = 0; i < events.count; i++) {
+        TEXT_SET(spool->counter_names[i], "%s", events.names[i]);
+        spool->counter_roles[i] = events.roles[i];
+    }
+    TEXT_SET(spool->counter_names[events.count], "model");
+    spool->counter_roles[events.count] = COUNTER_MODEL;
+    TEXT_SET(spool->counters_note, "%s", events.note);
+    spool->mode |= emulated ? MODE_EMULATED : 0;
+    spool->counter_count = (uint32_t)events.count + 1;
+}
+
+void counters_leave_parent(void)
+{
+    if (!emulated)
+        events.count = 0;
+}
+
+bool counters_read(const struct lane *lane, long long *values)
+{
+    return lane->counters_due_ticks != INT64_MAX &&
+           (emulated ? emulated_source_read(false, values)
+                     : papi_source_read(lane->event_set, values));
+}
+
+void counters_open_lane(struct lane *lane)
+{
+    memset(lane->counter_values, 0, sizeof lane->counter_values);
+    bool counting = events.count && lane->shared->role == LANE_OF_THREAD &&
+                    (emulated ? emulated_source_read(false, lane->counter_values)
+                              : papi_source_start(&events, 0, &lane->event_set));
+    lane->counters_due_ticks = counting ? clock_ticks() + interval_ticks : INT64_MAX;
+}
+
+void counters_close_lane(struct lane *lane)
+{
+    if (lane->counters_due_ticks == INT64_MAX)
+        return;
+    counters_charge(lane, spool_at(lane->top->node));
+    if (!emulated) {
+        papi_source_stop(lane->event_set);
+        papi_source_end_thread();
+    }
+    lane->counters_due_ticks = INT64_MAX;
+}
+
+static int64_t *counts_of(const struct lane *lane, struct spool_node *node)
+{
+    if (UNLIKELY(!node->counts)) {
+        void *counts = spool_allocate_published(spool->counter_count * sizeof(int64_t),
+                                                lane->number, CHUNK_REFERENCED);
+        node->counts = counts ? spool_offset(counts) : 0;
+    }
+    return node->counts ? spool_at(node->counts) : NULL;
+}
+
+void counters_add_model(const struct lane *lane, struct spool_node *node, int64_t flops)
+{
+    int64_t *counts = counts_of(lane, node);
+    if (counts)
+        counts[spool->counter_count - 1] += flops;
+}
+
+void counters_charge(struct lane *lane, struct spool_node *node)
+{
+    GUARD_SCOPE();
+    int64_t start_ticks = clock_ticks();
+    long long values[SPOOL_MAX_COUNTERS];
+    int64_t *counts = counts_of(lane, node);
+    if (counts && counters_read(lane, values)) {
+        for (int i = 0; i < events.count; i++) {
+            counts[i] += values[i] - lane->counter_values[i];
+            lane->counter_values[i] = values[i];
+        }
+    }
+    int64_t end_ticks = clock_ticks();
+    lane->counters_due_ticks = end_ticks + interval_ticks;
+    spool->upkeep_ticks += end_ticks - start_ticks;
+}
+
+void counters_skip(struct lane *lane)
+{
+    GUARD_SCOPE();
+    counters_read(lane, lane->counter_values);
+}

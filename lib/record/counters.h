@@ -1,0 +1,33 @@
+/*
+ * Counters, per thread. They are read at an entry or exit once enough time has passed since the
+ * last read, and the difference goes to the call that was innermost: a short call's share is an
+ * estimate, a thread's total is exact.
+ */
+#pragma once
+
+#include "lib/counters/papi_events.h"
+#include "lib/record/track.h"
+
+/* Chooses the events, once. What is missing is told in their note, and in `settings.warnings`. */
+const struct event_list *counters_choose(void);
+/* Describes them in the spool, with the kernels' model as one more. */
+void counters_start(void);
+/* The parent's counters do not follow a fork. */
+void counters_leave_parent(void);
+
+/* These run on the lane's own thread. */
+void counters_open_lane(struct lane *lane);
+void counters_close_lane(struct lane *lane);
+void counters_charge(struct lane *lane, struct spool_node *node);
+void counters_add_model(const struct lane *lane, struct spool_node *node, int64_t flops);
+/* The thread's running totals, if it counts. */
+bool counters_read(const struct lane *lane, long long *values);
+/* Lets go of what has been counted since the last read. */
+void counters_skip(struct lane *lane);
+
+/* Makes the next entry or exit read them, so that a region's counts are exact. */
+ALWAYS_INLINE void counters_read_next(struct lane *lane)
+{
+    if (UNLIKELY(lane->counters_due_ticks != INT64_MAX))
+        lane->counters_due_ticks = INT64_MIN;
+}

@@ -1,0 +1,155 @@
+#include "lib/record/functions.h"
+
+#include "common/array.h"
+#include "common/map.h"
+#include "lib/process/guard.h"
+#include "lib/spool/spool.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    OTHER_FUNCTIONS = 1,
+    MAX_TEXT_BYTES = 6 << 20,
+    KEPT_FOR_COMMUNICATION = 512, /* so that its time is never taken for computing */
+};
+
+struct function {
+    enum function_kind kind;
+    int line;
+    int64_t library, address;
+    uint32_t text_offset, text_bytes;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map numbers; /* by a 64-bit hash of the identity */
+/* A private copy, from which a forked child fills its own spool. */
+static ARRAY(struct function) functions;
+static ARRAY(char) texts;
+static bool forgotten;
+
+static bool write_to_spool(const struct function *function, uint32_t number)
+{
+    struct spool_function *record = spool_allocate(sizeof *record + function->text_bytes, number);
+    if (!record)
+        return false;
+    record->line = function->line;
+    record->kind = function->kind;
+    record->library = function->library;
+    record->address = function->address;
+    memcpy(record->text, texts.items + function->text_offset, function->text_bytes);
+    spool_publish(record, CHUNK_FUNCTION);
+    return true;
+}
+
+static uint32_t add(const struct spool_function *head, const char *const parts[3])
+{
+    if (!ARRAY_RESERVE(functions, 1) || !ARRAY_RESERVE(texts, (size_t)3 * SPOOL_NAME_BYTES))
+        return 0;
+    struct function function = {
+        head->kind, head->line, head->library, head->address, (uint32_t)texts.count, 0};
+    for (int i = 0; i < 3; i++) {
+        char *text = texts.items + function.text_offset + function.text_bytes;
+        text_format(text, SPOOL_NAME_BYTES, "%s", parts[i]);
+        function.text_bytes += (uint32_t)strlen(text) + 1;
+    }
+    if (spool && !write_to_spool(&function, (uint32_t)functions.count + 1))
+        return 0;
+    texts.count += function.text_bytes;
+    functions.items[functions.count++] = function;
+    return (uint32_t)functions.count;
+}
+
+static bool is_place(enum function_kind kind)
+{
+    return kind == FUNCTION_LINE || kind == FUNCTION_ADDRESS;
+}
+
+static bool has_room(enum function_kind kind)
+{
+    if (function_kind(kind)->time_class == CLASS_COMMUNICATION)
+        return functions.count + 1 < SPOOL_MAX_FUNCTIONS;
+    if (is_place(kind))
+        return functions.count < SPOOL_MAX_FUNCTIONS / 2 && texts.count < MAX_TEXT_BYTES / 2;
+    return functions.count + KEPT_FOR_COMMUNICATION < SPOOL_MAX_FUNCTIONS &&
+           texts.count < MAX_TEXT_BYTES;
+}
+
+uint32_t functions_intern(enum function_kind kind, const char *name, const char *file, int line,
+                          const char *module)
+{
+    return functions_intern_native(&(struct spool_function){line, kind}, name, file, module);
+}
+
+uint32_t functions_intern_native(const struct spool_function *head, const char *name,
+                                 const char *file, const char *module)
+{
+    GUARD_SCOPE();
+    enum function_kind kind = head->kind;
+    uint64_t identity = spool_function_identity(head, name, file, module);
+    functions_lock();
+    uint32_t number = (uint32_t)map_get(&numbers, identity);
+    if (!number && !forgotten && has_room(kind) &&
+        (number = add(head, (const char *[]){name, file, module})))
+        map_put(&numbers, identity, number);
+    if (!number && !forgotten && !is_place(kind))
+        spool_note(SHORTFALL_FUNCTIONS_MERGED);
+    functions_unlock();
+    return number || is_place(kind) ? number : OTHER_FUNCTIONS;
+}
+
+void functions_copy_name(uint32_t function, char *name, size_t size)
+{
+    functions_lock();
+    bool known = function && function <= functions.count;
+    text_format(name, size, "%s",
+                known ? texts.items + functions.items[function - 1].text_offset : "");
+    functions_unlock();
+}
+
+int functions_copy_place(uint32_t function, char *file, size_t size)
+{
+    functions_lock();
+    const struct function *known =
+        function && function <= functions.count ? &functions.items[function - 1] : NULL;
+    const char *name = known ? texts.items + known->text_offset : NULL;
+    text_format(file, size, "%s", name ? name + strlen(name) + 1 : "");
+    int line = known ? known->line : 0;
+    functions_unlock();
+    return line;
+}
+
+void functions_start(void)
+{
+    functions_lock();
+    for (size_t i = 0; i < functions.count; i++)
+        write_to_spool(&functions.items[i], (uint32_t)i + 1);
+    if (!functions.count)
+        add(&(struct spool_function){0, FUNCTION_PYTHON},
+            (const char *[]){"<other functions>", "", ""});
+    functions_unlock();
+}
+
+void functions_forget(void)
+{
+    functions_lock();
+    map_free(&numbers);
+    free(texts.items);
+    free(functions.items);
+    memset(&texts, 0, sizeof texts);
+    memset(&functions, 0, sizeof functions);
+    forgotten = true;
+    functions_unlock();
+    malloc_trim(0);
+}
+
+void functions_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void functions_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}

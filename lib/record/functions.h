@@ -1,0 +1,27 @@
+/*
+ * The functions that this process has seen. One is its (file, line, qualified name) and kind.
+ * Any thread may call. Names are copied; numbers start at 1 and stay valid across a fork.
+ */
+#pragma once
+
+#include "format/spool_format.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Past the limits, further functions share one number, and a line or address gets 0. */
+uint32_t functions_intern(enum function_kind kind, const char *name, const char *file, int line,
+                          const char *module);
+uint32_t functions_intern_native(const struct spool_function *head, const char *name,
+                                 const char *file, const char *module);
+void functions_copy_name(uint32_t function, char *name, size_t size);
+/* Returns its line. */
+int functions_copy_place(uint32_t function, char *file, size_t size);
+
+/* Writes all known functions to a new spool, and the one that stands for those past the limits. */
+void functions_start(void);
+/* Once recording has stopped, gives the memory back. */
+void functions_forget(void);
+/* Held across a fork. */
+void functions_lock(void);
+void functions_unlock(void);

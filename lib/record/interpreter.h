@@ -1,0 +1,49 @@
+/* What the recorder asks of the interpreter. Each is NULL until one has been attached. */
+#pragma once
+
+#include "lib/record/track.h"
+
+/* What a thread is doing as it first meets the recorder after a pause. */
+enum waking { WAKING_WITHOUT_GIL, WAKING_WITH_GIL, WAKING_AT_ENTRY /* of the innermost frame */ };
+
+struct python_frame {
+    uintptr_t code, instruction;
+    uintptr_t c_address; /* within the evaluator's frame on the C stack; 0 if that is not known */
+    int32_t copy;        /* which copy of the bytecode it runs */
+    bool generator;
+    uint32_t place; /* once named: its function and, above that, its line; 0 if it is not to show */
+};
+
+enum { PYTHON_STACK_FRAMES = 768, PYTHON_WINDOW_BYTES = 4096 + 128 };
+
+/* Innermost first. Of a deeper one, the middle is left out. */
+struct python_stack {
+    size_t count;
+    struct python_frame frames[PYTHON_STACK_FRAMES];
+    _Alignas(8) char window[PYTHON_WINDOW_BYTES]; /* the reader's */
+};
+
+/* None of these needs the GIL. */
+struct interpreter {
+    /* For the calling thread. The line that is running, as a function of the kind FUNCTION_LINE, or
+     * 0. */
+    uint32_t (*site)(void);
+    /* Continues the running calls, outermost first, with pause_continue_regions before each. */
+    void (*continue_calls)(struct lane *lane, enum waking waking, int64_t since_ticks);
+    void (*follow_pause)(void);
+    /* The calling thread's frames as sampled nodes under the lane's innermost call, or 0. */
+    uint32_t (*caller_node)(struct lane *lane);
+
+    /* For the sampler. These trust no pointer, since the thread may be at any instruction. */
+    bool (*is_starting)(void);
+    void (*list_threads)(void (*visit)(int thread_id, uintptr_t descriptor, uintptr_t state));
+    void (*read_stack)(uintptr_t state, struct python_stack *stack); /* safe in a signal handler */
+    void (*name_stack)(struct python_stack *stack);                  /* one caller at a time */
+    uintptr_t evaluator, evaluator_end; /* the C function that runs bytecode */
+
+    /* From the sampler: while it has captures to name, no code object may die before this call. */
+    _Atomic int unnamed_captures;
+    void (*name_captured)(void);
+};
+
+extern HIDDEN struct interpreter interpreter;

@@ -1,0 +1,47 @@
+/*
+ * The recorder of one process. It starts when Python or MPI does, so that in any other
+ * program the preload does nothing. All functions keep errno.
+ */
+#pragma once
+
+#include "lib/record/call_tree.h"
+#include "lib/record/interpreter.h"
+#include "lib/record/tracks.h"
+
+/* Reads the settings, once. Enough for deciding whether to start. */
+void recorder_configure(void);
+/* For a library that was loaded only to count: it never starts. */
+void recorder_forgo(void);
+/* Starts, once. Returns whether this process records. */
+bool recorder_start(void);
+/* Ends recording in good order. Other threads may run on; what they add is no longer wanted. */
+void recorder_stop(void);
+bool recorder_has_stopped(void);
+
+/* Says, once, what is wrong with the settings, the spool or the output. One rank calls it. */
+void recorder_say_warnings(void);
+
+/* For all threads, from any. To pause or resume twice is to do it once. */
+void recorder_set_paused(bool on);
+/* Keeps this thread out of the trace from now on. */
+void recorder_mute_thread(void);
+
+/* This thread's lane even during a pause, or NULL. */
+struct lane *recorder_own_lane(void);
+/* The slow part of recorder_lane. */
+struct lane *recorder_wake(enum waking waking);
+
+/* This thread's lane, or NULL if it does not record now. */
+ALWAYS_INLINE struct lane *recorder_lane_when(enum waking waking)
+{
+    struct lane *lane = recorder_current_lane;
+    return LIKELY(lane) ? lane : recorder_wake(waking);
+}
+
+ALWAYS_INLINE struct lane *recorder_lane(void)
+{
+    return recorder_lane_when(WAKING_WITHOUT_GIL);
+}
+
+/* The fewest ticks that `run` takes, with its calls kept out of the trace. 0 if unknown. */
+int64_t recorder_rehearse(void (*run)(void *), void *argument);

@@ -1,0 +1,151 @@
+#include "lib/record/regions.h"
+
+#include "lib/process/guard.h"
+#include "lib/record/functions.h"
+#include "lib/record/recorder.h"
+#include "lib/record/subscriptions.h"
+
+enum { MOST_OPEN = 1 << 16, MOST_WARNINGS = 8 };
+
+static uint32_t number_of(struct lane *lane, enum function_kind kind, const char *name)
+{
+    uint64_t key = hash_text(kind, name);
+    uint32_t function = (uint32_t)map_get(&lane->region_numbers, key);
+    if (function)
+        return function;
+    GUARD_SCOPE();
+    function = functions_intern(kind, name, "", 0, "");
+    if (lane->region_numbers.count < SPOOL_MAX_FUNCTIONS)
+        map_put(&lane->region_numbers, key, function);
+    return function;
+}
+
+/* `current` is NULL during a pause, when regions open and close but are not timed. */
+ALWAYS_INLINE struct lane *lanes_for_regions(struct lane **current)
+{
+    *current = recorder_lane();
+    return LIKELY(*current) ? *current : recorder_own_lane();
+}
+
+uint32_t regions_number(const char *name)
+{
+    struct lane *lane = recorder_own_lane();
+    if (!lane && !spool)
+        return 0;
+    return lane ? number_of(lane, FUNCTION_REGION, name)
+                : functions_intern(FUNCTION_REGION, name, "", 0, "");
+}
+
+static COLD bool make_room(struct lane *lane)
+{
+    GUARD_SCOPE();
+    return lane->regions.count < MOST_OPEN && ARRAY_RESERVE(lane->regions, 1);
+}
+
+void regions_open(uint32_t function, uintptr_t block)
+{
+    struct lane *current, *lane = lanes_for_regions(&current);
+    if (!lane)
+        return;
+    if (UNLIKELY(lane->regions.count == lane->regions.capacity) && !make_room(lane)) {
+        spool_note(SHORTFALL_CALLS_LOST);
+        return;
+    }
+    struct open_region *region = &lane->regions.items[lane->regions.count++];
+    *region = (struct open_region){function, UINT32_MAX, block, 0};
+    if (!current)
+        return;
+    bool again = lane->running[function];
+    counters_read_next(lane);
+    if (!call_tree_enter(lane, function, NULL))
+        return;
+    region->start_ticks = lane->top->start_ticks;
+    if (again)
+        call_tree_pop(lane, region->start_ticks);
+    else
+        lane->top->function |= FRAME_OF_REGION;
+}
+
+static void close_region(struct lane *lane, struct open_region *open, bool timed)
+{
+    struct open_region region = *open;
+    size_t above = (size_t)(lane->regions.items + --lane->regions.count - open);
+    if (UNLIKELY(above))
+        memmove(open, open + 1, above * sizeof *open);
+    if (!timed)
+        return;
+    struct spool_frame *frame =
+        lane_find_region(lane, region.function, 0) ? NULL : call_tree_find(lane, region.function);
+    counters_read_next(lane);
+    if (LIKELY(frame && frame == lane->top)) {
+        int64_t now_ticks = clock_ticks();
+        call_tree_list(lane, call_tree_pop(lane, now_ticks), now_ticks);
+    } else if (frame) {
+        call_tree_remove(lane, frame);
+    }
+    if (UNLIKELY(feed_wants(FEED_RANGES)) && region.start_ticks)
+        feed_add_range(lane, FEED_RANGES, region.function, region.start_ticks,
+                       frame ? lane->shared->last_ticks : clock_ticks());
+}
+
+/* Once for each place, since a mistake in a loop would otherwise flood the job's log. */
+static COLD void warn(const struct region_caller *caller, uint32_t function, uint32_t left_open)
+{
+    static _Atomic uint64_t said[MOST_WARNINGS];
+    spool_note(SHORTFALL_REGIONS_MISMATCHED);
+    if (said[MOST_WARNINGS - 1])
+        return;
+    GUARD_SCOPE();
+    char place[SPOOL_NAME_BYTES], name[128], inner[128], rank[32] = "";
+    caller->describe(caller, place, sizeof place);
+    uint64_t key = hash_text(0, place) | 1, found = 1;
+    for (size_t i = 0; i < MOST_WARNINGS && found && found != key; i++) {
+        found = 0;
+        atomic_compare_exchange_strong(&said[i], &found, key);
+    }
+    if (spool->ranks > 1)
+        TEXT_SET(rank, "rank %d: ", spool->rank);
+    functions_copy_name(function, name, sizeof name);
+    functions_copy_name(left_open, inner, sizeof inner);
+    if (!found && left_open)
+        text_say("%s%s: region '%s' ends while '%s' is open within it; both end here", rank, place,
+                 name, inner);
+    else if (!found && function)
+        text_say("%s%s: pop of region '%s', which is not open on this thread; ignored", rank, place,
+                 name);
+    else if (!found)
+        text_say("%s%s: pop with no region open on this thread; ignored", rank, place);
+}
+
+void regions_close(uint32_t function, uintptr_t block, const struct region_caller *caller)
+{
+    struct lane *current, *lane = lanes_for_regions(&current);
+    if (!lane)
+        return;
+    struct open_region *region = lane_find_region(lane, function, block);
+    if (UNLIKELY(!region)) {
+        /* A block that ends in a forked child, or on another thread, began where it should. */
+        if (!block)
+            warn(caller, function, 0);
+        return;
+    }
+    /* Blocks close themselves, and those of different coroutines do so in any order. */
+    for (struct open_region *inner = lane->regions.items + lane->regions.count - 1;
+         inner > region && !inner->block; inner--) {
+        warn(caller, region->function, inner->function);
+        close_region(lane, inner, current);
+    }
+    close_region(lane, region, current);
+}
+
+void regions_mark(const char *name)
+{
+    struct lane *lane = recorder_lane();
+    uint32_t function = lane ? number_of(lane, FUNCTION_MARK, name) : 0;
+    if (!lane || !call_tree_enter(lane, function, NULL))
+        return;
+    int64_t now_ticks = lane->top->start_ticks;
+    call_tree_list(lane, call_tree_pop(lane, now_ticks), now_ticks);
+    if (feed_wants(FEED_MARKS))
+        feed_add_range(lane, FEED_MARKS, function, now_ticks, now_ticks);
+}

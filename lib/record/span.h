@@ -1,0 +1,137 @@
+/*
+ * A span: one call that a source has intercepted, on the calling thread's track.
+ *
+ *     struct span span;
+ *     span_prepare(&span);
+ *     if (!span_is_allowed(&span, CLASS_IO) || !span_begin(&span, CLASS_IO, function, span_site()))
+ *         return real(...);
+ *     result = real(...);
+ *     span_stop(&span);
+ *     span_note(&span, &envelope, correlation);
+ *     span_end(&span, CLASS_IO);
+ *
+ * The class is that of the function's kind. It is passed as a constant so that these inline to
+ * little. The program gets the errno that its call left.
+ */
+#pragma once
+
+#include "lib/process/guard.h"
+#include "lib/record/recorder.h"
+
+struct span {
+    struct lane *lane;
+    uintptr_t frame; /* the wrapper's, on the C stack */
+    uint32_t depth;
+    int saved_errno;
+    int64_t end_ticks;
+    /* The source may set these before the end. */
+    int64_t bytes;
+    bool found_nothing; /* an unsuccessful poll: a run of them shares one event */
+};
+
+/* Must be inlined into the wrapper itself. */
+ALWAYS_INLINE void span_prepare(struct span *span)
+{
+    span->frame = (uintptr_t)__builtin_frame_address(0);
+    span->bytes = 0;
+    span->found_nothing = false;
+}
+
+/*
+ * The rest of span_is_allowed. It ends a span that a longjmp has abandoned.
+ * Not COLD: GCC 12 would then take all that follows it for cold, and compile it for size.
+ */
+bool span_check_guard(uintptr_t frame, enum time_class time_class);
+
+ALWAYS_INLINE bool span_is_allowed(const struct span *span, enum time_class time_class)
+{
+    return LIKELY(!(guard.frames[time_class] | guard.in_recorder)) ||
+           span_check_guard(span->frame, time_class);
+}
+
+/* The Python line that is running on this thread, or 0. */
+ALWAYS_INLINE uint32_t span_site(void)
+{
+    return interpreter.site ? interpreter.site() : 0;
+}
+
+/* Set while sampling: makes a site more exact by the native code that a call returns to. */
+extern HIDDEN uint32_t (*span_native_site)(uint32_t python_site, uintptr_t return_address);
+
+/* For a thread without a current lane. */
+struct lane *span_find_lane(enum time_class time_class);
+
+/*
+ * False if the call is not recorded. During a pause, communication goes to a scratch lane, since
+ * its requests and its order still have to be followed.
+ */
+ALWAYS_INLINE bool span_begin(struct span *span, enum time_class time_class, uint32_t function,
+                              uint32_t site)
+{
+    struct lane *lane = recorder_current_lane;
+    if (UNLIKELY(!lane) && !(lane = span_find_lane(time_class)))
+        return false;
+    const void *key = (const void *)span->frame;
+    uint32_t flags = FRAME_SPAN | (time_class == CLASS_COMMUNICATION ? FRAME_COMMUNICATION : 0);
+    function |= site << SPOOL_FUNCTION_BITS;
+    if (UNLIKELY(interpreter.caller_node)
+            ? !call_tree_enter_from_python(lane, function, key, flags)
+            : UNLIKELY(!call_tree_enter_as(lane, function, key, flags)))
+        return false;
+    span->lane = lane;
+    span->depth = call_tree_depth(lane);
+    guard.frames[time_class] = span->frame;
+    return true;
+}
+
+/* As soon as the intercepted call has returned. */
+ALWAYS_INLINE void span_stop(struct span *span)
+{
+    span->end_ticks = clock_ticks();
+    /* Python callbacks within the call may have left frames behind. */
+    if (UNLIKELY(call_tree_depth(span->lane) > span->depth)) {
+        call_tree_unwind(span->lane, span->depth);
+        span->end_ticks = clock_ticks();
+    }
+    span->saved_errno = *span->lane->errno_address;
+}
+
+/* False if a callback within the call has forked, paused, or switched greenlets past it. */
+ALWAYS_INLINE bool span_is_intact(const struct span *span)
+{
+    return LIKELY((LIKELY(span->lane == lanes_own_lane) || lanes_is_mine(span->lane)) &&
+                  span->lane->top->key == span->frame);
+}
+
+/* Between the stop and the end. Operations with the same `correlation`, if not 0, belong together.
+ */
+ALWAYS_INLINE void span_note(struct span *span, const struct envelope *envelope,
+                             uint32_t correlation)
+{
+    timeline_add_envelope(span->lane, envelope, correlation);
+}
+
+ALWAYS_INLINE void span_end(struct span *span, enum time_class time_class)
+{
+    struct lane *lane = span->lane;
+    if (span_is_intact(span)) {
+        ((struct spool_node *)spool_at(lane->top->node))->bytes += span->bytes;
+        if (time_class == CLASS_COMMUNICATION)
+            lane->shared->mpi_ticks += span->end_ticks - lane->top->start_ticks;
+        const struct spool_frame *frame = call_tree_pop(lane, span->end_ticks);
+        if (span->found_nothing)
+            timeline_add_poll(lane, frame->node, frame->start_ticks, span->end_ticks);
+        else
+            timeline_add_call(lane, RECORD_CALL, frame->node, frame->start_ticks, span->end_ticks);
+    }
+    guard.frames[time_class] = 0;
+    *lane->errno_address = span->saved_errno;
+}
+
+/* Where a thread was at some moment. It stays good, on any thread, until the process forks. */
+struct origin {
+    uint32_t node; /* its call path; 0 if the thread was not being recorded */
+    uint32_t site; /* its Python line, or 0 */
+};
+
+struct origin origin_here(void);

@@ -1,0 +1,137 @@
+#include "lib/record/subscriptions.h"
+
+#include "lib/process/guard.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { MOST_SUBSCRIBERS = 16 };
+
+struct queue {
+    struct feed_record *records; /* NULL if the place is free */
+    size_t capacity, first, count;
+    unsigned topics;
+    int64_t dropped;
+};
+
+_Atomic unsigned feed_topics;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct queue queues[MOST_SUBSCRIBERS];
+static int64_t added;
+
+void feed_set_skipping(bool on)
+{
+    if (on && !feed_wants(FEED_SKIPPING))
+        feed_topics |= FEED_SKIPPING;
+    else if (!on)
+        feed_topics &= ~(unsigned)FEED_SKIPPING;
+}
+
+void feed_add(const struct lane *lane, struct feed_record *record)
+{
+    if (lane->shared->role == LANE_SHADOW)
+        return;
+    record->thread_id = lane->thread_id;
+    pthread_mutex_lock(&lock);
+    record->id = ++added;
+    for (struct queue *queue = queues; queue < queues + MOST_SUBSCRIBERS; queue++) {
+        if (!(queue->topics & record->topic))
+            continue;
+        if (queue->count == queue->capacity)
+            queue->dropped++;
+        else
+            queue->records[(queue->first + queue->count++) % queue->capacity] = *record;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void feed_add_range(const struct lane *lane, enum feed_topic topic, uint32_t function,
+                    int64_t start_ticks, int64_t end_ticks)
+{
+    feed_add(lane, &(struct feed_record){topic, function, .start_ticks = start_ticks,
+                                         .end_ticks = end_ticks});
+}
+
+/* Takes the lock. An unknown subscriber gets an empty queue. */
+static struct queue *open_queue(int subscriber)
+{
+    static struct queue none;
+    pthread_mutex_lock(&lock);
+    return subscriber >= 0 && subscriber < MOST_SUBSCRIBERS ? &queues[subscriber] : &none;
+}
+
+static void close_queue(void)
+{
+    unsigned topics = 0;
+    for (int i = 0; i < MOST_SUBSCRIBERS; i++)
+        topics |= queues[i].topics;
+    feed_topics |= topics;
+    feed_topics &= topics | FEED_SKIPPING;
+    pthread_mutex_unlock(&lock);
+}
+
+int feed_subscribe(unsigned topics, size_t capacity)
+{
+    GUARD_SCOPE();
+    for (int subscriber = 0; subscriber < MOST_SUBSCRIBERS && capacity; subscriber++) {
+        struct queue *queue = open_queue(subscriber);
+        bool taken = !queue->records && (queue->records = calloc(capacity, sizeof *queue->records));
+        if (taken)
+            *queue = (struct queue){queue->records, capacity, .topics = topics};
+        close_queue();
+        if (taken)
+            return subscriber;
+    }
+    return -1;
+}
+
+void feed_stop(int subscriber)
+{
+    open_queue(subscriber)->topics = 0;
+    close_queue();
+}
+
+size_t feed_take(int subscriber, struct feed_record *records, size_t most, int64_t *dropped)
+{
+    struct queue *queue = open_queue(subscriber);
+    size_t count = 0;
+    for (; count < most && queue->count; queue->count--) {
+        records[count++] = queue->records[queue->first];
+        queue->first = (queue->first + 1) % queue->capacity;
+    }
+    /* So that only as many pages are touched as there are records waiting at one time. */
+    if (!queue->count)
+        queue->first = 0;
+    *dropped += queue->dropped;
+    queue->dropped = 0;
+    close_queue();
+    return count;
+}
+
+int64_t feed_unsubscribe(int subscriber)
+{
+    struct queue *queue = open_queue(subscriber);
+    int64_t lost = queue->dropped + (int64_t)queue->count;
+    free(queue->records);
+    *queue = (struct queue){0};
+    close_queue();
+    return lost;
+}
+
+bool feed_has_subscribers(void)
+{
+    bool any = false;
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < MOST_SUBSCRIBERS; i++)
+        any |= queues[i].records != NULL;
+    pthread_mutex_unlock(&lock);
+    return any;
+}
+
+void feed_leave_parent(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    memset(queues, 0, sizeof queues);
+    feed_topics = 0;
+}

@@ -1,0 +1,119 @@
+#include "lib/record/timeline.h"
+
+#include "lib/process/clock.h"
+
+enum {
+    GRANT_RECORDS = SPOOL_BUFFER_RECORDS / 21,
+    POLL_PATHS = 4, /* a loop may poll from this many places and still be one run */
+};
+
+_Static_assert(SPOOL_BUFFER_RECORDS % GRANT_RECORDS == 0, "grants must end where the buffer does");
+
+static _Atomic int64_t records_left;
+static atomic_bool closed;
+static enum shortfall limited_by;
+
+void timeline_start(int64_t max_bytes)
+{
+    int64_t room_bytes = spool_room_bytes();
+    limited_by = room_bytes < max_bytes ? SHORTFALL_SPOOL_FAILED : SHORTFALL_TIMELINE_CAPPED;
+    records_left =
+        (room_bytes < max_bytes ? room_bytes : max_bytes) / (int64_t)sizeof(struct spool_record);
+    closed = false;
+}
+
+void timeline_close(void)
+{
+    closed = true;
+}
+
+bool timeline_open_lane(struct lane *lane)
+{
+    lane->cursor = lane->limit =
+        spool_allocate_published(SPOOL_BUFFER_BYTES, lane->number, CHUNK_REFERENCED);
+    if (lane->cursor)
+        lane->shared->buffer = spool_offset(lane->cursor);
+    return lane->cursor;
+}
+
+static bool stop_for(enum shortfall cause)
+{
+    int64_t unmarked = 0;
+    if (atomic_compare_exchange_strong(&spool->gap_ticks, &unmarked, clock_ticks()))
+        spool_note(cause);
+    return false;
+}
+
+static bool append_buffer(struct lane *lane, struct spool_record *buffer)
+{
+    int64_t start_ticks = clock_ticks();
+    bool appended =
+        spool_append_block(lane->number, lane->shared->records - SPOOL_BUFFER_RECORDS, buffer);
+    spool_mark_time();
+    spool->upkeep_ticks += clock_ticks() - start_ticks;
+    return appended;
+}
+
+bool timeline_make_room(struct lane *lane)
+{
+    struct spool_record *buffer = spool_at(lane->shared->buffer);
+    if (lane->shared->role == LANE_SHADOW) {
+        lane->cursor = buffer;
+        lane->limit = buffer + GRANT_RECORDS;
+        return true;
+    }
+    if (closed || spool->gap_ticks)
+        return false;
+    int64_t left = atomic_fetch_sub(&records_left, GRANT_RECORDS);
+    if (left <= 0)
+        return stop_for(limited_by);
+    if (lane->cursor == buffer + SPOOL_BUFFER_RECORDS) {
+        if (!append_buffer(lane, buffer))
+            return stop_for(SHORTFALL_SPOOL_FAILED);
+        lane->cursor = buffer;
+    }
+    /* Only the last grant is short, so the others end exactly where the buffer does. */
+    lane->limit = lane->cursor + (left < GRANT_RECORDS ? left : GRANT_RECORDS);
+    return true;
+}
+
+static bool add_record(struct lane *lane, const struct spool_record *record)
+{
+    if (!timeline_has_room(lane))
+        return false;
+    *lane->cursor = *record;
+    timeline_publish(lane);
+    return true;
+}
+
+void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t first, uint32_t second,
+                        uint32_t third, uint32_t correlation)
+{
+    /* Repeats can only come last, so any before this operation get records after all. */
+    for (int shift = 24; lane->repeats && shift >= 0; shift -= 8)
+        if (lane->repeats >> shift & 0xff)
+            add_record(lane, &lane->recent[lane->repeats >> shift & 0xff]);
+    lane->repeats = 0;
+    struct spool_record record = {.head = head,
+                                  .operation = {{{first, second, third}}, correlation}};
+    if (add_record(lane, &record) && !correlation)
+        lane->recent[spool_repeat_slot(head, first, second, third)] = record;
+}
+
+void timeline_add_poll(struct lane *lane, uint32_t node, int64_t start_ticks, int64_t end_ticks)
+{
+    struct spool_record *buffer = spool_at(lane->shared->buffer), *record = lane->cursor;
+    /* After a dropped call, the latest records no longer tell what came last. */
+    for (int i = 0; i < POLL_PATHS && record != buffer && !lane->shared->dropped_events; i++) {
+        record--;
+        if ((uint8_t)record->head != RECORD_POLLS)
+            break;
+        if (record->call.node == node && record->call.polls < INT32_MAX) {
+            record->head += (uint64_t)(end_ticks - record->call.end_ticks) << RECORD_KIND_BITS;
+            record->call.end_ticks = end_ticks;
+            record->call.polls++;
+            return;
+        }
+    }
+    timeline_add_call(lane, RECORD_POLLS, node, start_ticks, end_ticks);
+}

@@ -1,0 +1,82 @@
+/* A lane is what one thread records into. Only that thread touches it, so nothing is locked. */
+#pragma once
+
+#include "common/array.h"
+#include "common/map.h"
+#include "lib/spool/spool.h"
+
+struct open_region {
+    uint32_t function;
+    uint32_t calls_below; /* while the stack is rebuilt after a pause */
+    uintptr_t block;      /* tells one `with` block from another; 0 if it was pushed */
+    int64_t start_ticks;
+};
+
+struct line_frame {
+    const void *code;
+    struct spool_lines *lines;
+    struct spool_line *row; /* that is running, or NULL */
+    int64_t start_ticks;
+};
+
+struct lane {
+    struct spool_lane *shared;
+    int *errno_address; /* of its thread, which saves a call into libc */
+
+    /* call_tree */
+    struct spool_frame *top, *last_frame;
+    uint32_t *slots; /* node offsets, hashed by parent and function */
+    uint32_t slot_shift;
+    uint32_t *running; /* by function: how many of its calls are on the stack */
+    int64_t min_ticks;
+    int64_t counters_due_ticks;
+
+    /* timeline: there is room for a record while the two differ */
+    struct spool_record *cursor, *limit;
+    uint32_t repeats; /* for the record of the call under way */
+
+    /* call_tree, off the hot path */
+    struct spool_frame *frames;
+    uint32_t node_count;
+    struct spool_node *spare_nodes, *spare_nodes_end;
+
+    struct map peers;      /* traffic: offsets of its rows */
+    struct map metrics;    /* likewise */
+    struct lane *next_row; /* async_tracks */
+
+    /* counters */
+    int event_set;
+    long long counter_values[SPOOL_MAX_COUNTERS];
+
+    /* regions */
+    ARRAY(struct open_region) regions;
+    struct map region_numbers; /* by a hash of the name */
+
+    /* line_times */
+    ARRAY(struct line_frame) line_frames;
+    struct map line_tables; /* offsets, by line_owner */
+
+    /* lanes */
+    uint32_t number;
+    int32_t thread_id;
+    struct lane *_Atomic *current; /* its thread's recorder_current_lane; NULL while it is free */
+    struct lane *next, *next_free;
+
+    struct spool_record recent[SPOOL_REPEAT_SLOTS];
+};
+
+/* The innermost open region of `function`, or with 0 of any; by preference that of `block`. */
+ALWAYS_INLINE struct open_region *lane_find_region(const struct lane *lane, uint32_t function,
+                                                   uintptr_t block)
+{
+    struct open_region *latest = NULL;
+    for (size_t i = lane->regions.count; i-- > 0;) {
+        struct open_region *region = &lane->regions.items[i];
+        if (function && region->function != function)
+            continue;
+        if (!block || region->block == block)
+            return region;
+        latest = latest ? latest : region;
+    }
+    return latest;
+}

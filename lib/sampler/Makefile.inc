@@ -1,2 +1,0 @@
-librecorder_la_SOURCES += %D%/capture.c %D%/libraries.c %D%/native_sites.c %D%/sample_tree.c \
-	%D%/sampler.c %D%/stack_copy.c %D%/unwinder.c %D%/watches.c

@@ -1,0 +1,145 @@
+#include "lib/settings/filter.h"
+
+#include "common/file.h"
+#include "common/python_paths.h"
+#include "common/text.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <strings.h>
+
+enum { TEXT_BYTES = 1400 };
+
+/* Generated code, such as a dataclass's methods, is told by its module alone. */
+static bool is_users(const char *file)
+{
+    return file[0] != '<' && !python_path_module_part(file);
+}
+
+static const struct group {
+    const char *name;
+    const char *modules;
+    bool (*holds_file)(const char *file);
+} groups[] = {
+    {"user", "__main__", is_users},
+    {"stdlib", "", python_path_is_stdlib},
+    {"numpy", "numpy"},
+    {"scipy", "scipy"},
+    {"mpi4py", "mpi4py"},
+    {"io", "io _io _pyio os posix pathlib shutil tempfile glob pickle _pickle json _json csv _csv "
+           "gzip bz2 lzma zipfile tarfile h5py netCDF4 zarr tables scipy.io pandas.io "
+           "numpy.lib.*npyio* numpy.lib.*format*"},
+    {"imports", "importlib _frozen_importlib _frozen_importlib_external zipimport _imp"},
+    {"torch", "torch"},
+};
+
+static const struct group *group_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        if (strcasecmp(groups[i].name, name) == 0)
+            return &groups[i];
+    return NULL;
+}
+
+bool filter_is_group(const char *name)
+{
+    return group_named(name);
+}
+
+/* A name also stands for all that lies within it. */
+static bool covers(const char *pattern, const char *name)
+{
+    char within[TEXT_BYTES];
+    TEXT_SET(within, "%s.*", pattern);
+    return fnmatch(pattern, name, 0) == 0 || fnmatch(within, name, 0) == 0;
+}
+
+typedef bool pattern_test(const char *pattern, const struct filter_subject *subject);
+
+static bool any_of(const char *list, pattern_test *test, const struct filter_subject *subject)
+{
+    while (*(list += strspn(list, FILTER_SEPARATORS))) {
+        char pattern[TEXT_BYTES];
+        size_t length = strcspn(list, FILTER_SEPARATORS);
+        TEXT_SET(pattern, "%.*s", (int)length, list);
+        if (test(pattern, subject))
+            return true;
+        list += length;
+    }
+    return false;
+}
+
+static bool is_script(const struct filter_subject *subject)
+{
+    return strcmp(subject->module, "__main__") == 0 || strcmp(subject->module, "__mp_main__") == 0;
+}
+
+static bool covers_module(const char *pattern, const struct filter_subject *subject)
+{
+    return covers(pattern, is_script(subject) ? "__main__" : subject->module);
+}
+
+static bool in_group(const char *name, const struct filter_subject *subject)
+{
+    const struct group *group = group_named(name + (name[0] == '@'));
+    return group && (any_of(group->modules, covers_module, subject) ||
+                     (group->holds_file && group->holds_file(subject->file)));
+}
+
+static bool matches_file(const char *pattern, const char *file)
+{
+    char anywhere[TEXT_BYTES];
+    pattern += text_starts_with(pattern, "./") ? 2 : 0;
+    TEXT_SET(anywhere, "%s%s%s", pattern[0] == '/' ? "" : "*/", pattern,
+             text_ends_with(pattern, "/") ? "*" : "");
+    return fnmatch(pattern, file, 0) == 0 || fnmatch(anywhere, file, 0) == 0;
+}
+
+/* Matches "module.name", or with no `name` the module. A script also goes by its file's stem. */
+static bool covers_path(const char *pattern, const struct filter_subject *subject, const char *name)
+{
+    char path[TEXT_BYTES];
+    const char *base = path_base(subject->file), *dot = name[0] ? "." : "";
+    TEXT_SET(path, "%s%s%s", is_script(subject) ? "__main__" : subject->module, dot, name);
+    if (covers(pattern, path) || ((strchr(pattern, '/') || text_ends_with(pattern, ".py")) &&
+                                  matches_file(pattern, subject->file)))
+        return true;
+    TEXT_SET(path, "%.*s%s%s", (int)strcspn(base, "."), base, dot, name);
+    return is_script(subject) && covers(pattern, path);
+}
+
+static bool matches(const char *pattern, const struct filter_subject *subject)
+{
+    if (pattern[0] == '@')
+        return in_group(pattern, subject);
+    const char *colon = strchr(pattern, ':');
+    if (!colon)
+        return covers_path(pattern, subject, subject->name) || covers(pattern, subject->name);
+    char module[TEXT_BYTES];
+    TEXT_SET(module, "%.*s", (int)(colon - pattern), pattern);
+    const char *name = colon + strspn(colon, ":");
+    return (!module[0] || covers_path(module, subject, "")) &&
+           (!name[0] || covers(name, subject->name));
+}
+
+/* One function is wanted here, so a method may go by its own name. */
+static bool matches_for_lines(const char *pattern, const struct filter_subject *subject)
+{
+    const char *last_dot = strrchr(subject->name, '.');
+    return matches(pattern, subject) || (last_dot && strcmp(last_dot + 1, pattern) == 0);
+}
+
+bool filter_matches(const char *patterns, const struct filter_subject *subject)
+{
+    return any_of(patterns, matches, subject);
+}
+
+bool filter_matches_method(const char *patterns, const struct filter_subject *subject)
+{
+    return any_of(patterns, matches_for_lines, subject);
+}
+
+bool filter_in_groups(const char *names, const struct filter_subject *subject)
+{
+    return any_of(names, in_group, subject);
+}

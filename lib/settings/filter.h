@@ -1,0 +1,20 @@
+/* Lists of patterns and groups, as MPYPROF_MODULES, EXCLUDE, GROUPS and LINES hold them. */
+#pragma once
+
+#include <stdbool.h>
+
+#define FILTER_SEPARATORS ", ;\t\r\n"
+#define FILTER_GROUP_NAMES "user, stdlib, numpy, scipy, mpi4py, io, imports, torch"
+
+struct filter_subject {
+    const char *name, *module;
+    const char *file; /* of a C function, its library */
+};
+
+/* Whether `name`, without its @, is a group's. */
+bool filter_is_group(const char *name);
+
+bool filter_matches(const char *patterns, const struct filter_subject *subject);
+/* Likewise, but a method also goes by its own name, without its class. */
+bool filter_matches_method(const char *patterns, const struct filter_subject *subject);
+bool filter_in_groups(const char *names, const struct filter_subject *subject);

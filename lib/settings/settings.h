@@ -1,0 +1,59 @@
+/* The MPYPROF_* settings: one table serves the library, mpyprof-run's flags and the warnings. */
+#pragma once
+
+#include "common/compiler.h"
+#include "format/vocabulary.h"
+#include "lib/settings/filter.h"
+#include "lib/settings/setting_types.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct settings {
+    char output[PATH_MAX];
+    char spool[PATH_MAX]; /* empty: $TMPDIR, else /tmp */
+    char timeline_ranks[PATH_MAX];
+    char counters[PATH_MAX];
+    char papi_library[PATH_MAX];
+    char modules[PATH_MAX], groups[PATH_MAX], exclude[PATH_MAX], lines[PATH_MAX];
+    int64_t min_duration_ns, checkpoint_ns, finalize_wait_ns;
+    int64_t max_timeline_bytes, sample_rate;
+    int mode, compression, collect, writer, clock, start, flops;
+    int c_calls, roofline, summary, quiet;
+    char warnings[2048]; /* one a line */
+};
+
+struct setting {
+    const char *name; /* without MPYPROF_ */
+    const char *fallback;
+    const struct setting_type *type;
+    size_t offset;
+    const char *meaning;
+};
+
+extern const struct setting setting_table[];
+extern const size_t setting_count;
+
+/* This process's, filled as the recorder starts and constant afterwards. */
+extern HIDDEN struct settings settings;
+
+static inline bool settings_have_selection(void)
+{
+    return settings.modules[0] || settings.groups[0];
+}
+
+static inline bool settings_select(const struct filter_subject *subject)
+{
+    return filter_matches(settings.modules, subject) || filter_in_groups(settings.groups, subject);
+}
+
+/* What is wrong goes into `warnings`, and the default is used. */
+void settings_read(struct settings *result, char *const *environment);
+void settings_say_warnings(const struct settings *given);
+
+/* Stores one value. False, with nothing stored, if it is not valid. */
+bool setting_parse(const struct setting *setting, const char *value, struct settings *result);
+const char *setting_expects(const struct setting *setting);
+bool setting_is_switch(const struct setting *setting);

@@ -1,0 +1,265 @@
+#include "lib/spool/spool.h"
+
+#include "common/file.h"
+#include "format/block.h"
+#include "lib/process/clock.h"
+#include "lib/process/guard.h"
+#include "lib/process/launcher.h"
+#include "lib/settings/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+enum {
+    GROWTH_BYTES = 256 << 10,
+    ROOM_FOR_CHILDREN_BYTES = 4 << 20, /* a program that forks without end must not fill the disk */
+};
+
+struct spool_header *spool;
+
+/* Recursive, for the signal handler that calls exit or MPI_Finalize in the middle of an append. */
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static struct spool_place place;
+static bool has_parent, forked;
+static uint32_t reserved_bytes;
+static bool cannot_grow;
+static uint64_t events_bytes;
+
+/* Touching a mapped page that has no disk block behind it raises SIGBUS on a full disk. */
+static bool reserve(int file, size_t size_bytes)
+{
+    size_bytes = (size_bytes + GROWTH_BYTES - 1) / GROWTH_BYTES * GROWTH_BYTES;
+    if (!file_size_allowed(size_bytes))
+        return false;
+    do
+        errno = posix_fallocate(file, reserved_bytes, (off_t)(size_bytes - reserved_bytes));
+    while (errno == EINTR);
+    if (errno)
+        return false;
+    reserved_bytes = (uint32_t)size_bytes;
+    return true;
+}
+
+static bool map_new_files(void)
+{
+    int file = spool_folder_create_files(&place);
+    if (file < 0)
+        return false;
+    reserved_bytes = 0;
+    void *memory = MAP_FAILED;
+    if (reserve(file, sizeof *spool))
+        memory = mmap(NULL, SPOOL_MAX_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    int cause = errno;
+    bool locked = flock(file, LOCK_EX) == 0;
+    close(file);
+    errno = cause;
+    if (memory == MAP_FAILED)
+        return false;
+    /* Read-ahead would bring in, and count against the job, pages that are never used. */
+    madvise(memory, SPOOL_MAX_BYTES, MADV_RANDOM);
+    struct spool_header *header = memory;
+    header->holds_lock = locked;
+    header->version = SPOOL_VERSION;
+    header->used_bytes = header->header_bytes = SPOOL_ALIGNED(sizeof *header);
+    header->pid = getpid();
+    header->owner_pid = place.owner_pid;
+    header->rank = -1;
+    TEXT_SET(header->run, "%s", place.run);
+    memcpy(header->magic, SPOOL_MAGIC, sizeof header->magic);
+    spool = header;
+    return true;
+}
+
+static bool open_own_run(struct failure *failure)
+{
+    const char *bases[] = {settings.spool, getenv("TMPDIR"), "/tmp", "/dev/shm"};
+    for (size_t i = 0; i < COUNT_OF(bases); i++) {
+        if (!bases[i] || !bases[i][0])
+            continue;
+        bool made = spool_folder_make(&place, bases[i], false);
+        if (made && map_new_files()) {
+            if (failure->text[0])
+                TEXT_ADD(failure->text, "; using %s", bases[i]);
+            return true;
+        }
+        failure_set(failure, "cannot make a spool in %s: %s", bases[i], strerror(errno));
+        if (made)
+            spool_folder_remove(place.folder, place.owner_pid);
+    }
+    TEXT_ADD(failure->text, "; nothing is recorded (set MPYPROF_SPOOL)");
+    return false;
+}
+
+bool spool_open(struct failure *failure)
+{
+    GUARD_SCOPE();
+    has_parent = forked || spool_folder_find_ancestor(&place);
+    bool opened = has_parent ? spool_room_bytes() >= ROOM_FOR_CHILDREN_BYTES && map_new_files()
+                             : open_own_run(failure);
+    return opened;
+}
+
+const struct spool_place *spool_place(void)
+{
+    return &place;
+}
+
+bool spool_is_owner(void)
+{
+    return !has_parent;
+}
+
+void spool_become_owner(void)
+{
+    if (!has_parent || !spool)
+        return;
+    GUARD_SCOPE();
+    pthread_mutex_lock(&lock);
+    bool nested = spool_folder_owner_is_rank(&place);
+    if (!nested)
+        spool_folder_mark_driver(&place);
+    struct spool_place own;
+    char base[PATH_MAX];
+    path_folder(base, sizeof base, place.folder);
+    bool made = spool_folder_make(&own, base, false);
+    if (made && nested && strcmp(own.run, place.run) == 0)
+        made = spool_folder_make(&own, base, true);
+    if (made && spool_folder_move_files(&place, &own)) {
+        place = own;
+        has_parent = false;
+        spool->owner_pid = place.owner_pid;
+        spool->secondary = nested;
+        TEXT_SET(spool->run, "%s", place.run);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void spool_leave_parent(void)
+{
+    /* Blank pages stay at the address, for a call that was under way when the fork came. */
+    if (spool)
+        (void)mmap(spool, SPOOL_MAX_BYTES, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    spool = NULL;
+    has_parent = forked = true;
+    cannot_grow = false;
+    events_bytes = 0;
+}
+
+static bool grow_to(size_t size_bytes)
+{
+    if (size_bytes <= reserved_bytes)
+        return true;
+    if (cannot_grow || size_bytes > SPOOL_MAX_BYTES)
+        return false;
+    int file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_RDWR);
+    cannot_grow = file < 0 || !reserve(file, size_bytes);
+    if (file >= 0)
+        close(file);
+    if (cannot_grow)
+        spool_note(SHORTFALL_SPOOL_FAILED);
+    return !cannot_grow;
+}
+
+void *spool_allocate(size_t size_bytes, uint32_t number)
+{
+    GUARD_SCOPE();
+    size_bytes = SPOOL_ALIGNED(size_bytes);
+    struct spool_chunk *chunk = NULL;
+    pthread_mutex_lock(&lock);
+    size_t end = spool->used_bytes + sizeof *chunk + size_bytes;
+    if (grow_to(end)) {
+        chunk = spool_at(spool->used_bytes);
+        chunk->size_bytes = (uint32_t)size_bytes;
+        chunk->number = number;
+        atomic_store_explicit(&spool->used_bytes, (uint32_t)end, memory_order_release);
+    }
+    pthread_mutex_unlock(&lock);
+    return chunk ? chunk + 1 : NULL;
+}
+
+void spool_publish(void *memory, enum spool_chunk_type type)
+{
+    atomic_store_explicit(&((struct spool_chunk *)memory - 1)->type, type, memory_order_release);
+}
+
+void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_chunk_type type)
+{
+    void *memory = spool_allocate(size_bytes, number);
+    if (memory)
+        spool_publish(memory, type);
+    return memory;
+}
+
+uint32_t spool_add_text(const char *text)
+{
+    size_t length = strnlen(text, SPOOL_NAME_BYTES - 1);
+    char *copy = spool_allocate_published(length + 1, 0, CHUNK_REFERENCED);
+    return copy ? spool_offset(memcpy(copy, text, length)) : 0;
+}
+
+bool spool_append_block(uint32_t lane, int64_t first_record, const struct spool_record *records)
+{
+    static struct block block;
+    GUARD_SCOPE();
+    pthread_mutex_lock(&lock);
+    block.header = (struct block_header){lane, 0, first_record};
+    block_pack(&block, records);
+    size_t size_bytes = sizeof block.header + block.header.size_bytes;
+    int file = spool_folder_open_file(&place, SPOOL_EVENTS_SUFFIX, O_WRONLY);
+    bool appended = file >= 0 && file_write_at(file, &block, size_bytes, events_bytes);
+    if (appended)
+        events_bytes += size_bytes;
+    if (file >= 0)
+        close(file);
+    pthread_mutex_unlock(&lock);
+    return appended;
+}
+
+int64_t spool_room_bytes(void)
+{
+    struct statfs disk;
+    if (statfs(place.folder, &disk) != 0 || !disk.f_blocks)
+        return INT64_MAX;
+    double room_bytes = (double)disk.f_bavail * (double)disk.f_bsize / 2;
+    /* Files in memory count against the job. */
+    double memory_bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (disk.f_type == TMPFS_MAGIC && room_bytes > memory_bytes / 8)
+        room_bytes = memory_bytes / 8;
+    int sharers = launcher_describe().local_ranks;
+    return (int64_t)(room_bytes / (sharers > 1 ? sharers : 1));
+}
+
+void spool_restore(void)
+{
+    GUARD_SCOPE();
+    int file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_RDONLY);
+    if (file < 0 && errno == ENOENT && !has_parent && spool_folder_make_again(&place)) {
+        file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_WRONLY | O_CREAT | O_EXCL);
+        file_write_at(file, spool, spool->used_bytes, 0);
+    }
+    if (file >= 0)
+        close(file);
+}
+
+void spool_note(enum shortfall shortfall)
+{
+    if (spool && !(atomic_load_explicit(&spool->shortfalls, memory_order_relaxed) & shortfall))
+        atomic_fetch_or(&spool->shortfalls, shortfall);
+}
+
+void spool_mark_time(void)
+{
+    pthread_mutex_lock(&lock);
+    spool->last = clock_read_pair();
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,50 @@
+/*
+ * This process's spool: the mapped file that is the recorder's memory, and the events file.
+ * No descriptor stays open, since programs close and reuse descriptors that they do not own.
+ * Once it is open, any thread may call; nothing here is safe in a signal handler. All keep errno.
+ */
+#pragma once
+
+#include "lib/spool/spool_folder.h"
+
+/* NULL until spool_open has succeeded. */
+extern HIDDEN struct spool_header *spool;
+
+ALWAYS_INLINE void *spool_at(uint32_t offset)
+{
+    return (char *)spool + offset;
+}
+
+ALWAYS_INLINE uint32_t spool_offset(const void *address)
+{
+    return (uint32_t)((const char *)address - (const char *)spool);
+}
+
+/* A process started by a recorded one joins its run, and fails silently if that run is over. */
+bool spool_open(struct failure *failure);
+const struct spool_place *spool_place(void);
+/* Whether this process answers for a run, rather than being someone's child. */
+bool spool_is_owner(void);
+/* For a process that starts MPI: if it was someone's child, it now gets a run of its own. */
+void spool_become_owner(void);
+/* In the child of a fork: lets go of the parent's file. spool_open then joins the parent's run. */
+void spool_leave_parent(void);
+
+/* Zeroed memory, or NULL. Readers pass it over until it is published. */
+void *spool_allocate(size_t size_bytes, uint32_t number);
+void spool_publish(void *memory, enum spool_chunk_type type);
+/* Both at once, for memory that means nothing while it is zero. */
+void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_chunk_type type);
+
+/* Copies a name, and returns its offset or 0. */
+uint32_t spool_add_text(const char *text);
+
+/* Appends a full buffer to the events file. */
+bool spool_append_block(uint32_t lane, int64_t first_record, const struct spool_record *records);
+/* This process's share of the node's room for timelines, of which some is kept for the totals. */
+int64_t spool_room_bytes(void);
+/* If someone has deleted the state file, writes it again from memory. */
+void spool_restore(void);
+void spool_note(enum shortfall shortfall);
+/* Renews the reading from which the clock's rate is known. */
+void spool_mark_time(void);

@@ -1,0 +1,176 @@
+#include "lib/spool/spool_folder.h"
+
+#include "common/file.h"
+#include "common/hash.h"
+#include "lib/process/clock.h"
+#include "lib/process/launcher.h"
+#include "lib/process/process_facts.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_ANCESTORS = 32, MAX_SERIAL = 1000 };
+
+static bool place_from_mapping(struct spool_place *place, const char *line)
+{
+    const char *path = strchr(line, '/');
+    if (!path || !strstr(path_base(path), SPOOL_STATE_SUFFIX))
+        return false;
+    path_folder(place->folder, sizeof place->folder, path);
+    const char *name = path_base(place->folder);
+    if (!text_starts_with(name, SPOOL_FOLDER_PREFIX))
+        return false;
+    TEXT_SET(place->run, "%.*s", SPOOL_RUN_DIGITS, name + strlen(SPOOL_FOLDER_PREFIX));
+    place->owner_pid = (int)strtol(path_base(path), NULL, 10);
+    return place->owner_pid > 0;
+}
+
+/* An ancestor is known by the spool it has mapped: a variable would change the environment. */
+bool spool_folder_find_ancestor(struct spool_place *place)
+{
+    bool found = false;
+    int pid = getppid();
+    for (int i = 0; i < MAX_ANCESTORS && pid > 0 && !found; i++, pid = process_facts_parent(pid)) {
+        char line[PATH_MAX + 128];
+        TEXT_SET(line, "/proc/%d/maps", pid);
+        FILE *maps = fopen(line, "re");
+        while (maps && !found && fgets(line, sizeof line, maps))
+            found = place_from_mapping(place, line);
+        if (maps)
+            fclose(maps);
+    }
+    return found;
+}
+
+/* The name can be guessed, so a folder that is already there must be this user's alone. */
+static bool make_private_folder(const char *folder)
+{
+    struct stat status;
+    if ((mkdir(folder, 0700) != 0 && errno != EEXIST) || lstat(folder, &status) != 0)
+        return false;
+    errno = EACCES;
+    return S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & 0022);
+}
+
+bool spool_folder_make(struct spool_place *place, const char *base, bool alone)
+{
+    struct launch launch = launcher_describe();
+    place->owner_pid = getpid();
+    if (alone || !launch.job_key) {
+        launch.job_key = hash_add(clock_domain(), (uint64_t)clock_system_ns(CLOCK_REALTIME));
+        launch.proxy_pid = place->owner_pid;
+    }
+    TEXT_SET(place->run, "%0*" PRIx64, SPOOL_RUN_DIGITS,
+             launch.job_key >> (64 - 4 * SPOOL_RUN_DIGITS));
+    /* The host's name keeps nodes apart where the base is on a shared file system. */
+    char host[72] = "";
+    gethostname(host, sizeof host - 1);
+    errno = ENAMETOOLONG;
+    return path_absolute(place->folder, sizeof place->folder, base) &&
+           TEXT_ADD(place->folder, "/" SPOOL_FOLDER_PREFIX "%s-%s-%d", place->run, host,
+                    launch.proxy_pid) &&
+           make_private_folder(place->folder);
+}
+
+bool spool_folder_make_again(const struct spool_place *place)
+{
+    return make_private_folder(place->folder);
+}
+
+static bool file_path(char path[PATH_MAX], const struct spool_place *place, const char *suffix)
+{
+    errno = ENAMETOOLONG;
+    return text_format(path, PATH_MAX, "%s%s", place->stem, suffix);
+}
+
+int spool_folder_open_file(const struct spool_place *place, const char *suffix, int flags)
+{
+    char path[PATH_MAX];
+    return file_path(path, place, suffix) ? open(path, flags | O_CLOEXEC | O_NOFOLLOW, 0600) : -1;
+}
+
+int spool_folder_create_files(struct spool_place *place)
+{
+    /* A pid comes again after exec, and in a long run. */
+    for (int serial = 0; serial < MAX_SERIAL; serial++) {
+        TEXT_SET(place->stem, "%s/%d.%d.%d", place->folder, place->owner_pid, (int)getpid(),
+                 serial);
+        int events =
+            spool_folder_open_file(place, SPOOL_EVENTS_SUFFIX, O_WRONLY | O_CREAT | O_EXCL);
+        if (events >= 0) {
+            close(events);
+            return spool_folder_open_file(place, SPOOL_STATE_SUFFIX, O_RDWR | O_CREAT | O_EXCL);
+        }
+        if (errno != EEXIST)
+            break;
+    }
+    return -1;
+}
+
+bool spool_folder_move_files(const struct spool_place *from, struct spool_place *to)
+{
+    static const char *const suffixes[] = {SPOOL_EVENTS_SUFFIX, SPOOL_STATE_SUFFIX};
+    int reserved = spool_folder_create_files(to);
+    if (reserved < 0)
+        return false;
+    close(reserved);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char old_path[PATH_MAX], new_path[PATH_MAX];
+        if (!file_path(old_path, from, suffixes[i]) || !file_path(new_path, to, suffixes[i]) ||
+            rename(old_path, new_path) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool spool_folder_owner_is_rank(const struct spool_place *place)
+{
+    struct spool_place owner;
+    TEXT_SET(owner.stem, "%s/%d.%d.0", place->folder, place->owner_pid, place->owner_pid);
+    int file = spool_folder_open_file(&owner, SPOOL_STATE_SUFFIX, O_RDONLY);
+    if (file < 0)
+        return false;
+    int32_t rank = -1;
+    file_read_at(file, &rank, sizeof rank, offsetof(struct spool_header, rank));
+    close(file);
+    return rank >= 0;
+}
+
+static bool open_driver_mark(const struct spool_place *place, int flags)
+{
+    struct spool_place mark;
+    TEXT_SET(mark.stem, "%s/%d", place->folder, place->owner_pid);
+    int file = spool_folder_open_file(&mark, ".driver", flags);
+    return file >= 0 && close(file) == 0;
+}
+
+void spool_folder_mark_driver(const struct spool_place *place)
+{
+    open_driver_mark(place, O_WRONLY | O_CREAT);
+}
+
+bool spool_folder_is_driver(const struct spool_place *place)
+{
+    return open_driver_mark(place, O_RDONLY);
+}
+
+bool spool_folder_remove(const char *folder, int owner_pid)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return errno == ENOENT;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        /* A file without an owner is some rank's claim to a duty, which is over. */
+        long owner = strtol(entry->d_name, NULL, 10);
+        if (!owner_pid || !owner || owner == owner_pid)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    }
+    closedir(listing);
+    return rmdir(folder) == 0;
+}

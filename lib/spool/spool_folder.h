@@ -1,0 +1,42 @@
+/*
+ * Where a process's spool files live: in its run's private folder, under its rank's pid.
+ * Callers serialise these functions.
+ */
+#pragma once
+
+#include "common/text.h"
+#include "format/spool_format.h"
+
+#include <limits.h>
+
+struct spool_place {
+    char folder[PATH_MAX];
+    char stem[PATH_MAX]; /* the files' path without a suffix */
+    char run[SPOOL_RUN_BYTES];
+    int owner_pid;
+};
+
+/* Joins the run of the nearest recorded ancestor. False if there is none. */
+bool spool_folder_find_ancestor(struct spool_place *place);
+/*
+ * Makes the folder of a run that this process is a rank of, within `base`.
+ * `alone` ignores the launcher, for a process that has merely inherited a rank's environment.
+ */
+bool spool_folder_make(struct spool_place *place, const char *base, bool alone);
+bool spool_folder_make_again(const struct spool_place *place);
+/* Creates the two files and returns the state file, open, or -1. */
+int spool_folder_create_files(struct spool_place *place);
+bool spool_folder_move_files(const struct spool_place *from, struct spool_place *to);
+int spool_folder_open_file(const struct spool_place *place, const char *suffix, int flags);
+/* Whether the owner has started MPI. */
+bool spool_folder_owner_is_rank(const struct spool_place *place);
+
+/* An owner that started a job of its own is marked, so that it leaves that job the trace's name. */
+void spool_folder_mark_driver(const struct spool_place *place);
+bool spool_folder_is_driver(const struct spool_place *place);
+
+/*
+ * Removes the files of an owner and its children, or with 0 of all, and the folder if they were the
+ * last. Returns whether the folder is gone.
+ */
+bool spool_folder_remove(const char *folder, int owner_pid);

@@ -1,0 +1,77 @@
+/* Hands the feed's records to the Python package's monitors. */
+#include "lib/record/functions.h"
+#include "lib/record/recorder.h"
+#include "lib/record/source.h"
+#include "lib/record/subscriptions.h"
+#include "pyhooks/native_module.h"
+
+enum { BATCH_RECORDS = 128 };
+
+static int subscriber_in(py_object *const *arguments, ssize_t count)
+{
+    return count == 1 ? (int)py.PyLong_AsLong(arguments[0]) : -1;
+}
+
+/* Takes topics and a capacity. */
+py_object *native_subscribe(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)self;
+    int subscriber = count == 2 ? feed_subscribe((unsigned)py.PyLong_AsLong(arguments[0]),
+                                                 (size_t)py.PyLong_AsLong(arguments[1]))
+                                : -1;
+    py.PyErr_Clear();
+    sources_notify(ON_LIBRARY_LOADED);
+    return py.Py_BuildValue("i", subscriber);
+}
+
+static py_object *decode(const char *text)
+{
+    return text ? py.PyUnicode_DecodeUTF8(text, (ssize_t)strlen(text), "surrogateescape")
+                : cpython_none();
+}
+
+static py_object *as_tuple(const struct feed_record *record, const struct clock_map *clock)
+{
+    char name[SPOOL_NAME_BYTES];
+    functions_copy_name(record->function, name, sizeof name);
+    const struct envelope *envelope = &record->envelope;
+    return py.Py_BuildValue(
+        "(iNLLiiLNiiiLii(iii)L)", record->topic, decode(name),
+        (long long)clock_map_apply(clock, record->start_ticks),
+        (long long)clock_map_apply(clock, record->end_ticks), spool->rank, record->thread_id,
+        (long long)record->id, decode(record->communicator), envelope->kind, envelope->peer,
+        envelope->tag, (long long)envelope->bytes, record->within_call, record->kernel_type,
+        record->shape.m, record->shape.n, record->shape.k, (long long)record->shape.flops);
+}
+
+/* Returns some records, with times on CLOCK_MONOTONIC, and the drops since the last call. */
+py_object *native_take(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)self;
+    struct feed_record records[BATCH_RECORDS];
+    int64_t dropped = 0;
+    size_t taken = feed_take(subscriber_in(arguments, count), records, BATCH_RECORDS, &dropped);
+    struct clock_pair now = clock_read_pair();
+    struct clock_map clock = {now.ticks, now.ns,
+                              taken ? clock_pairs_ns_per_tick(spool->first, now) : 0};
+    py_object *list = py.PyList_New(0);
+    for (size_t i = 0; i < taken && list; i++) {
+        py_object *tuple = as_tuple(&records[i], &clock);
+        dropped += !tuple || py.PyList_Append(list, tuple) != 0;
+        cpython_succeeded(tuple);
+    }
+    return list ? py.Py_BuildValue("(NL)", list, (long long)dropped) : NULL;
+}
+
+py_object *native_stop(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)self;
+    feed_stop(subscriber_in(arguments, count));
+    return cpython_none();
+}
+
+py_object *native_unsubscribe(py_object *self, py_object *const *arguments, ssize_t count)
+{
+    (void)self;
+    return py.Py_BuildValue("L", (long long)feed_unsubscribe(subscriber_in(arguments, count)));
+}

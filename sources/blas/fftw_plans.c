@@ -1,0 +1,105 @@
+#include "common/map.h"
+#include "common/text.h"
+#include "lib/process/guard.h"
+#include "sources/blas/routines.h"
+
+#include <pthread.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map plans; /* struct kernel_work * */
+
+/* fftw[f|l]_execute..., _destroy_plan, or _plan[_many|_guru|_guru64]..._dft[_r2c|_c2r]|_r2r[_1d].
+ */
+bool fftw_plans_find(const char *symbol, struct routine *routine)
+{
+    const char *rest = strchr(symbol, '_');
+    if (!rest || rest - symbol > (ptrdiff_t)strlen("fftwf"))
+        return false;
+    *routine = (struct routine){.type = KERNEL_FFT,
+                                .wide = strstr(rest, "guru64"),
+                                .is_complex = !strstr(rest, "r2") && !strstr(rest, "c2r"),
+                                .real_bytes = symbol[4] == '_'   ? 8
+                                              : symbol[4] == 'f' ? 4
+                                                                 : 16};
+    TEXT_SET(routine->name, "%.*s_execute", (int)(rest - symbol), symbol);
+    if (text_starts_with(rest, "_execute"))
+        return true;
+    routine->fftw.rank = text_ends_with(rest, "d") ? rest[strlen(rest) - 2] - '0' : 0;
+    routine->fftw.form = strcmp(rest, "_destroy_plan") == 0 ? FFTW_DESTROYS
+                         : strstr(rest, "_guru")            ? FFTW_GURU
+                         : strstr(rest, "_many")            ? FFTW_MANY
+                         : routine->fftw.rank               ? FFTW_SIZES
+                                                            : FFTW_ARRAY;
+    return routine->fftw.form == FFTW_DESTROYS ||
+           (text_starts_with(rest, "_plan_") && (strstr(rest, "_dft") || strstr(rest, "_r2r")));
+}
+
+/* Without libm, which the preload does not link. */
+static double binary_logarithm(double value)
+{
+    double result = 0;
+    for (; value >= 2; result++)
+        value /= 2;
+    for (int bit = 1; bit <= 40; bit++) {
+        value *= value;
+        result += value >= 2 ? 1.0 / (double)(INT64_C(1) << bit) : 0;
+        value /= value >= 2 ? 2 : 1;
+    }
+    return result;
+}
+
+/* A guru's dimension is a size and two strides. */
+static int64_t size_at(const struct routine *routine, uintptr_t list, ptrdiff_t index)
+{
+    if (routine->fftw.form != FFTW_GURU)
+        return ((const int *)list)[index];
+    return routine->wide ? ((const ptrdiff_t *)list)[3 * index] : ((const int *)list)[3 * index];
+}
+
+/* The customary 5 N log2 N, and half of that for real data. */
+static struct kernel_work describe(const struct routine *routine, const uintptr_t *arguments)
+{
+    struct kernel_work work = {0};
+    bool listed = routine->fftw.form != FFTW_SIZES;
+    double points = 1, transforms = routine->fftw.form == FFTW_MANY ? (int)arguments[2] : 1;
+    for (int i = 0; i < (listed ? (int)arguments[0] : routine->fftw.rank); i++) {
+        int64_t size = listed ? size_at(routine, arguments[1], i) : (int)arguments[i];
+        points *= (double)size;
+        if (i < 3)
+            work.shape[i] = size;
+    }
+    for (int i = 0; routine->fftw.form == FFTW_GURU && i < (int)arguments[2]; i++)
+        transforms *= (double)size_at(routine, arguments[3], i);
+    work.flops =
+        (int64_t)((routine->is_complex ? 5 : 2.5) * transforms * points * binary_logarithm(points) +
+                  0.5);
+    work.bytes =
+        (int64_t)(transforms * points) * routine->real_bytes * (routine->is_complex ? 4 : 2);
+    return work;
+}
+
+void fftw_plans_note(const struct routine *routine, const uintptr_t *arguments, uintptr_t plan)
+{
+    GUARD_SCOPE();
+    bool destroys = routine->fftw.form == FFTW_DESTROYS;
+    struct kernel_work *work = !destroys && plan ? malloc(sizeof *work) : NULL;
+    if (work)
+        *work = describe(routine, arguments);
+    plan = destroys ? arguments[0] : plan;
+    pthread_mutex_lock(&lock);
+    free((void *)(uintptr_t)map_get(&plans, plan));
+    map_remove(&plans, plan);
+    if (work && !map_put(&plans, plan, (uintptr_t)work))
+        free(work);
+    pthread_mutex_unlock(&lock);
+}
+
+void fftw_plans_measure(uintptr_t plan, struct kernel_work *work)
+{
+    pthread_mutex_lock(&lock);
+    const struct kernel_work *known = (const void *)(uintptr_t)map_get(&plans, plan);
+    *work = known ? *known : (struct kernel_work){.flops = -1};
+    pthread_mutex_unlock(&lock);
+}

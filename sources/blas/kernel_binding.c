@@ -1,0 +1,102 @@
+#include "sources/blas/kernel_calls.h"
+
+#include "common/map.h"
+#include "lib/loader/loaded_objects.h"
+#include "lib/record/block_counts.h"
+#include "lib/record/source.h"
+#include "lib/record/subscriptions.h"
+#include "lib/settings/settings.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+extern HIDDEN char kernel_stubs[KERNEL_STUBS][KERNEL_STUB_BYTES];
+struct kernel_binding *kernel_bindings[KERNEL_STUBS];
+
+static struct map stubs_by_target; /* index + 1 */
+static struct loaded_objects_seen seen;
+static atomic_bool was_asked;
+
+/* A function that has yet to be called still points into its importer, at the way to the loader. */
+static void *target_of(struct link_map *object, const struct import *import)
+{
+    Dl_info info;
+    struct link_map *holder = NULL;
+    if (!import->address || !dladdr1(import->address, &info, (void **)&holder, RTLD_DL_LINKMAP) ||
+        holder != object)
+        return import->address;
+    void *global = dlsym(RTLD_DEFAULT, import->name);
+    void *target = global ? global : dlsym(object, import->name);
+    /* An executable that takes a function's address stands in for it everywhere. */
+    return target && dladdr1(target, &info, (void **)&holder, RTLD_DL_LINKMAP) && holder != object
+               ? target
+               : NULL;
+}
+
+static void *find_thread_count(void *target)
+{
+    static const char *const names[] = {"openblas_get_num_threads",
+                                        "openblas_get_num_threads64_",
+                                        "scipy_openblas_get_num_threads",
+                                        "scipy_openblas_get_num_threads64_",
+                                        "MKL_Get_Max_Threads",
+                                        "bli_thread_get_num_threads"};
+    Dl_info info;
+    void *library = dladdr(target, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL,
+         *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(names) && library && !found; i++)
+        found = dlsym(library, names[i]);
+    if (library)
+        dlclose(library);
+    return found;
+}
+
+static bool choose_kernel(struct import *import, void *object)
+{
+    struct routine routine;
+    bool is_bound = (uintptr_t)import->address - (uintptr_t)kernel_stubs < sizeof kernel_stubs;
+    void *target =
+        !is_bound && routines_find(import->name, &routine) ? target_of(object, import) : NULL;
+    if (!target)
+        return false;
+    uint64_t key = hash_text((uintptr_t)target, import->name), index = stubs_by_target.count;
+    struct kernel_binding *binding;
+    if (!map_get(&stubs_by_target, key) && index < KERNEL_STUBS &&
+        (binding = malloc(sizeof *binding))) {
+        *binding = (struct kernel_binding){
+            kernel_calls_forwarder(&routine), target, 0, routine,
+            routine.type == KERNEL_FFT ? NULL : (int (*)(void))find_thread_count(target)};
+        kernel_bindings[index] = binding;
+        map_put(&stubs_by_target, key, index + 1);
+    }
+    index = map_get(&stubs_by_target, key);
+    import->address = index ? kernel_stubs[index - 1] : NULL;
+    return index;
+}
+
+static void bind_object(struct link_map *object, void *unused)
+{
+    (void)unused;
+    loaded_objects_rebind(object, choose_kernel, object);
+}
+
+/* A count or a monitor may ask for kernels in a mode that does not record them. */
+static void bind_new_libraries(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    bool by_default = settings.flops == FLOPS_MODEL ||
+                      (settings.mode != MODE_MPI && settings.flops != FLOPS_HARDWARE &&
+                       settings.flops != FLOPS_NONE);
+    if (kernel_totals.wanted || feed_wants(FEED_KERNELS))
+        was_asked = true;
+    /* Whoever holds the lock may be waiting for the loader, and we may be within a dlopen. */
+    if (!(was_asked || by_default) || pthread_mutex_trylock(&lock) != 0)
+        return;
+    loaded_objects_each_new(&seen, bind_object, NULL);
+    dlerror();
+    pthread_mutex_unlock(&lock);
+}
+
+const struct source blas_source = {
+    {[ON_LIBRARY_LOADED] = bind_new_libraries, [ON_JOB_STARTED] = bind_new_libraries}};

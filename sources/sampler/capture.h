@@ -1,0 +1,24 @@
+/*
+ * Takes a thread's stacks without interrupting a system call. A blocked thread is read from
+ * outside. A running one gets a signal from a timer on its own processor time, which the kernel
+ * sends as it returns to the program; its handler only copies memory.
+ */
+#pragma once
+
+#include "sources/sampler/sampled_threads.h"
+
+/* Once a tick. Installs the handler if need be; false while the program has its own there. */
+bool capture_prepare(void);
+/* Asks a running thread for a capture. False if it cannot be asked. */
+bool capture_request(struct watch *watch, uint64_t blocked_signals);
+/* Reads a blocked thread, in place of any request. The result holds only if it has not run
+ * meanwhile. */
+bool capture_blocked(struct watch *watch);
+void capture_release(struct watch *watch);
+
+/* Any thread may call. */
+void capture_name_all(void);
+void capture_leave_parent(void);
+
+/* Of any thread; all 0 if it has no lane. */
+struct spool_frame capture_innermost_call(const struct lane *lane);

@@ -1,0 +1,204 @@
+#include "sources/sampler/sample_tree.h"
+
+#include "common/file.h"
+#include "lib/record/functions.h"
+#include "lib/record/timeline.h"
+#include "lib/record/tracks.h"
+#include "sources/sampler/capture.h"
+#include "sources/sampler/libraries.h"
+
+#include <inttypes.h>
+
+enum { MOST_PATHS = 200000, PATHS_PER_CHUNK = 128, MOST_CACHED_ADDRESSES = 1 << 16 };
+/* Beside a place, in the cache. */
+#define ADDRESS_KNOWN (UINT64_C(1) << 32)
+#define ADDRESS_IN_LIBC (UINT64_C(2) << 32)
+
+static struct lane *lane;
+static struct map paths, addresses;
+static struct spool_sample *spare, *spare_end;
+static uint32_t blocked_function, unsampled_function;
+
+bool sample_tree_start(void)
+{
+    map_free(&paths);
+    map_free(&addresses);
+    spare = spare_end = NULL;
+    blocked_function = functions_intern(FUNCTION_NATIVE, BLOCKED_NAME, "", 0, "");
+    unsampled_function = functions_intern(FUNCTION_NATIVE, UNSAMPLED_NAME, "", 0, "");
+    return (lane = lanes_take(LANE_SAMPLER));
+}
+
+void sample_tree_forget_addresses(void)
+{
+    map_free(&addresses);
+}
+
+static uint32_t path_for(uint64_t key, struct spool_sample sample)
+{
+    uint32_t offset = (uint32_t)map_get(&paths, key);
+    if (offset)
+        return offset;
+    if (spare == spare_end && paths.count < MOST_PATHS &&
+        (spare = spool_allocate_published(PATHS_PER_CHUNK * sizeof *spare, 0, CHUNK_SAMPLES)))
+        spare_end = spare + PATHS_PER_CHUNK;
+    if (!spare || spare == spare_end || !map_put(&paths, key, spool_offset(spare))) {
+        spare_end = spare;
+        spool_note(SHORTFALL_SAMPLES_MERGED);
+        return 0;
+    }
+    int32_t thread_id = sample.thread_id;
+    sample.thread_id = 0;
+    *spare = sample;
+    atomic_thread_fence(memory_order_release);
+    spare->thread_id = thread_id;
+    return spool_offset(spare++);
+}
+
+static uint32_t root_for(const struct watch *watch, uint32_t node)
+{
+    struct spool_sample root = {0, node, watch->thread_id, node ? 0 : (uint16_t)(watch - watches),
+                                !spool->init_ticks};
+    return path_for(UINT64_C(1) << 63 | (uint64_t)node << 32 | (uint64_t)root.watch << 1 |
+                        root.before_init,
+                    root);
+}
+
+/* A path that is being followed. Past the limit, it ends at the last frame that it has. */
+struct descent {
+    uint32_t path;
+    bool stuck, at_top;
+};
+
+static void descend(struct descent *descent, uint32_t place)
+{
+    if (!place || descent->stuck)
+        return;
+    uint32_t child = path_for((uint64_t)descent->path << 32 | place,
+                              (struct spool_sample){place, descent->path, 1});
+    *descent = (struct descent){child ? child : descent->path, !child, false};
+}
+
+static uint64_t describe_address(uintptr_t address)
+{
+    struct library *library = libraries_find(address);
+    if (!library)
+        return functions_intern(FUNCTION_NATIVE, "<unknown code>", "", 0, "");
+    if (library->hidden)
+        return 0;
+    uintptr_t start;
+    if (!libraries_find_function(library, address, &start))
+        start = libraries_find_symbol(library, address, start);
+    char name[SPOOL_NAME_BYTES];
+    const char *module = path_base(library->path);
+    TEXT_SET(name, "%s+0x%" PRIxPTR, module, start - library->bias);
+    libraries_record(library);
+    uint32_t function = functions_intern_native(
+        &(struct spool_function){0, FUNCTION_NATIVE, library->id, (int64_t)(start - library->bias)},
+        name, "", module);
+    uint32_t place =
+        functions_intern_native(&(struct spool_function){0, FUNCTION_ADDRESS, library->id,
+                                                         (int64_t)(address - library->bias)},
+                                "", "", "");
+    return function | place << SPOOL_FUNCTION_BITS | (library->is_libc ? ADDRESS_IN_LIBC : 0);
+}
+
+/* The frames that start a process or a thread say nothing. */
+static void descend_native(struct descent *descent, const struct native_stack *stack, size_t i)
+{
+    uintptr_t address = stack->frames[i].address;
+    uint64_t known = map_get(&addresses, address);
+    if (!known) {
+        if (addresses.count == MOST_CACHED_ADDRESSES)
+            map_free(&addresses);
+        map_put(&addresses, address, known = describe_address(address) | ADDRESS_KNOWN);
+    }
+    bool starts = stack->rooted && descent->at_top && i > 0 &&
+                  (i == stack->count - 1 || (known & ADDRESS_IN_LIBC));
+    if (address && !starts)
+        descend(descent, (uint32_t)known);
+}
+
+static size_t frame_bytes(const struct native_stack *stack, size_t i)
+{
+    return i + 1 < stack->count ? stack->frames[i + 1].stack - stack->frames[i].stack : 1;
+}
+
+/* The compiler moves rare paths out of the function, but they keep its frame. */
+static size_t list_evaluators(const struct native_stack *stack, size_t usual_bytes, size_t *found)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < stack->count; i++) {
+        uintptr_t address = stack->frames[i].address;
+        if ((address >= interpreter.evaluator && address < interpreter.evaluator_end) ||
+            (frame_bytes(stack, i) == usual_bytes &&
+             libraries_find(address) == libraries_find(interpreter.evaluator)))
+            found[count++] = i;
+    }
+    return count;
+}
+
+/* Before 3.11 each Python frame has a call of the evaluator to itself, and no link to it. */
+static void place_by_evaluators(struct python_stack *python, const struct native_stack *stack)
+{
+    static size_t found[NATIVE_STACK_FRAMES];
+    size_t count = list_evaluators(stack, SIZE_MAX, found);
+    if (count && count < python->count && stack->rooted)
+        count = list_evaluators(stack, frame_bytes(stack, found[count - 1]), found);
+    /* The innermost call may not have its frame yet, or any more. */
+    size_t skipped = stack->rooted && count > python->count ? count - python->count : 0;
+    for (size_t i = 0; i < python->count; i++)
+        python->frames[i].c_address =
+            skipped + i < count ? stack->frames[found[skipped + i]].stack : UINTPTR_MAX;
+}
+
+uint32_t sample_tree_find(struct watch *watch, bool blocked)
+{
+    struct native_stack *native = &watch->capture->unwound;
+    struct python_stack *python = &watch->capture->python;
+    unwinder_follow(&watch->capture->native, native);
+    watch->cut = !native->rooted;
+    if (python->count && !python->frames[0].c_address)
+        place_by_evaluators(python, native);
+    struct descent descent = {root_for(watch, watch->capture->call.node), .at_top = true};
+    if (!descent.path)
+        return 0;
+    size_t left = native->count;
+    for (size_t p = python->count; p-- > 0;) {
+        while (left && native->frames[left - 1].stack + frame_bytes(native, left - 1) >
+                           python->frames[p].c_address)
+            descend_native(&descent, native, --left);
+        descend(&descent, python->frames[p].place);
+    }
+    /* The path goes beneath a kernel's own node, so the frames that led to the kernel are left out.
+     */
+    while (left && python->count && (watch->capture->call.function & FRAME_SPAN) &&
+           native->frames[left - 1].stack > watch->capture->call.key)
+        left--;
+    while (left)
+        descend_native(&descent, native, --left);
+    if (blocked)
+        descend(&descent, blocked_function);
+    return descent.path;
+}
+
+uint32_t sample_tree_find_unsampled(const struct watch *watch)
+{
+    struct descent descent = {root_for(watch, watch->lane ? watch->lane->shared->root : 0)};
+    if (descent.path)
+        descend(&descent, unsampled_function);
+    return descent.path;
+}
+
+void sample_tree_charge(uint32_t path, int64_t end_ticks, int64_t ticks, bool counts, bool cut)
+{
+    if (!path || ticks <= 0)
+        return;
+    struct spool_sample *sample = spool_at(path);
+    sample->ticks += ticks;
+    sample->samples += counts;
+    spool->samples += counts;
+    spool->samples_cut += counts && cut;
+    timeline_add_call(lane, RECORD_CALL, path, end_ticks - ticks, end_ticks);
+    lane->shared->last_ticks = end_ticks;
+}

@@ -1,0 +1,301 @@
+/*
+ * A thread of our own that looks at every other at each tick. Time that a thread is found blocked
+ * goes to where it is. Time that it is found running is owed, and goes to its next capture. Time
+ * in communication is known exactly, and is not sampled.
+ */
+#include "common/safe_read.h"
+#include "lib/record/pause.h"
+#include "lib/record/source.h"
+#include "lib/record/span.h"
+#include "lib/settings/settings.h"
+#include "sources/sampler/capture.h"
+#include "sources/sampler/libraries.h"
+#include "sources/sampler/native_sites.h"
+#include "sources/sampler/sample_tree.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+enum { MOST_MUTED = 64, PATIENCE_S = 2, LONGEST_OWED_NS = 200000000 };
+
+/* Held during a tick, so that a fork copies no lock that the sampler has taken. */
+static pthread_mutex_t tick_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool fork_holds_lock;
+static atomic_bool started, stopping;
+static _Atomic int muted[MOST_MUTED];
+static _Atomic unsigned muted_count;
+
+static void note_python_state(int thread_id, uintptr_t descriptor, uintptr_t state)
+{
+    for (struct watch *watch = watches; watch < watches + watch_count; watch++) {
+        if (watch->thread_id == thread_id) {
+            watch->descriptor = descriptor;
+            watch->found_state = state;
+        }
+    }
+}
+
+static void find_python_states(void)
+{
+    for (int i = 0; i < watch_count; i++)
+        watches[i].found_state = 0;
+    if (interpreter.list_threads)
+        interpreter.list_threads(note_python_state);
+    for (int i = 0; i < watch_count; i++)
+        watches[i].python_state = watches[i].found_state;
+}
+
+static void collect_capture(struct watch *watch)
+{
+    if (watch->state == CAPTURE_TAKEN)
+        capture_name_all();
+    if (watch->state != CAPTURE_NAMED)
+        return;
+    uint32_t path = sample_tree_find(watch, false);
+    sample_tree_charge(path, watch->capture->ticks, watch->owed_ticks, true, watch->cut);
+    watch->owed_ticks = 0;
+    watch->state = CAPTURE_IDLE;
+}
+
+static void write_off(struct watch *watch, int64_t now_ticks)
+{
+    if (watch->owed_ticks)
+        sample_tree_charge(sample_tree_find_unsampled(watch), now_ticks, watch->owed_ticks, false,
+                           false);
+    watch->owed_ticks = 0;
+}
+
+static void end_watch(struct watch *watch, int64_t now_ticks)
+{
+    collect_capture(watch);
+    write_off(watch, now_ticks);
+    capture_release(watch);
+    watches_remove(watch);
+}
+
+static int64_t processor_ns(const struct watch *watch)
+{
+    struct timespec used;
+    return clock_gettime(watches_clock(watch), &used) == 0
+               ? used.tv_sec * INT64_C(1000000000) + used.tv_nsec
+               : -1;
+}
+
+static bool is_muted(const struct watch *watch)
+{
+    for (unsigned i = 0; i < muted_count && i < MOST_MUTED; i++)
+        if (muted[i] == watch->thread_id)
+            return true;
+    return false;
+}
+
+/* A pool's workers are blocked whenever they have nothing to do, and that is nobody's time. */
+static bool look_at_blocked(struct watch *watch)
+{
+    watch->idle = !watch->python_state && !watch->lane;
+    if (watch->idle)
+        return true;
+    if (!capture_blocked(watch) || processor_ns(watch) != watch->processor_ns || pause_is_on)
+        return false;
+    watch->idle = !watch->capture->python.count && !watch->lane;
+    watch->blocked_sample = watch->idle ? 0 : sample_tree_find(watch, true);
+    return true;
+}
+
+/* False if the thread has ended. */
+static bool look_at(struct watch *watch, int64_t now_ticks, int64_t ticks)
+{
+    collect_capture(watch);
+    int64_t used_ns = processor_ns(watch);
+    bool has_run = used_ns != watch->processor_ns;
+    if (used_ns < 0 || is_muted(watch))
+        return used_ns >= 0;
+    if (!has_run && (watch->idle || watch->blocked_sample)) {
+        sample_tree_charge(watch->blocked_sample, now_ticks, ticks, true, watch->cut);
+        return true;
+    }
+    watch->processor_ns = used_ns;
+    watch->blocked_sample = watch->idle = false;
+    watch->lane = lanes_of_thread(watch->thread_id);
+    if (capture_innermost_call(watch->lane).function & FRAME_COMMUNICATION)
+        return true;
+    struct thread_status status = watches_status(watch);
+    if (status.ended)
+        return false;
+    if (!status.running && look_at_blocked(watch)) {
+        sample_tree_charge(watch->blocked_sample, now_ticks, ticks, true, watch->cut);
+        return true;
+    }
+    watch->owed_ticks += ticks;
+    if (!capture_request(watch, status.blocked_signals) &&
+        watch->owed_ticks > clock_ticks_in(LONGEST_OWED_NS))
+        write_off(watch, now_ticks);
+    return true;
+}
+
+/* False once no other thread is left: the process would otherwise never end. */
+static bool tick(int64_t now_ticks, int64_t ticks)
+{
+    if (libraries_refresh()) {
+        unwinder_forget();
+        sample_tree_forget_addresses();
+    }
+    if (!capture_prepare())
+        spool_note(SHORTFALL_SAMPLING_FAILED);
+    watches_refresh();
+    find_python_states();
+    bool any = false;
+    for (struct watch *watch = watches; watch < watches + watch_count; watch++) {
+        if (!watch->thread_id)
+            continue;
+        bool alive = pause_is_on ? !watches_status(watch).ended : look_at(watch, now_ticks, ticks);
+        if (!alive)
+            end_watch(watch, now_ticks);
+        any |= alive;
+    }
+    return any || watches_find_any();
+}
+
+/* The intervals vary, so that a program with a beat of its own is not always seen at one point of
+ * it. */
+static void sleep_until_next(int64_t *due_ns, uint64_t *random)
+{
+    int64_t period_ns = 1000000000 / settings.sample_rate,
+            now_ns = clock_system_ns(CLOCK_MONOTONIC);
+    *random = hash_add(*random, 1);
+    *due_ns += period_ns * 3 / 4 + (int64_t)(*random % (uint64_t)(period_ns / 2));
+    /* Whatever a tick costs, the program keeps most of the processor. */
+    if (*due_ns < now_ns + period_ns / 2)
+        *due_ns = now_ns + period_ns / 2;
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+                    &(struct timespec){*due_ns / 1000000000, *due_ns % 1000000000}, NULL);
+}
+
+static bool set_up(void)
+{
+    prctl(PR_SET_NAME, "mpyprof");
+    prctl(PR_SET_TIMERSLACK, 1000);
+    uintptr_t probe = 1;
+    pthread_mutex_lock(&tick_lock);
+    bool ready =
+        !stopping && watches_start() && safe_read_word((uintptr_t)&probe) && sample_tree_start();
+    if (ready)
+        unwinder_start();
+    else if (!stopping)
+        spool_note(SHORTFALL_SAMPLING_FAILED);
+    pthread_mutex_unlock(&tick_lock);
+    return ready;
+}
+
+static void *run(void *unused)
+{
+    GUARD_SCOPE();
+    int64_t due_ns = clock_system_ns(CLOCK_MONOTONIC), last_ticks = clock_ticks(), used_ns = 0;
+    uint64_t random = (uint64_t)last_ticks;
+    for (bool goes_on = set_up(); goes_on;) {
+        sleep_until_next(&due_ns, &random);
+        pthread_mutex_lock(&tick_lock);
+        int64_t now_ticks = clock_ticks(), before_ns = used_ns;
+        goes_on = !stopping && tick(now_ticks, now_ticks - last_ticks);
+        last_ticks = now_ticks;
+        used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+        if (goes_on)
+            spool->upkeep_ticks += clock_ticks_in(used_ns - before_ns);
+        pthread_mutex_unlock(&tick_lock);
+    }
+    for (int i = 0; i < watch_count; i++)
+        if (watches[i].thread_id)
+            capture_release(&watches[i]);
+    return unused;
+}
+
+/* With a limit, for a caller in a signal handler that holds a lock which the tick is waiting for.
+ */
+static bool wait_for_tick(void)
+{
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += PATIENCE_S;
+    return pthread_mutex_timedlock(&tick_lock, &limit) == 0;
+}
+
+static void before_fork(void)
+{
+    if (wait_for_tick())
+        fork_holds_lock = true;
+}
+
+static void after_fork(void)
+{
+    if (fork_holds_lock) {
+        fork_holds_lock = false;
+        pthread_mutex_unlock(&tick_lock);
+    }
+}
+
+static void after_fork_in_child(void)
+{
+    tick_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    fork_holds_lock = false;
+    started = false;
+    watches_leave_parent();
+    capture_leave_parent();
+}
+
+static void follow_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+static void start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!(settings.mode & MODE_SAMPLE) || started || !recorder_own_lane() ||
+        atomic_exchange(&started, true))
+        return;
+    pthread_once(&once, follow_forks);
+    /* It inherits the mask, and must take none of the program's signals. */
+    sigset_t all, mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run, NULL) == 0)
+        pthread_detach(thread);
+    else
+        spool_note(SHORTFALL_SAMPLING_FAILED);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+static void stop(void)
+{
+    stopping = true;
+    if (!started || !wait_for_tick())
+        return;
+    for (struct watch *watch = watches; watch < watches + watch_count; watch++) {
+        if (!watch->thread_id)
+            continue;
+        collect_capture(watch);
+        write_off(watch, clock_ticks());
+    }
+    pthread_mutex_unlock(&tick_lock);
+}
+
+static void mute(void)
+{
+    muted[muted_count++ % MOST_MUTED] = gettid();
+}
+
+static void prepare(void)
+{
+    if (settings.mode & MODE_SAMPLE) {
+        span_native_site = native_sites_add;
+        interpreter.name_captured = capture_name_all;
+    }
+}
+
+const struct source sampler_source = {{[ON_START] = prepare,
+                                       [ON_INTERPRETER_READY] = start,
+                                       [ON_JOB_STARTED] = start,
+                                       [ON_THREAD_MUTED] = mute,
+                                       [ON_STOP] = stop}};

@@ -1,0 +1,54 @@
+#include "sources/sampler/stack_copy.h"
+
+#include "common/safe_read.h"
+
+enum {
+    RED_ZONE_BYTES = 128,
+    SHORT_COPY_BYTES = 1 << 20, /* of a stack whose root is out of reach */
+    LARGE_FRAME_BYTES = 256 << 10,
+    FRAME_EDGE_BYTES = 16 << 10
+};
+
+/*
+ * Copying takes the program's time, and an unwinder reads only the edges of a frame. So the middle
+ * of a large one is left out, for as long as its return address stays in place. OpenBLAS's LU
+ * recurses with frames of half a MiB, and Fortran's automatic arrays are larger still.
+ */
+static void find_gaps(struct stack_copy *copy, uintptr_t end, const struct native_stack *last)
+{
+    for (size_t i = last->count; i-- > 1 && copy->gap_count < STACK_COPY_GAPS;) {
+        uintptr_t bottom = last->frames[i - 1].stack, top = last->frames[i].stack;
+        if (top < bottom + LARGE_FRAME_BYTES)
+            continue;
+        if (bottom < copy->start || top > end ||
+            safe_read_word(top - sizeof(uintptr_t)) != last->frames[i].address + 1)
+            return;
+        copy->gaps[copy->gap_count++] =
+            (struct stack_gap){bottom + FRAME_EDGE_BYTES, top - FRAME_EDGE_BYTES};
+    }
+}
+
+static bool copy_up_to(struct stack_copy *copy, uintptr_t end)
+{
+    uintptr_t next = copy->start + copy->size_bytes;
+    copy->size_bytes += safe_read_some(copy->bytes + copy->size_bytes, next, end - next);
+    return copy->start + copy->size_bytes == end;
+}
+
+void stack_copy_take(struct stack_copy *copy, uintptr_t end, const struct native_stack *last)
+{
+    copy->start = copy->registers.values[REGISTER_STACK] - RED_ZONE_BYTES;
+    copy->size_bytes = copy->gap_count = 0;
+    size_t depth_bytes = end - copy->start;
+    if (depth_bytes > SHORT_COPY_BYTES &&
+        (depth_bytes > STACK_COPY_BYTES || last->count == NATIVE_STACK_FRAMES))
+        end = copy->start + SHORT_COPY_BYTES;
+    if (end - copy->start > LARGE_FRAME_BYTES)
+        find_gaps(copy, end, last);
+    for (size_t i = copy->gap_count; i-- > 0;) {
+        if (!copy_up_to(copy, copy->gaps[i].start))
+            return;
+        copy->size_bytes = copy->gaps[i].end - copy->start;
+    }
+    copy_up_to(copy, end);
+}
