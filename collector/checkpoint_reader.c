@@ -12,7 +12,7 @@ enum { MAX_PROCESSES = 1 << 14, MAX_STRETCHES = 1 << 22 };
 
 struct reading {
     const char *path;
-    ARRAY(struct spool_source) found;
+    ARRAY(struct spool_input) found;
     struct map by_process; /* index + 1 */
     uint64_t stretches;
 };
@@ -22,19 +22,19 @@ static bool note_section(struct reading *reading, const struct checkpoint_sectio
 {
     uint64_t place = map_get(&reading->by_process, section->process);
     if (!place && reading->found.count < MAX_PROCESSES &&
-        ARRAY_PUSH(reading->found, (struct spool_source){0}) &&
+        ARRAY_PUSH(reading->found, (struct spool_input){0}) &&
         map_put(&reading->by_process, section->process, reading->found.count))
         place = reading->found.count;
     if (!place)
         return false;
-    struct spool_source *source = &reading->found.items[place - 1];
+    struct spool_input *input = &reading->found.items[place - 1];
     if (section->type == SECTION_STATE) {
-        source->state_offset = offset;
-        source->state_bytes = section->size_bytes;
+        input->state_offset = offset;
+        input->state_bytes = section->size_bytes;
         return true;
     }
     return ++reading->stretches <= MAX_STRETCHES &&
-           ARRAY_PUSH(source->events, (struct stretch){offset, offset + section->size_bytes});
+           ARRAY_PUSH(input->events, (struct byte_range){offset, offset + section->size_bytes});
 }
 
 static bool read_sections(struct reading *reading, int file, struct failure *failure)
@@ -56,22 +56,22 @@ static bool read_sections(struct reading *reading, int file, struct failure *fai
     return reading->found.count || failure_set(failure, "%s is truncated", reading->path);
 }
 
-void spool_sources_add_checkpoint(struct spool_sources *sources, const char *path, int owner_pid)
+void spool_inputs_add_checkpoint(struct spool_inputs *inputs, const char *path, int owner_pid)
 {
     struct reading reading = {.path = path};
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
-        failure_set(&sources->first_refusal, "cannot read %s: %s", path, strerror(errno));
-    sources->refused += file < 0 || !read_sections(&reading, file, &sources->first_refusal);
+        failure_set(&inputs->first_refusal, "cannot read %s: %s", path, strerror(errno));
+    inputs->refused += file < 0 || !read_sections(&reading, file, &inputs->first_refusal);
     if (file >= 0)
         close(file);
     for (size_t i = 0; i < reading.found.count; i++) {
-        struct spool_source *source = &reading.found.items[i];
-        if (source->state_bytes) {
-            source->state_path = strdup(path);
-            source->events_path = strdup(path);
+        struct spool_input *input = &reading.found.items[i];
+        if (input->state_bytes) {
+            input->state_path = strdup(path);
+            input->events_path = strdup(path);
         }
-        spool_sources_add(sources, source, owner_pid);
+        spool_inputs_add(inputs, input, owner_pid);
     }
     free(reading.found.items);
     map_free(&reading.by_process);

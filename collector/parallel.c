@@ -7,15 +7,15 @@
 
 EXPORTED collect_function mpyprof_collect;
 
-static void load_own_rank(struct rank *rank, struct spool_sources *sources,
+static void load_own_rank(struct rank *rank, struct spool_inputs *inputs,
                           const struct collect_order *order)
 {
     struct failure ignored = {""};
     if (order->folder)
-        spool_sources_add_folder(sources, order->folder, order->owner_pid, &ignored);
-    for (size_t i = 0; i < sources->list.count && !rank->processes.count; i++)
-        if (sources->list.items[i].header.rank >= 0)
-            rank_load(rank, &sources->list.items[i], sources, &ignored);
+        spool_inputs_add_folder(inputs, order->folder, order->owner_pid, &ignored);
+    for (size_t i = 0; i < inputs->list.count && !rank->processes.count; i++)
+        if (inputs->list.items[i].header.rank >= 0)
+            rank_load(rank, &inputs->list.items[i], inputs, &ignored);
 }
 
 bool mpyprof_collect(struct collect_order *order)
@@ -24,9 +24,9 @@ bool mpyprof_collect(struct collect_order *order)
     /* MPI-IO would take what comes before a colon for the name of a file system. */
     if (!team_agree(team, team->member != 0 || !strchr(order->trace, ':'), &order->failure))
         return false;
-    struct spool_sources sources = {0};
+    struct spool_inputs inputs = {0};
     struct rank rank = {0};
-    load_own_rank(&rank, &sources, order);
+    load_own_rank(&rank, &inputs, order);
 
     struct collection collection = {team,
                                     &rank,
@@ -50,6 +50,6 @@ bool mpyprof_collect(struct collect_order *order)
     H5Pclose(collection.collective);
     H5Pclose(collection.access);
     rank_free(&rank);
-    spool_sources_free(&sources);
+    spool_inputs_free(&inputs);
     return written;
 }

@@ -15,7 +15,7 @@
 
 struct loading {
     struct process *process;
-    struct map lane_by_number; /* index + 1 */
+    struct map track_by_number; /* index + 1 */
     bool out_of_memory;
 };
 
@@ -33,47 +33,47 @@ const char *process_text(const struct process *process, uint32_t offset)
     return text && memchr(text, 0, process->size_bytes - offset) ? text : "";
 }
 
-const struct process_lane *process_main_lane(const struct process *process)
+const struct process_track *process_main_track(const struct process *process)
 {
-    for (size_t i = 0; i < process->lanes.count; i++)
-        if (process->lanes.items[i].number == process->header->main_lane)
-            return &process->lanes.items[i];
+    for (size_t i = 0; i < process->tracks.count; i++)
+        if (process->tracks.items[i].number == process->header->main_track)
+            return &process->tracks.items[i];
     return NULL;
 }
 
 static bool copy_state(struct process *process, struct failure *failure)
 {
-    const struct spool_source *source = process->source;
-    int file = open(source->state_path, O_RDONLY | O_CLOEXEC);
+    const struct spool_input *input = process->input;
+    int file = open(input->state_path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     if (file < 0 || fstat(file, &status) != 0) {
-        failure_set(failure, "cannot read %s: %s", source->state_path, strerror(errno));
+        failure_set(failure, "cannot read %s: %s", input->state_path, strerror(errno));
         if (file >= 0)
             close(file);
         return false;
     }
     /* A running process adds chunks meanwhile; its reserve is taken too, and measured afterwards.
      */
-    uint64_t size_bytes = source->state_bytes ? source->state_bytes : (uint64_t)status.st_size;
-    if (size_bytes > source->header.used_bytes + (UINT64_C(4) << 20))
-        size_bytes = source->header.used_bytes + (UINT64_C(4) << 20);
+    uint64_t size_bytes = input->state_bytes ? input->state_bytes : (uint64_t)status.st_size;
+    if (size_bytes > input->header.used_bytes + (UINT64_C(4) << 20))
+        size_bytes = input->header.used_bytes + (UINT64_C(4) << 20);
     process->header = calloc(1, sizeof *process->header);
-    process->bytes = size_bytes >= source->header.header_bytes ? malloc(size_bytes) : NULL;
+    process->bytes = size_bytes >= input->header.header_bytes ? malloc(size_bytes) : NULL;
     bool copied = process->header && process->bytes &&
-                  file_read_at(file, process->bytes, size_bytes, source->state_offset);
+                  file_read_at(file, process->bytes, size_bytes, input->state_offset);
     bool sound = copied && spool_header_take(process->header, process->bytes, size_bytes,
-                                             source->state_path, failure);
+                                             input->state_path, failure);
     struct timespec now;
-    if (sound && !source->state_bytes && process->header->holds_lock &&
+    if (sound && !input->state_bytes && process->header->holds_lock &&
         flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
         clock_gettime(CLOCK_REALTIME, &now) == 0)
         process->header->alive_unix_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
     close(file);
     if (!copied)
         return failure_set(failure, "cannot read %s: it is truncated, or memory is short",
-                           source->state_path);
+                           input->state_path);
     process->size_bytes = size_bytes;
-    process->damaged = size_bytes < source->header.used_bytes;
+    process->damaged = size_bytes < input->header.used_bytes;
     return sound;
 }
 
@@ -99,29 +99,30 @@ static bool add_function(struct loading *loading, const struct spool_chunk *chun
     return true;
 }
 
-static bool add_lane(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+static bool add_track(struct loading *loading, const struct spool_chunk *chunk, void *payload)
 {
     struct process *process = loading->process;
-    struct process_lane lane = {.number = chunk->number};
-    if (chunk->size_bytes < SPOOL_V1_LANE_BYTES)
+    struct process_track track = {.number = chunk->number};
+    if (chunk->size_bytes < SPOOL_V1_TRACK_BYTES)
         return false;
-    memcpy(&lane.data, payload,
-           chunk->size_bytes < sizeof lane.data ? chunk->size_bytes : sizeof lane.data);
-    if (lane.data.role == LANE_SHADOW || lane.data.role >= LANE_ROLE_COUNT)
+    memcpy(&track.data, payload,
+           chunk->size_bytes < sizeof track.data ? chunk->size_bytes : sizeof track.data);
+    if (track.data.role == TRACK_SCRATCH || track.data.role >= TRACK_ROLE_COUNT)
         return true;
-    lane.depth = lane.data.depth;
-    lane.root = process_at(process, lane.data.root, 1, sizeof *lane.root);
-    lane.frames =
-        process_at(process, lane.data.frames, (size_t)lane.depth + 1, sizeof *lane.frames);
-    if (!lane.root || !process_at(process, lane.data.buffer, 1, SPOOL_BUFFER_BYTES))
+    track.depth = track.data.depth;
+    track.root = process_at(process, track.data.root, 1, sizeof *track.root);
+    track.frames =
+        process_at(process, track.data.frames, (size_t)track.depth + 1, sizeof *track.frames);
+    if (!track.root || !process_at(process, track.data.buffer, 1, SPOOL_BUFFER_BYTES))
         return false;
-    if (!lane.frames)
-        lane.depth = 0;
-    loading->out_of_memory |= !ARRAY_PUSH(process->lanes, lane) ||
-                              !map_put(&loading->lane_by_number, lane.number, process->lanes.count);
-    if (lane.data.last_ticks > process->end_ticks)
-        process->end_ticks = lane.data.last_ticks;
-    return lane.frames;
+    if (!track.frames)
+        track.depth = 0;
+    loading->out_of_memory |=
+        !ARRAY_PUSH(process->tracks, track) ||
+        !map_put(&loading->track_by_number, track.number, process->tracks.count);
+    if (track.data.last_ticks > process->end_ticks)
+        process->end_ticks = track.data.last_ticks;
+    return track.frames;
 }
 
 static bool add_communicator(struct loading *loading, const struct spool_chunk *chunk,
@@ -138,7 +139,7 @@ static bool add_communicator(struct loading *loading, const struct spool_chunk *
 static bool add_traffic(struct loading *loading, const struct spool_chunk *chunk, void *payload)
 {
     const struct spool_traffic *rows = payload;
-    if (!map_get(&loading->lane_by_number, chunk->number))
+    if (!map_get(&loading->track_by_number, chunk->number))
         return true;
     for (size_t i = 0; i < chunk->size_bytes / sizeof *rows; i++) {
         if (rows[i].count && (rows[i].peer < 0 || rows[i].peer >= loading->process->header->ranks))
@@ -165,7 +166,7 @@ uint32_t process_use_function(struct process *process, uint32_t function)
 static bool add_lines(struct loading *loading, const struct spool_chunk *chunk, void *payload)
 {
     struct spool_lines *lines = payload;
-    if (!map_get(&loading->lane_by_number, chunk->number))
+    if (!map_get(&loading->track_by_number, chunk->number))
         return true;
     if (chunk->size_bytes < sizeof *lines ||
         lines->count > (chunk->size_bytes - sizeof *lines) / sizeof *lines->rows ||
@@ -198,7 +199,7 @@ static bool is_plausible(const struct process *process, const struct spool_node 
 {
     /* Generous, since a running process goes on while it is copied. */
     double most = 2 * ((double)process->end_ticks - (double)process->header->first.ticks) + 1e11;
-    const int64_t times[] = {node->inclusive_ticks, node->exclusive_ticks, node->mpi_ticks,
+    const int64_t times[] = {node->inclusive_ticks, node->exclusive_ticks, node->comm_ticks,
                              node->startup_ticks};
     for (size_t i = 0; i < COUNT_OF(times); i++)
         if ((double)times[i] > most || (double)times[i] < -most)
@@ -209,28 +210,28 @@ static bool is_plausible(const struct process *process, const struct spool_node 
 static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, void *payload)
 {
     struct process *process = loading->process;
-    uint32_t lane = (uint32_t)map_get(&loading->lane_by_number, chunk->number);
+    uint32_t track = (uint32_t)map_get(&loading->track_by_number, chunk->number);
     struct spool_node *nodes = payload;
     bool sound = true;
-    for (size_t i = 0; lane && i < chunk->size_bytes / sizeof *nodes && !loading->out_of_memory;
+    for (size_t i = 0; track && i < chunk->size_bytes / sizeof *nodes && !loading->out_of_memory;
          i++) {
         if (!nodes[i].function)
             continue;
         uint32_t site = process_use_function(process, nodes[i].function >> SPOOL_FUNCTION_BITS);
         nodes[i].function &= SPOOL_FUNCTION_MASK;
         if (counts_time_many_times(&nodes[i]))
-            nodes[i].inclusive_ticks = nodes[i].mpi_ticks = nodes[i].startup_ticks = 0;
+            nodes[i].inclusive_ticks = nodes[i].comm_ticks = nodes[i].startup_ticks = 0;
         if (!is_plausible(process, &nodes[i])) {
             sound = false;
             continue;
         }
-        int32_t parent =
-            (nodes[i].flags & NODE_FOLDED) || process->lanes.items[lane - 1].data.role == LANE_ASYNC
-                ? -1
-                : process_node_at(process, nodes[i].parent);
+        int32_t parent = (nodes[i].flags & NODE_FOLDED) ||
+                                 process->tracks.items[track - 1].data.role == TRACK_ASYNC
+                             ? -1
+                             : process_node_at(process, nodes[i].parent);
         nodes[i].flags &= NODE_RECURSIVE | NODE_FOLDED | NODE_SAMPLED;
         loading->out_of_memory =
-            !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, lane - 1, site});
+            !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, track - 1, site});
         process->node_by_offset[(size_t)((char *)&nodes[i] - process->bytes) / sizeof *nodes] =
             (int32_t)process->nodes.count;
         process_use_function(process, nodes[i].function);
@@ -258,7 +259,7 @@ static bool add_samples(struct loading *loading, const struct spool_chunk *chunk
             data->ticks};
         if ((data->function && (!sample.function || sample.parent < 0)) || data->samples < 0 ||
             data->ticks < 0 || data->samples > INT64_C(1) << 40 || data->ticks > INT64_C(1) << 56 ||
-            data->watch >= PROCESS_MAX_SAMPLED_THREADS) {
+            data->thread_slot >= PROCESS_MAX_SAMPLED_THREADS) {
             sound = false;
             continue;
         }
@@ -288,69 +289,69 @@ static void read_chunks(struct loading *loading, chunk_reader *const readers[CHU
             process->damaged |= offset < process->header->used_bytes;
         offset += sizeof *chunk + chunk->size_bytes;
     }
-    process->damaged |= offset < process->source->header.used_bytes;
+    process->damaged |= offset < process->input->header.used_bytes;
 }
 
-static void add_blocks(struct loading *loading, int file, struct stretch stretch)
+static void add_blocks(struct loading *loading, int file, struct byte_range stretch)
 {
     struct block_header block;
     for (uint64_t offset = stretch.offset;
          !loading->out_of_memory && block_read_header(file, offset, stretch.end, &block);
          offset += sizeof block + block.size_bytes) {
-        uint64_t index = map_get(&loading->lane_by_number, block.lane);
-        struct process_lane *lane = index ? &loading->process->lanes.items[index - 1] : NULL;
-        if (lane && block.first_record == (int64_t)(lane->blocks.count * SPOOL_BUFFER_RECORDS))
-            loading->out_of_memory = !ARRAY_PUSH(
-                lane->blocks, (struct stretch){offset, offset + sizeof block + block.size_bytes});
+        uint64_t index = map_get(&loading->track_by_number, block.track);
+        struct process_track *track = index ? &loading->process->tracks.items[index - 1] : NULL;
+        if (track && block.first_record == (int64_t)(track->blocks.count * SPOOL_BUFFER_RECORDS))
+            loading->out_of_memory =
+                !ARRAY_PUSH(track->blocks,
+                            (struct byte_range){offset, offset + sizeof block + block.size_bytes});
     }
 }
 
 /* After the state, so that any buffer reused since is found here instead. */
 static void find_blocks(struct loading *loading)
 {
-    const struct spool_source *source = loading->process->source;
-    int file = open(source->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const struct spool_input *input = loading->process->input;
+    int file = open(input->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
     if (file < 0)
         return;
-    for (size_t i = 0; i < source->events.count; i++)
-        add_blocks(loading, file, source->events.items[i]);
-    if (!source->state_bytes && fstat(file, &status) == 0)
-        add_blocks(loading, file, (struct stretch){0, (uint64_t)status.st_size});
+    for (size_t i = 0; i < input->events.count; i++)
+        add_blocks(loading, file, input->events.items[i]);
+    if (!input->state_bytes && fstat(file, &status) == 0)
+        add_blocks(loading, file, (struct byte_range){0, (uint64_t)status.st_size});
     close(file);
 }
 
-static void close_running_calls(struct process *process, struct process_lane *lane)
+static void close_running_calls(struct process *process, struct process_track *track)
 {
-    int64_t paused_ticks = lane->data.paused_ticks;
-    lane->end_ticks =
+    int64_t paused_ticks = track->data.paused_ticks;
+    track->end_ticks =
         paused_ticks > 0 && paused_ticks < process->end_ticks ? paused_ticks : process->end_ticks;
-    if (lane->end_ticks < lane->data.last_ticks)
-        lane->end_ticks = lane->data.last_ticks;
-    int64_t unaccounted_ticks = lane->end_ticks - lane->data.last_ticks;
-    for (uint32_t depth = lane->depth; depth > 0; depth--) {
-        const struct spool_frame *frame = &lane->frames[depth];
+    if (track->end_ticks < track->data.last_ticks)
+        track->end_ticks = track->data.last_ticks;
+    int64_t unaccounted_ticks = track->end_ticks - track->data.last_ticks;
+    for (uint32_t depth = track->depth; depth > 0; depth--) {
+        const struct spool_frame *frame = &track->frames[depth];
         int32_t index = process_node_at(process, frame->node);
         if (index < 0 || frame->start_ticks < process->header->first.ticks ||
-            frame->start_ticks > lane->end_ticks)
+            frame->start_ticks > track->end_ticks)
             continue;
         struct spool_node *node = process->nodes.items[index].data;
-        int64_t open_ticks = lane->end_ticks - frame->start_ticks;
+        int64_t open_ticks = track->end_ticks - frame->start_ticks;
         if (process_communicates(process, node->function))
-            lane->data.mpi_ticks = frame->start_mpi_ticks + open_ticks;
+            track->data.comm_ticks = frame->start_comm_ticks + open_ticks;
         node->flags |= NODE_OPEN;
-        node->exclusive_ticks += depth == lane->depth ? unaccounted_ticks : 0;
+        node->exclusive_ticks += depth == track->depth ? unaccounted_ticks : 0;
         if (!counts_time_many_times(node)) {
             node->inclusive_ticks += open_ticks;
-            node->mpi_ticks += lane->data.mpi_ticks - frame->start_mpi_ticks;
+            node->comm_ticks += track->data.comm_ticks - frame->start_comm_ticks;
         }
     }
 }
 
-bool process_load(struct process *process, const struct spool_source *source,
-                  struct failure *failure)
+bool process_load(struct process *process, const struct spool_input *input, struct failure *failure)
 {
-    *process = (struct process){.source = source};
+    *process = (struct process){.input = input};
     if (!copy_state(process, failure) || !process->header) {
         process_free(process);
         return false;
@@ -372,7 +373,7 @@ bool process_load(struct process *process, const struct spool_source *source,
                        most_functions < SPOOL_MAX_FUNCTIONS ? most_functions : SPOOL_MAX_FUNCTIONS);
     read_chunks(&loading,
                 (chunk_reader *[CHUNK_TYPE_END]){[CHUNK_FUNCTION] = add_function,
-                                                 [CHUNK_LANE] = add_lane,
+                                                 [CHUNK_TRACK] = add_track,
                                                  [CHUNK_COMMUNICATOR] = add_communicator});
     /* At once, since growing it would leave each smaller copy behind as resident memory. */
     loading.out_of_memory |=
@@ -383,30 +384,30 @@ bool process_load(struct process *process, const struct spool_source *source,
                                                            [CHUNK_METRIC] = add_metric,
                                                            [CHUNK_SAMPLES] = add_samples});
     find_blocks(&loading);
-    map_free(&loading.lane_by_number);
-    for (size_t i = 0; i < process->lanes.count && !loading.out_of_memory; i++) {
-        struct process_lane *lane = &process->lanes.items[i];
-        close_running_calls(process, lane);
-        int64_t appended = (int64_t)(lane->blocks.count * SPOOL_BUFFER_RECORDS);
-        if (lane->data.records < 0 || lane->data.records > appended + SPOOL_BUFFER_RECORDS) {
-            lane->data.records = appended;
+    map_free(&loading.track_by_number);
+    for (size_t i = 0; i < process->tracks.count && !loading.out_of_memory; i++) {
+        struct process_track *track = &process->tracks.items[i];
+        close_running_calls(process, track);
+        int64_t appended = (int64_t)(track->blocks.count * SPOOL_BUFFER_RECORDS);
+        if (track->data.records < 0 || track->data.records > appended + SPOOL_BUFFER_RECORDS) {
+            track->data.records = appended;
             process->damaged = true;
         }
     }
     if (!loading.out_of_memory)
         return true;
     process_free(process);
-    return failure_set(failure, "out of memory reading %s", source->state_path);
+    return failure_set(failure, "out of memory reading %s", input->state_path);
 }
 
 void process_free(struct process *process)
 {
-    for (size_t i = 0; i < process->lanes.count; i++)
-        free(process->lanes.items[i].blocks.items);
+    for (size_t i = 0; i < process->tracks.count; i++)
+        free(process->tracks.items[i].blocks.items);
     free(process->header);
     free(process->bytes);
     free(process->functions.items);
-    free(process->lanes.items);
+    free(process->tracks.items);
     free(process->nodes.items);
     free(process->communicators.items);
     free(process->traffic.items);

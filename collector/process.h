@@ -18,7 +18,7 @@ struct process_function {
 struct process_node {
     struct spool_node *data;
     int32_t parent; /* an earlier node, or -1 */
-    uint32_t lane;
+    uint32_t track;
     uint32_t site;   /* moved here from above the node's function */
     int64_t samples; /* within it */
 };
@@ -31,25 +31,25 @@ struct process_sample {
     int64_t samples, ticks;   /* within it */
 };
 
-struct process_lane {
-    struct spool_lane data; /* in today's layout */
+struct process_track {
+    struct spool_track data; /* in today's layout */
     uint32_t number;
     const struct spool_node *root;
     const struct spool_frame *frames;
     uint32_t depth;
-    int64_t end_ticks;            /* of its running calls */
-    ARRAY(struct stretch) blocks; /* in the events file, in order */
+    int64_t end_ticks;               /* of its running calls */
+    ARRAY(struct byte_range) blocks; /* in the events file, in order */
 };
 
 struct process {
-    const struct spool_source *source;
+    const struct spool_input *input;
     struct spool_header *header; /* in today's layout */
     char *bytes;                 /* the copy */
     size_t size_bytes;
     int64_t end_ticks;
     bool damaged;
     ARRAY(struct process_function) functions; /* by number */
-    ARRAY(struct process_lane) lanes;
+    ARRAY(struct process_track) tracks;
     ARRAY(struct process_node) nodes;
     ARRAY(const struct spool_communicator *) communicators; /* by number - 1 */
     ARRAY(const struct spool_traffic *) traffic;
@@ -62,7 +62,7 @@ struct process {
     struct spool_node *sampled_nodes; /* what the spool has no node for, but the samples do */
 };
 
-bool process_load(struct process *process, const struct spool_source *source,
+bool process_load(struct process *process, const struct spool_input *input,
                   struct failure *failure);
 void process_free(struct process *process);
 
@@ -98,5 +98,5 @@ static inline bool process_communicates(const struct process *process, uint32_t 
     return function_kind(process_kind(process, function))->time_class == CLASS_COMMUNICATION;
 }
 
-/* The lane of the thread that started MPI, or NULL. */
-const struct process_lane *process_main_lane(const struct process *process);
+/* The track of the thread that started MPI, or NULL. */
+const struct process_track *process_main_track(const struct process *process);

@@ -5,36 +5,35 @@
 
 #include <stdlib.h>
 
-static bool add_process(struct rank *rank, const struct spool_source *source,
-                        struct failure *failure)
+static bool add_process(struct rank *rank, const struct spool_input *input, struct failure *failure)
 {
     if (!ARRAY_RESERVE(rank->processes, 1))
         return failure_set(failure, "out of memory");
     struct process *process = &rank->processes.items[rank->processes.count];
-    if (!process_load(process, source, failure))
+    if (!process_load(process, input, failure))
         return false;
     if (!samples_graft(process)) {
         process_free(process);
-        return failure_set(failure, "out of memory reading %s", source->state_path);
+        return failure_set(failure, "out of memory reading %s", input->state_path);
     }
     rank->processes.count++;
     return true;
 }
 
-bool rank_load(struct rank *rank, const struct spool_source *owner,
-               const struct spool_sources *sources, struct failure *failure)
+bool rank_load(struct rank *rank, const struct spool_input *owner,
+               const struct spool_inputs *inputs, struct failure *failure)
 {
     if (!add_process(rank, owner, failure))
         return false;
-    size_t threads = rank->processes.items[0].lanes.count;
-    for (const struct spool_source *child = sources->list.items;
-         child < sources->list.items + sources->list.count; child++) {
+    size_t threads = rank->processes.items[0].tracks.count;
+    for (const struct spool_input *child = inputs->list.items;
+         child < inputs->list.items + inputs->list.count; child++) {
         struct failure ignored = {""};
         if (child == owner || child->header.owner_pid != owner->header.pid ||
             child->header.clock_domain != owner->header.clock_domain)
             continue;
         if (add_process(rank, child, &ignored))
-            threads += rank->processes.items[rank->processes.count - 1].lanes.count;
+            threads += rank->processes.items[rank->processes.count - 1].tracks.count;
         else
             rank->processes.items[0].damaged = true;
     }
@@ -110,7 +109,7 @@ struct rank_span rank_span(const struct rank *rank)
     if (!header)
         return span;
     const struct process *process = &rank->processes.items[0];
-    const struct process_lane *lane = process_main_lane(process);
+    const struct process_track *track = process_main_track(process);
     span.start_ns =
         rank_time_ns(rank, header->init_ticks ? header->init_ticks : header->first.ticks);
     span.end_ns =
@@ -123,10 +122,10 @@ struct rank_span rank_span(const struct rank *rank)
     if (span.paused_ns < 0 || span.paused_ns > span.end_ns - span.start_ns)
         span.paused_ns = span.end_ns - span.start_ns;
     int64_t recorded_ns = span.end_ns - span.start_ns - span.paused_ns;
-    if (lane && !(header->shortfalls & SHORTFALL_NO_BACK_END)) {
-        int64_t mpi_ticks =
-            header->finalize_ticks ? header->finalize_mpi_ticks : lane->data.mpi_ticks;
-        span.mpi_ns = rank_duration_ns(rank, mpi_ticks - header->init_mpi_ticks);
+    if (track && !(header->shortfalls & SHORTFALL_NO_BACK_END)) {
+        int64_t comm_ticks =
+            header->finalize_ticks ? header->finalize_comm_ticks : track->data.comm_ticks;
+        span.mpi_ns = rank_duration_ns(rank, comm_ticks - header->init_comm_ticks);
         if (span.mpi_ns > recorded_ns)
             span.mpi_ns = recorded_ns;
         span.useful_ns = recorded_ns - span.mpi_ns;

@@ -20,9 +20,9 @@ struct rank_span {
     int64_t paused_ns;
 };
 
-/* Loads `owner` and its children among `sources`. A child that cannot be read is left out. */
-bool rank_load(struct rank *rank, const struct spool_source *owner,
-               const struct spool_sources *sources, struct failure *failure);
+/* Loads `owner` and its children among `inputs`. A child that cannot be read is left out. */
+bool rank_load(struct rank *rank, const struct spool_input *owner,
+               const struct spool_inputs *inputs, struct failure *failure);
 void rank_free(struct rank *rank);
 
 /* For ranks that did not align their clocks: one map per clock, placed by the calendar time. */

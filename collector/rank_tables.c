@@ -6,27 +6,27 @@
 enum { MAX_STACK_ROWS = 1000 };
 
 static void add_stack(const struct rank *rank, const struct process *process,
-                      const struct process_lane *lane, int64_t thread, struct table *table)
+                      const struct process_track *track, int64_t thread, struct table *table)
 {
-    for (uint32_t depth = lane->depth > MAX_STACK_ROWS ? lane->depth - MAX_STACK_ROWS + 1 : 1;
-         depth <= lane->depth; depth++) {
-        int32_t node = process_node_at(process, lane->frames[depth].node);
+    for (uint32_t depth = track->depth > MAX_STACK_ROWS ? track->depth - MAX_STACK_ROWS + 1 : 1;
+         depth <= track->depth; depth++) {
+        int32_t node = process_node_at(process, track->frames[depth].node);
         if (node >= 0)
             TABLE_ADD(table, STACKS, [STACKS_thread] = {thread}, [STACKS_depth] = {depth - 1},
                       [STACKS_function] =
                           {process->functions.items[process->nodes.items[node].data->function].id},
-                      [STACKS_start_ns] = {rank_time_ns(rank, lane->frames[depth].start_ticks)});
+                      [STACKS_start_ns] = {rank_time_ns(rank, track->frames[depth].start_ticks)});
     }
 }
 
-static void add_waits(const struct process *process, const struct process_lane *lane,
+static void add_waits(const struct process *process, const struct process_track *track,
                       int64_t thread, struct table *table)
 {
-    int32_t node = lane->depth ? process_node_at(process, lane->frames[lane->depth].node) : -1;
+    int32_t node = track->depth ? process_node_at(process, track->frames[track->depth].node) : -1;
     if (node < 0 || !process_communicates(process, process->nodes.items[node].data->function))
         return;
-    for (uint32_t i = 0; i < lane->data.wait_count && i < SPOOL_MAX_WAITS; i++) {
-        const struct spool_wait *wait = &lane->data.waits[i];
+    for (uint32_t i = 0; i < track->data.wait_count && i < SPOOL_MAX_WAITS; i++) {
+        const struct spool_wait *wait = &track->data.waits[i];
         if (wait->kind && wait->kind < RECORD_CALL &&
             wait->communicator <= process->communicators.count)
             TABLE_ADD(table, WAITS, [WAITS_thread] = {thread}, [WAITS_kind] = {wait->kind},
@@ -57,39 +57,39 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
     int64_t first_thread = 0, first_node = 0;
     for (size_t p = 0; p < rank->processes.count; p++) {
         const struct process *process = &rank->processes.items[p];
-        for (size_t i = 0; i < process->lanes.count; i++) {
-            const struct process_lane *lane = &process->lanes.items[i];
+        for (size_t i = 0; i < process->tracks.count; i++) {
+            const struct process_track *track = &process->tracks.items[i];
             int64_t thread = first_thread + (int64_t)i;
             TABLE_ADD(&tables[TABLE_THREADS],
-                      THREADS, [THREADS_name] = {.text = process_text(process, lane->data.name)},
+                      THREADS, [THREADS_name] = {.text = process_text(process, track->data.name)},
                       [THREADS_pid] = {process->header->pid},
-                      [THREADS_thread_id] = {lane->data.thread_id},
-                      [THREADS_main] = {p == 0 && lane->number == process->header->main_lane},
+                      [THREADS_thread_id] = {track->data.thread_id},
+                      [THREADS_main] = {p == 0 && track->number == process->header->main_track},
                       [THREADS_events] = {rank->rows_by_thread[thread].events},
                       [THREADS_operations] = {rank->rows_by_thread[thread].operations});
-            add_stack(rank, process, lane, thread, &tables[TABLE_STACKS]);
+            add_stack(rank, process, track, thread, &tables[TABLE_STACKS]);
             if (p == 0)
-                add_waits(process, lane, thread, &tables[TABLE_WAITS]);
+                add_waits(process, track, thread, &tables[TABLE_WAITS]);
         }
         for (size_t i = 0; i < process->nodes.count; i++) {
             const struct process_node *node = &process->nodes.items[i];
             const struct spool_node *data = node->data;
-            bool is_async = process->lanes.items[node->lane].data.role == LANE_ASYNC;
+            bool is_async = process->tracks.items[node->track].data.role == TRACK_ASYNC;
             TABLE_ADD(
-                &tables[TABLE_NODES], NODES, [NODES_thread] = {first_thread + node->lane},
+                &tables[TABLE_NODES], NODES, [NODES_thread] = {first_thread + node->track},
                 [NODES_parent] = {node->parent < 0 ? -1 : first_node + node->parent},
                 [NODES_function] = {process->functions.items[data->function].id},
                 [NODES_flags] = {data->flags}, [NODES_calls] = {data->calls},
                 [NODES_inclusive_ns] = {rank_duration_ns(rank, data->inclusive_ticks)},
                 [NODES_exclusive_ns] = {rank_duration_ns(rank, data->exclusive_ticks)},
-                [NODES_mpi_ns] = {rank_duration_ns(rank, data->mpi_ticks)},
+                [NODES_mpi_ns] = {rank_duration_ns(rank, data->comm_ticks)},
                 [NODES_bytes] = {data->bytes},
                 [NODES_site] = {process_function_id(process, node->site)},
                 [NODES_samples] = {node->samples},
                 [NODES_origin] = {is_async ? node_row(process, first_node, data->parent) : -1});
         }
         add_metrics(process, first_node, &tables[TABLE_METRICS]);
-        first_thread += (int64_t)process->lanes.count;
+        first_thread += (int64_t)process->tracks.count;
         first_node += (int64_t)process->nodes.count;
     }
 }
@@ -142,7 +142,7 @@ void rank_rows_of_messages(const struct rank *rank, struct table *tables)
 static int64_t overhead_ticks(const struct process *process)
 {
     const struct spool_header *header = process->header;
-    double ticks = (double)header->upkeep_ticks;
+    double ticks = (double)header->overhead_ticks;
     for (size_t i = 0; i < process->nodes.count; i++) {
         const struct spool_node *node = process->nodes.items[i].data;
         ticks += (double)node->calls * (process_communicates(process, node->function)
@@ -186,10 +186,10 @@ void rank_row(const struct rank *rank, struct table *tables)
         samples_cut += process->header->samples_cut;
         if (process->header->gap_ticks && process->header->gap_ticks < timeline_end_ticks)
             timeline_end_ticks = process->header->gap_ticks;
-        for (size_t i = 0; i < process->lanes.count; i++)
+        for (size_t i = 0; i < process->tracks.count; i++)
             if (process->header->gap_ticks ||
-                (header->keeps_timeline && process->lanes.items[i].data.role == LANE_ASYNC))
-                dropped_events += process->lanes.items[i].data.dropped_events;
+                (header->keeps_timeline && process->tracks.items[i].data.role == TRACK_ASYNC))
+                dropped_events += process->tracks.items[i].data.dropped_events;
     }
     struct rank_span span = rank_span(rank);
     TABLE_ADD(

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 /* Spools before checkpoints, since they are never older. A folder's name begins with its run's. */
-static bool add_folders_within(struct spool_sources *sources, const char *folder,
+static bool add_folders_within(struct spool_inputs *inputs, const char *folder,
                                struct failure *failure)
 {
     char first[NAME_MAX + 1] = "";
@@ -19,14 +19,14 @@ static bool add_folders_within(struct spool_sources *sources, const char *folder
             const char *name = entry->d_name;
             char path[PATH_MAX];
             struct failure not_a_folder = {""};
-            size_t before = sources->list.count;
+            size_t before = inputs->list.count;
             if (text_starts_with(name, SPOOL_FOLDER_PREFIX) &&
                 text_ends_with(name, CHECKPOINT_SUFFIX) == checkpoints &&
                 TEXT_SET(path, "%s/%s", folder, name))
-                spool_sources_add_folder(sources, path, 0, &not_a_folder);
-            if (sources->list.count > before && !first[0])
+                spool_inputs_add_folder(inputs, path, 0, &not_a_folder);
+            if (inputs->list.count > before && !first[0])
                 TEXT_SET(first, "%s", name);
-            if (sources->list.count > before &&
+            if (inputs->list.count > before &&
                 strncmp(name, first, strlen(SPOOL_FOLDER_PREFIX) + SPOOL_RUN_DIGITS) != 0)
                 failure_set(failure,
                             "%s holds several runs, such as %s and %s; name the folder of one",
@@ -38,17 +38,17 @@ static bool add_folders_within(struct spool_sources *sources, const char *folder
     return !failure->text[0];
 }
 
-static bool is_owner(const struct spool_source *source)
+static bool is_owner(const struct spool_input *input)
 {
-    return source->header.pid == source->header.owner_pid;
+    return input->header.pid == input->header.owner_pid;
 }
 
 /* The size that most ranks give, so that one damaged header does not decide it. 0 without MPI. */
-static int32_t world_size(const struct spool_sources *sources)
+static int32_t world_size(const struct spool_inputs *inputs)
 {
     int32_t size = 0, lead = 0;
-    for (size_t i = 0; i < sources->list.count; i++) {
-        int32_t ranks = sources->list.items[i].header.ranks;
+    for (size_t i = 0; i < inputs->list.count; i++) {
+        int32_t ranks = inputs->list.items[i].header.ranks;
         if (ranks && !lead)
             size = ranks;
         if (ranks)
@@ -61,20 +61,20 @@ static void place_ranks(struct run *run, int32_t size)
 {
     size_t unplaced = 0;
     /* Backwards, since a process that has called exec has a later spool under the same pid. */
-    for (size_t i = run->sources.list.count; i-- > 0;) {
-        const struct spool_source *source = &run->sources.list.items[i];
+    for (size_t i = run->inputs.list.count; i-- > 0;) {
+        const struct spool_input *input = &run->inputs.list.items[i];
         bool superseded =
-            i + 1 < run->sources.list.count && source[1].header.pid == source->header.pid;
-        if (!is_owner(source) || source->header.ranks != size ||
-            (size ? source->header.rank < 0 : superseded))
+            i + 1 < run->inputs.list.count && input[1].header.pid == input->header.pid;
+        if (!is_owner(input) || input->header.ranks != size ||
+            (size ? input->header.rank < 0 : superseded))
             continue;
-        struct rank *rank = &run->ranks[size ? (size_t)source->header.rank : unplaced];
+        struct rank *rank = &run->ranks[size ? (size_t)input->header.rank : unplaced];
         if (rank->processes.count)
             continue;
-        if (rank_load(rank, source, &run->sources, &run->sources.first_refusal))
+        if (rank_load(rank, input, &run->inputs, &run->inputs.first_refusal))
             unplaced++;
         else
-            run->sources.refused++;
+            run->inputs.refused++;
     }
     run->rank_count = size ? (size_t)size : unplaced;
 }
@@ -82,17 +82,17 @@ static void place_ranks(struct run *run, int32_t size)
 bool run_load(struct run *run, const char *folder, int owner_pid, struct failure *failure)
 {
     *run = (struct run){0};
-    struct spool_sources *sources = &run->sources;
+    struct spool_inputs *inputs = &run->inputs;
     struct stat status;
     if (stat(folder, &status) == 0 && S_ISREG(status.st_mode))
-        spool_sources_add_checkpoint(sources, folder, owner_pid);
-    else if (!spool_sources_add_folder(sources, folder, owner_pid, failure))
+        spool_inputs_add_checkpoint(inputs, folder, owner_pid);
+    else if (!spool_inputs_add_folder(inputs, folder, owner_pid, failure))
         return false;
-    if (!sources->list.count && !add_folders_within(sources, folder, failure))
+    if (!inputs->list.count && !add_folders_within(inputs, folder, failure))
         return false;
-    if (sources->list.count) {
-        int32_t size = world_size(sources);
-        run->ranks = calloc(size ? (size_t)size : sources->list.count, sizeof *run->ranks);
+    if (inputs->list.count) {
+        int32_t size = world_size(inputs);
+        run->ranks = calloc(size ? (size_t)size : inputs->list.count, sizeof *run->ranks);
         if (!run->ranks)
             return failure_set(failure, "out of memory");
         place_ranks(run, size);
@@ -100,8 +100,8 @@ bool run_load(struct run *run, const char *folder, int owner_pid, struct failure
     for (size_t r = 0; r < run->rank_count && !run->first; r++)
         if (run->ranks[r].processes.count)
             run->first = run->ranks[r].processes.items[0].header;
-    if (!run->first && sources->first_refusal.text[0])
-        return failure_set(failure, "%s", sources->first_refusal.text);
+    if (!run->first && inputs->first_refusal.text[0])
+        return failure_set(failure, "%s", inputs->first_refusal.text);
     if (!run->first)
         return failure_set(failure, "%s holds no spool or checkpoint", folder);
     ranks_settle_clocks(run->ranks, run->rank_count);
@@ -113,5 +113,5 @@ void run_free(struct run *run)
     for (size_t r = 0; r < run->rank_count; r++)
         rank_free(&run->ranks[r]);
     free(run->ranks);
-    spool_sources_free(&run->sources);
+    spool_inputs_free(&run->inputs);
 }

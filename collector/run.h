@@ -4,7 +4,7 @@
 #include "collector/rank.h"
 
 struct run {
-    struct spool_sources sources;
+    struct spool_inputs inputs;
     struct rank *ranks;
     size_t rank_count;
     const struct spool_header *first; /* of the lowest rank that is there */
@@ -12,7 +12,7 @@ struct run {
 
 /*
  * `folder` is a spool or a checkpoint, or holds one. With an `owner_pid`, that process and its
- * children are the whole run. Ranks that cannot be read are missing, and `sources.first_refusal`
+ * children are the whole run. Ranks that cannot be read are missing, and `inputs.first_refusal`
  * says why.
  */
 bool run_load(struct run *run, const char *folder, int owner_pid, struct failure *failure);

@@ -6,8 +6,8 @@ enum { DEEPEST_PATH = 4096 };
 
 struct grafting {
     struct process *process;
-    struct map by_path;  /* node + 1 */
-    struct map by_watch; /* lane + 1 */
+    struct map by_path;        /* node + 1 */
+    struct map by_thread_slot; /* track + 1 */
     size_t nodes_made;
     int64_t *sampled_ticks; /* by recorded node: of the samples that were taken in it */
     int64_t *given_ticks;   /* and of those, what went to nodes beneath it */
@@ -16,11 +16,11 @@ struct grafting {
 
 static uint64_t key_of(const struct process_node *node, uint32_t function)
 {
-    return hash_add(hash_add((uint64_t)node->lane << 32 | (uint32_t)node->parent, function),
+    return hash_add(hash_add((uint64_t)node->track << 32 | (uint32_t)node->parent, function),
                     node->site);
 }
 
-/* A root's recorded call, if it has one, and its lane. False when out of memory. */
+/* A root's recorded call, if it has one, and its track. False when out of memory. */
 static bool find_anchor(struct grafting *work, const struct spool_sample *root,
                         struct process_node *under)
 {
@@ -28,20 +28,20 @@ static bool find_anchor(struct grafting *work, const struct spool_sample *root,
     struct process *process = work->process;
     int32_t node = root->parent ? process_node_at(process, root->parent) : -1;
     *under = (struct process_node){.parent = node,
-                                   .lane = node < 0 ? 0 : process->nodes.items[node].lane};
-    for (; node < 0 && under->lane < process->lanes.count; under->lane++)
-        if (root->parent && process->lanes.items[under->lane].data.root == root->parent)
+                                   .track = node < 0 ? 0 : process->nodes.items[node].track};
+    for (; node < 0 && under->track < process->tracks.count; under->track++)
+        if (root->parent && process->tracks.items[under->track].data.root == root->parent)
             return true;
     if (node >= 0)
         return true;
-    if (!map_get(&work->by_watch, root->watch)) {
+    if (!map_get(&work->by_thread_slot, root->thread_slot)) {
         if (!ARRAY_PUSH(
-                process->lanes,
-                (struct process_lane){{.thread_id = root->thread_id}, UINT32_MAX, &no_root}) ||
-            !map_put(&work->by_watch, root->watch, process->lanes.count))
+                process->tracks,
+                (struct process_track){{.thread_id = root->thread_id}, UINT32_MAX, &no_root}) ||
+            !map_put(&work->by_thread_slot, root->thread_slot, process->tracks.count))
             return false;
     }
-    under->lane = (uint32_t)map_get(&work->by_watch, root->watch) - 1;
+    under->track = (uint32_t)map_get(&work->by_thread_slot, root->thread_slot) - 1;
     return true;
 }
 
@@ -137,7 +137,7 @@ static void finish_node(struct process *process, const struct process_node *node
          above = all[above].parent) {
         all[above].data->inclusive_ticks += data->inclusive_ticks;
         all[above].data->startup_ticks += data->startup_ticks;
-        all[above].data->mpi_ticks += data->mpi_ticks;
+        all[above].data->comm_ticks += data->comm_ticks;
     }
     int depth = 0;
     for (int32_t above = node->parent; sampled && above >= 0 && depth++ < DEEPEST_PATH;
@@ -178,7 +178,7 @@ bool samples_graft(struct process *process)
     work.given_ticks = work.sampled_ticks ? work.sampled_ticks + process->nodes.count : NULL;
     bool well = process->sampled_nodes && work.sampled_ticks && graft_all(&work);
     map_free(&work.by_path);
-    map_free(&work.by_watch);
+    map_free(&work.by_thread_slot);
     free(work.sampled_ticks);
     return well;
 }

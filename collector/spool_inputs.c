@@ -59,57 +59,57 @@ bool spool_header_take(struct spool_header *header, const void *bytes, size_t si
     return true;
 }
 
-static void spool_source_free(struct spool_source *source)
+static void spool_input_free(struct spool_input *input)
 {
-    free(source->state_path);
-    free(source->events_path);
-    free(source->events.items);
+    free(input->state_path);
+    free(input->events_path);
+    free(input->events.items);
 }
 
-static bool read_header(struct spool_source *source, struct failure *failure)
+static bool read_header(struct spool_input *input, struct failure *failure)
 {
-    int file = open(source->state_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    char bytes[sizeof source->header];
-    ssize_t got = file >= 0 ? pread(file, bytes, sizeof bytes, (off_t)source->state_offset) : -1;
+    int file = open(input->state_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    char bytes[sizeof input->header];
+    ssize_t got = file >= 0 ? pread(file, bytes, sizeof bytes, (off_t)input->state_offset) : -1;
     int cause = errno;
     if (file >= 0)
         close(file);
     if (got < (ssize_t)SPOOL_V1_HEADER_BYTES)
-        return failure_set(failure, "cannot read %s: %s", source->state_path,
+        return failure_set(failure, "cannot read %s: %s", input->state_path,
                            got >= 0 ? "it is truncated" : strerror(cause));
-    return spool_header_take(&source->header, bytes, (size_t)got, source->state_path, failure);
+    return spool_header_take(&input->header, bytes, (size_t)got, input->state_path, failure);
 }
 
-void spool_sources_add(struct spool_sources *sources, struct spool_source *source, int owner_pid)
+void spool_inputs_add(struct spool_inputs *inputs, struct spool_input *input, int owner_pid)
 {
-    const struct spool_header *header = &source->header;
-    if (source->state_path && source->events_path && read_header(source, &sources->first_refusal)) {
+    const struct spool_header *header = &input->header;
+    if (input->state_path && input->events_path && read_header(input, &inputs->first_refusal)) {
         uint64_t identity = hash_add(hash_add(header->clock_domain, (uint64_t)header->pid),
                                      (uint64_t)header->first.ticks);
         bool wanted =
-            (!owner_pid || header->owner_pid == owner_pid) && !map_get(&sources->seen, identity);
-        if (wanted && map_put(&sources->seen, identity, 1) && ARRAY_PUSH(sources->list, *source))
+            (!owner_pid || header->owner_pid == owner_pid) && !map_get(&inputs->seen, identity);
+        if (wanted && map_put(&inputs->seen, identity, 1) && ARRAY_PUSH(inputs->list, *input))
             return;
     } else {
-        failure_set(&sources->first_refusal, "a checkpoint is truncated");
-        sources->refused++;
+        failure_set(&inputs->first_refusal, "a checkpoint is truncated");
+        inputs->refused++;
     }
-    spool_source_free(source);
+    spool_input_free(input);
 }
 
-static void add_files(struct spool_sources *sources, const char *folder, const char *name)
+static void add_files(struct spool_inputs *inputs, const char *folder, const char *name)
 {
     char state[PATH_MAX], events[PATH_MAX];
     TEXT_SET(state, "%s/%s", folder, name);
     TEXT_SET(events, "%s/%.*s" SPOOL_EVENTS_SUFFIX, folder,
              (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)), name);
-    spool_sources_add(
-        sources, &(struct spool_source){.state_path = strdup(state), .events_path = strdup(events)},
+    spool_inputs_add(
+        inputs, &(struct spool_input){.state_path = strdup(state), .events_path = strdup(events)},
         0);
 }
 
-bool spool_sources_add_folder(struct spool_sources *sources, const char *folder, int owner_pid,
-                              struct failure *failure)
+bool spool_inputs_add_folder(struct spool_inputs *inputs, const char *folder, int owner_pid,
+                             struct failure *failure)
 {
     struct dirent **entries;
     int count = scandir(folder, &entries, NULL, versionsort);
@@ -119,22 +119,22 @@ bool spool_sources_add_folder(struct spool_sources *sources, const char *folder,
         const char *name = entries[i]->d_name;
         if (text_ends_with(name, SPOOL_STATE_SUFFIX) &&
             (!owner_pid || strtol(name, NULL, 10) == owner_pid))
-            add_files(sources, folder, name);
+            add_files(inputs, folder, name);
         char path[PATH_MAX];
         struct stat status;
         if (text_ends_with(name, CHECKPOINT_SUFFIX) && TEXT_SET(path, "%s/%s", folder, name) &&
             stat(path, &status) == 0 && S_ISREG(status.st_mode))
-            spool_sources_add_checkpoint(sources, path, owner_pid);
+            spool_inputs_add_checkpoint(inputs, path, owner_pid);
         free(entries[i]);
     }
     free(entries);
     return true;
 }
 
-void spool_sources_free(struct spool_sources *sources)
+void spool_inputs_free(struct spool_inputs *inputs)
 {
-    for (size_t i = 0; i < sources->list.count; i++)
-        spool_source_free(&sources->list.items[i]);
-    free(sources->list.items);
-    map_free(&sources->seen);
+    for (size_t i = 0; i < inputs->list.count; i++)
+        spool_input_free(&inputs->list.items[i]);
+    free(inputs->list.items);
+    map_free(&inputs->seen);
 }

@@ -6,20 +6,20 @@
 #include "common/text.h"
 #include "format/spool_format.h"
 
-struct stretch {
+struct byte_range {
     uint64_t offset, end;
 };
 
 /* Where one process's bytes are. */
-struct spool_source {
+struct spool_input {
     char *state_path, *events_path;
     uint64_t state_offset, state_bytes;
-    ARRAY(struct stretch) events; /* in a checkpoint */
+    ARRAY(struct byte_range) events; /* in a checkpoint */
     struct spool_header header;
 };
 
-struct spool_sources {
-    ARRAY(struct spool_source) list;
+struct spool_inputs {
+    ARRAY(struct spool_input) list;
     struct map seen; /* a process may be both in a spool and in a checkpoint */
     int refused;
     struct failure first_refusal;
@@ -28,12 +28,12 @@ struct spool_sources {
 /* With an `owner_pid`, these add only that rank's processes. What is unsound is counted as refused.
  */
 /* The spools and checkpoints that lie directly in `folder`. */
-bool spool_sources_add_folder(struct spool_sources *sources, const char *folder, int owner_pid,
-                              struct failure *failure);
-void spool_sources_add_checkpoint(struct spool_sources *sources, const char *path, int owner_pid);
-/* Takes the source over, and reads its header. */
-void spool_sources_add(struct spool_sources *sources, struct spool_source *source, int owner_pid);
-void spool_sources_free(struct spool_sources *sources);
+bool spool_inputs_add_folder(struct spool_inputs *inputs, const char *folder, int owner_pid,
+                             struct failure *failure);
+void spool_inputs_add_checkpoint(struct spool_inputs *inputs, const char *path, int owner_pid);
+/* Takes the input over, and reads its header. */
+void spool_inputs_add(struct spool_inputs *inputs, struct spool_input *input, int owner_pid);
+void spool_inputs_free(struct spool_inputs *inputs);
 
 bool spool_version_check(uint32_t version, const char *path, struct failure *failure);
 /* Copies and checks the header of any version, from bytes that may hold anything. */

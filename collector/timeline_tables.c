@@ -152,19 +152,19 @@ static bool add_records(struct walk *walk, const struct spool_record *records, i
     return well;
 }
 
-static bool add_lane(struct walk *walk, const struct process_lane *lane, int events_file)
+static bool add_track(struct walk *walk, const struct process_track *track, int events_file)
 {
     const struct process *process = walk->process;
-    int64_t left = lane->data.records;
+    int64_t left = track->data.records;
     bool well = true;
-    walk->of_sampler = lane->data.role == LANE_SAMPLER;
+    walk->of_sampler = track->data.role == TRACK_SAMPLER;
     if (!walk->of_sampler && !walk->wants_operations &&
         walk->tables[TABLE_TIMELINE].phase == TABLE_IDLE)
         return true;
     memset(walk->recent, 0, sizeof walk->recent);
-    for (size_t i = 0; i < lane->blocks.count && left > 0 && well;
+    for (size_t i = 0; i < track->blocks.count && left > 0 && well;
          i++, left -= SPOOL_BUFFER_RECORDS) {
-        struct stretch stretch = lane->blocks.items[i];
+        struct byte_range stretch = track->blocks.items[i];
         well =
             file_read_at(events_file, &walk->block, stretch.end - stretch.offset, stretch.offset);
         /* Without it, later records that repeat its operations cannot be trusted either. */
@@ -177,11 +177,11 @@ static bool add_lane(struct walk *walk, const struct process_lane *lane, int eve
     }
     if (left > 0 && well)
         well =
-            add_records(walk, process_at(process, lane->data.buffer, 1, SPOOL_BUFFER_BYTES), left);
+            add_records(walk, process_at(process, track->data.buffer, 1, SPOOL_BUFFER_BYTES), left);
     walk->pending.count = 0;
-    for (uint32_t depth = lane->depth; depth > 0; depth--)
-        add_event(walk, lane->frames[depth].node, lane->frames[depth].start_ticks, lane->end_ticks,
-                  !(lane->frames[depth].function & FRAME_CONTINUED), 0);
+    for (uint32_t depth = track->depth; depth > 0; depth--)
+        add_event(walk, track->frames[depth].node, track->frames[depth].start_ticks,
+                  track->end_ticks, !(track->frames[depth].function & FRAME_CONTINUED), 0);
     return well;
 }
 
@@ -199,10 +199,10 @@ void rank_rows_of_timeline(const struct rank *rank, struct table *tables)
         walk->wants_operations = tables[TABLE_OPERATIONS].phase != TABLE_IDLE ||
                                  tables[TABLE_ENVELOPES].phase != TABLE_IDLE;
         int events_file =
-            open(walk->process->source->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        for (size_t i = 0; i < walk->process->lanes.count && well; i++) {
+            open(walk->process->input->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        for (size_t i = 0; i < walk->process->tracks.count && well; i++) {
             walk->rows = (struct thread_rows){0};
-            well = add_lane(walk, &walk->process->lanes.items[i], events_file);
+            well = add_track(walk, &walk->process->tracks.items[i], events_file);
             if (tables[TABLE_TIMELINE].phase == TABLE_SIZING)
                 *rows++ = walk->rows;
         }

@@ -8,7 +8,7 @@
 struct total {
     int64_t function, calls, primitive_calls, bytes, samples;
     bool estimated;
-    int64_t inclusive_ticks, exclusive_ticks, mpi_ticks, useful_ticks;
+    int64_t inclusive_ticks, exclusive_ticks, comm_ticks, useful_ticks;
     int64_t inclusive_count, exclusive_count; /* of one counter at a time */
 };
 
@@ -44,10 +44,10 @@ static bool sum_times(struct totals *totals, const struct process *process, bool
         total->samples += process->nodes.items[i].samples;
         total->primitive_calls += node->calls;
         total->inclusive_ticks += node->inclusive_ticks;
-        total->mpi_ticks += node->mpi_ticks;
-        if (is_rank_itself &&
-            process->lanes.items[process->nodes.items[i].lane].number == process->header->main_lane)
-            total->useful_ticks += node->inclusive_ticks - node->mpi_ticks - node->startup_ticks;
+        total->comm_ticks += node->comm_ticks;
+        if (is_rank_itself && process->tracks.items[process->nodes.items[i].track].number ==
+                                  process->header->main_track)
+            total->useful_ticks += node->inclusive_ticks - node->comm_ticks - node->startup_ticks;
     }
     return true;
 }
@@ -77,8 +77,8 @@ static bool sum_counter(struct totals *totals, const struct process *process,
     int64_t *below = calloc(process->nodes.count + 1, sizeof *below);
     if (!below)
         return false;
-    for (size_t i = 0; i < process->lanes.count; i++)
-        counting->sum += own_count(process, process->lanes.items[i].root, counter);
+    for (size_t i = 0; i < process->tracks.count; i++)
+        counting->sum += own_count(process, process->tracks.items[i].root, counter);
     /* Children come after their parents. */
     for (size_t i = process->nodes.count; i-- > 0;) {
         const struct process_node *node = &process->nodes.items[i];
@@ -142,7 +142,7 @@ void rank_rows_of_totals(const struct rank *rank, struct table *tables)
                   [TOTALS_primitive_calls] = {total->primitive_calls},
                   [TOTALS_inclusive_ns] = {rank_duration_ns(rank, total->inclusive_ticks)},
                   [TOTALS_exclusive_ns] = {rank_duration_ns(rank, total->exclusive_ticks)},
-                  [TOTALS_mpi_ns] = {rank_duration_ns(rank, total->mpi_ticks)},
+                  [TOTALS_mpi_ns] = {rank_duration_ns(rank, total->comm_ticks)},
                   [TOTALS_useful_ns] = {rank_duration_ns(rank, total->useful_ticks)},
                   [TOTALS_bytes] = {total->bytes}, [TOTALS_estimated] = {total->estimated},
                   [TOTALS_samples] = {total->samples});

@@ -13,7 +13,7 @@
 #include <stdbool.h>
 
 struct block_header {
-    uint32_t lane;
+    uint32_t track;
     uint32_t size_bytes; /* of what follows */
     int64_t first_record;
 };

@@ -8,10 +8,10 @@
  * byte offsets. Times are clock ticks. Fields marked atomic publish what was written before them,
  * so a reader may copy the files at any moment.
  *
- * The format grows without a new version: by fields at the end of the header or of a spool_lane,
- * which read as 0 where a file lacks them, and by chunk types, lane roles and kinds, which a reader
- * passes over if it does not know them. Any other change needs a new version, and the collector has
- * to go on reading the old ones.
+ * The format grows without a new version: by fields at the end of the header or of a spool_track,
+ * which read as 0 where a file lacks them, and by chunk types, track roles and kinds, which a
+ * reader passes over if it does not know them. Any other change needs a new version, and the
+ * collector has to go on reading the old ones.
  */
 #pragma once
 
@@ -76,7 +76,7 @@ struct spool_header {
 
     int32_t pid, owner_pid;
     int32_t rank, ranks; /* -1 and 0 until MPI has started */
-    uint32_t main_lane;  /* the one that started MPI, else the first */
+    uint32_t main_track; /* the one that started MPI, else the first */
     _Atomic uint32_t shortfalls;
     uint32_t secondary; /* a spawned or nested world: it leaves the trace's name to another */
     uint32_t compression, mode;
@@ -93,8 +93,8 @@ struct spool_header {
     int64_t init_ticks;     /* the end of MPI_Init, or 0 */
     int64_t finalize_ticks; /* entry into MPI_Finalize, or 0 */
     int64_t end_ticks;      /* when recording ended in good order, or 0 */
-    int64_t init_mpi_ticks, finalize_mpi_ticks; /* the main lane's `mpi_ticks` at those two */
-    _Atomic int64_t gap_ticks;                  /* when the timeline stopped, or 0 */
+    int64_t init_comm_ticks, finalize_comm_ticks; /* the main track's `comm_ticks` at those two */
+    _Atomic int64_t gap_ticks;                    /* when the timeline stopped, or 0 */
 
     int64_t paused_ticks;       /* between those two, in pauses that have ended */
     int64_t paused_since_ticks; /* or 0 */
@@ -103,7 +103,7 @@ struct spool_header {
         samples_cut; /* the second: those whose native stack was not followed to its root */
     int64_t peak_memory_bytes;
     double python_call_cost_ticks, mpi_call_cost_ticks;
-    _Atomic int64_t upkeep_ticks; /* spent on starting, flushing and reading counters */
+    _Atomic int64_t overhead_ticks; /* spent on starting, flushing and reading counters */
 
     uint32_t counter_count;
     uint32_t counter_roles[SPOOL_MAX_COUNTERS];
@@ -129,7 +129,7 @@ struct spool_header {
 
 enum spool_chunk_type {
     CHUNK_FUNCTION = 1,     /* spool_function */
-    CHUNK_LANE = 2,         /* spool_lane */
+    CHUNK_TRACK = 2,        /* spool_track */
     CHUNK_NODES = 3,        /* spool_node[] */
     CHUNK_TRAFFIC = 4,      /* spool_traffic[] */
     CHUNK_COMMUNICATOR = 5, /* spool_communicator */
@@ -143,7 +143,7 @@ enum spool_chunk_type {
 struct spool_chunk {
     _Atomic uint32_t type; /* 0 while it is being filled */
     uint32_t size_bytes;   /* of what follows */
-    uint32_t number;       /* of the function or communicator, or of the lane that owns it */
+    uint32_t number;       /* of the function or communicator, or of the track that owns it */
     uint32_t unused;
 };
 
@@ -175,14 +175,14 @@ struct spool_communicator {
 /* A function's number takes the low bits of a word. */
 enum { SPOOL_FUNCTION_BITS = 16, SPOOL_FUNCTION_MASK = SPOOL_MAX_FUNCTIONS - 1 };
 
-/* One call path of one lane. */
+/* One call path of one track. */
 struct spool_node {
     /* From 1; 0 in a root or an unused node. Above it, the line that made the call, or 0. */
     uint32_t function;
     uint32_t parent;
     int64_t calls; /* counted on entry */
     int64_t inclusive_ticks, exclusive_ticks;
-    int64_t mpi_ticks;     /* the part of the inclusive time spent in MPI */
+    int64_t comm_ticks;    /* the part of the inclusive time spent in MPI */
     int64_t startup_ticks; /* inclusive time outside MPI that lies before the end of MPI_Init */
     int64_t bytes;
     uint32_t counts; /* offset of int64_t[counter_count], exclusive, or 0 */
@@ -202,7 +202,7 @@ enum spool_frame_flag {
 /* A call that is running. */
 struct spool_frame {
     int64_t start_ticks;
-    int64_t start_mpi_ticks;
+    int64_t start_comm_ticks;
     uint64_t key; /* lets the hook recognise the call when it ends */
     uint32_t node;
     uint32_t function; /* and flags */
@@ -214,7 +214,7 @@ struct spool_line {
     int64_t hits, ticks;
 };
 
-/* The lines of one function on one lane. */
+/* The lines of one function on one track. */
 struct spool_lines {
     uint32_t function;
     int32_t first_line;
@@ -224,10 +224,10 @@ struct spool_lines {
 
 /* One path of sampled frames. A root stands for where in the recorded calls they were found. */
 struct spool_sample {
-    uint32_t function; /* 0 in a root. Above it, the line or address that it was running, or 0 */
-    uint32_t parent;   /* of a root, a spool_node or 0 */
-    int32_t thread_id; /* 0 while unused */
-    uint16_t watch;    /* threads that follow each other may share one */
+    uint32_t function;    /* 0 in a root. Above it, the line or address that it was running, or 0 */
+    uint32_t parent;      /* of a root, a spool_node or 0 */
+    int32_t thread_id;    /* 0 while unused */
+    uint16_t thread_slot; /* threads that follow each other may share one */
     uint16_t before_init;
     int64_t samples, ticks; /* with this as their innermost frame */
 };
@@ -250,23 +250,23 @@ struct spool_wait {
     int32_t peer, tag;
 };
 
-enum lane_role {
-    LANE_OF_THREAD = 0,
-    LANE_SHADOW = 1,  /* holds calls that are not for the trace */
-    LANE_SAMPLER = 2, /* its records' nodes are spool_samples */
-    LANE_ASYNC = 3,   /* not a thread: its nodes' parents are the paths that issued the work */
-    LANE_ROLE_COUNT
+enum track_role {
+    TRACK_OF_THREAD = 0,
+    TRACK_SCRATCH = 1, /* holds calls that are not for the trace */
+    TRACK_SAMPLER = 2, /* its records' nodes are spool_samples */
+    TRACK_ASYNC = 3,   /* not a thread: its nodes' parents are the paths that issued the work */
+    TRACK_ROLE_COUNT
 };
 
-/* A thread's share of the spool. When the thread ends, a later one takes the lane over. */
-struct spool_lane {
+/* A thread's share of the spool. When the thread ends, a later one takes the track over. */
+struct spool_track {
     _Atomic uint32_t depth; /* index of the innermost frame; frame 0 holds the root */
     _Atomic uint32_t frames;
     uint32_t buffer; /* record n stands at n % SPOOL_BUFFER_RECORDS until it is appended */
     uint32_t root;
     _Atomic int64_t records; /* published so far */
     int64_t last_ticks;      /* of the latest entry or exit */
-    int64_t mpi_ticks;       /* in MPI calls that have ended */
+    int64_t comm_ticks;      /* in MPI calls that have ended */
     int64_t paused_ticks;    /* when a pause ended the calls that are still on the stack, or 0 */
     int64_t dropped_events;
     int32_t thread_id; /* of its first thread */
@@ -278,7 +278,7 @@ struct spool_lane {
     uint32_t name; /* of one that is not a thread: the offset of a text */
 };
 
-#define SPOOL_V1_LANE_BYTES offsetof(struct spool_lane, name)
+#define SPOOL_V1_TRACK_BYTES offsetof(struct spool_track, name)
 
 enum { RECORD_CALL = 0x40, RECORD_POLLS = 0x41, RECORD_CONTINUED = 0x42, RECORD_KIND_BITS = 8 };
 
@@ -315,7 +315,7 @@ struct spool_record {
 };
 
 /*
- * Most operations recur. Writer and reader each keep, for a lane, the latest operation without a
+ * Most operations recur. Writer and reader each keep, for a track, the latest operation without a
  * correlation id in each of these slots. A call's last operations, if they are there already, get
  * no records: `repeats` holds their slots, the earliest in its highest byte that is not 0.
  */

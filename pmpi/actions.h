@@ -81,7 +81,7 @@
 /* No rank can leave this call before every rank has entered it. */
 #define SYNCHRONISED(condition) \
     if (call.mode == CALL_BLOCKING && comm == pmpi.world && (condition)) \
-    clock_anchors_offer(call.span.lane->top->start_ticks, call.span.end_ticks)
+    clock_anchors_offer(call.span.track->top->start_ticks, call.span.end_ticks)
 
 /* Making and freeing. One that is DERIVED is collective on its parent, one ASSEMBLED on itself. */
 #define MANAGED() COLLECTIVE(OPERATION_MANAGE, 0)

@@ -3,7 +3,7 @@
 #include "lib/communication/skipped.h"
 #include "lib/record/functions.h"
 
-enum { REHEARSED_CALLS = 100 };
+enum { CALIBRATION_CALLS = 100 };
 
 atomic_bool call_recording;
 _Atomic uint32_t call_functions[WRAPPED_COUNT];
@@ -24,16 +24,18 @@ uint32_t call_native_site(uint32_t site, uintptr_t frame)
     return span_native_site(site, caller);
 }
 
-void call_feed(struct lane *lane, int64_t end_ticks, struct envelope envelope, uint32_t request)
+void call_publish(struct track *track, int64_t end_ticks, struct envelope envelope,
+                  uint32_t request)
 {
-    if (lane->shared->role == LANE_SHADOW ? call_recording : feed_wants(FEED_SKIPPING))
-        skipped_note(lane, &envelope);
-    if (feed_wants(FEED_COMMUNICATION))
-        feed_add(lane, &(struct feed_record){
-                           FEED_COMMUNICATION, lane->top->function & SPOOL_FUNCTION_MASK,
-                           .within_call = !request, .start_ticks = lane->top->start_ticks,
-                           .end_ticks = end_ticks, .envelope = envelope,
-                           .communicator = communicators_name_of(envelope.communicator)});
+    if (track->shared->role == TRACK_SCRATCH ? call_recording : subscriptions_want(TOPIC_SKIPPING))
+        skipped_note(track, &envelope);
+    if (subscriptions_want(TOPIC_COMMUNICATION))
+        subscriptions_publish(track,
+                              &(struct subscription_record){
+                                  TOPIC_COMMUNICATION, track->top->function & SPOOL_FUNCTION_MASK,
+                                  .within_call = !request, .start_ticks = track->top->start_ticks,
+                                  .end_ticks = end_ticks, .envelope = envelope,
+                                  .communicator = communicators_name_of(envelope.communicator)});
 }
 
 bool call_enter(struct call *call, enum wrapped wrapped)
@@ -57,10 +59,10 @@ uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope
     return number;
 }
 
-static void rehearse(void *unused)
+static void calibrate(void *unused)
 {
     (void)unused;
-    for (int i = 0; i < REHEARSED_CALLS; i++) {
+    for (int i = 0; i < CALIBRATION_CALLS; i++) {
         struct call call;
         call_prepare(&call, NULL);
         if (!call_enter(&call, WRAPPED_MPI_Send))
@@ -73,7 +75,7 @@ static void rehearse(void *unused)
 
 void call_measure_cost(void)
 {
-    int64_t ticks = recorder_rehearse(rehearse, NULL);
+    int64_t ticks = recorder_calibrate(calibrate, NULL);
     if (ticks)
-        spool->mpi_call_cost_ticks = (double)ticks / REHEARSED_CALLS;
+        spool->mpi_call_cost_ticks = (double)ticks / CALIBRATION_CALLS;
 }

@@ -49,7 +49,7 @@ ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
         site = call_native_site(site, call->span.frame);
     if (!span_begin(&call->span, CLASS_COMMUNICATION, function, site))
         return false;
-    call->span.lane->shared->wait_count = call->wait_count = 0;
+    call->span.track->shared->wait_count = call->wait_count = 0;
     return true;
 }
 
@@ -85,19 +85,19 @@ ALWAYS_INLINE bool envelope_is_sent(const struct envelope *envelope)
 }
 
 /* Tells the program's monitors, and keeps count of what is not recorded. */
-COLD void call_feed(struct lane *lane, int64_t end_ticks, struct envelope envelope,
-                    uint32_t request);
+COLD void call_publish(struct track *track, int64_t end_ticks, struct envelope envelope,
+                       uint32_t request);
 
 /* Puts an operation on the timeline and into the totals. */
 ALWAYS_INLINE void call_note(struct call *call, const struct envelope *envelope, uint32_t request)
 {
     if (envelope_is_sent(envelope))
-        traffic_add(call->span.lane, envelope->peer, 1, envelope->bytes);
+        traffic_add(call->span.track, envelope->peer, 1, envelope->bytes);
     if (envelope->kind != OPERATION_PROBE && envelope->kind != OPERATION_POST_RECEIVE)
         call->span.bytes += envelope->bytes;
-    if (UNLIKELY(feed_wants(FEED_COMMUNICATION | FEED_SKIPPING) ||
-                 call->span.lane != lanes_own_lane))
-        call_feed(call->span.lane, call->span.end_ticks, *envelope, request);
+    if (UNLIKELY(subscriptions_want(TOPIC_COMMUNICATION | TOPIC_SKIPPING) ||
+                 call->span.track != tracks_own_track))
+        call_publish(call->span.track, call->span.end_ticks, *envelope, request);
     span_note(&call->span, envelope, request);
 }
 

@@ -60,7 +60,7 @@ static void note_completed(struct call *call, const struct request *request,
     if ((receives || posted->kind == OPERATION_SEND) && !request->exchanges &&
         was_cancelled(status)) {
         if (envelope_is_sent(posted))
-            traffic_add(call->span.lane, posted->peer, -1, -posted->bytes);
+            traffic_add(call->span.track, posted->peer, -1, -posted->bytes);
         note_end(call, request, OPERATION_CANCELLED);
         return;
     }

@@ -1,6 +1,6 @@
 /*
- * Notes in the lane whom a call is about to wait for, so that a hang can be explained from outside.
- * This runs before MPI has checked the arguments, so it asks MPI nothing.
+ * Notes in the track whom a call is about to wait for, so that a hang can be explained from
+ * outside. This runs before MPI has checked the arguments, so it asks MPI nothing.
  */
 #pragma once
 
@@ -9,10 +9,10 @@
 
 ALWAYS_INLINE void waiting_add(struct call *call, const struct envelope *envelope)
 {
-    struct spool_lane *lane = call->span.lane->shared;
-    lane->waits[call->wait_count] =
+    struct spool_track *track = call->span.track->shared;
+    track->waits[call->wait_count] =
         (struct spool_wait){envelope->kind, envelope->communicator, envelope->peer, envelope->tag};
-    lane->wait_count = ++call->wait_count;
+    track->wait_count = ++call->wait_count;
 }
 
 ALWAYS_INLINE void waiting_for_peer(struct call *call, enum operation_kind kind, int peer, int tag)

@@ -81,7 +81,7 @@ static int attach(void *unused)
     int saved_errno = errno;
     attached = true;
     py.Py_AtExit(on_interpreter_end);
-    bool records = recorder_own_lane();
+    bool records = recorder_own_track();
     native_module_offer();
     kernprof_start();
     if (records)

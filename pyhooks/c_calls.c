@@ -125,10 +125,10 @@ uint32_t c_calls_learn(const void *identity, py_object *callable, const void *ad
 
 void c_calls_exit_callee(uint32_t callee, const void *key)
 {
-    struct lane *lane = recorder_current_lane;
-    struct spool_frame *frame = lane ? call_tree_find(lane, callee & SPOOL_FUNCTION_MASK) : NULL;
+    struct track *track = recorder_current_track;
+    struct spool_frame *frame = track ? call_tree_find(track, callee & SPOOL_FUNCTION_MASK) : NULL;
     while (frame && frame->key != (uintptr_t)key)
-        frame = frame == lane->frames ? NULL : frame - 1;
+        frame = frame == track->frames ? NULL : frame - 1;
     if (frame)
-        call_tree_end(lane, frame);
+        call_tree_end(track, frame);
 }

@@ -65,12 +65,12 @@ enum caller c_calls_caller(py_object *code);
 
 ALWAYS_INLINE void c_calls_enter_callee(uint32_t callee, enum caller caller, const void *key)
 {
-    struct lane *lane =
+    struct track *track =
         (callee & SPOOL_FUNCTION_MASK) && (caller == CALLER_TRACED || (callee & CALLEE_SELECTED))
-            ? recorder_lane_when(WAKING_WITH_GIL)
+            ? recorder_track_when(WAKING_WITH_GIL)
             : NULL;
-    if (LIKELY(lane))
-        call_tree_enter(lane, callee & SPOOL_FUNCTION_MASK, key);
+    if (LIKELY(track))
+        call_tree_enter(track, callee & SPOOL_FUNCTION_MASK, key);
 }
 
 /* Ends the call with that key, if it is running. */
@@ -96,12 +96,12 @@ ALWAYS_INLINE bool c_calls_enter(py_object *code, py_object *callable)
 
 ALWAYS_INLINE void c_calls_exit(py_object *code, py_object *callable)
 {
-    struct lane *lane = recorder_current_lane;
+    struct track *track = recorder_current_track;
     const void *key = c_calls_key(code, callable);
     struct py_method *method;
-    if (LIKELY(lane && lane->top->key == (uintptr_t)key))
-        call_tree_exit(lane);
-    else if (lane && (method = c_calls_method(&callable)))
+    if (LIKELY(track && track->top->key == (uintptr_t)key))
+        call_tree_exit(track);
+    else if (track && (method = c_calls_method(&callable)))
         c_calls_exit_callee(c_calls_callee(method, callable, (void *)method->function), key);
 }
 

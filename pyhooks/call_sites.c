@@ -75,7 +75,7 @@ uint32_t call_sites_describe(py_object *code)
     return functions_intern(FUNCTION_PYTHON, name, file, frames_first_line(code), module);
 }
 
-static uint32_t caller_node(struct lane *lane)
+static uint32_t caller_node(struct track *track)
 {
     static struct number_cache cache;
     uint16_t functions[DEEPEST_CALLER];
@@ -91,10 +91,10 @@ static uint32_t caller_node(struct lane *lane)
         functions[depth++] = (uint16_t)function;
     }
     /* No site has the highest number, so these never meet a node of recorded calls. */
-    uint32_t node = lane->top->node;
+    uint32_t node = track->top->node;
     while (depth && node)
         node = call_tree_descend(
-            lane, node, functions[--depth] | (uint32_t)SPOOL_FUNCTION_MASK << SPOOL_FUNCTION_BITS,
+            track, node, functions[--depth] | (uint32_t)SPOOL_FUNCTION_MASK << SPOOL_FUNCTION_BITS,
             NODE_SAMPLED);
     return node;
 }

@@ -50,7 +50,7 @@ static void qualify(py_object *code, const char *own_name, char *name, size_t si
 
 static uint32_t choose(const struct filter_subject *subject, uint32_t marks)
 {
-    if (strcmp(subject->module, CODE_REHEARSAL_MODULE) == 0)
+    if (strcmp(subject->module, CODE_CALIBRATION_MODULE) == 0)
         return 0;
     if (strcmp(subject->module, "mpyprof") == 0 || text_starts_with(subject->module, "mpyprof.") ||
         text_ends_with(subject->file, "/mpyprof/pat_api.py"))

@@ -17,7 +17,7 @@ enum code_note {
     CODE_HAS_LOCALS = 32 << SPOOL_FUNCTION_BITS, /* code_names.c's own */
 };
 
-#define CODE_REHEARSAL_MODULE "mpyprof rehearsal"
+#define CODE_CALIBRATION_MODULE "mpyprof calibration"
 
 extern HIDDEN ssize_t code_names_index;
 /* Set by a hook that has to be told which code is to be timed by line. */

@@ -74,12 +74,12 @@ ALWAYS_INLINE bool only_makes_generator(void *frame, py_object *code)
 static __attribute__((noinline)) void exit_slowly(void *frame, py_object *code)
 {
     uint32_t note = code_names_known(code);
-    struct lane *lane = recorder_current_lane;
+    struct track *track = recorder_current_track;
     /* The frame has left the stack, so waking does not find it. */
-    if (!lane && lanes_own_lane && (lane = recorder_wake(WAKING_WITH_GIL)))
-        hooks_continue(lane, code, note, frame, NULL, lane->shared->last_ticks);
-    if (lane && !profiled_instead)
-        hooks_exit_noted(lane, code, note);
+    if (!track && tracks_own_track && (track = recorder_wake(WAKING_WITH_GIL)))
+        hooks_continue(track, code, note, frame, NULL, track->shared->last_ticks);
+    if (track && !profiled_instead)
+        hooks_exit_noted(track, code, note);
 }
 
 /* Tracing slows every instruction, so it is on only while a chosen function itself runs. */
@@ -93,11 +93,11 @@ static __attribute__((noinline)) py_object *evaluate_slowly(void *thread, void *
         profile_hook_install(thread, false);
     uint32_t note =
         code_names_note(code, CPYTHON_FIELD(py_object *, frame, py.layout.frame_globals));
-    struct lane *lane = note & CODE_FILTERED ? NULL : recorder_lane_when(WAKING_WITH_GIL);
+    struct track *track = note & CODE_FILTERED ? NULL : recorder_track_when(WAKING_WITH_GIL);
     bool resumes = frames_has_begun(code, frames_offset(frame, code));
     bool was_tracing = trace_hook_set(thread, note & CODE_LINES);
-    if (lane)
-        hooks_enter_noted(lane, code, note, frame, resumes ? frame : NULL, resumes);
+    if (track)
+        hooks_enter_noted(track, code, note, frame, resumes ? frame : NULL, resumes);
     py_frame_evaluator *owner = *slot;
     py_object *result = next_evaluator(thread, frame, throwing);
     if (!(note & CODE_FILTERED))
@@ -113,20 +113,20 @@ static py_object *evaluate(void *thread, void *frame, int throwing)
     if (UNLIKELY(c_stack_is_low()))
         return evaluate_deep(thread, frame, throwing);
     py_object *code = CPYTHON_FIELD(py_object *, frame, py.layout.frame_code);
-    struct lane *lane = recorder_current_lane;
+    struct track *track = recorder_current_track;
     uint32_t function = (uint32_t)code_names_peek(code);
-    if (UNLIKELY(!lane || !function || profiled_instead || only_makes_generator(frame, code) ||
+    if (UNLIKELY(!track || !function || profiled_instead || only_makes_generator(frame, code) ||
                  CPYTHON_FIELD(py_profiler *, thread, py.layout.thread_tracer) == trace_hook))
         return evaluate_slowly(thread, frame, throwing, code);
-    if (UNLIKELY(!call_tree_enter(lane, function, frame)))
+    if (UNLIKELY(!call_tree_enter(track, function, frame)))
         return next_evaluator(thread, frame, throwing);
 
     py_frame_evaluator *owner = *slot;
     py_object *result = next_evaluator(thread, frame, throwing);
 
-    lane = recorder_current_lane;
-    if (LIKELY(lane && lane->top->key == (uintptr_t)frame))
-        call_tree_exit(lane);
+    track = recorder_current_track;
+    if (LIKELY(track && track->top->key == (uintptr_t)frame))
+        call_tree_exit(track);
     else
         exit_slowly(frame, code);
     if (UNLIKELY(*slot != owner))

@@ -6,11 +6,11 @@ static uint32_t collection;
 static py_object *on_collection(py_object *self, py_object *const *arguments, ssize_t count)
 {
     (void)self;
-    struct lane *lane = count > 0 ? recorder_current_lane : NULL;
-    if (lane && py.PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0)
-        call_tree_enter(lane, collection, &collection);
-    else if (lane)
-        call_tree_end(lane, call_tree_find(lane, collection));
+    struct track *track = count > 0 ? recorder_current_track : NULL;
+    if (track && py.PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0)
+        call_tree_enter(track, collection, &collection);
+    else if (track)
+        call_tree_end(track, call_tree_find(track, collection));
     return cpython_none();
 }
 

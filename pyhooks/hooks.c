@@ -11,11 +11,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { REHEARSED_CALLS = 256 };
+enum { CALIBRATION_CALLS = 256 };
 
-static const char rehearsal_source[] = "def callee(): pass\n"
-                                       "def caller():\n"
-                                       "    for _ in b' ' * 256: callee()\n";
+static const char calibration_source[] = "def callee(): pass\n"
+                                         "def caller():\n"
+                                         "    for _ in b' ' * 256: callee()\n";
 
 enum state { HOOKS_UNTRIED, HOOKS_INSTALLED, HOOKS_FAILED };
 static _Atomic enum state state;
@@ -23,7 +23,7 @@ static _Atomic enum state state;
 static int (*call_on_any_thread)(void *interpreter, int (*function)(void *), void *, int flags);
 
 /* Code that first ran during a pause can only be learnt with the GIL. */
-static void continue_calls(struct lane *lane, enum waking waking, int64_t since_ticks)
+static void continue_calls(struct track *track, enum waking waking, int64_t since_ticks)
 {
     int saved_errno = errno;
     ARRAY(struct place) stack = {0};
@@ -39,8 +39,8 @@ static void continue_calls(struct lane *lane, enum waking waking, int64_t since_
                                                                         py.layout.frame_globals));
         if (!note || (note & CODE_FILTERED))
             continue;
-        pause_continue_regions(lane, calls++, since_ticks);
-        hooks_continue(lane, place.code, note, py.layout.minor < 12 ? place.frame : place.code,
+        pause_continue_regions(track, calls++, since_ticks);
+        hooks_continue(track, place.code, note, py.layout.minor < 12 ? place.frame : place.code,
                        place.frame, since_ticks);
     }
     free(stack.items);
@@ -53,7 +53,7 @@ void hooks_follow_pause(void)
         return;
     if (py.layout.minor >= 12)
         monitoring_hook_listen(!pause_is_on);
-    recorder_lane_when(WAKING_WITH_GIL);
+    recorder_track_when(WAKING_WITH_GIL);
 }
 
 static int follow_pause_now(void *unused)
@@ -74,7 +74,7 @@ static void follow_pause_soon(void)
         py.Py_AddPendingCall(follow_pause_now, NULL);
 }
 
-static void rehearse(void *globals)
+static void calibrate(void *globals)
 {
     py_object *caller = globals ? py.PyDict_GetItemString(globals, "caller") : NULL;
     if (caller)
@@ -87,16 +87,16 @@ bool hooks_install(void)
     if (!atomic_compare_exchange_strong(&state, &untried, HOOKS_FAILED))
         return state == HOOKS_INSTALLED;
     /* The same calls without and with the hook tell what a call costs here. */
-    py_object *globals = cpython_run(rehearsal_source, "<mpyprof>", CODE_REHEARSAL_MODULE);
-    int64_t plain_ticks = recorder_rehearse(rehearse, globals);
+    py_object *globals = cpython_run(calibration_source, "<mpyprof>", CODE_CALIBRATION_MODULE);
+    int64_t plain_ticks = recorder_calibrate(calibrate, globals);
     c_calls_start();
     bool installed = code_names_start() &&
                      (py.layout.minor >= 12 ? monitoring_hook_install() : frame_hook_install());
     py.PyErr_Clear();
-    int64_t hooked_ticks = recorder_rehearse(rehearse, globals);
+    int64_t hooked_ticks = recorder_calibrate(calibrate, globals);
     py.Py_DecRef(globals);
     if (hooked_ticks > plain_ticks)
-        spool->python_call_cost_ticks = (double)(hooked_ticks - plain_ticks) / REHEARSED_CALLS;
+        spool->python_call_cost_ticks = (double)(hooked_ticks - plain_ticks) / CALIBRATION_CALLS;
     if (!installed) {
         if (py.known)
             spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);

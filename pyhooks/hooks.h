@@ -24,12 +24,12 @@ HIDDEN py_profiler c_call_hook, trace_hook;
 bool gc_hook_install(void);
 
 /* The slow paths, for code that is not filtered. `key` tells the call from others as it ends. */
-void hooks_enter_noted(struct lane *lane, py_object *code, uint32_t note, const void *key,
+void hooks_enter_noted(struct track *track, py_object *code, uint32_t note, const void *key,
                        void *resumed_frame, bool resumes);
-void hooks_exit_noted(struct lane *lane, py_object *code, uint32_t note);
+void hooks_exit_noted(struct track *track, py_object *code, uint32_t note);
 /* For a call that began in a pause. `frame` may be NULL. */
-void hooks_continue(struct lane *lane, py_object *code, uint32_t note, const void *key, void *frame,
-                    int64_t since_ticks);
+void hooks_continue(struct track *track, py_object *code, uint32_t note, const void *key,
+                    void *frame, int64_t since_ticks);
 
 /* For hooks that are told the code as its frame runs. Both return whether the code is filtered. */
 bool hooks_enter(py_object *code, bool resumes);

@@ -29,7 +29,7 @@ static COLD py_object *never_again(void)
 ALWAYS_INLINE py_object *time_line(py_object *code, py_object *number)
 {
     int line = (int)py.PyLong_AsLong(number);
-    if (UNLIKELY(!line_times_try_hit(recorder_current_lane, code, line)))
+    if (UNLIKELY(!line_times_try_hit(recorder_current_track, code, line)))
         hooks_line(code, line);
     return py.none;
 }
@@ -46,17 +46,17 @@ static __attribute__((noinline)) py_object *leave_slowly(py_object *code)
 
 ALWAYS_INLINE py_object *enter(py_object *code, bool resumes)
 {
-    struct lane *lane = recorder_current_lane;
+    struct track *track = recorder_current_track;
     uint32_t function = (uint32_t)code_names_peek(code);
-    return LIKELY(lane && function && call_tree_try_enter(lane, function, code))
+    return LIKELY(track && function && call_tree_try_enter(track, function, code))
                ? py.none
                : enter_slowly(code, resumes);
 }
 
 ALWAYS_INLINE py_object *leave(py_object *code)
 {
-    struct lane *lane = recorder_current_lane;
-    return LIKELY(lane && call_tree_try_exit(lane, code)) ? py.none : leave_slowly(code);
+    struct track *track = recorder_current_track;
+    return LIKELY(track && call_tree_try_exit(track, code)) ? py.none : leave_slowly(code);
 }
 
 /* Events about exceptions cannot be stopped. */

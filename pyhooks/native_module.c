@@ -68,14 +68,15 @@ static const struct region_caller caller = {describe_caller};
 ALWAYS_INLINE uintptr_t current_block(void)
 {
     struct place place;
-    return feed_wants(FEED_RANGES) && frames_innermost(&place) ? (uintptr_t)place.frame : 1;
+    return subscriptions_want(TOPIC_RANGES) && frames_innermost(&place) ? (uintptr_t)place.frame
+                                                                        : 1;
 }
 
 static py_object *enter_region(py_object *self, py_object *const *arguments, ssize_t count)
 {
     (void)arguments;
     (void)count;
-    recorder_lane_when(WAKING_WITH_GIL);
+    recorder_track_when(WAKING_WITH_GIL);
     regions_open(region_of_text(self), current_block());
     py.Py_IncRef(self);
     return self;

@@ -16,8 +16,8 @@ static int subscriber_in(py_object *const *arguments, ssize_t count)
 py_object *native_subscribe(py_object *self, py_object *const *arguments, ssize_t count)
 {
     (void)self;
-    int subscriber = count == 2 ? feed_subscribe((unsigned)py.PyLong_AsLong(arguments[0]),
-                                                 (size_t)py.PyLong_AsLong(arguments[1]))
+    int subscriber = count == 2 ? subscriptions_add((unsigned)py.PyLong_AsLong(arguments[0]),
+                                                    (size_t)py.PyLong_AsLong(arguments[1]))
                                 : -1;
     py.PyErr_Clear();
     sources_notify(ON_LIBRARY_LOADED);
@@ -30,7 +30,7 @@ static py_object *decode(const char *text)
                 : cpython_none();
 }
 
-static py_object *as_tuple(const struct feed_record *record, const struct clock_map *clock)
+static py_object *as_tuple(const struct subscription_record *record, const struct clock_map *clock)
 {
     char name[SPOOL_NAME_BYTES];
     functions_copy_name(record->function, name, sizeof name);
@@ -48,9 +48,10 @@ static py_object *as_tuple(const struct feed_record *record, const struct clock_
 py_object *native_take(py_object *self, py_object *const *arguments, ssize_t count)
 {
     (void)self;
-    struct feed_record records[BATCH_RECORDS];
+    struct subscription_record records[BATCH_RECORDS];
     int64_t dropped = 0;
-    size_t taken = feed_take(subscriber_in(arguments, count), records, BATCH_RECORDS, &dropped);
+    size_t taken =
+        subscriptions_take(subscriber_in(arguments, count), records, BATCH_RECORDS, &dropped);
     struct clock_pair now = clock_read_pair();
     struct clock_map clock = {now.ticks, now.ns,
                               taken ? clock_pairs_ns_per_tick(spool->first, now) : 0};
@@ -66,12 +67,12 @@ py_object *native_take(py_object *self, py_object *const *arguments, ssize_t cou
 py_object *native_stop(py_object *self, py_object *const *arguments, ssize_t count)
 {
     (void)self;
-    feed_stop(subscriber_in(arguments, count));
+    subscriptions_stop(subscriber_in(arguments, count));
     return cpython_none();
 }
 
 py_object *native_unsubscribe(py_object *self, py_object *const *arguments, ssize_t count)
 {
     (void)self;
-    return py.Py_BuildValue("L", (long long)feed_unsubscribe(subscriber_in(arguments, count)));
+    return py.Py_BuildValue("L", (long long)subscriptions_remove(subscriber_in(arguments, count)));
 }

@@ -53,8 +53,8 @@ int trace_hook(py_object *self, py_object *frame, int event, py_object *argument
         return 0;
     int line = CPYTHON_FIELD(int, frame, py.layout.frame_line);
     py_object *code = code_of(frame);
-    return LIKELY(line_times_try_hit(recorder_current_lane, code, line)) ? 0
-                                                                         : hooks_line(code, line);
+    return LIKELY(line_times_try_hit(recorder_current_track, code, line)) ? 0
+                                                                          : hooks_line(code, line);
 }
 
 bool trace_hook_set(void *thread, bool on)

@@ -34,14 +34,14 @@ static void note_alive(int file, const struct spool_header *header)
 static void checkpoint(void)
 {
     int64_t asked_ns = clock_system_ns(CLOCK_REALTIME), begun_ns = 0;
-    int lock = census_lock(spool_folder);
+    int lock = local_ranks_lock(spool_folder);
     if (lock < 0)
         return;
-    int stamp = census_take(spool_folder, note_alive).ranks
+    int stamp = local_ranks_scan(spool_folder, note_alive).ranks
                     ? openat(lock, "checkpointed", O_RDWR | O_CREAT, 0600)
                     : -1;
     file_read_at(stamp, &begun_ns, sizeof begun_ns, 0);
-    if (begun_ns < asked_ns && census_take(spool_folder, NULL).ranks) {
+    if (begun_ns < asked_ns && local_ranks_scan(spool_folder, NULL).ranks) {
         struct failure ignored = {""};
         begun_ns = clock_system_ns(CLOCK_REALTIME);
         if (checkpoint_write(spool_folder, checkpoints, &ignored))
@@ -58,12 +58,12 @@ static void watch(int64_t interval_ns)
     sigemptyset(&termination);
     sigaddset(&termination, SIGTERM);
     int64_t due_ns = clock_system_ns(CLOCK_MONOTONIC) + interval_ns;
-    for (struct census census = {.alive = 1}; census.alive;) {
+    for (struct local_ranks local = {.alive = 1}; local.alive;) {
         bool warned = sigtimedwait(&termination, NULL, &(struct timespec){0, PULSE_NS}) == SIGTERM;
-        census = census_take(spool_folder, note_alive);
-        bool due = census.running && clock_system_ns(CLOCK_MONOTONIC) >= due_ns;
+        local = local_ranks_scan(spool_folder, note_alive);
+        bool due = local.running && clock_system_ns(CLOCK_MONOTONIC) >= due_ns;
         /* Ranks that end in good order clear the folder, or say that they have dealt with it. */
-        bool died = !census.alive && census.ranks && census_claim(spool_folder, "ending");
+        bool died = !local.alive && local.ranks && local_ranks_claim(spool_folder, "ending");
         if (warned || due || died) {
             checkpoint();
             due_ns = clock_system_ns(CLOCK_MONOTONIC) + interval_ns;

@@ -38,9 +38,9 @@ static void write_trace(const struct run *run, const char *output, struct failur
     }
     if (stat(trace, &status) == 0 && S_ISDIR(status.st_mode))
         TEXT_ADD(trace, "/trace.h5");
-    if (run->sources.refused)
-        text_say("%d spool%s left out; the first: %s", run->sources.refused,
-                 run->sources.refused == 1 ? " is" : "s are", run->sources.first_refusal.text);
+    if (run->inputs.refused)
+        text_say("%d spool%s left out; the first: %s", run->inputs.refused,
+                 run->inputs.refused == 1 ? " is" : "s are", run->inputs.first_refusal.text);
     struct collection collection = {&team_alone,         run->ranks,  run->rank_count,
                                     trace_file_access(), H5P_DEFAULT, trace};
     bool written = collector_write(&collection, failure);

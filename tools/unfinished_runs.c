@@ -29,11 +29,11 @@ static void search_within(struct search *search, const char *base)
     DIR *listing = base ? opendir(base) : NULL;
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         char path[PATH_MAX];
-        struct spool_sources sources = {0};
+        struct spool_inputs sources = {0};
         struct failure ignored = {""};
         if (text_starts_with(entry->d_name, SPOOL_FOLDER_PREFIX) &&
             TEXT_SET(path, "%s/%s", base, entry->d_name))
-            spool_sources_add_folder(&sources, path, 0, &ignored);
+            spool_inputs_add_folder(&sources, path, 0, &ignored);
         /* Judged by its first process, so that a run's spool never displaces its own checkpoint. */
         const struct spool_header *header =
             sources.list.count ? &sources.list.items[0].header : NULL;
@@ -42,7 +42,7 @@ static void search_within(struct search *search, const char *base)
             search->latest_ns = header->first_unix_ns;
             text_format(search->folder, PATH_MAX, "%s", path);
         }
-        spool_sources_free(&sources);
+        spool_inputs_free(&sources);
     }
     if (listing)
         closedir(listing);

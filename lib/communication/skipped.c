@@ -24,14 +24,14 @@ static void count(struct envelope skipped)
         spool_note(SHORTFALL_ORDER_LOST);
 }
 
-void skipped_note(struct lane *lane, const struct envelope *envelope)
+void skipped_note(struct track *track, const struct envelope *envelope)
 {
     GUARD_SCOPE();
     enum operation_kind kind = envelope->kind;
     pthread_mutex_lock(&lock);
-    if (lane->shared->role != LANE_SHADOW) {
+    if (track->shared->role != TRACK_SCRATCH) {
         for (size_t i = 0; i < counts.count; i++)
-            timeline_add_envelope(lane, &counts.items[i], 0);
+            timeline_add_envelope(track, &counts.items[i], 0);
         counts.count = 0;
         map_free(&places);
     } else if (kind == OPERATION_SEND || kind == OPERATION_RECEIVE) {
@@ -42,6 +42,6 @@ void skipped_note(struct lane *lane, const struct envelope *envelope)
         count((struct envelope){OPERATION_SKIPPED_COLLECTIVES, envelope->communicator, PEER_NONE,
                                 TAG_NONE, 1});
     }
-    feed_set_skipping(counts.count);
+    subscriptions_set_skipping(counts.count);
     pthread_mutex_unlock(&lock);
 }

@@ -6,6 +6,6 @@
 
 #include "lib/record/timeline.h"
 
-/* Any thread may call, just before an operation goes to its lane. On a recorded one, adds the
+/* Any thread may call, just before an operation goes to its track. On a recorded one, adds the
  * counts. */
-void skipped_note(struct lane *lane, const struct envelope *envelope);
+void skipped_note(struct track *track, const struct envelope *envelope);

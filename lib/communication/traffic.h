@@ -4,13 +4,13 @@
 #include "lib/record/track.h"
 
 /* Returns the offset of the new row, or 0. */
-uint32_t traffic_add_peer(struct lane *lane, int32_t peer);
+uint32_t traffic_add_peer(struct track *track, int32_t peer);
 
 /* A cancelled message is taken back with negative amounts. */
-ALWAYS_INLINE void traffic_add(struct lane *lane, int32_t peer, int64_t count, int64_t bytes)
+ALWAYS_INLINE void traffic_add(struct track *track, int32_t peer, int64_t count, int64_t bytes)
 {
-    uint32_t offset = (uint32_t)map_get(&lane->peers, (uint64_t)peer);
-    if (UNLIKELY(!offset) && !(offset = traffic_add_peer(lane, peer)))
+    uint32_t offset = (uint32_t)map_get(&track->peers, (uint64_t)peer);
+    if (UNLIKELY(!offset) && !(offset = traffic_add_peer(track, peer)))
         return;
     struct spool_traffic *traffic = spool_at(offset);
     traffic->count += count;

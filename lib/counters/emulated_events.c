@@ -10,14 +10,14 @@
     ((void)(a), (void)(b), otherwise)
 #endif
 
-bool emulated_source_read(bool all_threads, long long values[2])
+bool emulated_events_read(bool all_threads, long long values[2])
 {
     return VALGRIND_DO_CLIENT_REQUEST_EXPR(0, EMULATOR_REQUEST, values, all_threads, 0, 0, 0);
 }
 
-bool emulated_source_choose(struct event_list *events)
+bool emulated_events_choose(struct event_list *events)
 {
-    if (!emulated_source_read(false, (long long[2]){0}))
+    if (!emulated_events_read(false, (long long[2]){0}))
         return false;
     *events = (struct event_list){
         2, {"emulated double", "emulated single"}, {COUNTER_DOUBLE, COUNTER_SINGLE}};

@@ -4,6 +4,6 @@
 #include "lib/counters/papi_events.h"
 
 /* Double precision, then single. False unless the process runs under the tool. */
-bool emulated_source_read(bool all_threads, long long values[2]);
+bool emulated_events_read(bool all_threads, long long values[2]);
 /* Fills the list likewise. */
-bool emulated_source_choose(struct event_list *events);
+bool emulated_events_choose(struct event_list *events);

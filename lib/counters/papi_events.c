@@ -156,7 +156,7 @@ static int start_events(const struct event_list *events, int first, int thread_i
     return result;
 }
 
-void papi_source_stop(int event_set)
+void papi_events_stop(int event_set)
 {
     long long values[MOST_EVENTS];
     papi.stop(event_set, values);
@@ -168,7 +168,7 @@ static int try_events(const struct event_list *events, int first)
 {
     int event_set, result = start_events(events, first, 0, &event_set);
     if (result == PAPI_OK)
-        papi_source_stop(event_set);
+        papi_events_stop(event_set);
     return result == PAPI_EISRUN ? PAPI_OK : result;
 }
 
@@ -196,7 +196,7 @@ static bool explain(const struct event_list *events, struct failure *failure)
     return failure_set(failure, "cannot count %s: %s", name, cause);
 }
 
-bool papi_source_add(struct event_list *events, const char *name, const struct settings *given,
+bool papi_events_add(struct event_list *events, const char *name, const struct settings *given,
                      struct failure *failure)
 {
     const struct flops_event *flops = flops_event_of(name);
@@ -227,9 +227,9 @@ static void choose_presets(struct event_list *events, const struct settings *giv
         return;
     }
     struct event_list total = {0};
-    papi_source_add(events, "PAPI_DP_OPS", given, &ignored);
-    papi_source_add(events, "PAPI_SP_OPS", given, &ignored);
-    if (events->count < 2 && papi_source_add(&total, "PAPI_FP_OPS", given, &ignored))
+    papi_events_add(events, "PAPI_DP_OPS", given, &ignored);
+    papi_events_add(events, "PAPI_SP_OPS", given, &ignored);
+    if (events->count < 2 && papi_events_add(&total, "PAPI_FP_OPS", given, &ignored))
         *events = total;
     if (!events->count)
         TEXT_SET(events->note, "PAPI has no floating-point event for this CPU");
@@ -242,7 +242,7 @@ static void choose_named(struct event_list *events, struct settings *given)
     TEXT_SET(events->note, "MPYPROF_COUNTERS names no floating-point event");
     for (char *name = strtok_r(names, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest)) {
         struct failure failure = {""};
-        if (papi_source_add(events, name, given, &failure))
+        if (papi_events_add(events, name, given, &failure))
             continue;
         if (!strstr(given->warnings, failure.text))
             TEXT_ADD(given->warnings, "MPYPROF_COUNTERS: %s\n", failure.text);
@@ -254,7 +254,7 @@ static void choose_named(struct event_list *events, struct settings *given)
             events->note[0] = '\0';
 }
 
-void papi_source_choose(struct event_list *events, struct settings *given)
+void papi_events_choose(struct event_list *events, struct settings *given)
 {
     *events = (struct event_list){0};
     if (strcmp(given->counters, "none") == 0)
@@ -267,17 +267,17 @@ void papi_source_choose(struct event_list *events, struct settings *given)
         choose_presets(events, given);
 }
 
-bool papi_source_start(const struct event_list *events, int thread_id, int *event_set)
+bool papi_events_start(const struct event_list *events, int thread_id, int *event_set)
 {
     return load(NULL, "", NULL) && start_events(events, 0, thread_id, event_set) == PAPI_OK;
 }
 
-bool papi_source_read(int event_set, long long *values)
+bool papi_events_read(int event_set, long long *values)
 {
     return papi.read(event_set, values) == PAPI_OK;
 }
 
-void papi_source_end_thread(void)
+void papi_events_end_thread(void)
 {
     papi.unregister_thread();
 }
@@ -286,13 +286,13 @@ void papi_source_end_thread(void)
 
 #define WITHOUT_PAPI "mpyprof was configured --without-papi"
 
-void papi_source_choose(struct event_list *events, struct settings *given)
+void papi_events_choose(struct event_list *events, struct settings *given)
 {
     (void)given;
     *events = (struct event_list){.note = WITHOUT_PAPI};
 }
 
-bool papi_source_add(struct event_list *events, const char *name, const struct settings *given,
+bool papi_events_add(struct event_list *events, const char *name, const struct settings *given,
                      struct failure *failure)
 {
     (void)events;
@@ -300,7 +300,7 @@ bool papi_source_add(struct event_list *events, const char *name, const struct s
     return failure_set(failure, "cannot count %s: " WITHOUT_PAPI, name);
 }
 
-bool papi_source_start(const struct event_list *events, int thread_id, int *event_set)
+bool papi_events_start(const struct event_list *events, int thread_id, int *event_set)
 {
     (void)events;
     (void)thread_id;
@@ -308,19 +308,19 @@ bool papi_source_start(const struct event_list *events, int thread_id, int *even
     return false;
 }
 
-bool papi_source_read(int event_set, long long *values)
+bool papi_events_read(int event_set, long long *values)
 {
     (void)event_set;
     *values = 0;
     return false;
 }
 
-void papi_source_stop(int event_set)
+void papi_events_stop(int event_set)
 {
     (void)event_set;
 }
 
-void papi_source_end_thread(void)
+void papi_events_end_thread(void)
 {
 }
 

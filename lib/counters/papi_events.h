@@ -15,18 +15,18 @@ struct event_list {
 };
 
 /* Keeps the events that really count here; a named one that does not adds to the warnings. */
-void papi_source_choose(struct event_list *events, struct settings *given);
+void papi_events_choose(struct event_list *events, struct settings *given);
 
 /* Adds an event, which may have a label such as `flops=`, unless it is there. The failure names the
  * cause. */
-bool papi_source_add(struct event_list *events, const char *name, const struct settings *given,
+bool papi_events_add(struct event_list *events, const char *name, const struct settings *given,
                      struct failure *failure);
 
 /*
  * With a `thread_id` of 0, counts this thread, to which the set then belongs. Otherwise counts that
  * thread and those that it goes on to start, which only the processor's events can.
  */
-bool papi_source_start(const struct event_list *events, int thread_id, int *event_set);
-bool papi_source_read(int event_set, long long *values);
-void papi_source_stop(int event_set);
-void papi_source_end_thread(void);
+bool papi_events_start(const struct event_list *events, int thread_id, int *event_set);
+bool papi_events_read(int event_set, long long *values);
+void papi_events_stop(int event_set);
+void papi_events_end_thread(void);

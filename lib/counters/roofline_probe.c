@@ -21,8 +21,8 @@ enum { CHAINS = 12, STEPS = 50000, PROBE_NS = 50000000, ARRAY_BYTES = 128 << 20 
         } \
         for (int c = 1; c < CHAINS; c++) \
             sums[0] += sums[c]; \
-        for (size_t lane = 0; lane < sizeof scale / sizeof(double); lane++) \
-            sink = sink + sums[0][lane]; \
+        for (size_t track = 0; track < sizeof scale / sizeof(double); track++) \
+            sink = sink + sums[0][track]; \
         return 2.0 * CHAINS * STEPS * (bytes) / sizeof(double); \
     }
 

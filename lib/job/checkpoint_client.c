@@ -38,7 +38,7 @@ static void run_keeper(const char *interval_ns)
         nanosleep(&(struct timespec){0, i < 10 ? WAIT_STEP_NS / 10 : WAIT_STEP_NS}, NULL);
 }
 
-void safekeeping_checkpoint_now(void)
+void checkpoint_client_request(void)
 {
     GUARD_SCOPE();
     if (keeper[0] && spool)
@@ -53,7 +53,7 @@ static bool handled_by(void (*handler)(int))
 
 static void on_termination(int number)
 {
-    safekeeping_checkpoint_now();
+    checkpoint_client_request();
     /* A later handler that calls this one, as its predecessor, decides for itself what follows. */
     if (handled_by(on_termination)) {
         signal(number, SIG_DFL);
@@ -61,13 +61,13 @@ static void on_termination(int number)
     }
 }
 
-void safekeeping_stop(void)
+void checkpoint_client_stop(void)
 {
     if (handled_by(on_termination))
         signal(SIGTERM, SIG_DFL);
 }
 
-void safekeeping_start(void)
+void checkpoint_client_start(void)
 {
     if (!spool || !settings.checkpoint_ns ||
         !installation_find(keeper, sizeof keeper, INSTALLED_MODULE, "mpyprof-keeper")) {
@@ -75,7 +75,7 @@ void safekeeping_start(void)
         return;
     }
     checkpoint_folder_of(checkpoints, process_facts_output(), spool_place()->run);
-    if (census_claim(spool_place()->folder, "keeper")) {
+    if (local_ranks_claim(spool_place()->folder, "keeper")) {
         char interval_ns[24];
         TEXT_SET(interval_ns, "%" PRId64, settings.checkpoint_ns);
         run_keeper(interval_ns);
@@ -84,6 +84,6 @@ void safekeeping_start(void)
         struct sigaction action = {.sa_handler = on_termination, .sa_flags = SA_RESTART};
         sigfillset(&action.sa_mask);
         sigaction(SIGTERM, &action, NULL);
-        pthread_atfork(NULL, NULL, safekeeping_stop);
+        pthread_atfork(NULL, NULL, checkpoint_client_stop);
     }
 }

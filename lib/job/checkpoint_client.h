@@ -5,8 +5,8 @@
 #pragma once
 
 /* As MPI starts: starts the node's keeper, and catches SIGTERM if it would simply kill. */
-void safekeeping_start(void);
+void checkpoint_client_start(void);
 /* Returns when a checkpoint begun after this call is done, or has taken too long. Signal-safe. */
-void safekeeping_checkpoint_now(void);
+void checkpoint_client_request(void);
 /* Gives SIGTERM back, unless the program has since taken it. */
-void safekeeping_stop(void);
+void checkpoint_client_stop(void);

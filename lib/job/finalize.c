@@ -60,7 +60,7 @@ static void clear_up(int owner_pid)
 
 static void clear_up_own(void)
 {
-    int lock = census_lock(spool_place()->folder);
+    int lock = local_ranks_lock(spool_place()->folder);
     clear_up(spool_place()->owner_pid);
     if (lock >= 0)
         close(lock);
@@ -79,8 +79,8 @@ static bool bring_together(const struct team *world, char folder[PATH_MAX], stru
     checkpoint_folder_of(checkpoints, process_facts_output(), place->run);
     world->broadcast(world, checkpoints, sizeof checkpoints, 0);
     bool written = true;
-    if (spool && census_claim(place->folder, "transport")) {
-        int lock = census_lock(place->folder);
+    if (spool && local_ranks_claim(place->folder, "transport")) {
+        int lock = local_ranks_lock(place->folder);
         written = checkpoint_write(place->folder, checkpoints, failure);
         if (lock >= 0)
             close(lock);
@@ -91,7 +91,7 @@ static bool bring_together(const struct team *world, char folder[PATH_MAX], stru
     return true;
 }
 
-void ending_together(const struct team *world, collect_function *parallel)
+void finalize_together(const struct team *world, collect_function *parallel)
 {
     const struct spool_place *place = spool_place();
     struct collect_order order = {world, spool ? place->folder : NULL, place->owner_pid, "", {""}};
@@ -99,7 +99,7 @@ void ending_together(const struct team *world, collect_function *parallel)
     /* The collector reads the file; the mapped pages would only count against the job twice. */
     if (spool)
         madvise(spool, spool->used_bytes, MADV_DONTNEED);
-    if (!feed_has_subscribers())
+    if (!subscriptions_exist())
         functions_forget();
 
     struct failure failure = {""};
@@ -142,22 +142,22 @@ static void keep_for_later(const char *why, bool speaks)
 static void end_for_node(const char *why, bool leaving)
 {
     const struct spool_place *place = spool_place();
-    int lock = census_lock(place->folder);
-    struct census census = census_take(place->folder, NULL);
-    if (census.ranks && (census.running ? leaving && census_claim(place->folder, "snapshot")
-                                        : census_claim(place->folder, "ending"))) {
+    int lock = local_ranks_lock(place->folder);
+    struct local_ranks local = local_ranks_scan(place->folder, NULL);
+    if (local.ranks && (local.running ? leaving && local_ranks_claim(place->folder, "snapshot")
+                                      : local_ranks_claim(place->folder, "ending"))) {
         bool whole_job =
-            census.ranks >= spool->ranks || launcher_describe().local_ranks >= spool->ranks;
+            local.ranks >= spool->ranks || launcher_describe().local_ranks >= spool->ranks;
         char trace[PATH_MAX];
         struct failure failure = {""};
         if (!why || !whole_job) {
-            keep_for_later(why, whole_job || census.lowest_rank == 0);
+            keep_for_later(why, whole_job || local.lowest_rank == 0);
         } else if (!collect_serially(place->folder, 0, trace, &failure)) {
             say_what_was_kept(failure.text, place->folder);
         } else {
-            if (!census.running)
+            if (!local.running)
                 clear_up(0);
-            if (census.running || census.ranks < spool->ranks)
+            if (local.running || local.ranks < spool->ranks)
                 text_say("%s; wrote %s, which is incomplete", why, trace);
             else
                 announce(trace);
@@ -167,7 +167,7 @@ static void end_for_node(const char *why, bool leaving)
         close(lock);
 }
 
-void ending_apart(const char *why)
+void finalize_apart(const char *why)
 {
     if (spool)
         end_for_node(why, false);
@@ -188,7 +188,7 @@ static void end_alone(void)
     }
 }
 
-void ending_at_exit(const char *why)
+void finalize_at_exit(const char *why)
 {
     if (!spool || recorder_has_stopped())
         return;
@@ -199,7 +199,8 @@ void ending_at_exit(const char *why)
         end_alone();
         return;
     }
-    for (int i = 0; i < EXIT_WAIT_STEPS && census_take(spool_place()->folder, NULL).running; i++)
+    for (int i = 0; i < EXIT_WAIT_STEPS && local_ranks_scan(spool_place()->folder, NULL).running;
+         i++)
         nanosleep(&(struct timespec){0, EXIT_WAIT_STEP_NS}, NULL);
     end_for_node(why, true);
 }

@@ -27,12 +27,12 @@ void job_place(const struct job *job)
 {
     GUARD_SCOPE();
     joined = *job;
-    struct lane *lane = recorder_own_lane();
-    if (!lane)
+    struct track *track = recorder_own_track();
+    if (!track)
         return;
-    if (!recorder_lane())
-        pause_settle(lane);
-    lanes_set_main(lane);
+    if (!recorder_track())
+        pause_settle(track);
+    tracks_set_main(track);
     spool->secondary |= job->secondary;
     spool->keeps_timeline = rank_list_contains(settings.timeline_ranks, job->rank);
     if (!spool->keeps_timeline)
@@ -40,10 +40,10 @@ void job_place(const struct job *job)
     TEXT_SET(spool->mpi_library, "%s", job->library);
     process_facts_measure(spool);
     spool_mark_time();
-    spool->init_mpi_ticks = lane->shared->mpi_ticks;
+    spool->init_comm_ticks = track->shared->comm_ticks;
     spool->init_ticks = clock_ticks();
     pause_begin_span(spool->init_ticks);
-    call_tree_mark_startup(lane, spool->init_ticks);
+    call_tree_mark_startup(track, spool->init_ticks);
     spool->ranks = job->size;
     spool->rank = job->rank;
 }
@@ -66,9 +66,9 @@ bool job_join(const struct job *job)
 {
     GUARD_SCOPE();
     say_warnings(job);
-    if (job->size > 1 && job->library_mark && roll_call_finds_stranger(job->library_mark))
+    if (job->size > 1 && job->library_mark && preload_check_finds_missing(job->library_mark))
         obstacle = "some ranks lack the preload";
-    safekeeping_start();
+    checkpoint_client_start();
     job_place(job);
     sources_notify(ON_JOB_STARTED);
     return recorder_start();
@@ -76,10 +76,10 @@ bool job_join(const struct job *job)
 
 void job_leave(void)
 {
-    struct lane *main_lane = lanes_main();
-    if (!recorder_start() || !main_lane)
+    struct track *main_track = tracks_main();
+    if (!recorder_start() || !main_track)
         return;
-    spool->finalize_mpi_ticks = main_lane->shared->mpi_ticks;
+    spool->finalize_comm_ticks = main_track->shared->comm_ticks;
     spool->finalize_ticks = clock_ticks();
     pause_end_span(spool->finalize_ticks);
 }
@@ -105,19 +105,19 @@ void job_finish(void)
     if (gathered) {
         struct team world = gathered->open();
         clock_alignment_run(&world);
-        ending_together(&world,
-                        settings.writer == WRITER_AUTO ? gathered->load_parallel_writer() : NULL);
+        finalize_together(&world,
+                          settings.writer == WRITER_AUTO ? gathered->load_parallel_writer() : NULL);
         world.free(&world);
     } else if (settings.collect == COLLECT_LATER) {
-        ending_apart(NULL);
+        finalize_apart(NULL);
     } else {
-        ending_apart(obstacle ? obstacle : "the ranks have no way to reach each other");
+        finalize_apart(obstacle ? obstacle : "the ranks have no way to reach each other");
     }
-    safekeeping_stop();
+    checkpoint_client_stop();
 }
 
 void job_at_exit(void)
 {
     GUARD_SCOPE();
-    ending_at_exit(joined.if_unfinished);
+    finalize_at_exit(joined.if_unfinished);
 }

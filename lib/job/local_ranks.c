@@ -20,9 +20,10 @@ static bool is_alive(int file, const struct spool_header *header)
     return flock(file, LOCK_SH | LOCK_NB) != 0;
 }
 
-struct census census_take(const char *folder, void (*visit)(int, const struct spool_header *))
+struct local_ranks local_ranks_scan(const char *folder,
+                                    void (*visit)(int, const struct spool_header *))
 {
-    struct census census = {.lowest_rank = INT_MAX};
+    struct local_ranks local = {.lowest_rank = INT_MAX};
     DIR *listing = opendir(folder);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         bool is_state = text_ends_with(entry->d_name, SPOOL_STATE_SUFFIX);
@@ -35,18 +36,18 @@ struct census census_take(const char *folder, void (*visit)(int, const struct sp
             if (running && visit)
                 visit(file, &header);
             if (header.rank >= 0)
-                census = (struct census){
-                    census.ranks + 1, census.alive + alive, census.running + running,
-                    header.rank < census.lowest_rank ? header.rank : census.lowest_rank};
+                local = (struct local_ranks){
+                    local.ranks + 1, local.alive + alive, local.running + running,
+                    header.rank < local.lowest_rank ? header.rank : local.lowest_rank};
         }
         close(file);
     }
     if (listing)
         closedir(listing);
-    return census;
+    return local;
 }
 
-int census_count_owners(const char *folder)
+int local_ranks_count_owners(const char *folder)
 {
     int owners = 0;
     DIR *listing = opendir(folder);
@@ -61,7 +62,7 @@ int census_count_owners(const char *folder)
     return owners;
 }
 
-int census_lock(const char *folder)
+int local_ranks_lock(const char *folder)
 {
     int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     while (lock >= 0 && flock(lock, LOCK_EX) != 0 && errno == EINTR)
@@ -69,7 +70,7 @@ int census_lock(const char *folder)
     return lock;
 }
 
-bool census_claim(const char *folder, const char *duty)
+bool local_ranks_claim(const char *folder, const char *duty)
 {
     char path[PATH_MAX];
     TEXT_SET(path, "%s/%s.claimed", folder, duty);

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-struct census {
+struct local_ranks {
     int ranks;   /* that have started MPI */
     int alive;   /* of those */
     int running; /* alive, and still recording */
@@ -13,11 +13,12 @@ struct census {
 };
 
 /* `visit`, unless NULL, gets each process that still records, and its state file, open to write. */
-struct census census_take(const char *folder, void (*visit)(int file, const struct spool_header *));
+struct local_ranks local_ranks_scan(const char *folder,
+                                    void (*visit)(int file, const struct spool_header *));
 /* The processes that answer for a run, whether or not they have started MPI. */
-int census_count_owners(const char *folder);
+int local_ranks_count_owners(const char *folder);
 
 /* Waits for the folder's lock; closing the result frees it. Without locks, it does not wait. */
-int census_lock(const char *folder);
+int local_ranks_lock(const char *folder);
 /* True for the first process that claims `duty`. */
-bool census_claim(const char *folder, const char *duty);
+bool local_ranks_claim(const char *folder, const char *duty);

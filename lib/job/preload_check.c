@@ -39,11 +39,11 @@ static int launcher_of(int pid, const char *rank_variable)
     return pid;
 }
 
-bool roll_call_finds_stranger(const char *library_mark)
+bool preload_check_finds_missing(const char *library_mark)
 {
     struct launch launch = launcher_describe();
     if (!launch.rank_variable ||
-        (spool && census_count_owners(spool_place()->folder) >= launch.local_ranks))
+        (spool && local_ranks_count_owners(spool_place()->folder) >= launch.local_ranks))
         return false;
     /* Spools are missing, but they may only be elsewhere. */
     int own_launcher = launcher_of(getpid(), launch.rank_variable);

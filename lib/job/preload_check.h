@@ -5,4 +5,4 @@
 #include <stdbool.h>
 
 /* Just after MPI_Init, when all ranks are alive. It sees this node only. */
-bool roll_call_finds_stranger(const char *library_mark);
+bool preload_check_finds_missing(const char *library_mark);

@@ -2,35 +2,35 @@
 
 enum { MOST_ROWS = 32 };
 
-static struct lane *open_row(uint32_t name)
+static struct track *open_row(uint32_t name)
 {
-    struct lane *lane = lanes_take(LANE_ASYNC);
-    if (lane)
-        lane->shared->name = name;
-    return lane;
+    struct track *track = tracks_take(TRACK_ASYNC);
+    if (track)
+        track->shared->name = name;
+    return track;
 }
 
-struct lane *async_track_open(const char *name)
+struct track *async_track_open(const char *name)
 {
     uint32_t text = recorder_start() ? spool_add_text(name) : 0;
     return text ? open_row(text) : NULL;
 }
 
 /*
- * Readers expect a lane's events in order. One that begins before the latest has ended goes to a
+ * Readers expect a track's events in order. One that begins before the latest has ended goes to a
  * further row of the same name. NULL if all rows are taken at that time.
  */
-static struct lane *row_free_at(struct lane *lane, int64_t start_ticks)
+static struct track *row_free_at(struct track *track, int64_t start_ticks)
 {
-    for (int rows = 1; lane && lane->shared->last_ticks > start_ticks; rows++) {
-        if (!lane->next_row && rows < MOST_ROWS)
-            lane->next_row = open_row(lane->shared->name);
-        lane = lane->next_row;
+    for (int rows = 1; track && track->shared->last_ticks > start_ticks; rows++) {
+        if (!track->next_row && rows < MOST_ROWS)
+            track->next_row = open_row(track->shared->name);
+        track = track->next_row;
     }
-    return lane;
+    return track;
 }
 
-void async_track_add(struct lane *lane, const struct async_event *event)
+void async_track_add(struct track *track, const struct async_event *event)
 {
     if (!event->origin.node)
         return;
@@ -38,7 +38,7 @@ void async_track_add(struct lane *lane, const struct async_event *event)
     int64_t start_ticks =
         event->start_ticks > spool->first.ticks ? event->start_ticks : spool->first.ticks;
     int64_t end_ticks = event->end_ticks > start_ticks ? event->end_ticks : start_ticks;
-    struct lane *row = row_free_at(lane, start_ticks), *owner = row ? row : lane;
+    struct track *row = row_free_at(track, start_ticks), *owner = row ? row : track;
     uint32_t function = event->function | event->origin.site << SPOOL_FUNCTION_BITS;
     uint32_t offset = call_tree_descend(owner, event->origin.node, function, 0);
     if (!offset && !(offset = call_tree_prepare(owner, function)))
@@ -49,7 +49,7 @@ void async_track_add(struct lane *lane, const struct async_event *event)
     node->exclusive_ticks += end_ticks - start_ticks;
     node->bytes += event->envelope.bytes;
     if (!row) {
-        lane->shared->dropped_events++;
+        track->shared->dropped_events++;
         return;
     }
     if (event->envelope.kind)

@@ -15,5 +15,5 @@ struct async_event {
 };
 
 /* NULL if the process does not record. It lasts until the process forks. */
-struct lane *async_track_open(const char *name);
-void async_track_add(struct lane *lane, const struct async_event *event);
+struct track *async_track_open(const char *name);
+void async_track_add(struct track *track, const struct async_event *event);

@@ -17,13 +17,13 @@ static int open_blocks, owner_pid;
 static struct event_list events;
 static ARRAY(int) event_sets;
 static long long earlier[MOST_EVENTS]; /* from sets that were replaced when an event was added */
-static bool emulated, reads_lane, attached;
+static bool emulated, reads_track, attached;
 
 static void add_sets(long long *values)
 {
     for (size_t s = 0; s < event_sets.count; s++) {
         long long own[MOST_EVENTS];
-        for (int i = 0, read = papi_source_read(event_sets.items[s], own); read && i < events.count;
+        for (int i = 0, read = papi_events_read(event_sets.items[s], own); read && i < events.count;
              i++)
             values[i] += own[i];
     }
@@ -33,13 +33,13 @@ static void stop_sets(void)
 {
     add_sets(earlier);
     while (event_sets.count)
-        papi_source_stop(event_sets.items[--event_sets.count]);
+        papi_events_stop(event_sets.items[--event_sets.count]);
 }
 
 static bool start_set(int thread_id)
 {
     return ARRAY_RESERVE(event_sets, 1) &&
-           papi_source_start(&events, thread_id, &event_sets.items[event_sets.count]) &&
+           papi_events_start(&events, thread_id, &event_sets.items[event_sets.count]) &&
            ++event_sets.count;
 }
 
@@ -54,8 +54,8 @@ static bool start_sets(struct failure *failure)
     if (threads)
         closedir(threads);
     attached = event_sets.count;
-    reads_lane = !attached && !start_set(0);
-    return !reads_lane || (events.count == counters_choose()->count && recorder_own_lane()) ||
+    reads_track = !attached && !start_set(0);
+    return !reads_track || (events.count == counters_choose()->count && recorder_own_track()) ||
            failure_set(failure, "these events do not fit together with those of MPYPROF_COUNTERS");
 }
 
@@ -65,7 +65,7 @@ static bool add_events(const char *names, struct failure *failure)
     char list[1024], *rest = NULL;
     TEXT_SET(list, "%s", names);
     for (char *name = strtok_r(list, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest))
-        if (emulated || !papi_source_add(&wanted, name, &settings, failure))
+        if (emulated || !papi_events_add(&wanted, name, &settings, failure))
             return failure_set(failure, "cannot count %s under the emulator", name);
     if (emulated || !wanted.count || (open_blocks && wanted.count == events.count))
         return true;
@@ -91,7 +91,7 @@ bool block_counts_open(const char *names, struct failure *failure)
         event_sets.count = 0;
         owner_pid = getpid();
         events = *counters_choose();
-        emulated = emulated_source_choose(&events);
+        emulated = emulated_events_choose(&events);
     }
     bool opened = add_events(names, failure);
     open_blocks += opened;
@@ -112,9 +112,10 @@ void block_counts_read(struct block_reading *reading)
                                       kernel_totals.ticks};
     memcpy(reading->values, earlier, sizeof earlier);
     if (emulated)
-        emulated_source_read(true, reading->values);
+        emulated_events_read(true, reading->values);
     else if (owner_pid != getpid() ||
-             (reads_lane && !(lanes_own_lane && counters_read(lanes_own_lane, reading->values))))
+             (reads_track &&
+              !(tracks_own_track && counters_read(tracks_own_track, reading->values))))
         reading->events.count = 0;
     else
         add_sets(reading->values);

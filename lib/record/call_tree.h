@@ -1,5 +1,5 @@
 /*
- * A lane's calling-context tree and its stack of running calls.
+ * A track's calling-context tree and its stack of running calls.
  * Entering a known path and leaving take no lock, allocation or system call. All keep errno.
  */
 #pragma once
@@ -15,43 +15,43 @@ enum {
 };
 
 void call_tree_start(void);
-bool call_tree_open_lane(struct lane *lane);
+bool call_tree_open_track(struct track *track);
 /* Finds or makes the node, and room for a frame. 0 if the call cannot be recorded. */
-uint32_t call_tree_prepare(struct lane *lane, uint32_t function);
+uint32_t call_tree_prepare(struct track *track, uint32_t function);
 /* Finds or makes a node under `parent`, for calls that are not on the stack. 0 past the limits. */
-uint32_t call_tree_descend(struct lane *lane, uint32_t parent, uint32_t function, uint32_t flags);
+uint32_t call_tree_descend(struct track *track, uint32_t parent, uint32_t function, uint32_t flags);
 /* An entry under this thread's Python frames, where no hook has put those on the stack. */
-bool call_tree_enter_from_python(struct lane *lane, uint32_t function, const void *key,
+bool call_tree_enter_from_python(struct track *track, uint32_t function, const void *key,
                                  uint32_t flags);
 /* The innermost running call of `function`, or NULL. */
-struct spool_frame *call_tree_find(const struct lane *lane, uint32_t function);
+struct spool_frame *call_tree_find(const struct track *track, uint32_t function);
 /* Ends a running call, if `frame` is one, and all within it. What floats goes on outside it. */
-void call_tree_end(struct lane *lane, struct spool_frame *frame);
+void call_tree_end(struct track *track, struct spool_frame *frame);
 /* Ends this call alone: those within it go on outside it. */
-void call_tree_remove(struct lane *lane, struct spool_frame *frame);
+void call_tree_remove(struct track *track, struct spool_frame *frame);
 /* Puts a call that is already counted, or is not to be, on the stack. `flags` are the frame's. */
-bool call_tree_continue(struct lane *lane, uint32_t function, const void *key, uint32_t flags,
+bool call_tree_continue(struct track *track, uint32_t function, const void *key, uint32_t flags,
                         int64_t since_ticks);
 /* Ends all running calls at a moment in the past, or at the latest entry or exit if that is later.
  */
-void call_tree_clear(struct lane *lane, int64_t end_ticks);
+void call_tree_clear(struct track *track, int64_t end_ticks);
 /* Ends the running calls that lie deeper than `depth`. */
-void call_tree_unwind(struct lane *lane, uint32_t depth);
+void call_tree_unwind(struct track *track, uint32_t depth);
 /* Notes in each node how much of its time lies before `now_ticks`, the end of MPI_Init. */
-void call_tree_mark_startup(struct lane *lane, int64_t now_ticks);
+void call_tree_mark_startup(struct track *track, int64_t now_ticks);
 
-ALWAYS_INLINE uint32_t call_tree_depth(const struct lane *lane)
+ALWAYS_INLINE uint32_t call_tree_depth(const struct track *track)
 {
-    return (uint32_t)(lane->top - lane->frames);
+    return (uint32_t)(track->top - track->frames);
 }
 
-ALWAYS_INLINE uint32_t call_tree_slot(const struct lane *lane, uint32_t parent, uint32_t function)
+ALWAYS_INLINE uint32_t call_tree_slot(const struct track *track, uint32_t parent, uint32_t function)
 {
-    return (uint32_t)(((uint64_t)parent << 32 | function) * HASH_MULTIPLIER >> lane->slot_shift);
+    return (uint32_t)(((uint64_t)parent << 32 | function) * HASH_MULTIPLIER >> track->slot_shift);
 }
 
 /* Gives the time since the last entry or exit to the call that was innermost. */
-ALWAYS_INLINE void call_tree_charge_time(struct spool_lane *shared, struct spool_node *node,
+ALWAYS_INLINE void call_tree_charge_time(struct spool_track *shared, struct spool_node *node,
                                          int64_t now_ticks)
 {
     node->exclusive_ticks += now_ticks - shared->last_ticks;
@@ -59,31 +59,31 @@ ALWAYS_INLINE void call_tree_charge_time(struct spool_lane *shared, struct spool
 }
 
 /* And the counts, if they are due. */
-ALWAYS_INLINE void call_tree_charge(struct lane *lane, struct spool_node *node, int64_t now_ticks)
+ALWAYS_INLINE void call_tree_charge(struct track *track, struct spool_node *node, int64_t now_ticks)
 {
-    call_tree_charge_time(lane->shared, node, now_ticks);
-    if (UNLIKELY(now_ticks >= lane->counters_due_ticks))
-        counters_charge(lane, node);
+    call_tree_charge_time(track->shared, node, now_ticks);
+    if (UNLIKELY(now_ticks >= track->counters_due_ticks))
+        counters_charge(track, node);
 }
 
-ALWAYS_INLINE void call_tree_set_top(struct lane *lane, struct spool_frame *top)
+ALWAYS_INLINE void call_tree_set_top(struct track *track, struct spool_frame *top)
 {
-    lane->top = top;
-    atomic_store_explicit(&lane->shared->depth, call_tree_depth(lane), memory_order_release);
+    track->top = top;
+    atomic_store_explicit(&track->shared->depth, call_tree_depth(track), memory_order_release);
 }
 
 /* The node of a known path, if there is also room for a frame; else 0. */
-ALWAYS_INLINE uint32_t call_tree_lookup(const struct lane *lane, uint32_t function)
+ALWAYS_INLINE uint32_t call_tree_lookup(const struct track *track, uint32_t function)
 {
-    uint32_t parent = lane->top->node;
-    if (UNLIKELY(lane->top == lane->last_frame))
+    uint32_t parent = track->top->node;
+    if (UNLIKELY(track->top == track->last_frame))
         return 0;
     /* First the last call at this depth. An offset of 0 leads to the magic, which matches no node.
      */
-    uint32_t offset = lane->top[1].node;
+    uint32_t offset = track->top[1].node;
     const struct spool_node *node = spool_at(offset);
     if (node->function != function || node->parent != parent) {
-        offset = lane->slots[call_tree_slot(lane, parent, function)];
+        offset = track->slots[call_tree_slot(track, parent, function)];
         node = spool_at(offset);
         if (UNLIKELY(node->function != function || node->parent != parent))
             return 0;
@@ -94,58 +94,58 @@ ALWAYS_INLINE uint32_t call_tree_lookup(const struct lane *lane, uint32_t functi
 }
 
 /* These two leave the counters to the caller, and so call nothing. */
-ALWAYS_INLINE void call_tree_push_at(struct lane *lane, uint32_t node, uint32_t function,
+ALWAYS_INLINE void call_tree_push_at(struct track *track, uint32_t node, uint32_t function,
                                      const void *key, uint32_t flags, int64_t now_ticks)
 {
-    struct spool_lane *shared = lane->shared;
-    struct spool_frame *frame = lane->top + 1;
+    struct spool_track *shared = track->shared;
+    struct spool_frame *frame = track->top + 1;
     function &= SPOOL_FUNCTION_MASK;
     ((struct spool_node *)spool_at(node))->calls++;
-    lane->running[function]++;
+    track->running[function]++;
     *frame =
-        (struct spool_frame){now_ticks, shared->mpi_ticks, (uintptr_t)key, node, function | flags};
+        (struct spool_frame){now_ticks, shared->comm_ticks, (uintptr_t)key, node, function | flags};
     call_tree_charge_time(shared, spool_at(frame[-1].node), now_ticks);
-    call_tree_set_top(lane, frame);
+    call_tree_set_top(track, frame);
 }
 
-ALWAYS_INLINE const struct spool_frame *call_tree_pop_at(struct lane *lane, int64_t now_ticks)
+ALWAYS_INLINE const struct spool_frame *call_tree_pop_at(struct track *track, int64_t now_ticks)
 {
-    struct spool_lane *shared = lane->shared;
-    struct spool_frame *frame = lane->top;
+    struct spool_track *shared = track->shared;
+    struct spool_frame *frame = track->top;
     struct spool_node *node = spool_at(frame->node);
-    call_tree_set_top(lane, frame - 1);
-    lane->running[frame->function & SPOOL_FUNCTION_MASK]--;
+    call_tree_set_top(track, frame - 1);
+    track->running[frame->function & SPOOL_FUNCTION_MASK]--;
     node->inclusive_ticks += now_ticks - frame->start_ticks;
-    node->mpi_ticks += shared->mpi_ticks - frame->start_mpi_ticks;
+    node->comm_ticks += shared->comm_ticks - frame->start_comm_ticks;
     call_tree_charge_time(shared, node, now_ticks);
     return frame;
 }
 
 /* False if the call is not recorded. Above `function` may stand the line that makes the call. */
-ALWAYS_INLINE bool call_tree_enter_as(struct lane *lane, uint32_t function, const void *key,
+ALWAYS_INLINE bool call_tree_enter_as(struct track *track, uint32_t function, const void *key,
                                       uint32_t flags)
 {
-    uint32_t node = call_tree_lookup(lane, function);
-    if (UNLIKELY(!node) && !(node = call_tree_prepare(lane, function)))
+    uint32_t node = call_tree_lookup(track, function);
+    if (UNLIKELY(!node) && !(node = call_tree_prepare(track, function)))
         return false;
     int64_t now_ticks = clock_ticks();
-    call_tree_push_at(lane, node, function, key, flags, now_ticks);
-    if (UNLIKELY(now_ticks >= lane->counters_due_ticks))
-        counters_charge(lane, spool_at(lane->top[-1].node));
+    call_tree_push_at(track, node, function, key, flags, now_ticks);
+    if (UNLIKELY(now_ticks >= track->counters_due_ticks))
+        counters_charge(track, spool_at(track->top[-1].node));
     return true;
 }
 
-ALWAYS_INLINE bool call_tree_enter(struct lane *lane, uint32_t function, const void *key)
+ALWAYS_INLINE bool call_tree_enter(struct track *track, uint32_t function, const void *key)
 {
-    return call_tree_enter_as(lane, function, key, 0);
+    return call_tree_enter_as(track, function, key, 0);
 }
 
 /* Ends the innermost call in the totals. The frame returned is good until the next entry. */
-ALWAYS_INLINE const struct spool_frame *call_tree_pop(struct lane *lane, int64_t now_ticks)
+ALWAYS_INLINE const struct spool_frame *call_tree_pop(struct track *track, int64_t now_ticks)
 {
-    const struct spool_frame *frame = call_tree_pop_at(lane, now_ticks);
-    if (UNLIKELY(now_ticks >= lane->counters_due_ticks))
-        counters_charge(lane, spool_at(frame->node));
+    const struct spool_frame *frame = call_tree_pop_at(track, now_ticks);
+    if (UNLIKELY(now_ticks >= track->counters_due_ticks))
+        counters_charge(track, spool_at(frame->node));
     return frame;
 }
 
@@ -153,42 +153,42 @@ ALWAYS_INLINE const struct spool_frame *call_tree_pop(struct lane *lane, int64_t
  * The usual entry and exit, for a hook that should call nothing and so save no registers. False,
  * with nothing done, where the full ones are needed.
  */
-ALWAYS_INLINE bool call_tree_try_enter(struct lane *lane, uint32_t function, const void *key)
+ALWAYS_INLINE bool call_tree_try_enter(struct track *track, uint32_t function, const void *key)
 {
-    uint32_t node = call_tree_lookup(lane, function);
+    uint32_t node = call_tree_lookup(track, function);
     if (UNLIKELY(!node || !clock_uses_counter))
         return false;
     int64_t now_ticks = clock_read_counter();
-    if (UNLIKELY(now_ticks >= lane->counters_due_ticks))
+    if (UNLIKELY(now_ticks >= track->counters_due_ticks))
         return false;
-    call_tree_push_at(lane, node, function, key, 0, now_ticks);
+    call_tree_push_at(track, node, function, key, 0, now_ticks);
     return true;
 }
 
-ALWAYS_INLINE bool call_tree_try_exit(struct lane *lane, const void *key)
+ALWAYS_INLINE bool call_tree_try_exit(struct track *track, const void *key)
 {
-    if (UNLIKELY(lane->top->key != (uintptr_t)key || !clock_uses_counter))
+    if (UNLIKELY(track->top->key != (uintptr_t)key || !clock_uses_counter))
         return false;
     int64_t now_ticks = clock_read_counter();
-    if (UNLIKELY(now_ticks >= lane->counters_due_ticks ||
-                 now_ticks - lane->top->start_ticks >= lane->min_ticks))
+    if (UNLIKELY(now_ticks >= track->counters_due_ticks ||
+                 now_ticks - track->top->start_ticks >= track->min_ticks))
         return false;
-    call_tree_pop_at(lane, now_ticks);
+    call_tree_pop_at(track, now_ticks);
     return true;
 }
 
-ALWAYS_INLINE void call_tree_list(struct lane *lane, const struct spool_frame *frame,
+ALWAYS_INLINE void call_tree_list(struct track *track, const struct spool_frame *frame,
                                   int64_t end_ticks)
 {
-    timeline_add_call(lane, frame->function & FRAME_CONTINUED ? RECORD_CONTINUED : RECORD_CALL,
+    timeline_add_call(track, frame->function & FRAME_CONTINUED ? RECORD_CONTINUED : RECORD_CALL,
                       frame->node, frame->start_ticks, end_ticks);
 }
 
 /* Ends the innermost call, and puts it on the timeline if it lasted long enough. */
-ALWAYS_INLINE void call_tree_exit(struct lane *lane)
+ALWAYS_INLINE void call_tree_exit(struct track *track)
 {
     int64_t now_ticks = clock_ticks();
-    const struct spool_frame *frame = call_tree_pop(lane, now_ticks);
-    if (UNLIKELY(now_ticks - frame->start_ticks >= lane->min_ticks))
-        call_tree_list(lane, frame, now_ticks);
+    const struct spool_frame *frame = call_tree_pop(track, now_ticks);
+    if (UNLIKELY(now_ticks - frame->start_ticks >= track->min_ticks))
+        call_tree_list(track, frame, now_ticks);
 }

@@ -17,9 +17,9 @@ const struct event_list *counters_choose(void)
     if (chosen)
         return &events;
     chosen = true;
-    emulated = emulated_source_choose(&events);
+    emulated = emulated_events_choose(&events);
     if (!emulated)
-        papi_source_choose(&events, &settings);
+        papi_events_choose(&events, &settings);
     if (!emulated && settings.flops == FLOPS_EMULATED)
         TEXT_ADD(
             settings.warnings,
@@ -49,70 +49,70 @@ void counters_leave_parent(void)
         events.count = 0;
 }
 
-bool counters_read(const struct lane *lane, long long *values)
+bool counters_read(const struct track *track, long long *values)
 {
-    return lane->counters_due_ticks != INT64_MAX &&
-           (emulated ? emulated_source_read(false, values)
-                     : papi_source_read(lane->event_set, values));
+    return track->counters_due_ticks != INT64_MAX &&
+           (emulated ? emulated_events_read(false, values)
+                     : papi_events_read(track->event_set, values));
 }
 
-void counters_open_lane(struct lane *lane)
+void counters_open_track(struct track *track)
 {
-    memset(lane->counter_values, 0, sizeof lane->counter_values);
-    bool counting = events.count && lane->shared->role == LANE_OF_THREAD &&
-                    (emulated ? emulated_source_read(false, lane->counter_values)
-                              : papi_source_start(&events, 0, &lane->event_set));
-    lane->counters_due_ticks = counting ? clock_ticks() + interval_ticks : INT64_MAX;
+    memset(track->counter_values, 0, sizeof track->counter_values);
+    bool counting = events.count && track->shared->role == TRACK_OF_THREAD &&
+                    (emulated ? emulated_events_read(false, track->counter_values)
+                              : papi_events_start(&events, 0, &track->event_set));
+    track->counters_due_ticks = counting ? clock_ticks() + interval_ticks : INT64_MAX;
 }
 
-void counters_close_lane(struct lane *lane)
+void counters_close_track(struct track *track)
 {
-    if (lane->counters_due_ticks == INT64_MAX)
+    if (track->counters_due_ticks == INT64_MAX)
         return;
-    counters_charge(lane, spool_at(lane->top->node));
+    counters_charge(track, spool_at(track->top->node));
     if (!emulated) {
-        papi_source_stop(lane->event_set);
-        papi_source_end_thread();
+        papi_events_stop(track->event_set);
+        papi_events_end_thread();
     }
-    lane->counters_due_ticks = INT64_MAX;
+    track->counters_due_ticks = INT64_MAX;
 }
 
-static int64_t *counts_of(const struct lane *lane, struct spool_node *node)
+static int64_t *counts_of(const struct track *track, struct spool_node *node)
 {
     if (UNLIKELY(!node->counts)) {
         void *counts = spool_allocate_published(spool->counter_count * sizeof(int64_t),
-                                                lane->number, CHUNK_REFERENCED);
+                                                track->number, CHUNK_REFERENCED);
         node->counts = counts ? spool_offset(counts) : 0;
     }
     return node->counts ? spool_at(node->counts) : NULL;
 }
 
-void counters_add_model(const struct lane *lane, struct spool_node *node, int64_t flops)
+void counters_add_model(const struct track *track, struct spool_node *node, int64_t flops)
 {
-    int64_t *counts = counts_of(lane, node);
+    int64_t *counts = counts_of(track, node);
     if (counts)
         counts[spool->counter_count - 1] += flops;
 }
 
-void counters_charge(struct lane *lane, struct spool_node *node)
+void counters_charge(struct track *track, struct spool_node *node)
 {
     GUARD_SCOPE();
     int64_t start_ticks = clock_ticks();
     long long values[SPOOL_MAX_COUNTERS];
-    int64_t *counts = counts_of(lane, node);
-    if (counts && counters_read(lane, values)) {
+    int64_t *counts = counts_of(track, node);
+    if (counts && counters_read(track, values)) {
         for (int i = 0; i < events.count; i++) {
-            counts[i] += values[i] - lane->counter_values[i];
-            lane->counter_values[i] = values[i];
+            counts[i] += values[i] - track->counter_values[i];
+            track->counter_values[i] = values[i];
         }
     }
     int64_t end_ticks = clock_ticks();
-    lane->counters_due_ticks = end_ticks + interval_ticks;
-    spool->upkeep_ticks += end_ticks - start_ticks;
+    track->counters_due_ticks = end_ticks + interval_ticks;
+    spool->overhead_ticks += end_ticks - start_ticks;
 }
 
-void counters_skip(struct lane *lane)
+void counters_skip(struct track *track)
 {
     GUARD_SCOPE();
-    counters_read(lane, lane->counter_values);
+    counters_read(track, track->counter_values);
 }

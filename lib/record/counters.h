@@ -15,19 +15,19 @@ void counters_start(void);
 /* The parent's counters do not follow a fork. */
 void counters_leave_parent(void);
 
-/* These run on the lane's own thread. */
-void counters_open_lane(struct lane *lane);
-void counters_close_lane(struct lane *lane);
-void counters_charge(struct lane *lane, struct spool_node *node);
-void counters_add_model(const struct lane *lane, struct spool_node *node, int64_t flops);
+/* These run on the track's own thread. */
+void counters_open_track(struct track *track);
+void counters_close_track(struct track *track);
+void counters_charge(struct track *track, struct spool_node *node);
+void counters_add_model(const struct track *track, struct spool_node *node, int64_t flops);
 /* The thread's running totals, if it counts. */
-bool counters_read(const struct lane *lane, long long *values);
+bool counters_read(const struct track *track, long long *values);
 /* Lets go of what has been counted since the last read. */
-void counters_skip(struct lane *lane);
+void counters_skip(struct track *track);
 
 /* Makes the next entry or exit read them, so that a region's counts are exact. */
-ALWAYS_INLINE void counters_read_next(struct lane *lane)
+ALWAYS_INLINE void counters_read_next(struct track *track)
 {
-    if (UNLIKELY(lane->counters_due_ticks != INT64_MAX))
-        lane->counters_due_ticks = INT64_MIN;
+    if (UNLIKELY(track->counters_due_ticks != INT64_MAX))
+        track->counters_due_ticks = INT64_MIN;
 }

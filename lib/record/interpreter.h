@@ -29,10 +29,10 @@ struct interpreter {
      * 0. */
     uint32_t (*site)(void);
     /* Continues the running calls, outermost first, with pause_continue_regions before each. */
-    void (*continue_calls)(struct lane *lane, enum waking waking, int64_t since_ticks);
+    void (*continue_calls)(struct track *track, enum waking waking, int64_t since_ticks);
     void (*follow_pause)(void);
-    /* The calling thread's frames as sampled nodes under the lane's innermost call, or 0. */
-    uint32_t (*caller_node)(struct lane *lane);
+    /* The calling thread's frames as sampled nodes under the track's innermost call, or 0. */
+    uint32_t (*caller_node)(struct track *track);
 
     /* For the sampler. These trust no pointer, since the thread may be at any instruction. */
     bool (*is_starting)(void);

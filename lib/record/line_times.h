@@ -1,6 +1,6 @@
 /*
  * Hits and time for each line of chosen functions. A line's time runs until the next line of the
- * same call, callees included. All functions run on the lane's own thread, and keep errno.
+ * same call, callees included. All functions run on the track's own thread, and keep errno.
  */
 #pragma once
 
@@ -13,16 +13,16 @@ struct line_owner {
 };
 
 /* NULL until it has been made. */
-struct spool_lines *line_times_find(const struct lane *lane, struct line_owner owner);
+struct spool_lines *line_times_find(const struct track *track, struct line_owner owner);
 /* Reads the lines' text from `file` now, before anyone edits it. */
-struct spool_lines *line_times_make(struct lane *lane, struct line_owner owner, const char *file,
+struct spool_lines *line_times_make(struct track *track, struct line_owner owner, const char *file,
                                     int first_line, int last_line);
 
 /* A call of `code` begins, or with a `line` other than 0, goes on in that line. */
-void line_times_enter(struct lane *lane, const void *code, struct spool_lines *lines, int line);
+void line_times_enter(struct track *track, const void *code, struct spool_lines *lines, int line);
 /* Ends the innermost call of `code`, if any, and all within it. */
-void line_times_leave(struct lane *lane, const void *code);
-void line_times_clear(struct lane *lane, int64_t end_ticks);
+void line_times_leave(struct track *track, const void *code);
+void line_times_clear(struct track *track, int64_t end_ticks);
 
 /* Moves the call on to `line`, and returns its row: NULL if there is none. */
 ALWAYS_INLINE struct spool_line *line_times_move(struct line_frame *frame, int line,
@@ -38,14 +38,14 @@ ALWAYS_INLINE struct spool_line *line_times_move(struct line_frame *frame, int l
     return frame->row;
 }
 
-void line_times_hit(struct lane *lane, const void *code, int line);
+void line_times_hit(struct track *track, const void *code, int line);
 
 /* The usual hit, which calls nothing. False, with nothing done, where the full one is needed. */
-ALWAYS_INLINE bool line_times_try_hit(struct lane *lane, const void *code, int line)
+ALWAYS_INLINE bool line_times_try_hit(struct track *track, const void *code, int line)
 {
-    if (UNLIKELY(!lane || !lane->line_frames.count || !clock_uses_counter))
+    if (UNLIKELY(!track || !track->line_frames.count || !clock_uses_counter))
         return false;
-    struct line_frame *frame = &lane->line_frames.items[lane->line_frames.count - 1];
+    struct line_frame *frame = &track->line_frames.items[track->line_frames.count - 1];
     if (UNLIKELY(frame->code != code))
         return false;
     struct spool_line *row = line_times_move(frame, line, clock_read_counter());

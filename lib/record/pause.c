@@ -6,7 +6,7 @@
 
 atomic_bool pause_is_on;
 
-/* Under the lanes' lock. */
+/* Under the tracks' lock. */
 static int64_t resumed_ticks;
 static bool span_has_ended;
 
@@ -19,110 +19,110 @@ static void count_pause(bool on, int64_t now_ticks)
     spool->paused_ticks += since_ticks ? now_ticks - since_ticks : 0;
 }
 
-static void take_lanes_away(int64_t now_ticks)
+static void take_tracks_away(int64_t now_ticks)
 {
-    for (struct lane *lane = lanes_first(); lane; lane = lane->next) {
-        if (!lane->current)
+    for (struct track *track = tracks_first(); track; track = track->next) {
+        if (!track->current)
             continue;
-        *lane->current = NULL;
-        if (!lane->shared->paused_ticks)
-            lane->shared->paused_ticks = now_ticks;
+        *track->current = NULL;
+        if (!track->shared->paused_ticks)
+            track->shared->paused_ticks = now_ticks;
     }
 }
 
-void pause_set(bool on, struct lane *own)
+void pause_set(bool on, struct track *own)
 {
     if (own) {
         counters_read_next(own);
         call_tree_charge(own, spool_at(own->top->node), clock_ticks());
     }
-    lanes_lock();
+    tracks_lock();
     bool changes = on != pause_is_on;
     if (changes) {
         int64_t now_ticks = clock_ticks();
         pause_is_on = on;
         count_pause(on, now_ticks);
         if (on)
-            take_lanes_away(now_ticks);
+            take_tracks_away(now_ticks);
         else
             resumed_ticks = now_ticks;
     }
-    lanes_unlock();
+    tracks_unlock();
     if (changes && own)
         pause_settle(own);
-    else if (changes && lanes_own_lane)
-        counters_skip(lanes_own_lane);
+    else if (changes && tracks_own_track)
+        counters_skip(tracks_own_track);
     if (changes && interpreter.follow_pause)
         interpreter.follow_pause();
 }
 
 /* Notes how many calls lie below each region, so that it can be put back between the same two. */
-static void note_region_depths(struct lane *lane)
+static void note_region_depths(struct track *track)
 {
     uint32_t calls = 0;
-    for (const struct spool_frame *frame = lane->frames + 1; frame <= lane->top; frame++) {
+    for (const struct spool_frame *frame = track->frames + 1; frame <= track->top; frame++) {
         calls += !(frame->function & FRAME_FLOATING);
         struct open_region *region =
             frame->function & FRAME_FLOATING
-                ? lane_find_region(lane, frame->function & SPOOL_FUNCTION_MASK, 0)
+                ? track_find_region(track, frame->function & SPOOL_FUNCTION_MASK, 0)
                 : NULL;
         if (region)
             region->calls_below = calls;
     }
 }
 
-void pause_continue_regions(struct lane *lane, uint32_t calls_below, int64_t since_ticks)
+void pause_continue_regions(struct track *track, uint32_t calls_below, int64_t since_ticks)
 {
-    for (size_t i = 0; i < lane->regions.count; i++) {
-        struct open_region *region = &lane->regions.items[i];
+    for (size_t i = 0; i < track->regions.count; i++) {
+        struct open_region *region = &track->regions.items[i];
         if (region->calls_below > calls_below)
             continue;
-        if (!lane->running[region->function])
-            call_tree_continue(lane, region->function, NULL, FRAME_OF_REGION, since_ticks);
+        if (!track->running[region->function])
+            call_tree_continue(track, region->function, NULL, FRAME_OF_REGION, since_ticks);
         if (!region->start_ticks)
             region->start_ticks = since_ticks;
     }
 }
 
-static void end_calls(struct lane *lane, int64_t paused_ticks)
+static void end_calls(struct track *track, int64_t paused_ticks)
 {
     if (!paused_ticks)
         return;
-    counters_skip(lane);
-    note_region_depths(lane);
-    line_times_clear(lane, paused_ticks);
-    call_tree_clear(lane, paused_ticks);
+    counters_skip(track);
+    note_region_depths(track);
+    line_times_clear(track, paused_ticks);
+    call_tree_clear(track, paused_ticks);
 }
 
-void pause_settle(struct lane *lane)
+void pause_settle(struct track *track)
 {
-    lanes_lock();
-    int64_t paused_ticks = lane->shared->paused_ticks;
-    lanes_unlock();
-    end_calls(lane, paused_ticks);
+    tracks_lock();
+    int64_t paused_ticks = track->shared->paused_ticks;
+    tracks_unlock();
+    end_calls(track, paused_ticks);
 }
 
-bool pause_wake(struct lane *lane, enum waking waking)
+bool pause_wake(struct track *track, enum waking waking)
 {
-    lanes_lock();
+    tracks_lock();
     bool wakes = !pause_is_on;
-    int64_t paused_ticks = lane->shared->paused_ticks, since_ticks = resumed_ticks;
+    int64_t paused_ticks = track->shared->paused_ticks, since_ticks = resumed_ticks;
     if (wakes) {
-        lane->shared->paused_ticks = 0;
-        recorder_current_lane = lane;
+        track->shared->paused_ticks = 0;
+        recorder_current_track = track;
     }
-    lanes_unlock();
-    if (!wakes || !since_ticks || (!paused_ticks && call_tree_depth(lane)))
+    tracks_unlock();
+    if (!wakes || !since_ticks || (!paused_ticks && call_tree_depth(track)))
         return wakes;
-    if (call_tree_depth(lane))
-        end_calls(lane, paused_ticks);
+    if (call_tree_depth(track))
+        end_calls(track, paused_ticks);
     /* Nothing has begun or ended on this thread since then, or it would have woken earlier. */
-    if (since_ticks < lane->shared->last_ticks)
-        since_ticks = lane->shared->last_ticks;
-    lane->shared->last_ticks = since_ticks;
+    if (since_ticks < track->shared->last_ticks)
+        since_ticks = track->shared->last_ticks;
+    track->shared->last_ticks = since_ticks;
     if (interpreter.continue_calls)
-        interpreter.continue_calls(lane, waking, since_ticks);
-    pause_continue_regions(lane, UINT32_MAX, since_ticks);
+        interpreter.continue_calls(track, waking, since_ticks);
+    pause_continue_regions(track, UINT32_MAX, since_ticks);
     return true;
 }
 
@@ -135,8 +135,8 @@ void pause_begin_span(int64_t now_ticks)
 
 void pause_end_span(int64_t now_ticks)
 {
-    lanes_lock();
+    tracks_lock();
     count_pause(false, now_ticks);
     span_has_ended = true;
-    lanes_unlock();
+    tracks_unlock();
 }

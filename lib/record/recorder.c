@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum state { STATE_IDLE, STATE_RECORDING, STATE_FORKED, STATE_FAILED, STATE_STOPPED };
-enum { REHEARSALS = 5 };
+enum { CALIBRATION_RUNS = 5 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum state state;
@@ -23,14 +23,14 @@ static _Atomic enum state state;
 static void before_fork(void)
 {
     pthread_mutex_lock(&lock);
-    lanes_lock();
+    tracks_lock();
     functions_lock();
 }
 
 static void after_fork(void)
 {
     functions_unlock();
-    lanes_unlock();
+    tracks_unlock();
     pthread_mutex_unlock(&lock);
 }
 
@@ -40,8 +40,8 @@ static void after_fork_in_child(void)
     GUARD_SCOPE();
     spool_leave_parent();
     counters_leave_parent();
-    lanes_leave_parent();
-    feed_leave_parent();
+    tracks_leave_parent();
+    subscriptions_leave_parent();
     if (state == STATE_RECORDING)
         state = STATE_FORKED;
     after_fork();
@@ -86,15 +86,15 @@ static bool open_recording(void)
     timeline_start(settings.max_timeline_bytes);
     counters_start();
     spool_mark_time();
-    spool->upkeep_ticks += clock_ticks() - first.ticks;
+    spool->overhead_ticks += clock_ticks() - first.ticks;
     return true;
 }
 
-static void end_calls(struct lane *lane)
+static void end_calls(struct track *track)
 {
-    pause_settle(lane);
-    line_times_clear(lane, clock_ticks());
-    call_tree_unwind(lane, 0);
+    pause_settle(track);
+    line_times_clear(track, clock_ticks());
+    call_tree_unwind(track, 0);
 }
 
 void recorder_forgo(void)
@@ -109,7 +109,7 @@ bool recorder_start(void)
     recorder_configure();
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
-    if (state == STATE_IDLE && (!lanes_start(end_calls) ||
+    if (state == STATE_IDLE && (!tracks_start(end_calls) ||
                                 pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0))
         state = STATE_FAILED;
     bool opens = state == STATE_IDLE || state == STATE_FORKED;
@@ -121,32 +121,32 @@ bool recorder_start(void)
     return state == STATE_RECORDING;
 }
 
-struct lane *recorder_own_lane(void)
+struct track *recorder_own_track(void)
 {
-    return recorder_start() ? lanes_own() : NULL;
+    return recorder_start() ? tracks_own() : NULL;
 }
 
-struct lane *recorder_wake(enum waking waking)
+struct track *recorder_wake(enum waking waking)
 {
-    struct lane *lane = pause_is_on ? NULL : recorder_own_lane();
-    return lane && pause_wake(lane, waking) ? lane : NULL;
+    struct track *track = pause_is_on ? NULL : recorder_own_track();
+    return track && pause_wake(track, waking) ? track : NULL;
 }
 
-int64_t recorder_rehearse(void (*run)(void *), void *argument)
+int64_t recorder_calibrate(void (*run)(void *), void *argument)
 {
-    struct lane *lane = recorder_start() ? lanes_shadow() : NULL;
-    if (!lane)
+    struct track *track = recorder_start() ? tracks_scratch() : NULL;
+    if (!track)
         return 0;
-    recorder_current_lane = lane;
+    recorder_current_track = track;
     int64_t fewest_ticks = INT64_MAX;
-    for (int i = 0; i < REHEARSALS; i++) {
+    for (int i = 0; i < CALIBRATION_RUNS; i++) {
         int64_t start_ticks = clock_ticks();
         run(argument);
         int64_t ticks = clock_ticks() - start_ticks;
         if (ticks < fewest_ticks)
             fewest_ticks = ticks;
     }
-    recorder_current_lane = NULL;
+    recorder_current_track = NULL;
     return fewest_ticks;
 }
 
@@ -160,12 +160,12 @@ void recorder_say_warnings(void)
 void recorder_set_paused(bool on)
 {
     recorder_configure();
-    pause_set(on, on ? recorder_lane() : NULL);
+    pause_set(on, on ? recorder_track() : NULL);
 }
 
 void recorder_mute_thread(void)
 {
-    lanes_mute();
+    tracks_mute();
     sources_notify(ON_THREAD_MUTED);
 }
 
@@ -176,12 +176,12 @@ void recorder_stop(void)
     if (atomic_exchange(&state, STATE_STOPPED) != STATE_RECORDING)
         return;
     GUARD_SCOPE();
-    if (lanes_own_lane) {
-        pause_settle(lanes_own_lane);
-        line_times_clear(lanes_own_lane, clock_ticks());
-        counters_close_lane(lanes_own_lane);
+    if (tracks_own_track) {
+        pause_settle(tracks_own_track);
+        line_times_clear(tracks_own_track, clock_ticks());
+        counters_close_track(tracks_own_track);
     }
-    recorder_current_lane = NULL;
+    recorder_current_track = NULL;
     timeline_close();
     process_facts_measure(spool);
     spool_mark_time();

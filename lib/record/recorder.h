@@ -26,22 +26,22 @@ void recorder_set_paused(bool on);
 /* Keeps this thread out of the trace from now on. */
 void recorder_mute_thread(void);
 
-/* This thread's lane even during a pause, or NULL. */
-struct lane *recorder_own_lane(void);
-/* The slow part of recorder_lane. */
-struct lane *recorder_wake(enum waking waking);
+/* This thread's track even during a pause, or NULL. */
+struct track *recorder_own_track(void);
+/* The slow part of recorder_track. */
+struct track *recorder_wake(enum waking waking);
 
-/* This thread's lane, or NULL if it does not record now. */
-ALWAYS_INLINE struct lane *recorder_lane_when(enum waking waking)
+/* This thread's track, or NULL if it does not record now. */
+ALWAYS_INLINE struct track *recorder_track_when(enum waking waking)
 {
-    struct lane *lane = recorder_current_lane;
-    return LIKELY(lane) ? lane : recorder_wake(waking);
+    struct track *track = recorder_current_track;
+    return LIKELY(track) ? track : recorder_wake(waking);
 }
 
-ALWAYS_INLINE struct lane *recorder_lane(void)
+ALWAYS_INLINE struct track *recorder_track(void)
 {
-    return recorder_lane_when(WAKING_WITHOUT_GIL);
+    return recorder_track_when(WAKING_WITHOUT_GIL);
 }
 
 /* The fewest ticks that `run` takes, with its calls kept out of the trace. 0 if unknown. */
-int64_t recorder_rehearse(void (*run)(void *), void *argument);
+int64_t recorder_calibrate(void (*run)(void *), void *argument);

@@ -7,85 +7,86 @@
 
 enum { MOST_OPEN = 1 << 16, MOST_WARNINGS = 8 };
 
-static uint32_t number_of(struct lane *lane, enum function_kind kind, const char *name)
+static uint32_t number_of(struct track *track, enum function_kind kind, const char *name)
 {
     uint64_t key = hash_text(kind, name);
-    uint32_t function = (uint32_t)map_get(&lane->region_numbers, key);
+    uint32_t function = (uint32_t)map_get(&track->region_numbers, key);
     if (function)
         return function;
     GUARD_SCOPE();
     function = functions_intern(kind, name, "", 0, "");
-    if (lane->region_numbers.count < SPOOL_MAX_FUNCTIONS)
-        map_put(&lane->region_numbers, key, function);
+    if (track->region_numbers.count < SPOOL_MAX_FUNCTIONS)
+        map_put(&track->region_numbers, key, function);
     return function;
 }
 
 /* `current` is NULL during a pause, when regions open and close but are not timed. */
-ALWAYS_INLINE struct lane *lanes_for_regions(struct lane **current)
+ALWAYS_INLINE struct track *tracks_for_regions(struct track **current)
 {
-    *current = recorder_lane();
-    return LIKELY(*current) ? *current : recorder_own_lane();
+    *current = recorder_track();
+    return LIKELY(*current) ? *current : recorder_own_track();
 }
 
 uint32_t regions_number(const char *name)
 {
-    struct lane *lane = recorder_own_lane();
-    if (!lane && !spool)
+    struct track *track = recorder_own_track();
+    if (!track && !spool)
         return 0;
-    return lane ? number_of(lane, FUNCTION_REGION, name)
-                : functions_intern(FUNCTION_REGION, name, "", 0, "");
+    return track ? number_of(track, FUNCTION_REGION, name)
+                 : functions_intern(FUNCTION_REGION, name, "", 0, "");
 }
 
-static COLD bool make_room(struct lane *lane)
+static COLD bool make_room(struct track *track)
 {
     GUARD_SCOPE();
-    return lane->regions.count < MOST_OPEN && ARRAY_RESERVE(lane->regions, 1);
+    return track->regions.count < MOST_OPEN && ARRAY_RESERVE(track->regions, 1);
 }
 
 void regions_open(uint32_t function, uintptr_t block)
 {
-    struct lane *current, *lane = lanes_for_regions(&current);
-    if (!lane)
+    struct track *current, *track = tracks_for_regions(&current);
+    if (!track)
         return;
-    if (UNLIKELY(lane->regions.count == lane->regions.capacity) && !make_room(lane)) {
+    if (UNLIKELY(track->regions.count == track->regions.capacity) && !make_room(track)) {
         spool_note(SHORTFALL_CALLS_LOST);
         return;
     }
-    struct open_region *region = &lane->regions.items[lane->regions.count++];
+    struct open_region *region = &track->regions.items[track->regions.count++];
     *region = (struct open_region){function, UINT32_MAX, block, 0};
     if (!current)
         return;
-    bool again = lane->running[function];
-    counters_read_next(lane);
-    if (!call_tree_enter(lane, function, NULL))
+    bool again = track->running[function];
+    counters_read_next(track);
+    if (!call_tree_enter(track, function, NULL))
         return;
-    region->start_ticks = lane->top->start_ticks;
+    region->start_ticks = track->top->start_ticks;
     if (again)
-        call_tree_pop(lane, region->start_ticks);
+        call_tree_pop(track, region->start_ticks);
     else
-        lane->top->function |= FRAME_OF_REGION;
+        track->top->function |= FRAME_OF_REGION;
 }
 
-static void close_region(struct lane *lane, struct open_region *open, bool timed)
+static void close_region(struct track *track, struct open_region *open, bool timed)
 {
     struct open_region region = *open;
-    size_t above = (size_t)(lane->regions.items + --lane->regions.count - open);
+    size_t above = (size_t)(track->regions.items + --track->regions.count - open);
     if (UNLIKELY(above))
         memmove(open, open + 1, above * sizeof *open);
     if (!timed)
         return;
-    struct spool_frame *frame =
-        lane_find_region(lane, region.function, 0) ? NULL : call_tree_find(lane, region.function);
-    counters_read_next(lane);
-    if (LIKELY(frame && frame == lane->top)) {
+    struct spool_frame *frame = track_find_region(track, region.function, 0)
+                                    ? NULL
+                                    : call_tree_find(track, region.function);
+    counters_read_next(track);
+    if (LIKELY(frame && frame == track->top)) {
         int64_t now_ticks = clock_ticks();
-        call_tree_list(lane, call_tree_pop(lane, now_ticks), now_ticks);
+        call_tree_list(track, call_tree_pop(track, now_ticks), now_ticks);
     } else if (frame) {
-        call_tree_remove(lane, frame);
+        call_tree_remove(track, frame);
     }
-    if (UNLIKELY(feed_wants(FEED_RANGES)) && region.start_ticks)
-        feed_add_range(lane, FEED_RANGES, region.function, region.start_ticks,
-                       frame ? lane->shared->last_ticks : clock_ticks());
+    if (UNLIKELY(subscriptions_want(TOPIC_RANGES)) && region.start_ticks)
+        subscriptions_publish_range(track, TOPIC_RANGES, region.function, region.start_ticks,
+                                    frame ? track->shared->last_ticks : clock_ticks());
 }
 
 /* Once for each place, since a mistake in a loop would otherwise flood the job's log. */
@@ -119,10 +120,10 @@ static COLD void warn(const struct region_caller *caller, uint32_t function, uin
 
 void regions_close(uint32_t function, uintptr_t block, const struct region_caller *caller)
 {
-    struct lane *current, *lane = lanes_for_regions(&current);
-    if (!lane)
+    struct track *current, *track = tracks_for_regions(&current);
+    if (!track)
         return;
-    struct open_region *region = lane_find_region(lane, function, block);
+    struct open_region *region = track_find_region(track, function, block);
     if (UNLIKELY(!region)) {
         /* A block that ends in a forked child, or on another thread, began where it should. */
         if (!block)
@@ -130,22 +131,22 @@ void regions_close(uint32_t function, uintptr_t block, const struct region_calle
         return;
     }
     /* Blocks close themselves, and those of different coroutines do so in any order. */
-    for (struct open_region *inner = lane->regions.items + lane->regions.count - 1;
+    for (struct open_region *inner = track->regions.items + track->regions.count - 1;
          inner > region && !inner->block; inner--) {
         warn(caller, region->function, inner->function);
-        close_region(lane, inner, current);
+        close_region(track, inner, current);
     }
-    close_region(lane, region, current);
+    close_region(track, region, current);
 }
 
 void regions_mark(const char *name)
 {
-    struct lane *lane = recorder_lane();
-    uint32_t function = lane ? number_of(lane, FUNCTION_MARK, name) : 0;
-    if (!lane || !call_tree_enter(lane, function, NULL))
+    struct track *track = recorder_track();
+    uint32_t function = track ? number_of(track, FUNCTION_MARK, name) : 0;
+    if (!track || !call_tree_enter(track, function, NULL))
         return;
-    int64_t now_ticks = lane->top->start_ticks;
-    call_tree_list(lane, call_tree_pop(lane, now_ticks), now_ticks);
-    if (feed_wants(FEED_MARKS))
-        feed_add_range(lane, FEED_MARKS, function, now_ticks, now_ticks);
+    int64_t now_ticks = track->top->start_ticks;
+    call_tree_list(track, call_tree_pop(track, now_ticks), now_ticks);
+    if (subscriptions_want(TOPIC_MARKS))
+        subscriptions_publish_range(track, TOPIC_MARKS, function, now_ticks, now_ticks);
 }

@@ -8,23 +8,24 @@ bool span_check_guard(uintptr_t frame, enum time_class time_class)
     if (guard.in_recorder || frame < under_way)
         return false;
     /* The other span cannot still be running, since it lies no further out on the stack. */
-    struct lane *lane = lanes_own_lane;
-    if (lane && lane->top->key == under_way)
-        call_tree_pop(lane, lane->shared->last_ticks);
+    struct track *track = tracks_own_track;
+    if (track && track->top->key == under_way)
+        call_tree_pop(track, track->shared->last_ticks);
     return true;
 }
 
-struct lane *span_find_lane(enum time_class time_class)
+struct track *span_find_track(enum time_class time_class)
 {
-    struct lane *lane = recorder_lane();
-    return lane || time_class != CLASS_COMMUNICATION || !recorder_start() ? lane : lanes_shadow();
+    struct track *track = recorder_track();
+    return track || time_class != CLASS_COMMUNICATION || !recorder_start() ? track
+                                                                           : tracks_scratch();
 }
 
 struct origin origin_here(void)
 {
-    struct lane *lane = recorder_lane();
-    if (!lane)
+    struct track *track = recorder_track();
+    if (!track)
         return (struct origin){0};
-    uint32_t sampled = interpreter.caller_node ? interpreter.caller_node(lane) : 0;
-    return (struct origin){sampled ? sampled : lane->top->node, span_site()};
+    uint32_t sampled = interpreter.caller_node ? interpreter.caller_node(track) : 0;
+    return (struct origin){sampled ? sampled : track->top->node, span_site()};
 }

@@ -19,7 +19,7 @@
 #include "lib/record/recorder.h"
 
 struct span {
-    struct lane *lane;
+    struct track *track;
     uintptr_t frame; /* the wrapper's, on the C stack */
     uint32_t depth;
     int saved_errno;
@@ -58,28 +58,28 @@ ALWAYS_INLINE uint32_t span_site(void)
 /* Set while sampling: makes a site more exact by the native code that a call returns to. */
 extern HIDDEN uint32_t (*span_native_site)(uint32_t python_site, uintptr_t return_address);
 
-/* For a thread without a current lane. */
-struct lane *span_find_lane(enum time_class time_class);
+/* For a thread without a current track. */
+struct track *span_find_track(enum time_class time_class);
 
 /*
- * False if the call is not recorded. During a pause, communication goes to a scratch lane, since
+ * False if the call is not recorded. During a pause, communication goes to a scratch track, since
  * its requests and its order still have to be followed.
  */
 ALWAYS_INLINE bool span_begin(struct span *span, enum time_class time_class, uint32_t function,
                               uint32_t site)
 {
-    struct lane *lane = recorder_current_lane;
-    if (UNLIKELY(!lane) && !(lane = span_find_lane(time_class)))
+    struct track *track = recorder_current_track;
+    if (UNLIKELY(!track) && !(track = span_find_track(time_class)))
         return false;
     const void *key = (const void *)span->frame;
     uint32_t flags = FRAME_SPAN | (time_class == CLASS_COMMUNICATION ? FRAME_COMMUNICATION : 0);
     function |= site << SPOOL_FUNCTION_BITS;
     if (UNLIKELY(interpreter.caller_node)
-            ? !call_tree_enter_from_python(lane, function, key, flags)
-            : UNLIKELY(!call_tree_enter_as(lane, function, key, flags)))
+            ? !call_tree_enter_from_python(track, function, key, flags)
+            : UNLIKELY(!call_tree_enter_as(track, function, key, flags)))
         return false;
-    span->lane = lane;
-    span->depth = call_tree_depth(lane);
+    span->track = track;
+    span->depth = call_tree_depth(track);
     guard.frames[time_class] = span->frame;
     return true;
 }
@@ -89,18 +89,18 @@ ALWAYS_INLINE void span_stop(struct span *span)
 {
     span->end_ticks = clock_ticks();
     /* Python callbacks within the call may have left frames behind. */
-    if (UNLIKELY(call_tree_depth(span->lane) > span->depth)) {
-        call_tree_unwind(span->lane, span->depth);
+    if (UNLIKELY(call_tree_depth(span->track) > span->depth)) {
+        call_tree_unwind(span->track, span->depth);
         span->end_ticks = clock_ticks();
     }
-    span->saved_errno = *span->lane->errno_address;
+    span->saved_errno = *span->track->errno_address;
 }
 
 /* False if a callback within the call has forked, paused, or switched greenlets past it. */
 ALWAYS_INLINE bool span_is_intact(const struct span *span)
 {
-    return LIKELY((LIKELY(span->lane == lanes_own_lane) || lanes_is_mine(span->lane)) &&
-                  span->lane->top->key == span->frame);
+    return LIKELY((LIKELY(span->track == tracks_own_track) || tracks_is_mine(span->track)) &&
+                  span->track->top->key == span->frame);
 }
 
 /* Between the stop and the end. Operations with the same `correlation`, if not 0, belong together.
@@ -108,24 +108,24 @@ ALWAYS_INLINE bool span_is_intact(const struct span *span)
 ALWAYS_INLINE void span_note(struct span *span, const struct envelope *envelope,
                              uint32_t correlation)
 {
-    timeline_add_envelope(span->lane, envelope, correlation);
+    timeline_add_envelope(span->track, envelope, correlation);
 }
 
 ALWAYS_INLINE void span_end(struct span *span, enum time_class time_class)
 {
-    struct lane *lane = span->lane;
+    struct track *track = span->track;
     if (span_is_intact(span)) {
-        ((struct spool_node *)spool_at(lane->top->node))->bytes += span->bytes;
+        ((struct spool_node *)spool_at(track->top->node))->bytes += span->bytes;
         if (time_class == CLASS_COMMUNICATION)
-            lane->shared->mpi_ticks += span->end_ticks - lane->top->start_ticks;
-        const struct spool_frame *frame = call_tree_pop(lane, span->end_ticks);
+            track->shared->comm_ticks += span->end_ticks - track->top->start_ticks;
+        const struct spool_frame *frame = call_tree_pop(track, span->end_ticks);
         if (span->found_nothing)
-            timeline_add_poll(lane, frame->node, frame->start_ticks, span->end_ticks);
+            timeline_add_poll(track, frame->node, frame->start_ticks, span->end_ticks);
         else
-            timeline_add_call(lane, RECORD_CALL, frame->node, frame->start_ticks, span->end_ticks);
+            timeline_add_call(track, RECORD_CALL, frame->node, frame->start_ticks, span->end_ticks);
     }
     guard.frames[time_class] = 0;
-    *lane->errno_address = span->saved_errno;
+    *track->errno_address = span->saved_errno;
 }
 
 /* Where a thread was at some moment. It stays good, on any thread, until the process forks. */

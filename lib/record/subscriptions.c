@@ -8,31 +8,31 @@
 enum { MOST_SUBSCRIBERS = 16 };
 
 struct queue {
-    struct feed_record *records; /* NULL if the place is free */
+    struct subscription_record *records; /* NULL if the place is free */
     size_t capacity, first, count;
     unsigned topics;
     int64_t dropped;
 };
 
-_Atomic unsigned feed_topics;
+_Atomic unsigned subscriptions_topics;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct queue queues[MOST_SUBSCRIBERS];
 static int64_t added;
 
-void feed_set_skipping(bool on)
+void subscriptions_set_skipping(bool on)
 {
-    if (on && !feed_wants(FEED_SKIPPING))
-        feed_topics |= FEED_SKIPPING;
+    if (on && !subscriptions_want(TOPIC_SKIPPING))
+        subscriptions_topics |= TOPIC_SKIPPING;
     else if (!on)
-        feed_topics &= ~(unsigned)FEED_SKIPPING;
+        subscriptions_topics &= ~(unsigned)TOPIC_SKIPPING;
 }
 
-void feed_add(const struct lane *lane, struct feed_record *record)
+void subscriptions_publish(const struct track *track, struct subscription_record *record)
 {
-    if (lane->shared->role == LANE_SHADOW)
+    if (track->shared->role == TRACK_SCRATCH)
         return;
-    record->thread_id = lane->thread_id;
+    record->thread_id = track->thread_id;
     pthread_mutex_lock(&lock);
     record->id = ++added;
     for (struct queue *queue = queues; queue < queues + MOST_SUBSCRIBERS; queue++) {
@@ -46,11 +46,12 @@ void feed_add(const struct lane *lane, struct feed_record *record)
     pthread_mutex_unlock(&lock);
 }
 
-void feed_add_range(const struct lane *lane, enum feed_topic topic, uint32_t function,
-                    int64_t start_ticks, int64_t end_ticks)
+void subscriptions_publish_range(const struct track *track, enum topic topic, uint32_t function,
+                                 int64_t start_ticks, int64_t end_ticks)
 {
-    feed_add(lane, &(struct feed_record){topic, function, .start_ticks = start_ticks,
-                                         .end_ticks = end_ticks});
+    subscriptions_publish(track,
+                          &(struct subscription_record){topic, function, .start_ticks = start_ticks,
+                                                        .end_ticks = end_ticks});
 }
 
 /* Takes the lock. An unknown subscriber gets an empty queue. */
@@ -66,12 +67,12 @@ static void close_queue(void)
     unsigned topics = 0;
     for (int i = 0; i < MOST_SUBSCRIBERS; i++)
         topics |= queues[i].topics;
-    feed_topics |= topics;
-    feed_topics &= topics | FEED_SKIPPING;
+    subscriptions_topics |= topics;
+    subscriptions_topics &= topics | TOPIC_SKIPPING;
     pthread_mutex_unlock(&lock);
 }
 
-int feed_subscribe(unsigned topics, size_t capacity)
+int subscriptions_add(unsigned topics, size_t capacity)
 {
     GUARD_SCOPE();
     for (int subscriber = 0; subscriber < MOST_SUBSCRIBERS && capacity; subscriber++) {
@@ -86,13 +87,14 @@ int feed_subscribe(unsigned topics, size_t capacity)
     return -1;
 }
 
-void feed_stop(int subscriber)
+void subscriptions_stop(int subscriber)
 {
     open_queue(subscriber)->topics = 0;
     close_queue();
 }
 
-size_t feed_take(int subscriber, struct feed_record *records, size_t most, int64_t *dropped)
+size_t subscriptions_take(int subscriber, struct subscription_record *records, size_t most,
+                          int64_t *dropped)
 {
     struct queue *queue = open_queue(subscriber);
     size_t count = 0;
@@ -109,7 +111,7 @@ size_t feed_take(int subscriber, struct feed_record *records, size_t most, int64
     return count;
 }
 
-int64_t feed_unsubscribe(int subscriber)
+int64_t subscriptions_remove(int subscriber)
 {
     struct queue *queue = open_queue(subscriber);
     int64_t lost = queue->dropped + (int64_t)queue->count;
@@ -119,7 +121,7 @@ int64_t feed_unsubscribe(int subscriber)
     return lost;
 }
 
-bool feed_has_subscribers(void)
+bool subscriptions_exist(void)
 {
     bool any = false;
     pthread_mutex_lock(&lock);
@@ -129,9 +131,9 @@ bool feed_has_subscribers(void)
     return any;
 }
 
-void feed_leave_parent(void)
+void subscriptions_leave_parent(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     memset(queues, 0, sizeof queues);
-    feed_topics = 0;
+    subscriptions_topics = 0;
 }

@@ -7,16 +7,16 @@
 
 #include "lib/record/timeline.h"
 
-enum feed_topic {
-    FEED_MARKS = 1,
-    FEED_RANGES = 2,
-    FEED_COMMUNICATION = 4,
-    FEED_KERNELS = 8,
-    FEED_SKIPPING = 16, /* no subscriber's: it shares the test that the wrappers make anyway */
+enum topic {
+    TOPIC_MARKS = 1,
+    TOPIC_RANGES = 2,
+    TOPIC_COMMUNICATION = 4,
+    TOPIC_KERNELS = 8,
+    TOPIC_SKIPPING = 16, /* no subscriber's: it shares the test that the wrappers make anyway */
 };
 
-struct feed_record {
-    enum feed_topic topic;
+struct subscription_record {
+    enum topic topic;
     uint32_t function;
     int32_t thread_id;
     bool within_call; /* the operation began and ended between the two times */
@@ -28,27 +28,28 @@ struct feed_record {
     const char *communicator; /* its name, which lasts as long as the process; or NULL */
 };
 
-extern HIDDEN _Atomic unsigned feed_topics;
+extern HIDDEN _Atomic unsigned subscriptions_topics;
 
-ALWAYS_INLINE bool feed_wants(unsigned topics)
+ALWAYS_INLINE bool subscriptions_want(unsigned topics)
 {
-    return atomic_load_explicit(&feed_topics, memory_order_relaxed) & topics;
+    return atomic_load_explicit(&subscriptions_topics, memory_order_relaxed) & topics;
 }
 
-void feed_set_skipping(bool on);
-void feed_add(const struct lane *lane, struct feed_record *record);
-void feed_add_range(const struct lane *lane, enum feed_topic topic, uint32_t function,
-                    int64_t start_ticks, int64_t end_ticks);
+void subscriptions_set_skipping(bool on);
+void subscriptions_publish(const struct track *track, struct subscription_record *record);
+void subscriptions_publish_range(const struct track *track, enum topic topic, uint32_t function,
+                                 int64_t start_ticks, int64_t end_ticks);
 
 /* Returns the subscriber's number, or -1 if there are too many or memory is short. */
-int feed_subscribe(unsigned topics, size_t capacity);
+int subscriptions_add(unsigned topics, size_t capacity);
 /* Nothing more is added; what is queued can still be taken. */
-void feed_stop(int subscriber);
+void subscriptions_stop(int subscriber);
 /* Moves the oldest records out, and returns how many. Adds the drops since last time to `dropped`.
  */
-size_t feed_take(int subscriber, struct feed_record *records, size_t most, int64_t *dropped);
+size_t subscriptions_take(int subscriber, struct subscription_record *records, size_t most,
+                          int64_t *dropped);
 /* Returns how many records were never taken, or dropped without being told. */
-int64_t feed_unsubscribe(int subscriber);
-bool feed_has_subscribers(void);
+int64_t subscriptions_remove(int subscriber);
+bool subscriptions_exist(void);
 /* In the child of a fork, where no subscriber's thread runs. */
-void feed_leave_parent(void);
+void subscriptions_leave_parent(void);

@@ -27,13 +27,13 @@ void timeline_close(void)
     closed = true;
 }
 
-bool timeline_open_lane(struct lane *lane)
+bool timeline_open_track(struct track *track)
 {
-    lane->cursor = lane->limit =
-        spool_allocate_published(SPOOL_BUFFER_BYTES, lane->number, CHUNK_REFERENCED);
-    if (lane->cursor)
-        lane->shared->buffer = spool_offset(lane->cursor);
-    return lane->cursor;
+    track->cursor = track->limit =
+        spool_allocate_published(SPOOL_BUFFER_BYTES, track->number, CHUNK_REFERENCED);
+    if (track->cursor)
+        track->shared->buffer = spool_offset(track->cursor);
+    return track->cursor;
 }
 
 static bool stop_for(enum shortfall cause)
@@ -44,22 +44,22 @@ static bool stop_for(enum shortfall cause)
     return false;
 }
 
-static bool append_buffer(struct lane *lane, struct spool_record *buffer)
+static bool append_buffer(struct track *track, struct spool_record *buffer)
 {
     int64_t start_ticks = clock_ticks();
     bool appended =
-        spool_append_block(lane->number, lane->shared->records - SPOOL_BUFFER_RECORDS, buffer);
+        spool_append_block(track->number, track->shared->records - SPOOL_BUFFER_RECORDS, buffer);
     spool_mark_time();
-    spool->upkeep_ticks += clock_ticks() - start_ticks;
+    spool->overhead_ticks += clock_ticks() - start_ticks;
     return appended;
 }
 
-bool timeline_make_room(struct lane *lane)
+bool timeline_make_room(struct track *track)
 {
-    struct spool_record *buffer = spool_at(lane->shared->buffer);
-    if (lane->shared->role == LANE_SHADOW) {
-        lane->cursor = buffer;
-        lane->limit = buffer + GRANT_RECORDS;
+    struct spool_record *buffer = spool_at(track->shared->buffer);
+    if (track->shared->role == TRACK_SCRATCH) {
+        track->cursor = buffer;
+        track->limit = buffer + GRANT_RECORDS;
         return true;
     }
     if (closed || spool->gap_ticks)
@@ -67,44 +67,44 @@ bool timeline_make_room(struct lane *lane)
     int64_t left = atomic_fetch_sub(&records_left, GRANT_RECORDS);
     if (left <= 0)
         return stop_for(limited_by);
-    if (lane->cursor == buffer + SPOOL_BUFFER_RECORDS) {
-        if (!append_buffer(lane, buffer))
+    if (track->cursor == buffer + SPOOL_BUFFER_RECORDS) {
+        if (!append_buffer(track, buffer))
             return stop_for(SHORTFALL_SPOOL_FAILED);
-        lane->cursor = buffer;
+        track->cursor = buffer;
     }
     /* Only the last grant is short, so the others end exactly where the buffer does. */
-    lane->limit = lane->cursor + (left < GRANT_RECORDS ? left : GRANT_RECORDS);
+    track->limit = track->cursor + (left < GRANT_RECORDS ? left : GRANT_RECORDS);
     return true;
 }
 
-static bool add_record(struct lane *lane, const struct spool_record *record)
+static bool add_record(struct track *track, const struct spool_record *record)
 {
-    if (!timeline_has_room(lane))
+    if (!timeline_has_room(track))
         return false;
-    *lane->cursor = *record;
-    timeline_publish(lane);
+    *track->cursor = *record;
+    timeline_publish(track);
     return true;
 }
 
-void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t first, uint32_t second,
+void timeline_spell_out(struct track *track, uint64_t head, uint32_t first, uint32_t second,
                         uint32_t third, uint32_t correlation)
 {
     /* Repeats can only come last, so any before this operation get records after all. */
-    for (int shift = 24; lane->repeats && shift >= 0; shift -= 8)
-        if (lane->repeats >> shift & 0xff)
-            add_record(lane, &lane->recent[lane->repeats >> shift & 0xff]);
-    lane->repeats = 0;
+    for (int shift = 24; track->repeats && shift >= 0; shift -= 8)
+        if (track->repeats >> shift & 0xff)
+            add_record(track, &track->recent[track->repeats >> shift & 0xff]);
+    track->repeats = 0;
     struct spool_record record = {.head = head,
                                   .operation = {{{first, second, third}}, correlation}};
-    if (add_record(lane, &record) && !correlation)
-        lane->recent[spool_repeat_slot(head, first, second, third)] = record;
+    if (add_record(track, &record) && !correlation)
+        track->recent[spool_repeat_slot(head, first, second, third)] = record;
 }
 
-void timeline_add_poll(struct lane *lane, uint32_t node, int64_t start_ticks, int64_t end_ticks)
+void timeline_add_poll(struct track *track, uint32_t node, int64_t start_ticks, int64_t end_ticks)
 {
-    struct spool_record *buffer = spool_at(lane->shared->buffer), *record = lane->cursor;
+    struct spool_record *buffer = spool_at(track->shared->buffer), *record = track->cursor;
     /* After a dropped call, the latest records no longer tell what came last. */
-    for (int i = 0; i < POLL_PATHS && record != buffer && !lane->shared->dropped_events; i++) {
+    for (int i = 0; i < POLL_PATHS && record != buffer && !track->shared->dropped_events; i++) {
         record--;
         if ((uint8_t)record->head != RECORD_POLLS)
             break;
@@ -115,5 +115,5 @@ void timeline_add_poll(struct lane *lane, uint32_t node, int64_t start_ticks, in
             return;
         }
     }
-    timeline_add_call(lane, RECORD_POLLS, node, start_ticks, end_ticks);
+    timeline_add_call(track, RECORD_POLLS, node, start_ticks, end_ticks);
 }

@@ -17,75 +17,75 @@ struct shape {
     int64_t flops;   /* -1 where there is no standard count */
 };
 
-/* Sets how much all lanes together may keep, if the node has room for it. */
+/* Sets how much all tracks together may keep, if the node has room for it. */
 void timeline_start(int64_t max_bytes);
 /* From now on no buffer is appended or reused, and no gap is marked. */
 void timeline_close(void);
-bool timeline_open_lane(struct lane *lane);
+bool timeline_open_track(struct track *track);
 /* False if the record has to be dropped. */
-bool timeline_make_room(struct lane *lane);
+bool timeline_make_room(struct track *track);
 
-ALWAYS_INLINE bool timeline_has_room(struct lane *lane)
+ALWAYS_INLINE bool timeline_has_room(struct track *track)
 {
-    return LIKELY(lane->cursor != lane->limit) || timeline_make_room(lane);
+    return LIKELY(track->cursor != track->limit) || timeline_make_room(track);
 }
 
-ALWAYS_INLINE void timeline_publish(struct lane *lane)
+ALWAYS_INLINE void timeline_publish(struct track *track)
 {
-    _Atomic int64_t *records = &lane->shared->records;
-    lane->cursor++;
+    _Atomic int64_t *records = &track->shared->records;
+    track->cursor++;
     atomic_store_explicit(records, atomic_load_explicit(records, memory_order_relaxed) + 1,
                           memory_order_release);
 }
 
-ALWAYS_INLINE void timeline_add_call(struct lane *lane, unsigned kind, uint32_t node,
+ALWAYS_INLINE void timeline_add_call(struct track *track, unsigned kind, uint32_t node,
                                      int64_t start_ticks, int64_t end_ticks)
 {
-    uint32_t repeats = kind == RECORD_POLLS ? 1 : lane->repeats;
-    lane->repeats = 0;
-    if (!timeline_has_room(lane)) {
-        lane->shared->dropped_events++;
+    uint32_t repeats = kind == RECORD_POLLS ? 1 : track->repeats;
+    track->repeats = 0;
+    if (!timeline_has_room(track)) {
+        track->shared->dropped_events++;
         return;
     }
     int64_t duration_ticks = end_ticks > start_ticks ? end_ticks - start_ticks : 0;
-    *lane->cursor =
+    *track->cursor =
         (struct spool_record){.head = (uint64_t)duration_ticks << RECORD_KIND_BITS | kind,
                               .call = {end_ticks, node, {repeats}}};
-    timeline_publish(lane);
+    timeline_publish(track);
 }
 
-void timeline_spell_out(struct lane *lane, uint64_t head, uint32_t first, uint32_t second,
+void timeline_spell_out(struct track *track, uint64_t head, uint32_t first, uint32_t second,
                         uint32_t third, uint32_t correlation);
 
 /* Takes the words of a spool_record apart, so that they stay in registers. */
-ALWAYS_INLINE void timeline_add_operation(struct lane *lane, uint64_t head, uint32_t first,
+ALWAYS_INLINE void timeline_add_operation(struct track *track, uint64_t head, uint32_t first,
                                           uint32_t second, uint32_t third, uint32_t correlation)
 {
     uint32_t slot = spool_repeat_slot(head, first, second, third);
-    const struct spool_record *recent = &lane->recent[slot];
+    const struct spool_record *recent = &track->recent[slot];
     if (!correlation && recent->head == head && recent->operation.words[0] == first &&
         recent->operation.words[1] == second && recent->operation.words[2] == third &&
-        !(lane->repeats >> 24))
-        lane->repeats = lane->repeats << 8 | slot;
+        !(track->repeats >> 24))
+        track->repeats = track->repeats << 8 | slot;
     else
-        timeline_spell_out(lane, head, first, second, third, correlation);
+        timeline_spell_out(track, head, first, second, third, correlation);
 }
 
 /* The call's own record must follow either of these. */
-ALWAYS_INLINE void timeline_add_envelope(struct lane *lane, const struct envelope *envelope,
+ALWAYS_INLINE void timeline_add_envelope(struct track *track, const struct envelope *envelope,
                                          uint32_t correlation)
 {
-    timeline_add_operation(lane, (uint64_t)envelope->bytes << RECORD_KIND_BITS | envelope->kind,
+    timeline_add_operation(track, (uint64_t)envelope->bytes << RECORD_KIND_BITS | envelope->kind,
                            envelope->communicator, (uint32_t)envelope->peer,
                            (uint32_t)envelope->tag, correlation);
 }
 
-ALWAYS_INLINE void timeline_add_shape(struct lane *lane, const struct shape *shape)
+ALWAYS_INLINE void timeline_add_shape(struct track *track, const struct shape *shape)
 {
-    timeline_add_operation(lane,
+    timeline_add_operation(track,
                            (uint64_t)(shape->flops + 1) << RECORD_KIND_BITS | OPERATION_KERNEL,
                            (uint32_t)shape->m, (uint32_t)shape->n, (uint32_t)shape->k, 0);
 }
 
 /* For a poll that found nothing: a run of them shares one record for each call path. */
-void timeline_add_poll(struct lane *lane, uint32_t node, int64_t start_ticks, int64_t end_ticks);
+void timeline_add_poll(struct track *track, uint32_t node, int64_t start_ticks, int64_t end_ticks);

@@ -1,4 +1,4 @@
-/* A lane is what one thread records into. Only that thread touches it, so nothing is locked. */
+/* A track is what one thread records into. Only that thread touches it, so nothing is locked. */
 #pragma once
 
 #include "common/array.h"
@@ -19,8 +19,8 @@ struct line_frame {
     int64_t start_ticks;
 };
 
-struct lane {
-    struct spool_lane *shared;
+struct track {
+    struct spool_track *shared;
     int *errno_address; /* of its thread, which saves a call into libc */
 
     /* call_tree */
@@ -38,11 +38,11 @@ struct lane {
     /* call_tree, off the hot path */
     struct spool_frame *frames;
     uint32_t node_count;
-    struct spool_node *spare_nodes, *spare_nodes_end;
+    struct spool_node *free_nodes, *free_nodes_end;
 
-    struct map peers;      /* traffic: offsets of its rows */
-    struct map metrics;    /* likewise */
-    struct lane *next_row; /* async_tracks */
+    struct map peers;       /* traffic: offsets of its rows */
+    struct map metrics;     /* likewise */
+    struct track *next_row; /* async_tracks */
 
     /* counters */
     int event_set;
@@ -56,22 +56,22 @@ struct lane {
     ARRAY(struct line_frame) line_frames;
     struct map line_tables; /* offsets, by line_owner */
 
-    /* lanes */
+    /* tracks */
     uint32_t number;
     int32_t thread_id;
-    struct lane *_Atomic *current; /* its thread's recorder_current_lane; NULL while it is free */
-    struct lane *next, *next_free;
+    struct track *_Atomic *current; /* its thread's recorder_current_track; NULL while it is free */
+    struct track *next, *next_free;
 
     struct spool_record recent[SPOOL_REPEAT_SLOTS];
 };
 
 /* The innermost open region of `function`, or with 0 of any; by preference that of `block`. */
-ALWAYS_INLINE struct open_region *lane_find_region(const struct lane *lane, uint32_t function,
-                                                   uintptr_t block)
+ALWAYS_INLINE struct open_region *track_find_region(const struct track *track, uint32_t function,
+                                                    uintptr_t block)
 {
     struct open_region *latest = NULL;
-    for (size_t i = lane->regions.count; i-- > 0;) {
-        struct open_region *region = &lane->regions.items[i];
+    for (size_t i = track->regions.count; i-- > 0;) {
+        struct open_region *region = &track->regions.items[i];
         if (function && region->function != function)
             continue;
         if (!block || region->block == block)

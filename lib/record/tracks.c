@@ -9,164 +9,164 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-THREAD_LOCAL struct lane *_Atomic recorder_current_lane;
-THREAD_LOCAL struct lane *lanes_own_lane;
-static THREAD_LOCAL struct lane *shadow_lane;
+THREAD_LOCAL struct track *_Atomic recorder_current_track;
+THREAD_LOCAL struct track *tracks_own_track;
+static THREAD_LOCAL struct track *scratch_track;
 static THREAD_LOCAL bool muted;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t thread_end_key;
-static void (*end_calls)(struct lane *);
-static struct lane *all_lanes, *free_lanes[LANE_ROLE_COUNT];
-static struct lane *_Atomic main_lane;
-static uint32_t lane_count;
-static atomic_bool out_of_lanes;
+static void (*end_calls)(struct track *);
+static struct track *all_tracks, *free_tracks[TRACK_ROLE_COUNT];
+static struct track *_Atomic main_track;
+static uint32_t track_count;
+static atomic_bool out_of_tracks;
 
-static struct lane *make_lane(enum lane_role role)
+static struct track *make_track(enum track_role role)
 {
-    struct lane *lane = calloc(1, sizeof *lane);
-    if (!lane)
+    struct track *track = calloc(1, sizeof *track);
+    if (!track)
         return NULL;
-    lane->number = lane_count++;
-    lane->min_ticks =
+    track->number = track_count++;
+    track->min_ticks =
         settings.min_duration_ns ? clock_ticks_in(settings.min_duration_ns) : INT64_MIN;
-    lane->counters_due_ticks = INT64_MAX;
-    lane->shared = spool_allocate(sizeof *lane->shared, lane->number);
-    if (!lane->shared || !timeline_open_lane(lane) || !call_tree_open_lane(lane)) {
-        free(lane);
+    track->counters_due_ticks = INT64_MAX;
+    track->shared = spool_allocate(sizeof *track->shared, track->number);
+    if (!track->shared || !timeline_open_track(track) || !call_tree_open_track(track)) {
+        free(track);
         return NULL;
     }
-    lane->shared->thread_id = gettid();
-    lane->shared->role = role;
-    lane->shared->last_ticks = spool->first.ticks;
-    spool_publish(lane->shared, CHUNK_LANE);
-    lane->next = all_lanes;
-    return all_lanes = lane;
+    track->shared->thread_id = gettid();
+    track->shared->role = role;
+    track->shared->last_ticks = spool->first.ticks;
+    spool_publish(track->shared, CHUNK_TRACK);
+    track->next = all_tracks;
+    return all_tracks = track;
 }
 
-struct lane *lanes_take(enum lane_role role)
+struct track *tracks_take(enum track_role role)
 {
-    if (out_of_lanes)
+    if (out_of_tracks)
         return NULL;
     GUARD_SCOPE();
-    lanes_lock();
-    struct lane *lane = free_lanes[role] ? free_lanes[role] : make_lane(role);
-    if (lane) {
-        free_lanes[role] = lane->next_free;
-        lane->current = role == LANE_OF_THREAD ? &recorder_current_lane : NULL;
-        lane->thread_id = gettid();
-        if (!main_lane && role == LANE_OF_THREAD)
-            lanes_set_main(lane);
+    tracks_lock();
+    struct track *track = free_tracks[role] ? free_tracks[role] : make_track(role);
+    if (track) {
+        free_tracks[role] = track->next_free;
+        track->current = role == TRACK_OF_THREAD ? &recorder_current_track : NULL;
+        track->thread_id = gettid();
+        if (!main_track && role == TRACK_OF_THREAD)
+            tracks_set_main(track);
     }
-    lanes_unlock();
-    if (lane) {
-        lane->errno_address = &errno;
-        pthread_setspecific(thread_end_key, lane);
-        counters_open_lane(lane);
+    tracks_unlock();
+    if (track) {
+        track->errno_address = &errno;
+        pthread_setspecific(thread_end_key, track);
+        counters_open_track(track);
     } else {
-        out_of_lanes = true;
+        out_of_tracks = true;
         spool_note(SHORTFALL_CALLS_LOST);
     }
-    return lane;
+    return track;
 }
 
-/* Lanes are reused, or a program that starts threads without end would grow without end. */
-static void give_back(struct lane *lane)
+/* Tracks are reused, or a program that starts threads without end would grow without end. */
+static void give_back(struct track *track)
 {
-    if (!lane)
+    if (!track)
         return;
-    end_calls(lane);
-    counters_close_lane(lane);
-    lane->regions.count = 0;
-    lanes_lock();
-    lane->current = NULL;
-    lane->shared->paused_ticks = 0;
-    if (lane != main_lane) {
-        lane->next_free = free_lanes[lane->shared->role];
-        free_lanes[lane->shared->role] = lane;
+    end_calls(track);
+    counters_close_track(track);
+    track->regions.count = 0;
+    tracks_lock();
+    track->current = NULL;
+    track->shared->paused_ticks = 0;
+    if (track != main_track) {
+        track->next_free = free_tracks[track->shared->role];
+        free_tracks[track->shared->role] = track;
     }
-    lanes_unlock();
+    tracks_unlock();
 }
 
 static void on_thread_end(void *unused)
 {
     (void)unused;
-    give_back(lanes_own_lane);
-    give_back(shadow_lane);
-    recorder_current_lane = lanes_own_lane = shadow_lane = NULL;
+    give_back(tracks_own_track);
+    give_back(scratch_track);
+    recorder_current_track = tracks_own_track = scratch_track = NULL;
 }
 
-bool lanes_start(void (*at_thread_end)(struct lane *))
+bool tracks_start(void (*at_thread_end)(struct track *))
 {
     end_calls = at_thread_end;
     return pthread_key_create(&thread_end_key, on_thread_end) == 0;
 }
 
-void lanes_leave_parent(void)
+void tracks_leave_parent(void)
 {
-    recorder_current_lane = lanes_own_lane = shadow_lane = NULL;
-    main_lane = all_lanes = NULL;
-    memset(free_lanes, 0, sizeof free_lanes);
-    lane_count = 0;
+    recorder_current_track = tracks_own_track = scratch_track = NULL;
+    main_track = all_tracks = NULL;
+    memset(free_tracks, 0, sizeof free_tracks);
+    track_count = 0;
 }
 
-struct lane *lanes_own(void)
+struct track *tracks_own(void)
 {
-    if (!lanes_own_lane && !muted)
-        lanes_own_lane = lanes_take(LANE_OF_THREAD);
-    return lanes_own_lane;
+    if (!tracks_own_track && !muted)
+        tracks_own_track = tracks_take(TRACK_OF_THREAD);
+    return tracks_own_track;
 }
 
-struct lane *lanes_shadow(void)
+struct track *tracks_scratch(void)
 {
-    if (!shadow_lane)
-        shadow_lane = lanes_take(LANE_SHADOW);
-    return shadow_lane;
+    if (!scratch_track)
+        scratch_track = tracks_take(TRACK_SCRATCH);
+    return scratch_track;
 }
 
-struct lane *lanes_of_thread(int thread_id)
+struct track *tracks_of_thread(int thread_id)
 {
-    lanes_lock();
-    struct lane *lane = all_lanes;
-    while (lane && !(lane->current && lane->thread_id == thread_id))
-        lane = lane->next;
-    lanes_unlock();
-    return lane;
+    tracks_lock();
+    struct track *track = all_tracks;
+    while (track && !(track->current && track->thread_id == thread_id))
+        track = track->next;
+    tracks_unlock();
+    return track;
 }
 
-bool lanes_is_mine(const struct lane *lane)
+bool tracks_is_mine(const struct track *track)
 {
-    return lane == lanes_own_lane || lane == shadow_lane;
+    return track == tracks_own_track || track == scratch_track;
 }
 
-void lanes_mute(void)
+void tracks_mute(void)
 {
     muted = true;
     on_thread_end(NULL);
 }
 
-struct lane *lanes_main(void)
+struct track *tracks_main(void)
 {
-    return main_lane;
+    return main_track;
 }
 
-void lanes_set_main(struct lane *lane)
+void tracks_set_main(struct track *track)
 {
-    main_lane = lane;
-    spool->main_lane = lane->number;
+    main_track = track;
+    spool->main_track = track->number;
 }
 
-void lanes_lock(void)
+void tracks_lock(void)
 {
     pthread_mutex_lock(&lock);
 }
 
-void lanes_unlock(void)
+void tracks_unlock(void)
 {
     pthread_mutex_unlock(&lock);
 }
 
-struct lane *lanes_first(void)
+struct track *tracks_first(void)
 {
-    return all_lanes;
+    return all_tracks;
 }

@@ -1,36 +1,37 @@
-/* Which thread has which lane. The recorder must have started. All functions keep errno. */
+/* Which thread has which track. The recorder must have started. All functions keep errno. */
 #pragma once
 
 #include "lib/record/track.h"
 
 /* Set while this thread records. A pause clears it, from whatever thread. */
-extern HIDDEN THREAD_LOCAL struct lane *_Atomic recorder_current_lane;
+extern HIDDEN THREAD_LOCAL struct track *_Atomic recorder_current_track;
 /* Set also during a pause. */
-extern HIDDEN THREAD_LOCAL struct lane *lanes_own_lane;
+extern HIDDEN THREAD_LOCAL struct track *tracks_own_track;
 
-/* `at_thread_end` ends the calls on a lane whose thread ends. */
-bool lanes_start(void (*at_thread_end)(struct lane *));
+/* `at_thread_end` ends the calls on a track whose thread ends. */
+bool tracks_start(void (*at_thread_end)(struct track *));
 /* In the child of a fork. */
-void lanes_leave_parent(void);
+void tracks_leave_parent(void);
 
-/* This thread's lane, taken now if need be. NULL if there is no room, or the thread is muted. */
-struct lane *lanes_own(void);
-/* A second lane of this thread's, for calls that have to be followed but not recorded. */
-struct lane *lanes_shadow(void);
-/* A further lane, for a role other than these two. */
-struct lane *lanes_take(enum lane_role role);
-/* NULL if the thread has none. Of another thread's lane, only `shared` may be read. */
-struct lane *lanes_of_thread(int thread_id);
-/* Whether it is this thread's own lane or its shadow. After a fork, neither of the parent's is. */
-bool lanes_is_mine(const struct lane *lane);
+/* This thread's track, taken now if need be. NULL if there is no room, or the thread is muted. */
+struct track *tracks_own(void);
+/* A second track of this thread's, for calls that have to be followed but not recorded. */
+struct track *tracks_scratch(void);
+/* A further track, for a role other than these two. */
+struct track *tracks_take(enum track_role role);
+/* NULL if the thread has none. Of another thread's track, only `shared` may be read. */
+struct track *tracks_of_thread(int thread_id);
+/* Whether it is this thread's own track or its scratch track. After a fork, neither of the parent's
+ * is. */
+bool tracks_is_mine(const struct track *track);
 /* Keeps this thread out of the trace from now on. */
-void lanes_mute(void);
+void tracks_mute(void);
 
-/* The lane whose time is the rank's: the first, until another is given. */
-struct lane *lanes_main(void);
-void lanes_set_main(struct lane *lane);
+/* The track whose time is the rank's: the first, until another is given. */
+struct track *tracks_main(void);
+void tracks_set_main(struct track *track);
 
-void lanes_lock(void);
-void lanes_unlock(void);
-/* With the lock held: the start of the list of all lanes. */
-struct lane *lanes_first(void);
+void tracks_lock(void);
+void tracks_unlock(void);
+/* With the lock held: the start of the list of all tracks. */
+struct track *tracks_first(void);

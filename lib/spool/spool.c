@@ -207,12 +207,12 @@ uint32_t spool_add_text(const char *text)
     return copy ? spool_offset(memcpy(copy, text, length)) : 0;
 }
 
-bool spool_append_block(uint32_t lane, int64_t first_record, const struct spool_record *records)
+bool spool_append_block(uint32_t track, int64_t first_record, const struct spool_record *records)
 {
     static struct block block;
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
-    block.header = (struct block_header){lane, 0, first_record};
+    block.header = (struct block_header){track, 0, first_record};
     block_pack(&block, records);
     size_t size_bytes = sizeof block.header + block.header.size_bytes;
     int file = spool_folder_open_file(&place, SPOOL_EVENTS_SUFFIX, O_WRONLY);

@@ -40,7 +40,7 @@ void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_ch
 uint32_t spool_add_text(const char *text);
 
 /* Appends a full buffer to the events file. */
-bool spool_append_block(uint32_t lane, int64_t first_record, const struct spool_record *records);
+bool spool_append_block(uint32_t track, int64_t first_record, const struct spool_record *records);
 /* This process's share of the node's room for timelines, of which some is kept for the totals. */
 int64_t spool_room_bytes(void);
 /* If someone has deleted the state file, writes it again from memory. */

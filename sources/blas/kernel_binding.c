@@ -88,7 +88,7 @@ static void bind_new_libraries(void)
     bool by_default = settings.flops == FLOPS_MODEL ||
                       (settings.mode != MODE_MPI && settings.flops != FLOPS_HARDWARE &&
                        settings.flops != FLOPS_NONE);
-    if (kernel_totals.wanted || feed_wants(FEED_KERNELS))
+    if (kernel_totals.wanted || subscriptions_want(TOPIC_KERNELS))
         was_asked = true;
     /* Whoever holds the lock may be waiting for the loader, and we may be within a dlopen. */
     if (!(was_asked || by_default) || pthread_mutex_trylock(&lock) != 0)

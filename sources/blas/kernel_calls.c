@@ -28,11 +28,11 @@ static bool begin(struct kernel_call *call, const uintptr_t *arguments)
     else if (!routines_measure(routine, arguments, &call->work))
         return false;
     uint32_t function = atomic_load_explicit(&call->binding->function, memory_order_relaxed);
-    if (UNLIKELY(!function) && recorder_lane())
+    if (UNLIKELY(!function) && recorder_track())
         call->binding->function = function =
             functions_intern(FUNCTION_KERNEL, routine->name, "", 0, "");
     call->recorded = function && span_begin(&call->span, CLASS_COMPUTE, function, 0);
-    call->start_ticks = call->recorded ? call->span.lane->top->start_ticks : clock_ticks();
+    call->start_ticks = call->recorded ? call->span.track->top->start_ticks : clock_ticks();
     guard.frames[CLASS_COMPUTE] = call->span.frame;
     return true;
 }
@@ -45,11 +45,11 @@ static int32_t dimension(int64_t size)
 static void note_work(struct kernel_call *call)
 {
     const struct kernel_work *work = &call->work;
-    struct lane *lane = call->span.lane;
+    struct track *track = call->span.track;
     struct shape shape = {dimension(work->shape[0]), dimension(work->shape[1]),
                           dimension(work->shape[2]), work->flops};
     if (work->flops > 0) {
-        counters_add_model(lane, spool_at(lane->top->node), work->flops);
+        counters_add_model(track, spool_at(track->top->node), work->flops);
         call->span.bytes = work->bytes;
     }
     /* Only a large call is spread over threads. */
@@ -58,12 +58,13 @@ static void note_work(struct kernel_call *call)
                       : 0;
     if (UNLIKELY(threads > (int)spool->blas_threads))
         spool->blas_threads = (uint32_t)threads;
-    timeline_add_shape(lane, &shape);
-    if (UNLIKELY(feed_wants(FEED_KERNELS)))
-        feed_add(lane, &(struct feed_record){FEED_KERNELS, call->binding->function,
-                                             .start_ticks = call->start_ticks,
-                                             .end_ticks = call->span.end_ticks, .shape = shape,
-                                             .kernel_type = call->binding->routine.type});
+    timeline_add_shape(track, &shape);
+    if (UNLIKELY(subscriptions_want(TOPIC_KERNELS)))
+        subscriptions_publish(
+            track, &(struct subscription_record){TOPIC_KERNELS, call->binding->function,
+                                                 .start_ticks = call->start_ticks,
+                                                 .end_ticks = call->span.end_ticks, .shape = shape,
+                                                 .kernel_type = call->binding->routine.type});
 }
 
 static void end(struct kernel_call *call, const uintptr_t *arguments)

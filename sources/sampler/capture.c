@@ -25,21 +25,21 @@ extern void *__libc_stack_end; /* NOLINT */
 static pthread_mutex_t naming_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool has_handler;
 
-struct spool_frame capture_innermost_call(const struct lane *lane)
+struct spool_frame capture_innermost_call(const struct track *track)
 {
-    if (!lane || lane->shared->paused_ticks)
+    if (!track || track->shared->paused_ticks)
         return (struct spool_frame){0};
-    uint32_t depth = atomic_load_explicit(&lane->shared->depth, memory_order_acquire);
-    return ((const struct spool_frame *)spool_at(lane->shared->frames))[depth];
+    uint32_t depth = atomic_load_explicit(&track->shared->depth, memory_order_acquire);
+    return ((const struct spool_frame *)spool_at(track->shared->frames))[depth];
 }
 
-static void copy_stacks(struct watch *watch, uintptr_t stack_end)
+static void copy_stacks(struct sampled_thread *thread, uintptr_t stack_end)
 {
-    struct capture *capture = watch->capture;
+    struct capture *capture = thread->capture;
     capture->ticks = clock_ticks();
     capture->python.count = 0;
-    if (watch->python_state)
-        interpreter.read_stack(watch->python_state, &capture->python);
+    if (thread->python_state)
+        interpreter.read_stack(thread->python_state, &capture->python);
     stack_copy_take(&capture->native, stack_end, &capture->unwound);
 }
 
@@ -67,21 +67,21 @@ static uintptr_t end_of_stack(uintptr_t stack, uintptr_t thread)
                                                                   : thread;
 }
 
-static void answer(struct watch *watch, const ucontext_t *context)
+static void answer(struct sampled_thread *thread, const ucontext_t *context)
 {
-    struct spool_frame call = capture_innermost_call(watch->lane);
+    struct spool_frame call = capture_innermost_call(thread->track);
     /* A request that is turned down has used up its signal, and has to be made anew. */
     bool declined = pause_is_on || (call.function & FRAME_COMMUNICATION);
     enum capture_state wanted = CAPTURE_WANTED, next = declined ? CAPTURE_IDLE : CAPTURE_UNDER_WAY;
-    if (!atomic_compare_exchange_strong(&watch->state, &wanted, next) || declined)
+    if (!atomic_compare_exchange_strong(&thread->state, &wanted, next) || declined)
         return;
-    struct registers *registers = &watch->capture->native.registers;
-    watch->capture->call = call;
+    struct registers *registers = &thread->capture->native.registers;
+    thread->capture->call = call;
     copy_registers(context, registers);
-    copy_stacks(watch, end_of_stack(registers->values[REGISTER_STACK], (uintptr_t)pthread_self()));
+    copy_stacks(thread, end_of_stack(registers->values[REGISTER_STACK], (uintptr_t)pthread_self()));
     interpreter.unnamed_captures++;
-    watch->state = CAPTURE_TAKEN;
-    spool->upkeep_ticks += clock_ticks() - watch->capture->ticks;
+    thread->state = CAPTURE_TAKEN;
+    spool->overhead_ticks += clock_ticks() - thread->capture->ticks;
 }
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -90,9 +90,9 @@ static void on_signal(int number, siginfo_t *info, void *context)
     (void)info;
     GUARD_SCOPE();
     int thread_id = gettid();
-    for (int i = 0; i < watch_count; i++)
-        if (watches[i].thread_id == thread_id)
-            answer(&watches[i], context);
+    for (int i = 0; i < sampled_thread_count; i++)
+        if (sampled_threads[i].thread_id == thread_id)
+            answer(&sampled_threads[i], context);
 }
 
 static bool install_handler(void)
@@ -119,14 +119,14 @@ bool capture_prepare(void)
     return has_handler || present.sa_handler == SIG_DFL;
 }
 
-static bool has_capture(struct watch *watch)
+static bool has_capture(struct sampled_thread *thread)
 {
-    if (!watch->capture) {
-        void *memory = mmap(NULL, sizeof *watch->capture, PROT_READ | PROT_WRITE,
+    if (!thread->capture) {
+        void *memory = mmap(NULL, sizeof *thread->capture, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        watch->capture = memory == MAP_FAILED ? NULL : memory;
+        thread->capture = memory == MAP_FAILED ? NULL : memory;
     }
-    return watch->capture;
+    return thread->capture;
 }
 
 /* Older kernels send a timer's signal at once, even to a thread that is about to block. */
@@ -147,7 +147,7 @@ static bool timers_wait_for_return(void)
  * A clock that runs only while the thread is in the program's own code. Its signal can still,
  * rarely, meet the start of a system call, so it serves only where timers are worse.
  */
-static int open_event(const struct watch *watch)
+static int open_event(const struct sampled_thread *thread)
 {
     struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE,
                                     .size = sizeof clock,
@@ -157,8 +157,8 @@ static int open_event(const struct watch *watch)
                                     .exclude_kernel = 1,
                                     .exclude_hv = 1};
     int file =
-        (int)syscall(SYS_perf_event_open, &clock, watch->thread_id, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    struct f_owner_ex owner = {F_OWNER_TID, watch->thread_id};
+        (int)syscall(SYS_perf_event_open, &clock, thread->thread_id, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    struct f_owner_ex owner = {F_OWNER_TID, thread->thread_id};
     if (file >= 0 &&
         (fcntl(file, F_SETOWN_EX, &owner) != 0 || fcntl(file, F_SETSIG, SAMPLE_SIGNAL) != 0 ||
          fcntl(file, F_SETFL, O_ASYNC) != 0)) {
@@ -168,63 +168,64 @@ static int open_event(const struct watch *watch)
     return file;
 }
 
-static void make_triggers(struct watch *watch)
+static void make_triggers(struct sampled_thread *thread)
 {
     if (!timers_wait_for_return())
-        watch->event_file = open_event(watch);
+        thread->event_file = open_event(thread);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = SAMPLE_SIGNAL,
-                             ._sigev_un._tid = watch->thread_id};
-    if (watch->event_file < 0)
-        watch->has_timer = timer_create(watches_clock(watch), &event, &watch->timer) == 0;
+                             ._sigev_un._tid = thread->thread_id};
+    if (thread->event_file < 0)
+        thread->has_timer =
+            timer_create(sampled_threads_clock(thread), &event, &thread->timer) == 0;
 }
 
 /* A timer that was left set would fire when the thread next runs, whoever has the signal by then.
  */
-static void disarm(const struct watch *watch)
+static void disarm(const struct sampled_thread *thread)
 {
-    if (watch->has_timer)
-        timer_settime(watch->timer, 0, &(struct itimerspec){0}, NULL);
+    if (thread->has_timer)
+        timer_settime(thread->timer, 0, &(struct itimerspec){0}, NULL);
 }
 
-bool capture_request(struct watch *watch, uint64_t blocked_signals)
+bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals)
 {
     /* A signal that stayed pending could be taken by sigwait, or end a ppoll. */
-    if (!has_handler || (blocked_signals >> (SAMPLE_SIGNAL - 1) & 1) || !has_capture(watch)) {
-        disarm(watch);
+    if (!has_handler || (blocked_signals >> (SAMPLE_SIGNAL - 1) & 1) || !has_capture(thread)) {
+        disarm(thread);
         return false;
     }
-    if (!watch->has_timer && watch->event_file < 0)
-        make_triggers(watch);
+    if (!thread->has_timer && thread->event_file < 0)
+        make_triggers(thread);
     enum capture_state idle = CAPTURE_IDLE;
-    atomic_compare_exchange_strong(&watch->state, &idle, CAPTURE_WANTED);
+    atomic_compare_exchange_strong(&thread->state, &idle, CAPTURE_WANTED);
     /* Each fires once. */
-    if (watch->has_timer)
-        timer_settime(watch->timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
-    if (watch->event_file >= 0 && idle == CAPTURE_IDLE)
-        ioctl(watch->event_file, PERF_EVENT_IOC_REFRESH, 1);
-    return watch->has_timer || watch->event_file >= 0;
+    if (thread->has_timer)
+        timer_settime(thread->timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+    if (thread->event_file >= 0 && idle == CAPTURE_IDLE)
+        ioctl(thread->event_file, PERF_EVENT_IOC_REFRESH, 1);
+    return thread->has_timer || thread->event_file >= 0;
 }
 
 /* False if the request is being answered, or has been. */
-static bool cancel_request(struct watch *watch)
+static bool cancel_request(struct sampled_thread *thread)
 {
     enum capture_state state = CAPTURE_WANTED;
-    return atomic_compare_exchange_strong(&watch->state, &state, CAPTURE_IDLE) ||
+    return atomic_compare_exchange_strong(&thread->state, &state, CAPTURE_IDLE) ||
            state == CAPTURE_IDLE;
 }
 
-bool capture_blocked(struct watch *watch)
+bool capture_blocked(struct sampled_thread *thread)
 {
-    if (!has_capture(watch) || !cancel_request(watch))
+    if (!has_capture(thread) || !cancel_request(thread))
         return false;
-    disarm(watch);
-    struct capture *capture = watch->capture;
-    bool blocked = watches_read_registers(watch, &capture->native.registers);
+    disarm(thread);
+    struct capture *capture = thread->capture;
+    bool blocked = sampled_threads_read_registers(thread, &capture->native.registers);
     if (blocked) {
         uintptr_t stack = capture->native.registers.values[REGISTER_STACK];
-        capture->call = capture_innermost_call(watch->lane);
-        copy_stacks(watch, end_of_stack(stack, watch->descriptor));
+        capture->call = capture_innermost_call(thread->track);
+        copy_stacks(thread, end_of_stack(stack, thread->descriptor));
         pthread_mutex_lock(&naming_lock);
         if (capture->python.count)
             interpreter.name_stack(&capture->python);
@@ -233,26 +234,27 @@ bool capture_blocked(struct watch *watch)
     return blocked;
 }
 
-void capture_release(struct watch *watch)
+void capture_release(struct sampled_thread *thread)
 {
-    if (watch->has_timer)
-        timer_delete(watch->timer);
-    if (watch->event_file >= 0)
-        close(watch->event_file);
-    watch->has_timer = false;
-    watch->event_file = -1;
+    if (thread->has_timer)
+        timer_delete(thread->timer);
+    if (thread->event_file >= 0)
+        close(thread->event_file);
+    thread->has_timer = false;
+    thread->event_file = -1;
 }
 
 void capture_name_all(void)
 {
     GUARD_SCOPE();
     pthread_mutex_lock(&naming_lock);
-    for (struct watch *watch = watches; watch < watches + watch_count; watch++) {
-        if (watch->state != CAPTURE_TAKEN)
+    for (struct sampled_thread *thread = sampled_threads;
+         thread < sampled_threads + sampled_thread_count; thread++) {
+        if (thread->state != CAPTURE_TAKEN)
             continue;
-        if (watch->capture->python.count)
-            interpreter.name_stack(&watch->capture->python);
-        watch->state = CAPTURE_NAMED;
+        if (thread->capture->python.count)
+            interpreter.name_stack(&thread->capture->python);
+        thread->state = CAPTURE_NAMED;
         interpreter.unnamed_captures--;
     }
     pthread_mutex_unlock(&naming_lock);

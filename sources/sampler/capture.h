@@ -10,15 +10,15 @@
 /* Once a tick. Installs the handler if need be; false while the program has its own there. */
 bool capture_prepare(void);
 /* Asks a running thread for a capture. False if it cannot be asked. */
-bool capture_request(struct watch *watch, uint64_t blocked_signals);
+bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals);
 /* Reads a blocked thread, in place of any request. The result holds only if it has not run
  * meanwhile. */
-bool capture_blocked(struct watch *watch);
-void capture_release(struct watch *watch);
+bool capture_blocked(struct sampled_thread *thread);
+void capture_release(struct sampled_thread *thread);
 
 /* Any thread may call. */
 void capture_name_all(void);
 void capture_leave_parent(void);
 
-/* Of any thread; all 0 if it has no lane. */
-struct spool_frame capture_innermost_call(const struct lane *lane);
+/* Of any thread; all 0 if it has no track. */
+struct spool_frame capture_innermost_call(const struct track *track);

@@ -14,7 +14,7 @@ enum { MOST_PATHS = 200000, PATHS_PER_CHUNK = 128, MOST_CACHED_ADDRESSES = 1 << 
 #define ADDRESS_KNOWN (UINT64_C(1) << 32)
 #define ADDRESS_IN_LIBC (UINT64_C(2) << 32)
 
-static struct lane *lane;
+static struct track *track;
 static struct map paths, addresses;
 static struct spool_sample *spare, *spare_end;
 static uint32_t blocked_function, unsampled_function;
@@ -26,7 +26,7 @@ bool sample_tree_start(void)
     spare = spare_end = NULL;
     blocked_function = functions_intern(FUNCTION_NATIVE, BLOCKED_NAME, "", 0, "");
     unsampled_function = functions_intern(FUNCTION_NATIVE, UNSAMPLED_NAME, "", 0, "");
-    return (lane = lanes_take(LANE_SAMPLER));
+    return (track = tracks_take(TRACK_SAMPLER));
 }
 
 void sample_tree_forget_addresses(void)
@@ -55,11 +55,12 @@ static uint32_t path_for(uint64_t key, struct spool_sample sample)
     return spool_offset(spare++);
 }
 
-static uint32_t root_for(const struct watch *watch, uint32_t node)
+static uint32_t root_for(const struct sampled_thread *thread, uint32_t node)
 {
-    struct spool_sample root = {0, node, watch->thread_id, node ? 0 : (uint16_t)(watch - watches),
+    struct spool_sample root = {0, node, thread->thread_id,
+                                node ? 0 : (uint16_t)(thread - sampled_threads),
                                 !spool->init_ticks};
-    return path_for(UINT64_C(1) << 63 | (uint64_t)node << 32 | (uint64_t)root.watch << 1 |
+    return path_for(UINT64_C(1) << 63 | (uint64_t)node << 32 | (uint64_t)root.thread_slot << 1 |
                         root.before_init,
                     root);
 }
@@ -152,15 +153,15 @@ static void place_by_evaluators(struct python_stack *python, const struct native
             skipped + i < count ? stack->frames[found[skipped + i]].stack : UINTPTR_MAX;
 }
 
-uint32_t sample_tree_find(struct watch *watch, bool blocked)
+uint32_t sample_tree_find(struct sampled_thread *thread, bool blocked)
 {
-    struct native_stack *native = &watch->capture->unwound;
-    struct python_stack *python = &watch->capture->python;
-    unwinder_follow(&watch->capture->native, native);
-    watch->cut = !native->rooted;
+    struct native_stack *native = &thread->capture->unwound;
+    struct python_stack *python = &thread->capture->python;
+    unwinder_follow(&thread->capture->native, native);
+    thread->cut = !native->rooted;
     if (python->count && !python->frames[0].c_address)
         place_by_evaluators(python, native);
-    struct descent descent = {root_for(watch, watch->capture->call.node), .at_top = true};
+    struct descent descent = {root_for(thread, thread->capture->call.node), .at_top = true};
     if (!descent.path)
         return 0;
     size_t left = native->count;
@@ -172,8 +173,8 @@ uint32_t sample_tree_find(struct watch *watch, bool blocked)
     }
     /* The path goes beneath a kernel's own node, so the frames that led to the kernel are left out.
      */
-    while (left && python->count && (watch->capture->call.function & FRAME_SPAN) &&
-           native->frames[left - 1].stack > watch->capture->call.key)
+    while (left && python->count && (thread->capture->call.function & FRAME_SPAN) &&
+           native->frames[left - 1].stack > thread->capture->call.key)
         left--;
     while (left)
         descend_native(&descent, native, --left);
@@ -182,9 +183,9 @@ uint32_t sample_tree_find(struct watch *watch, bool blocked)
     return descent.path;
 }
 
-uint32_t sample_tree_find_unsampled(const struct watch *watch)
+uint32_t sample_tree_find_unsampled(const struct sampled_thread *thread)
 {
-    struct descent descent = {root_for(watch, watch->lane ? watch->lane->shared->root : 0)};
+    struct descent descent = {root_for(thread, thread->track ? thread->track->shared->root : 0)};
     if (descent.path)
         descend(&descent, unsampled_function);
     return descent.path;
@@ -199,6 +200,6 @@ void sample_tree_charge(uint32_t path, int64_t end_ticks, int64_t ticks, bool co
     sample->samples += counts;
     spool->samples += counts;
     spool->samples_cut += counts && cut;
-    timeline_add_call(lane, RECORD_CALL, path, end_ticks - ticks, end_ticks);
-    lane->shared->last_ticks = end_ticks;
+    timeline_add_call(track, RECORD_CALL, path, end_ticks - ticks, end_ticks);
+    track->shared->last_ticks = end_ticks;
 }

@@ -7,8 +7,8 @@
 bool sample_tree_start(void);
 void sample_tree_forget_addresses(void);
 
-/* The path of the watch's capture, which has been named; 0 if there is no room. Sets `cut`. */
-uint32_t sample_tree_find(struct watch *watch, bool blocked);
+/* The path of the thread's capture, which has been named; 0 if there is no room. Sets `cut`. */
+uint32_t sample_tree_find(struct sampled_thread *thread, bool blocked);
 /* For time that no capture has answered. */
-uint32_t sample_tree_find_unsampled(const struct watch *watch);
+uint32_t sample_tree_find_unsampled(const struct sampled_thread *thread);
 void sample_tree_charge(uint32_t path, int64_t end_ticks, int64_t ticks, bool counts, bool cut);

@@ -12,8 +12,8 @@
 
 enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_APART = 2, STAT_BLOCKED_FIELD = 32 };
 
-struct watch watches[MOST_WATCHES];
-_Atomic int watch_count;
+struct sampled_thread sampled_threads[MOST_SAMPLED_THREADS];
+_Atomic int sampled_thread_count;
 
 static DIR *threads;
 static nlink_t links_seen;
@@ -33,7 +33,7 @@ static bool unshare_and_close(void)
     return true;
 }
 
-bool watches_start(void)
+bool sampled_threads_start(void)
 {
     return (syscall(CLOSE_RANGE_CALL, 0, ~0U, CLOSE_RANGE_APART) == 0 || unshare_and_close()) &&
            (threads = opendir("/proc/self/task"));
@@ -48,24 +48,26 @@ static int open_of_thread(int thread_id, const char *name)
 
 static void add(int thread_id)
 {
-    struct watch *free_watch = NULL;
-    for (struct watch *watch = watches;
-         watch < watches + MOST_WATCHES && (watch <= watches + watch_count); watch++) {
-        if (watch->thread_id == thread_id)
+    struct sampled_thread *unused = NULL;
+    for (struct sampled_thread *thread = sampled_threads;
+         thread < sampled_threads + MOST_SAMPLED_THREADS &&
+         (thread <= sampled_threads + sampled_thread_count);
+         thread++) {
+        if (thread->thread_id == thread_id)
             return;
-        free_watch = free_watch || watch->thread_id ? free_watch : watch;
+        unused = unused || thread->thread_id ? unused : thread;
     }
-    int file = free_watch ? open_of_thread(thread_id, "stat") : -1;
+    int file = unused ? open_of_thread(thread_id, "stat") : -1;
     if (file < 0)
         return;
-    *free_watch = (struct watch){
-        .capture = free_watch->capture, .stat_file = file, .event_file = -1, .processor_ns = -1};
-    free_watch->thread_id = thread_id;
-    watch_count += free_watch == watches + watch_count;
+    *unused = (struct sampled_thread){
+        .capture = unused->capture, .stat_file = file, .event_file = -1, .processor_ns = -1};
+    unused->thread_id = thread_id;
+    sampled_thread_count += unused == sampled_threads + sampled_thread_count;
 }
 
 /* The folder's links count the threads, and a thread that ends makes the next look a full one. */
-void watches_refresh(void)
+void sampled_threads_refresh(void)
 {
     struct stat status;
     if (fstat(dirfd(threads), &status) != 0 || status.st_nlink == links_seen)
@@ -79,41 +81,41 @@ void watches_refresh(void)
     }
 }
 
-bool watches_find_any(void)
+bool sampled_threads_find_any(void)
 {
     links_seen = 0;
-    watches_refresh();
-    for (int i = 0; i < watch_count; i++)
-        if (watches[i].thread_id && !watches_status(&watches[i]).ended)
+    sampled_threads_refresh();
+    for (int i = 0; i < sampled_thread_count; i++)
+        if (sampled_threads[i].thread_id && !sampled_threads_status(&sampled_threads[i]).ended)
             return true;
     return false;
 }
 
-void watches_remove(struct watch *watch)
+void sampled_threads_remove(struct sampled_thread *thread)
 {
-    close(watch->stat_file);
-    watch->thread_id = 0;
+    close(thread->stat_file);
+    thread->thread_id = 0;
     links_seen = 0;
 }
 
-void watches_leave_parent(void)
+void sampled_threads_leave_parent(void)
 {
-    for (int i = 0; i < watch_count; i++)
-        watches[i] = (struct watch){.capture = watches[i].capture};
-    watch_count = 0;
+    for (int i = 0; i < sampled_thread_count; i++)
+        sampled_threads[i] = (struct sampled_thread){.capture = sampled_threads[i].capture};
+    sampled_thread_count = 0;
     links_seen = 0;
 }
 
 /* As the kernel numbers the clock of a thread's processor time. */
-clockid_t watches_clock(const struct watch *watch)
+clockid_t sampled_threads_clock(const struct sampled_thread *thread)
 {
-    return (clockid_t)(~(unsigned)watch->thread_id << 3 | 6);
+    return (clockid_t)(~(unsigned)thread->thread_id << 3 | 6);
 }
 
-struct thread_status watches_status(const struct watch *watch)
+struct thread_status sampled_threads_status(const struct sampled_thread *thread)
 {
     char text[1024];
-    ssize_t length = pread(watch->stat_file, text, sizeof text - 1, 0);
+    ssize_t length = pread(thread->stat_file, text, sizeof text - 1, 0);
     text[length > 0 ? length : 0] = '\0';
     /* The second field is the thread's name, which may hold anything. */
     const char *field = strrchr(text, ')');
@@ -126,10 +128,11 @@ struct thread_status watches_status(const struct watch *watch)
     return status;
 }
 
-bool watches_read_registers(const struct watch *watch, struct registers *registers)
+bool sampled_threads_read_registers(const struct sampled_thread *thread,
+                                    struct registers *registers)
 {
     char text[256];
-    int file = open_of_thread(watch->thread_id, "syscall");
+    int file = open_of_thread(thread->thread_id, "syscall");
     ssize_t length = file < 0 ? 0 : read(file, text, sizeof text - 1);
     if (file >= 0)
         close(file);

@@ -1,6 +1,6 @@
 /*
  * The threads that are sampled. The sampler's thread owns all of this, but for what the signal
- * handler does to the watch of its own thread.
+ * handler does to the thread of its own thread.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include <time.h>
 
-enum { MOST_WATCHES = 1024 };
+enum { MOST_SAMPLED_THREADS = 1024 };
 
 enum capture_state {
     CAPTURE_IDLE,
@@ -28,13 +28,13 @@ struct capture {
     struct native_stack unwound;
 };
 
-struct watch {
-    _Atomic int thread_id; /* 0 while the watch is free */
+struct sampled_thread {
+    _Atomic int thread_id; /* 0 while the thread is free */
     _Atomic enum capture_state state;
     _Atomic uintptr_t python_state;
     uintptr_t found_state; /* while the interpreter's list is read */
     uintptr_t descriptor;  /* its pthread_t, if Python knows it */
-    struct lane *_Atomic lane;
+    struct track *_Atomic track;
     struct capture *capture; /* mapped once it is needed, and kept */
 
     int stat_file;
@@ -48,28 +48,29 @@ struct watch {
     int64_t owed_ticks; /* for which it was seen running, and that its next capture gets */
 };
 
-extern HIDDEN struct watch watches[MOST_WATCHES];
-extern HIDDEN _Atomic int watch_count; /* none from here on is in use */
+extern HIDDEN struct sampled_thread sampled_threads[MOST_SAMPLED_THREADS];
+extern HIDDEN _Atomic int sampled_thread_count; /* none from here on is in use */
 
 /* Takes a table of descriptors for this thread alone, so that the program never meets ours. */
-bool watches_start(void);
+bool sampled_threads_start(void);
 /* Adds the threads that have begun. */
-void watches_refresh(void);
+void sampled_threads_refresh(void);
 /* Whether any other thread is alive. */
-bool watches_find_any(void);
+bool sampled_threads_find_any(void);
 /* For a thread that has ended. */
-void watches_remove(struct watch *watch);
+void sampled_threads_remove(struct sampled_thread *thread);
 /* In the child of a fork. */
-void watches_leave_parent(void);
+void sampled_threads_leave_parent(void);
 
-clockid_t watches_clock(const struct watch *watch);
+clockid_t sampled_threads_clock(const struct sampled_thread *thread);
 
 struct thread_status {
     bool running, ended;
     uint64_t blocked_signals;
 };
 
-struct thread_status watches_status(const struct watch *watch);
+struct thread_status sampled_threads_status(const struct sampled_thread *thread);
 /* False unless the thread is blocked. The kernel tells only its stack pointer and program counter.
  */
-bool watches_read_registers(const struct watch *watch, struct registers *registers);
+bool sampled_threads_read_registers(const struct sampled_thread *thread,
+                                    struct registers *registers);

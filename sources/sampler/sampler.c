@@ -28,109 +28,110 @@ static _Atomic unsigned muted_count;
 
 static void note_python_state(int thread_id, uintptr_t descriptor, uintptr_t state)
 {
-    for (struct watch *watch = watches; watch < watches + watch_count; watch++) {
-        if (watch->thread_id == thread_id) {
-            watch->descriptor = descriptor;
-            watch->found_state = state;
+    for (struct sampled_thread *thread = sampled_threads;
+         thread < sampled_threads + sampled_thread_count; thread++) {
+        if (thread->thread_id == thread_id) {
+            thread->descriptor = descriptor;
+            thread->found_state = state;
         }
     }
 }
 
 static void find_python_states(void)
 {
-    for (int i = 0; i < watch_count; i++)
-        watches[i].found_state = 0;
+    for (int i = 0; i < sampled_thread_count; i++)
+        sampled_threads[i].found_state = 0;
     if (interpreter.list_threads)
         interpreter.list_threads(note_python_state);
-    for (int i = 0; i < watch_count; i++)
-        watches[i].python_state = watches[i].found_state;
+    for (int i = 0; i < sampled_thread_count; i++)
+        sampled_threads[i].python_state = sampled_threads[i].found_state;
 }
 
-static void collect_capture(struct watch *watch)
+static void collect_capture(struct sampled_thread *thread)
 {
-    if (watch->state == CAPTURE_TAKEN)
+    if (thread->state == CAPTURE_TAKEN)
         capture_name_all();
-    if (watch->state != CAPTURE_NAMED)
+    if (thread->state != CAPTURE_NAMED)
         return;
-    uint32_t path = sample_tree_find(watch, false);
-    sample_tree_charge(path, watch->capture->ticks, watch->owed_ticks, true, watch->cut);
-    watch->owed_ticks = 0;
-    watch->state = CAPTURE_IDLE;
+    uint32_t path = sample_tree_find(thread, false);
+    sample_tree_charge(path, thread->capture->ticks, thread->owed_ticks, true, thread->cut);
+    thread->owed_ticks = 0;
+    thread->state = CAPTURE_IDLE;
 }
 
-static void write_off(struct watch *watch, int64_t now_ticks)
+static void write_off(struct sampled_thread *thread, int64_t now_ticks)
 {
-    if (watch->owed_ticks)
-        sample_tree_charge(sample_tree_find_unsampled(watch), now_ticks, watch->owed_ticks, false,
+    if (thread->owed_ticks)
+        sample_tree_charge(sample_tree_find_unsampled(thread), now_ticks, thread->owed_ticks, false,
                            false);
-    watch->owed_ticks = 0;
+    thread->owed_ticks = 0;
 }
 
-static void end_watch(struct watch *watch, int64_t now_ticks)
+static void end_thread(struct sampled_thread *thread, int64_t now_ticks)
 {
-    collect_capture(watch);
-    write_off(watch, now_ticks);
-    capture_release(watch);
-    watches_remove(watch);
+    collect_capture(thread);
+    write_off(thread, now_ticks);
+    capture_release(thread);
+    sampled_threads_remove(thread);
 }
 
-static int64_t processor_ns(const struct watch *watch)
+static int64_t processor_ns(const struct sampled_thread *thread)
 {
     struct timespec used;
-    return clock_gettime(watches_clock(watch), &used) == 0
+    return clock_gettime(sampled_threads_clock(thread), &used) == 0
                ? used.tv_sec * INT64_C(1000000000) + used.tv_nsec
                : -1;
 }
 
-static bool is_muted(const struct watch *watch)
+static bool is_muted(const struct sampled_thread *thread)
 {
     for (unsigned i = 0; i < muted_count && i < MOST_MUTED; i++)
-        if (muted[i] == watch->thread_id)
+        if (muted[i] == thread->thread_id)
             return true;
     return false;
 }
 
 /* A pool's workers are blocked whenever they have nothing to do, and that is nobody's time. */
-static bool look_at_blocked(struct watch *watch)
+static bool look_at_blocked(struct sampled_thread *thread)
 {
-    watch->idle = !watch->python_state && !watch->lane;
-    if (watch->idle)
+    thread->idle = !thread->python_state && !thread->track;
+    if (thread->idle)
         return true;
-    if (!capture_blocked(watch) || processor_ns(watch) != watch->processor_ns || pause_is_on)
+    if (!capture_blocked(thread) || processor_ns(thread) != thread->processor_ns || pause_is_on)
         return false;
-    watch->idle = !watch->capture->python.count && !watch->lane;
-    watch->blocked_sample = watch->idle ? 0 : sample_tree_find(watch, true);
+    thread->idle = !thread->capture->python.count && !thread->track;
+    thread->blocked_sample = thread->idle ? 0 : sample_tree_find(thread, true);
     return true;
 }
 
 /* False if the thread has ended. */
-static bool look_at(struct watch *watch, int64_t now_ticks, int64_t ticks)
+static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ticks)
 {
-    collect_capture(watch);
-    int64_t used_ns = processor_ns(watch);
-    bool has_run = used_ns != watch->processor_ns;
-    if (used_ns < 0 || is_muted(watch))
+    collect_capture(thread);
+    int64_t used_ns = processor_ns(thread);
+    bool has_run = used_ns != thread->processor_ns;
+    if (used_ns < 0 || is_muted(thread))
         return used_ns >= 0;
-    if (!has_run && (watch->idle || watch->blocked_sample)) {
-        sample_tree_charge(watch->blocked_sample, now_ticks, ticks, true, watch->cut);
+    if (!has_run && (thread->idle || thread->blocked_sample)) {
+        sample_tree_charge(thread->blocked_sample, now_ticks, ticks, true, thread->cut);
         return true;
     }
-    watch->processor_ns = used_ns;
-    watch->blocked_sample = watch->idle = false;
-    watch->lane = lanes_of_thread(watch->thread_id);
-    if (capture_innermost_call(watch->lane).function & FRAME_COMMUNICATION)
+    thread->processor_ns = used_ns;
+    thread->blocked_sample = thread->idle = false;
+    thread->track = tracks_of_thread(thread->thread_id);
+    if (capture_innermost_call(thread->track).function & FRAME_COMMUNICATION)
         return true;
-    struct thread_status status = watches_status(watch);
+    struct thread_status status = sampled_threads_status(thread);
     if (status.ended)
         return false;
-    if (!status.running && look_at_blocked(watch)) {
-        sample_tree_charge(watch->blocked_sample, now_ticks, ticks, true, watch->cut);
+    if (!status.running && look_at_blocked(thread)) {
+        sample_tree_charge(thread->blocked_sample, now_ticks, ticks, true, thread->cut);
         return true;
     }
-    watch->owed_ticks += ticks;
-    if (!capture_request(watch, status.blocked_signals) &&
-        watch->owed_ticks > clock_ticks_in(LONGEST_OWED_NS))
-        write_off(watch, now_ticks);
+    thread->owed_ticks += ticks;
+    if (!capture_request(thread, status.blocked_signals) &&
+        thread->owed_ticks > clock_ticks_in(LONGEST_OWED_NS))
+        write_off(thread, now_ticks);
     return true;
 }
 
@@ -143,18 +144,20 @@ static bool tick(int64_t now_ticks, int64_t ticks)
     }
     if (!capture_prepare())
         spool_note(SHORTFALL_SAMPLING_FAILED);
-    watches_refresh();
+    sampled_threads_refresh();
     find_python_states();
     bool any = false;
-    for (struct watch *watch = watches; watch < watches + watch_count; watch++) {
-        if (!watch->thread_id)
+    for (struct sampled_thread *thread = sampled_threads;
+         thread < sampled_threads + sampled_thread_count; thread++) {
+        if (!thread->thread_id)
             continue;
-        bool alive = pause_is_on ? !watches_status(watch).ended : look_at(watch, now_ticks, ticks);
+        bool alive =
+            pause_is_on ? !sampled_threads_status(thread).ended : look_at(thread, now_ticks, ticks);
         if (!alive)
-            end_watch(watch, now_ticks);
+            end_thread(thread, now_ticks);
         any |= alive;
     }
-    return any || watches_find_any();
+    return any || sampled_threads_find_any();
 }
 
 /* The intervals vary, so that a program with a beat of its own is not always seen at one point of
@@ -178,8 +181,8 @@ static bool set_up(void)
     prctl(PR_SET_TIMERSLACK, 1000);
     uintptr_t probe = 1;
     pthread_mutex_lock(&tick_lock);
-    bool ready =
-        !stopping && watches_start() && safe_read_word((uintptr_t)&probe) && sample_tree_start();
+    bool ready = !stopping && sampled_threads_start() && safe_read_word((uintptr_t)&probe) &&
+                 sample_tree_start();
     if (ready)
         unwinder_start();
     else if (!stopping)
@@ -201,12 +204,12 @@ static void *run(void *unused)
         last_ticks = now_ticks;
         used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
         if (goes_on)
-            spool->upkeep_ticks += clock_ticks_in(used_ns - before_ns);
+            spool->overhead_ticks += clock_ticks_in(used_ns - before_ns);
         pthread_mutex_unlock(&tick_lock);
     }
-    for (int i = 0; i < watch_count; i++)
-        if (watches[i].thread_id)
-            capture_release(&watches[i]);
+    for (int i = 0; i < sampled_thread_count; i++)
+        if (sampled_threads[i].thread_id)
+            capture_release(&sampled_threads[i]);
     return unused;
 }
 
@@ -239,7 +242,7 @@ static void after_fork_in_child(void)
     tick_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     fork_holds_lock = false;
     started = false;
-    watches_leave_parent();
+    sampled_threads_leave_parent();
     capture_leave_parent();
 }
 
@@ -251,7 +254,7 @@ static void follow_forks(void)
 static void start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!(settings.mode & MODE_SAMPLE) || started || !recorder_own_lane() ||
+    if (!(settings.mode & MODE_SAMPLE) || started || !recorder_own_track() ||
         atomic_exchange(&started, true))
         return;
     pthread_once(&once, follow_forks);
@@ -272,11 +275,12 @@ static void stop(void)
     stopping = true;
     if (!started || !wait_for_tick())
         return;
-    for (struct watch *watch = watches; watch < watches + watch_count; watch++) {
-        if (!watch->thread_id)
+    for (struct sampled_thread *thread = sampled_threads;
+         thread < sampled_threads + sampled_thread_count; thread++) {
+        if (!thread->thread_id)
             continue;
-        collect_capture(watch);
-        write_off(watch, clock_ticks());
+        collect_capture(thread);
+        write_off(thread, clock_ticks());
     }
     pthread_mutex_unlock(&tick_lock);
 }

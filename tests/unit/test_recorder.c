@@ -19,9 +19,9 @@ static uint32_t function_named(const char *name)
 
 static struct spool_node *enter(const char *name)
 {
-    struct lane *lane = recorder_lane();
-    CHECK(call_tree_enter(lane, function_named(name), NULL));
-    return spool_at(lane->top->node);
+    struct track *track = recorder_track();
+    CHECK(call_tree_enter(track, function_named(name), NULL));
+    return spool_at(track->top->node);
 }
 
 static void map_survives_removals(void)
@@ -56,19 +56,19 @@ static void any_records_survive_packing(void)
 
 static void times_add_up(void)
 {
-    struct lane *lane = recorder_lane();
-    int64_t records = lane->shared->records;
+    struct track *track = recorder_track();
+    int64_t records = track->shared->records;
     struct spool_node *outer = enter("outer"), *inner = enter("inner"), *again = enter("outer");
     usleep(20000);
-    call_tree_end(lane, call_tree_find(lane, function_named("never entered")));
-    CHECK(call_tree_depth(lane) == 3);
-    call_tree_end(lane, call_tree_find(lane, function_named("inner")));
-    CHECK(call_tree_depth(lane) == 1);
-    call_tree_exit(lane);
+    call_tree_end(track, call_tree_find(track, function_named("never entered")));
+    CHECK(call_tree_depth(track) == 3);
+    call_tree_end(track, call_tree_find(track, function_named("inner")));
+    CHECK(call_tree_depth(track) == 1);
+    call_tree_exit(track);
     CHECK(again->flags == NODE_RECURSIVE && !outer->flags);
     CHECK(outer->inclusive_ticks == outer->exclusive_ticks + inner->inclusive_ticks);
     CHECK(again->exclusive_ticks >= clock_ticks_in(15000000));
-    CHECK(lane->shared->records == records + 3);
+    CHECK(track->shared->records == records + 3);
 }
 
 static void deep_paths_fold(void)
@@ -79,7 +79,7 @@ static void deep_paths_fold(void)
         node = enter("deep");
     CHECK(node->flags == (NODE_FOLDED | NODE_RECURSIVE) &&
           node->calls == INT64_C(2) * CALL_TREE_MAX_PATH_DEPTH);
-    call_tree_unwind(recorder_lane(), 0);
+    call_tree_unwind(recorder_track(), 0);
     CHECK(errno == EDOM);
 }
 
@@ -88,11 +88,11 @@ static pthread_barrier_t together;
 static void *record_calls(void *calls)
 {
     struct spool_node *node = NULL;
-    recorder_lane()->min_ticks = 0;
+    recorder_track()->min_ticks = 0;
     pthread_barrier_wait(&together);
     for (int i = 0; i < CALLS; i++) {
         node = enter("threaded");
-        call_tree_exit(recorder_lane());
+        call_tree_exit(recorder_track());
         /* All threads use one handle, as they do when MPI reuses it. */
         struct request request = {0};
         requests_add(TABLE_OF_REQUESTS, 1, &request);
@@ -118,7 +118,7 @@ static void threads_keep_apart(void)
 static void forked_child_leaves_the_parent_alone(void)
 {
     struct spool_node *node = enter("forking");
-    call_tree_exit(recorder_lane());
+    call_tree_exit(recorder_track());
     if (fork() == 0)
         _exit(enter("forking")->calls != 1 || spool->owner_pid != getppid());
     int status = 1;
