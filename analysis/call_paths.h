@@ -1,6 +1,5 @@
 /* The call trees of the chosen ranks and all their threads, merged by path. */
-#ifndef MPYPROF_CALL_PATHS_H
-#define MPYPROF_CALL_PATHS_H
+#pragma once
 
 #include "analysis/timeline/segments.h"
 
@@ -33,5 +32,3 @@ struct call_path_finder {
 bool call_paths_find(struct call_path_finder *finder, const call_paths *paths,
                      const struct profile *profile, const struct rows *nodes);
 void call_path_finder_free(struct call_path_finder *finder);
-
-#endif

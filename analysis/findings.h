@@ -1,6 +1,5 @@
 /* The few things about a run that are most worth changing. */
-#ifndef MPYPROF_FINDINGS_H
-#define MPYPROF_FINDINGS_H
+#pragma once
 
 #include "analysis/waits.h"
 
@@ -44,5 +43,3 @@ struct findings {
 /* `waits` need not have been analysed. */
 bool findings_make(struct findings *findings, const struct profile *profile,
                    const struct waits *waits, const struct roles *roles);
-
-#endif

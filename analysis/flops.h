@@ -1,6 +1,5 @@
 /* A profile's counters and FLOP counts, from one source at a time, and what follows from them. */
-#ifndef MPYPROF_FLOPS_H
-#define MPYPROF_FLOPS_H
+#pragma once
 
 #include "analysis/profile.h"
 
@@ -41,5 +40,3 @@ struct roofline_ceilings flops_ceilings(const struct profile *profile);
 /* False unless it is a kernel with a count. */
 bool flops_roofline(const struct profile *profile, const struct function_profile *function,
                     struct roofline_point *point);
-
-#endif

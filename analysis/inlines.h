@@ -1,6 +1,5 @@
 /* The functions inlined at an address. The trace's nodes and totals name only the outer one. */
-#ifndef MPYPROF_INLINES_H
-#define MPYPROF_INLINES_H
+#pragma once
 
 #include "analysis/trace.h"
 #include "common/map.h"
@@ -17,5 +16,3 @@ size_t inlines_at(const struct inlines *inlines, int64_t address, const int64_t 
 /* Adds rows for those in a rank's nodes, and moves their own time there. */
 bool inlines_add_totals(const struct inlines *inlines, struct trace *trace,
                         const struct rows *nodes, struct rows *totals);
-
-#endif

@@ -1,6 +1,5 @@
 /* Source lines over the chosen ranks: those timed or sampled, and those of intercepted calls. */
-#ifndef MPYPROF_LINES_H
-#define MPYPROF_LINES_H
+#pragma once
 
 #include "analysis/profile.h"
 
@@ -32,5 +31,3 @@ struct lines {
 
 bool lines_compute(struct lines *lines, const struct profile *profile, bool with_each_rank);
 void lines_free(struct lines *lines);
-
-#endif

@@ -2,8 +2,7 @@
  * Values that are summed by name, and within a name by line, over the chosen ranks: the trace's
  * metrics, and the time on its named tracks.
  */
-#ifndef MPYPROF_NAMED_SUMS_H
-#define MPYPROF_NAMED_SUMS_H
+#pragma once
 
 #include "analysis/profile.h"
 
@@ -41,5 +40,3 @@ typedef ARRAY(struct named_sum) named_sums;
 bool named_sums_of_metrics(named_sums *sums, const struct profile *profile);
 bool named_sums_of_tracks(named_sums *sums, const struct profile *profile);
 void named_sums_free(named_sums *sums);
-
-#endif

@@ -1,11 +1,8 @@
 /* Takes the calibrated cost of recording out of a rank's times, which makes them estimates. */
-#ifndef MPYPROF_OVERHEAD_H
-#define MPYPROF_OVERHEAD_H
+#pragma once
 
 #include "analysis/profile.h"
 
 /* Changes `nodes`, and `totals` unless it is NULL. Their ids must have been checked. */
 bool overhead_remove(const struct profile *profile, int64_t rank, struct rows *nodes,
                      struct rows *totals);
-
-#endif

@@ -1,10 +1,9 @@
 /* The figures of a run, over all of its ranks or some. Unknown is NaN, or TRACE_UNKNOWN. */
-#ifndef MPYPROF_PROFILE_H
-#define MPYPROF_PROFILE_H
+#pragma once
 
 #include "analysis/inlines.h"
-#include "analysis/lists.h"
 #include "analysis/region.h"
+#include "common/array.h"
 
 struct rank_profile {
     int64_t rank;
@@ -109,5 +108,3 @@ bool profile_read(const struct profile *profile, enum table_id table, int64_t ra
                   struct rows *rows);
 /* The main thread's row among a rank's threads, or -1. */
 int64_t profile_main_thread(const struct profile *profile, int64_t rank);
-
-#endif

@@ -1,6 +1,5 @@
 /* A rank's tables as they would be had nothing been recorded outside one region. */
-#ifndef MPYPROF_REGION_H
-#define MPYPROF_REGION_H
+#pragma once
 
 #include "analysis/trace.h"
 
@@ -24,5 +23,3 @@ void region_close(struct region *region);
 bool region_visit(struct region *region, int64_t rank);
 /* nodes, totals, counters, counts, lines or messages. Messages come from the timeline. */
 bool region_read(struct region *region, enum table_id table, int64_t rank, struct rows *rows);
-
-#endif

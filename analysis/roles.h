@@ -1,6 +1,5 @@
 /* How the ranks fall into groups: by what they run, and by node. */
-#ifndef MPYPROF_ROLES_H
-#define MPYPROF_ROLES_H
+#pragma once
 
 #include "analysis/verdict.h"
 
@@ -28,5 +27,3 @@ struct roles {
 bool roles_find(struct roles *roles, const struct profile *profile, const char *region,
                 struct verdict *verdict);
 void roles_free(struct roles *roles);
-
-#endif

@@ -1,10 +1,7 @@
 /* The functions whose own time lies nearly all before the runtime begins. */
-#ifndef MPYPROF_START_UP_H
-#define MPYPROF_START_UP_H
+#pragma once
 
 #include "analysis/profile.h"
 
 /* By function, for the caller to free; NULL on a failure, which the trace then holds. */
 bool *start_up_find(const struct profile *profile);
-
-#endif

@@ -1,6 +1,5 @@
 /* Of a sampled run: how its threads' time divides, and among which libraries. Means over ranks. */
-#ifndef MPYPROF_TIME_SPLIT_H
-#define MPYPROF_TIME_SPLIT_H
+#pragma once
 
 #include "analysis/profile.h"
 
@@ -16,5 +15,3 @@ struct time_split {
 };
 
 bool time_split_compute(struct time_split *split, const struct profile *profile);
-
-#endif

@@ -1,6 +1,5 @@
 /* A filter that would remove most of the profiler's overhead, where tiny calls cause it. */
-#ifndef MPYPROF_TINY_CALLS_H
-#define MPYPROF_TINY_CALLS_H
+#pragma once
 
 #include "analysis/profile.h"
 
@@ -10,5 +9,3 @@ struct tiny_calls {
 };
 
 struct tiny_calls tiny_calls_find(const struct profile *profile);
-
-#endif

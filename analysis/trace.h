@@ -1,6 +1,5 @@
 /* Reads a trace's tables. The file may hold anything; the first failure is kept in the trace. */
-#ifndef MPYPROF_TRACE_H
-#define MPYPROF_TRACE_H
+#pragma once
 
 #include "common/text.h"
 #include "format/trace_schema.h"
@@ -50,5 +49,3 @@ bool trace_out_of_memory(struct trace *trace);
 /* Whether every value of the column is at least `lowest` and less than `end`; if not, notes it. */
 bool trace_check_range(struct trace *trace, enum table_id table, const struct rows *rows,
                        int column, int64_t lowest, int64_t end);
-
-#endif

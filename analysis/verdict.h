@@ -1,6 +1,5 @@
 /* Which function makes the slowest rank slow. */
-#ifndef MPYPROF_VERDICT_H
-#define MPYPROF_VERDICT_H
+#pragma once
 
 #include "analysis/flops.h"
 
@@ -14,5 +13,3 @@ struct verdict {
 };
 
 bool verdict_find(struct verdict *verdict, const struct profile *profile);
-
-#endif

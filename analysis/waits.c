@@ -224,13 +224,13 @@ static void split_efficiency(struct waits *waits, const struct profile *profile)
     waits->transfer = waits->ideal_s / profile->facts.runtime_s;
 }
 
-bool waits_compute(struct waits *waits, const struct profile *profile, const struct team *team,
-                   const struct replay_observer *observer)
+bool waits_compute(struct waits *waits, const struct profile *profile,
+                   const struct process_group *group, const struct replay_observer *observer)
 {
     struct replay *replay = &waits->replay;
-    if (!replay_run(replay, profile, team, observer))
+    if (!replay_run(replay, profile, group, observer))
         return false;
-    struct mailbox mailbox = {team};
+    struct mailbox mailbox = {group};
     send_calls(replay, &mailbox);
     bool well = send_causes(&replay->paths, &mailbox);
     paths_free(&replay->paths);
@@ -238,8 +238,8 @@ bool waits_compute(struct waits *waits, const struct profile *profile, const str
     well = well && !mailbox.out_of_memory && receive(waits, profile, &mailbox);
     mailbox_free(&mailbox);
     split_efficiency(waits, profile);
-    return waits->analysed = team_agree(team, well || trace_out_of_memory(profile->trace),
-                                        &profile->trace->failure);
+    return waits->analysed = process_group_agree(group, well || trace_out_of_memory(profile->trace),
+                                                 &profile->trace->failure);
 }
 
 const struct path_step *waits_step(const struct waits *waits, uint64_t identity)

@@ -42,8 +42,8 @@ struct waits {
 /* Whether the trace is small enough to be replayed by default. */
 bool waits_are_quick(const struct trace *trace, int64_t most_events);
 /* Collective; process 0 gets the results. Free it either way. */
-bool waits_compute(struct waits *waits, const struct profile *profile, const struct team *team,
-                   const struct replay_observer *observer);
+bool waits_compute(struct waits *waits, const struct profile *profile,
+                   const struct process_group *group, const struct replay_observer *observer);
 /* NULL above the top of a path. */
 const struct path_step *waits_step(const struct waits *waits, uint64_t identity);
 void waits_free(struct waits *waits);

@@ -24,7 +24,7 @@ int main(int argc, char **argv)
         ranks[r] = run.ranks[r % run.rank_count];
     char trace[PATH_MAX];
     TEXT_SET(trace, "%s", argv[3]);
-    well = well && collector_write(&(struct collection){&team_alone, ranks, count,
+    well = well && collector_write(&(struct collection){&process_group_alone, ranks, count,
                                                         trace_file_access(), H5P_DEFAULT, trace},
                                    &failure);
     if (!well)

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 enum {
-    /* With filters every member handles every chunk's metadata, so large teams do without. */
-    MOST_MEMBERS_COMPRESSING = 256,
+    /* With filters every member handles every chunk's metadata, so large groups do without. */
+    MOST_RANKS_COMPRESSING = 256,
     METADATA_BYTES = 1 << 20,
     /* One pass writes up to so many tables. The first of them has the larger slab. */
     TABLES_IN_A_PASS = 4,
@@ -43,7 +43,7 @@ struct decisions {
 
 struct work {
     const struct collection *collection;
-    const struct team *team;
+    const struct process_group *group;
     struct names names;
     struct table tables[TABLE_COUNT];
     struct table_plan plans[TABLE_COUNT];
@@ -53,14 +53,14 @@ struct work {
     struct decisions decided;
 };
 
-static bool is_last_member(const struct team *team)
+static bool is_last_rank(const struct process_group *group)
 {
-    return team->member == team->size - 1;
+    return group->rank == group->size - 1;
 }
 
 static void add_index_rows(struct work *work)
 {
-    for (size_t r = 0; r < work->collection->rank_count + is_last_member(work->team); r++) {
+    for (size_t r = 0; r < work->collection->rank_count + is_last_rank(work->group); r++) {
         union cell cells[RANK_TABLE_COUNT];
         for (int t = 0; t < RANK_TABLE_COUNT; t++)
             cells[t].number = work->plans[t].first_row + work->first_rows[r][t];
@@ -96,10 +96,10 @@ static void plan_tables(struct work *work)
             extents[columns++] = work->tables[t].extents[i];
         work->tables[t].phase = TABLE_IDLE;
     }
-    work->team->reduce(work->team, TEAM_SUM, sums, TABLE_COUNT);
-    work->team->reduce(work->team, TEAM_SUM_BEFORE, before, TABLE_COUNT);
-    work->team->reduce(work->team, TEAM_MAX, most, TABLE_COUNT);
-    work->team->reduce(work->team, TEAM_MAX, (int64_t *)extents, 2 * (int)columns);
+    work->group->reduce(work->group, REDUCE_SUM, sums, TABLE_COUNT);
+    work->group->reduce(work->group, REDUCE_SUM_BEFORE, before, TABLE_COUNT);
+    work->group->reduce(work->group, REDUCE_MAX, most, TABLE_COUNT);
+    work->group->reduce(work->group, REDUCE_MAX, (int64_t *)extents, 2 * (int)columns);
     columns = 0;
     for (int t = 0; t < TABLE_COUNT; t++) {
         work->plans[t] = (struct table_plan){sums[t], most[t], before[t], work->tables[t].rows};
@@ -126,8 +126,8 @@ static void describe_run(struct work *work)
         if (span.end_ns - span.start_ns - span.paused_ns > maxima[SPAN_NS])
             maxima[SPAN_NS] = span.end_ns - span.start_ns - span.paused_ns;
     }
-    work->team->reduce(work->team, TEAM_SUM, sums, SUMS);
-    work->team->reduce(work->team, TEAM_MAX, maxima, MAXIMA);
+    work->group->reduce(work->group, REDUCE_SUM, sums, SUMS);
+    work->group->reduce(work->group, REDUCE_MAX, maxima, MAXIMA);
 
     struct trace_facts *facts = &work->decided.facts;
     *facts = (struct trace_facts){TRACE_FORMAT_VERSION, work->plans[TABLE_RANKS].rows,
@@ -154,7 +154,7 @@ static bool compresses(const struct work *work)
 {
     enum compression wish = work->decided.compression;
     return (wish == COMPRESSION_ON ||
-            (wish == COMPRESSION_AUTO && work->team->size <= MOST_MEMBERS_COMPRESSING)) &&
+            (wish == COMPRESSION_AUTO && work->group->size <= MOST_RANKS_COMPRESSING)) &&
            H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0;
 }
 
@@ -231,11 +231,11 @@ static bool agree_on_space(const struct work *work, struct failure *failure)
     int64_t size_bytes = most_file_bytes(work);
     bool has_space = work->collection->collective == H5P_DEFAULT ||
                      (trace_space_can_write(path, size_bytes) &&
-                      (work->team->member != 0 || trace_space_reserve(path, size_bytes)));
-    return team_agree(work->team,
-                      has_space || failure_set(failure, "cannot write %s: %s",
-                                               work->collection->trace, strerror(errno)),
-                      failure);
+                      (work->group->rank != 0 || trace_space_reserve(path, size_bytes)));
+    return process_group_agree(work->group,
+                               has_space || failure_set(failure, "cannot write %s: %s",
+                                                        work->collection->trace, strerror(errno)),
+                               failure);
 }
 
 static bool write_file(struct work *work, struct failure *failure)
@@ -248,21 +248,22 @@ static bool write_file(struct work *work, struct failure *failure)
     /* Creating the file lets go of the space, so it is reserved again. */
     errno = 0;
     hid_t file = H5Fcreate(work->decided.partial, H5F_ACC_TRUNC, H5P_DEFAULT, collection->access);
-    bool written = team_agree(work->team, file >= 0, failure) && agree_on_space(work, failure);
+    bool written =
+        process_group_agree(work->group, file >= 0, failure) && agree_on_space(work, failure);
     if (written)
         written = write_tables(work, file);
     int cause = errno;
-    if (team_agree(work->team, file >= 0, failure))
+    if (process_group_agree(work->group, file >= 0, failure))
         written &= H5Fclose(file) >= 0;
     written &= !collection->has_failed || !collection->has_failed();
-    if (team_agree(work->team, written, failure) && work->team->member == 0)
+    if (process_group_agree(work->group, written, failure) && work->group->rank == 0)
         written = add_constants(work);
     cause = cause == ENOSPC || cause == EDQUOT || cause == EFBIG ? cause : errno;
     if (!written)
         failure_set(failure, "cannot write %s: %s", collection->trace,
                     cause ? strerror(cause) : "HDF5 failed");
-    written = team_agree(work->team, written, failure);
-    if (work->team->member == 0)
+    written = process_group_agree(work->group, written, failure);
+    if (work->group->rank == 0)
         trace_space_release(work->decided.partial);
     return written;
 }
@@ -270,37 +271,37 @@ static bool write_file(struct work *work, struct failure *failure)
 static bool collect(struct work *work, struct failure *failure)
 {
     const struct collection *collection = work->collection;
-    const struct team *team = work->team;
-    if (!names_unify(&work->names, team, collection->ranks, collection->rank_count, failure))
+    const struct process_group *group = work->group;
+    if (!names_unify(&work->names, group, collection->ranks, collection->rank_count, failure))
         return false;
     size_tables(work);
     plan_tables(work);
     describe_run(work);
 
-    bool leads = team->member == 0;
-    if (!team_agree(team,
-                    !leads ||
-                        trace_name_make_partial(work->decided.partial, collection->trace, failure),
-                    failure))
+    bool leads = group->rank == 0;
+    if (!process_group_agree(
+            group,
+            !leads || trace_name_make_partial(work->decided.partial, collection->trace, failure),
+            failure))
         return false;
-    team->broadcast(team, &work->decided, sizeof work->decided, 0);
+    group->broadcast(group, &work->decided, sizeof work->decided, 0);
     bool written = write_file(work, failure);
     if (leads)
         written = written && trace_name_publish(work->decided.partial, collection->trace,
                                                 work->decided.secondary, failure);
     if (leads && !written)
         unlink(work->decided.partial);
-    return team_agree(team, written, failure);
+    return process_group_agree(group, written, failure);
 }
 
 bool collector_write(const struct collection *collection, struct failure *failure)
 {
-    struct work work = {.collection = collection, .team = collection->team};
+    struct work work = {.collection = collection, .group = collection->group};
     work.first_rows = calloc(collection->rank_count + 1, sizeof *work.first_rows);
     work.slab = malloc(SLAB_BYTES);
     bool ready = (work.first_rows && work.slab) || failure_set(failure, "out of memory");
-    bool written =
-        team_agree(work.team, ready, failure) && work.first_rows && collect(&work, failure);
+    bool written = process_group_agree(work.group, ready, failure) && work.first_rows &&
+                   collect(&work, failure);
     names_free(&work.names);
     free(work.slab);
     free(work.first_rows);

@@ -1,12 +1,12 @@
-/* Ranks in, one trace out. The same code serves a team at MPI_Finalize and one process later. */
+/* Ranks in, one trace out. The same code serves a group at MPI_Finalize and one process later. */
 #pragma once
 
 #include "collector/rank.h"
-#include "common/team.h"
+#include "common/process_group.h"
 #include "format/trace_file.h"
 
 struct collection {
-    const struct team *team;
+    const struct process_group *group;
     struct rank *ranks; /* this member's, which follow those of the member before */
     size_t rank_count;
     hid_t access;     /* file access properties */

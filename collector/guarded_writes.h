@@ -1,6 +1,6 @@
 /*
  * HDF5's writes are rebound to functions here, which keep a failure to themselves. So every member
- * goes on making the same collective calls, and the team agrees on the failure afterwards.
+ * goes on making the same collective calls, and the group agrees on the failure afterwards.
  */
 #pragma once
 

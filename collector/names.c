@@ -19,7 +19,7 @@ struct known {
 };
 
 struct unification {
-    const struct team *team;
+    const struct process_group *group;
     ARRAY(struct known) known;
     struct map by_identity;                /* index + 1 */
     ARRAY(size_t) asked[NAMES_MOST_STEPS]; /* the indexes of those received in each step */
@@ -39,10 +39,10 @@ static size_t padded(size_t size_bytes)
 static size_t index_of(struct unification *work, struct label label,
                        const struct spool_function *record)
 {
-    const struct team *team = work->team;
+    const struct process_group *group = work->group;
     struct known fresh = {
         label, record,
-        team_distance(team, team->member, (int)(label.identity % (uint64_t)team->size))};
+        process_group_distance(group, group->rank, (int)(label.identity % (uint64_t)group->size))};
     work->failed |= !map_get(&work->by_identity, label.identity) &&
                     !(ARRAY_PUSH(work->known, fresh) &&
                       map_put(&work->by_identity, label.identity, work->known.count));
@@ -74,19 +74,19 @@ static bool leaves_in(const struct known *known, int step)
     return (known->distance & -known->distance) == 1 << step;
 }
 
-static void pass_names_on(struct unification *work, int step, parcel *received)
+static void pass_names_on(struct unification *work, int step, byte_buffer *received)
 {
-    parcel sent = {0};
+    byte_buffer sent = {0};
     for (size_t i = 0; i < work->known.count && !work->failed; i++) {
         const struct known *known = &work->known.items[i];
         size_t size_bytes = known->label.size_bytes;
         work->failed = leaves_in(known, step) &&
                        !(ARRAY_RESERVE(sent, sizeof known->label + padded(size_bytes)) &&
-                         parcel_add(&sent, &known->label, sizeof known->label) &&
-                         parcel_add(&sent, known->record, size_bytes) &&
-                         parcel_add(&sent, &(uint64_t){0}, padded(size_bytes) - size_bytes));
+                         buffer_add(&sent, &known->label, sizeof known->label) &&
+                         buffer_add(&sent, known->record, size_bytes) &&
+                         buffer_add(&sent, &(uint64_t){0}, padded(size_bytes) - size_bytes));
     }
-    work->failed |= !team_pass(work->team, 1 << step, &sent, received);
+    work->failed |= !process_group_pass(work->group, 1 << step, &sent, received);
     free(sent.items);
     for (size_t at = 0; at < received->count && !work->failed;) {
         const struct label *label = (const struct label *)(received->items + at);
@@ -102,7 +102,7 @@ static void number_own(struct unification *work, struct names *names)
         work->failed |= !work->known.items[i].distance &&
                         !ARRAY_PUSH(names->functions, work->known.items[i].record);
     int64_t id = (int64_t)names->functions.count;
-    work->team->reduce(work->team, TEAM_SUM_BEFORE, &id, 1);
+    work->group->reduce(work->group, REDUCE_SUM_BEFORE, &id, 1);
     for (size_t i = 0; i < work->known.count; i++)
         if (!work->known.items[i].distance)
             work->known.items[i].id = id++;
@@ -110,11 +110,11 @@ static void number_own(struct unification *work, struct names *names)
 
 static void pass_ids_back(struct unification *work, int step)
 {
-    parcel sent = {0}, received = {0};
+    byte_buffer sent = {0}, received = {0};
     for (size_t i = 0; i < work->asked[step].count && !work->failed; i++)
         work->failed =
-            !parcel_add(&sent, &work->known.items[work->asked[step].items[i]].id, sizeof(int64_t));
-    work->failed |= !team_pass(work->team, -(1 << step), &sent, &received);
+            !buffer_add(&sent, &work->known.items[work->asked[step].items[i]].id, sizeof(int64_t));
+    work->failed |= !process_group_pass(work->group, -(1 << step), &sent, &received);
     for (size_t i = 0, taken = 0; i < work->known.count && taken < received.count / sizeof(int64_t);
          i++)
         if (leaves_in(&work->known.items[i], step))
@@ -124,19 +124,19 @@ static void pass_ids_back(struct unification *work, int step)
     free(work->asked[step].items);
 }
 
-bool names_unify(struct names *names, const struct team *team, struct rank *ranks,
+bool names_unify(struct names *names, const struct process_group *group, struct rank *ranks,
                  size_t rank_count, struct failure *failure)
 {
-    struct unification work = {.team = team};
+    struct unification work = {.group = group};
     take_ids(&work, ranks, rank_count);
     int step = 0;
-    for (; step < NAMES_MOST_STEPS && 1 << step < team->size; step++)
+    for (; step < NAMES_MOST_STEPS && 1 << step < group->size; step++)
         pass_names_on(&work, step, &names->received[step]);
     number_own(&work, names);
     while (step--)
         pass_ids_back(&work, step);
-    bool unified = team_agree(
-        team, !work.failed || failure_set(failure, "out of memory while unifying function names"),
+    bool unified = process_group_agree(
+        group, !work.failed || failure_set(failure, "out of memory while unifying function names"),
         failure);
     if (unified)
         take_ids(&work, ranks, rank_count);

@@ -7,18 +7,18 @@
 
 #include "collector/rank.h"
 #include "collector/table.h"
-#include "common/team.h"
+#include "common/process_group.h"
 
 enum { NAMES_MOST_STEPS = 31 };
 
 struct names {
     ARRAY(const struct spool_function *)
     functions; /* this member's share, in the order of the ids */
-    parcel received[NAMES_MOST_STEPS];
+    byte_buffer received[NAMES_MOST_STEPS];
 };
 
 /* Collective. Sets the `id` of every function that is used. */
-bool names_unify(struct names *names, const struct team *team, struct rank *ranks,
+bool names_unify(struct names *names, const struct process_group *group, struct rank *ranks,
                  size_t rank_count, struct failure *failure);
 void names_add_rows(const struct names *names, struct table *table);
 void names_free(struct names *names);

@@ -20,15 +20,16 @@ static void load_own_rank(struct rank *rank, struct spool_inputs *inputs,
 
 bool mpyprof_collect(struct collect_order *order)
 {
-    const struct team *team = order->team;
+    const struct process_group *group = order->group;
     /* MPI-IO would take what comes before a colon for the name of a file system. */
-    if (!team_agree(team, team->member != 0 || !strchr(order->trace, ':'), &order->failure))
+    if (!process_group_agree(group, group->rank != 0 || !strchr(order->trace, ':'),
+                             &order->failure))
         return false;
     struct spool_inputs inputs = {0};
     struct rank rank = {0};
     load_own_rank(&rank, &inputs, order);
 
-    struct collection collection = {team,
+    struct collection collection = {group,
                                     &rank,
                                     1,
                                     trace_file_access(),
@@ -41,12 +42,12 @@ bool mpyprof_collect(struct collect_order *order)
     /* After a failed write, ROMIO's sieving keeps a lock and its aggregators leave the others. */
     MPI_Info_set(hints, "romio_ds_write", "disable");
     MPI_Info_set(hints, "romio_cb_write", "disable");
-    bool ready = H5Pset_fapl_mpio(collection.access, (MPI_Comm)team->comm, hints) >= 0 &&
+    bool ready = H5Pset_fapl_mpio(collection.access, (MPI_Comm)group->comm, hints) >= 0 &&
                  H5Pset_dxpl_mpio(collection.collective, H5FD_MPIO_COLLECTIVE) >= 0 &&
                  guarded_writes_cover_filters(collection.collective);
     MPI_Info_free(&hints);
-    bool written =
-        team_agree(team, ready, &order->failure) && collector_write(&collection, &order->failure);
+    bool written = process_group_agree(group, ready, &order->failure) &&
+                   collector_write(&collection, &order->failure);
     H5Pclose(collection.collective);
     H5Pclose(collection.access);
     rank_free(&rank);

@@ -1,11 +1,11 @@
-/* Writes a table's rows into HDF5 datasets, alone or as one member of a team. */
+/* Writes a table's rows into HDF5 datasets, alone or as one member of a group. */
 #pragma once
 
 #include "collector/table.h"
-#include "common/team.h"
+#include "common/process_group.h"
 #include "format/trace_file.h"
 
-/* A table as the whole team has sized it. */
+/* A table as the whole group has sized it. */
 struct table_plan {
     int64_t rows;      /* of all members */
     int64_t most_rows; /* of any one member */

@@ -1,5 +1,5 @@
 /*
- * Makes sure of a trace's disk space before a team writes it. Within HDF5's collective calls, a
+ * Makes sure of a trace's disk space before a group writes it. Within HDF5's collective calls, a
  * write that fails on one member can leave the others waiting for ever.
  */
 #pragma once

@@ -1,6 +1,5 @@
 /* The kinds of function and operation in kinds.def. Any thread may call these at any time. */
-#ifndef MPYPROF_KINDS_H
-#define MPYPROF_KINDS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -86,5 +85,3 @@ static inline bool operation_is(int64_t kind, uint32_t any_of_traits)
 {
     return operation_kind(kind)->traits & any_of_traits;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the writer and the reader of a trace both ask of HDF5. */
-#ifndef MPYPROF_TRACE_FILE_H
-#define MPYPROF_TRACE_FILE_H
+#pragma once
 
 #include "format/trace_schema.h"
 
@@ -15,5 +14,3 @@ hid_t trace_file_integer_type(size_t size_bytes);
 bool trace_file_write_facts(hid_t file, const struct trace_facts *facts);
 /* Reads those that are there. Returns whether they say that the file is a trace. */
 bool trace_file_read_facts(hid_t file, struct trace_facts *facts);
-
-#endif

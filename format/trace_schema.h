@@ -1,6 +1,5 @@
 /* The trace's layout, for the writer and the reader. Its tables are listed in trace_tables.def. */
-#ifndef MPYPROF_TRACE_SCHEMA_H
-#define MPYPROF_TRACE_SCHEMA_H
+#pragma once
 
 #include "format/trace_tables.def"
 #include "format/vocabulary.h"
@@ -77,5 +76,3 @@ extern const size_t trace_fact_count;
 /* Fills the runtime and efficiencies from the useful times and spans of `ranks` ranks. */
 void trace_facts_rate(struct trace_facts *facts, int64_t ranks, int64_t useful_sum_ns,
                       int64_t useful_max_ns, int64_t span_max_ns);
-
-#endif

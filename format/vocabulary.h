@@ -1,6 +1,5 @@
 /* The numbers and flags that spools and traces share. Stored values never change. */
-#ifndef MPYPROF_VOCABULARY_H
-#define MPYPROF_VOCABULARY_H
+#pragma once
 
 #include "format/kinds.h"
 
@@ -56,5 +55,3 @@ enum shortfall {
     SHORTFALL_SAMPLES_MERGED = 4096,
     SHORTFALL_ORDER_LOST = 8192,
 };
-
-#endif

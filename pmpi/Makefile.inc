@@ -16,8 +16,8 @@ EXTRA_DIST += $(generator)
 # mpyprof-summary and, where there is a parallel HDF5, a writer. FILE.c becomes FILE.ABI.lo.
 
 back_end_sources = %D%/abi.c %D%/completion.c %D%/handles.c \
-	%D%/mpi_team.c %D%/session.c
-summary_rank_sources = %D%/mpi_team.c tools/summary/mpi_member.c
+	%D%/mpi_group.c %D%/session.c
+summary_rank_sources = %D%/mpi_group.c tools/summary/mpi_session.c
 EXTRA_DIST += $(back_end_sources) $(summary_rank_sources) $(writer_sources)
 
 abi_objects = $(foreach abi,$(1),$(patsubst %.c,%.$(abi).lo,$(2)))

@@ -3,7 +3,7 @@
 #include "lib/job/job.h"
 #include "lib/process/launcher.h"
 #include "pmpi/handles.h"
-#include "pmpi/mpi_team.h"
+#include "pmpi/mpi_group.h"
 #include "pmpi/parallel_writer.h"
 #include "pmpi/waiting.h"
 
@@ -87,7 +87,7 @@ static collect_function *load_parallel_writer(void)
 /* The call that is recorded as MPI_Finalize is the wait for the last rank to get there. */
 static void end_session(void)
 {
-    static const struct job_transport transport = {mpi_team_gather, mpi_team_of_world,
+    static const struct job_transport transport = {mpi_group_gather, mpi_group_of_world,
                                                    load_parallel_writer};
     struct call call;
     call_prepare(&call, NULL);

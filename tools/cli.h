@@ -1,6 +1,5 @@
 /* What all the commands do alike: options, help, version and exit status. */
-#ifndef MPYPROF_CLI_H
-#define MPYPROF_CLI_H
+#pragma once
 
 #include "common/text.h"
 
@@ -32,5 +31,3 @@ _Noreturn void cli_usage_error(const struct cli *cli, const char *format, ...) P
 
 /* The exit status: says the failure if there is one, and checks that the output was written. */
 int cli_finish(const struct failure *failure);
-
-#endif

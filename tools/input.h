@@ -1,6 +1,5 @@
 /* Opens the trace that a command was given. */
-#ifndef MPYPROF_INPUT_H
-#define MPYPROF_INPUT_H
+#pragma once
 
 #include "analysis/trace.h"
 #include "tools/cli.h"
@@ -12,5 +11,3 @@ bool input_open(struct trace *trace, const char *path);
 const char *input_rank_list(const struct cli *cli, const char *value);
 /* How many ranks the list chooses, which may be NULL for all. Exits if the trace lacks one. */
 int64_t input_count_ranks(const struct cli *cli, const struct trace *trace, const char *list);
-
-#endif

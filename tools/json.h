@@ -1,6 +1,5 @@
 /* Writes JSON to standard output. `key` is NULL within an array and for the outermost value. */
-#ifndef MPYPROF_JSON_H
-#define MPYPROF_JSON_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,5 +24,3 @@ void json_count(struct json *json, const char *key, int64_t count);
 void json_integer(struct json *json, const char *key, int64_t value);
 void json_integers(struct json *json, const char *key, const int64_t *values, size_t count);
 void json_flag(struct json *json, const char *key, bool value);
-
-#endif

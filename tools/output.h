@@ -1,6 +1,5 @@
 /* Sends standard output to a file, which takes its name only once it is whole. */
-#ifndef MPYPROF_OUTPUT_H
-#define MPYPROF_OUTPUT_H
+#pragma once
 
 #include "analysis/trace.h"
 
@@ -29,5 +28,3 @@ bool output_close(struct output *output);
 bool output_failed(const struct output *output, const char *path);
 /* Notes that what is at `path` is not ours to replace. Returns false. */
 bool output_refuse(const struct output *output, const char *path);
-
-#endif

@@ -1,9 +1,6 @@
 /* A bar on standard error, if that is a terminal and the work has taken more than a second. */
-#ifndef MPYPROF_PROGRESS_H
-#define MPYPROF_PROGRESS_H
+#pragma once
 
 void progress_show(double fraction);
 /* Takes it away again. */
 void progress_end(void);
-
-#endif

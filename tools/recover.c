@@ -41,8 +41,8 @@ static void write_trace(const struct run *run, const char *output, struct failur
     if (run->inputs.refused)
         text_say("%d spool%s left out; the first: %s", run->inputs.refused,
                  run->inputs.refused == 1 ? " is" : "s are", run->inputs.first_refusal.text);
-    struct collection collection = {&team_alone,         run->ranks,  run->rank_count,
-                                    trace_file_access(), H5P_DEFAULT, trace};
+    struct collection collection = {&process_group_alone, run->ranks,  run->rank_count,
+                                    trace_file_access(),  H5P_DEFAULT, trace};
     bool written = collector_write(&collection, failure);
     if (written && (run->first->mode & MODE_SAMPLE))
         command_add_symbols(trace);

@@ -1,10 +1,7 @@
 /* mpyprof-run --check: profiles a one-rank job, and reports what that shows. */
-#ifndef MPYPROF_RUN_CHECK_H
-#define MPYPROF_RUN_CHECK_H
+#pragma once
 
 #include <stdbool.h>
 
 /* The preload must be set. Returns whether Python and MPI calls would both be recorded. */
 bool run_check(const char *library, const char *python);
-
-#endif

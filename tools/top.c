@@ -40,8 +40,8 @@ static bool take_snapshot(const char *folder, char trace[PATH_MAX], struct failu
             header->compression = COMPRESSION_OFF;
         }
     }
-    struct collection collection = {&team_alone,         run.ranks,   run.rank_count,
-                                    trace_file_access(), H5P_DEFAULT, trace};
+    struct collection collection = {&process_group_alone, run.ranks,   run.rank_count,
+                                    trace_file_access(),  H5P_DEFAULT, trace};
     taken = taken && collector_write(&collection, failure);
     H5Pclose(collection.access);
     run_free(&run);

@@ -1,6 +1,5 @@
 /* Finds what a run that never wrote its trace has left behind. */
-#ifndef MPYPROF_UNFINISHED_RUNS_H
-#define MPYPROF_UNFINISHED_RUNS_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -10,5 +9,3 @@
 bool unfinished_run_at(const char *path);
 /* The folder of the latest run, begun after `after_unix_ns`, that was to write `trace`. */
 bool unfinished_run_of(const char *trace, int64_t after_unix_ns, char folder[PATH_MAX]);
-
-#endif

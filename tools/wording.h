@@ -1,6 +1,5 @@
 /* Numbers and names as the terminal shows them. A result's text lasts until its statement ends. */
-#ifndef MPYPROF_WORDING_H
-#define MPYPROF_WORDING_H
+#pragma once
 
 #include "analysis/profile.h"
 #include "analysis/timeline/events.h"
@@ -32,5 +31,3 @@ struct words wording_giga(double value);
 struct words wording_thread(const struct profile *profile, const struct thread *thread);
 /* NULL if unknown. */
 const char *wording_flops_source(enum flops_source source);
-
-#endif

@@ -1,6 +1,5 @@
 /* What grew and what shrank between two sides, among runs with one number of ranks. */
-#ifndef MPYPROF_CHANGES_H
-#define MPYPROF_CHANGES_H
+#pragma once
 
 #include "analysis/comparison/runs.h"
 
@@ -47,5 +46,3 @@ static inline double change_size(const struct change *change)
 
 /* Whether the runtime grew by more than this share, and not by noise. */
 bool changes_exceed(const struct changes *changes, double share);
-
-#endif

@@ -2,8 +2,7 @@
  * What is compared of several runs. A function is the same in all if its kind, name and module are,
  * since editing a program moves its lines and folders.
  */
-#ifndef MPYPROF_RUNS_H
-#define MPYPROF_RUNS_H
+#pragma once
 
 #include "analysis/comparison/shift.h"
 #include "analysis/profile.h"
@@ -51,5 +50,3 @@ struct measurements runs_measure(const struct runs *runs, enum sides sides, int6
                                  size_t value);
 /* The least number of ranks above `ranks` that a run on those sides has, or 0. */
 int64_t runs_next_size(const struct runs *runs, enum sides sides, int64_t ranks);
-
-#endif

@@ -1,6 +1,5 @@
 /* Runs with several numbers of ranks, beside those with the fewest. Figures are medians. */
-#ifndef MPYPROF_SCALING_H
-#define MPYPROF_SCALING_H
+#pragma once
 
 #include "analysis/comparison/runs.h"
 
@@ -30,5 +29,3 @@ struct scaling {
 
 /* `sides` and `is_weak` are given. False when out of memory. Free `steps.items` either way. */
 bool scaling_find(struct scaling *scaling, const struct runs *runs);
-
-#endif

@@ -1,6 +1,5 @@
 /* How far one set of measurements lies from another, with no model of the noise. */
-#ifndef MPYPROF_SHIFT_H
-#define MPYPROF_SHIFT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -24,5 +23,3 @@ double shift_median(struct measurements measurements);
  */
 bool shift_estimate(struct shift *shift, struct measurements before, struct measurements after,
                     double confidence);
-
-#endif

@@ -57,7 +57,7 @@ void collectives_share_communicators(struct collectives *collectives)
         if (!comm)
             continue;
         add_members(comm, update->members, update->recorded);
-        comm->counted_elsewhere |= packet->from < mailbox->team->member;
+        comm->counted_elsewhere |= packet->from < mailbox->group->rank;
         collectives->out_of_memory |= !ARRAY_PUSH(comm->other_processes, packet->from);
     }
 }
@@ -67,7 +67,7 @@ static void send_update(struct collectives *collectives, const struct communicat
 {
     size_t other_processes = comm->other_processes.count;
     bool to_all =
-        other_processes && other_processes + 1 == (size_t)collectives->mailbox->team->size;
+        other_processes && other_processes + 1 == (size_t)collectives->mailbox->group->size;
     for (size_t i = 0; i < (to_all ? 1 : other_processes); i++)
         mailbox_send(collectives->mailbox, to_all ? TO_ALL_OTHERS : comm->other_processes.items[i],
                      kind, &update, sizeof update, arrival);

@@ -125,10 +125,10 @@ static void describe_rank(struct replay_context *context, int64_t rank)
 bool context_open(struct replay_context *context)
 {
     const struct profile *profile = context->profile;
-    const struct team *team = context->mailbox.team;
+    const struct process_group *group = context->mailbox.group;
     struct replay *replay = context->replay;
     struct partition own = context->partition =
-        partition_make(profile->trace, team->member, team->size);
+        partition_make(profile->trace, group->rank, group->size);
     context->channels = (struct channels){&context->mailbox, &context->partition, &replay->counts};
     context->collectives =
         (struct collectives){&context->mailbox, &context->schedule, &replay->counts};

@@ -5,7 +5,7 @@ enum { EXPORTED_SEGMENT = 1, STILL_USED, FEWEST_SWEPT = 2048 };
 /* Returns where to put the contents, before the next packet is written; or NULL. */
 static char *write_packet(struct mailbox *mailbox, int to, enum packet_kind kind, size_t size_bytes)
 {
-    struct packet head = {mailbox->team->member, to, kind, (uint32_t)(size_bytes + 7) / 8 * 8};
+    struct packet head = {mailbox->group->rank, to, kind, (uint32_t)(size_bytes + 7) / 8 * 8};
     if (!ARRAY_RESERVE(mailbox->written, sizeof head + head.size_bytes) ||
         !mailbox->written.items) {
         mailbox->out_of_memory = true;
@@ -20,7 +20,7 @@ static char *write_packet(struct mailbox *mailbox, int to, enum packet_kind kind
 /* Segments stay where they were made. A path travels as the address of its last on each process. */
 static void pack_path(struct mailbox *mailbox, struct critical_path path, uint64_t *last)
 {
-    for (int process = 0; process < mailbox->team->size; process++)
+    for (int process = 0; process < mailbox->group->size; process++)
         last[process] = path.remote ? path.remote->last[process] : 0;
     uintptr_t own = (uintptr_t)path.last;
     if (own && !map_get(&mailbox->exported, own)) {
@@ -29,13 +29,13 @@ static void pack_path(struct mailbox *mailbox, struct critical_path path, uint64
         else
             mailbox->out_of_memory = true;
     }
-    last[mailbox->team->member] = mailbox->out_of_memory ? 0 : own;
+    last[mailbox->group->rank] = mailbox->out_of_memory ? 0 : own;
 }
 
 static struct critical_path unpack_path(struct mailbox *mailbox, const uint64_t *last)
 {
-    size_t size_bytes = (size_t)mailbox->team->size * sizeof *last;
-    uintptr_t own = last[mailbox->team->member];
+    size_t size_bytes = (size_t)mailbox->group->size * sizeof *last;
+    uintptr_t own = last[mailbox->group->rank];
     struct critical_path path = {map_get(&mailbox->exported, own) ? (struct segment *)own : NULL};
     critical_path_keep(path);
     if (!(path.remote = malloc(sizeof *path.remote + size_bytes))) {
@@ -64,7 +64,7 @@ void mailbox_send(struct mailbox *mailbox, int to, enum packet_kind kind, const 
                                   *end = all + arrival->intervals, *first = end;
     while (first > all && first[-1].end_ns > arrival->synced_ns)
         first--;
-    size_t processes = (size_t)mailbox->team->size,
+    size_t processes = (size_t)mailbox->group->size,
            interval_bytes = (size_t)(end - first) * sizeof *first;
     char *place =
         write_packet(mailbox, to, kind,
@@ -92,7 +92,7 @@ struct arrival mailbox_arrival(struct mailbox *mailbox, const struct packet *pac
         mailbox->out_of_memory = true;
         return (struct arrival){0};
     }
-    memcpy(arrival.history->intervals, last + mailbox->team->size,
+    memcpy(arrival.history->intervals, last + mailbox->group->size,
            (size_t)arrival.intervals * sizeof(struct history_interval));
     arrival.critical_path = unpack_path(mailbox, last);
     return arrival;
@@ -104,24 +104,24 @@ struct arrival mailbox_arrival(struct mailbox *mailbox, const struct packet *pac
  */
 static void pass_on(struct mailbox *mailbox, int distance)
 {
-    const struct team *team = mailbox->team;
-    parcel *held = &mailbox->delivered;
+    const struct process_group *group = mailbox->group;
+    byte_buffer *held = &mailbox->delivered;
     size_t kept_bytes = mailbox->leaving.count = 0;
     for (size_t at = 0, size; at < held->count; at += size) {
         const struct packet *packet = (const struct packet *)(held->items + at);
         size = sizeof *packet + packet->size_bytes;
         bool to_all = packet->to == TO_ALL_OTHERS,
-             leaves = to_all
-                          ? team_distance(team, packet->from, team->member) + distance < team->size
-                          : team_distance(team, team->member, packet->to) & distance;
-        mailbox->out_of_memory |= leaves && !parcel_add(&mailbox->leaving, packet, size);
+             leaves = to_all ? process_group_distance(group, packet->from, group->rank) + distance <
+                                   group->size
+                             : process_group_distance(group, group->rank, packet->to) & distance;
+        mailbox->out_of_memory |= leaves && !buffer_add(&mailbox->leaving, packet, size);
         if (to_all || !leaves) {
             memmove(held->items + kept_bytes, packet, size);
             kept_bytes += size;
         }
     }
     held->count = kept_bytes;
-    if (!team_pass(team, distance, &mailbox->leaving, held)) {
+    if (!process_group_pass(group, distance, &mailbox->leaving, held)) {
         mailbox->out_of_memory = true;
         held->count = 0;
     }
@@ -129,11 +129,11 @@ static void pass_on(struct mailbox *mailbox, int distance)
 
 void mailbox_deliver(struct mailbox *mailbox)
 {
-    parcel read = mailbox->delivered;
+    byte_buffer read = mailbox->delivered;
     mailbox->delivered = mailbox->written;
     mailbox->written = read;
     mailbox->written.count = mailbox->read_bytes = 0;
-    for (int distance = 1; distance < mailbox->team->size; distance *= 2)
+    for (int distance = 1; distance < mailbox->group->size; distance *= 2)
         pass_on(mailbox, distance);
 }
 
@@ -143,7 +143,7 @@ const struct packet *mailbox_read(struct mailbox *mailbox)
         const struct packet *packet =
             (const struct packet *)(mailbox->delivered.items + mailbox->read_bytes);
         mailbox->read_bytes += sizeof *packet + packet->size_bytes;
-        if (packet->to != TO_ALL_OTHERS || packet->from != mailbox->team->member)
+        if (packet->to != TO_ALL_OTHERS || packet->from != mailbox->group->rank)
             return packet;
     }
     return NULL;
@@ -173,8 +173,8 @@ static void release_exported(struct mailbox *mailbox)
 void mailbox_sweep(struct mailbox *mailbox)
 {
     for (const struct remote_segments *remote = mailbox->remote; remote; remote = remote->next)
-        for (int process = 0; process < mailbox->team->size; process++)
-            if (process != mailbox->team->member && remote->last[process])
+        for (int process = 0; process < mailbox->group->size; process++)
+            if (process != mailbox->group->rank && remote->last[process])
                 MAILBOX_SEND(mailbox, process, PACKET_SEGMENT, remote->last[process]);
     mailbox_deliver(mailbox);
     for (const struct packet *packet; (packet = mailbox_read(mailbox));)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "analysis/replay/arrival.h"
-#include "common/team.h"
+#include "common/process_group.h"
 
 enum { TO_ALL_OTHERS = -1 };
 
@@ -33,8 +33,8 @@ struct packet {
 
 /* Zero-initialise all but the first field. Free it after every arrival that it has given. */
 struct mailbox {
-    const struct team *team;
-    parcel written, leaving, delivered;
+    const struct process_group *group;
+    byte_buffer written, leaving, delivered;
     size_t read_bytes;
     struct remote_segments *remote; /* all that are in use here */
     struct map exported; /* our segments that others may refer to, each with a reference */

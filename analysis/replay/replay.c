@@ -31,7 +31,7 @@ struct frontier {
 
 static bool is_alone(const struct replay_context *context)
 {
-    return context->mailbox.team->size == 1;
+    return context->mailbox.group->size == 1;
 }
 
 static bool has_failed(const struct replay_context *context)
@@ -213,7 +213,7 @@ static void break_cycle(struct driver *driver)
     int64_t any_optional = 0;
     for (const struct replay_rank *rank = context->first_own; rank < context->end_own; rank++)
         any_optional |= rank->task.asleep_on && awaits_optional(driver, rank);
-    context->mailbox.team->reduce(context->mailbox.team, TEAM_MAX, &any_optional, 1);
+    context->mailbox.group->reduce(context->mailbox.group, REDUCE_MAX, &any_optional, 1);
     wake_all(context);
     struct task *task = context->schedule.woken;
     context->schedule.woken = NULL;
@@ -246,7 +246,7 @@ static void run_to_end(struct driver *driver)
 {
     enum { FAILED, MOVED, WANTS_SWEEP, EARLIEST, FIGURES };
     struct replay_context *context = &driver->context;
-    const struct team *team = context->mailbox.team;
+    const struct process_group *group = context->mailbox.group;
     int64_t most_held = MOST_HELD + MOST_HELD_A_RANK * (context->end_own - context->first_own);
     for (begin(driver);; report_progress(driver)) {
         exchange_packets(driver);
@@ -255,7 +255,7 @@ static void run_to_end(struct driver *driver)
         /* The largest complement gives the earliest time. */
         int64_t state[FIGURES] = {has_failed(context), driver->moves > driver->moves_at_stall,
                                   mailbox_wants_sweep(&context->mailbox), ~due_ns};
-        team->reduce(team, TEAM_MAX, state, FIGURES);
+        group->reduce(group, REDUCE_MAX, state, FIGURES);
         bool stalls = ~state[EARLIEST] == ENDED_NS;
         if (!state[FAILED] && state[WANTS_SWEEP])
             mailbox_sweep(&context->mailbox);
@@ -267,24 +267,24 @@ static void run_to_end(struct driver *driver)
     }
 }
 
-bool replay_run(struct replay *replay, const struct profile *profile, const struct team *team,
-                const struct replay_observer *observer)
+bool replay_run(struct replay *replay, const struct profile *profile,
+                const struct process_group *group, const struct replay_observer *observer)
 {
-    struct driver driver = {{replay, profile, observer, {team}}, .horizon_ns = INT64_MIN};
+    struct driver driver = {{replay, profile, observer, {group}}, .horizon_ns = INT64_MIN};
     struct replay_context *context = &driver.context;
     struct failure *failure = &profile->trace->failure;
-    if (team_agree(team, context_open(context), failure)) {
+    if (process_group_agree(group, context_open(context), failure)) {
         collectives_share_communicators(&context->collectives);
         run_to_end(&driver);
     }
-    if (team_agree(team, !has_failed(context), failure))
+    if (process_group_agree(group, !has_failed(context), failure))
         reduce_results(context);
     context_close(context);
-    team->reduce(team, TEAM_SUM, (int64_t *)&replay->counts,
-                 sizeof replay->counts / sizeof(int64_t));
-    team->reduce(team, TEAM_MAX, &replay->ideal_ns, 1);
-    team->reduce(team, TEAM_MAX, &replay->largest_correction_ns, 1);
-    bool well = team_agree(team, !has_failed(context), failure);
+    group->reduce(group, REDUCE_SUM, (int64_t *)&replay->counts,
+                  sizeof replay->counts / sizeof(int64_t));
+    group->reduce(group, REDUCE_MAX, &replay->ideal_ns, 1);
+    group->reduce(group, REDUCE_MAX, &replay->largest_correction_ns, 1);
+    bool well = process_group_agree(group, !has_failed(context), failure);
     mailbox_free(&context->mailbox);
     free(driver.moved.items);
     return well;

@@ -16,12 +16,12 @@
 #pragma once
 
 #include "analysis/replay/results.h"
-#include "common/team.h"
+#include "common/process_group.h"
 
 /*
  * Collective. Replays all the trace's ranks, whichever the profile has chosen. Zero-initialise
  * `replay`, and free it either way. On failure the trace says why.
  */
-bool replay_run(struct replay *replay, const struct profile *profile, const struct team *team,
-                const struct replay_observer *observer);
+bool replay_run(struct replay *replay, const struct profile *profile,
+                const struct process_group *group, const struct replay_observer *observer);
 void replay_free(struct replay *replay);

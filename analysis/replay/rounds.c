@@ -65,7 +65,7 @@ bool rounds_add(struct rounds *rounds, int64_t rank, int64_t ns, bool begins)
 
 void rounds_flush(struct rounds *rounds, int64_t index, struct mailbox *mailbox)
 {
-    if (mailbox->team->member == 0) {
+    if (mailbox->group->rank == 0) {
         count_whole(rounds);
         return;
     }
@@ -100,7 +100,7 @@ bool rounds_finish(struct rounds *rounds, int64_t index, struct mailbox *mailbox
         merge(&rounds->total, (struct round){1, share->total_ns, share->total_ns, rank});
     }
     rounds_flush(rounds, index, mailbox);
-    if (mailbox->team->member != 0 && rounds->total.members)
+    if (mailbox->group->rank != 0 && rounds->total.members)
         MAILBOX_SEND(mailbox, 0, PACKET_ROUND, ((struct update){index, 0, rounds->total}));
     return well;
 }

@@ -2,8 +2,7 @@
  * A thread's counters over time. The trace has them by call path only, so each path's count is
  * spread evenly over its time: the curve is an estimate, and its last value is exact.
  */
-#ifndef MPYPROF_COUNTER_CURVE_H
-#define MPYPROF_COUNTER_CURVE_H
+#pragma once
 
 #include "analysis/timeline/segments.h"
 
@@ -13,5 +12,3 @@ typedef void point_visitor(void *context, const char *counter, bool is_first, in
 /* One counter after another, with points at least `step_ns` apart. */
 bool counter_curves_walk(struct rank_timeline *timeline, const struct thread *thread,
                          int64_t step_ns, point_visitor *visit, void *context);
-
-#endif

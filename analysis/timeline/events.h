@@ -1,9 +1,8 @@
 /* Reads a rank's events, by thread and then in the order in which they ended, a slab at a time. */
-#ifndef MPYPROF_EVENTS_H
-#define MPYPROF_EVENTS_H
+#pragma once
 
-#include "analysis/lists.h"
 #include "analysis/trace.h"
+#include "common/array.h"
 
 struct operation {
     enum operation_kind kind;
@@ -56,5 +55,3 @@ bool events_operation(struct events *events, const struct event *event, int64_t 
                       struct operation *operation);
 /* The rank's next sample, if it was taken by `until_ns`. */
 bool events_next_sample(struct events *events, int64_t until_ns, struct event *sample);
-
-#endif

@@ -1,6 +1,5 @@
 /* A thread's events as entries and exits in the order of time, in memory that stays flat. */
-#ifndef MPYPROF_NESTING_H
-#define MPYPROF_NESTING_H
+#pragma once
 
 #include "analysis/timeline/events.h"
 
@@ -26,5 +25,3 @@ typedef void nesting_visitor(void *context, const struct event *event, bool ente
 /* Visits the events that touch the interval. `events` is open on the thread's rank. */
 bool nesting_walk(struct events *events, const struct thread *thread, struct interval interval,
                   nesting_visitor *visit, void *context);
-
-#endif

@@ -1,6 +1,5 @@
 /* Merges a thread's segments into few enough blocks to draw. */
-#ifndef MPYPROF_OVERVIEW_H
-#define MPYPROF_OVERVIEW_H
+#pragma once
 
 #include "analysis/timeline/segments.h"
 
@@ -22,5 +21,3 @@ struct overview {
 /* Gives at most two blocks for each `resolution_ns` of the run. */
 bool overview_walk(const struct overview *overview, struct rank_timeline *timeline,
                    const struct thread *thread);
-
-#endif

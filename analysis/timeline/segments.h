@@ -2,8 +2,7 @@
  * A segment is an interval of a thread's time in which the innermost call stays the same. Samples
  * fill in what was not traced.
  */
-#ifndef MPYPROF_SEGMENTS_H
-#define MPYPROF_SEGMENTS_H
+#pragma once
 
 #include "analysis/profile.h"
 #include "analysis/timeline/nesting.h"
@@ -48,5 +47,3 @@ bool segments_walk_frames(struct rank_timeline *timeline, const struct thread *t
  * short for the timeline is not counted, and its time goes to its caller.
  */
 bool segments_limit_nodes(struct rank_timeline *timeline, struct interval interval);
-
-#endif

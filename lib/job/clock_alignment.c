@@ -5,25 +5,25 @@
 
 enum { EXCHANGES = 16 };
 
-static void serve_time(const struct team *team, const struct clock_map *map, int child)
+static void serve_time(const struct process_group *group, const struct clock_map *map, int child)
 {
     for (int i = 0; i < EXCHANGES; i++) {
         int64_t answer[2];
-        team_receive(team, answer, 0, child);
+        process_group_receive(group, answer, 0, child);
         answer[0] = clock_map_apply(map, clock_ticks());
         answer[1] = map->error_ns;
-        team_send(team, answer, sizeof answer, child);
+        process_group_send(group, answer, sizeof answer, child);
     }
 }
 
 /* The quickest exchange bounds the error best: the answer was read somewhere within it. */
-static void ask_time(const struct team *team, struct clock_map *map, int parent)
+static void ask_time(const struct process_group *group, struct clock_map *map, int parent)
 {
     int64_t quickest_ticks = INT64_MAX;
     for (int i = 0; i < EXCHANGES; i++) {
         int64_t answer[2] = {0}, asked_ticks = clock_ticks();
-        team_send(team, answer, 0, parent);
-        team_receive(team, answer, sizeof answer, parent);
+        process_group_send(group, answer, 0, parent);
+        process_group_receive(group, answer, sizeof answer, parent);
         int64_t ticks = clock_ticks() - asked_ticks;
         if (ticks < quickest_ticks) {
             quickest_ticks = ticks;
@@ -35,14 +35,14 @@ static void ask_time(const struct team *team, struct clock_map *map, int parent)
 }
 
 /* A binomial tree: the members that have the time double in each round. */
-static void align_leaders(const struct team *leaders, struct clock_map *map)
+static void align_leaders(const struct process_group *leaders, struct clock_map *map)
 {
     struct clock_map own = *map;
     for (int have = 1; have < leaders->size; have *= 2) {
-        if (leaders->member < have && leaders->member + have < leaders->size)
-            serve_time(leaders, map, leaders->member + have);
-        else if (leaders->member >= have && leaders->member < 2 * have)
-            ask_time(leaders, map, leaders->member - have);
+        if (leaders->rank < have && leaders->rank + have < leaders->size)
+            serve_time(leaders, map, leaders->rank + have);
+        else if (leaders->rank >= have && leaders->rank < 2 * have)
+            ask_time(leaders, map, leaders->rank - have);
     }
     struct {
         struct clock_anchors anchors;
@@ -51,11 +51,11 @@ static void align_leaders(const struct team *leaders, struct clock_map *map)
     leaders->broadcast(leaders, &reference, sizeof reference, 0);
     map->offset_ns =
         reference.system_zero_ns + map->ns - (own.offset_ns + clock_map_apply(&own, map->ticks));
-    if (leaders->member)
+    if (leaders->rank)
         clock_anchors_correct(map, &reference.anchors);
 }
 
-void clock_alignment_run(const struct team *world)
+void clock_alignment_run(const struct process_group *world)
 {
     struct clock_pair first = spool ? spool->first : clock_read_pair(), last = clock_read_pair();
     /* Until it is aligned, `offset_ns` holds the system clock's reading at the map's zero. */
@@ -65,14 +65,14 @@ void clock_alignment_run(const struct team *world)
 
     /* Ranks that read the same counter take one map, which is exact where a measurement is not. */
     int64_t domain = (int64_t)(clock_domain() >> 1), extremes[2] = {domain, -domain};
-    world->reduce(world, TEAM_MAX, extremes, 2);
+    world->reduce(world, REDUCE_MAX, extremes, 2);
     if (extremes[0] == -extremes[1]) {
         map.offset_ns = 0;
         world->broadcast(world, &map, sizeof map, 0);
     } else {
-        struct team sharing = world->split(world, true, (int)(domain % INT_MAX));
-        struct team leaders = world->split(world, false, sharing.member != 0);
-        if (sharing.member == 0)
+        struct process_group sharing = world->split(world, true, (int)(domain % INT_MAX));
+        struct process_group leaders = world->split(world, false, sharing.rank != 0);
+        if (sharing.rank == 0)
             align_leaders(&leaders, &map);
         sharing.broadcast(&sharing, &map, sizeof map, 0);
         world->free(&leaders);

@@ -67,11 +67,12 @@ static void clear_up_own(void)
 }
 
 /* The nodes' spools meet in checkpoints beside the trace, unless they all lie in one folder. */
-static bool bring_together(const struct team *world, char folder[PATH_MAX], struct failure *failure)
+static bool bring_together(const struct process_group *world, char folder[PATH_MAX],
+                           struct failure *failure)
 {
     const struct spool_place *place = spool_place();
     int64_t own = (int64_t)(hash_text(0, place->folder) >> 1), extremes[2] = {own, -own};
-    world->reduce(world, TEAM_MAX, extremes, 2);
+    world->reduce(world, REDUCE_MAX, extremes, 2);
     text_format(folder, PATH_MAX, "%s", place->folder);
     if (extremes[0] == -extremes[1])
         return true;
@@ -85,13 +86,13 @@ static bool bring_together(const struct team *world, char folder[PATH_MAX], stru
         if (lock >= 0)
             close(lock);
     }
-    if (!team_agree(world, written, failure))
+    if (!process_group_agree(world, written, failure))
         return false;
     text_format(folder, PATH_MAX, "%s", checkpoints);
     return true;
 }
 
-void finalize_together(const struct team *world, collect_function *parallel)
+void finalize_together(const struct process_group *world, collect_function *parallel)
 {
     const struct spool_place *place = spool_place();
     struct collect_order order = {world, spool ? place->folder : NULL, place->owner_pid, "", {""}};
@@ -104,23 +105,22 @@ void finalize_together(const struct team *world, collect_function *parallel)
 
     struct failure failure = {""};
     char folder[PATH_MAX] = "";
-    bool written = team_agree(world, parallel, &failure) && parallel && parallel(&order);
-    if (written && world->member == 0 && (settings.mode & MODE_SAMPLE))
+    bool written = process_group_agree(world, parallel, &failure) && parallel && parallel(&order);
+    if (written && world->rank == 0 && (settings.mode & MODE_SAMPLE))
         command_add_symbols(order.trace);
     if (!written && bring_together(world, folder, &failure)) {
         int only_owner = world->size == 1 ? place->owner_pid : 0;
-        written = team_agree(world,
-                             world->member != 0 ||
-                                 collect_serially(folder, only_owner, order.trace, &failure),
-                             &failure);
+        written = process_group_agree(
+            world, world->rank != 0 || collect_serially(folder, only_owner, order.trace, &failure),
+            &failure);
     }
     if (written && spool)
         clear_up_own();
     if (written && strcmp(folder, place->folder) != 0)
         checkpoint_remove(place->folder, folder);
-    if (world->member == 0 && written)
+    if (world->rank == 0 && written)
         announce(order.trace);
-    else if (world->member == 0)
+    else if (world->rank == 0)
         say_what_was_kept(failure.text, folder);
 }
 

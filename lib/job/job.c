@@ -103,7 +103,7 @@ void job_finish(void)
     GUARD_SCOPE();
     recorder_stop();
     if (gathered) {
-        struct team world = gathered->open();
+        struct process_group world = gathered->open();
         clock_alignment_run(&world);
         finalize_together(&world,
                           settings.writer == WRITER_AUTO ? gathered->load_parallel_writer() : NULL);

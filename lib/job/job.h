@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "common/team.h"
+#include "common/process_group.h"
 
 struct job {
     int rank, size;
@@ -32,7 +32,7 @@ void job_leave(void);
 struct job_transport {
     /* Waits for all ranks, unless `patience_ns` passes first. */
     bool (*gather)(int64_t patience_ns);
-    struct team (*open)(void);
+    struct process_group (*open)(void);
     collect_function *(*load_parallel_writer)(void); /* may give NULL */
 };
 

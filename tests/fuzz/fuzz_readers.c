@@ -20,7 +20,7 @@ static void make_rows(struct run *run, struct failure *failure)
     for (int t = 0; t < TABLE_COUNT; t++)
         table_begin_sizing(&tables[t], t);
     struct names names = {0};
-    if (names_unify(&names, &team_alone, run->ranks, run->rank_count, failure)) {
+    if (names_unify(&names, &process_group_alone, run->ranks, run->rank_count, failure)) {
         names_add_rows(&names, &tables[TABLE_FUNCTIONS]);
         for (size_t r = 0; r < run->rank_count; r++)
             for (size_t i = 0; i < COUNT_OF(passes); i++)

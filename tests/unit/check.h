@@ -1,6 +1,5 @@
 /* Checks for the unit tests. They need nothing but libc, so that they also run cross-compiled. */
-#ifndef MPYPROF_CHECK_H
-#define MPYPROF_CHECK_H
+#pragma once
 
 #include <stdio.h>
 
@@ -10,5 +9,3 @@ static int check_failures;
     ((condition) ? (void)0 \
                  : (void)(check_failures++, \
                           fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition)))
-
-#endif

@@ -12,39 +12,39 @@ enum { PATIENCE_S = 120 };
 /* By sender and receiver. A socket's buffer holds any one shift, so all may send first. */
 static int sockets[MOST_PROCESSES][MOST_PROCESSES][2];
 
-static int shift(const struct team *team, int distance, const void *sent, int sent_bytes,
+static int shift(const struct process_group *group, int distance, const void *sent, int sent_bytes,
                  void *received, int room_bytes)
 {
-    int self = team->member, to = (self + distance) % team->size,
-        from = (self + team->size - distance) % team->size;
+    int self = group->rank, to = (self + distance) % group->size,
+        from = (self + group->size - distance) % group->size;
     if (sent && send(sockets[self][to][0], sent, (size_t)sent_bytes, 0) != sent_bytes)
         abort();
     return received ? (int)recv(sockets[from][self][1], received, (size_t)room_bytes, 0) : 0;
 }
 
-static void reduce(const struct team *team, enum team_reduction reduction, int64_t *values,
+static void reduce(const struct process_group *group, enum reduction reduction, int64_t *values,
                    int count)
 {
     int64_t own[count], other[count];
     memcpy(own, values, sizeof own);
-    if (reduction != TEAM_SUM && reduction != TEAM_MAX)
+    if (reduction != REDUCE_SUM && reduction != REDUCE_MAX)
         abort();
-    for (int distance = 1; distance < team->size; distance++) {
-        shift(team, distance, own, (int)sizeof own, other, (int)sizeof other);
+    for (int distance = 1; distance < group->size; distance++) {
+        shift(group, distance, own, (int)sizeof own, other, (int)sizeof other);
         for (int i = 0; i < count; i++)
-            values[i] = reduction == TEAM_SUM ? values[i] + other[i] : MAX(values[i], other[i]);
+            values[i] = reduction == REDUCE_SUM ? values[i] + other[i] : MAX(values[i], other[i]);
     }
 }
 
-static void broadcast(const struct team *team, void *bytes, size_t size, int from)
+static void broadcast(const struct process_group *group, void *bytes, size_t size, int from)
 {
-    if (team->member != from)
-        shift(team, team_distance(team, from, team->member), NULL, 0, bytes, (int)size);
-    for (int distance = 1; team->member == from && distance < team->size; distance++)
-        shift(team, distance, bytes, (int)size, NULL, 0);
+    if (group->rank != from)
+        shift(group, process_group_distance(group, from, group->rank), NULL, 0, bytes, (int)size);
+    for (int distance = 1; group->rank == from && distance < group->size; distance++)
+        shift(group, distance, bytes, (int)size, NULL, 0);
 }
 
-struct team forked_group_start(int size)
+struct process_group forked_group_start(int size)
 {
     for (int i = 0; i < size * size; i++)
         if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets[i / size][i % size]) != 0)
@@ -55,18 +55,19 @@ struct team forked_group_start(int size)
             abort();
     /* If one process dies, the others would wait for it for ever. */
     alarm(PATIENCE_S);
-    return (struct team){self, size, .reduce = reduce, .broadcast = broadcast, .shift = shift};
+    return (struct process_group){self, size, .reduce = reduce, .broadcast = broadcast,
+                                  .shift = shift};
 }
 
-bool forked_group_end(const struct team *team, bool well)
+bool forked_group_end(const struct process_group *group, bool well)
 {
-    if (team->member != 0)
+    if (group->rank != 0)
         _exit(!well);
     for (int status; wait(&status) > 0;)
         well &= status == 0;
-    for (int i = 0; i < team->size * team->size; i++) {
-        close(sockets[i / team->size][i % team->size][0]);
-        close(sockets[i / team->size][i % team->size][1]);
+    for (int i = 0; i < group->size * group->size; i++) {
+        close(sockets[i / group->size][i % group->size][0]);
+        close(sockets[i / group->size][i % group->size][1]);
     }
     return well;
 }

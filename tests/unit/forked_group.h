@@ -1,11 +1,11 @@
 /* A group of forked processes that talk through sockets, for tests that run without MPI. */
 #pragma once
 
-#include "common/team.h"
+#include "common/process_group.h"
 
 enum { MOST_PROCESSES = 4 };
 
 /* Returns in `size` processes. The caller's is number 0. */
-struct team forked_group_start(int size);
+struct process_group forked_group_start(int size);
 /* Returns only in process 0, once the others have exited: true if all were `well`. */
-bool forked_group_end(const struct team *team, bool well);
+bool forked_group_end(const struct process_group *group, bool well);

@@ -65,20 +65,20 @@ static struct results results_of(const struct waits *waits, bool reversed)
 
 static struct results replay_with(int processes, bool reversed)
 {
-    struct team team = forked_group_start(processes);
+    struct process_group group = forked_group_start(processes);
     struct trace trace;
     struct profile profile = {0};
     struct waits waits = {0};
     bool well = trace_open(&trace, trace_path) &&
                 profile_compute(&profile, &trace, (struct profile_scope){0}) &&
-                waits_compute(&waits, &profile, &team, &(struct replay_observer){0});
+                waits_compute(&waits, &profile, &group, &(struct replay_observer){0});
     struct results results = well ? results_of(&waits, reversed) : (struct results){0};
     if (!well)
         fprintf(stderr, "%s\n", trace.failure.text);
     waits_free(&waits);
     profile_free(&profile);
     trace_close(&trace);
-    CHECK(forked_group_end(&team, well));
+    CHECK(forked_group_end(&group, well));
     return results;
 }
 

@@ -1,6 +1,5 @@
 /* mpyprof-diff: what the comparison found, and the ways of printing it. */
-#ifndef MPYPROF_DIFF_H
-#define MPYPROF_DIFF_H
+#pragma once
 
 #include "analysis/comparison/changes.h"
 #include "analysis/comparison/scaling.h"
@@ -18,5 +17,3 @@ void diff_print_json(const struct diff *diff);
 
 /* NULL if unknown. */
 const char *diff_direction_name(enum direction direction);
-
-#endif

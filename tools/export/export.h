@@ -1,6 +1,5 @@
 /* mpyprof-export: what was asked for, and the formats. A failure is left in the trace. */
-#ifndef MPYPROF_EXPORT_H
-#define MPYPROF_EXPORT_H
+#pragma once
 
 #include "analysis/call_paths.h"
 #include "tools/output.h"
@@ -37,5 +36,3 @@ struct printable {
 };
 
 struct printable export_printable(const char *text);
-
-#endif

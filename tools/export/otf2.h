@@ -1,6 +1,5 @@
 /* The parts of the OTF2 export. A rank's place among the chosen ones is its rank there. */
-#ifndef MPYPROF_OTF2_H
-#define MPYPROF_OTF2_H
+#pragma once
 
 #include "tools/export/export.h"
 
@@ -38,5 +37,3 @@ void otf2_write_definitions(struct otf2 *otf2);
 /* OTF2's own numbers for an MPI collective; false for any other function. */
 bool otf2_collective(const struct function_profile *function, OTF2_CollectiveOp *operation,
                      OTF2_RegionRole *role);
-
-#endif

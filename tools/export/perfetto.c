@@ -216,7 +216,7 @@ bool export_perfetto(struct export *export)
     if (perfetto_begin(&writing.perfetto, export->output.signature.text) &&
         named_sums_of_metrics(&writing.metrics, profile) &&
         export_timelines(export, write_rank, &writing) && profile->trace->rows[TABLE_MESSAGES])
-        replay_run(&replay, profile, &team_alone,
+        replay_run(&replay, profile, &process_group_alone,
                    &(struct replay_observer){&writing, write_message, NULL, progress_show});
     progress_end();
     named_sums_free(&writing.metrics);

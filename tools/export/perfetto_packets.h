@@ -1,6 +1,5 @@
 /* Writes the packets of Perfetto's own trace format to standard output. */
-#ifndef MPYPROF_PERFETTO_PACKETS_H
-#define MPYPROF_PERFETTO_PACKETS_H
+#pragma once
 
 #include "analysis/profile.h"
 #include "tools/export/protobuf.h"
@@ -36,5 +35,3 @@ void perfetto_count(struct perfetto *perfetto, int64_t track, int64_t at_ns, int
 /* An instant at which an arrow begins or ends. */
 void perfetto_flow(struct perfetto *perfetto, int64_t track, int64_t at_ns, uint64_t flow,
                    bool ends, const struct perfetto_argument *arguments);
-
-#endif

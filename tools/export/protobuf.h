@@ -1,6 +1,5 @@
 /* Encodes one protocol-buffer message at a time. */
-#ifndef MPYPROF_PROTOBUF_H
-#define MPYPROF_PROTOBUF_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -57,5 +56,3 @@ static inline void protobuf_close(struct protobuf *message, size_t start)
     message->bytes[start - 2] = (uint8_t)(length | 0x80);
     message->bytes[start - 1] = (uint8_t)(length >> 7);
 }
-
-#endif

@@ -149,7 +149,7 @@ int main(int argc, char **argv)
 {
     struct trace trace;
     struct report report = {
-        {.tree = true, .by_line = true, .team = &team_alone, .most_rows = MOST_ROWS},
+        {.tree = true, .by_line = true, .group = &process_group_alone, .most_rows = MOST_ROWS},
         .json.compact = true};
     struct output output = {&trace, {"<meta name=\"generator\" content=\"mpyprof-report\">"}};
     const char *path = NULL;

@@ -2,8 +2,7 @@
  * mpyprof-report: a page is its markup, a block of JSON and its script. The JSON has the summary's
  * keys, and those of the sections here. Each bounds what it prints, so the page stays small.
  */
-#ifndef MPYPROF_REPORT_H
-#define MPYPROF_REPORT_H
+#pragma once
 
 #include "analysis/replay/flows.h"
 #include "tools/json.h"
@@ -32,5 +31,3 @@ void report_print_flows(struct report *report);
 void report_print_heat(struct report *report);
 void report_print_matrix(struct report *report);
 void report_print_excerpts(struct report *report);
-
-#endif

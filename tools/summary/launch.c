@@ -10,12 +10,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#define DECLARED(abi) extern const struct mpi_member abi##_member;
-#define LISTED(abi) &abi##_member,
+#define DECLARED(abi) extern const struct mpi_session abi##_session;
+#define LISTED(abi) &abi##_session,
 BACK_ENDS(DECLARED)
-static const struct mpi_member *const members[] = {BACK_ENDS(LISTED) NULL};
+static const struct mpi_session *const sessions[] = {BACK_ENDS(LISTED) NULL};
 
-static const struct mpi_member *joined;
+static const struct mpi_session *joined;
 
 /* A launcher sets its variables for its children, and does not have them itself. */
 bool launch_is_direct(void)
@@ -53,14 +53,14 @@ static bool load_library(const struct launch *launch)
     return false;
 }
 
-bool launch_join(struct team *team)
+bool launch_join(struct process_group *group)
 {
     struct launch launch = launcher_describe();
     bool is_loaded = mpi_library_find(NULL) || load_library(&launch);
-    for (size_t i = 0; members[i] && is_loaded && mpi_library.abi; i++)
-        if (strcmp(members[i]->abi, mpi_library.abi) == 0 && members[i]->join(team))
-            joined = members[i];
-    if (team->size > 1 || launch.ranks < 2)
+    for (size_t i = 0; sessions[i] && is_loaded && mpi_library.abi; i++)
+        if (strcmp(sessions[i]->abi, mpi_library.abi) == 0 && sessions[i]->join(group))
+            joined = sessions[i];
+    if (group->size > 1 || launch.ranks < 2)
         return true;
     if (launch.rank == 0)
         text_say("one process does all the work: %s",

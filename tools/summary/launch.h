@@ -2,24 +2,21 @@
  * mpyprof-summary as an MPI job. The command links to no MPI, so that it runs on a laptop: under a
  * launcher it loads that launcher's.
  */
-#ifndef MPYPROF_LAUNCH_H
-#define MPYPROF_LAUNCH_H
+#pragma once
 
-#include "common/team.h"
+#include "common/process_group.h"
 
 /* Whether a launcher started this very process as one of several, and not a program that runs it.
  */
 bool launch_is_direct(void);
 /* Where the processes cannot work together, the first says why and works alone; the rest get false.
  */
-bool launch_join(struct team *team);
+bool launch_join(struct process_group *group);
 void launch_leave(void);
 
-/* For each ABI, by mpi_member.c. */
-struct mpi_member {
+/* For each ABI, by mpi_session.c. */
+struct mpi_session {
     const char *abi;
-    bool (*join)(struct team *team);
+    bool (*join)(struct process_group *group);
     void (*leave)(void);
 };
-
-#endif

@@ -96,26 +96,26 @@ int main(int argc, char **argv)
     bool in_parallel = false;
     printer *print = read_options(&summary, &in_parallel, argc, argv);
     const char *path = cli_only_operand(&cli, argc, argv, "trace");
-    struct team team = team_alone;
+    struct process_group group = process_group_alone;
     if ((in_parallel || ((summary.by_wait || summary.by_message) && launch_is_direct())) &&
-        !launch_join(&team))
+        !launch_join(&group))
         return EXIT_DONE;
-    summary.team = &team;
+    summary.group = &group;
     struct trace trace;
-    if (team_agree(&team, input_open(&trace, path), &trace.failure)) {
+    if (process_group_agree(&group, input_open(&trace, path), &trace.failure)) {
         int64_t chosen = input_count_ranks(&cli, &trace, summary.rank_list);
         summary.per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
         summary.with_each_rank = summary.per_rank && print != summary_print_text;
         bool with_waits =
             summary.by_wait || summary.by_message ||
             (print != summary_print_csv && waits_are_quick(&trace, MOST_EVENTS_UNASKED));
-        if (team_agree(&team, summary_begin(&summary, &trace), &trace.failure) &&
-            summary_explain(&summary, with_waits, (struct replay_observer){0}) && team.member == 0)
+        if (process_group_agree(&group, summary_begin(&summary, &trace), &trace.failure) &&
+            summary_explain(&summary, with_waits, (struct replay_observer){0}) && group.rank == 0)
             print(&summary);
         summary_free(&summary);
     }
     trace_close(&trace);
-    int status = team.member == 0 ? cli_finish(&trace.failure) : EXIT_DONE;
+    int status = group.rank == 0 ? cli_finish(&trace.failure) : EXIT_DONE;
     launch_leave();
     return status;
 }

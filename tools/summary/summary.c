@@ -24,7 +24,7 @@ static bool copy_flops(struct summary *summary)
 bool summary_begin(struct summary *summary, struct trace *trace)
 {
     struct profile *profile = &summary->profile;
-    if (summary->team->member != 0)
+    if (summary->group->rank != 0)
         return profile_compute(profile, trace,
                                (struct profile_scope){summary->rank_list, summary->region});
     return profile_compute(profile, trace,
@@ -45,11 +45,11 @@ bool summary_begin(struct summary *summary, struct trace *trace)
 
 bool summary_explain(struct summary *summary, bool with_waits, struct replay_observer observer)
 {
-    const struct team *team = summary->team;
-    observer.progress = team->member == 0 ? progress_show : NULL;
+    const struct process_group *group = summary->group;
+    observer.progress = group->rank == 0 ? progress_show : NULL;
     bool well =
-        (!with_waits || waits_compute(&summary->waits, &summary->profile, team, &observer)) &&
-        (team->member != 0 ||
+        (!with_waits || waits_compute(&summary->waits, &summary->profile, group, &observer)) &&
+        (group->rank != 0 ||
          findings_make(&summary->findings, &summary->profile, &summary->waits, &summary->roles));
     progress_end();
     return well;

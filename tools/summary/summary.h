@@ -1,6 +1,5 @@
 /* mpyprof-summary: what was asked for, what the analysis found, and the ways of printing it. */
-#ifndef MPYPROF_SUMMARY_H
-#define MPYPROF_SUMMARY_H
+#pragma once
 
 #include "analysis/call_paths.h"
 #include "analysis/findings.h"
@@ -16,8 +15,8 @@ struct summary {
     size_t top; /* 0: as the format sees fit */
     bool per_rank, tree, by_line, roofline, by_wait, by_message, by_metric;
     bool with_each_rank, less_overhead;
-    const struct team *team; /* that analyses waits together; only its member 0 prints */
-    size_t most_rows;        /* in the JSON lists of lines, waits and causes; 0 for all */
+    const struct process_group *group; /* that analyses waits together; only its member 0 prints */
+    size_t most_rows;                  /* in the JSON lists of lines, waits and causes; 0 for all */
     struct profile profile;
     struct verdict verdict;
     struct roles roles;
@@ -103,5 +102,3 @@ static inline size_t summary_listed_functions(const struct summary *summary)
                ? summary->top
                : summary->profile.ranked.count;
 }
-
-#endif

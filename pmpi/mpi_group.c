@@ -1,4 +1,4 @@
-#include "pmpi/mpi_team.h"
+#include "pmpi/mpi_group.h"
 
 #include "lib/process/clock.h"
 
@@ -29,39 +29,39 @@ static void finish(int result, MPI_Request *request)
         wait_for(request, INT64_MAX, MPI_STATUS_IGNORE);
 }
 
-static MPI_Comm comm_of(const struct team *team)
+static MPI_Comm comm_of(const struct process_group *group)
 {
-    return (MPI_Comm)team->comm;
+    return (MPI_Comm)group->comm;
 }
 
-static void reduce(const struct team *team, enum team_reduction reduction, int64_t *values,
+static void reduce(const struct process_group *group, enum reduction reduction, int64_t *values,
                    int count)
 {
     MPI_Request request;
     __typeof__(pmpi.Iallreduce) start =
-        reduction == TEAM_SUM_BEFORE ? pmpi.Iexscan : pmpi.Iallreduce;
-    MPI_Op op = reduction == TEAM_MAX ? MPI_MAX : MPI_SUM;
-    finish(start(MPI_IN_PLACE, values, count, MPI_INT64_T, op, comm_of(team), &request), &request);
-    if (reduction == TEAM_SUM_BEFORE && team->member == 0)
+        reduction == REDUCE_SUM_BEFORE ? pmpi.Iexscan : pmpi.Iallreduce;
+    MPI_Op op = reduction == REDUCE_MAX ? MPI_MAX : MPI_SUM;
+    finish(start(MPI_IN_PLACE, values, count, MPI_INT64_T, op, comm_of(group), &request), &request);
+    if (reduction == REDUCE_SUM_BEFORE && group->rank == 0)
         memset(values, 0, (size_t)count * sizeof *values);
 }
 
-static void broadcast(const struct team *team, void *bytes, size_t size, int from)
+static void broadcast(const struct process_group *group, void *bytes, size_t size, int from)
 {
     MPI_Request request;
-    finish(pmpi.Ibcast(bytes, (int)size, pmpi.byte, from, comm_of(team), &request), &request);
+    finish(pmpi.Ibcast(bytes, (int)size, pmpi.byte, from, comm_of(group), &request), &request);
 }
 
-static int shift(const struct team *team, int distance, const void *sent, int sent_bytes,
+static int shift(const struct process_group *group, int distance, const void *sent, int sent_bytes,
                  void *received, int room_bytes)
 {
-    int to = (team->member + team->size + distance) % team->size,
-        from = (team->member + team->size - distance) % team->size, received_bytes = 0;
+    int to = (group->rank + group->size + distance) % group->size,
+        from = (group->rank + group->size - distance) % group->size, received_bytes = 0;
     MPI_Request sending, receiving;
     MPI_Status status;
-    bool sends = sent && pmpi.Isend(sent, sent_bytes, pmpi.byte, to, 0, comm_of(team), &sending) ==
+    bool sends = sent && pmpi.Isend(sent, sent_bytes, pmpi.byte, to, 0, comm_of(group), &sending) ==
                              MPI_SUCCESS;
-    if (received && pmpi.Irecv(received, room_bytes, pmpi.byte, from, 0, comm_of(team),
+    if (received && pmpi.Irecv(received, room_bytes, pmpi.byte, from, 0, comm_of(group),
                                &receiving) == MPI_SUCCESS) {
         wait_for(&receiving, INT64_MAX, &status);
         pmpi.Get_count(&status, pmpi.byte, &received_bytes);
@@ -71,40 +71,40 @@ static int shift(const struct team *team, int distance, const void *sent, int se
     return received_bytes;
 }
 
-static struct team team_on(MPI_Comm comm);
+static struct process_group group_on(MPI_Comm comm);
 
-static struct team split(const struct team *team, bool by_node, int colour)
+static struct process_group split(const struct process_group *group, bool by_node, int colour)
 {
-    MPI_Comm whole = comm_of(team), part;
+    MPI_Comm whole = comm_of(group), part;
     if (by_node)
-        pmpi.Comm_split_type(comm_of(team), MPI_COMM_TYPE_SHARED, team->member, MPI_INFO_NULL,
+        pmpi.Comm_split_type(comm_of(group), MPI_COMM_TYPE_SHARED, group->rank, MPI_INFO_NULL,
                              &whole);
-    pmpi.Comm_split(whole, colour, team->member, &part);
+    pmpi.Comm_split(whole, colour, group->rank, &part);
     if (by_node)
         pmpi.Comm_free(&whole);
-    return team_on(part);
+    return group_on(part);
 }
 
-static void free_team(struct team *team)
+static void free_group(struct process_group *group)
 {
-    MPI_Comm comm = comm_of(team);
+    MPI_Comm comm = comm_of(group);
     pmpi.Comm_free(&comm);
 }
 
-static struct team team_on(MPI_Comm comm)
+static struct process_group group_on(MPI_Comm comm)
 {
-    struct team team = {0, 1, HANDLE(comm), reduce, broadcast, shift, split, free_team};
+    struct process_group group = {0, 1, HANDLE(comm), reduce, broadcast, shift, split, free_group};
     pmpi.Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    pmpi.Comm_rank(comm, &team.member);
-    pmpi.Comm_size(comm, &team.size);
-    return team;
+    pmpi.Comm_rank(comm, &group.rank);
+    pmpi.Comm_size(comm, &group.size);
+    return group;
 }
 
 /*
  * As the last collectives on MPI_COMM_WORLD, these cannot be mistaken for the program's. A late
  * rank may pass the first on the strength of ranks that have since given up, but not the second.
  */
-bool mpi_team_gather(int64_t patience_ns)
+bool mpi_group_gather(int64_t patience_ns)
 {
     MPI_Request request;
     for (int round = 0; round < (patience_ns == INT64_MAX ? 1 : 2); round++)
@@ -115,12 +115,12 @@ bool mpi_team_gather(int64_t patience_ns)
 }
 
 /* MPI_Comm_dup would run the program's attribute callbacks, perhaps after Python has gone. */
-struct team mpi_team_of_world(void)
+struct process_group mpi_group_of_world(void)
 {
     MPI_Group everyone;
     MPI_Comm comm;
     pmpi.Comm_group(pmpi.world, &everyone);
     pmpi.Comm_create(pmpi.world, everyone, &comm);
     pmpi.Group_free(&everyone);
-    return team_on(comm);
+    return group_on(comm);
 }

@@ -1,0 +1,59 @@
+#include "common/process_group.h"
+
+#include <string.h>
+
+static void reduce_alone(const struct process_group *group, enum reduction reduction,
+                         int64_t *values, int count)
+{
+    (void)group;
+    if (reduction == REDUCE_SUM_BEFORE)
+        memset(values, 0, (size_t)count * sizeof *values);
+}
+
+static void broadcast_alone(const struct process_group *group, void *bytes, size_t size, int from)
+{
+    (void)group, (void)bytes, (void)size, (void)from;
+}
+
+const struct process_group process_group_alone = {0, 1, 0, reduce_alone, broadcast_alone, NULL};
+
+bool process_group_agree(const struct process_group *group, bool well, struct failure *failure)
+{
+    int64_t from_end = well ? 0 : group->size - group->rank;
+    group->reduce(group, REDUCE_MAX, &from_end, 1);
+    if (from_end)
+        group->broadcast(group, failure, sizeof *failure, group->size - (int)from_end);
+    return !from_end;
+}
+
+bool buffer_add(byte_buffer *to, const void *bytes, size_t size)
+{
+    if (!ARRAY_RESERVE(*to, size))
+        return false;
+    if (size && to->items)
+        memcpy(to->items + to->count, bytes, size);
+    to->count += size;
+    return true;
+}
+
+/* In pieces, of which a short one is the last: so a member that lacks the room can still receive.
+ */
+bool process_group_pass(const struct process_group *group, int distance, const byte_buffer *sent,
+                        byte_buffer *received)
+{
+    static char piece[64 << 10];
+    bool sending = true, receiving = true, well = true;
+    for (size_t done = 0; sending || receiving; done += sizeof piece) {
+        size_t left = sending ? sent->count - done : 0;
+        int size = group->shift(group, distance,
+                                left      ? sent->items + done
+                                : sending ? ""
+                                          : NULL,
+                                (int)(left < sizeof piece ? left : sizeof piece),
+                                receiving ? piece : NULL, sizeof piece);
+        well = well && buffer_add(received, piece, (size_t)size);
+        sending = left >= sizeof piece;
+        receiving = size == sizeof piece;
+    }
+    return well;
+}
