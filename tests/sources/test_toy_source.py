@@ -1,0 +1,104 @@
+"""A new source is one file and one row: programs/toy_source.c, linked with the build's objects."""
+
+import importlib
+import re
+import sys
+
+import pytest
+from harness import BUILD, PREFIX, PROGRAMS, TOP, python, said
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
+from playwright.sync_api import sync_playwright
+
+pytestmark = pytest.mark.untimed
+
+sys.path.append(str(PREFIX / "lib/mpyprof/python"))
+mpyprof = importlib.import_module("mpyprof")
+
+# With every call on the timeline, the recorder writes blocks of events, through the same pwrite.
+PROGRAM = """\
+import ctypes, os
+def save(file):
+    for _ in range(5):
+        os.pwrite(file, b"x" * 100, 0)
+def tiny():
+    pass
+for _ in range(30000):
+    tiny()
+save(os.open(os.devnull, os.O_WRONLY))
+ctypes.CDLL(None).toy_finish()
+"""
+
+
+@pytest.fixture(scope="module")
+def toy(module_job):
+    job = module_job
+    table, rows = re.subn(r" X\(mpi\)", " X(toy) X(mpi)", (TOP / "sources/table.c").read_text())
+    assert rows == 1
+    job.script(table, "table.c")
+    job.run("cp", BUILD / ".libs/libpreload.a", ".")
+    job.run("ar", "d", "libpreload.a", "libpreload_la-table.o")
+    flags = ["-shared", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", f"-I{TOP}", "-Wl,-z,defs"]
+    archive = ["-Wl,--whole-archive", "libpreload.a", "-Wl,--no-whole-archive"]
+    job.run("cc", *flags, "table.c", PROGRAMS / "toy_source.c", *archive, "-o", "libtoy.so")
+    preload = ["env", f"LD_PRELOAD={job.folder}/libtoy.so", "MPYPROF_MIN_DURATION=0"]
+    result = job.run("mpirun.mpich", "-np", 2, *preload, python("py3.13"), job.script(PROGRAM))
+    assert said(result) == [f"wrote {job.trace}"]
+    return job
+
+
+def test_it_makes_a_job_without_mpi(toy):
+    summary = toy.summary()
+    assert (summary["complete"], summary["mpi_library"]) == (True, "toy 1.0")
+    assert summary.calls("tiny") == [30000, 30000]
+    assert toy.spools() == []
+
+
+def test_the_summary_has_its_calls_and_none_of_the_recorders(toy):
+    summary = toy.summary("--tree")
+    assert summary.calls("toy_write") == summary.calls("toy_kernel") == [5, 5]
+    assert summary.function("toy_write")["kind"] == "io"
+    assert ("<module>", "save", "toy_write") in summary.paths()
+    (metric,), (track,) = summary["metrics"], summary["tracks"]
+    assert (metric["name"], metric["value"]) == ("toy bytes", [500, 500])
+    assert [(row["line"], row["path"][-1]) for row in metric["lines"]] == [(4, "save")]
+    assert (track["name"], track["time_s"]) == ("toy stream", pytest.approx([0.005] * 2, rel=0.05))
+    assert [(row["line"], row["path"][-2:]) for row in track["lines"]] == [
+        (4, ["save", "toy_kernel"])
+    ]
+    text = " ".join(toy.text().split())
+    assert "1000 toy bytes" in text and "save > toy_kernel at app.py:4" in text
+
+
+def test_pandas(toy):
+    with mpyprof.open(toy.trace) as trace:
+        assert trace.metrics.groupby("rank")["value"].sum().tolist() == [500, 500]
+        assert trace.events(rank=1)["name"].value_counts()["toy_kernel"] == 5
+        operations = trace.operations(rank=1)
+    # Each write and the work that it issued share a correlation id.
+    assert sorted(operations["request"]) == sorted([1, 2, 3, 4, 5] * 2)
+    assert set(zip(operations["operation"], operations["bytes"])) == {("write", 100)}
+
+
+def test_perfetto(toy):
+    toy.run("mpyprof-export", "--to=perfetto", "trace.h5", "-o", "out.pftrace")
+    packets = Trace.FromString((toy.folder / "out.pftrace").read_bytes()).packet
+    tracks = {p.track_descriptor.uuid: p.track_descriptor.name for p in packets}
+    begun = [
+        tracks[p.track_event.track_uuid]
+        for p in packets
+        if p.track_event.type == TrackEvent.TYPE_SLICE_BEGIN
+    ]
+    assert begun.count("toy stream") == 10
+    assert "toy_write" in {name.name for p in packets for name in p.interned_data.event_names}
+    assert any("toy bytes" in name for name in tracks.values())
+
+
+def test_report(toy):
+    toy.run("mpyprof-report", "trace.h5", "-o", "report.html")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path="/usr/bin/chromium")
+        page = browser.new_page()
+        page.goto((toy.folder / "report.html").as_uri())
+        text = page.inner_text("body")
+        browser.close()
+    assert all(name in text for name in ("toy stream", "toy bytes", "toy_kernel"))
