@@ -10,6 +10,7 @@ from pathlib import Path
 
 import commands
 import overhead
+import regressions
 import scale
 from racing import HERE, Bench
 
@@ -24,6 +25,9 @@ def main() -> None:
     parser.add_argument("environments", type=Path, help="as made by scripts/environments.sh")
     parser.add_argument("--only", action="append", choices=sections)
     parser.add_argument("--launches", type=int, default=5)
+    parser.add_argument(
+        "--before", type=Path, help="another libmpyprof.so, to compare with instead"
+    )
     arguments = parser.parse_args()
     for tool in ("mpirun.mpich", "eztrace"):
         if not shutil.which(tool):
@@ -39,7 +43,9 @@ def main() -> None:
             arguments.environments.resolve(),
             arguments.launches,
         )
-        for name in arguments.only or sections:
+        if arguments.before:
+            regressions.compare(bench, arguments.before)
+        for name in arguments.only or ([] if arguments.before else sections):
             sections[name](bench)
 
 

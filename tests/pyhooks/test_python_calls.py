@@ -64,7 +64,7 @@ def test_times_of_recursion_threads_and_collections(job, version):
     assert summary.calls("tiny") == [800_000]
     assert summary.paths()["<module>", "collect", "<garbage collection>"]["max_s"] >= 0.05
     assert summary.function("collect")["exclusive_s"][0] < 0.02
-    assert len(table(job.trace, "threads")) < 15, "finished threads hand their lanes on"
+    assert len(table(job.trace, "threads")) < 15, "finished threads hand their tracks on"
 
 
 @pytest.mark.parametrize("stack", ["debian", "conda"])
