@@ -3,7 +3,7 @@
 
 #include "analysis/profile.h"
 
-/* The last step of profile_compute. */
+/* Adds them to a computed profile. All that follows needs this first. */
 bool flops_compute(struct profile *profile);
 /* Takes another run's counts, matching functions by name. It needs `with_each_rank`. */
 bool flops_copy(struct profile *profile, const struct profile *other);

@@ -23,17 +23,17 @@ static int64_t take(int64_t *time_ns, double wanted_ns, int64_t floor_ns)
  * and half to its caller. What the call is too short to hold was the caller's too. Time in MPI
  * stays.
  */
-bool overhead_remove(const struct profile *profile, int64_t rank, struct rows *nodes,
-                     struct rows *totals)
+bool overhead_remove(const struct function_profile *functions, const struct rows *ranks,
+                     int64_t rank, struct rows *nodes, struct rows *totals)
 {
-    int64_t **node = nodes->numbers, *const *costs = profile->rank_rows.numbers;
+    int64_t **node = nodes->numbers, *const *costs = ranks->numbers;
     struct callee_overhead *callees = calloc(nodes->count + 1, sizeof *callees);
     struct map row_by_function = {0}; /* + 1 */
     bool well = callees;
     for (size_t i = 0; totals && i < totals->count && well; i++)
         well = map_put(&row_by_function, (uint64_t)totals->numbers[TOTALS_function][i], i + 1);
     for (size_t i = nodes->count; i-- > 0 && well;) {
-        const struct function_profile *function = &profile->functions[node[NODES_function][i]];
+        const struct function_profile *function = &functions[node[NODES_function][i]];
         if (function->traits & TRAIT_ON_DEVICE)
             continue;
         bool communicates = function_communicates(function);
@@ -58,5 +58,5 @@ bool overhead_remove(const struct profile *profile, int64_t rank, struct rows *n
     }
     map_free(&row_by_function);
     free(callees);
-    return well || trace_out_of_memory(profile->trace);
+    return well;
 }

@@ -1,8 +1,8 @@
 /* Takes the calibrated cost of recording out of a rank's times, which makes them estimates. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/function_profile.h"
 
-/* Changes `nodes`, and `totals` unless it is NULL. Their ids must have been checked. */
-bool overhead_remove(const struct profile *profile, int64_t rank, struct rows *nodes,
-                     struct rows *totals);
+/* Changes `nodes`, and `totals` unless NULL, whose ids must be valid. False when out of memory. */
+bool overhead_remove(const struct function_profile *functions, const struct rows *ranks,
+                     int64_t rank, struct rows *nodes, struct rows *totals);

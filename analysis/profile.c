@@ -1,6 +1,5 @@
 #include "analysis/profile.h"
 
-#include "analysis/flops.h"
 #include "analysis/overhead.h"
 #include "common/rank_list.h"
 
@@ -234,11 +233,12 @@ bool profile_read(const struct profile *profile, enum table_id table, int64_t ra
     bool well = read_as_measured(profile, table, rank, rows);
     if (!well || !profile->less_overhead || (table != TABLE_NODES && table != TABLE_TOTALS))
         return well;
-    if (table == TABLE_NODES)
-        return overhead_remove(profile, rank, rows, NULL);
+    bool of_totals = table == TABLE_TOTALS;
     struct rows nodes = {0};
-    well = read_as_measured(profile, TABLE_NODES, rank, &nodes) &&
-           overhead_remove(profile, rank, &nodes, rows);
+    well = (!of_totals || read_as_measured(profile, TABLE_NODES, rank, &nodes)) &&
+           (overhead_remove(profile->functions, &profile->rank_rows, rank,
+                            of_totals ? &nodes : rows, of_totals ? rows : NULL) ||
+            trace_out_of_memory(profile->trace));
     rows_free(&nodes);
     return well;
 }
@@ -257,7 +257,7 @@ bool profile_compute(struct profile *profile, struct trace *trace, struct profil
     for (size_t i = 0; i < profile->ranked.count; i++)
         finish_function(profile, profile->ranked.items[i]);
     SORT(profile->ranked, by_exclusive_time);
-    return well && flops_compute(profile);
+    return well;
 }
 
 void profile_free(struct profile *profile)

@@ -1,6 +1,7 @@
 /* The figures of a run, over all of its ranks or some. Unknown is NaN, or TRACE_UNKNOWN. */
 #pragma once
 
+#include "analysis/function_profile.h"
 #include "analysis/inlines.h"
 #include "analysis/region.h"
 #include "common/array.h"
@@ -18,46 +19,6 @@ struct rank_profile {
     int64_t flops, flops_double, flops_single;
     int64_t peak_flops_per_s, peak_bytes_per_s, blas_threads;
 };
-
-/* One function on one rank. */
-struct function_on_rank {
-    int64_t calls, primitive_calls, inclusive_ns, exclusive_ns, bytes, flops, samples;
-};
-
-struct function_profile {
-    int64_t id;
-    enum function_kind kind; /* may be a number that this version does not know */
-    const char *name, *file, *module;
-    int64_t line;
-    enum time_class time_class;
-    uint32_t traits; /* enum trait: its kind's and its own */
-    bool is_import;  /* the function through which Python loads every module */
-    bool estimated;  /* from samples, so that its calls are not known */
-    bool unnamed;    /* native, and known only by its address */
-    int64_t ranks_calling, calls, bytes, flops, samples; /* sums over the ranks */
-    int64_t fewest_calls;                                /* on any rank that calls it */
-    int64_t slowest_flops;                               /* on the profile's slowest rank */
-    double widest_share; /* of any rank's runtime that it takes, MPI included */
-    double exclusive_sum_s, exclusive_max_s, useful_sum_s;
-    /* Over the ranks, of function_compared_ns. */
-    double min_s, mean_s, max_s, imbalance_s, imbalance_pct;
-    int64_t slowest_rank;
-    struct function_on_rank *by_rank; /* by position in `ranks`, if they were asked for */
-};
-
-/* Time in such a call is not useful time: it is what a trace's `mpi_ns` columns add up. */
-static inline bool function_communicates(const struct function_profile *function)
-{
-    return function->time_class == CLASS_COMMUNICATION;
-}
-
-/* Of a row of `totals`: its inclusive time less communication, unless that is what it does. */
-static inline int64_t function_compared_ns(const struct function_profile *function,
-                                           const struct rows *totals, size_t row)
-{
-    return totals->numbers[TOTALS_inclusive_ns][row] -
-           (function_communicates(function) ? 0 : totals->numbers[TOTALS_mpi_ns][row]);
-}
 
 struct counter_profile {
     char name[TRACE_MAX_TEXT_BYTES / 8];
@@ -96,7 +57,7 @@ struct profile_scope {
     bool less_overhead; /* in the times of functions and call paths */
 };
 
-/* On failure the trace says why. Free it either way. */
+/* All but counters and FLOPs, which flops.h adds. On failure the trace says why. Always free it. */
 bool profile_compute(struct profile *profile, struct trace *trace, struct profile_scope scope);
 void profile_free(struct profile *profile);
 

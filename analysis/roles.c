@@ -106,7 +106,8 @@ static bool rate_role(struct roles *roles, size_t r, const struct profile *profi
     free(members);
     struct profile group;
     bool well =
-        profile_compute(&group, profile->trace, (struct profile_scope){role->ranks, region});
+        profile_compute(&group, profile->trace, (struct profile_scope){role->ranks, region}) &&
+        flops_compute(&group);
     role->load_balance = group.facts.load_balance;
     if (well && role->count > 1 && profile->slowest &&
         roles->by_rank[profile->slowest->rank] == (int8_t)r &&

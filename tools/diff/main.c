@@ -108,7 +108,7 @@ static bool read_runs(struct diff *diff, const struct request *request, struct f
         progress_show((double)i / (double)request->paths.count);
         if (input_open(&trace, request->paths.items[i]) &&
             profile_compute(&profile, &trace, (struct profile_scope){NULL, request->region}) &&
-            can_compare(&trace, &profile, request) &&
+            flops_compute(&profile) && can_compare(&trace, &profile, request) &&
             !runs_add(&diff->runs, &profile, i >= request->before_count))
             trace_out_of_memory(&trace);
         *failure = trace.failure;

@@ -1,4 +1,5 @@
 /* mpyprof-export. */
+#include "analysis/flops.h"
 #include "tools/export/export.h"
 #include "tools/input.h"
 #include "tools/wording.h"
@@ -122,7 +123,7 @@ int main(int argc, char **argv)
     if (input_open(&trace, path)) {
         input_count_ranks(&cli, &trace, rank_list);
         if (profile_compute(&export.profile, &trace, (struct profile_scope){rank_list}) &&
-            find_extent(&export) && format->write(&export))
+            flops_compute(&export.profile) && find_extent(&export) && format->write(&export))
             say_limits(&export, format);
         profile_free(&export.profile);
     }

@@ -13,7 +13,7 @@ static bool copy_flops(struct summary *summary)
         trace_open(&trace, summary->flops_from) &&
         profile_compute(&other, &trace,
                         (struct profile_scope){summary->rank_list, summary->region, true}) &&
-        flops_copy(&summary->profile, &other);
+        flops_compute(&other) && flops_copy(&summary->profile, &other);
     if (!well)
         failure_set(&summary->profile.trace->failure, "%s", trace.failure.text);
     profile_free(&other);
@@ -26,12 +26,13 @@ bool summary_begin(struct summary *summary, struct trace *trace)
     struct profile *profile = &summary->profile;
     if (summary->group->rank != 0)
         return profile_compute(profile, trace,
-                               (struct profile_scope){summary->rank_list, summary->region});
+                               (struct profile_scope){summary->rank_list, summary->region}) &&
+               flops_compute(profile);
     return profile_compute(profile, trace,
                            (struct profile_scope){summary->rank_list, summary->region,
                                                   summary->with_each_rank,
                                                   summary->less_overhead}) &&
-           (!summary->flops_from || copy_flops(summary)) &&
+           flops_compute(profile) && (!summary->flops_from || copy_flops(summary)) &&
            (!summary_is_sampled(summary) || time_split_compute(&summary->split, profile)) &&
            (!(summary->by_line || summary_is_sampled(summary)) ||
             lines_compute(&summary->lines, profile, summary->with_each_rank)) &&
