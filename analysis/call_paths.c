@@ -1,9 +1,6 @@
 #include "analysis/call_paths.h"
 
-#include "common/map.h"
-
 #include <math.h>
-#include <stdlib.h>
 
 struct merged {
     struct call_path path;

@@ -3,7 +3,6 @@
 #include "common/rank_list.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define SMALLEST_SHARE 0.05 /* of the runtime */
 #define SMALLEST_SAVING_S 0.02

@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 enum { MAX_COUNTERS = 64 };
 #define FEWEST_PER_S 1e5

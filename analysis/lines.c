@@ -1,9 +1,6 @@
 #include "analysis/lines.h"
 
-#include "common/map.h"
-
 #include <math.h>
-#include <stdlib.h>
 
 struct merging {
     struct lines *lines;

@@ -1,7 +1,5 @@
 #include "analysis/named_sums.h"
 
-#include <stdlib.h>
-
 struct summing {
     named_sums *sums;
     const struct profile *profile;

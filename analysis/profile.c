@@ -4,8 +4,6 @@
 #include "common/rank_list.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 static double seconds(int64_t duration_ns)
 {

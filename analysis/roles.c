@@ -3,7 +3,6 @@
 #include "common/rank_list.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define ROLE_SHARE 0.6
 

@@ -1,7 +1,5 @@
 #include "analysis/start_up.h"
 
-#include <stdlib.h>
-
 #define LARGEST_SHARE_WITHIN 0.1
 
 /* Useful time is the main thread's, so other threads' work has none and yet is not start-up. */

@@ -1,7 +1,6 @@
 #include "analysis/time_split.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static bool add_native(struct time_split *split, struct map *by_name,
                        const struct function_profile *function, double own_s)

@@ -1,7 +1,6 @@
 #include "analysis/tiny_calls.h"
 
 #include <ctype.h>
-#include <string.h>
 
 #define NOTABLE_OVERHEAD 0.03 /* of a rank's time */
 #define NOTABLE_S 0.01

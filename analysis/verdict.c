@@ -1,8 +1,6 @@
 #include "analysis/verdict.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define BALANCED_FROM 0.97
 /* A callee explains the imbalance if it holds this much of the rank's excess. */

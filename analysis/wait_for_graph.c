@@ -1,9 +1,6 @@
 #include "analysis/wait_for_graph.h"
 
-#include "common/map.h"
-
 #include <math.h>
-#include <stdlib.h>
 #include <time.h>
 
 /* Ranks are not read at one instant, so a cycle of shorter waits may never have existed. */

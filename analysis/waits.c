@@ -139,16 +139,14 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
 static int longest_first(const void *left, const void *right)
 {
     const struct call_site *a = left, *b = right;
-    return (a->all_s < b->all_s) - (a->all_s > b->all_s);
+    return ORDER(b->all_s, a->all_s);
 }
 
 static int most_blamed_first(const void *left, const void *right)
 {
     const struct cause *a = left, *b = right;
-    if (a->wait_s != b->wait_s)
-        return a->wait_s < b->wait_s ? 1 : -1;
     int64_t a_id = a->function ? a->function->id : -1, b_id = b->function ? b->function->id : -1;
-    return a->rank != b->rank ? a->rank - b->rank : (a_id > b_id) - (a_id < b_id);
+    return ORDER(b->wait_s, a->wait_s) ?: ORDER(a->rank, b->rank) ?: ORDER(a_id, b_id);
 }
 
 static int by_rank_and_path(const void *left, const void *right)
@@ -171,8 +169,7 @@ static bool add_sites(struct waits *waits, const struct profile *profile,
         *(calls[i]->rank <= rank ? &i : &position) += 1;
     }
     map_free(&places);
-    if (waits->sites.count)
-        qsort(waits->sites.items, waits->sites.count, sizeof *waits->sites.items, longest_first);
+    SORT(waits->sites, longest_first);
     return well;
 }
 
@@ -202,9 +199,7 @@ static bool receive(struct waits *waits, const struct profile *profile, struct m
     }
     well = well && (!calls.count || add_sites(waits, profile, calls.items, calls.count));
     free(calls.items);
-    if (waits->causes.count)
-        qsort(waits->causes.items, waits->causes.count, sizeof *waits->causes.items,
-              most_blamed_first);
+    SORT(waits->causes, most_blamed_first);
     for (size_t i = 0; i < waits->causes.count; i++)
         waits->critical_s += waits->causes.items[i].critical_s;
     return well;

@@ -3,10 +3,12 @@
 #include "config.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 void cli_usage_error(const struct cli *cli, const char *format, ...)
 {
@@ -19,12 +21,50 @@ void cli_usage_error(const struct cli *cli, const char *format, ...)
     exit(EXIT_USAGE);
 }
 
+static const struct cli_option common_options[] = {{'h', "help", NULL, "show this help"},
+                                                   {'V', "version", NULL, "show the version"}};
+
+static const struct cli_option *option_at(const struct cli *cli, size_t i)
+{
+    return i < cli->option_count ? &cli->options[i] : &common_options[i - cli->option_count];
+}
+
+static void print_help(const struct cli *cli)
+{
+    size_t count = cli->option_count + COUNT_OF(common_options);
+    char forms[count + 1][64];
+    int longest = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct cli_option *option = option_at(cli, i);
+        bool has_short = option->key <= CHAR_MAX && strchr(cli->short_options, option->key);
+        TEXT_SET(forms[i], has_short ? "-%c, --" : "--", option->key);
+        TEXT_ADD(forms[i], option->value && option->value[0] ? "%s %s" : "%s", option->name,
+                 option->value);
+        longest = MAX(longest, (int)strlen(forms[i]));
+    }
+    puts(cli->usage);
+    for (size_t i = 0; i < count; i++)
+        printf("  %-*s%s\n",
+               (int)strlen(forms[i]) < cli->meaning_column ? cli->meaning_column : longest + 2,
+               forms[i], option_at(cli, i)->meaning);
+}
+
 int cli_next_option(const struct cli *cli, int argc, char **argv)
 {
+    size_t count = cli->option_count + COUNT_OF(common_options);
+    struct option options[count + 1];
+    options[count] = (struct option){0};
+    for (size_t i = 0; i < count; i++) {
+        const struct cli_option *own = option_at(cli, i);
+        int takes = !own->value     ? no_argument
+                    : own->value[0] ? required_argument
+                                    : optional_argument;
+        options[i] = (struct option){own->name, takes, NULL, own->key};
+    }
     char letters[32];
     int order = (int)strspn(cli->short_options, "+-");
     TEXT_SET(letters, "%.*s:h%s", order, cli->short_options, cli->short_options + order);
-    int option = getopt_long(argc, argv, letters, cli->options, NULL);
+    int option = getopt_long(argc, argv, letters, options, NULL);
     if (option == ':')
         cli_usage_error(cli, "%s needs a value", argv[optind - 1]);
     if (option == '?' && optopt && !text_starts_with(argv[optind - 1], "--"))
@@ -32,7 +72,7 @@ int cli_next_option(const struct cli *cli, int argc, char **argv)
     if (option == '?')
         cli_usage_error(cli, "unknown option %s", argv[optind - 1]);
     if (option == 'h')
-        cli->print_help();
+        print_help(cli);
     if (option == 'V')
         printf("%s (mpyprof) %s\n", cli->name, PACKAGE_VERSION);
     if (option == 'h' || option == 'V')

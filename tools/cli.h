@@ -9,18 +9,22 @@ enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 /* The option that an operand comes as, where the short options begin with "-". */
 enum { CLI_OPERAND = 1 };
 
-struct cli {
+/* Every command also has --help and --version, whose keys are 'h' and 'V'. */
+struct cli_option {
+    int key; /* what cli_next_option returns for it */
     const char *name;
-    const char *short_options;    /* as for getopt, without h */
-    const struct option *options; /* including CLI_COMMON_OPTIONS */
-    void (*print_help)(void);
+    const char *value; /* as the help calls it; NULL for none, and empty if it is optional */
+    const char *meaning;
 };
 
-#define CLI_COMMON_OPTIONS \
-    {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, \
-    { \
-        0 \
-    }
+struct cli {
+    const char *name;
+    const char *short_options; /* as for getopt, without h */
+    const struct cli_option *options;
+    size_t option_count;
+    const char *usage;  /* the start of the help */
+    int meaning_column; /* in the help, of options that fit; the others' follows the longest */
+};
 
 /* The next option of the command's own, or -1. Exits for --help, --version and wrong usage. */
 int cli_next_option(const struct cli *cli, int argc, char **argv);

@@ -9,24 +9,15 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-static void print_help(void)
-{
-    puts("Usage: mpyprof-recover [OPTION]... DIR\n"
-         "Build a trace from a spool, a checkpoint, or a folder that holds one, and print its\n"
-         "path. Of a running job it gives a snapshot. The input is left as it is.\n"
-         "\n"
-         "  -o, --output TRACE  where to write; by default, where the job would have\n"
-         "  --process PID       take only this process and its children\n"
-         "  --help              show this help\n"
-         "  --version           show the version");
-}
-
-static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},
-    {"process", required_argument, NULL, 'p'},
-    CLI_COMMON_OPTIONS,
+static const struct cli_option options[] = {
+    {'o', "output", "TRACE", "where to write; by default, where the job would have"},
+    {'p', "process", "PID", "take only this process and its children"},
 };
-static const struct cli cli = {"mpyprof-recover", "o:", options, print_help};
+static const struct cli cli = {
+    "mpyprof-recover", "o:", options, COUNT_OF(options),
+    "Usage: mpyprof-recover [OPTION]... DIR\n"
+    "Build a trace from a spool, a checkpoint, or a folder that holds one, and print its\n"
+    "path. Of a running job it gives a snapshot. The input is left as it is.\n"};
 
 static void write_trace(const struct run *run, const char *output, struct failure *failure)
 {

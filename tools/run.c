@@ -3,8 +3,7 @@
 #include "lib/loader/installation.h"
 #include "lib/settings/settings.h"
 #include "tools/cli.h"
-#include "tools/run_check.h"
-#include "tools/run_emulated.h"
+#include "tools/run_modes.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -13,43 +12,32 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FIRST_SETTING = 256, MAX_SETTINGS = 64, FLAG_BYTES = 32 };
+enum { FIRST_SETTING = 256, MAX_SETTINGS = 64, FLAG_BYTES = 32, MEANING_BYTES = 256 };
 
-static char flags[MAX_SETTINGS][FLAG_BYTES];
-static struct option options[MAX_SETTINGS + 4] = {{"check", no_argument, NULL, 'c'}};
-
-static void print_help(void)
-{
-    puts("Usage: mpyprof-run [OPTION]... [--] COMMAND...\n"
-         "   or: mpyprof-run --check [OPTION]... [--] [PYTHON]\n"
-         "Run COMMAND under the profiler. Each option sets the MPYPROF_ variable of its name.\n");
-    for (size_t i = 0; i < setting_count; i++) {
-        const struct setting *setting = &setting_table[i];
-        char flag[64];
-        TEXT_SET(flag, "--%s%s", flags[i], setting_is_switch(setting) ? "" : " VALUE");
-        printf("  %-23s%s", flag, setting->meaning);
-        printf(setting->fallback[0] && !setting_is_switch(setting) ? " (%s)\n" : "\n",
-               setting->fallback);
-    }
-    puts("  --check                say what is found here, and how to get what is missing\n"
-         "  --help                 show this help\n"
-         "  --version              show the version");
-}
-
-static const struct cli cli = {"mpyprof-run", "+", options, print_help};
+static char flags[MAX_SETTINGS][FLAG_BYTES], meanings[MAX_SETTINGS][MEANING_BYTES];
+static struct cli_option options[MAX_SETTINGS + 1];
+static struct cli cli = {
+    "mpyprof-run", "+", options,
+    .usage =
+        "Usage: mpyprof-run [OPTION]... [--] COMMAND...\n"
+        "   or: mpyprof-run --check [OPTION]... [--] [PYTHON]\n"
+        "Run COMMAND under the profiler. Each option sets the MPYPROF_ variable of its name.\n",
+    .meaning_column = 23};
 
 static void make_options(void)
 {
-    static const struct option common[] = {CLI_COMMON_OPTIONS};
     for (size_t i = 0; i < setting_count; i++) {
-        const char *name = setting_table[i].name;
-        for (size_t j = 0; name[j]; j++)
-            flags[i][j] = (char)(name[j] == '_' ? '-' : tolower(name[j]));
-        options[i + 1] = (struct option){
-            flags[i], setting_is_switch(&setting_table[i]) ? optional_argument : required_argument,
-            NULL, FIRST_SETTING + (int)i};
+        const struct setting *setting = &setting_table[i];
+        bool is_switch = setting_is_switch(setting);
+        for (size_t j = 0; setting->name[j]; j++)
+            flags[i][j] = (char)(setting->name[j] == '_' ? '-' : tolower(setting->name[j]));
+        TEXT_SET(meanings[i], setting->fallback[0] && !is_switch ? "%s (%s)" : "%s",
+                 setting->meaning, setting->fallback);
+        options[cli.option_count++] = (struct cli_option){FIRST_SETTING + (int)i, flags[i],
+                                                          is_switch ? "" : "VALUE", meanings[i]};
     }
-    memcpy(&options[setting_count + 1], common, sizeof common);
+    options[cli.option_count++] = (struct cli_option){
+        'c', "check", NULL, "say what is found here, and how to get what is missing"};
 }
 
 static void apply_setting(size_t index, const char *value)

@@ -1,4 +1,4 @@
-#include "tools/run_check.h"
+#include "tools/run_modes.h"
 
 #include "common/file.h"
 #include "common/text.h"

@@ -1,4 +1,4 @@
-#include "tools/run_emulated.h"
+#include "tools/run_modes.h"
 
 #include "common/array.h"
 #include "config.h"

@@ -12,25 +12,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void print_help(void)
-{
-    puts("Usage: mpyprof-symbols [OPTION]... TRACE\n"
-         "Add the names, lines and inlined functions of native code to a sampled trace.\n"
-         "\n"
-         "  --search DIR  also look here for libraries and debug files; may be repeated\n"
-         "  --local       do not ask the servers in DEBUGINFOD_URLS\n"
-         "  --quiet       do not list the libraries\n"
-         "  --help        show this help\n"
-         "  --version     show the version");
-}
-
-static const struct option options[] = {
-    {"search", required_argument, NULL, 's'},
-    {"local", no_argument, NULL, 'l'},
-    {"quiet", no_argument, NULL, 'q'},
-    CLI_COMMON_OPTIONS,
+static const struct cli_option options[] = {
+    {'s', "search", "DIR", "also look here for libraries and debug files; may be repeated"},
+    {'l', "local", NULL, "do not ask the servers in DEBUGINFOD_URLS"},
+    {'q', "quiet", NULL, "do not list the libraries"},
 };
-static const struct cli cli = {"mpyprof-symbols", "", options, print_help};
+static const struct cli cli = {
+    "mpyprof-symbols", "", options, COUNT_OF(options),
+    "Usage: mpyprof-symbols [OPTION]... TRACE\n"
+    "Add the names, lines and inlined functions of native code to a sampled trace.\n"};
 
 struct naming {
     struct trace_names names;

@@ -15,18 +15,13 @@
 
 enum { REFRESH_S = 2 };
 
-static void print_help(void)
-{
-    puts("Usage: mpyprof-top [--once] DIR\n"
-         "Show where every rank of a running job is, from its spool or its checkpoint.\n"
-         "\n"
-         "  --once     print once, rather than every two seconds\n"
-         "  --help     show this help\n"
-         "  --version  show the version");
-}
-
-static const struct option options[] = {{"once", no_argument, NULL, '1'}, CLI_COMMON_OPTIONS};
-static const struct cli cli = {"mpyprof-top", "", options, print_help};
+static const struct cli_option options[] = {
+    {'1', "once", NULL, "print once, rather than every two seconds"},
+};
+static const struct cli cli = {
+    "mpyprof-top", "", options, COUNT_OF(options),
+    "Usage: mpyprof-top [--once] DIR\n"
+    "Show where every rank of a running job is, from its spool or its checkpoint.\n"};
 
 static bool take_snapshot(const char *folder, char trace[PATH_MAX], struct failure *failure)
 {

@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { CYCLES_SHOWN = 3, CYCLE_RANKS_SHOWN = 6 };
 

@@ -1,7 +1,6 @@
 #include "analysis/comparison/changes.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define CONFIDENCE 0.95
 /* Of the runtime, or of an efficiency's whole; a smaller change is none. */

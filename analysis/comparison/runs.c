@@ -4,8 +4,6 @@
 #include "common/file.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* Index + 1, or 0 when out of memory. */
 static size_t find_function(struct runs *runs, const struct function_profile *function)

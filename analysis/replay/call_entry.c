@@ -1,4 +1,4 @@
-#include "analysis/replay/call_entry.h"
+#include "analysis/replay/steps.h"
 
 #include <sys/param.h>
 

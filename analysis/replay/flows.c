@@ -1,7 +1,5 @@
 #include "analysis/replay/flows.h"
 
-#include <stdlib.h>
-
 enum {
     MOST_MESSAGES = 20000,
     MOST_WAIT_SLICES = 1 << 14,

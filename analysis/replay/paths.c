@@ -2,8 +2,6 @@
 
 #include "common/python_paths.h"
 
-#include <stdlib.h>
-
 #define SHORT_CALL_NS 50e3
 #define EXPLAINING_SHARE 0.55
 

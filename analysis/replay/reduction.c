@@ -1,4 +1,4 @@
-#include "analysis/replay/reduction.h"
+#include "analysis/replay/steps.h"
 
 struct blame {
     int64_t activity, ns;

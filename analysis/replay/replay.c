@@ -4,9 +4,7 @@
  */
 #include "analysis/replay/replay.h"
 
-#include "analysis/replay/call_entry.h"
-#include "analysis/replay/reduction.h"
-#include "analysis/replay/wait_states.h"
+#include "analysis/replay/steps.h"
 
 #include <sys/param.h>
 

@@ -2,10 +2,10 @@
  * Finds wait states by replaying the communication of all ranks, as Scalasca does.
  *
  * A cursor reads each thread's events in order (cursor.h). On entering a call, the thread posts its
- * sends, receives and collectives for matching (call_entry.h, channels.h, collectives.h). It leaves
+ * sends, receives and collectives for matching (call_entry.c, channels.h, collectives.h). It leaves
  * the call once the other side has arrived, or is known to come too late to matter; until then its
  * rank sleeps and others run (schedule.h). On leaving, the wait is measured and blamed on what the
- * latecomer did meanwhile (wait_states.h, history.h), and the thread takes over the latecomer's
+ * latecomer did meanwhile (wait_states.c, history.h), and the thread takes over the latecomer's
  * critical path (critical_path.h).
  *
  * The results depend on the trace alone, and not on the order in which ranks run. So several

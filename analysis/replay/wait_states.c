@@ -1,4 +1,4 @@
-#include "analysis/replay/wait_states.h"
+#include "analysis/replay/steps.h"
 
 #include <sys/param.h>
 

@@ -1,8 +1,6 @@
 #include "analysis/timeline/counter_curve.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 struct curve {
     double *seen_ns, *counts; /* by node */

@@ -1,7 +1,5 @@
 #include "analysis/timeline/events.h"
 
-#include <stdlib.h>
-
 enum { ROWS_IN_ALL = 1 << 20, MOST_ROWS = 1 << 16, FEWEST_ROWS = 128 };
 
 bool events_list_threads(struct trace *trace, int64_t rank, thread_list *threads)

@@ -5,8 +5,6 @@
  */
 #include "analysis/timeline/nesting.h"
 
-#include <stdlib.h>
-
 struct entry {
     struct event event;
     int64_t end_operation;

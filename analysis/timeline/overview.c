@@ -1,7 +1,5 @@
 #include "analysis/timeline/overview.h"
 
-#include <stdlib.h>
-
 struct segment {
     int64_t group, start_ns, end_ns;
     bool communicates;

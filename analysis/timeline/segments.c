@@ -1,8 +1,5 @@
 #include "analysis/timeline/segments.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 struct walk {
     struct rank_timeline *timeline;
     const struct thread *thread;

@@ -1,6 +1,5 @@
 #include "tools/json.h"
 #include "tools/diff/diff.h"
-#include "tools/wording.h"
 
 enum { JSON_FORMAT_VERSION = 1 };
 

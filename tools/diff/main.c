@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 struct request {
     ARRAY(const char *) paths;
@@ -17,32 +16,19 @@ struct request {
     bool as_json, is_weak;
 };
 
-static void print_help(void)
-{
-    puts("Usage: mpyprof-diff [OPTION]... BEFORE... --vs AFTER...\n"
-         "Say what grew and what shrank between runs, and what is only noise. Runs with different\n"
-         "numbers of ranks give a scaling table, and need no second side.\n"
-         "\n"
-         "  --vs              the traces that follow are the second side\n"
-         "  --fail-above PCT  exit with 1 if the runtime grew by more, and not by noise\n"
-         "  --region NAME     look only within this region or function\n"
-         "  --weak            the work grows with the ranks, so the ideal runtime is constant\n"
-         "  --top N           list N functions\n"
-         "  --json            print everything as JSON\n"
-         "  --help            show this help\n"
-         "  --version         show the version");
-}
-
-static const struct option options[] = {
-    {"vs", no_argument, NULL, 'v'},
-    {"fail-above", required_argument, NULL, 'f'},
-    {"region", required_argument, NULL, 'R'},
-    {"weak", no_argument, NULL, 'w'},
-    {"top", required_argument, NULL, 'n'},
-    {"json", no_argument, NULL, 'j'},
-    CLI_COMMON_OPTIONS,
+static const struct cli_option options[] = {
+    {'v', "vs", NULL, "the traces that follow are the second side"},
+    {'f', "fail-above", "PCT", "exit with 1 if the runtime grew by more, and not by noise"},
+    {'R', "region", "NAME", "look only within this region or function"},
+    {'w', "weak", NULL, "the work grows with the ranks, so the ideal runtime is constant"},
+    {'n', "top", "N", "list N functions"},
+    {'j', "json", NULL, "print everything as JSON"},
 };
-static const struct cli cli = {"mpyprof-diff", "-", options, print_help};
+static const struct cli cli = {
+    "mpyprof-diff", "-", options, COUNT_OF(options),
+    "Usage: mpyprof-diff [OPTION]... BEFORE... --vs AFTER...\n"
+    "Say what grew and what shrank between runs, and what is only noise. Runs with different\n"
+    "numbers of ranks give a scaling table, and need no second side.\n"};
 
 static double read_percentage(const char *value)
 {

@@ -2,8 +2,6 @@
 
 #include "tools/progress.h"
 
-#include <stdlib.h>
-
 static bool write_paths(struct export *export, const struct profile *profile, paths_writer *write,
                         const struct rank_profile *rank)
 {

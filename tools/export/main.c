@@ -5,9 +5,6 @@
 #include "tools/wording.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 static const struct format {
     const char *name;
@@ -20,29 +17,18 @@ static const struct format {
 };
 #define FORMAT_NAMES "perfetto, otf2, pstats, speedscope or folded"
 
-static void print_help(void)
-{
-    puts("Usage: mpyprof-export --to FORMAT [OPTION]... TRACE -o PATH\n"
-         "Write a trace for another viewer.\n"
-         "\n"
-         "  --to FORMAT        " FORMAT_NAMES "\n"
-         "  -o, --output PATH  a file, or - for standard output; for otf2, a folder\n"
-         "  --ranks LIST       only these ranks, such as 0-3,64\n"
-         "  --start TIME       only from this time of the run on, such as 2.5s or 300ms\n"
-         "  --end TIME         only up to this time\n"
-         "  --per-rank         keep the ranks' totals apart; for pstats, PATH is then a folder\n"
-         "  --force            replace a file that this command did not write\n"
-         "  --help             show this help\n"
-         "  --version          show the version");
-}
-
-static const struct option options[] = {
-    {"to", required_argument, NULL, 't'},    {"output", required_argument, NULL, 'o'},
-    {"ranks", required_argument, NULL, 'r'}, {"start", required_argument, NULL, 's'},
-    {"end", required_argument, NULL, 'e'},   {"per-rank", no_argument, NULL, 'p'},
-    {"force", no_argument, NULL, 'f'},       CLI_COMMON_OPTIONS,
+static const struct cli_option options[] = {
+    {'t', "to", "FORMAT", FORMAT_NAMES},
+    {'o', "output", "PATH", "a file, or - for standard output; for otf2, a folder"},
+    {'r', "ranks", "LIST", "only these ranks, such as 0-3,64"},
+    {'s', "start", "TIME", "only from this time of the run on, such as 2.5s or 300ms"},
+    {'e', "end", "TIME", "only up to this time"},
+    {'p', "per-rank", NULL, "keep the ranks' totals apart; for pstats, PATH is then a folder"},
+    {'f', "force", NULL, "replace a file that this command did not write"},
 };
-static const struct cli cli = {"mpyprof-export", "o:", options, print_help};
+static const struct cli cli = {"mpyprof-export", "o:", options, COUNT_OF(options),
+                               "Usage: mpyprof-export --to FORMAT [OPTION]... TRACE -o PATH\n"
+                               "Write a trace for another viewer.\n"};
 
 static int64_t read_time_ns(const char *option, const char *value)
 {

@@ -34,6 +34,11 @@ struct otf2 {
 bool otf2_write_events(void *otf2, struct rank_timeline *timeline, size_t position);
 void otf2_write_definitions(struct otf2 *otf2);
 
-/* OTF2's own numbers for an MPI collective; false for any other function. */
-bool otf2_collective(const struct function_profile *function, OTF2_CollectiveOp *operation,
-                     OTF2_RegionRole *role);
+struct otf2_collective {
+    const char *name;
+    OTF2_CollectiveOp operation;
+    OTF2_RegionRole role;
+};
+
+/* NULL unless OTF2 has a number for this collective. */
+const struct otf2_collective *otf2_collective(const struct function_profile *function);

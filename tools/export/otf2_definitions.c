@@ -2,7 +2,47 @@
 #include "tools/wording.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+
+/* OTF2's vocabulary is MPI's: it has a paradigm for MPI, and names collectives as MPI does. */
+#define ROW(name, role) #name, OTF2_COLLECTIVE_OP_##name, OTF2_REGION_ROLE_##role
+static const struct otf2_collective collectives[] = {
+    {ROW(ALLREDUCE, COLL_ALL2ALL)},
+    {ROW(BARRIER, BARRIER)},
+    {ROW(BCAST, COLL_ONE2ALL)},
+    {ROW(GATHERV, COLL_ALL2ONE)},
+    {ROW(GATHER, COLL_ALL2ONE)},
+    {ROW(SCATTERV, COLL_ONE2ALL)},
+    {ROW(SCATTER, COLL_ONE2ALL)},
+    {ROW(ALLGATHERV, COLL_ALL2ALL)},
+    {ROW(ALLGATHER, COLL_ALL2ALL)},
+    {ROW(ALLTOALLV, COLL_ALL2ALL)},
+    {ROW(ALLTOALLW, COLL_ALL2ALL)},
+    {ROW(ALLTOALL, COLL_ALL2ALL)},
+    {ROW(REDUCE_SCATTER_BLOCK, COLL_ALL2ALL)},
+    {ROW(REDUCE_SCATTER, COLL_ALL2ALL)},
+    {ROW(REDUCE, COLL_ALL2ONE)},
+    {ROW(SCAN, COLL_OTHER)},
+    {ROW(EXSCAN, COLL_OTHER)},
+};
+
+static OTF2_Paradigm paradigm_of(const struct function_profile *function)
+{
+    return function->kind == FUNCTION_MPI        ? OTF2_PARADIGM_MPI
+           : function->traits & TRAIT_ANNOTATION ? OTF2_PARADIGM_USER
+                                                 : OTF2_PARADIGM_COMPILER;
+}
+
+const struct otf2_collective *otf2_collective(const struct function_profile *function)
+{
+    const char *name = function->name;
+    if (paradigm_of(function) != OTF2_PARADIGM_MPI || !text_starts_with(name, "MPI_"))
+        return NULL;
+    name += strlen(text_starts_with(name, "MPI_I") ? "MPI_I" : "MPI_");
+    for (size_t i = 0; i < COUNT_OF(collectives); i++)
+        if (strcasecmp(name, collectives[i].name) == 0)
+            return &collectives[i];
+    return NULL;
+}
 
 struct defining {
     struct otf2 *otf2;
@@ -23,20 +63,17 @@ static void define_regions(struct defining *defining)
     OTF2_StringRef blank = string(defining, "");
     for (size_t i = 0; i < defining->otf2->regions.count; i++) {
         const struct function_profile *function = defining->otf2->regions.items[i];
-        bool is_mpi = function->kind == FUNCTION_MPI; /* OTF2 has a paradigm for MPI itself */
-        bool is_users = function->traits & TRAIT_ANNOTATION;
-        OTF2_RegionRole role = is_users ? OTF2_REGION_ROLE_CODE : OTF2_REGION_ROLE_FUNCTION;
-        if (!otf2_collective(function, &(OTF2_CollectiveOp){0}, &role) &&
-            (function->traits & TRAIT_POINT_TO_POINT))
-            role = OTF2_REGION_ROLE_POINT2POINT;
+        const struct otf2_collective *collective = otf2_collective(function);
+        OTF2_RegionRole role = collective ? collective->role
+                               : function->traits & TRAIT_POINT_TO_POINT
+                                   ? OTF2_REGION_ROLE_POINT2POINT
+                               : function->traits & TRAIT_ANNOTATION ? OTF2_REGION_ROLE_CODE
+                                                                     : OTF2_REGION_ROLE_FUNCTION;
         OTF2_StringRef name = string(defining, function->name);
         OTF2_StringRef file = function->file[0] ? string(defining, function->file) : blank;
-        OTF2_GlobalDefWriter_WriteRegion(
-            defining->writer, (OTF2_RegionRef)i, name, name, blank, role,
-            is_mpi     ? OTF2_PARADIGM_MPI
-            : is_users ? OTF2_PARADIGM_USER
-                       : OTF2_PARADIGM_COMPILER,
-            OTF2_REGION_FLAG_NONE, file, function->file[0] ? (uint32_t)function->line : 0, 0);
+        OTF2_GlobalDefWriter_WriteRegion(defining->writer, (OTF2_RegionRef)i, name, name, blank,
+                                         role, paradigm_of(function), OTF2_REGION_FLAG_NONE, file,
+                                         function->file[0] ? (uint32_t)function->line : 0, 0);
     }
 }
 

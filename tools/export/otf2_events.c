@@ -1,12 +1,9 @@
 #include "tools/export/otf2.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 /* A non-blocking operation that was begun within the window. */
 struct begun {
     struct operation operation;
-    OTF2_CollectiveOp collective;
+    const struct otf2_collective *collective;
 };
 
 struct writing {
@@ -17,51 +14,6 @@ struct writing {
     struct map requests;               /* struct begun *; twice the number, + 1 for a receive */
     bool out_of_memory;
 };
-
-bool otf2_collective(const struct function_profile *function, OTF2_CollectiveOp *operation,
-                     OTF2_RegionRole *role)
-{
-#define ROW(name, operation, role) \
-    { \
-        name, OTF2_COLLECTIVE_OP_##operation, OTF2_REGION_ROLE_##role \
-    }
-    static const struct {
-        const char *name;
-        OTF2_CollectiveOp operation;
-        OTF2_RegionRole role;
-    } known[] = {
-        ROW("allreduce", ALLREDUCE, COLL_ALL2ALL),
-        ROW("barrier", BARRIER, BARRIER),
-        ROW("bcast", BCAST, COLL_ONE2ALL),
-        ROW("gatherv", GATHERV, COLL_ALL2ONE),
-        ROW("gather", GATHER, COLL_ALL2ONE),
-        ROW("scatterv", SCATTERV, COLL_ONE2ALL),
-        ROW("scatter", SCATTER, COLL_ONE2ALL),
-        ROW("allgatherv", ALLGATHERV, COLL_ALL2ALL),
-        ROW("allgather", ALLGATHER, COLL_ALL2ALL),
-        ROW("alltoallv", ALLTOALLV, COLL_ALL2ALL),
-        ROW("alltoallw", ALLTOALLW, COLL_ALL2ALL),
-        ROW("alltoall", ALLTOALL, COLL_ALL2ALL),
-        ROW("reduce_scatter_block", REDUCE_SCATTER_BLOCK, COLL_ALL2ALL),
-        ROW("reduce_scatter", REDUCE_SCATTER, COLL_ALL2ALL),
-        ROW("reduce", REDUCE, COLL_ALL2ONE),
-        ROW("scan", SCAN, COLL_OTHER),
-        ROW("exscan", EXSCAN, COLL_OTHER),
-    };
-#undef ROW
-    const char *name = function->name;
-    if (function->kind != FUNCTION_MPI || !text_starts_with(name, "MPI_"))
-        return false;
-    name += strlen(text_starts_with(name, "MPI_I") ? "MPI_I" : "MPI_");
-    for (size_t i = 0; i < COUNT_OF(known); i++) {
-        if (strcasecmp(name, known[i].name) == 0) {
-            *operation = known[i].operation;
-            *role = known[i].role;
-            return true;
-        }
-    }
-    return false;
-}
 
 static bool add_communicator(struct writing *writing, const struct rows *rows, size_t i,
                              size_t position)
@@ -142,7 +94,7 @@ static void write_beginning(struct writing *writing, const struct operation *ope
                (peer != OTF2_UNDEFINED_UINT32 || operation->peer == PEER_ANY)) {
         OTF2_EvtWriter_MpiIrecvRequest(writer, NULL, time, number);
     } else if (operation_is(operation->kind, TRAIT_COLLECTIVE) &&
-               otf2_collective(call, &begun.collective, &(OTF2_RegionRole){0})) {
+               (begun.collective = otf2_collective(call))) {
         if (operation->request)
             OTF2_EvtWriter_NonBlockingCollectiveRequest(writer, NULL, time, number);
         else
@@ -166,10 +118,11 @@ static void write_collective_end(struct writing *writing, const struct begun *be
              received = (uint64_t)operation->bytes - sent;
     if (operation->request)
         OTF2_EvtWriter_NonBlockingCollectiveComplete(
-            writing->writer, NULL, time, begun->collective, communicator_of(writing, operation),
-            peer_of(writing, operation), sent, received, number_of(operation));
+            writing->writer, NULL, time, begun->collective->operation,
+            communicator_of(writing, operation), peer_of(writing, operation), sent, received,
+            number_of(operation));
     else
-        OTF2_EvtWriter_MpiCollectiveEnd(writing->writer, NULL, time, begun->collective,
+        OTF2_EvtWriter_MpiCollectiveEnd(writing->writer, NULL, time, begun->collective->operation,
                                         communicator_of(writing, operation),
                                         peer_of(writing, operation), sent, received);
 }
@@ -201,7 +154,7 @@ static void write_end(struct writing *writing, const struct operation *operation
         write_receive(writing, operation, time);
     if (!operation->request && operation_is(operation->kind, TRAIT_COLLECTIVE) &&
         communicator_of(writing, operation) != OTF2_UNDEFINED_COMM &&
-        otf2_collective(call, &begun.collective, &(OTF2_RegionRole){0}))
+        (begun.collective = otf2_collective(call)))
         write_collective_end(writing, &begun, time);
     /* An exchange has a send and a receive under one request. */
     for (uint64_t half = 0; half < 2 && ends_request && operation->request; half++) {

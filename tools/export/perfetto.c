@@ -8,7 +8,6 @@
 #include "tools/wording.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* Real pids recur from node to node. These end in the rank's number. */
 enum { FIRST_PID = 10000000, FIRST_TID = 100000000, COUNTER_POINTS = 4000 };

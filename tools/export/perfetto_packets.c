@@ -3,7 +3,6 @@
 #include "tools/export/export.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 /* Field numbers and values of perfetto_trace.proto, by message. */
 enum { TRACE_PACKET = 1 };

@@ -2,7 +2,6 @@
 #include "common/file.h"
 #include "tools/report/report.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 
 enum { MOST_SITES = 12, AROUND_SITE = 3, OF_FUNCTION = 24, LINE_BYTES = 200 };

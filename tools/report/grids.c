@@ -3,7 +3,6 @@
 #include "tools/report/report.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { HEAT_ROWS = 24, HEAT_COLUMNS = 256, MATRIX_SIDE = 128 };
 /* Of the runtime; a function that takes less on every rank gets no row. */

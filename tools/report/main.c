@@ -5,7 +5,6 @@
 #include "tools/wording.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { MOST_ROWS = 2000, MOST_EVENTS_UNASKED = 100000000, LABEL_COLUMNS = 120 };
 
@@ -14,28 +13,18 @@ static const char page[] = {
 };
 #define DATA_PLACE "@DATA@"
 
-static void print_help(void)
-{
-    puts(
-        "Usage: mpyprof-report [OPTION]... TRACE -o FILE.html\n"
-        "Write one page, which needs no network, with the findings, a timeline, a heat map, flame\n"
-        "graphs, messages, source lines and the roofline.\n"
-        "\n"
-        "  -o, --output FILE   where to write, or - for standard output\n"
-        "  --ranks LIST        look only at these ranks, such as 0-3,64\n"
-        "  --waits             analyse waits however large the trace is\n"
-        "  --flops-from TRACE  take FLOP counts from another run, such as an emulated one\n"
-        "  --force             replace a file that this command did not write\n"
-        "  --help              show this help\n"
-        "  --version           show the version");
-}
-
-static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'}, {"ranks", required_argument, NULL, 'r'},
-    {"waits", no_argument, NULL, 'w'},        {"flops-from", required_argument, NULL, 'F'},
-    {"force", no_argument, NULL, 'f'},        CLI_COMMON_OPTIONS,
+static const struct cli_option options[] = {
+    {'o', "output", "FILE", "where to write, or - for standard output"},
+    {'r', "ranks", "LIST", "look only at these ranks, such as 0-3,64"},
+    {'w', "waits", NULL, "analyse waits however large the trace is"},
+    {'F', "flops-from", "TRACE", "take FLOP counts from another run, such as an emulated one"},
+    {'f', "force", NULL, "replace a file that this command did not write"},
 };
-static const struct cli cli = {"mpyprof-report", "o:", options, print_help};
+static const struct cli cli = {
+    "mpyprof-report", "o:", options, COUNT_OF(options),
+    "Usage: mpyprof-report [OPTION]... TRACE -o FILE.html\n"
+    "Write one page, which needs no network, with the findings, a timeline, a heat map, flame\n"
+    "graphs, messages, source lines and the roofline.\n"};
 
 /* Evenly spaced among those with a timeline, if any has one, and always the slowest. */
 static void choose_ranks(struct report *report)

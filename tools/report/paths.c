@@ -2,7 +2,6 @@
 #include "tools/report/report.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { MOST_PATHS = 4000, DEEPEST = 200 };
 /* Shown as its caller, a short MPI call would pass for computing. */

@@ -4,7 +4,6 @@
 #include "tools/wording.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { MOST_BLOCKS = 200000, MOST_ROWS = 64, MOST_THREADS = 8, MOST_STEPS = 40000 };
 

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 #define FUNCTION_HEADINGS "id,name,kind,module,file,line"
 
@@ -158,30 +157,24 @@ void summary_print_csv(const struct summary *summary)
         puts("kind,name,function,file,line,total");
         print_named_sums(&summary->tracks, true);
         print_named_sums(&summary->metrics, false);
-        return;
-    }
-    if (summary->by_wait) {
+    } else if (summary->by_wait) {
         puts("kind,name,file,line,rank,time_s");
         for (size_t i = 0; i < summary->waits.sites.count; i++)
             print_waits(summary, &summary->waits.sites.items[i]);
-        return;
-    }
-    if (summary->by_line) {
+    } else if (summary->by_line) {
         puts("id,name,kind,file,line,hits,min_s,mean_s,max_s,source");
         print_lines(&summary->lines.timed);
         print_lines(&summary->lines.sites);
-        return;
-    }
-    if (summary->tree) {
+    } else if (summary->tree) {
         print_tree(&summary->paths);
-        return;
+    } else {
+        puts(summary->per_rank ? FUNCTION_HEADINGS
+                 ",rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops,flops_source"
+                               : FUNCTION_HEADINGS
+                 ",calls,min_s,mean_s,max_s,imbalance_s,imbalance_"
+                 "pct,slowest_rank,exclusive_mean_s,bytes,flops,flops_source");
+        for (size_t i = 0; i < summary_listed_functions(summary); i++)
+            (summary->per_rank ? print_by_rank : print_totals)(&summary->profile,
+                                                               summary->profile.ranked.items[i]);
     }
-    puts(summary->per_rank ? FUNCTION_HEADINGS
-             ",rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops,flops_source"
-                           : FUNCTION_HEADINGS
-             ",calls,min_s,mean_s,max_s,imbalance_s,imbalance_"
-             "pct,slowest_rank,exclusive_mean_s,bytes,flops,flops_source");
-    for (size_t i = 0; i < summary_listed_functions(summary); i++)
-        (summary->per_rank ? print_by_rank : print_totals)(&summary->profile,
-                                                           summary->profile.ranked.items[i]);
 }

@@ -1,4 +1,4 @@
-/* The JSON report's timed lines, call sites and hot hot_spots. */
+/* The JSON report's timed lines, call sites and hot spots. */
 #include "tools/json.h"
 #include "tools/summary/summary.h"
 

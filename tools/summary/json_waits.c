@@ -8,7 +8,7 @@ enum { DEEPEST_PATH = 64 };
 
 void summary_json_place(struct json *json, const struct function_profile *place)
 {
-    json_text(json, "file", place && place->file[0] ? place->file : NULL);
+    json_name(json, "file", place ? place->file : NULL);
     json_count(json, "line", place && place->file[0] ? place->line : TRACE_UNKNOWN);
 }
 

@@ -6,7 +6,6 @@
 #include "pmpi/mpi_library.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -6,11 +6,9 @@
 
 #include "common/process_group.h"
 
-/* Whether a launcher started this very process as one of several, and not a program that runs it.
- */
+/* Whether a launcher started this very process as one of several, and not its parent. */
 bool launch_is_direct(void);
-/* Where the processes cannot work together, the first says why and works alone; the rest get false.
- */
+/* If they cannot work together, the first process says why and works alone; the rest get false. */
 bool launch_join(struct process_group *group);
 void launch_leave(void);
 

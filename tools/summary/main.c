@@ -3,54 +3,34 @@
 #include "tools/summary/launch.h"
 #include "tools/summary/summary.h"
 
-#include <stdio.h>
-
 enum { MOST_RANKS_LISTED_UNASKED = 256, MOST_EVENTS_UNASKED = 10000000 };
 
-static void print_help(void)
-{
-    puts(
-        "Usage: mpyprof-summary [OPTION]... TRACE\n"
-        "Say which function on which rank keeps the others waiting.\n"
-        "\n"
-        "  --tree        show the call tree\n"
-        "  --lines       show the timed lines, and the lines that made MPI calls\n"
-        "  --region NAME look only within this region or function\n"
-        "  --waits       show where ranks wait and why, and the critical path\n"
-        "  --parallel    share that work among the processes of an MPI job; a launcher implies it\n"
-        "  --messages    show who sends to whom, and the messages' sizes\n"
-        "  --metrics     show every metric and named track, with the lines behind it\n"
-        "  --roofline    show the kernels under the machine's ceilings\n"
-        "  --flops-from TRACE  take FLOP counts from another run, such as an emulated one\n"
-        "  --less-overhead     take the estimated cost of recording out of the functions' times\n"
-        "  --top N       list N functions\n"
-        "  --ranks LIST  look only at these ranks, such as 0-3,64\n"
-        "  --per-rank    list every rank, however many there are\n"
-        "  --json        print everything as JSON\n"
-        "  --csv         print the functions as CSV\n"
-        "  --help        show this help\n"
-        "  --version     show the version");
-}
-
-static const struct option options[] = {
-    {"tree", no_argument, NULL, 't'},
-    {"lines", no_argument, NULL, 'l'},
-    {"region", required_argument, NULL, 'R'},
-    {"roofline", no_argument, NULL, 'o'},
-    {"flops-from", required_argument, NULL, 'f'},
-    {"waits", no_argument, NULL, 'w'},
-    {"parallel", no_argument, NULL, 'P'},
-    {"messages", no_argument, NULL, 'm'},
-    {"metrics", no_argument, NULL, 'M'},
-    {"less-overhead", no_argument, NULL, 'L'},
-    {"top", required_argument, NULL, 'n'},
-    {"ranks", required_argument, NULL, 'r'},
-    {"per-rank", no_argument, NULL, 'p'},
-    {"json", no_argument, NULL, 'j'},
-    {"csv", no_argument, NULL, 'c'},
-    CLI_COMMON_OPTIONS,
+static const struct cli_option options[] = {
+    {'t', "tree", NULL, "show the call tree"},
+    {'l', "lines", NULL, "show the timed lines, and the lines that made MPI calls"},
+    {'R', "region", "NAME", "look only within this region or function"},
+    {'w', "waits", NULL, "show where ranks wait and why, and the critical path"},
+    {'P', "parallel", NULL,
+     "share that work among the processes of an MPI job; a launcher implies it"},
+    {'m', "messages", NULL, "show who sends to whom, and the messages' sizes"},
+    {'M', "metrics", NULL, "show every metric and named track, with the lines behind it"},
+    {'o', "roofline", NULL, "show the kernels under the machine's ceilings"},
+    {'f', "flops-from", "TRACE", "take FLOP counts from another run, such as an emulated one"},
+    {'L', "less-overhead", NULL,
+     "take the estimated cost of recording out of the functions' times"},
+    {'n', "top", "N", "list N functions"},
+    {'r', "ranks", "LIST", "look only at these ranks, such as 0-3,64"},
+    {'p', "per-rank", NULL, "list every rank, however many there are"},
+    {'j', "json", NULL, "print everything as JSON"},
+    {'c', "csv", NULL, "print the functions as CSV"},
 };
-static const struct cli cli = {"mpyprof-summary", "", options, print_help};
+static const struct cli cli = {"mpyprof-summary",
+                               "",
+                               options,
+                               COUNT_OF(options),
+                               "Usage: mpyprof-summary [OPTION]... TRACE\n"
+                               "Say which function on which rank keeps the others waiting.\n",
+                               .meaning_column = 14};
 
 typedef void printer(const struct summary *);
 

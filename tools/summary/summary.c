@@ -3,8 +3,6 @@
 
 #include "tools/progress.h"
 
-#include <stdlib.h>
-
 static bool copy_flops(struct summary *summary)
 {
     struct trace trace;
@@ -24,15 +22,14 @@ static bool copy_flops(struct summary *summary)
 bool summary_begin(struct summary *summary, struct trace *trace)
 {
     struct profile *profile = &summary->profile;
-    if (summary->group->rank != 0)
-        return profile_compute(profile, trace,
-                               (struct profile_scope){summary->rank_list, summary->region}) &&
-               flops_compute(profile);
-    return profile_compute(profile, trace,
-                           (struct profile_scope){summary->rank_list, summary->region,
-                                                  summary->with_each_rank,
-                                                  summary->less_overhead}) &&
-           flops_compute(profile) && (!summary->flops_from || copy_flops(summary)) &&
+    bool prints = summary->group->rank == 0;
+    struct profile_scope scope = {summary->rank_list, summary->region,
+                                  prints && summary->with_each_rank,
+                                  prints && summary->less_overhead};
+    bool well = profile_compute(profile, trace, scope) && flops_compute(profile);
+    if (!well || !prints)
+        return well;
+    return (!summary->flops_from || copy_flops(summary)) &&
            (!summary_is_sampled(summary) || time_split_compute(&summary->split, profile)) &&
            (!(summary->by_line || summary_is_sampled(summary)) ||
             lines_compute(&summary->lines, profile, summary->with_each_rank)) &&

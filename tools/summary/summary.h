@@ -15,7 +15,7 @@ struct summary {
     size_t top; /* 0: as the format sees fit */
     bool per_rank, tree, by_line, roofline, by_wait, by_message, by_metric;
     bool with_each_rank, less_overhead;
-    const struct process_group *group; /* that analyses waits together; only its member 0 prints */
+    const struct process_group *group; /* that analyses waits together; only its rank 0 prints */
     size_t most_rows;                  /* in the JSON lists of lines, waits and causes; 0 for all */
     struct profile profile;
     struct verdict verdict;

@@ -1,0 +1,22 @@
+/* The steps that replay.c drives: call_entry.c, wait_states.c and reduction.c. */
+#pragma once
+
+#include "analysis/replay/context.h"
+
+/* Entering a call: its operations are posted for matching, and become its dependencies. */
+void call_enter(struct replay_context *context, struct location *location);
+
+/*
+ * Leaving a call: whom it waited for, for how long, and because of what.
+ * Returns NULL once the call has been left. If it is too early to tell whom the call waited for,
+ * does nothing and returns the queue to sleep on, unless it `is_forced` to go by what is known.
+ * The caller promises that no other rank enters a further call before `horizon_ns`.
+ */
+struct task **call_leave(struct replay_context *context, struct location *location,
+                         int64_t horizon_ns, bool is_forced);
+
+/*
+ * The end of a replay: the processes combine their blame, their rounds and the critical path.
+ * Collective, once all ranks have ended.
+ */
+void reduce_results(struct replay_context *context);

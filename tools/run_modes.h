@@ -1,0 +1,13 @@
+/* What mpyprof-run can do other than become the command. */
+#pragma once
+
+#include "common/text.h"
+
+/*
+ * mpyprof-run --check: profiles a one-rank job, and reports what that shows.
+ * The preload must be set. Returns whether Python and MPI calls would both be recorded.
+ */
+bool run_check(const char *library, const char *python);
+
+/* Runs it under the Valgrind tool that counts FLOPs. Returns only on failure. */
+void run_emulated(char *const *command, struct failure *failure);
