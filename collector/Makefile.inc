@@ -1,4 +1,4 @@
-collector_sources = %D%/checkpoint_reader.c %D%/collector.c %D%/line_table.c %D%/names.c \
+collector_sources = %D%/collector.c %D%/line_table.c %D%/names.c \
 	%D%/process.c %D%/rank.c %D%/rank_tables.c %D%/samples.c %D%/spool_inputs.c \
 	%D%/table_writer.c %D%/timeline_tables.c %D%/total_tables.c %D%/trace_name.c %D%/trace_space.c $(trace_format_sources)
 libreaders_la_SOURCES += $(collector_sources) %D%/run.c

@@ -8,11 +8,10 @@
 #include "config.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    /* With filters every member handles every chunk's metadata, so large groups do without. */
+    /* With filters every writer handles every chunk's metadata, so large groups do without. */
     MOST_RANKS_COMPRESSING = 256,
     METADATA_BYTES = 1 << 20,
     /* One pass writes up to so many tables. The first of them has the larger slab. */
@@ -33,7 +32,7 @@ static rank_rows *const rows_of[TABLE_COUNT] = {
     [TABLE_METRICS] = rank_rows_of_threads,
 };
 
-/* What member 0 decides for all. */
+/* What writer 0 decides for all. */
 struct decisions {
     struct trace_facts facts;
     enum compression compression;
@@ -47,8 +46,7 @@ struct work {
     struct names names;
     struct table tables[TABLE_COUNT];
     struct table_plan plans[TABLE_COUNT];
-    int64_t (
-        *first_rows)[RANK_TABLE_COUNT]; /* by rank, and one past the last, within this member */
+    int64_t (*first_rows)[RANK_TABLE_COUNT]; /* of this writer's ranks, and one past the last */
     char *slab;
     struct decisions decided;
 };
@@ -158,7 +156,7 @@ static bool compresses(const struct work *work)
            H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0;
 }
 
-/* With the table go those of the same rows' source that can be written meanwhile. */
+/* Writes table `first` and, in the same pass, others whose rows come from the same function. */
 static void write_pass(struct work *work, int first, struct trace_output output, bool *written)
 {
     struct table_writer writers[TABLES_IN_A_PASS];
@@ -223,8 +221,7 @@ static int64_t most_file_bytes(const struct work *work)
     return size_bytes + size_bytes / 4;
 }
 
-/* A process that writes alone needs no such care, and may well fit where the worst case does not.
- */
+/* Reserves the worst case for a parallel write. A lone writer can fail safely, so it just tries. */
 static bool agree_on_space(const struct work *work, struct failure *failure)
 {
     const char *path = work->decided.partial;

@@ -1,13 +1,10 @@
-/* Sums a rank's threads by line: those that were timed or sampled, and those that made MPI calls.
- */
+/* Sums a rank's time by source line: lines that were timed or sampled, or that made MPI calls. */
 #include "collector/rank_tables.h"
-#include "common/map.h"
-
-#include <stdlib.h>
 
 struct line_total {
-    int64_t function, line, source, hits, ticks, samples,
-        self_ticks; /* `hits` is unknown if sampled */
+    int64_t function, line, source;
+    int64_t hits; /* unknown if sampled */
+    int64_t ticks, samples, self_ticks;
 };
 
 struct line_totals {
@@ -101,8 +98,7 @@ void rank_rows_of_lines(const struct rank *rank, struct table *tables)
     struct line_totals totals = {0};
     for (size_t p = 0; p < rank->processes.count; p++)
         tables[TABLE_LINES].failed |= !add_process(&totals, &rank->processes.items[p]);
-    for (const struct line_total *row = totals.rows.items;
-         row < totals.rows.items + totals.rows.count; row++)
+    FOR_EACH (row, totals.rows)
         TABLE_ADD(&tables[TABLE_LINES],
                   LINES, [LINES_function] = {row->function}, [LINES_line] = {row->line},
                   [LINES_source] = {row->source}, [LINES_hits] = {row->hits},

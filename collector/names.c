@@ -1,20 +1,16 @@
 #include "collector/names.h"
 
-#include "common/map.h"
-
-#include <stdlib.h>
-
-/* What travels: this, then the spool's record, padded to a multiple of eight bytes. */
+/* A name as it is sent: this, then the spool's record, padded to a multiple of eight bytes. */
 struct label {
     uint64_t identity;
     uint64_t size_bytes; /* of the record */
 };
 
-/* A function that is this member's own, or has come by. */
+/* A function of this writer's own ranks, or one that another writer has forwarded to it. */
 struct known {
     struct label label;
     const struct spool_function *record;
-    int distance; /* to the member that numbers it */
+    int distance; /* to the writer that numbers it */
     int64_t id;
 };
 
@@ -49,7 +45,7 @@ static size_t index_of(struct unification *work, struct label label,
     return map_get(&work->by_identity, label.identity) - 1;
 }
 
-/* It is also how a function becomes known, before there are any ids. */
+/* Copies the id. The first call, before there are any ids, only makes the function known. */
 static void take_id(struct unification *work, struct process_function *function)
 {
     const struct spool_function *record = function->record;
@@ -63,10 +59,10 @@ static void take_id(struct unification *work, struct process_function *function)
 static void take_ids(struct unification *work, struct rank *ranks, size_t rank_count)
 {
     for (const struct rank *rank = ranks; rank < ranks + rank_count; rank++)
-        for (size_t p = 0; p < rank->processes.count; p++)
-            for (size_t i = 0; i < rank->processes.items[p].functions.count; i++)
-                if (rank->processes.items[p].functions.items[i].used)
-                    take_id(work, &rank->processes.items[p].functions.items[i]);
+        FOR_EACH (process, rank->processes)
+            FOR_EACH (function, process->functions)
+                if (function->used)
+                    take_id(work, function);
 }
 
 static bool leaves_in(const struct known *known, int step)
@@ -98,14 +94,13 @@ static void pass_names_on(struct unification *work, int step, byte_buffer *recei
 
 static void number_own(struct unification *work, struct names *names)
 {
-    for (size_t i = 0; i < work->known.count; i++)
-        work->failed |= !work->known.items[i].distance &&
-                        !ARRAY_PUSH(names->functions, work->known.items[i].record);
+    FOR_EACH (known, work->known)
+        work->failed |= !known->distance && !ARRAY_PUSH(names->functions, known->record);
     int64_t id = (int64_t)names->functions.count;
     work->group->reduce(work->group, REDUCE_SUM_BEFORE, &id, 1);
-    for (size_t i = 0; i < work->known.count; i++)
-        if (!work->known.items[i].distance)
-            work->known.items[i].id = id++;
+    FOR_EACH (known, work->known)
+        if (!known->distance)
+            known->id = id++;
 }
 
 static void pass_ids_back(struct unification *work, int step)

@@ -1,7 +1,7 @@
 /*
- * Gives each function one id across the ranks. A function's hash picks the member that numbers it
- * and writes its row. Names travel there a bit of the distance at a time, and those that meet on
- * the way go on as one, so no member hears from all.
+ * Gives each function one id across the ranks. Its hash picks the writer that numbers it and writes
+ * its row. Names are forwarded there in log2(size) steps, and duplicates are merged on the way, so
+ * that no writer receives from all the others.
  */
 #pragma once
 
@@ -12,8 +12,7 @@
 enum { NAMES_MOST_STEPS = 31 };
 
 struct names {
-    ARRAY(const struct spool_function *)
-    functions; /* this member's share, in the order of the ids */
+    ARRAY(const struct spool_function *) functions; /* this writer's share, by id */
     byte_buffer received[NAMES_MOST_STEPS];
 };
 

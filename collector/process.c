@@ -1,12 +1,10 @@
 #include "collector/process.h"
 
 #include "common/file.h"
-#include "common/map.h"
 #include "format/block.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -35,9 +33,9 @@ const char *process_text(const struct process *process, uint32_t offset)
 
 const struct process_track *process_main_track(const struct process *process)
 {
-    for (size_t i = 0; i < process->tracks.count; i++)
-        if (process->tracks.items[i].number == process->header->main_track)
-            return &process->tracks.items[i];
+    FOR_EACH (track, process->tracks)
+        if (track->number == process->header->main_track)
+            return track;
     return NULL;
 }
 
@@ -52,8 +50,7 @@ static bool copy_state(struct process *process, struct failure *failure)
             close(file);
         return false;
     }
-    /* A running process adds chunks meanwhile; its reserve is taken too, and measured afterwards.
-     */
+    /* A running process adds chunks meanwhile, so up to 4 MiB past its used bytes is copied too. */
     uint64_t size_bytes = input->state_bytes ? input->state_bytes : (uint64_t)status.st_size;
     if (size_bytes > input->header.used_bytes + (UINT64_C(4) << 20))
         size_bytes = input->header.used_bytes + (UINT64_C(4) << 20);
@@ -70,8 +67,8 @@ static bool copy_state(struct process *process, struct failure *failure)
         process->header->alive_unix_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
     close(file);
     if (!copied)
-        return failure_set(failure, "cannot read %s: it is truncated, or memory is short",
-                           input->state_path);
+        failure_set(failure, "cannot read %s: it is truncated, or memory is short",
+                    input->state_path);
     process->size_bytes = size_bytes;
     process->damaged = size_bytes < input->header.used_bytes;
     return sound;
@@ -292,11 +289,11 @@ static void read_chunks(struct loading *loading, chunk_reader *const readers[CHU
     process->damaged |= offset < process->input->header.used_bytes;
 }
 
-static void add_blocks(struct loading *loading, int file, struct byte_range stretch)
+static void add_blocks(struct loading *loading, int file, struct byte_range range)
 {
     struct block_header block;
-    for (uint64_t offset = stretch.offset;
-         !loading->out_of_memory && block_read_header(file, offset, stretch.end, &block);
+    for (uint64_t offset = range.offset;
+         !loading->out_of_memory && block_read_header(file, offset, range.end, &block);
          offset += sizeof block + block.size_bytes) {
         uint64_t index = map_get(&loading->track_by_number, block.track);
         struct process_track *track = index ? &loading->process->tracks.items[index - 1] : NULL;
@@ -315,8 +312,8 @@ static void find_blocks(struct loading *loading)
     struct stat status;
     if (file < 0)
         return;
-    for (size_t i = 0; i < input->events.count; i++)
-        add_blocks(loading, file, input->events.items[i]);
+    FOR_EACH (range, input->events)
+        add_blocks(loading, file, *range);
     if (!input->state_bytes && fstat(file, &status) == 0)
         add_blocks(loading, file, (struct byte_range){0, (uint64_t)status.st_size});
     close(file);
@@ -352,7 +349,7 @@ static void close_running_calls(struct process *process, struct process_track *t
 bool process_load(struct process *process, const struct spool_input *input, struct failure *failure)
 {
     *process = (struct process){.input = input};
-    if (!copy_state(process, failure) || !process->header) {
+    if (!copy_state(process, failure)) {
         process_free(process);
         return false;
     }
@@ -402,8 +399,8 @@ bool process_load(struct process *process, const struct spool_input *input, stru
 
 void process_free(struct process *process)
 {
-    for (size_t i = 0; i < process->tracks.count; i++)
-        free(process->tracks.items[i].blocks.items);
+    FOR_EACH (track, process->tracks)
+        free(track->blocks.items);
     free(process->header);
     free(process->bytes);
     free(process->functions.items);

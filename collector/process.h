@@ -64,6 +64,8 @@ struct process {
 
 bool process_load(struct process *process, const struct spool_input *input,
                   struct failure *failure);
+/* Adds the sampled paths to the call trees. False when out of memory. */
+bool process_merge_samples(struct process *process);
 void process_free(struct process *process);
 
 /* NULL unless `count` aligned items lie within the copy. */
@@ -85,7 +87,7 @@ static inline int64_t process_function_id(const struct process *process, uint32_
     return function ? process->functions.items[function].id : -1;
 }
 
-/* Notes that the trace needs it. Returns the number, or 0 if the spool does not define it. */
+/* Marks it as needed in the trace. Returns the number, or 0 if the spool does not define it. */
 uint32_t process_use_function(struct process *process, uint32_t function);
 
 static inline enum function_kind process_kind(const struct process *process, uint32_t function)

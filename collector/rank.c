@@ -1,10 +1,5 @@
 #include "collector/rank.h"
 
-#include "collector/samples.h"
-#include "common/map.h"
-
-#include <stdlib.h>
-
 static bool add_process(struct rank *rank, const struct spool_input *input, struct failure *failure)
 {
     if (!ARRAY_RESERVE(rank->processes, 1))
@@ -12,7 +7,7 @@ static bool add_process(struct rank *rank, const struct spool_input *input, stru
     struct process *process = &rank->processes.items[rank->processes.count];
     if (!process_load(process, input, failure))
         return false;
-    if (!samples_graft(process)) {
+    if (!process_merge_samples(process)) {
         process_free(process);
         return failure_set(failure, "out of memory reading %s", input->state_path);
     }
@@ -26,8 +21,7 @@ bool rank_load(struct rank *rank, const struct spool_input *owner,
     if (!add_process(rank, owner, failure))
         return false;
     size_t threads = rank->processes.items[0].tracks.count;
-    for (const struct spool_input *child = inputs->list.items;
-         child < inputs->list.items + inputs->list.count; child++) {
+    FOR_EACH (child, inputs->list) {
         struct failure ignored = {""};
         if (child == owner || child->header.owner_pid != owner->header.pid ||
             child->header.clock_domain != owner->header.clock_domain)
@@ -46,8 +40,8 @@ bool rank_load(struct rank *rank, const struct spool_input *owner,
 
 void rank_free(struct rank *rank)
 {
-    for (size_t i = 0; i < rank->processes.count; i++)
-        process_free(&rank->processes.items[i]);
+    FOR_EACH (process, rank->processes)
+        process_free(process);
     free(rank->processes.items);
     free(rank->rows_by_thread);
     *rank = (struct rank){0};

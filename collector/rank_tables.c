@@ -1,7 +1,5 @@
 #include "collector/rank_tables.h"
 
-#include <stdlib.h>
-
 /* Of a deeper stack, the innermost calls are kept. */
 enum { MAX_STACK_ROWS = 1000 };
 
@@ -71,8 +69,7 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
             if (p == 0)
                 add_waits(process, track, thread, &tables[TABLE_WAITS]);
         }
-        for (size_t i = 0; i < process->nodes.count; i++) {
-            const struct process_node *node = &process->nodes.items[i];
+        FOR_EACH (node, process->nodes) {
             const struct spool_node *data = node->data;
             bool is_async = process->tracks.items[node->track].data.role == TRACK_ASYNC;
             TABLE_ADD(
@@ -96,9 +93,8 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
 
 static int by_peer(const void *left, const void *right)
 {
-    int64_t a = ((const struct spool_traffic *)left)->peer,
-            b = ((const struct spool_traffic *)right)->peer;
-    return (a > b) - (a < b);
+    const struct spool_traffic *a = left, *b = right;
+    return ORDER(a->peer, b->peer);
 }
 
 /* Each thread has its own totals. */
@@ -151,10 +147,10 @@ static int64_t overhead_ticks(const struct process *process)
     }
     /* A line is one event, where a call is two; but before 3.12 tracing slows every instruction. */
     double calls_a_line = strverscmp(header->python, "3.12") < 0 ? 2 : 0.5;
-    for (size_t i = 0; i < process->lines.count; i++)
-        for (uint32_t row = 0; row < process->lines.items[i]->count; row++)
-            ticks += (double)process->lines.items[i]->rows[row].hits *
-                     header->python_call_cost_ticks * calls_a_line;
+    FOR_EACH (lines, process->lines)
+        for (uint32_t row = 0; row < (*lines)->count; row++)
+            ticks +=
+                (double)(*lines)->rows[row].hits * header->python_call_cost_ticks * calls_a_line;
     return ticks > 0 && ticks < 1e18 ? (int64_t)ticks : 0;
 }
 
@@ -162,6 +158,11 @@ static int64_t cost_ps(const struct rank *rank, double ticks)
 {
     return ticks > 0 && ticks < 1e9 ? rank_duration_ns(rank, (int64_t)(1000 * ticks))
                                     : TRACE_UNKNOWN;
+}
+
+static int64_t unknown_if_zero(int64_t value)
+{
+    return value ? value : TRACE_UNKNOWN;
 }
 
 void rank_row(const struct rank *rank, struct table *tables)
@@ -179,26 +180,25 @@ void rank_row(const struct rank *rank, struct table *tables)
     const struct spool_header *header = own->header;
     int64_t shortfalls = 0, dropped_events = 0, overhead = 0, samples = 0, samples_cut = 0,
             timeline_end_ticks = own->end_ticks;
-    for (const struct process *process = own; process < own + rank->processes.count; process++) {
+    FOR_EACH (process, rank->processes) {
         shortfalls |= process->header->shortfalls | (process->damaged ? SHORTFALL_DAMAGED : 0);
         overhead += overhead_ticks(process);
         samples += process->header->samples;
         samples_cut += process->header->samples_cut;
         if (process->header->gap_ticks && process->header->gap_ticks < timeline_end_ticks)
             timeline_end_ticks = process->header->gap_ticks;
-        for (size_t i = 0; i < process->tracks.count; i++)
+        FOR_EACH (track, process->tracks)
             if (process->header->gap_ticks ||
-                (header->keeps_timeline && process->tracks.items[i].data.role == TRACK_ASYNC))
-                dropped_events += process->tracks.items[i].data.dropped_events;
+                (header->keeps_timeline && track->data.role == TRACK_ASYNC))
+                dropped_events += track->data.dropped_events;
     }
     struct rank_span span = rank_span(rank);
     TABLE_ADD(
         &tables[TABLE_RANKS], RANKS, [RANKS_state] = {rank_state(rank)},
         [RANKS_shortfalls] = {shortfalls}, [RANKS_host] = {.text = header->host},
         [RANKS_pid] = {header->pid}, [RANKS_cpus] = {.text = header->cpus},
-        [RANKS_cpu_count] = {header->cpu_count ? (int64_t)header->cpu_count : TRACE_UNKNOWN},
-        [RANKS_peak_memory_bytes] = {header->peak_memory_bytes ? header->peak_memory_bytes
-                                                               : TRACE_UNKNOWN},
+        [RANKS_cpu_count] = {unknown_if_zero(header->cpu_count)},
+        [RANKS_peak_memory_bytes] = {unknown_if_zero(header->peak_memory_bytes)},
         [RANKS_start_ns] = {rank_time_ns(rank, header->first.ticks)},
         [RANKS_span_start_ns] = {span.start_ns}, [RANKS_span_end_ns] = {span.end_ns},
         [RANKS_end_ns] = {rank_time_ns(rank, own->end_ticks)}, [RANKS_useful_ns] = {span.useful_ns},
@@ -211,13 +211,10 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_clock_drift_ppb] = {rank->clock.drift_ppb},
         [RANKS_clock_error_ns] = {rank->clock.error_ns},
         [RANKS_counters_note] = {.text = header->counters_note},
-        [RANKS_peak_flops_per_s] = {header->peak_flops_per_s ? header->peak_flops_per_s
-                                                             : TRACE_UNKNOWN},
-        [RANKS_peak_bytes_per_s] = {header->peak_bytes_per_s ? header->peak_bytes_per_s
-                                                             : TRACE_UNKNOWN},
-        [RANKS_blas_threads] = {header->blas_threads ? (int64_t)header->blas_threads
-                                                     : TRACE_UNKNOWN},
-        [RANKS_samples] = {samples}, [RANKS_samples_cut] = {samples_cut},
+        [RANKS_peak_flops_per_s] = {unknown_if_zero(header->peak_flops_per_s)},
+        [RANKS_peak_bytes_per_s] = {unknown_if_zero(header->peak_bytes_per_s)},
+        [RANKS_blas_threads] = {unknown_if_zero(header->blas_threads)}, [RANKS_samples] = {samples},
+        [RANKS_samples_cut] = {samples_cut},
         [RANKS_call_cost_ps] = {cost_ps(rank, header->python_call_cost_ticks)},
         [RANKS_mpi_call_cost_ps] = {cost_ps(rank, header->mpi_call_cost_ticks)});
 }

@@ -1,8 +1,7 @@
-/* Symbols as their authors wrote them. */
+/* Turns the symbols of C++, Cython and Fortran back into the names that their authors wrote. */
 #pragma once
 
 #include <stddef.h>
 
-/* Of C++, Cython or Fortran. Parameter lists, and what the compiler appends to a clone, are left
- * out. */
+/* Parameter lists, and what the compiler appends to a clone, are left out. */
 void readable_name(char *name, size_t size, const char *symbol);

@@ -4,7 +4,6 @@
 
 #include <dirent.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -47,8 +46,8 @@ static bool is_owner(const struct spool_input *input)
 static int32_t world_size(const struct spool_inputs *inputs)
 {
     int32_t size = 0, lead = 0;
-    for (size_t i = 0; i < inputs->list.count; i++) {
-        int32_t ranks = inputs->list.items[i].header.ranks;
+    FOR_EACH (input, inputs->list) {
+        int32_t ranks = input->header.ranks;
         if (ranks && !lead)
             size = ranks;
         if (ranks)

@@ -1,10 +1,9 @@
-#include "collector/samples.h"
-
-#include <stdlib.h>
+/* Merges a process's sampled paths into its call trees, as nodes with estimated times. */
+#include "collector/process.h"
 
 enum { DEEPEST_PATH = 4096 };
 
-struct grafting {
+struct merge {
     struct process *process;
     struct map by_path;        /* node + 1 */
     struct map by_thread_slot; /* track + 1 */
@@ -20,8 +19,8 @@ static uint64_t key_of(const struct process_node *node, uint32_t function)
                     node->site);
 }
 
-/* A root's recorded call, if it has one, and its track. False when out of memory. */
-static bool find_anchor(struct grafting *work, const struct spool_sample *root,
+/* Finds the recorded call, if any, and the track that a root is under. False when out of memory. */
+static bool find_anchor(struct merge *work, const struct spool_sample *root,
                         struct process_node *under)
 {
     static const struct spool_node no_root;
@@ -34,20 +33,17 @@ static bool find_anchor(struct grafting *work, const struct spool_sample *root,
             return true;
     if (node >= 0)
         return true;
-    if (!map_get(&work->by_thread_slot, root->thread_slot)) {
-        if (!ARRAY_PUSH(
-                process->tracks,
-                (struct process_track){{.thread_id = root->thread_id}, UINT32_MAX, &no_root}) ||
-            !map_put(&work->by_thread_slot, root->thread_slot, process->tracks.count))
-            return false;
-    }
+    struct process_track thread = {{.thread_id = root->thread_id}, UINT32_MAX, &no_root};
+    if (!map_get(&work->by_thread_slot, root->thread_slot) &&
+        !(ARRAY_PUSH(process->tracks, thread) &&
+          map_put(&work->by_thread_slot, root->thread_slot, process->tracks.count)))
+        return false;
     under->track = (uint32_t)map_get(&work->by_thread_slot, root->thread_slot) - 1;
     return true;
 }
 
-/* Moves `under` down to its child for this frame. A native frame keeps its address, for its
- * inlines. */
-static bool descend(struct grafting *work, struct process_node *under,
+/* Moves `under` down to its child for this frame. Native frames keep their address as the site. */
+static bool descend(struct merge *work, struct process_node *under,
                     const struct process_sample *sample)
 {
     struct process *process = work->process;
@@ -67,7 +63,7 @@ static bool descend(struct grafting *work, struct process_node *under,
 }
 
 /* Beneath calls that were traced go only the native frames within the innermost Python one. */
-static bool graft(struct grafting *work, struct process_sample *leaf)
+static bool merge_sample(struct merge *work, struct process_sample *leaf)
 {
     struct process *process = work->process;
     const struct process_sample *all = process->samples.items, *root = leaf;
@@ -110,7 +106,7 @@ static bool graft(struct grafting *work, struct process_sample *leaf)
     return true;
 }
 
-static void sum_upwards(struct grafting *work)
+static void sum_upwards(struct merge *work)
 {
     struct process *process = work->process;
     for (size_t i = process->samples.count; i-- > 0;) {
@@ -125,8 +121,7 @@ static void sum_upwards(struct grafting *work)
     }
 }
 
-/* MPI calls and kernels were put under sampled frames as they were made, and those frames get their
- * time. */
+/* Adds the time of a recorded call to the sampled frames above it, and marks sampled recursion. */
 static void finish_node(struct process *process, const struct process_node *node)
 {
     struct process_node *all = process->nodes.items;
@@ -145,7 +140,7 @@ static void finish_node(struct process *process, const struct process_node *node
         data->flags |= all[above].data->function == data->function ? NODE_RECURSIVE : 0;
 }
 
-static bool graft_all(struct grafting *work)
+static bool merge_all(struct merge *work)
 {
     struct process *process = work->process;
     for (size_t i = 0; i < process->nodes.count; i++) {
@@ -156,27 +151,27 @@ static bool graft_all(struct grafting *work)
     }
     size_t recorded = process->nodes.count;
     sum_upwards(work);
-    for (size_t i = 0; i < process->samples.count; i++)
-        if (process->samples.items[i].data->ticks && !graft(work, &process->samples.items[i]))
+    FOR_EACH (sample, process->samples)
+        if (sample->data->ticks && !merge_sample(work, sample))
             return false;
-    for (size_t i = 0; i < process->nodes.count; i++)
-        finish_node(process, &process->nodes.items[i]);
+    FOR_EACH (node, process->nodes)
+        finish_node(process, node);
     /* Without tracing, the own time of a region or kernel is what its sampled frames leave. */
     for (size_t i = 0; i < recorded && !(process->header->mode & MODE_TRACE); i++)
         process->nodes.items[i].data->exclusive_ticks -= work->given_ticks[i];
     return true;
 }
 
-bool samples_graft(struct process *process)
+bool process_merge_samples(struct process *process)
 {
     if (!(process->header->mode & MODE_SAMPLE))
         return true;
     size_t count = process->samples.count;
     process->sampled_nodes = calloc(count + 1, sizeof *process->sampled_nodes);
-    struct grafting work = {process,
-                            .sampled_ticks = calloc(2 * process->nodes.count + 1, sizeof(int64_t))};
+    struct merge work = {process,
+                         .sampled_ticks = calloc(2 * process->nodes.count + 1, sizeof(int64_t))};
     work.given_ticks = work.sampled_ticks ? work.sampled_ticks + process->nodes.count : NULL;
-    bool well = process->sampled_nodes && work.sampled_ticks && graft_all(&work);
+    bool well = process->sampled_nodes && work.sampled_ticks && merge_all(&work);
     map_free(&work.by_path);
     map_free(&work.by_thread_slot);
     free(work.sampled_ticks);

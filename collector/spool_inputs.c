@@ -6,16 +6,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_RANKS = 1 << 20 };
+enum { MAX_RANKS = 1 << 20, MAX_PROCESSES = 1 << 14, MAX_EVENT_RANGES = 1 << 22 };
 
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
-bool spool_version_check(uint32_t version, const char *path, struct failure *failure)
+static bool check_version(uint32_t version, const char *path, struct failure *failure)
 {
     return (version >= 1 && version <= SPOOL_VERSION) ||
            failure_set(failure,
@@ -30,7 +29,7 @@ bool spool_header_take(struct spool_header *header, const void *bytes, size_t si
     memcpy(header, bytes, size_bytes < sizeof *header ? size_bytes : sizeof *header);
     if (memcmp(header->magic, SPOOL_MAGIC, sizeof header->magic) != 0)
         return failure_set(failure, "%s is not a spool", path);
-    if (!spool_version_check(header->version, path, failure))
+    if (!check_version(header->version, path, failure))
         return false;
     uint32_t own_bytes = header->version == 1 ? SPOOL_V1_HEADER_BYTES : header->header_bytes;
     size_t stored = header->version == 1 ? offsetof(struct spool_header, header_bytes) : own_bytes;
@@ -80,7 +79,8 @@ static bool read_header(struct spool_input *input, struct failure *failure)
     return spool_header_take(&input->header, bytes, (size_t)got, input->state_path, failure);
 }
 
-void spool_inputs_add(struct spool_inputs *inputs, struct spool_input *input, int owner_pid)
+/* Takes the input over, and reads its header. */
+static void add_input(struct spool_inputs *inputs, struct spool_input *input, int owner_pid)
 {
     const struct spool_header *header = &input->header;
     if (input->state_path && input->events_path && read_header(input, &inputs->first_refusal)) {
@@ -97,15 +97,80 @@ void spool_inputs_add(struct spool_inputs *inputs, struct spool_input *input, in
     spool_input_free(input);
 }
 
+struct checkpoint {
+    const char *path;
+    ARRAY(struct spool_input) found;
+    struct map by_process; /* index + 1 */
+    uint64_t event_ranges;
+};
+
+static bool add_section(struct checkpoint *checkpoint, const struct checkpoint_section *section,
+                        uint64_t offset)
+{
+    uint64_t place = map_get(&checkpoint->by_process, section->process);
+    if (!place && checkpoint->found.count < MAX_PROCESSES &&
+        ARRAY_PUSH(checkpoint->found, (struct spool_input){0}) &&
+        map_put(&checkpoint->by_process, section->process, checkpoint->found.count))
+        place = checkpoint->found.count;
+    if (!place)
+        return false;
+    struct spool_input *input = &checkpoint->found.items[place - 1];
+    if (section->type == SECTION_STATE) {
+        input->state_offset = offset;
+        input->state_bytes = section->size_bytes;
+        return true;
+    }
+    return ++checkpoint->event_ranges <= MAX_EVENT_RANGES &&
+           ARRAY_PUSH(input->events, (struct byte_range){offset, offset + section->size_bytes});
+}
+
+static bool read_sections(struct checkpoint *checkpoint, int file, struct failure *failure)
+{
+    struct stat status;
+    struct checkpoint_header header;
+    if (fstat(file, &status) != 0 || !file_read_at(file, &header, sizeof header, 0) ||
+        memcmp(header.magic, CHECKPOINT_MAGIC, sizeof header.magic) != 0)
+        return failure_set(failure, "%s is not a checkpoint", checkpoint->path);
+    if (!check_version(header.version, checkpoint->path, failure))
+        return false;
+    struct checkpoint_section section;
+    for (uint64_t offset = sizeof header;
+         checkpoint_read_section(file, offset, (uint64_t)status.st_size, &section);
+         offset += sizeof section + section.size_bytes)
+        if (!add_section(checkpoint, &section, offset + sizeof section))
+            return failure_set(failure, "%s is damaged: it claims more than a node could hold",
+                               checkpoint->path);
+    return checkpoint->found.count || failure_set(failure, "%s is truncated", checkpoint->path);
+}
+
+void spool_inputs_add_checkpoint(struct spool_inputs *inputs, const char *path, int owner_pid)
+{
+    struct checkpoint checkpoint = {.path = path};
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        failure_set(&inputs->first_refusal, "cannot read %s: %s", path, strerror(errno));
+    inputs->refused += file < 0 || !read_sections(&checkpoint, file, &inputs->first_refusal);
+    if (file >= 0)
+        close(file);
+    FOR_EACH (input, checkpoint.found) {
+        if (input->state_bytes) {
+            input->state_path = strdup(path);
+            input->events_path = strdup(path);
+        }
+        add_input(inputs, input, owner_pid);
+    }
+    free(checkpoint.found.items);
+    map_free(&checkpoint.by_process);
+}
+
 static void add_files(struct spool_inputs *inputs, const char *folder, const char *name)
 {
     char state[PATH_MAX], events[PATH_MAX];
     TEXT_SET(state, "%s/%s", folder, name);
     TEXT_SET(events, "%s/%.*s" SPOOL_EVENTS_SUFFIX, folder,
              (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)), name);
-    spool_inputs_add(
-        inputs, &(struct spool_input){.state_path = strdup(state), .events_path = strdup(events)},
-        0);
+    add_input(inputs,
+              &(struct spool_input){.state_path = strdup(state), .events_path = strdup(events)}, 0);
 }
 
 bool spool_inputs_add_folder(struct spool_inputs *inputs, const char *folder, int owner_pid,
@@ -133,8 +198,8 @@ bool spool_inputs_add_folder(struct spool_inputs *inputs, const char *folder, in
 
 void spool_inputs_free(struct spool_inputs *inputs)
 {
-    for (size_t i = 0; i < inputs->list.count; i++)
-        spool_input_free(&inputs->list.items[i]);
+    FOR_EACH (input, inputs->list)
+        spool_input_free(input);
     free(inputs->list.items);
     map_free(&inputs->seen);
 }

@@ -25,17 +25,15 @@ struct spool_inputs {
     struct failure first_refusal;
 };
 
-/* With an `owner_pid`, these add only that rank's processes. What is unsound is counted as refused.
+/*
+ * Adds the spools and checkpoints that lie directly in `folder`: with an `owner_pid`, only those of
+ * that rank's processes. Damaged ones are counted as refused.
  */
-/* The spools and checkpoints that lie directly in `folder`. */
 bool spool_inputs_add_folder(struct spool_inputs *inputs, const char *folder, int owner_pid,
                              struct failure *failure);
 void spool_inputs_add_checkpoint(struct spool_inputs *inputs, const char *path, int owner_pid);
-/* Takes the input over, and reads its header. */
-void spool_inputs_add(struct spool_inputs *inputs, struct spool_input *input, int owner_pid);
 void spool_inputs_free(struct spool_inputs *inputs);
 
-bool spool_version_check(uint32_t version, const char *path, struct failure *failure);
 /* Copies and checks the header of any version, from bytes that may hold anything. */
 bool spool_header_take(struct spool_header *header, const void *bytes, size_t size_bytes,
                        const char *path, struct failure *failure);

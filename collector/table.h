@@ -1,6 +1,6 @@
 /*
  * One of the trace's tables, as a place to put rows. Each is filled twice with the same rows:
- * first to learn how many there are and how wide the columns must be, then to write them, a slab
+ * first to count them and to find how wide the columns must be, then to write them, a slab
  * at a time. So memory does not grow with the length of the run.
  */
 #pragma once
@@ -17,7 +17,7 @@ union cell {
 
 enum table_phase { TABLE_IDLE, TABLE_SIZING, TABLE_WRITING };
 
-/* A column's numbers, or the lengths of its texts. Of two, the greater words give the whole. */
+/* The range of a column's numbers, or of its texts' lengths. Two are merged by a maximum. */
 struct extent {
     int64_t greatest, not_least; /* the second with its bits inverted */
 };

@@ -1,8 +1,7 @@
 #include "collector/table_writer.h"
 
 enum {
-    /* A filtered parallel write takes several collective steps, which a small table is not worth.
-     */
+    /* A compressed parallel write takes several collective steps: too many for a small table. */
     SMALLEST_COMPRESSED_BYTES = 256 << 10,
     FEWEST_CONSTANT_ROWS = 1 << 16,
     DEFLATE_LEVEL = 1,
@@ -10,9 +9,8 @@ enum {
 
 static size_t width_of(const struct table_plan *plan, const struct table_schema *schema, int column)
 {
-    int64_t greatest = plan->extents[column].greatest,
-            extent = plan->extents[column].not_least > greatest ? plan->extents[column].not_least
-                                                                : greatest;
+    int64_t greatest = plan->extents[column].greatest, not_least = plan->extents[column].not_least;
+    int64_t extent = not_least > greatest ? not_least : greatest;
     if (schema->columns[column].type == COLUMN_TEXT)
         return greatest > 0 ? (size_t)greatest : 1;
     if (schema->columns[column].type == COLUMN_TIME || extent > INT32_MAX)

@@ -1,4 +1,4 @@
-/* Writes a table's rows into HDF5 datasets, alone or as one member of a group. */
+/* Writes a table's rows into HDF5 datasets, alone or as one of a group of writers. */
 #pragma once
 
 #include "collector/table.h"
@@ -7,8 +7,8 @@
 
 /* A table as the whole group has sized it. */
 struct table_plan {
-    int64_t rows;      /* of all members */
-    int64_t most_rows; /* of any one member */
+    int64_t rows;      /* of all writers */
+    int64_t most_rows; /* of any one writer */
     int64_t first_row, own_rows;
     struct extent extents[TRACE_MAX_COLUMNS];
 };
@@ -33,7 +33,7 @@ struct trace_output {
 
 enum { TABLE_WRITER_CHUNK_BYTES = 512 << 10 }; /* of a table's columns together */
 
-/* Whether the members write it together, so that none can write another table meanwhile. */
+/* Whether the writers write it together, so that none can write another table meanwhile. */
 bool table_is_collective(const struct table_plan *plan, const struct table_schema *schema,
                          const struct trace_output *output);
 
@@ -41,8 +41,8 @@ bool table_is_collective(const struct table_plan *plan, const struct table_schem
 int64_t table_plan_bytes(const struct table_plan *plan, const struct table_schema *schema);
 
 /*
- * Both are collective, and make the same HDF5 calls on every member whatever fails: between them
- * the member adds its rows, and afterwards `table->failed` tells.
+ * Both are collective, and make the same HDF5 calls on every writer whatever fails: between them
+ * the writer adds its rows, and afterwards `table->failed` tells.
  */
 void table_writer_open(struct table_writer *writer, struct table *table,
                        const struct table_plan *plan, const struct trace_output *output);

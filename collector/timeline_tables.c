@@ -5,7 +5,6 @@
 #include "format/block.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* Envelopes that recur within this many share a row; the rest would need memory without bound. */
@@ -53,11 +52,10 @@ static int64_t envelope_row(struct walk *walk, struct spool_record record)
             [ENVELOPES_flops] = {(int64_t)(record.head >> RECORD_KIND_BITS) - 1});
         return ways[0].row;
     }
-    bool named = record.operation.envelope.communicator <= walk->process->communicators.count;
+    uint32_t communicator = record.operation.envelope.communicator;
+    bool named = communicator <= walk->process->communicators.count;
     TABLE_ADD(&walk->tables[TABLE_ENVELOPES], ENVELOPES, [ENVELOPES_kind] = {(uint8_t)record.head},
-              [ENVELOPES_communicator] = {named
-                                              ? (int64_t)record.operation.envelope.communicator - 1
-                                              : -1},
+              [ENVELOPES_communicator] = {named ? (int64_t)communicator - 1 : -1},
               [ENVELOPES_peer] = {record.operation.envelope.peer},
               [ENVELOPES_tag] = {record.operation.envelope.tag},
               [ENVELOPES_bytes] = {(int64_t)(record.head >> RECORD_KIND_BITS)});
@@ -164,9 +162,8 @@ static bool add_track(struct walk *walk, const struct process_track *track, int 
     memset(walk->recent, 0, sizeof walk->recent);
     for (size_t i = 0; i < track->blocks.count && left > 0 && well;
          i++, left -= SPOOL_BUFFER_RECORDS) {
-        struct byte_range stretch = track->blocks.items[i];
-        well =
-            file_read_at(events_file, &walk->block, stretch.end - stretch.offset, stretch.offset);
+        struct byte_range range = track->blocks.items[i];
+        well = file_read_at(events_file, &walk->block, range.end - range.offset, range.offset);
         /* Without it, later records that repeat its operations cannot be trusted either. */
         if (well && !block_unpack(&walk->block, walk->records)) {
             walk->process->damaged = true;

@@ -1,9 +1,5 @@
-/* Sums a rank's call trees by function. As in cProfile, recursion adds time at the outermost call.
- */
+/* Sums a rank's call trees by function. As in cProfile, recursive calls add no inclusive time. */
 #include "collector/rank_tables.h"
-#include "common/map.h"
-
-#include <stdlib.h>
 
 struct total {
     int64_t function, calls, primitive_calls, bytes, samples;
@@ -107,17 +103,16 @@ static bool add_counter(struct totals *totals, const struct rank *rank, int coun
     const struct spool_header *header = rank->processes.items[0].header;
     struct counting counting = {header->counter_names[counter], counter,
                                 .node_counts = &tables[TABLE_NODE_COUNTS]};
-    for (size_t p = 0; p < rank->processes.count; p++) {
-        if (!sum_counter(totals, &rank->processes.items[p], &counting))
+    FOR_EACH (process, rank->processes) {
+        if (!sum_counter(totals, process, &counting))
             return false;
-        counting.first_node += (int64_t)rank->processes.items[p].nodes.count;
+        counting.first_node += (int64_t)process->nodes.count;
     }
     TABLE_ADD(
         &tables[TABLE_COUNTERS],
         COUNTERS, [COUNTERS_name] = {.text = header->counter_names[counter]},
         [COUNTERS_flops] = {header->counter_roles[counter]}, [COUNTERS_total] = {counting.sum});
-    for (size_t i = 0; i < totals->rows.count; i++) {
-        struct total *total = &totals->rows.items[i];
+    FOR_EACH (total, totals->rows) {
         if (total->inclusive_count || total->exclusive_count)
             TABLE_ADD(&tables[TABLE_COUNTS],
                       COUNTS, [COUNTS_counter] = {counter}, [COUNTS_function] = {total->function},
@@ -135,8 +130,7 @@ void rank_rows_of_totals(const struct rank *rank, struct table *tables)
                 ARRAY_RESERVE(totals.rows, rank->processes.items[0].functions.count);
     for (size_t p = 0; p < rank->processes.count && well; p++)
         well = sum_times(&totals, &rank->processes.items[p], p == 0);
-    for (size_t i = 0; i < totals.rows.count; i++) {
-        const struct total *total = &totals.rows.items[i];
+    FOR_EACH (total, totals.rows) {
         TABLE_ADD(&tables[TABLE_TOTALS],
                   TOTALS, [TOTALS_function] = {total->function}, [TOTALS_calls] = {total->calls},
                   [TOTALS_primitive_calls] = {total->primitive_calls},

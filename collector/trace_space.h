@@ -1,6 +1,6 @@
 /*
  * Makes sure of a trace's disk space before a group writes it. Within HDF5's collective calls, a
- * write that fails on one member can leave the others waiting for ever.
+ * write that fails on one writer can leave the others waiting for ever.
  */
 #pragma once
 

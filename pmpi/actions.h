@@ -1,6 +1,7 @@
 /*
- * The words of functions.txt. They stand within a generated wrapper, and use its `call`, its
- * `result` and its parameters. They are macros so that an argument that MPI ignores is not read.
+ * The actions that functions.txt names. They expand within a generated wrapper, and use its `call`,
+ * its `result` and its parameters. They are macros so that an argument that MPI ignores is not
+ * read.
  */
 #pragma once
 
@@ -22,8 +23,8 @@
 
 /* Before the call. */
 #define WAITS_FOR(kind, peer, tag) waiting_for_peer(&call, kind, peer, tag)
-#define WAITS_FOR_MEMBERS() waiting_for_members(&call)
-#define WAITS_FOR_REQUESTS() waiting_for_requests(&call, &watch)
+#define WAITS_FOR_RANKS() waiting_for_ranks(&call)
+#define WAITS_FOR_REQUESTS() waiting_for_requests(&call, &completion)
 
 /* Sizes. */
 #define IN_PLACE (sendbuf == MPI_IN_PLACE)
@@ -57,18 +58,18 @@
 
 /* Requests. */
 #define STARTED(count, requests) completion_start(&call, count, requests)
-#define WATCH(count, requests) \
-    struct watch watch; \
-    completion_watch(&watch, count, requests, NULL)
-#define WATCH_WITH_STATUSES(count, requests, statuses) \
-    struct watch watch; \
-    completion_watch(&watch, count, requests, &(statuses))
-#define RELEASED() completion_release(&call, &watch)
+#define SAVE_REQUESTS(count, requests) \
+    struct completion completion; \
+    completion_prepare(&completion, count, requests, NULL)
+#define SAVE_REQUESTS_AND_STATUSES(count, requests, statuses) \
+    struct completion completion; \
+    completion_prepare(&completion, count, requests, &(statuses))
+#define RELEASED() completion_release(&call, &completion)
 #define COMPLETED(any, count, indices, statuses) \
     if (result != MPI_SUCCESS) \
         RELEASED(); \
     else \
-        completion_note(&call, &watch, POLLED(any) ? 0 : (count), indices, statuses)
+        completion_record(&call, &completion, POLLED(any) ? 0 : (count), indices, statuses)
 
 /* Collectives. */
 #define COLLECTIVE(kind, bytes) operation_without_peer(&call, kind, bytes)

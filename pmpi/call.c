@@ -8,7 +8,7 @@ enum { CALIBRATION_CALLS = 100 };
 atomic_bool call_recording;
 _Atomic uint32_t call_functions[WRAPPED_COUNT];
 
-uint32_t call_learn_function(enum wrapped wrapped)
+uint32_t call_intern_function(enum wrapped wrapped)
 {
     uint32_t function = functions_intern(FUNCTION_MPI, dispatch_names[wrapped], "", 0, "");
     call_functions[wrapped] = function;
@@ -45,7 +45,7 @@ bool call_enter(struct call *call, enum wrapped wrapped)
 
 void call_end(struct call *call)
 {
-    call_end_inline(call);
+    span_end(&call->span, CLASS_COMMUNICATION);
 }
 
 uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope, bool exchanges)
@@ -55,7 +55,7 @@ uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope
         requests_add(TABLE_OF_REQUESTS, handle,
                      &(struct request){envelope, call->on->peers, 0, persistent, exchanges});
     if (!persistent)
-        call_note(call, &envelope, number);
+        call_record(call, &envelope, number);
     return number;
 }
 
@@ -68,7 +68,7 @@ static void calibrate(void *unused)
         if (!call_enter(&call, WRAPPED_MPI_Send))
             return;
         call_returned(&call, CALL_BLOCKING);
-        call_note(&call, &(struct envelope){.kind = OPERATION_SEND}, 0);
+        call_record(&call, &(struct envelope){.kind = OPERATION_SEND}, 0);
         call_end(&call);
     }
 }

@@ -1,4 +1,4 @@
-/* One MPI call on its way through a wrapper, whatever the ABI. */
+/* Records one MPI call as a span, with its operations. Nothing here depends on the ABI. */
 #pragma once
 
 #include "lib/communication/requests.h"
@@ -31,11 +31,11 @@ ALWAYS_INLINE void call_prepare(struct call *call, const void *request)
     call->on = NULL;
 }
 
-COLD uint32_t call_learn_function(enum wrapped wrapped);
+COLD uint32_t call_intern_function(enum wrapped wrapped);
 /* When sampling: adds the native caller to a site. */
 uint32_t call_native_site(uint32_t site, uintptr_t frame);
 
-/* Entering and ending come in two forms: only the most frequent calls are worth a copy each. */
+/* Out of line. Only the most frequent calls are worth inlining call_enter_inline and span_end. */
 bool call_enter(struct call *call, enum wrapped wrapped);
 void call_end(struct call *call);
 
@@ -43,7 +43,7 @@ ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
 {
     uint32_t function = atomic_load_explicit(&call_functions[wrapped], memory_order_relaxed);
     if (UNLIKELY(!function))
-        function = call_learn_function(wrapped);
+        function = call_intern_function(wrapped);
     uint32_t site = span_site();
     if (UNLIKELY(span_native_site))
         site = call_native_site(site, call->span.frame);
@@ -73,11 +73,6 @@ ALWAYS_INLINE void call_returned(struct call *call, enum call_mode mode)
     call->mode = mode;
 }
 
-ALWAYS_INLINE void call_end_inline(struct call *call)
-{
-    span_end(&call->span, CLASS_COMMUNICATION);
-}
-
 ALWAYS_INLINE bool envelope_is_sent(const struct envelope *envelope)
 {
     return (envelope->kind == OPERATION_SEND || envelope->kind == OPERATION_PARTITIONED_SEND) &&
@@ -89,7 +84,7 @@ COLD void call_publish(struct track *track, int64_t end_ticks, struct envelope e
                        uint32_t request);
 
 /* Puts an operation on the timeline and into the totals. */
-ALWAYS_INLINE void call_note(struct call *call, const struct envelope *envelope, uint32_t request)
+ALWAYS_INLINE void call_record(struct call *call, const struct envelope *envelope, uint32_t request)
 {
     if (envelope_is_sent(envelope))
         traffic_add(call->span.track, envelope->peer, 1, envelope->bytes);
@@ -101,7 +96,7 @@ ALWAYS_INLINE void call_note(struct call *call, const struct envelope *envelope,
     span_note(&call->span, envelope, request);
 }
 
-/* Follows a new request, and notes its operation unless it is persistent. Returns its number. */
+/* Follows a new request, and records its operation unless persistent. Returns its number. */
 uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope, bool exchanges);
 
 /* Measures what a wrapper costs, for the estimate of overhead. */

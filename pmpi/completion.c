@@ -11,27 +11,27 @@ enum { EXCHANGES_HAVE_STATUS = true };
 enum { EXCHANGES_HAVE_STATUS = false };
 #endif
 
-void completion_watch(struct watch *watch, int count, const MPI_Request *requests,
-                      MPI_Status **statuses)
+void completion_prepare(struct completion *completion, int count, const MPI_Request *requests,
+                        MPI_Status **statuses)
 {
-    MPI_Status *own_statuses = watch->inline_statuses;
-    watch->count = requests && count > 0 ? count : 0;
-    watch->requests = requests;
-    watch->before = watch->inline_before;
-    watch->moment = requests_now();
-    watch->allocated = NULL;
-    if (watch->count > COMPLETION_INLINE_COUNT) {
+    MPI_Status *own_statuses = completion->inline_statuses;
+    completion->count = requests && count > 0 ? count : 0;
+    completion->requests = requests;
+    completion->before = completion->inline_before;
+    completion->moment = requests_now();
+    completion->allocated = NULL;
+    if (completion->count > COMPLETION_INLINE_COUNT) {
         GUARD_SCOPE();
-        watch->allocated = malloc((size_t)count * (sizeof(MPI_Status) + sizeof(MPI_Request)));
-        if (!watch->allocated) {
-            watch->count = 0;
+        completion->allocated = malloc((size_t)count * (sizeof(MPI_Status) + sizeof(MPI_Request)));
+        if (!completion->allocated) {
+            completion->count = 0;
             return;
         }
-        own_statuses = watch->allocated;
-        watch->before = (MPI_Request *)(own_statuses + count);
+        own_statuses = completion->allocated;
+        completion->before = (MPI_Request *)(own_statuses + count);
     }
-    for (int i = 0; i < watch->count; i++)
-        watch->before[i] = requests[i];
+    for (int i = 0; i < completion->count; i++)
+        completion->before[i] = requests[i];
     if (statuses && *statuses == MPI_STATUSES_IGNORE)
         *statuses = own_statuses;
 }
@@ -44,15 +44,15 @@ static bool was_cancelled(const MPI_Status *status)
     return cancelled;
 }
 
-static void note_end(struct call *call, const struct request *request, enum operation_kind kind)
+static void record_end(struct call *call, const struct request *request, enum operation_kind kind)
 {
-    call_note(call,
-              &(struct envelope){kind, request->envelope.communicator, PEER_NONE, TAG_NONE, 0},
-              request->number);
+    call_record(call,
+                &(struct envelope){kind, request->envelope.communicator, PEER_NONE, TAG_NONE, 0},
+                request->number);
 }
 
-static void note_completed(struct call *call, const struct request *request,
-                           const MPI_Status *status)
+static void record_completed(struct call *call, const struct request *request,
+                             const MPI_Status *status)
 {
     const struct envelope *posted = &request->envelope;
     bool receives = posted->kind == OPERATION_POST_RECEIVE;
@@ -61,43 +61,44 @@ static void note_completed(struct call *call, const struct request *request,
         was_cancelled(status)) {
         if (envelope_is_sent(posted))
             traffic_add(call->span.track, posted->peer, -1, -posted->bytes);
-        note_end(call, request, OPERATION_CANCELLED);
+        record_end(call, request, OPERATION_CANCELLED);
         return;
     }
     if (receives && (!request->exchanges || EXCHANGES_HAVE_STATUS)) {
         struct envelope arrived =
             payload_envelope(OPERATION_RECEIVE, posted->communicator, &request->peers, status);
-        call_note(call, &arrived, request->number);
+        call_record(call, &arrived, request->number);
     } else {
-        note_end(call, request, OPERATION_DONE);
+        record_end(call, request, OPERATION_DONE);
     }
 }
 
-void completion_note(struct call *call, struct watch *watch, int count, const int *indices,
-                     const MPI_Status *statuses)
+void completion_record(struct call *call, struct completion *completion, int count,
+                       const int *indices, const MPI_Status *statuses)
 {
-    for (int i = 0; i < count && watch->count; i++) {
+    for (int i = 0; i < count && completion->count; i++) {
         int index = indices ? indices[i] : i;
         struct request request;
-        if (index >= 0 && index < watch->count && watch->before[index] != pmpi.request_null &&
-            requests_end(TABLE_OF_REQUESTS, HANDLE(watch->before[index]), watch->moment, false,
-                         &request))
-            note_completed(call, &request, &statuses[i]);
+        if (index >= 0 && index < completion->count &&
+            completion->before[index] != pmpi.request_null &&
+            requests_end(TABLE_OF_REQUESTS, HANDLE(completion->before[index]), completion->moment,
+                         false, &request))
+            record_completed(call, &request, &statuses[i]);
     }
-    if (watch->allocated)
-        free(watch->allocated);
+    if (completion->allocated)
+        free(completion->allocated);
 }
 
-void completion_release(struct call *call, struct watch *watch)
+void completion_release(struct call *call, struct completion *completion)
 {
-    for (int i = 0; i < watch->count; i++) {
+    for (int i = 0; i < completion->count; i++) {
         struct request request;
-        if (watch->before[i] != watch->requests[i] &&
-            requests_end(TABLE_OF_REQUESTS, HANDLE(watch->before[i]), watch->moment, true,
+        if (completion->before[i] != completion->requests[i] &&
+            requests_end(TABLE_OF_REQUESTS, HANDLE(completion->before[i]), completion->moment, true,
                          &request))
-            note_end(call, &request, OPERATION_RELEASED);
+            record_end(call, &request, OPERATION_RELEASED);
     }
-    free(watch->allocated);
+    free(completion->allocated);
 }
 
 void completion_start(struct call *call, int count, const MPI_Request *requests)
@@ -105,6 +106,6 @@ void completion_start(struct call *call, int count, const MPI_Request *requests)
     for (int i = 0; i < count; i++) {
         struct request request;
         if (requests_start(HANDLE(requests[i]), &request))
-            call_note(call, &request.envelope, request.number);
+            call_record(call, &request.envelope, request.number);
     }
 }

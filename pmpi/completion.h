@@ -7,7 +7,7 @@
 enum { COMPLETION_INLINE_COUNT = 32 };
 
 /* MPI overwrites the handles that it completes, so they are copied first. */
-struct watch {
+struct completion {
     int count;
     const MPI_Request *requests;
     MPI_Request *before;
@@ -18,12 +18,13 @@ struct watch {
 };
 
 /* Where the program ignores `statuses`, they are replaced by ours. They may be NULL. */
-void completion_watch(struct watch *watch, int count, const MPI_Request *requests,
-                      MPI_Status **statuses) PER_ABI(completion_watch);
+void completion_prepare(struct completion *completion, int count, const MPI_Request *requests,
+                        MPI_Status **statuses) PER_ABI(completion_prepare);
 /* Status i belongs to request `indices[i]`, or to request i without `indices`. */
-void completion_note(struct call *call, struct watch *watch, int count, const int *indices,
-                     const MPI_Status *statuses) PER_ABI(completion_note);
+void completion_record(struct call *call, struct completion *completion, int count,
+                       const int *indices, const MPI_Status *statuses) PER_ABI(completion_record);
 /* For requests that went away without a status to trust: freed, or in a call that failed. */
-void completion_release(struct call *call, struct watch *watch) PER_ABI(completion_release);
+void completion_release(struct call *call, struct completion *completion)
+    PER_ABI(completion_release);
 void completion_start(struct call *call, int count, const MPI_Request *requests)
     PER_ABI(completion_start);

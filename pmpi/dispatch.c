@@ -55,7 +55,7 @@ static bool choose_absent(struct import *import, void *without_mpi)
     return index >= 0 && (without_mpi || absent[index]);
 }
 
-/* Programs test weak references to learn what their MPI offers; ours must not count. */
+/* Programs test weak references to find what their MPI provides; ours must not count. */
 static void unbind_absent(struct link_map *object, void *without_mpi)
 {
     loaded_objects_rebind(object, choose_absent, without_mpi);

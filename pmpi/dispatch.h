@@ -14,7 +14,7 @@ typedef void dispatch_function(void);
 
 struct wrapper {
     dispatch_function *wrap;
-    dispatch_function *narrow; /* stands in for a large-count form that the MPI lacks, or NULL */
+    dispatch_function *narrow; /* replaces a large-count form that the MPI lacks, or NULL */
     enum wrapped classic;
 };
 

@@ -84,7 +84,7 @@ def relatives(row: Function, forms: str, vocabulary: dict[str, Parameter]) -> li
     for letter in filter(by_letter.__contains__, forms):
         name, parameters, mode = by_letter[letter]
         family.append(replace(row, name=name, parameters=parameters, mode=mode))
-    return family + [replace(member, large=True) for member in family if "c" in forms]
+    return family + [replace(form, large=True) for form in family if "c" in forms]
 
 
 def parse(text: str) -> list[Function]:
@@ -141,7 +141,7 @@ def wrapper(function: Function) -> list[str]:
         if "after" in actions
         else "",
         actions.get("finally", ""),
-        f"call_end{inline}(&call)",
+        "span_end(&call.span, CLASS_COMMUNICATION)" if inline else "call_end(&call)",
         "return result",
     ]
     if "instead" in actions:

@@ -4,7 +4,7 @@
 
 THREAD_LOCAL struct recent_comm handles_recent;
 
-/* Frees the group, and returns a hash of its members' world ranks. */
+/* Frees the group, and returns a hash of its ranks in MPI_COMM_WORLD. */
 static uint64_t take_group(MPI_Group group, struct peers *peers)
 {
     GUARD_SCOPE();

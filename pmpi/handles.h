@@ -1,5 +1,4 @@
-/* Learns what a communicator, window or file is, by asking MPI. Only for handles known to be valid.
- */
+/* Describes communicators by asking MPI about them, so the handles must be known to be valid. */
 #pragma once
 
 #include "pmpi/abi.h"

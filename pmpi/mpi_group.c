@@ -104,12 +104,12 @@ static struct process_group group_on(MPI_Comm comm)
  * As the last collectives on MPI_COMM_WORLD, these cannot be mistaken for the program's. A late
  * rank may pass the first on the strength of ranks that have since given up, but not the second.
  */
-bool mpi_group_gather(int64_t patience_ns)
+bool mpi_group_gather(int64_t timeout_ns)
 {
     MPI_Request request;
-    for (int round = 0; round < (patience_ns == INT64_MAX ? 1 : 2); round++)
+    for (int round = 0; round < (timeout_ns == INT64_MAX ? 1 : 2); round++)
         if (pmpi.Ibarrier(pmpi.world, &request) != MPI_SUCCESS ||
-            !wait_for(&request, patience_ns, MPI_STATUS_IGNORE))
+            !wait_for(&request, timeout_ns, MPI_STATUS_IGNORE))
             return false;
     return true;
 }

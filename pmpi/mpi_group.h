@@ -1,10 +1,10 @@
-/* A group of MPI ranks. It waits without spinning, so that ranks that share a core get on. */
+/* A process group over MPI. It yields and sleeps as it waits, since ranks may share a core. */
 #pragma once
 
 #include "common/process_group.h"
 #include "pmpi/abi.h"
 
-/* Waits for all ranks to reach MPI_Finalize. False if they have not after `patience_ns`. */
-bool mpi_group_gather(int64_t patience_ns) PER_ABI(mpi_group_gather);
+/* Waits for all ranks to reach MPI_Finalize. False if they have not after `timeout_ns`. */
+bool mpi_group_gather(int64_t timeout_ns) PER_ABI(mpi_group_gather);
 
 struct process_group mpi_group_of_world(void) PER_ABI(mpi_group_of_world);

@@ -14,7 +14,7 @@ ALWAYS_INLINE uint32_t operation_begin(struct call *call, struct envelope envelo
 {
     if (call->mode != CALL_BLOCKING)
         return call_post(call, operation_request(call), envelope, exchanges);
-    call_note(call, &envelope, 0);
+    call_record(call, &envelope, 0);
     return 0;
 }
 
@@ -27,13 +27,6 @@ ALWAYS_INLINE struct envelope operation_with(const struct call *call, enum opera
                              tag == MPI_ANY_TAG ? TAG_ANY : tag, bytes};
 }
 
-ALWAYS_INLINE void operation_without_peer(struct call *call, enum operation_kind kind,
-                                          int64_t bytes)
-{
-    operation_begin(call, (struct envelope){kind, call->on->number, PEER_NONE, TAG_NONE, bytes},
-                    false);
-}
-
 ALWAYS_INLINE void operation_untagged(struct call *call, enum operation_kind kind,
                                       int32_t world_rank, int64_t bytes)
 {
@@ -41,17 +34,21 @@ ALWAYS_INLINE void operation_untagged(struct call *call, enum operation_kind kin
                     false);
 }
 
+ALWAYS_INLINE void operation_without_peer(struct call *call, enum operation_kind kind,
+                                          int64_t bytes)
+{
+    operation_untagged(call, kind, PEER_NONE, bytes);
+}
+
 ALWAYS_INLINE void operation_receive(struct call *call, int source, int tag)
 {
     if (source == MPI_PROC_NULL)
         return;
-    if (call->mode == CALL_BLOCKING)
-        operation_begin(
-            call,
-            payload_envelope(OPERATION_RECEIVE, call->on->number, &call->on->peers, call->status),
-            false);
-    else
-        operation_begin(call, operation_with(call, OPERATION_POST_RECEIVE, source, tag, 0), false);
+    struct envelope envelope =
+        call->mode == CALL_BLOCKING
+            ? payload_envelope(OPERATION_RECEIVE, call->on->number, &call->on->peers, call->status)
+            : operation_with(call, OPERATION_POST_RECEIVE, source, tag, 0);
+    operation_begin(call, envelope, false);
 }
 
 /* Without blocking, both halves belong to the one request. */
@@ -68,7 +65,7 @@ ALWAYS_INLINE void operation_exchange(struct call *call, int dest, int tag, int6
     uint32_t number = operation_begin(
         call, operation_with(call, OPERATION_POST_RECEIVE, source, recvtag, 0), true);
     if (dest != MPI_PROC_NULL)
-        call_note(call, &sent, number);
+        call_record(call, &sent, number);
 }
 
 /* A matched probe takes the message out of MPI's matching, so it counts as the receive's post. */
@@ -81,8 +78,8 @@ ALWAYS_INLINE void operation_probe(struct call *call, const MPI_Message *message
                                 payload_envelope(message ? OPERATION_POST_RECEIVE : OPERATION_PROBE,
                                                  call->on->number, &call->on->peers, status),
                             .peers = call->on->peers};
-    call_note(call, &found.envelope,
-              message ? requests_add(TABLE_OF_MESSAGES, HANDLE(*message), &found) : 0);
+    call_record(call, &found.envelope,
+                message ? requests_add(TABLE_OF_MESSAGES, HANDLE(*message), &found) : 0);
 }
 
 ALWAYS_INLINE void operation_receive_matched(struct call *call, uintptr_t message, uint64_t moment)
@@ -92,13 +89,13 @@ ALWAYS_INLINE void operation_receive_matched(struct call *call, uintptr_t messag
         return;
     if (call->mode == CALL_BLOCKING) {
         matched.envelope.kind = OPERATION_RECEIVE;
-        call_note(call, &matched.envelope, matched.number);
+        call_record(call, &matched.envelope, matched.number);
     } else {
         requests_add(TABLE_OF_REQUESTS, operation_request(call), &matched);
     }
 }
 
-/* For a duplicate, window or file, which has the members of `call->on` and cannot yet be asked. */
+/* For a duplicate, window or file, which has the ranks of `call->on` and cannot yet be asked. */
 static inline void operation_open(struct call *call, enum handle_kind kind, uintptr_t handle,
                                   const char *name)
 {

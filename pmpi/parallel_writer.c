@@ -13,7 +13,6 @@
 #include <dlfcn.h>
 #include <malloc.h>
 #include <string.h>
-#include <strings.h>
 
 struct rebinding {
     struct link_map *stub, *writer, *object;

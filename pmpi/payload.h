@@ -1,4 +1,4 @@
-/* Sizes in bytes. Asked only after a call has succeeded, and never of an argument MPI ignores. */
+/* The sizes of messages. Ask only after a call has succeeded, and never of an ignored argument. */
 #pragma once
 
 #include "lib/communication/requests.h"

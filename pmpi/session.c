@@ -2,12 +2,15 @@
 
 #include "lib/job/job.h"
 #include "lib/process/launcher.h"
-#include "pmpi/handles.h"
 #include "pmpi/mpi_group.h"
 #include "pmpi/parallel_writer.h"
 #include "pmpi/waiting.h"
 
 #include <pthread.h>
+
+struct pmpi pmpi;
+extern const struct back_end back_end PER_ABI(back_end);
+const struct back_end back_end = {ABI_NAME, wrappers, pmpi_load, MPI_ERR_UNSUPPORTED_OPERATION};
 
 static bool started;
 
@@ -97,7 +100,7 @@ static void end_session(void)
     call_recording = false;
     if (entered) {
         call.on = handles_comm(pmpi.world);
-        waiting_for_members(&call);
+        waiting_for_ranks(&call);
     }
     job_gather(&transport);
     if (entered) {

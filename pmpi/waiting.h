@@ -1,5 +1,5 @@
 /*
- * Notes in the track whom a call is about to wait for, so that a hang can be explained from
+ * Stores in the track whom a call is about to wait for, so that a hang can be explained from
  * outside. This runs before MPI has checked the arguments, so it asks MPI nothing.
  */
 #pragma once
@@ -23,8 +23,8 @@ ALWAYS_INLINE void waiting_for_peer(struct call *call, enum operation_kind kind,
     waiting_add(call, &envelope);
 }
 
-/* Members enter a communicator's collectives in one order, so the counts tell who is behind. */
-ALWAYS_INLINE void waiting_for_members(struct call *call)
+/* Ranks enter a communicator's collectives in one order, so the counts tell who is behind. */
+ALWAYS_INLINE void waiting_for_ranks(struct call *call)
 {
     if (!call->on || !call->on->record)
         return;
@@ -34,13 +34,13 @@ ALWAYS_INLINE void waiting_for_members(struct call *call)
             call, &(struct envelope){OPERATION_BARRIER, call->on->number, PEER_NONE, TAG_NONE, 0});
 }
 
-/* Which of them are still pending is not known; the first few are noted. */
-static inline void waiting_for_requests(struct call *call, const struct watch *watch)
+/* Which of them are still pending is not known; the first few are stored. */
+static inline void waiting_for_requests(struct call *call, const struct completion *completion)
 {
-    for (int i = 0; i < watch->count && call->wait_count < SPOOL_MAX_WAITS; i++) {
+    for (int i = 0; i < completion->count && call->wait_count < SPOOL_MAX_WAITS; i++) {
         struct envelope envelope;
-        if (watch->before[i] != pmpi.request_null &&
-            requests_peek(HANDLE(watch->before[i]), &envelope))
+        if (completion->before[i] != pmpi.request_null &&
+            requests_peek(HANDLE(completion->before[i]), &envelope))
             waiting_add(call, &envelope);
     }
 }

@@ -2,11 +2,8 @@
 #include "lib/record/source.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/call_sites.h"
-#include "pyhooks/extensions.h"
 #include "pyhooks/hooks.h"
-#include "pyhooks/kernprof.h"
 #include "pyhooks/native_module.h"
-#include "pyhooks/sampled_frames.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -28,11 +25,8 @@ static void report_unknown_python(const char *consequence)
              consequence);
 }
 
-static py_object *start_in_child(py_object *self, py_object *const *arguments, ssize_t count)
+static PY_BUILTIN(start_in_child)
 {
-    (void)self;
-    (void)arguments;
-    (void)count;
     sources_notify(ON_INTERPRETER_READY);
     return cpython_none();
 }
@@ -82,7 +76,7 @@ static int attach(void *unused)
     attached = true;
     py.Py_AtExit(on_interpreter_end);
     bool records = recorder_own_track();
-    native_module_offer();
+    native_module_install();
     kernprof_start();
     if (records)
         start_recording();

@@ -29,10 +29,10 @@ void c_calls_start(void)
 
 enum caller c_calls_caller(py_object *code)
 {
-    uint32_t note = code_names_note(code, NULL);
-    if (!(note & CODE_FILTERED))
+    uint32_t info = code_names_info(code, NULL);
+    if (!(info & CODE_FILTERED))
         return CALLER_TRACED;
-    return settings_have_selection() && !(note & CODE_OURS) ? CALLER_FILTERED : CALLER_HIDDEN;
+    return settings_have_selection() && !(info & CODE_OURS) ? CALLER_FILTERED : CALLER_HIDDEN;
 }
 
 /* A bound method is named after its object's class, which may only have inherited it. */
@@ -99,7 +99,7 @@ static uint32_t describe(py_object *callable, const void *address)
            (settings_select(&subject) ? CALLEE_SELECTED : 0);
 }
 
-uint32_t c_calls_learn(const void *identity, py_object *callable, const void *address)
+uint32_t c_calls_register(const void *identity, py_object *callable, const void *address)
 {
     functions_lock();
     uint32_t callee = (uint32_t)map_get(&callees, (uintptr_t)identity);

@@ -24,7 +24,7 @@ enum { CALLEE_CACHE_BITS = 12 };
 extern HIDDEN _Atomic uint64_t c_calls_cache[1 << CALLEE_CACHE_BITS];
 
 /* Its number is 0 if it is not to be recorded. Keeps any pending exception. */
-uint32_t c_calls_learn(const void *identity, py_object *callable, const void *address);
+uint32_t c_calls_register(const void *identity, py_object *callable, const void *address);
 
 ALWAYS_INLINE _Atomic uint64_t *c_calls_slot(const void *identity)
 {
@@ -43,7 +43,7 @@ ALWAYS_INLINE uint32_t c_calls_callee(const void *identity, py_object *callable,
     uint64_t callee =
         atomic_load_explicit(c_calls_slot(identity), memory_order_relaxed) ^ c_calls_tag(identity);
     return LIKELY(!(callee >> CALLEE_BITS)) ? (uint32_t)callee
-                                            : c_calls_learn(identity, callable, address);
+                                            : c_calls_register(identity, callable, address);
 }
 
 /* NULL unless it is a builtin function or method. */
@@ -105,5 +105,5 @@ ALWAYS_INLINE void c_calls_exit(py_object *code, py_object *callable)
         c_calls_exit_callee(c_calls_callee(method, callable, (void *)method->function), key);
 }
 
-/* Takes up the other kinds, which no interpreter reports in full, as far as they exist by now. */
+/* Hooks the callable types that exist by now and whose calls the interpreter does not report. */
 void callable_types_search(void);

@@ -27,7 +27,7 @@ static void count_and_deallocate(py_object *code)
     deallocate(code);
 }
 
-static COLD uint32_t learn(py_object *code, int offset)
+static COLD uint32_t intern_site(py_object *code, int offset)
 {
     char file[SPOOL_NAME_BYTES];
     frames_copy_file(code, file, sizeof file);
@@ -49,7 +49,7 @@ static uint32_t current_site(void)
     uint64_t key = call_sites_key((uintptr_t)place.code) + (uint32_t)place.offset;
     uint32_t site;
     if (!number_cache_get(&cache, key, &site))
-        number_cache_put(&cache, key, site = learn(place.code, place.offset));
+        number_cache_put(&cache, key, site = intern_site(place.code, place.offset));
     return site;
 }
 

@@ -11,17 +11,11 @@ enum { MOST_TYPES = 64 };
 typedef py_object *py_call(py_object *callable, py_object *arguments, py_object *keywords);
 
 /* Each begins as a builtin function does or, built for the limited API, points to one. */
-static struct py_method *method_of_cython(py_object *function)
+static uint32_t callee_of_cython(py_object *function)
 {
     py_object *first = CPYTHON_MEMBER(py_object *, function, PY_BUILTIN_METHOD);
     /* Where an object has its class, a PyMethodDef has a function or a text. */
-    struct py_method *inner = c_calls_method(&first);
-    return inner ? inner : (struct py_method *)first;
-}
-
-static uint32_t callee_of_cython(py_object *function)
-{
-    struct py_method *method = method_of_cython(function);
+    struct py_method *method = c_calls_method(&first) ?: (struct py_method *)first;
     return c_calls_callee(method, function, (void *)method->function);
 }
 
@@ -36,7 +30,7 @@ static uint32_t callee_of_ufunc(py_object *ufunc)
 {
     const char *name = CPYTHON_MEMBER(const char *, ufunc, PY_UFUNC_NAME);
     if (name && strchr(name, '('))
-        return c_calls_learn(NULL, ufunc, CPYTHON_TYPE(ufunc));
+        return c_calls_register(NULL, ufunc, CPYTHON_TYPE(ufunc));
     return callee_of_object(ufunc);
 }
 
@@ -107,7 +101,7 @@ static bool is_written_in_python(py_object *type)
     return !is_slot;
 }
 
-static void search_subclasses(py_object *base, int depth) /* NOLINT(misc-no-recursion) */
+static void search_subclasses(py_object *base, int depth)
 {
     py_object *types = py.PyObject_CallMethod(base, "__subclasses__", NULL);
     for (ssize_t i = 0; types && i < py.PyList_Size(types); i++) {

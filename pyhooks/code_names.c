@@ -16,10 +16,10 @@ bool code_names_start(void)
     return code_names_index >= 0;
 }
 
-static void store(py_object *code, uint32_t note)
+static void store(py_object *code, uint32_t info)
 {
-    uint32_t function = note & SPOOL_FUNCTION_MASK;
-    uint64_t slot = (uint64_t)note << 32 | (note == (CODE_LEARNT | function) ? function : 0);
+    uint32_t function = info & SPOOL_FUNCTION_MASK;
+    uint64_t slot = (uint64_t)info << 32 | (info == (CODE_REGISTERED | function) ? function : 0);
     py._PyCode_SetExtra(code, code_names_index, (void *)(uintptr_t)slot);
 }
 
@@ -63,7 +63,8 @@ static uint32_t choose(const struct filter_subject *subject, uint32_t marks)
 }
 
 /* Takes over the reference to `given_name`, which may be NULL. */
-static uint32_t learn(py_object *code, py_object *globals, py_object *given_name, uint32_t marks)
+static uint32_t register_code(py_object *code, py_object *globals, py_object *given_name,
+                              uint32_t marks)
 {
     char name[SPOOL_NAME_BYTES], file[SPOOL_NAME_BYTES], module[256], own_name[256];
     bool is_old = py.layout.minor < 11;
@@ -81,36 +82,37 @@ static uint32_t learn(py_object *code, py_object *globals, py_object *given_name
     cpython_take_text(module_name, module, sizeof module);
     int line = (int)cpython_integer_attribute(code, "co_firstlineno");
 
-    uint32_t note = CODE_LEARNT | choose(&(struct filter_subject){name, module, file}, marks);
-    if (is_old || !(note & CODE_FILTERED))
-        note |= functions_intern(note & CODE_REGION ? FUNCTION_REGION : FUNCTION_PYTHON, name, file,
+    uint32_t info = CODE_REGISTERED | choose(&(struct filter_subject){name, module, file}, marks);
+    if (is_old || !(info & CODE_FILTERED))
+        info |= functions_intern(info & CODE_REGION ? FUNCTION_REGION : FUNCTION_PYTHON, name, file,
                                  line, module);
-    store(code, note);
-    if ((note & CODE_LINES) && code_names_add_lines)
+    store(code, info);
+    if ((info & CODE_LINES) && code_names_add_lines)
         code_names_add_lines(code);
     if (is_old)
-        tell_nested_code(code, own_name, note & SPOOL_FUNCTION_MASK);
-    return note;
+        tell_nested_code(code, own_name, info & SPOOL_FUNCTION_MASK);
+    return info;
 }
 
-uint32_t code_names_learn(py_object *code, py_object *globals)
+uint32_t code_names_register(py_object *code, py_object *globals)
 {
     struct cpython_error error = cpython_set_error_aside();
-    uint32_t note = learn(code, globals ? globals : py.PyEval_GetGlobals(), NULL, 0);
+    uint32_t info = register_code(code, globals ? globals : py.PyEval_GetGlobals(), NULL, 0);
     cpython_put_error_back(error);
-    return note;
+    return info;
 }
 
-void code_names_mark(py_object *function, py_object *original, enum code_note mark, py_object *name)
+void code_names_mark(py_object *function, py_object *original, enum code_flag mark, py_object *name)
 {
     py_object *code = py.PyObject_GetAttrString(function, "__code__");
     py_object *globals = code ? py.PyObject_GetAttrString(function, "__globals__") : NULL;
     if (globals && py.PyObject_IsInstance(code, py.code_type) == 1 &&
         py.PyObject_IsInstance(original, py.code_type) == 1)
-        learn(code, globals,
-              name == py.none ? py.PyObject_GetAttrString(function, "__qualname__")
-                              : py.PyObject_Str(name),
-              (mark | code_names_known(original)) & (CODE_REGION | (py.known ? CODE_LINES : 0)));
+        register_code(code, globals,
+                      name == py.none ? py.PyObject_GetAttrString(function, "__qualname__")
+                                      : py.PyObject_Str(name),
+                      (mark | code_names_known(original)) &
+                          (CODE_REGION | (py.known ? CODE_LINES : 0)));
     py.Py_DecRef(code);
     cpython_succeeded(globals);
 }

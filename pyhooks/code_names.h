@@ -1,15 +1,15 @@
 /*
- * From a code object to its function's number, and how it is to be recorded. That is kept in the
- * code object itself, since its address will be reused. Names are copied at first sight.
+ * Maps a code object to its function's number and to how it is recorded. Both are kept in the code
+ * object itself, since its address will be reused. Names are copied when it is first seen.
  */
 #pragma once
 
 #include "format/spool_format.h"
 #include "pyhooks/cpython.h"
 
-/* A note is a function's number with these above it. */
-enum code_note {
-    CODE_LEARNT = 1 << SPOOL_FUNCTION_BITS,
+/* A code object's info is its function's number, with these flags above it. */
+enum code_flag {
+    CODE_REGISTERED = 1 << SPOOL_FUNCTION_BITS,
     CODE_FILTERED = 2 << SPOOL_FUNCTION_BITS,
     CODE_REGION = 4 << SPOOL_FUNCTION_BITS,
     CODE_LINES = 8 << SPOOL_FUNCTION_BITS,
@@ -25,15 +25,17 @@ extern HIDDEN void (*code_names_add_lines)(py_object *code);
 
 /* Claims a slot in this interpreter's code objects. These three need the GIL. */
 bool code_names_start(void);
-/* Returns the note. Keeps any pending exception. `globals` may be NULL for the running frame's. */
-uint32_t code_names_learn(py_object *code, py_object *globals);
-/* Learns a function's new copy of its code, as the `original` is marked and with one mark more.
- * It goes by `name`, unless that is None. */
-void code_names_mark(py_object *function, py_object *original, enum code_note mark,
+/* Returns the info. Keeps any pending exception. `globals` may be NULL for the running frame's. */
+uint32_t code_names_register(py_object *code, py_object *globals);
+/*
+ * Registers a function's copied code with the `original`'s marks and `mark`, as `name` unless that
+ * is None.
+ */
+void code_names_mark(py_object *function, py_object *original, enum code_flag mark,
                      py_object *name);
 
 /*
- * The slot's high half is the note. Its low half is the number again, if no mark or filter applies.
+ * The slot's high half is the info. Its low half is the number again, if no mark or filter applies.
  * This form calls nothing, and gives 0 on an unknown version.
  */
 ALWAYS_INLINE uint64_t code_names_peek(py_object *code)
@@ -56,15 +58,15 @@ ALWAYS_INLINE uint64_t code_names_slot(py_object *code)
     return (uintptr_t)value;
 }
 
-/* 0 for code that has not been learnt. */
+/* 0 for code that has not been registered. */
 ALWAYS_INLINE uint32_t code_names_known(py_object *code)
 {
-    uint32_t note = (uint32_t)(code_names_slot(code) >> 32);
-    return note & CODE_LEARNT ? note : 0;
+    uint32_t info = (uint32_t)(code_names_slot(code) >> 32);
+    return info & CODE_REGISTERED ? info : 0;
 }
 
-ALWAYS_INLINE uint32_t code_names_note(py_object *code, py_object *globals)
+ALWAYS_INLINE uint32_t code_names_info(py_object *code, py_object *globals)
 {
-    uint32_t note = code_names_known(code);
-    return LIKELY(note) ? note : code_names_learn(code, globals);
+    uint32_t info = code_names_known(code);
+    return LIKELY(info) ? info : code_names_register(code, globals);
 }

@@ -16,6 +16,12 @@ typedef py_object *py_frame_evaluator(void *thread, void *frame, int throwing);
 typedef int py_profiler(py_object *self, py_object *frame, int event, py_object *argument);
 typedef py_object *py_fast_function(py_object *self, py_object *const *arguments, ssize_t count);
 
+/* The head of a py_fast_function, which need not use its parameters. More may follow the name. */
+#define PY_BUILTIN(name, ...) \
+    py_object *name(__attribute__((unused)) py_object *self, \
+                    __attribute__((unused)) py_object *const *arguments, \
+                    __attribute__((unused)) ssize_t count, ##__VA_ARGS__)
+
 struct py_method {
     const char *name;
     py_fast_function *function;
@@ -117,7 +123,6 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(int, PyUnicode_CompareWithASCIIString, (py_object *, const char *), "") \
     X(char *, PyBytes_AsString, (py_object *), "") \
     X(long, PyLong_AsLong, (py_object *), "") \
-    X(py_object *, PyDict_New, (void), "") \
     X(py_object *, PyDict_GetItemString, (py_object *, const char *), "") \
     X(int, PyDict_DelItemString, (py_object *, const char *), "") \
     X(ssize_t, PyTuple_Size, (py_object *), "") \
@@ -133,7 +138,6 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(py_object *, PyEval_GetBuiltins, (void), "") \
     X(py_object *, PyEval_GetGlobals, (void), "") \
     X(void, PyEval_SetProfile, (py_profiler *, py_object *), "") \
-    X(py_object *, PyFrame_GetCode, (py_object *), "") \
     X(void, PyEval_SetTrace, (py_profiler *, py_object *), "") \
     X(ssize_t, PyObject_Hash, (py_object *), "") \
     X(void *, PyGILState_GetThisThreadState, (void), "") \
@@ -143,7 +147,6 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(const char *, PyUnicode_AsUTF8, (py_object *), "") \
     X(py_object *, PyUnicode_DecodeUTF8, (const char *, ssize_t, const char *), "") \
     X(py_object *, PyUnicode_DecodeFSDefault, (const char *), "") \
-    X(py_object *, PyBytes_FromStringAndSize, (const char *, ssize_t), "") \
     X(py_object *, PyObject_CallFunction, (py_object *, const char *, ...), "") \
     X(py_object *, PyList_New, (ssize_t), "") \
     X(ssize_t, PyList_Size, (py_object *), "") \
@@ -212,8 +215,7 @@ py_object *cpython_new_function(struct py_method *method);
 bool cpython_succeeded(py_object *result);
 /* Runs source in a new namespace, and returns that; NULL, with no error set, if it fails. */
 py_object *cpython_run(const char *source, const char *file, const char *module);
-/* Puts `replacement` behind a builtin of an imported module, and returns what was there, or NULL.
- */
+/* Replaces the C function of an imported module's builtin. Returns the old one, or NULL. */
 void *cpython_replace_builtin(const char *module, const char *name, void *replacement);
 /* Whether `name` is the class's own, as tp_name has it. Only for a known version. */
 bool cpython_type_is(py_object *type, const char *name);

@@ -1,4 +1,5 @@
-#include "pyhooks/extensions.h"
+/* Looks at each extension module as it is imported, for kernels and for callables to time. */
+#include "pyhooks/hooks.h"
 
 #include "lib/record/source.h"
 #include "pyhooks/c_calls.h"
@@ -6,7 +7,7 @@
 static py_object *(*execute)(py_object *module, py_object *extension);
 
 /* Binding comes first, since a module may copy its imports into tables as it starts. */
-static py_object *look_and_execute(py_object *module, py_object *extension)
+static py_object *bind_and_execute(py_object *module, py_object *extension)
 {
     sources_notify(ON_LIBRARY_LOADED);
     py_object *result = execute(module, extension);
@@ -19,6 +20,6 @@ void extensions_follow(void)
 {
     if (!execute)
         execute = (__typeof__(execute))cpython_replace_builtin("_imp", "exec_dynamic",
-                                                               (void *)look_and_execute);
+                                                               (void *)bind_and_execute);
     sources_notify(ON_LIBRARY_LOADED);
 }

@@ -1,3 +1,4 @@
+/* Records Python calls on 3.9 to 3.11, through the frame evaluation hook of PEP 523. */
 #include "pyhooks/c_calls.h"
 #include "pyhooks/c_stack.h"
 #include "pyhooks/frames.h"
@@ -34,11 +35,9 @@ static bool greenlets_in_use(void)
 /* The hook moves recursion, which 3.11 keeps on the heap, to the C stack. */
 static COLD py_object *evaluate_deep(void *thread, void *frame, int throwing)
 {
+    if (c_stack_measure())
+        return evaluate(thread, frame, throwing);
     struct evaluation evaluation = {thread, frame, throwing, NULL};
-    if (c_stack_measure()) {
-        evaluate_again(&evaluation);
-        return evaluation.result;
-    }
     /* greenlet copies the stack, and needs it in one piece. */
     if (!greenlets_in_use() && c_stack_extend(evaluate_again, &evaluation))
         return evaluation.result;
@@ -52,9 +51,9 @@ static COLD py_object *evaluate_deep(void *thread, void *frame, int throwing)
     return evaluation.result;
 }
 
-static COLD void give_way(void *thread)
+static COLD void fall_back_to_profile_hook(void *thread)
 {
-    /* While a deep call on another thread has the hook out, the slot is only lent. */
+    /* A deep call on another thread may have removed the hook for a while: no tool took it. */
     if (*slot == evaluate || (*slot == no_evaluator && greenlets_in_use()))
         return;
     spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
@@ -73,13 +72,13 @@ ALWAYS_INLINE bool only_makes_generator(void *frame, py_object *code)
 /* The call may have forked, paused or resumed, or ended the recording. */
 static __attribute__((noinline)) void exit_slowly(void *frame, py_object *code)
 {
-    uint32_t note = code_names_known(code);
+    uint32_t info = code_names_known(code);
     struct track *track = recorder_current_track;
     /* The frame has left the stack, so waking does not find it. */
     if (!track && tracks_own_track && (track = recorder_wake(WAKING_WITH_GIL)))
-        hooks_continue(track, code, note, frame, NULL, track->shared->last_ticks);
+        hooks_continue(track, code, info, frame, NULL, track->shared->last_ticks);
     if (track && !profiled_instead)
-        hooks_exit_noted(track, code, note);
+        hooks_exit_slowly(track, code, info);
 }
 
 /* Tracing slows every instruction, so it is on only while a chosen function itself runs. */
@@ -91,20 +90,20 @@ static __attribute__((noinline)) py_object *evaluate_slowly(void *thread, void *
     if (c_calls_are_on &&
         CPYTHON_FIELD(py_profiler *, thread, py.layout.thread_profiler) != c_call_hook)
         profile_hook_install(thread, false);
-    uint32_t note =
-        code_names_note(code, CPYTHON_FIELD(py_object *, frame, py.layout.frame_globals));
-    struct track *track = note & CODE_FILTERED ? NULL : recorder_track_when(WAKING_WITH_GIL);
+    uint32_t info =
+        code_names_info(code, CPYTHON_FIELD(py_object *, frame, py.layout.frame_globals));
+    struct track *track = info & CODE_FILTERED ? NULL : recorder_track_when(WAKING_WITH_GIL);
     bool resumes = frames_has_begun(code, frames_offset(frame, code));
-    bool was_tracing = trace_hook_set(thread, note & CODE_LINES);
+    bool was_tracing = trace_hook_set(thread, info & CODE_LINES);
     if (track)
-        hooks_enter_noted(track, code, note, frame, resumes ? frame : NULL, resumes);
+        hooks_enter_slowly(track, code, info, frame, resumes ? frame : NULL, resumes);
     py_frame_evaluator *owner = *slot;
     py_object *result = next_evaluator(thread, frame, throwing);
-    if (!(note & CODE_FILTERED))
+    if (!(info & CODE_FILTERED))
         exit_slowly(frame, code);
     trace_hook_set(thread, was_tracing);
     if (*slot != owner)
-        give_way(thread);
+        fall_back_to_profile_hook(thread);
     return result;
 }
 
@@ -130,7 +129,7 @@ static py_object *evaluate(void *thread, void *frame, int throwing)
     else
         exit_slowly(frame, code);
     if (UNLIKELY(*slot != owner))
-        give_way(thread);
+        fall_back_to_profile_hook(thread);
     return result;
 }
 

@@ -2,15 +2,15 @@
 
 #include <limits.h>
 
-/* A reader of a code object's line table, which lists stretches of instructions in order. */
-struct stretches {
+/* A reader of a code object's line table, which lists ranges of instructions in order. */
+struct line_ranges {
     const uint8_t *cursor, *end;
-    int line, end_offset; /* of the latest stretch */
+    int line, end_offset; /* of the latest range */
     int pending_lines;
 };
 
 /* 3.9: the bytes that the current line still covers, then how far the next line is from it. */
-static void next_of_3_9(struct stretches *table)
+static void next_of_3_9(struct line_ranges *table)
 {
     table->line += table->pending_lines;
     bool more = table->cursor + 2 <= table->end;
@@ -19,8 +19,8 @@ static void next_of_3_9(struct stretches *table)
     table->cursor += 2;
 }
 
-/* 3.10: a stretch's bytes, then how far its line is from the last; -128 if it has none. */
-static void next_of_3_10(struct stretches *table)
+/* 3.10: a range's bytes, then how far its line is from the last; -128 if it has none. */
+static void next_of_3_10(struct line_ranges *table)
 {
     table->end_offset += table->cursor[0];
     table->line += (int8_t)table->cursor[1] == -128 ? 0 : (int8_t)table->cursor[1];
@@ -28,7 +28,7 @@ static void next_of_3_10(struct stretches *table)
 }
 
 /* Since: a byte with its top bit set gives a form and a length, and the form what follows. */
-static void next_of_3_11(struct stretches *table)
+static void next_of_3_11(struct line_ranges *table)
 {
     enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG = 14 };
     int form = *table->cursor >> 3 & 15;
@@ -52,8 +52,8 @@ static int find_line(py_object *code, int offset, int *highest)
 {
     py_object *bytes = CPYTHON_FIELD(py_object *, code, py.layout.code_line_table);
     const uint8_t *start = &CPYTHON_MEMBER(uint8_t, bytes, PY_BYTES_DATA);
-    struct stretches table = {start, start + frames_line_table_bytes(code),
-                              frames_first_line(code)};
+    struct line_ranges table = {start, start + frames_line_table_bytes(code),
+                                frames_first_line(code)};
     *highest = table.line;
     while (table.end_offset <= offset && (table.cursor < table.end || py.layout.minor == 9)) {
         (py.layout.minor == 9    ? next_of_3_9

@@ -1,7 +1,6 @@
 /*
- * Reads this thread's own Python frames, and their code, straight from memory: no GIL, allocation
- * or reference counting. A running frame keeps its code alive, and what is read of that is
- * constant.
+ * Reads this thread's Python frames and their code straight from memory: no GIL, allocation or
+ * reference counting. A running frame keeps its code alive, and the fields read never change.
  */
 #pragma once
 

@@ -3,9 +3,8 @@
 
 static uint32_t collection;
 
-static py_object *on_collection(py_object *self, py_object *const *arguments, ssize_t count)
+static PY_BUILTIN(on_collection)
 {
-    (void)self;
     struct track *track = count > 0 ? recorder_current_track : NULL;
     if (track && py.PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0)
         call_tree_enter(track, collection, &collection);
@@ -14,7 +13,7 @@ static py_object *on_collection(py_object *self, py_object *const *arguments, ss
     return cpython_none();
 }
 
-bool gc_hook_install(void)
+void gc_hook_install(void)
 {
     static struct py_method method = {.name = "mpyprof_collection", .function = on_collection};
     collection = functions_intern(FUNCTION_PYTHON, "<garbage collection>", "", 0, "gc");
@@ -24,11 +23,11 @@ bool gc_hook_install(void)
     py_object *gc = py.PyImport_ImportModule("gc");
     py_object *callbacks = gc ? py.PyObject_GetAttrString(gc, "callbacks") : NULL;
     py_object *function = callbacks ? cpython_new_function(&method) : NULL;
-    bool installed = function && py.PyList_Append(callbacks, function) == 0;
+    if (function)
+        py.PyList_Append(callbacks, function);
     if (gc && !was_imported)
         py.PyDict_DelItemString(modules, "gc");
     py.Py_DecRef(function);
     py.Py_DecRef(callbacks);
     py.Py_DecRef(gc);
-    return installed;
 }

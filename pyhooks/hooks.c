@@ -3,13 +3,11 @@
 
 #include "common/array.h"
 #include "lib/record/pause.h"
-#include "lib/settings/settings.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/frames.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdlib.h>
 
 enum { CALIBRATION_CALLS = 256 };
 
@@ -22,7 +20,7 @@ static _Atomic enum state state;
 /* Unlike Py_AddPendingCall, it does not wait for the main thread. */
 static int (*call_on_any_thread)(void *interpreter, int (*function)(void *), void *, int flags);
 
-/* Code that first ran during a pause can only be learnt with the GIL. */
+/* Code that first ran during a pause can only be registered with the GIL. */
 static void continue_calls(struct track *track, enum waking waking, int64_t since_ticks)
 {
     int saved_errno = errno;
@@ -33,14 +31,14 @@ static void continue_calls(struct track *track, enum waking waking, int64_t sinc
         found = frames_caller(&place);
     for (uint32_t calls = 0; stack.count > 0;) {
         place = stack.items[--stack.count];
-        uint32_t note = waking == WAKING_WITHOUT_GIL
+        uint32_t info = waking == WAKING_WITHOUT_GIL
                             ? code_names_known(place.code)
-                            : code_names_note(place.code, CPYTHON_FIELD(py_object *, place.frame,
+                            : code_names_info(place.code, CPYTHON_FIELD(py_object *, place.frame,
                                                                         py.layout.frame_globals));
-        if (!note || (note & CODE_FILTERED))
+        if (!info || (info & CODE_FILTERED))
             continue;
         pause_continue_regions(track, calls++, since_ticks);
-        hooks_continue(track, place.code, note, py.layout.minor < 12 ? place.frame : place.code,
+        hooks_continue(track, place.code, info, py.layout.minor < 12 ? place.frame : place.code,
                        place.frame, since_ticks);
     }
     free(stack.items);

@@ -1,4 +1,4 @@
-/* The ways of hearing about Python's calls. Each needs the GIL and may leave an error set. */
+/* The hooks into the interpreter. Each function needs the GIL and may leave an error set. */
 #pragma once
 
 #include "lib/record/recorder.h"
@@ -21,14 +21,20 @@ bool profile_hook_install(void *thread, bool with_python_calls);
 /* Likewise, lines. Returns whether they were on. */
 bool trace_hook_set(void *thread, bool on);
 HIDDEN py_profiler c_call_hook, trace_hook;
-bool gc_hook_install(void);
+void gc_hook_install(void);
+/* Hooks the import of extension modules, and looks at those already loaded. */
+void extensions_follow(void);
+/* Must come before the main script runs. */
+void kernprof_start(void);
+/* Fills in the sampler's part of `interpreter`. */
+void sampled_frames_start(void);
 
 /* The slow paths, for code that is not filtered. `key` tells the call from others as it ends. */
-void hooks_enter_noted(struct track *track, py_object *code, uint32_t note, const void *key,
-                       void *resumed_frame, bool resumes);
-void hooks_exit_noted(struct track *track, py_object *code, uint32_t note);
+void hooks_enter_slowly(struct track *track, py_object *code, uint32_t info, const void *key,
+                        void *resumed_frame, bool resumes);
+void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info);
 /* For a call that began in a pause. `frame` may be NULL. */
-void hooks_continue(struct track *track, py_object *code, uint32_t note, const void *key,
+void hooks_continue(struct track *track, py_object *code, uint32_t info, const void *key,
                     void *frame, int64_t since_ticks);
 
 /* For hooks that are told the code as its frame runs. Both return whether the code is filtered. */

@@ -1,9 +1,9 @@
-#include "pyhooks/kernprof.h"
+/* Supplies kernprof's bare `@profile` to the modules that use the name and do not define it. */
+#include "pyhooks/hooks.h"
 
 #include "common/file.h"
 #include "lib/process/guard.h"
 #include "lib/settings/settings.h"
-#include "pyhooks/cpython.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,15 +17,15 @@ static const char helper_source[] = {
 typedef py_object *py_exec(py_object *, py_object *const *, ssize_t, py_object *keywords);
 static py_exec *execute;
 
-/* Without `source`, it goes in whatever the program says. */
-static void offer(py_object *namespace, const char *source)
+/* Defines `profile` in the namespace if `source` needs it; without a `source`, always. */
+static void define_profile(py_object *namespace, const char *source)
 {
     if (!namespace || (source && !strstr(source, "@profile")))
         return;
     py_object *helper = cpython_run(helper_source, "<mpyprof>", "mpyprof.kernprof");
     if (helper)
-        cpython_succeeded(py.PyObject_CallFunction(py.PyDict_GetItemString(helper, "offer"), "Oy",
-                                                   namespace, source));
+        cpython_succeeded(py.PyObject_CallFunction(
+            py.PyDict_GetItemString(helper, "define_profile"), "Oy", namespace, source));
     py.Py_DecRef(helper);
 }
 
@@ -35,16 +35,16 @@ static char *read_source(const char *path)
     return file_read_whole(path);
 }
 
-static void offer_for_file(py_object *namespace, const char *path)
+static void define_for_file(py_object *namespace, const char *path)
 {
     char *source = read_source(path);
     if (source)
-        offer(namespace, source);
+        define_profile(namespace, source);
     free(source);
 }
 
 /* So that no file is read for the many modules that never mention it. */
-static bool mentions_profile(py_object *code) /* NOLINT(misc-no-recursion) */
+static bool mentions_profile(py_object *code)
 {
     py_object *names = py.PyObject_GetAttrString(code, "co_names");
     py_object *constants = names ? py.PyObject_GetAttrString(code, "co_consts") : NULL;
@@ -61,8 +61,8 @@ static bool mentions_profile(py_object *code) /* NOLINT(misc-no-recursion) */
 }
 
 /* Every imported module, and any script that runpy runs, comes through exec. */
-static py_object *offer_and_execute(py_object *self, py_object *const *arguments, ssize_t count,
-                                    py_object *keywords)
+static py_object *define_and_execute(py_object *self, py_object *const *arguments, ssize_t count,
+                                     py_object *keywords)
 {
     if (count == 2 && CPYTHON_TYPE(arguments[0]) == py.code_type &&
         cpython_type_is(CPYTHON_TYPE(arguments[1]), "dict")) {
@@ -70,7 +70,7 @@ static py_object *offer_and_execute(py_object *self, py_object *const *arguments
         char path[PATH_MAX];
         if (mentions_profile(arguments[0]) &&
             cpython_text_attribute(arguments[0], "co_filename", path, sizeof path))
-            offer_for_file(arguments[1], path);
+            define_for_file(arguments[1], path);
         cpython_put_error_back(error);
     }
     return execute(self, arguments, count, keywords);
@@ -82,32 +82,32 @@ static py_object *namespace_of(const char *name)
     return module ? py.PyModule_GetDict(module) : NULL;
 }
 
-static void offer_for_command(void)
+static void define_for_command(void)
 {
     char *line = malloc(COMMAND_LINE_BYTES);
     size_t length = line ? file_read_text("/proc/self/cmdline", line, COMMAND_LINE_BYTES) : 0;
     for (size_t at = 0; at < length; at += strlen(line + at) + 1)
-        offer(namespace_of("__main__"), line + at);
+        define_profile(namespace_of("__main__"), line + at);
     free(line);
 }
 
 void kernprof_start(void)
 {
     if (settings.lines[0]) {
-        offer(namespace_of("builtins"), NULL);
+        define_profile(namespace_of("builtins"), NULL);
     } else {
         if (!execute)
             execute =
-                (py_exec *)cpython_replace_builtin("builtins", "exec", (void *)offer_and_execute);
+                (py_exec *)cpython_replace_builtin("builtins", "exec", (void *)define_and_execute);
         py_object *arguments = py.PySys_GetObject("argv");
         py_object *first = arguments ? py.PyList_GetItem(arguments, 0) : NULL;
         char script[PATH_MAX];
         py.Py_IncRef(first);
         cpython_take_text(first, script, sizeof script);
         if (strcmp(script, "-c") == 0)
-            offer_for_command();
+            define_for_command();
         else
-            offer_for_file(namespace_of("__main__"), script);
+            define_for_file(namespace_of("__main__"), script);
     }
     py.PyErr_Clear();
 }

@@ -1,3 +1,4 @@
+/* Records Python calls, C calls and lines from 3.12 on, through sys.monitoring. */
 #include "lib/record/line_times.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/hooks.h"
@@ -12,10 +13,8 @@ static long global_events, line_events;
 
 /* None is immortal in these versions, so it is returned without counting a reference. */
 #define CALLBACK(name, body) \
-    static py_object *name(py_object *self, py_object *const *arguments, ssize_t count) \
+    static PY_BUILTIN(name) \
     { \
-        (void)self; \
-        (void)count; \
         return body; \
     }
 

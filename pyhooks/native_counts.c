@@ -1,13 +1,12 @@
 /* Hands the running totals to the Python package's count(). */
 #include "lib/process/clock.h"
 #include "lib/record/block_counts.h"
-#include "pyhooks/extensions.h"
+#include "pyhooks/hooks.h"
 #include "pyhooks/native_module.h"
 
 /* Takes the names of further events. Returns None, or why they cannot be counted. */
-py_object *native_open_count(py_object *self, py_object *const *arguments, ssize_t count)
+PY_BUILTIN(native_open_count)
 {
-    (void)self;
     const char *names = count == 1 ? py.PyUnicode_AsUTF8(arguments[0]) : "";
     struct failure failure = {""};
     if (!names)
@@ -20,11 +19,8 @@ py_object *native_open_count(py_object *self, py_object *const *arguments, ssize
 
 /* Returns (name, role, value) for each event, whether they are emulated and of all threads, their
  * note, the time, and the kernels' totals. */
-py_object *native_read_count(py_object *self, py_object *const *arguments, ssize_t count)
+PY_BUILTIN(native_read_count)
 {
-    (void)self;
-    (void)arguments;
-    (void)count;
     struct block_reading reading;
     block_counts_read(&reading);
     py_object *events = py.PyList_New(0);
@@ -41,11 +37,8 @@ py_object *native_read_count(py_object *self, py_object *const *arguments, ssize
                             (long long)reading.kernel_calls, (long long)reading.kernel_ticks);
 }
 
-py_object *native_close_count(py_object *self, py_object *const *arguments, ssize_t count)
+PY_BUILTIN(native_close_count)
 {
-    (void)self;
-    (void)arguments;
-    (void)count;
     block_counts_close();
     return cpython_none();
 }

@@ -24,7 +24,7 @@ static const char *name_of(py_object *object, char *spare)
     return spare;
 }
 
-static COLD uint32_t learn_region(py_object *name)
+static COLD uint32_t intern_region(py_object *name)
 {
     char spare[SPOOL_NAME_BYTES];
     return regions_number(name_of(name, spare));
@@ -37,14 +37,14 @@ ALWAYS_INLINE uint32_t region_of_text(py_object *name)
     uint64_t key = (uint64_t)py.PyObject_Hash(name);
     uint32_t function;
     if (!number_cache_get(&cache, key, &function))
-        number_cache_put(&cache, key, function = learn_region(name));
+        number_cache_put(&cache, key, function = intern_region(name));
     return function;
 }
 
 static uint32_t region_of(py_object *name)
 {
     return py.known && CPYTHON_TYPE(name) == py.text_type ? region_of_text(name)
-                                                          : learn_region(name);
+                                                          : intern_region(name);
 }
 
 /* The program's own place, even if it came through pat_api. */
@@ -72,20 +72,16 @@ ALWAYS_INLINE uintptr_t current_block(void)
                                                                         : 1;
 }
 
-static py_object *enter_region(py_object *self, py_object *const *arguments, ssize_t count)
+static PY_BUILTIN(enter_region)
 {
-    (void)arguments;
-    (void)count;
     recorder_track_when(WAKING_WITH_GIL);
     regions_open(region_of_text(self), current_block());
     py.Py_IncRef(self);
     return self;
 }
 
-static py_object *exit_region(py_object *self, py_object *const *arguments, ssize_t count)
+static PY_BUILTIN(exit_region)
 {
-    (void)arguments;
-    (void)count;
     regions_close(region_of_text(self), current_block(), &caller);
     return cpython_none();
 }
@@ -99,30 +95,24 @@ static py_object *only_argument(py_object *const *arguments, ssize_t count, py_o
     return count == 1 ? arguments[0] : NULL;
 }
 
-static py_object *push(py_object *self, py_object *const *arguments, ssize_t count,
-                       py_object *keywords)
+static PY_BUILTIN(push, py_object *keywords)
 {
-    (void)self;
     py_object *given = only_argument(arguments, count, keywords);
     if (given)
         regions_open(region_of(given), 0);
     return given ? cpython_none() : NULL;
 }
 
-static py_object *pop(py_object *self, py_object *const *arguments, ssize_t count,
-                      py_object *keywords)
+static PY_BUILTIN(pop, py_object *keywords)
 {
-    (void)self;
     py_object *given = count || keywords ? only_argument(arguments, count, keywords) : py.none;
     if (given)
         regions_close(given == py.none ? 0 : region_of(given), 0, &caller);
     return given ? cpython_none() : NULL;
 }
 
-static py_object *mark(py_object *self, py_object *const *arguments, ssize_t count,
-                       py_object *keywords)
+static PY_BUILTIN(mark, py_object *keywords)
 {
-    (void)self;
     char spare[SPOOL_NAME_BYTES];
     py_object *given = only_argument(arguments, count, keywords);
     if (given)
@@ -131,9 +121,8 @@ static py_object *mark(py_object *self, py_object *const *arguments, ssize_t cou
 }
 
 /* Returns whether it was paused before. */
-static py_object *set_paused(py_object *self, py_object *const *arguments, ssize_t count)
+static PY_BUILTIN(set_paused)
 {
-    (void)self;
     bool was_on = pause_is_on;
     if (count == 1) {
         recorder_set_paused(py.PyLong_AsLong(arguments[0]));
@@ -144,29 +133,22 @@ static py_object *set_paused(py_object *self, py_object *const *arguments, ssize
 
 /* Takes a function, the code that it had before it was given a copy, whether to time lines, and
  * a name for the region or None. */
-static py_object *choose(py_object *self, py_object *const *arguments, ssize_t count)
+static PY_BUILTIN(choose)
 {
-    (void)self;
     if (count == 4 && recorder_start() && hooks_install())
         code_names_mark(arguments[0], arguments[1],
                         py.PyLong_AsLong(arguments[2]) ? CODE_LINES : CODE_REGION, arguments[3]);
     return cpython_none();
 }
 
-static py_object *mute(py_object *self, py_object *const *arguments, ssize_t count)
+static PY_BUILTIN(mute)
 {
-    (void)self;
-    (void)arguments;
-    (void)count;
     recorder_mute_thread();
     return cpython_none();
 }
 
-static py_object *package_folder(py_object *self, py_object *const *arguments, ssize_t count)
+static PY_BUILTIN(package_folder)
 {
-    (void)self;
-    (void)arguments;
-    (void)count;
     char path[PATH_MAX];
     return installation_find(path, sizeof path, INSTALLED_MODULE, "python/mpyprof")
                ? py.PyUnicode_DecodeFSDefault(path)
@@ -212,7 +194,7 @@ py_object *mpyprof_native_module(void)
     return module;
 }
 
-void native_module_offer(void)
+void native_module_install(void)
 {
     py_object *module = mpyprof_native_module();
     py_object *globals = module ? cpython_run(finder_source, "<mpyprof>", "mpyprof.finder") : NULL;

@@ -1,10 +1,10 @@
-/* `_mpyprof`: what the Python package calls. Needs the GIL. */
+/* The built-in module `_mpyprof`, which the Python package calls. Needs the GIL. */
 #pragma once
 
 #include "pyhooks/cpython.h"
 
 /* Makes it, and the package, importable with nothing installed. No module is imported here. */
-void native_module_offer(void);
+void native_module_install(void);
 /* For the package to call through ctypes, where it has loaded the library only to count. */
 EXPORTED py_object *mpyprof_native_module(void);
 

@@ -1,4 +1,4 @@
-/* Hands the feed's records to the Python package's monitors. */
+/* Hands the records of a subscription to the Python package's monitors. */
 #include "lib/record/functions.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
@@ -13,9 +13,8 @@ static int subscriber_in(py_object *const *arguments, ssize_t count)
 }
 
 /* Takes topics and a capacity. */
-py_object *native_subscribe(py_object *self, py_object *const *arguments, ssize_t count)
+PY_BUILTIN(native_subscribe)
 {
-    (void)self;
     int subscriber = count == 2 ? subscriptions_add((unsigned)py.PyLong_AsLong(arguments[0]),
                                                     (size_t)py.PyLong_AsLong(arguments[1]))
                                 : -1;
@@ -45,9 +44,8 @@ static py_object *as_tuple(const struct subscription_record *record, const struc
 }
 
 /* Returns some records, with times on CLOCK_MONOTONIC, and the drops since the last call. */
-py_object *native_take(py_object *self, py_object *const *arguments, ssize_t count)
+PY_BUILTIN(native_take)
 {
-    (void)self;
     struct subscription_record records[BATCH_RECORDS];
     int64_t dropped = 0;
     size_t taken =
@@ -64,15 +62,13 @@ py_object *native_take(py_object *self, py_object *const *arguments, ssize_t cou
     return list ? py.Py_BuildValue("(NL)", list, (long long)dropped) : NULL;
 }
 
-py_object *native_stop(py_object *self, py_object *const *arguments, ssize_t count)
+PY_BUILTIN(native_stop)
 {
-    (void)self;
     subscriptions_stop(subscriber_in(arguments, count));
     return cpython_none();
 }
 
-py_object *native_unsubscribe(py_object *self, py_object *const *arguments, ssize_t count)
+PY_BUILTIN(native_unsubscribe)
 {
-    (void)self;
     return py.Py_BuildValue("L", (long long)subscriptions_remove(subscriber_in(arguments, count)));
 }

@@ -1,11 +1,11 @@
-#include "pyhooks/sampled_frames.h"
+/* Reads Python's threads and frames for the sampler, which may find them at any instruction. */
+#include "pyhooks/hooks.h"
 
 #include "common/safe_read.h"
 #include "lib/record/interpreter.h"
 #include "lib/record/source_text.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/call_sites.h"
-#include "pyhooks/code_names.h"
 #include "pyhooks/frames.h"
 
 #include <dlfcn.h>
@@ -112,14 +112,13 @@ static void read_stack(uintptr_t state, struct python_stack *stack)
     }
 }
 
-/* Replaces the pointer to a bytes or a str, in a copy of a code object, by one to a copy of that.
- */
-static bool copy_member(char *code, size_t offset, bool is_text)
+/* In a copy of a code object, points a bytes or str field to a copy of its object. */
+static bool copy_field(char *code, size_t offset, bool is_text)
 {
-    py_object **member = &CPYTHON_FIELD(py_object *, code, offset);
-    uintptr_t address = (uintptr_t)*member;
+    py_object **field = &CPYTHON_FIELD(py_object *, code, offset);
+    uintptr_t address = (uintptr_t)*field;
     _Alignas(8) char head[64];
-    *member = NULL;
+    *field = NULL;
     if (!safe_read(head, address, py.layout.object_bytes + PY_TEXT_STATE + 1 + (is_text ? 3 : 0)))
         return false;
     uint32_t state =
@@ -132,9 +131,9 @@ static bool copy_member(char *code, size_t offset, bool is_text)
         !is_text ? py.layout.object_bytes + PY_BYTES_DATA + length + 1
                  : (state & PY_TEXT_ASCII ? py.layout.ascii_bytes : py.layout.wide_bytes) +
                        length * width;
-    if (!(*member = malloc(size_bytes)) || !safe_read(*member, address, size_bytes))
+    if (!(*field = malloc(size_bytes)) || !safe_read(*field, address, size_bytes))
         return false;
-    memcpy(*member, head, py.layout.object_bytes + PY_TEXT_STATE + (is_text ? 4 : 0));
+    memcpy(*field, head, py.layout.object_bytes + PY_TEXT_STATE + (is_text ? 4 : 0));
     return true;
 }
 
@@ -156,14 +155,14 @@ static int offset_of(const struct python_frame *frame, const char *code)
 static uint32_t function_of(char *code)
 {
     uintptr_t extra = CPYTHON_FIELD(uintptr_t, code, py.layout.code_extra);
-    uint64_t note = code_names_index >= 0 && (ssize_t)safe_read_word(extra) > code_names_index
+    uint64_t info = code_names_index >= 0 && (ssize_t)safe_read_word(extra) > code_names_index
                         ? safe_read_word(extra + offsetof(struct py_code_extra, values) +
                                          sizeof extra * (size_t)code_names_index) >>
                               32
                         : 0;
-    bool is_plain = (note & (CODE_LEARNT | CODE_REGION | CODE_FILTERED)) == CODE_LEARNT &&
+    bool is_plain = (info & (CODE_REGISTERED | CODE_REGION | CODE_FILTERED)) == CODE_REGISTERED &&
                     (settings.mode & MODE_TRACE);
-    return is_plain ? note & SPOOL_FUNCTION_MASK : call_sites_describe((py_object *)code);
+    return is_plain ? info & SPOOL_FUNCTION_MASK : call_sites_describe((py_object *)code);
 }
 
 static uint32_t describe(const struct python_frame *frame)
@@ -178,10 +177,10 @@ static uint32_t describe(const struct python_frame *frame)
     int offset = offset_of(frame, code);
     if (!frame->generator && !frames_has_begun((py_object *)code, offset))
         return 0;
-    const size_t members[] = {layout->code_line_table, layout->code_name, layout->code_file};
+    const size_t fields[] = {layout->code_line_table, layout->code_name, layout->code_file};
     bool copied = true;
-    for (size_t i = 0; i < COUNT_OF(members); i++)
-        copied &= copy_member(code, members[i], i > 0);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        copied &= copy_field(code, fields[i], i > 0);
     uint32_t place = 0;
     if (copied) {
         char file[SPOOL_NAME_BYTES];
@@ -190,8 +189,8 @@ static uint32_t describe(const struct python_frame *frame)
                 source_text_intern(&source, file, frames_line((py_object *)code, offset))
                     << SPOOL_FUNCTION_BITS;
     }
-    for (size_t i = 0; i < COUNT_OF(members); i++)
-        free(CPYTHON_FIELD(void *, code, members[i]));
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        free(CPYTHON_FIELD(void *, code, fields[i]));
     return place;
 }
 

@@ -56,7 +56,7 @@ def uses(node: "Any", outermost: bool = True, guarded: bool = False) -> "Iterato
             yield from uses(child, outermost and kind not in SCOPES, guarded)
 
 
-def offer(namespace: "dict[str, Any]", source: "bytes | None") -> None:
+def define_profile(namespace: "dict[str, Any]", source: "bytes | None") -> None:
     if NAME in namespace or hasattr(builtins, NAME):
         return
     found = [True]

@@ -10,8 +10,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map plans; /* struct kernel_work * */
 
-/* fftw[f|l]_execute..., _destroy_plan, or _plan[_many|_guru|_guru64]..._dft[_r2c|_c2r]|_r2r[_1d].
- */
+/* fftw[f|l]_ then execute*, destroy_plan or plan[_many|_guru[64]]_(dft[_r2c|_c2r]|r2r)[_1d]. */
 bool fftw_plans_find(const char *symbol, struct routine *routine)
 {
     const char *rest = strchr(symbol, '_');
@@ -80,7 +79,7 @@ static struct kernel_work describe(const struct routine *routine, const uintptr_
     return work;
 }
 
-void fftw_plans_note(const struct routine *routine, const uintptr_t *arguments, uintptr_t plan)
+void fftw_plans_update(const struct routine *routine, const uintptr_t *arguments, uintptr_t plan)
 {
     GUARD_SCOPE();
     bool destroys = routine->fftw.form == FFTW_DESTROYS;

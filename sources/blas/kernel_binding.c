@@ -18,7 +18,7 @@ static struct map stubs_by_target; /* index + 1 */
 static struct loaded_objects_seen seen;
 static atomic_bool was_asked;
 
-/* A function that has yet to be called still points into its importer, at the way to the loader. */
+/* With lazy binding, an import that has yet to be called still points into its own library. */
 static void *target_of(struct link_map *object, const struct import *import)
 {
     Dl_info info;
@@ -28,7 +28,7 @@ static void *target_of(struct link_map *object, const struct import *import)
         return import->address;
     void *global = dlsym(RTLD_DEFAULT, import->name);
     void *target = global ? global : dlsym(object, import->name);
-    /* An executable that takes a function's address stands in for it everywhere. */
+    /* If the executable takes a function's address, every look-up gives its own PLT entry. */
     return target && dladdr1(target, &info, (void **)&holder, RTLD_DL_LINKMAP) && holder != object
                ? target
                : NULL;

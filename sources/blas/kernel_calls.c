@@ -42,7 +42,7 @@ static int32_t dimension(int64_t size)
     return size < INT32_MAX ? (int32_t)size : INT32_MAX;
 }
 
-static void note_work(struct kernel_call *call)
+static void record_work(struct kernel_call *call)
 {
     const struct kernel_work *work = &call->work;
     struct track *track = call->span.track;
@@ -74,7 +74,7 @@ static void end(struct kernel_call *call, const uintptr_t *arguments)
     if (call->recorded) {
         span_stop(&call->span);
         if (span_is_intact(&call->span))
-            note_work(call);
+            record_work(call);
         span_end(&call->span, CLASS_COMPUTE);
     } else {
         call->span.end_ticks = clock_ticks();
@@ -89,9 +89,8 @@ static void end(struct kernel_call *call, const uintptr_t *arguments)
 }
 
 /*
- * One signature serves all. Integers and pointers travel apart from floating-point numbers, a
- * `float` lies within a `double`'s register, and arguments that a routine lacks are never looked
- * at.
+ * One signature serves all routines: integers and pointers are passed apart from floating-point
+ * numbers, a `float` fits a `double`'s register, and surplus arguments are never looked at.
  */
 /* clang-format off */
 #define WORDS(X) X(0), X(1), X(2), X(3), X(4), X(5), X(6), X(7), X(8), X(9), X(10), X(11), X(12), \
@@ -114,7 +113,7 @@ static uintptr_t forward(PARAMETERS)
     if (began)
         end(&call, arguments);
     else if (!routine->row && routine->fftw.form != FFTW_EXECUTES)
-        fftw_plans_note(routine, arguments, result);
+        fftw_plans_update(routine, arguments, result);
     return result;
 }
 

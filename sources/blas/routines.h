@@ -35,5 +35,5 @@ bool routines_failed(const struct routine *routine, const uintptr_t *arguments);
 
 /* FFTW's work is told to its planner, so plans are remembered. Any thread may call. */
 bool fftw_plans_find(const char *symbol, struct routine *routine);
-void fftw_plans_note(const struct routine *routine, const uintptr_t *arguments, uintptr_t plan);
+void fftw_plans_update(const struct routine *routine, const uintptr_t *arguments, uintptr_t plan);
 void fftw_plans_measure(uintptr_t plan, struct kernel_work *work);

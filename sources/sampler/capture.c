@@ -16,8 +16,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* It is ignored by default, so one that is pending at an exec, or when a handler is reset, is
- * harmless. */
+/* Ignored by default, so harmless if pending at an exec or when the handler is reset. */
 enum { SAMPLE_SIGNAL = SIGURG };
 
 extern void *__libc_stack_end; /* NOLINT */
@@ -112,7 +111,7 @@ bool capture_prepare(void)
 {
     struct sigaction present;
     sigaction(SAMPLE_SIGNAL, NULL, &present);
-    /* Python notes the handlers as it starts, and could not put one of ours back. */
+    /* Python saves the handlers as it starts, and could not put one of ours back. */
     bool is_free =
         present.sa_handler == SIG_DFL && !(interpreter.is_starting && interpreter.is_starting());
     has_handler = present.sa_sigaction == on_signal || (is_free && install_handler());
@@ -180,8 +179,7 @@ static void make_triggers(struct sampled_thread *thread)
             timer_create(sampled_threads_clock(thread), &event, &thread->timer) == 0;
 }
 
-/* A timer that was left set would fire when the thread next runs, whoever has the signal by then.
- */
+/* A timer left set would fire when the thread next runs, whoever handles the signal by then. */
 static void disarm(const struct sampled_thread *thread)
 {
     if (thread->has_timer)
@@ -221,17 +219,16 @@ bool capture_blocked(struct sampled_thread *thread)
         return false;
     disarm(thread);
     struct capture *capture = thread->capture;
-    bool blocked = sampled_threads_read_registers(thread, &capture->native.registers);
-    if (blocked) {
-        uintptr_t stack = capture->native.registers.values[REGISTER_STACK];
-        capture->call = capture_innermost_call(thread->track);
-        copy_stacks(thread, end_of_stack(stack, thread->descriptor));
-        pthread_mutex_lock(&naming_lock);
-        if (capture->python.count)
-            interpreter.name_stack(&capture->python);
-        pthread_mutex_unlock(&naming_lock);
-    }
-    return blocked;
+    if (!sampled_threads_read_registers(thread, &capture->native.registers))
+        return false;
+    uintptr_t stack = capture->native.registers.values[REGISTER_STACK];
+    capture->call = capture_innermost_call(thread->track);
+    copy_stacks(thread, end_of_stack(stack, thread->descriptor));
+    pthread_mutex_lock(&naming_lock);
+    if (capture->python.count)
+        interpreter.name_stack(&capture->python);
+    pthread_mutex_unlock(&naming_lock);
+    return true;
 }
 
 void capture_release(struct sampled_thread *thread)

@@ -11,12 +11,11 @@
 bool capture_prepare(void);
 /* Asks a running thread for a capture. False if it cannot be asked. */
 bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals);
-/* Reads a blocked thread, in place of any request. The result holds only if it has not run
- * meanwhile. */
+/* Reads a blocked thread, and cancels any request. Valid only if it has not run meanwhile. */
 bool capture_blocked(struct sampled_thread *thread);
 void capture_release(struct sampled_thread *thread);
 
-/* Any thread may call. */
+/* Names the Python frames of all captures before their code is freed. Any thread may call. */
 void capture_name_all(void);
 void capture_leave_parent(void);
 

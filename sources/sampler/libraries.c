@@ -1,12 +1,13 @@
 #include "sources/sampler/libraries.h"
 
 #include "common/file.h"
+#include "common/number_cache.h"
 #include "common/text.h"
+#include "lib/process/guard.h"
 #include "lib/record/functions.h"
 #include "lib/record/interpreter.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -57,7 +58,7 @@ static bool holds(const struct library *library, uintptr_t address)
 }
 
 /* Outside dl_iterate_phdr, since the file system may be slow. */
-static void settle(struct library *library)
+static void resolve_path(struct library *library)
 {
     bool is_program = !library->path[0];
     char *real = realpath(is_program ? "/proc/self/exe" : library->path, NULL);
@@ -65,15 +66,15 @@ static void settle(struct library *library)
         free(library->path);
         library->path = real;
     }
-    library->is_libc = text_starts_with(path_base(library->path), "libc.so") ||
-                       text_starts_with(path_base(library->path), "libc-2") ||
-                       text_starts_with(path_base(library->path), "libpthread");
-    library->hidden = holds(library, interpreter.evaluator) ||
-                      (is_program ? text_starts_with(path_base(library->path), "python")
-                                  : holds(library, (uintptr_t)settle));
+    const char *name = path_base(library->path);
+    library->is_libc = text_starts_with(name, "libc.so") || text_starts_with(name, "libc-2") ||
+                       text_starts_with(name, "libpthread");
+    library->hidden =
+        holds(library, interpreter.evaluator) ||
+        (is_program ? text_starts_with(name, "python") : holds(library, (uintptr_t)resolve_path));
 }
 
-static int note_object(struct dl_phdr_info *info, size_t size, void *is_first)
+static int add_object(struct dl_phdr_info *info, size_t size, void *is_first)
 {
     (void)size;
     if (*(bool *)is_first) {
@@ -82,13 +83,13 @@ static int note_object(struct dl_phdr_info *info, size_t size, void *is_first)
             return 1;
         changes_seen = info->dlpi_adds + info->dlpi_subs;
         has_changes = true;
-        for (size_t i = 0; i < libraries.count; i++)
-            libraries.items[i].change = LIBRARY_JUST_UNLOADED;
+        FOR_EACH (library, libraries)
+            library->change = LIBRARY_JUST_UNLOADED;
     }
     struct library found = describe(info);
-    for (size_t i = 0; i < libraries.count; i++) {
-        if (libraries.items[i].start == found.start && libraries.items[i].id == found.id) {
-            libraries.items[i].change = LIBRARY_LOADED;
+    FOR_EACH (library, libraries) {
+        if (library->start == found.start && library->id == found.id) {
+            library->change = LIBRARY_LOADED;
             return 0;
         }
     }
@@ -108,8 +109,7 @@ static int note_object(struct dl_phdr_info *info, size_t size, void *is_first)
 static void forget_changes(void)
 {
     size_t kept = 0;
-    for (struct library *library = libraries.items; library < libraries.items + libraries.count;
-         library++) {
+    FOR_EACH (library, libraries) {
         if (library->change != LIBRARY_JUST_UNLOADED) {
             library->change = LIBRARY_LOADED;
             libraries.items[kept++] = *library;
@@ -130,10 +130,10 @@ bool libraries_refresh(void)
     if (had_changes)
         forget_changes();
     has_changes = false;
-    dl_iterate_phdr(note_object, &(bool){true});
+    dl_iterate_phdr(add_object, &(bool){true});
     for (size_t i = 0; i < libraries.count && has_changes; i++)
         if (libraries.items[i].change == LIBRARY_JUST_LOADED)
-            settle(&libraries.items[i]);
+            resolve_path(&libraries.items[i]);
     return had_changes || has_changes;
 }
 
@@ -219,8 +219,7 @@ void libraries_record(const struct library *library)
 
 bool libraries_unwind_table(struct library *library, struct unwind_table *table)
 {
-    /* Version 1; a 4-byte relative pointer; a 4-byte count; 4-byte entries relative to the header.
-     */
+    /* Version 1, then 4 bytes each: a relative pointer, a count, entries relative to the header. */
     static const uint8_t usual[] = {1, 0x1b, 0x03, 0x3b};
     for (size_t i = 0; i < library->segments.count; i++) {
         uintptr_t base = library->bias + library->segments.items[i].p_vaddr;
@@ -263,9 +262,9 @@ bool libraries_find_function(struct library *library, uintptr_t address, uintptr
 
 uintptr_t libraries_find_symbol(struct library *library, uintptr_t address, uintptr_t guess)
 {
-    for (size_t i = 0; i < library->symbols.count; i++)
-        if (address - library->symbols.items[i].start < library->symbols.items[i].size_bytes)
-            return library->symbols.items[i].start;
+    FOR_EACH (symbol, library->symbols)
+        if (address - symbol->start < symbol->size_bytes)
+            return symbol->start;
     const ElfW(Ehdr) *header = image_at(library, 0, sizeof *header);
     const ElfW(Shdr) *sections =
         header ? image_at(library, header->e_shoff, header->e_shnum * sizeof *sections) : NULL;
@@ -294,12 +293,40 @@ static int identify(struct dl_phdr_info *info, size_t size, void *wanted)
     return 1;
 }
 
-bool libraries_identify(uintptr_t address, struct library *library)
+/* Fills in the id, bias and path, which is to be freed, and records the library. */
+static bool find_and_record(uintptr_t address, struct library *library)
 {
     *library = (struct library){.start = address};
     if (!dl_iterate_phdr(identify, library) || !library->path)
         return false;
-    settle(library);
+    resolve_path(library);
     libraries_record(library);
     return true;
+}
+
+static COLD uint32_t intern_site(uint32_t python_site, uintptr_t address)
+{
+    GUARD_SCOPE();
+    struct library library;
+    uint32_t site = 0;
+    if (find_and_record(address, &library) && !library.hidden &&
+        !strstr(library.path, "/mpi4py/") && !strstr(library.path, "/libffi")) {
+        char file[SPOOL_NAME_BYTES];
+        int line = functions_copy_place(python_site, file, sizeof file);
+        site = functions_intern_native(&(struct spool_function){line, FUNCTION_LINE, library.id,
+                                                                (int64_t)(address - library.bias)},
+                                       "", file, "");
+    }
+    free(library.path);
+    return site ? site : python_site;
+}
+
+uint32_t libraries_native_site(uint32_t python_site, uintptr_t return_address)
+{
+    static struct number_cache cache;
+    uint64_t key = return_address * HASH_MULTIPLIER + python_site;
+    uint32_t site;
+    if (!number_cache_get(&cache, key, &site))
+        number_cache_put(&cache, key, site = intern_site(python_site, return_address - 1));
+    return site;
 }

@@ -1,6 +1,6 @@
 /*
  * The program's libraries, as the sampler sees them. Their tables are read from a mapping of our
- * own, so a dlclose cannot pull them away. Only the sampler's thread may call, but for the last.
+ * own, so a dlclose cannot pull them away. Only the sampler's thread may call, unless stated.
  */
 #pragma once
 
@@ -51,5 +51,8 @@ bool libraries_find_function(struct library *library, uintptr_t address, uintptr
 /* The start of the function by the symbol table, else `guess`. */
 uintptr_t libraries_find_symbol(struct library *library, uintptr_t address, uintptr_t guess);
 
-/* For any thread: fills in the id, bias and path, which is to be freed, and records the library. */
-bool libraries_identify(uintptr_t address, struct library *library);
+/*
+ * For any thread, and keeps errno: the site `python_site`, or 0, with the C or Fortran caller at
+ * `return_address` added, unless that lies in Python's MPI bindings.
+ */
+uint32_t libraries_native_site(uint32_t python_site, uintptr_t return_address);

@@ -16,14 +16,14 @@ enum { MOST_PATHS = 200000, PATHS_PER_CHUNK = 128, MOST_CACHED_ADDRESSES = 1 << 
 
 static struct track *track;
 static struct map paths, addresses;
-static struct spool_sample *spare, *spare_end;
+static struct spool_sample *next_free, *free_end;
 static uint32_t blocked_function, unsampled_function;
 
 bool sample_tree_start(void)
 {
     map_free(&paths);
     map_free(&addresses);
-    spare = spare_end = NULL;
+    next_free = free_end = NULL;
     blocked_function = functions_intern(FUNCTION_NATIVE, BLOCKED_NAME, "", 0, "");
     unsampled_function = functions_intern(FUNCTION_NATIVE, UNSAMPLED_NAME, "", 0, "");
     return (track = tracks_take(TRACK_SAMPLER));
@@ -39,20 +39,21 @@ static uint32_t path_for(uint64_t key, struct spool_sample sample)
     uint32_t offset = (uint32_t)map_get(&paths, key);
     if (offset)
         return offset;
-    if (spare == spare_end && paths.count < MOST_PATHS &&
-        (spare = spool_allocate_published(PATHS_PER_CHUNK * sizeof *spare, 0, CHUNK_SAMPLES)))
-        spare_end = spare + PATHS_PER_CHUNK;
-    if (!spare || spare == spare_end || !map_put(&paths, key, spool_offset(spare))) {
-        spare_end = spare;
+    if (next_free == free_end && paths.count < MOST_PATHS &&
+        (next_free =
+             spool_allocate_published(PATHS_PER_CHUNK * sizeof *next_free, 0, CHUNK_SAMPLES)))
+        free_end = next_free + PATHS_PER_CHUNK;
+    if (!next_free || next_free == free_end || !map_put(&paths, key, spool_offset(next_free))) {
+        free_end = next_free;
         spool_note(SHORTFALL_SAMPLES_MERGED);
         return 0;
     }
     int32_t thread_id = sample.thread_id;
     sample.thread_id = 0;
-    *spare = sample;
+    *next_free = sample;
     atomic_thread_fence(memory_order_release);
-    spare->thread_id = thread_id;
-    return spool_offset(spare++);
+    next_free->thread_id = thread_id;
+    return spool_offset(next_free++);
 }
 
 static uint32_t root_for(const struct sampled_thread *thread, uint32_t node)
@@ -171,8 +172,7 @@ uint32_t sample_tree_find(struct sampled_thread *thread, bool blocked)
             descend_native(&descent, native, --left);
         descend(&descent, python->frames[p].place);
     }
-    /* The path goes beneath a kernel's own node, so the frames that led to the kernel are left out.
-     */
+    /* The path goes beneath the kernel's own node, so the frames that led there are left out. */
     while (left && python->count && (thread->capture->call.function & FRAME_SPAN) &&
            native->frames[left - 1].stack > thread->capture->call.key)
         left--;

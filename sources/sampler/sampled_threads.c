@@ -49,10 +49,8 @@ static int open_of_thread(int thread_id, const char *name)
 static void add(int thread_id)
 {
     struct sampled_thread *unused = NULL;
-    for (struct sampled_thread *thread = sampled_threads;
-         thread < sampled_threads + MOST_SAMPLED_THREADS &&
-         (thread <= sampled_threads + sampled_thread_count);
-         thread++) {
+    for (int i = 0; i <= sampled_thread_count && i < MOST_SAMPLED_THREADS; i++) {
+        struct sampled_thread *thread = &sampled_threads[i];
         if (thread->thread_id == thread_id)
             return;
         unused = unused || thread->thread_id ? unused : thread;

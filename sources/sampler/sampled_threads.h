@@ -1,6 +1,6 @@
 /*
- * The threads that are sampled. The sampler's thread owns all of this, but for what the signal
- * handler does to the thread of its own thread.
+ * The table of threads that are sampled. The sampler's thread owns it, except that the signal
+ * handler fills in the capture of the thread that it runs on.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct capture {
 };
 
 struct sampled_thread {
-    _Atomic int thread_id; /* 0 while the thread is free */
+    _Atomic int thread_id; /* 0 while the entry is free */
     _Atomic enum capture_state state;
     _Atomic uintptr_t python_state;
     uintptr_t found_state; /* while the interpreter's list is read */
@@ -44,8 +44,8 @@ struct sampled_thread {
     int64_t processor_ns;    /* that it had used at the last look */
     uint32_t blocked_sample; /* where it was found blocked then, or 0 */
     bool idle;               /* or it was blocked outside Python, where nobody waits for it */
-    bool cut;
-    int64_t owed_ticks; /* for which it was seen running, and that its next capture gets */
+    bool cut;                /* its last stack could not be unwound to the root */
+    int64_t pending_ticks;   /* seen running; charged to its next capture */
 };
 
 extern HIDDEN struct sampled_thread sampled_threads[MOST_SAMPLED_THREADS];
@@ -70,7 +70,6 @@ struct thread_status {
 };
 
 struct thread_status sampled_threads_status(const struct sampled_thread *thread);
-/* False unless the thread is blocked. The kernel tells only its stack pointer and program counter.
- */
+/* False unless it is blocked. The kernel tells only its stack pointer and program counter. */
 bool sampled_threads_read_registers(const struct sampled_thread *thread,
                                     struct registers *registers);

@@ -1,7 +1,7 @@
 /*
- * A thread of our own that looks at every other at each tick. Time that a thread is found blocked
- * goes to where it is. Time that it is found running is owed, and goes to its next capture. Time
- * in communication is known exactly, and is not sampled.
+ * The sampler: a thread that looks at every other thread at each tick. A blocked thread's time is
+ * charged to where it is blocked. A running thread's time stays pending until its next stack
+ * capture, and is charged to that. Time in communication is known exactly, and is not sampled.
  */
 #include "common/safe_read.h"
 #include "lib/record/pause.h"
@@ -10,14 +10,13 @@
 #include "lib/settings/settings.h"
 #include "sources/sampler/capture.h"
 #include "sources/sampler/libraries.h"
-#include "sources/sampler/native_sites.h"
 #include "sources/sampler/sample_tree.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
-enum { MOST_MUTED = 64, PATIENCE_S = 2, LONGEST_OWED_NS = 200000000 };
+enum { MOST_MUTED = 64, TICK_TIMEOUT_S = 2, LONGEST_PENDING_NS = 200000000 };
 
 /* Held during a tick, so that a fork copies no lock that the sampler has taken. */
 static pthread_mutex_t tick_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -26,7 +25,7 @@ static atomic_bool started, stopping;
 static _Atomic int muted[MOST_MUTED];
 static _Atomic unsigned muted_count;
 
-static void note_python_state(int thread_id, uintptr_t descriptor, uintptr_t state)
+static void set_python_state(int thread_id, uintptr_t descriptor, uintptr_t state)
 {
     for (struct sampled_thread *thread = sampled_threads;
          thread < sampled_threads + sampled_thread_count; thread++) {
@@ -42,7 +41,7 @@ static void find_python_states(void)
     for (int i = 0; i < sampled_thread_count; i++)
         sampled_threads[i].found_state = 0;
     if (interpreter.list_threads)
-        interpreter.list_threads(note_python_state);
+        interpreter.list_threads(set_python_state);
     for (int i = 0; i < sampled_thread_count; i++)
         sampled_threads[i].python_state = sampled_threads[i].found_state;
 }
@@ -54,23 +53,23 @@ static void collect_capture(struct sampled_thread *thread)
     if (thread->state != CAPTURE_NAMED)
         return;
     uint32_t path = sample_tree_find(thread, false);
-    sample_tree_charge(path, thread->capture->ticks, thread->owed_ticks, true, thread->cut);
-    thread->owed_ticks = 0;
+    sample_tree_charge(path, thread->capture->ticks, thread->pending_ticks, true, thread->cut);
+    thread->pending_ticks = 0;
     thread->state = CAPTURE_IDLE;
 }
 
-static void write_off(struct sampled_thread *thread, int64_t now_ticks)
+static void charge_as_unsampled(struct sampled_thread *thread, int64_t now_ticks)
 {
-    if (thread->owed_ticks)
-        sample_tree_charge(sample_tree_find_unsampled(thread), now_ticks, thread->owed_ticks, false,
-                           false);
-    thread->owed_ticks = 0;
+    if (thread->pending_ticks)
+        sample_tree_charge(sample_tree_find_unsampled(thread), now_ticks, thread->pending_ticks,
+                           false, false);
+    thread->pending_ticks = 0;
 }
 
 static void end_thread(struct sampled_thread *thread, int64_t now_ticks)
 {
     collect_capture(thread);
-    write_off(thread, now_ticks);
+    charge_as_unsampled(thread, now_ticks);
     capture_release(thread);
     sampled_threads_remove(thread);
 }
@@ -128,10 +127,10 @@ static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ti
         sample_tree_charge(thread->blocked_sample, now_ticks, ticks, true, thread->cut);
         return true;
     }
-    thread->owed_ticks += ticks;
+    thread->pending_ticks += ticks;
     if (!capture_request(thread, status.blocked_signals) &&
-        thread->owed_ticks > clock_ticks_in(LONGEST_OWED_NS))
-        write_off(thread, now_ticks);
+        thread->pending_ticks > clock_ticks_in(LONGEST_PENDING_NS))
+        charge_as_unsampled(thread, now_ticks);
     return true;
 }
 
@@ -160,8 +159,7 @@ static bool tick(int64_t now_ticks, int64_t ticks)
     return any || sampled_threads_find_any();
 }
 
-/* The intervals vary, so that a program with a beat of its own is not always seen at one point of
- * it. */
+/* The intervals vary, so that a periodic program is not always sampled at the same phase. */
 static void sleep_until_next(int64_t *due_ns, uint64_t *random)
 {
     int64_t period_ns = 1000000000 / settings.sample_rate,
@@ -213,13 +211,12 @@ static void *run(void *unused)
     return unused;
 }
 
-/* With a limit, for a caller in a signal handler that holds a lock which the tick is waiting for.
- */
+/* Times out, since a caller in a signal handler may hold a lock that the tick is waiting for. */
 static bool wait_for_tick(void)
 {
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += PATIENCE_S;
+    limit.tv_sec += TICK_TIMEOUT_S;
     return pthread_mutex_timedlock(&tick_lock, &limit) == 0;
 }
 
@@ -280,7 +277,7 @@ static void stop(void)
         if (!thread->thread_id)
             continue;
         collect_capture(thread);
-        write_off(thread, clock_ticks());
+        charge_as_unsampled(thread, clock_ticks());
     }
     pthread_mutex_unlock(&tick_lock);
 }
@@ -293,7 +290,7 @@ static void mute(void)
 static void prepare(void)
 {
     if (settings.mode & MODE_SAMPLE) {
-        span_native_site = native_sites_add;
+        span_native_site = libraries_native_site;
         interpreter.name_captured = capture_name_all;
     }
 }

@@ -24,7 +24,7 @@ struct stack_copy {
     struct registers registers;
     uintptr_t start;
     size_t size_bytes, gap_count;
-    /* Stretches that were not copied, outermost first. */
+    /* Ranges that were not copied, outermost first. */
     struct stack_gap {
         uintptr_t start, end;
     } gaps[STACK_COPY_GAPS];

@@ -17,7 +17,6 @@ static void begin_stack(const struct stack_copy *copy, struct native_stack *stac
 #include "sources/sampler/libraries.h"
 
 #include <libunwind.h>
-#include <string.h>
 #include <sys/auxv.h>
 
 enum { CACHED_FRAMES = 2048, MOST_SEARCHES = 8, STEPS_TO_TRUST = 4, SMALL_FRAME_BYTES = 256 };
@@ -125,10 +124,10 @@ static bool choose_masking(struct import *import, void *unused)
     return strcmp(import->name, "sigprocmask") == 0;
 }
 
-bool unwinder_start(void)
+void unwinder_start(void)
 {
     if (unwind.space)
-        return true;
+        return;
     Lmid_t namespace;
     void *library = private_namespace_create(&namespace)
                         ? dlmopen(namespace, LIBUNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL)
@@ -146,11 +145,10 @@ bool unwinder_start(void)
                                  .access_mem = read_memory,
                                  .access_reg = read_register};
     if (!complete || !(unwind.space = unwind.create_addr_space(&accessors, 0)))
-        return false;
+        return;
     loaded_objects_rebind(library, choose_masking, NULL);
     unwind.set_caching_policy(unwind.space, UNW_CACHE_GLOBAL);
     unwind.set_cache_size(unwind.space, CACHED_FRAMES, 0);
-    return true;
 }
 
 void unwinder_forget(void)
@@ -240,7 +238,7 @@ static bool leads_on(struct walk *walk, struct native_frame frame, uint64_t fram
     return result != STEP_FAILED;
 }
 
-/* The caller is the first return address in the stretch from which unwinding goes on. */
+/* The caller is the first return address in the range from which unwinding goes on. */
 static bool search(struct walk *walk, struct native_frame *frame, uintptr_t from, size_t size_bytes)
 {
     const struct stack_copy *copy = walk->copy;
@@ -342,9 +340,8 @@ void unwinder_follow(const struct stack_copy *copy, struct native_stack *stack)
 
 #else
 
-bool unwinder_start(void)
+void unwinder_start(void)
 {
-    return false;
 }
 
 void unwinder_forget(void)

@@ -7,7 +7,7 @@
 #include "sources/sampler/stack_copy.h"
 
 /* Without libunwind, a stack is its innermost frame. */
-bool unwinder_start(void);
+void unwinder_start(void);
 /* After libraries have come or gone. */
 void unwinder_forget(void);
 /* `stack` holds the last result for this thread, or is empty. */

@@ -83,8 +83,8 @@ def lines(function: Marked) -> Marked:
 
 def _functions_in(target: object, by_line: bool) -> list[FunctionType]:
     if isinstance(target, type):
-        members = [member for member in vars(target).values() if not isinstance(member, type)]
-        return [function for member in members for function in _functions_in(member, by_line)]
+        fields = [field for field in vars(target).values() if not isinstance(field, type)]
+        return [function for field in fields for function in _functions_in(field, by_line)]
     if isinstance(target, (staticmethod, classmethod, MethodType)):
         return _functions_in(target.__func__, by_line)
     if isinstance(target, property):

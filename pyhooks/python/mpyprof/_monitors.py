@@ -95,7 +95,7 @@ def _say(text: str) -> None:
 
 
 class _Delivery:
-    """One stretch between a start and a stop, with the thread that serves it."""
+    """One interval between a start and a stop, with the thread that serves it."""
 
     def __init__(self, monitor: Monitor, callbacks: dict[int, Callable[[Any], object]]) -> None:
         self.monitor, self.callbacks = monitor, callbacks

@@ -7,9 +7,9 @@
 enum { MARKS = CODE_REGION | CODE_LINES };
 
 /* A marked call must not end on the hot path, so its key matches none. */
-static const void *key_for(uint32_t note, const void *key)
+static const void *key_for(uint32_t info, const void *key)
 {
-    return note & MARKS ? NULL : key;
+    return info & MARKS ? NULL : key;
 }
 
 static void enter_lines(struct track *track, py_object *code, uint32_t function,
@@ -27,70 +27,70 @@ static void enter_lines(struct track *track, py_object *code, uint32_t function,
                      resumed_frame ? frames_line(code, frames_offset(resumed_frame, code)) : 0);
 }
 
-void hooks_continue(struct track *track, py_object *code, uint32_t note, const void *key,
+void hooks_continue(struct track *track, py_object *code, uint32_t info, const void *key,
                     void *frame, int64_t since_ticks)
 {
-    uint32_t function = note & SPOOL_FUNCTION_MASK;
-    call_tree_continue(track, function, key_for(note, key), note & CODE_REGION ? FRAME_LISTED : 0,
+    uint32_t function = info & SPOOL_FUNCTION_MASK;
+    call_tree_continue(track, function, key_for(info, key), info & CODE_REGION ? FRAME_LISTED : 0,
                        since_ticks);
-    if (note & CODE_LINES)
+    if (info & CODE_LINES)
         enter_lines(track, code, function, frame);
 }
 
-void hooks_enter_noted(struct track *track, py_object *code, uint32_t note, const void *key,
-                       void *resumed_frame, bool resumes)
+void hooks_enter_slowly(struct track *track, py_object *code, uint32_t info, const void *key,
+                        void *resumed_frame, bool resumes)
 {
-    uint32_t function = note & SPOOL_FUNCTION_MASK;
-    if (note & CODE_REGION)
+    uint32_t function = info & SPOOL_FUNCTION_MASK;
+    if (info & CODE_REGION)
         counters_read_next(track);
     /* A region is one call however often its generator is resumed. */
-    if ((note & CODE_REGION) && resumes)
+    if ((info & CODE_REGION) && resumes)
         call_tree_continue(track, function, NULL, FRAME_LISTED, clock_ticks());
-    else if (call_tree_enter(track, function, key_for(note, key)) && (note & CODE_REGION))
+    else if (call_tree_enter(track, function, key_for(info, key)) && (info & CODE_REGION))
         track->top->function |= FRAME_LISTED;
-    if (note & CODE_LINES)
+    if (info & CODE_LINES)
         enter_lines(track, code, function, resumed_frame);
 }
 
 /* Exits come unbalanced when recording began mid-stack, and when greenlets switch. */
-void hooks_exit_noted(struct track *track, py_object *code, uint32_t note)
+void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info)
 {
-    if (note & CODE_LINES)
+    if (info & CODE_LINES)
         line_times_leave(track, code);
-    uint32_t function = note & SPOOL_FUNCTION_MASK;
+    uint32_t function = info & SPOOL_FUNCTION_MASK;
     struct spool_frame *frame = call_tree_find(track, function);
     if (!frame)
         return;
     int64_t start_ticks = frame->start_ticks;
-    if (note & CODE_REGION)
+    if (info & CODE_REGION)
         counters_read_next(track);
     call_tree_end(track, frame);
-    if ((note & CODE_REGION) && subscriptions_want(TOPIC_RANGES))
+    if ((info & CODE_REGION) && subscriptions_want(TOPIC_RANGES))
         subscriptions_publish_range(track, TOPIC_RANGES, function, start_ticks,
                                     track->shared->last_ticks);
 }
 
 bool hooks_enter(py_object *code, bool resumes)
 {
-    uint32_t note = code_names_note(code, NULL);
-    if (note & CODE_FILTERED)
+    uint32_t info = code_names_info(code, NULL);
+    if (info & CODE_FILTERED)
         return true;
     struct track *track = recorder_track_when(WAKING_AT_ENTRY);
     struct place place = {0};
-    if (track && resumes && (note & CODE_LINES))
+    if (track && resumes && (info & CODE_LINES))
         frames_innermost(&place);
     if (track)
-        hooks_enter_noted(track, code, note, code, place.frame, resumes);
+        hooks_enter_slowly(track, code, info, code, place.frame, resumes);
     return false;
 }
 
 bool hooks_exit(py_object *code)
 {
-    uint32_t note = code_names_note(code, NULL);
-    struct track *track = note & CODE_FILTERED ? NULL : recorder_track_when(WAKING_WITH_GIL);
+    uint32_t info = code_names_info(code, NULL);
+    struct track *track = info & CODE_FILTERED ? NULL : recorder_track_when(WAKING_WITH_GIL);
     if (track)
-        hooks_exit_noted(track, code, note);
-    return note & CODE_FILTERED;
+        hooks_exit_slowly(track, code, info);
+    return info & CODE_FILTERED;
 }
 
 int hooks_line(py_object *code, int line)
