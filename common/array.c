@@ -1,6 +1,5 @@
 #include "common/array.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 bool array_reserve(void *items_address, size_t *capacity, size_t wanted, size_t item_bytes)

@@ -11,6 +11,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+void file_close(const int *file)
+{
+    int saved_errno = errno;
+    if (*file >= 0)
+        close(*file);
+    errno = saved_errno;
+}
+
 bool file_read_at(int file, void *bytes, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {
@@ -51,13 +59,11 @@ bool file_write_at(int file, const void *bytes, size_t size, uint64_t offset)
 size_t file_read_text(const char *path, char *text, size_t size)
 {
     size_t length = 0;
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file >= 0) {
-        ssize_t got;
-        while (length + 1 < size && (got = read(file, text + length, size - 1 - length)) > 0)
-            length += (size_t)got;
-        close(file);
-    }
+    SCOPED_FILE file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got;
+    while (file >= 0 && length + 1 < size &&
+           (got = read(file, text + length, size - 1 - length)) > 0)
+        length += (size_t)got;
     text[length] = '\0';
     return length;
 }

@@ -5,6 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Declares a descriptor, or -1, that is closed when its block ends. Closing keeps errno. */
+#define SCOPED_FILE __attribute__((cleanup(file_close), unused)) const int
+void file_close(const int *file);
+
 /* Fails with ENODATA if the file ends first. */
 bool file_read_at(int file, void *bytes, size_t size, uint64_t offset);
 /* Fails with EFBIG where the write would raise SIGXFSZ. */

@@ -1,6 +1,6 @@
 /*
- * Remembers 16-bit numbers by 64-bit keys, for any thread and without a lock. It forgets as it
- * likes, and tells keys apart by 58 bits of their hash. Zero-initialise it.
+ * A lock-free cache of 16-bit numbers by 64-bit keys, for any thread. A new entry may evict an old
+ * one, and keys are told apart by 58 bits of their hash. Zero-initialise it.
  */
 #pragma once
 

@@ -36,8 +36,7 @@ bool buffer_add(byte_buffer *to, const void *bytes, size_t size)
     return true;
 }
 
-/* In pieces, of which a short one is the last: so a member that lacks the room can still receive.
- */
+/* Sends pieces, ending with a short one, so that a rank short of memory can still receive. */
 bool process_group_pass(const struct process_group *group, int distance, const byte_buffer *sent,
                         byte_buffer *received)
 {
@@ -45,10 +44,8 @@ bool process_group_pass(const struct process_group *group, int distance, const b
     bool sending = true, receiving = true, well = true;
     for (size_t done = 0; sending || receiving; done += sizeof piece) {
         size_t left = sending ? sent->count - done : 0;
-        int size = group->shift(group, distance,
-                                left      ? sent->items + done
-                                : sending ? ""
-                                          : NULL,
+        const char *next = left ? sent->items + done : "";
+        int size = group->shift(group, distance, sending ? next : NULL,
                                 (int)(left < sizeof piece ? left : sizeof piece),
                                 receiving ? piece : NULL, sizeof piece);
         well = well && buffer_add(received, piece, (size_t)size);

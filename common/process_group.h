@@ -1,4 +1,4 @@
-/* The processes that write one trace together. Every member makes each call, in the same order. */
+/* The processes that write one trace together. Every rank makes each call, in the same order. */
 #pragma once
 
 #include "common/array.h"
@@ -9,7 +9,7 @@
 enum reduction {
     REDUCE_SUM,
     REDUCE_MAX,
-    REDUCE_SUM_BEFORE, /* over the members with lower numbers */
+    REDUCE_SUM_BEFORE, /* over the ranks with lower numbers */
 };
 
 struct process_group {
@@ -18,33 +18,20 @@ struct process_group {
     void (*reduce)(const struct process_group *, enum reduction, int64_t *values, int count);
     void (*broadcast)(const struct process_group *, void *bytes, size_t size, int from);
     /*
-     * Sends to the member `distance` further round the ring, and receives from the one as far back.
-     * Either buffer may be NULL, to do only the other. Returns the bytes received.
+     * Sends to rank + `distance` and receives from rank - `distance`, both modulo the size. Either
+     * buffer may be NULL, to do only the other. Returns the bytes received.
      */
     int (*shift)(const struct process_group *, int distance, const void *sent, int sent_bytes,
                  void *received, int room_bytes);
-    /* The members that give the same non-negative colour; with `by_node`, only those of one node.
-     */
+    /* Groups the ranks by `colour`, which is not negative, and with `by_node` by node too. */
     struct process_group (*split)(const struct process_group *, bool by_node, int colour);
     void (*free)(struct process_group *);
 };
 
-static inline void process_group_send(const struct process_group *group, const void *bytes,
-                                      int size, int to)
-{
-    group->shift(group, to - group->rank, bytes, size, NULL, 0);
-}
-
-static inline void process_group_receive(const struct process_group *group, void *bytes, int size,
-                                         int from)
-{
-    group->shift(group, group->rank - from, NULL, 0, bytes, size);
-}
-
-/* A group of one, without MPI. */
+/* A group of one, which needs no communication library. */
 extern const struct process_group process_group_alone;
 
-/* True if `well` on every member. Otherwise all get the failure of the first that was not. */
+/* True if `well` on every rank. Otherwise all get the failure of the first that was not. */
 bool process_group_agree(const struct process_group *group, bool well, struct failure *failure);
 
 typedef ARRAY(char) byte_buffer;
@@ -53,7 +40,7 @@ typedef ARRAY(char) byte_buffer;
 bool buffer_add(byte_buffer *to, const void *bytes, size_t size);
 
 /*
- * A shift of any size, which adds to `received`. Data reaches any member in one such step for each
+ * A shift of any size, which adds to `received`. Data reaches any rank in one such step for each
  * bit of its distance, so nobody talks to more than a few others. False when out of memory, which
  * the others do not notice. Not for a group of one, nor for two threads at once.
  */
@@ -65,7 +52,7 @@ static inline int process_group_distance(const struct process_group *group, int 
     return to >= from ? to - from : to - from + group->size;
 }
 
-/* What the preload asks of a parallel writer, which it loads at MPI_Finalize. */
+/* What the preload asks of a parallel writer, which it loads at the end of the job. */
 struct collect_order {
     const struct process_group *group;
     const char *folder; /* NULL on a rank that has no spool */

@@ -18,11 +18,6 @@ static const char *installed_part(const char *file)
     return part ? part : below(file, "/dist-packages/");
 }
 
-bool python_path_is_installed(const char *file)
-{
-    return installed_part(file);
-}
-
 const char *python_path_module_part(const char *file)
 {
     if (text_starts_with(file, "<frozen "))

@@ -3,9 +3,7 @@
 
 #include <stdbool.h>
 
-/* Within site-packages or dist-packages. */
-bool python_path_is_installed(const char *file);
 /* In the standard library, frozen modules included. */
 bool python_path_is_stdlib(const char *file);
-/* The part that names the module ("numpy/linalg/_linalg.py", "os>") if it is either; else NULL. */
+/* Of a standard or installed module, the part that names it ("numpy/linalg.py", "os>"); or NULL. */
 const char *python_path_module_part(const char *file);

@@ -55,14 +55,14 @@ bool rank_list_contains(const char *list, long rank)
     return false;
 }
 
-void rank_list_format(char *list, size_t size, const bool *members, size_t count)
+void rank_list_format(char *list, size_t size, const bool *included, size_t count)
 {
     list[0] = '\0';
     for (size_t i = 0; i < count; i++) {
-        if (!members[i])
+        if (!included[i])
             continue;
         size_t first = i;
-        while (i + 1 < count && members[i + 1])
+        while (i + 1 < count && included[i + 1])
             i++;
         char range[48];
         TEXT_SET(range, "%s%zu", list[0] ? "," : "", first);

@@ -8,4 +8,4 @@
 long rank_list_highest(const char *list);
 bool rank_list_contains(const char *list, long rank);
 /* Writes the indices that are true, as ranges; ends with "..." if they do not fit. */
-void rank_list_format(char *list, size_t size, const bool *members, size_t count);
+void rank_list_format(char *list, size_t size, const bool *included, size_t count);

@@ -75,8 +75,8 @@ struct spool_header {
     _Atomic uint32_t used_bytes;
 
     int32_t pid, owner_pid;
-    int32_t rank, ranks; /* -1 and 0 until MPI has started */
-    uint32_t main_track; /* the one that started MPI, else the first */
+    int32_t rank, ranks; /* -1 and 0 until it has joined a job */
+    uint32_t main_track; /* the one that joined the job, else the first */
     _Atomic uint32_t shortfalls;
     uint32_t secondary; /* a spawned or nested world: it leaves the trace's name to another */
     uint32_t compression, mode;
@@ -90,17 +90,17 @@ struct spool_header {
     struct clock_pair first, last;
     struct clock_map aligned;
     int64_t alive_unix_ns;  /* when the keeper last saw the process alive, or 0 */
-    int64_t init_ticks;     /* the end of MPI_Init, or 0 */
-    int64_t finalize_ticks; /* entry into MPI_Finalize, or 0 */
-    int64_t end_ticks;      /* when recording ended in good order, or 0 */
+    int64_t init_ticks;     /* the job's start, or 0 */
+    int64_t finalize_ticks; /* the job's end, or 0 */
+    int64_t end_ticks;      /* when recording ended normally, or 0 */
     int64_t init_comm_ticks, finalize_comm_ticks; /* the main track's `comm_ticks` at those two */
     _Atomic int64_t gap_ticks;                    /* when the timeline stopped, or 0 */
 
-    int64_t paused_ticks;       /* between those two, in pauses that have ended */
+    int64_t paused_ticks;       /* within the job, in pauses that have ended */
     int64_t paused_since_ticks; /* or 0 */
 
-    int64_t samples,
-        samples_cut; /* the second: those whose native stack was not followed to its root */
+    int64_t samples;
+    int64_t samples_cut; /* those whose native stack was not followed to its root */
     int64_t peak_memory_bytes;
     double python_call_cost_ticks, mpi_call_cost_ticks;
     _Atomic int64_t overhead_ticks; /* spent on starting, flushing and reading counters */
@@ -166,7 +166,7 @@ static inline uint64_t spool_function_identity(const struct spool_function *func
 }
 
 struct spool_communicator {
-    uint64_t id; /* the same on each member; 0 if its making was not seen */
+    uint64_t id; /* the same on each rank; 0 if its creation was not seen */
     int32_t kind, size, rank;
     _Atomic uint32_t name; /* offset of a text, or 0 */
     int64_t collectives;   /* entered so far */
@@ -182,8 +182,8 @@ struct spool_node {
     uint32_t parent;
     int64_t calls; /* counted on entry */
     int64_t inclusive_ticks, exclusive_ticks;
-    int64_t comm_ticks;    /* the part of the inclusive time spent in MPI */
-    int64_t startup_ticks; /* inclusive time outside MPI that lies before the end of MPI_Init */
+    int64_t comm_ticks;    /* the part of the inclusive time spent communicating */
+    int64_t startup_ticks; /* inclusive time before the job's start, less communication */
     int64_t bytes;
     uint32_t counts; /* offset of int64_t[counter_count], exclusive, or 0 */
     uint32_t flags;
@@ -192,11 +192,11 @@ struct spool_node {
 enum spool_frame_flag {
     /* A later piece of a call that is counted already. */
     FRAME_CONTINUED = 1 << SPOOL_FUNCTION_BITS,
-    FRAME_LISTED = 2 << SPOOL_FUNCTION_BITS,   /* goes on the timeline however short it is */
-    FRAME_FLOATING = 4 << SPOOL_FUNCTION_BITS, /* goes on when the call that it began in ends */
-    FRAME_SPAN = 8 << SPOOL_FUNCTION_BITS,     /* a source's; its key is a place on the C stack */
+    FRAME_LISTED = 2 << SPOOL_FUNCTION_BITS,          /* goes on the timeline however short it is */
+    FRAME_OUTLIVES_CALLER = 4 << SPOOL_FUNCTION_BITS, /* continues when its caller ends */
+    FRAME_SPAN = 8 << SPOOL_FUNCTION_BITS, /* a source's; its key is a place on the C stack */
     FRAME_COMMUNICATION = 16 << SPOOL_FUNCTION_BITS,
-    FRAME_OF_REGION = FRAME_LISTED | FRAME_FLOATING,
+    FRAME_OF_REGION = FRAME_LISTED | FRAME_OUTLIVES_CALLER,
 };
 
 /* A call that is running. */
@@ -244,7 +244,7 @@ struct spool_metric {
     char name[];
 };
 
-/* Something that an MPI call waits for. Any collective has the kind OPERATION_BARRIER. */
+/* Something that a communication call waits for. Any collective has the kind OPERATION_BARRIER. */
 struct spool_wait {
     uint32_t kind, communicator;
     int32_t peer, tag;
@@ -266,12 +266,12 @@ struct spool_track {
     uint32_t root;
     _Atomic int64_t records; /* published so far */
     int64_t last_ticks;      /* of the latest entry or exit */
-    int64_t comm_ticks;      /* in MPI calls that have ended */
+    int64_t comm_ticks;      /* in communication calls that have ended */
     int64_t paused_ticks;    /* when a pause ended the calls that are still on the stack, or 0 */
     int64_t dropped_events;
     int32_t thread_id; /* of its first thread */
     uint32_t role;
-    uint32_t wait_count; /* of the MPI call that is running, if one is */
+    uint32_t wait_count; /* of the running communication call, if one is */
     struct spool_wait waits[SPOOL_MAX_WAITS];
 
     /* Version 1 ends here. */

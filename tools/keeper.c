@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PULSE_NS = 200000000 };
+enum { POLL_INTERVAL_NS = 200000000 };
 
 static const char *spool_folder, *checkpoints;
 
@@ -34,12 +34,12 @@ static void note_alive(int file, const struct spool_header *header)
 static void checkpoint(void)
 {
     int64_t asked_ns = clock_system_ns(CLOCK_REALTIME), begun_ns = 0;
-    int lock = local_ranks_lock(spool_folder);
+    SCOPED_FILE lock = local_ranks_lock(spool_folder);
     if (lock < 0)
         return;
-    int stamp = local_ranks_scan(spool_folder, note_alive).ranks
-                    ? openat(lock, "checkpointed", O_RDWR | O_CREAT, 0600)
-                    : -1;
+    SCOPED_FILE stamp = local_ranks_scan(spool_folder, note_alive).ranks
+                            ? openat(lock, "checkpointed", O_RDWR | O_CREAT, 0600)
+                            : -1;
     file_read_at(stamp, &begun_ns, sizeof begun_ns, 0);
     if (begun_ns < asked_ns && local_ranks_scan(spool_folder, NULL).ranks) {
         struct failure ignored = {""};
@@ -47,9 +47,6 @@ static void checkpoint(void)
         if (checkpoint_write(spool_folder, checkpoints, &ignored))
             file_write_at(stamp, &begun_ns, sizeof begun_ns, 0);
     }
-    if (stamp >= 0)
-        close(stamp);
-    close(lock);
 }
 
 static void watch(int64_t interval_ns)
@@ -59,10 +56,11 @@ static void watch(int64_t interval_ns)
     sigaddset(&termination, SIGTERM);
     int64_t due_ns = clock_system_ns(CLOCK_MONOTONIC) + interval_ns;
     for (struct local_ranks local = {.alive = 1}; local.alive;) {
-        bool warned = sigtimedwait(&termination, NULL, &(struct timespec){0, PULSE_NS}) == SIGTERM;
+        bool warned =
+            sigtimedwait(&termination, NULL, &(struct timespec){0, POLL_INTERVAL_NS}) == SIGTERM;
         local = local_ranks_scan(spool_folder, note_alive);
         bool due = local.running && clock_system_ns(CLOCK_MONOTONIC) >= due_ns;
-        /* Ranks that end in good order clear the folder, or say that they have dealt with it. */
+        /* Ranks that end normally remove the folder, or make this claim themselves. */
         bool died = !local.alive && local.ranks && local_ranks_claim(spool_folder, "ending");
         if (warned || due || died) {
             checkpoint();
@@ -72,7 +70,7 @@ static void watch(int64_t interval_ns)
 }
 
 /* A descriptor of the rank's, held here, would keep its launcher waiting. */
-static void let_go_of_the_rank(void)
+static void detach_from_rank(void)
 {
     sigset_t all;
     sigfillset(&all);
@@ -92,7 +90,7 @@ int main(int argc, char **argv)
         return 2;
     spool_folder = argv[1];
     checkpoints = argv[2];
-    let_go_of_the_rank();
+    detach_from_rank();
     if (argc == 3)
         checkpoint();
     else if (chdir("/") == 0 && fork() == 0)

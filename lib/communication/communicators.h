@@ -21,7 +21,7 @@ struct communicator {
     uint32_t record;    /* offset in the spool, or 0 */
     int32_t rank, size;
     bool inter;
-    uint64_t members; /* a hash of the groups, the same on every member */
+    uint64_t members; /* a hash of the groups, the same on every rank */
     uint64_t id;
 };
 
@@ -42,8 +42,8 @@ bool communicators_find(enum handle_kind kind, uintptr_t handle, struct communic
 bool communicators_forget(enum handle_kind kind, uintptr_t handle, struct communicator *found);
 
 /*
- * Members agree on an id without a message: they make communicators of the same members and the
- * same `origin` in the same order. An `origin` of NULL says that the making was not seen.
+ * Ranks agree on an id without a message, because they create communicators with the same `members`
+ * and `origin` in the same order. An `origin` of NULL says that the creation was not seen.
  */
 void communicators_add(enum handle_kind kind, uintptr_t handle, struct communicator *made,
                        const uint64_t *origin, const char *name);

@@ -1,11 +1,10 @@
 /*
  * Counts the messages and collectives that are not recorded, as in a pause. They keep their places
- * in MPI's order, so without the counts those that follow would be matched wrongly.
+ * in the matching order, so without the counts those that follow would be matched wrongly.
  */
 #pragma once
 
 #include "lib/record/timeline.h"
 
-/* Any thread may call, just before an operation goes to its track. On a recorded one, adds the
- * counts. */
+/* Any thread may call, before noting an operation. Counts it, or records the counts so far. */
 void skipped_note(struct track *track, const struct envelope *envelope);

@@ -5,5 +5,5 @@
 
 /* Double precision, then single. False unless the process runs under the tool. */
 bool emulated_events_read(bool all_threads, long long values[2]);
-/* Fills the list likewise. */
+/* Lists those two events. False unless the process runs under the tool. */
 bool emulated_events_choose(struct event_list *events);

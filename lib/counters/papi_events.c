@@ -1,7 +1,6 @@
 #include "lib/counters/papi_events.h"
 
 #include "common/file.h"
-#include "common/text.h"
 #include "config.h"
 #include "lib/loader/private_namespace.h"
 
@@ -118,9 +117,8 @@ static bool load(const struct settings *given, const char *wanted, struct failur
     void *library = dlmopen(namespace, path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return failure_set(failure, "cannot load PAPI: %s", dlerror());
-    papi.uselocale = (__typeof__(papi.uselocale))dlsym(library, "uselocale");
-    if (namespace == LM_ID_BASE)
-        papi.uselocale = NULL;
+    if (namespace != LM_ID_BASE)
+        papi.uselocale = (__typeof__(papi.uselocale))dlsym(library, "uselocale");
     bool complete = true;
 #define X(name) \
     complete &= (papi.name = (__typeof__(papi.name))dlsym(library, "PAPI_" #name)) != NULL;
@@ -172,7 +170,7 @@ static int try_events(const struct event_list *events, int first)
     return result == PAPI_EISRUN ? PAPI_OK : result;
 }
 
-/* Of the list's last event. */
+/* Says why the list's last event cannot be counted. Always returns false. */
 static bool explain(const struct event_list *events, struct failure *failure)
 {
     const char *name = events->names[events->count - 1];

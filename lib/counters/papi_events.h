@@ -17,8 +17,7 @@ struct event_list {
 /* Keeps the events that really count here; a named one that does not adds to the warnings. */
 void papi_events_choose(struct event_list *events, struct settings *given);
 
-/* Adds an event, which may have a label such as `flops=`, unless it is there. The failure names the
- * cause. */
+/* Adds an event, unless it is there already. `name` may have a label such as `flops=`. */
 bool papi_events_add(struct event_list *events, const char *name, const struct settings *given,
                      struct failure *failure);
 

@@ -21,8 +21,8 @@ enum { CHAINS = 12, STEPS = 50000, PROBE_NS = 50000000, ARRAY_BYTES = 128 << 20 
         } \
         for (int c = 1; c < CHAINS; c++) \
             sums[0] += sums[c]; \
-        for (size_t track = 0; track < sizeof scale / sizeof(double); track++) \
-            sink = sink + sums[0][track]; \
+        for (size_t element = 0; element < sizeof scale / sizeof(double); element++) \
+            sink = sink + sums[0][element]; \
         return 2.0 * CHAINS * STEPS * (bytes) / sizeof(double); \
     }
 

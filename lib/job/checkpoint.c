@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -24,12 +25,6 @@ struct writer {
     char *buffer;                         /* COPY_BYTES */
 };
 
-void checkpoint_folder_of(char folder[PATH_MAX], const char *trace, const char *run)
-{
-    path_folder(folder, PATH_MAX, trace);
-    text_append(folder, PATH_MAX, "/" SPOOL_FOLDER_PREFIX "%s" CHECKPOINT_SUFFIX, run);
-}
-
 static void file_of(char path[PATH_MAX], const char *spool_folder, const char *folder,
                     const char *suffix)
 {
@@ -37,7 +32,8 @@ static void file_of(char path[PATH_MAX], const char *spool_folder, const char *f
                 suffix);
 }
 
-static bool take_stock(struct writer *writer)
+/* Notes what the file holds already, and cuts off a section that was left unfinished. */
+static bool index_sections(struct writer *writer)
 {
     struct stat status;
     if (fstat(writer->file, &status) != 0)
@@ -68,7 +64,7 @@ static bool append(struct writer *writer, const void *bytes, size_t size)
 
 static bool append_events(struct writer *writer, uint64_t process, const char *name)
 {
-    int file = openat(writer->spool_folder, name, O_RDONLY | O_CLOEXEC);
+    SCOPED_FILE file = openat(writer->spool_folder, name, O_RDONLY | O_CLOEXEC);
     struct stat status = {0};
     if (file < 0)
         return true;
@@ -85,14 +81,13 @@ static bool append_events(struct writer *writer, uint64_t process, const char *n
         well = file_read_at(file, writer->buffer, size_bytes, from) &&
                append(writer, writer->buffer, size_bytes);
     }
-    close(file);
     return well;
 }
 
 /* The state is read before the events and written after them, so its records are all there. */
 static bool append_process(struct writer *writer, const char *name)
 {
-    int file = openat(writer->spool_folder, name, O_RDONLY | O_CLOEXEC);
+    SCOPED_FILE file = openat(writer->spool_folder, name, O_RDONLY | O_CLOEXEC);
     struct stat status = {0};
     if (file < 0)
         return true;
@@ -100,7 +95,6 @@ static bool append_process(struct writer *writer, const char *name)
     size_t size_bytes = (size_t)status.st_size;
     char *state = malloc(size_bytes + 1), events[NAME_MAX + 8];
     bool well = state && file_read_at(file, state, size_bytes, 0);
-    close(file);
     uint64_t process = hash_text(0, name);
     TEXT_SET(events, "%.*s" SPOOL_EVENTS_SUFFIX, (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)),
              name);
@@ -130,18 +124,14 @@ static bool append_spools(struct writer *writer, const char *spool_folder)
 
 static bool write_file(const char *spool_folder, const char *path, int flags, bool *mostly_stale)
 {
-    struct writer writer = {open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | flags, 0666),
-                            open(spool_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-                            .buffer = malloc(COPY_BYTES)};
+    SCOPED_FILE file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | flags, 0666);
+    SCOPED_FILE folder = open(spool_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct writer writer = {file, folder, .buffer = malloc(COPY_BYTES)};
     bool well = writer.file >= 0 && writer.spool_folder >= 0 && writer.buffer &&
-                take_stock(&writer) && append_spools(&writer, spool_folder);
+                index_sections(&writer) && append_spools(&writer, spool_folder);
     int cause = errno;
     *mostly_stale =
         writer.stale_bytes > TOLERATED_STALE_BYTES && 2 * writer.stale_bytes > writer.end;
-    if (writer.file >= 0)
-        close(writer.file);
-    if (writer.spool_folder >= 0)
-        close(writer.spool_folder);
     map_free(&writer.events_bytes);
     map_free(&writer.state_bytes);
     free(writer.buffer);

@@ -3,11 +3,6 @@
 
 #include "common/text.h"
 
-#include <limits.h>
-
-/* The folder, beside `trace`, that holds a run's checkpoints: one file for each node. */
-void checkpoint_folder_of(char folder[PATH_MAX], const char *trace, const char *run);
-
 /* Appends what is new. The caller holds the spool folder's lock. A failure keeps what was there. */
 bool checkpoint_write(const char *spool_folder, const char *folder, struct failure *failure);
 /* Removes this node's file, and the folder if that was the last. */

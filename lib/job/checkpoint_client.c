@@ -1,6 +1,6 @@
 #include "lib/job/checkpoint_client.h"
 
-#include "lib/job/checkpoint.h"
+#include "format/checkpoint_format.h"
 #include "lib/job/local_ranks.h"
 #include "lib/loader/installation.h"
 #include "lib/process/guard.h"
@@ -36,6 +36,14 @@ static void run_keeper(const char *interval_ns)
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     for (int i = 0; pid > 0 && i < WAIT_STEPS && waitpid(pid, NULL, WNOHANG) == 0; i++)
         nanosleep(&(struct timespec){0, i < 10 ? WAIT_STEP_NS / 10 : WAIT_STEP_NS}, NULL);
+}
+
+const char *checkpoint_client_folder(void)
+{
+    static char folder[PATH_MAX];
+    path_folder(folder, sizeof folder, process_facts_output());
+    TEXT_ADD(folder, "/" SPOOL_FOLDER_PREFIX "%s" CHECKPOINT_SUFFIX, spool_place()->run);
+    return folder;
 }
 
 void checkpoint_client_request(void)
@@ -74,7 +82,7 @@ void checkpoint_client_start(void)
         keeper[0] = '\0';
         return;
     }
-    checkpoint_folder_of(checkpoints, process_facts_output(), spool_place()->run);
+    TEXT_SET(checkpoints, "%s", checkpoint_client_folder());
     if (local_ranks_claim(spool_place()->folder, "keeper")) {
         char interval_ns[24];
         TEXT_SET(interval_ns, "%" PRId64, settings.checkpoint_ns);

@@ -4,9 +4,11 @@
  */
 #pragma once
 
-/* As MPI starts: starts the node's keeper, and catches SIGTERM if it would simply kill. */
+/* At the job's start: starts the node's keeper, and catches SIGTERM if it would simply kill. */
 void checkpoint_client_start(void);
 /* Returns when a checkpoint begun after this call is done, or has taken too long. Signal-safe. */
 void checkpoint_client_request(void);
-/* Gives SIGTERM back, unless the program has since taken it. */
+/* The folder, beside the trace, that holds this run's checkpoints: one file for each node. */
+const char *checkpoint_client_folder(void);
+/* Restores SIGTERM's default action, unless the program has since set its own. */
 void checkpoint_client_stop(void);

@@ -9,10 +9,10 @@ static void serve_time(const struct process_group *group, const struct clock_map
 {
     for (int i = 0; i < EXCHANGES; i++) {
         int64_t answer[2];
-        process_group_receive(group, answer, 0, child);
+        group->shift(group, group->rank - child, NULL, 0, answer, 0);
         answer[0] = clock_map_apply(map, clock_ticks());
         answer[1] = map->error_ns;
-        process_group_send(group, answer, sizeof answer, child);
+        group->shift(group, child - group->rank, answer, sizeof answer, NULL, 0);
     }
 }
 
@@ -22,8 +22,8 @@ static void ask_time(const struct process_group *group, struct clock_map *map, i
     int64_t quickest_ticks = INT64_MAX;
     for (int i = 0; i < EXCHANGES; i++) {
         int64_t answer[2] = {0}, asked_ticks = clock_ticks();
-        process_group_send(group, answer, 0, parent);
-        process_group_receive(group, answer, sizeof answer, parent);
+        group->shift(group, parent - group->rank, answer, 0, NULL, 0);
+        group->shift(group, group->rank - parent, NULL, 0, answer, sizeof answer);
         int64_t ticks = clock_ticks() - asked_ticks;
         if (ticks < quickest_ticks) {
             quickest_ticks = ticks;
@@ -34,7 +34,7 @@ static void ask_time(const struct process_group *group, struct clock_map *map, i
     }
 }
 
-/* A binomial tree: the members that have the time double in each round. */
+/* A binomial tree: the number of ranks that know rank 0's time doubles in each round. */
 static void align_leaders(const struct process_group *leaders, struct clock_map *map)
 {
     struct clock_map own = *map;

@@ -22,8 +22,8 @@ struct clock_anchors clock_anchors_on(const struct clock_map *map)
 {
     struct clock_anchors anchors = {.count = kept};
     for (int i = 0; i < kept; i++) {
-        anchors.met[i].entry_ns = clock_map_apply(map, entries_ticks[i]);
-        anchors.met[i].exit_ns = clock_map_apply(map, exits_ticks[i]);
+        anchors.calls[i].entry_ns = clock_map_apply(map, entries_ticks[i]);
+        anchors.calls[i].exit_ns = clock_map_apply(map, exits_ticks[i]);
     }
     return anchors;
 }
@@ -34,11 +34,11 @@ void clock_anchors_correct(struct clock_map *map, const struct clock_anchors *re
     /* With drift d, a time t that lies `age` before the origin becomes t - d * age. */
     double lowest = -MAX_DRIFT, highest = MAX_DRIFT;
     for (int i = 0; i < own.count && own.count == reference->count; i++) {
-        double age_ns = (double)(map->ns - own.met[i].exit_ns);
+        double age_ns = (double)(map->ns - own.calls[i].exit_ns);
         double most =
-            (double)(own.met[i].exit_ns - reference->met[i].entry_ns + map->error_ns) / age_ns;
+            (double)(own.calls[i].exit_ns - reference->calls[i].entry_ns + map->error_ns) / age_ns;
         double least =
-            (double)(own.met[i].entry_ns - reference->met[i].exit_ns - map->error_ns) / age_ns;
+            (double)(own.calls[i].entry_ns - reference->calls[i].exit_ns - map->error_ns) / age_ns;
         if (age_ns > 0 && most < highest)
             highest = most;
         if (age_ns > 0 && least > lowest)

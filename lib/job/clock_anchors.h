@@ -1,7 +1,7 @@
 /*
- * Moments at which the ranks are known to have met: some of the program's own collectives on
- * MPI_COMM_WORLD. They reveal drift, without a message of ours while the program runs.
- * MPI lets one thread at a time into such a call, so there is no lock.
+ * Finds clock drift from the entry and exit times of some of the program's own collectives over all
+ * ranks, so that we send no message while it runs. One thread at a time may be in such a
+ * collective, so there is no lock.
  */
 #pragma once
 
@@ -13,12 +13,11 @@ struct clock_anchors {
     int64_t count;
     struct {
         int64_t entry_ns, exit_ns;
-    } met[CLOCK_ANCHORS_MAX];
+    } calls[CLOCK_ANCHORS_MAX];
 };
 
 void clock_anchors_offer(int64_t entry_ticks, int64_t exit_ticks);
 struct clock_anchors clock_anchors_on(const struct clock_map *map);
 
-/* Tilts `map` about its origin if this rank's meetings could otherwise not have been `reference`'s.
- */
+/* Corrects the drift so that no collective ends on this rank before it began on `reference`. */
 void clock_anchors_correct(struct clock_map *map, const struct clock_anchors *reference);

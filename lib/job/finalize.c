@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "lib/job/checkpoint.h"
+#include "lib/job/checkpoint_client.h"
 #include "lib/job/local_ranks.h"
 #include "lib/loader/command.h"
 #include "lib/process/launcher.h"
@@ -49,26 +50,21 @@ static bool collect_serially(const char *folder, int only_owner, char trace[PATH
 }
 
 /* With the folder's lock held. An `owner_pid` of 0 stands for every rank of the node. */
-static void clear_up(int owner_pid)
+static void remove_spools(int owner_pid)
 {
-    const struct spool_place *place = spool_place();
-    char checkpoints[PATH_MAX];
-    checkpoint_folder_of(checkpoints, process_facts_output(), place->run);
-    if (spool_folder_remove(place->folder, owner_pid))
-        checkpoint_remove(place->folder, checkpoints);
+    if (spool_folder_remove(spool_place()->folder, owner_pid))
+        checkpoint_remove(spool_place()->folder, checkpoint_client_folder());
 }
 
-static void clear_up_own(void)
+static void remove_own_spool(void)
 {
-    int lock = local_ranks_lock(spool_place()->folder);
-    clear_up(spool_place()->owner_pid);
-    if (lock >= 0)
-        close(lock);
+    SCOPED_FILE lock = local_ranks_lock(spool_place()->folder);
+    remove_spools(spool_place()->owner_pid);
 }
 
-/* The nodes' spools meet in checkpoints beside the trace, unless they all lie in one folder. */
-static bool bring_together(const struct process_group *world, char folder[PATH_MAX],
-                           struct failure *failure)
+/* Copies the nodes' spools to checkpoints beside the trace, unless they all lie in one folder. */
+static bool gather_spools(const struct process_group *world, char folder[PATH_MAX],
+                          struct failure *failure)
 {
     const struct spool_place *place = spool_place();
     int64_t own = (int64_t)(hash_text(0, place->folder) >> 1), extremes[2] = {own, -own};
@@ -77,14 +73,12 @@ static bool bring_together(const struct process_group *world, char folder[PATH_M
     if (extremes[0] == -extremes[1])
         return true;
     char checkpoints[PATH_MAX];
-    checkpoint_folder_of(checkpoints, process_facts_output(), place->run);
+    TEXT_SET(checkpoints, "%s", checkpoint_client_folder());
     world->broadcast(world, checkpoints, sizeof checkpoints, 0);
     bool written = true;
     if (spool && local_ranks_claim(place->folder, "transport")) {
-        int lock = local_ranks_lock(place->folder);
+        SCOPED_FILE lock = local_ranks_lock(place->folder);
         written = checkpoint_write(place->folder, checkpoints, failure);
-        if (lock >= 0)
-            close(lock);
     }
     if (!process_group_agree(world, written, failure))
         return false;
@@ -108,14 +102,14 @@ void finalize_together(const struct process_group *world, collect_function *para
     bool written = process_group_agree(world, parallel, &failure) && parallel && parallel(&order);
     if (written && world->rank == 0 && (settings.mode & MODE_SAMPLE))
         command_add_symbols(order.trace);
-    if (!written && bring_together(world, folder, &failure)) {
+    if (!written && gather_spools(world, folder, &failure)) {
         int only_owner = world->size == 1 ? place->owner_pid : 0;
         written = process_group_agree(
             world, world->rank != 0 || collect_serially(folder, only_owner, order.trace, &failure),
             &failure);
     }
     if (written && spool)
-        clear_up_own();
+        remove_own_spool();
     if (written && strcmp(folder, place->folder) != 0)
         checkpoint_remove(place->folder, folder);
     if (world->rank == 0 && written)
@@ -124,25 +118,23 @@ void finalize_together(const struct process_group *world, collect_function *para
         say_what_was_kept(failure.text, folder);
 }
 
-static void keep_for_later(const char *why, bool speaks)
+static void keep_for_later(const char *why, bool reports)
 {
     const struct spool_place *place = spool_place();
-    char checkpoints[PATH_MAX];
+    const char *checkpoints = checkpoint_client_folder();
     struct failure ignored = {""};
-    checkpoint_folder_of(checkpoints, process_facts_output(), place->run);
     bool copied = settings.checkpoint_ns && checkpoint_write(place->folder, checkpoints, &ignored);
-    if (speaks && why)
+    if (reports && why)
         say_what_was_kept(why, copied ? checkpoints : place->folder);
-    else if (speaks && !settings.quiet)
+    else if (reports && !settings.quiet)
         text_say("to write the trace: mpyprof-recover %s", copied ? checkpoints : place->folder);
 }
 
-/* The last rank of a node to end acts for the node; with `leaving`, so does the first to give up.
- */
+/* A node's last rank to end does this; with `leaving`, so does the first that stops waiting. */
 static void end_for_node(const char *why, bool leaving)
 {
     const struct spool_place *place = spool_place();
-    int lock = local_ranks_lock(place->folder);
+    SCOPED_FILE lock = local_ranks_lock(place->folder);
     struct local_ranks local = local_ranks_scan(place->folder, NULL);
     if (local.ranks && (local.running ? leaving && local_ranks_claim(place->folder, "snapshot")
                                       : local_ranks_claim(place->folder, "ending"))) {
@@ -156,15 +148,13 @@ static void end_for_node(const char *why, bool leaving)
             say_what_was_kept(failure.text, place->folder);
         } else {
             if (!local.running)
-                clear_up(0);
+                remove_spools(0);
             if (local.running || local.ranks < spool->ranks)
                 text_say("%s; wrote %s, which is incomplete", why, trace);
             else
                 announce(trace);
         }
     }
-    if (lock >= 0)
-        close(lock);
 }
 
 void finalize_apart(const char *why)
@@ -181,7 +171,7 @@ static void end_alone(void)
     recorder_say_warnings();
     spool->secondary |= spool_folder_is_driver(place);
     if (collect_serially(place->folder, place->owner_pid, trace, &failure)) {
-        clear_up_own();
+        remove_own_spool();
         announce(trace);
     } else {
         say_what_was_kept(failure.text, place->folder);

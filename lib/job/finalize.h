@@ -1,12 +1,11 @@
-/* The end of a run: gets the spools into a trace, says where it went, and clears up. */
+/* The end of a run: merges the spools into a trace, says where it went, and removes them. */
 #pragma once
 
 #include "common/process_group.h"
 
-/* Collective, at MPI_Finalize. Without `parallel` on every rank, the serial collector writes. */
+/* Collective, at the job's end. Without `parallel` on every rank, the serial collector writes. */
 void finalize_together(const struct process_group *world, collect_function *parallel);
-/* At MPI_Finalize, when the ranks must not exchange messages. `why` is NULL if that was asked for.
- */
+/* Instead, when the ranks must not exchange messages. `why` is NULL if the user chose that. */
 void finalize_apart(const char *why);
-/* For a process that never started MPI, or never finalized it. */
+/* For a process that never joined a job, or exits without finishing it. */
 void finalize_at_exit(const char *why);

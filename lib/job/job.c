@@ -31,7 +31,7 @@ void job_place(const struct job *job)
     if (!track)
         return;
     if (!recorder_track())
-        pause_settle(track);
+        pause_end_calls(track);
     tracks_set_main(track);
     spool->secondary |= job->secondary;
     spool->keeps_timeline = rank_list_contains(settings.timeline_ranks, job->rank);
@@ -42,13 +42,13 @@ void job_place(const struct job *job)
     spool_mark_time();
     spool->init_comm_ticks = track->shared->comm_ticks;
     spool->init_ticks = clock_ticks();
-    pause_begin_span(spool->init_ticks);
+    pause_begin_interval(spool->init_ticks);
     call_tree_mark_startup(track, spool->init_ticks);
     spool->ranks = job->size;
     spool->rank = job->rank;
 }
 
-/* One rank speaks for all, also where each of a launcher's processes believes that it is alone. */
+/* Only one rank warns, even if each of a launcher's processes believes that it is alone. */
 static void say_warnings(const struct job *job)
 {
     struct launch launch = launcher_describe();
@@ -81,7 +81,7 @@ void job_leave(void)
         return;
     spool->finalize_comm_ticks = main_track->shared->comm_ticks;
     spool->finalize_ticks = clock_ticks();
-    pause_end_span(spool->finalize_ticks);
+    pause_end_interval(spool->finalize_ticks);
 }
 
 /* A rank on another node may be slow, or may lack the preload, so that wait has a limit. */

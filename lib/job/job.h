@@ -1,6 +1,6 @@
 /*
  * A job: the processes that give one trace. Whichever source brings them together, as MPI does,
- * says here which rank this process is. The job then sees to its identity, its checkpoints and, at
+ * says here which rank this process is. The job then handles its identity, its checkpoints and, at
  * the end, the alignment of its clocks and the merging of its spools.
  *
  * One thread calls these, in this order. A process that joins no job is a job of one.
@@ -11,15 +11,14 @@
 
 struct job {
     int rank, size;
-    bool secondary; /* it was started by another job, and leaves that one the trace's name */
+    bool secondary; /* it was started by another job, and leaves the trace's name to that one */
     /* The texts must last as long as the process. */
     const char *library;       /* its name and version */
     const char *library_mark;  /* a part of its path, by which other ranks are known; or NULL */
     const char *if_unfinished; /* what to say if a rank exits without job_finish */
 };
 
-/* Before the library starts. If a recorded process started this one, it now gets a run of its own.
- */
+/* Before the library starts. A child of a recorded process now gets a run of its own. */
 void job_prepare(void);
 /* Sends no message, since a rank without the preload could take it. Returns whether it records. */
 bool job_join(const struct job *job);
@@ -28,15 +27,15 @@ void job_place(const struct job *job);
 /* Ends the part of the run that the efficiencies are about. */
 void job_leave(void);
 
-/* How the ranks can talk to each other once the program has done so. */
+/* How the ranks exchange messages at the job's end, after the program's last one. */
 struct job_transport {
-    /* Waits for all ranks, unless `patience_ns` passes first. */
-    bool (*gather)(int64_t patience_ns);
+    /* Waits for all ranks, unless `timeout_ns` passes first. */
+    bool (*gather)(int64_t timeout_ns);
     struct process_group (*open)(void);
     collect_function *(*load_parallel_writer)(void); /* may give NULL */
 };
 
-/* Waits for the other ranks, unless they will not come or are not to. */
+/* Waits for the other ranks, unless some lack the preload or MPYPROF_COLLECT is `later`. */
 void job_gather(const struct job_transport *transport);
 /* Stops recording, and writes the trace: together if job_gather succeeded, else through files. */
 void job_finish(void);

@@ -12,7 +12,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* A process's mapping holds a lock on its state file, which nothing but its end lets go. */
+/* A process's mapping holds a lock on its state file, which is released only when it ends. */
 static bool is_alive(int file, const struct spool_header *header)
 {
     if (!header->holds_lock)
@@ -27,7 +27,8 @@ struct local_ranks local_ranks_scan(const char *folder,
     DIR *listing = opendir(folder);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         bool is_state = text_ends_with(entry->d_name, SPOOL_STATE_SUFFIX);
-        int file = is_state ? openat(dirfd(listing), entry->d_name, O_RDWR | O_CLOEXEC) : -1;
+        SCOPED_FILE file =
+            is_state ? openat(dirfd(listing), entry->d_name, O_RDWR | O_CLOEXEC) : -1;
         if (file < 0)
             continue;
         struct spool_header header;
@@ -40,7 +41,6 @@ struct local_ranks local_ranks_scan(const char *folder,
                     local.ranks + 1, local.alive + alive, local.running + running,
                     header.rank < local.lowest_rank ? header.rank : local.lowest_rank};
         }
-        close(file);
     }
     if (listing)
         closedir(listing);
@@ -70,10 +70,10 @@ int local_ranks_lock(const char *folder)
     return lock;
 }
 
-bool local_ranks_claim(const char *folder, const char *duty)
+bool local_ranks_claim(const char *folder, const char *task)
 {
     char path[PATH_MAX];
-    TEXT_SET(path, "%s/%s.claimed", folder, duty);
+    TEXT_SET(path, "%s/%s.claimed", folder, task);
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return file >= 0 && close(file) == 0;
 }

@@ -1,4 +1,4 @@
-/* Who else is in a run's spool folder on this node, and how they take turns there. */
+/* Scans a run's spool folder for the ranks on this node, and lets them take turns in it. */
 #pragma once
 
 #include "format/spool_format.h"
@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 struct local_ranks {
-    int ranks;   /* that have started MPI */
+    int ranks;   /* that have joined the job */
     int alive;   /* of those */
     int running; /* alive, and still recording */
     int lowest_rank;
@@ -15,10 +15,10 @@ struct local_ranks {
 /* `visit`, unless NULL, gets each process that still records, and its state file, open to write. */
 struct local_ranks local_ranks_scan(const char *folder,
                                     void (*visit)(int file, const struct spool_header *));
-/* The processes that answer for a run, whether or not they have started MPI. */
+/* Counts the processes that own a spool (not their children), in a job yet or not. */
 int local_ranks_count_owners(const char *folder);
 
 /* Waits for the folder's lock; closing the result frees it. Without locks, it does not wait. */
 int local_ranks_lock(const char *folder);
-/* True for the first process that claims `duty`. */
-bool local_ranks_claim(const char *folder, const char *duty);
+/* True for the first process that claims `task`. */
+bool local_ranks_claim(const char *folder, const char *task);

@@ -1,6 +1,5 @@
 #include "lib/job/preload_check.h"
 
-#include "common/file.h"
 #include "lib/job/local_ranks.h"
 #include "lib/process/launcher.h"
 #include "lib/process/process_facts.h"

@@ -1,8 +1,7 @@
-/* Finds a rank that lacks the preload without sending it a message, which its program could take.
- */
+/* Finds a rank that lacks the preload, without a message that its program could receive. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Just after MPI_Init, when all ranks are alive. It sees this node only. */
+/* At the job's start, when all ranks are alive. It sees this node only. */
 bool preload_check_finds_missing(const char *library_mark);

@@ -5,8 +5,7 @@
 
 /* Its standard output goes to our standard error. `arguments` ends with NULL. */
 void command_show(const char *const *arguments);
-/* Names the native functions in a sampled trace from local files, if libdw was there to build on.
- */
+/* Names the native functions of a sampled trace from local files, if built with libdw. */
 void command_add_symbols(const char *trace);
 /* Returns the last line that it writes, without the newline, to standard output or error. */
 bool command_ask(const char *const *arguments, char *answer, size_t size, struct failure *failure);

@@ -26,6 +26,7 @@ __attribute__((constructor)) static void note_own_folder(void)
 
 bool installation_find(char *path, size_t size, enum installed kind, const char *name)
 {
+    GUARD_SCOPE();
     /* From the library, from a command, within a build tree, and where configure was told. */
     static const char *const places[][6] = {
         [INSTALLED_COMMAND] = {LIBDIR_TO_BINDIR, ".", "..", BINDIR},

@@ -1,10 +1,10 @@
 #include "lib/loader/loaded_objects.h"
 
 #include "common/array.h"
+#include "lib/process/guard.h"
 
 #include <dlfcn.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -32,8 +32,7 @@ struct link_map *loaded_objects_first(void)
 }
 
 /* The linker brackets the object's code with these; dladdr would search its symbols each time. */
-extern const char __ehdr_start[] __attribute__((visibility("hidden"))); /* NOLINT */
-extern const char __etext[] __attribute__((visibility("hidden")));      /* NOLINT */
+extern HIDDEN const char __ehdr_start[], __etext[]; /* NOLINT */
 
 bool loaded_objects_is_ours(const void *address)
 {
@@ -72,19 +71,19 @@ void loaded_objects_each(void (*visit)(struct link_map *, void *), void *context
 void loaded_objects_each_new(struct loaded_objects_seen *seen,
                              void (*visit)(struct link_map *, void *), void *context)
 {
+    GUARD_SCOPE();
     /* dlopen must not be called from within the iteration: the two take locks in turn. */
     struct listing listing = {.seen = seen};
     dl_iterate_phdr(list_name, &listing);
-    __typeof__(listing.names) names = listing.names;
-    for (size_t i = 0; i < names.count; i++) {
-        void *handle = dlopen(names.items[i][0] ? names.items[i] : NULL, RTLD_LAZY | RTLD_NOLOAD);
+    FOR_EACH (name, listing.names) {
+        void *handle = dlopen(**name ? *name : NULL, RTLD_LAZY | RTLD_NOLOAD);
         if (handle) {
             visit(handle, context);
             dlclose(handle);
         }
-        free(names.items[i]);
+        free(*name);
     }
-    free(names.items);
+    free(listing.names.items);
 }
 
 struct search {
@@ -105,6 +104,7 @@ static void search_object(struct link_map *object, void *context)
 
 void *loaded_objects_find(const char *name, const void *caller)
 {
+    GUARD_SCOPE();
     struct search search = {name, object_at(caller), dlsym(RTLD_NEXT, name)};
     if (!search.found && search.only_in)
         loaded_objects_each(search_object, &search);

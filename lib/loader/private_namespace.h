@@ -1,5 +1,5 @@
 /*
- * A link-map namespace for libraries that the program must not meet: it cannot bind to them, they
+ * A link-map namespace for libraries that the program must not see: it cannot bind to them, they
  * cannot bind to it, and it is never handed one of them by soname. It has a libc of its own.
  */
 #pragma once

@@ -6,7 +6,6 @@
 #include "lib/process/launcher.h"
 #include "lib/settings/settings.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -117,10 +116,10 @@ void process_facts_measure(struct spool_header *header)
 
     cpu_set_t allowed;
     if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0) {
-        bool members[CPU_SETSIZE];
+        bool included[CPU_SETSIZE];
         for (size_t i = 0; i < CPU_SETSIZE; i++)
-            members[i] = CPU_ISSET(i, &allowed);
-        rank_list_format(header->cpus, sizeof header->cpus, members, CPU_SETSIZE);
+            included[i] = CPU_ISSET(i, &allowed);
+        rank_list_format(header->cpus, sizeof header->cpus, included, CPU_SETSIZE);
         header->cpu_count = (uint32_t)CPU_COUNT(&allowed);
     }
 }

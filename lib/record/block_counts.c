@@ -21,10 +21,9 @@ static bool emulated, reads_track, attached;
 
 static void add_sets(long long *values)
 {
-    for (size_t s = 0; s < event_sets.count; s++) {
+    FOR_EACH (set, event_sets) {
         long long own[MOST_EVENTS];
-        for (int i = 0, read = papi_events_read(event_sets.items[s], own); read && i < events.count;
-             i++)
+        for (int i = 0, read = papi_events_read(*set, own); read && i < events.count; i++)
             values[i] += own[i];
     }
 }
@@ -124,6 +123,7 @@ void block_counts_read(struct block_reading *reading)
 
 void block_counts_close(void)
 {
+    GUARD_SCOPE();
     pthread_mutex_lock(&lock);
     if (open_blocks && owner_pid == getpid() && !--open_blocks)
         stop_sets();

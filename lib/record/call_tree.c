@@ -8,11 +8,11 @@
 
 enum { FIRST_FRAMES = 128, FIRST_SLOT_BITS = 10, NODES_PER_CHUNK = 64 };
 
-/* Folded nodes hang from these, which no offset can equal. */
+/* The parents of folded nodes, which merge the paths past the limits. No offset equals them. */
 enum { FOLDED_OUTERMOST = 1, FOLDED_RECURSIVE = 2 };
 
-/* Each exit moves those that float above it, so regions that are never closed must not pile up. */
-enum { MOST_FLOATING = 64 };
+/* Each exit moves the regions still open above it, so unclosed ones must not pile up. */
+enum { MOST_CONTINUED = 64 };
 
 struct interpreter interpreter;
 
@@ -114,8 +114,9 @@ static bool has_frame(struct track *track)
            (in_use < CALL_TREE_MAX_DEPTH && move_frames(track, 2 * in_use));
 }
 
-/* The hot path looks in one slot only. The path that had it moves further along its own probe. */
-static uint32_t bring_home(struct track *track, uint32_t *slot, uint32_t parent, uint32_t function)
+/* The hot path looks in one slot only, so swaps the node into it; probing finds the other. */
+static uint32_t move_to_first_slot(struct track *track, uint32_t *slot, uint32_t parent,
+                                   uint32_t function)
 {
     uint32_t *home = &track->slots[call_tree_slot(track, parent, function)], node = *slot;
     *slot = *home;
@@ -129,7 +130,7 @@ static uint32_t find_node(struct track *track, uint32_t function)
     if (!(caller->flags & NODE_FOLDED)) {
         uint32_t *slot = probe(track, parent, function);
         if (*slot)
-            return bring_home(track, slot, parent, function);
+            return move_to_first_slot(track, slot, parent, function);
         if (call_tree_depth(track) < CALL_TREE_MAX_PATH_DEPTH && paths_left > 0) {
             paths_left--;
             return add_node(track, parent, function, 0);
@@ -235,13 +236,14 @@ bool call_tree_continue(struct track *track, uint32_t function, const void *key,
 }
 
 /* Each frame is read before the one that continues it, further down, can overwrite it. */
-static void cut_out(struct track *track, struct spool_frame *frame, bool keeps_all)
+static void end_and_continue(struct track *track, struct spool_frame *frame, bool keeps_all)
 {
     int64_t now_ticks = clock_ticks();
     const struct spool_frame *top = track->top;
     end_down_to(track, frame, now_ticks);
     while (++frame <= top)
-        if (keeps_all || ((frame->function & FRAME_FLOATING) && top - frame < MOST_FLOATING))
+        if (keeps_all ||
+            ((frame->function & FRAME_OUTLIVES_CALLER) && top - frame < MOST_CONTINUED))
             call_tree_continue(track, ((struct spool_node *)spool_at(frame->node))->function,
                                (const void *)(uintptr_t)frame->key,
                                frame->function & ~(uint32_t)SPOOL_FUNCTION_MASK, now_ticks);
@@ -250,12 +252,12 @@ static void cut_out(struct track *track, struct spool_frame *frame, bool keeps_a
 void call_tree_end(struct track *track, struct spool_frame *frame)
 {
     if (frame)
-        cut_out(track, frame, false);
+        end_and_continue(track, frame, false);
 }
 
 void call_tree_remove(struct track *track, struct spool_frame *frame)
 {
-    cut_out(track, frame, true);
+    end_and_continue(track, frame, true);
 }
 
 void call_tree_mark_startup(struct track *track, int64_t now_ticks)

@@ -25,19 +25,18 @@ bool call_tree_enter_from_python(struct track *track, uint32_t function, const v
                                  uint32_t flags);
 /* The innermost running call of `function`, or NULL. */
 struct spool_frame *call_tree_find(const struct track *track, uint32_t function);
-/* Ends a running call, if `frame` is one, and all within it. What floats goes on outside it. */
+/* Ends `frame`, unless NULL, and the calls within it. Regions within it continue outside it. */
 void call_tree_end(struct track *track, struct spool_frame *frame);
 /* Ends this call alone: those within it go on outside it. */
 void call_tree_remove(struct track *track, struct spool_frame *frame);
 /* Puts a call that is already counted, or is not to be, on the stack. `flags` are the frame's. */
 bool call_tree_continue(struct track *track, uint32_t function, const void *key, uint32_t flags,
                         int64_t since_ticks);
-/* Ends all running calls at a moment in the past, or at the latest entry or exit if that is later.
- */
+/* Ends all running calls at `end_ticks`, or at the latest entry or exit if that is later. */
 void call_tree_clear(struct track *track, int64_t end_ticks);
 /* Ends the running calls that lie deeper than `depth`. */
 void call_tree_unwind(struct track *track, uint32_t depth);
-/* Notes in each node how much of its time lies before `now_ticks`, the end of MPI_Init. */
+/* Notes in each node how much of its time lies before `now_ticks`, the job's start. */
 void call_tree_mark_startup(struct track *track, int64_t now_ticks);
 
 ALWAYS_INLINE uint32_t call_tree_depth(const struct track *track)
@@ -58,7 +57,7 @@ ALWAYS_INLINE void call_tree_charge_time(struct spool_track *shared, struct spoo
     shared->last_ticks = now_ticks;
 }
 
-/* And the counts, if they are due. */
+/* Likewise, and reads the counters if that is due. */
 ALWAYS_INLINE void call_tree_charge(struct track *track, struct spool_node *node, int64_t now_ticks)
 {
     call_tree_charge_time(track->shared, node, now_ticks);
@@ -78,8 +77,7 @@ ALWAYS_INLINE uint32_t call_tree_lookup(const struct track *track, uint32_t func
     uint32_t parent = track->top->node;
     if (UNLIKELY(track->top == track->last_frame))
         return 0;
-    /* First the last call at this depth. An offset of 0 leads to the magic, which matches no node.
-     */
+    /* Try the last call at this depth. Offset 0 is the magic, which matches no node. */
     uint32_t offset = track->top[1].node;
     const struct spool_node *node = spool_at(offset);
     if (node->function != function || node->parent != parent) {

@@ -14,6 +14,7 @@ static bool chosen, emulated;
 
 const struct event_list *counters_choose(void)
 {
+    GUARD_SCOPE();
     if (chosen)
         return &events;
     chosen = true;
@@ -67,6 +68,7 @@ void counters_open_track(struct track *track)
 
 void counters_close_track(struct track *track)
 {
+    GUARD_SCOPE();
     if (track->counters_due_ticks == INT64_MAX)
         return;
     counters_charge(track, spool_at(track->top->node));

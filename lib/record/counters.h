@@ -22,7 +22,7 @@ void counters_charge(struct track *track, struct spool_node *node);
 void counters_add_model(const struct track *track, struct spool_node *node, int64_t flops);
 /* The thread's running totals, if it counts. */
 bool counters_read(const struct track *track, long long *values);
-/* Lets go of what has been counted since the last read. */
+/* Discards what has been counted since the last read. */
 void counters_skip(struct track *track);
 
 /* Makes the next entry or exit read them, so that a region's counts are exact. */

@@ -7,7 +7,6 @@
 
 #include <malloc.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 enum {
     OTHER_FUNCTIONS = 1,

@@ -1,5 +1,5 @@
 /*
- * The functions that this process has seen. One is its (file, line, qualified name) and kind.
+ * The functions that this process has seen. Kind, file, line and qualified name identify one.
  * Any thread may call. Names are copied; numbers start at 1 and stay valid across a fork.
  */
 #pragma once
@@ -20,7 +20,7 @@ int functions_copy_place(uint32_t function, char *file, size_t size);
 
 /* Writes all known functions to a new spool, and the one that stands for those past the limits. */
 void functions_start(void);
-/* Once recording has stopped, gives the memory back. */
+/* Once recording has stopped, frees the memory. */
 void functions_forget(void);
 /* Held across a fork. */
 void functions_lock(void);

@@ -3,7 +3,7 @@
 
 #include "lib/record/track.h"
 
-/* What a thread is doing as it first meets the recorder after a pause. */
+/* What a thread is doing when it first calls the recorder after a pause. */
 enum waking { WAKING_WITHOUT_GIL, WAKING_WITH_GIL, WAKING_AT_ENTRY /* of the innermost frame */ };
 
 struct python_frame {
@@ -25,8 +25,7 @@ struct python_stack {
 
 /* None of these needs the GIL. */
 struct interpreter {
-    /* For the calling thread. The line that is running, as a function of the kind FUNCTION_LINE, or
-     * 0. */
+    /* The line that this thread is running, as a function of the kind FUNCTION_LINE, or 0. */
     uint32_t (*site)(void);
     /* Continues the running calls, outermost first, with pause_continue_regions before each. */
     void (*continue_calls)(struct track *track, enum waking waking, int64_t since_ticks);

@@ -8,18 +8,18 @@ atomic_bool pause_is_on;
 
 /* Under the tracks' lock. */
 static int64_t resumed_ticks;
-static bool span_has_ended;
+static bool interval_has_ended;
 
 static void count_pause(bool on, int64_t now_ticks)
 {
-    if (!spool || span_has_ended)
+    if (!spool || interval_has_ended)
         return;
     int64_t since_ticks = spool->paused_since_ticks;
     spool->paused_since_ticks = on ? now_ticks : 0;
     spool->paused_ticks += since_ticks ? now_ticks - since_ticks : 0;
 }
 
-static void take_tracks_away(int64_t now_ticks)
+static void clear_current_tracks(int64_t now_ticks)
 {
     for (struct track *track = tracks_first(); track; track = track->next) {
         if (!track->current)
@@ -43,13 +43,13 @@ void pause_set(bool on, struct track *own)
         pause_is_on = on;
         count_pause(on, now_ticks);
         if (on)
-            take_tracks_away(now_ticks);
+            clear_current_tracks(now_ticks);
         else
             resumed_ticks = now_ticks;
     }
     tracks_unlock();
     if (changes && own)
-        pause_settle(own);
+        pause_end_calls(own);
     else if (changes && tracks_own_track)
         counters_skip(tracks_own_track);
     if (changes && interpreter.follow_pause)
@@ -61,9 +61,9 @@ static void note_region_depths(struct track *track)
 {
     uint32_t calls = 0;
     for (const struct spool_frame *frame = track->frames + 1; frame <= track->top; frame++) {
-        calls += !(frame->function & FRAME_FLOATING);
+        calls += !(frame->function & FRAME_OUTLIVES_CALLER);
         struct open_region *region =
-            frame->function & FRAME_FLOATING
+            frame->function & FRAME_OUTLIVES_CALLER
                 ? track_find_region(track, frame->function & SPOOL_FUNCTION_MASK, 0)
                 : NULL;
         if (region)
@@ -94,7 +94,7 @@ static void end_calls(struct track *track, int64_t paused_ticks)
     call_tree_clear(track, paused_ticks);
 }
 
-void pause_settle(struct track *track)
+void pause_end_calls(struct track *track)
 {
     tracks_lock();
     int64_t paused_ticks = track->shared->paused_ticks;
@@ -102,21 +102,21 @@ void pause_settle(struct track *track)
     end_calls(track, paused_ticks);
 }
 
-bool pause_wake(struct track *track, enum waking waking)
+bool pause_resume_track(struct track *track, enum waking waking)
 {
     tracks_lock();
-    bool wakes = !pause_is_on;
+    bool resumes = !pause_is_on;
     int64_t paused_ticks = track->shared->paused_ticks, since_ticks = resumed_ticks;
-    if (wakes) {
+    if (resumes) {
         track->shared->paused_ticks = 0;
         recorder_current_track = track;
     }
     tracks_unlock();
-    if (!wakes || !since_ticks || (!paused_ticks && call_tree_depth(track)))
-        return wakes;
+    if (!resumes || !since_ticks || (!paused_ticks && call_tree_depth(track)))
+        return resumes;
     if (call_tree_depth(track))
         end_calls(track, paused_ticks);
-    /* Nothing has begun or ended on this thread since then, or it would have woken earlier. */
+    /* Nothing has begun or ended on this thread since then, or it would have resumed earlier. */
     if (since_ticks < track->shared->last_ticks)
         since_ticks = track->shared->last_ticks;
     track->shared->last_ticks = since_ticks;
@@ -126,17 +126,17 @@ bool pause_wake(struct track *track, enum waking waking)
     return true;
 }
 
-void pause_begin_span(int64_t now_ticks)
+void pause_begin_interval(int64_t now_ticks)
 {
-    span_has_ended = false;
+    interval_has_ended = false;
     spool->paused_ticks = 0;
     spool->paused_since_ticks = pause_is_on ? now_ticks : 0;
 }
 
-void pause_end_span(int64_t now_ticks)
+void pause_end_interval(int64_t now_ticks)
 {
     tracks_lock();
     count_pause(false, now_ticks);
-    span_has_ended = true;
+    interval_has_ended = true;
     tracks_unlock();
 }

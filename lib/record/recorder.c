@@ -11,7 +11,6 @@
 #include "lib/settings/settings.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum state { STATE_IDLE, STATE_RECORDING, STATE_FORKED, STATE_FAILED, STATE_STOPPED };
@@ -79,7 +78,7 @@ static bool open_recording(void)
     spool->compression = (uint32_t)settings.compression;
     spool->mode = (uint32_t)settings.mode;
     spool->keeps_timeline = settings.timeline_ranks[0] != '\0';
-    pause_begin_span(first.ticks);
+    pause_begin_interval(first.ticks);
     process_facts_describe(spool);
     functions_start();
     call_tree_start();
@@ -92,7 +91,7 @@ static bool open_recording(void)
 
 static void end_calls(struct track *track)
 {
-    pause_settle(track);
+    pause_end_calls(track);
     line_times_clear(track, clock_ticks());
     call_tree_unwind(track, 0);
 }
@@ -129,7 +128,7 @@ struct track *recorder_own_track(void)
 struct track *recorder_wake(enum waking waking)
 {
     struct track *track = pause_is_on ? NULL : recorder_own_track();
-    return track && pause_wake(track, waking) ? track : NULL;
+    return track && pause_resume_track(track, waking) ? track : NULL;
 }
 
 int64_t recorder_calibrate(void (*run)(void *), void *argument)
@@ -152,6 +151,7 @@ int64_t recorder_calibrate(void (*run)(void *), void *argument)
 
 void recorder_say_warnings(void)
 {
+    GUARD_SCOPE();
     static atomic_flag said = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&said))
         settings_say_warnings(&settings);
@@ -177,7 +177,7 @@ void recorder_stop(void)
         return;
     GUARD_SCOPE();
     if (tracks_own_track) {
-        pause_settle(tracks_own_track);
+        pause_end_calls(tracks_own_track);
         line_times_clear(tracks_own_track, clock_ticks());
         counters_close_track(tracks_own_track);
     }

@@ -1,5 +1,5 @@
 /*
- * The recorder of one process. It starts when Python or MPI does, so that in any other
+ * The recorder of one process. It starts when Python or a job does, so that in any other
  * program the preload does nothing. All functions keep errno.
  */
 #pragma once
@@ -14,7 +14,7 @@ void recorder_configure(void);
 void recorder_forgo(void);
 /* Starts, once. Returns whether this process records. */
 bool recorder_start(void);
-/* Ends recording in good order. Other threads may run on; what they add is no longer wanted. */
+/* Ends recording normally. Other threads may run on; what they add is no longer wanted. */
 void recorder_stop(void);
 bool recorder_has_stopped(void);
 

@@ -1,13 +1,13 @@
 /*
- * Regions and marks. A region belongs to the thread that opened it, and floats in its call tree:
- * it may outlive the function that opened it, and close within another. While it is open, opening
- * it again adds a call but no time, as recursion does. All functions keep errno.
+ * Regions and marks. A region belongs to the thread that opened it, but not to a call: it may
+ * outlive the function that opened it, and close within another. While it is open, opening it again
+ * adds a call but no time, as recursion does. All functions keep errno.
  */
 #pragma once
 
 #include "lib/record/track.h"
 
-/* Where the program asked, for a warning. It is only asked for when there is one to give. */
+/* The program's file and line. `describe` is called only when there is a warning to give. */
 struct region_caller {
     void (*describe)(const struct region_caller *, char *place, size_t size);
     const char *file;

@@ -1,6 +1,7 @@
 /*
  * An event source: MPI, Python, BLAS, the sampler. Each is a folder, and a row of the table in
- * sources/table.c, through which it hears of the process's life. No source includes another.
+ * sources/table.c, through which it gets the process's life-cycle events. No source includes
+ * another.
  *
  * A source records with span.h (calls on the program's threads), async_tracks.h (work that runs
  * elsewhere and is reported later) and metrics.h (sums). One that brings ranks together uses job.h.

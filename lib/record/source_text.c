@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "lib/process/guard.h"
 #include "lib/record/functions.h"
 
 #include <stdlib.h>
@@ -22,6 +23,7 @@ static void seek(struct source_text *source, int line)
 
 uint32_t source_text_intern(struct source_text *source, const char *file, int line)
 {
+    GUARD_SCOPE();
     uint64_t key = hash_text(0, file);
     if (source->file != key) {
         free(source->text);
@@ -39,6 +41,7 @@ uint32_t source_text_intern(struct source_text *source, const char *file, int li
 
 void source_text_free(struct source_text *source)
 {
+    GUARD_SCOPE();
     free(source->text);
     *source = (struct source_text){0};
 }

@@ -11,6 +11,7 @@ bool span_check_guard(uintptr_t frame, enum time_class time_class)
     struct track *track = tracks_own_track;
     if (track && track->top->key == under_way)
         call_tree_pop(track, track->shared->last_ticks);
+    guard.frames[time_class] = 0;
     return true;
 }
 

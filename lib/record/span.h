@@ -103,8 +103,7 @@ ALWAYS_INLINE bool span_is_intact(const struct span *span)
                   span->track->top->key == span->frame);
 }
 
-/* Between the stop and the end. Operations with the same `correlation`, if not 0, belong together.
- */
+/* Between the stop and the end. A `correlation` other than 0 links related operations. */
 ALWAYS_INLINE void span_note(struct span *span, const struct envelope *envelope,
                              uint32_t correlation)
 {

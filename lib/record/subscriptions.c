@@ -113,6 +113,7 @@ size_t subscriptions_take(int subscriber, struct subscription_record *records, s
 
 int64_t subscriptions_remove(int subscriber)
 {
+    GUARD_SCOPE();
     struct queue *queue = open_queue(subscriber);
     int64_t lost = queue->dropped + (int64_t)queue->count;
     free(queue->records);

@@ -1,7 +1,6 @@
 /*
- * Copies of records for the program's own monitors. Each subscriber has a bounded queue, and what
- * does not fit is dropped and counted, so a slow one never holds the program up. Any thread may
- * call.
+ * Copies of records for the program's own monitors; any thread may call. Each subscriber has a
+ * bounded queue. What does not fit is dropped and counted, so the program never waits for one.
  */
 #pragma once
 
@@ -12,7 +11,7 @@ enum topic {
     TOPIC_RANGES = 2,
     TOPIC_COMMUNICATION = 4,
     TOPIC_KERNELS = 8,
-    TOPIC_SKIPPING = 16, /* no subscriber's: it shares the test that the wrappers make anyway */
+    TOPIC_SKIPPING = 16, /* skipped.c has counts; here so that wrappers test only one word */
 };
 
 struct subscription_record {
@@ -44,8 +43,7 @@ void subscriptions_publish_range(const struct track *track, enum topic topic, ui
 int subscriptions_add(unsigned topics, size_t capacity);
 /* Nothing more is added; what is queued can still be taken. */
 void subscriptions_stop(int subscriber);
-/* Moves the oldest records out, and returns how many. Adds the drops since last time to `dropped`.
- */
+/* Moves the oldest records out and returns how many. Adds any new drops to `dropped`. */
 size_t subscriptions_take(int subscriber, struct subscription_record *records, size_t most,
                           int64_t *dropped);
 /* Returns how many records were never taken, or dropped without being told. */

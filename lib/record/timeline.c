@@ -3,7 +3,7 @@
 #include "lib/process/clock.h"
 
 enum {
-    GRANT_RECORDS = SPOOL_BUFFER_RECORDS / 21,
+    GRANT_RECORDS = SPOOL_BUFFER_RECORDS / 21, /* taken from the shared budget at a time */
     POLL_PATHS = 4, /* a loop may poll from this many places and still be one run */
 };
 
@@ -86,8 +86,8 @@ static bool add_record(struct track *track, const struct spool_record *record)
     return true;
 }
 
-void timeline_spell_out(struct track *track, uint64_t head, uint32_t first, uint32_t second,
-                        uint32_t third, uint32_t correlation)
+void timeline_write_operation(struct track *track, uint64_t head, uint32_t first, uint32_t second,
+                              uint32_t third, uint32_t correlation)
 {
     /* Repeats can only come last, so any before this operation get records after all. */
     for (int shift = 24; track->repeats && shift >= 0; shift -= 8)

@@ -54,8 +54,9 @@ ALWAYS_INLINE void timeline_add_call(struct track *track, unsigned kind, uint32_
     timeline_publish(track);
 }
 
-void timeline_spell_out(struct track *track, uint64_t head, uint32_t first, uint32_t second,
-                        uint32_t third, uint32_t correlation);
+/* Gives the operation a record of its own, where it is not a repeat of a recent one. */
+void timeline_write_operation(struct track *track, uint64_t head, uint32_t first, uint32_t second,
+                              uint32_t third, uint32_t correlation);
 
 /* Takes the words of a spool_record apart, so that they stay in registers. */
 ALWAYS_INLINE void timeline_add_operation(struct track *track, uint64_t head, uint32_t first,
@@ -68,7 +69,7 @@ ALWAYS_INLINE void timeline_add_operation(struct track *track, uint64_t head, ui
         !(track->repeats >> 24))
         track->repeats = track->repeats << 8 | slot;
     else
-        timeline_spell_out(track, head, first, second, third, correlation);
+        timeline_write_operation(track, head, first, second, third, correlation);
 }
 
 /* The call's own record must follow either of these. */

@@ -1,4 +1,4 @@
-/* A track is what one thread records into. Only that thread touches it, so nothing is locked. */
+/* A track is what one thread or stream records into. It has one writer, so nothing is locked. */
 #pragma once
 
 #include "common/array.h"

@@ -4,7 +4,6 @@
 #include "lib/record/call_tree.h"
 #include "lib/settings/settings.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -71,7 +70,7 @@ struct track *tracks_take(enum track_role role)
 }
 
 /* Tracks are reused, or a program that starts threads without end would grow without end. */
-static void give_back(struct track *track)
+static void release_track(struct track *track)
 {
     if (!track)
         return;
@@ -90,9 +89,10 @@ static void give_back(struct track *track)
 
 static void on_thread_end(void *unused)
 {
+    GUARD_SCOPE();
     (void)unused;
-    give_back(tracks_own_track);
-    give_back(scratch_track);
+    release_track(tracks_own_track);
+    release_track(scratch_track);
     recorder_current_track = tracks_own_track = scratch_track = NULL;
 }
 

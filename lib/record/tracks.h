@@ -21,8 +21,7 @@ struct track *tracks_scratch(void);
 struct track *tracks_take(enum track_role role);
 /* NULL if the thread has none. Of another thread's track, only `shared` may be read. */
 struct track *tracks_of_thread(int thread_id);
-/* Whether it is this thread's own track or its scratch track. After a fork, neither of the parent's
- * is. */
+/* Whether it is this thread's own or scratch track. After a fork, the parent's are not. */
 bool tracks_is_mine(const struct track *track);
 /* Keeps this thread out of the trace from now on. */
 void tracks_mute(void);

@@ -7,7 +7,6 @@
 #include "lib/process/launcher.h"
 #include "lib/settings/settings.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <pthread.h>
@@ -25,7 +24,7 @@ enum {
 
 struct spool_header *spool;
 
-/* Recursive, for the signal handler that calls exit or MPI_Finalize in the middle of an append. */
+/* Recursive, for the signal handler that exits or ends the job in the middle of an append. */
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct spool_place place;
 static bool has_parent, forked;
@@ -50,23 +49,19 @@ static bool reserve(int file, size_t size_bytes)
 
 static bool map_new_files(void)
 {
-    int file = spool_folder_create_files(&place);
+    SCOPED_FILE file = spool_folder_create_files(&place);
     if (file < 0)
         return false;
     reserved_bytes = 0;
-    void *memory = MAP_FAILED;
-    if (reserve(file, sizeof *spool))
-        memory = mmap(NULL, SPOOL_MAX_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    int cause = errno;
-    bool locked = flock(file, LOCK_EX) == 0;
-    close(file);
-    errno = cause;
+    if (!reserve(file, sizeof *spool))
+        return false;
+    void *memory = mmap(NULL, SPOOL_MAX_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (memory == MAP_FAILED)
         return false;
     /* Read-ahead would bring in, and count against the job, pages that are never used. */
     madvise(memory, SPOOL_MAX_BYTES, MADV_RANDOM);
     struct spool_header *header = memory;
-    header->holds_lock = locked;
+    header->holds_lock = flock(file, LOCK_EX) == 0;
     header->version = SPOOL_VERSION;
     header->used_bytes = header->header_bytes = SPOOL_ALIGNED(sizeof *header);
     header->pid = getpid();
@@ -102,9 +97,8 @@ bool spool_open(struct failure *failure)
 {
     GUARD_SCOPE();
     has_parent = forked || spool_folder_find_ancestor(&place);
-    bool opened = has_parent ? spool_room_bytes() >= ROOM_FOR_CHILDREN_BYTES && map_new_files()
-                             : open_own_run(failure);
-    return opened;
+    return has_parent ? spool_room_bytes() >= ROOM_FOR_CHILDREN_BYTES && map_new_files()
+                      : open_own_run(failure);
 }
 
 const struct spool_place *spool_place(void)
@@ -161,10 +155,8 @@ static bool grow_to(size_t size_bytes)
         return true;
     if (cannot_grow || size_bytes > SPOOL_MAX_BYTES)
         return false;
-    int file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_RDWR);
+    SCOPED_FILE file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_RDWR);
     cannot_grow = file < 0 || !reserve(file, size_bytes);
-    if (file >= 0)
-        close(file);
     if (cannot_grow)
         spool_note(SHORTFALL_SPOOL_FAILED);
     return !cannot_grow;
@@ -215,12 +207,10 @@ bool spool_append_block(uint32_t track, int64_t first_record, const struct spool
     block.header = (struct block_header){track, 0, first_record};
     block_pack(&block, records);
     size_t size_bytes = sizeof block.header + block.header.size_bytes;
-    int file = spool_folder_open_file(&place, SPOOL_EVENTS_SUFFIX, O_WRONLY);
+    SCOPED_FILE file = spool_folder_open_file(&place, SPOOL_EVENTS_SUFFIX, O_WRONLY);
     bool appended = file >= 0 && file_write_at(file, &block, size_bytes, events_bytes);
     if (appended)
         events_bytes += size_bytes;
-    if (file >= 0)
-        close(file);
     pthread_mutex_unlock(&lock);
     return appended;
 }
@@ -242,13 +232,12 @@ int64_t spool_room_bytes(void)
 void spool_restore(void)
 {
     GUARD_SCOPE();
-    int file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_RDONLY);
-    if (file < 0 && errno == ENOENT && !has_parent && spool_folder_make_again(&place)) {
-        file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_WRONLY | O_CREAT | O_EXCL);
+    SCOPED_FILE old = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_RDONLY);
+    if (old < 0 && errno == ENOENT && !has_parent && spool_folder_make_private(place.folder)) {
+        SCOPED_FILE file =
+            spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_WRONLY | O_CREAT | O_EXCL);
         file_write_at(file, spool, spool->used_bytes, 0);
     }
-    if (file >= 0)
-        close(file);
 }
 
 void spool_note(enum shortfall shortfall)

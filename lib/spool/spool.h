@@ -23,11 +23,11 @@ ALWAYS_INLINE uint32_t spool_offset(const void *address)
 /* A process started by a recorded one joins its run, and fails silently if that run is over. */
 bool spool_open(struct failure *failure);
 const struct spool_place *spool_place(void);
-/* Whether this process answers for a run, rather than being someone's child. */
+/* Whether this process owns its spool, rather than being a recorded process's child. */
 bool spool_is_owner(void);
-/* For a process that starts MPI: if it was someone's child, it now gets a run of its own. */
+/* For a process that joins a job: if it was someone's child, it now gets a run of its own. */
 void spool_become_owner(void);
-/* In the child of a fork: lets go of the parent's file. spool_open then joins the parent's run. */
+/* In the child of a fork: unmaps the parent's file. spool_open then joins the parent's run. */
 void spool_leave_parent(void);
 
 /* Zeroed memory, or NULL. Readers pass it over until it is published. */

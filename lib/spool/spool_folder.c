@@ -49,7 +49,7 @@ bool spool_folder_find_ancestor(struct spool_place *place)
 }
 
 /* The name can be guessed, so a folder that is already there must be this user's alone. */
-static bool make_private_folder(const char *folder)
+bool spool_folder_make_private(const char *folder)
 {
     struct stat status;
     if ((mkdir(folder, 0700) != 0 && errno != EEXIST) || lstat(folder, &status) != 0)
@@ -75,12 +75,7 @@ bool spool_folder_make(struct spool_place *place, const char *base, bool alone)
     return path_absolute(place->folder, sizeof place->folder, base) &&
            TEXT_ADD(place->folder, "/" SPOOL_FOLDER_PREFIX "%s-%s-%d", place->run, host,
                     launch.proxy_pid) &&
-           make_private_folder(place->folder);
-}
-
-bool spool_folder_make_again(const struct spool_place *place)
-{
-    return make_private_folder(place->folder);
+           spool_folder_make_private(place->folder);
 }
 
 static bool file_path(char path[PATH_MAX], const struct spool_place *place, const char *suffix)
@@ -133,12 +128,9 @@ bool spool_folder_owner_is_rank(const struct spool_place *place)
 {
     struct spool_place owner;
     TEXT_SET(owner.stem, "%s/%d.%d.0", place->folder, place->owner_pid, place->owner_pid);
-    int file = spool_folder_open_file(&owner, SPOOL_STATE_SUFFIX, O_RDONLY);
-    if (file < 0)
-        return false;
+    SCOPED_FILE file = spool_folder_open_file(&owner, SPOOL_STATE_SUFFIX, O_RDONLY);
     int32_t rank = -1;
     file_read_at(file, &rank, sizeof rank, offsetof(struct spool_header, rank));
-    close(file);
     return rank >= 0;
 }
 
@@ -166,7 +158,7 @@ bool spool_folder_remove(const char *folder, int owner_pid)
     if (!listing)
         return errno == ENOENT;
     for (struct dirent *entry; (entry = readdir(listing));) {
-        /* A file without an owner is some rank's claim to a duty, which is over. */
+        /* A file without an owner is from local_ranks_claim, and is no longer needed. */
         long owner = strtol(entry->d_name, NULL, 10);
         if (!owner_pid || !owner || owner == owner_pid)
             unlinkat(dirfd(listing), entry->d_name, 0);

@@ -23,15 +23,15 @@ bool spool_folder_find_ancestor(struct spool_place *place);
  * `alone` ignores the launcher, for a process that has merely inherited a rank's environment.
  */
 bool spool_folder_make(struct spool_place *place, const char *base, bool alone);
-bool spool_folder_make_again(const struct spool_place *place);
+bool spool_folder_make_private(const char *folder);
 /* Creates the two files and returns the state file, open, or -1. */
 int spool_folder_create_files(struct spool_place *place);
 bool spool_folder_move_files(const struct spool_place *from, struct spool_place *to);
 int spool_folder_open_file(const struct spool_place *place, const char *suffix, int flags);
-/* Whether the owner has started MPI. */
+/* Whether the owner has joined a job. */
 bool spool_folder_owner_is_rank(const struct spool_place *place);
 
-/* An owner that started a job of its own is marked, so that it leaves that job the trace's name. */
+/* A driver is an owner that started a job of its own. It leaves the trace's name to that job. */
 void spool_folder_mark_driver(const struct spool_place *place);
 bool spool_folder_is_driver(const struct spool_place *place);
 
