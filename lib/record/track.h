@@ -72,6 +72,7 @@ ALWAYS_INLINE struct open_region *track_find_region(const struct track *track, u
     struct open_region *latest = NULL;
     for (size_t i = track->regions.count; i-- > 0;) {
         struct open_region *region = &track->regions.items[i];
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `items` is set if `count` is */
         if (function && region->function != function)
             continue;
         if (!block || region->block == block)
