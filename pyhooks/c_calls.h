@@ -67,7 +67,7 @@ ALWAYS_INLINE void c_calls_enter_callee(uint32_t callee, enum caller caller, con
 {
     struct track *track =
         (callee & SPOOL_FUNCTION_MASK) && (caller == CALLER_TRACED || (callee & CALLEE_SELECTED))
-            ? recorder_track_when(WAKING_WITH_GIL)
+            ? recorder_track_when(RESUMING_WITH_GIL)
             : NULL;
     if (LIKELY(track))
         call_tree_enter(track, callee & SPOOL_FUNCTION_MASK, key);

@@ -74,8 +74,8 @@ static __attribute__((noinline)) void exit_slowly(void *frame, py_object *code)
 {
     uint32_t info = code_names_known(code);
     struct track *track = recorder_current_track;
-    /* The frame has left the stack, so waking does not find it. */
-    if (!track && tracks_own_track && (track = recorder_wake(WAKING_WITH_GIL)))
+    /* The frame has left the stack, so resuming does not find it. */
+    if (!track && tracks_own_track && (track = recorder_resume_thread(RESUMING_WITH_GIL)))
         hooks_continue(track, code, info, frame, NULL, track->shared->last_ticks);
     if (track && !profiled_instead)
         hooks_exit_slowly(track, code, info);
@@ -92,7 +92,7 @@ static __attribute__((noinline)) py_object *evaluate_slowly(void *thread, void *
         profile_hook_install(thread, false);
     uint32_t info =
         code_names_info(code, CPYTHON_FIELD(py_object *, frame, py.layout.frame_globals));
-    struct track *track = info & CODE_FILTERED ? NULL : recorder_track_when(WAKING_WITH_GIL);
+    struct track *track = info & CODE_FILTERED ? NULL : recorder_track_when(RESUMING_WITH_GIL);
     bool resumes = frames_has_begun(code, frames_offset(frame, code));
     bool was_tracing = trace_hook_set(thread, info & CODE_LINES);
     if (track)

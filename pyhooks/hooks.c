@@ -21,17 +21,18 @@ static _Atomic enum state state;
 static int (*call_on_any_thread)(void *interpreter, int (*function)(void *), void *, int flags);
 
 /* Code that first ran during a pause can only be registered with the GIL. */
-static void continue_calls(struct track *track, enum waking waking, int64_t since_ticks)
+static void continue_calls(struct track *track, enum resuming resuming, int64_t since_ticks)
 {
     int saved_errno = errno;
     ARRAY(struct place) stack = {0};
     struct place place;
-    bool found = frames_innermost(&place) && (waking != WAKING_AT_ENTRY || frames_caller(&place));
+    bool found =
+        frames_innermost(&place) && (resuming != RESUMING_AT_ENTRY || frames_caller(&place));
     while (found && ARRAY_PUSH(stack, place))
         found = frames_caller(&place);
     for (uint32_t calls = 0; stack.count > 0;) {
         place = stack.items[--stack.count];
-        uint32_t info = waking == WAKING_WITHOUT_GIL
+        uint32_t info = resuming == RESUMING_WITHOUT_GIL
                             ? code_names_known(place.code)
                             : code_names_info(place.code, CPYTHON_FIELD(py_object *, place.frame,
                                                                         py.layout.frame_globals));
@@ -51,7 +52,7 @@ void hooks_follow_pause(void)
         return;
     if (py.layout.minor >= 12)
         monitoring_hook_listen(!pause_is_on);
-    recorder_track_when(WAKING_WITH_GIL);
+    recorder_track_when(RESUMING_WITH_GIL);
 }
 
 static int follow_pause_now(void *unused)

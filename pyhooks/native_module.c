@@ -74,7 +74,7 @@ ALWAYS_INLINE uintptr_t current_block(void)
 
 static PY_BUILTIN(enter_region)
 {
-    recorder_track_when(WAKING_WITH_GIL);
+    recorder_track_when(RESUMING_WITH_GIL);
     regions_open(region_of_text(self), current_block());
     py.Py_IncRef(self);
     return self;

@@ -75,7 +75,7 @@ bool hooks_enter(py_object *code, bool resumes)
     uint32_t info = code_names_info(code, NULL);
     if (info & CODE_FILTERED)
         return true;
-    struct track *track = recorder_track_when(WAKING_AT_ENTRY);
+    struct track *track = recorder_track_when(RESUMING_AT_ENTRY);
     struct place place = {0};
     if (track && resumes && (info & CODE_LINES))
         frames_innermost(&place);
@@ -87,7 +87,7 @@ bool hooks_enter(py_object *code, bool resumes)
 bool hooks_exit(py_object *code)
 {
     uint32_t info = code_names_info(code, NULL);
-    struct track *track = info & CODE_FILTERED ? NULL : recorder_track_when(WAKING_WITH_GIL);
+    struct track *track = info & CODE_FILTERED ? NULL : recorder_track_when(RESUMING_WITH_GIL);
     if (track)
         hooks_exit_slowly(track, code, info);
     return info & CODE_FILTERED;
@@ -95,7 +95,7 @@ bool hooks_exit(py_object *code)
 
 int hooks_line(py_object *code, int line)
 {
-    struct track *track = recorder_track_when(WAKING_WITH_GIL);
+    struct track *track = recorder_track_when(RESUMING_WITH_GIL);
     if (track)
         line_times_hit(track, code, line);
     return 0;

@@ -4,7 +4,11 @@
 #include "lib/record/track.h"
 
 /* What a thread is doing when it first calls the recorder after a pause. */
-enum waking { WAKING_WITHOUT_GIL, WAKING_WITH_GIL, WAKING_AT_ENTRY /* of the innermost frame */ };
+enum resuming {
+    RESUMING_WITHOUT_GIL,
+    RESUMING_WITH_GIL,
+    RESUMING_AT_ENTRY /* of the innermost frame */
+};
 
 struct python_frame {
     uintptr_t code, instruction;
@@ -28,7 +32,7 @@ struct interpreter {
     /* The line that this thread is running, as a function of the kind FUNCTION_LINE, or 0. */
     uint32_t (*site)(void);
     /* Continues the running calls, outermost first, with pause_continue_regions before each. */
-    void (*continue_calls)(struct track *track, enum waking waking, int64_t since_ticks);
+    void (*continue_calls)(struct track *track, enum resuming resuming, int64_t since_ticks);
     void (*follow_pause)(void);
     /* The calling thread's frames as sampled nodes under the track's innermost call, or 0. */
     uint32_t (*caller_node)(struct track *track);

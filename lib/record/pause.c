@@ -102,7 +102,7 @@ void pause_end_calls(struct track *track)
     end_calls(track, paused_ticks);
 }
 
-bool pause_resume_track(struct track *track, enum waking waking)
+bool pause_resume_track(struct track *track, enum resuming resuming)
 {
     tracks_lock();
     bool resumes = !pause_is_on;
@@ -121,7 +121,7 @@ bool pause_resume_track(struct track *track, enum waking waking)
         since_ticks = track->shared->last_ticks;
     track->shared->last_ticks = since_ticks;
     if (interpreter.continue_calls)
-        interpreter.continue_calls(track, waking, since_ticks);
+        interpreter.continue_calls(track, resuming, since_ticks);
     pause_continue_regions(track, UINT32_MAX, since_ticks);
     return true;
 }

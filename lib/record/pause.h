@@ -13,7 +13,7 @@ extern HIDDEN atomic_bool pause_is_on;
 void pause_set(bool on, struct track *own);
 
 /* These two run on the track's own thread. Makes the track current, unless the pause goes on. */
-bool pause_resume_track(struct track *track, enum waking waking);
+bool pause_resume_track(struct track *track, enum resuming resuming);
 /* Ends the calls that a pause has cut off, if any. */
 void pause_end_calls(struct track *track);
 

@@ -125,10 +125,10 @@ struct track *recorder_own_track(void)
     return recorder_start() ? tracks_own() : NULL;
 }
 
-struct track *recorder_wake(enum waking waking)
+struct track *recorder_resume_thread(enum resuming resuming)
 {
     struct track *track = pause_is_on ? NULL : recorder_own_track();
-    return track && pause_resume_track(track, waking) ? track : NULL;
+    return track && pause_resume_track(track, resuming) ? track : NULL;
 }
 
 int64_t recorder_calibrate(void (*run)(void *), void *argument)

@@ -29,18 +29,18 @@ void recorder_mute_thread(void);
 /* This thread's track even during a pause, or NULL. */
 struct track *recorder_own_track(void);
 /* The slow part of recorder_track. */
-struct track *recorder_wake(enum waking waking);
+struct track *recorder_resume_thread(enum resuming resuming);
 
 /* This thread's track, or NULL if it does not record now. */
-ALWAYS_INLINE struct track *recorder_track_when(enum waking waking)
+ALWAYS_INLINE struct track *recorder_track_when(enum resuming resuming)
 {
     struct track *track = recorder_current_track;
-    return LIKELY(track) ? track : recorder_wake(waking);
+    return LIKELY(track) ? track : recorder_resume_thread(resuming);
 }
 
 ALWAYS_INLINE struct track *recorder_track(void)
 {
-    return recorder_track_when(WAKING_WITHOUT_GIL);
+    return recorder_track_when(RESUMING_WITHOUT_GIL);
 }
 
 /* The fewest ticks that `run` takes, with its calls kept out of the trace. 0 if unknown. */
