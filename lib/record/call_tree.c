@@ -4,9 +4,8 @@
 #include "lib/record/interpreter.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
-enum { FIRST_FRAMES = 128, FIRST_SLOT_BITS = 10, NODES_PER_CHUNK = 64 };
+enum { FIRST_FRAMES = 128, FIRST_SLOT_BITS = 10, NODES_PER_CHUNK = 64, RUNNING_STEP = 1024 };
 
 /* The parents of folded nodes, which merge the paths past the limits. No offset equals them. */
 enum { FOLDED_OUTERMOST = 1, FOLDED_RECURSIVE = 2 };
@@ -23,9 +22,19 @@ void call_tree_start(void)
     paths_left = CALL_TREE_MAX_PATHS;
 }
 
-static bool is_running(const struct track *track, uint32_t function)
+static bool cover_in_running(struct track *track, uint32_t function)
 {
-    return track->running[function & SPOOL_FUNCTION_MASK];
+    uint32_t old_count = track->running_count;
+    uint32_t count = ((function & SPOOL_FUNCTION_MASK) / RUNNING_STEP + 1) * RUNNING_STEP;
+    if (count <= old_count)
+        return true;
+    uint32_t *larger = realloc(track->running, count * sizeof *larger);
+    if (!larger)
+        return false;
+    memset(larger + old_count, 0, (count - old_count) * sizeof *larger);
+    track->running = larger;
+    track->running_count = count;
+    return true;
 }
 
 static size_t slot_count(const struct track *track)
@@ -78,11 +87,12 @@ static uint32_t add_node(struct track *track, uint32_t parent, uint32_t function
 {
     GUARD_SCOPE();
     bool has_slot = 3 * (size_t)track->node_count < slot_count(track) || grow_slots(track);
-    struct spool_node *node = has_slot ? take_node(track) : NULL;
+    struct spool_node *node =
+        has_slot && cover_in_running(track, function) ? take_node(track) : NULL;
     if (!node)
         return 0;
     node->parent = parent;
-    node->flags = flags | (is_running(track, function) ? NODE_RECURSIVE : 0);
+    node->flags = flags | (call_tree_is_running(track, function) ? NODE_RECURSIVE : 0);
     atomic_thread_fence(memory_order_release);
     node->function = function;
     track->node_count++;
@@ -138,7 +148,7 @@ static uint32_t find_node(struct track *track, uint32_t function)
         spool_note(SHORTFALL_PATHS_FOLDED);
     }
     /* Recursive calls are kept apart, so that inclusive totals stay exact. */
-    parent = is_running(track, function) ? FOLDED_RECURSIVE : FOLDED_OUTERMOST;
+    parent = call_tree_is_running(track, function) ? FOLDED_RECURSIVE : FOLDED_OUTERMOST;
     uint32_t folded = *probe(track, parent, function);
     return folded ? folded : add_node(track, parent, function, NODE_FOLDED);
 }
@@ -180,14 +190,7 @@ bool call_tree_open_track(struct track *track)
     track->top->node = track->shared->root = spool_offset(root);
     track->slot_shift = 64 - FIRST_SLOT_BITS;
     track->slots = calloc(slot_count(track), sizeof *track->slots);
-    if (!track->slots)
-        return false;
-    /* Mapped, so that only the pages in use take memory. */
-    track->running = mmap(NULL, SPOOL_MAX_FUNCTIONS * sizeof *track->running,
-                          PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (track->running == MAP_FAILED)
-        free(track->slots);
-    return track->running != MAP_FAILED;
+    return track->slots;
 }
 
 static void end_down_to(struct track *track, const struct spool_frame *last, int64_t end_ticks)
@@ -212,7 +215,7 @@ void call_tree_clear(struct track *track, int64_t end_ticks)
 
 struct spool_frame *call_tree_find(const struct track *track, uint32_t function)
 {
-    if (!is_running(track, function))
+    if (!call_tree_is_running(track, function))
         return NULL;
     struct spool_frame *frame = track->top;
     while ((frame->function & SPOOL_FUNCTION_MASK) != function)

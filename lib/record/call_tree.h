@@ -44,6 +44,12 @@ ALWAYS_INLINE uint32_t call_tree_depth(const struct track *track)
     return (uint32_t)(track->top - track->frames);
 }
 
+ALWAYS_INLINE bool call_tree_is_running(const struct track *track, uint32_t function)
+{
+    function &= SPOOL_FUNCTION_MASK;
+    return function < track->running_count && track->running[function];
+}
+
 ALWAYS_INLINE uint32_t call_tree_slot(const struct track *track, uint32_t parent, uint32_t function)
 {
     return (uint32_t)(((uint64_t)parent << 32 | function) * HASH_MULTIPLIER >> track->slot_shift);

@@ -77,7 +77,7 @@ void pause_continue_regions(struct track *track, uint32_t calls_below, int64_t s
         struct open_region *region = &track->regions.items[i];
         if (region->calls_below > calls_below)
             continue;
-        if (!track->running[region->function])
+        if (!call_tree_is_running(track, region->function))
             call_tree_continue(track, region->function, NULL, FRAME_OF_REGION, since_ticks);
         if (!region->start_ticks)
             region->start_ticks = since_ticks;

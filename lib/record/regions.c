@@ -55,7 +55,7 @@ void regions_open(uint32_t function, uintptr_t block)
     *region = (struct open_region){function, UINT32_MAX, block, 0};
     if (!current)
         return;
-    bool again = track->running[function];
+    bool again = call_tree_is_running(track, function);
     counters_read_next(track);
     if (!call_tree_enter(track, function, NULL))
         return;

@@ -37,6 +37,7 @@ struct track {
 
     /* call_tree, off the hot path */
     struct spool_frame *frames;
+    uint32_t running_count; /* `running` covers every function that has a node on this track */
     uint32_t node_count;
     struct spool_node *free_nodes, *free_nodes_end;
 

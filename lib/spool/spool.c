@@ -6,6 +6,7 @@
 #include "lib/process/guard.h"
 #include "lib/process/launcher.h"
 #include "lib/settings/settings.h"
+#include "lib/spool/spool_mapping.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -13,12 +14,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
-    GROWTH_BYTES = 256 << 10,
+    RETRY_NS = 200000, /* to try at every call would slow the program while a shortage lasts */
     ROOM_FOR_CHILDREN_BYTES = 4 << 20, /* a program that forks without end must not fill the disk */
 };
 
@@ -28,39 +28,16 @@ struct spool_header *spool;
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct spool_place place;
 static bool has_parent, forked;
-static uint32_t reserved_bytes;
-static bool cannot_grow;
+static struct spool_mapping mapping;
+static int64_t retry_ns;
 static uint64_t events_bytes;
-
-/* Touching a mapped page that has no disk block behind it raises SIGBUS on a full disk. */
-static bool reserve(int file, size_t size_bytes)
-{
-    size_bytes = (size_bytes + GROWTH_BYTES - 1) / GROWTH_BYTES * GROWTH_BYTES;
-    if (!file_size_allowed(size_bytes))
-        return false;
-    do
-        errno = posix_fallocate(file, reserved_bytes, (off_t)(size_bytes - reserved_bytes));
-    while (errno == EINTR);
-    if (errno)
-        return false;
-    reserved_bytes = (uint32_t)size_bytes;
-    return true;
-}
 
 static bool map_new_files(void)
 {
     SCOPED_FILE file = spool_folder_create_files(&place);
-    if (file < 0)
+    if (file < 0 || !spool_mapping_open(&mapping, file, sizeof *spool))
         return false;
-    reserved_bytes = 0;
-    if (!reserve(file, sizeof *spool))
-        return false;
-    void *memory = mmap(NULL, SPOOL_MAX_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (memory == MAP_FAILED)
-        return false;
-    /* Read-ahead would bring in, and count against the job, pages that are never used. */
-    madvise(memory, SPOOL_MAX_BYTES, MADV_RANDOM);
-    struct spool_header *header = memory;
+    struct spool_header *header = (struct spool_header *)mapping.base;
     header->holds_lock = flock(file, LOCK_EX) == 0;
     header->version = SPOOL_VERSION;
     header->used_bytes = header->header_bytes = SPOOL_ALIGNED(sizeof *header);
@@ -140,26 +117,25 @@ void spool_leave_parent(void)
 {
     /* Blank pages stay at the address, for a call that was under way when the fork came. */
     if (spool)
-        (void)mmap(spool, SPOOL_MAX_BYTES, PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+        spool_mapping_blank(&mapping);
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     spool = NULL;
     has_parent = forked = true;
-    cannot_grow = false;
+    retry_ns = 0;
     events_bytes = 0;
 }
 
 static bool grow_to(size_t size_bytes)
 {
-    if (size_bytes <= reserved_bytes)
+    if (size_bytes <= mapping.usable_bytes)
         return true;
-    if (cannot_grow || size_bytes > SPOOL_MAX_BYTES)
+    if (clock_system_ns(CLOCK_MONOTONIC) < retry_ns)
         return false;
-    SCOPED_FILE file = spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_RDWR);
-    cannot_grow = file < 0 || !reserve(file, size_bytes);
-    if (cannot_grow)
-        spool_note(SHORTFALL_SPOOL_FAILED);
-    return !cannot_grow;
+    if (spool_mapping_grow(&mapping, &place, size_bytes))
+        return true;
+    spool_note(SHORTFALL_SPOOL_FAILED);
+    retry_ns = clock_system_ns(CLOCK_MONOTONIC) + RETRY_NS;
+    return false;
 }
 
 void *spool_allocate(size_t size_bytes, uint32_t number)
