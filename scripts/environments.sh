@@ -57,6 +57,7 @@ make_environment() {
         ;;
     papi) from_conda papi ;;
     wheels) from_pip mpich mpi4py numpy h5py python-papi ;;
+    intel) from_pip impi_rt mpi4py ;;
     wheel-openmpi) from_pip mpi4py numpy ;;
     abi)
         LDFLAGS=-Wl,-rpath,$PWD/py3.14/lib mpi4py_from_source "$PWD/py3.14/bin/mpicc_abi"
@@ -80,7 +81,9 @@ make_all() {
 }
 
 # Two lines of work, of which only one uses conda and its cache.
-make_all py3.11 mpi4py-source wheels wheel-openmpi &
+pip_environments=(py3.11 mpi4py-source wheels wheel-openmpi)
+[ "$(uname -m)" != x86_64 ] || pip_environments+=(intel)
+make_all "${pip_environments[@]}" &
 trap 'jobs -p | xargs -r kill' EXIT
 make_all py3.9 py3.10 py3.12 py3.13 py3.14 py3.14t py3.15 papi build h5py-mpich abi
 wait $!

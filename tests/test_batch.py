@@ -1,10 +1,12 @@
 """The example job scripts. Slurm's runs on a real Slurm, in a network namespace of its own."""
 
+import shlex
 import shutil
 import time
 
 import pytest
 from harness import ENV, PROGRAMS, TOP, needs_namespaces, python, wait_until
+from named_runs import NAMED_RUN, recovered_runs
 
 pytestmark = pytest.mark.untimed
 
@@ -83,6 +85,54 @@ def test_slurm_job_that_is_stopped(job, slurm, ending):
     job.run("mpyprof-recover", f"job-{number}", "-o", "again.h5")
     for trace in (f"trace-{number}.h5", "again.h5"):
         assert job.summary(trace=trace).calls("finished") == [1000, 1000]
+
+
+def recorded(job, *arguments, **settings):
+    words = [*job.preload(**settings), python("py3.11"), NAMED_RUN, *arguments]
+    return shlex.join(map(str, words))
+
+
+@needs_namespaces(*NAMESPACES)
+def test_requeued_job_is_another_run(job, slurm):
+    """A requeued job waits two minutes, unless its start time is set anew."""
+    script = job.script(
+        f"""\
+        #!/bin/sh
+        srun sh -c {shlex.quote(recorded(job, COLLECT="later") + " ${SLURM_RESTART_COUNT:-0}")}
+        [ -n "$SLURM_RESTART_COUNT" ] || {{ touch ready; sleep 100; }}
+        """,
+        "job.sh",
+    )
+    options = ["--parsable", f"--chdir={job.folder}", "--output=log", "--ntasks=2"]
+    number = job.run(*slurm, "sbatch", *options, script).stdout.strip()
+    wait_until((job.folder / "ready").exists)
+    job.run(*slurm, "scontrol", "requeue", number)
+    state = [*slurm, "squeue", "--noheader", "--format=%t", "--jobs", number]
+    wait_until(lambda: job.run(*state).stdout.strip() == "PD", step=0.3)
+    # slurmd refuses a job that starts in the second in which it was stopped.
+    job.run(*slurm, "scontrol", "update", f"job={number}", "StartTime=now+2")
+    log_when_done(job, slurm, number)
+    assert recovered_runs(job) == [("run_0", [1, 1]), ("run_1", [1, 1])]
+
+
+@needs_namespaces(*NAMESPACES)
+def test_commands_typed_into_srun_pty_are_separate_runs(job, slurm):
+    """They run at the same time, in a step of two tasks."""
+    both = " & ".join(recorded(job, name, COLLECT="later") for name in "ab") + "; wait"
+    shell = ["sh", "-c", '[ "$SLURM_PROCID" = 1 ] || exec bash --norc -ic "$0"', both]
+    srun = ["srun", f"--chdir={job.folder}", "--mpi=none", "--ntasks=2", "--pty", *shell]
+    terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
+    job.run(*slurm, python("py3.11"), "-c", terminal, *srun)
+    assert recovered_runs(job) == [("run_a", [1]), ("run_b", [1])]
+
+
+@needs_namespaces(*NAMESPACES)
+def test_srun_with_the_cray_plugin_is_not_taken_for_pals(job, slurm):
+    """This MPICH cannot use the plugin, so the warning about lone processes names the launcher."""
+    srun = ["srun", f"--chdir={job.folder}", "--mpi=cray_shasta", "--ntasks=2"]
+    result = job.run(*slurm, *srun, "sh", "-c", "echo $PALS_RANKID; " + recorded(job, "a"))
+    assert sorted(result.stdout.split()) == ["0", "1"]
+    assert "srun started 2 processes, but each believes it is alone" in result.stderr
 
 
 def test_pbs_script_names_the_trace_after_the_job(job):

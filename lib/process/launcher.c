@@ -6,77 +6,168 @@
 
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
-struct launcher {
-    const char *name, *rank_variable, *size_variable, *local_size_variable;
-    const char *key_variables[2];
-};
+enum { MAX_GENERATIONS = 16, STAT_PARENT = 4, STAT_TERMINAL = 7 };
 
-/* An mpirun inside an allocation inherits the batch system's variables, so it is asked first. */
-static const struct launcher launchers[] = {
-    {"Open MPI's mpirun",
-     "OMPI_COMM_WORLD_RANK",
-     "OMPI_COMM_WORLD_SIZE",
-     "OMPI_COMM_WORLD_LOCAL_SIZE",
-     {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"}},
-    {"MPICH's mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {NULL, NULL}},
-    {"PALS", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE", {"PALS_APID", NULL}},
-    {"srun",
-     "SLURM_PROCID",
-     "SLURM_STEP_NUM_TASKS",
-     "SLURM_STEP_TASKS_PER_NODE",
-     {"SLURM_STEP_ID", "SLURM_JOB_ID"}},
-};
-
-static const char *const job_id_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID",
-                                               "FLUX_JOB_ID"};
+/* Slurm numbers salloc's shell, the batch script and its other special steps from here. */
+#define SLURM_FIRST_SPECIAL_STEP 0xfffffff0UL
 
 static int number_in(const char *variable)
 {
-    const char *value = getenv(variable);
+    const char *value = variable ? getenv(variable) : NULL;
     return value ? (int)strtol(value, NULL, 10) : -1;
 }
 
-/* Hydra puts no job name in the environment; its proxy's command line has one. */
-static void ask_hydra(struct launch *launch)
+/* A number in /proc/PID/stat, by its place as proc(5) counts; 0 if unknown. */
+static int stat_field(int pid, int field)
 {
-    struct ucred proxy;
-    socklen_t size = sizeof proxy;
-    if (getsockopt(number_in("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &proxy, &size) != 0)
-        return;
+    char path[64], status[256];
+    TEXT_SET(path, "/proc/%d/stat", pid);
+    file_read_text(path, status, sizeof status);
+    const char *cursor = strrchr(status, ')');
+    for (int i = 2; cursor && i < field; i++)
+        cursor = strchr(cursor + 1, ' ');
+    return cursor ? (int)strtol(cursor, NULL, 10) : 0;
+}
+
+/* MPICH's Hydra puts no job name in the environment; its proxy's command line has one. */
+static bool read_hydra_proxy(struct launch *launch, int pid)
+{
     char path[64], words[4096];
-    TEXT_SET(path, "/proc/%d/cmdline", (int)proxy.pid);
+    TEXT_SET(path, "/proc/%d/cmdline", pid);
     const char *end = words + file_read_text(path, words, sizeof words);
+    if (!strstr(path_base(words), "pmi_proxy"))
+        return false;
+    launch->proxy_pid = pid;
     const char *previous = "";
-    for (const char *word = words; word < end; previous = word, word += strlen(word) + 1) {
-        if (strcmp(previous, "--control-port") == 0 || strcmp(previous, "--pgid") == 0) {
+    for (const char *word = words; word < end; previous = word, word += strlen(word) + 1)
+        if (strcmp(previous, "--control-port") == 0 || strcmp(previous, "--pgid") == 0)
             launch->job_key = hash_text(launch->job_key, word);
-            launch->proxy_pid = proxy.pid;
-        }
+    return true;
+}
+
+/* There is no PMI_FD with -pmi-port, nor after MPI_Finalize, but the proxy is still an ancestor. */
+static bool complete_hydra(struct launch *launch)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(number_in("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+        read_hydra_proxy(launch, peer.pid))
+        return true;
+    int pid = getppid();
+    for (int i = 0; i < MAX_GENERATIONS && pid > 0 && !read_hydra_proxy(launch, pid); i++)
+        pid = stat_field(pid, STAT_PARENT);
+    return true;
+}
+
+static bool complete_flux(struct launch *launch)
+{
+    if (number_in("FLUX_JOB_NNODES") == 1)
+        launch->local_ranks = launch->ranks;
+    return true;
+}
+
+/*
+ * A command that is typed into the shell of salloc or srun --pty has a task's variables, but is no
+ * task. Unlike a task on a terminal, it is in a process group that the shell made for it.
+ */
+static bool complete_srun(struct launch *launch)
+{
+    (void)launch;
+    const char *step = getenv("SLURM_STEP_ID");
+    bool typed = getpgrp() != getsid(0) && stat_field(getpid(), STAT_TERMINAL);
+    return step && strtoul(step, NULL, 10) < SLURM_FIRST_SPECIAL_STEP && !typed;
+}
+
+struct launcher {
+    const char *name, *rank_variable, *size_variable, *local_size_variable;
+    const char *marks[2]; /* variables that must be set too, since launchers share rank variables */
+    const char *key_variables[4];
+    /* Adds what those variables do not tell. False if the process is not the launcher's after all. */
+    bool (*complete)(struct launch *);
+};
+
+/*
+ * An mpirun inside an allocation inherits the batch system's variables, so it is asked first. Its
+ * key leaves them out, because ssh does not carry them to the other nodes.
+ */
+static const struct launcher launchers[] = {
+    {"Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
+     "OMPI_COMM_WORLD_LOCAL_SIZE", .marks = {"PMIX_NAMESPACE"},
+     .key_variables = {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"}},
+    {"Intel MPI's mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS",
+     .marks = {"I_MPI_HYDRA_UUID", "MPI_LOCALNRANKS"},
+     .key_variables = {"I_MPI_HYDRA_UUID", "HYDRA_BSTRAP_PGID"}, complete_hydra},
+    {"MPICH's mpirun", "PMI_ID", NULL, "MPI_LOCALNRANKS", .marks = {"PMI_PORT", "MPI_LOCALNRANKS"},
+     .complete = complete_hydra},
+    {"MPICH's mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", .marks = {"MPI_LOCALNRANKS"},
+     .complete = complete_hydra},
+    /* A job's id is unique within one Flux instance; the path also names the enclosing ones. */
+    {"Flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", .marks = {"FLUX_JOB_ID"},
+     .key_variables = {"FLUX_JOB_ID", "FLUX_JOB_ID_PATH"}, complete_flux},
+    /* On HPE Cray EX, srun sets PALS_RANKID and PALS_APID too, but not PALS_LOCAL_SIZE. */
+    {"PALS", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE",
+     .marks = {"PALS_APID", "PALS_LOCAL_SIZE"}, .key_variables = {"PALS_APID"}},
+    /* Slurm lists each node's number of tasks, of which the first is taken. */
+    {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE",
+     .key_variables = {"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_RESTART_COUNT",
+                       "SLURM_STEP_ID"},
+     complete_srun},
+};
+
+/* These stand in for a launcher that the table lacks. Slurm sets their variables too. */
+static const struct launcher outside_slurm[] = {
+    {"PALS", "PALS_RANKID", "PMI_SIZE", .marks = {"PALS_APID"}, .key_variables = {"PALS_APID"}},
+    {.name = "the launcher", "PMI_RANK", "PMI_SIZE"},
+};
+
+/* The first launcher that fits places the process. If it has no key, an enclosing one's serves. */
+static void ask(const struct launcher *launcher, struct launch *launch)
+{
+    if (launch->job_key || !getenv(launcher->rank_variable))
+        return;
+    for (size_t i = 0; i < COUNT_OF(launcher->marks); i++)
+        if (launcher->marks[i] && !getenv(launcher->marks[i]))
+            return;
+    struct launch told = {.rank = number_in(launcher->rank_variable),
+                          .ranks = number_in(launcher->size_variable),
+                          .local_ranks = number_in(launcher->local_size_variable),
+                          .name = launcher->name,
+                          .rank_variable = launcher->rank_variable};
+    for (size_t i = 0; i < COUNT_OF(launcher->key_variables) && launcher->key_variables[i]; i++)
+        told.job_key = hash_text(told.job_key, getenv(launcher->key_variables[i]));
+    if (launcher->complete && !launcher->complete(&told))
+        return;
+    if (launch->name)
+        launch->job_key = told.job_key;
+    else
+        *launch = told;
+}
+
+static const char *batch_job_id(void)
+{
+    static const char *const variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID",
+                                            "FLUX_JOB_ID"};
+    static char element[64];
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *id = getenv(variables[i]);
+        if (!id)
+            continue;
+        /* Only LSF gives all elements of an array one id. Outside an array the index is 0. */
+        int index = strcmp(variables[i], "LSB_JOBID") == 0 ? number_in("LSB_JOBINDEX") : 0;
+        return index > 0 && TEXT_SET(element, "%s_%d", id, index) ? element : id;
     }
+    return NULL;
 }
 
 struct launch launcher_describe(void)
 {
     struct launch launch = {.rank = -1, .ranks = -1, .local_ranks = -1};
-    for (size_t i = 0; i < COUNT_OF(job_id_variables) && !launch.job_id; i++)
-        launch.job_id = getenv(job_id_variables[i]);
-    for (size_t i = 0; i < COUNT_OF(launchers) && !launch.job_key; i++) {
-        const struct launcher *launcher = &launchers[i];
-        const char *const *keys = launcher->key_variables;
-        if (!getenv(launcher->rank_variable) || (keys[0] && !getenv(keys[0])))
-            continue;
-        launch.name = launcher->name;
-        launch.rank_variable = launcher->rank_variable;
-        launch.rank = number_in(launcher->rank_variable);
-        launch.ranks = number_in(launcher->size_variable);
-        /* Slurm gives a list, of which the first is taken. */
-        launch.local_ranks = number_in(launcher->local_size_variable);
-        if (keys[0])
-            launch.job_key =
-                hash_text(hash_text(0, getenv(keys[0])), keys[1] ? getenv(keys[1]) : NULL);
-        else
-            ask_hydra(&launch);
-    }
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        ask(&launchers[i], &launch);
+    for (size_t i = 0; i < COUNT_OF(outside_slurm) && !getenv("SLURM_STEP_ID"); i++)
+        ask(&outside_slurm[i], &launch);
+    launch.job_id = batch_job_id();
     return launch;
 }

@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/hash.h"
+#include "format/checkpoint_format.h"
 #include "lib/process/clock.h"
 #include "lib/process/launcher.h"
 #include "lib/process/process_facts.h"
@@ -12,6 +13,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -58,24 +60,75 @@ bool spool_folder_make_private(const char *folder)
     return S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & 0022);
 }
 
-bool spool_folder_make(struct spool_place *place, const char *base, bool alone)
+static bool name_folder(struct spool_place *place, const char *base, uint64_t key, int proxy_pid)
 {
-    struct launch launch = launcher_describe();
-    place->owner_pid = getpid();
-    if (alone || !launch.job_key) {
-        launch.job_key = hash_add(clock_domain(), (uint64_t)clock_system_ns(CLOCK_REALTIME));
-        launch.proxy_pid = place->owner_pid;
-    }
-    TEXT_SET(place->run, "%0*" PRIx64, SPOOL_RUN_DIGITS,
-             launch.job_key >> (64 - 4 * SPOOL_RUN_DIGITS));
+    TEXT_SET(place->run, "%0*" PRIx64, SPOOL_RUN_DIGITS, key >> (64 - 4 * SPOOL_RUN_DIGITS));
     /* The host's name keeps nodes apart where the base is on a shared file system. */
     char host[72] = "";
     gethostname(host, sizeof host - 1);
     errno = ENAMETOOLONG;
     return path_absolute(place->folder, sizeof place->folder, base) &&
-           TEXT_ADD(place->folder, "/" SPOOL_FOLDER_PREFIX "%s-%s-%d", place->run, host,
-                    launch.proxy_pid) &&
-           spool_folder_make_private(place->folder);
+           TEXT_ADD(place->folder, "/" SPOOL_FOLDER_PREFIX "%s-%s-%d", place->run, host, proxy_pid);
+}
+
+enum id_use { ID_FREE, ID_OF_EARLIER_RUN, ID_OF_LIVING_RANK };
+
+/* A process that has joined no job, such as a wrapper or a helper script, says nothing. */
+static enum id_use use_by_spool(int folder, const char *name, int own_rank)
+{
+    SCOPED_FILE file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int32_t rank = -1, ranks = 0;
+    file_read_at(file, &rank, sizeof rank, offsetof(struct spool_header, rank));
+    file_read_at(file, &ranks, sizeof ranks, offsetof(struct spool_header, ranks));
+    if (rank < 0 || !ranks || (rank != own_rank && ranks > 1))
+        return ID_FREE;
+    /* A process holds a lock on its state file for as long as it lives. */
+    if (flock(file, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        return ID_OF_EARLIER_RUN;
+    return rank == own_rank ? ID_OF_LIVING_RANK : ID_FREE;
+}
+
+/*
+ * Every rank finds the same answer without a message: a run that was cut short left spools on all
+ * its nodes and a checkpoint that all can see, and this run writes none until MPI_Init has returned.
+ */
+static enum id_use use_of_id(const struct spool_place *place, int own_rank)
+{
+    DIR *listing = opendir(place->folder);
+    if (!listing) {
+        char checkpoint[PATH_MAX];
+        path_folder(checkpoint, sizeof checkpoint, process_facts_output());
+        TEXT_ADD(checkpoint, "/" SPOOL_FOLDER_PREFIX "%s" CHECKPOINT_SUFFIX, place->run);
+        return access(checkpoint, F_OK) == 0 ? ID_OF_EARLIER_RUN : ID_FREE;
+    }
+    enum id_use use = ID_FREE;
+    for (struct dirent *entry; use == ID_FREE && (entry = readdir(listing));)
+        if (text_ends_with(entry->d_name, SPOOL_STATE_SUFFIX) &&
+            strtol(entry->d_name, NULL, 10) != place->owner_pid)
+            use = use_by_spool(dirfd(listing), entry->d_name, own_rank);
+    closedir(listing);
+    return use;
+}
+
+bool spool_folder_make(struct spool_place *place, const char *base, bool alone)
+{
+    struct launch launch = launcher_describe();
+    place->owner_pid = getpid();
+    /* A key comes again when one launch runs several programs in turn, or a port or pid does. */
+    enum id_use use = ID_OF_EARLIER_RUN;
+    uint64_t key = alone || launch.ranks == 1 ? 0 : launch.job_key;
+    for (int i = 0; key && use == ID_OF_EARLIER_RUN && i < MAX_SERIAL; i++) {
+        if (!name_folder(place, base, hash_add(key, (uint64_t)i), launch.proxy_pid))
+            return false;
+        use = use_of_id(place, launch.rank);
+    }
+    if (use != ID_FREE) {
+        key = hash_add(hash_add(clock_domain(), (uint64_t)place->owner_pid),
+                       (uint64_t)clock_system_ns(CLOCK_REALTIME));
+        if (!name_folder(place, base, key, place->owner_pid))
+            return false;
+    }
+    return spool_folder_make_private(place->folder);
 }
 
 static bool file_path(char path[PATH_MAX], const struct spool_place *place, const char *suffix)

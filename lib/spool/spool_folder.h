@@ -19,7 +19,8 @@ struct spool_place {
 /* Joins the run of the nearest recorded ancestor. False if there is none. */
 bool spool_folder_find_ancestor(struct spool_place *place);
 /*
- * Makes the folder of a run that this process is a rank of, within `base`.
+ * Makes the folder of a run that this process is a rank of, within `base`. The run's id comes from
+ * the launcher's key, and is none that an earlier run's spool or checkpoint still has.
  * `alone` ignores the launcher, for a process that has merely inherited a rank's environment.
  */
 bool spool_folder_make(struct spool_place *place, const char *base, bool alone);

@@ -22,7 +22,8 @@ bool launch_is_direct(void)
     static char entries[1 << 20];
     struct launch launch = launcher_describe();
     char path[64], marker[64];
-    if (launch.ranks < 2)
+    /* Not every launcher tells how many processes it started. */
+    if (!launch.rank_variable || launch.ranks == 1)
         return false;
     TEXT_SET(path, "/proc/%d/environ", (int)getppid());
     TEXT_SET(marker, "%s=", launch.rank_variable);
@@ -37,7 +38,7 @@ bool launch_is_direct(void)
 static bool load_library(const struct launch *launch)
 {
     static const char *const sonames[] = {"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12",
-                                          "libmpi_abi.so.0", "libmpi.so.40"};
+                                          "libmpi_abi.so.1", "libmpi_abi.so.0", "libmpi.so.40"};
     bool is_open_mpi = launch->rank_variable && text_starts_with(launch->rank_variable, "OMPI_");
     char link[64], launcher[PATH_MAX] = "", folder[PATH_MAX], path[PATH_MAX];
     TEXT_SET(link, "/proc/%d/exe", (int)getppid());
@@ -59,7 +60,7 @@ bool launch_join(struct process_group *group)
     for (size_t i = 0; sessions[i] && is_loaded && mpi_library.abi; i++)
         if (strcmp(sessions[i]->abi, mpi_library.abi) == 0 && sessions[i]->join(group))
             joined = sessions[i];
-    if (group->size > 1 || launch.ranks < 2)
+    if (group->size > 1 || (launch.ranks < 2 && launch.local_ranks < 2 && launch.rank < 1))
         return true;
     if (launch.rank == 0)
         text_say("one process does all the work: %s",
