@@ -109,7 +109,15 @@ def test_runs_on_two_nodes_from_one_slurm_shell(job, mpirun, interpreter):
 
 def test_summary_is_printed_once_under_pmi_port(job):
     job.mpirun(2, NAMED_RUN, "a")
-    words = [*STACKS["debian"].mpirun, "-pmi-port", "-np", 2, "mpyprof-summary", "--json", "--waits"]
+    words = [
+        *STACKS["debian"].mpirun,
+        "-pmi-port",
+        "-np",
+        2,
+        "mpyprof-summary",
+        "--json",
+        "--waits",
+    ]
     assert json.loads(job.run(*words, "trace.h5").stdout)["ranks"] == 2
 
 
@@ -121,7 +129,9 @@ def test_summary_finds_the_abi_library_by_its_standard_name(job):
     shutil.copy("/bin/sh", job.folder / "bin/launcher")
     library = (ENV / "py3.14/lib/libmpi_abi.so").resolve()
     (job.folder / "lib/libmpi_abi.so.1").symlink_to(library)
-    start = "LD_DEBUG=files PALS_APID=1 PALS_RANKID=0 PMI_SIZE=2 mpyprof-summary --waits trace.h5; true"
+    start = (
+        "LD_DEBUG=files PALS_APID=1 PALS_RANKID=0 PMI_SIZE=2 mpyprof-summary --waits trace.h5; true"
+    )
     env = {"LD_LIBRARY_PATH": str(library.parent)}
     loaded = job.run("bin/launcher", "-c", start, env=env).stderr
     assert f"calling init: {job.folder}/bin/../lib/libmpi_abi.so.1" in loaded

@@ -84,7 +84,8 @@ struct launcher {
     const char *name, *rank_variable, *size_variable, *local_size_variable;
     const char *marks[2]; /* variables that must be set too, since launchers share rank variables */
     const char *key_variables[4];
-    /* Adds what those variables do not tell. False if the process is not the launcher's after all. */
+    /* Adds what those variables do not tell. False if the process is not the launcher's after all.
+     */
     bool (*complete)(struct launch *);
 };
 

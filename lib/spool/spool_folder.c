@@ -90,7 +90,8 @@ static enum id_use use_by_spool(int folder, const char *name, int own_rank)
 
 /*
  * Every rank finds the same answer without a message: a run that was cut short left spools on all
- * its nodes and a checkpoint that all can see, and this run writes none until MPI_Init has returned.
+ * its nodes and a checkpoint that all can see, and this run writes none until MPI_Init has
+ * returned.
  */
 static enum id_use use_of_id(const struct spool_place *place, int own_rank)
 {

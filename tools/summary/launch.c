@@ -37,7 +37,7 @@ bool launch_is_direct(void)
 /* First beside the launcher, as in a conda environment, and then wherever the loader looks. */
 static bool load_library(const struct launch *launch)
 {
-    static const char *const sonames[] = {"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12",
+    static const char *const sonames[] = {"libmpi.so.12",    "libmpich.so.12",  "libmpi_cray.so.12",
                                           "libmpi_abi.so.1", "libmpi_abi.so.0", "libmpi.so.40"};
     bool is_open_mpi = launch->rank_variable && text_starts_with(launch->rank_variable, "OMPI_");
     char link[64], launcher[PATH_MAX] = "", folder[PATH_MAX], path[PATH_MAX];
