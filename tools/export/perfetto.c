@@ -12,10 +12,17 @@
 /* Real pids recur from node to node. These end in the rank's number. */
 enum { FIRST_PID = 10000000, FIRST_TID = 100000000, COUNTER_POINTS = 4000 };
 
+/*
+ * Perfetto drops a slice that has 512 around it, and then takes its end for its caller's. Of those
+ * levels, one is kept for the slice that stands for deeper calls, and one for marks and arrows.
+ */
+enum { MOST_LEVELS = 510 };
+#define DEEPER_CALLS "<deeper calls left out>"
+
 struct writing {
     struct export *export;
     struct perfetto perfetto;
-    int64_t tracks, flows;
+    int64_t tracks, flows, calls_left_out;
     struct map track_by_thread;
     named_sums metrics;
 
@@ -23,7 +30,7 @@ struct writing {
     struct rank_timeline *timeline;
     const struct thread *thread;
     int64_t process, track, counter_track;
-    int64_t bytes_sent, counted_ns;
+    int64_t bytes_sent, counted_ns, depth;
 };
 
 static uint64_t key_of(int64_t rank, int64_t thread)
@@ -68,6 +75,24 @@ static bool word_origin(struct words *words, const struct rank_timeline *timelin
     return path.count;
 }
 
+static void enter(struct writing *writing, int64_t at_ns, const struct function_profile *function,
+                  const struct function_profile *place, const struct perfetto_argument *arguments)
+{
+    if (function->traits & TRAIT_INSTANT || ++writing->depth <= MOST_LEVELS) {
+        perfetto_enter(&writing->perfetto, writing->track, at_ns, function, place, arguments);
+        return;
+    }
+    writing->calls_left_out++;
+    if (writing->depth == MOST_LEVELS + 1)
+        perfetto_enter_note(&writing->perfetto, writing->track, at_ns, DEEPER_CALLS);
+}
+
+static void leave(struct writing *writing, int64_t at_ns)
+{
+    if (--writing->depth <= MOST_LEVELS)
+        perfetto_leave(&writing->perfetto, writing->track, at_ns);
+}
+
 static void write_call(void *context, const struct event *event, bool enters, int64_t at_ns)
 {
     struct writing *writing = context;
@@ -75,7 +100,7 @@ static void write_call(void *context, const struct event *event, bool enters, in
     const struct function_profile *function = rank_timeline_function(timeline, event->node);
     if (!enters) {
         if (!(function->traits & TRAIT_INSTANT))
-            perfetto_leave(&writing->perfetto, writing->track, at_ns);
+            leave(writing, at_ns);
         return;
     }
     int64_t bytes = 0, sent = 0, correlation = 0,
@@ -97,8 +122,8 @@ static void write_call(void *context, const struct event *event, bool enters, in
         *next++ = (struct perfetto_argument){"correlation", correlation};
     if (word_origin(&origin, timeline, event->node))
         *next = (struct perfetto_argument){"origin", .text = origin.text};
-    perfetto_enter(&writing->perfetto, writing->track, at_ns, function,
-                   site < 0 ? NULL : &timeline->profile->functions[site], arguments);
+    enter(writing, at_ns, function, site < 0 ? NULL : &timeline->profile->functions[site],
+          arguments);
     writing->bytes_sent += sent;
     if (sent && (!writing->counter_track || at_ns - writing->counted_ns >= step_ns(writing)))
         count_bytes(writing, at_ns);
@@ -113,9 +138,9 @@ static void write_frame(void *context, int64_t node, bool enters, int64_t at_ns)
     if (function->traits & TRAIT_INSTANT)
         return;
     if (enters)
-        perfetto_enter(&writing->perfetto, writing->track, at_ns, function, NULL, NULL);
+        enter(writing, at_ns, function, NULL, NULL);
     else
-        perfetto_leave(&writing->perfetto, writing->track, at_ns);
+        leave(writing, at_ns);
 }
 
 static void write_point(void *context, const char *counter, bool is_first, int64_t at_ns,
@@ -218,6 +243,10 @@ bool export_perfetto(struct export *export)
         replay_run(&replay, profile, &process_group_alone,
                    &(struct replay_observer){&writing, write_message, NULL, progress_show});
     progress_end();
+    if (writing.calls_left_out)
+        text_say("Perfetto cannot show calls more than %d deep: " DEEPER_CALLS
+                 " stands for %" PRId64 " of them",
+                 MOST_LEVELS, writing.calls_left_out);
     named_sums_free(&writing.metrics);
     replay_free(&replay);
     map_free(&writing.track_by_thread);

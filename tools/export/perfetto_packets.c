@@ -187,6 +187,13 @@ void perfetto_enter(struct perfetto *perfetto, int64_t track, int64_t at_ns,
     send_event(perfetto, event, at_ns, arguments);
 }
 
+void perfetto_enter_note(struct perfetto *perfetto, int64_t track, int64_t at_ns, const char *note)
+{
+    size_t event = open_event(&perfetto->packet, TYPE_BEGIN, track);
+    protobuf_text(&perfetto->packet, EVENT_NAME, note);
+    send_event(perfetto, event, at_ns, NULL);
+}
+
 void perfetto_leave(struct perfetto *perfetto, int64_t track, int64_t at_ns)
 {
     send_event(perfetto, open_event(&perfetto->packet, TYPE_END, track), at_ns, NULL);

@@ -30,6 +30,8 @@ void perfetto_track(struct perfetto *perfetto, int64_t track, int64_t parent, co
 void perfetto_enter(struct perfetto *perfetto, int64_t track, int64_t at_ns,
                     const struct function_profile *function, const struct function_profile *place,
                     const struct perfetto_argument *arguments);
+/* A slice that stands for no function. */
+void perfetto_enter_note(struct perfetto *perfetto, int64_t track, int64_t at_ns, const char *note);
 void perfetto_leave(struct perfetto *perfetto, int64_t track, int64_t at_ns);
 void perfetto_count(struct perfetto *perfetto, int64_t track, int64_t at_ns, int64_t value);
 /* An instant at which an arrow begins or ends. */
