@@ -6,19 +6,33 @@ import bisect
 import collections
 import functools
 import os
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from . import _damage
 
 if TYPE_CHECKING:
     import pandas as pd
 
     Columns = dict[str, Any]
 
-_FORMAT_VERSION = 1
+_Method = TypeVar("_Method", bound="Callable[..., Any]")
 _SLAB_ROWS = 1 << 18
 _STATES = {0: "complete", 1: "incomplete", 2: "missing"}
 # In these columns of `ranks`, a negative value is real; in the others it stands for unknown.
 _SIGNED = {"clock_offset_ns", "clock_drift_ppb", "start_ns", "span_start_ns", "timeline_end_ns"}
+
+
+def _follows_references(method: _Method) -> _Method:
+    """For a method that looks up one table's rows by the numbers in another."""
+
+    @functools.wraps(method)
+    def checked(self: Trace, *arguments: Any, **options: Any) -> Any:
+        cause = f"a row needed for {method.__name__} refers to one that does not exist"
+        with _damage.blamed_on(self._filename, cause, KeyError, IndexError):
+            return method(self, *arguments, **options)
+
+    return cast("_Method", checked)
 
 
 class Trace:
@@ -35,7 +49,8 @@ class Trace:
         # Not at the top, since every profiled program imports this module and that one reads files.
         from . import _format
 
-        self._format = _format
+        self._format, self._filename = _format, path
+        self._checked_indexes: set[str] = set()
         with open(path, "rb") as file:
             if file.read(4) != b"\x89HDF":
                 raise ValueError(f"{path} is not an mpyprof trace: it is not an HDF5 file")
@@ -43,18 +58,14 @@ class Trace:
             self._file = h5py.File(path, "r")
         except OSError as error:
             raise ValueError(f"{path} is truncated or damaged: HDF5 cannot open it") from error
-        self.facts: dict[str, Any] = {k: _plain(v) for k, v in self._file.attrs.items()}
-        """The run as a whole: its command, runtime, efficiencies and so on."""
-        problem = None
-        if self.facts.get("format") != "mpyprof trace":
-            problem = "is an HDF5 file, but not an mpyprof trace"
-        elif (version := self.facts["format_version"]) > _FORMAT_VERSION:
-            problem = f"has trace format version {version}, and this reads up to {_FORMAT_VERSION}"
-        elif lacking := self._lacking():
-            problem = f"is damaged: it lacks {lacking}"
-        if problem:
+        try:
+            with _damage.blamed_on(path, "HDF5 cannot read its layout"):
+                self.facts: dict[str, Any] = {k: _plain(v) for k, v in self._file.attrs.items()}
+                """The run as a whole: its command, runtime, efficiencies and so on."""
+                _damage.check(path, self._file, self.facts)
+        except ValueError:
             self.close()
-            raise ValueError(f"{path} {problem}")
+            raise
 
     def close(self) -> None:
         self._file.close()
@@ -87,6 +98,7 @@ class Trace:
         return _frame(self._read_ranks("messages", None)).rename(columns={"rank": "from"})
 
     @functools.cached_property
+    @_follows_references
     def metrics(self) -> pd.DataFrame:
         """A row for each metric, rank, call path and line."""
         sums: dict[tuple[Any, ...], int] = collections.defaultdict(int)
@@ -102,6 +114,7 @@ class Trace:
         )
 
     @functools.cached_property
+    @_follows_references
     def tracks(self) -> pd.DataFrame:
         """A row for each function at the top of a named track, by the call path that issued it."""
         rows = []
@@ -121,6 +134,7 @@ class Trace:
         columns = "rank thread track name kind origin file line calls inclusive_ns"
         return _in_seconds(_table(rows, columns))
 
+    @_follows_references
     def totals(self, rank: int | Iterable[int] | None = None) -> pd.DataFrame:
         """The rows of `functions` for some ranks alone."""
         totals = self._described(self._read_ranks("totals", rank))
@@ -129,6 +143,7 @@ class Trace:
             totals[column] = totals[column].astype("Int64").mask(totals["estimated"])
         return _in_seconds(totals)
 
+    @_follows_references
     def events(
         self,
         rank: int | Iterable[int] | None = None,
@@ -143,6 +158,7 @@ class Trace:
         order = ["rank", "thread", "start_ns", "depth"]
         return _in_seconds(events.sort_values(order, ignore_index=True))
 
+    @_follows_references
     def operations(
         self,
         rank: int | Iterable[int] | None = None,
@@ -167,17 +183,10 @@ class Trace:
         chosen = list(ranks)
         for each in chosen:
             if not 0 <= each < count:
-                raise IndexError(f"there is no rank {each}: the trace has ranks 0 to {count - 1}")
+                raise _damage.NoSuchRankError(
+                    f"there is no rank {each}: the trace has ranks 0 to {count - 1}"
+                )
         return chosen
-
-    def _lacking(self) -> str | None:
-        """The first column that the trace should have, and does not."""
-        for table, columns in self._format.TABLES.items():
-            if table in self._file or self._format.TABLES["index"].get(table) is None:
-                for key, absent in columns.items():
-                    if absent is None and f"{table}/{key}" not in self._file:
-                        return f"{table}/{key}"
-        return None
 
     def _rows(self, table: str, rank: int) -> slice:
         return slice(*map(int, self._read("index", slice(rank, rank + 2), [table])[table]))
@@ -186,18 +195,25 @@ class Trace:
         """Only columns that this version knows; those that the trace is too old for are filled."""
         import numpy as np
 
-        group, columns = self._file.get(table, {}), self._format.TABLES[table]
+        if not self._file:
+            raise _damage.MissingError(f"{self._filename} has been closed")
+        columns = self._format.TABLES[table]
         read: Columns = {}
         for key in keys or columns:
-            if key in group:
-                values = group[key][rows]
-                is_text = values.dtype.kind == "S"
-                read[key] = [_plain(text) for text in values] if is_text else values.astype("i8")
-            else:
-                length = next((len(group[other]) for other in columns if other in group), 0)
-                read[key] = np.full(len(range(length)[rows]), columns[key] or 0)
-                if columns[key] == "":
-                    read[key] = [""] * len(read[key])
+            with _damage.blamed_on(self._filename, f"HDF5 cannot read {table}/{key}"):
+                if table == "index" and key not in self._checked_indexes:
+                    _damage.check_index(self._filename, self._file, key)
+                    self._checked_indexes.add(key)
+                group = self._file.get(table, {})
+                if key in group:
+                    values = group[key][rows]
+                    is_text = values.dtype.kind == "S"
+                    read[key] = list(map(_plain, values)) if is_text else values.astype("i8")
+                else:
+                    length = next((len(group[other]) for other in columns if other in group), 0)
+                    read[key] = np.full(len(range(length)[rows]), columns[key] or 0)
+                    if columns[key] == "":
+                        read[key] = [""] * len(read[key])
         return read
 
     def _read_ranks(self, table: str, rank: int | Iterable[int] | None) -> Columns:
@@ -252,7 +268,8 @@ class Trace:
         for count in self._read("threads", self._rows("threads", rank), ["events"])["events"]:
             first, stop = stop, stop + int(count)
             if start is not None and not with_operations:
-                first = bisect.bisect_left(_Ends(self._file["timeline"]), from_ns, first, stop)
+                with _damage.blamed_on(self._filename, "HDF5 cannot read timeline"):
+                    first = bisect.bisect_left(_Ends(self._file["timeline"]), from_ns, first, stop)
             for row in range(first, stop, _SLAB_ROWS):
                 slab = self._read("timeline", slice(row, min(row + _SLAB_ROWS, stop)))
                 slab["operation_row"] = operation + slab["operations"].cumsum() - slab["operations"]
