@@ -204,6 +204,17 @@ enum flops_source flops_source_of(const struct profile *profile,
                                                : profile->flops_source;
 }
 
+const char *flops_only_precision(const struct profile *profile)
+{
+    FOR_EACH (rank, profile->ranks) {
+        if (rank->flops >= 0 && rank->flops == rank->flops_double && rank->flops_single < 0)
+            return "double";
+        if (rank->flops >= 0 && rank->flops == rank->flops_single && rank->flops_double < 0)
+            return "single";
+    }
+    return NULL;
+}
+
 bool flops_are_notable(const struct profile *profile)
 {
     return !profile->flops_note || profile->model_coverage >= NOTABLE_COVERAGE;

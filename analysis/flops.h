@@ -10,6 +10,8 @@ bool flops_copy(struct profile *profile, const struct profile *other);
 
 enum flops_source flops_source_of(const struct profile *profile,
                                   const struct function_profile *function);
+/* "double" or "single" if some rank's counters saw that precision alone; otherwise NULL. */
+const char *flops_only_precision(const struct profile *profile);
 /* Whether they say enough about the run to be given columns. */
 bool flops_are_notable(const struct profile *profile);
 bool flops_have_real_times(const struct profile *profile);

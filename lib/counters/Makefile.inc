@@ -1,1 +1,2 @@
-librecorder_la_SOURCES += %D%/emulated_events.c %D%/papi_events.c %D%/roofline_probe.c
+librecorder_la_SOURCES += %D%/emulated_events.c %D%/papi_events.c %D%/roofline_probe.c \
+	%D%/thread_sets.c

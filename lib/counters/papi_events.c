@@ -11,7 +11,6 @@
 #include <linux/perf_event.h>
 #include <locale.h>
 #include <papi.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -82,9 +81,10 @@ static bool hardware_counts(char *cause, size_t size)
     return false;
 }
 
+/* The id that sets are attached by, so that PAPI keeps one record of a thread, and frees it. */
 static unsigned long thread_identity(void)
 {
-    return (unsigned long)pthread_self();
+    return (unsigned long)gettid();
 }
 
 static bool initialise(void)
@@ -134,16 +134,17 @@ static void destroy(int event_set)
     papi.destroy_eventset(&event_set);
 }
 
-/* With a `thread_id` of 0, for this thread. */
-static int start_events(const struct event_list *events, int first, int thread_id, int *event_set)
+static int start_events(const struct event_list *events, int first, enum event_scope scope,
+                        int thread_id, int *event_set)
 {
     *event_set = PAPI_NULL;
     int result = papi.create_eventset(event_set);
     if (result != PAPI_OK)
         return result;
     PAPI_option_t inherit = {.inherit = {*event_set, PAPI_INHERIT_ALL}};
-    if (thread_id && (result = papi.assign_eventset_component(*event_set, 0)) == PAPI_OK &&
-        (result = papi.attach(*event_set, (unsigned long)thread_id)) == PAPI_OK)
+    if (scope != EVENTS_OWN && (result = papi.assign_eventset_component(*event_set, 0)) == PAPI_OK)
+        result = papi.attach(*event_set, (unsigned long)thread_id);
+    if (scope == EVENTS_INHERITED && result == PAPI_OK)
         result = papi.set_opt(PAPI_INHERIT, &inherit);
     for (int i = first; i < events->count && result == PAPI_OK; i++)
         result = papi.add_named_event(*event_set, events->names[i]);
@@ -164,7 +165,7 @@ void papi_events_stop(int event_set)
 /* Only starting tells: in a virtual machine PAPI lists events that it then cannot count. */
 static int try_events(const struct event_list *events, int first)
 {
-    int event_set, result = start_events(events, first, 0, &event_set);
+    int event_set, result = start_events(events, first, EVENTS_OWN, 0, &event_set);
     if (result == PAPI_OK)
         papi_events_stop(event_set);
     return result == PAPI_EISRUN ? PAPI_OK : result;
@@ -265,9 +266,10 @@ void papi_events_choose(struct event_list *events, struct settings *given)
         choose_presets(events, given);
 }
 
-bool papi_events_start(const struct event_list *events, int thread_id, int *event_set)
+bool papi_events_start(const struct event_list *events, enum event_scope scope, int thread_id,
+                       int *event_set)
 {
-    return load(NULL, "", NULL) && start_events(events, 0, thread_id, event_set) == PAPI_OK;
+    return load(NULL, "", NULL) && start_events(events, 0, scope, thread_id, event_set) == PAPI_OK;
 }
 
 bool papi_events_read(int event_set, long long *values)
@@ -277,7 +279,8 @@ bool papi_events_read(int event_set, long long *values)
 
 void papi_events_end_thread(void)
 {
-    papi.unregister_thread();
+    if (load(NULL, "", NULL))
+        papi.unregister_thread();
 }
 
 #else
@@ -298,9 +301,11 @@ bool papi_events_add(struct event_list *events, const char *name, const struct s
     return failure_set(failure, "cannot count %s: " WITHOUT_PAPI, name);
 }
 
-bool papi_events_start(const struct event_list *events, int thread_id, int *event_set)
+bool papi_events_start(const struct event_list *events, enum event_scope scope, int thread_id,
+                       int *event_set)
 {
     (void)events;
+    (void)scope;
     (void)thread_id;
     *event_set = -1;
     return false;

@@ -21,11 +21,15 @@ void papi_events_choose(struct event_list *events, struct settings *given);
 bool papi_events_add(struct event_list *events, const char *name, const struct settings *given,
                      struct failure *failure);
 
-/*
- * With a `thread_id` of 0, counts this thread, to which the set then belongs. Otherwise counts that
- * thread and those that it goes on to start, which only the processor's events can.
- */
-bool papi_events_start(const struct event_list *events, int thread_id, int *event_set);
+/* PAPI can attach only the processor's events, and only where there is a PMU. */
+enum event_scope {
+    EVENTS_OWN,       /* of the calling thread, which alone can read them */
+    EVENTS_ATTACHED,  /* of `thread_id`; any thread can read them */
+    EVENTS_INHERITED, /* the same, with the threads that it goes on to start */
+};
+
+bool papi_events_start(const struct event_list *events, enum event_scope scope, int thread_id,
+                       int *event_set);
 bool papi_events_read(int event_set, long long *values);
 void papi_events_stop(int event_set);
 void papi_events_end_thread(void);

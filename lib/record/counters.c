@@ -1,6 +1,7 @@
 #include "lib/record/counters.h"
 
 #include "lib/counters/emulated_events.h"
+#include "lib/counters/thread_sets.h"
 #include "lib/process/clock.h"
 #include "lib/process/guard.h"
 #include "lib/settings/settings.h"
@@ -50,20 +51,22 @@ void counters_leave_parent(void)
         events.count = 0;
 }
 
-bool counters_read(const struct track *track, long long *values)
+/* The thread's running totals, if it counts. */
+static bool counters_read(const struct track *track, long long *values)
 {
     return track->counters_due_ticks != INT64_MAX &&
-           (emulated ? emulated_events_read(false, values)
-                     : papi_events_read(track->event_set, values));
+           (emulated ? emulated_events_read(false, values) : thread_sets_read_own(values));
 }
 
 void counters_open_track(struct track *track)
 {
     memset(track->counter_values, 0, sizeof track->counter_values);
-    bool counting = events.count && track->shared->role == TRACK_OF_THREAD &&
-                    (emulated ? emulated_events_read(false, track->counter_values)
-                              : papi_events_start(&events, 0, &track->event_set));
+    bool counting =
+        events.count && track->shared->role == TRACK_OF_THREAD &&
+        (emulated ? emulated_events_read(false, track->counter_values) : thread_sets_join(&events));
     track->counters_due_ticks = counting ? clock_ticks() + interval_ticks : INT64_MAX;
+    /* A block may have been counting on this thread already. */
+    counters_skip(track);
 }
 
 void counters_close_track(struct track *track)
@@ -72,10 +75,7 @@ void counters_close_track(struct track *track)
     if (track->counters_due_ticks == INT64_MAX)
         return;
     counters_charge(track, spool_at(track->top->node));
-    if (!emulated) {
-        papi_events_stop(track->event_set);
-        papi_events_end_thread();
-    }
+    thread_sets_leave();
     track->counters_due_ticks = INT64_MAX;
 }
 

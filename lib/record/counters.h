@@ -20,8 +20,6 @@ void counters_open_track(struct track *track);
 void counters_close_track(struct track *track);
 void counters_charge(struct track *track, struct spool_node *node);
 void counters_add_model(const struct track *track, struct spool_node *node, int64_t flops);
-/* The thread's running totals, if it counts. */
-bool counters_read(const struct track *track, long long *values);
 /* Discards what has been counted since the last read. */
 void counters_skip(struct track *track);
 

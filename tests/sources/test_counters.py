@@ -151,6 +151,62 @@ def test_count_covers_old_and_new_threads_by_any_event(job, software_events):
     assert faults == pytest.approx([15000, 5000] if all_threads else [5000, 0], abs=300)
 
 
+@pytest.mark.untimed
+def test_count_shares_each_threads_set_with_the_trace(job, software_events):
+    script = job.script("""
+        import json, mmap, threading, mpyprof
+        def touch():
+            memory = mmap.mmap(-1, 5000 * mmap.PAGESIZE)
+            memory.madvise(mmap.MADV_NOHUGEPAGE)
+            for page in range(5000): memory[page * mmap.PAGESIZE] = 1
+        def early(): touch(); ready.set(); gate.wait(); touch()
+        def late(): touch(); touched.set(); closed.wait(); touch()
+        ready, gate, touched, closed = (threading.Event() for _ in range(4))
+        old, new = threading.Thread(target=early), threading.Thread(target=late)
+        old.start(); ready.wait(); touch()
+        with mpyprof.count() as outer:
+            gate.set(); old.join()
+            try: mpyprof.count("MISSPELT").__enter__()
+            except ValueError: pass
+            with mpyprof.count("perf::MINOR-FAULTS") as inner:
+                new.start(); touched.wait()
+            touch()
+        closed.set(); new.join(); touch()
+        print(json.dumps([outer.all_threads, outer.counters, inner.counters]))
+    """)
+    # Naming an SDE event, though none exists, loads PAPI where the stand-in reaches it.
+    names, pmu = "perf::PAGE-FAULTS,sde:::NONE::none", shared("one_pinned_group.c")
+    preload = job.preload(pmu, COUNTERS=names, **SOFTWARE)
+    all_threads, outer, inner = json.loads(job.run(*preload, python("py3.11"), script).stdout)
+    assert all_threads
+    assert outer == pytest.approx({"perf::PAGE-FAULTS": 15000}, abs=1500)
+    assert inner == pytest.approx({"perf::PAGE-FAULTS": 5000, "perf::MINOR-FAULTS": 5000}, abs=1500)
+    total = job.summary()["per_rank"][0]["counters"]["perf::PAGE-FAULTS"]
+    assert total == pytest.approx(7 * 5000 + 2000, abs=2000)
+
+
+@pytest.mark.untimed
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_one_precision_is_named_and_further_events_join_the_threads_set(job, precision):
+    script = job.script("""
+        import ctypes, mpyprof
+        count = ctypes.CDLL(None).count_operations
+        count(1000)
+        with mpyprof.count("sde:::TEST::calls") as block: count(20); count(3)
+        count(400)
+        print(block.precision, block.flops, block.counters["sde:::TEST::calls"], block)
+    """)
+    counter = shared("sde_counter.c", "-lsde")
+    preload = job.preload(counter, COUNTERS=f"{precision}=sde:::TEST::ops")
+    printed = job.run(*preload, python("py3.11"), script).stdout
+    assert printed.startswith(f"{precision} 23 2 <Count flops=23 ({precision} precision only)")
+    summary = job.summary()
+    assert (summary["flops_precision"], summary["per_rank"][0]["flops"]) == (precision, 1423)
+    job.run("mpyprof-report", job.trace, "-o", "report.html")
+    for text in (job.text(), (job.folder / "report.html").read_text()):
+        assert f"FLOPs and GFLOP/s are {precision} precision only" in text
+
+
 def refusals(job, *events, wrapper=()):
     preload = job.preload(COUNTERS="none", **SOFTWARE)
     return job.run(*wrapper, *preload, python("py3.11"), job.script(REFUSED), *events).stdout

@@ -14,10 +14,12 @@ void summary_print_work(const struct summary *summary)
                                          [WORK_SLOWER] = "does the same work more slowly",
                                          [WORK_BOTH] = "has more work, and does it more slowly"};
     const struct flops_comparison *work = &summary->verdict.work;
+    const char *precision = flops_only_precision(&summary->profile);
     if (work->cause != WORK_UNKNOWN)
-        printf("Rank %" PRId64 " %s: %.2fx the mean's FLOPs (%s), at %.2fx its speed.\n",
+        printf("Rank %" PRId64 " %s: %.2fx the mean's FLOPs (%s%s), at %.2fx its speed.\n",
                summary->profile.slowest->rank, causes[work->cause], work->work_ratio,
-               wording_flops_source(summary->profile.flops_source), work->speed_ratio);
+               precision ? precision : wording_flops_source(summary->profile.flops_source),
+               precision ? " precision" : "", work->speed_ratio);
 }
 
 static void print_kernel(const struct function_profile *kernel, const struct roofline_point *point)
@@ -77,6 +79,11 @@ void summary_print_counters(const struct summary *summary)
                summary->flops_from ? ", in " : "",
                summary->flops_from ? wording_fit(summary->flops_from, 30).text : "",
                profile->model_coverage > 0 ? "; a kernel's are from the model" : "");
+    const char *precision = flops_only_precision(profile);
+    if (precision)
+        printf("The counters' FLOPs and GFLOP/s are %s precision only: no other operation was "
+               "counted.\n",
+               precision);
     FOR_EACH (counter, profile->counters) {
         int64_t sum = 0;
         for (size_t r = 0; r < profile->ranks.count; r++)

@@ -21,6 +21,7 @@ void summary_json_run(struct json *json, const struct summary *summary)
     json_name(json, "job_id", facts->job_id);
     json_name(json, "flops_note", profile->flops_note);
     json_text(json, "flops_source", wording_flops_source(profile->flops_source));
+    json_text(json, "flops_precision", flops_only_precision(profile));
     json_real(json, "model_coverage", profile->model_coverage);
     json_flag(json, "times_are_real", flops_have_real_times(profile));
     json_text(json, "region", summary->region);

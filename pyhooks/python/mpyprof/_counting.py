@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from _thread import get_ident
 from typing import Any
 
 from ._library import for_counting
@@ -19,11 +20,13 @@ class Count:
             raise ValueError(f"source must be one of {', '.join(SOURCES)}, not {source!r}")
         self._events, self._wanted = events, source
         self._start: Any = None
-        self._start_ns = 0
+        self._start_ns = self._thread = 0
         self.seconds: float | None = None
         """Under the emulator it says nothing about the real machine."""
         self.flops: int | None = None
         self.source: str | None = None
+        self.precision: str | None = None
+        """Is "double" or "single" if `flops` counts that precision alone."""
         self.flops_double: int | None = None
         self.flops_single: int | None = None
         self.by_source: dict[str, int] = {}
@@ -43,7 +46,7 @@ class Count:
         refusal = native and native.open_count(",".join(self._events))
         if refusal:
             raise ValueError(refusal)
-        self._start_ns = time.perf_counter_ns()
+        self._start_ns, self._thread = time.perf_counter_ns(), get_ident()
         self._start = native and native.read_count()
         return self
 
@@ -58,12 +61,14 @@ class Count:
         self._take(self._start, end)
 
     def _take(self, start: Any, end: Any) -> None:
-        before = {name: value for name, _, value in start[0]}
+        # Two threads' own totals have no meaningful difference.
+        comparable = (start[2] and end[2]) or self._thread == get_ident()
+        before = {name: value for name, _, value in start[0] if comparable}
         events = [
             (name, role, value - before[name]) for name, role, value in end[0] if name in before
         ]
         self.counters = {name: value for name, _, value in events}
-        emulated, self.all_threads, self.note = end[1], bool(end[2]), end[3]
+        emulated, self.all_threads, self.note = end[1], bool(start[2] and end[2]), end[3]
         ticks, model, calls, kernel_ticks = (b - a for a, b in zip(start[4:], end[4:]))
         by_role = {role: value for _, role, value in events if role}
         self.by_source = {"model": model} if calls else {}
@@ -78,9 +83,12 @@ class Count:
         self.flops = self.by_source[self.source] if self.source else None
         if self.source not in (None, "model"):
             self.flops_double, self.flops_single = by_role.get(DOUBLE), by_role.get(SINGLE)
+            if len(by_role) == 1:
+                self.precision = {DOUBLE: "double", SINGLE: "single"}.get(next(iter(by_role)))
 
     def __repr__(self) -> str:
-        return f"<Count flops={self.flops} source={self.source} seconds={self.seconds}>"
+        only = f" ({self.precision} precision only)" if self.precision else ""
+        return f"<Count flops={self.flops}{only} source={self.source} seconds={self.seconds}>"
 
 
 def count(*events: str, source: str | None = None) -> Count:
