@@ -31,6 +31,42 @@ static PY_BUILTIN(start_in_child)
     return cpython_none();
 }
 
+static py_fast_function *plain_fork, *plain_forkpty;
+
+static py_object *call_without_our_threads(py_fast_function *plain, py_object *module)
+{
+    sources_notify(ON_THREAD_COUNT_BEGIN);
+    py_object *result = plain(module, NULL, 0);
+    sources_notify(ON_THREAD_COUNT_END);
+    return result;
+}
+
+static PY_BUILTIN(fork_without_our_threads)
+{
+    return call_without_our_threads(plain_fork, self);
+}
+
+static PY_BUILTIN(forkpty_without_our_threads)
+{
+    return call_without_our_threads(plain_forkpty, self);
+}
+
+/* For one without arguments. The function object stays the same, so the program sees no change. */
+static void wrap_builtin(py_object *module, const char *name, py_fast_function **plain,
+                         py_fast_function *wrapper)
+{
+    py_object *function = py.PyObject_GetAttrString(module, name);
+    py_object *builtin = py.PyObject_GetAttrString(module, "getpid");
+    py.PyErr_Clear();
+    if (function && builtin && CPYTHON_TYPE(function) == CPYTHON_TYPE(builtin) && !*plain) {
+        struct py_method *method = CPYTHON_MEMBER(struct py_method *, function, PY_BUILTIN_METHOD);
+        *plain = method->function;
+        method->function = wrapper;
+    }
+    py.Py_DecRef(builtin);
+    py.Py_DecRef(function);
+}
+
 /* Python's own forks go on to run Python; the others exec. */
 static void follow_forks(void)
 {
@@ -44,6 +80,14 @@ static void follow_forks(void)
     py.Py_DecRef(keywords);
     py.Py_DecRef(nothing);
     py.Py_DecRef(function);
+    /*
+     * These warn if the process has a second thread. Some releases count only after the hooks of
+     * register_at_fork have run, so the sampler cannot come back in one of those.
+     */
+    if (posix && py.known && py.layout.minor >= 12) {
+        wrap_builtin(posix, "fork", &plain_fork, fork_without_our_threads);
+        wrap_builtin(posix, "forkpty", &plain_forkpty, forkpty_without_our_threads);
+    }
 }
 
 static void start_recording(void)

@@ -74,10 +74,11 @@ def test_c_example(job):
     assert summary["python"] is None
 
 
-def test_library_needs_libc_alone_and_exports_only_mpi(job):
+def test_library_needs_libc_alone_and_exports_only_what_it_wraps(job):
     dynamic = job.run("objdump", "-p", LIBRARY).stdout.splitlines()
     needed = {line.split()[1] for line in dynamic if "NEEDED" in line}
     assert {name for name in needed if not name.startswith("ld-linux")} == {"libc.so.6"}
     exported = job.run("nm", "-Dj", "--defined-only", LIBRARY).stdout.split()
     assert {"MPI_Send", "mpyprof_push"} <= set(exported)
-    assert [name for name in exported if not name.lower().startswith(("mpi_", "mpyprof_"))] == []
+    others = {name for name in exported if not name.lower().startswith(("mpi_", "mpyprof_"))}
+    assert others == {"setns", "unshare"}

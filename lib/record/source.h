@@ -23,6 +23,9 @@ enum source_event {
     ON_JOB_STARTED,
     /* The calling thread is mpyprof's own, and is to stay out of the trace. */
     ON_THREAD_MUTED,
+    /* Between these two the program counts its threads, and must find none of ours. */
+    ON_THREAD_COUNT_BEGIN,
+    ON_THREAD_COUNT_END,
     /* In the child of a fork, where the parent's tracks and origins mean nothing. */
     ON_FORK,
     /* Recording is about to end: the last chance to add what is still buffered. */

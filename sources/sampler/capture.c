@@ -3,21 +3,11 @@
 #include "lib/process/guard.h"
 #include "lib/record/call_tree.h"
 #include "lib/record/pause.h"
-#include "lib/settings/settings.h"
+#include "sources/sampler/sample_signal.h"
 
-#include <fcntl.h>
-#include <linux/perf_event.h>
 #include <pthread.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <unistd.h>
-
-/* Ignored by default, so harmless if pending at an exec or when the handler is reset. */
-enum { SAMPLE_SIGNAL = SIGURG };
 
 extern void *__libc_stack_end; /* NOLINT */
 
@@ -32,14 +22,19 @@ struct spool_frame capture_innermost_call(const struct track *track)
     return ((const struct spool_frame *)spool_at(track->shared->frames))[depth];
 }
 
-static void copy_stacks(struct sampled_thread *thread, uintptr_t stack_end)
+static void copy_python_stack(struct sampled_thread *thread)
 {
     struct capture *capture = thread->capture;
     capture->ticks = clock_ticks();
     capture->python.count = 0;
     if (thread->python_state)
         interpreter.read_stack(thread->python_state, &capture->python);
-    stack_copy_take(&capture->native, stack_end, &capture->unwound);
+}
+
+static void copy_stacks(struct sampled_thread *thread, uintptr_t stack_end)
+{
+    copy_python_stack(thread);
+    stack_copy_take(&thread->capture->native, stack_end, &thread->capture->unwound);
 }
 
 static void copy_registers(const ucontext_t *context, struct registers *registers)
@@ -83,10 +78,8 @@ static void answer(struct sampled_thread *thread, const ucontext_t *context)
     spool->overhead_ticks += clock_ticks() - thread->capture->ticks;
 }
 
-static void on_signal(int number, siginfo_t *info, void *context)
+static void on_signal(const ucontext_t *context)
 {
-    (void)number;
-    (void)info;
     GUARD_SCOPE();
     int thread_id = gettid();
     for (int i = 0; i < sampled_thread_count; i++)
@@ -94,28 +87,12 @@ static void on_signal(int number, siginfo_t *info, void *context)
             answer(&sampled_threads[i], context);
 }
 
-static bool install_handler(void)
-{
-    struct sigaction action,
-        ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-    sigfillset(&ours.sa_mask);
-    /* An ignored signal is dropped unless it is blocked: then it would wake another thread. */
-    for (int number = 1; number < NSIG; number++)
-        if (number == SIGCHLD || number == SIGWINCH || number == SIGCONT ||
-            (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN))
-            sigdelset(&ours.sa_mask, number);
-    return sigaction(SAMPLE_SIGNAL, &ours, NULL) == 0;
-}
-
 bool capture_prepare(void)
 {
-    struct sigaction present;
-    sigaction(SAMPLE_SIGNAL, NULL, &present);
-    /* Python saves the handlers as it starts, and could not put one of ours back. */
-    bool is_free =
-        present.sa_handler == SIG_DFL && !(interpreter.is_starting && interpreter.is_starting());
-    has_handler = present.sa_sigaction == on_signal || (is_free && install_handler());
-    return has_handler || present.sa_handler == SIG_DFL;
+    /* Python ignores some signals as it starts, and the handler's mask has to follow that. */
+    bool waits = !has_handler && interpreter.is_starting && interpreter.is_starting();
+    has_handler = sample_signal_is_safe() && !waits && sample_signal_claim(on_signal);
+    return has_handler || (waits && sample_signal_is_safe());
 }
 
 static bool has_capture(struct sampled_thread *thread)
@@ -128,59 +105,15 @@ static bool has_capture(struct sampled_thread *thread)
     return thread->capture;
 }
 
-/* Older kernels send a timer's signal at once, even to a thread that is about to block. */
-static bool timers_wait_for_return(void)
+static void make_timer(struct sampled_thread *thread)
 {
-    static int answer = -1;
-    struct utsname system;
-    if (answer < 0 && uname(&system) == 0) {
-        char *rest;
-        long version = 100 * strtol(system.release, &rest, 10);
-        version += strtol(rest + 1, NULL, 10);
-        answer = version >= (strcmp(system.machine, "x86_64") == 0 ? 510 : 516);
-    }
-    return answer > 0;
-}
-
-/*
- * A clock that runs only while the thread is in the program's own code. Its signal can still,
- * rarely, meet the start of a system call, so it serves only where timers are worse.
- */
-static int open_event(const struct sampled_thread *thread)
-{
-    struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE,
-                                    .size = sizeof clock,
-                                    .config = PERF_COUNT_SW_TASK_CLOCK,
-                                    .sample_period = (uint64_t)(500000000 / settings.sample_rate),
-                                    .disabled = 1,
-                                    .exclude_kernel = 1,
-                                    .exclude_hv = 1};
-    int file =
-        (int)syscall(SYS_perf_event_open, &clock, thread->thread_id, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    struct f_owner_ex owner = {F_OWNER_TID, thread->thread_id};
-    if (file >= 0 &&
-        (fcntl(file, F_SETOWN_EX, &owner) != 0 || fcntl(file, F_SETSIG, SAMPLE_SIGNAL) != 0 ||
-         fcntl(file, F_SETFL, O_ASYNC) != 0)) {
-        close(file);
-        return -1;
-    }
-    return file;
-}
-
-static void make_triggers(struct sampled_thread *thread)
-{
-    if (!timers_wait_for_return())
-        thread->event_file = open_event(thread);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = SAMPLE_SIGNAL,
                              ._sigev_un._tid = thread->thread_id};
-    if (thread->event_file < 0)
-        thread->has_timer =
-            timer_create(sampled_threads_clock(thread), &event, &thread->timer) == 0;
+    thread->has_timer = timer_create(sampled_threads_clock(thread), &event, &thread->timer) == 0;
 }
 
-/* A timer left set would fire when the thread next runs, whoever handles the signal by then. */
-static void disarm(const struct sampled_thread *thread)
+void capture_disarm(const struct sampled_thread *thread)
 {
     if (thread->has_timer)
         timer_settime(thread->timer, 0, &(struct itimerspec){0}, NULL);
@@ -190,19 +123,17 @@ bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals)
 {
     /* A signal that stayed pending could be taken by sigwait, or end a ppoll. */
     if (!has_handler || (blocked_signals >> (SAMPLE_SIGNAL - 1) & 1) || !has_capture(thread)) {
-        disarm(thread);
+        capture_disarm(thread);
         return false;
     }
-    if (!thread->has_timer && thread->event_file < 0)
-        make_triggers(thread);
+    if (!thread->has_timer)
+        make_timer(thread);
     enum capture_state idle = CAPTURE_IDLE;
     atomic_compare_exchange_strong(&thread->state, &idle, CAPTURE_WANTED);
-    /* Each fires once. */
+    /* It fires once. */
     if (thread->has_timer)
         timer_settime(thread->timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
-    if (thread->event_file >= 0 && idle == CAPTURE_IDLE)
-        ioctl(thread->event_file, PERF_EVENT_IOC_REFRESH, 1);
-    return thread->has_timer || thread->event_file >= 0;
+    return thread->has_timer;
 }
 
 /* False if the request is being answered, or has been. */
@@ -217,7 +148,7 @@ bool capture_blocked(struct sampled_thread *thread)
 {
     if (!has_capture(thread) || !cancel_request(thread))
         return false;
-    disarm(thread);
+    capture_disarm(thread);
     struct capture *capture = thread->capture;
     if (!sampled_threads_read_registers(thread, &capture->native.registers))
         return false;
@@ -231,14 +162,28 @@ bool capture_blocked(struct sampled_thread *thread)
     return true;
 }
 
+bool capture_python_only(struct sampled_thread *thread)
+{
+    if (!has_capture(thread) || !cancel_request(thread))
+        return false;
+    struct capture *capture = thread->capture;
+    capture->call = capture_innermost_call(thread->track);
+    /* The thread runs on, and must not free the code that is found until that is named. */
+    pthread_mutex_lock(&naming_lock);
+    interpreter.unnamed_captures++;
+    copy_python_stack(thread);
+    if (capture->python.count)
+        interpreter.name_stack(&capture->python);
+    interpreter.unnamed_captures--;
+    pthread_mutex_unlock(&naming_lock);
+    return !pause_is_on && !(capture->call.function & FRAME_COMMUNICATION);
+}
+
 void capture_release(struct sampled_thread *thread)
 {
     if (thread->has_timer)
         timer_delete(thread->timer);
-    if (thread->event_file >= 0)
-        close(thread->event_file);
     thread->has_timer = false;
-    thread->event_file = -1;
 }
 
 void capture_name_all(void)

@@ -1,18 +1,23 @@
 /*
  * Takes a thread's stacks without interrupting a system call. A blocked thread is read from
  * outside. A running one gets a signal from a timer on its own processor time, which the kernel
- * sends as it returns to the program; its handler only copies memory.
+ * sends as it returns to the program; its handler only copies memory. Where no signal can be sent
+ * so, a running thread's Python frames are read from outside too.
  */
 #pragma once
 
 #include "sources/sampler/sampled_threads.h"
 
-/* Once a tick. Installs the handler if need be; false while the program has its own there. */
+/* Once a tick. Installs the handler if need be; false if no thread can be asked. */
 bool capture_prepare(void);
 /* Asks a running thread for a capture. False if it cannot be asked. */
 bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals);
 /* Reads a blocked thread, and cancels any request. Valid only if it has not run meanwhile. */
 bool capture_blocked(struct sampled_thread *thread);
+/* Reads the Python frames of a running thread that cannot be asked. */
+bool capture_python_only(struct sampled_thread *thread);
+/* Keeps the signal of an earlier request from being sent. */
+void capture_disarm(const struct sampled_thread *thread);
 void capture_release(struct sampled_thread *thread);
 
 /* Names the Python frames of all captures before their code is freed. Any thread may call. */

@@ -8,6 +8,7 @@
 #include "lib/record/interpreter.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -61,7 +62,9 @@ static bool holds(const struct library *library, uintptr_t address)
 static void resolve_path(struct library *library)
 {
     bool is_program = !library->path[0];
-    char *real = realpath(is_program ? "/proc/self/exe" : library->path, NULL);
+    char path[PATH_MAX];
+    char *real =
+        realpath(is_program ? "/proc/self/exe" : library->path, path) ? strdup(path) : NULL;
     if (real) {
         free(library->path);
         library->path = real;
@@ -204,9 +207,13 @@ const void *libraries_bytes(struct library *library, uintptr_t address, size_t s
     for (size_t i = 0; library && i < library->segments.count; i++) {
         const ElfW(Phdr) *segment = &library->segments.items[i];
         uintptr_t within = address - library->bias - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags &&
-            within < segment->p_filesz)
-            return image_at(library, segment->p_offset + within, size);
+        if (segment->p_type != PT_LOAD || (segment->p_flags & flags) != flags ||
+            within >= segment->p_filesz)
+            continue;
+        /* These are never unloaded, so they need no second mapping. */
+        if ((library->hidden || library->is_libc) && (segment->p_flags & PF_R))
+            return size <= segment->p_filesz - within ? (const void *)address : NULL;
+        return image_at(library, segment->p_offset + within, size);
     }
     return NULL;
 }

@@ -1,6 +1,6 @@
 /*
  * The program's libraries, as the sampler sees them. Their tables are read from a mapping of our
- * own, so a dlclose cannot pull them away. Only the sampler's thread may call, unless stated.
+ * own if a dlclose could pull them away. Only the sampler's thread may call, unless stated.
  */
 #pragma once
 

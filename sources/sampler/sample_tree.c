@@ -183,6 +183,18 @@ uint32_t sample_tree_find(struct sampled_thread *thread, bool blocked)
     return descent.path;
 }
 
+uint32_t sample_tree_find_python_only(const struct sampled_thread *thread)
+{
+    const struct python_stack *python = &thread->capture->python;
+    struct descent descent = {root_for(thread, thread->capture->call.node)};
+    if (!descent.path)
+        return 0;
+    for (size_t p = python->count; p-- > 0;)
+        descend(&descent, python->frames[p].place);
+    descend(&descent, unsampled_function);
+    return descent.path;
+}
+
 uint32_t sample_tree_find_unsampled(const struct sampled_thread *thread)
 {
     struct descent descent = {root_for(thread, thread->track ? thread->track->shared->root : 0)};

@@ -15,39 +15,63 @@ enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_APART = 2, STAT_BLOCKED_FIELD = 32 };
 struct sampled_thread sampled_threads[MOST_SAMPLED_THREADS];
 _Atomic int sampled_thread_count;
 
-static DIR *threads;
+static int threads_folder, files_folder;
 static nlink_t links_seen;
+
+/* For each entry that is a number. opendir would allocate: see sampler_heap.h. */
+static void list_numbers(int folder, void (*visit)(int number))
+{
+    _Alignas(struct dirent64) char entries[4096];
+    lseek(folder, 0, SEEK_SET);
+    for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;) {
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            at += entry->d_reclen;
+            if (entry->d_name[0] != '.')
+                visit((int)strtol(entry->d_name, NULL, 10));
+        }
+    }
+}
+
+static void close_inherited(int file)
+{
+    if (file != files_folder)
+        close(file);
+}
 
 /* For kernels before 5.9. */
 static bool unshare_and_close(void)
 {
-    DIR *open_files = unshare(CLONE_FILES) == 0 ? opendir("/proc/thread-self/fd") : NULL;
-    if (!open_files)
+    if (syscall(SYS_unshare, CLONE_FILES) != 0 ||
+        (files_folder = open("/proc/thread-self/fd", O_RDONLY | O_CLOEXEC)) < 0)
         return false;
-    for (const struct dirent *entry; (entry = readdir(open_files));) {
-        int file = (int)strtol(entry->d_name, NULL, 10);
-        if (entry->d_name[0] != '.' && file != dirfd(open_files))
-            close(file);
-    }
-    closedir(open_files);
+    list_numbers(files_folder, close_inherited);
+    close(files_folder);
     return true;
-}
-
-bool sampled_threads_start(void)
-{
-    return (syscall(CLOSE_RANGE_CALL, 0, ~0U, CLOSE_RANGE_APART) == 0 || unshare_and_close()) &&
-           (threads = opendir("/proc/self/task"));
 }
 
 static int open_of_thread(int thread_id, const char *name)
 {
     char path[64];
     TEXT_SET(path, "%d/%s", thread_id, name);
-    return openat(dirfd(threads), path, O_RDONLY | O_CLOEXEC);
+    return openat(threads_folder, path, O_RDONLY | O_CLOEXEC);
+}
+
+bool sampled_threads_start(void)
+{
+    if ((syscall(CLOSE_RANGE_CALL, 0, ~0U, CLOSE_RANGE_APART) != 0 && !unshare_and_close()) ||
+        (threads_folder = open("/proc/self/task", O_RDONLY | O_CLOEXEC)) < 0)
+        return false;
+    for (int i = 0; i < sampled_thread_count; i++)
+        sampled_threads[i].stat_file = open_of_thread(sampled_threads[i].thread_id, "stat");
+    links_seen = 0;
+    return true;
 }
 
 static void add(int thread_id)
 {
+    if (thread_id == gettid())
+        return;
     struct sampled_thread *unused = NULL;
     for (int i = 0; i <= sampled_thread_count && i < MOST_SAMPLED_THREADS; i++) {
         struct sampled_thread *thread = &sampled_threads[i];
@@ -58,8 +82,8 @@ static void add(int thread_id)
     int file = unused ? open_of_thread(thread_id, "stat") : -1;
     if (file < 0)
         return;
-    *unused = (struct sampled_thread){
-        .capture = unused->capture, .stat_file = file, .event_file = -1, .processor_ns = -1};
+    *unused =
+        (struct sampled_thread){.capture = unused->capture, .stat_file = file, .processor_ns = -1};
     unused->thread_id = thread_id;
     sampled_thread_count += unused == sampled_threads + sampled_thread_count;
 }
@@ -68,15 +92,10 @@ static void add(int thread_id)
 void sampled_threads_refresh(void)
 {
     struct stat status;
-    if (fstat(dirfd(threads), &status) != 0 || status.st_nlink == links_seen)
+    if (fstat(threads_folder, &status) != 0 || status.st_nlink == links_seen)
         return;
     links_seen = status.st_nlink;
-    rewinddir(threads);
-    for (const struct dirent *entry; (entry = readdir(threads));) {
-        int thread_id = (int)strtol(entry->d_name, NULL, 10);
-        if (thread_id > 0 && thread_id != gettid())
-            add(thread_id);
-    }
+    list_numbers(threads_folder, add);
 }
 
 bool sampled_threads_find_any(void)
@@ -110,6 +129,26 @@ clockid_t sampled_threads_clock(const struct sampled_thread *thread)
     return (clockid_t)(~(unsigned)thread->thread_id << 3 | 6);
 }
 
+/* Empty if it cannot be read. */
+static void read_of_thread(int thread_id, const char *name, char *text, size_t size)
+{
+    int file = open_of_thread(thread_id, name);
+    ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
+    if (file >= 0)
+        close(file);
+    text[length > 0 ? length : 0] = '\0';
+}
+
+/* The `stat` file is quicker to read, but has only the first 31. */
+static uint64_t all_blocked_signals(int thread_id)
+{
+    static const char label[] = "\nSigBlk:";
+    char text[8192];
+    read_of_thread(thread_id, "status", text, sizeof text);
+    const char *line = strstr(text, label);
+    return line ? strtoull(line + strlen(label), NULL, 16) : UINT64_MAX;
+}
+
 struct thread_status sampled_threads_status(const struct sampled_thread *thread)
 {
     char text[1024];
@@ -122,7 +161,8 @@ struct thread_status sampled_threads_status(const struct sampled_thread *thread)
     struct thread_status status = {field[2] == 'R'};
     for (int number = 3; field && number <= STAT_BLOCKED_FIELD; number++)
         field = strchr(field + 1, ' ');
-    status.blocked_signals = field ? strtoull(field, NULL, 10) : 0;
+    if (field && strtoull(field, NULL, 10))
+        status.blocked_signals = all_blocked_signals(thread->thread_id);
     return status;
 }
 
@@ -130,11 +170,7 @@ bool sampled_threads_read_registers(const struct sampled_thread *thread,
                                     struct registers *registers)
 {
     char text[256];
-    int file = open_of_thread(thread->thread_id, "syscall");
-    ssize_t length = file < 0 ? 0 : read(file, text, sizeof text - 1);
-    if (file >= 0)
-        close(file);
-    text[length > 0 ? length : 0] = '\0';
+    read_of_thread(thread->thread_id, "syscall", text, sizeof text);
     /* The two end the line. A kernel that does not tell leaves the Python frames. */
     *registers = (struct registers){.known = UINT64_C(1) << REGISTER_STACK |
                                              UINT64_C(1) << REGISTER_COUNTER};

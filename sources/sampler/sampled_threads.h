@@ -40,7 +40,6 @@ struct sampled_thread {
     int stat_file;
     bool has_timer, muted;
     timer_t timer;
-    int event_file;
     int64_t processor_ns;    /* that it had used at the last look */
     uint32_t blocked_sample; /* where it was found blocked then, or 0 */
     bool idle;               /* or it was blocked outside Python, where nobody waits for it */
@@ -51,7 +50,10 @@ struct sampled_thread {
 extern HIDDEN struct sampled_thread sampled_threads[MOST_SAMPLED_THREADS];
 extern HIDDEN _Atomic int sampled_thread_count; /* none from here on is in use */
 
-/* Takes a table of descriptors for this thread alone, so that the program never meets ours. */
+/*
+ * Takes a table of descriptors for this thread alone, so that the program never meets ours. They
+ * end with the thread, and its successor calls this again.
+ */
 bool sampled_threads_start(void);
 /* Adds the threads that have begun. */
 void sampled_threads_refresh(void);

@@ -11,9 +11,10 @@
 #include "sources/sampler/capture.h"
 #include "sources/sampler/libraries.h"
 #include "sources/sampler/sample_tree.h"
+#include "sources/sampler/sampler_heap.h"
+#include "sources/sampler/sampler_thread.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sys/prctl.h>
 
 enum { MOST_MUTED = 64, TICK_TIMEOUT_S = 2, LONGEST_PENDING_NS = 200000000 };
@@ -22,6 +23,13 @@ enum { MOST_MUTED = 64, TICK_TIMEOUT_S = 2, LONGEST_PENDING_NS = 200000000 };
 static pthread_mutex_t tick_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool fork_holds_lock;
 static atomic_bool started, stopping;
+static pthread_key_t main_thread_key;
+static bool has_main_thread_key, has_signal;
+/* It outlasts a thread, so that a program that forks more often than we tick is still sampled. */
+static struct schedule {
+    int64_t due_ns, last_ticks; /* 0 until this process has begun to sample */
+    uint64_t random;
+} schedule;
 static _Atomic int muted[MOST_MUTED];
 static _Atomic unsigned muted_count;
 
@@ -103,6 +111,22 @@ static bool look_at_blocked(struct sampled_thread *thread)
     return true;
 }
 
+static void look_at_running(struct sampled_thread *thread, uint64_t blocked_signals,
+                            int64_t now_ticks)
+{
+    /* libc blocks every signal for moments, as it starts a thread or a process. */
+    if (capture_request(thread, blocked_signals) ||
+        (has_signal && thread->pending_ticks <= clock_ticks_in(LONGEST_PENDING_NS)))
+        return;
+    if (capture_python_only(thread)) {
+        sample_tree_charge(sample_tree_find_python_only(thread), now_ticks, thread->pending_ticks,
+                           true, false);
+        thread->pending_ticks = 0;
+    } else if (!thread->capture) {
+        charge_as_unsampled(thread, now_ticks);
+    }
+}
+
 /* False if the thread has ended. */
 static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ticks)
 {
@@ -128,9 +152,7 @@ static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ti
         return true;
     }
     thread->pending_ticks += ticks;
-    if (!capture_request(thread, status.blocked_signals) &&
-        thread->pending_ticks > clock_ticks_in(LONGEST_PENDING_NS))
-        charge_as_unsampled(thread, now_ticks);
+    look_at_running(thread, status.blocked_signals, now_ticks);
     return true;
 }
 
@@ -141,7 +163,7 @@ static bool tick(int64_t now_ticks, int64_t ticks)
         unwinder_forget();
         sample_tree_forget_addresses();
     }
-    if (!capture_prepare())
+    if (!(has_signal = capture_prepare()))
         spool_note(SHORTFALL_SAMPLING_FAILED);
     sampled_threads_refresh();
     find_python_states();
@@ -150,6 +172,8 @@ static bool tick(int64_t now_ticks, int64_t ticks)
          thread < sampled_threads + sampled_thread_count; thread++) {
         if (!thread->thread_id)
             continue;
+        if (!has_signal)
+            capture_disarm(thread);
         bool alive =
             pause_is_on ? !sampled_threads_status(thread).ended : look_at(thread, now_ticks, ticks);
         if (!alive)
@@ -160,55 +184,62 @@ static bool tick(int64_t now_ticks, int64_t ticks)
 }
 
 /* The intervals vary, so that a periodic program is not always sampled at the same phase. */
-static void sleep_until_next(int64_t *due_ns, uint64_t *random)
+static void schedule_next_tick(void)
 {
     int64_t period_ns = 1000000000 / settings.sample_rate,
             now_ns = clock_system_ns(CLOCK_MONOTONIC);
-    *random = hash_add(*random, 1);
-    *due_ns += period_ns * 3 / 4 + (int64_t)(*random % (uint64_t)(period_ns / 2));
+    schedule.random = hash_add(schedule.random, 1);
+    schedule.due_ns += period_ns * 3 / 4 + (int64_t)(schedule.random % (uint64_t)(period_ns / 2));
     /* Whatever a tick costs, the program keeps most of the processor. */
-    if (*due_ns < now_ns + period_ns / 2)
-        *due_ns = now_ns + period_ns / 2;
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
-                    &(struct timespec){*due_ns / 1000000000, *due_ns % 1000000000}, NULL);
+    if (schedule.due_ns < now_ns + period_ns / 2)
+        schedule.due_ns = now_ns + period_ns / 2;
+}
+
+static bool begin_sampling(void)
+{
+    int64_t now_ticks = clock_ticks();
+    schedule = (struct schedule){clock_system_ns(CLOCK_MONOTONIC), now_ticks, (uint64_t)now_ticks};
+    schedule_next_tick();
+    uintptr_t probe = 1;
+    return safe_read_word((uintptr_t)&probe) && sample_tree_start();
 }
 
 static bool set_up(void)
 {
     prctl(PR_SET_NAME, "mpyprof");
     prctl(PR_SET_TIMERSLACK, 1000);
-    uintptr_t probe = 1;
     pthread_mutex_lock(&tick_lock);
-    bool ready = !stopping && sampled_threads_start() && safe_read_word((uintptr_t)&probe) &&
-                 sample_tree_start();
-    if (ready)
-        unwinder_start();
-    else if (!stopping)
+    bool ready = !stopping && sampled_threads_start() && (schedule.due_ns || begin_sampling());
+    if (!ready && !stopping)
         spool_note(SHORTFALL_SAMPLING_FAILED);
     pthread_mutex_unlock(&tick_lock);
     return ready;
 }
 
-static void *run(void *unused)
+static bool run(void)
 {
     GUARD_SCOPE();
-    int64_t due_ns = clock_system_ns(CLOCK_MONOTONIC), last_ticks = clock_ticks(), used_ns = 0;
-    uint64_t random = (uint64_t)last_ticks;
+    int64_t used_ns = 0;
     for (bool goes_on = set_up(); goes_on;) {
-        sleep_until_next(&due_ns, &random);
+        bool stays = sampler_thread_sleep_until(schedule.due_ns);
+        if (!stays && clock_system_ns(CLOCK_MONOTONIC) < schedule.due_ns)
+            return true;
         pthread_mutex_lock(&tick_lock);
         int64_t now_ticks = clock_ticks(), before_ns = used_ns;
-        goes_on = !stopping && tick(now_ticks, now_ticks - last_ticks);
-        last_ticks = now_ticks;
+        goes_on = !stopping && tick(now_ticks, now_ticks - schedule.last_ticks);
+        schedule.last_ticks = now_ticks;
         used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
         if (goes_on)
             spool->overhead_ticks += clock_ticks_in(used_ns - before_ns);
         pthread_mutex_unlock(&tick_lock);
+        schedule_next_tick();
+        if (goes_on && !stays)
+            return true;
     }
     for (int i = 0; i < sampled_thread_count; i++)
         if (sampled_threads[i].thread_id)
             capture_release(&sampled_threads[i]);
-    return unused;
+    return false;
 }
 
 /* Times out, since a caller in a signal handler may hold a lock that the tick is waiting for. */
@@ -239,13 +270,31 @@ static void after_fork_in_child(void)
     tick_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     fork_holds_lock = false;
     started = false;
+    schedule = (struct schedule){0};
+    sampler_thread_leave_parent();
     sampled_threads_leave_parent();
     capture_leave_parent();
 }
 
-static void follow_forks(void)
+/*
+ * After the main thread's pthread_exit, the last thread to end runs the exit handlers and flushes
+ * the streams. Ours must not be that one: it has neither the descriptors nor the stack for it.
+ */
+static void on_main_thread_exit(void *unused)
+{
+    (void)unused;
+    sampler_thread_suspend();
+    for (int i = 0; i < sampled_thread_count && started && !stopping; i++)
+        if (sampled_threads[i].thread_id && sampled_threads[i].thread_id != gettid())
+            spool_note(SHORTFALL_SAMPLING_FAILED);
+}
+
+static void set_up_process(void)
 {
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
+    has_main_thread_key = pthread_key_create(&main_thread_key, on_main_thread_exit) == 0;
+    sampler_heap_install();
+    unwinder_start();
 }
 
 static void start(void)
@@ -254,17 +303,10 @@ static void start(void)
     if (!(settings.mode & MODE_SAMPLE) || started || !recorder_own_track() ||
         atomic_exchange(&started, true))
         return;
-    pthread_once(&once, follow_forks);
-    /* It inherits the mask, and must take none of the program's signals. */
-    sigset_t all, mask;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mask);
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, run, NULL) == 0)
-        pthread_detach(thread);
-    else
-        spool_note(SHORTFALL_SAMPLING_FAILED);
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    pthread_once(&once, set_up_process);
+    if (has_main_thread_key && gettid() == getpid())
+        pthread_setspecific(main_thread_key, &main_thread_key);
+    sampler_thread_start(run);
 }
 
 static void stop(void)
@@ -299,4 +341,6 @@ const struct source sampler_source = {{[ON_START] = prepare,
                                        [ON_INTERPRETER_READY] = start,
                                        [ON_JOB_STARTED] = start,
                                        [ON_THREAD_MUTED] = mute,
+                                       [ON_THREAD_COUNT_BEGIN] = sampler_thread_suspend,
+                                       [ON_THREAD_COUNT_END] = sampler_thread_resume,
                                        [ON_STOP] = stop}};

@@ -2,7 +2,10 @@
 
 #include "common/safe_read.h"
 
+#include <sys/mman.h>
+
 enum {
+    FIRST_MAPPING_BYTES = 64 << 10,
     RED_ZONE_BYTES = 128,
     SHORT_COPY_BYTES = 1 << 20, /* of a stack whose root is out of reach */
     LARGE_FRAME_BYTES = 256 << 10,
@@ -28,6 +31,25 @@ static void find_gaps(struct stack_copy *copy, uintptr_t end, const struct nativ
     }
 }
 
+/* Returns how many of these bytes there is room for. What the copy held is lost. */
+static size_t make_room(struct stack_copy *copy, size_t size_bytes)
+{
+    if (size_bytes <= copy->mapped_bytes)
+        return size_bytes;
+    size_t larger_bytes = FIRST_MAPPING_BYTES;
+    while (larger_bytes < size_bytes)
+        larger_bytes *= 2;
+    void *larger = mmap(NULL, larger_bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (larger == MAP_FAILED)
+        return copy->mapped_bytes;
+    if (copy->bytes)
+        munmap(copy->bytes, copy->mapped_bytes);
+    copy->bytes = larger;
+    copy->mapped_bytes = larger_bytes;
+    return size_bytes;
+}
+
 static bool copy_up_to(struct stack_copy *copy, uintptr_t end)
 {
     uintptr_t next = copy->start + copy->size_bytes;
@@ -43,6 +65,7 @@ void stack_copy_take(struct stack_copy *copy, uintptr_t end, const struct native
     if (depth_bytes > SHORT_COPY_BYTES &&
         (depth_bytes > STACK_COPY_BYTES || last->count == NATIVE_STACK_FRAMES))
         end = copy->start + SHORT_COPY_BYTES;
+    end = copy->start + make_room(copy, end - copy->start);
     if (end - copy->start > LARGE_FRAME_BYTES)
         find_gaps(copy, end, last);
     for (size_t i = copy->gap_count; i-- > 0;) {

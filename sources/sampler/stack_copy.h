@@ -28,7 +28,8 @@ struct stack_copy {
     struct stack_gap {
         uintptr_t start, end;
     } gaps[STACK_COPY_GAPS];
-    _Alignas(8) uint8_t bytes[STACK_COPY_BYTES];
+    uint8_t *bytes; /* mapped as needed, and kept */
+    size_t mapped_bytes;
 };
 
 /* Innermost first. */

@@ -116,12 +116,21 @@ static int keep_mask(void)
     return 0;
 }
 
-/* libunwind blocks signals around every step, and this thread has them all blocked already. */
-static bool choose_masking(struct import *import, void *unused)
+static int make_no_pipe(void)
+{
+    return -1;
+}
+
+/*
+ * libunwind blocks signals around every step, and the sampler's thread has them blocked already.
+ * It also opens a pipe, which the program would see, to test addresses that we never let it read.
+ */
+static bool choose_stubs(struct import *import, void *unused)
 {
     (void)unused;
-    import->address = (void *)keep_mask;
-    return strcmp(import->name, "sigprocmask") == 0;
+    bool masks = strcmp(import->name, "sigprocmask") == 0;
+    import->address = masks ? (void *)keep_mask : (void *)make_no_pipe;
+    return masks || strcmp(import->name, "pipe2") == 0 || strcmp(import->name, "pipe") == 0;
 }
 
 void unwinder_start(void)
@@ -146,7 +155,7 @@ void unwinder_start(void)
                                  .access_reg = read_register};
     if (!complete || !(unwind.space = unwind.create_addr_space(&accessors, 0)))
         return;
-    loaded_objects_rebind(library, choose_masking, NULL);
+    loaded_objects_rebind(library, choose_stubs, NULL);
     unwind.set_caching_policy(unwind.space, UNW_CACHE_GLOBAL);
     unwind.set_cache_size(unwind.space, CACHED_FRAMES, 0);
 }

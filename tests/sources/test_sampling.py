@@ -267,9 +267,9 @@ import os, signal
 in_python(0.1)
 print(signal.getsignal(signal.SIGURG), os.listdir("/proc/self/fd"))
 got = []
-signal.signal(signal.SIGURG, lambda *_: got.append(1)); time.sleep(0.05); del got[:]
+signal.signal(signal.SIGURG, lambda *_: got.append(1))
 in_python(0.3)
-signal.signal(signal.SIGURG, signal.SIG_DFL); signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals()); time.sleep(0.05)
+signal.signal(signal.SIGURG, signal.SIG_DFL); signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
 in_python(0.3)
 print(got, signal.sigpending(), flush=True)
 ctypes.CDLL(None).pthread_exit(None)
@@ -277,8 +277,7 @@ ctypes.CDLL(None).pthread_exit(None)
     )
     plain = job.run(python("py3.11"), script, native_work()).stdout
     assert job.alone("py3.11", script, native_work(), MODE="sample").stdout == plain
-    assert job.summary()["time_split"]["not_sampled_s"] == pytest.approx(0.6, abs=0.06)
-    assert "SIGURG" in job.text()
+    assert job.summary().seconds("in_python") == pytest.approx(0.7, abs=0.06)
 
 
 def test_a_killed_run_keeps_its_samples(job):

@@ -20,7 +20,7 @@ static const struct {
     {SHORTFALL_PATHS_FOLDED, "Call paths past the limit were folded; totals are exact"},
     {SHORTFALL_FUNCTIONS_MERGED, "Functions past the limit count as <other functions>"},
     {SHORTFALL_SAMPLING_FAILED,
-     "Sampling needs /proc, process_vm_readv and SIGURG, and lacked one"},
+     "Sampling needs Linux 5.10, /proc, process_vm_readv and a thread, and lacked one"},
     {SHORTFALL_SAMPLES_MERGED, "Sampled paths past the limit were cut short"},
     {SHORTFALL_ORDER_LOST, "Too many kinds of message went by in a pause to match any"},
     {SHORTFALL_REGIONS_MISMATCHED,

@@ -1,0 +1,185 @@
+#include "sources/sampler/sampler_heap.h"
+
+#include "common/compiler.h"
+#include "common/file.h"
+#include "common/safe_read.h"
+#include "common/text.h"
+#include "lib/loader/loaded_objects.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { HEAP_BITS = 22, HEAP_BYTES = 1 << HEAP_BITS };
+
+/* Holds 2 to the power of `bits` bytes. Blocks are reused, and never split or joined. */
+struct block {
+    struct block *next_free;
+    size_t bits;
+    char bytes[];
+};
+
+static char *heap;
+static size_t used_bytes;
+/* Only one thread takes from these lists, so they need no lock. */
+static struct block *_Atomic free_blocks[HEAP_BITS + 1];
+static THREAD_LOCAL bool adopted;
+/* Blocks of the usual allocator that the sampler has freed, linked through their first words. */
+static void *_Atomic postponed;
+
+/* The program's allocator. Calls by name would come back here. */
+static struct {
+    void *(*malloc)(size_t), *(*calloc)(size_t, size_t), *(*realloc)(void *, size_t);
+    void (*free)(void *);
+} usual;
+
+static struct block *block_of(void *bytes)
+{
+    return (uintptr_t)bytes - (uintptr_t)heap < HEAP_BYTES ? (struct block *)bytes - 1 : NULL;
+}
+
+static void *take(size_t size_bytes)
+{
+    if (!adopted || size_bytes > HEAP_BYTES)
+        return NULL;
+    size_t bits = 4;
+    while ((size_t)1 << bits < size_bytes)
+        bits++;
+    struct block *block = free_blocks[bits];
+    while (block && !atomic_compare_exchange_weak(&free_blocks[bits], &block, block->next_free))
+        continue;
+    size_t block_bytes = sizeof *block + ((size_t)1 << bits);
+    if (!block && used_bytes + block_bytes < HEAP_BYTES) {
+        block = (struct block *)(heap + used_bytes);
+        block->bits = bits;
+        used_bytes += block_bytes;
+    }
+    /* Once it has an arena, nothing is gained by keeping away from the usual allocator. */
+    adopted = block;
+    return block ? block->bytes : NULL;
+}
+
+static void free_usual(void *bytes)
+{
+    if (adopted && bytes) {
+        void **link = bytes;
+        *link = postponed;
+        while (!atomic_compare_exchange_weak(&postponed, link, bytes))
+            continue;
+    } else if (!adopted) {
+        usual.free(bytes);
+        for (void *next = postponed ? atomic_exchange(&postponed, NULL) : NULL; (bytes = next);) {
+            next = *(void **)bytes;
+            usual.free(bytes);
+        }
+    }
+}
+
+static void *heap_malloc(size_t size_bytes)
+{
+    return take(size_bytes) ?: usual.malloc(size_bytes);
+}
+
+static size_t array_bytes(size_t count, size_t item_bytes)
+{
+    size_t size_bytes;
+    return __builtin_mul_overflow(count, item_bytes, &size_bytes) ? SIZE_MAX : size_bytes;
+}
+
+static void *heap_calloc(size_t count, size_t item_bytes)
+{
+    void *bytes = take(array_bytes(count, item_bytes));
+    return bytes ? memset(bytes, 0, count * item_bytes) : usual.calloc(count, item_bytes);
+}
+
+static void heap_free(void *bytes)
+{
+    struct block *block = block_of(bytes);
+    if (!block) {
+        free_usual(bytes);
+        return;
+    }
+    struct block *_Atomic *list = &free_blocks[block->bits];
+    block->next_free = *list;
+    while (!atomic_compare_exchange_weak(list, &block->next_free, block))
+        continue;
+}
+
+/* The old block's size is not known, so whatever can be read beyond it is copied too. */
+static void *realloc_usual(void *bytes, size_t size_bytes)
+{
+    void *moved = take(size_bytes);
+    if (moved && safe_read_some(moved, (uintptr_t)bytes, size_bytes)) {
+        free_usual(bytes);
+        return moved;
+    }
+    heap_free(moved);
+    return usual.realloc(bytes, size_bytes);
+}
+
+static void *heap_realloc(void *bytes, size_t size_bytes)
+{
+    const struct block *block = block_of(bytes);
+    if (!block)
+        return bytes ? realloc_usual(bytes, size_bytes) : heap_malloc(size_bytes);
+    size_t held_bytes = (size_t)1 << block->bits;
+    if (size_bytes <= held_bytes)
+        return bytes;
+    void *larger = heap_malloc(size_bytes);
+    if (larger) {
+        memcpy(larger, bytes, held_bytes);
+        heap_free(bytes);
+    }
+    return larger;
+}
+
+static void *heap_reallocarray(void *bytes, size_t count, size_t item_bytes)
+{
+    return heap_realloc(bytes, array_bytes(count, item_bytes));
+}
+
+static char *heap_strdup(const char *text)
+{
+    size_t size_bytes = strlen(text) + 1;
+    char *copy = heap_malloc(size_bytes);
+    return copy ? memcpy(copy, text, size_bytes) : NULL;
+}
+
+static bool choose(struct import *import, void *unused)
+{
+    (void)unused;
+    static const struct {
+        const char *name;
+        void *function;
+    } replacements[] = {{"malloc", heap_malloc},   {"calloc", heap_calloc},
+                        {"realloc", heap_realloc}, {"reallocarray", heap_reallocarray},
+                        {"strdup", heap_strdup},   {"free", heap_free}};
+    for (size_t i = 0; i < COUNT_OF(replacements); i++)
+        if (strcmp(import->name, replacements[i].name) == 0)
+            import->address = replacements[i].function;
+    return true;
+}
+
+void sampler_heap_install(void)
+{
+    Dl_info info;
+    struct link_map *library;
+    /* Linked statically, we share our imports with the program, and leave them alone. */
+    if (!dladdr1(&heap, &info, (void **)&library, RTLD_DL_LINKMAP) ||
+        !text_starts_with(path_base(library->l_name), "libmpyprof"))
+        return;
+    void *memory = mmap(NULL, HEAP_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return;
+    heap = memory;
+    usual = (__typeof__(usual)){malloc, calloc, realloc, free};
+    loaded_objects_rebind(library, choose, NULL);
+}
+
+void sampler_heap_adopt(void)
+{
+    adopted = heap;
+}
