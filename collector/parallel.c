@@ -2,20 +2,24 @@
 #include "collector/collector.h"
 #include "collector/guarded_writes.h"
 
+#include <errno.h>
 #include <mpi.h>
 #include <string.h>
 
 EXPORTED collect_function mpyprof_collect;
 
-static void load_own_rank(struct rank *rank, struct spool_inputs *inputs,
+/* False if memory ran out: the trace would lack what the spool has, and the spool be removed. */
+static bool load_own_rank(struct rank *rank, struct spool_inputs *inputs,
                           const struct collect_order *order)
 {
     struct failure ignored = {""};
+    errno = 0;
     if (order->folder)
         spool_inputs_add_folder(inputs, order->folder, order->owner_pid, &ignored);
     for (size_t i = 0; i < inputs->list.count && !rank->processes.count; i++)
         if (inputs->list.items[i].header.rank >= 0)
             rank_load(rank, &inputs->list.items[i], inputs, &ignored);
+    return errno != ENOMEM;
 }
 
 bool mpyprof_collect(struct collect_order *order)
@@ -27,7 +31,7 @@ bool mpyprof_collect(struct collect_order *order)
         return false;
     struct spool_inputs inputs = {0};
     struct rank rank = {0};
-    load_own_rank(&rank, &inputs, order);
+    bool loaded = load_own_rank(&rank, &inputs, order);
 
     struct collection collection = {group,
                                     &rank,
@@ -46,7 +50,7 @@ bool mpyprof_collect(struct collect_order *order)
                  H5Pset_dxpl_mpio(collection.collective, H5FD_MPIO_COLLECTIVE) >= 0 &&
                  guarded_writes_cover_filters(collection.collective);
     MPI_Info_free(&hints);
-    bool written = process_group_agree(group, ready, &order->failure) &&
+    bool written = process_group_agree(group, loaded && ready, &order->failure) &&
                    collector_write(&collection, &order->failure);
     H5Pclose(collection.collective);
     H5Pclose(collection.access);

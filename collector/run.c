@@ -3,6 +3,7 @@
 #include "format/checkpoint_format.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -56,11 +57,17 @@ static int32_t world_size(const struct spool_inputs *inputs)
     return size;
 }
 
+/* A sound spool that could not be read for now must not be passed over as a damaged one. */
+static bool ran_short(void)
+{
+    return errno == ENOMEM || errno == EMFILE || errno == ENFILE;
+}
+
 static void place_ranks(struct run *run, int32_t size)
 {
     size_t unplaced = 0;
     /* Backwards, since a process that has called exec has a later spool under the same pid. */
-    for (size_t i = run->inputs.list.count; i-- > 0;) {
+    for (size_t i = run->inputs.list.count; i-- > 0 && !ran_short();) {
         const struct spool_input *input = &run->inputs.list.items[i];
         bool superseded =
             i + 1 < run->inputs.list.count && input[1].header.pid == input->header.pid;
@@ -83,6 +90,7 @@ bool run_load(struct run *run, const char *folder, int owner_pid, struct failure
     *run = (struct run){0};
     struct spool_inputs *inputs = &run->inputs;
     struct stat status;
+    errno = 0;
     if (stat(folder, &status) == 0 && S_ISREG(status.st_mode))
         spool_inputs_add_checkpoint(inputs, folder, owner_pid);
     else if (!spool_inputs_add_folder(inputs, folder, owner_pid, failure))
@@ -96,6 +104,8 @@ bool run_load(struct run *run, const char *folder, int owner_pid, struct failure
             return failure_set(failure, "out of memory");
         place_ranks(run, size);
     }
+    if (ran_short())
+        return failure_set(failure, "cannot read %s: %s", folder, strerror(errno));
     for (size_t r = 0; r < run->rank_count && !run->first; r++)
         if (run->ranks[r].processes.count)
             run->first = run->ranks[r].processes.items[0].header;

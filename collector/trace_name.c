@@ -1,6 +1,7 @@
 #include "collector/trace_name.h"
 
 #include "common/file.h"
+#include "common/special_file.h"
 #include "format/trace_file.h"
 
 #include <errno.h>
@@ -14,6 +15,8 @@ enum { MAX_ATTEMPTS = 100, MAX_NUMBER = 1000000 };
 
 bool trace_name_make_partial(char partial[PATH_MAX], const char *wanted, struct failure *failure)
 {
+    if (!special_file_check(wanted, failure))
+        return false;
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         path_folder(partial, PATH_MAX, wanted);
         text_append(partial, PATH_MAX, "/.mpyprof-%d-%d.partial", (int)getpid(), attempt);

@@ -114,6 +114,11 @@ bool mpi_group_gather(int64_t timeout_ns)
     return true;
 }
 
+void mpi_group_world_maxima(int64_t *values, int count)
+{
+    reduce(&(struct process_group){.comm = HANDLE(pmpi.world)}, REDUCE_MAX, values, count);
+}
+
 /* MPI_Comm_dup would run the program's attribute callbacks, perhaps after Python has gone. */
 struct process_group mpi_group_of_world(void)
 {

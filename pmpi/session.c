@@ -90,8 +90,8 @@ static collect_function *load_parallel_writer(void)
 /* The call that is recorded as MPI_Finalize is the wait for the last rank to get there. */
 static void end_session(void)
 {
-    static const struct job_transport transport = {mpi_group_gather, mpi_group_of_world,
-                                                   load_parallel_writer};
+    static const struct job_transport transport = {mpi_group_gather, mpi_group_world_maxima,
+                                                   mpi_group_of_world, load_parallel_writer};
     struct call call;
     call_prepare(&call, NULL);
     job_leave();

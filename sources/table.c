@@ -9,6 +9,7 @@
 #define SOURCES(X) \
     X(mpi) \
     X(python) \
+    X(process_exit) \
     X(blas) \
     X(sampler)
 

@@ -1,7 +1,11 @@
 # `make check` needs nothing beyond the build; scripts/test.sh runs everything.
 include %D%/unit/Makefile.inc
 
-.PHONY: check-mpi4py check-huge
+.PHONY: check-mpi4py check-huge check-limits
+check-limits: all
+	$(srcdir)/scripts/environments.sh
+	$(srcdir)/build/env/py3.11/bin/python $(srcdir)/tests/limits_sweep.py .libs/libmpyprof.so
+
 check-huge: all
 	$(srcdir)/scripts/environments.sh
 	$(srcdir)/build/env/py3.11/bin/python $(srcdir)/tests/huge_rank.py .libs/libmpyprof.so ./mpyprof-summary

@@ -1,6 +1,7 @@
 #include "tools/input.h"
 
 #include "common/rank_list.h"
+#include "common/shell_word.h"
 #include "tools/unfinished_runs.h"
 
 #include <inttypes.h>
@@ -27,17 +28,17 @@ bool input_open(struct trace *trace, const char *path)
     if (unfinished_run_at(path))
         return failure_set(&trace->failure,
                            "%s is not yet a trace; make it one with: mpyprof-recover %s", path,
-                           path);
+                           shell_word(path).text);
     if (access(path, F_OK) != 0 && unfinished_run_of(path, 0, folder))
         return failure_set(&trace->failure,
                            "%s was never finished; build it with: mpyprof-recover %s", path,
-                           folder);
+                           shell_word(folder).text);
     if (!trace_open(trace, path))
         return false;
     if (unfinished_run_of(path, trace->facts.start_unix_ns, folder) &&
         !strstr(folder, trace->facts.run))
         text_say("a later run has not finished its trace; for that one: mpyprof-recover %s",
-                 folder);
+                 shell_word(folder).text);
     return true;
 }
 

@@ -20,8 +20,10 @@ enum { POLL_INTERVAL_NS = 200000000 };
 static const char *spool_folder, *checkpoints;
 
 /* A rank that hangs records nothing, so the time that it hangs has to be noted from outside. */
-static void note_alive(int file, const struct spool_header *header)
+static void note_alive(int file, const struct spool_header *header, bool running)
 {
+    if (!running)
+        return;
     int64_t now_ns = clock_system_ns(CLOCK_REALTIME),
             peak_bytes = process_facts_peak_memory(header->pid);
     file_write_at(file, &now_ns, sizeof now_ns, offsetof(struct spool_header, alive_unix_ns));

@@ -3,6 +3,7 @@
 #include "collector/run.h"
 #include "common/file.h"
 #include "lib/loader/command.h"
+#include "lib/process/own_stack.h"
 #include "tools/cli.h"
 
 #include <signal.h>
@@ -42,24 +43,35 @@ static void write_trace(const struct run *run, const char *output, struct failur
     H5Pclose(collection.access);
 }
 
+struct request {
+    const char *folder, *output;
+    int owner_pid;
+    struct failure failure;
+};
+
+static void recover(void *argument)
+{
+    struct request *request = argument;
+    struct run run;
+    if (run_load(&run, request->folder, request->owner_pid, &request->failure))
+        write_trace(&run, request->output, &request->failure);
+    run_free(&run);
+}
+
 int main(int argc, char **argv)
 {
-    const char *output = NULL;
-    int owner_pid = 0;
+    struct request request = {0};
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
         if (option == 'o')
-            output = optarg;
+            request.output = optarg;
         else
-            owner_pid = (int)cli_positive_number(&cli, "--process", optarg);
+            request.owner_pid = (int)cli_positive_number(&cli, "--process", optarg);
     }
-    const char *folder = cli_only_operand(&cli, argc, argv, "folder");
+    request.folder = cli_only_operand(&cli, argc, argv, "folder");
     signal(SIGXFSZ, SIG_IGN);
     /* After a failed write, HDF5's own clean-up at exit can crash. */
     H5dont_atexit();
-    struct failure failure = {""};
-    struct run run;
-    if (run_load(&run, folder, owner_pid, &failure))
-        write_trace(&run, output, &failure);
-    run_free(&run);
-    return cli_finish(&failure);
+    /* It inherits the limit on a rank's stack. */
+    own_stack_run(recover, &request);
+    return cli_finish(&request.failure);
 }

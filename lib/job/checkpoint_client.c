@@ -41,8 +41,8 @@ static void run_keeper(const char *interval_ns)
 const char *checkpoint_client_folder(void)
 {
     static char folder[PATH_MAX];
-    path_folder(folder, sizeof folder, process_facts_output());
-    TEXT_ADD(folder, "/" SPOOL_FOLDER_PREFIX "%s" CHECKPOINT_SUFFIX, spool_place()->run);
+    TEXT_SET(folder, "%s/" SPOOL_FOLDER_PREFIX "%s" CHECKPOINT_SUFFIX,
+             process_facts_output_folder(), spool_place()->run);
     return folder;
 }
 

@@ -1,10 +1,12 @@
 #include "lib/job/finalize.h"
 
 #include "common/file.h"
+#include "common/shell_word.h"
 #include "lib/job/checkpoint.h"
 #include "lib/job/checkpoint_client.h"
 #include "lib/job/local_ranks.h"
 #include "lib/loader/command.h"
+#include "lib/process/headroom.h"
 #include "lib/process/launcher.h"
 #include "lib/process/process_facts.h"
 #include "lib/record/functions.h"
@@ -12,24 +14,30 @@
 #include "lib/record/subscriptions.h"
 #include "lib/settings/settings.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Launchers kill a job once one rank exits unfinalized, so that rank first lets the others end. */
 enum { EXIT_WAIT_STEPS = 300, EXIT_WAIT_STEP_NS = 10000000 };
+/* The folder's lock, with a listing and a file or with a pipe. */
+enum { DESCRIPTORS_TO_END = 3 };
 
 static void announce(const char *trace)
 {
+    bool discarded = process_facts_output_is_discarded();
     if (!settings.quiet)
-        text_say("wrote %s", trace);
-    if (settings.summary)
+        text_say(discarded ? "wrote no trace, since the output is %s" : "wrote %s", trace);
+    if (settings.summary && !discarded)
         command_show((const char *[]){"mpyprof-summary", trace, NULL});
 }
 
 static void say_what_was_kept(const char *why, const char *folder)
 {
     if (access(folder, F_OK) == 0)
-        text_say("%s; the run is kept: mpyprof-recover %s -o TRACE", why, folder);
+        text_say("%s; the run is kept: mpyprof-recover %s -o TRACE", why, shell_word(folder).text);
     else
         text_say("%s; nothing could be kept", why);
 }
@@ -38,6 +46,8 @@ static void say_what_was_kept(const char *why, const char *folder)
 static bool collect_serially(const char *folder, int only_owner, char trace[PATH_MAX],
                              struct failure *failure)
 {
+    if (process_facts_output_is_discarded())
+        return text_format(trace, PATH_MAX, "%s", process_facts_output());
     char owner[32];
     TEXT_SET(owner, "--process=%d", only_owner);
     const char *arguments[] = {"mpyprof-recover", folder, only_owner ? owner : NULL, NULL};
@@ -127,13 +137,19 @@ static void keep_for_later(const char *why, bool reports)
     if (reports && why)
         say_what_was_kept(why, copied ? checkpoints : place->folder);
     else if (reports && !settings.quiet)
-        text_say("to write the trace: mpyprof-recover %s", copied ? checkpoints : place->folder);
+        text_say("to write the trace: mpyprof-recover %s",
+                 shell_word(copied ? checkpoints : place->folder).text);
 }
 
 /* A node's last rank to end does this; with `leaving`, so does the first that stops waiting. */
 static void end_for_node(const char *why, bool leaving)
 {
     const struct spool_place *place = spool_place();
+    if (!headroom_can_open(DESCRIPTORS_TO_END)) {
+        if (leaving || spool->rank == 0)
+            say_what_was_kept("a rank has no descriptors left", place->folder);
+        return;
+    }
     SCOPED_FILE lock = local_ranks_lock(place->folder);
     struct local_ranks local = local_ranks_scan(place->folder, NULL);
     if (local.ranks && (local.running ? leaving && local_ranks_claim(place->folder, "snapshot")
@@ -178,13 +194,62 @@ static void end_alone(void)
     }
 }
 
-void finalize_at_exit(const char *why)
+static void remove_if_ended_rank(int file, const struct spool_header *header, bool running)
 {
-    if (!spool || recorder_has_stopped())
+    (void)file;
+    if (header->rank >= 0 && !running)
+        spool_folder_remove(spool_place()->folder, header->pid);
+}
+
+/*
+ * The launcher's numbers stand in for MPI's. The node's other processes may be independent tasks
+ * that go on, so only the spools of those that have failed are taken.
+ */
+static void end_before_job(const struct launch *launch)
+{
+    const struct spool_place *place = spool_place();
+    spool->ranks = launch->ranks;
+    spool->rank = launch->rank;
+    for (int i = 0, ended;
+         i < EXIT_WAIT_STEPS && (ended = local_ranks_scan(place->folder, NULL).ranks) &&
+         ended < launch->local_ranks;
+         i++)
+        nanosleep(&(struct timespec){0, EXIT_WAIT_STEP_NS}, NULL);
+    SCOPED_FILE lock = local_ranks_lock(place->folder);
+    SCOPED_FILE own = spool_folder_open_file(place, SPOOL_STATE_SUFFIX, O_RDONLY);
+    if (own < 0 && errno == ENOENT)
         return;
+    recorder_say_warnings();
+    char trace[PATH_MAX];
+    struct failure failure = {""};
+    const char *checkpoints = checkpoint_client_folder();
+    bool one_node = launch->local_ranks >= launch->ranks;
+    bool first_node = !one_node && mkdir(checkpoints, 0777) == 0;
+    if (one_node ? !collect_serially(place->folder, 0, trace, &failure)
+                 : !checkpoint_write(place->folder, checkpoints, &failure)) {
+        if (own < 0 || local_ranks_claim(place->folder, "report"))
+            say_what_was_kept(failure.text, place->folder);
+        return;
+    }
+    local_ranks_scan(place->folder, remove_if_ended_rank);
+    if (one_node)
+        announce(trace);
+    else if (first_node)
+        say_what_was_kept("a rank failed before the job began", checkpoints);
+}
+
+void finalize_at_exit(const char *why, bool failed)
+{
     recorder_stop();
     if (!spool_is_owner())
         return;
+    struct launch launch = launcher_describe();
+    if (failed && !spool->ranks && launch.job_key && launch.ranks > 1 && launch.rank >= 0 &&
+        launch.rank < launch.ranks && !spool_folder_is_driver(spool_place()) &&
+        !local_ranks_scan(spool_place()->folder, NULL).joined) {
+        end_before_job(&launch);
+        return;
+    }
     if (spool->ranks <= 1) {
         end_alone();
         return;
@@ -193,4 +258,14 @@ void finalize_at_exit(const char *why)
          i++)
         nanosleep(&(struct timespec){0, EXIT_WAIT_STEP_NS}, NULL);
     end_for_node(why, true);
+}
+
+void finalize_leave(const char *why)
+{
+    checkpoint_client_request();
+    const char *checkpoints = checkpoint_client_folder(), *folder = spool_place()->folder;
+    /* Once one rank has gone, the launcher may kill another that was about to speak. */
+    SCOPED_FILE lock = local_ranks_lock(folder);
+    if (local_ranks_claim(folder, "report") || !headroom_can_open(1))
+        say_what_was_kept(why, access(checkpoints, F_OK) == 0 ? checkpoints : folder);
 }

@@ -8,4 +8,6 @@ void finalize_together(const struct process_group *world, collect_function *para
 /* Instead, when the ranks must not exchange messages. `why` is NULL if the user chose that. */
 void finalize_apart(const char *why);
 /* For a process that never joined a job, or exits without finishing it. */
-void finalize_at_exit(const char *why);
+void finalize_at_exit(const char *why, bool failed);
+/* For a rank that must not wait for the others: keeps the run, and says how to get its trace. */
+void finalize_leave(const char *why);

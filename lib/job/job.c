@@ -5,22 +5,35 @@
 #include "lib/job/clock_alignment.h"
 #include "lib/job/finalize.h"
 #include "lib/job/preload_check.h"
+#include "lib/job/writer_choice.h"
 #include "lib/process/guard.h"
 #include "lib/process/launcher.h"
+#include "lib/process/own_stack.h"
 #include "lib/process/process_facts.h"
 #include "lib/record/pause.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
 #include "lib/settings/settings.h"
 
+#include <signal.h>
+#include <unistd.h>
+
 static struct job joined;
-static const char *obstacle;                 /* why the ranks must not exchange messages, or NULL */
+static bool failed;          /* the process is exiting, with a status other than 0 */
+static const char *obstacle; /* why the ranks must not exchange messages, or NULL */
 static const struct job_transport *gathered; /* once all ranks are known to be there */
+
+static void prepare(void *unused)
+{
+    (void)unused;
+    if (recorder_start())
+        spool_become_owner();
+}
 
 void job_prepare(void)
 {
-    if (recorder_start())
-        spool_become_owner();
+    GUARD_SCOPE();
+    own_stack_run(prepare, NULL);
 }
 
 void job_place(const struct job *job)
@@ -62,15 +75,21 @@ static void say_warnings(const struct job *job)
                  failure.text);
 }
 
-bool job_join(const struct job *job)
+static void join(void *argument)
 {
-    GUARD_SCOPE();
+    const struct job *job = argument;
     say_warnings(job);
     if (job->size > 1 && job->library_mark && preload_check_finds_missing(job->library_mark))
         obstacle = "some ranks lack the preload";
     checkpoint_client_start();
     job_place(job);
     sources_notify(ON_JOB_STARTED);
+}
+
+bool job_join(const struct job *job)
+{
+    GUARD_SCOPE();
+    own_stack_run(join, (void *)job);
     return recorder_start();
 }
 
@@ -84,40 +103,101 @@ void job_leave(void)
     pause_end_interval(spool->finalize_ticks);
 }
 
+static bool is_on_one_node(void)
+{
+    return launcher_describe().local_ranks >= joined.size;
+}
+
 /* A rank on another node may be slow, or may lack the preload, so that wait has a limit. */
 void job_gather(const struct job_transport *transport)
 {
     GUARD_SCOPE();
     if (obstacle || settings.collect == COLLECT_LATER)
         return;
-    bool one_node = launcher_describe().local_ranks >= joined.size;
-    if (transport->gather(one_node || !settings.finalize_wait_ns ? INT64_MAX
-                                                                 : settings.finalize_wait_ns))
+    if (transport->gather(
+            is_on_one_node() || !settings.finalize_wait_ns ? INT64_MAX : settings.finalize_wait_ns))
         gathered = transport;
     else
         obstacle = "some ranks lack the preload, or were later than MPYPROF_FINALIZE_WAIT";
 }
 
-void job_finish(void)
+static void finish_together(void)
+{
+    enum { ANY_SHORT, ANY_WITH_ROOM, ANSWERS };
+    bool has_room = writer_choice_can_communicate();
+    int64_t answers[ANSWERS] = {!has_room, has_room};
+    gathered->maxima(answers, ANSWERS);
+    if (answers[ANY_SHORT]) {
+        if (has_room || !answers[ANY_WITH_ROOM] || !is_on_one_node())
+            finalize_apart("a rank is short of memory or descriptors");
+        return;
+    }
+    struct process_group world = gathered->open();
+    clock_alignment_run(&world);
+    finalize_together(&world,
+                      writer_choice_is_parallel(&world) ? gathered->load_parallel_writer() : NULL);
+    world.free(&world);
+}
+
+static void finish(void *unused)
+{
+    (void)unused;
+    recorder_stop();
+    if (gathered)
+        finish_together();
+    else if (settings.collect == COLLECT_LATER)
+        finalize_apart(NULL);
+    else
+        finalize_apart(obstacle ? obstacle : "the ranks have no way to reach each other");
+    checkpoint_client_stop();
+}
+
+/* MPI's own files, or standard error, may pass the limit on a file's size, whose signal kills. */
+static void run_ending(void (*ending)(void *))
 {
     GUARD_SCOPE();
-    recorder_stop();
-    if (gathered) {
-        struct process_group world = gathered->open();
-        clock_alignment_run(&world);
-        finalize_together(&world,
-                          settings.writer == WRITER_AUTO ? gathered->load_parallel_writer() : NULL);
-        world.free(&world);
-    } else if (settings.collect == COLLECT_LATER) {
-        finalize_apart(NULL);
-    } else {
-        finalize_apart(obstacle ? obstacle : "the ranks have no way to reach each other");
-    }
-    checkpoint_client_stop();
+    sigset_t too_large, mask;
+    sigemptyset(&too_large);
+    sigaddset(&too_large, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &too_large, &mask);
+    own_stack_run(ending, NULL);
+    if (!sigismember(&mask, SIGXFSZ))
+        sigtimedwait(&too_large, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+void job_finish(void)
+{
+    run_ending(finish);
+}
+
+void job_note_exit_status(int status)
+{
+    failed = (status & 0xff) != 0;
+}
+
+static void end_at_exit(void *unused)
+{
+    (void)unused;
+    finalize_at_exit(joined.if_unfinished, failed);
 }
 
 void job_at_exit(void)
 {
-    GUARD_SCOPE();
-    finalize_at_exit(joined.if_unfinished);
+    if (spool && !recorder_has_stopped())
+        run_ending(end_at_exit);
+}
+
+static void leave_at_once(void *unused)
+{
+    (void)unused;
+    finalize_leave("a rank called os._exit");
+}
+
+void job_at_immediate_exit(int status)
+{
+    if (!spool || !spool_is_owner() || spool->pid != getpid() || recorder_has_stopped())
+        return;
+    job_note_exit_status(status);
+    run_ending(spool->ranks > 1 ? leave_at_once : end_at_exit);
 }

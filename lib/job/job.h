@@ -31,6 +31,8 @@ void job_leave(void);
 struct job_transport {
     /* Waits for all ranks, unless `timeout_ns` passes first. */
     bool (*gather)(int64_t timeout_ns);
+    /* The greatest of each value over all ranks, with as little memory as can be. */
+    void (*maxima)(int64_t *values, int count);
     struct process_group (*open)(void);
     collect_function *(*load_parallel_writer)(void); /* may give NULL */
 };
@@ -40,5 +42,8 @@ void job_gather(const struct job_transport *transport);
 /* Stops recording, and writes the trace: together if job_gather succeeded, else through files. */
 void job_finish(void);
 
-/* For every process, as it exits. */
+/* For every process, as it exits. The status comes first, where it is known. */
+void job_note_exit_status(int status);
 void job_at_exit(void);
+/* Instead of both, at _exit. In a child, even one of vfork, it does nothing. */
+void job_at_immediate_exit(int status);

@@ -20,8 +20,22 @@ static bool is_alive(int file, const struct spool_header *header)
     return flock(file, LOCK_SH | LOCK_NB) != 0;
 }
 
+static void add_rank(struct local_ranks *local, const struct spool_header *header, bool alive,
+                     bool running)
+{
+    local->ranks++;
+    local->joined += header->init_ticks != 0;
+    local->alive += alive;
+    local->running += running;
+    if (header->rank < local->lowest_rank)
+        local->lowest_rank = header->rank;
+    cpu_set_t cores;
+    if (alive && sched_getaffinity(header->pid, sizeof cores, &cores) == 0)
+        CPU_OR(&local->cores, &local->cores, &cores);
+}
+
 struct local_ranks local_ranks_scan(const char *folder,
-                                    void (*visit)(int, const struct spool_header *))
+                                    void (*visit)(int, const struct spool_header *, bool))
 {
     struct local_ranks local = {.lowest_rank = INT_MAX};
     DIR *listing = opendir(folder);
@@ -34,12 +48,11 @@ struct local_ranks local_ranks_scan(const char *folder,
         struct spool_header header;
         if (file_read_at(file, &header, sizeof header, 0) && header.version == SPOOL_VERSION) {
             bool alive = is_alive(file, &header), running = alive && !header.end_ticks;
-            if (running && visit)
-                visit(file, &header);
+            if (visit)
+                visit(file, &header, running);
+            local.spool_bytes += header.used_bytes;
             if (header.rank >= 0)
-                local = (struct local_ranks){
-                    local.ranks + 1, local.alive + alive, local.running + running,
-                    header.rank < local.lowest_rank ? header.rank : local.lowest_rank};
+                add_rank(&local, &header, alive, running);
         }
     }
     if (listing)

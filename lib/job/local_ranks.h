@@ -3,18 +3,23 @@
 
 #include "format/spool_format.h"
 
+#include <sched.h>
 #include <stdbool.h>
 
 struct local_ranks {
-    int ranks;   /* that have joined the job */
+    int ranks;   /* that have a rank's number */
+    int joined;  /* of those; the others failed before the job began */
     int alive;   /* of those */
     int running; /* alive, and still recording */
     int lowest_rank;
+    cpu_set_t cores;     /* that any living rank may run on */
+    int64_t spool_bytes; /* of all processes, without their timelines */
 };
 
-/* `visit`, unless NULL, gets each process that still records, and its state file, open to write. */
+/* `visit`, unless NULL, gets each process's header, and its state file, open to write. */
 struct local_ranks local_ranks_scan(const char *folder,
-                                    void (*visit)(int file, const struct spool_header *));
+                                    void (*visit)(int file, const struct spool_header *,
+                                                  bool running));
 /* Counts the processes that own a spool (not their children), in a job yet or not. */
 int local_ranks_count_owners(const char *folder);
 

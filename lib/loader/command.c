@@ -2,20 +2,42 @@
 
 #include "common/array.h"
 #include "lib/loader/installation.h"
+#include "lib/process/headroom.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static pid_t start(const char *const *arguments, int output, struct failure *failure)
+/* What a command takes apart from its data, and the least that is worth starting one for. */
+enum { COMMAND_BYTES = 8 << 20, LEAST_ROOM_BYTES = 2 * COMMAND_BYTES };
+
+/* Its allocations are to fail before the cgroup is full, since the kernel would then kill a rank.
+ */
+static void limit_memory(pid_t pid, int64_t room_bytes)
+{
+    struct rlimit limit;
+    if (room_bytes == INT64_MAX || getrlimit(RLIMIT_DATA, &limit) != 0 ||
+        limit.rlim_cur <= (rlim_t)room_bytes - COMMAND_BYTES)
+        return;
+    limit.rlim_cur = (rlim_t)room_bytes - COMMAND_BYTES;
+    prlimit(pid, RLIMIT_DATA, &limit, NULL);
+}
+
+static pid_t start(const char *const *arguments, int output, short flags, struct failure *failure)
 {
     char path[PATH_MAX];
     if (!installation_find(path, sizeof path, INSTALLED_COMMAND, arguments[0])) {
         failure_set(failure, "cannot find %s beside the library", arguments[0]);
+        return 0;
+    }
+    int64_t room_bytes = headroom_cgroup_bytes();
+    if (room_bytes < LEAST_ROOM_BYTES) {
+        failure_set(failure, "cannot run %s: the job's cgroup has too little memory left", path);
         return 0;
     }
     ARRAY(char *) environment = {0};
@@ -29,13 +51,19 @@ static pid_t start(const char *const *arguments, int output, struct failure *fai
     if (!error) {
         posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
         posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-        error =
-            posix_spawn(&pid, path, &actions, NULL, (char *const *)arguments, environment.items);
+        posix_spawnattr_t attributes;
+        posix_spawnattr_init(&attributes);
+        posix_spawnattr_setflags(&attributes, flags);
+        error = posix_spawn(&pid, path, &actions, &attributes, (char *const *)arguments,
+                            environment.items);
+        posix_spawnattr_destroy(&attributes);
         posix_spawn_file_actions_destroy(&actions);
     }
     free(environment.items);
     if (error)
         failure_set(failure, "cannot run %s: %s", path, strerror(error));
+    else
+        limit_memory(pid, room_bytes);
     return error ? 0 : pid;
 }
 
@@ -49,7 +77,7 @@ static void reap(pid_t pid)
 void command_show(const char *const *arguments)
 {
     struct failure failure = {""};
-    reap(start(arguments, STDERR_FILENO, &failure));
+    reap(start(arguments, STDERR_FILENO, 0, &failure));
     if (failure.text[0])
         text_say("%s", failure.text);
 }
@@ -58,7 +86,7 @@ void command_add_symbols(const char *trace)
 {
     struct failure ignored = {""};
     reap(start((const char *[]){"mpyprof-symbols", "--local", "--quiet", trace, NULL},
-               STDERR_FILENO, &ignored));
+               STDERR_FILENO, 0, &ignored));
 }
 
 bool command_ask(const char *const *arguments, char *answer, size_t size, struct failure *failure)
@@ -66,7 +94,8 @@ bool command_ask(const char *const *arguments, char *answer, size_t size, struct
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return failure_set(failure, "cannot run %s: %s", arguments[0], strerror(errno));
-    pid_t pid = start(arguments, ends[1], failure);
+    /* A launcher that kills the rank's process group must not stop it halfway through a file. */
+    pid_t pid = start(arguments, ends[1], POSIX_SPAWN_SETPGROUP, failure);
     close(ends[1]);
     size_t length = 0;
     bool line_ended = false;

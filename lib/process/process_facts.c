@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/rank_list.h"
+#include "common/special_file.h"
 #include "lib/process/guard.h"
 #include "lib/process/launcher.h"
 #include "lib/settings/settings.h"
@@ -13,7 +14,8 @@
 #include <time.h>
 #include <unistd.h>
 
-static char output[PATH_MAX];
+static char output[PATH_MAX], output_folder[PATH_MAX];
+static bool discarded;
 
 static void append_pattern(char *path, size_t size, char pattern)
 {
@@ -56,6 +58,22 @@ void process_facts_start(void)
         TEXT_ADD(output, "trace.h5");
     else if (stat(output, &status) == 0 && S_ISDIR(status.st_mode))
         TEXT_ADD(output, "/trace.h5");
+    struct stat null;
+    discarded = stat(output, &status) == 0 && S_ISCHR(status.st_mode) &&
+                stat("/dev/null", &null) == 0 && status.st_rdev == null.st_rdev;
+    if (special_file_check(output, &(struct failure){""}) ||
+        !getcwd(output_folder, sizeof output_folder))
+        path_folder(output_folder, sizeof output_folder, output);
+}
+
+bool process_facts_output_is_discarded(void)
+{
+    return discarded;
+}
+
+const char *process_facts_output_folder(void)
+{
+    return output_folder;
 }
 
 const char *process_facts_output(void)
@@ -66,8 +84,10 @@ const char *process_facts_output(void)
 /* access() would pass root everywhere, and knows nothing of quotas on files. */
 bool process_facts_check_output(struct failure *failure)
 {
+    if (discarded || !special_file_check(output, failure))
+        return discarded;
     char probe[PATH_MAX];
-    path_folder(probe, sizeof probe, output);
+    TEXT_SET(probe, "%s", output_folder);
     errno = ENAMETOOLONG;
     int file = TEXT_ADD(probe, "/.mpyprof-XXXXXX") ? mkstemp(probe) : -1;
     if (file < 0)

@@ -8,6 +8,10 @@
 void process_facts_start(void);
 /* MPYPROF_OUTPUT, absolute and with this process's values for its patterns. */
 const char *process_facts_output(void);
+/* Whether it is the null device, so that no trace is wanted. */
+bool process_facts_output_is_discarded(void);
+/* The output's folder or, if it is a device or a pipe, the starting folder. */
+const char *process_facts_output_folder(void);
 bool process_facts_check_output(struct failure *failure);
 
 void process_facts_describe(struct spool_header *header);

@@ -208,7 +208,9 @@ const struct setting_type setting_collect = {
     parse_choice, WORDS({"finalize finalise", COLLECT_AT_FINALIZE}, {"later", COLLECT_LATER}),
     "finalize or later"};
 const struct setting_type setting_writer = {
-    parse_choice, WORDS({"auto", WRITER_AUTO}, {"serial", WRITER_SERIAL}), "auto or serial"};
+    parse_choice,
+    WORDS({"auto", WRITER_AUTO}, {"serial", WRITER_SERIAL}, {"parallel", WRITER_PARALLEL}),
+    "auto, serial or parallel"};
 const struct setting_type setting_clock = {
     parse_choice, WORDS({"auto", CLOCK_CHOICE_AUTO}, {"system", CLOCK_CHOICE_SYSTEM}),
     "auto or system"};

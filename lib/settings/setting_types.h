@@ -7,7 +7,7 @@
 enum collect { COLLECT_AT_FINALIZE, COLLECT_LATER };
 enum flops_choice { FLOPS_AUTO, FLOPS_HARDWARE, FLOPS_MODEL, FLOPS_EMULATED, FLOPS_NONE };
 enum start { START_ON, START_PAUSED };
-enum writer_choice { WRITER_AUTO, WRITER_SERIAL };
+enum writer_choice { WRITER_AUTO, WRITER_SERIAL, WRITER_PARALLEL };
 enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_SYSTEM };
 
 struct setting_word {

@@ -20,7 +20,7 @@ def assert_ring_adds_up(summary, ranks):
 def busiest_in_finalize(job, ranks):
     """The most messages that any rank sends, the most bytes, and the most messages received."""
     loaded = f"{shared('count_messages.c')}:{LIBRARY}:{shared('yield_when_idle.c')}"
-    settings = [f"LD_PRELOAD={loaded}", "MPYPROF_COMPRESS=0"]
+    settings = [f"LD_PRELOAD={loaded}", "MPYPROF_COMPRESS=0", "MPYPROF_WRITER=parallel"]
     result = job.run("mpirun.mpich", "-np", ranks, "env", *settings, compiled("ring_of_many.c"))
     assert_ring_adds_up(job.summary(), ranks)
     counts = [list(map(int, line.split()[1:])) for line in result.stdout.splitlines()]
@@ -45,7 +45,7 @@ def test_python_on_64_ranks(job):
             everywhere()
         world.Barrier()
     """)
-    job.mpirun(64, script, timeout=300)
+    job.mpirun(64, script, timeout=300, WRITER="parallel")
     summary = job.summary()
     assert (summary["complete"], summary["writer"]) == (True, "parallel")
     assert summary.calls("everywhere") == list(range(64))
@@ -59,7 +59,7 @@ def test_a_job_on_three_hosts(job):
     hosts, stack = PROGRAMS / "hosts.sh", STACKS["conda"]
     launcher = f"-launcher rsh -launcher-exec {hosts} -localhost 10.99.0.254".split()
     mpirun = [*stack.mpirun, *launcher, "-hosts", "node1:2,node2:2,node3:2", "-np", 6]
-    program = [*job.preload(CLOCK="system"), "MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp"]
+    program = [*job.preload(CLOCK="system", WRITER="parallel"), "MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp"]
     program += [compiled("ring_of_many.c", compiler=stack.mpicc)]
     script = f'{hosts} up 3 "$TMPDIR" && exec "$@"'
     result = job.run("unshare", "--net", "--mount", "sh", "-c", script, "sh", *mpirun, *program)

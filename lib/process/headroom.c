@@ -1,0 +1,91 @@
+#include "lib/process/headroom.h"
+
+#include "common/file.h"
+#include "common/text.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+bool headroom_can_map(size_t size_bytes)
+{
+    void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return memory != MAP_FAILED && munmap(memory, size_bytes) == 0;
+}
+
+static rlim_t limit_on(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+bool headroom_mapping_is_limited(void)
+{
+    return limit_on(RLIMIT_AS) != RLIM_INFINITY || limit_on(RLIMIT_DATA) != RLIM_INFINITY;
+}
+
+bool headroom_can_open(int descriptors)
+{
+    rlim_t limit = limit_on(RLIMIT_NOFILE);
+    for (int file = limit < INT_MAX ? (int)limit : INT_MAX; descriptors > 0 && file-- > 0;)
+        descriptors -= fcntl(file, F_GETFD) < 0;
+    return descriptors <= 0;
+}
+
+struct cgroup_version {
+    const char *line_mark, *root, *limit, *usage, *cached[2];
+};
+
+static const struct cgroup_version versions[] = {
+    {":memory:",
+     "/sys/fs/cgroup/memory",
+     "limit_in_bytes",
+     "usage_in_bytes",
+     {"\ntotal_inactive_file ", "\ntotal_active_file "}},
+    {"\n0::", "/sys/fs/cgroup", "max", "current", {"\ninactive_file ", "\nactive_file "}},
+};
+
+/* The number that follows `key` in the file memory.`name`, or 0. */
+static int64_t read_number(const char *folder, const char *name, const char *key)
+{
+    char path[PATH_MAX], text[4096];
+    TEXT_SET(path, "%s/memory.%s", folder, name);
+    file_read_text(path, text, sizeof text);
+    const char *found = strstr(text, key);
+    return found ? strtoll(found + strlen(key), NULL, 10) : 0;
+}
+
+static int64_t room_in(const struct cgroup_version *version, const char *folder)
+{
+    int64_t limit_bytes = read_number(folder, version->limit, "");
+    /* For no limit, version 2 has a word and version 1 a huge number. */
+    if (limit_bytes <= 0 || limit_bytes > INT64_MAX / 2)
+        return INT64_MAX;
+    return limit_bytes - read_number(folder, version->usage, "") +
+           read_number(folder, "stat", version->cached[0]) +
+           read_number(folder, "stat", version->cached[1]);
+}
+
+int64_t headroom_cgroup_bytes(void)
+{
+    char lines[8192] = "\n", folder[PATH_MAX];
+    file_read_text("/proc/self/cgroup", lines + 1, sizeof lines - 1);
+    int64_t least_bytes = INT64_MAX;
+    for (const struct cgroup_version *version = versions; version < versions + COUNT_OF(versions);
+         version++) {
+        const char *path = strstr(lines, version->line_mark);
+        if (!path)
+            continue;
+        path += strlen(version->line_mark);
+        TEXT_SET(folder, "%s%.*s", version->root, (int)strcspn(path, "\n"), path);
+        for (; strlen(folder) >= strlen(version->root); *strrchr(folder, '/') = '\0') {
+            int64_t room_bytes = room_in(version, folder);
+            least_bytes = room_bytes < least_bytes ? room_bytes : least_bytes;
+        }
+    }
+    return least_bytes;
+}
