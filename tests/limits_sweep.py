@@ -126,12 +126,11 @@ def main(library):
     limits = LIMITS if has_cgroups() else LIMITS[:-1]
     if limits != LIMITS:
         print("no memory cgroup can be made here, so that limit is left out")
-    sweeps = []
-    for stack in ("openmpi4", "debian"):
-        in_c = [compiled("limited.c", compiler=STACKS[stack].mpicc)]
-        in_python = [STACKS[stack].python, "-c", SCRIPT]
-        sweeps += [(stack, in_c, limit, 1) for limit in limits]
-        sweeps += [(stack, in_python, limit, 2) for limit in limits]
+    stacks = ("openmpi4", "debian")
+    in_c = {stack: [compiled("limited.c", compiler=STACKS[stack].mpicc)] for stack in stacks}
+    pairs = [(stack, limit) for limit in limits for stack in stacks]
+    sweeps = [(stack, in_c[stack], limit, 1) for stack, limit in pairs]
+    sweeps += [(stack, [STACKS[stack].python, "-c", SCRIPT], limit, 2) for stack, limit in pairs]
     library = Path(library).resolve()
     with ThreadPoolExecutor(min(os.cpu_count() + 1, 8)) as pool:
         counts = sum(pool.map(lambda each: sweep(library, *each), sweeps), Counter())

@@ -59,7 +59,11 @@ def test_a_job_on_three_hosts(job):
     hosts, stack = PROGRAMS / "hosts.sh", STACKS["conda"]
     launcher = f"-launcher rsh -launcher-exec {hosts} -localhost 10.99.0.254".split()
     mpirun = [*stack.mpirun, *launcher, "-hosts", "node1:2,node2:2,node3:2", "-np", 6]
-    program = [*job.preload(CLOCK="system", WRITER="parallel"), "MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp"]
+    program = [
+        *job.preload(CLOCK="system", WRITER="parallel"),
+        "MPIR_CVAR_CH4_NETMOD=ofi",
+        "FI_PROVIDER=tcp",
+    ]
     program += [compiled("ring_of_many.c", compiler=stack.mpicc)]
     script = f'{hosts} up 3 "$TMPDIR" && exec "$@"'
     result = job.run("unshare", "--net", "--mount", "sh", "-c", script, "sh", *mpirun, *program)
