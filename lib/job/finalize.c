@@ -247,7 +247,14 @@ void finalize_at_exit(const char *why, bool failed)
     if (failed && !spool->ranks && launch.job_key && launch.ranks > 1 && launch.rank >= 0 &&
         launch.rank < launch.ranks && !spool_folder_is_driver(spool_place()) &&
         !local_ranks_scan(spool_place()->folder, NULL).joined) {
+        /*
+         * Other nodes need time to start, since a checkpoint marks the run's id as used, and then
+         * to write theirs, since the launcher kills them once this rank has gone.
+         */
+        struct timespec for_other_nodes = {launch.local_ranks < launch.ranks, 0};
+        nanosleep(&for_other_nodes, NULL);
         end_before_job(&launch);
+        nanosleep(&for_other_nodes, NULL);
         return;
     }
     if (spool->ranks <= 1) {

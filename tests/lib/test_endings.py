@@ -86,7 +86,11 @@ def test_a_reader_quotes_its_command(job):
     assert shlex.split(line.rpartition(": ")[2]) == ["mpyprof-recover", str(folder)]
 
 
-FAILING = "def setup(): pass\nsetup(); import no_such_module"
+FAILING = """import os, time
+def setup():
+    open(f"{os.getpid()}.py", "w").close()
+    while len(os.listdir()) < 2: time.sleep(0.01)
+setup(); import no_such_module"""
 
 
 @pytest.mark.parametrize("stack", ["debian", "openmpi4"])
