@@ -111,8 +111,10 @@ def sweep(library, stack, program, limit, every):
     counts, title = Counter(), f"{stack} {Path(program[0]).name} {limit.name}"
     for value in (threshold + limit.spare + step for step in limit.steps[::every]):
         outcome, left = run(stack, program, limit.name, value, library)
-        # MPI can fail under a limit above one that it met, since it takes more where it can.
-        if outcome != right and not all(map(passes, [value - limit.spare, value] * 2)):
+        # Open MPI takes more where it can, and so fails in narrow bands above limits that it met.
+        # The plain run has room to spare only if no such band lies within that room.
+        within_spare = range(value, value - limit.spare - 1, -max(1, limit.spare // 64))
+        if outcome != right and not all(map(passes, within_spare)):
             left = "plain run fails"
         elif outcome != right or left == "nothing":
             print(f"DIFFERENT: {title} {value}: {outcome}, leaving {left}", flush=True)

@@ -22,8 +22,8 @@
 
 /* Launchers kill a job once one rank exits unfinalized, so that rank first lets the others end. */
 enum { EXIT_WAIT_STEPS = 300, EXIT_WAIT_STEP_NS = 10000000 };
-/* The folder's lock, with a listing and a file or with a pipe. */
-enum { DESCRIPTORS_TO_END = 3 };
+/* For the folder's lock, with a listing and a file or with a pipe. */
+enum { DESCRIPTORS_TO_END = 3, BYTES_TO_END = 256 << 10 };
 
 static void announce(const char *trace)
 {
@@ -145,9 +145,9 @@ static void keep_for_later(const char *why, bool reports)
 static void end_for_node(const char *why, bool leaving)
 {
     const struct spool_place *place = spool_place();
-    if (!headroom_can_open(DESCRIPTORS_TO_END)) {
+    if (!headroom_can_open(DESCRIPTORS_TO_END) || !headroom_can_map(BYTES_TO_END)) {
         if (leaving || spool->rank == 0)
-            say_what_was_kept("a rank has no descriptors left", place->folder);
+            say_what_was_kept("a rank has no memory or descriptors left", place->folder);
         return;
     }
     SCOPED_FILE lock = local_ranks_lock(place->folder);
