@@ -18,7 +18,6 @@
 #define RANK (call.on->rank)
 #define SIZE (call.on->size)
 #define PEERS (call.on->peers.count)
-#define NEIGHBOURS handles_neighbours(comm, RANK)
 #define AT_ROOT(root) (call.on->inter ? (root) == MPI_ROOT : (root) == RANK)
 
 /* Before the call. */
@@ -29,8 +28,11 @@
 /* Sizes. */
 #define IN_PLACE (sendbuf == MPI_IN_PLACE)
 #define BYTES(count, type) payload_bytes(count, type)
-#define SUM(counts, length) payload_sum(counts, sizeof *(counts), NULL, length)
-#define MIXED_BYTES(counts, types, length) payload_sum(counts, sizeof *(counts), types, length)
+#define AMOUNTS(counts, types) ((struct amounts){counts, sizeof *(counts), types})
+#define SUM(counts, length) payload_sum(AMOUNTS(counts, NULL), length)
+#define MIXED_BYTES(counts, types, length) payload_sum(AMOUNTS(counts, types), length)
+#define NEIGHBOURS handles_sum_for_neighbours(comm, RANK, (struct amounts){0})
+#define TO_NEIGHBOURS(counts, types) handles_sum_for_neighbours(comm, RANK, AMOUNTS(counts, types))
 
 /* Point to point. */
 #define KEEP_STATUS(status) \
@@ -43,10 +45,18 @@
 #define RECEIVE(source, tag) operation_receive(&call, source, tag)
 #define EXCHANGE(dest, tag, bytes, source, recvtag) \
     operation_exchange(&call, dest, tag, (dest) == MPI_PROC_NULL ? 0 : (bytes), source, recvtag)
-#define PARTITIONED(kind, peer, tag, bytes, handle) \
-    call.mode = CALL_PERSISTENT; \
-    call.request = (handle); \
-    WITH_PEER(kind, peer, tag, bytes)
+#define RECEIVE_TRUNCATED(source, tag) operation_receive_truncated(&call, source, tag)
+#define PARTITIONED(kind, peer, tag, partitions, bytes) \
+    if ((peer) != MPI_PROC_NULL) \
+    operation_partitioned(&call, operation_with(&call, kind, peer, tag, (partitions) * (bytes)), \
+                          partitions, *request)
+/* Before the call, since another thread may complete the request as soon as it is ready. */
+#define MARK_READY(partitions, handle) \
+    struct request sent; \
+    bool are_last = requests_mark_ready(HANDLE(handle), partitions, &sent)
+#define READIED() \
+    if (are_last) \
+    operation_ready(&call, &sent)
 #define POLLED(found) (call.span.found_nothing = !(found))
 #define PROBED(found, message) \
     if (!POLLED(found)) \
@@ -54,7 +64,7 @@
 #define CLAIM_MESSAGE(message) \
     uintptr_t claimed = (message) ? HANDLE(*(message)) : 0; \
     uint64_t claimed_at = requests_now()
-#define RECEIVE_MESSAGE() operation_receive_matched(&call, claimed, claimed_at)
+#define RECEIVE_MESSAGE(truncated) operation_receive_matched(&call, claimed, claimed_at, truncated)
 
 /* Requests. */
 #define STARTED(count, requests) completion_start(&call, count, requests)
@@ -65,11 +75,18 @@
     struct completion completion; \
     completion_prepare(&completion, count, requests, &(statuses))
 #define RELEASED() completion_release(&call, &completion)
+#define CANCEL_ASKED(request) completion_note_cancel(&call, *(request))
+/* The outputs of a call that failed are read only where the error says that they were written. */
 #define COMPLETED(any, count, indices, statuses) \
-    if (result != MPI_SUCCESS) \
-        RELEASED(); \
+    if (LIKELY(result == MPI_SUCCESS)) \
+        completion_record(&call, &completion, POLLED(any) ? 0 : (count), indices, statuses); \
     else \
-        completion_record(&call, &completion, POLLED(any) ? 0 : (count), indices, statuses)
+        completion_record_failure(&call, &completion, result, \
+                                  completion_has_statuses(result) ? (count) : 0, indices, \
+                                  statuses)
+#define RAISE_IGNORED_ERRORS(requests, statuses) \
+    if (result == MPI_SUCCESS) \
+    result = completion_raise_ignored_errors(&completion, requests, statuses)
 
 /* Collectives. */
 #define COLLECTIVE(kind, bytes) operation_without_peer(&call, kind, bytes)
@@ -89,11 +106,12 @@
 #define OPENED(kind, handle, name) operation_open(&call, kind, HANDLE(*(handle)), name)
 #define DUPLICATED(newcomm) OPENED(HANDLE_COMM, newcomm, "")
 #define DERIVED(newcomm) \
-    handles_add_comm(*(newcomm), &call.on->id, &call.described); \
+    if (handles_add_comm(*(newcomm), &call.on->id, &call.described)) \
+        operation_note_remote_group(&call, &call.described); \
     MANAGED()
 #define ASSEMBLED(newcomm, origin) \
     if (handles_add_comm(*(newcomm), &(uint64_t){origin}, &call.described)) \
-    call.on = &call.described, MANAGED()
+    call.on = &call.described, operation_note_remote_group(&call, call.on), MANAGED()
 #define FORGET(kind, handle) \
     if ((handle) && communicators_forget(kind, HANDLE(*(handle)), &call.described)) \
     call.on = &call.described
@@ -109,5 +127,7 @@
 #define WRITE(count, type) operation_without_peer(&call, OPERATION_WRITE, BYTES(count, type))
 #define READ(count, type) \
     operation_without_peer(&call, OPERATION_READ, \
-                           call.status && (count) ? payload_received(call.status) \
-                                                  : BYTES(count, type))
+                           call.status ? payload_read(call.status, BYTES(count, type)) \
+                                       : BYTES(count, type))
+#define BEGIN_READ(count, type) operation_begin_split_read(&call, file, BYTES(count, type))
+#define END_READ() operation_end_split_read(&call, file)

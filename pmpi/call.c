@@ -48,13 +48,27 @@ void call_end(struct call *call)
     span_end(&call->span, CLASS_COMMUNICATION);
 }
 
+void call_note_order(struct call *call, const struct request *request)
+{
+    span_note(&call->span,
+              &(struct envelope){OPERATION_INIT_ORDER, request->envelope.communicator, PEER_NONE,
+                                 request->init_order, request->starts},
+              0);
+}
+
 uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope, bool exchanges)
 {
-    bool persistent = call->mode == CALL_PERSISTENT;
-    uint32_t number =
-        requests_add(TABLE_OF_REQUESTS, handle,
-                     &(struct request){envelope, call->on->peers, 0, persistent, exchanges});
-    if (!persistent)
+    struct request request = {envelope, call->on->peers, 0, call->mode == CALL_PERSISTENT,
+                              exchanges};
+    if (request.persistent && operation_is(envelope.kind, TRAIT_COLLECTIVE)) {
+        request.envelope.tag = request.init_order =
+            requests_next_in_order(&(struct envelope){OPERATION_INIT_ORDER, envelope.communicator});
+        call_note_order(call, &request);
+    }
+    uint32_t number = requests_add(TABLE_OF_REQUESTS, handle, &request);
+    /* How much a read gets shows only at its end. */
+    envelope.bytes = envelope.kind == OPERATION_READ ? 0 : envelope.bytes;
+    if (!request.persistent)
         call_record(call, &envelope, number);
     return number;
 }

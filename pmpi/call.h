@@ -96,6 +96,9 @@ ALWAYS_INLINE void call_record(struct call *call, const struct envelope *envelop
     span_note(&call->span, envelope, request);
 }
 
+/* Puts a persistent request's place in the matching order on the timeline. */
+void call_note_order(struct call *call, const struct request *request);
+
 /* Follows a new request, and records its operation unless persistent. Returns its number. */
 uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope, bool exchanges);
 

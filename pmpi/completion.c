@@ -1,15 +1,14 @@
 #include "pmpi/completion.h"
 
-#include "pmpi/payload.h"
-
 #include <stdlib.h>
 
-/* For MPI_Isendrecv, MPICH returns a status left over from some earlier request. */
 #ifdef OPEN_MPI
-enum { EXCHANGES_HAVE_STATUS = true };
+enum { IS_OPEN_MPI = true };
 #else
-enum { EXCHANGES_HAVE_STATUS = false };
+enum { IS_OPEN_MPI = false };
 #endif
+/* For MPI_Isendrecv, MPICH returns a status left over from some earlier request. */
+enum { EXCHANGES_HAVE_STATUS = IS_OPEN_MPI };
 
 void completion_prepare(struct completion *completion, int count, const MPI_Request *requests,
                         MPI_Status **statuses)
@@ -20,6 +19,7 @@ void completion_prepare(struct completion *completion, int count, const MPI_Requ
     completion->before = completion->inline_before;
     completion->moment = requests_now();
     completion->allocated = NULL;
+    completion->ignores_statuses = false;
     if (completion->count > COMPLETION_INLINE_COUNT) {
         GUARD_SCOPE();
         completion->allocated = malloc((size_t)count * (sizeof(MPI_Status) + sizeof(MPI_Request)));
@@ -32,8 +32,12 @@ void completion_prepare(struct completion *completion, int count, const MPI_Requ
     }
     for (int i = 0; i < completion->count; i++)
         completion->before[i] = requests[i];
-    if (statuses && *statuses == MPI_STATUSES_IGNORE)
+    if (statuses && *statuses == MPI_STATUSES_IGNORE) {
         *statuses = own_statuses;
+        completion->ignores_statuses = true;
+        for (int i = 0; IS_OPEN_MPI && i < completion->count; i++)
+            own_statuses[i].MPI_ERROR = MPI_SUCCESS;
+    }
 }
 
 static bool was_cancelled(const MPI_Status *status)
@@ -52,12 +56,12 @@ static void record_end(struct call *call, const struct request *request, enum op
 }
 
 static void record_completed(struct call *call, const struct request *request,
-                             const MPI_Status *status)
+                             const MPI_Status *status, bool truncated)
 {
     const struct envelope *posted = &request->envelope;
     bool receives = posted->kind == OPERATION_POST_RECEIVE;
     /* The status of any other kind of request is undefined. */
-    if ((receives || posted->kind == OPERATION_SEND) && !request->exchanges &&
+    if ((receives || posted->kind == OPERATION_SEND) && !request->exchanges && !truncated &&
         was_cancelled(status)) {
         if (envelope_is_sent(posted))
             traffic_add(call->span.track, posted->peer, -1, -posted->bytes);
@@ -67,10 +71,16 @@ static void record_completed(struct call *call, const struct request *request,
     if (receives && (!request->exchanges || EXCHANGES_HAVE_STATUS)) {
         struct envelope arrived =
             payload_envelope(OPERATION_RECEIVE, posted->communicator, &request->peers, status);
+        arrived.bytes = truncated ? 0 : arrived.bytes;
         call_record(call, &arrived, request->number);
-    } else {
-        record_end(call, request, OPERATION_DONE);
+        return;
     }
+    if (posted->kind == OPERATION_READ)
+        call_record(call,
+                    &(struct envelope){OPERATION_READ, posted->communicator, PEER_NONE, TAG_NONE,
+                                       payload_read(status, posted->bytes)},
+                    0);
+    record_end(call, request, OPERATION_DONE);
 }
 
 void completion_record(struct call *call, struct completion *completion, int count,
@@ -83,10 +93,94 @@ void completion_record(struct call *call, struct completion *completion, int cou
             completion->before[index] != pmpi.request_null &&
             requests_end(TABLE_OF_REQUESTS, HANDLE(completion->before[index]), completion->moment,
                          false, &request))
-            record_completed(call, &request, &statuses[i]);
+            record_completed(call, &request, &statuses[i], false);
     }
     if (completion->allocated)
         free(completion->allocated);
+}
+
+void completion_record_failure(struct call *call, struct completion *completion, int error,
+                               int count, const int *indices, const MPI_Status *statuses)
+{
+    bool is_in_status = payload_error_class(error) == MPI_ERR_IN_STATUS;
+    for (int i = 0; i < count && i < completion->count; i++) {
+        int index = indices ? indices[i] : i;
+        if (index < 0 || index >= completion->count ||
+            completion->before[index] == pmpi.request_null)
+            continue;
+        int class = payload_error_class(is_in_status ? statuses[i].MPI_ERROR : error);
+        MPI_Request before = completion->before[index], after = completion->requests[index];
+        struct request request;
+        if (class == MPI_ERR_PENDING ||
+            !requests_end(TABLE_OF_REQUESTS, HANDLE(before), completion->moment, before != after,
+                          &request))
+            continue;
+        completion->before[index] = after; /* so that it is not released as well */
+        if (class == MPI_SUCCESS || class == MPI_ERR_TRUNCATE)
+            record_completed(call, &request, &statuses[i], class == MPI_ERR_TRUNCATE);
+        else
+            record_end(call, &request, OPERATION_RELEASED);
+    }
+    completion_release(call, completion);
+}
+
+static int query_failed(void *state, MPI_Status *status)
+{
+    (void)state;
+    return status->MPI_ERROR = MPI_ERR_OTHER;
+}
+
+static int free_nothing(void *state)
+{
+    (void)state;
+    return MPI_SUCCESS;
+}
+
+static int cancel_nothing(void *state, int is_complete)
+{
+    (void)is_complete;
+    return free_nothing(state);
+}
+
+/*
+ * In Open MPI 4.1, MPI_Waitall reports a persistent request's failure only if statuses are ignored.
+ * Whenever that call fails, it passes the first failed request to its error handler, and frees all
+ * failed ones. So waiting again, with a failed request of ours at the end, does what was left out.
+ */
+int completion_raise_ignored_errors(const struct completion *completion, MPI_Request *requests,
+                                    const MPI_Status *statuses)
+{
+    if (!IS_OPEN_MPI || !completion->ignores_statuses)
+        return MPI_SUCCESS;
+    int count = completion->count;
+    bool any_failed = false;
+    for (int i = 0; i < count; i++)
+        any_failed |= statuses[i].MPI_ERROR != MPI_SUCCESS;
+    if (LIKELY(!any_failed))
+        return MPI_SUCCESS;
+    size_t size_bytes = (size_t)count * sizeof(MPI_Request);
+    MPI_Request *all = malloc(size_bytes + sizeof(MPI_Request));
+    MPI_Status *ignored = MPI_STATUSES_IGNORE;
+    int result = MPI_ERR_IN_STATUS;
+    if (all && pmpi.Grequest_start(query_failed, free_nothing, cancel_nothing, NULL, &all[count]) ==
+                   MPI_SUCCESS) {
+        pmpi.Grequest_complete(all[count]);
+        memcpy(all, requests, size_bytes);
+        result = pmpi.Waitall(count + 1, all, ignored);
+        memcpy(requests, all, size_bytes);
+    }
+    free(all);
+    return result;
+}
+
+void completion_note_cancel(struct call *call, MPI_Request handle)
+{
+    struct request request;
+    if (requests_peek(HANDLE(handle), &request))
+        span_note(&call->span,
+                  &(struct envelope){OPERATION_CANCEL, request.envelope.communicator, PEER_NONE,
+                                     TAG_NONE, 0},
+                  request.number);
 }
 
 void completion_release(struct call *call, struct completion *completion)
@@ -105,7 +199,11 @@ void completion_start(struct call *call, int count, const MPI_Request *requests)
 {
     for (int i = 0; i < count; i++) {
         struct request request;
-        if (requests_start(HANDLE(requests[i]), &request))
-            call_record(call, &request.envelope, request.number);
+        if (!requests_start(HANDLE(requests[i]), &request))
+            continue;
+        if (request.envelope.kind == OPERATION_PARTITIONED_SEND ||
+            request.envelope.kind == OPERATION_PARTITIONED_RECEIVE)
+            call_note_order(call, &request);
+        call_record(call, &request.envelope, request.number);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "pmpi/abi.h"
 #include "pmpi/call.h"
+#include "pmpi/payload.h"
 
 enum { COMPLETION_INLINE_COUNT = 32 };
 
@@ -13,6 +14,7 @@ struct completion {
     MPI_Request *before;
     uint64_t moment;
     void *allocated;
+    bool ignores_statuses;
     MPI_Request inline_before[COMPLETION_INLINE_COUNT];
     MPI_Status inline_statuses[COMPLETION_INLINE_COUNT];
 };
@@ -23,6 +25,21 @@ void completion_prepare(struct completion *completion, int count, const MPI_Requ
 /* Status i belongs to request `indices[i]`, or to request i without `indices`. */
 void completion_record(struct call *call, struct completion *completion, int count,
                        const int *indices, const MPI_Status *statuses) PER_ABI(completion_record);
+/* Whether a call that failed has still completed requests, and written their statuses. */
+static inline bool completion_has_statuses(int error)
+{
+    return payload_was_truncated(error) || payload_error_class(error) == MPI_ERR_IN_STATUS;
+}
+
+/* As completion_record, for a call that returned `error`. */
+void completion_record_failure(struct call *call, struct completion *completion, int error,
+                               int count, const int *indices, const MPI_Status *statuses)
+    PER_ABI(completion_record_failure);
+/* After an MPI_Waitall that succeeded: what it would have returned without our statuses. */
+int completion_raise_ignored_errors(const struct completion *completion, MPI_Request *requests,
+                                    const MPI_Status *statuses)
+    PER_ABI(completion_raise_ignored_errors);
+void completion_note_cancel(struct call *call, MPI_Request handle) PER_ABI(completion_note_cancel);
 /* For requests that went away without a status to trust: freed, or in a call that failed. */
 void completion_release(struct call *call, struct completion *completion)
     PER_ABI(completion_release);

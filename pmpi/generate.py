@@ -97,7 +97,7 @@ def parse(text: str) -> list[Function]:
     functions: list[Function] = []
     for line in lines[split + 1 :]:
         if action := re.fullmatch(
-            r" +(always|before|waits|located|after|finally|instead): (.*)", line
+            r" +(always|before|waits|located|after|truncated|finally|instead): (.*)", line
         ):
             functions[-1].actions[action[1]] = action[2]  # one dictionary serves all of a row
             if action[1] == "after" and (word := action[2].partition("(")[0]) in waits:
@@ -125,6 +125,12 @@ def wrapper(function: Function) -> list[str]:
     locator, confirm = (
         ("", actions["located"]) if "located" in actions else next(by_parameter, ("", ""))
     )
+    after = ""
+    if "after" in actions:
+        after = f"if (result == MPI_SUCCESS) {{ {confirm}; {actions['after']}; }}"
+    if "truncated" in actions and function.mode == "CALL_BLOCKING":
+        after += " else if (UNLIKELY(payload_was_truncated(result)))"
+        after += f" {{ {confirm}; {actions['truncated']}; }}"
     body = [
         "struct call call",
         f"call_prepare(&call, {request})",
@@ -137,9 +143,7 @@ def wrapper(function: Function) -> list[str]:
         actions.get("waits", ""),
         f"int result = {forward}",
         f"call_returned(&call, {function.mode})",
-        f"if (result == MPI_SUCCESS) {{ {confirm}; {actions['after']}; }}"
-        if "after" in actions
-        else "",
+        after,
         actions.get("finally", ""),
         "span_end(&call.span, CLASS_COMMUNICATION)" if inline else "call_end(&call)",
         "return result",

@@ -88,7 +88,7 @@ const struct communicator *handles_comm(MPI_Comm comm)
     return known ? known : &unknown;
 }
 
-int handles_neighbours(MPI_Comm comm, int rank)
+int64_t handles_sum_for_neighbours(MPI_Comm comm, int rank, struct amounts amounts)
 {
     int topology = MPI_UNDEFINED, count = 0, sources, weighted;
     pmpi.Topo_test(comm, &topology);
@@ -98,5 +98,14 @@ int handles_neighbours(MPI_Comm comm, int rank)
         pmpi.Graph_neighbors_count(comm, rank, &count);
     else if (topology == MPI_DIST_GRAPH)
         pmpi.Dist_graph_neighbors_count(comm, &sources, &count, &weighted);
-    return topology == MPI_CART ? 2 * count : count;
+    if (topology != MPI_CART)
+        return payload_sum(amounts, count);
+    int64_t sum = 0;
+    for (int dimension = 0; dimension < count; dimension++) {
+        int sides[2] = {MPI_PROC_NULL, MPI_PROC_NULL};
+        pmpi.Cart_shift(comm, dimension, 1, &sides[0], &sides[1]);
+        for (int side = 0; side < 2; side++)
+            sum += sides[side] == MPI_PROC_NULL ? 0 : payload_amount(amounts, 2 * dimension + side);
+    }
+    return sum;
 }

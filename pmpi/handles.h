@@ -3,6 +3,7 @@
 
 #include "pmpi/abi.h"
 #include "pmpi/call.h"
+#include "pmpi/payload.h"
 
 /* The communicator that this thread used last: most calls need no lock to find theirs. */
 struct recent_comm {
@@ -31,5 +32,6 @@ const struct communicator *handles_comm(MPI_Comm comm) PER_ABI(handles_comm);
 /* Describes a communicator that has just been made. False for MPI_COMM_NULL. */
 bool handles_add_comm(MPI_Comm comm, const uint64_t *origin, struct communicator *made)
     PER_ABI(handles_add_comm);
-/* How many neighbours this rank sends to. */
-int handles_neighbours(MPI_Comm comm, int rank) PER_ABI(handles_neighbours);
+/* What this rank sends to its neighbours. At the edge of a grid, MPI_PROC_NULL gets nothing. */
+int64_t handles_sum_for_neighbours(MPI_Comm comm, int rank, struct amounts amounts)
+    PER_ABI(handles_sum_for_neighbours);

@@ -51,6 +51,32 @@ ALWAYS_INLINE void operation_receive(struct call *call, int source, int tag)
     operation_begin(call, envelope, false);
 }
 
+static inline void operation_receive_truncated(struct call *call, int source, int tag)
+{
+    const MPI_Status *status = call->status;
+    operation_begin(call,
+                    operation_with(call, OPERATION_RECEIVE,
+                                   source == MPI_ANY_SOURCE ? status->MPI_SOURCE : source,
+                                   tag == MPI_ANY_TAG ? status->MPI_TAG : tag, 0),
+                    false);
+}
+
+static inline void operation_partitioned(struct call *call, struct envelope envelope,
+                                         int partitions, MPI_Request handle)
+{
+    requests_add(TABLE_OF_REQUESTS, HANDLE(handle),
+                 &(struct request){envelope, call->on->peers, .persistent = true,
+                                   .init_order = requests_next_in_order(&envelope),
+                                   .partitions = partitions});
+}
+
+static inline void operation_ready(struct call *call, struct request *sent)
+{
+    call_note_order(call, sent);
+    sent->envelope.kind = OPERATION_PARTITIONS_READY;
+    span_note(&call->span, &sent->envelope, sent->number);
+}
+
 /* Without blocking, both halves belong to the one request. */
 ALWAYS_INLINE void operation_exchange(struct call *call, int dest, int tag, int64_t bytes,
                                       int source, int recvtag)
@@ -82,17 +108,43 @@ ALWAYS_INLINE void operation_probe(struct call *call, const MPI_Message *message
                 message ? requests_add(TABLE_OF_MESSAGES, HANDLE(*message), &found) : 0);
 }
 
-ALWAYS_INLINE void operation_receive_matched(struct call *call, uintptr_t message, uint64_t moment)
+ALWAYS_INLINE void operation_receive_matched(struct call *call, uintptr_t message, uint64_t moment,
+                                             bool truncated)
 {
     struct request matched;
     if (!requests_end(TABLE_OF_MESSAGES, message, moment, true, &matched))
         return;
     if (call->mode == CALL_BLOCKING) {
         matched.envelope.kind = OPERATION_RECEIVE;
+        matched.envelope.bytes = truncated ? 0 : matched.envelope.bytes;
         call_record(call, &matched.envelope, matched.number);
     } else {
         requests_add(TABLE_OF_REQUESTS, operation_request(call), &matched);
     }
+}
+
+static inline void operation_begin_split_read(struct call *call, MPI_File file, int64_t asked_bytes)
+{
+    requests_add(TABLE_OF_SPLIT_READS, HANDLE(file),
+                 &(struct request){.envelope.bytes = asked_bytes});
+    operation_without_peer(call, OPERATION_READ, 0);
+}
+
+static inline void operation_end_split_read(struct call *call, MPI_File file)
+{
+    struct request begun;
+    if (requests_end(TABLE_OF_SPLIT_READS, HANDLE(file), UINT64_MAX, true, &begun))
+        operation_without_peer(call, OPERATION_READ,
+                               payload_read(call->status, begun.envelope.bytes));
+}
+
+static inline void operation_note_remote_group(struct call *call, const struct communicator *made)
+{
+    if (made->inter)
+        span_note(&call->span,
+                  &(struct envelope){OPERATION_REMOTE_GROUP, made->number,
+                                     peers_world_rank(&made->peers, 0), TAG_NONE, 0},
+                  0);
 }
 
 /* For a duplicate, window or file, which has the ranks of `call->on` and cannot yet be asked. */
@@ -101,6 +153,7 @@ static inline void operation_open(struct call *call, enum handle_kind kind, uint
 {
     struct communicator made = *call->on;
     communicators_add(kind, handle, &made, &call->on->id, name);
+    operation_note_remote_group(call, &made);
     operation_without_peer(call, OPERATION_MANAGE, 0);
 }
 

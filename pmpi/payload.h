@@ -35,6 +35,27 @@ ALWAYS_INLINE int64_t payload_received(const MPI_Status *status)
     return large > 0 ? large : 0;
 }
 
+/* A status is not trusted beyond what was asked for: a read of nothing may leave it unset. */
+static inline int64_t payload_read(const MPI_Status *status, int64_t asked_bytes)
+{
+    int64_t bytes = asked_bytes ? payload_received(status) : 0;
+    return bytes < asked_bytes ? bytes : asked_bytes;
+}
+
+static inline int payload_error_class(int error)
+{
+    int class = error;
+    if (error != MPI_SUCCESS)
+        pmpi.Error_class(error, &class);
+    return class;
+}
+
+/* Such a receive has failed, but has taken its message. What it got of it is undefined. */
+static inline bool payload_was_truncated(int error)
+{
+    return payload_error_class(error) == MPI_ERR_TRUNCATE;
+}
+
 /* The message that a status describes. */
 ALWAYS_INLINE struct envelope payload_envelope(enum operation_kind kind, uint32_t communicator,
                                                const struct peers *peers, const MPI_Status *status)
@@ -43,15 +64,25 @@ ALWAYS_INLINE struct envelope payload_envelope(enum operation_kind kind, uint32_
                              status->MPI_TAG, payload_received(status)};
 }
 
-/* `counts` holds int or MPI_Count, as `width` tells. With `types`, the sum is of bytes. */
-static inline int64_t payload_sum(const void *counts, size_t width, const MPI_Datatype *types,
-                                  int length)
+/* `counts` holds int or MPI_Count, as `width` tells. With `types`, an amount is in bytes. */
+struct amounts {
+    const void *counts; /* NULL if each is 1 */
+    size_t width;
+    const MPI_Datatype *types;
+};
+
+static inline int64_t payload_amount(struct amounts amounts, int i)
+{
+    int64_t count = !amounts.counts                ? 1
+                    : amounts.width == sizeof(int) ? ((const int *)amounts.counts)[i]
+                                                   : ((const MPI_Count *)amounts.counts)[i];
+    return amounts.types ? payload_bytes(count, amounts.types[i]) : count;
+}
+
+static inline int64_t payload_sum(struct amounts amounts, int length)
 {
     int64_t sum = 0;
-    for (int i = 0; i < length; i++) {
-        int64_t count =
-            width == sizeof(int) ? ((const int *)counts)[i] : ((const MPI_Count *)counts)[i];
-        sum += types ? payload_bytes(count, types[i]) : count;
-    }
+    for (int i = 0; i < length; i++)
+        sum += payload_amount(amounts, i);
     return sum;
 }

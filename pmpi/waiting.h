@@ -38,9 +38,9 @@ ALWAYS_INLINE void waiting_for_ranks(struct call *call)
 static inline void waiting_for_requests(struct call *call, const struct completion *completion)
 {
     for (int i = 0; i < completion->count && call->wait_count < SPOOL_MAX_WAITS; i++) {
-        struct envelope envelope;
+        struct request request;
         if (completion->before[i] != pmpi.request_null &&
-            requests_peek(HANDLE(completion->before[i]), &envelope))
-            waiting_add(call, &envelope);
+            requests_peek(HANDLE(completion->before[i]), &request))
+            waiting_add(call, &request.envelope);
     }
 }

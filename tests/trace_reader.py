@@ -8,7 +8,7 @@ KINDS = (
     "- send receive post_receive probe done cancelled released barrier one_to_all all_to_one "
     "all_to_all prefix neighbour manage put get accumulate window_sync read write "
     "partitioned_send partitioned_receive kernel skipped_sends skipped_receives "
-    "skipped_collectives"
+    "skipped_collectives cancel init_order partitions_ready remote_group"
 ).split()
 NONE, ANY, OUTSIDE = -1, -2, -3
 

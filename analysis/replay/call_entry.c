@@ -72,30 +72,81 @@ static uint64_t channel_of(struct replay_context *context, const struct location
                                       : (uint64_t)peer << 32 | (uint64_t)rank;
     bool partitioned = operation_is(operation->kind, TRAIT_PARTITIONED);
     uint64_t channel = hash_add(hash_add(membership->comm->id, pair),
-                                (uint64_t)operation->tag << 1 | partitioned) |
+                                ((uint64_t)operation->tag << 1 | partitioned) +
+                                    (partitioned ? location->partitioned_round : 0)) |
                        1;
     return context_can_match(context, channel, peer) ? channel : 0;
 }
 
+static void skip_messages(struct replay_context *context, const struct location *location,
+                          const struct operation *operation, enum side side, int64_t count)
+{
+    uint64_t channel = count > 0 ? channel_of(context, location, operation, side) : 0;
+    if (channel)
+        channels_post(&context->channels,
+                      &(struct posting){channel, side, (int32_t)operation->peer, count},
+                      &(struct arrival){0});
+}
+
+/* Gives the receive its inferred source and tag. False if there is nothing more to post. */
+static bool apply_inference(struct replay_context *context, struct location *location,
+                            struct operation *receive, const struct inferred_receive *inferred)
+{
+    receive->peer = inferred->peer;
+    receive->tag = inferred->tag;
+    skip_messages(context, location, receive, SIDE_RECEIVE, inferred->unmatched_sends);
+    if (inferred->result == INFERRED_MATCH)
+        return true;
+    context->replay->counts.unmatched_messages += inferred->result == INFERRED_UNKNOWN;
+    if (receive->request) /* or its end would be taken for a receive that was never posted */
+        depend_for(context, location, receive->request, (struct dependency){WAIT_LATE_SENDER, -1});
+    return false;
+}
+
 /*
  * A receive takes its place in the matching order when it is posted. But a wildcard's source, and
- * whether a request is cancelled, show only when the request ends; hence the lookahead.
+ * whether a request is cancelled, show only when the request ends; hence the lookahead. Where even
+ * the end does not tell, they are inferred. False if there is nothing to post.
  */
-ALWAYS_INLINE void post_message(struct replay_context *context, struct location *location,
-                                struct operation operation, enum side side)
+ALWAYS_INLINE bool resolve(struct replay_context *context, struct location *location,
+                           struct operation *operation, enum side side, int64_t row)
 {
     struct cursor *cursor = &location->cursor;
-    bool wildcard = operation.peer == PEER_ANY || operation.tag == TAG_ANY,
-         probes = location_path(location)->traits & TRAIT_PROBES;
-    if (operation.request && (wildcard || cursor->looks_ahead_for_all) &&
-        !operation_is(operation.kind, TRAIT_PARTITIONED)) {
-        struct outcome outcome = cursor_look_ahead(cursor, operation.request);
-        if (outcome.cancelled ||
-            (!outcome.known && side == SIDE_RECEIVE && (wildcard || context->replay->has_gaps)))
-            return;
-        operation.peer = wildcard ? outcome.peer : operation.peer;
-        operation.tag = wildcard ? outcome.tag : operation.tag;
+    struct replay_rank *rank = location->rank;
+    bool wildcard = operation->peer == PEER_ANY || operation->tag == TAG_ANY, is_posted = true;
+    if (operation_is(operation->kind, TRAIT_PARTITIONED))
+        return true;
+    if (operation->request && (wildcard || cursor->looks_ahead_for_all)) {
+        struct outcome outcome = cursor_look_ahead(cursor, operation->request);
+        if (outcome.cancelled)
+            return false;
+        if (side == SIDE_SEND)
+            return true;
+        bool is_told = outcome.known && outcome.peer != PEER_NONE;
+        if (!outcome.known && context->replay->has_gaps) {
+            is_posted = false;
+        } else if (is_told && wildcard) {
+            operation->peer = outcome.peer;
+            operation->tag = outcome.tag;
+        } else if (!is_told && (wildcard || rank->cancels) && !rank->is_inferred) {
+            rank->is_inferred = true;
+            inference_run(&context->inference, cursor->rank, &rank->inferred);
+        }
     }
+    const struct inferred_receive *inferred =
+        UNLIKELY(rank->is_inferred) && side == SIDE_RECEIVE
+            ? inference_find(&rank->inferred, operation->request, row)
+            : NULL;
+    return inferred ? apply_inference(context, location, operation, inferred) : is_posted;
+}
+
+ALWAYS_INLINE void post_message(struct replay_context *context, struct location *location,
+                                struct operation operation, enum side side, int64_t row)
+{
+    struct cursor *cursor = &location->cursor;
+    bool probes = location_path(location)->traits & TRAIT_PROBES;
+    if (!resolve(context, location, &operation, side, row))
+        return;
     uint64_t channel = channel_of(context, location, &operation, side);
     context->replay->counts.unmatched_messages += !channel;
     struct dependency dep = {side == SIDE_SEND ? WAIT_LATE_RECEIVER : WAIT_LATE_SENDER, -1,
@@ -126,6 +177,22 @@ static void probe(struct replay_context *context, struct location *location,
                                    .probed = channel});
 }
 
+/*
+ * Collectives are numbered in the order of their calls. Persistent ones may be started in any
+ * order, so they go by their tag, which is the order in which they were made, and by their starts.
+ */
+static int64_t next_collective(struct replay_context *context, struct location *location,
+                               struct membership *membership, const struct operation *operation)
+{
+    if (LIKELY(operation->tag < 0))
+        return membership->collectives++;
+    uint64_t tag = (uint64_t)operation->tag & INT32_MAX,
+             key = (uint64_t)operation->communicator << 32 | tag,
+             starts = map_get(&location->rank->starts, key) + 1;
+    context->out_of_memory |= !map_put(&location->rank->starts, key, starts);
+    return (int64_t)(1ULL << 62 | tag << 31 | (starts & INT32_MAX));
+}
+
 static void enter_collective(struct replay_context *context, struct location *location,
                              const struct operation *operation)
 {
@@ -140,7 +207,7 @@ static void enter_collective(struct replay_context *context, struct location *lo
          syncs_all =
              kind == OPERATION_BARRIER || (kind == OPERATION_ALL_TO_ALL && operation->bytes),
          may_leave_early = kind == OPERATION_PREFIX || kind == OPERATION_NEIGHBOUR ||
-                           (location_path(location)->traits & TRAIT_UNEVEN);
+                           membership->is_inter || (location_path(location)->traits & TRAIT_UNEVEN);
     struct dependency dep = {WAIT_AT_COLLECTIVE, -1, syncs_all && !may_leave_early, syncs_all,
                              .membership = membership};
     bool waits = true;
@@ -152,12 +219,19 @@ static void enter_collective(struct replay_context *context, struct location *lo
         dep.kind = WAIT_EARLY_REDUCE;
         waits = is_root;
     }
-    struct arrival arrival = cursor_arrival(cursor, rank_synced_ns(location->rank, membership, -1));
-    dep.collective = collectives_enter(
-        &context->collectives, membership->comm, membership->collectives++, &arrival,
-        kind == OPERATION_ONE_TO_ALL && is_root         ? ENTRY_ROOT
-        : may_leave_early && !context->replay->has_gaps ? ENTRY_LISTED
-                                                        : ENTRY_PLAIN);
+    /* The root of an intercommunicator does not wait for the others of its own group. */
+    bool gathers_remote = kind == OPERATION_ALL_TO_ONE && membership->is_inter;
+    struct arrival arrival =
+        gathers_remote && operation->peer == PEER_NONE
+            ? (struct arrival){0}
+            : cursor_arrival(cursor, rank_synced_ns(location->rank, membership, -1));
+    bool is_listed = gathers_remote || (may_leave_early && !context->replay->has_gaps);
+    dep.collective =
+        collectives_enter(&context->collectives, membership->comm,
+                          next_collective(context, location, membership, operation), &arrival,
+                          kind == OPERATION_ONE_TO_ALL && is_root ? ENTRY_ROOT
+                          : is_listed                             ? ENTRY_LISTED
+                                                                  : ENTRY_PLAIN);
     if (dep.collective && waits)
         depend_for(context, location, operation->request, dep);
     else
@@ -174,15 +248,12 @@ static void skip(struct replay_context *context, struct location *location,
         for (int64_t i = 0; membership && i < operation->bytes && i < MOST_SKIPPED &&
                             !context->collectives.out_of_memory;
              i++)
-            collectives_skip(&context->collectives, membership->comm, membership->collectives++);
+            collectives_skip(&context->collectives, membership->comm,
+                             next_collective(context, location, membership, operation));
         return;
     }
     enum side side = operation->kind == OPERATION_SKIPPED_SENDS ? SIDE_SEND : SIDE_RECEIVE;
-    uint64_t channel = channel_of(context, location, operation, side);
-    if (channel)
-        channels_post(&context->channels,
-                      &(struct posting){channel, side, (int32_t)operation->peer, operation->bytes},
-                      &(struct arrival){0});
+    skip_messages(context, location, operation, side, operation->bytes);
 }
 
 static void count_size(struct replay_context *context, const struct location *location,
@@ -195,7 +266,7 @@ static void count_size(struct replay_context *context, const struct location *lo
 
 /* Other kinds, such as one-sided calls and those of a newer mpyprof, are passed over. */
 static void enter_operation(struct replay_context *context, struct location *location,
-                            const struct operation *operation)
+                            const struct operation *operation, int64_t row)
 {
     enum operation_kind kind = operation->kind;
     uint32_t traits = operation_kind(kind)->traits;
@@ -204,15 +275,19 @@ static void enter_operation(struct replay_context *context, struct location *loc
     location->bytes += is_message || (traits & TRAIT_COLLECTIVE) ? operation->bytes : 0;
     if (traits & TRAIT_SENDS) {
         count_size(context, location, operation->bytes);
-        post_message(context, location, *operation, SIDE_SEND);
+        /* A partitioned send is posted once it is ready, unless the trace does not say when. */
+        if (!location->partitioned_round)
+            post_message(context, location, *operation, SIDE_SEND, row);
+    } else if (kind == OPERATION_PARTITIONS_READY) {
+        post_message(context, location, *operation, SIDE_SEND, row);
     } else if (kind == OPERATION_POST_RECEIVE || kind == OPERATION_PARTITIONED_RECEIVE) {
-        post_message(context, location, *operation, SIDE_RECEIVE);
+        post_message(context, location, *operation, SIDE_RECEIVE, row);
     } else if (kind == OPERATION_RECEIVE) {
         if (!operation->request || !end_request(context, location, operation))
             post_message(
                 context, location,
                 (struct operation){kind, operation->communicator, operation->peer, operation->tag},
-                SIDE_RECEIVE);
+                SIDE_RECEIVE, row);
     } else if (kind == OPERATION_PROBE) {
         probe(context, location, operation);
     } else if (traits & TRAIT_ENDS_REQUEST) {
@@ -222,17 +297,23 @@ static void enter_operation(struct replay_context *context, struct location *loc
     } else if (traits & TRAIT_SKIPPED) {
         skip(context, location, operation);
     }
+    location->partitioned_round =
+        kind == OPERATION_INIT_ORDER
+            ? hash_add(hash_add(1, (uint64_t)operation->tag), (uint64_t)operation->bytes) | 1
+            : 0;
 }
 
 void call_enter(struct replay_context *context, struct location *location)
 {
     struct cursor *cursor = &location->cursor;
     location->bytes = location->messages = 0;
+    location->partitioned_round = 0;
     struct operation operation;
     for (int64_t i = 0; i < cursor->call.operations &&
                         events_operation(&cursor->events, &cursor->call, i, &operation);
          i++)
-        enter_operation(context, location, &operation);
+        enter_operation(context, location, &operation,
+                        cursor->events.next_operation - cursor->call.operations + i);
     if (!(location_path(location)->traits & TRAIT_ENDS_JOB))
         return;
     context->replay->ideal_ns = MAX(context->replay->ideal_ns, cursor->ideal_ns);

@@ -3,12 +3,9 @@
 #include <sys/param.h>
 
 enum {
-    UNKNOWN_CLOCK_ERROR_NS = 10000000,
-    CLOCK_SLACK_NS = 200000,
     /* If a rank drops out or falls behind, the others' rounds would pile up without limit. */
     MOST_ROUNDS_WITH_GAPS = 1 << 16,
 };
-#define UNSEEN_DRIFT 2e-5 /* of a clock's rate, that its alignment may have missed */
 
 static bool add_rounds(struct replay_context *context)
 {
@@ -36,8 +33,9 @@ static bool add_memberships(struct replay_context *context, int64_t rank, struct
     for (size_t i = 0; i < rows->count; i++) {
         uint64_t id = trace_communicator_id(rows, i, rank);
         int64_t size = rows->numbers[COMMUNICATORS_size][i];
-        struct membership membership = {id ? collectives_join(&context->collectives, id, size)
-                                           : NULL};
+        struct membership membership = {
+            id ? collectives_join(&context->collectives, id, size) : NULL,
+            .is_inter = rows->numbers[COMMUNICATORS_kind][i] == COMMUNICATOR_INTER};
         if (!ARRAY_PUSH(context->ranks[rank].memberships, membership))
             return false;
     }
@@ -45,7 +43,7 @@ static bool add_memberships(struct replay_context *context, int64_t rank, struct
 }
 
 static bool add_location(struct replay_context *context, const struct thread *thread,
-                         int32_t first_path, bool cancels)
+                         int32_t first_path)
 {
     const struct profile *profile = context->profile;
     struct replay_rank *own = &context->ranks[thread->rank];
@@ -74,7 +72,7 @@ static bool add_location(struct replay_context *context, const struct thread *th
         .now_ns = sees_start ? INT64_MIN / 2 : facts[RANKS_span_start_ns][thread->rank],
         .running = -1,
         .last_call = -1,
-        .looks_ahead_for_all = cancels || pauses};
+        .looks_ahead_for_all = own->cancels || pauses};
     events_open(&location->cursor.events, profile->trace, thread->rank,
                 (size_t)(context->end_own - context->first_own));
     events_seek(&location->cursor.events, thread);
@@ -87,16 +85,15 @@ static bool add_locations(struct replay_context *context, int64_t rank)
     const struct paths *paths = &context->replay->paths;
     const int64_t *first_nodes = profile->trace->index[TABLE_NODES];
     int32_t first_path = (int32_t)(first_nodes[rank] - first_nodes[context->partition.first_rank]);
-    bool cancels = false;
     for (int64_t i = first_path;
          i < first_path + trace_rank_rows(profile->trace, TABLE_NODES, rank); i++)
-        cancels |= (paths->list.items[i].traits & TRAIT_CANCELS) != 0;
+        context->ranks[rank].cancels |= (paths->list.items[i].traits & TRAIT_CANCELS) != 0;
     thread_list threads = {0};
     bool well = events_list_threads(profile->trace, rank, &threads);
     for (size_t i = 0; i < threads.count && well; i++) {
         const struct thread *thread = &threads.items[i];
         if (thread->events && (thread->operations || thread->is_main))
-            well = add_location(context, thread, first_path, cancels);
+            well = add_location(context, thread, first_path);
     }
     free(threads.items);
     return well;
@@ -106,20 +103,8 @@ static void describe_rank(struct replay_context *context, int64_t rank)
 {
     struct replay_rank *own = &context->ranks[rank];
     own->task.due_ns = INT64_MIN + 1;
-    int64_t *const *facts = context->profile->rank_rows.numbers,
-                   error_ns = facts[RANKS_clock_error_ns][rank];
-    own->is_ordered = !(facts[RANKS_shortfalls][rank] & (SHORTFALL_ORDER_LOST | SHORTFALL_DAMAGED));
-    own->ends_early = facts[RANKS_state][rank] != RANK_COMPLETE ||
-                      facts[RANKS_timeline_end_ns][rank] < facts[RANKS_end_ns][rank];
-    context->replay->has_gaps |=
-        own->ends_early || facts[RANKS_paused_ns][rank] || !own->is_ordered;
-    if (facts[RANKS_state][rank] != RANK_MISSING && error_ns) {
-        int64_t tolerance_ns =
-            error_ns < 0 ? UNKNOWN_CLOCK_ERROR_NS
-                         : 2 * error_ns + CLOCK_SLACK_NS +
-                               (int64_t)(UNSEEN_DRIFT * (double)facts[RANKS_end_ns][rank]);
-        context->tolerance_ns = MAX(context->tolerance_ns, tolerance_ns);
-    }
+    own->is_ordered = rank_is_ordered(context->profile, rank);
+    own->ends_early = rank_ends_early(context->profile, rank);
 }
 
 bool context_open(struct replay_context *context)
@@ -139,6 +124,9 @@ bool context_open(struct replay_context *context)
     context->end_own = context->ranks + own.end_rank;
     for (int64_t rank = 0; rank < context->rank_count; rank++)
         describe_rank(context, rank);
+    context->inference = inference_make(profile);
+    context->tolerance_ns = context->inference.tolerance_ns;
+    replay->has_gaps = context->inference.has_gaps;
     for (size_t i = 0; i < profile->ranks.count; i++)
         context->ranks[profile->ranks.items[i].rank].is_chosen = true;
     context->schedule.heap = calloc((size_t)(own.end_rank - own.first_rank) + 1, sizeof(void *));
@@ -194,10 +182,13 @@ void context_close(struct replay_context *context)
         free(rank->locations.items);
         free(rank->memberships.items);
         map_free(&rank->synced_ns_by_peer);
+        map_free(&rank->starts);
+        map_free_with_blocks(&rank->inferred);
     }
     arrival_release(&context->final_arrival);
     channels_finish(&context->channels);
     collectives_finish(&context->collectives);
+    inference_free(&context->inference);
     free(context->schedule.heap);
     free(context->ranks);
     map_free(&context->rounds_by_function);

@@ -4,6 +4,7 @@
 #include "analysis/replay/channels.h"
 #include "analysis/replay/collectives.h"
 #include "analysis/replay/cursor.h"
+#include "analysis/replay/inference.h"
 
 #define ENDED_NS INT64_MAX
 
@@ -12,6 +13,7 @@ struct membership {
     struct communicator *comm; /* NULL if its id is unknown */
     int64_t collectives;       /* entered so far */
     int64_t synced_ns;         /* when the rank last synchronised on it */
+    bool is_inter;
 };
 
 /* Something that a call or a request may wait for: a message, or a collective. */
@@ -42,6 +44,7 @@ struct location {
     int64_t bytes, messages, last_bytes;   /* of the call under way, and of the one before */
     int32_t last_site;
     bool receives_probed;
+    uint64_t partitioned_round; /* names the request and its start, for the next operation; or 0 */
 };
 
 struct replay_rank {
@@ -59,7 +62,10 @@ struct replay_rank {
     int64_t shift_ns;
     int64_t synced_ns;            /* when it last synchronised with all ranks */
     struct map synced_ns_by_peer; /* when it last stopped waiting for each */
-    struct map requests;          /* struct dependency *, by number */
+    struct map starts;            /* of each persistent collective so far */
+    bool cancels, is_inferred;
+    struct map inferred; /* struct inferred_receive * */
+    struct map requests; /* struct dependency *, by number */
 };
 
 struct replay_context {
@@ -71,6 +77,7 @@ struct replay_context {
     struct replay_rank *ranks, *first_own, *end_own;
     int64_t rank_count;
     int64_t tolerance_ns; /* how far apart the clocks may be */
+    struct inference inference;
     struct schedule schedule;
     struct channels channels;
     struct collectives collectives;

@@ -15,7 +15,7 @@ _Atomic uint64_t requests_moment;
 atomic_bool requests_may_be_cancelled;
 
 static atomic_flag lock = ATOMIC_FLAG_INIT;
-static struct map tables[2];
+static struct map tables[REQUEST_TABLES], made_before;
 static struct entry *free_entries;
 
 /* Numbers fit a signed 32-bit column, skip 0, and come round after two thousand million. */
@@ -56,15 +56,43 @@ uint32_t requests_add(enum request_table table, uintptr_t handle, const struct r
     return number;
 }
 
-bool requests_peek(uintptr_t handle, struct envelope *envelope)
+bool requests_peek(uintptr_t handle, struct request *found)
 {
     spin_lock(&lock);
     const struct entry *entry = newest(TABLE_OF_REQUESTS, handle);
     bool active = entry && entry->request.number;
     if (active)
-        *envelope = entry->request.envelope;
+        *found = entry->request;
     spin_unlock(&lock);
     return active;
+}
+
+int32_t requests_next_in_order(const struct envelope *envelope)
+{
+    GUARD_SCOPE();
+    uint64_t key = envelope_channel(envelope);
+    spin_lock(&lock);
+    uint64_t before = map_get(&made_before, key);
+    if (!map_put(&made_before, key, before + 1))
+        spool_note(SHORTFALL_ORDER_LOST);
+    spin_unlock(&lock);
+    return (int32_t)(before & INT32_MAX);
+}
+
+bool requests_mark_ready(uintptr_t handle, int64_t partitions, struct request *found)
+{
+    spin_lock(&lock);
+    struct entry *entry = newest(TABLE_OF_REQUESTS, handle);
+    struct request *request = entry ? &entry->request : NULL;
+    bool are_last = false;
+    if (request && request->number && partitions > 0 &&
+        partitions <= request->partitions - request->partitions_ready) {
+        request->partitions_ready += (int32_t)partitions;
+        are_last = request->partitions_ready == request->partitions;
+        *found = *request;
+    }
+    spin_unlock(&lock);
+    return are_last;
 }
 
 bool requests_start(uintptr_t handle, struct request *started)
@@ -74,6 +102,8 @@ bool requests_start(uintptr_t handle, struct request *started)
     bool known = entry && entry->request.persistent;
     if (known) {
         entry->request.number = next_number();
+        entry->request.starts++;
+        entry->request.partitions_ready = 0;
         *started = entry->request;
     }
     spin_unlock(&lock);

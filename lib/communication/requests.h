@@ -11,14 +11,18 @@
 #include "lib/communication/communicators.h"
 #include "lib/record/timeline.h"
 
-enum request_table { TABLE_OF_REQUESTS, TABLE_OF_MESSAGES };
+/* A split read has no handle of its own, so it goes by its file's. */
+enum request_table { TABLE_OF_REQUESTS, TABLE_OF_MESSAGES, TABLE_OF_SPLIT_READS, REQUEST_TABLES };
 
 struct request {
     struct envelope envelope;
     struct peers peers;
     uint32_t number; /* in the timeline; 0 while a persistent request is idle */
     bool persistent;
-    bool exchanges; /* it both sends and receives */
+    bool exchanges;     /* it both sends and receives */
+    int32_t init_order; /* see requests_next_in_order */
+    int64_t starts;
+    int32_t partitions, partitions_ready;
 };
 
 extern HIDDEN _Atomic uint64_t requests_moment;
@@ -34,10 +38,25 @@ ALWAYS_INLINE void requests_expect_cancels(void)
     requests_may_be_cancelled = true;
 }
 
+/* A hash of all but the bytes. */
+static inline uint64_t envelope_channel(const struct envelope *envelope)
+{
+    return hash_add(hash_add(hash_add(0, (uint64_t)envelope->kind << 32 | envelope->communicator),
+                             (uint32_t)envelope->peer),
+                    (uint32_t)envelope->tag);
+}
+
 /* Gives the request a number, unless it has one or is persistent, and returns that. */
 uint32_t requests_add(enum request_table table, uintptr_t handle, const struct request *request);
 /* False unless the request is active. */
-bool requests_peek(uintptr_t handle, struct envelope *envelope);
+bool requests_peek(uintptr_t handle, struct request *found);
+/*
+ * Partitioned messages and persistent collectives match in the order in which their requests were
+ * made. Returns how many were made before with this kind, communicator, peer and tag.
+ */
+int32_t requests_next_in_order(const struct envelope *envelope);
+/* Marks partitions of a send as ready. True if they are its last. */
+bool requests_mark_ready(uintptr_t handle, int64_t partitions, struct request *found);
 /* Gives a persistent request the number of a new round. */
 bool requests_start(uintptr_t handle, struct request *started);
 /* Ends a request; a persistent one only falls idle, unless `freed`. False if it was not active. */

@@ -1,5 +1,6 @@
 #include "lib/communication/skipped.h"
 
+#include "lib/communication/requests.h"
 #include "lib/process/guard.h"
 #include "lib/record/subscriptions.h"
 
@@ -13,9 +14,7 @@ static struct map places; /* index + 1 */
 
 static void count(struct envelope skipped)
 {
-    uint64_t key = hash_add(
-        hash_add((uint64_t)skipped.kind << 32 | skipped.communicator, (uint32_t)skipped.peer),
-        (uint32_t)skipped.tag);
+    uint64_t key = envelope_channel(&skipped);
     uint64_t place = map_get(&places, key);
     if (place)
         counts.items[place - 1].bytes++;
@@ -40,7 +39,7 @@ void skipped_note(struct track *track, const struct envelope *envelope)
                                 envelope->communicator, envelope->peer, envelope->tag, 1});
     } else if (operation_is(kind, TRAIT_COLLECTIVE)) {
         count((struct envelope){OPERATION_SKIPPED_COLLECTIVES, envelope->communicator, PEER_NONE,
-                                TAG_NONE, 1});
+                                envelope->tag, 1});
     }
     subscriptions_set_skipping(counts.count);
     pthread_mutex_unlock(&lock);

@@ -89,7 +89,7 @@ def test_collectives_in_every_form(job, stack):
             moved, done = [(kind, root, 8 * counts[rank])], [("done", NONE, 0)]
             expected += [(name, moved), ("I" + name.lower(), moved), ("Wait", done)]
             expected += [
-                (name + "_init", []),
+                (name + "_init", [("init_order", NONE, 0)]),
                 ("Start", moved),
                 ("Wait", done),
                 ("Request_free", []),
@@ -156,8 +156,9 @@ def test_mpi_4_messages(job):
     assert job.summary().messages() == {(0, 1): (3, 70), (1, 0): (1, 6)}
     started = operations(job, 1, "MPI_Start")
     assert [(o.kind, o.peer, o.tag, o.bytes) for o in started] == [
-        ("partitioned_receive", 0, 9, 32)
-    ] * 2
+        ("init_order", NONE, 0, 1), ("partitioned_receive", 0, 9, 32),
+        ("init_order", NONE, 0, 2), ("partitioned_receive", 0, 9, 32),
+    ]  # fmt: skip
     posted, sent = operations(job, 0, "MPI_Isendrecv")
     ended = operations(job, 0, "MPI_Wait")[-1]
     assert posted.request == sent.request == ended.request

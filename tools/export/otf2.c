@@ -183,7 +183,7 @@ bool export_otf2(struct export *export)
     struct otf2 otf2 = {export,
                         .region_by_function =
                             calloc(profile->function_rows.count + 1, sizeof(OTF2_RegionRef)),
-                        .zero_ns = from_ns < 0 ? from_ns : 0, from_ns};
+                        .zero_ns = from_ns < 0 ? from_ns : 0, from_ns, inference_make(profile)};
     bool well = otf2.region_by_function;
     for (size_t i = 0; i < profile->ranks.count && well; i++)
         well = map_put(&otf2.position_by_rank, (uint64_t)profile->ranks.items[i].rank, i + 1);
@@ -198,6 +198,7 @@ bool export_otf2(struct export *export)
                    otf2.region_by_function, otf2.regions.items};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         free(all[i]);
+    inference_free(&otf2.inference);
     map_free(&otf2.position_by_rank);
     map_free(&otf2.communicator_by_id);
     return well;

@@ -1,6 +1,7 @@
 /* The parts of the OTF2 export. A rank's place among the chosen ones is its rank there. */
 #pragma once
 
+#include "analysis/replay/inference.h"
 #include "tools/export/export.h"
 
 #include <otf2/otf2.h>
@@ -14,6 +15,7 @@ struct otf2_location {
 
 struct otf2_member {
     uint32_t communicator;
+    int64_t remote_leader; /* in an intercommunicator whose making was seen; otherwise PEER_NONE */
     int64_t rank_there, position;
 };
 
@@ -28,6 +30,7 @@ struct otf2 {
     OTF2_RegionRef *region_by_function; /* + 1 */
     ARRAY(const struct function_profile *) regions;
     int64_t zero_ns, last_ns;
+    struct inference inference;
 };
 
 /* A timeline_writer. */
@@ -40,5 +43,5 @@ struct otf2_collective {
     OTF2_RegionRole role;
 };
 
-/* NULL unless OTF2 has a number for this collective. */
+/* NULL unless OTF2 has a number for the collective that this function begins, or sets up. */
 const struct otf2_collective *otf2_collective(const struct function_profile *function);

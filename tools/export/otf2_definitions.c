@@ -38,8 +38,10 @@ const struct otf2_collective *otf2_collective(const struct function_profile *fun
     if (paradigm_of(function) != OTF2_PARADIGM_MPI || !text_starts_with(name, "MPI_"))
         return NULL;
     name += strlen(text_starts_with(name, "MPI_I") ? "MPI_I" : "MPI_");
+    size_t length = strlen(name) - (text_ends_with(name, "_init") ? strlen("_init") : 0);
     for (size_t i = 0; i < COUNT_OF(collectives); i++)
-        if (strcasecmp(name, collectives[i].name) == 0)
+        if (strlen(collectives[i].name) == length &&
+            strncasecmp(name, collectives[i].name, length) == 0)
             return &collectives[i];
     return NULL;
 }
@@ -64,11 +66,11 @@ static void define_regions(struct defining *defining)
     for (size_t i = 0; i < defining->otf2->regions.count; i++) {
         const struct function_profile *function = defining->otf2->regions.items[i];
         const struct otf2_collective *collective = otf2_collective(function);
-        OTF2_RegionRole role = collective ? collective->role
-                               : function->traits & TRAIT_POINT_TO_POINT
-                                   ? OTF2_REGION_ROLE_POINT2POINT
-                               : function->traits & TRAIT_ANNOTATION ? OTF2_REGION_ROLE_CODE
-                                                                     : OTF2_REGION_ROLE_FUNCTION;
+        OTF2_RegionRole role =
+            collective && !text_ends_with(function->name, "_init") ? collective->role
+            : function->traits & TRAIT_POINT_TO_POINT              ? OTF2_REGION_ROLE_POINT2POINT
+            : function->traits & TRAIT_ANNOTATION                  ? OTF2_REGION_ROLE_CODE
+                                                                   : OTF2_REGION_ROLE_FUNCTION;
         OTF2_StringRef name = string(defining, function->name);
         OTF2_StringRef file = function->file[0] ? string(defining, function->file) : blank;
         OTF2_GlobalDefWriter_WriteRegion(defining->writer, (OTF2_RegionRef)i, name, name, blank,
@@ -112,11 +114,21 @@ static bool define_ranks(struct defining *defining)
 static int in_order(const void *left, const void *right)
 {
     const struct otf2_member *a = left, *b = right;
-    int order = ORDER(a->communicator, b->communicator) ?: ORDER(a->rank_there, b->rank_there);
+    int order =
+        ORDER(a->communicator, b->communicator) ?: ORDER(a->remote_leader, b->remote_leader);
+    order = order ?: ORDER(a->rank_there, b->rank_there);
     return order ?: ORDER(a->position, b->position);
 }
 
 /* Events name their peers by world rank, which is what "global members" says. */
+static void define_group(struct defining *defining, OTF2_GroupRef id, OTF2_StringRef name,
+                         const uint64_t *members, uint32_t count)
+{
+    OTF2_GlobalDefWriter_WriteGroup(defining->writer, id, name, OTF2_GROUP_TYPE_COMM_GROUP,
+                                    OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_GLOBAL_MEMBERS, count,
+                                    members);
+}
+
 static bool define_communicators(struct defining *defining)
 {
     struct otf2 *otf2 = defining->otf2;
@@ -131,18 +143,31 @@ static bool define_communicators(struct defining *defining)
                                     OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE, (uint32_t)ranks,
                                     members);
     SORT(otf2->members, in_order);
-    size_t next = 0;
+    OTF2_GroupRef groups = 1;
+    const struct otf2_member *next = otf2->members.items, *all_end = next + otf2->members.count;
     for (OTF2_CommRef id = 0; id < otf2->communicator_names.count; id++) {
-        uint32_t count = 0;
-        for (; next < otf2->members.count && otf2->members.items[next].communicator == id; next++)
-            if (count < ranks)
-                members[count++] = (uint64_t)otf2->members.items[next].position;
-        OTF2_GlobalDefWriter_WriteGroup(defining->writer, id + 1, blank, OTF2_GROUP_TYPE_COMM_GROUP,
-                                        OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_GLOBAL_MEMBERS, count,
-                                        members);
-        OTF2_GlobalDefWriter_WriteComm(defining->writer, id,
-                                       string(defining, otf2->communicator_names.items[id]), id + 1,
-                                       OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
+        const struct otf2_member *first = next;
+        uint32_t count = 0, on_first_side = 0;
+        bool is_inter = true;
+        for (; next < all_end && next->communicator == id; next++) {
+            is_inter &= next->remote_leader != PEER_NONE;
+            if (count == ranks)
+                continue;
+            members[count++] = (uint64_t)next->position;
+            on_first_side += next->remote_leader == first->remote_leader;
+        }
+        OTF2_GroupRef group = groups++;
+        is_inter &= on_first_side < count;
+        define_group(defining, group, blank, members, is_inter ? on_first_side : count);
+        OTF2_StringRef name = string(defining, otf2->communicator_names.items[id]);
+        if (is_inter) {
+            define_group(defining, groups++, blank, members + on_first_side, count - on_first_side);
+            OTF2_GlobalDefWriter_WriteInterComm(defining->writer, id, name, group, group + 1,
+                                                OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
+        } else {
+            OTF2_GlobalDefWriter_WriteComm(defining->writer, id, name, group, OTF2_UNDEFINED_COMM,
+                                           OTF2_COMM_FLAG_NONE);
+        }
     }
     free(members);
     return true;

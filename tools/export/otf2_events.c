@@ -12,8 +12,61 @@ struct writing {
     OTF2_EvtWriter *writer;
     ARRAY(OTF2_CommRef) communicators; /* by the rank's own numbers */
     struct map requests;               /* struct begun *; twice the number, + 1 for a receive */
-    bool out_of_memory;
+    struct map remote_leaders;         /* of intercommunicators, less PEER_OUTSIDE, + 1 */
+    struct map persistent; /* struct otf2_collective *, by communicator and order of making */
+    struct map inferred;
+    bool has_read_setup, is_inferred, out_of_memory;
 };
+
+static uint64_t persistent_key(const struct operation *operation)
+{
+    return (uint64_t)operation->communicator << 32 | (uint32_t)operation->tag;
+}
+
+/* Finds how communicators and requests were made, which may be on any thread, and at any time. */
+static void read_setup(struct writing *writing)
+{
+    if (writing->has_read_setup)
+        return;
+    writing->has_read_setup = true;
+    struct events events;
+    struct event event;
+    struct operation made;
+    events_open(&events, writing->timeline->profile->trace, writing->timeline->events.rank, 1);
+    while (events_next(&events, &event)) {
+        for (int64_t i = 0; i < event.operations && events_operation(&events, &event, i, &made);
+             i++) {
+            const struct otf2_collective *collective =
+                made.kind == OPERATION_INIT_ORDER && !made.bytes
+                    ? otf2_collective(rank_timeline_function(writing->timeline, event.node))
+                    : NULL;
+            if (collective)
+                writing->out_of_memory |=
+                    !map_put(&writing->persistent, persistent_key(&made), (uintptr_t)collective);
+            if (made.kind == OPERATION_REMOTE_GROUP && made.peer >= PEER_OUTSIDE)
+                writing->out_of_memory |=
+                    !map_put(&writing->remote_leaders, (uint64_t)made.communicator,
+                             (uint64_t)(made.peer - PEER_OUTSIDE + 1));
+        }
+    }
+    events_close(&events);
+}
+
+static int64_t remote_leader_of(const struct writing *writing, int64_t communicator)
+{
+    uint64_t found = map_get(&writing->remote_leaders, (uint64_t)communicator);
+    return found ? (int64_t)found - 1 + PEER_OUTSIDE : PEER_NONE;
+}
+
+static const struct otf2_collective *collective_of(struct writing *writing,
+                                                   const struct operation *operation,
+                                                   const struct function_profile *call)
+{
+    if (operation->tag < 0)
+        return otf2_collective(call);
+    read_setup(writing);
+    return (void *)(uintptr_t)map_get(&writing->persistent, persistent_key(operation));
+}
 
 static bool add_communicator(struct writing *writing, const struct rows *rows, size_t i,
                              size_t position)
@@ -28,11 +81,13 @@ static bool add_communicator(struct writing *writing, const struct rows *rows, s
         !(ARRAY_PUSH(otf2->communicator_names, strdup(rows_text(rows, COMMUNICATORS_name, i))) &&
           map_put(&otf2->communicator_by_id, id, otf2->communicator_names.count)))
         return false;
+    if (is_inter)
+        read_setup(writing);
     OTF2_CommRef communicator = (OTF2_CommRef)map_get(&otf2->communicator_by_id, id) - 1;
     return ARRAY_PUSH(writing->communicators, communicator) &&
-           ARRAY_PUSH(otf2->members, (struct otf2_member){
-                                         communicator, is_inter ? 0 : column[COMMUNICATORS_rank][i],
-                                         (int64_t)position});
+           ARRAY_PUSH(otf2->members,
+                      (struct otf2_member){communicator, remote_leader_of(writing, (int64_t)i),
+                                           column[COMMUNICATORS_rank][i], (int64_t)position});
 }
 
 static OTF2_CommRef communicator_of(const struct writing *writing,
@@ -49,10 +104,16 @@ static uint32_t peer_of(const struct writing *writing, const struct operation *o
     return (uint32_t)map_get(&writing->otf2->position_by_rank, (uint64_t)operation->peer) - 1;
 }
 
+static bool posts_receive(const struct operation *operation)
+{
+    return operation->kind == OPERATION_POST_RECEIVE ||
+           operation->kind == OPERATION_PARTITIONED_RECEIVE;
+}
+
 static uint64_t number_of(const struct operation *operation)
 {
     return 2 * (uint64_t)operation->request +
-           (operation->kind == OPERATION_POST_RECEIVE || operation->kind == OPERATION_RECEIVE);
+           (posts_receive(operation) || operation->kind == OPERATION_RECEIVE);
 }
 
 static void begin_request(struct writing *writing, struct begun begun)
@@ -83,18 +144,18 @@ static void write_beginning(struct writing *writing, const struct operation *ope
     uint32_t peer = peer_of(writing, operation);
     struct begun begun = {*operation};
     uint64_t number = number_of(operation);
-    if (operation->kind == OPERATION_SEND && peer != OTF2_UNDEFINED_UINT32) {
+    if (operation_is(operation->kind, TRAIT_SENDS) && peer != OTF2_UNDEFINED_UINT32) {
         if (operation->request)
             OTF2_EvtWriter_MpiIsend(writer, NULL, time, peer, communicator,
                                     (uint32_t)operation->tag, (uint64_t)operation->bytes, number);
         else
             OTF2_EvtWriter_MpiSend(writer, NULL, time, peer, communicator, (uint32_t)operation->tag,
                                    (uint64_t)operation->bytes);
-    } else if (operation->kind == OPERATION_POST_RECEIVE &&
+    } else if (posts_receive(operation) &&
                (peer != OTF2_UNDEFINED_UINT32 || operation->peer == PEER_ANY)) {
         OTF2_EvtWriter_MpiIrecvRequest(writer, NULL, time, number);
     } else if (operation_is(operation->kind, TRAIT_COLLECTIVE) &&
-               (begun.collective = otf2_collective(call))) {
+               (begun.collective = collective_of(writing, operation, call))) {
         if (operation->request)
             OTF2_EvtWriter_NonBlockingCollectiveRequest(writer, NULL, time, number);
         else
@@ -116,15 +177,19 @@ static void write_collective_end(struct writing *writing, const struct begun *be
         is_root ? operation->kind == OPERATION_ALL_TO_ONE : operation->kind == OPERATION_ONE_TO_ALL;
     uint64_t sent = receives ? 0 : (uint64_t)operation->bytes,
              received = (uint64_t)operation->bytes - sent;
+    uint32_t root = peer_of(writing, operation);
+    if (remote_leader_of(writing, operation->communicator) != PEER_NONE &&
+        (operation->kind == OPERATION_ONE_TO_ALL || operation->kind == OPERATION_ALL_TO_ONE))
+        root = is_root                        ? OTF2_COLLECTIVE_ROOT_SELF
+               : operation->peer == PEER_NONE ? OTF2_COLLECTIVE_ROOT_THIS_GROUP
+                                              : root;
     if (operation->request)
         OTF2_EvtWriter_NonBlockingCollectiveComplete(
             writing->writer, NULL, time, begun->collective->operation,
-            communicator_of(writing, operation), peer_of(writing, operation), sent, received,
-            number_of(operation));
+            communicator_of(writing, operation), root, sent, received, number_of(operation));
     else
         OTF2_EvtWriter_MpiCollectiveEnd(writing->writer, NULL, time, begun->collective->operation,
-                                        communicator_of(writing, operation),
-                                        peer_of(writing, operation), sent, received);
+                                        communicator_of(writing, operation), root, sent, received);
 }
 
 static void write_receive(struct writing *writing, const struct operation *operation,
@@ -145,6 +210,34 @@ static void write_receive(struct writing *writing, const struct operation *opera
         OTF2_EvtWriter_MpiRequestCancelled(writing->writer, NULL, time, number);
 }
 
+/*
+ * For a receive that ended without a status: a partitioned one, or half of an exchange.
+ * False unless it is known to have taken a message of a chosen rank.
+ */
+static bool write_receive_as_posted(struct writing *writing, struct operation posted,
+                                    OTF2_TimeStamp time)
+{
+    if (posted.kind == OPERATION_POST_RECEIVE) {
+        if (!writing->is_inferred)
+            inference_run(&writing->otf2->inference, writing->timeline->events.rank,
+                          &writing->inferred);
+        writing->is_inferred = true;
+        const struct inferred_receive *found =
+            inference_find(&writing->inferred, posted.request, 0);
+        if (found) {
+            posted.peer = found->peer;
+            posted.tag = found->tag;
+            posted.bytes = found->bytes;
+        }
+    }
+    uint32_t peer = peer_of(writing, &posted);
+    if (peer == OTF2_UNDEFINED_UINT32 || posted.tag < 0)
+        return false;
+    OTF2_EvtWriter_MpiIrecv(writing->writer, NULL, time, peer, communicator_of(writing, &posted),
+                            (uint32_t)posted.tag, (uint64_t)posted.bytes, number_of(&posted));
+    return true;
+}
+
 static void write_end(struct writing *writing, const struct operation *operation,
                       const struct function_profile *call, OTF2_TimeStamp time)
 {
@@ -161,9 +254,12 @@ static void write_end(struct writing *writing, const struct operation *operation
         uint64_t number = 2 * (uint64_t)operation->request + half;
         if (!end_request(writing, number, &begun))
             continue;
+        if (half && operation->kind == OPERATION_DONE &&
+            write_receive_as_posted(writing, begun.operation, time))
+            continue;
         if (half || operation->kind == OPERATION_CANCELLED)
             OTF2_EvtWriter_MpiRequestCancelled(writing->writer, NULL, time, number);
-        else if (begun.operation.kind == OPERATION_SEND)
+        else if (operation_is(begun.operation.kind, TRAIT_SENDS))
             OTF2_EvtWriter_MpiIsendComplete(writing->writer, NULL, time, number);
         else
             write_collective_end(writing, &begun, time);
@@ -231,6 +327,9 @@ bool otf2_write_events(void *otf2, struct rank_timeline *timeline, size_t positi
         if (&timeline->threads.items[i] != main_thread && timeline->threads.items[i].events)
             well = write_location(&writing, &timeline->threads.items[i], position, false);
     map_free_with_blocks(&writing.requests);
+    map_free_with_blocks(&writing.inferred);
+    map_free(&writing.remote_leaders);
+    map_free(&writing.persistent);
     free(writing.communicators.items);
     rows_free(&rows);
     return (!writing.out_of_memory || trace_out_of_memory(trace)) && well;

@@ -1,0 +1,88 @@
+/* Completes a truncated receive in every way, and prints all that the program can see of it. */
+#include <mpi.h>
+#include <stdio.h>
+
+enum way { WAIT, WAITANY, WAITSOME, WAITALL, TEST, TESTANY, TESTSOME, TESTALL, WAYS };
+
+static void on_error(MPI_Comm *comm, int *error, ...)
+{
+    int class;
+    MPI_Error_class(*error, &class);
+    printf(" handler(%d, %d)", *comm == MPI_COMM_WORLD, class);
+}
+
+static int complete(enum way way, MPI_Request requests[2], MPI_Status *one, MPI_Status *all)
+{
+    int flag, indices[2];
+    switch (way) {
+    case WAIT:
+        return MPI_Wait(requests, one);
+    case WAITANY:
+        return MPI_Waitany(2, requests, indices, one);
+    case WAITSOME:
+        return MPI_Waitsome(2, requests, &flag, indices, all);
+    case WAITALL:
+        return MPI_Waitall(2, requests, all);
+    case TEST:
+        return MPI_Test(requests, &flag, one);
+    case TESTANY:
+        return MPI_Testany(2, requests, indices, &flag, one);
+    case TESTSOME:
+        return MPI_Testsome(2, requests, &flag, indices, all);
+    default:
+        return MPI_Testall(2, requests, &flag, all);
+    }
+}
+
+static void receive(enum way way, int persistent, int ignores)
+{
+    static char buffers[2][8];
+    MPI_Request requests[2];
+    MPI_Status statuses[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        (persistent ? MPI_Recv_init : MPI_Irecv)(buffers[i], 8, MPI_BYTE, 0, i, MPI_COMM_WORLD,
+                                                 &requests[i]);
+        if (persistent)
+            MPI_Start(&requests[i]);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(MPI_COMM_WORLD);
+    printf("way %d, persistent %d, ignores %d:", way, persistent, ignores);
+    int class;
+    MPI_Error_class(complete(way, requests, ignores ? MPI_STATUS_IGNORE : statuses,
+                             ignores ? MPI_STATUSES_IGNORE : statuses),
+                    &class);
+    printf(" returned %d", class);
+    for (int i = 0; i < 2; i++) {
+        MPI_Error_class(statuses[i].MPI_ERROR, &class);
+        printf(" (null %d, tag %d, error %d)", requests[i] == MPI_REQUEST_NULL, statuses[i].MPI_TAG,
+               class);
+        MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+        if (requests[i] != MPI_REQUEST_NULL)
+            MPI_Request_free(&requests[i]);
+    }
+    printf("\n");
+}
+
+int main(int argc, char **argv)
+{
+    static char message[64];
+    int rank;
+    MPI_Errhandler handler;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_create_errhandler(on_error, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    for (int i = 0; i < 4 * WAYS; i++) {
+        if (rank == 1) {
+            receive(i / 4, i & 1, i >> 1 & 1);
+            continue;
+        }
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Ssend(message, 64, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+        MPI_Ssend(message, 8, MPI_BYTE, 1, 1, MPI_COMM_WORLD);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    return MPI_Finalize();
+}
