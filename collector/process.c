@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "format/block.h"
+#include "format/lost_children.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -346,6 +347,32 @@ static void close_running_calls(struct process *process, struct process_track *t
     }
 }
 
+/* What a process could not enter in its header, since it did not end normally or stayed short. */
+static void settle_losses(struct process *process)
+{
+    struct spool_header *header = process->header;
+    char folder[PATH_MAX];
+    path_folder(folder, sizeof folder, process->input->state_path);
+    lost_children_count(header, folder);
+    if (!header->held_since_ticks || !header->keeps_timeline)
+        return;
+    header->shortfalls |= header->held_for;
+    if (!header->gap_ticks || header->held_since_ticks < header->gap_ticks)
+        header->gap_ticks = header->held_since_ticks;
+}
+
+/* Records that follow a missing block are of no use, since they may repeat its operations. */
+static void drop_after_blocks(struct process *process, struct process_track *track)
+{
+    const struct spool_record *buffer =
+        process_at(process, track->data.buffer, 1, SPOOL_BUFFER_BYTES);
+    for (int64_t i = 0;
+         track->data.records > 0 && i <= (track->data.records - 1) % SPOOL_BUFFER_RECORDS; i++)
+        track->data.dropped_events += (buffer[i].head & RECORD_CALL) != 0;
+    track->data.records = (int64_t)(track->blocks.count * SPOOL_BUFFER_RECORDS);
+    process->damaged |= !process->header->held_since_ticks;
+}
+
 bool process_load(struct process *process, const struct spool_input *input, struct failure *failure)
 {
     *process = (struct process){.input = input};
@@ -353,6 +380,7 @@ bool process_load(struct process *process, const struct spool_input *input, stru
         process_free(process);
         return false;
     }
+    settle_losses(process);
     const struct spool_header *header = process->header;
     process->end_ticks =
         header->end_ticks > header->last.ticks ? header->end_ticks : header->last.ticks;
@@ -386,10 +414,8 @@ bool process_load(struct process *process, const struct spool_input *input, stru
         struct process_track *track = &process->tracks.items[i];
         close_running_calls(process, track);
         int64_t appended = (int64_t)(track->blocks.count * SPOOL_BUFFER_RECORDS);
-        if (track->data.records < 0 || track->data.records > appended + SPOOL_BUFFER_RECORDS) {
-            track->data.records = appended;
-            process->damaged = true;
-        }
+        if (track->data.records < 0 || track->data.records > appended + SPOOL_BUFFER_RECORDS)
+            drop_after_blocks(process, track);
     }
     if (!loading.out_of_memory)
         return true;

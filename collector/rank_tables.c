@@ -165,22 +165,48 @@ static int64_t unknown_if_zero(int64_t value)
     return value ? value : TRACE_UNKNOWN;
 }
 
+/* Lists, as "SETTING=pattern ", those that matched in none of the rank's processes. */
+static void list_unmatched_patterns(const struct rank *rank, char *list, size_t size)
+{
+    list[0] = '\0';
+    for (const char *rest = rank->processes.items[0].header->patterns;
+         *(rest += strspn(rest, " "));) {
+        char entry[sizeof rank->processes.items->header->patterns + 1];
+        int length = (int)strcspn(rest, " ");
+        TEXT_SET(entry, "+%.*s ", length - 1, rest + 1);
+        bool matched = false;
+        FOR_EACH (process, rank->processes)
+            matched |= strstr(process->header->patterns, entry) != NULL;
+        if (!matched)
+            text_append(list, size, "%s", entry + 1);
+        rest += length;
+    }
+}
+
 void rank_row(const struct rank *rank, struct table *tables)
 {
     if (!rank->processes.count) {
-        TABLE_ADD(&tables[TABLE_RANKS],
-                  RANKS, [RANKS_state] = {RANK_MISSING}, [RANKS_pid] = {TRACE_UNKNOWN},
-                  [RANKS_cpu_count] = {TRACE_UNKNOWN}, [RANKS_peak_memory_bytes] = {TRACE_UNKNOWN},
-                  [RANKS_useful_ns] = {TRACE_UNKNOWN}, [RANKS_mpi_ns] = {TRACE_UNKNOWN},
-                  [RANKS_overhead_ns] = {TRACE_UNKNOWN}, [RANKS_dropped_events] = {TRACE_UNKNOWN},
-                  [RANKS_clock_error_ns] = {TRACE_UNKNOWN});
+        TABLE_ADD(
+            &tables[TABLE_RANKS],
+            RANKS, [RANKS_state] = {RANK_MISSING}, [RANKS_pid] = {TRACE_UNKNOWN},
+            [RANKS_cpu_count] = {TRACE_UNKNOWN}, [RANKS_peak_memory_bytes] = {TRACE_UNKNOWN},
+            [RANKS_useful_ns] = {TRACE_UNKNOWN}, [RANKS_mpi_ns] = {TRACE_UNKNOWN},
+            [RANKS_overhead_ns] = {TRACE_UNKNOWN}, [RANKS_dropped_events] = {TRACE_UNKNOWN},
+            [RANKS_lost_calls] = {TRACE_UNKNOWN}, [RANKS_lost_threads] = {TRACE_UNKNOWN},
+            [RANKS_lost_children] = {TRACE_UNKNOWN}, [RANKS_clock_error_ns] = {TRACE_UNKNOWN});
         return;
     }
     const struct process *own = &rank->processes.items[0];
     const struct spool_header *header = own->header;
     int64_t shortfalls = 0, dropped_events = 0, overhead = 0, samples = 0, samples_cut = 0,
             timeline_end_ticks = own->end_ticks;
+    int64_t lost_calls = 0, lost_threads = 0;
+    char unmatched[sizeof header->patterns];
+    list_unmatched_patterns(rank, unmatched, sizeof unmatched);
     FOR_EACH (process, rank->processes) {
+        lost_calls += process->header->lost_calls;
+        lost_threads += process->header->lost_threads;
+        dropped_events += header->keeps_timeline ? process->header->held_events : 0;
         shortfalls |= process->header->shortfalls | (process->damaged ? SHORTFALL_DAMAGED : 0);
         overhead += overhead_ticks(process);
         samples += process->header->samples;
@@ -206,7 +232,9 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_overhead_ns] = {rank_duration_ns(rank, overhead)},
         [RANKS_timeline_end_ns] = {rank_time_ns(
             rank, header->keeps_timeline ? timeline_end_ticks : header->first.ticks)},
-        [RANKS_dropped_events] = {dropped_events},
+        [RANKS_dropped_events] = {dropped_events}, [RANKS_lost_calls] = {lost_calls},
+        [RANKS_lost_threads] = {lost_threads}, [RANKS_lost_children] = {header->lost_children},
+        [RANKS_unmatched_patterns] = {.text = unmatched},
         [RANKS_clock_offset_ns] = {rank->clock.offset_ns},
         [RANKS_clock_drift_ppb] = {rank->clock.drift_ppb},
         [RANKS_clock_error_ns] = {rank->clock.error_ns},

@@ -55,6 +55,7 @@ bool spool_header_take(struct spool_header *header, const void *bytes, size_t si
     TERMINATE(header->job_id);
     TERMINATE(header->command);
     TERMINATE(header->output);
+    TERMINATE(header->patterns);
     return true;
 }
 

@@ -29,7 +29,7 @@
 
 enum {
     SPOOL_VERSION = 2,
-    SPOOL_MAX_BYTES = 256 << 20,
+    SPOOL_MAX_BYTES = 512 << 20,
     SPOOL_MAX_FUNCTIONS = 1 << 16,
     SPOOL_MAX_COMMUNICATORS = 1 << 16,
     SPOOL_MAX_COUNTERS = 9, /* the last is kept for the kernels' model */
@@ -122,6 +122,15 @@ struct spool_header {
 
     /* Version 1 ends here. */
     uint32_t header_bytes; /* where the first chunk begins */
+
+    uint32_t lost_children; /* that could make no spool; in the owner's header */
+    _Atomic int64_t lost_calls, lost_threads;
+    /* Of the blocks that wait in memory to be appended: where they begin, or 0, and why. */
+    _Atomic int64_t held_since_ticks;
+    int64_t held_events;
+    uint32_t held_for;
+    /* "-SETTING=pattern " for each of the filters' patterns, with "+" once it has matched. */
+    char patterns[1024];
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)

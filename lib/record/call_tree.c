@@ -1,6 +1,7 @@
 #include "lib/record/call_tree.h"
 
 #include "lib/process/guard.h"
+#include "lib/record/functions.h"
 #include "lib/record/interpreter.h"
 
 #include <stdlib.h>
@@ -87,8 +88,12 @@ static uint32_t add_node(struct track *track, uint32_t parent, uint32_t function
 {
     GUARD_SCOPE();
     bool has_slot = 3 * (size_t)track->node_count < slot_count(track) || grow_slots(track);
+    if (!has_slot || !cover_in_running(track, function)) {
+        spool_note(SHORTFALL_NO_MEMORY);
+        return 0;
+    }
     struct spool_node *node =
-        has_slot && cover_in_running(track, function) ? take_node(track) : NULL;
+        functions_are_in_spool(function & SPOOL_FUNCTION_MASK) ? take_node(track) : NULL;
     if (!node)
         return 0;
     node->parent = parent;
@@ -162,12 +167,24 @@ uint32_t call_tree_descend(struct track *track, uint32_t parent, uint32_t functi
     return add_node(track, parent, function, flags);
 }
 
-uint32_t call_tree_prepare(struct track *track, uint32_t function)
+static uint32_t prepare(struct track *track, uint32_t function)
 {
     uint32_t node = has_frame(track) ? find_node(track, function) : 0;
     if (!node)
         spool_note(SHORTFALL_CALLS_LOST);
     return node;
+}
+
+uint32_t call_tree_prepare(struct track *track, uint32_t function)
+{
+    uint32_t node = prepare(track, function);
+    if (node)
+        return node;
+    spool->lost_calls += track->shared->role != TRACK_SCRATCH;
+    /* Its messages go uncounted, so those that follow would be matched wrongly. */
+    if (functions_communicates(function & SPOOL_FUNCTION_MASK))
+        spool_note(SHORTFALL_ORDER_LOST);
+    return 0;
 }
 
 bool call_tree_enter_from_python(struct track *track, uint32_t function, const void *key,
@@ -226,7 +243,7 @@ struct spool_frame *call_tree_find(const struct track *track, uint32_t function)
 bool call_tree_continue(struct track *track, uint32_t function, const void *key, uint32_t flags,
                         int64_t since_ticks)
 {
-    uint32_t node = call_tree_prepare(track, function);
+    uint32_t node = prepare(track, function);
     if (!node)
         return false;
     function &= SPOOL_FUNCTION_MASK;

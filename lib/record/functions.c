@@ -10,7 +10,10 @@
 
 enum {
     OTHER_FUNCTIONS = 1,
-    MAX_TEXT_BYTES = 6 << 20,
+    MAX_TEXT_BYTES = 8 << 20,
+    MOST_PLACE_TEXT_BYTES = 3 << 20,
+    MOST_ANNOTATIONS = 8192, /* of marks, and again of regions */
+    MOST_ANNOTATION_TEXT_BYTES = 1 << 20,
     KEPT_FOR_COMMUNICATION = 512, /* so that its time is never taken for computing */
 };
 
@@ -27,6 +30,18 @@ static struct map numbers; /* by a 64-bit hash of the identity */
 static ARRAY(struct function) functions;
 static ARRAY(char) texts;
 static bool forgotten;
+static _Atomic uint32_t in_spool; /* how many have been written */
+
+/* Programs make these names up as they go, so each kind has a limit of its own. */
+static struct annotations {
+    const char *others_name;
+    uint32_t others, count, text_bytes;
+} marks = {"<other marks>"}, regions = {"<other regions>"};
+
+static struct annotations *annotations_of(enum function_kind kind)
+{
+    return kind == FUNCTION_MARK ? &marks : kind == FUNCTION_REGION ? &regions : NULL;
+}
 
 static bool write_to_spool(const struct function *function, uint32_t number)
 {
@@ -42,10 +57,19 @@ static bool write_to_spool(const struct function *function, uint32_t number)
     return true;
 }
 
+static void write_new_functions(void)
+{
+    while (spool && in_spool < functions.count &&
+           write_to_spool(&functions.items[in_spool], in_spool + 1))
+        in_spool++;
+}
+
 static uint32_t add(const struct spool_function *head, const char *const parts[3])
 {
-    if (!ARRAY_RESERVE(functions, 1) || !ARRAY_RESERVE(texts, (size_t)3 * SPOOL_NAME_BYTES))
+    if (!ARRAY_RESERVE(functions, 1) || !ARRAY_RESERVE(texts, (size_t)3 * SPOOL_NAME_BYTES)) {
+        spool_note(SHORTFALL_NO_MEMORY);
         return 0;
+    }
     struct function function = {
         head->kind, head->line, head->library, head->address, (uint32_t)texts.count, 0};
     for (int i = 0; i < 3; i++) {
@@ -53,10 +77,14 @@ static uint32_t add(const struct spool_function *head, const char *const parts[3
         text_format(text, SPOOL_NAME_BYTES, "%s", parts[i]);
         function.text_bytes += (uint32_t)strlen(text) + 1;
     }
-    if (spool && !write_to_spool(&function, (uint32_t)functions.count + 1))
-        return 0;
+    struct annotations *annotations = annotations_of(function.kind);
+    if (annotations) {
+        annotations->count++;
+        annotations->text_bytes += function.text_bytes;
+    }
     texts.count += function.text_bytes;
     functions.items[functions.count++] = function;
+    write_new_functions();
     return (uint32_t)functions.count;
 }
 
@@ -70,9 +98,24 @@ static bool has_room(enum function_kind kind)
     if (function_kind(kind)->time_class == CLASS_COMMUNICATION)
         return functions.count + 1 < SPOOL_MAX_FUNCTIONS;
     if (is_place(kind))
-        return functions.count < SPOOL_MAX_FUNCTIONS / 2 && texts.count < MAX_TEXT_BYTES / 2;
+        return functions.count < SPOOL_MAX_FUNCTIONS / 2 && texts.count < MOST_PLACE_TEXT_BYTES;
+    const struct annotations *annotations = annotations_of(kind);
+    if (annotations && (annotations->count >= MOST_ANNOTATIONS ||
+                        annotations->text_bytes >= MOST_ANNOTATION_TEXT_BYTES))
+        return false;
     return functions.count + KEPT_FOR_COMMUNICATION < SPOOL_MAX_FUNCTIONS &&
            texts.count < MAX_TEXT_BYTES;
+}
+
+static uint32_t others_of(enum function_kind kind)
+{
+    struct annotations *annotations = annotations_of(kind);
+    if (annotations && !annotations->others && has_room(FUNCTION_MPI))
+        annotations->others = add(&(struct spool_function){0, kind},
+                                  (const char *[]){annotations->others_name, "", ""});
+    bool apart = annotations && annotations->others;
+    spool_note(apart ? SHORTFALL_ANNOTATIONS_MERGED : SHORTFALL_FUNCTIONS_MERGED);
+    return apart ? annotations->others : OTHER_FUNCTIONS;
 }
 
 uint32_t functions_intern(enum function_kind kind, const char *name, const char *file, int line,
@@ -93,9 +136,29 @@ uint32_t functions_intern_native(const struct spool_function *head, const char *
         (number = add(head, (const char *[]){name, file, module})))
         map_put(&numbers, identity, number);
     if (!number && !forgotten && !is_place(kind))
-        spool_note(SHORTFALL_FUNCTIONS_MERGED);
+        number = others_of(kind);
     functions_unlock();
     return number || is_place(kind) ? number : OTHER_FUNCTIONS;
+}
+
+bool functions_are_in_spool(uint32_t up_to)
+{
+    if (up_to > in_spool) {
+        functions_lock();
+        write_new_functions();
+        functions_unlock();
+    }
+    return up_to <= in_spool;
+}
+
+bool functions_communicates(uint32_t function)
+{
+    functions_lock();
+    bool communicates =
+        function && function <= functions.count &&
+        function_kind(functions.items[function - 1].kind)->time_class == CLASS_COMMUNICATION;
+    functions_unlock();
+    return communicates;
 }
 
 void functions_copy_name(uint32_t function, char *name, size_t size)
@@ -122,8 +185,8 @@ int functions_copy_place(uint32_t function, char *file, size_t size)
 void functions_start(void)
 {
     functions_lock();
-    for (size_t i = 0; i < functions.count; i++)
-        write_to_spool(&functions.items[i], (uint32_t)i + 1);
+    in_spool = 0;
+    write_new_functions();
     if (!functions.count)
         add(&(struct spool_function){0, FUNCTION_PYTHON},
             (const char *[]){"<other functions>", "", ""});

@@ -6,14 +6,18 @@
 
 #include "format/spool_format.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Past the limits, further functions share one number, and a line or address gets 0. */
+/* Past their limits, further functions, regions or marks share a number, and a place gets 0. */
 uint32_t functions_intern(enum function_kind kind, const char *name, const char *file, int line,
                           const char *module);
 uint32_t functions_intern_native(const struct spool_function *head, const char *name,
                                  const char *file, const char *module);
+/* A function is numbered even while the spool cannot grow. This writes those that had to wait. */
+bool functions_are_in_spool(uint32_t up_to);
+bool functions_communicates(uint32_t function);
 void functions_copy_name(uint32_t function, char *name, size_t size);
 /* Returns its line. */
 int functions_copy_place(uint32_t function, char *file, size_t size);

@@ -3,6 +3,7 @@
 #include "lib/counters/roofline_probe.h"
 #include "lib/process/guard.h"
 #include "lib/process/process_facts.h"
+#include "lib/record/filter_use.h"
 #include "lib/record/functions.h"
 #include "lib/record/line_times.h"
 #include "lib/record/pause.h"
@@ -14,10 +15,11 @@
 #include <unistd.h>
 
 enum state { STATE_IDLE, STATE_RECORDING, STATE_FORKED, STATE_FAILED, STATE_STOPPED };
-enum { CALIBRATION_RUNS = 5 };
+enum { CALIBRATION_RUNS = 5, CHILD_RETRY_NS = 10000000 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum state state;
+static _Atomic int64_t child_retry_ns; /* when a forked child next tries to make its spool */
 
 static void before_fork(void)
 {
@@ -43,6 +45,7 @@ static void after_fork_in_child(void)
     subscriptions_leave_parent();
     if (state == STATE_RECORDING)
         state = STATE_FORKED;
+    child_retry_ns = 0;
     after_fork();
     sources_notify(ON_FORK);
 }
@@ -80,6 +83,7 @@ static bool open_recording(void)
     spool->keeps_timeline = settings.timeline_ranks[0] != '\0';
     pause_begin_interval(first.ticks);
     process_facts_describe(spool);
+    filter_use_start();
     functions_start();
     call_tree_start();
     timeline_start(settings.max_timeline_bytes);
@@ -105,6 +109,8 @@ bool recorder_start(void)
 {
     if (state != STATE_IDLE && state != STATE_FORKED)
         return state == STATE_RECORDING;
+    if (child_retry_ns && clock_system_ns(CLOCK_MONOTONIC) < child_retry_ns)
+        return false;
     recorder_configure();
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
@@ -112,8 +118,12 @@ bool recorder_start(void)
                                 pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0))
         state = STATE_FAILED;
     bool opens = state == STATE_IDLE || state == STATE_FORKED;
-    if (opens)
-        state = open_recording() ? STATE_RECORDING : STATE_FAILED;
+    if (opens && open_recording())
+        state = STATE_RECORDING;
+    else if (state == STATE_FORKED)
+        child_retry_ns = clock_system_ns(CLOCK_MONOTONIC) + CHILD_RETRY_NS;
+    else if (opens)
+        state = STATE_FAILED;
     pthread_mutex_unlock(&lock);
     if (opens && state == STATE_RECORDING)
         sources_notify(ON_START);
@@ -183,6 +193,7 @@ void recorder_stop(void)
     }
     recorder_current_track = NULL;
     timeline_close();
+    spool_count_lost_children();
     process_facts_measure(spool);
     spool_mark_time();
     spool->end_ticks = clock_ticks();

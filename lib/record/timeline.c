@@ -25,14 +25,13 @@ void timeline_start(int64_t max_bytes)
 void timeline_close(void)
 {
     closed = true;
+    spool_append_held();
 }
 
 bool timeline_open_track(struct track *track)
 {
     track->cursor = track->limit =
         spool_allocate_published(SPOOL_BUFFER_BYTES, track->number, CHUNK_REFERENCED);
-    if (track->cursor)
-        track->shared->buffer = spool_offset(track->cursor);
     return track->cursor;
 }
 
@@ -44,11 +43,11 @@ static bool stop_for(enum shortfall cause)
     return false;
 }
 
-static bool append_buffer(struct track *track, struct spool_record *buffer)
+static bool append_buffer(struct track *track, struct spool_record *buffer, enum shortfall *cause)
 {
     int64_t start_ticks = clock_ticks();
-    bool appended =
-        spool_append_block(track->number, track->shared->records - SPOOL_BUFFER_RECORDS, buffer);
+    bool appended = spool_append_block(track->number, track->shared->records - SPOOL_BUFFER_RECORDS,
+                                       buffer, cause);
     spool_mark_time();
     spool->overhead_ticks += clock_ticks() - start_ticks;
     return appended;
@@ -68,9 +67,12 @@ bool timeline_make_room(struct track *track)
     if (left <= 0)
         return stop_for(limited_by);
     if (track->cursor == buffer + SPOOL_BUFFER_RECORDS) {
-        if (!append_buffer(track, buffer))
-            return stop_for(SHORTFALL_SPOOL_FAILED);
+        enum shortfall cause;
+        if (!append_buffer(track, buffer, &cause))
+            return stop_for(cause);
         track->cursor = buffer;
+    } else {
+        spool_append_held();
     }
     /* Only the last grant is short, so the others end exactly where the buffer does. */
     track->limit = track->cursor + (left < GRANT_RECORDS ? left : GRANT_RECORDS);

@@ -8,10 +8,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+    MOST_TRACKS = 2000, /* they take half of the largest spool, and leave the rest for totals */
+    RETRY_NS = 1000000,
+};
+
 THREAD_LOCAL struct track *_Atomic recorder_current_track;
 THREAD_LOCAL struct track *tracks_own_track;
 static THREAD_LOCAL struct track *scratch_track;
 static THREAD_LOCAL bool muted;
+static THREAD_LOCAL int64_t retry_ns; /* 0 unless this thread has been refused a track */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t thread_end_key;
@@ -19,22 +25,27 @@ static void (*end_calls)(struct track *);
 static struct track *all_tracks, *free_tracks[TRACK_ROLE_COUNT];
 static struct track *_Atomic main_track;
 static uint32_t track_count;
-static atomic_bool out_of_tracks;
 
 static struct track *make_track(enum track_role role)
 {
-    struct track *track = calloc(1, sizeof *track);
-    if (!track)
+    struct track *track = track_count < MOST_TRACKS ? calloc(1, sizeof *track) : NULL;
+    if (!track) {
+        spool_note(track_count < MOST_TRACKS ? SHORTFALL_NO_MEMORY : SHORTFALL_TOO_MANY_THREADS);
         return NULL;
-    track->number = track_count++;
+    }
+    track->number = track_count;
     track->min_ticks =
         settings.min_duration_ns ? clock_ticks_in(settings.min_duration_ns) : INT64_MIN;
     track->counters_due_ticks = INT64_MAX;
-    track->shared = spool_allocate(sizeof *track->shared, track->number);
-    if (!track->shared || !timeline_open_track(track) || !call_tree_open_track(track)) {
+    /* The largest part comes first, so that attempts that fail do not use up the spool. */
+    if (timeline_open_track(track))
+        track->shared = spool_allocate(sizeof *track->shared, track->number);
+    if (!track->shared || !call_tree_open_track(track)) {
         free(track);
         return NULL;
     }
+    track_count++;
+    track->shared->buffer = spool_offset(track->cursor);
     track->shared->thread_id = gettid();
     track->shared->role = role;
     track->shared->last_ticks = spool->first.ticks;
@@ -45,7 +56,7 @@ static struct track *make_track(enum track_role role)
 
 struct track *tracks_take(enum track_role role)
 {
-    if (out_of_tracks)
+    if (retry_ns && clock_system_ns(CLOCK_MONOTONIC) < retry_ns)
         return NULL;
     GUARD_SCOPE();
     tracks_lock();
@@ -63,7 +74,8 @@ struct track *tracks_take(enum track_role role)
         pthread_setspecific(thread_end_key, track);
         counters_open_track(track);
     } else {
-        out_of_tracks = true;
+        spool->lost_threads += !retry_ns;
+        retry_ns = clock_system_ns(CLOCK_MONOTONIC) + RETRY_NS;
         spool_note(SHORTFALL_CALLS_LOST);
     }
     return track;
@@ -108,6 +120,7 @@ void tracks_leave_parent(void)
     main_track = all_tracks = NULL;
     memset(free_tracks, 0, sizeof free_tracks);
     track_count = 0;
+    retry_ns = 0;
 }
 
 struct track *tracks_own(void)
@@ -121,6 +134,8 @@ struct track *tracks_scratch(void)
 {
     if (!scratch_track)
         scratch_track = tracks_take(TRACK_SCRATCH);
+    if (!scratch_track)
+        spool_note(SHORTFALL_ORDER_LOST);
     return scratch_track;
 }
 

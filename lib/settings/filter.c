@@ -56,17 +56,24 @@ static bool covers(const char *pattern, const char *name)
 
 typedef bool pattern_test(const char *pattern, const struct filter_subject *subject);
 
+void (*filter_on_match)(const char *, const char *, const struct filter_subject *);
+
+/* Tries every pattern, so that each gets the credit for what it matches. */
 static bool any_of(const char *list, pattern_test *test, const struct filter_subject *subject)
 {
-    while (*(list += strspn(list, FILTER_SEPARATORS))) {
+    bool any = false;
+    for (const char *rest = list; *(rest += strspn(rest, FILTER_SEPARATORS));) {
         char pattern[TEXT_BYTES];
-        size_t length = strcspn(list, FILTER_SEPARATORS);
-        TEXT_SET(pattern, "%.*s", (int)length, list);
-        if (test(pattern, subject))
-            return true;
-        list += length;
+        size_t length = strcspn(rest, FILTER_SEPARATORS);
+        TEXT_SET(pattern, "%.*s", (int)length, rest);
+        rest += length;
+        if (!test(pattern, subject))
+            continue;
+        any = true;
+        if (filter_on_match)
+            filter_on_match(list, pattern, subject);
     }
-    return false;
+    return any;
 }
 
 static bool is_script(const struct filter_subject *subject)

@@ -11,6 +11,10 @@ struct filter_subject {
     const char *file; /* of a C function, its library */
 };
 
+/* If set, hears of each pattern that matches, and of the list that it is from. */
+extern void (*filter_on_match)(const char *patterns, const char *pattern,
+                               const struct filter_subject *subject);
+
 /* Whether `name`, without its @, is a group's. */
 bool filter_is_group(const char *name);
 

@@ -46,7 +46,8 @@ static inline bool settings_have_selection(void)
 
 static inline bool settings_select(const struct filter_subject *subject)
 {
-    return filter_matches(settings.modules, subject) || filter_in_groups(settings.groups, subject);
+    bool in_groups = filter_in_groups(settings.groups, subject);
+    return filter_matches(settings.modules, subject) || in_groups;
 }
 
 /* What is wrong goes into `warnings`, and the default is used. */

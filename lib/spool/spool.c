@@ -1,11 +1,12 @@
 #include "lib/spool/spool.h"
 
 #include "common/file.h"
-#include "format/block.h"
+#include "format/lost_children.h"
 #include "lib/process/clock.h"
 #include "lib/process/guard.h"
 #include "lib/process/launcher.h"
 #include "lib/settings/settings.h"
+#include "lib/spool/spool_events.h"
 #include "lib/spool/spool_mapping.h"
 
 #include <fcntl.h>
@@ -30,13 +31,28 @@ static struct spool_place place;
 static bool has_parent, forked;
 static struct spool_mapping mapping;
 static int64_t retry_ns;
-static uint64_t events_bytes;
+static bool counted_as_lost;
+
+/* Readers would take files without a header for a damaged spool. */
+static void remove_new_files(void)
+{
+    GUARD_SCOPE();
+    char path[PATH_MAX];
+    if (TEXT_SET(path, "%s" SPOOL_STATE_SUFFIX, place.stem))
+        unlink(path);
+    if (TEXT_SET(path, "%s" SPOOL_EVENTS_SUFFIX, place.stem))
+        unlink(path);
+}
 
 static bool map_new_files(void)
 {
     SCOPED_FILE file = spool_folder_create_files(&place);
-    if (file < 0 || !spool_mapping_open(&mapping, file, sizeof *spool))
+    if (file < 0)
         return false;
+    if (!spool_mapping_open(&mapping, file, sizeof *spool)) {
+        remove_new_files();
+        return false;
+    }
     struct spool_header *header = (struct spool_header *)mapping.base;
     header->holds_lock = flock(file, LOCK_EX) == 0;
     header->version = SPOOL_VERSION;
@@ -70,12 +86,32 @@ static bool open_own_run(struct failure *failure)
     return false;
 }
 
+static void count_as_lost(enum shortfall cause)
+{
+    char path[PATH_MAX], own[PATH_MAX];
+    if (counted_as_lost || !lost_children_path(path, place.folder, place.owner_pid, cause))
+        return;
+    mknod(path, S_IFREG | 0600, 0);
+    counted_as_lost =
+        TEXT_SET(own, "%s.%d.%llx", path, (int)getpid(), (unsigned long long)clock_ticks()) &&
+        link(path, own) == 0;
+}
+
+static bool join_parents_run(void)
+{
+    bool has_room = spool_room_bytes() >= ROOM_FOR_CHILDREN_BYTES;
+    if (!has_room || !map_new_files()) {
+        count_as_lost(spool_shortfall_of(has_room ? errno : ENOSPC));
+        return false;
+    }
+    return true;
+}
+
 bool spool_open(struct failure *failure)
 {
     GUARD_SCOPE();
     has_parent = forked || spool_folder_find_ancestor(&place);
-    return has_parent ? spool_room_bytes() >= ROOM_FOR_CHILDREN_BYTES && map_new_files()
-                      : open_own_run(failure);
+    return has_parent ? join_parents_run() : open_own_run(failure);
 }
 
 const struct spool_place *spool_place(void)
@@ -122,7 +158,8 @@ void spool_leave_parent(void)
     spool = NULL;
     has_parent = forked = true;
     retry_ns = 0;
-    events_bytes = 0;
+    counted_as_lost = false;
+    spool_events_leave_parent();
 }
 
 static bool grow_to(size_t size_bytes)
@@ -133,7 +170,7 @@ static bool grow_to(size_t size_bytes)
         return false;
     if (spool_mapping_grow(&mapping, &place, size_bytes))
         return true;
-    spool_note(SHORTFALL_SPOOL_FAILED);
+    spool_note(spool_shortfall_of(errno));
     retry_ns = clock_system_ns(CLOCK_MONOTONIC) + RETRY_NS;
     return false;
 }
@@ -175,20 +212,25 @@ uint32_t spool_add_text(const char *text)
     return copy ? spool_offset(memcpy(copy, text, length)) : 0;
 }
 
-bool spool_append_block(uint32_t track, int64_t first_record, const struct spool_record *records)
+bool spool_append_block(uint32_t track, int64_t first_record, const struct spool_record *records,
+                        enum shortfall *cause)
 {
-    static struct block block;
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
-    block.header = (struct block_header){track, 0, first_record};
-    block_pack(&block, records);
-    size_t size_bytes = sizeof block.header + block.header.size_bytes;
-    SCOPED_FILE file = spool_folder_open_file(&place, SPOOL_EVENTS_SUFFIX, O_WRONLY);
-    bool appended = file >= 0 && file_write_at(file, &block, size_bytes, events_bytes);
-    if (appended)
-        events_bytes += size_bytes;
+    bool appended = spool_events_append(track, first_record, records);
+    *cause = spool_shortfall_of(errno);
     pthread_mutex_unlock(&lock);
     return appended;
+}
+
+void spool_append_held(void)
+{
+    if (!spool->held_since_ticks)
+        return;
+    GUARD_SCOPE();
+    pthread_mutex_lock(&lock);
+    spool_events_write_held();
+    pthread_mutex_unlock(&lock);
 }
 
 int64_t spool_room_bytes(void)
@@ -214,6 +256,19 @@ void spool_restore(void)
             spool_folder_open_file(&place, SPOOL_STATE_SUFFIX, O_WRONLY | O_CREAT | O_EXCL);
         file_write_at(file, spool, spool->used_bytes, 0);
     }
+}
+
+void spool_count_lost_children(void)
+{
+    GUARD_SCOPE();
+    lost_children_count(spool, place.folder);
+}
+
+enum shortfall spool_shortfall_of(int error)
+{
+    return error == EMFILE || error == ENFILE ? SHORTFALL_NO_DESCRIPTORS
+           : error == ENOMEM                  ? SHORTFALL_NO_MEMORY
+                                              : SHORTFALL_SPOOL_FAILED;
 }
 
 void spool_note(enum shortfall shortfall)

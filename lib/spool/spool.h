@@ -20,7 +20,10 @@ ALWAYS_INLINE uint32_t spool_offset(const void *address)
     return (uint32_t)((const char *)address - (const char *)spool);
 }
 
-/* A process started by a recorded one joins its run, and fails silently if that run is over. */
+/*
+ * A process started by a recorded one joins its run. If it cannot, it says nothing, and is counted
+ * as lost, once. A later call may succeed.
+ */
 bool spool_open(struct failure *failure);
 const struct spool_place *spool_place(void);
 /* Whether this process owns its spool, rather than being a recorded process's child. */
@@ -39,12 +42,19 @@ void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_ch
 /* Copies a name, and returns its offset or 0. */
 uint32_t spool_add_text(const char *text);
 
-/* Appends a full buffer to the events file. */
-bool spool_append_block(uint32_t track, int64_t first_record, const struct spool_record *records);
+/* Appends a full buffer to the events file, now or later. On failure `cause` says why. */
+bool spool_append_block(uint32_t track, int64_t first_record, const struct spool_record *records,
+                        enum shortfall *cause);
+/* Tries again to append the buffers that had to wait. */
+void spool_append_held(void);
 /* This process's share of the node's room for timelines, of which some is kept for the totals. */
 int64_t spool_room_bytes(void);
 /* If someone has deleted the state file, writes it again from memory. */
 void spool_restore(void);
+/* Counts the children that could not record. */
+void spool_count_lost_children(void);
+/* The shortage that an errno stands for. */
+enum shortfall spool_shortfall_of(int error);
 void spool_note(enum shortfall shortfall);
 /* Renews the reading from which the clock's rate is known. */
 void spool_mark_time(void);

@@ -5,6 +5,15 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
+
+/* With any of these, the totals may lack calls. */
+enum {
+    TOTALS_INEXACT = SHORTFALL_CALLS_LOST | SHORTFALL_DAMAGED | SHORTFALL_NO_BACK_END |
+                     SHORTFALL_PYTHON_UNKNOWN | SHORTFALL_PYTHON_HOOK_TAKEN,
+    SPARES_TOTALS = SHORTFALL_TIMELINE_CAPPED | SHORTFALL_PATHS_FOLDED,
+    SHORTAGES = SHORTFALL_SPOOL_FAILED | SHORTFALL_NO_DESCRIPTORS | SHORTFALL_NO_MEMORY,
+};
 
 static const struct {
     enum shortfall shortfall;
@@ -14,15 +23,19 @@ static const struct {
     {SHORTFALL_NO_BACK_END, "MPI calls were not recorded, for want of a back end"},
     {SHORTFALL_PYTHON_UNKNOWN, "This Python is not a known version; calls may be missing"},
     {SHORTFALL_PYTHON_HOOK_TAKEN, "Another tool took Python's hook; calls or lines may be missing"},
-    {SHORTFALL_CALLS_LOST, "Some calls were too deep, or found no room, and are not counted"},
-    {SHORTFALL_SPOOL_FAILED, "The spool ran out of room, or was deleted; the timeline ends early"},
-    {SHORTFALL_TIMELINE_CAPPED, "The timeline ends at MPYPROF_MAX_TIMELINE; totals are exact"},
-    {SHORTFALL_PATHS_FOLDED, "Call paths past the limit were folded; totals are exact"},
+    {SHORTFALL_SPOOL_FAILED, "The spool ran out of room, or was deleted"},
+    {SHORTFALL_NO_DESCRIPTORS, "Recording ran out of file descriptors; see ulimit -n"},
+    {SHORTFALL_NO_MEMORY, "Recording ran out of memory or address space; see ulimit -v"},
+    {SHORTFALL_TOO_MANY_THREADS, "More threads ran at once than can be recorded"},
+    {SHORTFALL_TIMELINE_CAPPED, "The timeline ends at MPYPROF_MAX_TIMELINE"},
+    {SHORTFALL_PATHS_FOLDED, "Call paths past the limit were folded"},
+    {SHORTFALL_ANNOTATIONS_MERGED,
+     "Names past the limit count as <other marks> or <other regions>"},
     {SHORTFALL_FUNCTIONS_MERGED, "Functions past the limit count as <other functions>"},
     {SHORTFALL_SAMPLING_FAILED,
      "Sampling needs Linux 5.10, /proc, process_vm_readv and a thread, and lacked one"},
     {SHORTFALL_SAMPLES_MERGED, "Sampled paths past the limit were cut short"},
-    {SHORTFALL_ORDER_LOST, "Too many kinds of message went by in a pause to match any"},
+    {SHORTFALL_ORDER_LOST, "Messages went uncounted, in a pause or a shortage, so none is matched"},
     {SHORTFALL_REGIONS_MISMATCHED,
      "Some pops did not match their pushes; the job's log says where"},
     {SHORTFALL_COMMUNICATORS_UNNAMED, "Communicators past the limit are unidentified"},
@@ -45,6 +58,71 @@ static void note_ranks(const struct profile *profile, enum rank_state state, int
         printf("%s (rank%s %s).\n", meaning, count > 1 ? "s" : "", list);
     }
     free(members);
+}
+
+static int64_t sum_of_known(const struct profile *profile, int column, int64_t shortfalls)
+{
+    int64_t sum = 0;
+    FOR_EACH (rank, profile->ranks) {
+        int64_t value = profile->rank_rows.numbers[column][rank->rank];
+        sum += value > 0 && value < INT64_MAX - sum && (rank->shortfalls & shortfalls) ? value : 0;
+    }
+    return sum;
+}
+
+/* What was lost, and how much. The shortfalls' lines follow, and give the causes. */
+static void print_losses(const struct profile *profile)
+{
+    static const struct {
+        int column;
+        int64_t shortfalls;
+        const char *what;
+    } losses[] = {
+        {RANKS_lost_calls, SHORTFALL_CALLS_LOST,
+         "Calls that were too deep, or found no room, and are not counted"},
+        {RANKS_lost_threads, SHORTFALL_CALLS_LOST,
+         "Threads that went unrecorded, wholly or at first"},
+        {RANKS_lost_children, SHORTFALL_CALLS_LOST,
+         "Child processes that went unrecorded, wholly or at first"},
+        {RANKS_dropped_events, SHORTAGES, "Events missing from the timeline, which ends early"},
+    };
+    note_ranks(profile, RANK_COMPLETE, SHORTFALL_CALLS_LOST, "Some calls are not counted");
+    for (size_t i = 0; i < COUNT_OF(losses); i++) {
+        int64_t count = sum_of_known(profile, losses[i].column, losses[i].shortfalls);
+        if (count)
+            printf("%s: %lld.\n", losses[i].what, (long long)count);
+    }
+}
+
+static void print_shortfalls(const struct profile *profile)
+{
+    for (size_t i = 0; i < COUNT_OF(shortfall_meanings); i++) {
+        int64_t shortfall = profile->shortfalls & shortfall_meanings[i].shortfall;
+        bool exact = (shortfall & SPARES_TOTALS) && !(profile->shortfalls & TOTALS_INEXACT);
+        char meaning[160];
+        TEXT_SET(meaning, "%s%s", shortfall_meanings[i].meaning, exact ? "; totals are exact" : "");
+        if (shortfall)
+            note_ranks(profile, RANK_COMPLETE, shortfall, meaning);
+    }
+}
+
+/* All of the job's ranks have a say, whichever are shown. A missing one may have matched. */
+static void print_unmatched_patterns(const struct profile *profile)
+{
+    const struct rows *rows = &profile->rank_rows;
+    for (const char *rest = rows_text(rows, RANKS_unmatched_patterns, 0);
+         *(rest += strspn(rest, " "));) {
+        char entry[TRACE_MAX_TEXT_BYTES], shown[TRACE_MAX_TEXT_BYTES];
+        int length = (int)strcspn(rest, " ");
+        TEXT_SET(entry, "%.*s ", length, rest);
+        rest += length;
+        bool everywhere = true;
+        for (size_t r = 1; r < (size_t)profile->facts.ranks && everywhere; r++)
+            everywhere = strstr(rows_text(rows, RANKS_unmatched_patterns, r), entry);
+        text_printable(shown, sizeof shown, entry);
+        if (everywhere)
+            printf("Warning: MPYPROF_%smatched nothing that ran.\n", shown);
+    }
 }
 
 static void print_overhead(const struct profile *profile)
@@ -88,10 +166,9 @@ void summary_print_notes(const struct summary *summary)
                "Incomplete: nothing was found of some ranks, and no figure counts them");
     note_ranks(profile, RANK_INCOMPLETE, 0,
                "Incomplete: running calls were closed at the last sign of life");
-    for (size_t i = 0; i < COUNT_OF(shortfall_meanings); i++)
-        if (profile->shortfalls & shortfall_meanings[i].shortfall)
-            note_ranks(profile, RANK_COMPLETE, shortfall_meanings[i].shortfall,
-                       shortfall_meanings[i].meaning);
+    print_losses(profile);
+    print_shortfalls(profile);
+    print_unmatched_patterns(profile);
     print_scope(profile);
     summary_print_matching(summary);
     if (summary_is_sampled(summary))

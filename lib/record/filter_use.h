@@ -1,0 +1,6 @@
+/* Keeps in the spool which of the filters' patterns have matched, so that the rest get a warning.
+ */
+#pragma once
+
+/* For each new spool. */
+void filter_use_start(void);

@@ -1,0 +1,80 @@
+#include "lib/spool/spool_events.h"
+
+#include "common/file.h"
+#include "format/block.h"
+#include "lib/process/clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_HELD_BYTES = 16 << 20 };
+
+static uint64_t file_bytes;
+static struct {
+    char *blocks;
+    size_t size_bytes;
+} held;
+
+static bool write_blocks(const void *blocks, size_t size_bytes)
+{
+    SCOPED_FILE file = spool_folder_open_file(spool_place(), SPOOL_EVENTS_SUFFIX, O_WRONLY);
+    bool written = file >= 0 && file_write_at(file, blocks, size_bytes, file_bytes);
+    if (written)
+        file_bytes += size_bytes;
+    return written;
+}
+
+bool spool_events_write_held(void)
+{
+    if (!held.size_bytes)
+        return true;
+    if (!write_blocks(held.blocks, held.size_bytes))
+        return false;
+    free(held.blocks);
+    memset(&held, 0, sizeof held);
+    spool->held_since_ticks = spool->held_events = 0;
+    return true;
+}
+
+/* The header says what is held, so that the loss is stated if the process ends like this. */
+static bool hold(const struct block *block, size_t size_bytes, const struct spool_record *records)
+{
+    if (errno == ENOENT || held.size_bytes + size_bytes > MOST_HELD_BYTES)
+        return false;
+    spool->held_for = spool_shortfall_of(errno);
+    char *larger = realloc(held.blocks, held.size_bytes + size_bytes);
+    if (!larger)
+        return false;
+    memcpy(larger + held.size_bytes, block, size_bytes);
+    held.blocks = larger;
+    held.size_bytes += size_bytes;
+    int64_t first_end_ticks = 0;
+    for (int i = SPOOL_BUFFER_RECORDS; i-- > 0;) {
+        if (records[i].head & RECORD_CALL) {
+            first_end_ticks = records[i].call.end_ticks;
+            spool->held_events++;
+        }
+    }
+    if (!spool->held_since_ticks || (first_end_ticks && first_end_ticks < spool->held_since_ticks))
+        spool->held_since_ticks = first_end_ticks ? first_end_ticks : clock_ticks();
+    return true;
+}
+
+bool spool_events_append(uint32_t track, int64_t first_record, const struct spool_record *records)
+{
+    static struct block block;
+    block.header = (struct block_header){track, 0, first_record};
+    block_pack(&block, records);
+    size_t size_bytes = sizeof block.header + block.header.size_bytes;
+    return (spool_events_write_held() && write_blocks(&block, size_bytes)) ||
+           hold(&block, size_bytes, records);
+}
+
+/* The blocks are not freed, since another thread may have been moving them at the fork. */
+void spool_events_leave_parent(void)
+{
+    memset(&held, 0, sizeof held);
+    file_bytes = 0;
+}

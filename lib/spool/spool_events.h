@@ -1,0 +1,13 @@
+/*
+ * The events file. A block that cannot be written, for want of a descriptor or of disk space, is
+ * held in memory until it can, so the timeline has no gap. Callers serialise these functions.
+ */
+#pragma once
+
+#include "lib/spool/spool.h"
+
+/* Writes or holds a full buffer. If it can do neither, errno says why. */
+bool spool_events_append(uint32_t track, int64_t first_record, const struct spool_record *records);
+/* Writes the blocks that are held. Returns whether none is left. */
+bool spool_events_write_held(void);
+void spool_events_leave_parent(void);
