@@ -15,37 +15,48 @@ static const struct {
     {"LINES", settings.lines, false},
 };
 
+/* A private copy, since a forked child's first function is matched before it has a spool. */
+static char uses[sizeof spool->patterns];
+
 static void note_match(const char *patterns, const char *pattern,
                        const struct filter_subject *subject)
 {
-    for (size_t i = 0; i < COUNT_OF(filters) && spool; i++) {
-        char entry[sizeof spool->patterns];
+    for (size_t i = 0; i < COUNT_OF(filters); i++) {
+        char entry[sizeof uses];
         if (patterns != filters[i].patterns ||
             !TEXT_SET(entry, "-%s=%s ", filters[i].name, pattern))
             continue;
-        char *found = strstr(spool->patterns, entry);
+        char *found = strstr(uses, entry);
         if (found)
             *found = '+';
+        if (found && spool)
+            spool->patterns[found - uses] = '+';
     }
     /* The selection is not asked about what is excluded, yet it may match that too. */
     if (patterns == settings.exclude)
         settings_select(subject);
 }
 
-void filter_use_start(void)
+static void list_patterns(void)
 {
     for (size_t i = 0; i < COUNT_OF(filters); i++) {
         if (filters[i].needs_tracing && !(settings.mode & MODE_TRACE))
             continue;
         for (const char *rest = filters[i].patterns; *(rest += strspn(rest, FILTER_SEPARATORS));) {
-            char entry[sizeof spool->patterns];
+            char entry[sizeof uses];
             int length = (int)strcspn(rest, FILTER_SEPARATORS);
             if (TEXT_SET(entry, "-%s=%.*s ", filters[i].name, length, rest) &&
-                strlen(spool->patterns) + strlen(entry) < sizeof entry &&
-                !strstr(spool->patterns, entry))
-                TEXT_ADD(spool->patterns, "%s", entry);
+                strlen(uses) + strlen(entry) < sizeof entry && !strstr(uses, entry))
+                TEXT_ADD(uses, "%s", entry);
             rest += length;
         }
     }
+}
+
+void filter_use_start(void)
+{
+    if (!filter_on_match)
+        list_patterns();
+    memcpy(spool->patterns, uses, sizeof uses);
     filter_on_match = note_match;
 }
