@@ -3,7 +3,8 @@
 /* A name as it is sent: this, then the spool's record, padded to a multiple of eight bytes. */
 struct label {
     uint64_t identity;
-    uint64_t size_bytes; /* of the record */
+    uint32_t size_bytes; /* of the record */
+    uint32_t order; /* its lowest number in any process, which numbers them as they first run */
 };
 
 /* A function of this writer's own ranks, or one that another writer has forwarded to it. */
@@ -32,26 +33,38 @@ static size_t padded(size_t size_bytes)
     return (size_bytes + 7) / 8 * 8;
 }
 
+/* Equal for functions that only their code tells apart. One writer gets all of those. */
+static uint64_t place_of(const struct spool_function *record)
+{
+    struct spool_function head = *record;
+    head.address = record->kind == FUNCTION_PYTHON ? 0 : record->address;
+    const char *file = after(record->text);
+    return spool_function_identity(&head, record->text, file, after(file));
+}
+
 static size_t index_of(struct unification *work, struct label label,
                        const struct spool_function *record)
 {
     const struct process_group *group = work->group;
-    struct known fresh = {
-        label, record,
-        process_group_distance(group, group->rank, (int)(label.identity % (uint64_t)group->size))};
+    struct known fresh = {label, record,
+                          process_group_distance(group, group->rank,
+                                                 (int)(place_of(record) % (uint64_t)group->size))};
     work->failed |= !map_get(&work->by_identity, label.identity) &&
                     !(ARRAY_PUSH(work->known, fresh) &&
                       map_put(&work->by_identity, label.identity, work->known.count));
-    return map_get(&work->by_identity, label.identity) - 1;
+    size_t index = map_get(&work->by_identity, label.identity) - 1;
+    if (index < work->known.count && label.order < work->known.items[index].label.order)
+        work->known.items[index].label.order = label.order;
+    return index;
 }
 
 /* Copies the id. The first call, before there are any ids, only makes the function known. */
-static void take_id(struct unification *work, struct process_function *function)
+static void take_id(struct unification *work, struct process_function *function, uint32_t number)
 {
     const struct spool_function *record = function->record;
     const char *file = after(record->text);
     struct label label = {spool_function_identity(record, record->text, file, after(file)),
-                          function->size_bytes};
+                          function->size_bytes, number};
     size_t index = index_of(work, label, record);
     function->id = index < work->known.count ? work->known.items[index].id : 0;
 }
@@ -62,7 +75,7 @@ static void take_ids(struct unification *work, struct rank *ranks, size_t rank_c
         FOR_EACH (process, rank->processes)
             FOR_EACH (function, process->functions)
                 if (function->used)
-                    take_id(work, function);
+                    take_id(work, function, (uint32_t)(function - process->functions.items));
 }
 
 static bool leaves_in(const struct known *known, int step)
@@ -92,10 +105,59 @@ static void pass_names_on(struct unification *work, int step, byte_buffer *recei
     }
 }
 
+static bool is_generated(const char *file)
+{
+    return file[0] == '<' && text_ends_with(file, ">");
+}
+
+static const char *module_shown(const struct spool_function *record)
+{
+    const char *file = after(record->text);
+    return is_generated(file) ? after(file) : "";
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const struct named_function *a = *(struct named_function *const *)left,
+                                *b = *(struct named_function *const *)right;
+    return ORDER(a->place, b->place) ?: strcmp(module_shown(a->record), module_shown(b->record))
+        ?: ORDER(a->order, b->order) ?: ORDER(a->record->address, b->record->address);
+}
+
+static bool number_alike(struct names *names)
+{
+    ARRAY(struct named_function *) sorted = {0};
+    if (!ARRAY_RESERVE(sorted, names->functions.count))
+        return false;
+    FOR_EACH (function, names->functions)
+        if (function->record->kind == FUNCTION_PYTHON)
+            sorted.items[sorted.count++] = function;
+    SORT(sorted, by_place);
+    for (size_t first = 0, end = 0; first < sorted.count; first = end) {
+        struct named_function **all = sorted.items;
+        while (end < sorted.count && all[end]->place == all[first]->place)
+            end++;
+        bool modules_differ =
+            strcmp(module_shown(all[first]->record), module_shown(all[end - 1]->record)) != 0;
+        for (size_t i = first; i < end; i++) {
+            all[i]->shows_module = modules_differ && module_shown(all[i]->record)[0];
+            if (i > first &&
+                !strcmp(module_shown(all[i]->record), module_shown(all[i - 1]->record)))
+                all[i]->alike_before = all[i - 1]->alike_before + 1;
+        }
+    }
+    free(sorted.items);
+    return true;
+}
+
 static void number_own(struct unification *work, struct names *names)
 {
     FOR_EACH (known, work->known)
-        work->failed |= !known->distance && !ARRAY_PUSH(names->functions, known->record);
+        work->failed |= !known->distance &&
+                        !ARRAY_PUSH(names->functions,
+                                    (struct named_function){known->record, place_of(known->record),
+                                                            known->label.order});
+    work->failed |= !number_alike(names);
     int64_t id = (int64_t)names->functions.count;
     work->group->reduce(work->group, REDUCE_SUM_BEFORE, &id, 1);
     FOR_EACH (known, work->known)
@@ -142,14 +204,24 @@ bool names_unify(struct names *names, const struct process_group *group, struct 
 
 void names_add_rows(const struct names *names, struct table *table)
 {
-    for (size_t i = 0; i < names->functions.count; i++) {
-        const struct spool_function *function = names->functions.items[i];
-        const char *file = after(function->text);
+    FOR_EACH (named, names->functions) {
+        const struct spool_function *function = named->record;
+        const char *file = after(function->text), *module = after(file);
+        char name[SPOOL_NAME_BYTES], place[SPOOL_NAME_BYTES], number[16] = "";
+        if (named->alike_before)
+            TEXT_SET(number, " #%u", named->alike_before + 1);
+        bool is_labelled = is_generated(file) && (named->shows_module || number[0]);
+        TEXT_SET(name, "%s%s", function->text, is_labelled ? "" : number);
+        if (is_labelled)
+            TEXT_SET(place, "%.*s%s%s%s>", (int)strlen(file) - 1, file,
+                     named->shows_module ? " in " : "", named->shows_module ? module : "", number);
         TABLE_ADD(
-            table, FUNCTIONS, [FUNCTIONS_kind] = {function->kind},
-            [FUNCTIONS_name] = {.text = function->text}, [FUNCTIONS_file] = {.text = file},
-            [FUNCTIONS_line] = {function->line}, [FUNCTIONS_module] = {.text = after(file)},
-            [FUNCTIONS_library] = {function->library}, [FUNCTIONS_address] = {function->address});
+            table,
+            FUNCTIONS, [FUNCTIONS_kind] = {function->kind}, [FUNCTIONS_name] = {.text = name},
+            [FUNCTIONS_file] = {.text = is_labelled ? place : file},
+            [FUNCTIONS_line] = {function->line}, [FUNCTIONS_module] = {.text = module},
+            [FUNCTIONS_library] = {function->library},
+            [FUNCTIONS_address] = {function->kind == FUNCTION_PYTHON ? 0 : function->address});
     }
 }
 

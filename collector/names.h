@@ -11,8 +11,16 @@
 
 enum { NAMES_MOST_STEPS = 31 };
 
+/* Those that share a file, line and name are told apart by their module, or else by a number. */
+struct named_function {
+    const struct spool_function *record;
+    uint64_t place;
+    uint32_t order, alike_before;
+    bool shows_module;
+};
+
 struct names {
-    ARRAY(const struct spool_function *) functions; /* this writer's share, by id */
+    ARRAY(struct named_function) functions; /* this writer's share, by id */
     byte_buffer received[NAMES_MOST_STEPS];
 };
 

@@ -156,6 +156,7 @@ struct spool_chunk {
     uint32_t unused;
 };
 
+/* A Python function's `address` is a fingerprint of its code, or 0. */
 struct spool_function {
     int32_t line;
     uint32_t kind;
@@ -169,7 +170,7 @@ static inline uint64_t spool_function_identity(const struct spool_function *func
                                                const char *module)
 {
     uint64_t hash = hash_add(function->kind, (uint64_t)function->line);
-    if (function->library)
+    if (function->library || (function->kind == FUNCTION_PYTHON && function->address))
         hash = hash_add(hash_add(hash, (uint64_t)function->library), (uint64_t)function->address);
     return hash_text(hash_text(hash, name), function->kind == FUNCTION_C ? module : file);
 }

@@ -93,8 +93,10 @@ static void follow_forks(void)
 static void start_recording(void)
 {
     TEXT_SET(spool->python, "%s", py.version);
-    if (py.known)
+    if (py.known) {
         call_sites_start();
+        generated_code_follow();
+    }
     if (settings.mode & MODE_TRACE)
         gc_hook_install();
     py.PyErr_Clear();

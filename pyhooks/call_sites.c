@@ -2,6 +2,7 @@
 
 #include "common/number_cache.h"
 #include "common/python_paths.h"
+#include "lib/process/guard.h"
 #include "lib/record/call_tree.h"
 #include "lib/record/functions.h"
 #include "lib/record/interpreter.h"
@@ -27,11 +28,29 @@ static void count_and_deallocate(py_object *code)
     deallocate(code);
 }
 
+/* Reading a long line table from its start for each site would take quadratic time. */
+static int line_at(py_object *code, int offset)
+{
+    enum { SHORT_TABLE_BYTES = 1024, MOST_INDEXES = 1024 };
+    static struct map indexes; /* by the code's key, under the functions' lock */
+    if (frames_line_table_bytes(code) <= SHORT_TABLE_BYTES)
+        return frames_line(code, offset);
+    GUARD_SCOPE();
+    functions_lock();
+    if (indexes.count == MOST_INDEXES)
+        map_free_with_blocks(&indexes);
+    struct line_index *index =
+        map_find_or_make(&indexes, call_sites_key((uintptr_t)code), frames_line_index_bytes(code));
+    int line = index ? frames_line_by_index(code, offset, index) : frames_line(code, offset);
+    functions_unlock();
+    return line;
+}
+
 static COLD uint32_t intern_site(py_object *code, int offset)
 {
     char file[SPOOL_NAME_BYTES];
     frames_copy_file(code, file, sizeof file);
-    return functions_intern(FUNCTION_LINE, "", file, frames_line(code, offset), "");
+    return functions_intern(FUNCTION_LINE, "", file, line_at(code, offset), "");
 }
 
 uint64_t call_sites_key(uintptr_t code)
@@ -66,13 +85,13 @@ static void module_of(const char *file, char *module, size_t size)
         *slash = '.';
 }
 
-uint32_t call_sites_describe(py_object *code)
+uint32_t call_sites_describe(py_object *code, struct code_address original)
 {
     char name[SPOOL_NAME_BYTES], file[SPOOL_NAME_BYTES], module[256];
     frames_copy_name(code, name, sizeof name);
     frames_copy_file(code, file, sizeof file);
     module_of(file, module, sizeof module);
-    return functions_intern(FUNCTION_PYTHON, name, file, frames_first_line(code), module);
+    return fingerprint_intern(original, name, file, frames_first_line(code), module);
 }
 
 static uint32_t caller_node(struct track *track)
@@ -87,7 +106,8 @@ static uint32_t caller_node(struct track *track)
         if (depth == DEEPEST_CALLER)
             return 0;
         if (!number_cache_get(&cache, key, &function))
-            number_cache_put(&cache, key, function = call_sites_describe(place.code));
+            number_cache_put(&cache, key,
+                             function = call_sites_describe(place.code, HELD_CODE(place.code)));
         functions[depth++] = (uint16_t)function;
     }
     /* No site has the highest number, so these never meet a node of recorded calls. */

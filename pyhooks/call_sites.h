@@ -1,7 +1,7 @@
 /* Finds the Python line and call path that this thread is at, in every mode and without the GIL. */
 #pragma once
 
-#include "pyhooks/cpython.h"
+#include "pyhooks/fingerprint.h"
 
 /* Gives the recorder `site` and `caller_node`. Needs the GIL, and a known version. */
 void call_sites_start(void);
@@ -9,4 +9,4 @@ void call_sites_start(void);
 /* A key for a code object, which differs from that of any later one at its address. */
 uint64_t call_sites_key(uintptr_t code);
 /* The function number of a code object or of its copy, by what can be read without the GIL. */
-uint32_t call_sites_describe(py_object *code);
+uint32_t call_sites_describe(py_object *code, struct code_address original);

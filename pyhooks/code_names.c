@@ -4,6 +4,7 @@
 #include "lib/record/functions.h"
 #include "lib/settings/filter.h"
 #include "lib/settings/settings.h"
+#include "pyhooks/fingerprint.h"
 
 #include <string.h>
 
@@ -83,9 +84,10 @@ static uint32_t register_code(py_object *code, py_object *globals, py_object *gi
     int line = (int)cpython_integer_attribute(code, "co_firstlineno");
 
     uint32_t info = CODE_REGISTERED | choose(&(struct filter_subject){name, module, file}, marks);
-    if (is_old || !(info & CODE_FILTERED))
-        info |= functions_intern(info & CODE_REGION ? FUNCTION_REGION : FUNCTION_PYTHON, name, file,
-                                 line, module);
+    if (info & CODE_REGION)
+        info |= functions_intern(FUNCTION_REGION, name, file, line, module);
+    else if (is_old || !(info & CODE_FILTERED))
+        info |= fingerprint_intern(HELD_CODE(code), name, file, line, module);
     store(code, info);
     if ((info & CODE_LINES) && code_names_add_lines)
         code_names_add_lines(code);
@@ -100,6 +102,11 @@ uint32_t code_names_register(py_object *code, py_object *globals)
     uint32_t info = register_code(code, globals ? globals : py.PyEval_GetGlobals(), NULL, 0);
     cpython_put_error_back(error);
     return info;
+}
+
+void code_names_register_compiled(py_object *code)
+{
+    store(code, code_names_register(code, NULL) | CODE_COMPILED);
 }
 
 void code_names_mark(py_object *function, py_object *original, enum code_flag mark, py_object *name)

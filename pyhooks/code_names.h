@@ -15,6 +15,7 @@ enum code_flag {
     CODE_LINES = 8 << SPOOL_FUNCTION_BITS,
     CODE_OURS = 16 << SPOOL_FUNCTION_BITS, /* filtered, and so are the C calls that it makes */
     CODE_HAS_LOCALS = 32 << SPOOL_FUNCTION_BITS, /* code_names.c's own */
+    CODE_COMPILED = 64 << SPOOL_FUNCTION_BITS,   /* stands for an extension's function */
 };
 
 #define CODE_CALIBRATION_MODULE "mpyprof calibration"
@@ -27,6 +28,8 @@ extern HIDDEN void (*code_names_add_lines)(py_object *code);
 bool code_names_start(void);
 /* Returns the info. Keeps any pending exception. `globals` may be NULL for the running frame's. */
 uint32_t code_names_register(py_object *code, py_object *globals);
+/* Likewise, for code that an extension reports as running, and that has no frame. */
+void code_names_register_compiled(py_object *code);
 /*
  * Registers a function's copied code with the `original`'s marks and `mark`, as `name` unless that
  * is None.

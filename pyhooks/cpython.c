@@ -109,9 +109,8 @@ py_object *cpython_run(const char *source, const char *file, const char *module)
     return ran ? globals : NULL;
 }
 
-void *cpython_replace_builtin(const char *module, const char *name, void *replacement)
+void *cpython_replace_function(py_object *owner, const char *name, void *replacement)
 {
-    py_object *owner = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), module);
     py_object *builtin = owner && py.known ? py.PyObject_GetAttrString(owner, name) : NULL;
     void *original = NULL;
     if (builtin && CPYTHON_TYPE(builtin) == py.builtin_type) {
@@ -121,6 +120,12 @@ void *cpython_replace_builtin(const char *module, const char *name, void *replac
     }
     cpython_succeeded(builtin);
     return original;
+}
+
+void *cpython_replace_builtin(const char *module, const char *name, void *replacement)
+{
+    return cpython_replace_function(py.PyDict_GetItemString(py.PyImport_GetModuleDict(), module),
+                                    name, replacement);
 }
 
 bool cpython_type_is(py_object *type, const char *name)

@@ -71,10 +71,12 @@ enum {
     PY_TEXT_STATE = 16,
     PY_BYTES_DATA = 16,
     PY_TYPE_NAME = 8,
+    PY_TYPE_BASIC_SIZE = 16,
     PY_TYPE_DEALLOCATE = 32,
     PY_TYPE_CALL = 112,
     PY_TYPE_FLAGS = 152,
     PY_TYPE_BASE = 240,
+    PY_TYPE_NEW = 296,
     PY_BUILTIN_METHOD = 0,
     PY_BUILTIN_SELF = 8,
     PY_BUILTIN_VECTORCALL = 32,
@@ -90,6 +92,7 @@ struct cpython_layout {
     bool free_threaded;
     size_t code_extra, code_flags, code_name, code_file, code_first_line, code_line_table;
     size_t code_first_traced, code_instructions, code_copies;
+    size_t code_bytecode, code_constants, code_names;
     size_t frame_code, frame_previous, frame_globals, frame_instruction, frame_owner;
     size_t frame_is_entry, frame_copy, frame_line; /* the last, of a frame object being traced */
     size_t thread_frame, c_frame_current, thread_profiler, thread_tracer, thread_descriptor;
@@ -139,6 +142,13 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(py_object *, PyEval_GetGlobals, (void), "") \
     X(void, PyEval_SetProfile, (py_profiler *, py_object *), "") \
     X(void, PyEval_SetTrace, (py_profiler *, py_object *), "") \
+    X(void *, PyEval_SaveThread, (void), "") \
+    X(void, PyEval_RestoreThread, (void *), "") \
+    X(py_object *, PyErr_Occurred, (void), "") \
+    X(py_object *, PyCapsule_New, (void *, const char *, void (*)(py_object *)), "") \
+    X(void *, PyCapsule_GetPointer, (py_object *, const char *), "") \
+    X(py_object *, PyWeakref_NewRef, (py_object *, py_object *), "") \
+    X(py_object *, PyDict_Values, (py_object *), "") \
     X(ssize_t, PyObject_Hash, (py_object *), "") \
     X(void *, PyGILState_GetThisThreadState, (void), "") \
     X(py_object *, Py_BuildValue, (const char *, ...), "") \
@@ -171,6 +181,12 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(object_type, PyBaseObject_Type) \
     X(code_type, PyCode_Type) \
     X(text_type, PyUnicode_Type) \
+    X(bytes_type, PyBytes_Type) \
+    X(integer_type, PyLong_Type) \
+    X(boolean_type, PyBool_Type) \
+    X(float_type, PyFloat_Type) \
+    X(complex_type, PyComplex_Type) \
+    X(tuple_type, PyTuple_Type) \
     X(builtin_type, PyCFunction_Type) \
     X(builtin_with_class_type, PyCMethod_Type) \
     X(descriptor_type, PyMethodDescr_Type) \
@@ -215,7 +231,9 @@ py_object *cpython_new_function(struct py_method *method);
 bool cpython_succeeded(py_object *result);
 /* Runs source in a new namespace, and returns that; NULL, with no error set, if it fails. */
 py_object *cpython_run(const char *source, const char *file, const char *module);
-/* Replaces the C function of an imported module's builtin. Returns the old one, or NULL. */
+/* Replaces the C function of a module's builtin. Returns the old one, or NULL. */
+void *cpython_replace_function(py_object *owner, const char *name, void *replacement);
+/* Likewise, for an imported module by its name. */
 void *cpython_replace_builtin(const char *module, const char *name, void *replacement);
 /* Whether `name` is the class's own, as tp_name has it. Only for a known version. */
 bool cpython_type_is(py_object *type, const char *name);

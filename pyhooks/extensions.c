@@ -11,6 +11,8 @@ static py_object *bind_and_execute(py_object *module, py_object *extension)
 {
     sources_notify(ON_LIBRARY_LOADED);
     py_object *result = execute(module, extension);
+    if (result)
+        greenlets_look_at(extension);
     if (result && c_calls_are_on)
         callable_types_search();
     return result;
@@ -21,5 +23,6 @@ void extensions_follow(void)
     if (!execute)
         execute = (__typeof__(execute))cpython_replace_builtin("_imp", "exec_dynamic",
                                                                (void *)bind_and_execute);
+    greenlets_look_at(py.PyDict_GetItemString(py.PyImport_GetModuleDict(), GREENLETS_MODULE));
     sources_notify(ON_LIBRARY_LOADED);
 }

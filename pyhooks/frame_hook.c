@@ -27,11 +27,6 @@ static void evaluate_again(void *argument)
     evaluation->result = evaluate(evaluation->thread, evaluation->frame, evaluation->throwing);
 }
 
-static bool greenlets_in_use(void)
-{
-    return py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "greenlet");
-}
-
 /* The hook moves recursion, which 3.11 keeps on the heap, to the C stack. */
 static COLD py_object *evaluate_deep(void *thread, void *frame, int throwing)
 {
@@ -39,7 +34,7 @@ static COLD py_object *evaluate_deep(void *thread, void *frame, int throwing)
         return evaluate(thread, frame, throwing);
     struct evaluation evaluation = {thread, frame, throwing, NULL};
     /* greenlet copies the stack, and needs it in one piece. */
-    if (!greenlets_in_use() && c_stack_extend(evaluate_again, &evaluation))
+    if (!greenlets_are_in_use() && c_stack_extend(evaluate_again, &evaluation))
         return evaluation.result;
     spool_note(SHORTFALL_CALLS_LOST);
     bool ours = *slot == evaluate;
@@ -54,7 +49,7 @@ static COLD py_object *evaluate_deep(void *thread, void *frame, int throwing)
 static COLD void fall_back_to_profile_hook(void *thread)
 {
     /* A deep call on another thread may have removed the hook for a while: no tool took it. */
-    if (*slot == evaluate || (*slot == no_evaluator && greenlets_in_use()))
+    if (*slot == evaluate || (*slot == no_evaluator && greenlets_are_in_use()))
         return;
     spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
     if (!profiled_instead)

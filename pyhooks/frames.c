@@ -48,26 +48,65 @@ static void next_of_3_11(struct line_ranges *table)
         table->cursor++;
 }
 
-static int find_line(py_object *code, int offset, int *highest)
+static struct line_ranges first_range(py_object *code)
 {
     py_object *bytes = CPYTHON_FIELD(py_object *, code, py.layout.code_line_table);
     const uint8_t *start = &CPYTHON_MEMBER(uint8_t, bytes, PY_BYTES_DATA);
-    struct line_ranges table = {start, start + frames_line_table_bytes(code),
+    return (struct line_ranges){start, start + frames_line_table_bytes(code),
                                 frames_first_line(code)};
-    *highest = table.line;
-    while (table.end_offset <= offset && (table.cursor < table.end || py.layout.minor == 9)) {
-        (py.layout.minor == 9    ? next_of_3_9
-         : py.layout.minor == 10 ? next_of_3_10
-                                 : next_of_3_11)(&table);
-        *highest = table.line > *highest ? table.line : *highest;
-    }
+}
+
+/* False, with nothing done, once the range holds `offset` or is the last. */
+static bool step_towards(struct line_ranges *table, int offset)
+{
+    if (table->end_offset > offset || (table->cursor >= table->end && py.layout.minor != 9))
+        return false;
+    (py.layout.minor == 9    ? next_of_3_9
+     : py.layout.minor == 10 ? next_of_3_10
+                             : next_of_3_11)(table);
+    return true;
+}
+
+static int line_from(struct line_ranges table, int offset)
+{
+    while (step_towards(&table, offset))
+        continue;
     return table.line;
 }
 
 int frames_line(py_object *code, int offset)
 {
-    int highest;
-    return find_line(code, offset, &highest);
+    return line_from(first_range(code), offset);
+}
+
+enum { INDEX_STEP_BYTES = 128 };
+
+/* The reader's state at every so many bytes of the table. */
+struct line_index {
+    size_t count;
+    struct line_ranges states[];
+};
+
+size_t frames_line_index_bytes(py_object *code)
+{
+    return sizeof(struct line_index) +
+           (frames_line_table_bytes(code) / INDEX_STEP_BYTES + 2) * sizeof(struct line_ranges);
+}
+
+int frames_line_by_index(py_object *code, int offset, struct line_index *index)
+{
+    if (!index->count) {
+        struct line_ranges table = index->states[index->count++] = first_range(code);
+        while (step_towards(&table, INT_MAX - 1))
+            if (table.cursor - index->states[index->count - 1].cursor >= INDEX_STEP_BYTES)
+                index->states[index->count++] = table;
+    }
+    size_t low = 0;
+    for (size_t high = index->count; high - low > 1;) {
+        size_t middle = (low + high) / 2;
+        *(index->states[middle].end_offset <= offset ? &low : &high) = middle;
+    }
+    return line_from(index->states[low], offset);
 }
 
 int frames_first_line(py_object *code)
@@ -77,8 +116,10 @@ int frames_first_line(py_object *code)
 
 int frames_last_line(py_object *code)
 {
-    int highest;
-    find_line(code, INT_MAX - 1, &highest);
+    struct line_ranges table = first_range(code);
+    int highest = table.line;
+    while (step_towards(&table, INT_MAX - 1))
+        highest = table.line > highest ? table.line : highest;
     return highest;
 }
 

@@ -68,6 +68,10 @@ ALWAYS_INLINE bool frames_caller(struct place *place)
 }
 
 int frames_line(py_object *code, int offset);
+/* The same, by an index of so many bytes, which starts as zeros and is filled at its first use. */
+struct line_index;
+size_t frames_line_index_bytes(py_object *code);
+int frames_line_by_index(py_object *code, int offset, struct line_index *index);
 int frames_first_line(py_object *code);
 int frames_last_line(py_object *code);
 uint32_t frames_line_table_bytes(py_object *code);

@@ -3,6 +3,7 @@
 
 #include "common/array.h"
 #include "lib/record/pause.h"
+#include "lib/record/stack_switch.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/frames.h"
 
@@ -17,6 +18,7 @@ static const char calibration_source[] = "def callee(): pass\n"
 
 enum state { HOOKS_UNTRIED, HOOKS_INSTALLED, HOOKS_FAILED };
 static _Atomic enum state state;
+static atomic_bool has_stopped;
 /* Unlike Py_AddPendingCall, it does not wait for the main thread. */
 static int (*call_on_any_thread)(void *interpreter, int (*function)(void *), void *, int flags);
 
@@ -26,8 +28,8 @@ static void continue_calls(struct track *track, enum resuming resuming, int64_t 
     int saved_errno = errno;
     ARRAY(struct place) stack = {0};
     struct place place;
-    bool found =
-        frames_innermost(&place) && (resuming != RESUMING_AT_ENTRY || frames_caller(&place));
+    bool found = !has_stopped && frames_innermost(&place) &&
+                 (resuming != RESUMING_AT_ENTRY || frames_caller(&place));
     while (found && ARRAY_PUSH(stack, place))
         found = frames_caller(&place);
     for (uint32_t calls = 0; stack.count > 0;) {
@@ -53,6 +55,28 @@ void hooks_follow_pause(void)
     if (py.layout.minor >= 12)
         monitoring_hook_listen(!pause_is_on);
     recorder_track_when(RESUMING_WITH_GIL);
+}
+
+void hooks_switch_stack(const void *from, const void *to)
+{
+    struct track *track = state == HOOKS_INSTALLED ? recorder_current_track : NULL;
+    if (!track)
+        return;
+    stack_switch_leave(track, from);
+    stack_switch_enter(track, to);
+    struct place place;
+    if (py.layout.minor < 12)
+        trace_hook_set(py.PyGILState_GetThisThreadState(),
+                       frames_innermost(&place) && (code_names_known(place.code) & CODE_LINES));
+}
+
+/* Calls whose ends will not be seen must not stay on the stack. */
+void hooks_set_running(bool running)
+{
+    has_stopped = !running;
+    if (!running)
+        spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
+    hooks_switch_stack(NULL, NULL);
 }
 
 static int follow_pause_now(void *unused)
@@ -116,4 +140,5 @@ bool hooks_install(void)
 void hooks_forget(void)
 {
     state = HOOKS_UNTRIED;
+    has_stopped = false;
 }

@@ -10,6 +10,10 @@ bool hooks_install(void);
 void hooks_forget(void);
 /* With the GIL, after a pause has begun or ended. */
 void hooks_follow_pause(void);
+/* This thread has gone from one greenlet to another. */
+void hooks_switch_stack(const void *from, const void *to);
+/* The hook has had to stop for another tool, or runs again. */
+void hooks_set_running(bool running);
 
 /* 3.12 and later, known or not: it needs nothing but public functions. */
 bool monitoring_hook_install(void);
@@ -24,6 +28,12 @@ HIDDEN py_profiler c_call_hook, trace_hook;
 void gc_hook_install(void);
 /* Hooks the import of extension modules, and looks at those already loaded. */
 void extensions_follow(void);
+#define GREENLETS_MODULE "greenlet._greenlet"
+/* Follows switches from now on if `module`, which may be NULL, is that one. */
+void greenlets_look_at(py_object *module);
+bool greenlets_are_in_use(void);
+/* Keeps the text of code that has no file. Only for a known version. */
+void generated_code_follow(void);
 /* Must come before the main script runs. */
 void kernprof_start(void);
 /* Fills in the sampler's part of `interpreter`. */

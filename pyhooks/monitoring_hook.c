@@ -1,15 +1,16 @@
 /* Records Python calls, C calls and lines from 3.12 on, through sys.monitoring. */
 #include "lib/record/line_times.h"
 #include "pyhooks/c_calls.h"
+#include "pyhooks/frames.h"
 #include "pyhooks/hooks.h"
-
-/* 0, 1, 2 and 5 are meant for debuggers, coverage, cProfile and optimisers. */
-static const int free_tool_ids[] = {4, 3};
+#include "pyhooks/monitoring_ids.h"
 
 /* These live as long as the interpreter. */
 static py_object *monitoring, *disable;
-static int tool;
+static py_object *code_with_lines; /* weak references, by address */
 static long global_events, line_events;
+static bool is_listening;
+static atomic_bool has_stopped_events; /* in the program's own code */
 
 /* None is immortal in these versions, so it is returned without counting a reference. */
 #define CALLBACK(name, body) \
@@ -19,8 +20,10 @@ static long global_events, line_events;
     }
 
 /* Stops the event at this instruction, for good. */
-static COLD py_object *never_again(void)
+static COLD py_object *never_again(py_object *code)
 {
+    if (!(code_names_known(code) & CODE_OURS))
+        has_stopped_events = true;
     py.Py_IncRef(disable);
     return disable;
 }
@@ -33,38 +36,73 @@ ALWAYS_INLINE py_object *time_line(py_object *code, py_object *number)
     return py.none;
 }
 
-static __attribute__((noinline)) py_object *enter_slowly(py_object *code, bool resumes)
+static void raise_again(py_object *capsule)
 {
-    return hooks_enter(code, resumes) ? never_again() : py.none;
+    struct cpython_error *error = py.PyCapsule_GetPointer(capsule, NULL);
+    py.PyErr_Restore(error->type, error->value, error->traceback);
 }
 
-static __attribute__((noinline)) py_object *leave_slowly(py_object *code)
+/*
+ * Cython reports that a generator resumes while the exception thrown into it is pending. A callback
+ * that returns a result then causes a SystemError, and one that fails skips the generator's
+ * handlers. So the exception is put back only as the interpreter lets go of the result.
+ */
+static COLD py_object *result_that_restores(struct cpython_error error)
 {
-    return hooks_exit(code) ? never_again() : py.none;
+    static THREAD_LOCAL struct cpython_error pending;
+    pending = error;
+    py_object *capsule = py.PyCapsule_New(&pending, NULL, raise_again);
+    if (!capsule)
+        cpython_put_error_back(error);
+    return capsule;
 }
 
-ALWAYS_INLINE py_object *enter(py_object *code, bool resumes)
+enum event { STARTS, RESUMES, LEAVES };
+
+static __attribute__((noinline)) py_object *report_slowly(py_object *code, enum event event)
+{
+    struct cpython_error error = {0};
+    if (UNLIKELY(py.PyErr_Occurred()))
+        error = cpython_set_error_aside();
+    /* The usual path does not look for an exception, so an extension's code is kept off it. */
+    struct place place;
+    if (py.known && !code_names_known(code) && !(frames_innermost(&place) && place.code == code))
+        code_names_register_compiled(code);
+    bool is_filtered = event == LEAVES ? hooks_exit(code) : hooks_enter(code, event == RESUMES);
+    return error.type ? result_that_restores(error) : is_filtered ? never_again(code) : py.none;
+}
+
+/* Events about exceptions cannot be stopped. */
+static py_object *report_exception(py_object *code, enum event event)
+{
+    py_object *result = report_slowly(code, event);
+    if (result != disable)
+        return result;
+    py.Py_DecRef(result);
+    return py.none;
+}
+
+ALWAYS_INLINE py_object *enter(py_object *code, enum event event)
 {
     struct track *track = recorder_current_track;
     uint32_t function = (uint32_t)code_names_peek(code);
     return LIKELY(track && function && call_tree_try_enter(track, function, code))
                ? py.none
-               : enter_slowly(code, resumes);
+               : report_slowly(code, event);
 }
 
 ALWAYS_INLINE py_object *leave(py_object *code)
 {
     struct track *track = recorder_current_track;
-    return LIKELY(track && call_tree_try_exit(track, code)) ? py.none : leave_slowly(code);
+    return LIKELY(track && call_tree_try_exit(track, code)) ? py.none : report_slowly(code, LEAVES);
 }
 
-/* Events about exceptions cannot be stopped. */
-CALLBACK(on_start, enter(arguments[0], false))
-CALLBACK(on_resume, enter(arguments[0], true))
-CALLBACK(on_throw, (hooks_enter(arguments[0], true), py.none))
+CALLBACK(on_start, enter(arguments[0], STARTS))
+CALLBACK(on_resume, enter(arguments[0], RESUMES))
+CALLBACK(on_throw, report_exception(arguments[0], RESUMES))
 CALLBACK(on_return, leave(arguments[0]))
-CALLBACK(on_unwind, (hooks_exit(arguments[0]), py.none))
-CALLBACK(on_call, c_calls_enter(arguments[0], arguments[2]) ? py.none : never_again())
+CALLBACK(on_unwind, report_exception(arguments[0], LEAVES))
+CALLBACK(on_call, c_calls_enter(arguments[0], arguments[2]) ? py.none : never_again(arguments[0]))
 CALLBACK(on_c_return, (c_calls_exit(arguments[0], arguments[2]), py.none))
 CALLBACK(on_line, time_line(arguments[0], arguments[1]))
 
@@ -72,6 +110,8 @@ static struct callback {
     struct py_method method;
     enum { FOR_CALLS, FOR_C_CALLS, FOR_LINES } purpose;
     const char *events[2];
+    long bits[2];
+    py_object *displaced[2]; /* a program may register a callback for an id that it does not use */
 } callbacks[] = {
     {{"mpyprof_start", on_start}, FOR_CALLS, {"PY_START"}},
     {{"mpyprof_resume", on_resume}, FOR_CALLS, {"PY_RESUME"}},
@@ -83,8 +123,12 @@ static struct callback {
     {{"mpyprof_line", on_line}, FOR_LINES, {"LINE"}},
 };
 
-/* Returns the events' bits, or 0. */
-static long register_callback(struct callback *callback)
+static py_object *swap_callback(int id, long bit, py_object *function)
+{
+    return py.PyObject_CallMethod(monitoring, "register_callback", "ilO", id, bit, function);
+}
+
+static bool register_callback(int id, struct callback *callback)
 {
     py_object *function = cpython_new_function(&callback->method);
     py_object *events = function ? py.PyObject_GetAttrString(monitoring, "events") : NULL;
@@ -92,61 +136,103 @@ static long register_callback(struct callback *callback)
     if (function && py.known)
         CPYTHON_MEMBER(py_fast_function *, function, PY_BUILTIN_VECTORCALL) =
             callback->method.function;
-    long bits = 0;
     bool registered = events;
     for (size_t i = 0; i < COUNT_OF(callback->events) && callback->events[i] && registered; i++) {
-        long bit = cpython_integer_attribute(events, callback->events[i]);
-        registered = cpython_succeeded(
-            py.PyObject_CallMethod(monitoring, "register_callback", "ilO", tool, bit, function));
-        bits |= bit;
+        callback->bits[i] = cpython_integer_attribute(events, callback->events[i]);
+        callback->displaced[i] = swap_callback(id, callback->bits[i], function);
+        registered = callback->displaced[i];
+        *(callback->purpose == FOR_LINES ? &line_events : &global_events) |= callback->bits[i];
     }
     py.Py_DecRef(events);
-    py.Py_DecRef(function);
-    return registered ? bits : 0;
+    cpython_succeeded(function);
+    return registered;
 }
 
-static bool set_events(long events)
+static void restore_callbacks(int id)
 {
-    return cpython_succeeded(py.PyObject_CallMethod(monitoring, "set_events", "il", tool, events));
+    for (struct callback *callback = callbacks; callback < callbacks + COUNT_OF(callbacks);
+         callback++)
+        for (size_t i = 0; i < COUNT_OF(callback->displaced) && callback->displaced[i]; i++) {
+            cpython_succeeded(swap_callback(id, callback->bits[i], callback->displaced[i]));
+            py.Py_DecRef(callback->displaced[i]);
+            callback->displaced[i] = NULL;
+        }
 }
 
-static bool register_callbacks(void)
+static bool set_events(int id, long events)
+{
+    return cpython_succeeded(py.PyObject_CallMethod(monitoring, "set_events", "il", id, events));
+}
+
+static void set_local_events(int id, py_object *code, long events)
+{
+    cpython_succeeded(
+        py.PyObject_CallMethod(monitoring, "set_local_events", "iOl", id, code, events));
+}
+
+static void set_line_events(int id, long events)
+{
+    py_object *references = py.PyDict_Values(code_with_lines);
+    for (ssize_t i = 0; references && i < py.PyList_Size(references); i++) {
+        py_object *code = py.PyObject_CallNoArgs(py.PyList_GetItem(references, i));
+        if (code && code != py.none)
+            set_local_events(id, code, events);
+        cpython_succeeded(code);
+    }
+    cpython_succeeded(references);
+}
+
+static bool set_up(int id)
 {
     global_events = line_events = 0;
     for (struct callback *callback = callbacks; callback < callbacks + COUNT_OF(callbacks);
-         callback++) {
-        if (callback->purpose == FOR_C_CALLS && !c_calls_are_on)
-            continue;
-        long bits = register_callback(callback);
-        if (!bits)
+         callback++)
+        if ((callback->purpose != FOR_C_CALLS || c_calls_are_on) &&
+            !register_callback(id, callback))
             return false;
-        *(callback->purpose == FOR_LINES ? &line_events : &global_events) |= bits;
-    }
-    return true;
+    set_line_events(id, line_events);
+    return set_events(id, is_listening ? global_events : 0);
+}
+
+static void tear_down(int id)
+{
+    set_events(id, 0);
+    set_line_events(id, 0);
+    /* Or the events that were stopped would stay so for the id's next owner. */
+    if (atomic_exchange(&has_stopped_events, false))
+        cpython_succeeded(py.PyObject_CallMethod(monitoring, "restart_events", NULL));
 }
 
 static void add_lines(py_object *code)
 {
-    cpython_succeeded(
-        py.PyObject_CallMethod(monitoring, "set_local_events", "iOl", tool, code, line_events));
+    int id = monitoring_ids_lock();
+    char address[32];
+    TEXT_SET(address, "%p", (void *)code);
+    py_object *reference = py.PyWeakref_NewRef(code, NULL);
+    if (reference && py.PyDict_SetItemString(code_with_lines, address, reference) == 0 && id >= 0)
+        set_local_events(id, code, line_events);
+    cpython_succeeded(reference);
+    monitoring_ids_unlock();
 }
 
 bool monitoring_hook_install(void)
 {
+    static const struct monitoring_tool tool = {set_up, tear_down, restore_callbacks,
+                                                hooks_set_running};
     code_names_add_lines = add_lines;
+    is_listening = true;
     monitoring = py.PySys_GetObject("monitoring");
     py.Py_IncRef(monitoring);
     disable = monitoring ? py.PyObject_GetAttrString(monitoring, "DISABLE") : NULL;
-    for (size_t i = 0; i < COUNT_OF(free_tool_ids) && disable; i++) {
-        tool = free_tool_ids[i];
-        if (cpython_succeeded(
-                py.PyObject_CallMethod(monitoring, "use_tool_id", "is", tool, "mpyprof")))
-            return register_callbacks() && set_events(global_events);
-    }
-    return false;
+    code_with_lines = disable ? py.Py_BuildValue("{}") : NULL;
+    return code_with_lines && monitoring_ids_start(monitoring, &tool);
 }
 
 void monitoring_hook_listen(bool on)
 {
-    set_events(on ? global_events : 0);
+    int id = monitoring_ids_lock();
+    is_listening = on;
+    if (id >= 0)
+        set_events(id, on ? global_events : 0);
+    monitoring_ids_unlock();
 }

@@ -152,7 +152,7 @@ static int offset_of(const struct python_frame *frame, const char *code)
 }
 
 /* The hooks may know it better: by its qualified name, or as one that the program has marked. */
-static uint32_t function_of(char *code)
+static uint32_t function_of(char *code, struct code_address original)
 {
     uintptr_t extra = CPYTHON_FIELD(uintptr_t, code, py.layout.code_extra);
     uint64_t info = code_names_index >= 0 && (ssize_t)safe_read_word(extra) > code_names_index
@@ -162,7 +162,7 @@ static uint32_t function_of(char *code)
                         : 0;
     bool is_plain = (info & (CODE_REGISTERED | CODE_REGION | CODE_FILTERED)) == CODE_REGISTERED &&
                     (settings.mode & MODE_TRACE);
-    return is_plain ? info & SPOOL_FUNCTION_MASK : call_sites_describe((py_object *)code);
+    return is_plain ? info & SPOOL_FUNCTION_MASK : call_sites_describe((py_object *)code, original);
 }
 
 static uint32_t describe(const struct python_frame *frame)
@@ -185,8 +185,10 @@ static uint32_t describe(const struct python_frame *frame)
     if (copied) {
         char file[SPOOL_NAME_BYTES];
         frames_copy_file((py_object *)code, file, sizeof file);
-        place = function_of(code) |
-                source_text_intern(&source, file, frames_line((py_object *)code, offset))
+        struct code_address original = {frame->code};
+        place = function_of(code, original) |
+                source_text_intern(&source, file, fingerprint_of(original, file),
+                                   frames_line((py_object *)code, offset))
                     << SPOOL_FUNCTION_BITS;
     }
     for (size_t i = 0; i < COUNT_OF(fields); i++)

@@ -1,10 +1,11 @@
 /* Entries and exits off the hot path: new, filtered or marked code, and unbalanced events. */
 #include "lib/record/line_times.h"
 #include "lib/record/subscriptions.h"
+#include "pyhooks/fingerprint.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/hooks.h"
 
-enum { MARKS = CODE_REGION | CODE_LINES };
+enum { MARKS = CODE_REGION | CODE_LINES | CODE_COMPILED };
 
 /* A marked call must not end on the hot path, so its key matches none. */
 static const void *key_for(uint32_t info, const void *key)
@@ -20,8 +21,8 @@ static void enter_lines(struct track *track, py_object *code, uint32_t function,
     if (!lines) {
         char file[SPOOL_NAME_BYTES];
         frames_copy_file(code, file, sizeof file);
-        lines =
-            line_times_make(track, owner, file, frames_first_line(code), frames_last_line(code));
+        lines = line_times_make(track, owner, file, fingerprint_of(HELD_CODE(code), file),
+                                frames_first_line(code), frames_last_line(code));
     }
     line_times_enter(track, code, lines,
                      resumed_frame ? frames_line(code, frames_offset(resumed_frame, code)) : 0);
@@ -52,7 +53,7 @@ void hooks_enter_slowly(struct track *track, py_object *code, uint32_t info, con
         enter_lines(track, code, function, resumed_frame);
 }
 
-/* Exits come unbalanced when recording began mid-stack, and when greenlets switch. */
+/* Exits come unbalanced when recording began mid-stack. */
 void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info)
 {
     if (info & CODE_LINES)

@@ -16,16 +16,17 @@ struct spool_lines *line_times_find(const struct track *track, struct line_owner
     return offset ? spool_at(offset) : NULL;
 }
 
-static void name_rows(struct spool_lines *lines, const char *file)
+static void name_rows(struct spool_lines *lines, const char *file, uint64_t fingerprint)
 {
     struct source_text source = {0};
     for (uint32_t i = 0; i < lines->count; i++)
-        lines->rows[i].source = source_text_intern(&source, file, lines->first_line + (int)i);
+        lines->rows[i].source =
+            source_text_intern(&source, file, fingerprint, lines->first_line + (int)i);
     source_text_free(&source);
 }
 
 struct spool_lines *line_times_make(struct track *track, struct line_owner owner, const char *file,
-                                    int first_line, int last_line)
+                                    uint64_t fingerprint, int first_line, int last_line)
 {
     int64_t count = (int64_t)last_line - first_line + 1;
     count = count < 1 ? 1 : count < MOST_LINES ? count : MOST_LINES;
@@ -35,7 +36,7 @@ struct spool_lines *line_times_make(struct track *track, struct line_owner owner
         return NULL;
     GUARD_SCOPE();
     *lines = (struct spool_lines){owner.function, first_line, (uint32_t)count, 0};
-    name_rows(lines, file);
+    name_rows(lines, file, fingerprint);
     spool_publish(lines, CHUNK_LINES);
     map_put(&track->line_tables, key_of(owner), spool_offset(lines));
     return lines;

@@ -7,7 +7,7 @@
 #include "lib/process/clock.h"
 #include "lib/record/track.h"
 
-/* Lambdas on one line, or pieces of generated code, are one function but may differ in length. */
+/* Past a limit, pieces of generated code are one function, but may differ in length. */
 struct line_owner {
     uint32_t function, variant;
 };
@@ -16,7 +16,7 @@ struct line_owner {
 struct spool_lines *line_times_find(const struct track *track, struct line_owner owner);
 /* Reads the lines' text from `file` now, before anyone edits it. */
 struct spool_lines *line_times_make(struct track *track, struct line_owner owner, const char *file,
-                                    int first_line, int last_line);
+                                    uint64_t fingerprint, int first_line, int last_line);
 
 /* A call of `code` begins, or with a `line` other than 0, goes on in that line. */
 void line_times_enter(struct track *track, const void *code, struct spool_lines *lines, int line);

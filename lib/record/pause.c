@@ -56,8 +56,7 @@ void pause_set(bool on, struct track *own)
         interpreter.follow_pause();
 }
 
-/* Notes how many calls lie below each region, so that it can be put back between the same two. */
-static void note_region_depths(struct track *track)
+void pause_note_region_depths(struct track *track, const void *stack)
 {
     uint32_t calls = 0;
     for (const struct spool_frame *frame = track->frames + 1; frame <= track->top; frame++) {
@@ -66,7 +65,7 @@ static void note_region_depths(struct track *track)
             frame->function & FRAME_OUTLIVES_CALLER
                 ? track_find_region(track, frame->function & SPOOL_FUNCTION_MASK, 0)
                 : NULL;
-        if (region)
+        if (region && (!stack || region->stack == stack))
             region->calls_below = calls;
     }
 }
@@ -89,7 +88,7 @@ static void end_calls(struct track *track, int64_t paused_ticks)
     if (!paused_ticks)
         return;
     counters_skip(track);
-    note_region_depths(track);
+    pause_note_region_depths(track, NULL);
     line_times_clear(track, paused_ticks);
     call_tree_clear(track, paused_ticks);
 }

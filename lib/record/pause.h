@@ -17,6 +17,11 @@ bool pause_resume_track(struct track *track, enum resuming resuming);
 /* Ends the calls that a pause has cut off, if any. */
 void pause_end_calls(struct track *track);
 
+/*
+ * Notes how many calls lie below each region, or each of `stack`'s unless that is NULL, so that it
+ * can be put back between the same two.
+ */
+void pause_note_region_depths(struct track *track, const void *stack);
 /* While the stack is rebuilt: continues the open regions that lay on at most so many calls. */
 void pause_continue_regions(struct track *track, uint32_t calls_below, int64_t since_ticks);
 

@@ -10,6 +10,7 @@ struct open_region {
     uint32_t calls_below; /* while the stack is rebuilt after a pause */
     uintptr_t block;      /* tells one `with` block from another; 0 if it was pushed */
     int64_t start_ticks;
+    const void *stack; /* that opened it, once the thread has switched to another */
 };
 
 struct line_frame {

@@ -32,6 +32,8 @@ static void compare(const char *name, size_t listed, size_t real)
 static void check_code(void)
 {
     AT(code_extra, PyCodeObject, co_extra);
+    AT(code_constants, PyCodeObject, co_consts);
+    AT(code_names, PyCodeObject, co_names);
     AT(code_flags, PyCodeObject, co_flags);
     AT(code_file, PyCodeObject, co_filename);
     AT(code_first_line, PyCodeObject, co_firstlineno);
@@ -42,6 +44,7 @@ static void check_code(void)
 #endif
 #if PY_MINOR_VERSION < 11
     AT(code_name, PyCodeObject, co_name);
+    AT(code_bytecode, PyCodeObject, co_code);
 #else
     AT(code_name, PyCodeObject, co_qualname);
     AT(code_first_traced, PyCodeObject, _co_firsttraceable);
@@ -105,6 +108,8 @@ static void check_objects(void)
     AFTER_HEADER(PY_BYTES_DATA, PyBytesObject, ob_sval);
     AFTER_HEADER(PY_TYPE_NAME, PyTypeObject, tp_name);
     AFTER_HEADER(PY_TYPE_DEALLOCATE, PyTypeObject, tp_dealloc);
+    AFTER_HEADER(PY_TYPE_BASIC_SIZE, PyTypeObject, tp_basicsize);
+    AFTER_HEADER(PY_TYPE_NEW, PyTypeObject, tp_new);
     AFTER_HEADER(PY_TYPE_CALL, PyTypeObject, tp_call);
     AFTER_HEADER(PY_TYPE_FLAGS, PyTypeObject, tp_flags);
     AFTER_HEADER(PY_TYPE_BASE, PyTypeObject, tp_base);

@@ -1,0 +1,174 @@
+/* Keeps the text of code that has no file: strings, cells of notebooks and members of zip files. */
+#include "common/file.h"
+#include "lib/process/guard.h"
+#include "lib/record/source_text.h"
+#include "lib/settings/settings.h"
+#include "pyhooks/fingerprint.h"
+#include "pyhooks/hooks.h"
+
+#include <unistd.h>
+
+enum { COMMAND_LINE_BYTES = 1 << 17 };
+
+static const char string_file[] = "<string>";
+
+/* In some versions `keywords` is not passed, so it is only ever passed on. */
+typedef py_object *py_builtin(py_object *, py_object *const *, ssize_t, py_object *keywords);
+static py_builtin *compile, *execute, *evaluate;
+static bool lines_are_wanted;
+
+static py_object *module_named(const char *name)
+{
+    py_object *modules = py.PySys_GetObject("modules");
+    return modules ? py.PyDict_GetItemString(modules, name) : NULL;
+}
+
+static void assign(py_object *code, const char *file, const char *kept)
+{
+    source_text_assign(file, fingerprint_of(HELD_CODE(code), file), kept);
+    py_object *constants = CPYTHON_FIELD(py_object *, code, py.layout.code_constants);
+    for (ssize_t i = 0; i < py.PyTuple_Size(constants); i++)
+        if (CPYTHON_TYPE(py.PyTuple_GetItem(constants, i)) == py.code_type)
+            assign(py.PyTuple_GetItem(constants, i), file, kept);
+}
+
+/* A notebook compiles a syntax tree, and leaves the cell's text with linecache. */
+static py_object *cached_text(const char *file)
+{
+    py_object *module = module_named("linecache");
+    py_object *names = module ? py.PyModule_GetDict(module) : NULL;
+    py_object *cache = names ? py.PyDict_GetItemString(names, "cache") : NULL;
+    py_object *entry = cache ? py.PyDict_GetItemString(cache, file) : NULL;
+    py_object *lines = entry ? py.PyTuple_GetItem(entry, 2) : NULL;
+    py_object *joint = lines && py.PyList_Size(lines) > 0 ? py.Py_BuildValue("s", "") : NULL;
+    py_object *text = joint ? py.PyObject_CallMethod(joint, "join", "(O)", lines) : NULL;
+    py.Py_DecRef(joint);
+    return text;
+}
+
+static bool exists(const char *file)
+{
+    GUARD_SCOPE();
+    return file[0] != '<' && access(file, R_OK) == 0;
+}
+
+static void keep_text(py_object *code, py_object *source)
+{
+    struct cpython_error error = cpython_set_error_aside();
+    char file[SPOOL_NAME_BYTES];
+    if (cpython_text_attribute(code, "co_filename", file, sizeof file) && !exists(file)) {
+        py_object *type = source ? CPYTHON_TYPE(source) : NULL;
+        if (type == py.text_type || type == py.bytes_type)
+            py.Py_IncRef(source);
+        else
+            source = cached_text(file);
+        const char *text = !source                 ? NULL
+                           : type == py.bytes_type ? py.PyBytes_AsString(source)
+                                                   : py.PyUnicode_AsUTF8(source);
+        const char *kept = source_text_keep(file, text);
+        if (kept)
+            assign(code, file, kept);
+        py.Py_DecRef(source);
+    }
+    cpython_put_error_back(error);
+}
+
+static PY_BUILTIN(compile_and_keep, py_object *keywords)
+{
+    py_object *result = compile(self, arguments, count, keywords);
+    if (result && CPYTHON_TYPE(result) == py.code_type)
+        keep_text(result, count ? arguments[0] : NULL);
+    return result;
+}
+
+/*
+ * exec and eval never show the code that they make of a string, so here it is compiled for them.
+ * That is done only in a run that may show lines.
+ */
+static PY_BUILTIN(run_string, py_object *keywords, py_builtin *run)
+{
+    enum { MOST_ARGUMENTS = 3 };
+    if (count < 1 || count > MOST_ARGUMENTS || CPYTHON_TYPE(arguments[0]) == py.code_type)
+        return run(self, arguments, count, keywords);
+    if (CPYTHON_TYPE(arguments[0]) != py.text_type ||
+        !(lines_are_wanted || module_named("mpyprof"))) {
+        source_text_keep(string_file, NULL);
+        return run(self, arguments, count, keywords);
+    }
+    /* eval alone allows blanks at the start. */
+    py_object *request =
+        run == evaluate
+            ? py.Py_BuildValue("(Nss)", py.PyObject_CallMethod(arguments[0], "lstrip", "s", " \t"),
+                               string_file, "eval")
+            : py.Py_BuildValue("(Oss)", arguments[0], string_file, "exec");
+    py_object *passed[MOST_ARGUMENTS], *code = NULL;
+    for (ssize_t i = 0; request && i < MOST_ARGUMENTS; i++)
+        passed[i] = py.PyTuple_GetItem(request, i);
+    if (request)
+        code = compile_and_keep(self, passed, MOST_ARGUMENTS, NULL);
+    py.Py_DecRef(request);
+    if (!code) {
+        /* The program gets the error from the function that it called. */
+        py.PyErr_Clear();
+        return run(self, arguments, count, keywords);
+    }
+    /* The values of keyword arguments follow the others. */
+    bool takes_keywords = py.layout.minor >= (run == evaluate ? 13 : 11);
+    ssize_t total = count + (takes_keywords && keywords ? py.PyTuple_Size(keywords) : 0);
+    py_object *result;
+    if (total > MOST_ARGUMENTS) {
+        result = run(self, arguments, count, keywords);
+    } else {
+        for (ssize_t i = 0; i < total; i++)
+            passed[i] = i ? arguments[i] : code;
+        result = run(self, passed, count, keywords);
+    }
+    py.Py_DecRef(code);
+    return result;
+}
+
+static PY_BUILTIN(execute_and_keep, py_object *keywords)
+{
+    return run_string(self, arguments, count, keywords, execute);
+}
+
+static PY_BUILTIN(evaluate_and_keep, py_object *keywords)
+{
+    return run_string(self, arguments, count, keywords, evaluate);
+}
+
+/* After -c, sys.argv has as many words as the command and those that follow it. */
+static void keep_command(void)
+{
+    py_object *words = py.PySys_GetObject("argv");
+    py_object *first = words ? py.PyList_GetItem(words, 0) : NULL;
+    if (!first || CPYTHON_TYPE(first) != py.text_type ||
+        py.PyUnicode_CompareWithASCIIString(first, "-c") != 0)
+        return;
+    char *line = malloc(COMMAND_LINE_BYTES);
+    size_t at = line ? file_read_text("/proc/self/cmdline", line, COMMAND_LINE_BYTES) : 0;
+    if (at >= COMMAND_LINE_BYTES - 1)
+        at = 0;
+    for (ssize_t left = py.PyList_Size(words); left > 0 && at; left--)
+        for (at--; at && line[at - 1];)
+            at--;
+    if (at) {
+        const char *joined = line[at] == '-' ? strchr(line + at, 'c') : NULL;
+        const char *command = joined ? joined + 1 : line + at;
+        lines_are_wanted |= strstr(command, "mpyprof") || strstr(command, "@profile");
+        source_text_assign(string_file, SOURCE_TEXT_ANY_CODE,
+                           source_text_keep(string_file, command));
+    }
+    free(line);
+}
+
+void generated_code_follow(void)
+{
+    lines_are_wanted = (settings.mode & MODE_SAMPLE) || settings.lines[0];
+    if (!compile && (compile = cpython_replace_builtin("builtins", "compile", compile_and_keep))) {
+        execute = cpython_replace_builtin("builtins", "exec", execute_and_keep);
+        evaluate = cpython_replace_builtin("builtins", "eval", evaluate_and_keep);
+    }
+    keep_command();
+    py.PyErr_Clear();
+}

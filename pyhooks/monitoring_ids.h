@@ -1,0 +1,20 @@
+/*
+ * Holds one of sys.monitoring's tool ids out of the program's sight. When the program names that
+ * id, it is given up first, and a free one is taken afterwards. All functions need the GIL.
+ */
+#pragma once
+
+#include "pyhooks/cpython.h"
+
+struct monitoring_tool {
+    bool (*set_up)(int id);
+    void (*tear_down)(int id);        /* while the id is still in use */
+    void (*after_release)(int id);    /* once it is free */
+    void (*set_running)(bool has_id); /* when no id is left, and when there is one again */
+};
+
+/* False if no id is free. */
+bool monitoring_ids_start(py_object *module, const struct monitoring_tool *tool);
+/* Around any use of the id, which is -1 if there is none. They nest. */
+int monitoring_ids_lock(void);
+void monitoring_ids_unlock(void);
