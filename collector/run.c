@@ -63,6 +63,19 @@ static bool ran_short(void)
     return errno == ENOMEM || errno == EMFILE || errno == ENFILE;
 }
 
+/* Programs that begin at the same moment within one launch get the same id. */
+static void refuse_if_another_run(struct run *run, const struct spool_header *placed,
+                                  const struct spool_header *rival)
+{
+    if (rival->pid == placed->pid && rival->clock_domain == placed->clock_domain)
+        return;
+    run->inputs.refused++;
+    failure_set(
+        &run->inputs.first_refusal,
+        "process %d is rank %d of another run with the same id; recover it with --process %d",
+        rival->pid, rival->rank, rival->pid);
+}
+
 static void place_ranks(struct run *run, int32_t size)
 {
     size_t unplaced = 0;
@@ -75,8 +88,10 @@ static void place_ranks(struct run *run, int32_t size)
             (size ? input->header.rank < 0 : superseded))
             continue;
         struct rank *rank = &run->ranks[size ? (size_t)input->header.rank : unplaced];
-        if (rank->processes.count)
+        if (rank->processes.count) {
+            refuse_if_another_run(run, rank->processes.items[0].header, &input->header);
             continue;
+        }
         if (rank_load(rank, input, &run->inputs, &run->inputs.first_refusal))
             unplaced++;
         else

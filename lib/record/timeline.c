@@ -102,7 +102,8 @@ void timeline_write_operation(struct track *track, uint64_t head, uint32_t first
         track->recent[spool_repeat_slot(head, first, second, third)] = record;
 }
 
-void timeline_add_poll(struct track *track, uint32_t node, int64_t start_ticks, int64_t end_ticks)
+void timeline_add_any_poll(struct track *track, uint32_t node, int64_t start_ticks,
+                           int64_t end_ticks)
 {
     struct spool_record *buffer = spool_at(track->shared->buffer), *record = track->cursor;
     /* After a dropped call, the latest records no longer tell what came last. */
@@ -110,12 +111,8 @@ void timeline_add_poll(struct track *track, uint32_t node, int64_t start_ticks, 
         record--;
         if ((uint8_t)record->head != RECORD_POLLS)
             break;
-        if (record->call.node == node && record->call.polls < INT32_MAX) {
-            record->head += (uint64_t)(end_ticks - record->call.end_ticks) << RECORD_KIND_BITS;
-            record->call.end_ticks = end_ticks;
-            record->call.polls++;
+        if (timeline_extend_polls(record, node, end_ticks))
             return;
-        }
     }
     timeline_add_call(track, RECORD_POLLS, node, start_ticks, end_ticks);
 }

@@ -88,5 +88,26 @@ ALWAYS_INLINE void timeline_add_shape(struct track *track, const struct shape *s
                            (uint32_t)shape->m, (uint32_t)shape->n, (uint32_t)shape->k, 0);
 }
 
+ALWAYS_INLINE bool timeline_extend_polls(struct spool_record *record, uint32_t node,
+                                         int64_t end_ticks)
+{
+    if ((uint8_t)record->head != RECORD_POLLS || record->call.node != node ||
+        record->call.polls >= INT32_MAX)
+        return false;
+    record->head += (uint64_t)(end_ticks - record->call.end_ticks) << RECORD_KIND_BITS;
+    record->call.end_ticks = end_ticks;
+    record->call.polls++;
+    return true;
+}
+
+void timeline_add_any_poll(struct track *track, uint32_t node, int64_t start_ticks,
+                           int64_t end_ticks);
+
 /* For a poll that found nothing: a run of them shares one record for each call path. */
-void timeline_add_poll(struct track *track, uint32_t node, int64_t start_ticks, int64_t end_ticks);
+ALWAYS_INLINE void timeline_add_poll(struct track *track, uint32_t node, int64_t start_ticks,
+                                     int64_t end_ticks)
+{
+    if (track->cursor == spool_at(track->shared->buffer) || track->shared->dropped_events ||
+        !timeline_extend_polls(track->cursor - 1, node, end_ticks))
+        timeline_add_any_poll(track, node, start_ticks, end_ticks);
+}

@@ -47,7 +47,6 @@ struct track {
     struct track *next_row; /* async_tracks */
 
     /* counters */
-    int event_set;
     long long counter_values[SPOOL_MAX_COUNTERS];
 
     /* regions */

@@ -40,6 +40,7 @@ static void print_function(const struct profile *profile, const struct function_
 void summary_print_functions(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
+    const char *precision = flops_only_precision(profile);
     size_t printed = 0;
     for (size_t i = 0; i < profile->ranked.count && printed < lines_for(summary, FUNCTION_LINES);
          i++) {
@@ -48,7 +49,8 @@ void summary_print_functions(const struct summary *summary)
         if (!printed++)
             printf(SPREAD_HEADING " %7s %8s%s  function (time outside MPI, by rank)\n", "imbal.",
                    "self",
-                   !flops_are_notable(profile)                    ? ""
+                   !flops_are_notable(profile) ? ""
+                   : precision                 ? (precision[0] == 'd' ? "  ~DP ops" : "  ~SP ops")
                    : profile->flops_source == FLOPS_FROM_HARDWARE ? "   ~FLOPs"
                                                                   : "    FLOPs");
         print_function(profile, profile->ranked.items[i]);

@@ -70,11 +70,14 @@ static bool print_spread(const struct profile *profile)
 void summary_print_ranks(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
+    const char *precision = flops_only_precision(profile);
     printf("%6s %9s %9s  %-*s %11s  %s%shost: CPUs\n", "rank", "compute", "MPI", BAR_COLUMNS,
            "# compute  . MPI", "peak memory", profile->facts.python[0] ? "imports  " : "",
-           !flops_are_notable(profile)      ? ""
-           : flops_have_real_times(profile) ? "GFLOP/s  "
-                                            : "  FLOPs  ");
+           !flops_are_notable(profile)       ? ""
+           : !flops_have_real_times(profile) ? "  FLOPs  "
+           : !precision                      ? "GFLOP/s  "
+           : precision[0] == 'd'             ? "DP GF/s  "
+                                             : "SP GF/s  ");
     if (profile->ranks.count > RANK_LINES && !summary->per_rank) {
         print_spread(profile);
         return;
