@@ -1,7 +1,8 @@
-libreaders_la_SOURCES += %D%/call_paths.c %D%/findings.c %D%/flops.c %D%/inlines.c %D%/lines.c \
+libreaders_la_SOURCES += %D%/call_paths.c %D%/flops.c %D%/inlines.c %D%/lines.c \
 	%D%/named_sums.c %D%/overhead.c %D%/profile.c %D%/region.c %D%/roles.c %D%/start_up.c \
 	%D%/time_split.c %D%/tiny_calls.c %D%/trace.c %D%/verdict.c %D%/waits.c %D%/wait_for_graph.c
 
 include %D%/comparison/Makefile.inc
+include %D%/findings/Makefile.inc
 include %D%/replay/Makefile.inc
 include %D%/timeline/Makefile.inc

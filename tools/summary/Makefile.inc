@@ -1,5 +1,5 @@
 # The report shows these too.
-libtools_a_SOURCES += %D%/csv.c %D%/findings.c %D%/flops.c %D%/functions.c %D%/json.c \
+libtools_a_SOURCES += %D%/csv.c %D%/flops.c %D%/functions.c %D%/json.c \
 	%D%/json_lines.c %D%/json_waits.c %D%/lines.c %D%/named_sums.c %D%/notes.c %D%/ranks.c \
 	%D%/samples.c %D%/summary.c %D%/text.c %D%/waits.c
 
@@ -8,3 +8,5 @@ mpyprof_summary_SOURCES = %D%/launch.c %D%/main.c pmpi/mpi_library.c
 mpyprof_summary_CFLAGS = $(AM_CFLAGS)
 mpyprof_summary_LDADD = $(summary_rank_objects) $(tools_libraries) librecorder.la
 EXTRA_mpyprof_summary_DEPENDENCIES = $(summary_rank_objects)
+
+include %D%/findings/Makefile.inc

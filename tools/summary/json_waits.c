@@ -14,9 +14,8 @@ void summary_json_place(struct json *json, const struct function_profile *place)
 
 static void print_finding(struct json *json, const struct finding *finding)
 {
-    static const char *const kinds[] = {"imbalance",       "moving_imbalance", "serial_work",
-                                        "pickling",        "tiny_messages",    "slow_imports",
-                                        "too_many_threads"};
+#define NAMED(id, name) [FINDING_##id] = #name,
+    static const char *const kinds[] = {FINDING_KINDS(NAMED)};
     struct finding_text text = summary_word_finding(finding);
     bool of_waits = finding_is_imbalance(finding);
     json_open(json, NULL, '{');

@@ -48,7 +48,8 @@ bool summary_explain(struct summary *summary, bool with_waits, struct replay_obs
     bool well =
         (!with_waits || waits_compute(&summary->waits, &summary->profile, group, &observer)) &&
         (group->rank != 0 ||
-         findings_make(&summary->findings, &summary->profile, &summary->waits, &summary->roles));
+         findings_make(&summary->findings,
+                       &(struct evidence){&summary->profile, &summary->waits, &summary->roles}));
     progress_end();
     return well;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/call_paths.h"
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 #include "analysis/lines.h"
 #include "analysis/named_sums.h"
 #include "analysis/time_split.h"

@@ -1,0 +1,42 @@
+#include "analysis/findings/findings.h"
+
+#include "analysis/flops.h"
+
+#define SMALLEST_SHARE 0.05 /* of the runtime */
+#define SMALLEST_SAVING_S 0.02
+
+void findings_propose(struct findings *findings, struct finding finding, double weighed_s)
+{
+    finding.weighed_s = weighed_s;
+    if (weighed_s >= SMALLEST_SAVING_S && findings->count < MOST_PROPOSED_FINDINGS)
+        findings->list[findings->count++] = finding;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    return ORDER(b->saving_s, a->saving_s) ?: ORDER(a->kind, b->kind);
+}
+
+static void keep_the_largest(struct findings *findings, double runtime_s)
+{
+    size_t kept = 0;
+    for (const struct finding *finding = findings->list; finding < findings->list + findings->count;
+         finding++)
+        if (finding->weighed_s >= SMALLEST_SAVING_S &&
+            finding->weighed_s >= SMALLEST_SHARE * runtime_s)
+            findings->list[kept++] = *finding;
+    qsort(findings->list, kept, sizeof *findings->list, largest_first);
+    findings->count = kept < MOST_FINDINGS ? kept : MOST_FINDINGS;
+}
+
+bool findings_make(struct findings *findings, const struct evidence *evidence)
+{
+#define LISTED(rule) rule,
+    static finding_rule *const rules[] = {FINDING_RULES(LISTED)};
+    for (size_t i = 0; i < COUNT_OF(rules) && flops_have_real_times(evidence->profile); i++)
+        if (!rules[i](findings, evidence))
+            return false;
+    keep_the_largest(findings, evidence->profile->facts.runtime_s);
+    return true;
+}

@@ -1,0 +1,17 @@
+#include "tools/summary/findings/words.h"
+
+void word_pickling(struct finding_text *text, const struct finding *finding)
+{
+    TEXT_SET(text->evidence, "Lowercase calls pickle %s a rank in large messages, most in %s.",
+             wording_bytes((double)finding->count).text, finding_where(finding).text);
+    TEXT_SET(text->advice, "For arrays, the uppercase calls would save about %s.",
+             wording_seconds(finding->saving_s).text);
+}
+
+void word_tiny_messages(struct finding_text *text, const struct finding *finding)
+{
+    TEXT_SET(text->evidence, "A rank handles %s messages of at most 256 bytes in %s.",
+             wording_count(finding->count).text, finding_where(finding).text);
+    TEXT_SET(text->advice, "Fewer and larger ones would save about %s.",
+             wording_seconds(finding->saving_s).text);
+}

@@ -1,0 +1,16 @@
+/* Puts each kind of finding into words, for the text, the JSON and the report alike. */
+#pragma once
+
+#include "tools/summary/summary.h"
+#include "tools/wording.h"
+
+#define X(id, name) void word_##name(struct finding_text *text, const struct finding *finding);
+FINDING_KINDS(X)
+#undef X
+
+/* The call in which the others wait. */
+static inline struct words finding_where(const struct finding *finding)
+{
+    const struct call_site *site = finding->site;
+    return site ? wording_site(site->function, site->site) : (struct words){"MPI calls"};
+}
