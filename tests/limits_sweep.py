@@ -18,6 +18,7 @@ from harness import STACKS, Job, compiled, said, wait_until
 
 LEAST_RUNS = 500
 MIB = 1024  # sizes are in KiB
+ARENA = 64 * MIB
 SCRIPT = """from mpi4py import MPI
 total = MPI.COMM_WORLD.allreduce(21)
 MPI.Finalize()
@@ -72,7 +73,7 @@ def has_cgroups():
     return False
 
 
-def run(stack, program, name, value, library=None):
+def run(stack, program, name, value, library=None, arenas=True):
     """The exit status and output, and what became of the trace."""
     with contextlib.ExitStack() as scope:
         root = scope.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
@@ -85,6 +86,7 @@ def run(stack, program, name, value, library=None):
         rank = ["bash", "-c", f'ulimit -c 0 && {limit} && {preload} exec "$@"', "bash", *program]
         # A rank that is killed leaves these files behind.
         env = {"OMPI_MCA_btl_vader_backing_directory": root}
+        env |= {} if arenas else {"MALLOC_ARENA_MAX": "1"}
         with job.start(*STACKS[stack].mpirun, "-np", 2, *rank, env=env) as process:
             try:
                 stdout, stderr = process.communicate(timeout=60 if library else 15)
@@ -102,6 +104,16 @@ def sweep(library, stack, program, limit, every):
     def passes(value):
         return run(stack, program, limit.name, value)[0] == right
 
+    def is_due_to_arena(value):
+        """MPI's own thread asks glibc for a malloc arena. Where one fits but two do not, glibc keeps
+        it only if the address happens to be aligned, about one time in 32. The plain run then needs
+        that much above its threshold, and has nothing to spare below that."""
+        return (
+            limit.name == "-v"
+            and value < threshold + ARENA + limit.spare
+            and run(stack, program, limit.name, value, library, arenas=False)[0] == right
+        )
+
     right = (0, "21\n21\n")
     assert passes(limit.ample), f"the plain run fails at {limit.name} {limit.ample}"
     failing, threshold = 0, limit.ample
@@ -114,7 +126,7 @@ def sweep(library, stack, program, limit, every):
         # Open MPI takes more where it can, and so fails in narrow bands above limits that it met.
         # The plain run has room to spare only if no such band lies within that room.
         within_spare = range(value, value - limit.spare - 1, -max(1, limit.spare // 64))
-        if outcome != right and not all(map(passes, within_spare)):
+        if outcome != right and (is_due_to_arena(value) or not all(map(passes, within_spare))):
             left = "plain run fails"
         elif outcome != right or left == "nothing":
             print(f"DIFFERENT: {title} {value}: {outcome}, leaving {left}", flush=True)
