@@ -15,7 +15,8 @@ EXTRA_DIST += $(generator)
 # ---- For each MPI ABI that configure found: a back end in libmpyprof.so, a part of
 # mpyprof-summary and, where there is a parallel HDF5, a writer. FILE.c becomes FILE.ABI.lo.
 
-back_end_sources = %D%/completion.c %D%/handles.c %D%/mpi_group.c %D%/session.c
+back_end_sources = %D%/completion.c %D%/handles.c %D%/ignored_statuses.c %D%/mpi_group.c \
+	%D%/session.c
 summary_rank_sources = %D%/mpi_group.c tools/summary/mpi_session.c
 EXTRA_DIST += $(back_end_sources) $(summary_rank_sources) $(writer_sources)
 

@@ -24,14 +24,14 @@
 
 /* clang-format off */
 #define PMPI_FUNCTIONS(X) \
-    X(Cart_shift) X(Cartdim_get) X(Comm_create) X(Comm_free) X(Comm_get_name) X(Comm_get_parent) \
-    X(Comm_group) X(Comm_rank) X(Comm_remote_group) X(Comm_set_errhandler) X(Comm_size) \
-    X(Comm_split) X(Comm_split_type) X(Comm_test_inter) X(Dist_graph_neighbors_count) \
-    X(Error_class) X(Get_count) X(Get_elements_x) X(Graph_neighbors_count) \
-    X(Grequest_complete) X(Grequest_start) X(Group_free) X(Group_size) \
-    X(Group_translate_ranks) X(Iallreduce) X(Ibarrier) X(Ibcast) \
-    X(Iexscan) X(Irecv) X(Isend) X(Test) X(Test_cancelled) X(Topo_test) X(Type_size_x) \
-    X(Waitall)
+    X(Cart_shift) X(Cartdim_get) X(Comm_create) X(Comm_free) X(Comm_get_errhandler) \
+    X(Comm_get_name) X(Comm_get_parent) X(Comm_group) X(Comm_rank) X(Comm_remote_group) \
+    X(Comm_set_errhandler) X(Comm_size) X(Comm_split) X(Comm_split_type) X(Comm_test_inter) \
+    X(Dist_graph_neighbors_count) X(Errhandler_free) X(Error_class) X(Get_count) \
+    X(Get_elements_x) X(Graph_neighbors_count) X(Grequest_complete) X(Grequest_start) \
+    X(Group_free) X(Group_size) X(Group_translate_ranks) X(Iallreduce) X(Ibarrier) X(Ibcast) \
+    X(Iexscan) X(Irecv) X(Isend) X(Request_free) X(Request_get_status) X(Test) X(Test_cancelled) \
+    X(Topo_test) X(Type_size_x) X(Waitall)
 /* clang-format on */
 
 struct pmpi {

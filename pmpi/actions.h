@@ -7,6 +7,7 @@
 
 #include "lib/job/checkpoint_client.h"
 #include "lib/job/clock_anchors.h"
+#include "pmpi/ignored_statuses.h"
 #include "pmpi/session.h"
 #include "pmpi/waiting.h"
 
@@ -84,9 +85,10 @@
         completion_record_failure(&call, &completion, result, \
                                   completion_has_statuses(result) ? (count) : 0, indices, \
                                   statuses)
-#define RAISE_IGNORED_ERRORS(requests, statuses) \
-    if (result == MPI_SUCCESS) \
-    result = completion_raise_ignored_errors(&completion, requests, statuses)
+#define WAIT_ALL(count, requests, statuses) \
+    ignored_statuses_complete_all(&completion, count, requests, NULL, statuses, true)
+#define TEST_ALL(count, requests, flag, statuses) \
+    ignored_statuses_complete_all(&completion, count, requests, flag, statuses, false)
 
 /* Collectives. */
 #define COLLECTIVE(kind, bytes) operation_without_peer(&call, kind, bytes)

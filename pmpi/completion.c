@@ -2,13 +2,12 @@
 
 #include <stdlib.h>
 
-#ifdef OPEN_MPI
-enum { IS_OPEN_MPI = true };
-#else
-enum { IS_OPEN_MPI = false };
-#endif
 /* For MPI_Isendrecv, MPICH returns a status left over from some earlier request. */
-enum { EXCHANGES_HAVE_STATUS = IS_OPEN_MPI };
+#ifdef OPEN_MPI
+enum { EXCHANGES_HAVE_STATUS = true };
+#else
+enum { EXCHANGES_HAVE_STATUS = false };
+#endif
 
 void completion_prepare(struct completion *completion, int count, const MPI_Request *requests,
                         MPI_Status **statuses)
@@ -16,27 +15,26 @@ void completion_prepare(struct completion *completion, int count, const MPI_Requ
     MPI_Status *own_statuses = completion->inline_statuses;
     completion->count = requests && count > 0 ? count : 0;
     completion->requests = requests;
-    completion->before = completion->inline_before;
+    completion->before = completion->inline_before + 1;
     completion->moment = requests_now();
     completion->allocated = NULL;
-    completion->ignores_statuses = false;
+    completion->ignores_statuses = completion->has_failed = false;
     if (completion->count > COMPLETION_INLINE_COUNT) {
         GUARD_SCOPE();
-        completion->allocated = malloc((size_t)count * (sizeof(MPI_Status) + sizeof(MPI_Request)));
+        completion->allocated =
+            malloc((size_t)count * sizeof(MPI_Status) + ((size_t)count + 1) * sizeof(MPI_Request));
         if (!completion->allocated) {
             completion->count = 0;
             return;
         }
         own_statuses = completion->allocated;
-        completion->before = (MPI_Request *)(own_statuses + count);
+        completion->before = (MPI_Request *)(own_statuses + count) + 1;
     }
     for (int i = 0; i < completion->count; i++)
         completion->before[i] = requests[i];
     if (statuses && *statuses == MPI_STATUSES_IGNORE) {
         *statuses = own_statuses;
         completion->ignores_statuses = true;
-        for (int i = 0; IS_OPEN_MPI && i < completion->count; i++)
-            own_statuses[i].MPI_ERROR = MPI_SUCCESS;
     }
 }
 
@@ -86,6 +84,10 @@ static void record_completed(struct call *call, const struct request *request,
 void completion_record(struct call *call, struct completion *completion, int count,
                        const int *indices, const MPI_Status *statuses)
 {
+    if (UNLIKELY(completion->has_failed)) {
+        completion_record_failure(call, completion, MPI_ERR_IN_STATUS, count, indices, statuses);
+        return;
+    }
     for (int i = 0; i < count && completion->count; i++) {
         int index = indices ? indices[i] : i;
         struct request request;
@@ -122,55 +124,6 @@ void completion_record_failure(struct call *call, struct completion *completion,
             record_end(call, &request, OPERATION_RELEASED);
     }
     completion_release(call, completion);
-}
-
-static int query_failed(void *state, MPI_Status *status)
-{
-    (void)state;
-    return status->MPI_ERROR = MPI_ERR_OTHER;
-}
-
-static int free_nothing(void *state)
-{
-    (void)state;
-    return MPI_SUCCESS;
-}
-
-static int cancel_nothing(void *state, int is_complete)
-{
-    (void)is_complete;
-    return free_nothing(state);
-}
-
-/*
- * In Open MPI 4.1, MPI_Waitall reports a persistent request's failure only if statuses are ignored.
- * Whenever that call fails, it passes the first failed request to its error handler, and frees all
- * failed ones. So waiting again, with a failed request of ours at the end, does what was left out.
- */
-int completion_raise_ignored_errors(const struct completion *completion, MPI_Request *requests,
-                                    const MPI_Status *statuses)
-{
-    if (!IS_OPEN_MPI || !completion->ignores_statuses)
-        return MPI_SUCCESS;
-    int count = completion->count;
-    bool any_failed = false;
-    for (int i = 0; i < count; i++)
-        any_failed |= statuses[i].MPI_ERROR != MPI_SUCCESS;
-    if (LIKELY(!any_failed))
-        return MPI_SUCCESS;
-    size_t size_bytes = (size_t)count * sizeof(MPI_Request);
-    MPI_Request *all = malloc(size_bytes + sizeof(MPI_Request));
-    MPI_Status *ignored = MPI_STATUSES_IGNORE;
-    int result = MPI_ERR_IN_STATUS;
-    if (all && pmpi.Grequest_start(query_failed, free_nothing, cancel_nothing, NULL, &all[count]) ==
-                   MPI_SUCCESS) {
-        pmpi.Grequest_complete(all[count]);
-        memcpy(all, requests, size_bytes);
-        result = pmpi.Waitall(count + 1, all, ignored);
-        memcpy(requests, all, size_bytes);
-    }
-    free(all);
-    return result;
 }
 
 void completion_note_cancel(struct call *call, MPI_Request handle)

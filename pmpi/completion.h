@@ -11,11 +11,12 @@ enum { COMPLETION_INLINE_COUNT = 32 };
 struct completion {
     int count;
     const MPI_Request *requests;
-    MPI_Request *before;
+    MPI_Request *before; /* with room for one more in front */
     uint64_t moment;
     void *allocated;
     bool ignores_statuses;
-    MPI_Request inline_before[COMPLETION_INLINE_COUNT];
+    bool has_failed; /* as its statuses say, whatever the call returned */
+    MPI_Request inline_before[1 + COMPLETION_INLINE_COUNT];
     MPI_Status inline_statuses[COMPLETION_INLINE_COUNT];
 };
 
@@ -35,10 +36,6 @@ static inline bool completion_has_statuses(int error)
 void completion_record_failure(struct call *call, struct completion *completion, int error,
                                int count, const int *indices, const MPI_Status *statuses)
     PER_ABI(completion_record_failure);
-/* After an MPI_Waitall that succeeded: what it would have returned without our statuses. */
-int completion_raise_ignored_errors(const struct completion *completion, MPI_Request *requests,
-                                    const MPI_Status *statuses)
-    PER_ABI(completion_raise_ignored_errors);
 void completion_note_cancel(struct call *call, MPI_Request handle) PER_ABI(completion_note_cancel);
 /* For requests that went away without a status to trust: freed, or in a call that failed. */
 void completion_release(struct call *call, struct completion *completion)

@@ -97,7 +97,7 @@ def parse(text: str) -> list[Function]:
     functions: list[Function] = []
     for line in lines[split + 1 :]:
         if action := re.fullmatch(
-            r" +(always|before|waits|located|after|truncated|finally|instead): (.*)", line
+            r" +(always|before|waits|located|forward|after|truncated|finally|instead): (.*)", line
         ):
             functions[-1].actions[action[1]] = action[2]  # one dictionary serves all of a row
             if action[1] == "after" and (word := action[2].partition("(")[0]) in waits:
@@ -141,7 +141,7 @@ def wrapper(function: Function) -> list[str]:
         locator,
         actions.get("before", ""),
         actions.get("waits", ""),
-        f"int result = {forward}",
+        f"int result = {actions.get('forward', forward)}",
         f"call_returned(&call, {function.mode})",
         after,
         actions.get("finally", ""),

@@ -1,7 +1,5 @@
 """Calls that fail, or that move less than they were asked to."""
 
-import re
-
 import pytest
 from harness import STACKS, compiled
 from trace_reader import events
@@ -9,17 +7,72 @@ from trace_reader import events
 pytestmark = pytest.mark.untimed
 
 
-@pytest.mark.parametrize("stack", ["debian", "mpich5", "openmpi4", "openmpi5", "abi"])
+@pytest.mark.parametrize("stack", ["debian", "conda", "mpich5", "openmpi4", "openmpi5", "abi"])
 def test_errors_are_those_of_the_plain_run(job, stack):
     program = compiled("failing_receives.c", compiler=STACKS[stack].mpicc)
     plain = job.run(*STACKS[stack].mpirun, "-np", 2, program).stdout
-    assert len(plain.splitlines()) == 32 and "handler" in plain
-    recorded = job.mpirun(2, program, stack=stack).stdout
-    # docs/recording.md says how a failing MPI_Waitall without statuses can differ on the others.
-    exempt = "" if stack == "openmpi4" else r"way 3, persistent ., ignores 1.*"
-    assert re.sub(exempt, "", recorded) == re.sub(exempt, "", plain)
+    assert len(plain.splitlines()) == 96 and "handler" in plain
+    assert job.mpirun(2, program, stack=stack).stdout == plain
     matching = job.summary("--waits")["matching"]
-    assert (matching["messages"], matching["unmatched_messages"]) == (64, 0)
+    assert (matching["messages"], matching["unmatched_messages"]) == (192, 0)
+
+
+@pytest.mark.parametrize("stack", ["mpich5", "openmpi4", "openmpi5"])
+def test_ignored_statuses_are_still_read(job, stack):
+    script = job.script("""
+        from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        if world.rank == 0:
+            for size in [*range(40), *range(40)]:
+                world.Send(bytearray(size), 1, tag=size)
+        else:
+            requests = [world.Recv_init(bytearray(64)) for _ in range(40)]
+            for request in requests:
+                request.Start()
+            MPI.Request.Waitall(requests)
+            for _ in range(20):
+                requests[0].Start()
+                pair = [requests[0], MPI.REQUEST_NULL, world.Irecv(bytearray(64))]
+                while not MPI.Request.Testall(pair):
+                    pass
+    """)
+    job.mpirun(2, script, stack=stack)
+    operations = [o for e in events(job.trace, 1) for o in e.operations if o.kind == "receive"]
+    assert [(o.peer, o.tag, o.bytes) for o in operations] == 2 * [(0, i, i) for i in range(40)]
+
+
+@pytest.mark.parametrize("stack", ["openmpi4", "openmpi5"])
+def test_a_failure_ends_the_wait_for_a_message_that_is_yet_to_be_sent(job, stack):
+    script = job.script("""
+        import mpi4py
+        mpi4py.rc.threads = False  # with threads, Open MPI 4.1 hangs here by itself
+        from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        if world.rank == 0:
+            world.Send(bytearray(64), 1, tag=0)
+            world.Send(bytearray(3), 1, tag=1)
+            world.Barrier()
+            world.Barrier()
+            world.Send(bytearray(5), 1, tag=2)
+        else:
+            requests = [world.Recv_init(bytearray(8), 0, tag) for tag in range(3)]
+            MPI.Prequest.Startall(requests)
+            world.Barrier()
+            try:
+                MPI.Request.Waitall(requests)
+            except MPI.Exception:
+                print("raised")
+            world.Barrier()
+            requests[2].Wait()
+    """)
+    assert job.mpirun(2, script, stack=stack).stdout == "raised\n"
+    received = [
+        (e.name, o.bytes)
+        for e in events(job.trace, 1)
+        for o in e.operations
+        if o.kind == "receive" and o.tag > 0
+    ]
+    assert received == [("MPI_Waitall", 3), ("MPI_Wait", 5)]
 
 
 # Open MPI 4.1 hangs by itself in a non-blocking read past the end of a file.

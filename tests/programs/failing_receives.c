@@ -1,4 +1,4 @@
-/* Completes a truncated receive in every way, and prints all that the program can see of it. */
+/* Completes two receives in every way, one or both truncated, and prints all that can be seen. */
 #include <mpi.h>
 #include <stdio.h>
 
@@ -74,14 +74,15 @@ int main(int argc, char **argv)
     MPI_Comm_create_errhandler(on_error, &handler);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
-    for (int i = 0; i < 4 * WAYS; i++) {
+    for (int i = 0; i < 3 * 4 * WAYS; i++) {
         if (rank == 1) {
-            receive(i / 4, i & 1, i >> 1 & 1);
+            receive(i / 4 % WAYS, i & 1, i >> 1 & 1);
             continue;
         }
         MPI_Barrier(MPI_COMM_WORLD);
-        MPI_Ssend(message, 64, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
-        MPI_Ssend(message, 8, MPI_BYTE, 1, 1, MPI_COMM_WORLD);
+        int too_long = i / (4 * WAYS) + 1; /* a bit for each message */
+        MPI_Ssend(message, too_long & 1 ? 64 : 8, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+        MPI_Ssend(message, too_long & 2 ? 64 : 8, MPI_BYTE, 1, 1, MPI_COMM_WORLD);
         MPI_Barrier(MPI_COMM_WORLD);
     }
     return MPI_Finalize();
