@@ -267,6 +267,21 @@ void finalize_at_exit(const char *why, bool failed)
     end_for_node(why, true);
 }
 
+void finalize_at_exec(bool next_records)
+{
+    struct launch launch = launcher_describe();
+    if (spool->ranks || !launch.job_key || launch.ranks <= 1) {
+        finalize_at_exit("a rank called exec without MPI_Finalize", false);
+    } else if (!next_records) {
+        /* Most likely a wrapper, which is not worth a trace for each rank. */
+        recorder_stop();
+        remove_own_spool();
+        if (!settings.quiet)
+            text_say("rank %d calls exec before MPI_Init; what it has recorded so far is dropped",
+                     launch.rank);
+    }
+}
+
 void finalize_leave(const char *why)
 {
     checkpoint_client_request();

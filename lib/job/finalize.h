@@ -9,5 +9,7 @@ void finalize_together(const struct process_group *world, collect_function *para
 void finalize_apart(const char *why);
 /* For a process that never joined a job, or exits without finishing it. */
 void finalize_at_exit(const char *why, bool failed);
+/* Before an exec: ends the recording, unless the next program will take the spool over. */
+void finalize_at_exec(bool next_records);
 /* For a rank that must not wait for the others: keeps the run, and says how to get its trace. */
 void finalize_leave(const char *why);

@@ -153,14 +153,14 @@ static void finish(void *unused)
 }
 
 /* MPI's own files, or standard error, may pass the limit on a file's size, whose signal kills. */
-static void run_ending(void (*ending)(void *))
+static void run_ending(void (*ending)(void *), void *argument)
 {
     GUARD_SCOPE();
     sigset_t too_large, mask;
     sigemptyset(&too_large);
     sigaddset(&too_large, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &too_large, &mask);
-    own_stack_run(ending, NULL);
+    own_stack_run(ending, argument);
     if (!sigismember(&mask, SIGXFSZ))
         sigtimedwait(&too_large, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
@@ -168,7 +168,7 @@ static void run_ending(void (*ending)(void *))
 
 void job_finish(void)
 {
-    run_ending(finish);
+    run_ending(finish, NULL);
 }
 
 void job_note_exit_status(int status)
@@ -185,7 +185,7 @@ static void end_at_exit(void *unused)
 void job_at_exit(void)
 {
     if (spool && !recorder_has_stopped())
-        run_ending(end_at_exit);
+        run_ending(end_at_exit, NULL);
 }
 
 static void leave_at_once(void *unused)
@@ -194,10 +194,25 @@ static void leave_at_once(void *unused)
     finalize_leave("a rank called os._exit");
 }
 
+bool job_is_left_to_end(void)
+{
+    return spool && spool_is_owner() && spool->pid == getpid() && !recorder_has_stopped();
+}
+
 void job_at_immediate_exit(int status)
 {
-    if (!spool || !spool_is_owner() || spool->pid != getpid() || recorder_has_stopped())
+    if (!job_is_left_to_end())
         return;
     job_note_exit_status(status);
-    run_ending(spool->ranks > 1 ? leave_at_once : end_at_exit);
+    run_ending(spool->ranks > 1 ? leave_at_once : end_at_exit, NULL);
+}
+
+static void end_at_exec(void *next_records)
+{
+    finalize_at_exec(*(bool *)next_records);
+}
+
+void job_at_exec(bool next_records)
+{
+    run_ending(end_at_exec, &next_records);
 }

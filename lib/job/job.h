@@ -47,3 +47,7 @@ void job_note_exit_status(int status);
 void job_at_exit(void);
 /* Instead of both, at _exit. In a child, even one of vfork, it does nothing. */
 void job_at_immediate_exit(int status);
+/* Whether this process owns a recording that has not ended. It is safe in a child of vfork. */
+bool job_is_left_to_end(void);
+/* For such a process, before an exec. `next_records` if the next program is sure to record too. */
+void job_at_exec(bool next_records);

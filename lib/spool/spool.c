@@ -73,7 +73,11 @@ static bool open_own_run(struct failure *failure)
         if (!bases[i] || !bases[i][0])
             continue;
         bool made = spool_folder_make(&place, bases[i], false);
-        if (made && map_new_files()) {
+        bool mapped = made && map_new_files();
+        /* Another rank that ends or calls exec removes the folder, if it is still empty. */
+        if (made && !mapped && errno == ENOENT)
+            mapped = spool_folder_make_private(place.folder) && map_new_files();
+        if (mapped) {
             if (failure->text[0])
                 TEXT_ADD(failure->text, "; using %s", bases[i]);
             return true;
