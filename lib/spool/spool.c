@@ -221,7 +221,7 @@ bool spool_append_block(uint32_t track, int64_t first_record, const struct spool
 {
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
-    bool appended = spool_events_append(track, first_record, records);
+    bool appended = spool_events_append(spool, &place, track, first_record, records);
     *cause = spool_shortfall_of(errno);
     pthread_mutex_unlock(&lock);
     return appended;
@@ -233,7 +233,7 @@ void spool_append_held(void)
         return;
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
-    spool_events_write_held();
+    spool_events_write_held(spool, &place);
     pthread_mutex_unlock(&lock);
 }
 
@@ -266,13 +266,6 @@ void spool_count_lost_children(void)
 {
     GUARD_SCOPE();
     lost_children_count(spool, place.folder);
-}
-
-enum shortfall spool_shortfall_of(int error)
-{
-    return error == EMFILE || error == ENFILE ? SHORTFALL_NO_DESCRIPTORS
-           : error == ENOMEM                  ? SHORTFALL_NO_MEMORY
-                                              : SHORTFALL_SPOOL_FAILED;
 }
 
 void spool_note(enum shortfall shortfall)

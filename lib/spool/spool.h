@@ -53,8 +53,6 @@ int64_t spool_room_bytes(void);
 void spool_restore(void);
 /* Counts the children that could not record. */
 void spool_count_lost_children(void);
-/* The shortage that an errno stands for. */
-enum shortfall spool_shortfall_of(int error);
 void spool_note(enum shortfall shortfall);
 /* Renews the reading from which the clock's rate is known. */
 void spool_mark_time(void);

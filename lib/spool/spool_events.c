@@ -17,33 +17,34 @@ static struct {
     size_t size_bytes;
 } held;
 
-static bool write_blocks(const void *blocks, size_t size_bytes)
+static bool write_blocks(const struct spool_place *place, const void *blocks, size_t size_bytes)
 {
-    SCOPED_FILE file = spool_folder_open_file(spool_place(), SPOOL_EVENTS_SUFFIX, O_WRONLY);
+    SCOPED_FILE file = spool_folder_open_file(place, SPOOL_EVENTS_SUFFIX, O_WRONLY);
     bool written = file >= 0 && file_write_at(file, blocks, size_bytes, file_bytes);
     if (written)
         file_bytes += size_bytes;
     return written;
 }
 
-bool spool_events_write_held(void)
+bool spool_events_write_held(struct spool_header *header, const struct spool_place *place)
 {
     if (!held.size_bytes)
         return true;
-    if (!write_blocks(held.blocks, held.size_bytes))
+    if (!write_blocks(place, held.blocks, held.size_bytes))
         return false;
     free(held.blocks);
     memset(&held, 0, sizeof held);
-    spool->held_since_ticks = spool->held_events = 0;
+    header->held_since_ticks = header->held_events = 0;
     return true;
 }
 
 /* The header says what is held, so that the loss is stated if the process ends like this. */
-static bool hold(const struct block *block, size_t size_bytes, const struct spool_record *records)
+static bool hold(struct spool_header *header, const struct block *block, size_t size_bytes,
+                 const struct spool_record *records)
 {
     if (errno == ENOENT || held.size_bytes + size_bytes > MOST_HELD_BYTES)
         return false;
-    spool->held_for = spool_shortfall_of(errno);
+    header->held_for = spool_shortfall_of(errno);
     char *larger = realloc(held.blocks, held.size_bytes + size_bytes);
     if (!larger)
         return false;
@@ -54,22 +55,24 @@ static bool hold(const struct block *block, size_t size_bytes, const struct spoo
     for (int i = SPOOL_BUFFER_RECORDS; i-- > 0;) {
         if (records[i].head & RECORD_CALL) {
             first_end_ticks = records[i].call.end_ticks;
-            spool->held_events++;
+            header->held_events++;
         }
     }
-    if (!spool->held_since_ticks || (first_end_ticks && first_end_ticks < spool->held_since_ticks))
-        spool->held_since_ticks = first_end_ticks ? first_end_ticks : clock_ticks();
+    if (!header->held_since_ticks ||
+        (first_end_ticks && first_end_ticks < header->held_since_ticks))
+        header->held_since_ticks = first_end_ticks ? first_end_ticks : clock_ticks();
     return true;
 }
 
-bool spool_events_append(uint32_t track, int64_t first_record, const struct spool_record *records)
+bool spool_events_append(struct spool_header *header, const struct spool_place *place,
+                         uint32_t track, int64_t first_record, const struct spool_record *records)
 {
     static struct block block;
     block.header = (struct block_header){track, 0, first_record};
     block_pack(&block, records);
     size_t size_bytes = sizeof block.header + block.header.size_bytes;
-    return (spool_events_write_held() && write_blocks(&block, size_bytes)) ||
-           hold(&block, size_bytes, records);
+    return (spool_events_write_held(header, place) && write_blocks(place, &block, size_bytes)) ||
+           hold(header, &block, size_bytes, records);
 }
 
 /* The blocks are not freed, since another thread may have been moving them at the fork. */

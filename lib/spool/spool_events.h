@@ -4,10 +4,11 @@
  */
 #pragma once
 
-#include "lib/spool/spool.h"
+#include "lib/spool/spool_folder.h"
 
 /* Writes or holds a full buffer. If it can do neither, errno says why. */
-bool spool_events_append(uint32_t track, int64_t first_record, const struct spool_record *records);
+bool spool_events_append(struct spool_header *header, const struct spool_place *place,
+                         uint32_t track, int64_t first_record, const struct spool_record *records);
 /* Writes the blocks that are held. Returns whether none is left. */
-bool spool_events_write_held(void);
+bool spool_events_write_held(struct spool_header *header, const struct spool_place *place);
 void spool_events_leave_parent(void);

@@ -220,3 +220,10 @@ bool spool_folder_remove(const char *folder, int owner_pid)
     closedir(listing);
     return rmdir(folder) == 0;
 }
+
+enum shortfall spool_shortfall_of(int error)
+{
+    return error == EMFILE || error == ENFILE ? SHORTFALL_NO_DESCRIPTORS
+           : error == ENOMEM                  ? SHORTFALL_NO_MEMORY
+                                              : SHORTFALL_SPOOL_FAILED;
+}

@@ -41,3 +41,6 @@ bool spool_folder_is_driver(const struct spool_place *place);
  * last. Returns whether the folder is gone.
  */
 bool spool_folder_remove(const char *folder, int owner_pid);
+
+/* The shortage that an errno stands for. */
+enum shortfall spool_shortfall_of(int error);
