@@ -119,7 +119,8 @@ with mpyprof.region("parallel"): native.burn_in_openmp(ctypes.c_double(0.3))
 mpyprof.pause(); unseen(); mpyprof.resume()
 """
     )
-    job.alone("py3.11", script, native_work(), MODE="sample")
+    # A thread's last interval goes unsampled, and three threads end here.
+    job.alone("py3.11", script, native_work(), MODE="sample", SAMPLE_RATE=500)
     summary = job.summary()
     assert summary.seconds("burn") == pytest.approx(0.9, abs=0.08)
     assert summary.seconds("in_child") == pytest.approx(0.3, abs=0.04)
