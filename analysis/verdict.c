@@ -1,5 +1,7 @@
 #include "analysis/verdict.h"
 
+#include "analysis/own_code.h"
+
 #include <math.h>
 
 #define BALANCED_FROM 0.97
@@ -53,6 +55,7 @@ static bool is_launch_code(const struct function_profile *function)
 
 static void descend(const struct search *search, struct verdict *verdict)
 {
+    struct own_code own = own_code_find(search->profile);
     double share_s;
     for (int64_t node = -1; (node = heaviest_child(search, node, &share_s)) >= 0;) {
         bool needs_better = !verdict->function || is_launch_code(verdict->function);
@@ -60,6 +63,9 @@ static void descend(const struct search *search, struct verdict *verdict)
             break;
         const struct function_profile *function =
             &search->profile->functions[search->nodes.numbers[NODES_function][node]];
+        if (!needs_better && function->kind == FUNCTION_PYTHON && !own_code_has(&own, function) &&
+            own_code_has(&own, verdict->function))
+            continue;
         /* In a Python program it is the Python function that its author can change. */
         if ((function->kind != FUNCTION_NATIVE && !(function->traits & TRAIT_INTERCEPTED)) ||
             (!search->profile->facts.python[0] && function->name[0] != '<'))

@@ -15,6 +15,11 @@ struct path_calls {
     struct call_sums sums;
 };
 
+struct path_delay {
+    int32_t rank, function, site, cause;
+    int64_t ns;
+};
+
 /* All paths of one function on one rank; -1 is the code outside MPI where none was recorded. */
 struct path_cause {
     int32_t rank, function, site;
@@ -38,6 +43,19 @@ static void send_calls(const struct replay *replay, struct mailbox *mailbox)
         struct path_calls calls = {path->rank, (int32_t)entry.key, path->function, path->site,
                                    *(const struct call_sums *)(uintptr_t)entry.value};
         MAILBOX_SEND(mailbox, 0, PACKET_CALLS, calls);
+    }
+}
+
+static void send_delays(const struct replay *replay, struct mailbox *mailbox)
+{
+    for (size_t i = 0; i < replay->delays.capacity; i++) {
+        struct map_entry entry = replay->delays.entries[i];
+        if (!entry.value)
+            continue;
+        const struct path *path = &replay->paths.list.items[entry.key >> 32];
+        struct path_delay delay = {path->rank, path->function, path->site,
+                                   (int32_t)(uint32_t)entry.key - 1, (int64_t)entry.value};
+        MAILBOX_SEND(mailbox, 0, PACKET_DELAY, delay);
     }
 }
 
@@ -104,11 +122,16 @@ static bool send_causes(struct paths *paths, struct mailbox *mailbox)
     return well;
 }
 
+static uint64_t site_key(int64_t function, int64_t site)
+{
+    return (uint64_t)function << 32 | (uint32_t)site;
+}
+
 static bool add_site(struct waits *waits, const struct profile *profile, struct map *places,
                      const struct path_calls *path, size_t position)
 {
     const struct call_sums *sums = &path->sums;
-    uint64_t key = (uint64_t)path->function << 32 | (uint32_t)path->site;
+    uint64_t key = site_key(path->function, path->site);
     struct call_site fresh = {&profile->functions[path->function],
                               path->site < 0 ? NULL : &profile->functions[path->site]};
     if (!map_get(places, key) &&
@@ -127,6 +150,14 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
         site->all_s += wait_s;
         waits->total_s += wait_s;
     }
+    if (sums->between_polls_ns) {
+        if (!waits->between_polls_s &&
+            !(waits->between_polls_s = calloc(profile->ranks.count, sizeof(double))))
+            return false;
+        waits->between_polls_s[position] += (double)sums->between_polls_ns / 1e9;
+    }
+    site->small_collectives = MAX(site->small_collectives, sums->small_collectives);
+    site->small_s = fmax(site->small_s, (double)sums->small_ns / 1e9);
     site->tiny_messages = MAX(site->tiny_messages, sums->tiny_messages);
     site->tiny_s = fmax(site->tiny_s, (double)sums->tiny_ns / 1e9);
     site->pickled_bytes = MAX(site->pickled_bytes, sums->pickled_bytes);
@@ -173,15 +204,42 @@ static bool add_sites(struct waits *waits, const struct profile *profile,
     return well;
 }
 
+/* Keeps those of the chosen ranks, once the sites are in their final order. */
+static bool add_delays(struct waits *waits, const struct profile *profile,
+                       const struct path_delay *const *delays, size_t count)
+{
+    struct map places = {0}, chosen = {0};
+    bool well = true;
+    FOR_EACH (site, waits->sites)
+        well = well && map_put(&places, site_key(site->function->id, site->site ? site->site->id : -1),
+                               (uint64_t)(site - waits->sites.items) + 1);
+    FOR_EACH (rank, profile->ranks)
+        well = well && map_put(&chosen, (uint64_t)rank->rank, true);
+    for (size_t i = 0; i < count && well; i++) {
+        const struct path_delay *sent = delays[i];
+        struct delay delay = {sent->cause < 0 ? NULL : &profile->functions[sent->cause], sent->rank,
+                              (int32_t)map_get(&places, site_key(sent->function, sent->site)) - 1,
+                              sent->ns};
+        if (delay.site >= 0 && map_get(&chosen, (uint64_t)sent->rank))
+            well = ARRAY_PUSH(waits->delays, delay);
+    }
+    map_free(&places);
+    map_free(&chosen);
+    return well;
+}
+
 static bool receive(struct waits *waits, const struct profile *profile, struct mailbox *mailbox)
 {
     ARRAY(const struct path_calls *) calls = {0};
+    ARRAY(const struct path_delay *) delays = {0};
     bool well = true;
     for (const struct packet *packet; well && (packet = mailbox_read(mailbox));) {
         const struct path_cause *sent = packet_contents(packet);
         const struct path_step *step = packet_contents(packet);
         if (packet->kind == PACKET_CALLS) {
             well = ARRAY_PUSH(calls, packet_contents(packet));
+        } else if (packet->kind == PACKET_DELAY) {
+            well = ARRAY_PUSH(delays, packet_contents(packet));
         } else if (packet->kind == PACKET_CAUSE) {
             struct cause cause = {sent->function < 0 ? NULL : &profile->functions[sent->function],
                                   sent->rank,
@@ -198,7 +256,9 @@ static bool receive(struct waits *waits, const struct profile *profile, struct m
         }
     }
     well = well && (!calls.count || add_sites(waits, profile, calls.items, calls.count));
+    well = well && add_delays(waits, profile, delays.items, delays.count);
     free(calls.items);
+    free(delays.items);
     SORT(waits->causes, most_blamed_first);
     for (size_t i = 0; i < waits->causes.count; i++)
         waits->critical_s += waits->causes.items[i].critical_s;
@@ -227,6 +287,7 @@ bool waits_compute(struct waits *waits, const struct profile *profile,
         return false;
     struct mailbox mailbox = {group};
     send_calls(replay, &mailbox);
+    send_delays(replay, &mailbox);
     bool well = send_causes(&replay->paths, &mailbox);
     paths_free(&replay->paths);
     mailbox_deliver(&mailbox);
@@ -235,6 +296,14 @@ bool waits_compute(struct waits *waits, const struct profile *profile,
     split_efficiency(waits, profile);
     return waits->analysed = process_group_agree(group, well || trace_out_of_memory(profile->trace),
                                                  &profile->trace->failure);
+}
+
+double waits_in_call_s(const struct waits *waits, const struct function_profile *call)
+{
+    double wait_s = 0;
+    FOR_EACH (site, waits->sites)
+        wait_s += site->function == call ? site->all_s : 0;
+    return wait_s;
 }
 
 const struct path_step *waits_step(const struct waits *waits, uint64_t identity)
@@ -249,6 +318,8 @@ void waits_free(struct waits *waits)
             free(waits->sites.items[i].wait_s[kind]);
     free(waits->sites.items);
     free(waits->causes.items);
+    free(waits->delays.items);
+    free(waits->between_polls_s);
     map_free_with_blocks(&waits->steps);
     replay_free(&waits->replay);
 }

@@ -11,8 +11,8 @@ struct call_site {
     double *wait_s[WAIT_KIND_COUNT];
     double total_s[WAIT_KIND_COUNT], all_s;
     /* The largest on any rank. The time in pickling is an estimate. */
-    int64_t tiny_messages, pickled_bytes;
-    double tiny_s, pickling_s;
+    int64_t tiny_messages, small_collectives, pickled_bytes;
+    double tiny_s, small_s, pickling_s;
 };
 
 /* One function on one rank. In a run that recorded no functions, NULL is all code outside MPI. */
@@ -21,6 +21,13 @@ struct cause {
     int32_t rank, site; /* of an MPI call, or -1 */
     uint64_t path;      /* the identity of its most blamed call path */
     double time_s, wait_s, critical_s;
+};
+
+/* How long one rank waited at one site for one function, on whichever rank. */
+struct delay {
+    const struct function_profile *cause; /* NULL as in a cause */
+    int32_t rank, site;                   /* the second is a position among the sites */
+    int64_t ns;
 };
 
 /* The last step of a call path. */
@@ -34,6 +41,8 @@ struct waits {
     struct replay replay;
     ARRAY(struct call_site) sites; /* the longest first */
     ARRAY(struct cause) causes;    /* all that took time; the most blamed first */
+    ARRAY(struct delay) delays; /* in no order; a rank, site and cause may repeat */
+    double *between_polls_s; /* by position in the profile's ranks, or NULL */
     struct map steps;              /* of the causes' paths, by identity */
     double total_s, critical_s;
     double ideal_s, serialisation, transfer; /* NaN unless all was matched */
@@ -44,6 +53,13 @@ bool waits_are_quick(const struct trace *trace, int64_t most_events);
 /* Collective; process 0 gets the results. Free it either way. */
 bool waits_compute(struct waits *waits, const struct profile *profile,
                    const struct process_group *group, const struct replay_observer *observer);
+/* In one MPI function, over all its sites and the ranks. */
+double waits_in_call_s(const struct waits *waits, const struct function_profile *call);
+/* Time that a rank's totals count as useful, but in which it waited between polls. */
+static inline double waits_between_polls_s(const struct waits *waits, size_t position)
+{
+    return waits->between_polls_s ? waits->between_polls_s[position] : 0;
+}
 /* NULL above the top of a path. */
 const struct path_step *waits_step(const struct waits *waits, uint64_t identity);
 void waits_free(struct waits *waits);

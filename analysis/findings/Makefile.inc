@@ -1,4 +1,6 @@
 libreaders_la_SOURCES += \
+	%D%/callees.c \
+	%D%/files.c \
 	%D%/findings.c \
 	%D%/imbalance.c \
 	%D%/machine.c \

@@ -2,8 +2,15 @@
 
 #include "analysis/flops.h"
 
+#include <math.h>
+
 #define SMALLEST_SHARE 0.05 /* of the runtime */
 #define SMALLEST_SAVING_S 0.02
+
+bool findings_would_show(const struct profile *profile, double weighed_s)
+{
+    return weighed_s >= SMALLEST_SAVING_S && weighed_s >= SMALLEST_SHARE * profile->facts.runtime_s;
+}
 
 void findings_propose(struct findings *findings, struct finding finding, double weighed_s)
 {
@@ -15,16 +22,15 @@ void findings_propose(struct findings *findings, struct finding finding, double 
 static int largest_first(const void *left, const void *right)
 {
     const struct finding *a = left, *b = right;
-    return ORDER(b->saving_s, a->saving_s) ?: ORDER(a->kind, b->kind);
+    return ORDER(fmax(b->saving_s, b->symptoms_s), fmax(a->saving_s, a->symptoms_s)) ?: ORDER(b->symptoms_s, a->symptoms_s) ?: ORDER(a->kind, b->kind);
 }
 
-static void keep_the_largest(struct findings *findings, double runtime_s)
+static void keep_the_largest(struct findings *findings, const struct profile *profile)
 {
     size_t kept = 0;
     for (const struct finding *finding = findings->list; finding < findings->list + findings->count;
          finding++)
-        if (finding->weighed_s >= SMALLEST_SAVING_S &&
-            finding->weighed_s >= SMALLEST_SHARE * runtime_s)
+        if (findings_would_show(profile, finding->weighed_s))
             findings->list[kept++] = *finding;
     qsort(findings->list, kept, sizeof *findings->list, largest_first);
     findings->count = kept < MOST_FINDINGS ? kept : MOST_FINDINGS;
@@ -37,6 +43,6 @@ bool findings_make(struct findings *findings, const struct evidence *evidence)
     for (size_t i = 0; i < COUNT_OF(rules) && flops_have_real_times(evidence->profile); i++)
         if (!rules[i](findings, evidence))
             return false;
-    keep_the_largest(findings, evidence->profile->facts.runtime_s);
+    keep_the_largest(findings, evidence->profile);
     return true;
 }

@@ -1,6 +1,7 @@
 /* The few things about a run that are most worth changing. */
 #pragma once
 
+#include "analysis/own_code.h"
 #include "analysis/waits.h"
 
 enum { MOST_FINDINGS = 3, MOST_PROPOSED_FINDINGS = 32 };
@@ -12,6 +13,8 @@ enum { MOST_FINDINGS = 3, MOST_PROPOSED_FINDINGS = 32 };
     X(SERIAL_WORK, serial_work) \
     X(PICKLING, pickling) \
     X(TINY_MESSAGES, tiny_messages) \
+    X(SMALL_COLLECTIVES, small_collectives) \
+    X(TINY_IO, tiny_io) \
     X(SLOW_IMPORTS, slow_imports) \
     X(TOO_MANY_THREADS, too_many_threads)
 
@@ -21,18 +24,27 @@ enum finding_kind {
 #undef X
 };
 
+/* What would cure an imbalance. */
+enum remedy { REMEDY_BALANCE, REMEDY_MORE_WORKERS, REMEDY_ALLOCATE_LESS, REMEDY_QUICKER_EXIT };
+
 struct finding {
     enum finding_kind kind;
     double saving_s; /* an estimate of the runtime that fixing it would save */
     const struct function_profile *function; /* or NULL */
-    const struct call_site *site;            /* or NULL */
+    const struct function_profile *call, *line; /* an MPI call and its site; each may be NULL */
     int64_t rank;                            /* or TRACE_UNKNOWN */
 
     /* Of an imbalance. Removing the excess saves `saving_s`, and spreading it `balancing_s`. */
     double wait_s, excess_s, balancing_s;
     char waiters[24]; /* a list of ranks */
+    enum remedy remedy;
+    const struct function_profile *library;         /* where the function spends it, or NULL */
+    const struct function_profile *allocating_line; /* of garbage collection, or NULL */
+    double excess_share, kernel_share;              /* of the slow rank's time in the function */
 
     int64_t count, cores; /* messages, bytes or threads */
+    int64_t bytes_each;
+    double symptoms_s; /* the largest saving among the findings that it may be the cause of */
     double weighed_s;     /* decides whether it is worth showing; 0 withdraws it */
 };
 
@@ -42,9 +54,21 @@ static inline bool finding_is_imbalance(const struct finding *finding)
            finding->kind == FINDING_SERIAL_WORK;
 }
 
+static inline void finding_set_site(struct finding *finding, const struct call_site *site)
+{
+    finding->call = site->function;
+    finding->line = site->site;
+}
+
+/* Of a call that reads or writes a file. */
+static inline bool finding_call_is_collective(const struct function_profile *call)
+{
+    return strstr(call->name, "_all") || strstr(call->name, "_ordered");
+}
+
 struct findings {
     size_t count;
-    struct finding list[MOST_PROPOSED_FINDINGS]; /* in the end, the largest saving first */
+    struct finding list[MOST_PROPOSED_FINDINGS]; /* in the end, by saving, and causes before symptoms */
 };
 
 /* What the rules look at. */
@@ -61,6 +85,7 @@ struct evidence {
 #define FINDING_RULES(X) \
     X(find_imbalance) \
     X(find_costly_messages) \
+    X(find_tiny_io) \
     X(find_slow_start) \
     X(find_machine_faults)
 
@@ -69,5 +94,6 @@ typedef bool finding_rule(struct findings *findings, const struct evidence *evid
 FINDING_RULES(X)
 #undef X
 
+bool findings_would_show(const struct profile *profile, double weighed_s);
 void findings_propose(struct findings *findings, struct finding finding, double weighed_s);
 bool findings_make(struct findings *findings, const struct evidence *evidence);

@@ -1,86 +1,157 @@
 /* Ranks that wait because another spends longer in some function. */
-#include "analysis/findings/findings.h"
-
+#include "analysis/findings/callees.h"
 #include "common/rank_list.h"
 
 #include <math.h>
 
-/* If no rank causes this share of the waiting for a function, the imbalance is a moving one. */
-#define ONE_RANKS_SHARE 0.6
+/* An imbalance moves if no rank has this share of the blame, nor an excess that explains it. */
+#define ONE_RANKS_SHARE 0.8
+#define EXPLAINING_SHARE 0.6
+#define IDLE_SHARE 0.1 /* of its time, below which a rank's work is negligible */
 enum { CAUSES_LOOKED_AT = 6 };
 
-/* Finds the call site where the others wait most, and the ranks that wait a notable time. */
-static bool name_waiters(struct finding *finding, const struct profile *profile,
-                         const struct waits *waits)
+struct search {
+    const struct evidence *evidence;
+    struct own_code own;
+    int64_t idle_master; /* or -1 */
+};
+
+/* The one rank that sends to all the others and hardly computes, or -1. */
+static int64_t find_idle_master(const struct profile *profile, const struct waits *waits)
 {
-    size_t ranks = (size_t)profile->facts.ranks;
-    bool *members = calloc(ranks, sizeof *members);
-    double *waited_s = calloc(ranks, sizeof *waited_s), most_s = 0, longest_s = 0;
-    for (const struct call_site *site = waits->sites.items;
-         site < waits->sites.items + waits->sites.count && members && waited_s; site++) {
-        double others_s = 0;
-        for (int kind = 0; kind < WAIT_KIND_COUNT; kind++) {
-            for (size_t r = 0; site->wait_s[kind] && r < profile->ranks.count; r++) {
-                int64_t rank = profile->ranks.items[r].rank;
-                double wait_s = rank == finding->rank ? 0 : site->wait_s[kind][r];
-                others_s += wait_s;
-                longest_s = fmax(longest_s, waited_s[rank] += wait_s);
-            }
-        }
-        finding->site = others_s > most_s ? site : finding->site;
-        most_s = fmax(most_s, others_s);
+    int64_t idle = -1, receivers = 0;
+    for (size_t r = 0; r < profile->ranks.count; r++) {
+        const struct rank_profile *rank = &profile->ranks.items[r];
+        if (!(rank->useful_s - waits_between_polls_s(waits, r) < IDLE_SHARE * rank->wall_s))
+            continue;
+        if (idle >= 0)
+            return -1;
+        idle = rank->rank;
     }
-    for (size_t rank = 0; rank < ranks && members && waited_s; rank++)
-        members[rank] = waited_s[rank] > longest_s / 10;
-    bool well = members && waited_s;
+    struct rows rows = {0};
+    if (idle >= 0 && profile_read(profile, TABLE_MESSAGES, idle, &rows))
+        for (size_t i = 0; i < rows.count; i++)
+            receivers += rows.numbers[MESSAGES_to][i] != idle;
+    rows_free(&rows);
+    return receivers == profile->facts.ranks - 1 ? idle : -1;
+}
+
+/*
+ * Finds the call site where others wait most for the finding's function, the ranks that wait a
+ * notable time for it, and the one that waits longest.
+ */
+static bool name_waiters(struct finding *finding, const struct evidence *evidence, int64_t *longest)
+{
+    const struct waits *waits = evidence->waits;
+    size_t ranks = (size_t)evidence->profile->facts.ranks;
+    bool *members = calloc(ranks, sizeof *members);
+    int64_t *by_rank = calloc(ranks, sizeof *by_rank), most_ns = 0,
+            *by_site = calloc(waits->sites.count + 1, sizeof *by_site);
+    bool well = members && by_rank && by_site;
+    for (size_t i = 0; i < waits->delays.count && well; i++) {
+        const struct delay *delay = &waits->delays.items[i];
+        if (delay->cause == finding->function && delay->rank != finding->rank) {
+            by_rank[delay->rank] += delay->ns;
+            by_site[delay->site] += delay->ns;
+        }
+    }
+    for (size_t i = 0; i < waits->sites.count && well; i++) {
+        if (by_site[i] > most_ns) {
+            most_ns = by_site[i];
+            finding_set_site(finding, &waits->sites.items[i]);
+        }
+    }
+    *longest = 0;
+    for (size_t rank = 0; rank < ranks && well; rank++)
+        *longest = by_rank[rank] > by_rank[*longest] ? (int64_t)rank : *longest;
+    for (size_t rank = 0; rank < ranks && well; rank++)
+        members[rank] = by_rank[rank] > by_rank[*longest] / 10;
     if (well)
         rank_list_format(finding->waiters, sizeof finding->waiters, members, ranks);
     free(members);
-    free(waited_s);
-    return well;
+    free(by_rank);
+    free(by_site);
+    return well || trace_out_of_memory(evidence->profile->trace);
+}
+
+static enum remedy remedy_for(const struct function_profile *function)
+{
+    return !function                                             ? REMEDY_BALANCE
+           : strcmp(function->name, "<garbage collection>") == 0 ? REMEDY_ALLOCATE_LESS
+           : strcmp(function->name, "<Python exit>") == 0        ? REMEDY_QUICKER_EXIT
+                                                                 : REMEDY_BALANCE;
+}
+
+/* Over the ranks that the cause's is compared with: those of its role, or else all. */
+struct comparison {
+    bool within_role, master_takes_part;
+    double ranks, time_s, critical_s, wait_s;
+};
+
+static struct comparison compare(const struct search *search, const struct cause *first)
+{
+    const struct roles *roles = search->evidence->roles;
+    int role = roles->count ? roles->by_rank[first->rank] : -1;
+    struct comparison sums = {role >= 0 && roles->roles[role].count > 1};
+    sums.ranks = (double)(sums.within_role ? roles->roles[role].count
+                                           : search->evidence->profile->facts.ranks);
+    FOR_EACH (cause, search->evidence->waits->causes) {
+        if (cause->function != first->function ||
+            (sums.within_role && roles->by_rank[cause->rank] != role))
+            continue;
+        sums.master_takes_part |= cause->rank == search->idle_master;
+        sums.time_s += cause->time_s;
+        sums.critical_s += cause->critical_s;
+        sums.wait_s += cause->wait_s;
+    }
+    return sums;
 }
 
 /*
  * Balancing a function would save its time on the critical path less its mean over the ranks.
  * Removing the excess would save that time less its mean over the other ranks.
  */
-static bool consider_cause(struct findings *findings, const struct profile *profile,
-                           const struct waits *waits, const struct roles *roles,
+static bool consider_cause(struct findings *findings, const struct search *search,
                            const struct cause *first)
 {
-    int role = roles->count && roles->by_rank[first->rank] >= 0 &&
-                       roles->roles[roles->by_rank[first->rank]].count > 1
-                   ? roles->by_rank[first->rank]
-                   : -1;
-    double ranks = role < 0 ? (double)profile->facts.ranks : (double)roles->roles[role].count,
-           sum_s = 0, critical_s = 0, wait_s = 0;
-    FOR_EACH (cause, waits->causes) {
-        if (cause->function != first->function ||
-            (role >= 0 && roles->by_rank[cause->rank] != role))
-            continue;
-        sum_s += cause->time_s;
-        critical_s += cause->critical_s;
-        wait_s += cause->wait_s;
-    }
-    double balancing_s = fmin(critical_s - sum_s / ranks, wait_s);
+    const struct profile *profile = search->evidence->profile;
+    struct comparison sums = compare(search, first);
+    bool is_workers = search->idle_master >= 0 && !sums.master_takes_part && !sums.within_role,
+         is_only_worker = is_workers && sums.ranks < 3;
+    double ranks = sums.ranks - (is_workers && !is_only_worker),
+           balancing_s = fmin(sums.critical_s - sums.time_s / ranks, sums.wait_s);
     struct finding finding = {FINDING_IMBALANCE,
-                              fmin(balancing_s * ranks / (ranks - 1), wait_s),
+                              fmin(balancing_s * ranks / (ranks - 1), sums.wait_s),
                               first->function,
-                              NULL,
-                              first->rank,
-                              wait_s,
-                              first->time_s - (sum_s - first->time_s) / (ranks - 1),
-                              balancing_s};
-    if (first->wait_s < ONE_RANKS_SHARE * wait_s &&
-        finding.excess_s < ONE_RANKS_SHARE * finding.saving_s) {
+                              .rank = first->rank,
+                              .wait_s = sums.wait_s,
+                              .excess_s =
+                                  first->time_s - (sums.time_s - first->time_s) / (ranks - 1),
+                              .balancing_s = balancing_s,
+                              .remedy = remedy_for(first->function)};
+    if (first->wait_s < ONE_RANKS_SHARE * sums.wait_s &&
+        finding.excess_s < EXPLAINING_SHARE * finding.saving_s) {
         finding.kind = FINDING_MOVING_IMBALANCE;
         finding.rank = TRACE_UNKNOWN;
-    } else if (first->time_s > 0.99 * sum_s && role < 0 && first->function) {
-        finding.kind = FINDING_SERIAL_WORK;
+    } else {
+        finding.saving_s = fmin(finding.saving_s, finding.excess_s);
+        finding.balancing_s = fmin(balancing_s, finding.excess_s * (ranks - 1) / ranks);
+        if (first->time_s > 0.99 * sums.time_s && !sums.within_role && first->function)
+            finding.kind = FINDING_SERIAL_WORK;
     }
-    if (!name_waiters(&finding, profile, waits))
-        return trace_out_of_memory(profile->trace);
-    findings_propose(findings, finding, balancing_s);
+    if (finding.remedy == REMEDY_ALLOCATE_LESS && first->site >= 0)
+        finding.allocating_line = &profile->functions[first->site];
+    if (finding.remedy == REMEDY_BALANCE && is_only_worker)
+        finding.remedy = REMEDY_MORE_WORKERS;
+    if (!findings_would_show(profile, finding.balancing_s))
+        return true;
+    int64_t waiter;
+    if (!name_waiters(&finding, search->evidence, &waiter) ||
+        (finding.function && !callees_describe(&finding, profile, &search->own, first->rank,
+                                               finding.rank == TRACE_UNKNOWN ? -1 : waiter)))
+        return false;
+    finding.excess_share = finding.excess_s / first->time_s;
+    findings_propose(findings, finding, finding.balancing_s);
     return true;
 }
 
@@ -88,8 +159,11 @@ bool find_imbalance(struct findings *findings, const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
     const struct waits *waits = evidence->waits;
-    for (size_t i = 0, looked_at = 0;
-         i < waits->causes.count && looked_at < CAUSES_LOOKED_AT && profile->facts.ranks > 1; i++) {
+    if (!waits->causes.count || profile->facts.ranks < 2)
+        return true;
+    struct search search = {evidence, own_code_find(profile), find_idle_master(profile, waits)};
+    for (size_t i = 0, looked_at = 0; i < waits->causes.count && looked_at < CAUSES_LOOKED_AT;
+         i++) {
         const struct cause *cause = &waits->causes.items[i];
         bool repeats = false;
         for (size_t before = 0; before < i && !repeats; before++)
@@ -100,7 +174,7 @@ bool find_imbalance(struct findings *findings, const struct evidence *evidence)
         if (!repeats &&
             !(cause->function &&
               (function_communicates(cause->function) || cause->function->is_import)) &&
-            !consider_cause(findings, profile, waits, evidence->roles, cause))
+            !consider_cause(findings, &search, cause))
             return false;
     }
     return true;

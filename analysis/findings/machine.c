@@ -3,7 +3,28 @@
 
 #include "common/rank_list.h"
 
+#include <math.h>
+
 enum { MOST_CPUS = 4096 };
+
+/*
+ * Threads that lack a core make one rank after another late. Such waiting within BLAS calls is part
+ * of this fault; any other moving imbalance, or a large one in BLAS calls, may be.
+ */
+static void explain_imbalances(struct findings *findings, struct finding *threads)
+{
+    for (struct finding *other = findings->list; other < findings->list + findings->count; other++) {
+        bool in_kernels = other->kernel_share > 0.5;
+        if (!finding_is_imbalance(other) || !other->weighed_s)
+            continue;
+        if (in_kernels && other->excess_share < 0.5) {
+            threads->saving_s += other->balancing_s;
+            other->weighed_s = 0;
+        } else if (in_kernels || other->kind == FINDING_MOVING_IMBALANCE) {
+            threads->symptoms_s = fmax(threads->symptoms_s, other->saving_s);
+        }
+    }
+}
 
 /* Judged on the first rank's node. */
 bool find_machine_faults(struct findings *findings, const struct evidence *evidence)
@@ -33,6 +54,8 @@ bool find_machine_faults(struct findings *findings, const struct evidence *evide
         if (profile->ranked.items[i]->kind == FUNCTION_KERNEL)
             finding.saving_s += profile->ranked.items[i]->mean_s *
                                 (1 - (double)finding.cores / (double)finding.count);
+    if (findings_would_show(profile, finding.saving_s))
+        explain_imbalances(findings, &finding);
     findings_propose(findings, finding, finding.saving_s);
     return true;
 }

@@ -1,25 +1,54 @@
-/* Messages that cost more than they need to. */
+/* Messages and collectives that cost more than they need to. */
 #include "analysis/findings/findings.h"
 
-enum { MANY_MESSAGES = 10000 };
+enum { MANY_MESSAGES = 10000, MANY_COLLECTIVES = 1000 };
+
+/* Among so many short calls, ranks take turns at being late; that goes with the calls. */
+static void propose_fewer_calls(struct findings *findings, const struct profile *profile,
+                                struct finding cause)
+{
+    if (!findings_would_show(profile, cause.saving_s))
+        return;
+    for (struct finding *other = findings->list; other < findings->list + findings->count; other++)
+        if (other->kind == FINDING_MOVING_IMBALANCE && other->line == cause.line &&
+            other->balancing_s < cause.saving_s)
+            other->weighed_s = 0;
+    findings_propose(findings, cause, cause.saving_s);
+}
 
 bool find_costly_messages(struct findings *findings, const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
     struct finding pickling = {FINDING_PICKLING, .rank = TRACE_UNKNOWN},
-                   tiny = {FINDING_TINY_MESSAGES, .rank = TRACE_UNKNOWN};
+                   tiny = {FINDING_TINY_MESSAGES, .rank = TRACE_UNKNOWN},
+                   small = {FINDING_SMALL_COLLECTIVES, .rank = TRACE_UNKNOWN};
+    int64_t most_pickled = 0;
     FOR_EACH (site, evidence->waits->sites) {
         pickling.saving_s += site->pickling_s;
         pickling.count += site->pickled_bytes;
-        pickling.site = site->pickled_bytes > (pickling.site ? pickling.site->pickled_bytes : 0)
-                            ? site
-                            : pickling.site;
-        if (site->tiny_messages >= MANY_MESSAGES && site->tiny_s > tiny.saving_s)
-            tiny = (struct finding){tiny.kind, site->tiny_s,  NULL,
-                                    site,      TRACE_UNKNOWN, .count = site->tiny_messages};
+        if (site->pickled_bytes > most_pickled) {
+            most_pickled = site->pickled_bytes;
+            finding_set_site(&pickling, site);
+        }
+        if (site->tiny_messages >= MANY_MESSAGES && site->tiny_s > tiny.saving_s) {
+            tiny.saving_s = site->tiny_s;
+            tiny.count = site->tiny_messages;
+            finding_set_site(&tiny, site);
+        }
+        if (site->small_collectives >= MANY_COLLECTIVES && site->small_s > small.saving_s) {
+            small.saving_s = site->small_s;
+            small.count = site->small_collectives;
+            finding_set_site(&small, site);
+        }
+    }
+    /* A lowercase reduction of mpi4py is made of both messages and collectives. */
+    if (small.line && small.line == tiny.line) {
+        small.saving_s += tiny.saving_s;
+        tiny.saving_s = 0;
     }
     if (profile->facts.python[0])
         findings_propose(findings, pickling, pickling.saving_s);
-    findings_propose(findings, tiny, tiny.saving_s);
+    propose_fewer_calls(findings, profile, tiny);
+    propose_fewer_calls(findings, profile, small);
     return true;
 }

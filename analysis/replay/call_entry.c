@@ -1,3 +1,4 @@
+#include "analysis/replay/polls.h"
 #include "analysis/replay/steps.h"
 
 #include <sys/param.h>
@@ -293,6 +294,7 @@ static void enter_operation(struct replay_context *context, struct location *loc
     } else if (traits & TRAIT_ENDS_REQUEST) {
         end_request(context, location, operation);
     } else if (traits & TRAIT_COLLECTIVE) {
+        location->is_collective = kind != OPERATION_MANAGE;
         enter_collective(context, location, operation);
     } else if (traits & TRAIT_SKIPPED) {
         skip(context, location, operation);
@@ -306,6 +308,9 @@ static void enter_operation(struct replay_context *context, struct location *loc
 void call_enter(struct replay_context *context, struct location *location)
 {
     struct cursor *cursor = &location->cursor;
+    if (UNLIKELY(location->slow_polls.between_ns))
+        polls_settle(context, location);
+    location->is_collective = false;
     location->bytes = location->messages = 0;
     location->partitioned_round = 0;
     struct operation operation;

@@ -32,6 +32,12 @@ struct dependency {
     };
 };
 
+/* Polls in a row that found nothing. */
+struct poll_loop {
+    int64_t start_ns, end_ns, between_ns;
+    int32_t path;
+};
+
 /* One thread of a rank. */
 struct location {
     struct cursor cursor;
@@ -40,10 +46,13 @@ struct location {
     int64_t due_ns;                        /* when it enters that call, or leaves it */
     ARRAY(struct dependency) dependencies; /* of the call under way */
     int64_t spin_start_ns, spin_ns;        /* of the polls that have just found nothing */
+    int32_t spin_path;
+    struct poll_loop slow_polls; /* not yet accounted for, if it has time between them */
     int64_t round_useful_ns;               /* its useful time when the present round began */
     int64_t bytes, messages, last_bytes;   /* of the call under way, and of the one before */
     int32_t last_site;
-    bool receives_probed;
+    bool receives_probed, is_collective;
+    int64_t left_collective_ns; /* when its last call ended, if that was a collective; or 0 */
     uint64_t partitioned_round; /* names the request and its start, for the next operation; or 0 */
 };
 
@@ -103,6 +112,17 @@ static inline bool context_can_match(const struct replay_context *context, uint6
 static inline const struct path *location_path(const struct location *location)
 {
     return &location->cursor.paths->list.items[location->cursor.call.node];
+}
+
+/* Sums for a path outside the profile's region are discarded. */
+static inline struct call_sums *context_sums(struct replay_context *context, int64_t path)
+{
+    static struct call_sums discarded;
+    if (!context->replay->paths.list.items[path].in_scope)
+        return &discarded;
+    struct call_sums *sums = map_find_or_make(&context->replay->sums, (uint64_t)path, sizeof *sums);
+    context->out_of_memory |= !sums;
+    return sums ? sums : &discarded;
 }
 
 /* When the rank last synchronised with a communicator or, if that is NULL, with a peer. */

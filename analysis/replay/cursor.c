@@ -11,10 +11,11 @@ void cursor_spend(struct cursor *cursor, int64_t activity, int64_t start_ns, int
         return;
     cursor->paths->activities[activity].time_ns += ns;
     critical_path_extend(&cursor->critical_path, activity, ns);
-    uint64_t key = activity & 1 ? UINT64_MAX : cursor->paths->list.items[activity / 2].identity;
+    const struct path *path = &cursor->paths->list.items[activity / 2];
+    uint64_t key = activity & 1 ? UINT64_MAX : path->identity;
     cursor->paths->out_of_memory |= !history_add(
         &cursor->history, (struct history_interval){start_ns, end_ns, ns,
-                                                    cursor->paths->first_activity + activity, key});
+                                                    cursor->paths->first_activity + activity, key, activity & 1 ? -1 : path->function});
 }
 
 static void spend_in(struct cursor *cursor, int32_t path, int64_t start_ns, int64_t end_ns,
@@ -96,6 +97,7 @@ static void note_gap(struct cursor *cursor, int64_t end_ns, int32_t next)
 static void note_code(struct cursor *cursor, const struct event *event)
 {
     int32_t path = (int32_t)event->node;
+    cursor->ran_code = true;
     note_gap(cursor, event->start_ns, path);
     int64_t start_ns = cursor->now_ns, ns = event->end_ns > start_ns ? event->end_ns - start_ns : 0;
     while (cursor->gap_count && cursor->gaps[cursor->gap_count - 1].end_ns > event->start_ns) {

@@ -61,7 +61,7 @@ struct balance {
     int count;
     struct excess {
         uint64_t key;
-        int64_t activity;
+        int64_t activity, function;
         double ns;
     } excesses[MOST_DISTINCT];
 };
@@ -84,7 +84,7 @@ ALWAYS_INLINE void weigh(struct balance *balance, struct history_window window, 
         if (place < balance->count)
             balance->excesses[place].ns += is_late ? ns : -ns;
         else if (is_late && place < MOST_DISTINCT)
-            balance->excesses[balance->count++] = (struct excess){key, interval->activity, ns};
+            balance->excesses[balance->count++] = (struct excess){key, interval->activity, interval->function, ns};
     }
 }
 
@@ -115,6 +115,7 @@ int history_blame(struct paths *paths, struct history_window late, struct histor
         if (place >= 0) {
             shares[place] = excess->ns;
             causes[place].activity = excess->activity;
+            causes[place].function = excess->function;
         }
     }
     for (int i = 0; i < found; i++)

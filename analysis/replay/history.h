@@ -12,6 +12,7 @@ struct history_interval {
     int64_t start_ns, end_ns, ns;
     int64_t activity; /* numbered among all ranks'; for a wait, its cause */
     uint64_t key;     /* equal for the same call path on any thread */
+    int64_t function; /* the activity's, or -1 for the code before a call */
 };
 
 /* While it is shared, intervals are only appended, so a count of them is a snapshot. */

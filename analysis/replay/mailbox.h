@@ -20,7 +20,8 @@ enum packet_kind {
     PACKET_ROUND,        /* some ranks' part in one round, for process 0 */
     PACKET_BLAME,
     PACKET_FINAL_ARRIVAL,
-    PACKET_CALLS, /* these three are results, for process 0 */
+    PACKET_CALLS, /* these four are results, for process 0 */
+    PACKET_DELAY,
     PACKET_CAUSE,
     PACKET_STEP,
 };

@@ -1,9 +1,10 @@
 #include "analysis/replay/paths.h"
 
-#include "common/python_paths.h"
+#include "analysis/own_code.h"
 
 #define SHORT_CALL_NS 50e3
 #define EXPLAINING_SHARE 0.55
+#define MOSTLY_OWN_SHARE 0.8
 
 static enum path_class class_of(const struct function_profile *function)
 {
@@ -12,16 +13,10 @@ static enum path_class class_of(const struct function_profile *function)
     return function->kind == FUNCTION_REGION ? PATH_REGION : PATH_CODE;
 }
 
-static bool is_library(const struct function_profile *function)
+static bool is_library(const struct own_code *own, const struct function_profile *function)
 {
-    static const char *const packages[] = {"-packages/numpy/", "-packages/scipy/",
-                                           "-packages/mpi4py/"};
-    if (function->kind != FUNCTION_PYTHON)
-        return class_of(function) == PATH_CODE;
-    for (size_t i = 0; i < COUNT_OF(packages); i++)
-        if (strstr(function->file, packages[i]))
-            return true;
-    return python_path_is_stdlib(function->file);
+    return function->kind == FUNCTION_PYTHON ? !own_code_has(own, function)
+                                             : class_of(function) == PATH_CODE;
 }
 
 /*
@@ -38,6 +33,8 @@ static void choose_charged_paths(struct path *all, int32_t first, const struct r
         if (path->parent >= 0 && path->class == PATH_CODE && column[NODES_calls][i] &&
             path->call_ns < SHORT_CALL_NS)
             all[path->parent].unlisted_ns += path->unlisted_ns;
+        path->has_short_callees =
+            (double)column[NODES_exclusive_ns][i] < MOSTLY_OWN_SHARE * path->unlisted_ns;
     }
     for (size_t i = nodes->count; i-- > 0;) {
         const struct path *path = &all[first + (int32_t)i];
@@ -65,7 +62,7 @@ static void choose_charged_paths(struct path *all, int32_t first, const struct r
 
 /* `by_function` caches what a path takes from its function, since all ranks have the same. */
 static void add_rank(struct paths *paths, const struct profile *profile, int64_t rank,
-                     const struct rows *nodes, struct path *by_function)
+                     const struct rows *nodes, const struct own_code *own, struct path *by_function)
 {
     struct path *all = paths->list.items;
     int32_t first = (int32_t)paths->list.count;
@@ -79,7 +76,7 @@ static void add_rank(struct paths *paths, const struct profile *profile, int64_t
             by_function[function->id] = (struct path){.function = (int32_t)function->id,
                                                       .class = class_of(function),
                                                       .traits = function->traits,
-                                                      .is_library = is_library(function),
+                                                      .is_library = is_library(own, function),
                                                       .identity = 1};
         *path = by_function[function->id];
         path->parent = parent;
@@ -108,6 +105,7 @@ bool paths_read(struct paths *paths, const struct profile *profile, int64_t firs
     size_t count = (size_t)(first_nodes[end_rank] - first_nodes[first_rank]);
     struct path *by_function = calloc(profile->function_rows.count + 1, sizeof *by_function);
     struct rows nodes = {0};
+    struct own_code own = own_code_find(profile);
     paths->first_activity = 2 * first_nodes[first_rank];
     bool well = by_function && count < INT32_MAX && ARRAY_RESERVE(paths->list, count + 1) &&
                 paths->list.items &&
@@ -116,7 +114,7 @@ bool paths_read(struct paths *paths, const struct profile *profile, int64_t firs
         well = trace_read_nodes(trace, rank, &nodes) &&
                (!profile->region || region_visit(profile->region, rank));
         if (well)
-            add_rank(paths, profile, rank, &nodes, by_function);
+            add_rank(paths, profile, rank, &nodes, &own, by_function);
     }
     rows_free(&nodes);
     free(by_function);

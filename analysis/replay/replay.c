@@ -294,5 +294,6 @@ void replay_free(struct replay *replay)
     for (size_t i = 0; i < replay->rounds.count; i++)
         rounds_free(&replay->rounds.items[i]);
     map_free_with_blocks(&replay->sums);
+    map_free(&replay->delays);
     free(replay->rounds.items);
 }

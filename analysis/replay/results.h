@@ -24,6 +24,8 @@ struct moment {
 struct call_sums {
     int64_t wait_ns[WAIT_KIND_COUNT];
     int64_t tiny_messages, tiny_ns, pickled_bytes;
+    int64_t small_collectives, small_ns;
+    int64_t between_polls_ns; /* of slow loops that only wait; part of the time in polling */
 };
 
 /* Holds nothing but int64_t, since it is added up over the processes as one array. */
@@ -35,9 +37,10 @@ struct replay_counts {
 };
 
 struct replay {
-    /* These two cover only this process's ranks. */
+    /* These three cover only this process's ranks. */
     struct paths paths;
     struct map sums; /* struct call_sums *, by path */
+    struct map delays; /* waits in ns, by the path that waited << 32 | the causing function + 1 */
 
     ARRAY(struct rounds) rounds; /* first those between collectives, then each region's */
     struct replay_counts counts;

@@ -1,3 +1,4 @@
+#include "analysis/replay/polls.h"
 #include "analysis/replay/steps.h"
 
 #include <sys/param.h>
@@ -6,18 +7,13 @@ enum {
     TINY_BYTES = 256,
     LARGE_BYTES = 64 << 10,
     LONGEST_TINY_NS = 20000,
-    LONGEST_SPIN_STEP_NS = 50000, /* polls further apart have work between them */
+    LONGEST_PAUSE_NS = 20000, /* collectives further apart have work between them */
+    CALLING_NS = 2000,        /* what a program spends on making one call, at most */
 };
 
 static struct call_sums *sums_of(struct replay_context *context, const struct location *location)
 {
-    static struct call_sums discarded;
-    if (!location_path(location)->in_scope)
-        return &discarded;
-    struct call_sums *sums = map_find_or_make(&context->replay->sums,
-                                              (uint64_t)location->cursor.call.node, sizeof *sums);
-    context->out_of_memory |= !sums;
-    return sums ? sums : &discarded;
+    return context_sums(context, location->cursor.call.node);
 }
 
 /*
@@ -81,6 +77,19 @@ static int64_t ideal_ns_of(const struct dependency *dep)
                                                                      : dep->other->ideal_ns;
 }
 
+/* Remembers where a wait for a function took place, unless that is a minor part of the wait. */
+static void note_delay(struct replay_context *context, const struct location *location,
+                       const struct history_interval *cause, int64_t wait_ns)
+{
+    enum { MINOR_PART = 16 };
+    if (cause->ns <= wait_ns / MINOR_PART || !location_path(location)->in_scope)
+        return;
+    struct map *delays = &context->replay->delays;
+    int64_t path = location->spin_ns ? location->spin_path : location->cursor.call.node;
+    uint64_t key = (uint64_t)path << 32 | (uint32_t)(cause->function + 1);
+    context->out_of_memory |= !map_put(delays, key, map_get(delays, key) + (uint64_t)cause->ns);
+}
+
 /* Blames a wait on the latecomer's activities, and continues on the latecomer's critical path. */
 static void charge_wait(struct replay_context *context, struct location *location,
                         const struct dependency *dep, int64_t start_ns)
@@ -97,11 +106,13 @@ static void charge_wait(struct replay_context *context, struct location *locatio
         (struct history_window){cursor->history->intervals, cursor->history->count, since_ns,
                                 start_ns},
         late->ns - start_ns, location_path(location)->in_scope, causes);
-    for (int i = 0; i < found; i++)
+    for (int i = 0; i < found; i++) {
+        note_delay(context, location, &causes[i], late->ns - start_ns);
         paths->out_of_memory |= !history_add(
             &cursor->history,
             (struct history_interval){start_ns, late->ns, causes[i].ns, causes[i].activity,
-                                      (uint64_t)causes[i].activity});
+                                      (uint64_t)causes[i].activity, causes[i].function});
+    }
     critical_path_release(cursor->critical_path);
     critical_path_keep(cursor->critical_path = late->critical_path);
     if (context->observer->on_wait)
@@ -130,28 +141,19 @@ static void put_clock_forward(struct replay_context *context, struct cursor *cur
     replay->largest_correction_ns = MAX(replay->largest_correction_ns, by_ns);
 }
 
-/* An event of polls that found nothing. A tight loop of them is all waiting. */
-static void note_polls(struct replay_context *context, struct location *location)
+/* Counts small collectives that follow another at once, and so could be combined with it. */
+static void note_small_collective(struct replay_context *context, struct location *location,
+                                  int64_t busy_from_ns)
 {
-    struct cursor *cursor = &location->cursor;
-    const struct event *call = &cursor->call;
-    int64_t span_ns = call->end_ns - call->start_ns,
-            in_mpi_ns = (int64_t)(location_path(location)->call_ns * (double)call->calls);
-    in_mpi_ns = call->calls > 1 && in_mpi_ns < span_ns ? in_mpi_ns : span_ns;
-    bool spins = call->calls > 1 && span_ns / call->calls < LONGEST_SPIN_STEP_NS;
-    sums_of(context, location)->wait_ns[WAIT_POLLING] += spins ? span_ns : in_mpi_ns;
-    cursor->ideal_ns += span_ns - in_mpi_ns;
-    int32_t caller = location_path(location)->parent;
-    if (!spins)
-        cursor_spend(cursor,
-                     caller < 0 ? activity_of((int32_t)call->node, true)
-                                : activity_of(caller, false),
-                     call->start_ns, call->end_ns, span_ns - in_mpi_ns);
-    if (spins && !location->spin_ns)
-        location->spin_start_ns = call->start_ns;
-    location->spin_ns = spins              ? location->spin_ns + span_ns
-                        : call->calls == 1 ? location->spin_ns
-                                           : 0;
+    const struct event *call = &location->cursor.call;
+    int64_t pause_ns = call->start_ns - location->left_collective_ns;
+    if (location->is_collective && location->left_collective_ns && pause_ns < LONGEST_PAUSE_NS &&
+        location->bytes <= TINY_BYTES) {
+        struct call_sums *sums = sums_of(context, location);
+        sums->small_collectives++;
+        sums->small_ns += MIN(call->end_ns - busy_from_ns, LONGEST_TINY_NS) + MIN(pause_ns, CALLING_NS);
+    }
+    location->left_collective_ns = location->is_collective ? call->end_ns : 0;
 }
 
 /*
@@ -186,7 +188,8 @@ static void note_sync(struct replay_context *context, struct location *location,
 {
     const struct cursor *cursor = &location->cursor;
     struct replay_rank *rank = location->rank;
-    if (!dep->syncs_all && (!dep->other || dep->other->ns <= cursor->call.start_ns))
+    int64_t waiting_from_ns = location->spin_ns ? location->spin_start_ns : cursor->call.start_ns;
+    if (!dep->syncs_all && (!dep->other || dep->other->ns <= waiting_from_ns))
         return;
     int64_t synced_ns = dep->other ? dep->other->ns : cursor->call.end_ns;
     if (dep->membership)
@@ -242,12 +245,13 @@ struct task **call_leave(struct replay_context *context, struct location *locati
     struct cursor *cursor = &location->cursor;
     const struct event *call = &cursor->call;
     const struct path *path = location_path(location);
-    if (path->class == PATH_POLLING && !call->operations) {
-        note_polls(context, location);
+    bool found_nothing = path->class == PATH_POLLING && !call->operations;
+    if (found_nothing) {
+        polls_note(context, location);
     } else {
         int64_t busy_from_ns = note_wait(context, location);
-        location->spin_ns = 0;
         note_message_patterns(context, location);
+        note_small_collective(context, location, busy_from_ns);
         cursor_spend(cursor, activity_of((int32_t)call->node, false), busy_from_ns, call->end_ns,
                      call->end_ns - busy_from_ns);
     }
@@ -263,6 +267,7 @@ struct task **call_leave(struct replay_context *context, struct location *locati
         dependency_release(context, dep);
     }
     location->dependencies.count = 0;
+    location->spin_ns = found_nothing ? location->spin_ns : 0;
     cursor->now_ns = call->end_ns;
     cursor->has_started |= (path->traits & TRAIT_STARTS_JOB) != 0;
     return NULL;

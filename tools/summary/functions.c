@@ -57,12 +57,17 @@ void summary_print_functions(const struct summary *summary)
     }
 }
 
-static void print_mpi_call(const struct profile *profile, const struct function_profile *function)
+static void print_mpi_call(const struct summary *summary, const struct function_profile *function)
 {
+    const struct profile *profile = &summary->profile;
+    /* Without the replay, time beyond the quickest rank's is taken for waiting. */
+    double wait_s = summary->waits.analysed
+                        ? waits_in_call_s(&summary->waits, function) / (double)profile->ranks_present
+                        : function->mean_s - function->min_s;
     struct words bytes = {"-"}, bandwidth = {"-"};
     if (function->bytes)
         bytes = wording_bytes((double)function->bytes);
-    if (function->bytes && function->mean_s > 0 && !(function->traits & TRAIT_ASYNCHRONOUS))
+    if (function->bytes && function->mean_s > 2 * wait_s && !(function->traits & TRAIT_ASYNCHRONOUS))
         TEXT_SET(bandwidth.text, "%s/s",
                  wording_bytes((double)function->bytes / function->mean_s /
                                (double)profile->ranks_present)
@@ -81,7 +86,7 @@ void summary_print_mpi_calls(const struct summary *summary)
             continue;
         if (!printed++)
             printf(SPREAD_HEADING " %8s %10s  MPI call\n", "bytes", "bandwidth");
-        print_mpi_call(profile, profile->ranked.items[i]);
+        print_mpi_call(summary, profile->ranked.items[i]);
     }
 }
 

@@ -1,4 +1,5 @@
 /* The JSON report's findings, groups and waits. */
+#include "analysis/losses.h"
 #include "tools/json.h"
 #include "tools/summary/summary.h"
 
@@ -12,7 +13,67 @@ void summary_json_place(struct json *json, const struct function_profile *place)
     json_count(json, "line", place && place->file[0] ? place->line : TRACE_UNKNOWN);
 }
 
-static void print_finding(struct json *json, const struct finding *finding)
+/* A line's text is in the trace only if the line was timed or sampled. */
+static const char *source_of(const struct profile *profile, const struct function_profile *line)
+{
+    for (const struct function_profile *other = profile->functions;
+         other < profile->functions + profile->function_rows.count; other++)
+        if (other->kind == FUNCTION_LINE && other->line == line->line && other->name[0] &&
+            !profile->function_rows.numbers[FUNCTIONS_library][other->id] &&
+            strcmp(other->file, line->file) == 0)
+            return other->name;
+    return NULL;
+}
+
+/* Null unless the line is the program's own. In a Python program, no native line is. */
+static void print_own_line(struct json *json, const char *key, const struct profile *profile,
+                           const struct function_profile *line)
+{
+    struct own_code own = own_code_find(profile);
+    if (!line || !line->file[0] || !own_code_has(&own, line) ||
+        (profile->facts.python[0] && profile->function_rows.numbers[FUNCTIONS_library][line->id])) {
+        json_text(json, key, NULL);
+        return;
+    }
+    json_open(json, key, '{');
+    summary_json_place(json, line);
+    json_text(json, "source", source_of(profile, line));
+    json_close(json, '}');
+}
+
+static void print_library(struct json *json, const struct function_profile *function)
+{
+    char package[128];
+    if (!function || !own_code_package_of(function->file, package, sizeof package)) {
+        json_text(json, "library", NULL);
+        return;
+    }
+    json_open(json, "library", '{');
+    json_text(json, "package", package);
+    json_text(json, "name", function->name);
+    json_close(json, '}');
+}
+
+static void print_losses(struct json *json, const struct summary *summary)
+{
+    static const char *const kinds[LOSS_KIND_COUNT] = {"waiting", "transfer", "waiting_or_transfer",
+                                                       "mpi_io", "shorter_ranks"};
+    struct losses losses = losses_find(&summary->profile, &summary->waits);
+    json_open(json, "losses", '[');
+    for (int kind = 0; kind < LOSS_KIND_COUNT; kind++) {
+        const struct loss *loss = &losses.by_kind[kind];
+        if (!(loss->share >= 1e-4))
+            continue;
+        json_open(json, NULL, '{');
+        json_text(json, "kind", kinds[kind]);
+        json_real(json, "share", loss->share);
+        json_text(json, "most_in", loss->call ? loss->call->name : NULL);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void print_finding(struct json *json, const struct profile *profile, const struct finding *finding)
 {
 #define NAMED(id, name) [FINDING_##id] = #name,
     static const char *const kinds[] = {FINDING_KINDS(NAMED)};
@@ -23,11 +84,11 @@ static void print_finding(struct json *json, const struct finding *finding)
     json_text(json, "evidence", text.evidence);
     json_text(json, "advice", text.advice);
     json_text(json, "name", finding->function ? finding->function->name : NULL);
-    summary_json_place(json, finding->function ? finding->function
-                             : finding->site   ? finding->site->site
-                                               : NULL);
+    summary_json_place(json, finding->allocating_line ?: finding->function ?: finding->line);
+    print_library(json, finding->library);
+    print_own_line(json, "wait_line", profile, finding->line);
     json_count(json, "function_id", finding->function ? finding->function->id : TRACE_UNKNOWN);
-    json_count(json, "call_id", finding->site ? finding->site->function->id : TRACE_UNKNOWN);
+    json_count(json, "call_id", finding->call ? finding->call->id : TRACE_UNKNOWN);
     json_count(json, "rank", finding->rank);
     json_real(json, "saving_s", finding->saving_s);
     json_real(json, "balancing_saves_s", of_waits ? finding->balancing_s : NAN);
@@ -41,8 +102,9 @@ void summary_json_findings(struct json *json, const struct summary *summary)
     json_flag(json, "waits_analysed", summary->waits.analysed);
     json_open(json, "findings", '[');
     for (size_t i = 0; i < summary->findings.count; i++)
-        print_finding(json, &summary->findings.list[i]);
+        print_finding(json, &summary->profile, &summary->findings.list[i]);
     json_close(json, ']');
+    print_losses(json, summary);
     json_open(json, "roles", '[');
     for (const struct role *role = roles->roles; role < roles->roles + roles->count; role++) {
         json_open(json, NULL, '{');

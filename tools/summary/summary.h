@@ -70,7 +70,7 @@ void summary_json_waits(struct json *json, const struct summary *summary);
 
 /* Two lines of text, which the JSON has too. */
 struct finding_text {
-    char evidence[256], advice[256];
+    char evidence[512], advice[256];
 };
 
 struct finding_text summary_word_finding(const struct finding *finding);

@@ -1,4 +1,5 @@
 /* The text report: the verdict, and the order of the sections that follow it. */
+#include "analysis/losses.h"
 #include "tools/summary/summary.h"
 #include "tools/wait_for_text.h"
 #include "tools/wording.h"
@@ -21,6 +22,47 @@ static void print_heading(const struct summary *summary)
     puts(wording_fit(heading, SUMMARY_COLUMNS).text);
 }
 
+static void print_losses(const struct summary *summary)
+{
+    static const char *const kinds[LOSS_KIND_COUNT] = {"waiting", "transfer", "waiting or transfer",
+                                                       "MPI-IO", "after ranks ended"};
+    struct losses losses = losses_find(&summary->profile, &summary->waits);
+    char line[1024] = "The rest:";
+    const char *separator = "";
+    /* The largest first, since the line may be cut. */
+    for (int part = 0; part < LOSS_KIND_COUNT; part++) {
+        int kind = 0;
+        for (int other = 1; other < LOSS_KIND_COUNT; other++)
+            kind = losses.by_kind[other].share > losses.by_kind[kind].share ? other : kind;
+        struct loss *loss = &losses.by_kind[kind];
+        if (!(loss->share >= 0.02))
+            break;
+        TEXT_ADD(line, "%s %.0f%% %s", separator, 100 * loss->share, kinds[kind]);
+        if (loss->call)
+            TEXT_ADD(line, " (%s%s)", part ? "" : "most in ", loss->call->name);
+        loss->share = 0;
+        separator = ",";
+    }
+    TEXT_ADD(line, ".");
+    if (separator[0])
+        puts(wording_fit(line, SUMMARY_COLUMNS).text);
+}
+
+/* Returns whether any rank sleeps between polls for long enough to distort the efficiencies. */
+static bool print_polling(const struct summary *summary)
+{
+    size_t most = 0;
+    for (size_t r = 0; r < summary->profile.ranks.count; r++)
+        if (waits_between_polls_s(&summary->waits, r) > waits_between_polls_s(&summary->waits, most))
+            most = r;
+    double time_s = waits_between_polls_s(&summary->waits, most);
+    if (!findings_would_show(&summary->profile, time_s))
+        return false;
+    printf("That is too high: rank %" PRId64 " waits %s between polls, which the totals count as computing.\n",
+           summary->profile.ranks.items[most].rank, wording_seconds(time_s).text);
+    return true;
+}
+
 void summary_print_verdict(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
@@ -29,10 +71,15 @@ void summary_print_verdict(const struct summary *summary)
            wording_percent(profile->facts.parallel_efficiency).text,
            wording_percent(profile->facts.load_balance).text,
            wording_percent(profile->facts.communication_efficiency).text);
-    if (!profile->slowest || profile->ranks_present < 2)
+    if (profile->facts.parallel_efficiency < 0.5)
+        print_losses(summary);
+    if (print_polling(summary) || !profile->slowest || profile->ranks_present < 2)
         return;
+    bool found_imbalance = false;
+    for (size_t i = 0; i < summary->findings.count; i++)
+        found_imbalance |= finding_is_imbalance(&summary->findings.list[i]);
     printf("%s rank %" PRId64 ": it computes for %s, %s more than %s.\n",
-           verdict->balanced ? "The load is balanced. Slowest is" : "Slowest is",
+           verdict->balanced && !found_imbalance ? "The load is balanced. Slowest is" : "Slowest is",
            profile->slowest->rank, wording_seconds(profile->slowest->useful_s).text,
            wording_seconds(verdict->excess_s).text, verdict->role ? "its role's mean" : "the mean");
     if (verdict->function)
@@ -40,7 +87,7 @@ void summary_print_verdict(const struct summary *summary)
                wording_function(verdict->function, 42).text,
                verdict->function->estimated ? "~" : "", wording_seconds(verdict->slowest_s).text,
                wording_seconds(verdict->mean_s).text);
-    else if (!verdict->balanced)
+    else if (!verdict->balanced && !found_imbalance)
         puts("No recorded function explains the difference.");
 }
 

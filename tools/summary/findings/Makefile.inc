@@ -1,4 +1,5 @@
 libtools_a_SOURCES += \
+	%D%/files.c \
 	%D%/findings.c \
 	%D%/imbalance.c \
 	%D%/machine.c \

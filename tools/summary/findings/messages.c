@@ -15,3 +15,12 @@ void word_tiny_messages(struct finding_text *text, const struct finding *finding
     TEXT_SET(text->advice, "Fewer and larger ones would save about %s.",
              wording_seconds(finding->saving_s).text);
 }
+
+void word_small_collectives(struct finding_text *text, const struct finding *finding)
+{
+    TEXT_SET(text->evidence,
+             "A rank makes %s collectives of at most 256 bytes, one straight after another, in %s.",
+             wording_count(finding->count).text, finding_where(finding).text);
+    TEXT_SET(text->advice, "Combining them in an array would save about %s.",
+             wording_seconds(finding->saving_s).text);
+}

@@ -11,6 +11,5 @@ FINDING_KINDS(X)
 /* The call in which the others wait. */
 static inline struct words finding_where(const struct finding *finding)
 {
-    const struct call_site *site = finding->site;
-    return site ? wording_site(site->function, site->site) : (struct words){"MPI calls"};
+    return finding->call ? wording_site(finding->call, finding->line) : (struct words){"MPI calls"};
 }
