@@ -150,6 +150,9 @@ static bool consider_cause(struct findings *findings, const struct search *searc
         (finding.function && !callees_describe(&finding, profile, &search->own, first->rank,
                                                finding.rank == TRACE_UNKNOWN ? -1 : waiter)))
         return false;
+    if (finding.kind == FINDING_IMBALANCE && finding.library && !sums.within_role &&
+        finding.library->ranks_calling == 1)
+        finding.kind = FINDING_SERIAL_WORK;
     finding.excess_share = finding.excess_s / first->time_s;
     findings_propose(findings, finding, finding.balancing_s);
     return true;

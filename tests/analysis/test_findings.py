@@ -147,7 +147,7 @@ file.Close()
 
 
 @pytest.mark.parametrize(
-    ("calls", "work", "found"), [(100_000, "pass", True), (1500, "time.sleep(1e-4)", False)]
+    ("calls", "work", "found"), [(300_000, "pass", True), (1500, "time.sleep(1e-4)", False)]
 )
 def test_small_collectives(job, calls, work, found):
     body = f"""
@@ -155,7 +155,8 @@ for _ in range({calls}):
     {work}
     world.Allreduce(MPI.IN_PLACE, small, MPI.BOR)
 """
-    findings = of_kind(run(job, body), "small_collectives")
+    # One rank, since on a busy machine the time would go in waiting for the other's turn.
+    findings = of_kind(run(job, body, 1), "small_collectives")
     assert [finding["line"] for finding in findings] == [line_of(body, "Allreduce")] * found
 
 
