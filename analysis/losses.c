@@ -18,8 +18,7 @@ struct losses losses_find(const struct profile *profile, const struct waits *wai
         parts_s[LOSS_WAITING] = fmin(waits_in_call_s(waits, call), time_s);
         parts_s[text_starts_with(call->name, "MPI_File_") ? LOSS_FILES
                 : tells_waits                             ? LOSS_TRANSFER
-                                                          : LOSS_COMMUNICATION] =
-            time_s - parts_s[LOSS_WAITING];
+                              : LOSS_COMMUNICATION] = time_s - parts_s[LOSS_WAITING];
         calls_s += time_s;
         for (int kind = 0; kind < LOSS_KIND_COUNT; kind++) {
             sum_s[kind] += parts_s[kind];

@@ -211,8 +211,9 @@ static bool add_delays(struct waits *waits, const struct profile *profile,
     struct map places = {0}, chosen = {0};
     bool well = true;
     FOR_EACH (site, waits->sites)
-        well = well && map_put(&places, site_key(site->function->id, site->site ? site->site->id : -1),
-                               (uint64_t)(site - waits->sites.items) + 1);
+        well =
+            well && map_put(&places, site_key(site->function->id, site->site ? site->site->id : -1),
+                            (uint64_t)(site - waits->sites.items) + 1);
     FOR_EACH (rank, profile->ranks)
         well = well && map_put(&chosen, (uint64_t)rank->rank, true);
     for (size_t i = 0; i < count && well; i++) {

@@ -41,8 +41,8 @@ struct waits {
     struct replay replay;
     ARRAY(struct call_site) sites; /* the longest first */
     ARRAY(struct cause) causes;    /* all that took time; the most blamed first */
-    ARRAY(struct delay) delays; /* in no order; a rank, site and cause may repeat */
-    double *between_polls_s; /* by position in the profile's ranks, or NULL */
+    ARRAY(struct delay) delays;    /* in no order; a rank, site and cause may repeat */
+    double *between_polls_s;       /* by position in the profile's ranks, or NULL */
     struct map steps;              /* of the causes' paths, by identity */
     double total_s, critical_s;
     double ideal_s, serialisation, transfer; /* NaN unless all was matched */

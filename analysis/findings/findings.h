@@ -30,9 +30,9 @@ enum remedy { REMEDY_BALANCE, REMEDY_MORE_WORKERS, REMEDY_ALLOCATE_LESS, REMEDY_
 struct finding {
     enum finding_kind kind;
     double saving_s; /* an estimate of the runtime that fixing it would save */
-    const struct function_profile *function; /* or NULL */
+    const struct function_profile *function;    /* or NULL */
     const struct function_profile *call, *line; /* an MPI call and its site; each may be NULL */
-    int64_t rank;                            /* or TRACE_UNKNOWN */
+    int64_t rank;                               /* or TRACE_UNKNOWN */
 
     /* Of an imbalance. Removing the excess saves `saving_s`, and spreading it `balancing_s`. */
     double wait_s, excess_s, balancing_s;
@@ -45,7 +45,7 @@ struct finding {
     int64_t count, cores; /* messages, bytes or threads */
     int64_t bytes_each;
     double symptoms_s; /* the largest saving among the findings that it may be the cause of */
-    double weighed_s;     /* decides whether it is worth showing; 0 withdraws it */
+    double weighed_s;  /* decides whether it is worth showing; 0 withdraws it */
 };
 
 static inline bool finding_is_imbalance(const struct finding *finding)
@@ -68,7 +68,8 @@ static inline bool finding_call_is_collective(const struct function_profile *cal
 
 struct findings {
     size_t count;
-    struct finding list[MOST_PROPOSED_FINDINGS]; /* in the end, by saving, and causes before symptoms */
+    struct finding
+        list[MOST_PROPOSED_FINDINGS]; /* in the end, by saving, and causes before symptoms */
 };
 
 /* What the rules look at. */

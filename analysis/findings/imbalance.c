@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* An imbalance moves if no rank has this share of the blame, nor an excess that explains it. */
-#define ONE_RANKS_SHARE 0.8
+#define ONE_RANKS_SHARE (2.0 / 3)
 #define EXPLAINING_SHARE 0.6
 #define IDLE_SHARE 0.1 /* of its time, below which a rank's work is negligible */
 enum { CAUSES_LOOKED_AT = 6 };
@@ -47,14 +47,20 @@ static bool name_waiters(struct finding *finding, const struct evidence *evidenc
     bool *members = calloc(ranks, sizeof *members);
     int64_t *by_rank = calloc(ranks, sizeof *by_rank), most_ns = 0,
             *by_site = calloc(waits->sites.count + 1, sizeof *by_site);
+    int64_t own_ns = 0; /* the slow rank may at times wait for the same function */
     bool well = members && by_rank && by_site;
     for (size_t i = 0; i < waits->delays.count && well; i++) {
         const struct delay *delay = &waits->delays.items[i];
-        if (delay->cause == finding->function && delay->rank != finding->rank) {
+        if (delay->cause != finding->function)
+            continue;
+        if (delay->rank == finding->rank) {
+            own_ns += delay->ns;
+        } else {
             by_rank[delay->rank] += delay->ns;
             by_site[delay->site] += delay->ns;
         }
     }
+    finding->wait_s = fmax(finding->wait_s - (double)own_ns / 1e9, finding->saving_s);
     for (size_t i = 0; i < waits->sites.count && well; i++) {
         if (by_site[i] > most_ns) {
             most_ns = by_site[i];

@@ -13,7 +13,8 @@ enum { MOST_CPUS = 4096 };
  */
 static void explain_imbalances(struct findings *findings, struct finding *threads)
 {
-    for (struct finding *other = findings->list; other < findings->list + findings->count; other++) {
+    for (struct finding *other = findings->list; other < findings->list + findings->count;
+         other++) {
         bool in_kernels = other->kernel_share > 0.5;
         if (!finding_is_imbalance(other) || !other->weighed_s)
             continue;

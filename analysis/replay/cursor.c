@@ -14,8 +14,9 @@ void cursor_spend(struct cursor *cursor, int64_t activity, int64_t start_ns, int
     const struct path *path = &cursor->paths->list.items[activity / 2];
     uint64_t key = activity & 1 ? UINT64_MAX : path->identity;
     cursor->paths->out_of_memory |= !history_add(
-        &cursor->history, (struct history_interval){start_ns, end_ns, ns,
-                                                    cursor->paths->first_activity + activity, key, activity & 1 ? -1 : path->function});
+        &cursor->history,
+        (struct history_interval){start_ns, end_ns, ns, cursor->paths->first_activity + activity,
+                                  key, activity & 1 ? -1 : path->function});
 }
 
 static void spend_in(struct cursor *cursor, int32_t path, int64_t start_ns, int64_t end_ns,

@@ -33,7 +33,7 @@ struct cursor {
     int64_t now_ns;    /* up to which its time is accounted for */
     int64_t ideal_ns;  /* what `now_ns` would be on an instant network */
     int64_t useful_ns;
-    bool ran_code; /* a function has ended since this was last cleared */
+    bool ran_code;              /* a function has ended since this was last cleared */
     int32_t running, last_call; /* paths, or -1 */
     struct critical_path critical_path;
     struct history *history;

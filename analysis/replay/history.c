@@ -84,7 +84,8 @@ ALWAYS_INLINE void weigh(struct balance *balance, struct history_window window, 
         if (place < balance->count)
             balance->excesses[place].ns += is_late ? ns : -ns;
         else if (is_late && place < MOST_DISTINCT)
-            balance->excesses[balance->count++] = (struct excess){key, interval->activity, interval->function, ns};
+            balance->excesses[balance->count++] =
+                (struct excess){key, interval->activity, interval->function, ns};
     }
 }
 

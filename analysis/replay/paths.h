@@ -18,14 +18,14 @@ struct path {
     int32_t sampled_after; /* of a call: where the thread was last sampled after it, or -1 */
     int32_t function, site, rank, thread;
     enum path_class class;
-    uint32_t traits;       /* its function's */
-    bool is_library;       /* code that the program's author calls, but does not change */
+    uint32_t traits;        /* its function's */
+    bool is_library;        /* code that the program's author calls, but does not change */
     bool has_short_callees; /* that are notable in `unlisted_ns` */
-    bool in_scope;         /* within the profile's region, if it has one */
-    uint64_t identity;     /* equal for the same path on any rank */
-    double unlisted_ns;    /* its own time, with that of callees too short for the timeline */
-    double call_ns;        /* on average */
-    int64_t region_mpi_ns; /* of a region: communication in its present occurrence */
+    bool in_scope;          /* within the profile's region, if it has one */
+    uint64_t identity;      /* equal for the same path on any rank */
+    double unlisted_ns;     /* its own time, with that of callees too short for the timeline */
+    double call_ns;         /* on average */
+    int64_t region_mpi_ns;  /* of a region: communication in its present occurrence */
 };
 
 /* An activity is a path or, where no function is recorded, the code `before` a call. */

@@ -38,7 +38,8 @@ void polls_note(struct replay_context *context, struct location *location)
             in_mpi_ns = (int64_t)(location_path(location)->call_ns * (double)call->calls);
     in_mpi_ns = call->calls > 1 && in_mpi_ns < span_ns ? in_mpi_ns : span_ns;
     bool spins = call->calls > 1 && span_ns / call->calls < LONGEST_SPIN_STEP_NS;
-    struct poll_loop loop = {call->start_ns, call->end_ns, span_ns - in_mpi_ns, (int32_t)call->node},
+    struct poll_loop loop = {call->start_ns, call->end_ns, span_ns - in_mpi_ns,
+                             (int32_t)call->node},
                      *slow = &location->slow_polls;
     context_sums(context, loop.path)->wait_ns[WAIT_POLLING] += spins ? span_ns : in_mpi_ns;
     if (spins) {

@@ -39,7 +39,7 @@ struct replay_counts {
 struct replay {
     /* These three cover only this process's ranks. */
     struct paths paths;
-    struct map sums; /* struct call_sums *, by path */
+    struct map sums;   /* struct call_sums *, by path */
     struct map delays; /* waits in ns, by the path that waited << 32 | the causing function + 1 */
 
     ARRAY(struct rounds) rounds; /* first those between collectives, then each region's */

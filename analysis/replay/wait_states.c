@@ -151,7 +151,8 @@ static void note_small_collective(struct replay_context *context, struct locatio
         location->bytes <= TINY_BYTES) {
         struct call_sums *sums = sums_of(context, location);
         sums->small_collectives++;
-        sums->small_ns += MIN(call->end_ns - busy_from_ns, LONGEST_TINY_NS) + MIN(pause_ns, CALLING_NS);
+        sums->small_ns +=
+            MIN(call->end_ns - busy_from_ns, LONGEST_TINY_NS) + MIN(pause_ns, CALLING_NS);
     }
     location->left_collective_ns = location->is_collective ? call->end_ns : 0;
 }

@@ -173,7 +173,7 @@ def test_too_many_threads_comes_before_the_waiting_that_it_causes(job):
     program = [*job.preload(), "OPENBLAS_NUM_THREADS=2", stack.python, script]
     job.run("taskset", "-c", "0,1", *stack.mpirun, "-np", 2, *program)
     kinds = [finding["kind"] for finding in job.summary()["findings"]]
-    assert [kind for kind in kinds if kind != "slow_imports"][0] == "too_many_threads"
+    assert next(kind for kind in kinds if kind != "slow_imports") == "too_many_threads"
 
 
 def test_low_efficiency_says_where_the_rest_went(job):

@@ -123,7 +123,10 @@ def test_diff_pairs_a_function_whose_body_was_edited(job):
     for name, body in (("before", "time.sleep(0.01)"), ("after", "pass; time.sleep(0.3)")):
         script = job.script(f"import time\nexec('def formula(): {body}')\nformula()\n")
         job.alone("py3.13", script, OUTPUT=f"{name}.h5")
-    assert job.run("mpyprof-diff", "--json", "before.h5", "--vs", "after.h5").stdout.count('"formula"') == 1
+    assert (
+        job.run("mpyprof-diff", "--json", "before.h5", "--vs", "after.h5").stdout.count('"formula"')
+        == 1
+    )
 
 
 @pytest.mark.untimed

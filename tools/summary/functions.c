@@ -61,13 +61,14 @@ static void print_mpi_call(const struct summary *summary, const struct function_
 {
     const struct profile *profile = &summary->profile;
     /* Without the replay, time beyond the quickest rank's is taken for waiting. */
-    double wait_s = summary->waits.analysed
-                        ? waits_in_call_s(&summary->waits, function) / (double)profile->ranks_present
-                        : function->mean_s - function->min_s;
+    double wait_s = summary->waits.analysed ? waits_in_call_s(&summary->waits, function) /
+                                                  (double)profile->ranks_present
+                                            : function->mean_s - function->min_s;
     struct words bytes = {"-"}, bandwidth = {"-"};
     if (function->bytes)
         bytes = wording_bytes((double)function->bytes);
-    if (function->bytes && function->mean_s > 2 * wait_s && !(function->traits & TRAIT_ASYNCHRONOUS))
+    if (function->bytes && function->mean_s > 2 * wait_s &&
+        !(function->traits & TRAIT_ASYNCHRONOUS))
         TEXT_SET(bandwidth.text, "%s/s",
                  wording_bytes((double)function->bytes / function->mean_s /
                                (double)profile->ranks_present)

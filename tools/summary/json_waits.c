@@ -73,7 +73,8 @@ static void print_losses(struct json *json, const struct summary *summary)
     json_close(json, ']');
 }
 
-static void print_finding(struct json *json, const struct profile *profile, const struct finding *finding)
+static void print_finding(struct json *json, const struct profile *profile,
+                          const struct finding *finding)
 {
 #define NAMED(id, name) [FINDING_##id] = #name,
     static const char *const kinds[] = {FINDING_KINDS(NAMED)};

@@ -22,14 +22,12 @@ static void print_heading(const struct summary *summary)
     puts(wording_fit(heading, SUMMARY_COLUMNS).text);
 }
 
-static void print_losses(const struct summary *summary)
+/* The largest parts first, of which the first `with_calls` name their call. */
+static struct words word_losses(struct losses losses, int with_calls)
 {
     static const char *const kinds[LOSS_KIND_COUNT] = {"waiting", "transfer", "waiting or transfer",
                                                        "MPI-IO", "after ranks ended"};
-    struct losses losses = losses_find(&summary->profile, &summary->waits);
-    char line[1024] = "The rest:";
-    const char *separator = "";
-    /* The largest first, since the line may be cut. */
+    struct words words = {""};
     for (int part = 0; part < LOSS_KIND_COUNT; part++) {
         int kind = 0;
         for (int other = 1; other < LOSS_KIND_COUNT; other++)
@@ -37,15 +35,22 @@ static void print_losses(const struct summary *summary)
         struct loss *loss = &losses.by_kind[kind];
         if (!(loss->share >= 0.02))
             break;
-        TEXT_ADD(line, "%s %.0f%% %s", separator, 100 * loss->share, kinds[kind]);
-        if (loss->call)
-            TEXT_ADD(line, " (%s%s)", part ? "" : "most in ", loss->call->name);
+        TEXT_ADD(words.text, "%s %.0f%% %s", part ? "," : "The rest:", 100 * loss->share, kinds[kind]);
+        if (loss->call && part < with_calls)
+            TEXT_ADD(words.text, " (%s%s)", part ? "" : "most in ", loss->call->name);
         loss->share = 0;
-        separator = ",";
     }
-    TEXT_ADD(line, ".");
-    if (separator[0])
-        puts(wording_fit(line, SUMMARY_COLUMNS).text);
+    return words;
+}
+
+static void print_losses(const struct summary *summary)
+{
+    struct losses losses = losses_find(&summary->profile, &summary->waits);
+    struct words words = word_losses(losses, LOSS_KIND_COUNT);
+    for (int calls = LOSS_KIND_COUNT - 1; calls && strlen(words.text) >= SUMMARY_COLUMNS; calls--)
+        words = word_losses(losses, calls);
+    if (words.text[0])
+        printf("%s.\n", wording_fit(words.text, SUMMARY_COLUMNS - 1).text);
 }
 
 /* Returns whether any rank sleeps between polls for long enough to distort the efficiencies. */
@@ -53,12 +58,14 @@ static bool print_polling(const struct summary *summary)
 {
     size_t most = 0;
     for (size_t r = 0; r < summary->profile.ranks.count; r++)
-        if (waits_between_polls_s(&summary->waits, r) > waits_between_polls_s(&summary->waits, most))
+        if (waits_between_polls_s(&summary->waits, r) >
+            waits_between_polls_s(&summary->waits, most))
             most = r;
     double time_s = waits_between_polls_s(&summary->waits, most);
     if (!findings_would_show(&summary->profile, time_s))
         return false;
-    printf("That is too high: rank %" PRId64 " waits %s between polls, which the totals count as computing.\n",
+    printf("That is too high: rank %" PRId64
+           " waits %s between polls, which the totals count as computing.\n",
            summary->profile.ranks.items[most].rank, wording_seconds(time_s).text);
     return true;
 }
@@ -79,7 +86,8 @@ void summary_print_verdict(const struct summary *summary)
     for (size_t i = 0; i < summary->findings.count; i++)
         found_imbalance |= finding_is_imbalance(&summary->findings.list[i]);
     printf("%s rank %" PRId64 ": it computes for %s, %s more than %s.\n",
-           verdict->balanced && !found_imbalance ? "The load is balanced. Slowest is" : "Slowest is",
+           verdict->balanced && !found_imbalance ? "The load is balanced. Slowest is"
+                                                 : "Slowest is",
            profile->slowest->rank, wording_seconds(profile->slowest->useful_s).text,
            wording_seconds(verdict->excess_s).text, verdict->role ? "its role's mean" : "the mean");
     if (verdict->function)
