@@ -35,7 +35,8 @@ static struct words word_losses(struct losses losses, int with_calls)
         struct loss *loss = &losses.by_kind[kind];
         if (!(loss->share >= 0.02))
             break;
-        TEXT_ADD(words.text, "%s %.0f%% %s", part ? "," : "The rest:", 100 * loss->share, kinds[kind]);
+        TEXT_ADD(words.text, "%s %.0f%% %s", part ? "," : "The rest:", 100 * loss->share,
+                 kinds[kind]);
         if (loss->call && part < with_calls)
             TEXT_ADD(words.text, " (%s%s)", part ? "" : "most in ", loss->call->name);
         loss->share = 0;
