@@ -119,6 +119,8 @@ static void add_object(struct hashing *hashing, uintptr_t object, int depth)
     uintptr_t body = object + py.layout.object_bytes;
     py_object *type = (py_object *)word_at(hashing, body - sizeof body);
     hashing->hash = hash_add(hashing->hash, (uint64_t)depth);
+    if (!type) /* it could not be read */
+        return;
     if (type == py.text_type) {
         add_text(hashing, object);
     } else if (type == py.bytes_type) {

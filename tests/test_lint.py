@@ -38,7 +38,8 @@ def test_clang_tidy():
             lambda path: complaints("clang-tidy", "--quiet", path, "--", *flags),
             project_files("*.c"),
         )
-    assert not "".join(results)
+    report = "".join(results)
+    assert not report, report
 
 
 def test_ruff():
