@@ -45,3 +45,4 @@ $(stubs): stub-%.so: Makefile
 	$(AM_V_GEN)CC='$(CC)' bash $(srcdir)/scripts/probe-mpi.sh stub $(HDF5_$*_MPI) $@
 module_DATA = $(writers) $(stubs)
 CLEANFILES += $(module_DATA) $(writers:.so=.la) $(foreach suffix,.lo .o .d,$(all_abi_objects:.lo=$(suffix)))
+CLEANFILES += $(foreach object,$(all_abi_objects:.lo=.o),$(dir $(object)).libs/$(notdir $(object)))
