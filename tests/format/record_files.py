@@ -1,6 +1,6 @@
-"""Records the archives in tests/data: `record_files.py PREFIX VERSION`, run as root.
+"""Records the archives in tests/data: `record_files.py PREFIX traces|killed VERSION`, run as root.
 
-It is run once for each format version, with the installed release that writes that version. The
+It is run once for each version of the trace or the spool, with the installed release that writes that version. The
 jobs run in namespaces of their own, so that the files name no path or host of this machine.
 """
 
@@ -17,6 +17,7 @@ from harness import ENV, PROGRAMS, TOP, Job, native_work, shared, wait_until
 ROOT = Path("/opt")
 PYTHON, LIBRARY = ROOT / "python/bin/python", ROOT / "mpyprof/lib/libmpyprof.so"
 SERIAL = "import colorsys, posix\nif posix.fork(): posix.wait()\nelse: colorsys.rgb_to_hsv(1, 0, 0)"
+COUNTERS = {"COUNTERS": "flops=sde:::TEST::ops", "ROOFLINE": 1}
 
 
 def prepare(prefix):
@@ -57,9 +58,8 @@ def kill_once_stopped(job, ranks, case, **settings):
     return job.spools()[0], job.checkpoints()[0]
 
 
-def record(job):
-    counters = {"COUNTERS": "flops=sde:::TEST::ops", "ROOFLINE": 1}
-    job.run(*launch(3, "everything", OUTPUT="mpi.h5", LINES="pass_on", COMPRESS=1, **counters))
+def record_traces(job):
+    job.run(*launch(3, "everything", OUTPUT="mpi.h5", LINES="pass_on", COMPRESS=1, **COUNTERS))
     job.run(*launch(2, "sampled", OUTPUT="sampled.h5", MODE="sample", SAMPLE_RATE=200))
     job.run(*launch(1, "steps", OUTPUT="one-rank.h5", C_CALLS=1))
     for name, slowness in {"fast-1": 1, "fast-2": 1, "slow-1": 2, "slow-2": 2}.items():
@@ -73,18 +73,21 @@ def record(job):
     job.run("mpyprof-recover", spool, "-o", "hung.h5")
     for folder in (spool, checkpoint):
         shutil.rmtree(folder)
-    spool, checkpoint = kill_once_stopped(job, 2, "long_and_hung", LINES="pass_on", **counters)
+    return [name for name in job.files() if name.endswith(".h5")]
+
+
+def record_killed(job):
+    spool, checkpoint = kill_once_stopped(job, 2, "long_and_hung", LINES="pass_on", **COUNTERS)
     spool.rename(job.folder / "spool")
     checkpoint.rename(job.folder / "checkpoint")
+    return ["spool", "checkpoint"]
 
 
-def main(prefix, version):
+def main(prefix, name, version):
     job = prepare(Path(prefix).resolve())
-    record(job)
-    traces = [name for name in job.files() if name.endswith(".h5")]
-    for name, files in {"traces": traces, "killed": ["spool", "checkpoint"]}.items():
-        archive = TOP / f"tests/data/{name}-v{version}.tar.xz"
-        job.run("tar", "-caf", archive, *files, env={"XZ_OPT": "-9"})
+    files = {"traces": record_traces, "killed": record_killed}[name](job)
+    archive = TOP / f"tests/data/{name}-v{version}.tar.xz"
+    job.run("tar", "-caf", archive, *files, env={"XZ_OPT": "-9"})
 
 
 if __name__ == "__main__":

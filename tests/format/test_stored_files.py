@@ -195,3 +195,17 @@ def test_data_frames(stored, check, name):
         own = ("producer", "format_version") if name in RECOVERED else ()
         facts = {key: value for key, value in trace.facts.items() if key not in own}
     check(f"{name}/frames.json", {"facts": facts} | {k: columns_of(f) for k, f in frames.items()})
+
+
+@pytest.mark.parametrize("name", ["spool", "checkpoint"])
+def test_version_2_of_the_spool_holds_what_version_1_of_the_same_job_does(stored, job, name):
+    def counts(summary):
+        ours = [f for f in summary["functions"] if f["kind"] in ("mpi", "kernel", "region")]
+        ours = [f for f in ours if f["name"] != "MPI_Test"]  # it polls until a message has come
+        return {f["name"]: (f["calls"], f["bytes"]) for f in ours}, summary.messages()
+
+    job.run("tar", "-xf", TOP / "tests/data/killed-v2.tar.xz")
+    assert job.run("mpyprof-recover", name, "-o", "trace.h5").stderr == ""
+    calls, messages = counts(job.summary())
+    assert len(calls) > 3 and messages
+    assert (calls, messages) == counts(stored.summary(trace=f"{name}.h5"))
