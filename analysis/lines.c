@@ -78,6 +78,8 @@ static bool add_row(struct merging *merging, int64_t *const *column, size_t i)
         place.caller = has_source && source->name[0] ? source->name : NULL;
         return add(merging, &lines->sites, place, share);
     }
+    if (!place.estimated && strcmp(function->name, GARBAGE_COLLECTION_NAME) == 0)
+        return add(merging, &lines->collections, place, share);
     if (has_source && source->kind == FUNCTION_ADDRESS) {
         const int64_t *inlined;
         size_t inlines = inlines_at(&profile->inlines, source->id, &inlined);
@@ -180,6 +182,7 @@ bool lines_compute(struct lines *lines, const struct profile *profile, bool with
     finish(&merging, &lines->timed, by_function);
     finish(&merging, &lines->sites, by_time);
     finish(&merging, &lines->hot_spots, by_time);
+    finish(&merging, &lines->collections, by_time);
     map_free(&merging.owners);
     rows_free(&rows);
     map_free(&merging.by_place);
@@ -189,7 +192,7 @@ bool lines_compute(struct lines *lines, const struct profile *profile, bool with
 
 void lines_free(struct lines *lines)
 {
-    line_list *lists[] = {&lines->timed, &lines->sites, &lines->hot_spots};
+    line_list *lists[] = {&lines->timed, &lines->sites, &lines->hot_spots, &lines->collections};
     for (size_t l = 0; l < COUNT_OF(lists); l++) {
         for (size_t i = 0; i < lists[l]->count; i++)
             free(lists[l]->items[i].by_rank);

@@ -24,9 +24,10 @@ struct line_profile {
 typedef ARRAY(struct line_profile) line_list;
 
 struct lines {
-    line_list timed;     /* by function, the longest first, and then in order */
-    line_list sites;     /* the longest first */
-    line_list hot_spots; /* likewise: sampled Python lines, by what ran innermost within them */
+    line_list timed;       /* by function, the longest first, and then in order */
+    line_list sites;       /* the longest first */
+    line_list hot_spots;   /* likewise: sampled Python lines, by what ran innermost within them */
+    line_list collections; /* likewise: those whose allocations set off the garbage collector */
 };
 
 bool lines_compute(struct lines *lines, const struct profile *profile, bool with_each_rank);

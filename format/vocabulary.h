@@ -31,6 +31,8 @@ enum communicator_kind {
     COMMUNICATOR_FILE = 3,
 };
 
+#define GARBAGE_COLLECTION_NAME "<garbage collection>"
+
 enum node_flag {
     NODE_RECURSIVE = 1, /* its function was already running further up the stack */
     NODE_FOLDED = 2,    /* stands for many paths, so it has no parent */

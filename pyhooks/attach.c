@@ -4,6 +4,7 @@
 #include "pyhooks/call_sites.h"
 #include "pyhooks/hooks.h"
 #include "pyhooks/native_module.h"
+#include "pyhooks/python_exit.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -97,8 +98,10 @@ static void start_recording(void)
         call_sites_start();
         generated_code_follow();
     }
-    if (settings.mode & MODE_TRACE)
+    if (settings.mode & MODE_TRACE) {
         gc_hook_install();
+        python_exit_start();
+    }
     py.PyErr_Clear();
     bool installed = ((settings.mode & MODE_TRACE) || settings.lines[0]) && hooks_install();
     extensions_follow();

@@ -5,6 +5,7 @@
 #include "lib/settings/filter.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/fingerprint.h"
+#include "pyhooks/python_exit.h"
 
 #include <string.h>
 
@@ -88,6 +89,8 @@ static uint32_t register_code(py_object *code, py_object *globals, py_object *gi
         info |= functions_intern(FUNCTION_REGION, name, file, line, module);
     else if (is_old || !(info & CODE_FILTERED))
         info |= fingerprint_intern(HELD_CODE(code), name, file, line, module);
+    if (python_exit_follows(code, name, module))
+        info |= CODE_MAIN;
     store(code, info);
     if ((info & CODE_LINES) && code_names_add_lines)
         code_names_add_lines(code);

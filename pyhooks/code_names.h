@@ -16,6 +16,7 @@ enum code_flag {
     CODE_OURS = 16 << SPOOL_FUNCTION_BITS, /* filtered, and so are the C calls that it makes */
     CODE_HAS_LOCALS = 32 << SPOOL_FUNCTION_BITS, /* code_names.c's own */
     CODE_COMPILED = 64 << SPOOL_FUNCTION_BITS,   /* stands for an extension's function */
+    CODE_MAIN = 128 << SPOOL_FUNCTION_BITS,      /* the interpreter exits after it */
 };
 
 #define CODE_CALIBRATION_MODULE "mpyprof calibration"

@@ -1,4 +1,5 @@
 #include "lib/record/functions.h"
+#include "lib/record/span.h"
 #include "pyhooks/hooks.h"
 
 static uint32_t collection;
@@ -7,7 +8,7 @@ static PY_BUILTIN(on_collection)
 {
     struct track *track = count > 0 ? recorder_current_track : NULL;
     if (track && py.PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0)
-        call_tree_enter(track, collection, &collection);
+        call_tree_enter(track, collection | span_site() << SPOOL_FUNCTION_BITS, &collection);
     else if (track)
         call_tree_end(track, call_tree_find(track, collection));
     return cpython_none();
@@ -16,7 +17,7 @@ static PY_BUILTIN(on_collection)
 void gc_hook_install(void)
 {
     static struct py_method method = {.name = "mpyprof_collection", .function = on_collection};
-    collection = functions_intern(FUNCTION_PYTHON, "<garbage collection>", "", 0, "gc");
+    collection = functions_intern(FUNCTION_PYTHON, GARBAGE_COLLECTION_NAME, "", 0, "gc");
 
     py_object *modules = py.PyImport_GetModuleDict();
     bool was_imported = py.PyDict_GetItemString(modules, "gc");

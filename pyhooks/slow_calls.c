@@ -4,8 +4,9 @@
 #include "pyhooks/fingerprint.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/hooks.h"
+#include "pyhooks/python_exit.h"
 
-enum { MARKS = CODE_REGION | CODE_LINES | CODE_COMPILED };
+enum { MARKS = CODE_REGION | CODE_LINES | CODE_COMPILED | CODE_MAIN };
 
 /* A marked call must not end on the hot path, so its key matches none. */
 static const void *key_for(uint32_t info, const void *key)
@@ -66,6 +67,8 @@ void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info)
     if (info & CODE_REGION)
         counters_read_next(track);
     call_tree_end(track, frame);
+    if (info & CODE_MAIN)
+        python_exit_begin(track);
     if ((info & CODE_REGION) && subscriptions_want(TOPIC_RANGES))
         subscriptions_publish_range(track, TOPIC_RANGES, function, start_ticks,
                                     track->shared->last_ticks);

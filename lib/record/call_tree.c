@@ -16,13 +16,6 @@ enum { MOST_CONTINUED = 64 };
 
 struct interpreter interpreter;
 
-static _Atomic int32_t paths_left;
-
-void call_tree_start(void)
-{
-    paths_left = CALL_TREE_MAX_PATHS;
-}
-
 static bool cover_in_running(struct track *track, uint32_t function)
 {
     uint32_t old_count = track->running_count;
@@ -97,7 +90,7 @@ static uint32_t add_node(struct track *track, uint32_t parent, uint32_t function
     if (!node)
         return 0;
     node->parent = parent;
-    node->flags = flags | (call_tree_is_running(track, function) ? NODE_RECURSIVE : 0);
+    node->flags = flags;
     atomic_thread_fence(memory_order_release);
     node->function = function;
     track->node_count++;
@@ -138,33 +131,109 @@ static uint32_t move_to_first_slot(struct track *track, uint32_t *slot, uint32_t
     return *home = node;
 }
 
+static bool is_folded(uint32_t node)
+{
+    return ((const struct spool_node *)spool_at(node))->flags & NODE_FOLDED;
+}
+
+static uint32_t recursion_flag(const struct track *track, uint32_t function)
+{
+    return call_tree_is_running(track, function) ? NODE_RECURSIVE : 0;
+}
+
+/* Moves a call from its folded node to one under its caller's. Its function's totals stay. */
+static bool unfold_call(struct track *track, struct spool_frame *frame, enum path_room room)
+{
+    struct spool_node *folded = spool_at(frame->node);
+    uint32_t offset = *probe(track, frame[-1].node, folded->function);
+    if (!offset && path_budget_take(room))
+        offset = add_node(track, frame[-1].node, folded->function, folded->flags & NODE_RECURSIVE);
+    if (!offset)
+        return false;
+    struct spool_node *node = spool_at(offset);
+    int64_t calls = !(frame->function & FRAME_CONTINUED);
+    /* Recursive calls share a folded node, so this may hold other calls' time, or lack its own. */
+    int64_t own_ticks =
+        folded->exclusive_ticks - track->shares[frame - track->frames].folded_earlier_ticks;
+    int64_t most_ticks = (frame < track->top ? frame[1].start_ticks : track->shared->last_ticks) -
+                         frame->start_ticks;
+    own_ticks = own_ticks < 0 ? 0 : own_ticks < most_ticks ? own_ticks : most_ticks;
+    folded->calls -= calls;
+    node->calls += calls;
+    folded->exclusive_ticks -= own_ticks;
+    node->exclusive_ticks += own_ticks;
+    frame->node = offset;
+    return true;
+}
+
+/* Gives whole paths to the folded calls up to `last`. Folded calls lie above all others. */
+static bool unfold(struct track *track, struct spool_frame *last, enum path_room room)
+{
+    struct spool_frame *frame = last;
+    while (is_folded(frame->node))
+        frame--;
+    while (++frame <= last)
+        if (!track->shares || !unfold_call(track, frame, room))
+            return false;
+    return true;
+}
+
+void call_tree_unfold_ended(struct track *track, int64_t end_ticks)
+{
+    struct spool_frame *frame = track->top + 1;
+    struct spool_node *folded = spool_at(frame->node);
+    int64_t ticks = end_ticks - frame->start_ticks,
+            comm_ticks = track->shared->comm_ticks - frame->start_comm_ticks;
+    if (!is_folded(frame->node) || path_budget_judge_ended(track, frame, ticks) == PATH_FOLDS ||
+        !unfold(track, frame, PATH_MATTERS))
+        return;
+    struct spool_node *node = spool_at(frame->node);
+    folded->inclusive_ticks -= ticks;
+    node->inclusive_ticks += ticks;
+    folded->comm_ticks -= comm_ticks;
+    node->comm_ticks += comm_ticks;
+}
+
+static uint32_t find_folded_node(struct track *track, uint32_t function)
+{
+    /* Recursive calls are kept apart, so that inclusive totals stay exact. */
+    uint32_t recursive = recursion_flag(track, function), depth = call_tree_depth(track);
+    uint32_t parent = recursive ? FOLDED_RECURSIVE : FOLDED_OUTERMOST;
+    uint32_t node = *probe(track, parent, function);
+    if (!node)
+        node = add_node(track, parent, function, NODE_FOLDED | recursive);
+    if (node && track->shares && depth < PATH_BUDGET_DEPTH)
+        track->shares[depth + 1].folded_earlier_ticks =
+            ((struct spool_node *)spool_at(node))->exclusive_ticks;
+    return node;
+}
+
 static uint32_t find_node(struct track *track, uint32_t function)
 {
     uint32_t parent = track->top->node;
-    const struct spool_node *caller = spool_at(parent);
-    if (!(caller->flags & NODE_FOLDED)) {
-        uint32_t *slot = probe(track, parent, function);
-        if (*slot)
-            return move_to_first_slot(track, slot, parent, function);
-        if (call_tree_depth(track) < CALL_TREE_MAX_PATH_DEPTH && paths_left > 0) {
-            paths_left--;
-            return add_node(track, parent, function, 0);
-        }
-        spool_note(SHORTFALL_PATHS_FOLDED);
+    uint32_t *slot = is_folded(parent) ? NULL : probe(track, parent, function);
+    if (slot && *slot)
+        return move_to_first_slot(track, slot, parent, function);
+    enum path_room room = path_budget_judge(track, function);
+    if (room == PATH_FOLDS)
+        return find_folded_node(track, function);
+    if (unfold(track, track->top, room)) {
+        uint32_t node = *probe(track, track->top->node, function);
+        if (node)
+            return node;
+        if (path_budget_take(room))
+            return add_node(track, track->top->node, function, recursion_flag(track, function));
     }
-    /* Recursive calls are kept apart, so that inclusive totals stay exact. */
-    parent = call_tree_is_running(track, function) ? FOLDED_RECURSIVE : FOLDED_OUTERMOST;
-    uint32_t folded = *probe(track, parent, function);
-    return folded ? folded : add_node(track, parent, function, NODE_FOLDED);
+    spool_note(SHORTFALL_PATHS_FOLDED);
+    return find_folded_node(track, function);
 }
 
 uint32_t call_tree_descend(struct track *track, uint32_t parent, uint32_t function, uint32_t flags)
 {
     uint32_t node = *probe(track, parent, function);
-    if (node || paths_left <= 0 || (((struct spool_node *)spool_at(parent))->flags & NODE_FOLDED))
+    if (node || is_folded(parent) || !path_budget_take(PATH_IS_NEW))
         return node;
-    paths_left--;
-    return add_node(track, parent, function, flags);
+    return add_node(track, parent, function, flags | recursion_flag(track, function));
 }
 
 static uint32_t prepare(struct track *track, uint32_t function)
@@ -205,6 +274,7 @@ bool call_tree_open_track(struct track *track)
     if (!root || !move_frames(track, FIRST_FRAMES))
         return false;
     track->top->node = track->shared->root = spool_offset(root);
+    track->long_ticks = INT64_MAX;
     track->slot_shift = 64 - FIRST_SLOT_BITS;
     track->slots = calloc(slot_count(track), sizeof *track->slots);
     return track->slots;

@@ -6,15 +6,13 @@
 
 #include "lib/process/clock.h"
 #include "lib/record/counters.h"
+#include "lib/record/path_budget.h"
 #include "lib/record/timeline.h"
 
 enum {
-    CALL_TREE_MAX_PATHS = 65000,     /* in a process; past it, paths fold */
-    CALL_TREE_MAX_PATH_DEPTH = 1024, /* deeper paths fold */
-    CALL_TREE_MAX_DEPTH = 1 << 20,   /* deeper calls are lost */
+    CALL_TREE_MAX_DEPTH = 1 << 20, /* deeper calls are lost */
 };
 
-void call_tree_start(void);
 bool call_tree_open_track(struct track *track);
 /* Finds or makes the node, and room for a frame. 0 if the call cannot be recorded. */
 uint32_t call_tree_prepare(struct track *track, uint32_t function);
@@ -36,6 +34,8 @@ bool call_tree_continue(struct track *track, uint32_t function, const void *key,
 void call_tree_clear(struct track *track, int64_t end_ticks);
 /* Ends the running calls that lie deeper than `depth`. */
 void call_tree_unwind(struct track *track, uint32_t depth);
+/* For the call that has just ended: gives it its whole path, if it was folded and deserves one. */
+void call_tree_unfold_ended(struct track *track, int64_t end_ticks);
 /* Notes in each node how much of its time lies before `now_ticks`, the job's start. */
 void call_tree_mark_startup(struct track *track, int64_t now_ticks);
 
@@ -181,9 +181,12 @@ ALWAYS_INLINE bool call_tree_try_exit(struct track *track, const void *key)
     return true;
 }
 
+/* `frame` is the one that has just been popped. */
 ALWAYS_INLINE void call_tree_list(struct track *track, const struct spool_frame *frame,
                                   int64_t end_ticks)
 {
+    if (UNLIKELY(end_ticks - frame->start_ticks >= track->long_ticks))
+        call_tree_unfold_ended(track, end_ticks);
     timeline_add_call(track, frame->function & FRAME_CONTINUED ? RECORD_CONTINUED : RECORD_CALL,
                       frame->node, frame->start_ticks, end_ticks);
 }

@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "common/map.h"
+#include "common/python_paths.h"
 #include "lib/process/guard.h"
 #include "lib/spool/spool.h"
 
@@ -29,6 +30,7 @@ static struct map numbers; /* by a 64-bit hash of the identity */
 /* A private copy, from which a forked child fills its own spool. */
 static ARRAY(struct function) functions;
 static ARRAY(char) texts;
+static uint8_t owners[SPOOL_MAX_FUNCTIONS];
 static bool forgotten;
 static _Atomic uint32_t in_spool; /* how many have been written */
 
@@ -64,6 +66,26 @@ static void write_new_functions(void)
         in_spool++;
 }
 
+static enum function_owner owner_of(const struct function *function)
+{
+    enum function_kind kind = function->kind;
+    const char *name = texts.items + function->text_offset, *file = name + strlen(name) + 1,
+               *module = file + strlen(file) + 1;
+    if (kind == FUNCTION_REGION)
+        return OWNER_PROGRAM;
+    if (function_kind(kind)->traits & (TRAIT_INTERCEPTED | TRAIT_ANNOTATION))
+        return OWNER_EVENT;
+    /* Code without a file is mostly what libraries generate, such as a dataclass's methods. */
+    bool is_own = strcmp(module, "__main__") == 0 ||
+                  (file[0] && file[0] != '<' && !python_path_module_part(file));
+    return kind == FUNCTION_PYTHON && is_own ? OWNER_PROGRAM : OWNER_LIBRARY;
+}
+
+enum function_owner functions_owner(uint32_t function)
+{
+    return owners[function];
+}
+
 static uint32_t add(const struct spool_function *head, const char *const parts[3])
 {
     if (!ARRAY_RESERVE(functions, 1) || !ARRAY_RESERVE(texts, (size_t)3 * SPOOL_NAME_BYTES)) {
@@ -84,6 +106,7 @@ static uint32_t add(const struct spool_function *head, const char *const parts[3
     }
     texts.count += function.text_bytes;
     functions.items[functions.count++] = function;
+    owners[functions.count] = (uint8_t)owner_of(&function);
     write_new_functions();
     return (uint32_t)functions.count;
 }

@@ -85,7 +85,7 @@ static bool open_recording(void)
     process_facts_describe(spool);
     filter_use_start();
     functions_start();
-    call_tree_start();
+    path_budget_start();
     timeline_start(settings.max_timeline_bytes);
     counters_start();
     spool_mark_time();

@@ -42,6 +42,11 @@ struct track {
     uint32_t node_count;
     struct spool_node *free_nodes, *free_nodes_end;
 
+    /* path_budget */
+    struct path_share *shares; /* by depth; NULL until room runs short */
+    int64_t long_ticks;        /* a folded call that is shorter stays folded */
+    int64_t period_ticks;
+
     struct map peers;       /* traffic: offsets of its rows */
     struct map metrics;     /* likewise */
     struct track *next_row; /* async_tracks */

@@ -149,6 +149,7 @@ def test_each_mpi_call_carries_its_line(job, version, mode):
     }
     assert summary.calls("MPI_Barrier") == [46]
     functions, nodes = table(job.trace, "functions"), table(job.trace, "nodes", 0)
-    places = [nodes[event["node"]]["site"] for event in table(job.trace, "timeline", 0)]
+    ran = [nodes[event["node"]] for event in table(job.trace, "timeline", 0)]
+    places = [n["site"] for n in ran if functions[n["function"]]["name"].startswith("MPI_")]
     assert [functions[site]["line"] for site in places if site >= 0][:5] == [4, 7, 7, 7, 409]
     assert "MPI_Barrier at app.py:7" in job.text("--lines", "--top", 50)

@@ -168,5 +168,7 @@ def test_each_of_many_sites_has_its_line(job, version):
     head += "mpi = ctypes.CDLL(None); mpi.MPI_Init(None, None)\n"
     script = job.script(head + "mpi.MPI_Barrier(0x44000000)\n\n" * 5000 + "mpi.MPI_Finalize()\n")
     job.alone(version, script)
-    lines = {row["line"] for row in table(job.trace, "lines", 0)}
+    names = [row["name"] for row in table(job.trace, "functions")]
+    rows = table(job.trace, "lines", 0)
+    lines = {row["line"] for row in rows if names[row["function"]] != "<garbage collection>"}
     assert lines - {3, 10004} == set(range(4, 10004, 2))

@@ -75,10 +75,10 @@ static void deep_paths_fold(void)
 {
     errno = EDOM;
     struct spool_node *node = NULL;
-    for (int depth = 0; depth < 3 * CALL_TREE_MAX_PATH_DEPTH; depth++)
+    for (int depth = 0; depth < 3 * PATH_BUDGET_DEPTH; depth++)
         node = enter("deep");
     CHECK(node->flags == (NODE_FOLDED | NODE_RECURSIVE) &&
-          node->calls == INT64_C(2) * CALL_TREE_MAX_PATH_DEPTH);
+          node->calls == INT64_C(2) * PATH_BUDGET_DEPTH);
     call_tree_unwind(recorder_track(), 0);
     CHECK(errno == EDOM);
 }

@@ -81,4 +81,6 @@ void summary_json_lines(struct json *json, const struct summary *summary)
         print_lines(json, summary, "hot_spots", &summary->lines.hot_spots, print_spot);
     print_lines(json, summary, "lines", &summary->lines.timed, print_timed_line);
     print_lines(json, summary, "call_sites", &summary->lines.sites, print_site);
+    if (summary->lines.collections.count)
+        print_lines(json, summary, "collections", &summary->lines.collections, print_site);
 }

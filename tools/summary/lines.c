@@ -9,6 +9,7 @@
 enum {
     FUNCTIONS_SHOWN = 5,
     SITES_SHOWN = 10,
+    COLLECTIONS_SHOWN = 3,
     LONGEST_WHOLE = 60,
     SOURCE_COLUMNS = 64,
     TAB_COLUMNS = 4
@@ -96,14 +97,12 @@ static void print_timed(const struct summary *summary)
         puts("These functions ran within the region; their lines' figures are for the whole run.");
 }
 
-void summary_print_lines(const struct summary *summary)
+static void print_sites(const struct summary *summary, const line_list *sites, size_t shown,
+                        const char *heading)
 {
-    print_timed(summary);
-    const line_list *sites = &summary->lines.sites;
     if (sites->count)
-        printf("\n%8s %8s %8s %8s  MPI call, and the line that made it\n", "calls", "min", "mean",
-               "max");
-    for (size_t i = 0; i < sites->count && i < summary_limit(summary, SITES_SHOWN); i++) {
+        printf("\n%8s %8s %8s %8s  %s\n", "calls", "min", "mean", "max", heading);
+    for (size_t i = 0; i < sites->count && i < summary_limit(summary, shown); i++) {
         const struct line_profile *site = &sites->items[i];
         printf("%8s %8s %8s %8s  %s", wording_count(site->hits).text,
                wording_seconds(site->min_s).text, wording_seconds(site->mean_s).text,
@@ -113,4 +112,12 @@ void summary_print_lines(const struct summary *summary)
         printf(site->caller ? " in %s\n" : "\n",
                wording_fit(site->caller ? site->caller : "", 24).text);
     }
+}
+
+void summary_print_lines(const struct summary *summary)
+{
+    print_timed(summary);
+    print_sites(summary, &summary->lines.sites, SITES_SHOWN, "MPI call, and the line that made it");
+    print_sites(summary, &summary->lines.collections, COLLECTIONS_SHOWN,
+                "collection, and the line that was allocating");
 }

@@ -1,0 +1,12 @@
+/* Names the time after the main script, when the interpreter runs handlers and frees objects. */
+#pragma once
+
+#include "lib/record/track.h"
+#include "pyhooks/cpython.h"
+
+/* Before the program can change its process's name. */
+void python_exit_start(void);
+/* Whether the interpreter exits when this code, which is running or about to, has ended. */
+bool python_exit_follows(py_object *code, const char *name, const char *module);
+/* Keeps any pending exception. The call lasts until recording ends. */
+void python_exit_begin(struct track *track);
