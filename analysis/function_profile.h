@@ -2,7 +2,10 @@
 #pragma once
 
 #include "analysis/trace.h"
+#include "common/python_paths.h"
 #include "format/kinds.h"
+
+#include <string.h>
 
 /* One function on one rank. */
 struct function_on_rank {
@@ -34,6 +37,21 @@ struct function_profile {
 static inline bool function_communicates(const struct function_profile *function)
 {
     return function->time_class == CLASS_COMMUNICATION;
+}
+
+/* Python's import machinery. */
+static inline bool function_loads_modules(const struct function_profile *function)
+{
+    return text_starts_with(function->file, "<frozen importlib") ||
+           text_starts_with(function->file, "<frozen zipimport") ||
+           strstr(function->file, "/importlib/_bootstrap");
+}
+
+/* Not Python code of the user's own. */
+static inline bool function_is_installed(const struct function_profile *function)
+{
+    return function->kind != FUNCTION_PYTHON || function->file[0] == '<' ||
+           python_path_module_part(function->file);
 }
 
 /* Of a row of `totals`: its inclusive time less communication, unless that is what it does. */

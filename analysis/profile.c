@@ -169,6 +169,24 @@ static bool add_total(struct profile *profile, size_t position, const struct row
     return true;
 }
 
+/* Other threads and children import at the same time, so the total is not the rank's time. */
+static bool keep_main_imports(const struct profile *profile, struct rank_profile *rank)
+{
+    if (!(rank->import_s > 0) || trace_rank_rows(profile->trace, TABLE_THREADS, rank->rank) < 2)
+        return true;
+    struct rows nodes = {0};
+    int64_t main_thread = profile_main_thread(profile, rank->rank), import_ns = 0;
+    bool well = profile_read(profile, TABLE_NODES, rank->rank, &nodes);
+    int64_t *const *column = nodes.numbers;
+    for (size_t i = 0; i < nodes.count && well; i++)
+        if (column[NODES_thread][i] == main_thread && !(column[NODES_flags][i] & NODE_RECURSIVE) &&
+            profile->functions[column[NODES_function][i]].is_import)
+            import_ns += column[NODES_inclusive_ns][i] - column[NODES_mpi_ns][i];
+    rank->import_s = seconds(import_ns);
+    rows_free(&nodes);
+    return well;
+}
+
 static bool add_totals(struct profile *profile, size_t position, struct rows *rows,
                        bool with_each_rank)
 {
@@ -185,7 +203,7 @@ static bool add_totals(struct profile *profile, size_t position, struct rows *ro
     for (size_t i = 0; i < rows->count && well; i++)
         if (!add_total(profile, position, rows, i, with_each_rank))
             return trace_out_of_memory(trace);
-    return well;
+    return well && keep_main_imports(profile, &profile->ranks.items[position]);
 }
 
 static int by_exclusive_time(const void *left, const void *right)
@@ -195,16 +213,20 @@ static int by_exclusive_time(const void *left, const void *right)
     return ORDER(b->exclusive_max_s, a->exclusive_max_s) ?: ORDER(a->id, b->id);
 }
 
-static void finish_function(const struct profile *profile, struct function_profile *function)
+void function_rate_imbalance(struct function_profile *function, double ranks)
 {
-    double ranks = (double)profile->ranks_present;
-    if (function->ranks_calling < profile->ranks_present)
-        function->min_s = 0;
     function->imbalance_s = fmax(function->max_s - function->mean_s, 0);
     function->imbalance_pct =
         ranks < 2             ? NAN
         : function->max_s > 0 ? 100 * function->imbalance_s / function->max_s * ranks / (ranks - 1)
                               : 0;
+}
+
+static void finish_function(const struct profile *profile, struct function_profile *function)
+{
+    if (function->ranks_calling < profile->ranks_present)
+        function->min_s = 0;
+    function_rate_imbalance(function, (double)profile->ranks_present);
     if (function->estimated)
         function->calls = TRACE_UNKNOWN;
 }

@@ -14,7 +14,7 @@ struct rank_profile {
     int64_t samples, samples_cut;
     double wall_s, useful_s, mpi_s, overhead_s, paused_s;
     bool has_whole_timeline;
-    double import_s;   /* outside MPI, before MPI_Init too */
+    double import_s;   /* on the main thread, outside MPI, before MPI_Init too */
     double lifetime_s; /* from the start of recording to its end */
     int64_t flops, flops_double, flops_single;
     int64_t peak_flops_per_s, peak_bytes_per_s, blas_threads;
@@ -60,6 +60,9 @@ struct profile_scope {
 /* All but counters and FLOPs, which flops.h adds. On failure the trace says why. Always free it. */
 bool profile_compute(struct profile *profile, struct trace *trace, struct profile_scope scope);
 void profile_free(struct profile *profile);
+
+/* Sets its imbalance from its mean and maximum. */
+void function_rate_imbalance(struct function_profile *function, double ranks);
 
 /* From the first rank's start to the last one's end, among the chosen. */
 void profile_extent(const struct profile *profile, int64_t *from_ns, int64_t *to_ns);

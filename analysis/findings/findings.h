@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/own_code.h"
+#include "analysis/phases.h"
 #include "analysis/waits.h"
 
 enum { MOST_FINDINGS = 3, MOST_PROPOSED_FINDINGS = 32 };
@@ -15,6 +16,7 @@ enum { MOST_FINDINGS = 3, MOST_PROPOSED_FINDINGS = 32 };
     X(TINY_MESSAGES, tiny_messages) \
     X(SMALL_COLLECTIVES, small_collectives) \
     X(TINY_IO, tiny_io) \
+    X(GROWING_STEPS, growing_steps) \
     X(SLOW_IMPORTS, slow_imports) \
     X(TOO_MANY_THREADS, too_many_threads)
 
@@ -41,6 +43,10 @@ struct finding {
     const struct function_profile *library;         /* where the function spends it, or NULL */
     const struct function_profile *allocating_line; /* of garbage collection, or NULL */
     double excess_share, kernel_share;              /* of the slow rank's time in the function */
+
+    double first_step_s, last_step_s; /* of a function that grows */
+    double import_s, loading_s;       /* all imports, and their finding and loading of files */
+    bool is_own_work;                 /* `function` is the user's, and runs at import */
 
     int64_t count, cores; /* messages, bytes or threads */
     int64_t bytes_each;
@@ -77,6 +83,7 @@ struct evidence {
     const struct profile *profile;
     const struct waits *waits; /* need not have been analysed */
     const struct roles *roles;
+    const struct phases *phases;
 };
 
 /*
@@ -87,6 +94,7 @@ struct evidence {
     X(find_imbalance) \
     X(find_costly_messages) \
     X(find_tiny_io) \
+    X(find_growing_steps) \
     X(find_slow_start) \
     X(find_machine_faults)
 

@@ -1,26 +1,49 @@
 /* A start that takes long enough to matter. */
+#include "analysis/start_up.h"
+
 #include "analysis/findings/findings.h"
 
-#include <math.h>
+/* Work in the user's modules is easily moved. Libraries take seconds to import in any sound run. */
+static bool own_work_matters(double time_s, double lifetime_s)
+{
+    return time_s >= 1 && time_s >= lifetime_s / 10;
+}
 
-#define SLOW_IMPORTS_S 1.0
+static bool imports_matter(double time_s, double lifetime_s)
+{
+    return (time_s >= 3 && time_s >= lifetime_s / 2) || (time_s >= 10 && time_s >= lifetime_s / 10);
+}
 
 bool find_slow_start(struct findings *findings, const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
-    struct finding finding = {FINDING_SLOW_IMPORTS};
-    FOR_EACH (rank, profile->ranks) {
-        finding.rank = rank->import_s > finding.saving_s ? rank->rank : finding.rank;
-        finding.saving_s = fmax(finding.saving_s, rank->import_s);
+    const struct rank_profile *slowest = NULL;
+    FOR_EACH (rank, profile->ranks)
+        slowest = rank->import_s > (slowest ? slowest->import_s : 0) ? rank : slowest;
+    if (!slowest || !own_work_matters(slowest->import_s, slowest->lifetime_s))
+        return true;
+    struct imports imports;
+    if (!start_up_split_imports(&imports, profile, slowest->rank, evidence->phases->steps > 0))
+        return false;
+    struct finding finding = {.kind = FINDING_SLOW_IMPORTS,
+                              .saving_s = imports.time_s,
+                              .function = imports.longest_module,
+                              .rank = slowest->rank,
+                              .import_s = imports.time_s,
+                              .loading_s = imports.loading_s};
+    bool all_matter = imports_matter(imports.time_s, slowest->lifetime_s);
+    if (own_work_matters(imports.own_work_s, slowest->lifetime_s) &&
+        (!all_matter || imports.own_work_s >= imports.time_s / 3)) {
+        finding.function = imports.own_work;
+        finding.saving_s = imports.own_work_s;
+        finding.is_own_work = true;
+        /* Ranks that wait for this work wait for the same fault. */
+        for (size_t i = 0; i < findings->count; i++)
+            if (finding_is_imbalance(&findings->list[i]) &&
+                findings->list[i].function == finding.function)
+                findings->list[i].weighed_s = 0;
     }
-    for (size_t i = 0; i < profile->ranked.count; i++) {
-        const struct function_profile *function = profile->ranked.items[i];
-        if (strcmp(function->name, "<module>") == 0 && function->max_s <= finding.saving_s &&
-            (!finding.function || function->max_s > finding.function->max_s) &&
-            strcmp(function->module, "__main__") != 0)
-            finding.function = function;
-    }
-    if (finding.saving_s >= SLOW_IMPORTS_S)
-        findings_propose(findings, finding, finding.saving_s / 2);
+    if (all_matter || finding.is_own_work)
+        findings_propose(findings, finding, finding.saving_s);
     return true;
 }

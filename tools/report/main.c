@@ -118,6 +118,7 @@ static void print_page(struct report *report)
     print_words(report, "verdict_text", summary_print_verdict);
     print_words(report, "notes", summary_print_notes);
     summary_json_findings(json, summary);
+    summary_json_phases(json, summary);
     if (summary->by_wait)
         summary_json_waits(json, summary);
     summary_json_lines(json, summary);

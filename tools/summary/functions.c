@@ -41,20 +41,23 @@ void summary_print_functions(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     const char *precision = flops_only_precision(profile);
-    size_t printed = 0;
-    for (size_t i = 0; i < profile->ranked.count && printed < lines_for(summary, FUNCTION_LINES);
-         i++) {
-        if (function_communicates(profile->ranked.items[i]))
-            continue;
-        if (!printed++)
-            printf(SPREAD_HEADING " %7s %8s%s  function (time outside MPI, by rank)\n", "imbal.",
-                   "self",
-                   !flops_are_notable(profile) ? ""
-                   : precision                 ? (precision[0] == 'd' ? "  ~DP ops" : "  ~SP ops")
-                   : profile->flops_source == FLOPS_FROM_HARDWARE ? "   ~FLOPs"
-                                                                  : "    FLOPs");
-        print_function(profile, profile->ranked.items[i]);
-    }
+    const struct phases *phases = &summary->phases;
+    /* The phases' line, and the one about what lies outside the loop, take the place of rows. */
+    size_t rows = lines_for(summary, FUNCTION_LINES - (phases->steps > 0) - !!phases->outside);
+    if (phases->functions.count)
+        printf(SPREAD_HEADING " %7s %8s%s  function (%s)\n", "imbal.", "self",
+               !flops_are_notable(profile) ? ""
+               : precision                 ? (precision[0] == 'd' ? "  ~DP ops" : "  ~SP ops")
+               : profile->flops_source == FLOPS_FROM_HARDWARE ? "   ~FLOPs"
+                                                              : "    FLOPs",
+               phases->functions_estimated ? "~main loop, outside MPI"
+               : phases->functions_of_loop ? "main loop, outside MPI"
+                                           : "time outside MPI, by rank");
+    for (size_t i = 0; i < phases->functions.count && i < rows; i++)
+        print_function(profile, &phases->functions.items[i]);
+    if (phases->outside)
+        printf("        (outside the loop, %s takes up to %s)\n",
+               wording_function(phases->outside, 46).text, wording_seconds(phases->outside_s).text);
 }
 
 static void print_mpi_call(const struct summary *summary, const struct function_profile *function)
@@ -111,11 +114,6 @@ static double threshold_for(const call_paths *paths, size_t lines)
     return high_s;
 }
 
-static bool is_import_machinery(const struct call_path *path)
-{
-    return text_starts_with(path->function->file, "<frozen importlib.");
-}
-
 void summary_print_tree(const struct summary *summary)
 {
     /* An import is one line, unless more lines were asked for. */
@@ -127,8 +125,8 @@ void summary_print_tree(const struct summary *summary)
     for (size_t i = 0; i < summary->paths.count; i++) {
         const struct call_path *path = &summary->paths.items[i];
         shown.items[shown.count++] = *path;
-        while (!summary->top && is_import_machinery(path) && i + 1 < summary->paths.count &&
-               summary->paths.items[i + 1].depth > path->depth)
+        while (!summary->top && function_loads_modules(path->function) &&
+               i + 1 < summary->paths.count && summary->paths.items[i + 1].depth > path->depth)
             i++;
     }
     double threshold_s = threshold_for(&shown, summary_limit(summary, TREE_LINES));

@@ -264,6 +264,7 @@ void summary_print_json(const struct summary *summary)
     json_open(&json, NULL, '{');
     summary_json_run(&json, summary);
     summary_json_findings(&json, summary);
+    summary_json_phases(&json, summary);
     json_open(&json, "per_rank", '[');
     for (size_t i = 0; i < profile->ranks.count; i++)
         print_rank(&json, profile, &summary->wait_for_graph.ranks[i], i);

@@ -37,6 +37,7 @@ bool summary_begin(struct summary *summary, struct trace *trace)
            named_sums_of_tracks(&summary->tracks, profile) &&
            verdict_find(&summary->verdict, profile) &&
            roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
+           phases_find(&summary->phases, profile) &&
            wait_for_graph_find(&summary->wait_for_graph, profile) &&
            (!summary->tree || call_paths_merge(&summary->paths, profile, INTERVAL_ALL));
 }
@@ -48,8 +49,8 @@ bool summary_explain(struct summary *summary, bool with_waits, struct replay_obs
     bool well =
         (!with_waits || waits_compute(&summary->waits, &summary->profile, group, &observer)) &&
         (group->rank != 0 ||
-         findings_make(&summary->findings,
-                       &(struct evidence){&summary->profile, &summary->waits, &summary->roles}));
+         findings_make(&summary->findings, &(struct evidence){&summary->profile, &summary->waits,
+                                                              &summary->roles, &summary->phases}));
     progress_end();
     return well;
 }
@@ -62,6 +63,7 @@ void summary_free(struct summary *summary)
     named_sums_free(&summary->metrics);
     named_sums_free(&summary->tracks);
     waits_free(&summary->waits);
+    phases_free(&summary->phases);
     roles_free(&summary->roles);
     lines_free(&summary->lines);
     profile_free(&summary->profile);

@@ -20,6 +20,7 @@ struct summary {
     struct profile profile;
     struct verdict verdict;
     struct roles roles;
+    struct phases phases;
     struct waits waits;
     struct findings findings;
     struct wait_for_graph wait_for_graph;
@@ -41,6 +42,7 @@ void summary_print_csv(const struct summary *summary);
 
 /* Sections of the text. */
 void summary_print_verdict(const struct summary *summary);
+void summary_print_phases(const struct summary *summary);
 void summary_print_ranks(const struct summary *summary);
 void summary_print_functions(const struct summary *summary);
 void summary_print_mpi_calls(const struct summary *summary);
@@ -60,6 +62,7 @@ void summary_print_matching(const struct summary *summary);
 /* And those of the JSON. */
 struct json;
 void summary_json_run(struct json *json, const struct summary *summary);
+void summary_json_phases(struct json *json, const struct summary *summary);
 void summary_json_lines(struct json *json, const struct summary *summary);
 void summary_json_roofline(struct json *json, const struct profile *profile);
 void summary_json_findings(struct json *json, const struct summary *summary);

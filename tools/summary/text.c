@@ -114,6 +114,7 @@ void summary_print_text(const struct summary *summary)
              "join them\n"
              "with real times: mpyprof-summary --flops-from THIS_TRACE A_NORMAL_RUN\n");
     summary_print_findings(summary);
+    summary_print_phases(summary);
     summary_print_verdict(summary);
     summary_print_work(summary);
     summary_print_groups(summary);

@@ -11,6 +11,7 @@
     const EVIDENCE = {
         pickling : [ "source", "timeline", "messages" ],
         tiny_messages : [ "source", "messages", "timeline" ],
+        growing_steps : [ "timeline", "flame" ],
         slow_imports : [ "flame", "timeline" ],
         too_many_threads : [ "heat" ],
     };
@@ -70,6 +71,10 @@
                 efficiency(data.efficiency.parallel, "parallel efficiency"),
                 efficiency(data.efficiency.load_balance, "load balance"),
                 efficiency(data.efficiency.communication, "communication"));
+    for (const phase of data.phases)
+        find("#figures")
+            .append(figure(seconds(phase.time_s),
+                           phase.name + (phase.steps ? `, ${phase.steps} steps` : "")));
     if (!data.complete)
         find("#findings")
             .append(

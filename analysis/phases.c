@@ -1,0 +1,238 @@
+#include "analysis/phases.h"
+
+#include "analysis/flops.h"
+#include "analysis/loop_times.h"
+
+#include <math.h>
+
+enum { MOST_RANKS = 8, MOST_EVENTS = 8000000 };
+#define NOTABLE_SHARE 0.1 /* of the loop's time */
+#define NEGLIGIBLE_SHARE 0.001
+
+/* A rank that is looked at. */
+struct view {
+    const struct rank_profile *rank;
+    struct rank_timeline timeline;
+    const struct thread *main_thread;
+    struct main_loop loop;
+    struct loop_time *within; /* by function */
+};
+
+struct views {
+    size_t count;
+    struct view list[MOST_RANKS];
+    struct loop_time *all; /* by function, summed over these ranks */
+};
+
+static bool shows_phases(const struct profile *profile, const struct rank_profile *rank)
+{
+    return !profile->region && flops_have_real_times(profile) && rank->state == RANK_COMPLETE &&
+           rank->has_whole_timeline && rank->timeline_events > 0 && !(rank->paused_s > 0);
+}
+
+/* The slowest, and others evenly spaced, from among those with a timeline if any has one. */
+static void choose_ranks(struct views *views, const struct profile *profile)
+{
+    const struct rank_profile *slowest = profile->slowest;
+    int64_t with_phases = 0, events = 0, seen = 0;
+    FOR_EACH (rank, profile->ranks) {
+        with_phases += shows_phases(profile, rank);
+        events += shows_phases(profile, rank) ? rank->timeline_events : 0;
+    }
+    int64_t candidates = with_phases ?: profile->ranks_present,
+            places = events ? MOST_EVENTS * with_phases / events : MOST_RANKS;
+    places = places > MOST_RANKS ? MOST_RANKS : places ?: 1;
+    if (slowest && (!with_phases || shows_phases(profile, slowest))) {
+        views->list[views->count++].rank = slowest;
+        candidates--;
+        places--;
+    }
+    FOR_EACH (rank, profile->ranks)
+        if (rank != slowest && rank->state != RANK_MISSING &&
+            (!with_phases || shows_phases(profile, rank)) && seen++ * places % candidates < places)
+            views->list[views->count++].rank = rank;
+}
+
+static bool open_view(struct view *view, const struct profile *profile)
+{
+    if (!rank_timeline_open(&view->timeline, profile, view->rank->rank))
+        return false;
+    if (!(view->within = calloc(profile->function_rows.count + 1, sizeof *view->within)))
+        return trace_out_of_memory(profile->trace);
+    FOR_EACH (thread, view->timeline.threads)
+        view->main_thread = thread->is_main ? thread : view->main_thread;
+    return !view->main_thread || !shows_phases(profile, view->rank) ||
+           main_loop_find(&view->loop, &view->timeline, view->main_thread);
+}
+
+/* The first rank whose count of steps most others share. Half of the ranks must have a loop. */
+static struct view *typical_view(struct views *views)
+{
+    struct view *typical = NULL, *end = views->list + views->count;
+    size_t most_votes = 0, with_loop = 0;
+    for (struct view *view = views->list; view < end; view++) {
+        size_t votes = 0;
+        for (const struct view *other = views->list; other < end && view->loop.steps; other++)
+            votes += other->loop.steps == view->loop.steps;
+        with_loop += votes > 0;
+        typical = votes > most_votes ? view : typical;
+        most_votes = votes > most_votes ? votes : most_votes;
+    }
+    return 2 * with_loop >= views->count ? typical : NULL;
+}
+
+static void time_phases(struct phases *phases, struct view *view)
+{
+    const struct profile *profile = view->timeline.profile;
+    int64_t *const *facts = profile->rank_rows.numbers, rank = view->rank->rank;
+    struct interval loop = view->loop.interval;
+    phases->steps = view->loop.steps;
+    phases->start_up_s = (double)(loop.from_ns - facts[RANKS_start_ns][rank]) / 1e9;
+    phases->loop_s = (double)(loop.to_ns - loop.from_ns) / 1e9;
+    phases->shutdown_s = (double)(facts[RANKS_end_ns][rank] - loop.to_ns) / 1e9;
+    if (!(view->rank->import_s > 0))
+        return;
+    /* The rank's imports, less the part that lies after start-up. */
+    phases->import_s = view->rank->import_s;
+    events_seek(&view->timeline.events, view->main_thread);
+    for (struct event event; events_next(&view->timeline.events, &event);)
+        if (event.end_ns > loop.from_ns &&
+            rank_timeline_function(&view->timeline, event.node)->is_import &&
+            !(view->timeline.nodes.numbers[NODES_flags][event.node] & NODE_RECURSIVE))
+            phases->import_s -=
+                ((double)event.end_ns - fmax((double)event.start_ns, (double)loop.from_ns)) / 1e9;
+    phases->import_s = fmin(phases->import_s, phases->start_up_s);
+}
+
+static bool find_growth(struct phases *phases, struct views *views)
+{
+    size_t growing = 0;
+    for (struct view *view = views->list; view < views->list + views->count; view++) {
+        struct growth growth;
+        if (!growth_find(&growth, phases->grows, &view->timeline, view->main_thread, &view->loop))
+            return false;
+        growing += growth.function != NULL;
+        if (growth.function && growth.saving_s > phases->growth.saving_s) {
+            phases->growth = growth;
+            phases->growing_rank = view->rank->rank;
+        }
+    }
+    if (growing > 1 || views->count < 2)
+        phases->growing_rank = TRACE_UNKNOWN;
+    return true;
+}
+
+static double share_of(double part, double whole)
+{
+    return whole > 0 ? fmin(part / whole, 1) : 1;
+}
+
+/* Measured if every rank was looked at. Otherwise the whole run's figures are scaled. */
+static struct function_profile limit_function(const struct function_profile *whole,
+                                              const struct views *views, bool measured)
+{
+    struct function_profile function = *whole;
+    struct loop_time sum = {0}, all = views->all[whole->id];
+    double min_s = INFINITY, max_s = 0, exclusive_max_s = 0, ranks = (double)views->count;
+    for (const struct view *view = views->list; view < views->list + views->count; view++) {
+        const struct loop_time *time = &view->within[whole->id];
+        sum.calls += time->calls;
+        sum.time_s += time->time_s;
+        sum.exclusive_s += time->exclusive_s;
+        min_s = fmin(min_s, time->time_s);
+        max_s = fmax(max_s, time->time_s);
+        exclusive_max_s = fmax(exclusive_max_s, time->exclusive_s);
+    }
+    double share = share_of(sum.time_s, all.time_s),
+           exclusive_share = share_of(sum.exclusive_s, all.exclusive_s);
+    if (!whole->estimated)
+        function.calls = llround((double)whole->calls * share_of(sum.calls, all.calls));
+    if (whole->flops > 0 && share < 0.99)
+        function.flops = TRACE_UNKNOWN;
+    function.min_s = measured ? min_s : whole->min_s * share;
+    function.max_s = measured ? max_s : whole->max_s * share;
+    function.mean_s = whole->mean_s * share;
+    function.exclusive_sum_s *= exclusive_share;
+    function.exclusive_max_s =
+        measured ? exclusive_max_s : whole->exclusive_max_s * exclusive_share;
+    if (measured)
+        function_rate_imbalance(&function, ranks);
+    return function;
+}
+
+static int by_exclusive_time(const void *left, const void *right)
+{
+    const struct function_profile *a = left, *b = right;
+    return ORDER(b->exclusive_max_s, a->exclusive_max_s) ?: ORDER(a->id, b->id);
+}
+
+static bool list_functions(struct phases *phases, const struct views *views,
+                           const struct profile *profile)
+{
+    bool measured = phases->functions_of_loop && !profile->less_overhead &&
+                    (int64_t)views->count == profile->ranks_present;
+    phases->functions_estimated = phases->functions_of_loop && !measured;
+    for (size_t i = 0; i < profile->ranked.count; i++) {
+        const struct function_profile *whole = profile->ranked.items[i];
+        if (function_communicates(whole) || function_loads_modules(whole))
+            continue;
+        struct function_profile function = limit_function(whole, views, measured);
+        double outside_s = whole->exclusive_max_s - function.exclusive_max_s;
+        if (phases->functions_of_loop && whole->useful_sum_s > whole->exclusive_sum_s / 2 &&
+            outside_s > fmax(phases->outside_s, NOTABLE_SHARE * phases->loop_s)) {
+            phases->outside = whole;
+            phases->outside_s = outside_s;
+        }
+        bool left_out = phases->functions_of_loop
+                            ? function.max_s < NEGLIGIBLE_SHARE * phases->loop_s &&
+                                  function.calls < phases->steps
+                            : function.max_s == 0 && whole->max_s > 0;
+        if (!left_out && !ARRAY_PUSH(phases->functions, function))
+            return trace_out_of_memory(profile->trace);
+    }
+    SORT(phases->functions, by_exclusive_time);
+    return true;
+}
+
+static bool look_at(struct phases *phases, struct views *views, const struct profile *profile)
+{
+    for (size_t i = 0; i < views->count; i++)
+        if (!open_view(&views->list[i], profile))
+            return false;
+    struct view *typical = typical_view(views);
+    if (typical) {
+        time_phases(phases, typical);
+        /* Samples are not events, so the timeline does not tell their share of the loop. */
+        phases->functions_of_loop = !(profile->facts.mode & MODE_SAMPLE);
+    }
+    for (struct view *view = views->list; view < views->list + views->count; view++) {
+        const struct view *timed = view->loop.steps ? view : typical;
+        if (!loop_times_add(view->within, views->all, &view->timeline,
+                            phases->functions_of_loop ? &timed->loop.interval : NULL))
+            return false;
+    }
+    return (!typical || find_growth(phases, views)) && list_functions(phases, views, profile);
+}
+
+bool phases_find(struct phases *phases, const struct profile *profile)
+{
+    size_t functions = profile->function_rows.count + 1;
+    struct views views = {.all = calloc(functions, sizeof *views.all)};
+    *phases = (struct phases){.grows = calloc(functions, sizeof *phases->grows)};
+    choose_ranks(&views, profile);
+    bool well = views.all && phases->grows ? look_at(phases, &views, profile)
+                                           : trace_out_of_memory(profile->trace);
+    for (struct view *view = views.list; view < views.list + views.count; view++) {
+        rank_timeline_close(&view->timeline);
+        free(view->loop.starts.items);
+        free(view->within);
+    }
+    free(views.all);
+    return well;
+}
+
+void phases_free(struct phases *phases)
+{
+    free(phases->functions.items);
+    free(phases->grows);
+}
