@@ -124,6 +124,10 @@ void summary_print_tree(const struct summary *summary)
     }
     for (size_t i = 0; i < summary->paths.count; i++) {
         const struct call_path *path = &summary->paths.items[i];
+        /* Unless the notes speak of folding, these are a library's passing calls. */
+        if (path->folded && !summary->top &&
+            !(summary->profile.shortfalls & SHORTFALL_PATHS_FOLDED))
+            continue;
         shown.items[shown.count++] = *path;
         while (!summary->top && function_loads_modules(path->function) &&
                i + 1 < summary->paths.count && summary->paths.items[i + 1].depth > path->depth)
