@@ -21,7 +21,8 @@ def halo():
     time.sleep(0.001)
 def output():
     time.sleep(0.002)
-threading.Thread(target=threading.Event().wait, daemon=True).start()
+import _thread  # Thread.start would have the main thread wait too, which may earn a row.
+_thread.start_new_thread(threading.Event().wait, ())
 step()
 mesh()
 world.Barrier()
