@@ -29,7 +29,7 @@ static rank_rows *const rows_of[TABLE_COUNT] = {
     [TABLE_COUNTS] = rank_rows_of_totals,      [TABLE_NODE_COUNTS] = rank_rows_of_totals,
     [TABLE_LINES] = rank_rows_of_lines,        [TABLE_COMMUNICATORS] = rank_rows_of_messages,
     [TABLE_MESSAGES] = rank_rows_of_messages,  [TABLE_RANKS] = rank_row,
-    [TABLE_METRICS] = rank_rows_of_threads,
+    [TABLE_METRICS] = rank_rows_of_threads,    [TABLE_LINE_SAMPLES] = rank_rows_of_lines,
 };
 
 /* What writer 0 decides for all. */

@@ -12,7 +12,7 @@ rank_rows rank_rows_of_timeline;
 rank_rows rank_rows_of_threads;
 /* totals, counters, counts and node_counts. */
 rank_rows rank_rows_of_totals;
-/* lines. */
+/* lines and line_samples. */
 rank_rows rank_rows_of_lines;
 /* communicators and messages. */
 rank_rows rank_rows_of_messages;

@@ -137,15 +137,16 @@ struct spool_header {
 #define SPOOL_V1_HEADER_BYTES SPOOL_ALIGNED(offsetof(struct spool_header, header_bytes))
 
 enum spool_chunk_type {
-    CHUNK_FUNCTION = 1,     /* spool_function */
-    CHUNK_TRACK = 2,        /* spool_track */
-    CHUNK_NODES = 3,        /* spool_node[] */
-    CHUNK_TRAFFIC = 4,      /* spool_traffic[] */
-    CHUNK_COMMUNICATOR = 5, /* spool_communicator */
-    CHUNK_LINES = 6,        /* spool_lines */
-    CHUNK_SAMPLES = 7,      /* spool_sample[] */
-    CHUNK_REFERENCED = 8,   /* reached only through an offset: frames, buffers, counts, names */
-    CHUNK_METRIC = 9,       /* spool_metric */
+    CHUNK_FUNCTION = 1,      /* spool_function */
+    CHUNK_TRACK = 2,         /* spool_track */
+    CHUNK_NODES = 3,         /* spool_node[] */
+    CHUNK_TRAFFIC = 4,       /* spool_traffic[] */
+    CHUNK_COMMUNICATOR = 5,  /* spool_communicator */
+    CHUNK_LINES = 6,         /* spool_lines */
+    CHUNK_SAMPLES = 7,       /* spool_sample[] */
+    CHUNK_REFERENCED = 8,    /* reached only through an offset: frames, buffers, counts, names */
+    CHUNK_METRIC = 9,        /* spool_metric */
+    CHUNK_LINE_SAMPLES = 10, /* spool_line_sample[] */
     CHUNK_TYPE_END
 };
 
@@ -240,6 +241,17 @@ struct spool_sample {
     uint16_t thread_slot; /* threads that follow each other may share one */
     uint16_t before_init;
     int64_t samples, ticks; /* with this as their innermost frame */
+};
+
+/* The samples that found a track in one line of the program's own, doing the same thing. */
+struct spool_line_sample {
+    _Atomic uint32_t place; /* a function and, above that, its line; 0 while unused */
+    uint32_t track;         /* the offset of its root, or 0 for a thread that has none */
+    uint32_t node;          /* the innermost recorded call, or 0 */
+    uint16_t native;        /* the function that was running, or 0 for the interpreter */
+    uint16_t state;
+    int64_t samples, ticks;
+    int64_t first_ticks, last_ticks;
 };
 
 /* Point-to-point messages sent to one world rank; unused while `count` is 0. */

@@ -12,6 +12,15 @@ enum symbols_found { SYMBOLS_NONE = 0, SYMBOLS_NAMES = 1, SYMBOLS_LINES = 2 };
 /* Flags. A run under the emulator has exact FLOP counts, and times that mean nothing. */
 enum mode { MODE_MPI = 0, MODE_TRACE = 1, MODE_SAMPLE = 2, MODE_EMULATED = 4 };
 
+/* What a thread was doing when a sample found it in a line. */
+enum sample_state {
+    SAMPLE_RUNNING = 0, /* or ready to run */
+    SAMPLE_BLOCKED = 1,
+    SAMPLE_ASLEEP = 2, /* blocked for a time that it chose */
+    SAMPLE_COMMUNICATING = 3,
+    SAMPLE_IN_CALLEE = 4, /* in a further line of the program's, which has the same time */
+};
+
 /* What a counter says about floating-point operations. */
 enum counter_role {
     COUNTER_OTHER = 0,

@@ -1,6 +1,7 @@
 /* The few things about a run that are most worth changing. */
 #pragma once
 
+#include "analysis/findings/machine.h"
 #include "analysis/own_code.h"
 #include "analysis/phases.h"
 #include "analysis/waits.h"
@@ -18,7 +19,7 @@ enum { MOST_FINDINGS = 3, MOST_PROPOSED_FINDINGS = 32 };
     X(TINY_IO, tiny_io) \
     X(GROWING_STEPS, growing_steps) \
     X(SLOW_IMPORTS, slow_imports) \
-    X(TOO_MANY_THREADS, too_many_threads)
+    MACHINE_FINDING_KINDS(X)
 
 enum finding_kind {
 #define X(id, name) FINDING_##id,
@@ -48,7 +49,9 @@ struct finding {
     double import_s, loading_s;       /* all imports, and their finding and loading of files */
     bool is_own_work;                 /* `function` is the user's, and runs at import */
 
-    int64_t count, cores; /* messages, bytes or threads */
+    struct machine_fault machine;
+
+    int64_t count; /* messages, bytes or steps */
     int64_t bytes_each;
     double symptoms_s; /* the largest saving among the findings that it may be the cause of */
     double weighed_s;  /* decides whether it is worth showing; 0 withdraws it */

@@ -42,19 +42,20 @@ bool find_machine_faults(struct findings *findings, const struct evidence *evide
         long highest = rank_list_highest(rank->cpus);
         if (highest < 0 || highest >= MOST_CPUS)
             return true;
-        finding.count += rank->blas_threads > 1 ? rank->blas_threads : 1;
+        finding.machine.threads += rank->blas_threads > 1 ? rank->blas_threads : 1;
         for (long cpu = 0; cpu <= highest; cpu++)
             used[cpu] = used[cpu] || rank_list_contains(rank->cpus, cpu);
     }
     for (int cpu = 0; cpu < MOST_CPUS; cpu++)
-        finding.cores += used[cpu];
-    if (!first || finding.count <= finding.cores)
+        finding.machine.cores += used[cpu];
+    if (!first || finding.machine.threads <= finding.machine.cores)
         return true;
     finding.rank = first->rank;
     for (size_t i = 0; i < profile->ranked.count; i++)
         if (profile->ranked.items[i]->kind == FUNCTION_KERNEL)
-            finding.saving_s += profile->ranked.items[i]->mean_s *
-                                (1 - (double)finding.cores / (double)finding.count);
+            finding.saving_s +=
+                profile->ranked.items[i]->mean_s *
+                (1 - (double)finding.machine.cores / (double)finding.machine.threads);
     if (findings_would_show(profile, finding.saving_s))
         explain_imbalances(findings, &finding);
     findings_propose(findings, finding, finding.saving_s);
