@@ -43,6 +43,29 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
     };
 }
 
+/* Divides the main thread's time off a core, as docs/machine.md explains. */
+static void split_off_core(const struct profile *profile, struct rank_profile *rank)
+{
+    int64_t *const *column = profile->rank_rows.numbers, r = rank->rank;
+    double running_s = seconds(column[RANKS_running_ns][r]),
+           queued_s = seconds(column[RANKS_queued_ns][r]);
+    rank->blocked_s = rank->descheduled_s = rank->all_descheduled_s = NAN;
+    if (profile->region || isnan(running_s + queued_s + rank->useful_s))
+        return;
+    double off_s = fmax(rank->wall_s - running_s, 0),
+           stolen_s = fmax(seconds(column[RANKS_stolen_ns][r]), 0) *
+                      fmin(running_s / seconds(column[RANKS_cpus_busy_ns][r]), 1);
+    /* Some kernels count a throttled thread as queued, and others as asleep. */
+    rank->all_descheduled_s =
+        fmin(fmax(queued_s, seconds(column[RANKS_throttled_ns][r])) + stolen_s, off_s);
+    double outside_s =
+        fmin(fmax(off_s - seconds(column[RANKS_off_core_mpi_ns][r]), 0), rank->useful_s);
+    rank->blocked_s = fmin(off_s - rank->all_descheduled_s, outside_s);
+    double least_s = fmax(seconds(column[RANKS_off_core_ns][r]), off_s - rank->mpi_s);
+    rank->descheduled_s =
+        fmax(fmin(fmin(least_s, rank->useful_s) - rank->blocked_s, rank->all_descheduled_s), 0);
+}
+
 /* Rewrites the rank's row, as if its span had been the region. */
 static bool limit_to_region(struct profile *profile, size_t r)
 {
@@ -79,6 +102,7 @@ static bool read_ranks(struct profile *profile, const char *rank_list)
             return false;
         struct rank_profile *rank = &profile->ranks.items[profile->ranks.count++];
         *rank = describe_rank(profile, r);
+        split_off_core(profile, rank);
         profile->ranks_present += rank->state != RANK_MISSING;
         profile->shortfalls |= rank->shortfalls;
         int64_t useful_ns = column[RANKS_useful_ns][r], span_ns = column[RANKS_span_end_ns][r] -

@@ -183,6 +183,41 @@ static void list_unmatched_patterns(const struct rank *rank, char *list, size_t 
     }
 }
 
+/* A counter's growth, scaled from the time between its readings to the rank's span. */
+static int64_t growth_ns(int64_t first, int64_t last, double scale)
+{
+    double grown_ns = ((double)last - (double)first) * scale;
+    return first >= 0 && last >= 0 && scale > 0 && grown_ns >= 0 && grown_ns < 1e18
+               ? (int64_t)grown_ns
+               : TRACE_UNKNOWN;
+}
+
+/* Unknown unless the readings cover most of the span. The kernel's counters know of no pause. */
+static struct spool_core_times core_times_in(const struct spool_header *header,
+                                             struct rank_span span)
+{
+    const struct spool_core_times *first = &header->cores_at_start,
+                                  *last = header->cores_at_end.at_ns ? &header->cores_at_end
+                                                                     : &header->cores_last_seen;
+    double span_ns = (double)span.end_ns - (double)span.start_ns,
+           read_ns = (double)last->at_ns - (double)first->at_ns;
+    bool known = first->at_ns && read_ns > span_ns / 2 && (double)span.paused_ns <= span_ns / 50;
+    double scale = known ? span_ns / read_ns : 0,
+           cpus_scale = first->cpus_hash == last->cpus_hash ? scale : 0;
+    /* The throttled time is a sum over CPUs, so it may exceed the periods in which it fell. */
+    int64_t throttled_ns = growth_ns(first->throttled_ns, last->throttled_ns, scale),
+            periods_ns = growth_ns(first->throttled_periods_ns, last->throttled_periods_ns, scale);
+    return (struct spool_core_times){
+        .running_ns = growth_ns(first->running_ns, last->running_ns, scale),
+        .queued_ns = growth_ns(first->queued_ns, last->queued_ns, scale),
+        .family_ns = growth_ns(first->family_ns, last->family_ns, scale),
+        .busy_threads = known ? last->busy_threads : TRACE_UNKNOWN,
+        .cpus_busy_ns = growth_ns(first->cpus_busy_ns, last->cpus_busy_ns, cpus_scale),
+        .stolen_ns = growth_ns(first->stolen_ns, last->stolen_ns, cpus_scale),
+        .quota_millicores = known ? last->quota_millicores : TRACE_UNKNOWN,
+        .throttled_ns = throttled_ns < periods_ns ? throttled_ns : periods_ns};
+}
+
 void rank_row(const struct rank *rank, struct table *tables)
 {
     if (!rank->processes.count) {
@@ -193,7 +228,12 @@ void rank_row(const struct rank *rank, struct table *tables)
             [RANKS_useful_ns] = {TRACE_UNKNOWN}, [RANKS_mpi_ns] = {TRACE_UNKNOWN},
             [RANKS_overhead_ns] = {TRACE_UNKNOWN}, [RANKS_dropped_events] = {TRACE_UNKNOWN},
             [RANKS_lost_calls] = {TRACE_UNKNOWN}, [RANKS_lost_threads] = {TRACE_UNKNOWN},
-            [RANKS_lost_children] = {TRACE_UNKNOWN}, [RANKS_clock_error_ns] = {TRACE_UNKNOWN});
+            [RANKS_lost_children] = {TRACE_UNKNOWN}, [RANKS_clock_error_ns] = {TRACE_UNKNOWN},
+            [RANKS_running_ns] = {TRACE_UNKNOWN}, [RANKS_queued_ns] = {TRACE_UNKNOWN},
+            [RANKS_off_core_ns] = {TRACE_UNKNOWN}, [RANKS_off_core_mpi_ns] = {TRACE_UNKNOWN},
+            [RANKS_other_threads_ns] = {TRACE_UNKNOWN}, [RANKS_busy_threads] = {TRACE_UNKNOWN},
+            [RANKS_cpus_busy_ns] = {TRACE_UNKNOWN}, [RANKS_stolen_ns] = {TRACE_UNKNOWN},
+            [RANKS_quota_millicores] = {TRACE_UNKNOWN}, [RANKS_throttled_ns] = {TRACE_UNKNOWN});
         return;
     }
     const struct process *own = &rank->processes.items[0];
@@ -219,6 +259,8 @@ void rank_row(const struct rank *rank, struct table *tables)
                 dropped_events += track->data.dropped_events;
     }
     struct rank_span span = rank_span(rank);
+    struct spool_core_times cores = core_times_in(header, span);
+    bool has_cores = cores.running_ns >= 0;
     TABLE_ADD(
         &tables[TABLE_RANKS], RANKS, [RANKS_state] = {rank_state(rank)},
         [RANKS_shortfalls] = {shortfalls}, [RANKS_host] = {.text = header->host},
@@ -244,5 +286,15 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_blas_threads] = {unknown_if_zero(header->blas_threads)}, [RANKS_samples] = {samples},
         [RANKS_samples_cut] = {samples_cut},
         [RANKS_call_cost_ps] = {cost_ps(rank, header->python_call_cost_ticks)},
-        [RANKS_mpi_call_cost_ps] = {cost_ps(rank, header->mpi_call_cost_ticks)});
+        [RANKS_mpi_call_cost_ps] = {cost_ps(rank, header->mpi_call_cost_ticks)},
+        [RANKS_running_ns] = {cores.running_ns}, [RANKS_queued_ns] = {cores.queued_ns},
+        [RANKS_off_core_ns] = {has_cores ? header->off_core_ns : TRACE_UNKNOWN},
+        [RANKS_off_core_mpi_ns] = {has_cores ? header->off_core_comm_ns : TRACE_UNKNOWN},
+        [RANKS_other_threads_ns] = {!has_cores || cores.family_ns < 0 ? TRACE_UNKNOWN
+                                    : cores.family_ns > cores.running_ns
+                                        ? cores.family_ns - cores.running_ns
+                                        : 0},
+        [RANKS_busy_threads] = {cores.busy_threads}, [RANKS_cpus_busy_ns] = {cores.cpus_busy_ns},
+        [RANKS_stolen_ns] = {cores.stolen_ns}, [RANKS_quota_millicores] = {cores.quota_millicores},
+        [RANKS_throttled_ns] = {cores.throttled_ns});
 }

@@ -66,7 +66,7 @@ ALWAYS_INLINE void table_store(char *slab, size_t row, size_t width, int64_t num
 }
 
 ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int count,
-                             unsigned text_columns)
+                             uint64_t text_columns)
 {
     if (table->phase == TABLE_IDLE)
         return;
@@ -98,4 +98,4 @@ ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int c
     table_add(table, (const union cell[T##_COLUMN_COUNT]){__VA_ARGS__}, T##_COLUMN_COUNT, \
               T##_COLUMNS(TEXT_COLUMN_BIT, T) 0)
 #define TEXT_COLUMN_BIT(T, name, type, ...) \
-    (unsigned)(COLUMN_##type == COLUMN_TEXT) << T##_##name | /* NOLINT */
+    (uint64_t)(COLUMN_##type == COLUMN_TEXT) << T##_##name | /* NOLINT */

@@ -67,6 +67,18 @@ static inline double clock_pairs_ns_per_tick(struct clock_pair first, struct clo
     return ((double)last.ns - (double)first.ns) / ((double)last.ticks - (double)first.ticks);
 }
 
+/* The kernel's counters for the thread that started the job, at one moment. -1 is unknown. */
+struct spool_core_times {
+    int64_t at_ns; /* on CLOCK_MONOTONIC; 0 if they were never read */
+    int64_t running_ns, queued_ns;
+    int64_t family_ns;    /* processor time of all the process's threads and descendants */
+    int64_t busy_threads; /* how many of those have often wanted a core */
+    uint64_t cpus_hash; /* of the CPUs that the process may use, over which the next two are sums */
+    int64_t cpus_busy_ns, stolen_ns;
+    int64_t quota_millicores; /* of the cgroup with the lowest quota, whose the next two are */
+    int64_t throttled_ns, throttled_periods_ns;
+};
+
 enum compression { COMPRESSION_AUTO = 0, COMPRESSION_OFF = 1, COMPRESSION_ON = 2 };
 
 struct spool_header {
@@ -131,6 +143,12 @@ struct spool_header {
     uint32_t held_for;
     /* "-SETTING=pattern " for each of the filters' patterns, with "+" once it has matched. */
     char patterns[1024];
+
+    int32_t job_thread_id;
+    /* The keeper writes the third now and then, in case the process is killed. */
+    struct spool_core_times cores_at_start, cores_at_end, cores_last_seen;
+    /* That thread's time off a core, in long stretches outside communication and within it. */
+    int64_t off_core_ns, off_core_comm_ns;
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)

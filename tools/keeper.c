@@ -7,6 +7,7 @@
 #include "lib/job/checkpoint.h"
 #include "lib/job/local_ranks.h"
 #include "lib/process/clock.h"
+#include "lib/process/core_times.h"
 #include "lib/process/process_facts.h"
 
 #include <fcntl.h>
@@ -19,6 +20,17 @@ enum { POLL_INTERVAL_NS = 200000000 };
 
 static const char *spool_folder, *checkpoints;
 
+/* Ever more rarely, but so that the latest reading covers most of a job that is then killed. */
+static void note_core_times(int file, const struct spool_header *header)
+{
+    int64_t start_ns = header->cores_at_start.at_ns, now_ns = clock_system_ns(CLOCK_MONOTONIC);
+    if (!start_ns || now_ns - header->cores_last_seen.at_ns < (now_ns - start_ns) / 8)
+        return;
+    struct spool_core_times times = core_times_read(header->pid, header->job_thread_id);
+    if (times.at_ns)
+        file_write_at(file, &times, sizeof times, offsetof(struct spool_header, cores_last_seen));
+}
+
 /* A rank that hangs records nothing, so the time that it hangs has to be noted from outside. */
 static void note_alive(int file, const struct spool_header *header, bool running)
 {
@@ -27,6 +39,7 @@ static void note_alive(int file, const struct spool_header *header, bool running
     int64_t now_ns = clock_system_ns(CLOCK_REALTIME),
             peak_bytes = process_facts_peak_memory(header->pid);
     file_write_at(file, &now_ns, sizeof now_ns, offsetof(struct spool_header, alive_unix_ns));
+    note_core_times(file, header);
     if (peak_bytes > header->peak_memory_bytes)
         file_write_at(file, &peak_bytes, sizeof peak_bytes,
                       offsetof(struct spool_header, peak_memory_bytes));

@@ -10,6 +10,7 @@
 #include "lib/process/launcher.h"
 #include "lib/process/own_stack.h"
 #include "lib/process/process_facts.h"
+#include "lib/record/off_core.h"
 #include "lib/record/pause.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
@@ -52,6 +53,7 @@ void job_place(const struct job *job)
         timeline_close();
     TEXT_SET(spool->mpi_library, "%s", job->library);
     process_facts_measure(spool);
+    off_core_start();
     spool_mark_time();
     spool->init_comm_ticks = track->shared->comm_ticks;
     spool->init_ticks = clock_ticks();
@@ -93,6 +95,12 @@ bool job_join(const struct job *job)
     return recorder_start();
 }
 
+static void read_cores(void *unused)
+{
+    (void)unused;
+    off_core_stop();
+}
+
 void job_leave(void)
 {
     struct track *main_track = tracks_main();
@@ -101,6 +109,8 @@ void job_leave(void)
     spool->finalize_comm_ticks = main_track->shared->comm_ticks;
     spool->finalize_ticks = clock_ticks();
     pause_end_interval(spool->finalize_ticks);
+    GUARD_SCOPE();
+    own_stack_run(read_cores, NULL);
 }
 
 static bool is_on_one_node(void)

@@ -3,12 +3,13 @@
 #include "common/file.h"
 #include "common/hash.h"
 #include "common/text.h"
+#include "lib/process/proc_stat.h"
 
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { MAX_GENERATIONS = 16, STAT_PARENT = 4, STAT_TERMINAL = 7 };
+enum { MAX_GENERATIONS = 16 };
 
 /* Slurm numbers salloc's shell, the batch script and its other special steps from here. */
 #define SLURM_FIRST_SPECIAL_STEP 0xfffffff0UL
@@ -17,18 +18,6 @@ static int number_in(const char *variable)
 {
     const char *value = variable ? getenv(variable) : NULL;
     return value ? (int)strtol(value, NULL, 10) : -1;
-}
-
-/* A number in /proc/PID/stat, by its place as proc(5) counts; 0 if unknown. */
-static int stat_field(int pid, int field)
-{
-    char path[64], status[256];
-    TEXT_SET(path, "/proc/%d/stat", pid);
-    file_read_text(path, status, sizeof status);
-    const char *cursor = strrchr(status, ')');
-    for (int i = 2; cursor && i < field; i++)
-        cursor = strchr(cursor + 1, ' ');
-    return cursor ? (int)strtol(cursor, NULL, 10) : 0;
 }
 
 /* MPICH's Hydra puts no job name in the environment; its proxy's command line has one. */
@@ -57,7 +46,7 @@ static bool complete_hydra(struct launch *launch)
         return true;
     int pid = getppid();
     for (int i = 0; i < MAX_GENERATIONS && pid > 0 && !read_hydra_proxy(launch, pid); i++)
-        pid = stat_field(pid, STAT_PARENT);
+        pid = (int)proc_stat_read(pid, STAT_PARENT);
     return true;
 }
 
@@ -76,7 +65,7 @@ static bool complete_srun(struct launch *launch)
 {
     (void)launch;
     const char *step = getenv("SLURM_STEP_ID");
-    bool typed = getpgrp() != getsid(0) && stat_field(getpid(), STAT_TERMINAL);
+    bool typed = getpgrp() != getsid(0) && proc_stat_read(getpid(), STAT_TERMINAL);
     return step && strtoul(step, NULL, 10) < SLURM_FIRST_SPECIAL_STEP && !typed;
 }
 

@@ -5,6 +5,7 @@
 #include "common/special_file.h"
 #include "lib/process/guard.h"
 #include "lib/process/launcher.h"
+#include "lib/process/proc_stat.h"
 #include "lib/settings/settings.h"
 
 #include <sched.h>
@@ -112,11 +113,7 @@ void process_facts_describe(struct spool_header *header)
 
 int process_facts_parent(int pid)
 {
-    char path[64], status[1024];
-    TEXT_SET(path, "/proc/%d/stat", pid);
-    file_read_text(path, status, sizeof status);
-    const char *after_name = strrchr(status, ')');
-    return after_name && strlen(after_name) > 4 ? (int)strtol(after_name + 4, NULL, 10) : 0;
+    return (int)proc_stat_read(pid, STAT_PARENT);
 }
 
 /* getrusage would report the launcher's peak if that was higher before the exec. */

@@ -6,6 +6,7 @@
 #include "lib/record/filter_use.h"
 #include "lib/record/functions.h"
 #include "lib/record/line_times.h"
+#include "lib/record/off_core.h"
 #include "lib/record/pause.h"
 #include "lib/record/source.h"
 #include "lib/record/subscriptions.h"
@@ -88,6 +89,8 @@ static bool open_recording(void)
     path_budget_start();
     timeline_start(settings.max_timeline_bytes);
     counters_start();
+    if (spool_is_owner())
+        off_core_start();
     spool_mark_time();
     spool->overhead_ticks += clock_ticks() - first.ticks;
     return true;
@@ -192,6 +195,7 @@ void recorder_stop(void)
         counters_close_track(tracks_own_track);
     }
     recorder_current_track = NULL;
+    off_core_stop();
     timeline_close();
     spool_count_lost_children();
     process_facts_measure(spool);

@@ -28,7 +28,8 @@ struct track {
     struct spool_frame *top, *last_frame;
     uint32_t *slots; /* node offsets, hashed by parent and function */
     uint32_t slot_shift;
-    uint32_t *running; /* by function: how many of its calls are on the stack */
+    uint32_t *running;      /* by function: how many of its calls are on the stack */
+    int64_t comm_end_ticks; /* when its latest communication call ended */
     int64_t min_ticks;
     int64_t counters_due_ticks;
 

@@ -69,6 +69,9 @@ static void print_rank(struct json *json, const struct profile *profile,
     json_real(json, "wall_s", rank->wall_s);
     json_real(json, "mpi_s", rank->mpi_s);
     json_real(json, "useful_s", rank->useful_s);
+    json_real(json, "comm_s", rank->mpi_s);
+    json_real(json, "blocked_s", rank->blocked_s);
+    json_real(json, "descheduled_s", rank->descheduled_s);
     json_count(json, "samples", rank->samples);
     json_count(json, "samples_cut", rank->samples_cut);
     json_real(json, "paused_s", rank->paused_s);

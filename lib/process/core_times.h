@@ -1,0 +1,7 @@
+/* What the kernel has counted of a thread's use of a core, and of those who compete with it. */
+#pragma once
+
+#include "format/spool_format.h"
+
+/* Of any process on this node. It reads several files, so it is for rare moments. */
+struct spool_core_times core_times_read(int pid, int thread_id);
