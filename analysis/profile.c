@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+#define NOTABLE_OFF_CORE_SHARE 0.1
+#define NOTABLE_OFF_CORE_S 0.05
+
 static double seconds(int64_t duration_ns)
 {
     return duration_ns < 0 ? NAN : (double)duration_ns / 1e9;
@@ -103,6 +106,9 @@ static bool read_ranks(struct profile *profile, const char *rank_list)
         struct rank_profile *rank = &profile->ranks.items[profile->ranks.count++];
         *rank = describe_rank(profile, r);
         split_off_core(profile, rank);
+        profile->is_often_off_core |=
+            rank->blocked_s + rank->descheduled_s >=
+            fmax(NOTABLE_OFF_CORE_SHARE * rank->wall_s, NOTABLE_OFF_CORE_S);
         profile->ranks_present += rank->state != RANK_MISSING;
         profile->shortfalls |= rank->shortfalls;
         int64_t useful_ns = column[RANKS_useful_ns][r], span_ns = column[RANKS_span_end_ns][r] -

@@ -39,6 +39,7 @@ struct profile {
     int64_t ranks_present;
     const struct rank_profile *slowest; /* has the most useful time; NULL if that is unknown */
     double useful_mean_s;
+    bool is_often_off_core; /* some rank's blocked and descheduled time is worth showing */
     int64_t shortfalls;
 
     struct function_profile *functions;      /* by id */

@@ -1,63 +1,174 @@
 /* Losses that come from how the job is placed on the machine, and not from its code. */
-#include "analysis/findings/findings.h"
-
-#include "common/rank_list.h"
+#include "analysis/findings/competitors.h"
 
 #include <math.h>
 
-enum { MOST_CPUS = 4096 };
+/* Of a rank's time, without a core: enough to explain some waiting, and to be a finding. */
+#define NOTICEABLE_SHARE 0.03
+#define NOTABLE_SHARE 0.1
+/* What communication costs, roughly, among ranks that each have a core. */
+#define CALL_S 2e-6
+#define BYTES_PER_S 5e9
+#define FLOPS_PER_S 2e10 /* of a BLAS on one core, likewise */
+/* A finding with less than this left of it, once all ranks have cores, is a symptom. */
+#define REMAINING_SHARE 0.4
+
+/* The run as it would have been if no rank had waited for a core. */
+struct undisturbed {
+    const struct rank_profile *worst; /* went longest without one */
+    double descheduled_s;             /* over the ranks, within MPI too */
+    double running_share;             /* of the ranks' useful time, what they would still need */
+    double runtime_s, waiting_s;      /* the second is a mean over the ranks */
+};
+
+static double transfer_s(const struct profile *profile)
+{
+    double sum_s = 0;
+    for (size_t i = 0; i < profile->ranked.count; i++) {
+        const struct function_profile *call = profile->ranked.items[i];
+        if (function_communicates(call) && !(call->traits & (TRAIT_STARTS_JOB | TRAIT_ENDS_JOB)))
+            sum_s += fmin(((double)call->calls * CALL_S + (double)call->bytes / BYTES_PER_S) /
+                              (double)profile->ranks_present,
+                          call->mean_s);
+    }
+    return sum_s;
+}
 
 /*
- * Threads that lack a core make one rank after another late. Such waiting within BLAS calls is part
- * of this fault; any other moving imbalance, or a large one in BLAS calls, may be.
+ * The replay's ideal runtime keeps the waiting that the code causes, and drops what was lost within
+ * MPI. What any rank lost outside MPI may have lengthened it.
  */
-static void explain_imbalances(struct findings *findings, struct finding *threads)
+static struct undisturbed find_undisturbed(const struct evidence *evidence)
 {
-    for (struct finding *other = findings->list; other < findings->list + findings->count;
-         other++) {
-        bool in_kernels = other->kernel_share > 0.5;
-        if (!finding_is_imbalance(other) || !other->weighed_s)
+    const struct profile *profile = evidence->profile;
+    struct undisturbed run = {0};
+    double useful_s = 0, outside_s = 0, longest_s = 0;
+    FOR_EACH (rank, profile->ranks) {
+        longest_s = fmax(longest_s, rank->useful_s - fmax(rank->descheduled_s, 0));
+        useful_s += fmax(rank->useful_s, 0);
+        if (isnan(rank->all_descheduled_s))
             continue;
-        if (in_kernels && other->excess_share < 0.5) {
-            threads->saving_s += other->balancing_s;
-            other->weighed_s = 0;
-        } else if (in_kernels || other->kind == FINDING_MOVING_IMBALANCE) {
-            threads->symptoms_s = fmax(threads->symptoms_s, other->saving_s);
-        }
+        if (!run.worst || rank->all_descheduled_s > run.worst->all_descheduled_s)
+            run.worst = rank;
+        run.descheduled_s += rank->all_descheduled_s;
+        outside_s += rank->descheduled_s;
+    }
+    if (evidence->waits->analysed)
+        longest_s = fmax(longest_s, evidence->waits->ideal_s - outside_s);
+    run.running_share = useful_s > 0 ? 1 - outside_s / useful_s : 1;
+    run.waiting_s = longest_s - (useful_s - outside_s) / (double)profile->ranks_present;
+    run.runtime_s =
+        fmax(longest_s + transfer_s(profile), profile->facts.runtime_s - run.descheduled_s);
+    return run;
+}
+
+static const struct rank_profile *rank_of(const struct profile *profile, int64_t number)
+{
+    FOR_EACH (rank, profile->ranks)
+        if (rank->rank == number && rank->useful_s > 0 && !isnan(rank->descheduled_s))
+            return rank;
+    return NULL;
+}
+
+/* The slow rank's time in the function shrinks by its own share, and the others' by theirs. */
+static double remaining_excess_s(const struct finding *finding, const struct profile *profile,
+                                 const struct undisturbed *run, const struct rank_profile *rank)
+{
+    double ranks = (double)profile->ranks_present, all_s = ranks * profile->useful_mean_s,
+           own_s = finding->excess_s / finding->excess_share,
+           others_lost_s = (1 - run->running_share) * all_s - rank->descheduled_s;
+    return own_s * (1 - rank->descheduled_s / rank->useful_s) -
+           (own_s - finding->excess_s) * (1 - others_lost_s / fmax(all_s - rank->useful_s, 1e-9));
+}
+
+/* What the finding would still save in the undisturbed run. */
+static double remaining_s(const struct finding *finding, const struct profile *profile,
+                          const struct undisturbed *run)
+{
+    const struct rank_profile *rank = rank_of(profile, finding->rank);
+    double least_s = finding->saving_s - run->descheduled_s;
+    switch (finding->kind) {
+    case FINDING_IMBALANCE:
+    case FINDING_SERIAL_WORK:
+        return rank ? remaining_excess_s(finding, profile, run, rank) : finding->saving_s;
+    case FINDING_MOVING_IMBALANCE:
+        return fmax(least_s, run->waiting_s);
+    case FINDING_TINY_MESSAGES:
+    case FINDING_SMALL_COLLECTIVES:
+        return fmax(least_s, (double)finding->count * CALL_S);
+    case FINDING_GROWING_STEPS:
+        /* A neighbour that arrives midway slows the steps only by so much. */
+        return rank && finding->last_step_s * pow(1 - rank->all_descheduled_s / rank->wall_s, 3) <
+                           finding->first_step_s
+                   ? finding->saving_s - rank->descheduled_s
+                   : finding->saving_s;
+    default:
+        return finding->saving_s;
     }
 }
 
-/* Judged on the first rank's node. */
+static void withdraw_symptoms(struct findings *findings, const struct profile *profile,
+                              const struct undisturbed *run)
+{
+    for (struct finding *other = findings->list; other < findings->list + findings->count;
+         other++) {
+        double left_s = remaining_s(other, profile, run);
+        if (left_s < REMAINING_SHARE * other->saving_s)
+            other->weighed_s = 0;
+    }
+}
+
+/*
+ * A thread spins while it waits for one that has no core, and that looks like work. So the work of
+ * BLAS calls is judged by their FLOPs, and other work by the main threads' mean time on a core.
+ */
+static double runtime_with_fewer_threads_s(const struct profile *profile,
+                                           const struct undisturbed *run,
+                                           const struct machine_fault *fault)
+{
+    double kernels_s = 0;
+    for (size_t i = 0; i < profile->ranked.count; i++)
+        if (profile->ranked.items[i]->kind == FUNCTION_KERNEL)
+            kernels_s += profile->ranked.items[i]->mean_s;
+    double runtime_s = run->runtime_s - run->waiting_s;
+    if (!fault->threads_are_blas || run->worst->flops <= 0)
+        return runtime_s;
+    return runtime_s - kernels_s * run->running_share +
+           fmin(kernels_s, (double)run->worst->flops / FLOPS_PER_S);
+}
+
+/* Spinning makes one rank after another late, by a part of its time in the threaded function. */
+static void explain_by_spinning(struct findings *findings, struct finding *threads)
+{
+    for (struct finding *other = findings->list; other < findings->list + findings->count;
+         other++) {
+        if (!finding_is_imbalance(other) || !other->weighed_s)
+            continue;
+        if (other->excess_share < 0.5 && other->saving_s < threads->saving_s)
+            other->weighed_s = 0;
+        else if (other->kernel_share > 0.5)
+            threads->symptoms_s = fmax(threads->symptoms_s, other->saving_s);
+        else
+            threads->saving_s -= other->balancing_s;
+    }
+}
+
 bool find_machine_faults(struct findings *findings, const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
-    const struct rank_profile *first = NULL;
-    struct finding finding = {FINDING_TOO_MANY_THREADS};
-    static bool used[MOST_CPUS];
-    memset(used, 0, sizeof used);
-    FOR_EACH (rank, profile->ranks) {
-        first = first || rank->blas_threads < 2 ? first : rank;
-        if (!first || strcmp(rank->host, first->host) != 0)
-            continue;
-        long highest = rank_list_highest(rank->cpus);
-        if (highest < 0 || highest >= MOST_CPUS)
-            return true;
-        finding.machine.threads += rank->blas_threads > 1 ? rank->blas_threads : 1;
-        for (long cpu = 0; cpu <= highest; cpu++)
-            used[cpu] = used[cpu] || rank_list_contains(rank->cpus, cpu);
-    }
-    for (int cpu = 0; cpu < MOST_CPUS; cpu++)
-        finding.machine.cores += used[cpu];
-    if (!first || finding.machine.threads <= finding.machine.cores)
+    struct undisturbed run = find_undisturbed(evidence);
+    if (!run.worst || run.worst->all_descheduled_s <= NOTICEABLE_SHARE * run.worst->wall_s)
         return true;
-    finding.rank = first->rank;
-    for (size_t i = 0; i < profile->ranked.count; i++)
-        if (profile->ranked.items[i]->kind == FUNCTION_KERNEL)
-            finding.saving_s +=
-                profile->ranked.items[i]->mean_s *
-                (1 - (double)finding.machine.cores / (double)finding.machine.threads);
-    if (findings_would_show(profile, finding.saving_s))
-        explain_imbalances(findings, &finding);
+    withdraw_symptoms(findings, profile, &run);
+    struct finding finding = {.saving_s = profile->facts.runtime_s - run.runtime_s};
+    if (run.worst->all_descheduled_s < NOTABLE_SHARE * run.worst->wall_s ||
+        !competitors_find(&finding, profile, run.worst))
+        return true;
+    if (finding.kind == FINDING_TOO_MANY_THREADS) {
+        finding.saving_s = profile->facts.runtime_s -
+                           runtime_with_fewer_threads_s(profile, &run, &finding.machine);
+        explain_by_spinning(findings, &finding);
+    }
     findings_propose(findings, finding, finding.saving_s);
     return true;
 }

@@ -5,13 +5,14 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
-enum { RANK_LINES = 8, BAR_COLUMNS = 20 };
+enum { RANK_LINES = 8, BAR_COLUMNS = 20, SHORT_BAR_COLUMNS = 10 };
 
-static int bar_length(double seconds, double runtime_s)
+static int bar_length(double seconds, double runtime_s, int columns)
 {
-    double length = seconds / runtime_s * BAR_COLUMNS + 0.5;
-    return length > BAR_COLUMNS ? BAR_COLUMNS : length > 0 ? (int)length : 0;
+    double length = seconds / runtime_s * columns + 0.5;
+    return length > columns ? columns : length > 0 ? (int)length : 0;
 }
 
 static void print_rank(const struct profile *profile, const struct rank_profile *rank)
@@ -20,13 +21,22 @@ static void print_rank(const struct profile *profile, const struct rank_profile 
         printf("%6" PRId64 "  missing\n", rank->rank);
         return;
     }
+    bool shown = profile->is_often_off_core;
+    int columns = shown ? SHORT_BAR_COLUMNS : BAR_COLUMNS;
     char bar[BAR_COLUMNS + 1] = "", place[256];
-    int computing = bar_length(rank->useful_s, profile->facts.runtime_s);
-    for (int i = 0; i < bar_length(rank->useful_s + rank->mpi_s, profile->facts.runtime_s); i++)
-        bar[i] = i < computing ? '#' : '.';
+    double runtime_s = profile->facts.runtime_s, blocked_s = shown ? fmax(rank->blocked_s, 0) : 0,
+           descheduled_s = shown ? fmax(rank->descheduled_s, 0) : 0,
+           computing_s = rank->useful_s - blocked_s - descheduled_s;
+    memset(bar, '.', (size_t)bar_length(rank->useful_s + rank->mpi_s, runtime_s, columns));
+    memset(bar, '!', (size_t)bar_length(rank->useful_s, runtime_s, columns));
+    memset(bar, '-', (size_t)bar_length(rank->useful_s - descheduled_s, runtime_s, columns));
+    memset(bar, '#', (size_t)bar_length(computing_s, runtime_s, columns));
     TEXT_SET(place, "%s: %s", wording_fit(rank->host, 16).text, rank->cpus[0] ? rank->cpus : "?");
-    printf("%6" PRId64 " %9s %9s  %-*s %11s  ", rank->rank, wording_seconds(rank->useful_s).text,
-           wording_seconds(rank->mpi_s).text, BAR_COLUMNS, bar,
+    printf("%6" PRId64 " %9s ", rank->rank, wording_seconds(computing_s).text);
+    if (shown)
+        printf("%9s %9s ", wording_seconds(rank->blocked_s).text,
+               wording_seconds(rank->descheduled_s).text);
+    printf("%9s  %-*s %*s  ", wording_seconds(rank->mpi_s).text, columns, bar, shown ? 9 : 11,
            wording_memory(rank->peak_memory_bytes).text);
     if (profile->facts.python[0])
         printf("%7s  ", wording_seconds(rank->import_s).text);
@@ -34,7 +44,7 @@ static void print_rank(const struct profile *profile, const struct rank_profile 
         printf("%7s  ", flops_have_real_times(profile)
                             ? wording_giga(flops_per_s(profile, rank)).text
                             : wording_count(rank->flops).text);
-    puts(wording_fit(place, flops_are_notable(profile) ? 20 : 29).text);
+    puts(wording_fit(place, (flops_are_notable(profile) ? 20 : 29) - (shown ? 8 : 0)).text);
 }
 
 static int slowest_first(const void *left, const void *right)
@@ -71,8 +81,13 @@ void summary_print_ranks(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     const char *precision = flops_only_precision(profile);
-    printf("%6s %9s %9s  %-*s %11s  %s%shost: CPUs\n", "rank", "compute", "MPI", BAR_COLUMNS,
-           "# compute  . MPI", "peak memory", profile->facts.python[0] ? "imports  " : "",
+    if (profile->is_often_off_core)
+        printf("%6s %9s %9s %9s %9s  %*s  ", "rank", "# compute", "- blocked", "! no core", ". MPI",
+               SHORT_BAR_COLUMNS + 10, "peak memory");
+    else
+        printf("%6s %9s %9s  %-*s %11s  ", "rank", "compute", "MPI", BAR_COLUMNS,
+               "# compute  . MPI", "peak memory");
+    printf("%s%shost: CPUs\n", profile->facts.python[0] ? "imports  " : "",
            !flops_are_notable(profile)       ? ""
            : !flops_have_real_times(profile) ? "  FLOPs  "
            : !precision                      ? "GFLOP/s  "

@@ -1,11 +1,13 @@
-// Functions by rank, under two rows for the ranks' whole time.
+// Functions by rank, under a few rows for the ranks' whole time.
 (() => {
     const TOP = 20, ROW = 22, RIGHT = 84;
     const canvas = find("#heat canvas"), {group, first_ranks : ranks} = data.heat;
     const wholes = [
-        {name : "all computing", values : data.heat.useful_s},
+        {name : "all computing", values : data.heat.computing_s || data.heat.useful_s},
+        {name : "blocked", values : data.heat.blocked_s},
+        {name : "no core", values : data.heat.descheduled_s},
         {name : "all MPI", values : data.heat.mpi_s, isMpi : true}
-    ];
+    ].filter((row) => row.values);
     const left = () => Math.min(300, canvas.clientWidth / 3);
     const cellWidth = () => (canvas.clientWidth - left() - RIGHT) / ranks.length;
     const rows = () => [...wholes, ...data.heat.rows.map((row) => {

@@ -2,14 +2,80 @@
 
 #include <inttypes.h>
 
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void begin_evidence(struct finding_text *text, const struct finding *finding)
+{
+    TEXT_SET(text->evidence, "Rank %" PRId64 " had no core for %s of its time, because ",
+             finding->rank, wording_percent(finding->machine.descheduled_share).text);
+}
+
+static void add_place(struct finding_text *text, const struct machine_fault *fault)
+{
+    TEXT_ADD(text->evidence, " (%s: CPU%s %s).", wording_fit(fault->host, 24).text,
+             plural(fault->cores), wording_fit(fault->cpus, 24).text);
+}
+
+static void advise(struct finding_text *text, const struct finding *finding, const char *cure)
+{
+    TEXT_SET(text->advice, "%s would save about %s.", cure,
+             wording_seconds(finding->saving_s).text);
+}
+
 void word_too_many_threads(struct finding_text *text, const struct finding *finding)
 {
-    TEXT_SET(text->evidence,
-             "The ranks on rank %" PRId64 "'s node run %" PRId64 " BLAS threads on %" PRId64
-             " cores.",
-             finding->rank, finding->machine.threads, finding->machine.cores);
-    TEXT_SET(text->advice,
-             "A lower OMP_NUM_THREADS or OPENBLAS_NUM_THREADS would save about %s, and "
-             "more if idle threads spin.",
-             wording_seconds(finding->saving_s).text);
+    const struct machine_fault *fault = &finding->machine;
+    begin_evidence(text, finding);
+    TEXT_ADD(text->evidence, "the job runs %" PRId64 " %s on %" PRId64 " core%s", fault->threads,
+             fault->threads_are_blas ? "BLAS threads" : "threads or processes", fault->cores,
+             plural(fault->cores));
+    add_place(text, fault);
+    int64_t each = fault->cores > fault->ranks && fault->ranks ? fault->cores / fault->ranks : 1;
+    char cure[128];
+    TEXT_SET(cure, "Setting OMP_NUM_THREADS%s to %" PRId64,
+             fault->threads_are_blas ? " and OPENBLAS_NUM_THREADS"
+                                     : ", NUMBA_NUM_THREADS or the pool's size",
+             each);
+    advise(text, finding, cure);
+}
+
+void word_shared_cores(struct finding_text *text, const struct finding *finding)
+{
+    const struct machine_fault *fault = &finding->machine;
+    begin_evidence(text, finding);
+    if (fault->ranks > fault->cores)
+        TEXT_ADD(text->evidence, "%" PRId64 " ranks share %" PRId64 " core%s", fault->ranks,
+                 fault->cores, plural(fault->cores));
+    else
+        TEXT_ADD(text->evidence, "the kernel left ranks together on one core");
+    add_place(text, fault);
+    advise(text, finding,
+           "A core for each rank (mpirun --bind-to core, and no more ranks than cores)");
+}
+
+void word_busy_node(struct finding_text *text, const struct finding *finding)
+{
+    const struct machine_fault *fault = &finding->machine;
+    begin_evidence(text, finding);
+    TEXT_ADD(text->evidence, "%s took %.1f of %" PRId64 " core%s",
+             fault->is_stolen ? "other virtual machines" : "work outside the job",
+             fault->foreign_cores, fault->cores, plural(fault->cores));
+    add_place(text, fault);
+    advise(text, finding,
+           fault->is_stolen ? "A machine with dedicated cores"
+                            : "Stopping that work (see top), or a node of the job's own,");
+}
+
+void word_cpu_quota(struct finding_text *text, const struct finding *finding)
+{
+    const struct machine_fault *fault = &finding->machine;
+    begin_evidence(text, finding);
+    TEXT_ADD(text->evidence,
+             "its cgroup on %s has a CPU quota of %.3g core%s for %" PRId64 " busy thread%s.",
+             wording_fit(fault->host, 24).text, fault->quota_cores,
+             fault->quota_cores == 1 ? "" : "s", fault->threads, plural(fault->threads));
+    advise(text, finding, "Raising the quota (docker --cpus, a pod's CPU limit, cpu.max)");
 }

@@ -1,0 +1,8 @@
+/* Who had a rank's core while the rank waited for it. */
+#pragma once
+
+#include "analysis/findings/findings.h"
+
+/* Sets the finding's kind, rank and `machine`. False if nobody is known to have had it. */
+bool competitors_find(struct finding *finding, const struct profile *profile,
+                      const struct rank_profile *rank);
