@@ -47,13 +47,6 @@ static inline bool function_loads_modules(const struct function_profile *functio
            strstr(function->file, "/importlib/_bootstrap");
 }
 
-/* Not Python code of the user's own. */
-static inline bool function_is_installed(const struct function_profile *function)
-{
-    return function->kind != FUNCTION_PYTHON || function->file[0] == '<' ||
-           python_path_module_part(function->file);
-}
-
 /* Of a row of `totals`: its inclusive time less communication, unless that is what it does. */
 static inline int64_t function_compared_ns(const struct function_profile *function,
                                            const struct rows *totals, size_t row)

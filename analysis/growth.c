@@ -4,6 +4,8 @@
  */
 #include "analysis/growth.h"
 
+#include "analysis/own_code.h"
+
 #include <math.h>
 
 enum { PARTS = 8, FEWEST_STEPS = 2 * PARTS };
@@ -117,6 +119,7 @@ bool growth_find(struct growth *growth, bool *grows, struct rank_timeline *timel
         return trace_out_of_memory(trace);
     events_seek(&timeline->events, main_thread);
     read_steps(by_node, &whole, timeline, loop);
+    struct own_code own = own_code_find(timeline->profile);
     double most_ns = 0, steps = (double)loop->starts.count;
     for (size_t i = 0; i < timeline->nodes.count; i++) {
         const struct function_profile *function = rank_timeline_function(timeline, (int64_t)i);
@@ -127,8 +130,8 @@ bool growth_find(struct growth *growth, bool *grows, struct rank_timeline *timel
         most_ns = fmax(most_ns, grown_ns(series));
         /* Callees come after their callers. */
         if (grown_ns(series) < CALLEES_SHARE * most_ns ||
-            (growth->function && !function_is_installed(growth->function) &&
-             function_is_installed(function)))
+            (growth->function && own_code_defines(&own, growth->function) &&
+             !own_code_defines(&own, function)))
             continue;
         /* Growth that only shortens a wait costs nothing. The last step was not measured. */
         *growth = (struct growth){

@@ -1,5 +1,7 @@
 #include "analysis/lines.h"
 
+#include "analysis/line_samples.h"
+
 #include <math.h>
 
 struct merging {
@@ -75,7 +77,8 @@ static bool add_row(struct merging *merging, int64_t *const *column, size_t i)
     struct line_on_rank share = {column[place.estimated ? LINES_samples : LINES_hits][i],
                                  column[LINES_time_ns][i]};
     if (function->traits & TRAIT_INTERCEPTED) {
-        place.caller = has_source && source->name[0] ? source->name : NULL;
+        bool is_native = profile->function_rows.numbers[FUNCTIONS_library][source->id];
+        place.caller = has_source && is_native && source->name[0] ? source->name : NULL;
         return add(merging, &lines->sites, place, share);
     }
     if (!place.estimated && strcmp(function->name, GARBAGE_COLLECTION_NAME) == 0)
@@ -117,6 +120,42 @@ static bool add_rank(struct merging *merging, struct rows *rows)
         if (!add_row(merging, rows->numbers, i))
             return trace_out_of_memory(trace);
     return true;
+}
+
+/* For a run that sampled only the program's own lines. Lines that were timed stand alone. */
+static bool add_samples(struct merging *merging, const struct line_samples *samples, bool any_timed)
+{
+    struct lines *lines = merging->lines;
+    FOR_EACH (sample, samples->list) {
+        struct line_profile place = {sample->function, sample->site->file, sample->site->name,
+                                     .estimated = true, .line = sample->site->line};
+        struct line_on_rank share = {sample->samples, llround(sample->time_s * 1e9)};
+        bool is_useful = line_sample_is_useful(sample);
+        if (!any_timed && (is_useful || sample->state == SAMPLE_IN_CALLEE) &&
+            !add(merging, &lines->timed, place, share))
+            return false;
+        place.leaf = sample->native;
+        if (is_useful && !add(merging, &lines->hot_spots, place, share))
+            return false;
+    }
+    return true;
+}
+
+static bool add_all_samples(struct merging *merging)
+{
+    enum { MOST_RANKS_SCALED = 64 }; /* since that reads every call path */
+    const struct profile *profile = merging->profile;
+    struct own_code own = own_code_find(profile);
+    struct line_samples samples = {0};
+    bool well = true, any_timed = merging->lines->timed.count;
+    for (merging->position = 0; merging->position < profile->ranks.count && well;
+         merging->position++)
+        well =
+            line_samples_read(&samples, profile, &own, profile->ranks.items[merging->position].rank,
+                              profile->ranks.count <= MOST_RANKS_SCALED) &&
+            (add_samples(merging, &samples, any_timed) || trace_out_of_memory(profile->trace));
+    line_samples_free(&samples);
+    return well;
 }
 
 /* Where a function's lines were both timed and sampled, drops the sampled ones. */
@@ -178,6 +217,7 @@ bool lines_compute(struct lines *lines, const struct profile *profile, bool with
     bool well = true;
     for (; merging.position < profile->ranks.count && well; merging.position++)
         well = add_rank(&merging, &rows);
+    well = well && ((profile->facts.mode & MODE_SAMPLE) || add_all_samples(&merging));
     sum_by_function(&merging);
     finish(&merging, &lines->timed, by_function);
     finish(&merging, &lines->sites, by_time);

@@ -56,7 +56,8 @@ static void read_events(struct node_time *times, struct rank_timeline *timeline,
 }
 
 /* Calls that are too short for the timeline are within as far as their caller is, if they fit. */
-static void add_short_calls(struct node_time *times, const struct rows *nodes, size_t i)
+static void add_short_calls(struct node_time *times, const struct rows *nodes, size_t i,
+                            bool paths_ran_out)
 {
     int64_t *const *column = nodes->numbers, parent = column[NODES_parent][i];
     struct node_time *node = &times[i];
@@ -66,6 +67,9 @@ static void add_short_calls(struct node_time *times, const struct rows *nodes, s
     /* A run of polls is one event, which also spans the work between them. */
     if (short_ns < 0)
         node->within_ns = share * inclusive_ns;
+    /* While there is room, calls that recur get paths, so what stays folded is not the loop's. */
+    if ((column[NODES_flags][i] & NODE_FOLDED) && !(node->recorded_ns > 0) && !paths_ran_out)
+        share = 0;
     if (parent >= 0)
         share = times[parent].within_ns - times[parent].callees_ns < short_ns / 2
                     ? 0
@@ -80,7 +84,7 @@ static void limit_to_interval(struct node_time *times, struct rank_timeline *tim
     const struct rows *nodes = &timeline->nodes;
     read_events(times, timeline, interval);
     for (size_t i = 0; i < nodes->count; i++)
-        add_short_calls(times, nodes, i);
+        add_short_calls(times, nodes, i, timeline->profile->shortfalls & SHORTFALL_PATHS_FOLDED);
     for (size_t i = 0; i < nodes->count; i++)
         times[i].callees_ns = 0;
     for (size_t i = nodes->count; i-- > 0;) {

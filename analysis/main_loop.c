@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { FEWEST_STEPS = 5, MOST_CANDIDATES = 64 };
+enum { FEWEST_STEPS = 5, MOST_CANDIDATES = 64, PAIRED_GAPS = 3 };
 #define LONGEST_STEP 4      /* times the median: what a step counts for at most */
 #define DETACHED_STEP 3     /* times the median: a call so far from the rest is not the loop's */
 #define NEARLY_AS_LONG 0.75 /* of the longest recurrence */
@@ -123,6 +123,20 @@ static int64_t recurring_gap(const struct recurrence *node)
     return second_ns;
 }
 
+/* A lowercase call of mpi4py makes the same MPI call twice, for the size and for the data. */
+static void join_pairs(struct recurrence *node)
+{
+    size_t pairs = node->calls.count / 2, close = 0;
+    for (size_t i = 0; i + 1 < pairs; i++)
+        close += gap_after(node, 2 * i) < gap_after(node, 2 * i + 1) / PAIRED_GAPS;
+    if (node->calls.count % 2 || (double)close < RECORDED_SHARE * (double)(pairs - 1))
+        return;
+    for (size_t i = 0; i < pairs; i++)
+        node->calls.items[i] =
+            (struct interval){node->calls.items[2 * i].from_ns, node->calls.items[2 * i + 1].to_ns};
+    node->calls.count = pairs;
+}
+
 /* Leaves out stray calls at either end, and measures for how long the rest recur regularly. */
 static bool measure(struct recurrence *node)
 {
@@ -163,6 +177,8 @@ static const struct recurrence *choose_marker(const struct search *search)
     double longest_ns = 0;
     int most_votes = 0;
     FOR_EACH (candidate, search->candidates) {
+        if (function_communicates(rank_timeline_function(search->timeline, (*candidate)->node)))
+            join_pairs(*candidate);
         if (!measure(*candidate))
             (*candidate)->regular_ns = 0;
         longest_ns = fmax(longest_ns, (*candidate)->regular_ns);

@@ -55,3 +55,13 @@ bool own_code_has(const struct own_code *own, const struct function_profile *fun
     return own->package[0] && own_code_package_of(function->file, package, sizeof package) &&
            strcmp(package, own->package) == 0;
 }
+
+/* The deepest function of an installed package says most; failing that, the outermost standard. */
+bool own_code_says_more(const struct function_profile *function,
+                        const struct function_profile *other, int deeper)
+{
+    bool is_standard = python_path_is_stdlib(function->file);
+    if (is_standard != python_path_is_stdlib(other->file))
+        return !is_standard;
+    return is_standard ? deeper < 0 : deeper > 0;
+}

@@ -12,3 +12,12 @@ struct own_code own_code_find(const struct profile *profile);
 bool own_code_has(const struct own_code *own, const struct function_profile *function);
 /* The installed package or standard module that a Python file is part of. False if none. */
 bool own_code_package_of(const char *file, char *package, size_t size);
+/* Of two library functions on one path, the first `deeper` calls further down: which to name. */
+bool own_code_says_more(const struct function_profile *function,
+                        const struct function_profile *other, int deeper);
+
+static inline bool own_code_defines(const struct own_code *own,
+                                    const struct function_profile *function)
+{
+    return function->kind == FUNCTION_PYTHON && own_code_has(own, function);
+}

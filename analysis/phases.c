@@ -85,7 +85,7 @@ static void time_phases(struct phases *phases, struct view *view)
 {
     const struct profile *profile = view->timeline.profile;
     int64_t *const *facts = profile->rank_rows.numbers, rank = view->rank->rank;
-    struct interval loop = view->loop.interval;
+    struct interval loop = phases->loop = view->loop.interval;
     phases->steps = view->loop.steps;
     phases->start_up_s = (double)(loop.from_ns - facts[RANKS_start_ns][rank]) / 1e9;
     phases->loop_s = (double)(loop.to_ns - loop.from_ns) / 1e9;

@@ -7,6 +7,7 @@ struct phases {
     int64_t steps; /* 0 if no main loop was found; the times are then 0 too */
     double start_up_s, loop_s, shutdown_s;
     double import_s; /* within start-up */
+    struct interval loop;
 
     /* Without import machinery and idle threads, by most exclusive time. */
     ARRAY(struct function_profile) functions;

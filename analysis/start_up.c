@@ -1,5 +1,7 @@
 #include "analysis/start_up.h"
 
+#include "analysis/own_code.h"
+
 #define LARGEST_SHARE_WITHIN 0.1
 #define WHOLE_RUN_SHARE 0.9
 #define CALLEES_SHARE 0.6
@@ -65,7 +67,7 @@ struct imported_node {
 };
 
 static void classify(struct imported_node *all, const struct profile *profile,
-                     const struct rows *nodes, size_t i)
+                     const struct own_code *own, const struct rows *nodes, size_t i)
 {
     int64_t *const *column = nodes->numbers, above = column[NODES_parent][i];
     const struct function_profile *function = &profile->functions[column[NODES_function][i]];
@@ -75,7 +77,7 @@ static void classify(struct imported_node *all, const struct profile *profile,
     node->imported = parent.imported || function->is_import;
     node->loads = function_loads_modules(function) || (parent.loads && !is_body);
     node->module = node->loads ? -1 : parent.module;
-    if (parent.loads && node->imported && is_body && !function_is_installed(function))
+    if (parent.loads && node->imported && is_body && own_code_defines(own, function))
         node->module = (int64_t)i;
     if (!function_communicates(function))
         node->work_s = (double)column[NODES_exclusive_ns][i] / 1e9;
@@ -88,9 +90,10 @@ static void split(struct imports *imports, struct imported_node *all, const stru
 {
     int64_t *const *column = nodes->numbers;
     bool whole_run = start_up_is_whole_run(profile, nodes, thread);
+    struct own_code own = own_code_find(profile);
     double longest_s = 0;
     for (size_t i = 0; i < nodes->count; i++)
-        classify(all, profile, nodes, i);
+        classify(all, profile, &own, nodes, i);
     for (size_t i = nodes->count; i-- > 0;) {
         struct imported_node *node = &all[i];
         node->imported &=
@@ -114,7 +117,7 @@ static void split(struct imports *imports, struct imported_node *all, const stru
     double most_s = 0;
     for (size_t i = 0; i < nodes->count; i++) {
         const struct function_profile *function = &profile->functions[column[NODES_function][i]];
-        if (!all[i].imported || all[i].module < 0 || function_is_installed(function) ||
+        if (!all[i].imported || all[i].module < 0 || !own_code_defines(&own, function) ||
             all[i].work_s <= CALLEES_SHARE * most_s)
             continue;
         most_s = all[i].work_s > most_s ? all[i].work_s : most_s;

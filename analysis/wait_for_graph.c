@@ -1,5 +1,7 @@
 #include "analysis/wait_for_graph.h"
 
+#include "analysis/line_samples.h"
+
 #include <math.h>
 #include <time.h>
 
@@ -44,14 +46,32 @@ static bool read_waits(struct rank_status *status, struct trace *trace, int64_t 
     return well;
 }
 
-static bool read_rank(struct rank_status *status, const struct profile *profile)
+static bool read_line(struct rank_status *status, const struct profile *profile,
+                      const struct own_code *own, int64_t thread, int64_t since_ns)
+{
+    struct line_samples samples = {0};
+    bool well = line_samples_read(&samples, profile, own, status->rank->rank, false);
+    FOR_EACH (sample, samples.list) {
+        if (sample->thread != thread || sample->state == SAMPLE_IN_CALLEE ||
+            sample->last_ns <= since_ns)
+            continue;
+        since_ns = sample->last_ns;
+        status->line = sample->site;
+        status->is_blocked = sample->state == SAMPLE_BLOCKED;
+    }
+    line_samples_free(&samples);
+    return well;
+}
+
+static bool read_rank(struct rank_status *status, const struct profile *profile,
+                      const struct own_code *own)
 {
     struct trace *trace = profile->trace;
     int64_t rank = status->rank->rank;
     status->since_s = NAN;
     if (!trace_rank_rows(trace, TABLE_STACKS, rank))
         return true;
-    int64_t thread = profile_main_thread(profile, rank);
+    int64_t thread = profile_main_thread(profile, rank), since_ns = INT64_MAX;
     struct rows rows = {0};
     bool well = read_waits(status, trace, &thread) &&
                 trace_read_rank(trace, TABLE_STACKS, rank, &rows) &&
@@ -62,12 +82,12 @@ static bool read_rank(struct rank_status *status, const struct profile *profile)
             continue;
         well = ARRAY_PUSH(status->stack, &profile->functions[rows.numbers[STACKS_function][i]]) ||
                trace_out_of_memory(trace);
-        status->since_s = (double)(profile->rank_rows.numbers[RANKS_end_ns][rank] -
-                                   rows.numbers[STACKS_start_ns][i]) /
-                          1e9;
+        since_ns = rows.numbers[STACKS_start_ns][i];
+        status->since_s = (double)(profile->rank_rows.numbers[RANKS_end_ns][rank] - since_ns) / 1e9;
     }
     rows_free(&rows);
-    return well;
+    return well && (status->rank->state == RANK_COMPLETE ||
+                    read_line(status, profile, own, thread, since_ns));
 }
 
 static bool group_by_stack(struct wait_for_graph *graph)
@@ -173,6 +193,7 @@ static bool mark_cycles(struct wait_for_graph *graph)
 
 bool wait_for_graph_find(struct wait_for_graph *graph, const struct profile *profile)
 {
+    struct own_code own = own_code_find(profile);
     struct trace *trace = profile->trace;
     *graph = (struct wait_for_graph){calloc(profile->ranks.count + 1, sizeof *graph->ranks),
                                      .age_s = NAN};
@@ -181,7 +202,7 @@ bool wait_for_graph_find(struct wait_for_graph *graph, const struct profile *pro
     for (size_t i = 0; i < profile->ranks.count; i++) {
         struct rank_status *status = &graph->ranks[graph->rank_count++];
         status->rank = &profile->ranks.items[i];
-        if (!read_rank(status, profile))
+        if (!read_rank(status, profile, &own))
             return false;
         double end_s = ((double)profile->facts.start_unix_ns +
                         (double)profile->rank_rows.numbers[RANKS_end_ns][status->rank->rank]) /

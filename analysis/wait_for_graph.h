@@ -17,6 +17,9 @@ struct rank_status {
     /* Outermost first: of the main thread, unless only another thread waits in MPI. */
     ARRAY(const struct function_profile *) stack;
     double since_s; /* in the innermost call */
+    /* The program's line in which that thread was last sampled during this call, or NULL. */
+    const struct function_profile *line;
+    bool is_blocked; /* there, outside communication */
 
     int wait_count;
     struct awaited waits[RANK_STATUS_MAX_WAITS];

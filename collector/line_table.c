@@ -93,8 +93,44 @@ static bool add_process(struct line_totals *totals, const struct process *proces
     return well;
 }
 
+static bool add_line_samples(const struct rank *rank, const struct process *process,
+                             int64_t first_thread, int64_t first_node, struct table *table)
+{
+    struct map threads = {0}; /* row + 1, by root */
+    bool well = true;
+    for (size_t i = 0; i < process->tracks.count && well; i++)
+        if (process->tracks.items[i].data.root)
+            well = map_put(&threads, process->tracks.items[i].data.root,
+                           (uint64_t)first_thread + i + 1);
+    for (size_t i = 0; i < process->line_samples.count; i++) {
+        const struct spool_line_sample *row = process->line_samples.items[i];
+        int32_t node = process_node_at(process, row->node);
+        TABLE_ADD(
+            table,
+            LINE_SAMPLES, [LINE_SAMPLES_thread] = {(int64_t)map_get(&threads, row->track) - 1},
+            [LINE_SAMPLES_node] = {node < 0 ? -1 : first_node + node},
+            [LINE_SAMPLES_function] = {process_function_id(process,
+                                                           row->place & SPOOL_FUNCTION_MASK)},
+            [LINE_SAMPLES_site] = {process_function_id(process, row->place >> SPOOL_FUNCTION_BITS)},
+            [LINE_SAMPLES_native] = {process_function_id(process, row->native)},
+            [LINE_SAMPLES_state] = {row->state}, [LINE_SAMPLES_samples] = {row->samples},
+            [LINE_SAMPLES_time_ns] = {rank_duration_ns(rank, row->ticks)},
+            [LINE_SAMPLES_first_ns] = {rank_time_ns(rank, row->first_ticks)},
+            [LINE_SAMPLES_last_ns] = {rank_time_ns(rank, row->last_ticks ?: row->first_ticks)});
+    }
+    map_free(&threads);
+    return well;
+}
+
 void rank_rows_of_lines(const struct rank *rank, struct table *tables)
 {
+    int64_t first_thread = 0, first_node = 0;
+    FOR_EACH (process, rank->processes) {
+        struct table *table = &tables[TABLE_LINE_SAMPLES];
+        table->failed |= !add_line_samples(rank, process, first_thread, first_node, table);
+        first_thread += (int64_t)process->tracks.count;
+        first_node += (int64_t)process->nodes.count;
+    }
     struct line_totals totals = {0};
     for (size_t p = 0; p < rank->processes.count; p++)
         tables[TABLE_LINES].failed |= !add_process(&totals, &rank->processes.items[p]);

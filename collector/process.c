@@ -269,6 +269,27 @@ static bool add_samples(struct loading *loading, const struct spool_chunk *chunk
     return sound;
 }
 
+static bool add_line_samples(struct loading *loading, const struct spool_chunk *chunk,
+                             void *payload)
+{
+    struct process *process = loading->process;
+    struct spool_line_sample *rows = payload;
+    bool sound = true;
+    for (struct spool_line_sample *row = rows; row < rows + chunk->size_bytes / sizeof *row;
+         row++) {
+        if (!row->place)
+            continue;
+        row->native = (uint16_t)process_use_function(process, row->native);
+        if (process_use_function(process, row->place & SPOOL_FUNCTION_MASK) &&
+            process_use_function(process, row->place >> SPOOL_FUNCTION_BITS) &&
+            (uint64_t)row->ticks < UINT64_C(1) << 56 && (uint64_t)row->samples < UINT64_C(1) << 40)
+            loading->out_of_memory |= !ARRAY_PUSH(process->line_samples, row);
+        else
+            sound = false;
+    }
+    return sound;
+}
+
 typedef bool chunk_reader(struct loading *, const struct spool_chunk *, void *payload);
 
 static void read_chunks(struct loading *loading, chunk_reader *const readers[CHUNK_TYPE_END])
@@ -403,11 +424,13 @@ bool process_load(struct process *process, const struct spool_input *input, stru
     /* At once, since growing it would leave each smaller copy behind as resident memory. */
     loading.out_of_memory |=
         !ARRAY_RESERVE(process->nodes, process->size_bytes / sizeof(struct spool_node));
-    read_chunks(&loading, (chunk_reader *[CHUNK_TYPE_END]){[CHUNK_NODES] = add_nodes,
-                                                           [CHUNK_TRAFFIC] = add_traffic,
-                                                           [CHUNK_LINES] = add_lines,
-                                                           [CHUNK_METRIC] = add_metric,
-                                                           [CHUNK_SAMPLES] = add_samples});
+    read_chunks(&loading,
+                (chunk_reader *[CHUNK_TYPE_END]){[CHUNK_NODES] = add_nodes,
+                                                 [CHUNK_TRAFFIC] = add_traffic,
+                                                 [CHUNK_LINES] = add_lines,
+                                                 [CHUNK_METRIC] = add_metric,
+                                                 [CHUNK_SAMPLES] = add_samples,
+                                                 [CHUNK_LINE_SAMPLES] = add_line_samples});
     find_blocks(&loading);
     map_free(&loading.track_by_number);
     for (size_t i = 0; i < process->tracks.count && !loading.out_of_memory; i++) {
@@ -436,6 +459,7 @@ void process_free(struct process *process)
     free(process->traffic.items);
     free(process->lines.items);
     free(process->metrics.items);
+    free(process->line_samples.items);
     free(process->node_by_offset);
     free(process->samples.items);
     map_free(&process->sample_by_offset);

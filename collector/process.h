@@ -55,6 +55,7 @@ struct process {
     ARRAY(const struct spool_traffic *) traffic;
     ARRAY(const struct spool_lines *) lines;
     ARRAY(const struct spool_metric *) metrics;
+    ARRAY(const struct spool_line_sample *) line_samples;
     int32_t *node_by_offset;
 
     ARRAY(struct process_sample) samples;

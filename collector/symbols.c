@@ -153,6 +153,10 @@ void symbols_function(struct symbols *symbols, uint64_t address, struct symbol *
         dwfl_module_addrinfo(symbols->module, address, &offset, &entry, NULL, NULL, NULL);
     if (name && (offset < entry.st_size || !offset))
         readable_name(function->name, sizeof function->name, name);
+}
+
+void symbols_definition(struct symbols *symbols, uint64_t address, struct symbol *function)
+{
     Dwarf_Die *scopes;
     for (int i = 0, count = scopes_at(symbols, address, &scopes); i < count && !function->file[0];
          i++)

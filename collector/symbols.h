@@ -21,8 +21,10 @@ struct symbols *symbols_open(const char *path, const char *build_id, const char 
 void symbols_close(struct symbols *symbols);
 enum symbols_found symbols_found(struct symbols *symbols);
 
-/* The function that holds the address, and where it is defined. */
+/* The name of the function that holds the address. */
 void symbols_function(struct symbols *symbols, uint64_t address, struct symbol *function);
+/* Adds where it is defined. */
+void symbols_definition(struct symbols *symbols, uint64_t address, struct symbol *function);
 /* The line of the address itself, with no name. */
 void symbols_line(struct symbols *symbols, uint64_t address, struct symbol *line);
 /* The functions inlined there, outermost first. Returns how many. */

@@ -105,7 +105,7 @@ static void start_recording(void)
     py.PyErr_Clear();
     bool installed = ((settings.mode & MODE_TRACE) || settings.lines[0]) && hooks_install();
     extensions_follow();
-    if (settings.mode & MODE_SAMPLE) {
+    if (settings_sample()) {
         sampled_frames_start();
         follow_forks();
     }

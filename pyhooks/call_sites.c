@@ -6,6 +6,7 @@
 #include "lib/record/call_tree.h"
 #include "lib/record/functions.h"
 #include "lib/record/interpreter.h"
+#include "lib/record/source_text.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/frames.h"
 
@@ -46,11 +47,16 @@ static int line_at(py_object *code, int offset)
     return line;
 }
 
+/* Only the program's own lines keep their text, since a library's would cost a file each. */
 static COLD uint32_t intern_site(py_object *code, int offset)
 {
+    static THREAD_LOCAL struct source_text source;
     char file[SPOOL_NAME_BYTES];
     frames_copy_file(code, file, sizeof file);
-    return functions_intern(FUNCTION_LINE, "", file, line_at(code, offset), "");
+    int line = line_at(code, offset);
+    return file[0] == '<' || python_path_module_part(file)
+               ? functions_intern(FUNCTION_LINE, "", file, line, "")
+               : source_text_intern(&source, file, SOURCE_TEXT_ANY_CODE, line);
 }
 
 uint64_t call_sites_key(uintptr_t code)

@@ -3,25 +3,19 @@
 
 #include "common/safe_read.h"
 #include "lib/record/interpreter.h"
-#include "lib/record/source_text.h"
-#include "lib/settings/settings.h"
-#include "pyhooks/call_sites.h"
 #include "pyhooks/frames.h"
+#include "pyhooks/sampled_places.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 enum {
     FRAME_BYTES = 112, /* hold every field that is read */
-    CODE_BYTES = 240,
     THREAD_BYTES = 256,
     MOST_THREADS = 4096,
     DEEPEST = 50000,
     FRAMES_DROPPED_AT_ONCE = 64,
-    MOST_CACHED = 1 << 16,
-    MOST_OBJECT_BYTES = 1 << 20,
 };
 
 static size_t thread_id_offset; /* within what a pthread_t points to */
@@ -112,105 +106,6 @@ static void read_stack(uintptr_t state, struct python_stack *stack)
     }
 }
 
-/* In a copy of a code object, points a bytes or str field to a copy of its object. */
-static bool copy_field(char *code, size_t offset, bool is_text)
-{
-    py_object **field = &CPYTHON_FIELD(py_object *, code, offset);
-    uintptr_t address = (uintptr_t)*field;
-    _Alignas(8) char head[64];
-    *field = NULL;
-    if (!safe_read(head, address, py.layout.object_bytes + PY_TEXT_STATE + 1 + (is_text ? 3 : 0)))
-        return false;
-    uint32_t state =
-        CPYTHON_MEMBER(uint32_t, head, PY_TEXT_STATE) >> cpython_text_state_shift(&py.layout);
-    size_t length = CPYTHON_MEMBER(size_t, head, PY_OBJECT_SIZE), width = state & PY_TEXT_WIDTH;
-    if (length > MOST_OBJECT_BYTES ||
-        (is_text && (!(state & PY_TEXT_COMPACT) || __builtin_popcountl(width) != 1)))
-        return false;
-    size_t size_bytes =
-        !is_text ? py.layout.object_bytes + PY_BYTES_DATA + length + 1
-                 : (state & PY_TEXT_ASCII ? py.layout.ascii_bytes : py.layout.wide_bytes) +
-                       length * width;
-    if (!(*field = malloc(size_bytes)) || !safe_read(*field, address, size_bytes))
-        return false;
-    memcpy(*field, head, py.layout.object_bytes + PY_TEXT_STATE + (is_text ? 4 : 0));
-    return true;
-}
-
-static int offset_of(const struct python_frame *frame, const char *code)
-{
-    if (py.layout.minor < 11)
-        return (int)frame->instruction;
-    uintptr_t first = frame->code + py.layout.code_instructions;
-    if (py.layout.code_copies)
-        first = safe_read_word(CPYTHON_FIELD(uintptr_t, code, py.layout.code_copies) +
-                               offsetof(struct py_code_extra, values) +
-                               sizeof first * (size_t)frame->copy);
-    intptr_t offset = (intptr_t)(frame->instruction - first);
-    return offset >= 0 && offset / 2 < CPYTHON_MEMBER(ssize_t, code, PY_OBJECT_SIZE) ? (int)offset
-                                                                                     : -1;
-}
-
-/* The hooks may know it better: by its qualified name, or as one that the program has marked. */
-static uint32_t function_of(char *code, struct code_address original)
-{
-    uintptr_t extra = CPYTHON_FIELD(uintptr_t, code, py.layout.code_extra);
-    uint64_t info = code_names_index >= 0 && (ssize_t)safe_read_word(extra) > code_names_index
-                        ? safe_read_word(extra + offsetof(struct py_code_extra, values) +
-                                         sizeof extra * (size_t)code_names_index) >>
-                              32
-                        : 0;
-    bool is_plain = (info & (CODE_REGISTERED | CODE_REGION | CODE_FILTERED)) == CODE_REGISTERED &&
-                    (settings.mode & MODE_TRACE);
-    return is_plain ? info & SPOOL_FUNCTION_MASK : call_sites_describe((py_object *)code, original);
-}
-
-static uint32_t describe(const struct python_frame *frame)
-{
-    static struct source_text source;
-    const struct cpython_layout *layout = &py.layout;
-    _Alignas(8) char code[CODE_BYTES];
-    size_t size_bytes =
-        layout->code_instructions ? layout->code_instructions : layout->code_extra + 8;
-    if (!safe_read(code, frame->code, size_bytes) || CPYTHON_TYPE(code) != py.code_type)
-        return 0;
-    int offset = offset_of(frame, code);
-    if (!frame->generator && !frames_has_begun((py_object *)code, offset))
-        return 0;
-    const size_t fields[] = {layout->code_line_table, layout->code_name, layout->code_file};
-    bool copied = true;
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        copied &= copy_field(code, fields[i], i > 0);
-    uint32_t place = 0;
-    if (copied) {
-        char file[SPOOL_NAME_BYTES];
-        frames_copy_file((py_object *)code, file, sizeof file);
-        struct code_address original = {frame->code};
-        place = function_of(code, original) |
-                source_text_intern(&source, file, fingerprint_of(original, file),
-                                   frames_line((py_object *)code, offset))
-                    << SPOOL_FUNCTION_BITS;
-    }
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        free(CPYTHON_FIELD(void *, code, fields[i]));
-    return place;
-}
-
-static void name_stack(struct python_stack *stack)
-{
-    static struct map places;
-    for (struct python_frame *frame = stack->frames; frame < stack->frames + stack->count;
-         frame++) {
-        uint64_t key = hash_add(call_sites_key(frame->code), frame->instruction),
-                 known = map_get(&places, key);
-        if (!known && places.count == MOST_CACHED)
-            map_free(&places);
-        if (!known)
-            map_put(&places, key, known = describe(frame) | UINT64_C(1) << 32);
-        frame->place = (uint32_t)known;
-    }
-}
-
 static void find_evaluator(void)
 {
     Dl_info info;
@@ -237,7 +132,7 @@ void sampled_frames_start(void)
     interpreter.is_starting = is_starting;
     if (py.known && find_thread_id()) {
         interpreter.read_stack = read_stack;
-        interpreter.name_stack = name_stack;
+        interpreter.name_stack = sampled_places_name;
         interpreter.list_threads = list_threads;
     }
 }

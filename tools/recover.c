@@ -2,6 +2,7 @@
 #include "collector/collector.h"
 #include "collector/run.h"
 #include "common/file.h"
+#include "format/native_names.h"
 #include "lib/loader/command.h"
 #include "lib/process/own_stack.h"
 #include "tools/cli.h"
@@ -36,7 +37,7 @@ static void write_trace(const struct run *run, const char *output, struct failur
     struct collection collection = {&process_group_alone, run->ranks,  run->rank_count,
                                     trace_file_access(),  H5P_DEFAULT, trace};
     bool written = collector_write(&collection, failure);
-    if (written && (run->first->mode & MODE_SAMPLE))
+    if (written && native_names_are_wanted(run->first))
         command_add_symbols(trace);
     if (written)
         puts(trace);

@@ -27,6 +27,7 @@ struct naming {
     struct map inlined; /* row + 1, by library and name */
     ARRAY(char *) texts;
     char folders[2 * PATH_MAX];
+    bool names_only; /* as a job that sampled only lines ends, since DWARF can take seconds */
     bool quiet, changed, out_of_memory;
 };
 
@@ -83,7 +84,7 @@ static void name_rows(struct naming *naming, struct symbols *symbols,
         if (row->library != library->library)
             continue;
         if (row->kind == FUNCTION_LIBRARY) {
-            row->line = symbols_found(symbols);
+            row->line = naming->names_only ? SYMBOLS_NAMES : symbols_found(symbols);
             continue;
         }
         /* A site keeps its Python line, if it has one, and gets the native caller's name. */
@@ -96,6 +97,8 @@ static void name_rows(struct naming *naming, struct symbols *symbols,
             continue;
         }
         symbols_function(symbols, (uint64_t)row->address, &symbol);
+        if (!naming->names_only)
+            symbols_definition(symbols, (uint64_t)row->address, &symbol);
         if (row->kind != FUNCTION_NATIVE) {
             int inlined = symbols_inlines(symbols, (uint64_t)row->address, inlines);
             symbol = inlined ? inlines[inlined - 1] : symbol;
@@ -171,7 +174,9 @@ int main(int argc, char **argv)
     bool well = trace_open(&trace, cli_only_operand(&cli, argc, argv, "trace")) &&
                 read_names(&trace, &naming.names, &functions);
     trace_close(&trace);
-    if (well && !(trace.facts.mode & MODE_SAMPLE))
+    naming.names_only = naming.quiet && !(trace.facts.mode & MODE_SAMPLE);
+    if (well && !(trace.facts.mode & MODE_SAMPLE) && !trace.rows[TABLE_LINE_SAMPLES] &&
+        !naming.quiet)
         failure_set(&trace.failure,
                     "%s has no native code in it: it was not recorded with MPYPROF_MODE=sample",
                     trace.path);

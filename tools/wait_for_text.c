@@ -78,6 +78,17 @@ static void print_rank(const struct rank_status *status)
     putchar('\n');
 }
 
+/* It heads the ranks that follow. */
+static void print_line(const struct rank_status *status)
+{
+    const struct function_profile *line = status->line;
+    if (line)
+        printf("    %s %s %s\n", status->is_blocked ? "blocked at" : "at", wording_place(line).text,
+               wording_fit(line->name + strspn(line->name, " \t"), 56).text);
+    else
+        puts("    at an unknown line");
+}
+
 static void print_group(const struct wait_for_graph *graph, const struct profile *profile,
                         const struct rank_status *first, struct wait_for_limits limits,
                         bool *members)
@@ -96,9 +107,15 @@ static void print_group(const struct wait_for_graph *graph, const struct profile
         printf("  %s%s\n", skipped && i == skipped ? "... " : "",
                wording_function(first->stack.items[i], 90).text);
     size_t listed = 0;
-    for (const struct rank_status *status = first; status < end && first->stack.count; status++)
-        if (status->same_stack_as == first && listed++ < limits.ranks_in_group)
-            print_rank(status);
+    const struct function_profile *line = NULL;
+    for (const struct rank_status *status = first; status < end && first->stack.count; status++) {
+        if (status->same_stack_as != first || listed++ >= limits.ranks_in_group)
+            continue;
+        if (status->line != line)
+            print_line(status);
+        line = status->line;
+        print_rank(status);
+    }
 }
 
 void wait_for_graph_print(const struct wait_for_graph *graph, const struct profile *profile,

@@ -1,9 +1,11 @@
 #include "tools/wording.h"
 
+#include "analysis/own_code.h"
 #include "common/file.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <strings.h>
 
 static const struct words unknown = {"?"};
 
@@ -62,6 +64,20 @@ struct words wording_memory(int64_t bytes)
     return words;
 }
 
+/* Chinese, Japanese, Korean and pictures take two. */
+static int columns_of(uint32_t code)
+{
+    return code >= 0x2e80 ? 2 : 1;
+}
+
+int wording_columns(const char *text)
+{
+    int columns = 0;
+    for (uint32_t code; *text; columns += columns_of(code))
+        text += text_decode(text, &code);
+    return columns;
+}
+
 struct words wording_fit(const char *text, int columns)
 {
     struct words words;
@@ -73,8 +89,7 @@ struct words wording_fit(const char *text, int columns)
         if (used + 3 <= columns)
             cut = cursor;
         cursor += text_decode(cursor, &code);
-        /* Chinese, Japanese, Korean and pictures take two columns. */
-        used += code >= 0x2e80 ? 2 : 1;
+        used += columns_of(code);
         if (used > columns) {
             memcpy(cut, "...", sizeof "...");
             break;
@@ -83,12 +98,66 @@ struct words wording_fit(const char *text, int columns)
     return words;
 }
 
+struct words wording_place(const struct function_profile *site)
+{
+    struct words words = wording_fit(path_base(site->file), 20);
+    TEXT_ADD(words.text, ":%" PRId64, site->line);
+    return words;
+}
+
+/* The one lowercase method of mpi4py in a line's text, or NULL. These are made of other calls. */
+static const char *find_method(const char *text)
+{
+    static const char *const methods[] = {"send",
+                                          "ssend",
+                                          "bsend",
+                                          "recv",
+                                          "irecv",
+                                          "sendrecv",
+                                          "wait",
+                                          "waitall",
+                                          "waitany",
+                                          "bcast",
+                                          "gather",
+                                          "scatter",
+                                          "allgather",
+                                          "alltoall",
+                                          "reduce",
+                                          "allreduce",
+                                          "scan",
+                                          "exscan",
+                                          "neighbor_allgather",
+                                          "neighbor_alltoall"};
+    const char *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(methods); i++) {
+        char call[32];
+        TEXT_SET(call, ".%s(", methods[i]);
+        if (strstr(text, call) && found)
+            return NULL;
+        found = strstr(text, call) ? methods[i] : found;
+    }
+    return found;
+}
+
 struct words wording_site(const struct function_profile *call, const struct function_profile *site)
 {
-    struct words words = wording_fit(call->name, 24);
+    const char *method =
+        site && text_starts_with(call->name, "MPI_") ? find_method(site->name) : NULL;
+    struct words words = {""};
+    if (method && strcasecmp(method, call->name + strlen("MPI_")) != 0)
+        TEXT_SET(words.text, "%s > ", method);
+    TEXT_ADD(words.text, "%s", wording_fit(call->name, 24).text);
     if (site && site->file[0])
-        TEXT_ADD(words.text, " at %s:%" PRId64, wording_fit(path_base(site->file), 20).text,
-                 site->line);
+        TEXT_ADD(words.text, " at %s", wording_place(site).text);
+    return words;
+}
+
+struct words wording_package_function(const struct function_profile *function)
+{
+    char package[64];
+    own_code_package_of(function->file, package, sizeof package);
+    struct words words = wording_fit(package, 16);
+    TEXT_ADD(words.text, " %s", wording_fit(function->name, 28).text);
     return words;
 }
 

@@ -19,7 +19,13 @@ struct words wording_memory(int64_t bytes);
 struct words wording_fit(const char *text, int columns);
 /* "name (file.py:12)", likewise. */
 struct words wording_function(const struct function_profile *function, int columns);
-/* "MPI_Send at file.py:12"; `site` may be NULL. */
+/* Of printable text. */
+int wording_columns(const char *text);
+/* "h5py make_new_dset" */
+struct words wording_package_function(const struct function_profile *function);
+/* "file.py:12" */
+struct words wording_place(const struct function_profile *site);
+/* "MPI_Send at file.py:12", or "allreduce > MPI_Recv at ..."; `site` may be NULL. */
 struct words wording_site(const struct function_profile *call, const struct function_profile *site);
 /* Calls if they are known; else "~" and the samples. */
 struct words wording_calls(int64_t calls, int64_t samples);

@@ -1,4 +1,5 @@
 libreaders_la_SOURCES += \
+	%D%/awaited_work.c \
 	%D%/callees.c \
 	%D%/files.c \
 	%D%/findings.c \
@@ -6,4 +7,6 @@ libreaders_la_SOURCES += \
 	%D%/imbalance.c \
 	%D%/machine.c \
 	%D%/messages.c \
-	%D%/start_up.c
+	%D%/separate_lines.c \
+	%D%/start_up.c \
+	%D%/user_lines.c

@@ -62,17 +62,6 @@ static bool add_rank(struct search *search, int64_t rank, bool is_slow)
     return well;
 }
 
-/* The deepest function of an installed package says most; failing that, the outermost standard. */
-static bool says_more(const struct search *search, const struct function_profile *function,
-                      const struct function_profile *other)
-{
-    bool is_standard = python_path_is_stdlib(function->file);
-    if (is_standard != python_path_is_stdlib(other->file))
-        return !is_standard;
-    int deeper = search->callees[function->id].depth - search->callees[other->id].depth;
-    return is_standard ? deeper < 0 : deeper > 0;
-}
-
 bool callees_describe(struct finding *finding, const struct profile *profile,
                       const struct own_code *own, int64_t slow_rank, int64_t waiting_rank)
 {
@@ -87,7 +76,10 @@ bool callees_describe(struct finding *finding, const struct profile *profile,
         const struct function_profile *function = &profile->functions[i];
         if (search.callees[i].depth && search.callees[i].excess_s > needed_s &&
             function->kind == FUNCTION_PYTHON && python_path_module_part(function->file) &&
-            (!finding->library || says_more(&search, function, finding->library)))
+            (!finding->library ||
+             own_code_says_more(function, finding->library,
+                                search.callees[i].depth -
+                                    search.callees[finding->library->id].depth)))
             finding->library = function;
     }
     finding->kernel_share = search.own_s > 0 ? search.kernels_s / search.own_s : 0;

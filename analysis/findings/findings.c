@@ -44,5 +44,5 @@ bool findings_make(struct findings *findings, const struct evidence *evidence)
         if (!rules[i](findings, evidence))
             return false;
     keep_the_largest(findings, evidence->profile);
-    return true;
+    return !evidence->profile->trace->failure.text[0];
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/findings/machine.h"
-#include "analysis/own_code.h"
 #include "analysis/phases.h"
+#include "analysis/user_lines.h"
 #include "analysis/waits.h"
 
 enum { MOST_FINDINGS = 3, MOST_PROPOSED_FINDINGS = 32 };
@@ -37,9 +37,16 @@ struct finding {
     const struct function_profile *call, *line; /* an MPI call and its site; each may be NULL */
     int64_t rank;                               /* or TRACE_UNKNOWN */
 
+    /* In the program's own code: the cause, and where `call` is made. Either may be unknown. */
+    struct user_line cause_line, wait_line;
+    /* If the slow rank is blocked: where, and whether `function` is what it waits for. */
+    struct user_line blocked_line;
+    bool is_awaited;
+
     /* Of an imbalance. Removing the excess saves `saving_s`, and spreading it `balancing_s`. */
     double wait_s, excess_s, balancing_s;
-    char waiters[24]; /* a list of ranks */
+    char waiters[24];     /* a list of ranks */
+    int64_t most_waiting; /* one of those */
     enum remedy remedy;
     const struct function_profile *library;         /* where the function spends it, or NULL */
     const struct function_profile *allocating_line; /* of garbage collection, or NULL */
@@ -61,6 +68,13 @@ static inline bool finding_is_imbalance(const struct finding *finding)
 {
     return finding->kind == FINDING_IMBALANCE || finding->kind == FINDING_MOVING_IMBALANCE ||
            finding->kind == FINDING_SERIAL_WORK;
+}
+
+/* Whether the fault is the communication call itself. */
+static inline bool finding_is_of_calls(const struct finding *finding)
+{
+    return finding->kind == FINDING_PICKLING || finding->kind == FINDING_TINY_MESSAGES ||
+           finding->kind == FINDING_SMALL_COLLECTIVES || finding->kind == FINDING_TINY_IO;
 }
 
 static inline void finding_set_site(struct finding *finding, const struct call_site *site)
@@ -87,6 +101,7 @@ struct evidence {
     const struct waits *waits; /* need not have been analysed */
     const struct roles *roles;
     const struct phases *phases;
+    struct user_lines *lines;
 };
 
 /*
@@ -95,11 +110,14 @@ struct evidence {
  */
 #define FINDING_RULES(X) \
     X(find_imbalance) \
+    X(find_separate_lines) \
     X(find_costly_messages) \
     X(find_tiny_io) \
     X(find_growing_steps) \
     X(find_slow_start) \
-    X(find_machine_faults)
+    X(find_machine_faults) \
+    X(find_user_lines) \
+    X(find_awaited_work)
 
 typedef bool finding_rule(struct findings *findings, const struct evidence *evidence);
 #define X(rule) finding_rule rule;

@@ -12,7 +12,6 @@ enum { CAUSES_LOOKED_AT = 6 };
 
 struct search {
     const struct evidence *evidence;
-    struct own_code own;
     int64_t idle_master; /* or -1 */
 };
 
@@ -153,12 +152,18 @@ static bool consider_cause(struct findings *findings, const struct search *searc
         return true;
     int64_t waiter;
     if (!name_waiters(&finding, search->evidence, &waiter) ||
-        (finding.function && !callees_describe(&finding, profile, &search->own, first->rank,
-                                               finding.rank == TRACE_UNKNOWN ? -1 : waiter)))
+        (finding.function &&
+         !callees_describe(&finding, profile, &search->evidence->lines->own, first->rank,
+                           finding.rank == TRACE_UNKNOWN ? -1 : waiter)))
         return false;
     if (finding.kind == FINDING_IMBALANCE && finding.library && !sums.within_role &&
         finding.library->ranks_calling == 1)
         finding.kind = FINDING_SERIAL_WORK;
+    finding.most_waiting = waiter;
+    if (finding.function)
+        finding.cause_line = user_lines_first(search->evidence->lines, first->rank,
+                                              finding.rank == TRACE_UNKNOWN ? -1 : waiter,
+                                              user_lines_in_function, finding.function);
     finding.excess_share = finding.excess_s / first->time_s;
     findings_propose(findings, finding, finding.balancing_s);
     return true;
@@ -170,7 +175,7 @@ bool find_imbalance(struct findings *findings, const struct evidence *evidence)
     const struct waits *waits = evidence->waits;
     if (!waits->causes.count || profile->facts.ranks < 2)
         return true;
-    struct search search = {evidence, own_code_find(profile), find_idle_master(profile, waits)};
+    struct search search = {evidence, find_idle_master(profile, waits)};
     for (size_t i = 0, looked_at = 0; i < waits->causes.count && looked_at < CAUSES_LOOKED_AT;
          i++) {
         const struct cause *cause = &waits->causes.items[i];

@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/shell_word.h"
+#include "format/native_names.h"
 #include "lib/job/checkpoint.h"
 #include "lib/job/checkpoint_client.h"
 #include "lib/job/local_ranks.h"
@@ -110,7 +111,7 @@ void finalize_together(const struct process_group *world, collect_function *para
     struct failure failure = {""};
     char folder[PATH_MAX] = "";
     bool written = process_group_agree(world, parallel, &failure) && parallel && parallel(&order);
-    if (written && world->rank == 0 && (settings.mode & MODE_SAMPLE))
+    if (written && world->rank == 0 && spool && native_names_are_wanted(spool))
         command_add_symbols(order.trace);
     if (!written && gather_spools(world, folder, &failure)) {
         int only_owner = world->size == 1 ? place->owner_pid : 0;

@@ -15,6 +15,7 @@ struct python_frame {
     uintptr_t c_address; /* within the evaluator's frame on the C stack; 0 if that is not known */
     int32_t copy;        /* which copy of the bytecode it runs */
     bool generator;
+    bool is_own;    /* once named: the program's code, and not a library's */
     uint32_t place; /* once named: its function and, above that, its line; 0 if it is not to show */
 };
 
@@ -41,7 +42,8 @@ struct interpreter {
     bool (*is_starting)(void);
     void (*list_threads)(void (*visit)(int thread_id, uintptr_t descriptor, uintptr_t state));
     void (*read_stack)(uintptr_t state, struct python_stack *stack); /* safe in a signal handler */
-    void (*name_stack)(struct python_stack *stack);                  /* one caller at a time */
+    /* One caller at a time. Unless stacks are sampled, only the program's own frames get places. */
+    void (*name_stack)(struct python_stack *stack);
     uintptr_t evaluator, evaluator_end; /* the C function that runs bytecode */
 
     /* From the sampler: while it has captures to name, no code object may die before this call. */

@@ -145,8 +145,9 @@ static bool parse_size(const struct setting_type *type, const char *value, void 
 
 static bool parse_rate(const struct setting_type *type, const char *value, void *field)
 {
-    int64_t rate;
-    bool valid = parse_quantity(value, type->words, 1, &rate) && rate >= 1 && rate <= 10000;
+    int64_t rate = 0;
+    bool valid = strcmp(value, "0") == 0 ||
+                 (parse_quantity(value, type->words, 1, &rate) && rate >= 1 && rate <= 10000);
     if (valid)
         *(int64_t *)field = rate;
     return valid;
@@ -169,7 +170,7 @@ static bool parse_modes(const struct setting_type *type, const char *value, void
 }
 
 const struct setting_type setting_rate = {parse_rate, WORDS({"hz /s", 1}, {"k khz", 1000}),
-                                          "a number a second, from 1 to 10000"};
+                                          "a number a second, from 1 to 10000, or 0"};
 const struct setting_type setting_path = {parse_path, NULL, "a path"};
 const struct setting_type setting_ranks = {parse_ranks, NULL,
                                            "ranks such as 0-3,64, or all or none"};

@@ -14,7 +14,7 @@ const struct setting setting_table[] = {
     {"OUTPUT", "trace.h5", &setting_path, FIELD(output),
      "the trace; %j job id, %h host, %p pid, %t time"},
     {"MODE", "trace", &setting_mode, FIELD(mode), "trace, sample, both, or mpi for MPI calls only"},
-    {"SAMPLE_RATE", "100", &setting_rate, FIELD(sample_rate), "samples of each thread a second"},
+    {"SAMPLE_RATE", "100", &setting_rate, FIELD(sample_rate), "samples a second; 0 for none"},
     {"C_CALLS", "0", &setting_switch, FIELD(c_calls), "also time C, Cython and ufunc callables"},
     {"MODULES", "all", &setting_selection, FIELD(modules), "modules or functions to trace"},
     {"GROUPS", "all", &setting_groups, FIELD(groups), "groups to trace, such as user,numpy"},
@@ -74,7 +74,7 @@ bool setting_parse(const struct setting *setting, const char *value, struct sett
                                 (char *)result + setting->offset);
 }
 
-enum { LONGEST_NAME = 48 };
+enum { LONGEST_NAME = 48, USUAL_SAMPLE_RATE = 100 };
 
 static size_t least(size_t a, size_t b)
 {
@@ -150,6 +150,12 @@ void settings_read(struct settings *result, char *const *environment)
         setting_parse(&setting_table[i], "", result);
     for (; environment && *environment; environment++)
         read_variable(result, *environment);
+    if (!result->sample_rate && (result->mode & MODE_SAMPLE)) {
+        result->sample_rate = USUAL_SAMPLE_RATE;
+        TEXT_ADD(result->warnings,
+                 PREFIX "SAMPLE_RATE=0 is not valid when sampling stacks; using %d\n",
+                 USUAL_SAMPLE_RATE);
+    }
 }
 
 void settings_say_warnings(const struct settings *given)

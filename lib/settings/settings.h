@@ -58,3 +58,15 @@ void settings_say_warnings(const struct settings *given);
 bool setting_parse(const struct setting *setting, const char *value, struct settings *result);
 const char *setting_expects(const struct setting *setting);
 bool setting_is_switch(const struct setting *setting);
+
+/* Whether whole stacks are sampled. Without that, a traced run still samples the program's lines.
+ */
+static inline bool settings_sample_stacks(void)
+{
+    return settings.mode & MODE_SAMPLE;
+}
+
+static inline bool settings_sample(void)
+{
+    return settings.sample_rate && (settings.mode & (MODE_SAMPLE | MODE_TRACE));
+}

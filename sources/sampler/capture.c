@@ -3,6 +3,7 @@
 #include "lib/process/guard.h"
 #include "lib/record/call_tree.h"
 #include "lib/record/pause.h"
+#include "lib/settings/settings.h"
 #include "sources/sampler/sample_signal.h"
 
 #include <pthread.h>
@@ -34,7 +35,8 @@ static void copy_python_stack(struct sampled_thread *thread)
 static void copy_stacks(struct sampled_thread *thread, uintptr_t stack_end)
 {
     copy_python_stack(thread);
-    stack_copy_take(&thread->capture->native, stack_end, &thread->capture->unwound);
+    if (settings_sample_stacks())
+        stack_copy_take(&thread->capture->native, stack_end, &thread->capture->unwound);
 }
 
 static void copy_registers(const ucontext_t *context, struct registers *registers)
@@ -144,14 +146,15 @@ static bool cancel_request(struct sampled_thread *thread)
            state == CAPTURE_IDLE;
 }
 
-bool capture_blocked(struct sampled_thread *thread)
+enum sample_state capture_blocked(struct sampled_thread *thread)
 {
     if (!has_capture(thread) || !cancel_request(thread))
-        return false;
+        return SAMPLE_RUNNING;
     capture_disarm(thread);
     struct capture *capture = thread->capture;
-    if (!sampled_threads_read_registers(thread, &capture->native.registers))
-        return false;
+    enum sample_state state = sampled_threads_read_registers(thread, &capture->native.registers);
+    if (state == SAMPLE_RUNNING)
+        return state;
     uintptr_t stack = capture->native.registers.values[REGISTER_STACK];
     capture->call = capture_innermost_call(thread->track);
     copy_stacks(thread, end_of_stack(stack, thread->descriptor));
@@ -159,7 +162,7 @@ bool capture_blocked(struct sampled_thread *thread)
     if (capture->python.count)
         interpreter.name_stack(&capture->python);
     pthread_mutex_unlock(&naming_lock);
-    return true;
+    return state;
 }
 
 bool capture_python_only(struct sampled_thread *thread)
@@ -168,6 +171,7 @@ bool capture_python_only(struct sampled_thread *thread)
         return false;
     struct capture *capture = thread->capture;
     capture->call = capture_innermost_call(thread->track);
+    capture->native.registers.values[REGISTER_COUNTER] = 0;
     /* The thread runs on, and must not free the code that is found until that is named. */
     pthread_mutex_lock(&naming_lock);
     interpreter.unnamed_captures++;
@@ -176,7 +180,7 @@ bool capture_python_only(struct sampled_thread *thread)
         interpreter.name_stack(&capture->python);
     interpreter.unnamed_captures--;
     pthread_mutex_unlock(&naming_lock);
-    return !pause_is_on && !(capture->call.function & FRAME_COMMUNICATION);
+    return !pause_is_on;
 }
 
 void capture_release(struct sampled_thread *thread)

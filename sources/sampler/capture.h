@@ -13,8 +13,8 @@ bool capture_prepare(void);
 /* Asks a running thread for a capture. False if it cannot be asked. */
 bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals);
 /* Reads a blocked thread, and cancels any request. Valid only if it has not run meanwhile. */
-bool capture_blocked(struct sampled_thread *thread);
-/* Reads the Python frames of a running thread that cannot be asked. */
+enum sample_state capture_blocked(struct sampled_thread *thread);
+/* Reads the Python frames of a running thread that cannot be asked, or is communicating. */
 bool capture_python_only(struct sampled_thread *thread);
 /* Keeps the signal of an earlier request from being sent. */
 void capture_disarm(const struct sampled_thread *thread);

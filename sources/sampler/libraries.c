@@ -2,12 +2,14 @@
 
 #include "common/file.h"
 #include "common/number_cache.h"
+#include "common/safe_read.h"
 #include "common/text.h"
 #include "lib/process/guard.h"
 #include "lib/record/functions.h"
 #include "lib/record/interpreter.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -62,6 +64,7 @@ static bool holds(const struct library *library, uintptr_t address)
 static void resolve_path(struct library *library)
 {
     bool is_program = !library->path[0];
+    library->resolved = true;
     char path[PATH_MAX];
     char *real =
         realpath(is_program ? "/proc/self/exe" : library->path, path) ? strdup(path) : NULL;
@@ -90,7 +93,10 @@ static int add_object(struct dl_phdr_info *info, size_t size, void *is_first)
             library->change = LIBRARY_JUST_UNLOADED;
     }
     struct library found = describe(info);
-    FOR_EACH (library, libraries) {
+    /* The loader keeps its order, so the search mostly ends where it begins. */
+    static size_t next;
+    for (size_t tried = 0; tried < libraries.count; tried++) {
+        struct library *library = &libraries.items[next++ % libraries.count];
         if (library->start == found.start && library->id == found.id) {
             library->change = LIBRARY_LOADED;
             return 0;
@@ -134,8 +140,9 @@ bool libraries_refresh(void)
         forget_changes();
     has_changes = false;
     dl_iterate_phdr(add_object, &(bool){true});
+    /* The others wait until a sample falls in them; these depend on the working folder. */
     for (size_t i = 0; i < libraries.count && has_changes; i++)
-        if (libraries.items[i].change == LIBRARY_JUST_LOADED)
+        if (!libraries.items[i].resolved && libraries.items[i].path[0] != '/')
             resolve_path(&libraries.items[i]);
     return had_changes || has_changes;
 }
@@ -143,7 +150,8 @@ bool libraries_refresh(void)
 struct library *libraries_find(uintptr_t address)
 {
     static size_t latest;
-    if (!has_changes && latest < libraries.count && holds(&libraries.items[latest], address))
+    if (!has_changes && latest < libraries.count && holds(&libraries.items[latest], address) &&
+        libraries.items[latest].resolved)
         return &libraries.items[latest];
     struct library *found = NULL;
     for (size_t i = 0; i < libraries.count; i++) {
@@ -151,8 +159,11 @@ struct library *libraries_find(uintptr_t address)
             continue;
         if (found)
             return NULL;
-        found = &libraries.items[latest = i];
+        found = &libraries.items[i];
     }
+    if (found && !found->resolved)
+        resolve_path(found);
+    latest = found ? (size_t)(found - libraries.items) : SIZE_MAX;
     return found;
 }
 
@@ -218,75 +229,110 @@ const void *libraries_bytes(struct library *library, uintptr_t address, size_t s
     return NULL;
 }
 
-void libraries_record(const struct library *library)
+static void record(const struct library *library)
 {
     functions_intern_native(&(struct spool_function){SYMBOLS_NONE, FUNCTION_LIBRARY, library->id},
                             library->build_id, library->path, path_base(library->path));
 }
 
-bool libraries_unwind_table(struct library *library, struct unwind_table *table)
+/* Only the unwinder maps a library again: the address space of a large one may not be there. */
+static bool copy_bytes(struct library *library, uintptr_t address, void *bytes, size_t size)
+{
+    const void *mapped = library->image ? libraries_bytes(library, address, size, 0) : NULL;
+    return mapped ? memcpy(bytes, mapped, size) != NULL : safe_read(bytes, address, size);
+}
+
+static bool find_unwind_table(struct library *library, struct unwind_table *table)
 {
     /* Version 1, then 4 bytes each: a relative pointer, a count, entries relative to the header. */
     static const uint8_t usual[] = {1, 0x1b, 0x03, 0x3b};
-    for (size_t i = 0; i < library->segments.count; i++) {
-        uintptr_t base = library->bias + library->segments.items[i].p_vaddr;
-        const uint32_t *header = library->segments.items[i].p_type == PT_GNU_EH_FRAME
-                                     ? libraries_bytes(library, base, 12, 0)
-                                     : NULL;
-        if (header && memcmp(header, usual, sizeof usual) == 0) {
-            *table = (struct unwind_table){base, base + 12, header[2]};
-            return libraries_bytes(library, table->entries, 8 * table->count, 0);
+    FOR_EACH (segment, library->segments) {
+        uintptr_t base = library->bias + segment->p_vaddr;
+        uint32_t header[3];
+        if (segment->p_type == PT_GNU_EH_FRAME &&
+            copy_bytes(library, base, header, sizeof header) &&
+            memcmp(header, usual, sizeof usual) == 0) {
+            *table = (struct unwind_table){base, base + sizeof header, header[2]};
+            return true;
         }
     }
     return false;
+}
+
+bool libraries_unwind_table(struct library *library, struct unwind_table *table)
+{
+    return find_unwind_table(library, table) &&
+           libraries_bytes(library, table->entries, 8 * table->count, 0);
 }
 
 bool libraries_find_function(struct library *library, uintptr_t address, uintptr_t *start)
 {
     struct unwind_table table;
     *start = library->start;
-    if (!libraries_unwind_table(library, &table))
+    if (!find_unwind_table(library, &table))
         return false;
-    const int32_t(*entries)[2] = libraries_bytes(library, table.entries, 8 * table.count, 0);
-    size_t low = 0;
-    for (size_t high = table.count; low < high;) {
+    uintptr_t function = 0, description = 0;
+    for (size_t low = 0, high = table.count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (table.base + (uintptr_t)entries[middle][0] <= address)
-            low = middle + 1;
-        else
+        int32_t entry[2];
+        if (!copy_bytes(library, table.entries + sizeof entry * middle, entry, sizeof entry))
+            return false;
+        if (table.base + (uintptr_t)entry[0] > address) {
             high = middle;
+            continue;
+        }
+        low = middle + 1;
+        function = table.base + (uintptr_t)entry[0];
+        description = table.base + (uintptr_t)entry[1];
     }
     /* An entry leads to a length, a link, the function's start and its size. */
-    const uint32_t *description =
-        low ? libraries_bytes(library, table.base + (uintptr_t)entries[low - 1][1], 16, 0) : NULL;
-    if (!description)
+    uint32_t words[4];
+    if (!description || !copy_bytes(library, description, words, sizeof words))
         return false;
-    *start = table.base + (uintptr_t)entries[low - 1][0];
-    bool covered = address - *start < description[3];
-    *start += covered ? 0 : description[3];
+    bool covered = address - function < words[3];
+    *start = function + (covered ? 0 : words[3]);
     return covered;
 }
 
-uintptr_t libraries_find_symbol(struct library *library, uintptr_t address, uintptr_t guess)
+/* For hand-written code, which has no unwind information. */
+static uintptr_t find_symbol(struct library *library, uintptr_t address, uintptr_t guess)
 {
     FOR_EACH (symbol, library->symbols)
-        if (address - symbol->start < symbol->size_bytes)
-            return symbol->start;
-    const ElfW(Ehdr) *header = image_at(library, 0, sizeof *header);
-    const ElfW(Shdr) *sections =
-        header ? image_at(library, header->e_shoff, header->e_shnum * sizeof *sections) : NULL;
-    for (size_t s = 0; sections && s < header->e_shnum; s++) {
-        bool has_symbols = sections[s].sh_type == SHT_SYMTAB || sections[s].sh_type == SHT_DYNSYM;
-        const ElfW(Sym) *symbols =
-            has_symbols ? image_at(library, sections[s].sh_offset, sections[s].sh_size) : NULL;
-        for (size_t i = 0; symbols && i < sections[s].sh_size / sizeof *symbols; i++) {
-            struct symbol_extent extent = {library->bias + symbols[i].st_value, symbols[i].st_size};
-            if (ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC &&
-                address - extent.start < extent.size_bytes)
-                return ARRAY_PUSH(library->symbols, extent) ? extent.start : guess;
-        }
+        if (address - library->bias - symbol->start < symbol->size_bytes)
+            return library->bias + symbol->start;
+    struct symbol_extent found = symbol_table_find_function(library->path, address - library->bias);
+    return found.size_bytes && ARRAY_PUSH(library->symbols, found) ? library->bias + found.start
+                                                                   : guess;
+}
+
+uintptr_t libraries_find_variable(const char *library_name, const char *name, size_t size_bytes)
+{
+    FOR_EACH (library, libraries) {
+        if (!text_starts_with(path_base(library->path), library_name))
+            continue;
+        if (!library->variable_sought)
+            library->variable = symbol_table_find_variable(library->path, name, size_bytes);
+        library->variable_sought = true;
+        if (library->variable.size_bytes)
+            return library->bias + library->variable.start;
     }
-    return guess;
+    return 0;
+}
+
+uint32_t libraries_intern_function(struct library *library, uintptr_t address)
+{
+    if (library->hidden)
+        return 0;
+    uintptr_t start;
+    if (!libraries_find_function(library, address, &start))
+        start = find_symbol(library, address, start);
+    char name[SPOOL_NAME_BYTES];
+    const char *module = path_base(library->path);
+    TEXT_SET(name, "%s+0x%" PRIxPTR, module, start - library->bias);
+    record(library);
+    return functions_intern_native(
+        &(struct spool_function){0, FUNCTION_NATIVE, library->id, (int64_t)(start - library->bias)},
+        name, "", module);
 }
 
 static int identify(struct dl_phdr_info *info, size_t size, void *wanted)
@@ -307,7 +353,7 @@ static bool find_and_record(uintptr_t address, struct library *library)
     if (!dl_iterate_phdr(identify, library) || !library->path)
         return false;
     resolve_path(library);
-    libraries_record(library);
+    record(library);
     return true;
 }
 

@@ -5,13 +5,10 @@
 #pragma once
 
 #include "common/array.h"
+#include "sources/sampler/symbol_table.h"
 
 #include <link.h>
 #include <stdint.h>
-
-struct symbol_extent {
-    uintptr_t start, size_bytes;
-};
 
 struct library {
     uintptr_t bias, start, end;
@@ -20,13 +17,16 @@ struct library {
     char build_id[2 * 32 + 1];
     bool hidden; /* the interpreter, or mpyprof */
     bool is_libc;
+    bool resolved; /* its path, and with that the two above */
     enum { LIBRARY_LOADED, LIBRARY_JUST_UNLOADED, LIBRARY_JUST_LOADED } change;
 
     ARRAY(ElfW(Phdr)) segments;
-    ARRAY(struct symbol_extent) symbols; /* that have been looked up */
+    ARRAY(struct symbol_extent) symbols; /* that have been looked up, by address in the file */
     const uint8_t *image;                /* NULL if the file is not the one that was loaded */
     size_t image_bytes;
     bool opened, image_is_ours;
+    bool variable_sought;
+    struct symbol_extent variable;
 };
 
 /* Follows dlopen and dlclose since the last call. Returns whether there were any. */
@@ -36,8 +36,10 @@ struct library *libraries_find(uintptr_t address);
 /* The file's bytes for an address that has all of these segment flags, or NULL. */
 const void *libraries_bytes(struct library *library, uintptr_t address, size_t size,
                             uint32_t flags);
-/* Puts it into the spool, once. */
-void libraries_record(const struct library *library);
+/* Its address, or 0, in a library whose name so begins. A library can be asked for only one. */
+uintptr_t libraries_find_variable(const char *library_name, const char *name, size_t size_bytes);
+/* The function around an address, or 0 if the library is hidden. */
+uint32_t libraries_intern_function(struct library *library, uintptr_t address);
 
 /* The sorted table of .eh_frame_hdr. */
 struct unwind_table {
@@ -48,8 +50,6 @@ struct unwind_table {
 bool libraries_unwind_table(struct library *library, struct unwind_table *table);
 /* Whether the function around `address` has unwind information. If not, `start` is a guess. */
 bool libraries_find_function(struct library *library, uintptr_t address, uintptr_t *start);
-/* The start of the function by the symbol table, else `guess`. */
-uintptr_t libraries_find_symbol(struct library *library, uintptr_t address, uintptr_t guess);
 
 /*
  * For any thread, and keeps errno: the site `python_site`, or 0, with the C or Fortran caller at

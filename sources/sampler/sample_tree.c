@@ -1,13 +1,11 @@
 #include "sources/sampler/sample_tree.h"
 
-#include "common/file.h"
 #include "lib/record/functions.h"
 #include "lib/record/timeline.h"
 #include "lib/record/tracks.h"
 #include "sources/sampler/capture.h"
+#include "sources/sampler/jit_symbols.h"
 #include "sources/sampler/libraries.h"
-
-#include <inttypes.h>
 
 enum { MOST_PATHS = 200000, PATHS_PER_CHUNK = 128, MOST_CACHED_ADDRESSES = 1 << 16 };
 /* Beside a place, in the cache. */
@@ -84,20 +82,10 @@ static void descend(struct descent *descent, uint32_t place)
 static uint64_t describe_address(uintptr_t address)
 {
     struct library *library = libraries_find(address);
-    if (!library)
-        return functions_intern(FUNCTION_NATIVE, "<unknown code>", "", 0, "");
-    if (library->hidden)
-        return 0;
-    uintptr_t start;
-    if (!libraries_find_function(library, address, &start))
-        start = libraries_find_symbol(library, address, start);
-    char name[SPOOL_NAME_BYTES];
-    const char *module = path_base(library->path);
-    TEXT_SET(name, "%s+0x%" PRIxPTR, module, start - library->bias);
-    libraries_record(library);
-    uint32_t function = functions_intern_native(
-        &(struct spool_function){0, FUNCTION_NATIVE, library->id, (int64_t)(start - library->bias)},
-        name, "", module);
+    uint32_t function =
+        library ? libraries_intern_function(library, address) : jit_symbols_intern(address);
+    if (!library || library->hidden)
+        return function;
     uint32_t place =
         functions_intern_native(&(struct spool_function){0, FUNCTION_ADDRESS, library->id,
                                                          (int64_t)(address - library->bias)},

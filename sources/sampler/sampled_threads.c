@@ -1,6 +1,8 @@
 #include "sources/sampler/sampled_threads.h"
 
 #include "common/file.h"
+#include "lib/settings/settings.h"
+#include "lib/spool/spool.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -10,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_APART = 2, STAT_BLOCKED_FIELD = 32 };
+enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_APART = 2, STAT_BLOCKED_FIELD = 32, MANY_SIGNALS = 16 };
 
 struct sampled_thread sampled_threads[MOST_SAMPLED_THREADS];
 _Atomic int sampled_thread_count;
@@ -161,13 +163,27 @@ struct thread_status sampled_threads_status(const struct sampled_thread *thread)
     struct thread_status status = {field[2] == 'R'};
     for (int number = 3; field && number <= STAT_BLOCKED_FIELD; number++)
         field = strchr(field + 1, ' ');
-    if (field && strtoull(field, NULL, 10))
+    /* Ours is blocked only by a mask that blocks nearly all. */
+    if (field && __builtin_popcountll(strtoull(field, NULL, 10)) > MANY_SIGNALS)
         status.blocked_signals = all_blocked_signals(thread->thread_id);
     return status;
 }
 
-bool sampled_threads_read_registers(const struct sampled_thread *thread,
-                                    struct registers *registers)
+/* From the call's number and arguments. Before 3.11, time.sleep is a select on no descriptors. */
+static bool is_sleep(const char *call)
+{
+    char *arguments;
+    long number = strtol(call, &arguments, 10);
+    bool selects = number == SYS_pselect6;
+#ifdef SYS_select
+    selects |= number == SYS_select;
+#endif
+    return number == SYS_nanosleep || number == SYS_clock_nanosleep ||
+           (selects && !strtol(arguments, NULL, 16));
+}
+
+enum sample_state sampled_threads_read_registers(const struct sampled_thread *thread,
+                                                 struct registers *registers)
 {
     char text[256];
     read_of_thread(thread->thread_id, "syscall", text, sizeof text);
@@ -178,5 +194,13 @@ bool sampled_threads_read_registers(const struct sampled_thread *thread,
         registers->values[REGISTER_STACK] = registers->values[REGISTER_COUNTER];
         registers->values[REGISTER_COUNTER] = strtoull(word, NULL, 16);
     }
-    return !text_starts_with(text, "running");
+    return text_starts_with(text, "running") ? SAMPLE_RUNNING
+           : is_sleep(text)                  ? SAMPLE_ASLEEP
+                                             : SAMPLE_BLOCKED;
+}
+
+void sampled_threads_note_failure(void)
+{
+    if (settings_sample_stacks())
+        spool_note(SHORTFALL_SAMPLING_FAILED);
 }

@@ -40,11 +40,12 @@ struct sampled_thread {
     int stat_file;
     bool has_timer, muted;
     timer_t timer;
-    int64_t processor_ns;    /* that it had used at the last look */
-    uint32_t blocked_sample; /* where it was found blocked then, or 0 */
-    bool idle;               /* or it was blocked outside Python, where nobody waits for it */
-    bool cut;                /* its last stack could not be unwound to the root */
-    int64_t pending_ticks;   /* seen running; charged to its next capture */
+    int64_t processor_ns;      /* that it had used at the last look */
+    enum sample_state blocked; /* how it was found blocked then, or SAMPLE_RUNNING */
+    uint32_t blocked_path;     /* and where, if stacks are sampled */
+    bool idle;                 /* or it was blocked outside Python, where nobody waits for it */
+    bool cut;                  /* its last stack could not be unwound to the root */
+    int64_t pending_ticks;     /* seen running; charged to its next capture */
 };
 
 extern HIDDEN struct sampled_thread sampled_threads[MOST_SAMPLED_THREADS];
@@ -72,6 +73,9 @@ struct thread_status {
 };
 
 struct thread_status sampled_threads_status(const struct sampled_thread *thread);
-/* False unless it is blocked. The kernel tells only its stack pointer and program counter. */
-bool sampled_threads_read_registers(const struct sampled_thread *thread,
-                                    struct registers *registers);
+/* SAMPLE_RUNNING unless it is blocked. The kernel tells its stack pointer and program counter. */
+enum sample_state sampled_threads_read_registers(const struct sampled_thread *thread,
+                                                 struct registers *registers);
+
+/* A run that samples only lines does not count on them, and is not the poorer for a failure. */
+void sampled_threads_note_failure(void);

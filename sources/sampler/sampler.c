@@ -1,23 +1,31 @@
 /*
  * The sampler: a thread that looks at every other thread at each tick. A blocked thread's time is
  * charged to where it is blocked. A running thread's time stays pending until its next stack
- * capture, and is charged to that. Time in communication is known exactly, and is not sampled.
+ * capture, and is charged to that. Time in communication is known exactly, so only its line is
+ * sampled. Unless stacks are asked for, it keeps to Python's threads and to the program's lines.
  */
 #include "common/safe_read.h"
+#include "lib/process/headroom.h"
 #include "lib/record/pause.h"
 #include "lib/record/source.h"
 #include "lib/record/span.h"
 #include "lib/settings/settings.h"
 #include "sources/sampler/capture.h"
 #include "sources/sampler/libraries.h"
+#include "sources/sampler/line_samples.h"
 #include "sources/sampler/sample_tree.h"
 #include "sources/sampler/sampler_heap.h"
 #include "sources/sampler/sampler_thread.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 
 enum { MOST_MUTED = 64, TICK_TIMEOUT_S = 2, LONGEST_PENDING_NS = 200000000 };
+/* For lines alone: a long run needs fewer samples a second, and ticks get a share of one core. */
+enum { ENOUGH_TICKS = 1000, LONGEST_PERIOD_NS = 50000000, TICK_COSTS_IN_A_PERIOD = 100 };
+/* Nor do they take what a limit on address space may leave the program short of. */
+enum { SPARE_BYTES = 256 << 20 };
 
 /* Held during a tick, so that a fork copies no lock that the sampler has taken. */
 static pthread_mutex_t tick_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -29,6 +37,7 @@ static bool has_main_thread_key, has_signal;
 static struct schedule {
     int64_t due_ns, last_ticks; /* 0 until this process has begun to sample */
     uint64_t random;
+    int64_t began_ns, tick_cost_ns;
 } schedule;
 static _Atomic int muted[MOST_MUTED];
 static _Atomic unsigned muted_count;
@@ -60,15 +69,18 @@ static void collect_capture(struct sampled_thread *thread)
         capture_name_all();
     if (thread->state != CAPTURE_NAMED)
         return;
-    uint32_t path = sample_tree_find(thread, false);
-    sample_tree_charge(path, thread->capture->ticks, thread->pending_ticks, true, thread->cut);
+    line_samples_charge(thread, SAMPLE_RUNNING, thread->capture->ticks, thread->pending_ticks);
+    if (settings_sample_stacks()) {
+        uint32_t path = sample_tree_find(thread, false);
+        sample_tree_charge(path, thread->capture->ticks, thread->pending_ticks, true, thread->cut);
+    }
     thread->pending_ticks = 0;
     thread->state = CAPTURE_IDLE;
 }
 
 static void charge_as_unsampled(struct sampled_thread *thread, int64_t now_ticks)
 {
-    if (thread->pending_ticks)
+    if (thread->pending_ticks && settings_sample_stacks())
         sample_tree_charge(sample_tree_find_unsampled(thread), now_ticks, thread->pending_ticks,
                            false, false);
     thread->pending_ticks = 0;
@@ -104,11 +116,27 @@ static bool look_at_blocked(struct sampled_thread *thread)
     thread->idle = !thread->python_state && !thread->track;
     if (thread->idle)
         return true;
-    if (!capture_blocked(thread) || processor_ns(thread) != thread->processor_ns || pause_is_on)
+    enum sample_state state = capture_blocked(thread);
+    if (state == SAMPLE_RUNNING || processor_ns(thread) != thread->processor_ns || pause_is_on)
         return false;
     thread->idle = !thread->capture->python.count && !thread->track;
-    thread->blocked_sample = thread->idle ? 0 : sample_tree_find(thread, true);
+    thread->blocked = thread->idle ? SAMPLE_RUNNING : state;
+    thread->blocked_path =
+        thread->blocked && settings_sample_stacks() ? sample_tree_find(thread, true) : 0;
     return true;
+}
+
+static void charge_as_blocked(const struct sampled_thread *thread, int64_t now_ticks, int64_t ticks)
+{
+    if (!thread->blocked)
+        return;
+    line_samples_charge(thread, thread->blocked, now_ticks, ticks);
+    sample_tree_charge(thread->blocked_path, now_ticks, ticks, true, thread->cut);
+}
+
+static bool communicates(struct spool_frame call)
+{
+    return call.function & FRAME_COMMUNICATION;
 }
 
 static void look_at_running(struct sampled_thread *thread, uint64_t blocked_signals,
@@ -118,9 +146,11 @@ static void look_at_running(struct sampled_thread *thread, uint64_t blocked_sign
     if (capture_request(thread, blocked_signals) ||
         (has_signal && thread->pending_ticks <= clock_ticks_in(LONGEST_PENDING_NS)))
         return;
-    if (capture_python_only(thread)) {
-        sample_tree_charge(sample_tree_find_python_only(thread), now_ticks, thread->pending_ticks,
-                           true, false);
+    if (capture_python_only(thread) && !communicates(thread->capture->call)) {
+        line_samples_charge(thread, SAMPLE_RUNNING, now_ticks, thread->pending_ticks);
+        if (settings_sample_stacks())
+            sample_tree_charge(sample_tree_find_python_only(thread), now_ticks,
+                               thread->pending_ticks, true, false);
         thread->pending_ticks = 0;
     } else if (!thread->capture) {
         charge_as_unsampled(thread, now_ticks);
@@ -133,22 +163,26 @@ static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ti
     collect_capture(thread);
     int64_t used_ns = processor_ns(thread);
     bool has_run = used_ns != thread->processor_ns;
-    if (used_ns < 0 || is_muted(thread))
+    if (used_ns < 0 || is_muted(thread) || !(thread->python_state || settings_sample_stacks()))
         return used_ns >= 0;
-    if (!has_run && (thread->idle || thread->blocked_sample)) {
-        sample_tree_charge(thread->blocked_sample, now_ticks, ticks, true, thread->cut);
+    if (!has_run && (thread->idle || thread->blocked)) {
+        charge_as_blocked(thread, now_ticks, ticks);
         return true;
     }
     thread->processor_ns = used_ns;
-    thread->blocked_sample = thread->idle = false;
+    thread->blocked = SAMPLE_RUNNING;
+    thread->idle = false;
     thread->track = tracks_of_thread(thread->thread_id);
-    if (capture_innermost_call(thread->track).function & FRAME_COMMUNICATION)
+    if (communicates(capture_innermost_call(thread->track))) {
+        if (capture_python_only(thread) && communicates(thread->capture->call))
+            line_samples_charge(thread, SAMPLE_COMMUNICATING, now_ticks, ticks);
         return true;
+    }
     struct thread_status status = sampled_threads_status(thread);
     if (status.ended)
         return false;
     if (!status.running && look_at_blocked(thread)) {
-        sample_tree_charge(thread->blocked_sample, now_ticks, ticks, true, thread->cut);
+        charge_as_blocked(thread, now_ticks, ticks);
         return true;
     }
     thread->pending_ticks += ticks;
@@ -162,9 +196,10 @@ static bool tick(int64_t now_ticks, int64_t ticks)
     if (libraries_refresh()) {
         unwinder_forget();
         sample_tree_forget_addresses();
+        line_samples_forget_addresses();
     }
     if (!(has_signal = capture_prepare()))
-        spool_note(SHORTFALL_SAMPLING_FAILED);
+        sampled_threads_note_failure();
     sampled_threads_refresh();
     find_python_states();
     bool any = false;
@@ -188,6 +223,10 @@ static void schedule_next_tick(void)
 {
     int64_t period_ns = 1000000000 / settings.sample_rate,
             now_ns = clock_system_ns(CLOCK_MONOTONIC);
+    if (!settings_sample_stacks())
+        period_ns =
+            MAX(MAX(period_ns, MIN((now_ns - schedule.began_ns) / ENOUGH_TICKS, LONGEST_PERIOD_NS)),
+                schedule.tick_cost_ns * TICK_COSTS_IN_A_PERIOD);
     schedule.random = hash_add(schedule.random, 1);
     schedule.due_ns += period_ns * 3 / 4 + (int64_t)(schedule.random % (uint64_t)(period_ns / 2));
     /* Whatever a tick costs, the program keeps most of the processor. */
@@ -197,11 +236,12 @@ static void schedule_next_tick(void)
 
 static bool begin_sampling(void)
 {
-    int64_t now_ticks = clock_ticks();
-    schedule = (struct schedule){clock_system_ns(CLOCK_MONOTONIC), now_ticks, (uint64_t)now_ticks};
+    int64_t now_ticks = clock_ticks(), now_ns = clock_system_ns(CLOCK_MONOTONIC);
+    schedule = (struct schedule){now_ns, now_ticks, (uint64_t)now_ticks, now_ns};
+    line_samples_start();
     schedule_next_tick();
     uintptr_t probe = 1;
-    return safe_read_word((uintptr_t)&probe) && sample_tree_start();
+    return safe_read_word((uintptr_t)&probe) && (!settings_sample_stacks() || sample_tree_start());
 }
 
 static bool set_up(void)
@@ -211,7 +251,7 @@ static bool set_up(void)
     pthread_mutex_lock(&tick_lock);
     bool ready = !stopping && sampled_threads_start() && (schedule.due_ns || begin_sampling());
     if (!ready && !stopping)
-        spool_note(SHORTFALL_SAMPLING_FAILED);
+        sampled_threads_note_failure();
     pthread_mutex_unlock(&tick_lock);
     return ready;
 }
@@ -231,6 +271,7 @@ static bool run(void)
         used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
         if (goes_on)
             spool->overhead_ticks += clock_ticks_in(used_ns - before_ns);
+        schedule.tick_cost_ns += (used_ns - before_ns - schedule.tick_cost_ns) / 16;
         pthread_mutex_unlock(&tick_lock);
         schedule_next_tick();
         if (goes_on && !stays)
@@ -286,7 +327,7 @@ static void on_main_thread_exit(void *unused)
     sampler_thread_suspend();
     for (int i = 0; i < sampled_thread_count && started && !stopping; i++)
         if (sampled_threads[i].thread_id && sampled_threads[i].thread_id != gettid())
-            spool_note(SHORTFALL_SAMPLING_FAILED);
+            sampled_threads_note_failure();
 }
 
 static void set_up_process(void)
@@ -294,13 +335,21 @@ static void set_up_process(void)
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
     has_main_thread_key = pthread_key_create(&main_thread_key, on_main_thread_exit) == 0;
     sampler_heap_install();
-    unwinder_start();
+    if (settings_sample_stacks())
+        unwinder_start();
+}
+
+static bool is_wanted(void)
+{
+    return settings_sample_stacks() ||
+           (interpreter.list_threads && !(spool->mode & MODE_EMULATED) &&
+            (!headroom_mapping_is_limited() || headroom_can_map(SPARE_BYTES)));
 }
 
 static void start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!(settings.mode & MODE_SAMPLE) || started || !recorder_own_track() ||
+    if (started || !settings_sample() || !recorder_own_track() || !is_wanted() ||
         atomic_exchange(&started, true))
         return;
     pthread_once(&once, set_up_process);
@@ -331,10 +380,9 @@ static void mute(void)
 
 static void prepare(void)
 {
-    if (settings.mode & MODE_SAMPLE) {
+    if (settings_sample_stacks())
         span_native_site = libraries_native_site;
-        interpreter.name_captured = capture_name_all;
-    }
+    interpreter.name_captured = capture_name_all;
 }
 
 const struct source sampler_source = {{[ON_START] = prepare,

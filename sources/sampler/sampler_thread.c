@@ -1,6 +1,7 @@
 #include "sources/sampler/sampler_thread.h"
 
 #include "lib/record/span.h"
+#include "sources/sampler/sampled_threads.h"
 #include "sources/sampler/sampler_heap.h"
 
 #include <dlfcn.h>
@@ -100,7 +101,7 @@ static void change_suspensions(int change)
         if (!life.exists)
             create();
         if (!life.exists || life.must_end)
-            spool_note(SHORTFALL_SAMPLING_FAILED);
+            sampled_threads_note_failure();
     }
     pthread_mutex_unlock(&life.lock);
     pthread_setcancelstate(cancellation, NULL);

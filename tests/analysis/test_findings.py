@@ -23,6 +23,8 @@ def main():
     MPI.COMM_WORLD.Barrier()
     save(0.5 * MPI.COMM_WORLD.rank)
     MPI.COMM_WORLD.Barrier()
+def meet():
+    MPI.COMM_WORLD.Barrier()
 """
 
 
@@ -71,7 +73,7 @@ def test_delay_in_a_package_is_charged_to_the_caller(job):
     install(job)
     summary = run(job, "import store\ndef dump():\n    store.main()\ndump()")
     first = summary["findings"][0]
-    assert (first["name"], first["rank"], first["wait_line"]) == ("dump", 1, None)
+    assert (first["name"], first["rank"], first["wait_line"]["line"]) == ("dump", 1, 9)
     assert first["library"] == {"package": "store", "name": "encode"}
     assert "dump (app.py:8) > store encode." in first["evidence"]
     assert summary["verdict"]["function"] == "dump"

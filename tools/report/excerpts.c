@@ -58,6 +58,9 @@ void report_print_excerpts(struct report *report)
         if (function && function->kind == FUNCTION_PYTHON &&
             strcmp(function->name, "<module>") != 0)
             print_excerpt(report, function->file, function->line, OF_FUNCTION, true);
+        const struct function_profile *site = summary->findings.list[i].cause_line.site;
+        if (site)
+            print_excerpt(report, site->file, site->line - AROUND_SITE, 2 * AROUND_SITE + 1, false);
     }
     for (size_t i = 0; i < summary->lines.sites.count && i < MOST_SITES; i++) {
         const struct line_profile *site = &summary->lines.sites.items[i];

@@ -69,15 +69,7 @@ static bool analyse(struct report *report, struct trace *trace)
 static void print_words(struct report *report, const char *key,
                         void (*print)(const struct summary *))
 {
-    char *text = NULL;
-    size_t size_bytes;
-    FILE *page_stream = stdout, *memory = open_memstream(&text, &size_bytes);
-    if (memory) {
-        stdout = memory;
-        print(&report->summary);
-        stdout = page_stream;
-        fclose(memory);
-    }
+    char *text = summary_capture(&report->summary, print);
     json_text(&report->json, key, text ? text : "");
     free(text);
 }
@@ -116,6 +108,7 @@ static void print_page(struct report *report)
     json_count(json, "start_unix_ms", summary->profile.facts.start_unix_ns / 1000000);
     json_name(json, "rank_list", summary->rank_list);
     print_words(report, "verdict_text", summary_print_verdict);
+    print_words(report, "hot_lines_text", summary_print_hot_lines);
     print_words(report, "notes", summary_print_notes);
     summary_json_findings(json, summary);
     summary_json_phases(json, summary);

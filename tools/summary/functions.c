@@ -7,17 +7,6 @@
 
 enum { FUNCTION_LINES = 8, MPI_LINES = 5, TREE_LINES = 30, DEEPEST_INDENT = 24 };
 
-/* Fewer than usual where last stacks, sampled lines or findings need part of the one screen. */
-static size_t lines_for(const struct summary *summary, size_t usual)
-{
-    size_t lines = !summary->profile.facts.complete ? usual / 2
-                   : summary_is_sampled(summary)    ? usual * 2 / 3
-                                                    : usual;
-    return summary->top                          ? summary->top
-           : lines > summary->findings.count + 2 ? lines - summary->findings.count
-                                                 : 2;
-}
-
 static void print_spread(int64_t calls, int64_t samples, double min_s, double mean_s, double max_s)
 {
     printf("%8s %8s %8s %8s", wording_calls(calls, samples).text, wording_seconds(min_s).text,
@@ -42,8 +31,7 @@ void summary_print_functions(const struct summary *summary)
     const struct profile *profile = &summary->profile;
     const char *precision = flops_only_precision(profile);
     const struct phases *phases = &summary->phases;
-    /* The phases' line, and the one about what lies outside the loop, take the place of rows. */
-    size_t rows = lines_for(summary, FUNCTION_LINES - (phases->steps > 0) - !!phases->outside);
+    size_t rows = summary_squeezed(summary, FUNCTION_LINES);
     if (phases->functions.count)
         printf(SPREAD_HEADING " %7s %8s%s  function (%s)\n", "imbal.", "self",
                !flops_are_notable(profile) ? ""
@@ -85,7 +73,8 @@ void summary_print_mpi_calls(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     size_t printed = 0;
-    for (size_t i = 0; i < profile->ranked.count && printed < lines_for(summary, MPI_LINES); i++) {
+    for (size_t i = 0; i < profile->ranked.count && printed < summary_squeezed(summary, MPI_LINES);
+         i++) {
         if (!function_communicates(profile->ranked.items[i]))
             continue;
         if (!printed++)

@@ -77,7 +77,7 @@ static void print_lines(struct json *json, const struct summary *summary, const 
 
 void summary_json_lines(struct json *json, const struct summary *summary)
 {
-    if (summary_is_sampled(summary) && !summary->region)
+    if (summary_is_sampled(summary) ? !summary->region : summary->lines.hot_spots.count > 0)
         print_lines(json, summary, "hot_spots", &summary->lines.hot_spots, print_spot);
     print_lines(json, summary, "lines", &summary->lines.timed, print_timed_line);
     print_lines(json, summary, "call_sites", &summary->lines.sites, print_site);

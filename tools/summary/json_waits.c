@@ -13,34 +13,6 @@ void summary_json_place(struct json *json, const struct function_profile *place)
     json_count(json, "line", place && place->file[0] ? place->line : TRACE_UNKNOWN);
 }
 
-/* A line's text is in the trace only if the line was timed or sampled. */
-static const char *source_of(const struct profile *profile, const struct function_profile *line)
-{
-    for (const struct function_profile *other = profile->functions;
-         other < profile->functions + profile->function_rows.count; other++)
-        if (other->kind == FUNCTION_LINE && other->line == line->line && other->name[0] &&
-            !profile->function_rows.numbers[FUNCTIONS_library][other->id] &&
-            strcmp(other->file, line->file) == 0)
-            return other->name;
-    return NULL;
-}
-
-/* Null unless the line is the program's own. In a Python program, no native line is. */
-static void print_own_line(struct json *json, const char *key, const struct profile *profile,
-                           const struct function_profile *line)
-{
-    struct own_code own = own_code_find(profile);
-    if (!line || !line->file[0] || !own_code_has(&own, line) ||
-        (profile->facts.python[0] && profile->function_rows.numbers[FUNCTIONS_library][line->id])) {
-        json_text(json, key, NULL);
-        return;
-    }
-    json_open(json, key, '{');
-    summary_json_place(json, line);
-    json_text(json, "source", source_of(profile, line));
-    json_close(json, '}');
-}
-
 static void print_library(struct json *json, const struct function_profile *function)
 {
     char package[128];
@@ -73,7 +45,7 @@ static void print_losses(struct json *json, const struct summary *summary)
     json_close(json, ']');
 }
 
-static void print_finding(struct json *json, const struct profile *profile,
+static void print_finding(struct json *json, const struct summary *summary,
                           const struct finding *finding)
 {
 #define NAMED(id, name) [FINDING_##id] = #name,
@@ -87,7 +59,14 @@ static void print_finding(struct json *json, const struct profile *profile,
     json_text(json, "name", finding->function ? finding->function->name : NULL);
     summary_json_place(json, finding->allocating_line ?: finding->function ?: finding->line);
     print_library(json, finding->library);
-    print_own_line(json, "wait_line", profile, finding->line);
+    summary_json_user_line(json, "user_line", summary, &finding->cause_line);
+    summary_json_user_line(json, "wait_line", summary, &finding->wait_line);
+    summary_json_user_line(json, "blocked_line", summary, &finding->blocked_line);
+    struct words lines[MOST_FINDING_LINES];
+    json_open(json, "lines", '[');
+    for (size_t i = 0, count = summary_word_finding_lines(summary, finding, lines); i < count; i++)
+        json_text(json, NULL, lines[i].text);
+    json_close(json, ']');
     json_count(json, "function_id", finding->function ? finding->function->id : TRACE_UNKNOWN);
     json_count(json, "call_id", finding->call ? finding->call->id : TRACE_UNKNOWN);
     json_count(json, "rank", finding->rank);
@@ -103,8 +82,9 @@ void summary_json_findings(struct json *json, const struct summary *summary)
     json_flag(json, "waits_analysed", summary->waits.analysed);
     json_open(json, "findings", '[');
     for (size_t i = 0; i < summary->findings.count; i++)
-        print_finding(json, &summary->profile, &summary->findings.list[i]);
+        print_finding(json, summary, &summary->findings.list[i]);
     json_close(json, ']');
+    summary_json_hot_lines(json, summary);
     print_losses(json, summary);
     json_open(json, "roles", '[');
     for (const struct role *role = roles->roles; role < roles->roles + roles->count; role++) {
@@ -131,6 +111,8 @@ static void print_site(struct json *json, const struct summary *summary,
     json_text(json, "kind", summary_wait_name(kind));
     json_text(json, "name", site->function->name);
     summary_json_place(json, site->site);
+    struct user_line line = summary_line_of_site(summary, site);
+    summary_json_user_line(json, "user_line", summary, &line);
     json_real(json, "total_s", site->total_s[kind]);
     if (summary->per_rank) {
         json_open(json, "time_s", '[');

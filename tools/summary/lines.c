@@ -73,8 +73,8 @@ static void print_function(const struct profile *profile, const struct line_prof
 /* Samples find every function, and these would otherwise take the places of the program's. */
 static bool is_start_up(const struct line_profile *line)
 {
-    return line->estimated &&
-           (line->file[0] == '<' || text_starts_with(line->function->module, "libc."));
+    return line->estimated && (text_starts_with(line->file, "<frozen ") ||
+                               text_starts_with(line->function->module, "libc."));
 }
 
 static void print_timed(const struct summary *summary)
@@ -93,7 +93,7 @@ static void print_timed(const struct summary *summary)
         printf("(%zu more functions; --top N shows N)\n", functions - limit);
     if (!functions)
         puts("\nNo lines were timed: name a function or module that runs in MPYPROF_LINES.");
-    else if (summary->region)
+    else if (summary->region && (summary_is_sampled(summary) || !timed->items[0].estimated))
         puts("These functions ran within the region; their lines' figures are for the whole run.");
 }
 

@@ -19,6 +19,23 @@ static bool copy_flops(struct summary *summary)
     return well;
 }
 
+static bool find_lines(struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    if (!(summary->user_lines = malloc(sizeof *summary->user_lines)))
+        return trace_out_of_memory(profile->trace);
+    user_lines_open(summary->user_lines, profile);
+    hot_lines_find(&summary->hot_lines, summary->user_lines, &summary->phases);
+    const struct rank_profile *fastest = profile->slowest;
+    FOR_EACH (rank, profile->ranks)
+        fastest = fastest && rank->useful_s < fastest->useful_s ? rank : fastest;
+    if (summary->verdict.function && fastest)
+        summary->verdict_line =
+            user_lines_first(summary->user_lines, profile->slowest->rank, fastest->rank,
+                             user_lines_beneath_function, summary->verdict.function);
+    return !profile->trace->failure.text[0];
+}
+
 bool summary_begin(struct summary *summary, struct trace *trace)
 {
     struct profile *profile = &summary->profile;
@@ -37,7 +54,7 @@ bool summary_begin(struct summary *summary, struct trace *trace)
            named_sums_of_tracks(&summary->tracks, profile) &&
            verdict_find(&summary->verdict, profile) &&
            roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
-           phases_find(&summary->phases, profile) &&
+           phases_find(&summary->phases, profile) && find_lines(summary) &&
            wait_for_graph_find(&summary->wait_for_graph, profile) &&
            (!summary->tree || call_paths_merge(&summary->paths, profile, INTERVAL_ALL));
 }
@@ -49,14 +66,18 @@ bool summary_explain(struct summary *summary, bool with_waits, struct replay_obs
     bool well =
         (!with_waits || waits_compute(&summary->waits, &summary->profile, group, &observer)) &&
         (group->rank != 0 ||
-         findings_make(&summary->findings, &(struct evidence){&summary->profile, &summary->waits,
-                                                              &summary->roles, &summary->phases}));
+         findings_make(&summary->findings,
+                       &(struct evidence){&summary->profile, &summary->waits, &summary->roles,
+                                          &summary->phases, summary->user_lines}));
     progress_end();
     return well;
 }
 
 void summary_free(struct summary *summary)
 {
+    if (summary->user_lines)
+        user_lines_close(summary->user_lines);
+    free(summary->user_lines);
     wait_for_graph_free(&summary->wait_for_graph);
     free(summary->paths.items);
     free(summary->split.libraries.items);

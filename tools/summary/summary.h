@@ -3,17 +3,20 @@
 
 #include "analysis/call_paths.h"
 #include "analysis/findings/findings.h"
+#include "analysis/hot_lines.h"
 #include "analysis/lines.h"
 #include "analysis/named_sums.h"
 #include "analysis/time_split.h"
 #include "analysis/tiny_calls.h"
 #include "analysis/verdict.h"
 #include "analysis/wait_for_graph.h"
+#include "tools/wording.h"
 
 struct summary {
     const char *rank_list, *region, *flops_from;
     size_t top; /* 0: as the format sees fit */
     bool per_rank, tree, by_line, roofline, by_wait, by_message, by_metric;
+    size_t squeeze; /* how many rows each table of the text gives up, so that all fit one screen */
     bool with_each_rank, less_overhead;
     const struct process_group *group; /* that analyses waits together; only its rank 0 prints */
     size_t most_rows;                  /* in the JSON lists of lines, waits and causes; 0 for all */
@@ -23,6 +26,9 @@ struct summary {
     struct phases phases;
     struct waits waits;
     struct findings findings;
+    struct user_lines *user_lines;
+    struct user_line verdict_line;
+    struct hot_lines hot_lines;
     struct wait_for_graph wait_for_graph;
     named_sums metrics, tracks;
     call_paths paths;        /* with `tree` */
@@ -40,6 +46,9 @@ void summary_print_text(const struct summary *summary);
 void summary_print_json(const struct summary *summary);
 void summary_print_csv(const struct summary *summary);
 
+/* What `print` would print, for the caller to free; NULL without memory. */
+char *summary_capture(const struct summary *summary, void (*print)(const struct summary *));
+
 /* Sections of the text. */
 void summary_print_verdict(const struct summary *summary);
 void summary_print_phases(const struct summary *summary);
@@ -48,6 +57,7 @@ void summary_print_functions(const struct summary *summary);
 void summary_print_mpi_calls(const struct summary *summary);
 void summary_print_tree(const struct summary *summary);
 void summary_print_lines(const struct summary *summary);
+void summary_print_hot_lines(const struct summary *summary);
 void summary_print_samples(const struct summary *summary);
 void summary_print_sample_notes(const struct summary *summary);
 void summary_print_work(const struct summary *summary);
@@ -64,11 +74,15 @@ struct json;
 void summary_json_run(struct json *json, const struct summary *summary);
 void summary_json_phases(struct json *json, const struct summary *summary);
 void summary_json_lines(struct json *json, const struct summary *summary);
+void summary_json_hot_lines(struct json *json, const struct summary *summary);
 void summary_json_roofline(struct json *json, const struct profile *profile);
 void summary_json_findings(struct json *json, const struct summary *summary);
 void summary_json_named_sums(struct json *json, const struct summary *summary);
 /* "file" and "line", which are null without a place. */
 void summary_json_place(struct json *json, const struct function_profile *place);
+/* Null if the line is not known. */
+void summary_json_user_line(struct json *json, const char *key, const struct summary *summary,
+                            const struct user_line *line);
 void summary_json_waits(struct json *json, const struct summary *summary);
 
 /* Two lines of text, which the JSON has too. */
@@ -77,11 +91,28 @@ struct finding_text {
 };
 
 struct finding_text summary_word_finding(const struct finding *finding);
+/* The lines beneath a finding. Returns how many there are. */
+enum { MOST_FINDING_LINES = 3 };
+size_t summary_word_finding_lines(const struct summary *summary, const struct finding *finding,
+                                  struct words lines[MOST_FINDING_LINES]);
+/*
+ * "run.py:11 f.create_dataset(...) > h5py make_new_dset", and any `note` at the right margin, to be
+ * printed after `indent` columns. A callee that does not fit goes on a second row.
+ */
+struct words summary_word_line(const struct summary *summary, const struct user_line *line,
+                               const char *callee, const char *note, int indent);
+/* What a line led to, or nothing. */
+struct words summary_word_callee(const struct user_line *line);
+/* The same, for a line that led to a library's call from `site`. */
+struct words summary_word_call(const struct user_line *line, const struct function_profile *call,
+                               const struct function_profile *site);
+/* The line behind a place where ranks wait. */
+struct user_line summary_line_of_site(const struct summary *summary, const struct call_site *site);
 const char *summary_wait_name(enum wait_kind kind);
 
 void summary_print_notes(const struct summary *summary);
 
-enum { SUMMARY_COLUMNS = 100 };
+enum { SUMMARY_COLUMNS = 100, SUMMARY_LINE_INDENT = 5, SUMMARY_TIGHT_SQUEEZE = 6 };
 
 static inline bool summary_is_sampled(const struct summary *summary)
 {
@@ -92,6 +123,12 @@ static inline bool summary_is_sampled(const struct summary *summary)
 static inline size_t summary_limit(const struct summary *summary, size_t usual)
 {
     return summary->top ? summary->top : usual;
+}
+
+/* The same for a table of the first screen, which keeps at least two. */
+static inline size_t summary_squeezed(const struct summary *summary, size_t usual)
+{
+    return summary_limit(summary, usual > summary->squeeze + 2 ? usual - summary->squeeze : 2);
 }
 
 static inline size_t summary_listed_rows(const struct summary *summary, size_t count)

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+enum { SCREEN_LINES = 40, MOST_SQUEEZE = 7 };
+
 static void print_heading(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
@@ -71,6 +73,41 @@ static bool print_polling(const struct summary *summary)
     return true;
 }
 
+/* "it computes for 2 s", unless a notable part of that is no computing. */
+static struct words word_useful_time(const struct rank_profile *rank, bool briefly)
+{
+    const double notable_share = 0.2;
+    bool is_blocked = !(rank->descheduled_s > rank->blocked_s);
+    double idle_s = is_blocked ? rank->blocked_s : rank->descheduled_s;
+    struct words words;
+    if (idle_s > notable_share * rank->useful_s && briefly)
+        TEXT_SET(words.text, "%s outside MPI", wording_seconds(rank->useful_s).text);
+    else if (idle_s > notable_share * rank->useful_s)
+        TEXT_SET(words.text, "%s outside MPI (%s %s)", wording_seconds(rank->useful_s).text,
+                 wording_seconds(idle_s).text, is_blocked ? "blocked" : "without a core");
+    else
+        TEXT_SET(words.text, "it computes for %s", wording_seconds(rank->useful_s).text);
+    return words;
+}
+
+static void print_most_unbalanced(const struct summary *summary, bool with_line)
+{
+    const struct verdict *verdict = &summary->verdict;
+    const struct user_line *line = &summary->verdict_line;
+    struct words name = wording_function(verdict->function, 42);
+    if (line->site && !own_code_has(&summary->user_lines->own, verdict->function))
+        TEXT_SET(name.text, "%s > %s", wording_place(line->site).text,
+                 wording_package_function(verdict->function).text);
+    printf("Most unbalanced: %s, %s%s there against a mean of %s.\n",
+           wording_fit(name.text, 42).text, verdict->function->estimated ? "~" : "",
+           wording_seconds(verdict->slowest_s).text, wording_seconds(verdict->mean_s).text);
+    if (with_line && line->site)
+        printf("%*s%s\n", SUMMARY_LINE_INDENT, "",
+               summary_word_line(summary, line, summary_word_callee(line).text, "",
+                                 SUMMARY_LINE_INDENT)
+                   .text);
+}
+
 void summary_print_verdict(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
@@ -83,24 +120,34 @@ void summary_print_verdict(const struct summary *summary)
         print_losses(summary);
     if (print_polling(summary) || !profile->slowest || profile->ranks_present < 2)
         return;
-    bool found_imbalance = false;
-    for (size_t i = 0; i < summary->findings.count; i++)
-        found_imbalance |= finding_is_imbalance(&summary->findings.list[i]);
-    printf("%s rank %" PRId64 ": it computes for %s, %s more than %s.\n",
-           verdict->balanced && !found_imbalance ? "The load is balanced. Slowest is"
-                                                 : "Slowest is",
-           profile->slowest->rank, wording_seconds(profile->slowest->useful_s).text,
+    bool found_imbalance = false, is_awaited = false, shows_line = false;
+    for (const struct finding *finding = summary->findings.list;
+         finding < summary->findings.list + summary->findings.count; finding++) {
+        found_imbalance |= finding_is_imbalance(finding);
+        is_awaited |= finding->is_awaited &&
+                      user_line_is_same(finding->blocked_line.site, summary->verdict_line.site);
+        shows_line |= user_line_is_same(finding->cause_line.site, summary->verdict_line.site);
+    }
+    bool is_balanced = verdict->balanced && !found_imbalance;
+    printf("%s rank %" PRId64 ": %s, %s more than %s.\n",
+           is_balanced ? "The load is balanced. Slowest is" : "Slowest is", profile->slowest->rank,
+           word_useful_time(profile->slowest, is_balanced).text,
            wording_seconds(verdict->excess_s).text, verdict->role ? "its role's mean" : "the mean");
+    if (is_awaited)
+        return;
     if (verdict->function)
-        printf("Most unbalanced: %s, %s%s there against a mean of %s.\n",
-               wording_function(verdict->function, 42).text,
-               verdict->function->estimated ? "~" : "", wording_seconds(verdict->slowest_s).text,
-               wording_seconds(verdict->mean_s).text);
+        print_most_unbalanced(summary, !shows_line);
     else if (!verdict->balanced && !found_imbalance)
         puts("No recorded function explains the difference.");
 }
 
-void summary_print_text(const struct summary *summary)
+static bool is_overview(const struct summary *summary)
+{
+    return !summary->tree && !summary->by_line && !summary->roofline && !summary->by_wait &&
+           !summary->by_message && !summary->by_metric;
+}
+
+static void print_sections(const struct summary *summary)
 {
     if (!summary->profile.facts.complete) {
         puts("This trace is incomplete. Where the ranks were last seen:");
@@ -133,13 +180,47 @@ void summary_print_text(const struct summary *summary)
         summary_print_waits(summary);
     if (summary->by_message)
         summary_print_messages(summary);
-    bool is_overview = !summary->tree && !summary->by_line && !summary->roofline &&
-                       !summary->by_wait && !summary->by_message && !summary->by_metric;
-    if (is_overview) {
+    if (is_overview(summary)) {
+        /* Findings have their own lines, so these are the first to go. */
+        if (!summary_is_sampled(summary) && summary->squeeze < MOST_SQUEEZE)
+            summary_print_hot_lines(summary);
         summary_print_functions(summary);
         summary_print_mpi_calls(summary);
     }
-    if (is_overview || summary->by_metric)
+    if (is_overview(summary) || summary->by_metric)
         summary_print_named_sums(summary);
     summary_print_notes(summary);
+}
+
+char *summary_capture(const struct summary *summary, void (*print)(const struct summary *))
+{
+    char *text = NULL;
+    size_t size_bytes;
+    FILE *usual = stdout, *memory = open_memstream(&text, &size_bytes);
+    if (memory) {
+        stdout = memory;
+        print(summary);
+        stdout = usual;
+        fclose(memory);
+    }
+    return text;
+}
+
+static size_t count_lines(const struct summary *summary)
+{
+    char *printed = summary_capture(summary, print_sections);
+    size_t lines = 0;
+    for (const char *end = printed; end && (end = strchr(end, '\n')); end++)
+        lines++;
+    free(printed);
+    return lines;
+}
+
+void summary_print_text(const struct summary *summary)
+{
+    struct summary squeezed = *summary;
+    while (is_overview(summary) && !summary->top && !summary->per_rank &&
+           squeezed.squeeze < MOST_SQUEEZE && count_lines(&squeezed) > SCREEN_LINES)
+        squeezed.squeeze++;
+    print_sections(&squeezed);
 }

@@ -39,9 +39,18 @@ static void print_sites(const struct summary *summary)
             size_t most = 0;
             for (size_t r = 0; r < profile->ranks.count; r++)
                 most = site->wait_s[kind][r] > site->wait_s[kind][most] ? r : most;
-            printf("%8s %8s %6" PRId64 "  %-19s %s\n", wording_seconds(site->total_s[kind]).text,
-                   wording_seconds(site->wait_s[kind][most]).text, profile->ranks.items[most].rank,
-                   summary_wait_name(kind), wording_site(site->function, site->site).text);
+            struct user_line line = summary_line_of_site(summary, site);
+            printf(
+                "%8s %8s %6" PRId64 "  %-19s %s\n", wording_seconds(site->total_s[kind]).text,
+                wording_seconds(site->wait_s[kind][most]).text, profile->ranks.items[most].rank,
+                summary_wait_name(kind),
+                wording_fit(wording_site(site->function, line.site ?: site->site).text, 54).text);
+            if (line.site && user_lines_source(summary->user_lines, line.site))
+                printf("%26s%s\n", "",
+                       summary_word_line(summary, &line,
+                                         summary_word_call(&line, site->function, site->site).text,
+                                         "", 26)
+                           .text);
             printed++;
         }
     }

@@ -27,7 +27,8 @@
         chosen.function = ofImports ? data.functions.find((entry) => entry.kind === "import")?.id
                                     : finding.function_id;
         chosen.call = finding.call_id;
-        chosen.line = `${finding.file}:${finding.line}`;
+        const place = finding.user_line ?? finding;
+        chosen.line = `${place.file}:${place.line}`;
         find(".finding.chosen")?.classList.remove("chosen");
         card.classList.add("chosen");
         flame.compare(ofImports ? null : finding.rank);
@@ -43,6 +44,7 @@
                                                               {href : `#${section}`}));
         const card = element("div", "finding", figure(`~${seconds(finding.saving_s)}`, "at stake"),
                              element("div", "", element("p", "", finding.evidence),
+...finding.lines.map((line) => element("pre", "", line)),
                                      element("p", "advice", finding.advice, ...links)));
         card.tabIndex = 0;
         card.onclick = (event) => {
@@ -86,6 +88,8 @@
     if (!data.findings.length)
         find("#findings")
             .append(plainCard("finding calm", `No findings. ${data.verdict_text.trim()}`));
+    if (data.hot_lines_text)
+        find("#findings").append(element("div", "finding calm", element("pre", "", data.hot_lines_text.slice(1))));
     find("#notes").textContent = printable(data.notes.trim());
 
     addEventListener("resize", drawAll);

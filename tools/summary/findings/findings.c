@@ -13,6 +13,37 @@ struct finding_text summary_word_finding(const struct finding *finding)
     return text;
 }
 
+static struct words word_cause_line(const struct summary *summary, const struct user_line *line,
+                                    struct words callee)
+{
+    struct words note = {""};
+    if (line->time_s > 0)
+        TEXT_SET(note.text, "~%s on rank %" PRId64, wording_seconds(line->time_s).text, line->rank);
+    return summary_word_line(summary, line, callee.text, note.text, SUMMARY_LINE_INDENT);
+}
+
+size_t summary_word_finding_lines(const struct summary *summary, const struct finding *finding,
+                                  struct words lines[MOST_FINDING_LINES])
+{
+    struct user_line cause = finding->cause_line;
+    const struct user_line *wait = &finding->wait_line, *blocked = &finding->blocked_line;
+    size_t count = 0;
+    cause.library = cause.library && finding->library ? finding->library : cause.library;
+    if (cause.site && finding_is_of_calls(finding))
+        lines[count++] = summary_word_line(
+            summary, &cause, summary_word_call(wait, finding->call, finding->line).text, "",
+            SUMMARY_LINE_INDENT);
+    else if (cause.site)
+        lines[count++] = word_cause_line(summary, &cause, summary_word_callee(&cause));
+    if (blocked->site && blocked->site != cause.site)
+        lines[count++] = word_cause_line(summary, blocked, summary_word_callee(blocked));
+    if (wait->site && !finding_is_of_calls(finding))
+        lines[count++] = summary_word_line(
+            summary, wait, summary_word_call(wait, finding->call, finding->line).text,
+            "the others wait here", SUMMARY_LINE_INDENT);
+    return count;
+}
+
 static void print_wrapped(size_t number, const char *text)
 {
     enum { INDENT = 3, WIDTH = SUMMARY_COLUMNS - INDENT };
@@ -35,6 +66,10 @@ void summary_print_findings(const struct summary *summary)
         char whole[sizeof text];
         TEXT_SET(whole, "%s %s", text.evidence, text.advice);
         print_wrapped(i + 1, whole);
+        struct words lines[MOST_FINDING_LINES];
+        size_t count = summary_word_finding_lines(summary, &summary->findings.list[i], lines);
+        for (size_t n = 0; n < count && (!n || !i || summary->squeeze < SUMMARY_TIGHT_SQUEEZE); n++)
+            printf("%*s%s\n", SUMMARY_LINE_INDENT, "", lines[n].text);
     }
 }
 

@@ -1,25 +1,38 @@
 #include "tools/summary/findings/words.h"
 
-#include "common/file.h"
-
 #include <inttypes.h>
 
-/* "step (app.py:3) > h5py make_new_dset" */
+/* "in step (app.py:3) > h5py make_new_dset". A module's name says nothing that its line does not.
+ */
 static struct words word_cause(const struct finding *finding)
 {
-    if (!finding->function)
-        return (struct words){"the code outside MPI"};
-    struct words words = wording_function(finding->function, 40);
-    const struct function_profile *line = finding->allocating_line;
-    char package[64];
+    const struct function_profile *function = finding->function, *line = finding->allocating_line;
+    struct words words = {"in the code outside MPI"};
+    if (function && finding->cause_line.site && strcmp(function->name, "<module>") == 0)
+        TEXT_SET(words.text, "at %s", wording_place(finding->cause_line.site).text);
+    else if (function)
+        TEXT_SET(words.text, "in %s", wording_function(function, 40).text);
+    line = line && finding->cause_line.site ? finding->cause_line.site : line;
     if (line && line->file[0])
-        TEXT_ADD(words.text, ", set off at %s:%" PRId64,
-                 wording_fit(path_base(line->file), 20).text, line->line);
-    else if (finding->library &&
-             own_code_package_of(finding->library->file, package, sizeof package))
-        TEXT_ADD(words.text, " > %s %s", wording_fit(package, 16).text,
-                 wording_fit(finding->library->name, 28).text);
+        TEXT_ADD(words.text, ", set off at %s", wording_place(line).text);
+    else if (finding->library)
+        TEXT_ADD(words.text, " > %s", wording_package_function(finding->library).text);
     return words;
+}
+
+static void word_blocked(struct finding_text *text, const struct finding *finding)
+{
+    const struct user_line *worker = &finding->cause_line;
+    TEXT_ADD(text->evidence, "rank %" PRId64 " was blocked %s longer at %s", finding->rank,
+             wording_seconds(finding->excess_s).text,
+             wording_place(finding->blocked_line.site).text);
+    if (finding->is_awaited)
+        TEXT_ADD(text->evidence, ", waiting for %s in %s",
+                 wording_function(finding->function, 40).text,
+                 worker->in_child         ? "a child process"
+                 : worker->on_main_thread ? "its event loop"
+                                          : "another thread");
+    TEXT_ADD(text->evidence, ".");
 }
 
 static void word_advice(struct finding_text *text, const struct finding *finding)
@@ -51,11 +64,13 @@ void word_imbalance(struct finding_text *text, const struct finding *finding)
     TEXT_ADD(text->evidence, " waited %s, most in %s, because ",
              wording_seconds(finding->wait_s).text, finding_where(finding).text);
     if (finding->kind == FINDING_MOVING_IMBALANCE)
-        TEXT_ADD(text->evidence, "one rank after another is slow in %s.", word_cause(finding).text);
+        TEXT_ADD(text->evidence, "one rank after another is slow %s.", word_cause(finding).text);
+    else if (finding->blocked_line.site)
+        word_blocked(text, finding);
     else
         TEXT_ADD(text->evidence,
-                 finding->kind == FINDING_SERIAL_WORK ? "rank %" PRId64 " alone spent %s in %s."
-                                                      : "rank %" PRId64 " spent %s longer in %s.",
+                 finding->kind == FINDING_SERIAL_WORK ? "rank %" PRId64 " alone spent %s %s."
+                                                      : "rank %" PRId64 " spent %s longer %s.",
                  finding->rank, wording_seconds(finding->excess_s).text, word_cause(finding).text);
     word_advice(text, finding);
 }

@@ -11,5 +11,6 @@ FINDING_KINDS(X)
 /* The call in which the others wait. */
 static inline struct words finding_where(const struct finding *finding)
 {
-    return finding->call ? wording_site(finding->call, finding->line) : (struct words){"MPI calls"};
+    return finding->call ? wording_site(finding->call, finding->wait_line.site ?: finding->line)
+                         : (struct words){"MPI calls"};
 }

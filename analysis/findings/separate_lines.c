@@ -1,0 +1,167 @@
+/*
+ * One function, such as a script's body, may hold several faults. They are told apart where the
+ * others wait for them at different lines of that function.
+ */
+#include "analysis/findings/findings.h"
+#include "common/rank_list.h"
+
+#include <math.h>
+
+enum { MOST_PARTS = 6, RANKS_LOOKED_AT = 3 };
+#define ALIKE_RATIO 1.5      /* one fault, such as more data, slows a rank's lines alike */
+#define EXPLAINING_SHARE 0.5 /* of the waiting */
+
+/* The waiting at one line, and the lines that lead up to it. */
+struct part {
+    struct user_line wait_line, cause_line;
+    const struct call_site *site;
+    int64_t most_waiting;
+    double wait_s, longest_s; /* of all ranks, and of that one */
+    double excess_s;
+    char waiters[24];
+};
+
+struct parts {
+    size_t count;
+    struct part list[MOST_PARTS];
+};
+
+/* `by_rank` and `members` are scratch space. */
+static struct part sum_waits(const struct evidence *evidence, const struct finding *whole,
+                             const struct call_site *site, double *by_rank, bool *members)
+{
+    const struct waits *waits = evidence->waits;
+    size_t ranks = (size_t)evidence->profile->facts.ranks;
+    struct part part = {.site = site};
+    memset(by_rank, 0, ranks * sizeof *by_rank);
+    FOR_EACH (delay, waits->delays)
+        if (delay->cause == whole->function && waits->sites.items[delay->site].site == site->site)
+            by_rank[delay->rank] += (double)delay->ns / 1e9;
+    for (size_t rank = 0; rank < ranks; rank++) {
+        part.wait_s += by_rank[rank];
+        part.most_waiting = by_rank[rank] > part.longest_s ? (int64_t)rank : part.most_waiting;
+        part.longest_s = fmax(part.longest_s, by_rank[rank]);
+    }
+    for (size_t rank = 0; rank < ranks; rank++)
+        members[rank] = by_rank[rank] > part.longest_s / 10;
+    rank_list_format(part.waiters, sizeof part.waiters, members, ranks);
+    return part;
+}
+
+/* False unless all the notable waiting is at lines of the function itself. */
+static bool find_parts(struct parts *parts, const struct evidence *evidence,
+                       const struct finding *whole)
+{
+    size_t ranks = (size_t)evidence->profile->facts.ranks;
+    double *by_rank = calloc(ranks, sizeof *by_rank);
+    bool *members = calloc(ranks, sizeof *members),
+         known = (by_rank && members) || trace_out_of_memory(evidence->profile->trace);
+    FOR_EACH (site, evidence->waits->sites) {
+        if (!known || parts->count == MOST_PARTS ||
+            !findings_would_show(evidence->profile, site->all_s))
+            break;
+        struct part part = sum_waits(evidence, whole, site, by_rank, members);
+        if (!findings_would_show(evidence->profile, part.longest_s))
+            continue;
+        part.wait_line =
+            user_lines_of_call(evidence->lines, part.most_waiting, site->function, site->site);
+        known = part.wait_line.function == whole->function;
+        bool repeats = false;
+        for (size_t i = 0; i < parts->count; i++)
+            repeats |= user_line_is_same(parts->list[i].wait_line.site, part.wait_line.site);
+        if (!repeats)
+            parts->list[parts->count++] = part;
+    }
+    free(by_rank);
+    free(members);
+    return known;
+}
+
+/* The next wait in the source that is still to come; after a loop's last, its first. */
+static const struct part *part_after(const struct parts *parts, const struct user_line *line)
+{
+    const struct part *next = NULL;
+    for (const struct part *part = parts->list; part < parts->list + parts->count; part++)
+        if (part->wait_line.last_ns >= line->first_ns &&
+            (!next || (uint64_t)(part->wait_line.site->line - line->site->line) <
+                          (uint64_t)(next->wait_line.site->line - line->site->line)))
+            next = part;
+    return next;
+}
+
+static void find_cause(struct part *part, const struct parts *parts,
+                       const struct evidence *evidence, const struct function_profile *function)
+{
+    int looked_at = 0;
+    FOR_EACH (cause, evidence->waits->causes) {
+        if (cause->function != function || cause->rank == part->most_waiting ||
+            looked_at++ >= RANKS_LOOKED_AT)
+            continue;
+        user_line_list list = user_lines_list(evidence->lines, cause->rank, part->most_waiting,
+                                              user_lines_in_function, function);
+        const struct user_line *first = NULL;
+        double excess_s = 0;
+        FOR_EACH (line, list) {
+            if (part_after(parts, line) != part)
+                continue;
+            first = first ?: line;
+            excess_s += line->excess_s;
+        }
+        if (first && excess_s > part->excess_s) {
+            part->cause_line = *first;
+            part->excess_s = excess_s;
+        }
+        free(list.items);
+    }
+}
+
+static bool are_one_fault(const struct user_line *a, const struct user_line *b)
+{
+    double a_rest = 1 - a->excess_s / a->time_s, b_rest = 1 - b->excess_s / b->time_s;
+    return a->rank == b->rank && fmin(a_rest, b_rest) * ALIKE_RATIO > fmax(a_rest, b_rest);
+}
+
+static void propose_part(struct findings *findings, const struct evidence *evidence,
+                         struct finding finding, const struct part *part)
+{
+    double ranks = (double)evidence->profile->facts.ranks;
+    finding.cause_line = part->cause_line;
+    user_lines_explain(evidence->lines, &finding.cause_line);
+    finding.kind = finding.cause_line.excess_s > 0.99 * finding.cause_line.time_s
+                       ? FINDING_SERIAL_WORK
+                       : FINDING_IMBALANCE;
+    finding.rank = finding.cause_line.rank;
+    finding.library = finding.cause_line.library;
+    finding.wait_line = part->wait_line;
+    finding_set_site(&finding, part->site);
+    finding.most_waiting = part->most_waiting;
+    finding.wait_s = part->wait_s;
+    finding.saving_s = finding.excess_s = part->wait_s / (ranks - 1);
+    finding.balancing_s = part->wait_s / ranks;
+    memcpy(finding.waiters, part->waiters, sizeof finding.waiters);
+    findings_propose(findings, finding, finding.balancing_s);
+}
+
+bool find_separate_lines(struct findings *findings, const struct evidence *evidence)
+{
+    for (struct finding *whole = findings->list, *end = whole + findings->count; whole < end;
+         whole++) {
+        struct parts parts = {0};
+        if (!finding_is_imbalance(whole) || !whole->cause_line.site ||
+            whole->remedy != REMEDY_BALANCE || !find_parts(&parts, evidence, whole))
+            continue;
+        bool differ = false, explained = true;
+        for (struct part *part = parts.list; part < parts.list + parts.count && explained; part++) {
+            find_cause(part, &parts, evidence, whole->function);
+            explained = part->excess_s > EXPLAINING_SHARE * part->longest_s;
+            differ |= explained && part > parts.list &&
+                      !are_one_fault(&part->cause_line, &parts.list[0].cause_line);
+        }
+        if (!explained || !differ)
+            continue;
+        for (size_t i = 0; i < parts.count; i++)
+            propose_part(findings, evidence, *whole, &parts.list[i]);
+        whole->weighed_s = 0;
+    }
+    return true;
+}

@@ -1,0 +1,14 @@
+/*
+ * Sums samples by the program's own line, and by what ran within it. Unlike a sampled path, this
+ * needs no unwinding and names no library's frames, so it is on by default. For the sampler's
+ * thread.
+ */
+#pragma once
+
+#include "sources/sampler/sampled_threads.h"
+
+void line_samples_start(void);
+void line_samples_forget_addresses(void);
+/* Adds the `ticks` before `end_ticks` to the thread's last capture, which must be named. */
+void line_samples_charge(const struct sampled_thread *thread, enum sample_state state,
+                         int64_t end_ticks, int64_t ticks);

@@ -1,0 +1,164 @@
+"""With no setting, findings and tables name the line of the program's own, and what it led to."""
+
+import re
+
+import pytest
+from harness import native_work, wait_until
+from test_findings import PRELUDE, install, line_of, run
+
+
+def place(body, text):
+    line = line_of(body, text)
+    return (line, (PRELUDE + body).splitlines()[line - 1].strip())
+
+
+def at(line):
+    return line and (line["line"], line["source"])
+
+
+def test_script_without_functions(job):
+    body = """
+for _ in range(20):
+    time.sleep(0.01)
+    time.sleep(0.03 * rank)  # slow
+    world.allreduce(1)
+"""
+    summary = run(job, body)
+    (finding,) = summary["findings"]
+    assert (finding["rank"], at(finding["user_line"])) == (1, place(body, "slow"))
+    assert at(finding["wait_line"]) == at(summary["waits"][0]["user_line"]) == place(body, "allred")
+    assert "allreduce > MPI_Recv at app.py:11" in finding["evidence"]
+    assert summary["phases"][1]["steps"] == 20
+    assert at(summary["hot_lines"][0]) == at(summary["verdict"]["user_line"]) == place(body, "slow")
+    lines = {line["line"]: line for line in job.summary("--lines")["lines"]}
+    assert (lines[10]["estimated"], lines[10]["total_hits"]) == (True, None)
+    assert lines[10]["time_s"] == pytest.approx([0, 0.6], abs=0.15)
+    assert not summary.function("MPI_Recv")["estimated"]
+    assert re.search(r"app.py:10 time.sleep\(0.03 \* rank\).* ~\d+ ms on rank 1\n", job.text())
+
+
+def test_two_faults_in_one_script(job):
+    body = """
+for _ in range(5):
+    time.sleep(0.06 * rank)  # mesh
+    world.Barrier()
+    time.sleep(0.1 * (1 - rank))  # output
+    world.Allreduce(MPI.IN_PLACE, small, MPI.BOR)
+"""
+    found = run(job, body)["findings"]
+    assert [(f["rank"], at(f["user_line"]), f["wait_line"]["line"]) for f in found] == [
+        (0, place(body, "output"), 12),
+        (1, place(body, "mesh"), 10),
+    ]
+    assert [finding["saving_s"] for finding in found] == pytest.approx([0.5, 0.3], abs=0.06)
+
+
+def test_lines_that_lead_into_a_package(job):
+    install(job)
+    body = """
+import store
+store.save(0.5 * rank)
+store.meet()  # as long again
+"""
+    found = run(job, body)["findings"][0]
+    assert at(found["user_line"]) == place(body, "store.save")
+    assert "store.save(0.5 * rank) > store encode, asleep" in found["lines"][0]
+    assert "app.py:10 store.meet()  # as long again > store, MPI_Barrier" in found["lines"][1]
+
+
+def test_growing_line_is_not_the_longest(job):
+    body = """
+for step in range(32):
+    time.sleep(0.01)
+    time.sleep(0.0012 * step)  # grows
+    world.Barrier()
+"""
+    first = run(job, body, 1)["findings"][0]
+    assert (first["kind"], at(first["user_line"])) == ("growing_steps", place(body, "grows"))
+
+
+FEEDERS = {
+    "a child process": "import multiprocessing as m; m = m.get_context('fork'); Queue, Worker = m.Queue, m.Process",
+    "another thread": "from queue import SimpleQueue as Queue; from threading import Thread as Worker",
+}
+
+
+@pytest.mark.parametrize("feeder", FEEDERS)
+def test_blocked_rank_is_followed_to_what_it_waits_for(job, feeder):
+    body = f"""
+{FEEDERS[feeder]}
+def load_batch():
+    time.sleep(0.05 if rank else 0.002)
+def loader():
+    for _ in range(12):
+        batches.put(load_batch())
+batches = Queue()
+worker = Worker(target=loader)
+worker.start()
+for _ in range(12):
+    batches.get()
+    world.Barrier()
+worker.join()
+"""
+    first = run(job, body)["findings"][0]
+    assert (first["name"], first["rank"]) == ("load_batch", 1)
+    assert at(first["user_line"]) == place(body, "time.sleep")
+    assert at(first["blocked_line"]) == place(body, "batches.get")
+    assert first["evidence"].endswith(f"waiting for load_batch (app.py:9) in {feeder}.")
+    assert "computes" not in job.text()
+
+
+def test_event_loop_is_followed_to_its_coroutine(job):
+    body = """
+import asyncio
+async def fetch():
+    await asyncio.sleep(0.1 * rank)
+for _ in range(5):
+    asyncio.run(fetch())
+    world.Barrier()
+"""
+    first = run(job, body)["findings"][0]
+    assert (first["name"], at(first["blocked_line"])) == ("fetch", place(body, "asyncio.run"))
+
+
+@pytest.mark.parametrize("interpreter", ["py3.9", "py3.13", "py3.14t"])
+def test_sound_run_shows_the_native_function_beneath_its_hottest_line(job, interpreter):
+    program = f"import ctypes, time\nwork = ctypes.CDLL('{native_work()}')\nNATIVE\ntime.sleep(0.2)"
+    job.alone(interpreter, job.script(program))
+    summary = job.summary()
+    first, second = summary["hot_lines"][:2]
+    assert summary["findings"] == []
+    assert (first["line"], first["native"][0]["name"]) == (3, "NAME")
+    assert (second["line"], second["leads_to"]) == (4, "asleep")
+    assert first["max_s"] + second["max_s"] == pytest.approx(0.7, abs=0.08)
+
+
+def test_rate_of_nothing_starts_no_thread(job):
+    count = "import os, time; time.sleep(0.1); print(len(os.listdir('/proc/self/task')))"
+    assert job.alone("py3.13", "-c", count, SAMPLE_RATE=0).stdout == "1\n"
+    assert job.summary()["hot_lines"] == []
+
+
+def test_top_shows_where_a_rank_is_blocked(job):
+    body = "import queue\nrank and queue.SimpleQueue().get()\nworld.Barrier()"
+    with job.start(*job.launch(2, job.script(PRELUDE + body))):
+        wait_until(job.spools)
+        top = ["mpyprof-top", "--once", job.spools()[0]]
+        wanted = ["blocked at app.py:8 rank and queue.Simple", "at app.py:9 world.Barrier()"]
+        wait_until(
+            lambda: all(line in job.run(*top, status=(0, 1)).stdout for line in wanted), step=0.2
+        )
+
+
+def test_three_findings_on_eight_ranks_fit_one_screen(job):
+    body = "".join(
+        f"def a_function_with_a_long_name_{n}():\n    time.sleep(0.04 * (rank == {n}))\n"
+        for n in range(9)
+    )
+    body += "for _ in range(6):\n" + "".join(
+        f"    a_function_with_a_long_name_{n}()\n    world.allreduce(1)\n" for n in range(3)
+    )
+    assert len(run(job, body, 8)["findings"]) == 3
+    lines = job.text().splitlines()
+    assert len(lines) <= 40
+    assert max(map(len, lines)) <= 100

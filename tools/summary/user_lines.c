@@ -1,0 +1,184 @@
+/* Lines of the program's own with what they led to, in words and in JSON; and the hottest of them.
+ */
+#include "common/file.h"
+#include "tools/json.h"
+#include "tools/summary/summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+enum { HOT_LINES = 5, LEAST_SOURCE_COLUMNS = 56, TIME_COLUMNS = 19 };
+#define MAIN_SHARE 0.5 /* of a line's time */
+#define NOTABLE_SHARE 0.15
+#define SMALLEST_SHARE 0.01 /* of all lines' time */
+
+static struct words word_native(const struct function_profile *native)
+{
+    return native->unnamed ? wording_library(native->module) : wording_function(native, 48);
+}
+
+struct words summary_word_callee(const struct user_line *line)
+{
+    struct words words =
+        line->library ? wording_package_function(line->library) : (struct words){""};
+    const char *joint = line->library ? ", " : "";
+    if (line->blocked_s > MAIN_SHARE * line->time_s)
+        TEXT_ADD(words.text, "%sblocked", joint);
+    else if (line->asleep_s > MAIN_SHARE * line->time_s)
+        TEXT_ADD(words.text, "%sasleep", joint);
+    else if (line->natives[0].share > MAIN_SHARE)
+        TEXT_ADD(words.text, "%s%s", joint, word_native(line->natives[0].function).text);
+    return words;
+}
+
+struct words summary_word_call(const struct user_line *line, const struct function_profile *call,
+                               const struct function_profile *site)
+{
+    struct words words = {""};
+    char package[64];
+    if (site && !user_line_is_same(line->site, site) &&
+        own_code_package_of(site->file, package, sizeof package))
+        TEXT_SET(words.text, "%s, %s", wording_fit(package, 16).text,
+                 wording_fit(call->name, 24).text);
+    return words;
+}
+
+/* Without a comment, if that is plainly one and there is no room for it. */
+static struct words word_source(const char *source, int columns)
+{
+    struct words words;
+    const char *comment = wording_columns(source) > columns ? strstr(source, "  #") : NULL;
+    TEXT_SET(words.text, "%.*s", (int)(comment ? (size_t)(comment - source) : strlen(source)),
+             source);
+    return wording_fit(words.text, columns);
+}
+
+struct words summary_word_line(const struct summary *summary, const struct user_line *line,
+                               const char *callee, const char *note, int indent)
+{
+    const char *source = user_lines_source(summary->user_lines, line->site);
+    struct words words = wording_place(line->site);
+    int columns = SUMMARY_COLUMNS - indent,
+        room =
+            columns - (note[0] ? wording_columns(note) + 2 : 0) - wording_columns(words.text) - 1,
+        beside = room - (callee[0] ? wording_columns(callee) + 3 : 0);
+    bool fits =
+        beside >= MIN(wording_columns(word_source(source ?: "", room).text), LEAST_SOURCE_COLUMNS);
+    if (source)
+        TEXT_ADD(words.text, " %s", word_source(source, fits ? beside : room).text);
+    if (callee[0] && fits)
+        TEXT_ADD(words.text, " > %s", callee);
+    if (note[0])
+        TEXT_ADD(words.text, "%*s", MAX(columns - wording_columns(words.text), 0), note);
+    if (callee[0] && !fits && summary->squeeze < SUMMARY_TIGHT_SQUEEZE)
+        TEXT_ADD(words.text, "\n%*s> %s", indent + 2, "", wording_fit(callee, columns - 4).text);
+    return words;
+}
+
+struct user_line summary_line_of_site(const struct summary *summary, const struct call_site *site)
+{
+    const struct profile *profile = &summary->profile;
+    if (user_lines_has(summary->user_lines, site->site))
+        return (struct user_line){site->site};
+    size_t most = 0;
+    double most_s = 0;
+    for (int kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+        for (size_t r = 0; r < profile->ranks.count && site->wait_s[kind]; r++) {
+            most = site->wait_s[kind][r] > most_s ? r : most;
+            most_s = MAX(most_s, site->wait_s[kind][r]);
+        }
+    }
+    return user_lines_of_call(summary->user_lines, profile->ranks.items[most].rank, site->function,
+                              site->site);
+}
+
+static size_t notable_hot_lines(const struct hot_lines *hot, size_t most)
+{
+    size_t count = 0;
+    while (count < hot->count && count < most &&
+           hot->list[count].line.time_s > SMALLEST_SHARE * hot->total_s)
+        count++;
+    return count;
+}
+
+/* A long line in which no one native function stands out gets a row that lists them. */
+static bool print_natives(const struct user_line *line, double total_s)
+{
+    char row[1024] = "";
+    if (line->time_s < NOTABLE_SHARE * total_s || line->natives[0].share > MAIN_SHARE)
+        return false;
+    for (int i = 0; i < USER_LINE_NATIVES && line->natives[i].share > NOTABLE_SHARE; i++) {
+        struct words next;
+        TEXT_SET(next.text, "%s%.0f%% %s", i ? ", " : "> ", 100 * line->natives[i].share,
+                 word_native(line->natives[i].function).text);
+        if (wording_columns(row) + wording_columns(next.text) <= SUMMARY_COLUMNS - TIME_COLUMNS - 2)
+            TEXT_ADD(row, "%s", next.text);
+    }
+    return row[0] && printf("%*s%s\n", TIME_COLUMNS + 2, "", row);
+}
+
+void summary_print_hot_lines(const struct summary *summary)
+{
+    const struct hot_lines *hot = &summary->hot_lines;
+    size_t rows = summary_squeezed(summary, HOT_LINES), count = notable_hot_lines(hot, rows);
+    if (count)
+        printf("\n%8s %8s  hottest lines (%soutside MPI; ~ is estimated from samples)\n", "~mean",
+               "~max", summary->phases.steps ? "main loop, " : "");
+    for (size_t i = 0, printed = 0; i < count && printed < rows; i++, printed++) {
+        const struct user_line *line = &hot->list[i].line;
+        printf("%8s %8s  %s\n", wording_seconds(hot->list[i].mean_s).text,
+               wording_seconds(line->time_s).text,
+               summary_word_line(summary, line, summary_word_callee(line).text, "", TIME_COLUMNS)
+                   .text);
+        printed += print_natives(line, hot->total_s) && !summary->top;
+    }
+}
+
+static void print_place(struct json *json, const struct summary *summary,
+                        const struct user_line *line)
+{
+    summary_json_place(json, line->site);
+    json_text(json, "source", user_lines_source(summary->user_lines, line->site));
+}
+
+void summary_json_user_line(struct json *json, const char *key, const struct summary *summary,
+                            const struct user_line *line)
+{
+    if (!line->site) {
+        json_text(json, key, NULL);
+        return;
+    }
+    json_open(json, key, '{');
+    print_place(json, summary, line);
+    json_close(json, '}');
+}
+
+void summary_json_hot_lines(struct json *json, const struct summary *summary)
+{
+    const struct hot_lines *hot = &summary->hot_lines;
+    json_open(json, "hot_lines", '[');
+    for (size_t i = 0; i < notable_hot_lines(hot, MOST_HOT_LINES); i++) {
+        const struct user_line *line = &hot->list[i].line;
+        json_open(json, NULL, '{');
+        print_place(json, summary, line);
+        json_text(json, "function", line->function->name);
+        json_flag(json, "estimated", true);
+        json_real(json, "mean_s", hot->list[i].mean_s);
+        json_real(json, "max_s", line->time_s);
+        json_count(json, "slowest_rank", line->rank);
+        json_name(json, "leads_to", summary_word_callee(line).text);
+        json_open(json, "native", '[');
+        for (int n = 0; n < USER_LINE_NATIVES && line->natives[n].function; n++) {
+            const struct function_profile *native = line->natives[n].function;
+            json_open(json, NULL, '{');
+            json_text(json, "name", native->unnamed ? NULL : native->name);
+            json_name(json, "library", native->module);
+            json_real(json, "share", line->natives[n].share);
+            json_close(json, '}');
+        }
+        json_close(json, ']');
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
