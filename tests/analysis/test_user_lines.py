@@ -123,12 +123,12 @@ for _ in range(5):
 
 @pytest.mark.parametrize("interpreter", ["py3.9", "py3.13", "py3.14t"])
 def test_sound_run_shows_the_native_function_beneath_its_hottest_line(job, interpreter):
-    program = f"import ctypes, time\nwork = ctypes.CDLL('{native_work()}')\nNATIVE\ntime.sleep(0.2)"
+    program = f"import ctypes, time\nwork = ctypes.CDLL('{native_work()}')\nwork.burn(ctypes.c_double(0.5))\ntime.sleep(0.2)"
     job.alone(interpreter, job.script(program))
     summary = job.summary()
     first, second = summary["hot_lines"][:2]
     assert summary["findings"] == []
-    assert (first["line"], first["native"][0]["name"]) == (3, "NAME")
+    assert (first["line"], first["native"][0]["name"]) == (3, "mesh::relax<double>")
     assert (second["line"], second["leads_to"]) == (4, "asleep")
     assert first["max_s"] + second["max_s"] == pytest.approx(0.7, abs=0.08)
 
