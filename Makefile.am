@@ -53,4 +53,3 @@ include packaging/Makefile.inc
 include man/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
-libreaders_la_SOURCES += analysis/findings/competitors.c

@@ -38,6 +38,7 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
         .useful_s = seconds(column[RANKS_useful_ns][r]),
         .mpi_s = seconds(column[RANKS_mpi_ns][r]),
         .overhead_s = seconds(column[RANKS_overhead_ns][r]),
+        .writing_s = missing ? NAN : overhead_of_writing_s(profile->trace, (int64_t)r),
         .lifetime_s = missing ? NAN : seconds(column[RANKS_end_ns][r] - column[RANKS_start_ns][r]),
         .import_s = NAN,
         .blas_threads = column[RANKS_blas_threads][r],

@@ -155,6 +155,7 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
             !(waits->between_polls_s = calloc(profile->ranks.count, sizeof(double))))
             return false;
         waits->between_polls_s[position] += (double)sums->between_polls_ns / 1e9;
+        site->between_polls_s += (double)sums->between_polls_ns / 1e9;
     }
     site->small_collectives = MAX(site->small_collectives, sums->small_collectives);
     site->small_s = fmax(site->small_s, (double)sums->small_ns / 1e9);

@@ -9,7 +9,7 @@ struct call_site {
     const struct function_profile *function, *site; /* the second may be NULL */
     /* By kind, then by position in the profile's ranks. NULL for a kind that never occurs. */
     double *wait_s[WAIT_KIND_COUNT];
-    double total_s[WAIT_KIND_COUNT], all_s;
+    double total_s[WAIT_KIND_COUNT], all_s, between_polls_s;
     /* The largest on any rank. The time in pickling is an estimate. */
     int64_t tiny_messages, small_collectives, pickled_bytes;
     double tiny_s, small_s, pickling_s;

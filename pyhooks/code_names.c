@@ -1,9 +1,11 @@
 #include "pyhooks/code_names.h"
 
 #include "common/text.h"
+#include "lib/process/clock.h"
 #include "lib/record/functions.h"
 #include "lib/settings/filter.h"
 #include "lib/settings/settings.h"
+#include "lib/spool/spool.h"
 #include "pyhooks/fingerprint.h"
 #include "pyhooks/python_exit.h"
 
@@ -101,9 +103,11 @@ static uint32_t register_code(py_object *code, py_object *globals, py_object *gi
 
 uint32_t code_names_register(py_object *code, py_object *globals)
 {
+    int64_t start_ticks = clock_ticks();
     struct cpython_error error = cpython_set_error_aside();
     uint32_t info = register_code(code, globals ? globals : py.PyEval_GetGlobals(), NULL, 0);
     cpython_put_error_back(error);
+    spool_add_overhead(start_ticks);
     return info;
 }
 

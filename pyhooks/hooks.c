@@ -109,6 +109,7 @@ bool hooks_install(void)
     enum state untried = HOOKS_UNTRIED;
     if (!atomic_compare_exchange_strong(&state, &untried, HOOKS_FAILED))
         return state == HOOKS_INSTALLED;
+    int64_t start_ticks = clock_ticks();
     /* The same calls without and with the hook tell what a call costs here. */
     py_object *globals = cpython_run(calibration_source, "<mpyprof>", CODE_CALIBRATION_MODULE);
     int64_t plain_ticks = recorder_calibrate(calibrate, globals);
@@ -120,6 +121,7 @@ bool hooks_install(void)
     py.Py_DecRef(globals);
     if (hooked_ticks > plain_ticks)
         spool->python_call_cost_ticks = (double)(hooked_ticks - plain_ticks) / CALIBRATION_CALLS;
+    spool_add_overhead(start_ticks);
     if (!installed) {
         if (py.known)
             spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);

@@ -1,7 +1,7 @@
 # `make check` needs nothing beyond the build; scripts/test.sh runs everything.
 include %D%/unit/Makefile.inc
 
-.PHONY: check-mpi4py check-huge check-limits
+.PHONY: check-mpi4py check-huge check-limits check-apps
 check-limits: all
 	$(srcdir)/scripts/environments.sh
 	$(srcdir)/build/env/py3.11/bin/python $(srcdir)/tests/limits_sweep.py .libs/libmpyprof.so
@@ -13,3 +13,8 @@ check-huge: all
 check-mpi4py: all
 	$(srcdir)/scripts/environments.sh
 	$(srcdir)/build/env/py3.11/bin/python $(srcdir)/tests/mpi4py_suite.py .libs/libmpyprof.so
+
+check-apps: all
+	$(srcdir)/scripts/environments.sh apps dedalus
+	$(srcdir)/build/env/apps/bin/python $(srcdir)/tests/apps/score.py .libs/libmpyprof.so \
+		./mpyprof-summary apps-results $(APPS_FLAGS)

@@ -1,12 +1,14 @@
 libreaders_la_SOURCES += \
 	%D%/awaited_work.c \
 	%D%/callees.c \
+	%D%/competitors.c \
 	%D%/files.c \
 	%D%/findings.c \
 	%D%/growth.c \
 	%D%/imbalance.c \
 	%D%/machine.c \
 	%D%/messages.c \
+	%D%/polling.c \
 	%D%/separate_lines.c \
 	%D%/start_up.c \
 	%D%/user_lines.c

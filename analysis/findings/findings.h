@@ -1,7 +1,6 @@
 /* The few things about a run that are most worth changing. */
 #pragma once
 
-#include "analysis/findings/machine.h"
 #include "analysis/phases.h"
 #include "analysis/user_lines.h"
 #include "analysis/waits.h"
@@ -16,10 +15,14 @@ enum { MOST_FINDINGS = 3, MOST_PROPOSED_FINDINGS = 32 };
     X(PICKLING, pickling) \
     X(TINY_MESSAGES, tiny_messages) \
     X(SMALL_COLLECTIVES, small_collectives) \
+    X(SLOW_POLLING, slow_polling) \
     X(TINY_IO, tiny_io) \
     X(GROWING_STEPS, growing_steps) \
     X(SLOW_IMPORTS, slow_imports) \
-    MACHINE_FINDING_KINDS(X)
+    X(TOO_MANY_THREADS, too_many_threads) \
+    X(SHARED_CORES, shared_cores) \
+    X(BUSY_NODE, busy_node) \
+    X(CPU_QUOTA, cpu_quota)
 
 enum finding_kind {
 #define X(id, name) FINDING_##id,
@@ -29,6 +32,15 @@ enum finding_kind {
 
 /* What would cure an imbalance. */
 enum remedy { REMEDY_BALANCE, REMEDY_MORE_WORKERS, REMEDY_ALLOCATE_LESS, REMEDY_QUICKER_EXIT };
+
+/* Of the finding's rank, which went longest without a core, and of the CPUs that it may use. */
+struct machine_fault {
+    const char *host, *cpus;
+    double descheduled_share;
+    int64_t cores, ranks, threads;
+    double foreign_cores, quota_cores;
+    bool threads_are_blas, is_stolen;
+};
 
 struct finding {
     enum finding_kind kind;
@@ -74,7 +86,7 @@ static inline bool finding_is_imbalance(const struct finding *finding)
 static inline bool finding_is_of_calls(const struct finding *finding)
 {
     return finding->kind == FINDING_PICKLING || finding->kind == FINDING_TINY_MESSAGES ||
-           finding->kind == FINDING_SMALL_COLLECTIVES || finding->kind == FINDING_TINY_IO;
+           finding->kind == FINDING_SMALL_COLLECTIVES || finding->kind == FINDING_TINY_IO || finding->kind == FINDING_SLOW_POLLING;
 }
 
 static inline void finding_set_site(struct finding *finding, const struct call_site *site)
@@ -112,6 +124,7 @@ struct evidence {
     X(find_imbalance) \
     X(find_separate_lines) \
     X(find_costly_messages) \
+    X(find_slow_polling) \
     X(find_tiny_io) \
     X(find_growing_steps) \
     X(find_slow_start) \

@@ -1,10 +1,11 @@
 #include "analysis/replay/paths.h"
 
-#include "analysis/own_code.h"
+#include "analysis/line_samples.h"
 
 #define SHORT_CALL_NS 50e3
 #define EXPLAINING_SHARE 0.55
 #define MOSTLY_OWN_SHARE 0.8
+enum { TELLING_SAMPLES = 5 };
 
 static enum path_class class_of(const struct function_profile *function)
 {
@@ -33,7 +34,7 @@ static void choose_charged_paths(struct path *all, int32_t first, const struct r
         if (path->parent >= 0 && path->class == PATH_CODE && column[NODES_calls][i] &&
             path->call_ns < SHORT_CALL_NS)
             all[path->parent].unlisted_ns += path->unlisted_ns;
-        path->has_short_callees =
+        path->has_unlisted_work =
             (double)column[NODES_exclusive_ns][i] < MOSTLY_OWN_SHARE * path->unlisted_ns;
     }
     for (size_t i = nodes->count; i-- > 0;) {
@@ -97,6 +98,29 @@ static void add_rank(struct paths *paths, const struct profile *profile, int64_t
     choose_charged_paths(all, first, nodes, profile);
 }
 
+/* A caller of polls that was often sampled, and never while it slept, works between them. */
+static bool note_inline_work(struct path *own_paths, size_t count, const struct profile *profile,
+                             const struct own_code *own, int64_t rank)
+{
+    bool polls = false;
+    for (size_t i = 0; i < count; i++)
+        polls |= own_paths[i].class == PATH_POLLING;
+    if (!polls || profile->region)
+        return true;
+    struct line_samples samples = {0};
+    int64_t *running = calloc(count, sizeof *running); /* or -1 once it has slept */
+    bool well = running && line_samples_read(&samples, profile, own, rank, true);
+    FOR_EACH (sample, samples.list)
+        if (sample->node >= 0 && line_sample_is_useful(sample) && running[sample->node] >= 0)
+            running[sample->node] =
+                sample->state == SAMPLE_RUNNING ? running[sample->node] + sample->samples : -1;
+    for (size_t i = 0; i < count && well; i++)
+        own_paths[i].has_unlisted_work |= running[i] >= TELLING_SAMPLES;
+    line_samples_free(&samples);
+    free(running);
+    return well;
+}
+
 bool paths_read(struct paths *paths, const struct profile *profile, int64_t first_rank,
                 int64_t end_rank)
 {
@@ -113,8 +137,10 @@ bool paths_read(struct paths *paths, const struct profile *profile, int64_t firs
     for (int64_t rank = first_rank; rank < end_rank && well; rank++) {
         well = trace_read_nodes(trace, rank, &nodes) &&
                (!profile->region || region_visit(profile->region, rank));
+        struct path *own_paths = paths->list.items + paths->list.count;
         if (well)
             add_rank(paths, profile, rank, &nodes, &own, by_function);
+        well = well && note_inline_work(own_paths, nodes.count, profile, &own, rank);
     }
     rows_free(&nodes);
     free(by_function);

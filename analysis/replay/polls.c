@@ -26,7 +26,7 @@ static bool shows_no_work(const struct replay_context *context, const struct loc
 {
     int32_t parent = location_path(location)->parent;
     const struct path *caller = parent < 0 ? NULL : &location->cursor.paths->list.items[parent];
-    return caller && !location->cursor.by_samples && !caller->has_short_callees &&
+    return caller && !location->cursor.by_samples && !caller->has_unlisted_work &&
            context->profile->functions[caller->function].kind == FUNCTION_PYTHON;
 }
 

@@ -80,12 +80,14 @@ static void say_warnings(const struct job *job)
 static void join(void *argument)
 {
     const struct job *job = argument;
+    int64_t start_ticks = clock_ticks();
     say_warnings(job);
     if (job->size > 1 && job->library_mark && preload_check_finds_missing(job->library_mark))
         obstacle = "some ranks lack the preload";
     checkpoint_client_start();
     job_place(job);
     sources_notify(ON_JOB_STARTED);
+    spool_add_overhead(start_ticks);
 }
 
 bool job_join(const struct job *job)

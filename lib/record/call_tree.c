@@ -80,6 +80,7 @@ static struct spool_node *take_node(struct track *track)
 static uint32_t add_node(struct track *track, uint32_t parent, uint32_t function, uint32_t flags)
 {
     GUARD_SCOPE();
+    int64_t start_ticks = clock_ticks();
     bool has_slot = 3 * (size_t)track->node_count < slot_count(track) || grow_slots(track);
     if (!has_slot || !cover_in_running(track, function)) {
         spool_note(SHORTFALL_NO_MEMORY);
@@ -94,6 +95,7 @@ static uint32_t add_node(struct track *track, uint32_t parent, uint32_t function
     atomic_thread_fence(memory_order_release);
     node->function = function;
     track->node_count++;
+    spool_add_overhead(start_ticks);
     return *probe(track, parent, function) = spool_offset(node);
 }
 

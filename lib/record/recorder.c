@@ -92,7 +92,7 @@ static bool open_recording(void)
     if (spool_is_owner())
         off_core_start();
     spool_mark_time();
-    spool->overhead_ticks += clock_ticks() - first.ticks;
+    spool_add_overhead(first.ticks);
     return true;
 }
 

@@ -49,7 +49,7 @@ static bool append_buffer(struct track *track, struct spool_record *buffer, enum
     bool appended = spool_append_block(track->number, track->shared->records - SPOOL_BUFFER_RECORDS,
                                        buffer, cause);
     spool_mark_time();
-    spool->overhead_ticks += clock_ticks() - start_ticks;
+    spool_add_overhead(start_ticks);
     return appended;
 }
 

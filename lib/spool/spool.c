@@ -280,3 +280,9 @@ void spool_mark_time(void)
     spool->last = clock_read_pair();
     pthread_mutex_unlock(&lock);
 }
+
+void spool_add_overhead(int64_t since_ticks)
+{
+    if (spool)
+        spool->overhead_ticks += clock_ticks() - since_ticks;
+}

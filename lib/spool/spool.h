@@ -56,3 +56,5 @@ void spool_count_lost_children(void);
 void spool_note(enum shortfall shortfall);
 /* Renews the reading from which the clock's rate is known. */
 void spool_mark_time(void);
+/* Counts the time since then as the profiler's own. */
+void spool_add_overhead(int64_t since_ticks);

@@ -187,11 +187,28 @@ def test_low_efficiency_says_where_the_rest_went(job):
     assert re.search(r"\nThe rest: \d\d% waiting \(most in MPI_Bcast\)", job.text())
 
 
+def test_long_sleeps_between_polls_delay_the_run(job):
+    body = """
+for step in range(20):
+    if rank == step % 2:
+        time.sleep(0.002)
+        world.Send(small, 1 - rank)
+    else:
+        request = world.Irecv(small, 1 - rank)
+        while not request.Test(): time.sleep(0.03)
+"""
+    (finding,) = run(job, body)["findings"]
+    assert finding["kind"] == "slow_polling"
+    assert "time.sleep(0.03)" in finding["user_line"]["source"]
+    assert finding["saving_s"] == pytest.approx(20 * 0.028, rel=0.15)
+
+
 @pytest.mark.parametrize(
     ("loop", "waits"),
     [
         ("while not request.Test(): time.sleep(0.005)", True),
         ("while not request.Test(): work()", False),
+        ("while not request.Test(): sum(range(300000))", False),
         ("for _ in range(40): request.Test(), time.sleep(0.005)", False),
     ],
 )

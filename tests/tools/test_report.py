@@ -57,7 +57,7 @@ def test_a_finding_leads_to_its_evidence(show, viewed):
     whole_s = span_s(page)
     page.click(".finding >> text=source")
     assert span_s(page) < min(whole_s, 0.4)
-    assert "def work():" in page.inner_text("#source tr.chosen")
+    assert "time.sleep(0.06" in page.inner_text("#source tr.chosen")
     assert 0 < page.locator("#source tr.chosen").bounding_box()["y"] < 900
     assert page.input_value("#flame-rank") == "2"
     work = [tip for tip in tips(page, "flame", [(x / 20, 73) for x in range(20)]) if "work" in tip]

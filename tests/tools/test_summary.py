@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 
 import h5py
@@ -35,8 +36,8 @@ def test_text_has_every_section(ran):
         "Estimated profiler",
     ):
         assert part in text
-    bars = [line.count("#") for line in text.splitlines() if " MiB " in line]
-    assert bars == pytest.approx([5, 10, 15, 20], abs=2)
+    bars = [re.search(r" (#*-+)\.* ", line)[1] for line in text.splitlines() if " MiB " in line]
+    assert list(map(len, bars)) == pytest.approx([2.5, 5, 7.5, 10], abs=1)
 
 
 def test_tree(ran):

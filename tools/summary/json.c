@@ -51,6 +51,7 @@ void summary_json_run(struct json *json, const struct summary *summary)
     json_real(json, "excess_s", summary->verdict.excess_s);
     json_count(json, "function_id", function ? function->id : TRACE_UNKNOWN);
     json_text(json, "function", function ? function->name : NULL);
+    summary_json_user_line(json, "user_line", summary, &summary->verdict_line);
     static const char *const causes[] = {NULL, "more work", "slower", "both"};
     json_text(json, "flops_cause", causes[summary->verdict.work.cause]);
     json_real(json, "work_ratio", summary->verdict.work.work_ratio);
@@ -76,7 +77,8 @@ static void print_rank(struct json *json, const struct profile *profile,
     json_count(json, "samples_cut", rank->samples_cut);
     json_real(json, "paused_s", rank->paused_s);
     json_real(json, "import_s", rank->import_s);
-    json_real(json, "estimated_overhead_s", rank->overhead_s);
+    json_real(json, "estimated_overhead_s", rank->overhead_s + rank->writing_s);
+    json_real(json, "estimated_writing_s", rank->writing_s);
     json_count(json, "peak_memory_bytes", rank->peak_memory_bytes);
     json_name(json, "cpus", rank->cpus);
     json_count(json, "timeline_events", rank->timeline_events);

@@ -132,9 +132,10 @@ static void print_overhead(const struct profile *profile)
         if (!isnan(rank->overhead_s) && (!most || rank->overhead_s > most->overhead_s))
             most = rank;
     if (most)
-        printf("Estimated profiler overhead: up to %s a rank, %s of its time with start-up.\n",
-               wording_seconds(most->overhead_s).text,
-               wording_percent(most->overhead_s / most->lifetime_s).text);
+        printf("Estimated profiler overhead: about %s a rank, %s of its time with start-up and writing.\n",
+               wording_seconds(most->overhead_s + most->writing_s).text,
+               wording_percent((most->overhead_s + most->writing_s) /
+                               (most->lifetime_s + most->writing_s)).text);
     struct tiny_calls tiny = tiny_calls_find(profile);
     if (profile->less_overhead)
         puts("The functions' times are estimates, with it taken out; the ranks' times and waits "
@@ -156,6 +157,8 @@ static void print_scope(const struct profile *profile)
                wording_seconds(paused_s).text);
     if (profile->region && (profile->shortfalls & SHORTFALL_PATHS_FOLDED))
         puts("Calls on folded paths cannot be placed within the region, and are not listed.");
+    else if (profile->region && profile->region->misses_folded)
+        puts("Libraries' brief calls may be on folded paths, and so count in their callers' rows.");
 }
 
 void summary_print_notes(const struct summary *summary)

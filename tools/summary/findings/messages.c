@@ -24,3 +24,11 @@ void word_small_collectives(struct finding_text *text, const struct finding *fin
     TEXT_SET(text->advice, "Combining them in an array would save about %s.",
              wording_seconds(finding->saving_s).text);
 }
+
+void word_slow_polling(struct finding_text *text, const struct finding *finding)
+{
+    TEXT_SET(text->evidence, "Ranks sleep for %s between polls in %s, and notice messages late.",
+             wording_seconds(finding->wait_s).text, finding_where(finding).text);
+    TEXT_SET(text->advice, "Calling Wait instead would save about %s.",
+             wording_seconds(finding->saving_s).text);
+}

@@ -1,0 +1,177 @@
+"""Scores the profiler's first finding on real applications; docs/applications.md has the method."""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+from cases import APPLICATIONS, SOUND
+from runs import Results
+
+RIGHT_SHARE, SAVINGS_SHARE, TOLERANCE = 0.95, 0.80, 0.15
+LINES, COLUMNS = 40, 100
+STEPS = ("savings", "overhead", "record", "score")
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("library", type=Path, help="libmpyprof.so")
+    parser.add_argument("summary", type=Path, help="mpyprof-summary")
+    parser.add_argument("folder", type=Path, help="where times, traces and screens are kept")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="applications, faults or `sound`")
+    parser.add_argument(
+        "--steps",
+        nargs="+",
+        choices=STEPS,
+        default=STEPS,
+        help="the other steps' kept results are used",
+    )
+    parser.add_argument("--repeats", type=int, default=2, help="pairs of runs for each time")
+    arguments = parser.parse_args()
+    known = {SOUND} | {case.name for app in APPLICATIONS for case in (app, *app.faults)}
+    if unknown := set(arguments.only or ()) - known:
+        parser.error(f"no application or fault is named {', '.join(sorted(unknown))}")
+    if arguments.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    return arguments
+
+
+def chosen(only):
+    """Applications, each with its chosen faults and whether its sound run is chosen."""
+    for application in APPLICATIONS:
+        whole = not only or application.name in only
+        faults = [fault for fault in application.faults if whole or fault.name in only]
+        sound = whole or SOUND in only
+        if faults or sound:
+            yield application, faults, sound
+
+
+def run_steps(arguments, results, faults, sound):
+    library, steps = arguments.library.resolve(), set(arguments.steps)
+    if steps != {"score"}:
+        results.warm_up()
+    if "savings" in steps:
+        results.measure_savings(faults, arguments.repeats)
+    if "record" in steps:
+        for fault in faults:
+            results.record(library, fault.name)
+    if sound and "overhead" in steps:
+        results.measure_overhead(library, arguments.repeats)
+    elif sound and "record" in steps:
+        results.record(library, SOUND)
+
+
+def summarise(command, trace):
+    """The summary as JSON, and whether its screen fits. The screen is kept beside the trace."""
+    screen = subprocess.check_output([command.resolve(), trace], text=True)
+    trace.with_suffix(".txt").write_text(screen)
+    lines = screen.splitlines()
+    fits = len(lines) <= LINES and max(map(len, lines)) <= COLUMNS
+    return json.loads(subprocess.check_output([command.resolve(), "--json", trace])), fits
+
+
+def user_line(finding):
+    place = finding.get("user_line")
+    return place and (Path(place["file"]).name, place["line"])
+
+
+def describe(finding):
+    if not finding:
+        return "none"
+    place, rank = user_line(finding), finding["rank"]
+    return (
+        finding["kind"]
+        + (f" line {place[1]}" if place else "")
+        + ("" if rank is None else f" rank {rank}")
+    )
+
+
+def is_right(fault, finding):
+    if fault.kind:
+        return finding.get("kind") == fault.kind
+    return user_line(finding) in fault.planted_lines() and fault.rank in (None, finding["rank"])
+
+
+def mark(passed):
+    return "yes" if passed else "NO"
+
+
+def score_fault(command, results, fault):
+    summary, fits = summarise(command, results.trace(fault.name))
+    finding = next(iter(summary["findings"]), {})
+    pairs = results.load(f"{fault.name}.plain")
+    savings = [pair["faulty"][fault.span] - pair["fixed"][fault.span] for pair in pairs]
+    measured, predicted = median(savings), finding.get(fault.saving)
+    right = is_right(fault, finding)
+    close = predicted is not None and abs(predicted - measured) <= TOLERANCE * measured
+    faulty_s = median(pair["faulty"][fault.span] for pair in pairs)
+    recorded_s = results.load(f"{fault.name}.recorded")[fault.span]
+    row = (
+        f"{fault.name:18}{describe(finding):34}{mark(right):>5}{faulty_s:7.2f}{recorded_s:9.2f}"
+        f"{measured:7.2f}{max(savings) - min(savings):7.2f}"
+        f"{'-' if predicted is None else f'{predicted:.2f}':>10}{mark(close):>6}{mark(fits):>5}"
+    )
+    return {"row": row, "right": right, "close": close, "fits": fits}
+
+
+def score_sound(command, results):
+    summary, fits = summarise(command, results.trace(SOUND))
+    finding = next(iter(summary["findings"]), {})
+    pairs = results.load("overhead")
+    ratios = [pair["recorded"]["loop_s"] / pair["plain"]["loop_s"] for pair in pairs]
+    added_s = median(
+        pair["recorded"]["processor_s"] - pair["plain"]["processor_s"] for pair in pairs
+    )
+    estimates = [rank["estimated_overhead_s"] for rank in summary["per_rank"]]
+    row = (
+        f"{results.application.name:18}{describe(finding):34}"
+        f"{median(pair['plain']['loop_s'] for pair in pairs):6.2f}{median(ratios):9.3f}"
+        f"{max(ratios) - min(ratios):7.3f}{added_s:11.2f}"
+        f"{'?' if None in estimates else f'{sum(estimates):.2f}':>10}{mark(fits):>5}"
+    )
+    return {"row": row, "quiet": not finding, "fits": fits}
+
+
+def report(faults, sound):
+    """Prints the tables and the score, and says whether that is good enough."""
+    if faults:
+        print(
+            f"{'fault':18}{'first finding':34}right  plain recorded saving spread predicted close fits"
+        )
+        print(*(score["row"] for score in faults), "", sep="\n")
+    if sound:
+        print(
+            f"{'sound run':18}{'first finding':34}  loop overhead spread  added CPU estimated fits"
+        )
+        print(*(score["row"] for score in sound), "", sep="\n")
+    passed = True
+    for title, scores, key, share in (
+        ("First finding right", faults, "right", RIGHT_SHARE),
+        (f"Saving within {TOLERANCE:.0%}", faults, "close", SAVINGS_SHARE),
+        ("Sound runs with no finding", sound, "quiet", 1),
+        ("Screens that fit", faults + sound, "fits", 1),
+    ):
+        count = sum(score[key] for score in scores)
+        enough = count >= share * len(scores)
+        print(f"{title}: {count} of {len(scores)}" + ("" if enough else f", below {share:.0%}"))
+        passed &= enough
+    return passed
+
+
+def main():
+    arguments = parse_arguments()
+    fault_scores, sound_scores = [], []
+    for application, faults, sound in chosen(arguments.only):
+        results = Results(arguments.folder, application)
+        run_steps(arguments, results, faults, sound)
+        if "score" in arguments.steps:
+            fault_scores += [score_fault(arguments.summary, results, fault) for fault in faults]
+            if sound:
+                sound_scores.append(score_sound(arguments.summary, results))
+    return 0 if "score" not in arguments.steps or report(fault_scores, sound_scores) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
