@@ -15,7 +15,7 @@ struct rank_profile {
     double wall_s, useful_s, mpi_s, overhead_s, paused_s;
     double blocked_s, descheduled_s; /* parts of the useful time; NaN if unknown */
     double writing_s; /* an estimate for the trace, which `overhead_s` and `lifetime_s` leave out */
-    double all_descheduled_s;        /* within MPI too */
+    double all_descheduled_s; /* within MPI too */
     bool has_whole_timeline;
     double import_s;   /* on the main thread, outside MPI, before MPI_Init too */
     double lifetime_s; /* from the start of recording to its end */

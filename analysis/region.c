@@ -75,7 +75,8 @@ static void keep_nodes_within(struct region *region)
     for (size_t i = 0; i < region->nodes.count; i++) {
         int64_t parent = column[NODES_parent][i], origin = column[NODES_origin][i];
         bool repeats_folded = (~column[NODES_flags][i] & (NODE_FOLDED | NODE_RECURSIVE)) == 0;
-        region->misses_folded |= region->node_by_row[i] < 0 && (column[NODES_flags][i] & NODE_FOLDED);
+        region->misses_folded |=
+            region->node_by_row[i] < 0 && (column[NODES_flags][i] & NODE_FOLDED);
         if (region->node_by_row[i] < 0)
             continue;
         for (int c = 0; c < NODES_COLUMN_COUNT; c++)

@@ -5,7 +5,7 @@
 
 struct region {
     struct trace *trace;
-    bool *is_region; /* by function: several may share the name */
+    bool *is_region;    /* by function: several may share the name */
     bool misses_folded; /* some rank has folded paths, whose calls cannot be placed */
 
     /* Of the rank that was read last. */

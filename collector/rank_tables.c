@@ -143,7 +143,8 @@ static double bits_in(double value)
     return value < 2 ? 1 : value < 1e18 ? 64 - __builtin_clzll((uint64_t)value) : 64;
 }
 
-/* Calibration repeats one call, so it sees no cache miss. Those grow with the time between calls. */
+/* Calibration repeats one call, so it sees no cache miss. Those grow with the time between calls.
+ */
 static double cache_miss_ticks(const struct process *process, int64_t calls)
 {
     const struct spool_header *header = process->header;

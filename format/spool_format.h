@@ -115,7 +115,8 @@ struct spool_header {
     int64_t samples_cut; /* those whose native stack was not followed to its root */
     int64_t peak_memory_bytes;
     double python_call_cost_ticks, mpi_call_cost_ticks;
-    _Atomic int64_t overhead_ticks; /* timed: starting, new functions and paths, flushing, counters */
+    _Atomic int64_t
+        overhead_ticks; /* timed: starting, new functions and paths, flushing, counters */
 
     uint32_t counter_count;
     uint32_t counter_roles[SPOOL_MAX_COUNTERS];

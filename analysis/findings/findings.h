@@ -86,7 +86,8 @@ static inline bool finding_is_imbalance(const struct finding *finding)
 static inline bool finding_is_of_calls(const struct finding *finding)
 {
     return finding->kind == FINDING_PICKLING || finding->kind == FINDING_TINY_MESSAGES ||
-           finding->kind == FINDING_SMALL_COLLECTIVES || finding->kind == FINDING_TINY_IO || finding->kind == FINDING_SLOW_POLLING;
+           finding->kind == FINDING_SMALL_COLLECTIVES || finding->kind == FINDING_TINY_IO ||
+           finding->kind == FINDING_SLOW_POLLING;
 }
 
 static inline void finding_set_site(struct finding *finding, const struct call_site *site)

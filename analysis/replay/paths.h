@@ -20,7 +20,8 @@ struct path {
     enum path_class class;
     uint32_t traits;        /* its function's */
     bool is_library;        /* code that the program's author calls, but does not change */
-    bool has_unlisted_work; /* notable callees too short for the timeline, or lines that never sleep */
+    bool has_unlisted_work; /* notable callees too short for the timeline, or lines that never sleep
+                             */
     bool in_scope;          /* within the profile's region, if it has one */
     uint64_t identity;      /* equal for the same path on any rank */
     double unlisted_ns;     /* its own time, with that of callees too short for the timeline */

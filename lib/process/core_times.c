@@ -15,7 +15,7 @@
 
 enum {
     MOST_GENERATIONS = 4,
-    BUSY_ONE_PART_IN = 8, /* of the time for which the job's thread has wanted a core */
+    BUSY_ONE_PART_IN = 8, /* of the job's thread's time on a core */
 };
 
 static int64_t ns_of_ticks(int64_t ticks)
@@ -52,8 +52,7 @@ static void add_family(struct spool_core_times *times, int pid, int generation)
         int64_t running_ns, queued_ns;
         if (!thread_id || !read_thread(pid, thread_id, &running_ns, &queued_ns))
             continue;
-        times->busy_threads +=
-            running_ns + queued_ns >= (times->running_ns + times->queued_ns) / BUSY_ONE_PART_IN;
+        times->busy_threads += running_ns >= times->running_ns / BUSY_ONE_PART_IN;
         TEXT_SET(path, "/proc/%d/task/%ld/children", pid, thread_id);
         if (generation == MOST_GENERATIONS || !file_read_text(path, children, sizeof children))
             continue;

@@ -45,6 +45,12 @@ def tips(page, section, points):
     return found
 
 
+def heat_tips(page, rows):
+    """Of the first functions' rows, which follow those for the ranks' whole time."""
+    wholes = 2 + page.evaluate("!!data.heat.blocked_s + !!data.heat.descheduled_s")
+    return tips(page, "heat", [(0.8, 31 + 22 * (wholes + row)) for row in range(rows)])
+
+
 def span_s(page):
     canvas = page.locator("#timeline canvas")
     return (float(canvas.get_attribute("data-to")) - float(canvas.get_attribute("data-from"))) / 1e9
@@ -101,9 +107,7 @@ def test_messages_and_the_critical_path(show, viewed):
 
 def test_heat_map_matrix_source_and_roofline(show, viewed):
     page = show(viewed.trace)
-    assert re.fullmatch(
-        r"work \(viewed.py:18\)\nrank 2: (1[89]|2[01])\d ms", tips(page, "heat", [(0.8, 75)])[0]
-    )
+    assert re.fullmatch(r"work \(viewed.py:18\)\nrank 2: (1[89]|2[01])\d ms", heat_tips(page, 1)[0])
     assert tips(page, "messages", [(0.3, 50)]) == ["rank 0 to rank 1\n3 messages, 2.40 kB"]
     line = page.locator("#source tr", has_text="world.Send(out").locator("td").all_inner_texts()
     assert (line[0], line[1], line[-1]) == ("25", "9", "MPI_Send")
@@ -118,7 +122,7 @@ def test_heat_map_matrix_source_and_roofline(show, viewed):
 
 def test_names_stay_text(show, viewed):
     page = show(viewed.trace)
-    seen = tips(page, "heat", [(0.8, 75 + 22 * row) for row in range(12)])
+    seen = heat_tips(page, 12)
     assert any(tip.startswith(ODD_SHOWN + r" (<!--bad\xff.py:") for tip in seen)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
 

@@ -132,10 +132,12 @@ static void print_overhead(const struct profile *profile)
         if (!isnan(rank->overhead_s) && (!most || rank->overhead_s > most->overhead_s))
             most = rank;
     if (most)
-        printf("Estimated profiler overhead: about %s a rank, %s of its time with start-up and writing.\n",
+        printf("Estimated profiler overhead: about %s a rank, %s of its time with start-up and "
+               "writing.\n",
                wording_seconds(most->overhead_s + most->writing_s).text,
                wording_percent((most->overhead_s + most->writing_s) /
-                               (most->lifetime_s + most->writing_s)).text);
+                               (most->lifetime_s + most->writing_s))
+                   .text);
     struct tiny_calls tiny = tiny_calls_find(profile);
     if (profile->less_overhead)
         puts("The functions' times are estimates, with it taken out; the ranks' times and waits "
