@@ -12,6 +12,7 @@ struct line_sample {
     bool on_main_thread, in_child;
     int64_t samples, first_ns, last_ns;
     double time_s;
+    int64_t probe_ns; /* of a fixed piece of work on the same core, or 0 */
 };
 
 struct sampled_node {

@@ -22,6 +22,7 @@ static bool only_waits(const struct function_profile *function)
         {"_worker", "*/concurrent/futures/thread.py"},
         {"_recv", "*/multiprocessing/connection.py"},
         {"__enter__", "*/multiprocessing/synchronize.py"},
+        {"put", "*/multiprocessing/queues.py"},
         {"_handle_tasks", "*/multiprocessing/pool.py"},
     };
     for (size_t i = 0; i < COUNT_OF(waits); i++) {

@@ -53,6 +53,13 @@ double user_lines_in_function(const struct line_samples *samples, const struct l
     return found && line_sample_is_useful(sample);
 }
 
+double user_lines_at_site(const struct line_samples *samples, const struct line_sample *sample,
+                          const void *site)
+{
+    (void)samples;
+    return line_sample_is_useful(sample) && user_line_is_same(sample->site, site);
+}
+
 /* A line that was read with its text and one that was not are the same line. */
 static uint64_t key_of(const struct line_sample *sample)
 {

@@ -46,6 +46,8 @@ typedef double sample_weight(const struct line_samples *samples, const struct li
 sample_weight user_lines_in_function;
 /* Takes a function: all useful time beneath it. */
 sample_weight user_lines_beneath_function;
+/* Takes a site: the useful time on its line. */
+sample_weight user_lines_at_site;
 
 /* A rank's lines, by their excess over the rank `baseline`, or over nothing with -1. Free it. */
 user_line_list user_lines_list(struct user_lines *lines, int64_t rank, int64_t baseline,

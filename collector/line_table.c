@@ -105,6 +105,7 @@ static bool add_line_samples(const struct rank *rank, const struct process *proc
     for (size_t i = 0; i < process->line_samples.count; i++) {
         const struct spool_line_sample *row = process->line_samples.items[i];
         int32_t node = process_node_at(process, row->node);
+        double probe_ticks = row->probe_speeds > 0 ? row->probes / row->probe_speeds : 0;
         TABLE_ADD(
             table,
             LINE_SAMPLES, [LINE_SAMPLES_thread] = {(int64_t)map_get(&threads, row->track) - 1},
@@ -116,7 +117,10 @@ static bool add_line_samples(const struct rank *rank, const struct process *proc
             [LINE_SAMPLES_state] = {row->state}, [LINE_SAMPLES_samples] = {row->samples},
             [LINE_SAMPLES_time_ns] = {rank_duration_ns(rank, row->ticks)},
             [LINE_SAMPLES_first_ns] = {rank_time_ns(rank, row->first_ticks)},
-            [LINE_SAMPLES_last_ns] = {rank_time_ns(rank, row->last_ticks ?: row->first_ticks)});
+            [LINE_SAMPLES_last_ns] = {rank_time_ns(rank, row->last_ticks ?: row->first_ticks)},
+            [LINE_SAMPLES_probe_ns] = {probe_ticks > 0 && probe_ticks < 1e9
+                                           ? rank_duration_ns(rank, (int64_t)probe_ticks)
+                                           : 0});
     }
     map_free(&threads);
     return well;

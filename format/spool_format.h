@@ -271,6 +271,7 @@ struct spool_line_sample {
     uint16_t state;
     int64_t samples, ticks;
     int64_t first_ticks, last_ticks;
+    float probes, probe_speeds; /* how many samples timed their core; a sum of probes a tick */
 };
 
 /* Point-to-point messages sent to one world rank; unused while `count` is 0. */

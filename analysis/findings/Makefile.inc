@@ -1,14 +1,17 @@
 libreaders_la_SOURCES += \
 	%D%/awaited_work.c \
 	%D%/callees.c \
+	%D%/calling_time.c \
 	%D%/competitors.c \
 	%D%/files.c \
 	%D%/findings.c \
+	%D%/garbage.c \
 	%D%/growth.c \
 	%D%/imbalance.c \
 	%D%/machine.c \
 	%D%/messages.c \
 	%D%/polling.c \
 	%D%/separate_lines.c \
+	%D%/slow_cores.c \
 	%D%/start_up.c \
 	%D%/user_lines.c

@@ -1,6 +1,8 @@
 /* MPI-IO calls that move too little at a time. */
 #include "analysis/findings/findings.h"
 
+#include <math.h>
+
 enum { MANY_CALLS = 1000, TINY_BYTES = 4096 };
 /* What the same bytes would still cost in large pieces. */
 #define LARGE_ACCESS_BYTES_PER_S 5e8
@@ -42,7 +44,8 @@ static bool consider_call(struct findings *findings, const struct profile *profi
             finding.bytes_each = sum->bytes / sum->calls;
         }
     }
-    findings_propose(findings, finding, finding.saving_s);
+    /* Whether it matters is known only once the time of making the calls has been added. */
+    findings_propose(findings, finding, finding.count ? INFINITY : 0);
     map_free_with_blocks(&by_site);
     rows_free(&nodes);
     return well;

@@ -18,6 +18,7 @@ enum { MOST_FINDINGS = 3, MOST_PROPOSED_FINDINGS = 32 };
     X(SLOW_POLLING, slow_polling) \
     X(TINY_IO, tiny_io) \
     X(GROWING_STEPS, growing_steps) \
+    X(GARBAGE_COLLECTION, garbage_collection) \
     X(SLOW_IMPORTS, slow_imports) \
     X(TOO_MANY_THREADS, too_many_threads) \
     X(SHARED_CORES, shared_cores) \
@@ -82,6 +83,14 @@ static inline bool finding_is_imbalance(const struct finding *finding)
            finding->kind == FINDING_SERIAL_WORK;
 }
 
+/* Work that one rank alone does is often not needed at all. Chance alone moves some imbalance. */
+static inline double finding_weigh_imbalance(const struct finding *finding)
+{
+    return finding->kind == FINDING_SERIAL_WORK        ? finding->saving_s
+           : finding->kind == FINDING_MOVING_IMBALANCE ? finding->balancing_s / 2
+                                                       : finding->balancing_s;
+}
+
 /* Whether the fault is the communication call itself. */
 static inline bool finding_is_of_calls(const struct finding *finding)
 {
@@ -102,7 +111,15 @@ static inline bool finding_call_is_collective(const struct function_profile *cal
     return strstr(call->name, "_all") || strstr(call->name, "_ordered");
 }
 
+/* An imbalance that is no finding, since the speed of the cores explains it. */
+struct slow_core {
+    double lost_s; /* 0 if there is none */
+    int64_t rank;  /* TRACE_UNKNOWN if one core after another is slow */
+    double speed;  /* of that rank's core, over a waiting rank's */
+};
+
 struct findings {
+    struct slow_core slow_core;
     size_t count;
     struct finding
         list[MOST_PROPOSED_FINDINGS]; /* in the end, by saving, and causes before symptoms */
@@ -123,11 +140,14 @@ struct evidence {
  */
 #define FINDING_RULES(X) \
     X(find_imbalance) \
+    X(find_slow_cores) \
     X(find_separate_lines) \
     X(find_costly_messages) \
     X(find_slow_polling) \
     X(find_tiny_io) \
+    X(find_calling_time) \
     X(find_growing_steps) \
+    X(find_garbage_collection) \
     X(find_slow_start) \
     X(find_machine_faults) \
     X(find_user_lines) \

@@ -148,7 +148,7 @@ static bool consider_cause(struct findings *findings, const struct search *searc
         finding.allocating_line = &profile->functions[first->site];
     if (finding.remedy == REMEDY_BALANCE && is_only_worker)
         finding.remedy = REMEDY_MORE_WORKERS;
-    if (!findings_would_show(profile, finding.balancing_s))
+    if (!findings_would_show(profile, fmax(finding.saving_s, finding.balancing_s)))
         return true;
     int64_t waiter;
     if (!name_waiters(&finding, search->evidence, &waiter) ||
@@ -165,7 +165,7 @@ static bool consider_cause(struct findings *findings, const struct search *searc
                                               finding.rank == TRACE_UNKNOWN ? -1 : waiter,
                                               user_lines_in_function, finding.function);
     finding.excess_share = finding.excess_s / first->time_s;
-    findings_propose(findings, finding, finding.balancing_s);
+    findings_propose(findings, finding, finding_weigh_imbalance(&finding));
     return true;
 }
 

@@ -139,7 +139,7 @@ static void propose_part(struct findings *findings, const struct evidence *evide
     finding.saving_s = finding.excess_s = part->wait_s / (ranks - 1);
     finding.balancing_s = part->wait_s / ranks;
     memcpy(finding.waiters, part->waiters, sizeof finding.waiters);
-    findings_propose(findings, finding, finding.balancing_s);
+    findings_propose(findings, finding, finding_weigh_imbalance(&finding));
 }
 
 bool find_separate_lines(struct findings *findings, const struct evidence *evidence)
@@ -147,7 +147,7 @@ bool find_separate_lines(struct findings *findings, const struct evidence *evide
     for (struct finding *whole = findings->list, *end = whole + findings->count; whole < end;
          whole++) {
         struct parts parts = {0};
-        if (!finding_is_imbalance(whole) || !whole->cause_line.site ||
+        if (!finding_is_imbalance(whole) || !whole->weighed_s || !whole->cause_line.site ||
             whole->remedy != REMEDY_BALANCE || !find_parts(&parts, evidence, whole))
             continue;
         bool differ = false, explained = true;

@@ -33,13 +33,6 @@ static double late_in_loop(const struct line_samples *samples, const struct line
                : 0;
 }
 
-static double at_line(const struct line_samples *samples, const struct line_sample *sample,
-                      const void *site)
-{
-    (void)samples;
-    return line_sample_is_useful(sample) && user_line_is_same(sample->site, site);
-}
-
 /* A line that is nearly all of a step cannot gain on the others. */
 static struct user_line find_growing_line(const struct finding *finding,
                                           const struct evidence *evidence, int64_t rank)
@@ -50,7 +43,7 @@ static struct user_line find_growing_line(const struct finding *finding,
                      gaining = user_lines_first(
                          lines, rank, -1, late_in_loop,
                          &(struct growing){finding->function, evidence->phases->loop});
-    gaining = user_lines_first(lines, rank, -1, at_line, gaining.site);
+    gaining = user_lines_first(lines, rank, -1, user_lines_at_site, gaining.site);
     return gaining.time_s > finding->saving_s / 2 ? gaining : longest;
 }
 

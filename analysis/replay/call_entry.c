@@ -308,7 +308,7 @@ static void enter_operation(struct replay_context *context, struct location *loc
 void call_enter(struct replay_context *context, struct location *location)
 {
     struct cursor *cursor = &location->cursor;
-    if (UNLIKELY(location->slow_polls.between_ns))
+    if (UNLIKELY(location->slow_polls.end_ns))
         polls_settle(context, location);
     location->is_collective = false;
     location->bytes = location->messages = 0;

@@ -47,7 +47,7 @@ struct location {
     ARRAY(struct dependency) dependencies; /* of the call under way */
     int64_t spin_start_ns, spin_ns;        /* of the polls that have just found nothing */
     int32_t spin_path;
-    struct poll_loop slow_polls;         /* not yet accounted for, if it has time between them */
+    struct poll_loop slow_polls;         /* not yet accounted for, unless its end is 0 */
     int64_t round_useful_ns;             /* its useful time when the present round began */
     int64_t bytes, messages, last_bytes; /* of the call under way, and of the one before */
     int32_t last_site;

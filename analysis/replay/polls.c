@@ -45,10 +45,10 @@ void polls_note(struct replay_context *context, struct location *location)
     if (spins) {
         cursor->ideal_ns += loop.between_ns;
         count_as_waiting(location, loop);
-    } else if (slow->between_ns) {
+    } else if (slow->end_ns) {
         slow->end_ns = loop.end_ns;
         slow->between_ns += loop.between_ns;
-    } else if (loop.between_ns && shows_no_work(context, location)) {
+    } else if (shows_no_work(context, location)) {
         *slow = loop;
         cursor->ran_code = false;
     } else {
@@ -65,15 +65,23 @@ void polls_settle(struct replay_context *context, struct location *location)
     const struct path *next = location_path(location);
     bool goes_on = next->class == PATH_POLLING && !cursor->ran_code &&
                    next->parent == cursor->paths->list.items[loop.path].parent;
+    /* The pause after a run of polls lies in no event, and has been counted as work. */
+    int64_t pause_ns = cursor->call.start_ns - loop.end_ns;
+    if (goes_on && cursor->call.node == loop.path && pause_ns > LONGEST_SPIN_STEP_NS) {
+        loop.end_ns += pause_ns;
+        loop.between_ns += pause_ns;
+        cursor->ideal_ns -= cursor->has_started ? pause_ns : 0;
+    }
+    location->slow_polls = loop;
     if (goes_on && !cursor->call.operations)
         return;
-    location->slow_polls.between_ns = 0;
-    if (goes_on) {
+    location->slow_polls.end_ns = 0;
+    if (goes_on && loop.between_ns) {
         struct call_sums *sums = context_sums(context, loop.path);
         sums->wait_ns[WAIT_POLLING] += loop.between_ns;
         sums->between_polls_ns += loop.between_ns;
         count_as_waiting(location, loop);
-    } else {
+    } else if (loop.between_ns) {
         count_as_work(cursor, loop);
         location->spin_ns = 0;
     }

@@ -27,6 +27,7 @@ static void copy_python_stack(struct sampled_thread *thread)
 {
     struct capture *capture = thread->capture;
     capture->ticks = clock_ticks();
+    capture->probe_ticks = 0;
     capture->python.count = 0;
     if (thread->python_state)
         interpreter.read_stack(thread->python_state, &capture->python);
@@ -63,6 +64,24 @@ static uintptr_t end_of_stack(uintptr_t stack, uintptr_t thread)
                                                                   : thread;
 }
 
+/* Times a fixed piece of work. Loads and stores suffer most from a busy sibling thread. */
+static int64_t probe_core(void)
+{
+    enum { TRIES = 2, ROUNDS = 600 };
+    volatile uint64_t words[8] = {0};
+    int64_t least_ticks = INT64_MAX;
+    for (int try = 0; try < TRIES; try++) {
+        int64_t start_ticks = clock_ticks();
+        for (int i = 0; i < ROUNDS; i++) {
+            words[0] += words[6], words[1] += words[7], words[2] += words[6];
+            words[3] += words[7], words[4] += words[6], words[5] += words[7];
+        }
+        int64_t ticks = clock_ticks() - start_ticks;
+        least_ticks = ticks < least_ticks ? ticks : least_ticks;
+    }
+    return least_ticks;
+}
+
 static void answer(struct sampled_thread *thread, const ucontext_t *context)
 {
     struct spool_frame call = capture_innermost_call(thread->track);
@@ -75,6 +94,7 @@ static void answer(struct sampled_thread *thread, const ucontext_t *context)
     thread->capture->call = call;
     copy_registers(context, registers);
     copy_stacks(thread, end_of_stack(registers->values[REGISTER_STACK], (uintptr_t)pthread_self()));
+    thread->capture->probe_ticks = probe_core();
     interpreter.unnamed_captures++;
     thread->state = CAPTURE_TAKEN;
     spool->overhead_ticks += clock_ticks() - thread->capture->ticks;

@@ -110,6 +110,10 @@ void line_samples_charge(const struct sampled_thread *thread, enum sample_state 
         row->samples++;
         row->ticks += ticks;
         row->last_ticks = end_ticks;
+        if (capture->probe_ticks > 0) {
+            row->probes++;
+            row->probe_speeds += 1 / (float)capture->probe_ticks;
+        }
         charged[count++] = row;
         if (state == SAMPLE_COMMUNICATING)
             return;

@@ -22,6 +22,7 @@ enum capture_state {
 /* A thread as it was at one moment. */
 struct capture {
     int64_t ticks;
+    int64_t probe_ticks;     /* 0 unless the thread itself took the capture */
     struct spool_frame call; /* its innermost recorded one */
     struct python_stack python;
     struct stack_copy native;

@@ -5,6 +5,7 @@ import sys
 
 import dedalus.public as d3
 import numpy as np
+import timer
 from matplotlib.figure import Figure
 from mpi4py import MPI
 
@@ -44,8 +45,7 @@ figure = Figure(figsize=(8, 3))
 axes = figure.subplots()
 image = axes.imshow(np.zeros((NZ, NX)), vmin=0, vmax=1)
 
-comm.Barrier()
-start = MPI.Wtime()
+started = timer.start()
 for step in range(STEPS):
     solver.step(0.01)
     if FAULT == "serial_plot" and step % 4 == 0:
@@ -60,6 +60,4 @@ for step in range(STEPS):
             modes = np.linalg.eigh(correlation)  # planted: extra_diagnostic
     if FAULT == "forced_collection" and step % 4 == 0:
         gc.collect()  # planted: forced_collection
-comm.Barrier()
-if comm.rank == 0:
-    print(f"loop_s={MPI.Wtime() - start}")
+timer.stop(started)

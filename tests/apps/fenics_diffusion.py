@@ -6,6 +6,7 @@ import sys
 import threading
 
 import numpy as np
+import timer
 import ufl
 from dolfinx import fem, mesh
 from dolfinx.fem import petsc
@@ -87,17 +88,16 @@ def main():
     log = []
     if FAULT == "garbage_fixed":
         gc.disable()
-    comm.Barrier()
-    start = MPI.Wtime()
+    started = timer.start()
     for step in range(STEPS):
         source.value = 1e-3 * comm.bcast(strengths.get() if strengths else None)
         advance(ksp, load, u, b)
         histogram(u)
         if FAULT in ("garbage", "garbage_fixed"):
             log_nodes(log, u, step)
-    comm.Barrier()
+    timer.stop(started)
     if comm.rank == 0:
-        print(f"loop_s={MPI.Wtime() - start} import_s={import_s}")
+        print(f"import_s={import_s}")
 
 
 main()

@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+import timer
 from mpi4py import MPI
 from mpi4py_fft import PFFT, newDistArray
 
@@ -22,8 +23,7 @@ smooth[smooth < 1e-12] = 0
 smooth /= smooth.sum(axis=0)
 whole = np.empty((comm.size, *u.shape))
 
-comm.Barrier()
-start = MPI.Wtime()
+started = timer.start()
 for _ in range(STEPS):
     u -= DT * u * u * u
     spectrum = fft.forward(u)
@@ -37,6 +37,4 @@ for _ in range(STEPS):
     if FAULT == "pickled_arrays_fixed":
         for field in (u, u * u, np.abs(u)):
             comm.Allgather(field, whole)
-comm.Barrier()
-if comm.rank == 0:
-    print(f"loop_s={MPI.Wtime() - start}")
+timer.stop(started)

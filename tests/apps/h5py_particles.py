@@ -5,6 +5,7 @@ import sys
 
 import h5py
 import numpy as np
+import timer
 from mpi4py import MPI
 from scipy import ndimage
 
@@ -58,18 +59,15 @@ def main():
     child, winds = start_child() if comm.rank == 0 else (None, None)
     with h5py.File("tracks.h5", "w", driver="mpio", comm=comm) as output:
         tracks = output.create_dataset("x", (STEPS, comm.size * TRACERS, 3), dtype=float)
-        comm.Barrier()
-        start = MPI.Wtime()
+        started = timer.start()
         for step in range(STEPS):
             push(x, comm.bcast(winds.get() if winds else None))
             write_tracers(tracks, step, x)
             if FAULT == "serial_gzip" and step % 25 == 5:
                 write_restart(x)
-        comm.Barrier()
-        loop_s = MPI.Wtime() - start
+        timer.stop(started)
     if child:
         child.join()
-        print(f"loop_s={loop_s}")
 
 
 main()

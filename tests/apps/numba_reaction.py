@@ -5,6 +5,7 @@ import time
 
 import numba
 import numpy as np
+import timer
 from mpi4py import MPI
 
 FAULT = sys.argv[1]
@@ -27,8 +28,7 @@ other = 1 - comm.rank
 edge, halo = (-2, -1) if comm.rank == 0 else (1, 0)
 react(u[:3], new[:3])  # Compiles the kernel, or loads it.
 
-comm.Barrier()
-start = MPI.Wtime()
+started = timer.start()
 for _ in range(STEPS):
     if FAULT == "tiny_messages":
         out, into = u[edge], u[halo]
@@ -42,6 +42,4 @@ for _ in range(STEPS):
         comm.Sendrecv(u[edge], other, 0, u[halo])
     react(u, new)  # planted: uneven_rows
     u, new = new, u
-comm.Barrier()
-if comm.rank == 0:
-    print(f"loop_s={MPI.Wtime() - start}")
+timer.stop(started)

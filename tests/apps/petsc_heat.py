@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import scipy.sparse
+import timer
 from mpi4py import MPI
 from petsc4py import PETSc
 
@@ -54,8 +55,7 @@ def main():
     u.setRandom()
     to_zero, whole = PETSc.Scatter.toZero(u)
     history, typical = [], u.duplicate()
-    comm.Barrier()
-    start = MPI.Wtime()
+    started = timer.start()
     for step in range(STEPS):
         u.copy(b)
         add_heat(b, 0.1 * step)
@@ -65,9 +65,7 @@ def main():
         if FAULT == "growing_history":
             history.append(u.array.copy())
             typical.array[:] = np.median(history, axis=0)  # planted: growing_history
-    comm.Barrier()
-    if comm.rank == 0:
-        print(f"loop_s={MPI.Wtime() - start}")
+    timer.stop(started)
 
 
 main()

@@ -4,10 +4,12 @@ import contextlib
 import json
 import os
 import re
-import resource
+import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from cases import HERE, SOUND
@@ -15,6 +17,7 @@ from cases import HERE, SOUND
 ENVIRONMENTS = HERE.parents[1] / "build/env"
 # Every run gets two cores, so that the machine's faults are the same on a larger machine.
 CORES = sorted(os.sched_getaffinity(0))[:2]
+TURN_S = 0.04
 
 
 def on_cores(cores):
@@ -37,48 +40,80 @@ def other_work(cores):
             spinner.wait()
 
 
-def processor_time_s():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+class Job:
+    """Two ranks of an application, in a folder of their own."""
+
+    def __init__(self, application, variant, library=None, trace=None):
+        self.name = f"{application.name} {variant}{' recorded' if library else ''}"
+        self.folder = Path(tempfile.mkdtemp())
+        prefix = (ENVIRONMENTS / application.environment).resolve()
+        threads = "2" if variant == "too_many_threads" else "1"
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("MPYPROF_")} | {
+            "PATH": f"{prefix}/bin:{os.environ['PATH']}",
+            "OMP_NUM_THREADS": threads,
+            "OPENBLAS_NUM_THREADS": threads,
+            "XDG_CACHE_HOME": f"{prefix}/cache",
+            "NUMBA_CACHE_DIR": f"{prefix}/cache/numba",
+            "MPIEXEC_TIMEOUT": "180",
+        }
+        command = [
+            *on_cores(CORES[:1] if variant == "shared_cores" else CORES),
+            "mpiexec",
+            "-n",
+            "2",
+        ]
+        command += ["sh", "-c", 'echo $$ >> pids; exec "$@"', "sh"]
+        if library:
+            trace.unlink(missing_ok=True)
+            command += ["env", f"LD_PRELOAD={library}", f"MPYPROF_OUTPUT={trace}"]
+        command += ["python", str(HERE / application.program), variant]
+        (self.folder / "pids").touch()
+        with open(self.folder / "output", "w") as output:
+            self.process = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+
+    def output(self):
+        return (self.folder / "output").read_text()
+
+    def signal(self, number):
+        """The launcher gives each rank a process group."""
+        for pid in (self.folder / "pids").read_text().split():
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(int(pid), number)
+
+    def has_ended(self):
+        return os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+
+    def times(self):
+        """Waits for the program's own timers, and `processor_s` of the whole job."""
+        _, status, usage = os.wait4(self.process.pid, 0)
+        times = {name: float(value) for name, value in re.findall(r"(\w+_s)=(\S+)", self.output())}
+        if status or "loop_s" not in times:
+            sys.exit(f"{self.name} failed:\n{self.output()}")
+        shutil.rmtree(self.folder)
+        print(f"{self.name}: {times['loop_s']:.2f} s", file=sys.stderr)
+        return times | {"processor_s": usage.ru_utime + usage.ru_stime}
 
 
-def run(application, variant, library=None, trace=None):
-    """The program's own timers, and `processor_s` of the whole job."""
-    prefix = (ENVIRONMENTS / application.environment).resolve()
-    threads = "2" if variant == "too_many_threads" else "1"
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("MPYPROF_")} | {
-        "PATH": f"{prefix}/bin:{os.environ['PATH']}",
-        "OMP_NUM_THREADS": threads,
-        "OPENBLAS_NUM_THREADS": threads,
-        "XDG_CACHE_HOME": f"{prefix}/cache",
-        "NUMBA_CACHE_DIR": f"{prefix}/cache/numba",
-    }
-    command = [*on_cores(CORES[:1] if variant == "shared_cores" else CORES), "mpiexec", "-n", "2"]
-    if library:
-        trace.unlink(missing_ok=True)
-        command += ["env", f"LD_PRELOAD={library}", f"MPYPROF_OUTPUT={trace}"]
-    command += ["python", str(HERE / application.program), variant]
-    busy = CORES if variant == "busy_node" else []
-    with tempfile.TemporaryDirectory() as folder, other_work(busy):
-        before_s = processor_time_s()
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            env=environment | {"MPIEXEC_TIMEOUT": "180"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        processor_s = processor_time_s() - before_s
-    times = {name: float(value) for name, value in re.findall(r"(\w+_s)=(\S+)", done.stdout)}
-    if done.returncode or "loop_s" not in times:
-        sys.exit(f"{application.name} {variant} failed:\n{done.stdout}{done.stderr}")
-    print(
-        f"{application.name} {variant}{' recorded' if library else ''}: {times['loop_s']:.2f} s",
-        file=sys.stderr,
-    )
-    return times | {"processor_s": processor_s}
+def run(application, variant, *recording):
+    with other_work(CORES if variant == "busy_node" else []):
+        return Job(application, variant, *recording).times()
+
+
+def run_in_turns(jobs):
+    """One job runs at a time, so all meet the same machine. Their loops begin together."""
+    while running := [job for job in jobs if not job.has_ended()]:
+        for job in [job for job in running if "loop begins" not in job.output()] or running:
+            for other in running:
+                other.signal(signal.SIGCONT if other is job else signal.SIGSTOP)
+            time.sleep(TURN_S)
+    return [job.times() for job in jobs]
 
 
 class Results:
@@ -120,15 +155,17 @@ class Results:
             self.store(f"{fault.name}.plain", pairs)
 
     def measure_overhead(self, library, repeats):
-        sides = {"plain": (), "recorded": (library, self.trace(SOUND))}
-        pairs = [
-            {
-                side: run(self.application, SOUND, *sides[side])
-                for side in list(sides)[:: -1 if number % 2 else 1]
-            }
-            for number in range(repeats)
-        ]
+        pairs = []
+        for _ in range(repeats):
+            jobs = [
+                Job(self.application, SOUND, *side)
+                for side in ((), (library, self.folder / "turns.h5"))
+            ]
+            pairs.append(dict(zip(("plain", "recorded"), run_in_turns(jobs))))
         self.store("overhead", pairs)
 
-    def record(self, library, case):
-        self.store(f"{case}.recorded", run(self.application, case, library, self.trace(case)))
+    def record(self, library, case, repeats):
+        times = [
+            run(self.application, case, library, self.trace(f"{case}.{n}")) for n in range(repeats)
+        ]
+        self.store(f"{case}.recorded", times)

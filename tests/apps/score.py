@@ -28,7 +28,7 @@ def parse_arguments():
         default=STEPS,
         help="the other steps' kept results are used",
     )
-    parser.add_argument("--repeats", type=int, default=2, help="pairs of runs for each time")
+    parser.add_argument("--repeats", type=int, default=3, help="runs for each time")
     arguments = parser.parse_args()
     known = {SOUND} | {case.name for app in APPLICATIONS for case in (app, *app.faults)}
     if unknown := set(arguments.only or ()) - known:
@@ -55,12 +55,10 @@ def run_steps(arguments, results, faults, sound):
     if "savings" in steps:
         results.measure_savings(faults, arguments.repeats)
     if "record" in steps:
-        for fault in faults:
-            results.record(library, fault.name)
+        for case in [fault.name for fault in faults] + [SOUND] * sound:
+            results.record(library, case, arguments.repeats)
     if sound and "overhead" in steps:
         results.measure_overhead(library, arguments.repeats)
-    elif sound and "record" in steps:
-        results.record(library, SOUND)
 
 
 def summarise(command, trace):
@@ -70,6 +68,13 @@ def summarise(command, trace):
     lines = screen.splitlines()
     fits = len(lines) <= LINES and max(map(len, lines)) <= COLUMNS
     return json.loads(subprocess.check_output([command.resolve(), "--json", trace])), fits
+
+
+def summarise_runs(command, results, case):
+    """Each recorded run's first finding and summary, and whether all screens fit."""
+    count = len(results.load(f"{case}.recorded"))
+    summaries, fits = zip(*(summarise(command, results.trace(f"{case}.{n}")) for n in range(count)))
+    return [next(iter(summary["findings"]), {}) for summary in summaries], summaries, all(fits)
 
 
 def user_line(finding):
@@ -99,39 +104,39 @@ def mark(passed):
 
 
 def score_fault(command, results, fault):
-    summary, fits = summarise(command, results.trace(fault.name))
-    finding = next(iter(summary["findings"]), {})
+    findings, _, fits = summarise_runs(command, results, fault.name)
+    right = [finding for finding in findings if is_right(fault, finding)]
+    wrong = [finding for finding in findings if finding not in right]
     pairs = results.load(f"{fault.name}.plain")
     savings = [pair["faulty"][fault.span] - pair["fixed"][fault.span] for pair in pairs]
-    measured, predicted = median(savings), finding.get(fault.saving)
-    right = is_right(fault, finding)
-    close = predicted is not None and abs(predicted - measured) <= TOLERANCE * measured
+    measured = median(savings)
+    predicted = median([finding[fault.saving] or 0 for finding in right] or [0])
+    close = abs(predicted - measured) <= TOLERANCE * measured
     faulty_s = median(pair["faulty"][fault.span] for pair in pairs)
-    recorded_s = results.load(f"{fault.name}.recorded")[fault.span]
+    recorded_s = median(times[fault.span] for times in results.load(f"{fault.name}.recorded"))
     row = (
-        f"{fault.name:18}{describe(finding):34}{mark(right):>5}{faulty_s:7.2f}{recorded_s:9.2f}"
-        f"{measured:7.2f}{max(savings) - min(savings):7.2f}"
-        f"{'-' if predicted is None else f'{predicted:.2f}':>10}{mark(close):>6}{mark(fits):>5}"
+        f"{fault.name:18}{describe((wrong or right)[0]):34}{len(right):3}/{len(findings)}{faulty_s:7.2f}{recorded_s:9.2f}"
+        f"{measured:7.2f}{max(savings) - min(savings):7.2f}{predicted:10.2f}{mark(close):>6}{mark(fits):>5}"
     )
-    return {"row": row, "right": right, "close": close, "fits": fits}
+    return {"row": row, "right": len(right) / len(findings), "close": close, "fits": fits}
 
 
 def score_sound(command, results):
-    summary, fits = summarise(command, results.trace(SOUND))
-    finding = next(iter(summary["findings"]), {})
+    findings, summaries, fits = summarise_runs(command, results, SOUND)
     pairs = results.load("overhead")
-    ratios = [pair["recorded"]["loop_s"] / pair["plain"]["loop_s"] for pair in pairs]
+    ratios = [pair["recorded"]["loop_cpu_s"] / pair["plain"]["loop_cpu_s"] for pair in pairs]
     added_s = median(
         pair["recorded"]["processor_s"] - pair["plain"]["processor_s"] for pair in pairs
     )
-    estimates = [rank["estimated_overhead_s"] for rank in summary["per_rank"]]
-    row = (
-        f"{results.application.name:18}{describe(finding):34}"
-        f"{median(pair['plain']['loop_s'] for pair in pairs):6.2f}{median(ratios):9.3f}"
-        f"{max(ratios) - min(ratios):7.3f}{added_s:11.2f}"
-        f"{'?' if None in estimates else f'{sum(estimates):.2f}':>10}{mark(fits):>5}"
+    estimated_s = median(
+        sum(rank["estimated_overhead_s"] for rank in summary["per_rank"]) for summary in summaries
     )
-    return {"row": row, "quiet": not finding, "fits": fits}
+    row = (
+        f"{results.application.name:18}{describe(max(findings, key=len)):34}"
+        f"{median(pair['plain']['loop_cpu_s'] for pair in pairs):6.2f}{median(ratios):9.3f}"
+        f"{max(ratios) - min(ratios):7.3f}{added_s:11.2f}{estimated_s:10.2f}{mark(fits):>5}"
+    )
+    return {"row": row, "quiet": findings.count({}) / len(findings), "fits": fits}
 
 
 def report(faults, sound):
@@ -155,7 +160,7 @@ def report(faults, sound):
     ):
         count = sum(score[key] for score in scores)
         enough = count >= share * len(scores)
-        print(f"{title}: {count} of {len(scores)}" + ("" if enough else f", below {share:.0%}"))
+        print(f"{title}: {count:.3g} of {len(scores)}" + ("" if enough else f", below {share:.0%}"))
         passed &= enough
     return passed
 

@@ -84,6 +84,13 @@ void summary_json_findings(struct json *json, const struct summary *summary)
     for (size_t i = 0; i < summary->findings.count; i++)
         print_finding(json, summary, &summary->findings.list[i]);
     json_close(json, ']');
+    if (summary->findings.slow_core.lost_s) {
+        json_open(json, "slow_core", '{');
+        json_count(json, "rank", summary->findings.slow_core.rank);
+        json_real(json, "speed", summary->findings.slow_core.speed);
+        json_real(json, "lost_s", summary->findings.slow_core.lost_s);
+        json_close(json, '}');
+    }
     summary_json_hot_lines(json, summary);
     print_losses(json, summary);
     json_open(json, "roles", '[');

@@ -108,6 +108,16 @@ static void print_most_unbalanced(const struct summary *summary, bool with_line)
                    .text);
 }
 
+static void print_slow_core(const struct slow_core *core)
+{
+    if (core->rank >= 0)
+        printf("The machine explains an imbalance: rank %" PRId64
+               "'s core ran at ~%.2fx the speed (throttled, or shared).\n",
+               core->rank, core->speed);
+    else
+        puts("The machine explains the waiting: its cores' speeds varied (throttled, or shared).");
+}
+
 void summary_print_verdict(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
@@ -128,11 +138,13 @@ void summary_print_verdict(const struct summary *summary)
                       user_line_is_same(finding->blocked_line.site, summary->verdict_line.site);
         shows_line |= user_line_is_same(finding->cause_line.site, summary->verdict_line.site);
     }
-    bool is_balanced = verdict->balanced && !found_imbalance;
+    bool is_balanced = verdict->balanced && !found_imbalance && !summary->findings.slow_core.lost_s;
     printf("%s rank %" PRId64 ": %s, %s more than %s.\n",
            is_balanced ? "The load is balanced. Slowest is" : "Slowest is", profile->slowest->rank,
            word_useful_time(profile->slowest, is_balanced).text,
            wording_seconds(verdict->excess_s).text, verdict->role ? "its role's mean" : "the mean");
+    if (summary->findings.slow_core.lost_s)
+        print_slow_core(&summary->findings.slow_core);
     if (is_awaited)
         return;
     if (verdict->function)
