@@ -277,6 +277,7 @@ static void split_efficiency(struct waits *waits, const struct profile *profile)
     waits->ideal_s = whole ? fmin(fmax((double)replay->ideal_ns / 1e9, profile->slowest->useful_s),
                                   profile->facts.runtime_s)
                            : NAN;
+    waits->prompt_s = whole ? fmin((double)replay->ideal_ns / 1e9, waits->ideal_s) : NAN;
     waits->serialisation = whole ? profile->slowest->useful_s / waits->ideal_s : NAN;
     waits->transfer = waits->ideal_s / profile->facts.runtime_s;
 }

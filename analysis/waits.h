@@ -46,6 +46,7 @@ struct waits {
     struct map steps;              /* of the causes' paths, by identity */
     double total_s, critical_s;
     double ideal_s, serialisation, transfer; /* NaN unless all was matched */
+    double prompt_s; /* the ideal runtime if no rank slept between polls either; likewise */
 };
 
 /* Whether the trace is small enough to be replayed by default. */

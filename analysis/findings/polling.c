@@ -22,7 +22,8 @@ bool find_slow_polling(struct findings *findings, const struct evidence *evidenc
     FOR_EACH (rank, profile->ranks)
         mpi_s += fmax(rank->mpi_s, 0);
     double transfer_s = fmax(mpi_s - in_calls_s, 0) / (double)profile->ranks_present;
-    finding.saving_s = fmin(profile->facts.runtime_s - waits->ideal_s - transfer_s, finding.wait_s);
+    finding.saving_s =
+        fmin(profile->facts.runtime_s - waits->prompt_s - transfer_s, finding.wait_s);
     /* Whoever wakes last keeps the other waiting in turn. */
     for (struct finding *other = findings->list; other < findings->list + findings->count; other++)
         if (other->kind == FINDING_MOVING_IMBALANCE && other->call == finding.call &&

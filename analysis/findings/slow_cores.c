@@ -7,6 +7,9 @@
 #include <math.h>
 
 enum { FEWEST_SAMPLES = 10 };
+/* Code that fills the core's pipelines has been seen to slow by the square of the probe's factor.
+ */
+#define SENSITIVITY 2
 
 /* Of a rank's core, while it ran one function. */
 struct speed {
@@ -46,7 +49,7 @@ static struct speed speed_of(struct user_lines *lines, int64_t rank,
 
 static double unsteady_s(struct speed speed)
 {
-    return speed.time_s * speed.deviation / speed.mean;
+    return SENSITIVITY * speed.time_s * speed.deviation / speed.mean;
 }
 
 bool find_slow_cores(struct findings *findings, const struct evidence *evidence)
@@ -66,7 +69,8 @@ bool find_slow_cores(struct findings *findings, const struct evidence *evidence)
         bool moves = finding->kind == FINDING_MOVING_IMBALANCE;
         /* The slowest of N cores is about sqrt(2 ln N) deviations slower than their mean. */
         double explained_s =
-            fmax(slow.time_s * (1 - slow.mean / other.mean), 0) * (ranks - 1) / ranks +
+            fmax(slow.time_s * (1 - pow(slow.mean / other.mean, SENSITIVITY)), 0) * (ranks - 1) /
+                ranks +
             (moves ? fmax(unsteady_s(slow), unsteady_s(other)) * sqrt(2 * log(ranks)) : 0);
         if (explained_s < finding->balancing_s / 4 ||
             findings_would_show(profile,

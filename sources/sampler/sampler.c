@@ -23,7 +23,7 @@
 
 enum { MOST_MUTED = 64, TICK_TIMEOUT_S = 2, LONGEST_PENDING_NS = 200000000 };
 /* For lines alone: a long run needs fewer samples a second, and ticks get a share of one core. */
-enum { ENOUGH_TICKS = 1000, LONGEST_PERIOD_NS = 50000000, TICK_COSTS_IN_A_PERIOD = 100 };
+enum { ENOUGH_TICKS = 300, LONGEST_PERIOD_NS = 50000000, TICK_COSTS_IN_A_PERIOD = 100 };
 /* Nor do they take what a limit on address space may leave the program short of. */
 enum { SPARE_BYTES = 256 << 20 };
 

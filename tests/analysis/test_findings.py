@@ -187,18 +187,18 @@ def test_low_efficiency_says_where_the_rest_went(job):
     assert re.search(r"\nThe rest: \d\d% waiting \(most in MPI_Bcast\)", job.text())
 
 
-def test_long_sleeps_between_polls_delay_the_run(job):
-    body = """
+@pytest.mark.parametrize("late_s", [0.002, 0.032])
+def test_long_sleeps_between_polls_delay_the_run(job, late_s):
+    body = f"""
 for step in range(20):
     if rank == step % 2:
-        time.sleep(0.002)
+        time.sleep({late_s})
         world.Send(small, 1 - rank)
     else:
         request = world.Irecv(small, 1 - rank)
         while not request.Test(): time.sleep(0.03)
 """
-    (finding,) = run(job, body)["findings"]
-    assert finding["kind"] == "slow_polling"
+    (finding,) = [f for f in run(job, body)["findings"] if f["kind"] == "slow_polling"]
     assert "time.sleep(0.03)" in finding["user_line"]["source"]
     assert finding["saving_s"] == pytest.approx(20 * 0.028, rel=0.15)
 
@@ -234,3 +234,34 @@ else:
         first = summary["findings"][0]
         assert (first["name"], first["rank"]) == ("delay", 1)
         assert first["wait_line"]["line"] == line_of(body, "request.Test")
+
+
+def test_garbage_collection_on_every_rank(job):
+    body = """
+import gc
+kept = [[] for _ in range(500_000)]
+for _ in range(20):
+    time.sleep(0.005)
+    gc.collect()  # forced
+    world.Barrier()
+"""
+    summary = run(job, body)
+    (finding,) = summary["findings"]
+    assert (finding["kind"], finding["user_line"]["line"]) == (
+        "garbage_collection",
+        line_of(body, "forced"),
+    )
+    assert finding["saving_s"] == pytest.approx(summary["phases"][1]["time_s"] - 0.1, rel=0.2)
+
+
+def test_tiny_writes_cost_time_in_the_library_that_makes_them(job):
+    body = """
+file = MPI.File.Open(MPI.COMM_SELF, f"out{rank}", MPI.MODE_CREATE | MPI.MODE_WRONLY)
+for i in range(20000):
+    file.Write_at(8 * i, bytes([sum(range(2000)) % 2]))
+file.Close()
+"""
+    summary = run(job, body)
+    first = summary["findings"][0]
+    assert first["kind"] == "tiny_io"
+    assert first["saving_s"] == pytest.approx(summary["wall_s"], rel=0.35)

@@ -4,8 +4,11 @@ import contextlib
 import os
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pytest
 from harness import STACKS, slept, wait_until
+from trace_editor import copy_editable
 
 PRELUDE = """import hashlib, os, threading, time
 from mpi4py import MPI
@@ -47,7 +50,7 @@ def assert_only_finding(summary, kind):
     lost_s = max(rank["wall_s"] for rank in summary["per_rank"]) - WORK_S
     assert summary["findings"][0]["saving_s"] == pytest.approx(lost_s, rel=0.15)
     for rank in summary["per_rank"]:
-        assert computing_s(rank) == pytest.approx(WORK_S, rel=0.15)
+        assert computing_s(rank) == pytest.approx(WORK_S + 0.02, rel=0.15)  # with Python's exit
     return summary["findings"][0]
 
 
@@ -155,3 +158,24 @@ def half_a_core():
 def test_quota(job, half_a_core):
     summary = run(job, SAME_WORK, before=("sh", "-c", 'echo $$ >"$0" && exec "$@"', half_a_core))
     assert "quota of 0.5 cores" in assert_only_finding(summary, "cpu_quota")["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("probes_ns", "found"), [((1000, 1000), True), ((1000, 1100), True), ((1000, 1500), False)]
+)
+def test_slow_core_is_no_imbalance_of_the_code(job, probes_ns, found):
+    body = """
+for _ in range(40):
+    work(0.01 * (1 + rank))
+    world.Barrier()
+"""
+    run(job, body)
+    copy_editable(job.trace, job.folder / "edited.h5")
+    with h5py.File(job.folder / "edited.h5", "r+") as trace:
+        probes = trace["line_samples/probe_ns"]
+        assert 100 < np.median(probes[:][probes[:] > 0]) < 100_000
+        probes[:] = (probes[:] > 0) * np.repeat(probes_ns, np.diff(trace["index/line_samples"]))
+    summary = job.summary(trace="edited.h5")
+    assert kinds(summary) == ["imbalance"] * found
+    assert ("rank 1's core ran at ~0.67x" in job.text(trace="edited.h5")) != found
+    assert found or summary["slow_core"]["rank"] == summary["verdict"]["slowest_rank"] == 1

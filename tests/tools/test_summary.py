@@ -36,7 +36,7 @@ def test_text_has_every_section(ran):
         "Estimated profiler",
     ):
         assert part in text
-    bars = [re.search(r" (#*-+)\.* ", line)[1] for line in text.splitlines() if " MiB " in line]
+    bars = [re.search(r" (#*-+!*)\.* ", line)[1] for line in text.splitlines() if " MiB " in line]
     assert list(map(len, bars)) == pytest.approx([2.5, 5, 7.5, 10], abs=1)
 
 

@@ -111,11 +111,12 @@ static void print_most_unbalanced(const struct summary *summary, bool with_line)
 static void print_slow_core(const struct slow_core *core)
 {
     if (core->rank >= 0)
-        printf("The machine explains an imbalance: rank %" PRId64
-               "'s core ran at ~%.2fx the speed (throttled, or shared).\n",
+        printf("The machine can explain an imbalance: rank %" PRId64
+               "'s core ran at ~%.2fx the speed (throttled or shared).\n",
                core->rank, core->speed);
     else
-        puts("The machine explains the waiting: its cores' speeds varied (throttled, or shared).");
+        puts(
+            "The machine can explain the waiting: its cores' speeds varied (throttled or shared).");
 }
 
 void summary_print_verdict(const struct summary *summary)
