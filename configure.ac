@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([mpyprof], [0.1.0])
+AC_INIT([mpyprof], [0.2.0])
 AC_CONFIG_SRCDIR([pmpi/functions.txt])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
@@ -7,6 +7,8 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+: ${AR_FLAGS=cr} ${ARFLAGS=cr}
+AC_SUBST([ARFLAGS])
 AC_PROG_CC
 AM_PROG_AS
 AM_PROG_AR
@@ -16,12 +18,16 @@ AC_CHECK_TOOL([OBJCOPY], [objcopy])
 AC_ARG_VAR([PYTHON], [Python 3.7 or later, to generate the MPI wrappers])
 AC_CHECK_PROGS([PYTHON], [python3 python])
 AS_IF([test -z "$PYTHON"], [AC_MSG_ERROR([Python 3 is needed to build: install python3])])
-AS_CASE([$host], [x86_64-*linux*|aarch64-*linux*], [],
-        [AC_MSG_ERROR([mpyprof runs on Linux, on x86-64 and aarch64, and not on $host])])
+supported="mpyprof runs on Linux with glibc 2.28 or later, on x86-64 and aarch64"
+AS_CASE([$host], [x86_64-*linux*|aarch64-*linux*], [], [AC_MSG_ERROR([$supported, and not on $host])])
+AC_PREPROC_IFELSE([AC_LANG_SOURCE([[#include <features.h>
+#if !defined __GLIBC__ || (__GLIBC__ == 2 && __GLIBC_MINOR__ < 28)
+#error
+#endif]])], [], [AC_MSG_ERROR([$supported, and not with this C library])])
 
 # Before glibc 2.34 these are libraries of their own.
 AC_SEARCH_LIBS([dlmopen], [dl])
-AC_SEARCH_LIBS([pthread_getattr_np], [pthread])
+AC_SEARCH_LIBS([pthread_timedjoin_np], [pthread])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNING_FLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers"

@@ -8,7 +8,7 @@ from statistics import median
 from racing import HERE, MPIRUN, PIPES, Bench, Command, report, slowdown
 
 
-def compare(bench: Bench, before: Path) -> None:
+def compare(bench: Bench, before: Path, ratio_name: str = "now / before") -> None:
     def race(
         title: str, launcher: Command, program: Command, workloads: list[str], *settings: str
     ) -> None:
@@ -21,7 +21,7 @@ def compare(bench: Bench, before: Path) -> None:
         for key, turns in bench.race(commands, workloads, times=2, stop=stop).items():
             detail = f"of plain: before {slowdown(turns, 1):.2f}, now {slowdown(turns, 2):.2f}"
             ratio = median(now / then for _, then, now in turns)
-            report(f"{title}: {key}, now / before", ratio, 1.03, detail)
+            report(f"{title}: {key}, {ratio_name}", ratio, 1.03, detail)
 
     for name in ("py3.11", "py3.13"):
         program = bench.workloads(name)

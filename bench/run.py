@@ -9,12 +9,13 @@ import tempfile
 from pathlib import Path
 
 import commands
+import installation
 import overhead
 import regressions
 import scale
 from racing import HERE, Bench
 
-SECTIONS = [*overhead.SECTIONS, *commands.SECTIONS, *scale.SECTIONS]
+SECTIONS = [*overhead.SECTIONS, *commands.SECTIONS, *scale.SECTIONS, *installation.SECTIONS]
 
 
 def main() -> None:

@@ -1,6 +1,8 @@
 /* Reads this process's memory where a pointer may be wild. Safe in a signal handler; sets errno. */
 #pragma once
 
+#include "common/thread_id.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/uio.h>
@@ -9,7 +11,7 @@
 /* Returns how many bytes lay before the first that cannot be read. */
 static inline size_t safe_read_some(void *bytes, uintptr_t address, size_t size)
 {
-    ssize_t got = process_vm_readv(gettid(), &(struct iovec){bytes, size}, 1,
+    ssize_t got = process_vm_readv(thread_id_own(), &(struct iovec){bytes, size}, 1,
                                    &(struct iovec){(void *)address, size}, 1, 0);
     return got > 0 ? (size_t)got : 0;
 }

@@ -5,12 +5,12 @@
  */
 #include "pmpi/parallel_writer.h"
 
-#include "lib/loader/installation.h"
 #include "lib/loader/loaded_objects.h"
 #include "lib/loader/private_namespace.h"
 #include "pmpi/mpi_library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <malloc.h>
 #include <string.h>
 
@@ -36,11 +36,9 @@ static bool choose_mpi(struct import *import, void *context)
 
 static void *load(Lmid_t namespace, const char *role, const char *abi)
 {
-    char name[64], path[PATH_MAX];
+    char name[64];
     TEXT_SET(name, "%s-%s.so", role, abi);
-    return installation_find(path, sizeof path, INSTALLED_MODULE, name)
-               ? dlmopen(namespace, path, RTLD_NOW | RTLD_LOCAL)
-               : NULL;
+    return private_namespace_load(namespace, name);
 }
 
 /* A network library that caches registered memory does not see the namespace's libc unmap any. */

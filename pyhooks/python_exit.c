@@ -4,6 +4,7 @@
 #include "lib/record/call_tree.h"
 #include "lib/record/functions.h"
 #include "pyhooks/frames.h"
+#include "common/thread_id.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -20,7 +21,7 @@ bool python_exit_follows(py_object *code, const char *name, const char *module)
 {
     bool is_main = (strcmp(module, "__main__") == 0 && strcmp(name, "<module>") == 0) ||
                    (strcmp(module, "runpy") == 0 && strcmp(name, "_run_module_as_main") == 0);
-    if (!is_main || is_embedded || !py.known || gettid() != getpid())
+    if (!is_main || is_embedded || !py.known || thread_id_own() != getpid())
         return false;
     /* Before 3.12, its own frame may not be on the stack yet. */
     py_object *outermost = code;

@@ -5,6 +5,7 @@
 #include "lib/record/interpreter.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/sampled_places.h"
+#include "common/thread_id.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -122,7 +123,7 @@ static bool find_thread_id(void)
 {
     const int *words = (const int *)pthread_self();
     for (size_t i = 0; i < 256 && !thread_id_offset; i++)
-        thread_id_offset = words[i] == gettid() ? i * sizeof *words : 0;
+        thread_id_offset = words[i] == thread_id_own() ? i * sizeof *words : 0;
     return thread_id_offset;
 }
 

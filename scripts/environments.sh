@@ -16,16 +16,8 @@ environments=$top/build/env
 mkdir -p "$environments"
 cd "$environments"
 
-conda=$(command -v micromamba || command -v mamba || command -v conda || echo "$PWD/micromamba")
-if [ ! -x "$conda" ]; then
-    platform=$(uname -m | sed s/x86_64/64/)
-    curl -fsSL -o "$conda" \
-        "https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-$platform"
-    chmod +x "$conda"
-fi
-
 from_conda() {
-    "$conda" create --quiet --yes --prefix "$PWD/$name" --override-channels -c conda-forge "$@"
+    conda_create "$PWD/$name" "$@"
 }
 
 from_pip() {
@@ -52,7 +44,7 @@ make_environment() {
         ;;
     py3.14) from_conda python=3.14 mpich=5.0 mpi4py numpy ;;
     py3.14t) from_conda python-freethreading=3.14 ;;
-    build) "$conda" env create --quiet --yes --prefix "$PWD/$name" -f "$top/packaging/environment.yml" ;;
+    build) "$(find_conda)" env create --quiet --yes --prefix "$PWD/$name" -f "$top/packaging/environment.yml" ;;
     h5py-mpich)
         from_conda python=3.13 mpich=4.3 mpi4py "h5py=*=mpi_mpich_*"
         ;;
@@ -63,6 +55,8 @@ make_environment() {
     dedalus) from_conda python=3.12 mpich dedalus "h5py=*=mpi_mpich_*" ;;
     papi) from_conda papi ;;
     wheels) from_pip mpich mpi4py numpy h5py python-papi ;;
+    packaging) from_pip auditwheel twine uv ;;
+    conda-build) from_conda conda-build ;;
     intel) from_pip impi_rt mpi4py ;;
     wheel-openmpi) from_pip mpi4py numpy ;;
     abi)
@@ -95,7 +89,7 @@ if [ $# -gt 0 ]; then
 fi
 
 # Two lines of work, of which only one uses conda and its cache.
-pip_environments=(py3.11 mpi4py-source perfetto-ui wheels wheel-openmpi)
+pip_environments=(py3.11 mpi4py-source perfetto-ui wheels wheel-openmpi packaging)
 [ "$(uname -m)" != x86_64 ] || pip_environments+=(intel)
 make_all "${pip_environments[@]}" &
 trap 'jobs -p | xargs -r kill' EXIT

@@ -18,3 +18,9 @@ check-apps: all
 	$(srcdir)/scripts/environments.sh apps dedalus
 	$(srcdir)/build/env/apps/bin/python $(srcdir)/tests/apps/score.py .libs/libmpyprof.so \
 		./mpyprof-summary apps-results $(APPS_FLAGS)
+
+.PHONY: check-conda
+check-conda:
+	$(srcdir)/scripts/environments.sh conda-build
+	$(srcdir)/build/env/conda-build/bin/conda-build --override-channels -c conda-forge \
+		--no-anaconda-upload --output-folder conda-packages $(srcdir)/packaging/conda

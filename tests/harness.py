@@ -92,6 +92,15 @@ def project_files(*patterns):
     return found
 
 
+def git_origin(job):
+    """A repository of the source: the checkout, or in an unpacked archive, a new one."""
+    if (TOP / ".git").exists():
+        return TOP
+    job.run("sh", "-c", f"git init -q origin && cd origin && git --work-tree={TOP} add -A && "
+            "git -c user.name=test -c user.email=test@localhost commit -qm source")  # fmt: skip
+    return job.folder / "origin"
+
+
 def slept(seconds):
     """Equals a time that was planted with sleeps, which end late but never early."""
     return pytest.approx(seconds * 1.1 + 0.012, abs=seconds * 0.1 + 0.0125)
@@ -254,6 +263,11 @@ class Job:
     def text(self, *options, trace="trace.h5"):
         return self.run("mpyprof-summary", *options, trace).stdout
 
+    def install_annotations(self):
+        """Into the folder `site`."""
+        pip = [python("py3.11"), "-m", "pip", "install", "--config-settings=annotations-only=1"]
+        self.run(*pip, "--target", "site", TOP)
+
     def spools(self):
         return sorted(self.spool.glob("mpyprof-*"))
 
@@ -276,7 +290,7 @@ def build_unit_test(job, name, compiler, *options):
     """Builds it with the recorder alone, apart from configure's choices."""
     (job.folder / "config.h").touch()
     sources = project_files(
-        *("lib/*.c", ":!*/thread_keys.c", "sources/*/*.c", "sources/*.S", "common/*.c"),
+        *("lib/*.c", ":!*/thread_calls.c", "sources/*/*.c", "sources/*.S", "common/*.c"),
         *("format/block.c", "format/kinds.c", "*/c_stack.c", "*/stubs.S", "*/requests.c"),
     )
     flags = [

@@ -11,6 +11,7 @@ from harness import (
     STACKS,
     TOP,
     build_unit_test,
+    git_origin,
     project_files,
     python,
     said,
@@ -93,18 +94,11 @@ def test_smallest_build_from_the_tarball_works_when_moved(job):
 
 
 def test_quickstart_in_a_fresh_clone(job):
-    if not (TOP / ".git").exists():
-        job.run("sh", "-c", f"git init -q origin && cd origin && git --work-tree={TOP} add -A && "
-                "git -c user.name=test -c user.email=test@localhost commit -qm source")  # fmt: skip
-    job.run(
-        "git",
-        "clone",
-        "-q",
-        f"file://{TOP if (TOP / '.git').exists() else job.folder / 'origin'}",
-        "clone",
-    )
-    output = job.run("clone/scripts/quickstart.sh", timeout=900, env={"CFLAGS": "-O0"}).stdout
-    assert "Most unbalanced: relax (stencil.py" in output
+    job.run("git", "clone", "-q", f"file://{git_origin(job)}", "clone")
+    done = job.run("clone/scripts/quickstart.sh", timeout=900, env={"CFLAGS": "-O0"})
+    assert "Most unbalanced: relax (stencil.py" in done.stdout
+    assert [line.split()[0] for line in done.stdout.splitlines()[:2]] == ["Building", "Running:"]
+    assert done.stderr == f"mpyprof: wrote {job.folder}/clone/trace.h5\n"
     assert "Most unbalanced: work" in profile_with(job, job.folder / "clone/build/install")
 
 

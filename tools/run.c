@@ -1,6 +1,4 @@
 /* mpyprof-run: sets the preload and the settings, and becomes the command. */
-#include "common/file.h"
-#include "lib/loader/installation.h"
 #include "lib/settings/settings.h"
 #include "tools/cli.h"
 #include "tools/run_modes.h"
@@ -15,12 +13,13 @@
 enum { FIRST_SETTING = 256, MAX_SETTINGS = 64, FLAG_BYTES = 32, MEANING_BYTES = 256 };
 
 static char flags[MAX_SETTINGS][FLAG_BYTES], meanings[MAX_SETTINGS][MEANING_BYTES];
-static struct cli_option options[MAX_SETTINGS + 1];
+static struct cli_option options[MAX_SETTINGS + 3];
 static struct cli cli = {
     "mpyprof-run", "+", options,
     .usage =
         "Usage: mpyprof-run [OPTION]... [--] COMMAND...\n"
         "   or: mpyprof-run --check [OPTION]... [--] [PYTHON]\n"
+        "   or: python -m mpyprof [OPTION]... SCRIPT | -m MODULE [ARGUMENT]...\n"
         "Run COMMAND under the profiler. Each option sets the MPYPROF_ variable of its name.\n",
     .meaning_column = 23};
 
@@ -38,6 +37,8 @@ static void make_options(void)
     }
     options[cli.option_count++] = (struct cli_option){
         'c', "check", NULL, "say what is found here, and how to get what is missing"};
+    options[cli.option_count++] = (struct cli_option){'l', "library", NULL, "print the path for LD_PRELOAD"};
+    options[cli.option_count++] = (struct cli_option){'p', "python", "PYTHON", "give COMMAND to this Python; repeat it for each of its flags"};
 }
 
 static void apply_setting(size_t index, const char *value)
@@ -62,43 +63,57 @@ static bool prepend(const char *variable, const char *value)
     return set;
 }
 
-/* LD_PRELOAD cannot hold a path with a space in it; the search path can. */
-static bool preload(const char *library)
+/* With --python, the first of Python's own options, such as -m, ends ours. */
+static bool is_for_python(const char *word)
 {
-    char folder[PATH_MAX];
-    path_folder(folder, sizeof folder, library);
-    if (!strchr(library, ' '))
-        return prepend("LD_PRELOAD", library);
-    return prepend("LD_LIBRARY_PATH", folder) && prepend("LD_PRELOAD", path_base(library));
+    return word && word[0] == '-' && word[1] != '-' && strcmp(word, "-h") != 0;
+}
+
+static void become(char *const *command, struct failure *failure)
+{
+    if (settings.flops == FLOPS_EMULATED) {
+        run_emulated(command, failure);
+        return;
+    }
+    execvp(command[0], command);
+    failure_set(failure, "cannot run %s: %s", command[0], strerror(errno));
 }
 
 int main(int argc, char **argv)
 {
     make_options();
     settings_read(&settings, environ);
-    bool check = false;
-    for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
+    bool check = false, print_library = false;
+    char *command[argc + 1];
+    int words = 0;
+    for (int option; !(words && is_for_python(argv[optind])) && (option = cli_next_option(&cli, argc, argv)) != -1;) {
         if (option == 'c')
             check = true;
+        else if (option == 'l')
+            print_library = true;
+        else if (option == 'p')
+            command[words++] = optarg;
         else
             apply_setting((size_t)(option - FIRST_SETTING), optarg ? optarg : "1");
     }
-    if (!check && optind == argc)
-        cli_usage_error(&cli, "name a command");
+    if (!check && !print_library && optind == argc)
+        cli_usage_error(&cli, words ? "name a script, or a module after -m" : "name a command");
+    if (print_library && (check || optind < argc))
+        cli_usage_error(&cli, "--library runs nothing");
+    memcpy(command + words, argv + optind, (size_t)(argc - optind + 1) * sizeof *argv);
     struct failure failure = {""};
     char library[PATH_MAX];
-    if (!installation_find(library, sizeof library, INSTALLED_LIBRARY, "libmpyprof.so") ||
-        !preload(library)) {
-        failure_set(&failure,
-                    "cannot find libmpyprof.so beside this command; install mpyprof again");
+    if (!run_find_library(library, &failure))
+        return cli_finish(&failure);
+    if (print_library) {
+        puts(library);
+    } else if (!prepend("LD_PRELOAD", library)) {
+        failure_set(&failure, "cannot set LD_PRELOAD: %s", strerror(errno));
     } else if (check) {
-        bool usable = run_check(library, optind < argc ? argv[optind] : "python3");
+        bool usable = run_check(library, optind < argc ? argv[optind] : command[0] ?: "python3");
         return cli_finish(NULL) == EXIT_DONE && usable ? EXIT_DONE : EXIT_FAILED;
-    } else if (settings.flops == FLOPS_EMULATED) {
-        run_emulated(argv + optind, &failure);
     } else {
-        execvp(argv[optind], argv + optind);
-        failure_set(&failure, "cannot run %s: %s", argv[optind], strerror(errno));
+        become(command, &failure);
     }
     return cli_finish(&failure);
 }

@@ -118,7 +118,7 @@ static bool report_mpi(const struct findings *found)
     if (found->shortfalls & SHORTFALL_NO_BACK_END)
         return report(
             "back end", "none for this MPI",
-            "configure mpyprof with MPICC=/path/to/this/MPI's/mpicc, and install it again");
+            "install mpyprof's wheel, or configure with MPICC=/path/to/this/MPI's/mpicc");
     report("back end", "found", NULL);
     bool parallel = strcmp(found->writer, "parallel") == 0;
     report("HDF5", parallel ? "parallel" : "serial: one process writes the trace",

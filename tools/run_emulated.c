@@ -1,6 +1,7 @@
 #include "tools/run_modes.h"
 
 #include "common/array.h"
+#include "common/file.h"
 #include "config.h"
 #include "format/emulator_request.h"
 #include "lib/loader/installation.h"
@@ -22,15 +23,23 @@ void run_emulated(char *const *command, struct failure *failure)
                            EMULATOR_TOOL "-" EMULATOR_PLATFORM)) {
         failure_set(
             failure,
-            "mpyprof was built without the emulator: install valgrind, and configure again");
+            "the emulator is not installed: install the mpyprof-emulator wheel or, for a build from source, install valgrind and build again");
         return;
     }
     /* Valgrind looks for a tool in its own folder, so the name leads out of that. */
     TEXT_SET(tool, "--tool=../../../../../../../../../../../../../../..%.*s",
              (int)(strlen(path) - strlen("-" EMULATOR_PLATFORM)), path);
+    /* The emulator's wheel brings the Valgrind that it was built on. */
+    char valgrind[PATH_MAX], folder[PATH_MAX];
+    if (installation_find(valgrind, sizeof valgrind, INSTALLED_MODULE, "valgrind/valgrind")) {
+        path_folder(folder, sizeof folder, valgrind);
+        setenv("VALGRIND_LIB", folder, 1);
+    } else {
+        TEXT_SET(valgrind, "valgrind");
+    }
     /* Scripts and spawned workers are followed; our own commands and MPI's daemons are not. */
     char *const options[] = {
-        "valgrind",
+        valgrind,
         tool,
         "--quiet",
         "--command-line-only=yes",

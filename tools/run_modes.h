@@ -3,6 +3,8 @@
 
 #include "common/text.h"
 
+#include <limits.h>
+
 /*
  * mpyprof-run --check: profiles a one-rank job, and reports what that shows.
  * The preload must be set. Returns whether Python and MPI calls would both be recorded.
@@ -11,3 +13,6 @@ bool run_check(const char *library, const char *python);
 
 /* Runs it under the Valgrind tool that counts FLOPs. Returns only on failure. */
 void run_emulated(char *const *command, struct failure *failure);
+
+/* A path to the library that LD_PRELOAD can hold. */
+bool run_find_library(char path[PATH_MAX], struct failure *failure);

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "config.h"
 #include "lib/loader/private_namespace.h"
+#include "common/thread_id.h"
 
 #ifdef HAVE_PAPI
 
@@ -84,7 +85,7 @@ static bool hardware_counts(char *cause, size_t size)
 /* The id that sets are attached by, so that PAPI keeps one record of a thread, and frees it. */
 static unsigned long thread_identity(void)
 {
-    return (unsigned long)gettid();
+    return (unsigned long)thread_id_own();
 }
 
 static bool initialise(void)
@@ -114,7 +115,10 @@ static bool load(const struct settings *given, const char *wanted, struct failur
     if (!strstr(given->counters, "sde:::") && !strstr(wanted, "sde:::") &&
         !private_namespace_create(&namespace))
         return failure_set(failure, "cannot load PAPI apart from the program's libraries");
-    void *library = dlmopen(namespace, path, RTLD_NOW | RTLD_LOCAL);
+    /* The program's own PAPI holds its software-defined events, so our copy is no use for them. */
+    void *library = given->papi_library[0] || namespace == LM_ID_BASE
+                        ? dlmopen(namespace, path, RTLD_NOW | RTLD_LOCAL)
+                        : private_namespace_load_library(namespace, "private-libpapi.so", path);
     if (!library)
         return failure_set(failure, "cannot load PAPI: %s", dlerror());
     if (namespace != LM_ID_BASE)

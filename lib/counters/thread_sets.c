@@ -1,6 +1,7 @@
 #include "lib/counters/thread_sets.h"
 
 #include "lib/process/guard.h"
+#include "common/thread_id.h"
 
 #include <dirent.h>
 #include <pthread.h>
@@ -97,7 +98,7 @@ static void stop(struct thread_set *set)
 static bool start_for_track(struct thread_set *set)
 {
     return set->running || inheriting || start(set, track_events, EVENTS_ATTACHED) ||
-           (set->thread_id == gettid() && start(set, track_events, EVENTS_OWN));
+           (set->thread_id == thread_id_own() && start(set, track_events, EVENTS_OWN));
 }
 
 static void remove_unused(void)
@@ -117,7 +118,7 @@ bool thread_sets_join(const struct event_list *events)
 {
     lock_all();
     track_events = events;
-    struct thread_set *set = find_or_add(gettid());
+    struct thread_set *set = find_or_add(thread_id_own());
     if (set && start_for_track(set)) {
         set->for_track = true;
         track_set = set;
@@ -172,7 +173,7 @@ static bool counts_exactly(const struct thread_set *set, const struct event_list
 static void stop_reachable(void)
 {
     for (struct thread_set *set = sets; set; set = set->next)
-        if (set->scope != EVENTS_OWN || set->thread_id == gettid())
+        if (set->scope != EVENTS_OWN || set->thread_id == thread_id_own())
             stop(set);
     inheriting = false;
 }
@@ -239,7 +240,7 @@ static bool restart(struct thread_set *own, struct event_list *events, const cha
 bool thread_sets_widen(struct event_list *events, const char *names, struct failure *failure)
 {
     lock_all();
-    struct thread_set *own = find_or_add(gettid());
+    struct thread_set *own = find_or_add(thread_id_own());
     bool counting = own || failure_set(failure, "cannot count: out of memory");
     if (own) {
         own->for_blocks = true;
@@ -253,7 +254,7 @@ bool thread_sets_widen(struct event_list *events, const char *names, struct fail
 bool thread_sets_read_all(struct event_list *events, long long values[MOST_EVENTS])
 {
     lock_all();
-    const struct thread_set *own = find(gettid());
+    const struct thread_set *own = find(thread_id_own());
     bool read = inheriting || (own && own->running && add_totals(own, values)),
          all_threads = inheriting && !missed_thread;
     if (read && !inheriting)

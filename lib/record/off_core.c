@@ -5,10 +5,10 @@
 #include "lib/process/guard.h"
 #include "lib/record/tracks.h"
 #include "lib/spool/spool.h"
+#include "common/thread_id.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Less than the turn that the scheduler gives to a competitor. */
@@ -36,7 +36,7 @@ void off_core_start(void)
 {
     GUARD_SCOPE();
     job_thread = pthread_self();
-    spool->job_thread_id = (int32_t)syscall(SYS_gettid);
+    spool->job_thread_id = thread_id_own();
     spool->cores_at_start = core_times_read(spool->pid, spool->job_thread_id);
     spool->cores_at_end.at_ns = spool->off_core_ns = spool->off_core_comm_ns = 0;
     off_core_long_ticks = clock_ticks_in(LONG_NS) + 1;

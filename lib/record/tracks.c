@@ -3,6 +3,7 @@
 #include "lib/process/guard.h"
 #include "lib/record/call_tree.h"
 #include "lib/settings/settings.h"
+#include "common/thread_id.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -46,7 +47,7 @@ static struct track *make_track(enum track_role role)
     }
     track_count++;
     track->shared->buffer = spool_offset(track->cursor);
-    track->shared->thread_id = gettid();
+    track->shared->thread_id = thread_id_own();
     track->shared->role = role;
     track->shared->last_ticks = spool->first.ticks;
     spool_publish(track->shared, CHUNK_TRACK);
@@ -64,7 +65,7 @@ struct track *tracks_take(enum track_role role)
     if (track) {
         free_tracks[role] = track->next_free;
         track->current = role == TRACK_OF_THREAD ? &recorder_current_track : NULL;
-        track->thread_id = gettid();
+        track->thread_id = thread_id_own();
         if (!main_track && role == TRACK_OF_THREAD)
             tracks_set_main(track);
     }

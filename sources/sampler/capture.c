@@ -5,9 +5,11 @@
 #include "lib/record/pause.h"
 #include "lib/settings/settings.h"
 #include "sources/sampler/sample_signal.h"
+#include "common/thread_id.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 extern void *__libc_stack_end; /* NOLINT */
@@ -103,7 +105,7 @@ static void answer(struct sampled_thread *thread, const ucontext_t *context)
 static void on_signal(const ucontext_t *context)
 {
     GUARD_SCOPE();
-    int thread_id = gettid();
+    int thread_id = thread_id_own();
     for (int i = 0; i < sampled_thread_count; i++)
         if (sampled_threads[i].thread_id == thread_id)
             answer(&sampled_threads[i], context);
@@ -127,18 +129,19 @@ static bool has_capture(struct sampled_thread *thread)
     return thread->capture;
 }
 
+/* By system call: before glibc 2.34 the function is in librt, which the program may not load. */
 static void make_timer(struct sampled_thread *thread)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = SAMPLE_SIGNAL,
                              ._sigev_un._tid = thread->thread_id};
-    thread->has_timer = timer_create(sampled_threads_clock(thread), &event, &thread->timer) == 0;
+    thread->has_timer = syscall(SYS_timer_create, sampled_threads_clock(thread), &event, &thread->timer) == 0;
 }
 
 void capture_disarm(const struct sampled_thread *thread)
 {
     if (thread->has_timer)
-        timer_settime(thread->timer, 0, &(struct itimerspec){0}, NULL);
+        syscall(SYS_timer_settime, thread->timer, 0, &(struct itimerspec){0}, NULL);
 }
 
 bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals)
@@ -154,7 +157,7 @@ bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals)
     atomic_compare_exchange_strong(&thread->state, &idle, CAPTURE_WANTED);
     /* It fires once. */
     if (thread->has_timer)
-        timer_settime(thread->timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+        syscall(SYS_timer_settime, thread->timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
     return thread->has_timer;
 }
 
@@ -206,7 +209,7 @@ bool capture_python_only(struct sampled_thread *thread)
 void capture_release(struct sampled_thread *thread)
 {
     if (thread->has_timer)
-        timer_delete(thread->timer);
+        syscall(SYS_timer_delete, thread->timer);
     thread->has_timer = false;
 }
 

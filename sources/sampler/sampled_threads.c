@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "lib/settings/settings.h"
 #include "lib/spool/spool.h"
+#include "common/thread_id.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -25,7 +26,7 @@ static void list_numbers(int folder, void (*visit)(int number))
 {
     _Alignas(struct dirent64) char entries[4096];
     lseek(folder, 0, SEEK_SET);
-    for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;) {
+    for (ssize_t size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (ssize_t at = 0; at < size;) {
             const struct dirent64 *entry = (const void *)(entries + at);
             at += entry->d_reclen;
@@ -72,7 +73,7 @@ bool sampled_threads_start(void)
 
 static void add(int thread_id)
 {
-    if (thread_id == gettid())
+    if (thread_id == thread_id_own())
         return;
     struct sampled_thread *unused = NULL;
     for (int i = 0; i <= sampled_thread_count && i < MOST_SAMPLED_THREADS; i++) {

@@ -16,6 +16,7 @@
 #include "sources/sampler/sample_tree.h"
 #include "sources/sampler/sampler_heap.h"
 #include "sources/sampler/sampler_thread.h"
+#include "common/thread_id.h"
 
 #include <pthread.h>
 #include <sys/param.h>
@@ -326,7 +327,7 @@ static void on_main_thread_exit(void *unused)
     (void)unused;
     sampler_thread_suspend();
     for (int i = 0; i < sampled_thread_count && started && !stopping; i++)
-        if (sampled_threads[i].thread_id && sampled_threads[i].thread_id != gettid())
+        if (sampled_threads[i].thread_id && sampled_threads[i].thread_id != thread_id_own())
             sampled_threads_note_failure();
 }
 
@@ -353,7 +354,7 @@ static void start(void)
         atomic_exchange(&started, true))
         return;
     pthread_once(&once, set_up_process);
-    if (has_main_thread_key && gettid() == getpid())
+    if (has_main_thread_key && thread_id_own() == getpid())
         pthread_setspecific(main_thread_key, &main_thread_key);
     sampler_thread_start(run);
 }
@@ -375,7 +376,7 @@ static void stop(void)
 
 static void mute(void)
 {
-    muted[muted_count++ % MOST_MUTED] = gettid();
+    muted[muted_count++ % MOST_MUTED] = thread_id_own();
 }
 
 static void prepare(void)

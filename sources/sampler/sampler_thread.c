@@ -3,6 +3,7 @@
 #include "lib/record/span.h"
 #include "sources/sampler/sampled_threads.h"
 #include "sources/sampler/sampler_heap.h"
+#include "common/thread_id.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -27,7 +28,7 @@ static struct life {
 
 static void *run(void *unused)
 {
-    life.thread_id = gettid();
+    life.thread_id = thread_id_own();
     sampler_heap_adopt();
     if (!life.work())
         life.work = NULL;
@@ -77,7 +78,7 @@ static void end(void)
         return;
     life.exists = false;
     /* The kernel still counts a thread for a moment after it has been joined. */
-    for (int i = 0; i < END_POLLS && tgkill(life.process_id, life.thread_id, 0) == 0; i++)
+    for (int i = 0; i < END_POLLS && syscall(SYS_tgkill, life.process_id, life.thread_id, 0) == 0; i++)
         nanosleep(&(struct timespec){.tv_nsec = END_POLL_NS}, NULL);
     /* This waits for the kernel's lock under which the thread is being taken off the list. */
     sigpending(&(sigset_t){0});

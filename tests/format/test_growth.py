@@ -267,12 +267,7 @@ def test_pandas(grown):
 
 
 def test_the_package_from_pip_carries_the_tables(job, grown):
-    source = job.folder / "source"
-    for folder in ("pyhooks/python", "format"):
-        shutil.copytree(TOP / folder, source / folder, symlinks=True)
-    shutil.copy(TOP / "pyproject.toml", source)
-    job.run(python("py3.11"), "-m", "pip", "install", "--target", "site", source)
-    shutil.rmtree(source)
+    job.install_annotations()
     code = f"import mpyprof; print(*mpyprof.open('{grown}').tracks['kind'])"
     done = job.run(python("py3.11"), "-c", code, env={"PYTHONPATH": "site"})
     assert done.stdout == "gpu_kernel\n"

@@ -38,10 +38,7 @@ def test_annotations(job, version, mode):
 
 @pytest.mark.untimed
 def test_the_installed_package_works_without_and_with_the_library(job):
-    source = job.folder / "source"
-    shutil.copytree(TOP / "pyhooks/python", source / "pyhooks/python")
-    shutil.copy(TOP / "pyproject.toml", source)
-    job.run(python("py3.11"), "-m", "pip", "install", "--target", "site", source)
+    job.install_annotations()
     assert (job.folder / "site/mpyprof/py.typed").exists()
     script = job.script("""
         import mpyprof

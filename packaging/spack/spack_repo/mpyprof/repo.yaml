@@ -1,0 +1,3 @@
+repo:
+  namespace: mpyprof
+  api: v2.0
