@@ -17,7 +17,14 @@ def seconds_to_first_summary(venv: Path, file: str) -> float:
     started = time.perf_counter()
     commands = [
         ["pip", "install", file, "mpi4py", "mpich"],
-        ["mpirun", "-np", "4", "mpyprof-run", "python", str(HERE.parent / "tests/programs/imbalance.py")],
+        [
+            "mpirun",
+            "-np",
+            "4",
+            "mpyprof-run",
+            "python",
+            str(HERE.parent / "tests/programs/imbalance.py"),
+        ],
         ["mpyprof-summary", "trace.h5"],
     ]
     environment = {**os.environ, "PATH": f"{venv}/bin:/usr/bin:/bin"}
@@ -31,10 +38,16 @@ def wheel(bench: Bench) -> None:
     file = built.splitlines()[-2]
     report("wheel, MB", Path(file).stat().st_size / 1e6, 20)
     seconds_to_first_summary(bench.work / "cold", file)
-    report("pip install to the first summary, s", seconds_to_first_summary(bench.work / "warm", file), 20)
+    report(
+        "pip install to the first summary, s",
+        seconds_to_first_summary(bench.work / "warm", file),
+        20,
+    )
     profiled = ["env", f"LD_PRELOAD={bench.work}/warm/lib/libmpyprof.so"]
     source_build = Path(bench.profiled[1].removeprefix("LD_PRELOAD="))
-    regressions.compare(dataclasses.replace(bench, profiled=profiled), source_build, "wheel / source")
+    regressions.compare(
+        dataclasses.replace(bench, profiled=profiled), source_build, "wheel / source"
+    )
 
 
 SECTIONS = [wheel]

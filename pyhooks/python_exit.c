@@ -1,10 +1,10 @@
 #include "pyhooks/python_exit.h"
 
 #include "common/text.h"
+#include "common/thread_id.h"
 #include "lib/record/call_tree.h"
 #include "lib/record/functions.h"
 #include "pyhooks/frames.h"
-#include "common/thread_id.h"
 
 #include <errno.h>
 #include <unistd.h>

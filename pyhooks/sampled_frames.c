@@ -2,10 +2,10 @@
 #include "pyhooks/hooks.h"
 
 #include "common/safe_read.h"
+#include "common/thread_id.h"
 #include "lib/record/interpreter.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/sampled_places.h"
-#include "common/thread_id.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -37,8 +37,10 @@ static void make_options(void)
     }
     options[cli.option_count++] = (struct cli_option){
         'c', "check", NULL, "say what is found here, and how to get what is missing"};
-    options[cli.option_count++] = (struct cli_option){'l', "library", NULL, "print the path for LD_PRELOAD"};
-    options[cli.option_count++] = (struct cli_option){'p', "python", "PYTHON", "give COMMAND to this Python; repeat it for each of its flags"};
+    options[cli.option_count++] =
+        (struct cli_option){'l', "library", NULL, "print the path for LD_PRELOAD"};
+    options[cli.option_count++] = (struct cli_option){
+        'p', "python", "PYTHON", "give COMMAND to this Python; repeat it for each of its flags"};
 }
 
 static void apply_setting(size_t index, const char *value)
@@ -86,7 +88,8 @@ int main(int argc, char **argv)
     bool check = false, print_library = false;
     char *command[argc + 1];
     int words = 0;
-    for (int option; !(words && is_for_python(argv[optind])) && (option = cli_next_option(&cli, argc, argv)) != -1;) {
+    for (int option; !(words && is_for_python(argv[optind])) &&
+                     (option = cli_next_option(&cli, argc, argv)) != -1;) {
         if (option == 'c')
             check = true;
         else if (option == 'l')

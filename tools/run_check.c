@@ -116,9 +116,8 @@ static bool report_mpi(const struct findings *found)
     report("MPI", found->mpi, NULL);
     report_launcher(found->mpi);
     if (found->shortfalls & SHORTFALL_NO_BACK_END)
-        return report(
-            "back end", "none for this MPI",
-            "install mpyprof's wheel, or configure with MPICC=/path/to/this/MPI's/mpicc");
+        return report("back end", "none for this MPI",
+                      "install mpyprof's wheel, or configure with MPICC=/path/to/this/MPI's/mpicc");
     report("back end", "found", NULL);
     bool parallel = strcmp(found->writer, "parallel") == 0;
     report("HDF5", parallel ? "parallel" : "serial: one process writes the trace",

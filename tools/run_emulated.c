@@ -21,9 +21,8 @@ void run_emulated(char *const *command, struct failure *failure)
     char path[PATH_MAX], tool[PATH_MAX + 64];
     if (!installation_find(path, sizeof path, INSTALLED_MODULE,
                            EMULATOR_TOOL "-" EMULATOR_PLATFORM)) {
-        failure_set(
-            failure,
-            "the emulator is not installed: install the mpyprof-emulator wheel or, for a build from source, install valgrind and build again");
+        failure_set(failure, "the emulator is not installed: install the mpyprof-emulator wheel "
+                             "or, for a build from source, install valgrind and build again");
         return;
     }
     /* Valgrind looks for a tool in its own folder, so the name leads out of that. */

@@ -20,7 +20,8 @@ static bool is_usable(const char *path)
 static bool link_within(const char *base, const char *library, char link[PATH_MAX])
 {
     char folder[PATH_MAX], target[PATH_MAX] = "";
-    TEXT_SET(folder, "%s/mpyprof.library-%d-%016" PRIx64, base, (int)geteuid(), hash_text(0, library));
+    TEXT_SET(folder, "%s/mpyprof.library-%d-%016" PRIx64, base, (int)geteuid(),
+             hash_text(0, library));
     if (!is_usable(base) || (mkdir(base, 0700), !spool_folder_make_private(folder)))
         return false;
     text_format(link, PATH_MAX, "%s/%s", folder, path_base(library));
@@ -32,7 +33,8 @@ bool run_find_library(char path[PATH_MAX], struct failure *failure)
 {
     char library[PATH_MAX], cache[PATH_MAX] = "";
     if (!installation_find(library, sizeof library, INSTALLED_LIBRARY, "libmpyprof.so"))
-        return failure_set(failure, "cannot find libmpyprof.so beside this command; install mpyprof again");
+        return failure_set(failure,
+                           "cannot find libmpyprof.so beside this command; install mpyprof again");
     if (is_usable(library))
         return text_format(path, PATH_MAX, "%s", library);
     /* The home folder comes first, since the other nodes of a job see it too. */
@@ -41,5 +43,8 @@ bool run_find_library(char path[PATH_MAX], struct failure *failure)
     else if (getenv("HOME"))
         TEXT_SET(cache, "%s/.cache", getenv("HOME"));
     return link_within(cache, library, path) || link_within("/tmp", library, path) ||
-           failure_set(failure, "LD_PRELOAD cannot hold the space or colon in %s, and no link to it can be made; set XDG_CACHE_HOME to a folder that you can write to", library);
+           failure_set(failure,
+                       "LD_PRELOAD cannot hold the space or colon in %s, and no link to it can be "
+                       "made; set XDG_CACHE_HOME to a folder that you can write to",
+                       library);
 }

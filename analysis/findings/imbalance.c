@@ -7,7 +7,8 @@
 /* An imbalance moves if no rank has this share of the blame, nor an excess that explains it. */
 #define ONE_RANKS_SHARE (2.0 / 3)
 #define EXPLAINING_SHARE 0.6
-#define IDLE_SHARE 0.1 /* of its time, below which a rank's work is negligible */
+#define CLEARLY_MORE 1.15 /* than the samples' own error */
+#define IDLE_SHARE 0.1    /* of its time, below which a rank's work is negligible */
 enum { CAUSES_LOOKED_AT = 6 };
 
 struct search {
@@ -113,6 +114,27 @@ static struct comparison compare(const struct search *search, const struct cause
 }
 
 /*
+ * In a long function, such as a script's body, chance differences elsewhere blur the totals. A line
+ * that the rank has to itself, and that explains the waiting, is then the better measure.
+ */
+static double excess_of_one_line(const struct evidence *evidence, const struct cause *cause)
+{
+    const struct profile *profile = evidence->profile;
+    double wait_s = cause->wait_s / (double)(profile->facts.ranks - 1);
+    const struct rank_profile *other = NULL;
+    FOR_EACH (rank, profile->ranks)
+        if (rank->rank != cause->rank && (!other || rank->useful_s < other->useful_s))
+            other = rank;
+    if (!other || !cause->function || !findings_would_show(profile, wait_s))
+        return 0;
+    struct user_line line = user_lines_first(evidence->lines, cause->rank, other->rank,
+                                             user_lines_in_function, cause->function);
+    bool explains =
+        line.excess_s > EXPLAINING_SHARE * wait_s && wait_s > EXPLAINING_SHARE * line.excess_s;
+    return explains && line.excess_s > 0.99 * line.time_s ? fmin(line.excess_s, wait_s) : 0;
+}
+
+/*
  * Balancing a function would save its time on the critical path less its mean over the ranks.
  * Removing the excess would save that time less its mean over the other ranks.
  */
@@ -134,8 +156,14 @@ static bool consider_cause(struct findings *findings, const struct search *searc
                                   first->time_s - (sums.time_s - first->time_s) / (ranks - 1),
                               .balancing_s = balancing_s,
                               .remedy = remedy_for(first->function)};
-    if (first->wait_s < ONE_RANKS_SHARE * sums.wait_s &&
-        finding.excess_s < EXPLAINING_SHARE * finding.saving_s) {
+    double line_s =
+        is_workers || sums.within_role ? 0 : excess_of_one_line(search->evidence, first);
+    if (line_s > CLEARLY_MORE * finding.excess_s && line_s > 0) {
+        finding.kind = FINDING_SERIAL_WORK;
+        finding.saving_s = finding.excess_s = line_s;
+        finding.balancing_s = line_s * (ranks - 1) / ranks;
+    } else if (first->wait_s < ONE_RANKS_SHARE * sums.wait_s &&
+               finding.excess_s < EXPLAINING_SHARE * finding.saving_s) {
         finding.kind = FINDING_MOVING_IMBALANCE;
         finding.rank = TRACE_UNKNOWN;
     } else {

@@ -1,9 +1,9 @@
 #include "lib/counters/papi_events.h"
 
 #include "common/file.h"
+#include "common/thread_id.h"
 #include "config.h"
 #include "lib/loader/private_namespace.h"
-#include "common/thread_id.h"
 
 #ifdef HAVE_PAPI
 

@@ -1,7 +1,7 @@
 #include "lib/counters/thread_sets.h"
 
-#include "lib/process/guard.h"
 #include "common/thread_id.h"
+#include "lib/process/guard.h"
 
 #include <dirent.h>
 #include <pthread.h>

@@ -1,11 +1,11 @@
 #include "lib/record/off_core.h"
 
+#include "common/thread_id.h"
 #include "lib/process/clock.h"
 #include "lib/process/core_times.h"
 #include "lib/process/guard.h"
 #include "lib/record/tracks.h"
 #include "lib/spool/spool.h"
-#include "common/thread_id.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,9 +1,9 @@
 #include "lib/record/tracks.h"
 
+#include "common/thread_id.h"
 #include "lib/process/guard.h"
 #include "lib/record/call_tree.h"
 #include "lib/settings/settings.h"
-#include "common/thread_id.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -45,12 +45,20 @@ def check_machine() -> None:
     if not (TOP / "configure").exists():
         tools += ["autoreconf", "automake", "libtoolize", "pkg-config"]
     if missing := [tool for tool in tools if not shutil.which(tool)]:
-        raise CannotBuild(f"building the profiler needs {', '.join(missing)}. Install its wheel instead, or on Debian, {PACKAGES}")
+        raise CannotBuild(
+            f"building the profiler needs {', '.join(missing)}. Install its wheel instead, or on Debian, {PACKAGES}"
+        )
 
 
 def run(folder: Path, *command: str) -> None:
     done = subprocess.run(
-        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace", check=False
+        command,
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
     )
     print(done.stdout, end="")
     if done.returncode:
@@ -65,7 +73,16 @@ def build_and_install(work: Path, options: list[str]) -> Path:
     if not (source / "configure").exists():
         run(source, "autoreconf", "--install")
     # The emulator is under the GPL, and has a package of its own.
-    run(source, "./configure", "--prefix=/usr/local", "--libdir=/usr/local/lib", "--without-valgrind", "--disable-dependency-tracking", f"PYTHON={shutil.which('python3') or sys.executable}", *options)
+    run(
+        source,
+        "./configure",
+        "--prefix=/usr/local",
+        "--libdir=/usr/local/lib",
+        "--without-valgrind",
+        "--disable-dependency-tracking",
+        f"PYTHON={shutil.which('python3') or sys.executable}",
+        *options,
+    )
     run(source, "make", f"-j{len(os.sched_getaffinity(0))}", "install", f"DESTDIR={work}/stage")
     return work / "stage/usr/local"
 
@@ -78,11 +95,15 @@ def tell_user(line: str) -> None:
 
 
 def write(folder: str, files: wheel_file.Files, machine: str = "any") -> str:
-    return wheel_file.write(Path(folder), wheel_file.metadata(), machine, files, {"LICENSE": TOP / "LICENSE"})
+    return wheel_file.write(
+        Path(folder), wheel_file.metadata(), machine, files, {"LICENSE": TOP / "LICENSE"}
+    )
 
 
 def build_wheel(
-    wheel_directory: str, config_settings: dict[str, str] | None = None, metadata_directory: str | None = None
+    wheel_directory: str,
+    config_settings: dict[str, str] | None = None,
+    metadata_directory: str | None = None,
 ) -> str:
     settings, files = config_settings or {}, wheel_file.package_files()
     if unknown := settings.keys() - {"configure", "annotations-only"}:
@@ -95,17 +116,25 @@ def build_wheel(
         except CannotBuild as problem:
             tell_user(f"mpyprof: installing only the annotations: {problem}")
             return write(wheel_directory, {**files, "mpyprof/missing.txt": str(problem).encode()})
-        return write(wheel_directory, files | wheel_file.installed_files(prefix), f"linux_{platform.machine()}")
+        return write(
+            wheel_directory,
+            files | wheel_file.installed_files(prefix),
+            f"linux_{platform.machine()}",
+        )
 
 
 def build_editable(
-    wheel_directory: str, config_settings: dict[str, str] | None = None, metadata_directory: str | None = None
+    wheel_directory: str,
+    config_settings: dict[str, str] | None = None,
+    metadata_directory: str | None = None,
 ) -> str:
     """Only the Python package can be edited in place."""
     return write(wheel_directory, {"mpyprof.pth": os.fsencode(wheel_file.PACKAGE.parent) + b"\n"})
 
 
-def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: dict[str, str] | None = None) -> str:
+def prepare_metadata_for_build_wheel(
+    metadata_directory: str, config_settings: dict[str, str] | None = None
+) -> str:
     info = Path(metadata_directory, f"mpyprof-{VERSION}.dist-info")
     info.mkdir()
     (info / "METADATA").write_text(wheel_file.metadata(), encoding="utf-8")
@@ -115,7 +144,11 @@ def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: d
 def build_sdist(sdist_directory: str, config_settings: dict[str, str] | None = None) -> str:
     name, description = f"mpyprof-{VERSION}", wheel_file.metadata().encode()
     with tarfile.open(Path(sdist_directory, f"{name}.tar.gz"), "w:gz", dereference=True) as archive:
-        archive.add(TOP, name, filter=lambda entry: None if NOT_SOURCE("", [Path(entry.name).name]) else entry)
+        archive.add(
+            TOP,
+            name,
+            filter=lambda entry: None if NOT_SOURCE("", [Path(entry.name).name]) else entry,
+        )
         entry = tarfile.TarInfo(f"{name}/PKG-INFO")
         entry.size = len(description)
         archive.addfile(entry, io.BytesIO(description))

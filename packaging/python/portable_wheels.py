@@ -19,8 +19,15 @@ def write_emulator(modules: Path, tools: Path, dist: Path) -> str:
     (emulator,) = modules.glob("mpyflops-*")
     output("strip", emulator)
     place, core = f"mpyprof_emulator-{VERSION}.data/data/lib/mpyprof", tools / "libexec/valgrind"
-    parts = [tools / "bin/valgrind", core / "default.supp", *core.glob(emulator.name.replace("mpyflops", "vgpreload_core") + ".so")]
-    files = {f"{place}/{emulator.name}": emulator, **{f"{place}/valgrind/{path.name}": path for path in parts}}
+    parts = [
+        tools / "bin/valgrind",
+        core / "default.supp",
+        *core.glob(emulator.name.replace("mpyflops", "vgpreload_core") + ".so"),
+    ]
+    files = {
+        f"{place}/{emulator.name}": emulator,
+        **{f"{place}/valgrind/{path.name}": path for path in parts},
+    }
     licences = {"COPYING": TOP / "emulator/COPYING", **licences_of(tools, {parts[0].resolve()})}
     name = wheel_file.write(dist, wheel_file.emulator_metadata(), PLATFORM, files, licences)
     emulator.unlink()
@@ -29,7 +36,10 @@ def write_emulator(modules: Path, tools: Path, dist: Path) -> str:
 
 def make_portable(prefix: Path, environments: Path) -> set[Path]:
     """Returns the libraries that were copied."""
-    modules, search = prefix / "lib/mpyprof", [environments / "tools/lib", environments / "otf2/lib"]
+    modules, search = (
+        prefix / "lib/mpyprof",
+        [environments / "tools/lib", environments / "otf2/lib"],
+    )
     private = PrivateLibraries(modules)
     for path in sorted(prefix.rglob("*")):
         if path.is_file() and not path.is_symlink() and is_elf(path):
@@ -46,11 +56,17 @@ def main(prefix: Path, environments: Path, dist: Path) -> None:
     emulator = write_emulator(prefix / "lib/mpyprof", environments / "tools", dist)
     copied = make_portable(prefix, environments)
     output("strip", "--strip-debug", prefix / "lib/libmpyprof.a")
-    licences: dict[str, Path | bytes] = {"LICENSE": TOP / "LICENSE", "otf2/COPYING": environments / "otf2/COPYING"}
+    licences: dict[str, Path | bytes] = {
+        "LICENSE": TOP / "LICENSE",
+        "otf2/COPYING": environments / "otf2/COPYING",
+    }
     for name in ("tools", *ABIS):
         licences |= licences_of(environments / name, copied)
     files = wheel_file.package_files() | wheel_file.installed_files(prefix)
-    for name in (wheel_file.write(dist, wheel_file.metadata(), PLATFORM, files, licences), emulator):
+    for name in (
+        wheel_file.write(dist, wheel_file.metadata(), PLATFORM, files, licences),
+        emulator,
+    ):
         print(dist / name)
 
 

@@ -47,7 +47,16 @@ class PrivateLibraries:
         """Its functions do nothing and return 0."""
         used = symbols(user, "--undefined-only") & symbols(source, "--defined-only")
         code = "".join(f"long {symbol}(void) {{ return 0; }}\n" for symbol in sorted(used))
-        command = [os.environ["CC"], "-shared", "-nostdlib", "-fPIC", f"-Wl,-soname,{name}", "-x", "c", "-"]
+        command = [
+            os.environ["CC"],
+            "-shared",
+            "-nostdlib",
+            "-fPIC",
+            f"-Wl,-soname,{name}",
+            "-x",
+            "c",
+            "-",
+        ]
         subprocess.run([*command, "-o", self.folder / name], input=code, text=True, check=True)
         return name
 
@@ -83,7 +92,10 @@ def licences_of(environment: Path, files: set[Path]) -> dict[str, Path | bytes]:
         package = json.loads(record.read_text())
         if not files & {environment.resolve() / name for name in package["files"]}:
             continue
-        name, info = f"{package['name']}-{package['version']}", Path(package["extracted_package_dir"], "info")
+        name, info = (
+            f"{package['name']}-{package['version']}",
+            Path(package["extracted_package_dir"], "info"),
+        )
         texts = [path for path in (info / "licenses").rglob("*") if path.is_file()]
         if not texts:
             raise SystemExit(f"{info} holds no licence for {name}")

@@ -1,11 +1,11 @@
 #include "sources/sampler/capture.h"
 
+#include "common/thread_id.h"
 #include "lib/process/guard.h"
 #include "lib/record/call_tree.h"
 #include "lib/record/pause.h"
 #include "lib/settings/settings.h"
 #include "sources/sampler/sample_signal.h"
-#include "common/thread_id.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -135,7 +135,8 @@ static void make_timer(struct sampled_thread *thread)
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = SAMPLE_SIGNAL,
                              ._sigev_un._tid = thread->thread_id};
-    thread->has_timer = syscall(SYS_timer_create, sampled_threads_clock(thread), &event, &thread->timer) == 0;
+    thread->has_timer =
+        syscall(SYS_timer_create, sampled_threads_clock(thread), &event, &thread->timer) == 0;
 }
 
 void capture_disarm(const struct sampled_thread *thread)
@@ -157,7 +158,8 @@ bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals)
     atomic_compare_exchange_strong(&thread->state, &idle, CAPTURE_WANTED);
     /* It fires once. */
     if (thread->has_timer)
-        syscall(SYS_timer_settime, thread->timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+        syscall(SYS_timer_settime, thread->timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1},
+                NULL);
     return thread->has_timer;
 }
 

@@ -1,9 +1,9 @@
 #include "sources/sampler/sampled_threads.h"
 
 #include "common/file.h"
+#include "common/thread_id.h"
 #include "lib/settings/settings.h"
 #include "lib/spool/spool.h"
-#include "common/thread_id.h"
 
 #include <dirent.h>
 #include <fcntl.h>

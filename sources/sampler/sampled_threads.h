@@ -40,7 +40,7 @@ struct sampled_thread {
 
     int stat_file;
     bool has_timer, muted;
-    int timer; /* the kernel's number for it */
+    int timer;                 /* the kernel's number for it */
     int64_t processor_ns;      /* that it had used at the last look */
     enum sample_state blocked; /* how it was found blocked then, or SAMPLE_RUNNING */
     uint32_t blocked_path;     /* and where, if stacks are sampled */

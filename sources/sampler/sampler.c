@@ -5,6 +5,7 @@
  * sampled. Unless stacks are asked for, it keeps to Python's threads and to the program's lines.
  */
 #include "common/safe_read.h"
+#include "common/thread_id.h"
 #include "lib/process/headroom.h"
 #include "lib/record/pause.h"
 #include "lib/record/source.h"
@@ -16,7 +17,6 @@
 #include "sources/sampler/sample_tree.h"
 #include "sources/sampler/sampler_heap.h"
 #include "sources/sampler/sampler_thread.h"
-#include "common/thread_id.h"
 
 #include <pthread.h>
 #include <sys/param.h>

@@ -1,9 +1,9 @@
 #include "sources/sampler/sampler_thread.h"
 
+#include "common/thread_id.h"
 #include "lib/record/span.h"
 #include "sources/sampler/sampled_threads.h"
 #include "sources/sampler/sampler_heap.h"
-#include "common/thread_id.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -78,7 +78,8 @@ static void end(void)
         return;
     life.exists = false;
     /* The kernel still counts a thread for a moment after it has been joined. */
-    for (int i = 0; i < END_POLLS && syscall(SYS_tgkill, life.process_id, life.thread_id, 0) == 0; i++)
+    for (int i = 0; i < END_POLLS && syscall(SYS_tgkill, life.process_id, life.thread_id, 0) == 0;
+         i++)
         nanosleep(&(struct timespec){.tv_nsec = END_POLL_NS}, NULL);
     /* This waits for the kernel's lock under which the thread is being taken off the list. */
     sigpending(&(sigset_t){0});

@@ -139,7 +139,8 @@ void unwinder_start(void)
         return;
     Lmid_t namespace;
     void *library = private_namespace_create(&namespace)
-                        ? private_namespace_load_library(namespace, "private-libunwind-generic.so", LIBUNWIND_LIBRARY)
+                        ? private_namespace_load_library(namespace, "private-libunwind-generic.so",
+                                                         LIBUNWIND_LIBRARY)
                         : NULL;
     bool complete = library && (unwind.search_table = (__typeof__(unwind.search_table))dlsym(
                                     library, SYMBOL(UNW_OBJ(dwarf_search_unwind_table))));

@@ -16,7 +16,7 @@ class Fault:
     kind: str | None = None  # for a fault of the machine, which has no line
     saving: str = "saving_s"  # the key of the finding that predicts this fix
     fixed: str = SOUND  # the argument that runs the fixed form
-    span: str = "loop_s"  # the program's own timer that the fault affects
+    span: str = "loop_s"  # the timer that the fault affects
 
     def planted_lines(self):
         return [
@@ -73,7 +73,7 @@ APPLICATIONS = [
         (
             Fault("pickled_arrays", fixed="pickled_arrays_fixed"),
             Fault("too_many_threads", kind="too_many_threads"),
-            Fault("busy_node", kind="busy_node"),
+            Fault("busy_node", kind="busy_node", span="wall_s"),
         ),
     ),
     Application(
@@ -93,7 +93,7 @@ APPLICATIONS = [
             Fault("uneven_rows", rank=0, saving=SHARED_OUT),
             Fault("tiny_messages"),
             Fault("polling"),
-            Fault("shared_cores", kind="shared_cores"),
+            Fault("shared_cores", kind="shared_cores", span="wall_s"),
         ),
     ),
 ]

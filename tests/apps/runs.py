@@ -68,6 +68,7 @@ class Job:
             command += ["env", f"LD_PRELOAD={library}", f"MPYPROF_OUTPUT={trace}"]
         command += ["python", str(HERE / application.program), variant]
         (self.folder / "pids").touch()
+        self.started_s = time.monotonic()
         with open(self.folder / "output", "w") as output:
             self.process = subprocess.Popen(
                 command,
@@ -91,9 +92,10 @@ class Job:
         return os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
 
     def times(self):
-        """Waits for the program's own timers, and `processor_s` of the whole job."""
+        """Waits for the program's own timers, and the whole job's `wall_s` and `processor_s`."""
         _, status, usage = os.wait4(self.process.pid, 0)
         times = {name: float(value) for name, value in re.findall(r"(\w+_s)=(\S+)", self.output())}
+        times["wall_s"] = time.monotonic() - self.started_s
         if status or "loop_s" not in times:
             sys.exit(f"{self.name} failed:\n{self.output()}")
         shutil.rmtree(self.folder)

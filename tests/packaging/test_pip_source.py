@@ -16,7 +16,9 @@ def install(job, *words, env=None):
 
 def run_module(job, status):
     script = job.script("import mpyprof; print(mpyprof.active)")
-    return job.run("venv/bin/python", "-m", "mpyprof", script, status=status, env={"PATH": "/usr/bin:/bin"})
+    return job.run(
+        "venv/bin/python", "-m", "mpyprof", script, status=status, env={"PATH": "/usr/bin:/bin"}
+    )
 
 
 def test_from_git(job):
@@ -28,7 +30,10 @@ def test_from_git(job):
 
 @pytest.mark.parametrize(
     ("env", "reason"),
-    [({"CC": "absent-cc"}, "needs absent-cc"), ({"MPICC": "absent"}, "no MPI was found: install libmpich-dev")],
+    [
+        ({"CC": "absent-cc"}, "needs absent-cc"),
+        ({"MPICC": "absent"}, "no MPI was found: install libmpich-dev"),
+    ],
 )
 def test_what_is_missing_is_said(job, env, reason):
     (line,) = said(install(job, TOP, env=env))
@@ -37,11 +42,25 @@ def test_what_is_missing_is_said(job, env, reason):
 
 
 @pytest.mark.parametrize(
-    "change", ["sys.platform = 'darwin'", "platform.libc_ver = lambda: ('', '')", "platform.libc_ver = lambda: ('glibc', '2.17')"]
+    "change",
+    [
+        "sys.platform = 'darwin'",
+        "platform.libc_ver = lambda: ('', '')",
+        "platform.libc_ver = lambda: ('glibc', '2.17')",
+    ],
 )
 def test_other_systems_get_the_annotations_and_one_line(job, change):
     code = f"import build_backend, platform, sys; {change}; print(build_backend.build_wheel('.'))"
-    done = job.run("sh", "-c", '"$@" 2>/dev/null; :', "sh", sys.executable, "-c", code, env={"PYTHONPATH": str(TOP / "packaging/python")})
+    done = job.run(
+        "sh",
+        "-c",
+        '"$@" 2>/dev/null; :',
+        "sh",
+        sys.executable,
+        "-c",
+        code,
+        env={"PYTHONPATH": str(TOP / "packaging/python")},
+    )
     assert done.stdout.endswith("-py3-none-any.whl\n")
     (line,) = said(done)
     assert "runs on Linux with glibc 2.28 or later" in line
@@ -49,8 +68,12 @@ def test_other_systems_get_the_annotations_and_one_line(job, change):
 
 def test_editable_and_source_archive(job):
     install(job, "--editable", TOP)
-    assert job.run("venv/bin/python", "-c", "import mpyprof; print(mpyprof.__file__)").stdout.startswith(str(TOP))
+    assert job.run(
+        "venv/bin/python", "-c", "import mpyprof; print(mpyprof.__file__)"
+    ).stdout.startswith(str(TOP))
     code = "import build_backend; print(build_backend.build_sdist('.'))"
-    archive = job.run(sys.executable, "-c", code, env={"PYTHONPATH": str(TOP / "packaging/python")}).stdout.strip()
+    archive = job.run(
+        sys.executable, "-c", code, env={"PYTHONPATH": str(TOP / "packaging/python")}
+    ).stdout.strip()
     install(job, "--force-reinstall", "--config-settings", "annotations-only=1", archive)
     assert list(job.folder.glob("venv/lib/*/site-packages/mpyprof/kinds.def"))

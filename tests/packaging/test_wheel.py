@@ -30,7 +30,10 @@ def install(folder, *packages):
 
 
 def pip(venv, *words):
-    subprocess.run([sys.executable, "-m", "pip", "--quiet", "--python", venv / "bin/python", *words], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--quiet", "--python", venv / "bin/python", *words],
+        check=True,
+    )
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +45,10 @@ def venv(wheels, module_job):
 def user(tmp_path, venv):
     """A job that finds mpyprof's commands only in the wheel."""
     job = Job(tmp_path)
-    job.env |= AS_ROOT | {"PATH": f"{venv}/bin:/usr/bin:/bin", "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    job.env |= AS_ROOT | {
+        "PATH": f"{venv}/bin:/usr/bin:/bin",
+        "XDG_CACHE_HOME": str(tmp_path / "cache"),
+    }
     return job
 
 
@@ -72,8 +78,17 @@ def test_planted_imbalance(user, venv, wheels, mpi):
         home = venv if mpi == "mpich" else install(user.spool / "venv", wheels[0], "mpi4py", mpi)
         user.env["PATH"] = f"{home}/bin:/usr/bin:/bin"
         mpirun, interpreter = ("mpirun", *["--oversubscribe"] * (mpi == "openmpi")), "python"
-        user.env |= {"FI_PROVIDER_PATH": f"{home}/lib/libfabric", "I_MPI_FABRICS": "shm"} if mpi == "impi_rt" else {}
-    command = ["env", f"LD_PRELOAD={shared('yield_when_idle.c')}", "mpyprof-run", "--writer=parallel"]
+        user.env |= (
+            {"FI_PROVIDER_PATH": f"{home}/lib/libfabric", "I_MPI_FABRICS": "shm"}
+            if mpi == "impi_rt"
+            else {}
+        )
+    command = [
+        "env",
+        f"LD_PRELOAD={shared('yield_when_idle.c')}",
+        "mpyprof-run",
+        "--writer=parallel",
+    ]
     user.run(*mpirun, "-np", 4, *command, interpreter, PROGRAMS / "imbalance.py")
     summary = user.summary()
     assert summary["efficiency"]["load_balance"] == pytest.approx(0.625, abs=0.04)
@@ -93,7 +108,10 @@ def test_the_program_keeps_its_own_libraries(user, venv):
         if first:
             print(json.dumps([sorted(loaded), h5py.version.hdf5_version, h5py.File("own-0.h5")["x"][:].tolist()]))
     """)
-    plain, profiled = (json.loads(user.run("mpirun", "-np", 2, *run, "python", script).stdout) for run in ([], ["mpyprof-run"]))
+    plain, profiled = (
+        json.loads(user.run("mpirun", "-np", 2, *run, "python", script).stdout)
+        for run in ([], ["mpyprof-run"])
+    )
     assert profiled[1:] == plain[1:]
     assert set(profiled[0]) ^ set(plain[0]) == {f"{venv}/lib/libmpyprof.so"}
     assert user.summary()["writer"] == "parallel"
@@ -103,7 +121,17 @@ def test_the_program_keeps_its_own_libraries(user, venv):
 
 
 def test_killed_job_is_recovered_and_exported(user):
-    user.run("mpirun", "-np", 2, "mpyprof-run", "python", PROGRAMS / "named_run.py", "a", "kill", status=FAILED)
+    user.run(
+        "mpirun",
+        "-np",
+        2,
+        "mpyprof-run",
+        "python",
+        PROGRAMS / "named_run.py",
+        "a",
+        "kill",
+        status=FAILED,
+    )
     user.wait_for_keeper()
     user.run("mpyprof-recover", user.spool)
     assert user.summary().calls("run_a") == [1, 1]
@@ -132,7 +160,11 @@ SAMPLED = """
 
 def assert_sampled_and_counted(summary):
     assert summary["writer"] == "parallel"
-    assert any(path[-2:] == ("deflate", "deflate_slow") or ("compress" in path and path[-1].startswith("deflate")) for path in summary.paths())
+    assert any(
+        path[-2:] == ("deflate", "deflate_slow")
+        or ("compress" in path and path[-1].startswith("deflate"))
+        for path in summary.paths()
+    )
     assert "cannot load" not in (summary["flops_note"] or "")
 
 
@@ -144,7 +176,13 @@ def test_sampled_run_has_native_names(user):
 def test_job_on_glibc_2_28(user):
     home = ENV / "wheel/mpich"
     loader = [next(OLD_GLIBC.glob("ld-linux*")), "--library-path", OLD_GLIBC]
-    run = ["mpyprof-run", "--mode=trace,sample", "--counters=perf::TASK-CLOCK", *loader, home / "bin/python"]
+    run = [
+        "mpyprof-run",
+        "--mode=trace,sample",
+        "--counters=perf::TASK-CLOCK",
+        *loader,
+        home / "bin/python",
+    ]
     done = user.run(home / "bin/mpirun", "-np", 2, *run, user.script(SAMPLED))
     assert done.stderr.count("glibc 2.28") == 2 and "cannot load" not in done.stderr
     assert_sampled_and_counted(user.summary("--tree"))
@@ -159,7 +197,10 @@ def test_emulator(user):
         with mpyprof.count() as count: x * 2.0 + x
         print(count.source, count.flops_double)
     """)
-    assert user.run("python", "-m", "mpyprof", "--flops=emulated", script).stdout == "emulated 200000\n"
+    assert (
+        user.run("python", "-m", "mpyprof", "--flops=emulated", script).stdout
+        == "emulated 200000\n"
+    )
 
 
 def test_path_with_spaces_never_activated_and_uninstalled(job, wheels):
@@ -172,7 +213,18 @@ def test_path_with_spaces_never_activated_and_uninstalled(job, wheels):
     """)
     own_path = job.env.get("LD_LIBRARY_PATH")
     for flags, words in (([], ["app.py"]), (["-O"], ["-m", "app"])):
-        done = job.run(home / "bin/python", *flags, "-m", "mpyprof", "--output", "a b.h5", *words, "--quiet", "x y", status=3)
+        done = job.run(
+            home / "bin/python",
+            *flags,
+            "-m",
+            "mpyprof",
+            "--output",
+            "a b.h5",
+            *words,
+            "--quiet",
+            "x y",
+            status=3,
+        )
         assert done.stdout == f"True ['--quiet', 'x y'] {len(flags)} {own_path} {home}\n"
         assert said(done) == [f"wrote {job.folder}/a b.h5"]
     library = job.run(home / "bin/mpyprof-run", "--library").stdout.strip()
@@ -185,8 +237,21 @@ def test_path_with_spaces_never_activated_and_uninstalled(job, wheels):
 
 
 def test_uv_run(job, wheels):
-    job.env |= {"PATH": "/usr/bin:/bin", "UV_CACHE_DIR": str(job.spool / "uv cache"), "XDG_CACHE_HOME": str(job.spool)}
-    uv = [TOOLS / "uv", "run", "--no-project", "--offline", "--python", python("py3.13"), "--with", wheels[0]]
+    job.env |= {
+        "PATH": "/usr/bin:/bin",
+        "UV_CACHE_DIR": str(job.spool / "uv cache"),
+        "XDG_CACHE_HOME": str(job.spool),
+    }
+    uv = [
+        TOOLS / "uv",
+        "run",
+        "--no-project",
+        "--offline",
+        "--python",
+        python("py3.13"),
+        "--with",
+        wheels[0],
+    ]
     script = job.script("import mpyprof; print(mpyprof.active)")
     assert job.run(*uv, "python", "-m", "mpyprof", script).stdout == "True\n"
     library = job.run(*uv, "mpyprof-run", "--library").stdout.strip()

@@ -1,9 +1,8 @@
 """The Python package's annotations, mpyprof.h, and other tools' annotations."""
 
-import shutil
 
 import pytest
-from harness import PREFIX, PROGRAMS, PYTHONS, TOP, compiled, python, said, slept
+from harness import PREFIX, PROGRAMS, PYTHONS, compiled, python, said, slept
 from trace_reader import events
 
 

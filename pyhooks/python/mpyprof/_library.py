@@ -26,7 +26,9 @@ def find_command() -> Path | None:
 
     # Both lib/python3.N/site-packages/mpyprof and lib/mpyprof/python/mpyprof are four deep.
     beside = [folder / "bin" for folder in list(Path(__file__).resolve().parents)[4:5]]
-    found = shutil.which("mpyprof-run", path=os.pathsep.join([*map(str, beside), *os.get_exec_path()]))
+    found = shutil.which(
+        "mpyprof-run", path=os.pathsep.join([*map(str, beside), *os.get_exec_path()])
+    )
     return Path(found).resolve() if found else None
 
 
