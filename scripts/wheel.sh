@@ -43,7 +43,8 @@ make_environment() {
     esac
 }
 
-export CONDA_OVERRIDE_GLIBC=2.28 PATH=$tools/bin:$PATH CC=$tools/bin/$(uname -m)-conda-linux-gnu-gcc
+CC=$tools/bin/$(uname -m)-conda-linux-gnu-gcc
+export CONDA_OVERRIDE_GLIBC=2.28 PATH=$tools/bin:$PATH CC
 unset CONDA_PREFIX HDF5_ROOT CPPFLAGS LDFLAGS MPICC
 for name in tools mpich openmpi mpiabi otf2; do
     [ ! -e "$environments/$name/.complete" ] || continue

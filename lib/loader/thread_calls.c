@@ -6,22 +6,20 @@
 
 #include "common/compiler.h"
 
+/* clang-format off */
 #define FORWARDED(X) \
-    X(pthread_key_create) \
-    X(pthread_key_delete) X(pthread_getspecific) X(pthread_setspecific) X(tss_create) \
-        X(tss_delete) X(tss_get) X(tss_set) X(pthread_create) X(pthread_join) X(pthread_detach) \
-            X(pthread_cancel) X(pthread_kill) X(pthread_once) X(pthread_sigmask) X(pthread_yield) \
-                X(pthread_getattr_np) X(pthread_mutex_init) X(pthread_mutex_destroy) \
-                    X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_unlock) \
-                        X(pthread_mutexattr_init) X(pthread_mutexattr_destroy) \
-                            X(pthread_mutexattr_settype) X(pthread_cond_init) \
-                                X(pthread_cond_destroy) X(pthread_cond_wait) \
-                                    X(pthread_cond_timedwait) X(pthread_cond_signal) \
-                                        X(pthread_cond_broadcast) X(pthread_rwlock_init) \
-                                            X(pthread_rwlock_destroy) X(pthread_rwlock_rdlock) \
-                                                X(pthread_rwlock_wrlock) X(pthread_rwlock_unlock) \
-                                                    X(timer_create) X(timer_settime) \
-                                                        X(timer_delete)
+    X(pthread_key_create) X(pthread_key_delete) X(pthread_getspecific) X(pthread_setspecific) \
+    X(tss_create) X(tss_delete) X(tss_get) X(tss_set) \
+    X(pthread_create) X(pthread_join) X(pthread_detach) X(pthread_cancel) X(pthread_kill) \
+    X(pthread_once) X(pthread_sigmask) X(pthread_yield) X(pthread_getattr_np) \
+    X(pthread_mutex_init) X(pthread_mutex_destroy) X(pthread_mutex_lock) X(pthread_mutex_trylock) \
+    X(pthread_mutex_unlock) X(pthread_mutexattr_init) X(pthread_mutexattr_destroy) \
+    X(pthread_mutexattr_settype) X(pthread_cond_init) X(pthread_cond_destroy) X(pthread_cond_wait) \
+    X(pthread_cond_timedwait) X(pthread_cond_signal) X(pthread_cond_broadcast) \
+    X(pthread_rwlock_init) X(pthread_rwlock_destroy) X(pthread_rwlock_rdlock) \
+    X(pthread_rwlock_wrlock) X(pthread_rwlock_unlock) \
+    X(timer_create) X(timer_settime) X(timer_delete)
+/* clang-format on */
 
 enum {
 #define X(name) INDEX_##name,

@@ -24,7 +24,8 @@ from wheel_file import TOP, VERSION
 SUPPORTED = "the profiler runs on Linux with glibc 2.28 or later, on x86-64 and aarch64"
 PACKAGES = "build-essential autoconf automake libtool pkg-config libmpich-dev libhdf5-mpich-dev"
 NOT_SOURCE = shutil.ignore_patterns(
-    *".git build dist venv .venv *_cache autom4te.cache __pycache__ config.status .libs .deps *.o *.lo *.la".split()
+    *".git build dist venv .venv *_cache autom4te.cache __pycache__".split(),
+    *"config.status .libs .deps *.o *.lo *.la".split(),
 )
 
 
@@ -46,7 +47,8 @@ def check_machine() -> None:
         tools += ["autoreconf", "automake", "libtoolize", "pkg-config"]
     if missing := [tool for tool in tools if not shutil.which(tool)]:
         raise CannotBuild(
-            f"building the profiler needs {', '.join(missing)}. Install its wheel instead, or on Debian, {PACKAGES}"
+            f"building the profiler needs {', '.join(missing)}. "
+            f"Install its wheel instead, or on Debian, {PACKAGES}"
         )
 
 
@@ -88,7 +90,7 @@ def build_and_install(work: Path, options: list[str]) -> Path:
 
 
 def tell_user(line: str) -> None:
-    """pip hides the output of a build that succeeds, so this goes to pip's own standard error too."""
+    """pip hides the output of a build that succeeds, so this goes to pip's own stderr too."""
     print(line, file=sys.stderr)
     with contextlib.suppress(OSError), open(f"/proc/{os.getppid()}/fd/2", "a") as installer:
         print(f"\n{line}", file=installer)

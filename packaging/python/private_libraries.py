@@ -1,4 +1,4 @@
-"""Gives an installed tree its own copies of the libraries that it needs, under names of their own."""
+"""Gives an installed tree private, renamed copies of the libraries that it needs."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 OF_GLIBC = re.compile(r"(lib(c|m|dl|pthread|rt)\.so|ld-linux)")
@@ -24,8 +25,10 @@ def is_elf(path: Path) -> bool:
         return file.read(4) == b"\x7fELF"
 
 
-def symbols(path: Path, which: str) -> set[str]:
-    return {line.split()[-1].split("@")[0] for line in output("nm", "-D", which, path).splitlines()}
+def symbols(path: Path, which: str) -> dict[str, str]:
+    """Each one's version, which may be empty."""
+    names = [line.split()[-1] for line in output("nm", "-D", which, path).splitlines()]
+    return {name.split("@")[0]: name.partition("@")[2].lstrip("@") for name in names}
 
 
 class PrivateLibraries:
@@ -45,19 +48,17 @@ class PrivateLibraries:
 
     def make_stub(self, source: Path, user: Path, name: str) -> str:
         """Its functions do nothing and return 0."""
-        used = symbols(user, "--undefined-only") & symbols(source, "--defined-only")
-        code = "".join(f"long {symbol}(void) {{ return 0; }}\n" for symbol in sorted(used))
-        command = [
-            os.environ["CC"],
-            "-shared",
-            "-nostdlib",
-            "-fPIC",
-            f"-Wl,-soname,{name}",
-            "-x",
-            "c",
-            "-",
-        ]
-        subprocess.run([*command, "-o", self.folder / name], input=code, text=True, check=True)
+        defined = symbols(source, "--defined-only")
+        used = {k: v for k, v in symbols(user, "--undefined-only").items() if k in defined}
+        code = "".join(f"long {symbol}(void) {{ return 0; }}\n" for symbol in used)
+        with tempfile.NamedTemporaryFile("w") as script:
+            for version in set(used.values()) - {""}:
+                names = "".join(f"{symbol};" for symbol in used if used[symbol] == version)
+                print(f"{version} {{ {names} }};", file=script, flush=True)
+            command = [os.environ["CC"], "-shared", "-nostdlib", "-fPIC", f"-Wl,-soname,{name}"]
+            command += [f"-Wl,--version-script={script.name}"] * any(used.values())
+            command += ["-x", "c", "-", "-o", str(self.folder / name)]
+            subprocess.run(command, input=code, text=True, check=True)
         return name
 
     def relink(self, path: Path, search: list[Path], abi: str = "") -> None:
@@ -86,7 +87,7 @@ class PrivateLibraries:
 
 
 def licences_of(environment: Path, files: set[Path]) -> dict[str, Path | bytes]:
-    """For each conda package that holds one of the files: its licences, and its recipe, which names its source."""
+    """The licences of each conda package that holds one of the files, and where its source is."""
     found: dict[str, Path | bytes] = {}
     for record in sorted(environment.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())

@@ -82,7 +82,9 @@ def write(folder: Path, description: str, platform: str, files: Files, licences:
         **files,
         **{f"{info}/licenses/{name}": licence for name, licence in licences.items()},
         f"{info}/METADATA": description.encode(),
-        f"{info}/WHEEL": f"Wheel-Version: 1.0\nGenerator: mpyprof\nRoot-Is-Purelib: {pure}\nTag: {tag}\n".encode(),
+        f"{info}/WHEEL": (
+            f"Wheel-Version: 1.0\nGenerator: mpyprof\nRoot-Is-Purelib: {pure}\nTag: {tag}\n"
+        ).encode(),
     }
     record = io.StringIO()
     rows = csv.writer(record, lineterminator="\n")

@@ -51,16 +51,9 @@ def test_what_is_missing_is_said(job, env, reason):
 )
 def test_other_systems_get_the_annotations_and_one_line(job, change):
     code = f"import build_backend, platform, sys; {change}; print(build_backend.build_wheel('.'))"
-    done = job.run(
-        "sh",
-        "-c",
-        '"$@" 2>/dev/null; :',
-        "sh",
-        sys.executable,
-        "-c",
-        code,
-        env={"PYTHONPATH": str(TOP / "packaging/python")},
-    )
+    # The shell stands for pip, which hides what the backend prints.
+    hidden = ["sh", "-c", '(exec "$@" 2>/dev/null); :', "sh", sys.executable, "-c", code]
+    done = job.run(*hidden, env={"PYTHONPATH": str(TOP / "packaging/python")})
     assert done.stdout.endswith("-py3-none-any.whl\n")
     (line,) = said(done)
     assert "runs on Linux with glibc 2.28 or later" in line

@@ -136,7 +136,9 @@ def test_killed_job_is_recovered_and_exported(user):
     user.run("mpyprof-recover", user.spool)
     assert user.summary().calls("run_a") == [1, 1]
     user.run("mpyprof-export", "--to=otf2", "trace.h5", "-o", "otf2")
-    assert '"run_a' in user.run("otf2-print", *user.folder.glob("otf2/*.otf2")).stdout
+    assert (
+        'Region: "MPI_Barrier"' in user.run("otf2-print", *user.folder.glob("otf2/*.otf2")).stdout
+    )
 
 
 SAMPLED = """

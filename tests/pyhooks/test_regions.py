@@ -1,6 +1,5 @@
 """The Python package's annotations, mpyprof.h, and other tools' annotations."""
 
-
 import pytest
 from harness import PREFIX, PROGRAMS, PYTHONS, compiled, python, said, slept
 from trace_reader import events
