@@ -12,6 +12,6 @@ export PATH=$top/build/install/bin:$PATH
 quietly pip install mpi4py mpich numpy
 pip install --quiet --disable-pip-version-check --config-settings configure=MPICC=mpicc.mpich .
 
-echo "Running: mpirun -np 4 mpyprof-run python examples/stencil.py"
-mpirun -np 4 mpyprof-run python examples/stencil.py
+echo "Running: mpirun -np 2 mpyprof-run python examples/stencil.py"
+mpirun -np 2 mpyprof-run python examples/stencil.py
 mpyprof-summary trace.h5

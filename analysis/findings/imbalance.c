@@ -114,10 +114,10 @@ static struct comparison compare(const struct search *search, const struct cause
 }
 
 /*
- * In a long function, such as a script's body, chance differences elsewhere blur the totals. A line
- * that the rank has to itself, and that explains the waiting, is then the better measure.
+ * In a long function, such as a script's body, chance differences elsewhere blur the totals. Lines
+ * that the rank has to itself, and that explain the waiting, are then the better measure.
  */
-static double excess_of_one_line(const struct evidence *evidence, const struct cause *cause)
+static double excess_of_own_lines(const struct evidence *evidence, const struct cause *cause)
 {
     const struct profile *profile = evidence->profile;
     double wait_s = cause->wait_s / (double)(profile->facts.ranks - 1);
@@ -127,11 +127,19 @@ static double excess_of_one_line(const struct evidence *evidence, const struct c
             other = rank;
     if (!other || !cause->function || !findings_would_show(profile, wait_s))
         return 0;
-    struct user_line line = user_lines_first(evidence->lines, cause->rank, other->rank,
-                                             user_lines_in_function, cause->function);
-    bool explains =
-        line.excess_s > EXPLAINING_SHARE * wait_s && wait_s > EXPLAINING_SHARE * line.excess_s;
-    return explains && line.excess_s > 0.99 * line.time_s ? fmin(line.excess_s, wait_s) : 0;
+    user_line_list lines = user_lines_list(evidence->lines, cause->rank, other->rank,
+                                           user_lines_in_function, cause->function);
+    double excess_s = 0;
+    for (size_t i = 0; i < lines.count && lines.items[i].excess_s > 0; i++) {
+        bool is_alone = lines.items[i].excess_s > 0.99 * lines.items[i].time_s;
+        if (!i && !is_alone)
+            break;
+        excess_s += is_alone ? lines.items[i].excess_s : 0;
+    }
+    free(lines.items);
+    return fmin(excess_s, wait_s) > EXPLAINING_SHARE * fmax(excess_s, wait_s)
+               ? fmin(excess_s, wait_s)
+               : 0;
 }
 
 /*
@@ -157,7 +165,7 @@ static bool consider_cause(struct findings *findings, const struct search *searc
                               .balancing_s = balancing_s,
                               .remedy = remedy_for(first->function)};
     double line_s =
-        is_workers || sums.within_role ? 0 : excess_of_one_line(search->evidence, first);
+        is_workers || sums.within_role ? 0 : excess_of_own_lines(search->evidence, first);
     if (line_s > CLEARLY_MORE * finding.excess_s && line_s > 0) {
         finding.kind = FINDING_SERIAL_WORK;
         finding.saving_s = finding.excess_s = line_s;
