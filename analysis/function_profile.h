@@ -47,6 +47,12 @@ static inline bool function_loads_modules(const struct function_profile *functio
            strstr(function->file, "/importlib/_bootstrap");
 }
 
+/* The range that PyTorch opens around each optimizer's step. */
+static inline bool function_steps_optimizer(const struct function_profile *function)
+{
+    return function->kind == FUNCTION_REGION && text_starts_with(function->name, "Optimizer.step#");
+}
+
 /* Of a row of `totals`: its inclusive time less communication, unless that is what it does. */
 static inline int64_t function_compared_ns(const struct function_profile *function,
                                            const struct rows *totals, size_t row)

@@ -29,7 +29,7 @@ struct losses losses_find(const struct profile *profile, const struct waits *wai
         }
     }
     FOR_EACH (rank, profile->ranks)
-        mpi_s += isnan(rank->mpi_s) ? 0 : rank->mpi_s;
+        mpi_s += isnan(rank->comm_s) ? 0 : rank->comm_s;
     /* The calls' totals include other threads, which efficiency leaves out. */
     for (int kind = 0; kind < LOSS_KIND_COUNT && calls_s > 0; kind++)
         losses.by_kind[kind].share = sum_s[kind] / calls_s * mpi_s / all_s;

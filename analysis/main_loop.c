@@ -169,7 +169,7 @@ static bool measure(struct recurrence *node)
 
 /*
  * Of the calls that recur for longest, the outermost. Some of those run twice a step, or every
- * tenth step, so it is one whose count most others share.
+ * tenth step, so it is one whose count most others share. An optimizer's step needs no such vote.
  */
 static const struct recurrence *choose_marker(const struct search *search)
 {
@@ -185,6 +185,9 @@ static const struct recurrence *choose_marker(const struct search *search)
     }
     FOR_EACH (candidate, search->candidates) {
         const struct recurrence *node = *candidate;
+        if (node->regular_ns > NEARLY_AS_LONG * longest_ns &&
+            function_steps_optimizer(rank_timeline_function(search->timeline, node->node)))
+            return node;
         if (node->regular_ns <= NEARLY_AS_LONG * longest_ns ||
             (marker && node->depth > marker->depth))
             continue;

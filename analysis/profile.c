@@ -36,7 +36,9 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
         .paused_s = missing ? NAN : seconds(column[RANKS_paused_ns][r]),
         .has_whole_timeline = column[RANKS_timeline_end_ns][r] >= column[RANKS_end_ns][r],
         .useful_s = seconds(column[RANKS_useful_ns][r]),
+        .comm_s = seconds(column[RANKS_mpi_ns][r]),
         .mpi_s = seconds(column[RANKS_mpi_ns][r]),
+        .hidden_s = profile->region ? NAN : seconds(column[RANKS_hidden_ns][r]),
         .overhead_s = seconds(column[RANKS_overhead_ns][r]),
         .writing_s = missing ? NAN : overhead_of_writing_s(profile->trace, (int64_t)r),
         .lifetime_s = missing ? NAN : seconds(column[RANKS_end_ns][r] - column[RANKS_start_ns][r]),
@@ -65,7 +67,7 @@ static void split_off_core(const struct profile *profile, struct rank_profile *r
     double outside_s =
         fmin(fmax(off_s - seconds(column[RANKS_off_core_mpi_ns][r]), 0), rank->useful_s);
     rank->blocked_s = fmin(off_s - rank->all_descheduled_s, outside_s);
-    double least_s = fmax(seconds(column[RANKS_off_core_ns][r]), off_s - rank->mpi_s);
+    double least_s = fmax(seconds(column[RANKS_off_core_ns][r]), off_s - rank->comm_s);
     rank->descheduled_s =
         fmax(fmin(fmin(least_s, rank->useful_s) - rank->blocked_s, rank->all_descheduled_s), 0);
 }
@@ -112,6 +114,8 @@ static bool read_ranks(struct profile *profile, const char *rank_list)
             fmax(NOTABLE_OFF_CORE_SHARE * rank->wall_s, NOTABLE_OFF_CORE_S);
         profile->ranks_present += rank->state != RANK_MISSING;
         profile->shortfalls |= rank->shortfalls;
+        if (column[RANKS_restarts][r] > profile->restarts)
+            profile->restarts = column[RANKS_restarts][r];
         int64_t useful_ns = column[RANKS_useful_ns][r], span_ns = column[RANKS_span_end_ns][r] -
                                                                   column[RANKS_span_start_ns][r] -
                                                                   column[RANKS_paused_ns][r];
@@ -154,6 +158,8 @@ static bool read_functions(struct profile *profile)
             .unnamed = rows->numbers[FUNCTIONS_library][i] && strstr(name, "+0x"),
             .min_s = INFINITY,
             .max_s = -1};
+        profile->uses_mpi |= kind == FUNCTION_MPI;
+        profile->uses_torch |= kind == FUNCTION_COMM;
     }
     return inlines_read(&profile->inlines, trace);
 }
@@ -218,6 +224,25 @@ static bool keep_main_imports(const struct profile *profile, struct rank_profile
     return well;
 }
 
+static bool keep_mpi_alone(const struct profile *profile, struct rank_profile *rank)
+{
+    if (!profile->uses_torch)
+        return true;
+    struct rows nodes = {0};
+    int64_t main_thread = profile_main_thread(profile, rank->rank);
+    bool well = !profile->uses_mpi || profile_read(profile, TABLE_NODES, rank->rank, &nodes);
+    for (size_t i = 0; i < nodes.count && well; i++) {
+        const struct function_profile *function = &profile->functions[nodes.numbers[NODES_function][i]];
+        if (nodes.numbers[NODES_thread][i] == main_thread && function->kind == FUNCTION_COMM &&
+            !(function->traits & (TRAIT_STARTS_JOB | TRAIT_ENDS_JOB)))
+            rank->mpi_s -= seconds(nodes.numbers[NODES_inclusive_ns][i]);
+    }
+    if (rank->mpi_s < 0 || !profile->uses_mpi)
+        rank->mpi_s = 0;
+    rows_free(&nodes);
+    return well;
+}
+
 static bool add_totals(struct profile *profile, size_t position, struct rows *rows,
                        bool with_each_rank)
 {
@@ -234,7 +259,8 @@ static bool add_totals(struct profile *profile, size_t position, struct rows *ro
     for (size_t i = 0; i < rows->count && well; i++)
         if (!add_total(profile, position, rows, i, with_each_rank))
             return trace_out_of_memory(trace);
-    return well && keep_main_imports(profile, &profile->ranks.items[position]);
+    return well && keep_main_imports(profile, &profile->ranks.items[position]) &&
+           keep_mpi_alone(profile, &profile->ranks.items[position]);
 }
 
 static int by_exclusive_time(const void *left, const void *right)

@@ -12,7 +12,9 @@ struct rank_profile {
     const char *host, *cpus;
     int64_t peak_memory_bytes, timeline_events, dropped_events, shortfalls;
     int64_t samples, samples_cut;
-    double wall_s, useful_s, mpi_s, overhead_s, paused_s;
+    double wall_s, useful_s, comm_s, overhead_s, paused_s;
+    double mpi_s;    /* the part of `comm_s` that is MPI's */
+    double hidden_s; /* in which torch.distributed's collectives ran beside the program */
     double blocked_s, descheduled_s; /* parts of the useful time; NaN if unknown */
     double writing_s; /* an estimate for the trace, which `overhead_s` and `lifetime_s` leave out */
     double all_descheduled_s; /* within MPI too */
@@ -41,7 +43,9 @@ struct profile {
     const struct rank_profile *slowest; /* has the most useful time; NULL if that is unknown */
     double useful_mean_s;
     bool is_often_off_core; /* some rank's blocked and descheduled time is worth showing */
+    bool uses_mpi, uses_torch; /* for its communication */
     int64_t shortfalls;
+    int64_t restarts; /* of an elastic job, before this attempt */
 
     struct function_profile *functions;      /* by id */
     ARRAY(struct function_profile *) ranked; /* those that were called, by most exclusive time */

@@ -209,6 +209,8 @@ bool wait_for_graph_find(struct wait_for_graph *graph, const struct profile *pro
                        1e9;
         graph->age_s = fmin(graph->age_s, fmax((double)time(NULL) - end_s, 0));
     }
+    if (!torch_groups_find(&graph->groups, profile))
+        return false;
     bool well = group_by_stack(graph);
     int followed = 0;
     for (struct rank_status *status = graph->ranks;
@@ -228,5 +230,6 @@ void wait_for_graph_free(struct wait_for_graph *graph)
     for (size_t i = 0; i < graph->stalled.count; i++)
         free(graph->stalled.items[i].waiting);
     free(graph->stalled.items);
+    torch_groups_free(&graph->groups);
     free(graph->ranks);
 }

@@ -1,7 +1,7 @@
 /* Where each rank was when its record ended, and whom it was waiting for. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/torch_groups.h"
 
 enum { RANK_STATUS_MAX_WAITS = 4 };
 
@@ -42,6 +42,7 @@ struct wait_for_graph {
     struct rank_status *ranks; /* as in the profile */
     size_t rank_count;
     ARRAY(struct stalled_collective) stalled;
+    struct torch_groups groups;
     double age_s; /* how long ago the latest record ended */
 };
 

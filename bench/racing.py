@@ -22,6 +22,7 @@ from typing import IO
 
 HERE = Path(__file__).resolve().parent
 MPIRUN = ["mpirun.mpich", "-np", "2", "-bind-to", "core"]
+TORCHRUN = ["torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 PIPES = "pipe"
 PYTHON_CALLS, MPI_CALLS, TURNS = 100_000, 20_000, 20  # the first two as in the workloads
 
@@ -99,7 +100,8 @@ class Bench:
     def start(self, command: Command) -> Iterator[Contender]:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self.work)))
-            paths = [folder / f"{PIPES}.{r}" for r in range(2 if command[0] == MPIRUN[0] else 1)]
+            ranks = 2 if command[0] == MPIRUN[0] or TORCHRUN[0] in command else 1
+            paths = [folder / f"{PIPES}.{r}" for r in range(ranks)]
             for path in paths:
                 os.mkfifo(path)
             process = subprocess.Popen(

@@ -11,11 +11,16 @@ from pathlib import Path
 import commands
 import installation
 import overhead
+import pytorch
 import regressions
 import scale
 from racing import HERE, Bench
 
-SECTIONS = [*overhead.SECTIONS, *commands.SECTIONS, *scale.SECTIONS, *installation.SECTIONS]
+SECTIONS = [
+    section
+    for module in (overhead, pytorch, commands, scale, installation)
+    for section in module.SECTIONS
+]
 
 
 def main() -> None:

@@ -431,6 +431,8 @@ bool process_load(struct process *process, const struct spool_input *input, stru
                                                  [CHUNK_METRIC] = add_metric,
                                                  [CHUNK_SAMPLES] = add_samples,
                                                  [CHUNK_LINE_SAMPLES] = add_line_samples});
+    process->header->collective.function =
+        process_use_function(process, process->header->collective.function);
     find_blocks(&loading);
     map_free(&loading.track_by_number);
     for (size_t i = 0; i < process->tracks.count && !loading.out_of_memory; i++) {

@@ -1,5 +1,6 @@
 #include "collector/run.h"
 
+#include "collector/clock_fit.h"
 #include "format/checkpoint_format.h"
 
 #include <dirent.h>
@@ -129,6 +130,8 @@ bool run_load(struct run *run, const char *folder, int owner_pid, struct failure
     if (!run->first)
         return failure_set(failure, "%s holds no spool or checkpoint", folder);
     ranks_settle_clocks(run->ranks, run->rank_count);
+    if (!run->first->aligned.ns_per_tick)
+        clock_fit_ranks(run->ranks, run->rank_count, run->first->clock_domain);
     return true;
 }
 

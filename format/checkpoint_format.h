@@ -7,10 +7,19 @@
 #pragma once
 
 #include "common/file.h"
+#include "common/text.h"
 #include "format/spool_format.h"
+
+#include <limits.h>
 
 #define CHECKPOINT_MAGIC "mpyprofC"
 #define CHECKPOINT_SUFFIX ".checkpoint"
+
+/* The folder, within `beside`, that holds a run's checkpoints: one file for each node. */
+static inline void checkpoint_folder_of(char folder[PATH_MAX], const char *beside, const char *run)
+{
+    text_format(folder, PATH_MAX, "%s/" SPOOL_FOLDER_PREFIX "%s" CHECKPOINT_SUFFIX, beside, run);
+}
 
 struct checkpoint_header {
     char magic[8];

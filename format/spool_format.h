@@ -79,6 +79,20 @@ struct spool_core_times {
     int64_t throttled_ns, throttled_periods_ns;
 };
 
+/* When a rank entered and left a collective that none leaves before all have entered; or 0. */
+struct spool_clock_anchor {
+    int64_t entry_ticks, exit_ticks;
+};
+
+enum { SPOOL_CLOCK_ANCHORS = 256 };
+
+/* The collective by which ranks that disagree are found: the oldest unfinished, else the latest. */
+struct spool_collective {
+    uint32_t function, communicator;
+    int64_t sequence; /* within the communicator, from 1 */
+    int64_t bytes;    /* -1 unless all members must give the same */
+};
+
 enum compression { COMPRESSION_AUTO = 0, COMPRESSION_OFF = 1, COMPRESSION_ON = 2 };
 
 struct spool_header {
@@ -150,6 +164,12 @@ struct spool_header {
     struct spool_core_times cores_at_start, cores_at_end, cores_last_seen;
     /* That thread's time off a core, in long stretches outside communication and within it. */
     int64_t off_core_ns, off_core_comm_ns;
+
+    uint32_t ends_apart;    /* the job's ranks end one by one, and exchange nothing */
+    uint32_t restarts;      /* of an elastic job, before this attempt */
+    uint32_t clock_anchors; /* offset of an array, whose slots all ranks fill alike; or 0 */
+    int64_t hidden_ticks;   /* in which a collective ran and the main thread did not wait */
+    struct spool_collective collective;
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)

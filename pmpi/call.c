@@ -1,6 +1,5 @@
 #include "pmpi/call.h"
 
-#include "lib/communication/skipped.h"
 #include "lib/record/functions.h"
 
 enum { CALIBRATION_CALLS = 100 };
@@ -22,20 +21,6 @@ uint32_t call_native_site(uint32_t site, uintptr_t frame)
         dispatch_fortran_caller ? dispatch_fortran_caller : ((const uintptr_t *)frame)[1];
     dispatch_fortran_caller = 0;
     return span_native_site(site, caller);
-}
-
-void call_publish(struct track *track, int64_t end_ticks, struct envelope envelope,
-                  uint32_t request)
-{
-    if (track->shared->role == TRACK_SCRATCH ? call_recording : subscriptions_want(TOPIC_SKIPPING))
-        skipped_note(track, &envelope);
-    if (subscriptions_want(TOPIC_COMMUNICATION))
-        subscriptions_publish(track,
-                              &(struct subscription_record){
-                                  TOPIC_COMMUNICATION, track->top->function & SPOOL_FUNCTION_MASK,
-                                  .within_call = !request, .start_ticks = track->top->start_ticks,
-                                  .end_ticks = end_ticks, .envelope = envelope,
-                                  .communicator = communicators_name_of(envelope.communicator)});
 }
 
 bool call_enter(struct call *call, enum wrapped wrapped)

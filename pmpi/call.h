@@ -1,10 +1,8 @@
 /* Records one MPI call as a span, with its operations. Nothing here depends on the ABI. */
 #pragma once
 
+#include "lib/communication/operations.h"
 #include "lib/communication/requests.h"
-#include "lib/communication/traffic.h"
-#include "lib/record/span.h"
-#include "lib/record/subscriptions.h"
 #include "pmpi/dispatch.h"
 
 enum call_mode { CALL_BLOCKING, CALL_NONBLOCKING, CALL_PERSISTENT };
@@ -73,27 +71,9 @@ ALWAYS_INLINE void call_returned(struct call *call, enum call_mode mode)
     call->mode = mode;
 }
 
-ALWAYS_INLINE bool envelope_is_sent(const struct envelope *envelope)
-{
-    return (envelope->kind == OPERATION_SEND || envelope->kind == OPERATION_PARTITIONED_SEND) &&
-           envelope->peer >= 0;
-}
-
-/* Tells the program's monitors, and keeps count of what is not recorded. */
-COLD void call_publish(struct track *track, int64_t end_ticks, struct envelope envelope,
-                       uint32_t request);
-
-/* Puts an operation on the timeline and into the totals. */
 ALWAYS_INLINE void call_record(struct call *call, const struct envelope *envelope, uint32_t request)
 {
-    if (envelope_is_sent(envelope))
-        traffic_add(call->span.track, envelope->peer, 1, envelope->bytes);
-    if (envelope->kind != OPERATION_PROBE && envelope->kind != OPERATION_POST_RECEIVE)
-        call->span.bytes += envelope->bytes;
-    if (UNLIKELY(subscriptions_want(TOPIC_COMMUNICATION | TOPIC_SKIPPING) ||
-                 call->span.track != tracks_own_track))
-        call_publish(call->span.track, call->span.end_ticks, *envelope, request);
-    span_note(&call->span, envelope, request);
+    operations_record(&call->span, envelope, request);
 }
 
 /* Puts a persistent request's place in the matching order on the timeline. */

@@ -13,6 +13,7 @@ extern const struct back_end back_end PER_ABI(back_end);
 const struct back_end back_end = {ABI_NAME, wrappers, pmpi_load, MPI_ERR_UNSUPPORTED_OPERATION};
 
 static bool started;
+static struct job job;
 
 /* A forked child is not a rank, whatever MPI would let it do. */
 static void after_fork_in_child(void)
@@ -34,7 +35,7 @@ static void check_launcher(int ranks)
 static void start_session(void)
 {
     GUARD_SCOPE();
-    struct job job = {0, 1, .library = mpi_library.version, .library_mark = "/libmpi",
+    job = (struct job){0, 1, .library = mpi_library.version, .library_mark = "/libmpi",
                       .if_unfinished = "a rank exited without MPI_Finalize"};
     MPI_Comm parent = pmpi.comm_null;
     pmpi.Comm_rank(pmpi.world, &job.rank);
@@ -43,12 +44,13 @@ static void start_session(void)
     job.secondary = parent != pmpi.comm_null;
     started = true;
     pthread_atfork(NULL, NULL, after_fork_in_child);
-    check_launcher(job.size);
     if (recorder_start()) {
         handles_start();
         call_measure_cost();
     }
     call_recording = job_join(&job);
+    if (job_is_own(&job))
+        check_launcher(job.size);
 }
 
 static int initialise(enum wrapped wrapped, int *argc, char ***argv, int required, int *provided)
@@ -113,8 +115,10 @@ static void end_session(void)
 
 int session_finalize(void)
 {
-    if (started)
+    if (started && job_is_own(&job))
         end_session();
+    started = false;
+    call_recording = false;
     return ((int (*)(void))dispatch_next[WRAPPED_MPI_Finalize])();
 }
 

@@ -65,17 +65,44 @@ uint64_t call_sites_key(uintptr_t code)
            ((uint64_t)atomic_load_explicit(generation_of(code), memory_order_relaxed) << 32);
 }
 
-static uint32_t current_site(void)
+ALWAYS_INLINE uint32_t site_at(const struct place *place)
 {
     static struct number_cache cache;
-    struct place place;
-    if (!frames_innermost(&place))
-        return 0;
-    uint64_t key = call_sites_key((uintptr_t)place.code) + (uint32_t)place.offset;
+    uint64_t key = call_sites_key((uintptr_t)place->code) + (uint32_t)place->offset;
     uint32_t site;
     if (!number_cache_get(&cache, key, &site))
-        number_cache_put(&cache, key, site = intern_site(place.code, place.offset));
+        number_cache_put(&cache, key, site = intern_site(place->code, place->offset));
     return site;
+}
+
+static uint32_t current_site(void)
+{
+    struct place place;
+    return frames_innermost(&place) ? site_at(&place) : 0;
+}
+
+bool call_sites_is_library(py_object *code)
+{
+    static struct number_cache cache;
+    uint64_t key = call_sites_key((uintptr_t)code);
+    uint32_t is_library;
+    if (!number_cache_get(&cache, key, &is_library)) {
+        char file[SPOOL_NAME_BYTES];
+        frames_copy_file(code, file, sizeof file);
+        bool is_entry_point = strstr(file, "/bin/") && !text_ends_with(file, ".py");
+        is_library = file[0] == '<' || python_path_module_part(file) || is_entry_point;
+        number_cache_put(&cache, key, is_library);
+    }
+    return is_library;
+}
+
+static uint32_t own_site(void)
+{
+    struct place place;
+    for (bool found = frames_innermost(&place); found; found = frames_caller(&place))
+        if (!call_sites_is_library(place.code))
+            return site_at(&place);
+    return current_site();
 }
 
 /* A module's name is in a dictionary, which cannot be read; most can be told from their file. */
@@ -134,6 +161,7 @@ void call_sites_start(void)
         *slot = count_and_deallocate;
     }
     interpreter.site = current_site;
+    interpreter.own_site = own_site;
     if (settings.mode == MODE_SAMPLE)
         interpreter.caller_node = caller_node;
 }

@@ -10,3 +10,5 @@ void call_sites_start(void);
 uint64_t call_sites_key(uintptr_t code);
 /* The function number of a code object or of its copy, by what can be read without the GIL. */
 uint32_t call_sites_describe(py_object *code, struct code_address original);
+/* Whether it is standard, installed or generated. Needs no GIL. */
+bool call_sites_is_library(py_object *code);

@@ -61,6 +61,10 @@ static uint32_t choose(const struct filter_subject *subject, uint32_t marks)
         return CODE_FILTERED | CODE_OURS;
     if (py.known && filter_matches_method(settings.lines, subject))
         marks |= CODE_LINES;
+    if (py.known && strcmp(subject->module, "torch.autograd.profiler") == 0)
+        marks |= strcmp(subject->name, "record_function.__enter__") == 0  ? CODE_OPENS_RANGE
+                 : strcmp(subject->name, "record_function.__exit__") == 0 ? CODE_CLOSES_RANGE
+                                                                          : 0;
     bool traced = (settings.mode & MODE_TRACE) && !filter_matches(settings.exclude, subject) &&
                   (!settings_have_selection() || settings_select(subject));
     return marks || traced ? marks : CODE_FILTERED;

@@ -17,6 +17,8 @@ enum code_flag {
     CODE_HAS_LOCALS = 32 << SPOOL_FUNCTION_BITS, /* code_names.c's own */
     CODE_COMPILED = 64 << SPOOL_FUNCTION_BITS,   /* stands for an extension's function */
     CODE_MAIN = 128 << SPOOL_FUNCTION_BITS,      /* the interpreter exits after it */
+    CODE_OPENS_RANGE = 256 << SPOOL_FUNCTION_BITS, /* the two methods of torch's record_function */
+    CODE_CLOSES_RANGE = 512 << SPOOL_FUNCTION_BITS,
 };
 
 #define CODE_CALIBRATION_MODULE "mpyprof calibration"

@@ -65,7 +65,7 @@ ALWAYS_INLINE bool only_makes_generator(void *frame, py_object *code)
 }
 
 /* The call may have forked, paused or resumed, or ended the recording. */
-static __attribute__((noinline)) void exit_slowly(void *frame, py_object *code)
+static __attribute__((noinline)) void exit_slowly(void *frame, py_object *code, py_object *result)
 {
     uint32_t info = code_names_known(code);
     struct track *track = recorder_current_track;
@@ -73,7 +73,7 @@ static __attribute__((noinline)) void exit_slowly(void *frame, py_object *code)
     if (!track && tracks_own_track && (track = recorder_resume_thread(RESUMING_WITH_GIL)))
         hooks_continue(track, code, info, frame, NULL, track->shared->last_ticks);
     if (track && !profiled_instead)
-        hooks_exit_slowly(track, code, info);
+        hooks_exit_slowly(track, code, info, result);
 }
 
 /* Tracing slows every instruction, so it is on only while a chosen function itself runs. */
@@ -95,7 +95,7 @@ static __attribute__((noinline)) py_object *evaluate_slowly(void *thread, void *
     py_frame_evaluator *owner = *slot;
     py_object *result = next_evaluator(thread, frame, throwing);
     if (!(info & CODE_FILTERED))
-        exit_slowly(frame, code);
+        exit_slowly(frame, code, result);
     trace_hook_set(thread, was_tracing);
     if (*slot != owner)
         fall_back_to_profile_hook(thread);
@@ -122,7 +122,7 @@ static py_object *evaluate(void *thread, void *frame, int throwing)
     if (LIKELY(track && track->top->key == (uintptr_t)frame))
         call_tree_exit(track);
     else
-        exit_slowly(frame, code);
+        exit_slowly(frame, code, result);
     if (UNLIKELY(*slot != owner))
         fall_back_to_profile_hook(thread);
     return result;

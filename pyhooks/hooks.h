@@ -34,6 +34,9 @@ void greenlets_look_at(py_object *module);
 bool greenlets_are_in_use(void);
 /* Keeps the text of code that has no file. Only for a known version. */
 void generated_code_follow(void);
+/* After record_function's __enter__, which is `method`, and before its __exit__. */
+void torch_ranges_open(py_object *method, py_object *range);
+void torch_ranges_close(struct track *track);
 /* Must come before the main script runs. */
 void kernprof_start(void);
 /* Fills in the sampler's part of `interpreter`. */
@@ -42,13 +45,14 @@ void sampled_frames_start(void);
 /* The slow paths, for code that is not filtered. `key` tells the call from others as it ends. */
 void hooks_enter_slowly(struct track *track, py_object *code, uint32_t info, const void *key,
                         void *resumed_frame, bool resumes);
-void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info);
+/* `result` is what the call returned, or NULL. */
+void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info, py_object *result);
 /* For a call that began in a pause. `frame` may be NULL. */
 void hooks_continue(struct track *track, py_object *code, uint32_t info, const void *key,
                     void *frame, int64_t since_ticks);
 
 /* For hooks that are told the code as its frame runs. Both return whether the code is filtered. */
 bool hooks_enter(py_object *code, bool resumes);
-bool hooks_exit(py_object *code);
+bool hooks_exit(py_object *code, py_object *result);
 /* Returns 0, as a trace function does. */
 int hooks_line(py_object *code, int line);

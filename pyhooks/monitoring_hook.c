@@ -57,10 +57,12 @@ static COLD py_object *result_that_restores(struct cpython_error error)
     return capsule;
 }
 
-enum event { STARTS, RESUMES, LEAVES };
+enum event { STARTS, RESUMES, RETURNS, UNWINDS };
 
-static __attribute__((noinline)) py_object *report_slowly(py_object *code, enum event event)
+/* A callback gets the code, an offset in it, and what it returns or raises. */
+static __attribute__((noinline)) py_object *report_slowly(py_object *const *arguments, enum event event)
 {
+    py_object *code = arguments[0];
     struct cpython_error error = {0};
     if (UNLIKELY(py.PyErr_Occurred()))
         error = cpython_set_error_aside();
@@ -68,40 +70,41 @@ static __attribute__((noinline)) py_object *report_slowly(py_object *code, enum 
     struct place place;
     if (py.known && !code_names_known(code) && !(frames_innermost(&place) && place.code == code))
         code_names_register_compiled(code);
-    bool is_filtered = event == LEAVES ? hooks_exit(code) : hooks_enter(code, event == RESUMES);
+    bool is_filtered = event >= RETURNS ? hooks_exit(code, event == RETURNS ? arguments[2] : NULL) : hooks_enter(code, event == RESUMES);
     return error.type ? result_that_restores(error) : is_filtered ? never_again(code) : py.none;
 }
 
 /* Events about exceptions cannot be stopped. */
-static py_object *report_exception(py_object *code, enum event event)
+static py_object *report_exception(py_object *const *arguments, enum event event)
 {
-    py_object *result = report_slowly(code, event);
+    py_object *result = report_slowly(arguments, event);
     if (result != disable)
         return result;
     py.Py_DecRef(result);
     return py.none;
 }
 
-ALWAYS_INLINE py_object *enter(py_object *code, enum event event)
+ALWAYS_INLINE py_object *enter(py_object *const *arguments, enum event event)
 {
+    py_object *code = arguments[0];
     struct track *track = recorder_current_track;
     uint32_t function = (uint32_t)code_names_peek(code);
     return LIKELY(track && function && call_tree_try_enter(track, function, code))
                ? py.none
-               : report_slowly(code, event);
+               : report_slowly(arguments, event);
 }
 
-ALWAYS_INLINE py_object *leave(py_object *code)
+ALWAYS_INLINE py_object *leave(py_object *const *arguments)
 {
     struct track *track = recorder_current_track;
-    return LIKELY(track && call_tree_try_exit(track, code)) ? py.none : report_slowly(code, LEAVES);
+    return LIKELY(track && call_tree_try_exit(track, arguments[0])) ? py.none : report_slowly(arguments, RETURNS);
 }
 
-CALLBACK(on_start, enter(arguments[0], STARTS))
-CALLBACK(on_resume, enter(arguments[0], RESUMES))
-CALLBACK(on_throw, report_exception(arguments[0], RESUMES))
-CALLBACK(on_return, leave(arguments[0]))
-CALLBACK(on_unwind, report_exception(arguments[0], LEAVES))
+CALLBACK(on_start, enter(arguments, STARTS))
+CALLBACK(on_resume, enter(arguments, RESUMES))
+CALLBACK(on_throw, report_exception(arguments, RESUMES))
+CALLBACK(on_return, leave(arguments))
+CALLBACK(on_unwind, report_exception(arguments, UNWINDS))
 CALLBACK(on_call, c_calls_enter(arguments[0], arguments[2]) ? py.none : never_again(arguments[0]))
 CALLBACK(on_c_return, (c_calls_exit(arguments[0], arguments[2]), py.none))
 CALLBACK(on_line, time_line(arguments[0], arguments[1]))

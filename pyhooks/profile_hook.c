@@ -26,7 +26,7 @@ static int on_any_event(py_object *self, py_object *frame, int event, py_object 
     if (event == PY_TRACE_CALL)
         hooks_enter(code_of(frame), false);
     else if (event == PY_TRACE_RETURN)
-        hooks_exit(code_of(frame));
+        hooks_exit(code_of(frame), argument);
     else if (c_calls_are_on)
         c_call_hook(self, frame, event, argument);
     return 0;

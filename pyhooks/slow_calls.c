@@ -6,7 +6,7 @@
 #include "pyhooks/hooks.h"
 #include "pyhooks/python_exit.h"
 
-enum { MARKS = CODE_REGION | CODE_LINES | CODE_COMPILED | CODE_MAIN };
+enum { MARKS = CODE_REGION | CODE_LINES | CODE_COMPILED | CODE_MAIN | CODE_OPENS_RANGE };
 
 /* A marked call must not end on the hot path, so its key matches none. */
 static const void *key_for(uint32_t info, const void *key)
@@ -43,6 +43,8 @@ void hooks_enter_slowly(struct track *track, py_object *code, uint32_t info, con
                         void *resumed_frame, bool resumes)
 {
     uint32_t function = info & SPOOL_FUNCTION_MASK;
+    if (info & CODE_CLOSES_RANGE)
+        torch_ranges_close(track);
     if (info & CODE_REGION)
         counters_read_next(track);
     /* A region is one call however often its generator is resumed. */
@@ -55,7 +57,7 @@ void hooks_enter_slowly(struct track *track, py_object *code, uint32_t info, con
 }
 
 /* Exits come unbalanced when recording began mid-stack. */
-void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info)
+void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info, py_object *result)
 {
     if (info & CODE_LINES)
         line_times_leave(track, code);
@@ -67,6 +69,8 @@ void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info)
     if (info & CODE_REGION)
         counters_read_next(track);
     call_tree_end(track, frame);
+    if ((info & CODE_OPENS_RANGE) && result)
+        torch_ranges_open(code, result);
     if (info & CODE_MAIN)
         python_exit_begin(track);
     if ((info & CODE_REGION) && subscriptions_want(TOPIC_RANGES))
@@ -88,12 +92,12 @@ bool hooks_enter(py_object *code, bool resumes)
     return false;
 }
 
-bool hooks_exit(py_object *code)
+bool hooks_exit(py_object *code, py_object *result)
 {
     uint32_t info = code_names_info(code, NULL);
     struct track *track = info & CODE_FILTERED ? NULL : recorder_track_when(RESUMING_WITH_GIL);
     if (track)
-        hooks_exit_slowly(track, code, info);
+        hooks_exit_slowly(track, code, info, result);
     return info & CODE_FILTERED;
 }
 

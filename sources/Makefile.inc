@@ -2,3 +2,4 @@ libpreload_la_SOURCES += %D%/process_exit.c %D%/table.c
 
 include %D%/blas/Makefile.inc
 include %D%/sampler/Makefile.inc
+include %D%/torch/Makefile.inc

@@ -11,6 +11,7 @@
     X(python) \
     X(process_exit) \
     X(blas) \
+    X(torch) \
     X(sampler)
 
 #define DECLARED(name) extern const struct source name##_source;

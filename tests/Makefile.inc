@@ -24,3 +24,9 @@ check-conda:
 	$(srcdir)/scripts/environments.sh conda-build
 	$(srcdir)/build/env/conda-build/bin/conda-build --override-channels -c conda-forge \
 		--no-anaconda-upload --output-folder conda-packages $(srcdir)/packaging/conda
+
+# PyPI's PyTorch is newer than conda-forge's, but brings 5 GB of CUDA.
+.PHONY: check-torch
+check-torch:
+	$(srcdir)/scripts/environments.sh torch-pypi
+	TORCH_ENV=torch-pypi $(srcdir)/scripts/test.sh -k test_torch

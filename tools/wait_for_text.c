@@ -118,6 +118,25 @@ static void print_group(const struct wait_for_graph *graph, const struct profile
     }
 }
 
+static struct words word_entry(const struct collective_entry *entry)
+{
+    struct words words = wording_fit(entry->call->name, 28);
+    if (entry->bytes > 0)
+        TEXT_ADD(words.text, " of %" PRId64 " bytes", entry->bytes);
+    TEXT_ADD(words.text, " on rank %" PRId64, entry->rank);
+    return words;
+}
+
+void wait_for_graph_print_mismatch(const struct wait_for_graph *graph)
+{
+    const struct mismatch *mismatch = &graph->groups.mismatch;
+    if (mismatch->sequence)
+        printf("Mismatch: ranks disagree on collective %" PRId64 " of %s. It is\n  %s, but %s.\n",
+               mismatch->sequence,
+               wording_fit(mismatch->group[0] ? mismatch->group : "a group", 30).text,
+               word_entry(&mismatch->sides[0]).text, word_entry(&mismatch->sides[1]).text);
+}
+
 void wait_for_graph_print(const struct wait_for_graph *graph, const struct profile *profile,
                           struct wait_for_limits limits)
 {
@@ -126,6 +145,7 @@ void wait_for_graph_print(const struct wait_for_graph *graph, const struct profi
         trace_out_of_memory(profile->trace);
         return;
     }
+    wait_for_graph_print_mismatch(graph);
     print_cycles(graph, scratch);
     for (size_t i = 0; i < graph->stalled.count; i++) {
         const struct stalled_collective *stalled = &graph->stalled.items[i];

@@ -146,7 +146,10 @@ struct words wording_site(const struct function_profile *call, const struct func
     struct words words = {""};
     if (method && strcasecmp(method, call->name + strlen("MPI_")) != 0)
         TEXT_SET(words.text, "%s > ", method);
-    TEXT_ADD(words.text, "%s", wording_fit(call->name, 24).text);
+    const char *back_end_end = call->kind == FUNCTION_COMM ? strchr(call->name, ':') : NULL;
+    TEXT_ADD(words.text, "%s", wording_fit(back_end_end ? back_end_end + 1 : call->name, 24).text);
+    if (back_end_end && site && strstr(site->name, "backward("))
+        TEXT_ADD(words.text, " under backward");
     if (site && site->file[0])
         TEXT_ADD(words.text, " at %s", wording_place(site).text);
     return words;

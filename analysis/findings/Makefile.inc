@@ -14,4 +14,5 @@ libreaders_la_SOURCES += \
 	%D%/separate_lines.c \
 	%D%/slow_cores.c \
 	%D%/start_up.c \
+	%D%/training.c \
 	%D%/user_lines.c

@@ -7,19 +7,18 @@
 static double in_other_threads(const struct line_samples *samples, const struct line_sample *sample,
                                const void *context)
 {
-    const struct user_line *blocked = context;
+    const struct interval *when = context;
     return !sample->on_main_thread && line_sample_is_useful(sample) &&
            !user_line_sample_is_idle(samples, sample) && !user_line_imports(sample->site) &&
-           sample->last_ns >= blocked->first_ns && sample->first_ns <= blocked->last_ns;
+           sample->last_ns >= when->from_ns && sample->first_ns <= when->to_ns;
 }
 
 /* The function whose lines have the most excess together. A thread that only sleeps may be a timer.
  */
-static struct user_line find_worker(const struct finding *finding, struct user_lines *lines)
+struct user_line findings_find_worker(struct user_lines *lines, int64_t rank, int64_t baseline, struct interval when, double least_s)
 {
     enum { LINES_LOOKED_AT = 32 };
-    user_line_list list = user_lines_list(lines, finding->rank, finding->most_waiting,
-                                          in_other_threads, &finding->blocked_line);
+    user_line_list list = user_lines_list(lines, rank, baseline, in_other_threads, &when);
     struct user_line best = {0};
     double best_score = 0;
     for (size_t i = 0; i < list.count && i < LINES_LOOKED_AT; i++) {
@@ -29,7 +28,7 @@ static struct user_line find_worker(const struct finding *finding, struct user_l
             asleep_s += line->function == list.items[i].function ? line->asleep_s : 0;
         }
         double score = excess_s * (asleep_s > excess_s / 2 ? 0.25 : 1);
-        if (excess_s > EXPLAINING_SHARE * finding->excess_s && score > best_score) {
+        if (excess_s > least_s && score > best_score) {
             best = list.items[i];
             best_score = score;
         }
@@ -73,7 +72,7 @@ static const struct function_profile *find_coroutine(const struct line_samples *
 static void follow(struct finding *finding, struct user_lines *lines)
 {
     finding->blocked_line = finding->cause_line;
-    struct user_line worker = find_worker(finding, lines);
+    struct user_line worker = findings_find_worker(lines, finding->rank, finding->most_waiting, (struct interval){finding->blocked_line.first_ns, finding->blocked_line.last_ns}, EXPLAINING_SHARE * finding->excess_s);
     const struct function_profile *awaited = worker.function;
     if (!awaited && finding->blocked_line.library && is_of_asyncio(finding->blocked_line.library))
         awaited = find_coroutine(user_lines_samples(lines, finding->rank));

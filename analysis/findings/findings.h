@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/phases.h"
+#include "analysis/training.h"
 #include "analysis/user_lines.h"
 #include "analysis/waits.h"
 
@@ -19,6 +20,9 @@ enum { MOST_FINDINGS = 3, MOST_PROPOSED_FINDINGS = 32 };
     X(TINY_IO, tiny_io) \
     X(GROWING_STEPS, growing_steps) \
     X(GARBAGE_COLLECTION, garbage_collection) \
+    X(DATA_LOADER, data_loader) \
+    X(EXPOSED_COMMUNICATION, exposed_communication) \
+    X(SLOW_STEPS, slow_steps) \
     X(SLOW_IMPORTS, slow_imports) \
     X(TOO_MANY_THREADS, too_many_threads) \
     X(SHARED_CORES, shared_cores) \
@@ -70,6 +74,7 @@ struct finding {
     bool is_own_work;                 /* `function` is the user's, and runs at import */
 
     struct machine_fault machine;
+    const struct rank_training *training; /* of a finding about training steps: the worst rank's */
 
     int64_t count; /* messages, bytes or steps */
     int64_t bytes_each;
@@ -96,7 +101,7 @@ static inline bool finding_is_of_calls(const struct finding *finding)
 {
     return finding->kind == FINDING_PICKLING || finding->kind == FINDING_TINY_MESSAGES ||
            finding->kind == FINDING_SMALL_COLLECTIVES || finding->kind == FINDING_TINY_IO ||
-           finding->kind == FINDING_SLOW_POLLING;
+           finding->kind == FINDING_SLOW_POLLING || finding->kind == FINDING_EXPOSED_COMMUNICATION;
 }
 
 static inline void finding_set_site(struct finding *finding, const struct call_site *site)
@@ -132,6 +137,7 @@ struct evidence {
     const struct roles *roles;
     const struct phases *phases;
     struct user_lines *lines;
+    const struct training *training;
 };
 
 /*
@@ -149,15 +155,21 @@ struct evidence {
     X(find_growing_steps) \
     X(find_garbage_collection) \
     X(find_slow_start) \
+    X(find_exposed_communication) \
     X(find_machine_faults) \
     X(find_user_lines) \
-    X(find_awaited_work)
+    X(find_awaited_work) \
+    X(find_starved_training) \
+    X(find_slow_steps)
 
 typedef bool finding_rule(struct findings *findings, const struct evidence *evidence);
 #define X(rule) finding_rule rule;
 FINDING_RULES(X)
 #undef X
 
+/* In a rank's other threads and children, the function that has `least_s` more than `baseline`'s. */
+struct user_line findings_find_worker(struct user_lines *lines, int64_t rank, int64_t baseline,
+                                      struct interval when, double least_s);
 bool findings_would_show(const struct profile *profile, double weighed_s);
 void findings_propose(struct findings *findings, struct finding finding, double weighed_s);
 bool findings_make(struct findings *findings, const struct evidence *evidence);

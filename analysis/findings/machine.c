@@ -93,6 +93,8 @@ static double remaining_s(const struct finding *finding, const struct profile *p
         return rank ? remaining_excess_s(finding, profile, run, rank) : finding->saving_s;
     case FINDING_MOVING_IMBALANCE:
         return fmax(least_s, run->waiting_s);
+    case FINDING_EXPOSED_COMMUNICATION:
+        return least_s;
     case FINDING_TINY_MESSAGES:
     case FINDING_SMALL_COLLECTIVES:
         return fmax(least_s, (double)finding->count * CALL_S);

@@ -20,7 +20,7 @@ bool find_slow_polling(struct findings *findings, const struct evidence *evidenc
         return true;
     double mpi_s = 0;
     FOR_EACH (rank, profile->ranks)
-        mpi_s += fmax(rank->mpi_s, 0);
+        mpi_s += fmax(rank->comm_s, 0);
     double transfer_s = fmax(mpi_s - in_calls_s, 0) / (double)profile->ranks_present;
     finding.saving_s =
         fmin(profile->facts.runtime_s - waits->prompt_s - transfer_s, finding.wait_s);

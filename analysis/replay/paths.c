@@ -16,8 +16,9 @@ static enum path_class class_of(const struct function_profile *function)
 
 static bool is_library(const struct own_code *own, const struct function_profile *function)
 {
-    return function->kind == FUNCTION_PYTHON ? !own_code_has(own, function)
-                                             : class_of(function) == PATH_CODE;
+    return function->kind == FUNCTION_PYTHON || function->kind == FUNCTION_REGION
+               ? !own_code_has(own, function)
+               : class_of(function) == PATH_CODE;
 }
 
 /*

@@ -8,6 +8,7 @@ enum {
     LARGE_BYTES = 64 << 10,
     LONGEST_TINY_NS = 20000,
     LONGEST_PAUSE_NS = 20000, /* collectives further apart have work between them */
+    LONGEST_TORCH_PAUSE_NS = 100000,
     CALLING_NS = 2000,        /* what a program spends on making one call, at most */
 };
 
@@ -147,8 +148,19 @@ static void note_small_collective(struct replay_context *context, struct locatio
 {
     const struct event *call = &location->cursor.call;
     int64_t pause_ns = call->start_ns - location->left_collective_ns;
-    if (location->is_collective && location->left_collective_ns && pause_ns < LONGEST_PAUSE_NS &&
-        location->bytes <= TINY_BYTES) {
+    /* torch.distributed waits for a collective in a later piece of the call. */
+    if (!call->calls && location->left_collective_ns) {
+        if (location->was_small)
+            sums_of(context, location)->small_ns += call->end_ns - busy_from_ns + pause_ns;
+        location->left_collective_ns = call->end_ns;
+        location->is_in_pieces = true;
+        return;
+    }
+    location->was_small = location->is_collective && location->left_collective_ns &&
+                          pause_ns < (location->is_in_pieces ? LONGEST_TORCH_PAUSE_NS : LONGEST_PAUSE_NS) &&
+                          location->bytes <= TINY_BYTES;
+    location->is_in_pieces = false;
+    if (location->was_small) {
         struct call_sums *sums = sums_of(context, location);
         sums->small_collectives++;
         sums->small_ns +=
@@ -170,7 +182,7 @@ static void note_message_patterns(struct replay_context *context, struct locatio
         sums->tiny_messages += location->messages;
         sums->tiny_ns += MIN(ns, LONGEST_TINY_NS);
     }
-    bool follows_size = !location->messages && location->last_bytes &&
+    bool follows_size = !location->messages && !(path->traits & TRAIT_ASYNCHRONOUS) && location->last_bytes &&
                         location->last_bytes <= (int64_t)sizeof(int64_t) * context->rank_count;
     if (location->bytes >= LARGE_BYTES && path->site >= 0 && path->site == location->last_site &&
         (location->receives_probed || follows_size))

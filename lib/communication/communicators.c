@@ -75,7 +75,7 @@ bool communicators_forget(enum handle_kind kind, uintptr_t handle, struct commun
 static void record(enum handle_kind kind, struct communicator *made, const uint64_t *origin)
 {
     static const enum communicator_kind kinds[] = {COMMUNICATOR_INTRA, COMMUNICATOR_WINDOW,
-                                                   COMMUNICATOR_FILE};
+                                                   COMMUNICATOR_FILE, COMMUNICATOR_INTRA};
     made->id = made->number = made->record = 0;
     struct spool_communicator *row = NULL;
     if (recorded + 1 < SPOOL_MAX_COMMUNICATORS)

@@ -6,7 +6,7 @@
 
 #include "lib/spool/spool.h"
 
-enum handle_kind { HANDLE_COMM, HANDLE_WINDOW, HANDLE_FILE, HANDLE_KIND_COUNT };
+enum handle_kind { HANDLE_COMM, HANDLE_WINDOW, HANDLE_FILE, HANDLE_BACK_END, HANDLE_KIND_COUNT };
 
 /* The world rank of each peer: from a table that is never freed, else first + peer * stride. */
 struct peers {

@@ -26,6 +26,14 @@ static uint32_t next_number(void)
     return (uint32_t)(moment % INT32_MAX) + 1;
 }
 
+uint32_t requests_next_number(void)
+{
+    spin_lock(&lock);
+    uint32_t number = next_number();
+    spin_unlock(&lock);
+    return number;
+}
+
 static struct entry *newest(enum request_table table, uintptr_t handle)
 {
     return (struct entry *)(uintptr_t)map_get(&tables[table], handle);

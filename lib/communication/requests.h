@@ -46,6 +46,8 @@ static inline uint64_t envelope_channel(const struct envelope *envelope)
                     (uint32_t)envelope->tag);
 }
 
+/* For a source that follows its requests itself. */
+uint32_t requests_next_number(void);
 /* Gives the request a number, unless it has one or is persistent, and returns that. */
 uint32_t requests_add(enum request_table table, uintptr_t handle, const struct request *request);
 /* False unless the request is active. */

@@ -41,8 +41,7 @@ static void run_keeper(const char *interval_ns)
 const char *checkpoint_client_folder(void)
 {
     static char folder[PATH_MAX];
-    TEXT_SET(folder, "%s/" SPOOL_FOLDER_PREFIX "%s" CHECKPOINT_SUFFIX,
-             process_facts_output_folder(), spool_place()->run);
+    checkpoint_folder_of(folder, process_facts_output_folder(), spool_place()->run);
     return folder;
 }
 

@@ -5,7 +5,9 @@
 #include "format/native_names.h"
 #include "lib/job/checkpoint.h"
 #include "lib/job/checkpoint_client.h"
+#include "lib/job/last_rank.h"
 #include "lib/job/local_ranks.h"
+#include "lib/job/serial_writer.h"
 #include "lib/loader/command.h"
 #include "lib/process/headroom.h"
 #include "lib/process/launcher.h"
@@ -25,40 +27,6 @@
 enum { EXIT_WAIT_STEPS = 300, EXIT_WAIT_STEP_NS = 10000000 };
 /* For the folder's lock, with a listing and a file or with a pipe. */
 enum { DESCRIPTORS_TO_END = 3, BYTES_TO_END = 256 << 10 };
-
-static void announce(const char *trace)
-{
-    bool discarded = process_facts_output_is_discarded();
-    if (!settings.quiet)
-        text_say(discarded ? "wrote no trace, since the output is %s" : "wrote %s", trace);
-    if (settings.summary && !discarded)
-        command_show((const char *[]){"mpyprof-summary", trace, NULL});
-}
-
-static void say_what_was_kept(const char *why, const char *folder)
-{
-    if (access(folder, F_OK) == 0)
-        text_say("%s; the run is kept: mpyprof-recover %s -o TRACE", why, shell_word(folder).text);
-    else
-        text_say("%s; nothing could be kept", why);
-}
-
-/* In a process of its own, so that no HDF5 comes into the program. */
-static bool collect_serially(const char *folder, int only_owner, char trace[PATH_MAX],
-                             struct failure *failure)
-{
-    if (process_facts_output_is_discarded())
-        return text_format(trace, PATH_MAX, "%s", process_facts_output());
-    char owner[32];
-    TEXT_SET(owner, "--process=%d", only_owner);
-    const char *arguments[] = {"mpyprof-recover", folder, only_owner ? owner : NULL, NULL};
-    if (!command_ask(arguments, trace, PATH_MAX, failure))
-        return false;
-    if (trace[0] == '/' && access(trace, F_OK) == 0)
-        return true;
-    return failure_set(failure, "%s",
-                       trace + (text_starts_with(trace, "mpyprof: ") ? strlen("mpyprof: ") : 0));
-}
 
 /* With the folder's lock held. An `owner_pid` of 0 stands for every rank of the node. */
 static void remove_spools(int owner_pid)
@@ -116,7 +84,7 @@ void finalize_together(const struct process_group *world, collect_function *para
     if (!written && gather_spools(world, folder, &failure)) {
         int only_owner = world->size == 1 ? place->owner_pid : 0;
         written = process_group_agree(
-            world, world->rank != 0 || collect_serially(folder, only_owner, order.trace, &failure),
+            world, world->rank != 0 || serial_writer_run(folder, only_owner, order.trace, &failure),
             &failure);
     }
     if (written && spool)
@@ -124,9 +92,9 @@ void finalize_together(const struct process_group *world, collect_function *para
     if (written && strcmp(folder, place->folder) != 0)
         checkpoint_remove(place->folder, folder);
     if (world->rank == 0 && written)
-        announce(order.trace);
+        serial_writer_announce(order.trace);
     else if (world->rank == 0)
-        say_what_was_kept(failure.text, folder);
+        serial_writer_say_kept(failure.text, folder);
 }
 
 static void keep_for_later(const char *why, bool reports)
@@ -136,7 +104,7 @@ static void keep_for_later(const char *why, bool reports)
     struct failure ignored = {""};
     bool copied = settings.checkpoint_ns && checkpoint_write(place->folder, checkpoints, &ignored);
     if (reports && why)
-        say_what_was_kept(why, copied ? checkpoints : place->folder);
+        serial_writer_say_kept(why, copied ? checkpoints : place->folder);
     else if (reports && !settings.quiet)
         text_say("to write the trace: mpyprof-recover %s",
                  shell_word(copied ? checkpoints : place->folder).text);
@@ -148,7 +116,7 @@ static void end_for_node(const char *why, bool leaving)
     const struct spool_place *place = spool_place();
     if (!headroom_can_open(DESCRIPTORS_TO_END) || !headroom_can_map(BYTES_TO_END)) {
         if (leaving || spool->rank == 0)
-            say_what_was_kept("a rank has no memory or descriptors left", place->folder);
+            serial_writer_say_kept("a rank has no memory or descriptors left", place->folder);
         return;
     }
     SCOPED_FILE lock = local_ranks_lock(place->folder);
@@ -161,15 +129,15 @@ static void end_for_node(const char *why, bool leaving)
         struct failure failure = {""};
         if (!why || !whole_job) {
             keep_for_later(why, whole_job || local.lowest_rank == 0);
-        } else if (!collect_serially(place->folder, 0, trace, &failure)) {
-            say_what_was_kept(failure.text, place->folder);
+        } else if (!serial_writer_run(place->folder, 0, trace, &failure)) {
+            serial_writer_say_kept(failure.text, place->folder);
         } else {
             if (!local.running)
                 remove_spools(0);
             if (local.running || local.ranks < spool->ranks)
                 text_say("%s; wrote %s, which is incomplete", why, trace);
             else
-                announce(trace);
+                serial_writer_announce(trace);
         }
     }
 }
@@ -187,11 +155,11 @@ static void end_alone(void)
     struct failure failure = {""};
     recorder_say_warnings();
     spool->secondary |= spool_folder_is_driver(place);
-    if (collect_serially(place->folder, place->owner_pid, trace, &failure)) {
+    if (serial_writer_run(place->folder, place->owner_pid, trace, &failure)) {
         remove_own_spool();
-        announce(trace);
+        serial_writer_announce(trace);
     } else {
-        say_what_was_kept(failure.text, place->folder);
+        serial_writer_say_kept(failure.text, place->folder);
     }
 }
 
@@ -226,24 +194,29 @@ static void end_before_job(const struct launch *launch)
     const char *checkpoints = checkpoint_client_folder();
     bool one_node = launch->local_ranks >= launch->ranks;
     bool first_node = !one_node && mkdir(checkpoints, 0777) == 0;
-    if (one_node ? !collect_serially(place->folder, 0, trace, &failure)
+    if (one_node ? !serial_writer_run(place->folder, 0, trace, &failure)
                  : !checkpoint_write(place->folder, checkpoints, &failure)) {
         if (own < 0 || local_ranks_claim(place->folder, "report"))
-            say_what_was_kept(failure.text, place->folder);
+            serial_writer_say_kept(failure.text, place->folder);
         return;
     }
     local_ranks_scan(place->folder, remove_if_ended_rank);
     if (one_node)
-        announce(trace);
+        serial_writer_announce(trace);
     else if (first_node)
-        say_what_was_kept("a rank failed before the job began", checkpoints);
+        serial_writer_say_kept("a rank failed before the job began", checkpoints);
 }
 
 void finalize_at_exit(const char *why, bool failed)
 {
     recorder_stop();
+    bool has_launched = last_rank_end_launched_jobs();
     if (!spool_is_owner())
         return;
+    if (has_launched && !spool->ranks) {
+        remove_own_spool();
+        return;
+    }
     struct launch launch = launcher_describe();
     if (failed && !spool->ranks && launch.job_key && launch.ranks > 1 && launch.rank >= 0 &&
         launch.rank < launch.ranks && !spool_folder_is_driver(spool_place()) &&
@@ -262,16 +235,25 @@ void finalize_at_exit(const char *why, bool failed)
         end_alone();
         return;
     }
-    for (int i = 0; i < EXIT_WAIT_STEPS && local_ranks_scan(spool_place()->folder, NULL).running;
+    bool has_time = spool->ends_apart && (!failed || last_rank_has_launcher());
+    for (int i = 0; !has_time && i < EXIT_WAIT_STEPS &&
+                    local_ranks_scan(spool_place()->folder, NULL).running;
          i++)
         nanosleep(&(struct timespec){0, EXIT_WAIT_STEP_NS}, NULL);
-    end_for_node(why, true);
+    if (has_time || (spool->ends_apart && !local_ranks_scan(spool_place()->folder, NULL).running))
+        last_rank_end(failed);
+    else
+        end_for_node(why, true);
 }
 
 void finalize_at_exec(bool next_records)
 {
     struct launch launch = launcher_describe();
-    if (spool->ranks || !launch.job_key || launch.ranks <= 1) {
+    if (spool->ends_apart && !spool->clock_anchors && next_records) {
+        /* torchrun has placed a wrapper, and the next program will be the rank. */
+        recorder_stop();
+        remove_own_spool();
+    } else if (spool->ranks || !launch.job_key || launch.ranks <= 1) {
         finalize_at_exit("a rank called exec without MPI_Finalize", false);
     } else if (!next_records) {
         /* Most likely a wrapper, which is not worth a trace for each rank. */
@@ -290,5 +272,5 @@ void finalize_leave(const char *why)
     /* Once one rank has gone, the launcher may kill another that was about to speak. */
     SCOPED_FILE lock = local_ranks_lock(folder);
     if (local_ranks_claim(folder, "report") || !headroom_can_open(1))
-        say_what_was_kept(why, access(checkpoints, F_OK) == 0 ? checkpoints : folder);
+        serial_writer_say_kept(why, access(checkpoints, F_OK) == 0 ? checkpoints : folder);
 }

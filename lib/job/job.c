@@ -4,6 +4,7 @@
 #include "lib/job/checkpoint_client.h"
 #include "lib/job/clock_alignment.h"
 #include "lib/job/finalize.h"
+#include "lib/job/last_rank.h"
 #include "lib/job/preload_check.h"
 #include "lib/job/writer_choice.h"
 #include "lib/process/guard.h"
@@ -20,6 +21,7 @@
 #include <unistd.h>
 
 static struct job joined;
+static int joined_pid;       /* a forked child has joined nothing */
 static bool failed;          /* the process is exiting, with a status other than 0 */
 static const char *obstacle; /* why the ranks must not exchange messages, or NULL */
 static const struct job_transport *gathered; /* once all ranks are known to be there */
@@ -27,8 +29,8 @@ static const struct job_transport *gathered; /* once all ranks are known to be t
 static void prepare(void *unused)
 {
     (void)unused;
-    if (recorder_start())
-        spool_become_owner();
+    if (recorder_start() && !spool_is_owner())
+        spool_move_to_run(launcher_describe());
 }
 
 void job_prepare(void)
@@ -37,9 +39,52 @@ void job_prepare(void)
     own_stack_run(prepare, NULL);
 }
 
+static bool has_joined(void)
+{
+    return spool && joined_pid == getpid();
+}
+
+static void enter(void *argument)
+{
+    const struct job *job = argument;
+    struct spool_place before = *spool_place();
+    struct launch launch = launcher_describe();
+    bool is_launch = launch.job_key && launch.ranks == job->size && launch.rank >= 0;
+    if (!(spool_is_owner() && (is_launch || (job->size == 1 && !spool->ranks))))
+        spool_move_to_run(is_launch && launch.is_torchrun
+                              ? launch
+                              : (struct launch){job->key, getppid(), job->rank, job->size});
+    if (!spool_is_owner())
+        return;
+    spool->ends_apart = true;
+    spool->restarts = job->restarts;
+    spool->ranks = job->size;
+    spool->rank = job->rank;
+    joined = *job;
+    if (strcmp(before.folder, spool_place()->folder) != 0)
+        last_rank_tell_launcher(&before);
+}
+
+bool job_enter(const struct job *job)
+{
+    GUARD_SCOPE();
+    if (!recorder_start() || (has_joined() && (spool->ends_apart || job->size <= spool->ranks)))
+        return false;
+    own_stack_run(enter, (void *)job);
+    return job_is_own(job);
+}
+
+bool job_is_own(const struct job *job)
+{
+    return joined.ends_apart == job->ends_apart && joined.size == job->size;
+}
+
 void job_place(const struct job *job)
 {
     GUARD_SCOPE();
+    if (spool && spool->ends_apart && !job->ends_apart && job->size < spool->ranks)
+        return;
+    bool has_started = has_joined() && spool->ends_apart && !job->ends_apart;
     joined = *job;
     struct track *track = recorder_own_track();
     if (!track)
@@ -51,7 +96,13 @@ void job_place(const struct job *job)
     spool->keeps_timeline = rank_list_contains(settings.timeline_ranks, job->rank);
     if (!spool->keeps_timeline)
         timeline_close();
-    TEXT_SET(spool->mpi_library, "%s", job->library);
+    if (job->library)
+        TEXT_SET(spool->mpi_library, "%s", job->library);
+    spool->ends_apart = job->ends_apart;
+    spool->ranks = job->size;
+    spool->rank = job->rank;
+    if (has_started)
+        return;
     process_facts_measure(spool);
     off_core_start();
     spool_mark_time();
@@ -59,8 +110,6 @@ void job_place(const struct job *job)
     spool->init_ticks = clock_ticks();
     pause_begin_interval(spool->init_ticks);
     call_tree_mark_startup(track, spool->init_ticks);
-    spool->ranks = job->size;
-    spool->rank = job->rank;
 }
 
 /* Only one rank warns, even if each of a launcher's processes believes that it is alone. */
@@ -86,6 +135,8 @@ static void join(void *argument)
         obstacle = "some ranks lack the preload";
     checkpoint_client_start();
     job_place(job);
+    if (job_is_own(job))
+        joined_pid = getpid();
     sources_notify(ON_JOB_STARTED);
     spool_add_overhead(start_ticks);
 }
@@ -113,6 +164,12 @@ void job_leave(void)
     pause_end_interval(spool->finalize_ticks);
     GUARD_SCOPE();
     own_stack_run(read_cores, NULL);
+}
+
+void job_resume(void)
+{
+    spool->finalize_ticks = spool->cores_at_end.at_ns = 0;
+    pause_continue_interval(clock_ticks());
 }
 
 static bool is_on_one_node(void)
@@ -216,7 +273,7 @@ void job_at_immediate_exit(int status)
     if (!job_is_left_to_end())
         return;
     job_note_exit_status(status);
-    run_ending(spool->ranks > 1 ? leave_at_once : end_at_exit, NULL);
+    run_ending(spool->ranks > 1 && !spool->ends_apart ? leave_at_once : end_at_exit, NULL);
 }
 
 static void end_at_exec(void *next_records)

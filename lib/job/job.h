@@ -3,7 +3,8 @@
  * says here which rank this process is. The job then handles its identity, its checkpoints and, at
  * the end, the alignment of its clocks and the merging of its spools.
  *
- * One thread calls these, in this order. A process that joins no job is a job of one.
+ * One thread calls these, in this order. A process that joins no job is a job of one. Where two
+ * sources both have a job, the larger is the process's; of two equal ones, that with a transport.
  */
 #pragma once
 
@@ -13,19 +14,29 @@ struct job {
     int rank, size;
     bool secondary; /* it was started by another job, and leaves the trace's name to that one */
     /* The texts must last as long as the process. */
-    const char *library;       /* its name and version */
+    const char *library;       /* MPI's name and version, or NULL */
     const char *library_mark;  /* a part of its path, by which other ranks are known; or NULL */
     const char *if_unfinished; /* what to say if a rank exits without job_finish */
+
+    bool ends_apart;   /* it has no transport, so it ends as its ranks exit (last_rank.h) */
+    uint64_t key;      /* of such a job: equal in all its ranks, for where no launcher names it */
+    uint32_t restarts; /* of an elastic job, before this attempt */
 };
 
 /* Before the library starts. A child of a recorded process now gets a run of its own. */
 void job_prepare(void);
+/* Instead, for a job that ends apart. False if the process stays in the job that it has. */
+bool job_enter(const struct job *job);
 /* Sends no message, since a rank without the preload could take it. Returns whether it records. */
 bool job_join(const struct job *job);
 /* Only notes the rank, for a library whose calls cannot be followed. */
 void job_place(const struct job *job);
+/* Whether the job that the process is in is this one. */
+bool job_is_own(const struct job *job);
 /* Ends the part of the run that the efficiencies are about. */
 void job_leave(void);
+/* Takes that back. */
+void job_resume(void);
 
 /* How the ranks exchange messages at the job's end, after the program's last one. */
 struct job_transport {

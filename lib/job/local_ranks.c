@@ -27,6 +27,7 @@ static void add_rank(struct local_ranks *local, const struct spool_header *heade
     local->joined += header->init_ticks != 0;
     local->alive += alive;
     local->running += running;
+    local->job_size = header->ranks;
     if (header->rank < local->lowest_rank)
         local->lowest_rank = header->rank;
     cpu_set_t cores;
@@ -81,6 +82,12 @@ int local_ranks_lock(const char *folder)
     while (lock >= 0 && flock(lock, LOCK_EX) != 0 && errno == EINTR)
         continue;
     return lock;
+}
+
+bool local_ranks_is_claimed(const char *folder, const char *task)
+{
+    char path[PATH_MAX];
+    return TEXT_SET(path, "%s/%s.claimed", folder, task) && access(path, F_OK) == 0;
 }
 
 bool local_ranks_claim(const char *folder, const char *task)

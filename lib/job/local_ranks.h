@@ -11,7 +11,7 @@ struct local_ranks {
     int joined;  /* of those; the others failed before the job began */
     int alive;   /* of those */
     int running; /* alive, and still recording */
-    int lowest_rank;
+    int lowest_rank, job_size;
     cpu_set_t cores;     /* that any living rank may run on */
     int64_t spool_bytes; /* of all processes, without their timelines */
 };
@@ -27,3 +27,4 @@ int local_ranks_count_owners(const char *folder);
 int local_ranks_lock(const char *folder);
 /* True for the first process that claims `task`. */
 bool local_ranks_claim(const char *folder, const char *task);
+bool local_ranks_is_claimed(const char *folder, const char *task);

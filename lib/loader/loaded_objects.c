@@ -1,9 +1,12 @@
 #include "lib/loader/loaded_objects.h"
 
 #include "common/array.h"
+#include "common/file.h"
+#include "common/text.h"
 #include "lib/process/guard.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -162,8 +165,8 @@ static const void *dynamic_address(const struct link_map *object, ElfW(Sxword) t
     return (const void *)(value && value < object->l_addr ? object->l_addr + value : value);
 }
 
-void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import *, void *),
-                           void *context)
+static void rebind(struct link_map *object, bool with_own,
+                   bool (*choose)(struct import *, void *), void *context)
 {
     static const ElfW(Sxword) tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
     const ElfW(Sym) *symbols = dynamic_address(object, DT_SYMTAB);
@@ -175,7 +178,7 @@ void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import
         for (size_t i = t ? 0 : dynamic_value(object, DT_RELACOUNT); i < count; i++) {
             const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(rows[i].r_info)];
             uint32_t type = ELF64_R_TYPE(rows[i].r_info);
-            if (symbol->st_shndx != SHN_UNDEF || !symbol->st_name || rows[i].r_addend ||
+            if ((symbol->st_shndx != SHN_UNDEF && !with_own) || !symbol->st_name || rows[i].r_addend ||
                 (type != BY_ADDRESS && type != BY_TABLE && type != BY_CALL))
                 continue;
             void **slot = (void **)(object->l_addr + rows[i].r_offset);
@@ -185,6 +188,33 @@ void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import
                 overwrite((uintptr_t *)slot, (uintptr_t)import.address);
         }
     }
+}
+
+void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import *, void *),
+                           void *context)
+{
+    rebind(object, false, choose, context);
+}
+
+void loaded_objects_rebind_all(struct link_map *object, bool (*choose)(struct import *, void *),
+                               void *context)
+{
+    rebind(object, true, choose, context);
+}
+
+static int match_name(struct dl_phdr_info *info, size_t size, void *path)
+{
+    (void)size;
+    return strcmp(path_base(info->dlpi_name), path) == 0 &&
+           text_format(path, PATH_MAX, "%s", info->dlpi_name);
+}
+
+/* Given a bare name that is not loaded, dlopen would search the file system. */
+struct link_map *loaded_objects_open(const char *name)
+{
+    char path[PATH_MAX];
+    TEXT_SET(path, "%s", name);
+    return dl_iterate_phdr(match_name, path) ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
 void loaded_objects_withdraw(const void *function)

@@ -39,6 +39,12 @@ struct import {
 /* Calls `choose` for each undefined symbol that `object` uses; true rebinds it to `address`. */
 void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import *, void *context),
                            void *context);
+/* Likewise, and for its own exported functions, where it calls them by name or by a virtual table. */
+void loaded_objects_rebind_all(struct link_map *object,
+                               bool (*choose)(struct import *, void *context), void *context);
+
+/* The loaded library with this file name, which then stays loaded; or NULL. */
+struct link_map *loaded_objects_open(const char *name);
 
 /* Makes later look-ups pass over one of our own exported functions. */
 void loaded_objects_withdraw(const void *function);

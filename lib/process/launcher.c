@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_GENERATIONS = 16 };
@@ -69,6 +70,31 @@ static bool complete_srun(struct launch *launch)
     return step && strtoul(step, NULL, 10) < SLURM_FIRST_SPECIAL_STEP && !typed;
 }
 
+uint64_t launcher_local_key(uint64_t key)
+{
+    char host[72] = "";
+    struct stat network = {0};
+    gethostname(host, sizeof host - 1);
+    stat("/proc/self/ns/net", &network);
+    return hash_add(hash_text(key, host), network.st_ino);
+}
+
+/* Children inherit its variables, and users leave them set, so the parent must be torchrun itself. */
+static bool complete_torchrun(struct launch *launch)
+{
+    char path[64], words[4096];
+    TEXT_SET(path, "/proc/%d/cmdline", launch->proxy_pid = getppid());
+    const char *end = words + file_read_text(path, words, sizeof words);
+    for (const char *word = words; word < end; word += strlen(word) + 1)
+        launch->is_torchrun |= strcmp(path_base(word), "torchrun") == 0 ||
+                               text_ends_with(word, "torch.distributed.run") ||
+                               text_ends_with(word, "torch.distributed.launch");
+    /* On one node, the master's address is usually the loopback. */
+    if (launch->local_ranks == launch->ranks)
+        launch->job_key = launcher_local_key(launch->job_key);
+    return launch->is_torchrun && launch->rank >= 0 && launch->rank < launch->ranks;
+}
+
 struct launcher {
     const char *name, *rank_variable, *size_variable, *local_size_variable;
     const char *marks[2]; /* variables that must be set too, since launchers share rank variables */
@@ -83,6 +109,8 @@ struct launcher {
  * key leaves them out, because ssh does not carry them to the other nodes.
  */
 static const struct launcher launchers[] = {
+    {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", .marks = {"TORCHELASTIC_RUN_ID"},
+     .key_variables = {"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"}, complete_torchrun},
     {"Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
      "OMPI_COMM_WORLD_LOCAL_SIZE", .marks = {"PMIX_NAMESPACE"},
      .key_variables = {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"}},

@@ -1,6 +1,7 @@
 /* What the launcher and the batch system tell a process about its job, without any message. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct launch {
@@ -9,7 +10,10 @@ struct launch {
     int rank, ranks, local_ranks; /* -1 if not told */
     const char *name;             /* of the launcher, for messages */
     const char *rank_variable;    /* the environment variable that marks its ranks, or NULL */
+    bool is_torchrun;             /* whose processes are ranks whatever they go on to do */
     const char *job_id;           /* the batch system's, or NULL */
 };
 
 struct launch launcher_describe(void);
+/* Adds to a key what tells this machine, or network namespace, from others that share a folder. */
+uint64_t launcher_local_key(uint64_t key);

@@ -32,6 +32,8 @@ struct python_stack {
 struct interpreter {
     /* The line that this thread is running, as a function of the kind FUNCTION_LINE, or 0. */
     uint32_t (*site)(void);
+    /* Likewise, the innermost line that is not in a library, if there is one. */
+    uint32_t (*own_site)(void);
     /* Continues the running calls, outermost first, with pause_continue_regions before each. */
     void (*continue_calls)(struct track *track, enum resuming resuming, int64_t since_ticks);
     void (*follow_pause)(void);

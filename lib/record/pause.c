@@ -125,11 +125,16 @@ bool pause_resume_track(struct track *track, enum resuming resuming)
     return true;
 }
 
-void pause_begin_interval(int64_t now_ticks)
+void pause_continue_interval(int64_t now_ticks)
 {
     interval_has_ended = false;
-    spool->paused_ticks = 0;
     spool->paused_since_ticks = pause_is_on ? now_ticks : 0;
+}
+
+void pause_begin_interval(int64_t now_ticks)
+{
+    spool->paused_ticks = 0;
+    pause_continue_interval(now_ticks);
 }
 
 void pause_end_interval(int64_t now_ticks)

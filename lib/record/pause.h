@@ -28,3 +28,4 @@ void pause_continue_regions(struct track *track, uint32_t calls_below, int64_t s
 /* The measured part of the run begins or ends now; only pauses within it are added up. */
 void pause_begin_interval(int64_t now_ticks);
 void pause_end_interval(int64_t now_ticks);
+void pause_continue_interval(int64_t now_ticks);

@@ -87,6 +87,13 @@ ALWAYS_INLINE bool span_begin(struct span *span, enum time_class time_class, uin
     return true;
 }
 
+/* After the beginning: the span is a later piece of a call that has been counted. */
+static inline void span_continue(struct span *span)
+{
+    ((struct spool_node *)spool_at(span->track->top->node))->calls--;
+    span->track->top->function |= FRAME_CONTINUED;
+}
+
 /* As soon as the intercepted call has returned. */
 ALWAYS_INLINE void span_stop(struct span *span)
 {
@@ -127,7 +134,8 @@ ALWAYS_INLINE void span_end(struct span *span, enum time_class time_class)
         if (span->found_nothing)
             timeline_add_poll(track, frame->node, frame->start_ticks, span->end_ticks);
         else
-            timeline_add_call(track, RECORD_CALL, frame->node, frame->start_ticks, span->end_ticks);
+            timeline_add_call(track, frame->function & FRAME_CONTINUED ? RECORD_CONTINUED : RECORD_CALL,
+                              frame->node, frame->start_ticks, span->end_ticks);
     }
     guard.frames[time_class] = 0;
     *track->errno_address = span->saved_errno;

@@ -72,7 +72,7 @@ static bool open_own_run(struct failure *failure)
     for (size_t i = 0; i < COUNT_OF(bases); i++) {
         if (!bases[i] || !bases[i][0])
             continue;
-        bool made = spool_folder_make(&place, bases[i], false);
+        bool made = spool_folder_make(&place, bases[i], launcher_describe());
         bool mapped = made && map_new_files();
         /* Another rank that ends or calls exec removes the folder, if it is still empty. */
         if (made && !mapped && errno == ENOENT)
@@ -128,26 +128,26 @@ bool spool_is_owner(void)
     return !has_parent;
 }
 
-void spool_become_owner(void)
+void spool_move_to_run(struct launch launch)
 {
-    if (!has_parent || !spool)
-        return;
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
-    bool nested = spool_folder_owner_is_rank(&place);
-    if (!nested)
+    bool nested = has_parent && spool_folder_owner_is_rank(&place);
+    if (has_parent && !nested)
         spool_folder_mark_driver(&place);
     struct spool_place own;
     char base[PATH_MAX];
     path_folder(base, sizeof base, place.folder);
-    bool made = spool_folder_make(&own, base, false);
+    bool made = spool_folder_make(&own, base, launch);
+    /* It has merely inherited a rank's environment. */
     if (made && nested && strcmp(own.run, place.run) == 0)
-        made = spool_folder_make(&own, base, true);
-    if (made && spool_folder_move_files(&place, &own)) {
+        made = spool_folder_make(&own, base, (struct launch){0});
+    if (made && (has_parent || strcmp(own.folder, place.folder) != 0) &&
+        spool_folder_move_files(&place, &own)) {
         place = own;
         has_parent = false;
         spool->owner_pid = place.owner_pid;
-        spool->secondary = nested;
+        spool->secondary |= nested;
         TEXT_SET(spool->run, "%s", place.run);
     }
     pthread_mutex_unlock(&lock);

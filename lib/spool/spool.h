@@ -28,8 +28,8 @@ bool spool_open(struct failure *failure);
 const struct spool_place *spool_place(void);
 /* Whether this process owns its spool, rather than being a recorded process's child. */
 bool spool_is_owner(void);
-/* For a process that joins a job: if it was someone's child, it now gets a run of its own. */
-void spool_become_owner(void);
+/* For a process that joins a job: it becomes an owner, in the run that `launch` names. */
+void spool_move_to_run(struct launch launch);
 /* In the child of a fork: unmaps the parent's file. spool_open then joins the parent's run. */
 void spool_leave_parent(void);
 

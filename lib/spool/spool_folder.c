@@ -4,7 +4,6 @@
 #include "common/hash.h"
 #include "format/checkpoint_format.h"
 #include "lib/process/clock.h"
-#include "lib/process/launcher.h"
 #include "lib/process/process_facts.h"
 
 #include <dirent.h>
@@ -98,8 +97,7 @@ static enum id_use use_of_id(const struct spool_place *place, int own_rank)
     DIR *listing = opendir(place->folder);
     if (!listing) {
         char checkpoint[PATH_MAX];
-        path_folder(checkpoint, sizeof checkpoint, process_facts_output());
-        TEXT_ADD(checkpoint, "/" SPOOL_FOLDER_PREFIX "%s" CHECKPOINT_SUFFIX, place->run);
+        checkpoint_folder_of(checkpoint, process_facts_output_folder(), place->run);
         return access(checkpoint, F_OK) == 0 ? ID_OF_EARLIER_RUN : ID_FREE;
     }
     enum id_use use = ID_FREE;
@@ -111,13 +109,12 @@ static enum id_use use_of_id(const struct spool_place *place, int own_rank)
     return use;
 }
 
-bool spool_folder_make(struct spool_place *place, const char *base, bool alone)
+bool spool_folder_make(struct spool_place *place, const char *base, struct launch launch)
 {
-    struct launch launch = launcher_describe();
     place->owner_pid = getpid();
     /* A key comes again when one launch runs several programs in turn, or a port or pid does. */
     enum id_use use = ID_OF_EARLIER_RUN;
-    uint64_t key = alone || launch.ranks == 1 ? 0 : launch.job_key;
+    uint64_t key = launch.ranks == 1 ? 0 : launch.job_key;
     for (int i = 0; key && use == ID_OF_EARLIER_RUN && i < MAX_SERIAL; i++) {
         if (!name_folder(place, base, hash_add(key, (uint64_t)i), launch.proxy_pid))
             return false;
@@ -162,6 +159,20 @@ int spool_folder_create_files(struct spool_place *place)
     return -1;
 }
 
+static void move_children(const struct spool_place *from, const struct spool_place *to)
+{
+    DIR *listing = opendir(from->folder);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        char path[PATH_MAX];
+        if (strtol(entry->d_name, NULL, 10) == to->owner_pid &&
+            TEXT_SET(path, "%s/%s", to->folder, entry->d_name))
+            renameat(dirfd(listing), entry->d_name, AT_FDCWD, path);
+    }
+    if (listing)
+        closedir(listing);
+    spool_folder_remove(from->folder, to->owner_pid);
+}
+
 bool spool_folder_move_files(const struct spool_place *from, struct spool_place *to)
 {
     static const char *const suffixes[] = {SPOOL_EVENTS_SUFFIX, SPOOL_STATE_SUFFIX};
@@ -175,6 +186,8 @@ bool spool_folder_move_files(const struct spool_place *from, struct spool_place 
             rename(old_path, new_path) != 0)
             return false;
     }
+    if (from->owner_pid == to->owner_pid)
+        move_children(from, to);
     return true;
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/text.h"
 #include "format/spool_format.h"
+#include "lib/process/launcher.h"
 
 #include <limits.h>
 
@@ -20,13 +21,14 @@ struct spool_place {
 bool spool_folder_find_ancestor(struct spool_place *place);
 /*
  * Makes the folder of a run that this process is a rank of, within `base`. The run's id comes from
- * the launcher's key, and is none that an earlier run's spool or checkpoint still has.
- * `alone` ignores the launcher, for a process that has merely inherited a rank's environment.
+ * the launch's key, and is none that an earlier run's spool or checkpoint still has. Without a key
+ * it is new.
  */
-bool spool_folder_make(struct spool_place *place, const char *base, bool alone);
+bool spool_folder_make(struct spool_place *place, const char *base, struct launch launch);
 bool spool_folder_make_private(const char *folder);
 /* Creates the two files and returns the state file, open, or -1. */
 int spool_folder_create_files(struct spool_place *place);
+/* An owner takes along the files of its children. */
 bool spool_folder_move_files(const struct spool_place *from, struct spool_place *to);
 int spool_folder_open_file(const struct spool_place *place, const char *suffix, int flags);
 /* Whether the owner has joined a job. */

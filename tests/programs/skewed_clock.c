@@ -1,4 +1,7 @@
-/* Preloaded after mpyprof: CLOCK_MONOTONIC runs fast by SKEW_PPM, as a poor crystal would. */
+/*
+ * Preloaded after mpyprof: CLOCK_MONOTONIC runs fast by SKEW_PPM, as a poor crystal would, and the
+ * calendar is ahead by CALENDAR_AHEAD_S.
+ */
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -13,5 +16,8 @@ int clock_gettime(clockid_t clock, struct timespec *now)
         ns += ns / 1000 * strtol(skew, NULL, 10) / 1000;
         *now = (struct timespec){ns / 1000000000, ns % 1000000000};
     }
+    const char *ahead = getenv("CALENDAR_AHEAD_S");
+    if (clock == CLOCK_REALTIME && ahead)
+        now->tv_sec += strtol(ahead, NULL, 10);
     return (int)result;
 }

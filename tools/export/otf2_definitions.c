@@ -27,17 +27,25 @@ static const struct otf2_collective collectives[] = {
 
 static OTF2_Paradigm paradigm_of(const struct function_profile *function)
 {
-    return function->kind == FUNCTION_MPI        ? OTF2_PARADIGM_MPI
+    return function_communicates(function)       ? OTF2_PARADIGM_MPI
            : function->traits & TRAIT_ANNOTATION ? OTF2_PARADIGM_USER
                                                  : OTF2_PARADIGM_COMPILER;
 }
 
 const struct otf2_collective *otf2_collective(const struct function_profile *function)
 {
-    const char *name = function->name;
-    if (paradigm_of(function) != OTF2_PARADIGM_MPI || !text_starts_with(name, "MPI_"))
+    static const char *const as_in_mpi[][2] = {
+        {"broadcast", "bcast"}, {"all_reduce", "allreduce"}, {"all_gather", "allgather"},
+        {"all_to_all", "alltoallv"}, {"monitored_barrier", "barrier"}};
+    const char *name = function->name, *colon = strchr(name, ':');
+    if (function->kind == FUNCTION_COMM && colon)
+        name = colon + 1;
+    else if (function->kind == FUNCTION_MPI && text_starts_with(name, "MPI_"))
+        name += strlen(text_starts_with(name, "MPI_I") ? "MPI_I" : "MPI_");
+    else
         return NULL;
-    name += strlen(text_starts_with(name, "MPI_I") ? "MPI_I" : "MPI_");
+    for (size_t i = 0; i < COUNT_OF(as_in_mpi); i++)
+        name = strcmp(name, as_in_mpi[i][0]) == 0 ? as_in_mpi[i][1] : name;
     size_t length = strlen(name) - (text_ends_with(name, "_init") ? strlen("_init") : 0);
     for (size_t i = 0; i < COUNT_OF(collectives); i++)
         if (strlen(collectives[i].name) == length &&

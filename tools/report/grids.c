@@ -54,7 +54,7 @@ static void add_rank(struct heat *heat, const struct profile *profile,
     if (rank->state == RANK_MISSING || !profile_read(profile, TABLE_TOTALS, rank->rank, &totals))
         return;
     heat->useful_s[column] = fmax(heat->useful_s[column], rank->useful_s);
-    heat->mpi_s[column] = fmax(heat->mpi_s[column], rank->mpi_s);
+    heat->mpi_s[column] = fmax(heat->mpi_s[column], rank->comm_s);
     heat->computing_s[column] = fmax(
         heat->computing_s[column], rank->useful_s - fmax(rank->blocked_s + rank->descheduled_s, 0));
     heat->blocked_s[column] = fmax(heat->blocked_s[column], rank->blocked_s);

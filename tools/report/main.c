@@ -108,6 +108,8 @@ static void print_page(struct report *report)
     json_count(json, "start_unix_ms", summary->profile.facts.start_unix_ns / 1000000);
     json_name(json, "rank_list", summary->rank_list);
     print_words(report, "verdict_text", summary_print_verdict);
+    print_words(report, "training_text", summary_print_training);
+    json_text(json, "comm_name", summary_comm_name(&summary->profile));
     print_words(report, "hot_lines_text", summary_print_hot_lines);
     print_words(report, "notes", summary_print_notes);
     summary_json_findings(json, summary);

@@ -19,6 +19,7 @@ void summary_json_run(struct json *json, const struct summary *summary)
     json_name(json, "mpi_library", facts->mpi_library);
     json_name(json, "writer", facts->writer);
     json_name(json, "job_id", facts->job_id);
+    json_count(json, "restarts", profile->restarts);
     json_name(json, "flops_note", profile->flops_note);
     json_text(json, "flops_source", wording_flops_source(profile->flops_source));
     json_text(json, "flops_precision", flops_only_precision(profile));
@@ -70,7 +71,8 @@ static void print_rank(struct json *json, const struct profile *profile,
     json_real(json, "wall_s", rank->wall_s);
     json_real(json, "mpi_s", rank->mpi_s);
     json_real(json, "useful_s", rank->useful_s);
-    json_real(json, "comm_s", rank->mpi_s);
+    json_real(json, "comm_s", rank->comm_s);
+    json_real(json, "hidden_comm_s", rank->hidden_s);
     json_real(json, "blocked_s", rank->blocked_s);
     json_real(json, "descheduled_s", rank->descheduled_s);
     json_count(json, "samples", rank->samples);
@@ -270,6 +272,7 @@ void summary_print_json(const struct summary *summary)
     summary_json_run(&json, summary);
     summary_json_findings(&json, summary);
     summary_json_phases(&json, summary);
+    summary_json_torch(&json, summary);
     json_open(&json, "per_rank", '[');
     for (size_t i = 0; i < profile->ranks.count; i++)
         print_rank(&json, profile, &summary->wait_for_graph.ranks[i], i);

@@ -51,7 +51,7 @@ static void print_finding(struct json *json, const struct summary *summary,
 #define NAMED(id, name) [FINDING_##id] = #name,
     static const char *const kinds[] = {FINDING_KINDS(NAMED)};
     struct finding_text text = summary_word_finding(finding);
-    bool of_waits = finding_is_imbalance(finding);
+    bool of_waits = finding_is_imbalance(finding) || finding->waiters[0];
     json_open(json, NULL, '{');
     json_text(json, "kind", kinds[finding->kind]);
     json_text(json, "evidence", text.evidence);

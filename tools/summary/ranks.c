@@ -27,7 +27,7 @@ static void print_rank(const struct profile *profile, const struct rank_profile 
     double runtime_s = profile->facts.runtime_s, blocked_s = shown ? fmax(rank->blocked_s, 0) : 0,
            descheduled_s = shown ? fmax(rank->descheduled_s, 0) : 0,
            computing_s = rank->useful_s - blocked_s - descheduled_s;
-    memset(bar, '.', (size_t)bar_length(rank->useful_s + rank->mpi_s, runtime_s, columns));
+    memset(bar, '.', (size_t)bar_length(rank->useful_s + rank->comm_s, runtime_s, columns));
     memset(bar, '!', (size_t)bar_length(rank->useful_s, runtime_s, columns));
     memset(bar, '-', (size_t)bar_length(rank->useful_s - descheduled_s, runtime_s, columns));
     memset(bar, '#', (size_t)bar_length(computing_s, runtime_s, columns));
@@ -36,7 +36,7 @@ static void print_rank(const struct profile *profile, const struct rank_profile 
     if (shown)
         printf("%9s %9s ", wording_seconds(rank->blocked_s).text,
                wording_seconds(rank->descheduled_s).text);
-    printf("%9s  %-*s %*s  ", wording_seconds(rank->mpi_s).text, columns, bar, shown ? 9 : 11,
+    printf("%9s  %-*s %*s  ", wording_seconds(rank->comm_s).text, columns, bar, shown ? 9 : 11,
            wording_memory(rank->peak_memory_bytes).text);
     if (profile->facts.python[0])
         printf("%7s  ", wording_seconds(rank->import_s).text);
@@ -81,12 +81,14 @@ void summary_print_ranks(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     const char *precision = flops_only_precision(profile);
+    struct words legend;
+    TEXT_SET(legend.text, "%s. %s", profile->is_often_off_core ? "" : "# compute  ", summary_comm_name(profile));
     if (profile->is_often_off_core)
-        printf("%6s %9s %9s %9s %9s  %*s  ", "rank", "# compute", "- blocked", "! no core", ". MPI",
+        printf("%6s %9s %9s %9s %9s  %*s  ", "rank", "# compute", "- blocked", "! no core", legend.text,
                SHORT_BAR_COLUMNS + 10, "peak memory");
     else
-        printf("%6s %9s %9s  %-*s %11s  ", "rank", "compute", "MPI", BAR_COLUMNS,
-               "# compute  . MPI", "peak memory");
+        printf("%6s %9s %9s  %-*s %11s  ", "rank", "compute", summary_comm_name(profile), BAR_COLUMNS,
+               legend.text, "peak memory");
     printf("%s%shost: CPUs\n", profile->facts.python[0] ? "imports  " : "",
            !flops_are_notable(profile)       ? ""
            : !flops_have_real_times(profile) ? "  FLOPs  "

@@ -54,7 +54,7 @@ bool summary_begin(struct summary *summary, struct trace *trace)
            named_sums_of_tracks(&summary->tracks, profile) &&
            verdict_find(&summary->verdict, profile) &&
            roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
-           phases_find(&summary->phases, profile) && find_lines(summary) &&
+           phases_find(&summary->phases, profile) && training_find(&summary->training, profile) && find_lines(summary) &&
            wait_for_graph_find(&summary->wait_for_graph, profile) &&
            (!summary->tree || call_paths_merge(&summary->paths, profile, INTERVAL_ALL));
 }
@@ -68,7 +68,7 @@ bool summary_explain(struct summary *summary, bool with_waits, struct replay_obs
         (group->rank != 0 ||
          findings_make(&summary->findings,
                        &(struct evidence){&summary->profile, &summary->waits, &summary->roles,
-                                          &summary->phases, summary->user_lines}));
+                                          &summary->phases, summary->user_lines, &summary->training}));
     progress_end();
     return well;
 }
@@ -84,6 +84,7 @@ void summary_free(struct summary *summary)
     named_sums_free(&summary->metrics);
     named_sums_free(&summary->tracks);
     waits_free(&summary->waits);
+    free(summary->training.by_rank);
     phases_free(&summary->phases);
     roles_free(&summary->roles);
     lines_free(&summary->lines);

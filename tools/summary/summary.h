@@ -24,6 +24,7 @@ struct summary {
     struct verdict verdict;
     struct roles roles;
     struct phases phases;
+    struct training training;
     struct waits waits;
     struct findings findings;
     struct user_lines *user_lines;
@@ -52,6 +53,7 @@ char *summary_capture(const struct summary *summary, void (*print)(const struct 
 /* Sections of the text. */
 void summary_print_verdict(const struct summary *summary);
 void summary_print_phases(const struct summary *summary);
+void summary_print_training(const struct summary *summary);
 void summary_print_ranks(const struct summary *summary);
 void summary_print_functions(const struct summary *summary);
 void summary_print_mpi_calls(const struct summary *summary);
@@ -73,6 +75,7 @@ void summary_print_matching(const struct summary *summary);
 struct json;
 void summary_json_run(struct json *json, const struct summary *summary);
 void summary_json_phases(struct json *json, const struct summary *summary);
+void summary_json_torch(struct json *json, const struct summary *summary);
 void summary_json_lines(struct json *json, const struct summary *summary);
 void summary_json_hot_lines(struct json *json, const struct summary *summary);
 void summary_json_roofline(struct json *json, const struct profile *profile);
@@ -117,6 +120,12 @@ enum { SUMMARY_COLUMNS = 100, SUMMARY_LINE_INDENT = 5, SUMMARY_TIGHT_SQUEEZE = 6
 static inline bool summary_is_sampled(const struct summary *summary)
 {
     return summary->profile.facts.mode & MODE_SAMPLE;
+}
+
+/* What the tables call the time that is not useful. */
+static inline const char *summary_comm_name(const struct profile *profile)
+{
+    return profile->uses_torch ? "comm" : "MPI";
 }
 
 /* How many lines a table of the text gets. */

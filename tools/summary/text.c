@@ -74,16 +74,16 @@ static bool print_polling(const struct summary *summary)
 }
 
 /* "it computes for 2 s", unless a notable part of that is no computing. */
-static struct words word_useful_time(const struct rank_profile *rank, bool briefly)
+static struct words word_useful_time(const struct rank_profile *rank, const char *comm, bool briefly)
 {
     const double notable_share = 0.2;
     bool is_blocked = !(rank->descheduled_s > rank->blocked_s);
     double idle_s = is_blocked ? rank->blocked_s : rank->descheduled_s;
     struct words words;
     if (idle_s > notable_share * rank->useful_s && briefly)
-        TEXT_SET(words.text, "%s outside MPI", wording_seconds(rank->useful_s).text);
+        TEXT_SET(words.text, "%s outside %s", wording_seconds(rank->useful_s).text, comm);
     else if (idle_s > notable_share * rank->useful_s)
-        TEXT_SET(words.text, "%s outside MPI (%s %s)", wording_seconds(rank->useful_s).text,
+        TEXT_SET(words.text, "%s outside %s (%s %s)", wording_seconds(rank->useful_s).text, comm,
                  wording_seconds(idle_s).text, is_blocked ? "blocked" : "without a core");
     else
         TEXT_SET(words.text, "it computes for %s", wording_seconds(rank->useful_s).text);
@@ -142,7 +142,7 @@ void summary_print_verdict(const struct summary *summary)
     bool is_balanced = verdict->balanced && !found_imbalance && !summary->findings.slow_core.lost_s;
     printf("%s rank %" PRId64 ": %s, %s more than %s.\n",
            is_balanced ? "The load is balanced. Slowest is" : "Slowest is", profile->slowest->rank,
-           word_useful_time(profile->slowest, is_balanced).text,
+           word_useful_time(profile->slowest, summary_comm_name(profile), is_balanced).text,
            wording_seconds(verdict->excess_s).text, verdict->role ? "its role's mean" : "the mean");
     if (summary->findings.slow_core.lost_s)
         print_slow_core(&summary->findings.slow_core);
@@ -168,6 +168,8 @@ static void print_sections(const struct summary *summary)
                              summary->per_rank ? (struct wait_for_limits){SIZE_MAX, 64, SIZE_MAX}
                                                : (struct wait_for_limits){3, 3, 2});
         putchar('\n');
+    } else {
+        wait_for_graph_print_mismatch(&summary->wait_for_graph);
     }
     if (!flops_have_real_times(&summary->profile))
         puts("This run was emulated: its FLOP counts are exact, and its times mean nothing. To "
@@ -181,6 +183,8 @@ static void print_sections(const struct summary *summary)
     putchar('\n');
     print_heading(summary);
     summary_print_ranks(summary);
+    if (is_overview(summary))
+        summary_print_training(summary);
     if (summary_is_sampled(summary))
         summary_print_samples(summary);
     if (summary->tree)

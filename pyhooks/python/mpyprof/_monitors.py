@@ -37,7 +37,7 @@ class MarkerRecord(NamedTuple):
 
 
 class CommRecord(NamedTuple):
-    """One operation of an MPI call. Times are the call's, as those of `time.monotonic_ns`."""
+    """One operation of a communication call. Times are the call's, as those of `time.monotonic_ns`."""
 
     name: str
     start: int
@@ -201,7 +201,7 @@ class Monitor:
 
 
 class CommMonitor(Monitor):
-    """Delivers each operation of this process's MPI calls."""
+    """Delivers each operation of this process's calls of MPI and torch.distributed."""
 
     def start(self, on_comm: Callable[[CommRecord], object]) -> CommMonitor:
         return self._start({COMMUNICATION: on_comm})

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _Method = TypeVar("_Method", bound="Callable[..., Any]")
 _SLAB_ROWS = 1 << 18
+_COLLECTIVES = "barrier one_to_all all_to_one all_to_all prefix neighbour manage".split()
 _STATES = {0: "complete", 1: "incomplete", 2: "missing"}
 # In these columns of `ranks`, a negative value is real; in the others it stands for unknown.
 _SIGNED = {"clock_offset_ns", "clock_drift_ppb", "start_ns", "span_start_ns", "timeline_end_ns"}
@@ -134,6 +135,27 @@ class Trace:
         columns = "rank thread track name kind origin file line calls inclusive_ns"
         return _in_seconds(_table(rows, columns))
 
+    @functools.cached_property
+    @_follows_references
+    def collectives(self) -> pd.DataFrame:
+        """A row for each collective of each rank, with its group and its number there, from 1."""
+        groups = _frame(self._read_ranks("communicators", None, ["id", "name"]))
+        members = groups[groups["id"] != 0].groupby("id")["rank"].agg(tuple)
+        groups["communicator"] = groups.groupby("rank").cumcount()
+        groups["members"] = groups.pop("id").map(members)
+        groups = groups.rename(columns={"name": "group"})
+        rows = self.operations().sort_values(["rank", "start_s"], kind="stable")
+        rows["end_s"] = rows["start_s"] + rows["duration_s"]
+        ends = rows[rows["operation"] == "done"].drop_duplicates(["rank", "request"])
+        counts = rows["operation"].isin(_COLLECTIVES).astype("int64")
+        counts += rows["bytes"].where(rows["operation"] == "skipped_collectives", 0)
+        rows["sequence"] = counts.groupby([rows["rank"], rows["communicator"]]).cumsum()
+        rows = rows[rows["operation"].isin(_COLLECTIVES)].merge(groups, how="left")
+        ends = ends[["rank", "request", "end_s"]].rename(columns={"end_s": "done_s"})
+        rows = rows.merge(ends, how="left")
+        rows["done_s"] = rows["done_s"].where(rows["request"] != 0, rows["end_s"])
+        return rows["rank name group members sequence bytes start_s done_s".split()]
+
     @_follows_references
     def totals(self, rank: int | Iterable[int] | None = None) -> pd.DataFrame:
         """The rows of `functions` for some ranks alone."""
@@ -172,6 +194,7 @@ class Trace:
             for events in self._events(each, start, end, with_operations=True)
         ]
         keys = "rank thread function start_ns duration_ns operation peer tag bytes request flops"
+        keys += " communicator"
         operations = self._described(_joined(parts, keys.split()))
         operations["operation"] = _named(operations["operation"], self._format.OPERATION_KINDS)
         operations["flops"] = operations["flops"].astype("Int64").mask(operations["flops"] < 0)
@@ -216,12 +239,14 @@ class Trace:
                         read[key] = [""] * len(read[key])
         return read
 
-    def _read_ranks(self, table: str, rank: int | Iterable[int] | None) -> Columns:
+    def _read_ranks(
+        self, table: str, rank: int | Iterable[int] | None, keys: Iterable[str] = ()
+    ) -> Columns:
         import numpy as np
 
         if rank is None:
             counts = np.diff(self._read("index", keys=[table])[table])
-            return {"rank": np.repeat(np.arange(len(counts)), counts), **self._read(table)}
+            return {"rank": np.repeat(np.arange(len(counts)), counts), **self._read(table, keys=keys)}
         parts = []
         for each in self._chosen(rank):
             rows = self._rows(table, each)

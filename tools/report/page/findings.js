@@ -88,8 +88,8 @@
     if (!data.findings.length)
         find("#findings")
             .append(plainCard("finding calm", `No findings. ${data.verdict_text.trim()}`));
-    if (data.hot_lines_text)
-        find("#findings").append(element("div", "finding calm", element("pre", "", data.hot_lines_text.slice(1))));
+    for (const table of [ data.training_text, data.hot_lines_text ].filter(Boolean))
+        find("#findings").append(element("div", "finding calm", element("pre", "", table.slice(1))));
     find("#notes").textContent = printable(data.notes.trim());
 
     addEventListener("resize", drawAll);

@@ -6,7 +6,7 @@
         {name : "all computing", values : data.heat.computing_s || data.heat.useful_s},
         {name : "blocked", values : data.heat.blocked_s},
         {name : "no core", values : data.heat.descheduled_s},
-        {name : "all MPI", values : data.heat.mpi_s, isMpi : true}
+        {name : `all ${data.comm_name}`, values : data.heat.mpi_s, isMpi : true}
     ].filter((row) => row.values);
     const left = () => Math.min(300, canvas.clientWidth / 3);
     const cellWidth = () => (canvas.clientWidth - left() - RIGHT) / ranks.length;

@@ -6,4 +6,5 @@ libtools_a_SOURCES += \
 	%D%/imbalance.c \
 	%D%/machine.c \
 	%D%/messages.c \
-	%D%/start_up.c
+	%D%/start_up.c \
+	%D%/training.c

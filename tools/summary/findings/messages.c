@@ -29,6 +29,7 @@ void word_slow_polling(struct finding_text *text, const struct finding *finding)
 {
     TEXT_SET(text->evidence, "Ranks sleep for %s between polls in %s, and notice messages late.",
              wording_seconds(finding->wait_s).text, finding_where(finding).text);
-    TEXT_SET(text->advice, "Calling Wait instead would save about %s.",
+    TEXT_SET(text->advice, "Calling %s instead would save about %s.",
+             finding->call && finding->call->kind == FUNCTION_COMM ? "wait" : "Wait",
              wording_seconds(finding->saving_s).text);
 }

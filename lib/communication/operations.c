@@ -1,0 +1,20 @@
+#include "lib/communication/operations.h"
+
+#include "lib/communication/communicators.h"
+#include "lib/communication/skipped.h"
+
+void operations_publish(struct track *track, int64_t end_ticks, struct envelope envelope,
+                        uint32_t request)
+{
+    /* Calibration uses a scratch track too, but no communicator. */
+    if (track->shared->role == TRACK_SCRATCH ? envelope.communicator
+                                             : subscriptions_want(TOPIC_SKIPPING))
+        skipped_note(track, &envelope);
+    if (subscriptions_want(TOPIC_COMMUNICATION))
+        subscriptions_publish(track,
+                              &(struct subscription_record){
+                                  TOPIC_COMMUNICATION, track->top->function & SPOOL_FUNCTION_MASK,
+                                  .within_call = !request, .start_ticks = track->top->start_ticks,
+                                  .end_ticks = end_ticks, .envelope = envelope,
+                                  .communicator = communicators_name_of(envelope.communicator)});
+}

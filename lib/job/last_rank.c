@@ -1,0 +1,160 @@
+#include "lib/job/last_rank.h"
+
+#include "common/file.h"
+#include "common/shell_word.h"
+#include "lib/job/checkpoint.h"
+#include "lib/job/checkpoint_client.h"
+#include "lib/job/local_ranks.h"
+#include "lib/job/serial_writer.h"
+#include "lib/record/recorder.h"
+#include "lib/settings/settings.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define ENDED_SUFFIX ".ended.claimed"
+
+/* A row of the launcher's list. Each rank appends one. */
+struct launched_job {
+    int parent_pid;
+    uint32_t restarts;
+    char folder[PATH_MAX], checkpoints[PATH_MAX];
+};
+
+static char launchers_list[PATH_MAX];
+
+static void name_list(char path[PATH_MAX], const struct spool_place *place)
+{
+    text_format(path, PATH_MAX, "%s/%d.launched", place->folder, place->owner_pid);
+}
+
+static void describe_own_job(struct launched_job *job)
+{
+    *job = (struct launched_job){getppid(), spool->restarts};
+    TEXT_SET(job->folder, "%s", spool_place()->folder);
+    TEXT_SET(job->checkpoints, "%s", checkpoint_client_folder());
+}
+
+void last_rank_tell_launcher(const struct spool_place *launcher)
+{
+    if (launcher->owner_pid != getpid())
+        name_list(launchers_list, launcher);
+    struct launched_job job;
+    describe_own_job(&job);
+    SCOPED_FILE list = spool->secondary ? -1
+                                        : open(launchers_list,
+                                               O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (list < 0 || write(list, &job, sizeof job) != sizeof job)
+        launchers_list[0] = '\0';
+}
+
+bool last_rank_has_launcher(void)
+{
+    return access(launchers_list, F_OK) == 0;
+}
+
+/* Leaves a mark with this node's number of ranks, and adds up those of all nodes. */
+static int count_ended_ranks(const struct launched_job *job, int local_ranks)
+{
+    char mark[PATH_MAX];
+    TEXT_SET(mark, "%d.%s.ended", local_ranks, path_base(job->folder));
+    local_ranks_claim(job->checkpoints, mark);
+    int ranks = 0;
+    DIR *listing = opendir(job->checkpoints);
+    for (struct dirent *entry; listing && (entry = readdir(listing));)
+        if (text_ends_with(entry->d_name, ENDED_SUFFIX))
+            ranks += (int)strtol(entry->d_name, NULL, 10);
+    if (listing)
+        closedir(listing);
+    return ranks;
+}
+
+static bool write_trace(const char *folder)
+{
+    char trace[PATH_MAX];
+    struct failure failure = {""};
+    bool written = serial_writer_run(folder, 0, trace, &failure);
+    if (written)
+        serial_writer_announce(trace);
+    else
+        serial_writer_say_kept(failure.text, folder);
+    return written;
+}
+
+/* The spools go beside the trace, where all nodes can see them. Returns whether they are there. */
+static bool hand_in(const struct launched_job *job, const struct local_ranks *local)
+{
+    struct failure failure = {""};
+    if (!checkpoint_write(job->folder, job->checkpoints, &failure)) {
+        serial_writer_say_kept(failure.text, job->folder);
+        return false;
+    }
+    bool writes = settings.collect != COLLECT_LATER;
+    if (count_ended_ranks(job, local->ranks) >= local->job_size && writes) {
+        if (local_ranks_claim(job->checkpoints, "trace") && write_trace(job->checkpoints))
+            spool_folder_remove(job->checkpoints, 0);
+    } else if (!settings.quiet && local_ranks_claim(job->checkpoints, "report")) {
+        text_say("%s: mpyprof-recover %s",
+                 writes ? "the last node to end writes the trace; if none does"
+                        : "to write the trace",
+                 shell_word(job->checkpoints).text);
+    }
+    return true;
+}
+
+static void make_secondary(int file, const struct spool_header *header, bool running)
+{
+    (void)header, (void)running;
+    file_write_at(file, &(uint32_t){1}, sizeof(uint32_t), offsetof(struct spool_header, secondary));
+}
+
+/* Does nothing unless `expected` ranks or more have been there, and all have stopped. */
+static void end_node(const struct launched_job *job, int expected, bool is_superseded)
+{
+    SCOPED_FILE lock = local_ranks_lock(job->folder);
+    struct local_ranks local = local_ranks_scan(job->folder, is_superseded ? make_secondary : NULL);
+    if (!local.ranks || local.ranks < expected || local.running ||
+        local_ranks_is_claimed(job->folder, "kept"))
+        return;
+    local_ranks_claim(job->folder, "ending");
+    bool is_whole_job = local.ranks >= local.job_size && settings.collect != COLLECT_LATER;
+    if (!(is_whole_job ? write_trace(job->folder) : hand_in(job, &local))) {
+        local_ranks_claim(job->folder, "kept");
+        return;
+    }
+    spool_folder_remove(job->folder, 0);
+    if (is_whole_job)
+        checkpoint_remove(job->folder, job->checkpoints);
+}
+
+void last_rank_end(bool failed)
+{
+    struct launched_job job;
+    describe_own_job(&job);
+    if (spool->rank == 0)
+        recorder_say_warnings();
+    if (failed)
+        local_ranks_claim(job.folder, "failure");
+    /* After a failure the launcher kills the other ranks, even one that is writing the trace. */
+    if (last_rank_has_launcher() && local_ranks_is_claimed(job.folder, "failure"))
+        return;
+    struct launch launch = launcher_describe();
+    end_node(&job, launch.is_torchrun ? launch.local_ranks : 0, false);
+}
+
+bool last_rank_end_launched_jobs(void)
+{
+    char path[PATH_MAX];
+    name_list(path, spool_place());
+    SCOPED_FILE list = open(path, O_RDONLY | O_CLOEXEC);
+    struct launched_job job;
+    uint32_t most_restarts = 0;
+    for (uint64_t at = 0; file_read_at(list, &job, sizeof job, at); at += sizeof job)
+        most_restarts = job.restarts > most_restarts ? job.restarts : most_restarts;
+    for (uint64_t at = 0; file_read_at(list, &job, sizeof job, at); at += sizeof job)
+        if (spool_is_owner() || job.parent_pid == getpid())
+            end_node(&job, 0, job.restarts < most_restarts);
+    return list >= 0;
+}

@@ -1,0 +1,280 @@
+#include "sources/torch/groups.h"
+
+#include "lib/job/job.h"
+#include "lib/process/launcher.h"
+#include "lib/record/functions.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define STRING "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+
+/* One that has been made. Python then gives it its members, and registers it under a name. */
+struct back_end {
+    const void *address;
+    int rank, size;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static ARRAY(struct back_end) unregistered;
+static const struct torch_vector *(*group_ranks)(const void *back_end);
+static const char *missing;
+
+static struct job job;
+static uint64_t store_key; /* of the latest store that was made */
+static bool has_default, has_joined;
+static struct back_end world; /* the default group's, if that uses gloo */
+
+const char *groups_find_functions(void *library)
+{
+    group_ranks =
+        (__typeof__(group_ranks))dlsym(library, "_ZNK4c10d16ProcessGroupGloo10groupRanksEv");
+    return group_ranks ? NULL : "ProcessGroupGloo::groupRanks";
+}
+
+void groups_note_unseen(const char *why)
+{
+    if (!spool || (spool->shortfalls & SHORTFALL_TORCH_UNSEEN))
+        return;
+    spool_note(SHORTFALL_TORCH_UNSEEN);
+    if (spool->rank <= 0)
+        text_say("%s, so its communication is not recorded", why);
+}
+
+static void note_missing(void)
+{
+    char why[160];
+    if (missing && TEXT_SET(why, "this PyTorch lacks %s as mpyprof knows it", missing))
+        groups_note_unseen(why);
+}
+
+void groups_set_missing(const char *name)
+{
+    missing = name;
+    if (spool && spool->ends_apart)
+        note_missing();
+}
+
+static bool enter_job(int rank, int size)
+{
+    const char *restarts = getenv("TORCHELASTIC_RESTART_COUNT");
+    struct job entered = {rank, size, .if_unfinished = "a rank failed", .ends_apart = true,
+                          .key = store_key ? hash_add(store_key, (uint64_t)size) : 0};
+    if (restarts && launcher_describe().is_torchrun)
+        entered.restarts = (uint32_t)strtoul(restarts, NULL, 10);
+    if (!job_enter(&entered))
+        return false;
+    job = entered;
+    return true;
+}
+
+void groups_follow_torchrun(void)
+{
+    struct launch launch = launcher_describe();
+    if (launch.is_torchrun && !job.size && enter_job(launch.rank, launch.ranks))
+        job_place(&job);
+}
+
+static bool leads_job(void)
+{
+    return job.size && job_is_own(&job);
+}
+
+/* Like MPI_Finalize, this marks where the rank's part of the job ends; but it waits for nobody. */
+void groups_end_job(void)
+{
+    if (!has_joined || !leads_job() || spool->finalize_ticks)
+        return;
+    job_leave();
+    struct span span;
+    span_prepare(&span);
+    if (!span_begin(&span, CLASS_COMMUNICATION,
+                    functions_intern(FUNCTION_COMM, "gloo:destroy_process_group", "", 0, ""), 0))
+        return;
+    span_stop(&span);
+    span_end(&span, CLASS_COMMUNICATION);
+}
+
+static uintptr_t make_tcp_store(struct torch_call *call)
+{
+    const char *host = torch_string(torch_argument(call, 1));
+    uint16_t port = *(const uint16_t *)torch_argument(call, 2);
+    bool is_loopback = strcmp(host, "localhost") == 0 || text_starts_with(host, "127.") ||
+                       strcmp(host, "::1") == 0 || strcmp(host, "0.0.0.0") == 0;
+    store_key = is_loopback ? launcher_local_key(port) : hash_text(port, host);
+    return torch_call_forward(call, NULL);
+}
+
+static uintptr_t make_file_store(struct torch_call *call)
+{
+    store_key = hash_text(0, torch_string(torch_argument(call, 1)));
+    return torch_call_forward(call, NULL);
+}
+
+static struct back_end back_end_made_by(const struct torch_call *call)
+{
+    return (struct back_end){torch_argument(call, 0), (int)(intptr_t)torch_argument(call, 2),
+                             (int)(intptr_t)torch_argument(call, 3)};
+}
+
+static void end_making(struct torch_call *call, bool threw)
+{
+    if (call->span.track) {
+        span_stop(&call->span);
+        span_end(&call->span, CLASS_COMMUNICATION);
+    }
+    if (threw)
+        return;
+    GUARD_SCOPE();
+    pthread_mutex_lock(&lock);
+    if (!ARRAY_PUSH(unregistered, back_end_made_by(call)))
+        spool_note(SHORTFALL_COMMUNICATORS_UNNAMED);
+    pthread_mutex_unlock(&lock);
+}
+
+/* The rank enters its run before it connects, so that none can end before all are there. */
+static uintptr_t make_back_end(struct torch_call *call)
+{
+    struct back_end made = back_end_made_by(call);
+    if (!recorder_start() || made.rank < 0 || made.rank >= made.size)
+        return torch_call_forward(call, NULL);
+    bool is_default = !has_default, starts = is_default && enter_job(made.rank, made.size);
+    if (is_default && has_joined && leads_job())
+        job_resume();
+    torch_call_begin_span(call,
+                          functions_intern(FUNCTION_COMM,
+                                           starts ? "gloo:init_process_group" : "gloo:new_group",
+                                           "", 0, ""));
+    uintptr_t result = torch_call_forward(call, end_making);
+    if (is_default)
+        world = made;
+    has_default = true;
+    if (starts)
+        has_joined = job_join(&job);
+    note_missing();
+    return result;
+}
+
+/* With the lock held. */
+static bool take_unregistered(const void *address, struct back_end *found)
+{
+    FOR_EACH (back_end, unregistered) {
+        if (back_end->address != address)
+            continue;
+        *found = *back_end;
+        unregistered.count--;
+        memmove(back_end, back_end + 1,
+                (size_t)(unregistered.items + unregistered.count - back_end) * sizeof *back_end);
+        return true;
+    }
+    return false;
+}
+
+static uintptr_t destroy_back_end(struct torch_call *call)
+{
+    pthread_mutex_lock(&lock);
+    take_unregistered(torch_argument(call, 0), &(struct back_end){0});
+    communicators_forget(HANDLE_BACK_END, (uintptr_t)torch_argument(call, 0),
+                         &(struct communicator){0});
+    pthread_mutex_unlock(&lock);
+    return torch_call_forward(call, NULL);
+}
+
+/* The trace's ranks are the default group's, unless MPI has made the job and numbers them otherwise. */
+static bool world_is_job(void)
+{
+    return world.address ? world.rank == spool->rank && world.size == spool->ranks
+                         : spool->ends_apart;
+}
+
+/* A group that lists no members has all ranks. Without a name, `name` is empty. */
+static void add_group(struct back_end back_end, const char *name)
+{
+    struct communicator group = {{NULL, PEER_OUTSIDE, 0, back_end.size},
+                                 .rank = back_end.rank, .size = back_end.size};
+    const struct torch_vector *listed = group_ranks(back_end.address);
+    bool is_listed = listed->end - listed->begin == back_end.size * (ptrdiff_t)sizeof(uint64_t),
+         is_known = world_is_job() && (is_listed || back_end.size == spool->ranks);
+    int32_t *ranks = is_known ? calloc((size_t)back_end.size, sizeof *ranks) : NULL;
+    for (int i = 0; ranks && i < back_end.size; i++)
+        ranks[i] = is_listed ? (int32_t)((const uint64_t *)listed->begin)[i] : i;
+    if (ranks) {
+        group.peers = peers_from(ranks, back_end.size);
+        group.members = hash_bytes(0, ranks, (size_t)back_end.size * sizeof *ranks);
+    }
+    char shown[SPOOL_NAME_BYTES] = "";
+    if (back_end.address == world.address)
+        TEXT_SET(shown, "the default group");
+    else if (name[0])
+        TEXT_SET(shown, "group %s", name);
+    uint64_t origin = hash_text(0, name);
+    communicators_add(HANDLE_BACK_END, (uintptr_t)back_end.address, &group, ranks ? &origin : NULL,
+                      shown);
+    free(ranks);
+}
+
+static uintptr_t register_group(struct torch_call *call)
+{
+    if (recorder_start()) {
+        GUARD_SCOPE();
+        note_missing();
+        pthread_mutex_lock(&lock);
+        if (!unregistered.count)
+            groups_note_unseen("a PyTorch group has a back end other than gloo");
+        for (size_t i = 0; i < unregistered.count && !missing; i++)
+            add_group(unregistered.items[i], torch_string(torch_argument(call, 0)));
+        unregistered.count = 0;
+        pthread_mutex_unlock(&lock);
+        has_default = true;
+    }
+    return torch_call_forward(call, NULL);
+}
+
+static uintptr_t unregister_all_groups(struct torch_call *call)
+{
+    groups_end_job();
+    has_default = false;
+    world.address = NULL;
+    return torch_call_forward(call, NULL);
+}
+
+bool groups_find(const void *back_end, struct communicator *group)
+{
+    if (communicators_find(HANDLE_BACK_END, (uintptr_t)back_end, group))
+        return true;
+    GUARD_SCOPE();
+    struct back_end made;
+    pthread_mutex_lock(&lock);
+    if (take_unregistered(back_end, &made))
+        add_group(made, "");
+    pthread_mutex_unlock(&lock);
+    return communicators_find(HANDLE_BACK_END, (uintptr_t)back_end, group);
+}
+
+bool groups_is_world(const void *back_end)
+{
+    return back_end == world.address && world_is_job();
+}
+
+void groups_leave_parent(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    unregistered.count = 0;
+    job.size = 0;
+    has_joined = false;
+}
+
+const struct torch_hook groups_hooks[] = {
+    {"_ZN4c10d16ProcessGroupGlooC1ERKN3c1013intrusive_ptrINS_5StoreENS1_6detail34intrusive_target_"
+     "default_null_typeIS3_EEEEiiNS2_INS0_7OptionsENS5_ISA_EEEE",
+     make_back_end, "ProcessGroupGloo's constructor"},
+    {"_ZN4c10d16ProcessGroupGlooD0Ev", destroy_back_end, "ProcessGroupGloo's destructor"},
+    {"_ZN4c10d8TCPStoreC1E" STRING "RKNS_15TCPStoreOptionsE", make_tcp_store},
+    {"_ZN4c10d9FileStoreC1E" STRING "i", make_file_store},
+    {"_ZN4c10d22register_process_groupERK" STRING "RKN3c1013intrusive_ptrINS_12ProcessGroupENS8_"
+     "6detail34intrusive_target_default_null_typeISA_EEEE",
+     register_group, "c10d::register_process_group"},
+    {"_ZN4c10d29unregister_all_process_groupsEv", unregister_all_groups},
+    {NULL},
+};

@@ -1,0 +1,20 @@
+"""What the tests of PyTorch share. `make check-torch` names another environment in TORCH_ENV."""
+
+import os
+
+from harness import PROGRAMS, python
+
+OLDEST, NEWEST = "torch2.9", os.environ.get("TORCH_ENV", "torch")
+
+
+def torchrun(job, ranks, *words, torch=NEWEST, preload=True, options=("--standalone",), **settings):
+    """The whole command line."""
+    launcher = [python(torch), "-m", "torch.distributed.run", *options, "--nproc-per-node", ranks]
+    before = job.preload(**settings) if preload else ["env"]
+    return [*before, "OMP_NUM_THREADS=1", *launcher, *words]
+
+
+def line_of(program, mark):
+    lines = (PROGRAMS / program).read_text().splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# {mark}"))
+    return number
