@@ -174,7 +174,8 @@ static bool list_functions(struct phases *phases, const struct views *views,
     phases->functions_estimated = phases->functions_of_loop && !measured;
     for (size_t i = 0; i < profile->ranked.count; i++) {
         const struct function_profile *whole = profile->ranked.items[i];
-        if (function_communicates(whole) || function_loads_modules(whole) || whole->kind == FUNCTION_TRANSFER)
+        if (function_communicates(whole) || function_loads_modules(whole) ||
+            whole->kind == FUNCTION_TRANSFER)
             continue;
         struct function_profile function = limit_function(whole, views, measured);
         double outside_s = whole->exclusive_max_s - function.exclusive_max_s;

@@ -232,7 +232,8 @@ static bool keep_mpi_alone(const struct profile *profile, struct rank_profile *r
     int64_t main_thread = profile_main_thread(profile, rank->rank);
     bool well = !profile->uses_mpi || profile_read(profile, TABLE_NODES, rank->rank, &nodes);
     for (size_t i = 0; i < nodes.count && well; i++) {
-        const struct function_profile *function = &profile->functions[nodes.numbers[NODES_function][i]];
+        const struct function_profile *function =
+            &profile->functions[nodes.numbers[NODES_function][i]];
         if (nodes.numbers[NODES_thread][i] == main_thread && function->kind == FUNCTION_COMM &&
             !(function->traits & (TRAIT_STARTS_JOB | TRAIT_ENDS_JOB)))
             rank->mpi_s -= seconds(nodes.numbers[NODES_inclusive_ns][i]);

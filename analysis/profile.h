@@ -42,7 +42,7 @@ struct profile {
     int64_t ranks_present;
     const struct rank_profile *slowest; /* has the most useful time; NULL if that is unknown */
     double useful_mean_s;
-    bool is_often_off_core; /* some rank's blocked and descheduled time is worth showing */
+    bool is_often_off_core;    /* some rank's blocked and descheduled time is worth showing */
     bool uses_mpi, uses_torch; /* for its communication */
     int64_t shortfalls;
     int64_t restarts; /* of an elastic job, before this attempt */

@@ -2,14 +2,14 @@
 
 #include "common/map.h"
 
-static bool add_member(struct torch_groups *groups, struct map *places, const struct rows *rows, size_t i,
-                       int64_t rank)
+static bool add_member(struct torch_groups *groups, struct map *places, const struct rows *rows,
+                       size_t i, int64_t rank)
 {
     uint64_t id = trace_communicator_id(rows, i, rank);
     if (!id)
         return true;
-    if (!map_get(places, id) &&
-        !(ARRAY_PUSH(groups->list, (struct torch_group){0}) && map_put(places, id, groups->list.count)))
+    if (!map_get(places, id) && !(ARRAY_PUSH(groups->list, (struct torch_group){0}) &&
+                                  map_put(places, id, groups->list.count)))
         return false;
     struct torch_group *group = &groups->list.items[map_get(places, id) - 1];
     TEXT_SET(group->name, "%s", rows_text(rows, COMMUNICATORS_name, i));
@@ -29,8 +29,10 @@ static bool compare_collective(struct mismatch *mismatch, struct map *entries,
     uint64_t id = row < rows->count ? trace_communicator_id(rows, row, rank) : 0;
     if (!id || sequence <= 0 || function >= profile->function_rows.count)
         return true;
-    struct collective_entry own = {rank, facts[RANKS_collective_bytes][rank], &profile->functions[function]},
-                            *first = map_find_or_make(entries, hash_add(id, (uint64_t)sequence), sizeof own);
+    struct collective_entry own = {rank, facts[RANKS_collective_bytes][rank],
+                                   &profile->functions[function]},
+                            *first = map_find_or_make(entries, hash_add(id, (uint64_t)sequence),
+                                                      sizeof own);
     if (first && !first->call)
         *first = own;
     if (first && (first->call != own.call || first->bytes != own.bytes) &&

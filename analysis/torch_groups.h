@@ -5,7 +5,7 @@
 
 struct torch_group {
     char name[64];
-    int64_t collectives;   /* the most that a member has entered */
+    int64_t collectives;    /* the most that a member has entered */
     ARRAY(int64_t) members; /* the chosen ranks among them */
 };
 

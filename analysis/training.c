@@ -57,13 +57,16 @@ static enum step_part marked_part(const struct function_profile *function)
     return PART_OTHER;
 }
 
-/* The outermost mark counts, as where a dataset runs a module; but an optimizer may run a closure. */
-static void classify(struct reading *reading, const enum step_part *marks, const struct own_code *own)
+/* The outermost mark counts, as where a dataset runs a module; but an optimizer may run a closure.
+ */
+static void classify(struct reading *reading, const enum step_part *marks,
+                     const struct own_code *own)
 {
     for (int64_t i = 0; i < (int64_t)reading->timeline.nodes.count; i++) {
         const struct function_profile *function = rank_timeline_function(&reading->timeline, i);
         int64_t above = reading->timeline.nodes.numbers[NODES_parent][i];
-        struct node parent = above < 0 ? (struct node){PART_OTHER, .owner = -1} : reading->nodes[above];
+        struct node parent =
+            above < 0 ? (struct node){PART_OTHER, .owner = -1} : reading->nodes[above];
         bool inherits = parent.part < PART_COMMUNICATION || marks[function->id] == PART_OTHER,
              is_own = own_code_defines(own, function);
         reading->nodes[i] = (struct node){
@@ -71,7 +74,8 @@ static void classify(struct reading *reading, const enum step_part *marks, const
             : inherits                      ? parent.part
                                             : marks[function->id],
             parent.has_workers || strstr(function->name, "#_MultiProcessingDataLoaderIter"),
-            is_own ? i : parent.owner, is_own || above < 0 || parent.owner == above ? i : parent.charged};
+            is_own ? i : parent.owner,
+            is_own || above < 0 || parent.owner == above ? i : parent.charged};
     }
 }
 
@@ -157,7 +161,8 @@ static struct slow_steps find_slow_steps(const struct reading *reading, size_t f
         slow.first = slow.count++ ? slow.first : (int64_t)step + 1;
         slow.longest_s = fmax(slow.longest_s, step_ns(reading, step) / 1e9);
     }
-    double share = (double)slow.count / fmax((double)(reading->ends_ns.count - first_step) - (double)slow.count, 1);
+    double share = (double)slow.count /
+                   fmax((double)(reading->ends_ns.count - first_step) - (double)slow.count, 1);
     for (int64_t i = 0; i < (int64_t)reading->timeline.nodes.count; i++) {
         const struct node *node = &reading->nodes[i];
         double excess_s = (node->slow_ns - share * node->usual_ns) / 1e9;
@@ -226,7 +231,8 @@ static bool read_steps(struct reading *reading, const struct search *search, siz
     classify(reading, search->marks, &search->own);
     if (!read_ends(reading, search->marker))
         return false;
-    if (reading->ends_ns.count < FEWEST_STEPS || (int64_t)reading->ends_ns.count <= training->warm_up_steps)
+    if (reading->ends_ns.count < FEWEST_STEPS ||
+        (int64_t)reading->ends_ns.count <= training->warm_up_steps)
         return true;
     if (!find_usual_step(reading))
         return false;
@@ -263,7 +269,8 @@ bool training_find(struct training *training, const struct profile *profile)
     struct search search = {training, profile};
     for (size_t i = 0; i < profile->ranked.count; i++) {
         const struct function_profile *function = profile->ranked.items[i];
-        if (function_steps_optimizer(function) && (!search.marker || function->calls > search.marker->calls))
+        if (function_steps_optimizer(function) &&
+            (!search.marker || function->calls > search.marker->calls))
             search.marker = function;
     }
     if (!search.marker || profile->region || !flops_have_real_times(profile))
@@ -273,7 +280,8 @@ bool training_find(struct training *training, const struct profile *profile)
     training->by_rank = calloc(profile->ranks.count, sizeof *training->by_rank);
     for (size_t i = 0; search.marks && i < profile->function_rows.count; i++)
         search.marks[i] = marked_part(&profile->functions[i]);
-    bool well = search.marks && training->by_rank ? read_ranks(&search) : trace_out_of_memory(profile->trace);
+    bool well = search.marks && training->by_rank ? read_ranks(&search)
+                                                  : trace_out_of_memory(profile->trace);
     free(search.marks);
     if (!training->steps) {
         free(training->by_rank);

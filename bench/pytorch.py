@@ -27,7 +27,9 @@ def trace_bytes(bench: Bench, way: str, steps: int) -> int:
 def pytorch(bench: Bench) -> None:
     commands = [command(bench, way, PIPES) for way in ("plain", "ours", "peer")]
     turns = bench.race(commands, ["step"] * 3, stop=True)["step"]
-    plain, ours, peer = (median(turn[i] - (i and turn[0]) for turn in turns) / 1e6 for i in range(3))
+    plain, ours, peer = (
+        median(turn[i] - (i and turn[0]) for turn in turns) / 1e6 for i in range(3)
+    )
     report("DDP step / plain", slowdown(turns, 1), 1.02, f"torch.profiler {slowdown(turns, 2):.3f}")
     detail = f"ms: plain {plain:.1f}, we add {ours:.2f}, peer {peer:.2f}"
     report("DDP step, added / torch.profiler's", ours / peer, 0.1, detail)
@@ -36,7 +38,9 @@ def pytorch(bench: Bench) -> None:
         / (MANY_STEPS - FEW_STEPS)
         for way in ("ours", "peer")
     )
-    report("DDP step, bytes / torch.profiler's", ours / peer, 0.01, f"ours {ours:.0f}, peer {peer:.0f}")
+    report(
+        "DDP step, bytes / torch.profiler's", ours / peer, 0.01, f"ours {ours:.0f}, peer {peer:.0f}"
+    )
 
 
 SECTIONS = [pytorch]

@@ -32,14 +32,20 @@ def main() -> None:
     words = torch.randint(WORDS, (BATCH, TOKENS))
     peer = profile(activities=[ProfilerActivity.CPU], with_stack=True)
     with contextlib.ExitStack() as stack:
-        turns = range(int(pipes)) if pipes.isdigit() else stack.enter_context(open(f"{pipes}.{dist.get_rank()}"))
+        turns = (
+            range(int(pipes))
+            if pipes.isdigit()
+            else stack.enter_context(open(f"{pipes}.{dist.get_rank()}"))
+        )
         if is_peer:
             peer.start()
         for _ in turns:
             dist.barrier()
             start = time.perf_counter_ns()
             optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(model(words).flatten(0, 1), words.flatten()).backward()
+            torch.nn.functional.cross_entropy(
+                model(words).flatten(0, 1), words.flatten()
+            ).backward()
             optimizer.step()
             if dist.get_rank() == 0:
                 print("ns", time.perf_counter_ns() - start, flush=True)

@@ -44,13 +44,16 @@ static struct bounds bounds_at(const struct node_times *node, const struct node_
     for (int i = 0; i < SPOOL_CLOCK_ANCHORS; i++) {
         if (!node->is_known[i] || !reference->is_known[i])
             continue;
-        bounds.least_ns = MAX(bounds.least_ns, reference->entry_ns[i] - node->exit_ns[i] * (1 + drift));
-        bounds.most_ns = MIN(bounds.most_ns, reference->exit_ns[i] - node->entry_ns[i] * (1 + drift));
+        bounds.least_ns =
+            MAX(bounds.least_ns, reference->entry_ns[i] - node->exit_ns[i] * (1 + drift));
+        bounds.most_ns =
+            MIN(bounds.most_ns, reference->exit_ns[i] - node->entry_ns[i] * (1 + drift));
     }
     return bounds;
 }
 
-static double room_at(const struct node_times *node, const struct node_times *reference, double drift)
+static double room_at(const struct node_times *node, const struct node_times *reference,
+                      double drift)
 {
     struct bounds bounds = bounds_at(node, reference, drift);
     return bounds.most_ns - bounds.least_ns;
@@ -77,7 +80,8 @@ static int ascending(const void *left, const void *right)
     return ORDER(*(const double *)left, *(const double *)right);
 }
 
-/* A node that is always late leaves one bound loose, but all leave a collective at about one time. */
+/* A node that is always late leaves one bound loose, but all leave a collective at about one time.
+ */
 static void fit(struct node_times *node, const struct node_times *reference)
 {
     node->is_fitted = true;
@@ -109,7 +113,8 @@ void clock_fit_ranks(struct rank *ranks, size_t count, uint64_t reference)
 {
     struct map nodes = {0};
     for (struct rank *rank = ranks; rank < ranks + count; rank++) {
-        const struct spool_header *header = rank->processes.count ? rank->processes.items[0].header : NULL;
+        const struct spool_header *header =
+            rank->processes.count ? rank->processes.items[0].header : NULL;
         struct node_times *node = header && header->clock_anchors
                                       ? map_find_or_make(&nodes, header->clock_domain, sizeof *node)
                                       : NULL;

@@ -242,20 +242,21 @@ static struct spool_core_times core_times_in(const struct spool_header *header,
 void rank_row(const struct rank *rank, struct table *tables)
 {
     if (!rank->processes.count) {
-        TABLE_ADD(
-            &tables[TABLE_RANKS],
-            RANKS, [RANKS_state] = {RANK_MISSING}, [RANKS_pid] = {TRACE_UNKNOWN},
-            [RANKS_cpu_count] = {TRACE_UNKNOWN}, [RANKS_peak_memory_bytes] = {TRACE_UNKNOWN},
-            [RANKS_useful_ns] = {TRACE_UNKNOWN}, [RANKS_mpi_ns] = {TRACE_UNKNOWN},
-            [RANKS_overhead_ns] = {TRACE_UNKNOWN}, [RANKS_dropped_events] = {TRACE_UNKNOWN},
-            [RANKS_lost_calls] = {TRACE_UNKNOWN}, [RANKS_lost_threads] = {TRACE_UNKNOWN},
-            [RANKS_lost_children] = {TRACE_UNKNOWN}, [RANKS_clock_error_ns] = {TRACE_UNKNOWN},
-            [RANKS_running_ns] = {TRACE_UNKNOWN}, [RANKS_queued_ns] = {TRACE_UNKNOWN},
-            [RANKS_off_core_ns] = {TRACE_UNKNOWN}, [RANKS_off_core_mpi_ns] = {TRACE_UNKNOWN},
-            [RANKS_other_threads_ns] = {TRACE_UNKNOWN}, [RANKS_busy_threads] = {TRACE_UNKNOWN},
-            [RANKS_cpus_busy_ns] = {TRACE_UNKNOWN}, [RANKS_stolen_ns] = {TRACE_UNKNOWN},
-            [RANKS_quota_millicores] = {TRACE_UNKNOWN}, [RANKS_throttled_ns] = {TRACE_UNKNOWN},
-[RANKS_hidden_ns] = {TRACE_UNKNOWN}, [RANKS_collective_function] = {-1}, [RANKS_collective_communicator] = {-1}, [RANKS_collective_sequence] = {-1}, [RANKS_collective_bytes] = {-1});
+        TABLE_ADD(&tables[TABLE_RANKS],
+                  RANKS, [RANKS_state] = {RANK_MISSING}, [RANKS_pid] = {TRACE_UNKNOWN},
+                  [RANKS_cpu_count] = {TRACE_UNKNOWN}, [RANKS_peak_memory_bytes] = {TRACE_UNKNOWN},
+                  [RANKS_useful_ns] = {TRACE_UNKNOWN}, [RANKS_mpi_ns] = {TRACE_UNKNOWN},
+                  [RANKS_overhead_ns] = {TRACE_UNKNOWN}, [RANKS_dropped_events] = {TRACE_UNKNOWN},
+                  [RANKS_lost_calls] = {TRACE_UNKNOWN}, [RANKS_lost_threads] = {TRACE_UNKNOWN},
+                  [RANKS_lost_children] = {TRACE_UNKNOWN}, [RANKS_clock_error_ns] = {TRACE_UNKNOWN},
+                  [RANKS_running_ns] = {TRACE_UNKNOWN}, [RANKS_queued_ns] = {TRACE_UNKNOWN},
+                  [RANKS_off_core_ns] = {TRACE_UNKNOWN}, [RANKS_off_core_mpi_ns] = {TRACE_UNKNOWN},
+                  [RANKS_other_threads_ns] = {TRACE_UNKNOWN},
+                  [RANKS_busy_threads] = {TRACE_UNKNOWN}, [RANKS_cpus_busy_ns] = {TRACE_UNKNOWN},
+                  [RANKS_stolen_ns] = {TRACE_UNKNOWN}, [RANKS_quota_millicores] = {TRACE_UNKNOWN},
+                  [RANKS_throttled_ns] = {TRACE_UNKNOWN}, [RANKS_hidden_ns] = {TRACE_UNKNOWN},
+                  [RANKS_collective_function] = {-1}, [RANKS_collective_communicator] = {-1},
+                  [RANKS_collective_sequence] = {-1}, [RANKS_collective_bytes] = {-1});
         return;
     }
     const struct process *own = &rank->processes.items[0];
@@ -320,10 +321,13 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_busy_threads] = {cores.busy_threads}, [RANKS_cpus_busy_ns] = {cores.cpus_busy_ns},
         [RANKS_stolen_ns] = {cores.stolen_ns}, [RANKS_quota_millicores] = {cores.quota_millicores},
         [RANKS_throttled_ns] = {cores.throttled_ns},
-        [RANKS_hidden_ns] = {collective->function ? rank_duration_ns(rank, header->hidden_ticks) : TRACE_UNKNOWN},
+        [RANKS_hidden_ns] = {collective->function ? rank_duration_ns(rank, header->hidden_ticks)
+                                                  : TRACE_UNKNOWN},
         [RANKS_restarts] = {header->restarts},
         [RANKS_collective_function] = {process_function_id(own, collective->function)},
-        [RANKS_collective_communicator] = {collective->communicator <= own->communicators.count ? (int64_t)collective->communicator - 1 : -1},
+        [RANKS_collective_communicator] = {collective->communicator <= own->communicators.count
+                                               ? (int64_t)collective->communicator - 1
+                                               : -1},
         [RANKS_collective_sequence] = {collective->function ? collective->sequence : -1},
         [RANKS_collective_bytes] = {collective->function ? collective->bytes : -1});
 }

@@ -36,7 +36,7 @@ static void start_session(void)
 {
     GUARD_SCOPE();
     job = (struct job){0, 1, .library = mpi_library.version, .library_mark = "/libmpi",
-                      .if_unfinished = "a rank exited without MPI_Finalize"};
+                       .if_unfinished = "a rank exited without MPI_Finalize"};
     MPI_Comm parent = pmpi.comm_null;
     pmpi.Comm_rank(pmpi.world, &job.rank);
     pmpi.Comm_size(pmpi.world, &job.size);

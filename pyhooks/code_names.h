@@ -14,9 +14,9 @@ enum code_flag {
     CODE_REGION = 4 << SPOOL_FUNCTION_BITS,
     CODE_LINES = 8 << SPOOL_FUNCTION_BITS,
     CODE_OURS = 16 << SPOOL_FUNCTION_BITS, /* filtered, and so are the C calls that it makes */
-    CODE_HAS_LOCALS = 32 << SPOOL_FUNCTION_BITS, /* code_names.c's own */
-    CODE_COMPILED = 64 << SPOOL_FUNCTION_BITS,   /* stands for an extension's function */
-    CODE_MAIN = 128 << SPOOL_FUNCTION_BITS,      /* the interpreter exits after it */
+    CODE_HAS_LOCALS = 32 << SPOOL_FUNCTION_BITS,   /* code_names.c's own */
+    CODE_COMPILED = 64 << SPOOL_FUNCTION_BITS,     /* stands for an extension's function */
+    CODE_MAIN = 128 << SPOOL_FUNCTION_BITS,        /* the interpreter exits after it */
     CODE_OPENS_RANGE = 256 << SPOOL_FUNCTION_BITS, /* the two methods of torch's record_function */
     CODE_CLOSES_RANGE = 512 << SPOOL_FUNCTION_BITS,
 };

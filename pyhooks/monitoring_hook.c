@@ -60,7 +60,8 @@ static COLD py_object *result_that_restores(struct cpython_error error)
 enum event { STARTS, RESUMES, RETURNS, UNWINDS };
 
 /* A callback gets the code, an offset in it, and what it returns or raises. */
-static __attribute__((noinline)) py_object *report_slowly(py_object *const *arguments, enum event event)
+static __attribute__((noinline)) py_object *report_slowly(py_object *const *arguments,
+                                                          enum event event)
 {
     py_object *code = arguments[0];
     struct cpython_error error = {0};
@@ -70,7 +71,8 @@ static __attribute__((noinline)) py_object *report_slowly(py_object *const *argu
     struct place place;
     if (py.known && !code_names_known(code) && !(frames_innermost(&place) && place.code == code))
         code_names_register_compiled(code);
-    bool is_filtered = event >= RETURNS ? hooks_exit(code, event == RETURNS ? arguments[2] : NULL) : hooks_enter(code, event == RESUMES);
+    bool is_filtered = event >= RETURNS ? hooks_exit(code, event == RETURNS ? arguments[2] : NULL)
+                                        : hooks_enter(code, event == RESUMES);
     return error.type ? result_that_restores(error) : is_filtered ? never_again(code) : py.none;
 }
 
@@ -97,7 +99,9 @@ ALWAYS_INLINE py_object *enter(py_object *const *arguments, enum event event)
 ALWAYS_INLINE py_object *leave(py_object *const *arguments)
 {
     struct track *track = recorder_current_track;
-    return LIKELY(track && call_tree_try_exit(track, arguments[0])) ? py.none : report_slowly(arguments, RETURNS);
+    return LIKELY(track && call_tree_try_exit(track, arguments[0]))
+               ? py.none
+               : report_slowly(arguments, RETURNS);
 }
 
 CALLBACK(on_start, enter(arguments, STARTS))

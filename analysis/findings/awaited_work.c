@@ -15,7 +15,8 @@ static double in_other_threads(const struct line_samples *samples, const struct 
 
 /* The function whose lines have the most excess together. A thread that only sleeps may be a timer.
  */
-struct user_line findings_find_worker(struct user_lines *lines, int64_t rank, int64_t baseline, struct interval when, double least_s)
+struct user_line findings_find_worker(struct user_lines *lines, int64_t rank, int64_t baseline,
+                                      struct interval when, double least_s)
 {
     enum { LINES_LOOKED_AT = 32 };
     user_line_list list = user_lines_list(lines, rank, baseline, in_other_threads, &when);
@@ -72,7 +73,10 @@ static const struct function_profile *find_coroutine(const struct line_samples *
 static void follow(struct finding *finding, struct user_lines *lines)
 {
     finding->blocked_line = finding->cause_line;
-    struct user_line worker = findings_find_worker(lines, finding->rank, finding->most_waiting, (struct interval){finding->blocked_line.first_ns, finding->blocked_line.last_ns}, EXPLAINING_SHARE * finding->excess_s);
+    struct user_line worker = findings_find_worker(
+        lines, finding->rank, finding->most_waiting,
+        (struct interval){finding->blocked_line.first_ns, finding->blocked_line.last_ns},
+        EXPLAINING_SHARE * finding->excess_s);
     const struct function_profile *awaited = worker.function;
     if (!awaited && finding->blocked_line.library && is_of_asyncio(finding->blocked_line.library))
         awaited = find_coroutine(user_lines_samples(lines, finding->rank));

@@ -167,7 +167,8 @@ typedef bool finding_rule(struct findings *findings, const struct evidence *evid
 FINDING_RULES(X)
 #undef X
 
-/* In a rank's other threads and children, the function that has `least_s` more than `baseline`'s. */
+/* In a rank's other threads and children, the function that has `least_s` more than `baseline`'s.
+ */
 struct user_line findings_find_worker(struct user_lines *lines, int64_t rank, int64_t baseline,
                                       struct interval when, double least_s);
 bool findings_would_show(const struct profile *profile, double weighed_s);

@@ -6,9 +6,9 @@
 /* Some communication always comes after the last gradient, and a small amount is all latency. */
 #define EXPOSED_SHARE 0.2 /* of the steps' time */
 #define LEAST_STEP_BYTES 1e6
-#define RARE_SHARE 0.25   /* of the steps */
-#define ALONE_SHARE 0.5   /* of the worst rank's time, which no other rank reaches */
-#define WORKER_SHARE 0.3  /* of the time starved, for a worker's function to be named */
+#define RARE_SHARE 0.25  /* of the steps */
+#define ALONE_SHARE 0.5  /* of the worst rank's time, which no other rank reaches */
+#define WORKER_SHARE 0.3 /* of the time starved, for a worker's function to be named */
 
 static double waiting_s(const struct waits *waits, size_t position)
 {
@@ -97,7 +97,8 @@ bool find_starved_training(struct findings *findings, const struct evidence *evi
         return true;
     finding.cause_line = findings_find_worker(evidence->lines, rank, -1, INTERVAL_ALL,
                                               WORKER_SHARE * finding.saving_s);
-    for (struct finding *other = findings->list; other < findings->list + findings->count; other++) {
+    for (struct finding *other = findings->list; other < findings->list + findings->count;
+         other++) {
         if (!finding_is_imbalance(other) || !other->weighed_s ||
             !user_line_is_same(other->blocked_line.site ?: other->cause_line.site,
                                finding.blocked_line.site))
@@ -137,8 +138,11 @@ bool find_slow_steps(struct findings *findings, const struct evidence *evidence)
     finding.count = slow->count;
     finding.cause_line = user_lines_first(evidence->lines, rank, -1, in_slow_call, &slow->node);
     finding.library = slow->library && slow->library->kind == FUNCTION_PYTHON &&
-                              python_path_module_part(slow->library->file) ? slow->library : NULL;
-    for (struct finding *other = findings->list; other < findings->list + findings->count; other++) {
+                              python_path_module_part(slow->library->file)
+                          ? slow->library
+                          : NULL;
+    for (struct finding *other = findings->list; other < findings->list + findings->count;
+         other++) {
         bool is_same = user_line_is_same(other->cause_line.site, finding.cause_line.site) ||
                        user_line_is_same(other->blocked_line.site, finding.cause_line.site) ||
                        (other->function == finding.function && !finding.cause_line.site);

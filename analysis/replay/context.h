@@ -53,7 +53,7 @@ struct location {
     int32_t last_site;
     bool receives_probed, is_collective;
     bool was_small, is_in_pieces; /* of its last collective */
-    int64_t left_collective_ns; /* when its last call ended, if that was a collective; or 0 */
+    int64_t left_collective_ns;   /* when its last call ended, if that was a collective; or 0 */
     uint64_t partitioned_round; /* names the request and its start, for the next operation; or 0 */
 };
 

@@ -19,7 +19,7 @@ struct history *history_make(int room)
     struct history *history =
         malloc(sizeof *history + (size_t)room * sizeof(struct history_interval));
     if (history)
-        *history = (struct history){.references = 1};
+        *history = (struct history){.references = 1, .synced_ns = INT64_MIN};
     return history;
 }
 
@@ -32,6 +32,7 @@ bool history_merge_old(struct history **own)
     if (history != *own) {
         memcpy(history->intervals, (*own)->intervals,
                HISTORY_ENTRIES * sizeof(struct history_interval));
+        history->synced_ns = (*own)->synced_ns;
         (*own)->references--;
         *own = history;
     }
@@ -39,6 +40,9 @@ bool history_merge_old(struct history **own)
     int old = HISTORY_ENTRIES - KEPT_RECENT, kept = 0;
     int64_t end_ns = intervals[old - 1].end_ns;
     for (int i = 0; i < old; i++) {
+        /* Merged with later ones, they would blur the window that matters. */
+        if (intervals[i].end_ns <= history->synced_ns)
+            continue;
         int alike = 0, shortest = 0;
         for (; alike < kept && !are_alike(&intervals[alike], &intervals[i]); alike++)
             shortest = intervals[alike].ns < intervals[shortest].ns ? alike : shortest;

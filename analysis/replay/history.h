@@ -18,6 +18,7 @@ struct history_interval {
 /* While it is shared, intervals are only appended, so a count of them is a snapshot. */
 struct history {
     int references, count;
+    int64_t synced_ns; /* no window begins before this */
     struct history_interval intervals[];
 };
 

@@ -9,7 +9,7 @@ enum {
     LONGEST_TINY_NS = 20000,
     LONGEST_PAUSE_NS = 20000, /* collectives further apart have work between them */
     LONGEST_TORCH_PAUSE_NS = 100000,
-    CALLING_NS = 2000,        /* what a program spends on making one call, at most */
+    CALLING_NS = 2000, /* what a program spends on making one call, at most */
 };
 
 static struct call_sums *sums_of(struct replay_context *context, const struct location *location)
@@ -156,9 +156,10 @@ static void note_small_collective(struct replay_context *context, struct locatio
         location->is_in_pieces = true;
         return;
     }
-    location->was_small = location->is_collective && location->left_collective_ns &&
-                          pause_ns < (location->is_in_pieces ? LONGEST_TORCH_PAUSE_NS : LONGEST_PAUSE_NS) &&
-                          location->bytes <= TINY_BYTES;
+    location->was_small =
+        location->is_collective && location->left_collective_ns &&
+        pause_ns < (location->is_in_pieces ? LONGEST_TORCH_PAUSE_NS : LONGEST_PAUSE_NS) &&
+        location->bytes <= TINY_BYTES;
     location->is_in_pieces = false;
     if (location->was_small) {
         struct call_sums *sums = sums_of(context, location);
@@ -182,7 +183,8 @@ static void note_message_patterns(struct replay_context *context, struct locatio
         sums->tiny_messages += location->messages;
         sums->tiny_ns += MIN(ns, LONGEST_TINY_NS);
     }
-    bool follows_size = !location->messages && !(path->traits & TRAIT_ASYNCHRONOUS) && location->last_bytes &&
+    bool follows_size = !location->messages && !(path->traits & TRAIT_ASYNCHRONOUS) &&
+                        location->last_bytes &&
                         location->last_bytes <= (int64_t)sizeof(int64_t) * context->rank_count;
     if (location->bytes >= LARGE_BYTES && path->site >= 0 && path->site == location->last_site &&
         (location->receives_probed || follows_size))
@@ -213,7 +215,7 @@ static void note_sync(struct replay_context *context, struct location *location,
     if (!dep->syncs_all || !dep->membership ||
         dep->membership->comm->members < context->rank_count || !cursor->is_main)
         return;
-    rank->synced_ns = synced_ns;
+    rank->synced_ns = cursor->history->synced_ns = synced_ns;
     if (location_path(location)->in_scope && rank->is_chosen)
         context->out_of_memory |= !rounds_add(&context->replay->rounds.items[0], cursor->rank,
                                               cursor->useful_ns - location->round_useful_ns, true);

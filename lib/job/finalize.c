@@ -236,8 +236,8 @@ void finalize_at_exit(const char *why, bool failed)
         return;
     }
     bool has_time = spool->ends_apart && (!failed || last_rank_has_launcher());
-    for (int i = 0; !has_time && i < EXIT_WAIT_STEPS &&
-                    local_ranks_scan(spool_place()->folder, NULL).running;
+    for (int i = 0;
+         !has_time && i < EXIT_WAIT_STEPS && local_ranks_scan(spool_place()->folder, NULL).running;
          i++)
         nanosleep(&(struct timespec){0, EXIT_WAIT_STEP_NS}, NULL);
     if (has_time || (spool->ends_apart && !local_ranks_scan(spool_place()->folder, NULL).running))

@@ -43,9 +43,9 @@ void last_rank_tell_launcher(const struct spool_place *launcher)
         name_list(launchers_list, launcher);
     struct launched_job job;
     describe_own_job(&job);
-    SCOPED_FILE list = spool->secondary ? -1
-                                        : open(launchers_list,
-                                               O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    SCOPED_FILE list = spool->secondary
+                           ? -1
+                           : open(launchers_list, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (list < 0 || write(list, &job, sizeof job) != sizeof job)
         launchers_list[0] = '\0';
 }

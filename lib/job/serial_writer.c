@@ -26,7 +26,7 @@ void serial_writer_say_kept(const char *why, const char *folder)
 }
 
 bool serial_writer_run(const char *folder, int only_owner, char trace[PATH_MAX],
-                             struct failure *failure)
+                       struct failure *failure)
 {
     if (process_facts_output_is_discarded())
         return text_format(trace, PATH_MAX, "%s", process_facts_output());

@@ -165,8 +165,8 @@ static const void *dynamic_address(const struct link_map *object, ElfW(Sxword) t
     return (const void *)(value && value < object->l_addr ? object->l_addr + value : value);
 }
 
-static void rebind(struct link_map *object, bool with_own,
-                   bool (*choose)(struct import *, void *), void *context)
+static void rebind(struct link_map *object, bool with_own, bool (*choose)(struct import *, void *),
+                   void *context)
 {
     static const ElfW(Sxword) tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
     const ElfW(Sym) *symbols = dynamic_address(object, DT_SYMTAB);
@@ -178,8 +178,8 @@ static void rebind(struct link_map *object, bool with_own,
         for (size_t i = t ? 0 : dynamic_value(object, DT_RELACOUNT); i < count; i++) {
             const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(rows[i].r_info)];
             uint32_t type = ELF64_R_TYPE(rows[i].r_info);
-            if ((symbol->st_shndx != SHN_UNDEF && !with_own) || !symbol->st_name || rows[i].r_addend ||
-                (type != BY_ADDRESS && type != BY_TABLE && type != BY_CALL))
+            if ((symbol->st_shndx != SHN_UNDEF && !with_own) || !symbol->st_name ||
+                rows[i].r_addend || (type != BY_ADDRESS && type != BY_TABLE && type != BY_CALL))
                 continue;
             void **slot = (void **)(object->l_addr + rows[i].r_offset);
             struct import import = {names + symbol->st_name,

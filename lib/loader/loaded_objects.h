@@ -39,7 +39,8 @@ struct import {
 /* Calls `choose` for each undefined symbol that `object` uses; true rebinds it to `address`. */
 void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import *, void *context),
                            void *context);
-/* Likewise, and for its own exported functions, where it calls them by name or by a virtual table. */
+/* Likewise, and for its own exported functions, where it calls them by name or by a virtual table.
+ */
 void loaded_objects_rebind_all(struct link_map *object,
                                bool (*choose)(struct import *, void *context), void *context);
 

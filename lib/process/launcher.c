@@ -79,7 +79,8 @@ uint64_t launcher_local_key(uint64_t key)
     return hash_add(hash_text(key, host), network.st_ino);
 }
 
-/* Children inherit its variables, and users leave them set, so the parent must be torchrun itself. */
+/* Children inherit its variables, and users leave them set, so the parent must be torchrun itself.
+ */
 static bool complete_torchrun(struct launch *launch)
 {
     char path[64], words[4096];

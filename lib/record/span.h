@@ -134,7 +134,8 @@ ALWAYS_INLINE void span_end(struct span *span, enum time_class time_class)
         if (span->found_nothing)
             timeline_add_poll(track, frame->node, frame->start_ticks, span->end_ticks);
         else
-            timeline_add_call(track, frame->function & FRAME_CONTINUED ? RECORD_CONTINUED : RECORD_CALL,
+            timeline_add_call(track,
+                              frame->function & FRAME_CONTINUED ? RECORD_CONTINUED : RECORD_CALL,
                               frame->node, frame->start_ticks, span->end_ticks);
     }
     guard.frames[time_class] = 0;

@@ -43,7 +43,8 @@ static bool choose(struct import *import, void *context)
         if (strcmp(import->name, binding->hook->symbol) != 0)
             continue;
         if (!binding->target)
-            binding->target = dlsym(RTLD_DEFAULT, import->name) ?: dlsym(search->python, import->name);
+            binding->target =
+                dlsym(RTLD_DEFAULT, import->name) ?: dlsym(search->python, import->name);
         import->address = torch_stubs[i];
         return search->binds && binding->target;
     }

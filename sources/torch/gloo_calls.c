@@ -71,7 +71,8 @@ static uint32_t function_of(enum operation_id id)
 {
     const char *name = operations[id].name;
     if (!call_functions[id]) {
-        transfer_functions[id] = functions_intern(FUNCTION_TRANSFER, strchr(name, ':') + 1, "", 0, "");
+        transfer_functions[id] =
+            functions_intern(FUNCTION_TRANSFER, strchr(name, ':') + 1, "", 0, "");
         call_functions[id] = functions_intern(FUNCTION_COMM, name, "", 0, "");
     }
     return call_functions[id];
@@ -347,7 +348,12 @@ static uintptr_t monitored_barrier(struct torch_call *call)
 #define ALL_TO_ALL "RKNS_15AllToAllOptionsE"
 #define WAIT "4waitENSt6chrono8durationIlSt5ratioILl1ELl1000EEEE"
 #define METHOD(mangled, name, ...) \
-    {GLOO mangled, issue, NULL, &(const struct method){OF_##name, __VA_ARGS__}}
+    { \
+        GLOO mangled, issue, NULL, &(const struct method) \
+        { \
+            OF_##name, __VA_ARGS__ \
+        } \
+    }
 
 /* Where two rows differ only in the method's name, it was renamed between versions. */
 const struct torch_hook gloo_calls_hooks[] = {
@@ -357,7 +363,8 @@ const struct torch_hook gloo_calls_hooks[] = {
     METHOD("6gather" LISTS_AND_LIST "RKNS_13GatherOptionsE", gather, TENSOR_LIST, 2, 3),
     METHOD("9allreduce" LIST ALL_REDUCE, all_reduce, TENSOR_LIST, 1),
     METHOD("16allreduce_sparse" LIST ALL_REDUCE, all_reduce, TENSOR_LIST, 1),
-    METHOD("19allreduce_coalesced" LIST "RKNS_25AllreduceCoalescedOptionsE", all_reduce, TENSOR_LIST, 1),
+    METHOD("19allreduce_coalesced" LIST "RKNS_25AllreduceCoalescedOptionsE", all_reduce,
+           TENSOR_LIST, 1),
     METHOD("9allgather" LISTS_AND_LIST ALL_GATHER, all_gather, TENSOR_LIST, 2),
     METHOD("19allgather_coalesced" LISTS_AND_LIST ALL_GATHER, all_gather, TENSOR_LIST, 2),
     METHOD("15_allgather_base" TWO_TENSORS ALL_GATHER, all_gather, ONE_TENSOR, 2),
@@ -367,8 +374,10 @@ const struct torch_hook gloo_calls_hooks[] = {
     METHOD("14reduce_scatter" LIST_AND_LISTS REDUCE_SCATTER, reduce_scatter, TENSOR_LISTS, 2),
     METHOD("20_reduce_scatter_base" TWO_TENSORS REDUCE_SCATTER, reduce_scatter, ONE_TENSOR, 2),
     METHOD("21reduce_scatter_single" TWO_TENSORS REDUCE_SCATTER, reduce_scatter, ONE_TENSOR, 2),
-    METHOD("31reduce_scatter_tensor_coalesced" TWO_LISTS REDUCE_SCATTER, reduce_scatter, TENSOR_LIST, 2),
-    METHOD("31reduce_scatter_single_coalesced" TWO_LISTS REDUCE_SCATTER, reduce_scatter, TENSOR_LIST, 2),
+    METHOD("31reduce_scatter_tensor_coalesced" TWO_LISTS REDUCE_SCATTER, reduce_scatter,
+           TENSOR_LIST, 2),
+    METHOD("31reduce_scatter_single_coalesced" TWO_LISTS REDUCE_SCATTER, reduce_scatter,
+           TENSOR_LIST, 2),
     METHOD("8alltoall" TWO_LISTS ALL_TO_ALL, all_to_all, TENSOR_LIST, 2),
     METHOD("13alltoall_base" TWO_TENSORS SPLITS ALL_TO_ALL, all_to_all, ONE_TENSOR, 2),
     METHOD("17all_to_all_single" TWO_TENSORS SPLITS ALL_TO_ALL, all_to_all, ONE_TENSOR, 2),

@@ -142,10 +142,9 @@ static uintptr_t make_back_end(struct torch_call *call)
     bool is_default = !has_default, starts = is_default && enter_job(made.rank, made.size);
     if (is_default && has_joined && leads_job())
         job_resume();
-    torch_call_begin_span(call,
-                          functions_intern(FUNCTION_COMM,
-                                           starts ? "gloo:init_process_group" : "gloo:new_group",
-                                           "", 0, ""));
+    torch_call_begin_span(
+        call, functions_intern(FUNCTION_COMM, starts ? "gloo:init_process_group" : "gloo:new_group",
+                               "", 0, ""));
     uintptr_t result = torch_call_forward(call, end_making);
     if (is_default)
         world = made;
@@ -181,7 +180,8 @@ static uintptr_t destroy_back_end(struct torch_call *call)
     return torch_call_forward(call, NULL);
 }
 
-/* The trace's ranks are the default group's, unless MPI has made the job and numbers them otherwise. */
+/* The trace's ranks are the default group's, unless MPI has made the job and numbers them
+ * otherwise. */
 static bool world_is_job(void)
 {
     return world.address ? world.rank == spool->rank && world.size == spool->ranks
@@ -191,8 +191,8 @@ static bool world_is_job(void)
 /* A group that lists no members has all ranks. Without a name, `name` is empty. */
 static void add_group(struct back_end back_end, const char *name)
 {
-    struct communicator group = {{NULL, PEER_OUTSIDE, 0, back_end.size},
-                                 .rank = back_end.rank, .size = back_end.size};
+    struct communicator group = {
+        {NULL, PEER_OUTSIDE, 0, back_end.size}, .rank = back_end.rank, .size = back_end.size};
     const struct torch_vector *listed = group_ranks(back_end.address);
     bool is_listed = listed->end - listed->begin == back_end.size * (ptrdiff_t)sizeof(uint64_t),
          is_known = world_is_job() && (is_listed || back_end.size == spool->ranks);

@@ -56,7 +56,8 @@ void work_set_blocked(bool blocked)
     is_blocked = blocked;
 }
 
-/* Each of the first collectives has a slot, and later ones eight for each doubling of their number. */
+/* Each of the first collectives has a slot, and later ones eight for each doubling of their number.
+ */
 static struct spool_clock_anchor *next_anchor(void)
 {
     enum { DENSE_BITS = 5, KEPT_BITS = 3 };
@@ -102,8 +103,8 @@ static void conclude(struct work_request *request)
 
 static void remember(struct work_request *request, const void *work)
 {
-    if (request_of(work) != request &&
-        !(ARRAY_PUSH(request->works, work) && map_put(&by_work, (uintptr_t)work, (uintptr_t)request)))
+    if (request_of(work) != request && !(ARRAY_PUSH(request->works, work) &&
+                                         map_put(&by_work, (uintptr_t)work, (uintptr_t)request)))
         spool_note(SHORTFALL_ORDER_LOST);
 }
 
@@ -114,7 +115,8 @@ static void forget(struct work_request *request)
             map_remove(&by_work, (uintptr_t)*work);
 }
 
-/* A Work's address is used again once it has been freed, for which a message need not be awaited. */
+/* A Work's address is used again once it has been freed, for which a message need not be awaited.
+ */
 static void drop_message_at(const void *work)
 {
     struct work_request *earlier = request_of(work);
@@ -181,7 +183,8 @@ void work_finished(const void *work, bool failed)
 bool work_peek(const void *work, struct work_wait *wait)
 {
     LOCKED;
-    const struct work_request *request = work ? request_of(work) : TAILQ_LAST(&collectives, work_list);
+    const struct work_request *request =
+        work ? request_of(work) : TAILQ_LAST(&collectives, work_list);
     if (request && request->is_issued)
         *wait = (struct work_wait){request->envelope, request->function};
     return request && request->is_issued;

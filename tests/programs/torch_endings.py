@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -21,8 +22,8 @@ dist.init_process_group("gloo")
 for _ in range(2):
     dist.all_reduce(torch.ones(4))
 if dist.get_rank() == 1:
-    if way == "raise" or (way == "restart" and not os.path.exists("failed")):
-        open("failed", "w").close()
+    if way == "raise" or (way == "restart" and not Path("failed").exists()):
+        Path("failed").touch()
         raise ValueError
     if way == "kill":
         os.kill(os.getpid(), signal.SIGKILL)

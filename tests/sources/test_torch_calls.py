@@ -63,7 +63,9 @@ def test_waits_are_at_the_lines_that_block(calls):
     job, _ = calls
     summary = job.summary("--waits", "--per-rank")
     by_line = {(wait["line"], wait["kind"]): wait["time_s"] for wait in summary["waits"]}
-    assert by_line[line_of(PROGRAM, "late sender"), "late_sender"][2] == pytest.approx(0.2, abs=0.03)
+    assert by_line[line_of(PROGRAM, "late sender"), "late_sender"][2] == pytest.approx(
+        0.2, abs=0.03
+    )
     for mark in ("for the work", "for the future"):
         waited = by_line[line_of(PROGRAM, mark), "wait_at_collective"]
         assert waited == pytest.approx([0, 0.2, 0.2], abs=0.04)

@@ -61,7 +61,9 @@ def test_two_spawned_jobs_at_once_stay_apart_despite_stale_variables(job):
         job.run(*command, "spawn", "tcp://127.0.0.1:2971", 5, env=stale)
         assert forked.wait(60) == 0
     assert_tidy(job, "trace.1.h5", "trace.h5")
-    counts = [job.summary("--per-rank", trace=name).calls("gloo:all_reduce") for name in job.files()]
+    counts = [
+        job.summary("--per-rank", trace=name).calls("gloo:all_reduce") for name in job.files()
+    ]
     assert sorted(counts) == [[6, 6], [10, 10]]
 
 
@@ -207,7 +209,9 @@ def test_an_unknown_version_is_left_alone(job):
         import numpy
         print("unharmed")
     """)
-    launcher = job.script(f"import subprocess; subprocess.run(['{python('py3.11')}', '{script}'])", "torchrun")
+    launcher = job.script(
+        f"import subprocess; subprocess.run(['{python('py3.11')}', '{script}'])", "torchrun"
+    )
     variables = ["RANK=0", "WORLD_SIZE=1", "LOCAL_WORLD_SIZE=1", "TORCHELASTIC_RUN_ID=none"]
     done = job.run(*job.preload(), *variables, python("py3.11"), launcher)
     assert done.stdout == "unharmed\n"

@@ -29,7 +29,11 @@ def test_the_straggler_is_named(straggling):
     summary = job.summary()
     assert (summary["ranks"], summary["complete"], summary["mpi_library"]) == (ranks, True, None)
     finding = summary["findings"][0]
-    assert (finding["kind"], finding["name"], finding["rank"]) == ("imbalance", "augment", ranks - 1)
+    assert (finding["kind"], finding["name"], finding["rank"]) == (
+        "imbalance",
+        "augment",
+        ranks - 1,
+    )
     assert finding["wait_s"] == pytest.approx((ranks - 1) * STEPS * 0.07, rel=0.1)
     assert finding["user_line"]["line"] == line_of(PROGRAM, "in augment")
     backward = line_of(PROGRAM, "in backward")
@@ -63,7 +67,7 @@ def test_steps_are_split(straggling):
     assert sum(steps[f"{part}_s"][0] for part in parts) == pytest.approx(steps["step_s"][0])
     assert summary.function("the loss")["kind"] == "region"
     assert summary.calls("the loss") == [STEPS] * ranks
-    assert job.summary("--region", "the loss")["wall_s"] == slept(STEPS * 0.0055)
+    assert job.summary("--region", "the loss")["per_rank"][0]["useful_s"] == slept(STEPS * 0.0055)
 
 
 def test_the_other_commands_read_it(straggling):
@@ -73,12 +77,15 @@ def test_the_other_commands_read_it(straggling):
     assert re.search(rf"critical path\n.* {ranks - 1}  .*augment", job.text("--waits"))
     job.run("mpyprof-report", "trace.h5", "-o", "report.html")
     assert "training steps" in (job.folder / "report.html").read_text()
-    assert "augment" in job.run("mpyprof-export", "--to=folded", "trace.h5", "-o", "/dev/stdout").stdout
+    assert (
+        "augment"
+        in job.run("mpyprof-export", "--to=folded", "trace.h5", "-o", "/dev/stdout").stdout
+    )
     job.run("mpyprof-export", "--to=perfetto", "trace.h5", "-o", "trace.perfetto")
     job.run("mpyprof-export", "--to=otf2", "trace.h5", "-o", "otf2")
     events = job.run("otf2-print", *job.folder.glob("otf2/*.otf2")).stdout
     assert len(re.findall("COLLECTIVE_COMPLETE.*ALLREDUCE", events)) == ranks * (2 * STEPS - 1)
-    assert f"on {ranks} ranks" in job.run("mpyprof-diff", "trace.h5", "trace.h5").stdout
+    assert f"on {ranks} ranks" in job.run("mpyprof-diff", "trace.h5", "--vs", "trace.h5").stdout
 
 
 def test_a_balanced_job_gets_no_finding_and_the_same_losses(job):
@@ -99,7 +106,11 @@ def test_starved_by_the_loader(job):
 def test_one_slow_step_in_many(job):
     train(job, "checkpoint")
     (finding,) = job.summary()["findings"]
-    assert (finding["kind"], finding["name"], finding["rank"]) == ("slow_steps", "save_checkpoint", 0)
+    assert (finding["kind"], finding["name"], finding["rank"]) == (
+        "slow_steps",
+        "save_checkpoint",
+        0,
+    )
     assert finding["saving_s"] == slept(0.8) and "first step 13" in finding["evidence"]
     assert finding["user_line"]["line"] == line_of(PROGRAM, "in save_checkpoint")
 

@@ -34,9 +34,11 @@ static OTF2_Paradigm paradigm_of(const struct function_profile *function)
 
 const struct otf2_collective *otf2_collective(const struct function_profile *function)
 {
-    static const char *const as_in_mpi[][2] = {
-        {"broadcast", "bcast"}, {"all_reduce", "allreduce"}, {"all_gather", "allgather"},
-        {"all_to_all", "alltoallv"}, {"monitored_barrier", "barrier"}};
+    static const char *const as_in_mpi[][2] = {{"broadcast", "bcast"},
+                                               {"all_reduce", "allreduce"},
+                                               {"all_gather", "allgather"},
+                                               {"all_to_all", "alltoallv"},
+                                               {"monitored_barrier", "barrier"}};
     const char *name = function->name, *colon = strchr(name, ':');
     if (function->kind == FUNCTION_COMM && colon)
         name = colon + 1;

@@ -38,7 +38,9 @@ void summary_print_functions(const struct summary *summary)
                : precision                 ? (precision[0] == 'd' ? "  ~DP ops" : "  ~SP ops")
                : profile->flops_source == FLOPS_FROM_HARDWARE ? "   ~FLOPs"
                                                               : "    FLOPs",
-               phases->functions_estimated ? "~main loop," : phases->functions_of_loop ? "main loop," : "time",
+               phases->functions_estimated ? "~main loop,"
+               : phases->functions_of_loop ? "main loop,"
+                                           : "time",
                summary_comm_name(profile), phases->functions_of_loop ? "" : ", by rank");
     for (size_t i = 0; i < phases->functions.count && i < rows; i++)
         print_function(profile, &phases->functions.items[i]);
@@ -77,7 +79,8 @@ void summary_print_mpi_calls(const struct summary *summary)
         if (!function_communicates(profile->ranked.items[i]))
             continue;
         if (!printed++)
-            printf(SPREAD_HEADING " %8s %10s  %s call\n", "bytes", "bandwidth", summary_comm_name(profile));
+            printf(SPREAD_HEADING " %8s %10s  %s call\n", "bytes", "bandwidth",
+                   summary_comm_name(profile));
         print_mpi_call(summary, profile->ranked.items[i]);
     }
 }
@@ -124,7 +127,8 @@ void summary_print_tree(const struct summary *summary)
     double threshold_s = threshold_for(&shown, summary_limit(summary, TREE_LINES));
     if (!summary->top && shown.count > TREE_LINES)
         threshold_s = fmax(threshold_s, summary->profile.facts.runtime_s / 10000);
-    printf(SPREAD_HEADING " %8s  call tree (time with %s, by rank)\n", "self", summary_comm_name(&summary->profile));
+    printf(SPREAD_HEADING " %8s  call tree (time with %s, by rank)\n", "self",
+           summary_comm_name(&summary->profile));
     FOR_EACH (path, shown) {
         if (path->mean_s < threshold_s)
             continue;

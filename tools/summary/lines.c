@@ -117,7 +117,9 @@ static void print_sites(const struct summary *summary, const line_list *sites, s
 void summary_print_lines(const struct summary *summary)
 {
     print_timed(summary);
-    print_sites(summary, &summary->lines.sites, SITES_SHOWN, summary->profile.uses_torch ? "call, and the line that made it or waited for it" : "MPI call, and the line that made it");
+    print_sites(summary, &summary->lines.sites, SITES_SHOWN,
+                summary->profile.uses_torch ? "call, and the line that made it or waited for it"
+                                            : "MPI call, and the line that made it");
     print_sites(summary, &summary->lines.collections, COLLECTIONS_SHOWN,
                 "collection, and the line that was allocating");
 }

@@ -9,8 +9,9 @@
 
 /* With any of these, the totals may lack calls. */
 enum {
-    TOTALS_INEXACT = SHORTFALL_CALLS_LOST | SHORTFALL_DAMAGED | SHORTFALL_NO_BACK_END | SHORTFALL_TORCH_UNSEEN |
-                     SHORTFALL_PYTHON_UNKNOWN | SHORTFALL_PYTHON_HOOK_TAKEN,
+    TOTALS_INEXACT = SHORTFALL_CALLS_LOST | SHORTFALL_DAMAGED | SHORTFALL_NO_BACK_END |
+                     SHORTFALL_TORCH_UNSEEN | SHORTFALL_PYTHON_UNKNOWN |
+                     SHORTFALL_PYTHON_HOOK_TAKEN,
     SPARES_TOTALS = SHORTFALL_TIMELINE_CAPPED | SHORTFALL_PATHS_FOLDED,
     SHORTAGES = SHORTFALL_SPOOL_FAILED | SHORTFALL_NO_DESCRIPTORS | SHORTFALL_NO_MEMORY,
 };
@@ -21,7 +22,8 @@ static const struct {
 } shortfall_meanings[] = {
     {SHORTFALL_DAMAGED, "The spool was damaged, and only part of it was read"},
     {SHORTFALL_NO_BACK_END, "MPI calls were not recorded, for want of a back end"},
-    {SHORTFALL_TORCH_UNSEEN, "Some of PyTorch's communication was not recorded; the job's log says why"},
+    {SHORTFALL_TORCH_UNSEEN,
+     "Some of PyTorch's communication was not recorded; the job's log says why"},
     {SHORTFALL_PYTHON_UNKNOWN, "This Python is not a known version; calls may be missing"},
     {SHORTFALL_PYTHON_HOOK_TAKEN, "Another tool took Python's hook; calls or lines may be missing"},
     {SHORTFALL_SPOOL_FAILED, "The spool ran out of room, or was deleted"},
@@ -153,7 +155,8 @@ static void print_overhead(const struct profile *profile)
 static void print_scope(const struct profile *profile)
 {
     if (profile->restarts)
-        printf("This is restart %lld of an elastic job; each earlier attempt has a trace of its own.\n",
+        printf("This is restart %lld of an elastic job; each earlier attempt has a trace of its "
+               "own.\n",
                (long long)profile->restarts);
     double paused_s = 0;
     FOR_EACH (rank, profile->ranks)

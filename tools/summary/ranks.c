@@ -82,13 +82,14 @@ void summary_print_ranks(const struct summary *summary)
     const struct profile *profile = &summary->profile;
     const char *precision = flops_only_precision(profile);
     struct words legend;
-    TEXT_SET(legend.text, "%s. %s", profile->is_often_off_core ? "" : "# compute  ", summary_comm_name(profile));
+    TEXT_SET(legend.text, "%s. %s", profile->is_often_off_core ? "" : "# compute  ",
+             summary_comm_name(profile));
     if (profile->is_often_off_core)
-        printf("%6s %9s %9s %9s %9s  %*s  ", "rank", "# compute", "- blocked", "! no core", legend.text,
-               SHORT_BAR_COLUMNS + 10, "peak memory");
+        printf("%6s %9s %9s %9s %9s  %*s  ", "rank", "# compute", "- blocked", "! no core",
+               legend.text, SHORT_BAR_COLUMNS + 10, "peak memory");
     else
-        printf("%6s %9s %9s  %-*s %11s  ", "rank", "compute", summary_comm_name(profile), BAR_COLUMNS,
-               legend.text, "peak memory");
+        printf("%6s %9s %9s  %-*s %11s  ", "rank", "compute", summary_comm_name(profile),
+               BAR_COLUMNS, legend.text, "peak memory");
     printf("%s%shost: CPUs\n", profile->facts.python[0] ? "imports  " : "",
            !flops_are_notable(profile)       ? ""
            : !flops_have_real_times(profile) ? "  FLOPs  "

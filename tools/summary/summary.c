@@ -54,8 +54,8 @@ bool summary_begin(struct summary *summary, struct trace *trace)
            named_sums_of_tracks(&summary->tracks, profile) &&
            verdict_find(&summary->verdict, profile) &&
            roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
-           phases_find(&summary->phases, profile) && training_find(&summary->training, profile) && find_lines(summary) &&
-           wait_for_graph_find(&summary->wait_for_graph, profile) &&
+           phases_find(&summary->phases, profile) && training_find(&summary->training, profile) &&
+           find_lines(summary) && wait_for_graph_find(&summary->wait_for_graph, profile) &&
            (!summary->tree || call_paths_merge(&summary->paths, profile, INTERVAL_ALL));
 }
 
@@ -68,7 +68,8 @@ bool summary_explain(struct summary *summary, bool with_waits, struct replay_obs
         (group->rank != 0 ||
          findings_make(&summary->findings,
                        &(struct evidence){&summary->profile, &summary->waits, &summary->roles,
-                                          &summary->phases, summary->user_lines, &summary->training}));
+                                          &summary->phases, summary->user_lines,
+                                          &summary->training}));
     progress_end();
     return well;
 }

@@ -74,7 +74,8 @@ static bool print_polling(const struct summary *summary)
 }
 
 /* "it computes for 2 s", unless a notable part of that is no computing. */
-static struct words word_useful_time(const struct rank_profile *rank, const char *comm, bool briefly)
+static struct words word_useful_time(const struct rank_profile *rank, const char *comm,
+                                     bool briefly)
 {
     const double notable_share = 0.2;
     bool is_blocked = !(rank->descheduled_s > rank->blocked_s);

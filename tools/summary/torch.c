@@ -8,7 +8,8 @@
 
 enum { RANK_LINES = 4 };
 
-static const char *const parts[STEP_PARTS] = {"data", "forward", "backward", "comm", "optimizer", "other"};
+static const char *const parts[STEP_PARTS] = {"data", "forward",   "backward",
+                                              "comm", "optimizer", "other"};
 
 /* The time hidden is known only for the whole run. */
 static double hidden_a_step_s(const struct summary *summary, size_t position)
@@ -46,7 +47,8 @@ void summary_print_training(const struct summary *summary)
     }
     bool shows_all = summary->per_rank || known <= summary_squeezed(summary, RANK_LINES);
     printf("\nMean of %" PRId64 " training steps, after %" PRId64 " of warm-up (%s)%s:\n%6s %9s",
-           training->steps, training->warm_up_steps, wording_seconds(least ? least->warm_up_s : NAN).text,
+           training->steps, training->warm_up_steps,
+           wording_seconds(least ? least->warm_up_s : NAN).text,
            shows_all ? "" : ", on the ranks that block least and most", "rank", "step");
     for (int part = 0; part < STEP_PARTS; part++)
         printf(" %9s", parts[part]);
@@ -58,7 +60,8 @@ void summary_print_training(const struct summary *summary)
 
 enum { WHOLE_STEP = STEP_PARTS, HIDDEN_PART, WARM_UP };
 
-static void print_list(struct json *json, const struct summary *summary, const char *name, int figure)
+static void print_list(struct json *json, const struct summary *summary, const char *name,
+                       int figure)
 {
     char key[32];
     TEXT_SET(key, "%s_s", name);

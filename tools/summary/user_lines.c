@@ -124,7 +124,8 @@ void summary_print_hot_lines(const struct summary *summary)
     size_t rows = summary_squeezed(summary, HOT_LINES), count = notable_hot_lines(hot, rows);
     if (count)
         printf("\n%8s %8s  hottest lines (%soutside %s; ~ is estimated from samples)\n", "~mean",
-               "~max", summary->phases.steps ? "main loop, " : "", summary_comm_name(&summary->profile));
+               "~max", summary->phases.steps ? "main loop, " : "",
+               summary_comm_name(&summary->profile));
     for (size_t i = 0, printed = 0; i < count && printed < rows; i++, printed++) {
         const struct user_line *line = &hot->list[i].line;
         printf("%8s %8s  %s\n", wording_seconds(hot->list[i].mean_s).text,

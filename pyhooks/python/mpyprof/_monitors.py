@@ -37,7 +37,7 @@ class MarkerRecord(NamedTuple):
 
 
 class CommRecord(NamedTuple):
-    """One operation of a communication call. Times are the call's, as those of `time.monotonic_ns`."""
+    """One operation of a call. Times are the call's, as those of `time.monotonic_ns`."""
 
     name: str
     start: int

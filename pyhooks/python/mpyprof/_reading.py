@@ -246,7 +246,10 @@ class Trace:
 
         if rank is None:
             counts = np.diff(self._read("index", keys=[table])[table])
-            return {"rank": np.repeat(np.arange(len(counts)), counts), **self._read(table, keys=keys)}
+            return {
+                "rank": np.repeat(np.arange(len(counts)), counts),
+                **self._read(table, keys=keys),
+            }
         parts = []
         for each in self._chosen(rank):
             rows = self._rows(table, each)

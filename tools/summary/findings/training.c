@@ -19,7 +19,8 @@ void word_data_loader(struct finding_text *text, const struct finding *finding)
     TEXT_ADD(text->evidence, " starved by the data loader for %s of each step",
              wording_percent(finding->training->starved_s / finding->training->all_s).text);
     if (finding->function)
-        TEXT_ADD(text->evidence, ", while its workers run %s", wording_function(finding->function, 40).text);
+        TEXT_ADD(text->evidence, ", while its workers run %s",
+                 wording_function(finding->function, 40).text);
     TEXT_ADD(text->evidence, ".");
     word_waiters(text, finding);
     TEXT_SET(text->advice, "More workers (num_workers), or less work in them, would save about %s.",
@@ -29,11 +30,13 @@ void word_data_loader(struct finding_text *text, const struct finding *finding)
 void word_exposed_communication(struct finding_text *text, const struct finding *finding)
 {
     TEXT_SET(text->evidence,
-             "Communication is not hidden: every rank blocks %s a step for the transfer of %s, most in %s.",
+             "Communication is not hidden: every rank blocks %s a step for the transfer of %s, "
+             "most in %s.",
              wording_seconds(finding->excess_s / (double)finding->training->steps).text,
              wording_bytes(finding->training->bytes).text, finding_where(finding).text);
     TEXT_SET(text->advice,
-             "Overlapping it with the backward pass (DDP, a smaller bucket_cap_mb, async_op) could save about %s.",
+             "Overlapping it with the backward pass (DDP, a smaller bucket_cap_mb, async_op) could "
+             "save about %s.",
              wording_seconds(finding->saving_s).text);
 }
 
@@ -42,7 +45,8 @@ void word_slow_steps(struct finding_text *text, const struct finding *finding)
     const struct slow_steps *slow = &finding->training->slow;
     bool is_one = slow->count == 1;
     TEXT_SET(text->evidence,
-             "%" PRId64 " of %" PRId64 " steps %s slow (%sstep %" PRId64 "): %s%s against the usual %s, because ",
+             "%" PRId64 " of %" PRId64 " steps %s slow (%sstep %" PRId64
+             "): %s%s against the usual %s, because ",
              slow->count, finding->training->steps, is_one ? "is" : "are", is_one ? "" : "first ",
              slow->first, is_one ? "" : "up to ", wording_seconds(slow->longest_s).text,
              wording_seconds(slow->usual_s).text);
