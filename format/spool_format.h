@@ -26,6 +26,8 @@
 #define SPOOL_FOLDER_PREFIX "mpyprof-"
 #define SPOOL_STATE_SUFFIX ".state"
 #define SPOOL_EVENTS_SUFFIX ".events"
+/* Marks the folder of a process that is only the launcher of jobs, such as torchrun. */
+#define SPOOL_LAUNCHED_SUFFIX ".launched"
 
 enum {
     SPOOL_VERSION = 2,

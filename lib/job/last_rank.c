@@ -27,7 +27,7 @@ static char launchers_list[PATH_MAX];
 
 static void name_list(char path[PATH_MAX], const struct spool_place *place)
 {
-    text_format(path, PATH_MAX, "%s/%d.launched", place->folder, place->owner_pid);
+    text_format(path, PATH_MAX, "%s/%d" SPOOL_LAUNCHED_SUFFIX, place->folder, place->owner_pid);
 }
 
 static void describe_own_job(struct launched_job *job)

@@ -172,7 +172,10 @@ def test_beside_the_profiler_and_the_compiler(job, torch):
     script = job.script("""
         import torch, torch.distributed as dist
         dist.init_process_group("gloo")
-        layer = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 4))
+        class Model(torch.nn.Linear):
+            def forward(self, x):
+                return super().forward(x).sin()
+        layer = torch.nn.parallel.DistributedDataParallel(Model(4, 4))
         graphs = []
         model = torch.compile(layer, backend=lambda graph, _: graphs.append(graph) or graph)
         optimizer = torch.optim.SGD(layer.parameters(), lr=0.1)
