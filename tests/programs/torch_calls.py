@@ -91,5 +91,6 @@ in_pair(dist.new_group([0, 2]))
 for way in ("work", "future", "poll"):
     waits(way)
 sharded()
+dist.destroy_process_group()
 if rank == 0:
     print(json.dumps([(r.name, r.peer, r.bytes, r.comm_name) for r in seen if r.kind != "done"]))

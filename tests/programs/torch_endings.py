@@ -34,3 +34,4 @@ if dist.get_rank() == 1:
     if way == "size":
         dist.all_reduce(torch.ones(6))
 dist.all_reduce(torch.ones(4))
+time.sleep(0.2)  # PyTorch aborts if Python exits while gloo's thread is still freeing the tensor.

@@ -85,6 +85,7 @@ BOTH = """
     for call in (dist.barrier, world.Barrier) if world else (dist.barrier,):
         time.sleep(0.3 * rank)
         call()
+    dist.destroy_process_group()
 """
 
 
@@ -147,6 +148,7 @@ def test_two_nodes_with_different_clocks(job):
         for _ in range(20):
             work()
             dist.all_reduce(torch.ones(1))
+        dist.destroy_process_group()
     """)
     hosts = PROGRAMS / "hosts.sh"
     shell = f"{hosts} up 2 {job.spool.parent}\n"
@@ -186,6 +188,7 @@ def test_beside_the_profiler_and_the_compiler(job, torch):
                     optimizer.step()
         counts = {event.key: event.count for event in profiler.key_averages()}
         print(len(graphs), counts["a step"], counts["gloo:all_reduce"])
+        dist.destroy_process_group()
     """)
     assert job.run(*torchrun(job, 1, script, torch=torch)).stdout.split()[-3:] == ["1", "6", "6"]
     assert job.summary("--per-rank").calls("gloo:all_reduce") == [6]
