@@ -39,6 +39,12 @@ static inline bool function_communicates(const struct function_profile *function
     return function->time_class == CLASS_COMMUNICATION;
 }
 
+/* A piece of a wait for a device. Its node's origin is the work that ran there. */
+static inline bool function_is_awaited_work(const struct function_profile *function)
+{
+    return function->kind == FUNCTION_DEVICE_WAIT && strcmp(function->name, DEVICE_WORK_NAME) == 0;
+}
+
 /* Python's import machinery. */
 static inline bool function_loads_modules(const struct function_profile *function)
 {

@@ -1,15 +1,17 @@
 #include "analysis/line_samples.h"
 
+#include "analysis/timeline/nesting.h"
 #include "common/map.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 static bool read_nodes(struct line_samples *samples, const struct profile *profile,
-                       const struct own_code *own)
+                       const struct own_code *own, struct rows *read)
 {
-    struct rows rows = {0};
     struct map is_own = {0}; /* 1 + that, by function */
-    bool well = profile_read(profile, TABLE_NODES, samples->rank, &rows);
+    bool well = profile_read(profile, TABLE_NODES, samples->rank, read);
+    const struct rows rows = *read;
     for (size_t i = 0; i < rows.count && well; i++) {
         int64_t site = rows.numbers[NODES_site][i], parent = rows.numbers[NODES_parent][i];
         const struct function_profile *function =
@@ -25,7 +27,6 @@ static bool read_nodes(struct line_samples *samples, const struct profile *profi
         well = (well && ARRAY_PUSH(samples->nodes, node)) || trace_out_of_memory(profile->trace);
     }
     map_free(&is_own);
-    rows_free(&rows);
     return well;
 }
 
@@ -70,6 +71,54 @@ static void scale_to_recorded_times(struct line_samples *samples)
     map_free_with_blocks(&times);
 }
 
+/* Takes the time that a device's work explains out of the calls that waited. Returns when they ran.
+ */
+static struct interval drop_device_waits(struct line_samples *samples, const struct rows *rows)
+{
+    struct sampled_node *nodes = samples->nodes.items;
+    struct interval when = {INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < samples->nodes.count; i++)
+        for (int64_t node = nodes[i].parent;
+             node >= 0 && function_is_awaited_work(nodes[i].function); node = nodes[node].parent)
+            nodes[node].useful_s -= nodes[i].useful_s;
+    FOR_EACH (sample, samples->list) {
+        enum function_kind kind =
+            sample->node < 0 ? FUNCTION_PYTHON : nodes[sample->node].function->kind;
+        if (kind != FUNCTION_DEVICE_WAIT && kind != FUNCTION_GPU_CALL)
+            continue;
+        sample->time_s *= (double)rows->numbers[NODES_exclusive_ns][sample->node] /
+                          ((double)rows->numbers[NODES_inclusive_ns][sample->node] + 1);
+        when = (struct interval){MIN(when.from_ns, sample->first_ns),
+                                 MAX(when.to_ns, sample->last_ns)};
+    }
+    return when;
+}
+
+static bool add_launching_lines(struct line_samples *samples, const struct rows *rows,
+                                struct interval when)
+{
+    const struct sampled_node *nodes = samples->nodes.items;
+    const int64_t *origins = rows->numbers[NODES_origin];
+    for (size_t i = 0; i < samples->nodes.count; i++) {
+        int64_t work = function_is_awaited_work(nodes[i].function) ? origins[i] : -1,
+                launcher = work < 0 ? -1 : origins[work];
+        if (launcher < 0 || nodes[launcher].owner < 0 || !nodes[i].site)
+            continue;
+        struct line_sample sample = {nodes[nodes[launcher].owner].function,
+                                     nodes[i].site,
+                                     nodes[work].function,
+                                     rows->numbers[NODES_thread][i],
+                                     launcher,
+                                     .on_main_thread = true,
+                                     .first_ns = when.from_ns,
+                                     when.to_ns,
+                                     nodes[i].useful_s};
+        if (!ARRAY_PUSH(samples->list, sample))
+            return false;
+    }
+    return true;
+}
+
 static bool read_rows(struct trace *trace, int64_t rank, struct rows *rows, struct rows *threads)
 {
     enum table_id table = TABLE_LINE_SAMPLES;
@@ -93,11 +142,11 @@ bool line_samples_read(struct line_samples *samples, const struct profile *profi
     struct trace *trace = profile->trace;
     samples->rank = rank;
     samples->list.count = samples->nodes.count = 0;
-    if (!trace_rank_rows(trace, TABLE_LINE_SAMPLES, rank))
+    if (!trace_rank_rows(trace, TABLE_LINE_SAMPLES, rank) && !profile->uses_gpu)
         return true;
-    struct rows rows = {0}, threads = {0};
+    struct rows rows = {0}, threads = {0}, nodes = {0};
     bool well = read_rows(trace, rank, &rows, &threads) &&
-                (!with_nodes || read_nodes(samples, profile, own)) &&
+                (!with_nodes || read_nodes(samples, profile, own, &nodes)) &&
                 (!profile->region || region_visit(profile->region, rank));
     int64_t *const *column = rows.numbers, pid = profile->rank_rows.numbers[RANKS_pid][rank];
     for (size_t i = 0; i < rows.count && well; i++) {
@@ -125,8 +174,16 @@ bool line_samples_read(struct line_samples *samples, const struct profile *profi
     rows_free(&rows);
     rows_free(&threads);
     samples->list.count = well ? samples->list.count : 0;
+    bool has_waits = well && profile->uses_gpu && nodes.count;
+    struct interval waiting = has_waits ? drop_device_waits(samples, &nodes) : INTERVAL_ALL;
     if (well && (profile->facts.mode & MODE_TRACE))
         scale_to_recorded_times(samples);
+    if (waiting.from_ns > waiting.to_ns)
+        waiting = (struct interval){profile->rank_rows.numbers[RANKS_start_ns][rank],
+                                    profile->rank_rows.numbers[RANKS_end_ns][rank]};
+    if (has_waits)
+        well = add_launching_lines(samples, &nodes, waiting) || trace_out_of_memory(trace);
+    rows_free(&nodes);
     return well;
 }
 

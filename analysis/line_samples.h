@@ -5,7 +5,7 @@
 
 struct line_sample {
     const struct function_profile *function, *site;
-    const struct function_profile *native; /* or NULL */
+    const struct function_profile *native; /* or NULL. For a wait, the device's work */
     int64_t thread;                        /* or -1 */
     int64_t node;                          /* the innermost recorded call, or -1 */
     enum sample_state state;
@@ -29,7 +29,8 @@ struct line_samples {
 };
 
 /*
- * With nodes, the lines of a function are scaled to add up to its recorded time.
+ * With nodes, the lines of a function are scaled to add up to its recorded time, and
+ * a wait for a device counts for the lines that launched what it waited for.
  * Within the profile's region. Zero-initialise it; it may be read into again.
  */
 bool line_samples_read(struct line_samples *samples, const struct profile *profile,

@@ -175,7 +175,9 @@ static bool list_functions(struct phases *phases, const struct views *views,
     for (size_t i = 0; i < profile->ranked.count; i++) {
         const struct function_profile *whole = profile->ranked.items[i];
         if (function_communicates(whole) || function_loads_modules(whole) ||
-            whole->kind == FUNCTION_TRANSFER)
+            whole->kind == FUNCTION_TRANSFER ||
+            (profile->uses_gpu &&
+             ((whole->traits & TRAIT_ON_DEVICE) || function_is_awaited_work(whole))))
             continue;
         struct function_profile function = limit_function(whole, views, measured);
         double outside_s = whole->exclusive_max_s - function.exclusive_max_s;

@@ -39,6 +39,7 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
         .comm_s = seconds(column[RANKS_mpi_ns][r]),
         .mpi_s = seconds(column[RANKS_mpi_ns][r]),
         .hidden_s = profile->region ? NAN : seconds(column[RANKS_hidden_ns][r]),
+        .device_wait_s = profile->region ? NAN : seconds(column[RANKS_device_wait_ns][r]),
         .overhead_s = seconds(column[RANKS_overhead_ns][r]),
         .writing_s = missing ? NAN : overhead_of_writing_s(profile->trace, (int64_t)r),
         .lifetime_s = missing ? NAN : seconds(column[RANKS_end_ns][r] - column[RANKS_start_ns][r]),
@@ -160,6 +161,8 @@ static bool read_functions(struct profile *profile)
             .max_s = -1};
         profile->uses_mpi |= kind == FUNCTION_MPI;
         profile->uses_torch |= kind == FUNCTION_COMM;
+        profile->uses_gpu |= kind == FUNCTION_GPU_CALL || kind == FUNCTION_DEVICE_WAIT ||
+                             (kind == FUNCTION_TRANSFER && text_starts_with(name, "nccl:"));
     }
     return inlines_read(&profile->inlines, trace);
 }

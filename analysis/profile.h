@@ -13,8 +13,9 @@ struct rank_profile {
     int64_t peak_memory_bytes, timeline_events, dropped_events, shortfalls;
     int64_t samples, samples_cut;
     double wall_s, useful_s, comm_s, overhead_s, paused_s;
-    double mpi_s;    /* the part of `comm_s` that is MPI's */
-    double hidden_s; /* in which torch.distributed's collectives ran beside the program */
+    double mpi_s;         /* the part of `comm_s` that is MPI's */
+    double hidden_s;      /* in which torch.distributed's collectives ran beside the program */
+    double device_wait_s; /* a part of the useful time */
     double blocked_s, descheduled_s; /* parts of the useful time; NaN if unknown */
     double writing_s; /* an estimate for the trace, which `overhead_s` and `lifetime_s` leave out */
     double all_descheduled_s; /* within MPI too */
@@ -43,7 +44,8 @@ struct profile {
     const struct rank_profile *slowest; /* has the most useful time; NULL if that is unknown */
     double useful_mean_s;
     bool is_often_off_core;    /* some rank's blocked and descheduled time is worth showing */
-    bool uses_mpi, uses_torch; /* for its communication */
+    bool uses_mpi, uses_torch; /* for its communication; the second also stands for NCCL */
+    bool uses_gpu;
     int64_t shortfalls;
     int64_t restarts; /* of an elastic job, before this attempt */
 

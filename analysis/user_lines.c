@@ -217,7 +217,9 @@ void user_lines_explain(struct user_lines *lines, struct user_line *line)
     SORT(callees, longest_first);
     int natives = 0, depth = 0;
     FOR_EACH (callee, callees) {
-        if (callee->function->kind == FUNCTION_NATIVE && natives < USER_LINE_NATIVES) {
+        if ((callee->function->kind == FUNCTION_NATIVE ||
+             (callee->function->traits & TRAIT_ON_DEVICE)) &&
+            natives < USER_LINE_NATIVES) {
             line->natives[natives++] =
                 (struct native_share){callee->function, callee->time_s / all_s};
         } else if (callee->depth && callee->time_s > EXPLAINING_SHARE * all_s &&

@@ -7,4 +7,10 @@ widen_LDADD = libreaders.la
 bench: all
 	$(srcdir)/scripts/environments.sh
 	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so . $(srcdir)/build/env $(BENCH_FLAGS)
+
+# On a real GPU, with the python3 on PATH, which needs PyTorch.
+.PHONY: bench-gpu
+bench-gpu:
+	$(srcdir)/scripts/with-wheel.sh python3 bench/gpu.py
+
 EXTRA_DIST += $(wildcard $(srcdir)/bench/*.py) bench/mpi_workloads.c

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import commands
+import gpu_records
 import installation
 import overhead
 import pytorch
@@ -18,7 +19,7 @@ from racing import HERE, Bench
 
 SECTIONS = [
     section
-    for module in (overhead, pytorch, commands, scale, installation)
+    for module in (overhead, pytorch, gpu_records, commands, scale, installation)
     for section in module.SECTIONS
 ]
 

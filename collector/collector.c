@@ -1,5 +1,6 @@
 #include "collector/collector.h"
 
+#include "collector/device_totals.h"
 #include "collector/names.h"
 #include "collector/rank_tables.h"
 #include "collector/table_writer.h"
@@ -44,6 +45,7 @@ struct work {
     const struct collection *collection;
     const struct process_group *group;
     struct names names;
+    struct map nccl_members;
     struct table tables[TABLE_COUNT];
     struct table_plan plans[TABLE_COUNT];
     int64_t (*first_rows)[RANK_TABLE_COUNT]; /* of this writer's ranks, and one past the last */
@@ -269,7 +271,11 @@ static bool collect(struct work *work, struct failure *failure)
 {
     const struct collection *collection = work->collection;
     const struct process_group *group = work->group;
-    if (!names_unify(&work->names, group, collection->ranks, collection->rank_count, failure))
+    bool has_totals =
+        device_totals_add(collection->ranks, collection->rank_count, group, &work->nccl_members) ||
+        failure_set(failure, "out of memory, or the spool cannot be read");
+    if (!process_group_agree(group, has_totals, failure) ||
+        !names_unify(&work->names, group, collection->ranks, collection->rank_count, failure))
         return false;
     size_tables(work);
     plan_tables(work);
@@ -300,6 +306,7 @@ bool collector_write(const struct collection *collection, struct failure *failur
     bool written = process_group_agree(work.group, ready, failure) && work.first_rows &&
                    collect(&work, failure);
     names_free(&work.names);
+    map_free(&work.nccl_members);
     free(work.slab);
     free(work.first_rows);
     return written;

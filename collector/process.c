@@ -40,6 +40,16 @@ const struct process_track *process_main_track(const struct process *process)
     return NULL;
 }
 
+int32_t process_nccl_peer(const struct process *process, uint32_t communicator, int32_t peer)
+{
+    if (peer < 0 || !communicator || communicator > process->communicators.count)
+        return peer < 0 ? peer : PEER_OUTSIDE;
+    uint64_t found =
+        map_get(process->nccl_members,
+                hash_add(process->communicators.items[communicator - 1]->id, (uint64_t)peer));
+    return found ? (int32_t)(found - 1) : PEER_OUTSIDE;
+}
+
 static bool copy_state(struct process *process, struct failure *failure)
 {
     const struct spool_input *input = process->input;
@@ -223,13 +233,14 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
             sound = false;
             continue;
         }
-        int32_t parent = (nodes[i].flags & NODE_FOLDED) ||
-                                 process->tracks.items[track - 1].data.role == TRACK_ASYNC
+        bool is_async = process->tracks.items[track - 1].data.role == TRACK_ASYNC;
+        int32_t parent = (nodes[i].flags & NODE_FOLDED) || is_async
                              ? -1
                              : process_node_at(process, nodes[i].parent);
         nodes[i].flags &= NODE_RECURSIVE | NODE_FOLDED | NODE_SAMPLED;
         loading->out_of_memory =
-            !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, track - 1, site});
+            !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, track - 1, site,
+                                                              .has_origin = is_async});
         process->node_by_offset[(size_t)((char *)&nodes[i] - process->bytes) / sizeof *nodes] =
             (int32_t)process->nodes.count;
         process_use_function(process, nodes[i].function);
@@ -433,6 +444,8 @@ bool process_load(struct process *process, const struct spool_input *input, stru
                                                  [CHUNK_LINE_SAMPLES] = add_line_samples});
     process->header->collective.function =
         process_use_function(process, process->header->collective.function);
+    FOR_EACH (track, process->tracks)
+        track->data.pending = process_use_function(process, track->data.pending);
     find_blocks(&loading);
     map_free(&loading.track_by_number);
     for (size_t i = 0; i < process->tracks.count && !loading.out_of_memory; i++) {
@@ -466,5 +479,7 @@ void process_free(struct process *process)
     free(process->samples.items);
     map_free(&process->sample_by_offset);
     free(process->sampled_nodes);
+    map_free_with_blocks(&process->device_nodes);
+    map_free_with_blocks(&process->device_traffic);
     *process = (struct process){0};
 }

@@ -21,6 +21,8 @@ struct process_node {
     uint32_t track;
     uint32_t site;   /* moved here from above the node's function */
     int64_t samples; /* within it */
+    bool has_origin; /* its data's parent is not its caller, but what issued or explains it */
+    int64_t device_idle_ticks; /* while it was the innermost call */
 };
 
 struct process_sample {
@@ -37,8 +39,9 @@ struct process_track {
     const struct spool_node *root;
     const struct spool_frame *frames;
     uint32_t depth;
-    int64_t end_ticks;               /* of its running calls */
-    ARRAY(struct byte_range) blocks; /* in the events file, in order */
+    int64_t end_ticks;                            /* of its running calls */
+    ARRAY(struct byte_range) blocks;              /* in the events file, in order */
+    int64_t device_busy_ticks, device_span_ticks; /* of its whole device; 0 if unknown */
 };
 
 struct process {
@@ -61,6 +64,11 @@ struct process {
     ARRAY(struct process_sample) samples;
     struct map sample_by_offset;      /* index + 1 */
     struct spool_node *sampled_nodes; /* what the spool has no node for, but the samples do */
+
+    /* From device_totals.h. The first two own their blocks. */
+    struct map device_nodes, device_traffic;
+    const struct map
+        *nccl_members; /* NULL unless its work on devices is laid over its main track */
 };
 
 bool process_load(struct process *process, const struct spool_input *input,
@@ -100,6 +108,9 @@ static inline bool process_communicates(const struct process *process, uint32_t 
 {
     return function_kind(process_kind(process, function))->time_class == CLASS_COMMUNICATION;
 }
+
+/* Its rank in the job, for a peer in the spool's operations on a communicator of NCCL's. */
+int32_t process_nccl_peer(const struct process *process, uint32_t communicator, int32_t peer);
 
 /* The track of the thread that started MPI, or NULL. */
 const struct process_track *process_main_track(const struct process *process);

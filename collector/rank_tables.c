@@ -1,5 +1,7 @@
 #include "collector/rank_tables.h"
 
+#include <sys/param.h>
+
 /* Of a deeper stack, the innermost calls are kept. */
 enum { MAX_STACK_ROWS = 1000 };
 /* A path that runs this often is in the nearest cache, and one that runs this rarely is in none. */
@@ -36,6 +38,34 @@ static void add_waits(const struct process *process, const struct process_track 
     }
 }
 
+/* A thread that waits for a device, while NCCL has an operation there, waits in that operation. */
+static void add_nccl_wait(const struct rank *rank, const struct process *process, int64_t thread,
+                          struct table *tables)
+{
+    const struct process_track *track = &process->tracks.items[thread];
+    const struct spool_frame *frame = track->depth ? &track->frames[track->depth] : NULL;
+    int32_t node = frame && process->nccl_members ? process_node_at(process, frame->node) : -1;
+    enum function_kind kind =
+        node < 0 ? FUNCTION_PYTHON
+                 : process_kind(process, process->nodes.items[node].data->function);
+    FOR_EACH (nccl, process->tracks) {
+        const struct spool_wait *wait = &nccl->data.waits[0];
+        if (!frame || !nccl->data.pending ||
+            (kind != FUNCTION_DEVICE_WAIT && kind != FUNCTION_GPU_CALL) ||
+            wait->kind >= RECORD_CALL || wait->communicator > process->communicators.count)
+            continue;
+        TABLE_ADD(&tables[TABLE_STACKS],
+                  STACKS, [STACKS_thread] = {thread}, [STACKS_depth] = {track->depth},
+                  [STACKS_function] = {process_function_id(process, nccl->data.pending)},
+                  [STACKS_start_ns] = {rank_time_ns(rank, frame->start_ticks)});
+        TABLE_ADD(&tables[TABLE_WAITS],
+                  WAITS, [WAITS_thread] = {thread}, [WAITS_kind] = {wait->kind},
+                  [WAITS_communicator] = {(int64_t)wait->communicator - 1},
+                  [WAITS_peer] = {process_nccl_peer(process, wait->communicator, wait->peer)},
+                  [WAITS_tag] = {wait->tag});
+    }
+}
+
 static int64_t node_row(const struct process *process, int64_t first_node, uint32_t offset)
 {
     int32_t node = process_node_at(process, offset);
@@ -61,32 +91,43 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
         for (size_t i = 0; i < process->tracks.count; i++) {
             const struct process_track *track = &process->tracks.items[i];
             int64_t thread = first_thread + (int64_t)i;
-            TABLE_ADD(&tables[TABLE_THREADS],
-                      THREADS, [THREADS_name] = {.text = process_text(process, track->data.name)},
-                      [THREADS_pid] = {process->header->pid},
-                      [THREADS_thread_id] = {track->data.thread_id},
-                      [THREADS_main] = {p == 0 && track->number == process->header->main_track},
-                      [THREADS_events] = {rank->rows_by_thread[thread].events},
-                      [THREADS_operations] = {rank->rows_by_thread[thread].operations});
+            TABLE_ADD(
+                &tables[TABLE_THREADS],
+                THREADS, [THREADS_name] = {.text = process_text(process, track->data.name)},
+                [THREADS_pid] = {process->header->pid},
+                [THREADS_thread_id] = {track->data.thread_id},
+                [THREADS_main] = {p == 0 && track->number == process->header->main_track},
+                [THREADS_events] = {rank->rows_by_thread[thread].events},
+                [THREADS_operations] = {rank->rows_by_thread[thread].operations},
+                [THREADS_device] = {(int64_t)track->data.device - 1},
+                [THREADS_device_busy_ns] = {track->device_span_ticks
+                                                ? rank_duration_ns(rank, track->device_busy_ticks)
+                                                : TRACE_UNKNOWN},
+                [THREADS_device_span_ns] = {track->device_span_ticks
+                                                ? rank_duration_ns(rank, track->device_span_ticks)
+                                                : TRACE_UNKNOWN});
             add_stack(rank, process, track, thread, &tables[TABLE_STACKS]);
-            if (p == 0)
+            if (p == 0) {
                 add_waits(process, track, thread, &tables[TABLE_WAITS]);
+                add_nccl_wait(rank, process, thread, tables);
+            }
         }
         FOR_EACH (node, process->nodes) {
             const struct spool_node *data = node->data;
-            bool is_async = process->tracks.items[node->track].data.role == TRACK_ASYNC;
-            TABLE_ADD(
-                &tables[TABLE_NODES], NODES, [NODES_thread] = {first_thread + node->track},
-                [NODES_parent] = {node->parent < 0 ? -1 : first_node + node->parent},
-                [NODES_function] = {process->functions.items[data->function].id},
-                [NODES_flags] = {data->flags}, [NODES_calls] = {data->calls},
-                [NODES_inclusive_ns] = {rank_duration_ns(rank, data->inclusive_ticks)},
-                [NODES_exclusive_ns] = {rank_duration_ns(rank, data->exclusive_ticks)},
-                [NODES_mpi_ns] = {rank_duration_ns(rank, data->comm_ticks)},
-                [NODES_bytes] = {data->bytes},
-                [NODES_site] = {process_function_id(process, node->site)},
-                [NODES_samples] = {node->samples},
-                [NODES_origin] = {is_async ? node_row(process, first_node, data->parent) : -1});
+            TABLE_ADD(&tables[TABLE_NODES], NODES, [NODES_thread] = {first_thread + node->track},
+                      [NODES_parent] = {node->parent < 0 ? -1 : first_node + node->parent},
+                      [NODES_function] = {process->functions.items[data->function].id},
+                      [NODES_flags] = {data->flags}, [NODES_calls] = {data->calls},
+                      [NODES_inclusive_ns] = {rank_duration_ns(rank, data->inclusive_ticks)},
+                      [NODES_exclusive_ns] = {rank_duration_ns(rank, data->exclusive_ticks)},
+                      [NODES_mpi_ns] = {rank_duration_ns(rank, data->comm_ticks)},
+                      [NODES_bytes] = {data->bytes},
+                      [NODES_site] = {process_function_id(process, node->site)},
+                      [NODES_samples] = {node->samples},
+                      [NODES_origin] = {node->has_origin
+                                            ? node_row(process, first_node, data->parent)
+                                            : -1},
+                      [NODES_device_idle_ns] = {rank_duration_ns(rank, node->device_idle_ticks)});
         }
         add_metrics(process, first_node, &tables[TABLE_METRICS]);
         first_thread += (int64_t)process->tracks.count;
@@ -239,36 +280,60 @@ static struct spool_core_times core_times_in(const struct spool_header *header,
         .throttled_ns = throttled_ns < periods_ns ? throttled_ns : periods_ns};
 }
 
+/* The main thread's time within the job in calls of a class, less any communication within them. */
+static int64_t class_ns(const struct rank *rank, struct rank_span span, enum time_class time_class)
+{
+    const struct process *process = &rank->processes.items[0];
+    const struct process_node *nodes = process->nodes.items;
+    int64_t ticks = 0;
+    FOR_EACH (node, process->nodes) {
+        bool counts[2] = {false};
+        for (int level = 0; level < 1 + (node->parent >= 0); level++) {
+            const struct spool_node *data = level ? nodes[node->parent].data : node->data;
+            enum time_class own = function_kind(process_kind(process, data->function))->time_class;
+            counts[level] = own == time_class || (level && own == CLASS_COMMUNICATION);
+        }
+        if (counts[0] && !counts[1] &&
+            process->tracks.items[node->track].number == process->header->main_track)
+            ticks +=
+                node->data->inclusive_ticks - node->data->comm_ticks - node->data->startup_ticks;
+    }
+    return MIN(rank_duration_ns(rank, ticks), span.useful_ns);
+}
+
 void rank_row(const struct rank *rank, struct table *tables)
 {
     if (!rank->processes.count) {
-        TABLE_ADD(&tables[TABLE_RANKS],
-                  RANKS, [RANKS_state] = {RANK_MISSING}, [RANKS_pid] = {TRACE_UNKNOWN},
-                  [RANKS_cpu_count] = {TRACE_UNKNOWN}, [RANKS_peak_memory_bytes] = {TRACE_UNKNOWN},
-                  [RANKS_useful_ns] = {TRACE_UNKNOWN}, [RANKS_mpi_ns] = {TRACE_UNKNOWN},
-                  [RANKS_overhead_ns] = {TRACE_UNKNOWN}, [RANKS_dropped_events] = {TRACE_UNKNOWN},
-                  [RANKS_lost_calls] = {TRACE_UNKNOWN}, [RANKS_lost_threads] = {TRACE_UNKNOWN},
-                  [RANKS_lost_children] = {TRACE_UNKNOWN}, [RANKS_clock_error_ns] = {TRACE_UNKNOWN},
-                  [RANKS_running_ns] = {TRACE_UNKNOWN}, [RANKS_queued_ns] = {TRACE_UNKNOWN},
-                  [RANKS_off_core_ns] = {TRACE_UNKNOWN}, [RANKS_off_core_mpi_ns] = {TRACE_UNKNOWN},
-                  [RANKS_other_threads_ns] = {TRACE_UNKNOWN},
-                  [RANKS_busy_threads] = {TRACE_UNKNOWN}, [RANKS_cpus_busy_ns] = {TRACE_UNKNOWN},
-                  [RANKS_stolen_ns] = {TRACE_UNKNOWN}, [RANKS_quota_millicores] = {TRACE_UNKNOWN},
-                  [RANKS_throttled_ns] = {TRACE_UNKNOWN}, [RANKS_hidden_ns] = {TRACE_UNKNOWN},
-                  [RANKS_collective_function] = {-1}, [RANKS_collective_communicator] = {-1},
-                  [RANKS_collective_sequence] = {-1}, [RANKS_collective_bytes] = {-1});
+        TABLE_ADD(
+            &tables[TABLE_RANKS],
+            RANKS, [RANKS_state] = {RANK_MISSING}, [RANKS_pid] = {TRACE_UNKNOWN},
+            [RANKS_cpu_count] = {TRACE_UNKNOWN}, [RANKS_peak_memory_bytes] = {TRACE_UNKNOWN},
+            [RANKS_useful_ns] = {TRACE_UNKNOWN}, [RANKS_mpi_ns] = {TRACE_UNKNOWN},
+            [RANKS_overhead_ns] = {TRACE_UNKNOWN}, [RANKS_dropped_events] = {TRACE_UNKNOWN},
+            [RANKS_lost_calls] = {TRACE_UNKNOWN}, [RANKS_lost_threads] = {TRACE_UNKNOWN},
+            [RANKS_lost_children] = {TRACE_UNKNOWN}, [RANKS_clock_error_ns] = {TRACE_UNKNOWN},
+            [RANKS_running_ns] = {TRACE_UNKNOWN}, [RANKS_queued_ns] = {TRACE_UNKNOWN},
+            [RANKS_off_core_ns] = {TRACE_UNKNOWN}, [RANKS_off_core_mpi_ns] = {TRACE_UNKNOWN},
+            [RANKS_other_threads_ns] = {TRACE_UNKNOWN}, [RANKS_busy_threads] = {TRACE_UNKNOWN},
+            [RANKS_cpus_busy_ns] = {TRACE_UNKNOWN}, [RANKS_stolen_ns] = {TRACE_UNKNOWN},
+            [RANKS_quota_millicores] = {TRACE_UNKNOWN}, [RANKS_throttled_ns] = {TRACE_UNKNOWN},
+            [RANKS_hidden_ns] = {TRACE_UNKNOWN}, [RANKS_collective_function] = {-1},
+            [RANKS_collective_communicator] = {-1}, [RANKS_collective_sequence] = {-1},
+            [RANKS_collective_bytes] = {-1}, [RANKS_device_wait_ns] = {TRACE_UNKNOWN},
+            [RANKS_lost_device_records] = {TRACE_UNKNOWN});
         return;
     }
     const struct process *own = &rank->processes.items[0];
     const struct spool_header *header = own->header;
     int64_t shortfalls = 0, dropped_events = 0, overhead = 0, samples = 0, samples_cut = 0,
             timeline_end_ticks = own->end_ticks;
-    int64_t lost_calls = 0, lost_threads = 0;
+    int64_t lost_calls = 0, lost_threads = 0, lost_device_records = 0;
     char unmatched[sizeof header->patterns];
     list_unmatched_patterns(rank, unmatched, sizeof unmatched);
     FOR_EACH (process, rank->processes) {
         lost_calls += process->header->lost_calls;
         lost_threads += process->header->lost_threads;
+        lost_device_records += process->header->lost_device_records;
         dropped_events += header->keeps_timeline ? process->header->held_events : 0;
         shortfalls |= process->header->shortfalls | (process->damaged ? SHORTFALL_DAMAGED : 0);
         overhead += overhead_ticks(process);
@@ -321,13 +386,18 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_busy_threads] = {cores.busy_threads}, [RANKS_cpus_busy_ns] = {cores.cpus_busy_ns},
         [RANKS_stolen_ns] = {cores.stolen_ns}, [RANKS_quota_millicores] = {cores.quota_millicores},
         [RANKS_throttled_ns] = {cores.throttled_ns},
-        [RANKS_hidden_ns] = {collective->function ? rank_duration_ns(rank, header->hidden_ticks)
-                                                  : TRACE_UNKNOWN},
+        [RANKS_hidden_ns] = {collective->function || header->hidden_ticks
+                                 ? rank_duration_ns(rank, header->hidden_ticks)
+                                 : TRACE_UNKNOWN},
         [RANKS_restarts] = {header->restarts},
         [RANKS_collective_function] = {process_function_id(own, collective->function)},
         [RANKS_collective_communicator] = {collective->communicator <= own->communicators.count
                                                ? (int64_t)collective->communicator - 1
                                                : -1},
         [RANKS_collective_sequence] = {collective->function ? collective->sequence : -1},
-        [RANKS_collective_bytes] = {collective->function ? collective->bytes : -1});
+        [RANKS_collective_bytes] = {collective->function ? collective->bytes : -1},
+        [RANKS_device_wait_ns] = {header->shortfalls & SHORTFALL_GPU_UNSEEN
+                                      ? TRACE_UNKNOWN
+                                      : class_ns(rank, span, CLASS_DEVICE_WAIT)},
+        [RANKS_lost_device_records] = {lost_device_records});
 }

@@ -1,7 +1,7 @@
 #include "collector/symbols.h"
 
-#include "collector/readable_name.h"
 #include "common/file.h"
+#include "common/readable_name.h"
 #include "common/text.h"
 
 #include <dwarf.h>

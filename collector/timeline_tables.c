@@ -1,11 +1,9 @@
 /* Turns the spool's records into the timeline, its operations and their envelopes. */
+#include "collector/device_sweep.h"
 #include "collector/rank_tables.h"
+#include "collector/track_records.h"
 #include "common/file.h"
 #include "common/hash.h"
-#include "format/block.h"
-
-#include <fcntl.h>
-#include <unistd.h>
 
 /* Envelopes that recur within this many share a row; the rest would need memory without bound. */
 enum { ENVELOPE_SLOTS = 1 << 13, ENVELOPE_WAYS = 2 };
@@ -21,12 +19,12 @@ struct walk {
     struct table *tables;
     int64_t first_node, envelopes;
     struct thread_rows rows;
-    bool wants_operations, of_sampler;
+    bool wants_operations, of_sampler, of_nccl;
+    struct device_sweep *sweep;         /* of a main track that has devices */
     ARRAY(struct spool_record) pending; /* operations whose call has yet to come */
     struct known_envelope known[ENVELOPE_SLOTS][ENVELOPE_WAYS];
     struct known_envelope recent[SPOOL_REPEAT_SLOTS]; /* a row is -1 until it has been looked up */
-    struct block block;
-    struct spool_record records[SPOOL_BUFFER_RECORDS];
+    struct track_records reader;
 };
 
 static int64_t envelope_row(struct walk *walk, struct spool_record record)
@@ -86,15 +84,9 @@ ALWAYS_INLINE size_t add_operations(struct walk *walk, size_t count, uint32_t re
     return count;
 }
 
-ALWAYS_INLINE void add_event(struct walk *walk, uint32_t node_offset, int64_t start_ticks,
-                             int64_t end_ticks, int64_t calls, uint32_t repeats)
+ALWAYS_INLINE void add_event_row(struct walk *walk, int32_t node, int64_t start_ticks,
+                                 int64_t end_ticks, int64_t calls, size_t operations)
 {
-    int32_t node = process_node_at(walk->process, node_offset);
-    size_t operations = walk->pending.count;
-    walk->pending.count = 0;
-    if (node < 0 || start_ticks > end_ticks || start_ticks < walk->process->header->first.ticks)
-        return;
-    operations = add_operations(walk, operations, repeats);
     int64_t start_ns = rank_time_ns(walk->rank, start_ticks);
     TABLE_ADD(&walk->tables[TABLE_TIMELINE], TIMELINE, [TIMELINE_start_ns] = {start_ns},
               [TIMELINE_duration_ns] = {rank_time_ns(walk->rank, end_ticks) - start_ns},
@@ -102,6 +94,31 @@ ALWAYS_INLINE void add_event(struct walk *walk, uint32_t node_offset, int64_t st
               [TIMELINE_operations] = {(int64_t)operations});
     walk->rows.events++;
     walk->rows.operations += (int64_t)operations;
+}
+
+static void add_swept_event(void *context, const struct added_event *event)
+{
+    struct walk *walk = context;
+    for (size_t i = 0; i < event->operation_count && walk->wants_operations; i++)
+        add_operation_row(walk, envelope_row(walk, event->operations[i]),
+                          event->operations[i].operation.correlation);
+    add_event_row(walk, event->node, event->start_ticks, event->end_ticks, event->calls,
+                  event->operation_count);
+}
+
+ALWAYS_INLINE void add_event(struct walk *walk, uint32_t node_offset, int64_t start_ticks,
+                             int64_t end_ticks, int64_t calls, uint32_t repeats)
+{
+    int32_t node = process_node_at(walk->process, node_offset);
+    /* The sweep gives NCCL's operations to the main track. */
+    size_t operations = walk->of_nccl ? 0 : walk->pending.count;
+    walk->pending.count = 0;
+    if (node < 0 || start_ticks > end_ticks || start_ticks < walk->process->header->first.ticks)
+        return;
+    if (UNLIKELY(walk->sweep))
+        device_sweep_pass(walk->sweep, node, start_ticks, end_ticks);
+    add_event_row(walk, node, start_ticks, end_ticks, calls,
+                  add_operations(walk, operations, repeats));
 }
 
 static void add_sample(struct walk *walk, const struct spool_record *record)
@@ -120,10 +137,8 @@ static void add_sample(struct walk *walk, const struct spool_record *record)
 ALWAYS_INLINE void add_call(struct walk *walk, const struct spool_record *record, uint8_t kind)
 {
     bool polls = kind == RECORD_POLLS;
-    add_event(walk, record->call.node,
-              record->call.end_ticks - (int64_t)(record->head >> RECORD_KIND_BITS),
-              record->call.end_ticks, polls ? record->call.polls : kind == RECORD_CALL,
-              polls ? 0 : record->call.repeats);
+    add_event(walk, record->call.node, record_start_ticks(record), record->call.end_ticks,
+              polls ? record->call.polls : kind == RECORD_CALL, polls ? 0 : record->call.repeats);
 }
 
 static bool add_operation(struct walk *walk, const struct spool_record *record)
@@ -135,14 +150,14 @@ static bool add_operation(struct walk *walk, const struct spool_record *record)
     return ARRAY_PUSH(walk->pending, *record);
 }
 
-static bool add_records(struct walk *walk, const struct spool_record *records, int64_t count)
+static bool add_records(struct walk *walk, const struct spool_record *records, size_t count)
 {
     bool well = true;
     for (const struct spool_record *record = records; record < records + count && well; record++) {
         uint8_t kind = (uint8_t)record->head;
         if (walk->of_sampler)
             add_sample(walk, record);
-        else if (kind == RECORD_CALL || kind == RECORD_POLLS || kind == RECORD_CONTINUED)
+        else if (record_is_call(record))
             add_call(walk, record, kind);
         else if (kind && !(kind & RECORD_CALL))
             well = add_operation(walk, record);
@@ -152,34 +167,27 @@ static bool add_records(struct walk *walk, const struct spool_record *records, i
 
 static bool add_track(struct walk *walk, const struct process_track *track, int events_file)
 {
-    const struct process *process = walk->process;
-    int64_t left = track->data.records;
-    bool well = true;
+    struct process *process = walk->process;
     walk->of_sampler = track->data.role == TRACK_SAMPLER;
+    walk->of_nccl = strcmp(process_text(process, track->data.name), NCCL_TRACK_NAME) == 0;
     if (!walk->of_sampler && !walk->wants_operations &&
         walk->tables[TABLE_TIMELINE].phase == TABLE_IDLE)
         return true;
+    bool well = !process->nccl_members || track != process_main_track(process) ||
+                (walk->sweep = device_sweep_open(process, events_file,
+                                                 (struct sweep_observer){walk, add_swept_event}));
     memset(walk->recent, 0, sizeof walk->recent);
-    for (size_t i = 0; i < track->blocks.count && left > 0 && well;
-         i++, left -= SPOOL_BUFFER_RECORDS) {
-        struct byte_range range = track->blocks.items[i];
-        well = file_read_at(events_file, &walk->block, range.end - range.offset, range.offset);
-        /* Without it, later records that repeat its operations cannot be trusted either. */
-        if (well && !block_unpack(&walk->block, walk->records)) {
-            walk->process->damaged = true;
-            return true;
-        }
-        well = well && add_records(walk, walk->records,
-                                   left < SPOOL_BUFFER_RECORDS ? left : SPOOL_BUFFER_RECORDS);
-    }
-    if (left > 0 && well)
-        well =
-            add_records(walk, process_at(process, track->data.buffer, 1, SPOOL_BUFFER_BYTES), left);
+    track_records_start(&walk->reader, process, track, events_file);
+    const struct spool_record *records;
+    for (size_t count; well && (count = track_records_next(&walk->reader, &records));)
+        well = add_records(walk, records, count);
     walk->pending.count = 0;
     for (uint32_t depth = track->depth; depth > 0; depth--)
         add_event(walk, track->frames[depth].node, track->frames[depth].start_ticks,
                   track->end_ticks, !(track->frames[depth].function & FRAME_CONTINUED), 0);
-    return well;
+    well &= !walk->sweep || device_sweep_close(walk->sweep, &(int64_t){0});
+    walk->sweep = NULL;
+    return well && !walk->reader.has_failed;
 }
 
 void rank_rows_of_timeline(const struct rank *rank, struct table *tables)
@@ -195,16 +203,13 @@ void rank_rows_of_timeline(const struct rank *rank, struct table *tables)
         walk->tables = tables;
         walk->wants_operations = tables[TABLE_OPERATIONS].phase != TABLE_IDLE ||
                                  tables[TABLE_ENVELOPES].phase != TABLE_IDLE;
-        int events_file =
-            open(walk->process->input->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        SCOPED_FILE events_file = track_records_open_file(walk->process);
         for (size_t i = 0; i < walk->process->tracks.count && well; i++) {
             walk->rows = (struct thread_rows){0};
             well = add_track(walk, &walk->process->tracks.items[i], events_file);
             if (tables[TABLE_TIMELINE].phase == TABLE_SIZING)
                 *rows++ = walk->rows;
         }
-        if (events_file >= 0)
-            close(events_file);
         walk->first_node += (int64_t)walk->process->nodes.count;
     }
     tables[TABLE_TIMELINE].failed |= !well;

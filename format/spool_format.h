@@ -172,6 +172,7 @@ struct spool_header {
     uint32_t clock_anchors; /* offset of an array, whose slots all ranks fill alike; or 0 */
     int64_t hidden_ticks;   /* in which a collective ran and the main thread did not wait */
     struct spool_collective collective;
+    _Atomic int64_t lost_device_records, anchors_offered;
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
@@ -339,7 +340,9 @@ struct spool_track {
     struct spool_wait waits[SPOOL_MAX_WAITS];
 
     /* Version 1 ends here. */
-    uint32_t name; /* of one that is not a thread: the offset of a text */
+    uint32_t name;    /* of one that is not a thread: the offset of a text */
+    uint32_t device;  /* one more than the number of the GPU that it runs on, or 0 */
+    uint32_t pending; /* of NCCL's: the function of the unfinished operation in `waits` */
 };
 
 #define SPOOL_V1_TRACK_BYTES offsetof(struct spool_track, name)

@@ -41,6 +41,13 @@ enum communicator_kind {
 };
 
 #define GARBAGE_COLLECTION_NAME "<garbage collection>"
+/* Within a call that waits for a device: the time in which the node's origin ran there. */
+#define DEVICE_WORK_NAME "<device work>"
+/* Ends the name of a copy from or to memory that is not pinned. */
+#define PAGEABLE_SUFFIX " (pageable)"
+/* An operation's peer on a communicator whose name begins so is a rank within it, in the spool. */
+#define NCCL_COMMUNICATOR_PREFIX "NCCL "
+#define NCCL_TRACK_NAME "nccl"
 
 enum node_flag {
     NODE_RECURSIVE = 1, /* its function was already running further up the stack */
@@ -70,4 +77,7 @@ enum shortfall {
     SHORTFALL_TOO_MANY_THREADS = 1 << 22,
     SHORTFALL_ANNOTATIONS_MERGED = 1 << 23,
     SHORTFALL_TORCH_UNSEEN = 1 << 24,
+    SHORTFALL_GPU_UNSEEN = 1 << 25,
+    SHORTFALL_GPU_RECORDS_LOST = 1 << 26,
+    SHORTFALL_NCCL_BY_KERNELS = 1 << 27,
 };

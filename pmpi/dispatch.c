@@ -98,7 +98,7 @@ static void bind_all(void)
         const struct wrapper *wrapper = back_end ? &back_end->wrappers[i] : NULL;
         if (!absent[i])
             continue;
-        loaded_objects_withdraw(dispatch_trampolines[i]);
+        loaded_objects_redirect(dispatch_trampolines[i], NULL);
         bool narrows = wrapper && wrapper->narrow && !absent[wrapper->classic];
         dispatch_next[i] = narrows ? wrapper->narrow : (dispatch_function *)fail_as_unsupported;
     }

@@ -34,13 +34,15 @@ static py_object *as_tuple(const struct subscription_record *record, const struc
     char name[SPOOL_NAME_BYTES];
     functions_copy_name(record->function, name, sizeof name);
     const struct envelope *envelope = &record->envelope;
-    return py.Py_BuildValue(
-        "(iNLLiiLNiiiLii(iii)L)", record->topic, decode(name),
-        (long long)clock_map_apply(clock, record->start_ticks),
-        (long long)clock_map_apply(clock, record->end_ticks), spool->rank, record->thread_id,
-        (long long)record->id, decode(record->communicator), envelope->kind, envelope->peer,
-        envelope->tag, (long long)envelope->bytes, record->within_call, record->kernel_type,
-        record->shape.m, record->shape.n, record->shape.k, (long long)record->shape.flops);
+    return py.Py_BuildValue("(iNLLiiLNiiiLii(iii)L(LLL))", record->topic, decode(name),
+                            (long long)clock_map_apply(clock, record->start_ticks),
+                            (long long)clock_map_apply(clock, record->end_ticks), spool->rank,
+                            record->thread_id, (long long)record->id, decode(record->communicator),
+                            envelope->kind, envelope->peer, envelope->tag,
+                            (long long)envelope->bytes, record->within_call, record->kernel_type,
+                            record->shape.m, record->shape.n, record->shape.k,
+                            (long long)record->shape.flops, (long long)record->device - 1,
+                            (long long)record->stream - 1, (long long)record->correlation);
 }
 
 /* Returns some records, with times on CLOCK_MONOTONIC, and the drops since the last call. */
@@ -64,6 +66,7 @@ PY_BUILTIN(native_take)
 
 PY_BUILTIN(native_stop)
 {
+    sources_notify(ON_FLUSH);
     subscriptions_stop(subscriber_in(arguments, count));
     return cpython_none();
 }

@@ -11,6 +11,7 @@
     X(python) \
     X(process_exit) \
     X(blas) \
+    X(cuda) \
     X(torch) \
     X(sampler)
 

@@ -17,7 +17,7 @@ TOP = Path(__file__).resolve().parent.parent
 PROGRAMS = TOP / "tests/programs"
 ENV = TOP / "build/env"
 BUILD = TOP / "build/test"
-PREFIX = BUILD / "install"
+PREFIX = Path(os.environ.get("TEST_PREFIX", BUILD / "install"))
 LIBRARY = PREFIX / "lib/libmpyprof.so"
 
 # The name of a function in programs/viewed.py, and how it is spelt where it has to be printable.

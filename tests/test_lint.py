@@ -28,6 +28,7 @@ def test_clang_format():
 def test_clang_tidy():
     found = subprocess.check_output(["pkg-config", "--cflags-only-I", "hdf5-mpich"], text=True)
     system = [*(flag[2:] for flag in found.split()), sysconfig.get_path("include")]
+    system += [ENV / "cuda13/nvidia/cu13/include"]
     system += ["/usr/include/valgrind", project_files("*/mpyprof.h")[0].parent]
     flags = ["-std=gnu11", "-D_GNU_SOURCE", "-DABI=mpich", *VALGRIND, f"-I{TOP}", f"-I{BUILD}"]
     flags += [*(f"-isystem{folder}" for folder in system), *PLACES]

@@ -4,8 +4,10 @@
 #include "collector/trace_update.h"
 #include "common/file.h"
 #include "common/map.h"
+#include "common/readable_name.h"
 #include "tools/cli.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <hdf5.h>
 #include <signal.h>
@@ -167,6 +169,7 @@ int main(int argc, char **argv)
             TEXT_ADD(naming.folders, ":%s", folder);
     }
     signal(SIGXFSZ, SIG_IGN);
+    dlopen(READABLE_NAME_LIBRARY, RTLD_LAZY);
     /* After a failed write, HDF5's own clean-up at exit can crash. */
     H5dont_atexit();
     struct trace trace;

@@ -6,6 +6,7 @@ libreaders_la_SOURCES += \
 	%D%/files.c \
 	%D%/findings.c \
 	%D%/garbage.c \
+	%D%/gpu.c \
 	%D%/growth.c \
 	%D%/imbalance.c \
 	%D%/machine.c \

@@ -1,6 +1,7 @@
 /* The few things about a run that are most worth changing. */
 #pragma once
 
+#include "analysis/gpu.h"
 #include "analysis/phases.h"
 #include "analysis/training.h"
 #include "analysis/user_lines.h"
@@ -27,7 +28,11 @@ enum { MOST_FINDINGS = 3, MOST_PROPOSED_FINDINGS = 32 };
     X(TOO_MANY_THREADS, too_many_threads) \
     X(SHARED_CORES, shared_cores) \
     X(BUSY_NODE, busy_node) \
-    X(CPU_QUOTA, cpu_quota)
+    X(CPU_QUOTA, cpu_quota) \
+    X(GPU_STARVED, gpu_starved) \
+    X(GPU_SYNC, gpu_sync) \
+    X(TINY_KERNELS, tiny_kernels) \
+    X(PAGEABLE_COPIES, pageable_copies)
 
 enum finding_kind {
 #define X(id, name) FINDING_##id,
@@ -75,6 +80,8 @@ struct finding {
 
     struct machine_fault machine;
     const struct rank_training *training; /* of a finding about training steps: the worst rank's */
+
+    const struct gpu_row *gpu; /* of a finding about a GPU */
 
     int64_t count; /* messages, bytes or steps */
     int64_t bytes_each;
@@ -138,6 +145,7 @@ struct evidence {
     const struct phases *phases;
     struct user_lines *lines;
     const struct training *training;
+    const struct gpu *gpu;
 };
 
 /*
@@ -160,7 +168,8 @@ struct evidence {
     X(find_user_lines) \
     X(find_awaited_work) \
     X(find_starved_training) \
-    X(find_slow_steps)
+    X(find_slow_steps) \
+    X(find_gpu_faults)
 
 typedef bool finding_rule(struct findings *findings, const struct evidence *evidence);
 #define X(rule) finding_rule rule;

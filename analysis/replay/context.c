@@ -92,7 +92,7 @@ static bool add_locations(struct replay_context *context, int64_t rank)
     bool well = events_list_threads(profile->trace, rank, &threads);
     for (size_t i = 0; i < threads.count && well; i++) {
         const struct thread *thread = &threads.items[i];
-        if (thread->events && (thread->operations || thread->is_main))
+        if (thread->events && !thread->name[0] && (thread->operations || thread->is_main))
             well = add_location(context, thread, first_path);
     }
     free(threads.items);

@@ -24,7 +24,8 @@ static bool is_library(const struct own_code *own, const struct function_profile
 /*
  * Charges time to code that the user can act on. A callee too short for the timeline gets its
  * caller's time if it explains most of that. A library's time goes to the nearest caller that is
- * the program's own, and all within an import to the outermost import.
+ * the program's own, and all within an import to the outermost import. A wait for a device goes
+ * to the code that launched what it waited for.
  */
 static void choose_charged_paths(struct path *all, int32_t first, const struct rows *nodes,
                                  const struct profile *profile)
@@ -58,8 +59,15 @@ static void choose_charged_paths(struct path *all, int32_t first, const struct r
         bool is_own = function->is_import || !path->is_library;
         path->sampled_after = lifts || !is_own ? own : (int32_t)(path - all);
     }
-    for (struct path *path = all + first; path < all + first + nodes->count; path++)
+    for (size_t i = 0; i < nodes->count; i++) {
+        struct path *path = &all[first + (int32_t)i];
         path->sampled_after = -1;
+        int64_t work = column[NODES_origin][i];
+        if (work >= 0 && function_is_awaited_work(&profile->functions[path->function]))
+            path->charged_to =
+                all[first + (column[NODES_origin][work] < 0 ? work : column[NODES_origin][work])]
+                    .charged_to;
+    }
 }
 
 /* `by_function` caches what a path takes from its function, since all ranks have the same. */

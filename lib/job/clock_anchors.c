@@ -18,6 +18,26 @@ void clock_anchors_offer(int64_t entry_ticks, int64_t exit_ticks)
     }
 }
 
+/* Each of the first collectives has a slot, and later ones eight for each doubling of their number.
+ */
+struct spool_clock_anchor *clock_anchors_reserve(void)
+{
+    enum { DENSE_BITS = 5, KEPT_BITS = 3 };
+    int64_t slot = spool->anchors_offered++;
+    if (slot >> DENSE_BITS) {
+        int bits = 63 - __builtin_clzll((uint64_t)slot), dropped = bits - KEPT_BITS;
+        if (slot >> dropped << dropped != slot)
+            return NULL;
+        slot = (1 << DENSE_BITS) + ((bits - DENSE_BITS - 1) << KEPT_BITS) + (slot >> dropped);
+    }
+    struct spool_clock_anchor *anchors =
+        spool->clock_anchors
+            ? spool_at(spool->clock_anchors)
+            : spool_allocate_published(SPOOL_CLOCK_ANCHORS * sizeof *anchors, 0, CHUNK_REFERENCED);
+    spool->clock_anchors = anchors ? spool_offset(anchors) : 0;
+    return anchors && slot < SPOOL_CLOCK_ANCHORS ? &anchors[slot] : NULL;
+}
+
 struct clock_anchors clock_anchors_on(const struct clock_map *map)
 {
     struct clock_anchors anchors = {.count = kept};

@@ -17,6 +17,12 @@ struct clock_anchors {
 };
 
 void clock_anchors_offer(int64_t entry_ticks, int64_t exit_ticks);
+/*
+ * In a job that ends apart, where the collector does the fitting: the place for the times of the
+ * collective that is being issued, or NULL.
+ */
+struct spool_clock_anchor *clock_anchors_reserve(void);
+
 struct clock_anchors clock_anchors_on(const struct clock_map *map);
 
 /* Corrects the drift so that no collective ends on this rank before it began on `reference`. */

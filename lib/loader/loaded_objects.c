@@ -217,12 +217,14 @@ struct link_map *loaded_objects_open(const char *name)
     return dl_iterate_phdr(match_name, path) ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
-void loaded_objects_withdraw(const void *function)
+void loaded_objects_redirect(const void *function, const void *replacement)
 {
     Dl_info info;
     ElfW(Sym) *symbol = NULL;
     /* The loader takes a symbol whose value is 0 for an undefined one. */
     if (dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
         info.dli_saddr == function)
-        overwrite((uintptr_t *)&symbol->st_value, 0);
+        overwrite((uintptr_t *)&symbol->st_value,
+                  replacement ? symbol->st_value + (uintptr_t)replacement - (uintptr_t)function
+                              : 0);
 }

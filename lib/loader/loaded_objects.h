@@ -47,5 +47,5 @@ void loaded_objects_rebind_all(struct link_map *object,
 /* The loaded library with this file name, which then stays loaded; or NULL. */
 struct link_map *loaded_objects_open(const char *name);
 
-/* Makes later look-ups pass over one of our own exported functions. */
-void loaded_objects_withdraw(const void *function);
+/* Makes later look-ups of an exported function find `replacement`, or with NULL pass it over. */
+void loaded_objects_redirect(const void *function, const void *replacement);

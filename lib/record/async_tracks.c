@@ -23,8 +23,9 @@ struct track *async_track_open(const char *name)
 static struct track *row_free_at(struct track *track, int64_t start_ticks)
 {
     for (int rows = 1; track && track->shared->last_ticks > start_ticks; rows++) {
-        if (!track->next_row && rows < MOST_ROWS)
-            track->next_row = open_row(track->shared->name);
+        if (!track->next_row && rows < MOST_ROWS &&
+            (track->next_row = open_row(track->shared->name)))
+            track->next_row->shared->device = track->shared->device;
         track = track->next_row;
     }
     return track;
@@ -52,6 +53,10 @@ void async_track_add(struct track *track, const struct async_event *event)
         track->shared->dropped_events++;
         return;
     }
+    if (UNLIKELY(event->skipped))
+        timeline_write_operation(
+            row, (uint64_t)event->skipped << RECORD_KIND_BITS | OPERATION_SKIPPED_COLLECTIVES,
+            event->envelope.communicator, (uint32_t)PEER_NONE, (uint32_t)TAG_NONE, 0);
     if (event->envelope.kind)
         timeline_add_envelope(row, &event->envelope, event->correlation);
     timeline_add_call(row, RECORD_CALL, offset, start_ticks, end_ticks);

@@ -12,6 +12,7 @@ struct async_event {
     int64_t start_ticks, end_ticks;
     struct envelope envelope; /* of the kind 0 if there is no operation */
     uint32_t correlation;
+    int64_t skipped; /* collectives before it on its communicator, which a pause left unrecorded */
 };
 
 /* NULL if the process does not record. It lasts until the process forks. */

@@ -28,6 +28,8 @@ enum source_event {
     ON_THREAD_COUNT_END,
     /* In the child of a fork, where the parent's tracks and origins mean nothing. */
     ON_FORK,
+    /* A monitor is about to stop, and wants what is still buffered. */
+    ON_FLUSH,
     /* Recording is about to end: the last chance to add what is still buffered. */
     ON_STOP,
     SOURCE_EVENT_COUNT

@@ -12,7 +12,10 @@ enum topic {
     TOPIC_COMMUNICATION = 4,
     TOPIC_KERNELS = 8,
     TOPIC_SKIPPING = 16, /* skipped.c has counts; here so that wrappers test only one word */
+    TOPIC_DEVICE_RANGES = 32,
 };
+
+enum kernel_type { KERNEL_BLAS, KERNEL_LAPACK, KERNEL_FFT, KERNEL_GPU, KERNEL_GPU_COPY };
 
 struct subscription_record {
     enum topic topic;
@@ -24,6 +27,7 @@ struct subscription_record {
     struct envelope envelope;
     struct shape shape;
     int kernel_type;
+    uint32_t device, stream, correlation; /* the first two plus one; each is 0 if there is none */
     const char *communicator; /* its name, which lasts as long as the process; or NULL */
 };
 

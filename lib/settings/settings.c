@@ -16,6 +16,8 @@ const struct setting setting_table[] = {
     {"MODE", "trace", &setting_mode, FIELD(mode), "trace, sample, both, or mpi for MPI calls only"},
     {"SAMPLE_RATE", "100", &setting_rate, FIELD(sample_rate), "samples a second; 0 for none"},
     {"C_CALLS", "0", &setting_switch, FIELD(c_calls), "also time C, Cython and ufunc callables"},
+    {"GPU", "1", &setting_switch, FIELD(gpu),
+     "record device activity, in a program that uses CUDA"},
     {"MODULES", "all", &setting_selection, FIELD(modules), "modules or functions to trace"},
     {"GROUPS", "all", &setting_groups, FIELD(groups), "groups to trace, such as user,numpy"},
     {"EXCLUDE", "none", &setting_patterns, FIELD(exclude), "modules or functions to leave out"},

@@ -1,10 +1,10 @@
 /* The compute kernels that are known by name, and their standard operation counts. */
 #pragma once
 
+#include "lib/record/subscriptions.h"
+
 #include <stdbool.h>
 #include <stdint.h>
-
-enum kernel_type { KERNEL_BLAS, KERNEL_LAPACK, KERNEL_FFT };
 
 /* One name that a library may import: a routine in one precision and one calling convention. */
 struct routine {

@@ -1,12 +1,12 @@
 #include "sources/sampler/sampler_thread.h"
 
 #include "common/thread_id.h"
+#include "lib/process/own_thread.h"
 #include "lib/record/span.h"
 #include "sources/sampler/sampled_threads.h"
 #include "sources/sampler/sampler_heap.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { STACK_BYTES = 512 << 10, END_TIMEOUT_S = 2, END_POLL_NS = 20000, END_POLLS = 20000 };
+enum { END_TIMEOUT_S = 2, END_POLL_NS = 20000, END_POLLS = 20000 };
 
 static struct life {
     pthread_mutex_t lock;
@@ -35,35 +35,10 @@ static void *run(void *unused)
     return unused;
 }
 
-static int add_thread_local_bytes(struct dl_phdr_info *info, size_t size, void *total_bytes)
-{
-    (void)size;
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++)
-        if (segment->p_type == PT_TLS)
-            *(size_t *)total_bytes += segment->p_memsz + segment->p_align;
-    return 0;
-}
-
 static void create(void)
 {
-    /* glibc takes the program's thread-local variables out of every thread's stack. */
-    static size_t stack_bytes;
-    if (!stack_bytes) {
-        stack_bytes = STACK_BYTES;
-        dl_iterate_phdr(add_thread_local_bytes, &stack_bytes);
-    }
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, stack_bytes);
-    /* It inherits the mask, and must take none of the program's signals. */
-    sigset_t all, mask;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mask);
     life.must_end = false;
-    life.exists = pthread_create(&life.thread, &attributes, run, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    pthread_attr_destroy(&attributes);
+    life.exists = own_thread_start(&life.thread, run);
 }
 
 /* Times out, since the caller may hold a lock that the thread is waiting for. */

@@ -1,8 +1,10 @@
 #include "sources/torch/groups.h"
 
 #include "lib/job/job.h"
+#include "lib/loader/loaded_objects.h"
 #include "lib/process/launcher.h"
 #include "lib/record/functions.h"
+#include "lib/settings/settings.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -24,6 +26,8 @@ static const char *missing;
 static struct job job;
 static uint64_t store_key; /* of the latest store that was made */
 static bool has_default, has_joined;
+static struct back_end latest_group; /* of any back end, without its address */
+static const char *job_back_end = "gloo";
 static struct back_end world; /* the default group's, if that uses gloo */
 
 const char *groups_find_functions(void *library)
@@ -81,19 +85,26 @@ static bool leads_job(void)
     return job.size && job_is_own(&job);
 }
 
+static void mark_job(const char *call)
+{
+    char name[48];
+    TEXT_SET(name, "%s:%s", job_back_end, call);
+    struct span span;
+    span_prepare(&span);
+    if (!span_begin(&span, CLASS_COMMUNICATION, functions_intern(FUNCTION_COMM, name, "", 0, ""),
+                    0))
+        return;
+    span_stop(&span);
+    span_end(&span, CLASS_COMMUNICATION);
+}
+
 /* Like MPI_Finalize, this marks where the rank's part of the job ends; but it waits for nobody. */
 void groups_end_job(void)
 {
     if (!has_joined || !leads_job() || spool->finalize_ticks)
         return;
     job_leave();
-    struct span span;
-    span_prepare(&span);
-    if (!span_begin(&span, CLASS_COMMUNICATION,
-                    functions_intern(FUNCTION_COMM, "gloo:destroy_process_group", "", 0, ""), 0))
-        return;
-    span_stop(&span);
-    span_end(&span, CLASS_COMMUNICATION);
+    mark_job("destroy_process_group");
 }
 
 static uintptr_t make_tcp_store(struct torch_call *call)
@@ -214,14 +225,37 @@ static void add_group(struct back_end back_end, const char *name)
     free(ranks);
 }
 
+static uintptr_t make_group(struct torch_call *call)
+{
+    latest_group = back_end_made_by(call);
+    return torch_call_forward(call, NULL);
+}
+
+/* A group without gloo is taken for NCCL's, which the CUDA source records. */
+static bool follow_gpu_group(void)
+{
+    if (!settings.gpu || !loaded_objects_open("libcuda.so.1"))
+        return false;
+    if (has_default || latest_group.rank < 0 || latest_group.rank >= latest_group.size)
+        return true;
+    if (enter_job(latest_group.rank, latest_group.size)) {
+        job_back_end = "nccl";
+        mark_job("init_process_group");
+        has_joined = job_join(&job);
+    } else if (has_joined && leads_job()) {
+        job_resume();
+    }
+    return true;
+}
+
 static uintptr_t register_group(struct torch_call *call)
 {
     if (recorder_start()) {
+        if (!unregistered.count && !follow_gpu_group())
+            groups_note_unseen("a PyTorch group has a back end other than gloo or NCCL");
         GUARD_SCOPE();
         note_missing();
         pthread_mutex_lock(&lock);
-        if (!unregistered.count)
-            groups_note_unseen("a PyTorch group has a back end other than gloo");
         for (size_t i = 0; i < unregistered.count && !missing; i++)
             add_group(unregistered.items[i], torch_string(torch_argument(call, 0)));
         unregistered.count = 0;
@@ -270,6 +304,10 @@ const struct torch_hook groups_hooks[] = {
      "default_null_typeIS3_EEEEiiNS2_INS0_7OptionsENS5_ISA_EEEE",
      make_back_end, "ProcessGroupGloo's constructor"},
     {"_ZN4c10d16ProcessGroupGlooD0Ev", destroy_back_end, "ProcessGroupGloo's destructor"},
+    {"_ZN4c10d12ProcessGroupC1EN3c1013intrusive_ptrINS_5StoreENS1_6detail34intrusive_target_"
+     "default_"
+     "null_typeIS3_EEEEii",
+     make_group},
     {"_ZN4c10d8TCPStoreC1E" STRING "RKNS_15TCPStoreOptionsE", make_tcp_store},
     {"_ZN4c10d9FileStoreC1E" STRING "i", make_file_store},
     {"_ZN4c10d22register_process_groupERK" STRING "RKN3c1013intrusive_ptrINS_12ProcessGroupENS8_"

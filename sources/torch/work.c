@@ -1,5 +1,7 @@
 #include "sources/torch/work.h"
 
+#include "common/scoped_lock.h"
+#include "lib/job/clock_anchors.h"
 #include "lib/record/async_tracks.h"
 #include "lib/record/pause.h"
 
@@ -13,7 +15,6 @@ static struct map by_work;
 static struct work_list collectives = TAILQ_HEAD_INITIALIZER(collectives); /* oldest first */
 static size_t collective_count;
 static struct track *track;
-static int64_t anchors_offered;
 static bool has_failure;
 
 static int running;
@@ -22,13 +23,7 @@ static int64_t counted_ticks;
 
 #define LOCKED \
     GUARD_SCOPE(); \
-    __attribute__((cleanup(unlock))) int held = pthread_mutex_lock(&lock)
-
-static void unlock(const int *held)
-{
-    (void)held;
-    pthread_mutex_unlock(&lock);
-}
+    SCOPED_LOCK(&lock)
 
 static struct work_request *request_of(const void *work)
 {
@@ -54,26 +49,6 @@ void work_set_blocked(bool blocked)
     LOCKED;
     count_hidden_time();
     is_blocked = blocked;
-}
-
-/* Each of the first collectives has a slot, and later ones eight for each doubling of their number.
- */
-static struct spool_clock_anchor *next_anchor(void)
-{
-    enum { DENSE_BITS = 5, KEPT_BITS = 3 };
-    int64_t slot = anchors_offered++;
-    if (slot >> DENSE_BITS) {
-        int bits = 63 - __builtin_clzll((uint64_t)slot), dropped = bits - KEPT_BITS;
-        if (slot >> dropped << dropped != slot)
-            return NULL;
-        slot = (1 << DENSE_BITS) + ((bits - DENSE_BITS - 1) << KEPT_BITS) + (slot >> dropped);
-    }
-    struct spool_clock_anchor *anchors =
-        spool->clock_anchors
-            ? spool_at(spool->clock_anchors)
-            : spool_allocate_published(SPOOL_CLOCK_ANCHORS * sizeof *anchors, 0, CHUNK_REFERENCED);
-    spool->clock_anchors = anchors ? spool_offset(anchors) : 0;
-    return anchors && slot < SPOOL_CLOCK_ANCHORS ? &anchors[slot] : NULL;
 }
 
 /* After a failure it stays as it is, since later collectives fail because of that one. */
@@ -145,7 +120,7 @@ void work_issued(struct work_request *request, const void *work)
     if (!request->works.count) {
         work_free(request);
     } else if (!is_message(request)) {
-        request->anchor = request->aligns_clocks ? next_anchor() : NULL;
+        request->anchor = request->aligns_clocks ? clock_anchors_reserve() : NULL;
         TAILQ_INSERT_TAIL(&collectives, request, link);
         collective_count++;
         store_current_collective(request);
@@ -249,6 +224,6 @@ void work_leave_parent(void)
     TAILQ_INIT(&collectives);
     track = NULL;
     collective_count = 0;
-    anchors_offered = running = 0;
+    running = 0;
     has_failure = is_blocked = false;
 }

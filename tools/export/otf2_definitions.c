@@ -27,7 +27,10 @@ static const struct otf2_collective collectives[] = {
 
 static OTF2_Paradigm paradigm_of(const struct function_profile *function)
 {
-    return function_communicates(function)       ? OTF2_PARADIGM_MPI
+    return function_communicates(function) ? OTF2_PARADIGM_MPI
+           : function->kind == FUNCTION_GPU_KERNEL || function->kind == FUNCTION_GPU_COPY ||
+                   function->kind == FUNCTION_GPU_CALL || function->kind == FUNCTION_DEVICE_WAIT
+               ? OTF2_PARADIGM_CUDA
            : function->traits & TRAIT_ANNOTATION ? OTF2_PARADIGM_USER
                                                  : OTF2_PARADIGM_COMPILER;
 }

@@ -103,6 +103,7 @@ static void write_call(void *context, const struct event *event, bool enters, in
             leave(writing, at_ns);
         return;
     }
+    enum operation_kind last_kind = 0;
     int64_t bytes = 0, sent = 0, correlation = 0,
             site = timeline->nodes.numbers[NODES_site][event->node];
     struct operation operation;
@@ -110,6 +111,7 @@ static void write_call(void *context, const struct event *event, bool enters, in
          i < event->operations && events_operation(&timeline->events, event, i, &operation); i++) {
         bytes += operation_is(operation.kind, TRAIT_MOVES_NO_DATA) ? 0 : operation.bytes;
         correlation = operation.request;
+        last_kind = operation.kind;
         sent += operation.kind == OPERATION_SEND ? operation.bytes : 0;
     }
     struct perfetto_argument arguments[4] = {{NULL}}, *next = arguments;
@@ -124,6 +126,11 @@ static void write_call(void *context, const struct event *event, bool enters, in
         *next = (struct perfetto_argument){"origin", .text = origin.text};
     enter(writing, at_ns, function, site < 0 ? NULL : &timeline->profile->functions[site],
           arguments);
+    if (last_kind == OPERATION_LAUNCH || last_kind == OPERATION_DEVICE_WORK)
+        perfetto_link(
+            &writing->perfetto, writing->track, at_ns,
+            hash_add(hash_add((uint64_t)writing->thread->rank, (uint64_t)writing->thread->pid),
+                     (uint64_t)correlation));
     writing->bytes_sent += sent;
     if (sent && (!writing->counter_track || at_ns - writing->counted_ns >= step_ns(writing)))
         count_bytes(writing, at_ns);

@@ -214,3 +214,11 @@ void perfetto_flow(struct perfetto *perfetto, int64_t track, int64_t at_ns, uint
     protobuf_fixed(&perfetto->packet, ends ? EVENT_FLOW_END : EVENT_FLOW, flow);
     send_event(perfetto, event, at_ns, arguments);
 }
+
+void perfetto_link(struct perfetto *perfetto, int64_t track, int64_t at_ns, uint64_t flow)
+{
+    size_t event = open_event(&perfetto->packet, TYPE_INSTANT, track);
+    protobuf_text(&perfetto->packet, EVENT_NAME, "launch");
+    protobuf_fixed(&perfetto->packet, EVENT_FLOW, flow);
+    send_event(perfetto, event, at_ns, NULL);
+}

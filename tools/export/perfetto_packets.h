@@ -37,3 +37,5 @@ void perfetto_count(struct perfetto *perfetto, int64_t track, int64_t at_ns, int
 /* An instant at which an arrow begins or ends. */
 void perfetto_flow(struct perfetto *perfetto, int64_t track, int64_t at_ns, uint64_t flow,
                    bool ends, const struct perfetto_argument *arguments);
+/* An instant that an arrow joins to the one before it in the same flow. */
+void perfetto_link(struct perfetto *perfetto, int64_t track, int64_t at_ns, uint64_t flow);

@@ -109,6 +109,7 @@ static void print_page(struct report *report)
     json_name(json, "rank_list", summary->rank_list);
     print_words(report, "verdict_text", summary_print_verdict);
     print_words(report, "training_text", summary_print_training);
+    print_words(report, "gpu_text", summary_print_gpu);
     json_text(json, "comm_name", summary_comm_name(&summary->profile));
     print_words(report, "hot_lines_text", summary_print_hot_lines);
     print_words(report, "notes", summary_print_notes);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/replay/flows.h"
+#include "analysis/timeline/segments.h"
 #include "tools/json.h"
 #include "tools/summary/summary.h"
 
@@ -31,3 +32,4 @@ void report_print_flows(struct report *report);
 void report_print_heat(struct report *report);
 void report_print_matrix(struct report *report);
 void report_print_excerpts(struct report *report);
+void report_print_launches(struct report *report, struct rank_timeline *timeline, int64_t most);

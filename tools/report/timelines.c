@@ -5,7 +5,13 @@
 
 #include <math.h>
 
-enum { MOST_BLOCKS = 200000, MOST_ROWS = 64, MOST_THREADS = 8, MOST_STEPS = 40000 };
+enum {
+    MOST_BLOCKS = 200000,
+    MOST_ROWS = 64,
+    MOST_THREADS = 8,
+    MOST_STEPS = 40000,
+    MOST_LAUNCHES = 20000
+};
 
 struct drawing {
     struct report *report;
@@ -125,6 +131,8 @@ void report_print_timelines(struct report *report)
             json_real(json, "useful_s", rank->useful_s);
             print_path_times(&drawing, &timeline.nodes);
             print_threads(&drawing, &timeline);
+            if (profile->uses_gpu)
+                report_print_launches(report, &timeline, MOST_LAUNCHES / drawing.ranks_shown + 1);
             json_close(json, '}');
         }
         rank_timeline_close(&timeline);

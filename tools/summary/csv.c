@@ -151,9 +151,30 @@ static void print_named_sums(const named_sums *sums, bool of_tracks)
     }
 }
 
+static void print_gpu(const struct gpu *gpu)
+{
+    puts("kind,name,file,line,calls,bytes,total_s,max_s,slowest_rank,awaited_s");
+    for (int list = 0; list < GPU_LISTS; list++) {
+        FOR_EACH (row, gpu->lists[list]) {
+            fputs(summary_gpu_list_name(list), stdout);
+            print_text(row->function->name);
+            print_place(list == GPU_IDLE ? row->function : row->site);
+            print_count(list == GPU_IDLE ? TRACE_UNKNOWN : row->all.calls);
+            print_count(list >= GPU_WAITS ? TRACE_UNKNOWN : row->all.bytes);
+            print_real(row->all.time_s);
+            print_real(row->slowest.time_s);
+            print_count(row->slowest_rank);
+            print_real(list <= GPU_COPIES ? row->all.awaited_s : NAN);
+            putchar('\n');
+        }
+    }
+}
+
 void summary_print_csv(const struct summary *summary)
 {
-    if (summary->by_metric) {
+    if (summary->by_gpu) {
+        print_gpu(&summary->gpu);
+    } else if (summary->by_metric) {
         puts("kind,name,function,file,line,total");
         print_named_sums(&summary->tracks, true);
         print_named_sums(&summary->metrics, false);

@@ -13,6 +13,7 @@ static const struct cli_option options[] = {
     {'P', "parallel", NULL,
      "share that work among the processes of an MPI job; a launcher implies it"},
     {'m', "messages", NULL, "show who sends to whom, and the messages' sizes"},
+    {'g', "gpu", NULL, "show the GPUs' kernels, copies, transfers and idle time"},
     {'M', "metrics", NULL, "show every metric and named track, with the lines behind it"},
     {'o', "roofline", NULL, "show the kernels under the machine's ceilings"},
     {'f', "flops-from", "TRACE", "take FLOP counts from another run, such as an emulated one"},
@@ -46,6 +47,7 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
         summary->by_wait |= option == 'w';
         *in_parallel |= option == 'P';
         summary->by_message |= option == 'm';
+        summary->by_gpu |= option == 'g';
         summary->by_metric |= option == 'M';
         summary->less_overhead |= option == 'L';
         summary->roofline |= option == 'o';
@@ -63,10 +65,10 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
         }
     }
     if (print == summary_print_csv &&
-        summary->tree + summary->by_line + summary->by_wait + summary->by_metric > 1)
-        cli_usage_error(
-            &cli,
-            "a CSV file holds one table: choose one of --tree, --lines, --waits and --metrics");
+        summary->tree + summary->by_line + summary->by_wait + summary->by_metric + summary->by_gpu >
+            1)
+        cli_usage_error(&cli, "a CSV file holds one table: choose one of --tree, --lines, --waits, "
+                              "--gpu and --metrics");
     return print;
 }
 

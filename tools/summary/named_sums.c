@@ -46,8 +46,9 @@ static void print_table(const struct summary *summary, const named_sums *sums, b
 
 void summary_print_named_sums(const struct summary *summary)
 {
-    /* gloo's track says little that the table of its calls does not. */
-    if (summary->by_metric || !summary->profile.uses_torch || summary->tracks.count > 1)
+    /* gloo's track says little that the table of its calls does not, and GPUs have their own. */
+    if (summary->by_metric ||
+        (!summary->profile.uses_gpu && (!summary->profile.uses_torch || summary->tracks.count > 1)))
         print_table(summary, &summary->tracks, true);
     print_table(summary, &summary->metrics, false);
     if (summary->by_metric && !summary->tracks.count && !summary->metrics.count)

@@ -11,7 +11,8 @@
 enum {
     TOTALS_INEXACT = SHORTFALL_CALLS_LOST | SHORTFALL_DAMAGED | SHORTFALL_NO_BACK_END |
                      SHORTFALL_TORCH_UNSEEN | SHORTFALL_PYTHON_UNKNOWN |
-                     SHORTFALL_PYTHON_HOOK_TAKEN,
+                     SHORTFALL_PYTHON_HOOK_TAKEN | SHORTFALL_GPU_UNSEEN |
+                     SHORTFALL_GPU_RECORDS_LOST,
     SPARES_TOTALS = SHORTFALL_TIMELINE_CAPPED | SHORTFALL_PATHS_FOLDED,
     SHORTAGES = SHORTFALL_SPOOL_FAILED | SHORTFALL_NO_DESCRIPTORS | SHORTFALL_NO_MEMORY,
 };
@@ -24,6 +25,8 @@ static const struct {
     {SHORTFALL_NO_BACK_END, "MPI calls were not recorded, for want of a back end"},
     {SHORTFALL_TORCH_UNSEEN,
      "Some of PyTorch's communication was not recorded; the job's log says why"},
+    {SHORTFALL_GPU_UNSEEN, "GPU work was not recorded, or only in part; the job's log says why"},
+    {SHORTFALL_NCCL_BY_KERNELS, "NCCL is known only by its kernels, so its waits have no causes"},
     {SHORTFALL_PYTHON_UNKNOWN, "This Python is not a known version; calls may be missing"},
     {SHORTFALL_PYTHON_HOOK_TAKEN, "Another tool took Python's hook; calls or lines may be missing"},
     {SHORTFALL_SPOOL_FAILED, "The spool ran out of room, or was deleted"},
@@ -87,6 +90,8 @@ static void print_losses(const struct profile *profile)
          "Threads that went unrecorded, wholly or at first"},
         {RANKS_lost_children, SHORTFALL_CALLS_LOST,
          "Child processes that went unrecorded, wholly or at first"},
+        {RANKS_lost_device_records, SHORTFALL_GPU_RECORDS_LOST,
+         "Kernels and copies that CUPTI dropped, or that had not ended, and are not counted"},
         {RANKS_dropped_events, SHORTAGES, "Events missing from the timeline, which ends early"},
     };
     note_ranks(profile, RANK_COMPLETE, SHORTFALL_CALLS_LOST, "Some calls are not counted");

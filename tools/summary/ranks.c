@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
+#include <sys/param.h>
 
 enum { RANK_LINES = 8, BAR_COLUMNS = 20, SHORT_BAR_COLUMNS = 10 };
 
@@ -15,28 +15,63 @@ static int bar_length(double seconds, double runtime_s, int columns)
     return length > columns ? columns : length > 0 ? (int)length : 0;
 }
 
+/* The parts of a rank's time, in the order of its bar. */
+enum part { COMPUTE, GPU_WAIT, BLOCKED, NO_CORE, COMMUNICATION, PARTS };
+
+static const char marks[PARTS] = {'#', 'g', '-', '!', '.'};
+
+static bool shows(const struct profile *profile, enum part part)
+{
+    return part == GPU_WAIT                     ? profile->uses_gpu
+           : part == BLOCKED || part == NO_CORE ? profile->is_often_off_core
+                                                : true;
+}
+
+static int count_shown(const struct profile *profile)
+{
+    int count = 0;
+    for (int part = 0; part < PARTS; part++)
+        count += shows(profile, part);
+    return count;
+}
+
+/* A wait for a device is often a blocked one too, and is shown only as the first. */
+static void divide(const struct profile *profile, const struct rank_profile *rank,
+                   double parts_s[PARTS])
+{
+    parts_s[GPU_WAIT] = rank->device_wait_s;
+    parts_s[BLOCKED] =
+        rank->blocked_s - fmin(fmax(rank->device_wait_s, 0), fmax(rank->blocked_s, 0));
+    parts_s[NO_CORE] = rank->descheduled_s;
+    parts_s[COMMUNICATION] = rank->comm_s;
+    parts_s[COMPUTE] = rank->useful_s;
+    for (int part = COMPUTE + 1; part < COMMUNICATION; part++)
+        parts_s[COMPUTE] -=
+            shows(profile, part) ? fmin(fmax(parts_s[part], 0), parts_s[COMPUTE]) : 0;
+}
+
 static void print_rank(const struct profile *profile, const struct rank_profile *rank)
 {
     if (rank->state == RANK_MISSING) {
         printf("%6" PRId64 "  missing\n", rank->rank);
         return;
     }
-    bool shown = profile->is_often_off_core;
-    int columns = shown ? SHORT_BAR_COLUMNS : BAR_COLUMNS;
+    int shown = count_shown(profile), columns = shown > 2 ? SHORT_BAR_COLUMNS : BAR_COLUMNS,
+        drawn = 0;
     char bar[BAR_COLUMNS + 1] = "", place[256];
-    double runtime_s = profile->facts.runtime_s, blocked_s = shown ? fmax(rank->blocked_s, 0) : 0,
-           descheduled_s = shown ? fmax(rank->descheduled_s, 0) : 0,
-           computing_s = rank->useful_s - blocked_s - descheduled_s;
-    memset(bar, '.', (size_t)bar_length(rank->useful_s + rank->comm_s, runtime_s, columns));
-    memset(bar, '!', (size_t)bar_length(rank->useful_s, runtime_s, columns));
-    memset(bar, '-', (size_t)bar_length(rank->useful_s - descheduled_s, runtime_s, columns));
-    memset(bar, '#', (size_t)bar_length(computing_s, runtime_s, columns));
+    double parts_s[PARTS], sum_s = 0;
+    divide(profile, rank, parts_s);
+    printf("%6" PRId64, rank->rank);
+    for (int part = 0; part < PARTS; part++) {
+        if (!shows(profile, part))
+            continue;
+        printf(" %9s", wording_seconds(parts_s[part]).text);
+        sum_s += fmax(parts_s[part], 0);
+        while (drawn < bar_length(sum_s, profile->facts.runtime_s, columns))
+            bar[drawn++] = marks[part];
+    }
     TEXT_SET(place, "%s: %s", wording_fit(rank->host, 16).text, rank->cpus[0] ? rank->cpus : "?");
-    printf("%6" PRId64 " %9s ", rank->rank, wording_seconds(computing_s).text);
-    if (shown)
-        printf("%9s %9s ", wording_seconds(rank->blocked_s).text,
-               wording_seconds(rank->descheduled_s).text);
-    printf("%9s  %-*s %*s  ", wording_seconds(rank->comm_s).text, columns, bar, shown ? 9 : 11,
+    printf("  %-*s %*s  ", columns, bar, shown > 2 ? 9 : 11,
            wording_memory(rank->peak_memory_bytes).text);
     if (profile->facts.python[0])
         printf("%7s  ", wording_seconds(rank->import_s).text);
@@ -44,7 +79,9 @@ static void print_rank(const struct profile *profile, const struct rank_profile 
         printf("%7s  ", flops_have_real_times(profile)
                             ? wording_giga(flops_per_s(profile, rank)).text
                             : wording_count(rank->flops).text);
-    puts(wording_fit(place, (flops_are_notable(profile) ? 20 : 29) - (shown ? 8 : 0)).text);
+    puts(
+        wording_fit(place, MAX((flops_are_notable(profile) ? 20 : 29) - MAX(10 * shown - 32, 0), 4))
+            .text);
 }
 
 static int slowest_first(const void *left, const void *right)
@@ -81,15 +118,19 @@ void summary_print_ranks(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     const char *precision = flops_only_precision(profile);
-    struct words legend;
-    TEXT_SET(legend.text, "%s. %s", profile->is_often_off_core ? "" : "# compute  ",
-             summary_comm_name(profile));
-    if (profile->is_often_off_core)
-        printf("%6s %9s %9s %9s %9s  %*s  ", "rank", "# compute", "- blocked", "! no core",
-               legend.text, SHORT_BAR_COLUMNS + 10, "peak memory");
-    else
-        printf("%6s %9s %9s  %-*s %11s  ", "rank", "compute", summary_comm_name(profile),
-               BAR_COLUMNS, legend.text, "peak memory");
+    const char *const names[PARTS] = {"compute", "for GPU", "blocked", "no core",
+                                      summary_comm_name(profile)};
+    bool is_plain = count_shown(profile) == 2;
+    struct words heading;
+    printf("%6s", "rank");
+    for (int part = 0; part < PARTS; part++) {
+        TEXT_SET(heading.text, "%c %s", marks[part], names[part]);
+        if (shows(profile, part))
+            printf(" %9s", is_plain ? names[part] : heading.text);
+    }
+    TEXT_SET(heading.text, "# compute  . %s", names[COMMUNICATION]);
+    printf("  %-*s %11s  ", is_plain ? BAR_COLUMNS : SHORT_BAR_COLUMNS - 2,
+           is_plain ? heading.text : "", "peak memory");
     printf("%s%shost: CPUs\n", profile->facts.python[0] ? "imports  " : "",
            !flops_are_notable(profile)       ? ""
            : !flops_have_real_times(profile) ? "  FLOPs  "

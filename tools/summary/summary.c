@@ -55,7 +55,8 @@ bool summary_begin(struct summary *summary, struct trace *trace)
            verdict_find(&summary->verdict, profile) &&
            roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
            phases_find(&summary->phases, profile) && training_find(&summary->training, profile) &&
-           find_lines(summary) && wait_for_graph_find(&summary->wait_for_graph, profile) &&
+           gpu_find(&summary->gpu, profile) && find_lines(summary) &&
+           wait_for_graph_find(&summary->wait_for_graph, profile) &&
            (!summary->tree || call_paths_merge(&summary->paths, profile, INTERVAL_ALL));
 }
 
@@ -68,8 +69,8 @@ bool summary_explain(struct summary *summary, bool with_waits, struct replay_obs
         (group->rank != 0 ||
          findings_make(&summary->findings,
                        &(struct evidence){&summary->profile, &summary->waits, &summary->roles,
-                                          &summary->phases, summary->user_lines,
-                                          &summary->training}));
+                                          &summary->phases, summary->user_lines, &summary->training,
+                                          &summary->gpu}));
     progress_end();
     return well;
 }
@@ -86,6 +87,7 @@ void summary_free(struct summary *summary)
     named_sums_free(&summary->tracks);
     waits_free(&summary->waits);
     free(summary->training.by_rank);
+    gpu_free(&summary->gpu);
     phases_free(&summary->phases);
     roles_free(&summary->roles);
     lines_free(&summary->lines);

@@ -15,7 +15,7 @@
 struct summary {
     const char *rank_list, *region, *flops_from;
     size_t top; /* 0: as the format sees fit */
-    bool per_rank, tree, by_line, roofline, by_wait, by_message, by_metric;
+    bool per_rank, tree, by_line, roofline, by_wait, by_message, by_metric, by_gpu;
     size_t squeeze; /* how many rows each table of the text gives up, so that all fit one screen */
     bool with_each_rank, less_overhead;
     const struct process_group *group; /* that analyses waits together; only its rank 0 prints */
@@ -25,6 +25,7 @@ struct summary {
     struct roles roles;
     struct phases phases;
     struct training training;
+    struct gpu gpu;
     struct waits waits;
     struct findings findings;
     struct user_lines *user_lines;
@@ -54,6 +55,7 @@ char *summary_capture(const struct summary *summary, void (*print)(const struct 
 void summary_print_verdict(const struct summary *summary);
 void summary_print_phases(const struct summary *summary);
 void summary_print_training(const struct summary *summary);
+void summary_print_gpu(const struct summary *summary);
 void summary_print_ranks(const struct summary *summary);
 void summary_print_functions(const struct summary *summary);
 void summary_print_mpi_calls(const struct summary *summary);
@@ -76,6 +78,7 @@ struct json;
 void summary_json_run(struct json *json, const struct summary *summary);
 void summary_json_phases(struct json *json, const struct summary *summary);
 void summary_json_torch(struct json *json, const struct summary *summary);
+void summary_json_gpu(struct json *json, const struct summary *summary);
 void summary_json_lines(struct json *json, const struct summary *summary);
 void summary_json_hot_lines(struct json *json, const struct summary *summary);
 void summary_json_roofline(struct json *json, const struct profile *profile);
@@ -111,6 +114,7 @@ struct words summary_word_call(const struct user_line *line, const struct functi
                                const struct function_profile *site);
 /* The line behind a place where ranks wait. */
 struct user_line summary_line_of_site(const struct summary *summary, const struct call_site *site);
+const char *summary_gpu_list_name(enum gpu_list list);
 const char *summary_wait_name(enum wait_kind kind);
 
 void summary_print_notes(const struct summary *summary);

@@ -81,7 +81,11 @@ static struct words word_useful_time(const struct rank_profile *rank, const char
     bool is_blocked = !(rank->descheduled_s > rank->blocked_s);
     double idle_s = is_blocked ? rank->blocked_s : rank->descheduled_s;
     struct words words;
-    if (idle_s > notable_share * rank->useful_s && briefly)
+    if (rank->device_wait_s > notable_share * rank->useful_s && !briefly)
+        TEXT_SET(words.text, "%s outside %s (%s waiting for its GPU)",
+                 wording_seconds(rank->useful_s).text, comm,
+                 wording_seconds(rank->device_wait_s).text);
+    else if (idle_s > notable_share * rank->useful_s && briefly)
         TEXT_SET(words.text, "%s outside %s", wording_seconds(rank->useful_s).text, comm);
     else if (idle_s > notable_share * rank->useful_s)
         TEXT_SET(words.text, "%s outside %s (%s %s)", wording_seconds(rank->useful_s).text, comm,
@@ -147,7 +151,8 @@ void summary_print_verdict(const struct summary *summary)
            wording_seconds(verdict->excess_s).text, verdict->role ? "its role's mean" : "the mean");
     if (summary->findings.slow_core.lost_s)
         print_slow_core(&summary->findings.slow_core);
-    if (is_awaited)
+    /* The function that waits for a GPU is not the one that gave it the work. */
+    if (is_awaited || (found_imbalance && profile->slowest->device_wait_s > verdict->slowest_s / 2))
         return;
     if (verdict->function)
         print_most_unbalanced(summary, !shows_line);
@@ -158,7 +163,7 @@ void summary_print_verdict(const struct summary *summary)
 static bool is_overview(const struct summary *summary)
 {
     return !summary->tree && !summary->by_line && !summary->roofline && !summary->by_wait &&
-           !summary->by_message && !summary->by_metric;
+           !summary->by_message && !summary->by_metric && !summary->by_gpu;
 }
 
 static void print_sections(const struct summary *summary)
@@ -186,6 +191,8 @@ static void print_sections(const struct summary *summary)
     summary_print_ranks(summary);
     if (is_overview(summary))
         summary_print_training(summary);
+    if (is_overview(summary) || summary->by_gpu)
+        summary_print_gpu(summary);
     if (summary_is_sampled(summary))
         summary_print_samples(summary);
     if (summary->tree)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from ._library import active, native
 
-MARKS, RANGES, COMMUNICATION, KERNELS = 1, 2, 4, 8
-KERNEL_TYPES = ("blas", "lapack", "fft")
+MARKS, RANGES, COMMUNICATION, KERNELS, DEVICE_RANGES = 1, 2, 4, 8, 32
+KERNEL_TYPES = ("blas", "lapack", "fft", "gpu_kernel", "gpu_copy")
 KINDS = (
     "- send receive post_receive probe done cancelled released barrier one_to_all all_to_one "
     "all_to_all prefix neighbour manage put get accumulate window_sync read write "
@@ -24,9 +24,15 @@ EXIT_WAIT_S = 2.0
 AnyMonitor = TypeVar("AnyMonitor", bound="Monitor")
 
 
-class MarkerRecord(NamedTuple):
-    """A mark, or a region that has ended. Times are those of `time.monotonic_ns`."""
+class _OnDevice:
+    """Attributes and not fields, so that a record unpacks into as many values on any machine."""
 
+    device_id: int | None = None
+    stream_id: int | None = None
+    correlation_id: int | None = None
+
+
+class _Marker(NamedTuple):
     name: str
     start: int
     end: int
@@ -36,9 +42,11 @@ class MarkerRecord(NamedTuple):
     id: int
 
 
-class CommRecord(NamedTuple):
-    """One operation of a call. Times are the call's, as those of `time.monotonic_ns`."""
+class MarkerRecord(_Marker, _OnDevice):
+    """A mark, or a region that has ended. Times are those of `time.monotonic_ns`."""
 
+
+class _Comm(NamedTuple):
     name: str
     start: int
     end: int
@@ -53,8 +61,12 @@ class CommRecord(NamedTuple):
     kind: str
 
 
+class CommRecord(_Comm, _OnDevice):
+    """One operation of a call. Times are the call's, as those of `time.monotonic_ns`."""
+
+
 class KernelRecord(NamedTuple):
-    """A call of BLAS, LAPACK or FFTW. Times are those of `time.monotonic_ns`."""
+    """A call of BLAS, LAPACK or FFTW, or work on a GPU. Times are those of `time.monotonic_ns`."""
 
     name: str
     start: int
@@ -75,18 +87,29 @@ def _known(number: int) -> int | None:
 
 
 def _record(row: tuple[Any, ...], process: int) -> MarkerRecord | CommRecord | KernelRecord:
-    topic, name, start, end, rank, thread, number, comm, kind, peer, tag, size, within = row[:-3]
+    topic, name, start, end, rank, thread, number, comm, kind, peer, tag, size, within = row[:-4]
+    kernel_type, dimensions, flops, (device, stream, correlation) = row[-4:]
     common = (name, start, end, _known(rank), process, thread)
     if topic == KERNELS:
-        shape = list(row[-2])
+        if device >= 0:
+            shape = [size] if size else []
+            work = (KERNEL_TYPES[kernel_type], tuple(shape), None)
+            return KernelRecord(*common, *work, correlation, device, stream)
+        shape = list(dimensions)
         while len(shape) > 1 and not shape[-1]:
             shape.pop()
-        return KernelRecord(*common, KERNEL_TYPES[row[-3]], tuple(shape), _known(row[-1]), number)
-    if topic != COMMUNICATION:
-        return MarkerRecord(*common, number)
-    size = 0 if KINDS[kind] in ("post_receive", "probe") else size
-    bandwidth = size / (end - start) if size and within and end > start else None
-    return CommRecord(*common, comm, _known(peer), size, bandwidth, _known(tag), KINDS[kind])
+        return KernelRecord(*common, KERNEL_TYPES[kernel_type], tuple(shape), _known(flops), number)
+    record: MarkerRecord | CommRecord
+    if topic == COMMUNICATION:
+        size = 0 if KINDS[kind] in ("post_receive", "probe") else size
+        bandwidth = size / (end - start) if size and within and end > start else None
+        record = CommRecord(*common, comm, _known(peer), size, bandwidth, _known(tag), KINDS[kind])
+    else:
+        record = MarkerRecord(*common, number)
+    if correlation:
+        record.device_id, record.stream_id = _known(device), _known(stream)
+        record.correlation_id = correlation
+    return record
 
 
 def _say(text: str) -> None:
@@ -201,25 +224,26 @@ class Monitor:
 
 
 class CommMonitor(Monitor):
-    """Delivers each operation of this process's calls of MPI and torch.distributed."""
+    """Delivers each operation of this process's calls of MPI, torch.distributed and NCCL."""
 
     def start(self, on_comm: Callable[[CommRecord], object]) -> CommMonitor:
         return self._start({COMMUNICATION: on_comm})
 
 
 class KernelMonitor(Monitor):
-    """Delivers each call of a compute kernel."""
+    """Delivers each call of a compute kernel, and each kernel and copy on a GPU."""
 
     def start(self, on_kernel: Callable[[KernelRecord], object]) -> KernelMonitor:
         return self._start({KERNELS: on_kernel})
 
 
 class MarkerMonitor(Monitor):
-    """Delivers each mark, and each region as it ends."""
+    """Delivers each mark, each region as it ends, and a region's work on each stream of a GPU."""
 
     def start(
         self,
         on_mark: Callable[[MarkerRecord], object] | None = None,
         on_range: Callable[[MarkerRecord], object] | None = None,
+        on_device_range: Callable[[MarkerRecord], object] | None = None,
     ) -> MarkerMonitor:
-        return self._start({MARKS: on_mark, RANGES: on_range})
+        return self._start({MARKS: on_mark, RANGES: on_range, DEVICE_RANGES: on_device_range})

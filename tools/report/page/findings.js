@@ -88,7 +88,7 @@
     if (!data.findings.length)
         find("#findings")
             .append(plainCard("finding calm", `No findings. ${data.verdict_text.trim()}`));
-    for (const table of [ data.training_text, data.hot_lines_text ].filter(Boolean))
+    for (const table of [ data.training_text, data.gpu_text, data.hot_lines_text ].filter(Boolean))
         find("#findings").append(element("div", "finding calm", element("pre", "", table.slice(1))));
     find("#notes").textContent = printable(data.notes.trim());
 

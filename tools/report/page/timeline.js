@@ -33,7 +33,8 @@ const timeline = (() => {
     const rowsByThread = new Map(rows.map((row) => [`${row.rank} ${row.number}`, row]));
     const rowsByRank = new Map(rows.filter((row) => row.first).map((row) => [row.rank, row]));
     const rowOf = (rank, thread) => rowsByThread.get(`${rank} ${thread}`) ?? rowsByRank.get(rank);
-    const arrows = data.arrows.map(([ from, sender, sent, to, receiver, flight ]) => ({
+    const launches = data.shown.flatMap((rank) => rank.launches ?? []);
+    const arrows = [...data.arrows, ...launches ].map(([ from, sender, sent, to, receiver, flight ]) => ({
                                        from : rowOf(from, sender),
                                        to : rowOf(to, receiver),
                                        sent,
@@ -148,7 +149,7 @@ const timeline = (() => {
         }
         pen.globalAlpha = 1;
         return stride > 1 &&
-               `Of ${count(visible.length)} messages in view, 1 in ${stride} is drawn: zoom in.`;
+               `Of ${count(visible.length)} ${launches.length ? "arrows" : "messages"} in view, 1 in ${stride} is drawn: zoom in.`;
     }
 
     // Where it changes rank at nearly every pixel, the links between ranks would hide the rows.
@@ -182,8 +183,8 @@ const timeline = (() => {
             threads && `${threads} threads with fewer events are left out.`,
             resolution && `The ${count(data.events)} events are aggregated: calls shorter than ${
                               seconds(resolution / 1e9)} share a block, split by its time in MPI.`,
-            arrows.length < data.messages_between_shown &&
-                `${count(arrows.length)} of ${
+            data.arrows.length < data.messages_between_shown &&
+                `${count(data.arrows.length)} of ${
                     count(
                         data.messages_between_shown)} messages are kept: in each slice of time, the one most waited for.`,
             data.critical_is_coarse && "The critical path is approximate.",

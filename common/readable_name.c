@@ -1,4 +1,4 @@
-#include "collector/readable_name.h"
+#include "common/readable_name.h"
 
 #include "common/text.h"
 
@@ -11,13 +11,14 @@ enum { LONGEST_WITH_TEMPLATES = 60, SYMBOL_BYTES = 4096 };
 
 static char *demangle(const char *symbol)
 {
-    static char *(*library_demangle)(const char *, char *, size_t *, int *);
-    static bool tried;
-    void *library = tried ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY);
-    tried = true;
-    if (library)
-        library_demangle = (__typeof__(library_demangle))dlsym(library, "__cxa_demangle");
-    return library_demangle ? library_demangle(symbol, NULL, NULL, &(int){0}) : NULL;
+    void *library = dlopen(READABLE_NAME_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library)
+        return NULL;
+    char *(*library_demangle)(const char *, char *, size_t *, int *) =
+        (__typeof__(library_demangle))dlsym(library, "__cxa_demangle");
+    char *name = library_demangle ? library_demangle(symbol, NULL, NULL, &(int){0}) : NULL;
+    dlclose(library);
+    return name;
 }
 
 static void cut_parameters(char *name)

@@ -1,0 +1,34 @@
+/* Reads one track's records in order: its blocks in the events file, and then its buffer. */
+#pragma once
+
+#include "collector/process.h"
+
+struct track_records {
+    struct process *process;
+    const struct process_track *track;
+    int events_file;
+    size_t next_block;
+    int64_t left;
+    bool has_failed; /* to read the file */
+    struct spool_record records[SPOOL_BUFFER_RECORDS];
+};
+
+/* -1 if there is none, which is no failure until a block is needed. */
+int track_records_open_file(const struct process *process);
+
+void track_records_start(struct track_records *reader, struct process *process,
+                         const struct process_track *track, int events_file);
+
+/* Sets `first` to the next records, which last until the next call, and returns how many. */
+size_t track_records_next(struct track_records *reader, const struct spool_record **first);
+
+static inline bool record_is_call(const struct spool_record *record)
+{
+    uint8_t kind = (uint8_t)record->head;
+    return kind == RECORD_CALL || kind == RECORD_POLLS || kind == RECORD_CONTINUED;
+}
+
+static inline int64_t record_start_ticks(const struct spool_record *record)
+{
+    return record->call.end_ticks - (int64_t)(record->head >> RECORD_KIND_BITS);
+}

@@ -1,0 +1,267 @@
+#include "sources/cuda/activity.h"
+
+#include "common/readable_name.h"
+#include "lib/record/async_tracks.h"
+#include "lib/record/functions.h"
+#include "lib/record/pause.h"
+#include "lib/record/subscriptions.h"
+#include "sources/cuda/api_calls.h"
+#include "sources/cuda/cupti_library.h"
+#include "sources/cuda/nccl_operations.h"
+
+#include <pthread.h>
+
+/* Without a buffer, CUPTI drops records and counts them. */
+enum { BUFFER_BYTES = 1 << 20, MOST_BUFFERS = 64 };
+/* A device's further streams share one track. */
+enum { MOST_STREAMS = 256, OTHER_STREAMS = -1, MOST_NAMES = 1 << 17 };
+
+struct stream {
+    struct track *track;
+    uint64_t end_ns; /* of its latest record, on CUPTI's clock */
+    int64_t end_ticks;
+    struct subscription_record range; /* that is under way, unless its function is 0 */
+    uint16_t opening;
+    bool has_grown;
+};
+
+/* What all kinds of record have. */
+struct work {
+    uint32_t function, device, stream, correlation;
+    uint64_t start_ns, end_ns, bytes;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map streams, kernels, copies;
+static bool has_stopped;
+static pthread_mutex_t buffers_lock = PTHREAD_MUTEX_INITIALIZER;
+static uint8_t *free_buffers[MOST_BUFFERS];
+static size_t free_count, buffer_count;
+
+void activity_request_buffer(uint8_t **buffer, size_t *size_bytes, size_t *most_records)
+{
+    GUARD_SCOPE();
+    pthread_mutex_lock(&buffers_lock);
+    *buffer = free_count ? free_buffers[--free_count] : NULL;
+    if (!*buffer && buffer_count < MOST_BUFFERS && (*buffer = malloc(BUFFER_BYTES)))
+        buffer_count++;
+    pthread_mutex_unlock(&buffers_lock);
+    *size_bytes = *buffer ? BUFFER_BYTES : 0;
+    *most_records = 0;
+}
+
+static COLD uint32_t intern_kernel(const char *symbol)
+{
+    char name[SPOOL_NAME_BYTES];
+    readable_name(name, sizeof name, symbol ? symbol : "<unnamed kernel>");
+    const char *shown = name + (text_starts_with(name, "void ") ? strlen("void ") : 0);
+    uint32_t function = text_starts_with(shown, "ncclKernel") || text_starts_with(shown, "ncclDev")
+                            ? nccl_operations_name_kernel(shown)
+                            : functions_intern(FUNCTION_GPU_KERNEL, shown, "", 0, "");
+    if (kernels.count == MOST_NAMES)
+        map_free(&kernels);
+    map_put(&kernels, (uintptr_t)symbol, function);
+    return function;
+}
+
+static uint32_t function_of_copy(const struct cupti_copy *copy)
+{
+    static const char *const directions[UINT8_MAX + 1] = {
+        [COPY_TO_DEVICE] = "to device", [COPY_TO_ARRAY] = "to device",
+        [COPY_TO_HOST] = "to host",     [COPY_FROM_ARRAY] = "to host",
+        [COPY_ON_HOST] = "on host",     [COPY_BETWEEN_DEVICES] = "between devices"};
+    bool is_set = copy->kind == ACTIVITY_SET,
+         is_pageable = !is_set && (copy->from == MEMORY_PAGEABLE || copy->to == MEMORY_PAGEABLE);
+    uint64_t key = is_set ? 1 : (uint64_t)copy->direction << 2 | (uint64_t)is_pageable << 1;
+    if (!map_get(&copies, key)) {
+        char name[48];
+        TEXT_SET(name, "copy %s%s", directions[copy->direction] ?: "on device",
+                 is_pageable ? PAGEABLE_SUFFIX : "");
+        map_put(&copies, key,
+                functions_intern(FUNCTION_GPU_COPY, is_set ? "memset" : name, "", 0, ""));
+    }
+    return (uint32_t)map_get(&copies, key);
+}
+
+static COLD struct stream *open_stream(uint32_t device, uint32_t number)
+{
+    char name[64];
+    TEXT_SET(name, "GPU %u stream %u", device, number);
+    if (streams.count >= MOST_STREAMS) {
+        number = (uint32_t)OTHER_STREAMS;
+        TEXT_SET(name, "GPU %u other streams", device);
+    }
+    struct stream *stream =
+        map_find_or_make(&streams, (uint64_t)device << 32 | number, sizeof *stream);
+    if (stream && !stream->track && (stream->track = async_track_open(name)))
+        stream->track->shared->device = device + 1;
+    return stream && stream->track ? stream : NULL;
+}
+
+static void end_range(struct stream *stream)
+{
+    if (stream->range.function)
+        subscriptions_publish(stream->track, &stream->range);
+    stream->range.function = 0;
+}
+
+static COLD void publish(struct stream *stream, const struct work *work,
+                         const struct async_event *event, const struct issuer *issuer, bool is_copy)
+{
+    struct subscription_record record = {TOPIC_KERNELS,
+                                         work->function,
+                                         .start_ticks = event->start_ticks,
+                                         .end_ticks = event->end_ticks,
+                                         .envelope = event->envelope,
+                                         .kernel_type = is_copy ? KERNEL_GPU_COPY : KERNEL_GPU,
+                                         work->device + 1,
+                                         work->stream + 1,
+                                         event->correlation};
+    subscriptions_publish(stream->track, &record);
+    if (stream->range.function != issuer->region || stream->opening != issuer->opening) {
+        end_range(stream);
+        stream->range = record;
+        stream->range.topic = TOPIC_DEVICE_RANGES;
+        stream->range.function = issuer->region;
+        stream->opening = issuer->opening;
+    }
+    stream->range.end_ticks = event->end_ticks;
+    stream->has_grown = true;
+}
+
+/* CUPTI's clock and ours at one moment. */
+struct reading {
+    uint64_t ns;
+    int64_t ticks;
+    double ticks_per_ns;
+};
+
+static int64_t ticks_at(const struct reading *now, uint64_t ns)
+{
+    return now->ticks + (int64_t)((double)(int64_t)(ns - now->ns) * now->ticks_per_ns);
+}
+
+/* False if it is lost. */
+ALWAYS_INLINE bool add_work(const struct work *work, const struct reading *now, bool is_copy)
+{
+    struct stream *stream =
+        (struct stream *)(uintptr_t)map_get(&streams, (uint64_t)work->device << 32 | work->stream);
+    if (UNLIKELY(!stream || !stream->track) && !(stream = open_stream(work->device, work->stream)))
+        return false;
+    /* A record that is flushed before its work has ended has no times. */
+    if (!work->start_ns || work->end_ns < work->start_ns || !work->function)
+        return false;
+    struct issuer issuer;
+    if (UNLIKELY(!api_calls_find(work->correlation, &issuer)))
+        issuer =
+            (struct issuer){{pause_is_on ? 0 : stream->track->shared->root}, work->correlation};
+    struct async_event event = {
+        work->function,
+        issuer.origin,
+        ticks_at(now, work->start_ns),
+        ticks_at(now, work->end_ns),
+        {OPERATION_DEVICE_WORK, 0, PEER_NONE, TAG_NONE, (int64_t)work->bytes},
+        issuer.correlation};
+    /* Two readings of the clocks differ a little, which must not make a stream's work overlap. */
+    if (work->start_ns >= stream->end_ns && event.start_ticks < stream->end_ticks)
+        event.start_ticks = stream->end_ticks;
+    stream->end_ns = work->end_ns;
+    stream->end_ticks = event.end_ticks > event.start_ticks ? event.end_ticks : event.start_ticks;
+    async_track_add(stream->track, &event);
+    if (UNLIKELY(subscriptions_want(TOPIC_KERNELS | TOPIC_DEVICE_RANGES)) && issuer.origin.node)
+        publish(stream, work, &event, &issuer, is_copy);
+    return true;
+}
+
+static bool add_record(const uint32_t *record, const struct reading *now)
+{
+    if (*record == ACTIVITY_KERNEL) {
+        const struct cupti_kernel *kernel = (const void *)record;
+        uint32_t function = (uint32_t)map_get(&kernels, (uintptr_t)kernel->name);
+        return add_work(&(struct work){function ?: intern_kernel(kernel->name), kernel->device,
+                                       kernel->stream, kernel->correlation, kernel->start_ns,
+                                       kernel->end_ns},
+                        now, false);
+    }
+    const struct cupti_copy *copy = (const void *)record;
+    return (*record != ACTIVITY_COPY && *record != ACTIVITY_SET && *record != ACTIVITY_PEER_COPY) ||
+           add_work(&(struct work){function_of_copy(copy), copy->device, copy->stream,
+                                   *record == ACTIVITY_PEER_COPY ? copy->peer_correlation
+                                                                 : copy->correlation,
+                                   copy->start_ns, copy->end_ns, copy->bytes},
+                    now, true);
+}
+
+/* The closest of a few attempts, since the thread may be interrupted between two readings. */
+static struct reading read_clocks(void)
+{
+    struct reading best = {0};
+    int64_t least_ticks = INT64_MAX;
+    for (int i = 0; i < 3; i++) {
+        uint64_t ns = 0;
+        int64_t before_ticks = clock_ticks();
+        cupti.GetTimestamp(&ns);
+        int64_t ticks = clock_ticks() - before_ticks;
+        if (ticks < least_ticks)
+            best = (struct reading){ns, before_ticks + (least_ticks = ticks) / 2};
+    }
+    best.ticks_per_ns = 1 / clock_pairs_ns_per_tick(spool->first, clock_read_pair());
+    return best;
+}
+
+static void add_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t used_bytes)
+{
+    int64_t start_ticks = clock_ticks();
+    struct reading now = read_clocks();
+    size_t lost = 0;
+    cupti.ActivityGetNumDroppedRecords(context, stream, &lost);
+    for (const uint32_t *record = NULL;
+         used_bytes && cupti.ActivityGetNextRecord(buffer, used_bytes, &record) == CUPTI_IS_WELL;)
+        lost += !add_record(record, &now);
+    if (lost) {
+        spool->lost_device_records += (int64_t)lost;
+        spool_note(SHORTFALL_GPU_RECORDS_LOST);
+    }
+    spool_add_overhead(start_ticks);
+}
+
+void activity_read_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t size_bytes,
+                          size_t used_bytes)
+{
+    (void)size_bytes;
+    GUARD_SCOPE();
+    pthread_mutex_lock(&lock);
+    if (!has_stopped)
+        add_buffer(context, stream, buffer, used_bytes);
+    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&buffers_lock);
+    if (buffer && free_count < MOST_BUFFERS)
+        free_buffers[free_count++] = buffer;
+    pthread_mutex_unlock(&buffers_lock);
+}
+
+void activity_publish_ranges(bool all)
+{
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < streams.capacity && !has_stopped; i++) {
+        struct stream *stream = (struct stream *)(uintptr_t)streams.entries[i].value;
+        if (stream && (all || !stream->has_grown))
+            end_range(stream);
+        if (stream)
+            stream->has_grown = false;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void activity_stop(void)
+{
+    pthread_mutex_lock(&lock);
+    has_stopped = true;
+    pthread_mutex_unlock(&lock);
+}
+
+void activity_leave_parent(void)
+{
+    lock = buffers_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    has_stopped = true;
+}

@@ -1,0 +1,175 @@
+#include "sources/cuda/api_calls.h"
+
+#include "lib/record/functions.h"
+
+#include <fnmatch.h>
+
+/* By correlation id. Every call of CUDA takes one, and its work is reported within a second. */
+enum { ISSUER_SLOTS = 1 << 19 };
+
+static struct slot {
+    _Atomic uint32_t correlation;
+    uint32_t node;
+    uint16_t site, region, opening;
+    uint16_t after_outermost; /* by how much its id is later */
+} * slots;
+
+enum role { IGNORED, ISSUES, WAITS, ISSUES_AND_WAITS };
+
+/* The first that matches counts. A call that issues also waits, whenever it lasts long. */
+static const struct {
+    const char *pattern;
+    enum role role;
+} roles[] = {
+    {"*Node*", IGNORED},       {"*Attribute*", IGNORED},       {"*Launch*", ISSUES},
+    {"*Memcpy*Async", ISSUES}, {"*Memcpy*", ISSUES_AND_WAITS}, {"*Memset*", ISSUES},
+    {"*Synchronize", WAITS},   {"cudaFree", ISSUES},           {"cuMemFree", ISSUES},
+};
+
+static struct api_function {
+    const char *name; /* CUPTI's */
+    _Atomic uint16_t number;
+    uint8_t role;
+} api_functions[DOMAIN_RUNTIME][MOST_CALLBACK_IDS];
+
+static THREAD_LOCAL struct outermost {
+    const struct api_function *function; /* NULL outside a call */
+    struct span span;                    /* without a track if it is not recorded */
+    struct issuer issuer;
+} outermost;
+
+bool api_calls_start(void)
+{
+    return (slots = calloc(ISSUER_SLOTS, sizeof *slots));
+}
+
+/* Without its version, as in cudaLaunchKernel_v7000, or its mark for per-thread streams. */
+static void copy_plain_name(char *plain, size_t size, const char *name)
+{
+    text_format(plain, size, "%.*s", (int)strcspn(name, "_"), name);
+}
+
+bool api_calls_choose(int domain, uint32_t id, const char *name)
+{
+    char plain[96];
+    copy_plain_name(plain, sizeof plain, name);
+    size_t row = 0;
+    while (row < COUNT_OF(roles) && fnmatch(roles[row].pattern, plain, 0) != 0)
+        row++;
+    enum role role = row < COUNT_OF(roles) ? roles[row].role : IGNORED;
+    api_functions[domain - 1][id] = (struct api_function){name, 0, role};
+    return role != IGNORED;
+}
+
+static COLD uint16_t intern(struct api_function *function)
+{
+    char plain[96];
+    copy_plain_name(plain, sizeof plain, function->name);
+    return function->number = (uint16_t)functions_intern(
+               function->role == ISSUES ? FUNCTION_GPU_CALL : FUNCTION_DEVICE_WAIT, plain, "", 0,
+               "");
+}
+
+static uint32_t own_site(void)
+{
+    return interpreter.own_site ? interpreter.own_site() : 0;
+}
+
+/* PyTorch's backward pass and JAX launch from threads without Python frames. */
+static const struct track *issuing_track(const struct track *track, uint32_t site)
+{
+    const struct track *main_track = tracks_main();
+    return !site && interpreter.own_site && main_track ? main_track : track;
+}
+
+static uint32_t path_outside_span(const struct track *track)
+{
+    const struct spool_frame *top = __atomic_load_n(&track->top, __ATOMIC_RELAXED);
+    const struct spool_node *node = spool_at(top->node);
+    return (top->function & FRAME_SPAN) && !(node->flags & NODE_FOLDED) && node->parent
+               ? node->parent
+               : spool_offset(node);
+}
+
+struct origin api_calls_origin(void)
+{
+    struct track *track = recorder_track();
+    if (!track || outermost.function)
+        return track ? outermost.issuer.origin : (struct origin){0};
+    uint32_t site = own_site();
+    return (struct origin){site ? origin_here().node : path_outside_span(issuing_track(track, 0)),
+                           site};
+}
+
+static void begin(struct api_function *function, uint32_t correlation)
+{
+    struct span *span = &outermost.span;
+    struct track *track = guard.in_recorder ? NULL : recorder_track();
+    *span = (struct span){.frame = (uintptr_t)span};
+    outermost.function = function;
+    outermost.issuer = (struct issuer){.correlation = correlation};
+    if (!track)
+        return;
+    uint32_t site = own_site();
+    /* What MPI waits for on a device is part of its own time. */
+    if (!guard.frames[CLASS_COMMUNICATION])
+        span_begin(span, CLASS_DEVICE_WAIT, function->number ?: intern(function), site);
+    outermost.issuer.origin = (struct origin){path_outside_span(issuing_track(track, site)), site};
+    if (track->regions.count) {
+        const struct open_region *region = &track->regions.items[track->regions.count - 1];
+        outermost.issuer.region = (uint16_t)region->function;
+        outermost.issuer.opening = (uint16_t)hash_add(0, (uint64_t)region->start_ticks);
+    }
+}
+
+static void end(void)
+{
+    struct span *span = &outermost.span;
+    if (span->track && span->track == tracks_own_track) {
+        span_stop(span);
+        if (outermost.function->role != WAITS && span_is_intact(span))
+            span_note(span, &(struct envelope){OPERATION_LAUNCH, 0, PEER_NONE, TAG_NONE, 0},
+                      outermost.issuer.correlation);
+        span_end(span, CLASS_DEVICE_WAIT);
+    }
+    outermost.function = NULL;
+}
+
+void api_calls_callback(void *unused, int domain, uint32_t id, const struct cupti_call *call)
+{
+    (void)unused;
+    if ((domain != DOMAIN_DRIVER && domain != DOMAIN_RUNTIME) || id >= MOST_CALLBACK_IDS || !slots)
+        return;
+    struct api_function *function = &api_functions[domain - 1][id];
+    if (call->is_exit) {
+        if (function == outermost.function)
+            end();
+        return;
+    }
+    if (!outermost.function)
+        begin(function, call->correlation);
+    const struct issuer *issuer = &outermost.issuer;
+    struct slot *slot = &slots[call->correlation % ISSUER_SLOTS];
+    slot->node = issuer->origin.node;
+    slot->site = (uint16_t)issuer->origin.site;
+    slot->region = issuer->region;
+    slot->opening = issuer->opening;
+    slot->after_outermost = (uint16_t)(call->correlation - issuer->correlation);
+    atomic_store_explicit(&slot->correlation, call->correlation, memory_order_release);
+}
+
+bool api_calls_find(uint32_t correlation, struct issuer *issuer)
+{
+    const struct slot *slot = &slots[correlation % ISSUER_SLOTS];
+    if (!correlation ||
+        atomic_load_explicit(&slot->correlation, memory_order_acquire) != correlation)
+        return false;
+    *issuer = (struct issuer){
+        {slot->node, slot->site}, correlation - slot->after_outermost, slot->region, slot->opening};
+    return true;
+}
+
+void api_calls_leave_parent(void)
+{
+    slots = NULL;
+}

@@ -1,0 +1,27 @@
+/* Records the calls of CUDA that issue work or wait for it, and remembers who issued what. */
+#pragma once
+
+#include "lib/record/span.h"
+#include "sources/cuda/cupti_abi.h"
+
+struct issuer {
+    struct origin origin;
+    uint32_t correlation;     /* of the outermost call, since the runtime calls the driver */
+    uint16_t region, opening; /* the innermost open region or 0, and which of its occurrences */
+};
+
+/* False when out of memory. */
+bool api_calls_start(void);
+
+/* Whether this function of CUDA is wanted. If it is, the callback may be enabled for it. */
+bool api_calls_choose(int domain, uint32_t id, const char *name);
+
+cupti_callback api_calls_callback;
+
+/* Any thread may call. False if it is not known, or no longer. */
+bool api_calls_find(uint32_t correlation, struct issuer *issuer);
+
+/* For work that this thread issues now. A library's own thread issues it for the main thread. */
+struct origin api_calls_origin(void);
+
+void api_calls_leave_parent(void);

@@ -1,0 +1,157 @@
+#include "sources/cuda/cupti_library.h"
+
+#include "common/file.h"
+#include "common/text.h"
+#include "lib/loader/loaded_objects.h"
+#include "lib/process/guard.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct cupti_functions cupti;
+static void *library;
+static void (*before_other_use)(void);
+
+static int versions[2] = {13, 12}; /* in the order in which they are tried in each place */
+
+static void try_file(const char *root, size_t root_length, const char *folder)
+{
+    char path[PATH_MAX];
+    for (size_t i = 0; i < COUNT_OF(versions) && !library; i++)
+        if (TEXT_SET(path, "%.*s%slibcupti.so.%d", (int)root_length, root, folder, versions[i]))
+            library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+static void try_root(const char *root, size_t length)
+{
+    static const char *const folders[] = {"/lib/", "/lib64/", "/extras/CUPTI/lib64/"};
+    for (size_t i = 0; i < COUNT_OF(folders) && root && root[0]; i++)
+        try_file(root, length, folders[i]);
+}
+
+/* The folder above the one that holds `file`. */
+static void try_prefix_of(const char *file)
+{
+    const char *slash = strrchr(file, '/');
+    if (slash && (slash = memrchr(file, '/', (size_t)(slash - file))))
+        try_root(file, (size_t)(slash - file));
+}
+
+struct neighbours {
+    char cupti[PATH_MAX], runtime[PATH_MAX];
+    char packages[2][PATH_MAX]; /* an environment's own, and another that it sees */
+};
+
+static int note_neighbour(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct neighbours *found = context;
+    const char *path = info->dlpi_name, *packages = strstr(path, "-packages/");
+    if (text_starts_with(path_base(path), "libcupti"))
+        TEXT_SET(found->cupti, "%s", path);
+    if (text_starts_with(path_base(path), "libcudart"))
+        TEXT_SET(found->runtime, "%s", path);
+    size_t which = found->packages[0][0] != '\0';
+    if (packages && !(which && text_starts_with(path, found->packages[0])))
+        TEXT_SET(found->packages[which], "%.*s-packages/", (int)(packages - path), path);
+    return 0;
+}
+
+static void search(const struct neighbours *found)
+{
+    for (size_t i = 0; i < COUNT_OF(found->packages) && found->packages[i][0]; i++) {
+        try_file(found->packages[i], PATH_MAX, "nvidia/cu13/lib/");
+        try_file(found->packages[i], PATH_MAX, "nvidia/cuda_cupti/lib/");
+    }
+    try_prefix_of(found->runtime);
+    char program[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", program, sizeof program - 1) > 0)
+        try_prefix_of(program);
+    try_root(secure_getenv("CUDA_HOME"), PATH_MAX);
+    try_root(secure_getenv("CUDA_PATH"), PATH_MAX);
+    try_file("", 0, "");
+    try_root("/usr/local/cuda", PATH_MAX);
+}
+
+bool cupti_library_open(void)
+{
+    struct neighbours *found = calloc(1, sizeof *found);
+    if (!found)
+        return false;
+    dl_iterate_phdr(note_neighbour, found);
+    if (found->cupti[0])
+        library = dlopen(found->cupti, RTLD_LAZY | RTLD_NOLOAD);
+    /* CUPTI has to be of the runtime's own major version. */
+    for (size_t i = 0; i < COUNT_OF(versions); i++)
+        if (strstr(path_base(found->runtime), versions[i] == 12 ? ".so.12" : ".so.13"))
+            versions[1 - i] = versions[i];
+    search(found);
+    free(found);
+    bool is_whole = library;
+#define X(name, ...) \
+    is_whole = is_whole && (cupti.name = (__typeof__(cupti.name))dlsym(library, "cupti" #name));
+    CUPTI_FUNCTIONS(X)
+#undef X
+    dlerror();
+    return is_whole;
+}
+
+/* A profiler makes one of these calls before any other. None has more than four arguments. */
+#define FIRST_CALLS(X) \
+    X(Subscribe) \
+    X(Subscribe_v2) \
+    X(ActivityRegisterCallbacks) \
+    X(ActivityRegisterTimestampCallback) \
+    X(ActivityEnable) \
+    X(Finalize)
+
+typedef int first_call(uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+
+#define X(name) \
+    static first_call *real_##name; \
+    static int pass_##name(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d) \
+    { \
+        if (!guard.in_recorder) \
+            before_other_use(); \
+        return real_##name(a, b, c, d); \
+    }
+FIRST_CALLS(X)
+#undef X
+
+static const struct watched {
+    const char *name;
+    first_call **real, *stub;
+} watched[] = {
+#define X(name) {"cupti" #name, &real_##name, pass_##name},
+    FIRST_CALLS(X)
+#undef X
+};
+
+static bool choose_stub(struct import *import, void *unused)
+{
+    (void)unused;
+    for (size_t i = 0; i < COUNT_OF(watched) && strncmp(import->name, "cupti", 5) == 0; i++) {
+        if (strcmp(import->name, watched[i].name) == 0) {
+            import->address = (void *)watched[i].stub;
+            return *watched[i].real;
+        }
+    }
+    return false;
+}
+
+static void bind_object(struct link_map *object, void *unused)
+{
+    loaded_objects_rebind(object, choose_stub, unused);
+}
+
+void cupti_library_watch(void (*give_up)(void))
+{
+    before_other_use = give_up;
+    for (size_t i = 0; i < COUNT_OF(watched); i++)
+        if ((*watched[i].real = (first_call *)dlsym(library, watched[i].name)))
+            loaded_objects_redirect((void *)*watched[i].real, (void *)watched[i].stub);
+    loaded_objects_each(bind_object, NULL);
+    dlerror();
+}

@@ -1,0 +1,20 @@
+/* Finds CUPTI, and hears when the program wants it for a profiler of its own. */
+#pragma once
+
+#include "common/compiler.h"
+#include "sources/cuda/cupti_abi.h"
+
+#include <stdbool.h>
+
+/* Set once the library has been opened. */
+extern HIDDEN struct cupti_functions {
+#define X(name, ...) int (*name)(__VA_ARGS__); /* NOLINT(bugprone-macro-parentheses) */
+    CUPTI_FUNCTIONS(X)
+#undef X
+} cupti;
+
+/* The one that the program has loaded, else its wheel's, its environment's or the toolkit's. */
+bool cupti_library_open(void);
+
+/* From now on, `give_up` is called before any call by which someone else begins to use CUPTI. */
+void cupti_library_watch(void (*give_up)(void));

@@ -1,0 +1,48 @@
+"""What the tests of GPUs share. `make check-gpu` sets REAL_GPU, and they then use no doubles."""
+
+import functools
+import os
+import subprocess
+import sys
+import textwrap
+
+from harness import BUILD, TOP
+
+HERE = TOP / "tests/cuda"
+IS_REAL = "REAL_GPU" in os.environ
+BEGINNING = "import ctypes, os, sys, time, device\n"
+
+
+@functools.cache
+def doubles(version=13):
+    folder = BUILD / f"doubles/{os.getpid()}-{version}/lib"
+    subprocess.run([HERE / "build_doubles.sh", str(version), folder], check=True)
+    return folder
+
+
+def with_gpu(job, version=13):
+    job.env["PYTHONPATH"] = f"{HERE}/site-packages:{job.env.get('PYTHONPATH', '')}"
+    if not IS_REAL:
+        job.env["LD_LIBRARY_PATH"] = str(doubles(version))
+        job.env["CUDA_HOME"] = str(doubles(version).parent)
+    return job
+
+
+def script(job, text):
+    return job.script(BEGINNING + textwrap.dedent(text))
+
+
+def run(job, text, status=0, env=None, **settings):
+    command = [*job.preload(**settings), sys.executable, script(job, text)]
+    return job.run(*command, status=status, env=env)
+
+
+def line_of(job, mark):
+    lines = (job.folder / "app.py").read_text().splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# {mark}"))
+    return number
+
+
+def rows(summary, table):
+    """By name and line."""
+    return {(row["name"], row["line"]): row for row in summary["gpu"][table]}

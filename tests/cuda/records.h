@@ -1,0 +1,13 @@
+/* The newest records that both these headers' minor versions have. */
+#pragma once
+
+#include <cupti.h>
+
+#if CUDA_VERSION >= 13000
+typedef CUpti_ActivityKernel10 kernel_record;
+#else
+typedef CUpti_ActivityKernel9 kernel_record;
+#endif
+typedef CUpti_ActivityMemcpy6 copy_record;
+typedef CUpti_ActivityMemset4 set_record;
+typedef CUpti_ActivityMemcpyPtoP4 peer_copy_record;
