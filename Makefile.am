@@ -22,9 +22,7 @@ libpreload_la_LIBADD = librecorder.la libcommon.la
 lib_LTLIBRARIES = libmpyprof.la
 libmpyprof_la_SOURCES =
 libmpyprof_la_LIBADD = libpreload.la
-libmpyprof_la_LDFLAGS = -version-info 0 \
-	-export-symbols-regex '^(MPI_|mpi_|mpyprof_|unshare|setns|getenv|InitializeInj|ncclProfiler)' \
-	-Wl,-z,defs -Wl,-z,nodelete -Wl,-z,now
+libmpyprof_la_LDFLAGS = -version-info 0 -Wl,-z,defs -Wl,-z,nodelete -Wl,-z,now
 
 # The collector and the analysis, on any HDF5.
 libreaders_la_SOURCES =

@@ -65,3 +65,13 @@ bool own_code_says_more(const struct function_profile *function,
         return !is_standard;
     return is_standard ? deeper < 0 : deeper > 0;
 }
+
+const struct function_profile *own_code_above(const struct own_code *own,
+                                              const struct profile *profile,
+                                              const struct rows *nodes, int64_t node)
+{
+    for (; node >= 0; node = nodes->numbers[NODES_parent][node])
+        if (own_code_defines(own, &profile->functions[nodes->numbers[NODES_function][node]]))
+            return &profile->functions[nodes->numbers[NODES_function][node]];
+    return NULL;
+}

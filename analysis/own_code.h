@@ -10,6 +10,11 @@ struct own_code {
 struct own_code own_code_find(const struct profile *profile);
 /* Of a Python function or a source line. */
 bool own_code_has(const struct own_code *own, const struct function_profile *function);
+/* The innermost function of the program's own on the path of a row of `nodes`, or NULL. */
+const struct function_profile *own_code_above(const struct own_code *own,
+                                              const struct profile *profile,
+                                              const struct rows *nodes, int64_t node);
+
 /* The installed package or standard module that a Python file is part of. False if none. */
 bool own_code_package_of(const char *file, char *package, size_t size);
 /* Of two library functions on one path, the first `deeper` calls further down: which to name. */

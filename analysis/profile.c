@@ -7,6 +7,8 @@
 
 #define NOTABLE_OFF_CORE_SHARE 0.1
 #define NOTABLE_OFF_CORE_S 0.05
+#define NOTABLE_IO_SHARE 0.05
+#define NOTABLE_IO_S 0.05
 
 static double seconds(int64_t duration_ns)
 {
@@ -40,6 +42,7 @@ static struct rank_profile describe_rank(const struct profile *profile, size_t r
         .mpi_s = seconds(column[RANKS_mpi_ns][r]),
         .hidden_s = profile->region ? NAN : seconds(column[RANKS_hidden_ns][r]),
         .device_wait_s = profile->region ? NAN : seconds(column[RANKS_device_wait_ns][r]),
+        .io_s = profile->region ? NAN : seconds(column[RANKS_io_ns][r]),
         .overhead_s = seconds(column[RANKS_overhead_ns][r]),
         .writing_s = missing ? NAN : overhead_of_writing_s(profile->trace, (int64_t)r),
         .lifetime_s = missing ? NAN : seconds(column[RANKS_end_ns][r] - column[RANKS_start_ns][r]),
@@ -113,6 +116,7 @@ static bool read_ranks(struct profile *profile, const char *rank_list)
         profile->is_often_off_core |=
             rank->blocked_s + rank->descheduled_s >=
             fmax(NOTABLE_OFF_CORE_SHARE * rank->wall_s, NOTABLE_OFF_CORE_S);
+        profile->has_much_io |= rank->io_s >= fmax(NOTABLE_IO_SHARE * rank->wall_s, NOTABLE_IO_S);
         profile->ranks_present += rank->state != RANK_MISSING;
         profile->shortfalls |= rank->shortfalls;
         if (column[RANKS_restarts][r] > profile->restarts)

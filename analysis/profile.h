@@ -13,9 +13,9 @@ struct rank_profile {
     int64_t peak_memory_bytes, timeline_events, dropped_events, shortfalls;
     int64_t samples, samples_cut;
     double wall_s, useful_s, comm_s, overhead_s, paused_s;
-    double mpi_s;         /* the part of `comm_s` that is MPI's */
-    double hidden_s;      /* in which torch.distributed's collectives ran beside the program */
-    double device_wait_s; /* a part of the useful time */
+    double mpi_s;    /* the part of `comm_s` that is MPI's */
+    double hidden_s; /* in which torch.distributed's collectives ran beside the program */
+    double device_wait_s, io_s;      /* parts of the useful time */
     double blocked_s, descheduled_s; /* parts of the useful time; NaN if unknown */
     double writing_s; /* an estimate for the trace, which `overhead_s` and `lifetime_s` leave out */
     double all_descheduled_s; /* within MPI too */
@@ -46,6 +46,7 @@ struct profile {
     bool is_often_off_core;    /* some rank's blocked and descheduled time is worth showing */
     bool uses_mpi, uses_torch; /* for its communication; the second also stands for NCCL */
     bool uses_gpu;
+    bool has_much_io; /* on some rank */
     int64_t shortfalls;
     int64_t restarts; /* of an elastic job, before this attempt */
 
@@ -80,5 +81,15 @@ void profile_extent(const struct profile *profile, int64_t *from_ns, int64_t *to
 /* A rank's rows of a table, within the profile's region if it has one. Nodes are checked. */
 bool profile_read(const struct profile *profile, enum table_id table, int64_t rank,
                   struct rows *rows);
+/*
+ * Whether an analysis that reads much of each rank looks at this one: at all of a narrow job, and
+ * at some evenly spaced ones of a wide job.
+ */
+static inline bool profile_samples_rank(const struct profile *profile, size_t position)
+{
+    enum { MOST_RANKS = 64 };
+    return position * MOST_RANKS % profile->ranks.count < MOST_RANKS;
+}
+
 /* The main thread's row among a rank's threads, or -1. */
 int64_t profile_main_thread(const struct profile *profile, int64_t rank);

@@ -60,6 +60,13 @@ double user_lines_at_site(const struct line_samples *samples, const struct line_
     return line_sample_is_useful(sample) && user_line_is_same(sample->site, site);
 }
 
+double user_lines_in_import(const struct line_samples *samples, const struct line_sample *sample,
+                            const void *unused)
+{
+    (void)samples, (void)unused;
+    return line_sample_is_useful(sample) && user_line_imports(sample->site);
+}
+
 /* A line that was read with its text and one that was not are the same line. */
 static uint64_t key_of(const struct line_sample *sample)
 {

@@ -48,6 +48,8 @@ sample_weight user_lines_in_function;
 sample_weight user_lines_beneath_function;
 /* Takes a site: the useful time on its line. */
 sample_weight user_lines_at_site;
+/* Takes nothing: the useful time on lines that import. */
+sample_weight user_lines_in_import;
 
 /* A rank's lines, by their excess over the rank `baseline`, or over nothing with -1. Free it. */
 user_line_list user_lines_list(struct user_lines *lines, int64_t rank, int64_t baseline,

@@ -197,6 +197,26 @@ static bool add_metric(struct loading *loading, const struct spool_chunk *chunk,
     return true;
 }
 
+static bool add_file_use(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct spool_file_use *use = payload;
+    if (chunk->size_bytes < sizeof *use)
+        return false;
+    use->site = process_use_function(loading->process, use->site);
+    loading->out_of_memory |= !ARRAY_PUSH(loading->process->file_uses, use);
+    return true;
+}
+
+static bool add_memory_line(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct spool_memory_line *line = payload;
+    if (chunk->size_bytes < sizeof *line)
+        return false;
+    line->site = process_use_function(loading->process, line->site);
+    loading->out_of_memory |= !ARRAY_PUSH(loading->process->memory_lines, line);
+    return true;
+}
+
 /* Its calls lie within each other. Their time is in the outermost call's node. */
 static bool counts_time_many_times(const struct spool_node *node)
 {
@@ -440,6 +460,8 @@ bool process_load(struct process *process, const struct spool_input *input, stru
                                                  [CHUNK_TRAFFIC] = add_traffic,
                                                  [CHUNK_LINES] = add_lines,
                                                  [CHUNK_METRIC] = add_metric,
+                                                 [CHUNK_FILE_USE] = add_file_use,
+                                                 [CHUNK_MEMORY_LINE] = add_memory_line,
                                                  [CHUNK_SAMPLES] = add_samples,
                                                  [CHUNK_LINE_SAMPLES] = add_line_samples});
     process->header->collective.function =
@@ -475,6 +497,8 @@ void process_free(struct process *process)
     free(process->lines.items);
     free(process->metrics.items);
     free(process->line_samples.items);
+    free(process->file_uses.items);
+    free(process->memory_lines.items);
     free(process->node_by_offset);
     free(process->samples.items);
     map_free(&process->sample_by_offset);

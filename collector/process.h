@@ -59,6 +59,8 @@ struct process {
     ARRAY(const struct spool_lines *) lines;
     ARRAY(const struct spool_metric *) metrics;
     ARRAY(const struct spool_line_sample *) line_samples;
+    ARRAY(const struct spool_file_use *) file_uses;
+    ARRAY(const struct spool_memory_line *) memory_lines;
     int32_t *node_by_offset;
 
     ARRAY(struct process_sample) samples;
@@ -88,6 +90,14 @@ static inline int32_t process_node_at(const struct process *process, uint32_t of
     return offset < process->size_bytes
                ? process->node_by_offset[offset / sizeof(struct spool_node)] - 1
                : -1;
+}
+
+/* Likewise among the rank's nodes, of which `first_node` is the process's first. */
+static inline int64_t process_node_row(const struct process *process, int64_t first_node,
+                                       uint32_t offset)
+{
+    int32_t node = process_node_at(process, offset);
+    return node < 0 ? -1 : first_node + node;
 }
 
 /* In the trace, or -1 for the number 0. */

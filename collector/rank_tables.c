@@ -66,18 +66,12 @@ static void add_nccl_wait(const struct rank *rank, const struct process *process
     }
 }
 
-static int64_t node_row(const struct process *process, int64_t first_node, uint32_t offset)
-{
-    int32_t node = process_node_at(process, offset);
-    return node < 0 ? -1 : first_node + node;
-}
-
 static void add_metrics(const struct process *process, int64_t first_node, struct table *table)
 {
     for (size_t i = 0; i < process->metrics.count; i++) {
         const struct spool_metric *metric = process->metrics.items[i];
         TABLE_ADD(table, METRICS, [METRICS_name] = {.text = metric->name},
-                  [METRICS_node] = {node_row(process, first_node, metric->node)},
+                  [METRICS_node] = {process_node_row(process, first_node, metric->node)},
                   [METRICS_site] = {process_function_id(process, metric->site)},
                   [METRICS_value] = {metric->value});
     }
@@ -125,7 +119,7 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
                       [NODES_site] = {process_function_id(process, node->site)},
                       [NODES_samples] = {node->samples},
                       [NODES_origin] = {node->has_origin
-                                            ? node_row(process, first_node, data->parent)
+                                            ? process_node_row(process, first_node, data->parent)
                                             : -1},
                       [NODES_device_idle_ns] = {rank_duration_ns(rank, node->device_idle_ticks)});
         }
@@ -280,24 +274,19 @@ static struct spool_core_times core_times_in(const struct spool_header *header,
         .throttled_ns = throttled_ns < periods_ns ? throttled_ns : periods_ns};
 }
 
-/* The main thread's time within the job in calls of a class, less any communication within them. */
-static int64_t class_ns(const struct rank *rank, struct rank_span span, enum time_class time_class)
+/* The main thread's, within the job, and less any communication within it. */
+static int64_t device_wait_ns(const struct rank *rank, struct rank_span span)
 {
     const struct process *process = &rank->processes.items[0];
     const struct process_node *nodes = process->nodes.items;
     int64_t ticks = 0;
-    FOR_EACH (node, process->nodes) {
-        bool counts[2] = {false};
-        for (int level = 0; level < 1 + (node->parent >= 0); level++) {
-            const struct spool_node *data = level ? nodes[node->parent].data : node->data;
-            enum time_class own = function_kind(process_kind(process, data->function))->time_class;
-            counts[level] = own == time_class || (level && own == CLASS_COMMUNICATION);
-        }
-        if (counts[0] && !counts[1] &&
+    FOR_EACH (node, process->nodes)
+        if (process_kind(process, node->data->function) == FUNCTION_DEVICE_WAIT &&
+            (node->parent < 0 ||
+             process_kind(process, nodes[node->parent].data->function) != FUNCTION_DEVICE_WAIT) &&
             process->tracks.items[node->track].number == process->header->main_track)
             ticks +=
                 node->data->inclusive_ticks - node->data->comm_ticks - node->data->startup_ticks;
-    }
     return MIN(rank_duration_ns(rank, ticks), span.useful_ns);
 }
 
@@ -320,7 +309,9 @@ void rank_row(const struct rank *rank, struct table *tables)
             [RANKS_hidden_ns] = {TRACE_UNKNOWN}, [RANKS_collective_function] = {-1},
             [RANKS_collective_communicator] = {-1}, [RANKS_collective_sequence] = {-1},
             [RANKS_collective_bytes] = {-1}, [RANKS_device_wait_ns] = {TRACE_UNKNOWN},
-            [RANKS_lost_device_records] = {TRACE_UNKNOWN});
+            [RANKS_lost_device_records] = {TRACE_UNKNOWN}, [RANKS_io_ns] = {TRACE_UNKNOWN},
+            [RANKS_io_skipped] = {TRACE_UNKNOWN}, [RANKS_resident_bytes] = {TRACE_UNKNOWN},
+            [RANKS_memory_limit_bytes] = {TRACE_UNKNOWN}, [RANKS_memory_kills] = {TRACE_UNKNOWN});
         return;
     }
     const struct process *own = &rank->processes.items[0];
@@ -355,7 +346,8 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_shortfalls] = {shortfalls}, [RANKS_host] = {.text = header->host},
         [RANKS_pid] = {header->pid}, [RANKS_cpus] = {.text = header->cpus},
         [RANKS_cpu_count] = {unknown_if_zero(header->cpu_count)},
-        [RANKS_peak_memory_bytes] = {unknown_if_zero(header->peak_memory_bytes)},
+        [RANKS_peak_memory_bytes] = {unknown_if_zero(
+            MAX(header->peak_memory_bytes, header->resident_bytes))},
         [RANKS_start_ns] = {rank_time_ns(rank, header->first.ticks)},
         [RANKS_span_start_ns] = {span.start_ns}, [RANKS_span_end_ns] = {span.end_ns},
         [RANKS_end_ns] = {rank_time_ns(rank, own->end_ticks)}, [RANKS_useful_ns] = {span.useful_ns},
@@ -398,6 +390,13 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_collective_bytes] = {collective->function ? collective->bytes : -1},
         [RANKS_device_wait_ns] = {header->shortfalls & SHORTFALL_GPU_UNSEEN
                                       ? TRACE_UNKNOWN
-                                      : class_ns(rank, span, CLASS_DEVICE_WAIT)},
-        [RANKS_lost_device_records] = {lost_device_records});
+                                      : device_wait_ns(rank, span)},
+        [RANKS_lost_device_records] = {lost_device_records},
+        [RANKS_io_ns] = {header->records_io
+                             ? MIN(rank_duration_ns(rank, header->io_ticks), span.useful_ns)
+                             : TRACE_UNKNOWN},
+        [RANKS_io_skipped] = {header->io_skipped},
+        [RANKS_resident_bytes] = {unknown_if_zero(header->resident_bytes)},
+        [RANKS_memory_limit_bytes] = {unknown_if_zero(header->memory_limit_bytes)},
+        [RANKS_memory_kills] = {header->memory_kills_at_end > header->memory_kills_at_start});
 }

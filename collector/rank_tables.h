@@ -16,5 +16,7 @@ rank_rows rank_rows_of_totals;
 rank_rows rank_rows_of_lines;
 /* communicators and messages. */
 rank_rows rank_rows_of_messages;
+/* files, memory and memory_lines. */
+rank_rows rank_rows_of_resources;
 /* ranks. */
 rank_rows rank_row;

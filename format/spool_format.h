@@ -95,6 +95,15 @@ struct spool_collective {
     int64_t bytes;    /* -1 unless all members must give the same */
 };
 
+/* The most resident memory in an interval that ends at `ticks`; unused while that is 0. */
+struct spool_memory_point {
+    int64_t ticks, bytes;
+};
+enum { SPOOL_MEMORY_POINTS = 128 };
+
+/* Resident memory, and that which sampled allocations hold. */
+enum memory_measure { MEMORY_RESIDENT, MEMORY_ALLOCATED, MEMORY_MEASURES };
+
 enum compression { COMPRESSION_AUTO = 0, COMPRESSION_OFF = 1, COMPRESSION_ON = 2 };
 
 struct spool_header {
@@ -173,6 +182,14 @@ struct spool_header {
     int64_t hidden_ticks;   /* in which a collective ran and the main thread did not wait */
     struct spool_collective collective;
     _Atomic int64_t lost_device_records, anchors_offered;
+    uint32_t records_io, samples_memory;
+    int64_t io_ticks;           /* of the main track, within the job */
+    _Atomic int64_t io_skipped; /* calls that seemed to come from a signal handler */
+    uint32_t memory_curve;      /* offset of an array of points, or 0 */
+    int64_t resident_bytes, memory_limit_bytes;
+    int64_t memory_peaks[MEMORY_MEASURES]; /* how often each has reached a new height */
+    /* The cgroup's count. The keeper writes the second, once the process has died. */
+    int64_t memory_kills_at_start, memory_kills_at_end;
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
@@ -189,6 +206,8 @@ enum spool_chunk_type {
     CHUNK_REFERENCED = 8,    /* reached only through an offset: frames, buffers, counts, names */
     CHUNK_METRIC = 9,        /* spool_metric */
     CHUNK_LINE_SAMPLES = 10, /* spool_line_sample[] */
+    CHUNK_FILE_USE = 11,     /* spool_file_use */
+    CHUNK_MEMORY_LINE = 12,  /* spool_memory_line */
     CHUNK_TYPE_END
 };
 
@@ -307,6 +326,26 @@ struct spool_metric {
     uint32_t node, site;
     int64_t value;
     char name[];
+};
+
+/* What one track did with one file from one line. */
+struct spool_file_use {
+    uint32_t name;       /* the offset of a text */
+    uint32_t node, site; /* the first is that of its first use */
+    uint32_t within_mpi; /* so its time is MPI's */
+    int64_t size_bytes;  /* of a file of which much was read; or 0 */
+    int64_t sums[FILE_SUMS];
+};
+
+/* The memory that is held because of one call path and line. */
+struct spool_memory_line {
+    uint32_t node, site;
+    int64_t growths, first_ticks, last_ticks; /* of its resident memory */
+    struct spool_holding {
+        int64_t bytes;
+        int64_t at_peak_bytes,
+            peak; /* at the peak with that number; at a later one it was `bytes` */
+    } held[MEMORY_MEASURES];
 };
 
 /* Something that a communication call waits for. Any collective has the kind OPERATION_BARRIER. */

@@ -49,6 +49,26 @@ enum communicator_kind {
 #define NCCL_COMMUNICATOR_PREFIX "NCCL "
 #define NCCL_TRACK_NAME "nccl"
 
+/* What is summed for a file and a line. The trace's columns are in this order; the times come last.
+ */
+enum file_sum {
+    FILE_READS,
+    FILE_WRITES,
+    FILE_READ_BYTES,
+    FILE_WRITTEN_BYTES,
+    FILE_MAPPED_BYTES,
+    FILE_OPENS,
+    FILE_STATS,
+    FILE_SYNCS,
+    FILE_OTHERS,
+    FILE_DATA_TIME,
+    FILE_SYNC_TIME,
+    FILE_METADATA_TIME,
+    FILE_SUMS
+};
+/* Ends a name that stands for many files in and beneath a folder. */
+#define FOLDED_FILES_SUFFIX "/*"
+
 enum node_flag {
     NODE_RECURSIVE = 1, /* its function was already running further up the stack */
     NODE_FOLDED = 2,    /* stands for many paths, so it has no parent */

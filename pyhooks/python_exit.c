@@ -4,6 +4,7 @@
 #include "common/thread_id.h"
 #include "lib/record/call_tree.h"
 #include "lib/record/functions.h"
+#include "lib/record/memory_lines.h"
 #include "pyhooks/frames.h"
 
 #include <errno.h>
@@ -39,6 +40,8 @@ void python_exit_begin(struct track *track)
     bool prompt_follows =
         py.PySys_GetObject("ps1") || (flags && cpython_integer_attribute(flags, "inspect"));
     uint32_t function = prompt_follows ? 0 : functions_intern(FUNCTION_PYTHON, name, "", 0, "sys");
+    if (function)
+        memory_lines_freeze();
     if (function && !call_tree_is_running(track, function))
         call_tree_enter(track, function, name);
     cpython_put_error_back(error);

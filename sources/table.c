@@ -11,6 +11,8 @@
     X(python) \
     X(process_exit) \
     X(blas) \
+    X(files) \
+    X(memory) \
     X(cuda) \
     X(torch) \
     X(sampler)

@@ -290,7 +290,15 @@ def build_unit_test(job, name, compiler, *options):
     """Builds it with the recorder alone, apart from configure's choices."""
     (job.folder / "config.h").touch()
     sources = project_files(
-        *("lib/*.c", ":!*/thread_calls.c", "sources/*/*.c", "sources/*.S", "common/*.c"),
+        *(
+            "lib/*.c",
+            ":!*/thread_calls.c",
+            "sources/*/*.c",
+            ":!sources/files",
+            ":!*/injection.c",
+            "sources/*.S",
+            "common/*.c",
+        ),
         *("format/block.c", "format/kinds.c", "*/c_stack.c", "*/stubs.S", "*/requests.c"),
     )
     flags = [

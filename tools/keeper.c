@@ -8,6 +8,7 @@
 #include "lib/job/local_ranks.h"
 #include "lib/process/clock.h"
 #include "lib/process/core_times.h"
+#include "lib/process/headroom.h"
 #include "lib/process/process_facts.h"
 
 #include <fcntl.h>
@@ -34,6 +35,11 @@ static void note_core_times(int file, const struct spool_header *header)
 /* A rank that hangs records nothing, so the time that it hangs has to be noted from outside. */
 static void note_alive(int file, const struct spool_header *header, bool running)
 {
+    if (!running && !header->end_ticks && header->memory_curve) {
+        int64_t kills = headroom_cgroup().kills;
+        file_write_at(file, &kills, sizeof kills,
+                      offsetof(struct spool_header, memory_kills_at_end));
+    }
     if (!running)
         return;
     int64_t now_ns = clock_system_ns(CLOCK_REALTIME),

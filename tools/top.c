@@ -43,6 +43,23 @@ static bool take_snapshot(const char *folder, char trace[PATH_MAX], struct failu
     return taken;
 }
 
+static void print_memory(const struct profile *profile)
+{
+    int64_t *const *column = profile->rank_rows.numbers, *resident = column[RANKS_resident_bytes],
+                   least = -1, most = -1;
+    FOR_EACH (rank, profile->ranks) {
+        if (resident[rank->rank] <= 0)
+            continue;
+        least = least < 0 || resident[rank->rank] < resident[least] ? rank->rank : least;
+        most = most < 0 || resident[rank->rank] > resident[most] ? rank->rank : most;
+    }
+    if (most >= 0)
+        printf("Memory: from %s on rank %" PRId64 " to %s on rank %" PRId64
+               ", whose node has a limit of %s.\n",
+               wording_memory(resident[least]).text, least, wording_memory(resident[most]).text,
+               most, wording_memory(column[RANKS_memory_limit_bytes][most]).text);
+}
+
 static void print_snapshot(struct trace *trace, bool on_screen)
 {
     struct profile profile;
@@ -53,7 +70,9 @@ static void print_snapshot(struct trace *trace, bool on_screen)
                trace->facts.ranks == 1 ? "" : "s");
         if (graph.age_s >= REFRESH_S)
             printf(", as of %s ago", wording_seconds(graph.age_s).text);
-        printf(": %s\n\n", wording_fit(trace->facts.command, 64).text);
+        printf(": %s\n", wording_fit(trace->facts.command, 64).text);
+        print_memory(&profile);
+        putchar('\n');
         wait_for_graph_print(&graph, &profile,
                              on_screen ? (struct wait_for_limits){6, 6, 4}
                                        : (struct wait_for_limits){SIZE_MAX, 64, SIZE_MAX});

@@ -98,6 +98,21 @@ struct words wording_fit(const char *text, int columns)
     return words;
 }
 
+struct words wording_path(const char *path, int columns)
+{
+    char printable[4 * TRACE_MAX_TEXT_BYTES + 8];
+    text_printable(printable, sizeof printable, path);
+    const char *rest = printable;
+    for (int left = wording_columns(rest); left > (rest == printable ? columns : columns - 3);) {
+        uint32_t code;
+        rest += text_decode(rest, &code);
+        left -= columns_of(code);
+    }
+    struct words words;
+    TEXT_SET(words.text, "%s%s", rest == printable ? "" : "...", rest);
+    return words;
+}
+
 struct words wording_place(const struct function_profile *site)
 {
     struct words words = wording_fit(path_base(site->file), 20);

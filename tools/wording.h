@@ -17,6 +17,8 @@ struct words wording_memory(int64_t bytes);
 
 /* Printable, and cut to at most `columns` with "...". */
 struct words wording_fit(const char *text, int columns);
+/* Likewise, but it is the beginning that is cut. */
+struct words wording_path(const char *path, int columns);
 /* "name (file.py:12)", likewise. */
 struct words wording_function(const struct function_profile *function, int columns);
 /* Of printable text. */

@@ -11,6 +11,9 @@
 #define MARGIN 0.005
 /* Imports swing with the file cache, and lie outside the runtime. */
 #define SMALLEST_IMPORT_CHANGE_S 0.1
+/* A peak moves with the allocator's luck. */
+#define SMALLEST_MEMORY_SHARE 0.1
+#define SMALLEST_MEMORY_BYTES 16e6
 
 static bool judge(struct change *change, const struct changes *changes, const struct runs *runs,
                   size_t value, double smallest)
@@ -60,12 +63,16 @@ bool changes_find(struct changes *changes, const struct runs *runs, int64_t rank
             well =
                 ARRAY_PUSH(changes->functions, (struct function_change){&runs->functions.items[i]});
 
-    /* Each of many comparisons is one more chance of a false alarm. */
-    double comparisons = COMPARED_FIGURES + 2 * (double)changes->functions.count;
+    /* Each of many comparisons is one more chance of a false alarm. I/O is among the functions. */
+    double comparisons = FIGURE_IO + 2 * (double)changes->functions.count;
     changes->each_confidence = 1 - (1 - CONFIDENCE) / comparisons;
     for (size_t i = 0; i < COMPARED_FIGURES && well; i++) {
         well = judge(&changes->figures[i], changes, runs, i,
-                     i == FIGURE_RUNTIME   ? share * runtime_s
+                     i == FIGURE_RUNTIME || i == FIGURE_IO ? share * runtime_s
+                     : i == FIGURE_MEMORY
+                         ? fmax(SMALLEST_MEMORY_SHARE *
+                                    shift_median(runs_measure(runs, SIDE_BEFORE, ranks, i)),
+                                SMALLEST_MEMORY_BYTES)
                      : i == FIGURE_IMPORTS ? fmax(share * runtime_s, SMALLEST_IMPORT_CHANGE_S)
                                            : share);
         changes->any |= change_is_real(&changes->figures[i]);

@@ -54,9 +54,15 @@ bool runs_add(struct runs *runs, const struct profile *profile, bool is_after)
                                     facts->parallel_efficiency,
                                     facts->load_balance,
                                     facts->communication_efficiency,
+                                    NAN,
+                                    NAN,
                                     profile->useful_mean_s};
-    FOR_EACH (rank, profile->ranks)
+    FOR_EACH (rank, profile->ranks) {
         figures[FIGURE_IMPORTS] = fmax(figures[FIGURE_IMPORTS], rank->import_s);
+        figures[FIGURE_IO] = fmax(figures[FIGURE_IO], rank->io_s);
+        if (rank->peak_memory_bytes > 0)
+            figures[FIGURE_MEMORY] = fmax(figures[FIGURE_MEMORY], (double)rank->peak_memory_bytes);
+    }
     free(runs->scratch);
     if (!(runs->scratch = calloc(2 * (runs->list.count + 1), sizeof(double))) ||
         !ARRAY_PUSH(runs->list, (struct compared_run){is_after, facts->ranks}))

@@ -13,6 +13,8 @@ enum figure {
     FIGURE_PARALLEL_EFFICIENCY,
     FIGURE_LOAD_BALANCE,
     FIGURE_COMMUNICATION,
+    FIGURE_IO,     /* on the rank where it is most */
+    FIGURE_MEMORY, /* likewise, the peak in bytes */
     COMPARED_FIGURES,
     FIGURE_USEFUL_MEAN = COMPARED_FIGURES,
     FIGURE_COUNT

@@ -3,6 +3,7 @@ libreaders_la_SOURCES += \
 	%D%/callees.c \
 	%D%/calling_time.c \
 	%D%/competitors.c \
+	%D%/file_faults.c \
 	%D%/files.c \
 	%D%/findings.c \
 	%D%/garbage.c \
@@ -10,6 +11,7 @@ libreaders_la_SOURCES += \
 	%D%/growth.c \
 	%D%/imbalance.c \
 	%D%/machine.c \
+	%D%/memory.c \
 	%D%/messages.c \
 	%D%/polling.c \
 	%D%/separate_lines.c \

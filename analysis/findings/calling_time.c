@@ -13,8 +13,10 @@ static void add_line_time(struct finding *finding, double line_s)
         finding->saving_s = fmin(fmax(finding->saving_s, line_s), 4 * finding->saving_s);
     else
         finding->saving_s +=
-            fmin(line_s, (double)finding->count *
-                             (finding->kind == FINDING_TINY_IO ? FILE_CALL_S : MESSAGE_CALL_S));
+            fmin(line_s, (double)finding->count * (finding->kind == FINDING_TINY_IO &&
+                                                           function_communicates(finding->call)
+                                                       ? FILE_CALL_S
+                                                       : MESSAGE_CALL_S));
     finding->weighed_s = finding->saving_s;
 }
 

@@ -1,9 +1,13 @@
-/* MPI-IO calls that move too little at a time. */
+/* Reads and writes, of MPI-IO or of libc, that move too little at a time. */
 #include "analysis/findings/findings.h"
 
 #include <math.h>
 
-enum { MANY_CALLS = 1000, TINY_BYTES = 4096 };
+enum {
+    MANY_CALLS = 1000,
+    TINY_BYTES = 4096,
+    TINY_SYSTEM_BYTES = 1024 /* below any buffer's size */
+};
 /* What the same bytes would still cost in large pieces. */
 #define LARGE_ACCESS_BYTES_PER_S 5e8
 
@@ -24,7 +28,8 @@ static bool consider_call(struct findings *findings, const struct profile *profi
     int64_t *const *column = nodes.numbers;
     for (size_t i = 0; i < nodes.count && well; i++) {
         if (column[NODES_function][i] != call->id ||
-            column[NODES_bytes][i] / TINY_BYTES > column[NODES_calls][i])
+            column[NODES_bytes][i] / (call->kind == FUNCTION_IO ? TINY_SYSTEM_BYTES : TINY_BYTES) >
+                column[NODES_calls][i])
             continue;
         int64_t site = column[NODES_site][i];
         struct accesses *sum = map_find_or_make(&by_site, (uint64_t)site, sizeof *sum);
@@ -56,7 +61,8 @@ bool find_tiny_io(struct findings *findings, const struct evidence *evidence)
     const struct profile *profile = evidence->profile;
     for (size_t i = 0; i < profile->ranked.count; i++) {
         const struct function_profile *call = profile->ranked.items[i];
-        if (function_communicates(call) && text_starts_with(call->name, "MPI_File_") &&
+        if ((call->kind == FUNCTION_IO ||
+             (function_communicates(call) && text_starts_with(call->name, "MPI_File_"))) &&
             call->bytes && call->calls >= MANY_CALLS && !consider_call(findings, profile, call))
             return false;
     }

@@ -1,7 +1,9 @@
 /* The few things about a run that are most worth changing. */
 #pragma once
 
+#include "analysis/file_use.h"
 #include "analysis/gpu.h"
+#include "analysis/memory_use.h"
 #include "analysis/phases.h"
 #include "analysis/training.h"
 #include "analysis/user_lines.h"
@@ -32,7 +34,14 @@ enum { MOST_FINDINGS = 3, MOST_PROPOSED_FINDINGS = 32 };
     X(GPU_STARVED, gpu_starved) \
     X(GPU_SYNC, gpu_sync) \
     X(TINY_KERNELS, tiny_kernels) \
-    X(PAGEABLE_COPIES, pageable_copies)
+    X(PAGEABLE_COPIES, pageable_copies) \
+    X(SERIAL_IO, serial_io) \
+    X(SHARED_READS, shared_reads) \
+    X(METADATA_STORM, metadata_storm) \
+    X(FREQUENT_FSYNC, frequent_fsync) \
+    X(OUT_OF_MEMORY, out_of_memory) \
+    X(MEMORY_GROWTH, memory_growth) \
+    X(MEMORY_IMBALANCE, memory_imbalance)
 
 enum finding_kind {
 #define X(id, name) FINDING_##id,
@@ -52,9 +61,16 @@ struct machine_fault {
     bool threads_are_blas, is_stolen;
 };
 
+struct memory_fault {
+    const struct memory_use *use;
+    const struct memory_row *lines[3]; /* that hold most, or NULL */
+    double bytes_per_s, until_limit_s; /* the second is NaN if unknown */
+    bool is_certain;                   /* the kernel has counted a kill */
+};
+
 struct finding {
     enum finding_kind kind;
-    double saving_s; /* an estimate of the runtime that fixing it would save */
+    double saving_s; /* an estimate of the runtime that fixing it would save; NaN for memory */
     const struct function_profile *function;    /* or NULL */
     const struct function_profile *call, *line; /* an MPI call and its site; each may be NULL */
     int64_t rank;                               /* or TRACE_UNKNOWN */
@@ -81,7 +97,9 @@ struct finding {
     struct machine_fault machine;
     const struct rank_training *training; /* of a finding about training steps: the worst rank's */
 
-    const struct gpu_row *gpu; /* of a finding about a GPU */
+    const struct gpu_row *gpu;   /* of a finding about a GPU */
+    const struct file_row *file; /* about files */
+    struct memory_fault memory;
 
     int64_t count; /* messages, bytes or steps */
     int64_t bytes_each;
@@ -92,7 +110,7 @@ struct finding {
 static inline bool finding_is_imbalance(const struct finding *finding)
 {
     return finding->kind == FINDING_IMBALANCE || finding->kind == FINDING_MOVING_IMBALANCE ||
-           finding->kind == FINDING_SERIAL_WORK;
+           finding->kind == FINDING_SERIAL_WORK || finding->kind == FINDING_SERIAL_IO;
 }
 
 /* Work that one rank alone does is often not needed at all. Chance alone moves some imbalance. */
@@ -146,6 +164,8 @@ struct evidence {
     struct user_lines *lines;
     const struct training *training;
     const struct gpu *gpu;
+    const struct file_use *files;
+    const struct memory_use *memory;
 };
 
 /*
@@ -169,7 +189,9 @@ struct evidence {
     X(find_awaited_work) \
     X(find_starved_training) \
     X(find_slow_steps) \
-    X(find_gpu_faults)
+    X(find_gpu_faults) \
+    X(find_file_faults) \
+    X(find_memory_faults)
 
 typedef bool finding_rule(struct findings *findings, const struct evidence *evidence);
 #define X(rule) finding_rule rule;

@@ -1,13 +1,6 @@
 /* Gives each finding its lines in the program's own code, unless its rule has done so. */
 #include "analysis/findings/findings.h"
 
-static double in_import(const struct line_samples *samples, const struct line_sample *sample,
-                        const void *unused)
-{
-    (void)samples, (void)unused;
-    return line_sample_is_useful(sample) && user_line_imports(sample->site);
-}
-
 static double in_native_code(const struct line_samples *samples, const struct line_sample *sample,
                              const void *unused)
 {
@@ -58,7 +51,7 @@ static struct user_line find_cause(const struct finding *finding, const struct e
     if (finding->kind == FINDING_SLOW_IMPORTS)
         return finding->is_own_work
                    ? user_lines_first(lines, rank, -1, user_lines_in_function, finding->function)
-                   : user_lines_first(lines, rank, -1, in_import, NULL);
+                   : user_lines_first(lines, rank, -1, user_lines_in_import, NULL);
     if (user_lines_has(lines, finding->allocating_line))
         return (struct user_line){finding->allocating_line, .rank = rank};
     return finding->cause_line;

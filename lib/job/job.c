@@ -106,6 +106,7 @@ void job_place(const struct job *job)
     process_facts_measure(spool);
     off_core_start();
     spool_mark_time();
+    spool->io_ticks = 0;
     spool->init_comm_ticks = track->shared->comm_ticks;
     spool->init_ticks = clock_ticks();
     pause_begin_interval(spool->init_ticks);

@@ -20,7 +20,7 @@ enum {
 bool writer_choice_can_communicate(void)
 {
     return headroom_can_map(MESSAGES_BYTES) && headroom_can_open(MESSAGES_DESCRIPTORS) &&
-           headroom_cgroup_bytes() >= MESSAGES_BYTES;
+           headroom_cgroup().room_bytes >= MESSAGES_BYTES;
 }
 
 static bool suits_rank(int ranks)
@@ -44,8 +44,8 @@ static bool suits_node(void)
     struct local_ranks local = local_ranks_scan(spool_place()->folder, NULL);
     int cores = CPU_COUNT(&local.cores);
     return (settings.writer == WRITER_PARALLEL || !cores || local.ranks <= cores) &&
-           headroom_cgroup_bytes() >= (int64_t)local.ranks * WRITER_RESIDENT_BYTES +
-                                          WRITER_BYTES_PER_SPOOL_BYTE * local.spool_bytes;
+           headroom_cgroup().room_bytes >= (int64_t)local.ranks * WRITER_RESIDENT_BYTES +
+                                               WRITER_BYTES_PER_SPOOL_BYTE * local.spool_bytes;
 }
 
 bool writer_choice_is_parallel(const struct process_group *world)

@@ -35,7 +35,7 @@ static pid_t start(const char *const *arguments, int output, short flags, struct
         failure_set(failure, "cannot find %s beside the library", arguments[0]);
         return 0;
     }
-    int64_t room_bytes = headroom_cgroup_bytes();
+    int64_t room_bytes = headroom_cgroup().room_bytes;
     if (room_bytes < LEAST_ROOM_BYTES) {
         failure_set(failure, "cannot run %s: the job's cgroup has too little memory left", path);
         return 0;

@@ -139,7 +139,7 @@ static int protection_at(const void *address)
     return protection;
 }
 
-static void overwrite(uintptr_t *word, uintptr_t value)
+void loaded_objects_overwrite(uintptr_t *word, uintptr_t value)
 {
     size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     char *page = (char *)word - (uintptr_t)word % page_bytes;
@@ -185,7 +185,7 @@ static void rebind(struct link_map *object, bool with_own, bool (*choose)(struct
             struct import import = {names + symbol->st_name,
                                     ELF64_ST_BIND(symbol->st_info) == STB_WEAK, *slot};
             if (choose(&import, context) && import.address != *slot)
-                overwrite((uintptr_t *)slot, (uintptr_t)import.address);
+                loaded_objects_overwrite((uintptr_t *)slot, (uintptr_t)import.address);
         }
     }
 }
@@ -224,7 +224,7 @@ void loaded_objects_redirect(const void *function, const void *replacement)
     /* The loader takes a symbol whose value is 0 for an undefined one. */
     if (dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
         info.dli_saddr == function)
-        overwrite((uintptr_t *)&symbol->st_value,
-                  replacement ? symbol->st_value + (uintptr_t)replacement - (uintptr_t)function
-                              : 0);
+        loaded_objects_overwrite(
+            (uintptr_t *)&symbol->st_value,
+            replacement ? symbol->st_value + (uintptr_t)replacement - (uintptr_t)function : 0);
 }

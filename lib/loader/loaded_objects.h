@@ -49,3 +49,6 @@ struct link_map *loaded_objects_open(const char *name);
 
 /* Makes later look-ups of an exported function find `replacement`, or with NULL pass it over. */
 void loaded_objects_redirect(const void *function, const void *replacement);
+
+/* Changes a word of a loaded object, even if its page is read-only. */
+void loaded_objects_overwrite(uintptr_t *word, uintptr_t value);

@@ -37,7 +37,7 @@ bool headroom_can_open(int descriptors)
 }
 
 struct cgroup_version {
-    const char *line_mark, *root, *limit, *usage, *cached[2];
+    const char *line_mark, *root, *limit, *usage, *events, *cached[2];
 };
 
 static const struct cgroup_version versions[] = {
@@ -45,8 +45,9 @@ static const struct cgroup_version versions[] = {
      "/sys/fs/cgroup/memory",
      "limit_in_bytes",
      "usage_in_bytes",
+     "oom_control",
      {"\ntotal_inactive_file ", "\ntotal_active_file "}},
-    {"\n0::", "/sys/fs/cgroup", "max", "current", {"\ninactive_file ", "\nactive_file "}},
+    {"\n0::", "/sys/fs/cgroup", "max", "current", "events", {"\ninactive_file ", "\nactive_file "}},
 };
 
 /* The number that follows `key` in the file memory.`name`, or 0. */
@@ -59,22 +60,25 @@ static int64_t read_number(const char *folder, const char *name, const char *key
     return found ? strtoll(found + strlen(key), NULL, 10) : 0;
 }
 
-static int64_t room_in(const struct cgroup_version *version, const char *folder)
+static void read_level(struct memory_cgroup *found, const struct cgroup_version *version,
+                       const char *folder)
 {
     int64_t limit_bytes = read_number(folder, version->limit, "");
     /* For no limit, version 2 has a word and version 1 a huge number. */
     if (limit_bytes <= 0 || limit_bytes > INT64_MAX / 2)
-        return INT64_MAX;
-    return limit_bytes - read_number(folder, version->usage, "") +
-           read_number(folder, "stat", version->cached[0]) +
-           read_number(folder, "stat", version->cached[1]);
+        return;
+    int64_t room_bytes = limit_bytes - read_number(folder, version->usage, "") +
+                         read_number(folder, "stat", version->cached[0]) +
+                         read_number(folder, "stat", version->cached[1]);
+    found->limit_bytes = limit_bytes < found->limit_bytes ? limit_bytes : found->limit_bytes;
+    found->room_bytes = room_bytes < found->room_bytes ? room_bytes : found->room_bytes;
 }
 
-int64_t headroom_cgroup_bytes(void)
+struct memory_cgroup headroom_cgroup(void)
 {
     char lines[8192] = "\n", folder[PATH_MAX];
     file_read_text("/proc/self/cgroup", lines + 1, sizeof lines - 1);
-    int64_t least_bytes = INT64_MAX;
+    struct memory_cgroup found = {INT64_MAX, INT64_MAX};
     for (const struct cgroup_version *version = versions; version < versions + COUNT_OF(versions);
          version++) {
         const char *path = strstr(lines, version->line_mark);
@@ -82,10 +86,9 @@ int64_t headroom_cgroup_bytes(void)
             continue;
         path += strlen(version->line_mark);
         TEXT_SET(folder, "%s%.*s", version->root, (int)strcspn(path, "\n"), path);
-        for (; strlen(folder) >= strlen(version->root); *strrchr(folder, '/') = '\0') {
-            int64_t room_bytes = room_in(version, folder);
-            least_bytes = room_bytes < least_bytes ? room_bytes : least_bytes;
-        }
+        found.kills += read_number(folder, version->events, "\noom_kill ");
+        for (; strlen(folder) >= strlen(version->root); *strrchr(folder, '/') = '\0')
+            read_level(&found, version, folder);
     }
-    return least_bytes;
+    return found;
 }

@@ -9,5 +9,10 @@
 bool headroom_can_map(size_t size_bytes);
 bool headroom_mapping_is_limited(void);
 bool headroom_can_open(int descriptors);
-/* The least that its cgroup or one above has left, with cached files as free; or INT64_MAX. */
-int64_t headroom_cgroup_bytes(void);
+
+/* The first two are the least of its cgroup and those above it, or INT64_MAX. */
+struct memory_cgroup {
+    int64_t limit_bytes, room_bytes; /* the second takes cached files as free */
+    int64_t kills;                   /* for want of memory, so far */
+};
+struct memory_cgroup headroom_cgroup(void);

@@ -270,6 +270,22 @@ bool call_tree_enter_from_python(struct track *track, uint32_t function, const v
     return true;
 }
 
+uint32_t call_tree_add_ended(struct track *track, uint32_t function, int64_t start_ticks,
+                             int64_t end_ticks)
+{
+    uint32_t offset = UNLIKELY(interpreter.caller_node) ? interpreter.caller_node(track) : 0;
+    offset =
+        offset ? call_tree_descend(track, offset, function, 0) : call_tree_lookup(track, function);
+    if (UNLIKELY(!offset) && !(offset = call_tree_prepare(track, function)))
+        return 0;
+    struct spool_node *node = spool_at(offset);
+    call_tree_charge_time(track->shared, spool_at(track->top->node), start_ticks);
+    call_tree_charge_time(track->shared, node, end_ticks);
+    node->inclusive_ticks += end_ticks - start_ticks;
+    node->calls++;
+    return offset;
+}
+
 bool call_tree_open_track(struct track *track)
 {
     struct spool_node *root = take_node(track);

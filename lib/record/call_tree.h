@@ -21,6 +21,10 @@ uint32_t call_tree_descend(struct track *track, uint32_t parent, uint32_t functi
 /* An entry under this thread's Python frames, where no hook has put those on the stack. */
 bool call_tree_enter_from_python(struct track *track, uint32_t function, const void *key,
                                  uint32_t flags);
+/* Adds a call that has just ended, and that made no recorded call. Returns its node, or 0. */
+uint32_t call_tree_add_ended(struct track *track, uint32_t function, int64_t start_ticks,
+                             int64_t end_ticks);
+
 /* The innermost running call of `function`, or NULL. */
 struct spool_frame *call_tree_find(const struct track *track, uint32_t function);
 /* Ends `frame`, unless NULL, and the calls within it. Regions within it continue outside it. */

@@ -73,7 +73,8 @@ static enum function_owner owner_of(const struct function *function)
                *module = file + strlen(file) + 1;
     if (kind == FUNCTION_REGION)
         return OWNER_PROGRAM;
-    if (function_kind(kind)->traits & (TRAIT_INTERCEPTED | TRAIT_ANNOTATION))
+    if (kind != FUNCTION_IO &&
+        (function_kind(kind)->traits & (TRAIT_INTERCEPTED | TRAIT_ANNOTATION)))
         return OWNER_EVENT;
     /* Code without a file is mostly what libraries generate, such as a dataclass's methods. */
     bool is_own = strcmp(module, "__main__") == 0 ||

@@ -17,7 +17,8 @@ uint32_t functions_intern_native(const struct spool_function *head, const char *
                                  const char *file, const char *module);
 /* A function is numbered even while the spool cannot grow. This writes those that had to wait. */
 bool functions_are_in_spool(uint32_t up_to);
-/* Whose code it is. An event is an intercepted call or a mark; a region is the program's. */
+/* Whose code it is. An event is a mark, or an intercepted call other than on a file; a region is
+ * the program's. */
 enum function_owner { OWNER_LIBRARY, OWNER_PROGRAM, OWNER_EVENT };
 /* Takes no lock. */
 enum function_owner functions_owner(uint32_t function);

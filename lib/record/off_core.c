@@ -15,6 +15,7 @@
 enum { LONG_NS = 500000 };
 
 int64_t off_core_long_ticks = INT64_MAX;
+void (*off_core_on_long)(void);
 
 static pthread_t job_thread;
 static int64_t read_ticks, read_off_ns; /* of the latest reading */
@@ -57,6 +58,8 @@ void off_core_note_long(int64_t start_ticks, int64_t end_ticks, bool communicate
                 now_off_ns - read_off_ns - (communicated ? ns_in(start_ticks - read_ticks) : 0);
     off_ns = off_ns < long_ns ? off_ns : long_ns;
     *(communicated ? &spool->off_core_comm_ns : &spool->off_core_ns) += off_ns > 0 ? off_ns : 0;
+    if (off_core_on_long)
+        off_core_on_long();
     read_ticks = end_ticks;
     read_off_ns = now_off_ns;
     errno = saved_errno;

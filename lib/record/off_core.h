@@ -11,6 +11,8 @@
 #include <stdint.h>
 
 extern HIDDEN int64_t off_core_long_ticks;
+/* Further work for the end of a long stretch, or NULL. */
+extern HIDDEN void (*off_core_on_long)(void);
 
 /* Begins, or begins anew, for the calling thread. */
 void off_core_start(void);

@@ -22,8 +22,10 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum state state;
 static _Atomic int64_t child_retry_ns; /* when a forked child next tries to make its spool */
 
+/* Other libraries' handlers run while the locks are held, and must not be recorded. */
 static void before_fork(void)
 {
+    guard.in_recorder++;
     pthread_mutex_lock(&lock);
     tracks_lock();
     functions_lock();
@@ -34,6 +36,7 @@ static void after_fork(void)
     functions_unlock();
     tracks_unlock();
     pthread_mutex_unlock(&lock);
+    guard.in_recorder--;
 }
 
 /* Most children exec at once, so a child's own spool waits for its first recorded call. */

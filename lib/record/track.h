@@ -50,6 +50,7 @@ struct track {
 
     struct map peers;       /* traffic: offsets of its rows */
     struct map metrics;     /* likewise */
+    struct map file_uses;   /* likewise */
     struct track *next_row; /* async_tracks */
 
     /* counters */

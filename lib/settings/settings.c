@@ -16,6 +16,8 @@ const struct setting setting_table[] = {
     {"MODE", "trace", &setting_mode, FIELD(mode), "trace, sample, both, or mpi for MPI calls only"},
     {"SAMPLE_RATE", "100", &setting_rate, FIELD(sample_rate), "samples a second; 0 for none"},
     {"C_CALLS", "0", &setting_switch, FIELD(c_calls), "also time C, Cython and ufunc callables"},
+    {"IO", "1", &setting_switch, FIELD(io), "record file I/O"},
+    {"MEMORY", "0", &setting_switch, FIELD(memory), "sample allocations"},
     {"GPU", "1", &setting_switch, FIELD(gpu),
      "record device activity, in a program that uses CUDA"},
     {"MODULES", "all", &setting_selection, FIELD(modules), "modules or functions to trace"},

@@ -33,6 +33,21 @@ static struct spool_mapping mapping;
 static int64_t retry_ns;
 static bool counted_as_lost;
 
+/* A thread that is being cancelled would end in one of our calls on a file, with the lock held. */
+static int take_lock(void)
+{
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    pthread_mutex_lock(&lock);
+    return cancellation;
+}
+
+static void release_lock(int cancellation)
+{
+    pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(cancellation, NULL);
+}
+
 /* Readers would take files without a header for a damaged spool. */
 static void remove_new_files(void)
 {
@@ -131,7 +146,7 @@ bool spool_is_owner(void)
 void spool_move_to_run(struct launch launch)
 {
     GUARD_SCOPE();
-    pthread_mutex_lock(&lock);
+    int cancellation = take_lock();
     bool nested = has_parent && spool_folder_owner_is_rank(&place);
     if (has_parent && !nested)
         spool_folder_mark_driver(&place);
@@ -150,7 +165,7 @@ void spool_move_to_run(struct launch launch)
         spool->secondary |= nested;
         TEXT_SET(spool->run, "%s", place.run);
     }
-    pthread_mutex_unlock(&lock);
+    release_lock(cancellation);
 }
 
 void spool_leave_parent(void)
@@ -184,7 +199,7 @@ void *spool_allocate(size_t size_bytes, uint32_t number)
     GUARD_SCOPE();
     size_bytes = SPOOL_ALIGNED(size_bytes);
     struct spool_chunk *chunk = NULL;
-    pthread_mutex_lock(&lock);
+    int cancellation = take_lock();
     size_t end = spool->used_bytes + sizeof *chunk + size_bytes;
     if (grow_to(end)) {
         chunk = spool_at(spool->used_bytes);
@@ -192,7 +207,7 @@ void *spool_allocate(size_t size_bytes, uint32_t number)
         chunk->number = number;
         atomic_store_explicit(&spool->used_bytes, (uint32_t)end, memory_order_release);
     }
-    pthread_mutex_unlock(&lock);
+    release_lock(cancellation);
     return chunk ? chunk + 1 : NULL;
 }
 
@@ -220,10 +235,10 @@ bool spool_append_block(uint32_t track, int64_t first_record, const struct spool
                         enum shortfall *cause)
 {
     GUARD_SCOPE();
-    pthread_mutex_lock(&lock);
+    int cancellation = take_lock();
     bool appended = spool_events_append(spool, &place, track, first_record, records);
     *cause = spool_shortfall_of(errno);
-    pthread_mutex_unlock(&lock);
+    release_lock(cancellation);
     return appended;
 }
 
@@ -232,9 +247,9 @@ void spool_append_held(void)
     if (!spool->held_since_ticks)
         return;
     GUARD_SCOPE();
-    pthread_mutex_lock(&lock);
+    int cancellation = take_lock();
     spool_events_write_held(spool, &place);
-    pthread_mutex_unlock(&lock);
+    release_lock(cancellation);
 }
 
 int64_t spool_room_bytes(void)
@@ -276,9 +291,9 @@ void spool_note(enum shortfall shortfall)
 
 void spool_mark_time(void)
 {
-    pthread_mutex_lock(&lock);
+    int cancellation = take_lock();
     spool->last = clock_read_pair();
-    pthread_mutex_unlock(&lock);
+    release_lock(cancellation);
 }
 
 void spool_add_overhead(int64_t since_ticks)

@@ -16,6 +16,7 @@ enum {
 static struct map rows; /* the latest one's offset, and above that the samples in earlier ones */
 static struct map natives;
 static size_t row_count;
+struct origin line_samples_running;
 static struct spool_line_sample *next_free, *free_end;
 
 void line_samples_start(void)
@@ -24,6 +25,7 @@ void line_samples_start(void)
     map_free(&natives);
     next_free = free_end = NULL;
     row_count = 0;
+    line_samples_running = (struct origin){0};
 }
 
 void line_samples_forget_addresses(void)
@@ -107,6 +109,8 @@ void line_samples_charge(const struct sampled_thread *thread, enum sample_state 
             count ? SAMPLE_IN_CALLEE : state, .first_ticks = end_ticks - ticks});
         if (!row)
             return;
+        if (!count && state == SAMPLE_RUNNING)
+            line_samples_running = (struct origin){row->node, row->place >> SPOOL_FUNCTION_BITS};
         row->samples++;
         row->ticks += ticks;
         row->last_ticks = end_ticks;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "lib/record/span.h"
 #include "sources/sampler/sampled_threads.h"
 
 void line_samples_start(void);
@@ -12,3 +13,6 @@ void line_samples_forget_addresses(void);
 /* Adds the `ticks` before `end_ticks` to the thread's last capture, which must be named. */
 void line_samples_charge(const struct sampled_thread *thread, enum sample_state state,
                          int64_t end_ticks, int64_t ticks);
+
+/* Where a running thread was last found. */
+extern HIDDEN struct origin line_samples_running;

@@ -7,6 +7,7 @@
 #include "common/safe_read.h"
 #include "common/thread_id.h"
 #include "lib/process/headroom.h"
+#include "lib/record/memory_lines.h"
 #include "lib/record/pause.h"
 #include "lib/record/source.h"
 #include "lib/record/span.h"
@@ -216,6 +217,7 @@ static bool tick(int64_t now_ticks, int64_t ticks)
             end_thread(thread, now_ticks);
         any |= alive;
     }
+    memory_lines_read(pause_is_on ? (struct origin){0} : line_samples_running, 0);
     return any || sampled_threads_find_any();
 }
 

@@ -34,9 +34,10 @@ def toy(module_job):
     job = module_job
     table, rows = re.subn(r" X\(mpi\)", " X(toy) X(mpi)", (TOP / "sources/table.c").read_text())
     assert rows == 1
-    job.script(table, "table.c")
+    # The files source has a pwrite too.
+    job.script(table.replace("X(files)", ""), "table.c")
     job.run("cp", BUILD / ".libs/libpreload.a", ".")
-    job.run("ar", "d", "libpreload.a", "libpreload_la-table.o")
+    job.run("ar", "d", "libpreload.a", "libpreload_la-table.o", "libpreload_la-wrappers.o")
     flags = ["-shared", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", f"-I{TOP}", "-Wl,-z,defs"]
     archive = ["-Wl,--whole-archive", "libpreload.a", "-Wl,--no-whole-archive"]
     job.run("cc", *flags, "table.c", PROGRAMS / "toy_source.c", *archive, "-o", "libtoy.so")

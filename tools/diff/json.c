@@ -3,8 +3,8 @@
 
 enum { JSON_FORMAT_VERSION = 1 };
 
-static const char *const figure_keys[] = {"wall_s", "import_s", "parallel", "load_balance",
-                                          "communication"};
+static const char *const figure_keys[] = {
+    "wall_s", "import_s", "parallel", "load_balance", "communication", "io_s", "peak_memory_bytes"};
 
 static void print_change(struct json *json, const char *key, const struct change *change)
 {

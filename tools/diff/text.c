@@ -13,17 +13,19 @@ const char *diff_direction_name(enum direction direction)
     return names[direction];
 }
 
-static struct words with_sign(double value, bool is_time)
+typedef struct words unit_words(double value);
+
+static struct words with_sign(double value, unit_words *word)
 {
     struct words words;
-    if (is_time)
+    if (word == wording_percent)
+        TEXT_SET(words.text, "%+.1f pt", 100 * value);
+    else
         TEXT_SET(words.text, "%s%s",
                  value > 0   ? "+"
                  : value < 0 ? "-"
                              : "",
-                 wording_seconds(fabs(value)).text);
-    else
-        TEXT_SET(words.text, "%+.1f pt", 100 * value);
+                 word(fabs(value)).text);
     return words;
 }
 
@@ -43,15 +45,13 @@ static void print_heading(const struct changes *changes, const char *subject)
     printf("%8s %s\n", "", subject);
 }
 
-static void print_change(const struct change *change, bool is_time, const char *subject)
+static void print_change(const struct change *change, unit_words *word, const char *subject)
 {
     const struct shift *shift = &change->shift;
-    struct words (*word)(double) = is_time ? wording_seconds : wording_percent;
     printf("%8s %8s %9s ", word(shift->before).text, word(shift->after).text,
-           with_sign(change_size(change), is_time).text);
+           with_sign(change_size(change), word).text);
     if (!isnan(shift->low))
-        printf("%9s to %8s ", with_sign(shift->low, is_time).text,
-               with_sign(shift->high, is_time).text);
+        printf("%9s to %8s ", with_sign(shift->low, word).text, with_sign(shift->high, word).text);
     printf(" %-7s %s\n", diff_direction_name(change->direction), subject);
 }
 
@@ -66,7 +66,7 @@ static void print_functions(const struct diff *diff, const struct changes *chang
             print_heading(changes, of_means ? "self time, as a mean over the ranks"
                                             : "self time, on the rank where it is most");
         if (is_listed && found++ < limit)
-            print_change(of_means ? &function->mean : &function->max, true,
+            print_change(of_means ? &function->mean : &function->max, wording_seconds,
                          label_of(function->function, 40).text);
     }
     if (found > limit)
@@ -75,8 +75,9 @@ static void print_functions(const struct diff *diff, const struct changes *chang
 
 static void print_changes(const struct diff *diff, const struct changes *changes)
 {
-    static const char *const names[] = {"runtime", "imports", "parallel efficiency", "load balance",
-                                        "communication efficiency"};
+    static const char *const names[] = {
+        "runtime",  "imports",    "parallel efficiency", "load balance", "communication efficiency",
+        "file I/O", "peak memory"};
     const struct change *runtime = &changes->figures[FIGURE_RUNTIME];
     printf("%zu run%s against %zu, on %" PRId64 " rank%s: ", changes->runs_before,
            changes->runs_before == 1 ? "" : "s", changes->runs_after, changes->ranks,
@@ -89,7 +90,10 @@ static void print_changes(const struct diff *diff, const struct changes *changes
     print_heading(changes, "figure");
     for (size_t i = 0; i < COMPARED_FIGURES; i++)
         if (changes->figures[i].direction != DIRECTION_UNKNOWN)
-            print_change(&changes->figures[i], i == FIGURE_RUNTIME || i == FIGURE_IMPORTS,
+            print_change(&changes->figures[i],
+                         i == FIGURE_MEMORY                      ? wording_bytes
+                         : i <= FIGURE_IMPORTS || i == FIGURE_IO ? wording_seconds
+                                                                 : wording_percent,
                          names[i]);
     print_functions(diff, changes, false);
     print_functions(diff, changes, true);

@@ -81,6 +81,7 @@ static void define_regions(struct defining *defining)
         const struct otf2_collective *collective = otf2_collective(function);
         OTF2_RegionRole role =
             collective && !text_ends_with(function->name, "_init") ? collective->role
+            : function->kind == FUNCTION_IO                        ? OTF2_REGION_ROLE_FILE_IO
             : function->traits & TRAIT_POINT_TO_POINT              ? OTF2_REGION_ROLE_POINT2POINT
             : function->traits & TRAIT_ANNOTATION                  ? OTF2_REGION_ROLE_CODE
                                                                    : OTF2_REGION_ROLE_FUNCTION;

@@ -198,6 +198,19 @@ static void write_metrics(struct writing *writing, size_t position)
     }
 }
 
+static void write_memory(struct writing *writing, int64_t rank)
+{
+    struct rows curve = {0};
+    if (trace_read_rank(writing->export->profile.trace, TABLE_MEMORY, rank, &curve) && curve.count)
+        perfetto_track(&writing->perfetto, ++writing->tracks, writing->process, "resident bytes",
+                       true);
+    for (size_t i = 0; i < curve.count; i++)
+        if (interval_holds(writing->export->interval, curve.numbers[MEMORY_at_ns][i]))
+            perfetto_count(&writing->perfetto, writing->tracks, curve.numbers[MEMORY_at_ns][i],
+                           curve.numbers[MEMORY_resident_bytes][i]);
+    rows_free(&curve);
+}
+
 static bool write_rank(void *context, struct rank_timeline *timeline, size_t position)
 {
     struct writing *writing = context;
@@ -210,6 +223,7 @@ static bool write_rank(void *context, struct rank_timeline *timeline, size_t pos
     perfetto_owner(&writing->perfetto, writing->process, FIRST_PID + rank->rank, 0, name);
     if (rank->state != RANK_MISSING)
         write_metrics(writing, position);
+    write_memory(writing, rank->rank);
     bool well = true;
     for (size_t i = 0; i < timeline->threads.count && well; i++) {
         writing->thread = &timeline->threads.items[i];

@@ -14,6 +14,7 @@ struct heat {
     /* The most on any of a column's ranks; NaN if all are missing. */
     double own_s[HEAT_ROWS][HEAT_COLUMNS], useful_s[HEAT_COLUMNS], mpi_s[HEAT_COLUMNS];
     double inclusive_s[HEAT_ROWS][HEAT_COLUMNS];
+    double io_s[HEAT_COLUMNS], device_wait_s[HEAT_COLUMNS];
     double computing_s[HEAT_COLUMNS], blocked_s[HEAT_COLUMNS], descheduled_s[HEAT_COLUMNS];
 };
 
@@ -57,6 +58,8 @@ static void add_rank(struct heat *heat, const struct profile *profile,
     heat->mpi_s[column] = fmax(heat->mpi_s[column], rank->comm_s);
     heat->computing_s[column] = fmax(
         heat->computing_s[column], rank->useful_s - fmax(rank->blocked_s + rank->descheduled_s, 0));
+    heat->io_s[column] = fmax(heat->io_s[column], rank->io_s);
+    heat->device_wait_s[column] = fmax(heat->device_wait_s[column], rank->device_wait_s);
     heat->blocked_s[column] = fmax(heat->blocked_s[column], rank->blocked_s);
     heat->descheduled_s[column] = fmax(heat->descheduled_s[column], rank->descheduled_s);
     for (size_t row = 0; row < heat->rows; row++) {
@@ -97,6 +100,10 @@ static void print_heat(struct report *report, const struct heat *heat, size_t gr
     json_close(json, ']');
     print_reals(json, "useful_s", heat->useful_s, columns);
     print_reals(json, "mpi_s", heat->mpi_s, columns);
+    if (profile->has_much_io)
+        print_reals(json, "io_s", heat->io_s, columns);
+    if (profile->uses_gpu)
+        print_reals(json, "device_wait_s", heat->device_wait_s, columns);
     if (profile->is_often_off_core) {
         print_reals(json, "computing_s", heat->computing_s, columns);
         print_reals(json, "blocked_s", heat->blocked_s, columns);
@@ -130,7 +137,8 @@ void report_print_heat(struct report *report)
     for (size_t row = 0; row < heat.rows; row++)
         row_by_function[heat.functions[row]->id] = (uint8_t)(row + 1);
     for (size_t column = 0; column < HEAT_COLUMNS; column++) {
-        heat.useful_s[column] = heat.mpi_s[column] = NAN;
+        heat.useful_s[column] = heat.mpi_s[column] = heat.io_s[column] =
+            heat.device_wait_s[column] = NAN;
         heat.computing_s[column] = heat.blocked_s[column] = heat.descheduled_s[column] = NAN;
         for (size_t row = 0; row < heat.rows; row++)
             heat.own_s[row][column] = heat.inclusive_s[row][column] = NAN;

@@ -97,6 +97,21 @@ static void print_functions(struct report *report)
     json_close(json, ']');
 }
 
+static void print_resources(struct report *report)
+{
+    const struct summary *summary = &report->summary;
+    if (summary->files.files.count)
+        print_words(report, "files_text", summary_print_files);
+    if (!summary->profile.trace->rows[TABLE_MEMORY])
+        return;
+    print_words(report, "memory_text", summary_print_memory);
+    json_open(&report->json, "memory_curves", '[');
+    FOR_EACH (rank, summary->profile.ranks)
+        if (report->shown[rank->rank] || rank == summary->memory.largest)
+            summary_json_memory_curve(&report->json, &summary->profile, rank->rank);
+    json_close(&report->json, ']');
+}
+
 static void print_page(struct report *report)
 {
     struct json *json = &report->json;
@@ -120,6 +135,7 @@ static void print_page(struct report *report)
     summary_json_lines(json, summary);
     summary_json_named_sums(json, summary);
     summary_json_roofline(json, &summary->profile);
+    print_resources(report);
     report_print_paths(report);
     report_print_timelines(report);
     report_print_flows(report);

@@ -170,9 +170,46 @@ static void print_gpu(const struct gpu *gpu)
     }
 }
 
+static void print_files(const file_rows *rows, const char *kind)
+{
+    FOR_EACH (row, *rows) {
+        fputs(kind, stdout);
+        print_text(row->path);
+        print_place(row->site);
+        for (int sum = 0; sum < FILE_DATA_TIME; sum++)
+            print_count(row->all.of[sum]);
+        print_real(file_sums_s(&row->all));
+        print_real(file_sums_s(&row->slowest));
+        print_count(row->slowest_rank);
+        putchar('\n');
+    }
+}
+
+static void print_memory(const struct memory_use *use)
+{
+    puts("rank,function,file,line,grown_bytes,at_peak_bytes,at_end_bytes");
+    FOR_EACH (row, use->lines) {
+        printf("%" PRId64, row->rank);
+        print_text(row->function ? row->function->name : "");
+        print_place(row->site);
+        for (int figure = 0; figure < MEMORY_FIGURES; figure++)
+            print_count(figure == MEMORY_GROWN || use->is_sampled ? row->most.bytes[figure]
+                                                                  : TRACE_UNKNOWN);
+        putchar('\n');
+    }
+}
+
 void summary_print_csv(const struct summary *summary)
 {
-    if (summary->by_gpu) {
+    if (summary->by_file) {
+        puts("kind,path,file,line,reads,writes,read_bytes,written_bytes,mapped_bytes,opens,stats,"
+             "syncs,"
+             "others,total_s,max_s,slowest_rank");
+        print_files(&summary->files.files, "file");
+        print_files(&summary->files.lines, "line");
+    } else if (summary->by_memory) {
+        print_memory(&summary->memory);
+    } else if (summary->by_gpu) {
         print_gpu(&summary->gpu);
     } else if (summary->by_metric) {
         puts("kind,name,function,file,line,total");

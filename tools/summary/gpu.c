@@ -55,11 +55,7 @@ static void print_hidden(const struct summary *summary)
 static struct words word_row(const struct summary *summary, const struct gpu_row *row)
 {
     struct words words = wording_fit(row->function->name, NAME_COLUMNS);
-    const char *source = row->site ? user_lines_source(summary->user_lines, row->site) : NULL;
-    if (row->site && row->site->file[0])
-        TEXT_ADD(words.text, "  %s %s", wording_place(row->site).text, source ? source : "");
-    else if (row->caller)
-        TEXT_ADD(words.text, "  in %s", wording_function(row->caller, 40).text);
+    TEXT_ADD(words.text, "  %s", summary_word_place(summary, row->site, row->caller).text);
     return wording_fit(words.text, SUMMARY_COLUMNS - FIGURE_COLUMNS);
 }
 

@@ -73,6 +73,7 @@ static void print_rank(struct json *json, const struct profile *profile,
     json_real(json, "useful_s", rank->useful_s);
     json_real(json, "comm_s", rank->comm_s);
     json_real(json, "hidden_comm_s", rank->hidden_s);
+    json_real(json, "io_s", rank->io_s);
     json_real(json, "device_wait_s", rank->device_wait_s);
     json_real(json, "blocked_s", rank->blocked_s);
     json_real(json, "descheduled_s", rank->descheduled_s);
@@ -275,6 +276,10 @@ void summary_print_json(const struct summary *summary)
     summary_json_phases(&json, summary);
     summary_json_torch(&json, summary);
     summary_json_gpu(&json, summary);
+    if (summary->by_file)
+        summary_json_files(&json, summary);
+    if (summary->by_memory)
+        summary_json_memory(&json, summary);
     json_open(&json, "per_rank", '[');
     for (size_t i = 0; i < profile->ranks.count; i++)
         print_rank(&json, profile, &summary->wait_for_graph.ranks[i], i);

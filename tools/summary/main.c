@@ -13,6 +13,8 @@ static const struct cli_option options[] = {
     {'P', "parallel", NULL,
      "share that work among the processes of an MPI job; a launcher implies it"},
     {'m', "messages", NULL, "show who sends to whom, and the messages' sizes"},
+    {'i', "io", NULL, "show the files that were read and written, and by which lines"},
+    {'y', "memory", NULL, "show the lines that hold memory"},
     {'g', "gpu", NULL, "show the GPUs' kernels, copies, transfers and idle time"},
     {'M', "metrics", NULL, "show every metric and named track, with the lines behind it"},
     {'o', "roofline", NULL, "show the kernels under the machine's ceilings"},
@@ -47,6 +49,8 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
         summary->by_wait |= option == 'w';
         *in_parallel |= option == 'P';
         summary->by_message |= option == 'm';
+        summary->by_file |= option == 'i';
+        summary->by_memory |= option == 'y';
         summary->by_gpu |= option == 'g';
         summary->by_metric |= option == 'M';
         summary->less_overhead |= option == 'L';
@@ -64,11 +68,12 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
             print = chosen;
         }
     }
-    if (print == summary_print_csv &&
-        summary->tree + summary->by_line + summary->by_wait + summary->by_metric + summary->by_gpu >
-            1)
+    if (print == summary_print_csv && summary->tree + summary->by_line + summary->by_wait +
+                                              summary->by_metric + summary->by_gpu +
+                                              summary->by_file + summary->by_memory >
+                                          1)
         cli_usage_error(&cli, "a CSV file holds one table: choose one of --tree, --lines, --waits, "
-                              "--gpu and --metrics");
+                              "--io, --memory, --gpu and --metrics");
     return print;
 }
 

@@ -16,13 +16,14 @@ static int bar_length(double seconds, double runtime_s, int columns)
 }
 
 /* The parts of a rank's time, in the order of its bar. */
-enum part { COMPUTE, GPU_WAIT, BLOCKED, NO_CORE, COMMUNICATION, PARTS };
+enum part { COMPUTE, GPU_WAIT, FILES, BLOCKED, NO_CORE, COMMUNICATION, PARTS };
 
-static const char marks[PARTS] = {'#', 'g', '-', '!', '.'};
+static const char marks[PARTS] = {'#', 'g', '=', '-', '!', '.'};
 
 static bool shows(const struct profile *profile, enum part part)
 {
     return part == GPU_WAIT                     ? profile->uses_gpu
+           : part == FILES                      ? profile->has_much_io
            : part == BLOCKED || part == NO_CORE ? profile->is_often_off_core
                                                 : true;
 }
@@ -35,13 +36,15 @@ static int count_shown(const struct profile *profile)
     return count;
 }
 
-/* A wait for a device is often a blocked one too, and is shown only as the first. */
+/* A wait for a device or a file is often a blocked one too, and is shown only as the first. */
 static void divide(const struct profile *profile, const struct rank_profile *rank,
                    double parts_s[PARTS])
 {
     parts_s[GPU_WAIT] = rank->device_wait_s;
-    parts_s[BLOCKED] =
-        rank->blocked_s - fmin(fmax(rank->device_wait_s, 0), fmax(rank->blocked_s, 0));
+    parts_s[FILES] = rank->io_s;
+    parts_s[BLOCKED] = rank->blocked_s - fmin(fmax(rank->device_wait_s, 0) +
+                                                  (profile->has_much_io ? fmax(rank->io_s, 0) : 0),
+                                              fmax(rank->blocked_s, 0));
     parts_s[NO_CORE] = rank->descheduled_s;
     parts_s[COMMUNICATION] = rank->comm_s;
     parts_s[COMPUTE] = rank->useful_s;
@@ -118,8 +121,8 @@ void summary_print_ranks(const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     const char *precision = flops_only_precision(profile);
-    const char *const names[PARTS] = {"compute", "for GPU", "blocked", "no core",
-                                      summary_comm_name(profile)};
+    const char *const names[PARTS] = {"compute", "for GPU", "I/O",
+                                      "blocked", "no core", summary_comm_name(profile)};
     bool is_plain = count_shown(profile) == 2;
     struct words heading;
     printf("%6s", "rank");

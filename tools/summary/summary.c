@@ -55,8 +55,12 @@ bool summary_begin(struct summary *summary, struct trace *trace)
            verdict_find(&summary->verdict, profile) &&
            roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
            phases_find(&summary->phases, profile) && training_find(&summary->training, profile) &&
-           gpu_find(&summary->gpu, profile) && find_lines(summary) &&
-           wait_for_graph_find(&summary->wait_for_graph, profile) &&
+           gpu_find(&summary->gpu, profile) &&
+           file_use_find(&summary->files, profile, summary->by_file,
+                         summary->by_file && summary->with_each_rank) &&
+           memory_use_find(&summary->memory, profile, summary->by_memory,
+                           summary->by_memory && summary->with_each_rank) &&
+           find_lines(summary) && wait_for_graph_find(&summary->wait_for_graph, profile) &&
            (!summary->tree || call_paths_merge(&summary->paths, profile, INTERVAL_ALL));
 }
 
@@ -70,7 +74,7 @@ bool summary_explain(struct summary *summary, bool with_waits, struct replay_obs
          findings_make(&summary->findings,
                        &(struct evidence){&summary->profile, &summary->waits, &summary->roles,
                                           &summary->phases, summary->user_lines, &summary->training,
-                                          &summary->gpu}));
+                                          &summary->gpu, &summary->files, &summary->memory}));
     progress_end();
     return well;
 }
@@ -87,6 +91,8 @@ void summary_free(struct summary *summary)
     named_sums_free(&summary->tracks);
     waits_free(&summary->waits);
     free(summary->training.by_rank);
+    file_use_free(&summary->files);
+    memory_use_free(&summary->memory);
     gpu_free(&summary->gpu);
     phases_free(&summary->phases);
     roles_free(&summary->roles);

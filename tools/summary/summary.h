@@ -15,7 +15,8 @@
 struct summary {
     const char *rank_list, *region, *flops_from;
     size_t top; /* 0: as the format sees fit */
-    bool per_rank, tree, by_line, roofline, by_wait, by_message, by_metric, by_gpu;
+    bool per_rank, tree, by_line, roofline, by_wait, by_message, by_metric, by_gpu, by_file,
+        by_memory;
     size_t squeeze; /* how many rows each table of the text gives up, so that all fit one screen */
     bool with_each_rank, less_overhead;
     const struct process_group *group; /* that analyses waits together; only its rank 0 prints */
@@ -26,6 +27,8 @@ struct summary {
     struct phases phases;
     struct training training;
     struct gpu gpu;
+    struct file_use files;
+    struct memory_use memory;
     struct waits waits;
     struct findings findings;
     struct user_lines *user_lines;
@@ -56,6 +59,8 @@ void summary_print_verdict(const struct summary *summary);
 void summary_print_phases(const struct summary *summary);
 void summary_print_training(const struct summary *summary);
 void summary_print_gpu(const struct summary *summary);
+void summary_print_files(const struct summary *summary);
+void summary_print_memory(const struct summary *summary);
 void summary_print_ranks(const struct summary *summary);
 void summary_print_functions(const struct summary *summary);
 void summary_print_mpi_calls(const struct summary *summary);
@@ -79,6 +84,9 @@ void summary_json_run(struct json *json, const struct summary *summary);
 void summary_json_phases(struct json *json, const struct summary *summary);
 void summary_json_torch(struct json *json, const struct summary *summary);
 void summary_json_gpu(struct json *json, const struct summary *summary);
+void summary_json_files(struct json *json, const struct summary *summary);
+void summary_json_memory(struct json *json, const struct summary *summary);
+void summary_json_memory_curve(struct json *json, const struct profile *profile, int64_t rank);
 void summary_json_lines(struct json *json, const struct summary *summary);
 void summary_json_hot_lines(struct json *json, const struct summary *summary);
 void summary_json_roofline(struct json *json, const struct profile *profile);
@@ -107,6 +115,9 @@ size_t summary_word_finding_lines(const struct summary *summary, const struct fi
  */
 struct words summary_word_line(const struct summary *summary, const struct user_line *line,
                                const char *callee, const char *note, int indent);
+/* "run.py:11 f.write(...)", or else the function; either may be NULL. */
+struct words summary_word_place(const struct summary *summary, const struct function_profile *site,
+                                const struct function_profile *function);
 /* What a line led to, or nothing. */
 struct words summary_word_callee(const struct user_line *line);
 /* The same, for a line that led to a library's call from `site`. */

@@ -85,6 +85,9 @@ static struct words word_useful_time(const struct rank_profile *rank, const char
         TEXT_SET(words.text, "%s outside %s (%s waiting for its GPU)",
                  wording_seconds(rank->useful_s).text, comm,
                  wording_seconds(rank->device_wait_s).text);
+    else if (rank->io_s > notable_share * rank->useful_s && !briefly)
+        TEXT_SET(words.text, "%s outside %s (%s in files)", wording_seconds(rank->useful_s).text,
+                 comm, wording_seconds(rank->io_s).text);
     else if (idle_s > notable_share * rank->useful_s && briefly)
         TEXT_SET(words.text, "%s outside %s", wording_seconds(rank->useful_s).text, comm);
     else if (idle_s > notable_share * rank->useful_s)
@@ -163,7 +166,8 @@ void summary_print_verdict(const struct summary *summary)
 static bool is_overview(const struct summary *summary)
 {
     return !summary->tree && !summary->by_line && !summary->roofline && !summary->by_wait &&
-           !summary->by_message && !summary->by_metric && !summary->by_gpu;
+           !summary->by_message && !summary->by_metric && !summary->by_gpu && !summary->by_file &&
+           !summary->by_memory;
 }
 
 static void print_sections(const struct summary *summary)
@@ -195,6 +199,10 @@ static void print_sections(const struct summary *summary)
         summary_print_gpu(summary);
     if (summary_is_sampled(summary))
         summary_print_samples(summary);
+    if (summary->by_file)
+        summary_print_files(summary);
+    if (summary->by_memory)
+        summary_print_memory(summary);
     if (summary->tree)
         summary_print_tree(summary);
     if (summary->by_line)

@@ -76,6 +76,18 @@ struct words summary_word_line(const struct summary *summary, const struct user_
     return words;
 }
 
+struct words summary_word_place(const struct summary *summary, const struct function_profile *site,
+                                const struct function_profile *function)
+{
+    struct words words = {""};
+    if (site && site->file[0])
+        TEXT_SET(words.text, "%s %s", wording_place(site).text,
+                 user_lines_source(summary->user_lines, site) ?: "");
+    else if (function)
+        TEXT_SET(words.text, "in %s", wording_function(function, 48).text);
+    return words;
+}
+
 struct user_line summary_line_of_site(const struct summary *summary, const struct call_site *site)
 {
     const struct profile *profile = &summary->profile;

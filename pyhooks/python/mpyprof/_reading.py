@@ -116,6 +116,26 @@ class Trace:
 
     @functools.cached_property
     @_follows_references
+    def files(self) -> pd.DataFrame:
+        """A row for each rank, file and line, with what was done there."""
+        files = self._by_line("files")
+        files["within_mpi"] = files["within_mpi"].astype(bool)
+        files["time_ns"] = files["data_ns"] + files["sync_ns"] + files["metadata_ns"]
+        return _in_seconds(files)
+
+    @functools.cached_property
+    def memory(self) -> pd.DataFrame:
+        """Each rank's resident memory over time."""
+        return _in_seconds(_frame(self._read_ranks("memory", None)))
+
+    @functools.cached_property
+    @_follows_references
+    def memory_lines(self) -> pd.DataFrame:
+        """A row for each rank, call path and line that holds memory. All are estimates."""
+        return _in_seconds(self._by_line("memory_lines"))
+
+    @functools.cached_property
+    @_follows_references
     def tracks(self) -> pd.DataFrame:
         """A row for each function at the top of a named track, by the call path that issued it."""
         rows = []
@@ -255,6 +275,18 @@ class Trace:
             rows = self._rows(table, each)
             parts.append({"rank": np.full(rows.stop - rows.start, each), **self._read(table, rows)})
         return _joined(parts, ["rank", *self._format.TABLES[table]])
+
+    def _by_line(self, table: str) -> pd.DataFrame:
+        """With a call path, file and line in place of a node and a site."""
+        rows = _frame(self._read_ranks(table, None))
+        read = functools.lru_cache(1)(lambda rank: self._read("nodes", self._rows("nodes", rank)))
+        places = [
+            (self._path(read(rank), node), *self._place(site))
+            for rank, node, site in zip(rows["rank"], rows.pop("node"), rows.pop("site"))
+        ]
+        for column in rows.columns[rows.columns.str.endswith("_bytes")]:
+            rows[column] = rows[column].astype("Int64").mask(rows[column] < 0)
+        return rows.join(_table(places, "call_path file line"))
 
     def _path(self, nodes: Columns, node: int) -> tuple[str, ...]:
         """The names on a node's call path, outermost first."""

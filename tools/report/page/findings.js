@@ -42,7 +42,7 @@
         const sections = EVIDENCE[finding.kind] ?? OF_WAITS;
         const links = sections.map((section) => Object.assign(element("a", "", SECTIONS[section]),
                                                               {href : `#${section}`}));
-        const card = element("div", "finding", figure(`~${seconds(finding.saving_s)}`, "at stake"),
+        const card = element("div", "finding", figure(finding.saving_s === null ? "memory" : `~${seconds(finding.saving_s)}`, "at stake"),
                              element("div", "", element("p", "", finding.evidence),
 ...finding.lines.map((line) => element("pre", "", line)),
                                      element("p", "advice", finding.advice, ...links)));

@@ -4,6 +4,8 @@
     const canvas = find("#heat canvas"), {group, first_ranks : ranks} = data.heat;
     const wholes = [
         {name : "all computing", values : data.heat.computing_s || data.heat.useful_s},
+        {name : "of which I/O", values : data.heat.io_s},
+        {name : "of which for the GPU", values : data.heat.device_wait_s},
         {name : "blocked", values : data.heat.blocked_s},
         {name : "no core", values : data.heat.descheduled_s},
         {name : `all ${data.comm_name}`, values : data.heat.mpi_s, isMpi : true}

@@ -6,6 +6,7 @@ libtools_a_SOURCES += \
 	%D%/growth.c \
 	%D%/imbalance.c \
 	%D%/machine.c \
+	%D%/memory.c \
 	%D%/messages.c \
 	%D%/start_up.c \
 	%D%/training.c

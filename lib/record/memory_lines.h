@@ -1,0 +1,42 @@
+/*
+ * The process's memory over time, and the lines that hold it. Any thread may call, but not from a
+ * signal handler. All functions keep errno.
+ *
+ * A large block is its line's until it is freed. Other growth of the resident memory goes to the line
+ * that is running, and a fall takes back the latest growth, so that temporaries cancel out.
+ */
+#pragma once
+
+#include "lib/record/span.h"
+
+/* Needs 20 KiB of stack. It does nothing if this process has started already. */
+void memory_lines_start(void);
+
+/* The program has ended, and what the interpreter frees from now on still counts as held. */
+void memory_lines_freeze(void);
+
+void memory_lines_leave_parent(void);
+
+/* Reads the resident size, if it was last read `stale_ns` ago or more. `running` may be empty. */
+void memory_lines_read(struct origin running, int64_t stale_ns);
+
+/* Before a large allocation. */
+void memory_lines_expect(struct origin origin);
+
+/* A large or a sampled allocation, which stands for `bytes`, has been made; or has been freed. */
+void memory_lines_hold(struct origin origin, const void *block, int64_t bytes, bool is_large);
+void memory_lines_release(const void *block);
+
+/* By a hash of the address: how many sampled blocks are held. */
+enum { MEMORY_FILTER_BITS = 16 };
+extern HIDDEN _Atomic uint8_t memory_lines_filter[1 << MEMORY_FILTER_BITS];
+
+ALWAYS_INLINE _Atomic uint8_t *memory_lines_count_at(const void *block)
+{
+    return &memory_lines_filter[(uintptr_t)block * HASH_MULTIPLIER >> (64 - MEMORY_FILTER_BITS)];
+}
+
+ALWAYS_INLINE bool memory_lines_may_hold(const void *block)
+{
+    return atomic_load_explicit(memory_lines_count_at(block), memory_order_relaxed);
+}

@@ -1,0 +1,1 @@
+libpreload_la_SOURCES += %D%/allocations.c %D%/binding.c

@@ -1,0 +1,132 @@
+#include "sources/memory/allocations.h"
+
+#include "lib/record/memory_lines.h"
+#include "lib/settings/settings.h"
+
+#include <sys/mman.h>
+
+/* A large block always counts, with its own size. One smaller one in so many bytes stands for
+ * those. */
+enum { LARGE_BYTES = 256 << 10 };
+
+static THREAD_LOCAL int64_t bytes_to_sample;
+
+static struct origin origin_of_call(void)
+{
+    const struct track *track = recorder_current_track;
+    return track ? (struct origin){track->top->node,
+                                   interpreter.own_site ? interpreter.own_site() : 0}
+                 : (struct origin){0};
+}
+
+ALWAYS_INLINE bool passes(size_t size)
+{
+    return LIKELY(size < LARGE_BYTES && (bytes_to_sample -= (int64_t)size) >= 0);
+}
+
+struct allocation {
+    struct origin origin;
+    int64_t bytes; /* that it stands for; 0 if it is not sampled */
+    bool is_large;
+};
+
+/* The intervals vary, so that a loop is not always sampled at the same line. */
+static __attribute__((noinline)) struct allocation before(size_t size)
+{
+    static THREAD_LOCAL uint64_t draws;
+    int64_t bytes = size >= LARGE_BYTES ? (int64_t)(size & INT64_MAX) : 0;
+    if (!settings.memory && !bytes)
+        bytes_to_sample = INT64_MAX;
+    for (; bytes_to_sample < 0; bytes += draws++ ? LARGE_BYTES : 0)
+        bytes_to_sample +=
+            LARGE_BYTES / 2 + (int64_t)(hash_add((uintptr_t)&draws, draws) % LARGE_BYTES);
+    if (!bytes || guard.in_recorder || !spool || recorder_has_stopped())
+        return (struct allocation){0};
+    GUARD_SCOPE();
+    struct origin origin = origin_of_call();
+    if (size >= LARGE_BYTES)
+        memory_lines_expect(origin);
+    return (struct allocation){origin, bytes, size >= LARGE_BYTES};
+}
+
+static void *after(struct allocation allocation, void *block)
+{
+    if (allocation.bytes && block && block != MAP_FAILED)
+        memory_lines_hold(allocation.origin, block, allocation.bytes, allocation.is_large);
+    return block;
+}
+
+/* Before the allocator has it back, since another thread may get the same address at once. */
+ALWAYS_INLINE void release(const void *block)
+{
+    if (UNLIKELY(memory_lines_may_hold(block)))
+        memory_lines_release(block);
+}
+
+#define ALLOCATES(name, parameters, arguments, size) \
+    static void *(*real_##name)parameters; /* NOLINT(bugprone-macro-parentheses) */ \
+    static __attribute__((noinline)) void *observe_##name parameters \
+    { \
+        struct allocation allocation = before(size); \
+        return after(allocation, real_##name arguments); \
+    } \
+    static void *wrap_##name parameters \
+    { \
+        return passes(size) ? real_##name arguments : observe_##name arguments; \
+    }
+/* clang-format off */
+ALLOCATES(malloc, (size_t size), (size), size)
+ALLOCATES(calloc, (size_t count, size_t size), (count, size), count * size)
+ALLOCATES(realloc, (void *block, size_t size), (block, size), size)
+ALLOCATES(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
+ALLOCATES(memalign, (size_t alignment, size_t size), (alignment, size), size)
+/* Address space that is only reserved, and a file, hold no memory of the program's. */
+ALLOCATES(mmap, (void *at, size_t size, int access, int flags, int file, off_t offset),
+          (at, size, access, flags, file, offset),
+          (access & PROT_WRITE) && (flags & (MAP_ANONYMOUS | MAP_NORESERVE)) == MAP_ANONYMOUS ? size : 0)
+/* clang-format on */
+
+static int (*real_posix_memalign)(void **, size_t, size_t), (*real_munmap)(void *, size_t);
+static void (*real_free)(void *);
+
+static void *wrap_resizing(void *block, size_t size)
+{
+    release(block);
+    return wrap_realloc(block, size);
+}
+
+static int wrap_posix_memalign(void **block, size_t alignment, size_t size)
+{
+    struct allocation allocation = passes(size) ? (struct allocation){0} : before(size);
+    int error = real_posix_memalign(block, alignment, size);
+    if (!error)
+        after(allocation, *block);
+    return error;
+}
+
+static void wrap_free(void *block)
+{
+    release(block);
+    real_free(block);
+}
+
+static int wrap_munmap(void *block, size_t size)
+{
+    release(block);
+    return real_munmap(block, size);
+}
+
+#define ROW(name) #name, (void *)wrap_##name, (void **)&real_##name
+const struct allocator_function allocator_functions[] = {
+    {ROW(malloc)},
+    {ROW(calloc)},
+    {"realloc", (void *)wrap_resizing, (void **)&real_realloc},
+    {ROW(aligned_alloc)},
+    {ROW(memalign)},
+    {ROW(posix_memalign)},
+    {ROW(mmap)},
+    {"mmap64", (void *)wrap_mmap, (void **)&real_mmap},
+    {ROW(free)},
+    {ROW(munmap)},
+    {NULL},
+};

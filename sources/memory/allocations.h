@@ -1,0 +1,14 @@
+/* Wrappers for the allocator, which tell of large allocations and, if asked, sample all. */
+#pragma once
+
+#include "common/compiler.h"
+
+#include <stdbool.h>
+
+struct allocator_function {
+    const char *name; /* NULL ends the table */
+    void *wrapper;
+    void **real; /* must be set before the wrapper is called */
+};
+
+extern HIDDEN const struct allocator_function allocator_functions[];

@@ -1,0 +1,30 @@
+// The table of files, and each shown rank's resident memory over time.
+(() => {
+    const LEFT = 96, HEIGHT = 200, BOTTOM = HEIGHT - 22;
+    for (const name of ["files", "memory"]) {
+        find(`#${name}`).hidden = !data[`${name}_text`];
+        find(`#${name} pre`).textContent = (data[`${name}_text`] ?? "").slice(1);
+    }
+    if (!data.memory_curves)
+        return;
+    const canvas = find("#memory canvas"), peakOf = (curve) => largest(curve.resident_bytes);
+    const curves = data.memory_curves.filter((curve) => curve.at_s.length).sort((a, b) => peakOf(a) - peakOf(b));
+    const most = largest(curves.map(peakOf)), end = largest(curves.flatMap((curve) => curve.at_s));
+
+    views.push(() => {
+        const pen = penFor(canvas, HEIGHT), right = pen.width - 72;
+        const xOf = (s) => LEFT + s / end * (right - LEFT), yOf = (size) => BOTTOM - size / most * (BOTTOM - 10);
+        for (const part of [0, 0.5, 1]) {
+            box(pen, LEFT, yOf(part * most), right - LEFT, 1, RULE);
+            write(pen, bytes(part * most), LEFT - 8, yOf(part * most), SOFT, "right");
+            write(pen, seconds(part * end), xOf(part * end), HEIGHT - 8, SOFT, "center");
+        }
+        curves.forEach((curve, i) => {
+            const isLargest = i === curves.length - 1;
+            stroke(pen, isLargest ? MPI : CODE, isLargest ? 2 : 1,
+                   curve.at_s.map((s, n) => [xOf(s), yOf(curve.resident_bytes[n])]));
+            if (isLargest)
+                write(pen, `rank ${curve.rank}`, right + 6, yOf(most), MPI);
+        });
+    });
+})();
