@@ -1,7 +1,8 @@
-"""A contender for run.py: `python_workloads.py PIPES [cprofile|line_profiler|mpi]`."""
+"""A contender for run.py: `python_workloads.py PIPES [cprofile|line_profiler|memray|mpi]`."""
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import cProfile
 import importlib
@@ -55,6 +56,22 @@ def dot_products() -> None:
         vector.dot(vector)
 
 
+def temporaries() -> None:
+    import numpy
+
+    for size, times in ((100, 2000), (10_000, 200), (200_000, 5)):
+        vector = numpy.ones(size)
+        for _ in range(times):
+            vector = (vector * 2 + 1) / (vector + 2)
+
+
+def reads() -> None:
+    with Path(sys.executable).open("rb") as file:
+        descriptor = file.fileno()
+        for _ in range(CALLS // 10):
+            os.pread(descriptor, 4096, 0)
+
+
 def loop() -> None:
     total = 0
     for i in range(CALLS):
@@ -84,6 +101,8 @@ WORKLOADS = [
     long_deepcopy,
     linear_algebra,
     dot_products,
+    temporaries,
+    reads,
     loop,
     regions,
     mpi4py_ping_pong,
@@ -104,7 +123,8 @@ def main(pipes: str, variant: str = "") -> None:
         profiler.enable()
     if variant == "line_profiler":
         importlib.import_module("line_profiler").LineProfiler(loop).enable_by_count()
-    with Path(f"{pipes}.{rank}").open() as requests:
+    tracker = importlib.import_module("memray").Tracker("m") if variant == "memray" else None
+    with tracker or contextlib.nullcontext(), Path(f"{pipes}.{rank}").open() as requests:
         for name in requests:
             start = time.perf_counter_ns()
             reported = workloads[name.strip()]()

@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import IO
@@ -95,6 +95,13 @@ class Bench:
             seconds.append(time.perf_counter() - start)
             peaks_mib.append(usage.ru_maxrss / 1024)
         return median(seconds), median(peaks_mib)
+
+    def time_ratio(self, base: Command, other: Command) -> float:
+        """Of whole processes, which are run in turn."""
+        once = replace(self, launches=1)
+        return median(
+            once.measure(other)[0] / once.measure(base)[0] for _ in range(4 * self.launches)
+        )
 
     @contextmanager
     def start(self, command: Command) -> Iterator[Contender]:

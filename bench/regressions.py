@@ -29,6 +29,11 @@ def compare(bench: Bench, before: Path, ratio_name: str = "now / before") -> Non
         race(f"{name}, C calls", [], program, ["deepcopy"], "MPYPROF_C_CALLS=1")
         race(f"{name}, lines", [], program, ["loop"], "MPYPROF_LINES=__main__:loop")
         race(f"{name}, sampled", [], program, ["long_deepcopy"], "MPYPROF_MODE=sample")
+    imports: Command = [bench.python("py3.11"), "-c", "import scipy.linalg, pandas"]
+    ratio = bench.time_ratio(
+        ["env", f"LD_PRELOAD={before.resolve()}", *imports], [*bench.profiled, *imports]
+    )
+    report(f"import scipy.linalg, pandas, {ratio_name}", ratio, 1.02)
     race("C", MPIRUN, [bench.work / "mpi_workloads", PIPES], ["sendrecv", "ping_pong", "iprobe"])
     program = [bench.python("py3.11"), HERE / "python_workloads.py", PIPES, "mpi"]
     race("py3.11", MPIRUN, program, ["stencil", "mpi4py_ping_pong"])

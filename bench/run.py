@@ -14,12 +14,13 @@ import installation
 import overhead
 import pytorch
 import regressions
+import resources
 import scale
 from racing import HERE, Bench
 
 SECTIONS = [
     section
-    for module in (overhead, pytorch, gpu_records, commands, scale, installation)
+    for module in (overhead, resources, pytorch, gpu_records, commands, scale, installation)
     for section in module.SECTIONS
 ]
 

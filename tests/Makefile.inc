@@ -14,6 +14,11 @@ check-mpi4py: all
 	$(srcdir)/scripts/environments.sh
 	$(srcdir)/build/env/py3.11/bin/python $(srcdir)/tests/mpi4py_suite.py .libs/libmpyprof.so
 
+.PHONY: check-cpython
+check-cpython: all
+	$(srcdir)/scripts/environments.sh cpython-tests
+	/usr/bin/python3 $(srcdir)/tests/cpython_suite.py .libs/libmpyprof.so
+
 check-apps: all
 	$(srcdir)/scripts/environments.sh apps dedalus
 	$(srcdir)/build/env/apps/bin/python $(srcdir)/tests/apps/score.py .libs/libmpyprof.so \

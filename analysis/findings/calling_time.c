@@ -9,6 +9,9 @@
 
 static void add_line_time(struct finding *finding, double line_s)
 {
+    /* A line's time leaves out MPI's, but not that of libc's calls on files. */
+    if (finding->call->kind == FUNCTION_IO)
+        line_s = fmax(line_s - finding->saving_s, 0);
     if (finding->kind == FINDING_PICKLING)
         finding->saving_s = fmin(fmax(finding->saving_s, line_s), 4 * finding->saving_s);
     else

@@ -53,8 +53,9 @@ static bool grows_with_rounds(const struct evidence *evidence, const struct memo
                                                    column[RANKS_span_end_ns][row->rank]};
     double covered_ns = fmin((double)sums->last_ns, (double)when.to_ns) -
                         fmax((double)sums->first_ns, (double)when.from_ns);
-    if (sums->growths < FEWEST_GROWTHS || sums->bytes[MEMORY_GROWN] < LEAST_GROWTH_BYTES ||
-        !row->site || user_line_imports(row->site) ||
+    int64_t held_bytes = memory_sums_held(evidence->memory, sums);
+    if (sums->growths < FEWEST_GROWTHS || held_bytes < LEAST_GROWTH_BYTES || !row->site ||
+        user_line_imports(row->site) ||
         covered_ns < COVERED_SHARE * ((double)when.to_ns - (double)when.from_ns))
         return false;
     enum { PARTS = 4 };
@@ -70,7 +71,7 @@ static bool grows_with_rounds(const struct evidence *evidence, const struct memo
     }
     rows_free(&curve);
     for (int part = 1; part < PARTS; part++)
-        if (most_bytes[part] - most_bytes[part - 1] < sums->bytes[MEMORY_GROWN] / PARTS / 3)
+        if (most_bytes[part] - most_bytes[part - 1] < held_bytes / PARTS / 3)
             return false;
     return true;
 }

@@ -37,7 +37,7 @@ static struct ledger {
     } layers[MOST_LAYERS]; /* the latest growth is last */
     size_t layer_count;
     int64_t private_bytes, read_ticks, looked_ticks, faults;
-    bool has_changed; /* at the last reading */
+    bool has_changed;    /* at the last reading */
     int64_t spare_bytes; /* freed, but resident; if negative, allocated, but not yet resident */
     struct expected {    /* the latest huge block */
         const void *block;
@@ -79,12 +79,12 @@ static void change(uint32_t line, enum memory_measure measure, int64_t bytes)
     }
 }
 
-static void grow(uint32_t offset, int64_t bytes)
+static void grow(uint32_t offset, enum memory_measure measure, int64_t bytes)
 {
     struct spool_memory_line *line = spool_at(offset);
     if (!offset || bytes <= 0)
         return;
-    change(offset, MEMORY_RESIDENT, bytes);
+    change(offset, measure, bytes);
     line->last_ticks = clock_ticks();
     line->first_ticks = line->growths++ ? line->first_ticks : line->last_ticks;
 }
@@ -102,7 +102,7 @@ static void add_layer(struct origin origin, int64_t bytes)
     uint32_t offset = bytes > 0 ? line_of(origin) : 0;
     if (!offset)
         return;
-    grow(offset, bytes);
+    grow(offset, MEMORY_RESIDENT, bytes);
     if (ledger.layer_count && ledger.layers[ledger.layer_count - 1].line == offset) {
         ledger.layers[ledger.layer_count - 1].bytes += bytes;
         return;
@@ -136,7 +136,7 @@ static void explain_growth(struct origin running, int64_t bytes)
     ledger.spare_bytes += take(&bytes, -ledger.spare_bytes);
     if (ledger.read_ticks < expected->until_ticks) {
         int64_t own_bytes = take(&bytes, take(&expected->bytes, bytes));
-        grow(expected->line, own_bytes);
+        grow(expected->line, MEMORY_RESIDENT, own_bytes);
         ledger.spare_bytes += take(&bytes, take(&expected->spare_bytes, bytes));
     }
     add_layer(running, bytes);
@@ -264,7 +264,7 @@ static void add_large_block(uint32_t line, const void *block, int64_t bytes)
 {
     int64_t at_once = bytes < HUGE_BYTES ? bytes : MAX(MIN(bytes, ledger.spare_bytes), 0);
     ledger.spare_bytes -= at_once;
-    grow(line, at_once);
+    grow(line, MEMORY_RESIDENT, at_once);
     if (bytes >= HUGE_BYTES)
         ledger.expected = (struct expected){
             block, line, bytes - at_once, at_once,
@@ -321,7 +321,7 @@ void memory_lines_hold(struct origin origin, const void *block, int64_t bytes, b
     if (!line || !map_put(&ledger.blocks, (uintptr_t)block, kibibytes << 32 | line | is_large))
         return;
     count_block(block, 1);
-    change((uint32_t)line, MEMORY_ALLOCATED, (int64_t)kibibytes << 10);
+    grow((uint32_t)line, MEMORY_ALLOCATED, (int64_t)kibibytes << 10);
     if (is_large)
         add_large_block((uint32_t)line, block, (int64_t)kibibytes << 10);
 }

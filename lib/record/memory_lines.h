@@ -2,8 +2,8 @@
  * The process's memory over time, and the lines that hold it. Any thread may call, but not from a
  * signal handler. All functions keep errno.
  *
- * A large block is its line's until it is freed. Other growth of the resident memory goes to the line
- * that is running, and a fall takes back the latest growth, so that temporaries cancel out.
+ * A large block is its line's until it is freed. Other growth of the resident memory goes to the
+ * line that is running, and a fall takes back the latest growth, so that temporaries cancel out.
  */
 #pragma once
 

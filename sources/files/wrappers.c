@@ -103,7 +103,8 @@ static int descriptor_in(intptr_t result, enum result form)
 static intptr_t on_path(const struct call *call, enum access_kind kind, int folder, int path,
                         enum result form)
 {
-    bool records = is_wanted(call);
+    /* A child of vfork may open from the same place as its parent, and has its own descriptors. */
+    bool records = is_wanted(call) && (kind != ACCESS_OPEN || getpid() == spool->pid);
     int64_t start_ticks = records ? clock_ticks() : 0;
     intptr_t result = forward(call);
     int64_t end_ticks = records ? clock_ticks() : 0;
@@ -173,9 +174,8 @@ static COLD function *find_early(function *_Atomic *next, const char *name)
     static const struct {
         const char *name;
         function *real;
-    } direct[] = {{"open", __open},        {"open64", __open}, {"read", __read},
-                  {"write", __write},      {"close", __close}, {"mmap", map_directly},
-                  {"mmap64", map_directly}};
+    } direct[] = {{"open", __open},   {"open64", __open}, {"read", __read},
+                  {"write", __write}, {"close", __close}, {"mmap64", map_directly}};
     for (size_t i = 0; i < COUNT_OF(direct); i++)
         if (strcmp(name, direct[i].name) == 0)
             return direct[i].real;

@@ -81,9 +81,12 @@ ALLOCATES(realloc, (void *block, size_t size), (block, size), size)
 ALLOCATES(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
 ALLOCATES(memalign, (size_t alignment, size_t size), (alignment, size), size)
 /* Address space that is only reserved, and a file, hold no memory of the program's. */
-ALLOCATES(mmap, (void *at, size_t size, int access, int flags, int file, off_t offset),
-          (at, size, access, flags, file, offset),
-          (access & PROT_WRITE) && (flags & (MAP_ANONYMOUS | MAP_NORESERVE)) == MAP_ANONYMOUS ? size : 0)
+#define MAPS(name) \
+    ALLOCATES(name, (void *at, size_t size, int access, int flags, int file, off_t offset), \
+              (at, size, access, flags, file, offset), \
+              (access & PROT_WRITE) && (flags & (MAP_ANONYMOUS | MAP_NORESERVE)) == MAP_ANONYMOUS ? size : 0)
+MAPS(mmap)
+MAPS(mmap64)
 /* clang-format on */
 
 static int (*real_posix_memalign)(void **, size_t, size_t), (*real_munmap)(void *, size_t);
@@ -125,7 +128,7 @@ const struct allocator_function allocator_functions[] = {
     {ROW(memalign)},
     {ROW(posix_memalign)},
     {ROW(mmap)},
-    {"mmap64", (void *)wrap_mmap, (void **)&real_mmap},
+    {ROW(mmap64)},
     {ROW(free)},
     {ROW(munmap)},
     {NULL},

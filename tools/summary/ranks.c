@@ -46,6 +46,8 @@ static void divide(const struct profile *profile, const struct rank_profile *ran
                                                   (profile->has_much_io ? fmax(rank->io_s, 0) : 0),
                                               fmax(rank->blocked_s, 0));
     parts_s[NO_CORE] = rank->descheduled_s;
+    if (profile->has_much_io && parts_s[NO_CORE] > rank->useful_s - rank->io_s)
+        parts_s[NO_CORE] = fmax(rank->useful_s - rank->io_s, 0);
     parts_s[COMMUNICATION] = rank->comm_s;
     parts_s[COMPUTE] = rank->useful_s;
     for (int part = COMPUTE + 1; part < COMMUNICATION; part++)
