@@ -8,7 +8,7 @@ struct call_path {
     int64_t parent; /* position in the list, or -1 */
     int depth;
     bool folded;
-    bool estimated;
+    bool estimated, counted;
     int64_t calls, samples;      /* an estimated path's calls are unknown */
     double min_s, mean_s, max_s; /* inclusive, MPI included, over the ranks */
     double exclusive_mean_s;

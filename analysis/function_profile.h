@@ -21,6 +21,7 @@ struct function_profile {
     uint32_t traits; /* enum trait: its kind's and its own */
     bool is_import;  /* the function through which Python loads every module */
     bool estimated;  /* from samples, so that its calls are not known */
+    bool counted;    /* some of its calls were not timed, so its time is an estimate */
     bool unnamed;    /* native, and known only by its address */
     int64_t ranks_calling, calls, bytes, flops, samples; /* sums over the ranks */
     int64_t fewest_calls;                                /* on any rank that calls it */
@@ -32,6 +33,11 @@ struct function_profile {
     int64_t slowest_rank;
     struct function_on_rank *by_rank; /* by position in `ranks`, if they were asked for */
 };
+
+static inline bool function_time_is_estimate(const struct function_profile *function)
+{
+    return function->estimated || function->counted;
+}
 
 /* Time in such a call is not useful time: it is what a trace's `mpi_ns` columns add up. */
 static inline bool function_communicates(const struct function_profile *function)

@@ -21,7 +21,7 @@ static int64_t take(int64_t *time_ns, double wanted_ns, int64_t floor_ns)
 /*
  * A hook reads the clock in the middle of its work, so half of a call's cost falls within the call
  * and half to its caller. What the call is too short to hold was the caller's too. Time in MPI
- * stays.
+ * stays, and the collector has already taken out the cost of counted calls.
  */
 bool overhead_remove(const struct function_profile *functions, const struct rows *ranks,
                      int64_t rank, struct rows *nodes, struct rows *totals)
@@ -39,7 +39,9 @@ bool overhead_remove(const struct function_profile *functions, const struct rows
         bool communicates = function_communicates(function);
         double cost_ps =
                    (double)costs[communicates ? RANKS_mpi_call_cost_ps : RANKS_call_cost_ps][rank],
-               half_ns = fmax(cost_ps * (double)node[NODES_calls][i], 0) / 2000,
+               half_ns = node[NODES_flags][i] & NODE_COUNTED
+                             ? 0
+                             : fmax(cost_ps * (double)node[NODES_calls][i], 0) / 2000,
                wanted_ns = communicates ? 0 : callees[i].exclusive_ns + half_ns;
         int64_t own_ns = take(&node[NODES_exclusive_ns][i], wanted_ns, 0),
                 parent = node[NODES_parent][i];

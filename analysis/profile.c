@@ -187,6 +187,7 @@ static bool add_total(struct profile *profile, size_t position, const struct row
     if (function->ranks_calling == 1 || column[TOTALS_calls][i] < function->fewest_calls)
         function->fewest_calls = column[TOTALS_calls][i];
     function->estimated |= column[TOTALS_estimated][i];
+    function->counted |= column[TOTALS_counted_calls][i] > 0;
     function->samples += column[TOTALS_samples][i];
     function->widest_share =
         fmax(function->widest_share,

@@ -6,7 +6,7 @@ import json
 import subprocess
 import tempfile
 from dataclasses import replace
-from statistics import median
+from statistics import geometric_mean, median
 
 from racing import (
     HERE,
@@ -27,18 +27,28 @@ def python_calls(bench: Bench) -> None:
         plain = bench.workloads(name)
         commands = [plain, [*bench.profiled, *plain], [*plain, "cprofile"]]
         turns = bench.race(commands, ["calls", "deepcopy", "loop"])
-        per_call, deepcopy = (0.22, 1.25) if name not in bench.pythons(12) else (0.3, 1.4)
-        report_added(f"{name}: added per call / cProfile's", turns["calls"], PYTHON_CALLS, per_call)
-        for key, limit in (("deepcopy", deepcopy), ("loop", 1.03)):
+        report_added(f"{name}: added per call / cProfile's", turns["calls"], PYTHON_CALLS, 1 / 6)
+        for key, limit in (("deepcopy", 1.18), ("loop", 1.03)):
             detail = f"cProfile {slowdown(turns[key], 2):.2f}"
             report(f"{name}: {key} / plain", slowdown(turns[key], 1), limit, detail)
+
+
+def pyperformance(bench: Bench) -> None:
+    programs = ["richards", "deltablue", "raytrace", "nbody"]
+    for name in ("py3.11", "py3.13"):
+        plain = [*bench.workloads(name)[:-2], HERE / "suite_workloads.py", PIPES]
+        plain.append(bench.environments / "pyperformance")
+        turns = bench.race([plain, [*bench.profiled, *plain]], programs)
+        ratios = [slowdown(turns[program], 1) for program in programs]
+        detail = ", ".join(f"{program} {ratio:.2f}" for program, ratio in zip(programs, ratios))
+        report(f"{name}: geometric mean / plain", geometric_mean(ratios), 1.15, detail)
 
 
 def shares(bench: Bench) -> None:
     """How many points of the runtime a function of tiny calls is given beyond its true share."""
 
-    def shown(folder: str, *options: str) -> float:
-        command: Command = [bench.tool("summary"), "--json", *options, f"{folder}/trace.h5"]
+    def shown(folder: str) -> float:
+        command: Command = [bench.tool("summary"), "--json", f"{folder}/trace.h5"]
         functions = json.loads(subprocess.check_output(command))["functions"]
         seconds: dict[str, float] = {f["name"]: f["mean_s"] for f in functions}
         return seconds["tiny_calls"] / (seconds["tiny_calls"] + seconds["no_calls"])
@@ -52,11 +62,13 @@ def shares(bench: Bench) -> None:
                 subprocess.run(
                     [*bench.profiled, *program], cwd=folder, capture_output=True, check=True
                 )
-                runs.append((true, shown(folder) - true, shown(folder, "--less-overhead") - true))
-        true, measured, net = (100 * median(figures) for figures in zip(*runs))
-        report(f"{name}: points that tiny calls gain", measured, None, f"true share {true:.0f}%")
-        spread = f"{100 * min(r[2] for r in runs):+.0f} to {100 * max(r[2] for r in runs):+.0f}"
-        report(f"{name}: the same with --less-overhead", net, None, spread)
+                runs.append((100 * true, 100 * (shown(folder) - true)))
+        errors = sorted(error for _, error in runs)
+        detail = (
+            f"true share {median(t for t, _ in runs):.0f}%; {errors[0]:+.1f} to {errors[-1]:+.1f}"
+        )
+        worst = sorted(map(abs, errors))[len(errors) * 9 // 10 - 1]
+        report(f"{name}: points off, in nine runs of ten", worst, 4, detail)
 
 
 def c_calls(bench: Bench) -> None:
@@ -86,12 +98,7 @@ def aiming(bench: Bench) -> None:
         commands = [plain, *([*bench.profiled, f"MPYPROF_{s}", *plain] for s in settings)]
         turns = bench.race(commands, ["deepcopy"])["deepcopy"]
         for i, (setting, limit) in enumerate(settings.items(), 1):
-            applies = name != "py3.11" or setting == "MODE=mpi"
-            report(
-                f"{name}: deepcopy, {setting} / plain",
-                slowdown(turns, i),
-                limit if applies else None,
-            )
+            report(f"{name}: deepcopy, {setting} / plain", slowdown(turns, i), limit)
 
 
 def regions(bench: Bench) -> None:
@@ -138,7 +145,7 @@ def counters(bench: Bench) -> None:
 def mpi_calls(bench: Bench) -> None:
     program = [str(bench.work / "mpi_workloads"), PIPES]
     prefixes: list[list[str]] = [[], bench.profiled, ["eztrace", "-t", "mpich"]]
-    limits = {"sendrecv": 0.4, "ping_pong": 0.25, "iprobe": None}
+    limits = {"sendrecv": 0.35, "ping_pong": 0.125, "iprobe": None}
     turns = bench.race([[*MPIRUN, *prefix, *program] for prefix in prefixes], list(limits))
     for key, limit in limits.items():
         report_added(f"{key}: added per call / EZTrace's", turns[key], MPI_CALLS, limit)
@@ -146,7 +153,7 @@ def mpi_calls(bench: Bench) -> None:
 
 def mpi4py(bench: Bench) -> None:
     program: Command = [bench.python("py3.11"), HERE / "python_workloads.py", PIPES, "mpi"]
-    limits = {"stencil": 1.02, "mpi4py_ping_pong": 1.15}
+    limits = {"stencil": 1.02, "mpi4py_ping_pong": 1.06}
     commands = [[*MPIRUN, *program], [*MPIRUN, *bench.profiled, *program]]
     for key, turns in bench.race(commands, list(limits), times=4).items():
         detail = f"ms a turn: {median(turn[0] for turn in turns) / 1e6:.1f}"
@@ -161,6 +168,7 @@ def memory(bench: Bench) -> None:
 
 SECTIONS = [
     python_calls,
+    pyperformance,
     shares,
     c_calls,
     lines,

@@ -1,4 +1,5 @@
-collector_sources = %D%/collector.c %D%/device_sweep.c %D%/device_totals.c %D%/line_table.c %D%/names.c \
+collector_sources = %D%/collector.c %D%/counted_times.c \
+	%D%/device_sweep.c %D%/device_totals.c %D%/line_table.c %D%/names.c \
 	%D%/process.c %D%/rank.c %D%/rank_tables.c %D%/resource_tables.c %D%/samples.c %D%/spool_inputs.c \
 	%D%/table_writer.c %D%/timeline_tables.c %D%/total_tables.c %D%/trace_name.c %D%/trace_space.c \
 	%D%/track_records.c $(trace_format_sources)

@@ -77,6 +77,8 @@ bool process_load(struct process *process, const struct spool_input *input,
                   struct failure *failure);
 /* Adds the sampled paths to the call trees. False when out of memory. */
 bool process_merge_samples(struct process *process);
+/* Likewise, the times of calls that were only counted. */
+bool process_time_counted_calls(struct process *process);
 void process_free(struct process *process);
 
 /* NULL unless `count` aligned items lie within the copy. */

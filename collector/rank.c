@@ -7,7 +7,7 @@ static bool add_process(struct rank *rank, const struct spool_input *input, stru
     struct process *process = &rank->processes.items[rank->processes.count];
     if (!process_load(process, input, failure))
         return false;
-    if (!process_merge_samples(process)) {
+    if (!process_time_counted_calls(process) || !process_merge_samples(process)) {
         process_free(process);
         return failure_set(failure, "out of memory reading %s", input->state_path);
     }

@@ -196,9 +196,10 @@ static int64_t overhead_ticks(const struct process *process)
     double ticks = (double)header->overhead_ticks;
     for (size_t i = 0; i < process->nodes.count; i++) {
         const struct spool_node *node = process->nodes.items[i].data;
-        ticks += (double)node->calls * (process_communicates(process, node->function)
-                                            ? header->mpi_call_cost_ticks
-                                            : header->python_call_cost_ticks);
+        ticks += (double)node->calls *
+                 (process_communicates(process, node->function) ? header->mpi_call_cost_ticks
+                  : node->flags & NODE_COUNTED                  ? header->counted_call_cost_ticks
+                                                                : header->python_call_cost_ticks);
         ticks += (double)node->calls * cache_miss_ticks(process, node->calls);
     }
     /* A line is one event, where a call is two; but before 3.12 tracing slows every instruction. */

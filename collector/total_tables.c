@@ -2,7 +2,7 @@
 #include "collector/rank_tables.h"
 
 struct total {
-    int64_t function, calls, primitive_calls, bytes, samples;
+    int64_t function, calls, primitive_calls, bytes, samples, counted_calls;
     bool estimated;
     int64_t inclusive_ticks, exclusive_ticks, comm_ticks, useful_ticks;
     int64_t inclusive_count, exclusive_count; /* of one counter at a time */
@@ -32,6 +32,7 @@ static bool sum_times(struct totals *totals, const struct process *process, bool
         if (!total)
             return false;
         total->calls += node->calls;
+        total->counted_calls += node->flags & NODE_COUNTED ? node->calls : 0;
         total->bytes += node->bytes;
         total->estimated |= node->flags & NODE_SAMPLED;
         total->exclusive_ticks += node->exclusive_ticks;
@@ -131,15 +132,15 @@ void rank_rows_of_totals(const struct rank *rank, struct table *tables)
     for (size_t p = 0; p < rank->processes.count && well; p++)
         well = sum_times(&totals, &rank->processes.items[p], p == 0);
     FOR_EACH (total, totals.rows) {
-        TABLE_ADD(&tables[TABLE_TOTALS],
-                  TOTALS, [TOTALS_function] = {total->function}, [TOTALS_calls] = {total->calls},
-                  [TOTALS_primitive_calls] = {total->primitive_calls},
-                  [TOTALS_inclusive_ns] = {rank_duration_ns(rank, total->inclusive_ticks)},
-                  [TOTALS_exclusive_ns] = {rank_duration_ns(rank, total->exclusive_ticks)},
-                  [TOTALS_mpi_ns] = {rank_duration_ns(rank, total->comm_ticks)},
-                  [TOTALS_useful_ns] = {rank_duration_ns(rank, total->useful_ticks)},
-                  [TOTALS_bytes] = {total->bytes}, [TOTALS_estimated] = {total->estimated},
-                  [TOTALS_samples] = {total->samples});
+        TABLE_ADD(
+            &tables[TABLE_TOTALS], TOTALS, [TOTALS_function] = {total->function},
+            [TOTALS_calls] = {total->calls}, [TOTALS_primitive_calls] = {total->primitive_calls},
+            [TOTALS_inclusive_ns] = {rank_duration_ns(rank, total->inclusive_ticks)},
+            [TOTALS_exclusive_ns] = {rank_duration_ns(rank, total->exclusive_ticks)},
+            [TOTALS_mpi_ns] = {rank_duration_ns(rank, total->comm_ticks)},
+            [TOTALS_useful_ns] = {rank_duration_ns(rank, total->useful_ticks)},
+            [TOTALS_bytes] = {total->bytes}, [TOTALS_estimated] = {total->estimated},
+            [TOTALS_samples] = {total->samples}, [TOTALS_counted_calls] = {total->counted_calls});
     }
     for (uint32_t i = 0;
          well && rank->processes.count && i < rank->processes.items[0].header->counter_count; i++)

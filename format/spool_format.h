@@ -190,6 +190,7 @@ struct spool_header {
     int64_t memory_peaks[MEMORY_MEASURES]; /* how often each has reached a new height */
     /* The cgroup's count. The keeper writes the second, once the process has died. */
     int64_t memory_kills_at_start, memory_kills_at_end;
+    double counted_call_cost_ticks;
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
@@ -256,8 +257,8 @@ struct spool_node {
     int64_t inclusive_ticks, exclusive_ticks;
     int64_t comm_ticks;    /* the part of the inclusive time spent communicating */
     int64_t startup_ticks; /* inclusive time before the job's start, less communication */
-    int64_t bytes;
-    uint32_t counts; /* offset of int64_t[counter_count], exclusive, or 0 */
+    int64_t bytes;         /* of counted calls, their sampled ticks instead */
+    uint32_t counts;       /* offset of int64_t[counter_count], exclusive, or 0 */
     uint32_t flags;
 };
 
@@ -268,6 +269,7 @@ enum spool_frame_flag {
     FRAME_OUTLIVES_CALLER = 4 << SPOOL_FUNCTION_BITS, /* continues when its caller ends */
     FRAME_SPAN = 8 << SPOOL_FUNCTION_BITS, /* a source's; its key is a place on the C stack */
     FRAME_COMMUNICATION = 16 << SPOOL_FUNCTION_BITS,
+    FRAME_COUNTED = 32 << SPOOL_FUNCTION_BITS, /* is there only while a timed call runs within it */
     FRAME_OF_REGION = FRAME_LISTED | FRAME_OUTLIVES_CALLER,
 };
 

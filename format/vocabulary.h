@@ -74,6 +74,7 @@ enum node_flag {
     NODE_FOLDED = 2,    /* stands for many paths, so it has no parent */
     NODE_OPEN = 4,      /* a call was still running when recording ended */
     NODE_SAMPLED = 8,   /* its time outside MPI is an estimate, and its calls are not known */
+    NODE_COUNTED = 16,  /* its calls were counted and not timed, so its own time is an estimate */
 };
 
 /* The ways in which a rank's record falls short. */

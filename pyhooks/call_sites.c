@@ -143,12 +143,9 @@ static uint32_t caller_node(struct track *track)
                              function = call_sites_describe(place.code, HELD_CODE(place.code)));
         functions[depth++] = (uint16_t)function;
     }
-    /* No site has the highest number, so these never meet a node of recorded calls. */
     uint32_t node = track->top->node;
     while (depth && node)
-        node = call_tree_descend(
-            track, node, functions[--depth] | (uint32_t)SPOOL_FUNCTION_MASK << SPOOL_FUNCTION_BITS,
-            NODE_SAMPLED);
+        node = call_tree_descend(track, node, COUNTED_KEY(functions[--depth]), NODE_SAMPLED);
     return node;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "lib/process/clock.h"
+#include "lib/record/call_tree.h"
 #include "lib/record/functions.h"
 #include "lib/settings/filter.h"
 #include "lib/settings/settings.h"
@@ -23,7 +24,9 @@ bool code_names_start(void)
 static void store(py_object *code, uint32_t info)
 {
     uint32_t function = info & SPOOL_FUNCTION_MASK;
-    uint64_t slot = (uint64_t)info << 32 | (info == (CODE_REGISTERED | function) ? function : 0);
+    uint64_t slot = (uint64_t)info << 32 | (info == (CODE_REGISTERED | function) ? function
+                                            : info & CODE_COUNTED ? COUNTED_KEY(function)
+                                                                  : 0);
     py._PyCode_SetExtra(code, code_names_index, (void *)(uintptr_t)slot);
 }
 
@@ -113,6 +116,11 @@ uint32_t code_names_register(py_object *code, py_object *globals)
     cpython_put_error_back(error);
     spool_add_overhead(start_ticks);
     return info;
+}
+
+void code_names_add(py_object *code, enum code_flag flag)
+{
+    store(code, code_names_known(code) | flag);
 }
 
 void code_names_register_compiled(py_object *code)

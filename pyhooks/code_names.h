@@ -19,6 +19,8 @@ enum code_flag {
     CODE_MAIN = 128 << SPOOL_FUNCTION_BITS,        /* the interpreter exits after it */
     CODE_OPENS_RANGE = 256 << SPOOL_FUNCTION_BITS, /* the two methods of torch's record_function */
     CODE_CLOSES_RANGE = 512 << SPOOL_FUNCTION_BITS,
+    CODE_COUNTED = 1024 << SPOOL_FUNCTION_BITS,
+    CODE_COUNTED_ALONE = 2048 << SPOOL_FUNCTION_BITS, /* its last timed call has ended */
 };
 
 #define CODE_CALIBRATION_MODULE "mpyprof calibration"
@@ -33,6 +35,9 @@ bool code_names_start(void);
 uint32_t code_names_register(py_object *code, py_object *globals);
 /* Likewise, for code that an extension reports as running, and that has no frame. */
 void code_names_register_compiled(py_object *code);
+/* For registered code. */
+void code_names_add(py_object *code, enum code_flag flag);
+
 /*
  * Registers a function's copied code with the `original`'s marks and `mark`, as `name` unless that
  * is None.
@@ -41,7 +46,8 @@ void code_names_mark(py_object *function, py_object *original, enum code_flag ma
                      py_object *name);
 
 /*
- * The slot's high half is the info. Its low half is the number again, if no mark or filter applies.
+ * The slot's high half is the info. Its low half is the number again, if no mark or filter applies,
+ * and for counted code its COUNTED_KEY.
  * This form calls nothing, and gives 0 on an unknown version.
  */
 ALWAYS_INLINE uint64_t code_names_peek(py_object *code)
@@ -53,6 +59,11 @@ ALWAYS_INLINE uint64_t code_names_peek(py_object *code)
     return LIKELY(extra && code_names_index < extra->size)
                ? (uintptr_t)extra->values[code_names_index]
                : 0;
+}
+
+ALWAYS_INLINE bool code_names_counts(uint32_t low_half)
+{
+    return low_half >> SPOOL_FUNCTION_BITS;
 }
 
 ALWAYS_INLINE uint64_t code_names_slot(py_object *code)

@@ -150,6 +150,7 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(py_object *, PyWeakref_NewRef, (py_object *, py_object *), "") \
     X(py_object *, PyDict_Values, (py_object *), "") \
     X(ssize_t, PyObject_Hash, (py_object *), "") \
+    X(void *, PyThreadState_Get, (void), "") \
     X(void *, PyGILState_GetThisThreadState, (void), "") \
     X(py_object *, Py_BuildValue, (const char *, ...), "") \
     X(py_object *, PyObject_Call, (py_object *, py_object *, py_object *), "") \

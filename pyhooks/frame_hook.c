@@ -1,7 +1,8 @@
 /* Records Python calls on 3.9 to 3.11, through the frame evaluation hook of PEP 523. */
+#include "lib/record/pause.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/c_stack.h"
-#include "pyhooks/frames.h"
+#include "pyhooks/counting.h"
 #include "pyhooks/hooks.h"
 
 #include <dlfcn.h>
@@ -73,7 +74,7 @@ static __attribute__((noinline)) void exit_slowly(void *frame, py_object *code, 
     if (!track && tracks_own_track && (track = recorder_resume_thread(RESUMING_WITH_GIL)))
         hooks_continue(track, code, info, frame, NULL, track->shared->last_ticks);
     if (track && !profiled_instead)
-        hooks_exit_slowly(track, code, info, result);
+        hooks_exit_slowly(track, code, info, frame, result);
 }
 
 /* Tracing slows every instruction, so it is on only while a chosen function itself runs. */
@@ -102,30 +103,70 @@ static __attribute__((noinline)) py_object *evaluate_slowly(void *thread, void *
     return result;
 }
 
-static py_object *evaluate(void *thread, void *frame, int throwing)
+static __attribute__((noinline)) py_object *evaluate_paused(void *thread, void *frame, int throwing,
+                                                            py_object *code)
 {
-    if (UNLIKELY(c_stack_is_low()))
-        return evaluate_deep(thread, frame, throwing);
-    py_object *code = CPYTHON_FIELD(py_object *, frame, py.layout.frame_code);
-    struct track *track = recorder_current_track;
-    uint32_t function = (uint32_t)code_names_peek(code);
-    if (UNLIKELY(!track || !function || profiled_instead || only_makes_generator(frame, code) ||
-                 CPYTHON_FIELD(py_profiler *, thread, py.layout.thread_tracer) == trace_hook))
-        return evaluate_slowly(thread, frame, throwing, code);
+    bool makes_generator = only_makes_generator(frame, code);
+    py_object *result = next_evaluator(thread, frame, throwing);
+    if (UNLIKELY(!atomic_load_explicit(&pause_is_on, memory_order_relaxed)) && !makes_generator)
+        exit_slowly(frame, code, result);
+    return result;
+}
+
+static __attribute__((noinline)) py_object *evaluate_timed(void *thread, void *frame, int throwing,
+                                                           py_object *code, uint32_t function,
+                                                           struct track *track)
+{
+    if (UNLIKELY(track->counted_depth))
+        counting_try_end(track, frames_current(thread));
     if (UNLIKELY(!call_tree_enter(track, function, frame)))
         return next_evaluator(thread, frame, throwing);
-
     py_frame_evaluator *owner = *slot;
     py_object *result = next_evaluator(thread, frame, throwing);
-
     track = recorder_current_track;
-    if (LIKELY(track && track->top->key == (uintptr_t)frame))
+    if (LIKELY(track && track->top->key == (uintptr_t)frame &&
+               !call_tree_is_for_review(spool_at(track->top->node))))
         call_tree_exit(track);
     else
         exit_slowly(frame, code, result);
     if (UNLIKELY(*slot != owner))
         fall_back_to_profile_hook(thread);
     return result;
+}
+
+static __attribute__((noinline)) py_object *evaluate_counted(void *thread, void *frame,
+                                                             int throwing, py_object *code,
+                                                             uint32_t key, struct track *track)
+{
+    uint32_t live = counting_live_quickly(track, frames_current(thread));
+    return LIKELY(counting_try_enter(track, live, code, key, frame))
+               ? next_evaluator(thread, frame, throwing)
+               : evaluate_slowly(thread, frame, throwing, code);
+}
+
+/* Counted and filtered calls need no return, so they leave nothing of ours on the C stack. */
+static py_object *evaluate(void *thread, void *frame, int throwing)
+{
+    if (UNLIKELY(c_stack_is_low()))
+        return evaluate_deep(thread, frame, throwing);
+    py_object *code = CPYTHON_FIELD(py_object *, frame, py.layout.frame_code);
+    uint64_t known = code_names_peek(code);
+    uint32_t function = (uint32_t)known;
+    if (UNLIKELY(CPYTHON_FIELD(py_profiler *, thread, py.layout.thread_tracer) == trace_hook))
+        return evaluate_slowly(thread, frame, throwing, code);
+    if (!function)
+        return (known >> 32 & CODE_FILTERED) && !c_calls_are_on
+                   ? next_evaluator(thread, frame, throwing)
+                   : evaluate_slowly(thread, frame, throwing, code);
+    struct track *track = recorder_current_track;
+    if (!track)
+        return pause_is_on && !c_calls_are_on ? evaluate_paused(thread, frame, throwing, code)
+                                              : evaluate_slowly(thread, frame, throwing, code);
+    if (UNLIKELY(profiled_instead || only_makes_generator(frame, code)))
+        return evaluate_slowly(thread, frame, throwing, code);
+    return code_names_counts(function)
+               ? evaluate_counted(thread, frame, throwing, code, function, track)
+               : evaluate_timed(thread, frame, throwing, code, function, track);
 }
 
 bool frame_hook_install(void)

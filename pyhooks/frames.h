@@ -31,40 +31,63 @@ ALWAYS_INLINE bool frames_has_begun(py_object *code, int offset)
            (py.layout.minor < 11 ? 0 : 2 * CPYTHON_FIELD(int, code, py.layout.code_first_traced));
 }
 
+ALWAYS_INLINE void *frames_previous(const void *frame)
+{
+    return CPYTHON_FIELD(void *, frame, py.layout.frame_previous);
+}
+
+ALWAYS_INLINE int frames_owner(const void *frame)
+{
+    return py.layout.frame_owner ? CPYTHON_FIELD(int8_t, frame, py.layout.frame_owner)
+                                 : PY_FRAME_OWNED_BY_GENERATOR;
+}
+
+/* NULL for a frame of the interpreter's own. */
+ALWAYS_INLINE py_object *frames_code(const void *frame)
+{
+    /* From 3.14 on, the low bits say how the reference is counted. */
+    py_object *code =
+        (py_object *)(CPYTHON_FIELD(uintptr_t, frame, py.layout.frame_code) & ~(uintptr_t)3);
+    return frames_owner(frame) <= PY_FRAME_OWNED_BY_OBJECT &&
+                   LIKELY(CPYTHON_TYPE(code) == py.code_type)
+               ? code
+               : NULL;
+}
+
 /* Finds the first frame from `frame` outwards that runs the program's code. */
 ALWAYS_INLINE bool frames_from(void *frame, struct place *place)
 {
-    const struct cpython_layout *layout = &py.layout;
-    for (; frame; frame = CPYTHON_FIELD(void *, frame, layout->frame_previous)) {
-        int owner = layout->frame_owner ? CPYTHON_FIELD(int8_t, frame, layout->frame_owner)
-                                        : PY_FRAME_OWNED_BY_GENERATOR;
-        if (owner > PY_FRAME_OWNED_BY_OBJECT)
-            continue;
-        /* From 3.14 on, the low bits say how the reference is counted. */
-        py_object *code =
-            (py_object *)(CPYTHON_FIELD(uintptr_t, frame, layout->frame_code) & ~(uintptr_t)3);
-        if (UNLIKELY(CPYTHON_TYPE(code) != py.code_type))
+    for (; frame; frame = frames_previous(frame)) {
+        py_object *code = frames_code(frame);
+        if (!code)
             continue;
         *place = (struct place){frame, code, frames_offset(frame, code)};
-        if (owner == PY_FRAME_OWNED_BY_GENERATOR || frames_has_begun(code, place->offset))
+        if (frames_owner(frame) == PY_FRAME_OWNED_BY_GENERATOR ||
+            frames_has_begun(code, place->offset))
             return true;
     }
     return false;
+}
+
+/* The frame that a thread's state points to, or NULL. */
+ALWAYS_INLINE void *frames_current(const void *thread)
+{
+    void *frame = CPYTHON_FIELD(void *, thread, py.layout.thread_frame);
+    return (py.layout.minor == 11 || py.layout.minor == 12) && frame
+               ? CPYTHON_FIELD(void *, frame, py.layout.c_frame_current)
+               : frame;
 }
 
 /* False if this thread runs no Python, or the version is not known. */
 ALWAYS_INLINE bool frames_innermost(struct place *place)
 {
     void *thread = py.known && py.Py_IsInitialized() ? py.PyGILState_GetThisThreadState() : NULL;
-    void *frame = thread ? CPYTHON_FIELD(void *, thread, py.layout.thread_frame) : NULL;
-    if (frame && (py.layout.minor == 11 || py.layout.minor == 12))
-        frame = CPYTHON_FIELD(void *, frame, py.layout.c_frame_current);
-    return frames_from(frame, place);
+    return thread && frames_from(frames_current(thread), place);
 }
 
 ALWAYS_INLINE bool frames_caller(struct place *place)
 {
-    return frames_from(CPYTHON_FIELD(void *, place->frame, py.layout.frame_previous), place);
+    return frames_from(frames_previous(place->frame), place);
 }
 
 int frames_line(py_object *code, int offset);

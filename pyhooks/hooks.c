@@ -5,7 +5,7 @@
 #include "lib/record/pause.h"
 #include "lib/record/stack_switch.h"
 #include "pyhooks/c_calls.h"
-#include "pyhooks/frames.h"
+#include "pyhooks/counting.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,6 +13,7 @@
 enum { CALIBRATION_CALLS = 256 };
 
 static const char calibration_source[] = "def callee(): pass\n"
+                                         "code = callee.__code__\n"
                                          "def caller():\n"
                                          "    for _ in b' ' * 256: callee()\n";
 
@@ -44,6 +45,7 @@ static void continue_calls(struct track *track, enum resuming resuming, int64_t 
         hooks_continue(track, place.code, info, py.layout.minor < 12 ? place.frame : place.code,
                        place.frame, since_ticks);
     }
+    call_tree_return(track);
     free(stack.items);
     errno = saved_errno;
 }
@@ -114,10 +116,19 @@ bool hooks_install(void)
     py_object *globals = cpython_run(calibration_source, "<mpyprof>", CODE_CALIBRATION_MODULE);
     int64_t plain_ticks = recorder_calibrate(calibrate, globals);
     c_calls_start();
+    counting_start();
     bool installed = code_names_start() &&
                      (py.layout.minor >= 12 ? monitoring_hook_install() : frame_hook_install());
     py.PyErr_Clear();
     int64_t hooked_ticks = recorder_calibrate(calibrate, globals);
+    py_object *code = globals ? py.PyDict_GetItemString(globals, "code") : NULL;
+    if (installed && py.known && code && code_names_known(code)) {
+        code_names_add(code, CODE_COUNTED | CODE_COUNTED_ALONE);
+        int64_t counted_ticks = recorder_calibrate(calibrate, globals);
+        if (counted_ticks > plain_ticks)
+            spool->counted_call_cost_ticks =
+                (double)(counted_ticks - plain_ticks) / CALIBRATION_CALLS;
+    }
     py.Py_DecRef(globals);
     if (hooked_ticks > plain_ticks)
         spool->python_call_cost_ticks = (double)(hooked_ticks - plain_ticks) / CALIBRATION_CALLS;

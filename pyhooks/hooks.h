@@ -45,8 +45,9 @@ void sampled_frames_start(void);
 /* The slow paths, for code that is not filtered. `key` tells the call from others as it ends. */
 void hooks_enter_slowly(struct track *track, py_object *code, uint32_t info, const void *key,
                         void *resumed_frame, bool resumes);
-/* `result` is what the call returned, or NULL. */
-void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info, py_object *result);
+/* `result` is what the call returned, or NULL. A frame of NULL is the innermost. */
+void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info, void *own_frame,
+                       py_object *result);
 /* For a call that began in a pause. `frame` may be NULL. */
 void hooks_continue(struct track *track, py_object *code, uint32_t info, const void *key,
                     void *frame, int64_t since_ticks);

@@ -1,7 +1,7 @@
 /* Records Python calls, C calls and lines from 3.12 on, through sys.monitoring. */
 #include "lib/record/line_times.h"
 #include "pyhooks/c_calls.h"
-#include "pyhooks/frames.h"
+#include "pyhooks/counting.h"
 #include "pyhooks/hooks.h"
 #include "pyhooks/monitoring_ids.h"
 
@@ -22,7 +22,8 @@ static atomic_bool has_stopped_events; /* in the program's own code */
 /* Stops the event at this instruction, for good. */
 static COLD py_object *never_again(py_object *code)
 {
-    if (!(code_names_known(code) & CODE_OURS))
+    const struct track *track = recorder_current_track;
+    if (!(code_names_known(code) & CODE_OURS) && !(track && track->shared->role == TRACK_SCRATCH))
         has_stopped_events = true;
     py.Py_IncRef(disable);
     return disable;
@@ -86,19 +87,52 @@ static py_object *report_exception(py_object *const *arguments, enum event event
     return py.none;
 }
 
+static __attribute__((noinline)) py_object *
+enter_counted(struct track *track, py_object *const *arguments, enum event event, uint32_t key)
+{
+    void *frame = frames_current(py.PyThreadState_Get());
+    uint32_t live = counting_live_quickly(track, frames_previous(frame));
+    return LIKELY(counting_try_enter(track, live, arguments[0], key, frame))
+               ? py.none
+               : report_slowly(arguments, event);
+}
+
+static __attribute__((noinline)) py_object *enter_after_counted(struct track *track,
+                                                                py_object *const *arguments,
+                                                                enum event event, uint32_t function)
+{
+    counting_try_end(track, frames_previous(frames_current(py.PyThreadState_Get())));
+    return call_tree_try_enter(track, function, arguments[0]) ? py.none
+                                                              : report_slowly(arguments, event);
+}
+
 ALWAYS_INLINE py_object *enter(py_object *const *arguments, enum event event)
 {
     py_object *code = arguments[0];
     struct track *track = recorder_current_track;
     uint32_t function = (uint32_t)code_names_peek(code);
-    return LIKELY(track && function && call_tree_try_enter(track, function, code))
-               ? py.none
-               : report_slowly(arguments, event);
+    return UNLIKELY(!track || !function) ? report_slowly(arguments, event)
+           : code_names_counts(function) ? enter_counted(track, arguments, event, function)
+           : track->counted_depth        ? enter_after_counted(track, arguments, event, function)
+           : LIKELY(call_tree_try_enter(track, function, code)) ? py.none
+                                                                : report_slowly(arguments, event);
+}
+
+/* Its returns are heard until the calls that began while it was timed have ended. */
+static __attribute__((noinline)) py_object *leave_counted(struct track *track,
+                                                          py_object *const *arguments)
+{
+    py_object *code = arguments[0];
+    if (!counting_owns(track, code, frames_current(py.PyThreadState_Get())))
+        return report_slowly(arguments, RETURNS);
+    return counting_needs_no_returns(code) ? never_again(code) : py.none;
 }
 
 ALWAYS_INLINE py_object *leave(py_object *const *arguments)
 {
     struct track *track = recorder_current_track;
+    if (track && UNLIKELY(code_names_counts((uint32_t)code_names_peek(arguments[0]))))
+        return leave_counted(track, arguments);
     return LIKELY(track && call_tree_try_exit(track, arguments[0]))
                ? py.none
                : report_slowly(arguments, RETURNS);

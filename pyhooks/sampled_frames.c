@@ -66,7 +66,8 @@ static const char *copy_frame(struct window *window, uintptr_t frame)
                                                            : NULL;
 }
 
-static void add_frame(struct python_stack *stack, const char *copy, int owner, uintptr_t c_address)
+static void add_frame(struct python_stack *stack, uintptr_t address, const char *copy, int owner,
+                      uintptr_t c_address)
 {
     const struct cpython_layout *layout = &py.layout;
     if (stack->count == PYTHON_STACK_FRAMES) {
@@ -79,8 +80,10 @@ static void add_frame(struct python_stack *stack, const char *copy, int owner, u
         CPYTHON_FIELD(uintptr_t, copy, layout->frame_code) & ~(uintptr_t)3,
         layout->minor < 11 ? (uintptr_t)frames_offset(copy, NULL)
                            : CPYTHON_FIELD(uintptr_t, copy, layout->frame_instruction),
-        c_address, layout->frame_copy ? CPYTHON_FIELD(int32_t, copy, layout->frame_copy) : 0,
-        owner == PY_FRAME_OWNED_BY_GENERATOR};
+        c_address,
+        layout->frame_copy ? CPYTHON_FIELD(int32_t, copy, layout->frame_copy) : 0,
+        owner == PY_FRAME_OWNED_BY_GENERATOR,
+        .address = address};
 }
 
 /* Each entry into the evaluator leaves something on the C stack: a C frame, or later a frame. */
@@ -97,7 +100,7 @@ static void read_stack(uintptr_t state, struct python_stack *stack)
         int owner = layout->frame_owner ? CPYTHON_FIELD(int8_t, copy, layout->frame_owner)
                                         : PY_FRAME_OWNED_BY_GENERATOR;
         if (owner <= PY_FRAME_OWNED_BY_OBJECT)
-            add_frame(stack, copy, owner, c_frame);
+            add_frame(stack, frame, copy, owner, c_frame);
         for (size_t i = stack->count;
              owner > PY_FRAME_OWNED_BY_OBJECT && i > 0 && !stack->frames[i - 1].c_address; i--)
             stack->frames[i - 1].c_address = frame;

@@ -1,6 +1,7 @@
 /* Entries and exits off the hot path: new, filtered or marked code, and unbalanced events. */
 #include "lib/record/line_times.h"
 #include "lib/record/subscriptions.h"
+#include "pyhooks/counting.h"
 #include "pyhooks/fingerprint.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/hooks.h"
@@ -33,8 +34,14 @@ void hooks_continue(struct track *track, py_object *code, uint32_t info, const v
                     void *frame, int64_t since_ticks)
 {
     uint32_t function = info & SPOOL_FUNCTION_MASK;
-    call_tree_continue(track, function, key_for(info, key), info & CODE_REGION ? FRAME_LISTED : 0,
-                       since_ticks);
+    if (info & CODE_COUNTED)
+        call_tree_continue(
+            track, COUNTED_KEY(function),
+            (const void *)counted_calls_id((uintptr_t)(frame ?: key), (uintptr_t)code),
+            FRAME_COUNTED, since_ticks);
+    else
+        call_tree_continue(track, function, key_for(info, key),
+                           info & CODE_REGION ? FRAME_LISTED : 0, since_ticks);
     if (info & CODE_LINES)
         enter_lines(track, code, function, frame);
 }
@@ -43,6 +50,10 @@ void hooks_enter_slowly(struct track *track, py_object *code, uint32_t info, con
                         void *resumed_frame, bool resumes)
 {
     uint32_t function = info & SPOOL_FUNCTION_MASK;
+    if (info & CODE_COUNTED) {
+        counting_enter(track, code, function, key == code ? NULL : (void *)key);
+        return;
+    }
     if (info & CODE_CLOSES_RANGE)
         torch_ranges_close(track);
     if (info & CODE_REGION)
@@ -57,18 +68,24 @@ void hooks_enter_slowly(struct track *track, py_object *code, uint32_t info, con
 }
 
 /* Exits come unbalanced when recording began mid-stack. */
-void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info, py_object *result)
+void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info, void *own_frame,
+                       py_object *result)
 {
+    if ((info & CODE_COUNTED) && counting_owns(track, code, own_frame))
+        return;
     if (info & CODE_LINES)
         line_times_leave(track, code);
     uint32_t function = info & SPOOL_FUNCTION_MASK;
     struct spool_frame *frame = call_tree_find(track, function);
     if (!frame)
         return;
+    const struct spool_node *node = spool_at(frame->node);
     int64_t start_ticks = frame->start_ticks;
     if (info & CODE_REGION)
         counters_read_next(track);
     call_tree_end(track, frame);
+    if (call_tree_is_for_review(node))
+        counting_consider(track, code, node);
     if ((info & CODE_OPENS_RANGE) && result)
         torch_ranges_open(code, result);
     if (info & CODE_MAIN)
@@ -97,7 +114,7 @@ bool hooks_exit(py_object *code, py_object *result)
     uint32_t info = code_names_info(code, NULL);
     struct track *track = info & CODE_FILTERED ? NULL : recorder_track_when(RESUMING_WITH_GIL);
     if (track)
-        hooks_exit_slowly(track, code, info, result);
+        hooks_exit_slowly(track, code, info, NULL, result);
     return info & CODE_FILTERED;
 }
 

@@ -38,7 +38,7 @@ static bool add_function(struct runs *runs, struct compared_run *run, const stru
         well = ARRAY_PUSH(run->values, 0);
     if (!well)
         return false;
-    runs->functions.items[index].estimated |= function->estimated;
+    runs->functions.items[index].estimated |= function_time_is_estimate(function);
     double *spread = &run->values.items[runs_value_of(index, 0)];
     spread[SPREAD_MAX] += function->exclusive_max_s;
     spread[SPREAD_MEAN] += function->exclusive_sum_s / (double)profile->ranks_present;

@@ -14,7 +14,10 @@ enum { FOLDED_OUTERMOST = 1, FOLDED_RECURSIVE = 2 };
 /* Each exit moves the regions still open above it, so unclosed ones must not pile up. */
 enum { MOST_CONTINUED = 64 };
 
+enum { SLOW_NS = 20000 }; /* of a call's own time */
+
 struct interpreter interpreter;
+bool call_tree_stays_timed[SPOOL_MAX_FUNCTIONS];
 
 static bool cover_in_running(struct track *track, uint32_t function)
 {
@@ -91,10 +94,15 @@ static uint32_t add_node(struct track *track, uint32_t parent, uint32_t function
     if (!node)
         return 0;
     node->parent = parent;
-    node->flags = flags;
+    node->flags =
+        flags | (function == COUNTED_KEY(function) && !(flags & NODE_SAMPLED) ? NODE_COUNTED : 0);
     atomic_thread_fence(memory_order_release);
     node->function = function;
     track->node_count++;
+    if (functions_kind(function & SPOOL_FUNCTION_MASK) != FUNCTION_PYTHON)
+        for (const struct spool_frame *frame = track->top;
+             frame > track->frames && track->top - frame < PATH_BUDGET_DEPTH; frame--)
+            call_tree_stays_timed[frame->function & SPOOL_FUNCTION_MASK] = true;
     spool_add_overhead(start_ticks);
     return *probe(track, parent, function) = spool_offset(node);
 }
@@ -196,14 +204,34 @@ void call_tree_unfold_ended(struct track *track, int64_t end_ticks)
     node->comm_ticks += comm_ticks;
 }
 
+/* Recursive calls are kept apart, so that inclusive totals stay exact. */
+static uint32_t folded_node(struct track *track, uint32_t function, uint32_t recursive)
+{
+    uint32_t parent = recursive ? FOLDED_RECURSIVE : FOLDED_OUTERMOST;
+    return *probe(track, parent, function)
+               ?: add_node(track, parent, function, NODE_FOLDED | recursive);
+}
+
+uint32_t call_tree_find_counted(struct track *track, uint32_t parent, uint32_t key, bool recurses)
+{
+    uint32_t recursive = recurses ? NODE_RECURSIVE : 0;
+    if (is_folded(parent))
+        return folded_node(track, key, recursive);
+    uint32_t *slot = probe(track, parent, key);
+    if (*slot)
+        return move_to_first_slot(track, slot, parent, key);
+    enum path_room room = path_budget_judge(track, key);
+    /* The budget sees only the timed part of the path. */
+    return (room == PATH_IS_NEW || (room == PATH_MATTERS && !track->counted_depth)) &&
+                   path_budget_take(room)
+               ? add_node(track, parent, key, recursive)
+               : folded_node(track, key, recursive);
+}
+
 static uint32_t find_folded_node(struct track *track, uint32_t function)
 {
-    /* Recursive calls are kept apart, so that inclusive totals stay exact. */
-    uint32_t recursive = recursion_flag(track, function), depth = call_tree_depth(track);
-    uint32_t parent = recursive ? FOLDED_RECURSIVE : FOLDED_OUTERMOST;
-    uint32_t node = *probe(track, parent, function);
-    if (!node)
-        node = add_node(track, parent, function, NODE_FOLDED | recursive);
+    uint32_t node = folded_node(track, function, recursion_flag(track, function)),
+             depth = call_tree_depth(track);
     if (node && track->shares && depth < PATH_BUDGET_DEPTH)
         track->shares[depth + 1].folded_earlier_ticks =
             ((struct spool_node *)spool_at(node))->exclusive_ticks;
@@ -251,6 +279,7 @@ uint32_t call_tree_prepare(struct track *track, uint32_t function)
     uint32_t node = prepare(track, function);
     if (node)
         return node;
+    call_tree_return(track);
     spool->lost_calls += track->shared->role != TRACK_SCRATCH;
     /* Its messages go uncounted, so those that follow would be matched wrongly. */
     if (functions_communicates(function & SPOOL_FUNCTION_MASK))
@@ -273,6 +302,8 @@ bool call_tree_enter_from_python(struct track *track, uint32_t function, const v
 uint32_t call_tree_add_ended(struct track *track, uint32_t function, int64_t start_ticks,
                              int64_t end_ticks)
 {
+    if (UNLIKELY(track->counted_depth))
+        interpreter.raise_counted(track, function, start_ticks);
     uint32_t offset = UNLIKELY(interpreter.caller_node) ? interpreter.caller_node(track) : 0;
     offset =
         offset ? call_tree_descend(track, offset, function, 0) : call_tree_lookup(track, function);
@@ -293,6 +324,7 @@ bool call_tree_open_track(struct track *track)
         return false;
     track->top->node = track->shared->root = spool_offset(root);
     track->long_ticks = INT64_MAX;
+    track->slow_ticks = clock_ticks_in(SLOW_NS);
     track->slot_shift = 64 - FIRST_SLOT_BITS;
     track->slots = calloc(slot_count(track), sizeof *track->slots);
     return track->slots;
@@ -300,6 +332,8 @@ bool call_tree_open_track(struct track *track)
 
 static void end_down_to(struct track *track, const struct spool_frame *last, int64_t end_ticks)
 {
+    if (track->counted_depth || track->counted_seen)
+        interpreter.end_counted(track, 0);
     while (track->top >= last) {
         const struct spool_frame *frame = call_tree_pop(track, end_ticks);
         if ((frame->function & FRAME_LISTED) || end_ticks - frame->start_ticks >= track->min_ticks)
@@ -332,9 +366,18 @@ bool call_tree_continue(struct track *track, uint32_t function, const void *key,
                         int64_t since_ticks)
 {
     uint32_t node = prepare(track, function);
-    if (!node)
+    return node && call_tree_continue_node(track, node, key, flags, since_ticks);
+}
+
+bool call_tree_continue_node(struct track *track, uint32_t node, const void *key, uint32_t flags,
+                             int64_t since_ticks)
+{
+    if (!has_frame(track))
         return false;
-    function &= SPOOL_FUNCTION_MASK;
+    uint32_t function = ((const struct spool_node *)spool_at(node))->function & SPOOL_FUNCTION_MASK;
+    if (track->shares && call_tree_depth(track) < PATH_BUDGET_DEPTH)
+        track->shares[call_tree_depth(track) + 1].folded_earlier_ticks =
+            ((struct spool_node *)spool_at(node))->exclusive_ticks;
     track->running[function]++;
     track->top[1] = (struct spool_frame){since_ticks, track->shared->comm_ticks, (uintptr_t)key,
                                          node, function | flags | FRAME_CONTINUED};
@@ -355,6 +398,7 @@ static void end_and_continue(struct track *track, struct spool_frame *frame, boo
             call_tree_continue(track, ((struct spool_node *)spool_at(frame->node))->function,
                                (const void *)(uintptr_t)frame->key,
                                frame->function & ~(uint32_t)SPOOL_FUNCTION_MASK, now_ticks);
+    call_tree_return(track);
 }
 
 void call_tree_end(struct track *track, struct spool_frame *frame)
@@ -374,6 +418,13 @@ void call_tree_mark_startup(struct track *track, int64_t now_ticks)
         struct spool_node *node = spool_at(track->slots[i]);
         if (track->slots[i])
             node->startup_ticks = node->inclusive_ticks - node->comm_ticks;
+    }
+    for (size_t i = 0; i < slot_count(track); i++) {
+        struct spool_node *node = spool_at(track->slots[i]);
+        for (int64_t ticks = track->slots[i] ? node->bytes : 0;
+             ticks && (node->flags & (NODE_COUNTED | NODE_FOLDED)) == NODE_COUNTED;
+             node = spool_at(node->parent))
+            node->startup_ticks += ticks;
     }
     for (const struct spool_frame *frame = track->top; frame != track->frames; frame--) {
         struct spool_node *node = spool_at(frame->node);

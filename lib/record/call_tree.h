@@ -6,18 +6,28 @@
 
 #include "lib/process/clock.h"
 #include "lib/record/counters.h"
+#include "lib/record/interpreter.h"
 #include "lib/record/path_budget.h"
 #include "lib/record/timeline.h"
 
 enum {
     CALL_TREE_MAX_DEPTH = 1 << 20, /* deeper calls are lost */
+    CALL_TREE_REVIEW_CALLS = 2048, /* after so many on a path, one ends off the hot path */
 };
+
+/* No site has the highest number, so these never meet a node of timed calls. */
+#define COUNTED_KEY(function) ((function) | (uint32_t)SPOOL_FUNCTION_MASK << SPOOL_FUNCTION_BITS)
+
+/* By function: it has been slow, or has led to something other than Python, so is never counted. */
+extern HIDDEN bool call_tree_stays_timed[SPOOL_MAX_FUNCTIONS];
 
 bool call_tree_open_track(struct track *track);
 /* Finds or makes the node, and room for a frame. 0 if the call cannot be recorded. */
 uint32_t call_tree_prepare(struct track *track, uint32_t function);
 /* Finds or makes a node under `parent`, for calls that are not on the stack. 0 past the limits. */
 uint32_t call_tree_descend(struct track *track, uint32_t parent, uint32_t function, uint32_t flags);
+/* Likewise for counted calls, where it folds past the limits. */
+uint32_t call_tree_find_counted(struct track *track, uint32_t parent, uint32_t key, bool recurses);
 /* An entry under this thread's Python frames, where no hook has put those on the stack. */
 bool call_tree_enter_from_python(struct track *track, uint32_t function, const void *key,
                                  uint32_t flags);
@@ -34,6 +44,8 @@ void call_tree_remove(struct track *track, struct spool_frame *frame);
 /* Puts a call that is already counted, or is not to be, on the stack. `flags` are the frame's. */
 bool call_tree_continue(struct track *track, uint32_t function, const void *key, uint32_t flags,
                         int64_t since_ticks);
+bool call_tree_continue_node(struct track *track, uint32_t node, const void *key, uint32_t flags,
+                             int64_t since_ticks);
 /* Ends all running calls at `end_ticks`, or at the latest entry or exit if that is later. */
 void call_tree_clear(struct track *track, int64_t end_ticks);
 /* Ends the running calls that lie deeper than `depth`. */
@@ -78,6 +90,7 @@ ALWAYS_INLINE void call_tree_charge(struct track *track, struct spool_node *node
 ALWAYS_INLINE void call_tree_set_top(struct track *track, struct spool_frame *top)
 {
     track->top = top;
+    track->counted_depth = 0;
     atomic_store_explicit(&track->shared->depth, call_tree_depth(track), memory_order_release);
 }
 
@@ -99,6 +112,19 @@ ALWAYS_INLINE uint32_t call_tree_lookup(const struct track *track, uint32_t func
     if (!offset)
         __builtin_unreachable();
     return offset;
+}
+
+/* The node of the innermost call, be that timed or counted. */
+static inline uint32_t call_tree_innermost(const struct track *track)
+{
+    return track->counted_depth ? interpreter.counted_node(track) : track->top->node;
+}
+
+/* After a timed call has ended and been listed. */
+ALWAYS_INLINE void call_tree_return(struct track *track)
+{
+    if (UNLIKELY(track->top->function & FRAME_COUNTED))
+        interpreter.lower_counted(track);
 }
 
 /* These two leave the counters to the caller, and so call nothing. */
@@ -133,6 +159,8 @@ ALWAYS_INLINE const struct spool_frame *call_tree_pop_at(struct track *track, in
 ALWAYS_INLINE bool call_tree_enter_as(struct track *track, uint32_t function, const void *key,
                                       uint32_t flags)
 {
+    if (UNLIKELY(track->counted_depth))
+        interpreter.raise_counted(track, function, 0);
     uint32_t node = call_tree_lookup(track, function);
     if (UNLIKELY(!node) && !(node = call_tree_prepare(track, function)))
         return false;
@@ -164,7 +192,7 @@ ALWAYS_INLINE const struct spool_frame *call_tree_pop(struct track *track, int64
 ALWAYS_INLINE bool call_tree_try_enter(struct track *track, uint32_t function, const void *key)
 {
     uint32_t node = call_tree_lookup(track, function);
-    if (UNLIKELY(!node || !clock_uses_counter))
+    if (UNLIKELY(!node || track->counted_depth || !clock_uses_counter))
         return false;
     int64_t now_ticks = clock_read_counter();
     if (UNLIKELY(now_ticks >= track->counters_due_ticks))
@@ -173,9 +201,16 @@ ALWAYS_INLINE bool call_tree_try_enter(struct track *track, uint32_t function, c
     return true;
 }
 
+ALWAYS_INLINE bool call_tree_is_for_review(const struct spool_node *node)
+{
+    return !(node->calls & (CALL_TREE_REVIEW_CALLS - 1));
+}
+
 ALWAYS_INLINE bool call_tree_try_exit(struct track *track, const void *key)
 {
-    if (UNLIKELY(track->top->key != (uintptr_t)key || !clock_uses_counter))
+    if (UNLIKELY(track->top->key != (uintptr_t)key || !clock_uses_counter ||
+                 (track->top[-1].function & FRAME_COUNTED) ||
+                 call_tree_is_for_review(spool_at(track->top->node))))
         return false;
     int64_t now_ticks = clock_read_counter();
     if (UNLIKELY(now_ticks >= track->counters_due_ticks ||
@@ -189,6 +224,10 @@ ALWAYS_INLINE bool call_tree_try_exit(struct track *track, const void *key)
 ALWAYS_INLINE void call_tree_list(struct track *track, const struct spool_frame *frame,
                                   int64_t end_ticks)
 {
+    enum { FEWEST_CALLS = 8 };
+    const struct spool_node *node = spool_at(frame->node);
+    if (node->calls >= FEWEST_CALLS && node->exclusive_ticks > node->calls * track->slow_ticks)
+        call_tree_stays_timed[frame->function & SPOOL_FUNCTION_MASK] = true;
     if (UNLIKELY(end_ticks - frame->start_ticks >= track->long_ticks))
         call_tree_unfold_ended(track, end_ticks);
     timeline_add_call(track, frame->function & FRAME_CONTINUED ? RECORD_CONTINUED : RECORD_CALL,
@@ -198,8 +237,11 @@ ALWAYS_INLINE void call_tree_list(struct track *track, const struct spool_frame 
 /* Ends the innermost call, and puts it on the timeline if it lasted long enough. */
 ALWAYS_INLINE void call_tree_exit(struct track *track)
 {
+    if (UNLIKELY(track->counted_seen))
+        interpreter.end_counted(track, 0);
     int64_t now_ticks = clock_ticks();
     const struct spool_frame *frame = call_tree_pop(track, now_ticks);
     if (UNLIKELY(now_ticks - frame->start_ticks >= track->min_ticks))
         call_tree_list(track, frame, now_ticks);
+    call_tree_return(track);
 }

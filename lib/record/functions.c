@@ -30,7 +30,7 @@ static struct map numbers; /* by a 64-bit hash of the identity */
 /* A private copy, from which a forked child fills its own spool. */
 static ARRAY(struct function) functions;
 static ARRAY(char) texts;
-static uint8_t owners[SPOOL_MAX_FUNCTIONS];
+static uint8_t owners[SPOOL_MAX_FUNCTIONS], kinds[SPOOL_MAX_FUNCTIONS];
 static bool forgotten;
 static _Atomic uint32_t in_spool; /* how many have been written */
 
@@ -107,6 +107,7 @@ static uint32_t add(const struct spool_function *head, const char *const parts[3
     }
     texts.count += function.text_bytes;
     functions.items[functions.count++] = function;
+    kinds[functions.count] = (uint8_t)function.kind;
     owners[functions.count] = (uint8_t)owner_of(&function);
     write_new_functions();
     return (uint32_t)functions.count;
@@ -175,14 +176,14 @@ bool functions_are_in_spool(uint32_t up_to)
     return up_to <= in_spool;
 }
 
+enum function_kind functions_kind(uint32_t function)
+{
+    return kinds[function];
+}
+
 bool functions_communicates(uint32_t function)
 {
-    functions_lock();
-    bool communicates =
-        function && function <= functions.count &&
-        function_kind(functions.items[function - 1].kind)->time_class == CLASS_COMMUNICATION;
-    functions_unlock();
-    return communicates;
+    return function_kind(kinds[function])->time_class == CLASS_COMMUNICATION;
 }
 
 void functions_copy_name(uint32_t function, char *name, size_t size)

@@ -20,7 +20,8 @@ bool functions_are_in_spool(uint32_t up_to);
 /* Whose code it is. An event is a mark, or an intercepted call other than on a file; a region is
  * the program's. */
 enum function_owner { OWNER_LIBRARY, OWNER_PROGRAM, OWNER_EVENT };
-/* Takes no lock. */
+/* These take no lock. */
+enum function_kind functions_kind(uint32_t function);
 enum function_owner functions_owner(uint32_t function);
 bool functions_communicates(uint32_t function);
 void functions_copy_name(uint32_t function, char *name, size_t size);

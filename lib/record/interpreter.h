@@ -15,7 +15,8 @@ struct python_frame {
     uintptr_t c_address; /* within the evaluator's frame on the C stack; 0 if that is not known */
     int32_t copy;        /* which copy of the bytecode it runs */
     bool generator;
-    bool is_own;    /* once named: the program's code, and not a library's */
+    bool is_own; /* once named: the program's code, and not a library's */
+    uintptr_t address;
     uint32_t place; /* once named: its function and, above that, its line; 0 if it is not to show */
 };
 
@@ -39,6 +40,12 @@ struct interpreter {
     void (*follow_pause)(void);
     /* The calling thread's frames as sampled nodes under the track's innermost call, or 0. */
     uint32_t (*caller_node)(struct track *track);
+
+    /* As in counted_calls.h, with the live calls found from the thread's frames. */
+    void (*raise_counted)(struct track *track, uint32_t entering, int64_t since_ticks);
+    void (*lower_counted)(struct track *track);
+    void (*end_counted)(struct track *track, uint32_t live);
+    uint32_t (*counted_node)(const struct track *track);
 
     /* For the sampler. These trust no pointer, since the thread may be at any instruction. */
     bool (*is_starting)(void);

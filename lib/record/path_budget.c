@@ -128,7 +128,7 @@ static enum path_room fold(bool matters)
 
 enum path_room path_budget_judge(struct track *track, uint32_t function)
 {
-    if (track->top - track->frames >= PATH_BUDGET_DEPTH)
+    if (track->top - track->frames + track->counted_depth >= PATH_BUDGET_DEPTH)
         return fold(true);
     if (first_left > 0)
         return PATH_IS_NEW;

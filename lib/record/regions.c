@@ -64,6 +64,7 @@ void regions_open(uint32_t function, uintptr_t block)
         call_tree_pop(track, region->start_ticks);
     else
         track->top->function |= FRAME_OF_REGION;
+    call_tree_return(track);
 }
 
 static void close_region(struct track *track, struct open_region *open, bool timed)
@@ -78,9 +79,10 @@ static void close_region(struct track *track, struct open_region *open, bool tim
                                     ? NULL
                                     : call_tree_find(track, region.function);
     counters_read_next(track);
-    if (LIKELY(frame && frame == track->top)) {
+    if (LIKELY(frame && frame == track->top && !track->counted_seen)) {
         int64_t now_ticks = clock_ticks();
         call_tree_list(track, call_tree_pop(track, now_ticks), now_ticks);
+        call_tree_return(track);
     } else if (frame) {
         call_tree_remove(track, frame);
     }
@@ -147,6 +149,7 @@ void regions_mark(const char *name)
         return;
     int64_t now_ticks = track->top->start_ticks;
     call_tree_list(track, call_tree_pop(track, now_ticks), now_ticks);
+    call_tree_return(track);
     if (subscriptions_want(TOPIC_MARKS))
         subscriptions_publish_range(track, TOPIC_MARKS, function, now_ticks, now_ticks);
 }

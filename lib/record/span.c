@@ -9,8 +9,10 @@ bool span_check_guard(uintptr_t frame, enum time_class time_class)
         return false;
     /* The other span cannot still be running, since it lies no further out on the stack. */
     struct track *track = tracks_own_track;
-    if (track && track->top->key == under_way)
+    if (track && track->top->key == under_way) {
         call_tree_pop(track, track->shared->last_ticks);
+        call_tree_return(track);
+    }
     guard.frames[time_class] = 0;
     return true;
 }
@@ -28,5 +30,5 @@ struct origin origin_here(void)
     if (!track)
         return (struct origin){0};
     uint32_t sampled = interpreter.caller_node ? interpreter.caller_node(track) : 0;
-    return (struct origin){sampled ? sampled : track->top->node, span_site()};
+    return (struct origin){sampled ? sampled : call_tree_innermost(track), span_site()};
 }

@@ -137,6 +137,7 @@ ALWAYS_INLINE void span_end(struct span *span, enum time_class time_class)
             timeline_add_call(track,
                               frame->function & FRAME_CONTINUED ? RECORD_CONTINUED : RECORD_CALL,
                               frame->node, frame->start_ticks, span->end_ticks);
+        call_tree_return(track);
     }
     guard.frames[time_class] = 0;
     *track->errno_address = span->saved_errno;

@@ -20,6 +20,12 @@ struct line_frame {
     int64_t start_ticks;
 };
 
+struct counted_call {
+    uint64_t id;
+    uint32_t node;
+    int64_t first_seen_ticks, last_seen_ticks; /* by the sampler; the first is 0 until then */
+};
+
 struct track {
     struct spool_track *shared;
     int *errno_address; /* of its thread, which saves a call into libc */
@@ -30,8 +36,13 @@ struct track {
     uint32_t slot_shift;
     uint32_t *running;      /* by function: how many of its calls are on the stack */
     int64_t comm_end_ticks; /* when its latest communication call ended */
-    int64_t min_ticks;
+    int64_t min_ticks, slow_ticks;
     int64_t counters_due_ticks;
+
+    /* counted_calls */
+    struct counted_call *counted;
+    uint32_t counted_depth, counted_capacity;
+    uint32_t counted_seen; /* no deeper call has been seen by the sampler */
 
     /* timeline: there is room for a record while the two differ */
     struct spool_record *cursor, *limit;
@@ -70,6 +81,7 @@ struct track {
     struct track *_Atomic *current; /* its thread's recorder_current_track; NULL while it is free */
     struct track *next, *next_free;
 
+    uint8_t counted_hints[UINT8_MAX + 1]; /* counted_calls: where an id last stood */
     struct spool_record recent[SPOOL_REPEAT_SLOTS];
 };
 

@@ -215,6 +215,8 @@ const struct setting_type setting_writer = {
 const struct setting_type setting_clock = {
     parse_choice, WORDS({"auto", CLOCK_CHOICE_AUTO}, {"system", CLOCK_CHOICE_SYSTEM}),
     "auto or system"};
+const struct setting_type setting_timing = {
+    parse_choice, WORDS({"auto", TIMING_AUTO}, {"all", TIMING_ALL}), "auto or all"};
 const struct setting_type setting_start = {
     parse_choice, WORDS({YES, START_ON}, {"paused pause " NO, START_PAUSED}), "on or paused"};
 const struct setting_type setting_flops = {

@@ -94,15 +94,16 @@ ALWAYS_INLINE void add_to_tree(struct track *track, const struct access *access,
         return;
     bool moves = access->kind == ACCESS_READ || access->kind == ACCESS_WRITE;
     ((struct spool_node *)spool_at(node))->bytes += moves ? access->bytes : 0;
-    if (LIKELY(end_ticks - start_ticks < track->min_ticks))
-        return;
-    if (moves)
+    bool is_long = end_ticks - start_ticks >= track->min_ticks;
+    if (is_long && moves)
         timeline_add_envelope(
             track,
             &(struct envelope){access->kind == ACCESS_READ ? OPERATION_READ : OPERATION_WRITE, 0,
                                PEER_NONE, TAG_NONE, access->bytes},
             0);
-    timeline_add_call(track, RECORD_CALL, node, start_ticks, end_ticks);
+    if (is_long)
+        timeline_add_call(track, RECORD_CALL, node, start_ticks, end_ticks);
+    call_tree_return(track);
 }
 
 /* Imports make thousands of calls on as many paths, so those stay out of the call tree. */

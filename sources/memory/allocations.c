@@ -14,7 +14,7 @@ static THREAD_LOCAL int64_t bytes_to_sample;
 static struct origin origin_of_call(void)
 {
     const struct track *track = recorder_current_track;
-    return track ? (struct origin){track->top->node,
+    return track ? (struct origin){call_tree_innermost(track),
                                    interpreter.own_site ? interpreter.own_site() : 0}
                  : (struct origin){0};
 }

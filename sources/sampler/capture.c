@@ -2,7 +2,7 @@
 
 #include "common/thread_id.h"
 #include "lib/process/guard.h"
-#include "lib/record/call_tree.h"
+#include "lib/record/counted_calls.h"
 #include "lib/record/pause.h"
 #include "lib/settings/settings.h"
 #include "sources/sampler/sample_signal.h"
@@ -33,6 +33,12 @@ static void copy_python_stack(struct sampled_thread *thread)
     capture->python.count = 0;
     if (thread->python_state)
         interpreter.read_stack(thread->python_state, &capture->python);
+    capture->counted_calls =
+        thread->track ? counted_calls_find(thread->track, &capture->python) : 0;
+    if (capture->counted_calls)
+        capture->call.node =
+            counted_calls_note_seen(thread->track, capture->counted_calls, capture->ticks)
+                ?: capture->call.node;
 }
 
 static void copy_stacks(struct sampled_thread *thread, uintptr_t stack_end)

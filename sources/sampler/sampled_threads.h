@@ -24,6 +24,7 @@ struct capture {
     int64_t ticks;
     int64_t probe_ticks;     /* 0 unless the thread itself took the capture */
     struct spool_frame call; /* its innermost recorded one */
+    uint32_t counted_calls;  /* that were running; `call` has the node of the innermost */
     struct python_stack python;
     struct stack_copy native;
     struct native_stack unwound;

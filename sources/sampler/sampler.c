@@ -7,6 +7,7 @@
 #include "common/safe_read.h"
 #include "common/thread_id.h"
 #include "lib/process/headroom.h"
+#include "lib/record/counted_calls.h"
 #include "lib/record/memory_lines.h"
 #include "lib/record/pause.h"
 #include "lib/record/source.h"
@@ -65,13 +66,22 @@ static void find_python_states(void)
         sampled_threads[i].python_state = sampled_threads[i].found_state;
 }
 
+static void charge(const struct sampled_thread *thread, enum sample_state state, int64_t end_ticks,
+                   int64_t ticks)
+{
+    struct spool_node *node = spool_at(thread->capture->call.node);
+    if (thread->capture->counted_calls && (node->flags & NODE_COUNTED))
+        node->bytes += ticks;
+    line_samples_charge(thread, state, end_ticks, ticks);
+}
+
 static void collect_capture(struct sampled_thread *thread)
 {
     if (thread->state == CAPTURE_TAKEN)
         capture_name_all();
     if (thread->state != CAPTURE_NAMED)
         return;
-    line_samples_charge(thread, SAMPLE_RUNNING, thread->capture->ticks, thread->pending_ticks);
+    charge(thread, SAMPLE_RUNNING, thread->capture->ticks, thread->pending_ticks);
     if (settings_sample_stacks()) {
         uint32_t path = sample_tree_find(thread, false);
         sample_tree_charge(path, thread->capture->ticks, thread->pending_ticks, true, thread->cut);
@@ -132,7 +142,9 @@ static void charge_as_blocked(const struct sampled_thread *thread, int64_t now_t
 {
     if (!thread->blocked)
         return;
-    line_samples_charge(thread, thread->blocked, now_ticks, ticks);
+    if (thread->capture->counted_calls && thread->track)
+        counted_calls_note_seen(thread->track, thread->capture->counted_calls, now_ticks);
+    charge(thread, thread->blocked, now_ticks, ticks);
     sample_tree_charge(thread->blocked_path, now_ticks, ticks, true, thread->cut);
 }
 
@@ -149,7 +161,7 @@ static void look_at_running(struct sampled_thread *thread, uint64_t blocked_sign
         (has_signal && thread->pending_ticks <= clock_ticks_in(LONGEST_PENDING_NS)))
         return;
     if (capture_python_only(thread) && !communicates(thread->capture->call)) {
-        line_samples_charge(thread, SAMPLE_RUNNING, now_ticks, thread->pending_ticks);
+        charge(thread, SAMPLE_RUNNING, now_ticks, thread->pending_ticks);
         if (settings_sample_stacks())
             sample_tree_charge(sample_tree_find_python_only(thread), now_ticks,
                                thread->pending_ticks, true, false);
@@ -253,6 +265,7 @@ static bool set_up(void)
     prctl(PR_SET_TIMERSLACK, 1000);
     pthread_mutex_lock(&tick_lock);
     bool ready = !stopping && sampled_threads_start() && (schedule.due_ns || begin_sampling());
+    counted_calls_are_sampled = ready && !settings_sample_stacks();
     if (!ready && !stopping)
         sampled_threads_note_failure();
     pthread_mutex_unlock(&tick_lock);

@@ -13,7 +13,7 @@ static void print_frame(const struct call_path *path)
 {
     struct words label = wording_function(path->function, LABEL_COLUMNS);
     fputs(path->folded ? "<folded paths>;" : "", stdout);
-    fputs(path->estimated ? "~" : "", stdout);
+    fputs(path->estimated || path->counted ? "~" : "", stdout);
     for (const char *cursor = label.text; *cursor; cursor++) {
         /* A leading # or - would make the line a comment or a rule. */
         if (*cursor == ';' || (cursor == label.text && (*cursor == '#' || *cursor == '-')))

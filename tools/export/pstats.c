@@ -165,5 +165,11 @@ bool export_pstats(struct export *export)
     export->output.signature = (struct signature){"0" EXPORT_SIGNATURE, true};
     if (export->per_rank && mkdir(export->path, 0777) != 0 && errno != EEXIST)
         return output_failed(&export->output, export->path);
+    size_t counted = 0;
+    FOR_EACH (function, export->profile.ranked)
+        counted += (*function)->counted;
+    if (counted)
+        text_say("the times of %zu tiny functions are estimates, which pstats cannot mark",
+                 counted);
     return export_paths(export, export->per_rank, write_file);
 }

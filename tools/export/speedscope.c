@@ -23,7 +23,7 @@ static void print_frames(const struct profile *profile)
     for (size_t i = 0; i < profile->function_rows.count; i++) {
         const struct function_profile *function = &profile->functions[i];
         char name[sizeof(struct printable) + 1];
-        TEXT_SET(name, "%s%s", function->estimated ? "~" : "",
+        TEXT_SET(name, "%s%s", function_time_is_estimate(function) ? "~" : "",
                  function->traits & TRAIT_PLACE ? "" : export_printable(function->name).text);
         json_open(&json, NULL, '{');
         json_text(&json, "name", name);

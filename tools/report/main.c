@@ -91,7 +91,7 @@ static void print_functions(struct report *report)
                   function->is_import ? "import" : function_kind(function->kind)->name);
         json_flag(json, "communicates", function_communicates(function));
         json_flag(json, "starts_up", function->is_import || (function->traits & TRAIT_STARTS_JOB));
-        json_flag(json, "estimated", function->estimated);
+        json_flag(json, "estimated", function_time_is_estimate(function));
         json_close(json, '}');
     }
     json_close(json, ']');

@@ -61,6 +61,7 @@ static void print_totals(const struct profile *profile, const struct function_pr
     print_count(function->bytes);
     print_count(function->flops);
     print_text(function->flops < 0 ? "" : wording_flops_source(flops_source_of(profile, function)));
+    print_count(function_time_is_estimate(function));
     putchar('\n');
 }
 
@@ -81,6 +82,7 @@ static void print_by_rank(const struct profile *profile, const struct function_p
         print_count(function->flops < 0 ? TRACE_UNKNOWN : share->flops);
         print_text(function->flops < 0 ? ""
                                        : wording_flops_source(flops_source_of(profile, function)));
+        print_count(function_time_is_estimate(function));
         putchar('\n');
     }
 }
@@ -226,11 +228,11 @@ void summary_print_csv(const struct summary *summary)
     } else if (summary->tree) {
         print_tree(&summary->paths);
     } else {
-        puts(summary->per_rank ? FUNCTION_HEADINGS
-                 ",rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops,flops_source"
+        puts(summary->per_rank ? FUNCTION_HEADINGS ",rank,calls,primitive_calls,inclusive_s,"
+                                                   "exclusive_s,bytes,flops,flops_source,estimated"
                                : FUNCTION_HEADINGS
                  ",calls,min_s,mean_s,max_s,imbalance_s,imbalance_"
-                 "pct,slowest_rank,exclusive_mean_s,bytes,flops,flops_source");
+                 "pct,slowest_rank,exclusive_mean_s,bytes,flops,flops_source,estimated");
         for (size_t i = 0; i < summary_listed_functions(summary); i++)
             (summary->per_rank ? print_by_rank : print_totals)(&summary->profile,
                                                                summary->profile.ranked.items[i]);

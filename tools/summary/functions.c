@@ -7,20 +7,30 @@
 
 enum { FUNCTION_LINES = 8, MPI_LINES = 5, TREE_LINES = 30, DEEPEST_INDENT = 24 };
 
-static void print_spread(int64_t calls, int64_t samples, double min_s, double mean_s, double max_s)
+static void print_seconds(bool counted, double seconds)
 {
-    printf("%8s %8s %8s %8s", wording_calls(calls, samples).text, wording_seconds(min_s).text,
-           wording_seconds(mean_s).text, wording_seconds(max_s).text);
+    struct words words;
+    TEXT_SET(words.text, "%s%s", counted ? "~" : "", wording_seconds(seconds).text);
+    printf(" %8s", words.text);
+}
+
+static void print_spread(int64_t calls, int64_t samples, bool counted, double min_s, double mean_s,
+                         double max_s)
+{
+    printf("%8s", wording_calls(calls, samples).text);
+    print_seconds(counted, min_s);
+    print_seconds(counted, mean_s);
+    print_seconds(counted, max_s);
 }
 
 #define SPREAD_HEADING "\n   calls      min     mean      max"
 
 static void print_function(const struct profile *profile, const struct function_profile *function)
 {
-    print_spread(function->calls, function->samples, function->min_s, function->mean_s,
-                 function->max_s);
-    printf(" %7s %8s", wording_percent(function->imbalance_pct / 100).text,
-           wording_seconds(function->exclusive_sum_s / (double)profile->ranks_present).text);
+    print_spread(function->calls, function->samples, function->counted, function->min_s,
+                 function->mean_s, function->max_s);
+    printf(" %7s", wording_percent(function->imbalance_pct / 100).text);
+    print_seconds(function->counted, function->exclusive_sum_s / (double)profile->ranks_present);
     if (flops_are_notable(profile))
         printf(" %8s", wording_count(function->flops).text);
     printf("  %s\n", wording_function(function, flops_are_notable(profile) ? 37 : 46).text);
@@ -65,8 +75,8 @@ static void print_mpi_call(const struct summary *summary, const struct function_
                  wording_bytes((double)function->bytes / function->mean_s /
                                (double)profile->ranks_present)
                      .text);
-    print_spread(function->calls, function->samples, function->min_s, function->mean_s,
-                 function->max_s);
+    print_spread(function->calls, function->samples, function->counted, function->min_s,
+                 function->mean_s, function->max_s);
     printf(" %8s %10s  %s\n", bytes.text, bandwidth.text, wording_function(function, 40).text);
 }
 
@@ -133,7 +143,8 @@ void summary_print_tree(const struct summary *summary)
         if (path->mean_s < threshold_s)
             continue;
         int indent = path->depth < DEEPEST_INDENT ? path->depth : DEEPEST_INDENT;
-        print_spread(path->calls, path->samples, path->min_s, path->mean_s, path->max_s);
+        print_spread(path->calls, path->samples, path->counted, path->min_s, path->mean_s,
+                     path->max_s);
         printf(" %8s  %*s%s%s\n", wording_seconds(path->exclusive_mean_s).text, indent, "",
                path->folded ? "[folded] " : "",
                wording_function(path->function, (path->folded ? 45 : 54) - indent).text);

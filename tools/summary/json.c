@@ -155,7 +155,7 @@ static void print_function(struct json *json, const struct profile *profile,
     json_text(json, "kind", function_kind(function->kind)->name);
     json_name(json, "module", function->module);
     summary_json_place(json, function);
-    json_flag(json, "estimated", function->estimated);
+    json_flag(json, "estimated", function_time_is_estimate(function));
     json_count(json, "total_samples", function->estimated ? function->samples : TRACE_UNKNOWN);
     json_text(json, "flops_source", wording_flops_source(flops_source_of(profile, function)));
     json_count(json, "total_calls", function->calls);
@@ -253,7 +253,7 @@ static void print_tree(struct json *json, const call_paths *paths)
         json_count(json, "function_id", path->function->id);
         json_text(json, "name", path->function->name);
         json_flag(json, "folded", path->folded);
-        json_flag(json, "estimated", path->estimated);
+        json_flag(json, "estimated", path->estimated || path->counted);
         json_count(json, "calls", path->calls);
         json_count(json, "samples", path->estimated ? path->samples : TRACE_UNKNOWN);
         json_real(json, "min_s", path->min_s);

@@ -107,7 +107,7 @@ static void print_most_unbalanced(const struct summary *summary, bool with_line)
         TEXT_SET(name.text, "%s > %s", wording_place(line->site).text,
                  wording_package_function(verdict->function).text);
     printf("Most unbalanced: %s, %s%s there against a mean of %s.\n",
-           wording_fit(name.text, 42).text, verdict->function->estimated ? "~" : "",
+           wording_fit(name.text, 42).text, function_time_is_estimate(verdict->function) ? "~" : "",
            wording_seconds(verdict->slowest_s).text, wording_seconds(verdict->mean_s).text);
     if (with_line && line->site)
         printf("%*s%s\n", SUMMARY_LINE_INDENT, "",

@@ -183,6 +183,7 @@ class Trace:
         totals["estimated"] = totals["estimated"].astype(bool)
         for column in ("calls", "primitive_calls"):
             totals[column] = totals[column].astype("Int64").mask(totals["estimated"])
+        totals["estimated"] |= totals["counted_calls"] > 0
         return _in_seconds(totals)
 
     @_follows_references

@@ -1,0 +1,86 @@
+/*
+ * Gives calls that were only counted their sampled time, out of their timed caller's own, and takes
+ * the cost of counting them out of both.
+ */
+#include "collector/process.h"
+
+#include <math.h>
+
+struct flow {
+    double sampled_ticks; /* in the counted calls that it made, directly or through others such */
+    double owed_ticks;    /* overhead that its callees were too short to hold */
+    int64_t added_ticks, removed_ticks;
+};
+
+static bool is_counted(const struct process_node *node)
+{
+    return node->data->flags & NODE_COUNTED;
+}
+
+static double sampled_ticks(const struct process *process, const struct process_node *node)
+{
+    double most = (double)process->end_ticks - (double)process->header->first.ticks;
+    return is_counted(node) ? fmax(fmin((double)node->data->bytes, most), 0) : 0;
+}
+
+/* A node's `sampled_ticks` becomes the share of them that its timed caller has the time for. */
+static void share_out(struct process *process, struct flow *flows)
+{
+    for (size_t i = process->nodes.count; i-- > 0;) {
+        const struct process_node *node = &process->nodes.items[i];
+        if (is_counted(node) && node->parent >= 0)
+            flows[node->parent].sampled_ticks +=
+                flows[i].sampled_ticks + sampled_ticks(process, node);
+    }
+    for (size_t i = 0; i < process->nodes.count; i++) {
+        const struct process_node *node = &process->nodes.items[i];
+        double *share = &flows[i].sampled_ticks;
+        if (is_counted(node))
+            *share = node->parent < 0 ? 1 : flows[node->parent].sampled_ticks;
+        else if (*share > 0)
+            *share = fmin(fmax((double)node->data->exclusive_ticks, 0) / *share, 1);
+    }
+}
+
+static void settle(struct process *process, size_t index, struct flow *flows)
+{
+    const struct process_node *node = &process->nodes.items[index];
+    struct spool_node *data = node->data;
+    struct flow *flow = &flows[index];
+    if (is_counted(node)) {
+        int64_t own_ticks = (int64_t)(flow->sampled_ticks * sampled_ticks(process, node));
+        data->bytes = 0;
+        data->exclusive_ticks += own_ticks;
+        data->inclusive_ticks += flow->added_ticks += own_ticks;
+        flow->owed_ticks += (double)data->calls * process->header->counted_call_cost_ticks;
+    } else {
+        data->exclusive_ticks -= flow->added_ticks;
+        flow->added_ticks = 0;
+    }
+    int64_t paid_ticks = (int64_t)fmax(fmin(flow->owed_ticks, (double)data->exclusive_ticks), 0);
+    data->exclusive_ticks -= paid_ticks;
+    data->inclusive_ticks -= flow->removed_ticks += paid_ticks;
+    if ((is_counted(node) || flow->removed_ticks) &&
+        data->startup_ticks > data->inclusive_ticks - data->comm_ticks)
+        data->startup_ticks = data->inclusive_ticks - data->comm_ticks;
+    if (node->parent < 0)
+        return;
+    flows[node->parent].added_ticks += flow->added_ticks;
+    flows[node->parent].removed_ticks += flow->removed_ticks;
+    flows[node->parent].owed_ticks += is_counted(node) ? flow->owed_ticks - (double)paid_ticks : 0;
+}
+
+bool process_time_counted_calls(struct process *process)
+{
+    bool any = false;
+    FOR_EACH (node, process->nodes)
+        any |= is_counted(node);
+    struct flow *flows = any ? calloc(process->nodes.count, sizeof *flows) : NULL;
+    if (!flows)
+        return !any;
+    share_out(process, flows);
+    for (size_t i = process->nodes.count; i-- > 0;)
+        settle(process, i, flows);
+    free(flows);
+    return true;
+}
