@@ -16,12 +16,16 @@ enum {
     MAX_BYTES_AT_ONCE = 1 << 30,
     MAX_DEFLATE_RATIO = 1100,
     CHUNK_CACHE_BYTES = 4 << 20,
+    AHEAD_BYTES = 128 << 10,
 };
 
 struct column {
     hid_t dataset, space; /* 0 if the trace is older than the column */
     hid_t type;           /* to read it as */
     size_t width;
+    /* A read costs HDF5 microseconds, so small ones that follow each other are made together. */
+    char *ahead;
+    hsize_t ahead_first, ahead_end, last_end;
 };
 
 struct trace_handles {
@@ -166,6 +170,7 @@ void trace_close(struct trace *trace)
              column < trace->handles->columns[t] + TRACE_MAX_COLUMNS; column++) {
             if (!column->dataset)
                 continue;
+            free(column->ahead);
             H5Sclose(column->space);
             H5Tclose(column->type);
         }
@@ -177,13 +182,13 @@ void trace_close(struct trace *trace)
         free(trace->index[t]);
 }
 
-/* Widens narrow integers to 64 bits in place, which works from the last one back. */
-static void widen(int64_t *numbers, size_t count, size_t width)
+/* From the last one back, so that the two may be the same place. */
+static void widen(int64_t *numbers, const char *stored, size_t count, size_t width)
 {
 #define WIDEN(type) \
     for (size_t i = count; width == sizeof(type) && i-- > 0;) { \
         type narrow; /* NOLINT(bugprone-macro-parentheses) */ \
-        memcpy(&narrow, (char *)numbers + i * sizeof narrow, sizeof narrow); \
+        memcpy(&narrow, stored + i * sizeof narrow, sizeof narrow); \
         numbers[i] = (int64_t)narrow; \
     }
     WIDEN(int8_t)
@@ -192,10 +197,37 @@ static void widen(int64_t *numbers, size_t count, size_t width)
 #undef WIDEN
 }
 
-static bool read_column(struct trace *trace, enum table_id table, int number, hsize_t first,
-                        hid_t memory, struct rows *rows)
+static bool read_stored(const struct column *column, hsize_t first, hsize_t count, void *stored)
 {
-    const struct column *column = &trace->handles->columns[table][number];
+    hid_t memory = H5Screate_simple(1, &count, NULL);
+    bool well =
+        H5Sselect_hyperslab(column->space, H5S_SELECT_SET, &first, NULL, &count, NULL) >= 0 &&
+        H5Dread(column->dataset, column->type, memory, column->space, H5P_DEFAULT, stored) >= 0;
+    H5Sclose(memory);
+    return well;
+}
+
+/* The rows as they are stored, if they have been or can be read ahead; else NULL. */
+static const char *read_ahead(struct column *column, hsize_t first, hsize_t count, hsize_t rows)
+{
+    hsize_t room = AHEAD_BYTES / column->width;
+    bool follows = first && first == column->last_end && count <= room / 2 && first + count <= rows;
+    column->last_end = first + count;
+    if (first < column->ahead_first || first + count > column->ahead_end) {
+        if (!follows || !(column->ahead = column->ahead ?: malloc(AHEAD_BYTES)))
+            return NULL;
+        room = room < rows - first ? room : rows - first;
+        column->ahead_first = first;
+        column->ahead_end = read_stored(column, first, room, column->ahead) ? first + room : first;
+    }
+    return column->ahead_end > first ? column->ahead + (first - column->ahead_first) * column->width
+                                     : NULL;
+}
+
+static bool read_column(struct trace *trace, enum table_id table, int number, hsize_t first,
+                        struct rows *rows)
+{
+    struct column *column = &trace->handles->columns[table][number];
     bool is_text = trace_schema[table].columns[number].type == COLUMN_TEXT;
     hsize_t count = rows->count;
     size_t item_bytes = !is_text ? sizeof(int64_t) : column->dataset ? column->width : 1;
@@ -213,12 +245,14 @@ static bool read_column(struct trace *trace, enum table_id table, int number, hs
             rows->numbers[number][i] = trace_schema[table].columns[number].absent_value;
         return true;
     }
-    if (count &&
-        (H5Sselect_hyperslab(column->space, H5S_SELECT_SET, &first, NULL, &count, NULL) < 0 ||
-         H5Dread(column->dataset, column->type, memory, column->space, H5P_DEFAULT, values) < 0))
+    const char *stored =
+        count ? read_ahead(column, first, count, (hsize_t)trace->rows[table]) : NULL;
+    if (count && !stored && !read_stored(column, first, count, values))
         return trace_damaged(trace, table);
-    if (!is_text)
-        widen(values, count, column->width);
+    if (column->width < item_bytes)
+        widen(values, stored ? stored : values, count, column->width);
+    else if (stored)
+        memcpy(values, stored, count * item_bytes);
     return true;
 }
 
@@ -227,11 +261,9 @@ bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t
 {
     rows_free(rows);
     rows->count = (size_t)count;
-    hid_t memory = H5Screate_simple(1, &(hsize_t){(hsize_t)count}, NULL);
     bool well = true;
     for (int column = 0; column < trace_schema[table].column_count && well; column++)
-        well = read_column(trace, table, column, (hsize_t)first, memory, rows);
-    H5Sclose(memory);
+        well = read_column(trace, table, column, (hsize_t)first, rows);
     if (!well)
         rows_free(rows);
     return well;

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <sys/param.h>
 
-enum { QUICK_NODES = 2000000, QUICK_RANKS = 512, RANKS_IN_CACHE = 128 };
 /* Pickling an array copies it about twice. */
 #define PICKLED_BYTES_PER_S 2e9
 
@@ -26,12 +25,6 @@ struct path_cause {
     uint64_t path; /* the identity of the one that has most of the blame */
     struct activity sums;
 };
-
-bool waits_are_quick(const struct trace *trace, int64_t most_events)
-{
-    return trace->rows[TABLE_TIMELINE] <= most_events / (1 + trace->facts.ranks / RANKS_IN_CACHE) &&
-           trace->rows[TABLE_NODES] <= QUICK_NODES && trace->facts.ranks <= QUICK_RANKS;
-}
 
 static void send_calls(const struct replay *replay, struct mailbox *mailbox)
 {
@@ -131,6 +124,8 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
                      const struct path_calls *path, size_t position)
 {
     const struct call_sums *sums = &path->sums;
+    double scale = replay_sample_time_scale(&waits->replay.sample), seconds = scale / 1e9,
+           weight = replay_sample_weight(&waits->replay.sample, path->rank);
     uint64_t key = site_key(path->function, path->site);
     struct call_site fresh = {&profile->functions[path->function],
                               path->site < 0 ? NULL : &profile->functions[path->site]};
@@ -139,31 +134,32 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
         return false;
     struct call_site *site = &waits->sites.items[map_get(places, key) - 1];
     for (int kind = 0; kind < WAIT_KIND_COUNT; kind++) {
-        double wait_s = (double)sums->wait_ns[kind] / 1e9;
+        double wait_s = (double)sums->wait_ns[kind] * seconds;
         if (!sums->wait_ns[kind])
             continue;
         if (!site->wait_s[kind] &&
             !(site->wait_s[kind] = calloc(profile->ranks.count, sizeof(double))))
             return false;
         site->wait_s[kind][position] += wait_s;
-        site->total_s[kind] += wait_s;
-        site->all_s += wait_s;
-        waits->total_s += wait_s;
+        site->total_s[kind] += weight * wait_s;
+        site->all_s += weight * wait_s;
+        waits->total_s += weight * wait_s;
     }
     if (sums->between_polls_ns) {
         if (!waits->between_polls_s &&
             !(waits->between_polls_s = calloc(profile->ranks.count, sizeof(double))))
             return false;
-        waits->between_polls_s[position] += (double)sums->between_polls_ns / 1e9;
-        site->between_polls_s += (double)sums->between_polls_ns / 1e9;
+        waits->between_polls_s[position] += (double)sums->between_polls_ns * seconds;
+        site->between_polls_s += weight * (double)sums->between_polls_ns * seconds;
     }
-    site->small_collectives = MAX(site->small_collectives, sums->small_collectives);
-    site->small_s = fmax(site->small_s, (double)sums->small_ns / 1e9);
-    site->tiny_messages = MAX(site->tiny_messages, sums->tiny_messages);
-    site->tiny_s = fmax(site->tiny_s, (double)sums->tiny_ns / 1e9);
-    site->pickled_bytes = MAX(site->pickled_bytes, sums->pickled_bytes);
+    site->small_collectives =
+        MAX(site->small_collectives, (int64_t)(scale * (double)sums->small_collectives));
+    site->small_s = fmax(site->small_s, (double)sums->small_ns * seconds);
+    site->tiny_messages = MAX(site->tiny_messages, (int64_t)(scale * (double)sums->tiny_messages));
+    site->tiny_s = fmax(site->tiny_s, (double)sums->tiny_ns * seconds);
+    site->pickled_bytes = MAX(site->pickled_bytes, (int64_t)(scale * (double)sums->pickled_bytes));
     site->pickling_s =
-        fmax(site->pickling_s, fmin((double)sums->pickled_bytes / PICKLED_BYTES_PER_S,
+        fmax(site->pickling_s, fmin(scale * (double)sums->pickled_bytes / PICKLED_BYTES_PER_S,
                                     profile->ranks.items[position].useful_s));
     return true;
 }
@@ -219,9 +215,10 @@ static bool add_delays(struct waits *waits, const struct profile *profile,
         well = well && map_put(&chosen, (uint64_t)rank->rank, true);
     for (size_t i = 0; i < count && well; i++) {
         const struct path_delay *sent = delays[i];
-        struct delay delay = {sent->cause < 0 ? NULL : &profile->functions[sent->cause], sent->rank,
-                              (int32_t)map_get(&places, site_key(sent->function, sent->site)) - 1,
-                              sent->ns};
+        struct delay delay = {
+            sent->cause < 0 ? NULL : &profile->functions[sent->cause], sent->rank,
+            (int32_t)map_get(&places, site_key(sent->function, sent->site)) - 1,
+            (int64_t)((double)sent->ns * replay_sample_time_scale(&waits->replay.sample))};
         if (delay.site >= 0 && map_get(&chosen, (uint64_t)sent->rank))
             well = ARRAY_PUSH(waits->delays, delay);
     }
@@ -232,6 +229,9 @@ static bool add_delays(struct waits *waits, const struct profile *profile,
 
 static bool receive(struct waits *waits, const struct profile *profile, struct mailbox *mailbox)
 {
+    const struct replay_sample *sample = &waits->replay.sample;
+    double scale = replay_sample_time_scale(sample),
+           waiters = sample->weights ? (double)profile->facts.ranks / (double)sample->ranks : 1;
     ARRAY(const struct path_calls *) calls = {0};
     ARRAY(const struct path_delay *) delays = {0};
     bool well = true;
@@ -247,9 +247,9 @@ static bool receive(struct waits *waits, const struct profile *profile, struct m
                                   sent->rank,
                                   sent->site,
                                   sent->path,
-                                  (double)sent->sums.time_ns / 1e9,
-                                  (double)sent->sums.blame_ns / 1e9,
-                                  (double)sent->sums.critical_ns / 1e9};
+                                  scale * (double)sent->sums.time_ns / 1e9,
+                                  waiters * scale * (double)sent->sums.blame_ns / 1e9,
+                                  scale * (double)sent->sums.critical_ns / 1e9};
             well = ARRAY_PUSH(waits->causes, cause);
         } else {
             struct path_step *kept = map_find_or_make(&waits->steps, step->identity, sizeof *kept);
@@ -283,10 +283,13 @@ static void split_efficiency(struct waits *waits, const struct profile *profile)
 }
 
 bool waits_compute(struct waits *waits, const struct profile *profile,
-                   const struct process_group *group, const struct replay_observer *observer)
+                   const struct process_group *group, const struct replay_observer *observer,
+                   int64_t most_events)
 {
     struct replay *replay = &waits->replay;
-    if (!replay_run(replay, profile, group, observer))
+    if ((most_events && group->size == 1 &&
+         !replay_sample_choose(&replay->sample, profile, most_events)) ||
+        !replay_run(replay, profile, group, observer))
         return false;
     struct mailbox mailbox = {group};
     send_calls(replay, &mailbox);

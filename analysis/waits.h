@@ -49,11 +49,13 @@ struct waits {
     double prompt_s; /* the ideal runtime if no rank slept between polls either; likewise */
 };
 
-/* Whether the trace is small enough to be replayed by default. */
-bool waits_are_quick(const struct trace *trace, int64_t most_events);
-/* Collective; process 0 gets the results. Free it either way. */
+/*
+ * Collective; process 0 gets the results. Free it either way. Given `most_events`, a lone process
+ * replays only a sample of a large trace, and scales the results up.
+ */
 bool waits_compute(struct waits *waits, const struct profile *profile,
-                   const struct process_group *group, const struct replay_observer *observer);
+                   const struct process_group *group, const struct replay_observer *observer,
+                   int64_t most_events);
 /* In one MPI function, over all its sites and the ranks. */
 double waits_in_call_s(const struct waits *waits, const struct function_profile *call);
 /* Time that a rank's totals count as useful, but in which it waited between polls. */

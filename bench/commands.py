@@ -19,7 +19,7 @@ def finalize(bench: Bench) -> None:
     prefixes = [[], bench.profiled, [*bench.profiled, "MPYPROF_COMPRESS=0"]]
     runs = [[bench.run([*MPIRUN, *p, *program]) for p in prefixes] for _ in range(bench.launches)]
     plain, ours, raw = ({k: median(r[k] for r in same) for k in same[0]} for same in zip(*runs))
-    for name, result, most_s, most_bytes in (("", ours, 0.3, 6), (", uncompressed", raw, 0.1, 16)):
+    for name, result, most_s, most_bytes in (("", ours, 0.06, 3), (", uncompressed", raw, 0.1, 16)):
         seconds = (result["finalize_s"] - plain["finalize_s"]) / millions
         report(f"finalize s per million events{name}", seconds, most_s)
         report(f"bytes per event{name}", result["trace_bytes"] / (2e6 * millions), most_bytes)
@@ -42,6 +42,7 @@ def ping_pong(bench: Bench, millions: int) -> Iterator[Path]:
     """A folder with the spools of two ranks, and of so many million events in all."""
     with tempfile.TemporaryDirectory(dir=bench.work) as folder:
         later = [f"MPYPROF_SPOOL={folder}", "MPYPROF_COLLECT=later", "MPYPROF_CHECKPOINT=0"]
+        later.append("MPYPROF_MAX_TIMELINE=2G")
         program = [str(bench.work / "mpi_workloads"), str(millions * 500_000)]
         bench.run([*MPIRUN, *bench.profiled, *later, *program])
         yield Path(folder)
@@ -68,6 +69,12 @@ def wait_analysis(bench: Bench) -> None:
         report(f"waits of {millions} million events: MiB", peak_mib, None)
 
 
+def long_trace(bench: Bench) -> None:
+    with ping_pong(bench, 100) as folder:
+        seconds, peak_mib = bench.measure([bench.tool("summary"), recovered(bench, folder)])
+    report("summary of 100 million events: s", seconds, 10, f"{peak_mib:.0f} MiB")
+
+
 def viewers(bench: Bench) -> None:
     with ping_pong(bench, 10) as folder:
         trace, page = recovered(bench, folder), folder / "report.html"
@@ -82,4 +89,4 @@ def viewers(bench: Bench) -> None:
             report(f"{form} of 10 million events: MiB", peak_mib, 256, f"{seconds:.1f} s")
 
 
-SECTIONS = [finalize, trivial_job, recovery, wait_analysis, viewers]
+SECTIONS = [finalize, trivial_job, recovery, wait_analysis, long_trace, viewers]

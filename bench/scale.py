@@ -29,13 +29,17 @@ def long_run(bench: Bench) -> None:
         report(f"{millions} million calls: MB of trace", size_mb, 20, f"peak {peak_mib:.1f} MiB")
 
 
+def helper(bench: Bench, name: str) -> Path:
+    built = bench.work / f"{name}.so"
+    flags = ["-D_GNU_SOURCE", "-shared", "-fPIC", "-o", str(built)]
+    subprocess.run(["cc", *flags, PROGRAMS / f"{name}.c"], check=True)
+    return built
+
+
 def finalize_messages(bench: Bench) -> None:
     """What the busiest rank hands to the network, uncompressed."""
-    for name in ("count_messages", "yield_when_idle"):
-        flags = ["-D_GNU_SOURCE", "-shared", "-fPIC", "-o", f"{bench.work}/{name}.so"]
-        subprocess.run(["cc", *flags, PROGRAMS / f"{name}.c"], check=True)
     library = bench.profiled[-1].removeprefix("LD_PRELOAD=")
-    loaded = f"{bench.work}/count_messages.so:{library}:{bench.work}/yield_when_idle.so"
+    loaded = f"{helper(bench, 'count_messages')}:{library}:{helper(bench, 'yield_when_idle')}"
     program: Command = [bench.python("py3.11"), HERE / "wide_workload.py", "1"]
     sizes, counted = (4, 8, 16, 32, 64, 128), []
     for ranks in sizes:
@@ -58,21 +62,41 @@ def widened(bench: Bench, folder: Path, ranks: int, steps: int, compress: int) -
         f"SPOOL={folder} COLLECT=later CHECKPOINT=0 MODULES=__main__,steps COMPRESS={compress}"
     )
     program: Command = [bench.python("py3.11"), HERE / "wide_workload.py", str(steps)]
-    job = [*MPIRUN, *bench.profiled, *(f"MPYPROF_{s}" for s in settings.split()), *program]
+    job: Command = [
+        MPIRUN[0],
+        "-np",
+        "4",
+        "env",
+        f"{bench.profiled[-1]}:{helper(bench, 'yield_when_idle')}",
+    ]
+    job = [*job, *(f"MPYPROF_{s}" for s in settings.split()), *program]
     subprocess.run(job, cwd=folder, check=True, capture_output=True)
     subprocess.run([bench.tools / "widen", folder, str(ranks), folder / "wide.h5"], check=True)
     return folder / "wide.h5"
 
 
 def wide_traces(bench: Bench) -> None:
-    for ranks, most_s in ((1024, 1), (16_384, 5)):
-        for compress in (0, 1):
-            with tempfile.TemporaryDirectory(dir=bench.work) as folder:
-                trace = widened(bench, Path(folder), ranks, 100, compress)
-                seconds, peak_mib = bench.measure([bench.tool("summary"), trace])
-                name = f"summary of {ranks} ranks{', compressed' if compress else ''}"
-                report(f"{name}: s", seconds, most_s, f"{trace.stat().st_size / 1e6:.0f} MB")
-                report(f"{name}: MiB", peak_mib, 512)
+    """The largest takes 5 GB of disk."""
+    for ranks, compress, most_s, most_mib in (
+        (4096, 0, 3, 300),
+        (4096, 1, 3, 300),
+        (100_000, 0, 10, 1024),
+    ):
+        with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+            trace = widened(bench, Path(folder), ranks, 100, compress)
+            seconds, peak_mib = bench.measure([bench.tool("summary"), trace])
+            summary = json.loads(subprocess.check_output([bench.tool("summary"), "--json", trace]))
+            size_mb = trace.stat().st_size / 1e6
+        name = f"summary of {ranks} ranks{', compressed' if compress else ''}"
+        first = summary["findings"][0]
+        is_right = (first["name"], first["rank"]) == ("straggle", ranks * 2 // 3)
+        report(f"{name}: s", seconds, most_s, f"{size_mb:.0f} MB")
+        report(
+            f"{name}: MiB",
+            peak_mib,
+            most_mib,
+            f"the planted cause is {'' if is_right else 'NOT '}first",
+        )
 
 
 def shared_waits(bench: Bench) -> None:

@@ -1,4 +1,4 @@
-"""A thousand functions between all-reduces, with rank 1 slow in one: `wide_workload.py STEPS`."""
+"""A thousand functions between all-reduces, the last rank slow in one: `wide_workload.py STEPS`."""
 
 import sys
 import time
@@ -6,17 +6,18 @@ from collections.abc import Callable
 
 from mpi4py import MPI
 
+WORLD = MPI.COMM_WORLD
 FUNCTIONS = 1000
 made: dict[str, Callable[[], None]] = {}
 exec("".join(f"def step{i}(): pass\n" for i in range(FUNCTIONS)), {"__name__": "steps"}, made)
 
 
 def straggle() -> None:
-    time.sleep(0.004 if MPI.COMM_WORLD.rank == 1 else 0.001)
+    time.sleep(0.008 if WORLD.rank == WORLD.size - 1 else 0.001 + 0.0003 * (WORLD.rank % 3))
 
 
 for _ in range(int(sys.argv[1])):
     for function in made.values():
         function()
     straggle()
-    MPI.COMM_WORLD.Allreduce(MPI.IN_PLACE, bytearray(8), MPI.BOR)
+    WORLD.Allreduce(MPI.IN_PLACE, bytearray(8), MPI.BOR)

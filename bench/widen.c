@@ -1,6 +1,7 @@
 /*
- * Has the real collector write a trace of many ranks, by taking a small job's ranks in turn:
- * `widen SPOOL RANKS TRACE`. The job must make collectives only, since peers are not renumbered.
+ * Has the real collector write a trace of many ranks: `widen SPOOL RANKS TRACE`. The small job's
+ * last rank appears once, two thirds of the way up, and its others in no order everywhere else. The
+ * job must make collectives only, since peers are not renumbered.
  */
 #include "collector/collector.h"
 #include "collector/run.h"
@@ -21,7 +22,9 @@ int main(int argc, char **argv)
         failure.text[0] = '\0';
     bool well = ranks && run_load(&run, argv[1], 0, &failure);
     for (size_t r = 0; r < count && well; r++)
-        ranks[r] = run.ranks[r % run.rank_count];
+        ranks[r] = run.ranks[r == count * 2 / 3 || run.rank_count < 2
+                                 ? run.rank_count - 1
+                                 : (hash_add(1, r) >> 32) % (run.rank_count - 1)];
     char trace[PATH_MAX];
     TEXT_SET(trace, "%s", argv[3]);
     well = well && collector_write(&(struct collection){&process_group_alone, ranks, count,

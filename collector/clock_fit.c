@@ -120,6 +120,7 @@ void clock_fit_ranks(struct rank *ranks, size_t count, uint64_t reference)
                                       : NULL;
         if (node)
             add_rank(node, rank);
+        rank_rest(rank);
     }
     const struct node_times *first = (const void *)(uintptr_t)map_get(&nodes, reference);
     for (struct rank *rank = ranks; first && rank < ranks + count; rank++) {

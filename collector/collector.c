@@ -96,6 +96,7 @@ static void size_tables(struct work *work)
             passes[i](&work->collection->ranks[r], work->tables);
         for (int t = 0; t < RANK_TABLE_COUNT; t++)
             work->first_rows[r + 1][t] = work->tables[t].rows;
+        rank_rest(&work->collection->ranks[r]);
     }
     names_add_rows(&work->names, &work->tables[TABLE_FUNCTIONS]);
     add_index_rows(work);
@@ -195,8 +196,10 @@ static void write_pass(struct work *work, int first, struct trace_output output,
         names_add_rows(&work->names, &work->tables[first]);
     else if (first == TABLE_INDEX)
         add_index_rows(work);
-    for (size_t r = 0; r < work->collection->rank_count && rows_of[first] && own_rows; r++)
+    for (size_t r = 0; r < work->collection->rank_count && rows_of[first] && own_rows; r++) {
         rows_of[first](&work->collection->ranks[r], work->tables);
+        rank_rest(&work->collection->ranks[r]);
+    }
     for (int i = 0; i < count; i++)
         table_writer_close(&writers[i]);
 }

@@ -223,7 +223,7 @@ bool device_totals_add(struct rank *ranks, size_t count, const struct process_gr
                        struct map *nccl_members)
 {
     bool well = share_memberships(ranks, count, group, nccl_members);
-    for (struct rank *rank = ranks; rank < ranks + count; rank++)
+    for (struct rank *rank = ranks; rank < ranks + count; rank_rest(rank++))
         FOR_EACH (process, rank->processes)
             well = well && add_process(process, nccl_members,
                                        rank->processes.items->header->keeps_timeline);

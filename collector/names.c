@@ -71,7 +71,7 @@ static void take_id(struct unification *work, struct process_function *function,
 
 static void take_ids(struct unification *work, struct rank *ranks, size_t rank_count)
 {
-    for (const struct rank *rank = ranks; rank < ranks + rank_count; rank++)
+    for (const struct rank *rank = ranks; rank < ranks + rank_count; rank_rest(rank++))
         FOR_EACH (process, rank->processes)
             FOR_EACH (function, process->functions)
                 if (function->used)

@@ -66,7 +66,8 @@ static bool copy_state(struct process *process, struct failure *failure)
     if (size_bytes > input->header.used_bytes + (UINT64_C(4) << 20))
         size_bytes = input->header.used_bytes + (UINT64_C(4) << 20);
     process->header = calloc(1, sizeof *process->header);
-    process->bytes = size_bytes >= input->header.header_bytes ? malloc(size_bytes) : NULL;
+    process->bytes =
+        size_bytes >= input->header.header_bytes ? spill_allocate(input->spill, size_bytes) : NULL;
     bool copied = process->header && process->bytes &&
                   file_read_at(file, process->bytes, size_bytes, input->state_offset);
     bool sound = copied && spool_header_take(process->header, process->bytes, size_bytes,
@@ -441,8 +442,8 @@ bool process_load(struct process *process, const struct spool_input *input, stru
     if (!header->end_ticks && alive_ticks > 0 && alive_ticks < 1e17 &&
         header->first.ticks + (int64_t)alive_ticks > process->end_ticks)
         process->end_ticks = header->first.ticks + (int64_t)alive_ticks;
-    process->node_by_offset =
-        calloc(process->size_bytes / sizeof(struct spool_node) + 1, sizeof(int32_t));
+    process->node_by_offset = spill_allocate(
+        input->spill, (process->size_bytes / sizeof(struct spool_node) + 1) * sizeof(int32_t));
     struct loading loading = {.process = process, .out_of_memory = !process->node_by_offset};
     size_t most_functions = process->size_bytes / (2 * sizeof(struct spool_chunk));
     loading.out_of_memory |=
@@ -483,15 +484,30 @@ bool process_load(struct process *process, const struct spool_input *input, stru
     return failure_set(failure, "out of memory reading %s", input->state_path);
 }
 
+void process_spill(struct process *process)
+{
+    /* The collector adds to the nodes and functions of a process that has devices. */
+    FOR_EACH (track, process->tracks)
+        if (track->data.role == TRACK_ASYNC)
+            return;
+    struct spill *spill = process->input->spill;
+    process->nodes.items = spill_move(spill, process->nodes.items,
+                                      process->nodes.count * sizeof *process->nodes.items);
+    process->functions.items =
+        spill_move(spill, process->functions.items,
+                   process->functions.count * sizeof *process->functions.items);
+}
+
 void process_free(struct process *process)
 {
+    const struct spill *spill = process->input ? process->input->spill : NULL;
     FOR_EACH (track, process->tracks)
         free(track->blocks.items);
     free(process->header);
-    free(process->bytes);
-    free(process->functions.items);
+    spill_free(spill, process->bytes);
+    spill_free(spill, process->functions.items);
     free(process->tracks.items);
-    free(process->nodes.items);
+    spill_free(spill, process->nodes.items);
     free(process->communicators.items);
     free(process->traffic.items);
     free(process->lines.items);
@@ -499,7 +515,7 @@ void process_free(struct process *process)
     free(process->line_samples.items);
     free(process->file_uses.items);
     free(process->memory_lines.items);
-    free(process->node_by_offset);
+    spill_free(spill, process->node_by_offset);
     free(process->samples.items);
     map_free(&process->sample_by_offset);
     free(process->sampled_nodes);

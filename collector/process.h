@@ -79,6 +79,8 @@ bool process_load(struct process *process, const struct spool_input *input,
 bool process_merge_samples(struct process *process);
 /* Likewise, the times of calls that were only counted. */
 bool process_time_counted_calls(struct process *process);
+/* Once its samples are merged: moves its largest tables to its input's spill. */
+void process_spill(struct process *process);
 void process_free(struct process *process);
 
 /* NULL unless `count` aligned items lie within the copy. */

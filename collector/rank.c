@@ -11,6 +11,7 @@ static bool add_process(struct rank *rank, const struct spool_input *input, stru
         process_free(process);
         return failure_set(failure, "out of memory reading %s", input->state_path);
     }
+    process_spill(process);
     rank->processes.count++;
     return true;
 }

@@ -31,6 +31,12 @@ void ranks_settle_clocks(struct rank *ranks, size_t count);
 enum rank_state rank_state(const struct rank *rank);
 struct rank_span rank_span(const struct rank *rank);
 
+/* After work on a rank, in a pass over many. */
+static inline void rank_rest(const struct rank *rank)
+{
+    spill_rest(rank->processes.count ? rank->processes.items->input->spill : NULL);
+}
+
 static inline int64_t rank_time_ns(const struct rank *rank, int64_t ticks)
 {
     return clock_map_apply(&rank->clock, ticks);

@@ -108,6 +108,7 @@ static void place_ranks(struct run *run, int32_t size)
             unplaced++;
         else
             run->inputs.refused++;
+        rank_rest(rank);
     }
     run->rank_count = size ? (size_t)size : unplaced;
 }
@@ -129,6 +130,8 @@ bool run_load(struct run *run, const char *folder, int owner_pid, struct failure
         run->ranks = calloc(size ? (size_t)size : inputs->list.count, sizeof *run->ranks);
         if (!run->ranks)
             return failure_set(failure, "out of memory");
+        FOR_EACH (input, inputs->list)
+            input->spill = &run->spill;
         place_ranks(run, size);
     }
     if (ran_short())
@@ -151,5 +154,6 @@ void run_free(struct run *run)
     for (size_t r = 0; r < run->rank_count; r++)
         rank_free(&run->ranks[r]);
     free(run->ranks);
+    spill_close(&run->spill);
     spool_inputs_free(&run->inputs);
 }

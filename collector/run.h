@@ -5,6 +5,7 @@
 
 struct run {
     struct spool_inputs inputs;
+    struct spill spill;
     struct rank *ranks;
     size_t rank_count;
     const struct spool_header *first; /* of the lowest rank that is there */

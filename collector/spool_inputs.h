@@ -1,6 +1,7 @@
 /* Finds the spools of processes, and reads their headers. */
 #pragma once
 
+#include "collector/spill.h"
 #include "common/array.h"
 #include "common/map.h"
 #include "common/text.h"
@@ -12,6 +13,7 @@ struct byte_range {
 
 /* Where one process's bytes are. */
 struct spool_input {
+    struct spill *spill; /* for its copy, or NULL */
     char *state_path, *events_path;
     uint64_t state_offset, state_bytes;
     ARRAY(struct byte_range) events; /* in a checkpoint */

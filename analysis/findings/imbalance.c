@@ -72,7 +72,7 @@ static bool name_waiters(struct finding *finding, const struct evidence *evidenc
         *longest = by_rank[rank] > by_rank[*longest] ? (int64_t)rank : *longest;
     for (size_t rank = 0; rank < ranks && well; rank++)
         members[rank] = by_rank[rank] > by_rank[*longest] / 10;
-    if (well)
+    if (well && !waits->replay.sample.weights)
         rank_list_format(finding->waiters, sizeof finding->waiters, members, ranks);
     free(members);
     free(by_rank);
@@ -106,7 +106,8 @@ static struct comparison compare(const struct search *search, const struct cause
             (sums.within_role && roles->by_rank[cause->rank] != role))
             continue;
         sums.master_takes_part |= cause->rank == search->idle_master;
-        sums.time_s += cause->time_s;
+        sums.time_s += cause->time_s *
+                       replay_sample_weight(&search->evidence->waits->replay.sample, cause->rank);
         sums.critical_s += cause->critical_s;
         sums.wait_s += cause->wait_s;
     }

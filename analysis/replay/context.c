@@ -32,7 +32,7 @@ static bool add_memberships(struct replay_context *context, int64_t rank, struct
         return false;
     for (size_t i = 0; i < rows->count; i++) {
         uint64_t id = trace_communicator_id(rows, i, rank);
-        int64_t size = rows->numbers[COMMUNICATORS_size][i];
+        int64_t size = context->replay->sample.weights ? 0 : rows->numbers[COMMUNICATORS_size][i];
         struct membership membership = {
             id ? collectives_join(&context->collectives, id, size) : NULL,
             .is_inter = rows->numbers[COMMUNICATORS_kind][i] == COMMUNICATOR_INTER};
@@ -57,6 +57,7 @@ static bool add_location(struct replay_context *context, const struct thread *th
     int64_t *const *facts = profile->rank_rows.numbers;
     bool pauses = facts[RANKS_paused_ns][thread->rank], sees_start = thread->is_main && !pauses;
     location->rank = own;
+    location->until_ns = context->replay->sample.until_ns;
     location->cursor = (struct cursor){
         &context->replay->paths,
         .first_path = first_path,
@@ -74,17 +75,15 @@ static bool add_location(struct replay_context *context, const struct thread *th
         .last_call = -1,
         .looks_ahead_for_all = own->cancels || pauses};
     events_open(&location->cursor.events, profile->trace, thread->rank,
-                (size_t)(context->end_own - context->first_own));
+                (size_t)(context->replay->sample.ranks ?: context->end_own - context->first_own));
     events_seek(&location->cursor.events, thread);
     return true;
 }
 
-static bool add_locations(struct replay_context *context, int64_t rank)
+static bool add_locations(struct replay_context *context, int64_t rank, int32_t first_path)
 {
     const struct profile *profile = context->profile;
     const struct paths *paths = &context->replay->paths;
-    const int64_t *first_nodes = profile->trace->index[TABLE_NODES];
-    int32_t first_path = (int32_t)(first_nodes[rank] - first_nodes[context->partition.first_rank]);
     for (int64_t i = first_path;
          i < first_path + trace_rank_rows(profile->trace, TABLE_NODES, rank); i++)
         context->ranks[rank].cancels |= (paths->list.items[i].traits & TRAIT_CANCELS) != 0;
@@ -104,7 +103,7 @@ static void describe_rank(struct replay_context *context, int64_t rank)
     struct replay_rank *own = &context->ranks[rank];
     own->task.due_ns = INT64_MIN + 1;
     own->is_ordered = rank_is_ordered(context->profile, rank);
-    own->ends_early = rank_ends_early(context->profile, rank);
+    own->ends_early = rank_ends_early(context->profile, rank) || context->replay->sample.until_ns;
 }
 
 bool context_open(struct replay_context *context)
@@ -126,15 +125,20 @@ bool context_open(struct replay_context *context)
         describe_rank(context, rank);
     context->inference = inference_make(profile);
     context->tolerance_ns = context->inference.tolerance_ns;
-    replay->has_gaps = context->inference.has_gaps;
+    replay->has_gaps = context->inference.has_gaps |= replay_sample_is_part(&replay->sample);
     for (size_t i = 0; i < profile->ranks.count; i++)
         context->ranks[profile->ranks.items[i].rank].is_chosen = true;
     context->schedule.heap = calloc((size_t)(own.end_rank - own.first_rank) + 1, sizeof(void *));
     struct rows rows = {0};
     bool well = context->schedule.heap && add_rounds(context) &&
-                paths_read(&replay->paths, profile, own.first_rank, own.end_rank);
-    for (int64_t rank = own.first_rank; rank < own.end_rank && well; rank++)
-        well = add_memberships(context, rank, &rows) && add_locations(context, rank);
+                paths_read(&replay->paths, profile, &replay->sample, own.first_rank, own.end_rank);
+    for (int64_t rank = own.first_rank, first_path = 0; rank < own.end_rank && well; rank++) {
+        if (!replay_sample_weight(&replay->sample, rank))
+            continue;
+        well = add_memberships(context, rank, &rows) &&
+               add_locations(context, rank, (int32_t)first_path);
+        first_path += trace_rank_rows(profile->trace, TABLE_NODES, rank);
+    }
     rows_free(&rows);
     return well || trace_out_of_memory(profile->trace);
 }

@@ -43,6 +43,7 @@ struct location {
     struct cursor cursor;
     struct replay_rank *rank;
     bool inside;                           /* its call has been entered */
+    int64_t until_ns;                      /* the sample's */
     int64_t due_ns;                        /* when it enters that call, or leaves it */
     ARRAY(struct dependency) dependencies; /* of the call under way */
     int64_t spin_start_ns, spin_ns;        /* of the polls that have just found nothing */

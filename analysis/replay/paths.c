@@ -130,12 +130,16 @@ static bool note_inline_work(struct path *own_paths, size_t count, const struct 
     return well;
 }
 
-bool paths_read(struct paths *paths, const struct profile *profile, int64_t first_rank,
-                int64_t end_rank)
+bool paths_read(struct paths *paths, const struct profile *profile,
+                const struct replay_sample *sample, int64_t first_rank, int64_t end_rank)
 {
     struct trace *trace = profile->trace;
     const int64_t *first_nodes = trace->index[TABLE_NODES];
-    size_t count = (size_t)(first_nodes[end_rank] - first_nodes[first_rank]);
+    size_t count = 0;
+    for (int64_t rank = first_rank; rank < end_rank; rank++)
+        count += replay_sample_weight(sample, rank)
+                     ? (size_t)trace_rank_rows(trace, TABLE_NODES, rank)
+                     : 0;
     struct path *by_function = calloc(profile->function_rows.count + 1, sizeof *by_function);
     struct rows nodes = {0};
     struct own_code own = own_code_find(profile);
@@ -144,6 +148,8 @@ bool paths_read(struct paths *paths, const struct profile *profile, int64_t firs
                 paths->list.items &&
                 (paths->activities = calloc(2 * count + 1, sizeof *paths->activities));
     for (int64_t rank = first_rank; rank < end_rank && well; rank++) {
+        if (!replay_sample_weight(sample, rank))
+            continue;
         well = trace_read_nodes(trace, rank, &nodes) &&
                (!profile->region || region_visit(profile->region, rank));
         struct path *own_paths = paths->list.items + paths->list.count;

@@ -1,7 +1,7 @@
 /* The call paths of this process's ranks in one list, with what the replay adds up for each. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/replay/sample.h"
 #include "common/map.h"
 
 enum path_class {
@@ -64,6 +64,6 @@ static inline bool path_communicates(const struct path *path)
 }
 
 /* Reads a block of ranks, each in the order of its nodes. Free it either way. */
-bool paths_read(struct paths *paths, const struct profile *profile, int64_t first_rank,
-                int64_t end_rank);
+bool paths_read(struct paths *paths, const struct profile *profile,
+                const struct replay_sample *sample, int64_t first_rank, int64_t end_rank);
 void paths_free(struct paths *paths);

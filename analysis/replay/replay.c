@@ -43,7 +43,8 @@ static bool has_failed(const struct replay_context *context)
 
 static void read_next_call(struct location *location)
 {
-    bool has_more = cursor_advance(&location->cursor);
+    bool has_more = cursor_advance(&location->cursor) &&
+                    !(location->until_ns && location->cursor.call.start_ns > location->until_ns);
     location->inside = false;
     location->due_ns = has_more ? MIN(location->cursor.call.start_ns, ENDED_NS - 1) : ENDED_NS;
     if (!has_more)
@@ -296,4 +297,5 @@ void replay_free(struct replay *replay)
     map_free_with_blocks(&replay->sums);
     map_free(&replay->delays);
     free(replay->rounds.items);
+    free(replay->sample.weights);
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/replay/paths.h"
 #include "analysis/replay/rounds.h"
+#include "analysis/replay/sample.h"
 
 enum wait_kind {
     WAIT_LATE_SENDER,
@@ -37,6 +38,7 @@ struct replay_counts {
 };
 
 struct replay {
+    struct replay_sample sample; /* a lone process may choose one before it runs */
     /* These three cover only this process's ranks. */
     struct paths paths;
     struct map sums;   /* struct call_sums *, by path */

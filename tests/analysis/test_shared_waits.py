@@ -18,7 +18,7 @@ def in_parallel(job, members, *options, stack="debian", status=0):
 def assert_the_same(job, *options, trace="trace.h5", teams=(2, 3, RANKS)):
     alone = job.text("--waits", "--json", *options, trace=trace)
     for members in teams:
-        together = in_parallel(job, members, "--waits", "--json", *options, trace)
+        together = in_parallel(job, members, "--waits", "--parallel", "--json", *options, trace)
         assert said(together) == []
         assert together.stdout.splitlines() == alone.splitlines()
     return json.loads(alone)

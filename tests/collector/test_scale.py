@@ -93,7 +93,7 @@ def test_a_trace_of_1024_ranks(job, compress):
     job.run(BUILD / "widen", job.spool, 1024, job.trace)
     summary = job.summary("--waits")
     assert (summary["ranks"], summary.function("step999")["total_calls"]) == (1024, 20 * 1024)
-    assert (summary["verdict"]["function"], summary["verdict"]["slowest_rank"]) == ("straggle", 1)
+    assert (summary["verdict"]["function"], summary["verdict"]["slowest_rank"]) == ("straggle", 682)
     assert (summary["matching"]["collectives"], summary["matching"]["unmatched_collectives"]) == (
         21,
         0,
@@ -103,6 +103,62 @@ def test_a_trace_of_1024_ranks(job, compress):
         *STACKS["debian"].mpirun, "-np", 2, "mpyprof-summary", "--json", "--waits", "trace.h5"
     )
     assert json.loads(together.stdout) == summary
+
+
+def test_a_wide_trace_gets_its_findings_from_chosen_ranks(job):
+    later = {"COLLECT": "later", "CHECKPOINT": 0, "MODULES": "__main__,steps", "COMPRESS": 0}
+    job.mpirun(4, TOP / "bench/wide_workload.py", 40, **later)
+    job.run(BUILD / "widen", job.spool, 3000, job.trace)
+    quick, whole = job.summary(), job.summary("--waits")
+    assert (quick["waits_sample"], whole.get("waits_sample")) == (
+        {"ranks": 512, "until_s": None},
+        None,
+    )
+    first = quick["findings"][0]
+    assert (first["name"], first["rank"]) == ("straggle", 2000)
+    for key in ("saving_s", "wait_s"):
+        assert first[key] == pytest.approx(whole["findings"][0][key], rel=0.03)
+    assert "Waits are estimated from the rounds of 512 chosen ranks" in job.text()
+
+
+def test_a_long_trace_gets_its_findings_from_the_first_rounds(job):
+    script = job.script("""
+        import time
+        from mpi4py import MPI
+        def straggle():
+            time.sleep(0.01 * MPI.COMM_WORLD.rank)
+        def fill():
+            pass
+        for _ in range(100):
+            for _ in range(75_000):
+                fill()
+            straggle()
+            MPI.COMM_WORLD.Barrier()
+    """)
+    job.mpirun(2, script, TIMING="all", MIN_DURATION=0, COMPRESS=0)
+    summary = job.summary()
+    assert summary["waits_sample"]["until_s"] == pytest.approx(summary["wall_s"] * 0.7, rel=0.3)
+    found = next(finding for finding in summary["findings"] if finding["name"] == "straggle")
+    assert (found["rank"], found["saving_s"]) == (1, pytest.approx(1, rel=0.3))
+
+
+@pytest.mark.untimed
+def test_recovery_of_more_spools_than_it_keeps_in_memory(job):
+    script = job.script("""
+        from mpi4py import MPI
+        def left(depth):
+            depth and (left(depth - 1), right(depth - 1))
+        def right(depth):
+            depth and (left(depth - 1), right(depth - 1))
+        left(15)
+    """)
+    job.mpirun(16, script, COLLECT="later", CHECKPOINT=0, TIMING="all", COMPRESS=0)
+    peak = (
+        "import os, sys; print(os.wait4(os.spawnvp(1, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    )
+    peak_kib = job.run(STACKS["debian"].python, "-c", peak, "mpyprof-recover", job.spool).stdout
+    assert job.summary().calls("left") == [2**15] * 16
+    assert int(peak_kib) < 110 << 10
 
 
 @pytest.mark.untimed

@@ -146,7 +146,7 @@ def test_many_ranks_are_aggregated_and_the_page_says_so(show, job):
     page = show(job.trace)
     assert "of 1,100 ranks are shown" in page.inner_text("#timeline .remark")
     assert "a column shows the most among 5" in page.inner_text("#heat .remark")
-    assert "were not analysed" in page.inner_text("#waits .remark")
+    assert "estimated from a part" in page.inner_text("#waits")
     assert "rank 737" in page.inner_text("#flame-rank")
 
 

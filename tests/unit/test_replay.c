@@ -71,7 +71,7 @@ static struct results replay_with(int processes, bool reversed)
     struct waits waits = {0};
     bool well = trace_open(&trace, trace_path) &&
                 profile_compute(&profile, &trace, (struct profile_scope){0}) &&
-                waits_compute(&waits, &profile, &group, &(struct replay_observer){0});
+                waits_compute(&waits, &profile, &group, &(struct replay_observer){0}, 0);
     struct results results = well ? results_of(&waits, reversed) : (struct results){0};
     if (!well)
         fprintf(stderr, "%s\n", trace.failure.text);

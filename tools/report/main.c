@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { MOST_ROWS = 2000, MOST_EVENTS_UNASKED = 100000000, LABEL_COLUMNS = 120 };
+enum { MOST_ROWS = 2000, LABEL_COLUMNS = 120 };
 
 static const char page[] = {
 #include "tools/report/page.inc"
@@ -54,9 +54,10 @@ static bool analyse(struct report *report, struct trace *trace)
     if (!report->shown || !report->mentioned)
         return trace_out_of_memory(trace);
     choose_ranks(report);
-    summary->by_wait |= waits_are_quick(trace, MOST_EVENTS_UNASKED);
+    enum wait_effort effort = summary->by_wait ? WAITS_ALL : WAITS_PATIENTLY;
+    summary->by_wait = true;
     if (!flows_open(&report->flows, &summary->profile, report->shown) ||
-        !summary_explain(summary, summary->by_wait, flows_observer(&report->flows)))
+        !summary_explain(summary, effort, flows_observer(&report->flows)))
         return false;
     for (size_t i = 0; i < summary->findings.count; i++)
         if (summary->findings.list[i].rank >= 0)

@@ -62,10 +62,7 @@ void summary_print_functions(const struct summary *summary)
 static void print_mpi_call(const struct summary *summary, const struct function_profile *function)
 {
     const struct profile *profile = &summary->profile;
-    /* Without the replay, time beyond the quickest rank's is taken for waiting. */
-    double wait_s = summary->waits.analysed ? waits_in_call_s(&summary->waits, function) /
-                                                  (double)profile->ranks_present
-                                            : function->mean_s - function->min_s;
+    double wait_s = waits_in_call_s(&summary->waits, function) / (double)profile->ranks_present;
     struct words bytes = {"-"}, bandwidth = {"-"};
     if (function->bytes)
         bytes = wording_bytes((double)function->bytes);

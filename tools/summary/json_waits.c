@@ -80,6 +80,13 @@ void summary_json_findings(struct json *json, const struct summary *summary)
 {
     const struct roles *roles = &summary->roles;
     json_flag(json, "waits_analysed", summary->waits.analysed);
+    const struct replay_sample *sample = &summary->waits.replay.sample;
+    if (replay_sample_is_part(sample)) {
+        json_open(json, "waits_sample", '{');
+        json_count(json, "ranks", sample->ranks ?: summary->profile.facts.ranks);
+        json_real(json, "until_s", sample->until_ns ? (double)sample->until_ns / 1e9 : NAN);
+        json_close(json, '}');
+    }
     json_open(json, "findings", '[');
     for (size_t i = 0; i < summary->findings.count; i++)
         print_finding(json, summary, &summary->findings.list[i]);

@@ -3,7 +3,9 @@
 #include "tools/summary/launch.h"
 #include "tools/summary/summary.h"
 
-enum { MOST_RANKS_LISTED_UNASKED = 256, MOST_EVENTS_UNASKED = 10000000 };
+enum { MOST_RANKS_LISTED_UNASKED = 256 };
+/* The ranks of a narrow job answer each other too often for processes to share their replay. */
+enum { FEWEST_RANKS_SHARED_UNASKED = 16 };
 
 static const struct cli_option options[] = {
     {'t', "tree", NULL, "show the call tree"},
@@ -93,11 +95,14 @@ int main(int argc, char **argv)
         int64_t chosen = input_count_ranks(&cli, &trace, summary.rank_list);
         summary.per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
         summary.with_each_rank = summary.per_rank && print != summary_print_text;
-        bool with_waits =
-            summary.by_wait || summary.by_message ||
-            (print != summary_print_csv && waits_are_quick(&trace, MOST_EVENTS_UNASKED));
-        if (process_group_agree(&group, summary_begin(&summary, &trace), &trace.failure) &&
-            summary_explain(&summary, with_waits, (struct replay_observer){0}) && group.rank == 0)
+        enum wait_effort effort = summary.by_wait || summary.by_message || in_parallel ? WAITS_ALL
+                                  : print == summary_print_csv                         ? WAITS_NONE
+                                                               : WAITS_QUICKLY;
+        if (!in_parallel && trace.facts.ranks < FEWEST_RANKS_SHARED_UNASKED)
+            summary.group = &process_group_alone;
+        if ((group.rank == 0 || summary.group == &group) &&
+            process_group_agree(summary.group, summary_begin(&summary, &trace), &trace.failure) &&
+            summary_explain(&summary, effort, (struct replay_observer){0}) && group.rank == 0)
             print(&summary);
         summary_free(&summary);
     }

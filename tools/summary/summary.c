@@ -64,12 +64,14 @@ bool summary_begin(struct summary *summary, struct trace *trace)
            (!summary->tree || call_paths_merge(&summary->paths, profile, INTERVAL_ALL));
 }
 
-bool summary_explain(struct summary *summary, bool with_waits, struct replay_observer observer)
+bool summary_explain(struct summary *summary, enum wait_effort effort,
+                     struct replay_observer observer)
 {
     const struct process_group *group = summary->group;
     observer.progress = group->rank == 0 ? progress_show : NULL;
     bool well =
-        (!with_waits || waits_compute(&summary->waits, &summary->profile, group, &observer)) &&
+        (effort == WAITS_NONE ||
+         waits_compute(&summary->waits, &summary->profile, group, &observer, effort)) &&
         (group->rank != 0 ||
          findings_make(&summary->findings,
                        &(struct evidence){&summary->profile, &summary->waits, &summary->roles,

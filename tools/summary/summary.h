@@ -12,6 +12,14 @@
 #include "analysis/wait_for_graph.h"
 #include "tools/wording.h"
 
+/* The last two are the most events to replay. */
+enum wait_effort {
+    WAITS_NONE = -1,
+    WAITS_ALL,
+    WAITS_QUICKLY = 10000000,
+    WAITS_PATIENTLY = 100000000
+};
+
 struct summary {
     const char *rank_list, *region, *flops_from;
     size_t top; /* 0: as the format sees fit */
@@ -43,7 +51,8 @@ struct summary {
 
 /* First all that the totals tell, and then waits and findings. Free it either way. */
 bool summary_begin(struct summary *summary, struct trace *trace);
-bool summary_explain(struct summary *summary, bool with_waits, struct replay_observer observer);
+bool summary_explain(struct summary *summary, enum wait_effort effort,
+                     struct replay_observer observer);
 void summary_free(struct summary *summary);
 
 /* Each prints to standard output. A failure to read more of the trace is left in the trace. */

@@ -149,8 +149,16 @@ void summary_print_matching(const struct summary *summary)
 {
     const struct replay *replay = &summary->waits.replay;
     const struct replay_counts *matching = &replay->counts;
-    if (!summary->waits.analysed)
-        puts("The trace is large, so its waits were not analysed; --waits does that.");
+    const struct replay_sample *sample = &replay->sample;
+    struct words ranks = {"all"}, time = {""};
+    if (sample->weights)
+        TEXT_SET(ranks.text, "%" PRId64 " chosen", sample->ranks);
+    if (sample->until_ns)
+        TEXT_SET(time.text, " in the first %s",
+                 wording_seconds((double)sample->until_ns / 1e9).text);
+    if (replay_sample_is_part(sample))
+        printf("Waits are estimated from the rounds of %s ranks%s; --waits reads all.\n",
+               ranks.text, time.text);
     else if (summary->by_wait ||
              (summary->profile.facts.complete &&
               (matching->unmatched_messages || matching->unmatched_collectives)))

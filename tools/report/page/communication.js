@@ -1,9 +1,8 @@
 // Where ranks wait and because of what; who sends to whom, and how much at a time.
 (() => {
     const ROWS = 8;
-    if (!data.waits_analysed)
-        return remark("waits",
-                      "The trace is large, so its waits were not analysed; --waits does that.");
+    if (data.waits_sample)
+        remark("waits", "These are estimated from a part of the trace; --waits reads all.");
     const waits = [...data.waits ].sort((a, b) => b.total_s - a.total_s).slice(0, ROWS);
     const causes = data.causes.slice(0, ROWS);
     if (!waits.length)
