@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MOST_RANKS = 8, MOST_EVENTS = 8000000 };
+enum { MOST_RANKS = 8, MOST_EVENTS = 8000000, MOST_EVENTS_OF_ONE = 16000000 };
 #define NOTABLE_SHARE 0.1 /* of the loop's time */
 #define NEGLIGIBLE_SHARE 0.001
 
@@ -27,7 +27,8 @@ struct views {
 static bool shows_phases(const struct profile *profile, const struct rank_profile *rank)
 {
     return !profile->region && flops_have_real_times(profile) && rank->state == RANK_COMPLETE &&
-           rank->has_whole_timeline && rank->timeline_events > 0 && !(rank->paused_s > 0);
+           rank->has_whole_timeline && rank->timeline_events > 0 &&
+           rank->timeline_events <= MOST_EVENTS_OF_ONE && !(rank->paused_s > 0);
 }
 
 /* The slowest, and others evenly spaced, from among those with a timeline if any has one. */

@@ -124,7 +124,8 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
                      const struct path_calls *path, size_t position)
 {
     const struct call_sums *sums = &path->sums;
-    double scale = replay_sample_time_scale(&waits->replay.sample), seconds = scale / 1e9,
+    double scale = fmax(waits->replay.sample.count_scale, 1),
+           seconds = replay_sample_time_scale(&waits->replay.sample) / 1e9,
            weight = replay_sample_weight(&waits->replay.sample, path->rank);
     uint64_t key = site_key(path->function, path->site);
     struct call_site fresh = {&profile->functions[path->function],

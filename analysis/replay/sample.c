@@ -81,6 +81,7 @@ static bool choose_end(struct replay_sample *sample, const struct profile *profi
                until_ns = (double)rows.numbers[TIMELINE_start_ns][0] +
                           (double)rows.numbers[TIMELINE_duration_ns][0];
         sample->until_ns = (int64_t)fmin(fmax(until_ns, 1), 1e18);
+        sample->count_scale = 1 / share;
         /* A burst of calls at the start says nothing of a long, quiet rest. */
         sample->time_scale = fmax(fmin(((double)column[RANKS_span_end_ns][rank] - start_ns) /
                                            fmax(until_ns - start_ns, 1),

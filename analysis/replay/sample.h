@@ -6,9 +6,9 @@
 struct replay_sample {
     /* By rank: how many ranks it stands for, or 0 if it is left out. NULL if none is. */
     float *weights;
-    int64_t ranks;     /* that are replayed */
-    int64_t until_ns;  /* later calls are left out; 0 if none is */
-    double time_scale; /* from that part to the whole run */
+    int64_t ranks;                  /* that are replayed */
+    int64_t until_ns;               /* later calls are left out; 0 if none is */
+    double time_scale, count_scale; /* from that part to the whole run */
 };
 
 /* Leaves `sample` all zeros if the whole trace is quick to replay. Free `weights` either way. */

@@ -158,7 +158,7 @@ def test_recovery_of_more_spools_than_it_keeps_in_memory(job):
     )
     peak_kib = job.run(STACKS["debian"].python, "-c", peak, "mpyprof-recover", job.spool).stdout
     assert job.summary().calls("left") == [2**15] * 16
-    assert int(peak_kib) < 110 << 10
+    assert int(peak_kib.split()[-1]) < 85 << 10
 
 
 @pytest.mark.untimed
