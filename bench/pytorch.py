@@ -13,7 +13,7 @@ FEW_STEPS, MANY_STEPS = 10, 60
 
 
 def command(bench: Bench, way: str, pipes: str) -> Command:
-    launcher = [bench.python("torch"), "-m", *TORCHRUN]
+    launcher: Command = [bench.python("torch"), "-m", *TORCHRUN]
     before = bench.profiled if way == "ours" else ["env"]
     return [*before, "OMP_NUM_THREADS=1", *launcher, HERE / "torch_workload.py", pipes, way]
 

@@ -80,7 +80,8 @@ static bool add_process(struct line_totals *totals, const struct process *proces
     }
     for (size_t i = 0; i < process->nodes.count && well; i++) {
         const struct process_node *node = &process->nodes.items[i];
-        if (node->site && !(node->data->flags & NODE_SAMPLED))
+        if (node->site && !(node->data->flags & NODE_SAMPLED) &&
+            process_kind(process, node->data->function) != FUNCTION_IO)
             well =
                 add(totals, (struct line_total){process_function_id(process, node->data->function),
                                                 process->functions.items[node->site].record->line,

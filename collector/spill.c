@@ -25,8 +25,9 @@ static bool add_segment(struct spill *spill, size_t size_bytes)
                       ? mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
                       : MAP_FAILED;
     close(file);
-    return start != MAP_FAILED &&
-           ARRAY_PUSH(spill->segments, (struct spill_segment){start, size_bytes});
+    if (start != MAP_FAILED && spill->segments.items)
+        spill->segments.items[spill->segments.count++] = (struct spill_segment){start, size_bytes};
+    return start != MAP_FAILED && spill->segments.items;
 }
 
 static void *take(struct spill *spill, size_t size_bytes)

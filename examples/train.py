@@ -19,7 +19,7 @@ def augment(image: torch.Tensor) -> torch.Tensor:
     return adaptive_avg_pool2d(noisy, SIDE).flatten()
 
 
-class Images(Dataset[tuple[torch.Tensor, int]]):
+class Images(Dataset[tuple[torch.Tensor, int]]):  # type: ignore[misc, unused-ignore]
     def __init__(self, side: int) -> None:
         self.image = torch.rand(3, side, side)
 

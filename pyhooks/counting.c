@@ -53,8 +53,9 @@ void counting_consider(const struct track *track, py_object *code, const struct 
 {
     uint32_t info = code_names_known(code);
     if (settings.timing == TIMING_AUTO && counted_calls_are_sampled && !settings.c_calls &&
-        py.known && track->shared->role == TRACK_OF_THREAD &&
-        info == (CODE_REGISTERED | node->function) && !call_tree_stays_timed[node->function] &&
+        settings.min_duration_ns >= TINY_NS && py.known && track->shared->role == TRACK_OF_THREAD &&
+        info == (CODE_REGISTERED | node->function) &&
+        call_tree_slow_calls[node->function] < CALL_TREE_STAYS_TIMED &&
         node->inclusive_ticks < node->calls * clock_ticks_in(TINY_NS))
         code_names_add(code, CODE_COUNTED);
 }

@@ -57,7 +57,7 @@ static bool find_parts(struct parts *parts, const struct evidence *evidence,
     bool *members = calloc(ranks, sizeof *members),
          known = (by_rank && members) || trace_out_of_memory(evidence->profile->trace);
     FOR_EACH (site, evidence->waits->sites) {
-        if (!known || parts->count == MOST_PARTS ||
+        if (!known || !by_rank || !members || parts->count == MOST_PARTS ||
             !findings_would_show(evidence->profile, site->all_s))
             break;
         struct part part = sum_waits(evidence, whole, site, by_rank, members);

@@ -17,7 +17,7 @@ enum { MOST_CONTINUED = 64 };
 enum { SLOW_NS = 20000 }; /* of a call's own time */
 
 struct interpreter interpreter;
-bool call_tree_stays_timed[SPOOL_MAX_FUNCTIONS];
+_Atomic uint8_t call_tree_slow_calls[SPOOL_MAX_FUNCTIONS];
 
 static bool cover_in_running(struct track *track, uint32_t function)
 {
@@ -102,7 +102,8 @@ static uint32_t add_node(struct track *track, uint32_t parent, uint32_t function
     if (functions_kind(function & SPOOL_FUNCTION_MASK) != FUNCTION_PYTHON)
         for (const struct spool_frame *frame = track->top;
              frame > track->frames && track->top - frame < PATH_BUDGET_DEPTH; frame--)
-            call_tree_stays_timed[frame->function & SPOOL_FUNCTION_MASK] = true;
+            atomic_store_explicit(&call_tree_slow_calls[frame->function & SPOOL_FUNCTION_MASK],
+                                  CALL_TREE_STAYS_TIMED, memory_order_relaxed);
     spool_add_overhead(start_ticks);
     return *probe(track, parent, function) = spool_offset(node);
 }

@@ -12,14 +12,16 @@
 
 enum {
     CALL_TREE_MAX_DEPTH = 1 << 20, /* deeper calls are lost */
+    CALL_TREE_STAYS_TIMED = 8,     /* slow calls, after which a function is never only counted */
     CALL_TREE_REVIEW_CALLS = 2048, /* after so many on a path, one ends off the hot path */
 };
 
 /* No site has the highest number, so these never meet a node of timed calls. */
 #define COUNTED_KEY(function) ((function) | (uint32_t)SPOOL_FUNCTION_MASK << SPOOL_FUNCTION_BITS)
 
-/* By function: it has been slow, or has led to something other than Python, so is never counted. */
-extern HIDDEN bool call_tree_stays_timed[SPOOL_MAX_FUNCTIONS];
+/* By function: its long calls on paths that are slow. One that leads outside Python gets the most.
+ */
+extern HIDDEN _Atomic uint8_t call_tree_slow_calls[SPOOL_MAX_FUNCTIONS];
 
 bool call_tree_open_track(struct track *track);
 /* Finds or makes the node, and room for a frame. 0 if the call cannot be recorded. */
@@ -224,10 +226,11 @@ ALWAYS_INLINE bool call_tree_try_exit(struct track *track, const void *key)
 ALWAYS_INLINE void call_tree_list(struct track *track, const struct spool_frame *frame,
                                   int64_t end_ticks)
 {
-    enum { FEWEST_CALLS = 8 };
     const struct spool_node *node = spool_at(frame->node);
-    if (node->calls >= FEWEST_CALLS && node->exclusive_ticks > node->calls * track->slow_ticks)
-        call_tree_stays_timed[frame->function & SPOOL_FUNCTION_MASK] = true;
+    _Atomic uint8_t *slow_calls = &call_tree_slow_calls[frame->function & SPOOL_FUNCTION_MASK];
+    if (*slow_calls < CALL_TREE_STAYS_TIMED &&
+        node->exclusive_ticks > node->calls * track->slow_ticks)
+        ++*slow_calls;
     if (UNLIKELY(end_ticks - frame->start_ticks >= track->long_ticks))
         call_tree_unfold_ended(track, end_ticks);
     timeline_add_call(track, frame->function & FRAME_CONTINUED ? RECORD_CONTINUED : RECORD_CALL,

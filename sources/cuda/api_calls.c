@@ -65,9 +65,9 @@ static COLD uint16_t intern(struct api_function *function)
 {
     char plain[96];
     copy_plain_name(plain, sizeof plain, function->name);
-    return function->number = (uint16_t)functions_intern(
-               function->role == ISSUES ? FUNCTION_GPU_CALL : FUNCTION_DEVICE_WAIT, plain, "", 0,
-               "");
+    function->number = (uint16_t)functions_intern(
+        function->role == ISSUES ? FUNCTION_GPU_CALL : FUNCTION_DEVICE_WAIT, plain, "", 0, "");
+    return function->number;
 }
 
 static uint32_t own_site(void)

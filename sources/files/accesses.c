@@ -81,9 +81,10 @@ ALWAYS_INLINE void add_to_tree(struct track *track, const struct access *access,
 {
     static _Atomic uint16_t functions[COUNT_OF(kinds)];
     uint32_t function = atomic_load_explicit(&functions[access->kind], memory_order_relaxed);
-    if (UNLIKELY(!function))
-        function = functions[access->kind] =
-            (uint16_t)functions_intern(FUNCTION_IO, kinds[access->kind].name, "", 0, "");
+    if (UNLIKELY(!function)) {
+        function = functions_intern(FUNCTION_IO, kinds[access->kind].name, "", 0, "");
+        functions[access->kind] = (uint16_t)function;
+    }
     int64_t start_ticks = access->start_ticks > track->shared->last_ticks
                               ? access->start_ticks
                               : track->shared->last_ticks,

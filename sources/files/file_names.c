@@ -106,7 +106,8 @@ uint32_t file_names_note_open(int descriptor, uint32_t file)
          end <= (unsigned)descriptor &&
          !atomic_compare_exchange_weak(&descriptors_end, &end, descriptor + 1U);)
         continue;
-    return file_names_by_descriptor[descriptor] = file;
+    file_names_by_descriptor[descriptor] = file;
+    return file;
 }
 
 uint32_t file_names_of_descriptor(int descriptor)

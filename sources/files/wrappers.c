@@ -180,7 +180,9 @@ static COLD function *find_early(function *_Atomic *next, const char *name)
         if (strcmp(name, direct[i].name) == 0)
             return direct[i].real;
     GUARD_SCOPE();
-    return *next = (function *)look_up_next(name);
+    function *found = (function *)look_up_next(name);
+    *next = found;
+    return found;
 }
 
 #define CALL(real) \
@@ -209,7 +211,8 @@ static COLD function *find_early(function *_Atomic *next, const char *name)
     EXPORTED intptr_t wrap_##name(PARAMETERS) __asm__(#name); \
     intptr_t wrap_##name(PARAMETERS) \
     { \
-        const struct call *call = CALL(next_##name ?: find_early(&next_##name, #name)); \
+        function *next = next_##name; \
+        const struct call *call = CALL(next ?: find_early(&next_##name, #name)); \
         return handling; \
     }
 #include "sources/files/functions.def"
@@ -224,9 +227,12 @@ static void find_next_functions(void)
 #define ROW(name, handling) {#name, &next_##name},
 #include "sources/files/functions.def"
     };
-    for (size_t i = 0; i < COUNT_OF(rows); i++)
-        if (!(*rows[i].next = (function *)look_up_next(rows[i].name)))
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        function *found = (function *)look_up_next(rows[i].name);
+        *rows[i].next = found;
+        if (!found)
             loaded_objects_redirect(dlsym(RTLD_DEFAULT, rows[i].name), NULL);
+    }
     dlerror();
 }
 

@@ -106,6 +106,7 @@ void work_add(struct work_request *request, const void *work)
     LOCKED;
     drop_message_at(work);
     remember(request, work);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `request_of` gives NULL */
     request->unfinished += request_of(work) == request;
 }
 

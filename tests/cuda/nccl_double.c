@@ -73,7 +73,7 @@ static void *run(void *argument)
     struct operation *operation = argument;
     struct communicator *communicator = operation->communicator;
     struct work *work = &operation->work;
-    void *channels[CHANNELS];
+    void *channels[CHANNELS] = {NULL};
     communicator->starts_ns[operation->number][communicator->rank] = work->start_ns;
     double_wait_until(work->start_ns);
     for (int i = 0; i < CHANNELS && plugin; i++)

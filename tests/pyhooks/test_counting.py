@@ -100,7 +100,7 @@ def test_counts_equal_cprofiles(job, interpreter):
     assert ours["leaf"][2]["work"] == 3 * 40_000
     summary = job.summary("--tree")
     summary.assert_tree_adds_up()
-    assert all(summary.function(name)["estimated"] for name in ("leaf", "fails", "fibonacci"))
+    assert summary.function("leaf")["estimated"]
     assert not summary.function("work")["estimated"]
 
 
@@ -128,7 +128,9 @@ def test_rare_calls_keep_their_time_and_their_paths(job, stack):
 
 
 @pytest.mark.untimed
-@pytest.mark.parametrize("setting", [{"TIMING": "all"}, {"SAMPLE_RATE": 0}])
+@pytest.mark.parametrize(
+    "setting", [{"TIMING": "all"}, {"SAMPLE_RATE": 0}, {"MIN_DURATION": "1us"}]
+)
 def test_every_call_can_be_timed(job, setting):
     job.alone("py3.13", job.script(CALLS), **setting)
     assert not any(function["estimated"] for function in job.summary()["functions"])

@@ -186,6 +186,7 @@ def test_beside_the_profiler_and_the_compiler(job, torch):
                 with torch.profiler.record_function("a step"):
                     model(torch.ones(4)).sum().backward()
                     optimizer.step()
+            __import__("time").sleep(0.2)  # for gloo's thread to report the last one
         counts = {event.key: event.count for event in profiler.key_averages()}
         print(len(graphs), counts["a step"], counts["gloo:all_reduce"])
         dist.destroy_process_group()

@@ -42,10 +42,13 @@
         const sections = EVIDENCE[finding.kind] ?? OF_WAITS;
         const links = sections.map((section) => Object.assign(element("a", "", SECTIONS[section]),
                                                               {href : `#${section}`}));
-        const card = element("div", "finding", figure(finding.saving_s === null ? "memory" : `~${seconds(finding.saving_s)}`, "at stake"),
-                             element("div", "", element("p", "", finding.evidence),
-...finding.lines.map((line) => element("pre", "", line)),
-                                     element("p", "advice", finding.advice, ...links)));
+        const card =
+            element("div", "finding",
+                    figure(finding.saving_s === null ? "memory" : `~${seconds(finding.saving_s)}`,
+                           "at stake"),
+                    element("div", "", element("p", "", finding.evidence),
+                            ...finding.lines.map((line) => element("pre", "", line)),
+                            element("p", "advice", finding.advice, ...links)));
         card.tabIndex = 0;
         card.onclick = (event) => {
             event.preventDefault();
@@ -88,8 +91,9 @@
     if (!data.findings.length)
         find("#findings")
             .append(plainCard("finding calm", `No findings. ${data.verdict_text.trim()}`));
-    for (const table of [ data.training_text, data.gpu_text, data.hot_lines_text ].filter(Boolean))
-        find("#findings").append(element("div", "finding calm", element("pre", "", table.slice(1))));
+    for (const table of [data.training_text, data.gpu_text, data.hot_lines_text].filter(Boolean))
+        find("#findings")
+            .append(element("div", "finding calm", element("pre", "", table.slice(1))));
     find("#notes").textContent = printable(data.notes.trim());
 
     addEventListener("resize", drawAll);

@@ -8,12 +8,14 @@
     if (!data.memory_curves)
         return;
     const canvas = find("#memory canvas"), peakOf = (curve) => largest(curve.resident_bytes);
-    const curves = data.memory_curves.filter((curve) => curve.at_s.length).sort((a, b) => peakOf(a) - peakOf(b));
+    const curves = data.memory_curves.filter((curve) => curve.at_s.length)
+                       .sort((a, b) => peakOf(a) - peakOf(b));
     const most = largest(curves.map(peakOf)), end = largest(curves.flatMap((curve) => curve.at_s));
 
     views.push(() => {
         const pen = penFor(canvas, HEIGHT), right = pen.width - 72;
-        const xOf = (s) => LEFT + s / end * (right - LEFT), yOf = (size) => BOTTOM - size / most * (BOTTOM - 10);
+        const xOf = (s) => LEFT + s / end * (right - LEFT),
+              yOf = (size) => BOTTOM - size / most * (BOTTOM - 10);
         for (const part of [0, 0.5, 1]) {
             box(pen, LEFT, yOf(part * most), right - LEFT, 1, RULE);
             write(pen, bytes(part * most), LEFT - 8, yOf(part * most), SOFT, "right");

@@ -34,12 +34,13 @@ const timeline = (() => {
     const rowsByRank = new Map(rows.filter((row) => row.first).map((row) => [row.rank, row]));
     const rowOf = (rank, thread) => rowsByThread.get(`${rank} ${thread}`) ?? rowsByRank.get(rank);
     const launches = data.shown.flatMap((rank) => rank.launches ?? []);
-    const arrows = [...data.arrows, ...launches ].map(([ from, sender, sent, to, receiver, flight ]) => ({
-                                       from : rowOf(from, sender),
-                                       to : rowOf(to, receiver),
-                                       sent,
-                                       received : sent + flight
-                                   }));
+    const arrows =
+        [...data.arrows, ...launches ].map(([ from, sender, sent, to, receiver, flight ]) => ({
+                                               from : rowOf(from, sender),
+                                               to : rowOf(to, receiver),
+                                               sent,
+                                               received : sent + flight
+                                           }));
     const mainPath = (block) => block.share > 0.5 ? block.mpi : block.code;
     const innermost = (block) => block.share > 0.5 ? block.mpi : block.stack;
 
@@ -148,8 +149,10 @@ const timeline = (() => {
             box(pen, end[0] - 2, end[1] - 2, 4, 4, INK);
         }
         pen.globalAlpha = 1;
-        return stride > 1 &&
-               `Of ${count(visible.length)} ${launches.length ? "arrows" : "messages"} in view, 1 in ${stride} is drawn: zoom in.`;
+        return stride > 1 && `Of ${count(visible.length)} ${
+                                 launches.length
+                                     ? "arrows"
+                                     : "messages"} in view, 1 in ${stride} is drawn: zoom in.`;
     }
 
     // Where it changes rank at nearly every pixel, the links between ranks would hide the rows.
