@@ -13,8 +13,8 @@ pytest=(build/env/py3.11/bin/python -m pytest)
 
 # Tests that check planted times get the machine to themselves.
 status=0
-"${pytest[@]}" -m untimed -n 2 --dist loadfile | tee build/test/results || status=1
-"${pytest[@]}" -m "not untimed" | tee -a build/test/results || status=1
+"${pytest[@]}" -m "untimed and not long" -n 2 --dist loadfile | tee build/test/results || status=1
+"${pytest[@]}" -m "not untimed and not long" | tee -a build/test/results || status=1
 awk '/^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/ { p += $1; f += $3; s += $5 }
      END { printf "%d passed, %d failed, %d skipped\n", p, f, s }' build/test/results
 exit $status

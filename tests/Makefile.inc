@@ -14,6 +14,10 @@ check-mpi4py: all
 	$(srcdir)/scripts/environments.sh
 	$(srcdir)/build/env/py3.11/bin/python $(srcdir)/tests/mpi4py_suite.py .libs/libmpyprof.so
 
+.PHONY: check-long
+check-long:
+	$(srcdir)/scripts/test.sh -m long
+
 .PHONY: check-cpython
 check-cpython: all
 	$(srcdir)/scripts/environments.sh cpython-tests

@@ -258,7 +258,12 @@ class Job:
         return self.run(*self.preload(**settings), python(interpreter), *arguments, status=status)
 
     def summary(self, *options, trace="trace.h5"):
-        return Summary(json.loads(self.run("mpyprof-summary", "--json", *options, trace).stdout))
+        """Without the finding that a busy host gives to any test in its virtual machines."""
+        summary = Summary(json.loads(self.run("mpyprof-summary", "--json", *options, trace).stdout))
+        summary["findings"] = [
+            f for f in summary["findings"] if "other virtual machines" not in f["evidence"]
+        ]
+        return summary
 
     def text(self, *options, trace="trace.h5"):
         return self.run("mpyprof-summary", *options, trace).stdout

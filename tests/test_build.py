@@ -47,6 +47,7 @@ def test_configure_names_the_missing_package(job, option, package):
     assert package in job.run(TOP / "configure", option, status=1).stderr
 
 
+@pytest.mark.long
 def test_distcheck(job):
     flags = "DISTCHECK_CONFIGURE_FLAGS=MPICC=mpicc.mpich CFLAGS=-O0"
     result = job.run("make", "-C", BUILD, f"-j{os.cpu_count()}", "distcheck", flags, timeout=600)
@@ -93,6 +94,7 @@ def test_smallest_build_from_the_tarball_works_when_moved(job):
     assert unwrapped["efficiency"]["load_balance"] is unwrapped["per_rank"][0]["mpi_s"] is None
 
 
+@pytest.mark.long
 def test_quickstart_in_a_fresh_clone(job):
     job.run("git", "clone", "-q", f"file://{git_origin(job)}", "clone")
     done = job.run("clone/scripts/quickstart.sh", timeout=900, env={"CFLAGS": "-O0"})
@@ -117,6 +119,7 @@ def test_help_version_and_manual_agree(job, command):
     assert {option for option in options if option not in manual.stdout} == set()
 
 
+@pytest.mark.long
 def test_conda_environment_needs_no_root(job):
     home, prefix = ENV / "build", job.folder / "prefix"
     env = {"PATH": f"{home}/bin:{job.env['PATH']}", "CONDA_PREFIX": str(home), "MPICC": "mpicc"}

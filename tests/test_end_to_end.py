@@ -1,5 +1,7 @@
 """The two commands of the README, on programs whose answers are known."""
 
+import re
+
 import pytest
 from harness import LIBRARY, PROGRAMS, STACKS, TOP, compiled, said
 from trace_reader import facts, matched_messages, table
@@ -81,4 +83,8 @@ def test_library_needs_libc_alone_and_exports_only_what_it_wraps(job):
     exported = job.run("nm", "-Dj", "--defined-only", LIBRARY).stdout.split()
     assert {"MPI_Send", "mpyprof_push"} <= set(exported)
     others = {name for name in exported if not name.lower().startswith(("mpi_", "mpyprof_"))}
-    assert others == {"setns", "unshare"}
+    on_files = re.findall(
+        r"^[A-Z_]+\((\w+),", (TOP / "sources/files/functions.def").read_text(), re.M
+    )
+    for_gpus = {"getenv", "InitializeInjection", "InitializeInjectionNvtx2", "ncclProfiler_v4"}
+    assert others - {"__etext"} == {"setns", "unshare", *on_files, *for_gpus}

@@ -169,6 +169,12 @@ bool find_machine_faults(struct findings *findings, const struct evidence *evide
     if (finding.kind == FINDING_TOO_MANY_THREADS) {
         finding.saving_s = profile->facts.runtime_s -
                            runtime_with_fewer_threads_s(profile, &run, &finding.machine);
+        /* The BLAS is faster than the model assumes, so what its spinning costs cannot be told. */
+        if (finding.machine.threads_are_blas && !findings_would_show(profile, finding.saving_s)) {
+            finding.saving_s = NAN;
+            findings_propose(findings, finding, run.worst->all_descheduled_s);
+            return true;
+        }
         explain_by_spinning(findings, &finding);
     }
     findings_propose(findings, finding, finding.saving_s);

@@ -158,11 +158,43 @@ static intptr_t map_directly(PARAMETERS)
     return syscall(SYS_mmap, ARGUMENTS);
 }
 
-/* From glibc 2.33 on, __xstat and its like are there only for old programs, under a version. */
+static intptr_t stat_directly(intptr_t path, intptr_t status)
+{
+    return syscall(SYS_newfstatat, AT_FDCWD, path, status, 0);
+}
+
+static intptr_t lstat_directly(intptr_t path, intptr_t status)
+{
+    return syscall(SYS_newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
+}
+
+static intptr_t fstat_directly(PARAMETERS)
+{
+    return syscall(SYS_fstat, ARGUMENTS);
+}
+
+static intptr_t fstatat_directly(PARAMETERS)
+{
+    return syscall(SYS_newfstatat, ARGUMENTS);
+}
+
+/*
+ * Before glibc 2.33, libc.so lacks stat and its like, which this library itself calls. From then
+ * on,
+ * __xstat and its like are there only for old programs, under a version.
+ */
 static void *look_up_next(const char *name)
 {
-    void *found = dlsym(RTLD_NEXT, name) ?: dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5") ?: dlvsym(RTLD_NEXT, name, "GLIBC_2.4") ?: dlvsym(RTLD_NEXT, name, "GLIBC_2.17");
-    return found;
+    static const char *const versions[] = {"GLIBC_2.2.5", "GLIBC_2.4", "GLIBC_2.17"};
+    void *found = dlsym(RTLD_NEXT, name);
+    for (size_t i = 0; i < COUNT_OF(versions) && !found; i++)
+        found = dlvsym(RTLD_NEXT, name, versions[i]);
+    return found                                                      ? found
+           : text_starts_with(name, "fstatat")                        ? (void *)fstatat_directly
+           : text_starts_with(name, "fstat")                          ? (void *)fstat_directly
+           : text_starts_with(name, "lstat")                          ? (void *)lstat_directly
+           : strcmp(name, "stat") == 0 || strcmp(name, "stat64") == 0 ? (void *)stat_directly
+                                                                      : NULL;
 }
 
 function __open, __read, __write, __close; /* NOLINT: libc's other names for them */

@@ -198,9 +198,10 @@ for step in range(20):
         request = world.Irecv(small, 1 - rank)
         while not request.Test(): time.sleep(0.03)
 """
-    (finding,) = [f for f in run(job, body)["findings"] if f["kind"] == "slow_polling"]
+    summary = run(job, body)
+    (finding,) = of_kind(summary, "slow_polling")
     assert "time.sleep(0.03)" in finding["user_line"]["source"]
-    assert finding["saving_s"] == pytest.approx(20 * 0.028, rel=0.15)
+    assert finding["saving_s"] == pytest.approx(summary["wall_s"] - 20 * late_s, abs=0.08)
 
 
 @pytest.mark.parametrize(

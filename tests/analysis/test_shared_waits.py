@@ -57,6 +57,7 @@ def test_clocks_that_disagree(tangle, error_ns):
     assert bool(matching["clock_corrections"]) == bool(error_ns)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("argument", "settings"),
     [

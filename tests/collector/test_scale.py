@@ -28,6 +28,7 @@ def busiest_in_finalize(job, ranks):
     return [max(column) for column in zip(*counts)]
 
 
+@pytest.mark.long
 def test_finalize_grows_with_the_logarithm_up_to_128_ranks(job):
     counted = [busiest_in_finalize(job, ranks) for ranks in (4, 16, 128)]
     # Above 64 ranks MPICH sends somewhat fewer messages, and larger ones.
@@ -35,6 +36,7 @@ def test_finalize_grows_with_the_logarithm_up_to_128_ranks(job):
         assert 0 < at_4 < at_16 < at_128 < at_16 + math.log(128 / 16, 4) * (at_16 - at_4) + slack
 
 
+@pytest.mark.long
 def test_python_on_64_ranks(job):
     script = job.script("""
         from mpi4py import MPI
@@ -207,7 +209,7 @@ def test_overhead_is_taken_out_of_tiny_calls_alone(job):
         many()
         long()
     """)
-    job.alone("py3.11", script)
+    job.alone("py3.11", script, TIMING="all")
     measured, net = job.summary(), job.summary("--less-overhead", "--tree")
     (rank,) = table(job.trace, "ranks")
     assert 5_000 < rank["call_cost_ps"] < 500_000

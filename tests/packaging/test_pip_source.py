@@ -21,6 +21,7 @@ def run_module(job, status):
     )
 
 
+@pytest.mark.long
 def test_from_git(job):
     options = "configure=MPICC=mpicc.mpich CFLAGS=-O0 --without-hdf5-mpich"
     install(job, "--config-settings", options, f"git+file://{git_origin(job)}")

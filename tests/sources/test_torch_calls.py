@@ -23,7 +23,7 @@ COLLECTIVES = [
 ]
 
 
-@pytest.fixture(scope="module", params=[NEWEST, OLDEST])
+@pytest.fixture(scope="module", params=[NEWEST, pytest.param(OLDEST, marks=pytest.mark.long)])
 def calls(request, tmp_path_factory):
     job = Job(tmp_path_factory.mktemp("calls"))
     return job, job.run(*torchrun(job, 3, PROGRAMS / PROGRAM, torch=request.param))

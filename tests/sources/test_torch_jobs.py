@@ -169,7 +169,7 @@ def test_two_nodes_with_different_clocks(job):
     assert finding["rank"] == 1 and finding["wait_s"] == pytest.approx(1, rel=0.1)
 
 
-@pytest.mark.parametrize("torch", [NEWEST, OLDEST])
+@pytest.mark.parametrize("torch", [pytest.param(NEWEST, marks=pytest.mark.long), OLDEST])
 def test_beside_the_profiler_and_the_compiler(job, torch):
     script = job.script("""
         import torch, torch.distributed as dist

@@ -14,7 +14,9 @@ def train(job, fault, ranks=2, **options):
     return job.run(*torchrun(job, ranks, PROGRAMS / PROGRAM, fault, **options))
 
 
-@pytest.fixture(scope="module", params=[(2, NEWEST), (4, OLDEST)], ids=str)
+@pytest.fixture(
+    scope="module", params=[(2, NEWEST), pytest.param((4, OLDEST), marks=pytest.mark.long)], ids=str
+)
 def straggling(request, tmp_path_factory):
     job = Job(tmp_path_factory.mktemp("straggling"))
     ranks, torch = request.param
@@ -115,6 +117,7 @@ def test_one_slow_step_in_many(job):
     assert finding["user_line"]["line"] == line_of(PROGRAM, "in save_checkpoint")
 
 
+@pytest.mark.long
 def test_communication_that_is_not_hidden(job):
     train(job, "exposed")
     summary = job.summary()
@@ -124,6 +127,7 @@ def test_communication_that_is_not_hidden(job):
     assert finding["saving_s"] <= steps["steps"] * max(steps["backward_s"])
 
 
+@pytest.mark.long
 def test_the_tutorial(job):
     page = (TOP / "docs/pytorch.md").read_text()
     (job.folder / "examples").symlink_to(TOP / "examples")

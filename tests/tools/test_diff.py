@@ -40,6 +40,7 @@ def diff(job, *arguments):
 
 def verdicts(comparison):
     found = {f["name"]: f["max_s"]["verdict"] for f in comparison["functions"]}
+    found.pop("<module>", None)  # imports take as long as the disk likes
     return {name: verdict for name, verdict in found.items() if verdict in ("grew", "shrank")}
 
 

@@ -1,12 +1,13 @@
 // Where ranks wait and because of what; who sends to whom, and how much at a time.
 (() => {
     const ROWS = 8;
-    if (data.waits_sample)
-        remark("waits", "These are estimated from a part of the trace; --waits reads all.");
+    const part =
+        data.waits_sample && "Waits are estimated from a part of the trace; --waits reads all.";
+    remark("waits", part);
     const waits = [...data.waits ].sort((a, b) => b.total_s - a.total_s).slice(0, ROWS);
     const causes = data.causes.slice(0, ROWS);
     if (!waits.length)
-        return remark("waits", "No rank was seen to wait for another.");
+        return remark("waits", "No rank was seen to wait for another.", part);
     find("#waits .columns")
         .append(table(
                     [

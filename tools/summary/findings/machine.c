@@ -1,6 +1,7 @@
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 static const char *plural(int64_t count)
 {
@@ -21,8 +22,11 @@ static void add_place(struct finding_text *text, const struct machine_fault *fau
 
 static void advise(struct finding_text *text, const struct finding *finding, const char *cure)
 {
-    TEXT_SET(text->advice, "%s would save about %s.", cure,
-             wording_seconds(finding->saving_s).text);
+    if (isnan(finding->saving_s))
+        TEXT_SET(text->advice, "%s may help, by how much is not known.", cure);
+    else
+        TEXT_SET(text->advice, "%s would save about %s.", cure,
+                 wording_seconds(finding->saving_s).text);
 }
 
 void word_too_many_threads(struct finding_text *text, const struct finding *finding)
