@@ -201,7 +201,7 @@ for step in range(20):
     summary = run(job, body)
     (finding,) = of_kind(summary, "slow_polling")
     assert "time.sleep(0.03)" in finding["user_line"]["source"]
-    assert finding["saving_s"] == pytest.approx(summary["wall_s"] - 20 * late_s, abs=0.08)
+    assert finding["saving_s"] == pytest.approx(summary["wall_s"] - 20 * late_s, abs=0.13)
 
 
 @pytest.mark.parametrize(

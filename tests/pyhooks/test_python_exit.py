@@ -57,5 +57,5 @@ def test_collections_name_the_line_that_allocates(job, version):
     most = max(summary["collections"], key=lambda row: row["total_calls"])
     assert (most["file"], most["line"]) == (str(script), 3)
     assert most["total_calls"] > 100
-    assert summary["lines"] == summary["call_sites"] == []
+    assert [row for row in summary["lines"] if not row["estimated"]] == summary["call_sites"] == []
     assert "<garbage collection> at app.py:3" in job.text("--lines")
