@@ -20,10 +20,8 @@ bool counting_needs_no_returns(py_object *code);
 /* How many of the track's counted calls go on, seen from `frame`. Needs no GIL. */
 uint32_t counting_live(const struct track *track, void *frame);
 
-/* The same if that frame is a counted call's or the innermost timed call's; else COUNTING_UNSURE.
- */
-#define COUNTING_UNSURE UINT32_MAX
-ALWAYS_INLINE uint32_t counting_live_at_once(struct track *track, void *frame)
+/* The same, at once if that frame is a counted call's or the innermost timed call's. */
+ALWAYS_INLINE uint32_t counting_live_quickly(struct track *track, void *frame)
 {
     if (UNLIKELY(!frame))
         return 0;
@@ -36,22 +34,26 @@ ALWAYS_INLINE uint32_t counting_live_at_once(struct track *track, void *frame)
     bool is_timed = track->top->key == (uintptr_t)frame ||
                     (track->top->key == code &&
                      !code_names_counts((uint32_t)code_names_peek((py_object *)code)));
-    return is_timed || !track->counted_depth ? 0 : COUNTING_UNSURE;
+    return is_timed || !track->counted_depth ? 0 : counting_live(track, frame);
 }
 
-ALWAYS_INLINE uint32_t counting_live_quickly(struct track *track, void *frame)
+/* `key` is the code's COUNTED_KEY. False, with nothing done, off the usual path. */
+ALWAYS_INLINE bool counting_try_enter(struct track *track, py_object *code, uint32_t key,
+                                      void *frame, void *caller)
 {
-    uint32_t live = counting_live_at_once(track, frame);
-    return LIKELY(live != COUNTING_UNSURE) ? live : counting_live(track, frame);
-}
-
-/* `live` may be COUNTING_UNSURE. */
-ALWAYS_INLINE bool counting_try_enter(struct track *track, uint32_t live, py_object *code,
-                                      uint32_t key, void *frame)
-{
-    return LIKELY(live != COUNTING_UNSURE) &&
-           counted_calls_try_enter(track, live, key,
-                                   counted_calls_id((uintptr_t)frame, (uintptr_t)code));
+    uint64_t id = counted_calls_id((uintptr_t)frame, (uintptr_t)code);
+    uint32_t from =
+        LIKELY(caller)
+            ? (uint32_t)counted_calls_id((uintptr_t)caller,
+                                         CPYTHON_FIELD(uintptr_t, caller, py.layout.frame_code))
+            : 0;
+    if (counted_calls_try_again(track, id, from))
+        return true;
+    uint32_t live = counting_live_quickly(track, caller);
+    if (UNLIKELY(!counted_calls_try_enter(track, live, key, id)))
+        return false;
+    track->counted[live].caller = from;
+    return true;
 }
 
 /* Before a timed call from `caller`: forgets counted calls, if all have ended and none was long. */

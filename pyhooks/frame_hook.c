@@ -138,8 +138,7 @@ static __attribute__((noinline)) py_object *evaluate_counted(void *thread, void 
                                                              int throwing, py_object *code,
                                                              uint32_t key, struct track *track)
 {
-    uint32_t live = counting_live_quickly(track, frames_current(thread));
-    return LIKELY(counting_try_enter(track, live, code, key, frame))
+    return LIKELY(counting_try_enter(track, code, key, frame, frames_current(thread)))
                ? next_evaluator(thread, frame, throwing)
                : evaluate_slowly(thread, frame, throwing, code);
 }

@@ -91,8 +91,7 @@ static __attribute__((noinline)) py_object *
 enter_counted(struct track *track, py_object *const *arguments, enum event event, uint32_t key)
 {
     void *frame = frames_current(py.PyThreadState_Get());
-    uint32_t live = counting_live_quickly(track, frames_previous(frame));
-    return LIKELY(counting_try_enter(track, live, arguments[0], key, frame))
+    return LIKELY(counting_try_enter(track, arguments[0], key, frame, frames_previous(frame)))
                ? py.none
                : report_slowly(arguments, event);
 }

@@ -52,9 +52,22 @@ ALWAYS_INLINE void counted_calls_push(struct track *track, uint32_t live, uint32
     ((struct spool_node *)spool_at(node))->calls++;
     call->id = id;
     call->node = node;
+    call->caller = 0;
     call->first_seen_ticks = 0;
     track->counted_depth = live + 1;
     *counted_calls_hint(track, id) = (uint8_t)live;
+}
+
+/* For a loop that makes the latest call again, from the same frame. */
+ALWAYS_INLINE bool counted_calls_try_again(struct track *track, uint64_t id, uint32_t caller)
+{
+    if (track->counted_depth <= track->counted_seen)
+        return false;
+    const struct counted_call *call = &track->counted[track->counted_depth - 1];
+    if (call->id != id || call->caller != caller || !caller)
+        return false;
+    ((struct spool_node *)spool_at(call->node))->calls++;
+    return true;
 }
 
 /* `key` is the function's COUNTED_KEY. False, with nothing done, off the usual path. */

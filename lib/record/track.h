@@ -23,6 +23,7 @@ struct line_frame {
 struct counted_call {
     uint64_t id;
     uint32_t node;
+    uint32_t caller; /* a part of the id of the frame that made it, or 0 */
     int64_t first_seen_ticks, last_seen_ticks; /* by the sampler; the first is 0 until then */
 };
 
