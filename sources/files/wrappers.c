@@ -70,7 +70,7 @@ ALWAYS_INLINE void add(struct access access)
 }
 
 /* Another thread may get a closed descriptor's number at once, so it is forgotten on both sides. */
-ALWAYS_INLINE intptr_t on_descriptor(const struct call *call, enum access_kind kind, int descriptor)
+static intptr_t on_descriptor(const struct call *call, enum access_kind kind, int descriptor)
 {
     bool is_anonymous = kind == ACCESS_MAP && (call->arguments[3] & MAP_ANONYMOUS),
          is_unused = kind == ACCESS_CLOSE && !file_names_peek(descriptor);
