@@ -95,11 +95,8 @@ static bool add_rank(struct summing *summing, size_t position)
     summing->use->ranks += summing->profile->ranks.items[position].state != RANK_MISSING;
     if (!trace_rank_rows(trace, TABLE_FILES, rank))
         return true;
-    if (!trace_read_rank(trace, TABLE_FILES, rank, rows) ||
-        !trace_read_nodes(trace, rank, &summing->nodes) ||
-        !trace_check_range(trace, TABLE_FILES, rows, FILES_node, -1,
-                           (int64_t)summing->nodes.count) ||
-        !trace_check_range(trace, TABLE_FILES, rows, FILES_site, -1, trace->rows[TABLE_FUNCTIONS]))
+    if (!trace_read_with_nodes(trace, TABLE_FILES, FILES_node, FILES_site, rank, rows,
+                               &summing->nodes))
         return false;
     bool well = true;
     summing->touched.count = 0;

@@ -67,12 +67,8 @@ static bool add_rank(struct summing *summing, size_t position)
     summing->use->ranks += summing->profile->ranks.items[position].state != RANK_MISSING;
     if (!trace_rank_rows(trace, TABLE_MEMORY_LINES, rank))
         return true;
-    if (!trace_read_rank(trace, TABLE_MEMORY_LINES, rank, rows) ||
-        !trace_read_nodes(trace, rank, &summing->nodes) ||
-        !trace_check_range(trace, TABLE_MEMORY_LINES, rows, MEMORY_LINES_node, -1,
-                           (int64_t)summing->nodes.count) ||
-        !trace_check_range(trace, TABLE_MEMORY_LINES, rows, MEMORY_LINES_site, -1,
-                           trace->rows[TABLE_FUNCTIONS]))
+    if (!trace_read_with_nodes(trace, TABLE_MEMORY_LINES, MEMORY_LINES_node, MEMORY_LINES_site,
+                               rank, rows, &summing->nodes))
         return false;
     bool well = true;
     for (size_t i = 0; i < rows->count && well; i++)

@@ -298,6 +298,14 @@ bool trace_read_nodes(struct trace *trace, int64_t rank, struct rows *nodes)
     return true;
 }
 
+bool trace_read_with_nodes(struct trace *trace, enum table_id table, int node_column,
+                           int site_column, int64_t rank, struct rows *rows, struct rows *nodes)
+{
+    return trace_read_rank(trace, table, rank, rows) && trace_read_nodes(trace, rank, nodes) &&
+           trace_check_range(trace, table, rows, node_column, -1, (int64_t)nodes->count) &&
+           trace_check_range(trace, table, rows, site_column, -1, trace->rows[TABLE_FUNCTIONS]);
+}
+
 bool rows_make(struct trace *trace, enum table_id table, size_t capacity, struct rows *rows)
 {
     rows_free(rows);

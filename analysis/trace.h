@@ -31,6 +31,9 @@ bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t
 bool trace_read_rank(struct trace *trace, enum table_id table, int64_t rank, struct rows *rows);
 /* Also checks that their functions, sites and parents exist. */
 bool trace_read_nodes(struct trace *trace, int64_t rank, struct rows *nodes);
+/* Reads a rank's rows of a table that has a column of nodes and one of sites, and its nodes. */
+bool trace_read_with_nodes(struct trace *trace, enum table_id table, int node_column,
+                           int site_column, int64_t rank, struct rows *rows, struct rows *nodes);
 int64_t trace_rank_rows(const struct trace *trace, enum table_id table, int64_t rank);
 /* Of a row of the rank's communicators: equal on all its members and no others, or 0 if unknown. */
 uint64_t trace_communicator_id(const struct rows *communicators, size_t row, int64_t rank);
