@@ -60,13 +60,13 @@ void counting_consider(const struct track *track, py_object *code, const struct 
         code_names_add(code, CODE_COUNTED);
 }
 
-void counting_enter(struct track *track, py_object *code, uint32_t info, void *frame)
+void counting_enter(struct track *track, py_object *code, uint32_t function, void *frame)
 {
     struct place place = {0};
     frames_innermost(&place);
     frame = frame ? frame : place.frame;
     void *caller = frame && frame == place.frame ? frames_previous(frame) : place.frame;
-    counted_calls_enter(track, counting_live(track, caller), COUNTED_KEY(info),
+    counted_calls_enter(track, counting_live(track, caller), COUNTED_KEY(function),
                         counted_calls_id((uintptr_t)frame, (uintptr_t)code));
 }
 

@@ -11,7 +11,7 @@ void counting_start(void);
 /* These need the GIL. A timed call of `code` has just ended on `node`. */
 void counting_consider(const struct track *track, py_object *code, const struct spool_node *node);
 /* Off the hot path. `frame` is the call's own, or NULL for the innermost. */
-void counting_enter(struct track *track, py_object *code, uint32_t info, void *frame);
+void counting_enter(struct track *track, py_object *code, uint32_t function, void *frame);
 /* False for a call that began while the function was still timed. */
 bool counting_owns(const struct track *track, py_object *code, void *frame);
 /* Whether no thread has such a call left, so that its returns need not be heard of. */
