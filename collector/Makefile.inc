@@ -1,7 +1,7 @@
-collector_sources = %D%/collector.c %D%/counted_times.c \
+collector_sources = %D%/collector.c %D%/counted_times.c %D%/deflate.c %D%/huffman.c \
 	%D%/device_sweep.c %D%/device_totals.c %D%/line_table.c %D%/names.c \
 	%D%/process.c %D%/rank.c %D%/rank_tables.c %D%/resource_tables.c %D%/samples.c \
-	%D%/spill.c %D%/spool_inputs.c \
+	%D%/spill.c %D%/spool_inputs.c %D%/table.c \
 	%D%/table_writer.c %D%/timeline_tables.c %D%/total_tables.c %D%/trace_name.c %D%/trace_space.c \
 	%D%/track_records.c $(trace_format_sources)
 libreaders_la_SOURCES += $(collector_sources) %D%/clock_fit.c %D%/run.c

@@ -93,6 +93,17 @@ ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int c
         table->flush(table);
 }
 
+/* Rows of a long table of numbers. They are added a column at a time, which is much quicker. */
+enum { TABLE_BATCH_ROWS = 504, TABLE_BATCH_COLUMNS = TIMELINE_COLUMN_COUNT };
+
+struct table_batch {
+    size_t rows;
+    int64_t numbers[TABLE_BATCH_COLUMNS][TABLE_BATCH_ROWS];
+};
+
+/* Empties the batch. */
+void table_add_batch(struct table *table, struct table_batch *batch);
+
 /* TABLE_ADD(table, NODES, [NODES_calls] = {3}, ...); the columns left out are 0 or empty. */
 #define TABLE_ADD(table, T, ...) \
     table_add(table, (const union cell[T##_COLUMN_COUNT]){__VA_ARGS__}, T##_COLUMN_COUNT, \

@@ -1,5 +1,7 @@
 #include "collector/table_writer.h"
 
+#include "collector/deflate.h"
+
 enum {
     /* A compressed parallel write takes several collective steps: too many for a small table. */
     SMALLEST_COMPRESSED_BYTES = 256 << 10,
@@ -109,7 +111,7 @@ void table_writer_open(struct table_writer *writer, struct table *table,
     const struct table_schema *schema = table->schema;
     size_t bytes = row_bytes(plan, schema);
     /* Multiples of 8 rows keep every column of the slab aligned. */
-    size_t chunk_rows = TABLE_WRITER_CHUNK_BYTES / bytes / 8 * 8;
+    size_t chunk_rows = deflate_chunk_rows(TABLE_WRITER_CHUNK_BYTES / bytes / 8 * 8);
     bool compress = is_compressed(plan, schema, output);
     *writer = (struct table_writer){
         .table = table,

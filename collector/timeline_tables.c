@@ -7,10 +7,18 @@
 
 /* Envelopes that recur within this many share a row; the rest would need memory without bound. */
 enum { ENVELOPE_SLOTS = 1 << 13, ENVELOPE_WAYS = 2 };
+enum { CALL_BITS = 8, MOST_REPEATS = 4 };
+enum { ROUNDING_NS = 2 }; /* a duration is the difference of two rounded times */
 
 struct known_envelope {
     struct spool_record record; /* with its correlation id cleared */
     int64_t row;
+};
+
+/* A call path with the operations that it repeats, and what the tables got for those last time. */
+struct known_call {
+    uint64_t key, generation;
+    int64_t node, operations, envelopes[MOST_REPEATS];
 };
 
 struct walk {
@@ -19,12 +27,15 @@ struct walk {
     struct table *tables;
     int64_t first_node, envelopes;
     struct thread_rows rows;
-    bool wants_operations, of_sampler, of_nccl;
+    bool wants_events, wants_operations, of_sampler, of_nccl;
     struct device_sweep *sweep;         /* of a main track that has devices */
     ARRAY(struct spool_record) pending; /* operations whose call has yet to come */
     struct known_envelope known[ENVELOPE_SLOTS][ENVELOPE_WAYS];
     struct known_envelope recent[SPOOL_REPEAT_SLOTS]; /* a row is -1 until it has been looked up */
+    struct known_call calls[1 << CALL_BITS];
+    uint64_t generation; /* of `recent` */
     struct track_records reader;
+    struct table_batch events, operations;
 };
 
 static int64_t envelope_row(struct walk *walk, struct spool_record record)
@@ -62,8 +73,12 @@ static int64_t envelope_row(struct walk *walk, struct spool_record record)
 
 ALWAYS_INLINE void add_operation_row(struct walk *walk, int64_t envelope, uint32_t correlation)
 {
-    TABLE_ADD(&walk->tables[TABLE_OPERATIONS],
-              OPERATIONS, [OPERATIONS_envelope] = {envelope}, [OPERATIONS_request] = {correlation});
+    struct table_batch *batch = &walk->operations;
+    size_t row = batch->rows;
+    batch->numbers[OPERATIONS_envelope][row] = envelope;
+    batch->numbers[OPERATIONS_request][row] = correlation;
+    if (UNLIKELY((batch->rows = row + 1) == TABLE_BATCH_ROWS))
+        table_add_batch(&walk->tables[TABLE_OPERATIONS], batch);
 }
 
 /* Returns how many the call has: those that are pending, and then those that it repeats. */
@@ -84,16 +99,28 @@ ALWAYS_INLINE size_t add_operations(struct walk *walk, size_t count, uint32_t re
     return count;
 }
 
+ALWAYS_INLINE void set_event(struct table_batch *batch, size_t row, int64_t start_ns,
+                             int64_t end_ns, int64_t node, int64_t calls, int64_t operations)
+{
+    batch->numbers[TIMELINE_start_ns][row] = start_ns;
+    batch->numbers[TIMELINE_duration_ns][row] = end_ns - start_ns;
+    batch->numbers[TIMELINE_node][row] = node;
+    batch->numbers[TIMELINE_calls][row] = calls;
+    batch->numbers[TIMELINE_operations][row] = operations;
+}
+
 ALWAYS_INLINE void add_event_row(struct walk *walk, int32_t node, int64_t start_ticks,
                                  int64_t end_ticks, int64_t calls, size_t operations)
 {
-    int64_t start_ns = rank_time_ns(walk->rank, start_ticks);
-    TABLE_ADD(&walk->tables[TABLE_TIMELINE], TIMELINE, [TIMELINE_start_ns] = {start_ns},
-              [TIMELINE_duration_ns] = {rank_time_ns(walk->rank, end_ticks) - start_ns},
-              [TIMELINE_node] = {walk->first_node + node}, [TIMELINE_calls] = {calls},
-              [TIMELINE_operations] = {(int64_t)operations});
     walk->rows.events++;
     walk->rows.operations += (int64_t)operations;
+    if (!walk->wants_events)
+        return;
+    set_event(&walk->events, walk->events.rows, rank_time_ns(walk->rank, start_ticks),
+              rank_time_ns(walk->rank, end_ticks), walk->first_node + node, calls,
+              (int64_t)operations);
+    if (UNLIKELY(++walk->events.rows == TABLE_BATCH_ROWS))
+        table_add_batch(&walk->tables[TABLE_TIMELINE], &walk->events);
 }
 
 static void add_swept_event(void *context, const struct added_event *event)
@@ -134,33 +161,122 @@ static void add_sample(struct walk *walk, const struct spool_record *record)
                   [SAMPLES_node] = {walk->first_node + node});
 }
 
-ALWAYS_INLINE void add_call(struct walk *walk, const struct spool_record *record, uint8_t kind)
+ALWAYS_INLINE uint64_t key_of(const struct spool_record *call)
 {
-    bool polls = kind == RECORD_POLLS;
+    return (uint64_t)call->call.repeats << 32 | call->call.node;
+}
+
+ALWAYS_INLINE struct known_call *known_call_of(struct walk *walk, uint64_t key)
+{
+    return &walk->calls[key * HASH_MULTIPLIER >> (64 - CALL_BITS)];
+}
+
+static void add_call(struct walk *walk, const struct spool_record *record, uint8_t kind)
+{
+    bool polls = kind == RECORD_POLLS, only_repeats = !walk->pending.count && !walk->sweep;
+    struct thread_rows before = walk->rows;
     add_event(walk, record->call.node, record_start_ticks(record), record->call.end_ticks,
               polls ? record->call.polls : kind == RECORD_CALL, polls ? 0 : record->call.repeats);
+    if (kind != RECORD_CALL || !only_repeats || walk->rows.events == before.events)
+        return;
+    struct known_call *known = known_call_of(walk, key_of(record));
+    *known =
+        (struct known_call){key_of(record), walk->generation,
+                            walk->first_node + process_node_at(walk->process, record->call.node)};
+    for (int shift = 8 * (MOST_REPEATS - 1); shift >= 0; shift -= 8) {
+        const struct known_envelope *repeated = &walk->recent[record->call.repeats >> shift & 0xff];
+        if (repeated->record.head)
+            known->envelopes[known->operations++] = repeated->row;
+    }
+}
+
+/*
+ * Most calls differ from an earlier one only in their times. Takes as many of those as come first
+ * and fit the batches. Sizing needs no rows of them, since only a duration can be of a new size.
+ */
+ALWAYS_INLINE size_t add_known_calls(struct walk *walk, const struct spool_record *records,
+                                     size_t count, bool writes_events, bool writes_operations)
+{
+    struct table_batch *events = &walk->events, *operations = &walk->operations;
+    const struct clock_map clock = walk->rank->clock;
+    const int64_t first_ticks = walk->process->header->first.ticks;
+    const uint64_t generation = walk->generation;
+    const size_t first_event = events->rows, first_operation = operations->rows;
+    size_t done = 0, operation = first_operation;
+    uint64_t longest_head = 0;
+    for (; done < count && (!writes_events || first_event + done < TABLE_BATCH_ROWS - 1) &&
+           (!writes_operations || operation < TABLE_BATCH_ROWS - MOST_REPEATS);
+         done++) {
+        const struct spool_record *record = &records[done];
+        const struct known_call *known = known_call_of(walk, key_of(record));
+        int64_t start_ticks = record_start_ticks(record), end_ticks = record->call.end_ticks;
+        if (UNLIKELY((uint8_t)record->head != RECORD_CALL || known->key != key_of(record) ||
+                     known->generation != generation || start_ticks < first_ticks ||
+                     start_ticks > end_ticks))
+            break;
+        longest_head = record->head > longest_head ? record->head : longest_head;
+        if (writes_events)
+            set_event(events, first_event + done, clock_map_apply(&clock, start_ticks),
+                      clock_map_apply(&clock, end_ticks), known->node, 1, known->operations);
+        if (writes_operations) {
+            memcpy(&operations->numbers[OPERATIONS_envelope][operation], known->envelopes,
+                   sizeof known->envelopes);
+            memset(&operations->numbers[OPERATIONS_request][operation], 0, sizeof known->envelopes);
+        }
+        operation += (size_t)known->operations;
+    }
+    events->rows += writes_events ? done : 0;
+    operations->rows = writes_operations ? operation : first_operation;
+    walk->rows.events += (int64_t)done;
+    walk->rows.operations += (int64_t)(operation - first_operation);
+    struct table *timeline = &walk->tables[TABLE_TIMELINE];
+    if (!writes_events && !writes_operations && timeline->phase == TABLE_SIZING && done) {
+        timeline->rows += (int64_t)done;
+        walk->tables[TABLE_OPERATIONS].rows += (int64_t)(operation - first_operation);
+        extent_include(&timeline->extents[TIMELINE_duration_ns], 0);
+        extent_include(&timeline->extents[TIMELINE_duration_ns],
+                       rank_duration_ns(walk->rank, (int64_t)(longest_head >> RECORD_KIND_BITS)) +
+                           ROUNDING_NS);
+    }
+    return done;
+}
+
+static size_t add_any_known_calls(struct walk *walk, const struct spool_record *records,
+                                  size_t count)
+{
+    bool events = walk->tables[TABLE_TIMELINE].phase == TABLE_WRITING;
+    if (walk->tables[TABLE_OPERATIONS].phase == TABLE_WRITING)
+        return events ? add_known_calls(walk, records, count, true, true)
+                      : add_known_calls(walk, records, count, false, true);
+    return events ? add_known_calls(walk, records, count, true, false)
+                  : add_known_calls(walk, records, count, false, false);
 }
 
 static bool add_operation(struct walk *walk, const struct spool_record *record)
 {
     const uint32_t *words = record->operation.words;
-    if (!record->operation.correlation)
+    if (!record->operation.correlation) {
         walk->recent[spool_repeat_slot(record->head, words[0], words[1], words[2])] =
             (struct known_envelope){*record, -1};
+        walk->generation++;
+    }
     return ARRAY_PUSH(walk->pending, *record);
 }
 
 static bool add_records(struct walk *walk, const struct spool_record *records, size_t count)
 {
     bool well = true;
-    for (const struct spool_record *record = records; record < records + count && well; record++) {
-        uint8_t kind = (uint8_t)record->head;
+    for (size_t i = 0; i < count && well; i++) {
+        if ((uint8_t)records[i].head == RECORD_CALL && !walk->pending.count &&
+            (i += add_any_known_calls(walk, records + i, count - i)) == count)
+            break;
+        uint8_t kind = (uint8_t)records[i].head;
         if (walk->of_sampler)
-            add_sample(walk, record);
-        else if (record_is_call(record))
-            add_call(walk, record, kind);
+            add_sample(walk, &records[i]);
+        else if (record_is_call(&records[i]))
+            add_call(walk, &records[i], kind);
         else if (kind && !(kind & RECORD_CALL))
-            well = add_operation(walk, record);
+            well = add_operation(walk, &records[i]);
     }
     return well;
 }
@@ -170,13 +286,13 @@ static bool add_track(struct walk *walk, const struct process_track *track, int 
     struct process *process = walk->process;
     walk->of_sampler = track->data.role == TRACK_SAMPLER;
     walk->of_nccl = strcmp(process_text(process, track->data.name), NCCL_TRACK_NAME) == 0;
-    if (!walk->of_sampler && !walk->wants_operations &&
-        walk->tables[TABLE_TIMELINE].phase == TABLE_IDLE)
+    if (!walk->of_sampler && !walk->wants_operations && !walk->wants_events)
         return true;
     bool well = !process->nccl_members || track != process_main_track(process) ||
                 (walk->sweep = device_sweep_open(process, events_file,
                                                  (struct sweep_observer){walk, add_swept_event}));
     memset(walk->recent, 0, sizeof walk->recent);
+    walk->generation++;
     track_records_start(&walk->reader, process, track, events_file);
     const struct spool_record *records;
     for (size_t count; well && (count = track_records_next(&walk->reader, &records));)
@@ -187,6 +303,8 @@ static bool add_track(struct walk *walk, const struct process_track *track, int 
                   track->end_ticks, !(track->frames[depth].function & FRAME_CONTINUED), 0);
     well &= !walk->sweep || device_sweep_close(walk->sweep, &(int64_t){0});
     walk->sweep = NULL;
+    table_add_batch(&walk->tables[TABLE_TIMELINE], &walk->events);
+    table_add_batch(&walk->tables[TABLE_OPERATIONS], &walk->operations);
     return well && !walk->reader.has_failed;
 }
 
@@ -201,6 +319,7 @@ void rank_rows_of_timeline(const struct rank *rank, struct table *tables)
         walk->rank = rank;
         walk->process = &rank->processes.items[p];
         walk->tables = tables;
+        walk->wants_events = tables[TABLE_TIMELINE].phase != TABLE_IDLE;
         walk->wants_operations = tables[TABLE_OPERATIONS].phase != TABLE_IDLE ||
                                  tables[TABLE_ENVELOPES].phase != TABLE_IDLE;
         SCOPED_FILE events_file = track_records_open_file(walk->process);

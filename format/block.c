@@ -1,10 +1,17 @@
 #include "format/block.h"
 
+#include "common/compiler.h"
 #include "common/file.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's low bytes must come first");
 
 enum third { THIRD_SAME, THIRD_SEEN, THIRD_HALF, THIRD_WHOLE };
+
+/*
+ * Quick calls all get these lengths, though some could be shorter: a word then holds the whole
+ * record, and the processor can guess where the next begins.
+ */
+enum { USUAL_LENGTHS = 2 | 1 << 3 | THIRD_SEEN << 6, USUAL_BYTES = 7 };
 
 struct history {
     uint64_t second[2], third[2]; /* by class */
@@ -28,58 +35,89 @@ static uint8_t *put(uint8_t *cursor, uint64_t word, unsigned bytes)
     return cursor + bytes;
 }
 
+/* Word by word: a wider copy of words that have just been stored would stall on them. */
+static void *word_of(const struct spool_record *record, int index)
+{
+    return (uint64_t *)record + index;
+}
+
+static uint64_t load(const void *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
 void block_pack(struct block *block, const struct spool_record *records)
 {
     struct history last = {0};
     uint8_t *cursor = block->packed;
-    for (int i = 0; i < SPOOL_BUFFER_RECORDS; i++) {
-        uint64_t words[3];
-        memcpy(words, &records[i], sizeof words);
-        bool class = words[0] & RECORD_CALL;
-        uint64_t step = words[1] - last.second[class];
-        unsigned first = length_of(words[0]), second = length_of(step);
-        uint8_t *lengths = cursor;
-        cursor = put(put(cursor + 1, words[0], first + 1), step, second + 1);
-        enum third third = THIRD_SAME;
-        if (words[2] != last.third[class]) {
-            unsigned slot = slot_of(words[2]);
-            third = last.seen[slot] == words[2] ? THIRD_SEEN
-                    : words[2] >> 32            ? THIRD_WHOLE
-                                                : THIRD_HALF;
-            cursor = third == THIRD_SEEN ? put(cursor, slot, 1)
-                                         : put(cursor, words[2], third == THIRD_HALF ? 4 : 8);
-            last.third[class] = last.seen[slot] = words[2];
+    for (const struct spool_record *record = records; record < records + SPOOL_BUFFER_RECORDS;
+         record++) {
+        uint64_t head = record->head, second = load(word_of(record, 1)),
+                 third = load(word_of(record, 2));
+        bool class = head & RECORD_CALL;
+        uint64_t step = second - last.second[class];
+        last.second[class] = second;
+        uint64_t slot = slot_of(third);
+        if (LIKELY(!(head >> 24 | step >> 16) && last.seen[slot] == third)) {
+            cursor = put(cursor, USUAL_LENGTHS | head << 8 | step << 32 | slot << 48, USUAL_BYTES);
+            last.third[class] = third;
+            continue;
         }
-        last.second[class] = words[1];
-        *lengths = (uint8_t)(first | second << 3 | third << 6);
+        uint8_t *place = cursor;
+        unsigned lengths = length_of(head) | length_of(step) << 3;
+        cursor = put(put(cursor + 1, head, length_of(head) + 1), step, length_of(step) + 1);
+        if (third != last.third[class]) {
+            last.third[class] = third;
+            if (last.seen[slot] == third) {
+                lengths |= THIRD_SEEN << 6;
+                *cursor++ = (uint8_t)slot;
+            } else {
+                lengths |= (third >> 32 ? THIRD_WHOLE : THIRD_HALF) << 6;
+                cursor = put(cursor, last.seen[slot] = third, third >> 32 ? 8 : 4);
+            }
+        }
+        *place = (uint8_t)lengths;
     }
     block->header.size_bytes = (uint32_t)(cursor - block->packed);
 }
 
-static uint64_t take(const uint8_t **cursor, unsigned bytes)
+static uint64_t take(const uint8_t **cursor, size_t length)
 {
-    uint64_t word;
-    memcpy(&word, *cursor, sizeof word);
-    *cursor += bytes;
-    return word & UINT64_MAX >> (64 - 8 * bytes);
+    static const uint64_t masks[] = {UINT64_MAX >> 56, UINT64_MAX >> 48, UINT64_MAX >> 40,
+                                     UINT64_MAX >> 32, UINT64_MAX >> 24, UINT64_MAX >> 16,
+                                     UINT64_MAX >> 8,  UINT64_MAX};
+    uint64_t word = load(*cursor) & masks[length];
+    *cursor += length + 1;
+    return word;
 }
 
 bool block_unpack(const struct block *block, struct spool_record *records)
 {
     struct history last = {0};
     const uint8_t *cursor = block->packed;
-    for (int i = 0; i < SPOOL_BUFFER_RECORDS; i++) {
-        unsigned lengths = *cursor++, third = lengths >> 6;
-        uint64_t words[3] = {take(&cursor, (lengths & 7) + 1)};
-        bool class = words[0] & RECORD_CALL;
-        words[1] = last.second[class] += take(&cursor, (lengths >> 3 & 7) + 1);
-        if (third != THIRD_SAME) {
-            uint64_t word = third == THIRD_SEEN ? last.seen[*cursor++]
-                                                : take(&cursor, third == THIRD_HALF ? 4 : 8);
-            last.third[class] = last.seen[slot_of(word)] = word;
+    for (struct spool_record *record = records; record < records + SPOOL_BUFFER_RECORDS; record++) {
+        uint64_t whole = load(cursor);
+        if (LIKELY((uint8_t)whole == USUAL_LENGTHS)) {
+            bool class = (record->head = (uint32_t)whole >> 8) & RECORD_CALL;
+            put(word_of(record, 1), last.second[class] += (uint16_t)(whole >> 32), 0);
+            put(word_of(record, 2), last.third[class] = last.seen[(uint8_t)(whole >> 48)], 0);
+            cursor += USUAL_BYTES;
+            continue;
         }
-        words[2] = last.third[class];
-        memcpy(&records[i], words, sizeof words);
+        size_t lengths = *cursor++, form = lengths >> 6;
+        uint64_t head = record->head = take(&cursor, lengths & 7);
+        bool class = head & RECORD_CALL;
+        put(word_of(record, 1), last.second[class] += take(&cursor, lengths >> 3 & 7), 0);
+        uint64_t third = last.third[class];
+        if (form == THIRD_SEEN) {
+            third = last.seen[*cursor++];
+        } else if (form != THIRD_SAME) {
+            third = take(&cursor, form == THIRD_HALF ? 3 : 7);
+            last.seen[slot_of(third)] = third;
+        }
+        put(word_of(record, 2), last.third[class] = third, 0);
     }
     return cursor == block->packed + block->header.size_bytes;
 }

@@ -81,9 +81,9 @@ static void add_frame(struct python_stack *stack, uintptr_t address, const char 
         layout->minor < 11 ? (uintptr_t)frames_offset(copy, NULL)
                            : CPYTHON_FIELD(uintptr_t, copy, layout->frame_instruction),
         c_address,
-        layout->frame_copy ? CPYTHON_FIELD(int32_t, copy, layout->frame_copy) : 0,
-        owner == PY_FRAME_OWNED_BY_GENERATOR,
-        .address = address};
+        address,
+        .copy = layout->frame_copy ? (uint16_t)CPYTHON_FIELD(int32_t, copy, layout->frame_copy) : 0,
+        .generator = owner == PY_FRAME_OWNED_BY_GENERATOR};
 }
 
 /* Each entry into the evaluator leaves something on the C stack: a C frame, or later a frame. */

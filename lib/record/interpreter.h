@@ -13,11 +13,11 @@ enum resuming {
 struct python_frame {
     uintptr_t code, instruction;
     uintptr_t c_address; /* within the evaluator's frame on the C stack; 0 if that is not known */
-    int32_t copy;        /* which copy of the bytecode it runs */
-    bool generator;
-    bool is_own; /* once named: the program's code, and not a library's */
     uintptr_t address;
     uint32_t place; /* once named: its function and, above that, its line; 0 if it is not to show */
+    uint16_t copy;  /* which copy of the bytecode it runs */
+    bool generator;
+    bool is_own; /* once named: the program's code, and not a library's */
 };
 
 enum { PYTHON_STACK_FRAMES = 768, PYTHON_WINDOW_BYTES = 4096 + 128 };

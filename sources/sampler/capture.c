@@ -128,7 +128,9 @@ bool capture_prepare(void)
 static bool has_capture(struct sampled_thread *thread)
 {
     if (!thread->capture) {
-        void *memory = mmap(NULL, sizeof *thread->capture, PROT_READ | PROT_WRITE,
+        size_t size_bytes =
+            settings_sample_stacks() ? sizeof(struct capture) : offsetof(struct capture, unwound);
+        void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         thread->capture = memory == MAP_FAILED ? NULL : memory;
     }

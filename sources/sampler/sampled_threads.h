@@ -27,7 +27,7 @@ struct capture {
     uint32_t counted_calls;  /* that were running; `call` has the node of the innermost */
     struct python_stack python;
     struct stack_copy native;
-    struct native_stack unwound;
+    struct native_stack unwound; /* mapped only if stacks are sampled */
 };
 
 struct sampled_thread {

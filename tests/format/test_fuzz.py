@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import struct
 
@@ -67,7 +68,7 @@ def test_parsers_under_the_fuzzer_and_sanitizers(kept, job):
             (job.folder / name / str(number)).write_bytes(data)
         count = runs * (20 if name == "settings" else 1)
         result = job.run("./fuzzer", name, "-seed=1", f"-runs={count}", "-timeout=10", timeout=None)
-        assert f"Done {count} runs" in result.stderr
+        assert int(re.search(r"Done (\d+) runs", result.stderr)[1]) >= count
 
 
 def test_one_damaged_rank_does_not_cost_the_others(kept, job):

@@ -6,7 +6,7 @@ from harness import python
 pytestmark = pytest.mark.untimed
 
 SIZES = """
-    import threading
+    import threading, time
     def size():
         with open("/proc/self/status") as status:
             return next(int(line.split()[1]) for line in status if line.startswith("VmSize"))
@@ -15,6 +15,7 @@ SIZES = """
     go = threading.Event()
     threads = [threading.Thread(target=go.wait) for _ in range(100)]
     for thread in threads: thread.start()
+    time.sleep(0.3)  # until the sampler has seen them all
     print(size())
     go.set()
 """

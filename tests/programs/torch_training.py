@@ -2,6 +2,7 @@
 
 import sys
 import time
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -57,8 +58,9 @@ torch.manual_seed(0)
 # Each layer fills a bucket, so the last layer's is sent during the slow part of backward.
 model = Model() if FAULT == "exposed" else DistributedDataParallel(Model(), bucket_cap_mb=0.01)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
-losses = []
+losses, waits_s, ended_s = [], [], time.monotonic()
 for step, batch in enumerate(DataLoader(Samples(), num_workers=int(FAULT == "starved")), 1):
+    waits_s.append(time.monotonic() - ended_s)
     optimizer.zero_grad()
     with torch.profiler.record_function("the loss"):
         loss = model(batch).square().mean()
@@ -70,6 +72,9 @@ for step, batch in enumerate(DataLoader(Samples(), num_workers=int(FAULT == "sta
     losses.append(loss.item().hex())
     if FAULT == "checkpoint" and RANK == 0 and step % 12 == 0:
         save_checkpoint()
+    ended_s = time.monotonic()
+if FAULT == "starved":
+    Path(f"waits.{RANK}").write_text(str(waits_s))
 if RANK == 0:
     print(*losses)
 dist.destroy_process_group()

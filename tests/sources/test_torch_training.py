@@ -1,5 +1,6 @@
 """DDP training with planted times: the straggler, the steps, and the findings about them."""
 
+import json
 import re
 
 import pytest
@@ -98,10 +99,14 @@ def test_a_balanced_job_gets_no_finding_and_the_same_losses(job):
 
 def test_starved_by_the_loader(job):
     train(job, "starved", torch=OLDEST)
+    waits_s = [json.loads(path.read_text()) for path in job.folder.glob("waits.*")]
     summary = job.summary("--per-rank")
     (finding,) = summary["findings"]
     assert (finding["kind"], finding["name"], finding["rank"]) == ("data_loader", "augment", None)
-    assert finding["saving_s"] == pytest.approx((STEPS - 1) * (0.08 - 0.027), rel=0.15)
+    # The worker runs during the rest of the step, so the wait depends on how long that takes.
+    waited_s = max(sum(rank[summary["training"]["warm_up_steps"] :]) for rank in waits_s)
+    assert finding["saving_s"] == pytest.approx(waited_s, rel=0.05)
+    assert finding["saving_s"] < STEPS * (0.08 - 0.025) * 1.1
     assert summary["ranks"] == 2 and summary.calls("augment") == [STEPS, STEPS]
 
 

@@ -40,12 +40,16 @@ static void any_records_survive_packing(void)
 {
     static struct block block;
     static struct spool_record records[SPOOL_BUFFER_RECORDS], unpacked[SPOOL_BUFFER_RECORDS];
-    for (int widest = 0; widest < 2; widest++) {
+    enum { MIXED, WIDEST, QUICK_CALLS, SHAPES };
+    for (int shape = 0; shape < SHAPES; shape++) {
         for (uint64_t i = 0; i < SPOOL_BUFFER_BYTES / sizeof i; i++) {
             uint64_t word =
-                widest ? hash_add(i, 1) : hash_add(i % 50, 2) >> hash_add(i % 70, 3) % 64;
+                shape == WIDEST ? hash_add(i, 1) : hash_add(i % 50, 2) >> hash_add(i % 70, 3) % 64;
             memcpy((char *)records + i * sizeof i, &word, sizeof word);
         }
+        for (uint32_t i = 0; shape == QUICK_CALLS && i < SPOOL_BUFFER_RECORDS; i++)
+            records[i] = (struct spool_record){(uint64_t)i * 15 << RECORD_KIND_BITS | RECORD_CALL,
+                                               .call = {(int64_t)i * i * 7, i / 2 % 300}};
         block_pack(&block, records);
         CHECK(block_unpack(&block, unpacked) &&
               memcmp((void *)records, (void *)unpacked, sizeof records) == 0);
