@@ -11,7 +11,9 @@ enum third { THIRD_SAME, THIRD_SEEN, THIRD_HALF, THIRD_WHOLE };
  * Quick calls all get these lengths, though some could be shorter: a word then holds the whole
  * record, and the processor can guess where the next begins.
  */
-enum { USUAL_LENGTHS = 2 | 1 << 3 | THIRD_SEEN << 6, USUAL_BYTES = 7 };
+enum { QUICK_LENGTHS = 2 | 1 << 3, QUICK_BYTES = 6, QUICK_SEEN = QUICK_LENGTHS | THIRD_SEEN << 6 };
+
+#define QUICK_HEAD UINT64_C(0xffff00) /* its duration */
 
 struct history {
     uint64_t second[2], third[2]; /* by class */
@@ -48,37 +50,52 @@ static uint64_t load(const void *bytes)
     return word;
 }
 
+static uint8_t *pack(uint8_t *cursor, const struct spool_record *record, struct history *last)
+{
+    uint64_t head = record->head, second = load(word_of(record, 1)),
+             third = load(word_of(record, 2));
+    bool class = head & RECORD_CALL;
+    uint64_t step = second - last->second[class];
+    uint8_t *lengths = cursor;
+    cursor = put(put(cursor + 1, head, length_of(head) + 1), step, length_of(step) + 1);
+    enum third form = THIRD_SAME;
+    if (third != last->third[class]) {
+        unsigned slot = slot_of(third);
+        form = last->seen[slot] == third ? THIRD_SEEN : third >> 32 ? THIRD_WHOLE : THIRD_HALF;
+        cursor = form == THIRD_SEEN ? put(cursor, slot, 1)
+                                    : put(cursor, third, form == THIRD_HALF ? 4 : 8);
+        last->third[class] = last->seen[slot] = third;
+    }
+    last->second[class] = second;
+    *lengths = (uint8_t)(length_of(head) | length_of(step) << 3 | form << 6);
+    return cursor;
+}
+
 void block_pack(struct block *block, const struct spool_record *records)
 {
+    const struct spool_record *record = records, *end = records + SPOOL_BUFFER_RECORDS;
     struct history last = {0};
     uint8_t *cursor = block->packed;
-    for (const struct spool_record *record = records; record < records + SPOOL_BUFFER_RECORDS;
-         record++) {
-        uint64_t head = record->head, second = load(word_of(record, 1)),
-                 third = load(word_of(record, 2));
-        bool class = head & RECORD_CALL;
-        uint64_t step = second - last.second[class];
-        last.second[class] = second;
-        uint64_t slot = slot_of(third);
-        if (LIKELY(!(head >> 24 | step >> 16) && last.seen[slot] == third)) {
-            cursor = put(cursor, USUAL_LENGTHS | head << 8 | step << 32 | slot << 48, USUAL_BYTES);
-            last.third[class] = third;
-            continue;
+    while (record < end) {
+        cursor = pack(cursor, record++, &last);
+        uint64_t ticks = last.second[true], third = last.third[true];
+        for (; record < end; record++) {
+            uint64_t head = record->head, step = load(word_of(record, 1)) - ticks,
+                     next = load(word_of(record, 2));
+            if (UNLIKELY(((head ^ RECORD_CALL) & ~QUICK_HEAD) | step >> 16))
+                break;
+            uint64_t whole = QUICK_LENGTHS | head << 8 | step << 32, slot = slot_of(next);
+            if (next == third)
+                cursor = put(cursor, whole, QUICK_BYTES);
+            else if (LIKELY(last.seen[slot] == next))
+                cursor = put(cursor, whole | QUICK_SEEN | slot << 48, QUICK_BYTES + 1);
+            else
+                break;
+            ticks += step;
+            third = next;
         }
-        uint8_t *place = cursor;
-        unsigned lengths = length_of(head) | length_of(step) << 3;
-        cursor = put(put(cursor + 1, head, length_of(head) + 1), step, length_of(step) + 1);
-        if (third != last.third[class]) {
-            last.third[class] = third;
-            if (last.seen[slot] == third) {
-                lengths |= THIRD_SEEN << 6;
-                *cursor++ = (uint8_t)slot;
-            } else {
-                lengths |= (third >> 32 ? THIRD_WHOLE : THIRD_HALF) << 6;
-                cursor = put(cursor, last.seen[slot] = third, third >> 32 ? 8 : 4);
-            }
-        }
-        *place = (uint8_t)lengths;
+        last.second[true] = ticks;
+        last.third[true] = third;
     }
     block->header.size_bytes = (uint32_t)(cursor - block->packed);
 }
@@ -93,31 +110,47 @@ static uint64_t take(const uint8_t **cursor, size_t length)
     return word;
 }
 
+static const uint8_t *unpack(const uint8_t *cursor, struct spool_record *record,
+                             struct history *last)
+{
+    size_t lengths = *cursor++, form = lengths >> 6;
+    bool class = (record->head = take(&cursor, lengths & 7)) & RECORD_CALL;
+    put(word_of(record, 1), last->second[class] += take(&cursor, lengths >> 3 & 7), 0);
+    uint64_t third = last->third[class];
+    if (form == THIRD_SEEN) {
+        third = last->seen[*cursor++];
+    } else if (form != THIRD_SAME) {
+        third = take(&cursor, form == THIRD_HALF ? 3 : 7);
+        last->seen[slot_of(third)] = third;
+    }
+    put(word_of(record, 2), last->third[class] = third, 0);
+    return cursor;
+}
+
 bool block_unpack(const struct block *block, struct spool_record *records)
 {
+    struct spool_record *record = records, *end = records + SPOOL_BUFFER_RECORDS;
     struct history last = {0};
     const uint8_t *cursor = block->packed;
-    for (struct spool_record *record = records; record < records + SPOOL_BUFFER_RECORDS; record++) {
-        uint64_t whole = load(cursor);
-        if (LIKELY((uint8_t)whole == USUAL_LENGTHS)) {
-            bool class = (record->head = (uint32_t)whole >> 8) & RECORD_CALL;
-            put(word_of(record, 1), last.second[class] += (uint16_t)(whole >> 32), 0);
-            put(word_of(record, 2), last.third[class] = last.seen[(uint8_t)(whole >> 48)], 0);
-            cursor += USUAL_BYTES;
-            continue;
+    while (record < end) {
+        cursor = unpack(cursor, record++, &last);
+        uint64_t ticks = last.second[true], third = last.third[true];
+        for (; record < end; record++) {
+            uint64_t whole = load(cursor);
+            if ((uint16_t)whole == (RECORD_CALL << 8 | QUICK_SEEN)) {
+                third = last.seen[(uint8_t)(whole >> 48)];
+                cursor += QUICK_BYTES + 1;
+            } else if (LIKELY((uint16_t)whole == (RECORD_CALL << 8 | QUICK_LENGTHS))) {
+                cursor += QUICK_BYTES;
+            } else {
+                break;
+            }
+            record->head = (uint32_t)whole >> 8;
+            put(word_of(record, 1), ticks += (uint16_t)(whole >> 32), 0);
+            put(word_of(record, 2), third, 0);
         }
-        size_t lengths = *cursor++, form = lengths >> 6;
-        uint64_t head = record->head = take(&cursor, lengths & 7);
-        bool class = head & RECORD_CALL;
-        put(word_of(record, 1), last.second[class] += take(&cursor, lengths >> 3 & 7), 0);
-        uint64_t third = last.third[class];
-        if (form == THIRD_SEEN) {
-            third = last.seen[*cursor++];
-        } else if (form != THIRD_SAME) {
-            third = take(&cursor, form == THIRD_HALF ? 3 : 7);
-            last.seen[slot_of(third)] = third;
-        }
-        put(word_of(record, 2), last.third[class] = third, 0);
+        last.second[true] = ticks;
+        last.third[true] = third;
     }
     return cursor == block->packed + block->header.size_bytes;
 }

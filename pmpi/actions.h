@@ -67,6 +67,17 @@
     uint64_t claimed_at = requests_now()
 #define RECEIVE_MESSAGE(truncated) operation_receive_matched(&call, claimed, claimed_at, truncated)
 
+/* What makes a blocking call the same as an earlier one, by its `after`. */
+#define ASKED_EXCHANGE(dest, tag, bytes, source, recvtag) \
+    (struct asked){HANDLE(comm), dest, tag, source, recvtag}, (uint32_t)sendcount
+#define ASKED_SEND(dest, tag, bytes) (struct asked){HANDLE(comm), dest, tag}, (uint32_t)count
+#define ASKED_RECEIVE(source, tag) (struct asked){HANDLE(comm), 0, 0, source, tag}, (uint32_t)count
+#define MOVED_EXCHANGE(dest, tag, bytes, source, recvtag) \
+    payload_moved(UNLIKELY((dest) == MPI_PROC_NULL) ? 0 : (bytes), source, status)
+#define MOVED_SEND(dest, tag, bytes) \
+    payload_moved(UNLIKELY((dest) == MPI_PROC_NULL) ? 0 : (bytes), MPI_PROC_NULL, NULL)
+#define MOVED_RECEIVE(source, tag) payload_moved(0, source, status)
+
 /* Requests. */
 #define STARTED(count, requests) completion_start(&call, count, requests)
 #define SAVE_REQUESTS(count, requests) \

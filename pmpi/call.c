@@ -25,7 +25,7 @@ uint32_t call_native_site(uint32_t site, uintptr_t frame)
 
 bool call_enter(struct call *call, enum wrapped wrapped)
 {
-    return call_enter_inline(call, wrapped);
+    return call_enter_at(call, wrapped, span_site());
 }
 
 void call_end(struct call *call)

@@ -33,22 +33,35 @@ COLD uint32_t call_intern_function(enum wrapped wrapped);
 /* When sampling: adds the native caller to a site. */
 uint32_t call_native_site(uint32_t site, uintptr_t frame);
 
-/* Out of line. Only the most frequent calls are worth inlining call_enter_inline and span_end. */
+/* Out of line. Only the most frequent calls are worth inlining call_enter_at and span_end. */
 bool call_enter(struct call *call, enum wrapped wrapped);
 void call_end(struct call *call);
 
-ALWAYS_INLINE bool call_enter_inline(struct call *call, enum wrapped wrapped)
+/* With its site. Until its first call has been recorded, that is all. */
+ALWAYS_INLINE uint32_t call_function(enum wrapped wrapped, uint32_t site)
 {
-    uint32_t function = atomic_load_explicit(&call_functions[wrapped], memory_order_relaxed);
+    return atomic_load_explicit(&call_functions[wrapped], memory_order_relaxed) |
+           site << SPOOL_FUNCTION_BITS;
+}
+
+ALWAYS_INLINE bool call_enter_at(struct call *call, enum wrapped wrapped, uint32_t site)
+{
+    uint32_t function = call_function(wrapped, 0);
     if (UNLIKELY(!function))
         function = call_intern_function(wrapped);
-    uint32_t site = span_site();
     if (UNLIKELY(span_native_site))
         site = call_native_site(site, call->span.frame);
     if (!span_begin(&call->span, CLASS_COMMUNICATION, function, site))
         return false;
     call->span.track->shared->wait_count = call->wait_count = 0;
     return true;
+}
+
+/* Around a call that is handed the wrapper's frame, and so must not become a tail call. */
+ALWAYS_INLINE int call_keep_frame(int result)
+{
+    __asm__ volatile("");
+    return result;
 }
 
 /* Whether this thread is within an MPI call, so that any further one is MPI's own. */

@@ -13,6 +13,7 @@ LOCATORS = {  # before the call, and after it has proved the handle valid
     "win": ("ON_WINDOW(win)", ""),
     "file": ("ON_FILE(file)", ""),
 }
+REPEATABLE = ("SEND(", "RECEIVE(", "EXCHANGE(")
 FAMILIES = ("File_", "Comm_", "Buffer_")
 FORTRAN_SUFFIXES = ("_", "_f08_", "_f08ts_")
 
@@ -116,42 +117,129 @@ def pointer_to(function: Function) -> str:
     return f"((int (*)({function.signature}))dispatch_next[WRAPPED_{function.symbol}])"
 
 
-def wrapper(function: Function) -> list[str]:
-    actions = function.actions
-    forward = f"{pointer_to(function)}({function.arguments})"
-    request = "NULL" if function.mode == "CALL_BLOCKING" else "request"
-    inline = "_inline" if function.hot and function.mode != "CALL_PERSISTENT" else ""
-    by_parameter = (LOCATORS[p.name] for p in function.parameters if p.name in LOCATORS)
-    locator, confirm = (
-        ("", actions["located"]) if "located" in actions else next(by_parameter, ("", ""))
-    )
-    after = ""
+def forwarded(function: Function) -> str:
+    return f"{pointer_to(function)}({function.arguments})"
+
+
+def definition(head: str, body: list[str]) -> list[str]:
+    return [head, "{", *(f"    {statement};" for statement in body if statement), "}", ""]
+
+
+def locators(function: Function) -> tuple[str, str]:
+    if "located" in function.actions:
+        return "", function.actions["located"]
+    return next((LOCATORS[p.name] for p in function.parameters if p.name in LOCATORS), ("", ""))
+
+
+def outcome(function: Function) -> str:
+    """What records the call, once it has returned."""
+    actions, (_, confirm) = function.actions, locators(function)
+    text = ""
     if "after" in actions:
-        after = f"if (result == MPI_SUCCESS) {{ {confirm}; {actions['after']}; }}"
+        text = f"if (result == MPI_SUCCESS) {{ {confirm}; {actions['after']}; }}"
     if "truncated" in actions and function.mode == "CALL_BLOCKING":
-        after += " else if (UNLIKELY(payload_was_truncated(result)))"
-        after += f" {{ {confirm}; {actions['truncated']}; }}"
-    body = [
-        "struct call call",
-        f"call_prepare(&call, {request})",
-        actions.get("always", ""),
-        f"if (!call_is_wanted(&call) || !call_enter{inline}(&call, WRAPPED_MPI_{function.name}))"
-        f" return {forward}",
+        text += " else if (UNLIKELY(payload_was_truncated(result)))"
+        text += f" {{ {confirm}; {actions['truncated']}; }}"
+    return text
+
+
+def recorded_call(function: Function) -> list[str]:
+    """From the beginning of its span to its outcome."""
+    actions = function.actions
+    return [
         *(p.preparation for p in function.parameters),
-        locator,
+        locators(function)[0],
         actions.get("before", ""),
         actions.get("waits", ""),
-        f"int result = {actions.get('forward', forward)}",
+        f"int result = {actions.get('forward', forwarded(function))}",
         f"call_returned(&call, {function.mode})",
-        after,
+        outcome(function),
         actions.get("finally", ""),
+    ]
+
+
+def repeatable_wrapper(function: Function) -> list[str]:
+    """Tries lib/communication/repeated_calls.h, and has a function for each place that declines."""
+    symbol, signature, arguments = function.symbol, function.signature, function.arguments
+    wrapped, forward = f"WRAPPED_MPI_{function.name}", forwarded(function)
+    asked, moved = (f"{word}_{function.actions['after']}" for word in ("ASKED", "MOVED"))
+    ending = [
+        f"if (result == MPI_SUCCESS) repeated_calls_remember(&call.span, {asked}, {moved})",
+        "span_end(&call.span, CLASS_COMMUNICATION)",
+        "return result",
+    ]
+    preparations = [p.preparation for p in function.parameters]
+    record = [
+        "struct call call",
+        "call_prepare(&call, NULL)",
+        "call.span.frame = frame",
+        f"if (!call_enter_at(&call, {wrapped}, site)) return {forward}",
+        *recorded_call(function),
+    ]
+    named = {"comm", "count", "status", *re.findall(r"\w+", outcome(function))}
+    later = replace(function, parameters=tuple(p for p in function.parameters if p.name in named))
+    finish = [
+        "struct call call",
+        "call_prepare(&call, NULL)",
+        "if (!repeated_calls_make_span(&call.span, frame, end_ticks)) return result",
+        "call.mode = CALL_BLOCKING",
+        *preparations,
+        locators(function)[0],
+        outcome(function),
+    ]
+    wrap = [
+        "struct call call",
+        "call_prepare(&call, NULL)",
+        f"if (!call_is_wanted(&call)) return {forward}",
+        "uintptr_t frame = call.span.frame",
+        "uint32_t site = span_site()",
+        "const struct repeated_call *known ="
+        f" repeated_calls_begin(frame, call_function({wrapped}, site), {asked})",
+        f"if (UNLIKELY(!known)) return call_keep_frame(record_{symbol}({arguments}, frame, site))",
+        *preparations,
+        f"int result = {forward}",
+        "int64_t end_ticks = clock_read_counter()",
+        "if (LIKELY(result == MPI_SUCCESS && "
+        f"repeated_calls_end(known, frame, end_ticks, {moved}))) return result",
+        f"return call_keep_frame(finish_{symbol}({later.arguments}, frame, end_ticks, result))",
+    ]
+    apart = "static __attribute__((noinline)) int"
+    return [
+        *definition(
+            f"{apart} record_{symbol}({signature}, uintptr_t frame, uint32_t site)", record + ending
+        ),
+        *definition(
+            f"{apart} finish_{symbol}({later.signature}, uintptr_t frame, "
+            "int64_t end_ticks, int result)",
+            finish + ending,
+        ),
+        *definition(f"static int wrap_{symbol}({signature})", wrap),
+    ]
+
+
+def wrapper(function: Function) -> list[str]:
+    actions, wrapped = function.actions, f"WRAPPED_MPI_{function.name}"
+    blocks = function.mode == "CALL_BLOCKING"
+    inline = function.hot and function.mode != "CALL_PERSISTENT"
+    if inline and blocks and actions.get("after", "").startswith(REPEATABLE):
+        return repeatable_wrapper(function)
+    enter = (
+        f"call_enter_at(&call, {wrapped}, span_site())"
+        if inline
+        else f"call_enter(&call, {wrapped})"
+    )
+    body = [
+        "struct call call",
+        f"call_prepare(&call, {'NULL' if blocks else 'request'})",
+        actions.get("always", ""),
+        f"if (!call_is_wanted(&call) || !{enter}) return {forwarded(function)}",
+        *recorded_call(function),
         "span_end(&call.span, CLASS_COMMUNICATION)" if inline else "call_end(&call)",
         "return result",
     ]
     if "instead" in actions:
         body = [f"return {actions['instead']}({function.arguments})"]
-    head = f"static int wrap_{function.symbol}({function.signature})"
-    return [head, "{", *(f"    {statement};" for statement in body if statement), "}", ""]
+    return definition(f"static int wrap_{function.symbol}({function.signature})", body)
 
 
 def narrowing(function: Function) -> list[str]:

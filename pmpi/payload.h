@@ -1,12 +1,13 @@
 /* The sizes of messages. Ask only after a call has succeeded, and never of an ignored argument. */
 #pragma once
 
+#include "lib/communication/repeated_calls.h"
 #include "lib/communication/requests.h"
 #include "pmpi/abi.h"
 
 ALWAYS_INLINE int64_t payload_bytes(int64_t count, MPI_Datatype type)
 {
-    if (count <= 0)
+    if (UNLIKELY(count <= 0))
         return 0;
 #if defined(MPICH) && !defined(MPI_ABI)
     /* In MPICH's ABI the handle of a basic type holds its size. */
@@ -62,6 +63,14 @@ ALWAYS_INLINE struct envelope payload_envelope(enum operation_kind kind, uint32_
 {
     return (struct envelope){kind, communicator, peers_world_rank(peers, status->MPI_SOURCE),
                              status->MPI_TAG, payload_received(status)};
+}
+
+ALWAYS_INLINE struct moved payload_moved(int64_t sent_bytes, int source, const MPI_Status *status)
+{
+    if (UNLIKELY(source == MPI_PROC_NULL))
+        return (struct moved){sent_bytes};
+    return (struct moved){sent_bytes, payload_received(status), status->MPI_SOURCE,
+                          status->MPI_TAG};
 }
 
 /* `counts` holds int or MPI_Count, as `width` tells. With `types`, an amount is in bytes. */

@@ -15,6 +15,11 @@ ALWAYS_INLINE bool envelope_is_sent(const struct envelope *envelope)
 COLD void operations_publish(struct track *track, int64_t end_ticks, struct envelope envelope,
                              uint32_t request);
 
+ALWAYS_INLINE bool operations_have_readers(void)
+{
+    return subscriptions_want(TOPIC_COMMUNICATION | TOPIC_SKIPPING);
+}
+
 /* Puts an operation on the timeline and into the totals, between the span's stop and its end. */
 ALWAYS_INLINE void operations_record(struct span *span, const struct envelope *envelope,
                                      uint32_t request)
@@ -23,8 +28,7 @@ ALWAYS_INLINE void operations_record(struct span *span, const struct envelope *e
         traffic_add(span->track, envelope->peer, 1, envelope->bytes);
     if (envelope->kind != OPERATION_PROBE && envelope->kind != OPERATION_POST_RECEIVE)
         span->bytes += envelope->bytes;
-    if (UNLIKELY(subscriptions_want(TOPIC_COMMUNICATION | TOPIC_SKIPPING) ||
-                 span->track != tracks_own_track))
+    if (UNLIKELY(operations_have_readers() || span->track != tracks_own_track))
         operations_publish(span->track, span->end_ticks, *envelope, request);
     span_note(span, envelope, request);
 }

@@ -94,16 +94,21 @@ static inline void span_continue(struct span *span)
     span->track->top->function |= FRAME_CONTINUED;
 }
 
-/* As soon as the intercepted call has returned. */
-ALWAYS_INLINE void span_stop(struct span *span)
+ALWAYS_INLINE void span_stop_at(struct span *span, int64_t end_ticks)
 {
-    span->end_ticks = clock_ticks();
+    span->end_ticks = end_ticks;
     /* Python callbacks within the call may have left frames behind. */
     if (UNLIKELY(call_tree_depth(span->track) > span->depth)) {
         call_tree_unwind(span->track, span->depth);
         span->end_ticks = clock_ticks();
     }
     span->saved_errno = *span->track->errno_address;
+}
+
+/* As soon as the intercepted call has returned. */
+ALWAYS_INLINE void span_stop(struct span *span)
+{
+    span_stop_at(span, clock_ticks());
 }
 
 /* False if a callback within the call has forked, paused, or switched greenlets past it. */

@@ -98,8 +98,12 @@ void timeline_write_operation(struct track *track, uint64_t head, uint32_t first
     track->repeats = 0;
     struct spool_record record = {.head = head,
                                   .operation = {{{first, second, third}}, correlation}};
-    if (add_record(track, &record) && !correlation)
-        track->recent[spool_repeat_slot(head, first, second, third)] = record;
+    if (!add_record(track, &record) || correlation)
+        return;
+    uint32_t slot = spool_repeat_slot(head, first, second, third);
+    track->recent[slot] = record;
+    track->recent_generation += track->recent_is_held[slot];
+    track->recent_is_held[slot] = false;
 }
 
 void timeline_add_any_poll(struct track *track, uint32_t node, int64_t start_ticks,

@@ -38,20 +38,26 @@ ALWAYS_INLINE void timeline_publish(struct track *track)
                           memory_order_release);
 }
 
+/* Only if there is room. */
+ALWAYS_INLINE void timeline_put_call(struct track *track, unsigned kind, uint32_t node,
+                                     int64_t duration_ticks, int64_t end_ticks, uint32_t repeats)
+{
+    *track->cursor =
+        (struct spool_record){.head = (uint64_t)duration_ticks << RECORD_KIND_BITS | kind,
+                              .call = {end_ticks, node, {repeats}}};
+    timeline_publish(track);
+}
+
 ALWAYS_INLINE void timeline_add_call(struct track *track, unsigned kind, uint32_t node,
                                      int64_t start_ticks, int64_t end_ticks)
 {
     uint32_t repeats = kind == RECORD_POLLS ? 1 : track->repeats;
     track->repeats = 0;
-    if (!timeline_has_room(track)) {
+    if (timeline_has_room(track))
+        timeline_put_call(track, kind, node, end_ticks > start_ticks ? end_ticks - start_ticks : 0,
+                          end_ticks, repeats);
+    else
         track->shared->dropped_events++;
-        return;
-    }
-    int64_t duration_ticks = end_ticks > start_ticks ? end_ticks - start_ticks : 0;
-    *track->cursor =
-        (struct spool_record){.head = (uint64_t)duration_ticks << RECORD_KIND_BITS | kind,
-                              .call = {end_ticks, node, {repeats}}};
-    timeline_publish(track);
 }
 
 /* Gives the operation a record of its own, where it is not a repeat of a recent one. */
@@ -70,6 +76,13 @@ ALWAYS_INLINE void timeline_add_operation(struct track *track, uint64_t head, ui
         track->repeats = track->repeats << 8 | slot;
     else
         timeline_write_operation(track, head, first, second, third, correlation);
+}
+
+/* `repeats` will mean what it does now for as long as `recent_generation` stays the same. */
+static inline void timeline_hold_repeats(struct track *track)
+{
+    for (uint32_t slots = track->repeats; slots; slots >>= 8)
+        track->recent_is_held[slots & 0xff] = true;
 }
 
 /* The call's own record must follow either of these. */

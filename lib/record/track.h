@@ -47,7 +47,10 @@ struct track {
 
     /* timeline: there is room for a record while the two differ */
     struct spool_record *cursor, *limit;
-    uint32_t repeats; /* for the record of the call under way */
+    uint32_t repeats;           /* for the record of the call under way */
+    uint64_t recent_generation; /* changes when a slot of `recent` that is held does */
+
+    struct repeated_call *repeated; /* repeated_calls: NULL until there is one */
 
     /* call_tree, off the hot path */
     struct spool_frame *frames;
@@ -84,6 +87,7 @@ struct track {
 
     uint8_t counted_hints[UINT8_MAX + 1]; /* counted_calls: where an id last stood */
     struct spool_record recent[SPOOL_REPEAT_SLOTS];
+    bool recent_is_held[SPOOL_REPEAT_SLOTS];
 };
 
 /* The innermost open region of `function`, or with 0 of any; by preference that of `block`. */
