@@ -2,7 +2,7 @@ libreaders_la_SOURCES += %D%/call_paths.c %D%/file_use.c %D%/flops.c %D%/gpu.c %
 	%D%/losses.c %D%/own_code.c %D%/hot_lines.c %D%/line_samples.c %D%/user_lines.c \
 	%D%/growth.c %D%/loop_times.c %D%/main_loop.c %D%/phases.c \
 	%D%/memory_use.c %D%/named_sums.c %D%/overhead.c %D%/profile.c %D%/region.c %D%/roles.c %D%/start_up.c \
-	%D%/torch_groups.c %D%/training.c \
+	%D%/thread_group.c %D%/torch_groups.c %D%/training.c \
 	%D%/time_split.c %D%/tiny_calls.c %D%/trace.c %D%/verdict.c %D%/waits.c %D%/wait_for_graph.c
 
 include %D%/comparison/Makefile.inc

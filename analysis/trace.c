@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -30,6 +31,7 @@ struct column {
 
 struct trace_handles {
     hid_t file;
+    pthread_mutex_t reading; /* HDF5 serves one thread at a time */
     struct column columns[TABLE_COUNT][TRACE_MAX_COLUMNS];
 };
 
@@ -139,6 +141,7 @@ bool trace_open(struct trace *trace, const char *path)
         return false;
     if (!(trace->handles = calloc(1, sizeof *trace->handles)))
         return trace_out_of_memory(trace);
+    pthread_mutex_init(&trace->handles->reading, NULL);
     hid_t access = trace_file_access();
     H5Pset_cache(access, 0, 521, CHUNK_CACHE_BYTES, 1);
     H5Pset_sieve_buf_size(access, 0);
@@ -225,7 +228,7 @@ static const char *read_ahead(struct column *column, hsize_t first, hsize_t coun
 }
 
 static bool read_column(struct trace *trace, enum table_id table, int number, hsize_t first,
-                        struct rows *rows)
+                        bool is_wanted, struct rows *rows)
 {
     struct column *column = &trace->handles->columns[table][number];
     bool is_text = trace_schema[table].columns[number].type == COLUMN_TEXT;
@@ -239,9 +242,9 @@ static bool read_column(struct trace *trace, enum table_id table, int number, hs
         rows->texts[number] = values;
     else
         rows->numbers[number] = values;
-    if (!column->dataset) {
+    if (!column->dataset || !is_wanted) {
         memset(values, 0, count * item_bytes);
-        for (size_t i = 0; i < count && !is_text; i++)
+        for (size_t i = 0; i < count && !is_text && is_wanted; i++)
             rows->numbers[number][i] = trace_schema[table].columns[number].absent_value;
         return true;
     }
@@ -256,17 +259,33 @@ static bool read_column(struct trace *trace, enum table_id table, int number, hs
     return true;
 }
 
-bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t count,
-                struct rows *rows)
+bool trace_read_columns(struct trace *trace, enum table_id table, uint64_t wanted, int64_t first,
+                        int64_t count, struct rows *rows)
 {
     rows_free(rows);
     rows->count = (size_t)count;
     bool well = true;
+    pthread_mutex_lock(&trace->handles->reading);
     for (int column = 0; column < trace_schema[table].column_count && well; column++)
-        well = read_column(trace, table, column, (hsize_t)first, rows);
+        well = read_column(trace, table, column, (hsize_t)first, wanted >> column & 1, rows);
+    pthread_mutex_unlock(&trace->handles->reading);
     if (!well)
         rows_free(rows);
     return well;
+}
+
+bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t count,
+                struct rows *rows)
+{
+    return trace_read_columns(trace, table, UINT64_MAX, first, count, rows);
+}
+
+struct trace trace_for_thread(const struct trace *trace)
+{
+    pthread_mutex_lock(&trace->handles->reading);
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* which some builds of HDF5 keep by thread */
+    pthread_mutex_unlock(&trace->handles->reading);
+    return *trace;
 }
 
 int64_t trace_rank_rows(const struct trace *trace, enum table_id table, int64_t rank)

@@ -25,9 +25,14 @@ struct rows {
 
 bool trace_open(struct trace *trace, const char *path);
 void trace_close(struct trace *trace);
+/* The same open file with a failure of its own, for the thread that calls this. Do not close it. */
+struct trace trace_for_thread(const struct trace *trace);
 
 bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t count,
                 struct rows *rows);
+/* `wanted` has a bit for each column. The others are left 0. */
+bool trace_read_columns(struct trace *trace, enum table_id table, uint64_t wanted, int64_t first,
+                        int64_t count, struct rows *rows);
 bool trace_read_rank(struct trace *trace, enum table_id table, int64_t rank, struct rows *rows);
 /* Also checks that their functions, sites and parents exist. */
 bool trace_read_nodes(struct trace *trace, int64_t rank, struct rows *nodes);

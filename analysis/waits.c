@@ -1,12 +1,17 @@
 #include "analysis/waits.h"
 
 #include "analysis/replay/mailbox.h"
+#include "analysis/thread_group.h"
 
 #include <math.h>
+#include <sched.h>
 #include <sys/param.h>
 
 /* Pickling an array copies it about twice. */
 #define PICKLED_BYTES_PER_S 2e9
+
+/* Threads meet once for each round of waiting, which pays only if each has much to do in it. */
+enum { FEWEST_RANKS_A_THREAD = 64, FEWEST_EVENTS_A_THREAD = 100000 };
 
 /* Each process sends its ranks' results to process 0. This is one path of a communication call. */
 struct path_calls {
@@ -135,7 +140,7 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
         return false;
     struct call_site *site = &waits->sites.items[map_get(places, key) - 1];
     for (int kind = 0; kind < WAIT_KIND_COUNT; kind++) {
-        double wait_s = (double)sums->wait_ns[kind] * seconds;
+        double wait_s = sums->wait_ns[kind] * seconds;
         if (!sums->wait_ns[kind])
             continue;
         if (!site->wait_s[kind] &&
@@ -150,17 +155,17 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
         if (!waits->between_polls_s &&
             !(waits->between_polls_s = calloc(profile->ranks.count, sizeof(double))))
             return false;
-        waits->between_polls_s[position] += (double)sums->between_polls_ns * seconds;
-        site->between_polls_s += weight * (double)sums->between_polls_ns * seconds;
+        waits->between_polls_s[position] += sums->between_polls_ns * seconds;
+        site->between_polls_s += weight * sums->between_polls_ns * seconds;
     }
     site->small_collectives =
-        MAX(site->small_collectives, (int64_t)(scale * (double)sums->small_collectives));
-    site->small_s = fmax(site->small_s, (double)sums->small_ns * seconds);
-    site->tiny_messages = MAX(site->tiny_messages, (int64_t)(scale * (double)sums->tiny_messages));
-    site->tiny_s = fmax(site->tiny_s, (double)sums->tiny_ns * seconds);
-    site->pickled_bytes = MAX(site->pickled_bytes, (int64_t)(scale * (double)sums->pickled_bytes));
+        MAX(site->small_collectives, (int64_t)(scale * sums->small_collectives));
+    site->small_s = fmax(site->small_s, sums->small_ns * seconds);
+    site->tiny_messages = MAX(site->tiny_messages, (int64_t)(scale * sums->tiny_messages));
+    site->tiny_s = fmax(site->tiny_s, sums->tiny_ns * seconds);
+    site->pickled_bytes = MAX(site->pickled_bytes, (int64_t)(scale * sums->pickled_bytes));
     site->pickling_s =
-        fmax(site->pickling_s, fmin(scale * (double)sums->pickled_bytes / PICKLED_BYTES_PER_S,
+        fmax(site->pickling_s, fmin(scale * sums->pickled_bytes / PICKLED_BYTES_PER_S,
                                     profile->ranks.items[position].useful_s));
     return true;
 }
@@ -283,14 +288,12 @@ static void split_efficiency(struct waits *waits, const struct profile *profile)
     waits->transfer = waits->ideal_s / profile->facts.runtime_s;
 }
 
-bool waits_compute(struct waits *waits, const struct profile *profile,
-                   const struct process_group *group, const struct replay_observer *observer,
-                   int64_t most_events)
+static bool replay_and_gather(struct waits *waits, const struct profile *profile,
+                              const struct process_group *group,
+                              const struct replay_observer *observer)
 {
     struct replay *replay = &waits->replay;
-    if ((most_events && group->size == 1 &&
-         !replay_sample_choose(&replay->sample, profile, most_events)) ||
-        !replay_run(replay, profile, group, observer))
+    if (!replay_run(replay, profile, group, observer))
         return false;
     struct mailbox mailbox = {group};
     send_calls(replay, &mailbox);
@@ -303,6 +306,56 @@ bool waits_compute(struct waits *waits, const struct profile *profile,
     split_efficiency(waits, profile);
     return waits->analysed = process_group_agree(group, well || trace_out_of_memory(profile->trace),
                                                  &profile->trace->failure);
+}
+
+struct shared_replay {
+    struct waits *waits;
+    const struct profile *profile;
+    const struct replay_observer *observer;
+    struct trace trace; /* copies that thread 0 leaves alone */
+    struct replay_sample sample;
+};
+
+static void replay_on_thread(const struct process_group *group, void *context)
+{
+    const struct shared_replay *shared = context;
+    if (group->rank == 0) {
+        replay_and_gather(shared->waits, shared->profile, group, shared->observer);
+        return;
+    }
+    struct trace trace = trace_for_thread(&shared->trace);
+    struct profile profile = *shared->profile;
+    struct waits waits = {.replay.sample = shared->sample};
+    profile.trace = &trace;
+    replay_and_gather(&waits, &profile, group, &(struct replay_observer){0});
+    waits.replay.sample = (struct replay_sample){0};
+    waits_free(&waits);
+}
+
+/* A profile's region and an observer's lists serve one thread. */
+static int count_threads(const struct profile *profile, const struct replay_sample *sample,
+                         const struct replay_observer *observer)
+{
+    cpu_set_t cpus;
+    if (profile->region || observer->context || sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+        return 1;
+    int64_t useful = MIN((sample->ranks ?: profile->facts.ranks) / FEWEST_RANKS_A_THREAD,
+                         profile->trace->rows[TABLE_TIMELINE] / FEWEST_EVENTS_A_THREAD);
+    return (int)MAX(MIN(useful, CPU_COUNT(&cpus)), 1);
+}
+
+bool waits_compute(struct waits *waits, const struct profile *profile,
+                   const struct process_group *group, const struct replay_observer *observer,
+                   int64_t most_events)
+{
+    struct replay_sample *sample = &waits->replay.sample;
+    if (group->size > 1)
+        return replay_and_gather(waits, profile, group, observer);
+    if (most_events && !replay_sample_choose(sample, profile, most_events))
+        return false;
+    thread_group_run(count_threads(profile, sample, observer), replay_on_thread,
+                     &(struct shared_replay){waits, profile, observer, *profile->trace, *sample});
+    return waits->analysed;
 }
 
 double waits_in_call_s(const struct waits *waits, const struct function_profile *call)
@@ -328,5 +381,6 @@ void waits_free(struct waits *waits)
     free(waits->delays.items);
     free(waits->between_polls_s);
     map_free_with_blocks(&waits->steps);
+    replay_sample_free(&waits->replay.sample);
     replay_free(&waits->replay);
 }

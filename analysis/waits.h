@@ -50,8 +50,8 @@ struct waits {
 };
 
 /*
- * Collective; process 0 gets the results. Free it either way. Given `most_events`, a lone process
- * replays only a sample of a large trace, and scales the results up.
+ * Collective; process 0 gets the results. Free it either way. A lone process uses threads and,
+ * given `most_events`, replays only a sample of a large trace, and scales the results up.
  */
 bool waits_compute(struct waits *waits, const struct profile *profile,
                    const struct process_group *group, const struct replay_observer *observer,

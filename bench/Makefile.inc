@@ -1,4 +1,4 @@
-noinst_PROGRAMS = widen
+noinst_PROGRAMS += widen
 widen_SOURCES = bench/widen.c
 widen_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
 widen_LDADD = libreaders.la
@@ -13,4 +13,4 @@ bench: all
 bench-gpu:
 	$(srcdir)/scripts/with-wheel.sh python3 bench/gpu.py
 
-EXTRA_DIST += $(wildcard $(srcdir)/bench/*.py) bench/mpi_workloads.c
+EXTRA_DIST += $(wildcard $(srcdir)/bench/*.py) bench/late_fault.c bench/mpi_workloads.c

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -38,14 +39,18 @@ def trivial_job(bench: Bench) -> None:
 
 
 @contextmanager
-def ping_pong(bench: Bench, millions: int) -> Iterator[Path]:
-    """A folder with the spools of two ranks, and of so many million events in all."""
+def spooled(bench: Bench, name: str, steps: int) -> Iterator[Path]:
+    """A folder with the spools of two ranks that ran so many steps of a C program."""
     with tempfile.TemporaryDirectory(dir=bench.work) as folder:
         later = [f"MPYPROF_SPOOL={folder}", "MPYPROF_COLLECT=later", "MPYPROF_CHECKPOINT=0"]
         later.append("MPYPROF_MAX_TIMELINE=2G")
-        program = [str(bench.work / "mpi_workloads"), str(millions * 500_000)]
-        bench.run([*MPIRUN, *bench.profiled, *later, *program])
+        bench.run([*MPIRUN, *bench.profiled, *later, str(bench.work / name), str(steps)])
         yield Path(folder)
+
+
+def ping_pong(bench: Bench, millions: int) -> AbstractContextManager[Path]:
+    """Of so many million events in all."""
+    return spooled(bench, "mpi_workloads", millions * 500_000)
 
 
 def recovered(bench: Bench, folder: Path) -> Path:
@@ -73,6 +78,12 @@ def long_trace(bench: Bench) -> None:
     with ping_pong(bench, 100) as folder:
         seconds, peak_mib = bench.measure([bench.tool("summary"), recovered(bench, folder)])
     report("summary of 100 million events: s", seconds, 10, f"{peak_mib:.0f} MiB")
+    with spooled(bench, "late_fault", 100_000_000 // 12) as folder:
+        command: Command = [bench.tool("summary"), "--json", recovered(bench, folder)]
+        seconds, _ = bench.measure(command)
+        first = json.loads(subprocess.check_output(command))["findings"][0]
+    detail = f"first finding: {first['kind']} on rank {first['rank']}, {first['wait_s']} s"
+    report("summary of 100 million events with requests: s", seconds, 10, detail)
 
 
 def viewers(bench: Bench) -> None:

@@ -41,8 +41,9 @@ def main() -> None:
         if not shutil.which(tool):
             parser.error(f"{tool} is missing: run scripts/environments.sh")
     with tempfile.TemporaryDirectory() as work:
-        source = HERE / "mpi_workloads.c"
-        subprocess.run(["mpicc.mpich", "-O2", source, "-o", f"{work}/mpi_workloads"], check=True)
+        for name in "mpi_workloads", "late_fault":
+            source = HERE / f"{name}.c"
+            subprocess.run(["mpicc.mpich", "-O2", source, "-o", f"{work}/{name}"], check=True)
         profiled = ["env", f"LD_PRELOAD={arguments.library.resolve()}"]
         bench = Bench(
             profiled,

@@ -106,19 +106,12 @@ def shared_waits(bench: Bench) -> None:
             "--waits",
             widened(bench, Path(folder), 4096, 400, 0),
         ]
-        (alone_s, alone_mib), (seconds, mib) = (
-            bench.measure(command),
-            bench.measure([*MPIRUN, *command]),
-        )
-    report(
-        "waits of 4096 ranks, 2 processes / 1: time", seconds / alone_s, None, f"1: {alone_s:.1f} s"
-    )
-    report(
-        "waits of 4096 ranks, 2 processes / 1: memory",
-        mib / alone_mib,
-        None,
-        f"1: {alone_mib:.0f} MiB",
-    )
+        alone_s, alone_mib = bench.measure(["taskset", "-c", "0", *command])
+        for name, prefix in ("2 threads", ["taskset", "-c", "0,1"]), ("2 processes", MPIRUN):
+            seconds, mib = bench.measure([*prefix, *command])
+            name = f"waits of 4096 ranks, {name} / 1"
+            report(f"{name}: time", seconds / alone_s, None, f"1: {alone_s:.1f} s")
+            report(f"{name}: memory", mib / alone_mib, None, f"1: {alone_mib:.0f} MiB")
 
 
 SECTIONS = [long_run, finalize_messages, wide_traces, shared_waits]

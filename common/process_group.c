@@ -40,17 +40,20 @@ bool buffer_add(byte_buffer *to, const void *bytes, size_t size)
 bool process_group_pass(const struct process_group *group, int distance, const byte_buffer *sent,
                         byte_buffer *received)
 {
-    static char piece[64 << 10];
+    enum { PIECE_BYTES = 64 << 10 };
+    static char dropped[PIECE_BYTES];
     bool sending = true, receiving = true, well = true;
-    for (size_t done = 0; sending || receiving; done += sizeof piece) {
+    for (size_t done = 0; sending || receiving; done += PIECE_BYTES) {
         size_t left = sending ? sent->count - done : 0;
         const char *next = left ? sent->items + done : "";
+        well = well && (!receiving || ARRAY_RESERVE(*received, PIECE_BYTES));
+        char *place = well && receiving ? received->items + received->count : dropped;
         int size = group->shift(group, distance, sending ? next : NULL,
-                                (int)(left < sizeof piece ? left : sizeof piece),
-                                receiving ? piece : NULL, sizeof piece);
-        well = well && buffer_add(received, piece, (size_t)size);
-        sending = left >= sizeof piece;
-        receiving = size == sizeof piece;
+                                (int)(left < PIECE_BYTES ? left : PIECE_BYTES),
+                                receiving ? place : NULL, PIECE_BYTES);
+        received->count += well ? (size_t)size : 0;
+        sending = left >= PIECE_BYTES;
+        receiving = size == PIECE_BYTES;
     }
     return well;
 }

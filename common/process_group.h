@@ -42,7 +42,7 @@ bool buffer_add(byte_buffer *to, const void *bytes, size_t size);
 /*
  * A shift of any size, which adds to `received`. Data reaches any rank in one such step for each
  * bit of its distance, so nobody talks to more than a few others. False when out of memory, which
- * the others do not notice. Not for a group of one, nor for two threads at once.
+ * the others do not notice. Not for a group of one.
  */
 bool process_group_pass(const struct process_group *group, int distance, const byte_buffer *sent,
                         byte_buffer *received);

@@ -1,4 +1,5 @@
 #include "analysis/replay/polls.h"
+#include "analysis/replay/skipping.h"
 #include "analysis/replay/steps.h"
 
 #include <sys/param.h>
@@ -30,6 +31,11 @@ ALWAYS_INLINE void depend_for(struct replay_context *context, struct location *l
     context->out_of_memory = true;
     dependency_release(context, &dep);
     free(kept);
+}
+
+void call_expect_end(struct replay_context *context, struct location *location, int64_t request)
+{
+    depend_for(context, location, request, (struct dependency){WAIT_LATE_SENDER, -1});
 }
 
 /* Moves a request's dependencies to the present call. False if its beginning was not recorded. */
@@ -99,8 +105,8 @@ static bool apply_inference(struct replay_context *context, struct location *loc
     if (inferred->result == INFERRED_MATCH)
         return true;
     context->replay->counts.unmatched_messages += inferred->result == INFERRED_UNKNOWN;
-    if (receive->request) /* or its end would be taken for a receive that was never posted */
-        depend_for(context, location, receive->request, (struct dependency){WAIT_LATE_SENDER, -1});
+    if (receive->request)
+        call_expect_end(context, location, receive->request);
     return false;
 }
 
@@ -124,7 +130,7 @@ ALWAYS_INLINE bool resolve(struct replay_context *context, struct location *loca
         if (side == SIDE_SEND)
             return true;
         bool is_told = outcome.known && outcome.peer != PEER_NONE;
-        if (!outcome.known && context->replay->has_gaps) {
+        if (!outcome.known && context->inference.has_gaps) {
             is_posted = false;
         } else if (is_told && wildcard) {
             operation->peer = outcome.peer;
@@ -149,6 +155,12 @@ ALWAYS_INLINE void post_message(struct replay_context *context, struct location 
     if (!resolve(context, location, &operation, side, row))
         return;
     uint64_t channel = channel_of(context, location, &operation, side);
+    if (UNLIKELY(cursor_skips(cursor))) {
+        skipping_count(context, channel, side, (int32_t)operation.peer, 1);
+        if (operation.request && side == SIDE_RECEIVE)
+            call_expect_end(context, location, operation.request);
+        return;
+    }
     context->replay->counts.unmatched_messages += !channel;
     struct dependency dep = {side == SIDE_SEND ? WAIT_LATE_RECEIVER : WAIT_LATE_SENDER, -1,
                              side == SIDE_RECEIVE};
@@ -201,6 +213,10 @@ static void enter_collective(struct replay_context *context, struct location *lo
     struct membership *membership = membership_of(location, operation->communicator);
     if (!membership) {
         context->replay->counts.unmatched_collectives++;
+        return;
+    }
+    if (cursor_skips(cursor)) {
+        next_collective(context, location, membership, operation);
         return;
     }
     enum operation_kind kind = operation->kind;
@@ -257,25 +273,41 @@ static void skip(struct replay_context *context, struct location *location,
     skip_messages(context, location, operation, side, operation->bytes);
 }
 
-static void count_size(struct replay_context *context, const struct location *location,
-                       int64_t bytes)
+static void count_size(struct replay_context *context, int64_t bytes, int64_t messages)
 {
     int class = bytes > 0 ? 64 - __builtin_clzll((uint64_t)bytes) : 0;
-    context->replay->counts.sizes[class] += location_path(location)->in_scope;
-    context->replay->counts.size_bytes[class] += location_path(location)->in_scope ? bytes : 0;
+    context->replay->counts.sizes[class] += messages;
+    context->replay->counts.size_bytes[class] += messages * bytes;
+}
+
+void call_skip_plain(struct replay_context *context, struct location *location,
+                     const struct operation *operation, int64_t count)
+{
+    if (operation_is(operation->kind, TRAIT_COLLECTIVE)) {
+        struct membership *membership = membership_of(location, operation->communicator);
+        if (membership)
+            membership->collectives += count;
+        return;
+    }
+    enum side side = operation->kind == OPERATION_SEND ? SIDE_SEND : SIDE_RECEIVE;
+    count_size(context, operation->bytes, side == SIDE_SEND ? count : 0);
+    skipping_count(context, channel_of(context, location, operation, side), side,
+                   (int32_t)operation->peer, count);
 }
 
 /* Other kinds, such as one-sided calls and those of a newer mpyprof, are passed over. */
-static void enter_operation(struct replay_context *context, struct location *location,
-                            const struct operation *operation, int64_t row)
+void call_post(struct replay_context *context, struct location *location,
+               const struct operation *operation, int64_t index)
 {
+    const struct cursor *cursor = &location->cursor;
+    int64_t row = cursor->events.next_operation - cursor->call.operations + index;
     enum operation_kind kind = operation->kind;
     uint32_t traits = operation_kind(kind)->traits;
     bool is_message = (traits & TRAIT_SENDS) || kind == OPERATION_RECEIVE;
     location->messages += is_message;
     location->bytes += is_message || (traits & TRAIT_COLLECTIVE) ? operation->bytes : 0;
     if (traits & TRAIT_SENDS) {
-        count_size(context, location, operation->bytes);
+        count_size(context, operation->bytes, location_path(location)->in_scope);
         /* A partitioned send is posted once it is ready, unless the trace does not say when. */
         if (!location->partitioned_round)
             post_message(context, location, *operation, SIDE_SEND, row);
@@ -317,8 +349,7 @@ void call_enter(struct replay_context *context, struct location *location)
     for (int64_t i = 0; i < cursor->call.operations &&
                         events_operation(&cursor->events, &cursor->call, i, &operation);
          i++)
-        enter_operation(context, location, &operation,
-                        cursor->events.next_operation - cursor->call.operations + i);
+        call_post(context, location, &operation, i);
     if (!(location_path(location)->traits & TRAIT_ENDS_JOB))
         return;
     context->replay->ideal_ns = MAX(context->replay->ideal_ns, cursor->ideal_ns);

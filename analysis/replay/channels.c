@@ -4,7 +4,7 @@
 
 #include <sys/param.h>
 
-static struct free_list free_messages;
+static _Thread_local struct free_list free_messages;
 
 void message_release(struct message *message)
 {
@@ -141,4 +141,5 @@ void channels_finish(struct channels *channels)
         }
     }
     map_free(&channels->open);
+    free_list_empty(&free_messages);
 }

@@ -11,7 +11,10 @@ static bool add_rounds(struct replay_context *context)
 {
     struct replay *replay = context->replay;
     const struct profile *profile = context->profile;
-    int64_t most = replay->has_gaps ? MOST_ROUNDS_WITH_GAPS : INT64_MAX;
+    /* Ranks that skip by time lose count of each other's rounds. */
+    int64_t most = replay->sample.stretches.count ? 0
+                   : replay->has_gaps             ? MOST_ROUNDS_WITH_GAPS
+                                                  : INT64_MAX;
     bool well =
         ARRAY_PUSH(replay->rounds, (struct rounds){-1, (int64_t)profile->ranks.count, most});
     for (size_t i = 0; i < profile->ranked.count && well; i++) {
@@ -57,7 +60,7 @@ static bool add_location(struct replay_context *context, const struct thread *th
     int64_t *const *facts = profile->rank_rows.numbers;
     bool pauses = facts[RANKS_paused_ns][thread->rank], sees_start = thread->is_main && !pauses;
     location->rank = own;
-    location->until_ns = context->replay->sample.until_ns;
+    static const struct stretch whole = {INT64_MAX, 1};
     location->cursor = (struct cursor){
         &context->replay->paths,
         .first_path = first_path,
@@ -69,6 +72,7 @@ static bool add_location(struct replay_context *context, const struct thread *th
         .has_started = !sees_start,
         &own->shift_ns,
         thread->is_main && own->is_chosen ? &context->rounds_by_function : NULL,
+        .stretch = context->replay->sample.stretches.items ?: &whole,
         .history = history,
         .now_ns = sees_start ? INT64_MIN / 2 : facts[RANKS_span_start_ns][thread->rank],
         .running = -1,
@@ -90,9 +94,8 @@ static bool add_locations(struct replay_context *context, int64_t rank, int32_t 
     thread_list threads = {0};
     bool well = events_list_threads(profile->trace, rank, &threads);
     for (size_t i = 0; i < threads.count && well; i++) {
-        const struct thread *thread = &threads.items[i];
-        if (thread->events && !thread->name[0] && (thread->operations || thread->is_main))
-            well = add_location(context, thread, first_path);
+        if (replay_covers(&threads.items[i]))
+            well = add_location(context, &threads.items[i], first_path);
     }
     free(threads.items);
     return well;
@@ -125,7 +128,8 @@ bool context_open(struct replay_context *context)
         describe_rank(context, rank);
     context->inference = inference_make(profile);
     context->tolerance_ns = context->inference.tolerance_ns;
-    replay->has_gaps = context->inference.has_gaps |= replay_sample_is_part(&replay->sample);
+    context->inference.has_gaps |= replay->sample.weights || replay->sample.until_ns;
+    replay->has_gaps = context->inference.has_gaps || replay_sample_is_part(&replay->sample);
     for (size_t i = 0; i < profile->ranks.count; i++)
         context->ranks[profile->ranks.items[i].rank].is_chosen = true;
     context->schedule.heap = calloc((size_t)(own.end_rank - own.first_rank) + 1, sizeof(void *));
@@ -196,4 +200,6 @@ void context_close(struct replay_context *context)
     free(context->schedule.heap);
     free(context->ranks);
     map_free(&context->rounds_by_function);
+    map_free(&context->skipped_places);
+    free(context->skipped.items);
 }

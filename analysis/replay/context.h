@@ -12,6 +12,7 @@
 struct membership {
     struct communicator *comm; /* NULL if its id is unknown */
     int64_t collectives;       /* entered so far */
+    int64_t first_skipped;     /* while a stretch is skipped: that count before it */
     int64_t synced_ns;         /* when the rank last synchronised on it */
     bool is_inter;
 };
@@ -43,7 +44,6 @@ struct location {
     struct cursor cursor;
     struct replay_rank *rank;
     bool inside;                           /* its call has been entered */
-    int64_t until_ns;                      /* the sample's */
     int64_t due_ns;                        /* when it enters that call, or leaves it */
     ARRAY(struct dependency) dependencies; /* of the call under way */
     int64_t spin_start_ns, spin_ns;        /* of the polls that have just found nothing */
@@ -94,6 +94,8 @@ struct replay_context {
     struct collectives collectives;
     struct map rounds_by_function; /* struct rounds * */
     struct arrival final_arrival;  /* the last into MPI_Finalize */
+    ARRAY(struct posting) skipped; /* messages of the stretch that is being skipped */
+    struct map skipped_places;     /* + 1 in that list, by channel and side */
     bool out_of_memory;
 };
 
@@ -119,7 +121,7 @@ static inline const struct path *location_path(const struct location *location)
 /* Sums for a path outside the profile's region are discarded. */
 static inline struct call_sums *context_sums(struct replay_context *context, int64_t path)
 {
-    static struct call_sums discarded;
+    static _Thread_local struct call_sums discarded;
     if (!context->replay->paths.list.items[path].in_scope)
         return &discarded;
     struct call_sums *sums = map_find_or_make(&context->replay->sums, (uint64_t)path, sizeof *sums);

@@ -4,7 +4,7 @@
 
 enum { RECENT_SEGMENTS = 256, SHORTENED_FROM = 4 * RECENT_SEGMENTS };
 
-static struct free_list free_segments;
+static _Thread_local struct free_list free_segments;
 
 static void release_segments(struct segment *last)
 {
@@ -91,4 +91,9 @@ void critical_path_sum(struct critical_path path, struct activity *activities)
                 activities[last->sums->entries[i].key].critical_ns +=
                     (int64_t)last->sums->entries[i].value;
     }
+}
+
+void critical_path_free_spares(void)
+{
+    free_list_empty(&free_segments);
 }

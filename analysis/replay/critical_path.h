@@ -40,3 +40,5 @@ void critical_path_release(struct critical_path path);
 void critical_path_extend(struct critical_path *path, int64_t activity, int64_t ns);
 /* Adds this process's segments to the activities' `critical_ns`. */
 void critical_path_sum(struct critical_path path, struct activity *activities);
+/* Frees the segments that this thread keeps for its next paths. */
+void critical_path_free_spares(void);

@@ -9,8 +9,9 @@ void cursor_spend(struct cursor *cursor, int64_t activity, int64_t start_ns, int
 {
     if (ns <= 0 || end_ns <= start_ns || !cursor->has_started)
         return;
-    cursor->paths->activities[activity].time_ns += ns;
-    critical_path_extend(&cursor->critical_path, activity, ns);
+    int64_t scaled_ns = (int64_t)cursor_scaled(cursor, ns);
+    cursor->paths->activities[activity].time_ns += scaled_ns;
+    critical_path_extend(&cursor->critical_path, activity, scaled_ns);
     const struct path *path = &cursor->paths->list.items[activity / 2];
     uint64_t key = activity & 1 ? UINT64_MAX : path->identity;
     cursor->paths->out_of_memory |= !history_add(
@@ -132,6 +133,13 @@ bool cursor_advance(struct cursor *cursor)
     int64_t left_mpi_ns = cursor->now_ns;
     struct event *event = &cursor->call;
     while (events_next(&cursor->events, event)) {
+        while (UNLIKELY(event->end_ns >= cursor->stretch->until_ns) &&
+               cursor->stretch->until_ns != INT64_MAX)
+            cursor->stretch++;
+        if (UNLIKELY(cursor_skips(cursor))) {
+            events_unread(&cursor->events, event);
+            return false;
+        }
         event->node += cursor->first_path;
         event->start_ns += *cursor->shift_ns;
         event->end_ns += *cursor->shift_ns;

@@ -29,6 +29,7 @@ struct cursor {
     int64_t *shift_ns; /* by how much its rank's clock has been put forward */
     const struct map *rounds_by_function; /* NULL if its regions count in no rounds */
 
+    const struct stretch *stretch; /* of the event that was read last */
     struct event call; /* the communication call that is next, or under way; its node is a path */
     int64_t now_ns;    /* up to which its time is accounted for */
     int64_t ideal_ns;  /* what `now_ns` would be on an instant network */
@@ -45,7 +46,7 @@ struct cursor {
     bool looks_ahead_for_all; /* and not only for wildcard receives */
 };
 
-/* Reads on to the next communication call. False at the end. */
+/* Reads on to the next communication call. False at the end, or at a stretch that is skipped. */
 bool cursor_advance(struct cursor *cursor);
 /* Accounts for `ns` of an activity, spent somewhere between two times. */
 void cursor_spend(struct cursor *cursor, int64_t activity, int64_t start_ns, int64_t end_ns,
@@ -54,6 +55,17 @@ void cursor_spend(struct cursor *cursor, int64_t activity, int64_t start_ns, int
 struct outcome cursor_look_ahead(struct cursor *cursor, int64_t request);
 /* Frees its readers; its history and critical path stay. */
 void cursor_close(struct cursor *cursor);
+
+static inline bool cursor_skips(const struct cursor *cursor)
+{
+    return cursor->stretch->scale < 0;
+}
+
+/* What a time or a count in the present stretch stands for. */
+static inline double cursor_scaled(const struct cursor *cursor, int64_t amount)
+{
+    return cursor->stretch->scale * (double)amount;
+}
 
 /* Its arrival at the present call, which the caller then owns. */
 static inline struct arrival cursor_arrival(const struct cursor *cursor, int64_t synced_ns)

@@ -15,6 +15,12 @@ static inline void *free_list_take(struct free_list *list, size_t size)
     return list->count ? list->blocks[--list->count] : malloc(size);
 }
 
+static inline void free_list_empty(struct free_list *list)
+{
+    while (list->count)
+        free(list->blocks[--list->count]);
+}
+
 static inline void free_list_give(struct free_list *list, void *block)
 {
     if (list->count < FREE_LIST_BLOCKS)

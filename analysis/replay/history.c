@@ -94,7 +94,7 @@ ALWAYS_INLINE void weigh(struct balance *balance, struct history_window window, 
 }
 
 int history_blame(struct paths *paths, struct history_window late, struct history_window waiter,
-                  int64_t wait_ns, bool counts, struct history_interval causes[CAUSES_PASSED_ON])
+                  int64_t wait_ns, double scale, struct history_interval causes[CAUSES_PASSED_ON])
 {
     struct balance balance;
     balance.count = 0;
@@ -108,9 +108,9 @@ int history_blame(struct paths *paths, struct history_window late, struct histor
          excess++) {
         if (!(excess->ns > 0))
             continue;
-        if (counts)
+        if (scale)
             paths_blame(paths, excess->activity,
-                        (int64_t)((double)wait_ns * excess->ns / total_ns));
+                        (int64_t)(scale * (double)wait_ns * excess->ns / total_ns));
         int place = found < CAUSES_PASSED_ON ? found++ : -1;
         for (int i = 0; place < 0 && i < CAUSES_PASSED_ON; i++)
             place = shares[i] < excess->ns && shares[i] <= shares[(i + 1) % CAUSES_PASSED_ON] &&

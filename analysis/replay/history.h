@@ -53,9 +53,9 @@ struct history_window {
 
 /*
  * Shares a wait among the activities on which the latecomer spent more time than the waiter, and
- * adds the shares to their blame if the wait `counts`. Where the latecomer was itself waiting, the
+ * adds the shares, times `scale`, to their blame. Where the latecomer was itself waiting, the
  * share goes to that wait's causes. Puts the largest shares in `causes`, scaled to add up to the
  * wait, and returns how many.
  */
 int history_blame(struct paths *paths, struct history_window late, struct history_window waiter,
-                  int64_t wait_ns, bool counts, struct history_interval causes[CAUSES_PASSED_ON]);
+                  int64_t wait_ns, double scale, struct history_interval causes[CAUSES_PASSED_ON]);

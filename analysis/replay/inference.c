@@ -94,7 +94,7 @@ static uint64_t most_for(const struct map *by_pattern, const struct transfer *me
 
 static struct channel *channel_of(struct solving *solving, const struct transfer *message)
 {
-    static struct channel discarded;
+    static _Thread_local struct channel discarded;
     struct channel *channel =
         map_find_or_make(&solving->channels, pattern_of(message, 0), sizeof *channel);
     solving->out_of_memory |= !channel;

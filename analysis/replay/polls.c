@@ -41,7 +41,8 @@ void polls_note(struct replay_context *context, struct location *location)
     struct poll_loop loop = {call->start_ns, call->end_ns, span_ns - in_mpi_ns,
                              (int32_t)call->node},
                      *slow = &location->slow_polls;
-    context_sums(context, loop.path)->wait_ns[WAIT_POLLING] += spins ? span_ns : in_mpi_ns;
+    context_sums(context, loop.path)->wait_ns[WAIT_POLLING] +=
+        cursor_scaled(cursor, spins ? span_ns : in_mpi_ns);
     if (spins) {
         cursor->ideal_ns += loop.between_ns;
         count_as_waiting(location, loop);
@@ -78,8 +79,8 @@ void polls_settle(struct replay_context *context, struct location *location)
     location->slow_polls.end_ns = 0;
     if (goes_on && loop.between_ns) {
         struct call_sums *sums = context_sums(context, loop.path);
-        sums->wait_ns[WAIT_POLLING] += loop.between_ns;
-        sums->between_polls_ns += loop.between_ns;
+        sums->wait_ns[WAIT_POLLING] += cursor_scaled(cursor, loop.between_ns);
+        sums->between_polls_ns += cursor_scaled(cursor, loop.between_ns);
         count_as_waiting(location, loop);
     } else if (loop.between_ns) {
         count_as_work(cursor, loop);

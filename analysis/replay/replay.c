@@ -4,12 +4,15 @@
  */
 #include "analysis/replay/replay.h"
 
+#include "analysis/replay/skipping.h"
 #include "analysis/replay/steps.h"
 
 #include <sys/param.h>
 
 enum {
     MOVES_IN_A_STEP = 1 << 13,
+    /* In long steps, processes whose ranks wait for each other would only take turns. */
+    FEWEST_MOVES_IN_A_STEP = 1 << 8,
     MOVES_BETWEEN_REPORTS = 1 << 16,
     /* A process that holds more operations than this, and is ahead, lets the others catch up. */
     MOST_HELD = 1 << 14,
@@ -41,10 +44,12 @@ static bool has_failed(const struct replay_context *context)
     return context->profile->trace->failure.text[0];
 }
 
-static void read_next_call(struct location *location)
+static void read_next_call(struct replay_context *context, struct location *location)
 {
-    bool has_more = cursor_advance(&location->cursor) &&
-                    !(location->until_ns && location->cursor.call.start_ns > location->until_ns);
+    bool has_more;
+    while (!(has_more = cursor_advance(&location->cursor)) && cursor_skips(&location->cursor) &&
+           skipping_run(context, location))
+        continue;
     location->inside = false;
     location->due_ns = has_more ? MIN(location->cursor.call.start_ns, ENDED_NS - 1) : ENDED_NS;
     if (!has_more)
@@ -87,7 +92,7 @@ ALWAYS_INLINE struct task **move(struct driver *driver, struct replay_rank *rank
         struct task **wait_queue = call_leave(&driver->context, location, horizon_ns, is_forced);
         if (wait_queue)
             return wait_queue;
-        read_next_call(location);
+        read_next_call(&driver->context, location);
     } else {
         call_enter(&driver->context, location);
         location->inside = true;
@@ -103,7 +108,7 @@ static void begin(struct driver *driver)
     struct replay_context *context = &driver->context;
     for (struct replay_rank *rank = context->first_own; rank < context->end_own; rank++) {
         for (size_t i = rank->locations.count; i-- > 0;) {
-            read_next_call(rank->locations.items[i]);
+            read_next_call(context, rank->locations.items[i]);
             put_in_order(rank, i);
         }
         note_move(driver, rank);
@@ -116,7 +121,9 @@ static void move_on(struct driver *driver)
 {
     struct schedule *schedule = &driver->context.schedule;
     bool sees_all = is_alone(&driver->context);
-    int64_t end = driver->moves + MOVES_IN_A_STEP;
+    int64_t own_ranks = driver->context.end_own - driver->context.first_own,
+            end = driver->moves +
+                  (sees_all ? MOVES_IN_A_STEP : MAX(own_ranks / 2, FEWEST_MOVES_IN_A_STEP));
     for (struct task *task; driver->moves < end && (task = schedule_first(schedule));) {
         struct task **wait_queue =
             move(driver, (struct replay_rank *)task,
@@ -285,6 +292,7 @@ bool replay_run(struct replay *replay, const struct profile *profile,
     group->reduce(group, REDUCE_MAX, &replay->largest_correction_ns, 1);
     bool well = process_group_agree(group, !has_failed(context), failure);
     mailbox_free(&context->mailbox);
+    critical_path_free_spares();
     free(driver.moved.items);
     return well;
 }
@@ -297,5 +305,4 @@ void replay_free(struct replay *replay)
     map_free_with_blocks(&replay->sums);
     map_free(&replay->delays);
     free(replay->rounds.items);
-    free(replay->sample.weights);
 }

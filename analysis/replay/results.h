@@ -21,12 +21,12 @@ struct moment {
     int64_t rank, thread, ns;
 };
 
-/* Sums over the calls on one call path. */
+/* Sums over the calls on one call path, each scaled by its stretch. */
 struct call_sums {
-    int64_t wait_ns[WAIT_KIND_COUNT];
-    int64_t tiny_messages, tiny_ns, pickled_bytes;
-    int64_t small_collectives, small_ns;
-    int64_t between_polls_ns; /* of slow loops that only wait; part of the time in polling */
+    double wait_ns[WAIT_KIND_COUNT];
+    double tiny_messages, tiny_ns, pickled_bytes;
+    double small_collectives, small_ns;
+    double between_polls_ns; /* of slow loops that only wait; part of the time in polling */
 };
 
 /* Holds nothing but int64_t, since it is added up over the processes as one array. */
@@ -38,7 +38,7 @@ struct replay_counts {
 };
 
 struct replay {
-    struct replay_sample sample; /* a lone process may choose one before it runs */
+    struct replay_sample sample; /* the caller's, and the same for the whole group */
     /* These three cover only this process's ranks. */
     struct paths paths;
     struct map sums;   /* struct call_sums *, by path */

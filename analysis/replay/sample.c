@@ -6,6 +6,8 @@
 #include <sys/param.h>
 
 enum { MOST_NODES = 2000000, MOST_RANKS = 1024, FEWEST_RANKS = 16, RANKS_IN_CACHE = 256 };
+/* Skipping an event costs a small part of what replaying it does. */
+enum { READ_PER_REPLAYED = 12 };
 
 static void add_rank(struct replay_sample *sample, int64_t rank, int64_t most_ranks)
 {
@@ -60,37 +62,54 @@ static bool choose_ranks(struct replay_sample *sample, const struct profile *pro
     return well;
 }
 
+/* Of those that are replayed; it has no events if there is none. */
+static struct thread busiest_thread(struct trace *trace, int64_t rank)
+{
+    thread_list threads = {0};
+    struct thread busiest = {0};
+    events_list_threads(trace, rank, &threads);
+    FOR_EACH (thread, threads)
+        busiest = replay_covers(thread) && thread->events > busiest.events ? *thread : busiest;
+    free(threads.items);
+    return busiest;
+}
+
 /* Ends where the busiest thread has had its share of the events. */
-static bool choose_end(struct replay_sample *sample, const struct profile *profile, int64_t rank,
-                       double share)
+static bool choose_end(struct replay_sample *sample, const struct profile *profile,
+                       const struct thread *busiest, int64_t events)
+{
+    int64_t *const *column = profile->rank_rows.numbers, rank = busiest->rank;
+    double start_ns = (double)column[RANKS_span_start_ns][rank],
+           until_ns =
+               (double)events_end_ns(profile->trace, rank, busiest->first_event + events - 1);
+    sample->until_ns = (int64_t)fmin(fmax(until_ns, 1), 1e18);
+    sample->count_scale = (double)busiest->events / (double)events;
+    /* A burst of calls at the start says nothing of a long, quiet rest. */
+    sample->time_scale = fmax(
+        fmin(((double)column[RANKS_span_end_ns][rank] - start_ns) / fmax(until_ns - start_ns, 1),
+             sample->count_scale),
+        1);
+    return stretches_set(&sample->stretches, sample->until_ns, INT64_MAX, STRETCH_SKIPPED) ||
+           trace_out_of_memory(profile->trace);
+}
+
+static bool choose_rounds(struct replay_sample *sample, const struct profile *profile,
+                          int64_t busiest_rank, double read_share)
 {
     struct trace *trace = profile->trace;
-    thread_list threads = {0};
-    struct rows rows = {0};
-    bool well = events_list_threads(trace, rank, &threads) && threads.count;
-    const struct thread *busiest = threads.items;
-    FOR_EACH (thread, threads)
-        busiest = thread->events > busiest->events ? thread : busiest;
-    if (well && busiest->events &&
-        trace_read(trace, TABLE_TIMELINE,
-                   trace->index[TABLE_TIMELINE][rank] + busiest->first_event +
-                       (int64_t)(share * (double)busiest->events),
-                   1, &rows)) {
-        int64_t *const *column = profile->rank_rows.numbers;
-        double start_ns = (double)column[RANKS_span_start_ns][rank],
-               until_ns = (double)rows.numbers[TIMELINE_start_ns][0] +
-                          (double)rows.numbers[TIMELINE_duration_ns][0];
-        sample->until_ns = (int64_t)fmin(fmax(until_ns, 1), 1e18);
-        sample->count_scale = 1 / share;
-        /* A burst of calls at the start says nothing of a long, quiet rest. */
-        sample->time_scale = fmax(fmin(((double)column[RANKS_span_end_ns][rank] - start_ns) /
-                                           fmax(until_ns - start_ns, 1),
-                                       1 / share),
-                                  1);
-    }
-    rows_free(&rows);
-    free(threads.items);
-    return !trace->failure.text[0];
+    const struct rank_profile *least_useful = NULL;
+    FOR_EACH (rank, profile->ranks)
+        if (replay_sample_weight(sample, rank->rank) &&
+            (!least_useful || rank->useful_s < least_useful->useful_s))
+            least_useful = rank;
+    struct thread busiest = busiest_thread(trace, busiest_rank),
+                  most_waiting = busiest_thread(trace, least_useful ? least_useful->rank : 0);
+    int64_t events = (int64_t)ceil(read_share * (double)busiest.events);
+    if (events)
+        stretches_choose(&sample->stretches, trace, &busiest, events, sample->share / read_share,
+                         &most_waiting);
+    return !trace->failure.text[0] &&
+           (events == busiest.events || choose_end(sample, profile, &busiest, events));
 }
 
 bool replay_sample_choose(struct replay_sample *sample, const struct profile *profile,
@@ -109,7 +128,17 @@ bool replay_sample_choose(struct replay_sample *sample, const struct profile *pr
         events += own;
         busiest = own > trace_rank_rows(trace, TABLE_TIMELINE, busiest) ? rank : busiest;
     }
-    most_events /= 1 + (sample->weights ? sample->ranks : ranks) / RANKS_IN_CACHE;
-    return events <= most_events ||
-           choose_end(sample, profile, busiest, (double)most_events / (double)events);
+    int64_t most_replayed =
+        most_events / (1 + (sample->weights ? sample->ranks : ranks) / RANKS_IN_CACHE);
+    if (events <= most_replayed)
+        return true;
+    sample->share = (double)most_replayed / 2 / (double)events;
+    return choose_rounds(sample, profile, busiest,
+                         fmin(READ_PER_REPLAYED * (double)most_events / (double)events, 1));
+}
+
+void replay_sample_free(struct replay_sample *sample)
+{
+    free(sample->weights);
+    free(sample->stretches.items);
 }

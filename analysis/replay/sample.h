@@ -2,22 +2,32 @@
 #pragma once
 
 #include "analysis/profile.h"
+#include "analysis/replay/stretches.h"
 
 struct replay_sample {
     /* By rank: how many ranks it stands for, or 0 if it is left out. NULL if none is. */
     float *weights;
     int64_t ranks;                  /* that are replayed */
-    int64_t until_ns;               /* later calls are left out; 0 if none is */
-    double time_scale, count_scale; /* from that part to the whole run */
+    stretch_list stretches;         /* empty if their whole timelines are */
+    double share;                   /* of those ranks' events that is in the stretches, roughly */
+    int64_t until_ns;               /* nothing later is read; 0 if all is */
+    double time_scale, count_scale; /* from what is read to the whole run */
 };
 
-/* Leaves `sample` all zeros if the whole trace is quick to replay. Free `weights` either way. */
+/* Leaves `sample` all zeros if the whole trace is quick to replay. Free it either way. */
 bool replay_sample_choose(struct replay_sample *sample, const struct profile *profile,
                           int64_t most_events);
+void replay_sample_free(struct replay_sample *sample);
+
+/* Named tracks, and other threads that never communicate, take no part in any replay. */
+static inline bool replay_covers(const struct thread *thread)
+{
+    return thread->events && !thread->name[0] && (thread->operations || thread->is_main);
+}
 
 static inline bool replay_sample_is_part(const struct replay_sample *sample)
 {
-    return sample->weights || sample->until_ns;
+    return sample->weights || sample->stretches.count;
 }
 
 static inline double replay_sample_weight(const struct replay_sample *sample, int64_t rank)

@@ -5,6 +5,14 @@
 
 /* Entering a call: its operations are posted for matching, and become its dependencies. */
 void call_enter(struct replay_context *context, struct location *location);
+/* One of its operations. In a stretch that is skipped, that is only counted. */
+void call_post(struct replay_context *context, struct location *location,
+               const struct operation *operation, int64_t index);
+/* Counts many like sends, receives or collectives, of which nothing is left to find out. */
+void call_skip_plain(struct replay_context *context, struct location *location,
+                     const struct operation *operation, int64_t count);
+/* Without this, the request's end would be taken for a receive that was never posted. */
+void call_expect_end(struct replay_context *context, struct location *location, int64_t request);
 
 /*
  * Leaving a call: whom it waited for, for how long, and because of what.

@@ -88,7 +88,8 @@ static void note_delay(struct replay_context *context, const struct location *lo
     struct map *delays = &context->replay->delays;
     int64_t path = location->spin_ns ? location->spin_path : location->cursor.call.node;
     uint64_t key = (uint64_t)path << 32 | (uint32_t)(cause->function + 1);
-    context->out_of_memory |= !map_put(delays, key, map_get(delays, key) + (uint64_t)cause->ns);
+    uint64_t ns = (uint64_t)cursor_scaled(&location->cursor, cause->ns);
+    context->out_of_memory |= ns && !map_put(delays, key, map_get(delays, key) + ns);
 }
 
 /* Blames a wait on the latecomer's activities, and continues on the latecomer's critical path. */
@@ -106,7 +107,8 @@ static void charge_wait(struct replay_context *context, struct location *locatio
         (struct history_window){late->history->intervals, (int)late->intervals, since_ns, late->ns},
         (struct history_window){cursor->history->intervals, cursor->history->count, since_ns,
                                 start_ns},
-        late->ns - start_ns, location_path(location)->in_scope, causes);
+        late->ns - start_ns, location_path(location)->in_scope ? cursor->stretch->scale : 0,
+        causes);
     for (int i = 0; i < found; i++) {
         note_delay(context, location, &causes[i], late->ns - start_ns);
         paths->out_of_memory |= !history_add(
@@ -146,12 +148,14 @@ static void put_clock_forward(struct replay_context *context, struct cursor *cur
 static void note_small_collective(struct replay_context *context, struct location *location,
                                   int64_t busy_from_ns)
 {
-    const struct event *call = &location->cursor.call;
+    const struct cursor *cursor = &location->cursor;
+    const struct event *call = &cursor->call;
     int64_t pause_ns = call->start_ns - location->left_collective_ns;
     /* torch.distributed waits for a collective in a later piece of the call. */
     if (!call->calls && location->left_collective_ns) {
         if (location->was_small)
-            sums_of(context, location)->small_ns += call->end_ns - busy_from_ns + pause_ns;
+            sums_of(context, location)->small_ns +=
+                cursor_scaled(cursor, call->end_ns - busy_from_ns + pause_ns);
         location->left_collective_ns = call->end_ns;
         location->is_in_pieces = true;
         return;
@@ -163,9 +167,9 @@ static void note_small_collective(struct replay_context *context, struct locatio
     location->is_in_pieces = false;
     if (location->was_small) {
         struct call_sums *sums = sums_of(context, location);
-        sums->small_collectives++;
-        sums->small_ns +=
-            MIN(call->end_ns - busy_from_ns, LONGEST_TINY_NS) + MIN(pause_ns, CALLING_NS);
+        sums->small_collectives += cursor_scaled(cursor, 1);
+        sums->small_ns += cursor_scaled(cursor, MIN(call->end_ns - busy_from_ns, LONGEST_TINY_NS) +
+                                                    MIN(pause_ns, CALLING_NS));
     }
     location->left_collective_ns = location->is_collective ? call->end_ns : 0;
 }
@@ -177,18 +181,19 @@ static void note_small_collective(struct replay_context *context, struct locatio
 static void note_message_patterns(struct replay_context *context, struct location *location)
 {
     const struct path *path = location_path(location);
-    int64_t ns = location->cursor.call.end_ns - location->cursor.call.start_ns;
+    const struct cursor *cursor = &location->cursor;
+    int64_t ns = cursor->call.end_ns - cursor->call.start_ns;
     if (location->messages && location->bytes <= TINY_BYTES * location->messages) {
         struct call_sums *sums = sums_of(context, location);
-        sums->tiny_messages += location->messages;
-        sums->tiny_ns += MIN(ns, LONGEST_TINY_NS);
+        sums->tiny_messages += cursor_scaled(cursor, location->messages);
+        sums->tiny_ns += cursor_scaled(cursor, MIN(ns, LONGEST_TINY_NS));
     }
     bool follows_size = !location->messages && !(path->traits & TRAIT_ASYNCHRONOUS) &&
                         location->last_bytes &&
                         location->last_bytes <= (int64_t)sizeof(int64_t) * context->rank_count;
     if (location->bytes >= LARGE_BYTES && path->site >= 0 && path->site == location->last_site &&
         (location->receives_probed || follows_size))
-        sums_of(context, location)->pickled_bytes += location->bytes;
+        sums_of(context, location)->pickled_bytes += cursor_scaled(cursor, location->bytes);
     location->last_site = path->site;
     location->last_bytes = location->messages ? 0 : location->bytes;
     location->receives_probed = path->traits & TRAIT_PROBES;
@@ -247,7 +252,7 @@ static int64_t note_wait(struct replay_context *context, struct location *locati
         charge_wait(context, location, last, waiting_from_ns);
     if (arrival_ns <= start_ns || !blocks)
         return start_ns;
-    sums_of(context, location)->wait_ns[last->kind] += arrival_ns - start_ns;
+    sums_of(context, location)->wait_ns[last->kind] += cursor_scaled(cursor, arrival_ns - start_ns);
     return arrival_ns;
 }
 

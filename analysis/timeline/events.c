@@ -67,9 +67,36 @@ static bool move_window(struct events *events, enum table_id table, struct windo
     int64_t count = table == TABLE_ENVELOPES ? events->slab_rows / 8 : events->slab_rows;
     if (row < 0 || row >= rows)
         return trace_damaged(trace, table);
+    bool is_untimed = table == TABLE_TIMELINE && row < events->first_timed;
+    int64_t left = (is_untimed ? events->first_timed : rows) - row;
     window->first = row;
-    return trace_read(trace, table, trace->index[table][events->rank] + row,
-                      rows - row < count ? rows - row : count, &window->rows);
+    return trace_read_columns(
+        trace, table, is_untimed ? 1 << TIMELINE_node | 1 << TIMELINE_operations : UINT64_MAX,
+        trace->index[table][events->rank] + row, left < count ? left : count, &window->rows);
+}
+
+int64_t events_end_ns(struct trace *trace, int64_t rank, int64_t row)
+{
+    struct rows rows = {0};
+    bool well = trace_read_columns(trace, TABLE_TIMELINE,
+                                   1 << TIMELINE_start_ns | 1 << TIMELINE_duration_ns,
+                                   trace->index[TABLE_TIMELINE][rank] + row, 1, &rows);
+    int64_t end_ns =
+        well ? rows.numbers[TIMELINE_start_ns][0] + rows.numbers[TIMELINE_duration_ns][0] : 0;
+    rows_free(&rows);
+    return end_ns;
+}
+
+void events_omit_times(struct events *events, int64_t until_ns)
+{
+    enum { WORTH_SEARCHING = 1 << 14, FIRST_STEPS = 16 };
+    int64_t early = events->next_event, late = events->end_event;
+    for (int64_t step = (late - early) / FIRST_STEPS + WORTH_SEARCHING;
+         late - early > WORTH_SEARCHING;) {
+        int64_t row = early + (step < (late - early) / 2 ? step : (late - early) / 2);
+        *(events_end_ns(events->trace, events->rank, row) < until_ns ? &early : &late) = row;
+    }
+    events->first_timed = early;
 }
 
 /* The row's place in the window, or -1. */
@@ -123,7 +150,7 @@ bool events_operation(struct events *events, const struct event *event, int64_t 
     struct operation *known = slot_for(events, row);
     if (!known)
         return trace_out_of_memory(events->trace);
-    if (known->request != row + 1) {
+    if (known->envelope != row + 1) {
         int64_t e = place_of(events, TABLE_ENVELOPES, &events->envelopes, row);
         if (e < 0)
             return false;
@@ -133,7 +160,7 @@ bool events_operation(struct events *events, const struct event *event, int64_t 
                                     column[ENVELOPES_peer][e],
                                     column[ENVELOPES_tag][e],
                                     column[ENVELOPES_bytes][e],
-                                    row + 1};
+                                    .envelope = row + 1};
     }
     *operation = *known;
     operation->request = events->operations.rows.numbers[OPERATIONS_request][i];

@@ -7,7 +7,8 @@
 struct operation {
     enum operation_kind kind;
     int64_t communicator, peer, tag, bytes;
-    int64_t request; /* in a call that does not communicate, only a correlation id */
+    int64_t request;  /* in a call that does not communicate, only a correlation id */
+    int64_t envelope; /* row + 1; all else but the request is the same for the same one */
 };
 
 struct event {
@@ -37,8 +38,9 @@ struct events {
     struct trace *trace;
     int64_t rank, slab_rows;
     int64_t next_event, end_event, next_operation, next_sample, nodes;
+    int64_t first_timed; /* see events_omit_times */
     struct window timeline, operations, envelopes, samples;
-    struct operation *known; /* envelopes, each with its row + 1 in place of a request */
+    struct operation *known; /* a cache of envelopes */
     size_t known_count;
 };
 
@@ -50,6 +52,19 @@ void events_close(struct events *events);
 
 /* False at the end, and on a failure, which the trace then holds. */
 bool events_next(struct events *events, struct event *event);
+/* Puts back the event that was read last. */
+static inline void events_unread(struct events *events, const struct event *event)
+{
+    events->next_event--;
+    events->next_operation -= event->operations;
+}
+/*
+ * Most events that end before `until_ns`, but not the last, will come with times and calls of 0,
+ * which is several times quicker.
+ */
+void events_omit_times(struct events *events, int64_t until_ns);
+/* Of the event in one of a rank's rows. */
+int64_t events_end_ns(struct trace *trace, int64_t rank, int64_t row);
 /* One of the operations of the event that was read last. */
 bool events_operation(struct events *events, const struct event *event, int64_t index,
                       struct operation *operation);

@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from harness import STACKS, compiled
+from harness import BUILD, STACKS, compiled
 from trace_reader import events
 
 RANKS, ANY = 3, -1
@@ -142,6 +142,21 @@ def test_random_programs(job, seed, stack):
     plan = random_plan(seed, COMMON if "openmpi" in stack else COMMON + MPI_4)
     assert plan.found_pairs(job, stack) == plan.pairs
     assert job.summary("--waits")["matching"]["unmatched_messages"] == 0
+
+
+@pytest.mark.untimed
+@pytest.mark.parametrize("cancels", [False, True])
+def test_skipped_stretches_shift_nothing(job, cancels):
+    plan = random_plan(5, [e for e in COMMON + MPI_4 if cancels or e is not Plan.cancel])
+    assert plan.found_pairs(job, "conda") == plan.pairs
+    calls = [list(events(job.trace, rank)) for rank in range(RANKS)]
+    pairs = {(a, calls[a][i].start, b, calls[b][j].end) for (a, i), (b, j) in plan.pairs}
+    ends = sorted(call.end for own in calls for call in own)
+    for _ in range(40):
+        cuts = sorted(plan.random.sample(ends[: len(ends) * 3 // 4], 12))
+        printed = job.run(BUILD / "skip-stretches", job.trace, *cuts).stdout
+        found = {tuple(map(int, line.split())) for line in printed.splitlines()}
+        assert {pair for pair in pairs if pair[1] > ends[len(ends) * 4 // 5]} <= found < pairs
 
 
 @pytest.mark.untimed

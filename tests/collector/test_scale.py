@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 
 import h5py
 import pytest
@@ -113,7 +114,7 @@ def test_a_wide_trace_gets_its_findings_from_chosen_ranks(job):
     job.run(BUILD / "widen", job.spool, 3000, job.trace)
     quick, whole = job.summary(), job.summary("--waits")
     assert (quick["waits_sample"], whole.get("waits_sample")) == (
-        {"ranks": 512, "until_s": None},
+        {"ranks": 512, "share": 1, "until_s": None},
         None,
     )
     first = quick["findings"][0]
@@ -123,25 +124,53 @@ def test_a_wide_trace_gets_its_findings_from_chosen_ranks(job):
     assert "Waits are estimated from the rounds of 512 chosen ranks" in job.text()
 
 
-def test_a_long_trace_gets_its_findings_from_the_first_rounds(job):
+@pytest.mark.untimed
+def test_threads_find_what_one_does(job):
+    script = job.script("""
+        from mpi4py import MPI
+        for _ in range(400):
+            MPI.COMM_WORLD.Bcast(bytearray(8))
+            MPI.COMM_WORLD.Reduce(bytearray(8), bytearray(8), MPI.BOR)
+            MPI.COMM_WORLD.Barrier()
+    """)
+    job.mpirun(2, script, COLLECT="later", CHECKPOINT=0, MODE="mpi")
+    job.run(BUILD / "widen", job.spool, 1100, job.trace)
+    one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    for options in [], ["--waits"]:
+        alone = job.run(*one_core, "mpyprof-summary", "--json", *options, job.trace)
+        assert json.loads(alone.stdout) == job.summary(*options)
+        assert ("waits_sample" in alone.stdout) == (not options)
+
+
+def test_a_long_trace_gets_its_findings_from_rounds_all_over_it(job):
     script = job.script("""
         import time
         from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        def load():
+            time.sleep(1.5 * (world.rank == 0))
         def straggle():
-            time.sleep(0.01 * MPI.COMM_WORLD.rank)
+            time.sleep(0.002 * world.rank)
         def fill():
             pass
-        for _ in range(100):
-            for _ in range(75_000):
+        load()
+        world.Bcast(bytearray(8))
+        for step in range(3000):
+            for _ in range(2000):
                 fill()
-            straggle()
-            MPI.COMM_WORLD.Barrier()
+            if step >= 2000:
+                straggle()
+            world.Barrier()
     """)
     job.mpirun(2, script, TIMING="all", MIN_DURATION=0, COMPRESS=0)
-    summary = job.summary()
-    assert summary["waits_sample"]["until_s"] == pytest.approx(summary["wall_s"] * 0.7, rel=0.3)
-    found = next(finding for finding in summary["findings"] if finding["name"] == "straggle")
-    assert (found["rank"], found["saving_s"]) == (1, pytest.approx(1, rel=0.3))
+    quick, whole = job.summary(), job.summary("--waits")
+    share = pytest.approx(5 / 12, rel=0.01)
+    assert quick["waits_sample"] == {"ranks": 2, "share": share, "until_s": None}
+    for name, rank, planted_s in ("load", 0, 1.5), ("straggle", 1, 2):
+        found, exact = (next(f for f in s["findings"] if f["name"] == name) for s in (quick, whole))
+        assert (found["rank"], exact["wait_s"]) == (rank, pytest.approx(planted_s, rel=0.4))
+        assert found["wait_s"] == pytest.approx(exact["wait_s"], rel=0.15)
+    assert "Waits are estimated from about 42% of the rounds of all ranks;" in job.text()
 
 
 @pytest.mark.untimed

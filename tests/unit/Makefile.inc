@@ -7,3 +7,7 @@ test_recorder_LDADD = libpreload.la
 test_replay_SOURCES = %D%/test_replay.c %D%/forked_group.c %D%/planted_trace.c
 test_replay_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
 test_replay_LDADD = libreaders.la
+
+noinst_PROGRAMS = skip-stretches
+skip_stretches_SOURCES = %D%/skip_stretches.c
+skip_stretches_LDADD = libreaders.la

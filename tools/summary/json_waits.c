@@ -84,6 +84,7 @@ void summary_json_findings(struct json *json, const struct summary *summary)
     if (replay_sample_is_part(sample)) {
         json_open(json, "waits_sample", '{');
         json_count(json, "ranks", sample->ranks ?: summary->profile.facts.ranks);
+        json_real(json, "share", sample->stretches.count ? sample->share : 1);
         json_real(json, "until_s", sample->until_ns ? (double)sample->until_ns / 1e9 : NAN);
         json_close(json, '}');
     }

@@ -150,15 +150,17 @@ void summary_print_matching(const struct summary *summary)
     const struct replay *replay = &summary->waits.replay;
     const struct replay_counts *matching = &replay->counts;
     const struct replay_sample *sample = &replay->sample;
-    struct words ranks = {"all"}, time = {""};
+    struct words ranks = {"all"}, rounds = {"the"}, time = {""};
     if (sample->weights)
         TEXT_SET(ranks.text, "%" PRId64 " chosen", sample->ranks);
+    if (sample->stretches.count)
+        TEXT_SET(rounds.text, "about %.2g%% of the", 100 * sample->share);
     if (sample->until_ns)
         TEXT_SET(time.text, " in the first %s",
                  wording_seconds((double)sample->until_ns / 1e9).text);
     if (replay_sample_is_part(sample))
-        printf("Waits are estimated from the rounds of %s ranks%s; --waits reads all.\n",
-               ranks.text, time.text);
+        printf("Waits are estimated from %s rounds of %s ranks%s; --waits reads all.\n",
+               rounds.text, ranks.text, time.text);
     else if (summary->by_wait ||
              (summary->profile.facts.complete &&
               (matching->unmatched_messages || matching->unmatched_collectives)))
