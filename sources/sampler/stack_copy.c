@@ -3,6 +3,7 @@
 #include "common/safe_read.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 enum {
     FIRST_MAPPING_BYTES = 64 << 10,
@@ -31,7 +32,11 @@ static void find_gaps(struct stack_copy *copy, uintptr_t end, const struct nativ
     }
 }
 
-/* Returns how many of these bytes there is room for. What the copy held is lost. */
+/*
+ * Returns how many of these bytes there is room for. What the copy held is lost. By system call,
+ * since UCX and Open MPI rewrite libc's functions: their hooks take locks, and while UCX rewrites
+ * one, whoever calls it spins until the thread that we have interrupted goes on.
+ */
 static size_t make_room(struct stack_copy *copy, size_t size_bytes)
 {
     if (size_bytes <= copy->mapped_bytes)
@@ -39,12 +44,12 @@ static size_t make_room(struct stack_copy *copy, size_t size_bytes)
     size_t larger_bytes = FIRST_MAPPING_BYTES;
     while (larger_bytes < size_bytes)
         larger_bytes *= 2;
-    void *larger = mmap(NULL, larger_bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *larger = (void *)syscall(SYS_mmap, NULL, larger_bytes, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
     if (larger == MAP_FAILED)
         return copy->mapped_bytes;
     if (copy->bytes)
-        munmap(copy->bytes, copy->mapped_bytes);
+        syscall(SYS_munmap, copy->bytes, copy->mapped_bytes);
     copy->bytes = larger;
     copy->mapped_bytes = larger_bytes;
     return size_bytes;

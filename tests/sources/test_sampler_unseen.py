@@ -29,6 +29,12 @@ def test_handlers_for_every_signal_neither_get_ours_nor_hide_the_frames(job):
     assert summary.seconds("race_with_handlers") > 0.9 * summary.seconds("solve")
 
 
+def test_a_sample_while_mmap_is_being_rewritten_does_not_hang(job):
+    script = job.script("import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).rewrite_mmap())")
+    assert job.alone("py3.13", script, shared("rewritten_mmap.c"), MODE="sample").stdout == "0\n"
+    assert "rewrite_mmap" in job.summary().names()
+
+
 def test_libc_still_carries_setuid_to_every_thread(job):
     script = job.script(
         PRELUDE
