@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdint.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -40,4 +39,9 @@ void own_stack_run(void (*run)(void *), void *argument)
     mprotect(lowest, page_bytes, PROT_READ | PROT_WRITE);
     madvise(lowest, callee.uc_stack.ss_size, MADV_DONTNEED);
     atomic_flag_clear(&in_use);
+}
+
+bool own_stack_holds(uintptr_t address)
+{
+    return address - (uintptr_t)stack < sizeof stack;
 }

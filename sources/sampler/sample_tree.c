@@ -1,5 +1,6 @@
 #include "sources/sampler/sample_tree.h"
 
+#include "lib/process/own_stack.h"
 #include "lib/record/functions.h"
 #include "lib/record/timeline.h"
 #include "lib/record/tracks.h"
@@ -147,6 +148,9 @@ uint32_t sample_tree_find(struct sampled_thread *thread, bool blocked)
     struct native_stack *native = &thread->capture->unwound;
     struct python_stack *python = &thread->capture->python;
     unwinder_follow(&thread->capture->native, native);
+    /* Our own work is hidden, with all that it calls. */
+    if (own_stack_holds(thread->capture->native.registers.values[REGISTER_STACK]))
+        native->count = 0, native->rooted = true;
     thread->cut = !native->rooted;
     if (python->count && !python->frames[0].c_address)
         place_by_evaluators(python, native);

@@ -193,7 +193,7 @@ def test_numpy_unwinds_to_the_root(job, stack):
             matrix = numpy.random.rand(400, 400)
             for _ in range(6):
                 numpy.fft.fft2(numpy.linalg.solve(matrix, matrix @ matrix))
-        solve(); stencil.main(100)
+        solve(); stencil.main(400)
     """)
     env = {"PYTHONPATH": str(TOP / "examples"), "OPENBLAS_NUM_THREADS": "2"}
     job.mpirun(1, script, stack=stack, env=env, MODE="sample", SAMPLE_RATE="2 kHz")
