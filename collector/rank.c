@@ -22,10 +22,10 @@ bool rank_load(struct rank *rank, const struct spool_input *owner,
     if (!add_process(rank, owner, failure))
         return false;
     size_t threads = rank->processes.items[0].tracks.count;
-    FOR_EACH (child, inputs->list) {
+    for (const struct spool_input *child = NULL;
+         (child = spool_inputs_next(inputs, owner, child));) {
         struct failure ignored = {""};
-        if (child == owner || child->header.owner_pid != owner->header.pid ||
-            child->header.clock_domain != owner->header.clock_domain)
+        if (child == owner)
             continue;
         if (add_process(rank, child, &ignored))
             threads += rank->processes.items[rank->processes.count - 1].tracks.count;

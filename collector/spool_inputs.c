@@ -80,16 +80,35 @@ static bool read_header(struct spool_input *input, struct failure *failure)
     return spool_header_take(&input->header, bytes, (size_t)got, input->state_path, failure);
 }
 
+static uint64_t process_key(const struct spool_header *header, int pid)
+{
+    return hash_add(header->clock_domain, (uint64_t)pid);
+}
+
+static bool append(struct spool_inputs *inputs, struct spool_input *input)
+{
+    uint64_t key = process_key(&input->header, input->header.owner_pid);
+    size_t last = map_get(&inputs->last_of_owner, key), index = inputs->list.count;
+    if (!ARRAY_RESERVE(inputs->list, 1) || !map_put(&inputs->last_of_owner, key, index + 1))
+        return false;
+    struct spool_input *list = inputs->list.items;
+    input->next_of_owner = last ? list[last - 1].next_of_owner : index;
+    if (last)
+        list[last - 1].next_of_owner = index;
+    list[inputs->list.count++] = *input;
+    return true;
+}
+
 /* Takes the input over, and reads its header. */
 static void add_input(struct spool_inputs *inputs, struct spool_input *input, int owner_pid)
 {
     const struct spool_header *header = &input->header;
     if (input->state_path && input->events_path && read_header(input, &inputs->first_refusal)) {
-        uint64_t identity = hash_add(hash_add(header->clock_domain, (uint64_t)header->pid),
-                                     (uint64_t)header->first.ticks);
+        uint64_t identity =
+            hash_add(process_key(header, header->pid), (uint64_t)header->first.ticks);
         bool wanted =
             (!owner_pid || header->owner_pid == owner_pid) && !map_get(&inputs->seen, identity);
-        if (wanted && map_put(&inputs->seen, identity, 1) && ARRAY_PUSH(inputs->list, *input))
+        if (wanted && map_put(&inputs->seen, identity, 1) && append(inputs, input))
             return;
     } else {
         failure_set(&inputs->first_refusal, "a checkpoint is truncated");
@@ -197,10 +216,22 @@ bool spool_inputs_add_folder(struct spool_inputs *inputs, const char *folder, in
     return true;
 }
 
+const struct spool_input *spool_inputs_next(const struct spool_inputs *inputs,
+                                            const struct spool_input *owner,
+                                            const struct spool_input *previous)
+{
+    const struct spool_input *list = inputs->list.items;
+    size_t last = map_get(&inputs->last_of_owner, process_key(&owner->header, owner->header.pid));
+    if (!last || previous == &list[last - 1])
+        return NULL;
+    return &list[(previous ? previous : &list[last - 1])->next_of_owner];
+}
+
 void spool_inputs_free(struct spool_inputs *inputs)
 {
     FOR_EACH (input, inputs->list)
         spool_input_free(input);
     free(inputs->list.items);
     map_free(&inputs->seen);
+    map_free(&inputs->last_of_owner);
 }

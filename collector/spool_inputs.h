@@ -18,11 +18,13 @@ struct spool_input {
     uint64_t state_offset, state_bytes;
     ARRAY(struct byte_range) events; /* in a checkpoint */
     struct spool_header header;
+    size_t next_of_owner; /* an index in the list; the last leads back to the first */
 };
 
 struct spool_inputs {
     ARRAY(struct spool_input) list;
-    struct map seen; /* a process may be both in a spool and in a checkpoint */
+    struct map seen;          /* a process may be both in a spool and in a checkpoint */
+    struct map last_of_owner; /* its index + 1 */
     int refused;
     struct failure first_refusal;
 };
@@ -34,6 +36,10 @@ struct spool_inputs {
 bool spool_inputs_add_folder(struct spool_inputs *inputs, const char *folder, int owner_pid,
                              struct failure *failure);
 void spool_inputs_add_checkpoint(struct spool_inputs *inputs, const char *path, int owner_pid);
+/* Goes through the owner's process and its children in the list's order, from NULL to NULL. */
+const struct spool_input *spool_inputs_next(const struct spool_inputs *inputs,
+                                            const struct spool_input *owner,
+                                            const struct spool_input *previous);
 void spool_inputs_free(struct spool_inputs *inputs);
 
 /* Copies and checks the header of any version, from bytes that may hold anything. */
