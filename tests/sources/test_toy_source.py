@@ -17,6 +17,7 @@ mpyprof = importlib.import_module("mpyprof")
 # With every call on the timeline, the recorder writes blocks of events, through the same pwrite.
 PROGRAM = """\
 import ctypes, os
+os.open("both_have_started", os.O_WRONLY if os.environ["PMI_RANK"] == "0" else os.O_RDONLY)
 def save(file):
     for _ in range(5):
         os.pwrite(file, b"x" * 100, 0)
@@ -41,6 +42,7 @@ def toy(module_job):
     flags = ["-shared", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", f"-I{TOP}", "-Wl,-z,defs"]
     archive = ["-Wl,--whole-archive", "libpreload.a", "-Wl,--no-whole-archive"]
     job.run("cc", *flags, "table.c", PROGRAMS / "toy_source.c", *archive, "-o", "libtoy.so")
+    job.run("mkfifo", "both_have_started")
     preload = ["env", f"LD_PRELOAD={job.folder}/libtoy.so", "MPYPROF_MIN_DURATION=0"]
     result = job.run("mpirun.mpich", "-np", 2, *preload, python("py3.13"), job.script(PROGRAM))
     assert said(result) == [f"wrote {job.trace}"]
@@ -61,13 +63,13 @@ def test_the_summary_has_its_calls_and_none_of_the_recorders(toy):
     assert ("<module>", "save", "toy_write") in summary.paths()
     (metric,), (track,) = summary["metrics"], summary["tracks"]
     assert (metric["name"], metric["value"]) == ("toy bytes", [500, 500])
-    assert [(row["line"], row["path"][-1]) for row in metric["lines"]] == [(4, "save")]
+    assert [(row["line"], row["path"][-1]) for row in metric["lines"]] == [(5, "save")]
     assert (track["name"], track["time_s"]) == ("toy stream", pytest.approx([0.005] * 2, rel=0.05))
     assert [(row["line"], row["path"][-2:]) for row in track["lines"]] == [
-        (4, ["save", "toy_kernel"])
+        (5, ["save", "toy_kernel"])
     ]
     text = " ".join(toy.text().split())
-    assert "1000 toy bytes" in text and "save > toy_kernel at app.py:4" in text
+    assert "1000 toy bytes" in text and "save > toy_kernel at app.py:5" in text
 
 
 def test_pandas(toy):
