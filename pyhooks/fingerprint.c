@@ -142,8 +142,8 @@ static void add_object(struct hashing *hashing, uintptr_t object, int depth)
 
 uint64_t fingerprint_of(struct code_address code, const char *file)
 {
-    if (!py.known)
-        return 0;
+    if (!py.known || code.fingerprint)
+        return code.fingerprint;
     struct hashing hashing = {.held = code.held,
                               .is_generated = !text_starts_with(file, "<frozen ") &&
                                               !text_ends_with(file, ".py"),

@@ -10,6 +10,7 @@
 struct code_address {
     uintptr_t address;
     bool held;
+    uint64_t fingerprint; /* 0 unless it is known already */
 };
 
 #define HELD_CODE(code) ((struct code_address){(uintptr_t)(code), true})

@@ -24,6 +24,13 @@ enum origin {
     ORIGIN_MASK = (1 << ORIGIN_BITS) - 1
 };
 
+static void remember(struct map *cache, uint64_t key, uint64_t value)
+{
+    if (cache->count == MOST_CACHED)
+        map_free(cache);
+    map_put(cache, key, value);
+}
+
 /* In a copy of a code object, points a bytes or str field to a copy of its object. */
 static bool copy_field(char *code, size_t offset, bool is_text)
 {
@@ -88,6 +95,17 @@ static bool copy_code(char code[CODE_BYTES], uintptr_t address)
            CPYTHON_TYPE(code) == py.code_type;
 }
 
+/* Reading a fingerprint takes hundreds of system calls, and all places in the code share it. */
+static struct code_address with_fingerprint(uintptr_t code, const char *file)
+{
+    static struct map cache;
+    uint64_t key = call_sites_key(code);
+    struct code_address original = {code, .fingerprint = map_get(&cache, key)};
+    if (!original.fingerprint)
+        remember(&cache, key, original.fingerprint = fingerprint_of(original, file));
+    return original;
+}
+
 static uint64_t describe(const struct python_frame *frame)
 {
     static struct source_text source;
@@ -106,11 +124,11 @@ static uint64_t describe(const struct python_frame *frame)
     if (copied) {
         char file[SPOOL_NAME_BYTES];
         frames_copy_file((py_object *)code, file, sizeof file);
-        struct code_address original = {frame->code};
-        place = function_of(code, original) |
-                source_text_intern(&source, file, fingerprint_of(original, file),
-                                   frames_line((py_object *)code, offset))
-                    << SPOOL_FUNCTION_BITS;
+        struct code_address original = with_fingerprint(frame->code, file);
+        place =
+            function_of(code, original) | source_text_intern(&source, file, original.fingerprint,
+                                                             frames_line((py_object *)code, offset))
+                                              << SPOOL_FUNCTION_BITS;
     }
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         free(CPYTHON_FIELD(void *, code, fields[i]));
@@ -147,10 +165,8 @@ static uint32_t cached(struct map *cache, uint64_t key, const struct python_fram
                        uint64_t (*find)(const struct python_frame *))
 {
     uint64_t known = map_get(cache, key);
-    if (!known && cache->count == MOST_CACHED)
-        map_free(cache);
     if (!known)
-        map_put(cache, key, known = find(frame) | UINT64_C(1) << 32);
+        remember(cache, key, known = find(frame) | UINT64_C(1) << 32);
     return (uint32_t)known;
 }
 

@@ -204,6 +204,12 @@ static void open_image(struct library *library)
     library->image_is_ours = true;
 }
 
+/* Such a library needs no second mapping. */
+static bool is_never_unloaded(const struct library *library)
+{
+    return library->hidden || library->is_libc;
+}
+
 static const void *image_at(struct library *library, uint64_t offset, uint64_t size)
 {
     if (!library->opened)
@@ -221,8 +227,7 @@ const void *libraries_bytes(struct library *library, uintptr_t address, size_t s
         if (segment->p_type != PT_LOAD || (segment->p_flags & flags) != flags ||
             within >= segment->p_filesz)
             continue;
-        /* These are never unloaded, so they need no second mapping. */
-        if ((library->hidden || library->is_libc) && (segment->p_flags & PF_R))
+        if (is_never_unloaded(library) && (segment->p_flags & PF_R))
             return size <= segment->p_filesz - within ? (const void *)address : NULL;
         return image_at(library, segment->p_offset + within, size);
     }
@@ -238,7 +243,9 @@ static void record(const struct library *library)
 /* Only the unwinder maps a library again: the address space of a large one may not be there. */
 static bool copy_bytes(struct library *library, uintptr_t address, void *bytes, size_t size)
 {
-    const void *mapped = library->image ? libraries_bytes(library, address, size, 0) : NULL;
+    const void *mapped = library->image || is_never_unloaded(library)
+                             ? libraries_bytes(library, address, size, 0)
+                             : NULL;
     return mapped ? memcpy(bytes, mapped, size) != NULL : safe_read(bytes, address, size);
 }
 
