@@ -163,6 +163,7 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
     site->small_s = fmax(site->small_s, sums->small_ns * seconds);
     site->tiny_messages = MAX(site->tiny_messages, (int64_t)(scale * sums->tiny_messages));
     site->tiny_s = fmax(site->tiny_s, sums->tiny_ns * seconds);
+    site->tiny_busy_s = fmax(site->tiny_busy_s, sums->tiny_busy_ns * seconds);
     site->pickled_bytes = MAX(site->pickled_bytes, (int64_t)(scale * sums->pickled_bytes));
     site->pickling_s =
         fmax(site->pickling_s, fmin(scale * sums->pickled_bytes / PICKLED_BYTES_PER_S,

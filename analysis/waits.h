@@ -13,6 +13,7 @@ struct call_site {
     /* The largest on any rank. The time in pickling is an estimate. */
     int64_t tiny_messages, small_collectives, pickled_bytes;
     double tiny_s, small_s, pickling_s;
+    double tiny_busy_s; /* the part of `tiny_s` that is not waiting */
 };
 
 /* One function on one rank. In a run that recorded no functions, NULL is all code outside MPI. */

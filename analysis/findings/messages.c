@@ -1,6 +1,8 @@
 /* Messages and collectives that cost more than they need to. */
 #include "analysis/findings/findings.h"
 
+#include <math.h>
+
 enum { MANY_MESSAGES = 10000, MANY_COLLECTIVES = 1000 };
 
 /* Among so many short calls, ranks take turns at being late; that goes with the calls. */
@@ -14,6 +16,18 @@ static void propose_fewer_calls(struct findings *findings, const struct profile 
             other->balancing_s < cause.saving_s)
             other->weighed_s = 0;
     findings_propose(findings, cause, cause.saving_s);
+}
+
+/* Fewer messages would not shorten the wait for a rank that is always slower. */
+static double saved_by_fewer_messages(const struct findings *findings, const struct call_site *site)
+{
+    double saving_s = site->tiny_s;
+    for (const struct finding *other = findings->list; other < findings->list + findings->count;
+         other++)
+        if ((other->kind == FINDING_IMBALANCE || other->kind == FINDING_SERIAL_WORK) &&
+            other->call == site->function && other->line == site->site)
+            saving_s -= other->saving_s;
+    return fmax(saving_s, site->tiny_busy_s);
 }
 
 bool find_costly_messages(struct findings *findings, const struct evidence *evidence)
@@ -30,8 +44,9 @@ bool find_costly_messages(struct findings *findings, const struct evidence *evid
             most_pickled = site->pickled_bytes;
             finding_set_site(&pickling, site);
         }
-        if (site->tiny_messages >= MANY_MESSAGES && site->tiny_s > tiny.saving_s) {
-            tiny.saving_s = site->tiny_s;
+        double tiny_s = saved_by_fewer_messages(findings, site);
+        if (site->tiny_messages >= MANY_MESSAGES && tiny_s > tiny.saving_s) {
+            tiny.saving_s = tiny_s;
             tiny.count = site->tiny_messages;
             finding_set_site(&tiny, site);
         }

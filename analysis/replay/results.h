@@ -24,7 +24,7 @@ struct moment {
 /* Sums over the calls on one call path, each scaled by its stretch. */
 struct call_sums {
     double wait_ns[WAIT_KIND_COUNT];
-    double tiny_messages, tiny_ns, pickled_bytes;
+    double tiny_messages, tiny_ns, tiny_busy_ns, pickled_bytes;
     double small_collectives, small_ns;
     double between_polls_ns; /* of slow loops that only wait; part of the time in polling */
 };

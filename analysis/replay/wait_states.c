@@ -178,7 +178,8 @@ static void note_small_collective(struct replay_context *context, struct locatio
  * Counts tiny messages, and large pickled ones. The latter show by how mpi4py's lowercase calls
  * work: they receive through a matched probe, or send a size and then the pickle.
  */
-static void note_message_patterns(struct replay_context *context, struct location *location)
+static void note_message_patterns(struct replay_context *context, struct location *location,
+                                  int64_t busy_from_ns)
 {
     const struct path *path = location_path(location);
     const struct cursor *cursor = &location->cursor;
@@ -187,6 +188,8 @@ static void note_message_patterns(struct replay_context *context, struct locatio
         struct call_sums *sums = sums_of(context, location);
         sums->tiny_messages += cursor_scaled(cursor, location->messages);
         sums->tiny_ns += cursor_scaled(cursor, MIN(ns, LONGEST_TINY_NS));
+        sums->tiny_busy_ns +=
+            cursor_scaled(cursor, MIN(cursor->call.end_ns - busy_from_ns, LONGEST_TINY_NS));
     }
     bool follows_size = !location->messages && !(path->traits & TRAIT_ASYNCHRONOUS) &&
                         location->last_bytes &&
@@ -270,7 +273,7 @@ struct task **call_leave(struct replay_context *context, struct location *locati
         polls_note(context, location);
     } else {
         int64_t busy_from_ns = note_wait(context, location);
-        note_message_patterns(context, location);
+        note_message_patterns(context, location, busy_from_ns);
         note_small_collective(context, location, busy_from_ns);
         cursor_spend(cursor, activity_of((int32_t)call->node, false), busy_from_ns, call->end_ns,
                      call->end_ns - busy_from_ns);

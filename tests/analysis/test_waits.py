@@ -229,6 +229,19 @@ def test_usual_mistake(job, kind, body):
     assert kind in [finding["kind"] for finding in run(job, 2, body)["findings"]]
 
 
+def test_waiting_for_a_slow_rank_is_no_cost_of_tiny_messages(job):
+    body = """
+def slow():
+    end = time.perf_counter() + 15e-6
+    while time.perf_counter() < end: pass
+for _ in range(50_000):
+    if rank: slow()
+    world.Sendrecv_replace(small, 1 - rank)
+"""
+    saving_s = {each["kind"]: each["saving_s"] for each in run(job, 2, body)["findings"]}
+    assert saving_s.get("tiny_messages", 0) < saving_s["serial_work"] / 2
+
+
 def test_more_blas_threads_than_cores(job):
     script = job.script("""
         import numpy
