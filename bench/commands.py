@@ -43,7 +43,7 @@ def spooled(bench: Bench, name: str, steps: int) -> Iterator[Path]:
     """A folder with the spools of two ranks that ran so many steps of a C program."""
     with tempfile.TemporaryDirectory(dir=bench.work) as folder:
         later = [f"MPYPROF_SPOOL={folder}", "MPYPROF_COLLECT=later", "MPYPROF_CHECKPOINT=0"]
-        later.append("MPYPROF_MAX_TIMELINE=2G")
+        later.append("MPYPROF_MAX_TIMELINE=4G")
         bench.run([*MPIRUN, *bench.profiled, *later, str(bench.work / name), str(steps)])
         yield Path(folder)
 

@@ -11,7 +11,11 @@
  * The results depend on the trace alone, and not on the order in which ranks run. So several
  * processes can each replay a block of ranks (partition.h), and get what one process would. All
  * that passes between them goes through mailbox.h, which the matching uses on its own: the code
- * that defines wait states never sees which process has a rank.
+ * that defines wait states never sees which process has a rank. Threads stand in for processes
+ * through analysis/thread_group.h.
+ *
+ * Of a large trace, only some ranks and stretches of time are replayed (sample.h, stretches.h). The
+ * calls between the stretches are counted, so that later ones still match (skipping.h).
  */
 #pragma once
 
