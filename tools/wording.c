@@ -73,8 +73,11 @@ static int columns_of(uint32_t code)
 int wording_columns(const char *text)
 {
     int columns = 0;
-    for (uint32_t code; *text; columns += columns_of(code))
-        text += text_decode(text, &code);
+    for (uint32_t code; *text;) {
+        size_t length = text_decode(text, &code);
+        columns += length ? columns_of(code) : (int)strlen("\\xff");
+        text += length ?: 1;
+    }
     return columns;
 }
 

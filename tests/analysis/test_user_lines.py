@@ -37,6 +37,14 @@ for _ in range(20):
     assert re.search(r"app.py:10 time.sleep\(0.03 \* rank\).* ~\d+ ms on rank 1\n", job.text())
 
 
+def test_a_script_saved_as_latin_1(job):
+    script = job.folder / "app.py"
+    body = "time.sleep(0.3 * rank)  # café\nworld.Barrier()\n"
+    script.write_text(f"# coding: latin-1\n{PRELUDE}{body}", encoding="latin-1")
+    job.mpirun(2, script)
+    assert r"time.sleep(0.3 * rank)  # caf\xe9" in job.text()
+
+
 def test_two_faults_in_one_script(job):
     body = """
 for _ in range(5):
