@@ -247,11 +247,9 @@ for _ in range(20):
     world.Barrier()
 """
     summary = run(job, body)
-    (finding,) = summary["findings"]
-    assert (finding["kind"], finding["user_line"]["line"]) == (
-        "garbage_collection",
-        line_of(body, "forced"),
-    )
+    # Making the list may take one rank longer, and that is a finding too.
+    (finding,) = of_kind(summary, "garbage_collection")
+    assert finding["user_line"]["line"] == line_of(body, "forced")
     assert finding["saving_s"] == pytest.approx(summary["phases"][1]["time_s"] - 0.1, rel=0.2)
 
 
