@@ -27,6 +27,13 @@ bool map_put(struct map *map, uint64_t key, uint64_t value)
     return true;
 }
 
+void map_put_in_cache(struct map *map, uint64_t key, uint64_t value, size_t most)
+{
+    if (map->count == most)
+        map_free(map);
+    map_put(map, key, value);
+}
+
 void map_remove(struct map *map, uint64_t key)
 {
     if (!map_get(map, key))

@@ -38,6 +38,8 @@ static inline uint64_t map_get(const struct map *map, uint64_t key)
 
 /* Returns false when out of memory. Replacing a value never fails. */
 bool map_put(struct map *map, uint64_t key, uint64_t value);
+/* Adds a new key to a cache, which begins anew once it holds `most`. */
+void map_put_in_cache(struct map *map, uint64_t key, uint64_t value, size_t most);
 void map_remove(struct map *map, uint64_t key);
 void map_free(struct map *map);
 

@@ -24,13 +24,6 @@ enum origin {
     ORIGIN_MASK = (1 << ORIGIN_BITS) - 1
 };
 
-static void remember(struct map *cache, uint64_t key, uint64_t value)
-{
-    if (cache->count == MOST_CACHED)
-        map_free(cache);
-    map_put(cache, key, value);
-}
-
 /* In a copy of a code object, points a bytes or str field to a copy of its object. */
 static bool copy_field(char *code, size_t offset, bool is_text)
 {
@@ -102,7 +95,8 @@ static struct code_address with_fingerprint(uintptr_t code, const char *file)
     uint64_t key = call_sites_key(code);
     struct code_address original = {code, .fingerprint = map_get(&cache, key)};
     if (!original.fingerprint)
-        remember(&cache, key, original.fingerprint = fingerprint_of(original, file));
+        map_put_in_cache(&cache, key, original.fingerprint = fingerprint_of(original, file),
+                         MOST_CACHED);
     return original;
 }
 
@@ -166,7 +160,7 @@ static uint32_t cached(struct map *cache, uint64_t key, const struct python_fram
 {
     uint64_t known = map_get(cache, key);
     if (!known)
-        remember(cache, key, known = find(frame) | UINT64_C(1) << 32);
+        map_put_in_cache(cache, key, known = find(frame) | UINT64_C(1) << 32, MOST_CACHED);
     return (uint32_t)known;
 }
 

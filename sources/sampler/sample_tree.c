@@ -99,11 +99,9 @@ static void descend_native(struct descent *descent, const struct native_stack *s
 {
     uintptr_t address = stack->frames[i].address;
     uint64_t known = map_get(&addresses, address);
-    if (!known) {
-        if (addresses.count == MOST_CACHED_ADDRESSES)
-            map_free(&addresses);
-        map_put(&addresses, address, known = describe_address(address) | ADDRESS_KNOWN);
-    }
+    if (!known)
+        map_put_in_cache(&addresses, address, known = describe_address(address) | ADDRESS_KNOWN,
+                         MOST_CACHED_ADDRESSES);
     bool starts = stack->rooted && descent->at_top && i > 0 &&
                   (i == stack->count - 1 || (known & ADDRESS_IN_LIBC));
     if (address && !starts)
