@@ -239,17 +239,20 @@ else:
 
 def test_garbage_collection_on_every_rank(job):
     body = """
-import gc
-kept = [[] for _ in range(500_000)]
 for _ in range(20):
     time.sleep(0.005)
     gc.collect()  # forced
     world.Barrier()
 """
-    summary = run(job, body)
-    # Making the list may take one rank longer, and that is a finding too.
-    (finding,) = of_kind(summary, "garbage_collection")
-    assert finding["user_line"]["line"] == line_of(body, "forced")
+    # Before MPI starts, since it takes the ranks different times.
+    first_line = "import gc; kept = [[] for _ in range(500_000)]\n"
+    job.mpirun(2, job.script(first_line + PRELUDE + body))
+    summary = job.summary("--waits", "--per-rank")
+    (finding,) = summary["findings"]
+    assert (finding["kind"], finding["user_line"]["line"]) == (
+        "garbage_collection",
+        line_of(body, "forced") + 1,
+    )
     assert finding["saving_s"] == pytest.approx(summary["phases"][1]["time_s"] - 0.1, rel=0.2)
 
 
