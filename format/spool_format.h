@@ -342,7 +342,7 @@ struct spool_file_use {
 /* The memory that is held because of one call path and line. */
 struct spool_memory_line {
     uint32_t node, site;
-    int64_t growths, first_ticks, last_ticks; /* of its resident memory */
+    int64_t growths, first_ticks, last_ticks; /* by a block, or seen while it ran */
     struct spool_holding {
         int64_t bytes;
         int64_t at_peak_bytes,

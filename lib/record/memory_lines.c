@@ -79,6 +79,7 @@ static void change(uint32_t line, enum memory_measure measure, int64_t bytes)
     }
 }
 
+/* A block is one growth, however slowly it then becomes resident. */
 static void grow(uint32_t offset, enum memory_measure measure, int64_t bytes)
 {
     struct spool_memory_line *line = spool_at(offset);
@@ -136,7 +137,7 @@ static void explain_growth(struct origin running, int64_t bytes)
     ledger.spare_bytes += take(&bytes, -ledger.spare_bytes);
     if (ledger.read_ticks < expected->until_ticks) {
         int64_t own_bytes = take(&bytes, take(&expected->bytes, bytes));
-        grow(expected->line, MEMORY_RESIDENT, own_bytes);
+        change(expected->line, MEMORY_RESIDENT, own_bytes);
         ledger.spare_bytes += take(&bytes, take(&expected->spare_bytes, bytes));
     }
     add_layer(running, bytes);
@@ -264,7 +265,7 @@ static void add_large_block(uint32_t line, const void *block, int64_t bytes)
 {
     int64_t at_once = bytes < HUGE_BYTES ? bytes : MAX(MIN(bytes, ledger.spare_bytes), 0);
     ledger.spare_bytes -= at_once;
-    grow(line, MEMORY_RESIDENT, at_once);
+    change(line, MEMORY_RESIDENT, at_once);
     if (bytes >= HUGE_BYTES)
         ledger.expected = (struct expected){
             block, line, bytes - at_once, at_once,

@@ -1,5 +1,7 @@
 """The line that holds memory is named, with what it holds."""
 
+import re
+
 import pytest
 from harness import FAILED, PYTHONS, python, wait_until
 from limits_sweep import has_cgroups, memory_cgroup
@@ -52,6 +54,38 @@ MPI.COMM_WORLD.Barrier()
     assert findings["memory_imbalance"]["user_line"]["line"] == 4
     assert "memory_growth" not in findings
     assert lines_of(job).get(3, {"max_bytes": 0})["max_bytes"] < 10 * MIB
+
+
+@pytest.mark.parametrize("sampled", [0, 1])
+def test_a_block_that_fills_slowly_is_no_leak(job, sampled):
+    script = job.script("""import numpy, time
+from mpi4py import MPI
+mesh = numpy.empty(30 << 20 if MPI.COMM_WORLD.rank == 0 else 30)
+for part in numpy.split(mesh, 30):
+    part[:] = 1
+    time.sleep(0.02)
+MPI.COMM_WORLD.Barrier()
+""")
+    job.mpirun(2, script, MEMORY=sampled)
+    assert findings_of(job).keys() & {"memory_imbalance", "memory_growth"} == {"memory_imbalance"}
+
+
+def test_growth_without_rounds_and_the_time_to_the_limit(job):
+    script = job.script("""import time
+kept, start = [], time.monotonic()
+while len(kept) < 100:
+    kept.append(b"x" * (1 << 20))
+    time.sleep(0.01)
+print(time.monotonic() - start)
+""")
+    bytes_per_s = 100 * MIB / float(job.alone("py3.11", script).stdout)
+    summary = job.summary("--memory")
+    room = summary["memory_limit_bytes"] - summary["per_rank"][0]["peak_memory_bytes"]
+    evidence = findings_of(job)["memory_growth"]["evidence"]
+    assert evidence.startswith("Memory grows steadily on rank 0: app.py:4 keeps ~")
+    assert lines_of(job)[4]["max_bytes"] == pytest.approx(100 * MIB, rel=0.1)
+    seconds = float(re.search(r"in about ([\d.]+) s more", evidence)[1])
+    assert seconds == pytest.approx(room / bytes_per_s, rel=0.15)
 
 
 @pytest.mark.untimed

@@ -34,16 +34,17 @@ void word_out_of_memory(struct finding_text *text, const struct finding *finding
 void word_memory_growth(struct finding_text *text, const struct finding *finding)
 {
     const struct memory_fault *fault = &finding->memory;
-    TEXT_SET(text->evidence,
-             "Memory grows with every round on rank %" PRId64 ": %s keeps ~%s, or %s/s.",
-             finding->rank, place_of(fault->lines[0]).text, held_by(fault, fault->lines[0]).text,
+    TEXT_SET(text->evidence, "Memory grows %s on rank %" PRId64 ": %s keeps ~%s, or %s/s.",
+             finding->count ? "with every round" : "steadily", finding->rank,
+             place_of(fault->lines[0]).text, held_by(fault, fault->lines[0]).text,
              wording_memory((int64_t)fmin(fault->bytes_per_s, 1e18)).text);
     if (!isnan(fault->until_limit_s))
         TEXT_ADD(text->evidence,
                  " At that rate the node's limit of %s is reached in about %s more.",
                  wording_memory(fault->use->limit_bytes).text,
                  wording_seconds(fault->until_limit_s).text);
-    TEXT_SET(text->advice, "Let go of each round's data, or write it out.");
+    TEXT_SET(text->advice, "Let go of %s, or write it out.",
+             finding->count ? "each round's data" : "what is no longer needed");
 }
 
 void word_memory_imbalance(struct finding_text *text, const struct finding *finding)
