@@ -11,7 +11,7 @@ install_packages "${build_packages[@]}" git curl ca-certificates gfortran python
     valgrind libfftw3-dev debuginfod libdebuginfod1 clang libclang-rt-dev slurmctld slurmd slurm-client munge \
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user \
     chromium nodejs fonts-dejavu-core otf2-tools python3-otf2 libdevel-nytprof-perl \
-    strace libjemalloc2 libtcmalloc-minimal4
+    strace python3-netcdf4 libjemalloc2 libtcmalloc-minimal4
 
 environments=$top/build/env
 mkdir -p "$environments"

@@ -1,6 +1,7 @@
 """Each way of using files badly is named, at the line that ends with `# here`."""
 
 import pytest
+from harness import python
 
 PRELUDE = """import os, time
 from mpi4py import MPI
@@ -48,6 +49,54 @@ def test_fault(job, kind):
     line = text[: text.index("# here")].count("\n") + 1
     assert (finding["kind"], finding["user_line"]["line"]) == (kind, line), job.text()
     assert 0.03 < finding["saving_s"] < 0.7
+
+
+def with_delay(calls, delay):
+    """The words that make system calls as slow as on a busy, shared file system."""
+    slowing = [f"--trace={calls}", f"--inject={calls}:delay_enter={delay}"]
+    return ["strace", "--follow-forks", "--seccomp-bpf", "--output=/dev/null", *slowing]
+
+
+@pytest.mark.parametrize(
+    ("kind", "system_call", "call", "share"),
+    [
+        ("frequent_fsync", "fsync", "os.fsync(file)", 11 / 12),
+        ("shared_reads", "preadv2", "os.preadv(file, [buffer], 0)", 1 / 2),
+    ],
+)
+def test_the_saving_is_a_share_of_the_calls_time(job, kind, system_call, call, share):
+    (job.folder / "input").write_bytes(bytes(1 << 20))
+    script = job.script(f"""
+        import os, time
+        from mpi4py import MPI
+        file, buffer = os.open("input", os.O_RDONLY), bytearray(1 << 20)
+        start = time.perf_counter()
+        for _ in range(12):
+            {call}
+        seconds = MPI.COMM_WORLD.reduce(time.perf_counter() - start, MPI.MAX)
+        print(seconds or "", end="")
+    """)
+    seconds = float(job.run(*with_delay(system_call, "50ms"), *job.launch(2, script)).stdout)
+    (finding,) = [f for f in job.summary()["findings"] if f["kind"] == kind]
+    assert 0.6 * share <= finding["saving_s"] <= seconds * share
+
+
+def test_imports_that_search_a_long_path(job):
+    for i in range(40):
+        job.script("", f"part{i}.py")
+        (job.folder / f"folder{i}").mkdir()
+    script = job.script(f"""import sys, time
+sys.path[:0] = [f"folder{{i}}" for i in range(40)]
+start = time.perf_counter()
+import {", ".join(f"part{i}" for i in range(40))}
+print(time.perf_counter() - start)
+""")
+    slow = with_delay("%%stat", "500us")
+    seconds = float(job.run(*slow, *job.preload(), python("py3.11"), script).stdout)
+    finding = job.summary()["findings"][0]
+    assert (finding["kind"], finding["user_line"]["line"]) == ("metadata_storm", 4), job.text()
+    assert "to import modules" in finding["evidence"]
+    assert 40 * 40 * 500e-6 <= finding["saving_s"] <= seconds
 
 
 def test_ranks_that_write_large_pieces_alike_have_no_fault(job):

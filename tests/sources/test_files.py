@@ -63,6 +63,21 @@ def test_python_numpy_and_h5py(job):
     summary.assert_tree_adds_up()
 
 
+def test_netcdf(job):
+    script = job.script("""
+        import netCDF4
+        with netCDF4.Dataset("classic.dat", "w", format="NETCDF3_64BIT_OFFSET") as file:
+            file.createVariable("u", "f8", file.createDimension("x", 90_000).name)[:] = 1
+        with netCDF4.Dataset("layered.dat", "w", format="NETCDF4") as file:
+            file.createVariable("u", "f8", file.createDimension("x", 90_000).name)[:] = 1
+        for name in ("classic.dat", "layered.dat"):
+            assert netCDF4.Dataset(name)["u"][:].sum() == 90_000
+    """)
+    ours, counted = as_strace_counts(job, *job.preload(), "/usr/bin/python3", script)
+    assert ours == counted
+    assert min(ours["classic.dat"][1::2] + ours["layered.dat"][1::2]) >= 720_000
+
+
 def test_fortran(job):
     program = compiled("writes_files.f90", compiler="mpif90.mpich")
     ours, counted = as_strace_counts(job, *job.launch(1, program))
@@ -190,9 +205,9 @@ print(*trace.files.nlargest(1, "written_bytes")[["line", "written_bytes"]].iloc[
 print(trace.memory_lines.nlargest(1, "grown_bytes").line.item(), trace.memory.resident_bytes.max() > 1e8)
 """
     assert job.run(python("py3.11"), "-c", frames).stdout == f"5 {100 << 20}\n3 True\n"
-    changes = job.run("mpyprof-diff", "--json", "small.h5", "--vs", "trace.h5").stdout
-    assert json.loads(changes)
-    assert '"io_s"' in changes
-    assert '"peak_memory_bytes"' in changes
+    diff = job.run("mpyprof-diff", "--json", "small.h5", "--vs", "trace.h5").stdout
+    (changes,) = json.loads(diff)["comparisons"]
+    assert changes["io_s"]["after"] == pytest.approx(rank["io_s"])
+    assert changes["peak_memory_bytes"]["change"] == pytest.approx(99 << 20, abs=5 << 20)
     job.run("mpyprof-export", "--to", "otf2", "-o", "archive", "trace.h5")
     assert "FILE_IO" in job.run("otf2-print", "-G", *job.folder.glob("archive/*.otf2")).stdout

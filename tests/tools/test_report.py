@@ -120,6 +120,25 @@ def test_heat_map_matrix_source_and_roofline(show, viewed):
     )
 
 
+def test_files_and_the_memory_plot(show, job):
+    script = job.script("""from mpi4py import MPI
+kept = b"x" * (MPI.COMM_WORLD.rank * 200 << 20)
+with open("state", "ab") as file:
+    file.write(bytes(3_000_000 * MPI.COMM_WORLD.rank))
+MPI.COMM_WORLD.Barrier()
+""")
+    job.mpirun(2, script)
+    page = show(job.trace)
+    assert re.search(r"3.00 MB .*/state", page.inner_text("#files pre"))
+    assert re.search(r"(19|20)\d MiB +1  app.py:2", page.inner_text("#memory pre"))
+    low, high = page.evaluate("data.memory_curves.map((c) => Math.max(...c.resident_bytes))")
+    assert high - low == pytest.approx(200 << 20, rel=0.1)
+    canvas = page.locator("#memory canvas")
+    before = canvas.screenshot()
+    page.evaluate("data.memory_curves[1].resident_bytes.fill(0); views.forEach((draw) => draw())")
+    assert canvas.screenshot() != before
+
+
 def test_names_stay_text(show, viewed):
     page = show(viewed.trace)
     seen = heat_tips(page, 12)
