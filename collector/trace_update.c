@@ -63,29 +63,38 @@ static bool replace_tables(const char *path, const struct trace_names *names)
     return H5Fclose(file) >= 0 && well;
 }
 
-static bool copy_file(const char *from, const char *to, const struct stat *status)
+static bool copy_file(int source, const char *to, const struct stat *status)
 {
-    int source = open(from, O_RDONLY | O_CLOEXEC), target = open(to, O_WRONLY | O_CLOEXEC);
+    int target = open(to, O_WRONLY | O_CLOEXEC);
     off_t done = 0;
-    while (source >= 0 && target >= 0 && done < status->st_size &&
+    while (target >= 0 && done < status->st_size &&
            sendfile(target, source, &done, (size_t)(status->st_size - done)) > 0)
         continue;
-    if (source >= 0)
-        close(source);
     return target >= 0 && close(target) == 0 && done == status->st_size;
 }
 
-bool trace_update_names(const char *path, const struct trace_names *names, struct failure *failure)
+/* A job that ends in the same folder renames the trace there, and gives its own that name. */
+static bool still_has_name(const struct stat *status, const char *path, struct failure *failure)
+{
+    struct stat there;
+    return (stat(path, &there) == 0 && there.st_dev == status->st_dev &&
+            there.st_ino == status->st_ino) ||
+           failure_set(failure, "cannot add symbols to %s: another trace has taken its name", path);
+}
+
+bool trace_update_names(const char *path, int file, const struct trace_names *names,
+                        struct failure *failure)
 {
     char real[PATH_MAX], partial[PATH_MAX] = "";
     struct stat status;
-    bool well = realpath(path, real) && stat(real, &status) == 0 && access(real, W_OK) == 0;
+    bool well = realpath(path, real) && fstat(file, &status) == 0 && access(real, W_OK) == 0;
     if (well && status.st_size > LARGEST_COPIED_BYTES)
-        well = replace_tables(real, names);
+        well = still_has_name(&status, path, failure) && replace_tables(real, names);
     else if (well)
         well = trace_name_make_partial(partial, real, failure) &&
-               copy_file(real, partial, &status) && replace_tables(partial, names) &&
-               chmod(partial, status.st_mode & 0777) == 0 && rename(partial, real) == 0;
+               copy_file(file, partial, &status) && replace_tables(partial, names) &&
+               chmod(partial, status.st_mode & 0777) == 0 &&
+               still_has_name(&status, path, failure) && rename(partial, real) == 0;
     if (!well)
         failure_set(failure, "cannot add symbols to %s: %s", path,
                     errno ? strerror(errno) : "HDF5 failed");

@@ -19,5 +19,9 @@ struct trace_names {
     ARRAY(struct inline_row) inlines;
 };
 
-/* Works on a copy that then takes the trace's place, unless the trace is over 1 GiB. */
-bool trace_update_names(const char *path, const struct trace_names *names, struct failure *failure);
+/*
+ * Works on a copy that then takes the trace's place, unless the trace is over 1 GiB. `file` was
+ * opened before the names were read. If `path` no longer leads to it, nothing is changed.
+ */
+bool trace_update_names(const char *path, int file, const struct trace_names *names,
+                        struct failure *failure);

@@ -9,6 +9,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <hdf5.h>
 #include <signal.h>
 #include <stdio.h>
@@ -174,8 +175,9 @@ int main(int argc, char **argv)
     H5dont_atexit();
     struct trace trace;
     struct rows functions = {0};
-    bool well = trace_open(&trace, cli_only_operand(&cli, argc, argv, "trace")) &&
-                read_names(&trace, &naming.names, &functions);
+    const char *path = cli_only_operand(&cli, argc, argv, "trace");
+    SCOPED_FILE file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool well = trace_open(&trace, path) && read_names(&trace, &naming.names, &functions);
     trace_close(&trace);
     naming.names_only = naming.quiet && !(trace.facts.mode & MODE_SAMPLE);
     if (well && !(trace.facts.mode & MODE_SAMPLE) && !trace.rows[TABLE_LINE_SAMPLES] &&
@@ -188,7 +190,7 @@ int main(int argc, char **argv)
     if (naming.out_of_memory)
         trace_out_of_memory(&trace);
     else if (naming.changed)
-        trace_update_names(trace.path, &naming.names, &trace.failure);
+        trace_update_names(path, file, &naming.names, &trace.failure);
     rows_free(&functions);
     return cli_finish(&trace.failure);
 }

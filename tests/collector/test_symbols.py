@@ -7,7 +7,7 @@ import socket
 import sysconfig
 
 import pytest
-from harness import ENV, PROGRAMS, native_work, said, succeeds, wait_until
+from harness import ENV, PROGRAMS, native_work, said, shared, succeeds, wait_until
 
 RELAX = "mesh::relax<double>"
 HOT_LINE = 1 + next(
@@ -154,3 +154,16 @@ def test_a_trace_without_samples_is_refused_by_name(job):
     job.alone("py3.11", "-c", "pass")
     (line,) = said(job.run("mpyprof-symbols", "trace.h5", status=1))
     assert "MPYPROF_MODE=sample" in line
+
+
+def test_a_later_jobs_trace_is_left_alone(job):
+    strip(job)
+    job.alone("py3.11", "-c", "pass")
+    later = job.trace.rename(job.folder / "later.h5").read_bytes()
+    job.alone("py3.11", "-c", BURN, MODE="sample")
+    own = job.trace.read_bytes()
+    preload = {"LD_PRELOAD": str(shared("later_job.c"))}
+    (line,) = said(job.run("mpyprof-symbols", "trace.h5", env=preload, status=1))
+    assert "another trace has taken its name" in line
+    assert job.trace.read_bytes() == later and (job.folder / "trace.1.h5").read_bytes() == own
+    assert not list(job.folder.glob(".*"))
