@@ -239,6 +239,15 @@ void capture_name_all(void)
     pthread_mutex_unlock(&naming_lock);
 }
 
+void capture_discard(struct sampled_thread *thread)
+{
+    if (cancel_request(thread))
+        return;
+    capture_name_all();
+    if (thread->state == CAPTURE_NAMED)
+        thread->state = CAPTURE_IDLE;
+}
+
 void capture_leave_parent(void)
 {
     naming_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

@@ -22,6 +22,8 @@ void capture_release(struct sampled_thread *thread);
 
 /* Names the Python frames of all captures before their code is freed. Any thread may call. */
 void capture_name_all(void);
+/* The thread's pending time then goes to its next capture. */
+void capture_discard(struct sampled_thread *thread);
 void capture_leave_parent(void);
 
 /* Of any thread; all 0 if it has no track. */

@@ -49,10 +49,13 @@ static void set_python_state(int thread_id, uintptr_t descriptor, uintptr_t stat
 {
     for (struct sampled_thread *thread = sampled_threads;
          thread < sampled_threads + sampled_thread_count; thread++) {
-        if (thread->thread_id == thread_id) {
-            thread->descriptor = descriptor;
-            thread->found_state = state;
-        }
+        if (thread->thread_id != thread_id)
+            continue;
+        /* A capture from before Python knew of the thread lacks its Python frames. */
+        if (!thread->descriptor)
+            capture_discard(thread);
+        thread->descriptor = descriptor;
+        thread->found_state = state;
     }
 }
 
