@@ -66,7 +66,9 @@ def temporaries() -> None:
 
 
 def reads() -> None:
-    with Path(sys.executable).open("rb") as file:
+    """Of a file in the job's folder, since Darshan ignores the system's."""
+    with Path("input").open("w+b", buffering=0) as file:
+        file.write(bytes(4096))
         descriptor = file.fileno()
         for _ in range(CALLS // 10):
             os.pread(descriptor, 4096, 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from statistics import median
 
 from racing import Bench, Command, report, report_added, slowdown
@@ -10,10 +11,18 @@ READS = 10_000  # as in the workload
 
 
 def files(bench: Bench) -> None:
+    """The peer takes part if DARSHAN_LIBRARY is the path of its libdarshan.so."""
     plain = bench.workloads("py3.11")
-    turns = bench.race([plain, [*bench.profiled, *plain]], ["reads"])["reads"]
-    detail = f"plain {median(turn[0] for turn in turns) / READS:.0f}"
-    report("ns added to a cached 4 KiB read", median(b - a for a, b in turns) / READS, 60, detail)
+    commands = [plain, [*bench.profiled, *plain]]
+    if darshan := os.environ.get("DARSHAN_LIBRARY"):
+        settings = [f"LD_PRELOAD={darshan}", "DARSHAN_ENABLE_NONMPI=1", "DARSHAN_LOGFILE=log"]
+        turns = bench.race([*commands, ["env", *settings, *plain]], ["reads"])["reads"]
+        report_added("added to a cached 4 KiB read / Darshan's", turns, READS, 0.5)
+    else:
+        turns = bench.race(commands, ["reads"])["reads"]
+        added = median(b - a for a, b in turns) / READS
+        detail = f"plain {median(turn[0] for turn in turns) / READS:.0f}"
+        report("ns added to a cached 4 KiB read", added, 60, detail)
     command: Command = [bench.python("py3.11"), "-c", "import scipy.linalg, pandas"]
     ratio = bench.time_ratio(
         [*bench.profiled, "MPYPROF_IO=0", *command], [*bench.profiled, *command]
