@@ -6,6 +6,8 @@
 #include <math.h>
 #include <sys/param.h>
 
+enum { BRIEF_CALL_NS = 50000, MANY_CALLS = 1000 };
+
 static bool read_nodes(struct line_samples *samples, const struct profile *profile,
                        const struct own_code *own, struct rows *read)
 {
@@ -18,12 +20,17 @@ static bool read_nodes(struct line_samples *samples, const struct profile *profi
             &profile->functions[rows.numbers[NODES_function][i]];
         uint64_t key = (uint64_t)function->id;
         well = map_get(&is_own, key) || map_put(&is_own, key, 1 + own_code_defines(own, function));
+        int64_t calls = rows.numbers[NODES_calls][i];
         struct sampled_node node = {
-            function, site < 0 ? NULL : &profile->functions[site], parent,
+            function,
+            site < 0 ? NULL : &profile->functions[site],
+            parent,
             (double)(rows.numbers[NODES_inclusive_ns][i] - rows.numbers[NODES_mpi_ns][i]) / 1e9,
             map_get(&is_own, key) == 2 ? (int64_t)i
             : parent < 0               ? -1
-                                       : samples->nodes.items[parent].owner};
+                                       : samples->nodes.items[parent].owner,
+            function_communicates(function) && parent >= 0 && calls >= MANY_CALLS &&
+                rows.numbers[NODES_inclusive_ns][i] / calls < BRIEF_CALL_NS};
         well = (well && ARRAY_PUSH(samples->nodes, node)) || trace_out_of_memory(profile->trace);
     }
     map_free(&is_own);
@@ -31,7 +38,7 @@ static bool read_nodes(struct line_samples *samples, const struct profile *profi
 }
 
 struct function_time {
-    double recorded_s, sampled_s;
+    double recorded_s, sampled_s, in_brief_calls_s;
 };
 
 /* That of the program's function above a node, or else of `otherwise`, which may be NULL. */
@@ -46,9 +53,46 @@ static struct function_time *time_of(struct map *times, const struct line_sample
 }
 
 /* Far more time than samples would mean that sampling had stopped, so there is a limit. */
-static void scale_to_recorded_times(struct line_samples *samples)
+#define LARGEST_FACTOR 3
+
+static struct function_time *time_around_brief_call(struct map *times,
+                                                    const struct line_samples *samples,
+                                                    const struct line_sample *sample)
 {
-    const double largest_factor = 3;
+    return sample->state == SAMPLE_COMMUNICATING && sample->node >= 0 &&
+                   samples->nodes.items[sample->node].is_brief_communication
+               ? time_of(times, samples, sample->node, sample->function)
+               : NULL;
+}
+
+/*
+ * Where all cores are busy, the sampler takes another rank's, and within microseconds its own rank
+ * is waiting for that one. The work between brief calls is then never seen, so their lines get it.
+ */
+static bool add_unseen_work(struct line_samples *samples, struct map *times)
+{
+    struct function_time *time;
+    FOR_EACH (sample, samples->list)
+        if ((time = time_around_brief_call(times, samples, sample)))
+            time->in_brief_calls_s += sample->time_s;
+    for (size_t i = 0, count = samples->list.count; i < count; i++) {
+        struct line_sample work = samples->list.items[i];
+        time = time_around_brief_call(times, samples, &work);
+        double unseen_s = time ? time->recorded_s - LARGEST_FACTOR * time->sampled_s : 0;
+        if (unseen_s <= 0)
+            continue;
+        work.state = SAMPLE_RUNNING;
+        work.node = samples->nodes.items[work.node].parent;
+        work.time_s *= fmin(unseen_s / time->in_brief_calls_s, 1);
+        work.samples = 0;
+        if (!ARRAY_PUSH(samples->list, work))
+            return false;
+    }
+    return true;
+}
+
+static bool scale_to_recorded_times(struct line_samples *samples)
+{
     struct map times = {0};
     struct function_time *time;
     FOR_EACH (node, samples->nodes) {
@@ -67,8 +111,10 @@ static void scale_to_recorded_times(struct line_samples *samples)
         if (line_sample_is_useful(sample) &&
             (time = time_of(&times, samples, sample->node, sample->function)) &&
             time->recorded_s > 0)
-            sample->time_s *= fmin(time->recorded_s / time->sampled_s, largest_factor);
+            sample->time_s *= fmin(time->recorded_s / time->sampled_s, LARGEST_FACTOR);
+    bool well = add_unseen_work(samples, &times);
     map_free_with_blocks(&times);
+    return well;
 }
 
 /* Takes the time that a device's work explains out of the calls that waited. Returns when they ran.
@@ -177,11 +223,11 @@ bool line_samples_read(struct line_samples *samples, const struct profile *profi
     bool has_waits = well && profile->uses_gpu && nodes.count;
     struct interval waiting = has_waits ? drop_device_waits(samples, &nodes) : INTERVAL_ALL;
     if (well && (profile->facts.mode & MODE_TRACE))
-        scale_to_recorded_times(samples);
+        well = scale_to_recorded_times(samples) || trace_out_of_memory(trace);
     if (waiting.from_ns > waiting.to_ns)
         waiting = (struct interval){profile->rank_rows.numbers[RANKS_start_ns][rank],
                                     profile->rank_rows.numbers[RANKS_end_ns][rank]};
-    if (has_waits)
+    if (has_waits && well)
         well = add_launching_lines(samples, &nodes, waiting) || trace_out_of_memory(trace);
     rows_free(&nodes);
     return well;

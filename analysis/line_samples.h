@@ -20,6 +20,7 @@ struct sampled_node {
     int64_t parent;
     double useful_s; /* with its callees */
     int64_t owner;   /* the nearest node, itself or above, that is the program's own; or -1 */
+    bool is_brief_communication;
 };
 
 struct line_samples {

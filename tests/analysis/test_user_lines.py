@@ -2,9 +2,11 @@
 
 import re
 
+import h5py
 import pytest
 from harness import native_work, wait_until
 from test_findings import PRELUDE, install, line_of, run
+from trace_editor import copy_editable
 
 
 def place(body, text):
@@ -170,3 +172,24 @@ def test_three_findings_on_eight_ranks_fit_one_screen(job):
     lines = job.text().splitlines()
     assert len(lines) <= 40
     assert max(map(len, lines)) <= 100
+
+
+def test_work_between_brief_calls_that_no_sample_saw(job):
+    body = """
+def count():
+    for _ in range(200000): world.Allreduce(MPI.IN_PLACE, small, MPI.BOR); sum(range(50))
+count()
+"""
+    useful_s = run(job, body, 1).seconds("count")
+    running, communicating = 0, 3
+    copy_editable(job.trace, job.folder / "unseen.h5")
+    with h5py.File(job.folder / "unseen.h5", "r+") as trace:
+        samples = trace["line_samples"]
+        call = list(trace["nodes/calls"]).index(200000)
+        seen = (samples["node"][:] == trace["nodes/parent"][call]) & (
+            samples["state"][:] == running
+        )
+        samples["node"][seen], samples["state"][seen] = call, communicating
+    lines = job.summary("--lines", trace="unseen.h5")["lines"]
+    (line,) = [line for line in lines if line["function"] == "count"]
+    assert line["time_s"] == [pytest.approx(useful_s, rel=0.2)]
