@@ -88,6 +88,21 @@ static void follow(struct finding *finding, struct user_lines *lines)
     finding->cause_line = worker.site ? worker : finding->cause_line;
 }
 
+/* If the worker is the only thread too many, the core that it takes is part of the same fault. */
+static void add_lost_core(struct findings *findings, const struct profile *profile,
+                          struct finding *awaited)
+{
+    for (struct finding *other = findings->list; other < findings->list + findings->count;
+         other++) {
+        if (other->kind != FINDING_TOO_MANY_THREADS || other->rank != awaited->rank ||
+            !machine_fault_has_no_pool(&other->machine) || other->saving_s > awaited->saving_s ||
+            !findings_would_show(profile, other->weighed_s))
+            continue;
+        awaited->machine = other->machine;
+        other->weighed_s = 0;
+    }
+}
+
 bool find_awaited_work(struct findings *findings, const struct evidence *evidence)
 {
     for (struct finding *finding = findings->list; finding < findings->list + findings->count;
@@ -97,6 +112,8 @@ bool find_awaited_work(struct findings *findings, const struct evidence *evidenc
             findings_would_show(evidence->profile, finding->weighed_s) &&
             line->blocked_s > EXPLAINING_SHARE * line->excess_s)
             follow(finding, evidence->lines);
+        if (finding->is_awaited && !line->on_main_thread)
+            add_lost_core(findings, evidence->profile, finding);
     }
     return true;
 }

@@ -29,7 +29,7 @@ bool find_calling_time(struct findings *findings, const struct evidence *evidenc
          finding++) {
         if (!finding->call ||
             (finding->kind != FINDING_PICKLING && finding->kind != FINDING_TINY_IO &&
-             finding->kind != FINDING_TINY_MESSAGES))
+             finding->kind != FINDING_TINY_MESSAGES && !finding->has_messages))
             continue;
         int64_t rank = finding->rank >= 0 ? finding->rank : finding->call->slowest_rank;
         const struct function_profile *site =

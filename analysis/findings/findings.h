@@ -61,6 +61,12 @@ struct machine_fault {
     bool threads_are_blas, is_stolen;
 };
 
+/* Then smaller pools are no cure. */
+static inline bool machine_fault_has_no_pool(const struct machine_fault *fault)
+{
+    return !fault->threads_are_blas && fault->threads <= 2 * fault->ranks;
+}
+
 struct memory_fault {
     const struct memory_use *use;
     const struct memory_row *lines[3]; /* that hold most, or NULL */
@@ -94,7 +100,7 @@ struct finding {
     double import_s, loading_s;       /* all imports, and their finding and loading of files */
     bool is_own_work;                 /* `function` is the user's, and runs at import */
 
-    struct machine_fault machine;
+    struct machine_fault machine;         /* also of awaited work that takes the core */
     const struct rank_training *training; /* of a finding about training steps: the worst rank's */
 
     const struct gpu_row *gpu;   /* of a finding about a GPU */
@@ -103,6 +109,7 @@ struct finding {
 
     int64_t count; /* messages, bytes or steps */
     int64_t bytes_each;
+    bool has_messages; /* of small collectives: each is also made of tiny messages */
     double symptoms_s; /* the largest saving among the findings that it may be the cause of */
     double weighed_s;  /* decides whether it is worth showing; 0 withdraws it */
 };

@@ -59,6 +59,7 @@ bool find_costly_messages(struct findings *findings, const struct evidence *evid
     /* A lowercase reduction of mpi4py is made of both messages and collectives. */
     if (small.line && small.line == tiny.line) {
         small.saving_s += tiny.saving_s;
+        small.has_messages = true;
         tiny.saving_s = 0;
     }
     if (profile->facts.python[0])

@@ -8,6 +8,24 @@ static double in_native_code(const struct line_samples *samples, const struct li
     return sample->native && !user_line_imports(sample->site);
 }
 
+static double running_in_other_threads(const struct line_samples *samples,
+                                       const struct line_sample *sample, const void *unused)
+{
+    (void)samples, (void)unused;
+    return !sample->on_main_thread && sample->state == SAMPLE_RUNNING &&
+           !user_line_imports(sample->site);
+}
+
+/* A library's threads have no lines, so the line that starts them stands in. */
+static struct user_line find_threaded_line(const struct finding *finding, struct user_lines *lines,
+                                           int64_t rank)
+{
+    struct user_line own = user_lines_first(lines, rank, -1, running_in_other_threads, NULL);
+    return !finding->machine.threads_are_blas && own.time_s > finding->saving_s / 2
+               ? own
+               : user_lines_first(lines, rank, -1, in_native_code, NULL);
+}
+
 struct growing {
     const struct function_profile *function;
     struct interval loop;
@@ -47,7 +65,7 @@ static struct user_line find_cause(const struct finding *finding, const struct e
     if (finding->kind == FINDING_GROWING_STEPS)
         return find_growing_line(finding, evidence, rank);
     if (finding->kind == FINDING_TOO_MANY_THREADS)
-        return user_lines_first(lines, rank, -1, in_native_code, NULL);
+        return find_threaded_line(finding, lines, rank);
     if (finding->kind == FINDING_SLOW_IMPORTS)
         return finding->is_own_work
                    ? user_lines_first(lines, rank, -1, user_lines_in_function, finding->function)

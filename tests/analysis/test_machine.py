@@ -179,3 +179,35 @@ for _ in range(40):
     assert kinds(summary) == ["imbalance"] * found
     assert ("rank 1's core ran at ~0.67x" in job.text(trace="edited.h5")) != found
     assert found or summary["slow_core"]["rank"] == summary["verdict"]["slowest_rank"] == 1
+
+
+HELPER = """
+import queue
+block, batches = bytes(1 << 20), queue.Queue(1)
+def digest():
+    for _ in range(20):
+        end = time.thread_time() + {helper_s}
+        while time.thread_time() < end: hashlib.sha256(block)
+        batches.put(None)
+if rank:
+    threading.Thread(target=digest).start()
+for _ in range(20):
+    {wait}
+    end = time.thread_time() + 0.03
+    while time.thread_time() < end: hashlib.md5(block)
+    world.Barrier()
+"""
+
+
+def test_one_helper_thread_is_not_called_a_pool(job):
+    body = HELPER.format(helper_s=0.02, wait="batches.maxsize = 0")
+    (finding,) = [f for f in run(job, body)["findings"] if f["kind"] == "too_many_threads"]
+    assert "sha256" in finding["user_line"]["source"]
+    assert finding["advice"].startswith("The line below runs in a thread of its own.")
+
+
+def test_awaited_thread_that_takes_the_core_is_one_finding(job):
+    summary = run(job, HELPER.format(helper_s=0.1, wait="rank and batches.get()"))
+    (finding,) = summary["findings"]
+    assert (finding["name"], finding["rank"]) == ("digest", 1)
+    assert "It also takes the rank's core" in finding["advice"]

@@ -52,6 +52,9 @@ static void word_advice(struct finding_text *text, const struct finding *finding
     else
         TEXT_SET(text->advice, "%s would save about %s.", remedies[finding->remedy],
                  wording_seconds(finding->saving_s).text);
+    if (finding->machine.descheduled_share > 0)
+        TEXT_ADD(text->advice, " It also takes the rank's core for %s of the time.",
+                 wording_percent(finding->machine.descheduled_share).text);
 }
 
 void word_imbalance(struct finding_text *text, const struct finding *finding)

@@ -43,6 +43,10 @@ void word_too_many_threads(struct finding_text *text, const struct finding *find
              fault->threads_are_blas ? " and OPENBLAS_NUM_THREADS"
                                      : ", NUMBA_NUM_THREADS or the pool's size",
              each);
+    const struct user_line *line = &finding->cause_line;
+    if (line->site && !line->on_main_thread && machine_fault_has_no_pool(fault))
+        TEXT_SET(cure, "The line below runs in a %s. Removing its work",
+                 line->in_child ? "child process" : "thread of its own");
     advise(text, finding, cure);
 }
 
