@@ -77,8 +77,9 @@ static bool add_unseen_work(struct line_samples *samples, struct map *times)
             time->in_brief_calls_s += sample->time_s;
     for (size_t i = 0, count = samples->list.count; i < count; i++) {
         struct line_sample work = samples->list.items[i];
-        time = time_around_brief_call(times, samples, &work);
-        double unseen_s = time ? time->recorded_s - LARGEST_FACTOR * time->sampled_s : 0;
+        if (!(time = time_around_brief_call(times, samples, &work)))
+            continue;
+        double unseen_s = time->recorded_s - LARGEST_FACTOR * time->sampled_s;
         if (unseen_s <= 0)
             continue;
         work.state = SAMPLE_RUNNING;
