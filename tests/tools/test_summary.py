@@ -40,6 +40,15 @@ def test_text_has_every_section(ran):
     assert list(map(len, bars)) == pytest.approx([2.5, 5, 7.5, 10], abs=1)
 
 
+def test_a_number_stays_beside_its_unit(job):
+    """The function's name moves every later word of the finding along the line."""
+    program = (PROGRAMS / "imbalance.py").read_text()
+    for length in range(1, 22, 4):
+        (job.folder / "named.py").write_text(program.replace("work(", "w" * length + "("))
+        job.mpirun(2, job.folder / "named.py")
+        assert not re.search(r"\d\n +m?s\b", job.text())
+
+
 def test_tree(ran):
     text = ran.text("--tree")
     assert "  <module> (imbalance.py:1)\n" in text

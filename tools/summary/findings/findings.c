@@ -44,13 +44,21 @@ size_t summary_word_finding_lines(const struct summary *summary, const struct fi
     return count;
 }
 
+/* At a space, unless that would part a number from its unit. */
+static bool may_break_line(const char *at)
+{
+    char word[8];
+    TEXT_SET(word, " %.*s ", (int)strcspn(at + 1, " .,;:)"), at + 1);
+    return *at == ' ' && !strstr(" ns us ms s B kB MB GB TB PB MiB GiB ", word);
+}
+
 static void print_wrapped(size_t number, const char *text)
 {
     enum { INDENT = 3, WIDTH = SUMMARY_COLUMNS - INDENT };
     printf("%zu. ", number);
     while (strlen(text) > WIDTH) {
         int length = WIDTH;
-        while (length > WIDTH / 2 && text[length] != ' ')
+        while (length > WIDTH / 2 && !may_break_line(text + length))
             length--;
         length = text[length] == ' ' ? length : (int)strcspn(text, " ");
         printf("%.*s\n%*s", length, text, INDENT, "");
