@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from cases import HERE, SOUND
@@ -142,19 +143,25 @@ class Results:
         """Fills the caches of compiled code and of files."""
         run(self.application, SOUND)
 
-    def measure_savings(self, faults, repeats):
-        """In each round, a fixed form runs in the middle of the faults that it fixes."""
-        order = []
-        for fixed in dict.fromkeys(fault.fixed for fault in faults):
-            names = [fault.name for fault in faults if fault.fixed == fixed]
-            order += [*names[: len(names) // 2], fixed, *names[len(names) // 2 :]]
-        rounds = [
-            {name: run(self.application, name) for name in order[:: -1 if number % 2 else 1]}
-            for number in range(repeats)
-        ]
-        for fault in faults:
-            pairs = [{"faulty": times[fault.name], "fixed": times[fault.fixed]} for times in rounds]
-            self.store(f"{fault.name}.plain", pairs)
+    def measure(self, library, faults, sound, repeats):
+        """In a round, a fault's recorded, plain and fixed runs follow each other."""
+        plain, recorded = defaultdict(list), defaultdict(list)
+        for number in range(repeats):
+            for fault in faults:
+                forms = [
+                    ("recorded", (fault.name, library, self.trace(f"{fault.name}.{number}"))),
+                    ("faulty", (fault.name,)),
+                    ("fixed", (fault.fixed,)),
+                ][:: -1 if number % 2 else 1]
+                times = {form: run(self.application, *arguments) for form, arguments in forms}
+                recorded[fault.name].append(times.pop("recorded"))
+                plain[fault.name].append(times)
+            if sound:
+                trace = self.trace(f"{SOUND}.{number}")
+                recorded[SOUND].append(run(self.application, SOUND, library, trace))
+        for kind, cases in (("plain", plain), ("recorded", recorded)):
+            for case, times in cases.items():
+                self.store(f"{case}.{kind}", times)
 
     def measure_overhead(self, library, repeats):
         pairs = []
@@ -165,9 +172,3 @@ class Results:
             ]
             pairs.append(dict(zip(("plain", "recorded"), run_in_turns(jobs))))
         self.store("overhead", pairs)
-
-    def record(self, library, case, repeats):
-        times = [
-            run(self.application, case, library, self.trace(f"{case}.{n}")) for n in range(repeats)
-        ]
-        self.store(f"{case}.recorded", times)

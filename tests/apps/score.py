@@ -12,7 +12,7 @@ from runs import Results
 
 RIGHT_SHARE, SAVINGS_SHARE, TOLERANCE = 0.95, 0.80, 0.15
 LINES, COLUMNS = 40, 100
-STEPS = ("savings", "overhead", "record", "score")
+STEPS = ("runs", "overhead", "score")
 
 
 def parse_arguments():
@@ -52,11 +52,8 @@ def run_steps(arguments, results, faults, sound):
     library, steps = arguments.library.resolve(), set(arguments.steps)
     if steps != {"score"}:
         results.warm_up()
-    if "savings" in steps:
-        results.measure_savings(faults, arguments.repeats)
-    if "record" in steps:
-        for case in [fault.name for fault in faults] + [SOUND] * sound:
-            results.record(library, case, arguments.repeats)
+    if "runs" in steps:
+        results.measure(library, faults, sound, arguments.repeats)
     if sound and "overhead" in steps:
         results.measure_overhead(library, arguments.repeats)
 
