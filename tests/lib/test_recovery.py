@@ -12,13 +12,14 @@ from harness import FAILED, PROGRAMS, STACKS, TWO_NODES, compiled, python, said,
 from trace_reader import events, table
 
 OPEN = 4
+STATUSES = {"kill": 9, "term": 15, "segfault": 11, "abort": 5, "exception": 1, "_exit": 4}
 
 
-@pytest.mark.parametrize("ending", ["kill", "term", "segfault", "abort", "exception", "_exit"])
+@pytest.mark.parametrize("ending", STATUSES)
 def test_every_finished_call_survives(job, ending):
-    program = ["-m", "mpi4py", PROGRAMS / "doomed.py", ending]
-    plain = job.run("mpirun.mpich", "-np", 2, python("py3.11"), *program, status=FAILED)
-    assert job.mpirun(2, *program, status=FAILED).returncode in (plain.returncode, 9)
+    result = job.mpirun(2, "-m", "mpi4py", PROGRAMS / "doomed.py", ending, status=FAILED)
+    # With or without the preload, the launcher sometimes reports the rank that it killed itself.
+    assert result.returncode in (STATUSES[ending], signal.SIGKILL)
     if ending in ("term", "abort", "exception"):
         assert job.checkpoints(), "written before the rank ended"
     job.wait_for_keeper()
