@@ -22,7 +22,7 @@ PROGRAM = f"""
 
 
 def test_zlib_reads_what_the_encoder_writes(job):
-    sources = ["tests/unit/test_deflate.c", "collector/deflate.c", "collector/huffman.c"]
+    sources = ["tests/unit/deflate_round_trip.c", "collector/deflate.c", "collector/huffman.c"]
     flags = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     job.run("cc", *flags, "-D_GNU_SOURCE", f"-I{TOP}", *(TOP / s for s in sources), "-lz")
     assert job.run("./a.out").stderr == ""
