@@ -46,8 +46,8 @@ check-torch:
 	$(srcdir)/scripts/environments.sh torch-pypi
 	TORCH_ENV=torch-pypi $(srcdir)/scripts/test.sh -k test_torch
 
-# On a real GPU, with the python3 on PATH, which needs pytest and PyTorch.
+# On a real GPU, with the python3 on PATH, which needs pytest, PyTorch, CuPy, Numba and JAX.
 .PHONY: check-gpu
 check-gpu:
 	REAL_GPU=1 $(srcdir)/scripts/with-wheel.sh python3 -m pytest tests/cuda/test_device_work.py \
-		tests/cuda/test_real_pytorch.py
+		tests/cuda/test_real_*.py

@@ -6,11 +6,14 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
 from harness import BUILD, TOP
 
 HERE = TOP / "tests/cuda"
 IS_REAL = "REAL_GPU" in os.environ
 BEGINNING = "import ctypes, os, sys, time, device\n"
+
+needs_gpu = pytest.mark.skipif(not IS_REAL, reason="needs a GPU; make check-gpu runs it")
 
 
 @functools.cache
@@ -35,6 +38,15 @@ def script(job, text):
 def run(job, text, status=0, env=None, **settings):
     command = [*job.preload(**settings), sys.executable, script(job, text)]
     return job.run(*command, status=status, env=env)
+
+
+def run_both(job, text):
+    """Runs a program without and with the preload, which must not change what it prints."""
+    program = job.script(text)
+    plain = job.run(sys.executable, program)
+    done = job.run(*job.preload(), sys.executable, program)
+    assert done.stdout == plain.stdout
+    return done
 
 
 def line_of(job, mark):
