@@ -11,7 +11,7 @@ enum { LINED_DEPTH = 2 };
 
 static void print_string(const struct json *json, const char *text)
 {
-    putchar('"');
+    putchar_unlocked('"');
     while (*text) {
         uint32_t code;
         size_t length = text_decode(text, &code);
@@ -20,34 +20,39 @@ static void print_string(const struct json *json, const char *text)
         else if (code == '"' || code == '\\')
             printf("\\%c", (char)code);
         else if (code >= 0x20 && code < 0x7f && !(code == '<' && json->compact))
-            putchar((char)code);
+            putchar_unlocked((char)code);
         else if (code < 0x10000)
             printf("\\u%04x", code);
         else
             printf("\\u%04x\\u%04x", 0xd800 + ((code - 0x10000) >> 10), 0xdc00 + (code & 0x3ff));
         text += length ? length : 1;
     }
-    putchar('"');
+    putchar_unlocked('"');
 }
 
-static void begin_value(struct json *json, const char *key)
+/* Returns whether the value is wanted. */
+static bool begin_value(struct json *json, const char *key)
 {
+    if (!json)
+        return false;
     if (json->needs_comma)
-        putchar(',');
+        putchar_unlocked(',');
     if (!json->compact && json->depth && json->depth <= LINED_DEPTH)
         printf("\n%*s", json->depth, "");
     else if (!json->compact && json->needs_comma)
-        putchar(' ');
+        putchar_unlocked(' ');
     if (key) {
         print_string(json, key);
         fputs(json->compact ? ":" : ": ", stdout);
     }
     json->needs_comma = true;
+    return true;
 }
 
 void json_open(struct json *json, const char *key, char bracket)
 {
-    begin_value(json, key);
+    if (!begin_value(json, key))
+        return;
     putchar(bracket);
     json->depth++;
     json->needs_comma = false;
@@ -55,6 +60,8 @@ void json_open(struct json *json, const char *key, char bracket)
 
 void json_close(struct json *json, char bracket)
 {
+    if (!json)
+        return;
     if (--json->depth < LINED_DEPTH && json->needs_comma && !json->compact)
         printf("\n%*s", json->depth, "");
     putchar(bracket);
@@ -65,7 +72,8 @@ void json_close(struct json *json, char bracket)
 
 void json_text(struct json *json, const char *key, const char *text)
 {
-    begin_value(json, key);
+    if (!begin_value(json, key))
+        return;
     if (text)
         print_string(json, text);
     else
@@ -79,20 +87,24 @@ void json_name(struct json *json, const char *key, const char *text)
 
 void json_real(struct json *json, const char *key, double value)
 {
-    begin_value(json, key);
-    printf(isfinite(value) ? "%.*g" : "null", json->compact ? 6 : 12, value);
+    if (!isfinite(value))
+        json_text(json, key, NULL);
+    else if (begin_value(json, key))
+        printf("%.*g", json->compact ? 6 : 12, value);
 }
 
 void json_count(struct json *json, const char *key, int64_t count)
 {
-    begin_value(json, key);
-    printf(count >= 0 ? "%" PRId64 : "null", count);
+    if (count < 0)
+        json_text(json, key, NULL);
+    else
+        json_integer(json, key, count);
 }
 
 void json_integer(struct json *json, const char *key, int64_t value)
 {
-    begin_value(json, key);
-    printf("%" PRId64, value);
+    if (begin_value(json, key))
+        printf("%" PRId64, value);
 }
 
 void json_integers(struct json *json, const char *key, const int64_t *values, size_t count)
@@ -105,6 +117,6 @@ void json_integers(struct json *json, const char *key, const int64_t *values, si
 
 void json_flag(struct json *json, const char *key, bool value)
 {
-    begin_value(json, key);
-    fputs(value ? "true" : "false", stdout);
+    if (begin_value(json, key))
+        fputs(value ? "true" : "false", stdout);
 }

@@ -1,4 +1,7 @@
-/* Writes JSON to standard output. `key` is NULL within an array and for the outermost value. */
+/*
+ * Writes JSON to standard output. `key` is NULL within an array and for the outermost value. With
+ * NULL for `json`, nothing is written.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -4,6 +4,8 @@
 #include "analysis/comparison/changes.h"
 #include "analysis/comparison/lost_scaling.h"
 #include "analysis/comparison/prediction.h"
+#include "tools/table.h"
+#include "tools/wording.h"
 
 /* One program at several widths. */
 struct scaling_study {
@@ -20,13 +22,21 @@ struct diff {
     struct scaling_study studies[2];
 };
 
-void diff_print_text(const struct diff *diff);
-void diff_print_json(const struct diff *diff);
+void diff_print(const struct diff *diff, bool as_json);
+void diff_print_study(struct table *table, const struct scaling_study *study, size_t top);
 
-/* Sections of the text. */
-void diff_print_lost_scaling(const struct scaling_study *study, size_t top);
-void diff_print_prediction(const struct scaling_study *study);
+/* The keys of the figures that are compared. */
+extern const char *const diff_figure_keys[COMPARED_FIGURES];
 
-const char *diff_class_name(int cost_class);
+/* What JSON says of a function, and what people read. */
+#define DIFF_FUNCTION_CELLS(function) \
+    {CELL_TEXT("name", (function)->name)}, \
+        {CELL_TEXT("kind", function_kind((function)->kind)->name)}, \
+        {CELL_NAME("module", (function)->module)}, \
+    { \
+        CELL_FLAG("estimated", (function)->estimated) \
+    }
+struct words diff_word_function(const struct function_profile *function);
+
 /* NULL if unknown. */
 const char *diff_direction_name(enum direction direction);

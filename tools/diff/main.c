@@ -190,7 +190,7 @@ int main(int argc, char **argv)
         if (!diff.comparisons.count && !isnan(request.limit_pct))
             cli_usage_error(&cli,
                             "--fail-above needs runs with the same number of ranks on both sides");
-        (request.as_json ? diff_print_json : diff_print_text)(&diff);
+        diff_print(&diff, request.as_json);
         fflush(stdout);
         apply_gate(&diff, request.limit_pct, &failure);
     }

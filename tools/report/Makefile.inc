@@ -4,7 +4,7 @@ mpyprof_report_CFLAGS = $(READER_CFLAGS)
 mpyprof_report_LDADD = $(tools_libraries)
 page = tools/report/page
 page_scripts = $(page)/common.js $(page)/timeline.js $(page)/heat.js $(page)/flame.js \
-	$(page)/communication.js $(page)/source.js $(page)/tracks.js $(page)/resources.js $(page)/roofline.js \
+	$(page)/communication.js $(page)/source.js $(page)/resources.js $(page)/roofline.js \
 	$(page)/findings.js
 page_sources = $(page)/page.html $(page)/style.css $(page_scripts)
 BUILT_SOURCES += $(page).inc

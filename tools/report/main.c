@@ -66,13 +66,78 @@ static bool analyse(struct report *report, struct trace *trace)
            report_choose_paths(report);
 }
 
-/* What the text report would print. */
-static void print_words(struct report *report, const char *key,
-                        void (*print)(const struct summary *))
+static void print_finding_line(struct table *table, const struct summary *summary,
+                               const struct user_line *line, const char *callee, const char *role)
 {
-    char *text = summary_capture(&report->summary, print);
-    json_text(&report->json, key, text ? text : "");
-    free(text);
+    const char *blank = line->time_s > 0 ? NULL : "";
+    struct words label = summary_word_line_on(table->sheet, summary, line, callee, 0);
+    const struct cell cells[] = {
+        {CELL_WORDS(label.text), .heading = "line"},
+        {CELL_FIGURE(role), .heading = ""},
+        {CELL_SECONDS(NULL, line->time_s), .heading = "time", .is_estimate = true, .words = blank},
+        {CELL_INTEGER(NULL, line->rank), .heading = "rank", .words = blank},
+    };
+    TABLE_PRINT_ROW(table, cells);
+}
+
+/* The list has a list of blocks for each finding. */
+static void print_finding_lines(struct sheet *sheet, const struct summary *summary)
+{
+    for (size_t i = 0; i < summary->findings.count; i++) {
+        const struct finding *finding = &summary->findings.list[i];
+        const struct user_line *cause = &finding->cause_line;
+        const struct user_line *blocked = &finding->blocked_line;
+        struct user_line wait = {.site = finding->wait_line.site};
+        json_open(sheet->page, NULL, '[');
+        struct table table = table_begin(sheet, NULL, NULL);
+        if (cause->site)
+            print_finding_line(&table, summary, cause, summary_word_callee(cause).text,
+                               "the cause");
+        if (blocked->site && blocked->site != cause->site)
+            print_finding_line(&table, summary, blocked, summary_word_callee(blocked).text,
+                               "blocked here");
+        if (wait.site && !finding_is_of_calls(finding))
+            print_finding_line(&table, summary, &wait,
+                               summary_word_call(&wait, finding->call, finding->line).text,
+                               "the others wait here");
+        table_end(&table);
+        json_close(sheet->page, ']');
+    }
+}
+
+/* The sentences and tables of the summary's sections, each under its place in the page. */
+static void print_blocks(struct report *report)
+{
+    const struct summary *summary = &report->summary;
+    const struct {
+        const char *place;
+        summary_section *print;
+        bool is_absent;
+    } sections[] = {
+        {"finding-lines", print_finding_lines},
+        {"verdict", summary_print_verdict},
+        {"training", summary_print_training},
+        {"gpu", summary_print_gpu},
+        {"hot-lines", summary_print_hot_lines},
+        {"ranks", summary_print_ranks},
+        {"functions", summary_print_functions},
+        {"calls", summary_print_mpi_calls},
+        {"waits", summary_print_waits, !summary->waits.sites.count},
+        {"message-sizes", summary_print_message_sizes},
+        {"files", summary_print_files, !summary->files.files.count},
+        {"memory", summary_print_memory, !summary->profile.trace->rows[TABLE_MEMORY]},
+        {"tracks", summary_print_named_sums},
+        {"notes", summary_print_notes},
+    };
+    struct sheet sheet = {.format = SHEET_PAGE, .page = &report->json};
+    json_open(sheet.page, "blocks", '{');
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        json_open(sheet.page, sections[i].place, '[');
+        if (!sections[i].is_absent)
+            sections[i].print(&sheet, summary);
+        json_close(sheet.page, ']');
+    }
+    json_close(sheet.page, '}');
 }
 
 static void print_functions(struct report *report)
@@ -98,14 +163,11 @@ static void print_functions(struct report *report)
     json_close(json, ']');
 }
 
-static void print_resources(struct report *report)
+static void print_memory_curves(struct report *report)
 {
     const struct summary *summary = &report->summary;
-    if (summary->files.files.count)
-        print_words(report, "files_text", summary_print_files);
     if (!summary->profile.trace->rows[TABLE_MEMORY])
         return;
-    print_words(report, "memory_text", summary_print_memory);
     json_open(&report->json, "memory_curves", '[');
     FOR_EACH (rank, summary->profile.ranks)
         if (report->shown[rank->rank] || rank == summary->memory.largest)
@@ -117,26 +179,20 @@ static void print_page(struct report *report)
 {
     struct json *json = &report->json;
     const struct summary *summary = &report->summary;
+    struct sheet sheet = {.format = SHEET_JSON, .json = json};
     const char *place = strstr(page, DATA_PLACE);
     fwrite(page, 1, (size_t)(place - page), stdout);
     json_open(json, NULL, '{');
-    summary_json_run(json, summary);
+    summary_json_run(&sheet, summary);
     json_count(json, "start_unix_ms", summary->profile.facts.start_unix_ns / 1000000);
     json_name(json, "rank_list", summary->rank_list);
-    print_words(report, "verdict_text", summary_print_verdict);
-    print_words(report, "training_text", summary_print_training);
-    print_words(report, "gpu_text", summary_print_gpu);
     json_text(json, "comm_name", summary_comm_name(&summary->profile));
-    print_words(report, "hot_lines_text", summary_print_hot_lines);
-    print_words(report, "notes", summary_print_notes);
-    summary_json_findings(json, summary);
-    summary_json_phases(json, summary);
-    if (summary->by_wait)
-        summary_json_waits(json, summary);
-    summary_json_lines(json, summary);
-    summary_json_named_sums(json, summary);
-    summary_json_roofline(json, &summary->profile);
-    print_resources(report);
+    print_blocks(report);
+    summary_json_findings(&sheet, summary);
+    summary_print_phases(&sheet, summary);
+    summary_print_lines(&sheet, summary);
+    summary_print_roofline(&sheet, summary);
+    print_memory_curves(report);
     report_print_paths(report);
     report_print_timelines(report);
     report_print_flows(report);

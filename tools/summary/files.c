@@ -1,20 +1,17 @@
-/* Files, and the lines that use them, as text and as JSON. */
-#include "tools/json.h"
+/* Files, and the lines that use them. */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 
 enum { USUAL_LINES = 12, NAME_COLUMNS = 44 };
 
-static struct words word_subject(const struct summary *summary, const struct file_row *row,
-                                 bool is_line)
+static struct words word_subject(const struct sheet *sheet, const struct summary *summary,
+                                 const struct file_row *row, bool is_line)
 {
     const char *remark = row->within_mpi && is_line                   ? " [MPI-IO]"
                          : row->all.of[FILE_MAPPED_BYTES] && !is_line ? " [mapped]"
                                                                       : "";
-    int columns = NAME_COLUMNS - (int)strlen(remark);
+    int columns = sheet_room(sheet, NAME_COLUMNS) - (int)strlen(remark);
     struct words words =
         is_line ? wording_fit(summary_word_place(summary, row->site, row->function).text, columns)
                 : wording_path(row->path, columns);
@@ -25,27 +22,78 @@ static struct words word_subject(const struct summary *summary, const struct fil
     return words;
 }
 
-static void print_table(const struct summary *summary, const file_rows *rows, bool of_lines)
+/* With a title and a label, the sums are those of all ranks, and stand for the whole row. */
+static void print_sums(struct table *table, const struct file_row *row,
+                       const struct file_sums *sums, const char *title, const char *label)
 {
-    size_t lines = summary_limit(summary, USUAL_LINES);
-    printf("\n%8s %8s %8s %8s %8s %8s  %s\n", "max", "reads", "read", "writes", "written",
-           "lookups", of_lines ? "line" : "file (max is by rank, and the rest in all)");
-    for (const struct file_row *row = rows->items;
-         row < rows->items + rows->count && row < rows->items + lines; row++) {
-        const int64_t *sums = row->all.of;
-        printf("%8s %8s %8s %8s %8s %8s  %s\n", wording_seconds(file_sums_s(&row->slowest)).text,
-               wording_count(sums[FILE_READS]).text,
-               wording_bytes((double)sums[FILE_READ_BYTES]).text,
-               wording_count(sums[FILE_WRITES]).text,
-               wording_bytes((double)sums[FILE_WRITTEN_BYTES]).text,
-               wording_count(sums[FILE_OPENS] + sums[FILE_STATS]).text,
-               word_subject(summary, row, of_lines).text);
-    }
-    if (rows->count > lines)
-        printf("%55s(%zu more; --top N shows N)\n", "", rows->count - lines);
+    const int64_t *of = sums->of;
+    const struct cell cells[] = {
+        {CELL_SECONDS(NULL, file_sums_s(&row->slowest)), .csv_key = "max_s", .heading = "max"},
+        {CELL_COUNT("reads", of[FILE_READS]), .heading = "reads"},
+        {CELL_BYTES("read_bytes", of[FILE_READ_BYTES]), .heading = "read"},
+        {CELL_COUNT("writes", of[FILE_WRITES]), .heading = "writes"},
+        {CELL_BYTES("written_bytes", of[FILE_WRITTEN_BYTES]), .heading = "written"},
+        {CELL_BYTES("mapped_bytes", of[FILE_MAPPED_BYTES])},
+        {CELL_COUNT("opens", of[FILE_OPENS])},
+        {CELL_COUNT("stats", of[FILE_STATS])},
+        {CELL_COUNT(NULL, of[FILE_OPENS] + of[FILE_STATS]), .heading = "lookups"},
+        {CELL_COUNT("syncs", of[FILE_SYNCS])},
+        {CELL_COUNT("others", of[FILE_OTHERS])},
+        {CELL_SECONDS("time_s", file_sums_s(sums)), .csv_key = "total_s"},
+        {CELL_WORDS(label), .heading = title},
+    };
+    TABLE_OPEN_ROW(table, "total", cells);
+    table_close_row(table);
 }
 
-void summary_print_files(const struct summary *summary)
+static void print_share(struct table *table, const struct summary *summary, const void *subject,
+                        size_t position)
+{
+    (void)summary;
+    const struct file_row *row = subject;
+    print_sums(table, row, &row->by_rank[position], NULL, NULL);
+}
+
+static void print_row(struct table *table, const struct summary *summary,
+                      const struct file_row *row, bool is_line)
+{
+    const struct function_profile *site = row->site;
+    const struct cell cells[] = {
+        {CELL_TEXT(NULL, is_line ? "line" : "file"), .csv_key = "kind"},
+        {CELL_TEXT("path", row->path)},
+        {CELL_NAME(is_line ? "file" : NULL, site ? site->file : NULL), .csv_key = "file"},
+        {CELL_INTEGER(is_line ? "line" : NULL, site && site->file[0] ? site->line : TRACE_UNKNOWN),
+         .csv_key = "line"},
+        {CELL_TEXT("function", row->function ? row->function->name : NULL), .is_absent = !is_line},
+        {CELL_FLAG("within_mpi", row->within_mpi), .is_absent = !is_line},
+        {CELL_INTEGER(NULL, row->slowest_rank), .csv_key = "slowest_rank"},
+    };
+    struct words label;
+    if (sheet_has_words(table->sheet))
+        label = word_subject(table->sheet, summary, row, is_line);
+    TABLE_OPEN_ROW(table, NULL, cells);
+    print_sums(table, row, &row->all,
+               is_line ? "line" : "file (max is by rank, and the rest in all)", label.text);
+    if (row->by_rank && table->sheet->json)
+        summary_print_by_rank(table, summary, print_share, row);
+    table_close_row(table);
+}
+
+static void print_table(struct sheet *sheet, const struct summary *summary, const file_rows *rows,
+                        bool of_lines)
+{
+    static const char csv_keys[] =
+        "kind,path,file,line,reads,writes,read_bytes,written_bytes,mapped_bytes,opens,stats,syncs,"
+        "others,total_s,max_s,slowest_rank";
+    struct table table = table_begin(sheet, of_lines ? "file_lines" : "files", csv_keys);
+    table.has_inner_csv = true;
+    table.of_rows = rows->count;
+    for (size_t i = 0; i < summary_shown(sheet, summary, rows->count, USUAL_LINES); i++)
+        print_row(&table, summary, &rows->items[i], of_lines);
+    table_end(&table);
+}
+
+void summary_print_files(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     int64_t skipped = 0;
@@ -53,64 +101,16 @@ void summary_print_files(const struct summary *summary)
         skipped += profile->rank_rows.numbers[RANKS_io_skipped][rank->rank] > 0
                        ? profile->rank_rows.numbers[RANKS_io_skipped][rank->rank]
                        : 0;
-    if (summary->files.files.count) {
-        print_table(summary, &summary->files.files, false);
-        print_table(summary, &summary->files.lines, true);
-    } else {
-        puts("\nNo file I/O was recorded.");
-    }
+    print_table(sheet, summary, &summary->files.files, false);
+    print_table(sheet, summary, &summary->files.lines, true);
+    if (!summary->files.files.count)
+        sheet_say(sheet, "\nNo file I/O was recorded.");
     if (profile->region && summary->files.files.count)
-        puts("These are the whole run's, and not the region's.");
+        sheet_say(sheet, "These are the whole run's, and not the region's.");
     if (skipped)
-        printf("%" PRId64 " calls on files are not counted, such as asynchronous ones whose result "
-               "was never read.\n",
-               skipped);
-}
-
-/* Of all ranks, of one, or with NULL of one that is missing. `sum` is FILE_DATA_TIME for all times.
- */
-static void print_value(struct json *json, const char *key, const struct file_sums *sums, int sum)
-{
-    if (sum == FILE_DATA_TIME)
-        json_real(json, key, sums ? file_sums_s(sums) : NAN);
-    else
-        json_count(json, key, sums ? sums->of[sum] : TRACE_UNKNOWN);
-}
-
-static void print_row(struct json *json, const struct profile *profile, const struct file_row *row,
-                      bool is_line)
-{
-    static const char *const keys[FILE_DATA_TIME + 1] = {
-        "reads", "writes", "read_bytes", "written_bytes", "mapped_bytes",
-        "opens", "stats",  "syncs",      "others",        "time_s"};
-    json_open(json, NULL, '{');
-    json_text(json, "path", row->path);
-    if (is_line) {
-        summary_json_place(json, row->site);
-        json_text(json, "function", row->function ? row->function->name : NULL);
-        json_flag(json, "within_mpi", row->within_mpi);
-    }
-    json_open(json, "total", '{');
-    for (int sum = 0; sum <= FILE_DATA_TIME; sum++)
-        print_value(json, keys[sum], &row->all, sum);
-    json_close(json, '}');
-    for (int sum = 0; sum <= FILE_DATA_TIME && row->by_rank; sum++) {
-        json_open(json, keys[sum], '[');
-        for (size_t r = 0; r < profile->ranks.count; r++)
-            print_value(json, NULL,
-                        profile->ranks.items[r].state == RANK_MISSING ? NULL : &row->by_rank[r],
-                        sum);
-        json_close(json, ']');
-    }
-    json_close(json, '}');
-}
-
-void summary_json_files(struct json *json, const struct summary *summary)
-{
-    for (int of_lines = 0; of_lines < 2; of_lines++) {
-        json_open(json, of_lines ? "file_lines" : "files", '[');
-        FOR_EACH (row, *(of_lines ? &summary->files.lines : &summary->files.files))
-            print_row(json, &summary->profile, row, of_lines);
-        json_close(json, ']');
-    }
+        sheet_say(sheet,
+                  "%" PRId64
+                  " calls on files are not counted, such as asynchronous ones whose result "
+                  "was never read.",
+                  skipped);
 }

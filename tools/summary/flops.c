@@ -1,14 +1,12 @@
-/* The text report's lines about FLOPs and counters, and its roofline. */
+/* The lines about FLOPs and counters, and the roofline. */
 #include "tools/summary/summary.h"
-#include "tools/wording.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
-enum { KERNEL_LINES = 12, BAR_COLUMNS = 10 };
+enum { KERNEL_LINES = 12, BAR_COLUMNS = 10, NAME_COLUMNS = 16 };
 
-void summary_print_work(const struct summary *summary)
+void summary_print_work(struct sheet *sheet, const struct summary *summary)
 {
     static const char *const causes[] = {[WORK_MORE] = "has more work",
                                          [WORK_SLOWER] = "does the same work more slowly",
@@ -16,90 +14,107 @@ void summary_print_work(const struct summary *summary)
     const struct flops_comparison *work = &summary->verdict.work;
     const char *precision = flops_only_precision(&summary->profile);
     if (work->cause != WORK_UNKNOWN)
-        printf("Rank %" PRId64 " %s: %.2fx the mean's FLOPs (%s%s), at %.2fx its speed.\n",
-               summary->profile.slowest->rank, causes[work->cause], work->work_ratio,
-               precision ? precision : wording_flops_source(summary->profile.flops_source),
-               precision ? " precision" : "", work->speed_ratio);
+        sheet_say(sheet, "Rank %" PRId64 " %s: %.2fx the mean's FLOPs (%s%s), at %.2fx its speed.",
+                  summary->profile.slowest->rank, causes[work->cause], work->work_ratio,
+                  precision ? precision : wording_flops_source(summary->profile.flops_source),
+                  precision ? " precision" : "", work->speed_ratio);
 }
 
-static void print_kernel(const struct function_profile *kernel, const struct roofline_point *point)
+static void print_kernel(struct table *table, const struct function_profile *kernel,
+                         const struct roofline_point *point)
 {
     double share = point->flops_per_s / point->ceiling_per_s;
-    char bar[BAR_COLUMNS + 1] = "";
-    for (int i = 0; i < BAR_COLUMNS && i + 0.5 < share * BAR_COLUMNS; i++)
-        bar[i] = '#';
-    printf("%8s %8s %8s %9.3g %8s %8s %7s %-*s %-7s  %s\n", wording_count(kernel->calls).text,
-           wording_seconds(kernel->mean_s).text, wording_count(kernel->flops).text,
-           point->flops_per_byte, wording_giga(point->flops_per_s).text,
-           wording_giga(point->ceiling_per_s).text, wording_percent(share).text, BAR_COLUMNS, bar,
-           isnan(point->ceiling_per_s) ? "?"
-           : point->bound_by_memory    ? "memory"
-                                       : "compute",
-           wording_fit(kernel->name, 16).text);
+    const char *bound = point->bound_by_memory ? "memory" : "compute";
+    bool has_ceiling = !isnan(point->ceiling_per_s);
+    const struct cell cells[] = {
+        {CELL_INTEGER("function_id", kernel->id)},
+        {CELL_COUNT(NULL, kernel->calls), .heading = "calls", .width = 7},
+        {CELL_SECONDS(NULL, kernel->mean_s), .heading = "mean"},
+        {CELL_SECONDS("max_s", kernel->max_s)},
+        {CELL_COUNT(NULL, kernel->flops), .heading = "FLOPs"},
+        {CELL_REAL("flops_per_byte", point->flops_per_byte), .heading = "FLOP/byte", .width = 9},
+        {CELL_GIGA("gflops_per_s", point->flops_per_s), .heading = "GFLOP/s"},
+        {CELL_GIGA("ceiling_gflops_per_s", point->ceiling_per_s), .heading = "ceiling", .width = 7},
+        {CELL_SHARE(NULL, share), .heading = "reached", .width = 7},
+        {CELL_BAR(share), .heading = "", .width = BAR_COLUMNS},
+        {CELL_TEXT("bound", has_ceiling ? bound : NULL), .heading = "bound", .width = 7,
+         .words = has_ceiling ? NULL : "?"},
+        {CELL_TEXT("name", kernel->name), .heading = "kernel (model)", .width = NAME_COLUMNS},
+    };
+    TABLE_PRINT_ROW(table, cells);
 }
 
-void summary_print_roofline(const struct summary *summary)
+void summary_print_roofline(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
-    size_t printed = 0;
-    for (size_t i = 0; i < profile->ranked.count && printed < summary_limit(summary, KERNEL_LINES);
-         i++) {
-        struct roofline_point point;
-        if (!flops_roofline(profile, profile->ranked.items[i], &point))
-            continue;
-        if (!printed++)
-            printf("\n%8s %8s %8s %9s %8s %8s %7s %-*s %-7s  kernel (model)\n", "calls", "mean",
-                   "FLOPs", "FLOP/byte", "GFLOP/s", "ceiling", "reached", BAR_COLUMNS, "", "bound");
-        print_kernel(profile->ranked.items[i], &point);
-    }
     struct roofline_ceilings ceilings = flops_ceilings(profile);
-    if (!printed)
-        puts("\nNo BLAS, LAPACK or FFTW call with an operation count was recorded.");
+    size_t shown = summary_shown(sheet, summary, SIZE_MAX, KERNEL_LINES);
+    json_open(sheet->json, "roofline", '{');
+    json_real(sheet->json, "peak_gflops_per_s", ceilings.flops_per_s / 1e9);
+    json_real(sheet->json, "peak_gbytes_per_s", ceilings.bytes_per_s / 1e9);
+    struct table table = table_begin(sheet, "kernels", NULL);
+    FOR_EACH (function, profile->ranked) {
+        struct roofline_point point;
+        if (table.rows < shown && flops_roofline(profile, *function, &point))
+            print_kernel(&table, *function, &point);
+    }
+    table_end(&table);
+    json_close(sheet->json, '}');
+    if (!table.rows)
+        sheet_say(sheet, "\nNo BLAS, LAPACK or FFTW call with an operation count was recorded.");
     else if (isnan(ceilings.flops_per_s))
-        puts("No ceilings were measured: run with MPYPROF_ROOFLINE=1.");
+        sheet_say(sheet, "No ceilings were measured: run with MPYPROF_ROOFLINE=1.");
     else
-        printf("One thread's ceilings: %s GFLOP/s in double precision, %s GB/s. Caches and threads "
-               "beat them.\n",
-               wording_giga(ceilings.flops_per_s).text, wording_giga(ceilings.bytes_per_s).text);
+        sheet_say(
+            sheet,
+            "One thread's ceilings: %s GFLOP/s in double precision, %s GB/s. Caches and threads "
+            "beat them.",
+            wording_giga(ceilings.flops_per_s).text, wording_giga(ceilings.bytes_per_s).text);
 }
 
-void summary_print_counters(const struct summary *summary)
+void summary_print_counters(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     if (profile->flops_note && profile->flops_note[0])
-        printf("No %sFLOP counts: %s.\n", flops_are_notable(profile) ? "hardware " : "",
-               wording_fit(profile->flops_note, SUMMARY_COLUMNS - 26).text);
+        sheet_say(sheet, "No %sFLOP counts: %s.", flops_are_notable(profile) ? "hardware " : "",
+                  wording_fit(profile->flops_note, SUMMARY_COLUMNS - 26).text);
     if (profile->flops_note && flops_are_notable(profile))
-        printf("FLOPs are from the model: only those of kernels, which cover %s of the compute "
-               "time.\n",
-               wording_percent(profile->model_coverage).text);
+        sheet_say(sheet,
+                  "FLOPs are from the model: only those of kernels, which cover %s of the compute "
+                  "time.",
+                  wording_percent(profile->model_coverage).text);
     else if (flops_miss_threads(profile))
-        puts("FLOPs are unknown where threads or children without counters, such as BLAS's, did "
-             "the work.");
+        sheet_say(
+            sheet,
+            "FLOPs are unknown where threads or children without counters, such as BLAS's, did "
+            "the work.");
     else if (!profile->flops_note)
-        printf("FLOPs are %s%s%s%s.\n",
-               profile->flops_source == FLOPS_FROM_EMULATOR ? "emulated" : "from hardware counters",
-               summary->flops_from ? ", in " : "",
-               summary->flops_from ? wording_fit(summary->flops_from, 30).text : "",
-               profile->model_coverage > 0 ? "; a kernel's are from the model" : "");
+        sheet_say(sheet, "FLOPs are %s%s%s%s.",
+                  profile->flops_source == FLOPS_FROM_EMULATOR ? "emulated"
+                                                               : "from hardware counters",
+                  summary->flops_from ? ", in " : "",
+                  summary->flops_from ? wording_fit(summary->flops_from, 30).text : "",
+                  profile->model_coverage > 0 ? "; a kernel's are from the model" : "");
     const char *precision = flops_only_precision(profile);
     if (precision)
-        printf("The counters' FLOPs and GFLOP/s are %s precision only: no other operation was "
-               "counted.\n",
-               precision);
+        sheet_say(sheet,
+                  "The counters' FLOPs and GFLOP/s are %s precision only: no other operation was "
+                  "counted.",
+                  precision);
     FOR_EACH (counter, profile->counters) {
         int64_t sum = 0;
         for (size_t r = 0; r < profile->ranks.count; r++)
             if (profile->ranks.items[r].state != RANK_MISSING)
                 sum = count_sum(sum, counter->totals[r]);
         if (sum < 0) {
-            printf("%s: unknown, since not every thread was counted.\n",
-                   wording_fit(counter->name, 36).text);
+            sheet_say(sheet, "%s: unknown, since not every thread was counted.",
+                      wording_fit(counter->name, 36).text);
             continue;
         }
-        printf("%s: %s in all%s.\n", wording_fit(counter->name, 36).text, wording_count(sum).text,
-               counter->role && flops_have_real_times(profile)
-                   ? "; a short function's share is an estimate"
-                   : "");
+        sheet_say(sheet, "%s: %s in all%s.", wording_fit(counter->name, 36).text,
+                  wording_count(sum).text,
+                  counter->role && flops_have_real_times(profile)
+                      ? "; a short function's share is an estimate"
+                      : "");
     }
 }

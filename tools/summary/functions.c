@@ -1,95 +1,204 @@
-/* The text report's tables of functions, MPI calls and call paths. */
+/* The tables of functions, MPI calls and call paths. */
 #include "tools/summary/summary.h"
-#include "tools/wording.h"
 
 #include <math.h>
-#include <stdio.h>
+#include <sys/param.h>
 
 enum { FUNCTION_LINES = 8, MPI_LINES = 5, TREE_LINES = 30, DEEPEST_INDENT = 24 };
 
-static void print_seconds(bool counted, double seconds)
+#define FUNCTION_CSV "id,name,kind,module,file,line,"
+
+static void print_share(struct table *table, const struct summary *summary, const void *subject,
+                        size_t position)
 {
-    struct words words;
-    TEXT_SET(words.text, "%s%s", counted ? "~" : "", wording_seconds(seconds).text);
-    printf(" %8s", words.text);
+    const struct function_profile *function = subject;
+    const struct function_on_rank *share = &function->by_rank[position];
+    const struct rank_profile *rank = &summary->profile.ranks.items[position];
+    bool is_sampled = function->estimated;
+    bool has_rate = function->flops >= 0 && flops_have_real_times(&summary->profile);
+    const struct cell cells[] = {
+        {CELL_INTEGER(NULL, rank->rank), .csv_key = "rank"},
+        {CELL_COUNT("calls", is_sampled ? TRACE_UNKNOWN : share->calls)},
+        {CELL_COUNT("primitive_calls", is_sampled ? TRACE_UNKNOWN : share->primitive_calls)},
+        {CELL_SECONDS("inclusive_s", (double)share->inclusive_ns / 1e9)},
+        {CELL_SECONDS("exclusive_s", (double)share->exclusive_ns / 1e9)},
+        {CELL_BYTES("bytes", share->bytes)},
+        {CELL_COUNT("flops", function->flops < 0 ? TRACE_UNKNOWN : share->flops)},
+        {CELL_REAL("gflops_per_s",
+                   has_rate ? (double)share->flops / (double)share->inclusive_ns : NAN)},
+        {CELL_COUNT("samples", is_sampled ? share->samples : TRACE_UNKNOWN)},
+    };
+    if (table->sheet->json || rank->state != RANK_MISSING)
+        TABLE_PRINT_ROW(table, cells);
 }
 
-static void print_spread(int64_t calls, int64_t samples, bool counted, double min_s, double mean_s,
-                         double max_s)
+static struct words word_bandwidth(const struct summary *summary,
+                                   const struct function_profile *call)
 {
-    printf("%8s", wording_calls(calls, samples).text);
-    print_seconds(counted, min_s);
-    print_seconds(counted, mean_s);
-    print_seconds(counted, max_s);
+    double ranks = (double)summary->profile.ranks_present;
+    double wait_s = waits_in_call_s(&summary->waits, call) / ranks;
+    struct words words = {"-"};
+    if (call->bytes > 0 && call->mean_s > 2 * wait_s && !(call->traits & TRAIT_ASYNCHRONOUS))
+        TEXT_SET(words.text, "%s/s",
+                 wording_bytes((double)call->bytes / call->mean_s / ranks).text);
+    return words;
 }
 
-#define SPREAD_HEADING "\n   calls      min     mean      max"
+/* People get one table of the program's functions and another of its MPI calls. */
+struct function_view {
+    struct words title;
+    const char *flops_heading; /* NULL leaves that column out */
+    bool of_calls;
+    int name_columns;
+};
 
-static void print_function(const struct profile *profile, const struct function_profile *function)
-{
-    print_spread(function->calls, function->samples, function->counted, function->min_s,
-                 function->mean_s, function->max_s);
-    printf(" %7s", wording_percent(function->imbalance_pct / 100).text);
-    print_seconds(function->counted, function->exclusive_sum_s / (double)profile->ranks_present);
-    if (flops_are_notable(profile))
-        printf(" %8s", wording_count(function->flops).text);
-    printf("  %s\n", wording_function(function, flops_are_notable(profile) ? 37 : 46).text);
-}
-
-void summary_print_functions(const struct summary *summary)
+static void print_function(struct table *table, const struct summary *summary,
+                           const struct function_profile *function,
+                           const struct function_view *view)
 {
     const struct profile *profile = &summary->profile;
+    bool of_calls = view->of_calls;
+    struct words calls = wording_calls(function->calls, function->samples);
+    struct words bandwidth = of_calls ? word_bandwidth(summary, function) : (struct words){""};
+    struct words label = wording_function(function, sheet_room(table->sheet, view->name_columns));
+    const struct cell cells[] = {
+        {CELL_INTEGER("id", function->id)},
+        {CELL_TEXT("name", function->name)},
+        {CELL_TEXT("kind", function_kind(function->kind)->name)},
+        {CELL_NAME("module", function->module)},
+        PLACE_CELLS(function),
+        {CELL_FLAG("estimated", function_time_is_estimate(function))},
+        {CELL_COUNT("total_samples", function->estimated ? function->samples : TRACE_UNKNOWN)},
+        {CELL_TEXT("flops_source", wording_flops_source(flops_source_of(profile, function)))},
+        {CELL_COUNT("total_calls", function->calls), .csv_key = "calls", .heading = "calls",
+         .words = function->calls < 0 ? calls.text : NULL},
+        {CELL_SECONDS("min_s", function->min_s), .heading = "min",
+         .is_estimate = function->counted},
+        {CELL_SECONDS("mean_s", function->mean_s), .heading = "mean",
+         .is_estimate = function->counted},
+        {CELL_SECONDS("max_s", function->max_s), .heading = "max",
+         .is_estimate = function->counted},
+        {CELL_SECONDS("imbalance_s", function->imbalance_s)},
+        {CELL_PERCENT("imbalance_pct", function->imbalance_pct),
+         .heading = of_calls ? NULL : "imbal.", .width = 7},
+        {CELL_INTEGER("slowest_rank", function->slowest_rank)},
+        {CELL_SECONDS(NULL, function->exclusive_sum_s / (double)profile->ranks_present),
+         .csv_key = "exclusive_mean_s", .heading = "self", .is_estimate = function->counted,
+         .is_absent = of_calls},
+        {CELL_BYTES(NULL, function->bytes), .csv_key = "bytes",
+         .heading = of_calls ? "bytes" : NULL, .words = function->bytes ? NULL : "-"},
+        {CELL_COUNT(NULL, function->flops), .csv_key = "flops", .heading = view->flops_heading},
+        {CELL_FIGURE(bandwidth.text), .heading = "bandwidth", .width = 10, .is_absent = !of_calls},
+        {CELL_WORDS(label.text), .heading = view->title.text},
+    };
+    TABLE_OPEN_ROW(table, NULL, cells);
+    if (function->by_rank)
+        summary_print_by_rank(table, summary, print_share, function);
+    table_close_row(table);
+}
+
+static const char *flops_heading(const struct profile *profile)
+{
     const char *precision = flops_only_precision(profile);
+    if (!flops_are_notable(profile))
+        return NULL;
+    if (precision)
+        return precision[0] == 'd' ? "~DP ops" : "~SP ops";
+    return profile->flops_source == FLOPS_FROM_HARDWARE ? "~FLOPs" : "FLOPs";
+}
+
+/* People see the functions of the main loop, if there is one. */
+static void print_own_functions(struct sheet *sheet, const struct summary *summary)
+{
     const struct phases *phases = &summary->phases;
-    size_t rows = summary_squeezed(summary, FUNCTION_LINES);
-    if (phases->functions.count)
-        printf(SPREAD_HEADING " %7s %8s%s  function (%s outside %s%s)\n", "imbal.", "self",
-               !flops_are_notable(profile) ? ""
-               : precision                 ? (precision[0] == 'd' ? "  ~DP ops" : "  ~SP ops")
-               : profile->flops_source == FLOPS_FROM_HARDWARE ? "   ~FLOPs"
-                                                              : "    FLOPs",
-               phases->functions_estimated ? "~main loop,"
-               : phases->functions_of_loop ? "main loop,"
-                                           : "time",
-               summary_comm_name(profile), phases->functions_of_loop ? "" : ", by rank");
-    for (size_t i = 0; i < phases->functions.count && i < rows; i++)
-        print_function(profile, &phases->functions.items[i]);
+    const char *comm = summary_comm_name(&summary->profile);
+    struct function_view view = {.flops_heading = flops_heading(&summary->profile)};
+    view.name_columns = view.flops_heading ? 37 : 46;
+    if (phases->functions_of_loop)
+        TEXT_SET(view.title.text, "function (%smain loop, outside %s)",
+                 phases->functions_estimated ? "~" : "", comm);
+    else
+        TEXT_SET(view.title.text, "function (time outside %s, by rank)", comm);
+    struct table table = table_begin(sheet, NULL, NULL);
+    for (size_t i = 0; i < MIN(phases->functions.count, summary_squeezed(summary, FUNCTION_LINES));
+         i++)
+        print_function(&table, summary, &phases->functions.items[i], &view);
+    table_end(&table);
     if (phases->outside)
-        printf("        (outside the loop, %s takes up to %s)\n",
-               wording_function(phases->outside, 46).text, wording_seconds(phases->outside_s).text);
+        sheet_say(sheet, "        (outside the loop, %s takes up to %s)",
+                  wording_function(phases->outside, 46).text,
+                  wording_seconds(phases->outside_s).text);
 }
 
-static void print_mpi_call(const struct summary *summary, const struct function_profile *function)
+void summary_print_functions(struct sheet *sheet, const struct summary *summary)
 {
+    static const char totals_csv[] =
+        FUNCTION_CSV "calls,min_s,mean_s,max_s,imbalance_s,imbalance_pct,slowest_rank,"
+                     "exclusive_mean_s,bytes,flops,flops_source,estimated";
+    static const char by_rank_csv[] = FUNCTION_CSV
+        "rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops,flops_source,estimated";
     const struct profile *profile = &summary->profile;
-    double wait_s = waits_in_call_s(&summary->waits, function) / (double)profile->ranks_present;
-    struct words bytes = {"-"}, bandwidth = {"-"};
-    if (function->bytes)
-        bytes = wording_bytes((double)function->bytes);
-    if (function->bytes > 0 && function->mean_s > 2 * wait_s &&
-        !(function->traits & TRAIT_ASYNCHRONOUS))
-        TEXT_SET(bandwidth.text, "%s/s",
-                 wording_bytes((double)function->bytes / function->mean_s /
-                               (double)profile->ranks_present)
-                     .text);
-    print_spread(function->calls, function->samples, function->counted, function->min_s,
-                 function->mean_s, function->max_s);
-    printf(" %8s %10s  %s\n", bytes.text, bandwidth.text, wording_function(function, 40).text);
-}
-
-void summary_print_mpi_calls(const struct summary *summary)
-{
-    const struct profile *profile = &summary->profile;
-    size_t printed = 0;
-    for (size_t i = 0; i < profile->ranked.count && printed < summary_squeezed(summary, MPI_LINES);
-         i++) {
-        if (!function_communicates(profile->ranked.items[i]))
-            continue;
-        if (!printed++)
-            printf(SPREAD_HEADING " %8s %10s  %s call\n", "bytes", "bandwidth",
-                   summary_comm_name(profile));
-        print_mpi_call(summary, profile->ranked.items[i]);
+    if (sheet_has_words(sheet)) {
+        print_own_functions(sheet, summary);
+        return;
     }
+    const struct function_view view = {0};
+    struct table table =
+        table_begin(sheet, "functions", summary->per_rank ? by_rank_csv : totals_csv);
+    table.has_inner_csv = summary->per_rank;
+    for (size_t i = 0; i < MIN(profile->ranked.count, summary_limit(summary, SIZE_MAX)); i++)
+        print_function(&table, summary, profile->ranked.items[i], &view);
+    table_end(&table);
+}
+
+void summary_print_mpi_calls(struct sheet *sheet, const struct summary *summary)
+{
+    struct function_view view = {.of_calls = true, .name_columns = 40};
+    TEXT_SET(view.title.text, "%s call", summary_comm_name(&summary->profile));
+    struct table table = table_begin(sheet, NULL, NULL);
+    FOR_EACH (function, summary->profile.ranked)
+        if (function_communicates(*function) && table.rows < summary_squeezed(summary, MPI_LINES))
+            print_function(&table, summary, *function, &view);
+    table_end(&table);
+}
+
+static void print_path(struct table *table, const struct summary *summary,
+                       const struct call_path *path)
+{
+    const struct function_profile *function = path->function;
+    struct words calls = wording_calls(path->calls, path->samples);
+    struct words title;
+    struct words label;
+    if (sheet_has_words(table->sheet)) {
+        int indent = MIN(path->depth, DEEPEST_INDENT);
+        TEXT_SET(title.text, "call tree (time with %s, by rank)",
+                 summary_comm_name(&summary->profile));
+        TEXT_SET(label.text, "%*s%s%s", indent, "", path->folded ? "[folded] " : "",
+                 wording_function(function, (path->folded ? 45 : 54) - indent).text);
+    }
+    const struct cell cells[] = {
+        {CELL_INTEGER(NULL, (int64_t)table->rows), .csv_key = "path"},
+        {CELL_INTEGER("parent", path->parent)},
+        {CELL_INTEGER(NULL, path->depth), .csv_key = "depth"},
+        {CELL_INTEGER("function_id", function->id), .csv_key = "id"},
+        {CELL_TEXT("name", function->name)},
+        {CELL_TEXT(NULL, function_kind(function->kind)->name), .csv_key = "kind"},
+        {CELL_TEXT(NULL, function->module), .csv_key = "module"},
+        {CELL_TEXT(NULL, function->file), .csv_key = "file"},
+        {CELL_INTEGER(NULL, function->file[0] ? function->line : TRACE_UNKNOWN), .csv_key = "line"},
+        {CELL_FLAG("folded", path->folded)},
+        {CELL_FLAG("estimated", path->estimated || path->counted)},
+        {CELL_COUNT("calls", path->calls), .heading = "calls",
+         .words = path->calls < 0 ? calls.text : NULL},
+        {CELL_COUNT("samples", path->estimated ? path->samples : TRACE_UNKNOWN)},
+        {CELL_SECONDS("min_s", path->min_s), .heading = "min", .is_estimate = path->counted},
+        {CELL_SECONDS("mean_s", path->mean_s), .heading = "mean", .is_estimate = path->counted},
+        {CELL_SECONDS("max_s", path->max_s), .heading = "max", .is_estimate = path->counted},
+        {CELL_SECONDS("exclusive_mean_s", path->exclusive_mean_s), .heading = "self"},
+        {CELL_INTEGER("slowest_rank", path->slowest_rank)},
+        {CELL_WORDS(label.text), .heading = title.text},
+    };
+    TABLE_PRINT_ROW(table, cells);
 }
 
 static size_t paths_from(const call_paths *paths, double threshold_s)
@@ -112,7 +221,7 @@ static double threshold_for(const call_paths *paths, size_t lines)
     return high_s;
 }
 
-void summary_print_tree(const struct summary *summary)
+static void print_longest_paths(struct table *table, const struct summary *summary)
 {
     /* An import is one line, unless more lines were asked for. */
     call_paths shown = {0};
@@ -134,20 +243,22 @@ void summary_print_tree(const struct summary *summary)
     double threshold_s = threshold_for(&shown, summary_limit(summary, TREE_LINES));
     if (!summary->top && shown.count > TREE_LINES)
         threshold_s = fmax(threshold_s, summary->profile.facts.runtime_s / 10000);
-    printf(SPREAD_HEADING " %8s  call tree (time with %s, by rank)\n", "self",
-           summary_comm_name(&summary->profile));
-    FOR_EACH (path, shown) {
-        if (path->mean_s < threshold_s)
-            continue;
-        int indent = path->depth < DEEPEST_INDENT ? path->depth : DEEPEST_INDENT;
-        print_spread(path->calls, path->samples, path->counted, path->min_s, path->mean_s,
-                     path->max_s);
-        printf(" %8s  %*s%s%s\n", wording_seconds(path->exclusive_mean_s).text, indent, "",
-               path->folded ? "[folded] " : "",
-               wording_function(path->function, (path->folded ? 45 : 54) - indent).text);
-    }
-    size_t hidden = summary->paths.count - paths_from(&shown, threshold_s);
-    if (hidden)
-        printf("%46s(%zu more paths; --top N shows N)\n", "", hidden);
+    FOR_EACH (path, shown)
+        if (path->mean_s >= threshold_s)
+            print_path(table, summary, path);
     free(shown.items);
+}
+
+void summary_print_tree(struct sheet *sheet, const struct summary *summary)
+{
+    struct table table = table_begin(
+        sheet, "tree", FUNCTION_CSV "path,parent,depth,calls,min_s,mean_s,max_s,exclusive_mean_s");
+    table.of_rows = summary->paths.count;
+    table.row_noun = "paths";
+    if (sheet_has_words(sheet))
+        print_longest_paths(&table, summary);
+    else
+        FOR_EACH (path, summary->paths)
+            print_path(&table, summary, path);
+    table_end(&table);
 }

@@ -1,45 +1,73 @@
-/* What only GPU jobs have, as text and as JSON. */
-#include "tools/json.h"
+/* What only GPU jobs have. */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
+#include <sys/param.h>
 
 enum { KERNEL_LINES = 4, LINES_IF_ASKED = 20, NAME_COLUMNS = 32, FIGURE_COLUMNS = 38 };
 #define NOTABLE_SHARE 0.02 /* of the runtime */
 
-const char *summary_gpu_list_name(enum gpu_list list)
-{
-    static const char *const names[GPU_LISTS] = {"kernels", "copies", "transfers", "waits", "idle"};
-    return names[list];
-}
+static const struct {
+    const char *key;
+    const char *detail_heading;
+    const char *title;
+} lists[GPU_LISTS] = {
+    [GPU_KERNELS] = {"kernels", "awaited", "GPU kernel, and the line that launched it"},
+    [GPU_COPIES] = {"copies", "bytes", "copy"},
+    [GPU_TRANSFERS] = {"transfers", "bus", "NCCL operation, with its algorithm and protocol"},
+    [GPU_WAITS] = {"waits", "", "call that waits for the GPU"},
+    [GPU_IDLE] = {"idle", "", "what ran while the GPU was idle"},
+};
 
 static double share_of(const struct gpu_device *device)
 {
     return device->busy_s / device->span_s;
 }
 
-static void print_devices(const struct summary *summary)
+static struct words word_device(const struct gpu_device *device)
+{
+    struct words words;
+    TEXT_SET(words.text, "%s of %s (rank %" PRId64 ", GPU %" PRId64 ")",
+             wording_percent(share_of(device)).text, wording_seconds(device->span_s).text,
+             device->rank, device->number);
+    return words;
+}
+
+static void say_extremes(struct sheet *sheet, const struct summary *summary)
 {
     const struct gpu_device *least = summary->gpu.devices.items, *most = least;
     FOR_EACH (device, summary->gpu.devices) {
         least = share_of(device) < share_of(least) ? device : least;
         most = share_of(device) >= share_of(most) ? device : most;
     }
-    printf("\nGPU busy:");
-    FOR_EACH (device, summary->gpu.devices)
-        if (summary->by_gpu || device == least || device == most)
-            printf("%s %s of %s (rank %" PRId64 ", GPU %" PRId64 ")%s",
-                   summary->by_gpu ? "\n " : "", wording_percent(share_of(device)).text,
-                   wording_seconds(device->span_s).text, device->rank, device->number,
-                   summary->by_gpu || least == most || device == (least > most ? least : most)
-                       ? ""
-                       : ",");
-    puts(!summary->by_gpu && summary->gpu.devices.count > 2 ? "; the rest between" : "");
+    struct words words = word_device(MIN(least, most));
+    if (least != most)
+        TEXT_ADD(words.text, ", %s", word_device(MAX(least, most)).text);
+    sheet_say(sheet, "\nGPU busy: %s%s", words.text,
+              summary->gpu.devices.count > 2 ? "; the rest between" : "");
 }
 
-static void print_hidden(const struct summary *summary)
+static void print_devices(struct sheet *sheet, const struct summary *summary)
+{
+    struct table table = table_begin(sheet, "devices", NULL);
+    FOR_EACH (device, summary->gpu.devices) {
+        const struct cell cells[] = {
+            {CELL_INTEGER("rank", device->rank)},
+            {CELL_INTEGER("device", device->number)},
+            {CELL_SECONDS("busy_s", device->busy_s)},
+            {CELL_SECONDS("span_s", device->span_s)},
+        };
+        if (summary->by_gpu)
+            sheet_say(sheet, "%s  %s", table.rows ? "" : "\nGPU busy:\n", word_device(device).text);
+        TABLE_PRINT_ROW(&table, cells);
+    }
+    table_end(&table);
+    if (summary->gpu.devices.count && !summary->by_gpu)
+        say_extremes(sheet, summary);
+}
+
+static void print_hidden(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     double hidden_s = 0, exposed_s = 0;
@@ -48,121 +76,106 @@ static void print_hidden(const struct summary *summary)
     FOR_EACH (function, profile->ranked)
         if ((*function)->kind == FUNCTION_COMM && text_starts_with((*function)->name, "nccl:"))
             exposed_s += (*function)->mean_s;
-    printf("NCCL, on average: %s hidden behind other work, %s exposed.\n",
-           wording_seconds(profile->region ? NAN : hidden_s).text, wording_seconds(exposed_s).text);
+    sheet_say(sheet, "NCCL, on average: %s hidden behind other work, %s exposed.",
+              wording_seconds(profile->region ? NAN : hidden_s).text,
+              wording_seconds(exposed_s).text);
 }
 
-static struct words word_row(const struct summary *summary, const struct gpu_row *row)
+static struct words word_row(const struct sheet *sheet, const struct summary *summary,
+                             enum gpu_list list, const struct gpu_row *row)
 {
-    struct words words = wording_fit(row->function->name, NAME_COLUMNS);
+    int columns = sheet_room(sheet, SUMMARY_COLUMNS - FIGURE_COLUMNS);
+    if (list == GPU_IDLE)
+        return wording_function(row->function, columns);
+    struct words words = wording_fit(row->function->name, sheet->page ? columns / 2 : NAME_COLUMNS);
     TEXT_ADD(words.text, "  %s", summary_word_place(summary, row->site, row->caller).text);
-    return wording_fit(words.text, SUMMARY_COLUMNS - FIGURE_COLUMNS);
+    return wording_fit(words.text, columns);
 }
 
-static void print_row(const struct summary *summary, enum gpu_list list, const struct gpu_row *row)
+static struct words word_detail(enum gpu_list list, const struct gpu_row *row, double ranks)
 {
-    struct words detail = {""};
+    struct words words = {""};
     if (list == GPU_TRANSFERS)
-        TEXT_SET(detail.text, "%s/s", wording_bytes(gpu_bandwidths(row).bus_bytes_per_s).text);
+        TEXT_SET(words.text, "%s/s", wording_bytes(gpu_bandwidths(row).bus_bytes_per_s).text);
     else if (list == GPU_COPIES)
-        detail = wording_bytes((double)row->all.bytes);
+        words = wording_bytes((double)row->all.bytes);
     else if (list == GPU_KERNELS)
-        detail = wording_seconds(row->all.awaited_s / (double)summary->profile.ranks_present);
-    printf("%8s %8s %8s %9s  %s\n", list == GPU_IDLE ? "" : wording_count(row->all.calls).text,
-           wording_seconds(row->all.time_s / (double)summary->profile.ranks_present).text,
-           wording_seconds(row->slowest.time_s).text, detail.text,
-           list == GPU_IDLE ? wording_function(row->function, SUMMARY_COLUMNS - FIGURE_COLUMNS).text
-                            : word_row(summary, row).text);
+        words = wording_seconds(row->all.awaited_s / ranks);
+    return words;
 }
 
-static void print_list(const struct summary *summary, enum gpu_list list, size_t lines)
+static void print_row(struct table *table, const struct summary *summary, enum gpu_list list,
+                      const struct gpu_row *row)
 {
-    static const char *const headings[GPU_LISTS][2] = {
-        {"awaited", "GPU kernel, and the line that launched it"},
-        {"bytes", "copy"},
-        {"bus", "NCCL operation, with its algorithm and protocol"},
-        {"", "call that waits for the GPU"},
-        {"", "what ran while the GPU was idle"}};
+    bool is_idle = list == GPU_IDLE;
+    bool is_transfer = list == GPU_TRANSFERS;
+    double ranks = (double)summary->profile.ranks_present;
+    const struct function_profile *place = is_idle ? row->function : row->site;
+    struct words detail = word_detail(list, row, ranks);
+    struct words label;
+    if (sheet_has_words(table->sheet))
+        label = word_row(table->sheet, summary, list, row);
+    const struct cell cells[] = {
+        {CELL_TEXT(NULL, lists[list].key), .csv_key = "kind"},
+        {CELL_TEXT("name", row->function->name)},
+        PLACE_CELLS(place),
+        {CELL_TEXT("caller", row->caller ? row->caller->name : NULL), .is_absent = is_idle},
+        {CELL_COUNT("calls", row->all.calls), .heading = "calls", .is_absent = is_idle},
+        {CELL_FIGURE(""), .heading = "", .is_absent = !is_idle},
+        {CELL_SECONDS("total_s", row->all.time_s)},
+        {CELL_SECONDS(NULL, row->all.time_s / ranks), .heading = "mean"},
+        {CELL_SECONDS("max_s", row->slowest.time_s), .heading = "max"},
+        {CELL_INTEGER("slowest_rank", row->slowest_rank)},
+        {CELL_SECONDS("awaited_s", row->all.awaited_s), .is_absent = list > GPU_COPIES},
+        {CELL_BYTES(list == GPU_KERNELS ? NULL : "bytes", row->all.bytes), .csv_key = "bytes",
+         .is_absent = list >= GPU_WAITS},
+        {CELL_COUNT("ranks", row->function->line ?: TRACE_UNKNOWN), .is_absent = !is_transfer},
+        {CELL_REAL("algorithm_bytes_per_s", gpu_bandwidths(row).algorithm_bytes_per_s),
+         .is_absent = !is_transfer},
+        {CELL_REAL("bus_bytes_per_s", gpu_bandwidths(row).bus_bytes_per_s),
+         .is_absent = !is_transfer},
+        {CELL_FIGURE(detail.text), .heading = lists[list].detail_heading, .width = 9},
+        {CELL_WORDS(label.text), .heading = lists[list].title},
+    };
+    TABLE_PRINT_ROW(table, cells);
+}
+
+static size_t most_rows(const struct sheet *sheet, const struct summary *summary,
+                        enum gpu_list list)
+{
     const __auto_type rows = &summary->gpu.lists[list];
-    if (!rows->count ||
-        (!summary->by_gpu && list != GPU_KERNELS &&
-         rows->items->slowest.time_s < NOTABLE_SHARE * summary->profile.facts.runtime_s))
-        return;
-    printf("%s%8s %8s %8s %9s  %s\n", summary->by_gpu ? "\n" : "", list == GPU_IDLE ? "" : "calls",
-           "mean", "max", headings[list][0], headings[list][1]);
-    for (size_t i = 0; i < rows->count && i < lines; i++)
-        print_row(summary, list, &rows->items[i]);
-    if (summary->by_gpu && rows->count > lines)
-        printf("%*s(%zu more; --top N shows N)\n", FIGURE_COLUMNS, "", rows->count - lines);
+    if (summary->by_gpu)
+        return summary_shown(sheet, summary, rows->count, LINES_IF_ASKED);
+    if (!sheet_has_words(sheet))
+        return LINES_IF_ASKED;
+    if (list == GPU_KERNELS)
+        return summary_squeezed(summary, KERNEL_LINES);
+    if (list > GPU_TRANSFERS || summary->squeeze >= SUMMARY_TIGHT_SQUEEZE || !rows->count)
+        return 0;
+    return rows->items->slowest.time_s < NOTABLE_SHARE * summary->profile.facts.runtime_s ? 0 : 1;
 }
 
-void summary_print_gpu(const struct summary *summary)
-{
-    const struct gpu *gpu = &summary->gpu;
-    if (!gpu->devices.count) {
-        if (summary->by_gpu)
-            puts("\nNo GPU work was recorded.");
-        return;
-    }
-    print_devices(summary);
-    if (gpu->lists[GPU_TRANSFERS].count)
-        print_hidden(summary);
-    for (int list = 0; list < GPU_LISTS; list++) {
-        if (summary->by_gpu)
-            print_list(summary, list, summary_limit(summary, LINES_IF_ASKED));
-        else if (list == GPU_KERNELS)
-            print_list(summary, list, summary_squeezed(summary, KERNEL_LINES));
-        else if (list <= GPU_TRANSFERS && summary->squeeze < SUMMARY_TIGHT_SQUEEZE)
-            print_list(summary, list, 1);
-    }
-}
-
-static void print_json_row(struct json *json, enum gpu_list list, const struct gpu_row *row)
-{
-    json_open(json, NULL, '{');
-    json_text(json, "name", row->function->name);
-    summary_json_place(json, list == GPU_IDLE ? row->function : row->site);
-    if (list != GPU_IDLE) {
-        json_text(json, "caller", row->caller ? row->caller->name : NULL);
-        json_count(json, "calls", row->all.calls);
-    }
-    json_real(json, "total_s", row->all.time_s);
-    json_real(json, "max_s", row->slowest.time_s);
-    json_count(json, "slowest_rank", row->slowest_rank);
-    if (list <= GPU_COPIES)
-        json_real(json, "awaited_s", row->all.awaited_s);
-    if (list == GPU_COPIES || list == GPU_TRANSFERS)
-        json_count(json, "bytes", row->all.bytes);
-    if (list == GPU_TRANSFERS) {
-        json_count(json, "ranks", row->function->line ? row->function->line : TRACE_UNKNOWN);
-        json_real(json, "algorithm_bytes_per_s", gpu_bandwidths(row).algorithm_bytes_per_s);
-        json_real(json, "bus_bytes_per_s", gpu_bandwidths(row).bus_bytes_per_s);
-    }
-    json_close(json, '}');
-}
-
-void summary_json_gpu(struct json *json, const struct summary *summary)
+void summary_print_gpu(struct sheet *sheet, const struct summary *summary)
 {
     const struct gpu *gpu = &summary->gpu;
     if (!gpu->devices.count && !summary->by_gpu)
         return;
-    json_open(json, "gpu", '{');
-    json_open(json, "devices", '[');
-    FOR_EACH (device, gpu->devices) {
-        json_open(json, NULL, '{');
-        json_count(json, "rank", device->rank);
-        json_count(json, "device", device->number);
-        json_real(json, "busy_s", device->busy_s);
-        json_real(json, "span_s", device->span_s);
-        json_close(json, '}');
+    if (!gpu->devices.count)
+        sheet_say(sheet, "\nNo GPU work was recorded.");
+    json_open(sheet->json, "gpu", '{');
+    print_devices(sheet, summary);
+    if (gpu->lists[GPU_TRANSFERS].count)
+        print_hidden(sheet, summary);
+    for (enum gpu_list list = 0; list < GPU_LISTS; list++) {
+        size_t count = MIN(gpu->lists[list].count, most_rows(sheet, summary, list));
+        struct table table =
+            table_begin(sheet, lists[list].key,
+                        "kind,name,file,line,calls,bytes,total_s,max_s,slowest_rank,awaited_s");
+        table.follows_text = !summary->by_gpu;
+        table.of_rows = summary->by_gpu ? gpu->lists[list].count : 0;
+        for (size_t i = 0; i < count; i++)
+            print_row(&table, summary, list, &gpu->lists[list].items[i]);
+        table_end(&table);
     }
-    json_close(json, ']');
-    for (int list = 0; list < GPU_LISTS; list++) {
-        json_open(json, summary_gpu_list_name(list), '[');
-        for (size_t i = 0; i < gpu->lists[list].count && (summary->by_gpu || i < LINES_IF_ASKED);
-             i++)
-            print_json_row(json, list, &gpu->lists[list].items[i]);
-        json_close(json, ']');
-    }
-    json_close(json, '}');
+    json_close(sheet->json, '}');
 }

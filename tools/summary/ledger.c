@@ -1,70 +1,42 @@
-/* The ledger as text, CSV and JSON. */
+/* The ledger: its rows, and for people their sums by class. */
 #include "tools/summary/summary.h"
-#include "tools/table.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
-enum { TEXT_ROWS = 20, PLACE_COLUMNS = 46 };
+enum { TEXT_ROWS = 20, PLACE_COLUMNS = 50 };
 
-static const struct table_column row_columns[] = {
-    {CELL_COUNT, .key = "rank", .heading = "rank", .width = 6},
-    {CELL_COUNT, .key = "thread", .heading = "thread", .width = 6},
-    {CELL_TEXT, .key = "phase", .heading = "phase", .width = 9},
-    {CELL_TEXT, .key = "function"},
-    {CELL_TEXT, .key = "file"},
-    {CELL_COUNT, .key = "line"},
-    {CELL_TEXT, .key = "class", .heading = "class", .width = 13},
-    {CELL_SECONDS, .key = "time_s", .heading = "time", .width = 8},
-    {CELL_FLAG, .key = "estimated", .heading = "est.", .width = 4},
-    {CELL_COUNT, .key = "pid"},
-    {CELL_REAL, .key = "weight"},
-    {CELL_TEXT, .heading = "line", .width = PLACE_COLUMNS},
-};
-
-static void print_rows(const struct summary *summary, const struct ledger_row *rows, size_t count,
-                       enum table_format format, struct json *json)
+static void print_row(struct table *table, const struct summary *summary,
+                      const struct ledger_row *row)
 {
-    struct table table = {.name = "ledger",
-                          .columns = row_columns,
-                          .column_count = COUNT_OF(row_columns),
-                          .format = format,
-                          .json = json};
-    table_begin(&table);
-    for (const struct ledger_row *row = rows; row < rows + count; row++) {
-        const struct function_profile *place = row->site ?: row->function;
-        struct words words = {""};
-        if (format == TABLE_AS_TEXT)
-            words = summary_word_place(summary, row->site, row->function);
-        const union table_cell cells[] = {
-            {.count = row->rank},
-            {.count = row->thread},
-            {.text = phase_name(row->phase)},
-            {.text = row->function ? row->function->name : NULL},
-            {.text = place ? place->file : NULL},
-            {.count = row->site ? row->site->line : TRACE_UNKNOWN},
-            {.text = ledger_class_name(row->time_class)},
-            {.seconds = row->time_s},
-            {.flag = row->estimated},
-            {.count = row->pid},
-            {.real = row->weight},
-            {.text = words.text},
-        };
-        table_print_row(&table, cells);
-    }
+    const struct function_profile *place = row->site ?: row->function;
+    struct words label = {""};
+    if (sheet_has_words(table->sheet))
+        label = summary_word_place(summary, row->site, row->function);
+    const struct cell cells[] = {
+        {CELL_INTEGER("rank", row->rank), .heading = "rank", .width = 6},
+        {CELL_INTEGER("thread", row->thread), .heading = "thread", .width = 6},
+        {CELL_NAME("phase", phase_name(row->phase)), .heading = "phase", .width = 9},
+        {CELL_NAME("function", row->function ? row->function->name : NULL)},
+        {CELL_NAME("file", place ? place->file : NULL)},
+        {CELL_INTEGER("line", row->site ? row->site->line : TRACE_UNKNOWN)},
+        {CELL_NAME("class", ledger_class_name(row->time_class)), .heading = "class", .width = 13},
+        {CELL_SECONDS("time_s", row->time_s), .heading = "time", .is_estimate = row->estimated,
+         .estimate_key = "estimated"},
+        {CELL_INTEGER("pid", row->pid)},
+        {CELL_REAL("weight", row->weight)},
+        {CELL_NAME(NULL, label.text), .heading = "line (~ is an estimate)", .width = PLACE_COLUMNS},
+    };
+    TABLE_PRINT_ROW(table, cells);
+}
+
+static void print_rows(struct sheet *sheet, const struct summary *summary, const ledger_rows *rows)
+{
+    struct table table = table_begin(
+        sheet, "ledger", "rank,thread,phase,function,file,line,class,time_s,estimated,pid,weight");
+    table.of_rows = rows->count;
+    for (size_t i = 0; i < summary_shown(sheet, summary, rows->count, TEXT_ROWS); i++)
+        print_row(&table, summary, &rows->items[i]);
     table_end(&table);
-}
-
-void summary_json_ledger(struct json *json, const struct summary *summary)
-{
-    const ledger_rows *rows = &summary->ledger.rows;
-    print_rows(summary, rows->items, rows->count, TABLE_AS_JSON, json);
-}
-
-void summary_csv_ledger(const struct summary *summary)
-{
-    const ledger_rows *rows = &summary->ledger.rows;
-    print_rows(summary, rows->items, rows->count, TABLE_AS_CSV, NULL);
 }
 
 /* Means over the ranks. */
@@ -84,7 +56,7 @@ static void add_row(struct class_sums *sums, const struct ledger_row *row, doubl
         sums->main_s[row->phase] += time_s;
 }
 
-static void print_classes(const struct summary *summary)
+static void print_classes(struct sheet *sheet, const struct summary *summary)
 {
     struct class_sums sums[LEDGER_CLASS_COUNT + 1] = {0}; /* the last is the sum of all classes */
     FOR_EACH (row, summary->ledger.rows) {
@@ -93,28 +65,24 @@ static void print_classes(const struct summary *summary)
         add_row(&sums[LEDGER_CLASS_COUNT], row, time_s);
     }
     bool has_loop = summary->phases.steps > 0;
-    const struct table_column columns[] = {
-        {CELL_SECONDS, .heading = has_loop ? "start-up" : NULL, .width = 9},
-        {CELL_SECONDS, .heading = has_loop ? "main loop" : NULL, .width = 9},
-        {CELL_SECONDS, .heading = has_loop ? "exit" : NULL, .width = 9},
-        {CELL_SECONDS, .heading = "main thread", .width = 12},
-        {CELL_SECONDS, .heading = "other threads", .width = 14},
-        {CELL_WORDS, .heading = "class (estimated mean over ranks)"},
-    };
-    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
-    table_begin(&table);
+    struct table table = table_begin(sheet, NULL, NULL);
     for (enum ledger_class each = 0; each <= LEDGER_CLASS_COUNT; each++) {
         const struct class_sums *sum = &sums[each];
-        const union table_cell cells[] = {
-            {.seconds = sum->main_s[PHASE_START_UP]},
-            {.seconds = sum->main_s[PHASE_LOOP]},
-            {.seconds = sum->main_s[PHASE_SHUTDOWN]},
-            {.seconds = sum->main_s[PHASE_WHOLE_RUN]},
-            {.seconds = sum->others_s},
-            {.text = each == LEDGER_CLASS_COUNT ? "all" : ledger_class_name(each)},
+        const struct cell cells[] = {
+            {CELL_SECONDS(NULL, sum->main_s[PHASE_START_UP]), .heading = "start-up", .width = 9,
+             .is_absent = !has_loop},
+            {CELL_SECONDS(NULL, sum->main_s[PHASE_LOOP]), .heading = "main loop", .width = 9,
+             .is_absent = !has_loop},
+            {CELL_SECONDS(NULL, sum->main_s[PHASE_SHUTDOWN]), .heading = "exit", .width = 9,
+             .is_absent = !has_loop},
+            {CELL_SECONDS(NULL, sum->main_s[PHASE_WHOLE_RUN]), .heading = "main thread",
+             .width = 12},
+            {CELL_SECONDS(NULL, sum->others_s), .heading = "other threads", .width = 14},
+            {CELL_WORDS(each == LEDGER_CLASS_COUNT ? "all" : ledger_class_name(each)),
+             .heading = "class (estimated mean over ranks)"},
         };
         if (sum->main_s[PHASE_WHOLE_RUN] + sum->others_s > 0)
-            table_print_row(&table, cells);
+            TABLE_PRINT_ROW(&table, cells);
     }
     table_end(&table);
 }
@@ -127,9 +95,13 @@ static int busy_and_long_first(const void *left, const void *right)
     return order ?: ORDER(b->time_s, a->time_s) ?: ORDER(a->rank, b->rank);
 }
 
-void summary_print_ledger(const struct summary *summary)
+void summary_print_ledger(struct sheet *sheet, const struct summary *summary)
 {
     const struct ledger *ledger = &summary->ledger;
+    if (!sheet_has_words(sheet)) {
+        print_rows(sheet, summary, &ledger->rows);
+        return;
+    }
     ledger_rows sorted = {0};
     if (!ARRAY_RESERVE(sorted, ledger->rows.count + 1) || !sorted.items) {
         trace_out_of_memory(summary->profile.trace);
@@ -138,15 +110,10 @@ void summary_print_ledger(const struct summary *summary)
     FOR_EACH (row, ledger->rows)
         sorted.items[sorted.count++] = *row;
     SORT(sorted, busy_and_long_first);
-    print_classes(summary);
-    size_t shown = summary_limit(summary, TEXT_ROWS);
-    if (shown > sorted.count)
-        shown = sorted.count;
-    print_rows(summary, sorted.items, shown, TABLE_AS_TEXT, NULL);
-    if (shown < sorted.count)
-        printf("  (%zu more rows; --top N shows N, and --csv all)\n", sorted.count - shown);
+    print_classes(sheet, summary);
+    print_rows(sheet, summary, &sorted);
     if ((int64_t)ledger->ranks < summary->profile.ranks_present)
-        printf("  (%zu ranks stand for all %" PRId64 "; --per-rank reads every one)\n",
-               ledger->ranks, summary->profile.ranks_present);
+        sheet_say(sheet, "  (%zu ranks stand for all %" PRId64 "; --per-rank reads every one)",
+                  ledger->ranks, summary->profile.ranks_present);
     free(sorted.items);
 }

@@ -39,6 +39,30 @@ static const struct cli cli = {"mpyprof-summary",
 
 typedef void printer(const struct summary *);
 
+/* One table: of functions, unless an option chooses another. */
+static void print_csv(const struct summary *summary)
+{
+    struct sheet sheet = {.format = SHEET_CSV};
+    if (summary->by_file)
+        summary_print_files(&sheet, summary);
+    else if (summary->by_ledger)
+        summary_print_ledger(&sheet, summary);
+    else if (summary->by_memory)
+        summary_print_memory(&sheet, summary);
+    else if (summary->by_gpu)
+        summary_print_gpu(&sheet, summary);
+    else if (summary->by_metric)
+        summary_print_named_sums(&sheet, summary);
+    else if (summary->by_wait)
+        summary_print_waits(&sheet, summary);
+    else if (summary->by_line)
+        summary_print_lines(&sheet, summary);
+    else if (summary->tree)
+        summary_print_tree(&sheet, summary);
+    else
+        summary_print_functions(&sheet, summary);
+}
+
 static void add_change(struct summary *summary, const char *text)
 {
     struct failure failure = {""};
@@ -76,19 +100,19 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
         if (option == 'r')
             summary->rank_list = input_rank_list(&cli, optarg);
         if (option == 'j' || option == 'c') {
-            printer *chosen = option == 'j' ? summary_print_json : summary_print_csv;
+            printer *chosen = option == 'j' ? summary_print_json : print_csv;
             if (print != summary_print_text && print != chosen)
                 cli_usage_error(&cli, "choose one of --json and --csv");
             print = chosen;
         }
     }
-    if (print == summary_print_csv &&
-        summary->tree + summary->by_line + summary->by_wait + summary->by_metric + summary->by_gpu +
-                summary->by_file + summary->by_memory + summary->by_ledger >
-            1)
+    if (print == print_csv && summary->tree + summary->by_line + summary->by_wait +
+                                      summary->by_metric + summary->by_gpu + summary->by_file +
+                                      summary->by_memory + summary->by_ledger >
+                                  1)
         cli_usage_error(&cli, "a CSV file holds one table: choose one of --tree, --lines, --waits, "
                               "--io, --memory, --ledger, --gpu and --metrics");
-    if (summary->asked_count && print == summary_print_csv)
+    if (summary->asked_count && print == print_csv)
         cli_usage_error(&cli, "--what-if gives text or JSON, and no CSV");
     if (summary->asked_count && print == summary_print_text)
         return summary_print_what_if;
@@ -114,8 +138,8 @@ int main(int argc, char **argv)
         summary.per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
         summary.with_each_rank = summary.per_rank && print != summary_print_text;
         enum wait_effort effort = summary.by_wait || summary.by_message || in_parallel ? WAITS_ALL
-                                  : print == summary_print_csv                         ? WAITS_NONE
-                                                               : WAITS_QUICKLY;
+                                  : print == print_csv                                 ? WAITS_NONE
+                                                       : WAITS_QUICKLY;
         if (!in_parallel && trace.facts.ranks < FEWEST_RANKS_SHARED_UNASKED)
             summary.group = &process_group_alone;
         if ((group.rank == 0 || summary.group == &group) &&

@@ -1,93 +1,46 @@
-/* Memory over time, and the lines that hold it, as text and as JSON. */
-#include "tools/json.h"
+/* Memory over time, and the lines that hold it. */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <sys/param.h>
 
 enum { USUAL_LINES = 12, CURVE_POINTS = 8 };
 
-static void print_points(const struct rows *curve, int column, const char *label)
+/* The headings are the times of a few points, evenly spaced among all. */
+static void print_points(struct table *table, const struct rows *curve, int column,
+                         const char *label)
 {
-    size_t points = curve->count < CURVE_POINTS ? curve->count : CURVE_POINTS;
-    for (size_t i = 1; i <= points; i++) {
-        int64_t value = curve->numbers[column][i * curve->count / points - 1];
-        struct words words =
-            column == MEMORY_at_ns ? wording_seconds((double)value / 1e9) : wording_memory(value);
-        printf("%10s", words.text);
+    size_t points = MIN(curve->count, CURVE_POINTS);
+    struct words times[CURVE_POINTS];
+    struct cell cells[CURVE_POINTS + 1];
+    for (size_t i = 0; i < points; i++) {
+        size_t point = (i + 1) * curve->count / points - 1;
+        times[i] = wording_seconds((double)curve->numbers[MEMORY_at_ns][point] / 1e9);
+        cells[i] = (struct cell){CELL_MEMORY(NULL, curve->numbers[column][point]),
+                                 .heading = times[i].text, .width = i ? 9 : 10};
     }
-    puts(label);
+    cells[points] = (struct cell){CELL_WORDS(label), .heading = ""};
+    table_open_row(table, NULL, cells, points + 1);
+    table_close_row(table);
 }
 
-static void print_curve(const struct profile *profile, const struct rank_profile *rank)
+static void print_curve(struct sheet *sheet, const struct profile *profile,
+                        const struct rank_profile *rank)
 {
     struct rows curve = {0};
     trace_read_rank(profile->trace, TABLE_MEMORY, rank->rank, &curve);
     if (curve.count) {
         bool has_children = rank->peak_with_children_bytes > rank->peak_memory_bytes;
-        printf("\nResident memory of rank %" PRId64 ", which has the highest peak:\n", rank->rank);
-        print_points(&curve, MEMORY_at_ns, "");
-        print_points(&curve, MEMORY_resident_bytes, has_children ? "  alone" : "");
+        sheet_say(sheet,
+                  "\nResident memory of rank %" PRId64 ", which has the highest peak:", rank->rank);
+        struct table table = table_begin(sheet, NULL, NULL);
+        table.follows_text = true;
+        print_points(&table, &curve, MEMORY_resident_bytes, has_children ? "alone" : "");
         if (has_children)
-            print_points(&curve, MEMORY_with_children_bytes, "  with its children");
+            print_points(&table, &curve, MEMORY_with_children_bytes, "with its children");
+        table_end(&table);
     }
     rows_free(&curve);
-}
-
-void summary_print_memory(const struct summary *summary)
-{
-    const struct memory_use *use = &summary->memory;
-    if (use->largest)
-        print_curve(&summary->profile, use->largest);
-    if (!use->lines.count) {
-        puts("\nNo line's memory was recorded.");
-        return;
-    }
-    size_t lines = summary_limit(summary, USUAL_LINES);
-    printf("\n%10s%s %6s  line (on the rank where it holds most; ~ is an estimate)\n", "~grown",
-           use->is_sampled ? "   ~at peak    ~at end" : "", "rank");
-    for (size_t i = 0; i < use->lines.count && i < lines; i++) {
-        const struct memory_row *row = &use->lines.items[i];
-        struct words place = summary_word_place(summary, row->site, row->function);
-        for (int figure = 0; figure < (use->is_sampled ? MEMORY_FIGURES : 1); figure++)
-            printf("%10s ", wording_memory(row->most.bytes[figure]).text);
-        printf("%6" PRId64 "  %s\n", row->rank,
-               wording_fit(place.text[0] ? place.text : "outside the program's lines",
-                           use->is_sampled ? 59 : 81)
-                   .text);
-    }
-    if (use->lines.count > lines)
-        printf("(%zu more lines; --top N shows N)\n", use->lines.count - lines);
-    if (summary->profile.region)
-        puts("These are the whole run's, and not the region's.");
-    if (!use->is_sampled)
-        puts(
-            "MPYPROF_MEMORY=1 samples allocations, which tells more exactly what each line holds.");
-}
-
-static void print_row(struct json *json, const struct summary *summary,
-                      const struct memory_row *row)
-{
-    static const char *const keys[MEMORY_FIGURES] = {"grown_bytes", "at_peak_bytes",
-                                                     "at_end_bytes"};
-    const struct profile *profile = &summary->profile;
-    json_open(json, NULL, '{');
-    summary_json_place(json, row->site);
-    json_text(json, "function", row->function ? row->function->name : NULL);
-    json_flag(json, "estimated", true);
-    json_count(json, "max_bytes", memory_sums_held(&summary->memory, &row->most));
-    json_count(json, "largest_rank", row->rank);
-    for (int figure = 0; figure < MEMORY_FIGURES && row->by_rank; figure++) {
-        json_open(json, keys[figure], '[');
-        for (size_t r = 0; r < profile->ranks.count; r++)
-            json_count(json, NULL,
-                       profile->ranks.items[r].state != RANK_MISSING &&
-                               (figure == MEMORY_GROWN || summary->memory.is_sampled)
-                           ? row->by_rank[r].bytes[figure]
-                           : TRACE_UNKNOWN);
-        json_close(json, ']');
-    }
-    json_close(json, '}');
 }
 
 void summary_json_memory_curve(struct json *json, const struct profile *profile, int64_t rank)
@@ -109,16 +62,83 @@ void summary_json_memory_curve(struct json *json, const struct profile *profile,
     rows_free(&curve);
 }
 
-void summary_json_memory(struct json *json, const struct summary *summary)
+/* With a title and a label, the sums are those of the row's own rank, and stand for the row. */
+static void print_sums(struct table *table, const struct summary *summary,
+                       const struct memory_row *row, const struct memory_sums *sums,
+                       const char *title, const char *label)
 {
-    json_open(json, "memory", '[');
-    FOR_EACH (row, summary->memory.lines)
-        print_row(json, summary, row);
-    json_close(json, ']');
-    json_count(json, "memory_limit_bytes", summary->memory.limit_bytes);
-    json_open(json, "memory_curves", '[');
+    bool is_sampled = summary->memory.is_sampled;
+    const int64_t *bytes = sums->bytes;
+    const struct cell cells[] = {
+        {CELL_MEMORY("grown_bytes", bytes[MEMORY_GROWN]), .heading = "~grown", .width = 10},
+        {CELL_MEMORY("at_peak_bytes", is_sampled ? bytes[MEMORY_AT_PEAK] : TRACE_UNKNOWN),
+         .heading = is_sampled ? "~at peak" : NULL, .width = 10},
+        {CELL_MEMORY("at_end_bytes", is_sampled ? bytes[MEMORY_AT_END] : TRACE_UNKNOWN),
+         .heading = is_sampled ? "~at end" : NULL, .width = 10},
+        {CELL_INTEGER(NULL, row->rank), .csv_key = "rank", .heading = "rank", .width = 6},
+        {CELL_WORDS(label), .heading = title},
+    };
+    TABLE_PRINT_ROW(table, cells);
+}
+
+static void print_share(struct table *table, const struct summary *summary, const void *subject,
+                        size_t position)
+{
+    const struct memory_row *row = subject;
+    print_sums(table, summary, row, &row->by_rank[position], NULL, NULL);
+}
+
+static void print_row(struct table *table, const struct summary *summary,
+                      const struct memory_row *row)
+{
+    const struct cell cells[] = {
+        PLACE_CELLS(row->site),
+        {CELL_TEXT("function", row->function ? row->function->name : NULL)},
+        {CELL_MEMORY("max_bytes", memory_sums_held(&summary->memory, &row->most)),
+         .is_estimate = true, .estimate_key = "estimated"},
+        {CELL_INTEGER("largest_rank", row->rank)},
+    };
+    TABLE_OPEN_ROW(table, NULL, cells);
+    if (!table->sheet->json) {
+        struct words place = summary_word_place(summary, row->site, row->function);
+        place = wording_fit(place.text[0] ? place.text : "outside the program's lines",
+                            sheet_room(table->sheet, summary->memory.is_sampled ? 59 : 81));
+        print_sums(table, summary, row, &row->most,
+                   "line (on the rank where it holds most; ~ is an estimate)", place.text);
+    } else if (row->by_rank) {
+        summary_print_by_rank(table, summary, print_share, row);
+    }
+    table_close_row(table);
+}
+
+void summary_print_memory(struct sheet *sheet, const struct summary *summary)
+{
+    const struct memory_use *use = &summary->memory;
+    /* A page draws the curve. */
+    if (use->largest && sheet->format == SHEET_TEXT)
+        print_curve(sheet, &summary->profile, use->largest);
+    struct table table = table_begin(
+        sheet, "memory", "rank,function,file,line,grown_bytes,at_peak_bytes,at_end_bytes");
+    table.has_inner_csv = true;
+    table.of_rows = use->lines.count;
+    table.row_noun = "lines";
+    for (size_t i = 0; i < summary_shown(sheet, summary, use->lines.count, USUAL_LINES); i++)
+        print_row(&table, summary, &use->lines.items[i]);
+    table_end(&table);
+    if (!table.rows)
+        sheet_say(sheet, "\nNo line's memory was recorded.");
+    if (table.rows && summary->profile.region)
+        sheet_say(sheet, "These are the whole run's, and not the region's.");
+    if (table.rows && !use->is_sampled)
+        sheet_say(
+            sheet,
+            "MPYPROF_MEMORY=1 samples allocations, which tells more exactly what each line holds.");
+    if (!sheet->json)
+        return;
+    json_count(sheet->json, "memory_limit_bytes", use->limit_bytes);
+    json_open(sheet->json, "memory_curves", '[');
     FOR_EACH (rank, summary->profile.ranks)
-        if (summary->per_rank || rank == summary->memory.largest)
-            summary_json_memory_curve(json, &summary->profile, rank->rank);
-    json_close(json, ']');
+        if (summary->per_rank || rank == use->largest)
+            summary_json_memory_curve(sheet->json, &summary->profile, rank->rank);
+    json_close(sheet->json, ']');
 }

@@ -1,10 +1,9 @@
-/* The text report's last lines: counters, overhead, and whatever the trace is short of. */
+/* The summary's last lines: counters, overhead, and whatever the trace is short of. */
 #include "common/rank_list.h"
 #include "tools/summary/summary.h"
 #include "tools/wording.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 /* With any of these, the totals may lack calls. */
@@ -57,8 +56,8 @@ static const struct {
 };
 
 /* Prints the line if any rank is in `state`, or, given a `shortfall`, has that. */
-static void note_ranks(const struct profile *profile, enum rank_state state, int64_t shortfall,
-                       const char *meaning)
+static void note_ranks(struct sheet *sheet, const struct profile *profile, enum rank_state state,
+                       int64_t shortfall, const char *meaning)
 {
     bool *members = calloc((size_t)profile->facts.ranks, sizeof *members);
     size_t count = 0;
@@ -70,7 +69,7 @@ static void note_ranks(const struct profile *profile, enum rank_state state, int
     if (count) {
         char list[28];
         rank_list_format(list, sizeof list, members, (size_t)profile->facts.ranks);
-        printf("%s (rank%s %s).\n", meaning, count > 1 ? "s" : "", list);
+        sheet_say(sheet, "%s (rank%s %s).", meaning, count > 1 ? "s" : "", list);
     }
     free(members);
 }
@@ -86,7 +85,7 @@ static int64_t sum_of_known(const struct profile *profile, int column, int64_t s
 }
 
 /* What was lost, and how much. The shortfalls' lines follow, and give the causes. */
-static void print_losses(const struct profile *profile)
+static void print_losses(struct sheet *sheet, const struct profile *profile)
 {
     static const struct {
         int column;
@@ -103,15 +102,15 @@ static void print_losses(const struct profile *profile)
          "Kernels and copies that CUPTI dropped, or that had not ended, and are not counted"},
         {RANKS_dropped_events, SHORTAGES, "Events missing from the timeline, which ends early"},
     };
-    note_ranks(profile, RANK_COMPLETE, SHORTFALL_CALLS_LOST, "Some calls are not counted");
+    note_ranks(sheet, profile, RANK_COMPLETE, SHORTFALL_CALLS_LOST, "Some calls are not counted");
     for (size_t i = 0; i < COUNT_OF(losses); i++) {
         int64_t count = sum_of_known(profile, losses[i].column, losses[i].shortfalls);
         if (count)
-            printf("%s: %lld.\n", losses[i].what, (long long)count);
+            sheet_say(sheet, "%s: %lld.", losses[i].what, (long long)count);
     }
 }
 
-static void print_shortfalls(const struct profile *profile)
+static void print_shortfalls(struct sheet *sheet, const struct profile *profile)
 {
     for (size_t i = 0; i < COUNT_OF(shortfall_meanings); i++) {
         int64_t shortfall = profile->shortfalls & shortfall_meanings[i].shortfall;
@@ -119,12 +118,12 @@ static void print_shortfalls(const struct profile *profile)
         char meaning[160];
         TEXT_SET(meaning, "%s%s", shortfall_meanings[i].meaning, exact ? "; totals are exact" : "");
         if (shortfall)
-            note_ranks(profile, RANK_COMPLETE, shortfall, meaning);
+            note_ranks(sheet, profile, RANK_COMPLETE, shortfall, meaning);
     }
 }
 
 /* All of the job's ranks have a say, whichever are shown. A missing one may have matched. */
-static void print_unmatched_patterns(const struct profile *profile)
+static void print_unmatched_patterns(struct sheet *sheet, const struct profile *profile)
 {
     const struct rows *rows = &profile->rank_rows;
     for (const char *rest = rows_text(rows, RANKS_unmatched_patterns, 0);
@@ -138,59 +137,64 @@ static void print_unmatched_patterns(const struct profile *profile)
             everywhere = strstr(rows_text(rows, RANKS_unmatched_patterns, r), entry);
         text_printable(shown, sizeof shown, entry);
         if (everywhere)
-            printf("Warning: MPYPROF_%smatched nothing that ran.\n", shown);
+            sheet_say(sheet, "Warning: MPYPROF_%smatched nothing that ran.", shown);
     }
 }
 
-static void print_overhead(const struct profile *profile)
+static void print_overhead(struct sheet *sheet, const struct profile *profile)
 {
     const struct rank_profile *most = NULL;
     FOR_EACH (rank, profile->ranks)
         if (!isnan(rank->overhead_s) && (!most || rank->overhead_s > most->overhead_s))
             most = rank;
     if (most)
-        printf("Estimated profiler overhead: about %s a rank, %s of its time with start-up and "
-               "writing.\n",
-               wording_seconds(most->overhead_s + most->writing_s).text,
-               wording_percent((most->overhead_s + most->writing_s) /
-                               (most->lifetime_s + most->writing_s))
-                   .text);
+        sheet_say(sheet,
+                  "Estimated profiler overhead: about %s a rank, %s of its time with start-up and "
+                  "writing.",
+                  wording_seconds(most->overhead_s + most->writing_s).text,
+                  wording_percent((most->overhead_s + most->writing_s) /
+                                  (most->lifetime_s + most->writing_s))
+                      .text);
 }
 
-static void print_scope(const struct profile *profile)
+static void print_scope(struct sheet *sheet, const struct profile *profile)
 {
     if (profile->restarts)
-        printf("This is restart %lld of an elastic job; each earlier attempt has a trace of its "
-               "own.\n",
-               (long long)profile->restarts);
+        sheet_say(sheet,
+                  "This is restart %lld of an elastic job; each earlier attempt has a trace of its "
+                  "own.",
+                  (long long)profile->restarts);
     double paused_s = 0;
     FOR_EACH (rank, profile->ranks)
         paused_s = fmax(paused_s, rank->paused_s);
     if (paused_s > 0)
-        printf("Recording was paused for up to %s a rank; no figure counts that time.\n",
-               wording_seconds(paused_s).text);
+        sheet_say(sheet, "Recording was paused for up to %s a rank; no figure counts that time.",
+                  wording_seconds(paused_s).text);
     if (profile->region && (profile->shortfalls & SHORTFALL_PATHS_FOLDED))
-        puts("Calls on folded paths cannot be placed within the region, and are not listed.");
+        sheet_say(sheet,
+                  "Calls on folded paths cannot be placed within the region, and are not listed.");
     else if (profile->region && profile->region->misses_folded)
-        puts("Libraries' brief calls may be on folded paths, and so count in their callers' rows.");
+        sheet_say(
+            sheet,
+            "Libraries' brief calls may be on folded paths, and so count in their callers' rows.");
 }
 
-void summary_print_notes(const struct summary *summary)
+void summary_print_notes(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
-    putchar('\n');
-    note_ranks(profile, RANK_MISSING, 0,
+    sheet_say(sheet, "%s", "");
+    note_ranks(sheet, profile, RANK_MISSING, 0,
                "Incomplete: nothing was found of some ranks, and no figure counts them");
-    note_ranks(profile, RANK_INCOMPLETE, 0,
+    note_ranks(sheet, profile, RANK_INCOMPLETE, 0,
                "Incomplete: running calls were closed at the last sign of life");
-    print_losses(profile);
-    print_shortfalls(profile);
-    print_unmatched_patterns(profile);
-    print_scope(profile);
-    summary_print_matching(summary);
+    print_losses(sheet, profile);
+    print_shortfalls(sheet, profile);
+    print_unmatched_patterns(sheet, profile);
+    print_scope(sheet, profile);
+    summary_print_matching(sheet, summary);
     if (summary_is_sampled(summary))
-        summary_print_sample_notes(summary);
-    summary_print_counters(summary);
+        summary_print_sample_notes(sheet, summary);
+    summary_print_counters(sheet, summary);
     if (flops_have_real_times(profile))
-        print_overhead(profile);
+        print_overhead(sheet, profile);
 }

@@ -1,42 +1,34 @@
-/* Start-up, the main loop and shutdown, as a line of text and in JSON. */
-#include "tools/json.h"
+/* Start-up, the main loop and shutdown: a sentence for people, and a table in JSON. */
 #include "tools/summary/summary.h"
-#include "tools/wording.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
-void summary_print_phases(const struct summary *summary)
+static void print_phase(struct table *table, enum phase phase, double time_s, int64_t steps)
 {
-    const struct phases *phases = &summary->phases;
-    if (!phases->steps)
-        return;
-    printf("Start-up %s", wording_seconds(phases->start_up_s).text);
-    if (phases->import_s > 0)
-        printf(" (imports %s)", wording_seconds(phases->import_s).text);
-    printf(", main loop %s (%" PRId64 " steps of %s), exit %s.\n",
-           wording_seconds(phases->loop_s).text, phases->steps,
-           wording_seconds(phases->loop_s / (double)phases->steps).text,
-           wording_seconds(phases->shutdown_s).text);
+    const struct cell cells[] = {
+        {CELL_TEXT("name", phase_name(phase))},
+        {CELL_SECONDS("time_s", time_s)},
+        {CELL_COUNT("steps", steps)},
+    };
+    TABLE_PRINT_ROW(table, cells);
 }
 
-static void print_phase(struct json *json, const char *name, double time_s, int64_t steps)
-{
-    json_open(json, NULL, '{');
-    json_text(json, "name", name);
-    json_real(json, "time_s", time_s);
-    json_count(json, "steps", steps);
-    json_close(json, '}');
-}
-
-void summary_json_phases(struct json *json, const struct summary *summary)
+void summary_print_phases(struct sheet *sheet, const struct summary *summary)
 {
     const struct phases *phases = &summary->phases;
-    json_open(json, "phases", '[');
+    struct table table = table_begin(sheet, "phases", NULL);
     if (phases->steps) {
-        print_phase(json, phase_name(PHASE_START_UP), phases->start_up_s, TRACE_UNKNOWN);
-        print_phase(json, phase_name(PHASE_LOOP), phases->loop_s, phases->steps);
-        print_phase(json, phase_name(PHASE_SHUTDOWN), phases->shutdown_s, TRACE_UNKNOWN);
+        struct words imports = {""};
+        if (phases->import_s > 0)
+            TEXT_SET(imports.text, " (imports %s)", wording_seconds(phases->import_s).text);
+        sheet_say(sheet, "Start-up %s%s, main loop %s (%" PRId64 " steps of %s), exit %s.",
+                  wording_seconds(phases->start_up_s).text, imports.text,
+                  wording_seconds(phases->loop_s).text, phases->steps,
+                  wording_seconds(phases->loop_s / (double)phases->steps).text,
+                  wording_seconds(phases->shutdown_s).text);
+        print_phase(&table, PHASE_START_UP, phases->start_up_s, TRACE_UNKNOWN);
+        print_phase(&table, PHASE_LOOP, phases->loop_s, phases->steps);
+        print_phase(&table, PHASE_SHUTDOWN, phases->shutdown_s, TRACE_UNKNOWN);
     }
-    json_close(json, ']');
+    table_end(&table);
 }

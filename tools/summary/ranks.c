@@ -1,10 +1,8 @@
-/* The text report's table of ranks. A large job shows its extremes and a spread between them. */
+/* The table of ranks. Of a large job, people see the extremes and a spread between them. */
 #include "tools/summary/summary.h"
-#include "tools/wording.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 enum { RANK_LINES = 8, BAR_COLUMNS = 20, SHORT_BAR_COLUMNS = 10 };
@@ -18,7 +16,9 @@ static int bar_length(double seconds, double runtime_s, int columns)
 /* The parts of a rank's time, in the order of its bar. */
 enum part { COMPUTE, GPU_WAIT, FILES, BLOCKED, NO_CORE, COMMUNICATION, PARTS };
 
-static const char marks[PARTS] = {'#', 'g', '=', '-', '!', '.'};
+/* Each starts with the part's mark in the bar. */
+static const char *const part_names[PARTS] = {"# compute", "g for GPU", "= I/O",
+                                              "- blocked", "! no core", ". MPI"};
 
 static bool shows(const struct profile *profile, enum part part)
 {
@@ -55,38 +55,127 @@ static void divide(const struct profile *profile, const struct rank_profile *ran
             shows(profile, part) ? fmin(fmax(parts_s[part], 0), parts_s[COMPUTE]) : 0;
 }
 
-static void print_rank(const struct profile *profile, const struct rank_profile *rank)
+/* What only people see of a rank. */
+struct rank_view {
+    bool is_plain; /* it shows only computing and communication */
+    double parts_s[PARTS];
+    const char *part_headings[PARTS];
+    char bar[BAR_COLUMNS + 1];
+    short bar_columns;
+    const char *bar_heading;
+    struct words place;
+};
+
+static void view_rank(struct rank_view *view, const struct sheet *sheet,
+                      const struct profile *profile, const struct rank_profile *rank)
 {
-    if (rank->state == RANK_MISSING) {
-        printf("%6" PRId64 "  missing\n", rank->rank);
-        return;
-    }
-    int shown = count_shown(profile), columns = shown > 2 ? SHORT_BAR_COLUMNS : BAR_COLUMNS,
-        drawn = 0;
-    char bar[BAR_COLUMNS + 1] = "", place[256];
-    double parts_s[PARTS], sum_s = 0;
-    divide(profile, rank, parts_s);
-    printf("%6" PRId64, rank->rank);
+    int shown = count_shown(profile);
+    view->is_plain = shown == 2;
+    view->bar_columns = view->is_plain ? BAR_COLUMNS : SHORT_BAR_COLUMNS;
+    view->bar_heading = profile->uses_torch ? "# compute  . comm" : "# compute  . MPI";
+    divide(profile, rank, view->parts_s);
+    double sum_s = 0;
+    int drawn = 0;
     for (int part = 0; part < PARTS; part++) {
+        const char *name =
+            part == COMMUNICATION && profile->uses_torch ? ". comm" : part_names[part];
         if (!shows(profile, part))
             continue;
-        printf(" %9s", wording_seconds(parts_s[part]).text);
-        sum_s += fmax(parts_s[part], 0);
-        while (drawn < bar_length(sum_s, profile->facts.runtime_s, columns))
-            bar[drawn++] = marks[part];
+        view->part_headings[part] = view->is_plain || sheet->page ? name + strlen("# ") : name;
+        sum_s += fmax(view->parts_s[part], 0);
+        while (drawn < bar_length(sum_s, profile->facts.runtime_s, view->bar_columns))
+            view->bar[drawn++] = name[0];
     }
-    TEXT_SET(place, "%s: %s", wording_fit(rank->host, 16).text, rank->cpus[0] ? rank->cpus : "?");
-    printf("  %-*s %*s  ", columns, bar, shown > 2 ? 9 : 11,
-           wording_memory(rank_peak_bytes(rank)).text);
-    if (profile->facts.python[0])
-        printf("%7s  ", wording_seconds(rank->import_s).text);
-    if (flops_are_notable(profile))
-        printf("%7s  ", flops_have_real_times(profile)
-                            ? wording_giga(flops_per_s(profile, rank)).text
-                            : wording_count(rank->flops).text);
-    puts(
-        wording_fit(place, MAX((flops_are_notable(profile) ? 20 : 29) - MAX(10 * shown - 32, 0), 4))
-            .text);
+    if (rank->state == RANK_MISSING)
+        return;
+    int room = (flops_are_notable(profile) ? 20 : 29) - MAX(10 * shown - 32, 0);
+    TEXT_SET(view->place.text, "%s: %s", wording_fit(rank->host, sheet_room(sheet, 16)).text,
+             rank->cpus[0] ? rank->cpus : "?");
+    view->place = wording_fit(view->place.text, sheet_room(sheet, MAX(room, 4)));
+}
+
+static void print_state(struct json *json, const struct summary *summary, size_t position)
+{
+    const struct rank_status *status = &summary->wait_for_graph.ranks[position];
+    json_open(json, "counters", '{');
+    FOR_EACH (counter, summary->profile.counters)
+        json_count(json, counter->name, counter->totals[position]);
+    json_close(json, '}');
+    json_open(json, "last_stack", '[');
+    FOR_EACH (function, status->stack)
+        json_text(json, NULL, (*function)->name);
+    json_close(json, ']');
+}
+
+/* The headings of the columns of FLOPs, or NULL. They take a pass over the ranks to find. */
+struct flops_headings {
+    const char *count;
+    const char *rate;
+};
+
+static void print_rank(struct table *table, const struct summary *summary,
+                       const struct rank_profile *rank, struct flops_headings flops)
+{
+    const struct profile *profile = &summary->profile;
+    size_t position = (size_t)(rank - profile->ranks.items);
+    const struct rank_status *status = &summary->wait_for_graph.ranks[position];
+    const char *blank = rank->state == RANK_MISSING ? "" : NULL;
+    struct rank_view view = {0};
+    if (sheet_has_words(table->sheet))
+        view_rank(&view, table->sheet, profile, rank);
+#define PART_CELL(part) \
+    CELL_SECONDS(NULL, view.parts_s[part]), .heading = view.part_headings[part], .width = 9
+    const struct cell cells[] = {
+        {CELL_INTEGER("rank", rank->rank), .heading = "rank", .width = 6},
+        {PART_CELL(COMPUTE), .words = blank ? "missing" : NULL},
+        {PART_CELL(GPU_WAIT), .words = blank},
+        {PART_CELL(FILES), .words = blank},
+        {PART_CELL(BLOCKED), .words = blank},
+        {PART_CELL(NO_CORE), .words = blank},
+        {PART_CELL(COMMUNICATION), .words = blank},
+        {CELL_WORDS(blank ?: view.bar), .heading = view.is_plain ? view.bar_heading : "",
+         .width = view.bar_columns, .is_absent = table->sheet->page},
+        {CELL_MEMORY(NULL, rank_peak_bytes(rank)), .heading = "peak memory",
+         .width = view.is_plain ? 11 : 9, .words = blank},
+        {CELL_FLAG("complete", rank->state == RANK_COMPLETE)},
+        {CELL_NAME("host", rank->host)},
+        {CELL_SECONDS("wall_s", rank->wall_s)},
+        {CELL_SECONDS("mpi_s", rank->mpi_s)},
+        {CELL_SECONDS("useful_s", rank->useful_s)},
+        {CELL_SECONDS("comm_s", rank->comm_s)},
+        {CELL_SECONDS("hidden_comm_s", rank->hidden_s)},
+        {CELL_SECONDS("io_s", rank->io_s)},
+        {CELL_SECONDS("device_wait_s", rank->device_wait_s)},
+        {CELL_SECONDS("blocked_s", rank->blocked_s)},
+        {CELL_SECONDS("descheduled_s", rank->descheduled_s)},
+        {CELL_COUNT("samples", rank->samples)},
+        {CELL_COUNT("samples_cut", rank->samples_cut)},
+        {CELL_SECONDS("paused_s", rank->paused_s)},
+        {CELL_SECONDS("import_s", rank->import_s),
+         .heading = profile->facts.python[0] ? "imports" : NULL, .words = blank},
+        {CELL_SECONDS("estimated_overhead_s", rank->overhead_s + rank->writing_s)},
+        {CELL_SECONDS("estimated_writing_s", rank->writing_s)},
+        {CELL_MEMORY("peak_memory_bytes", rank->peak_memory_bytes)},
+        {CELL_MEMORY("peak_with_children_bytes", rank->peak_with_children_bytes)},
+        {CELL_NAME("cpus", rank->cpus)},
+        {CELL_COUNT("timeline_events", rank->timeline_events)},
+        {CELL_COUNT("dropped_events", rank->dropped_events)},
+        {CELL_INTEGER("shortfalls", rank->shortfalls)},
+        {CELL_COUNT("flops", rank->flops), .heading = flops.count, .words = blank},
+        {CELL_COUNT("flops_double", rank->flops_double)},
+        {CELL_COUNT("flops_single", rank->flops_single)},
+        {CELL_GIGA("gflops_per_s", flops_per_s(profile, rank)), .heading = flops.rate,
+         .words = blank},
+        {CELL_SECONDS("in_last_call_s", status->since_s)},
+        {CELL_INTEGER("waits_for_rank",
+                      status->waits_for ? status->waits_for->rank->rank : TRACE_UNKNOWN)},
+        {CELL_FLAG("deadlocked", status->in_cycle)},
+        {CELL_WORDS(view.place.text), .heading = "host: CPUs"},
+    };
+    TABLE_OPEN_ROW(table, NULL, cells);
+    if (table->sheet->json)
+        print_state(table->sheet->json, summary, position);
+    table_close_row(table);
 }
 
 static int slowest_first(const void *left, const void *right)
@@ -97,65 +186,75 @@ static int slowest_first(const void *left, const void *right)
     return a_s != b_s ? ORDER(b_s, a_s) : ORDER(a, b);
 }
 
-static bool print_spread(const struct profile *profile)
+static void print_spread(struct table *table, const struct summary *summary,
+                         struct flops_headings flops)
 {
+    const struct profile *profile = &summary->profile;
     const struct rank_profile **sorted = calloc(profile->ranks.count, sizeof(void *));
-    if (!sorted)
-        return trace_out_of_memory(profile->trace);
+    if (!sorted) {
+        trace_out_of_memory(profile->trace);
+        return;
+    }
     size_t count = 0;
     for (size_t i = 0; i < profile->ranks.count; i++)
         if (profile->ranks.items[i].state != RANK_MISSING)
             sorted[count++] = &profile->ranks.items[i];
     qsort(sorted, count, sizeof(void *), slowest_first);
     /* The three slowest, then evenly through the rest to the fastest. */
-    for (size_t line = 0; line < RANK_LINES - 1 && line < count; line++)
-        print_rank(profile, sorted[line < 3 || count < RANK_LINES
-                                       ? line
-                                       : 2 + (count - 3) * (line - 2) / (RANK_LINES - 4)]);
-    printf("        (of %zu ranks, the slowest and a spread down to the fastest; --per-rank lists "
-           "all)\n",
-           profile->ranks.count);
+    for (size_t line = 0; line < RANK_LINES - 1 && line < count; line++) {
+        size_t place = line;
+        if (line >= 3 && count >= RANK_LINES)
+            place = 2 + (count - 3) * (line - 2) / (RANK_LINES - 4);
+        print_rank(table, summary, sorted[place], flops);
+    }
     free(sorted);
-    return true;
 }
 
-/* Says so where children make up a tenth or more of the highest peak. */
-static void print_childrens_share(const struct rank_profile *largest)
+static struct flops_headings find_flops_headings(const struct profile *profile)
 {
-    if (largest && rank_peak_bytes(largest) / 10 * 9 > largest->peak_memory_bytes)
-        printf("        (peak memory is an estimate with child processes; rank %" PRId64
-               " alone peaks at %s)\n",
-               largest->rank, wording_memory(largest->peak_memory_bytes).text);
+    const char *precision = flops_only_precision(profile);
+    if (!flops_are_notable(profile))
+        return (struct flops_headings){0};
+    if (!flops_have_real_times(profile))
+        return (struct flops_headings){.count = "FLOPs"};
+    if (!precision)
+        return (struct flops_headings){.rate = "GFLOP/s"};
+    return (struct flops_headings){.rate = precision[0] == 'd' ? "DP GF/s" : "SP GF/s"};
 }
 
-void summary_print_ranks(const struct summary *summary)
+void summary_print_ranks(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
-    const char *precision = flops_only_precision(profile);
-    const char *const names[PARTS] = {"compute", "for GPU", "I/O",
-                                      "blocked", "no core", summary_comm_name(profile)};
-    bool is_plain = count_shown(profile) == 2;
-    struct words heading;
-    printf("%6s", "rank");
-    for (int part = 0; part < PARTS; part++) {
-        TEXT_SET(heading.text, "%c %s", marks[part], names[part]);
-        if (shows(profile, part))
-            printf(" %9s", is_plain ? names[part] : heading.text);
+    struct flops_headings flops = find_flops_headings(profile);
+    bool is_spread =
+        sheet_has_words(sheet) && profile->ranks.count > RANK_LINES && !summary->per_rank;
+    struct table table = table_begin(sheet, "per_rank", NULL);
+    table.follows_text = true;
+    if (is_spread)
+        print_spread(&table, summary, flops);
+    else
+        FOR_EACH (rank, profile->ranks)
+            print_rank(&table, summary, rank, flops);
+    table_end(&table);
+    if (is_spread)
+        sheet_say(sheet, "        (of %zu ranks, the slowest and a spread down to the fastest%s)",
+                  profile->ranks.count, sheet->page ? "" : "; --per-rank lists all");
+    /* Children that make up a tenth or more of the highest peak are worth a word. */
+    const struct rank_profile *largest = summary->memory.largest;
+    if (largest && rank_peak_bytes(largest) / 10 * 9 > largest->peak_memory_bytes)
+        sheet_say(sheet,
+                  "        (peak memory is an estimate with child processes; rank %" PRId64
+                  " alone peaks at %s)",
+                  largest->rank, wording_memory(largest->peak_memory_bytes).text);
+}
+
+void summary_print_by_rank(struct table *table, const struct summary *summary,
+                           rank_row_printer *print, const void *subject)
+{
+    while (table_next_pass(table)) {
+        for (size_t position = 0; position < summary->profile.ranks.count; position++) {
+            table->row_is_unknown = summary->profile.ranks.items[position].state == RANK_MISSING;
+            print(table, summary, subject, position);
+        }
     }
-    TEXT_SET(heading.text, "# compute  . %s", names[COMMUNICATION]);
-    printf("  %-*s %11s  ", is_plain ? BAR_COLUMNS : SHORT_BAR_COLUMNS - 2,
-           is_plain ? heading.text : "", "peak memory");
-    printf("%s%shost: CPUs\n", profile->facts.python[0] ? "imports  " : "",
-           !flops_are_notable(profile)       ? ""
-           : !flops_have_real_times(profile) ? "  FLOPs  "
-           : !precision                      ? "GFLOP/s  "
-           : precision[0] == 'd'             ? "DP GF/s  "
-                                             : "SP GF/s  ");
-    if (profile->ranks.count > RANK_LINES && !summary->per_rank) {
-        print_spread(profile);
-    } else {
-        for (size_t i = 0; i < profile->ranks.count; i++)
-            print_rank(profile, &profile->ranks.items[i]);
-    }
-    print_childrens_share(summary->memory.largest);
 }

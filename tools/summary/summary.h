@@ -10,6 +10,7 @@
 #include "analysis/totals/verdict.h"
 #include "analysis/waits/wait_for_graph.h"
 #include "analysis/what_if/predictions.h"
+#include "tools/table.h"
 #include "tools/wording.h"
 
 /* The last two are the most events to replay. */
@@ -29,8 +30,8 @@ struct summary {
     size_t ledger_ranks; /* the most that the ledger covers; 0 for the usual few */
     size_t squeeze; /* how many rows each table of the text gives up, so that all fit one screen */
     bool with_each_rank;
-    const struct process_group *group; /* that analyses waits together; only its rank 0 prints */
-    size_t most_rows;                  /* in the JSON lists of lines, waits and causes; 0 for all */
+    const struct process_group *group;    /* that analyses waits together; only its rank 0 prints */
+    size_t most_rows;                     /* in the lists of lines and tracks; 0 for all */
     const char *asked[MOST_USER_CHANGES]; /* with --what-if, as they were typed */
     size_t asked_count;
     struct changes changes; /* those, and then the others that the replay tries */
@@ -64,61 +65,61 @@ void summary_free(struct summary *summary);
 /* Each prints to standard output. A failure to read more of the trace is left in the trace. */
 void summary_print_text(const struct summary *summary);
 void summary_print_json(const struct summary *summary);
-void summary_print_csv(const struct summary *summary);
 
-/* What `print` would print, for the caller to free; NULL without memory. */
-char *summary_capture(const struct summary *summary, void (*print)(const struct summary *));
-
-/* Sections of the text. */
-void summary_print_verdict(const struct summary *summary);
-void summary_print_phases(const struct summary *summary);
-void summary_print_training(const struct summary *summary);
-void summary_print_gpu(const struct summary *summary);
-void summary_print_files(const struct summary *summary);
-void summary_print_memory(const struct summary *summary);
-void summary_print_ranks(const struct summary *summary);
-void summary_print_functions(const struct summary *summary);
-void summary_print_mpi_calls(const struct summary *summary);
-void summary_print_tree(const struct summary *summary);
-void summary_print_lines(const struct summary *summary);
-void summary_print_hot_lines(const struct summary *summary);
-void summary_print_slow_lines(const struct summary *summary);
-void summary_print_ledger(const struct summary *summary);
-void summary_csv_ledger(const struct summary *summary);
-void summary_print_samples(const struct summary *summary);
-void summary_print_sample_notes(const struct summary *summary);
-void summary_print_work(const struct summary *summary);
-void summary_print_roofline(const struct summary *summary);
-void summary_print_counters(const struct summary *summary);
+/* Each section shows on any sheet what that format has of it. */
+typedef void summary_section(struct sheet *sheet, const struct summary *summary);
+summary_section summary_print_verdict;
+summary_section summary_print_work;
+summary_section summary_print_phases;
+summary_section summary_print_ranks;
+summary_section summary_print_training;
+summary_section summary_print_gpu;
+summary_section summary_print_samples;
+summary_section summary_print_files;
+summary_section summary_print_memory;
+summary_section summary_print_ledger;
+summary_section summary_print_tree;
+summary_section summary_print_lines;
+summary_section summary_print_hot_spots;
+summary_section summary_print_roofline;
+summary_section summary_print_waits;
+summary_section summary_print_messages;
+summary_section summary_print_message_sizes;
+summary_section summary_print_hot_lines;
+summary_section summary_print_functions;
+summary_section summary_print_mpi_calls;
+summary_section summary_print_named_sums;
+summary_section summary_print_notes;
+summary_section summary_print_matching;
+summary_section summary_print_sample_notes;
+summary_section summary_print_counters;
+/* Only the text has these. */
 void summary_print_findings(const struct summary *summary);
+void summary_print_slow_lines(const struct summary *summary);
 void summary_print_groups(const struct summary *summary);
-void summary_print_waits(const struct summary *summary);
-void summary_print_messages(const struct summary *summary);
-void summary_print_named_sums(const struct summary *summary);
-void summary_print_matching(const struct summary *summary);
 void summary_print_what_if(const struct summary *summary);
-/* And those of the JSON. */
-struct json;
-void summary_json_what_if(struct json *json, const struct summary *summary);
-void summary_json_run(struct json *json, const struct summary *summary);
-void summary_json_phases(struct json *json, const struct summary *summary);
-void summary_json_torch(struct json *json, const struct summary *summary);
-void summary_json_gpu(struct json *json, const struct summary *summary);
-void summary_json_files(struct json *json, const struct summary *summary);
-void summary_json_memory(struct json *json, const struct summary *summary);
+/* Only JSON has these. */
+summary_section summary_json_run;
+summary_section summary_json_findings;
+summary_section summary_json_what_if;
+summary_section summary_json_groups;
 void summary_json_memory_curve(struct json *json, const struct profile *profile, int64_t rank);
-void summary_json_lines(struct json *json, const struct summary *summary);
-void summary_json_hot_lines(struct json *json, const struct summary *summary);
-void summary_json_ledger(struct json *json, const struct summary *summary);
-void summary_json_roofline(struct json *json, const struct profile *profile);
-void summary_json_findings(struct json *json, const struct summary *summary);
-void summary_json_named_sums(struct json *json, const struct summary *summary);
-/* "file" and "line", which are null without a place. */
-void summary_json_place(struct json *json, const struct function_profile *place);
 /* Null if the line is not known. */
 void summary_json_user_line(struct json *json, const char *key, const struct summary *summary,
                             const struct user_line *line);
-void summary_json_waits(struct json *json, const struct summary *summary);
+
+/* The cells "file" and "line" of a function or a site, which may be NULL. */
+#define PLACE_CELLS(place) \
+    {CELL_NAME("file", (place) ? (place)->file : NULL)}, \
+    { \
+        CELL_INTEGER("line", (place) && (place)->file[0] ? (place)->line : TRACE_UNKNOWN) \
+    }
+
+/* Prints a row about `subject` for each rank. JSON gets lists, with null for a missing rank. */
+typedef void rank_row_printer(struct table *table, const struct summary *summary,
+                              const void *subject, size_t position);
+void summary_print_by_rank(struct table *table, const struct summary *summary,
+                           rank_row_printer *print, const void *subject);
 
 /* What the run would gain in one of the scenarios, or NaN. */
 double summary_gain_s(const struct summary *summary, const struct hot_line *hot);
@@ -142,6 +143,9 @@ struct words summary_word_line(const struct summary *summary, const struct user_
 /* "run.py:11 f.write(...)", or else the function; either may be NULL. */
 struct words summary_word_place(const struct summary *summary, const struct function_profile *site,
                                 const struct function_profile *function);
+/* As summary_word_line without a note, but a page has room for all of it in one row. */
+struct words summary_word_line_on(const struct sheet *sheet, const struct summary *summary,
+                                  const struct user_line *line, const char *callee, int indent);
 /* A native function, or its library if it has no name. */
 struct words summary_word_native(const struct function_profile *native);
 /* What a line led to, or nothing. */
@@ -149,12 +153,6 @@ struct words summary_word_callee(const struct user_line *line);
 /* The same, for a line that led to a library's call from `site`. */
 struct words summary_word_call(const struct user_line *line, const struct function_profile *call,
                                const struct function_profile *site);
-/* The line behind a place where ranks wait. */
-struct user_line summary_line_of_site(const struct summary *summary, const struct call_site *site);
-const char *summary_gpu_list_name(enum gpu_list list);
-const char *summary_wait_name(enum wait_kind kind);
-
-void summary_print_notes(const struct summary *summary);
 
 enum { SUMMARY_COLUMNS = 100, SUMMARY_LINE_INDENT = 5, SUMMARY_TIGHT_SQUEEZE = 6 };
 
@@ -181,14 +179,10 @@ static inline size_t summary_squeezed(const struct summary *summary, size_t usua
     return summary_limit(summary, usual > summary->squeeze + 2 ? usual - summary->squeeze : 2);
 }
 
-static inline size_t summary_listed_rows(const struct summary *summary, size_t count)
+/* How many of `count` rows a table gets. Programs get them all. */
+static inline size_t summary_shown(const struct sheet *sheet, const struct summary *summary,
+                                   size_t count, size_t usual)
 {
-    return summary->most_rows && summary->most_rows < count ? summary->most_rows : count;
-}
-
-static inline size_t summary_listed_functions(const struct summary *summary)
-{
-    return summary->top && summary->top < summary->profile.ranked.count
-               ? summary->top
-               : summary->profile.ranked.count;
+    size_t limit = summary_limit(summary, usual);
+    return sheet_has_words(sheet) && limit < count ? limit : count;
 }

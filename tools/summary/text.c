@@ -46,14 +46,14 @@ static struct words word_losses(struct losses losses, int with_calls)
     return words;
 }
 
-static void print_losses(const struct summary *summary)
+static void print_losses(struct sheet *sheet, const struct summary *summary)
 {
     struct losses losses = losses_find(&summary->profile, &summary->waits);
     struct words words = word_losses(losses, LOSS_KIND_COUNT);
     for (int calls = LOSS_KIND_COUNT - 1; calls && strlen(words.text) >= SUMMARY_COLUMNS; calls--)
         words = word_losses(losses, calls);
     if (words.text[0])
-        printf("%s.\n", wording_fit(words.text, SUMMARY_COLUMNS - 1).text);
+        sheet_say(sheet, "%s.", wording_fit(words.text, SUMMARY_COLUMNS - 1).text);
 }
 
 /* "it computes for 2 s", unless a notable part of that is no computing. */
@@ -81,7 +81,8 @@ static struct words word_useful_time(const struct rank_profile *rank, const char
     return words;
 }
 
-static void print_most_unbalanced(const struct summary *summary, bool with_line)
+static void print_most_unbalanced(struct sheet *sheet, const struct summary *summary,
+                                  bool with_line)
 {
     const struct verdict *verdict = &summary->verdict;
     const struct user_line *line = &summary->verdict_line;
@@ -89,37 +90,40 @@ static void print_most_unbalanced(const struct summary *summary, bool with_line)
     if (line->site && !own_code_has(&summary->user_lines->own, verdict->function))
         TEXT_SET(name.text, "%s > %s", wording_place(line->site).text,
                  wording_package_function(verdict->function).text);
-    printf("Most unbalanced: %s, %s%s there against a mean of %s.\n",
-           wording_fit(name.text, 42).text, function_time_is_estimate(verdict->function) ? "~" : "",
-           wording_seconds(verdict->slowest_s).text, wording_seconds(verdict->mean_s).text);
+    sheet_say(sheet, "Most unbalanced: %s, %s%s there against a mean of %s.",
+              wording_fit(name.text, 42).text,
+              function_time_is_estimate(verdict->function) ? "~" : "",
+              wording_seconds(verdict->slowest_s).text, wording_seconds(verdict->mean_s).text);
     if (with_line && line->site)
-        printf("%*s%s\n", SUMMARY_LINE_INDENT, "",
-               summary_word_line(summary, line, summary_word_callee(line).text, "",
-                                 SUMMARY_LINE_INDENT)
-                   .text);
+        sheet_say(sheet, "%*s%s", SUMMARY_LINE_INDENT, "",
+                  summary_word_line_on(sheet, summary, line, summary_word_callee(line).text,
+                                       SUMMARY_LINE_INDENT)
+                      .text);
 }
 
-static void print_slow_core(const struct slow_core *core)
+static void print_slow_core(struct sheet *sheet, const struct slow_core *core)
 {
     if (core->rank >= 0)
-        printf("The machine can explain an imbalance: rank %" PRId64
-               "'s core ran at ~%.2fx the speed (throttled or shared).\n",
-               core->rank, core->speed);
+        sheet_say(sheet,
+                  "The machine can explain an imbalance: rank %" PRId64
+                  "'s core ran at ~%.2fx the speed (throttled or shared).",
+                  core->rank, core->speed);
     else
-        puts(
+        sheet_say(
+            sheet,
             "The machine can explain the waiting: its cores' speeds varied (throttled or shared).");
 }
 
-void summary_print_verdict(const struct summary *summary)
+void summary_print_verdict(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     const struct verdict *verdict = &summary->verdict;
-    printf("Parallel efficiency %s = load balance %s x communication %s\n",
-           wording_percent(profile->facts.parallel_efficiency).text,
-           wording_percent(profile->facts.load_balance).text,
-           wording_percent(profile->facts.communication_efficiency).text);
+    sheet_say(sheet, "Parallel efficiency %s = load balance %s x communication %s",
+              wording_percent(profile->facts.parallel_efficiency).text,
+              wording_percent(profile->facts.load_balance).text,
+              wording_percent(profile->facts.communication_efficiency).text);
     if (profile->facts.parallel_efficiency < 0.5)
-        print_losses(summary);
+        print_losses(sheet, summary);
     if (!profile->slowest || profile->ranks_present < 2)
         return;
     bool found_imbalance = false, is_awaited = false, shows_line = false;
@@ -131,19 +135,20 @@ void summary_print_verdict(const struct summary *summary)
         shows_line |= user_line_is_same(finding->cause_line.site, summary->verdict_line.site);
     }
     bool is_balanced = verdict->balanced && !found_imbalance && !summary->findings.slow_core.lost_s;
-    printf("%s rank %" PRId64 ": %s, %s more than %s.\n",
-           is_balanced ? "The load is balanced. Slowest is" : "Slowest is", profile->slowest->rank,
-           word_useful_time(profile->slowest, summary_comm_name(profile), is_balanced).text,
-           wording_seconds(verdict->excess_s).text, verdict->role ? "its role's mean" : "the mean");
+    sheet_say(
+        sheet, "%s rank %" PRId64 ": %s, %s more than %s.",
+        is_balanced ? "The load is balanced. Slowest is" : "Slowest is", profile->slowest->rank,
+        word_useful_time(profile->slowest, summary_comm_name(profile), is_balanced).text,
+        wording_seconds(verdict->excess_s).text, verdict->role ? "its role's mean" : "the mean");
     if (summary->findings.slow_core.lost_s)
-        print_slow_core(&summary->findings.slow_core);
+        print_slow_core(sheet, &summary->findings.slow_core);
     /* The function that waits for a GPU is not the one that gave it the work. */
     if (is_awaited || (found_imbalance && profile->slowest->device_wait_s > verdict->slowest_s / 2))
         return;
     if (verdict->function)
-        print_most_unbalanced(summary, !shows_line);
+        print_most_unbalanced(sheet, summary, !shows_line);
     else if (!verdict->balanced && !found_imbalance)
-        puts("No recorded function explains the difference.");
+        sheet_say(sheet, "No recorded function explains the difference.");
 }
 
 static bool is_overview(const struct summary *summary)
@@ -155,6 +160,7 @@ static bool is_overview(const struct summary *summary)
 
 static void print_sections(const struct summary *summary)
 {
+    struct sheet *sheet = &(struct sheet){.format = SHEET_TEXT};
     if (!summary->profile.facts.complete) {
         puts("This trace is incomplete. Where the ranks were last seen:");
         wait_for_graph_print(&summary->wait_for_graph, &summary->profile,
@@ -171,64 +177,61 @@ static void print_sections(const struct summary *summary)
     summary_print_findings(summary);
     if (is_overview(summary) && summary->squeeze < MOST_SQUEEZE)
         summary_print_slow_lines(summary);
-    summary_print_phases(summary);
-    summary_print_verdict(summary);
-    summary_print_work(summary);
+    summary_print_phases(sheet, summary);
+    summary_print_verdict(sheet, summary);
+    summary_print_work(sheet, summary);
     summary_print_groups(summary);
     putchar('\n');
     print_heading(summary);
-    summary_print_ranks(summary);
+    summary_print_ranks(sheet, summary);
     if (is_overview(summary))
-        summary_print_training(summary);
+        summary_print_training(sheet, summary);
     if (is_overview(summary) || summary->by_gpu)
-        summary_print_gpu(summary);
+        summary_print_gpu(sheet, summary);
     if (summary_is_sampled(summary))
-        summary_print_samples(summary);
+        summary_print_samples(sheet, summary);
     if (summary->by_file)
-        summary_print_files(summary);
+        summary_print_files(sheet, summary);
     if (summary->by_memory)
-        summary_print_memory(summary);
+        summary_print_memory(sheet, summary);
     if (summary->by_ledger)
-        summary_print_ledger(summary);
+        summary_print_ledger(sheet, summary);
     if (summary->tree)
-        summary_print_tree(summary);
+        summary_print_tree(sheet, summary);
     if (summary->by_line)
-        summary_print_lines(summary);
+        summary_print_lines(sheet, summary);
     if (summary->roofline)
-        summary_print_roofline(summary);
+        summary_print_roofline(sheet, summary);
     if (summary->by_wait)
-        summary_print_waits(summary);
-    if (summary->by_message)
-        summary_print_messages(summary);
+        summary_print_waits(sheet, summary);
+    if (summary->by_message) {
+        summary_print_messages(sheet, summary);
+        summary_print_message_sizes(sheet, summary);
+    }
     if (is_overview(summary)) {
         /* Findings have their own lines, so these are the first to go. */
         if (!summary_is_sampled(summary) && summary->squeeze < MOST_SQUEEZE)
-            summary_print_hot_lines(summary);
-        summary_print_functions(summary);
-        summary_print_mpi_calls(summary);
+            summary_print_hot_lines(sheet, summary);
+        summary_print_functions(sheet, summary);
+        summary_print_mpi_calls(sheet, summary);
     }
     if (is_overview(summary) || summary->by_metric)
-        summary_print_named_sums(summary);
-    summary_print_notes(summary);
-}
-
-char *summary_capture(const struct summary *summary, void (*print)(const struct summary *))
-{
-    char *text = NULL;
-    size_t size_bytes;
-    FILE *usual = stdout, *memory = open_memstream(&text, &size_bytes);
-    if (memory) {
-        stdout = memory;
-        print(summary);
-        stdout = usual;
-        fclose(memory);
-    }
-    return text;
+        summary_print_named_sums(sheet, summary);
+    summary_print_notes(sheet, summary);
 }
 
 static size_t count_lines(const struct summary *summary)
 {
-    char *printed = summary_capture(summary, print_sections);
+    char *printed = NULL;
+    size_t size_bytes;
+    FILE *usual = stdout;
+    FILE *memory = open_memstream(&printed, &size_bytes);
+    if (memory) {
+        stdout = memory;
+        print_sections(summary);
+        stdout = usual;
+        fclose(memory);
+    }
     size_t lines = 0;
     for (const char *end = printed; end && (end = strchr(end, '\n')); end++)
         lines++;

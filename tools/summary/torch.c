@@ -1,53 +1,51 @@
-/* What only PyTorch jobs have: training steps and groups, as text and as JSON. */
-#include "tools/json.h"
+/* What only PyTorch jobs have: training steps and groups. */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 enum { RANK_LINES = 4 };
 
-static const char *const parts[STEP_PARTS] = {"data", "forward",   "backward",
-                                              "comm", "optimizer", "other"};
-
-/* The time hidden is known only for the whole run. */
-static double hidden_a_step_s(const struct summary *summary, size_t position)
+static void print_steps(struct table *table, const struct summary *summary, const void *subject,
+                        size_t position)
 {
-    if (isnan(summary->profile.ranks.items[position].comm_s))
-        return NAN;
-    return summary->profile.ranks.items[position].hidden_s /
-           (double)(summary->training.by_rank[position].steps + summary->training.warm_up_steps);
-}
-
-/* Where communication was not seen, its time lies within the other parts. */
-static double part_a_step_s(const struct summary *summary, size_t position, int part)
-{
+    (void)subject;
+    const struct rank_profile *whole_run = &summary->profile.ranks.items[position];
     const struct rank_training *rank = &summary->training.by_rank[position];
-    if (part == PART_COMMUNICATION && isnan(summary->profile.ranks.items[position].comm_s))
-        return NAN;
-    return fmax(rank->parts_s[part], 0) / (double)rank->steps;
-}
-
-static void print_rank(const struct summary *summary, size_t position)
-{
-    const struct rank_training *rank = &summary->training.by_rank[position];
-    printf("%6" PRId64 " %9s", summary->profile.ranks.items[position].rank,
-           wording_seconds(rank->all_s / (double)rank->steps).text);
+    double steps = rank->steps ? (double)rank->steps : NAN;
+    /* The time hidden is known only for the whole run. */
+    double hidden_s = whole_run->hidden_s / (steps + (double)summary->training.warm_up_steps);
+    double parts_s[STEP_PARTS];
     for (int part = 0; part < STEP_PARTS; part++)
-        printf(" %9s", wording_seconds(part_a_step_s(summary, position, part)).text);
-    printf(" %12s\n", wording_seconds(hidden_a_step_s(summary, position)).text);
+        parts_s[part] = fmax(rank->parts_s[part], 0) / steps;
+    /* Where communication was not seen, its time lies within the other parts. */
+    if (isnan(whole_run->comm_s)) {
+        parts_s[PART_COMMUNICATION] = NAN;
+        hidden_s = NAN;
+    }
+    const struct cell cells[] = {
+        {CELL_INTEGER(NULL, whole_run->rank), .heading = "rank", .width = 6},
+        {CELL_SECONDS("warm_up_s", rank->steps ? rank->warm_up_s : NAN)},
+        {CELL_SECONDS("step_s", rank->all_s / steps), .heading = "step", .width = 9},
+        {CELL_SECONDS("data_s", parts_s[PART_DATA]), .heading = "data", .width = 9},
+        {CELL_SECONDS("forward_s", parts_s[PART_FORWARD]), .heading = "forward", .width = 9},
+        {CELL_SECONDS("backward_s", parts_s[PART_BACKWARD]), .heading = "backward", .width = 9},
+        {CELL_SECONDS("comm_s", parts_s[PART_COMMUNICATION]), .heading = "comm", .width = 9},
+        {CELL_SECONDS("optimizer_s", parts_s[PART_OPTIMIZER]), .heading = "optimizer", .width = 9},
+        {CELL_SECONDS("other_s", parts_s[PART_OTHER]), .heading = "other", .width = 9},
+        {CELL_SECONDS("hidden_s", hidden_s), .heading = "hidden comm", .width = 12},
+    };
+    TABLE_PRINT_ROW(table, cells);
 }
 
 /* Of many ranks, those that block least and most: the first is the one that the others wait for. */
-void summary_print_training(const struct summary *summary)
+static void print_some_ranks(struct table *table, const struct summary *summary)
 {
     const struct training *training = &summary->training;
-    const struct rank_training *least = NULL, *most = NULL, *end = training->by_rank;
-    if (!training->steps)
-        return;
+    const struct rank_training *end = training->by_rank + summary->profile.ranks.count;
+    const struct rank_training *least = NULL;
+    const struct rank_training *most = NULL;
     size_t known = 0;
-    end += summary->profile.ranks.count;
     for (const struct rank_training *rank = training->by_rank; rank < end; rank++) {
         double comm_s = rank->parts_s[PART_COMMUNICATION];
         if (!rank->steps)
@@ -57,91 +55,74 @@ void summary_print_training(const struct summary *summary)
         most = !most || comm_s >= most->parts_s[PART_COMMUNICATION] ? rank : most;
     }
     bool shows_all = summary->per_rank || known <= summary_squeezed(summary, RANK_LINES);
-    printf("\nMean of %" PRId64 " training steps, after %" PRId64 " of warm-up (%s)%s:\n%6s %9s",
-           training->steps, training->warm_up_steps,
-           wording_seconds(least ? least->warm_up_s : NAN).text,
-           shows_all ? "" : ", on the ranks that block least and most", "rank", "step");
-    for (int part = 0; part < STEP_PARTS; part++)
-        printf(" %9s", parts[part]);
-    printf(" %12s\n", "hidden comm");
+    sheet_say(table->sheet,
+              "\nMean of %" PRId64 " training steps, after %" PRId64 " of warm-up (%s)%s:",
+              training->steps, training->warm_up_steps,
+              wording_seconds(least ? least->warm_up_s : NAN).text,
+              shows_all ? "" : ", on the ranks that block least and most");
+    table->follows_text = true;
     for (const struct rank_training *rank = training->by_rank; rank < end; rank++)
         if (rank->steps && (shows_all || rank == least || rank == most))
-            print_rank(summary, (size_t)(rank - training->by_rank));
+            print_steps(table, summary, NULL, (size_t)(rank - training->by_rank));
 }
 
-enum { WHOLE_STEP = STEP_PARTS, HIDDEN_PART, WARM_UP };
-
-static void print_list(struct json *json, const struct summary *summary, const char *name,
-                       int figure)
+void summary_print_training(struct sheet *sheet, const struct summary *summary)
 {
-    char key[32];
-    TEXT_SET(key, "%s_s", name);
-    json_open(json, key, '[');
-    for (size_t r = 0; r < summary->profile.ranks.count; r++) {
-        const struct rank_training *rank = &summary->training.by_rank[r];
-        json_real(json, NULL,
-                  !rank->steps            ? NAN
-                  : figure == WARM_UP     ? rank->warm_up_s
-                  : figure == HIDDEN_PART ? hidden_a_step_s(summary, r)
-                  : figure == WHOLE_STEP  ? rank->all_s / (double)rank->steps
-                                          : part_a_step_s(summary, r, figure));
-    }
-    json_close(json, ']');
+    if (!summary->training.steps)
+        return;
+    json_open(sheet->json, "training", '{');
+    json_count(sheet->json, "steps", summary->training.steps);
+    json_count(sheet->json, "warm_up_steps", summary->training.warm_up_steps);
+    struct table table = table_begin(sheet, NULL, NULL);
+    if (sheet_has_words(sheet))
+        print_some_ranks(&table, summary);
+    else
+        summary_print_by_rank(&table, summary, print_steps, NULL);
+    table_end(&table);
+    json_close(sheet->json, '}');
 }
 
-static void print_training(struct json *json, const struct summary *summary)
+static void print_groups(struct sheet *sheet, const struct torch_groups *groups)
 {
-    json_open(json, "training", '{');
-    json_count(json, "steps", summary->training.steps);
-    json_count(json, "warm_up_steps", summary->training.warm_up_steps);
-    print_list(json, summary, "warm_up", WARM_UP);
-    print_list(json, summary, "step", WHOLE_STEP);
-    for (int part = 0; part < STEP_PARTS; part++)
-        print_list(json, summary, parts[part], part);
-    print_list(json, summary, "hidden", HIDDEN_PART);
-    json_close(json, '}');
-}
-
-static void print_groups(struct json *json, const struct torch_groups *groups)
-{
-    json_open(json, "groups", '[');
+    struct table table = table_begin(sheet, "groups", NULL);
     FOR_EACH (group, groups->list) {
-        json_open(json, NULL, '{');
-        json_name(json, "name", group->name);
-        json_count(json, "collectives", group->collectives);
-        json_open(json, "members", '[');
+        const struct cell cells[] = {
+            {CELL_NAME("name", group->name)},
+            {CELL_COUNT("collectives", group->collectives)},
+        };
+        TABLE_OPEN_ROW(&table, NULL, cells);
+        json_open(sheet->json, "members", '[');
         FOR_EACH (member, group->members)
-            json_count(json, NULL, *member);
-        json_close(json, ']');
-        json_close(json, '}');
+            json_count(sheet->json, NULL, *member);
+        json_close(sheet->json, ']');
+        table_close_row(&table);
     }
-    json_close(json, ']');
+    table_end(&table);
 }
 
-static void print_mismatch(struct json *json, const struct mismatch *mismatch)
+static void print_mismatch(struct sheet *sheet, const struct mismatch *mismatch)
 {
-    json_open(json, "mismatch", '{');
-    json_name(json, "group", mismatch->group);
-    json_count(json, "sequence", mismatch->sequence);
-    json_open(json, "calls", '[');
+    json_open(sheet->json, "mismatch", '{');
+    json_name(sheet->json, "group", mismatch->group);
+    json_count(sheet->json, "sequence", mismatch->sequence);
+    struct table table = table_begin(sheet, "calls", NULL);
     for (size_t side = 0; side < COUNT_OF(mismatch->sides); side++) {
-        json_open(json, NULL, '{');
-        json_count(json, "rank", mismatch->sides[side].rank);
-        json_text(json, "name", mismatch->sides[side].call->name);
-        json_count(json, "bytes", mismatch->sides[side].bytes);
-        json_close(json, '}');
+        const struct cell cells[] = {
+            {CELL_INTEGER("rank", mismatch->sides[side].rank)},
+            {CELL_TEXT("name", mismatch->sides[side].call->name)},
+            {CELL_BYTES("bytes", mismatch->sides[side].bytes)},
+        };
+        TABLE_PRINT_ROW(&table, cells);
     }
-    json_close(json, ']');
-    json_close(json, '}');
+    table_end(&table);
+    json_close(sheet->json, '}');
 }
 
-void summary_json_torch(struct json *json, const struct summary *summary)
+void summary_json_groups(struct sheet *sheet, const struct summary *summary)
 {
     const struct torch_groups *groups = &summary->wait_for_graph.groups;
-    if (summary->training.steps)
-        print_training(json, summary);
     if (summary->profile.uses_torch)
-        print_groups(json, groups);
+        print_groups(sheet, groups);
     if (groups->mismatch.sequence)
-        print_mismatch(json, &groups->mismatch);
+        print_mismatch(sheet, &groups->mismatch);
 }

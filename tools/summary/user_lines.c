@@ -1,12 +1,9 @@
 /* Lines of the program's own with what they led to, in words and in JSON; and the hottest of them.
  */
 #include "common/file.h"
-#include "tools/json.h"
 #include "tools/summary/summary.h"
-#include "tools/table.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 enum { HOT_LINES = 5, LEAST_SOURCE_COLUMNS = 56, TIME_COLUMNS = 28 };
@@ -89,12 +86,16 @@ struct words summary_word_place(const struct summary *summary, const struct func
     return words;
 }
 
-struct user_line summary_line_of_site(const struct summary *summary, const struct call_site *site)
+struct words summary_word_line_on(const struct sheet *sheet, const struct summary *summary,
+                                  const struct user_line *line, const char *callee, int indent)
 {
-    if (user_lines_has(summary->user_lines, site->site))
-        return (struct user_line){site->site};
-    int64_t rank = call_site_most_waiting_rank(site, &summary->profile);
-    return user_lines_of_call(summary->user_lines, rank, site->function, site->site);
+    if (!sheet->page)
+        return summary_word_line(summary, line, callee, "", indent);
+    struct words words =
+        wording_fit(summary_word_place(summary, line->site, NULL).text, sheet_room(sheet, 0));
+    if (callee[0])
+        TEXT_ADD(words.text, " > %s", callee);
+    return words;
 }
 
 static size_t notable_hot_lines(const struct hot_lines *hot, size_t most)
@@ -107,7 +108,7 @@ static size_t notable_hot_lines(const struct hot_lines *hot, size_t most)
 }
 
 /* A long line in which no one native function stands out gets a row that lists them. */
-static bool print_natives(const struct user_line *line, double total_s)
+static bool remark_natives(struct table *table, const struct user_line *line, double total_s)
 {
     char row[1024] = "";
     if (line->time_s < NOTABLE_SHARE * total_s || line->natives[0].share > MAIN_SHARE)
@@ -119,22 +120,27 @@ static bool print_natives(const struct user_line *line, double total_s)
         if (wording_columns(row) + wording_columns(next.text) <= SUMMARY_COLUMNS - TIME_COLUMNS - 2)
             TEXT_ADD(row, "%s", next.text);
     }
-    return row[0] && printf("%*s%s\n", TIME_COLUMNS + 2, "", row);
+    if (!row[0])
+        return false;
+    struct words remark;
+    TEXT_SET(remark.text, "  %s", row);
+    table_print_remark(table, remark.text);
+    return true;
 }
 
-static void write_natives(struct json *json, const char *key, const void *context)
+static void print_natives(struct sheet *sheet, const struct user_line *line)
 {
-    const struct user_line *line = context;
-    json_open(json, key, '[');
+    struct table table = table_begin(sheet, "native", NULL);
     for (int n = 0; n < USER_LINE_NATIVES && line->natives[n].function; n++) {
         const struct function_profile *native = line->natives[n].function;
-        json_open(json, NULL, '{');
-        json_text(json, "name", native->unnamed ? NULL : native->name);
-        json_name(json, "library", native->module);
-        json_real(json, "share", line->natives[n].share);
-        json_close(json, '}');
+        const struct cell cells[] = {
+            {CELL_TEXT("name", native->unnamed ? NULL : native->name)},
+            {CELL_NAME("library", native->module)},
+            {CELL_SHARE("share", line->natives[n].share)},
+        };
+        TABLE_PRINT_ROW(&table, cells);
     }
-    json_close(json, ']');
+    table_end(&table);
 }
 
 static void print_hot_line(struct table *table, const struct summary *summary,
@@ -142,74 +148,42 @@ static void print_hot_line(struct table *table, const struct summary *summary,
 {
     const struct user_line *line = &hot->line;
     struct words callee = summary_word_callee(line);
-    struct words words = summary_word_line(summary, line, callee.text, "", TIME_COLUMNS);
-    const union table_cell cells[] = {
-        {.text = line->site->file},
-        {.count = line->site->line},
-        {.text = user_lines_source(summary->user_lines, line->site)},
-        {.text = line->function ? line->function->name : NULL},
-        {.flag = true},
-        {.seconds = hot->mean_s},
-        {.seconds = line->time_s},
-        {.seconds = summary_gain_s(summary, hot)},
-        {.count = line->rank},
-        {.text = callee.text},
-        {.nested = {write_natives, line}},
-        {.text = words.text},
-    };
-    table_print_row(table, cells);
-}
-
-/* Prints at most `rows` rows: as text, or into `json` if that is not NULL. */
-static void print_hot_lines(const struct summary *summary, struct json *json, size_t rows)
-{
-    const struct hot_lines *hot = &summary->hot_lines;
+    struct words label =
+        summary_word_line_on(table->sheet, summary, line, callee.text, TIME_COLUMNS);
     struct words title;
     TEXT_SET(title.text, "hottest lines (%soutside %s; ~ is estimated from samples)",
              summary->phases.steps ? "main loop, " : "", summary_comm_name(&summary->profile));
-    const struct table_column columns[] = {
-        {CELL_TEXT, .key = "file"},
-        {CELL_COUNT, .key = "line"},
-        {CELL_TEXT, .key = "source"},
-        {CELL_TEXT, .key = "function"},
-        {CELL_FLAG, .key = "estimated"},
-        {CELL_SECONDS, .key = "mean_s", .heading = "~mean", .width = 8},
-        {CELL_SECONDS, .key = "max_s", .heading = "~max", .width = 8},
-        {CELL_SECONDS, .key = "gain_s", .heading = "~gain", .width = 8},
-        {CELL_COUNT, .key = "slowest_rank"},
-        {CELL_TEXT, .key = "leads_to"},
-        {CELL_NESTED, .key = "native"},
-        {CELL_WORDS, .heading = title.text},
+    const struct cell cells[] = {
+        {CELL_NAME("file", line->site->file)},
+        {CELL_INTEGER("line", line->site->line)},
+        {CELL_NAME("source", user_lines_source(summary->user_lines, line->site))},
+        {CELL_NAME("function", line->function ? line->function->name : NULL)},
+        {CELL_SECONDS("mean_s", hot->mean_s), .heading = "~mean", .is_estimate = true,
+         .estimate_key = "estimated"},
+        {CELL_SECONDS("max_s", line->time_s), .heading = "~max"},
+        {CELL_SECONDS("gain_s", summary_gain_s(summary, hot)), .heading = "~gain"},
+        {CELL_INTEGER("slowest_rank", line->rank)},
+        {CELL_NAME("leads_to", callee.text)},
+        {CELL_WORDS(label.text), .heading = title.text},
     };
-    struct table table = {.name = "hot_lines",
-                          .columns = columns,
-                          .column_count = COUNT_OF(columns),
-                          .format = json ? TABLE_AS_JSON : TABLE_AS_TEXT,
-                          .json = json};
+    TABLE_OPEN_ROW(table, NULL, cells);
+    print_natives(table->sheet, line);
+    table_close_row(table);
+}
+
+void summary_print_hot_lines(struct sheet *sheet, const struct summary *summary)
+{
+    const struct hot_lines *hot = &summary->hot_lines;
+    bool has_words = sheet_has_words(sheet);
+    size_t rows = has_words ? summary_squeezed(summary, HOT_LINES) : MOST_HOT_LINES;
     size_t count = notable_hot_lines(hot, rows);
-    table_begin(&table);
+    struct table table = table_begin(sheet, "hot_lines", NULL);
     for (size_t i = 0, printed = 0; i < count && printed < rows; i++, printed++) {
         print_hot_line(&table, summary, &hot->list[i]);
-        printed += !json && print_natives(&hot->list[i].line, hot->total_s) && !summary->top;
+        printed +=
+            has_words && remark_natives(&table, &hot->list[i].line, hot->total_s) && !summary->top;
     }
     table_end(&table);
-}
-
-void summary_print_hot_lines(const struct summary *summary)
-{
-    print_hot_lines(summary, NULL, summary_squeezed(summary, HOT_LINES));
-}
-
-void summary_json_hot_lines(struct json *json, const struct summary *summary)
-{
-    print_hot_lines(summary, json, MOST_HOT_LINES);
-}
-
-static void print_place(struct json *json, const struct summary *summary,
-                        const struct user_line *line)
-{
-    summary_json_place(json, line->site);
-    json_text(json, "source", user_lines_source(summary->user_lines, line->site));
 }
 
 void summary_json_user_line(struct json *json, const char *key, const struct summary *summary,
@@ -220,6 +194,8 @@ void summary_json_user_line(struct json *json, const char *key, const struct sum
         return;
     }
     json_open(json, key, '{');
-    print_place(json, summary, line);
+    json_name(json, "file", line->site->file);
+    json_count(json, "line", line->site->file[0] ? line->site->line : TRACE_UNKNOWN);
+    json_text(json, "source", user_lines_source(summary->user_lines, line->site));
     json_close(json, '}');
 }

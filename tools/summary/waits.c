@@ -1,59 +1,99 @@
-/* The text report's tables of waits, causes, the critical path and messages. */
+/* The tables of waits, their causes, the critical path and the imbalance over time. */
 #include "tools/summary/summary.h"
-#include "tools/wording.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 enum {
     WAIT_LINES = 6,
     CAUSE_LINES = 5,
     CRITICAL_LINES = 4,
     ROUND_LINES = 4,
-    MATRIX_SIDE = 10,
-    BAR_COLUMNS = 30
+    DEEPEST_PATH = 64,
+    SOURCE_INDENT = 26
 };
 #define SMALLEST_SHARE 0.005
 
-const char *summary_wait_name(enum wait_kind kind)
+static const char *const kind_names[WAIT_KIND_COUNT] = {"late_sender",        "late_receiver",
+                                                        "wait_at_collective", "late_broadcast",
+                                                        "early_reduce",       "polling"};
+
+/* The line behind a place where ranks wait. */
+static struct user_line line_of_site(const struct summary *summary, const struct call_site *site)
 {
-    static const char *const names[WAIT_KIND_COUNT] = {"late_sender",        "late_receiver",
-                                                       "wait_at_collective", "late_broadcast",
-                                                       "early_reduce",       "polling"};
-    return names[kind];
+    if (user_lines_has(summary->user_lines, site->site))
+        return (struct user_line){site->site};
+    int64_t rank = call_site_most_waiting_rank(site, &summary->profile);
+    return user_lines_of_call(summary->user_lines, rank, site->function, site->site);
 }
 
-static void print_sites(const struct summary *summary)
+static void print_share(struct table *table, const struct summary *summary, const void *subject,
+                        size_t position)
+{
+    const double *wait_s = subject;
+    const struct rank_profile *rank = &summary->profile.ranks.items[position];
+    const struct cell cells[] = {
+        {CELL_INTEGER(NULL, rank->rank), .csv_key = "rank"},
+        {CELL_SECONDS("time_s", rank->timeline_events > 0 ? wait_s[position] : NAN)},
+    };
+    TABLE_PRINT_ROW(table, cells);
+}
+
+static void print_site(struct table *table, const struct summary *summary,
+                       const struct call_site *site, enum wait_kind kind)
 {
     const struct profile *profile = &summary->profile;
-    const struct waits *waits = &summary->waits;
-    size_t printed = 0;
-    printf("\n%8s %8s %6s  %-19s where ranks wait\n", "in all", "max", "rank", "kind");
-    FOR_EACH (site, waits->sites) {
-        for (int kind = 0; kind < WAIT_KIND_COUNT && printed < summary_limit(summary, WAIT_LINES);
-             kind++) {
-            if (!site->wait_s[kind] ||
-                (!summary->top && site->total_s[kind] < SMALLEST_SHARE * waits->total_s))
-                continue;
-            size_t most = 0;
-            for (size_t r = 0; r < profile->ranks.count; r++)
-                most = site->wait_s[kind][r] > site->wait_s[kind][most] ? r : most;
-            struct user_line line = summary_line_of_site(summary, site);
-            printf(
-                "%8s %8s %6" PRId64 "  %-19s %s\n", wording_seconds(site->total_s[kind]).text,
-                wording_seconds(site->wait_s[kind][most]).text, profile->ranks.items[most].rank,
-                summary_wait_name(kind),
-                wording_fit(wording_site(site->function, line.site ?: site->site).text, 54).text);
-            if (line.site && user_lines_source(summary->user_lines, line.site))
-                printf("%26s%s\n", "",
-                       summary_word_line(summary, &line,
-                                         summary_word_call(&line, site->function, site->site).text,
-                                         "", 26)
-                           .text);
-            printed++;
-        }
-    }
+    struct sheet *sheet = table->sheet;
+    const double *wait_s = site->wait_s[kind];
+    struct user_line line = {0};
+    if (sheet->format != SHEET_CSV)
+        line = line_of_site(summary, site);
+    size_t most = 0;
+    for (size_t r = 0; r < profile->ranks.count && sheet_has_words(sheet); r++)
+        most = wait_s[r] > wait_s[most] ? r : most;
+    struct words where = wording_site(site->function, line.site ?: site->site);
+    const struct cell cells[] = {
+        {CELL_SECONDS("total_s", site->total_s[kind]), .heading = "in all"},
+        {CELL_BAR(site->total_s[kind] / summary->waits.total_s), .heading = "",
+         .is_absent = !sheet->page},
+        {CELL_SECONDS(NULL, wait_s[most]), .heading = "max"},
+        {CELL_INTEGER(NULL, profile->ranks.items[most].rank), .heading = "rank", .width = 6},
+        {CELL_TEXT("kind", kind_names[kind]), .heading = "kind", .width = 18},
+        {CELL_TEXT("name", site->function->name)},
+        PLACE_CELLS(site->site),
+        {CELL_TEXT(NULL, where.text), .heading = "where ranks wait", .width = 54},
+    };
+    TABLE_OPEN_ROW(table, NULL, cells);
+    summary_json_user_line(sheet->json, "user_line", summary, &line);
+    if (sheet->format == SHEET_CSV || (sheet->json && summary->per_rank))
+        summary_print_by_rank(table, summary, print_share, wait_s);
+    table_close_row(table);
+    if (!sheet_has_words(sheet) || !line.site || !user_lines_source(summary->user_lines, line.site))
+        return;
+    struct words call = summary_word_call(&line, site->function, site->site);
+    struct words source = summary_word_line_on(sheet, summary, &line, call.text, SOURCE_INDENT);
+    if (sheet->page)
+        table_print_remark(table, source.text);
+    else
+        sheet_say(sheet, "%*s%s", SOURCE_INDENT, "", source.text);
+}
+
+/* People are spared what is a small part of the waiting, unless they ask for more rows. */
+static double smallest_wait_s(const struct sheet *sheet, const struct summary *summary)
+{
+    return sheet_has_words(sheet) && !summary->top ? SMALLEST_SHARE * summary->waits.total_s : 0;
+}
+
+static void print_sites(struct sheet *sheet, const struct summary *summary)
+{
+    size_t shown = summary_shown(sheet, summary, SIZE_MAX, WAIT_LINES);
+    struct table table = table_begin(sheet, "waits", "kind,name,file,line,rank,time_s");
+    table.has_inner_csv = true;
+    FOR_EACH (site, summary->waits.sites)
+        for (int kind = 0; kind < WAIT_KIND_COUNT && table.rows < shown; kind++)
+            if (site->wait_s[kind] && site->total_s[kind] >= smallest_wait_s(sheet, summary))
+                print_site(&table, summary, site, kind);
+    table_end(&table);
 }
 
 static struct words name_of(const struct summary *summary, const struct cause *cause)
@@ -74,82 +114,147 @@ static struct words name_of(const struct summary *summary, const struct cause *c
     return words;
 }
 
-static void print_causes(const struct summary *summary)
+static void print_path(struct json *json, const struct summary *summary, const struct cause *cause)
 {
-    const struct waits *waits = &summary->waits;
-    printf("\n%8s %8s %6s  cause of the waiting\n", "charged", "its time", "rank");
-    for (size_t i = 0; i < waits->causes.count && i < summary_limit(summary, CAUSE_LINES); i++) {
-        const struct cause *cause = &waits->causes.items[i];
-        if (cause->wait_s > (summary->top ? 0 : SMALLEST_SHARE * waits->total_s))
-            printf("%8s %8s %6" PRId64 "  %s\n", wording_seconds(cause->wait_s).text,
-                   wording_seconds(cause->time_s).text, (int64_t)cause->rank,
-                   name_of(summary, cause).text);
-    }
+    const struct function_profile *callers[DEEPEST_PATH];
+    size_t depth = 0;
+    for (const struct path_step *step = waits_step(&summary->waits, cause->path);
+         step && depth < DEEPEST_PATH; step = waits_step(&summary->waits, step->caller))
+        callers[depth++] = &summary->profile.functions[step->function];
+    json_open(json, "path", '[');
+    while (depth)
+        json_text(json, NULL, callers[--depth]->name);
+    json_close(json, ']');
 }
 
-static void print_critical_path(const struct summary *summary)
+static void print_cause(struct table *table, const struct summary *summary,
+                        const struct cause *cause, bool is_critical)
 {
     const struct waits *waits = &summary->waits;
-    printf("\n%8s %8s %6s  on the critical path\n", "time", "share", "rank");
-    double below_s = INFINITY;
-    for (size_t line = 0; line < summary_limit(summary, CRITICAL_LINES); line++) {
-        const struct cause *next = NULL;
+    const struct function_profile *place = cause->function;
+    if (!place || function_communicates(place))
+        place = cause->site < 0 ? NULL : &summary->profile.functions[cause->site];
+    double share =
+        is_critical ? cause->critical_s / waits->critical_s : cause->wait_s / waits->total_s;
+    struct words label;
+    if (sheet_has_words(table->sheet))
+        label = name_of(summary, cause);
+    const struct cell cells[] = {
+        {CELL_TEXT("name", cause->function ? cause->function->name : "<code before an MPI call>")},
+        PLACE_CELLS(place),
+        {CELL_SECONDS("wait_s", cause->wait_s), .heading = "charged", .is_absent = is_critical},
+        {CELL_SECONDS("time_s", cause->critical_s), .heading = "time", .is_absent = !is_critical},
+        {CELL_BAR(share), .heading = "", .is_absent = !table->sheet->page},
+        {CELL_SECONDS(NULL, cause->time_s), .heading = "its time", .is_absent = is_critical},
+        {CELL_SHARE(NULL, share), .heading = "share", .is_absent = !is_critical},
+        {CELL_INTEGER("rank", cause->rank), .heading = "rank", .width = 6},
+        {CELL_WORDS(label.text),
+         .heading = is_critical ? "on the critical path" : "cause of the waiting"},
+    };
+    TABLE_OPEN_ROW(table, NULL, cells);
+    print_path(table->sheet->json, summary, cause);
+    table_close_row(table);
+}
+
+static void print_causes(struct sheet *sheet, const struct summary *summary)
+{
+    const struct waits *waits = &summary->waits;
+    struct table table = table_begin(sheet, "causes", NULL);
+    for (size_t i = 0; i < summary_shown(sheet, summary, waits->causes.count, CAUSE_LINES); i++)
+        if (waits->causes.items[i].wait_s > smallest_wait_s(sheet, summary))
+            print_cause(&table, summary, &waits->causes.items[i], false);
+    table_end(&table);
+}
+
+/* The cause with the most time on the critical path that is notable and below `below_s`. */
+static const struct cause *next_critical(const struct waits *waits, double below_s)
+{
+    const struct cause *next = NULL;
+    double most_s = SMALLEST_SHARE * waits->critical_s;
+    FOR_EACH (cause, waits->causes) {
+        if (cause->critical_s < below_s && cause->critical_s > most_s) {
+            next = cause;
+            most_s = cause->critical_s;
+        }
+    }
+    return next;
+}
+
+static void print_critical_path(struct sheet *sheet, const struct summary *summary)
+{
+    const struct waits *waits = &summary->waits;
+    struct table table = table_begin(sheet, "critical_path", NULL);
+    if (sheet_has_words(sheet)) {
+        for (const struct cause *cause = next_critical(waits, INFINITY);
+             cause && table.rows < summary_limit(summary, CRITICAL_LINES);
+             cause = next_critical(waits, cause->critical_s))
+            print_cause(&table, summary, cause, true);
+    } else {
         FOR_EACH (cause, waits->causes)
-            next = cause->critical_s < below_s &&
-                           cause->critical_s >
-                               (next ? next->critical_s : SMALLEST_SHARE * waits->critical_s)
-                       ? cause
-                       : next;
-        if (!next)
-            return;
-        below_s = next->critical_s;
-        printf("%8s %8s %6" PRId64 "  %s\n", wording_seconds(below_s).text,
-               wording_percent(below_s / waits->critical_s).text, (int64_t)next->rank,
-               name_of(summary, next).text);
+            if (cause->critical_s > 0)
+                print_cause(&table, summary, cause, true);
     }
+    table_end(&table);
 }
 
-static void print_rounds(const struct summary *summary)
+static void print_rounds(struct sheet *sheet, const struct summary *summary)
 {
-    const struct replay *replay = &summary->waits.replay;
-    size_t printed = 0;
-    for (const struct rounds *rounds = replay->rounds.items;
-         rounds < replay->rounds.items + replay->rounds.count &&
-         printed < summary_limit(summary, ROUND_LINES);
-         rounds++) {
-        if (rounds->count < 2 || rounds->members < 2 ||
-            rounds->imbalance_ns / 1e9 < SMALLEST_SHARE * summary->profile.facts.runtime_s)
+    const struct profile *profile = &summary->profile;
+    size_t shown = summary_shown(sheet, summary, SIZE_MAX, ROUND_LINES);
+    struct table table = table_begin(sheet, "imbalance_over_time", NULL);
+    FOR_EACH (rounds, summary->waits.replay.rounds) {
+        double by_round_s = rounds->imbalance_ns / 1e9;
+        bool is_small = rounds->count < 2 || rounds->members < 2 ||
+                        by_round_s < SMALLEST_SHARE * profile->facts.runtime_s;
+        if (!rounds->count || table.rows == shown || (is_small && sheet_has_words(sheet)))
             continue;
-        if (!printed++)
-            printf("\n%8s %8s %8s %8s  imbalance over time\n", "by round", "in total", "rounds",
-                   "changes");
-        printf("%8s %8s %8s %8s  %s\n", wording_seconds(rounds->imbalance_ns / 1e9).text,
-               wording_seconds(round_imbalance_ns(&rounds->total) / 1e9).text,
-               wording_count(rounds->count).text, wording_count(rounds->changes).text,
-               rounds->function < 0
-                   ? "between collectives of all ranks"
-                   : wording_function(&summary->profile.functions[rounds->function], 60).text);
+        const struct function_profile *region =
+            rounds->function < 0 ? NULL : &profile->functions[rounds->function];
+        struct words label = {"between collectives of all ranks"};
+        if (region)
+            label = wording_function(region, sheet_room(sheet, 60));
+        const struct cell cells[] = {
+            {CELL_SECONDS("by_round_s", by_round_s), .heading = "by round"},
+            {CELL_SECONDS("in_total_s", round_imbalance_ns(&rounds->total) / 1e9),
+             .heading = "in total"},
+            {CELL_COUNT("rounds", rounds->count), .heading = "rounds"},
+            {CELL_COUNT("changes_of_slowest", rounds->changes), .heading = "changes"},
+            {CELL_TEXT("region", region ? region->name : NULL), .heading = "imbalance over time",
+             .words = label.text},
+        };
+        TABLE_PRINT_ROW(&table, cells);
     }
+    table_end(&table);
 }
 
-void summary_print_waits(const struct summary *summary)
+void summary_print_waits(struct sheet *sheet, const struct summary *summary)
 {
     const struct waits *waits = &summary->waits;
-    printf("\nCommunication %s = serialisation %s x transfer %s; on an instant network: %s\n",
-           wording_percent(summary->profile.facts.communication_efficiency).text,
-           wording_percent(waits->serialisation).text, wording_percent(waits->transfer).text,
-           wording_seconds(waits->ideal_s).text);
-    print_sites(summary);
-    print_causes(summary);
-    print_critical_path(summary);
-    print_rounds(summary);
+    sheet_say(sheet,
+              "\nCommunication %s = serialisation %s x transfer %s; on an instant network: %s",
+              wording_percent(summary->profile.facts.communication_efficiency).text,
+              wording_percent(waits->serialisation).text, wording_percent(waits->transfer).text,
+              wording_seconds(waits->ideal_s).text);
+    print_sites(sheet, summary);
+    print_causes(sheet, summary);
+    print_critical_path(sheet, summary);
+    print_rounds(sheet, summary);
 }
 
-void summary_print_matching(const struct summary *summary)
+void summary_print_matching(struct sheet *sheet, const struct summary *summary)
 {
     const struct replay *replay = &summary->waits.replay;
     const struct replay_counts *matching = &replay->counts;
     const struct replay_sample *sample = &replay->sample;
+    const struct cell cells[] = {
+        {CELL_COUNT("messages", matching->messages)},
+        {CELL_COUNT("collectives", matching->collectives)},
+        {CELL_COUNT("unmatched_messages", matching->unmatched_messages)},
+        {CELL_COUNT("unmatched_collectives", matching->unmatched_collectives)},
+        {CELL_COUNT("clock_corrections", matching->corrections)},
+        {CELL_SECONDS("largest_correction_s", (double)replay->largest_correction_ns / 1e9)},
+    };
+    TABLE_PRINT_OBJECT(sheet, "matching", cells);
     struct words ranks = {"all"}, rounds = {"the"}, time = {""};
     if (sample->weights)
         TEXT_SET(ranks.text, "%" PRId64 " chosen", sample->ranks);
@@ -159,73 +264,20 @@ void summary_print_matching(const struct summary *summary)
         TEXT_SET(time.text, " in the first %s",
                  wording_seconds((double)sample->until_ns / 1e9).text);
     if (replay_sample_is_part(sample))
-        printf("Waits are estimated from %s rounds of %s ranks%s; --waits reads all.\n",
-               rounds.text, ranks.text, time.text);
+        sheet_say(sheet, "Waits are estimated from %s rounds of %s ranks%s; --waits reads all.",
+                  rounds.text, ranks.text, time.text);
     else if (summary->by_wait ||
              (summary->profile.facts.complete &&
               (matching->unmatched_messages || matching->unmatched_collectives)))
-        printf("Matched: %s messages and %s collectives. Unmatched, and in no wait: %s and %s.\n",
-               wording_count(matching->messages).text, wording_count(matching->collectives).text,
-               wording_count(matching->unmatched_messages).text,
-               wording_count(matching->unmatched_collectives).text);
+        sheet_say(sheet,
+                  "Matched: %s messages and %s collectives. Unmatched, and in no wait: %s and %s.",
+                  wording_count(matching->messages).text, wording_count(matching->collectives).text,
+                  wording_count(matching->unmatched_messages).text,
+                  wording_count(matching->unmatched_collectives).text);
     if (summary->by_wait && replay->counts.corrections)
-        printf("Clocks were put forward %s times, by up to %s, so that no message arrives early.\n",
-               wording_count(replay->counts.corrections).text,
-               wording_seconds((double)replay->largest_correction_ns / 1e9).text);
-}
-
-static void print_matrix(const struct profile *profile)
-{
-    int64_t ranks = profile->facts.ranks, block = (ranks + MATRIX_SIDE - 1) / MATRIX_SIDE,
-            side = (ranks + block - 1) / block;
-    double bytes[MATRIX_SIDE][MATRIX_SIDE] = {{0}};
-    bool sent[MATRIX_SIDE][MATRIX_SIDE] = {{false}};
-    struct rows rows = {0};
-    FOR_EACH (rank, profile->ranks) {
-        int64_t from = rank->rank;
-        if (!profile_read(profile, TABLE_MESSAGES, from, &rows) ||
-            !trace_check_range(profile->trace, TABLE_MESSAGES, &rows, MESSAGES_to, 0, ranks))
-            break;
-        for (size_t i = 0; i < rows.count; i++) {
-            bytes[from / block][rows.numbers[MESSAGES_to][i] / block] +=
-                (double)rows.numbers[MESSAGES_bytes][i];
-            sent[from / block][rows.numbers[MESSAGES_to][i] / block] = true;
-        }
-    }
-    rows_free(&rows);
-    printf(block > 1 ? "\nBytes sent point to point, by blocks of %" PRId64 " ranks\n"
-                     : "\nBytes sent point to point\n",
-           block);
-    printf("%9s", "from \\ to");
-    for (int64_t to = 0; to < side; to++)
-        printf(" %8" PRId64, to * block);
-    for (int64_t from = 0; from < side; from++) {
-        printf("\n%9" PRId64, from * block);
-        for (int64_t to = 0; to < side; to++)
-            printf(" %8s", sent[from][to] ? wording_bytes(bytes[from][to]).text : ".");
-    }
-    putchar('\n');
-}
-
-void summary_print_messages(const struct summary *summary)
-{
-    const struct replay *replay = &summary->waits.replay;
-    print_matrix(&summary->profile);
-    int64_t most = 0;
-    for (int class = 0; class < SIZE_CLASSES; class ++)
-        most = replay->counts.sizes[class] > most ? replay->counts.sizes[class] : most;
-    if (most)
-        printf("\n%9s %8s %8s  sizes, of all ranks' sends on the timeline\n", "from", "messages",
-               "bytes");
-    for (int class = 0; class < SIZE_CLASSES; class ++) {
-        if (!replay->counts.sizes[class])
-            continue;
-        printf("%9s %8s %8s  ", wording_bytes(class ? ldexp(1, class - 1) : 0).text,
-               wording_count(replay->counts.sizes[class]).text,
-               wording_bytes((double)replay->counts.size_bytes[class]).text);
-        for (int i = 0;
-             (double)i < (double)replay->counts.sizes[class] * BAR_COLUMNS / (double)most; i++)
-            putchar('#');
-        putchar('\n');
-    }
+        sheet_say(
+            sheet,
+            "Clocks were put forward %s times, by up to %s, so that no message arrives early.",
+            wording_count(replay->counts.corrections).text,
+            wording_seconds((double)replay->largest_correction_ns / 1e9).text);
 }

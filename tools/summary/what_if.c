@@ -1,5 +1,4 @@
 /* The answer to --what-if, as text and as JSON. */
-#include "tools/json.h"
 #include "tools/summary/summary.h"
 
 #include <math.h>
@@ -59,14 +58,15 @@ void summary_print_what_if(const struct summary *summary)
             "It is a best case: a rank with little of that work does its share while it waits.\n");
 }
 
-void summary_json_what_if(struct json *json, const struct summary *summary)
+void summary_json_what_if(struct sheet *sheet, const struct summary *summary)
 {
     double runtime_s = summary->profile.facts.runtime_s;
     double saving_s = scenario_saving_s(summary, SCENARIO_OF_USER);
-    json_open(json, "what_if", '{');
-    json_real(json, "runtime_s", runtime_s);
-    json_real(json, "predicted_s", runtime_s - saving_s);
-    json_real(json, "saving_s", saving_s);
-    json_text(json, "declined", refusal(summary));
-    json_close(json, '}');
+    const struct cell cells[] = {
+        {CELL_SECONDS("runtime_s", runtime_s)},
+        {CELL_SECONDS("predicted_s", runtime_s - saving_s)},
+        {CELL_SECONDS("saving_s", saving_s)},
+        {CELL_TEXT("declined", refusal(summary))},
+    };
+    TABLE_PRINT_OBJECT(sheet, "what_if", cells);
 }

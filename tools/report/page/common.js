@@ -95,6 +95,20 @@ function table(columns, rows) {
                    ...rows.map((cells) => line("td", cells)));
 }
 
+// A block of the summary is a sentence, or a table whose cells are words or the shares of bars.
+function blockOf(block) {
+    if (typeof block === "string")
+        return element("p", "", block);
+    const cellOf = (cell) => typeof cell === "string" ? cell : gauge(cell, MPI);
+    return element("div", "table", table(block.columns, block.rows.map((row) => row.map(cellOf))));
+}
+
+for (const place of document.querySelectorAll("[data-blocks]")) {
+    const blocks = place.dataset.blocks.split(" ").flatMap((key) => data.blocks[key]);
+    place.append(...blocks.map(blockOf));
+    (place.closest(".optional") ?? place).hidden = !blocks.length;
+}
+
 function remark(section, ...sentences) {
     find(`#${section} .remark`).textContent = sentences.filter(Boolean).join(" ");
 }

@@ -1,35 +1,6 @@
-// Where ranks wait and because of what; who sends to whom, and how much at a time.
-(() => {
-    const ROWS = 8;
-    const part =
-        data.waits_sample && "Waits are estimated from a part of the trace; --waits reads all.";
-    const waits = [...data.waits ].sort((a, b) => b.total_s - a.total_s).slice(0, ROWS);
-    const causes = data.causes.slice(0, ROWS);
-    if (!waits.length)
-        return remark("waits", "No rank was seen to wait for another.", part);
-    find("#waits .columns")
-        .append(table(
-                    [
-                        [ "where ranks wait" ], [ "kind", "number" ], [ "all ranks", "number" ],
-                        [ "", "bar" ]
-                    ],
-                    waits.map((wait) => [`${wait.name} ${placeOf(wait)}`,
-                                         wait.kind.replaceAll("_", " "), seconds(wait.total_s),
-                                         gauge(wait.total_s / waits[0].total_s, MPI)])),
-                table(
-                    [
-                        [ "what they wait for" ], [ "on rank", "number" ],
-                        [ "waiting caused", "number" ], [ "", "bar" ]
-                    ],
-                    causes.map((cause) => [`${cause.name} ${placeOf(cause)}`, cause.rank,
-                                           seconds(cause.wait_s),
-                                           gauge(cause.wait_s / waits[0].total_s, CODE)])));
-    const {serialisation, transfer} = data.efficiency;
-    remark("waits", part,
-           serialisation !== null &&
-               `Communication efficiency is serialisation ${
-                   percent(serialisation)} \u00d7 transfer ${percent(transfer)}.`);
-})();
+// The remark on the waits, and who sends to whom.
+remark("waits", !data.blocks.waits.length && "No rank was seen to wait for another.",
+       data.waits_sample && "Waits are estimated from a part of the trace; --waits reads all.");
 
 (() => {
     const LEFT = 76, TOP = 22;
@@ -76,13 +47,6 @@
     find("#matrix-figure").onchange = draw;
     views.push(draw);
 
-    const sizes = data.message_sizes ?? [], commonest = largest(sizes.map((size) => size.count));
-    if (sizes.length)
-        find("#messages .columns")
-            .append(table(
-                [ [ "size from" ], [ "bytes", "number" ], [ "messages", "number" ], [ "", "bar" ] ],
-                sizes.map((size) => [bytes(size.from_bytes), bytes(size.bytes), count(size.count),
-                                     gauge(size.count / commonest, MPI)])));
     remark("messages", "Point-to-point messages, by world rank.",
            group > 1 && `The ranks are aggregated: a cell sums ${group} by ${group}.`);
 })();

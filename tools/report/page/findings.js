@@ -38,7 +38,7 @@
         (line || find(`#${section}`)).scrollIntoView({block : line ? "center" : "start"});
     }
 
-    function cardOf(finding) {
+    function cardOf(finding, index) {
         const sections = EVIDENCE[finding.kind] ?? OF_WAITS;
         const links = sections.map((section) => Object.assign(element("a", "", SECTIONS[section]),
                                                               {href : `#${section}`}));
@@ -47,7 +47,7 @@
                     figure(finding.saving_s === null ? "memory" : `~${seconds(finding.saving_s)}`,
                            "at stake"),
                     element("div", "", element("p", "", finding.evidence),
-                            ...finding.lines.map((line) => element("pre", "", line)),
+                            ...data.blocks["finding-lines"][index].map(blockOf),
                             element("p", "advice", finding.advice, ...links)));
         card.tabIndex = 0;
         card.onclick = (event) => {
@@ -89,12 +89,7 @@
             .append(plainCard("finding", "This run was emulated, and its times mean nothing."));
     find("#findings").append(...data.findings.map(cardOf));
     if (!data.findings.length)
-        find("#findings")
-            .append(plainCard("finding calm", `No findings. ${data.verdict_text.trim()}`));
-    for (const table of [data.training_text, data.gpu_text, data.hot_lines_text].filter(Boolean))
-        find("#findings")
-            .append(element("div", "finding calm", element("pre", "", table.slice(1))));
-    find("#notes").textContent = printable(data.notes.trim());
+        find("#findings").append(plainCard("finding calm", "No findings."));
 
     addEventListener("resize", drawAll);
     drawAll();

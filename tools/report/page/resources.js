@@ -1,10 +1,6 @@
-// The table of files, and each shown rank's resident memory over time, with its children.
+// Each shown rank's resident memory over time, with its children.
 (() => {
     const LEFT = 96, HEIGHT = 200, BOTTOM = HEIGHT - 22;
-    for (const name of ["files", "memory"]) {
-        find(`#${name}`).hidden = !data[`${name}_text`];
-        find(`#${name} pre`).textContent = (data[`${name}_text`] ?? "").slice(1);
-    }
     if (!data.memory_curves)
         return;
     const sizesOf = (curve) =>
