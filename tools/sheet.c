@@ -14,6 +14,8 @@ int sheet_room(const struct sheet *sheet, int text_columns)
 void sheet_say(struct sheet *sheet, const char *format, ...)
 {
     char text[8192];
+    if (!sheet_has_words(sheet))
+        return;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);

@@ -206,12 +206,6 @@ static bool is_figure(const struct cell *cell)
     return cell->unit != UNIT_TEXT && cell->unit != UNIT_BAR;
 }
 
-static void print_spaces(int count)
-{
-    for (int i = 0; i < count; i++)
-        putchar_unlocked(' ');
-}
-
 /* Figures stand to the right and texts to the left. What is too wide borrows from the next cell. */
 static void print_text_row(struct table *table, const struct cell *cells, size_t count,
                            bool as_headings)
@@ -233,8 +227,7 @@ static void print_text_row(struct table *table, const struct cell *cells, size_t
         if (is_figure(cell))
             start = end - columns;
         start = MAX(start, printed ? printed + gap : 0);
-        print_spaces(start - printed);
-        fputs(text, stdout);
+        printf("%*s%s", start - printed, "", text);
         printed = start + columns;
     }
     putchar('\n');

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import ODD_SHOWN, compiled, said
+from harness import ODD_NAME, ODD_SHOWN, compiled, said
 from made_up import working_for, write_trace
 from playwright.sync_api import sync_playwright
 
@@ -111,7 +111,7 @@ def test_heat_map_matrix_source_and_roofline(show, viewed):
     assert tips(page, "messages", [(0.3, 50)]) == ["rank 0 to rank 1\n3 messages, 2.40 kB"]
     line = page.locator("#source tr", has_text="world.Send(out").locator("td").all_inner_texts()
     assert (line[0], line[1], line[-1]) == ("25", "9", "MPI_Send")
-    assert "work viewed.py:18" in page.inner_text("#waits")
+    assert "work (viewed.py:18)" in page.inner_text("#waits")
     kernel = page.evaluate("data.roofline.kernels.find((k) => k.x)")
     width = page.locator("#roofline canvas").bounding_box()["width"]
     assert re.match(
@@ -129,8 +129,8 @@ MPI.COMM_WORLD.Barrier()
 """)
     job.mpirun(2, script)
     page = show(job.trace)
-    assert re.search(r"3.00 MB .*/state", page.inner_text("#files pre"))
-    assert re.search(r"(19|20)\d MiB +1  app.py:2", page.inner_text("#memory pre"))
+    assert re.search(r"3.00 MB\t.*/state", page.inner_text("#files table"))
+    assert re.search(r"(19|20)\d MiB\t1\tapp.py:2", page.inner_text("#memory table"))
     low, high = page.evaluate("data.memory_curves.map((c) => Math.max(...c.resident_bytes))")
     assert high - low == pytest.approx(200 << 20, rel=0.1)
     canvas = page.locator("#memory canvas")
@@ -144,6 +144,35 @@ def test_names_stay_text(show, viewed):
     seen = heat_tips(page, 12)
     assert any(tip.startswith(ODD_SHOWN + r" (<!--bad\xff.py:") for tip in seen)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+
+
+@pytest.mark.untimed
+def test_the_tables_are_the_summarys_and_their_names_stay_text(show, job):
+    def program(rank):
+        with rank.function(ODD_NAME, line=10, called_at=2):
+            rank.compute(100 + 200 * rank.number, line=11)
+        rank.barrier(line=3)
+
+    def cells(section, text):
+        return page.locator(f"{section} tr", has_text=text).first.locator("td").all_inner_texts()
+
+    write_trace(job.trace, 2, program, texts={3: "world.Barrier()  # <b>all</b>"})
+    page = show(job.trace)
+    name = f"{ODD_SHOWN} (app.py:10)"
+    assert cells("#totals", "onerror") == [
+        "2",
+        "100 ms",
+        "200 ms",
+        "300 ms",
+        "66.7%",
+        "200 ms",
+        name,
+    ]
+    assert cells("#waits", "wait_at_collective")[:4] == ["200 ms", "", "200 ms", "0"]
+    assert cells(".finding", "the others wait")[0] == "app.py:3 world.Barrier()  # <b>all</b>"
+    assert "Parallel efficiency 66.7%" in page.inner_text("#overview")
+    assert page.locator("img, pre, td b").count() == 0
+    assert page.is_hidden("#files") and page.is_hidden("#tracks")
 
 
 def test_many_events_are_aggregated_and_the_page_says_so(show, job, chatter):

@@ -8,6 +8,10 @@ enum { FUNCTION_LINES = 8, MPI_LINES = 5, TREE_LINES = 30, DEEPEST_INDENT = 24 }
 
 #define FUNCTION_CSV "id,name,kind,module,file,line,"
 
+/* A function's or a call path's least, mean or most time over the ranks. */
+#define SPREAD_CELL(row, name) \
+    CELL_SECONDS(#name "_s", (row)->name##_s), .heading = #name, .is_estimate = (row)->counted
+
 static void print_share(struct table *table, const struct summary *summary, const void *subject,
                         size_t position)
 {
@@ -72,12 +76,9 @@ static void print_function(struct table *table, const struct summary *summary,
         {CELL_TEXT("flops_source", wording_flops_source(flops_source_of(profile, function)))},
         {CELL_COUNT("total_calls", function->calls), .csv_key = "calls", .heading = "calls",
          .words = function->calls < 0 ? calls.text : NULL},
-        {CELL_SECONDS("min_s", function->min_s), .heading = "min",
-         .is_estimate = function->counted},
-        {CELL_SECONDS("mean_s", function->mean_s), .heading = "mean",
-         .is_estimate = function->counted},
-        {CELL_SECONDS("max_s", function->max_s), .heading = "max",
-         .is_estimate = function->counted},
+        {SPREAD_CELL(function, min)},
+        {SPREAD_CELL(function, mean)},
+        {SPREAD_CELL(function, max)},
         {CELL_SECONDS("imbalance_s", function->imbalance_s)},
         {CELL_PERCENT("imbalance_pct", function->imbalance_pct),
          .heading = of_calls ? NULL : "imbal.", .width = 7},
@@ -120,8 +121,8 @@ static void print_own_functions(struct sheet *sheet, const struct summary *summa
     else
         TEXT_SET(view.title.text, "function (time outside %s, by rank)", comm);
     struct table table = table_begin(sheet, NULL, NULL);
-    for (size_t i = 0; i < MIN(phases->functions.count, summary_squeezed(summary, FUNCTION_LINES));
-         i++)
+    size_t rows = summary_squeezed(summary, FUNCTION_LINES);
+    for (size_t i = 0; i < phases->functions.count && i < rows; i++)
         print_function(&table, summary, &phases->functions.items[i], &view);
     table_end(&table);
     if (phases->outside)
@@ -167,15 +168,13 @@ static void print_path(struct table *table, const struct summary *summary,
 {
     const struct function_profile *function = path->function;
     struct words calls = wording_calls(path->calls, path->samples);
-    struct words title;
+    const char *title = summary->profile.uses_torch ? "call tree (time with comm, by rank)"
+                                                    : "call tree (time with MPI, by rank)";
+    int indent = MIN(path->depth, DEEPEST_INDENT);
     struct words label;
-    if (sheet_has_words(table->sheet)) {
-        int indent = MIN(path->depth, DEEPEST_INDENT);
-        TEXT_SET(title.text, "call tree (time with %s, by rank)",
-                 summary_comm_name(&summary->profile));
+    if (sheet_has_words(table->sheet))
         TEXT_SET(label.text, "%*s%s%s", indent, "", path->folded ? "[folded] " : "",
                  wording_function(function, (path->folded ? 45 : 54) - indent).text);
-    }
     const struct cell cells[] = {
         {CELL_INTEGER(NULL, (int64_t)table->rows), .csv_key = "path"},
         {CELL_INTEGER("parent", path->parent)},
@@ -191,12 +190,12 @@ static void print_path(struct table *table, const struct summary *summary,
         {CELL_COUNT("calls", path->calls), .heading = "calls",
          .words = path->calls < 0 ? calls.text : NULL},
         {CELL_COUNT("samples", path->estimated ? path->samples : TRACE_UNKNOWN)},
-        {CELL_SECONDS("min_s", path->min_s), .heading = "min", .is_estimate = path->counted},
-        {CELL_SECONDS("mean_s", path->mean_s), .heading = "mean", .is_estimate = path->counted},
-        {CELL_SECONDS("max_s", path->max_s), .heading = "max", .is_estimate = path->counted},
+        {SPREAD_CELL(path, min)},
+        {SPREAD_CELL(path, mean)},
+        {SPREAD_CELL(path, max)},
         {CELL_SECONDS("exclusive_mean_s", path->exclusive_mean_s), .heading = "self"},
         {CELL_INTEGER("slowest_rank", path->slowest_rank)},
-        {CELL_WORDS(label.text), .heading = title.text},
+        {CELL_WORDS(label.text), .heading = title},
     };
     TABLE_PRINT_ROW(table, cells);
 }
