@@ -223,7 +223,7 @@ def test_the_report(job, grown):
         page.goto((job.folder / "report.html").as_uri())
         shown = " ".join(page.inner_text("#tracks").split())
         rows = page.evaluate("data.shown.at(-1).threads.map((thread) => thread.name)")
-    assert f"{STREAM} 9.00 s train > saxpy model.py:12 9.00 s" in shown
+    assert f"9.00 s {STREAM} 9.00 s train > saxpy at model.py:12" in shown
     assert STREAM in rows and errors == []
 
 

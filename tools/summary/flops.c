@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { KERNEL_LINES = 12, BAR_COLUMNS = 10, NAME_COLUMNS = 16 };
+enum { KERNEL_LINES = 12, BAR_COLUMNS = 8, NAME_COLUMNS = 16 };
 
 void summary_print_work(struct sheet *sheet, const struct summary *summary)
 {
@@ -28,13 +28,13 @@ static void print_kernel(struct table *table, const struct function_profile *ker
     bool has_ceiling = !isnan(point->ceiling_per_s);
     const struct cell cells[] = {
         {CELL_INTEGER("function_id", kernel->id)},
-        {CELL_COUNT(NULL, kernel->calls), .heading = "calls", .width = 7},
+        {CELL_COUNT(NULL, kernel->calls), .heading = "calls"},
         {CELL_SECONDS(NULL, kernel->mean_s), .heading = "mean"},
         {CELL_SECONDS("max_s", kernel->max_s)},
         {CELL_COUNT(NULL, kernel->flops), .heading = "FLOPs"},
         {CELL_REAL("flops_per_byte", point->flops_per_byte), .heading = "FLOP/byte", .width = 9},
         {CELL_GIGA("gflops_per_s", point->flops_per_s), .heading = "GFLOP/s"},
-        {CELL_GIGA("ceiling_gflops_per_s", point->ceiling_per_s), .heading = "ceiling", .width = 7},
+        {CELL_GIGA("ceiling_gflops_per_s", point->ceiling_per_s), .heading = "ceiling"},
         {CELL_SHARE(NULL, share), .heading = "reached", .width = 7},
         {CELL_BAR(share), .heading = "", .width = BAR_COLUMNS},
         {CELL_TEXT("bound", has_ceiling ? bound : NULL), .heading = "bound", .width = 7,
