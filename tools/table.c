@@ -176,7 +176,7 @@ static struct words word_value(const struct cell *cell)
         return wording_giga(cell->real);
     case UNIT_BAR:
         words.text[0] = '\0';
-        for (int i = 0; i < cell->width && i < cell->real * cell->width; i++)
+        for (int i = 0; i < cell->width && i + 0.5 < cell->real * cell->width; i++)
             TEXT_ADD(words.text, "#");
         return words;
     }

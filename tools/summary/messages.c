@@ -2,6 +2,7 @@
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sys/param.h>
 
 enum { MATRIX_SIDE = 10, BAR_COLUMNS = 30 };
@@ -99,13 +100,15 @@ void summary_print_message_sizes(struct sheet *sheet, const struct summary *summ
     for (int size = 0; size < SIZE_CLASSES; size++) {
         if (!counts->sizes[size])
             continue;
+        /* The rarest size still gets one mark. */
+        double marks = ceil((double)counts->sizes[size] * BAR_COLUMNS / (double)most);
         const struct cell cells[] = {
             {CELL_BYTES("from_bytes", size ? INT64_C(1) << (size - 1) : 0), .heading = "from",
              .width = 9},
             {CELL_COUNT("count", counts->sizes[size]), .heading = "messages"},
             {CELL_BYTES("bytes", counts->size_bytes[size]), .heading = "bytes"},
-            {CELL_BAR((double)counts->sizes[size] / (double)most),
-             .heading = "sizes, of all ranks' sends on the timeline", .width = BAR_COLUMNS},
+            {CELL_BAR(marks / BAR_COLUMNS), .heading = "sizes, of all ranks' sends on the timeline",
+             .width = BAR_COLUMNS},
         };
         TABLE_PRINT_ROW(&table, cells);
     }
