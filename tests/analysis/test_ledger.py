@@ -105,7 +105,7 @@ def test_text_csv_and_pandas_show_the_same_rows(job):
     assert {row["file"] for row in rows} == {APP}
     text = job.text("--ledger")
     assert re.search(r"70.0 ms +500 ms +40.0 ms +610 ms +0  all\n", text)
-    assert re.search(r" 1 +0  main loop  interpreter +300 ms +yes  app.py:11", text)
+    assert re.search(r" 1 +0  main loop  interpreter +~300 ms  app.py:11", text)
     script = """import mpyprof
 with mpyprof.open("trace.h5") as trace:
     print(len(trace.ledger), round(trace.ledger.time_s.sum(), 6), *trace.findings.kind)"""
