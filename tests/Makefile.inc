@@ -32,7 +32,7 @@ check-apps: all
 check-what-if: all
 	$(srcdir)/scripts/environments.sh apps dedalus frameworks toolkits
 	$(srcdir)/build/env/apps/bin/python $(srcdir)/tests/apps/predictions.py .libs/libmpyprof.so \
-		./mpyprof-summary
+		./mpyprof-summary $(WHAT_IF_FLAGS)
 
 .PHONY: check-conda
 check-conda:

@@ -1,7 +1,9 @@
 """Compares --what-if with real changes to the applications; docs/what-if.md has the method."""
 
 import argparse
+import dataclasses
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,80 +11,143 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from cases import APPLICATIONS, HERE, SOUND
+from changes import CHANGES
 from runs import Job, run, run_in_turns
 
-MEDIAN_ERROR, USUAL_ERROR = 0.03, 0.08
-
-# What turns each faulty form into the sound one. "<text>" stands for the line that holds the text.
-CHANGES = {
-    "uneven_partition": ["<ksp.solve(>=balanced"],
-    "savetxt": ["write_snapshot=0"],
-    "python_loop": ["add_heat=0"],
-    "growing_history": ["<np.median(>=0"],
-    "serial_plot": ["<figure.savefig(>=0", "<b.allgather_data(>=0"],
-    "extra_diagnostic": ["<np.cov(>=0", "<np.linalg.eigh(>=0"],
-    "forced_collection": ["<gc.collect(>=0"],
-    "uneven_data": ["push=balanced"],
-    "serial_gzip": ["write_restart=0"],
-    "uneven_rows": ["<react(u, new)  #>=balanced"],
-    "openmdao_uneven": ["FlightCase.compute=balanced"],
-    "openmdao_recorder": ["<problem.record(>=0"],
-    "pysdc_snapshots": ["<np.savez_compressed(>=0"],
-    "cobaya_reload": ["<  # planted: cobaya_reload>=0"],
-    "cobaya_contours": ["<stats.gaussian_kde(>=0"],
-    "heat_needless_resplit": ["<ht.resplit(>=0"],
-}
+MEDIAN_ERROR = 0.03
+USUAL_ERROR = 0.08
 
 
-def with_line_number(change, program):
-    if not change.startswith("<"):
-        return change
-    text, value = change[1:].split(">=")
+def with_line_number(asked, program):
+    if not asked.startswith("<"):
+        return asked
+    text, value = asked[1:].split(">=")
     lines = (HERE / program).read_text().splitlines()
     (number,) = [number for number, line in enumerate(lines, 1) if text in line]
     return f"{program}:{number}={value}"
 
 
-def predicted_share(arguments, application, fault):
-    """Of the main loop's time, what the replay says would be left."""
-    changes = [with_line_number(change, application.program) for change in CHANGES[fault]]
-    with tempfile.TemporaryDirectory() as folder:
-        trace = Path(folder) / "trace.h5"
-        loop_s = run(application, fault, arguments.library.resolve(), trace)["loop_s"]
-        options = [f"--what-if={change}" for change in changes]
-        summary = subprocess.check_output([arguments.summary.resolve(), "--json", *options, trace])
-    return 1 - json.loads(summary)["what_if"]["saving_s"] / loop_s
+def edited(application, edit, folder):
+    """The application, as a copy in `folder` that has the edit."""
+    shutil.copytree(HERE, folder, ignore=shutil.ignore_patterns("__pycache__"))
+    program = folder / application.program
+    before, after = program.read_text().split(edit[0])
+    program.write_text(before + edit[1] + after)
+    return dataclasses.replace(application, program=str(program))
 
 
-def measured_share(arguments, application, fault):
-    """A prediction is of a recorded run, so both forms are recorded too."""
-    with tempfile.TemporaryDirectory() as folder:
-        jobs = [
-            Job(application, form, arguments.library.resolve(), Path(folder) / f"{form}.h5")
-            for form in (fault, SOUND)
-        ]
-        before, after = run_in_turns(jobs)
-    return after["loop_cpu_s"] / before["loop_cpu_s"]
+def forms_of(change):
+    """The argument and the edit of the program before the change, and after it."""
+    after = (change.before, change.edit) if change.edit else (SOUND, None)
+    return (change.before, None), after
+
+
+class Round:
+    """One prediction and one measurement of each change to an application."""
+
+    def __init__(self, arguments, application, folder):
+        self.library = arguments.library.resolve()
+        self.summary = arguments.summary.resolve()
+        self.application = application
+        self.changes = CHANGES[application.name]
+        self.folder = folder
+        self.expected_s = {}  # The loop's length in each form.
+
+    def summarise(self, trace, *options):
+        return json.loads(subprocess.check_output([self.summary, "--json", *options, trace]))
+
+    def predicted_share(self, change):
+        """Of the time before the change, what the replay says would be left."""
+        before, after = forms_of(change)
+        trace = self.folder / f"{change.before}.h5"
+        asked = [with_line_number(text, self.application.program) for text in change.asked]
+        answer = self.summarise(trace, *(f"--what-if={text}" for text in asked))["what_if"]
+        if answer["declined"]:
+            sys.exit(f"{' '.join(asked)} was declined, because {answer['declined']}")
+        loop_s = self.expected_s[before]
+        share = 1 - answer["saving_s"] / (answer["runtime_s"] if change.acts_on_set_up else loop_s)
+        self.expected_s.setdefault(after, max(share, 0.1) * loop_s)
+        return share
+
+    def predicted_shares(self):
+        """A run that is stopped now and then cannot be replayed, so these run alone."""
+        for variant in dict.fromkeys(change.before for change in self.changes):
+            times = run(self.application, variant, self.library, self.folder / f"{variant}.h5")
+            self.expected_s[variant, None] = times["loop_s"]
+        return [self.predicted_share(change) for change in self.changes]
+
+    def measured_shares(self):
+        """A prediction is of a recorded run, so all forms are recorded here too."""
+        jobs = {}
+        traces = {}
+        for number, (form, expected_s) in enumerate(self.expected_s.items()):
+            variant, edit = form
+            application = self.application
+            if edit:
+                application = edited(application, edit, self.folder / f"edit{number}")
+            traces[form] = self.folder / f"turns{number}.h5"
+            jobs[form] = Job(application, variant, self.library, traces[form])
+            jobs[form].expected_s = expected_s
+        times = dict(zip(jobs, run_in_turns(list(jobs.values()))))
+
+        def running_s(form, change):
+            if change.acts_on_set_up:
+                start_s = times[form]["imported_at_s"]
+                end_s = start_s + self.summarise(traces[form])["wall_s"]
+            else:
+                end_s = times[form]["loop_ended_at_s"]
+                start_s = end_s - times[form]["loop_s"]
+            return jobs[form].running_s(start_s, end_s)
+
+        shares = []
+        for change in self.changes:
+            before, after = forms_of(change)
+            shares.append(running_s(after, change) / running_s(before, change))
+        return shares
+
+
+def errors_of(arguments, application, results):
+    predicted = []
+    measured = []
+    for number in range(arguments.repeats):
+        folder = results / f"{application.name}.{number}"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        one = Round(arguments, application, folder)
+        predicted.append(one.predicted_shares())
+        measured.append(one.measured_shares())
+    errors = []
+    for place, change in enumerate(CHANGES[application.name]):
+        prediction = median(shares[place] for shares in predicted)
+        measurement = median(shares[place] for shares in measured)
+        error = prediction / measurement - 1
+        errors.append(abs(error))
+        asked = " ".join(with_line_number(text, application.program) for text in change.asked)
+        print(f"{prediction:9.3f}{measurement:9.3f}{error:+8.1%}  {change.before}: {asked}")
+    sys.stdout.flush()
+    return errors
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="libmpyprof.so")
     parser.add_argument("summary", type=Path, help="mpyprof-summary")
-    parser.add_argument("--repeats", type=int, default=3, help="runs for each figure")
+    parser.add_argument("--repeats", type=int, default=1, help="runs for each figure")
+    parser.add_argument("--only", action="append", choices=CHANGES, help="an application")
+    parser.add_argument("--keep", type=Path, help="a folder for the traces")
     arguments = parser.parse_args()
-    rounds = range(arguments.repeats)
     errors = []
-    print(f"{'fault':24}predicted measured   error")
-    for application in APPLICATIONS:
-        for fault in [fault.name for fault in application.faults if fault.name in CHANGES]:
-            predicted = median(predicted_share(arguments, application, fault) for _ in rounds)
-            measured = median(measured_share(arguments, application, fault) for _ in rounds)
-            error = predicted / measured - 1
-            errors.append(abs(error))
-            print(f"{fault:24}{predicted:9.3f}{measured:9.3f}{error:+8.1%}", flush=True)
+    print("predicted measured   error")
+    with tempfile.TemporaryDirectory() as temporary:
+        results = Path(arguments.keep or temporary).resolve()
+        for application in APPLICATIONS:
+            if application.name in (arguments.only or CHANGES):
+                errors += errors_of(arguments, application, results)
     usual = quantiles(errors, n=10, method="inclusive")[-1]
-    print(f"The error is {median(errors):.1%} in the median, and {usual:.1%} for nine in ten.")
+    print(
+        f"Over {len(errors)} changes, the error is {median(errors):.1%} in the median,"
+        f" and {usual:.1%} for nine in ten."
+    )
     return 0 if median(errors) <= MEDIAN_ERROR and usual <= USUAL_ERROR else 1
 
 

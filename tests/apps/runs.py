@@ -70,6 +70,9 @@ class Job:
         command += ["python", str(HERE / application.program), variant]
         (self.folder / "pids").touch()
         self.started_s = time.monotonic()
+        self.turns = []  # When each began and ended, if it runs in turns.
+        self.expected_s = 1  # Its loop's length, in any unit that the jobs of a race share.
+        self.loop_turns = 0
         with open(self.folder / "output", "w") as output:
             self.process = subprocess.Popen(
                 command,
@@ -88,6 +91,10 @@ class Job:
         for pid in (self.folder / "pids").read_text().split():
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(int(pid), number)
+
+    def running_s(self, from_s, until_s):
+        """The length of its turns between two moments."""
+        return sum(max(min(end, until_s) - max(start, from_s), 0) for start, end in self.turns)
 
     def has_ended(self):
         return os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
@@ -110,12 +117,25 @@ def run(application, variant, *recording):
 
 
 def run_in_turns(jobs):
-    """One job runs at a time, so all meet the same machine. Their loops begin together."""
+    """One job runs at a time, so all meet the same machine.
+
+    Their loops begin together. A longer loop gets more turns, so that they end together too.
+    """
     while running := [job for job in jobs if not job.has_ended()]:
-        for job in [job for job in running if "loop begins" not in job.output()] or running:
-            for other in running:
-                other.signal(signal.SIGCONT if other is job else signal.SIGSTOP)
-            time.sleep(TURN_S)
+        starting = [job for job in running if "loop begins" not in job.output()]
+        if starting:
+            job = min(starting, key=lambda job: len(job.turns))
+        else:
+            job = min(running, key=lambda job: job.loop_turns / job.expected_s)
+            job.loop_turns += 1
+        for other in running:
+            if other is not job:
+                other.signal(signal.SIGSTOP)
+        start_s = time.monotonic()
+        job.signal(signal.SIGCONT)
+        time.sleep(TURN_S)
+        job.signal(signal.SIGSTOP)
+        job.turns.append((start_s, time.monotonic()))
     return [job.times() for job in jobs]
 
 

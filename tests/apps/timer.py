@@ -5,6 +5,7 @@ import time
 from mpi4py import MPI
 
 comm = MPI.COMM_WORLD
+IMPORTED_S = time.monotonic()
 
 
 def start():
@@ -18,3 +19,4 @@ def stop(started):
     comm.Barrier()
     if comm.rank == 0:
         print(f"loop_s={MPI.Wtime() - started[0]} loop_cpu_s={time.process_time() - started[1]}")
+        print(f"imported_at_s={IMPORTED_S} loop_ended_at_s={time.monotonic()}")
