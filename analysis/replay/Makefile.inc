@@ -5,6 +5,7 @@ libreaders_la_SOURCES += \
 	%D%/context.c \
 	%D%/critical_path.c \
 	%D%/cursor.c \
+	%D%/fidelity.c \
 	%D%/flows.c \
 	%D%/history.c \
 	%D%/idle_shares.c \
@@ -17,6 +18,7 @@ libreaders_la_SOURCES += \
 	%D%/rounds.c \
 	%D%/sample.c \
 	%D%/scenario_calls.c \
+	%D%/scenario_polls.c \
 	%D%/schedule.c \
 	%D%/skipping.c \
 	%D%/stretches.c \

@@ -5,6 +5,9 @@
 #include "analysis/replay/history.h"
 #include "analysis/replay/scenario_clocks.h"
 
+#include <stddef.h>
+#include <string.h>
+
 /* Holds a reference to its history and to its critical path. */
 struct arrival {
     struct history *history; /* NULL if the arrival has not happened, or was not recorded */
@@ -16,11 +19,17 @@ struct arrival {
     struct scenario_times changed;
 };
 
-static inline struct arrival arrival_keep(struct arrival arrival)
+/* An arrival that has not happened. Its scenarios' times are left unset, which is much quicker. */
+static inline void arrival_clear(struct arrival *arrival)
 {
-    arrival.history->references++;
-    critical_path_keep(arrival.critical_path);
-    return arrival;
+    memset(arrival, 0, offsetof(struct arrival, changed));
+}
+
+/* Takes the references for one more copy. */
+static inline void arrival_keep(const struct arrival *arrival)
+{
+    arrival->history->references++;
+    critical_path_keep(arrival->critical_path);
 }
 
 static inline void arrival_release(const struct arrival *arrival)

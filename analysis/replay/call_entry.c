@@ -22,7 +22,7 @@ ALWAYS_INLINE void depend_for(struct replay_context *context, struct location *l
         return;
     }
     struct map *requests = &location->rank->requests;
-    struct dependency *kept = malloc(sizeof *kept);
+    struct dependency *kept = free_list_take(&context->free_dependencies, sizeof *kept);
     dep.also = (struct dependency *)(uintptr_t)map_get(requests, (uint64_t)request);
     if (kept && map_put(requests, (uint64_t)request, (uintptr_t)kept)) {
         *kept = dep;
@@ -53,7 +53,7 @@ static bool end_request(struct replay_context *context, struct location *locatio
             depend(context, location, *dep);
         else
             dependency_release(context, dep);
-        free(dep);
+        free_list_give(&context->free_dependencies, dep);
     }
     return begun;
 }
@@ -165,8 +165,8 @@ ALWAYS_INLINE void post_message(struct replay_context *context, struct location 
     struct dependency dep = {side == SIDE_SEND ? WAIT_LATE_RECEIVER : WAIT_LATE_SENDER, -1,
                              side == SIDE_RECEIVE};
     if (channel) {
-        struct arrival arrival =
-            cursor_arrival(cursor, rank_synced_ns(location->rank, NULL, operation.peer));
+        struct arrival arrival;
+        cursor_arrive(cursor, rank_synced_ns(location->rank, NULL, operation.peer), &arrival);
         dep.message = channels_post(&context->channels,
                                     &(struct posting){channel, side, (int32_t)operation.peer, 0,
                                                       operation.bytes, operation.tag},
@@ -262,10 +262,11 @@ static void enter_collective(struct replay_context *context, struct location *lo
     }
     /* The root of an intercommunicator does not wait for the others of its own group. */
     bool gathers_remote = kind == OPERATION_ALL_TO_ONE && membership->is_inter;
-    struct arrival arrival =
-        gathers_remote && operation->peer == PEER_NONE
-            ? (struct arrival){0}
-            : cursor_arrival(cursor, rank_synced_ns(location->rank, membership, -1));
+    struct arrival arrival;
+    if (gathers_remote && operation->peer == PEER_NONE)
+        arrival_clear(&arrival);
+    else
+        cursor_arrive(cursor, rank_synced_ns(location->rank, membership, -1), &arrival);
     bool is_listed = gathers_remote || (may_leave_early && !context->replay->has_gaps);
     dep.collective =
         collectives_enter(&context->collectives, membership->comm,
@@ -386,7 +387,8 @@ void call_enter(struct replay_context *context, struct location *location)
     if (!(location_path(location)->traits & TRAIT_ENDS_JOB))
         return;
     context->replay->ideal_ns = MAX(context->replay->ideal_ns, cursor->ideal_ns);
-    struct arrival arrival = cursor_arrival(cursor, ENDED_NS);
+    struct arrival arrival;
+    cursor_arrive(cursor, ENDED_NS, &arrival);
     arrival_replace_if(arrival_is_later(&arrival, &context->final_arrival), &context->final_arrival,
                        &arrival);
 }

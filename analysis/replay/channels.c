@@ -47,7 +47,13 @@ static struct message *append(struct channels *channels, uint64_t key, struct me
         free(message);
         return NULL;
     }
-    *message = (struct message){.count = count, last ? last->next : message, side, 1};
+    arrival_clear(&message->sides[SIDE_SEND]);
+    arrival_clear(&message->sides[SIDE_RECEIVE]);
+    message->bytes = message->tag = 0;
+    message->count = count;
+    message->next = last ? last->next : message;
+    message->side = side;
+    message->references = 1;
     if (last)
         last->next = message;
     channels->waiting++;

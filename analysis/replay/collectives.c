@@ -1,7 +1,10 @@
 #include "analysis/replay/collectives.h"
 
-#include <math.h>
+#include "analysis/replay/free_list.h"
+
 #include <sys/param.h>
+
+static _Thread_local struct free_list free_collectives;
 
 struct communicator_update {
     uint64_t id;
@@ -81,16 +84,21 @@ static struct collective *open_at(struct collectives *collectives, struct commun
     struct collective *collective = (void *)(uintptr_t)map_get(&comm->open, (uint64_t)number);
     if (collective)
         return collective;
-    if (!(collective = malloc(sizeof *collective)) ||
+    if (!(collective = free_list_take(&free_collectives, sizeof *collective)) ||
         !map_put(&comm->open, (uint64_t)number, (uintptr_t)collective)) {
         free(collective);
         collectives->out_of_memory = true;
         return NULL;
     }
     collectives->open++;
-    *collective = (struct collective){comm, number, comm->absent, .has_gaps = comm->absent};
-    for (int i = 0; i < SCENARIOS; i++)
-        collective->changed.ns[i] = -INFINITY;
+    memset(collective, 0, offsetof(struct collective, changed));
+    collective->comm = comm;
+    collective->number = number;
+    collective->entered = comm->absent;
+    collective->has_gaps = comm->absent > 0;
+    scenario_times_set_never(&collective->changed);
+    arrival_clear(&collective->root);
+    arrival_clear(&collective->latest);
     return collective;
 }
 
@@ -107,7 +115,7 @@ static void end(struct collectives *collectives, struct collective *collective)
     for (size_t i = 0; i < collective->all.count; i++)
         arrival_release(&collective->all.items[i]);
     free(collective->all.items);
-    free(collective);
+    free_list_give(&free_collectives, collective);
 }
 
 /* After any change: wakes the ranks that wait in it, and ends it once nobody needs it. */
@@ -127,10 +135,14 @@ static void add_arrival(struct collectives *collectives, struct collective *coll
 {
     if (!arrival->history)
         return;
-    if (entry == ENTRY_ROOT && !collective->root.history)
-        collective->root = arrival_keep(*arrival);
-    if (entry == ENTRY_LISTED)
-        collectives->out_of_memory |= !ARRAY_PUSH(collective->all, arrival_keep(*arrival));
+    if (entry == ENTRY_ROOT && !collective->root.history) {
+        collective->root = *arrival;
+        arrival_keep(arrival);
+    }
+    if (entry == ENTRY_LISTED && ARRAY_PUSH(collective->all, *arrival))
+        arrival_keep(arrival);
+    else if (entry == ENTRY_LISTED)
+        collectives->out_of_memory = true;
     collective->ideal_ns = MAX(collective->ideal_ns, arrival->ideal_ns);
     scenario_times_take_later(&collective->changed, &arrival->changed);
     arrival_replace_if(arrival_is_later(arrival, &collective->latest), &collective->latest,
@@ -279,4 +291,5 @@ void collectives_finish(struct collectives *collectives)
     }
     map_free(&collectives->communicators);
     free(collectives->unsent.items);
+    free_list_empty(&free_collectives);
 }

@@ -25,13 +25,14 @@ struct collective {
     int64_t inside;  /* this process's members that have yet to leave */
     int64_t unsent;  /* entries here of which other processes have not been told */
     bool has_gaps, latest_is_unsent;
-    struct arrival root, latest;
-    int64_t ideal_ns;              /* when the last member would enter on an instant network */
-    struct scenario_times changed; /* likewise in each scenario */
+    int64_t ideal_ns; /* when the last member would enter on an instant network */
     struct task *wait_queue;
-
     ARRAY(struct arrival) all; /* those that entered as ENTRY_LISTED */
     size_t in_order;           /* how many of them are known to be sorted */
+
+    /* These come last, since they are too large to be zeroed for each collective. */
+    struct scenario_times changed; /* when the last member would enter in each scenario */
+    struct arrival root, latest;
 };
 
 /* Zero-initialise all but the first three. */

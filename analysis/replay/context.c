@@ -62,6 +62,8 @@ static bool add_location(struct replay_context *context, const struct thread *th
     int64_t *const *facts = profile->rank_rows.numbers;
     bool pauses = facts[RANKS_paused_ns][thread->rank], sees_start = thread->is_main && !pauses;
     location->rank = own;
+    if (thread->is_main)
+        location->work_in_waits = factors_of_waits(&context->replay->paths.factors, thread->rank);
     static const struct stretch whole = {INT64_MAX, 1};
     location->cursor = (struct cursor){
         &context->replay->paths,
@@ -210,4 +212,5 @@ void context_close(struct replay_context *context)
     map_free(&context->rounds_by_function);
     map_free(&context->skipped_places);
     free(context->skipped.items);
+    free_list_empty(&context->free_dependencies);
 }

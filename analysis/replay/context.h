@@ -4,6 +4,7 @@
 #include "analysis/replay/channels.h"
 #include "analysis/replay/collectives.h"
 #include "analysis/replay/cursor.h"
+#include "analysis/replay/free_list.h"
 #include "analysis/replay/inference.h"
 
 #define ENDED_NS INT64_MAX
@@ -33,6 +34,21 @@ struct dependency {
     };
 };
 
+/* What scenario_polls.h keeps of one thread. Its times are on a clock that runs only during work.
+ */
+struct scenario_polls {
+    bool is_in_loop; /* its last call was a poll that found nothing */
+    bool owes;       /* in any scenario */
+    bool has_probed; /* and has yet to receive the message, for which it did not wait */
+    int32_t probed_peer;
+    int32_t last_path;
+    int64_t first_ns;   /* when the loop began */
+    int64_t settled_ns; /* when owed work was last settled in it */
+    struct scenario_times at_first;
+    struct scenario_times at_settling;
+    double owed_ns[SCENARIOS]; /* work that it has put off; negative if it has worked ahead */
+};
+
 /* One thread of a rank. */
 struct location {
     struct cursor cursor;
@@ -48,6 +64,10 @@ struct location {
     bool was_small, is_in_pieces; /* of its last collective */
     int64_t left_collective_ns;   /* when its last call ended, if that was a collective; or 0 */
     uint64_t partitioned_round; /* names the request and its start, for the next operation; or 0 */
+    int64_t in_calls_ns;        /* this and the next are for fidelity.h */
+    int64_t unexplained_ns;
+    const struct growth_shares *work_in_waits; /* see factors_of_waits */
+    struct scenario_polls scenario_polls;
 };
 
 struct replay_rank {
@@ -92,10 +112,11 @@ struct replay_context {
     struct schedule schedule;
     struct channels channels;
     struct collectives collectives;
-    struct map rounds_by_function; /* struct rounds * */
-    struct arrival final_arrival;  /* the last into MPI_Finalize */
-    ARRAY(struct posting) skipped; /* messages of the stretch that is being skipped */
-    struct map skipped_places;     /* + 1 in that list, by channel and side */
+    struct map rounds_by_function;      /* struct rounds * */
+    struct arrival final_arrival;       /* the last into MPI_Finalize */
+    ARRAY(struct posting) skipped;      /* messages of the stretch that is being skipped */
+    struct map skipped_places;          /* + 1 in that list, by channel and side */
+    struct free_list free_dependencies; /* of requests that have ended */
     bool out_of_memory;
 };
 

@@ -20,19 +20,91 @@ void cursor_spend(struct cursor *cursor, int64_t activity, int64_t start_ns, int
                                   key, activity & 1 ? -1 : path->function});
 }
 
+void cursor_change_work(struct cursor *cursor, int32_t path, int64_t start_ns, int64_t end_ns,
+                        int64_t ns)
+{
+    const struct growth_shares *growth = factors_of(&cursor->paths->factors, path);
+    if (!growth || !ns)
+        return;
+    scenario_clocks_set_scale(&cursor->clocks, cursor->stretch->scale);
+    scenario_clocks_work(&cursor->clocks, growth, start_ns - *cursor->shift_ns,
+                         end_ns - *cursor->shift_ns, ns);
+}
+
+static void charge_to(struct cursor *cursor, int32_t path, int64_t start_ns, int64_t end_ns,
+                      int64_t ns)
+{
+    if (UNLIKELY(cursor->polls.end_ns))
+        ns -= poll_loop_hold(&cursor->polls, cursor->paths->list.items, path, ns);
+    cursor_spend(cursor, activity_of(cursor->paths->list.items[path].charged_to, false), start_ns,
+                 end_ns, ns);
+}
+
 static void spend_in(struct cursor *cursor, int32_t path, int64_t start_ns, int64_t end_ns,
                      int64_t ns)
 {
-    const struct growth_shares *growth = factors_of(&cursor->paths->factors, path);
-    if (growth && ns > 0) {
-        scenario_clocks_set_scale(&cursor->clocks, cursor->stretch->scale);
-        scenario_clocks_work(&cursor->clocks, growth, start_ns - *cursor->shift_ns,
-                             end_ns - *cursor->shift_ns, ns);
+    cursor_change_work(cursor, path, start_ns, end_ns, ns);
+    charge_to(cursor, path, start_ns, end_ns, ns);
+}
+
+/* Of the two parts of the gap, the one that was shorter last time is taken to be as long again. */
+static int64_t guess_start_ns(const struct path *path, struct gap gap, int64_t otherwise_ns)
+{
+    if (path->before_start_ns < path->after_start_ns)
+        return gap.start_ns + (int64_t)path->before_start_ns;
+    if (path->before_start_ns > 0)
+        return gap.end_ns - (int64_t)path->after_start_ns;
+    return otherwise_ns;
+}
+
+/*
+ * Moves the scenarios' clocks through a gap in which calls began that are still running. The clocks
+ * are needed now, and so go by a guess at each start, which `correct_guess` later puts right.
+ */
+static void change_gap(struct cursor *cursor, struct gap gap, int32_t outermost, double total_ns)
+{
+    const struct path *all = cursor->paths->list.items;
+    while (cursor->guess_count && cursor->guesses[cursor->guess_count - 1].path > outermost)
+        cursor->guess_count--;
+    int place = cursor->guess_count;
+    for (int32_t path = gap.to; path > outermost; path = all[path].parent)
+        place++;
+    cursor->guess_count = MIN(place, CURSOR_GUESSES);
+    double unlisted_ns = 0;
+    int64_t until_ns = gap.end_ns;
+    for (int32_t path = gap.to; path > outermost; path = all[path].parent) {
+        unlisted_ns += all[path].unlisted_ns + 1;
+        int64_t shared_ns = (int64_t)((double)(gap.end_ns - gap.start_ns) * unlisted_ns / total_ns);
+        int64_t start_ns = guess_start_ns(&all[path], gap, gap.end_ns - shared_ns);
+        start_ns = MIN(MAX(start_ns, gap.start_ns), until_ns);
+        cursor_change_work(cursor, path, start_ns, until_ns, until_ns - start_ns);
+        if (--place < CURSOR_GUESSES)
+            cursor->guesses[place] = (struct guessed_start){.gap_start_ns = gap.start_ns,
+                                                            .gap_end_ns = gap.end_ns,
+                                                            .ns = start_ns,
+                                                            .path = path};
+        until_ns = start_ns;
     }
-    if (UNLIKELY(cursor->polls.end_ns))
-        ns -= poll_loop_hold(&cursor->polls, &cursor->paths->list.items[path], ns);
-    cursor_spend(cursor, activity_of(cursor->paths->list.items[path].charged_to, false), start_ns,
-                 end_ns, ns);
+    cursor_change_work(cursor, outermost, gap.start_ns, until_ns, until_ns - gap.start_ns);
+}
+
+/* A call has ended, which tells when it began. */
+static void correct_guess(struct cursor *cursor, int32_t path, int64_t start_ns)
+{
+    while (cursor->guess_count && cursor->guesses[cursor->guess_count - 1].path > path)
+        cursor->guess_count--;
+    if (!cursor->guess_count || cursor->guesses[cursor->guess_count - 1].path != path)
+        return;
+    struct guessed_start guess = cursor->guesses[--cursor->guess_count];
+    if (start_ns < guess.gap_start_ns || start_ns > guess.gap_end_ns)
+        return;
+    struct path *ended = &cursor->paths->list.items[path];
+    ended->before_start_ns = (float)(start_ns - guess.gap_start_ns);
+    ended->after_start_ns = (float)(guess.gap_end_ns - start_ns);
+    int64_t from_ns = MIN(start_ns, guess.ns);
+    int64_t until_ns = MAX(start_ns, guess.ns);
+    cursor_change_work(cursor, path, from_ns, until_ns, guess.ns - start_ns);
+    cursor_change_work(cursor, ended->parent, from_ns, until_ns, start_ns - guess.ns);
 }
 
 /*
@@ -51,9 +123,11 @@ static void settle_gap(struct cursor *cursor, struct gap gap, int32_t next_call)
     for (int32_t path = gap.to; path >= 0 && path >= outermost; path = all[path].parent)
         total_ns += all[path].unlisted_ns + 1;
     for (int32_t path = gap.to; path >= 0 && path >= outermost; path = all[path].parent)
-        spend_in(cursor, path, gap.start_ns, gap.end_ns,
-                 (int64_t)((double)(gap.end_ns - gap.start_ns) * (all[path].unlisted_ns + 1) /
-                           total_ns));
+        charge_to(cursor, path, gap.start_ns, gap.end_ns,
+                  (int64_t)((double)(gap.end_ns - gap.start_ns) * (all[path].unlisted_ns + 1) /
+                            total_ns));
+    if (gap.to >= 0 && cursor->paths->factors.rows.count > 1)
+        change_gap(cursor, gap, outermost, total_ns);
     if (gap.to < 0 && next_call >= 0)
         cursor_spend(cursor, activity_of(next_call, true), gap.start_ns, gap.end_ns,
                      gap.end_ns - gap.start_ns);
@@ -107,17 +181,20 @@ static void note_gap(struct cursor *cursor, int64_t end_ns, int32_t next)
 static void note_code(struct cursor *cursor, const struct event *event)
 {
     int32_t path = (int32_t)event->node;
+    correct_guess(cursor, path, event->start_ns);
     note_gap(cursor, event->start_ns, path);
     int64_t start_ns = cursor->now_ns, ns = event->end_ns > start_ns ? event->end_ns - start_ns : 0;
+    cursor_change_work(cursor, path, start_ns, event->end_ns, ns);
     while (cursor->gap_count && cursor->gaps[cursor->gap_count - 1].end_ns > event->start_ns) {
         struct gap *gap = &cursor->gaps[cursor->gap_count - 1];
         start_ns = MAX(gap->start_ns, event->start_ns);
         ns += gap->end_ns - start_ns;
+        cursor_change_work(cursor, path, start_ns, gap->end_ns, gap->end_ns - start_ns);
         gap->end_ns = start_ns;
         gap->to = cursor->paths->list.items[path].parent;
         cursor->gap_count -= gap->end_ns == gap->start_ns;
     }
-    spend_in(cursor, path, start_ns, event->end_ns, ns);
+    charge_to(cursor, path, start_ns, event->end_ns, ns);
     cursor->now_ns = MAX(cursor->now_ns, event->end_ns);
     cursor->running = cursor->paths->list.items[path].parent;
 }
@@ -154,11 +231,15 @@ bool cursor_advance(struct cursor *cursor)
         if (path->class == PATH_REGION)
             note_region(cursor, event);
         if (!path_communicates(path)) {
-            if (!cursor->by_samples)
+            if (!cursor->by_samples && path->is_folded)
+                cursor_change_work(cursor, (int32_t)event->node, event->start_ns, event->end_ns,
+                                   event->end_ns - event->start_ns);
+            else if (!cursor->by_samples)
                 note_code(cursor, event);
             continue;
         }
-        /* Runs of polls from several places overlap. */
+        /* Runs of polls from several places overlap, and a call holds its callbacks. */
+        cursor->overlap_ns += MAX(MIN(cursor->now_ns, event->end_ns) - event->start_ns, 0);
         event->start_ns = MAX(event->start_ns, cursor->now_ns);
         event->end_ns = MAX(event->end_ns, event->start_ns);
         note_gap(cursor, event->start_ns, (int32_t)event->node);

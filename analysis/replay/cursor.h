@@ -5,12 +5,18 @@
 #include "analysis/replay/poll_loop.h"
 #include "analysis/timeline/events.h"
 
-enum { CURSOR_GAPS = 32 };
+enum { CURSOR_GAPS = 32, CURSOR_GUESSES = 48 };
 
 /* Time between two events. Events come as they end, so the call that it lies in may come later. */
 struct gap {
     int64_t start_ns, end_ns;
     int32_t from, to; /* the paths that were running on either side, or -1 */
+};
+
+/* When a call that is still running is taken to have begun, within a gap. */
+struct guessed_start {
+    int64_t gap_start_ns, gap_end_ns, ns;
+    int32_t path;
 };
 
 /* How a request will end. */
@@ -36,12 +42,15 @@ struct cursor {
     int64_t ideal_ns;  /* what `now_ns` would be on an instant network */
     struct scenario_clocks clocks;
     int64_t useful_ns;
-    struct poll_loop polls;     /* that are not yet accounted for, unless its end is 0 */
+    int64_t overlap_ns;     /* cut from the starts of its calls, since earlier events cover it */
+    struct poll_loop polls; /* that are not yet accounted for, unless its end is 0 */
     int32_t running, last_call; /* paths, or -1 */
     struct critical_path critical_path;
     struct history *history;
     int gap_count;
     struct gap gaps[CURSOR_GAPS];
+    int guess_count;
+    struct guessed_start guesses[CURSOR_GUESSES]; /* the outermost call's first */
 
     struct events lookahead;  /* a second reader, opened when first needed */
     struct map outcomes;      /* that it has found, by request */
@@ -53,6 +62,9 @@ bool cursor_advance(struct cursor *cursor);
 /* Accounts for `ns` of an activity, spent somewhere between two times. */
 void cursor_spend(struct cursor *cursor, int64_t activity, int64_t start_ns, int64_t end_ns,
                   int64_t ns);
+/* Moves only its scenarios' clocks, for `ns` of a path's work. A negative `ns` takes that back. */
+void cursor_change_work(struct cursor *cursor, int32_t path, int64_t start_ns, int64_t end_ns,
+                        int64_t ns);
 /* How a request that the present call begins will end on this thread. */
 struct outcome cursor_look_ahead(struct cursor *cursor, int64_t request);
 /* Frees its readers; its history and critical path stay. */
@@ -69,11 +81,19 @@ static inline double cursor_scaled(const struct cursor *cursor, int64_t amount)
     return cursor->stretch->scale * (double)amount;
 }
 
-/* Its arrival at the present call, which the caller then owns. */
-static inline struct arrival cursor_arrival(const struct cursor *cursor, int64_t synced_ns)
+/* Sets its arrival at the present call, which the caller then owns. */
+static inline void cursor_arrive(const struct cursor *cursor, int64_t synced_ns,
+                                 struct arrival *arrival)
 {
-    return arrival_keep((struct arrival){
-        cursor->history, cursor->critical_path, (int32_t)cursor->rank, cursor->thread,
-        cursor->history->count, cursor->call.start_ns, *cursor->shift_ns, cursor->ideal_ns,
-        synced_ns, scenario_clocks_read(&cursor->clocks, cursor->call.start_ns)});
+    arrival->history = cursor->history;
+    arrival->critical_path = cursor->critical_path;
+    arrival->rank = (int32_t)cursor->rank;
+    arrival->thread = cursor->thread;
+    arrival->intervals = cursor->history->count;
+    arrival->ns = cursor->call.start_ns;
+    arrival->shift_ns = *cursor->shift_ns;
+    arrival->ideal_ns = cursor->ideal_ns;
+    arrival->synced_ns = synced_ns;
+    scenario_clocks_read(&cursor->clocks, cursor->call.start_ns, &arrival->changed);
+    arrival_keep(arrival);
 }

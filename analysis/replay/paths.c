@@ -88,6 +88,8 @@ static void add_rank(struct paths *paths, const struct profile *profile, int64_t
                                                       .identity = 1};
         *path = by_function[function->id];
         path->parent = parent;
+        path->is_folded =
+            (column[NODES_flags][i] & NODE_FOLDED) && path->is_library && path->class == PATH_CODE;
         path->charged_to = first + (int32_t)i;
         path->region = parent < 0                         ? -1
                        : all[parent].class == PATH_REGION ? parent

@@ -7,6 +7,8 @@
 
 #define SHORT_CALL_NS 50e3 /* a shorter call of a function is not on the timeline */
 
+#define POLL_WAITS (-1) /* the thread has been seen to spin or sleep until this poll succeeds */
+
 enum path_class {
     PATH_CODE,
     PATH_REGION,
@@ -23,13 +25,18 @@ struct path {
     enum path_class class;
     uint32_t traits;        /* its function's */
     bool is_library;        /* code that the program's author calls, but does not change */
+    bool is_folded;         /* a library's call without a path; its caller gets its time */
     bool has_unlisted_work; /* notable callees too short for the timeline */
     bool in_scope;          /* within the profile's region, if it has one */
     uint64_t identity;      /* equal for the same path on any rank */
     double unlisted_ns;     /* its own time, with that of callees too short for the timeline */
     float idle_share;       /* of that time between polls, how much it sleeps */
-    double call_ns;         /* on average */
-    int64_t region_mpi_ns;  /* of a region: communication in its present occurrence */
+    /* How the last gap in which a call began was divided by its start. Both are 0 until one has. */
+    float before_start_ns, after_start_ns;
+    double call_ns;        /* on average */
+    int64_t region_mpi_ns; /* of a region: communication in its present occurrence */
+    /* Of a poll: when the thread last went on without what it polled for, or 0, or POLL_WAITS. */
+    int64_t gave_up_ns;
 };
 
 /* An activity is a path or, where no function is recorded, the code `before` a call. */

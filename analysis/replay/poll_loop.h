@@ -6,7 +6,7 @@
 
 #include "analysis/replay/paths.h"
 
-enum { POLL_LOOP_SLEEPERS = 4 };
+enum { POLL_LOOP_SLEEPERS = 16 };
 
 struct poll_loop {
     int64_t start_ns;
@@ -22,14 +22,15 @@ struct poll_loop {
 };
 
 /* Takes the sleep out of some time that a path has spent, and returns how much that is. */
-static inline int64_t poll_loop_hold(struct poll_loop *loop, const struct path *path, int64_t ns)
+static inline int64_t poll_loop_hold(struct poll_loop *loop, const struct path *all, int32_t path,
+                                     int64_t ns)
 {
-    int64_t asleep_ns = (int64_t)((double)ns * path->idle_share);
+    int64_t asleep_ns = (int64_t)((double)ns * all[path].idle_share);
     for (int i = 0; i < POLL_LOOP_SLEEPERS && asleep_ns > 0; i++) {
         struct sleeper *sleeper = &loop->sleepers[i];
-        if (sleeper->ns && sleeper->path != path->charged_to)
+        if (sleeper->ns && sleeper->path != path)
             continue;
-        sleeper->path = path->charged_to;
+        sleeper->path = path;
         sleeper->ns += asleep_ns;
         loop->asleep_ns += asleep_ns;
         return asleep_ns;

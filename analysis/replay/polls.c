@@ -33,8 +33,9 @@ static void spend_between(struct cursor *cursor, int64_t between_ns)
     cursor->ideal_ns += between_ns;
     cursor->useful_ns += between_ns;
     if (caller >= 0) {
+        cursor_change_work(cursor, caller, call->start_ns, call->end_ns, between_ns);
         activity = activity_of(all[caller].charged_to, false);
-        between_ns -= poll_loop_hold(&cursor->polls, &all[caller], between_ns);
+        between_ns -= poll_loop_hold(&cursor->polls, all, caller, between_ns);
     }
     cursor_spend(cursor, activity, call->start_ns, call->end_ns, between_ns);
 }
@@ -59,6 +60,7 @@ void polls_note(struct replay_context *context, struct location *location)
         count_as_waiting(location, path, call->start_ns, span_ns);
     } else {
         loop->in_calls_ns += in_calls_ns;
+        cursor_change_work(cursor, path, call->start_ns, call->end_ns, in_calls_ns);
         spend_between(cursor, span_ns - in_calls_ns);
     }
 }
@@ -66,9 +68,21 @@ void polls_note(struct replay_context *context, struct location *location)
 static void count_sleep_as_work(struct cursor *cursor, const struct poll_loop *loop)
 {
     cursor->ideal_ns += loop->discounted_ns;
+    for (int i = 0; i < POLL_LOOP_SLEEPERS && loop->sleepers[i].ns; i++) {
+        int32_t path = cursor->paths->list.items[loop->sleepers[i].path].charged_to;
+        cursor_spend(cursor, activity_of(path, false), loop->start_ns, cursor->call.start_ns,
+                     loop->sleepers[i].ns);
+    }
+}
+
+/* The time in a loop that waits lasts as long as the message takes, whatever is changed. */
+static void take_back_changes_to_waiting(struct cursor *cursor, const struct poll_loop *loop)
+{
+    int64_t end_ns = cursor->call.start_ns;
+    cursor_change_work(cursor, loop->path, loop->start_ns, end_ns, -loop->in_calls_ns);
     for (int i = 0; i < POLL_LOOP_SLEEPERS; i++)
-        cursor_spend(cursor, activity_of(loop->sleepers[i].path, false), loop->start_ns,
-                     cursor->call.start_ns, loop->sleepers[i].ns);
+        cursor_change_work(cursor, loop->sleepers[i].path, loop->start_ns, end_ns,
+                           -loop->sleepers[i].ns);
 }
 
 /* A loop that goes on until a poll succeeds sleeps in order to wait. */
@@ -88,6 +102,7 @@ void polls_settle(struct replay_context *context, struct location *location)
         count_sleep_as_work(cursor, loop);
     } else if (loop->asleep_ns) {
         cursor->useful_ns -= loop->asleep_ns;
+        take_back_changes_to_waiting(cursor, loop);
         add_wait_between(context, cursor, loop->path, loop->asleep_ns);
         context_sums(context, loop->path)->between_polls_ns +=
             cursor_scaled(cursor, loop->asleep_ns);

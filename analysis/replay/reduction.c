@@ -32,7 +32,8 @@ static void find_own_final(struct replay_context *context, int64_t *finalizes)
     *finalizes = context->final_arrival.history != NULL;
     for (const struct replay_rank *rank = context->first_own; rank < context->end_own; rank++) {
         for (size_t i = 0; i < rank->locations.count; i++) {
-            struct arrival arrival = cursor_arrival(&rank->locations.items[i]->cursor, ENDED_NS);
+            struct arrival arrival;
+            cursor_arrive(&rank->locations.items[i]->cursor, ENDED_NS, &arrival);
             arrival.ns = rank->locations.items[i]->cursor.now_ns;
             consider_final(context, finalizes, arrival, false);
         }

@@ -4,6 +4,7 @@
  */
 #include "analysis/replay/replay.h"
 
+#include "analysis/replay/fidelity.h"
 #include "analysis/replay/scenario_calls.h"
 #include "analysis/replay/skipping.h"
 #include "analysis/replay/steps.h"
@@ -285,6 +286,7 @@ bool replay_run(struct replay *replay, const struct profile *profile,
         scenario_calls_start(context);
         run_to_end(&driver);
         scenario_calls_finish(context);
+        fidelity_finish(context);
     }
     if (process_group_agree(group, !has_failed(context), failure))
         reduce_results(context);

@@ -34,8 +34,17 @@ struct call_sums {
 struct replay_counts {
     int64_t messages, unmatched_messages, collectives, unmatched_collectives;
     int64_t corrections; /* of clocks, where a message seemed to arrive before it left */
+    /* Other sides without which a call cannot end, and those of them not seen to arrive in time. */
+    int64_t required, required_not_seen;
     /* Sends by size in bytes: 0, 1, 2 to 3, 4 to 7 and so on. */
     int64_t sizes[SIZE_CLASSES], size_bytes[SIZE_CLASSES];
+};
+
+/* The most of each on any rank. Holds nothing but int64_t, like the counts. */
+struct replay_fidelity {
+    int64_t shift_ns;       /* by which its clock was put forward in all */
+    int64_t missing_ns;     /* of its recorded time in communication, which no event accounts for */
+    int64_t unexplained_ns; /* in calls that lack an other side which they must have waited for */
 };
 
 struct replay {
@@ -48,6 +57,7 @@ struct replay {
 
     ARRAY(struct rounds) rounds; /* first those between collectives, then each region's */
     struct replay_counts counts;
+    struct replay_fidelity fidelity;
     struct moment last_arrival; /* where the critical path ends */
     int64_t ideal_ns;           /* the runtime on an instant network */
     /* When the last rank ends its span, as it did and in each scenario. INT64_MIN if none is seen.

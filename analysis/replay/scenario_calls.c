@@ -1,5 +1,7 @@
 #include "analysis/replay/scenario_calls.h"
 
+#include "analysis/replay/scenario_polls.h"
+
 #include <math.h>
 #include <sys/param.h>
 
@@ -90,36 +92,88 @@ static void change_transfer(const struct replay_context *context, struct locatio
     }
 }
 
+/* Takes the call's other sides into `ready`. Returns the last of their arrivals in the run. */
+static int64_t await_others(struct scenario_times *ready, const struct replay_context *context,
+                            struct location *location, const struct growth_shares *growth,
+                            bool ends_work)
+{
+    int64_t start_ns = location->cursor.call.start_ns - location->spin_ns;
+    int64_t otherwise_free_ns = other_waits_end_ns(location, start_ns);
+    bool follows_poll =
+        location_path(location)->class == PATH_POLLING || location->scenario_polls.has_probed;
+    int64_t last_ns = INT64_MIN;
+    FOR_EACH (dep, location->dependencies) {
+        if (!dep->other || !blocks(dep, otherwise_free_ns) ||
+            (follows_poll && scenario_polls_would_move_on(location, dep, ends_work)))
+            continue;
+        last_ns = MAX(last_ns, dep->other->ns);
+        bool waits_for_turn = is_turn(location, dep, start_ns);
+        if (growth || context->changes_network || waits_for_turn)
+            await_where_needed(ready, context, dep, growth, waits_for_turn);
+        else
+            scenario_times_take_later(ready, times_of(dep));
+    }
+    return last_ns;
+}
+
+/* This and the next set the clocks as the call's waiting ends, and return when that was. */
+static int64_t end_wait(const struct replay_context *context, struct location *location,
+                        const struct growth_shares *growth)
+{
+    struct scenario_clocks *clocks = &location->cursor.clocks;
+    /* The polls that waited are a part of the call. */
+    int64_t start_ns = location->cursor.call.start_ns - location->spin_ns;
+    struct scenario_times ready;
+    scenario_clocks_read(clocks, start_ns, &ready);
+    int64_t ready_ns = await_others(&ready, context, location, growth, false);
+    ready_ns = MAX(ready_ns, start_ns);
+    for (int i = 0; location->work_in_waits && i < SCENARIOS; i++) {
+        double work_ns = location->work_in_waits->of[i] * (double)(ready_ns - start_ns);
+        ready.ns[i] = fmax(ready.ns[i], (double)start_ns + clocks->delay_ns[i] + work_ns);
+    }
+    for (int i = 0; i < SCENARIOS; i++)
+        clocks->delay_ns[i] = ready.ns[i] - (double)ready_ns;
+    return ready_ns;
+}
+
+static int64_t end_work_between_polls(const struct replay_context *context,
+                                      struct location *location, const struct growth_shares *growth)
+{
+    struct scenario_clocks *clocks = &location->cursor.clocks;
+    int64_t start_ns = location->cursor.call.start_ns;
+    struct scenario_times found;
+    scenario_times_set_never(&found);
+    int64_t last_ns = await_others(&found, context, location, growth, true);
+    if (last_ns == INT64_MIN)
+        return start_ns;
+    /* The thread notices the messages as long after they come as it did in the run. */
+    for (int i = 0; i < SCENARIOS; i++)
+        found.ns[i] += (double)(start_ns - last_ns);
+    struct scenario_times own;
+    scenario_clocks_read(clocks, start_ns, &own);
+    scenario_polls_follow(location, &own, &found);
+    for (int i = 0; i < SCENARIOS; i++)
+        clocks->delay_ns[i] = found.ns[i] - (double)start_ns;
+    return start_ns;
+}
+
 void scenario_calls_leave(const struct replay_context *context, struct location *location)
 {
     struct cursor *cursor = &location->cursor;
     struct scenario_clocks *clocks = &cursor->clocks;
     const struct event *call = &cursor->call;
+    bool ends_work = location->scenario_polls.is_in_loop && scenario_polls_end_loop(location);
     if (!context->replay->changes || call->end_ns - *cursor->shift_ns <= clocks->from_ns ||
         call->start_ns - *cursor->shift_ns >= clocks->until_ns)
         return;
-    const struct growth_shares *growth = factors_of(&cursor->paths->factors, call->node);
+    const struct growth_shares *growth =
+        factors_at(&cursor->paths->factors, call->node, call->start_ns - *cursor->shift_ns);
     bool is_changed = growth || context->changes_network;
     if (!is_changed && !location->dependencies.count)
         return;
     scenario_clocks_set_scale(clocks, cursor->stretch->scale);
-
-    int64_t start_ns = call->start_ns - location->spin_ns; /* polls that waited are part of it */
-    int64_t otherwise_free_ns = other_waits_end_ns(location, start_ns);
-    int64_t ready_ns = start_ns;
-    struct scenario_times ready = scenario_clocks_read(clocks, start_ns);
-    FOR_EACH (dep, location->dependencies) {
-        if (!dep->other || !blocks(dep, otherwise_free_ns))
-            continue;
-        ready_ns = MAX(ready_ns, dep->other->ns);
-        bool waits_for_turn = is_turn(location, dep, start_ns);
-        if (is_changed || waits_for_turn)
-            await_where_needed(&ready, context, dep, growth, waits_for_turn);
-        else
-            scenario_times_take_later(&ready, times_of(dep));
-    }
-    for (int i = 0; i < SCENARIOS; i++)
-        clocks->delay_ns[i] = ready.ns[i] - (double)ready_ns;
+    int64_t ready_ns = ends_work ? end_work_between_polls(context, location, growth)
+                                 : end_wait(context, location, growth);
     if (is_changed)
         change_transfer(context, location, growth, call->end_ns - ready_ns);
 }
@@ -144,8 +198,9 @@ void scenario_calls_finish(struct replay_context *context)
             int64_t end_ns = clocks->until_ns + rank->shift_ns;
             replay->measured_end_ns = MAX(replay->measured_end_ns, end_ns);
             for (int i = 0; i < SCENARIOS; i++) {
-                int64_t changed_ns =
-                    bounded_ns((double)end_ns + clocks->delay_ns[i] + clocks->further_ns[i]);
+                double put_off_ns = fmax((*location)->scenario_polls.owed_ns[i], 0);
+                int64_t changed_ns = bounded_ns((double)end_ns + clocks->delay_ns[i] +
+                                                clocks->further_ns[i] + put_off_ns);
                 replay->changed_end_ns[i] = MAX(replay->changed_end_ns[i], changed_ns);
             }
         }

@@ -7,6 +7,8 @@
 
 #include "analysis/what_if/factors.h"
 
+#include <math.h>
+
 /* A moment, as each scenario would have it. */
 struct scenario_times {
     double ns[SCENARIOS];
@@ -21,6 +23,13 @@ struct scenario_clocks {
     double further_ns[SCENARIOS];      /* for what the earlier stretches stand for */
 };
 
+/* Earlier than any moment. */
+static inline void scenario_times_set_never(struct scenario_times *times)
+{
+    for (int i = 0; i < SCENARIOS; i++)
+        times->ns[i] = -INFINITY;
+}
+
 static inline void scenario_times_take_later(struct scenario_times *restrict times,
                                              const struct scenario_times *restrict other)
 {
@@ -28,13 +37,11 @@ static inline void scenario_times_take_later(struct scenario_times *restrict tim
         times->ns[i] = other->ns[i] > times->ns[i] ? other->ns[i] : times->ns[i];
 }
 
-static inline struct scenario_times scenario_clocks_read(const struct scenario_clocks *clocks,
-                                                         int64_t measured_ns)
+static inline void scenario_clocks_read(const struct scenario_clocks *restrict clocks,
+                                        int64_t measured_ns, struct scenario_times *restrict times)
 {
-    struct scenario_times times;
     for (int i = 0; i < SCENARIOS; i++)
-        times.ns[i] = (double)measured_ns + clocks->delay_ns[i];
-    return times;
+        times->ns[i] = (double)measured_ns + clocks->delay_ns[i];
 }
 
 /* Before any change to the delays, and with a scale of 1 at the end. */
@@ -57,9 +64,13 @@ static inline void scenario_clocks_work(struct scenario_clocks *clocks,
 {
     int64_t from_ns = start_ns > clocks->from_ns ? start_ns : clocks->from_ns;
     int64_t until_ns = end_ns < clocks->until_ns ? end_ns : clocks->until_ns;
-    if (until_ns <= from_ns)
-        return;
-    double within_ns = (double)ns * (double)(until_ns - from_ns) / (double)(end_ns - start_ns);
-    for (int i = 0; i < SCENARIOS; i++)
-        clocks->delay_ns[i] += within_ns * growth->of[i];
+    for (; from_ns < until_ns; growth++) {
+        if (growth->until_ns <= from_ns)
+            continue;
+        int64_t to_ns = growth->until_ns < until_ns ? growth->until_ns : until_ns;
+        double within_ns = (double)ns * (double)(to_ns - from_ns) / (double)(end_ns - start_ns);
+        for (int i = 0; i < SCENARIOS; i++)
+            clocks->delay_ns[i] += within_ns * growth->of[i];
+        from_ns = to_ns;
+    }
 }

@@ -146,6 +146,7 @@ bool skipping_run(struct replay_context *context, struct location *location)
     cursor->gap_count = 0;
     cursor->last_call = -1;
     cursor->polls = (struct poll_loop){0};
+    location->scenario_polls.is_in_loop = location->scenario_polls.has_probed = false;
     location->spin_ns = location->left_collective_ns = 0;
     return has_more;
 }

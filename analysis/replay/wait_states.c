@@ -1,5 +1,7 @@
+#include "analysis/replay/fidelity.h"
 #include "analysis/replay/polls.h"
 #include "analysis/replay/scenario_calls.h"
+#include "analysis/replay/scenario_polls.h"
 #include "analysis/replay/steps.h"
 
 #include <sys/param.h>
@@ -259,9 +261,13 @@ struct task **call_leave(struct replay_context *context, struct location *locati
     struct cursor *cursor = &location->cursor;
     const struct event *call = &cursor->call;
     const struct path *path = location_path(location);
+    fidelity_note_call(context, location);
     bool found_nothing = path->class == PATH_POLLING && !call->operations;
     if (found_nothing) {
+        if (!location->scenario_polls.is_in_loop)
+            scenario_polls_begin_loop(location);
         polls_note(context, location);
+        scenario_polls_note_failure(location);
     } else {
         int64_t busy_from_ns = note_wait(context, location);
         scenario_calls_leave(context, location);

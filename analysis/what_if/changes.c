@@ -106,12 +106,15 @@ static bool ends_with_part(const char *whole, const char *part, char separator)
 
 bool change_names_function(const struct change *change, const struct function_profile *function)
 {
-    if (change->kind == CHANGE_RELIEVE)
+    if (change->kind == CHANGE_RELIEVE || change->kind == CHANGE_EXCESS)
         return function->id == change->function;
     if (change->line || (function->traits & TRAIT_PLACE))
         return false;
     if (function->kind != FUNCTION_PYTHON)
         return strcmp(function->name, change->name) == 0;
+    if (!text_ends_with(change->name, function->name) &&
+        !text_ends_with(function->name, change->name))
+        return false;
     char qualified[2 * TRACE_MAX_TEXT_BYTES];
     TEXT_SET(qualified, "%s.%s", function->module, function->name);
     return ends_with_part(qualified, change->name, '.');

@@ -13,6 +13,7 @@ enum change_kind {
     CHANGE_SCALE,         /* the target takes `factor` times as long */
     CHANGE_BALANCE,       /* every rank spends `mean_s` in the target */
     CHANGE_RELIEVE,       /* a rank that spends more than `mean_s` in the target is rid of it */
+    CHANGE_EXCESS,        /* the time beyond `mean_s` in the target takes `factor` times as long */
     CHANGE_RANK,          /* all the work of `rank` takes `factor` times as long */
     CHANGE_LATENCY,       /* every message and collective takes `latency_ns` longer */
     CHANGE_IDEAL_NETWORK, /* they take no time */
@@ -25,8 +26,10 @@ struct change {
     /* The target: a function or region of this name or, with a line, a file whose path ends so. */
     char name[TRACE_MAX_TEXT_BYTES];
     int64_t line;
-    int64_t function;    /* with CHANGE_RELIEVE, the id that takes the name's place */
-    bool spares_callees; /* of a line: its communication, and other lines that it leads to, stay */
+    int64_t function; /* with CHANGE_RELIEVE, the id that takes the name's place */
+    bool
+        spares_callees; /* the program's other functions stay, and so does a line's communication */
+    bool takes_library_comm; /* but the communication of a library that the line calls goes too */
     double factor, mean_s;
     int64_t rank, latency_ns;
 };
@@ -47,5 +50,5 @@ bool change_names_line(const struct change *change, const struct function_profil
 static inline bool change_has_target(const struct change *change)
 {
     return change->kind == CHANGE_SCALE || change->kind == CHANGE_BALANCE ||
-           change->kind == CHANGE_RELIEVE;
+           change->kind == CHANGE_RELIEVE || change->kind == CHANGE_EXCESS;
 }

@@ -1,23 +1,22 @@
-/*
- * What the changes mean for each call path: by how much its own time grows in each scenario.
- *
- * The timeline does not say when a brief call or a line ran. So those are taken to be spread evenly
- * over the time of the nearest caller whose calls are long.
- */
+/* What the changes mean for each call path: by how much its own time grows in each scenario. */
 #pragma once
 
-#include "analysis/lines/line_samples.h"
-#include "analysis/what_if/changes.h"
+#include "analysis/what_if/target_shares.h"
 
 /* As a share of the measured time: 0 leaves it as it is, and -1 removes it. */
 struct growth_shares {
     float of[SCENARIOS];
+    /* By the trace's own clock. Unless this is INT64_MAX, the path's next row holds from then on.
+     */
+    int64_t until_ns;
 };
 
 /* Zero-initialise it. */
 struct factors {
     ARRAY(struct growth_shares) rows; /* the first stands for no change, and is never read */
     ARRAY(uint32_t) row_by_path;
+    struct map waits_row_by_rank;
+    struct path_pool pool; /* filled as the first rank is added */
 };
 
 /* Adds the paths of one rank, in the order of its `nodes`. On failure the trace says why. */
@@ -26,19 +25,31 @@ bool factors_add_rank(struct factors *factors, const struct changes *changes,
                       const struct rows *nodes);
 void factors_free(struct factors *factors);
 
-/* The time that one rank's main thread spends in the change's target, with any communication. */
-struct target_time {
-    double work_s, communication_s;
-    double elsewhere_s; /* on other threads than the main one */
-    double callees_s;   /* of a line, in the program's own functions that it calls */
-};
 struct target_time factors_measure_target(const struct change *change,
                                           const struct profile *profile, const struct own_code *own,
                                           int64_t rank);
 
-/* NULL if no scenario changes the path. */
+/* The path's first row, or NULL if no scenario changes it. */
 static inline const struct growth_shares *factors_of(const struct factors *factors, int64_t path)
 {
     uint32_t row = (size_t)path < factors->row_by_path.count ? factors->row_by_path.items[path] : 0;
+    return row ? &factors->rows.items[row] : NULL;
+}
+
+/* The path's row at a moment on the trace's own clock, or NULL. */
+static inline const struct growth_shares *factors_at(const struct factors *factors, int64_t path,
+                                                     int64_t ns)
+{
+    const struct growth_shares *row = factors_of(factors, path);
+    while (row && row->until_ns < ns)
+        row++;
+    return row;
+}
+
+/* The share of each of its waits in which a rank does work that it has taken over, or NULL. */
+static inline const struct growth_shares *factors_of_waits(const struct factors *factors,
+                                                           int64_t rank)
+{
+    uint64_t row = map_get(&factors->waits_row_by_rank, (uint64_t)rank);
     return row ? &factors->rows.items[row] : NULL;
 }

@@ -8,7 +8,7 @@
 
 #define MOST_UNMATCHED_SHARE 0.01
 #define SMALLEST_EXCESS_SHARE 0.01
-#define MOST_CALLEES_SHARE 0.1
+#define MOST_INFIDELITY_SHARE 0.01
 
 const char *predictions_obstacle(const struct profile *profile)
 {
@@ -67,8 +67,6 @@ static bool complete_target(struct change *change, const struct profile *profile
         is_known |= profile->functions[i].kind == FUNCTION_LINE &&
                     change_names_line(change, &profile->functions[i]);
     double sum_s = 0;
-    double own_s = 0;
-    double callees_s = 0;
     double ranks = 0;
     for (size_t r = 0; r < profile->ranks.count && is_known; r++) {
         if (!profile_samples_rank(profile, r) && &profile->ranks.items[r] != profile->slowest)
@@ -76,8 +74,6 @@ static bool complete_target(struct change *change, const struct profile *profile
         struct target_time time = factors_measure_target(change, profile, own, (int64_t)r);
         is_on_main_thread |= time.work_s + time.communication_s > 0;
         is_elsewhere |= time.elsewhere_s > 0;
-        own_s += time.work_s + time.communication_s;
-        callees_s += time.callees_s;
         sum_s += profile_samples_rank(profile, r) ? time.work_s : 0;
         ranks += profile_samples_rank(profile, r);
     }
@@ -92,12 +88,6 @@ static bool complete_target(struct change *change, const struct profile *profile
     if (!is_known)
         return failure_set(failure, "--what-if names %s, but %s has no such function or region",
                            change->name, profile->trace->path);
-    /* The call tree does not say which of a caller's lines made a call. */
-    if (callees_s > MOST_CALLEES_SHARE * own_s)
-        return failure_set(failure,
-                           "--what-if names %s:%" PRId64 ", whose time is in a function of the "
-                           "program's that it calls; name that function",
-                           change->name, change->line);
     return is_on_main_thread || !is_elsewhere ||
            failure_set(failure,
                        "--what-if names %s, which takes no time on a rank's main thread; the "
@@ -210,12 +200,27 @@ bool predictions_plan(struct changes *changes, const struct profile *profile,
 const char *predictions_refusal(const struct replay *replay, const struct profile *profile)
 {
     const char *obstacle = predictions_obstacle(profile);
-    if (obstacle || replay_sample_is_part(&replay->sample))
+    if (obstacle)
         return obstacle;
+    const struct replay_fidelity *fidelity = &replay->fidelity;
+    double most_ns = MOST_INFIDELITY_SHARE * profile->facts.runtime_s * 1e9;
+    if ((double)fidelity->shift_ns > most_ns)
+        return "correcting the ranks' clocks makes the unchanged replay over 1% too long";
+    /* Calls at the edges of a replayed part lack their other sides by design. */
+    if (replay_sample_is_part(&replay->sample))
+        return NULL;
+    if ((double)fidelity->missing_ns > most_ns)
+        return "calls that took over 1% of the runtime are missing from the timeline";
     const struct replay_counts *counts = &replay->counts;
     if ((double)counts->unmatched_messages > MOST_UNMATCHED_SHARE * (double)counts->messages ||
         (double)counts->unmatched_collectives > MOST_UNMATCHED_SHARE * (double)counts->collectives)
         return "over 1% of the messages or collectives could not be matched";
+    bool is_unexplained = (double)fidelity->unexplained_ns > most_ns;
+    if (is_unexplained && (counts->unmatched_messages || counts->unmatched_collectives))
+        return "calls that took over 1% of the runtime could not be matched";
+    if (is_unexplained ||
+        (double)counts->required_not_seen > MOST_UNMATCHED_SHARE * (double)counts->required)
+        return "the ranks' clocks disagree, so calls end before their other sides begin";
     return NULL;
 }
 

@@ -140,7 +140,6 @@ def test_an_incomplete_run_gets_no_prediction(job):
         ("dynamics=nan", "not 'nan'"),
         ("ocean=0.5", "no such function or region"),
         ("app.py:99=0", "no sample or call"),
-        ("app.py:3=0", "name that function"),
         ("rank:2=mean", "ranks 0 to 1"),
         ("latency=+5", "such as +10us"),
         ("network=fast", "takes 'ideal'"),

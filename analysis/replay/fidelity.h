@@ -1,0 +1,32 @@
+/*
+ * Measures how far the replay of the unchanged run is from the run. The scenarios' clocks are kept
+ * as leads over the measured time, and so would hide any such fault. It is looked for here instead.
+ */
+#pragma once
+
+#include "analysis/replay/context.h"
+
+/* Collective, once all ranks have ended: completes the replay's `fidelity`. */
+void fidelity_finish(struct replay_context *context);
+
+/* As a call is left, once its dependencies have their other sides. */
+static inline void fidelity_note_call(struct replay_context *context, struct location *location)
+{
+    const struct event *call = &location->cursor.call;
+    struct replay_counts *counts = &context->replay->counts;
+    bool is_explained = true;
+    FOR_EACH (dep, location->dependencies) {
+        /* A broadcast of nothing need not wait for its root. */
+        if (!dep->is_required || (dep->kind == WAIT_LATE_BROADCAST && !location->bytes))
+            continue;
+        counts->required++;
+        counts->required_not_seen += !dep->other && (dep->message || dep->collective);
+        is_explained &= dep->other != NULL;
+    }
+    if (call->end_ns - *location->cursor.shift_ns <= location->cursor.clocks.from_ns ||
+        call->start_ns - *location->cursor.shift_ns >= location->cursor.clocks.until_ns)
+        return;
+    location->in_calls_ns += call->end_ns - call->start_ns;
+    if (!is_explained)
+        location->unexplained_ns += call->end_ns - call->start_ns;
+}
