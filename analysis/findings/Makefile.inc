@@ -3,6 +3,9 @@ libreaders_la_SOURCES += \
 	%D%/callees.c \
 	%D%/calling_time.c \
 	%D%/competitors.c \
+	%D%/cures.c \
+	%D%/evidence.c \
+	%D%/excesses.c \
 	%D%/file_faults.c \
 	%D%/files.c \
 	%D%/findings.c \
@@ -11,15 +14,19 @@ libreaders_la_SOURCES += \
 	%D%/growth.c \
 	%D%/imbalance.c \
 	%D%/machine.c \
+	%D%/master.c \
+	%D%/meetings.c \
 	%D%/memory.c \
 	%D%/messages.c \
-	%D%/other_cures.c \
-	%D%/pickling.c \
+	%D%/more_workers.c \
 	%D%/page_faults.c \
+	%D%/pickling.c \
 	%D%/polling.c \
 	%D%/polling_time.c \
+	%D%/repeated_reads.c \
 	%D%/separate_lines.c \
 	%D%/slow_cores.c \
 	%D%/start_up.c \
 	%D%/training.c \
-	%D%/user_lines.c
+	%D%/turns.c \
+	%D%/undisturbed.c

@@ -1,6 +1,4 @@
-/* A slow rank that is blocked is not the cause: that is the thread, child or coroutine it waits
- * for. */
-#include "analysis/findings/findings.h"
+#include "analysis/findings/awaited_work.h"
 
 #define EXPLAINING_SHARE 0.55
 
@@ -15,8 +13,8 @@ static double in_other_threads(const struct line_samples *samples, const struct 
 
 /* The function whose lines have the most excess together. A thread that only sleeps may be a timer.
  */
-struct user_line findings_find_worker(struct user_lines *lines, int64_t rank, int64_t baseline,
-                                      struct interval when, double least_s)
+struct user_line awaited_work_find(struct user_lines *lines, int64_t rank, int64_t baseline,
+                                   struct interval when, double least_s)
 {
     enum { LINES_LOOKED_AT = 32 };
     user_line_list list = user_lines_list(lines, rank, baseline, in_other_threads, &when);
@@ -70,50 +68,23 @@ static const struct function_profile *find_coroutine(const struct line_samples *
     return found;
 }
 
-static void follow(struct finding *finding, struct user_lines *lines)
+void awaited_work_follow(struct excess *excess, const struct evidence *evidence)
 {
-    finding->blocked_line = finding->cause_line;
-    struct user_line worker = findings_find_worker(
-        lines, finding->rank, finding->most_waiting,
-        (struct interval){finding->blocked_line.first_ns, finding->blocked_line.last_ns},
-        EXPLAINING_SHARE * finding->excess_s);
-    const struct function_profile *awaited = worker.function;
-    if (!awaited && finding->blocked_line.library && is_of_asyncio(finding->blocked_line.library))
-        awaited = find_coroutine(user_lines_samples(lines, finding->rank));
-    if (!awaited)
+    const struct user_line blocked = excess->cause_line;
+    if (excess->shape == EXCESS_MOVING || !blocked.on_main_thread ||
+        !(blocked.blocked_s > EXPLAINING_SHARE * blocked.excess_s) ||
+        !excess_matters(excess, evidence))
         return;
-    finding->is_awaited = true;
-    finding->function = awaited;
-    finding->library = worker.library;
-    finding->cause_line = worker.site ? worker : finding->cause_line;
-}
-
-/* If the worker is the only thread too many, the core that it takes is part of the same fault. */
-static void add_lost_core(struct findings *findings, const struct profile *profile,
-                          struct finding *awaited)
-{
-    for (struct finding *other = findings->list; other < findings->list + findings->count;
-         other++) {
-        if (other->kind != FINDING_TOO_MANY_THREADS || other->rank != awaited->rank ||
-            !machine_fault_has_no_pool(&other->machine) || other->saving_s > awaited->saving_s ||
-            !findings_would_show(profile, other->weighed_s))
-            continue;
-        awaited->machine = other->machine;
-        other->weighed_s = 0;
-    }
-}
-
-bool find_awaited_work(struct findings *findings, const struct evidence *evidence)
-{
-    for (struct finding *finding = findings->list; finding < findings->list + findings->count;
-         finding++) {
-        const struct user_line *line = &finding->cause_line;
-        if (finding_is_imbalance(finding) && finding->rank >= 0 && line->on_main_thread &&
-            findings_would_show(evidence->profile, finding->weighed_s) &&
-            line->blocked_s > EXPLAINING_SHARE * line->excess_s)
-            follow(finding, evidence->lines);
-        if (finding->is_awaited && !line->on_main_thread)
-            add_lost_core(findings, evidence->profile, finding);
-    }
-    return true;
+    excess->blocked_line = blocked;
+    struct user_line worker = awaited_work_find(
+        evidence->lines, excess->slow_rank, excess->most_waiting,
+        (struct interval){blocked.first_ns, blocked.last_ns}, EXPLAINING_SHARE * excess->excess_s);
+    excess->awaited = worker.function;
+    if (!excess->awaited && blocked.library && is_of_asyncio(blocked.library))
+        excess->awaited = find_coroutine(user_lines_samples(evidence->lines, excess->slow_rank));
+    if (!excess->awaited)
+        return;
+    excess->library = worker.library;
+    if (worker.site)
+        excess->cause_line = worker;
 }

@@ -62,27 +62,26 @@ static bool add_rank(struct search *search, int64_t rank, bool is_slow)
     return well;
 }
 
-bool callees_describe(struct finding *finding, const struct profile *profile,
-                      const struct own_code *own, int64_t slow_rank, int64_t waiting_rank)
+bool callees_describe(struct excess *excess, const struct profile *profile,
+                      const struct own_code *own, int64_t waiting_rank)
 {
-    struct search search = {profile, own, finding->function,
+    struct search search = {profile, own, excess->function,
                             calloc(profile->function_rows.count + 1, sizeof *search.callees)};
     if (!search.callees)
         return trace_out_of_memory(profile->trace);
-    bool well = add_rank(&search, slow_rank, true) &&
+    bool well = add_rank(&search, excess->slow_rank, true) &&
                 (waiting_rank < 0 || add_rank(&search, waiting_rank, false));
-    double needed_s = EXPLAINING_SHARE * (waiting_rank < 0 ? search.own_s : finding->excess_s);
+    double needed_s = EXPLAINING_SHARE * (waiting_rank < 0 ? search.own_s : excess->excess_s);
     for (size_t i = 0; i < profile->function_rows.count && well; i++) {
         const struct function_profile *function = &profile->functions[i];
         if (search.callees[i].depth && search.callees[i].excess_s > needed_s &&
             function->kind == FUNCTION_PYTHON && python_path_module_part(function->file) &&
-            (!finding->library ||
-             own_code_says_more(function, finding->library,
-                                search.callees[i].depth -
-                                    search.callees[finding->library->id].depth)))
-            finding->library = function;
+            (!excess->library || own_code_says_more(function, excess->library,
+                                                    search.callees[i].depth -
+                                                        search.callees[excess->library->id].depth)))
+            excess->library = function;
     }
-    finding->kernel_share = search.own_s > 0 ? search.kernels_s / search.own_s : 0;
+    excess->kernel_share = search.own_s > 0 ? search.kernels_s / search.own_s : 0;
     free(search.callees);
     return well;
 }

@@ -100,7 +100,7 @@ bool competitors_find(struct finding *finding, const struct profile *profile,
     else
         return false;
     finding->rank = r;
-    finding->machine = (struct machine_fault){
+    finding->machine = (struct machine_evidence){
         .host = rank->host,
         .cpus = rank->cpus,
         .descheduled_share = lost_s / rank->wall_s,

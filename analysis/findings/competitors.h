@@ -1,7 +1,7 @@
 /* Who had a rank's core while the rank waited for it. */
 #pragma once
 
-#include "analysis/findings/findings.h"
+#include "analysis/findings/finding.h"
 
 /* Sets the finding's kind, rank and `machine`. False if nobody is known to have had it. */
 bool competitors_find(struct finding *finding, const struct profile *profile,

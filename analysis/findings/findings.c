@@ -1,50 +1,188 @@
 #include "analysis/findings/findings.h"
 
+#include "analysis/findings/candidates.h"
+#include "analysis/findings/cures.h"
+#include "analysis/findings/excesses.h"
+#include "analysis/findings/master.h"
+#include "analysis/findings/undisturbed.h"
 #include "analysis/totals/flops.h"
 
 #include <math.h>
 
-#define SMALLEST_SHARE 0.05 /* of the runtime */
-#define SMALLEST_SAVING_S 0.02
+#define SYMPTOM_SHARE 0.3 /* a finding with less than this left of its saving is a symptom */
+/* A short run is often a trial, and then its start-up counts for at most a share of its loop. */
+#define LONGEST_TRIAL_S 60
+#define START_UP_SHARE 0.1
 
-bool findings_would_show(const struct profile *profile, double weighed_s)
+struct proposals {
+    const struct evidence *evidence;
+    struct findings *findings;
+};
+
+static enum phase phase_of(const struct finding *finding, const struct evidence *evidence)
 {
-    return weighed_s >= SMALLEST_SAVING_S && weighed_s >= SMALLEST_SHARE * profile->facts.runtime_s;
+    if (finding->claim.imports)
+        return evidence->phases->steps ? PHASE_START_UP : PHASE_WHOLE_RUN;
+    if (finding->claim.depth == DEPTH_MACHINE)
+        return PHASE_WHOLE_RUN;
+    return evidence_phase_of(evidence, &finding->cause_line, finding->function ?: finding->call);
 }
 
-void findings_propose(struct findings *findings, struct finding finding, double weighed_s)
+void proposals_add(struct proposals *proposals, const struct finding *finding, double at_stake_s)
 {
-    finding.weighed_s = weighed_s;
-    if (weighed_s >= SMALLEST_SAVING_S && findings->count < MOST_PROPOSED_FINDINGS)
-        findings->list[findings->count++] = finding;
+    const struct evidence *evidence = proposals->evidence;
+    struct findings *findings = proposals->findings;
+    enum phase phase = phase_of(finding, evidence);
+    if (!evidence_matters(evidence, at_stake_s, phase) || finding->doubt == DOUBT_EXPLAINED ||
+        findings->count == MOST_FINDINGS)
+        return;
+    struct finding *added = &findings->list[findings->count++];
+    *added = *finding;
+    added->at_stake_s = at_stake_s;
+    added->is_one_off = phase == PHASE_START_UP && !isnan(finding->saving_s);
+    bool can_be_distorted = !isnan(finding->saving_s) && !finding_is_of_machine(finding);
+    added->is_uncertain =
+        can_be_distorted && (evidence->undisturbed->is_noisy || finding->doubt == DOUBT_DISTORTED);
 }
 
-static int largest_first(const void *left, const void *right)
+/* Whether the time of `other` lies within what the cure of `cause` takes away. */
+static bool claims(const struct finding *cause, const struct finding *other)
 {
-    const struct finding *a = left, *b = right;
-    if (a->is_second_cure != b->is_second_cure)
-        return a->is_second_cure ? 1 : -1;
-    return ORDER(fmax(b->saving_s, b->symptoms_s), fmax(a->saving_s, a->symptoms_s)) ?: ORDER(b->symptoms_s, a->symptoms_s) ?: ORDER(a->kind, b->kind);
+    const struct claim *claim = &cause->claim;
+    if (claim->helper && other->claim.helper && cause->rank == other->rank)
+        return true;
+    if (claim->depth >= other->claim.depth)
+        return false;
+    if (other->claim.depth == DEPTH_IDLE_GPU)
+        return claim->idle_gpu || (cause->function && cause->function == other->gpu.idle_in);
+    if (other->function && (other->function == claim->function ||
+                            (claim->functions && claim->functions[other->function->id])))
+        return true;
+    if (user_line_is_same(claim->site, other->cause_line.site) ||
+        user_line_is_same(claim->site, other->blocked_line.site))
+        return true;
+    if (other->kind == FINDING_MOVING_IMBALANCE &&
+        (claim->all_lateness ||
+         (claim->lateness_at_call &&
+          (cause->line ? cause->line == other->line : cause->call == other->call))))
+        return true;
+    return (claim->spinning && finding_is_imbalance(other) && other->imbalance.may_be_spinning) ||
+           (claim->workers && other->kind == FINDING_SERIAL_WORK && other->rank != cause->rank) ||
+           (claim->imports && other->claim.imports);
 }
 
-static void keep_the_largest(struct findings *findings, const struct profile *profile)
+/* No cure removes the excess of a moving imbalance, since it is the ranks' common work. */
+static double claimed_s(const struct finding *finding)
 {
-    size_t kept = 0;
-    for (const struct finding *finding = findings->list; finding < findings->list + findings->count;
-         finding++)
-        if (findings_would_show(profile, finding->weighed_s))
-            findings->list[kept++] = *finding;
-    qsort(findings->list, kept, sizeof *findings->list, largest_first);
-    findings->count = kept;
+    return finding->kind == FINDING_MOVING_IMBALANCE ? finding->balancing_s : finding->saving_s;
 }
 
-bool findings_make(struct findings *findings, const struct evidence *evidence)
+static int deepest_and_largest_first(const void *left, const void *right)
 {
-#define LISTED(rule) rule,
-    static finding_rule *const rules[] = {FINDING_RULES(LISTED)};
-    for (size_t i = 0; i < COUNT_OF(rules) && flops_have_real_times(evidence->profile); i++)
-        if (!rules[i](findings, evidence))
+    const struct finding *a = left;
+    const struct finding *b = right;
+    return ORDER(a->claim.depth, b->claim.depth)
+               ?: ORDER(fmax(b->saving_s, 0), fmax(a->saving_s, 0)) ?: ORDER(a->kind, b->kind);
+}
+
+/*
+ * The share of a finding's saving that is left once those that were taken are cured. Each of them
+ * that explains some of it is listed no later than the finding would be.
+ */
+static double share_left(struct finding *finding, struct findings *taken, struct cures *cures)
+{
+    double explained_s = 0;
+    for (struct finding *cause = taken->list; cause < taken->list + taken->count; cause++) {
+        if (cause->is_second_cure || !(cause->saving_s > 0) || !claims(cause, finding))
+            continue;
+        explained_s += cause->saving_s;
+        cause->urgency_s = fmax(cause->urgency_s, finding->saving_s);
+        finding->is_second_cure |= cause->claim.is_alternative;
+    }
+    if (explained_s > 0)
+        return claimed_s(finding) > explained_s ? 1 - explained_s / claimed_s(finding) : 0;
+    return cures_share_left(cures, finding, taken->list, taken->count);
+}
+
+/* The list shrinks in place: `findings` holds those that were taken, and the rest follow them. */
+static void select_findings(struct findings *findings, const struct evidence *evidence)
+{
+    struct cures cures = cures_open(evidence);
+    size_t proposed = findings->count;
+    cures_score(&cures, findings->list, proposed);
+    qsort(findings->list, proposed, sizeof *findings->list, deepest_and_largest_first);
+    findings->count = 0;
+    for (size_t i = 0; i < proposed; i++) {
+        struct finding finding = findings->list[i];
+        enum phase phase = phase_of(&finding, evidence);
+        if (!evidence_matters(evidence, finding.at_stake_s, phase))
+            continue;
+        double left = isnan(finding.saving_s) ? 1 : share_left(&finding, findings, &cures);
+        bool is_symptom =
+            left < SYMPTOM_SHARE || !evidence_matters(evidence, left * finding.at_stake_s, phase);
+        finding.is_second_cure &= is_symptom;
+        if (!is_symptom || finding.is_second_cure)
+            findings->list[findings->count++] = finding;
+    }
+}
+
+static double importance_s(const struct finding *finding, const struct phases *phases)
+{
+    double time_s = fmax(finding->saving_s, finding->urgency_s);
+    if (finding->is_one_off && phases->loop_s < LONGEST_TRIAL_S)
+        return fmin(time_s, START_UP_SHARE * phases->loop_s);
+    return time_s;
+}
+
+static int most_important_first(const void *left, const void *right, void *phases)
+{
+    const struct finding *a = left;
+    const struct finding *b = right;
+    return ORDER(a->is_second_cure, b->is_second_cure)
+               ?: ORDER(importance_s(b, phases), importance_s(a, phases))
+               ?: ORDER(fmax(b->saving_s, b->urgency_s), fmax(a->saving_s, a->urgency_s))
+               ?: deepest_and_largest_first(a, b);
+}
+
+static struct slow_core find_slow_core(const struct excesses *excesses)
+{
+    struct slow_core worst = {0};
+    FOR_EACH (excess, excesses->list)
+        if (excess->is_slow_cores && excess->balancing_s > worst.lost_s)
+            worst = (struct slow_core){.lost_s = excess->balancing_s,
+                                       .rank = excess_rank(excess),
+                                       .speed = excess->core_speed};
+    return worst;
+}
+
+static bool ask_candidates(struct findings *findings, const struct evidence *evidence)
+{
+#define LISTED(name) name,
+    static candidate *const candidates[] = {CANDIDATES(LISTED)};
+    struct proposals proposals = {.evidence = evidence, .findings = findings};
+    for (size_t i = 0; i < COUNT_OF(candidates); i++)
+        if (!candidates[i](&proposals, evidence))
             return false;
-    keep_the_largest(findings, evidence->profile);
-    return !evidence->profile->trace->failure.text[0];
+    return true;
+}
+
+bool findings_make(struct findings *findings, const struct evidence *given)
+{
+    if (!flops_have_real_times(given->profile))
+        return true;
+    struct undisturbed undisturbed = undisturbed_find(given);
+    struct master master = master_find(given);
+    struct excesses excesses = {0};
+    struct evidence evidence = *given;
+    evidence.undisturbed = &undisturbed;
+    evidence.master = &master;
+    evidence.excesses = &excesses;
+    if (excesses_find(&excesses, &evidence) && ask_candidates(findings, &evidence)) {
+        select_findings(findings, &evidence);
+        qsort_r(findings->list, findings->count, sizeof *findings->list, most_important_first,
+                (void *)evidence.phases);
+        findings->slow_core = find_slow_core(&excesses);
+    }
+    free(excesses.list.items);
+    return !evidence.profile->trace->failure.text[0];
 }

@@ -1,10 +1,10 @@
 /* Garbage collection that costs every rank dearly. On one rank alone, it is an imbalance. */
-#include "analysis/findings/findings.h"
+#include "analysis/findings/candidates.h"
 
 #define SMALLEST_SHARE 0.15         /* of the main loop */
 #define SMALLEST_WITHOUT_LOOP_S 1.0 /* imports collect too, in any sound run */
 
-bool find_garbage_collection(struct findings *findings, const struct evidence *evidence)
+bool propose_garbage_collection(struct proposals *proposals, const struct evidence *evidence)
 {
     const struct phases *phases = evidence->phases;
     const struct function_profile *collecting = NULL;
@@ -17,14 +17,19 @@ bool find_garbage_collection(struct findings *findings, const struct evidence *e
                 (phases->functions_of_loop ? phases->loop_s : evidence->profile->facts.runtime_s) ||
         (!phases->functions_of_loop && collecting->mean_s < SMALLEST_WITHOUT_LOOP_S))
         return true;
-    struct finding finding = {FINDING_GARBAGE_COLLECTION, collecting->max_s,
-                              &evidence->profile->functions[collecting->id], .rank = TRACE_UNKNOWN,
-                              .excess_s = collecting->mean_s};
-    for (struct finding *other = findings->list; other < findings->list + findings->count; other++)
-        if (other->function == finding.function)
-            other->weighed_s = 0;
-    finding.cause_line = user_lines_first(evidence->lines, collecting->slowest_rank, -1,
-                                          user_lines_in_function, finding.function);
-    findings_propose(findings, finding, finding.saving_s);
+    const struct function_profile *function = &evidence->profile->functions[collecting->id];
+    struct finding finding = {
+        .kind = FINDING_GARBAGE_COLLECTION,
+        .rank = TRACE_UNKNOWN,
+        .function = function,
+        .cause_line = user_lines_first(evidence->lines, collecting->slowest_rank, -1,
+                                       user_lines_in_function, function),
+        .garbage = {.mean_s = collecting->mean_s},
+        .cure = {.kind = CURE_SHORTEN, .function = function, .rank = collecting->slowest_rank},
+        .claim = {.function = function},
+        .saving_s = collecting->max_s,
+    };
+    finding.claim.site = finding.cause_line.site;
+    proposals_add(proposals, &finding, finding.saving_s);
     return true;
 }

@@ -1,5 +1,5 @@
 /* Memory that ran out, that keeps growing, or that one rank has far more of. None saves time. */
-#include "analysis/findings/findings.h"
+#include "analysis/findings/candidates.h"
 
 #include <math.h>
 
@@ -14,11 +14,18 @@ static struct finding finding_about(enum finding_kind kind, const struct evidenc
 {
     struct user_line line = {row && user_lines_has(evidence->lines, row->site) ? row->site : NULL,
                              row ? row->function : NULL, rank};
-    return (struct finding){kind,         NAN,  line.function,
-                            .rank = rank, line, .memory = {evidence->memory, {row}, NAN, NAN}};
+    return (struct finding){.kind = kind,
+                            .rank = rank,
+                            .function = line.function,
+                            .cause_line = line,
+                            .memory = {.use = evidence->memory,
+                                       .lines = {row},
+                                       .bytes_per_s = NAN,
+                                       .until_limit_s = NAN},
+                            .saving_s = NAN};
 }
 
-static bool find_kill(struct findings *findings, const struct evidence *evidence)
+static bool find_kill(struct proposals *proposals, const struct evidence *evidence)
 {
     const struct memory_use *use = evidence->memory;
     const struct rank_profile *rank = use->largest;
@@ -27,7 +34,7 @@ static bool find_kill(struct findings *findings, const struct evidence *evidence
         !(is_certain || (use->limit_bytes > 0 &&
                          (double)use->node_bytes > FULL_SHARE * (double)use->limit_bytes)))
         return false;
-    const struct memory_row *lines[COUNT_OF((struct memory_fault){0}.lines)] = {NULL};
+    const struct memory_row *lines[COUNT_OF((struct memory_evidence){0}.lines)] = {NULL};
     size_t count = 0;
     FOR_EACH (row, use->lines)
         if (count < COUNT_OF(lines) && (row->site || row->function) &&
@@ -37,8 +44,8 @@ static bool find_kill(struct findings *findings, const struct evidence *evidence
     struct finding finding = finding_about(FINDING_OUT_OF_MEMORY, evidence, lines[0], rank->rank);
     memcpy(finding.memory.lines, lines, sizeof lines);
     finding.memory.is_certain = is_certain;
-    finding.symptoms_s = INFINITY;
-    findings_propose(findings, finding, INFINITY);
+    finding.urgency_s = INFINITY;
+    proposals_add(proposals, &finding, INFINITY);
     return true;
 }
 
@@ -76,7 +83,7 @@ static bool grows_with_rounds(const struct evidence *evidence, const struct memo
     return true;
 }
 
-static const struct memory_row *find_growth(struct findings *findings,
+static const struct memory_row *find_growth(struct proposals *proposals,
                                             const struct evidence *evidence)
 {
     enum { ROWS_LOOKED_AT = 4 };
@@ -90,27 +97,27 @@ static const struct memory_row *find_growth(struct findings *findings,
                growing_ranks = fmax((double)row->sum_bytes / held_bytes * (double)use->node_ranks /
                                         (double)use->ranks,
                                     1);
-        finding.count = evidence->phases->steps;
+        finding.memory.has_rounds = evidence->phases->steps > 0;
         finding.memory.bytes_per_s =
             held_bytes / ((double)row->most.last_ns - (double)row->most.first_ns) * 1e9;
         if (use->limit_bytes > 0)
             finding.memory.until_limit_s = fmax((double)(use->limit_bytes - use->node_bytes), 0) /
                                            finding.memory.bytes_per_s / growing_ranks;
         if (finding.memory.until_limit_s < PRESSING_RUNTIMES * evidence->profile->facts.runtime_s)
-            finding.symptoms_s = evidence->profile->facts.runtime_s;
-        findings_propose(findings, finding, INFINITY);
+            finding.urgency_s = evidence->profile->facts.runtime_s;
+        proposals_add(proposals, &finding, INFINITY);
         return row;
     }
     return NULL;
 }
 
-bool find_memory_faults(struct findings *findings, const struct evidence *evidence)
+bool propose_memory_faults(struct proposals *proposals, const struct evidence *evidence)
 {
     const struct memory_use *use = evidence->memory;
     if (!use->largest || !use->lines.count || evidence->profile->region ||
-        find_kill(findings, evidence))
+        find_kill(proposals, evidence))
         return true;
-    const struct memory_row *growing = find_growth(findings, evidence), *cause = NULL;
+    const struct memory_row *growing = find_growth(proposals, evidence), *cause = NULL;
     int64_t excess_bytes = rank_peak_bytes(use->largest) - use->median_bytes;
     if (use->median_bytes < 0 || excess_bytes < use->median_bytes ||
         excess_bytes < LEAST_EXCESS_BYTES)
@@ -125,9 +132,9 @@ bool find_memory_faults(struct findings *findings, const struct evidence *eviden
             cause = row;
         }
     }
+    struct finding finding =
+        finding_about(FINDING_MEMORY_IMBALANCE, evidence, cause, use->largest->rank);
     if (!growing || cause != growing)
-        findings_propose(
-            findings, finding_about(FINDING_MEMORY_IMBALANCE, evidence, cause, use->largest->rank),
-            INFINITY);
+        proposals_add(proposals, &finding, INFINITY);
     return true;
 }

@@ -2,7 +2,7 @@
  * Memory that the allocator gives back to the kernel, and that is then faulted in again. A first
  * touch of memory that is kept cannot be avoided, and a fault in a mapped file is I/O.
  */
-#include "analysis/findings/findings.h"
+#include "analysis/findings/candidates.h"
 
 #include "common/map.h"
 
@@ -168,7 +168,7 @@ static size_t choose_ranks(const struct profile *profile, struct faulting_rank *
     return count;
 }
 
-bool find_page_faults(struct findings *findings, const struct evidence *evidence)
+bool propose_page_faults(struct proposals *proposals, const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
     struct faulting_rank slowest[EXAMINED_RANKS];
@@ -192,6 +192,7 @@ bool find_page_faults(struct findings *findings, const struct evidence *evidence
                                               .touched_bytes = touched_by(profile, rank),
                                               .peak_bytes = rank->peak_memory_bytes}};
     finding.function = finding.cause_line.function;
-    findings_propose(findings, finding, WEIGHT * finding.saving_s);
+    finding.claim = (struct claim){.depth = DEPTH_PATTERN, .site = finding.cause_line.site};
+    proposals_add(proposals, &finding, WEIGHT * finding.saving_s);
     return true;
 }

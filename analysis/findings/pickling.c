@@ -2,15 +2,14 @@
  * Large objects that mpi4py pickles. An MPI call is known to carry a pickle from the text of its
  * line or, where that does not tell, from what else its caller was seen to run.
  */
-#include "analysis/findings/findings.h"
+#include "analysis/findings/assumptions.h"
+#include "analysis/findings/candidates.h"
 
 #include <ctype.h>
 #include <math.h>
 
 /* A mean over the calls of one line, of which every other may carry only a size. */
 enum { LARGE_BYTES = 32 << 10, FEWEST_REPEATS = 8 };
-#define USUAL_BYTES_PER_S 2e9   /* assumed where there are no samples */
-#define SLOWEST_BYTES_PER_S 1e8 /* a line that takes longer does other work too */
 #define SAME_SIZE_SHARE 0.95
 #define REPLY_SHARE 0.1 /* of what a master sends */
 
@@ -140,7 +139,7 @@ static double measure(const struct carrying *call, const carrying_list *calls,
                       const struct line_samples *samples, const struct user_lines *lines)
 {
     if (!samples->list.count)
-        return (double)call->bytes / USUAL_BYTES_PER_S;
+        return (double)call->bytes / ASSUMED_PICKLING_BYTES_PER_S;
     bool is_own = user_lines_has(lines, call->site);
     bool has_paths = !(lines->profile->facts.mode & MODE_SAMPLE);
     double time_s = 0;
@@ -156,7 +155,8 @@ static double measure(const struct carrying *call, const carrying_list *calls,
         if (other->caller == call->caller &&
             (!is_own || user_line_is_same(other->site, call->site)))
             shared_bytes += (double)other->bytes;
-    return (double)call->bytes * fmin(time_s / shared_bytes, 1 / SLOWEST_BYTES_PER_S);
+    return (double)call->bytes *
+           fmin(time_s / shared_bytes, 1 / ASSUMED_SLOWEST_PICKLING_BYTES_PER_S);
 }
 
 static bool list_calls(carrying_list *calls, const struct rows *nodes,
@@ -257,23 +257,9 @@ static void advise_sending_once(struct finding *finding, const struct rank_pickl
     double needless_share = 1 - (double)(profile->facts.ranks - 1) / (double)master->main.calls;
     double each_time_s = master->time_s + transfer_s(master, evidence->waits) + unpickling_s;
     finding->rank = master->rank;
-    finding->bytes_each = master->main.bytes / master->main.calls;
+    finding->claim.workers = true;
+    finding->pickling.repeated_bytes = master->main.bytes / master->main.calls;
     finding->saving_s = needless_share * fmin(each_time_s, profile->facts.runtime_s);
-}
-
-/* Ranks wait for a line that pickles, and a master waits for the one worker that it feeds. */
-static double largest_symptom_s(const struct findings *findings, const struct finding *pickling)
-{
-    double largest_s = 0;
-    for (const struct finding *other = findings->list; other < findings->list + findings->count;
-         other++) {
-        bool is_fed = pickling->bytes_each && other->kind == FINDING_SERIAL_WORK &&
-                      other->rank != pickling->rank;
-        if (finding_is_imbalance(other) &&
-            (is_fed || user_line_is_same(other->cause_line.site, pickling->line)))
-            largest_s = fmax(largest_s, other->saving_s);
-    }
-    return largest_s;
 }
 
 static bool may_pickle(const struct profile *profile)
@@ -284,13 +270,14 @@ static bool may_pickle(const struct profile *profile)
     return false;
 }
 
-bool find_pickling(struct findings *findings, const struct evidence *evidence)
+bool propose_pickling(struct proposals *proposals, const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
     if (!may_pickle(profile))
         return true;
     struct rank_pickling sender = {0};
     double longest_s = 0;
+    int64_t longest_rank = 0;
     double unpickling_s = 0; /* on the ranks that only receive */
     for (size_t r = 0; r < profile->ranks.count; r++) {
         const struct rank_profile *rank = &profile->ranks.items[r];
@@ -300,7 +287,10 @@ bool find_pickling(struct findings *findings, const struct evidence *evidence)
             continue;
         if (!read_rank(&sums, evidence->lines))
             return false;
-        longest_s = fmax(longest_s, sums.time_s);
+        if (sums.time_s > longest_s) {
+            longest_s = sums.time_s;
+            longest_rank = sums.rank;
+        }
         if (!sums.sent_bytes)
             unpickling_s = fmax(unpickling_s, sums.time_s);
         if (sums.main.carrier && (!sender.main.carrier || sums.sent_bytes > sender.sent_bytes))
@@ -310,13 +300,19 @@ bool find_pickling(struct findings *findings, const struct evidence *evidence)
         return true;
     struct finding finding = {.kind = FINDING_PICKLING,
                               .saving_s = longest_s,
-                              .call = sender.main.function,
-                              .line = sender.main.site,
                               .rank = TRACE_UNKNOWN,
-                              .count = sender.sent_bytes ?: sender.received_bytes};
+                              .pickling = {.bytes = sender.sent_bytes ?: sender.received_bytes}};
     if (repeats_itself(&sender, profile))
         advise_sending_once(&finding, &sender, unpickling_s, evidence);
-    finding.symptoms_s = largest_symptom_s(findings, &finding);
-    findings_propose(findings, finding, finding.saving_s);
+    if (!evidence_may_matter(evidence, finding.saving_s))
+        return true;
+    const struct function_profile *call = sender.main.function;
+    finding_set_call(&finding, evidence, call, sender.main.site,
+                     finding.rank >= 0 ? finding.rank : call->slowest_rank);
+    finding.claim.site = finding.line;
+    /* A message is unpickled on another line than it is pickled, and a cure has only one cell. */
+    if (!(call->traits & TRAIT_POINT_TO_POINT))
+        finding.cure = cure_shortening_line(finding.cause_line.site, longest_rank);
+    proposals_add(proposals, &finding, finding.saving_s);
     return true;
 }

@@ -1,13 +1,11 @@
-/*
- * One function, such as a script's body, may hold several faults. They are told apart where the
- * others wait for them at different lines of that function.
- */
-#include "analysis/findings/findings.h"
+#include "analysis/findings/separate_lines.h"
+
+#include "analysis/findings/undisturbed.h"
 #include "common/rank_list.h"
 
 #include <math.h>
 
-enum { MOST_PARTS = 6, RANKS_LOOKED_AT = 3 };
+enum { RANKS_LOOKED_AT = 3 };
 #define ALIKE_RATIO 1.5      /* one fault, such as more data, slows a rank's lines alike */
 #define EXPLAINING_SHARE 0.5 /* of the waiting */
 
@@ -23,11 +21,11 @@ struct part {
 
 struct parts {
     size_t count;
-    struct part list[MOST_PARTS];
+    struct part list[MOST_SEPARATE_LINES];
 };
 
 /* `by_rank` and `members` are scratch space. */
-static struct part sum_waits(const struct evidence *evidence, const struct finding *whole,
+static struct part sum_waits(const struct evidence *evidence, const struct excess *whole,
                              const struct call_site *site, double *by_rank, bool *members)
 {
     const struct waits *waits = evidence->waits;
@@ -50,18 +48,18 @@ static struct part sum_waits(const struct evidence *evidence, const struct findi
 
 /* False unless all the notable waiting is at lines of the function itself. */
 static bool find_parts(struct parts *parts, const struct evidence *evidence,
-                       const struct finding *whole)
+                       const struct excess *whole)
 {
     size_t ranks = (size_t)evidence->profile->facts.ranks;
     double *by_rank = calloc(ranks, sizeof *by_rank);
     bool *members = calloc(ranks, sizeof *members),
          known = (by_rank && members) || trace_out_of_memory(evidence->profile->trace);
     FOR_EACH (site, evidence->waits->sites) {
-        if (!known || !by_rank || !members || parts->count == MOST_PARTS ||
-            !findings_would_show(evidence->profile, site->all_s))
+        if (!known || !by_rank || !members || parts->count == MOST_SEPARATE_LINES ||
+            !evidence_may_matter(evidence, site->all_s))
             break;
         struct part part = sum_waits(evidence, whole, site, by_rank, members);
-        if (!findings_would_show(evidence->profile, part.longest_s))
+        if (!evidence_may_matter(evidence, part.longest_s))
             continue;
         part.wait_line =
             user_lines_of_call(evidence->lines, part.most_waiting, site->function, site->site);
@@ -121,47 +119,48 @@ static bool are_one_fault(const struct user_line *a, const struct user_line *b)
     return a->rank == b->rank && fmin(a_rest, b_rest) * ALIKE_RATIO > fmax(a_rest, b_rest);
 }
 
-static void propose_part(struct findings *findings, const struct evidence *evidence,
-                         struct finding finding, const struct part *part)
+static struct excess excess_of_part(const struct part *part, const struct excess *whole,
+                                    const struct evidence *evidence)
 {
     double ranks = (double)evidence->profile->facts.ranks;
-    finding.cause_line = part->cause_line;
-    user_lines_explain(evidence->lines, &finding.cause_line);
-    finding.kind = finding.cause_line.excess_s > 0.99 * finding.cause_line.time_s
-                       ? FINDING_SERIAL_WORK
-                       : FINDING_IMBALANCE;
-    finding.rank = finding.cause_line.rank;
-    finding.library = finding.cause_line.library;
-    finding.wait_line = part->wait_line;
-    finding_set_site(&finding, part->site);
-    finding.most_waiting = part->most_waiting;
-    finding.wait_s = part->wait_s;
-    finding.saving_s = finding.excess_s = part->wait_s / (ranks - 1);
-    finding.balancing_s = part->wait_s / ranks;
-    memcpy(finding.waiters, part->waiters, sizeof finding.waiters);
-    findings_propose(findings, finding, finding_weigh_imbalance(&finding));
+    struct excess excess = *whole;
+    excess.cause_line = part->cause_line;
+    const struct user_line *line = &excess.cause_line;
+    user_lines_explain(evidence->lines, &excess.cause_line);
+    excess.shape = line->excess_s > 0.99 * line->time_s ? EXCESS_ALONE : EXCESS_STEADY;
+    excess.slow_rank = line->rank;
+    excess.library = line->library;
+    excess.is_of_line = true;
+    excess.time_s = line->time_s;
+    excess.excess_s = part->wait_s / (ranks - 1);
+    excess.removal_s = excess.excess_s;
+    excess.balancing_s = part->wait_s / ranks;
+    excess.waited_at = part->site;
+    excess.wait_line = part->wait_line;
+    excess.wait_s = part->wait_s;
+    excess.most_waiting = part->most_waiting;
+    memcpy(excess.waiters, part->waiters, sizeof excess.waiters);
+    excess.doubt = undisturbed_judge_excess(evidence, &excess);
+    return excess;
 }
 
-bool find_separate_lines(struct findings *findings, const struct evidence *evidence)
+size_t separate_lines_split(struct excess split[MOST_SEPARATE_LINES], const struct excess *whole,
+                            const struct evidence *evidence)
 {
-    for (struct finding *whole = findings->list, *end = whole + findings->count; whole < end;
-         whole++) {
-        struct parts parts = {0};
-        if (!finding_is_imbalance(whole) || !whole->weighed_s || !whole->cause_line.site ||
-            whole->remedy != REMEDY_BALANCE || !find_parts(&parts, evidence, whole))
-            continue;
-        bool differ = false, explained = true;
-        for (struct part *part = parts.list; part < parts.list + parts.count && explained; part++) {
-            find_cause(part, &parts, evidence, whole->function);
-            explained = part->excess_s > EXPLAINING_SHARE * part->longest_s;
-            differ |= explained && part > parts.list &&
-                      !are_one_fault(&part->cause_line, &parts.list[0].cause_line);
-        }
-        if (!explained || !differ)
-            continue;
-        for (size_t i = 0; i < parts.count; i++)
-            propose_part(findings, evidence, *whole, &parts.list[i]);
-        whole->weighed_s = 0;
+    struct parts parts = {0};
+    split[0] = *whole;
+    if (whole->is_slow_cores || !whole->cause_line.site || !find_parts(&parts, evidence, whole))
+        return 1;
+    bool differ = false;
+    for (struct part *part = parts.list; part < parts.list + parts.count; part++) {
+        find_cause(part, &parts, evidence, whole->function);
+        if (!(part->excess_s > EXPLAINING_SHARE * part->longest_s))
+            return 1;
+        differ |= part > parts.list && !are_one_fault(&part->cause_line, &parts.list[0].cause_line);
     }
-    return true;
+    if (!differ)
+        return 1;
+    for (size_t i = 0; i < parts.count; i++)
+        split[i] = excess_of_part(&parts.list[i], whole, evidence);
+    return parts.count;
 }

@@ -1,8 +1,4 @@
-/*
- * A core that is throttled, or whose sibling thread is busy, takes longer for the same work.
- * An imbalance that this explains is not the code's.
- */
-#include "analysis/findings/findings.h"
+#include "analysis/findings/slow_cores.h"
 
 #include <math.h>
 
@@ -52,34 +48,25 @@ static double unsteady_s(struct speed speed)
     return SENSITIVITY * speed.time_s * speed.deviation / speed.mean;
 }
 
-bool find_slow_cores(struct findings *findings, const struct evidence *evidence)
+void slow_cores_judge(struct excess *excess, const struct evidence *evidence)
 {
-    const struct profile *profile = evidence->profile;
-    double ranks = (double)profile->facts.ranks;
-    for (struct finding *finding = findings->list; finding < findings->list + findings->count;
-         finding++) {
-        if (!finding->cause_line.site || finding->kind == FINDING_SERIAL_WORK ||
-            !findings_would_show(profile, finding->weighed_s))
-            continue;
-        int64_t rank = finding->cause_line.rank;
-        struct speed slow = speed_of(evidence->lines, rank, finding->function),
-                     other = speed_of(evidence->lines, finding->most_waiting, finding->function);
-        if (!slow.time_s || !other.time_s)
-            continue;
-        bool moves = finding->kind == FINDING_MOVING_IMBALANCE;
+    if (!excess->cause_line.site || excess->shape == EXCESS_ALONE ||
+        !excess_is_notable(excess, evidence, 1))
+        return;
+    struct speed slow = speed_of(evidence->lines, excess->slow_rank, excess->function);
+    struct speed other = speed_of(evidence->lines, excess->most_waiting, excess->function);
+    if (!slow.time_s || !other.time_s)
+        return;
+    double ranks = (double)evidence->profile->facts.ranks;
+    double slower_s = fmax(slow.time_s * (1 - pow(slow.mean / other.mean, SENSITIVITY)), 0);
+    double explained_s = slower_s * (ranks - 1) / ranks;
+    excess->core_speed = slow.mean / other.mean;
+    if (excess->shape == EXCESS_MOVING) {
         /* The slowest of N cores is about sqrt(2 ln N) deviations slower than their mean. */
-        double explained_s =
-            fmax(slow.time_s * (1 - pow(slow.mean / other.mean, SENSITIVITY)), 0) * (ranks - 1) /
-                ranks +
-            (moves ? fmax(unsteady_s(slow), unsteady_s(other)) * sqrt(2 * log(ranks)) : 0);
-        if (explained_s < finding->balancing_s / 4 ||
-            findings_would_show(profile,
-                                finding->weighed_s * (1 - explained_s / finding->balancing_s)))
-            continue;
-        finding->weighed_s = 0;
-        if (finding->balancing_s > findings->slow_core.lost_s)
-            findings->slow_core = (struct slow_core){finding->balancing_s, finding->rank,
-                                                     moves ? NAN : slow.mean / other.mean};
+        explained_s += fmax(unsteady_s(slow), unsteady_s(other)) * sqrt(2 * log(ranks));
+        excess->core_speed = NAN;
     }
-    return true;
+    excess->is_slow_cores =
+        explained_s >= excess->balancing_s / 4 &&
+        !excess_is_notable(excess, evidence, 1 - explained_s / excess->balancing_s);
 }

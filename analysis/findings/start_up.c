@@ -1,7 +1,7 @@
 /* A start that takes long enough to matter. */
 #include "analysis/phases/start_up.h"
 
-#include "analysis/findings/findings.h"
+#include "analysis/findings/candidates.h"
 
 /* Work in the user's modules is easily moved. Libraries take seconds to import in any sound run. */
 static bool own_work_matters(double time_s, double lifetime_s)
@@ -14,7 +14,7 @@ static bool imports_matter(double time_s, double lifetime_s)
     return (time_s >= 3 && time_s >= lifetime_s / 2) || (time_s >= 10 && time_s >= lifetime_s / 10);
 }
 
-bool find_slow_start(struct findings *findings, const struct evidence *evidence)
+bool propose_slow_imports(struct proposals *proposals, const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
     const struct rank_profile *slowest = NULL;
@@ -29,21 +29,24 @@ bool find_slow_start(struct findings *findings, const struct evidence *evidence)
                               .saving_s = imports.time_s,
                               .function = imports.longest_module,
                               .rank = slowest->rank,
-                              .import_s = imports.time_s,
-                              .loading_s = imports.loading_s};
+                              .imports = {.all_s = imports.time_s, .loading_s = imports.loading_s},
+                              .claim = {.depth = DEPTH_PATTERN, .imports = true}};
     bool all_matter = imports_matter(imports.time_s, slowest->lifetime_s);
     if (own_work_matters(imports.own_work_s, slowest->lifetime_s) &&
         (!all_matter || imports.own_work_s >= imports.time_s / 3)) {
         finding.function = imports.own_work;
         finding.saving_s = imports.own_work_s;
-        finding.is_own_work = true;
+        finding.imports.is_own_work = true;
         /* Ranks that wait for this work wait for the same fault. */
-        for (size_t i = 0; i < findings->count; i++)
-            if (finding_is_imbalance(&findings->list[i]) &&
-                findings->list[i].function == finding.function)
-                findings->list[i].weighed_s = 0;
+        finding.claim = (struct claim){.imports = true, .function = imports.own_work};
+        finding.cause_line = user_lines_first(evidence->lines, finding.rank, -1,
+                                              user_lines_in_function, finding.function);
+    } else if (all_matter) {
+        finding.cause_line =
+            user_lines_first(evidence->lines, finding.rank, -1, user_lines_in_import, NULL);
+    } else {
+        return true;
     }
-    if (all_matter || finding.is_own_work)
-        findings_propose(findings, finding, finding.saving_s);
+    proposals_add(proposals, &finding, finding.saving_s);
     return true;
 }

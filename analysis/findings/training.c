@@ -1,5 +1,7 @@
 /* What holds up the steps of PyTorch training, apart from a slow rank. */
-#include "analysis/findings/findings.h"
+#include "analysis/findings/awaited_work.h"
+#include "analysis/findings/candidates.h"
+#include "analysis/findings/undisturbed.h"
 
 #include <math.h>
 
@@ -21,47 +23,40 @@ static double waiting_s(const struct waits *waits, size_t position)
 }
 
 /* Every rank blocks for the transfer itself, so it is judged on the one that blocks least. */
-bool find_exposed_communication(struct findings *findings, const struct evidence *evidence)
+bool propose_exposed_communication(struct proposals *proposals, const struct evidence *evidence)
 {
+    const struct profile *profile = evidence->profile;
     const struct training *training = evidence->training;
-    struct finding finding = {FINDING_EXPOSED_COMMUNICATION, .rank = TRACE_UNKNOWN};
-    for (size_t r = 0; training->by_rank && r < evidence->profile->ranks.count; r++) {
+    struct finding finding = {.kind = FINDING_EXPOSED_COMMUNICATION, .rank = TRACE_UNKNOWN};
+    const struct rank_training *least = NULL;
+    for (size_t r = 0; training->by_rank && r < profile->ranks.count; r++) {
         const struct rank_training *rank = &training->by_rank[r];
         double exposed_s = rank->parts_s[PART_COMMUNICATION] - waiting_s(evidence->waits, r);
-        if (!rank->steps || (finding.training && exposed_s >= finding.excess_s))
+        if (!rank->steps || (least && exposed_s >= finding.training.exposed_s))
             continue;
-        finding.training = rank;
-        finding.excess_s = exposed_s;
+        least = rank;
+        finding.training = (struct training_evidence){.worst = rank, .exposed_s = exposed_s};
         finding.saving_s = fmin(exposed_s, rank->parts_s[PART_BACKWARD] -
-                                               fmax(evidence->profile->ranks.items[r].hidden_s, 0));
-        finding.call = rank->call;
-        finding.line = rank->site;
+                                               fmax(profile->ranks.items[r].hidden_s, 0));
     }
-    if (!finding.training || !finding.call)
+    if (!least || !least->call)
         return true;
-    const struct accumulation *accumulation = &finding.training->accumulation;
+    const struct accumulation *accumulation = &least->accumulation;
+    double left_s = 0; /* if all ranks had cores */
     if (accumulation->passes >= FEWEST_PASSES) {
-        finding.count = llround(accumulation->passes);
-        finding.saving_s =
-            fmin(finding.excess_s, accumulation->blocked_s) * (1 - 1 / accumulation->passes);
-        findings_propose(findings, finding, finding.saving_s);
-    } else if (finding.training->bytes >= LEAST_STEP_BYTES &&
-               finding.saving_s >= EXPOSED_SHARE * finding.training->all_s) {
-        findings_propose(findings, finding, finding.saving_s);
+        finding.training.passes = llround(accumulation->passes);
+        finding.saving_s = fmin(finding.training.exposed_s, accumulation->blocked_s) *
+                           (1 - 1 / accumulation->passes);
+        left_s = finding.saving_s * evidence->undisturbed->running_share;
+    } else if (!(least->bytes >= LEAST_STEP_BYTES &&
+                 finding.saving_s >= EXPOSED_SHARE * least->all_s)) {
+        return true;
     }
+    left_s = fmax(left_s, finding.saving_s - evidence->undisturbed->descheduled_s);
+    finding.doubt = undisturbed_judge(evidence, finding.saving_s, left_s);
+    finding_set_call(&finding, evidence, least->call, least->site, least->call->slowest_rank);
+    proposals_add(proposals, &finding, finding.saving_s);
     return true;
-}
-
-/* Takes over the waiting that an imbalance has found, since both are about one fault. */
-static void absorb(struct finding *finding, struct finding *imbalance)
-{
-    finding->wait_s = imbalance->wait_s;
-    finding->wait_line = imbalance->wait_line;
-    finding->call = imbalance->call;
-    finding->line = imbalance->line;
-    finding->balancing_s = imbalance->balancing_s;
-    memcpy(finding->waiters, imbalance->waiters, sizeof finding->waiters);
-    imbalance->weighed_s = 0;
 }
 
 /* Sets the finding to the rank with the most of a figure, and returns that rank's number. */
@@ -76,13 +71,13 @@ static int64_t choose_worst(struct finding *finding, const struct evidence *evid
         second_s = fmax(second_s, fmin(time_s, finding->saving_s));
         if (time_s > finding->saving_s) {
             finding->saving_s = time_s;
-            finding->training = rank;
+            finding->training.worst = rank;
             worst = profile->ranks.items[r].rank;
         }
     }
     bool is_alone = profile->ranks.count > 1 && second_s < ALONE_SHARE * finding->saving_s;
     finding->rank = is_alone ? worst : TRACE_UNKNOWN;
-    return findings_would_show(profile, finding->saving_s) ? worst : -1;
+    return evidence_may_matter(evidence, finding->saving_s) ? worst : -1;
 }
 
 static double in_loader(const struct line_samples *samples, const struct line_sample *sample,
@@ -95,57 +90,64 @@ static double in_loader(const struct line_samples *samples, const struct line_sa
     return 0;
 }
 
+/* Whether other ranks wait because of this line. */
+static bool is_excess_at(const struct excess *excess, const struct function_profile *site)
+{
+    return !excess->is_slow_cores && excess->doubt != DOUBT_EXPLAINED &&
+           (user_line_is_same(excess->cause_line.site, site) ||
+            user_line_is_same(excess->blocked_line.site, site));
+}
+
 /* More workers would only make that worse, so they are not advised where it is the larger loss. */
 static bool find_loader_restarts(struct finding *finding, const struct evidence *evidence)
 {
     int64_t rank = choose_worst(finding, evidence, offsetof(struct rank_training, restarts.time_s));
-    if (rank < 0 ||
-        finding->saving_s < finding->training->starved_s - finding->training->restarts.starved_s)
+    if (rank < 0 || finding->saving_s < finding->training.worst->starved_s -
+                                            finding->training.worst->restarts.starved_s)
         return false;
-    finding->count = finding->training->restarts.count;
+    finding->training.restarts_workers = true;
     finding->blocked_line = user_lines_first(evidence->lines, rank, -1, in_loader, NULL);
     finding->cause_line = finding->blocked_line;
-    finding->function = findings_find_worker(evidence->lines, rank, -1, INTERVAL_ALL,
-                                             WORKER_SHARE * finding->saving_s)
-                            .function;
+    finding->function =
+        awaited_work_find(evidence->lines, rank, -1, INTERVAL_ALL, WORKER_SHARE * finding->saving_s)
+            .function;
     return true;
 }
 
-bool find_starved_training(struct findings *findings, const struct evidence *evidence)
+bool propose_data_loader(struct proposals *proposals, const struct evidence *evidence)
 {
-    struct finding finding = {FINDING_DATA_LOADER};
+    const struct finding blank = {.kind = FINDING_DATA_LOADER, .claim = {.idle_gpu = true}};
+    struct finding finding = blank;
     if (find_loader_restarts(&finding, evidence)) {
-        findings_propose(findings, finding, finding.saving_s);
+        proposals_add(proposals, &finding, finding.saving_s);
         return true;
     }
-    finding = (struct finding){FINDING_DATA_LOADER};
+    finding = blank;
     int64_t rank = choose_worst(&finding, evidence, offsetof(struct rank_training, starved_s));
     if (rank < 0)
         return true;
-    finding.saving_s -= finding.training->restarts.starved_s;
+    finding.saving_s -= finding.training.worst->restarts.starved_s;
     finding.blocked_line = user_lines_first(evidence->lines, rank, -1, in_loader, NULL);
     /* Handing a batch over takes time too, but not time in which the program is blocked. */
     if (finding.blocked_line.blocked_s < ALONE_SHARE * finding.blocked_line.time_s)
         return true;
-    finding.cause_line = findings_find_worker(evidence->lines, rank, -1, INTERVAL_ALL,
-                                              WORKER_SHARE * finding.saving_s);
-    for (struct finding *other = findings->list; other < findings->list + findings->count;
-         other++) {
-        if (!finding_is_imbalance(other) || !other->weighed_s ||
-            !user_line_is_same(other->blocked_line.site ?: other->cause_line.site,
-                               finding.blocked_line.site))
+    finding.cause_line =
+        awaited_work_find(evidence->lines, rank, -1, INTERVAL_ALL, WORKER_SHARE * finding.saving_s);
+    finding.claim.site = finding.blocked_line.site;
+    FOR_EACH (excess, evidence->excesses->list) {
+        if (!is_excess_at(excess, finding.blocked_line.site))
             continue;
-        if (other->is_awaited && other->cause_line.in_child) {
-            finding.cause_line = other->cause_line;
-            finding.rank = other->rank;
+        if (excess->awaited && excess->cause_line.in_child) {
+            finding.cause_line = excess->cause_line;
+            finding.rank = excess->slow_rank;
         }
-        absorb(&finding, other);
+        excess_tell_waiting(excess, &finding);
     }
     finding.function = finding.cause_line.function;
     finding.library = finding.cause_line.library;
     if (!finding.cause_line.site)
         finding.cause_line = finding.blocked_line;
-    findings_propose(findings, finding, finding.saving_s);
+    proposals_add(proposals, &finding, finding.saving_s);
     return true;
 }
 
@@ -159,31 +161,27 @@ static double in_slow_call(const struct line_samples *samples, const struct line
     return node == *(const int64_t *)context && line_sample_is_useful(sample);
 }
 
-bool find_slow_steps(struct findings *findings, const struct evidence *evidence)
+bool propose_slow_steps(struct proposals *proposals, const struct evidence *evidence)
 {
-    struct finding finding = {FINDING_SLOW_STEPS};
+    struct finding finding = {.kind = FINDING_SLOW_STEPS};
     int64_t rank = choose_worst(&finding, evidence, offsetof(struct rank_training, slow.excess_s));
-    const struct slow_steps *slow = rank < 0 ? NULL : &finding.training->slow;
-    if (!slow || (double)slow->count > RARE_SHARE * (double)finding.training->steps)
+    const struct slow_steps *slow = rank < 0 ? NULL : &finding.training.worst->slow;
+    if (!slow || (double)slow->count > RARE_SHARE * (double)finding.training.worst->steps)
         return true;
     finding.function = slow->function;
-    finding.count = slow->count;
     finding.cause_line = user_lines_first(evidence->lines, rank, -1, in_slow_call, &slow->node);
     finding.library = slow->library && slow->library->kind == FUNCTION_PYTHON &&
                               python_path_module_part(slow->library->file)
                           ? slow->library
                           : NULL;
-    for (struct finding *other = findings->list; other < findings->list + findings->count;
-         other++) {
-        bool is_same = user_line_is_same(other->cause_line.site, finding.cause_line.site) ||
-                       user_line_is_same(other->blocked_line.site, finding.cause_line.site) ||
-                       (other->function == finding.function && !finding.cause_line.site);
-        if (!is_same || !findings_would_show(evidence->profile, other->weighed_s))
-            continue;
-        if (!finding_is_imbalance(other))
-            return true;
-        absorb(&finding, other);
-    }
-    findings_propose(findings, finding, finding.saving_s);
+    finding.claim = (struct claim){.depth = DEPTH_PATTERN,
+                                   .site = finding.cause_line.site,
+                                   .function = finding.cause_line.site ? NULL : finding.function};
+    FOR_EACH (excess, evidence->excesses->list)
+        if (excess_matters(excess, evidence) &&
+            (is_excess_at(excess, finding.claim.site) ||
+             (finding.claim.function && excess->function == finding.claim.function)))
+            excess_tell_waiting(excess, &finding);
+    proposals_add(proposals, &finding, finding.saving_s);
     return true;
 }

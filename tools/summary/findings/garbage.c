@@ -3,7 +3,7 @@
 void word_garbage_collection(struct finding_text *text, const struct finding *finding)
 {
     TEXT_SET(text->evidence, "Garbage collection takes %s a rank",
-             wording_seconds(finding->excess_s).text);
+             wording_seconds(finding->garbage.mean_s).text);
     if (finding->cause_line.site)
         TEXT_ADD(text->evidence, ", set off most at %s",
                  wording_place(finding->cause_line.site).text);

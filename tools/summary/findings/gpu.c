@@ -17,16 +17,16 @@ void word_gpu_sync(struct finding_text *text, const struct finding *finding)
     TEXT_SET(text->evidence,
              "Rank %" PRId64 " waits for its GPU %s times in %s, so the two take turns and the GPU "
              "is idle for %s.",
-             finding->rank, wording_count(finding->gpu->slowest.calls).text,
-             wording_site(finding->gpu->function, finding->gpu->site).text,
-             wording_seconds(finding->excess_s).text);
+             finding->rank, wording_count(finding->gpu.row->slowest.calls).text,
+             wording_site(finding->gpu.row->function, finding->gpu.row->site).text,
+             wording_seconds(finding->gpu.idle_s).text);
     TEXT_SET(text->advice, "Reading results back less often would save about %s.",
              wording_seconds(finding->saving_s).text);
 }
 
 void word_tiny_kernels(struct finding_text *text, const struct finding *finding)
 {
-    const struct gpu_sums *sums = &finding->gpu->slowest;
+    const struct gpu_sums *sums = &finding->gpu.row->slowest;
     TEXT_SET(text->evidence,
              "Rank %" PRId64 " launches %s tiny kernels, of %s on average, in %s, and its GPU is "
              "idle between them.",
@@ -39,7 +39,7 @@ void word_tiny_kernels(struct finding_text *text, const struct finding *finding)
 
 void word_pageable_copies(struct finding_text *text, const struct finding *finding)
 {
-    const struct gpu_sums *sums = &finding->gpu->slowest;
+    const struct gpu_sums *sums = &finding->gpu.row->slowest;
     TEXT_SET(
         text->evidence, "Rank %" PRId64 " copies %s from or to pageable memory, at %s/s, in %s.",
         finding->rank, wording_bytes((double)sums->bytes).text,

@@ -24,7 +24,7 @@ static void word_blocked(struct finding_text *text, const struct finding *findin
 {
     const struct user_line *worker = &finding->cause_line;
     TEXT_ADD(text->evidence, "rank %" PRId64 " was blocked %s longer at %s", finding->rank,
-             wording_seconds(finding->excess_s).text,
+             wording_seconds(finding->imbalance.excess_s).text,
              wording_place(finding->blocked_line.site).text);
     if (finding->is_awaited)
         TEXT_ADD(text->evidence, ", waiting for %s in %s",
@@ -41,21 +41,18 @@ static void word_advice(struct finding_text *text, const struct finding *finding
         [REMEDY_ALLOCATE_LESS] = "Making fewer objects, or gc.freeze(),",
         [REMEDY_QUICKER_EXIT] = "Leaving less to free or run at exit"};
     bool is_serial = finding->kind == FINDING_SERIAL_WORK;
-    if (finding->remedy == REMEDY_BALANCE)
+    if (finding->imbalance.remedy == REMEDY_BALANCE)
         TEXT_SET(text->advice, "%s would save about %s.",
                  is_serial ? "Sharing it out" : "Balancing it",
                  wording_seconds(finding->balancing_s).text);
-    else if (finding->remedy == REMEDY_MORE_WORKERS)
-        TEXT_SET(text->advice, "If that is the only worker, a second would save about %s.",
-                 wording_seconds(finding->balancing_s).text);
     else
-        TEXT_SET(text->advice, "%s would save about %s.", remedies[finding->remedy],
+        TEXT_SET(text->advice, "%s would save about %s.", remedies[finding->imbalance.remedy],
                  wording_seconds(finding->saving_s).text);
-    if (finding->has_runner_up)
+    if (finding->is_held_back)
         TEXT_ADD(text->advice, " Another rank is nearly as slow elsewhere; see --waits.");
-    if (finding->machine.descheduled_share > 0)
+    if (finding->imbalance.lost_core_share > 0)
         TEXT_ADD(text->advice, " It also takes the rank's core for %s of the time.",
-                 wording_percent(finding->machine.descheduled_share).text);
+                 wording_percent(finding->imbalance.lost_core_share).text);
 }
 
 void word_imbalance(struct finding_text *text, const struct finding *finding)
@@ -76,7 +73,8 @@ void word_imbalance(struct finding_text *text, const struct finding *finding)
         TEXT_ADD(text->evidence,
                  finding->kind == FINDING_SERIAL_WORK ? "rank %" PRId64 " alone spent %s %s."
                                                       : "rank %" PRId64 " spent %s longer %s.",
-                 finding->rank, wording_seconds(finding->excess_s).text, word_cause(finding).text);
+                 finding->rank, wording_seconds(finding->imbalance.excess_s).text,
+                 word_cause(finding).text);
     word_advice(text, finding);
 }
 

@@ -14,7 +14,7 @@ static void begin_evidence(struct finding_text *text, const struct finding *find
              finding->rank, wording_percent(finding->machine.descheduled_share).text);
 }
 
-static void add_place(struct finding_text *text, const struct machine_fault *fault)
+static void add_place(struct finding_text *text, const struct machine_evidence *fault)
 {
     TEXT_ADD(text->evidence, " (%s: CPU%s %s).", wording_fit(fault->host, 24).text,
              plural(fault->cores), wording_fit(fault->cpus, 24).text);
@@ -31,7 +31,7 @@ static void advise(struct finding_text *text, const struct finding *finding, con
 
 void word_too_many_threads(struct finding_text *text, const struct finding *finding)
 {
-    const struct machine_fault *fault = &finding->machine;
+    const struct machine_evidence *fault = &finding->machine;
     begin_evidence(text, finding);
     TEXT_ADD(text->evidence, "the job runs %" PRId64 " %s on %" PRId64 " core%s", fault->threads,
              fault->threads_are_blas ? "BLAS threads" : "threads or processes", fault->cores,
@@ -44,7 +44,7 @@ void word_too_many_threads(struct finding_text *text, const struct finding *find
                                      : ", NUMBA_NUM_THREADS or the pool's size",
              each);
     const struct user_line *line = &finding->cause_line;
-    if (line->site && !line->on_main_thread && machine_fault_has_no_pool(fault))
+    if (line->site && !line->on_main_thread && machine_has_no_pool(fault))
         TEXT_SET(cure, "The line below runs in a %s. Removing its work",
                  line->in_child ? "child process" : "thread of its own");
     advise(text, finding, cure);
@@ -52,7 +52,7 @@ void word_too_many_threads(struct finding_text *text, const struct finding *find
 
 void word_shared_cores(struct finding_text *text, const struct finding *finding)
 {
-    const struct machine_fault *fault = &finding->machine;
+    const struct machine_evidence *fault = &finding->machine;
     begin_evidence(text, finding);
     if (fault->ranks > fault->cores)
         TEXT_ADD(text->evidence, "%" PRId64 " ranks share %" PRId64 " core%s", fault->ranks,
@@ -66,7 +66,7 @@ void word_shared_cores(struct finding_text *text, const struct finding *finding)
 
 void word_busy_node(struct finding_text *text, const struct finding *finding)
 {
-    const struct machine_fault *fault = &finding->machine;
+    const struct machine_evidence *fault = &finding->machine;
     begin_evidence(text, finding);
     TEXT_ADD(text->evidence, "%s took %.1f of %" PRId64 " core%s",
              fault->is_stolen ? "other virtual machines" : "work outside the job",
@@ -79,7 +79,7 @@ void word_busy_node(struct finding_text *text, const struct finding *finding)
 
 void word_cpu_quota(struct finding_text *text, const struct finding *finding)
 {
-    const struct machine_fault *fault = &finding->machine;
+    const struct machine_evidence *fault = &finding->machine;
     begin_evidence(text, finding);
     TEXT_ADD(text->evidence,
              "its cgroup on %s has a CPU quota of %.3g core%s for %" PRId64 " busy thread%s.",

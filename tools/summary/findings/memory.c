@@ -10,14 +10,14 @@ static struct words place_of(const struct memory_row *row)
                                            : (struct words){"native code"};
 }
 
-static struct words held_by(const struct memory_fault *fault, const struct memory_row *row)
+static struct words held_by(const struct memory_evidence *fault, const struct memory_row *row)
 {
     return wording_memory(memory_sums_held(fault->use, &row->most));
 }
 
 void word_out_of_memory(struct finding_text *text, const struct finding *finding)
 {
-    const struct memory_fault *fault = &finding->memory;
+    const struct memory_evidence *fault = &finding->memory;
     TEXT_SET(text->evidence,
              "The job was %skilled for want of memory: rank %" PRId64
              " had reached %s, under a limit of %s for its node.",
@@ -33,9 +33,9 @@ void word_out_of_memory(struct finding_text *text, const struct finding *finding
 
 void word_memory_growth(struct finding_text *text, const struct finding *finding)
 {
-    const struct memory_fault *fault = &finding->memory;
+    const struct memory_evidence *fault = &finding->memory;
     TEXT_SET(text->evidence, "Memory grows %s on rank %" PRId64 ": %s keeps ~%s, or %s/s.",
-             finding->count ? "with every round" : "steadily", finding->rank,
+             fault->has_rounds ? "with every round" : "steadily", finding->rank,
              place_of(fault->lines[0]).text, held_by(fault, fault->lines[0]).text,
              wording_memory((int64_t)fmin(fault->bytes_per_s, 1e18)).text);
     if (!isnan(fault->until_limit_s))
@@ -44,12 +44,12 @@ void word_memory_growth(struct finding_text *text, const struct finding *finding
                  wording_memory(fault->use->limit_bytes).text,
                  wording_seconds(fault->until_limit_s).text);
     TEXT_SET(text->advice, "Let go of %s, or write it out.",
-             finding->count ? "each round's data" : "what is no longer needed");
+             fault->has_rounds ? "each round's data" : "what is no longer needed");
 }
 
 void word_memory_imbalance(struct finding_text *text, const struct finding *finding)
 {
-    const struct memory_fault *fault = &finding->memory;
+    const struct memory_evidence *fault = &finding->memory;
     TEXT_SET(text->evidence, "Rank %" PRId64 " peaks at %s of memory, where the others need %s.",
              finding->rank, wording_memory(rank_peak_bytes(fault->use->largest)).text,
              wording_memory(fault->use->median_bytes).text);

@@ -4,10 +4,10 @@
 
 void word_pickling(struct finding_text *text, const struct finding *finding)
 {
-    if (finding->bytes_each) {
+    if (finding->pickling.repeated_bytes) {
         TEXT_SET(text->evidence, "Rank %" PRId64 " pickles %s again and again, %s in all, in %s.",
-                 finding->rank, wording_bytes((double)finding->bytes_each).text,
-                 wording_bytes((double)finding->count).text, finding_where(finding).text);
+                 finding->rank, wording_bytes((double)finding->pickling.repeated_bytes).text,
+                 wording_bytes((double)finding->pickling.bytes).text, finding_where(finding).text);
         TEXT_SET(text->advice,
                  "If that is the same data, sending it once would save about %s. Arrays that "
                  "change are quicker with the uppercase calls.",
@@ -15,7 +15,7 @@ void word_pickling(struct finding_text *text, const struct finding *finding)
         return;
     }
     TEXT_SET(text->evidence, "Lowercase calls pickle %s a rank in large messages, most in %s.",
-             wording_bytes((double)finding->count).text, finding_where(finding).text);
+             wording_bytes((double)finding->pickling.bytes).text, finding_where(finding).text);
     TEXT_SET(text->advice, "For arrays, the uppercase calls would save about %s.",
              wording_seconds(finding->saving_s).text);
 }
@@ -23,7 +23,7 @@ void word_pickling(struct finding_text *text, const struct finding *finding)
 void word_tiny_messages(struct finding_text *text, const struct finding *finding)
 {
     TEXT_SET(text->evidence, "A rank handles %s messages of at most 256 bytes in %s.",
-             wording_count(finding->count).text, finding_where(finding).text);
+             wording_count(finding->calls.count).text, finding_where(finding).text);
     TEXT_SET(text->advice, "Fewer and larger ones would save about %s.",
              wording_seconds(finding->saving_s).text);
 }
@@ -32,7 +32,7 @@ void word_small_collectives(struct finding_text *text, const struct finding *fin
 {
     TEXT_SET(text->evidence,
              "A rank makes %s collectives of at most 256 bytes, one straight after another, in %s.",
-             wording_count(finding->count).text, finding_where(finding).text);
+             wording_count(finding->calls.count).text, finding_where(finding).text);
     TEXT_SET(text->advice, "Combining them in an array would save about %s.",
              wording_seconds(finding->saving_s).text);
 }

@@ -26,12 +26,24 @@ void word_needless_barrier(struct finding_text *text, const struct finding *find
              wording_seconds(finding->saving_s).text);
 }
 
+void word_frequent_collective(struct finding_text *text, const struct finding *finding)
+{
+    TEXT_SET(text->evidence,
+             "Ranks waited %s in all, most in %s, where they meet %s times to share a few numbers, "
+             "and a different one is slow each time.",
+             wording_seconds(finding->wait_s).text, finding_where(finding).text,
+             wording_count(finding->calls.count).text);
+    TEXT_SET(text->advice,
+             "Unless every step needs the result, calling it rarely would save about %s.",
+             wording_seconds(finding->saving_s).text);
+}
+
 void word_idle_master(struct finding_text *text, const struct finding *finding)
 {
     TEXT_SET(text->evidence,
              "Rank %" PRId64 " only hands out work, in %s messages, and waits in %s, while the "
              "others are busy.",
-             finding->rank, wording_count(finding->count).text, finding_where(finding).text);
+             finding->rank, wording_count(finding->master.tasks).text, finding_where(finding).text);
     TEXT_SET(text->advice,
              "The work is shared out already, so ask for more ranks: one more would save about %s.",
              wording_seconds(finding->saving_s).text);

@@ -6,18 +6,19 @@ void word_slow_imports(struct finding_text *text, const struct finding *finding)
 {
     const struct function_profile *function = finding->function;
     TEXT_SET(text->evidence, "Imports take %s on rank %" PRId64,
-             wording_seconds(finding->import_s).text, finding->rank);
-    if (finding->is_own_work)
+             wording_seconds(finding->imports.all_s).text, finding->rank);
+    if (finding->imports.is_own_work)
         TEXT_ADD(text->evidence, ", of which %s is work in %s",
                  wording_seconds(finding->saving_s).text, wording_function(function, 48).text);
     else if (function)
         TEXT_ADD(text->evidence, ", most of all %s",
                  wording_fit(function->module[0] ? function->module : function->file, 40).text);
     TEXT_ADD(text->evidence, "; finding and loading files takes %s.",
-             wording_seconds(finding->loading_s).text);
+             wording_seconds(finding->imports.loading_s).text);
     TEXT_SET(text->advice, "%s",
-             finding->is_own_work ? "Store its result, or do that work only when it is needed."
-             : finding->loading_s >= finding->import_s / 2
+             finding->imports.is_own_work
+                 ? "Store its result, or do that work only when it is needed."
+             : finding->imports.loading_s >= finding->imports.all_s / 2
                  ? "Import less, or keep the environment on the nodes or in a container."
                  : "The rest is the modules' own code, so import less.");
 }

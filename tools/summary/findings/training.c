@@ -12,10 +12,13 @@ static void word_waiters(struct finding_text *text, const struct finding *findin
 
 static void word_loader_restarts(struct finding_text *text, const struct finding *finding)
 {
-    TEXT_SET(text->evidence,
-             "The data loader starts its workers anew %s time%s, which takes %s of the training",
-             wording_count(finding->count).text, finding->count == 1 ? "" : "s",
-             wording_percent(finding->training->restarts.time_s / finding->training->all_s).text);
+    int64_t restarts = finding->training.worst->restarts.count;
+    TEXT_SET(
+        text->evidence,
+        "The data loader starts its workers anew %s time%s, which takes %s of the training",
+        wording_count(restarts).text, restarts == 1 ? "" : "s",
+        wording_percent(finding->training.worst->restarts.time_s / finding->training.worst->all_s)
+            .text);
     if (finding->function)
         TEXT_ADD(text->evidence, "; they run %s", wording_function(finding->function, 40).text);
     TEXT_ADD(text->evidence, ".");
@@ -28,14 +31,14 @@ static void word_accumulation(struct finding_text *text, const struct finding *f
     TEXT_SET(text->evidence,
              "Gradients are reduced %" PRId64
              " times for each step of the optimizer, where once would do, in %s.",
-             finding->count, finding_where(finding).text);
+             finding->training.passes, finding_where(finding).text);
     TEXT_SET(text->advice, "Running all but the last pass under no_sync() would save about %s.",
              wording_seconds(finding->saving_s).text);
 }
 
 void word_data_loader(struct finding_text *text, const struct finding *finding)
 {
-    if (finding->count) {
+    if (finding->training.restarts_workers) {
         word_loader_restarts(text, finding);
         return;
     }
@@ -43,8 +46,9 @@ void word_data_loader(struct finding_text *text, const struct finding *finding)
         TEXT_SET(text->evidence, "Rank %" PRId64 " is", finding->rank);
     else
         TEXT_SET(text->evidence, "Training is");
-    TEXT_ADD(text->evidence, " starved by the data loader for %s of each step",
-             wording_percent(finding->training->starved_s / finding->training->all_s).text);
+    TEXT_ADD(
+        text->evidence, " starved by the data loader for %s of each step",
+        wording_percent(finding->training.worst->starved_s / finding->training.worst->all_s).text);
     if (finding->function)
         TEXT_ADD(text->evidence, ", while its workers run %s",
                  wording_function(finding->function, 40).text);
@@ -56,15 +60,16 @@ void word_data_loader(struct finding_text *text, const struct finding *finding)
 
 void word_exposed_communication(struct finding_text *text, const struct finding *finding)
 {
-    if (finding->count) {
+    if (finding->training.passes) {
         word_accumulation(text, finding);
         return;
     }
-    TEXT_SET(text->evidence,
-             "Communication is not hidden: every rank blocks %s a step for the transfer of %s, "
-             "most in %s.",
-             wording_seconds(finding->excess_s / (double)finding->training->steps).text,
-             wording_bytes(finding->training->bytes).text, finding_where(finding).text);
+    TEXT_SET(
+        text->evidence,
+        "Communication is not hidden: every rank blocks %s a step for the transfer of %s, "
+        "most in %s.",
+        wording_seconds(finding->training.exposed_s / (double)finding->training.worst->steps).text,
+        wording_bytes(finding->training.worst->bytes).text, finding_where(finding).text);
     TEXT_SET(text->advice,
              "Overlapping it with the backward pass (DDP, a smaller bucket_cap_mb, async_op) could "
              "save about %s.",
@@ -73,14 +78,14 @@ void word_exposed_communication(struct finding_text *text, const struct finding 
 
 void word_slow_steps(struct finding_text *text, const struct finding *finding)
 {
-    const struct slow_steps *slow = &finding->training->slow;
+    const struct slow_steps *slow = &finding->training.worst->slow;
     bool is_one = slow->count == 1;
     TEXT_SET(text->evidence,
              "%" PRId64 " of %" PRId64 " steps %s slow (%sstep %" PRId64
              "): %s%s against the usual %s, because ",
-             slow->count, finding->training->steps, is_one ? "is" : "are", is_one ? "" : "first ",
-             slow->first, is_one ? "" : "up to ", wording_seconds(slow->longest_s).text,
-             wording_seconds(slow->usual_s).text);
+             slow->count, finding->training.worst->steps, is_one ? "is" : "are",
+             is_one ? "" : "first ", slow->first, is_one ? "" : "up to ",
+             wording_seconds(slow->longest_s).text, wording_seconds(slow->usual_s).text);
     if (finding->rank >= 0)
         TEXT_ADD(text->evidence, "rank %" PRId64 " spends", finding->rank);
     else

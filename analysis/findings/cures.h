@@ -1,0 +1,26 @@
+/*
+ * Replays the run with the findings' cures. Those are known only after the replay that finds the
+ * waits, so they take further replays. A budget of events keeps the summary of a large trace quick,
+ * and its findings then keep the sums that their candidates gave.
+ *
+ * A failure to read is left in the trace.
+ */
+#pragma once
+
+#include "analysis/findings/evidence.h"
+#include "analysis/findings/finding.h"
+
+struct cures {
+    const struct evidence *evidence;
+    int64_t replays_left;
+};
+
+struct cures cures_open(const struct evidence *evidence);
+
+/* Replaces the savings of each finding whose cure can be replayed. */
+void cures_score(struct cures *cures, struct finding *findings, size_t count);
+
+/* The share of its saving that a finding keeps once others are cured. It is 1 if that is unknown.
+ */
+double cures_share_left(struct cures *cures, const struct finding *finding,
+                        const struct finding *cured, size_t cured_count);

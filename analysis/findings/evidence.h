@@ -1,0 +1,37 @@
+/* All that the candidates may look at, and the sizes of loss that are worth their attention. */
+#pragma once
+
+#include "analysis/findings/kinds.h"
+#include "analysis/lines/user_lines.h"
+#include "analysis/phases/phases.h"
+#include "analysis/waits/waits.h"
+
+struct evidence {
+    const struct profile *profile;
+    const struct waits *waits; /* need not have been analysed */
+    const struct roles *roles;
+    const struct phases *phases;
+    struct user_lines *lines;
+    const struct training *training;
+    const struct gpu *gpu;
+    const struct file_use *files;
+    const struct memory_use *memory;
+
+    /* Several candidates need these measurements, which findings_make takes from the rest. */
+    const struct undisturbed *undisturbed;
+    const struct master *master;
+    const struct excesses *excesses;
+};
+
+/* Whether a loss could be worth showing, were it in the main loop. */
+bool evidence_may_matter(const struct evidence *evidence, double loss_s);
+/* Whether it is: a loss in the main loop is judged against the loop, and another against the run.
+ */
+bool evidence_matters(const struct evidence *evidence, double loss_s, enum phase phase);
+
+/*
+ * The phase that holds a line's time or, without samples of the line, a function's. It is
+ * PHASE_WHOLE_RUN if no one phase is known to hold it. The function may be NULL.
+ */
+enum phase evidence_phase_of(const struct evidence *evidence, const struct user_line *line,
+                             const struct function_profile *function);

@@ -1,0 +1,143 @@
+/*
+ * One finding: a loss of time, where it arises, and the cure that would end it. A candidate fills
+ * in all but the last few fields, which the selection sets (findings.h).
+ */
+#pragma once
+
+#include "analysis/findings/kinds.h"
+#include "analysis/lines/user_lines.h"
+#include "analysis/waits/waits.h"
+
+/* A change to the run, which cures.h has the replay try. */
+struct cure {
+    enum cure_kind {
+        CURE_NOT_REPLAYED, /* the replay has no model of it, so the candidate's sum stands */
+        CURE_SHORTEN,      /* the cell shrinks on every rank, as it does by the saving on `rank` */
+        CURE_LEVEL,        /* no rank spends more in the cell than `rank` does without its excess */
+        CURE_REMOVE_CALLS, /* nobody makes the calls of the cell, or waits in them */
+        CURE_AT_ONCE,      /* no rank waits for its turn */
+    } kind;
+    /* The cell is a line or, without one, a function with the libraries that it calls. */
+    const struct function_profile *site;
+    const struct function_profile *function;
+    int64_t rank;
+    /* With CURE_LEVEL, the share of that rank's cell that stays after each of the two cures. */
+    double share_without_excess;
+    double share_when_balanced;
+    double limit_s; /* with CURE_LEVEL, the most that the first replay saw it could save, or NaN */
+    double least_s; /* a cure that saves less is not worth its trouble */
+    bool needs_replay; /* only a replay can tell whether it saves anything */
+};
+
+/* How near the root of a fault a finding is. Of two that claim the same time, the nearer explains.
+ */
+enum depth {
+    DEPTH_MACHINE = -1,
+    DEPTH_CAUSE,    /* it says what the code does wrong */
+    DEPTH_PATTERN,  /* it says how time is lost, which a cause may explain */
+    DEPTH_WAITING,  /* it says only who is late */
+    DEPTH_IDLE_GPU, /* anything that delays the host may explain it */
+};
+
+/* The time that a cure takes away. A finding whose own time lies within it is a symptom. */
+struct claim {
+    enum depth depth;
+    const struct function_profile *site;     /* the time on this line */
+    const struct function_profile *function; /* the time in this function */
+    const bool *functions;                   /* by id: the time in each of these */
+    bool lateness_at_call;                   /* of one rank after another, at the finding's call */
+    bool all_lateness;                       /* the same, at any call */
+    bool spinning;                           /* lateness that spinning threads would cause */
+    bool workers;                            /* the time of the ranks that this one feeds */
+    bool helper;                             /* that of a thread or child of the finding's rank */
+    bool imports;
+    bool idle_gpu;
+    bool is_alternative; /* what it explains could also be cured by itself */
+};
+
+/* What the ranks' lack of cores means for a finding. */
+enum doubt { DOUBT_NONE, DOUBT_DISTORTED, DOUBT_EXPLAINED };
+
+struct finding {
+    enum finding_kind kind;
+    int64_t rank;                            /* or TRACE_UNKNOWN */
+    const struct function_profile *function; /* this and the next four may be NULL */
+    const struct function_profile *library;  /* where the function spends the time */
+    const struct function_profile *allocating_line;
+    const struct function_profile *call; /* that communicates, or reads or writes */
+    const struct function_profile *line; /* the site of that call */
+
+    /* In the program's own code: the cause, and where `call` is made. Either may be unknown. */
+    struct user_line cause_line;
+    struct user_line wait_line;
+    /* If the slow rank is blocked: where, and whether `function` is what it waits for. */
+    struct user_line blocked_line;
+    bool is_awaited;
+
+    /* The waiting that it causes, and a list of the ranks that wait, if those are known. */
+    double wait_s;
+    char waiters[24];
+
+    union {
+        struct imbalance_evidence imbalance; /* of the kinds that finding_is_imbalance names */
+        struct calls_evidence calls;         /* tiny messages and I/O, and many collectives */
+        struct master_evidence master;
+        struct pickling_evidence pickling;
+        struct growth_evidence growth;
+        struct garbage_evidence garbage;
+        struct page_fault_evidence page_faults;
+        struct import_evidence imports;
+        struct training_evidence training; /* the data loader, slow steps, exposed communication */
+        struct machine_evidence machine;   /* the four kinds of the machine */
+        struct gpu_evidence gpu;
+        struct file_evidence file; /* the other kinds about files */
+        struct memory_evidence memory;
+    };
+
+    struct cure cure;
+    struct claim claim;
+    /*
+     * A candidate gives these as sums of recorded time, and a replay of the cure replaces them.
+     * The first is NaN if the cure saves no time, or an unknown time. The second is that of
+     * sharing an imbalance's work out, where the first is that of removing its excess.
+     */
+    double saving_s;
+    double balancing_s;
+    double at_stake_s; /* decides whether it is worth showing */
+    double urgency_s;  /* it is listed as if it saved at least this much */
+    enum doubt doubt;
+
+    bool is_replayed;    /* its savings are a replay's */
+    bool is_held_back;   /* the replay shows another rank to be nearly as slow */
+    bool is_one_off;     /* it lies before the main loop */
+    bool is_uncertain;   /* ranks waited for cores, which distorts their times */
+    bool is_second_cure; /* of waiting that another finding tells of, so only JSON lists it */
+};
+
+static inline bool finding_is_imbalance(const struct finding *finding)
+{
+    return finding->kind == FINDING_IMBALANCE || finding->kind == FINDING_MOVING_IMBALANCE ||
+           finding->kind == FINDING_SERIAL_WORK || finding->kind == FINDING_SERIAL_IO;
+}
+
+static inline bool finding_is_of_machine(const struct finding *finding)
+{
+    return finding->kind == FINDING_TOO_MANY_THREADS || finding->kind == FINDING_SHARED_CORES ||
+           finding->kind == FINDING_BUSY_NODE || finding->kind == FINDING_CPU_QUOTA;
+}
+
+/* Whether the fault is the communication call itself. */
+static inline bool finding_is_of_calls(const struct finding *finding)
+{
+    return finding->kind == FINDING_PICKLING || finding->kind == FINDING_TINY_MESSAGES ||
+           finding->kind == FINDING_SMALL_COLLECTIVES || finding->kind == FINDING_TINY_IO ||
+           finding->kind == FINDING_NEEDLESS_BARRIER ||
+           finding->kind == FINDING_FREQUENT_COLLECTIVE || finding->kind == FINDING_IDLE_MASTER ||
+           finding->kind == FINDING_SLOW_POLLING || finding->kind == FINDING_EXPOSED_COMMUNICATION;
+}
+
+/* Of a call that reads or writes a file. */
+static inline bool finding_call_is_collective(const struct function_profile *call)
+{
+    return strstr(call->name, "_all") || strstr(call->name, "_ordered");
+}

@@ -1,0 +1,10 @@
+/*
+ * A core that is throttled, or whose sibling thread is busy, takes longer for the same work.
+ * An imbalance that this explains is not the code's.
+ */
+#pragma once
+
+#include "analysis/findings/excesses.h"
+
+/* Sets the excess's `is_slow_cores` and `core_speed`. */
+void slow_cores_judge(struct excess *excess, const struct evidence *evidence);
