@@ -29,7 +29,9 @@ static enum phase phase_of_line(const struct phases *phases, const struct user_l
         return PHASE_START_UP;
     if ((double)line->last_ns > to_ns && (double)line->first_ns > to_ns - margin_ns)
         return PHASE_SHUTDOWN;
-    if ((double)line->first_ns > from_ns - margin_ns && (double)line->last_ns < to_ns + margin_ns)
+    bool recurs = (double)line->last_ns - (double)line->first_ns > (to_ns - from_ns) / 2;
+    if (recurs && (double)line->first_ns > from_ns - margin_ns &&
+        (double)line->last_ns < to_ns + margin_ns)
         return PHASE_LOOP;
     return PHASE_WHOLE_RUN;
 }

@@ -31,7 +31,8 @@ bool evidence_matters(const struct evidence *evidence, double loss_s, enum phase
 
 /*
  * The phase that holds a line's time or, without samples of the line, a function's. It is
- * PHASE_WHOLE_RUN if no one phase is known to hold it. The function may be NULL.
+ * PHASE_WHOLE_RUN if no one phase is known to hold it, or if the line runs in only a small part of
+ * the loop. The function may be NULL.
  */
 enum phase evidence_phase_of(const struct evidence *evidence, const struct user_line *line,
                              const struct function_profile *function);

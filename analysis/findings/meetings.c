@@ -8,7 +8,7 @@
 
 #define NEARLY_ALL 0.75 /* of what balancing would save */
 /* A collective's result may well be needed, unless it is a few numbers, asked for very often. */
-enum { MANY_CALLS = 1000, FEW_BYTES = 256 };
+enum { MANY_CALLS = 100, CALLS_PER_S = 100, FEW_BYTES = 256 };
 
 /* A barrier may order one-sided calls or accesses to a file, which the replay does not match. */
 static bool has_other_channels(const struct profile *profile)
@@ -79,7 +79,9 @@ static void propose_rarer_collective(struct proposals *proposals, const struct e
     finding.cure.site = site->site;
     finding.cure.needs_replay = true;
     finding.saving_s = moving->balancing_s;
-    if (finding.calls.count >= MANY_CALLS)
+    double span_s =
+        evidence->phases->steps ? evidence->phases->loop_s : evidence->profile->facts.runtime_s;
+    if (finding.calls.count >= MANY_CALLS && (double)finding.calls.count >= CALLS_PER_S * span_s)
         proposals_add(proposals, &finding, finding.saving_s);
 }
 

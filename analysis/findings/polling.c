@@ -3,12 +3,17 @@
 
 #include <math.h>
 
-/* Whether a rank makes most of a site's calls while it imports a module. */
-static bool is_within_imports(const struct profile *profile, const struct call_site *site,
-                              int64_t rank)
+/* One rank's polls at one site. */
+struct polls {
+    int64_t count;
+    int64_t in_imports;
+};
+
+static struct polls count_polls(const struct profile *profile, const struct call_site *site,
+                                int64_t rank)
 {
     struct rows nodes = {0};
-    int64_t lead = 0; /* of the calls within imports over the others */
+    struct polls polls = {0};
     profile_read(profile, TABLE_NODES, rank, &nodes);
     int64_t *const *column = nodes.numbers;
     for (size_t i = 0; i < nodes.count; i++) {
@@ -18,10 +23,24 @@ static bool is_within_imports(const struct profile *profile, const struct call_s
         int64_t node = (int64_t)i;
         while (node >= 0 && !profile->functions[column[NODES_function][node]].is_import)
             node = column[NODES_parent][node];
-        lead += node >= 0 ? column[NODES_calls][i] : -column[NODES_calls][i];
+        polls.count += column[NODES_calls][i];
+        if (node >= 0)
+            polls.in_imports += column[NODES_calls][i];
     }
     rows_free(&nodes);
-    return lead > 0;
+    return polls;
+}
+
+/* A message or collective is noticed at most one sleep late. Up to half of the polls may succeed.
+ */
+static double most_lateness_s(const struct evidence *evidence, const struct call_site *site,
+                              int64_t rank, struct polls polls)
+{
+    const struct replay *replay = &evidence->waits->replay;
+    if (replay_sample_is_part(&replay->sample) || !site->wait_s[WAIT_POLLING] || !polls.count)
+        return INFINITY;
+    double sleep_s = 2 * site->wait_s[WAIT_POLLING][rank] / (double)polls.count;
+    return sleep_s * (double)(replay->counts.messages + replay->counts.collectives);
 }
 
 /* The first replay has found the runtime in which nobody sleeps and messages take no time. */
@@ -36,6 +55,7 @@ bool propose_slow_polling(struct proposals *proposals, const struct evidence *ev
         if (site->between_polls_s > (longest ? longest->between_polls_s : 0))
             longest = site;
     }
+    /* The ideal runtime is known only if all ranks are chosen, so a rank is its own position. */
     if (!longest || isnan(waits->ideal_s))
         return true;
     double mpi_s = 0;
@@ -53,9 +73,11 @@ bool propose_slow_polling(struct proposals *proposals, const struct evidence *ev
     };
     if (!evidence_may_matter(evidence, finding.saving_s))
         return true;
-    int64_t rank = longest->function->slowest_rank;
+    int64_t rank = call_site_most_waiting_rank(longest, profile);
+    struct polls polls = count_polls(profile, longest, rank);
+    finding.saving_s = fmin(finding.saving_s, most_lateness_s(evidence, longest, rank, polls));
     finding_set_call(&finding, evidence, longest->function, longest->site, rank);
-    finding.claim.imports = is_within_imports(profile, longest, rank);
+    finding.claim.imports = polls.in_imports > polls.count / 2;
     proposals_add(proposals, &finding, finding.saving_s);
     return true;
 }

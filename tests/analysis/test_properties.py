@@ -1,12 +1,14 @@
 """What must hold of the summary of any program, checked on random ones."""
 
+import os
 import random
 
 import pytest
 from made_up import exactly, summarise
 from random_programs import random_program
 
-pytestmark = [pytest.mark.untimed, pytest.mark.parametrize("seed", range(24))]
+SEEDS = int(os.environ.get("PROPERTY_SEEDS", "24"))
+pytestmark = [pytest.mark.untimed, pytest.mark.parametrize("seed", range(SEEDS))]
 
 SIZES = [2, 3, 4, 7, 16, 64]
 
@@ -15,10 +17,12 @@ def size_for(seed):
     return SIZES[seed % len(SIZES)]
 
 
-def run(job, seed, numbers=None):
+def run(job, seed, numbers=None, sound_ranks=0):
     size = size_for(seed)
     program = random_program(seed, size)
-    return summarise(job, size, program, latency_ms=0.05, call_ms=0.001, numbers=numbers)
+    return summarise(
+        job, size + sound_ranks, program, latency_ms=0.05, call_ms=0.001, numbers=numbers
+    )
 
 
 def objects_in(value):
@@ -63,3 +67,27 @@ def test_renumbering_the_ranks_renumbers_the_findings(job, seed):
     ]
     for key in ("saving_s", "balancing_saves_s", "wait_s"):
         assert [f[key] for f in after] == exactly([f[key] for f in before])
+
+
+def cause_of(finding):
+    return finding["kind"], finding["name"], finding["rank"]
+
+
+def is_barely_shown(finding, runtime_s):
+    """Whether less than twice as much is at stake as the least that docs/waits.md gives."""
+    at_stake_s = finding["balancing_saves_s"] or finding["saving_s"]
+    if finding["kind"] == "moving_imbalance":
+        at_stake_s /= 2
+    return at_stake_s < 2 * max(0.05 * runtime_s, 0.02)
+
+
+def test_adding_a_sound_rank_changes_no_cause(job, seed):
+    """A further rank takes a share of balanced work, so a small loss may become worth showing."""
+    before = [cause_of(finding) for finding in run(job, seed)["findings"]]
+    summary = run(job, seed, sound_ranks=1)
+    after = [
+        cause_of(finding)
+        for finding in summary["findings"]
+        if cause_of(finding) in before or not is_barely_shown(finding, summary["wall_s"])
+    ]
+    assert set(after) == set(before)

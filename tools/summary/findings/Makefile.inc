@@ -11,4 +11,5 @@ libtools_a_SOURCES += \
 	%D%/other_cures.c \
 	%D%/page_faults.c \
 	%D%/start_up.c \
-	%D%/training.c
+	%D%/training.c \
+	%D%/verdict.c

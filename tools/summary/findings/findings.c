@@ -10,6 +10,8 @@ struct finding_text summary_word_finding(const struct finding *finding)
     static __typeof__(word_imbalance) *const wordings[] = {FINDING_KINDS(WORDED)};
     struct finding_text text = {"", ""};
     wordings[finding->kind](&text, finding);
+    if (finding->cure.kind != CURE_NOT_REPLAYED && !finding->is_replayed)
+        TEXT_ADD(text.advice, " That is an estimate.");
     if (finding->is_uncertain)
         TEXT_ADD(text.advice, " This is less certain, since ranks lacked cores.");
     return text;
