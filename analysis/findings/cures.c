@@ -10,8 +10,7 @@ enum {
     MOST_EVENTS = 4000000, /* in all the replays together */
     MOST_REPLAYS = 4,
 };
-/* A cell must hold this share of a saving, or else the fault lies in other cells too. */
-#define HOLDING_SHARE 0.9
+#define SAMPLING_ERROR 0.1 /* of a line's time */
 /* A replay that saves less than this share of what it could has misplaced the change in time. */
 #define PLACED_SHARE 0.85
 
@@ -69,7 +68,8 @@ static bool make_change(struct change *change, const struct evidence *evidence,
     aim_at_cell(change, cure);
     double cell_s =
         factors_measure_target(change, evidence->profile, &evidence->lines->own, cure->rank).work_s;
-    if (!(cell_s > HOLDING_SHARE * finding->saving_s))
+    /* If the cell holds less than the saving, the fault lies in other cells too. */
+    if (!(cell_s > (1 - SAMPLING_ERROR) * finding->saving_s))
         return false;
     if (cure->kind == CURE_SHORTEN) {
         if (trial != TRIAL_OF_LIMIT)
@@ -126,6 +126,12 @@ static void take_savings(struct finding *finding, const double savings_s[TRIALS]
     double summed_s = finding->saving_s;
     double limit_s = fmax(savings_s[TRIAL_OF_LIMIT], 0);
     double replayed_s = fmax(savings_s[TRIAL_OF_SAVING], 0);
+    /* Calls on files are timed exactly, so their sum is finer than a replay that agrees with it. */
+    if (finding->cure.kind == CURE_SHORTEN && finding->cure.site &&
+        fabs(replayed_s - summed_s) < SAMPLING_ERROR * summed_s) {
+        finding->is_replayed = true;
+        return;
+    }
     keep_within(finding, limit_s);
     finding->is_replayed = replayed_s >= PLACED_SHARE * finding->saving_s;
     if (finding->is_replayed) {

@@ -46,8 +46,6 @@ static void propose_storm(struct proposals *proposals, const struct evidence *ev
     finding.claim.imports = finding.file.of_imports;
     if (finding.file.of_imports)
         finding.cure.kind = CURE_NOT_REPLAYED;
-    else
-        finding.claim.depth = DEPTH_PATTERN;
     proposals_add(proposals, &finding, finding.saving_s);
 }
 
@@ -72,7 +70,6 @@ static void propose_reading_parts(struct proposals *proposals, const struct evid
     double saving_s =
         seconds_of(file, FILE_DATA_TIME) * (1 - 1 / (double)evidence->profile->ranks_present);
     struct finding finding = finding_about(FINDING_SHARED_READS, saving_s, evidence, file);
-    finding.claim.depth = DEPTH_PATTERN;
     proposals_add(proposals, &finding, saving_s);
 }
 

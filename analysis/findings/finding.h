@@ -32,7 +32,8 @@ struct cure {
 /* How near the root of a fault a finding is. Of two that claim the same time, the nearer explains.
  */
 enum depth {
-    DEPTH_MACHINE = -1,
+    DEPTH_MACHINE = -2,
+    DEPTH_NEEDLESS, /* it says that work need not be done at all */
     DEPTH_CAUSE,    /* it says what the code does wrong */
     DEPTH_PATTERN,  /* it says how time is lost, which a cause may explain */
     DEPTH_WAITING,  /* it says only who is late */

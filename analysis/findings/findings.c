@@ -61,6 +61,10 @@ static bool claims(const struct finding *cause, const struct finding *other)
     if (user_line_is_same(claim->site, other->cause_line.site) ||
         user_line_is_same(claim->site, other->blocked_line.site))
         return true;
+    /* Slow steps say only when a line is slow, so any reason for that line explains them. */
+    if (other->kind == FINDING_SLOW_STEPS &&
+        user_line_is_same(cause->cause_line.site, other->cause_line.site))
+        return true;
     if (other->kind == FINDING_MOVING_IMBALANCE &&
         (claim->all_lateness ||
          (claim->lateness_at_call &&
@@ -87,7 +91,7 @@ static int deepest_and_largest_first(const void *left, const void *right)
 
 /*
  * The share of a finding's saving that is left once those that were taken are cured. Each of them
- * that explains some of it is listed no later than the finding would be.
+ * that may be its main cause is listed no later than the finding would be.
  */
 static double share_left(struct finding *finding, struct findings *taken, struct cures *cures)
 {
@@ -96,7 +100,9 @@ static double share_left(struct finding *finding, struct findings *taken, struct
         if (cause->is_second_cure || !(cause->saving_s > 0) || !claims(cause, finding))
             continue;
         explained_s += cause->saving_s;
-        cause->urgency_s = fmax(cause->urgency_s, finding->saving_s);
+        if (cause->saving_s > claimed_s(finding) / 2 || cause->claim.workers ||
+            cause->claim.spinning)
+            cause->urgency_s = fmax(cause->urgency_s, finding->saving_s);
         finding->is_second_cure |= cause->claim.is_alternative;
     }
     if (explained_s > 0)

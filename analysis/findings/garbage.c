@@ -29,7 +29,6 @@ bool propose_garbage_collection(struct proposals *proposals, const struct eviden
         .claim = {.function = function},
         .saving_s = collecting->max_s,
     };
-    finding.claim.site = finding.cause_line.site;
     proposals_add(proposals, &finding, finding.saving_s);
     return true;
 }

@@ -101,7 +101,6 @@ bool propose_gpu_faults(struct proposals *proposals, const struct evidence *evid
                                   .function = copy->caller,
                                   .cause_line = line_of(evidence, copy),
                                   .gpu = {.row = copy},
-                                  .claim = {.depth = DEPTH_PATTERN},
                                   .saving_s = saving_s};
         proposals_add(proposals, &finding, saving_s);
         break;

@@ -192,7 +192,7 @@ bool propose_page_faults(struct proposals *proposals, const struct evidence *evi
                                               .touched_bytes = touched_by(profile, rank),
                                               .peak_bytes = rank->peak_memory_bytes}};
     finding.function = finding.cause_line.function;
-    finding.claim = (struct claim){.depth = DEPTH_PATTERN, .site = finding.cause_line.site};
+    finding.claim.depth = DEPTH_PATTERN;
     proposals_add(proposals, &finding, WEIGHT * finding.saving_s);
     return true;
 }

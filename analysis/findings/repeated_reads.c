@@ -53,7 +53,7 @@ static void consider_file(struct proposals *proposals, const struct evidence *ev
         .cause_line = sampled.site ? sampled : line,
         .file = {.row = file},
         .cure = cure_shortening_line(line.site, line.rank),
-        .claim = {.site = line.site},
+        .claim = {.depth = DEPTH_NEEDLESS, .site = line.site},
     };
     finding.saving_s = reading_s(evidence, file, &finding.cause_line) * (1 - 1 / readings);
     proposals_add(proposals, &finding, finding.saving_s);
