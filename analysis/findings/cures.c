@@ -134,13 +134,15 @@ static void take_savings(struct finding *finding, const double savings_s[TRIALS]
     }
     keep_within(finding, limit_s);
     finding->is_replayed = replayed_s >= PLACED_SHARE * finding->saving_s;
-    if (finding->is_replayed) {
-        finding->saving_s = replayed_s;
-        finding->balancing_s = fmax(savings_s[TRIAL_OF_BALANCING], 0);
-    }
-    /* An imbalance's waiting stays at stake even if a second slow rank must be cured too. */
-    if (finding->cure.kind != CURE_LEVEL)
+    if (finding->cure.kind != CURE_LEVEL) {
+        if (finding->is_replayed)
+            finding->saving_s = replayed_s;
         finding->at_stake_s *= finding->saving_s / summed_s;
+    } else if (finding->is_replayed) {
+        /* An imbalance's waiting stays at stake even if a second slow rank must be cured too. */
+        finding->saving_s = fmin(finding->saving_s, replayed_s);
+        finding->balancing_s = fmin(finding->balancing_s, fmax(savings_s[TRIAL_OF_BALANCING], 0));
+    }
 }
 
 /* Scores as many findings as one replay has scenarios for. Returns the first that is left. */

@@ -6,6 +6,7 @@
 
 #include "analysis/findings/kinds.h"
 #include "analysis/lines/user_lines.h"
+#include "analysis/phases/phases.h"
 #include "analysis/waits/waits.h"
 
 /* A change to the run, which cures.h has the replay try. */
@@ -108,9 +109,9 @@ struct finding {
     double urgency_s;  /* it is listed as if it saved at least this much */
     enum doubt doubt;
 
+    enum phase phase;    /* that holds the loss, or else PHASE_WHOLE_RUN */
     bool is_replayed;    /* its savings are a replay's */
     bool is_held_back;   /* the replay shows another rank to be nearly as slow */
-    bool is_one_off;     /* it lies before the main loop */
     bool is_uncertain;   /* ranks waited for cores, which distorts their times */
     bool is_second_cure; /* of waiting that another finding tells of, so only JSON lists it */
 };

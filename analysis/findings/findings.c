@@ -9,10 +9,9 @@
 
 #include <math.h>
 
-#define SYMPTOM_SHARE 0.3 /* a finding with less than this left of its saving is a symptom */
-/* A short run is often a trial, and then its start-up counts for at most a share of its loop. */
-#define LONGEST_TRIAL_S 60
-#define START_UP_SHARE 0.1
+#define SYMPTOM_SHARE 0.3  /* a finding with less than this left of its saving is a symptom */
+#define LONGEST_TRIAL_S 60 /* a shorter main loop may be the trial of a long job */
+#define LASTING_SHARE 0.1  /* of such a loop, for a loss to outweigh any of its start-up */
 
 struct proposals {
     const struct evidence *evidence;
@@ -39,7 +38,7 @@ void proposals_add(struct proposals *proposals, const struct finding *finding, d
     struct finding *added = &findings->list[findings->count++];
     *added = *finding;
     added->at_stake_s = at_stake_s;
-    added->is_one_off = phase == PHASE_START_UP && !isnan(finding->saving_s);
+    added->phase = phase;
     bool can_be_distorted = !isnan(finding->saving_s) && !finding_is_of_machine(finding);
     added->is_uncertain =
         can_be_distorted && (evidence->undisturbed->is_noisy || finding->doubt == DOUBT_DISTORTED);
@@ -120,7 +119,7 @@ static void select_findings(struct findings *findings, const struct evidence *ev
     findings->count = 0;
     for (size_t i = 0; i < proposed; i++) {
         struct finding finding = findings->list[i];
-        enum phase phase = phase_of(&finding, evidence);
+        enum phase phase = finding.phase;
         if (!evidence_matters(evidence, finding.at_stake_s, phase))
             continue;
         double left = isnan(finding.saving_s) ? 1 : share_left(&finding, findings, &cures);
@@ -132,22 +131,31 @@ static void select_findings(struct findings *findings, const struct evidence *ev
     }
 }
 
-static double importance_s(const struct finding *finding, const struct phases *phases)
+static double importance_s(const struct finding *finding)
 {
-    double time_s = fmax(finding->saving_s, finding->urgency_s);
-    if (finding->is_one_off && phases->loop_s < LONGEST_TRIAL_S)
-        return fmin(time_s, START_UP_SHARE * phases->loop_s);
-    return time_s;
+    return fmax(finding->saving_s, finding->urgency_s);
 }
 
-static int most_important_first(const void *left, const void *right, void *phases)
+/* A long job pays for its start-up once, and for its loop in every step. */
+static void favour_the_loop(struct findings *findings, const struct phases *phases)
+{
+    struct finding *const end = findings->list + findings->count;
+    double start_up_s = 0;
+    for (const struct finding *finding = findings->list; finding < end; finding++)
+        if (finding->phase == PHASE_START_UP && !isnan(finding->saving_s))
+            start_up_s = fmax(start_up_s, importance_s(finding));
+    for (struct finding *finding = findings->list; finding < end; finding++)
+        if (finding->phase == PHASE_LOOP && phases->loop_s < LONGEST_TRIAL_S &&
+            finding->saving_s >= LASTING_SHARE * phases->loop_s)
+            finding->urgency_s = importance_s(finding) + start_up_s;
+}
+
+static int most_important_first(const void *left, const void *right)
 {
     const struct finding *a = left;
     const struct finding *b = right;
     return ORDER(a->is_second_cure, b->is_second_cure)
-               ?: ORDER(importance_s(b, phases), importance_s(a, phases))
-               ?: ORDER(fmax(b->saving_s, b->urgency_s), fmax(a->saving_s, a->urgency_s))
-               ?: deepest_and_largest_first(a, b);
+               ?: ORDER(importance_s(b), importance_s(a)) ?: deepest_and_largest_first(a, b);
 }
 
 static struct slow_core find_slow_core(const struct excesses *excesses)
@@ -185,8 +193,8 @@ bool findings_make(struct findings *findings, const struct evidence *given)
     evidence.excesses = &excesses;
     if (excesses_find(&excesses, &evidence) && ask_candidates(findings, &evidence)) {
         select_findings(findings, &evidence);
-        qsort_r(findings->list, findings->count, sizeof *findings->list, most_important_first,
-                (void *)evidence.phases);
+        favour_the_loop(findings, evidence.phases);
+        qsort(findings->list, findings->count, sizeof *findings->list, most_important_first);
         findings->slow_core = find_slow_core(&excesses);
     }
     free(excesses.list.items);

@@ -20,8 +20,9 @@ struct words summary_word_brief_verdict(const struct summary *summary)
     if (!told || findings->slow_core.lost_s)
         return words;
     TEXT_SET(words.text, "Slowest is rank %" PRId64 ".", slowest->rank);
-    /* Another function than the finding's would read as a second fault. */
-    if (told->function && told->function == summary->verdict.function)
+    /* Another function than the finding's would read as a second fault, and a module names none. */
+    if (told->function && told->function == summary->verdict.function &&
+        strcmp(told->function->name, "<module>") != 0)
         TEXT_ADD(words.text, " Most unbalanced: %s.", wording_function(told->function, 48).text);
     return words;
 }
