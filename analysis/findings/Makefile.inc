@@ -1,11 +1,12 @@
 libreaders_la_SOURCES += \
 	%D%/awaited_work.c \
+	%D%/blame.c \
 	%D%/callees.c \
 	%D%/calling_time.c \
 	%D%/competitors.c \
 	%D%/cures.c \
 	%D%/evidence.c \
-	%D%/excesses.c \
+	%D%/excess.c \
 	%D%/file_faults.c \
 	%D%/files.c \
 	%D%/findings.c \

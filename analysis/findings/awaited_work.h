@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/findings/excesses.h"
+#include "analysis/findings/excess.h"
 
 /* In a rank's other threads and children, the function with `least_s` more than in `baseline`'s. */
 struct user_line awaited_work_find(struct user_lines *lines, int64_t rank, int64_t baseline,

@@ -1,7 +1,7 @@
 /* What a function that delays other ranks does beneath it. */
 #pragma once
 
-#include "analysis/findings/excesses.h"
+#include "analysis/findings/excess.h"
 
 /*
  * Fills in the excess's `library` and `kernel_share` from the call paths of its slow rank, compared

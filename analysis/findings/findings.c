@@ -1,8 +1,8 @@
 #include "analysis/findings/findings.h"
 
+#include "analysis/findings/blame.h"
 #include "analysis/findings/candidates.h"
 #include "analysis/findings/cures.h"
-#include "analysis/findings/excesses.h"
 #include "analysis/findings/master.h"
 #include "analysis/findings/undisturbed.h"
 #include "analysis/totals/flops.h"
@@ -191,7 +191,7 @@ bool findings_make(struct findings *findings, const struct evidence *given)
     evidence.undisturbed = &undisturbed;
     evidence.master = &master;
     evidence.excesses = &excesses;
-    if (excesses_find(&excesses, &evidence) && ask_candidates(findings, &evidence)) {
+    if (blame_measure(&excesses, &evidence) && ask_candidates(findings, &evidence)) {
         select_findings(findings, &evidence);
         favour_the_loop(findings, evidence.phases);
         qsort(findings->list, findings->count, sizeof *findings->list, most_important_first);

@@ -3,7 +3,7 @@
  * Without it each rank's slow and quick steps would even out, with no change to the work.
  */
 #include "analysis/findings/candidates.h"
-#include "analysis/findings/excesses.h"
+#include "analysis/findings/excess.h"
 #include "analysis/what_if/predictions.h"
 
 #define NEARLY_ALL 0.75 /* of what balancing would save */

@@ -28,6 +28,17 @@ static double reading_s(const struct evidence *evidence, const struct file_row *
     return fmax(system_s, fmin(line->time_s, longest_s));
 }
 
+/* A file's own row names the line with most time, which may be the one that only opens it. */
+static const struct file_row *find_reading_line(const struct file_use *use,
+                                                const struct file_row *file)
+{
+    FOR_EACH (line, use->lines)
+        if (strcmp(line->path, file->path) == 0 &&
+            line->all.of[FILE_READ_BYTES] > file->all.of[FILE_READ_BYTES] / 2)
+            return line;
+    return file;
+}
+
 static void consider_file(struct proposals *proposals, const struct evidence *evidence,
                           const struct file_row *file)
 {
@@ -41,7 +52,8 @@ static void consider_file(struct proposals *proposals, const struct evidence *ev
         fmin((double)sums[FILE_READ_BYTES] / (double)file->size_bytes, (double)sums[FILE_OPENS]);
     if (readings < FEWEST_READINGS)
         return;
-    struct user_line line = line_of_file_row(evidence, file);
+    struct user_line line = line_of_file_row(evidence, find_reading_line(evidence->files, file));
+    line.rank = file->slowest_rank;
     struct user_line sampled =
         user_lines_first(evidence->lines, line.rank, -1, user_lines_at_site, line.site);
     if (sampled.site && !sampled.on_main_thread)
@@ -49,7 +61,7 @@ static void consider_file(struct proposals *proposals, const struct evidence *ev
     struct finding finding = {
         .kind = FINDING_REPEATED_READS,
         .rank = line.rank,
-        .function = file->function,
+        .function = line.function,
         .cause_line = sampled.site ? sampled : line,
         .file = {.row = file},
         .cure = cure_shortening_line(line.site, line.rank),

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/findings/excesses.h"
+#include "analysis/findings/excess.h"
 
 enum { MOST_SEPARATE_LINES = 6 };
 

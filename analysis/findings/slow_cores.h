@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/findings/excesses.h"
+#include "analysis/findings/excess.h"
 
 /* Sets the excess's `is_slow_cores` and `core_speed`. */
 void slow_cores_judge(struct excess *excess, const struct evidence *evidence);

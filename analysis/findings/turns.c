@@ -1,6 +1,6 @@
 /* Ranks that take turns, where they could work at the same time. */
 #include "analysis/findings/candidates.h"
-#include "analysis/findings/excesses.h"
+#include "analysis/findings/excess.h"
 #include "analysis/what_if/predictions.h"
 
 static const struct cause *most_blamed_work(const struct waits *waits)

@@ -1,7 +1,7 @@
 /* The run as it would have been if no rank had waited for a core. */
 #pragma once
 
-#include "analysis/findings/excesses.h"
+#include "analysis/findings/excess.h"
 
 struct undisturbed {
     const struct rank_profile *worst; /* went longest without a core; NULL if that is not known */

@@ -1,6 +1,6 @@
 /*
- * Measures the waiting that each of the most blamed functions causes: which rank is slow in it, by
- * how much, on which line, and who waits where. Several candidates draw their own conclusions.
+ * The waiting that one function causes: which rank is slow in it, by how much, on which line, and
+ * who waits where. Several candidates draw their own conclusions from it.
  */
 #pragma once
 
@@ -48,9 +48,6 @@ struct excess {
 struct excesses {
     ARRAY(struct excess) list; /* the most blamed first */
 };
-
-/* On failure the trace says why. Free the list's items either way. */
-bool excesses_find(struct excesses *excesses, const struct evidence *evidence);
 
 static inline int64_t excess_rank(const struct excess *excess)
 {
