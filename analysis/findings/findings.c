@@ -101,7 +101,7 @@ static double share_left(struct finding *finding, struct findings *taken, struct
         explained_s += cause->saving_s;
         if (cause->saving_s > claimed_s(finding) / 2 || cause->claim.workers ||
             cause->claim.spinning)
-            cause->urgency_s = fmax(cause->urgency_s, finding->saving_s);
+            cause->urgency_s = fmax(cause->urgency_s, claimed_s(finding));
         finding->is_second_cure |= cause->claim.is_alternative;
     }
     if (explained_s > 0)
