@@ -91,7 +91,7 @@ bool ledger_compute(struct ledger *ledger, struct user_lines *lines, const struc
                     size_t most_ranks)
 {
     rank_sample sample = {0};
-    bool well = rank_sample_choose(&sample, lines->profile, most_ranks ?: FEW_RANKS, NULL);
+    bool well = profile_choose_ranks(&sample, lines->profile, most_ranks ?: FEW_RANKS, NULL);
     for (size_t i = 0; i < sample.count && well; i++)
         well = add_sampled_rank(ledger, lines, phases, sample.items[i], most_ranks > 0);
     free(sample.items);

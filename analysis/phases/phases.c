@@ -26,11 +26,15 @@ struct views {
     struct loop_time *all; /* by function, summed over these ranks */
 };
 
+static bool has_readable_timeline(const struct rank_profile *rank)
+{
+    return rank->state == RANK_COMPLETE && rank->has_whole_timeline && rank->timeline_events > 0 &&
+           rank->timeline_events <= MOST_EVENTS_OF_ONE && !(rank->paused_s > 0);
+}
+
 static bool shows_phases(const struct profile *profile, const struct rank_profile *rank)
 {
-    return !profile->region && flops_have_real_times(profile) && rank->state == RANK_COMPLETE &&
-           rank->has_whole_timeline && rank->timeline_events > 0 &&
-           rank->timeline_events <= MOST_EVENTS_OF_ONE && !(rank->paused_s > 0);
+    return !profile->region && flops_have_real_times(profile) && has_readable_timeline(rank);
 }
 
 /* The ranks come from among those with a timeline, if any has one. */
@@ -44,8 +48,8 @@ static bool choose_ranks(struct views *views, const struct profile *profile)
     }
     int64_t places = events ? MOST_EVENTS * with_phases / events : MOST_RANKS;
     rank_sample sample = {0};
-    bool well = rank_sample_choose(&sample, profile, (size_t)MAX(MIN(places, MOST_RANKS), 1),
-                                   with_phases ? shows_phases : NULL);
+    bool well = profile_choose_ranks(&sample, profile, (size_t)MAX(MIN(places, MOST_RANKS), 1),
+                                     with_phases ? has_readable_timeline : NULL);
     FOR_EACH (chosen, sample)
         views->list[views->count++] = (struct view){.rank = chosen->rank, .weight = chosen->weight};
     free(sample.items);

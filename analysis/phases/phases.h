@@ -3,7 +3,6 @@
 
 #include "analysis/phases/growth.h"
 #include "analysis/phases/loop_times.h"
-#include "analysis/totals/rank_sample.h"
 
 /* A run without a main loop has only the last. */
 enum phase { PHASE_START_UP, PHASE_LOOP, PHASE_SHUTDOWN, PHASE_WHOLE_RUN, PHASE_COUNT };

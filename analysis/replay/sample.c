@@ -9,57 +9,69 @@ enum { MOST_NODES = 2000000, MOST_RANKS = 1024, FEWEST_RANKS = 16, RANKS_IN_CACH
 /* Skipping an event costs a small part of what replaying it does. */
 enum { READ_PER_REPLAYED = 12 };
 
-static void add_rank(struct replay_sample *sample, int64_t rank, int64_t most_ranks)
-{
-    if (sample->ranks < most_ranks && !sample->weights[rank]) {
-        sample->weights[rank] = 1;
-        sample->ranks++;
-    }
-}
+typedef ARRAY(const struct rank_profile *) suspect_list;
 
-/* Those that it sends to are the first to wait for it. */
-static bool add_with_peers(struct replay_sample *sample, const struct profile *profile,
-                           int64_t rank, int64_t most_ranks)
+/* The ranks that a suspect sends to are the first to wait for it. */
+static bool add_with_peers(suspect_list *suspects, struct trace *trace, const rank_profiles *ranks,
+                           int64_t rank)
 {
     enum { MOST_PEERS = 26 };
     struct rows rows = {0};
-    add_rank(sample, rank, most_ranks);
-    bool well = trace_read_rank(profile->trace, TABLE_MESSAGES, rank, &rows) &&
-                trace_check_range(profile->trace, TABLE_MESSAGES, &rows, MESSAGES_to, 0,
-                                  profile->facts.ranks);
+    bool well = trace_read_rank(trace, TABLE_MESSAGES, rank, &rows) &&
+                trace_check_range(trace, TABLE_MESSAGES, &rows, MESSAGES_to, 0, trace->facts.ranks) &&
+                ARRAY_PUSH(*suspects, &ranks->items[rank]);
     for (size_t i = 0; i < rows.count && i < MOST_PEERS && well; i++)
-        add_rank(sample, rows.numbers[MESSAGES_to][i], most_ranks);
+        well = ARRAY_PUSH(*suspects, &ranks->items[rows.numbers[MESSAGES_to][i]]);
     rows_free(&rows);
     return well;
 }
 
-/* The ranks that the totals make suspect stand for themselves, and others for all the rest. */
+static bool find_suspects(suspect_list *suspects, const struct profile *profile,
+                          const rank_profiles *ranks)
+{
+    enum { FUNCTIONS_LOOKED_AT = 32 };
+    struct trace *trace = profile->trace;
+    bool well = ARRAY_PUSH(*suspects, ranks->items) &&
+                (!profile->slowest || add_with_peers(suspects, trace, ranks, profile->slowest->rank));
+    for (size_t i = 0; i < profile->ranked.count && i < FUNCTIONS_LOOKED_AT && well; i++)
+        if (!function_communicates(profile->ranked.items[i]))
+            well = add_with_peers(suspects, trace, ranks, profile->ranked.items[i]->slowest_rank);
+    return well;
+}
+
+/* A replay covers the whole job, even if the profile is limited to some of its ranks. */
+static bool list_all_ranks(rank_profiles *ranks, const struct profile *profile)
+{
+    struct rows rows = profile->rank_rows;
+    bool well = ARRAY_RESERVE(*ranks, rows.count);
+    for (size_t r = 0; r < rows.count && well; r++)
+        well = rank_profile_read(&ranks->items[ranks->count++], profile->trace, &rows, (int64_t)r,
+                                 NULL);
+    return well;
+}
+
 static bool choose_ranks(struct replay_sample *sample, const struct profile *profile,
                          int64_t wanted)
 {
-    enum { FUNCTIONS_LOOKED_AT = 32 };
-    int64_t ranks = profile->facts.ranks;
-    if (!(sample->weights = calloc((size_t)ranks, sizeof *sample->weights)))
-        return trace_out_of_memory(profile->trace);
-    add_rank(sample, 0, wanted);
-    bool well =
-        !profile->slowest || add_with_peers(sample, profile, profile->slowest->rank, wanted / 2);
-    for (size_t i = 0; i < profile->ranked.count && i < FUNCTIONS_LOOKED_AT && well; i++)
-        if (!function_communicates(profile->ranked.items[i]))
-            well =
-                add_with_peers(sample, profile, profile->ranked.items[i]->slowest_rank, wanted / 2);
-    /* One from each stretch of the rest, at no fixed place, since ranks' parts often repeat. */
-    int64_t rest = ranks - sample->ranks, stretches = wanted - sample->ranks;
-    for (int64_t rank = 0, position = 0, stretch = 0; rank < ranks && stretch < stretches; rank++) {
-        int64_t first = stretch * rest / stretches, size = (stretch + 1) * rest / stretches - first;
-        if (sample->weights[rank] ||
-            position++ != first + (int64_t)(hash_add(1, (uint64_t)stretch) >> 33) % size)
-            continue;
-        sample->weights[rank] = (float)size;
-        sample->ranks++;
-        stretch++;
-    }
-    return well;
+    rank_profiles all = {0};
+    suspect_list suspects = {0};
+    rank_sample chosen = {0};
+    bool has_all = (int64_t)profile->ranks.count == profile->facts.ranks;
+    const rank_profiles *ranks = has_all ? &profile->ranks : &all;
+    sample->weights = calloc((size_t)profile->facts.ranks, sizeof *sample->weights);
+    bool well = sample->weights && (has_all || list_all_ranks(&all, profile)) &&
+                find_suspects(&suspects, profile, ranks) &&
+                rank_sample_choose(&chosen, ranks,
+                                   (struct rank_request){.most_ranks = (size_t)wanted,
+                                                         .suspects = suspects.items,
+                                                         .suspect_count = suspects.count});
+    for (size_t i = 0; i < chosen.count && well; i++)
+        sample->weights[chosen.items[i].rank->rank] = (float)chosen.items[i].weight;
+    sample->ranks = (int64_t)chosen.count;
+    free(chosen.items);
+    free(suspects.items);
+    free(all.items);
+    return well || trace_out_of_memory(profile->trace);
 }
 
 /* Of those that are replayed; it has no events if there is none. */

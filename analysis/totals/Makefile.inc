@@ -4,6 +4,7 @@ libreaders_la_SOURCES += \
 	%D%/named_sums.c \
 	%D%/overhead.c \
 	%D%/profile.c \
+	%D%/rank_profile.c \
 	%D%/rank_sample.c \
 	%D%/roles.c \
 	%D%/time_split.c \

@@ -1,10 +1,10 @@
 #include "analysis/totals/profile.h"
 
-#include "analysis/totals/overhead.h"
 #include "common/rank_list.h"
 
 #include <math.h>
 
+enum { SAMPLED_RANKS = 64 };
 #define NOTABLE_OFF_CORE_SHARE 0.1
 #define NOTABLE_OFF_CORE_S 0.05
 #define NOTABLE_IO_SHARE 0.05
@@ -15,84 +15,64 @@ static double seconds(int64_t duration_ns)
     return duration_ns < 0 ? NAN : (double)duration_ns / 1e9;
 }
 
-static struct rank_profile describe_rank(const struct profile *profile, size_t r)
+static int64_t nanoseconds(double time_s)
 {
-    const struct rows *rows = &profile->rank_rows;
-    int64_t *const *column = rows->numbers;
-    bool missing = column[RANKS_state][r] == RANK_MISSING;
-    return (struct rank_profile){
-        .rank = (int64_t)r,
-        .state = (enum rank_state)column[RANKS_state][r],
-        .host = rows_text(rows, RANKS_host, r),
-        .cpus = rows_text(rows, RANKS_cpus, r),
-        .peak_memory_bytes = column[RANKS_peak_memory_bytes][r],
-        .peak_with_children_bytes = column[RANKS_peak_with_children_bytes][r],
-        .timeline_events =
-            missing ? TRACE_UNKNOWN : trace_rank_rows(profile->trace, TABLE_TIMELINE, (int64_t)r),
-        .dropped_events = column[RANKS_dropped_events][r],
-        .samples = column[RANKS_samples][r],
-        .samples_cut = column[RANKS_samples_cut][r],
-        .shortfalls = column[RANKS_shortfalls][r],
-        .wall_s = missing ? NAN
-                          : seconds(column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r] -
-                                    column[RANKS_paused_ns][r]),
-        .paused_s = missing ? NAN : seconds(column[RANKS_paused_ns][r]),
-        .has_whole_timeline = column[RANKS_timeline_end_ns][r] >= column[RANKS_end_ns][r],
-        .useful_s = seconds(column[RANKS_useful_ns][r]),
-        .comm_s = seconds(column[RANKS_mpi_ns][r]),
-        .mpi_s = seconds(column[RANKS_mpi_ns][r]),
-        .hidden_s = profile->region ? NAN : seconds(column[RANKS_hidden_ns][r]),
-        .device_wait_s = profile->region ? NAN : seconds(column[RANKS_device_wait_ns][r]),
-        .io_s = profile->region ? NAN : seconds(column[RANKS_io_ns][r]),
-        .overhead_s = seconds(column[RANKS_overhead_ns][r]),
-        .writing_s = missing ? NAN : overhead_of_writing_s(profile->trace, (int64_t)r),
-        .lifetime_s = missing ? NAN : seconds(column[RANKS_end_ns][r] - column[RANKS_start_ns][r]),
-        .import_s = NAN,
-        .blas_threads = column[RANKS_blas_threads][r],
-        .peak_flops_per_s = column[RANKS_peak_flops_per_s][r],
-        .peak_bytes_per_s = column[RANKS_peak_bytes_per_s][r],
-    };
+    return isnan(time_s) ? 0 : (int64_t)fmin(round(time_s * 1e9), 0x1p62);
 }
 
-/* Divides the main thread's time off a core, as docs/machine.md explains. */
-static void split_off_core(const struct profile *profile, struct rank_profile *rank)
+static void note_unusual_parts(struct profile *profile, const struct rank_profile *rank)
 {
-    int64_t *const *column = profile->rank_rows.numbers, r = rank->rank;
-    double running_s = seconds(column[RANKS_running_ns][r]),
-           queued_s = seconds(column[RANKS_queued_ns][r]);
-    rank->blocked_s = rank->descheduled_s = rank->all_descheduled_s = NAN;
-    if (profile->region || isnan(running_s + queued_s + rank->useful_s))
-        return;
-    double off_s = fmax(rank->wall_s - running_s, 0),
-           stolen_s = fmax(seconds(column[RANKS_stolen_ns][r]), 0) *
-                      fmin(running_s / seconds(column[RANKS_cpus_busy_ns][r]), 1);
-    /* Some kernels count a throttled thread as queued, and others as asleep. */
-    rank->all_descheduled_s =
-        fmin(fmax(queued_s, seconds(column[RANKS_throttled_ns][r])) + stolen_s, off_s);
-    double outside_s =
-        fmin(fmax(off_s - seconds(column[RANKS_off_core_mpi_ns][r]), 0), rank->useful_s);
-    rank->blocked_s = fmin(off_s - rank->all_descheduled_s, outside_s);
-    double least_s = fmax(seconds(column[RANKS_off_core_ns][r]), off_s - rank->comm_s);
-    rank->descheduled_s =
-        fmax(fmin(fmin(least_s, rank->useful_s) - rank->blocked_s, rank->all_descheduled_s), 0);
+    profile->is_often_off_core |= rank->blocked_s + rank->descheduled_s >=
+                                  fmax(NOTABLE_OFF_CORE_SHARE * rank->wall_s, NOTABLE_OFF_CORE_S);
+    profile->has_much_io |= rank->io_s >= fmax(NOTABLE_IO_SHARE * rank->wall_s, NOTABLE_IO_S);
 }
 
-/* Rewrites the rank's row, as if its span had been the region. */
-static bool limit_to_region(struct profile *profile, size_t r)
+bool profile_choose_ranks(rank_sample *sample, const struct profile *profile, size_t most_ranks,
+                          bool (*admits)(const struct rank_profile *rank))
 {
-    struct region *region = profile->region;
-    int64_t **column = profile->rank_rows.numbers;
-    if (!region || column[RANKS_state][r] == RANK_MISSING)
-        return true;
-    if (!region_visit(region, (int64_t)r))
-        return false;
-    column[RANKS_span_end_ns][r] = column[RANKS_span_start_ns][r] + region->time_ns;
-    column[RANKS_paused_ns][r] = 0;
-    if (column[RANKS_useful_ns][r] >= 0) {
-        column[RANKS_useful_ns][r] = region->time_ns - region->mpi_ns;
-        column[RANKS_mpi_ns][r] = region->mpi_ns;
+    const struct rank_profile *suspects[] = {profile->slowest, profile->longest};
+    struct rank_request request = {.most_ranks = most_ranks,
+                                   .suspects = suspects,
+                                   .suspect_count = COUNT_OF(suspects),
+                                   .admits = admits};
+    return rank_sample_choose(sample, &profile->ranks, request) ||
+           trace_out_of_memory(profile->trace);
+}
+
+static bool weigh_ranks(struct profile *profile)
+{
+    rank_sample sample = {0};
+    bool well = profile_choose_ranks(&sample, profile, SAMPLED_RANKS, NULL);
+    FOR_EACH (rank, profile->ranks)
+        rank->weight = 0;
+    FOR_EACH (chosen, sample)
+        profile->ranks.items[chosen->rank - profile->ranks.items].weight = chosen->weight;
+    free(sample.items);
+    return well;
+}
+
+bool profile_sum_ranks(struct profile *profile)
+{
+    int64_t rated = 0;
+    double useful_s = 0;
+    profile->slowest = profile->longest = NULL;
+    profile->is_often_off_core = profile->has_much_io = false;
+    FOR_EACH (rank, profile->ranks) {
+        note_unusual_parts(profile, rank);
+        if (!isnan(rank->wall_s) && (!profile->longest || rank->wall_s > profile->longest->wall_s))
+            profile->longest = rank;
+        if (isnan(rank->useful_s) || (profile->shortfalls & SHORTFALLS_HIDING_NCCL))
+            continue;
+        rated++;
+        useful_s += rank->useful_s;
+        if (!profile->slowest || rank->useful_s > profile->slowest->useful_s)
+            profile->slowest = rank;
     }
-    return true;
+    profile->useful_mean_s = rated ? useful_s / (double)rated : NAN;
+    trace_facts_rate(&profile->facts, rated, nanoseconds(useful_s),
+                     profile->slowest ? nanoseconds(profile->slowest->useful_s) : 0,
+                     profile->longest ? nanoseconds(profile->longest->wall_s) : 0);
+    return weigh_ranks(profile);
 }
 
 static bool read_ranks(struct profile *profile, const char *rank_list)
@@ -104,42 +84,20 @@ static bool read_ranks(struct profile *profile, const char *rank_list)
         return false;
     if (!ARRAY_RESERVE(profile->ranks, profile->rank_rows.count))
         return trace_out_of_memory(trace);
-    int64_t rated = 0, useful_sum_ns = 0, useful_max_ns = -1, span_max_ns = 0;
-    int64_t *const *column = profile->rank_rows.numbers;
-    for (size_t r = 0; r < profile->rank_rows.count; r++) {
+    const int64_t *restarts = profile->rank_rows.numbers[RANKS_restarts];
+    for (int64_t r = 0; r < trace->facts.ranks; r++) {
         if (rank_list && !rank_list_contains(rank_list, (long)r))
             continue;
-        if (!limit_to_region(profile, r))
+        struct rank_profile *rank = &profile->ranks.items[profile->ranks.count];
+        if (!rank_profile_read(rank, trace, &profile->rank_rows, r, profile->region))
             return false;
-        struct rank_profile *rank = &profile->ranks.items[profile->ranks.count++];
-        *rank = describe_rank(profile, r);
-        split_off_core(profile, rank);
-        profile->is_often_off_core |=
-            rank->blocked_s + rank->descheduled_s >=
-            fmax(NOTABLE_OFF_CORE_SHARE * rank->wall_s, NOTABLE_OFF_CORE_S);
-        profile->has_much_io |= rank->io_s >= fmax(NOTABLE_IO_SHARE * rank->wall_s, NOTABLE_IO_S);
+        profile->ranks.count++;
         profile->ranks_present += rank->state != RANK_MISSING;
         profile->shortfalls |= rank->shortfalls;
-        if (column[RANKS_restarts][r] > profile->restarts)
-            profile->restarts = column[RANKS_restarts][r];
-        int64_t useful_ns = column[RANKS_useful_ns][r], span_ns = column[RANKS_span_end_ns][r] -
-                                                                  column[RANKS_span_start_ns][r] -
-                                                                  column[RANKS_paused_ns][r];
-        span_max_ns = span_ns > span_max_ns ? span_ns : span_max_ns;
-        rated += useful_ns >= 0;
-        useful_sum_ns += useful_ns >= 0 ? useful_ns : 0;
-        if (useful_ns > useful_max_ns) {
-            useful_max_ns = useful_ns;
-            profile->slowest = rank;
-        }
+        if (restarts[r] > profile->restarts)
+            profile->restarts = restarts[r];
     }
-    if (profile->shortfalls & SHORTFALLS_HIDING_NCCL) {
-        rated = 0;
-        profile->slowest = NULL;
-    }
-    trace_facts_rate(&profile->facts, rated, useful_sum_ns, useful_max_ns, span_max_ns);
-    profile->useful_mean_s = rated ? seconds(useful_sum_ns) / (double)rated : NAN;
-    return true;
+    return profile_sum_ranks(profile);
 }
 
 static bool read_functions(struct profile *profile)

@@ -2,37 +2,8 @@
 #pragma once
 
 #include "analysis/totals/function_profile.h"
+#include "analysis/totals/rank_sample.h"
 #include "analysis/trace/inlines.h"
-#include "analysis/trace/region.h"
-#include "common/array.h"
-
-struct rank_profile {
-    int64_t rank;
-    enum rank_state state;
-    const char *host, *cpus;
-    int64_t peak_memory_bytes, timeline_events, dropped_events, shortfalls;
-    int64_t peak_with_children_bytes; /* or TRACE_UNKNOWN */
-    int64_t samples, samples_cut;
-    double wall_s, useful_s, comm_s, overhead_s, paused_s;
-    double mpi_s;    /* the part of `comm_s` that is MPI's */
-    double hidden_s; /* in which torch.distributed's collectives ran beside the program */
-    double device_wait_s, io_s;      /* parts of the useful time */
-    double blocked_s, descheduled_s; /* parts of the useful time; NaN if unknown */
-    double writing_s; /* an estimate for the trace, which `overhead_s` and `lifetime_s` leave out */
-    double all_descheduled_s; /* within MPI too */
-    bool has_whole_timeline;
-    double import_s;   /* on the main thread, outside MPI, before MPI_Init too */
-    double lifetime_s; /* from the start of recording to its end */
-    int64_t flops, flops_double, flops_single;
-    int64_t peak_flops_per_s, peak_bytes_per_s, blas_threads;
-};
-
-/* With the rank's children, where that is known. */
-static inline int64_t rank_peak_bytes(const struct rank_profile *rank)
-{
-    return rank->peak_with_children_bytes >= 0 ? rank->peak_with_children_bytes
-                                               : rank->peak_memory_bytes;
-}
 
 struct counter_profile {
     char name[TRACE_MAX_TEXT_BYTES / 8];
@@ -46,9 +17,10 @@ struct profile {
     struct trace *trace;
     struct region *region;    /* that all figures are limited to, or NULL */
     struct trace_facts facts; /* with the runtime and efficiencies of the chosen ranks */
-    ARRAY(struct rank_profile) ranks;
+    rank_profiles ranks;
     int64_t ranks_present;
     const struct rank_profile *slowest; /* has the most useful time; NULL if that is unknown */
+    const struct rank_profile *longest; /* its span is the runtime; NULL if no rank has one */
     double useful_mean_s;
     bool is_often_off_core;    /* some rank's blocked and descheduled time is worth showing */
     bool uses_mpi, uses_torch; /* for its communication; the second also stands for NCCL */
@@ -78,6 +50,16 @@ struct profile_scope {
 bool profile_compute(struct profile *profile, struct trace *trace, struct profile_scope scope);
 void profile_free(struct profile *profile);
 
+/* Makes the runtime and the efficiencies sums over the ranks' times again, after a change to those. */
+bool profile_sum_ranks(struct profile *profile);
+
+/*
+ * A sample of the ranks that `admits`, or of all with NULL. The slowest rank is its first suspect,
+ * and the longest its second. On failure the trace says why. Free the items either way.
+ */
+bool profile_choose_ranks(rank_sample *sample, const struct profile *profile, size_t most_ranks,
+                          bool (*admits)(const struct rank_profile *rank));
+
 /* Sets its imbalance from its mean and maximum. */
 void function_rate_imbalance(struct function_profile *function, double ranks);
 
@@ -87,14 +69,10 @@ void profile_extent(const struct profile *profile, int64_t *from_ns, int64_t *to
 /* A rank's rows of a table, within the profile's region if it has one. Nodes are checked. */
 bool profile_read(const struct profile *profile, enum table_id table, int64_t rank,
                   struct rows *rows);
-/*
- * Whether an analysis that reads much of each rank looks at this one: at all of a narrow job, and
- * at some evenly spaced ones of a wide job.
- */
+/* Whether a rank is in the sample of 64, which serves the analyses that read much of each rank. */
 static inline bool profile_samples_rank(const struct profile *profile, size_t position)
 {
-    enum { MOST_RANKS = 64 };
-    return position * MOST_RANKS % profile->ranks.count < MOST_RANKS;
+    return profile->ranks.items[position].weight > 0;
 }
 
 /* The main thread's row among a rank's threads, or -1. */

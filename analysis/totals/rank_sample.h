@@ -1,7 +1,10 @@
-/* The few ranks that stand for a wide job, each with the number of ranks that it stands for. */
+/*
+ * The few ranks that stand for a wide job, each with the number of ranks that it stands for.
+ * Whatever cannot afford to read every rank chooses its ranks here, and says only how many.
+ */
 #pragma once
 
-#include "analysis/totals/profile.h"
+#include "analysis/totals/rank_profile.h"
 
 struct sampled_rank {
     const struct rank_profile *rank;
@@ -9,11 +12,20 @@ struct sampled_rank {
 };
 
 typedef ARRAY(struct sampled_rank) rank_sample;
-typedef bool rank_filter(const struct profile *profile, const struct rank_profile *rank);
+
+struct rank_request {
+    size_t most_ranks;
+    /* These are unusual, so each stands for itself alone. An entry may be NULL, or a repeat. */
+    const struct rank_profile *const *suspects;
+    size_t suspect_count;
+    /* Tells which ranks may be chosen; NULL admits all that are not missing. */
+    bool (*admits)(const struct rank_profile *rank);
+};
 
 /*
- * The slowest rank comes first and stands for itself. The others are evenly spaced, and the weights
- * add up to the ranks that are present. `admits` may be NULL for all. Free the sample's items.
+ * The suspects come first, and take at most half of the places if not all ranks fit. The rest of
+ * the ranks are cut into stretches, and one rank stands for each. The weights add up to the ranks
+ * that are not missing. Returns false when out of memory. Free the sample's items either way.
  */
-bool rank_sample_choose(rank_sample *sample, const struct profile *profile, size_t most_ranks,
-                        rank_filter *admits);
+bool rank_sample_choose(rank_sample *sample, const rank_profiles *ranks,
+                        struct rank_request request);

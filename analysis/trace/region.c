@@ -22,7 +22,7 @@ static bool choose(struct region *region, const struct rows *functions, const ch
 bool region_open(struct region *region, struct trace *trace, const struct rows *functions,
                  const char *name)
 {
-    *region = (struct region){trace, calloc(functions->count + 1, sizeof(bool)), .rank = -1};
+    *region = (struct region){trace, calloc(functions->count + 1, sizeof(bool)), .functions = functions, .rank = -1};
     if (!region->is_region)
         return trace_out_of_memory(trace);
     if (choose(region, functions, name, false) || choose(region, functions, name, true))
@@ -124,6 +124,21 @@ static bool choose_thread(struct region *region)
     return true;
 }
 
+static void sum_classes(struct region *region)
+{
+    int64_t *const *column = region->nodes.numbers;
+    region->io_ns = region->device_wait_ns = 0;
+    for (size_t i = 0; i < region->nodes.count; i++) {
+        if (column[NODES_thread][i] != region->thread)
+            continue;
+        int64_t kind = region->functions->numbers[FUNCTIONS_kind][column[NODES_function][i]];
+        if (function_kind(kind)->time_class == CLASS_IO)
+            region->io_ns += column[NODES_exclusive_ns][i];
+        else if (function_kind(kind)->time_class == CLASS_DEVICE_WAIT)
+            region->device_wait_ns += column[NODES_exclusive_ns][i];
+    }
+}
+
 bool region_visit(struct region *region, int64_t rank)
 {
     if (region->rank == rank)
@@ -137,7 +152,10 @@ bool region_visit(struct region *region, int64_t rank)
         return trace_out_of_memory(region->trace);
     keep_nodes_within(region);
     region->rank = rank;
-    return choose_thread(region);
+    if (!choose_thread(region))
+        return false;
+    sum_classes(region);
+    return true;
 }
 
 /* Rows that are summed by a key. They have room for all that can come. */
