@@ -192,24 +192,15 @@ static COLD void choose_thread(struct events *events)
     }
 }
 
-bool events_next(struct events *events, struct event *event)
+bool events_load_next(struct events *events)
 {
-    if (UNLIKELY(events->has_two_threads))
+    if (events->has_two_threads)
         choose_thread(events);
-    int64_t i = events->next_event < events->end_event
-                    ? place_of(events, TABLE_TIMELINE, &events->timeline, events->next_event++)
-                    : -1;
-    if (i < 0)
+    if (events->next_event >= events->end_event)
         return false;
-    int64_t *const *column = events->timeline.rows.numbers;
-    *event = (struct event){column[TIMELINE_start_ns][i],
-                            column[TIMELINE_start_ns][i] + column[TIMELINE_duration_ns][i],
-                            column[TIMELINE_node][i], column[TIMELINE_calls][i],
-                            column[TIMELINE_operations][i]};
-    events->next_operation += event->operations;
-    return (event->node >= 0 && event->node < events->nodes && event->operations >= 0 &&
-            event->end_ns >= event->start_ns) ||
-           trace_damaged(events->trace, TABLE_TIMELINE);
+    bool well = place_of(events, TABLE_TIMELINE, &events->timeline, events->next_event) >= 0;
+    events->next_event += !well;
+    return well;
 }
 
 /* A cache of envelopes: new ones come in order, but one that recurs may lie far back. */
@@ -225,11 +216,9 @@ static struct operation *slot_for(struct events *events, int64_t row)
     return events->known ? &events->known[(size_t)row & (events->known_count - 1)] : NULL;
 }
 
-bool events_operation(struct events *events, const struct event *event, int64_t index,
-                      struct operation *operation)
+bool events_load_operation(struct events *events, int64_t position, struct operation *operation)
 {
-    int64_t i = place_of(events, TABLE_OPERATIONS, &events->operations,
-                         events->next_operation - event->operations + index);
+    int64_t i = place_of(events, TABLE_OPERATIONS, &events->operations, position);
     if (i < 0)
         return false;
     int64_t row = events->operations.rows.numbers[OPERATIONS_envelope][i];

@@ -73,8 +73,36 @@ void events_seek_with_starter(struct events *events, const struct thread *thread
                               int64_t job_end_ns);
 void events_close(struct events *events);
 
+/* These two do the rare part of the work of the two inline functions below. */
+bool events_load_next(struct events *events);
+bool events_load_operation(struct events *events, int64_t position, struct operation *operation);
+
+static inline bool window_holds(const struct window *window, int64_t row)
+{
+    return (uint64_t)(row - window->first) < window->rows.count;
+}
+
 /* False at the end, and on a failure, which the trace then holds. */
-bool events_next(struct events *events, struct event *event);
+ALWAYS_INLINE bool events_next(struct events *events, struct event *event)
+{
+    bool is_at_hand = !events->has_two_threads && events->next_event < events->end_event &&
+                      window_holds(&events->timeline, events->next_event);
+    if (UNLIKELY(!is_at_hand) && !events_load_next(events))
+        return false;
+    int64_t i = events->next_event++ - events->timeline.first;
+    int64_t *const *column = events->timeline.rows.numbers;
+    *event = (struct event){.start_ns = column[TIMELINE_start_ns][i],
+                            .end_ns = (int64_t)((uint64_t)column[TIMELINE_start_ns][i] +
+                                                (uint64_t)column[TIMELINE_duration_ns][i]),
+                            .node = column[TIMELINE_node][i],
+                            .calls = column[TIMELINE_calls][i],
+                            .operations = column[TIMELINE_operations][i]};
+    events->next_operation += event->operations;
+    return (event->node >= 0 && event->node < events->nodes && event->operations >= 0 &&
+            event->end_ns >= event->start_ns) ||
+           trace_damaged(events->trace, TABLE_TIMELINE);
+}
+
 /* Puts back the event that was read last. */
 static inline void events_unread(struct events *events, const struct event *event)
 {
@@ -89,7 +117,22 @@ void events_omit_times(struct events *events, int64_t until_ns);
 /* Of the event in one of a rank's rows. */
 int64_t events_end_ns(struct trace *trace, int64_t rank, int64_t row);
 /* One of the operations of the event that was read last. */
-bool events_operation(struct events *events, const struct event *event, int64_t index,
-                      struct operation *operation);
+ALWAYS_INLINE bool events_operation(struct events *events, const struct event *event, int64_t index,
+                                    struct operation *operation)
+{
+    int64_t position = events->next_operation - event->operations + index;
+    if (UNLIKELY(!events->known || !window_holds(&events->operations, position)))
+        return events_load_operation(events, position, operation);
+    int64_t *const *column = events->operations.rows.numbers;
+    int64_t i = position - events->operations.first;
+    int64_t envelope = column[OPERATIONS_envelope][i];
+    const struct operation *known = &events->known[(size_t)envelope & (events->known_count - 1)];
+    if (UNLIKELY(known->envelope != envelope + 1))
+        return events_load_operation(events, position, operation);
+    *operation = *known;
+    operation->request = column[OPERATIONS_request][i];
+    return true;
+}
+
 /* The rank's next sample, if it was taken by `until_ns`. */
 bool events_next_sample(struct events *events, int64_t until_ns, struct event *sample);

@@ -3,6 +3,7 @@
 #include "common/rank_list.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 enum { SAMPLED_RANKS = 64 };
 #define NOTABLE_OFF_CORE_SHARE 0.1
@@ -134,46 +135,79 @@ static bool read_functions(struct profile *profile)
     return inlines_read(&profile->inlines, trace);
 }
 
-static bool add_total(struct profile *profile, size_t position, const struct rows *rows, size_t i,
-                      bool with_each_rank)
+/*
+ * One function's sums over the ranks. A wide job has a hundred million rows of totals, so these are
+ * kept apart from the rest of its figures, and are turned into seconds only at the end.
+ */
+struct function_sums {
+    int64_t ranks, calls, fewest_calls, bytes, samples;
+    int64_t exclusive_max_ns, min_ns, max_ns, slowest_rank;
+    double exclusive_ns, useful_ns, compared_ns; /* which may be too large for integers */
+    double widest_share;
+    bool estimated, counted;
+};
+
+struct summing {
+    struct profile *profile;
+    struct function_sums *by_function;
+    struct rows totals; /* of one rank */
+    bool with_each_rank;
+};
+
+static void add_rows(const struct summing *summing, struct rank_profile *rank)
 {
+    const struct rows *rows = &summing->totals;
     int64_t *const *column = rows->numbers;
-    struct function_profile *function = &profile->functions[column[TOTALS_function][i]];
-    int64_t outside_ns = function_compared_ns(function, rows, i);
-    double time_s = outside_ns > 0 ? seconds(outside_ns) : 0,
-           exclusive_s = seconds(column[TOTALS_exclusive_ns][i]);
-    if (!function->ranks_calling++ && !ARRAY_PUSH(profile->ranked, function))
-        return false;
-    if (function->is_import)
-        profile->ranks.items[position].import_s = time_s;
-    function->calls += column[TOTALS_calls][i];
-    if (function->ranks_calling == 1 || column[TOTALS_calls][i] < function->fewest_calls)
-        function->fewest_calls = column[TOTALS_calls][i];
-    function->estimated |= column[TOTALS_estimated][i];
-    function->counted |= column[TOTALS_counted_calls][i] > 0;
-    function->samples += column[TOTALS_samples][i];
-    function->widest_share =
-        fmax(function->widest_share,
-             seconds(column[TOTALS_inclusive_ns][i]) / profile->ranks.items[position].wall_s);
-    function->bytes = count_sum(function->bytes, column[TOTALS_bytes][i]);
-    function->exclusive_sum_s += exclusive_s;
-    function->exclusive_max_s = fmax(function->exclusive_max_s, exclusive_s);
-    function->useful_sum_s += seconds(column[TOTALS_useful_ns][i]);
-    function->mean_s += time_s / (double)profile->ranks_present;
-    function->min_s = fmin(function->min_s, time_s);
-    if (time_s > function->max_s) {
-        function->max_s = time_s;
-        function->slowest_rank = profile->ranks.items[position].rank;
+    double share_of_ns = 1 / (1e9 * rank->wall_s);
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct function_profile *function =
+            &summing->profile->functions[column[TOTALS_function][i]];
+        struct function_sums *sums = &summing->by_function[column[TOTALS_function][i]];
+        int64_t compared_ns = MAX(function_compared_ns(function, rows, i), 0);
+        int64_t calls = column[TOTALS_calls][i];
+        bool is_first = !sums->ranks++;
+        if (function->is_import)
+            rank->import_s = seconds(compared_ns);
+        sums->calls += calls;
+        if (is_first || calls < sums->fewest_calls)
+            sums->fewest_calls = calls;
+        sums->estimated |= column[TOTALS_estimated][i] != 0;
+        sums->counted |= column[TOTALS_counted_calls][i] > 0;
+        sums->samples += column[TOTALS_samples][i];
+        double share = (double)column[TOTALS_inclusive_ns][i] * share_of_ns;
+        if (share > sums->widest_share)
+            sums->widest_share = share;
+        sums->bytes = count_sum(sums->bytes, column[TOTALS_bytes][i]);
+        sums->exclusive_ns += (double)column[TOTALS_exclusive_ns][i];
+        sums->exclusive_max_ns = MAX(sums->exclusive_max_ns, column[TOTALS_exclusive_ns][i]);
+        sums->useful_ns += (double)column[TOTALS_useful_ns][i];
+        sums->compared_ns += (double)compared_ns;
+        if (is_first || compared_ns < sums->min_ns)
+            sums->min_ns = compared_ns;
+        if (is_first || compared_ns > sums->max_ns) {
+            sums->max_ns = compared_ns;
+            sums->slowest_rank = rank->rank;
+        }
     }
-    if (with_each_rank && !function->by_rank &&
-        !(function->by_rank = calloc(profile->ranks.count, sizeof *function->by_rank)))
-        return false;
-    if (with_each_rank)
-        function->by_rank[position] = (struct function_on_rank){
-            column[TOTALS_calls][i],        column[TOTALS_primitive_calls][i],
-            column[TOTALS_inclusive_ns][i], column[TOTALS_exclusive_ns][i],
-            column[TOTALS_bytes][i],        0,
-            column[TOTALS_samples][i]};
+}
+
+static bool keep_rows(const struct summing *summing, size_t position)
+{
+    struct profile *profile = summing->profile;
+    int64_t *const *column = summing->totals.numbers;
+    for (size_t i = 0; i < summing->totals.count; i++) {
+        struct function_profile *function = &profile->functions[column[TOTALS_function][i]];
+        if (!function->by_rank &&
+            !(function->by_rank = calloc(profile->ranks.count, sizeof *function->by_rank)))
+            return trace_out_of_memory(profile->trace);
+        function->by_rank[position] =
+            (struct function_on_rank){.calls = column[TOTALS_calls][i],
+                                      .primitive_calls = column[TOTALS_primitive_calls][i],
+                                      .inclusive_ns = column[TOTALS_inclusive_ns][i],
+                                      .exclusive_ns = column[TOTALS_exclusive_ns][i],
+                                      .bytes = column[TOTALS_bytes][i],
+                                      .samples = column[TOTALS_samples][i]};
+    }
     return true;
 }
 
@@ -219,9 +253,10 @@ static bool keep_mpi_alone(const struct profile *profile, struct rank_profile *r
     return well;
 }
 
-static bool add_totals(struct profile *profile, size_t position, struct rows *rows,
-                       bool with_each_rank)
+static bool add_totals(struct summing *summing, size_t position)
 {
+    struct profile *profile = summing->profile;
+    struct rows *rows = &summing->totals;
     struct trace *trace = profile->trace;
     if (!profile_read(profile, TABLE_TOTALS, profile->ranks.items[position].rank, rows) ||
         !trace_check_range(trace, TABLE_TOTALS, rows, TOTALS_function, 0,
@@ -232,10 +267,10 @@ static bool add_totals(struct profile *profile, size_t position, struct rows *ro
                 (profile_read(profile, TABLE_NODES, profile->ranks.items[position].rank, &nodes) &&
                  inlines_add_totals(&profile->inlines, trace, &nodes, rows));
     rows_free(&nodes);
-    for (size_t i = 0; i < rows->count && well; i++)
-        if (!add_total(profile, position, rows, i, with_each_rank))
-            return trace_out_of_memory(trace);
-    return well && keep_main_imports(profile, &profile->ranks.items[position]) &&
+    if (well)
+        add_rows(summing, &profile->ranks.items[position]);
+    return well && (!summing->with_each_rank || keep_rows(summing, position)) &&
+           keep_main_imports(profile, &profile->ranks.items[position]) &&
            keep_mpi_alone(profile, &profile->ranks.items[position]);
 }
 
@@ -255,13 +290,52 @@ void function_rate_imbalance(struct function_profile *function, double ranks)
                               : 0;
 }
 
-static void finish_function(const struct profile *profile, struct function_profile *function)
+static void finish_function(const struct profile *profile, struct function_profile *function,
+                            const struct function_sums *sums)
 {
-    if (function->ranks_calling < profile->ranks_present)
-        function->min_s = 0;
-    function_rate_imbalance(function, (double)profile->ranks_present);
-    if (function->estimated)
-        function->calls = TRACE_UNKNOWN;
+    double ranks = (double)profile->ranks_present;
+    function->ranks_calling = sums->ranks;
+    function->calls = sums->estimated ? TRACE_UNKNOWN : sums->calls;
+    function->fewest_calls = sums->fewest_calls;
+    function->bytes = sums->bytes;
+    function->samples = sums->samples;
+    function->estimated = sums->estimated;
+    function->counted = sums->counted;
+    function->widest_share = sums->widest_share;
+    function->exclusive_sum_s = sums->exclusive_ns / 1e9;
+    function->exclusive_max_s = seconds(sums->exclusive_max_ns);
+    function->useful_sum_s = sums->useful_ns / 1e9;
+    function->min_s = sums->ranks < profile->ranks_present ? 0 : seconds(sums->min_ns);
+    function->mean_s = sums->compared_ns / ranks / 1e9;
+    function->max_s = seconds(sums->max_ns);
+    function->slowest_rank = sums->slowest_rank;
+    function_rate_imbalance(function, ranks);
+}
+
+static bool sum_functions(struct profile *profile, bool with_each_rank)
+{
+    size_t functions = profile->function_rows.count;
+    struct summing summing = {.profile = profile,
+                              .by_function = calloc(functions + 1, sizeof *summing.by_function),
+                              .with_each_rank = with_each_rank};
+    if (!summing.by_function || !ARRAY_RESERVE(profile->ranked, functions + 1)) {
+        free(summing.by_function);
+        return trace_out_of_memory(profile->trace);
+    }
+    bool well = true;
+    for (size_t i = 0; i < profile->ranks.count && well; i++)
+        if (profile->ranks.items[i].state != RANK_MISSING)
+            well = add_totals(&summing, i);
+    for (size_t id = 0; id < functions; id++) {
+        if (!summing.by_function[id].ranks)
+            continue;
+        finish_function(profile, &profile->functions[id], &summing.by_function[id]);
+        profile->ranked.items[profile->ranked.count++] = &profile->functions[id];
+    }
+    SORT(profile->ranked, by_exclusive_time);
+    rows_free(&summing.totals);
+    free(summing.by_function);
+    return well;
 }
 
 static bool find_region(struct profile *profile, const char *name)
@@ -283,17 +357,8 @@ bool profile_read(const struct profile *profile, enum table_id table, int64_t ra
 bool profile_compute(struct profile *profile, struct trace *trace, struct profile_scope scope)
 {
     *profile = (struct profile){.trace = trace, .facts = trace->facts};
-    struct rows rows = {0};
-    bool well = read_functions(profile) && find_region(profile, scope.region) &&
-                read_ranks(profile, scope.rank_list);
-    for (size_t i = 0; i < profile->ranks.count && well; i++)
-        if (profile->ranks.items[i].state != RANK_MISSING)
-            well = add_totals(profile, i, &rows, scope.with_each_rank);
-    rows_free(&rows);
-    for (size_t i = 0; i < profile->ranked.count; i++)
-        finish_function(profile, profile->ranked.items[i]);
-    SORT(profile->ranked, by_exclusive_time);
-    return well;
+    return read_functions(profile) && find_region(profile, scope.region) &&
+           read_ranks(profile, scope.rank_list) && sum_functions(profile, scope.with_each_rank);
 }
 
 void profile_free(struct profile *profile)

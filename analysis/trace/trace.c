@@ -215,14 +215,25 @@ void trace_close(struct trace *trace)
         free(trace->index[t]);
 }
 
-/* From the last one back, so that the two may be the same place. */
+/*
+ * From the last block back, so that the two may be the same place. A block is copied aside and has
+ * a fixed length, which lets the compiler widen several numbers with one instruction.
+ */
 static void widen(int64_t *numbers, const char *stored, size_t count, size_t width)
 {
+    enum { BLOCK = 16 };
 #define WIDEN(type) \
-    for (size_t i = count; width == sizeof(type) && i-- > 0;) { \
-        type narrow; /* NOLINT(bugprone-macro-parentheses) */ \
-        memcpy(&narrow, stored + i * sizeof narrow, sizeof narrow); \
-        numbers[i] = (int64_t)narrow; \
+    if (width == sizeof(type)) { \
+        type narrow[BLOCK]; /* NOLINT(bugprone-macro-parentheses) */ \
+        for (; count % BLOCK; count--) { \
+            memcpy(narrow, stored + (count - 1) * width, sizeof *narrow); \
+            numbers[count - 1] = (int64_t)narrow[0]; \
+        } \
+        for (; count; count -= BLOCK) { \
+            memcpy(narrow, stored + (count - BLOCK) * width, sizeof narrow); \
+            for (size_t i = 0; i < BLOCK; i++) \
+                (numbers + count - BLOCK)[i] = (int64_t)narrow[i]; \
+        } \
     }
     WIDEN(int8_t)
     WIDEN(int16_t)
@@ -367,6 +378,9 @@ bool rows_make(struct trace *trace, enum table_id table, size_t capacity, struct
 void rows_free(struct rows *rows)
 {
     for (int column = 0; column < TRACE_MAX_COLUMNS; column++) {
+        /* Most tables have few columns, and a wide job frees rows millions of times. */
+        if (!rows->numbers[column] && !rows->texts[column])
+            continue;
         free(rows->numbers[column]);
         free(rows->texts[column]);
     }
