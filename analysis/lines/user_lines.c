@@ -3,6 +3,7 @@
 #include "common/map.h"
 #include "common/source_file.h"
 
+#include <ctype.h>
 #include <sys/param.h>
 
 #define EXPLAINING_SHARE 0.55
@@ -253,7 +254,8 @@ bool user_lines_has(const struct user_lines *lines, const struct function_profil
 }
 
 /* A site that has no text may have been timed or sampled with it. */
-const char *user_lines_source(const struct user_lines *lines, const struct function_profile *site)
+const char *user_lines_indented_source(const struct user_lines *lines,
+                                       const struct function_profile *site)
 {
     if (strcmp(site->module, SOURCE_UNKNOWN) == 0)
         return NULL;
@@ -264,7 +266,47 @@ const char *user_lines_source(const struct user_lines *lines, const struct funct
         if (other->kind == FUNCTION_LINE && user_line_is_same(other, site) &&
             !is_native(profile, other))
             text = other->name;
-    return text[0] ? text + strspn(text, " \t") : NULL;
+    return text[0] ? text : NULL;
+}
+
+const char *user_lines_source(const struct user_lines *lines, const struct function_profile *site)
+{
+    const char *text = user_lines_indented_source(lines, site);
+    return text ? text + strspn(text, " \t") : NULL;
+}
+
+/* mpi4py names a method as the end of its MPI function, or builds it from other calls. */
+static bool is_method_of(const char *method, const struct function_profile *call)
+{
+    static const char *const built[] = {
+        "send", "isend",  "recv",   "irecv",     "sendrecv",  "bcast",    "gather", "scatter",
+        "scan", "exscan", "reduce", "allreduce", "allgather", "alltoall", "wait",   "test"};
+    for (size_t i = 0; i < COUNT_OF(built); i++)
+        if (strcmp(method, built[i]) == 0)
+            return true;
+    for (const char *part = strchr(call->name, '_'); part; part = strchr(part + 1, '_'))
+        if (strncasecmp(part + 1, method, strlen(method)) == 0 &&
+            !isalpha((unsigned char)part[1 + strlen(method)]))
+            return true;
+    return false;
+}
+
+bool user_lines_names_call(const struct user_lines *lines, const struct function_profile *site,
+                           const struct function_profile *call)
+{
+    const char *text = user_lines_source(lines, site);
+    if (!text || !lines->profile->facts.python[0])
+        return true;
+    for (const char *end = strchr(text, '('); end; end = strchr(end + 1, '(')) {
+        const char *start = end;
+        while (start > text && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
+            start--;
+        char method[64];
+        TEXT_SET(method, "%.*s", (int)(end - start), start);
+        if (method[0] && is_method_of(method, call))
+            return true;
+    }
+    return false;
 }
 
 bool user_line_imports(const struct function_profile *site)

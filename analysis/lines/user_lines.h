@@ -65,8 +65,17 @@ void user_lines_explain(struct user_lines *lines, struct user_line *line);
 
 /* Whether a site is a line of the program's own. In a Python program, no native line is. */
 bool user_lines_has(const struct user_lines *lines, const struct function_profile *site);
+/* A site's text, or NULL. */
+const char *user_lines_indented_source(const struct user_lines *lines,
+                                       const struct function_profile *site);
 /* A site's text without its indentation, or NULL. */
 const char *user_lines_source(const struct user_lines *lines, const struct function_profile *site);
+/*
+ * Whether a line makes an MPI call itself, as far as its text tells. A compiled library has no
+ * lines of Python, so the calls that it makes have the line that called the library.
+ */
+bool user_lines_names_call(const struct user_lines *lines, const struct function_profile *site,
+                           const struct function_profile *call);
 bool user_line_imports(const struct function_profile *site);
 /* Whether a thread or child only waits there for work, in a lock, queue or selector. */
 bool user_line_sample_is_idle(const struct line_samples *samples, const struct line_sample *sample);

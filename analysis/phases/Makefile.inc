@@ -1,8 +1,11 @@
 libreaders_la_SOURCES += \
+	%D%/call_lines.c \
 	%D%/growth.c \
 	%D%/idle_threads.c \
 	%D%/loop_times.c \
 	%D%/main_loop.c \
+	%D%/nested_loops.c \
 	%D%/phases.c \
+	%D%/recurrence.c \
 	%D%/start_up.c \
 	%D%/training.c

@@ -1,34 +1,23 @@
 #include "analysis/phases/main_loop.h"
 
+#include "analysis/phases/nested_loops.h"
 #include "analysis/phases/start_up.h"
 #include "analysis/timeline/optimizer_steps.h"
 
 #include <math.h>
 #include <sys/param.h>
 
-enum { FEWEST_STEPS = 5, MOST_CANDIDATES = 64, PAIRED_GAPS = 3 };
-#define LONGEST_STEP 4      /* times the median: what a step counts for at most */
-#define DETACHED_STEP 3     /* times the median: a call so far from the rest is not the loop's */
+enum { MOST_CANDIDATES = 64, PAIRED_GAPS = 3 };
 #define NEARLY_AS_LONG 0.75 /* of the longest recurrence */
 #define SMALLEST_SHARE 0.25 /* of the time outside imports */
 #define RECORDED_SHARE 0.9  /* of a node's calls must be on the timeline, for it to mark steps */
-
-/* The events of one node. */
-struct recurrence {
-    int64_t node, events, first_ns, last_ns, busy_ns;
-    int depth;
-    bool imported, is_candidate;
-    bool is_resumed; /* it is an event loop's, or a coroutine, which has a call for each resume */
-    ARRAY(struct interval) calls; /* of a candidate; those from `first` to before `end` count */
-    size_t first, end;
-    double regular_ns;
-};
 
 struct search {
     struct rank_timeline *timeline;
     const struct thread *thread;
     struct recurrence *by_node;
     ARRAY(struct recurrence *) candidates;
+    struct nest nest;
     double work_ns; /* the rank's time outside imports, MPI_Init and MPI_Finalize */
 };
 
@@ -58,6 +47,11 @@ static int outermost_first(const void *left, const void *right)
     const struct recurrence *a = *(struct recurrence *const *)left,
                             *b = *(struct recurrence *const *)right;
     return ORDER(a->depth, b->depth) ?: ORDER(b->busy_ns, a->busy_ns) ?: ORDER(a->node, b->node);
+}
+
+static bool collects_garbage(const struct function_profile *function)
+{
+    return strcmp(function->name, "<garbage collection>") == 0;
 }
 
 static bool is_of_event_loop(const struct function_profile *function)
@@ -115,8 +109,7 @@ static bool choose_candidates(struct search *search)
         struct recurrence *node = &search->by_node[i];
         if (node->events >= FEWEST_STEPS && !node->imported && !node->is_resumed &&
             !function_loads_modules(function) && !(function->traits & TRAIT_POLLS) &&
-            !(column[NODES_flags][i] & NODE_FOLDED) &&
-            strcmp(function->name, "<garbage collection>") != 0 &&
+            !(column[NODES_flags][i] & NODE_FOLDED) && !collects_garbage(function) &&
             (double)node->events >= RECORDED_SHARE * (double)column[NODES_calls][i] &&
             (function_steps_optimizer(function) ||
              (double)(node->last_ns - node->first_ns) >= SMALLEST_SHARE / 2 * search->work_ns) &&
@@ -136,85 +129,72 @@ static bool choose_candidates(struct search *search)
     return true;
 }
 
-static int ascending(const void *left, const void *right)
-{
-    return ORDER(*(const int64_t *)left, *(const int64_t *)right);
-}
-
-static int64_t gap_after(const struct recurrence *node, size_t call)
-{
-    return node->calls.items[call + 1].from_ns - node->calls.items[call].to_ns;
-}
-
-static int64_t period_after(const struct recurrence *node, size_t call)
-{
-    return node->calls.items[call + 1].from_ns - node->calls.items[call].from_ns;
-}
-
-/* The second longest away from the ends, such as that of an output in every tenth step. */
-static int64_t recurring_gap(const struct recurrence *node)
-{
-    int64_t longest_ns = 0, second_ns = 0;
-    size_t count = node->calls.count - 1;
-    for (size_t i = count / 10 + 1; i + count / 10 + 1 < count; i++) {
-        int64_t gap_ns = gap_after(node, i);
-        second_ns = gap_ns > longest_ns ? longest_ns : gap_ns > second_ns ? gap_ns : second_ns;
-        longest_ns = gap_ns > longest_ns ? gap_ns : longest_ns;
-    }
-    return second_ns;
-}
-
-static void join_calls(struct recurrence *node, size_t group)
-{
-    struct interval *calls = node->calls.items;
-    node->calls.count /= group;
-    for (size_t i = 0; i < node->calls.count; i++)
-        calls[i] = (struct interval){calls[group * i].from_ns, calls[group * (i + 1) - 1].to_ns};
-}
-
 /* A lowercase call of mpi4py makes the same MPI call twice, for the size and for the data. */
 static void join_pairs(struct recurrence *node)
 {
     size_t pairs = node->calls.count / 2, close = 0;
     for (size_t i = 0; i + 1 < pairs; i++)
-        close += gap_after(node, 2 * i) < gap_after(node, 2 * i + 1) / PAIRED_GAPS;
+        close +=
+            recurrence_gap_after(node, 2 * i) < recurrence_gap_after(node, 2 * i + 1) / PAIRED_GAPS;
     if (node->calls.count % 2 || (double)close < RECORDED_SHARE * (double)(pairs - 1))
         return;
-    join_calls(node, 2);
+    recurrence_join_evenly(node, pairs);
 }
 
-/* Leaves out stray calls at either end, and measures for how long the rest recur regularly. */
-static bool measure(struct recurrence *node)
+/* Whether a call that runs in none of the marker's later steps lies within the gap. */
+static bool holds_single_call(const struct search *search, const struct recurrence *marker,
+                              struct interval gap)
 {
-    int64_t periods[255];
-    size_t count = node->calls.count - 1,
-           taken = count < COUNT_OF(periods) ? count : COUNT_OF(periods);
-    if (node->calls.count < FEWEST_STEPS)
-        return false;
-    /* Irregular strides, since a regular one could always meet the same call of a step. */
-    for (size_t i = 0; i < taken; i++)
-        periods[i] = period_after(node, i * count / taken + i * i / 3 % (count / taken));
-    qsort(periods, taken, sizeof *periods, ascending);
-    int64_t median_ns = periods[(taken - 1) / 2];
-    double detached_ns = fmax(DETACHED_STEP * (double)median_ns, 2 * (double)recurring_gap(node));
-    node->end = node->calls.count;
-    for (size_t i = 0; i <= count / 10; i++) {
-        /* Several calls in a row are left out only for a gap of half the loop's length. */
-        double far_ns = fmax(detached_ns, (double)count * (double)median_ns / 2);
-        if ((double)gap_after(node, i) > (i == node->first ? detached_ns : far_ns))
-            node->first = i + 1;
-        if ((double)gap_after(node, count - i - 1) >
-            (count - i + 1 == node->end ? detached_ns : far_ns))
-            node->end = count - i;
+    for (size_t i = 0; i < search->timeline->nodes.count; i++) {
+        const struct recurrence *node = &search->by_node[i];
+        if (node->events && node->depth <= marker->depth &&
+            !(search->timeline->nodes.numbers[NODES_flags][i] & NODE_FOLDED) &&
+            gap.from_ns <= node->first_ns && node->last_ns <= gap.to_ns &&
+            !collects_garbage(rank_timeline_function(search->timeline, (int64_t)i)))
+            return true;
     }
-    node->regular_ns = (double)median_ns;
-    for (size_t i = node->first; i + 1 < node->end; i++)
-        node->regular_ns += fmin((double)period_after(node, i), LONGEST_STEP * (double)median_ns);
-    return node->end - node->first >= FEWEST_STEPS;
+    return false;
+}
+
+/* Whether another call of each step joins in only after the marker's call `last`. */
+static bool gains_company(const struct search *search, const struct recurrence *marker, size_t last)
+{
+    FOR_EACH (candidate, search->candidates) {
+        const struct recurrence *other = *candidate;
+        if (other->depth == marker->depth && other->calls.count == marker->end - last - 1 &&
+            other->first_ns >= marker->calls.items[last].to_ns &&
+            other->first_ns < marker->calls.items[last + 2].from_ns)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The set-up may make the marking call too, to warm up or to find a first state. Those calls end at
+ * a gap of which two things are true: it comes late or is long, it holds other set-up, or the
+ * loop's other calls begin there. A long gap alone may be a stall, and a call may just skip the
+ * first steps.
+ */
+static void leave_out_set_up(const struct search *search, struct recurrence *marker)
+{
+    enum { MOST_SET_UP_CALLS = 256 };
+    double limit_ns = recurrence_usual_gap_limit_ns(marker);
+    const struct interval *calls = marker->calls.items;
+    size_t end = marker->first + MIN(recurrence_count(marker) / 2, MOST_SET_UP_CALLS);
+    for (size_t last = marker->first; last < end && last + FEWEST_STEPS < marker->end; last++) {
+        struct interval gap = {calls[last].to_ns, calls[last + 1].from_ns};
+        double period_ns = (double)(gap.to_ns - calls[last].from_ns);
+        double before_ns = (double)(calls[last].from_ns - calls[marker->first].from_ns);
+        bool is_long = (double)(gap.to_ns - gap.from_ns) > limit_ns;
+        bool has_company = gains_company(search, marker, last);
+        bool stands_apart = has_company || period_ns > fmax(limit_ns, before_ns);
+        if ((is_long && has_company) || (stands_apart && holds_single_call(search, marker, gap)))
+            marker->first = last + 1;
+    }
 }
 
 /* Every step of an optimizer counts, however long the pauses between epochs are. */
-static const struct recurrence *choose_optimizer(const struct search *search, double longest_ns)
+static struct recurrence *choose_optimizer(const struct search *search, double longest_ns)
 {
     const struct function_profile *marker = optimizer_steps_marker(search->timeline->profile);
     FOR_EACH (candidate, search->candidates) {
@@ -228,7 +208,7 @@ static const struct recurrence *choose_optimizer(const struct search *search, do
             node->regular_ns = 0;
             continue;
         }
-        join_calls(node, group);
+        recurrence_join_evenly(node, node->calls.count / group);
         node->first = 0;
         node->end = node->calls.count;
         node->regular_ns = fmax(node->regular_ns, (double)(node->last_ns - node->first_ns));
@@ -237,27 +217,31 @@ static const struct recurrence *choose_optimizer(const struct search *search, do
     return NULL;
 }
 
+static bool is_kernel(const struct search *search, const struct recurrence *node)
+{
+    return rank_timeline_function(search->timeline, node->node)->kind == FUNCTION_KERNEL;
+}
+
 /*
  * Of the calls that recur for longest, the outermost. Some of those run twice a step, or every
  * tenth step, so it is one whose count most others share. An optimizer's step needs no such vote.
  */
-static const struct recurrence *choose_marker(const struct search *search)
+static struct recurrence *choose_marker(struct search *search)
 {
-    const struct recurrence *marker = NULL;
+    struct recurrence *marker = NULL;
     double longest_ns = 0;
     int most_votes = 0;
     FOR_EACH (candidate, search->candidates) {
         if (function_communicates(rank_timeline_function(search->timeline, (*candidate)->node)))
             join_pairs(*candidate);
-        if (!measure(*candidate))
-            (*candidate)->regular_ns = 0;
+        recurrence_measure(*candidate);
         longest_ns = fmax(longest_ns, (*candidate)->regular_ns);
     }
-    const struct recurrence *optimizer = choose_optimizer(search, longest_ns);
+    struct recurrence *optimizer = choose_optimizer(search, longest_ns);
     if (optimizer)
         return optimizer;
     FOR_EACH (candidate, search->candidates) {
-        const struct recurrence *node = *candidate;
+        struct recurrence *node = *candidate;
         if (node->regular_ns <= NEARLY_AS_LONG * longest_ns ||
             (marker && node->depth > marker->depth))
             continue;
@@ -265,9 +249,18 @@ static const struct recurrence *choose_marker(const struct search *search)
         FOR_EACH (other, search->candidates)
             votes += (*other)->depth == node->depth &&
                      (*other)->end - (*other)->first == node->end - node->first;
-        marker = votes > most_votes ? node : marker;
-        most_votes = votes > most_votes ? votes : most_votes;
+        /* A call of BLAS has no line, so another call with as many votes tells more. */
+        bool tells_more = marker && votes == most_votes && is_kernel(search, marker) &&
+                          recurrence_count(node) == recurrence_count(marker);
+        if (votes > most_votes || tells_more) {
+            marker = node;
+            most_votes = votes;
+        }
     }
+    if (marker)
+        marker = nested_loops_find_step(&search->nest, marker);
+    if (marker)
+        leave_out_set_up(search, marker);
     return marker;
 }
 
@@ -280,19 +273,34 @@ static struct interval whole_steps(const struct search *search, const struct rec
                               marker->calls.items[marker->end - 1].to_ns},
                     loop = marked, room = {facts[RANKS_start_ns][rank], facts[RANKS_end_ns][rank]};
     /* A first call that belongs to the set-up has more than a step's other work after it. */
-    int64_t first_gap_ns =
-                MIN(gap_after(marker, marker->first), gap_after(marker, marker->first + 1)),
-            last_gap_ns = gap_after(marker, marker->end - 2),
+    int64_t first_gap_ns = MIN(recurrence_gap_after(marker, marker->first),
+                               recurrence_gap_after(marker, marker->first + 1)),
+            last_gap_ns = recurrence_gap_after(marker, marker->end - 2),
             reach_ns = 2 * (marked.to_ns - marked.from_ns) / (int64_t)(marker->end - marker->first);
+    /* The marker's calls that were left out stay out. */
+    if (marker->first)
+        room.from_ns = marker->calls.items[marker->first - 1].to_ns;
+    if (marker->end < marker->calls.count)
+        room.to_ns = marker->calls.items[marker->end].from_ns;
+    struct interval bounds = room;
+    /* A step's inner loop may take much longer than usual, most of all in the first step. */
+    struct interval inner = search->nest.inner;
+    if (inner.from_ns < inner.to_ns && !marker->first)
+        loop.from_ns = MIN(loop.from_ns, inner.from_ns);
+    if (inner.from_ns < inner.to_ns && marker->end == marker->calls.count)
+        loop.to_ns = MAX(loop.to_ns, inner.to_ns);
     for (const struct recurrence *node = search->by_node;
          node < search->by_node + timeline->nodes.count; node++) {
         if (!node->events)
             continue;
         bool within = node->last_ns > marked.from_ns && node->first_ns < marked.to_ns;
         if (within && node->events > 1) {
-            if (node->first_ns < loop.from_ns && marked.from_ns - node->first_ns < reach_ns)
+            if (node->first_ns < loop.from_ns && marked.from_ns - node->first_ns < reach_ns &&
+                node->first_ns >= bounds.from_ns)
                 loop.from_ns = node->first_ns;
-            if (node->last_ns > loop.to_ns && node->last_ns - marked.to_ns < reach_ns + last_gap_ns)
+            if (node->last_ns > loop.to_ns &&
+                node->last_ns - marked.to_ns < reach_ns + last_gap_ns &&
+                node->last_ns <= bounds.to_ns)
                 loop.to_ns = node->last_ns;
             continue;
         }
@@ -329,8 +337,10 @@ static bool describe(struct main_loop *loop, const struct search *search,
             return trace_out_of_memory(timeline->profile->trace);
     loop->interval = interval;
     loop->node = marker->node;
-    loop->steps = (int64_t)loop->starts.count + timeline->nodes.numbers[NODES_calls][marker->node] -
-                  marker->events;
+    /* The calls that the timeline lacks make steps as the others do. */
+    int64_t unlisted = timeline->nodes.numbers[NODES_calls][marker->node] - marker->events;
+    loop->steps = (int64_t)loop->starts.count +
+                  llround((double)unlisted * (double)marker->calls.count / (double)marker->events);
     return true;
 }
 
@@ -344,6 +354,10 @@ bool main_loop_find(struct main_loop *loop, struct rank_timeline *timeline,
     *loop = (struct main_loop){0};
     if (!search.by_node)
         return trace_out_of_memory(timeline->profile->trace);
+    struct user_lines lines;
+    user_lines_open(&lines, timeline->profile);
+    search.nest = (struct nest){
+        .timeline = timeline, .lines = &lines, .rank = rank, .by_node = search.by_node};
     bool well = read_events(&search) && choose_candidates(&search) &&
                 (!search.candidates.count || read_events(&search));
     const struct recurrence *marker = well ? choose_marker(&search) : NULL;
@@ -352,5 +366,6 @@ bool main_loop_find(struct main_loop *loop, struct rank_timeline *timeline,
         free((*candidate)->calls.items);
     free(search.candidates.items);
     free(search.by_node);
-    return well;
+    user_lines_close(&lines);
+    return well && !timeline->profile->trace->failure.text[0];
 }

@@ -3,6 +3,8 @@
 
 #include "analysis/timeline/events.h"
 
+#include <sys/param.h>
+
 struct interval {
     int64_t from_ns, to_ns;
 };
@@ -17,6 +19,14 @@ static inline bool interval_is_all(struct interval interval)
 static inline bool interval_holds(struct interval interval, int64_t ns)
 {
     return interval.from_ns <= ns && ns <= interval.to_ns;
+}
+
+/* The part of `other` that lies within `interval`. If there is none, it is empty and lies there
+ * too. */
+static inline struct interval interval_common(struct interval interval, struct interval other)
+{
+    int64_t from_ns = MIN(MAX(other.from_ns, interval.from_ns), interval.to_ns);
+    return (struct interval){from_ns, MAX(MIN(other.to_ns, interval.to_ns), from_ns)};
 }
 
 /* `at_ns` lies within the interval and never goes back. The event's operations can be read. */

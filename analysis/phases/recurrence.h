@@ -1,0 +1,42 @@
+/* The calls of one node on a main thread's timeline, and the part of them that recurs regularly. */
+#pragma once
+
+#include "analysis/timeline/segments.h"
+
+enum { FEWEST_STEPS = 5 };
+
+struct recurrence {
+    int64_t node, events, first_ns, last_ns, busy_ns;
+    int depth;
+    bool imported, is_candidate;
+    bool is_resumed; /* it is an event loop's, or a coroutine, which has a call for each resume */
+    ARRAY(struct interval) calls; /* of a candidate; those from `first` to before `end` count */
+    size_t first, end;
+    double regular_ns; /* for how long those recur; 0 if they cannot mark steps */
+};
+
+/* Leaves out stray calls at either end, and measures for how long the rest recur regularly. */
+void recurrence_measure(struct recurrence *node);
+/* The longest gap between two calls that does not set them apart from each other. */
+double recurrence_usual_gap_limit_ns(const struct recurrence *node);
+/* Of some of the gaps between the calls. */
+int64_t recurrence_median_gap_ns(const struct recurrence *node);
+/* Makes so many calls out of all, each from equally many. */
+void recurrence_join_evenly(struct recurrence *node, size_t count);
+
+static inline int64_t recurrence_gap_after(const struct recurrence *node, size_t call)
+{
+    return node->calls.items[call + 1].from_ns - node->calls.items[call].to_ns;
+}
+
+/* These two are of the calls that count. */
+static inline size_t recurrence_count(const struct recurrence *node)
+{
+    return node->end - node->first;
+}
+
+static inline struct interval recurrence_extent(const struct recurrence *node)
+{
+    return (struct interval){node->calls.items[node->first].from_ns,
+                             node->calls.items[node->end - 1].to_ns};
+}
