@@ -52,7 +52,6 @@ DEFAULTS = {
         "lost_children": 0,
         "lost_device_records": 0,
         "device_wait_ns": 0,
-        "io_ns": 0,
         "io_skipped": 0,
     },
 }
@@ -297,6 +296,7 @@ class Rank:
         self.threads = []
         self.counts = Counter()
         self.columns = {}
+        self.io_ns = 0
         self.communicators = {}
         self.envelopes = {}
         self.nodes = {}
@@ -366,6 +366,8 @@ class Recorder:
                 line = self.rank.lines[node["function"], frame.called_at, node["site"]]
                 line["hits"] += calls
                 line["time_ns"] += time_ns
+        elif frame.function.kind == "io" and self.index == 0:
+            self.rank.io_ns += time_ns
         size = sum(self.add_operation(*operation) for operation in operations)
         for row in node, totals:
             row["calls"] += calls
@@ -542,6 +544,7 @@ def finish_rows(rank, recorders, ranks_per_host):
         "span_end_ns": span_ns,
         "end_ns": end_ns,
         "timeline_end_ns": end_ns,
+        "io_ns": rank.io_ns,
         "useful_ns": span_ns - rank.columns["mpi_ns"],
     }
     rows["ranks"] = [row | rank.columns]

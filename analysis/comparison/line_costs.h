@@ -1,5 +1,5 @@
 /*
- * Divides one run's runtime among the user's lines and the classes of time. It follows the main
+ * Sums the ledger by line and class, to divide one run's runtime among them. It follows the main
  * thread of the rank that computes longest, so work that one rank does for all is charged to its
  * own line, and not to the call in which the others wait for it.
  */

@@ -1,6 +1,8 @@
 #include "analysis/ledger/accounts.h"
 
+#include "analysis/ledger/balance.h"
 #include "analysis/ledger/file_shares.h"
+#include "analysis/ledger/poll_rows.h"
 #include "analysis/phases/idle_threads.h"
 #include "common/map.h"
 
@@ -30,6 +32,8 @@ struct books {
         const struct function_profile *owner;
         double own_s;
         bool imports;
+        bool is_outside_job;          /* it starts or ends the job, or its caller does */
+        enum ledger_class time_class; /* of its own time */
         size_t account;
     } * nodes;
     double *idle_shares; /* by node */
@@ -40,8 +44,9 @@ struct books {
 static struct ledger_row blank_row(const struct books *books, int64_t thread)
 {
     const struct profile *profile = books->lines->profile;
-    struct ledger_row row = {.rank = books->phases->rank,
-                             .pid = profile->rank_rows.numbers[RANKS_pid][books->phases->rank],
+    struct ledger_row row = {.rank = books->phases->rank->rank,
+                             .pid =
+                                 profile->rank_rows.numbers[RANKS_pid][books->phases->rank->rank],
                              .time_class = LEDGER_UNSAMPLED,
                              .weight = books->phases->weight};
     if (thread == books->main_thread)
@@ -55,6 +60,7 @@ static struct ledger_row blank_row(const struct books *books, int64_t thread)
 static uint64_t key_of(const struct ledger_row *row)
 {
     uint64_t key = hash_add((uint64_t)row->thread, 2 * (uint64_t)row->time_class + row->imports);
+    key = hash_add(key, 2 * (uint64_t)row->placing + row->by_library);
     key = hash_add(key, row->function ? (uint64_t)row->function->id + 1 : 0);
     return hash_add(key, row->site ? (uint64_t)row->site->id + 1 : 0);
 }
@@ -75,7 +81,17 @@ static struct account *open_account(struct books *books, struct ledger_row row, 
     return find_account(books, &row);
 }
 
-/* Finds each node's owner and own time. */
+/* What runs within a measured call is a part of that call, unless it communicates. */
+static enum ledger_class class_of_node(const struct function_profile *function,
+                                       const struct node_entry *caller)
+{
+    enum ledger_class own = ledger_class_of_call(function);
+    if (caller && ledger_class_is_measured(caller->time_class) && own != LEDGER_COMMUNICATION)
+        return caller->time_class;
+    return own;
+}
+
+/* Finds each node's owner, class and own time. */
 static void describe_nodes(struct books *books)
 {
     int64_t *const *column = books->timeline.nodes.numbers;
@@ -86,6 +102,9 @@ static void describe_nodes(struct books *books)
         struct node_entry *node = &books->nodes[i];
         int64_t parent = column[NODES_parent][i];
         node->own_s = (double)column[NODES_exclusive_ns][i] / 1e9;
+        node->time_class = class_of_node(function, parent < 0 ? NULL : &books->nodes[parent]);
+        node->is_outside_job = (function->traits & (TRAIT_STARTS_JOB | TRAIT_ENDS_JOB)) ||
+                               (parent >= 0 && books->nodes[parent].is_outside_job);
         if (function->file[0] && own_code_defines(&books->lines->own, function)) {
             node->owner = function;
         } else if (parent >= 0) {
@@ -116,10 +135,12 @@ static struct ledger_row row_of_node(const struct books *books, size_t node)
     const struct function_profile *call = rank_timeline_function(&books->timeline, (int64_t)node);
     struct ledger_row row = blank_row(books, column[NODES_thread][node]);
     row.function = owner_of(books, node);
-    row.time_class = ledger_class_of_call(call);
+    row.time_class = books->nodes[node].time_class;
+    row.placing = books->nodes[node].is_outside_job ? PLACING_KNOWN : PLACING_GUESSED;
     row.imports = books->nodes[node].imports;
     /* Samples of whole stacks tell the class, but the samples of lines tell the line as well. */
-    if (row.function && books->samples->list.count && !(call->traits & TRAIT_INTERCEPTED))
+    if (row.function && books->samples->list.count && !(call->traits & TRAIT_INTERCEPTED) &&
+        !ledger_class_is_measured(row.time_class))
         row.time_class = LEDGER_UNSAMPLED;
     if (column[NODES_flags][node] & NODE_SAMPLED)
         row.imports = false;
@@ -129,6 +150,8 @@ static struct ledger_row row_of_node(const struct books *books, size_t node)
     if (site >= 0 && (call->traits & TRAIT_INTERCEPTED) &&
         user_lines_has(books->lines, &books->lines->profile->functions[site]))
         row.site = &books->lines->profile->functions[site];
+    if (call->kind == FUNCTION_MPI && site >= 0 && !books->nodes[node].is_outside_job)
+        row.by_library = !row.site || !user_lines_names_call(books->lines, row.site, call);
     return row;
 }
 
@@ -226,17 +249,21 @@ static struct account *account_of_sample(const struct books *books,
 }
 
 /* A row of samples is taken to be spread evenly from its first sample to its last. */
+static double share_within(const struct line_sample *sample, struct interval interval)
+{
+    double first = (double)sample->first_ns;
+    double last = fmax((double)sample->last_ns, first + 1);
+    double overlap = fmin(last, (double)interval.to_ns) - fmax(first, (double)interval.from_ns);
+    return fmax(overlap, 0) / fmax(last - first, 1);
+}
+
 static double sampled_in_phase_s(const struct books *books, const struct line_sample *sample,
                                  enum phase phase)
 {
     double time_s = sample->time_s * (1 - books->file_shares[sample - books->samples->list.items]);
     if (!books->phases->has_loop)
         return phase == PHASE_WHOLE_RUN ? time_s : 0;
-    struct interval interval = books->phases->intervals[phase];
-    double first = (double)sample->first_ns;
-    double last = fmax((double)sample->last_ns, first + 1);
-    double overlap = fmin(last, (double)interval.to_ns) - fmax(first, (double)interval.from_ns);
-    return time_s * fmax(overlap, 0) / fmax(last - first, 1);
+    return time_s * share_within(sample, books->phases->intervals[phase]);
 }
 
 /* Without a timeline, time lies in the phases as its samples do, or else evenly. */
@@ -267,11 +294,37 @@ static double explained_s(const struct account *account, enum phase phase)
     return account->recorded_s[phase];
 }
 
-static bool post(struct books *books, struct ledger_row row, enum phase phase, double time_s)
+static bool post(struct books *books, struct ledger_row row, enum phase phase, double time_s,
+                 double runtime_share)
 {
+    double length_s = rank_phases_length_s(books->phases, phase);
+    if (books->phases->in_runtime_s[phase] >= length_s - NANOSECOND_S)
+        runtime_share = 1;
+    else if (!(books->phases->in_runtime_s[phase] > 0))
+        runtime_share = 0;
     row.phase = phase;
     row.time_s = time_s;
-    return !(time_s > NANOSECOND_S / 2) || ARRAY_PUSH(*books->rows, row);
+    row.in_runtime_s = runtime_share * time_s;
+    return !(time_s > LEDGER_SHORTEST_S) || ARRAY_PUSH(*books->rows, row);
+}
+
+/* Imports, and what no function of the program's own runs, mostly come before the job or after it.
+ */
+static double guessed_runtime_share(const struct ledger_row *row)
+{
+    if (row->placing == PLACING_KNOWN)
+        return 0;
+    return row->thread || row->time_class == LEDGER_COMMUNICATION ||
+           (row->function && !row->imports);
+}
+
+static double sampled_runtime_share(const struct books *books, const struct line_sample *sample,
+                                    enum phase phase)
+{
+    struct interval interval = books->phases->intervals[phase];
+    double in_phase = share_within(sample, interval);
+    interval = interval_common(interval, books->phases->runtime);
+    return in_phase > 0 ? share_within(sample, interval) / in_phase : 0;
 }
 
 static bool post_sample(struct books *books, const struct line_sample *sample,
@@ -282,12 +335,18 @@ static bool post_sample(struct books *books, const struct line_sample *sample,
     row.site = sample->site;
     row.imports |= user_line_imports(sample->site);
     row.estimated = true;
+    if (row.placing == PLACING_GUESSED)
+        row.placing = PLACING_SAMPLED;
     if (row.time_class == LEDGER_UNSAMPLED)
         row.time_class = ledger_class_of_sample(books->samples, sample);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
         double time_s = sampled_in_phase_s(books, sample, phase);
-        if (time_s > 0 && !post(books, row, phase,
-                                explained_s(account, phase) * time_s / account->sampled_s[phase]))
+        if (!(time_s > 0))
+            continue;
+        time_s *= explained_s(account, phase) / account->sampled_s[phase];
+        double share =
+            row.placing == PLACING_KNOWN ? 0 : sampled_runtime_share(books, sample, phase);
+        if (!post(books, row, phase, time_s, share))
             return false;
     }
     return true;
@@ -306,7 +365,8 @@ static bool post_accounts(struct books *books)
         for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
             struct ledger_row row = account->row;
             row.estimated |= explained_s(account, phase) > 0;
-            if (!post(books, row, phase, account->recorded_s[phase] - explained_s(account, phase)))
+            if (!post(books, row, phase, account->recorded_s[phase] - explained_s(account, phase),
+                      guessed_runtime_share(&row)))
                 return false;
         }
     }
@@ -318,49 +378,28 @@ static bool post_accounts(struct books *books)
     return true;
 }
 
-/*
- * Calls that are too short for the timeline are placed by an estimate, so the main thread's rows
- * may overfill a phase. Estimated rows then shrink, and exact ones only if that is not enough.
- */
-static bool balance_phase(struct books *books, size_t first_row, enum phase phase)
+/* The rank's time in a region is that of one thread, which need not be the main one. */
+static int64_t find_main_thread(const struct books *books)
 {
-    struct ledger_row *first = books->rows->items + first_row;
-    struct ledger_row *end = books->rows->items + books->rows->count;
-    double all_s = 0;
-    double estimated_s = 0;
-    for (const struct ledger_row *row = first; row < end; row++) {
-        if (row->thread || row->phase != phase)
-            continue;
-        all_s += row->time_s;
-        estimated_s += row->estimated ? row->time_s : 0;
-    }
-    double excess_s = all_s - rank_phases_length_s(books->phases, phase);
-    if (excess_s < NANOSECOND_S) {
-        struct ledger_row rest = blank_row(books, books->main_thread);
-        rest.estimated = true;
-        return post(books, rest, phase, -excess_s);
-    }
-    bool shrinks_all = estimated_s <= excess_s;
-    for (struct ledger_row *row = first; row < end; row++) {
-        if (row->thread || row->phase != phase || !(row->estimated || shrinks_all))
-            continue;
-        row->time_s *= 1 - excess_s / (shrinks_all ? all_s : estimated_s);
-        row->estimated = true;
-    }
-    return true;
+    struct region *region = books->lines->profile->region;
+    if (region && region_visit(region, books->phases->rank->rank) && region->thread >= 0)
+        return region->thread;
+    FOR_EACH (thread, books->timeline.threads)
+        if (thread->is_main)
+            return thread->number;
+    return -1;
 }
 
 static bool post_books(struct books *books)
 {
     size_t first_row = books->rows->count;
-    FOR_EACH (thread, books->timeline.threads)
-        if (thread->is_main)
-            books->main_thread = thread->number;
+    books->main_thread = find_main_thread(books);
     describe_nodes(books);
-    bool well = credit_nodes(books) && credit_rest_of_main_thread(books) && post_accounts(books);
-    for (enum phase phase = 0; phase < PHASE_COUNT && well; phase++)
-        well = balance_phase(books, first_row, phase);
-    return well;
+    return credit_nodes(books) && credit_rest_of_main_thread(books) && post_accounts(books) &&
+           poll_rows_reclassify(books->rows, first_row, books->phases->rank, &books->timeline,
+                                books->main_thread, &books->lines->own) &&
+           balance_rows(books->rows, first_row, books->phases,
+                        blank_row(books, books->main_thread));
 }
 
 bool accounts_post_rank(ledger_rows *rows, struct user_lines *lines,
@@ -369,12 +408,11 @@ bool accounts_post_rank(ledger_rows *rows, struct user_lines *lines,
     const struct profile *profile = lines->profile;
     struct books books = {.lines = lines,
                           .phases = phases,
-                          .samples = user_lines_samples(lines, phases->rank),
-                          .main_thread = -1,
+                          .samples = user_lines_samples(lines, phases->rank->rank),
                           .rows = rows};
-    bool well = rank_timeline_open(&books.timeline, profile, phases->rank) &&
+    bool well = rank_timeline_open(&books.timeline, profile, phases->rank->rank) &&
                 (!profile->region ||
-                 profile_read(profile, TABLE_NODES, phases->rank, &books.timeline.nodes)) &&
+                 profile_read(profile, TABLE_NODES, phases->rank->rank, &books.timeline.nodes)) &&
                 !profile->trace->failure.text[0];
     if (well) {
         books.nodes = calloc(books.timeline.nodes.count + 1, sizeof *books.nodes);

@@ -20,6 +20,13 @@ enum ledger_class {
 
 const char *ledger_class_name(enum ledger_class time_class);
 
+/* Whether each rank's time in this class is measured, and so is a part of its division. */
+static inline bool ledger_class_is_measured(enum ledger_class time_class)
+{
+    return time_class == LEDGER_COMMUNICATION || time_class == LEDGER_IO ||
+           time_class == LEDGER_DEVICE_WAIT;
+}
+
 /* The class of a call's own time. It is LEDGER_UNSAMPLED where only line samples can tell. */
 enum ledger_class ledger_class_of_call(const struct function_profile *function);
 enum ledger_class ledger_class_of_sample(const struct line_samples *samples,

@@ -8,6 +8,10 @@ struct line_sum {
     struct hot_line hot;
     struct user_line present; /* on the rank that is being added */
     double on_main_thread_s;  /* a part of that */
+    /* The main thread's communication through libraries. */
+    const struct ledger_row *library_row; /* the latest */
+    double library_s;                     /* on that row's rank */
+    size_t library_ranks;
 };
 
 typedef ARRAY(struct line_sum) line_sums;
@@ -17,10 +21,44 @@ static bool is_counted(const struct ledger_row *row)
     return (row->phase == PHASE_LOOP || row->phase == PHASE_WHOLE_RUN) && !row->imports;
 }
 
+/* A rank has one such row for each function that the line is in. */
+static void add_library_row(struct line_sum *sum, const struct ledger_row *row)
+{
+    if (sum->library_row && sum->library_row->rank == row->rank) {
+        sum->library_s += row->time_s;
+    } else {
+        if (sum->library_row)
+            sum->hot.library_comm_s = fmin(sum->hot.library_comm_s, sum->library_s);
+        else
+            sum->hot.library_comm_s = INFINITY;
+        sum->library_s = row->time_s;
+        sum->library_ranks++;
+    }
+    sum->library_row = row;
+}
+
+/* A line that does nothing but call such a library has no rank yet on which it takes longest. */
+static void settle_library_rows(struct line_sum *sum, const struct ledger *ledger)
+{
+    const struct ledger_row *row = sum->library_row;
+    if (!row || sum->library_ranks < ledger->ranks) {
+        sum->hot.library_comm_s = 0;
+        return;
+    }
+    sum->hot.library_comm_s = fmin(sum->hot.library_comm_s, sum->library_s);
+    if (!sum->hot.line.site)
+        sum->hot.line = (struct user_line){.site = row->site,
+                                           .function = row->function,
+                                           .rank = row->rank,
+                                           .on_main_thread = true};
+}
+
 /* The ledger's rows come rank by rank. */
 static void add_row(struct line_sum *sum, const struct ledger_row *row, double share_of_ranks)
 {
     sum->hot.class_s[row->time_class] += share_of_ranks * row->time_s;
+    if (row->by_library && !row->thread)
+        add_library_row(sum, row);
     if (row->time_class == LEDGER_COMMUNICATION || row->time_class == LEDGER_IDLE)
         return;
     struct user_line *line = &sum->present;
@@ -58,17 +96,28 @@ static bool add_rows(struct hot_lines *hot, line_sums *sums, const struct profil
             break;
         add_row(&sums->items[map_get(&places, key) - 1], row, share_of_ranks);
     }
+    FOR_EACH (sum, *sums)
+        settle_library_rows(sum, ledger);
     map_free(&places);
     return well;
 }
 
 static int longest_first(const void *left, const void *right)
 {
-    const struct user_line *a = &((const struct line_sum *)left)->hot.line;
-    const struct user_line *b = &((const struct line_sum *)right)->hot.line;
-    if (!a->site || !b->site)
-        return ORDER(!a->site, !b->site);
-    return ORDER(b->time_s, a->time_s) ?: ORDER(a->site->id, b->site->id);
+    const struct hot_line *a = &((const struct line_sum *)left)->hot;
+    const struct hot_line *b = &((const struct line_sum *)right)->hot;
+    if (!a->line.site || !b->line.site)
+        return ORDER(!a->line.site, !b->line.site);
+    return ORDER(hot_line_longest_s(b), hot_line_longest_s(a))
+               ?: ORDER(a->line.site->id, b->line.site->id);
+}
+
+static int planned_position(const struct hot_lines *earlier, const struct hot_line *hot)
+{
+    for (size_t i = 0; i < earlier->count; i++)
+        if (user_line_is_same(earlier->list[i].line.site, hot->line.site))
+            return earlier->list[i].planned;
+    return -1;
 }
 
 /* A wait for a device is a blocked line, unless the samples name what ran meanwhile. */
@@ -85,15 +134,18 @@ void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struc
     /* Without samples only the lines of intercepted calls are known, and they need not be hot. */
     if (!profile->trace->rows[TABLE_LINE_SAMPLES] && !profile->uses_gpu)
         return;
+    struct hot_lines earlier = *hot;
+    *hot = (struct hot_lines){0};
     line_sums sums = {0};
     if (!add_rows(hot, &sums, profile, ledger))
         trace_out_of_memory(profile->trace);
     SORT(sums, longest_first);
     FOR_EACH (sum, sums) {
-        hot->total_s += sum->hot.mean_s;
+        hot->total_s += hot_line_mean_s(&sum->hot);
         if (!sum->hot.line.site || hot->count == MOST_HOT_LINES)
             continue;
         explain(&sum->hot, lines);
+        sum->hot.planned = earlier.count ? planned_position(&earlier, &sum->hot) : (int)hot->count;
         hot->list[hot->count++] = sum->hot;
     }
     free(sums.items);

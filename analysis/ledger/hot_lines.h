@@ -12,10 +12,33 @@ struct hot_lines {
         double mean_s;
         double
             class_s[LEDGER_CLASS_COUNT]; /* means; `mean_s` leaves out communication and idling */
+        /*
+         * The line's time in the MPI calls that a library makes for it, on the rank where that is
+         * least. Whatever another rank spends beyond that is waiting, which is not the line's
+         * doing.
+         */
+        double library_comm_s;
+        int planned; /* its position when the replay's changes were planned, or -1 */
     } list[MOST_HOT_LINES];
     double total_s;       /* the mean of all lines' time */
     double main_thread_s; /* the mean length of the loop, or of the run less its imports */
 };
 
-/* Of the whole run if it has no main loop. Imports and idle time are left out. */
+/*
+ * Of the whole run if it has no main loop. Imports and idle time are left out. Zero-initialise
+ * `hot`. If the lines are found again after the replay, each keeps the position that it was planned
+ * at.
+ */
 void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struct ledger *ledger);
+
+/* What the lines are ordered by. */
+static inline double hot_line_longest_s(const struct hot_line *hot)
+{
+    return hot->line.time_s + hot->library_comm_s;
+}
+
+/* All of the line's own time, as a mean over the ranks. */
+static inline double hot_line_mean_s(const struct hot_line *hot)
+{
+    return hot->mean_s + hot->library_comm_s;
+}

@@ -37,9 +37,19 @@ static int as_listed(const void *left, const void *right)
     return by_worker_and_phase(a, b) ?: ORDER(b->time_s, a->time_s) ?: by_key(a, b);
 }
 
+static void drop_empty_rows(ledger_rows *rows, size_t first)
+{
+    size_t kept = first;
+    for (size_t i = first; i < rows->count; i++)
+        if (rows->items[i].time_s > LEDGER_SHORTEST_S)
+            rows->items[kept++] = rows->items[i];
+    rows->count = kept;
+}
+
 /* Leaves one row for each key among the rows from `first` on. */
 static void merge_rows(ledger_rows *rows, size_t first)
 {
+    drop_empty_rows(rows, first);
     if (rows->count == first)
         return;
     qsort(rows->items + first, rows->count - first, sizeof *rows->items, by_key);
@@ -49,11 +59,14 @@ static void merge_rows(ledger_rows *rows, size_t first)
             *++kept = *row;
             continue;
         }
-        if (row->time_s > kept->time_s)
+        if (row->time_s > kept->time_s) {
             kept->imports = row->imports;
+            kept->by_library = row->by_library;
+        }
         if (row->site && row->site->name[0])
             kept->site = row->site;
         kept->time_s += row->time_s;
+        kept->in_runtime_s += row->in_runtime_s;
         kept->estimated |= row->estimated;
     }
     rows->count = (size_t)(kept - rows->items) + 1;
@@ -75,7 +88,7 @@ static bool add_sampled_rank(struct ledger *ledger, struct user_lines *lines,
 {
     struct rank_phases divided;
     FOR_EACH (known, phases->ranks) {
-        if (known->rank != rank.rank->rank)
+        if (known->rank != rank.rank)
             continue;
         divided = *known;
         divided.weight = rank.weight;
@@ -90,6 +103,7 @@ static bool add_sampled_rank(struct ledger *ledger, struct user_lines *lines,
 bool ledger_compute(struct ledger *ledger, struct user_lines *lines, const struct phases *phases,
                     size_t most_ranks)
 {
+    ledger->rows.count = ledger->ranks = 0;
     rank_sample sample = {0};
     bool well = profile_choose_ranks(&sample, lines->profile, most_ranks ?: FEW_RANKS, NULL);
     for (size_t i = 0; i < sample.count && well; i++)

@@ -4,6 +4,11 @@
 #include "analysis/ledger/classes.h"
 #include "analysis/phases/phases.h"
 
+#define LEDGER_SHORTEST_S 0.5e-9 /* less than this is an error of rounding */
+
+/* How a row's part within the runtime was found, from the least certain way to the most. */
+enum placing { PLACING_GUESSED, PLACING_SAMPLED, PLACING_KNOWN, PLACING_COUNT };
+
 struct ledger_row {
     int64_t rank;
     int64_t thread; /* 0 is the main thread; the others follow in the trace's order */
@@ -12,10 +17,13 @@ struct ledger_row {
     const struct function_profile *function; /* the innermost of the program's own, or NULL */
     const struct function_profile *site;     /* the line in that function, or NULL */
     enum ledger_class time_class;
-    bool imports; /* whether the line loads a module */
+    bool imports;    /* whether the line loads a module */
+    bool by_library; /* whether it is communication that a library makes beneath the line */
     bool estimated;
+    enum placing placing;
     double time_s;
-    double weight; /* how many ranks this row's rank stands for */
+    double in_runtime_s; /* the part of `time_s` that lies within the runtime */
+    double weight;       /* how many ranks this row's rank stands for */
 };
 
 typedef ARRAY(struct ledger_row) ledger_rows;

@@ -75,43 +75,117 @@ static bool open_view(struct view *view, const struct profile *profile)
            main_loop_find(&view->loop, &view->timeline, view->main_thread);
 }
 
-/* The first rank whose count of steps most others share. Half of the ranks must have a loop. */
-static struct view *typical_view(struct views *views)
+/*
+ * A rank whose count of steps most others share; the longest rank if it is one. Half of the ranks
+ * must have a loop.
+ */
+static struct view *typical_view(struct views *views, const struct profile *profile)
 {
-    struct view *typical = NULL, *end = views->list + views->count;
-    size_t most_votes = 0, with_loop = 0;
+    struct view *typical = NULL;
+    struct view *end = views->list + views->count;
+    size_t most_votes = 0;
+    size_t with_loop = 0;
     for (struct view *view = views->list; view < end; view++) {
+        if (!view->loop.steps)
+            continue;
         size_t votes = 0;
-        for (const struct view *other = views->list; other < end && view->loop.steps; other++)
+        for (const struct view *other = views->list; other < end; other++)
             votes += other->loop.steps == view->loop.steps;
-        with_loop += votes > 0;
-        typical = votes > most_votes ? view : typical;
-        most_votes = votes > most_votes ? votes : most_votes;
+        with_loop++;
+        if (votes > most_votes || (votes == most_votes && view->rank == profile->longest)) {
+            typical = view;
+            most_votes = votes;
+        }
     }
     return 2 * with_loop >= views->count ? typical : NULL;
 }
 
-static void time_phases(struct phases *phases, struct view *view)
+/* A pause is taken to lie in the longest phase. */
+static void divide_runtime(struct rank_phases *divided)
+{
+    enum phase longest = 0;
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+        struct interval part = interval_common(divided->intervals[phase], divided->runtime);
+        divided->in_runtime_s[phase] = ((double)part.to_ns - (double)part.from_ns) / 1e9;
+        if (divided->in_runtime_s[phase] > divided->in_runtime_s[longest])
+            longest = phase;
+    }
+    divided->in_runtime_s[longest] =
+        fmax(divided->in_runtime_s[longest] - divided->rank->paused_s, 0);
+}
+
+/* The typical rank's loop divides a rank that has none of its own, and also the longest rank. */
+static struct rank_phases divide_life(const struct phases *phases, const struct view *view)
 {
     const struct profile *profile = view->timeline.profile;
-    int64_t *const *facts = profile->rank_rows.numbers, rank = view->rank->rank;
-    struct interval loop = phases->loop = view->loop.interval;
-    phases->steps = view->loop.steps;
-    phases->start_up_s = (double)(loop.from_ns - facts[RANKS_start_ns][rank]) / 1e9;
-    phases->loop_s = (double)(loop.to_ns - loop.from_ns) / 1e9;
-    phases->shutdown_s = (double)(facts[RANKS_end_ns][rank] - loop.to_ns) / 1e9;
+    int64_t *const *facts = profile->rank_rows.numbers;
+    int64_t rank = view->rank->rank;
+    struct interval span = {facts[RANKS_span_start_ns][rank], facts[RANKS_span_end_ns][rank]};
+    struct interval life = {facts[RANKS_start_ns][rank], facts[RANKS_end_ns][rank]};
+    life = interval_common(INTERVAL_ALL, profile->region ? span : life);
+    struct rank_phases divided = {.rank = view->rank,
+                                  .weight = view->weight,
+                                  .has_loop = phases->steps > 0,
+                                  .runtime = profile->region ? INTERVAL_ALL : span};
+    if (divided.has_loop) {
+        bool uses_own_loop = view->loop.steps && view->rank != profile->longest;
+        struct interval loop =
+            interval_common(life, uses_own_loop ? view->loop.interval : phases->loop);
+        divided.intervals[PHASE_START_UP] = (struct interval){life.from_ns, loop.from_ns};
+        divided.intervals[PHASE_LOOP] = loop;
+        divided.intervals[PHASE_SHUTDOWN] = (struct interval){loop.to_ns, life.to_ns};
+    } else {
+        divided.intervals[PHASE_WHOLE_RUN] = life;
+    }
+    divide_runtime(&divided);
+    return divided;
+}
+
+static bool begin_division(struct rank_phases *divided, const struct phases *phases,
+                           const struct view *view)
+{
+    const struct profile *profile = view->timeline.profile;
+    *divided = divide_life(phases, view);
+    if (!divided->has_loop || !phases->functions_of_loop || !view->main_thread ||
+        !shows_phases(profile, view->rank))
+        return true;
+    divided->nodes = calloc(view->timeline.nodes.count + 1, sizeof *divided->nodes);
+    return divided->nodes || trace_out_of_memory(profile->trace);
+}
+
+/* An import that ends after the interval runs the program itself, and does not count. */
+static double imports_within_s(struct view *view, struct interval interval)
+{
+    double time_s = 0;
     if (!(view->rank->import_s > 0))
-        return;
-    /* The rank's imports, less the part that lies after start-up. */
-    phases->import_s = view->rank->import_s;
+        return 0;
     events_seek(&view->timeline.events, view->main_thread);
-    for (struct event event; events_next(&view->timeline.events, &event);)
-        if (event.end_ns > loop.from_ns &&
-            rank_timeline_function(&view->timeline, event.node)->is_import &&
-            !(view->timeline.nodes.numbers[NODES_flags][event.node] & NODE_RECURSIVE))
-            phases->import_s -=
-                ((double)event.end_ns - fmax((double)event.start_ns, (double)loop.from_ns)) / 1e9;
-    phases->import_s = fmin(phases->import_s, phases->start_up_s);
+    for (struct event event;
+         events_next(&view->timeline.events, &event) && event.end_ns <= interval.to_ns;) {
+        if (!rank_timeline_function(&view->timeline, event.node)->is_import ||
+            (view->timeline.nodes.numbers[NODES_flags][event.node] & NODE_RECURSIVE))
+            continue;
+        struct interval part =
+            interval_common(interval, (struct interval){event.start_ns, event.end_ns});
+        time_s += (double)(part.to_ns - part.from_ns) / 1e9;
+    }
+    return fmin(time_s, view->rank->import_s);
+}
+
+static void time_phases(struct phases *phases, struct view *typical)
+{
+    const struct profile *profile = typical->timeline.profile;
+    phases->loop = typical->loop.interval;
+    phases->steps = typical->loop.steps;
+    struct view longest = {.rank = profile->longest ?: typical->rank, .timeline.profile = profile};
+    struct rank_phases divided = divide_life(phases, &longest);
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        phases->whole_s[phase] = rank_phases_length_s(&divided, phase);
+    phases->start_up_s = divided.in_runtime_s[PHASE_START_UP];
+    phases->loop_s = divided.in_runtime_s[PHASE_LOOP];
+    phases->shutdown_s = divided.in_runtime_s[PHASE_SHUTDOWN];
+    phases->import_s = imports_within_s(
+        typical, interval_common(divided.intervals[PHASE_START_UP], divided.runtime));
 }
 
 static bool find_growth(struct phases *phases, struct views *views)
@@ -207,33 +281,6 @@ static bool list_functions(struct phases *phases, const struct views *views,
     return true;
 }
 
-/* A rank that has no loop of its own is divided by the typical rank's. */
-static bool begin_division(struct rank_phases *divided, const struct phases *phases,
-                           const struct view *view)
-{
-    const struct profile *profile = view->timeline.profile;
-    int64_t *const *facts = profile->rank_rows.numbers;
-    int64_t rank = view->rank->rank;
-    int64_t start_ns = facts[profile->region ? RANKS_span_start_ns : RANKS_start_ns][rank];
-    int64_t end_ns = MAX(facts[profile->region ? RANKS_span_end_ns : RANKS_end_ns][rank], start_ns);
-    *divided =
-        (struct rank_phases){.rank = rank, .weight = view->weight, .has_loop = phases->steps > 0};
-    if (!divided->has_loop) {
-        divided->intervals[PHASE_WHOLE_RUN] = (struct interval){start_ns, end_ns};
-        return true;
-    }
-    struct interval loop = view->loop.steps ? view->loop.interval : phases->loop;
-    loop.from_ns = MIN(MAX(loop.from_ns, start_ns), end_ns);
-    loop.to_ns = MIN(MAX(loop.to_ns, loop.from_ns), end_ns);
-    divided->intervals[PHASE_START_UP] = (struct interval){start_ns, loop.from_ns};
-    divided->intervals[PHASE_LOOP] = loop;
-    divided->intervals[PHASE_SHUTDOWN] = (struct interval){loop.to_ns, end_ns};
-    if (!phases->functions_of_loop || !view->main_thread || !shows_phases(profile, view->rank))
-        return true;
-    divided->nodes = calloc(view->timeline.nodes.count + 1, sizeof *divided->nodes);
-    return divided->nodes || trace_out_of_memory(profile->trace);
-}
-
 bool phases_divide_rank(struct rank_phases *divided, const struct phases *phases,
                         const struct profile *profile, struct sampled_rank rank,
                         bool reads_timeline)
@@ -285,7 +332,7 @@ static bool look_at(struct phases *phases, struct views *views, const struct pro
     for (size_t i = 0; i < views->count; i++)
         if (!open_view(&views->list[i], profile))
             return false;
-    struct view *typical = typical_view(views);
+    struct view *typical = typical_view(views, profile);
     if (typical) {
         time_phases(phases, typical);
         /* Samples are not events, so the timeline does not tell their share of the loop. */

@@ -9,17 +9,21 @@ enum phase { PHASE_START_UP, PHASE_LOOP, PHASE_SHUTDOWN, PHASE_WHOLE_RUN, PHASE_
 
 /* One rank's life, divided into phases. */
 struct rank_phases {
-    int64_t rank;
+    const struct rank_profile *rank;
     double weight; /* how many ranks it stands for */
     bool has_loop;
     struct interval intervals[PHASE_COUNT];
-    struct node_phases *nodes; /* by node; NULL without a loop, or if no timeline tells */
+    struct interval runtime;          /* the rank's span; all of time with a region */
+    double in_runtime_s[PHASE_COUNT]; /* each phase's part of the rank's `wall_s` */
+    struct node_phases *nodes;        /* by node; NULL without a loop, or if no timeline tells */
 };
 
 struct phases {
     int64_t steps; /* 0 if no main loop was found; the times are then 0 too */
+    /* These are the longest rank's times within the runtime, so they add up to it. */
     double start_up_s, loop_s, shutdown_s;
-    double import_s; /* within start-up */
+    double import_s;             /* within that part of start-up */
+    double whole_s[PHASE_COUNT]; /* with the time before the runtime and after it */
     struct interval loop;
     ARRAY(struct rank_phases) ranks; /* that were looked at */
     double *idle_shares;             /* by function: of its exclusive time */

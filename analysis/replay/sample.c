@@ -17,9 +17,10 @@ static bool add_with_peers(suspect_list *suspects, struct trace *trace, const ra
 {
     enum { MOST_PEERS = 26 };
     struct rows rows = {0};
-    bool well = trace_read_rank(trace, TABLE_MESSAGES, rank, &rows) &&
-                trace_check_range(trace, TABLE_MESSAGES, &rows, MESSAGES_to, 0, trace->facts.ranks) &&
-                ARRAY_PUSH(*suspects, &ranks->items[rank]);
+    bool well =
+        trace_read_rank(trace, TABLE_MESSAGES, rank, &rows) &&
+        trace_check_range(trace, TABLE_MESSAGES, &rows, MESSAGES_to, 0, trace->facts.ranks) &&
+        ARRAY_PUSH(*suspects, &ranks->items[rank]);
     for (size_t i = 0; i < rows.count && i < MOST_PEERS && well; i++)
         well = ARRAY_PUSH(*suspects, &ranks->items[rows.numbers[MESSAGES_to][i]]);
     rows_free(&rows);
@@ -31,8 +32,9 @@ static bool find_suspects(suspect_list *suspects, const struct profile *profile,
 {
     enum { FUNCTIONS_LOOKED_AT = 32 };
     struct trace *trace = profile->trace;
-    bool well = ARRAY_PUSH(*suspects, ranks->items) &&
-                (!profile->slowest || add_with_peers(suspects, trace, ranks, profile->slowest->rank));
+    bool well =
+        ARRAY_PUSH(*suspects, ranks->items) &&
+        (!profile->slowest || add_with_peers(suspects, trace, ranks, profile->slowest->rank));
     for (size_t i = 0; i < profile->ranked.count && i < FUNCTIONS_LOOKED_AT && well; i++)
         if (!function_communicates(profile->ranked.items[i]))
             well = add_with_peers(suspects, trace, ranks, profile->ranked.items[i]->slowest_rank);

@@ -7,6 +7,5 @@ libreaders_la_SOURCES += \
 	%D%/rank_profile.c \
 	%D%/rank_sample.c \
 	%D%/roles.c \
-	%D%/time_split.c \
 	%D%/torch_groups.c \
 	%D%/verdict.c

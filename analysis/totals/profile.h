@@ -50,7 +50,8 @@ struct profile_scope {
 bool profile_compute(struct profile *profile, struct trace *trace, struct profile_scope scope);
 void profile_free(struct profile *profile);
 
-/* Makes the runtime and the efficiencies sums over the ranks' times again, after a change to those. */
+/* Makes the runtime and the efficiencies sums over the ranks' times again, after a change to those.
+ */
 bool profile_sum_ranks(struct profile *profile);
 
 /*

@@ -22,7 +22,8 @@ static bool choose(struct region *region, const struct rows *functions, const ch
 bool region_open(struct region *region, struct trace *trace, const struct rows *functions,
                  const char *name)
 {
-    *region = (struct region){trace, calloc(functions->count + 1, sizeof(bool)), .functions = functions, .rank = -1};
+    *region = (struct region){trace, calloc(functions->count + 1, sizeof(bool)),
+                              .functions = functions, .rank = -1};
     if (!region->is_region)
         return trace_out_of_memory(trace);
     if (choose(region, functions, name, false) || choose(region, functions, name, true))

@@ -5,7 +5,7 @@
 
 struct region {
     struct trace *trace;
-    bool *is_region;    /* by function: several may share the name */
+    bool *is_region; /* by function: several may share the name */
     const struct rows *functions;
     bool misses_folded; /* some rank has folded paths, whose calls cannot be placed */
 
@@ -14,7 +14,7 @@ struct region {
     struct rows nodes;    /* those within, with the region at the top */
     int64_t *node_by_row; /* from the rank's own nodes to those, or -1 */
     int64_t thread;       /* that spent most time in it, the main one if that did at all; or -1 */
-    int64_t time_ns, mpi_ns; /* of that thread */
+    int64_t time_ns, mpi_ns;       /* of that thread */
     int64_t io_ns, device_wait_ns; /* likewise */
 };
 

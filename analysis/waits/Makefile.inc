@@ -1,4 +1,5 @@
 libreaders_la_SOURCES += \
+	%D%/between_polls.c \
 	%D%/losses.c \
 	%D%/wait_for_graph.c \
 	%D%/waits.c

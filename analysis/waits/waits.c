@@ -150,10 +150,11 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
     }
     site->between_polls_s += weight * sums->between_polls_ns * seconds;
     if (sums->outside_calls_ns) {
-        if (!waits->between_polls_s &&
-            !(waits->between_polls_s = calloc(profile->ranks.count, sizeof(double))))
+        if (!waits->between_polls &&
+            !(waits->between_polls = calloc(profile->ranks.count, sizeof(struct poll_waits))))
             return false;
-        waits->between_polls_s[position] += sums->outside_calls_ns * seconds;
+        waits->between_polls[position].all_s += sums->outside_calls_ns * seconds;
+        waits->between_polls[position].asleep_s += sums->between_polls_ns * seconds;
     }
     site->small_collectives =
         MAX(site->small_collectives, (int64_t)(scale * sums->small_collectives));
@@ -375,7 +376,7 @@ void waits_free(struct waits *waits)
     free(waits->sites.items);
     free(waits->causes.items);
     free(waits->delays.items);
-    free(waits->between_polls_s);
+    free(waits->between_polls);
     map_free_with_blocks(&waits->steps);
     replay_sample_free(&waits->replay.sample);
     replay_free(&waits->replay);

@@ -40,14 +40,20 @@ struct path_step {
     int32_t function;
 };
 
+/* One main thread's waiting that lies between its polls. */
+struct poll_waits {
+    double all_s;
+    double asleep_s; /* a part of that; the rest is spent spinning */
+};
+
 struct waits {
     bool analysed;
     struct replay replay;
-    ARRAY(struct call_site) sites; /* the longest first */
-    ARRAY(struct cause) causes;    /* all that took time; the most blamed first */
-    ARRAY(struct delay) delays;    /* in no order; a rank, site and cause may repeat */
-    double *between_polls_s;       /* by position in the profile's ranks, or NULL */
-    struct map steps;              /* of the causes' paths, by identity */
+    ARRAY(struct call_site) sites;    /* the longest first */
+    ARRAY(struct cause) causes;       /* all that took time; the most blamed first */
+    ARRAY(struct delay) delays;       /* in no order; a rank, site and cause may repeat */
+    struct poll_waits *between_polls; /* by position in the profile's ranks, or NULL */
+    struct map steps;                 /* of the causes' paths, by identity */
     double total_s, critical_s;
     double ideal_s, serialisation, transfer; /* NaN unless all was matched */
     double prompt_s; /* the ideal runtime if no rank slept between polls either; likewise */

@@ -58,7 +58,9 @@ def test_any_program_adds_up(job, seed):
     with h5py.File(job.trace) as file:
         is_call = file["functions/kind"][:][file["nodes/function"][:]] == 3
         mpi_s = file["nodes/exclusive_ns"][:][is_call].sum() / 1e9
-    assert sums(summary["ledger"], "class")["communication",] == pytest.approx(mpi_s)
+    between_polls_s = sum(rank["comm_s"] - rank["mpi_s"] for rank in summary["per_rank"])
+    communication_s = sums(summary["ledger"], "class")["communication",]
+    assert communication_s == pytest.approx(mpi_s + between_polls_s)
 
 
 def stepping(rank):
@@ -150,7 +152,7 @@ def test_a_line_that_holds_most_of_the_time_is_taken_apart(job):
     write(job, 2, program)
     text = job.text()
     assert text.startswith("Most to gain in the run") and job.summary()["findings"] == []
-    assert "Its time is 56% in native code, 44% in the interpreter.\n" in text
+    assert "Its time is 50% in native code, 40% in the interpreter, 10% communicating.\n" in text
     assert re.search(r"50% factorise.*, 40% solver assemble, 10% MPI_Comm_dup\.\n", text)
     assert "Vectorising" not in text
     assert_fits(text)

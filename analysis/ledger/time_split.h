@@ -1,7 +1,7 @@
 /* Of a sampled run: how its threads' time divides, and among which libraries. Means over ranks. */
 #pragma once
 
-#include "analysis/totals/profile.h"
+#include "analysis/ledger/ledger.h"
 
 struct library_time {
     const char *name;
@@ -14,4 +14,6 @@ struct time_split {
     ARRAY(struct library_time) libraries; /* the longest first */
 };
 
-bool time_split_compute(struct time_split *split, const struct profile *profile);
+/* Sums the ledger by class. Zero-initialise the split; it may be computed again. */
+bool time_split_compute(struct time_split *split, const struct profile *profile,
+                        const struct ledger *ledger);

@@ -1,0 +1,13 @@
+/*
+ * A rank's totals count all time outside communication calls as useful. This moves the waiting
+ * between polls, which only the replay can tell, to communication in the ranks' divisions of time.
+ */
+#pragma once
+
+#include "analysis/waits/waits.h"
+
+/*
+ * Call it once, after the replay. Returns whether the divisions have changed, and then all that was
+ * made from them must be made again. On failure the trace says why.
+ */
+bool between_polls_settle(struct profile *profile, struct waits *waits);
