@@ -68,8 +68,8 @@ static double *part_of(struct time_split *split, enum ledger_class time_class)
 bool time_split_compute(struct time_split *split, const struct profile *profile,
                         const struct ledger *ledger)
 {
-    free(split->libraries.items);
-    *split = (struct time_split){0};
+    *split = (struct time_split){.libraries = split->libraries};
+    split->libraries.count = 0;
     FOR_EACH (row, ledger->rows) {
         double time_s = row->time_s * row->weight / (double)profile->ranks_present;
         *part_of(split, row->time_class) += time_s;
