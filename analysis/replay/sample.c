@@ -30,14 +30,11 @@ static bool add_with_peers(suspect_list *suspects, struct trace *trace, const ra
 static bool find_suspects(suspect_list *suspects, const struct profile *profile,
                           const rank_profiles *ranks)
 {
-    enum { FUNCTIONS_LOOKED_AT = 32 };
-    struct trace *trace = profile->trace;
-    bool well =
-        ARRAY_PUSH(*suspects, ranks->items) &&
-        (!profile->slowest || add_with_peers(suspects, trace, ranks, profile->slowest->rank));
-    for (size_t i = 0; i < profile->ranked.count && i < FUNCTIONS_LOOKED_AT && well; i++)
-        if (!function_communicates(profile->ranked.items[i]))
-            well = add_with_peers(suspects, trace, ranks, profile->ranked.items[i]->slowest_rank);
+    const struct rank_profile *usual[PROFILE_MOST_SUSPECTS];
+    size_t count = profile_list_suspects(profile, usual);
+    bool well = ARRAY_PUSH(*suspects, ranks->items);
+    for (size_t i = 0; i < count && well; i++)
+        well = add_with_peers(suspects, profile->trace, ranks, usual[i]->rank);
     return well;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 enum { SAMPLED_RANKS = 64 };
+#define SUSPECT_SHARE 0.01 /* of the runtime */
 #define NOTABLE_OFF_CORE_SHARE 0.1
 #define NOTABLE_OFF_CORE_S 0.05
 #define NOTABLE_IO_SHARE 0.05
@@ -28,13 +29,37 @@ static void note_unusual_parts(struct profile *profile, const struct rank_profil
     profile->has_much_io |= rank->io_s >= fmax(NOTABLE_IO_SHARE * rank->wall_s, NOTABLE_IO_S);
 }
 
+static int by_number(const void *number, const void *rank)
+{
+    return ORDER(*(const int64_t *)number, ((const struct rank_profile *)rank)->rank);
+}
+
+size_t profile_list_suspects(const struct profile *profile,
+                             const struct rank_profile *suspects[PROFILE_MOST_SUSPECTS])
+{
+    size_t count = 0;
+    if (profile->slowest)
+        suspects[count++] = profile->slowest;
+    for (size_t i = 0; i < profile->ranked.count && i < PROFILE_MOST_SUSPECTS - 2; i++) {
+        const struct function_profile *function = profile->ranked.items[i];
+        if (!function_communicates(function) &&
+            function->imbalance_s > SUSPECT_SHARE * profile->facts.runtime_s)
+            suspects[count++] =
+                bsearch(&function->slowest_rank, profile->ranks.items, profile->ranks.count,
+                        sizeof *profile->ranks.items, by_number);
+    }
+    if (profile->longest)
+        suspects[count++] = profile->longest;
+    return count;
+}
+
 bool profile_choose_ranks(rank_sample *sample, const struct profile *profile, size_t most_ranks,
                           bool (*admits)(const struct rank_profile *rank))
 {
-    const struct rank_profile *suspects[] = {profile->slowest, profile->longest};
+    const struct rank_profile *suspects[PROFILE_MOST_SUSPECTS];
     struct rank_request request = {.most_ranks = most_ranks,
                                    .suspects = suspects,
-                                   .suspect_count = COUNT_OF(suspects),
+                                   .suspect_count = profile_list_suspects(profile, suspects),
                                    .admits = admits};
     return rank_sample_choose(sample, &profile->ranks, request) ||
            trace_out_of_memory(profile->trace);
@@ -98,7 +123,7 @@ static bool read_ranks(struct profile *profile, const char *rank_list)
         if (restarts[r] > profile->restarts)
             profile->restarts = restarts[r];
     }
-    return profile_sum_ranks(profile);
+    return true;
 }
 
 static bool read_functions(struct profile *profile)
@@ -358,7 +383,8 @@ bool profile_compute(struct profile *profile, struct trace *trace, struct profil
 {
     *profile = (struct profile){.trace = trace, .facts = trace->facts};
     return read_functions(profile) && find_region(profile, scope.region) &&
-           read_ranks(profile, scope.rank_list) && sum_functions(profile, scope.with_each_rank);
+           read_ranks(profile, scope.rank_list) && sum_functions(profile, scope.with_each_rank) &&
+           profile_sum_ranks(profile);
 }
 
 void profile_free(struct profile *profile)

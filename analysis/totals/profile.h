@@ -54,9 +54,17 @@ void profile_free(struct profile *profile);
  */
 bool profile_sum_ranks(struct profile *profile);
 
+enum { PROFILE_MOST_SUSPECTS = 34 };
+
 /*
- * A sample of the ranks that `admits`, or of all with NULL. The slowest rank is its first suspect,
- * and the longest its second. On failure the trace says why. Free the items either way.
+ * The ranks that stand for themselves in a sample: the slowest, the slowest in each of the longest
+ * functions that is unbalanced, and the longest. A rank may be listed again. Returns the count.
+ */
+size_t profile_list_suspects(const struct profile *profile,
+                             const struct rank_profile *suspects[PROFILE_MOST_SUSPECTS]);
+/*
+ * A sample of the ranks that `admits`, or of all with NULL. On failure the trace says why. Free the
+ * items either way.
  */
 bool profile_choose_ranks(rank_sample *sample, const struct profile *profile, size_t most_ranks,
                           bool (*admits)(const struct rank_profile *rank));
