@@ -23,7 +23,6 @@ libreaders_la_SOURCES += \
 	%D%/page_faults.c \
 	%D%/pickling.c \
 	%D%/polling.c \
-	%D%/polling_time.c \
 	%D%/repeated_reads.c \
 	%D%/separate_lines.c \
 	%D%/slow_cores.c \

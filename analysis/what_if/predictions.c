@@ -69,16 +69,17 @@ static bool complete_target(struct change *change, const struct profile *profile
     double sum_s = 0;
     double ranks = 0;
     for (size_t r = 0; r < profile->ranks.count && is_known; r++) {
-        if (!profile_samples_rank(profile, r) && &profile->ranks.items[r] != profile->slowest)
+        if (!profile_samples_rank(profile, r))
             continue;
         struct target_time time = factors_measure_target(change, profile, own, (int64_t)r);
         is_on_main_thread |= time.work_s + time.communication_s > 0;
         is_elsewhere |= time.elsewhere_s > 0;
-        sum_s += profile_samples_rank(profile, r) ? time.work_s : 0;
-        ranks += profile_samples_rank(profile, r);
+        sum_s += profile->ranks.items[r].weight * time.work_s;
+        ranks++;
     }
     bool has_seen_all = ranks == (double)profile->ranks.count;
-    change->mean_s = has_seen_all || change->line ? sum_s / ranks : functions_mean_s;
+    change->mean_s =
+        has_seen_all || change->line ? sum_s / (double)profile->ranks_present : functions_mean_s;
 
     struct failure *failure = &profile->trace->failure;
     if (!is_known && change->line)
@@ -105,7 +106,8 @@ static void add_hot_lines(struct changes *changes, const struct hot_lines *hot)
         *change = (struct change){.kind = CHANGE_SCALE,
                                   .scenario = SCENARIO_OF_FIRST_LINE + (int)i,
                                   .line = line->site->line,
-                                  .spares_callees = true};
+                                  .spares_callees = true,
+                                  .takes_library_comm = hot->list[i].library_comm_s > 0};
         TEXT_SET(change->name, "%s", line->site->file);
     }
 }
@@ -142,14 +144,10 @@ static double sampled_mean_work_s(const struct change *change, const struct prof
                                   const struct own_code *own)
 {
     double sum_s = 0;
-    double ranks = 0;
-    for (size_t r = 0; r < profile->ranks.count; r++) {
-        if (profile_samples_rank(profile, r)) {
-            sum_s += factors_measure_target(change, profile, own, (int64_t)r).work_s;
-            ranks++;
-        }
-    }
-    return sum_s / ranks;
+    FOR_EACH (rank, profile->ranks)
+        if (rank->weight > 0)
+            sum_s += rank->weight * factors_measure_target(change, profile, own, rank->rank).work_s;
+    return sum_s / (double)profile->ranks_present;
 }
 
 static void add_reliefs(struct changes *changes, const struct profile *profile,

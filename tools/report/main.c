@@ -26,22 +26,29 @@ static const struct cli cli = {
     "Write one page, which needs no network, with the findings, a timeline, a heat map, flame\n"
     "graphs, messages, source lines and the roofline.\n"};
 
-/* Evenly spaced among those with a timeline, if any has one, and always the slowest. */
-static void choose_ranks(struct report *report)
+static bool has_events(const struct rank_profile *rank)
+{
+    return rank->timeline_events > 0;
+}
+
+/* From among those with a timeline, if any has one, and always the slowest. */
+static bool choose_ranks(struct report *report)
 {
     const struct profile *profile = &report->summary.profile;
-    size_t with_events = 0, seen = 0;
+    size_t with_events = 0;
     FOR_EACH (rank, profile->ranks)
-        with_events += rank->timeline_events > 0;
-    size_t candidates = with_events ? with_events : profile->ranks.count;
-    size_t places = candidates <= REPORT_MOST_RANKS_SHOWN
-                        ? candidates
-                        : REPORT_MOST_RANKS_SHOWN - 1 - MOST_SHOWN_FINDINGS;
-    FOR_EACH (rank, profile->ranks)
-        if (rank->timeline_events > 0 || !with_events)
-            report->shown[rank->rank] = seen++ * places % candidates < places;
+        with_events += has_events(rank);
+    size_t places = REPORT_MOST_RANKS_SHOWN;
+    if ((with_events ?: profile->ranks.count) > places)
+        places -= 1 + MOST_SHOWN_FINDINGS;
+    rank_sample sample = {0};
+    bool well = profile_choose_ranks(&sample, profile, places, with_events ? has_events : NULL);
+    FOR_EACH (chosen, sample)
+        report->shown[chosen->rank->rank] = true;
     if (profile->slowest)
         report->shown[profile->slowest->rank] = true;
+    free(sample.items);
+    return well;
 }
 
 static bool analyse(struct report *report, struct trace *trace)
@@ -53,7 +60,8 @@ static bool analyse(struct report *report, struct trace *trace)
     report->mentioned = calloc(summary->profile.function_rows.count + 1, sizeof(bool));
     if (!report->shown || !report->mentioned)
         return trace_out_of_memory(trace);
-    choose_ranks(report);
+    if (!choose_ranks(report))
+        return false;
     enum wait_effort effort = summary->by_wait ? WAITS_ALL : WAITS_PATIENTLY;
     summary->by_wait = true;
     if (!flows_open(&report->flows, &summary->profile, report->shown) ||

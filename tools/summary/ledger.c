@@ -24,6 +24,7 @@ static void print_row(struct table *table, const struct summary *summary,
          .estimate_key = "estimated"},
         {CELL_INTEGER("pid", row->pid)},
         {CELL_REAL("weight", row->weight)},
+        {CELL_SECONDS("in_runtime_s", row->in_runtime_s)},
         {CELL_NAME(NULL, label.text), .heading = "line (~ is an estimate)", .width = PLACE_COLUMNS},
     };
     TABLE_PRINT_ROW(table, cells);
@@ -32,7 +33,8 @@ static void print_row(struct table *table, const struct summary *summary,
 static void print_rows(struct sheet *sheet, const struct summary *summary, const ledger_rows *rows)
 {
     struct table table = table_begin(
-        sheet, "ledger", "rank,thread,phase,function,file,line,class,time_s,estimated,pid,weight");
+        sheet, "ledger",
+        "rank,thread,phase,function,file,line,class,time_s,estimated,pid,weight,in_runtime_s");
     table.of_rows = rows->count;
     for (size_t i = 0; i < summary_shown(sheet, summary, rows->count, TEXT_ROWS); i++)
         print_row(&table, summary, &rows->items[i]);

@@ -138,8 +138,8 @@ int main(int argc, char **argv)
         summary.per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
         summary.with_each_rank = summary.per_rank && print != summary_print_text;
         enum wait_effort effort = summary.by_wait || summary.by_message || in_parallel ? WAITS_ALL
-                                  : print == print_csv                                 ? WAITS_NONE
-                                                       : WAITS_QUICKLY;
+                                  : print == print_csv && !summary.by_ledger           ? WAITS_NONE
+                                                                             : WAITS_QUICKLY;
         if (!in_parallel && trace.facts.ranks < FEWEST_RANKS_SHARED_UNASKED)
             summary.group = &process_group_alone;
         if ((group.rank == 0 || summary.group == &group) &&

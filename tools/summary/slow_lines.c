@@ -27,7 +27,8 @@ static double computing_s(const struct hot_line *hot)
 static bool is_interpreted(const struct hot_line *hot)
 {
     double known_s = computing_s(hot) - hot->class_s[LEDGER_COMPUTING];
-    return known_s > NOTABLE_SHARE * hot->mean_s && computing_s(hot) > MAIN_SHARE * hot->mean_s &&
+    return known_s > NOTABLE_SHARE * hot_line_mean_s(hot) &&
+           computing_s(hot) > MAIN_SHARE * hot_line_mean_s(hot) &&
            hot->class_s[LEDGER_INTERPRETER] > INTERPRETED_SHARE * known_s;
 }
 
@@ -54,14 +55,15 @@ static void print_classes(const struct hot_line *hot)
 {
     enum { MOST_CLASSES = 3 };
     struct hot_line rest = *hot;
-    rest.class_s[LEDGER_COMMUNICATION] = rest.class_s[LEDGER_IDLE] = 0;
+    rest.class_s[LEDGER_COMMUNICATION] = hot->library_comm_s;
+    rest.class_s[LEDGER_IDLE] = 0;
     printf("%*sIts time is", SUMMARY_LINE_INDENT, "");
     for (int part = 0; part < MOST_CLASSES; part++) {
         enum ledger_class longest = 0;
         for (enum ledger_class other = 1; other < LEDGER_CLASS_COUNT; other++)
             if (rest.class_s[other] > rest.class_s[longest])
                 longest = other;
-        double share = rest.class_s[longest] / hot->mean_s;
+        double share = rest.class_s[longest] / hot_line_mean_s(hot);
         if (part && share < NOTABLE_SHARE)
             break;
         printf("%s %.0f%% %s", part ? "," : "", 100 * share, word_class(longest));
@@ -132,16 +134,16 @@ static void print_parts(const struct summary *summary, const struct user_line *l
 static double at_stake_s(const struct summary *summary, const struct hot_line *hot)
 {
     double gain_s = summary_gain_s(summary, hot);
-    return isnan(gain_s) ? fmin(hot->mean_s, summary->hot_lines.main_thread_s) : gain_s;
+    return isnan(gain_s) ? fmin(hot_line_mean_s(hot), summary->hot_lines.main_thread_s) : gain_s;
 }
 
 static void print_slow_line(const struct summary *summary, const struct hot_line *hot)
 {
     double whole_s = summary->hot_lines.main_thread_s;
     struct words note;
-    TEXT_SET(note.text, "~%s", wording_seconds(hot->mean_s).text);
-    if (hot->line.on_main_thread && hot->mean_s <= whole_s)
-        TEXT_ADD(note.text, ", %.0f%%", 100 * hot->mean_s / whole_s);
+    TEXT_SET(note.text, "~%s", wording_seconds(hot_line_mean_s(hot)).text);
+    if (hot->line.on_main_thread && hot_line_mean_s(hot) <= whole_s)
+        TEXT_ADD(note.text, ", %.0f%%", 100 * hot_line_mean_s(hot) / whole_s);
     else
         TEXT_ADD(note.text, " in all threads");
     printf("%*s%s\n", LINE_INDENT, "",
@@ -157,7 +159,8 @@ static void print_slow_line(const struct summary *summary, const struct hot_line
         return;
     }
     print_classes(hot);
-    if (hot->mean_s + hot->class_s[LEDGER_COMMUNICATION] > MAIN_SHARE * whole_s)
+    if (hot->library_comm_s > MAIN_SHARE * hot_line_mean_s(hot) ||
+        hot->mean_s + hot->class_s[LEDGER_COMMUNICATION] > MAIN_SHARE * whole_s)
         print_parts(summary, &hot->line);
 }
 

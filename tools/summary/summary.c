@@ -2,7 +2,7 @@
 #include "tools/summary/summary.h"
 
 #include "analysis/devices/derived_trace.h"
-#include "analysis/findings/polling_time.h"
+#include "analysis/waits/between_polls.h"
 #include "tools/progress.h"
 
 static bool copy_flops(struct summary *summary)
@@ -34,17 +34,25 @@ static bool find_verdict_line(struct summary *summary)
     return !profile->trace->failure.text[0];
 }
 
+/* Makes all that rests on the ranks' divisions of time. */
+static bool sum_ledger(struct summary *summary)
+{
+    if (!ledger_compute(&summary->ledger, summary->user_lines, &summary->phases,
+                        summary->ledger_ranks))
+        return false;
+    hot_lines_find(&summary->hot_lines, summary->user_lines, &summary->ledger);
+    return (!summary_is_sampled(summary) ||
+            time_split_compute(&summary->split, &summary->profile, &summary->ledger)) &&
+           find_verdict_line(summary);
+}
+
 static bool find_lines(struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     if (!(summary->user_lines = malloc(sizeof *summary->user_lines)))
         return trace_out_of_memory(profile->trace);
     user_lines_open(summary->user_lines, profile);
-    if (!ledger_compute(&summary->ledger, summary->user_lines, &summary->phases,
-                        summary->ledger_ranks))
-        return false;
-    hot_lines_find(&summary->hot_lines, summary->user_lines, &summary->ledger);
-    return find_verdict_line(summary);
+    return sum_ledger(summary);
 }
 
 bool summary_begin(struct summary *summary, struct trace *trace)
@@ -57,7 +65,6 @@ bool summary_begin(struct summary *summary, struct trace *trace)
     if (!well || !prints)
         return well;
     return (!summary->flops_from || copy_flops(summary)) &&
-           (!summary_is_sampled(summary) || time_split_compute(&summary->split, profile)) &&
            (!(summary->by_line || summary_is_sampled(summary)) ||
             lines_compute(&summary->lines, profile, summary->with_each_rank)) &&
            named_sums_of_tracks(&summary->tracks, profile) &&
@@ -98,14 +105,14 @@ static void list_idle_functions_last(struct summary *summary)
 static bool settle_polling(struct summary *summary)
 {
     struct profile *profile = &summary->profile;
-    if (!polling_time_settle(profile, &summary->waits))
+    if (!between_polls_settle(profile, &summary->waits))
         return true;
     roles_free(&summary->roles);
     summary->roles = (struct roles){0};
     summary->verdict_line = (struct user_line){0};
     return verdict_find(&summary->verdict, profile) &&
            roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
-           find_verdict_line(summary);
+           sum_ledger(summary);
 }
 
 bool summary_explain(struct summary *summary, enum wait_effort effort,

@@ -3,10 +3,10 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/ledger/hot_lines.h"
+#include "analysis/ledger/time_split.h"
 #include "analysis/lines/lines.h"
 #include "analysis/totals/call_paths.h"
 #include "analysis/totals/named_sums.h"
-#include "analysis/totals/time_split.h"
 #include "analysis/totals/verdict.h"
 #include "analysis/waits/wait_for_graph.h"
 #include "analysis/what_if/predictions.h"

@@ -1,5 +1,6 @@
 /* The text report: the verdict, and the order of the sections that follow it. */
 #include "analysis/waits/losses.h"
+#include "tools/summary/findings/verdict.h"
 #include "tools/summary/summary.h"
 #include "tools/wait_for_text.h"
 #include "tools/wording.h"
@@ -126,6 +127,11 @@ void summary_print_verdict(struct sheet *sheet, const struct summary *summary)
         print_losses(sheet, summary);
     if (!profile->slowest || profile->ranks_present < 2)
         return;
+    struct words brief = summary_word_brief_verdict(summary);
+    if (brief.text[0]) {
+        sheet_say(sheet, "%s", brief.text);
+        return;
+    }
     bool found_imbalance = false, is_awaited = false, shows_line = false;
     for (const struct finding *finding = summary->findings.list;
          finding < summary->findings.list + findings_shown(&summary->findings); finding++) {

@@ -102,7 +102,7 @@ static size_t notable_hot_lines(const struct hot_lines *hot, size_t most)
 {
     size_t count = 0;
     while (count < hot->count && count < most &&
-           hot->list[count].line.time_s > SMALLEST_SHARE * hot->total_s)
+           hot_line_longest_s(&hot->list[count]) > SMALLEST_SHARE * hot->total_s)
         count++;
     return count;
 }
@@ -147,7 +147,11 @@ static void print_hot_line(struct table *table, const struct summary *summary,
                            const struct hot_line *hot)
 {
     const struct user_line *line = &hot->line;
-    struct words callee = summary_word_callee(line);
+    struct words leads_to = summary_word_callee(line);
+    struct words callee = leads_to;
+    if (hot->library_comm_s > NOTABLE_SHARE * hot_line_mean_s(hot))
+        TEXT_SET(callee.text, "another ~%s in a library's MPI calls",
+                 wording_seconds(hot->library_comm_s).text);
     struct words label =
         summary_word_line_on(table->sheet, summary, line, callee.text, TIME_COLUMNS);
     struct words title;
@@ -161,9 +165,10 @@ static void print_hot_line(struct table *table, const struct summary *summary,
         {CELL_SECONDS("mean_s", hot->mean_s), .heading = "~mean", .is_estimate = true,
          .estimate_key = "estimated"},
         {CELL_SECONDS("max_s", line->time_s), .heading = "~max"},
+        {CELL_SECONDS("library_comm_s", hot->library_comm_s)},
         {CELL_SECONDS("gain_s", summary_gain_s(summary, hot)), .heading = "~gain"},
         {CELL_INTEGER("slowest_rank", line->rank)},
-        {CELL_NAME("leads_to", callee.text)},
+        {CELL_NAME("leads_to", leads_to.text)},
         {CELL_WORDS(label.text), .heading = title.text},
     };
     TABLE_OPEN_ROW(table, NULL, cells);

@@ -13,8 +13,9 @@ static double scenario_saving_s(const struct summary *summary, int scenario)
 
 double summary_gain_s(const struct summary *summary, const struct hot_line *hot)
 {
-    int position = (int)(hot - summary->hot_lines.list);
-    return scenario_saving_s(summary, SCENARIO_OF_FIRST_LINE + position);
+    if (hot->planned < 0)
+        return NAN;
+    return scenario_saving_s(summary, SCENARIO_OF_FIRST_LINE + hot->planned);
 }
 
 static const char *refusal(const struct summary *summary)
@@ -23,15 +24,6 @@ static const char *refusal(const struct summary *summary)
     if (why || !isnan(scenario_saving_s(summary, SCENARIO_OF_USER)))
         return why;
     return "the timeline is empty";
-}
-
-static bool balances(const struct summary *summary)
-{
-    const struct changes *changes = summary->waits.replay.changes;
-    for (int i = 0; i < changes->count; i++)
-        if (changes->list[i].kind == CHANGE_BALANCE)
-            return true;
-    return false;
 }
 
 void summary_print_what_if(const struct summary *summary)
@@ -53,9 +45,6 @@ void summary_print_what_if(const struct summary *summary)
            wording_percent(fabs(saving_s) / runtime_s).text);
     printf("That is an estimate, from a replay of %s with the same messages in the same order.\n",
            replay_sample_is_part(&summary->waits.replay.sample) ? "parts of the run" : "the run");
-    if (balances(summary))
-        printf(
-            "It is a best case: a rank with little of that work does its share while it waits.\n");
 }
 
 void summary_json_what_if(struct sheet *sheet, const struct summary *summary)
