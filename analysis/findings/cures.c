@@ -59,8 +59,13 @@ static bool make_change(struct change *change, const struct evidence *evidence,
         *change = (struct change){.kind = CHANGE_AT_ONCE};
         return true;
     }
-    if (cure->kind == CURE_REMOVE_CALLS) {
-        *change = (struct change){.kind = CHANGE_SCALE, .factor = 0};
+    if (!cure->site && !cure->function)
+        return false;
+    if (cure->kind == CURE_REMOVE_CALLS || cure->kind == CURE_BATCH_CALLS ||
+        cure->kind == CURE_HIDE_CALLS) {
+        *change = (struct change){.kind = CHANGE_CALLS, .spares_callees = true};
+        if (trial != TRIAL_OF_LIMIT)
+            change->factor = cure->share_of_transfer;
         aim_at_cell(change, cure);
         return true;
     }
@@ -84,13 +89,29 @@ static bool make_change(struct change *change, const struct evidence *evidence,
     return true;
 }
 
+/* Returns false if the cure leaves the work of the calling line as it is. */
+static bool make_calling_change(struct change *change, const struct evidence *evidence,
+                                const struct cure *cure)
+{
+    if (cure->kind != CURE_BATCH_CALLS || !cure->calling_line || !(cure->calling_s > 0))
+        return false;
+    *change = (struct change){.kind = CHANGE_EXCESS, .spares_callees = true};
+    aim_at_cell(change, &(struct cure){.site = cure->calling_line});
+    double line_s =
+        factors_measure_target(change, evidence->profile, &evidence->lines->own, cure->rank).work_s;
+    change->factor = fmax(1 - cure->calling_s / line_s, 0);
+    return line_s > 0;
+}
+
 static bool add_change(struct changes *changes, int scenario, const struct evidence *evidence,
                        const struct finding *finding, enum trial trial)
 {
-    if (changes->count == MOST_CHANGES ||
+    if (changes->count + 2 > MOST_CHANGES ||
         !make_change(&changes->list[changes->count], evidence, finding, trial))
         return false;
     changes->list[changes->count++].scenario = scenario;
+    if (make_calling_change(&changes->list[changes->count], evidence, &finding->cure))
+        changes->list[changes->count++].scenario = scenario;
     return true;
 }
 
@@ -135,7 +156,8 @@ static void take_savings(struct finding *finding, const double savings_s[TRIALS]
     keep_within(finding, limit_s);
     finding->is_replayed = replayed_s >= PLACED_SHARE * finding->saving_s;
     if (finding->cure.kind != CURE_LEVEL) {
-        if (finding->is_replayed)
+        /* The line may also make large calls, which the replay drops and batching would not. */
+        if (finding->is_replayed && finding->cure.kind != CURE_BATCH_CALLS)
             finding->saving_s = replayed_s;
         finding->at_stake_s *= finding->saving_s / summed_s;
     } else if (finding->is_replayed) {

@@ -52,6 +52,8 @@ static bool consider_call(struct proposals *proposals, const struct evidence *ev
     }
     if (finding.calls.count) {
         finding_set_call(&finding, evidence, call, finding.line, finding.rank);
+        finding.cure = (struct cure){
+            .kind = CURE_BATCH_CALLS, .site = finding.line, .function = call, .rank = finding.rank};
         calling_time_add(&finding, evidence);
         if (call->kind == FUNCTION_IO)
             finding.cure = cure_shortening_line(finding.cause_line.site, finding.rank);

@@ -16,6 +16,8 @@ struct cure {
         CURE_SHORTEN,      /* the cell shrinks on every rank, as it does by the saving on `rank` */
         CURE_LEVEL,        /* no rank spends more in the cell than `rank` does without its excess */
         CURE_REMOVE_CALLS, /* nobody makes the calls of the cell, or waits in them */
+        CURE_BATCH_CALLS,  /* likewise, since a few large calls take their place */
+        CURE_HIDE_CALLS,   /* only `share_of_transfer` of their transfers holds a rank up */
         CURE_AT_ONCE,      /* no rank waits for its turn */
     } kind;
     /* The cell is a line or, without one, a function with the libraries that it calls. */
@@ -25,6 +27,10 @@ struct cure {
     /* With CURE_LEVEL, the share of that rank's cell that stays after each of the two cures. */
     double share_without_excess;
     double share_when_balanced;
+    double share_of_transfer;
+    /* With CURE_BATCH_CALLS, the line that makes the calls is rid of this much work on `rank`. */
+    const struct function_profile *calling_line;
+    double calling_s;
     double limit_s; /* with CURE_LEVEL, the most that the first replay saw it could save, or NaN */
     double least_s; /* a cure that saves less is not worth its trouble */
     bool needs_replay; /* only a replay can tell whether it saves anything */

@@ -39,6 +39,12 @@ static void propose_calls(struct proposals *proposals, const struct evidence *ev
                               .saving_s = calls->time_s};
     const struct function_profile *call = calls->site->function;
     finding_set_call(&finding, evidence, call, calls->site->site, call->slowest_rank);
+    finding.cure = (struct cure){.kind = CURE_BATCH_CALLS,
+                                 .site = finding.line,
+                                 .function = call,
+                                 .rank = call->slowest_rank,
+                                 .calling_line = finding.wait_line.site,
+                                 .calling_s = (double)calls->count * ASSUMED_CALLING_S};
     if (calls->has_messages)
         calling_time_add(&finding, evidence);
     double left_s = fmax(finding.saving_s - evidence->undisturbed->descheduled_s,

@@ -193,6 +193,7 @@ bool propose_page_faults(struct proposals *proposals, const struct evidence *evi
                                               .peak_bytes = rank->peak_memory_bytes}};
     finding.function = finding.cause_line.function;
     finding.claim.depth = DEPTH_PATTERN;
+    finding.cure = cure_shortening_line(slowest->worst_site, rank->rank);
     proposals_add(proposals, &finding, WEIGHT * finding.saving_s);
     return true;
 }

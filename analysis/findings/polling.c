@@ -62,20 +62,21 @@ bool propose_slow_polling(struct proposals *proposals, const struct evidence *ev
     FOR_EACH (rank, profile->ranks)
         mpi_s += fmax(rank->comm_s, 0);
     double transfer_s = fmax(mpi_s - waiting_s, 0) / (double)profile->ranks_present;
+    double replayed_s = profile->facts.runtime_s - waits->prompt_s - transfer_s;
     struct finding finding = {
         .kind = FINDING_SLOW_POLLING,
         .rank = TRACE_UNKNOWN,
         .wait_s = longest->between_polls_s,
         /* Whoever wakes last keeps the other waiting in turn. */
         .claim = {.lateness_at_call = true},
-        .saving_s =
-            fmin(profile->facts.runtime_s - waits->prompt_s - transfer_s, longest->between_polls_s),
+        .saving_s = fmin(replayed_s, longest->between_polls_s),
     };
     if (!evidence_may_matter(evidence, finding.saving_s))
         return true;
     int64_t rank = call_site_most_waiting_rank(longest, profile);
     struct polls polls = count_polls(profile, longest, rank);
     finding.saving_s = fmin(finding.saving_s, most_lateness_s(evidence, longest, rank, polls));
+    finding.is_replayed = finding.saving_s == replayed_s;
     finding_set_call(&finding, evidence, longest->function, longest->site, rank);
     finding.claim.imports = polls.in_imports > polls.count / 2;
     proposals_add(proposals, &finding, finding.saving_s);

@@ -55,6 +55,10 @@ bool propose_exposed_communication(struct proposals *proposals, const struct evi
     left_s = fmax(left_s, finding.saving_s - evidence->undisturbed->descheduled_s);
     finding.doubt = undisturbed_judge(evidence, finding.saving_s, left_s);
     finding_set_call(&finding, evidence, least->call, least->site, least->call->slowest_rank);
+    finding.cure =
+        (struct cure){.kind = CURE_HIDE_CALLS,
+                      .function = least->call,
+                      .share_of_transfer = 1 - finding.saving_s / finding.training.exposed_s};
     proposals_add(proposals, &finding, finding.saving_s);
     return true;
 }
@@ -108,6 +112,7 @@ static bool find_loader_restarts(struct finding *finding, const struct evidence 
     finding->training.restarts_workers = true;
     finding->blocked_line = user_lines_first(evidence->lines, rank, -1, in_loader, NULL);
     finding->cause_line = finding->blocked_line;
+    finding->cure = cure_shortening_line(finding->blocked_line.site, rank);
     finding->function =
         awaited_work_find(evidence->lines, rank, -1, INTERVAL_ALL, WORKER_SHARE * finding->saving_s)
             .function;
@@ -134,6 +139,7 @@ bool propose_data_loader(struct proposals *proposals, const struct evidence *evi
     finding.cause_line =
         awaited_work_find(evidence->lines, rank, -1, INTERVAL_ALL, WORKER_SHARE * finding.saving_s);
     finding.claim.site = finding.blocked_line.site;
+    finding.cure = cure_shortening_line(finding.blocked_line.site, rank);
     FOR_EACH (excess, evidence->excesses->list) {
         if (!is_excess_at(excess, finding.blocked_line.site))
             continue;
@@ -174,6 +180,10 @@ bool propose_slow_steps(struct proposals *proposals, const struct evidence *evid
                               python_path_module_part(slow->library->file)
                           ? slow->library
                           : NULL;
+    finding.cure = (struct cure){.kind = CURE_SHORTEN,
+                                 .site = finding.cause_line.site,
+                                 .function = slow->function,
+                                 .rank = rank};
     finding.claim = (struct claim){.depth = DEPTH_PATTERN,
                                    .site = finding.cause_line.site,
                                    .function = finding.cause_line.site ? NULL : finding.function};

@@ -11,6 +11,7 @@ enum { SCENARIOS = 16, MOST_USER_CHANGES = 16, MOST_CHANGES = MOST_USER_CHANGES 
 
 enum change_kind {
     CHANGE_SCALE,         /* the target takes `factor` times as long */
+    CHANGE_CALLS,         /* likewise, but only its calls that communicate */
     CHANGE_BALANCE,       /* every rank spends `mean_s` in the target */
     CHANGE_RELIEVE,       /* a rank that spends more than `mean_s` in the target is rid of it */
     CHANGE_EXCESS,        /* the time beyond `mean_s` in the target takes `factor` times as long */
@@ -49,6 +50,13 @@ bool change_names_line(const struct change *change, const struct function_profil
 
 static inline bool change_has_target(const struct change *change)
 {
-    return change->kind == CHANGE_SCALE || change->kind == CHANGE_BALANCE ||
-           change->kind == CHANGE_RELIEVE || change->kind == CHANGE_EXCESS;
+    return change->kind == CHANGE_SCALE || change->kind == CHANGE_CALLS ||
+           change->kind == CHANGE_BALANCE || change->kind == CHANGE_RELIEVE ||
+           change->kind == CHANGE_EXCESS;
+}
+
+/* Whether the change applies to a part of its target that communicates, or to one that does not. */
+static inline bool change_applies_to(const struct change *change, bool communicates)
+{
+    return change->kind == CHANGE_SCALE || communicates == (change->kind == CHANGE_CALLS);
 }

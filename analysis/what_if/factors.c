@@ -83,7 +83,7 @@ static bool change_target(struct rank_terms *rank, const struct change *change, 
     for (size_t i = 0; i < rank->shares.nodes->count; i++) {
         const struct node_target *target = &rank->shares.targets[i];
         if (!(target->share > 0) ||
-            (rank->shares.by_node[i].communicates && change->kind != CHANGE_SCALE))
+            !change_applies_to(change, rank->shares.by_node[i].communicates))
             continue;
         term.share = target->share;
         term.when = target->is_placed ? rank->shares.when : INTERVAL_ALL;

@@ -354,7 +354,8 @@ static double settle_host(const struct node_share *node, struct node_target *tar
     target->is_placed &= called_share == 0;
     target->share = target->is_placed ? target->line_share_while : whole_run_share;
     /* A call waits or it does not, so it goes with the target wholly or not at all. */
-    bool spares_calls = change->line && change->spares_callees && !change->takes_library_comm;
+    bool spares_calls = change->line && change->spares_callees && !change->takes_library_comm &&
+                        change->kind != CHANGE_CALLS;
     if (node->communicates)
         target->share = !spares_calls && target->share > 0.5;
     return target->share > 0 ? whole_run_share * node->own_ns : 0;

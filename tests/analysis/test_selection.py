@@ -58,6 +58,38 @@ def test_a_fault_in_some_steps_keeps_its_whole_saving(job):
     assert (finding["user_line"]["line"], finding["saving_s"]) == (3, exactly(0.4))
 
 
+@pytest.mark.parametrize(("beside_ms", "saving_s"), [(0, 0.1), (60, 0.04)])
+def test_fewer_collectives_save_only_until_another_rank_is_the_slowest(job, beside_ms, saving_s):
+    """Two ranks spend 100 ms in small collectives, while a third does other work."""
+
+    def program(rank):
+        if rank.number < 2:
+            pair = rank.communicator([0, 1])
+            for _ in range(5000):
+                rank.allreduce(line=2, comm=pair)
+        else:
+            rank.compute(beside_ms, line=3)
+        rank.barrier(line=4)
+
+    findings = summarise(job, 3, program, latency_ms=0.02)["findings"]
+    (finding,) = [finding for finding in findings if finding["kind"] == "small_collectives"]
+    assert (finding["replayed"], finding["saving_s"]) == (True, pytest.approx(saving_s, rel=0.01))
+
+
+def test_a_rarer_collective_keeps_the_work_on_its_line(job):
+    def program(rank):
+        for step in range(400):
+            with rank.function("work", line=10, called_at=2):
+                rank.compute(1 + 4 * ((step + rank.number) % 2), line=11)
+            rank.allreduce(line=2)
+
+    first = summarise(job, 2, program, latency_ms=1e-4)["findings"][0]
+    assert (first["kind"], first["saving_s"]) == (
+        "frequent_collective",
+        pytest.approx(0.8, rel=0.01),
+    )
+
+
 def test_the_verdict_repeats_no_figure_of_a_finding(job):
     def program(rank):
         with rank.function("solve", line=10, called_at=2):
