@@ -14,6 +14,10 @@ static inline void fidelity_note_call(struct replay_context *context, struct loc
 {
     const struct event *call = &location->cursor.call;
     struct replay_counts *counts = &context->replay->counts;
+    /* MPI_Finalize lies outside the runtime, and need not wait for the other ranks. */
+    if (call->end_ns - *location->cursor.shift_ns <= location->cursor.clocks.from_ns ||
+        call->start_ns - *location->cursor.shift_ns >= location->cursor.clocks.until_ns)
+        return;
     bool is_explained = true;
     FOR_EACH (dep, location->dependencies) {
         /* A broadcast of nothing need not wait for its root. */
@@ -23,9 +27,6 @@ static inline void fidelity_note_call(struct replay_context *context, struct loc
         counts->required_not_seen += !dep->other && (dep->message || dep->collective);
         is_explained &= dep->other != NULL;
     }
-    if (call->end_ns - *location->cursor.shift_ns <= location->cursor.clocks.from_ns ||
-        call->start_ns - *location->cursor.shift_ns >= location->cursor.clocks.until_ns)
-        return;
     location->in_calls_ns += call->end_ns - call->start_ns;
     if (!is_explained)
         location->unexplained_ns += call->end_ns - call->start_ns;
