@@ -90,6 +90,8 @@ enum node_flag {
     NODE_SAMPLED = 8,   /* its time outside MPI is an estimate, and its calls are not known */
     NODE_COUNTED = 16,  /* its calls were counted and not timed, so its own time is an estimate */
     NODE_BYTES_UNKNOWN = 32, /* one of its calls moved an amount that is not known */
+    /* Only some of its calls were watched, so their number, time, bytes and FLOPs are estimates. */
+    NODE_CALLS_ESTIMATED = 64,
 };
 
 /* The ways in which a rank's record falls short. */

@@ -4,6 +4,7 @@
 #include "lib/process/guard.h"
 #include "lib/process/process_facts.h"
 #include "lib/process/signal_frames.h"
+#include "lib/record/budget.h"
 #include "lib/record/filter_use.h"
 #include "lib/record/functions.h"
 #include "lib/record/line_times.h"
@@ -113,6 +114,7 @@ static bool open_recording(void)
     spool->mode = (uint32_t)settings.mode;
     spool->keeps_timeline = settings.timeline_ranks[0] != '\0';
     pause_begin_interval(first.ticks);
+    budget_start();
     process_facts_describe(spool);
     filter_use_start();
     own_packages_start();

@@ -143,6 +143,16 @@ static bool parse_size(const struct setting_type *type, const char *value, void 
     return parse_quantity(value, type->words, 1, field);
 }
 
+/* A bare 2 or 0.02 could be a percentage or a share, and a bare 0 could mean no budget. */
+static bool parse_overhead(const struct setting_type *type, const char *value, void *field)
+{
+    if (spelt_as("unlimited inf infinite", value)) {
+        *(int64_t *)field = OVERHEAD_UNLIMITED;
+        return true;
+    }
+    return value[strspn(value, "0.")] && parse_quantity(value, type->words, 0, field);
+}
+
 static bool parse_rate(const struct setting_type *type, const char *value, void *field)
 {
     int64_t rate = 0;
@@ -195,6 +205,9 @@ const struct setting_type setting_size = {parse_size,
                                                 {"m mb mib", 1 << 20}, {"g gb gib", 1 << 30},
                                                 {"t tb tib", INT64_C(1) << 40}),
                                           "a size such as 64M or 1G"};
+
+const struct setting_type setting_overhead = {parse_overhead, WORDS({"% percent", 10000}),
+                                              "a percentage such as 2%, or unlimited"};
 
 const struct setting_type setting_switch = {parse_choice, WORDS({YES, 1}, {NO, 0}), "1 or 0"};
 const struct setting_type setting_compression = {

@@ -7,6 +7,7 @@
 enum collect { COLLECT_AT_FINALIZE, COLLECT_LATER };
 enum flops_choice { FLOPS_AUTO, FLOPS_HARDWARE, FLOPS_MODEL, FLOPS_EMULATED, FLOPS_NONE };
 enum timing { TIMING_AUTO, TIMING_ALL };
+enum { OVERHEAD_UNLIMITED = -1 };
 enum start { START_ON, START_PAUSED };
 enum writer_choice { WRITER_AUTO, WRITER_SERIAL, WRITER_PARALLEL };
 enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_SYSTEM };
@@ -27,7 +28,7 @@ extern const struct setting_type setting_path, setting_ranks, setting_events;
 /* Likewise; empty for "all" in the first two, and for "none" in the last. */
 extern const struct setting_type setting_selection, setting_groups, setting_patterns;
 /* Fields of type int64_t. */
-extern const struct setting_type setting_duration, setting_size, setting_rate;
+extern const struct setting_type setting_duration, setting_size, setting_rate, setting_overhead;
 /* Fields of type int. */
 extern const struct setting_type setting_switch, setting_compression, setting_mode, setting_collect,
     setting_writer, setting_clock, setting_start, setting_timing, setting_flops;

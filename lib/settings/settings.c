@@ -15,6 +15,8 @@ const struct setting setting_table[] = {
      "the trace; %j job id, %h host, %p pid, %t time"},
     {"MODE", "trace", &setting_mode, FIELD(mode), "trace, sample, both, or mpi for MPI calls only"},
     {"SAMPLE_RATE", "100", &setting_rate, FIELD(sample_rate), "samples a second; 0 for none"},
+    {"OVERHEAD", "2%", &setting_overhead, FIELD(overhead_ppm),
+     "what recording may cost; unlimited counts every call"},
     {"TIMING", "auto", &setting_timing, FIELD(timing), "all times even tiny, hot calls"},
     {"C_CALLS", "0", &setting_switch, FIELD(c_calls), "also time C, Cython and ufunc callables"},
     {"IO", "1", &setting_switch, FIELD(io), "record file I/O"},

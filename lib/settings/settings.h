@@ -21,6 +21,7 @@ struct settings {
     char own[PATH_MAX];
     int64_t min_duration_ns, checkpoint_ns, finalize_wait_ns;
     int64_t max_timeline_bytes, sample_rate;
+    int64_t overhead_ppm; /* or OVERHEAD_UNLIMITED */
     int mode, compression, collect, writer, clock, start, flops;
     int timing, c_calls, io, memory, gpu, nccl_channels, roofline, summary, quiet;
     char warnings[2048]; /* one a line */

@@ -1,0 +1,23 @@
+/*
+ * The budget for the recorder's own cost, MPYPROF_OVERHEAD. It is a share of the time that the
+ * process has run, on top of a fixed allowance that keeps every small program exact. Sources report
+ * what their calls cost, in batches, and switch their tiniest calls off once it is used up.
+ *
+ * Any thread may call, and nothing here takes a lock.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* False if the settings ask for every call to be counted. */
+bool budget_is_limited(void);
+
+/* Adds the estimated cost of calls that have been recorded. */
+void budget_spend(int64_t cost_ticks);
+
+/* Whether more has been spent than the budget holds by now. Never, unless it is limited. */
+bool budget_is_exceeded(void);
+
+/* As recording starts, and so also in the child of a fork. */
+void budget_start(void);
