@@ -118,7 +118,9 @@ class Trace:
 
         rows = self._summary.read(self._absolute_path, "--ledger")["ledger"]
         ledger = pd.DataFrame(rows, columns=self._summary.LEDGER_COLUMNS)
-        return ledger.astype({"line": "Int64", "time_s": float, "weight": float})
+        return ledger.astype(
+            {"line": "Int64", "time_s": float, "weight": float, "in_runtime_s": float}
+        )
 
     def what_if(self, *changes: str) -> pd.DataFrame:
         """One row, with the runtime that is predicted after all the changes together."""

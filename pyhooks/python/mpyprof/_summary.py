@@ -10,7 +10,9 @@ from typing import Any
 from ._damage import TraceError
 from ._library import find_command
 
-LEDGER_COLUMNS = "rank thread phase function file line class time_s estimated pid weight".split()
+LEDGER_COLUMNS = (
+    "rank thread phase function file line class time_s estimated pid weight in_runtime_s".split()
+)
 FINDING_COLUMNS = "kind saving_s evidence advice".split()
 """Those that a table without findings has."""
 
