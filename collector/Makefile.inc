@@ -11,4 +11,4 @@ collector_sources = $(process_sources) %D%/collector.c %D%/deflate.c %D%/huffman
 	$(trace_format_sources)
 libreaders_la_SOURCES += $(collector_sources) %D%/clock_fit.c %D%/run.c
 writer_sources = $(collector_sources) %D%/guarded_writes.c %D%/parallel.c
-symbols_sources = %D%/symbols.c %D%/trace_update.c
+symbols_sources = %D%/symbols.c %D%/symbol_search.c %D%/trace_update.c

@@ -1,5 +1,6 @@
 #include "collector/symbols.h"
 
+#include "collector/symbol_search.h"
 #include "common/file.h"
 #include "common/readable_name.h"
 #include "common/text.h"
@@ -18,6 +19,8 @@ struct symbols {
     char search[4 * PATH_MAX], *search_address;
     uint8_t build_id[64];
     int build_id_bytes;
+    struct symbol_search functions;
+    bool has_searched;
 };
 
 static bool begin(struct symbols *symbols)
@@ -103,6 +106,7 @@ struct symbols *symbols_open(const char *path, const char *build_id, const char 
 void symbols_close(struct symbols *symbols)
 {
     dwfl_end(symbols->session);
+    free(symbols->functions.sought.items);
     free(symbols);
 }
 
@@ -144,14 +148,19 @@ static void place_definition(Dwarf_Die *scope, struct symbol *symbol)
         TEXT_SET(symbol->file, "%s", file);
 }
 
+bool symbols_expect(struct symbols *symbols, uint64_t address)
+{
+    return symbol_search_add(&symbols->functions, address);
+}
+
 void symbols_function(struct symbols *symbols, uint64_t address, struct symbol *function)
 {
     *function = (struct symbol){""};
-    GElf_Off offset;
-    GElf_Sym entry;
-    const char *name =
-        dwfl_module_addrinfo(symbols->module, address, &offset, &entry, NULL, NULL, NULL);
-    if (name && (offset < entry.st_size || !offset))
+    if (!symbols->has_searched)
+        symbol_search_run(&symbols->functions, symbols->module);
+    symbols->has_searched = true;
+    const char *name = symbol_search_name(&symbols->functions, address);
+    if (name)
         readable_name(function->name, sizeof function->name, name);
 }
 

@@ -21,6 +21,8 @@ struct symbols *symbols_open(const char *path, const char *build_id, const char 
 void symbols_close(struct symbols *symbols);
 enum symbols_found symbols_found(struct symbols *symbols);
 
+/* For every address, before symbols_function is first called. False when out of memory. */
+bool symbols_expect(struct symbols *symbols, uint64_t address);
 /* The name of the function that holds the address. */
 void symbols_function(struct symbols *symbols, uint64_t address, struct symbol *function);
 /* Adds where it is defined. */

@@ -83,6 +83,10 @@ static void add_inlines(struct naming *naming, struct symbols *symbols, size_t a
 static void name_rows(struct naming *naming, struct symbols *symbols,
                       const struct function_row *library)
 {
+    FOR_EACH (row, naming->names.functions)
+        if (row->library == library->library && row->kind != FUNCTION_LIBRARY &&
+            row->kind != FUNCTION_ADDRESS && !symbols_expect(symbols, (uint64_t)row->address))
+            naming->out_of_memory = true;
     for (size_t i = 0, count = naming->names.functions.count; i < count; i++) {
         struct function_row *row = &naming->names.functions.items[i];
         struct symbol symbol;
