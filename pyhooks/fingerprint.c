@@ -24,7 +24,7 @@ struct hashing {
 };
 
 /* What cannot be read counts as zeros. */
-static void copy(const struct hashing *hashing, void *to, uintptr_t from, size_t size_bytes)
+ALWAYS_INLINE void copy(const struct hashing *hashing, void *to, uintptr_t from, size_t size_bytes)
 {
     if (hashing->held)
         memcpy(to, (const void *)from, size_bytes);
@@ -54,8 +54,12 @@ static void add_memory(struct hashing *hashing, uintptr_t address, size_t size_b
     char piece[PIECE_BYTES];
     for (size_t done = 0; done < size_bytes; done += sizeof piece) {
         size_t piece_bytes = at_most(size_bytes - done, sizeof piece);
-        copy(hashing, piece, address + done, piece_bytes);
-        hashing->hash = hash_bytes(hashing->hash, piece, piece_bytes);
+        const void *bytes = (const void *)(address + done);
+        if (!hashing->held) {
+            copy(hashing, piece, address + done, piece_bytes);
+            bytes = piece;
+        }
+        hashing->hash = hash_bytes(hashing->hash, bytes, piece_bytes);
     }
 }
 

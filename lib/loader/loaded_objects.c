@@ -18,17 +18,65 @@ enum { BY_ADDRESS = R_X86_64_64, BY_TABLE = R_X86_64_GLOB_DAT, BY_CALL = R_X86_6
 enum { BY_ADDRESS = R_AARCH64_ABS64, BY_TABLE = R_AARCH64_GLOB_DAT, BY_CALL = R_AARCH64_JUMP_SLOT };
 #endif
 
-static struct link_map *object_at(const void *address)
+/* What glibc's _dl_find_object gives, which headers before 2.35 do not describe. */
+struct found_object {
+    uint64_t flags;
+    void *start, *end;
+    struct link_map *object;
+    uint64_t rest[16];
+};
+
+static int (*_Atomic find_object)(const void *address, struct found_object *found);
+
+void loaded_objects_start(void)
 {
+    if (!find_object)
+        find_object =
+            (int (*)(const void *, struct found_object *))dlsym(RTLD_DEFAULT, "_dl_find_object");
+    dlerror();
+}
+
+/* dladdr is the last resort, since it passes over all of the object's symbols. */
+static struct link_map *object_and_header_at(const void *address, const ElfW(Ehdr) * *header)
+{
+    struct found_object found;
+    if (find_object && find_object(address, &found) == 0 &&
+        (uintptr_t)found.start == found.object->l_addr) {
+        *header = found.start;
+        return found.object;
+    }
     Dl_info info;
-    struct link_map *object = NULL;
-    return address && dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
+    struct link_map *object;
+    if (!address || !dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP))
+        return NULL;
+    *header = info.dli_fbase;
+    return object;
+}
+
+struct link_map *loaded_objects_at(const void *address)
+{
+    const ElfW(Ehdr) * header;
+    return object_and_header_at(address, &header);
+}
+
+/* dladdr and dl_iterate_phdr would take the loader's lock. */
+const char *loaded_objects_name_at(const void *address)
+{
+    struct found_object found;
+    if (find_object)
+        return find_object(address, &found) == 0 ? found.object->l_name : "";
+    /* A library's code lies between its start and its dynamic section. */
+    for (const struct link_map *object = _r_debug.r_map; object && _r_debug.r_state != RT_DELETE;
+         object = object->l_next)
+        if (object->l_addr <= (uintptr_t)address && (uintptr_t)address < (uintptr_t)object->l_ld)
+            return object->l_name;
+    return "";
 }
 
 struct link_map *loaded_objects_first(void)
 {
     static const char own_data;
-    struct link_map *object = object_at(&own_data);
+    struct link_map *object = loaded_objects_at(&own_data);
     while (object && object->l_prev)
         object = object->l_prev;
     return object;
@@ -108,7 +156,7 @@ static void search_object(struct link_map *object, void *context)
 void *loaded_objects_find(const char *name, const void *caller)
 {
     GUARD_SCOPE();
-    struct search search = {name, object_at(caller), dlsym(RTLD_NEXT, name)};
+    struct search search = {name, loaded_objects_at(caller), dlsym(RTLD_NEXT, name)};
     if (!search.found && search.only_in)
         loaded_objects_each(search_object, &search);
     search.only_in = NULL;
@@ -120,11 +168,10 @@ void *loaded_objects_find(const char *name, const void *caller)
 /* The protection that the loader left on the page at `address`, or -1. */
 static int protection_at(const void *address)
 {
-    Dl_info info;
-    struct link_map *object;
-    if (!dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP))
+    const ElfW(Ehdr) * header;
+    struct link_map *object = object_and_header_at(address, &header);
+    if (!object)
         return -1;
-    const ElfW(Ehdr) *header = info.dli_fbase;
     const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
     uintptr_t page_mask = ~((uintptr_t)sysconf(_SC_PAGESIZE) - 1), at = (uintptr_t)address;
     int protection = -1;

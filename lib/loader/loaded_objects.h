@@ -6,6 +6,14 @@
 #include <link.h>
 #include <stdbool.h>
 
+/* As the process starts to be recorded. Until then, addresses are looked up in slower ways. */
+void loaded_objects_start(void);
+
+/* The object that holds an address, in any namespace; or NULL. */
+struct link_map *loaded_objects_at(const void *address);
+/* The file name of that object, or "". Safe in a signal handler. */
+const char *loaded_objects_name_at(const void *address);
+
 /* The executable. Its list may be followed only where no other thread can load or unload. */
 struct link_map *loaded_objects_first(void);
 /* Whether it lies in the code of the object that holds mpyprof. */

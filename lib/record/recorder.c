@@ -1,6 +1,7 @@
 #include "lib/record/recorder.h"
 
 #include "lib/counters/roofline_probe.h"
+#include "lib/loader/loaded_objects.h"
 #include "lib/process/guard.h"
 #include "lib/process/process_facts.h"
 #include "lib/process/signal_frames.h"
@@ -161,8 +162,10 @@ bool recorder_start(void)
     else if (opens)
         state = STATE_FAILED;
     pthread_mutex_unlock(&lock);
-    if (opens && state == STATE_RECORDING)
+    if (opens && state == STATE_RECORDING) {
+        loaded_objects_start();
         sources_notify(ON_START);
+    }
     return state == STATE_RECORDING;
 }
 

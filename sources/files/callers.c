@@ -8,48 +8,15 @@
 #include "lib/record/recorder_locks.h"
 #include "lib/record/tracks.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <unistd.h>
 
 THREAD_LOCAL uint32_t callers_known[1 << CALLER_SLOT_BITS];
-
-/* What glibc's _dl_find_object gives, which headers before 2.35 do not describe. */
-struct found_object {
-    uint64_t flags;
-    void *start, *end;
-    struct link_map *object;
-    uint64_t rest[16];
-};
-
-static int (*find_object)(const void *address, struct found_object *found);
-
-void callers_start(void)
-{
-    if (!find_object)
-        find_object = (__typeof__(find_object))dlsym(RTLD_DEFAULT, "_dl_find_object");
-    dlerror();
-}
-
-/* dladdr and dl_iterate_phdr would take the loader's lock. */
-static const char *library_at(const void *address)
-{
-    struct found_object found;
-    if (find_object)
-        return find_object(address, &found) == 0 ? found.object->l_name : "";
-    /* A library's code lies between its start and its dynamic section. */
-    for (const struct link_map *object = _r_debug.r_map; object && _r_debug.r_state != RT_DELETE;
-         object = object->l_next)
-        if (object->l_addr <= (uintptr_t)address && (uintptr_t)address < (uintptr_t)object->l_ld)
-            return object->l_name;
-    return "";
-}
 
 static bool is_code_of_mpi(const void *address)
 {
     static const char *const prefixes[] = {"libmpi", "libpmi", "libopen-", "libuc",     "libfabric",
                                            "mca_",   "libpsm", "libhwloc", "libibverbs"};
-    const char *name = path_base(library_at(address));
+    const char *name = path_base(loaded_objects_name_at(address));
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (text_starts_with(name, prefixes[i]))
             return true;

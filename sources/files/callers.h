@@ -40,6 +40,3 @@ ALWAYS_INLINE enum caller callers_identify(const void *return_address, const voi
 
 /* Whether the thread is in a call of MPI, of whatever kind. */
 bool callers_is_within_mpi(void);
-
-/* Before the first call is examined. */
-void callers_start(void);

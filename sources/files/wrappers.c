@@ -420,7 +420,6 @@ static void start(void)
         hook_stream_function("_IO_file_close", &stream_close, hook_close);
     }
     own_heap_install();
-    callers_start();
     file_names_start();
     spool->records_io = true;
     is_on = true;
