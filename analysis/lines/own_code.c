@@ -34,9 +34,9 @@ struct own_code own_code_find(const struct profile *profile)
     for (size_t i = 0; i < profile->ranked.count; i++) {
         const struct function_profile *function = profile->ranked.items[i];
         if (function->kind == FUNCTION_PYTHON &&
+            (!entry || function->widest_share > entry->widest_share) &&
             python_path_origin(function->file) == PYTHON_INSTALLED &&
-            !strstr(function->file, "/mpi4py/") &&
-            (!entry || function->widest_share > entry->widest_share))
+            !strstr(function->file, "/mpi4py/"))
             entry = function;
     }
     for (size_t i = 0; i < profile->ranked.count && entry; i++) {
