@@ -6,6 +6,7 @@ widen_LDADD = libreaders.la
 .PHONY: bench
 bench: all
 	$(srcdir)/scripts/environments.sh
+	$(srcdir)/scripts/environments.sh transformers
 	$(PYTHON) $(srcdir)/bench/run.py .libs/libmpyprof.so . $(srcdir)/build/env $(BENCH_FLAGS)
 
 # On a real GPU, with the python3 on PATH, which needs PyTorch.

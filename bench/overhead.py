@@ -6,7 +6,7 @@ import json
 import subprocess
 import tempfile
 from dataclasses import replace
-from statistics import geometric_mean, median
+from statistics import median
 
 from racing import (
     HERE,
@@ -25,23 +25,12 @@ from racing import (
 def python_calls(bench: Bench) -> None:
     for name in bench.pythons():
         plain = bench.workloads(name)
-        commands = [plain, [*bench.profiled, *plain], [*plain, "cprofile"]]
+        commands = [plain, [*bench.unlimited, *plain], [*plain, "cprofile"]]
         turns = bench.race(commands, ["calls", "deepcopy", "loop"])
         report_added(f"{name}: added per call / cProfile's", turns["calls"], PYTHON_CALLS, 1 / 6)
         for key, limit in (("deepcopy", 1.18), ("loop", 1.03)):
             detail = f"cProfile {slowdown(turns[key], 2):.2f}"
             report(f"{name}: {key} / plain", slowdown(turns[key], 1), limit, detail)
-
-
-def pyperformance(bench: Bench) -> None:
-    programs = ["richards", "deltablue", "raytrace", "nbody"]
-    for name in ("py3.11", "py3.13"):
-        plain = [*bench.workloads(name)[:-2], HERE / "suite_workloads.py", PIPES]
-        plain.append(bench.environments / "pyperformance")
-        turns = bench.race([plain, [*bench.profiled, *plain]], programs)
-        ratios = [slowdown(turns[program], 1) for program in programs]
-        detail = ", ".join(f"{program} {ratio:.2f}" for program, ratio in zip(programs, ratios))
-        report(f"{name}: geometric mean / plain", geometric_mean(ratios), 1.15, detail)
 
 
 def shares(bench: Bench) -> None:
@@ -53,14 +42,14 @@ def shares(bench: Bench) -> None:
         seconds: dict[str, float] = {f["name"]: f["mean_s"] for f in functions}
         return seconds["tiny_calls"] / (seconds["tiny_calls"] + seconds["no_calls"])
 
-    for name in ("py3.11", "py3.13"):
+    for name in bench.usual_pythons():
         program: Command = [bench.python(name), HERE / "shares_workload.py"]
         runs = []
         for _ in range(2 * bench.launches):
             with tempfile.TemporaryDirectory(dir=bench.work) as folder:
                 true = bench.run(program)["share"]
                 subprocess.run(
-                    [*bench.profiled, *program], cwd=folder, capture_output=True, check=True
+                    [*bench.unlimited, *program], cwd=folder, capture_output=True, check=True
                 )
                 runs.append((100 * true, 100 * (shown(folder) - true)))
         errors = sorted(error for _, error in runs)
@@ -74,16 +63,16 @@ def shares(bench: Bench) -> None:
 def c_calls(bench: Bench) -> None:
     for name in bench.pythons():
         plain = bench.workloads(name)
-        commands = [plain, [*bench.profiled, "MPYPROF_C_CALLS=1", *plain], [*plain, "cprofile"]]
+        commands = [plain, [*bench.unlimited, "MPYPROF_C_CALLS=1", *plain], [*plain, "cprofile"]]
         turns = bench.race(commands, ["deepcopy"])["deepcopy"]
         report_added(f"{name}: deepcopy with C calls, added / cProfile's", turns, 1000, 0.6, "us")
 
 
 def lines(bench: Bench) -> None:
-    for name in ("py3.11", "py3.13"):
+    for name in bench.usual_pythons():
         plain = bench.workloads(name)
-        ours = [*bench.profiled, "MPYPROF_LINES=__main__:loop", *plain]
-        commands = [plain, ours, [*plain, "line_profiler"], [*bench.profiled, *plain]]
+        ours = [*bench.unlimited, "MPYPROF_LINES=__main__:loop", *plain]
+        commands = [plain, ours, [*plain, "line_profiler"], [*bench.unlimited, *plain]]
         turns = bench.race(commands, ["loop", "deepcopy"])
         added = [turn[:3] for turn in turns["loop"]]
         report_added(f"{name}: added per line / line_profiler's", added, 2 * PYTHON_CALLS, 0.25)
@@ -95,7 +84,7 @@ def aiming(bench: Bench) -> None:
     settings = {"EXCLUDE=copy": 1.05, "START=paused": 1.05, "MODE=mpi": 1.02}
     for name in bench.pythons(11):
         plain = bench.workloads(name)
-        commands = [plain, *([*bench.profiled, f"MPYPROF_{s}", *plain] for s in settings)]
+        commands = [plain, *([*bench.unlimited, f"MPYPROF_{s}", *plain] for s in settings)]
         turns = bench.race(commands, ["deepcopy"])["deepcopy"]
         for i, (setting, limit) in enumerate(settings.items(), 1):
             report(f"{name}: deepcopy, {setting} / plain", slowdown(turns, i), limit)
@@ -103,7 +92,7 @@ def aiming(bench: Bench) -> None:
 
 def regions(bench: Bench) -> None:
     for name in bench.pythons():
-        ours = [*bench.profiled, "MPYPROF_COUNTERS=none", *bench.workloads(name)]
+        ours = [*bench.unlimited, "MPYPROF_COUNTERS=none", *bench.workloads(name)]
         turns = bench.race([ours], ["regions"])["regions"]
         report(f"{name}: ns for a region", median(turn[0] for turn in turns) / PYTHON_CALLS, 300)
 
@@ -111,7 +100,7 @@ def regions(bench: Bench) -> None:
 def sampling(bench: Bench) -> None:
     """The sampler's thread shares the one core, and a turn is long enough for ten samples."""
     spy = bench.environments / "py3.11/bin/py-spy"
-    for name in ("py3.11", "py3.13"):
+    for name in bench.usual_pythons():
         plain = bench.workloads(name)
         ours = [*bench.profiled, "MPYPROF_MODE=sample", *plain]
         peer = [spy, "record", "--native", "--rate", "100", "--output", "spy", "--", *plain]
@@ -126,7 +115,7 @@ def sampling(bench: Bench) -> None:
 def kernels(bench: Bench) -> None:
     plain = bench.workloads("py3.11")
     commands = [
-        [*bench.profiled, f"MPYPROF_FLOPS={source}", *plain] for source in ("none", "model")
+        [*bench.unlimited, f"MPYPROF_FLOPS={source}", *plain] for source in ("none", "model")
     ]
     turns = bench.race(commands, ["dot_products"])["dot_products"]
     report("ns added to a kernel call", median(on - off for off, on in turns) / PYTHON_CALLS, 100)
@@ -135,9 +124,9 @@ def kernels(bench: Bench) -> None:
 def counters(bench: Bench) -> None:
     """A software event, whose reading takes a system call, as one without rdpmc does."""
     papi = f"MPYPROF_PAPI_LIBRARY={bench.environments}/papi/lib/libpapi.so"
-    for name in ("py3.11", "py3.13"):
+    for name in bench.usual_pythons():
         settings = [["MPYPROF_COUNTERS=none"], [papi, "MPYPROF_COUNTERS=perf::TASK-CLOCK"]]
-        commands = [[*bench.profiled, *each, *bench.workloads(name)] for each in settings]
+        commands = [[*bench.unlimited, *each, *bench.workloads(name)] for each in settings]
         for key, turns in bench.race(commands, ["calls", "deepcopy"]).items():
             report(f"{name}: {key}, counters on / off", slowdown(turns, 1), 1.05)
 
@@ -162,13 +151,12 @@ def mpi4py(bench: Bench) -> None:
 
 def memory(bench: Bench) -> None:
     command: Command = [bench.python("py3.11"), HERE / "memory_workload.py"]
-    plain, ours = (bench.run([*MPIRUN, *prefix, *command]) for prefix in ([], bench.profiled))
+    plain, ours = (bench.run([*MPIRUN, *prefix, *command]) for prefix in ([], bench.unlimited))
     report("added MiB, tables at their limits", ours["peak_mib"] - plain["peak_mib"], 64)
 
 
 SECTIONS = [
     python_calls,
-    pyperformance,
     shares,
     c_calls,
     lines,

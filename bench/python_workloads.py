@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import copy
 import cProfile
+import functools
 import importlib
 import os
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 CALLS = 100_000
 DOCUMENT = {
@@ -54,6 +56,25 @@ def dot_products() -> None:
     vector = numpy.ones(4)
     for _ in range(CALLS):
         vector.dot(vector)
+
+
+@functools.cache
+def factorised_grid() -> Any:
+    """The LU factors of the Laplacian on a square of 30 by 30 points."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    sparse = importlib.import_module("scipy.sparse")
+    line = 2 * sparse.eye(30) - sparse.eye(30, k=1) - sparse.eye(30, k=-1)
+    grid = sparse.kron(line, sparse.eye(30)) + sparse.kron(sparse.eye(30), line)
+    return importlib.import_module("scipy.sparse.linalg").splu(grid.tocsc())
+
+
+def sparse_solves() -> None:
+    """SuperLU makes a tiny BLAS call for each block of columns."""
+    factors = factorised_grid()
+    import numpy
+
+    for _ in range(100):
+        factors.solve(numpy.ones(900), trans="T")
 
 
 def temporaries() -> None:
@@ -103,6 +124,7 @@ WORKLOADS = [
     long_deepcopy,
     linear_algebra,
     dot_products,
+    sparse_solves,
     temporaries,
     reads,
     loop,

@@ -36,17 +36,28 @@ class Contender:
 
     pipes: list[IO[str]]
     output: IO[str]
-    pid: int
+    pids: list[int]  # of the processes that do the work
 
     def time(self, workload: str, then_stop: bool) -> float:
         """A sampler goes on between its turns, at the others' cost, unless it is stopped."""
-        os.kill(self.pid, signal.SIGCONT)
+        self.signal(signal.SIGCONT)
         for pipe in self.pipes:
             print(workload, file=pipe, flush=True)
         taken = next(float(line[3:]) for line in self.output if line.startswith("ns "))
         if then_stop:
-            os.kill(self.pid, signal.SIGSTOP)
+            self.signal(signal.SIGSTOP)
         return taken
+
+    def signal(self, number: int) -> None:
+        for pid in self.pids:
+            os.kill(pid, number)
+
+
+def ranks_under(pid: int) -> list[int]:
+    """The processes at the bottom of a launcher's tree."""
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for path in lists for child in path.read_text().split()]
+    return [rank for child in children for rank in ranks_under(child)] or [pid]
 
 
 @dataclass
@@ -58,6 +69,12 @@ class Bench:
     work: Path
     environments: Path
     launches: int
+    chosen_pythons: Sequence[str] = ()
+
+    @property
+    def unlimited(self) -> list[str]:
+        """For the cost of each call, which the budget would hide by switching calls off."""
+        return [*self.profiled, "MPYPROF_OVERHEAD=unlimited"]
 
     def python(self, name: str) -> Path:
         return self.environments / name / "bin/python"
@@ -66,14 +83,21 @@ class Bench:
         return self.tools / f"mpyprof-{name}"
 
     def pythons(self, lowest_minor: int = 9) -> list[str]:
-        minors = {p.name: int(p.name[4:].rstrip("t")) for p in self.environments.glob("py3.*")}
+        names = self.chosen_pythons or [path.name for path in self.environments.glob("py3.*")]
+        minors = {name: int(name[4:].rstrip("t")) for name in names}
         return sorted(
             (n for n in minors if minors[n] >= lowest_minor), key=lambda n: (minors[n], n)
         )
 
+    def usual_pythons(self) -> Sequence[str]:
+        """One for each way of hooking calls."""
+        return self.chosen_pythons or ("py3.11", "py3.13")
+
+    def pinned(self) -> Command:
+        return ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+
     def workloads(self, name: str) -> Command:
-        pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
-        return [*pinned, self.python(name), HERE / "python_workloads.py", PIPES]
+        return [*self.pinned(), self.python(name), HERE / "python_workloads.py", PIPES]
 
     def run(self, command: Command) -> dict[str, float]:
         with tempfile.TemporaryDirectory(dir=self.work) as folder:
@@ -115,11 +139,12 @@ class Bench:
                 command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
             )
             stack.callback(process.communicate)
-            stack.callback(process.send_signal, signal.SIGCONT)
             assert process.stdout
-            yield Contender(
-                [stack.enter_context(p.open("w")) for p in paths], process.stdout, process.pid
-            )
+            pipes = [stack.enter_context(path.open("w")) for path in paths]
+            pids = ranks_under(process.pid) if ranks > 1 else [process.pid]
+            contender = Contender(pipes, process.stdout, pids)
+            stack.callback(contender.signal, signal.SIGCONT)
+            yield contender
 
     def race(
         self,

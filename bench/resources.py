@@ -13,7 +13,7 @@ READS = 10_000  # as in the workload
 def files(bench: Bench) -> None:
     """The peer takes part if DARSHAN_LIBRARY is the path of its libdarshan.so."""
     plain = bench.workloads("py3.11")
-    commands = [plain, [*bench.profiled, *plain]]
+    commands = [plain, [*bench.unlimited, *plain]]
     if darshan := os.environ.get("DARSHAN_LIBRARY"):
         settings = [f"LD_PRELOAD={darshan}", "DARSHAN_ENABLE_NONMPI=1", "DARSHAN_LOGFILE=log"]
         turns = bench.race([*commands, ["env", *settings, *plain]], ["reads"])["reads"]

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import commands
+import goals
 import gpu_records
 import installation
 import overhead
@@ -20,7 +21,7 @@ from racing import HERE, Bench
 
 SECTIONS = [
     section
-    for module in (overhead, resources, pytorch, gpu_records, commands, scale, installation)
+    for module in (goals, overhead, resources, pytorch, gpu_records, commands, scale, installation)
     for section in module.SECTIONS
 ]
 
@@ -31,7 +32,8 @@ def main() -> None:
     parser.add_argument("library", type=Path, help="libmpyprof.so")
     parser.add_argument("tools", type=Path, help="the folder that holds the commands")
     parser.add_argument("environments", type=Path, help="as made by scripts/environments.sh")
-    parser.add_argument("--only", action="append", choices=sections)
+    parser.add_argument("--only", action="extend", nargs="+", choices=sections)
+    parser.add_argument("--pythons", nargs="+", default=(), metavar="NAME", help="such as py3.13")
     parser.add_argument("--launches", type=int, default=5)
     parser.add_argument(
         "--before", type=Path, help="another libmpyprof.so, to compare with instead"
@@ -40,6 +42,9 @@ def main() -> None:
     for tool in ("mpirun.mpich", "eztrace"):
         if not shutil.which(tool):
             parser.error(f"{tool} is missing: run scripts/environments.sh")
+    for name in arguments.pythons:
+        if not name.startswith("py3.") or not (arguments.environments / name).is_dir():
+            parser.error(f"{arguments.environments} has no Python named {name}")
     with tempfile.TemporaryDirectory() as work:
         for name in "mpi_workloads", "late_fault":
             source = HERE / f"{name}.c"
@@ -51,6 +56,7 @@ def main() -> None:
             Path(work),
             arguments.environments.resolve(),
             arguments.launches,
+            arguments.pythons,
         )
         if arguments.before:
             regressions.compare(bench, arguments.before)

@@ -19,7 +19,9 @@ def long_run(bench: Bench) -> None:
     for millions in (20, 200):
         with tempfile.TemporaryDirectory(dir=bench.work) as folder:
             program: Command = [bench.python("py3.11"), HERE / "long_workload.py", str(millions)]
-            subprocess.run([*bench.profiled, *program], cwd=folder, check=True, capture_output=True)
+            subprocess.run(
+                [*bench.unlimited, *program], cwd=folder, check=True, capture_output=True
+            )
             trace = Path(folder, "trace.h5")
             summary = json.loads(subprocess.check_output([bench.tool("summary"), "--json", trace]))
             size_mb = trace.stat().st_size / 1e6

@@ -13,6 +13,9 @@ CALLS = {
     "deltablue": "[delta_blue(100) for _ in range(5)]",
     "raytrace": "bench_raytrace(1, 25, 25, None)",
     "nbody": "bench_nbody(1, DEFAULT_REFERENCE, 3000)",
+    "hexiom": "main(1, 25)",
+    "nqueens": "bench_n_queens(7)",
+    "float": "benchmark(10_000)",
 }
 
 

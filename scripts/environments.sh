@@ -72,6 +72,10 @@ make_environment() {
         ;;
     torch2.9) from_conda python=3.11 "pytorch=2.9.*=cpu_generic_*" mpich mpi4py numpy ;;
     torch) from_conda python=3.13 "pytorch-cpu>=2.14" numpy ;;
+    transformers) # It takes PyTorch from the environment `torch`.
+        torch/bin/python -m venv --system-site-packages "$name"
+        from_pip transformers scipy
+        ;;
     torch-pypi) from_pip torch numpy ;;
     papi) from_conda papi ;;
     wheels) from_pip mpich mpi4py numpy h5py python-papi ;;

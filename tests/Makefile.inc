@@ -24,7 +24,7 @@ check-cpython: all
 	/usr/bin/python3 $(srcdir)/tests/cpython_suite.py .libs/libmpyprof.so
 
 check-apps: all
-	$(srcdir)/scripts/environments.sh apps dedalus frameworks toolkits
+	$(srcdir)/scripts/environments.sh py3.11 apps dedalus frameworks toolkits
 	$(srcdir)/build/env/apps/bin/python $(srcdir)/tests/apps/score.py .libs/libmpyprof.so \
 		./mpyprof-summary apps-results $(APPS_FLAGS)
 

@@ -91,12 +91,10 @@ class Round:
         times = dict(zip(jobs, run_in_turns(list(jobs.values()))))
 
         def running_s(form, change):
-            if change.acts_on_set_up:
-                start_s = times[form]["imported_at_s"]
-                end_s = start_s + self.summarise(traces[form])["wall_s"]
-            else:
-                end_s = times[form]["loop_ended_at_s"]
-                start_s = end_s - times[form]["loop_s"]
+            if not change.acts_on_set_up:
+                return jobs[form].loop_running_s(times[form])
+            start_s = times[form]["imported_at_s"]
+            end_s = start_s + self.summarise(traces[form])["wall_s"]
             return jobs[form].running_s(start_s, end_s)
 
         shares = []

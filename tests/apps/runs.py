@@ -19,6 +19,8 @@ ENVIRONMENTS = HERE.parents[1] / "build/env"
 # Every run gets two cores, so that the machine's faults are the same on a larger machine.
 CORES = sorted(os.sched_getaffinity(0))[:2]
 TURN_S = 0.04
+BUDGET_PERCENT, SPY_RATE = 2, 100  # mpyprof's and py-spy's defaults
+PEERS = ("py-spy", "cProfile")
 
 
 def on_cores(cores):
@@ -44,7 +46,7 @@ def other_work(cores):
 class Job:
     """Two ranks of an application, in a folder of their own."""
 
-    def __init__(self, application, variant, library=None, trace=None):
+    def __init__(self, application, variant, library=None, trace=None, wrapper=()):
         self.name = f"{application.name} {variant}{' recorded' if library else ''}"
         self.folder = Path(tempfile.mkdtemp())
         prefix = (ENVIRONMENTS / application.environment).resolve()
@@ -67,7 +69,7 @@ class Job:
         if library:
             trace.unlink(missing_ok=True)
             command += ["env", f"LD_PRELOAD={library}", f"MPYPROF_OUTPUT={trace}"]
-        command += ["python", str(HERE / application.program), variant]
+        command += [*wrapper, "python", str(HERE / application.program), variant]
         (self.folder / "pids").touch()
         self.started_s = time.monotonic()
         self.turns = []  # When each began and ended, if it runs in turns.
@@ -95,6 +97,10 @@ class Job:
     def running_s(self, from_s, until_s):
         """The length of its turns between two moments."""
         return sum(max(min(end, until_s) - max(start, from_s), 0) for start, end in self.turns)
+
+    def loop_running_s(self, times):
+        end_s = times["loop_ended_at_s"]
+        return self.running_s(end_s - times["loop_s"], end_s)
 
     def has_ended(self):
         return os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
@@ -183,12 +189,36 @@ class Results:
             for case, times in cases.items():
                 self.store(f"{case}.{kind}", times)
 
-    def measure_overhead(self, library, repeats):
-        pairs = []
-        for _ in range(repeats):
-            jobs = [
-                Job(self.application, SOUND, *side)
-                for side in ((), (library, self.folder / "turns.h5"))
-            ]
-            pairs.append(dict(zip(("plain", "recorded"), run_in_turns(jobs))))
-        self.store("overhead", pairs)
+    def race(self, library, peers):
+        """The times of one job for each tool, and of a plain one, which take turns.
+
+        mpyprof earns its budget by the wall clock, and py-spy makes up for the samples that it has
+        missed. So each gets only the share of its default for which its job runs.
+        """
+        job_count = 2 + len(peers)
+        budget = ["env", f"MPYPROF_OVERHEAD={BUDGET_PERCENT / job_count}%"]
+        spy = [ENVIRONMENTS / "py3.11/bin/py-spy", "record", "--rate", str(SPY_RATE // job_count)]
+        # py-spy may report a failure when the program ends between two of its steps.
+        spy = ["sh", "-c", '"$@" || true', "sh", *spy, "--output", os.devnull, "--"]
+        wrappers = {"py-spy": spy, "cProfile": ["env", "LOOP_UNDER_CPROFILE=1"]}
+        jobs = {
+            "plain": Job(self.application, SOUND),
+            "recorded": Job(self.application, SOUND, library, self.folder / "turns.h5", budget),
+        }
+        jobs |= {peer: Job(self.application, SOUND, wrapper=wrappers[peer]) for peer in peers}
+        return {
+            name: times | {"loop_running_s": job.loop_running_s(times)}
+            for (name, job), times in zip(jobs.items(), run_in_turns(list(jobs.values())))
+        }
+
+    def measure_overhead(self, library, repeats, peer_repeats):
+        rounds = [self.race(library, PEERS if n < peer_repeats else ()) for n in range(repeats)]
+        self.store("overhead", rounds)
+
+    def slowdowns(self, tool):
+        """Of the main loop, for each round in which the tool took part."""
+        return [
+            times[tool]["loop_running_s"] / times["plain"]["loop_running_s"]
+            for times in self.load("overhead")
+            if tool in times
+        ]

@@ -5,12 +5,13 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 from cases import APPLICATIONS, SOUND
-from runs import Results
+from runs import PEERS, Results
 
 RIGHT_SHARE, SAVINGS_SHARE, TOLERANCE = 0.95, 0.80, 0.15
+MOST_OVERHEAD, MOST_MEAN_OVERHEAD = 1.03, 1.02
 LINES, COLUMNS = 40, 100
 STEPS = ("runs", "overhead", "score")
 
@@ -29,6 +30,8 @@ def parse_arguments():
         help="the other steps' kept results are used",
     )
     parser.add_argument("--repeats", type=int, default=3, help="runs for each time")
+    parser.add_argument("--peer-repeats", type=int, default=1, help="of those, beside the peers")
+    parser.add_argument("--warm", action="store_true", help="leave out the run that fills caches")
     arguments = parser.parse_args()
     known = {SOUND} | {case.name for app in APPLICATIONS for case in (app, *app.faults)}
     if unknown := set(arguments.only or ()) - known:
@@ -50,12 +53,12 @@ def chosen(only):
 
 def run_steps(arguments, results, faults, sound):
     library, steps = arguments.library.resolve(), set(arguments.steps)
-    if steps != {"score"}:
+    if steps != {"score"} and not arguments.warm:
         results.warm_up()
     if "runs" in steps:
         results.measure(library, faults, sound, arguments.repeats)
     if sound and "overhead" in steps:
-        results.measure_overhead(library, arguments.repeats)
+        results.measure_overhead(library, arguments.repeats, arguments.peer_repeats)
 
 
 def summarise(command, trace):
@@ -121,7 +124,6 @@ def score_fault(command, results, fault):
 def score_sound(command, results):
     findings, summaries, fits = summarise_runs(command, results, SOUND)
     pairs = results.load("overhead")
-    ratios = [pair["recorded"]["loop_cpu_s"] / pair["plain"]["loop_cpu_s"] for pair in pairs]
     added_s = median(
         pair["recorded"]["processor_s"] - pair["plain"]["processor_s"] for pair in pairs
     )
@@ -130,10 +132,32 @@ def score_sound(command, results):
     )
     row = (
         f"{results.application.name:18}{describe(max(findings, key=len)):34}"
-        f"{median(pair['plain']['loop_cpu_s'] for pair in pairs):6.2f}{median(ratios):9.3f}"
-        f"{max(ratios) - min(ratios):7.3f}{added_s:11.2f}{estimated_s:10.2f}{mark(fits):>5}"
+        f"{added_s:11.2f}{estimated_s:10.2f}{mark(fits):>5}"
     )
     return {"row": row, "quiet": findings.count({}) / len(findings), "fits": fits}
+
+
+def report_overhead(all_results):
+    """Prints each main loop's time under each tool, over the plain one."""
+    tools = ["recorded", *(peer for peer in PEERS if all(r.slowdowns(peer) for r in all_results))]
+    print(f"{'main loop / plain':18} plain s spread   mpyprof", end="")
+    print("".join(f"{peer:>10}" for peer in tools[1:]))
+
+    def print_row(start, ratios, limit):
+        verdict = "ok" if ratios[0] <= limit else "OVER"
+        print(
+            f"{start:33}{''.join(f'{ratio:10.3f}' for ratio in ratios)}  {verdict} (limit {limit})"
+        )
+
+    rows = []
+    for results in all_results:
+        rows.append([median(results.slowdowns(tool)) for tool in tools])
+        plain_s = median(times["plain"]["loop_running_s"] for times in results.load("overhead"))
+        ours = results.slowdowns("recorded")
+        start = f"{results.application.name:18}{plain_s:8.2f}{max(ours) - min(ours):7.3f}"
+        print_row(start, rows[-1], MOST_OVERHEAD)
+    print_row("geometric mean", list(map(geometric_mean, zip(*rows))), MOST_MEAN_OVERHEAD)
+    print()
 
 
 def report(faults, sound):
@@ -144,9 +168,7 @@ def report(faults, sound):
         )
         print(*(score["row"] for score in faults), "", sep="\n")
     if sound:
-        print(
-            f"{'sound run':18}{'first finding':34}  loop overhead spread  added CPU estimated fits"
-        )
+        print(f"{'sound run':18}{'first finding':34}  added CPU estimated fits")
         print(*(score["row"] for score in sound), "", sep="\n")
     passed = True
     for title, scores, key, share in (
@@ -164,14 +186,18 @@ def report(faults, sound):
 
 def main():
     arguments = parse_arguments()
-    fault_scores, sound_scores = [], []
+    fault_scores, sound_scores, sound_results = [], [], []
     for application, faults, sound in chosen(arguments.only):
         results = Results(arguments.folder, application)
         run_steps(arguments, results, faults, sound)
+        if sound:
+            sound_results.append(results)
         if "score" in arguments.steps:
             fault_scores += [score_fault(arguments.summary, results, fault) for fault in faults]
             if sound:
                 sound_scores.append(score_sound(arguments.summary, results))
+    if sound_results and set(arguments.steps) != {"runs"}:
+        report_overhead(sound_results)
     return 0 if "score" not in arguments.steps or report(fault_scores, sound_scores) else 1
 
 

@@ -1,5 +1,6 @@
 """Times a program's main loop, and prints that for runs.py."""
 
+import os
 import time
 
 from mpi4py import MPI
@@ -9,14 +10,18 @@ IMPORTED_S = time.monotonic()
 
 
 def start():
+    if "LOOP_UNDER_CPROFILE" in os.environ:
+        import cProfile
+
+        cProfile.Profile().enable()
     comm.Barrier()
     if comm.rank == 0:
         print("the loop begins", flush=True)
-    return MPI.Wtime(), time.process_time()
+    return MPI.Wtime()
 
 
 def stop(started):
     comm.Barrier()
     if comm.rank == 0:
-        print(f"loop_s={MPI.Wtime() - started[0]} loop_cpu_s={time.process_time() - started[1]}")
+        print(f"loop_s={MPI.Wtime() - started}")
         print(f"imported_at_s={IMPORTED_S} loop_ended_at_s={time.monotonic()}")

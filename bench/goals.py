@@ -1,0 +1,213 @@
+"""What a job pays under the default budget, and how good the budget's estimates are."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any
+
+from racing import HERE, MPIRUN, PIPES, Bench, Command, Contender, Turns, report
+from suite_workloads import CALLS as SUITE
+
+BUDGET_PERCENT = 2
+ALLOWANCE_USED_S = 1  # Calls that cost a tenth of their time have used the allowance up by then.
+TURN_NS = 30_000_000
+SWAP_S = 0.02
+MOST_CALLED = 50
+HALO_STEPS = 1000  # as in the workload
+
+
+def take_turns(contenders: Sequence[Contender], workload: str, seconds: float) -> list[float]:
+    """Each one's mean nanoseconds for the workload, until the first has run for so many seconds."""
+    totals_ns = [0.0] * len(contenders)
+    count = 0
+    while totals_ns[0] < seconds * 1e9:
+        repeats = math.ceil(TURN_NS * count / totals_ns[0]) if count else 1
+        for number, contender in enumerate(contenders):
+            for left in reversed(range(repeats)):
+                totals_ns[number] += contender.time(workload, then_stop=not left)
+        count += repeats
+    return [total_ns / count for total_ns in totals_ns]
+
+
+def steady_turns(
+    bench: Bench, launcher: Command, program: Command, workloads: Sequence[str], seconds: float
+) -> dict[str, Turns]:
+    """For each launch, the mean plain and profiled times. A median would miss the windows.
+
+    The budget is earned by the wall clock, and a contender runs for only half of that time. With
+    half of the budget it earns, for each second of its work, what a busy job does.
+    """
+    profiled = [*bench.profiled, f"MPYPROF_OVERHEAD={BUDGET_PERCENT / 2}%"]
+    commands = [[*launcher, *program], [*launcher, *profiled, *program]]
+    means: dict[str, Turns] = {workload: [] for workload in workloads}
+    for _ in range(bench.launches):
+        with ExitStack() as stack:
+            contenders = [stack.enter_context(bench.start(command)) for command in commands]
+            for contender in contenders:
+                contender.time(workloads[0], then_stop=True)  # The first call may import modules.
+            take_turns(contenders, workloads[0], ALLOWANCE_USED_S)
+            for workload in workloads:
+                take_turns(contenders, workload, seconds / 4)
+                means[workload].append(take_turns(contenders, workload, seconds))
+    return means
+
+
+def ratios_of(turns: Turns) -> list[float]:
+    return [profiled_ns / plain_ns for plain_ns, profiled_ns in turns]
+
+
+def report_launches(figure: str, values: list[float], limit: float, detail: str = "") -> None:
+    report(figure, median(values), limit, f"{min(values):.3f} to {max(values):.3f}{detail}")
+
+
+def small_calls(bench: Bench) -> None:
+    cases = [(name, name, "deepcopy") for name in bench.usual_pythons()]
+    cases += [("py3.11", "py3.11", "sparse_solves"), ("py3.13", "transformers", "sparse_solves")]
+    for title, environment, workload in cases:
+        turns = steady_turns(bench, [], bench.workloads(environment), [workload], 1.5)[workload]
+        report_launches(f"{title}: {workload} / plain", ratios_of(turns), 1.03)
+
+
+def suite_command(bench: Bench, name: str) -> Command:
+    folder = bench.environments / "pyperformance"
+    return [bench.python(name), HERE / "suite_workloads.py", PIPES, folder]
+
+
+def pyperformance(bench: Bench) -> None:
+    for name in bench.usual_pythons():
+        program = [*bench.pinned(), *suite_command(bench, name)]
+        launches = steady_turns(bench, [], program, list(SUITE), 0.4)
+        ratios = {workload: median(ratios_of(turns)) for workload, turns in launches.items()}
+        detail = ", ".join(f"{workload} {ratio:.2f}" for workload, ratio in ratios.items())
+        limit = 1.03 if name in bench.pythons(12) else 1.05
+        report(f"{name}: geometric mean / plain", geometric_mean(ratios.values()), limit, detail)
+
+
+def halo_exchange(bench: Bench) -> None:
+    """The mpi4py of the environment py3.11 is built without optimisation, which would flatter."""
+    for title, environment in (("py3.11", "wheels"), ("py3.13", "py3.13")):
+        program: Command = [bench.python(environment), HERE / "halo_workload.py", PIPES]
+        launches = steady_turns(bench, MPIRUN, program, ["blocking", "nonblocking"], 0.7)
+        for workload, turns in launches.items():
+            step_us = median(plain_ns for plain_ns, _ in turns) / HALO_STEPS / 1000
+            figure = f"{title}: {workload} halo exchange / plain"
+            report_launches(figure, ratios_of(turns), 1.05, f"; a step takes {step_us:.1f} us")
+
+
+@dataclass
+class Ended:
+    """A whole job."""
+
+    wall_s: float
+    processor_s: float
+
+
+def move_to_core(pid: int, core: int) -> None:
+    with suppress(ProcessLookupError, FileNotFoundError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), [core])
+
+
+def side_by_side(commands: tuple[Command, Command], folder: str) -> list[Ended]:
+    """Runs two jobs at once, each on one core. They keep swapping, so both meet the same cores."""
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    started_s = time.perf_counter()
+    running = [
+        subprocess.Popen(
+            ["taskset", "-c", str(core), *command], cwd=folder, stdout=subprocess.DEVNULL
+        )
+        for core, command in zip(cores, commands)
+    ]
+    ended: dict[int, Ended] = {}
+    while len(ended) < len(running):
+        time.sleep(SWAP_S)
+        cores.reverse()
+        for process, core in zip(running, cores):
+            if process.pid in ended:
+                continue
+            pid, status, usage = os.wait4(process.pid, os.WNOHANG)
+            if status:
+                raise SystemExit(f"{process.args!r} failed")
+            if pid:
+                wall_s = time.perf_counter() - started_s
+                ended[pid] = Ended(wall_s, usage.ru_utime + usage.ru_stime)
+            else:
+                move_to_core(process.pid, core)
+    return [ended[process.pid] for process in running]
+
+
+def whole_job(bench: Bench) -> None:
+    """The package transformers imports most of itself only when a model is asked for."""
+    scripts = {
+        "import torch, transformers": "import torch, transformers",
+        "that and a model's class": "import torch, transformers; transformers.GPT2Model",
+    }
+    for title, script in scripts.items():
+        plain: Command = [bench.python("transformers"), "-c", script]
+        with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+            pairs = [
+                side_by_side((plain, [*bench.profiled, *plain]), folder)
+                for _ in range(bench.launches)
+            ]
+        plain_s = median(base.wall_s for base, _ in pairs)
+        added_s = [ours.wall_s - base.wall_s for base, ours in pairs]
+        processor_s = median(ours.processor_s - base.processor_s for base, ours in pairs)
+        detail = f"; plain {plain_s:.1f} s; processor time added {processor_s:.2f} s"
+        report_launches(f"s added to {title}", added_s, 0.02 * plain_s + 0.3, detail)
+
+
+def summarise(bench: Bench, trace: Path) -> dict[str, Any]:
+    summary: dict[str, Any] = json.loads(
+        subprocess.check_output([bench.tool("summary"), "--json", trace])
+    )
+    return summary
+
+
+def counts_of(summary: dict[str, Any]) -> dict[tuple[str, str, int], int]:
+    return {(f["name"], f["file"], f["line"]): f["total_calls"] for f in summary["functions"]}
+
+
+def compare_estimates(bench: Bench, title: str, program: Command, turns: list[str]) -> None:
+    count_errors, estimated, measured = [], [], []
+    with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+        trace = Path(folder, "trace.h5")
+        Path(folder, f"{PIPES}.0").write_text("".join(f"{workload}\n" for workload in turns))
+        output = f"MPYPROF_OUTPUT={trace}"
+        unlimited = [*bench.unlimited, output, *program]
+        subprocess.run(unlimited, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        exact = counts_of(summarise(bench, trace))
+        most_called = sorted(exact, key=exact.__getitem__, reverse=True)[:MOST_CALLED]
+        for _ in range(bench.launches):
+            trace.unlink()
+            plain, ours = side_by_side((program, [*bench.profiled, output, *program]), folder)
+            summary = summarise(bench, trace)
+            counts = counts_of(summary)
+            count_errors.append(max(abs(counts.get(f, 0) / exact[f] - 1) for f in most_called))
+            overhead_s = summary["per_rank"][0]["estimated_overhead_s"]
+            estimated.append(100 * overhead_s / plain.processor_s)
+            measured.append(100 * (ours.processor_s / plain.processor_s - 1))
+    report_launches(f"{title}: worst error of {MOST_CALLED} counts", count_errors, 0.05)
+    points = abs(median(ours - true for ours, true in zip(estimated, measured)))
+    detail = f"estimated {median(estimated):.1f}%, measured {median(measured):.1f}%"
+    report(f"{title}: overhead, points off", points, 1, f"{detail} of {plain.processor_s:.1f} s")
+
+
+def estimates(bench: Bench) -> None:
+    """These jobs never pause, so they have the default budget."""
+    for name in bench.usual_pythons():
+        compare_estimates(bench, f"{name}, suite", suite_command(bench, name), list(SUITE) * 100)
+    program: Command = [bench.python("transformers"), HERE / "python_workloads.py", PIPES]
+    compare_estimates(bench, "py3.13, solves", program, ["sparse_solves", "deepcopy"] * 400)
+
+
+SECTIONS = [small_calls, pyperformance, halo_exchange, whole_job, estimates]
