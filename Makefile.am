@@ -26,9 +26,9 @@ libmpyprof_la_LDFLAGS = -version-info 0 -Wl,-z,defs -Wl,-z,nodelete -Wl,-z,now
 
 # The collector and the analysis, on any HDF5.
 libreaders_la_SOURCES =
-libreaders_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
+libreaders_la_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS) $(ISAL_CFLAGS)
 libreaders_la_CFLAGS = $(READER_CFLAGS)
-libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) -lm
+libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) $(ISAL_LIBS) -lm
 
 headers = $(wildcard $(patsubst %,$(srcdir)/%*.h,$(sort $(dir $(SOURCES)))))
 EXTRA_DIST = $(filter-out $(BUILT_SOURCES:%=$(srcdir)/%),$(headers)) \

@@ -46,6 +46,16 @@ AS_IF([test "$with_libdw" != no], [PKG_CHECK_MODULES([LIBDW], [libdw], [summary_
         [AC_MSG_WARN([libdw was not found, so native functions get no names: install libdw-dev])])])])
 AM_CONDITIONAL([HAVE_LIBDW], [test $summary_libdw = yes])
 
+AC_ARG_WITH([isal], [AS_HELP_STRING([--without-isal], [compress traces with zlib, which is slower])])
+summary_isal=no
+AS_IF([test "$with_isal" != no], [PKG_CHECK_MODULES([ISAL], [libisal], [
+  summary_isal=yes
+  AC_DEFINE([HAVE_ISAL], [1], [Whether ISA-L compresses traces.])
+  dnl A job must find the library without a search path.
+  ISAL_LIBS=$(echo " $ISAL_LIBS" | $SED ['s/ -L\([^ ]*\)/& -Wl,-rpath,\1/g'])], [
+  AS_IF([test -n "$with_isal"], [AC_MSG_ERROR([ISA-L was not found: install libisal-dev])],
+        [AC_MSG_WARN([ISA-L was not found, so large traces are slower to write: install libisal-dev])])])])
+
 AC_ARG_WITH([otf2], [AS_HELP_STRING([--without-otf2], [leave OTF2 out of mpyprof-export])])
 summary_otf2=no
 AS_IF([test "$with_otf2" != no], [PKG_CHECK_MODULES([OTF2], [otf2 >= 3], [summary_otf2=yes], [
@@ -66,5 +76,6 @@ AC_MSG_NOTICE([mpyprof $PACKAGE_VERSION
   PAPI:          $summary_papi
   libunwind:     $summary_libunwind
   libdw:         $summary_libdw
+  ISA-L:         $summary_isal
   OTF2:          $summary_otf2
   emulator:      $summary_valgrind])

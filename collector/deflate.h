@@ -1,21 +1,12 @@
 /*
- * Deflates a shuffled column: all its numbers' first bytes, then all their second bytes, and so on.
- * Most such planes are constant or noise, on which zlib spends as long as on text. Here each plane
- * gets blocks of its own, and those two kinds cost next to nothing.
- *
- * HDF5 does not let its deflate filter be replaced, so this stands in for the function that the
- * filter calls. The result is an ordinary zlib stream (RFC 1950 and 1951).
+ * Compresses columns with HDF5's own deflate filter, which any HDF5 reads, but several times as
+ * fast as zlib would. HDF5 does not let that filter be replaced, so this module stands in for the
+ * function of zlib that the filter calls, and hands the work to ISA-L. A build without ISA-L leaves
+ * it to zlib.
  */
 #pragma once
 
-#include "common/compiler.h"
+#include <hdf5.h>
 
-#include <stddef.h>
-#include <stdint.h>
-
-/* The most rows, up to `rows`, with which a chunk's planes end where blocks do. */
-size_t deflate_chunk_rows(size_t rows);
-
-/* As zlib's. `*size_bytes` must be at least what its compressBound gives, less one. */
-EXPORTED int compress2(uint8_t *stream, unsigned long *size_bytes, const uint8_t *source,
-                       unsigned long source_bytes, int level);
+/* Adds the filter to the properties with which a dataset is created. */
+void deflate_add_filter(hid_t creation);

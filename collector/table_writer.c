@@ -6,7 +6,6 @@ enum {
     /* A compressed parallel write takes several collective steps: too many for a small table. */
     SMALLEST_COMPRESSED_BYTES = 256 << 10,
     FEWEST_CONSTANT_ROWS = 1 << 16,
-    DEFLATE_LEVEL = 1,
 };
 
 static size_t width_of(const struct table_plan *plan, const struct table_schema *schema, int column)
@@ -93,7 +92,7 @@ static hid_t create_dataset(const struct table_writer *writer, int column, hsize
         H5Pset_chunk(creation, 1, &chunk_rows);
         if (schema->type != COLUMN_TEXT && writer->table->widths[column] > 1)
             H5Pset_shuffle(creation);
-        H5Pset_deflate(creation, DEFLATE_LEVEL);
+        deflate_add_filter(creation);
     } else {
         H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
     }
@@ -111,7 +110,7 @@ void table_writer_open(struct table_writer *writer, struct table *table,
     const struct table_schema *schema = table->schema;
     size_t bytes = row_bytes(plan, schema);
     /* Multiples of 8 rows keep every column of the slab aligned. */
-    size_t chunk_rows = deflate_chunk_rows(TABLE_WRITER_CHUNK_BYTES / bytes / 8 * 8);
+    size_t chunk_rows = TABLE_WRITER_CHUNK_BYTES / bytes / 8 * 8;
     bool compress = is_compressed(plan, schema, output);
     *writer = (struct table_writer){
         .table = table,

@@ -11,6 +11,7 @@ dependencies:
   - papi
   - libunwind
   - elfutils
+  - isa-l
   - zlib
   - zstd
   - liblzma-devel

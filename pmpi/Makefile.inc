@@ -30,7 +30,7 @@ all_abi_objects = $(sort $(back_end_objects) $(summary_rank_objects) $(writer_ob
 own_abi = $(subst .,,$(suffix $*))
 $(all_abi_objects): %.lo: $$(basename $$*).c config.h | $$(filter pmpi/%,$$(BUILT_SOURCES))
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(LTCOMPILE) -DABI=$(own_abi) -MD -MP -MT $@ -MF $*.d -c $< -o $@ \
-	$(if $(filter $@,$(writer_objects)),-fwrapv $(HDF5_$(own_abi)_CPPFLAGS),$($(own_abi)_CPPFLAGS))
+	$(if $(filter $@,$(writer_objects)),-fwrapv $(ISAL_CFLAGS) $(HDF5_$(own_abi)_CPPFLAGS),$($(own_abi)_CPPFLAGS))
 -include $(wildcard $(all_abi_objects:.lo=.d))
 
 libpreload_la_LIBADD += $(back_end_objects)
@@ -39,7 +39,7 @@ EXTRA_libpreload_la_DEPENDENCIES = $(back_end_objects)
 writers = $(WRITER_ABIS:%=writer-%.so)
 $(writers): writer-%.so: $$(call abi_objects,$$*,$$(writer_sources)) libcommon.la
 	$(AM_V_CCLD)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CCLD) $(CFLAGS) $(LDFLAGS) $(module_ldflags) \
-	-rpath $(pkglibdir) $^ $(HDF5_$*_LIBS) $(LIBS) -o writer-$*.la && cp .libs/$@ $@
+	-rpath $(pkglibdir) $^ $(HDF5_$*_LIBS) $(ISAL_LIBS) $(LIBS) -o writer-$*.la && cp .libs/$@ $@
 stubs = $(WRITER_ABIS:%=stub-%.so)
 $(stubs): stub-%.so: Makefile
 	$(AM_V_GEN)CC='$(CC)' bash $(srcdir)/scripts/probe-mpi.sh stub $(HDF5_$*_MPI) $@

@@ -7,7 +7,7 @@ top=$PWD
 # shellcheck disable=SC2034 # used by the scripts that source this
 build_packages=(build-essential autoconf automake libtool pkg-config python3 python3-venv
     mpich libmpich-dev libhdf5-dev libhdf5-mpich-dev libpapi-dev libunwind-dev libdw-dev
-    libopen-trace-format2-dev)
+    libisal-dev libopen-trace-format2-dev)
 
 # Shows what a command printed only if it fails.
 quietly() {

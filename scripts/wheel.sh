@@ -39,6 +39,7 @@ make_environment() {
     mpich) conda_create "$2" mpich=4 "hdf5=1.14.6=mpi_mpich_*" python=3.12 mpi4py ;;
     openmpi) conda_create "$2" openmpi=5 "hdf5=1.14.6=mpi_openmpi_*" ;;
     mpiabi) conda_create "$2" mpich=5 ;;
+    isal) conda_create "$2" isa-l ;;
     otf2) (make_otf2 "$2") ;;
     esac
 }
@@ -46,7 +47,7 @@ make_environment() {
 CC=$tools/bin/$(uname -m)-conda-linux-gnu-gcc
 export CONDA_OVERRIDE_GLIBC=2.28 PATH=$tools/bin:$PATH CC
 unset CONDA_PREFIX HDF5_ROOT CPPFLAGS LDFLAGS MPICC
-for name in tools mpich openmpi mpiabi otf2; do
+for name in tools mpich openmpi mpiabi isal otf2; do
     [ ! -e "$environments/$name/.complete" ] || continue
     echo "Making $name"
     rm -rf "${environments:?}/$name"
@@ -64,8 +65,9 @@ quietly "$top/configure" --prefix=/usr/local --disable-dependency-tracking \
     CFLAGS="${CFLAGS:--O2}" CPPFLAGS="-idirafter $tools/include" PKG_CONFIG_LIBDIR="$tools/lib/pkgconfig" \
     LDFLAGS="-Wl,--as-needed,--allow-shlib-undefined" \
     LIBDW_CFLAGS=" " LIBDW_LIBS="-L$tools/lib -ldw -lelf" \
+    ISAL_CFLAGS="-isystem $environments/isal/include" ISAL_LIBS="-L$environments/isal/lib -lisal" \
     OTF2_CFLAGS="-isystem $environments/otf2/include" OTF2_LIBS="-L$environments/otf2/lib -lotf2" \
-    --with-{papi,libunwind,libdw,otf2,valgrind} --with-hdf5="$tools" \
+    --with-{papi,libunwind,libdw,isal,otf2,valgrind} --with-hdf5="$tools" \
     --with-mpich="$environments/mpich/bin/mpicc" --with-hdf5-mpich="$environments/mpich" \
     --with-openmpi="$environments/openmpi/bin/mpicc" --with-hdf5-openmpi="$environments/openmpi" \
     --with-mpiabi="$environments/mpiabi/bin/mpicc_abi" --without-hdf5-mpiabi

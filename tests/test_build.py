@@ -66,7 +66,7 @@ def test_smallest_build_from_the_tarball_works_when_moved(job):
     )
     options = (
         "--without-papi --without-libunwind --without-openmpi --without-hdf5-mpich --without-otf2"
-        " --enable-werror CFLAGS=-O0"
+        " --without-isal --enable-werror CFLAGS=-O0"
     )
     build = f"./configure --prefix={job.folder}/first {options} && make -j{os.cpu_count()} install"
     job.run(

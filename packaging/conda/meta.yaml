@@ -28,6 +28,7 @@ requirements:
     - papi
     - libunwind
     - elfutils
+    - isa-l
   run:
     - __glibc >=2.28
     - {{ mpi }}

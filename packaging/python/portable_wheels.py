@@ -38,7 +38,7 @@ def make_portable(prefix: Path, environments: Path) -> set[Path]:
     """Returns the libraries that were copied."""
     modules, search = (
         prefix / "lib/mpyprof",
-        [environments / "tools/lib", environments / "otf2/lib"],
+        [environments / "tools/lib", environments / "isal/lib", environments / "otf2/lib"],
     )
     private = PrivateLibraries(modules)
     for path in sorted(prefix.rglob("*")):
@@ -60,7 +60,7 @@ def main(prefix: Path, environments: Path, dist: Path) -> None:
         "LICENSE": TOP / "LICENSE",
         "otf2/COPYING": environments / "otf2/COPYING",
     }
-    for name in ("tools", *ABIS):
+    for name in ("tools", "isal", *ABIS):
         licences |= licences_of(environments / name, copied)
     files = wheel_file.package_files() | wheel_file.installed_files(prefix)
     for name in (

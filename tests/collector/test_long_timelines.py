@@ -1,9 +1,11 @@
 """Timelines that are long enough to be compressed, and in which most calls repeat earlier ones."""
 
+import zlib
+
 import h5py
 import numpy as np
 import pytest
-from harness import TOP
+from harness import BUILD, TOP
 
 pytestmark = pytest.mark.untimed
 
@@ -22,9 +24,11 @@ PROGRAM = f"""
 
 
 def test_zlib_reads_what_the_encoder_writes(job):
-    sources = ["tests/unit/deflate_round_trip.c", "collector/deflate.c", "collector/huffman.c"]
+    sources = ["tests/unit/deflate_round_trip.c", "collector/deflate.c"]
     flags = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    job.run("cc", *flags, "-D_GNU_SOURCE", f"-I{TOP}", *(TOP / s for s in sources), "-lz")
+    flags += ["-D_GNU_SOURCE", f"-I{TOP}", f"-I{BUILD}"]
+    libraries = job.run("pkg-config", "--cflags", "--libs", "hdf5-serial", "libisal", "zlib").stdout
+    job.run("cc", *flags, *(TOP / s for s in sources), *libraries.split())
     assert job.run("./a.out").stderr == ""
 
 
@@ -32,8 +36,9 @@ def test_zlib_reads_what_the_encoder_writes(job):
 def test_every_row_is_right(job, writer):
     job.mpirun(2, job.script(PROGRAM), WRITER=writer, MODE="mpi")
     with h5py.File(job.trace) as trace:
-        # Only the collector's own encoder stores the times' lowest bytes in a block of 16 KiB.
-        assert trace["timeline/start_ns"].id.read_direct_chunk((0,))[1][2:7] == b"\0\0\x40\xff\xbf"
+        # ISA-L has done the work, since zlib would have written these very bytes.
+        _, chunk = trace["timeline/start_ns"].id.read_direct_chunk((0,))
+        assert chunk != zlib.compress(zlib.decompress(chunk), 1)
         of_rank_0 = {
             f"{table}/{name}": column[: trace["index"][table][1]]
             for table in ("timeline", "operations", "envelopes")

@@ -63,7 +63,7 @@ def test_the_wheels_are_accepted(user, wheels):
     entries = zipfile.ZipFile(wheels[0]).infolist()
     assert sum(entry.compress_size for entry in entries) < 20e6
     names = " ".join(entry.filename for entry in entries)
-    for part in ("hdf5", "papi", "libunwind", "elfutils", "otf2"):
+    for part in ("hdf5", "papi", "libunwind", "elfutils", "isa-l", "otf2"):
         assert f"/licenses/{part}" in names
     assert "include/mpyprof.h" in names and not re.search("libmpi|mpyflops|valgrind", names)
 

@@ -24,6 +24,7 @@ class Mpyprof(AutotoolsPackage):
     variant("papi", default=True, description="Read hardware counters")
     variant("libunwind", default=True, description="Sample whole native stacks")
     variant("libdw", default=True, description="Name native functions")
+    variant("isal", default=True, description="Compress traces quickly")
     variant("otf2", default=True, description="Export to OTF2")
 
     requires("platform=linux", msg="mpyprof runs on Linux")
@@ -37,6 +38,7 @@ class Mpyprof(AutotoolsPackage):
     depends_on("papi", when="+papi")
     depends_on("libunwind", when="+libunwind")
     depends_on("elfutils", when="+libdw")
+    depends_on("isa-l", when="+isal")
     depends_on("otf2@3:", when="+otf2")
 
     def configure_args(self) -> list[str]:
@@ -46,6 +48,7 @@ class Mpyprof(AutotoolsPackage):
             *self.with_or_without("papi", activation_value="prefix"),
             *self.with_or_without("libunwind", activation_value="prefix"),
             *self.with_or_without("libdw"),
+            *self.with_or_without("isal"),
             *self.with_or_without("otf2"),
             "--without-valgrind",
         ]
