@@ -26,6 +26,117 @@ MOST_CALLED = 50
 HALO_STEPS = 1000  # as in the workload
 
 
+@dataclass
+class Ended:
+    """A whole job."""
+
+    wall_s: float
+    processor_s: float
+    output: str
+
+
+def move_to_core(pid: int, core: int) -> None:
+    with suppress(ProcessLookupError, FileNotFoundError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), [core])
+
+
+def side_by_side(commands: tuple[Command, Command], folder: str) -> list[Ended]:
+    """Runs two jobs at once, each on one core. They take turns on each core, so neither idles."""
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    outputs = [Path(folder, f"output.{number}") for number in range(2)]
+    started_s = time.perf_counter()
+    running = []
+    for core, command, path in zip(cores, commands, outputs):
+        with path.open("w") as output:
+            pinned = ["taskset", "-c", str(core), *command]
+            quiet = subprocess.DEVNULL
+            running.append(subprocess.Popen(pinned, cwd=folder, stdout=output, stderr=quiet))
+    ended: dict[int, Ended] = {}
+    while len(ended) < len(running):
+        time.sleep(SWAP_S)
+        cores.reverse()
+        for process, core, path in zip(running, cores, outputs):
+            if process.pid in ended:
+                continue
+            pid, status, usage = os.wait4(process.pid, os.WNOHANG)
+            if status:
+                raise SystemExit(f"{process.args!r} failed")
+            if pid:
+                wall_s = time.perf_counter() - started_s
+                ended[pid] = Ended(wall_s, usage.ru_utime + usage.ru_stime, path.read_text())
+            else:
+                move_to_core(process.pid, core)
+    return [ended[process.pid] for process in running]
+
+
+def write_plan(folder: str, workloads: Sequence[str]) -> None:
+    """A contender that finds a file in place of its pipe runs these without a pause."""
+    Path(folder, f"{PIPES}.0").write_text("".join(f"{workload}\n" for workload in workloads))
+
+
+def times_ns(output: str) -> list[float]:
+    return [float(line[3:]) for line in output.splitlines() if line.startswith("ns ")]
+
+
+def steady_slowdowns(
+    bench: Bench, program: Command, workloads: Sequence[str], seconds: float
+) -> dict[str, list[float]]:
+    """For each launch, the ratio of the sums of the times. A median would miss the windows."""
+    with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+        write_plan(folder, [*workloads] * 3)
+        tried_ns = times_ns(subprocess.check_output(program, cwd=folder, text=True))
+        per_second = {name: 1e9 / ns for name, ns in zip(workloads, tried_ns[-len(workloads) :])}
+        plan = [workloads[0]] * math.ceil(ALLOWANCE_USED_S * per_second[workloads[0]])
+        measured = {}
+        for workload in workloads:
+            repeats = math.ceil(seconds * per_second[workload])
+            plan += [workload] * (repeats + math.ceil(repeats / 4))
+            measured[workload] = slice(len(plan) - repeats, len(plan))
+        write_plan(folder, plan)
+        pairs = [
+            [
+                times_ns(job.output)
+                for job in side_by_side((program, [*bench.profiled, *program]), folder)
+            ]
+            for _ in range(bench.launches)
+        ]
+    return {
+        workload: [sum(profiled[part]) / sum(plain[part]) for plain, profiled in pairs]
+        for workload, part in measured.items()
+    }
+
+
+def report_launches(figure: str, values: list[float], limit: float, detail: str = "") -> None:
+    report(figure, median(values), limit, f"{min(values):.3f} to {max(values):.3f}{detail}")
+
+
+def python_command(bench: Bench, name: str) -> Command:
+    return [bench.python(name), HERE / "python_workloads.py", PIPES]
+
+
+def suite_command(bench: Bench, name: str) -> Command:
+    folder = bench.environments / "pyperformance"
+    return [bench.python(name), HERE / "suite_workloads.py", PIPES, folder]
+
+
+def small_calls(bench: Bench) -> None:
+    cases = [(name, name, "deepcopy") for name in bench.usual_pythons()]
+    cases += [("py3.11", "py3.11", "sparse_solves"), ("py3.13", "transformers", "sparse_solves")]
+    for title, environment, workload in cases:
+        ratios = steady_slowdowns(bench, python_command(bench, environment), [workload], 2)
+        report_launches(f"{title}: {workload} / plain", ratios[workload], 1.03)
+
+
+def pyperformance(bench: Bench) -> None:
+    for name in bench.usual_pythons():
+        launches = steady_slowdowns(bench, suite_command(bench, name), list(SUITE), 0.8)
+        ratios = {workload: median(values) for workload, values in launches.items()}
+        detail = ", ".join(f"{workload} {ratio:.2f}" for workload, ratio in ratios.items())
+        limit = 1.03 if name in bench.pythons(12) else 1.05
+        report(f"{name}: geometric mean / plain", geometric_mean(ratios.values()), limit, detail)
+
+
 def take_turns(contenders: Sequence[Contender], workload: str, seconds: float) -> list[float]:
     """Each one's mean nanoseconds for the workload, until the first has run for so many seconds."""
     totals_ns = [0.0] * len(contenders)
@@ -39,111 +150,25 @@ def take_turns(contenders: Sequence[Contender], workload: str, seconds: float) -
     return [total_ns / count for total_ns in totals_ns]
 
 
-def steady_turns(
-    bench: Bench, launcher: Command, program: Command, workloads: Sequence[str], seconds: float
-) -> dict[str, Turns]:
-    """For each launch, the mean plain and profiled times. A median would miss the windows.
-
-    The budget is earned by the wall clock, and a contender runs for only half of that time. With
-    half of the budget it earns, for each second of its work, what a busy job does.
-    """
-    profiled = [*bench.profiled, f"MPYPROF_OVERHEAD={BUDGET_PERCENT / 2}%"]
-    commands = [[*launcher, *program], [*launcher, *profiled, *program]]
-    means: dict[str, Turns] = {workload: [] for workload in workloads}
-    for _ in range(bench.launches):
-        with ExitStack() as stack:
-            contenders = [stack.enter_context(bench.start(command)) for command in commands]
-            for contender in contenders:
-                contender.time(workloads[0], then_stop=True)  # The first call may import modules.
-            take_turns(contenders, workloads[0], ALLOWANCE_USED_S)
-            for workload in workloads:
-                take_turns(contenders, workload, seconds / 4)
-                means[workload].append(take_turns(contenders, workload, seconds))
-    return means
-
-
-def ratios_of(turns: Turns) -> list[float]:
-    return [profiled_ns / plain_ns for plain_ns, profiled_ns in turns]
-
-
-def report_launches(figure: str, values: list[float], limit: float, detail: str = "") -> None:
-    report(figure, median(values), limit, f"{min(values):.3f} to {max(values):.3f}{detail}")
-
-
-def small_calls(bench: Bench) -> None:
-    cases = [(name, name, "deepcopy") for name in bench.usual_pythons()]
-    cases += [("py3.11", "py3.11", "sparse_solves"), ("py3.13", "transformers", "sparse_solves")]
-    for title, environment, workload in cases:
-        turns = steady_turns(bench, [], bench.workloads(environment), [workload], 1.5)[workload]
-        report_launches(f"{title}: {workload} / plain", ratios_of(turns), 1.03)
-
-
-def suite_command(bench: Bench, name: str) -> Command:
-    folder = bench.environments / "pyperformance"
-    return [bench.python(name), HERE / "suite_workloads.py", PIPES, folder]
-
-
-def pyperformance(bench: Bench) -> None:
-    for name in bench.usual_pythons():
-        program = [*bench.pinned(), *suite_command(bench, name)]
-        launches = steady_turns(bench, [], program, list(SUITE), 0.4)
-        ratios = {workload: median(ratios_of(turns)) for workload, turns in launches.items()}
-        detail = ", ".join(f"{workload} {ratio:.2f}" for workload, ratio in ratios.items())
-        limit = 1.03 if name in bench.pythons(12) else 1.05
-        report(f"{name}: geometric mean / plain", geometric_mean(ratios.values()), limit, detail)
-
-
 def halo_exchange(bench: Bench) -> None:
-    """The mpi4py of the environment py3.11 is built without optimisation, which would flatter."""
+    """Two ranks need both cores, so each job runs for half of the time, with half of the budget."""
+    profiled = [*bench.profiled, f"MPYPROF_OVERHEAD={BUDGET_PERCENT / 2}%"]
+    # The mpi4py of the environment py3.11 is built without optimisation, which would flatter.
     for title, environment in (("py3.11", "wheels"), ("py3.13", "py3.13")):
         program: Command = [bench.python(environment), HERE / "halo_workload.py", PIPES]
-        launches = steady_turns(bench, MPIRUN, program, ["blocking", "nonblocking"], 0.7)
-        for workload, turns in launches.items():
-            step_us = median(plain_ns for plain_ns, _ in turns) / HALO_STEPS / 1000
+        commands = [[*MPIRUN, *prefix, *program] for prefix in ([], profiled)]
+        means: dict[str, Turns] = {"blocking": [], "nonblocking": []}
+        for _ in range(bench.launches):
+            with ExitStack() as stack:
+                contenders = [stack.enter_context(bench.start(command)) for command in commands]
+                for workload, launches in means.items():
+                    take_turns(contenders, workload, 0.1)
+                    launches.append(take_turns(contenders, workload, 0.8))
+        for workload, launches in means.items():
+            ratios = [profiled_ns / plain_ns for plain_ns, profiled_ns in launches]
+            step_us = median(plain_ns for plain_ns, _ in launches) / HALO_STEPS / 1000
             figure = f"{title}: {workload} halo exchange / plain"
-            report_launches(figure, ratios_of(turns), 1.05, f"; a step takes {step_us:.1f} us")
-
-
-@dataclass
-class Ended:
-    """A whole job."""
-
-    wall_s: float
-    processor_s: float
-
-
-def move_to_core(pid: int, core: int) -> None:
-    with suppress(ProcessLookupError, FileNotFoundError):
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            os.sched_setaffinity(int(thread.name), [core])
-
-
-def side_by_side(commands: tuple[Command, Command], folder: str) -> list[Ended]:
-    """Runs two jobs at once, each on one core. They keep swapping, so both meet the same cores."""
-    cores = sorted(os.sched_getaffinity(0))[:2]
-    started_s = time.perf_counter()
-    running = [
-        subprocess.Popen(
-            ["taskset", "-c", str(core), *command], cwd=folder, stdout=subprocess.DEVNULL
-        )
-        for core, command in zip(cores, commands)
-    ]
-    ended: dict[int, Ended] = {}
-    while len(ended) < len(running):
-        time.sleep(SWAP_S)
-        cores.reverse()
-        for process, core in zip(running, cores):
-            if process.pid in ended:
-                continue
-            pid, status, usage = os.wait4(process.pid, os.WNOHANG)
-            if status:
-                raise SystemExit(f"{process.args!r} failed")
-            if pid:
-                wall_s = time.perf_counter() - started_s
-                ended[pid] = Ended(wall_s, usage.ru_utime + usage.ru_stime)
-            else:
-                move_to_core(process.pid, core)
-    return [ended[process.pid] for process in running]
+            report_launches(figure, ratios, 1.05, f"; a step takes {step_us:.1f} us")
 
 
 def whole_job(bench: Bench) -> None:
@@ -177,14 +202,14 @@ def counts_of(summary: dict[str, Any]) -> dict[tuple[str, str, int], int]:
     return {(f["name"], f["file"], f["line"]): f["total_calls"] for f in summary["functions"]}
 
 
-def compare_estimates(bench: Bench, title: str, program: Command, turns: list[str]) -> None:
+def compare_estimates(bench: Bench, title: str, program: Command, plan: list[str]) -> None:
     count_errors, estimated, measured = [], [], []
     with tempfile.TemporaryDirectory(dir=bench.work) as folder:
         trace = Path(folder, "trace.h5")
-        Path(folder, f"{PIPES}.0").write_text("".join(f"{workload}\n" for workload in turns))
+        write_plan(folder, plan)
         output = f"MPYPROF_OUTPUT={trace}"
         unlimited = [*bench.unlimited, output, *program]
-        subprocess.run(unlimited, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(unlimited, cwd=folder, check=True, capture_output=True)
         exact = counts_of(summarise(bench, trace))
         most_called = sorted(exact, key=exact.__getitem__, reverse=True)[:MOST_CALLED]
         for _ in range(bench.launches):
@@ -203,10 +228,9 @@ def compare_estimates(bench: Bench, title: str, program: Command, turns: list[st
 
 
 def estimates(bench: Bench) -> None:
-    """These jobs never pause, so they have the default budget."""
     for name in bench.usual_pythons():
-        compare_estimates(bench, f"{name}, suite", suite_command(bench, name), list(SUITE) * 100)
-    program: Command = [bench.python("transformers"), HERE / "python_workloads.py", PIPES]
+        compare_estimates(bench, f"{name}, suite", suite_command(bench, name), list(SUITE) * 80)
+    program = python_command(bench, "transformers")
     compare_estimates(bench, "py3.13, solves", program, ["sparse_solves", "deepcopy"] * 400)
 
 

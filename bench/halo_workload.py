@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -14,41 +13,37 @@ STEPS, HALO = 1000, 64
 comm = MPI.COMM_WORLD
 other = (comm.rank + 1) % comm.size
 first_row, last_row, above, below = np.zeros((4, HALO))
+cells = np.ones(4000)
 
 
-def blocking(cells: np.ndarray) -> None:
-    for _ in range(STEPS):
-        comm.Sendrecv(first_row, other, 0, below, other, 0)
-        comm.Sendrecv(last_row, other, 1, above, other, 1)
-        np.sqrt(cells, out=cells)
+def blocking() -> None:
+    comm.Sendrecv(first_row, other, 0, below, other, 0)
+    comm.Sendrecv(last_row, other, 1, above, other, 1)
+    np.sqrt(cells, out=cells)
 
 
-def nonblocking(cells: np.ndarray) -> None:
-    for _ in range(STEPS):
-        requests = [
-            comm.Irecv(below, other, 0),
-            comm.Irecv(above, other, 1),
-            comm.Isend(first_row, other, 0),
-            comm.Isend(last_row, other, 1),
-        ]
-        np.sqrt(cells, out=cells)
-        MPI.Request.Waitall(requests)
-
-
-def timed(workload: Callable[[np.ndarray], None], cells: np.ndarray) -> int:
-    comm.Barrier()
-    start = time.perf_counter_ns()
-    workload(cells)
-    return time.perf_counter_ns() - start
+def nonblocking() -> None:
+    requests = [
+        comm.Irecv(below, other, 0),
+        comm.Irecv(above, other, 1),
+        comm.Isend(first_row, other, 0),
+        comm.Isend(last_row, other, 1),
+    ]
+    np.sqrt(cells, out=cells)
+    MPI.Request.Waitall(requests)
 
 
 def main(pipes: str) -> None:
-    workloads = {"blocking": (blocking, np.ones(4000)), "nonblocking": (nonblocking, np.ones(4000))}
+    steps = {"blocking": blocking, "nonblocking": nonblocking}
     with Path(f"{pipes}.{comm.rank}").open() as requests:
         for name in requests:
-            taken_ns = timed(*workloads[name.strip()])
+            step = steps[name.strip()]
+            comm.Barrier()
+            start = time.perf_counter_ns()
+            for _ in range(STEPS):
+                step()
             if comm.rank == 0:
-                print("ns", taken_ns, flush=True)
+                print("ns", time.perf_counter_ns() - start, flush=True)
 
 
 if __name__ == "__main__":

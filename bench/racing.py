@@ -93,11 +93,9 @@ class Bench:
         """One for each way of hooking calls."""
         return self.chosen_pythons or ("py3.11", "py3.13")
 
-    def pinned(self) -> Command:
-        return ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
-
     def workloads(self, name: str) -> Command:
-        return [*self.pinned(), self.python(name), HERE / "python_workloads.py", PIPES]
+        pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+        return [*pinned, self.python(name), HERE / "python_workloads.py", PIPES]
 
     def run(self, command: Command) -> dict[str, float]:
         with tempfile.TemporaryDirectory(dir=self.work) as folder:
