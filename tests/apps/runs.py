@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import shutil
@@ -112,6 +113,8 @@ class Job:
         times["wall_s"] = time.monotonic() - self.started_s
         if status or "loop_s" not in times:
             sys.exit(f"{self.name} failed:\n{self.output()}")
+        if samples := re.findall(r"Samples: (\d+)", self.output()):
+            times["spy_samples"] = int(samples[0])
         shutil.rmtree(self.folder)
         print(f"{self.name}: {times['loop_s']:.2f} s", file=sys.stderr)
         return times | {"processor_s": usage.ru_utime + usage.ru_stime}
@@ -206,10 +209,13 @@ class Results:
             "recorded": Job(self.application, SOUND, library, self.folder / "turns.h5", budget),
         }
         jobs |= {peer: Job(self.application, SOUND, wrapper=wrappers[peer]) for peer in peers}
-        return {
-            name: times | {"loop_running_s": job.loop_running_s(times)}
-            for (name, job), times in zip(jobs.items(), run_in_turns(list(jobs.values())))
-        }
+        all_times = dict(zip(jobs, run_in_turns(list(jobs.values()))))
+        for name, times in all_times.items():
+            times["running_s"] = jobs[name].running_s(0, math.inf)
+            times["loop_running_s"] = jobs[name].loop_running_s(times)
+        if "py-spy" in peers and not all_times["py-spy"].get("spy_samples"):
+            sys.exit("py-spy took no samples: it needs the right to trace its child")
+        return all_times
 
     def measure_overhead(self, library, repeats, peer_repeats):
         rounds = [self.race(library, PEERS if n < peer_repeats else ()) for n in range(repeats)]
