@@ -34,7 +34,7 @@ Turns = list[list[float]]  # nanoseconds, by turn and contender
 class Contender:
     """A running workload program."""
 
-    pipes: list[IO[str]]
+    pipes: Sequence[IO[str]]
     output: IO[str]
     pids: list[int]  # of the processes that do the work
 

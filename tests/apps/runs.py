@@ -192,14 +192,14 @@ class Results:
             for case, times in cases.items():
                 self.store(f"{case}.{kind}", times)
 
-    def race(self, library, peers):
+    def race(self, library, peers, whole_budget):
         """The times of one job for each tool, and of a plain one, which take turns.
 
         mpyprof earns its budget by the wall clock, and py-spy makes up for the samples that it has
         missed. So each gets only the share of its default for which its job runs.
         """
         job_count = 2 + len(peers)
-        budget = ["env", f"MPYPROF_OVERHEAD={BUDGET_PERCENT / job_count}%"]
+        budget = [] if whole_budget else ["env", f"MPYPROF_OVERHEAD={BUDGET_PERCENT / job_count}%"]
         spy = [ENVIRONMENTS / "py3.11/bin/py-spy", "record", "--rate", str(SPY_RATE // job_count)]
         # py-spy may report a failure when the program ends between two of its steps.
         spy = ["sh", "-c", '"$@" || true', "sh", *spy, "--output", os.devnull, "--"]
@@ -217,8 +217,11 @@ class Results:
             sys.exit("py-spy took no samples: it needs the right to trace its child")
         return all_times
 
-    def measure_overhead(self, library, repeats, peer_repeats):
-        rounds = [self.race(library, PEERS if n < peer_repeats else ()) for n in range(repeats)]
+    def measure_overhead(self, library, repeats, peer_repeats, whole_budget):
+        rounds = [
+            self.race(library, PEERS if n < peer_repeats else (), whole_budget)
+            for n in range(repeats)
+        ]
         self.store("overhead", rounds)
 
     def slowdowns(self, tool):
