@@ -38,8 +38,10 @@ static const char terminal_cell[] = "<ipython-input-";
 enum python_origin python_path_origin(const char *file)
 {
     bool is_bracketed = file[0] == '<';
+    if (installed_part(file))
+        return PYTHON_INSTALLED;
     if (python_path_module_part(file))
-        return installed_part(file) ? PYTHON_INSTALLED : PYTHON_STANDARD;
+        return PYTHON_STANDARD;
     if (is_bracketed)
         return text_starts_with(file, terminal_cell) ? PYTHON_PROGRAM : PYTHON_STRING;
     if (strstr(file, "/bin/") && !text_ends_with(file, ".py"))

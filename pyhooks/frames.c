@@ -1,6 +1,7 @@
 #include "pyhooks/frames.h"
 
 #include <limits.h>
+#include <string.h>
 
 /* A reader of a code object's line table, which lists ranges of instructions in order. */
 struct line_ranges {
@@ -152,9 +153,13 @@ static void copy_text(py_object *object, char *text, size_t size)
                                                                            : py.layout.wide_bytes);
     if (!(state & PY_TEXT_COMPACT))
         data = *(void *const *)data;
+    size_t length = (size_t)CPYTHON_MEMBER(ssize_t, object, PY_OBJECT_SIZE);
+    if (data && (state & PY_TEXT_ASCII) && length + 4 < size) {
+        *(char *)mempcpy(text, data, length) = '\0';
+        return;
+    }
     size_t used = 0, width = state & PY_TEXT_WIDTH;
-    for (ssize_t i = 0;
-         data && i < CPYTHON_MEMBER(ssize_t, object, PY_OBJECT_SIZE) && used + 4 < size; i++)
+    for (size_t i = 0; data && i < length && used + 4 < size; i++)
         used += encode(width == 1   ? ((const uint8_t *)data)[i]
                        : width == 2 ? ((const uint16_t *)data)[i]
                                     : ((const uint32_t *)data)[i],

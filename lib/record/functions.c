@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "common/map.h"
+#include "common/number_cache.h"
 #include "common/secrets.h"
 #include "lib/process/guard.h"
 #include "lib/record/own_packages.h"
@@ -86,6 +87,19 @@ enum function_owner functions_owner(uint32_t function)
     return owners[function];
 }
 
+/* A file has many functions, and hashing its name is quicker than searching it for secrets. */
+static void mask_file(char *file)
+{
+    static struct number_cache plain_files;
+    uint64_t key = hash_text(0, file);
+    uint32_t unused;
+    if (number_cache_get(&plain_files, key, &unused))
+        return;
+    secrets_mask(file);
+    if (hash_text(0, file) == key)
+        number_cache_put(&plain_files, key, 0);
+}
+
 static uint32_t add(const struct spool_function *head, const char *const parts[3])
 {
     if (!ARRAY_RESERVE(functions, 1) || !ARRAY_RESERVE(texts, (size_t)3 * SPOOL_NAME_BYTES)) {
@@ -95,13 +109,15 @@ static uint32_t add(const struct spool_function *head, const char *const parts[3
     struct function function = {
         head->kind, head->line, head->library, head->address, (uint32_t)texts.count, 0};
     struct annotations *annotations = annotations_of(function.kind);
-    /* Other names are identifiers, or lines of source that have been masked already. */
-    const bool is_free_text[3] = {annotations != NULL, true, false};
-    for (int i = 0; i < 3; i++) {
+    enum { NAME, FILE_NAME, MODULE, PARTS };
+    for (int i = 0; i < PARTS; i++) {
         char *text = texts.items + function.text_offset + function.text_bytes;
-        text_format(text, SPOOL_NAME_BYTES, "%s", parts[i]);
-        if (is_free_text[i])
+        *(char *)mempcpy(text, parts[i], strnlen(parts[i], SPOOL_NAME_BYTES - 1)) = '\0';
+        /* Other names are identifiers, or lines of source that have been masked already. */
+        if (i == NAME && annotations)
             secrets_mask(text);
+        if (i == FILE_NAME)
+            mask_file(text);
         function.text_bytes += (uint32_t)strlen(text) + 1;
     }
     if (annotations) {

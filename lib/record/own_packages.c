@@ -164,7 +164,7 @@ static void search_once(const char *folder, size_t length)
 static bool is_own_installed(const char *file)
 {
     const char *part = python_path_module_part(file);
-    size_t length = named_length(part);
+    size_t length = settings.own[0] ? named_length(part) : 0;
     if (python_part_package_length(part, running.text))
         return true;
     /* Installers' own hooks, such as _distutils_hack, run in every process as it starts. */
