@@ -112,7 +112,7 @@ static uint32_t add(const struct spool_function *head, const char *const parts[3
     enum { NAME, FILE_NAME, MODULE, PARTS };
     for (int i = 0; i < PARTS; i++) {
         char *text = texts.items + function.text_offset + function.text_bytes;
-        *(char *)mempcpy(text, parts[i], strnlen(parts[i], SPOOL_NAME_BYTES - 1)) = '\0';
+        text_format(text, SPOOL_NAME_BYTES, "%s", parts[i]);
         /* Other names are identifiers, or lines of source that have been masked already. */
         if (i == NAME && annotations)
             secrets_mask(text);
