@@ -8,6 +8,7 @@ import os
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -198,8 +199,12 @@ def summarise(bench: Bench, trace: Path) -> dict[str, Any]:
     return summary
 
 
-def counts_of(summary: dict[str, Any]) -> dict[tuple[str, str, int], int]:
-    return {(f["name"], f["file"], f["line"]): f["total_calls"] for f in summary["functions"]}
+def counts_of(summary: dict[str, Any]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for function in summary["functions"]:
+        place = f"{'/'.join(Path(function['file'] or '').parts[-2:])}:{function['line']}"
+        counts[f"{function['name']} ({place})"] += function["total_calls"] or 0
+    return counts
 
 
 def compare_estimates(bench: Bench, title: str, program: Command, plan: list[str]) -> None:
@@ -211,17 +216,20 @@ def compare_estimates(bench: Bench, title: str, program: Command, plan: list[str
         unlimited = [*bench.unlimited, output, *program]
         subprocess.run(unlimited, cwd=folder, check=True, capture_output=True)
         exact = counts_of(summarise(bench, trace))
-        most_called = sorted(exact, key=exact.__getitem__, reverse=True)[:MOST_CALLED]
         for _ in range(bench.launches):
             trace.unlink()
             plain, ours = side_by_side((program, [*bench.profiled, output, *program]), folder)
             summary = summarise(bench, trace)
             counts = counts_of(summary)
-            count_errors.append(max(abs(counts.get(f, 0) / exact[f] - 1) for f in most_called))
+            errors = {f: abs(counts[f] / calls - 1) for f, calls in exact.most_common(MOST_CALLED)}
+            worst = max(errors, key=errors.__getitem__)
+            count_errors.append(errors[worst])
             overhead_s = summary["per_rank"][0]["estimated_overhead_s"]
             estimated.append(100 * overhead_s / plain.processor_s)
             measured.append(100 * (ours.processor_s / plain.processor_s - 1))
-    report_launches(f"{title}: worst error of {MOST_CALLED} counts", count_errors, 0.05)
+    detail = f"; last {worst}, {counts[worst]} for {exact[worst]}"
+    detail += f"; the median is {median(errors.values()):.3f}"
+    report_launches(f"{title}: worst error of {MOST_CALLED} counts", count_errors, 0.05, detail)
     points = abs(median(ours - true for ours, true in zip(estimated, measured)))
     detail = f"estimated {median(estimated):.1f}%, measured {median(measured):.1f}%"
     report(f"{title}: overhead, points off", points, 1, f"{detail} of {plain.processor_s:.1f} s")
