@@ -236,10 +236,13 @@ def compare_estimates(bench: Bench, title: str, program: Command, plan: list[str
 
 
 def estimates(bench: Bench) -> None:
+    """Each job takes about 5 s. In the mix, few of the windows fall into any one program."""
     for name in bench.usual_pythons():
-        compare_estimates(bench, f"{name}, suite", suite_command(bench, name), list(SUITE) * 80)
+        program = suite_command(bench, name)
+        compare_estimates(bench, f"{name}, deltablue", program, ["deltablue"] * 400)
+        compare_estimates(bench, f"{name}, mix", program, list(SUITE) * 60)
     program = python_command(bench, "transformers")
-    compare_estimates(bench, "py3.13, solves", program, ["sparse_solves", "deepcopy"] * 400)
+    compare_estimates(bench, "py3.13, solves", program, ["sparse_solves"] * 600)
 
 
 SECTIONS = [small_calls, pyperformance, halo_exchange, whole_job, estimates]
