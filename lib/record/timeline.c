@@ -79,7 +79,7 @@ bool timeline_make_room(struct track *track)
     return true;
 }
 
-static bool add_record(struct track *track, const struct spool_record *record)
+ALWAYS_INLINE bool add_record(struct track *track, const struct spool_record *record)
 {
     if (!timeline_has_room(track))
         return false;

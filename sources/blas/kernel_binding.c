@@ -21,17 +21,13 @@ static atomic_bool was_asked;
 /* With lazy binding, an import that has yet to be called still points into its own library. */
 static void *target_of(struct link_map *object, const struct import *import)
 {
-    Dl_info info;
-    struct link_map *holder = NULL;
-    if (!import->address || !dladdr1(import->address, &info, (void **)&holder, RTLD_DL_LINKMAP) ||
-        holder != object)
+    if (loaded_objects_at(import->address) != object)
         return import->address;
     void *global = dlsym(RTLD_DEFAULT, import->name);
     void *target = global ? global : dlsym(object, import->name);
     /* If the executable takes a function's address, every look-up gives its own PLT entry. */
-    return target && dladdr1(target, &info, (void **)&holder, RTLD_DL_LINKMAP) && holder != object
-               ? target
-               : NULL;
+    struct link_map *holder = loaded_objects_at(target);
+    return holder && holder != object ? target : NULL;
 }
 
 static void *find_thread_count(void *target)
@@ -42,9 +38,9 @@ static void *find_thread_count(void *target)
                                         "scipy_openblas_get_num_threads64_",
                                         "MKL_Get_Max_Threads",
                                         "bli_thread_get_num_threads"};
-    Dl_info info;
-    void *library = dladdr(target, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL,
-         *found = NULL;
+    struct link_map *holder = loaded_objects_at(target);
+    void *library = holder ? dlopen(holder->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *found = NULL;
     for (size_t i = 0; i < COUNT_OF(names) && library && !found; i++)
         found = dlsym(library, names[i]);
     if (library)

@@ -9,47 +9,55 @@
 /* Every line repeats its callers, so a deep recursion would grow with the square of its depth. */
 enum { DEEPEST = 1000, LABEL_COLUMNS = 400 };
 
-static void print_frame(const struct call_path *path)
+static void print_frame(FILE *stack, const struct call_path *path)
 {
     struct words label = wording_function(path->function, LABEL_COLUMNS);
-    fputs(path->folded ? "<folded paths>;" : "", stdout);
-    fputs(path->estimated || path->counted ? "~" : "", stdout);
+    fputs(path->folded ? "<folded paths>;" : "", stack);
+    fputs(path->estimated || path->counted ? "~" : "", stack);
     for (const char *cursor = label.text; *cursor; cursor++) {
         /* A leading # or - would make the line a comment or a rule. */
         if (*cursor == ';' || (cursor == label.text && (*cursor == '#' || *cursor == '-')))
-            printf("\\x%02x", *cursor);
+            fprintf(stack, "\\x%02x", *cursor);
         else
-            putchar(*cursor);
+            fputc(*cursor, stack);
     }
     /* A number before the count would be read as a second count. */
     size_t length = strlen(label.text);
     if (length && label.text[length - 1] >= '0' && label.text[length - 1] <= '9' &&
         strchr(label.text, ' '))
-        putchar('_');
+        fputc('_', stack);
 }
 
 static bool write_lines(struct export *export, const call_paths *paths, double ranks,
                         const struct rank_profile *rank)
 {
-    (void)export;
-    const struct call_path *stack[DEEPEST];
+    /* Each frame is worded once, after those of its callers. */
+    char *text = NULL;
+    size_t text_bytes = 0;
+    FILE *stack = open_memstream(&text, &text_bytes);
+    long ends[DEEPEST + 1] = {0};
+    bool well = stack;
     FOR_EACH (path, *paths) {
-        if (path->depth >= DEEPEST)
+        if (path->depth >= DEEPEST || !well)
             continue;
-        stack[path->depth] = path;
+        fseek(stack, ends[path->depth], SEEK_SET);
+        fputs(path->depth ? ";" : "", stack);
+        print_frame(stack, path);
+        ends[path->depth + 1] = ftell(stack);
+        well = fflush(stack) == 0 && !ferror(stack);
         long long own_us = llround(
             (path->depth + 1 < DEEPEST ? path->exclusive_mean_s : path->mean_s) * ranks * 1e6);
-        if (own_us <= 0)
+        if (own_us <= 0 || !well)
             continue;
         if (rank)
             printf("rank %" PRId64 ";", rank->rank);
-        for (int depth = 0; depth <= path->depth; depth++) {
-            fputs(depth ? ";" : "", stdout);
-            print_frame(stack[depth]);
-        }
+        fwrite(text, 1, (size_t)ends[path->depth + 1], stdout);
         printf(" %lld\n", own_us);
     }
-    return true;
+    if (stack)
+        fclose(stack);
+    free(text);
+    return well || trace_out_of_memory(export->profile.trace);
 }
 
 bool export_folded(struct export *export)

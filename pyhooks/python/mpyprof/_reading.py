@@ -51,7 +51,8 @@ class Trace:
 
         self._format, self._filename = _format, path
         self._summary, self._absolute_path = _summary, os.path.realpath(path)
-        self._checked_indexes: set[str] = set()
+        self._indexes: dict[str, list[int]] = {}
+        self._datasets: dict[str, Any] = {}
         with open(path, "rb") as file:
             if file.read(4) != b"\x89HDF":
                 raise ValueError(f"{path} is not an mpyprof trace: it is not an HDF5 file")
@@ -261,7 +262,24 @@ class Trace:
         return chosen
 
     def _rows(self, table: str, rank: int) -> slice:
-        return slice(*map(int, self._read("index", slice(rank, rank + 2), [table])[table]))
+        return slice(*self._index(table)[rank : rank + 2])
+
+    def _index(self, table: str) -> list[int]:
+        """Where each rank's rows start, and the last one's end."""
+        if table not in self._indexes:
+            starts = self._read("index", keys=[table])[table]
+            with _damage.blamed_on(self._filename, f"HDF5 cannot read index/{table}"):
+                _damage.check_index(self._filename, self._file, table)
+            self._indexes[table] = starts.tolist()
+        return self._indexes[table]
+
+    def _dataset(self, table: str, key: str) -> Any:
+        """None if the trace lacks it. It stays open, so that HDF5 keeps its chunks unpacked."""
+        name = f"{table}/{key}"
+        if name not in self._datasets:
+            group = self._file.get(table, {})
+            self._datasets[name] = group[key] if key in group else None  # noqa: SIM401
+        return self._datasets[name]
 
     def _read(self, table: str, rows: slice = slice(None), keys: Iterable[str] = ()) -> Columns:
         """Only columns that this version knows; those that the trace is too old for are filled."""
@@ -273,16 +291,14 @@ class Trace:
         read: Columns = {}
         for key in keys or columns:
             with _damage.blamed_on(self._filename, f"HDF5 cannot read {table}/{key}"):
-                if table == "index" and key not in self._checked_indexes:
-                    _damage.check_index(self._filename, self._file, key)
-                    self._checked_indexes.add(key)
-                group = self._file.get(table, {})
-                if key in group:
-                    values = group[key][rows]
+                dataset = self._dataset(table, key)
+                if dataset is not None:
+                    values = dataset[rows]
                     is_text = values.dtype.kind == "S"
                     read[key] = list(map(_plain, values)) if is_text else values.astype("i8")
                 else:
-                    length = next((len(group[other]) for other in columns if other in group), 0)
+                    others = (self._dataset(table, other) for other in columns)
+                    length = next((len(other) for other in others if other is not None), 0)
                     read[key] = np.full(len(range(length)[rows]), columns[key] or 0)
                     if columns[key] == "":
                         read[key] = [""] * len(read[key])
@@ -294,7 +310,7 @@ class Trace:
         import numpy as np
 
         if rank is None:
-            counts = np.diff(self._read("index", keys=[table])[table])
+            counts = np.diff(self._index(table))
             return {
                 "rank": np.repeat(np.arange(len(counts)), counts),
                 **self._read(table, keys=keys),
@@ -308,7 +324,11 @@ class Trace:
     def _by_line(self, table: str) -> pd.DataFrame:
         """With a call path, file and line in place of a node and a site."""
         rows = _frame(self._read_ranks(table, None))
-        read = functools.lru_cache(1)(lambda rank: self._read("nodes", self._rows("nodes", rank)))
+
+        @functools.lru_cache(1)
+        def read(rank: int) -> Columns:
+            return self._read("nodes", self._rows("nodes", rank), ["function", "parent"])
+
         places = [
             (self._path(read(rank), node), *self._place(site))
             for rank, node, site in zip(rows["rank"], rows.pop("node"), rows.pop("site"))
@@ -319,14 +339,20 @@ class Trace:
 
     def _path(self, nodes: Columns, node: int) -> tuple[str, ...]:
         """The names on a node's call path, outermost first."""
-        functions = []
+        names = []
         while node >= 0:
-            functions.append(nodes["function"][node])
+            names.append(self._name_lists["name"][nodes["function"][node]])
             node = nodes["parent"][node] if nodes["parent"][node] < node else -1
-        return tuple(self._names["name"].take(functions[::-1]))
+        return tuple(reversed(names))
 
     def _place(self, site: int) -> tuple[str | None, int | None]:
-        return (self._names["file"][site], self._names["line"][site]) if site >= 0 else (None, None)
+        names = self._name_lists
+        return (names["file"][site], names["line"][site]) if site >= 0 else (None, None)
+
+    @functools.cached_property
+    def _name_lists(self) -> dict[str, list[Any]]:
+        """For single rows, which pandas takes microseconds to look up."""
+        return {key: self._names[key].tolist() for key in ("name", "file", "line")}
 
     @functools.cached_property
     def _names(self) -> pd.DataFrame:
