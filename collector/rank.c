@@ -1,6 +1,7 @@
 #include "collector/rank.h"
 
 #include "collector/main_thread.h"
+#include "collector/unwatched_kernels.h"
 
 static bool add_process(struct rank *rank, const struct spool_input *input, struct failure *failure)
 {
@@ -11,7 +12,7 @@ static bool add_process(struct rank *rank, const struct spool_input *input, stru
         return false;
     bool is_rank_itself = !rank->processes.count;
     if ((is_rank_itself && !main_thread_choose(process)) || !process_time_counted_calls(process) ||
-        !process_merge_samples(process)) {
+        !process_merge_samples(process) || !unwatched_kernels_add(process)) {
         process_free(process);
         return failure_set(failure, "out of memory reading %s", input->state_path);
     }

@@ -211,7 +211,8 @@ struct spool_header {
     /* Of all threads over the process's life, once it has ended; until then the first is 0. */
     int64_t page_faults, system_ns;
     uint32_t page_bytes;
-    int64_t released_bytes; /* the sum of all falls that were seen in resident memory */
+    int64_t released_bytes;             /* the sum of all falls that were seen in resident memory */
+    _Atomic uint32_t unwatched_kernels; /* offset of the first spool_unwatched, or 0 */
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
@@ -282,6 +283,17 @@ struct spool_node {
     int64_t bytes;         /* of counted calls, their sampled ticks instead */
     uint32_t counts;       /* offset of int64_t[counter_count], exclusive, or 0 */
     uint32_t flags;
+};
+
+/* Only kernels that are shorter than the first go unwatched. Each then costs about the second. */
+enum { SPOOL_TINY_KERNEL_NS = 10000, SPOOL_UNWATCHED_KERNEL_NS = 4 };
+
+/* An estimate of a kernel's calls that its node lacks. The node does hold their bytes and FLOPs. */
+struct spool_unwatched {
+    uint32_t next; /* the offset of another, or 0 */
+    uint32_t node;
+    uint32_t caller; /* the node whose own time includes theirs */
+    int64_t calls, ticks, startup_ticks;
 };
 
 enum spool_frame_flag {

@@ -92,6 +92,7 @@ enum node_flag {
     NODE_BYTES_UNKNOWN = 32, /* one of its calls moved an amount that is not known */
     /* Only some of its calls were watched, so their number, time, bytes and FLOPs are estimates. */
     NODE_CALLS_ESTIMATED = 64,
+    NODE_FLOPS_ESTIMATED = 128, /* a kernel within it has estimated calls */
 };
 
 /* The ways in which a rank's record falls short. */

@@ -28,6 +28,7 @@ struct span {
     /* The source may set these before the end. */
     int64_t bytes;
     bool found_nothing; /* an unsuccessful poll: a run of them shares one event */
+    bool is_unlisted;   /* it counts in the totals, and stays off the timeline */
 };
 
 /* Must be inlined into the wrapper itself. */
@@ -36,6 +37,7 @@ ALWAYS_INLINE void span_prepare(struct span *span)
     span->frame = (uintptr_t)__builtin_frame_address(0);
     span->bytes = 0;
     span->found_nothing = false;
+    span->is_unlisted = false;
 }
 
 /*
@@ -138,7 +140,7 @@ ALWAYS_INLINE void span_end(struct span *span, enum time_class time_class)
         const struct spool_frame *frame = call_tree_pop(track, span->end_ticks);
         if (span->found_nothing)
             timeline_add_poll(track, frame->node, frame->start_ticks, span->end_ticks);
-        else
+        else if (!span->is_unlisted)
             timeline_add_call(track,
                               frame->function & FRAME_CONTINUED ? RECORD_CONTINUED : RECORD_CALL,
                               frame->node, frame->start_ticks, span->end_ticks);

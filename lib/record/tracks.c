@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 enum {
-    MOST_TRACKS = 2000, /* they take half of the largest spool, and leave the rest for totals */
     RETRY_NS = 1000000,
 };
 
@@ -29,9 +28,9 @@ static uint32_t track_count;
 
 static struct track *make_track(enum track_role role)
 {
-    struct track *track = track_count < MOST_TRACKS ? calloc(1, sizeof *track) : NULL;
+    struct track *track = track_count < TRACKS_MOST ? calloc(1, sizeof *track) : NULL;
     if (!track) {
-        spool_note(track_count < MOST_TRACKS ? SHORTFALL_NO_MEMORY : SHORTFALL_TOO_MANY_THREADS);
+        spool_note(track_count < TRACKS_MOST ? SHORTFALL_NO_MEMORY : SHORTFALL_TOO_MANY_THREADS);
         return NULL;
     }
     track->number = track_count;

@@ -3,6 +3,9 @@
 
 #include "lib/record/track.h"
 
+/* So many tracks take half of the largest spool, and leave the rest for totals. */
+enum { TRACKS_MOST = 2000 };
+
 /* Set while this thread records. A pause clears it, from whatever thread. */
 extern HIDDEN THREAD_LOCAL struct track *_Atomic recorder_current_track;
 /* Set also during a pause. */

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct map plans; /* struct kernel_work * */
+static struct map plans;                /* struct kernel_work * */
+static _Atomic uint64_t generation = 1; /* changes with the plans */
 
 /* fftw[f|l]_ then execute*, destroy_plan or plan[_many|_guru[64]]_(dft[_r2c|_c2r]|r2r)[_1d]. */
 bool fftw_plans_find(const char *symbol, struct routine *routine)
@@ -92,6 +93,7 @@ void fftw_plans_update(const struct routine *routine, const uintptr_t *arguments
     map_remove(&plans, plan);
     if (work && !map_put(&plans, plan, (uintptr_t)work))
         free(work);
+    generation++;
     pthread_mutex_unlock(&lock);
 }
 
@@ -101,4 +103,18 @@ void fftw_plans_measure(uintptr_t plan, struct kernel_work *work)
     const struct kernel_work *known = (const void *)(uintptr_t)map_get(&plans, plan);
     *work = known ? *known : (struct kernel_work){.flops = -1};
     pthread_mutex_unlock(&lock);
+}
+
+uint64_t fftw_plans_size(struct fftw_plan_cache *cache, uintptr_t plan)
+{
+    struct fftw_cached_plan *cached =
+        &cache->plans[plan * HASH_MULTIPLIER >> (64 - FFTW_CACHE_BITS)];
+    uint64_t present = atomic_load_explicit(&generation, memory_order_relaxed);
+    if (UNLIKELY(cached->plan != plan || cached->generation != present)) {
+        struct kernel_work work;
+        fftw_plans_measure(plan, &work);
+        *cached = (struct fftw_cached_plan){
+            .plan = plan, .generation = present, .size = (uint64_t)work.flops};
+    }
+    return cached->size;
 }

@@ -6,6 +6,7 @@
 #include "lib/record/source.h"
 #include "lib/record/subscriptions.h"
 #include "lib/settings/settings.h"
+#include "sources/blas/kernel_budget.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -61,8 +62,15 @@ static bool choose_kernel(struct import *import, void *object)
     if (!map_get(&stubs_by_target, key) && index < KERNEL_STUBS &&
         (binding = malloc(sizeof *binding))) {
         *binding = (struct kernel_binding){
-            kernel_calls_forwarder(&routine), target, 0, routine,
-            routine.type == KERNEL_FFT ? NULL : (int (*)(void))find_thread_count(target)};
+            .forward = kernel_calls_forwarder(&routine),
+            .target = target,
+            .forwarder = kernel_calls_forwarder(&routine),
+            .gate = kernel_calls_gate(&routine),
+            .number = (uint32_t)index,
+            .has_budget = kernel_budget_applies(),
+            .routine = routine,
+            .count_threads =
+                routine.type == KERNEL_FFT ? NULL : (int (*)(void))find_thread_count(target)};
         kernel_bindings[index] = binding;
         map_put(&stubs_by_target, key, index + 1);
     }
@@ -94,5 +102,6 @@ static void bind_new_libraries(void)
     pthread_mutex_unlock(&lock);
 }
 
-const struct source blas_source = {
-    {[ON_LIBRARY_LOADED] = bind_new_libraries, [ON_JOB_STARTED] = bind_new_libraries}};
+const struct source blas_source = {{[ON_LIBRARY_LOADED] = bind_new_libraries,
+                                    [ON_JOB_STARTED] = bind_new_libraries,
+                                    [ON_FORK] = kernel_budget_leave_parent}};

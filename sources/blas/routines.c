@@ -64,8 +64,8 @@ EVEN(gels, 2 * low * low * (3 * high - low) + k * low * (12 * high - 3 * low), 2
 /* clang-format on */
 
 /*
- * The arguments, in Fortran's order, as far as they matter: m, n, k and s are dimensions, L is
- * `side`, w is `lwork` and i is `info`.
+ * The arguments, in Fortran's order, as far as they matter: m, n, k and s are dimensions, which
+ * stand together, L is `side`, w is `lwork` and i is `info`.
  */
 static const struct routine_row {
     const char *names;
@@ -133,6 +133,16 @@ static bool skip(const char **text, const char *prefix)
     return found;
 }
 
+static void locate_arguments(struct routine *routine)
+{
+    const char *letters = routine->row->arguments;
+    size_t first = strcspn(letters, "mnks");
+    routine->first_dimension = routine->skipped_arguments + (int)first;
+    routine->last_dimension = routine->first_dimension + (int)strspn(letters + first, "mnks") - 1;
+    const char *workspace = strchr(letters, 'w');
+    routine->workspace = workspace ? (int)(workspace - letters) : 0;
+}
+
 /* [scipy_] dgemm_, dgemm_64_, cblas_dgemm or cblas_dgemm64_. */
 bool routines_find(const char *symbol, struct routine *routine)
 {
@@ -159,18 +169,11 @@ bool routines_find(const char *symbol, struct routine *routine)
     routine->in_pairs = mixed;
     routine->real_bytes = strchr("sc", symbol[0]) ? 4 : 8;
     routine->skipped_arguments = routine->by_value && routine->row->level > 1;
+    locate_arguments(routine);
     routine->returns_real = routine->row->level == 1 && !routine->is_complex &&
                             lists("dot nrm2 asum", symbol + 1 + mixed, length - 1 - mixed);
     /* Libraries disagree on how a Fortran function returns a complex number. */
     return !(routine->is_complex && routine->row->count == dot && !routine->by_value);
-}
-
-/* A library with 64-bit integers but the usual names is read by its low halves. */
-static int64_t integer(const struct routine *routine, uintptr_t argument)
-{
-    if (routine->by_value)
-        return routine->wide ? (int64_t)argument : (int32_t)argument;
-    return routine->wide ? *(const int64_t *)argument : *(const int32_t *)argument;
 }
 
 bool routines_measure(const struct routine *routine, const uintptr_t *arguments,
@@ -180,9 +183,11 @@ bool routines_measure(const struct routine *routine, const uintptr_t *arguments,
     struct sizes sizes = {0};
     int side = 0, dimensions = 0;
     *work = (struct kernel_work){.flops = -1};
+    if (routines_is_query(routine, arguments))
+        return false;
     arguments += routine->skipped_arguments;
     for (const char *letter = routine->row->arguments; *letter; letter++, arguments++) {
-        if (*letter == '.' || *letter == 'i')
+        if (*letter == '.' || *letter == 'i' || *letter == 'w')
             continue;
         if (*letter == 'L') {
             side = (routine->by_value ? (int32_t)*arguments == CBLAS_LEFT
@@ -191,11 +196,7 @@ bool routines_measure(const struct routine *routine, const uintptr_t *arguments,
                        : 'R';
             continue;
         }
-        int64_t value = integer(routine, *arguments);
-        if (*letter == 'w' && value == -1)
-            return false;
-        if (*letter == 'w')
-            continue;
+        int64_t value = routines_integer(routine, *arguments);
         if (value < 0 || value >> 40)
             return true;
         *(*letter == 'm'   ? &sizes.m
@@ -223,5 +224,5 @@ bool routines_measure(const struct routine *routine, const uintptr_t *arguments,
 bool routines_failed(const struct routine *routine, const uintptr_t *arguments)
 {
     const char *info = routine->type == KERNEL_LAPACK ? strchr(routine->row->arguments, 'i') : NULL;
-    return info && integer(routine, arguments[info - routine->row->arguments]);
+    return info && routines_integer(routine, arguments[info - routine->row->arguments]);
 }

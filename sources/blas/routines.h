@@ -12,7 +12,9 @@ struct routine {
     char name[24];
     enum kernel_type type;
     bool is_complex, in_pairs, by_value, wide, returns_real;
-    int skipped_arguments; /* CBLAS's layout */
+    int skipped_arguments;               /* CBLAS's layout */
+    int first_dimension, last_dimension; /* among the arguments; those between are dimensions too */
+    int workspace;                       /* likewise `lwork`, or 0 */
     int real_bytes;
     struct {
         enum { FFTW_EXECUTES, FFTW_DESTROYS, FFTW_SIZES, FFTW_ARRAY, FFTW_MANY, FFTW_GURU } form;
@@ -33,7 +35,45 @@ bool routines_measure(const struct routine *routine, const uintptr_t *arguments,
 /* After it: whether LAPACK gave up part of the way. */
 bool routines_failed(const struct routine *routine, const uintptr_t *arguments);
 
+/* A library with 64-bit integers but the usual names is read by its low halves. */
+ALWAYS_INLINE int64_t routines_integer(const struct routine *routine, uintptr_t argument)
+{
+    if (routine->by_value)
+        return routine->wide ? (int64_t)argument : (int32_t)argument;
+    return routine->wide ? *(const int64_t *)argument : *(const int32_t *)argument;
+}
+
+/* No routine has a dimension after so many arguments. */
+enum { ROUTINES_SIZE_ARGUMENTS = 7 };
+
+/* The product of a call's dimensions, which is a rough but quick measure of its work. */
+ALWAYS_INLINE uint64_t routines_size(const struct routine *routine, const uintptr_t *arguments)
+{
+    uint64_t size = (uint64_t)routines_integer(routine, arguments[routine->first_dimension]);
+    for (int i = routine->last_dimension; i > routine->first_dimension; i--)
+        size *= (uint64_t)routines_integer(routine, arguments[i]);
+    return size;
+}
+
+ALWAYS_INLINE bool routines_is_query(const struct routine *routine, const uintptr_t *arguments)
+{
+    return routine->workspace && routines_integer(routine, arguments[routine->workspace]) == -1;
+}
+
 /* FFTW's work is told to its planner, so plans are remembered. Any thread may call. */
 bool fftw_plans_find(const char *symbol, struct routine *routine);
 void fftw_plans_update(const struct routine *routine, const uintptr_t *arguments, uintptr_t plan);
 void fftw_plans_measure(uintptr_t plan, struct kernel_work *work);
+
+enum { FFTW_CACHE_BITS = 6 };
+
+/* Spares one thread the lock on the plans. Zero-initialise it. */
+struct fftw_plan_cache {
+    struct fftw_cached_plan {
+        uintptr_t plan;
+        uint64_t generation, size;
+    } plans[1 << FFTW_CACHE_BITS];
+};
+
+/* As routines_size, for an execution of the plan. An unknown plan is taken to be huge. */
+uint64_t fftw_plans_size(struct fftw_plan_cache *cache, uintptr_t plan);
