@@ -4,6 +4,8 @@
 struct total {
     int64_t function, calls, primitive_calls, bytes, samples, counted_calls;
     bool estimated;
+    bool calls_estimated;
+    bool flops_estimated;
     int64_t inclusive_ticks, exclusive_ticks, comm_ticks, useful_ticks;
     int64_t inclusive_count, exclusive_count; /* of one counter at a time */
 };
@@ -35,6 +37,8 @@ static bool sum_times(struct totals *totals, const struct process *process, bool
         total->counted_calls += node->flags & NODE_COUNTED ? node->calls : 0;
         total->bytes = count_sum(total->bytes, rank_node_bytes(node));
         total->estimated |= node->flags & NODE_SAMPLED;
+        total->calls_estimated |= node->flags & NODE_CALLS_ESTIMATED;
+        total->flops_estimated |= node->flags & (NODE_CALLS_ESTIMATED | NODE_FLOPS_ESTIMATED);
         total->exclusive_ticks += node->exclusive_ticks;
         if (node->flags & NODE_RECURSIVE)
             continue;
@@ -156,7 +160,9 @@ void rank_rows_of_totals(const struct rank *rank, struct table *tables)
             [TOTALS_mpi_ns] = {rank_duration_ns(rank, total->comm_ticks)},
             [TOTALS_useful_ns] = {rank_duration_ns(rank, total->useful_ticks)},
             [TOTALS_bytes] = {total->bytes}, [TOTALS_estimated] = {total->estimated},
-            [TOTALS_samples] = {total->samples}, [TOTALS_counted_calls] = {total->counted_calls});
+            [TOTALS_samples] = {total->samples}, [TOTALS_counted_calls] = {total->counted_calls},
+            [TOTALS_calls_estimated] = {total->calls_estimated},
+            [TOTALS_flops_estimated] = {total->flops_estimated});
     }
     for (uint32_t i = 0;
          well && rank->processes.count && i < rank->processes.items[0].header->counter_count; i++)

@@ -163,8 +163,8 @@ static struct account *credit(struct books *books, size_t node, struct ledger_ro
     if (!account)
         return NULL;
     account->row.estimated |=
-        time_s > 0 &&
-        (row.estimated || (column[NODES_flags][node] & (NODE_SAMPLED | NODE_COUNTED)));
+        time_s > 0 && (row.estimated || (column[NODES_flags][node] &
+                                         (NODE_SAMPLED | NODE_COUNTED | NODE_CALLS_ESTIMATED)));
     uint32_t traits = rank_timeline_function(&books->timeline, (int64_t)node)->traits;
     if (!books->phases->has_loop) {
         account->recorded_s[PHASE_WHOLE_RUN] += time_s;

@@ -79,7 +79,8 @@ static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
             merged->path.exclusive_mean_s +=
                 level < inlines ? 0 : (double)column[NODES_exclusive_ns][i] / 1e9 / ranks;
             merged->path.estimated |= flags & NODE_SAMPLED;
-            merged->path.counted |= flags & NODE_COUNTED;
+            merged->path.counted |= flags & (NODE_COUNTED | NODE_CALLS_ESTIMATED);
+            merged->path.calls_estimated |= flags & NODE_CALLS_ESTIMATED;
             merged->path.calls = merged->path.estimated
                                      ? TRACE_UNKNOWN
                                      : merged->path.calls + column[NODES_calls][i];

@@ -8,9 +8,9 @@ struct call_path {
     int64_t parent; /* position in the list, or -1 */
     int depth;
     bool folded;
-    bool estimated, counted;
-    int64_t calls, samples;      /* an estimated path's calls are unknown */
-    double min_s, mean_s, max_s; /* inclusive, MPI included, over the ranks */
+    bool estimated, counted, calls_estimated; /* as a function's */
+    int64_t calls, samples;                   /* an estimated path's calls are unknown */
+    double min_s, mean_s, max_s;              /* inclusive, MPI included, over the ranks */
     double exclusive_mean_s;
     int64_t primitive_calls; /* these two leave out recursive calls */
     double primitive_mean_s;

@@ -126,6 +126,8 @@ static void mark_unknown(struct profile *profile)
         bool by_model = profile->flops_note || function->kind == FUNCTION_KERNEL;
         if (by_model ? !function->flops : function->estimated || misses_threads)
             function->flops = TRACE_UNKNOWN;
+        function->flops_estimated &=
+            function->flops >= 0 && (by_model || function->calls_estimated);
         counted_s +=
             function->kind == FUNCTION_KERNEL && function->flops > 0 ? function->mean_s : 0;
     }
@@ -167,6 +169,7 @@ static void copy_function(struct profile *profile, struct function_profile *func
                           const struct function_profile *match)
 {
     function->flops = match ? match->flops : TRACE_UNKNOWN;
+    function->flops_estimated = match && match->flops_estimated;
     for (size_t r = 0; r < profile->ranks.count && match; r++) {
         if (function->by_rank)
             function->by_rank[r].flops = match->by_rank[r].flops;
@@ -228,6 +231,11 @@ const char *flops_only_precision(const struct profile *profile)
 bool flops_are_notable(const struct profile *profile)
 {
     return !profile->flops_note || profile->model_coverage >= NOTABLE_COVERAGE;
+}
+
+bool flops_of_ranks_are_estimates(const struct profile *profile)
+{
+    return profile->flops_source == FLOPS_FROM_MODEL && profile->has_estimated_kernels;
 }
 
 bool flops_have_real_times(const struct profile *profile)

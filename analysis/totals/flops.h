@@ -16,6 +16,8 @@ const char *flops_only_precision(const struct profile *profile);
 bool flops_are_notable(const struct profile *profile);
 /* Whether some rank's count is unknown, because threads without counters did part of its work. */
 bool flops_miss_threads(const struct profile *profile);
+/* Whether the ranks' counts are the model's, and some kernel's calls are an estimate. */
+bool flops_of_ranks_are_estimates(const struct profile *profile);
 bool flops_have_real_times(const struct profile *profile);
 
 /* Over its useful time; NaN if unknown. */

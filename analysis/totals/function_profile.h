@@ -18,11 +18,13 @@ struct function_profile {
     const char *name, *file, *module;
     int64_t line;
     enum time_class time_class;
-    uint32_t traits; /* enum trait: its kind's and its own */
-    bool is_import;  /* the function through which Python loads every module */
-    bool estimated;  /* from samples, so that its calls are not known */
-    bool counted;    /* some of its calls were not timed, so its time is an estimate */
-    bool unnamed;    /* native, and known only by its address */
+    uint32_t traits;      /* enum trait: its kind's and its own */
+    bool is_import;       /* the function through which Python loads every module */
+    bool estimated;       /* from samples, so that its calls are not known */
+    bool counted;         /* some of its calls were not timed, so its time is an estimate */
+    bool calls_estimated; /* some were not even counted, so their number and bytes are too */
+    bool flops_estimated; /* its own calls are estimates, or those of a kernel within it */
+    bool unnamed;         /* native, and known only by its address */
     int64_t ranks_calling, calls, bytes, flops, samples; /* sums over the ranks */
     int64_t fewest_calls;                                /* on any rank that calls it */
     int64_t slowest_flops;                               /* on the profile's slowest rank */

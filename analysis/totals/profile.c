@@ -170,6 +170,8 @@ struct function_sums {
     double exclusive_ns, useful_ns, compared_ns; /* which may be too large for integers */
     double widest_share;
     bool estimated, counted;
+    bool calls_estimated;
+    bool flops_estimated;
 };
 
 struct summing {
@@ -198,6 +200,8 @@ static void add_rows(const struct summing *summing, struct rank_profile *rank)
             sums->fewest_calls = calls;
         sums->estimated |= column[TOTALS_estimated][i] != 0;
         sums->counted |= column[TOTALS_counted_calls][i] > 0;
+        sums->calls_estimated |= column[TOTALS_calls_estimated][i] != 0;
+        sums->flops_estimated |= column[TOTALS_flops_estimated][i] != 0;
         sums->samples += column[TOTALS_samples][i];
         double share = (double)column[TOTALS_inclusive_ns][i] * share_of_ns;
         if (share > sums->widest_share)
@@ -325,7 +329,9 @@ static void finish_function(const struct profile *profile, struct function_profi
     function->bytes = sums->bytes;
     function->samples = sums->samples;
     function->estimated = sums->estimated;
-    function->counted = sums->counted;
+    function->counted = sums->counted || sums->calls_estimated;
+    function->calls_estimated = sums->calls_estimated;
+    function->flops_estimated = sums->flops_estimated;
     function->widest_share = sums->widest_share;
     function->exclusive_sum_s = sums->exclusive_ns / 1e9;
     function->exclusive_max_s = seconds(sums->exclusive_max_ns);
@@ -356,6 +362,10 @@ static bool sum_functions(struct profile *profile, bool with_each_rank)
             continue;
         finish_function(profile, &profile->functions[id], &summing.by_function[id]);
         profile->ranked.items[profile->ranked.count++] = &profile->functions[id];
+        if (profile->functions[id].calls_estimated) {
+            profile->has_estimated_calls = true;
+            profile->has_estimated_kernels |= profile->functions[id].kind == FUNCTION_KERNEL;
+        }
     }
     SORT(profile->ranked, by_exclusive_time);
     rows_free(&summing.totals);

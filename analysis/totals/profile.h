@@ -26,6 +26,8 @@ struct profile {
     bool uses_mpi, uses_torch; /* for its communication; the second also stands for NCCL */
     bool uses_gpu;
     bool has_much_io; /* on some rank */
+    bool has_estimated_calls;
+    bool has_estimated_kernels;
     int64_t shortfalls;
     int64_t restarts; /* of an elastic job, before this attempt */
 

@@ -196,6 +196,9 @@ static bool sum_totals(struct region *region, struct sums *sums)
         total[TOTALS_calls][row] += node[NODES_calls][i];
         total[TOTALS_exclusive_ns][row] += node[NODES_exclusive_ns][i];
         total[TOTALS_estimated][row] |= (node[NODES_flags][i] & NODE_SAMPLED) != 0;
+        total[TOTALS_calls_estimated][row] |= (node[NODES_flags][i] & NODE_CALLS_ESTIMATED) != 0;
+        total[TOTALS_flops_estimated][row] |=
+            (node[NODES_flags][i] & (NODE_CALLS_ESTIMATED | NODE_FLOPS_ESTIMATED)) != 0;
         total[TOTALS_counted_calls][row] +=
             node[NODES_flags][i] & NODE_COUNTED ? node[NODES_calls][i] : 0;
         total[TOTALS_bytes][row] = count_sum(total[TOTALS_bytes][row], node[NODES_bytes][i]);

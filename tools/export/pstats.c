@@ -166,10 +166,17 @@ bool export_pstats(struct export *export)
     if (export->per_rank && mkdir(export->path, 0777) != 0 && errno != EEXIST)
         return output_failed(&export->output, export->path);
     size_t counted = 0;
-    FOR_EACH (function, export->profile.ranked)
+    size_t calls_estimated = 0;
+    FOR_EACH (function, export->profile.ranked) {
         counted += (*function)->counted;
+        calls_estimated += (*function)->calls_estimated;
+    }
     if (counted)
         text_say("the times of %zu tiny functions are estimates, which pstats cannot mark",
                  counted);
+    if (calls_estimated)
+        text_say(
+            "the calls of %zu of them are estimates too; MPYPROF_OVERHEAD=unlimited counts all",
+            calls_estimated);
     return export_paths(export, export->per_rank, write_file);
 }

@@ -73,6 +73,8 @@ void report_print_paths(struct report *report)
         json_count(json, NULL, path->function->id);
         json_real(json, NULL, path->mean_s);
         json_count(json, NULL, path->calls);
+        if (path->calls_estimated)
+            json_flag(json, NULL, true);
         json_close(json, ']');
     }
     json_close(json, ']');

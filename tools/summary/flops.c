@@ -25,15 +25,18 @@ static void print_kernel(struct table *table, const struct function_profile *ker
 {
     double share = point->flops_per_s / point->ceiling_per_s;
     const char *bound = point->bound_by_memory ? "memory" : "compute";
+    bool is_estimate = kernel->calls_estimated;
     bool has_ceiling = !isnan(point->ceiling_per_s);
     const struct cell cells[] = {
         {CELL_INTEGER("function_id", kernel->id)},
-        {CELL_COUNT(NULL, kernel->calls), .heading = "calls"},
-        {CELL_SECONDS(NULL, kernel->mean_s), .heading = "mean"},
+        {CELL_COUNT(NULL, kernel->calls), .heading = "calls", .is_estimate = is_estimate,
+         .estimate_key = "calls_estimated"},
+        {CELL_SECONDS(NULL, kernel->mean_s), .heading = "mean", .is_estimate = is_estimate},
         {CELL_SECONDS("max_s", kernel->max_s)},
-        {CELL_COUNT(NULL, kernel->flops), .heading = "FLOPs"},
+        {CELL_COUNT(NULL, kernel->flops), .heading = "FLOPs", .is_estimate = is_estimate},
         {CELL_REAL("flops_per_byte", point->flops_per_byte), .heading = "FLOP/byte", .width = 9},
-        {CELL_GIGA("gflops_per_s", point->flops_per_s), .heading = "GFLOP/s"},
+        {CELL_GIGA("gflops_per_s", point->flops_per_s), .heading = "GFLOP/s",
+         .is_estimate = is_estimate},
         {CELL_GIGA("ceiling_gflops_per_s", point->ceiling_per_s), .heading = "ceiling"},
         {CELL_SHARE(NULL, share), .heading = "reached", .width = 7},
         {CELL_BAR(share), .heading = "", .width = BAR_COLUMNS},

@@ -75,7 +75,9 @@ static void print_function(struct table *table, const struct summary *summary,
         {CELL_COUNT("total_samples", function->estimated ? function->samples : TRACE_UNKNOWN)},
         {CELL_TEXT("flops_source", wording_flops_source(flops_source_of(profile, function)))},
         {CELL_COUNT("total_calls", function->calls), .csv_key = "calls", .heading = "calls",
-         .words = function->calls < 0 ? calls.text : NULL},
+         .words = function->calls < 0 ? calls.text : NULL, .is_estimate = function->calls_estimated,
+         .estimate_key = "calls_estimated"},
+        {CELL_FLAG("flops_estimated", function->flops_estimated)},
         {SPREAD_CELL(function, min)},
         {SPREAD_CELL(function, mean)},
         {SPREAD_CELL(function, max)},
@@ -88,7 +90,8 @@ static void print_function(struct table *table, const struct summary *summary,
          .is_absent = of_calls},
         {CELL_BYTES(NULL, function->bytes), .csv_key = "bytes",
          .heading = of_calls ? "bytes" : NULL, .words = function->bytes ? NULL : "-"},
-        {CELL_COUNT(NULL, function->flops), .csv_key = "flops", .heading = view->flops_heading},
+        {CELL_COUNT(NULL, function->flops), .csv_key = "flops", .heading = view->flops_heading,
+         .is_estimate = function->flops_estimated},
         {CELL_FIGURE(bandwidth.text), .heading = "bandwidth", .width = 10, .is_absent = !of_calls},
         {CELL_WORDS(label.text), .heading = view->title.text},
     };
@@ -133,11 +136,12 @@ static void print_own_functions(struct sheet *sheet, const struct summary *summa
 
 void summary_print_functions(struct sheet *sheet, const struct summary *summary)
 {
-    static const char totals_csv[] =
-        FUNCTION_CSV "calls,min_s,mean_s,max_s,imbalance_s,imbalance_pct,slowest_rank,"
-                     "exclusive_mean_s,bytes,flops,flops_source,estimated";
+    static const char totals_csv[] = FUNCTION_CSV
+        "calls,min_s,mean_s,max_s,imbalance_s,imbalance_pct,slowest_rank,"
+        "exclusive_mean_s,bytes,flops,flops_source,estimated,calls_estimated,flops_estimated";
     static const char by_rank_csv[] = FUNCTION_CSV
-        "rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops,flops_source,estimated";
+        "rank,calls,primitive_calls,inclusive_s,exclusive_s,bytes,flops,flops_source,estimated,"
+        "calls_estimated,flops_estimated";
     const struct profile *profile = &summary->profile;
     if (sheet_has_words(sheet)) {
         print_own_functions(sheet, summary);
@@ -188,12 +192,14 @@ static void print_path(struct table *table, const struct summary *summary,
         {CELL_FLAG("folded", path->folded)},
         {CELL_FLAG("estimated", path->estimated || path->counted)},
         {CELL_COUNT("calls", path->calls), .heading = "calls",
-         .words = path->calls < 0 ? calls.text : NULL},
+         .words = path->calls < 0 ? calls.text : NULL, .is_estimate = path->calls_estimated,
+         .estimate_key = "calls_estimated"},
         {CELL_COUNT("samples", path->estimated ? path->samples : TRACE_UNKNOWN)},
         {SPREAD_CELL(path, min)},
         {SPREAD_CELL(path, mean)},
         {SPREAD_CELL(path, max)},
-        {CELL_SECONDS("exclusive_mean_s", path->exclusive_mean_s), .heading = "self"},
+        {CELL_SECONDS("exclusive_mean_s", path->exclusive_mean_s), .heading = "self",
+         .is_estimate = path->calls_estimated},
         {CELL_INTEGER("slowest_rank", path->slowest_rank)},
         {CELL_WORDS(label.text), .heading = title},
     };
@@ -250,8 +256,10 @@ static void print_longest_paths(struct table *table, const struct summary *summa
 
 void summary_print_tree(struct sheet *sheet, const struct summary *summary)
 {
-    struct table table = table_begin(
-        sheet, "tree", FUNCTION_CSV "path,parent,depth,calls,min_s,mean_s,max_s,exclusive_mean_s");
+    struct table table =
+        table_begin(sheet, "tree",
+                    FUNCTION_CSV "path,parent,depth,calls,min_s,mean_s,max_s,exclusive_mean_s,"
+                                 "calls_estimated");
     table.of_rows = summary->paths.count;
     table.row_noun = "paths";
     if (sheet_has_words(sheet))

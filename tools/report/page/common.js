@@ -13,12 +13,13 @@ const chosen = {};
 const views = [];
 const drawAll = () => views.forEach((draw) => draw());
 
-const paths = data.paths.map(([ parent, id, mean_s, calls ], index) => ({
+const paths = data.paths.map(([ parent, id, mean_s, calls, calls_estimated ], index) => ({
                                  index,
                                  parent,
                                  function : functions.get(id),
                                  mean_s,
                                  calls,
+                                 calls_estimated,
                                  own_s : mean_s,
                                  children : []
                              }));

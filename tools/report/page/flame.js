@@ -60,7 +60,8 @@ const flame = (() => {
                                  : seconds(time);
             laid.detail = others ? `${seconds(time)} against ${seconds(others[path.index])}`
                                  : own.value === "mean" && path.calls !== null &&
-                                       `${count(path.calls)} calls on all ranks`;
+                                       `${path.calls_estimated ? "~" : ""}${
+                                           count(path.calls)} calls on all ranks`;
             box(pen, x, y, Math.max(width - 1, 1), LEVEL - 1, colour);
             if (isChosen(path.function))
                 Object.assign(pen, {strokeStyle : INK, lineWidth : 2})

@@ -62,7 +62,7 @@
         const kernel = kernels.find((k) => Math.hypot(k.x - x, k.y - y) < 9);
         return kernel && [
             kernel.name,
-            `${kernel.gflops_per_s.toPrecision(3)} GFLOP/s at ${
+            `${kernel.calls_estimated ? "~" : ""}${kernel.gflops_per_s.toPrecision(3)} GFLOP/s at ${
                 kernel.flops_per_byte.toPrecision(3)} FLOPs per byte`,
             kernel.bound && `bound by ${kernel.bound}`
         ];
