@@ -72,7 +72,7 @@ static void factorise(double *matrix)
 static double with_slow_call(void)
 {
     guarded_page = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    signal(SIGSEGV, sleep_and_allow);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = sleep_and_allow}, NULL);
     for (int i = 0; i < 2 * MILLION; i++)
         factorise(i == 3 * MILLION / 2 ? guarded_page : (double[]){4, 1, 2, 3});
     return guarded_page[0];
