@@ -312,8 +312,8 @@ static bool add_nodes(struct loading *loading, const struct spool_chunk *chunk, 
         int32_t parent = (nodes[i].flags & NODE_FOLDED) || is_async
                              ? -1
                              : process_node_at(process, nodes[i].parent);
-        nodes[i].flags &=
-            NODE_RECURSIVE | NODE_FOLDED | NODE_SAMPLED | NODE_COUNTED | NODE_BYTES_UNKNOWN;
+        nodes[i].flags &= NODE_RECURSIVE | NODE_FOLDED | NODE_SAMPLED | NODE_COUNTED |
+                          NODE_BYTES_UNKNOWN | NODE_CALLS_ESTIMATED;
         loading->out_of_memory =
             !ARRAY_PUSH(process->nodes, (struct process_node){&nodes[i], parent, track - 1, site,
                                                               .has_origin = is_async});

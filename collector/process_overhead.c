@@ -1,5 +1,6 @@
 /* Estimates what recording has cost a process, from its counts and its calibration. */
 #include "collector/process.h"
+#include "collector/unwatched_kernels.h"
 
 #include <string.h>
 
@@ -29,14 +30,18 @@ int64_t process_overhead_ticks(const struct process *process)
     const struct spool_header *header = process->header;
     if (header->folded_count)
         return header->overhead_ticks;
-    double ticks = (double)header->overhead_ticks;
+    double ticks = (double)header->overhead_ticks + unwatched_kernels_cost_ticks(process);
+    double kernels_timed = unwatched_kernels_timed_share(process);
     for (size_t i = 0; i < process->nodes.count; i++) {
         const struct spool_node *node = process->nodes.items[i].data;
-        ticks += (double)node->calls *
-                 (process_communicates(process, node->function) ? header->mpi_call_cost_ticks
-                  : node->flags & NODE_COUNTED                  ? header->counted_call_cost_ticks
-                                                                : header->python_call_cost_ticks);
-        ticks += (double)node->calls * cache_miss_ticks(process, node->calls);
+        double calls = (double)node->calls;
+        if (unwatched_kernels_include(process, node))
+            calls *= kernels_timed;
+        ticks +=
+            calls * (process_communicates(process, node->function) ? header->mpi_call_cost_ticks
+                     : node->flags & NODE_COUNTED                  ? header->counted_call_cost_ticks
+                                                  : header->python_call_cost_ticks);
+        ticks += calls * cache_miss_ticks(process, (int64_t)calls);
     }
     /* A line is one event, where a call is two; but before 3.12 tracing slows every instruction. */
     double calls_a_line = strverscmp(header->python, "3.12") < 0 ? 2 : 0.5;

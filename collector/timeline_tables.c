@@ -1,6 +1,7 @@
 /* Turns the spool's records into the timeline, its operations and their envelopes. */
 #include "collector/rank_tables.h"
 #include "collector/track_records.h"
+#include "collector/unwatched_kernels.h"
 #include "common/file.h"
 #include "common/hash.h"
 
@@ -129,6 +130,9 @@ ALWAYS_INLINE void add_event(struct walk *walk, uint32_t node_offset, int64_t st
     walk->pending.count = 0;
     if (node < 0 || start_ticks > end_ticks || start_ticks < walk->process->header->first.ticks)
         return;
+    if (rank_duration_ns(walk->rank, end_ticks - start_ticks) <
+        unwatched_kernels_shortest_listed_ns(walk->process, node))
+        return;
     add_event_row(walk, node, start_ticks, end_ticks, calls,
                   add_operations(walk, operations, repeats));
 }
@@ -163,6 +167,9 @@ static void add_call(struct walk *walk, const struct spool_record *record, uint8
     add_event(walk, record->call.node, record_start_ticks(record), record->call.end_ticks,
               polls ? record->call.polls : kind == RECORD_CALL, polls ? 0 : record->call.repeats);
     if (kind != RECORD_CALL || !only_repeats || walk->rows.events == before.events)
+        return;
+    if (unwatched_kernels_shortest_listed_ns(walk->process,
+                                             process_node_at(walk->process, record->call.node)))
         return;
     struct known_call *known = known_call_of(walk, key_of(record));
     *known =

@@ -12,6 +12,7 @@
 #include "lib/record/counted_calls.h"
 #include "lib/record/counters.h"
 #include "lib/record/family_memory.h"
+#include "lib/record/heartbeat.h"
 #include "lib/record/memory_lines.h"
 #include "lib/record/pause.h"
 #include "lib/record/source.h"
@@ -321,6 +322,7 @@ static bool run(void)
             return true;
         pthread_mutex_lock(&tick_lock);
         int64_t now_ticks = clock_ticks(), before_ns = used_ns;
+        heartbeat_beat(now_ticks);
         goes_on = !stopping && tick(now_ticks, now_ticks - schedule.last_ticks);
         schedule.last_ticks = now_ticks;
         used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);

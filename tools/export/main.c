@@ -73,6 +73,10 @@ static void say_limits(const struct export *export, const struct format *format)
         text_say("some ranks kept no timeline, or not all of it");
     if (format->has_totals && !interval_is_all(export->interval))
         text_say("within a window, calls too short for the timeline count as their callers' time");
+    if (!format->has_totals && profile->has_estimated_calls)
+        text_say(
+            "tiny calls were switched off, so their counts are estimates and the timeline lacks "
+            "them; MPYPROF_OVERHEAD=unlimited watches all");
     if (!format->has_samples && (profile->facts.mode & MODE_SAMPLE))
         text_say("%s takes the timed calls alone, and no samples", format->name);
 }

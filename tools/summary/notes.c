@@ -114,7 +114,8 @@ static void print_shortfalls(struct sheet *sheet, const struct profile *profile)
 {
     for (size_t i = 0; i < COUNT_OF(shortfall_meanings); i++) {
         int64_t shortfall = profile->shortfalls & shortfall_meanings[i].shortfall;
-        bool exact = (shortfall & SPARES_TOTALS) && !(profile->shortfalls & TOTALS_INEXACT);
+        bool exact = (shortfall & SPARES_TOTALS) && !(profile->shortfalls & TOTALS_INEXACT) &&
+                     !profile->has_estimated_calls;
         char meaning[160];
         TEXT_SET(meaning, "%s%s", shortfall_meanings[i].meaning, exact ? "; totals are exact" : "");
         if (shortfall)
@@ -195,6 +196,9 @@ void summary_print_notes(struct sheet *sheet, const struct summary *summary)
     if (summary_is_sampled(summary))
         summary_print_sample_notes(sheet, summary);
     summary_print_counters(sheet, summary);
+    if (profile->has_estimated_calls)
+        sheet_say(sheet, "Counts with ~ are estimates, to save time on tiny calls; "
+                         "MPYPROF_OVERHEAD=unlimited counts all.");
     if (flops_have_real_times(profile))
         print_overhead(sheet, profile);
 }

@@ -211,7 +211,9 @@ class Trace:
         for column in ("calls", "primitive_calls"):
             totals[column] = totals[column].astype("Int64").mask(totals["estimated"])
         totals["bytes"] = _known(totals["bytes"])
-        totals["estimated"] |= totals["counted_calls"] > 0
+        for column in ("calls_estimated", "flops_estimated"):
+            totals[column] = totals[column].astype(bool)
+        totals["estimated"] |= (totals["counted_calls"] > 0) | totals["calls_estimated"]
         return _in_seconds(totals)
 
     @_follows_references
