@@ -2,7 +2,7 @@
  * Gives calls that were only counted their sampled time, out of their timed caller's own, and takes
  * the cost of counting them out of both.
  */
-#include "collector/process.h"
+#include "collector/estimated_calls.h"
 
 #include <math.h>
 
@@ -82,5 +82,5 @@ bool process_time_counted_calls(struct process *process)
     for (size_t i = process->nodes.count; i-- > 0;)
         settle(process, i, flows);
     free(flows);
-    return true;
+    return estimated_calls_add(process);
 }

@@ -1,4 +1,5 @@
 /* Estimates what recording has cost a process, from its counts and its calibration. */
+#include "collector/estimated_calls.h"
 #include "collector/process.h"
 #include "collector/unwatched_kernels.h"
 
@@ -25,6 +26,22 @@ static double cache_miss_ticks(const struct process *process, int64_t calls)
     return (coldness < 0 ? 0 : coldness < 1 ? coldness : 1) * COLD_CALL_NS / ns_per_tick;
 }
 
+/* The nodes' counts include calls that went unheard and cost nothing. Watching was timed. */
+static double switched_off_ticks(const struct process *process)
+{
+    const struct spool_header *header = process->header;
+    double ticks = (double)header->unseen_frames_ticks + (double)header->watching_ticks;
+    struct watched_walk walk = {0};
+    while (estimated_calls_next(process, &walk)) {
+        const struct spool_node *node = process->nodes.items[walk.node].data;
+        if (!(node->flags & NODE_COUNTED))
+            continue;
+        ticks -= walk.record->weight *
+                 (header->counted_call_cost_ticks + cache_miss_ticks(process, node->calls));
+    }
+    return ticks;
+}
+
 int64_t process_overhead_ticks(const struct process *process)
 {
     const struct spool_header *header = process->header;
@@ -43,6 +60,7 @@ int64_t process_overhead_ticks(const struct process *process)
                                                   : header->python_call_cost_ticks);
         ticks += calls * cache_miss_ticks(process, (int64_t)calls);
     }
+    ticks += switched_off_ticks(process);
     /* A line is one event, where a call is two; but before 3.12 tracing slows every instruction. */
     double calls_a_line = strverscmp(header->python, "3.12") < 0 ? 2 : 0.5;
     FOR_EACH (lines, process->lines)

@@ -213,6 +213,13 @@ struct spool_header {
     uint32_t page_bytes;
     int64_t released_bytes;             /* the sum of all falls that were seen in resident memory */
     _Atomic uint32_t unwatched_kernels; /* offset of the first spool_unwatched, or 0 */
+
+    /* Python calls that were switched off (lib/record/windows.h). */
+    _Atomic uint32_t watched_calls;      /* offset of the first spool_watched, or 0 */
+    _Atomic uint32_t hook_was_removed;   /* so calls of any Python function may be missing */
+    int64_t window_ticks;                /* the length of the latest window */
+    _Atomic int64_t watching_ticks;      /* what the calls that were heard in windows have cost */
+    _Atomic int64_t unseen_frames_ticks; /* spent on finding such calls among the frames */
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
@@ -305,6 +312,16 @@ enum spool_frame_flag {
     FRAME_COMMUNICATION = 16 << SPOOL_FUNCTION_BITS,
     FRAME_COUNTED = 32 << SPOOL_FUNCTION_BITS, /* is there only while a timed call runs within it */
     FRAME_OF_REGION = FRAME_LISTED | FRAME_OUTLIVES_CALLER,
+};
+
+/* The calls of a node that began in windows. The node's own count includes them. */
+struct spool_watched {
+    uint32_t next; /* the offset of another, or 0 */
+    uint32_t node;
+    uint32_t latest_window, unused;
+    int64_t calls;
+    double weight;         /* how many calls they stand for */
+    int64_t earlier_calls; /* of a timed node: those from before any call went unheard */
 };
 
 /* A call that is running. */

@@ -6,6 +6,7 @@
 #include "pyhooks/hooks.h"
 #include "pyhooks/native_module.h"
 #include "pyhooks/python_exit.h"
+#include "pyhooks/switching.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -29,6 +30,7 @@ static void report_unknown_python(const char *consequence)
 
 static PY_BUILTIN(start_in_child)
 {
+    switching_leave_parent();
     sources_notify(ON_INTERPRETER_READY);
     return cpython_none();
 }
@@ -164,12 +166,12 @@ static void look_for_python(void)
     }
 }
 
-static void report_unusable_python(void)
+static void on_start(void)
 {
+    windows_start();
     if (presence == CPYTHON_UNUSABLE)
         report_unknown_python("its calls are not recorded");
 }
 
-const struct source python_source = {{[ON_LOAD] = look_for_python,
-                                      [ON_START] = report_unusable_python,
-                                      [ON_LIBRARY_LOADED] = look_for_python}};
+const struct source python_source = {
+    {[ON_LOAD] = look_for_python, [ON_START] = on_start, [ON_LIBRARY_LOADED] = look_for_python}};

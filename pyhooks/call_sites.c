@@ -174,21 +174,25 @@ uint32_t call_sites_describe(py_object *code, struct code_address original)
     return fingerprint_intern(original, name, file, frames_first_line(code), module);
 }
 
-static uint32_t caller_node(struct track *track)
+uint32_t call_sites_function(py_object *code)
 {
     static struct number_cache cache;
+    uint64_t key = call_sites_key((uintptr_t)code);
+    uint32_t function;
+    if (!number_cache_get(&cache, key, &function))
+        number_cache_put(&cache, key, function = call_sites_describe(code, HELD_CODE(code)));
+    return function;
+}
+
+static uint32_t caller_node(struct track *track)
+{
     uint16_t functions[DEEPEST_CALLER];
     size_t depth = 0;
     struct place place;
     for (bool found = frames_innermost(&place); found; found = frames_caller(&place)) {
-        uint64_t key = call_sites_key((uintptr_t)place.code);
-        uint32_t function;
         if (depth == DEEPEST_CALLER)
             return 0;
-        if (!number_cache_get(&cache, key, &function))
-            number_cache_put(&cache, key,
-                             function = call_sites_describe(place.code, HELD_CODE(place.code)));
-        functions[depth++] = (uint16_t)function;
+        functions[depth++] = (uint16_t)call_sites_function(place.code);
     }
     uint32_t node = track->top->node;
     while (depth && node)

@@ -12,3 +12,5 @@ uint64_t call_sites_key(uintptr_t code);
 uint32_t call_sites_describe(py_object *code, struct code_address original);
 /* Whether it is standard, installed or generated. Needs no GIL. */
 bool call_sites_is_library(py_object *code);
+/* The same for code that this thread is running, with a cache. */
+uint32_t call_sites_function(py_object *code);

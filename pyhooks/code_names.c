@@ -14,6 +14,7 @@
 
 ssize_t code_names_index = -1;
 void (*code_names_add_lines)(py_object *code);
+void (*code_names_on_mark)(void);
 
 bool code_names_start(void)
 {
@@ -103,6 +104,8 @@ static uint32_t register_code(py_object *code, py_object *globals, py_object *gi
     store(code, info);
     if ((info & CODE_LINES) && code_names_add_lines)
         code_names_add_lines(code);
+    if ((info & (CODE_REGION | CODE_LINES | CODE_OPENS_RANGE)) && code_names_on_mark)
+        code_names_on_mark();
     if (is_old)
         tell_nested_code(code, own_name, info & SPOOL_FUNCTION_MASK);
     return info;
@@ -116,6 +119,11 @@ uint32_t code_names_register(py_object *code, py_object *globals)
     cpython_put_error_back(error);
     spool_add_overhead(start_ticks);
     return info;
+}
+
+bool code_names_shows_unregistered(void)
+{
+    return spool->hook_was_removed && !settings.exclude[0] && !settings_have_selection();
 }
 
 void code_names_add(py_object *code, enum code_flag flag)

@@ -29,12 +29,17 @@ extern HIDDEN ssize_t code_names_index;
 /* Set by a hook that has to be told which code is to be timed by line. */
 extern HIDDEN void (*code_names_add_lines)(py_object *code);
 
+/* Set by a hook that has to be told of the first code whose calls must all be heard. */
+extern HIDDEN void (*code_names_on_mark)(void);
+
 /* Claims a slot in this interpreter's code objects. These three need the GIL. */
 bool code_names_start(void);
 /* Returns the info. Keeps any pending exception. `globals` may be NULL for the running frame's. */
 uint32_t code_names_register(py_object *code, py_object *globals);
 /* Likewise, for code that an extension reports as running, and that has no frame. */
 void code_names_register_compiled(py_object *code);
+/* Whether code that first ran while the hook was removed, and so has no info, is to be shown. */
+bool code_names_shows_unregistered(void);
 /* For registered code. */
 void code_names_add(py_object *code, enum code_flag flag);
 

@@ -1,10 +1,15 @@
 #include "pyhooks/counting.h"
 
+#include "lib/record/long_calls.h"
 #include "lib/record/tracks.h"
+#include "lib/record/unseen_calls.h"
 #include "lib/settings/settings.h"
+#include "pyhooks/unseen_frames.h"
 
 /* The mean of a path's calls, with their callees. Timing a longer one costs about 2% of it. */
-enum { TINY_NS = 3000 };
+enum { TINY_NS = 3000, CALLS_FOR_A_MEAN = 2048 };
+
+struct counting_budget counting_budget;
 
 uint32_t counting_live(const struct track *track, void *frame)
 {
@@ -28,23 +33,34 @@ uint32_t counting_live(const struct track *track, void *frame)
     return 0;
 }
 
-static uint32_t live_here(const struct track *track, uint32_t entering)
+/* The frame that makes a call of `entering`, whose own frame is there first from 3.12 on. */
+static void *calling_frame(uint32_t entering)
 {
     struct place place;
     if (!frames_innermost(&place))
-        return 0;
-    bool is_own = entering && (code_names_known(place.code) & SPOOL_FUNCTION_MASK) == entering;
-    return counting_live(track, is_own ? frames_previous(place.frame) : place.frame);
+        return NULL;
+    bool is_own = entering && (py.layout.minor >= 12 || !call_tree_lacks_calls) &&
+                  (code_names_known(place.code) & SPOOL_FUNCTION_MASK) == entering;
+    return is_own ? frames_previous(place.frame) : place.frame;
 }
 
 static void raise_live(struct track *track, uint32_t function, int64_t since_ticks)
 {
-    counted_calls_raise(track, live_here(track, function & SPOOL_FUNCTION_MASK), since_ticks);
+    void *frame = calling_frame(function & SPOOL_FUNCTION_MASK);
+    if (!call_tree_lacks_calls) {
+        counted_calls_raise(track, counting_live(track, frame), since_ticks);
+        return;
+    }
+    if (since_ticks && track->long_calls.count)
+        long_calls_list(track, since_ticks);
+    counted_calls_raise(track, unseen_frames_catch_up(track, frame), since_ticks);
 }
 
 static uint32_t innermost_node(const struct track *track)
 {
-    return counted_calls_node(track, live_here(track, 0));
+    if (call_tree_lacks_calls)
+        return unseen_frames_known_node(track, calling_frame(0));
+    return counted_calls_node(track, counting_live(track, calling_frame(0)));
 }
 
 void counting_start(void)
@@ -55,15 +71,40 @@ void counting_start(void)
     interpreter.counted_node = innermost_node;
 }
 
-void counting_consider(const struct track *track, py_object *code, const struct spool_node *node)
+bool counting_is_allowed(const struct track *track)
 {
-    uint32_t info = code_names_known(code);
-    if (settings.timing == TIMING_AUTO && counted_calls_are_sampled && !settings.c_calls &&
-        settings.min_duration_ns >= TINY_NS && py.known && track->shared->role == TRACK_OF_THREAD &&
-        info == (CODE_REGISTERED | node->function) &&
+    return settings.timing == TIMING_AUTO && counted_calls_are_sampled && !settings.c_calls &&
+           settings.min_duration_ns >= TINY_NS && py.known &&
+           track->shared->role == TRACK_OF_THREAD;
+}
+
+void counting_choose(py_object *code, uint32_t function)
+{
+    if (code_names_known(code) != (CODE_REGISTERED | function))
+        return;
+    if (unseen_calls_states[function] == FUNCTION_IS_TIMED)
+        unseen_calls_states[function] = FUNCTION_IS_COUNTED;
+    code_names_add(code, CODE_COUNTED);
+}
+
+void counting_consider(struct track *track, py_object *code, struct spool_node *node)
+{
+    /* A call that was continued as a counted one may end here. */
+    if (node->flags & NODE_COUNTED)
+        return;
+    if (node->calls % CALLS_FOR_A_MEAN == 0 && counting_is_allowed(track) &&
         call_tree_slow_calls[node->function] < CALL_TREE_STAYS_TIMED &&
         node->inclusive_ticks < node->calls * clock_ticks_in(TINY_NS))
-        code_names_add(code, CODE_COUNTED);
+        counting_choose(code, node->function);
+    if (node->calls && counting_budget.review)
+        counting_budget.review(track, code, node);
+}
+
+void counting_review(struct track *track, py_object *code)
+{
+    if (counting_budget.review)
+        counting_budget.review(track, code,
+                               spool_at(track->counted[track->counted_depth - 1].node));
 }
 
 void counting_enter(struct track *track, py_object *code, uint32_t function, void *frame)
@@ -72,8 +113,15 @@ void counting_enter(struct track *track, py_object *code, uint32_t function, voi
     frames_innermost(&place);
     frame = frame ? frame : place.frame;
     void *caller = frame && frame == place.frame ? frames_previous(frame) : place.frame;
-    counted_calls_enter(track, counting_live(track, caller), COUNTED_KEY(function),
+    if (call_tree_lacks_calls) {
+        counting_budget.enter(track, code, function, frame, caller);
+        return;
+    }
+    uint32_t live = counting_live(track, caller);
+    counted_calls_enter(track, live, COUNTED_KEY(function),
                         counted_calls_id((uintptr_t)frame, (uintptr_t)code));
+    if (track->counted_depth > live && call_tree_is_for_review(spool_at(track->counted[live].node)))
+        counting_review(track, code);
 }
 
 bool counting_takes_exit(struct track *track, py_object *code, void *frame)
@@ -86,7 +134,9 @@ bool counting_takes_exit(struct track *track, py_object *code, void *frame)
     /* Its callees are dropped, or each exit from a recursion would search past all earlier ones. */
     if (depth)
         counted_calls_end(track, depth);
-    return depth;
+    /* Its start may have gone unheard. */
+    return depth || (call_tree_lacks_calls && py.layout.minor >= 12 &&
+                     (code_names_known(code) & CODE_COUNTED_ALONE));
 }
 
 /* Another thread's frames may move meanwhile, but the old ones stay readable. */
@@ -99,6 +149,22 @@ static bool has_timed_call(const struct track *track, uint32_t function, uint32_
         ++*frames_searched;
     }
     return depth;
+}
+
+bool counting_has_timed_call(const struct track *track, uint32_t function)
+{
+    uint32_t frames_searched = 0;
+    return has_timed_call(track, function, &frames_searched);
+}
+
+bool counting_any_has_timed_call(uint32_t function)
+{
+    bool has_any = false;
+    tracks_lock();
+    for (const struct track *track = tracks_first(); track && !has_any; track = track->next)
+        has_any = counting_has_timed_call(track, function);
+    tracks_unlock();
+    return has_any;
 }
 
 /* Without a GIL, another thread may have chosen to time a call that is not yet on its stack. */

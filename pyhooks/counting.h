@@ -5,17 +5,39 @@
 #include "pyhooks/code_names.h"
 #include "pyhooks/frames.h"
 
+/* Set by what keeps the hook within a budget (switching.h), or NULL. */
+struct counting_budget {
+    /* A node has become due for review: as a timed call has ended, or a counted one begun. */
+    void (*review)(struct track *track, py_object *code, struct spool_node *node);
+    /* Takes the place of counting_enter while call_tree_lacks_calls is set. */
+    void (*enter)(struct track *track, py_object *code, uint32_t function, void *frame,
+                  void *caller);
+};
+
+extern HIDDEN struct counting_budget counting_budget;
+
 /* Gives the recorder its part of `interpreter`. */
 void counting_start(void);
 
-/* These need the GIL. A timed call of `code` has just ended on `node`. */
-void counting_consider(const struct track *track, py_object *code, const struct spool_node *node);
+/* Whether the settings and the sampler allow calls on this track to go untimed. */
+bool counting_is_allowed(const struct track *track);
+/* Whether the track, or any track, runs a call of the function that began while it was timed. */
+bool counting_has_timed_call(const struct track *track, uint32_t function);
+bool counting_any_has_timed_call(uint32_t function);
+
+/* These need the GIL. The first has `code` counted from now on, unless it is marked. */
+void counting_choose(py_object *code, uint32_t function);
+/* A timed call of `code` has just ended on `node`, which is due for review. */
+void counting_consider(struct track *track, py_object *code, struct spool_node *node);
 /* Off the hot path. `frame` is the call's own, or NULL for the innermost. */
 void counting_enter(struct track *track, py_object *code, uint32_t function, void *frame);
 /* As a call ends. False, with nothing done, if it began while the function was still timed. */
 bool counting_takes_exit(struct track *track, py_object *code, void *frame);
 /* Whether no thread has such a call left, so that its returns need not be heard of. */
 bool counting_needs_no_returns(py_object *code);
+
+/* The innermost counted call, of `code`, has just begun on a node that is due for review. */
+void counting_review(struct track *track, py_object *code);
 
 /* How many of the track's counted calls go on, seen from `frame`. Needs no GIL. */
 uint32_t counting_live(const struct track *track, void *frame);
@@ -53,6 +75,8 @@ ALWAYS_INLINE bool counting_try_enter(struct track *track, py_object *code, uint
     if (UNLIKELY(!counted_calls_try_enter(track, live, key, id)))
         return false;
     track->counted[live].caller = from;
+    if (UNLIKELY(call_tree_is_for_review(spool_at(track->counted[live].node))))
+        counting_review(track, code);
     return true;
 }
 

@@ -171,6 +171,7 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(void *, PyInterpreterState_Get, (void), "") \
     X(void *, PyInterpreterState_ThreadHead, (void *), "") \
     X(void *, PyInterpreterState_Main, (void), "") \
+    X(py_object *, PyInterpreterState_GetDict, (void *), "") \
     X(ssize_t, _PyEval_RequestCodeExtraIndex, (void (*)(void *)), \
       "PyUnstable_Eval_RequestCodeExtraIndex") \
     X(int, _PyCode_GetExtra, (py_object *, ssize_t, void **), "PyUnstable_Code_GetExtra") \

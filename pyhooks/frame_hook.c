@@ -1,9 +1,10 @@
 /* Records Python calls on 3.9 to 3.11, through the frame evaluation hook of PEP 523. */
+#include "lib/record/budget.h"
 #include "lib/record/pause.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/c_stack.h"
-#include "pyhooks/counting.h"
 #include "pyhooks/hooks.h"
+#include "pyhooks/switching.h"
 
 #include <dlfcn.h>
 
@@ -21,6 +22,58 @@ struct evaluation {
 };
 
 static py_frame_evaluator evaluate;
+
+/*
+ * Any hook costs more than the budget, so it is removed while a function that is off runs. If a
+ * timed call makes many such calls, the hook stays away until that call or the next window ends.
+ * All threads share the hook, so none of them is heard meanwhile, except in windows.
+ */
+static atomic_bool is_deaf;
+static atomic_bool must_hear_all; /* since some code is a region, or is timed by line */
+
+/* Another tool's evaluator is left in place. */
+static void replace_evaluator(py_frame_evaluator *expected, py_frame_evaluator *wanted)
+{
+    if (*slot == expected)
+        *slot = wanted;
+}
+
+static inline void put_hook_back(void)
+{
+    if (!atomic_load_explicit(&is_deaf, memory_order_relaxed))
+        return;
+    atomic_store_explicit(&is_deaf, false, memory_order_relaxed);
+    replace_evaluator(no_evaluator, evaluate);
+}
+
+static void take_hook_away(void)
+{
+    atomic_store_explicit(&is_deaf, true, memory_order_relaxed);
+    if (atomic_load_explicit(&windows.open_number, memory_order_relaxed))
+        return;
+    replace_evaluator(evaluate, no_evaluator);
+}
+
+/* This runs without the GIL, so it alone has to swap atomically. */
+static void open_window(void)
+{
+    py_frame_evaluator *expected = no_evaluator;
+    windows_open(0);
+    if (is_deaf)
+        __atomic_compare_exchange_n(slot, &expected, evaluate, false, __ATOMIC_SEQ_CST,
+                                    __ATOMIC_SEQ_CST);
+}
+
+static bool may_switch_off(void)
+{
+    return !must_hear_all && !profiled_instead;
+}
+
+static void on_mark(void)
+{
+    must_hear_all = true;
+    switching_undo();
+}
 
 static void evaluate_again(void *argument)
 {
@@ -50,7 +103,7 @@ static COLD py_object *evaluate_deep(void *thread, void *frame, int throwing)
 static COLD void fall_back_to_profile_hook(void *thread)
 {
     /* A deep call on another thread may have removed the hook for a while: no tool took it. */
-    if (*slot == evaluate || (*slot == no_evaluator && greenlets_are_in_use()))
+    if (*slot == evaluate || (*slot == no_evaluator && (is_deaf || greenlets_are_in_use())))
         return;
     spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
     if (!profiled_instead)
@@ -95,8 +148,10 @@ static __attribute__((noinline)) py_object *evaluate_slowly(void *thread, void *
         hooks_enter_slowly(track, code, info, frame, resumes ? frame : NULL, resumes);
     py_frame_evaluator *owner = *slot;
     py_object *result = next_evaluator(thread, frame, throwing);
-    if (!(info & CODE_FILTERED))
+    if (!(info & CODE_FILTERED)) {
+        put_hook_back();
         exit_slowly(frame, code, result);
+    }
     trace_hook_set(thread, was_tracing);
     if (*slot != owner)
         fall_back_to_profile_hook(thread);
@@ -113,16 +168,25 @@ static __attribute__((noinline)) py_object *evaluate_paused(void *thread, void *
     return result;
 }
 
+ALWAYS_INLINE bool enter_timed(struct track *track, uint32_t function, void *frame, void *thread)
+{
+    if (LIKELY(!call_tree_may_have_untimed(track)))
+        return call_tree_push(track, function, frame, 0);
+    if (call_tree_lacks_calls)
+        return switching_enter_timed(track, function, frame, frames_current(thread));
+    counting_try_end(track, frames_current(thread));
+    return call_tree_enter(track, function, frame);
+}
+
 static __attribute__((noinline)) py_object *evaluate_timed(void *thread, void *frame, int throwing,
                                                            py_object *code, uint32_t function,
                                                            struct track *track)
 {
-    if (UNLIKELY(track->counted_depth))
-        counting_try_end(track, frames_current(thread));
-    if (UNLIKELY(!call_tree_enter(track, function, frame)))
+    if (UNLIKELY(!enter_timed(track, function, frame, thread)))
         return next_evaluator(thread, frame, throwing);
     py_frame_evaluator *owner = *slot;
     py_object *result = next_evaluator(thread, frame, throwing);
+    put_hook_back();
     track = recorder_current_track;
     if (LIKELY(track && track->top->key == (uintptr_t)frame &&
                !call_tree_is_for_review(spool_at(track->top->node))))
@@ -141,6 +205,62 @@ static __attribute__((noinline)) py_object *evaluate_counted(void *thread, void 
     return LIKELY(counting_try_enter(track, code, key, frame, frames_current(thread)))
                ? next_evaluator(thread, frame, throwing)
                : evaluate_slowly(thread, frame, throwing, code);
+}
+
+/* Whether the innermost timed call makes calls that are off too often for them to be heard. */
+static bool calls_too_often(const struct track *track)
+{
+    enum { CALLS_BETWEEN_LOOKS = 64 };
+    static THREAD_LOCAL int64_t caller_ticks;
+    static THREAD_LOCAL int64_t looked_ticks;
+    static THREAD_LOCAL uint32_t calls;
+    if (caller_ticks != track->top->start_ticks) {
+        caller_ticks = looked_ticks = track->top->start_ticks;
+        calls = 0;
+    }
+    if (++calls % CALLS_BETWEEN_LOOKS)
+        return false;
+    int64_t since_ticks = looked_ticks;
+    looked_ticks = clock_ticks();
+    return CALLS_BETWEEN_LOOKS * (double)windows.call_cost_ticks >
+           (double)(looked_ticks - since_ticks) * budget_share(BUDGET_FOR_HOOK) / 2;
+}
+
+/* The call itself has been heard, so it counts as one. */
+static __attribute__((noinline)) py_object *evaluate_off(void *thread, void *frame, int throwing,
+                                                         py_object *code, uint32_t function,
+                                                         struct track *track)
+{
+    switching_enter_counted(track, code, function, frame, frames_current(thread));
+    if (track->shared->role != TRACK_SCRATCH)
+        atomic_store_explicit(&spool->hook_was_removed, true, memory_order_relaxed);
+    /* Calibration is to time the calls that follow. */
+    bool stays_away = track->shared->role == TRACK_SCRATCH || calls_too_often(track);
+    take_hook_away();
+    if (stays_away)
+        return next_evaluator(thread, frame, throwing);
+    py_object *result = next_evaluator(thread, frame, throwing);
+    put_hook_back();
+    return result;
+}
+
+static __attribute__((noinline)) py_object *evaluate_among_unheard(void *thread, void *frame,
+                                                                   int throwing, py_object *code,
+                                                                   uint32_t key,
+                                                                   struct track *track)
+{
+    uint32_t function = key & SPOOL_FUNCTION_MASK;
+    if (atomic_load_explicit(&is_deaf, memory_order_relaxed) && windows_is_watching(track))
+        switching_enter_watched(track, code, function, frame, frames_current(thread));
+    else if (is_deaf)
+        take_hook_away();
+    else if (!code_names_counts(key))
+        return evaluate_timed(thread, frame, throwing, code, function, track);
+    else if (switching_is_off(function))
+        return evaluate_off(thread, frame, throwing, code, function, track);
+    else
+        switching_enter_counted(track, code, function, frame, frames_current(thread));
+    return next_evaluator(thread, frame, throwing);
 }
 
 /* Counted and filtered calls need no return, so they leave nothing of ours on the C stack. */
@@ -163,6 +283,8 @@ static py_object *evaluate(void *thread, void *frame, int throwing)
                                               : evaluate_slowly(thread, frame, throwing, code);
     if (UNLIKELY(profiled_instead || only_makes_generator(frame, code)))
         return evaluate_slowly(thread, frame, throwing, code);
+    if (atomic_load_explicit(&call_tree_lacks_calls, memory_order_relaxed))
+        return evaluate_among_unheard(thread, frame, throwing, code, function, track);
     return code_names_counts(function)
                ? evaluate_counted(thread, frame, throwing, code, function, track)
                : evaluate_timed(thread, frame, throwing, code, function, track);
@@ -170,6 +292,10 @@ static py_object *evaluate(void *thread, void *frame, int throwing)
 
 bool frame_hook_install(void)
 {
+    static const struct switching_hook switching = {.may_switch_off = may_switch_off,
+                                                    .open_window = open_window,
+                                                    .close_window = put_hook_back,
+                                                    .hear_all = put_hook_back};
     py_frame_evaluator *(*get)(void *) =
         (__typeof__(get))dlsym(RTLD_DEFAULT, "_PyInterpreterState_GetEvalFrameFunc");
     void (*set)(void *, py_frame_evaluator *) =
@@ -187,6 +313,9 @@ bool frame_hook_install(void)
     if (found) {
         no_evaluator = *slot;
         *slot = evaluate;
+        is_deaf = must_hear_all = false;
+        code_names_on_mark = on_mark;
+        switching_start(&switching);
     }
     return found;
 }

@@ -5,7 +5,7 @@
 #include "lib/record/pause.h"
 #include "lib/record/stack_switch.h"
 #include "pyhooks/c_calls.h"
-#include "pyhooks/counting.h"
+#include "pyhooks/switching.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -88,15 +88,18 @@ static int follow_pause_now(void *unused)
     return 0;
 }
 
+bool hooks_call_soon(int (*function)(void *))
+{
+    if (call_on_any_thread)
+        return call_on_any_thread(py.PyInterpreterState_Main(), function, NULL, 0) == 0;
+    return py.Py_AddPendingCall(function, NULL) == 0;
+}
+
 /* To take the GIL here could deadlock with a lock that the caller holds. */
 static void follow_pause_soon(void)
 {
-    if (!py.Py_IsInitialized())
-        return;
-    if (call_on_any_thread)
-        call_on_any_thread(py.PyInterpreterState_Main(), follow_pause_now, NULL, 0);
-    else
-        py.Py_AddPendingCall(follow_pause_now, NULL);
+    if (py.Py_IsInitialized())
+        hooks_call_soon(follow_pause_now);
 }
 
 static void calibrate(void *globals)
@@ -128,6 +131,7 @@ bool hooks_install(void)
         if (counted_ticks > plain_ticks)
             spool->counted_call_cost_ticks =
                 (double)(counted_ticks - plain_ticks) / CALIBRATION_CALLS;
+        switching_calibrate(code, calibrate, globals, CALIBRATION_CALLS, plain_ticks);
     }
     py.Py_DecRef(globals);
     if (hooked_ticks > plain_ticks)

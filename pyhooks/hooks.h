@@ -12,6 +12,8 @@ void hooks_forget(void);
 void hooks_follow_pause(void);
 /* This thread has gone from one greenlet to another. */
 void hooks_switch_stack(const void *from, const void *to);
+/* Has some thread call `function` soon, with the GIL. Needs none. False if that cannot be done. */
+bool hooks_call_soon(int (*function)(void *));
 /* The hook has had to stop for another tool, or runs again. */
 void hooks_set_running(bool running);
 

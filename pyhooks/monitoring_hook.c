@@ -1,12 +1,12 @@
 /* Records Python calls, C calls and lines from 3.12 on, through sys.monitoring. */
 #include "lib/record/line_times.h"
 #include "pyhooks/c_calls.h"
-#include "pyhooks/counting.h"
 #include "pyhooks/hooks.h"
 #include "pyhooks/monitoring_ids.h"
+#include "pyhooks/switching.h"
 
 /* These live as long as the interpreter. */
-static py_object *monitoring, *disable;
+static py_object *monitoring, *disable, *restart_events;
 static py_object *code_with_lines; /* weak references, by address */
 static long global_events, line_events;
 static bool is_listening;
@@ -19,8 +19,8 @@ static atomic_bool has_stopped_events; /* in the program's own code */
         return body; \
     }
 
-/* Stops the event at this instruction, for good. */
-static COLD py_object *never_again(py_object *code)
+/* Stops the event at this instruction, until all events are restarted. */
+static COLD py_object *stop_event(py_object *code)
 {
     const struct track *track = recorder_current_track;
     if (!(code_names_known(code) & CODE_OURS) && !(track && track->shared->role == TRACK_SCRATCH))
@@ -74,7 +74,7 @@ static __attribute__((noinline)) py_object *report_slowly(py_object *const *argu
         code_names_register_compiled(code);
     bool is_filtered = event >= RETURNS ? hooks_exit(code, event == RETURNS ? arguments[2] : NULL)
                                         : hooks_enter(code, event == RESUMES);
-    return error.type ? result_that_restores(error) : is_filtered ? never_again(code) : py.none;
+    return error.type ? result_that_restores(error) : is_filtered ? stop_event(code) : py.none;
 }
 
 /* Events about exceptions cannot be stopped. */
@@ -105,16 +105,38 @@ static __attribute__((noinline)) py_object *enter_after_counted(struct track *tr
                                                               : report_slowly(arguments, event);
 }
 
+static __attribute__((noinline)) py_object *enter_among_unheard(struct track *track,
+                                                                py_object *code, uint32_t key)
+{
+    uint32_t function = key & SPOOL_FUNCTION_MASK;
+    bool is_off = switching_silences(code);
+    if (is_off && !windows_is_watching(track))
+        return stop_event(code);
+    void *frame = frames_current(py.PyThreadState_Get());
+    if (is_off)
+        switching_enter_watched(track, code, function, frame, frames_previous(frame));
+    else if (code_names_counts(key))
+        switching_enter_counted(track, code, function, frame, frames_previous(frame));
+    else
+        switching_enter_timed(track, function, code, frames_previous(frame));
+    return py.none;
+}
+
 ALWAYS_INLINE py_object *enter(py_object *const *arguments, enum event event)
 {
     py_object *code = arguments[0];
     struct track *track = recorder_current_track;
     uint32_t function = (uint32_t)code_names_peek(code);
-    return UNLIKELY(!track || !function) ? report_slowly(arguments, event)
-           : code_names_counts(function) ? enter_counted(track, arguments, event, function)
-           : track->counted_depth        ? enter_after_counted(track, arguments, event, function)
-           : LIKELY(call_tree_try_enter(track, function, code)) ? py.none
-                                                                : report_slowly(arguments, event);
+    if (UNLIKELY(!track || !function))
+        return report_slowly(arguments, event);
+    if (atomic_load_explicit(&call_tree_lacks_calls, memory_order_relaxed))
+        return enter_among_unheard(track, code, function);
+    if (code_names_counts(function))
+        return enter_counted(track, arguments, event, function);
+    if (track->counted_depth)
+        return enter_after_counted(track, arguments, event, function);
+    return LIKELY(call_tree_try_enter(track, function, code)) ? py.none
+                                                              : report_slowly(arguments, event);
 }
 
 /* Its returns are heard until the calls that began while it was timed have ended. */
@@ -124,7 +146,7 @@ static __attribute__((noinline)) py_object *leave_counted(struct track *track,
     py_object *code = arguments[0];
     if (!counting_takes_exit(track, code, frames_current(py.PyThreadState_Get())))
         return report_slowly(arguments, RETURNS);
-    return counting_needs_no_returns(code) ? never_again(code) : py.none;
+    return counting_needs_no_returns(code) ? stop_event(code) : py.none;
 }
 
 ALWAYS_INLINE py_object *leave(py_object *const *arguments)
@@ -141,8 +163,9 @@ CALLBACK(on_start, enter(arguments, STARTS))
 CALLBACK(on_resume, enter(arguments, RESUMES))
 CALLBACK(on_throw, report_exception(arguments, RESUMES))
 CALLBACK(on_return, leave(arguments))
-CALLBACK(on_unwind, report_exception(arguments, UNWINDS))
-CALLBACK(on_call, c_calls_enter(arguments[0], arguments[2]) ? py.none : never_again(arguments[0]))
+CALLBACK(on_unwind,
+         switching_silences(arguments[0]) ? py.none : report_exception(arguments, UNWINDS))
+CALLBACK(on_call, c_calls_enter(arguments[0], arguments[2]) ? py.none : stop_event(arguments[0]))
 CALLBACK(on_c_return, (c_calls_exit(arguments[0], arguments[2]), py.none))
 CALLBACK(on_line, time_line(arguments[0], arguments[1]))
 
@@ -240,7 +263,7 @@ static void tear_down(int id)
     set_line_events(id, 0);
     /* Or the events that were stopped would stay so for the id's next owner. */
     if (atomic_exchange(&has_stopped_events, false))
-        cpython_succeeded(py.PyObject_CallMethod(monitoring, "restart_events", NULL));
+        cpython_succeeded(py.PyObject_CallNoArgs(restart_events));
 }
 
 static void add_lines(py_object *code)
@@ -255,17 +278,78 @@ static void add_lines(py_object *code)
     monitoring_ids_unlock();
 }
 
+static void hear_all(void)
+{
+    struct cpython_error error = cpython_set_error_aside();
+    cpython_succeeded(py.PyObject_CallNoArgs(restart_events));
+    cpython_put_error_back(error);
+}
+
+/*
+ * Only restart_events undoes DISABLE for an event that is on for all code, and it does so for every
+ * tool. So no function is off while another tool has an id.
+ */
+static bool may_switch_off(void)
+{
+    return !monitoring_ids_are_shared();
+}
+
+static atomic_bool window_is_pending;
+
+static int open_window_now(void *unused)
+{
+    (void)unused;
+    int64_t start_ticks = clock_ticks();
+    window_is_pending = false;
+    if (!spool || !call_tree_lacks_calls || !windows_is_in_time())
+        return 0;
+    monitoring_ids_lock();
+    if (may_switch_off())
+        hear_all();
+    monitoring_ids_unlock();
+    windows_open(start_ticks);
+    return 0;
+}
+
+static void open_window(void)
+{
+    if (!atomic_exchange(&window_is_pending, true) && !hooks_call_soon(open_window_now))
+        window_is_pending = false;
+}
+
+/* A fork may have dropped a pending call. */
+static void hear_all_again(void)
+{
+    window_is_pending = false;
+    hear_all();
+}
+
+static void rebuild_stack(void)
+{
+    hooks_switch_stack(NULL, NULL);
+}
+
 bool monitoring_hook_install(void)
 {
     static const struct monitoring_tool tool = {set_up, tear_down, restore_callbacks,
-                                                hooks_set_running};
+                                                hooks_set_running, switching_undo};
+    static const struct switching_hook switching = {.may_switch_off = may_switch_off,
+                                                    .open_window = open_window,
+                                                    .hear_all = hear_all_again,
+                                                    .rebuild_stack = rebuild_stack};
     code_names_add_lines = add_lines;
     is_listening = true;
     monitoring = py.PySys_GetObject("monitoring");
     py.Py_IncRef(monitoring);
     disable = monitoring ? py.PyObject_GetAttrString(monitoring, "DISABLE") : NULL;
     code_with_lines = disable ? py.Py_BuildValue("{}") : NULL;
-    return code_with_lines && monitoring_ids_start(monitoring, &tool);
+    restart_events =
+        code_with_lines ? py.PyObject_GetAttrString(monitoring, "restart_events") : NULL;
+    if (!restart_events || !monitoring_ids_start(monitoring, &tool))
+        return false;
+    window_is_pending = false;
+    switching_start(&switching);
+    return true;
 }
 
 void monitoring_hook_listen(bool on)

@@ -12,6 +12,7 @@ static const int preferred_ids[] = {4, 3, 5, 2, 1, 0};
 static py_object *monitoring;
 static const struct monitoring_tool *tool;
 static int own_id = NO_ID;
+static atomic_bool are_shared;
 
 /* A process id, so that a child forked while another thread held the lock can take it. */
 static _Atomic pid_t holder;
@@ -65,6 +66,30 @@ static void acquire(void)
     }
 }
 
+static bool has_owner(int id)
+{
+    py_object *name = py.PyObject_CallMethod(monitoring, "get_tool", "i", id);
+    bool has_name = name != py.none;
+    cpython_succeeded(name);
+    return has_name;
+}
+
+static void look_for_other_tools(void)
+{
+    bool has_others = false;
+    for (size_t i = 0; i < COUNT_OF(preferred_ids) && !has_others; i++) {
+        int id = preferred_ids[i];
+        has_others = id != own_id && (has_owner(id) || has_events(id));
+    }
+    if (!atomic_exchange(&are_shared, has_others) && has_others)
+        tool->before_sharing();
+}
+
+bool monitoring_ids_are_shared(void)
+{
+    return are_shared;
+}
+
 /* Each row: a function of sys.monitoring, and its kind of arguments. */
 #define FUNCTIONS(X) \
     X(get_tool, ONE) \
@@ -115,6 +140,8 @@ static PY_BUILTIN(forward, enum function function, enum arguments kind)
         result = originals[function](self, arguments, count);
         struct cpython_error error = cpython_set_error_aside();
         acquire();
+        if (function == CALL_use_tool_id || function == CALL_free_tool_id)
+            look_for_other_tools();
         if (had_id != (own_id != NO_ID))
             tool->set_running(!had_id);
         cpython_put_error_back(error);
@@ -138,6 +165,7 @@ bool monitoring_ids_start(py_object *module, const struct monitoring_tool *new_t
     tool = new_tool;
     own_id = NO_ID;
     acquire();
+    look_for_other_tools();
     bool has_id = own_id != NO_ID;
 #define X(name, kind) \
     if (has_id && !originals[CALL_##name]) \

@@ -11,10 +11,13 @@ struct monitoring_tool {
     void (*tear_down)(int id);        /* while the id is still in use */
     void (*after_release)(int id);    /* once it is free */
     void (*set_running)(bool has_id); /* when no id is left, and when there is one again */
+    void (*before_sharing)(void);     /* another tool has taken an id, and has yet to use it */
 };
 
 /* False if no id is free. */
 bool monitoring_ids_start(py_object *module, const struct monitoring_tool *tool);
+/* Whether another tool has an id. */
+bool monitoring_ids_are_shared(void);
 /* Around any use of the id, which is -1 if there is none. They nest. */
 int monitoring_ids_lock(void);
 void monitoring_ids_unlock(void);

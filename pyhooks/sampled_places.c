@@ -2,6 +2,7 @@
 
 #include "common/python_paths.h"
 #include "common/safe_read.h"
+#include "lib/record/call_tree.h"
 #include "lib/record/own_packages.h"
 #include "lib/record/source_text.h"
 #include "lib/settings/settings.h"
@@ -189,14 +190,33 @@ static void find_own_frames(struct python_stack *stack)
                         frame->place == entry;
 }
 
-void sampled_places_name(struct python_stack *stack)
+static uint32_t place_of(const struct python_frame *frame)
 {
     static struct map cache;
+    return cached(&cache, hash_add(call_sites_key(frame->code), frame->instruction), frame,
+                  describe);
+}
+
+/* The function that the hooks would record, or 0. Code that is not registered may be so later. */
+static uint16_t recorded_function(const struct python_frame *frame)
+{
+    static struct map cache;
+    uint64_t key = call_sites_key(frame->code);
+    uint64_t info = map_get(&cache, key);
+    _Alignas(8) char code[CODE_BYTES];
+    if (!info && copy_code(code, frame->code) && ((info = info_of(code)) & CODE_REGISTERED))
+        map_put_in_cache(&cache, key, info, MOST_CACHED);
+    if (info & CODE_REGISTERED)
+        return info & CODE_FILTERED ? 0 : (uint16_t)info;
+    return code_names_shows_unregistered() ? (uint16_t)place_of(frame) : 0;
+}
+
+void sampled_places_name(struct python_stack *stack)
+{
     find_own_frames(stack);
-    for (struct python_frame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
-        frame->place =
-            frame->is_own || settings_sample_stacks()
-                ? cached(&cache, hash_add(call_sites_key(frame->code), frame->instruction), frame,
-                         describe)
-                : 0;
+    for (struct python_frame *frame = stack->frames; frame < stack->frames + stack->count;
+         frame++) {
+        frame->place = frame->is_own || settings_sample_stacks() ? place_of(frame) : 0;
+        frame->function = call_tree_lacks_calls ? recorded_function(frame) : 0;
+    }
 }

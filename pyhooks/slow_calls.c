@@ -34,7 +34,8 @@ void hooks_continue(struct track *track, py_object *code, uint32_t info, const v
                     void *frame, int64_t since_ticks)
 {
     uint32_t function = info & SPOOL_FUNCTION_MASK;
-    if (info & CODE_COUNTED)
+    /* A frame that began while the hook was removed will end unheard. */
+    if ((info & CODE_COUNTED) || (spool->hook_was_removed && !(info & MARKS)))
         call_tree_continue(
             track, COUNTED_KEY(function),
             (const void *)counted_calls_id((uintptr_t)(frame ?: key), (uintptr_t)code),
@@ -79,7 +80,7 @@ void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info, void
     struct spool_frame *frame = call_tree_find(track, function);
     if (!frame)
         return;
-    const struct spool_node *node = spool_at(frame->node);
+    struct spool_node *node = spool_at(frame->node);
     int64_t start_ticks = frame->start_ticks;
     if (info & CODE_REGION)
         counters_read_next(track);

@@ -51,7 +51,8 @@ ALWAYS_INLINE const struct repeated_call *repeated_calls_begin(uintptr_t frame, 
                                                                struct asked asked, uint32_t count)
 {
     struct track *track = recorder_current_track;
-    if (UNLIKELY(!track) || UNLIKELY(!track->repeated) || UNLIKELY(track->counted_depth))
+    if (UNLIKELY(!track) || UNLIKELY(!track->repeated) ||
+        UNLIKELY(call_tree_may_have_untimed(track)))
         return NULL;
     const struct repeated_call *known = repeated_calls_slot(track, function, asked, count);
     if (UNLIKELY(known->function != function) || UNLIKELY(known->parent != track->top->node) ||

@@ -17,6 +17,7 @@ enum { MOST_CONTINUED = 64 };
 enum { SLOW_NS = 20000 }; /* of a call's own time */
 
 struct interpreter interpreter;
+atomic_bool call_tree_lacks_calls;
 _Atomic uint8_t call_tree_slow_calls[SPOOL_MAX_FUNCTIONS];
 
 static bool cover_in_running(struct track *track, uint32_t function)
@@ -34,15 +35,10 @@ static bool cover_in_running(struct track *track, uint32_t function)
     return true;
 }
 
-static size_t slot_count(const struct track *track)
-{
-    return (size_t)1 << (64 - track->slot_shift);
-}
-
 static uint32_t *probe(const struct track *track, uint32_t parent, uint32_t function)
 {
     size_t i = call_tree_slot(track, parent, function);
-    for (; track->slots[i]; i = (i + 1) & (slot_count(track) - 1)) {
+    for (; track->slots[i]; i = (i + 1) & (call_tree_slot_count(track) - 1)) {
         const struct spool_node *node = spool_at(track->slots[i]);
         if (node->function == function && node->parent == parent)
             break;
@@ -50,20 +46,38 @@ static uint32_t *probe(const struct track *track, uint32_t parent, uint32_t func
     return &track->slots[i];
 }
 
+uint32_t call_tree_find_known(const struct track *track, uint32_t parent, uint32_t function)
+{
+    uint32_t shift = __atomic_load_n(&track->slot_shift, __ATOMIC_ACQUIRE);
+    const uint32_t *slots = __atomic_load_n(&track->slots, __ATOMIC_ACQUIRE);
+    uint64_t mask = UINT64_MAX >> shift;
+    uint64_t home = call_tree_hash(parent, function) >> shift;
+    for (uint64_t step = 0; step <= mask; step++) {
+        uint32_t offset = __atomic_load_n(&slots[(home + step) & mask], __ATOMIC_RELAXED);
+        const struct spool_node *node = spool_at(offset);
+        if (!offset || (node->function == function && node->parent == parent))
+            return offset;
+    }
+    return 0;
+}
+
 static bool grow_slots(struct track *track)
 {
-    size_t old_count = slot_count(track);
+    size_t old_count = call_tree_slot_count(track);
     uint32_t *old = track->slots, *larger = calloc(2 * old_count, sizeof *larger);
     if (!larger)
         return false;
     track->slots = larger;
+    atomic_thread_fence(memory_order_seq_cst);
     track->slot_shift--;
     for (size_t i = 0; i < old_count; i++) {
         const struct spool_node *node = spool_at(old[i]);
         if (old[i])
             *probe(track, node->parent, node->function) = old[i];
     }
-    free(old);
+    /* Otherwise the sampler may still be searching the old table. */
+    if (!call_tree_lacks_calls)
+        free(old);
     return true;
 }
 
@@ -80,11 +94,22 @@ static struct spool_node *take_node(struct track *track)
     return track->free_nodes++;
 }
 
+static void keep_callers_timed(const struct track *track, uint8_t reason)
+{
+    for (const struct spool_frame *frame = track->top;
+         frame > track->frames && track->top - frame < PATH_BUDGET_DEPTH; frame--) {
+        _Atomic uint8_t *slow_calls = &call_tree_slow_calls[frame->function & SPOOL_FUNCTION_MASK];
+        if (*slow_calls < reason)
+            atomic_store_explicit(slow_calls, reason, memory_order_relaxed);
+    }
+}
+
 static uint32_t add_node(struct track *track, uint32_t parent, uint32_t function, uint32_t flags)
 {
     GUARD_SCOPE();
     int64_t start_ticks = clock_ticks();
-    bool has_slot = 3 * (size_t)track->node_count < slot_count(track) || grow_slots(track);
+    bool has_slot =
+        3 * (size_t)track->node_count < call_tree_slot_count(track) || grow_slots(track);
     if (!has_slot || !cover_in_running(track, function)) {
         spool_note(SHORTFALL_NO_MEMORY);
         return 0;
@@ -99,11 +124,10 @@ static uint32_t add_node(struct track *track, uint32_t parent, uint32_t function
     atomic_thread_fence(memory_order_release);
     node->function = function;
     track->node_count++;
-    if (functions_kind(function & SPOOL_FUNCTION_MASK) != FUNCTION_PYTHON)
-        for (const struct spool_frame *frame = track->top;
-             frame > track->frames && track->top - frame < PATH_BUDGET_DEPTH; frame--)
-            atomic_store_explicit(&call_tree_slow_calls[frame->function & SPOOL_FUNCTION_MASK],
-                                  CALL_TREE_STAYS_TIMED, memory_order_relaxed);
+    enum function_kind kind = functions_kind(function & SPOOL_FUNCTION_MASK);
+    if (kind != FUNCTION_PYTHON)
+        keep_callers_timed(track, kind == FUNCTION_REGION ? CALL_TREE_OPENS_REGIONS
+                                                          : CALL_TREE_STAYS_TIMED);
     spool_add_overhead(start_ticks);
     return *probe(track, parent, function) = spool_offset(node);
 }
@@ -303,7 +327,7 @@ bool call_tree_enter_from_python(struct track *track, uint32_t function, const v
 uint32_t call_tree_add_ended(struct track *track, uint32_t function, int64_t start_ticks,
                              int64_t end_ticks)
 {
-    if (UNLIKELY(track->counted_depth))
+    if (UNLIKELY(call_tree_may_have_untimed(track)))
         interpreter.raise_counted(track, function, start_ticks);
     uint32_t offset = UNLIKELY(interpreter.caller_node) ? interpreter.caller_node(track) : 0;
     offset =
@@ -327,7 +351,7 @@ bool call_tree_open_track(struct track *track)
     track->long_ticks = INT64_MAX;
     track->slow_ticks = clock_ticks_in(SLOW_NS);
     track->slot_shift = 64 - FIRST_SLOT_BITS;
-    track->slots = calloc(slot_count(track), sizeof *track->slots);
+    track->slots = calloc(call_tree_slot_count(track), sizeof *track->slots);
     return track->slots;
 }
 
@@ -415,12 +439,12 @@ void call_tree_remove(struct track *track, struct spool_frame *frame)
 
 void call_tree_mark_startup(struct track *track, int64_t now_ticks)
 {
-    for (size_t i = 0; i < slot_count(track); i++) {
+    for (size_t i = 0; i < call_tree_slot_count(track); i++) {
         struct spool_node *node = spool_at(track->slots[i]);
         if (track->slots[i])
             node->startup_ticks = node->inclusive_ticks - node->comm_ticks;
     }
-    for (size_t i = 0; i < slot_count(track); i++) {
+    for (size_t i = 0; i < call_tree_slot_count(track); i++) {
         struct spool_node *node = spool_at(track->slots[i]);
         for (int64_t ticks = track->slots[i] ? node->bytes : 0;
              ticks && (node->flags & (NODE_COUNTED | NODE_FOLDED)) == NODE_COUNTED;

@@ -13,7 +13,8 @@
 enum {
     CALL_TREE_MAX_DEPTH = 1 << 20, /* deeper calls are lost */
     CALL_TREE_STAYS_TIMED = 8,     /* slow calls, after which a function is never only counted */
-    CALL_TREE_REVIEW_CALLS = 2048, /* after so many on a path, one ends off the hot path */
+    CALL_TREE_OPENS_REGIONS = 9,   /* nor is it then, whatever the budget */
+    CALL_TREE_REVIEW_CALLS = 128,  /* after so many on a path, one goes off the hot path */
 };
 
 /* No site has the highest number, so these never meet a node of timed calls. */
@@ -23,6 +24,9 @@ enum {
  */
 extern HIDDEN _Atomic uint8_t call_tree_slow_calls[SPOOL_MAX_FUNCTIONS];
 
+/* Set once Python calls may begin unheard (unseen_calls.h), so that no stack tells the caller. */
+extern HIDDEN atomic_bool call_tree_lacks_calls;
+
 bool call_tree_open_track(struct track *track);
 /* Finds or makes the node, and room for a frame. 0 if the call cannot be recorded. */
 uint32_t call_tree_prepare(struct track *track, uint32_t function);
@@ -30,6 +34,8 @@ uint32_t call_tree_prepare(struct track *track, uint32_t function);
 uint32_t call_tree_descend(struct track *track, uint32_t parent, uint32_t function, uint32_t flags);
 /* Likewise for counted calls, where it folds past the limits. */
 uint32_t call_tree_find_counted(struct track *track, uint32_t parent, uint32_t key, bool recurses);
+/* Only finds it. Any thread may call, but another than the track's own may miss a node. */
+uint32_t call_tree_find_known(const struct track *track, uint32_t parent, uint32_t function);
 /* An entry under this thread's Python frames, where no hook has put those on the stack. */
 bool call_tree_enter_from_python(struct track *track, uint32_t function, const void *key,
                                  uint32_t flags);
@@ -68,9 +74,26 @@ ALWAYS_INLINE bool call_tree_is_running(const struct track *track, uint32_t func
     return function < track->running_count && track->running[function];
 }
 
+/* Whether calls that are not on the timed stack may be running above it. */
+ALWAYS_INLINE bool call_tree_may_have_untimed(const struct track *track)
+{
+    return track->counted_depth |
+           atomic_load_explicit(&call_tree_lacks_calls, memory_order_relaxed);
+}
+
+ALWAYS_INLINE size_t call_tree_slot_count(const struct track *track)
+{
+    return (size_t)1 << (64 - track->slot_shift);
+}
+
+ALWAYS_INLINE uint64_t call_tree_hash(uint32_t parent, uint32_t function)
+{
+    return ((uint64_t)parent << 32 | function) * HASH_MULTIPLIER;
+}
+
 ALWAYS_INLINE uint32_t call_tree_slot(const struct track *track, uint32_t parent, uint32_t function)
 {
-    return (uint32_t)(((uint64_t)parent << 32 | function) * HASH_MULTIPLIER >> track->slot_shift);
+    return (uint32_t)(call_tree_hash(parent, function) >> track->slot_shift);
 }
 
 /* Gives the time since the last entry or exit to the call that was innermost. */
@@ -119,7 +142,7 @@ ALWAYS_INLINE uint32_t call_tree_lookup(const struct track *track, uint32_t func
 /* The node of the innermost call, be that timed or counted. */
 static inline uint32_t call_tree_innermost(const struct track *track)
 {
-    return track->counted_depth ? interpreter.counted_node(track) : track->top->node;
+    return call_tree_may_have_untimed(track) ? interpreter.counted_node(track) : track->top->node;
 }
 
 /* After a timed call has ended and been listed. */
@@ -157,12 +180,10 @@ ALWAYS_INLINE const struct spool_frame *call_tree_pop_at(struct track *track, in
     return frame;
 }
 
-/* False if the call is not recorded. Above `function` may stand the line that makes the call. */
-ALWAYS_INLINE bool call_tree_enter_as(struct track *track, uint32_t function, const void *key,
-                                      uint32_t flags)
+/* An entry whose caller is known to be the innermost call of the timed stack. */
+ALWAYS_INLINE bool call_tree_push(struct track *track, uint32_t function, const void *key,
+                                  uint32_t flags)
 {
-    if (UNLIKELY(track->counted_depth))
-        interpreter.raise_counted(track, function, 0);
     uint32_t node = call_tree_lookup(track, function);
     if (UNLIKELY(!node) && !(node = call_tree_prepare(track, function)))
         return false;
@@ -171,6 +192,15 @@ ALWAYS_INLINE bool call_tree_enter_as(struct track *track, uint32_t function, co
     if (UNLIKELY(now_ticks >= track->counters_due_ticks))
         counters_charge(track, spool_at(track->top[-1].node));
     return true;
+}
+
+/* False if the call is not recorded. Above `function` may stand the line that makes the call. */
+ALWAYS_INLINE bool call_tree_enter_as(struct track *track, uint32_t function, const void *key,
+                                      uint32_t flags)
+{
+    if (UNLIKELY(call_tree_may_have_untimed(track)))
+        interpreter.raise_counted(track, function, 0);
+    return call_tree_push(track, function, key, flags);
 }
 
 ALWAYS_INLINE bool call_tree_enter(struct track *track, uint32_t function, const void *key)
@@ -206,6 +236,11 @@ ALWAYS_INLINE bool call_tree_try_enter(struct track *track, uint32_t function, c
 ALWAYS_INLINE bool call_tree_is_for_review(const struct spool_node *node)
 {
     return !(node->calls & (CALL_TREE_REVIEW_CALLS - 1));
+}
+
+ALWAYS_INLINE bool call_tree_next_is_for_review(const struct spool_node *node)
+{
+    return !((node->calls + 1) & (CALL_TREE_REVIEW_CALLS - 1));
 }
 
 ALWAYS_INLINE bool call_tree_try_exit(struct track *track, const void *key)

@@ -1,5 +1,7 @@
 #include "lib/record/counted_calls.h"
 
+#include "lib/record/long_calls.h"
+
 #include <sys/param.h>
 
 enum { FIRST_CAPACITY = 32 };
@@ -17,7 +19,7 @@ _Static_assert(sizeof(struct parking) <= sizeof(struct counted_call), "it takes 
 atomic_bool counted_calls_are_sampled;
 
 /* In the spool, since the sampler may still be reading the old array. */
-static bool make_room(struct track *track, uint32_t count)
+bool counted_calls_make_room(struct track *track, uint32_t count)
 {
     if (count <= track->counted_capacity)
         return true;
@@ -80,6 +82,8 @@ static void list_seen(struct track *track, uint32_t live)
 
 void counted_calls_end(struct track *track, uint32_t live)
 {
+    if (UNLIKELY(track->long_calls.count))
+        long_calls_list(track, INT64_MAX);
     list_seen(track, live);
     track->counted_depth = live;
 }
@@ -99,7 +103,7 @@ void counted_calls_enter(struct track *track, uint32_t live, uint32_t key, uint6
     if (live && !is_folded(&track->counted[live - 1]))
         link_calls(track->counted, live);
     uint32_t node = 0;
-    if (make_room(track, live + 1))
+    if (counted_calls_make_room(track, live + 1))
         node = call_tree_find_counted(track, counted_calls_node(track, live), key,
                                       is_running(track, key));
     if (node) {
@@ -109,6 +113,21 @@ void counted_calls_enter(struct track *track, uint32_t live, uint32_t key, uint6
         spool->lost_calls++;
         spool_note(SHORTFALL_CALLS_LOST);
     }
+}
+
+uint32_t counted_calls_continue(struct track *track, uint32_t live, uint32_t count)
+{
+    track->counted_depth = live;
+    for (; live < count; live++) {
+        uint32_t key = COUNTED_KEY(track->counted[live].function);
+        uint64_t id = track->counted[live].id;
+        if (!counted_calls_try_enter(track, live, key, id))
+            counted_calls_enter(track, live, key, id);
+        if (track->counted_depth == live)
+            break;
+        ((struct spool_node *)spool_at(track->counted[live].node))->calls--;
+    }
+    return live;
 }
 
 static struct parking latest_parking(const struct track *track)
@@ -188,7 +207,7 @@ void counted_calls_raise(struct track *track, uint32_t live, int64_t since_ticks
     drop_ended_parkings(track);
     /* The sampler may go on to read a stack's worth of calls from where the parked ones end. */
     bool parks = live > PATH_BUDGET_DEPTH && is_folded(&track->counted[live - 1]) &&
-                 make_room(track, live + 1 + PYTHON_STACK_FRAMES);
+                 counted_calls_make_room(track, live + 1 + PYTHON_STACK_FRAMES);
     counted_calls_end(track, 0);
     if (live && !since_ticks)
         since_ticks = clock_ticks();
@@ -221,7 +240,7 @@ void counted_calls_lower(struct track *track)
             return;
         }
     }
-    if (!make_room(track, count))
+    if (!counted_calls_make_room(track, count))
         return;
     for (uint32_t i = 0; i < count; i++)
         track->counted[i] = (struct counted_call){track->top[i + 1].key, track->top[i + 1].node};

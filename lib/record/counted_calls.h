@@ -67,7 +67,8 @@ ALWAYS_INLINE bool counted_calls_try_again(struct track *track, uint64_t id, uin
     if (track->counted_depth <= track->counted_seen)
         return false;
     const struct counted_call *call = &track->counted[track->counted_depth - 1];
-    if (call->id != id || call->caller != caller || !caller)
+    if (call->id != id || call->caller != caller || !caller ||
+        call_tree_next_is_for_review(spool_at(call->node)))
         return false;
     ((struct spool_node *)spool_at(call->node))->calls++;
     return true;
@@ -92,6 +93,14 @@ ALWAYS_INLINE bool counted_calls_try_enter(struct track *track, uint32_t live, u
 }
 
 void counted_calls_enter(struct track *track, uint32_t live, uint32_t key, uint64_t id);
+
+/* False if the stack cannot hold so many calls. */
+bool counted_calls_make_room(struct track *track, uint32_t count);
+/*
+ * Puts calls that began unheard on the stack, above the first `live`, and does not count them. The
+ * array holds their ids and functions, up to `count`. Returns the stack's depth.
+ */
+uint32_t counted_calls_continue(struct track *track, uint32_t live, uint32_t count);
 
 /* All but `live` calls have ended. Those that samples have shown to be long go on the timeline. */
 void counted_calls_end(struct track *track, uint32_t live);

@@ -16,6 +16,7 @@ struct python_frame {
     uintptr_t address;
     uint32_t place; /* once named: its function and, above that, its line; 0 if it is not to show */
     uint16_t copy;  /* which copy of the bytecode it runs */
+    uint16_t function; /* once named, if some calls go unheard; 0 if it is not to show */
     bool generator;
     bool is_own; /* once named: the program's code, and not a library's */
 };
@@ -53,6 +54,10 @@ struct interpreter {
     void (*lower_counted)(struct track *track);
     void (*end_counted)(struct track *track, uint32_t live);
     uint32_t (*counted_node)(const struct track *track);
+
+    /* As in windows.h. The first is for the sampler, and the second may be NULL. */
+    void (*open_window)(void);
+    void (*close_window)(void);
 
     /* For the sampler. These trust no pointer, since the thread may be at any instruction. */
     bool (*is_starting)(void);

@@ -26,7 +26,49 @@ struct counted_call {
     uint32_t caller; /* a part of the id of the frame that made it, or 0 */
     int64_t first_seen_ticks, last_seen_ticks; /* by the sampler; the first is 0 until then */
     /* The depths of the nearest calls below and above that are not recursive; set when needed. */
-    uint32_t outer_depth, inner_depth;
+    uint32_t outer_depth;
+    union {
+        uint32_t inner_depth;
+        uint32_t function; /* only on the way to counted_calls_continue */
+    };
+};
+
+/* The innermost calls of a timed stack, as unseen_calls.h needs them. */
+struct timed_calls {
+    uint32_t count;
+    struct timed_call {
+        uint64_t key;
+        uint32_t function; /* and the frame's flags */
+    } calls[4];
+};
+
+struct long_call {
+    uint32_t node; /* 0 if there is none */
+    int64_t first_ticks, last_ticks;
+};
+
+enum { MOST_LONG_CALLS = 16 };
+
+/* What the sampler hands to the track's thread, for the timeline. */
+struct long_calls {
+    atomic_bool is_locked;
+    _Atomic uint32_t count;
+    int64_t listed_ticks; /* where the latest one that was listed ends */
+    struct long_call by_depth[MOST_LONG_CALLS];
+};
+
+struct track_window {
+    uint32_t number;  /* of the latest window that the track has met */
+    bool knows_calls; /* the stack of counted calls has been made right within that window */
+    bool has_earlier_calls;
+    int64_t entry_ticks; /* when the hook met the latest call */
+    int64_t end_ticks;
+    int64_t last_ticks;      /* the end is put off no further */
+    int64_t plain_end_ticks; /* without what the watched calls have cost */
+    double weight;
+    int64_t unbooked_frames;  /* that have been read, and whose cost is yet to be noted */
+    ARRAY(uint32_t) records;  /* offsets of spool_watched */
+    struct map earlier_calls; /* by node */
 };
 
 struct track {
@@ -86,6 +128,9 @@ struct track {
     int32_t thread_id;
     struct track *_Atomic *current; /* its thread's recorder_current_track; NULL while it is free */
     struct track *next, *next_free;
+
+    struct track_window window;   /* windows */
+    struct long_calls long_calls; /* long_calls */
 
     uint8_t counted_hints[UINT8_MAX + 1]; /* counted_calls: where an id last stood */
     struct spool_record recent[SPOOL_REPEAT_SLOTS];

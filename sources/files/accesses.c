@@ -129,8 +129,9 @@ ALWAYS_INLINE bool tree_is_ready(const struct track *track, const struct access 
 {
     enum { RECORDS_OF_CALL = 2 };
     uint32_t function = function_at(access->kind, site);
-    if (!(function & SPOOL_FUNCTION_MASK) || track->counted_depth || interpreter.caller_node ||
-        (track->top->function & FRAME_COUNTED) || !call_tree_lookup(track, function))
+    if (!(function & SPOOL_FUNCTION_MASK) || call_tree_may_have_untimed(track) ||
+        interpreter.caller_node || (track->top->function & FRAME_COUNTED) ||
+        !call_tree_lookup(track, function))
         return false;
     return access->end_ticks - access->start_ticks < track->min_ticks ||
            (track->limit - track->cursor >= RECORDS_OF_CALL && !track->repeats);

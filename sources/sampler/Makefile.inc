@@ -1,4 +1,4 @@
 libpreload_la_SOURCES += %D%/capture.c %D%/jit_symbols.c %D%/libraries.c %D%/line_samples.c \
 	%D%/kernel_time.c %D%/sample_signal.c %D%/sample_tree.c \
 	%D%/sampled_threads.c %D%/sampler.c \
-	%D%/stack_copy.c %D%/symbol_table.c %D%/unwinder.c
+	%D%/stack_copy.c %D%/symbol_table.c %D%/unseen_samples.c %D%/unwinder.c

@@ -2,8 +2,9 @@
 
 #include "common/thread_id.h"
 #include "lib/process/guard.h"
-#include "lib/record/counted_calls.h"
 #include "lib/record/pause.h"
+#include "lib/record/unseen_calls.h"
+#include "lib/record/windows.h"
 #include "lib/settings/settings.h"
 #include "sources/sampler/sample_signal.h"
 
@@ -25,6 +26,14 @@ struct spool_frame capture_innermost_call(const struct track *track)
     return ((const struct spool_frame *)spool_at(track->shared->frames))[depth];
 }
 
+static void copy_timed_calls(const struct track *track, struct capture *capture)
+{
+    uint32_t depth = atomic_load_explicit(&track->shared->depth, memory_order_acquire);
+    unseen_calls_find_timed(spool_at(track->shared->frames), depth, &capture->timed);
+    capture->timed_node = capture->call.node;
+    capture->listening_since_ticks = windows.listening_since_ticks;
+}
+
 static void copy_python_stack(struct sampled_thread *thread)
 {
     struct capture *capture = thread->capture;
@@ -34,6 +43,11 @@ static void copy_python_stack(struct sampled_thread *thread)
     capture->python.reads = 0;
     if (thread->python_state)
         interpreter.read_stack(thread->python_state, &capture->python);
+    capture->timed_node = capture->counted_calls = 0;
+    if (thread->track && call_tree_lacks_calls) {
+        copy_timed_calls(thread->track, capture);
+        return;
+    }
     capture->counted_calls =
         thread->track ? counted_calls_find(thread->track, &capture->python) : 0;
     if (capture->counted_calls)

@@ -20,14 +20,28 @@ enum capture_state {
     CAPTURE_NAMED
 };
 
+/* An unheard call that the latest samples have all been in, or several such in one frame. */
+struct sighting {
+    struct long_call call;
+    uint64_t id;      /* 0 if there is none */
+    int64_t calls;    /* its node's count, which any further call that is heard changes */
+    uint32_t windows; /* that had heard a call, when it was last known to go on */
+    bool is_long;
+};
+
 /* A thread as it was at one moment. */
 struct capture {
     int64_t ticks;
     int64_t probe_ticks;     /* 0 unless the thread itself took the capture */
     struct spool_frame call; /* its innermost recorded one */
     uint32_t counted_calls;  /* that were running; `call` has the node of the innermost */
+    /* Unless the first is 0, those two are yet to be found from these (unseen_samples.h). */
+    uint32_t timed_node;
+    struct timed_calls timed;
+    int64_t listening_since_ticks;
     struct mode_times times; /* these two are set only if the thread was running */
     bool may_have_faulted;   /* it was not returning from a system call */
+    struct sighting sightings[MOST_LONG_CALLS]; /* by depth; they outlast the capture */
     struct python_stack python;
     struct stack_copy native;
     struct native_stack unwound; /* mapped only if stacks are sampled */

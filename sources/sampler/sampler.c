@@ -17,11 +17,13 @@
 #include "lib/record/pause.h"
 #include "lib/record/source.h"
 #include "lib/record/span.h"
+#include "lib/record/windows.h"
 #include "lib/settings/settings.h"
 #include "sources/sampler/capture.h"
 #include "sources/sampler/libraries.h"
 #include "sources/sampler/line_samples.h"
 #include "sources/sampler/sample_tree.h"
+#include "sources/sampler/unseen_samples.h"
 
 #include <pthread.h>
 #include <sys/param.h>
@@ -99,6 +101,8 @@ static void charge(const struct sampled_thread *thread, enum sample_state state,
 
 static void charge_as_running(struct sampled_thread *thread, int64_t end_ticks)
 {
+    if (thread->capture->timed_node && thread->track)
+        unseen_samples_place(thread, end_ticks, false);
     bool in_kernel = kernel_time_takes_sample(&thread->kernel, thread->capture->times);
     charge(thread, in_kernel ? SAMPLE_IN_KERNEL : SAMPLE_RUNNING, end_ticks, thread->pending_ticks);
 }
@@ -168,11 +172,14 @@ static bool look_at_blocked(struct sampled_thread *thread)
     return true;
 }
 
-static void charge_as_blocked(const struct sampled_thread *thread, int64_t now_ticks, int64_t ticks)
+static void charge_as_blocked(struct sampled_thread *thread, int64_t now_ticks, int64_t ticks,
+                              bool has_run)
 {
     if (!thread->blocked)
         return;
-    if (thread->capture->counted_calls && thread->track)
+    if (thread->capture->timed_node && thread->track)
+        unseen_samples_place(thread, now_ticks, !has_run);
+    else if (thread->capture->counted_calls && thread->track)
         counted_calls_note_seen(thread->track, thread->capture->counted_calls, now_ticks);
     charge(thread, thread->blocked, now_ticks, ticks);
     sample_tree_charge(thread->blocked_path, now_ticks, ticks, true, thread->cut);
@@ -212,7 +219,7 @@ static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ti
     if (used_ns < 0 || is_muted(thread) || !(thread->python_state || settings_sample_stacks()))
         return used_ns >= 0;
     if (!has_run && (thread->idle || thread->blocked)) {
-        charge_as_blocked(thread, now_ticks, ticks);
+        charge_as_blocked(thread, now_ticks, ticks, false);
         return true;
     }
     memory_lines_note_run(thread->thread_id);
@@ -229,7 +236,7 @@ static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ti
     if (status.ended)
         return false;
     if (!status.running && look_at_blocked(thread)) {
-        charge_as_blocked(thread, now_ticks, ticks);
+        charge_as_blocked(thread, now_ticks, ticks, true);
         return true;
     }
     thread->pending_ticks += ticks;
@@ -290,6 +297,7 @@ static bool begin_sampling(void)
     int64_t now_ticks = clock_ticks(), now_ns = clock_system_ns(CLOCK_MONOTONIC);
     schedule = (struct schedule){now_ns, now_ticks, (uint64_t)now_ticks, now_ns};
     line_samples_start();
+    unseen_samples_start();
     schedule_next_tick();
     uintptr_t probe = 1;
     return safe_read_word((uintptr_t)&probe) && (!settings_sample_stacks() || sample_tree_start());
@@ -311,13 +319,30 @@ static bool set_up(void)
     return ready;
 }
 
+/* Asks for the windows that come before the next tick. False as soon as the thread is to end. */
+static bool sleep_until_tick(void)
+{
+    for (int64_t due_ns; (due_ns = windows_due_ns()) < schedule.due_ns;) {
+        if (!own_thread_sleep_until(&sampler, due_ns))
+            return false;
+        pthread_mutex_lock(&tick_lock);
+        bool goes_on = !stopping;
+        if (goes_on)
+            windows_ask();
+        pthread_mutex_unlock(&tick_lock);
+        if (!goes_on)
+            break;
+    }
+    return own_thread_sleep_until(&sampler, schedule.due_ns);
+}
+
 static bool run(void)
 {
     own_heap_adopt();
     GUARD_SCOPE();
     int64_t used_ns = 0;
     for (bool goes_on = set_up(); goes_on;) {
-        bool stays = own_thread_sleep_until(&sampler, schedule.due_ns);
+        bool stays = sleep_until_tick();
         if (!stays && clock_system_ns(CLOCK_MONOTONIC) < schedule.due_ns)
             return true;
         pthread_mutex_lock(&tick_lock);

@@ -89,7 +89,7 @@ def counts_in(path):
 @pytest.mark.parametrize("interpreter", PYTHONS)
 def test_counts_equal_cprofiles(job, interpreter):
     job.run(python(interpreter), job.script(CALLS), "peer")
-    job.alone(interpreter, "app.py")
+    job.alone(interpreter, "app.py", OVERHEAD="unlimited")
     job.run("mpyprof-export", "--to", "pstats", "trace.h5", "-o", "our.pstats")
     peer, ours = (counts_in(job.folder / f"{who}.pstats") for who in ("peer", "our"))
     for name, (calls, primitive, callers) in peer.items():
@@ -106,7 +106,7 @@ def test_counts_equal_cprofiles(job, interpreter):
 
 @pytest.mark.parametrize("stack", ["debian", "conda"])
 def test_rare_calls_keep_their_time_and_their_paths(job, stack):
-    main_s = float(job.mpirun(2, job.script(RARE), stack=stack).stdout)
+    main_s = float(job.mpirun(2, job.script(RARE), stack=stack, OVERHEAD="unlimited").stdout)
     summary = job.summary("--tree", "--per-rank")
     summary.assert_tree_adds_up()
     inner = summary.function("inner")
