@@ -1,5 +1,6 @@
 #include "collector/collector.h"
 
+#include "collector/hole_tables.h"
 #include "collector/names.h"
 #include "collector/nccl_members.h"
 #include "collector/rank_tables.h"
@@ -12,8 +13,6 @@
 #include <unistd.h>
 
 enum {
-    /* With filters every writer handles every chunk's metadata, so large groups do without. */
-    MOST_RANKS_COMPRESSING = 256,
     METADATA_BYTES = 1 << 20,
     /* One pass writes up to so many tables. The first of them has the larger slab. */
     TABLES_IN_A_PASS = 4,
@@ -32,6 +31,7 @@ static rank_rows *const rows_of[TABLE_COUNT] = {
     [TABLE_MESSAGES] = rank_rows_of_messages,  [TABLE_RANKS] = rank_row,
     [TABLE_LINE_SAMPLES] = rank_rows_of_lines, [TABLE_FILES] = rank_rows_of_resources,
     [TABLE_MEMORY] = rank_rows_of_resources,   [TABLE_MEMORY_LINES] = rank_rows_of_resources,
+    [TABLE_HOLES] = rank_rows_of_timeline,     [TABLE_STALLS] = rank_rows_of_timeline,
 };
 
 /* What writer 0 decides for all. */
@@ -149,9 +149,10 @@ static void describe_run(struct work *work)
     work->group->reduce(work->group, REDUCE_MAX, maxima, MAXIMA);
 
     struct trace_facts *facts = &work->decided.facts;
-    *facts = (struct trace_facts){sums[WITH_DEVICES] ? TRACE_WITH_DEVICES : TRACE_PLAIN,
-                                  work->plans[TABLE_RANKS].rows, !sums[NOT_COMPLETE],
-                                  .format = TRACE_FORMAT_NAME, .producer = PACKAGE_STRING};
+    *facts =
+        (struct trace_facts){trace_version_of(sums[WITH_DEVICES], work->plans[TABLE_HOLES].rows),
+                             work->plans[TABLE_RANKS].rows, !sums[NOT_COMPLETE],
+                             .format = TRACE_FORMAT_NAME, .producer = PACKAGE_STRING};
     /* How much of its time a rank waits for NCCL is for the analysis to say. */
     if (sums[WITH_DEVICES] || sums[WITH_NCCL_UNSEEN])
         sums[RANKS_RATED] = 0;
@@ -179,9 +180,7 @@ static void describe_run(struct work *work)
 
 static bool compresses(const struct work *work)
 {
-    enum compression wish = work->decided.compression;
-    return (wish == COMPRESSION_ON ||
-            (wish == COMPRESSION_AUTO && work->group->size <= MOST_RANKS_COMPRESSING)) &&
+    return compression_applies(work->decided.compression, work->group->size) &&
            H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0;
 }
 
@@ -306,6 +305,7 @@ static bool collect(struct work *work, struct failure *failure)
     if (!process_group_agree(group, has_members, failure) ||
         !names_unify(&work->names, group, collection->ranks, collection->rank_count, failure))
         return false;
+    hole_rows_agree(collection->ranks, collection->rank_count, group);
     size_tables(work);
     plan_tables(work);
     describe_run(work);

@@ -67,8 +67,8 @@ enum outcome { CHILD_FOLDED, CHILD_UNFIT, FOLD_FULL, FOLD_FAILED };
 static enum outcome fold_loaded_child(struct round *round, struct fold *fold,
                                       struct fold_timeline *timeline, struct process *child)
 {
-    if (!is_fit(child, round->owner) || !process_time_counted_calls(child) ||
-        !unwatched_kernels_add(child))
+    if (!is_fit(child, round->owner) || child->header->rare_ticks ||
+        !process_time_counted_calls(child) || !unwatched_kernels_add(child))
         return CHILD_UNFIT;
     if (!fold_totals_make_room(fold, child))
         return fold->children.count ? FOLD_FULL : CHILD_UNFIT;

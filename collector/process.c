@@ -106,9 +106,9 @@ static bool copy_state(struct process *process, struct failure *failure)
     bool sound = copied && spool_header_take(process->header, process->bytes, size_bytes,
                                              input->state_path, failure);
     struct timespec now;
-    if (sound && !input->state_bytes && process->header->holds_lock &&
-        flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-        clock_gettime(CLOCK_REALTIME, &now) == 0)
+    process->is_running = sound && !input->state_bytes && process->header->holds_lock &&
+                          flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (process->is_running && clock_gettime(CLOCK_REALTIME, &now) == 0)
         process->header->alive_unix_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
     close(file);
     if (!copied)
@@ -404,12 +404,18 @@ static void add_blocks(struct loading *loading, int file, struct byte_range rang
     for (uint64_t offset = range.offset;
          !loading->out_of_memory && block_read_header(file, offset, range.end, &block);
          offset += sizeof block + block.size_bytes) {
-        uint64_t index = map_get(&loading->track_by_number, block.track);
+        uint64_t index = map_get(&loading->track_by_number, block.track & ~BLOCK_THINNED);
         struct process_track *track = index ? &loading->process->tracks.items[index - 1] : NULL;
-        if (track && block.first_record == (int64_t)(track->blocks.count * SPOOL_BUFFER_RECORDS))
-            loading->out_of_memory =
-                !ARRAY_PUSH(track->blocks,
-                            (struct byte_range){offset, offset + sizeof block + block.size_bytes});
+        bool is_thinned = block.track & BLOCK_THINNED;
+        if (!track || (!is_thinned && block.first_record != track->filed_records))
+            continue;
+        track->is_thinned |= is_thinned;
+        if (!is_thinned)
+            track->filed_records += SPOOL_BUFFER_RECORDS;
+        else if (block.first_record > 0 && block.first_record < INT64_MAX / 2)
+            track->filed_records = block.first_record;
+        loading->out_of_memory = !ARRAY_PUSH(
+            track->blocks, (struct byte_range){offset, offset + sizeof block + block.size_bytes});
     }
 }
 
@@ -418,14 +424,19 @@ static void find_blocks(struct loading *loading)
 {
     const struct spool_input *input = loading->process->input;
     int file = open(input->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat status;
+    struct stat status = {0};
     if (file < 0)
         return;
     FOR_EACH (range, input->events)
         add_blocks(loading, file, *range);
     if (!input->state_bytes && fstat(file, &status) == 0)
         add_blocks(loading, file, (struct byte_range){0, (uint64_t)status.st_size});
-    close(file);
+    struct process *process = loading->process;
+    process->events_file = file;
+    process->holds_events_file =
+        process->is_running && !process->header->end_ticks && status.st_size > 0;
+    if (!process->holds_events_file)
+        close(file);
 }
 
 static void close_running_calls(struct process *process, struct process_track *track)
@@ -475,7 +486,7 @@ static void drop_after_blocks(struct process *process, struct process_track *tra
     const struct spool_record *buffer = process_buffer(process, track);
     for (size_t i = 0; i < spool_track_tail_records(track->data.records); i++)
         track->data.dropped_events += (buffer[i].head & RECORD_CALL) != 0;
-    track->data.records = (int64_t)(track->blocks.count * SPOOL_BUFFER_RECORDS);
+    track->data.records = track->filed_records;
     process->damaged |= !process->header->held_since_ticks;
 }
 
@@ -527,8 +538,8 @@ bool process_load(struct process *process, const struct spool_input *input, stru
     for (size_t i = 0; i < process->tracks.count && !loading.out_of_memory; i++) {
         struct process_track *track = &process->tracks.items[i];
         close_running_calls(process, track);
-        int64_t appended = (int64_t)(track->blocks.count * SPOOL_BUFFER_RECORDS);
-        if (track->data.records < 0 || track->data.records > appended + SPOOL_BUFFER_RECORDS)
+        if (track->data.records < 0 ||
+            track->data.records > track->filed_records + SPOOL_BUFFER_RECORDS)
             drop_after_blocks(process, track);
     }
     if (!loading.out_of_memory)
@@ -552,6 +563,8 @@ void process_free(struct process *process)
     const struct spill *spill = process->input ? process->input->spill : NULL;
     FOR_EACH (track, process->tracks)
         free(track->blocks.items);
+    if (process->holds_events_file)
+        close(process->events_file);
     free(process->header);
     spill_free(spill, process->bytes);
     spill_free(spill, process->functions.items);

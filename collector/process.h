@@ -41,6 +41,8 @@ struct process_track {
     int64_t end_ticks;               /* of its running calls */
     bool has_handed_over;            /* it started the job, and left the work to the main track */
     ARRAY(struct byte_range) blocks; /* in the events file, in order */
+    int64_t filed_records;           /* for which those stand */
+    bool is_thinned;
 };
 
 struct process {
@@ -50,6 +52,9 @@ struct process {
     size_t size_bytes;
     int64_t end_ticks;
     bool damaged;
+    bool is_running;
+    bool holds_events_file; /* open, since a running process may put a thinned one in its place */
+    int events_file;
     ARRAY(struct process_function) functions; /* by number */
     ARRAY(struct process_track) tracks;
     ARRAY(struct process_node) nodes;

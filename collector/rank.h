@@ -6,12 +6,14 @@
 
 struct thread_rows {
     int64_t events, operations;
+    int64_t dropped_events; /* in holes */
 };
 
 struct rank {
     ARRAY(struct process) processes; /* none if the rank is missing */
     struct clock_map clock;
     struct thread_rows *rows_by_thread; /* counted as the timeline is sized */
+    int64_t shortest_stall_ns;          /* 0 unless some rank of the job has thinned its timeline */
 };
 
 struct rank_span {

@@ -279,6 +279,7 @@ void rank_row(const struct rank *rank, struct table *tables)
     int64_t lost_calls = 0, lost_threads = 0, lost_device_records = 0;
     char unmatched[sizeof header->patterns];
     list_unmatched_patterns(rank, unmatched, sizeof unmatched);
+    const struct thread_rows *thread_rows = rank->rows_by_thread;
     char own_packages[sizeof header->own_packages] = "";
     FOR_EACH (process, rank->processes) {
         python_packages_merge(own_packages, sizeof own_packages, process->header->own_packages);
@@ -292,6 +293,8 @@ void rank_row(const struct rank *rank, struct table *tables)
         samples_cut += process->header->samples_cut;
         if (process->header->gap_ticks && process->header->gap_ticks < timeline_end_ticks)
             timeline_end_ticks = process->header->gap_ticks;
+        for (size_t i = 0; i < process->tracks.count; i++)
+            dropped_events += thread_rows++->dropped_events;
         FOR_EACH (track, process->tracks)
             if (process->header->gap_ticks ||
                 (header->keeps_timeline && track->data.role == TRACK_ASYNC))

@@ -6,7 +6,8 @@
 
 typedef void rank_rows(const struct rank *rank, struct table *tables);
 
-/* timeline, operations, envelopes and samples. It must run before rank_rows_of_threads. */
+/* timeline, operations, envelopes, samples, holes and stalls. It must run before
+ * rank_rows_of_threads. */
 rank_rows rank_rows_of_timeline;
 /* threads, nodes, stacks and waits. */
 rank_rows rank_rows_of_threads;

@@ -18,10 +18,10 @@ enum { MAX_RANKS = 1 << 20, MAX_PROCESSES = 1 << 14, MAX_EVENT_RANGES = 1 << 22 
 
 static bool check_version(uint32_t version, const char *path, struct failure *failure)
 {
-    return (version >= 1 && version <= SPOOL_VERSION) ||
+    return (version >= 1 && version <= SPOOL_THINNED_VERSION) ||
            failure_set(failure,
                        "%s has spool format version %u, and this mpyprof reads up to version %d",
-                       path, version, SPOOL_VERSION);
+                       path, version, SPOOL_THINNED_VERSION);
 }
 
 bool spool_header_take(struct spool_header *header, const void *bytes, size_t size_bytes,
@@ -161,6 +161,8 @@ static bool add_section(struct checkpoint *checkpoint, const struct checkpoint_s
         input->state_bytes = section->size_bytes;
         return true;
     }
+    if (section->type == SECTION_EVENTS_ANEW)
+        input->events.count = 0;
     return ++checkpoint->event_ranges <= MAX_EVENT_RANGES &&
            ARRAY_PUSH(input->events, (struct byte_range){offset, offset + section->size_bytes});
 }

@@ -1,4 +1,5 @@
 /* Turns the spool's records into the timeline, its operations and their envelopes. */
+#include "collector/hole_tables.h"
 #include "collector/rank_tables.h"
 #include "collector/track_records.h"
 #include "collector/unwatched_kernels.h"
@@ -25,7 +26,7 @@ struct walk {
     const struct rank *rank;
     struct process *process;
     struct table *tables;
-    int64_t first_node, envelopes;
+    int64_t first_node, first_thread, envelopes;
     struct thread_rows rows;
     bool wants_events, wants_operations, of_sampler, of_nccl;
     ARRAY(struct spool_record) pending; /* operations whose call has yet to come */
@@ -259,6 +260,53 @@ static bool add_operation(struct walk *walk, const struct spool_record *record)
     return ARRAY_PUSH(walk->pending, operation);
 }
 
+/* Whether the node's accesses to a file are collective, as the replay will judge its kept calls. */
+static bool accesses_collectively(const struct process *process, uint32_t node_offset)
+{
+    int32_t node = process_node_at(process, node_offset);
+    if (node < 0)
+        return false;
+    const struct spool_function *function =
+        process->functions.items[process->nodes.items[node].data->function].record;
+    uint32_t traits = function_traits(function->kind, function->text);
+    return (traits & (TRAIT_COLLECTIVE | TRAIT_ENDS_REQUEST)) == TRAIT_COLLECTIVE;
+}
+
+/* Turns one of the operations before a hole into one for the trace. False if there is none. */
+static bool translate_digest(const struct process *process, struct spool_record *record)
+{
+    uint8_t kind = (uint8_t)record->head;
+    struct spool_envelope *envelope = &record->operation.envelope;
+    if (!record->operation.correlation)
+        return false;
+    if (!operation_is(kind, TRAIT_SKIPPED)) {
+        record->head = kind == OPERATION_CANCELLED ? OPERATION_CANCELLED : OPERATION_RELEASED;
+        return true;
+    }
+    record->operation.correlation = 0;
+    if (kind != OPERATION_SKIPPED_COLLECTIVES || envelope->peer == PEER_NONE)
+        return true;
+    uint32_t node_offset = (uint32_t)envelope->peer;
+    envelope->peer = PEER_NONE;
+    return accesses_collectively(process, node_offset);
+}
+
+/* The counts of a hole go to an empty piece of one of the calls that it has dropped. */
+static void add_digest(struct walk *walk, const struct spool_record *hole)
+{
+    const struct process *process = walk->process;
+    size_t count = 0;
+    FOR_EACH (operation, walk->pending)
+        if (translate_digest(process, operation))
+            walk->pending.items[count++] = *operation;
+    walk->pending.count = count;
+    int32_t node = process_node_at(process, hole->call.node);
+    if (count && node >= 0 &&
+        process_communicates(process, process->nodes.items[node].data->function))
+        add_event(walk, hole->call.node, hole->call.end_ticks, hole->call.end_ticks, 0, 0);
+    walk->pending.count = 0;
+}
+
 static bool add_records(struct walk *walk, const struct spool_record *records, size_t count)
 {
     bool well = true;
@@ -267,8 +315,12 @@ static bool add_records(struct walk *walk, const struct spool_record *records, s
             (i += add_any_known_calls(walk, records + i, count - i)) == count)
             break;
         uint8_t kind = (uint8_t)records[i].head;
-        if (walk->of_sampler)
+        if (kind == RECORD_HOLE)
+            add_digest(walk, &records[i]);
+        else if (walk->of_sampler && kind == RECORD_CALL)
             add_sample(walk, &records[i]);
+        else if (walk->of_sampler)
+            continue;
         else if (record_is_call(&records[i]))
             add_call(walk, &records[i], kind);
         else if (kind && !(kind & RECORD_CALL))
@@ -282,15 +334,28 @@ static bool add_track(struct walk *walk, const struct process_track *track, int 
     struct process *process = walk->process;
     walk->of_sampler = track->data.role == TRACK_SAMPLER;
     walk->of_nccl = strcmp(process_text(process, track->data.name), NCCL_TRACK_NAME) == 0;
-    if (!walk->of_sampler && !walk->wants_operations && !walk->wants_events)
+    bool wants_calls = walk->of_sampler || walk->wants_operations || walk->wants_events;
+    bool wants_holes =
+        walk->rank->shortest_stall_ns && (walk->tables[TABLE_HOLES].phase != TABLE_IDLE ||
+                                          walk->tables[TABLE_STALLS].phase != TABLE_IDLE);
+    if (!wants_calls && !wants_holes)
         return true;
+    struct hole_rows holes = {.rank = walk->rank,
+                              .process = process,
+                              .tables = walk->tables,
+                              .thread = walk->first_thread + (track - process->tracks.items)};
     bool well = true;
     memset(walk->recent, 0, sizeof walk->recent);
     walk->generation++;
     track_records_start(&walk->reader, process, track, events_file);
     const struct spool_record *records;
-    for (size_t count; well && (count = track_records_next(&walk->reader, &records));)
-        well = add_records(walk, records, count);
+    for (size_t count; well && (count = track_records_next(&walk->reader, &records));) {
+        well = !wants_calls || add_records(walk, records, count);
+        if (wants_holes)
+            hole_rows_add(&holes, records, count);
+    }
+    hole_rows_finish(&holes);
+    walk->rows.dropped_events = walk->of_sampler ? 0 : holes.all_events;
     walk->pending.count = 0;
     for (uint32_t depth = track->depth; depth > 0; depth--)
         add_event(walk, track->frames[depth].node, track->frames[depth].start_ticks,
@@ -322,6 +387,7 @@ void rank_rows_of_timeline(const struct rank *rank, struct table *tables)
                 *rows++ = walk->rows;
         }
         walk->first_node += (int64_t)walk->process->nodes.count;
+        walk->first_thread += (int64_t)walk->process->tracks.count;
     }
     tables[TABLE_TIMELINE].failed |= !well;
     if (walk)

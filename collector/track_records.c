@@ -7,6 +7,8 @@
 
 int track_records_open_file(const struct process *process)
 {
+    if (process->holds_events_file)
+        return fcntl(process->events_file, F_DUPFD_CLOEXEC, 0);
     return open(process->input->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
@@ -17,35 +19,44 @@ void track_records_start(struct track_records *reader, struct process *process,
     reader->track = track;
     reader->events_file = events_file;
     reader->next_block = 0;
-    reader->left = track->data.records;
+    reader->has_ended = false;
     reader->has_failed = false;
 }
 
-static bool read_block(struct track_records *reader)
+/* Returns how many records the block has. Without it, later records cannot be trusted either. */
+static size_t read_block(struct track_records *reader)
 {
     struct byte_range range = reader->track->blocks.items[reader->next_block++];
     struct block *block = malloc(sizeof *block);
+    size_t count = 0;
     reader->has_failed =
         !block || !file_read_at(reader->events_file, block, range.end - range.offset, range.offset);
-    bool is_sound = !reader->has_failed && block_unpack(block, reader->records);
+    bool is_sound = !reader->has_failed &&
+                    sizeof block->header + block->header.size_bytes == range.end - range.offset &&
+                    (block->header.track & ~BLOCK_THINNED) == reader->track->number &&
+                    block_unpack_some(block, reader->records, &count);
     reader->process->damaged |= !reader->has_failed && !is_sound;
+    reader->has_ended = !is_sound;
     free(block);
-    return is_sound;
+    return is_sound ? count : 0;
 }
 
 size_t track_records_next(struct track_records *reader, const struct spool_record **first)
 {
     const struct process_track *track = reader->track;
-    int64_t count = reader->left < SPOOL_BUFFER_RECORDS ? reader->left : SPOOL_BUFFER_RECORDS;
-    if (count <= 0)
-        return 0;
-    bool is_in_file = reader->next_block < track->blocks.count;
-    /* Without a block, later records that repeat its operations cannot be trusted either. */
-    if (is_in_file && !read_block(reader)) {
-        reader->left = 0;
-        return 0;
+    while (!reader->has_ended && reader->next_block < track->blocks.count) {
+        /* The file may be newer than the copy of the state. */
+        int64_t left = track->data.records - (int64_t)reader->next_block * SPOOL_BUFFER_RECORDS;
+        if (!track->is_thinned && left <= 0)
+            return 0;
+        size_t count = read_block(reader);
+        *first = reader->records;
+        if (count)
+            return track->is_thinned || (int64_t)count < left ? count : (size_t)left;
     }
-    *first = is_in_file ? reader->records : process_buffer(reader->process, track);
-    reader->left -= count;
-    return (size_t)count;
+    if (reader->has_ended || track->data.records <= track->filed_records)
+        return 0;
+    reader->has_ended = true;
+    *first = process_buffer(reader->process, track);
+    return spool_track_tail_records(track->data.records);
 }

@@ -8,7 +8,7 @@ struct track_records {
     const struct process_track *track;
     int events_file;
     size_t next_block;
-    int64_t left;
+    bool has_ended;
     bool has_failed; /* to read the file */
     struct spool_record records[SPOOL_BUFFER_RECORDS];
 };
@@ -21,12 +21,6 @@ void track_records_start(struct track_records *reader, struct process *process,
 
 /* Sets `first` to the next records, which last until the next call, and returns how many. */
 size_t track_records_next(struct track_records *reader, const struct spool_record **first);
-
-static inline bool record_is_call(const struct spool_record *record)
-{
-    uint8_t kind = (uint8_t)record->head;
-    return kind == RECORD_CALL || kind == RECORD_POLLS || kind == RECORD_CONTINUED;
-}
 
 static inline int64_t record_start_ticks(const struct spool_record *record)
 {

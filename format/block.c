@@ -71,9 +71,9 @@ static uint8_t *pack(uint8_t *cursor, const struct spool_record *record, struct 
     return cursor;
 }
 
-void block_pack(struct block *block, const struct spool_record *records)
+void block_pack_some(struct block *block, const struct spool_record *records, size_t count)
 {
-    const struct spool_record *record = records, *end = records + SPOOL_BUFFER_RECORDS;
+    const struct spool_record *record = records, *end = records + count;
     struct history last = {0};
     uint8_t *cursor = block->packed;
     while (record < end) {
@@ -98,6 +98,11 @@ void block_pack(struct block *block, const struct spool_record *records)
         last.third[true] = third;
     }
     block->header.size_bytes = (uint32_t)(cursor - block->packed);
+}
+
+void block_pack(struct block *block, const struct spool_record *records)
+{
+    block_pack_some(block, records, SPOOL_BUFFER_RECORDS);
 }
 
 static uint64_t take(const uint8_t **cursor, size_t length)
@@ -127,15 +132,16 @@ static const uint8_t *unpack(const uint8_t *cursor, struct spool_record *record,
     return cursor;
 }
 
-bool block_unpack(const struct block *block, struct spool_record *records)
+bool block_unpack_some(const struct block *block, struct spool_record *records, size_t *count)
 {
     struct spool_record *record = records, *end = records + SPOOL_BUFFER_RECORDS;
     struct history last = {0};
     const uint8_t *cursor = block->packed;
-    while (record < end) {
+    const uint8_t *packed_end = block->packed + block->header.size_bytes;
+    while (record < end && cursor < packed_end) {
         cursor = unpack(cursor, record++, &last);
         uint64_t ticks = last.second[true], third = last.third[true];
-        for (; record < end; record++) {
+        for (; record < end && cursor < packed_end; record++) {
             uint64_t whole = load(cursor);
             if ((uint16_t)whole == (RECORD_CALL << 8 | QUICK_SEEN)) {
                 third = last.seen[(uint8_t)(whole >> 48)];
@@ -152,13 +158,28 @@ bool block_unpack(const struct block *block, struct spool_record *records)
         last.second[true] = ticks;
         last.third[true] = third;
     }
-    return cursor == block->packed + block->header.size_bytes;
+    *count = (size_t)(record - records);
+    return cursor == packed_end && (record == end || (block->header.track & BLOCK_THINNED));
+}
+
+bool block_unpack(const struct block *block, struct spool_record *records)
+{
+    size_t count = 0;
+    return block_unpack_some(block, records, &count) && count == SPOOL_BUFFER_RECORDS;
 }
 
 bool block_read_header(int file, uint64_t offset, uint64_t end, struct block_header *header)
 {
     return offset + sizeof *header <= end && file_read_at(file, header, sizeof *header, offset) &&
-           header->size_bytes >= 3 * SPOOL_BUFFER_RECORDS &&
+           (header->size_bytes >= 3 * SPOOL_BUFFER_RECORDS || (header->track & BLOCK_THINNED)) &&
            header->size_bytes <= sizeof(struct block) - sizeof *header &&
            header->size_bytes <= end - offset - sizeof *header;
+}
+
+int64_t block_read_generation(int file, uint64_t offset, uint64_t end)
+{
+    struct block_header header;
+    if (!block_read_header(file, offset, end, &header) || header.track != BLOCK_OF_GENERATION)
+        return 0;
+    return header.first_record;
 }

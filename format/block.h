@@ -5,12 +5,19 @@
  * A record is three words. Packed, it is a byte of lengths and then the low bytes of the first
  * word, those of the second's difference from the last of its class (call or operation), and the
  * third: nothing if it is that record's, a byte if it has been seen, else 4 bytes or all 8.
+ *
+ * A thinned file begins with an empty block whose `first_record` counts how often the file has been
+ * written anew. Its other blocks hold any number of records, up to a buffer. Their `first_record`
+ * is how many of the track's records the file stands for so far, or 0 if the next block will say.
  */
 #pragma once
 
 #include "format/spool_format.h"
 
 #include <stdbool.h>
+
+#define BLOCK_THINNED UINT32_C(0x80000000) /* in `track` */
+#define BLOCK_OF_GENERATION UINT32_MAX     /* in place of a track */
 
 struct block_header {
     uint32_t track;
@@ -29,5 +36,11 @@ void block_pack(struct block *block, const struct spool_record *records);
 /* The block may hold any bytes. False if they are not a whole buffer. */
 bool block_unpack(const struct block *block, struct spool_record *records);
 
+/* Likewise for a block that may be thinned. */
+void block_pack_some(struct block *block, const struct spool_record *records, size_t count);
+bool block_unpack_some(const struct block *block, struct spool_record *records, size_t *count);
+
 /* False unless a whole block lies at `offset`, and before `end`. */
 bool block_read_header(int file, uint64_t offset, uint64_t end, struct block_header *header);
+/* Of the events that begin at `offset`: how often they have been thinned. */
+int64_t block_read_generation(int file, uint64_t offset, uint64_t end);

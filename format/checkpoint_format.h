@@ -2,7 +2,9 @@
  * A checkpoint: the spools of one node in one file, written with plain appends.
  *
  * After the header come sections. A process's latest whole state section stands for its state
- * file, and its events sections together for its events file. A section cut short is ignored.
+ * file, and its events sections together for its events file. When that file has been thinned, a
+ * section of the type SECTION_EVENTS_ANEW replaces the earlier ones. A section cut short is
+ * ignored.
  */
 #pragma once
 
@@ -28,7 +30,7 @@ struct checkpoint_header {
     uint32_t is_before_job;
 };
 
-enum checkpoint_section_type { SECTION_STATE = 1, SECTION_EVENTS = 2 };
+enum checkpoint_section_type { SECTION_STATE = 1, SECTION_EVENTS = 2, SECTION_EVENTS_ANEW = 3 };
 
 struct checkpoint_section {
     uint64_t process; /* a hash of its files' name */
@@ -43,5 +45,5 @@ static inline bool checkpoint_read_section(int file, uint64_t offset, uint64_t f
     return offset + sizeof *section <= file_bytes &&
            file_read_at(file, section, sizeof *section, offset) && section->size_bytes &&
            section->size_bytes <= file_bytes - offset - sizeof *section &&
-           (section->type == SECTION_STATE || section->type == SECTION_EVENTS);
+           section->type >= SECTION_STATE && section->type <= SECTION_EVENTS_ANEW;
 }

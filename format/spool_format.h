@@ -22,6 +22,7 @@
 #include "format/vocabulary.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -34,6 +35,7 @@
 
 enum {
     SPOOL_VERSION = 2,
+    SPOOL_THINNED_VERSION = 3, /* a spool has this version once its events file has been thinned */
     SPOOL_MAX_BYTES = 512 << 20,
     SPOOL_MAX_FUNCTIONS = 1 << 16,
     SPOOL_MAX_COMMUNICATORS = 1 << 16,
@@ -108,6 +110,14 @@ enum { SPOOL_MEMORY_POINTS = 128 };
 enum memory_measure { MEMORY_RESIDENT, MEMORY_ALLOCATED, MEMORY_MEASURES };
 
 enum compression { COMPRESSION_AUTO = 0, COMPRESSION_OFF = 1, COMPRESSION_ON = 2 };
+
+/* With filters every writer handles every chunk's metadata, so large groups do without. */
+static inline bool compression_applies(enum compression wish, int writers)
+{
+    enum { MOST_WRITERS_COMPRESSING = 256 };
+    return wish == COMPRESSION_ON ||
+           (wish == COMPRESSION_AUTO && writers <= MOST_WRITERS_COMPRESSING);
+}
 
 struct spool_header {
     char magic[8];
@@ -220,6 +230,10 @@ struct spool_header {
     int64_t window_ticks;                /* the length of the latest window */
     _Atomic int64_t watching_ticks;      /* what the calls that were heard in windows have cost */
     _Atomic int64_t unseen_frames_ticks; /* spent on finding such calls among the frames */
+
+    /* Of a thinned timeline: every call that took this long was kept. 0 if it is not thinned. */
+    int64_t rare_ticks;
+    uint32_t folds_tags; /* some of its digests count messages by their tags modulo FOLDED_TAGS */
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
@@ -458,6 +472,22 @@ static inline size_t spool_track_tail_records(int64_t records)
 
 enum { RECORD_CALL = 0x40, RECORD_POLLS = 0x41, RECORD_CONTINUED = 0x42, RECORD_KIND_BITS = 8 };
 
+/*
+ * A thinned timeline (lib/spool/thinning.h) has three more kinds of record.
+ *
+ * A hole stands for dropped calls. Its head holds their number, its end is the last one's, and its
+ * node is that of one that communicated, or 0. The operations before a hole are of three sorts.
+ * One without a correlation id only fills its slot for later repeats. One of a kind with
+ * TRAIT_SKIPPED counts dropped operations; if it counts collectives and has a peer, that is a node
+ * whose accesses to a file may be collective. Any other ends a request whose beginning was kept.
+ */
+enum {
+    RECORD_HOLE = 0x43,
+    RECORD_STRETCH = 0x44, /* a stretch begins: the calls that follow are not kept for being rare */
+    RECORD_RARE = 0x45,    /* its head holds the pause before the call in the next record */
+    DIGEST_CORRELATION = 1 /* of a count, to keep it out of the slots */
+};
+
 /* A call's operations come directly before the call's own record. */
 struct spool_record {
     /*
@@ -489,6 +519,12 @@ struct spool_record {
         } operation;
     };
 };
+
+static inline bool record_is_call(const struct spool_record *record)
+{
+    uint8_t kind = (uint8_t)record->head;
+    return kind == RECORD_CALL || kind == RECORD_POLLS || kind == RECORD_CONTINUED;
+}
 
 /*
  * Most operations recur. Writer and reader each keep, for a track, the latest operation without a

@@ -9,9 +9,30 @@
 #include <stdint.h>
 
 #define TRACE_FORMAT_NAME "mpyprof trace"
-/* The versions. In the second, what the GPUs' work means is yet to be derived (analysis/devices/).
+/*
+ * The versions. With devices, what the GPUs' work means is yet to be derived (analysis/devices/).
+ * A thinned trace has holes in its timeline, which an older reader would take for idle time.
  */
-enum { TRACE_PLAIN = 1, TRACE_WITH_DEVICES = 2, TRACE_FORMAT_VERSION = TRACE_WITH_DEVICES };
+enum {
+    TRACE_PLAIN = 1,
+    TRACE_WITH_DEVICES = 2,
+    TRACE_THINNED = 3,
+    TRACE_THINNED_WITH_DEVICES = 4,
+    TRACE_FORMAT_VERSION = TRACE_THINNED_WITH_DEVICES
+};
+
+static inline int64_t trace_version_of(bool has_devices, bool is_thinned)
+{
+    if (is_thinned)
+        return has_devices ? TRACE_THINNED_WITH_DEVICES : TRACE_THINNED;
+    return has_devices ? TRACE_WITH_DEVICES : TRACE_PLAIN;
+}
+
+static inline bool trace_version_has_devices(int64_t version)
+{
+    return version == TRACE_WITH_DEVICES || version == TRACE_THINNED_WITH_DEVICES;
+}
+
 enum { TRACE_MAX_COLUMNS = 64, TRACE_MAX_TEXT_BYTES = 1024 };
 
 /* Stands where a count, size or duration is not known. */

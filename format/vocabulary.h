@@ -46,6 +46,8 @@ enum counter_role {
 
 enum { PEER_NONE = -1, PEER_ANY = -2, PEER_OUTSIDE = -3 /* in another world, or unknown */ };
 enum { TAG_NONE = -1, TAG_ANY = -2 };
+/* Where a thinned timeline's messages have too many tags, those are counted modulo this prime. */
+enum { FOLDED_TAGS = 61 };
 
 enum communicator_kind {
     COMMUNICATOR_INTRA = 0,

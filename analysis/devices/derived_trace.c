@@ -164,12 +164,12 @@ static struct sweep_result write_timeline(struct derived_rank *rank, struct deri
 }
 
 /* Why the rank's waits for NCCL are unknown, or 0. */
-static enum shortfall unknown_waits(int64_t *const *column, int64_t rank,
+static enum shortfall unknown_waits(int64_t *const *column, int64_t rank, bool is_thinned,
                                     const struct sweep_result *result)
 {
     if (!result->has_transfers)
         return 0;
-    if ((column[RANKS_shortfalls][rank] & SHORTFALL_GPU_UNSEEN) ||
+    if ((column[RANKS_shortfalls][rank] & SHORTFALL_GPU_UNSEEN) || is_thinned ||
         column[RANKS_timeline_end_ns][rank] < column[RANKS_span_end_ns][rank])
         return SHORTFALL_DEVICE_WAITS_UNRECORDED;
     double span_ns = (double)(column[RANKS_span_end_ns][rank] - column[RANKS_span_start_ns][rank]);
@@ -178,9 +178,10 @@ static enum shortfall unknown_waits(int64_t *const *column, int64_t rank,
     return 0;
 }
 
-static void settle_rank(int64_t *const *column, int64_t rank, const struct sweep_result *result)
+static void settle_rank(int64_t *const *column, int64_t rank, bool is_thinned,
+                        const struct sweep_result *result)
 {
-    enum shortfall unknown = unknown_waits(column, rank, result);
+    enum shortfall unknown = unknown_waits(column, rank, is_thinned, result);
     if (unknown) {
         column[RANKS_shortfalls][rank] |= unknown;
         column[RANKS_useful_ns][rank] = column[RANKS_mpi_ns][rank] = TRACE_UNKNOWN;
@@ -225,7 +226,8 @@ static bool write_rank(struct derived_file *file, const struct device_functions 
     write_index_row(file, number);
     if (derived_rank_read(&rank)) {
         struct sweep_result result = write_timeline(&rank, file, column[RANKS_pid][number]);
-        settle_rank(column, number, &result);
+        settle_rank(column, number, trace_rank_rows(file->measured, TABLE_HOLES, number) > 0,
+                    &result);
         derived_file_add_rows(file, TABLE_THREADS, &rank.thread_rows);
         derived_sums_write(&rank, file);
     }
@@ -249,7 +251,7 @@ static struct trace_facts rate(struct trace_facts facts, const struct rows *rank
     }
     int64_t runtime_ns = facts.runtime_s < 1e9 ? llround(facts.runtime_s * 1e9) : 0;
     trace_facts_rate(&facts, is_known ? rated : 0, useful_sum_ns, useful_max_ns, runtime_ns);
-    facts.format_version = TRACE_PLAIN;
+    facts.format_version = trace_version_of(false, facts.format_version >= TRACE_THINNED);
     return facts;
 }
 
@@ -310,7 +312,7 @@ bool derived_trace_write(struct trace *measured, const char *path)
 
 bool derived_trace_substitute(struct trace *trace)
 {
-    if (trace->facts.format_version != TRACE_WITH_DEVICES)
+    if (!trace_version_has_devices(trace->facts.format_version))
         return true;
     char path[PATH_MAX];
     TEXT_SET(path, "%s/mpyprof.derived-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");

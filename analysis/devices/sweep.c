@@ -29,6 +29,7 @@ struct lane {
 struct device_time {
     int running;
     int64_t first_ns, since_ns, last_ns, busy_ns;
+    int64_t listed_ns; /* the sum of its work's durations on the timeline */
     bool has_begun;
 };
 
@@ -40,6 +41,7 @@ struct sweep {
     ARRAY(struct lane) lanes;
     struct device_time devices[MOST_DEVICES];
 
+    bool is_thinned; /* so nothing is known of who waited for what */
     int64_t now_ns;
     struct lane *due;                   /* whose event begins or ends next, or NULL */
     const struct lane *work, *transfer; /* the running ones that count, or NULL */
@@ -210,7 +212,7 @@ static bool process_waits(const struct sweep *sweep)
 static void emit(const struct sweep *sweep, struct event event, const struct lane *transfer,
                  bool ends_operations)
 {
-    if (event.node < 0)
+    if (event.node < 0 || sweep->is_thinned)
         return;
     event.operations = transfer ? (int64_t)transfer->operations.count : 0;
     struct added_event added = {.event = event,
@@ -281,7 +283,7 @@ static void count_unwaited(struct sweep *sweep, int64_t ns)
 static void spend(struct sweep *sweep, int64_t to_ns)
 {
     int64_t ns = to_ns - sweep->now_ns;
-    if (ns <= 0)
+    if (ns <= 0 || sweep->is_thinned)
         return;
     struct sweep_result *result = sweep->result;
     int64_t host = host_node(sweep);
@@ -416,6 +418,8 @@ static void count_busy_time(struct sweep *sweep, const struct lane *lane)
         return;
     if (!lane->is_running && !device->running++)
         device->since_ns = now_ns;
+    if (lane->is_running)
+        device->listed_ns += lane->event.end_ns - lane->event.start_ns;
     if (lane->is_running && !--device->running)
         device->busy_ns += now_ns - device->since_ns;
 }
@@ -514,6 +518,24 @@ static void count_unlisted_transfers(struct sweep *sweep)
     }
 }
 
+/* The totals have all the work, and a thinned timeline tells how much of it overlaps. */
+static int64_t whole_busy_ns(const struct sweep *sweep, int64_t number)
+{
+    const struct derived_rank *rank = sweep->rank;
+    const struct device_time *device = &sweep->devices[number];
+    if (!sweep->is_thinned || !device->listed_ns)
+        return device->busy_ns;
+    double work_ns = 0;
+    for (int64_t node = 0; node < (int64_t)rank->measured_nodes.count; node++) {
+        const struct thread *track = &rank->threads.items[cells_of(sweep, node)[NODES_thread]];
+        if (track->pid == sweep->thread->pid && device_of(rank, track) == number &&
+            derived_node_kind(rank, node) != FUNCTION_TRANSFER)
+            work_ns += (double)cells_of(sweep, node)[NODES_inclusive_ns];
+    }
+    return (int64_t)MIN(work_ns * (double)device->busy_ns / (double)device->listed_ns,
+                        (double)(device->last_ns - device->first_ns));
+}
+
 static void store_busy_times(const struct sweep *sweep)
 {
     struct derived_rank *rank = sweep->rank;
@@ -524,7 +546,8 @@ static void store_busy_times(const struct sweep *sweep)
         const struct device_time *device = &sweep->devices[number];
         if (device->last_ns == device->first_ns)
             continue;
-        rank->thread_rows.numbers[THREADS_device_busy_ns][thread->number] = device->busy_ns;
+        rank->thread_rows.numbers[THREADS_device_busy_ns][thread->number] =
+            whole_busy_ns(sweep, number);
         rank->thread_rows.numbers[THREADS_device_span_ns][thread->number] =
             device->last_ns - device->first_ns;
     }
@@ -537,6 +560,7 @@ bool sweep_run(struct derived_rank *rank, const struct thread *main_thread,
                           .thread = main_thread,
                           .observer = observer,
                           .result = result,
+                          .is_thinned = trace_rank_rows(rank->trace, TABLE_HOLES, rank->rank) > 0,
                           .now_ns = INT64_MIN / 2,
                           .communication = -1};
     *result = (struct sweep_result){0};

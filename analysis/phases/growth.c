@@ -17,24 +17,54 @@ enum { PARTS = 8, FEWEST_STEPS = 2 * PARTS };
 /* One node's time outside MPI, step by step. */
 struct series {
     double quickest_ns[PARTS], total_ns, step_ns;
-    int64_t steps[PARTS]; /* in which it ran */
+    double steps[PARTS]; /* in which it ran */
     size_t step;
     int64_t mpi_ns; /* within the call that is running */
 };
 
-static void end_step(struct series *series, size_t steps)
+/* The steps that have a start on the timeline. Those that touch a hole are not measured. */
+struct steps {
+    size_t count;
+    bool *is_broken;
+    double weights[PARTS]; /* for how many steps a measured one stands */
+};
+
+static bool weigh_steps(struct steps *steps, const struct main_loop *loop)
 {
-    size_t part = series->step * PARTS / steps;
-    if (series->step_ns <= 0)
+    const int64_t *starts = loop->starts.items;
+    double all_ns[PARTS] = {0};
+    double measured_ns[PARTS] = {0};
+    steps->count = loop->starts.count - 1;
+    steps->is_broken = calloc(steps->count + 1, sizeof *steps->is_broken);
+    for (size_t step = 0; step < steps->count && steps->is_broken; step++) {
+        struct interval interval = {starts[step], starts[step + 1]};
+        size_t part = step * PARTS / steps->count;
+        steps->is_broken[step] = interval_set_overlap_ns(&loop->holes, interval) > 0;
+        all_ns[part] += (double)(interval.to_ns - interval.from_ns);
+        if (!steps->is_broken[step])
+            measured_ns[part] += (double)(interval.to_ns - interval.from_ns);
+    }
+    for (int part = 0; part < PARTS; part++)
+        steps->weights[part] = measured_ns[part] > 0 ? all_ns[part] / measured_ns[part] : 1;
+    return steps->is_broken;
+}
+
+static void end_step(struct series *series, const struct steps *steps)
+{
+    if (series->step_ns <= 0 || !steps->count)
         return;
+    size_t part = series->step * PARTS / steps->count;
     series->quickest_ns[part] =
-        series->steps[part]++ ? fmin(series->quickest_ns[part], series->step_ns) : series->step_ns;
-    series->total_ns += series->step_ns;
+        series->steps[part] ? fmin(series->quickest_ns[part], series->step_ns) : series->step_ns;
+    series->steps[part] += steps->weights[part];
+    series->total_ns += steps->weights[part] * series->step_ns;
     series->step_ns = 0;
 }
 
-static void add_time(struct series *series, size_t step, size_t steps, int64_t time_ns)
+static void add_time(struct series *series, size_t step, const struct steps *steps, int64_t time_ns)
 {
+    if (steps->is_broken[step])
+        return;
     if (step != series->step)
         end_step(series, steps);
     series->step = step;
@@ -68,20 +98,20 @@ static double grown_ns(const struct series *series)
 {
     double all_ns = 0, steady_ns = 0;
     for (int part = 0; part < PARTS; part++) {
-        all_ns += (double)series->steps[part] *
-                  (quickest_at(series, part) + quickest_at(series, part + 1)) / 2;
-        steady_ns += (double)series->steps[part] * series->quickest_ns[0];
+        all_ns +=
+            series->steps[part] * (quickest_at(series, part) + quickest_at(series, part + 1)) / 2;
+        steady_ns += series->steps[part] * series->quickest_ns[0];
     }
     return all_ns > steady_ns ? series->total_ns * (1 - steady_ns / all_ns) : 0;
 }
 
 /* The marking call's caller holds the loop, and is given each whole step's time outside MPI. */
 static void read_steps(struct series *by_node, struct series *whole, struct rank_timeline *timeline,
-                       const struct main_loop *loop)
+                       const struct main_loop *loop, const struct steps *steps)
 {
     const int64_t *parents = timeline->nodes.numbers[NODES_parent], *starts = loop->starts.items;
     int64_t holder = parents[loop->node];
-    size_t steps = loop->starts.count - 1, step = 0;
+    size_t step = 0;
     for (struct event event; events_next(&timeline->events, &event);) {
         struct series *series = &by_node[event.node];
         int64_t time_ns = event.end_ns - event.start_ns, mpi_ns = series->mpi_ns;
@@ -89,13 +119,13 @@ static void read_steps(struct series *by_node, struct series *whole, struct rank
         series->mpi_ns = 0;
         if (parents[event.node] >= 0)
             by_node[parents[event.node]].mpi_ns += communicates ? time_ns : mpi_ns;
-        while (step < steps && event.end_ns > starts[step + 1]) {
+        while (step < steps->count && event.end_ns > starts[step + 1]) {
             add_time(whole, step, steps, starts[step + 1] - starts[step]);
             if (holder >= 0)
                 add_time(&by_node[holder], step, steps, starts[step + 1] - starts[step]);
             step++;
         }
-        if (step == steps || event.start_ns < starts[step] || event.node == holder)
+        if (step == steps->count || event.start_ns < starts[step] || event.node == holder)
             continue;
         if (!communicates)
             add_time(series, step, steps, time_ns - mpi_ns);
@@ -115,10 +145,14 @@ bool growth_find(struct growth *growth, bool *grows, struct rank_timeline *timel
     if (loop->starts.count < FEWEST_STEPS)
         return true;
     struct series whole = {0}, *by_node = calloc(timeline->nodes.count + 1, sizeof *by_node);
-    if (!by_node)
+    struct steps measured = {0};
+    if (!by_node || !weigh_steps(&measured, loop)) {
+        free(by_node);
         return trace_out_of_memory(trace);
+    }
     events_seek(&timeline->events, main_thread);
-    read_steps(by_node, &whole, timeline, loop);
+    read_steps(by_node, &whole, timeline, loop, &measured);
+    free(measured.is_broken);
     struct own_code own = own_code_find(timeline->profile);
     double most_ns = 0, steps = (double)loop->starts.count;
     for (size_t i = 0; i < timeline->nodes.count; i++) {

@@ -11,6 +11,7 @@ enum { MOST_CANDIDATES = 64, PAIRED_GAPS = 3 };
 #define NEARLY_AS_LONG 0.75 /* of the longest recurrence */
 #define SMALLEST_SHARE 0.25 /* of the time outside imports */
 #define RECORDED_SHARE 0.9  /* of a node's calls must be on the timeline, for it to mark steps */
+#define SAMPLED_SHARE 0.6   /* likewise, as estimated from the times between the holes */
 
 struct search {
     struct rank_timeline *timeline;
@@ -18,7 +19,9 @@ struct search {
     struct recurrence *by_node;
     ARRAY(struct recurrence *) candidates;
     struct nest nest;
-    double work_ns; /* the rank's time outside imports, MPI_Init and MPI_Finalize */
+    const interval_set *holes;
+    double *sampled_events; /* by node: its events outside the holes */
+    double work_ns;         /* the rank's time outside imports, MPI_Init and MPI_Finalize */
 };
 
 static bool read_events(struct search *search)
@@ -35,6 +38,7 @@ static bool read_events(struct search *search)
             return trace_out_of_memory(events->trace);
         if (search->candidates.count)
             continue;
+        search->sampled_events[event.node] += !interval_set_holds(search->holes, event.end_ns);
         node->first_ns = node->events++ ? node->first_ns : event.start_ns;
         node->last_ns = event.end_ns;
         node->busy_ns += event.end_ns - event.start_ns;
@@ -84,6 +88,33 @@ static void mark_resumed(struct search *search)
     }
 }
 
+/* Whether nearly all the node's calls are long enough for the timeline, if it had no holes. */
+static bool is_listed(const struct search *search, const struct recurrence *node)
+{
+    int64_t *const *column = search->timeline->nodes.numbers;
+    double calls = (double)column[NODES_calls][node->node];
+    if ((double)node->events >= RECORDED_SHARE * calls)
+        return true;
+    struct interval extent = {node->first_ns, node->last_ns};
+    double holes_ns = (double)interval_set_overlap_ns(search->holes, extent);
+    double kept_share = 1 - holes_ns / fmax((double)(extent.to_ns - extent.from_ns), 1);
+    bool is_intercepted =
+        rank_timeline_function(search->timeline, node->node)->traits & TRAIT_INTERCEPTED;
+    return holes_ns > 0 && (is_intercepted || search->sampled_events[node->node] >=
+                                                  SAMPLED_SHARE * kept_share * calls);
+}
+
+/* The totals tell how many calls the holes have taken. */
+static void count_with_holes(const struct search *search, struct recurrence *node)
+{
+    int64_t calls = search->timeline->nodes.numbers[NODES_calls][node->node];
+    if (calls <= node->events ||
+        !interval_set_overlap_ns(search->holes, (struct interval){node->first_ns, node->last_ns}))
+        return;
+    node->whole_count = (size_t)calls;
+    node->holes = search->holes;
+}
+
 static bool choose_candidates(struct search *search)
 {
     const struct rank_timeline *timeline = search->timeline;
@@ -110,7 +141,7 @@ static bool choose_candidates(struct search *search)
         if (node->events >= FEWEST_STEPS && !node->imported && !node->is_resumed &&
             !function_loads_modules(function) && !(function->traits & TRAIT_POLLS) &&
             !(column[NODES_flags][i] & NODE_FOLDED) && !collects_garbage(function) &&
-            (double)node->events >= RECORDED_SHARE * (double)column[NODES_calls][i] &&
+            is_listed(search, node) &&
             (function_steps_optimizer(function) ||
              (double)(node->last_ns - node->first_ns) >= SMALLEST_SHARE / 2 * search->work_ns) &&
             !ARRAY_PUSH(search->candidates, node))
@@ -124,8 +155,10 @@ static bool choose_candidates(struct search *search)
             search->candidates.items[MOST_CANDIDATES - 1] = search->candidates.items[i];
     if (search->candidates.count > MOST_CANDIDATES)
         search->candidates.count = MOST_CANDIDATES;
-    FOR_EACH (candidate, search->candidates)
+    FOR_EACH (candidate, search->candidates) {
         (*candidate)->is_candidate = true;
+        count_with_holes(search, *candidate);
+    }
     return true;
 }
 
@@ -133,12 +166,13 @@ static bool choose_candidates(struct search *search)
 static void join_pairs(struct recurrence *node)
 {
     size_t pairs = node->calls.count / 2, close = 0;
-    for (size_t i = 0; i + 1 < pairs; i++)
-        close +=
-            recurrence_gap_after(node, 2 * i) < recurrence_gap_after(node, 2 * i + 1) / PAIRED_GAPS;
-    if (node->calls.count % 2 || (double)close < RECORDED_SHARE * (double)(pairs - 1))
+    /* After a hole, a pair may begin at any call. */
+    size_t stride = node->whole_count ? 1 : 2;
+    for (size_t i = 0; i + 2 < 2 * pairs; i += stride)
+        close += recurrence_gap_after(node, i) < recurrence_gap_after(node, i + 1) / PAIRED_GAPS;
+    if (recurrence_all_calls(node) % 2 || (double)close < RECORDED_SHARE * (double)(pairs - 1))
         return;
-    recurrence_join_evenly(node, pairs);
+    recurrence_join_evenly(node, recurrence_all_calls(node) / 2);
 }
 
 /* Whether a call that runs in none of the marker's later steps lies within the gap. */
@@ -161,7 +195,8 @@ static bool gains_company(const struct search *search, const struct recurrence *
 {
     FOR_EACH (candidate, search->candidates) {
         const struct recurrence *other = *candidate;
-        if (other->depth == marker->depth && other->calls.count == marker->end - last - 1 &&
+        if (other->depth == marker->depth &&
+            recurrence_all_calls(other) == recurrence_count(marker) + marker->first - last - 1 &&
             other->first_ns >= marker->calls.items[last].to_ns &&
             other->first_ns < marker->calls.items[last + 2].from_ns)
             return true;
@@ -182,6 +217,8 @@ static void leave_out_set_up(const struct search *search, struct recurrence *mar
     const struct interval *calls = marker->calls.items;
     size_t end = marker->first + MIN(recurrence_count(marker) / 2, MOST_SET_UP_CALLS);
     for (size_t last = marker->first; last < end && last + FEWEST_STEPS < marker->end; last++) {
+        if (recurrence_hidden_after(marker, last))
+            return;
         struct interval gap = {calls[last].to_ns, calls[last + 1].from_ns};
         double period_ns = (double)(gap.to_ns - calls[last].from_ns);
         double before_ns = (double)(calls[last].from_ns - calls[marker->first].from_ns);
@@ -203,12 +240,12 @@ static struct recurrence *choose_optimizer(const struct search *search, double l
             (double)(node->last_ns - node->first_ns) <= NEARLY_AS_LONG * longest_ns)
             continue;
         int64_t steps = optimizer_steps_count(search->timeline, search->thread, marker);
-        size_t group = optimizer_steps_group(node->calls.count, steps);
-        if (node->calls.count / group < FEWEST_STEPS) {
+        size_t group = optimizer_steps_group(recurrence_all_calls(node), steps);
+        if (recurrence_all_calls(node) / group < FEWEST_STEPS) {
             node->regular_ns = 0;
             continue;
         }
-        recurrence_join_evenly(node, node->calls.count / group);
+        recurrence_join_evenly(node, recurrence_all_calls(node) / group);
         node->first = 0;
         node->end = node->calls.count;
         node->regular_ns = fmax(node->regular_ns, (double)(node->last_ns - node->first_ns));
@@ -248,7 +285,7 @@ static struct recurrence *choose_marker(struct search *search)
         int votes = 0;
         FOR_EACH (other, search->candidates)
             votes += (*other)->depth == node->depth &&
-                     (*other)->end - (*other)->first == node->end - node->first;
+                     recurrence_count(*other) == recurrence_count(node);
         /* A call of BLAS has no line, so another call with as many votes tells more. */
         bool tells_more = marker && votes == most_votes && is_kernel(search, marker) &&
                           recurrence_count(node) == recurrence_count(marker);
@@ -276,7 +313,12 @@ static struct interval whole_steps(const struct search *search, const struct rec
     int64_t first_gap_ns = MIN(recurrence_gap_after(marker, marker->first),
                                recurrence_gap_after(marker, marker->first + 1)),
             last_gap_ns = recurrence_gap_after(marker, marker->end - 2),
-            reach_ns = 2 * (marked.to_ns - marked.from_ns) / (int64_t)(marker->end - marker->first);
+            reach_ns = 2 * (marked.to_ns - marked.from_ns) / (int64_t)recurrence_count(marker);
+    /* A gap that spans a hole says nothing of a step. */
+    if (marker->whole_count) {
+        first_gap_ns = MIN(first_gap_ns, reach_ns / 2);
+        last_gap_ns = MIN(last_gap_ns, reach_ns / 2);
+    }
     /* The marker's calls that were left out stay out. */
     if (marker->first)
         room.from_ns = marker->calls.items[marker->first - 1].to_ns;
@@ -337,6 +379,10 @@ static bool describe(struct main_loop *loop, const struct search *search,
             return trace_out_of_memory(timeline->profile->trace);
     loop->interval = interval;
     loop->node = marker->node;
+    if (marker->whole_count) {
+        loop->steps = (int64_t)recurrence_count(marker);
+        return true;
+    }
     /* The calls that the timeline lacks make steps as the others do. */
     int64_t unlisted = timeline->nodes.numbers[NODES_calls][marker->node] - marker->events;
     loop->steps = (int64_t)loop->starts.count +
@@ -352,13 +398,19 @@ bool main_loop_find(struct main_loop *loop, struct rank_timeline *timeline,
         timeline, main_thread, calloc(timeline->nodes.count + 1, sizeof *search.by_node),
         .work_ns = (double)(facts[RANKS_end_ns][rank] - facts[RANKS_start_ns][rank])};
     *loop = (struct main_loop){0};
-    if (!search.by_node)
+    search.holes = &loop->holes;
+    search.sampled_events = calloc(timeline->nodes.count + 1, sizeof *search.sampled_events);
+    if (!search.by_node || !search.sampled_events) {
+        free(search.by_node);
+        free(search.sampled_events);
         return trace_out_of_memory(timeline->profile->trace);
+    }
     struct user_lines lines;
     user_lines_open(&lines, timeline->profile);
     search.nest = (struct nest){
         .timeline = timeline, .lines = &lines, .rank = rank, .by_node = search.by_node};
-    bool well = read_events(&search) && choose_candidates(&search) &&
+    bool well = holes_read(&loop->holes, timeline->profile->trace, main_thread) &&
+                read_events(&search) && choose_candidates(&search) &&
                 (!search.candidates.count || read_events(&search));
     const struct recurrence *marker = well ? choose_marker(&search) : NULL;
     well = well && (!marker || describe(loop, &search, marker));
@@ -366,6 +418,7 @@ bool main_loop_find(struct main_loop *loop, struct rank_timeline *timeline,
         free((*candidate)->calls.items);
     free(search.candidates.items);
     free(search.by_node);
+    free(search.sampled_events);
     user_lines_close(&lines);
     return well && !timeline->profile->trace->failure.text[0];
 }

@@ -154,7 +154,8 @@ static size_t count_of_brief_call(const struct nest *nest, const struct recurren
         int64_t calls = calls_of(nest, other);
         if (calls < FEWEST_STEPS)
             return 0;
-        if (other->events < calls && calls <= (int64_t)marker->calls.count / FEWEST_ITERATIONS)
+        if (other->events < calls &&
+            calls <= (int64_t)recurrence_all_calls(marker) / FEWEST_ITERATIONS)
             return (size_t)calls;
     }
     return 0;
@@ -174,9 +175,53 @@ static bool is_count_of_neighbour(const struct nest *nest, const struct recurren
     return false;
 }
 
+/* Where holes hide the calls' numbers: the length that most runs between long gaps have, or 0. */
+static size_t find_usual_run(const struct recurrence *node, int64_t long_ns)
+{
+    size_t usual = 0;
+    size_t lead = 0;
+    size_t length = 0;
+    for (size_t i = 0; i + 1 < node->calls.count; i++) {
+        length++;
+        if (recurrence_gap_after(node, i) <= long_ns)
+            continue;
+        if (!lead)
+            usual = length;
+        if (length == usual)
+            lead += length;
+        else
+            lead -= MIN(lead, length);
+        length = 0;
+    }
+    return lead ? usual : 0;
+}
+
+/* As count_equal_runs, for a node of which holes have taken calls. */
+static size_t count_runs_with_holes(const struct recurrence *node, double *gaps_ns)
+{
+    int64_t long_ns = LONG_GAP * recurrence_median_gap_ns(node);
+    size_t length = find_usual_run(node, long_ns);
+    if (length < 2 || node->whole_count % length || node->whole_count / length < FEWEST_STEPS)
+        return 0;
+    size_t parted = 0;
+    double parting_ns = 0;
+    for (size_t i = length; i + 1 < node->calls.count; i++) {
+        int64_t gap_ns = MIN(recurrence_gap_after(node, i), recurrence_gap_after(node, i - length));
+        if (gap_ns > long_ns) {
+            parted++;
+            parting_ns += (double)gap_ns;
+        }
+    }
+    size_t runs = node->whole_count / length;
+    *gaps_ns = parting_ns / fmax((double)parted, 1) * (double)runs;
+    return 2 * parted * length > node->calls.count ? runs : 0;
+}
+
 /* The most runs of equally many calls that have long gaps between them, or 0. Sums those gaps. */
 static size_t count_equal_runs(const struct recurrence *node, double *gaps_ns)
 {
+    if (node->whole_count)
+        return count_runs_with_holes(node, gaps_ns);
     size_t calls = node->calls.count;
     int64_t long_ns = LONG_GAP * recurrence_median_gap_ns(node);
     for (size_t length = 2; length <= calls / FEWEST_STEPS; length++) {
@@ -258,7 +303,9 @@ static bool join_iterations(const struct nest *nest, struct recurrence *marker,
     if (runs && (was_left || ((line.by_library || gaps_ns < SURELY_SAMPLED_NS) &&
                               !is_count_of_neighbour(nest, marker, runs))))
         steps = runs;
-    int64_t parting_ns = !steps && was_left ? find_parting_gap_ns(marker) : 0;
+    /* Holes would pass for gaps that part the steps. */
+    bool may_part = !steps && was_left && !marker->whole_count;
+    int64_t parting_ns = may_part ? find_parting_gap_ns(marker) : 0;
     if (steps)
         recurrence_join_evenly(marker, steps);
     else if (parting_ns)
@@ -269,9 +316,9 @@ static bool join_iterations(const struct nest *nest, struct recurrence *marker,
 /* Several lines of a step may call one function, as a scheme's stages do. Branches take turns. */
 static bool join_stages(const struct nest *nest, struct recurrence *marker, struct call_line line)
 {
-    if (line.lines < 2 || marker->calls.count % line.lines)
+    if (line.lines < 2 || recurrence_all_calls(marker) % line.lines)
         return false;
-    size_t steps = marker->calls.count / line.lines;
+    size_t steps = recurrence_all_calls(marker) / line.lines;
     if (steps < FEWEST_STEPS ||
         (line.level >= LEVEL_OF_INNER_LOOP && !is_count_of_neighbour(nest, marker, steps)))
         return false;

@@ -28,8 +28,9 @@ struct views {
 
 static bool has_readable_timeline(const struct rank_profile *rank)
 {
-    return rank->state == RANK_COMPLETE && rank->has_whole_timeline && rank->timeline_events > 0 &&
-           rank->timeline_events <= MOST_EVENTS_OF_ONE && !(rank->paused_s > 0);
+    return rank->state == RANK_COMPLETE && (rank->has_whole_timeline || rank->is_thinned) &&
+           rank->timeline_events > 0 && rank->timeline_events <= MOST_EVENTS_OF_ONE &&
+           !(rank->paused_s > 0);
 }
 
 static bool shows_phases(const struct profile *profile, const struct rank_profile *rank)
@@ -60,6 +61,7 @@ static void close_view(struct view *view)
 {
     rank_timeline_close(&view->timeline);
     free(view->loop.starts.items);
+    free(view->loop.holes.items);
     free(view->within);
 }
 

@@ -54,6 +54,12 @@ double recurrence_usual_gap_limit_ns(const struct recurrence *node)
                 2 * (double)recurring_gap(node));
 }
 
+/* A gap that touches a hole may hide any number of calls, and sets none apart. */
+static double certain_gap_after(const struct recurrence *node, size_t call)
+{
+    return recurrence_hidden_after(node, call) ? 0 : (double)recurrence_gap_after(node, call);
+}
+
 void recurrence_measure(struct recurrence *node)
 {
     node->regular_ns = 0;
@@ -67,24 +73,32 @@ void recurrence_measure(struct recurrence *node)
     double far_ns = fmax(detached_ns, (double)count * median_ns / 2);
     node->end = node->calls.count;
     for (size_t i = 0; i <= count / 10; i++) {
-        if ((double)recurrence_gap_after(node, i) > (i == node->first ? detached_ns : far_ns))
+        if (certain_gap_after(node, i) > (i == node->first ? detached_ns : far_ns))
             node->first = i + 1;
-        if ((double)recurrence_gap_after(node, count - i - 1) >
+        if (certain_gap_after(node, count - i - 1) >
             (count - i + 1 == node->end ? detached_ns : far_ns))
             node->end = count - i;
     }
-    if (recurrence_count(node) < FEWEST_STEPS)
+    if (node->end - node->first < FEWEST_STEPS)
         return;
     double longest_ns = LONGEST_STEP * median_ns;
     node->regular_ns = median_ns;
-    for (size_t i = node->first; i + 1 < node->end; i++)
-        node->regular_ns += MIN((double)period_after(node, i), longest_ns);
+    for (size_t i = node->first; i + 1 < node->end; i++) {
+        double hidden_ns = (double)recurrence_hidden_after(node, i);
+        node->regular_ns += hidden_ns + MIN((double)period_after(node, i) - hidden_ns, longest_ns);
+    }
 }
 
 void recurrence_join_evenly(struct recurrence *node, size_t count)
 {
     struct interval *calls = node->calls.items;
     size_t all = node->calls.count;
+    /* Across a hole, the joined calls need not be those of one step, but they are as many. */
+    if (node->whole_count) {
+        size_t group = MAX(node->whole_count / count, 1);
+        node->whole_count = count;
+        count = MIN(MAX(all / group, FEWEST_STEPS), MIN(all, count));
+    }
     for (size_t i = 0; i < count; i++)
         calls[i] = (struct interval){calls[i * all / count].from_ns,
                                      calls[(i + 1) * all / count - 1].to_ns};

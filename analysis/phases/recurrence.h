@@ -1,6 +1,7 @@
 /* The calls of one node on a main thread's timeline, and the part of them that recurs regularly. */
 #pragma once
 
+#include "analysis/timeline/holes.h"
 #include "analysis/timeline/segments.h"
 
 enum { FEWEST_STEPS = 5 };
@@ -12,7 +13,10 @@ struct recurrence {
     bool is_resumed; /* it is an event loop's, or a coroutine, which has a call for each resume */
     ARRAY(struct interval) calls; /* of a candidate; those from `first` to before `end` count */
     size_t first, end;
-    double regular_ns; /* for how long those recur; 0 if they cannot mark steps */
+    /* If the timeline's holes have taken some of its calls: how many it has with those. Else 0. */
+    size_t whole_count;
+    const interval_set *holes; /* or NULL, if that count is 0 */
+    double regular_ns;         /* for how long those recur; 0 if they cannot mark steps */
 };
 
 /* Leaves out stray calls at either end, and measures for how long the rest recur regularly. */
@@ -29,10 +33,22 @@ static inline int64_t recurrence_gap_after(const struct recurrence *node, size_t
     return node->calls.items[call + 1].from_ns - node->calls.items[call].to_ns;
 }
 
+/* The part of that gap in which the node may have had calls that were dropped. */
+static inline int64_t recurrence_hidden_after(const struct recurrence *node, size_t call)
+{
+    struct interval gap = {node->calls.items[call].to_ns, node->calls.items[call + 1].from_ns};
+    return node->holes ? interval_set_overlap_ns(node->holes, gap) : 0;
+}
+
+static inline size_t recurrence_all_calls(const struct recurrence *node)
+{
+    return node->whole_count ?: node->calls.count;
+}
+
 /* These two are of the calls that count. */
 static inline size_t recurrence_count(const struct recurrence *node)
 {
-    return node->end - node->first;
+    return recurrence_all_calls(node) - (node->calls.count - (node->end - node->first));
 }
 
 static inline struct interval recurrence_extent(const struct recurrence *node)

@@ -1,6 +1,7 @@
 #include "analysis/phases/training.h"
 
 #include "analysis/lines/own_code.h"
+#include "analysis/timeline/holes.h"
 #include "analysis/timeline/optimizer_steps.h"
 #include "analysis/totals/flops.h"
 
@@ -47,7 +48,9 @@ struct reading {
     const struct thread *thread;
     struct node *nodes;
     ARRAY(int64_t) ends_ns;
-    int64_t begun_ns; /* the first step's start */
+    interval_set holes; /* a step that touches one is not measured */
+    int64_t all_steps;  /* with those that the holes have taken */
+    int64_t begun_ns;   /* the first step's start */
     double usual_ns;
     size_t step;
     int64_t optimizer_calls; /* of any class */
@@ -112,6 +115,17 @@ static bool ends_backward_pass(const struct reading *reading, int64_t node)
     return reading->nodes[node].in_backward && (parent < 0 || !reading->nodes[parent].in_backward);
 }
 
+static size_t count_calls(const struct reading *reading, const struct function_profile *function)
+{
+    int64_t *const *column = reading->timeline.nodes.numbers;
+    size_t calls = 0;
+    for (size_t i = 0; i < reading->timeline.nodes.count; i++)
+        if (column[NODES_function][i] == function->id &&
+            column[NODES_thread][i] == reading->thread->number)
+            calls += (size_t)column[NODES_calls][i];
+    return calls;
+}
+
 static bool read_ends(struct reading *reading, const struct function_profile *marker)
 {
     struct rank_timeline *timeline = &reading->timeline;
@@ -138,7 +152,12 @@ static bool read_ends(struct reading *reading, const struct function_profile *ma
             event.end_ns > reading->begun_ns && !ARRAY_PUSH(reading->ends_ns, event.end_ns))
             return trace_out_of_memory(timeline->profile->trace);
     }
-    join_ends(reading, optimizer_steps_group(reading->ends_ns.count, steps));
+    if (!holes_read(&reading->holes, timeline->profile->trace, reading->thread))
+        return false;
+    size_t calls = reading->holes.count ? count_calls(reading, marker) : reading->ends_ns.count;
+    size_t group = optimizer_steps_group(calls, steps);
+    join_ends(reading, group);
+    reading->all_steps = (int64_t)(calls / group);
     return !timeline->profile->trace->failure.text[0];
 }
 
@@ -148,9 +167,17 @@ static double step_ns(const struct reading *reading, size_t step)
     return (double)ends_ns[step] - (double)(step ? ends_ns[step - 1] : reading->begun_ns);
 }
 
+static bool is_measured(const struct reading *reading, size_t step)
+{
+    const int64_t *ends_ns = reading->ends_ns.items;
+    struct interval interval = {step ? ends_ns[step - 1] : reading->begun_ns, ends_ns[step]};
+    return !reading->holes.count || !interval_set_overlap_ns(&reading->holes, interval);
+}
+
+/* A sample of the steps cannot tell how many were slow. */
 static bool is_slow(const struct reading *reading, size_t step)
 {
-    return step_ns(reading, step) > SLOW_FACTOR * reading->usual_ns;
+    return !reading->holes.count && step_ns(reading, step) > SLOW_FACTOR * reading->usual_ns;
 }
 
 static int ascending(const void *left, const void *right)
@@ -177,7 +204,8 @@ static int64_t count_warm_up(const struct reading *reading)
 {
     size_t steps = 1;
     while ((double)(steps + 1) <= MOST_WARM_UP_SHARE * (double)reading->ends_ns.count &&
-           step_ns(reading, steps) > WARMING_FACTOR * reading->usual_ns)
+           step_ns(reading, steps) > WARMING_FACTOR * reading->usual_ns &&
+           is_measured(reading, steps))
         steps++;
     return (int64_t)steps;
 }
@@ -225,11 +253,13 @@ static void add_segment(void *context, int64_t index, int64_t start_ns, int64_t 
 {
     struct reading *reading = context;
     struct node *node = &reading->nodes[index], *charged = &reading->nodes[node->charged];
-    node->time_ns += (double)(end_ns - start_ns);
-    follow_restart(reading, node, end_ns - start_ns);
     while (reading->step + 1 < reading->ends_ns.count &&
            reading->ends_ns.items[reading->step] <= start_ns)
         reading->step++;
+    if (!is_measured(reading, reading->step))
+        return;
+    node->time_ns += (double)(end_ns - start_ns);
+    follow_restart(reading, node, end_ns - start_ns);
     if (node->part != PART_COMMUNICATION)
         *(is_slow(reading, reading->step) ? &charged->slow_ns : &charged->usual_ns) +=
             (double)(end_ns - start_ns);
@@ -261,6 +291,26 @@ static struct slow_steps find_slow_steps(const struct reading *reading, size_t f
     return slow;
 }
 
+/* Lets the measured steps stand for all. False if they are too few for that. */
+static bool scale_to_all_steps(struct reading *reading, size_t first_step, struct interval interval)
+{
+    double measured_ns = 0;
+    size_t measured = 0;
+    for (size_t step = first_step; step < reading->ends_ns.count; step++) {
+        if (is_measured(reading, step)) {
+            measured_ns += step_ns(reading, step);
+            measured++;
+        }
+    }
+    if (measured < FEWEST_STEPS || !(measured_ns > 0))
+        return false;
+    for (size_t i = 0; i < reading->timeline.nodes.count; i++)
+        reading->nodes[i].time_ns *= (double)(interval.to_ns - interval.from_ns) / measured_ns;
+    reading->restarts = 0;
+    reading->first_batches_ns = 0;
+    return true;
+}
+
 static bool add_up(struct rank_training *sums, struct reading *reading, size_t first_step)
 {
     const int64_t *ends_ns = reading->ends_ns.items;
@@ -269,7 +319,9 @@ static bool add_up(struct rank_training *sums, struct reading *reading, size_t f
     if (!segments_walk(&reading->timeline, reading->thread, interval,
                        (struct segment_visitor){reading, add_segment}))
         return false;
-    sums->steps = (int64_t)(reading->ends_ns.count - first_step);
+    if (reading->holes.count && !scale_to_all_steps(reading, first_step, interval))
+        return true;
+    sums->steps = reading->all_steps - (int64_t)first_step;
     sums->warm_up_s = (double)(interval.from_ns - reading->begun_ns) / 1e9;
     sums->parts_s[PART_OTHER] = sums->all_s = (double)(interval.to_ns - interval.from_ns) / 1e9;
     int64_t *const *column = reading->timeline.nodes.numbers;
@@ -284,7 +336,7 @@ static bool add_up(struct rank_training *sums, struct reading *reading, size_t f
         if (node->reduces_gradients)
             sums->accumulation.blocked_s += node->time_ns / 1e9;
         double bytes = column[NODES_bytes][i] < 0 ? NAN : (double)column[NODES_bytes][i];
-        sums->bytes += bytes / (double)reading->ends_ns.count;
+        sums->bytes += bytes / (double)reading->all_steps;
         if (node->time_ns > longest_ns) {
             longest_ns = node->time_ns;
             sums->call = rank_timeline_function(&reading->timeline, i);
@@ -324,11 +376,17 @@ static bool read_steps(struct reading *reading, const struct search *search, siz
         return true;
     if (!find_usual_step(reading))
         return false;
-    if (!training->steps) {
+    struct rank_training *sums = &training->by_rank[position];
+    if (!training->steps)
         training->warm_up_steps = count_warm_up(reading);
-        training->steps = (int64_t)reading->ends_ns.count - training->warm_up_steps;
-    }
-    return add_up(&training->by_rank[position], reading, (size_t)training->warm_up_steps);
+    if (!add_up(sums, reading, (size_t)training->warm_up_steps))
+        return false;
+    if (!training->steps)
+        training->steps = sums->steps;
+    if (!training->steps)
+        training->warm_up_steps = 0;
+    training->is_thinned |= reading->holes.count > 0;
+    return true;
 }
 
 /* In a large trace, only every so many ranks are looked at, and the slowest. */
@@ -347,6 +405,7 @@ static bool read_ranks(const struct search *search)
         rank_timeline_close(&reading.timeline);
         free(reading.nodes);
         free(reading.ends_ns.items);
+        free(reading.holes.items);
     }
     return well;
 }

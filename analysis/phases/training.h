@@ -50,6 +50,7 @@ struct rank_training {
 struct training {
     int64_t steps, warm_up_steps;  /* of the first rank that has any */
     struct rank_training *by_rank; /* by position in the profile's ranks; NULL without steps */
+    bool is_thinned; /* so the parts are estimates, from the steps that the timeline has whole */
 };
 
 /* On failure the trace says why. Free `by_rank` either way. */

@@ -10,6 +10,7 @@ libreaders_la_SOURCES += \
 	%D%/history.c \
 	%D%/idle_shares.c \
 	%D%/inference.c \
+	%D%/kept_stretches.c \
 	%D%/mailbox.c \
 	%D%/paths.c \
 	%D%/polls.c \

@@ -1,6 +1,7 @@
 #include "analysis/replay/polls.h"
 #include "analysis/replay/skipping.h"
 #include "analysis/replay/steps.h"
+#include "analysis/timeline/holes.h"
 
 #include <sys/param.h>
 
@@ -78,8 +79,11 @@ static uint64_t channel_of(struct replay_context *context, const struct location
     uint64_t pair = side == SIDE_SEND ? (uint64_t)rank << 32 | (uint64_t)peer
                                       : (uint64_t)peer << 32 | (uint64_t)rank;
     bool partitioned = operation_is(operation->kind, TRAIT_PARTITIONED);
+    int64_t tag = operation->tag;
+    if (UNLIKELY(context->tag_modulus))
+        tag %= context->tag_modulus;
     uint64_t channel = hash_add(hash_add(membership->comm->id, pair),
-                                ((uint64_t)operation->tag << 1 | partitioned) +
+                                ((uint64_t)tag << 1 | partitioned) +
                                     (partitioned ? location->partitioned_round : 0)) |
                        1;
     return context_can_match(context, channel, peer) ? channel : 0;
@@ -190,6 +194,11 @@ static void probe(struct replay_context *context, struct location *location,
                                    .probed = channel});
 }
 
+static uint64_t starts_key(const struct operation *operation)
+{
+    return (uint64_t)operation->communicator << 32 | ((uint64_t)operation->tag & INT32_MAX);
+}
+
 /*
  * Collectives are numbered in the order of their calls. Persistent ones may be started in any
  * order, so they go by their tag, which is the order in which they were made, and by their starts.
@@ -199,8 +208,7 @@ static int64_t next_collective(struct replay_context *context, struct location *
 {
     if (LIKELY(operation->tag < 0))
         return membership->collectives++;
-    uint64_t tag = (uint64_t)operation->tag & INT32_MAX,
-             key = (uint64_t)operation->communicator << 32 | tag,
+    uint64_t tag = (uint64_t)operation->tag & INT32_MAX, key = starts_key(operation),
              starts = map_get(&location->rank->starts, key) + 1;
     context->out_of_memory |= !map_put(&location->rank->starts, key, starts);
     return (int64_t)(1ULL << 62 | tag << 31 | (starts & INT32_MAX));
@@ -282,18 +290,50 @@ static void enter_collective(struct replay_context *context, struct location *lo
         dependency_release(context, &dep);
 }
 
+/* Moves the numbering past so many collectives, without telling the ranks that enter them. */
+static void pass_collectives(struct replay_context *context, struct location *location,
+                             struct membership *membership, const struct operation *operation,
+                             int64_t count)
+{
+    if (operation->tag < 0) {
+        membership->collectives += count;
+        return;
+    }
+    struct map *starts = &location->rank->starts;
+    uint64_t key = starts_key(operation);
+    context->out_of_memory |=
+        count && !map_put(starts, key, map_get(starts, key) + (uint64_t)count);
+}
+
+/* A hole may have billions, of which other ranks enter only a few at either edge. */
+static void skip_collectives(struct replay_context *context, struct location *location,
+                             struct membership *membership, const struct operation *operation)
+{
+    enum { MOST_IN_PAUSE = 1 << 28, AT_EDGE_OF_HOLE = 8 };
+    int64_t count = MIN(MAX(operation->bytes, 0), INT64_C(1) << 40);
+    int64_t at_edge =
+        trace_is_thinned(context->profile->trace) ? AT_EDGE_OF_HOLE : MOST_IN_PAUSE / 2;
+    if (cursor_skips(&location->cursor))
+        at_edge = 0;
+    for (int64_t i = 0; i < count && !context->collectives.out_of_memory; i++) {
+        if (i == at_edge && count - at_edge > i) {
+            pass_collectives(context, location, membership, operation, count - at_edge - i);
+            i = count - at_edge - 1;
+            continue;
+        }
+        collectives_skip(&context->collectives, membership->comm,
+                         next_collective(context, location, membership, operation));
+    }
+}
+
 /* Counts operations that were not recorded, so that later ones still match in order. */
 static void skip(struct replay_context *context, struct location *location,
                  const struct operation *operation)
 {
-    enum { MOST_SKIPPED = 1 << 28 };
     struct membership *membership = membership_of(location, operation->communicator);
     if (operation->kind == OPERATION_SKIPPED_COLLECTIVES) {
-        for (int64_t i = 0; membership && i < operation->bytes && i < MOST_SKIPPED &&
-                            !context->collectives.out_of_memory;
-             i++)
-            collectives_skip(&context->collectives, membership->comm,
-                             next_collective(context, location, membership, operation));
+        if (membership)
+            skip_collectives(context, location, membership, operation);
         return;
     }
     enum side side = operation->kind == OPERATION_SKIPPED_SENDS ? SIDE_SEND : SIDE_RECEIVE;

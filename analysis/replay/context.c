@@ -1,6 +1,7 @@
 #include "analysis/replay/context.h"
 
 #include "analysis/replay/idle_shares.h"
+#include "analysis/timeline/holes.h"
 
 #include <sys/param.h>
 
@@ -71,6 +72,7 @@ static bool add_location(struct replay_context *context, const struct thread *th
         (int32_t)thread->number,
         thread->rank,
         thread->is_main,
+        .is_thinned = context->replay->sample.is_thinned,
         .by_samples =
             thread->is_main && (profile->facts.mode & (MODE_SAMPLE | MODE_TRACE)) == MODE_SAMPLE,
         .has_started = !sees_start,
@@ -105,6 +107,11 @@ static bool add_locations(struct replay_context *context, int64_t rank, int32_t 
         if (replay_covers(&threads.items[i]))
             well = add_location(context, &threads.items[i], first_path);
     }
+    /* A request whose end another thread has dropped is counted there, and must not be posted. */
+    struct replay_rank *own = &context->ranks[rank];
+    if (own->locations.count > 1 && trace_rank_rows(profile->trace, TABLE_HOLES, rank))
+        FOR_EACH (location, own->locations)
+            (*location)->cursor.looks_ahead_for_all = true;
     free(threads.items);
     return well;
 }
@@ -135,6 +142,7 @@ bool context_open(struct replay_context *context)
     for (int64_t rank = 0; rank < context->rank_count; rank++)
         describe_rank(context, rank);
     context->inference = inference_make(profile);
+    context->tag_modulus = holes_tag_modulus(profile->trace);
     context->tolerance_ns = context->inference.tolerance_ns;
     context->inference.has_gaps |= replay->sample.weights || replay->sample.until_ns;
     replay->has_gaps = context->inference.has_gaps || replay_sample_is_part(&replay->sample);

@@ -106,6 +106,7 @@ struct replay_context {
     struct replay_rank *ranks, *first_own, *end_own;
     int64_t rank_count;
     int64_t tolerance_ns; /* how far apart the clocks may be */
+    int64_t tag_modulus;  /* by which messages are matched, or 0 */
     struct scenario_network networks[SCENARIOS];
     bool changes_network; /* in any scenario */
     struct inference inference;

@@ -212,14 +212,28 @@ static void note_region(struct cursor *cursor, const struct event *event)
         rounds && !rounds_add(rounds, cursor->rank, useful_ns, event->calls);
 }
 
+/* The hole's time belongs to no later stretch. Only a wait that ends there counts whole. */
+static void pass_hole(struct cursor *cursor, const struct event *next)
+{
+    int64_t until_ns = cursor->stretch->until_ns;
+    if (path_communicates(&cursor->paths->list.items[cursor->first_path + next->node]))
+        until_ns = MIN(until_ns, next->start_ns);
+    cursor->now_ns = MAX(cursor->now_ns, until_ns + *cursor->shift_ns);
+    cursor->gap_count = 0;
+    scenario_clocks_pass_hole(&cursor->clocks);
+}
+
 bool cursor_advance(struct cursor *cursor)
 {
     int64_t left_mpi_ns = cursor->now_ns;
     struct event *event = &cursor->call;
     while (events_next(&cursor->events, event)) {
         while (UNLIKELY(event->end_ns >= cursor->stretch->until_ns) &&
-               cursor->stretch->until_ns != INT64_MAX)
+               cursor->stretch->until_ns != INT64_MAX) {
+            if (cursor->is_thinned && cursor_skips(cursor))
+                pass_hole(cursor, event);
             cursor->stretch++;
+        }
         if (UNLIKELY(cursor_skips(cursor))) {
             events_unread(&cursor->events, event);
             return false;

@@ -31,6 +31,7 @@ struct cursor {
     int32_t first_path, thread; /* a node of the rank plus `first_path` is a path */
     int64_t rank;
     bool is_main;
+    bool is_thinned;   /* the stretches that it skips are holes */
     bool by_samples;   /* time outside calls is known from samples, not from events */
     bool has_started;  /* MPI has been initialised; no time counts before that */
     int64_t *shift_ns; /* by how much its rank's clock has been put forward */

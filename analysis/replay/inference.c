@@ -6,6 +6,7 @@
  */
 #include "analysis/replay/inference.h"
 
+#include "analysis/timeline/holes.h"
 #include <sys/param.h>
 
 enum {
@@ -51,7 +52,7 @@ bool rank_ends_early(const struct profile *profile, int64_t rank)
 
 struct inference inference_make(const struct profile *profile)
 {
-    struct inference inference = {profile};
+    struct inference inference = {profile, .has_gaps = trace_is_thinned(profile->trace)};
     int64_t *const *facts = profile->rank_rows.numbers;
     for (int64_t rank = 0; rank < profile->facts.ranks; rank++) {
         inference.has_gaps |= rank_ends_early(profile, rank) || facts[RANKS_paused_ns][rank] ||

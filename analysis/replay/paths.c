@@ -101,6 +101,7 @@ static void add_rank(struct paths *paths, const struct profile *profile, int64_t
         path->identity =
             hash_add(parent < 0 ? 1 : all[parent].identity, (uint64_t)function->id) | 1;
         path->unlisted_ns = (double)column[NODES_exclusive_ns][i];
+        path->calls = column[NODES_calls][i];
         path->call_ns = (double)column[NODES_inclusive_ns][i] /
                         (double)(column[NODES_calls][i] > 0 ? column[NODES_calls][i] : 1);
     }

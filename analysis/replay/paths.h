@@ -34,6 +34,9 @@ struct path {
     /* How the last gap in which a call began was divided by its start. Both are 0 until one has. */
     float before_start_ns, after_start_ns;
     double call_ns;        /* on average */
+    int64_t calls;         /* in the whole run */
+    double replayed_calls; /* of communication, each scaled by its stretch */
+    double replayed_ns;    /* likewise */
     int64_t region_mpi_ns; /* of a region: communication in its present occurrence */
     /* Of a poll: when the thread last went on without what it polled for, or 0, or POLL_WAITS. */
     int64_t gave_up_ns;

@@ -1,6 +1,7 @@
 #include "analysis/replay/sample.h"
 
-#include "analysis/timeline/events.h"
+#include "analysis/replay/kept_stretches.h"
+#include "analysis/timeline/holes.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -123,10 +124,21 @@ static bool choose_rounds(struct replay_sample *sample, const struct profile *pr
            (events == busiest.events || choose_end(sample, profile, &busiest, events));
 }
 
+static bool choose_kept(struct replay_sample *sample, struct trace *trace, double window_share)
+{
+    struct kept_request request = {.weights = sample->weights, .window_share = window_share};
+    bool well = !trace_is_thinned(trace) ||
+                kept_stretches_choose(&sample->stretches, &sample->share, trace, request);
+    sample->is_thinned = sample->stretches.count > 0;
+    return well;
+}
+
 bool replay_sample_choose(struct replay_sample *sample, const struct profile *profile,
                           int64_t most_events)
 {
-    const struct trace *trace = profile->trace;
+    struct trace *trace = profile->trace;
+    if (!most_events)
+        return choose_kept(sample, trace, 1);
     int64_t ranks = profile->facts.ranks, events = 0, busiest = 0,
             wanted = MAX(MIN(MOST_RANKS, MOST_NODES / (trace->rows[TABLE_NODES] / ranks + 1)),
                          FEWEST_RANKS);
@@ -141,7 +153,9 @@ bool replay_sample_choose(struct replay_sample *sample, const struct profile *pr
     }
     int64_t most_replayed =
         most_events / (1 + (sample->weights ? sample->ranks : ranks) / RANKS_IN_CACHE);
-    if (events <= most_replayed)
+    if (!choose_kept(sample, trace, fmin((double)most_replayed / (double)MAX(events, 1), 1)))
+        return false;
+    if (events <= most_replayed || sample->is_thinned)
         return true;
     sample->share = (double)most_replayed / 2 / (double)events;
     return choose_rounds(sample, profile, busiest,

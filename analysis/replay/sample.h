@@ -7,25 +7,22 @@
 struct replay_sample {
     /* By rank: how many ranks it stands for, or 0 if it is left out. NULL if none is. */
     float *weights;
-    int64_t ranks;                  /* that are replayed */
-    stretch_list stretches;         /* empty if their whole timelines are */
-    double share;                   /* of those ranks' events that is in the stretches, roughly */
-    int64_t until_ns;               /* nothing later is read; 0 if all is */
+    int64_t ranks;          /* that are replayed */
+    stretch_list stretches; /* empty if their whole timelines are */
+    double share;           /* of those ranks' events that is in the stretches, roughly */
+    bool is_thinned;        /* the stretches are those that the timeline has kept */
+    double overrated_s;     /* of a thinned one: the waiting that the exact totals have ruled out */
+    int64_t until_ns;       /* nothing later is read; 0 if all is */
     double time_scale, count_scale; /* from what is read to the whole run */
 };
 
-/* Leaves `sample` all zeros if the whole trace is quick to replay. Free it either way. */
+/*
+ * Leaves `sample` all zeros if the trace has no holes, and is quick to replay or `most_events` is
+ * 0. Free it either way.
+ */
 bool replay_sample_choose(struct replay_sample *sample, const struct profile *profile,
                           int64_t most_events);
 void replay_sample_free(struct replay_sample *sample);
-
-/* Named tracks, and other threads that never communicate, take no part in any replay. A thread
- * that has handed its work over is replayed as a part of the main thread. */
-static inline bool replay_covers(const struct thread *thread)
-{
-    return thread->events && !thread->name[0] && !thread->has_handed_over &&
-           (thread->operations || thread->is_main);
-}
 
 static inline bool replay_sample_is_part(const struct replay_sample *sample)
 {

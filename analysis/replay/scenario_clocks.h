@@ -57,6 +57,20 @@ static inline void scenario_clocks_set_scale(struct scenario_clocks *clocks, dou
     clocks->scale = scale;
 }
 
+/*
+ * In a hole the threads met unseen. A lead that one of them kept beyond it would be made good in
+ * the next stretch, and count at that stretch's scale.
+ */
+static inline void scenario_clocks_pass_hole(struct scenario_clocks *clocks)
+{
+    scenario_clocks_set_scale(clocks, 1);
+    for (int i = 0; i < SCENARIOS; i++) {
+        clocks->further_ns[i] += clocks->delay_ns[i];
+        clocks->delay_ns[i] = 0;
+        clocks->delay_before_ns[i] = 0;
+    }
+}
+
 /* `ns` of a path's own time, spent somewhere between two times on the trace's own clock. */
 static inline void scenario_clocks_work(struct scenario_clocks *clocks,
                                         const struct growth_shares *growth, int64_t start_ns,

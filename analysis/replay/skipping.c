@@ -143,6 +143,9 @@ bool skipping_run(struct replay_context *context, struct location *location)
     settle_tallies(context, location, &tallies);
     post_counts(context, location->rank);
     cursor->now_ns = MAX(cursor->now_ns, end_ns + *cursor->shift_ns);
+    /* What a rank did before a hole cannot explain a wait after it. */
+    if (cursor->is_thinned)
+        location->rank->synced_ns = MAX(location->rank->synced_ns, cursor->now_ns);
     cursor->gap_count = 0;
     cursor->last_call = -1;
     cursor->polls = (struct poll_loop){0};

@@ -14,6 +14,14 @@ struct stretch {
 /* In order. The last lasts until INT64_MAX. */
 typedef ARRAY(struct stretch) stretch_list;
 
+/* Named tracks, and other threads that never communicate, take no part in any replay. A thread
+ * that has handed its work over is replayed as a part of the main thread. */
+static inline bool replay_covers(const struct thread *thread)
+{
+    return thread->events && !thread->name[0] && !thread->has_handed_over &&
+           (thread->operations || thread->is_main);
+}
+
 /*
  * Chooses about `share` of the first `events` events of the busiest thread, from all over that
  * time, and the ends of the other thread's long waits. A failure is left in the trace.

@@ -262,6 +262,10 @@ struct task **call_leave(struct replay_context *context, struct location *locati
     const struct event *call = &cursor->call;
     const struct path *path = location_path(location);
     fidelity_note_call(context, location);
+    context->replay->paths.list.items[call->node].replayed_calls +=
+        cursor_scaled(cursor, call->calls);
+    context->replay->paths.list.items[call->node].replayed_ns +=
+        cursor_scaled(cursor, call->end_ns - call->start_ns);
     bool found_nothing = path->class == PATH_POLLING && !call->operations;
     if (found_nothing) {
         if (!location->scenario_polls.is_in_loop)

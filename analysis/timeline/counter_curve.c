@@ -61,7 +61,10 @@ bool counter_curves_walk(struct rank_timeline *timeline, const struct thread *th
 {
     struct trace *trace = timeline->profile->trace;
     size_t nodes = timeline->nodes.count;
-    if (!trace_rank_rows(trace, TABLE_NODE_COUNTS, thread->rank))
+    /* The whole run's counts, spread over a thinned timeline, would give rates that are too high.
+     */
+    if (!trace_rank_rows(trace, TABLE_NODE_COUNTS, thread->rank) ||
+        trace_rank_rows(trace, TABLE_HOLES, thread->rank))
         return true;
     double *room = calloc(2 * nodes + 1, sizeof *room);
     if (!room)

@@ -1,5 +1,9 @@
 #include "analysis/timeline/segments.h"
 
+#include "analysis/timeline/holes.h"
+
+#include <sys/param.h>
+
 struct walk {
     struct rank_timeline *timeline;
     const struct thread *thread;
@@ -10,6 +14,7 @@ struct walk {
     bool only_sampled; /* so that a sample also stands for any gap before it */
     bool has_sample;
     struct event sample; /* the first that ends after `now_ns` */
+    interval_set holes, stalls;
 };
 
 bool rank_timeline_open(struct rank_timeline *timeline, const struct profile *profile, int64_t rank)
@@ -38,11 +43,25 @@ static void take_sample(struct walk *walk)
         walk->visitor.on_event(walk->visitor.context, &walk->sample);
 }
 
+/* Within a hole, the innermost call is known only in a stall. */
+static void emit_known_parts(struct walk *walk, int64_t node, int64_t until_ns)
+{
+    for (int64_t from_ns = walk->now_ns, to_ns; from_ns < until_ns; from_ns = to_ns) {
+        to_ns = MIN(until_ns, MIN(interval_set_next_edge(&walk->holes, from_ns),
+                                  interval_set_next_edge(&walk->stalls, from_ns)));
+        if (!interval_set_holds(&walk->holes, from_ns) ||
+            interval_set_holds(&walk->stalls, from_ns))
+            walk->visitor.on_segment(walk->visitor.context, node, from_ns, to_ns);
+    }
+}
+
 static void emit_segment(struct walk *walk, int64_t node, int64_t until_ns)
 {
     if (until_ns <= walk->now_ns)
         return;
-    if (node >= 0)
+    if (node >= 0 && walk->holes.count)
+        emit_known_parts(walk, node, until_ns);
+    else if (node >= 0)
         walk->visitor.on_segment(walk->visitor.context, node, walk->now_ns, until_ns);
     walk->now_ns = until_ns;
 }
@@ -113,9 +132,13 @@ bool segments_walk(struct rank_timeline *timeline, const struct thread *thread,
                             !facts[RANKS_paused_ns][thread->rank]};
     timeline->events.next_sample = 0;
     take_sample(&walk);
-    bool well = nesting_walk(&timeline->events, thread, interval, visit, &walk);
+    bool well = holes_read(&walk.holes, profile->trace, thread) &&
+                holes_read_stalls(&walk.stalls, profile->trace, thread) &&
+                nesting_walk(&timeline->events, thread, interval, visit, &walk);
     advance(&walk, interval.to_ns);
     free(walk.stack.items);
+    free(walk.holes.items);
+    free(walk.stalls.items);
     return well && !profile->trace->failure.text[0];
 }
 

@@ -1,6 +1,6 @@
 /*
  * A segment is an interval of a thread's time in which the innermost call stays the same. Samples
- * fill in what was not traced.
+ * fill in what was not traced. The holes of a thinned timeline have no segments, except in stalls.
  */
 #pragma once
 

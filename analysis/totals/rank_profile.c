@@ -14,6 +14,8 @@ static struct rank_profile describe_rank(struct trace *trace, const struct rows 
 {
     int64_t *const *column = rows->numbers;
     bool missing = column[RANKS_state][r] == RANK_MISSING;
+    bool reaches_end = column[RANKS_timeline_end_ns][r] >= column[RANKS_end_ns][r];
+    bool has_holes = trace_rank_rows(trace, TABLE_HOLES, (int64_t)r) > 0;
     return (struct rank_profile){
         .rank = (int64_t)r,
         .state = (enum rank_state)column[RANKS_state][r],
@@ -31,7 +33,8 @@ static struct rank_profile describe_rank(struct trace *trace, const struct rows 
                           : seconds(column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r] -
                                     column[RANKS_paused_ns][r]),
         .paused_s = missing ? NAN : seconds(column[RANKS_paused_ns][r]),
-        .has_whole_timeline = column[RANKS_timeline_end_ns][r] >= column[RANKS_end_ns][r],
+        .has_whole_timeline = reaches_end && !has_holes,
+        .is_thinned = reaches_end && has_holes,
         .useful_s = seconds(column[RANKS_useful_ns][r]),
         .comm_s = seconds(column[RANKS_mpi_ns][r]),
         .mpi_s = seconds(column[RANKS_mpi_ns][r]),

@@ -31,6 +31,7 @@ struct rank_profile {
     double overhead_s;
     double writing_s; /* an estimate for the trace, which `overhead_s` and `lifetime_s` leave out */
     bool has_whole_timeline;
+    bool is_thinned;   /* its timeline has holes, but reaches its end */
     double import_s;   /* on the main thread, outside MPI, before MPI_Init too */
     double lifetime_s; /* from the start of recording to its end */
     int64_t flops, flops_double, flops_single;

@@ -19,6 +19,7 @@ struct path_calls {
 struct path_delay {
     int32_t rank, function, site, cause;
     int64_t ns;
+    int64_t sampled_ns; /* before the totals corrected it */
 };
 
 /* All paths of one function on one rank; -1 is the code outside MPI where none was recorded. */
@@ -27,6 +28,29 @@ struct path_cause {
     uint64_t path; /* the identity of the one that has most of the blame */
     struct activity sums;
 };
+
+/* A long wait that happens to end in a short stretch stands for too much, as the totals show. */
+static double credible_share(const struct replay *replay, const struct path *path)
+{
+    double exact_ns = path->call_ns * (double)path->calls;
+    if (!replay->sample.is_thinned || path->class != PATH_BLOCKING ||
+        !(path->replayed_ns > exact_ns))
+        return 1;
+    return exact_ns / path->replayed_ns;
+}
+
+/* A path's calls are counted exactly, so the sample need only tell which share of them is small. */
+static void correct_counts(struct call_sums *sums, const struct path *path)
+{
+    if (!(path->replayed_calls > 0))
+        return;
+    double factor = (double)path->calls / path->replayed_calls;
+    sums->tiny_messages = round(factor * sums->tiny_messages);
+    sums->tiny_ns *= factor;
+    sums->tiny_busy_ns *= factor;
+    sums->small_collectives = round(factor * sums->small_collectives);
+    sums->small_ns *= factor;
+}
 
 static void send_calls(const struct replay *replay, struct mailbox *mailbox)
 {
@@ -37,6 +61,10 @@ static void send_calls(const struct replay *replay, struct mailbox *mailbox)
         const struct path *path = &replay->paths.list.items[entry.key];
         struct path_calls calls = {path->rank, (int32_t)entry.key, path->function, path->site,
                                    *(const struct call_sums *)(uintptr_t)entry.value};
+        if (replay->sample.is_thinned)
+            correct_counts(&calls.sums, path);
+        for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+            calls.sums.wait_ns[kind] *= credible_share(replay, path);
         MAILBOX_SEND(mailbox, 0, PACKET_CALLS, calls);
     }
 }
@@ -50,6 +78,9 @@ static void send_delays(const struct replay *replay, struct mailbox *mailbox)
         const struct path *path = &replay->paths.list.items[entry.key >> 32];
         struct path_delay delay = {path->rank, path->function, path->site,
                                    (int32_t)(uint32_t)entry.key - 1, (int64_t)entry.value};
+        delay.sampled_ns = delay.ns;
+        if (replay->sample.is_thinned)
+            delay.ns = (int64_t)(credible_share(replay, path) * (double)delay.ns);
         MAILBOX_SEND(mailbox, 0, PACKET_DELAY, delay);
     }
 }
@@ -228,6 +259,29 @@ static bool add_delays(struct waits *waits, const struct profile *profile,
     return well;
 }
 
+/* Each cause loses the share that the waits for its function have lost to the totals. */
+static bool correct_causes(struct waits *waits, const struct profile *profile,
+                           const struct path_delay *const *delays, size_t count)
+{
+    struct delay_sums {
+        double credible_ns, sampled_ns;
+    } *sums = calloc(profile->function_rows.count + 1, sizeof *sums);
+    if (!sums)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        sums[delays[i]->cause + 1].credible_ns += (double)delays[i]->ns;
+        sums[delays[i]->cause + 1].sampled_ns += (double)delays[i]->sampled_ns;
+        waits->replay.sample.overrated_s += (double)(delays[i]->sampled_ns - delays[i]->ns) / 1e9;
+    }
+    FOR_EACH (cause, waits->causes) {
+        const struct delay_sums *own = &sums[cause->function ? cause->function->id + 1 : 0];
+        if (own->sampled_ns > 0)
+            cause->wait_s *= own->credible_ns / own->sampled_ns;
+    }
+    free(sums);
+    return true;
+}
+
 static bool receive(struct waits *waits, const struct profile *profile, struct mailbox *mailbox)
 {
     const struct replay_sample *sample = &waits->replay.sample;
@@ -260,6 +314,8 @@ static bool receive(struct waits *waits, const struct profile *profile, struct m
     }
     well = well && (!calls.count || add_sites(waits, profile, calls.items, calls.count));
     well = well && add_delays(waits, profile, delays.items, delays.count);
+    well =
+        well && (!sample->is_thinned || correct_causes(waits, profile, delays.items, delays.count));
     free(calls.items);
     free(delays.items);
     SORT(waits->causes, most_blamed_first);
@@ -345,10 +401,11 @@ bool waits_compute(struct waits *waits, const struct profile *profile,
                    int64_t most_events)
 {
     struct replay_sample *sample = &waits->replay.sample;
+    bool is_chosen = replay_sample_choose(sample, profile, group->size > 1 ? 0 : most_events);
+    if (!process_group_agree(group, is_chosen, &profile->trace->failure))
+        return false;
     if (group->size > 1)
         return replay_and_gather(waits, profile, group, observer);
-    if (most_events && !replay_sample_choose(sample, profile, most_events))
-        return false;
     thread_group_run(count_threads(profile, sample, observer), replay_on_thread,
                      &(struct shared_replay){waits, profile, observer, *profile->trace, *sample,
                                              waits->replay.changes});

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#define MOST_OVERRATED_SHARE 0.05 /* of all ranks' time */
 #define MOST_UNMATCHED_SHARE 0.01
 #define SMALLEST_EXCESS_SHARE 0.01
 #define MOST_INFIDELITY_SHARE 0.01
@@ -21,7 +22,7 @@ const char *predictions_obstacle(const struct profile *profile)
     if (profile->uses_gpu)
         return "the replay does not follow a GPU's queues";
     FOR_EACH (rank, profile->ranks) {
-        if (!rank->has_whole_timeline || rank->paused_s > 0)
+        if (!(rank->has_whole_timeline || rank->is_thinned) || rank->paused_s > 0)
             return "some of the run is not on the timeline";
         if (isnan(rank->useful_s))
             return "some communication was not recorded";
@@ -204,6 +205,11 @@ const char *predictions_refusal(const struct replay *replay, const struct profil
     double most_ns = MOST_INFIDELITY_SHARE * profile->facts.runtime_s * 1e9;
     if ((double)fidelity->shift_ns > most_ns)
         return "correcting the ranks' clocks makes the unchanged replay over 1% too long";
+    if (replay->sample.is_thinned && !(replay->sample.share > 0))
+        return "the ranks' thinned timelines have no stretch in common";
+    if (replay->sample.overrated_s >
+        MOST_OVERRATED_SHARE * (double)profile->facts.ranks * profile->facts.runtime_s)
+        return "the thinned timeline's stretches are too short for the run's waits";
     /* Calls at the edges of a replayed part lack their other sides by design. */
     if (replay_sample_is_part(&replay->sample))
         return NULL;

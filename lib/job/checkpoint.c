@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Superseded states are cleared out once they outweigh both this and the rest. */
+/* Superseded sections are cleared out once they outweigh both this and the rest. */
 enum { TOLERATED_STALE_BYTES = 4 << 20, COPY_BYTES = 1 << 20 };
 
 #define REWRITE_SUFFIX ".new"
@@ -25,6 +25,7 @@ struct writer {
     uint64_t end, stale_bytes;
     uint64_t most_bytes;     /* that the file may grow to */
     struct map events_bytes; /* by process, as the file has them */
+    struct map generations;  /* likewise: how often those had been thinned */
     char *buffer;            /* COPY_BYTES */
     bool is_before_job;
 };
@@ -34,6 +35,14 @@ static void file_of(char path[PATH_MAX], const char *spool_folder, const char *f
 {
     text_format(path, PATH_MAX, "%s/%s" CHECKPOINT_SUFFIX "%s", folder, path_base(spool_folder),
                 suffix);
+}
+
+/* The process's events that the file has are superseded by those of a later generation. */
+static bool supersede_events(struct writer *writer, uint64_t process, int64_t generation)
+{
+    writer->stale_bytes += map_get(&writer->events_bytes, process);
+    map_remove(&writer->events_bytes, process);
+    return !generation || map_put(&writer->generations, process, (uint64_t)generation);
 }
 
 /* Notes what the file holds already, and cuts off a section that was left unfinished. */
@@ -48,6 +57,12 @@ static bool index_sections(struct writer *writer)
          well &&
          checkpoint_read_section(writer->file, writer->end, (uint64_t)status.st_size, &section);
          writer->end += sizeof section + section.size_bytes) {
+        uint64_t offset = writer->end + sizeof section;
+        if (section.type == SECTION_EVENTS_ANEW &&
+            !supersede_events(
+                writer, section.process,
+                block_read_generation(writer->file, offset, offset + section.size_bytes)))
+            return false;
         /* Each process that is still there is about to get a new state. */
         if (section.type == SECTION_STATE)
             writer->stale_bytes += section.size_bytes;
@@ -80,14 +95,18 @@ static bool append_events(struct writer *writer, uint64_t process, const char *n
     if (file < 0)
         return true;
     fstat(file, &status);
-    uint64_t from = map_get(&writer->events_bytes, process);
+    int64_t generation = block_read_generation(file, 0, (uint64_t)status.st_size);
+    bool is_anew = (uint64_t)generation != map_get(&writer->generations, process);
+    uint64_t from = is_anew ? 0 : map_get(&writer->events_bytes, process);
     uint64_t to = from;
     for (struct block_header block; block_read_header(file, to, (uint64_t)status.st_size, &block);)
         to += sizeof block + block.size_bytes;
     if (from >= to || !has_room(writer, 2 * (to - from)))
         return true;
-    bool well = append(writer, &(struct checkpoint_section){process, SECTION_EVENTS, to - from},
-                       sizeof(struct checkpoint_section));
+    struct checkpoint_section section = {process, is_anew ? SECTION_EVENTS_ANEW : SECTION_EVENTS,
+                                         to - from};
+    bool well = (!is_anew || supersede_events(writer, process, generation)) &&
+                append(writer, &section, sizeof section);
     for (; from < to && well; from += COPY_BYTES) {
         size_t size_bytes = to - from < COPY_BYTES ? to - from : COPY_BYTES;
         well = file_read_at(file, writer->buffer, size_bytes, from) &&
@@ -154,6 +173,7 @@ static bool write_file(const char *spool_folder, const char *path, enum checkpoi
     *mostly_stale = (writer.stale_bytes > TOLERATED_STALE_BYTES || !well) &&
                     2 * writer.stale_bytes > writer.end;
     map_free(&writer.events_bytes);
+    map_free(&writer.generations);
     free(writer.buffer);
     errno = cause;
     return well;

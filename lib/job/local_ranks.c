@@ -39,7 +39,8 @@ struct local_ranks local_ranks_scan(const char *folder,
         if (file < 0)
             continue;
         struct spool_header header;
-        if (file_read_at(file, &header, sizeof header, 0) && header.version == SPOOL_VERSION) {
+        if (file_read_at(file, &header, sizeof header, 0) &&
+            (header.version == SPOOL_VERSION || header.version == SPOOL_THINNED_VERSION)) {
             bool alive = spool_process_is_alive(file, &header),
                  running = alive && !header.end_ticks;
             if (visit)

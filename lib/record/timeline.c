@@ -1,25 +1,58 @@
 #include "lib/record/timeline.h"
 
 #include "lib/process/clock.h"
+#include "lib/settings/settings.h"
+
+#include <sys/param.h>
 
 enum {
-    GRANT_RECORDS = SPOOL_BUFFER_RECORDS / 21, /* taken from the shared budget at a time */
+    GRANT_RECORDS = SPOOL_BUFFER_RECORDS / 21, /* after so many, a track looks whether to go on */
     POLL_PATHS = 4, /* a loop may poll from this many places and still be one run */
+};
+
+/* The default bounds leave a fifth of a trace's 25 MB a rank and 4 GB a job to its other tables. */
+#define RANK_BYTES INT64_C(20000000)
+#define JOB_BYTES INT64_C(3200000000)
+enum {
+    UNCOMPRESSED_GROWTH = 3, /* from the spool to a trace that is not compressed */
+    FEWEST_CHILDREN = 4,     /* among which a rank's bound is shared once more */
+    SMALLEST_BOUND_BYTES = 256 << 10,
 };
 
 _Static_assert(SPOOL_BUFFER_RECORDS % GRANT_RECORDS == 0, "grants must end where the buffer does");
 
-static _Atomic int64_t records_left;
 static atomic_bool closed;
-static enum shortfall limited_by;
+static int64_t wished_bytes;
+static int64_t room_bytes;
+static int launched_ranks;
 
 void timeline_start(int64_t max_bytes)
 {
-    int64_t room_bytes = spool_room_bytes();
-    limited_by = room_bytes < max_bytes ? SHORTFALL_SPOOL_FAILED : SHORTFALL_TIMELINE_CAPPED;
-    records_left =
-        (room_bytes < max_bytes ? room_bytes : max_bytes) / (int64_t)sizeof(struct spool_record);
+    wished_bytes = max_bytes;
+    room_bytes = spool_room_bytes();
+    int told_ranks = launcher_describe().ranks;
+    launched_ranks = MAX(told_ranks, 1);
     closed = false;
+}
+
+static int64_t default_bound_bytes(void)
+{
+    int ranks = spool->ranks ?: launched_ranks;
+    int64_t bytes = MIN(RANK_BYTES, JOB_BYTES / ranks);
+    if (!compression_applies(settings.compression, ranks))
+        bytes /= UNCOMPRESSED_GROWTH;
+    if (!spool_is_owner())
+        bytes /= MAX(spool->cpu_count, FEWEST_CHILDREN);
+    return bytes;
+}
+
+/* While the events file is thinned, it is on the disk twice. */
+static uint64_t bound_bytes(void)
+{
+    int64_t bytes = wished_bytes;
+    if (bytes == SETTING_AUTOMATIC_SIZE)
+        bytes = default_bound_bytes();
+    return (uint64_t)MAX(MIN(bytes, room_bytes / 2), SMALLEST_BOUND_BYTES);
 }
 
 void timeline_close(void)
@@ -47,7 +80,7 @@ static bool append_buffer(struct track *track, struct spool_record *buffer, enum
 {
     int64_t start_ticks = clock_ticks();
     bool appended = spool_append_block(track->number, track->shared->records - SPOOL_BUFFER_RECORDS,
-                                       buffer, cause);
+                                       buffer, bound_bytes(), cause);
     spool_mark_time();
     spool_add_overhead(start_ticks);
     return appended;
@@ -63,9 +96,6 @@ bool timeline_make_room(struct track *track)
     }
     if (closed || spool->gap_ticks)
         return false;
-    int64_t left = atomic_fetch_sub(&records_left, GRANT_RECORDS);
-    if (left <= 0)
-        return stop_for(limited_by);
     if (track->cursor == buffer + SPOOL_BUFFER_RECORDS) {
         enum shortfall cause;
         if (!append_buffer(track, buffer, &cause))
@@ -74,8 +104,7 @@ bool timeline_make_room(struct track *track)
     } else {
         spool_append_held();
     }
-    /* Only the last grant is short, so the others end exactly where the buffer does. */
-    track->limit = track->cursor + (left < GRANT_RECORDS ? left : GRANT_RECORDS);
+    track->limit = track->cursor + GRANT_RECORDS;
     return true;
 }
 

@@ -17,7 +17,7 @@ struct shape {
     int64_t flops;   /* -1 where there is no standard count */
 };
 
-/* Sets how much all tracks together may keep, if the node has room for it. */
+/* Sets how much all tracks together may keep, if the node has room for it. It may be automatic. */
 void timeline_start(int64_t max_bytes);
 /* From now on no buffer is appended or reused, and no gap is marked. */
 void timeline_close(void);

@@ -140,6 +140,10 @@ static bool parse_duration(const struct setting_type *type, const char *value, v
 
 static bool parse_size(const struct setting_type *type, const char *value, void *field)
 {
+    if (spelt_as("auto", value)) {
+        *(int64_t *)field = SETTING_AUTOMATIC_SIZE;
+        return true;
+    }
     return parse_quantity(value, type->words, 1, field);
 }
 

@@ -12,6 +12,9 @@ enum start { START_ON, START_PAUSED };
 enum writer_choice { WRITER_AUTO, WRITER_SERIAL, WRITER_PARALLEL };
 enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_SYSTEM };
 
+/* A size that is given as `auto`. */
+#define SETTING_AUTOMATIC_SIZE INT64_MAX
+
 struct setting_word {
     const char *spellings; /* separated by spaces; NULL ends a list */
     int64_t value;

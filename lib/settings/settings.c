@@ -33,7 +33,7 @@ const struct setting setting_table[] = {
     {"START", "on", &setting_start, FIELD(start), "paused waits for the program to resume"},
     {"MIN_DURATION", "50us", &setting_duration, FIELD(min_duration_ns),
      "shorter Python calls count in totals only"},
-    {"MAX_TIMELINE", "1G", &setting_size, FIELD(max_timeline_bytes), "timeline spooled per rank"},
+    {"MAX_TIMELINE", "auto", &setting_size, FIELD(max_timeline_bytes), "timeline kept per rank"},
     {"TIMELINE_RANKS", "all", &setting_ranks, FIELD(timeline_ranks), "ranks that keep a timeline"},
     {"COMPRESS", "auto", &setting_compression, FIELD(compression), "compress the trace"},
     {"COUNTERS", "auto", &setting_events, FIELD(counters), "PAPI event names, or none"},

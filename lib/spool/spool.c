@@ -286,11 +286,11 @@ uint32_t spool_add_text(const char *text)
 }
 
 bool spool_append_block(uint32_t track, int64_t first_record, const struct spool_record *records,
-                        enum shortfall *cause)
+                        uint64_t bound_bytes, enum shortfall *cause)
 {
     GUARD_SCOPE();
     int cancellation = take_lock();
-    bool appended = spool_events_append(spool, &place, track, first_record, records);
+    bool appended = spool_events_append(spool, &place, track, first_record, records, bound_bytes);
     *cause = spool_shortfall_of(errno);
     release_lock(cancellation);
     return appended;

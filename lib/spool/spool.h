@@ -46,9 +46,12 @@ void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_ch
 /* Copies a name, and returns its offset or 0. */
 uint32_t spool_add_text(const char *text);
 
-/* Appends a full buffer to the events file, now or later. On failure `cause` says why. */
+/*
+ * Appends a full buffer to the events file, now or later, and keeps that file within `bound_bytes`.
+ * On failure `cause` says why.
+ */
 bool spool_append_block(uint32_t track, int64_t first_record, const struct spool_record *records,
-                        enum shortfall *cause);
+                        uint64_t bound_bytes, enum shortfall *cause);
 /* Tries again to append the buffers that had to wait. */
 void spool_append_held(void);
 /* Makes room for so much more, if it can, while the process may still open its files. */

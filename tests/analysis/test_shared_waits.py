@@ -77,7 +77,7 @@ def test_clocks_that_disagree(tangle, error_ns):
     [
         ("pause", {}),
         ("", {"TIMELINE_RANKS": "0-2,4-6"}),
-        ("", {"MAX_TIMELINE": "200K"}),
+        ("", {"MAX_TIMELINE": "256K"}),
     ],
 )
 def test_timelines_with_gaps(job, argument, settings):

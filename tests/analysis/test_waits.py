@@ -4,7 +4,6 @@ import sys
 
 import pytest
 from harness import STACKS, TOP, needs_namespaces, shared
-from trace_reader import events
 
 PRELUDE = """
 import time
@@ -129,15 +128,6 @@ for turn in range(5):
     assert summary["matching"]["messages"] == 3
     assert unmatched(summary) == (2, 0)
     assert waited(summary, "late_sender", "MPI_Recv", 1) == pytest.approx(0.3, rel=0.1)
-
-
-def test_messages_beyond_a_capped_timeline_are_not_matched(job):
-    body = "for _ in range(300_000): world.Sendrecv_replace(small, 1 - rank)"
-    summary = run(job, 2, body, MAX_TIMELINE="1M")
-    assert 0 < summary["matching"]["messages"] < 600_000
-    kept = [sum(e.name == "MPI_Sendrecv_replace" for e in events(job.trace, r)) for r in range(2)]
-    assert summary["matching"]["messages"] == pytest.approx(2 * min(kept), abs=2)
-    assert "The timeline ends at MPYPROF_MAX_TIMELINE" in job.text("--waits")
 
 
 def test_sampled_chain_is_followed_to_its_origin(job):

@@ -1,7 +1,11 @@
-"""Convection between two plates, in two dimensions, as one long script."""
+"""Convection between two plates, in two dimensions, as one long script.
+
+A second argument makes the run last for so many seconds, with the fault only in its last sixth.
+"""
 
 import gc
 import sys
+import time
 
 import dedalus.public as d3
 import numpy as np
@@ -11,6 +15,7 @@ from mpi4py import MPI
 
 FAULT = sys.argv[1]
 NX, NZ, STEPS = 256, 64, 60
+SECONDS = float(sys.argv[2]) if len(sys.argv) > 2 else 0
 comm = MPI.COMM_WORLD
 
 coords = d3.CartesianCoordinates("x", "z")
@@ -46,9 +51,16 @@ axes = figure.subplots()
 image = axes.imshow(np.zeros((NZ, NX)), vmin=0, vmax=1)
 
 started = timer.start()
-for step in range(STEPS):
-    solver.step(0.01)
-    if FAULT == "serial_plot" and step % 4 == 0:
+begun = time.monotonic()
+for step in range(sys.maxsize if SECONDS else STEPS):
+    solver.step(0.001 if SECONDS else 0.01)  # Convection that has developed needs short steps.
+    if SECONDS:
+        share = comm.bcast((time.monotonic() - begun) / SECONDS)
+        if share >= 1:
+            break
+        if share < 5 / 6:
+            continue
+    if FAULT == "serial_plot" and (SECONDS or step % 4 == 0):
         whole = b.allgather_data("g")
         if comm.rank == 0:
             image.set_data(whole.T)

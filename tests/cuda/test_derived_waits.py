@@ -25,6 +25,10 @@ PROGRAM = """
         gpu.spin(0.015 if world.rank else 0.005, stream)  # slow
     def on_this_thread():
         gpu.wait()
+    def among_many_calls():
+        gpu.wait()
+        for _ in range(5000):
+            MPI.COMM_SELF.Barrier()
     def on_another_thread():
         done = _thread.allocate_lock()
         done.acquire()
@@ -73,7 +77,7 @@ def test_a_wait_on_another_thread_counts_while_the_main_thread_is_blocked(job):
     [
         ("outside_cuda", {}, "no thread waited for NCCL in a call of CUDA"),
         ("on_this_thread", {"TIMELINE_RANKS": 1}, "need CUPTI and a whole timeline"),
-        ("on_this_thread", {"MAX_TIMELINE": "8K"}, "need CUPTI and a whole timeline"),
+        ("among_many_calls", {"MAX_TIMELINE": "256K"}, "need CUPTI and a whole timeline"),
     ],
 )
 def test_unseen_waits_make_the_efficiencies_unknown(job, how_it_waits, settings, why):
@@ -84,6 +88,14 @@ def test_unseen_waits_make_the_efficiencies_unknown(job, how_it_waits, settings,
     assert summary.function("nccl:all_reduce")["bytes"] == [20 * 4000] * 2
     text = job.text()
     assert why in text and "balanced" not in text
+
+
+def test_a_thinned_timeline_still_tells_how_busy_the_gpu_was(job):
+    summary = run(job, "among_many_calls", MAX_TIMELINE="256K").summary()
+    assert facts(job.trace)["format_version"] == 4
+    busy_s = [device["busy_s"] for device in summary["gpu"]["devices"]]
+    assert busy_s == pytest.approx([0.1, 0.3], rel=0.2)
+    assert "idle time were for is unknown" in job.text()
 
 
 def test_the_trace_holds_measurements_and_no_judgement(plain):

@@ -43,9 +43,15 @@ def test_spool_disk_is_full_from_the_start(job):
 
 
 @needs_namespaces("--mount")
-@pytest.mark.parametrize(("size", "midway"), [("3m", "true"), ("20m", FILL)])
-def test_spool_disk_has_no_room_for_the_timeline(job, size, midway):
-    _, shortfalls = with_small_spool(job, size, midway)
+def test_the_timeline_is_thinned_to_fit_a_small_spool_disk(job):
+    _, shortfalls = with_small_spool(job, "4m", program=BUSY.replace("60000", "120000"))
+    assert (shortfalls, job.summary().calls("MPI_Barrier")) == ([0, 0], [120000, 120000])
+    assert "The timeline was thinned" in job.text()
+
+
+@needs_namespaces("--mount")
+def test_spool_disk_has_no_room_for_the_timeline(job):
+    _, shortfalls = with_small_spool(job, "20m", FILL)
     assert [flags & SPOOL_FULL for flags in shortfalls] == [SPOOL_FULL] * 2
     assert job.summary().calls("MPI_Barrier") == [60000, 60000]
     assert "The spool ran out of room" in job.text()

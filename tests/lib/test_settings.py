@@ -6,7 +6,7 @@ import socket
 import h5py
 import pytest
 from harness import PROGRAMS, TOP, compiled, said
-from trace_reader import events, facts, table
+from trace_reader import events, facts
 
 pytestmark = pytest.mark.untimed
 
@@ -36,21 +36,6 @@ def test_mpi_mode_records_no_python(job):
     summary = job.summary()
     assert summary.names() == {"MPI_Init_thread", "MPI_Sendrecv_replace", "MPI_Finalize"}
     assert summary["per_rank"][0]["timeline_events"] == 20002
-
-
-def test_capped_timeline_keeps_totals_exact(job):
-    job.mpirun(1, job.script(CHATTER), MAX_TIMELINE="240 KiB", MODE="mpi")
-    summary, (row,) = job.summary(), table(job.trace, "ranks")
-    assert summary.messages() == {(0, 0): (20000, 160000)}
-    kept = events(job.trace, 0)
-    assert 10000 < len(kept) <= 10240
-    assert row["dropped_events"] >= 20002 - len(kept)
-    assert (
-        max(e.end for e in kept if e.name != "MPI_Finalize")
-        <= row["timeline_end_ns"]
-        < row["end_ns"]
-    )
-    assert "The timeline ends at MPYPROF_MAX_TIMELINE" in job.text()
 
 
 def test_timeline_ranks(job):

@@ -75,7 +75,18 @@ def test_each_call_has_its_own_operations(job, stack):
 
 
 def test_totals_stay_exact_past_the_end_of_the_timeline(job):
-    job.mpirun(2, job.script(PROGRAM), MAX_TIMELINE="12K")
+    """A limit on the size of files, and more calls than can wait in memory, end the timeline."""
+    ending = """
+    import resource, signal
+    from mpi4py import MPI
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    for _ in range(3_000_000): MPI.COMM_SELF.Barrier()
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    """
+    job.mpirun(2, job.script(ending + PROGRAM))
+    assert all(row["timeline_end_ns"] < row["end_ns"] for row in table(job.trace, "ranks"))
     assert_totals(job.summary())
 
 

@@ -13,7 +13,8 @@ static struct settings *with(const char *variable)
 
 static void values_are_read_as_people_type_them(void)
 {
-    CHECK(with("A=1")->min_duration_ns == 50000 && settings.max_timeline_bytes == 1 << 30);
+    CHECK(with("A=1")->min_duration_ns == 50000 &&
+          settings.max_timeline_bytes == SETTING_AUTOMATIC_SIZE);
     CHECK(with("MPYPROF_MIN_DURATION=0")->min_duration_ns == 0);
     CHECK(with("MPYPROF_MIN_DURATION= 1.5 MS\r")->min_duration_ns == 1500000);
     CHECK(with("MPYPROF_MIN_DURATION=1e-3s")->min_duration_ns == 1000000);

@@ -7,7 +7,7 @@
 
 bool export_derived(struct export *export, struct trace *trace)
 {
-    if (trace->facts.format_version != TRACE_WITH_DEVICES)
+    if (!trace_version_has_devices(trace->facts.format_version))
         return failure_set(&trace->failure, "%s has no work of a GPU that is yet to be derived",
                            trace->path);
     if (strcmp(export->path, "-") == 0)

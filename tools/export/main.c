@@ -1,4 +1,5 @@
 /* mpyprof-export. */
+#include "analysis/timeline/holes.h"
 #include "analysis/totals/flops.h"
 #include "common/duration.h"
 #include "tools/export/export.h"
@@ -65,8 +66,15 @@ static void say_limits(const struct export *export, const struct format *format)
 {
     const struct profile *profile = &export->profile;
     bool whole = true;
-    FOR_EACH (rank, profile->ranks)
-        whole &= rank->has_whole_timeline;
+    int64_t thinned_events = 0;
+    FOR_EACH (rank, profile->ranks) {
+        whole &= rank->has_whole_timeline || rank->is_thinned;
+        thinned_events += holes_count_events(profile->trace, rank->rank, -1);
+    }
+    bool has_timeline = !format->has_totals || format->write == export_speedscope;
+    if (thinned_events && (has_timeline || !interval_is_all(export->interval)))
+        text_say("the timeline was thinned to fit MPYPROF_MAX_TIMELINE, and lacks %s calls",
+                 wording_count(thinned_events).text);
     if (!profile->facts.complete)
         text_say("the trace is incomplete; mpyprof-summary says how");
     if (!whole && (!format->has_totals || !interval_is_all(export->interval)))

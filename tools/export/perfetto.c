@@ -1,6 +1,7 @@
 /* For Perfetto: a process for each rank, tracks for each thread, and an arrow for each message. */
 #include "analysis/replay/replay.h"
 #include "analysis/timeline/counter_curve.h"
+#include "analysis/timeline/holes.h"
 #include "analysis/totals/named_sums.h"
 #include "tools/export/export.h"
 #include "tools/export/perfetto_packets.h"
@@ -18,6 +19,7 @@ enum { FIRST_PID = 10000000, FIRST_TID = 100000000, COUNTER_POINTS = 4000 };
  */
 enum { MOST_LEVELS = 510 };
 #define DEEPER_CALLS "<deeper calls left out>"
+#define THINNED_CALLS "<most calls left out>"
 
 struct writing {
     struct export *export;
@@ -162,6 +164,22 @@ static void write_point(void *context, const char *counter, bool is_first, int64
         perfetto_count(&writing->perfetto, writing->counter_track, at_ns, value);
 }
 
+static bool write_holes(struct writing *writing)
+{
+    interval_set holes = {0};
+    bool well = holes_read(&holes, writing->export->profile.trace, writing->thread);
+    int64_t track = holes.count ? add_track(writing, "thinned", "", false) : 0;
+    FOR_EACH (hole, holes) {
+        struct interval shown = interval_common(*hole, writing->export->interval);
+        if (shown.from_ns >= shown.to_ns)
+            continue;
+        perfetto_enter_note(&writing->perfetto, track, shown.from_ns, THINNED_CALLS);
+        perfetto_leave(&writing->perfetto, track, shown.to_ns);
+    }
+    free(holes.items);
+    return well;
+}
+
 static bool write_thread(struct writing *writing, int64_t pid)
 {
     const struct export *export = writing->export;
@@ -177,7 +195,8 @@ static bool write_thread(struct writing *writing, int64_t pid)
         perfetto_owner(&writing->perfetto, writing->track, pid,
                        thread->is_main ? pid : FIRST_TID + writing->track,
                        wording_thread(&export->profile, thread).text);
-    if (!nesting_walk(&writing->timeline->events, thread, export->interval, write_call, writing))
+    if (!write_holes(writing) ||
+        !nesting_walk(&writing->timeline->events, thread, export->interval, write_call, writing))
         return false;
     if (writing->counter_track)
         count_bytes(writing, export->extent.to_ns);

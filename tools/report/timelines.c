@@ -1,4 +1,5 @@
 /* The timeline of each rank that is shown, and the messages and critical path between them. */
+#include "analysis/timeline/holes.h"
 #include "analysis/timeline/overview.h"
 #include "tools/report/report.h"
 #include "tools/wording.h"
@@ -73,6 +74,23 @@ static size_t choose_threads(const struct drawing *drawing, struct rank_timeline
     return kept < most ? kept : most;
 }
 
+/* Only a thinned thread has the list, of each hole's start and end. */
+static void print_holes(struct json *json, struct trace *trace, const struct thread *thread)
+{
+    interval_set holes = {0};
+    if (holes_read(&holes, trace, thread) && holes.count) {
+        json_open(json, "holes", '[');
+        FOR_EACH (hole, holes) {
+            json_open(json, NULL, '{');
+            json_integer(json, "start", hole->from_ns);
+            json_integer(json, "end", hole->to_ns);
+            json_close(json, '}');
+        }
+        json_close(json, ']');
+    }
+    free(holes.items);
+}
+
 static void print_threads(struct drawing *drawing, struct rank_timeline *timeline)
 {
     struct json *json = &drawing->report->json;
@@ -96,6 +114,7 @@ static void print_threads(struct drawing *drawing, struct rank_timeline *timelin
         json_count(json, "number", thread->number);
         json_text(json, "name", wording_thread(timeline->profile, thread).text);
         json_count(json, "resolution_ns", overview.resolution_ns);
+        print_holes(json, timeline->profile->trace, thread);
         json_open(json, "blocks", '[');
         overview_walk(&overview, timeline, thread);
         json_close(json, ']');

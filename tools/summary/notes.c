@@ -110,8 +110,30 @@ static void print_losses(struct sheet *sheet, const struct profile *profile)
     }
 }
 
+static void print_thinning(struct sheet *sheet, const struct profile *profile)
+{
+    double kept = 0;
+    double dropped = 0;
+    FOR_EACH (rank, profile->ranks) {
+        kept += (double)(rank->timeline_events > 0 ? rank->timeline_events : 0);
+        if (trace_rank_rows(profile->trace, TABLE_HOLES, rank->rank) && rank->dropped_events > 0)
+            dropped += (double)rank->dropped_events;
+    }
+    if (dropped > 0)
+        sheet_say(
+            sheet,
+            "The timeline was thinned to %.2g%% of its events, to fit MPYPROF_MAX_TIMELINE%s.",
+            fmin(100 * kept / (kept + dropped), 99),
+            profile->shortfalls & TOTALS_INEXACT ? "" : "; totals are exact");
+    if (dropped > 0 && profile->uses_gpu)
+        sheet_say(
+            sheet,
+            "What the GPUs' waits and idle time were for is unknown: that needs a whole timeline.");
+}
+
 static void print_shortfalls(struct sheet *sheet, const struct profile *profile)
 {
+    print_thinning(sheet, profile);
     for (size_t i = 0; i < COUNT_OF(shortfall_meanings); i++) {
         int64_t shortfall = profile->shortfalls & shortfall_meanings[i].shortfall;
         bool exact = (shortfall & SPARES_TOTALS) && !(profile->shortfalls & TOTALS_INEXACT) &&

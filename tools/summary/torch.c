@@ -56,9 +56,10 @@ static void print_some_ranks(struct table *table, const struct summary *summary)
     }
     bool shows_all = summary->per_rank || known <= summary_squeezed(summary, RANK_LINES);
     sheet_say(table->sheet,
-              "\nMean of %" PRId64 " training steps, after %" PRId64 " of warm-up (%s)%s:",
+              "\nMean of %" PRId64 " training steps, after %" PRId64 " of warm-up (%s)%s%s:",
               training->steps, training->warm_up_steps,
               wording_seconds(least ? least->warm_up_s : NAN).text,
+              training->is_thinned ? ", estimated" : "",
               shows_all ? "" : ", on the ranks that block least and most");
     table->follows_text = true;
     for (const struct rank_training *rank = training->by_rank; rank < end; rank++)

@@ -263,7 +263,12 @@ void summary_print_matching(struct sheet *sheet, const struct summary *summary)
     if (sample->until_ns)
         TEXT_SET(time.text, " in the first %s",
                  wording_seconds((double)sample->until_ns / 1e9).text);
-    if (replay_sample_is_part(sample))
+    if (sample->is_thinned && !(sample->share > 0))
+        sheet_say(sheet, "Waits in the timeline's holes are unknown, except for stalls.");
+    else if (sample->is_thinned)
+        sheet_say(sheet, "Waits are estimated from %s rounds of %s ranks, and from their stalls.",
+                  rounds.text, ranks.text);
+    else if (replay_sample_is_part(sample))
         sheet_say(sheet, "Waits are estimated from %s rounds of %s ranks%s; --waits reads all.",
                   rounds.text, ranks.text, time.text);
     else if (summary->by_wait ||

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 4
 
 
 class TraceError(ValueError):

@@ -12,7 +12,7 @@ from typing import Any
 from ._damage import TraceError
 from ._library import find_command
 
-WITH_DEVICES = 2
+WITH_DEVICES = (2, 4)
 """The format version of a trace that holds only what was measured on its GPUs."""
 
 

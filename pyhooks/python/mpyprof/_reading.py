@@ -65,11 +65,12 @@ class Trace:
                 self.facts: dict[str, Any] = {k: _plain(v) for k, v in self._file.attrs.items()}
                 """The run as a whole: its command, runtime, efficiencies and so on."""
                 _damage.check(path, self._file, self.facts)
-            if self.facts["format_version"] == _devices.WITH_DEVICES:
+            if self.facts["format_version"] in _devices.WITH_DEVICES:
                 self._go_on_with(_devices.open_derived(path))
         except ValueError:
             self.close()
             raise
+        self._is_underived = self.facts["format_version"] in _devices.WITH_DEVICES
 
     def _go_on_with(self, derived: Any) -> None:
         if derived is not None:
@@ -91,7 +92,7 @@ class Trace:
         """A row for each rank."""
         ranks = _frame({"rank": range(self.facts["ranks"]), **self._read("ranks")})
         ranks["state"] = _named(ranks["state"], _STATES)
-        if self.facts["format_version"] > 1:
+        if self._is_underived:
             ranks["useful_ns"] = ranks["mpi_ns"] = -1  # They leave out the waits for NCCL.
         ranks["wall_ns"] = ranks["span_end_ns"] - ranks["span_start_ns"] - ranks["paused_ns"]
         for column in ranks.select_dtypes("integer").columns.drop(["rank", "shortfalls"]):

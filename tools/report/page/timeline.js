@@ -126,6 +126,15 @@ const timeline = (() => {
         endColumn();
     }
 
+    function drawHoles(pen, row, xOf) {
+        for (const hole of row.holes ?? []) {
+            const left = Math.max(xOf(hole.start), LEFT),
+                  right = Math.min(xOf(hole.end), pen.width);
+            if (right > left)
+                box(pen, left, row.y + strip / 2 - 1, right - left, 2, SOFT);
+        }
+    }
+
     function drawAxis(pen, height, xOf) {
         const rough = (view.to - view.from) / plotWidth() * 110,
               power = 10 ** Math.floor(Math.log10(rough));
@@ -184,6 +193,8 @@ const timeline = (() => {
                 `${data.shown.length} of ${
                     count(data.ranks_chosen)} ranks are shown; --ranks chooses others.`,
             threads && `${threads} threads with fewer events are left out.`,
+            rows.some((row) => row.holes) &&
+                "The timeline was thinned: a grey line marks where calls were left out. MPYPROF_MAX_TIMELINE keeps more.",
             resolution && `The ${count(data.events)} events are aggregated: calls shorter than ${
                               seconds(resolution / 1e9)} share a block, split by its time in MPI.`,
             data.arrows.length < data.messages_between_shown &&
@@ -208,6 +219,7 @@ const timeline = (() => {
             const name = row.first ? `rank ${row.rank}` : row.name;
             write(pen, `${row.open ? "\u25be" : "\u25b8"} ${name}`, row.first ? 0 : 6,
                   row.y + strip / 2, row.first ? INK : SOFT, "left", LEFT - 8);
+            drawHoles(pen, row, xOf);
             drawBlocks(pen, row.blocks, row.y, strip, xOf);
             if (row.open)
                 row.levels.forEach((level, depth) =>
