@@ -24,7 +24,7 @@ static inline void fidelity_note_call(struct replay_context *context, struct loc
         if (!dep->is_required || (dep->kind == WAIT_LATE_BROADCAST && !location->bytes))
             continue;
         counts->required++;
-        counts->required_not_seen += !dep->other && (dep->message || dep->collective);
+        counts->required_not_seen += !dep->other;
         is_explained &= dep->other != NULL;
     }
     location->in_calls_ns += call->end_ns - call->start_ns;
