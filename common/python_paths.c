@@ -44,6 +44,9 @@ enum python_origin python_path_origin(const char *file)
         return PYTHON_STANDARD;
     if (is_bracketed)
         return text_starts_with(file, terminal_cell) ? PYTHON_PROGRAM : PYTHON_STRING;
+    /* torch.compile keeps the code that it generates in files. */
+    if (below(file, "/torchinductor_"))
+        return PYTHON_STRING;
     if (strstr(file, "/bin/") && !text_ends_with(file, ".py"))
         return PYTHON_LAUNCHER;
     return PYTHON_PROGRAM;

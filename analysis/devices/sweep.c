@@ -200,13 +200,26 @@ static bool is_blocked_for_no_known_cause(const struct sweep *sweep, int64_t nod
            !python_path_is_stdlib(file);
 }
 
+/* JAX makes no call of CUDA as it waits. It blocks in the code that launched the running work. */
+static bool is_blocked_behind_own_work(const struct sweep *sweep)
+{
+    int64_t host = host_node(sweep);
+    if (!sweep->work || !is_blocked_for_no_known_cause(sweep, host))
+        return false;
+    int64_t launcher = cells_of(sweep, sweep->work->event.node)[NODES_origin];
+    while (launcher >= 0 && launcher != host)
+        launcher = cells_of(sweep, launcher)[NODES_parent];
+    return launcher == host;
+}
+
 static bool process_waits(const struct sweep *sweep)
 {
     if (sweep->communication >= 0)
         return false;
     if (sweep->stack.count && is_wait(sweep, &sweep->stack.items[sweep->stack.count - 1]))
         return true;
-    return sweep->other_thread_waits && may_be_blocked(sweep, host_node(sweep));
+    return (sweep->other_thread_waits && may_be_blocked(sweep, host_node(sweep))) ||
+           is_blocked_behind_own_work(sweep);
 }
 
 static void emit(const struct sweep *sweep, struct event event, const struct lane *transfer,

@@ -84,7 +84,9 @@ static void find_idle_gpu(struct proposals *proposals, const struct evidence *ev
     idle.gpu.idle_in = longest->function;
     waits.gpu.idle_in = longest->function;
     proposals_add(proposals, &waits, waits.saving_s);
-    if (waits.saving_s < EXPLAINING_SHARE * idle.saving_s)
+    /* A compiler that tries kernels out before the first step starves no loop. */
+    bool is_set_up = evidence_phase_of(evidence, &idle.cause_line, idle.function) == PHASE_START_UP;
+    if (!is_set_up && waits.saving_s < EXPLAINING_SHARE * idle.saving_s)
         proposals_add(proposals, &idle, idle.saving_s);
 }
 

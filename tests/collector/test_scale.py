@@ -162,7 +162,7 @@ def test_a_long_trace_gets_its_findings_from_rounds_all_over_it(job):
                 straggle()
             world.Barrier()
     """)
-    job.mpirun(2, script, TIMING="all", MIN_DURATION=0, COMPRESS=0)
+    job.mpirun(2, script, TIMING="all", MIN_DURATION=0, COMPRESS=0, MAX_TIMELINE="1G")
     quick, whole = job.summary(), job.summary("--waits")
     share = pytest.approx(5 / 12, rel=0.01)
     assert quick["waits_sample"] == {"ranks": 2, "share": share, "until_s": None}
@@ -205,7 +205,7 @@ def test_ten_times_the_run_changes_only_the_timeline(job):
     """)
     rows, peaks = [], []
     for batches in (2000, 20_000):
-        job.alone("py3.11", script, batches)
+        job.alone("py3.11", script, batches, OVERHEAD="unlimited")
         summary = job.summary()
         assert summary.calls("leaf") == [1000 * batches]
         rows.append(

@@ -9,8 +9,7 @@ done
 mkdir -p "$2"
 cd "$2"
 cc "${flags[@]}" -fsyntax-only "$here/layouts.c"
-# Real programs have the C++ library, which names are demangled with.
-cc "${flags[@]}" "$here/driver_double.c" -Wl,-soname,libcuda.so.1,--no-as-needed -lstdc++ -o libcuda.so.1
+cc "${flags[@]}" "$here/driver_double.c" -Wl,-soname,libcuda.so.1 -o libcuda.so.1
 cc "${flags[@]}" "$here/cupti_double.c" ./libcuda.so.1 "-Wl,-soname,libcupti.so.$1" -o "libcupti.so.$1"
 cc "${flags[@]}" "$here/nccl_double.c" ./libcuda.so.1 -o libnccl.so.2
 cc "${flags[@]}" -DWITHOUT_CUDA "$here/nccl_double.c" -o librccl.so.1

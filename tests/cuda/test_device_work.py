@@ -161,7 +161,8 @@ FAULTS = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("kind", FAULTS)
+# How slow a real pageable copy is depends on the machine, so only the double has a known answer.
+@pytest.mark.parametrize("kind", [k for k in FAULTS if not (IS_REAL and k == "pageable_copies")])
 def test_usual_mistake(job, kind):
     function, saving_s, text = FAULTS[kind]
     run(with_gpu(job), f"\n        gpu = device.Device(){text}    gpu.wait()\n")
@@ -225,3 +226,17 @@ def test_a_fork_after_cuda_began_and_a_kill_in_mid_kernel(job):
         [2],
         [3],
     )
+
+
+@pytest.mark.untimed
+def test_code_that_torch_compile_generates_is_not_the_users(job):
+    (job.folder / "torchinductor_user/ab").mkdir(parents=True)
+    job.script("def call(gpu):\n    gpu.spin(0.001)\n", "torchinductor_user/ab/cabc.py")
+    run(with_gpu(job), """
+        sys.path.append(os.path.abspath("torchinductor_user/ab"))
+        import cabc
+        gpu = device.Device()
+        cabc.call(gpu)  # compiled
+        gpu.wait()
+    """)  # fmt: skip
+    assert list(rows(job.summary("--gpu"), "kernels")) == [("spin<1>", line_of(job, "compiled"))]

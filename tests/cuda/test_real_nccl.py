@@ -19,6 +19,7 @@ BEGINNING = """
 """
 ENDING = "    torch.cuda.synchronize()\n        dist.destroy_process_group()\n"
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--local-addr=127.0.0.1"]
+TORCHRUN += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
 
 
 def torchrun(job, text, **settings):

@@ -118,13 +118,13 @@ TRAINING = {
             learn(model, optimizer, batch)
     """,
     "gpu_sync": """
-        values = torch.randn(10**8, device="cuda")
+        values = torch.randn(4 * 10**8, device="cuda")
         def step():
             largest = values.max().item()  # cause
-            until = time.perf_counter() + 150e-6
+            until = time.perf_counter() + 300e-6
             while time.perf_counter() < until:
                 pass
-        for _ in range(12000):
+        for _ in range(6000):
             step()
     """,
     "tiny_kernels": """

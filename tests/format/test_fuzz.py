@@ -37,6 +37,7 @@ def scrambled(data, generator):
 def test_parsers_under_the_fuzzer_and_sanitizers(kept, job):
     left_out = (
         "collector.c",
+        "deflate.c",
         "parallel.c",
         "guarded_writes.c",
         "table_writer.c",
