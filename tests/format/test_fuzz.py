@@ -44,6 +44,7 @@ def test_parsers_under_the_fuzzer_and_sanitizers(kept, job):
         "trace_file.c",
         "trace_name.c",
         "trace_update.c",
+        "symbol_search.c",
         "symbols.c",
     )
     settings = ("lib*/settings.c", "lib*/setting_types.c", "lib*/filter.c")
