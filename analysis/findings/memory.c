@@ -62,7 +62,7 @@ static bool grows_with_rounds(const struct evidence *evidence, const struct memo
                         fmax((double)sums->first_ns, (double)when.from_ns);
     int64_t held_bytes = memory_sums_held(evidence->memory, sums);
     if (sums->growths < FEWEST_GROWTHS || held_bytes < LEAST_GROWTH_BYTES || !row->site ||
-        user_line_imports(row->site) || text_starts_with(row->site->file, "<frozen importlib") ||
+        user_line_imports(row->site) || function_loads_modules(row->site) ||
         covered_ns < COVERED_SHARE * ((double)when.to_ns - (double)when.from_ns))
         return false;
     enum { PARTS = 4 };
