@@ -86,7 +86,7 @@ int32_t process_nccl_peer(const struct process *process, uint32_t communicator, 
 static bool copy_state(struct process *process, struct failure *failure)
 {
     const struct spool_input *input = process->input;
-    int file = open(input->state_path, O_RDONLY | O_CLOEXEC);
+    int file = spool_input_open_state(input);
     struct stat status;
     if (file < 0 || fstat(file, &status) != 0) {
         failure_set(failure, "cannot read %s: %s", input->state_path, strerror(errno));
@@ -423,7 +423,7 @@ static void add_blocks(struct loading *loading, int file, struct byte_range rang
 static void find_blocks(struct loading *loading)
 {
     const struct spool_input *input = loading->process->input;
-    int file = open(input->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = spool_input_open_events(input);
     struct stat status = {0};
     if (file < 0)
         return;

@@ -69,9 +69,26 @@ static void spool_input_free(struct spool_input *input)
     free(input->events.items);
 }
 
+static int open_part(const struct spool_input *input, const char *path)
+{
+    if (input->has_held_checkpoint)
+        return fcntl(input->held_checkpoint, F_DUPFD_CLOEXEC, 0);
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int spool_input_open_state(const struct spool_input *input)
+{
+    return open_part(input, input->state_path);
+}
+
+int spool_input_open_events(const struct spool_input *input)
+{
+    return open_part(input, input->events_path);
+}
+
 static bool read_header(struct spool_input *input, struct failure *failure)
 {
-    int file = open(input->state_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = spool_input_open_state(input);
     char bytes[sizeof input->header];
     ssize_t got = file >= 0 ? pread(file, bytes, sizeof bytes, (off_t)input->state_offset) : -1;
     int cause = errno;
@@ -109,7 +126,7 @@ static bool note_folded_children(struct spool_inputs *inputs, const struct spool
     if (!header->folded_count)
         return true;
     size_t size_bytes = header->folded_count * sizeof(uint64_t);
-    SCOPED_FILE file = open(input->state_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    SCOPED_FILE file = spool_input_open_state(input);
     uint64_t *children = size_bytes < header->used_bytes ? malloc(size_bytes) : NULL;
     bool noted = children && file_read_at(file, children, size_bytes,
                                           input->state_offset + header->folded_children);
@@ -186,6 +203,12 @@ static bool read_sections(struct checkpoint *checkpoint, int file, struct failur
     return checkpoint->found.count || failure_set(failure, "%s is truncated", checkpoint->path);
 }
 
+/* A job may have more nodes than we have descriptors, so half of those always stay free. */
+static bool hold_checkpoint(struct spool_inputs *inputs, int file)
+{
+    return file >= 0 && file < sysconf(_SC_OPEN_MAX) / 2 && ARRAY_PUSH(inputs->held_files, file);
+}
+
 void spool_inputs_add_checkpoint(struct spool_inputs *inputs, const char *path, int owner_pid)
 {
     struct checkpoint checkpoint = {.path = path};
@@ -193,16 +216,19 @@ void spool_inputs_add_checkpoint(struct spool_inputs *inputs, const char *path, 
     if (file < 0)
         failure_set(&inputs->first_refusal, "cannot read %s: %s", path, strerror(errno));
     inputs->refused += file < 0 || !read_sections(&checkpoint, file, &inputs->first_refusal);
+    bool is_held = hold_checkpoint(inputs, file);
     FOR_EACH (input, checkpoint.found) {
         if (!input->state_bytes)
             continue;
+        input->has_held_checkpoint = is_held;
+        input->held_checkpoint = file;
         input->state_path = strdup(path);
         input->events_path = strdup(path);
         struct failure ignored = {""};
         if (input->state_path && read_header(input, &ignored))
             note_folded_children(inputs, input);
     }
-    if (file >= 0)
+    if (file >= 0 && !is_held)
         close(file);
     FOR_EACH (input, checkpoint.found)
         add_input(inputs, input, owner_pid);
@@ -224,7 +250,7 @@ static void hold_off_keeper(struct spool_inputs *inputs, const char *folder)
 {
     int cause = errno;
     int lock = inputs->is_for_keeper ? -1 : keeper_lock_open(folder, O_RDONLY);
-    if (lock >= 0 && keeper_lock_holder(lock) && ARRAY_PUSH(inputs->keeper_locks, lock)) {
+    if (lock >= 0 && keeper_lock_holder(lock) && ARRAY_PUSH(inputs->held_files, lock)) {
         while (!keeper_lock_set(lock, F_OFD_SETLKW, F_RDLCK, KEEPER_LOCK_FOLDING) && errno == EINTR)
             continue;
     } else if (lock >= 0) {
@@ -281,9 +307,9 @@ bool spool_inputs_are_launchers(const char *folder)
 
 void spool_inputs_free(struct spool_inputs *inputs)
 {
-    FOR_EACH (lock, inputs->keeper_locks)
-        close(*lock);
-    free(inputs->keeper_locks.items);
+    FOR_EACH (file, inputs->held_files)
+        close(*file);
+    free(inputs->held_files.items);
     FOR_EACH (input, inputs->list)
         spool_input_free(input);
     free(inputs->list.items);

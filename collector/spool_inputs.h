@@ -17,6 +17,8 @@ struct spool_input {
     char *state_path, *events_path;
     uint64_t state_offset, state_bytes;
     ARRAY(struct byte_range) events; /* in a checkpoint */
+    bool has_held_checkpoint;        /* open, since the keeper may put a new file in its place */
+    int held_checkpoint;
     struct spool_header header;
     size_t next_of_owner; /* an index in the list; the last leads back to the first */
 };
@@ -24,7 +26,7 @@ struct spool_input {
 struct spool_inputs {
     ARRAY(struct spool_input) list;
     struct map seen;          /* a process may be in a spool, a checkpoint and a fold */
-    ARRAY(int) keeper_locks;  /* keep children from being folded while they are read */
+    ARRAY(int) held_files;    /* checkpoints, and locks that keep children from being folded */
     bool is_for_keeper;       /* which has that lock already */
     struct map last_of_owner; /* its index + 1 */
     int refused;
@@ -45,6 +47,10 @@ const struct spool_input *spool_inputs_next(const struct spool_inputs *inputs,
 /* Whether the folder is that of a process that only launches jobs, such as torchrun. */
 bool spool_inputs_are_launchers(const char *folder);
 void spool_inputs_free(struct spool_inputs *inputs);
+
+/* Each returns a descriptor for the caller to close, or -1. */
+int spool_input_open_state(const struct spool_input *input);
+int spool_input_open_events(const struct spool_input *input);
 
 /* Copies and checks the header of any version, from bytes that may hold anything. */
 bool spool_header_take(struct spool_header *header, const void *bytes, size_t size_bytes,

@@ -9,7 +9,7 @@ int track_records_open_file(const struct process *process)
 {
     if (process->holds_events_file)
         return fcntl(process->events_file, F_DUPFD_CLOEXEC, 0);
-    return open(process->input->events_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return spool_input_open_events(process->input);
 }
 
 void track_records_start(struct track_records *reader, struct process *process,

@@ -9,6 +9,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 static const struct cli_option options[] = {
@@ -58,6 +59,16 @@ static void recover(void *argument)
     run_free(&run);
 }
 
+/* The files of a running job stay open while they are read, since the job may replace them. */
+static void allow_all_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 int main(int argc, char **argv)
 {
     struct request request = {0};
@@ -69,6 +80,7 @@ int main(int argc, char **argv)
     }
     request.folder = cli_only_operand(&cli, argc, argv, "folder");
     signal(SIGXFSZ, SIG_IGN);
+    allow_all_descriptors();
     /* After a failed write, HDF5's own clean-up at exit can crash. */
     H5dont_atexit();
     /* It inherits the limit on a rank's stack. */

@@ -142,6 +142,26 @@ def test_checkpoints_on_an_interval_and_snapshots_while_running(job):
         assert process.poll() is None
 
 
+@pytest.mark.untimed
+def test_a_checkpoint_that_is_replaced_while_it_is_read(job):
+    script = job.script("""
+        import os, signal
+        from mpi4py import MPI
+        for _ in range(20_000):
+            MPI.COMM_WORLD.Barrier()
+        os.kill(os.getpid(), signal.SIGTERM)
+    """)
+    job.mpirun(1, script, status=FAILED, MIN_DURATION=0)
+    job.wait_for_keeper()
+    (checkpoint,) = job.checkpoints()[0].glob("*.checkpoint")
+    replacement = job.script("", "empty")
+    preload = shared("replaced_file.c")
+    env = {"LD_PRELOAD": str(preload), "REPLACED": str(checkpoint), "REPLACEMENT": str(replacement)}
+    job.run("mpyprof-recover", checkpoint, env=env)
+    assert checkpoint.stat().st_size == 0
+    assert job.summary()["per_rank"][0]["timeline_events"] >= 20_000
+
+
 HANGS = {
     "cycle": (
         "world.recv(source=(world.rank + 1) % 3, tag=5) if world.rank < 3 else world.Barrier()",
