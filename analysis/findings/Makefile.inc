@@ -4,6 +4,7 @@ libreaders_la_SOURCES += \
 	%D%/callees.c \
 	%D%/calling_time.c \
 	%D%/competitors.c \
+	%D%/cure_changes.c \
 	%D%/cures.c \
 	%D%/evidence.c \
 	%D%/excess.c \

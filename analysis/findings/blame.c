@@ -190,8 +190,8 @@ static bool add_cause(struct excesses *excesses, const struct evidence *evidence
         return true;
     if (!describe(&whole, evidence))
         return false;
-    slow_cores_judge(&whole, evidence);
     whole.doubt = undisturbed_judge_excess(evidence, &whole);
+    slow_cores_judge(&whole, evidence);
     struct excess parts[MOST_SEPARATE_LINES];
     size_t count = separate_lines_split(parts, &whole, evidence);
     for (size_t i = 0; i < count; i++) {

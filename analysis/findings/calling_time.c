@@ -15,8 +15,9 @@ void calling_time_add(struct finding *finding, const struct evidence *evidence)
         line_s = fmax(line_s - finding->saving_s, 0);
     else if (finding->kind == FINDING_TINY_IO)
         each_s = ASSUMED_MPI_IO_CALLING_S;
-    finding->cure.calling_line = line->site;
-    finding->cure.calling_s = fmin(line_s, (double)finding->calls.count * each_s);
-    finding->saving_s += finding->cure.calling_s;
+    double calling_s = fmin(line_s, (double)finding->calls.count * each_s);
+    finding->cure.lines[0] =
+        (struct lightened_line){.site = line->site, .rank = line->rank, .work_s = calling_s};
+    finding->saving_s += calling_s;
     finding->claim.site = line->site;
 }

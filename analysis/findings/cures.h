@@ -1,7 +1,8 @@
 /*
  * Replays the run with the findings' cures. Those are known only after the replay that finds the
- * waits, so they take further replays. A budget of events keeps the summary of a large trace quick,
- * and its findings then keep the sums that their candidates gave.
+ * waits, so they take further replays. They cover the same part of a large trace as the first. A
+ * budget of events keeps the summary of a huge one quick, and its findings then keep the sums that
+ * their candidates gave.
  *
  * A failure to read is left in the trace.
  */

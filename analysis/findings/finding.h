@@ -9,6 +9,13 @@
 #include "analysis/phases/phases.h"
 #include "analysis/waits/waits.h"
 
+/* A line that is rid of so much work on one rank, and of the same share on the others. */
+struct lightened_line {
+    const struct function_profile *site; /* or NULL */
+    int64_t rank;
+    double work_s;
+};
+
 /* A change to the run, which cures.h has the replay try. */
 struct cure {
     enum cure_kind {
@@ -19,18 +26,21 @@ struct cure {
         CURE_BATCH_CALLS,  /* likewise, since a few large calls take their place */
         CURE_HIDE_CALLS,   /* only `share_of_transfer` of their transfers holds a rank up */
         CURE_AT_ONCE,      /* no rank waits for its turn */
+        CURE_SHARE_OUT,    /* in each step the ranks do equal parts of the cell's work */
+        CURE_ADD_WORKER,   /* `rank` takes its part of the other ranks' work */
+        CURE_GIVE_CORES,   /* no rank waits for a core */
+        CURE_LIGHTEN,      /* nothing but `lines` and `share_of_transfer` changes */
     } kind;
     /* The cell is a line or, without one, a function with the libraries that it calls. */
     const struct function_profile *site;
     const struct function_profile *function;
     int64_t rank;
-    /* With CURE_LEVEL, the share of that rank's cell that stays after each of the two cures. */
+    /* The share of that rank's cell that stays after each of an imbalance's two cures. */
     double share_without_excess;
     double share_when_balanced;
     double share_of_transfer;
-    /* With CURE_BATCH_CALLS, the line that makes the calls is rid of this much work on `rank`. */
-    const struct function_profile *calling_line;
-    double calling_s;
+    struct lightened_line lines[2]; /* that make the calls, or pickle and unpickle for them */
+    double added_s;                 /* that the cured run takes beyond what the replay has */
     double limit_s; /* with CURE_LEVEL, the most that the first replay saw it could save, or NaN */
     double least_s; /* a cure that saves less is not worth its trouble */
     bool needs_replay; /* only a replay can tell whether it saves anything */
@@ -63,8 +73,13 @@ struct claim {
     bool is_alternative; /* what it explains could also be cured by itself */
 };
 
-/* What the ranks' lack of cores means for a finding. */
-enum doubt { DOUBT_NONE, DOUBT_DISTORTED, DOUBT_EXPLAINED };
+/* What the state of the machine means for a finding. */
+enum doubt {
+    DOUBT_NONE,
+    DOUBT_DISTORTED,      /* by the ranks' lack of cores */
+    DOUBT_UNSTEADY_CORES, /* their changing speeds may explain a part of it */
+    DOUBT_EXPLAINED,
+};
 
 struct finding {
     enum finding_kind kind;
@@ -118,7 +133,7 @@ struct finding {
     enum phase phase;    /* that holds the loss, or else PHASE_WHOLE_RUN */
     bool is_replayed;    /* its savings are a replay's */
     bool is_held_back;   /* the replay shows another rank to be nearly as slow */
-    bool is_uncertain;   /* ranks waited for cores, which distorts their times */
+    bool is_uncertain;   /* the machine has distorted the ranks' times */
     bool is_second_cure; /* of waiting that another finding tells of, so only JSON lists it */
 };
 

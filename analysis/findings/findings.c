@@ -41,7 +41,7 @@ void proposals_add(struct proposals *proposals, const struct finding *finding, d
     added->phase = phase;
     bool can_be_distorted = !isnan(finding->saving_s) && !finding_is_of_machine(finding);
     added->is_uncertain =
-        can_be_distorted && (evidence->undisturbed->is_noisy || finding->doubt == DOUBT_DISTORTED);
+        can_be_distorted && (evidence->undisturbed->is_noisy || finding->doubt != DOUBT_NONE);
 }
 
 /* Whether the time of `other` lies within what the cure of `cause` takes away. */

@@ -55,28 +55,29 @@ static double share_lost_to_helper(const struct evidence *evidence, int64_t rank
     return lack.machine.descheduled_share;
 }
 
-/*
- * The replay has no model of work that is shared out anew in each step, as a moving imbalance needs
- * and as a master does by itself.
- */
+/* A master, or a role of their own, has the ranks share a function out among only some of them. */
 static void state_cure(struct finding *finding, const struct excess *excess,
                        const struct evidence *evidence)
 {
-    if (!excess->function || excess->shape == EXCESS_MOVING || !excess->is_among_all)
+    if (!excess->function)
         return;
+    const struct user_line *own = excess->awaited ? &excess->blocked_line : &excess->cause_line;
+    struct cure *cure = &finding->cure;
+    cure->site = excess->is_of_line ? own->site : NULL;
+    cure->function = excess->function;
+    cure->rank = excess->slow_rank;
+    if (excess->shape == EXCESS_MOVING || !excess->is_among_all) {
+        cure->kind = CURE_SHARE_OUT;
+        cure->share_when_balanced = excess->mean_s / excess->time_s;
+        return;
+    }
     double ranks = (double)evidence->profile->facts.ranks;
     double excess_share = fmin(excess->excess_s / excess->time_s, 1);
-    const struct user_line *own = excess->awaited ? &excess->blocked_line : &excess->cause_line;
-    finding->cure = (struct cure){
-        .kind = CURE_LEVEL,
-        .site = excess->is_of_line ? own->site : NULL,
-        .function = excess->function,
-        .rank = excess->slow_rank,
-        .share_without_excess = 1 - excess_share,
-        .share_when_balanced = 1 - excess_share * (ranks - 1) / ranks,
-        .limit_s =
-            predictions_relief_s(&evidence->waits->replay, evidence->profile, excess->function),
-    };
+    cure->kind = CURE_LEVEL;
+    cure->share_without_excess = 1 - excess_share;
+    cure->share_when_balanced = 1 - excess_share * (ranks - 1) / ranks;
+    cure->limit_s =
+        predictions_relief_s(&evidence->waits->replay, evidence->profile, excess->function);
 }
 
 static struct finding finding_of(const struct excess *excess, const struct evidence *evidence)

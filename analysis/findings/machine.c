@@ -88,7 +88,8 @@ bool propose_machine_faults(struct proposals *proposals, const struct evidence *
 {
     const struct profile *profile = evidence->profile;
     const struct undisturbed *run = evidence->undisturbed;
-    struct finding finding = {.claim = {.depth = DEPTH_MACHINE},
+    struct finding finding = {.cure = {.kind = CURE_GIVE_CORES, .added_s = run->transfer_s},
+                              .claim = {.depth = DEPTH_MACHINE},
                               .saving_s = profile->facts.runtime_s - run->runtime_s};
     if (!run->is_noisy || !competitors_find(&finding, profile, run->worst))
         return true;

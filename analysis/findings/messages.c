@@ -43,8 +43,9 @@ static void propose_calls(struct proposals *proposals, const struct evidence *ev
                                  .site = finding.line,
                                  .function = call,
                                  .rank = call->slowest_rank,
-                                 .calling_line = finding.wait_line.site,
-                                 .calling_s = (double)calls->count * ASSUMED_CALLING_S};
+                                 .lines = {{.site = finding.wait_line.site,
+                                            .rank = call->slowest_rank,
+                                            .work_s = (double)calls->count * ASSUMED_CALLING_S}}};
     if (calls->has_messages)
         calling_time_add(&finding, evidence);
     double left_s = fmax(finding.saving_s - evidence->undisturbed->descheduled_s,

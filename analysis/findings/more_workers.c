@@ -3,7 +3,6 @@
 #include "analysis/findings/master.h"
 #include "analysis/what_if/predictions.h"
 
-/* The replay keeps each task with its worker, so it cannot try another worker. */
 bool propose_more_workers(struct proposals *proposals, const struct evidence *evidence)
 {
     const struct master *master = evidence->master;
@@ -14,6 +13,7 @@ bool propose_more_workers(struct proposals *proposals, const struct evidence *ev
         .kind = FINDING_IDLE_MASTER,
         .rank = master->rank,
         .master = {.tasks = master->tasks},
+        .cure = {.kind = CURE_ADD_WORKER, .rank = master->rank},
         .claim = {.depth = DEPTH_PATTERN},
         .saving_s = master->workers_s / workers - master->workers_s / (workers + 1),
     };

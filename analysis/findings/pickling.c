@@ -57,7 +57,8 @@ struct rank_pickling {
     int64_t sent_bytes;
     int64_t received_bytes;
     double time_s;
-    struct carrying main; /* carries most of what is sent, or else of what is received */
+    struct carrying main;       /* carries most of what is sent, or else of what is received */
+    struct carrying unpickling; /* the receiving call that takes longest to unpickle */
 };
 
 static const struct carrier *carrier_of(const struct function_profile *function)
@@ -195,6 +196,8 @@ static void add_call(struct rank_pickling *sums, const struct carrying *call)
         sums->received_bytes += call->bytes;
     else
         sums->sent_bytes += call->bytes;
+    if (call->carrier->receives && call->pickling_s > sums->unpickling.pickling_s)
+        sums->unpickling = *call;
     if (!main->carrier || main->carrier->receives > call->carrier->receives ||
         (main->carrier->receives == call->carrier->receives && call->bytes > main->bytes))
         sums->main = *call;
@@ -258,8 +261,34 @@ static void advise_sending_once(struct finding *finding, const struct rank_pickl
     double each_time_s = master->time_s + transfer_s(master, evidence->waits) + unpickling_s;
     finding->rank = master->rank;
     finding->claim.workers = true;
+    finding->cure.share_of_transfer = 1 - needless_share;
     finding->pickling.repeated_bytes = master->main.bytes / master->main.calls;
     finding->saving_s = needless_share * fmin(each_time_s, profile->facts.runtime_s);
+}
+
+static struct lightened_line line_of_call(const struct evidence *evidence,
+                                          const struct carrying *call, int64_t rank, double share)
+{
+    struct user_line line = user_lines_of_call(evidence->lines, rank, call->function, call->site);
+    return (struct lightened_line){
+        .site = line.site, .rank = rank, .work_s = share * call->pickling_s};
+}
+
+/* A message is often unpickled on another line, and by another rank, than it is pickled. */
+static void lighten_both_sides(struct cure *cure, const struct rank_pickling *sender,
+                               const struct rank_pickling *receiver,
+                               const struct evidence *evidence)
+{
+    double share = 1 - cure->share_of_transfer;
+    cure->kind = CURE_LIGHTEN;
+    cure->lines[0] = line_of_call(evidence, &sender->main, sender->rank, share);
+    if (!receiver->unpickling.carrier)
+        return;
+    cure->lines[1] = line_of_call(evidence, &receiver->unpickling, receiver->rank, share);
+    if (user_line_is_same(cure->lines[0].site, cure->lines[1].site)) {
+        cure->lines[0].work_s = share * sender->time_s;
+        cure->lines[1].site = NULL;
+    }
 }
 
 static bool may_pickle(const struct profile *profile)
@@ -276,6 +305,7 @@ bool propose_pickling(struct proposals *proposals, const struct evidence *eviden
     if (!may_pickle(profile))
         return true;
     struct rank_pickling sender = {0};
+    struct rank_pickling receiver = {0};
     double longest_s = 0;
     int64_t longest_rank = 0;
     double unpickling_s = 0; /* on the ranks that only receive */
@@ -293,6 +323,8 @@ bool propose_pickling(struct proposals *proposals, const struct evidence *eviden
         }
         if (!sums.sent_bytes)
             unpickling_s = fmax(unpickling_s, sums.time_s);
+        if (sums.unpickling.pickling_s > receiver.unpickling.pickling_s)
+            receiver = sums;
         if (sums.main.carrier && (!sender.main.carrier || sums.sent_bytes > sender.sent_bytes))
             sender = sums;
     }
@@ -310,8 +342,9 @@ bool propose_pickling(struct proposals *proposals, const struct evidence *eviden
     finding_set_call(&finding, evidence, call, sender.main.site,
                      finding.rank >= 0 ? finding.rank : call->slowest_rank);
     finding.claim.site = finding.line;
-    /* A message is unpickled on another line than it is pickled, and a cure has only one cell. */
-    if (!(call->traits & TRAIT_POINT_TO_POINT))
+    if (call->traits & TRAIT_POINT_TO_POINT)
+        lighten_both_sides(&finding.cure, &sender, &receiver, evidence);
+    else
         finding.cure = cure_shortening_line(finding.cause_line.site, longest_rank);
     proposals_add(proposals, &finding, finding.saving_s);
     return true;

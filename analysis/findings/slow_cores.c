@@ -1,11 +1,14 @@
 #include "analysis/findings/slow_cores.h"
 
+#include "analysis/findings/undisturbed.h"
+
 #include <math.h>
 
 enum { FEWEST_SAMPLES = 10 };
 /* Code that fills the core's pipelines has been seen to slow by the square of the probe's factor.
  */
 #define SENSITIVITY 2
+#define NOTABLE_SHARE 0.25 /* of an imbalance */
 
 /* Of a rank's core, while it ran one function. */
 struct speed {
@@ -66,7 +69,12 @@ void slow_cores_judge(struct excess *excess, const struct evidence *evidence)
         explained_s += fmax(unsteady_s(slow), unsteady_s(other)) * sqrt(2 * log(ranks));
         excess->core_speed = NAN;
     }
-    excess->is_slow_cores =
-        explained_s >= excess->balancing_s / 4 &&
-        !excess_is_notable(excess, evidence, 1 - explained_s / excess->balancing_s);
+    double explained_share = explained_s / excess->balancing_s;
+    if (explained_share < NOTABLE_SHARE || excess_is_notable(excess, evidence, 1 - explained_share))
+        return;
+    /* A steady difference of speeds is measured, but for unsteady ones we have only a bound. */
+    if (excess->shape != EXCESS_MOVING || 1 - explained_share < UNDISTURBED_REMAINING_SHARE)
+        excess->is_slow_cores = true;
+    else if (excess->doubt == DOUBT_NONE)
+        excess->doubt = DOUBT_UNSTEADY_CORES;
 }

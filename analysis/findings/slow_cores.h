@@ -6,5 +6,5 @@
 
 #include "analysis/findings/excess.h"
 
-/* Sets the excess's `is_slow_cores` and `core_speed`. */
+/* Sets the excess's `is_slow_cores` and `core_speed`, and may raise its `doubt`. */
 void slow_cores_judge(struct excess *excess, const struct evidence *evidence);

@@ -7,8 +7,6 @@
 /* Of a rank's time, without a core: enough to explain some waiting, and to be a finding. */
 #define NOTICEABLE_SHARE 0.03
 #define NOTABLE_SHARE 0.1
-/* A saving with less than this left of it, once all ranks have cores, is mostly a symptom. */
-#define REMAINING_SHARE 0.4
 
 static double transfer_s(const struct profile *profile)
 {
@@ -49,8 +47,8 @@ struct undisturbed undisturbed_find(const struct evidence *evidence)
         longest_s = fmax(longest_s, evidence->waits->ideal_s - outside_s);
     run.running_share = useful_s > 0 ? 1 - outside_s / useful_s : 1;
     run.waiting_s = longest_s - (useful_s - outside_s) / (double)profile->ranks_present;
-    run.runtime_s =
-        fmax(longest_s + transfer_s(profile), profile->facts.runtime_s - run.descheduled_s);
+    run.transfer_s = transfer_s(profile);
+    run.runtime_s = fmax(longest_s + run.transfer_s, profile->facts.runtime_s - run.descheduled_s);
     run.outside_s = outside_s;
     if (run.worst) {
         run.is_disturbed = run.worst->all_descheduled_s > NOTICEABLE_SHARE * run.worst->wall_s;
@@ -70,7 +68,7 @@ const struct rank_profile *undisturbed_rank(const struct profile *profile, int64
 
 enum doubt undisturbed_judge(const struct evidence *evidence, double saving_s, double left_s)
 {
-    if (!evidence->undisturbed->is_disturbed || !(left_s < REMAINING_SHARE * saving_s))
+    if (!evidence->undisturbed->is_disturbed || !(left_s < UNDISTURBED_REMAINING_SHARE * saving_s))
         return DOUBT_NONE;
     return evidence_matters(evidence, left_s, PHASE_WHOLE_RUN) ? DOUBT_DISTORTED : DOUBT_EXPLAINED;
 }

@@ -3,6 +3,9 @@
 
 #include "analysis/findings/excess.h"
 
+/* A saving with less than this left of it on an undisturbed machine is mostly a symptom. */
+#define UNDISTURBED_REMAINING_SHARE 0.4
+
 struct undisturbed {
     const struct rank_profile *worst; /* went longest without a core; NULL if that is not known */
     bool is_disturbed;                /* enough to explain some waiting */
@@ -11,7 +14,8 @@ struct undisturbed {
     double outside_s;                 /* the part of that outside MPI */
     double running_share;             /* of the ranks' useful time, what they would still need */
     double runtime_s;
-    double waiting_s; /* a mean over the ranks */
+    double transfer_s; /* the part of that runtime which messages are assumed to take */
+    double waiting_s;  /* a mean over the ranks */
 };
 
 struct undisturbed undisturbed_find(const struct evidence *evidence);

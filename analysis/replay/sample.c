@@ -137,6 +137,7 @@ bool replay_sample_choose(struct replay_sample *sample, const struct profile *pr
                           int64_t most_events)
 {
     struct trace *trace = profile->trace;
+    sample->most_events = most_events;
     if (!most_events)
         return choose_kept(sample, trace, 1);
     int64_t ranks = profile->facts.ranks, events = 0, busiest = 0,

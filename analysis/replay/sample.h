@@ -5,6 +5,7 @@
 #include "analysis/totals/profile.h"
 
 struct replay_sample {
+    int64_t most_events; /* that it was chosen for */
     /* By rank: how many ranks it stands for, or 0 if it is left out. NULL if none is. */
     float *weights;
     int64_t ranks;          /* that are replayed */
@@ -17,7 +18,7 @@ struct replay_sample {
 };
 
 /*
- * Leaves `sample` all zeros if the trace has no holes, and is quick to replay or `most_events` is
+ * Chooses all of the trace if it has no holes, and is quick to replay or `most_events` is
  * 0. Free it either way.
  */
 bool replay_sample_choose(struct replay_sample *sample, const struct profile *profile,

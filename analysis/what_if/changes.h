@@ -7,7 +7,7 @@
 
 #include "analysis/totals/profile.h"
 
-enum { SCENARIOS = 16, MOST_USER_CHANGES = 16, MOST_CHANGES = MOST_USER_CHANGES + SCENARIOS };
+enum { SCENARIOS = 16, MOST_USER_CHANGES = 16, MOST_CHANGES = MOST_USER_CHANGES + 2 * SCENARIOS };
 
 enum change_kind {
     CHANGE_SCALE,         /* the target takes `factor` times as long */
@@ -16,6 +16,8 @@ enum change_kind {
     CHANGE_RELIEVE,       /* a rank that spends more than `mean_s` in the target is rid of it */
     CHANGE_EXCESS,        /* the time beyond `mean_s` in the target takes `factor` times as long */
     CHANGE_RANK,          /* all the work of `rank` takes `factor` times as long */
+    CHANGE_OTHER_RANKS,   /* likewise, but of all ranks except `rank` */
+    CHANGE_OWN_CORES,     /* each rank's work takes only the time for which it had a core */
     CHANGE_LATENCY,       /* every message and collective takes `latency_ns` longer */
     CHANGE_IDEAL_NETWORK, /* they take no time */
     CHANGE_AT_ONCE,       /* no rank waits for its turn */

@@ -1,5 +1,6 @@
 #include "analysis/what_if/factors.h"
 
+#include "analysis/totals/rank_sample.h"
 #include "analysis/what_if/balancing.h"
 
 #include <math.h>
@@ -95,6 +96,19 @@ static bool change_target(struct rank_terms *rank, const struct change *change, 
     return true;
 }
 
+static bool change_rank(struct rank_terms *rank, const struct change *change)
+{
+    if (change->kind == (change->rank == rank->number ? CHANGE_RANK : CHANGE_OTHER_RANKS))
+        return scale_all_work(rank, change->scenario, change->factor);
+    if (change->kind != CHANGE_OWN_CORES)
+        return true;
+    const struct rank_profile *times = &rank->shares.profile->ranks.items[rank->number];
+    if (!(times->descheduled_s > 0 && times->useful_s > 0))
+        return true;
+    double running_share = fmax(1 - times->descheduled_s / times->useful_s, 0);
+    return scale_all_work(rank, change->scenario, running_share);
+}
+
 /*
  * A host's growth from one moment until any of its terms begins or ends. Changes to parts of its
  * time, such as two of its lines, add up. Changes to all of its time multiply.
@@ -153,11 +167,13 @@ static bool add_rows(struct factors *factors, const struct rank_terms *rank)
 static bool fill_pool(struct path_pool *pool, const struct changes *changes,
                       const struct profile *profile, const struct own_code *own)
 {
-    int64_t ranks = MIN(profile->facts.ranks, MOST_POOLED_RANKS);
+    rank_sample sample = {0};
     struct rows nodes = {0};
-    bool well = true;
-    for (int64_t i = 0; i < ranks && well; i++) {
-        int64_t number = i * profile->facts.ranks / ranks;
+    /* Without suspects the chosen ranks have like weights, so their plain sums will do. */
+    bool well = rank_sample_choose(&sample, &profile->ranks,
+                                   (struct rank_request){.most_ranks = MOST_POOLED_RANKS});
+    for (size_t i = 0; i < sample.count && well; i++) {
+        int64_t number = sample.items[i].rank->rank;
         struct target_shares rank = {.profile = profile, .own = own, .nodes = &nodes};
         well = trace_read_nodes(profile->trace, number, &nodes) &&
                target_shares_open(&rank, number, true) &&
@@ -165,6 +181,7 @@ static bool fill_pool(struct path_pool *pool, const struct changes *changes,
         target_shares_close(&rank);
     }
     rows_free(&nodes);
+    free(sample.items);
     return well;
 }
 
@@ -189,8 +206,8 @@ bool factors_add_rank(struct factors *factors, const struct changes *changes,
         const struct change *change = &changes->list[i];
         if (change_has_target(change))
             well = change_target(&rank, change, i);
-        else if (change->kind == CHANGE_RANK && change->rank == number)
-            well = scale_all_work(&rank, change->scenario, change->factor);
+        else
+            well = change_rank(&rank, change);
     }
     well = well && add_rows(factors, &rank);
     target_shares_close(&rank.shares);

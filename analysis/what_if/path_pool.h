@@ -1,5 +1,5 @@
 /*
- * Sums for each call path over a few evenly spaced ranks, which stand for all.
+ * Sums for each call path over a small sample of ranks, which stands for all.
  *
  * They serve two ends. Ranks that do the same work differ in their samples by chance, and the rank
  * with the fewest on a line would limit that line's gain, so such ranks pool their samples. And a

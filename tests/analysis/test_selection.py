@@ -2,8 +2,10 @@
 
 import random
 
+import h5py
+import numpy as np
 import pytest
-from made_up import at_every_size, exactly, summarise, write_trace
+from made_up import RUNNING, at_every_size, exactly, summarise, write_trace
 
 pytestmark = pytest.mark.untimed
 
@@ -250,3 +252,111 @@ for step in range(150):
     assert [f["user_line"]["source"] for f in findings] == ["return json.load(file)[step]"] * (
         not rewrites
     )
+
+
+@pytest.mark.parametrize(("beside_ms", "saving_s"), [(0, 0.8), (5, 0.6)])
+def test_sharing_out_a_moving_imbalance_uncovers_other_work(job, beside_ms, saving_s):
+    """Ranks take 60 and 20 ms in turns, and the quicker one may do something else meanwhile."""
+
+    def program(rank):
+        for step in range(40):
+            is_slow = step % 2 == rank.number
+            with rank.function("work", line=10, called_at=2):
+                rank.compute(60 if is_slow else 20, line=11)
+            with rank.function("log", line=20, called_at=3):
+                rank.compute(0 if is_slow else beside_ms, line=21)
+            rank.allreduce(line=4)
+
+    (finding,) = summarise(job, 2, program)["findings"]
+    assert (finding["kind"], finding["replayed"]) == ("moving_imbalance", True)
+    assert finding["balancing_saves_s"] == exactly(saving_s)
+
+
+def test_another_worker_is_replayed(job):
+    def program(rank):
+        for _ in range(10):
+            if rank.number:
+                rank.recv(0, line=2)
+                with rank.function("work", line=10, called_at=3):
+                    rank.compute(100, line=11)
+                rank.send(0, line=4)
+            else:
+                for worker in range(1, 4):
+                    rank.send(worker, line=5)
+                for worker in range(1, 4):
+                    rank.recv(worker, line=6)
+
+    (finding,) = summarise(job, 4, program)["findings"]
+    assert (finding["kind"], finding["replayed"]) == ("idle_master", True)
+    assert finding["saving_s"] == exactly(0.25)
+
+
+def test_a_core_of_its_own_saves_only_until_another_rank_is_the_slowest(job):
+    """Rank 0 lacks a core for half of its 100 ms a step, and rank 1 takes 70 ms."""
+
+    def program(rank):
+        for _ in range(20):
+            rank.compute(70 if rank.number else 100, line=2)
+            rank.allreduce(line=3)
+        lost_ns = 0 if rank.number else 10**9
+        rank.set(running_ns=2 * 10**9 - lost_ns, queued_ns=lost_ns, off_core_ns=lost_ns)
+
+    first = summarise(job, 2, program)["findings"][0]
+    assert (first["kind"], first["replayed"]) == ("busy_node", True)
+    assert first["saving_s"] == pytest.approx(0.6, abs=1e-3)
+
+
+def test_a_message_is_pickled_and_then_unpickled(job):
+    """Neither rank can go on meanwhile, so the cure saves both times."""
+
+    def program(rank):
+        for _ in range(5):
+            if rank.number == 0:
+                rank.compute(30, line=2)
+                rank.send(1, line=2, bytes=10**7)
+            else:
+                rank.recv(0, line=3, bytes=10**7)
+                rank.compute(20, line=3)
+            rank.allreduce(line=4)
+
+    texts = {2: "comm.send(data, 1)", 3: "data = comm.recv()"}
+    first = summarise(job, 2, program, texts=texts)["findings"][0]
+    assert (first["kind"], first["replayed"]) == ("pickling", True)
+    assert first["saving_s"] == exactly(0.25)
+
+
+def test_the_cure_of_a_very_wide_job_is_replayed_on_its_sample(job):
+    def program(rank):
+        for _ in range(4):
+            with rank.function("solve", line=10, called_at=2):
+                rank.compute(300 if rank.number == 777 else 100, line=11)
+            with rank.function("log", line=20, called_at=3):
+                rank.compute(0 if rank.number == 777 else 50, line=21)
+            rank.allreduce(line=4)
+
+    write_trace(job.trace, 1100, program)
+    summary = job.summary()
+    (finding,) = summary["findings"]
+    assert summary["waits_sample"]["ranks"] < 1100
+    assert (finding["rank"], finding["replayed"], finding["saving_s"]) == (777, True, exactly(0.6))
+
+
+@pytest.mark.parametrize(("probe_ns", "found"), [(1100, True), (1250, False)])
+def test_unsteady_cores_make_a_moving_imbalance_less_certain(job, probe_ns, found):
+    """Ranks take 14 and 10 ms in turns, and every other probe of their cores is slower."""
+
+    def program(rank):
+        for step in range(100):
+            with rank.function("work", line=10, called_at=2):
+                rank.compute(14 if step % 2 == rank.number else 10, line=11)
+            rank.allreduce(line=3)
+
+    write_trace(job.trace, 2, program)
+    with h5py.File(job.trace, "r+") as trace:
+        rows = np.flatnonzero(trace["line_samples/state"][:] == RUNNING)
+        trace["line_samples/probe_ns"][rows] = np.where(
+            np.arange(len(rows)) % 4 < 1, probe_ns, 1000
+        )
+    findings = job.summary()["findings"]
+    assert [(f["kind"], f["uncertain"]) for f in findings] == [("moving_imbalance", True)] * found
+    assert all("speeds varied" in finding["advice"] for finding in findings)

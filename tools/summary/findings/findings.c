@@ -12,7 +12,9 @@ struct finding_text summary_word_finding(const struct finding *finding)
     wordings[finding->kind](&text, finding);
     if (finding->cure.kind != CURE_NOT_REPLAYED && !finding->is_replayed)
         TEXT_ADD(text.advice, " That is an estimate.");
-    if (finding->is_uncertain)
+    if (finding->is_uncertain && finding->doubt == DOUBT_UNSTEADY_CORES)
+        TEXT_ADD(text.advice, " This is less certain, since the cores' speeds varied.");
+    else if (finding->is_uncertain)
         TEXT_ADD(text.advice, " This is less certain, since ranks lacked cores.");
     return text;
 }
