@@ -164,24 +164,24 @@ static struct sweep_result write_timeline(struct derived_rank *rank, struct deri
 }
 
 /* Why the rank's waits for NCCL are unknown, or 0. */
-static enum shortfall unknown_waits(int64_t *const *column, int64_t rank, bool is_thinned,
+static enum shortfall unknown_waits(int64_t *const *column, int64_t rank,
                                     const struct sweep_result *result)
 {
     if (!result->has_transfers)
         return 0;
-    if ((column[RANKS_shortfalls][rank] & SHORTFALL_GPU_UNSEEN) || is_thinned ||
+    double span_ns = (double)(column[RANKS_span_end_ns][rank] - column[RANKS_span_start_ns][rank]);
+    if ((column[RANKS_shortfalls][rank] & SHORTFALL_GPU_UNSEEN) ||
+        (double)result->unsampled_ns > MOST_UNEXPLAINED_SHARE * span_ns ||
         column[RANKS_timeline_end_ns][rank] < column[RANKS_span_end_ns][rank])
         return SHORTFALL_DEVICE_WAITS_UNRECORDED;
-    double span_ns = (double)(column[RANKS_span_end_ns][rank] - column[RANKS_span_start_ns][rank]);
     if ((double)result->unexplained_ns > MOST_UNEXPLAINED_SHARE * span_ns)
         return SHORTFALL_DEVICE_WAITS_OUTSIDE_CUDA;
     return 0;
 }
 
-static void settle_rank(int64_t *const *column, int64_t rank, bool is_thinned,
-                        const struct sweep_result *result)
+static void settle_rank(int64_t *const *column, int64_t rank, const struct sweep_result *result)
 {
-    enum shortfall unknown = unknown_waits(column, rank, is_thinned, result);
+    enum shortfall unknown = unknown_waits(column, rank, result);
     if (unknown) {
         column[RANKS_shortfalls][rank] |= unknown;
         column[RANKS_useful_ns][rank] = column[RANKS_mpi_ns][rank] = TRACE_UNKNOWN;
@@ -226,8 +226,7 @@ static bool write_rank(struct derived_file *file, const struct device_functions 
     write_index_row(file, number);
     if (derived_rank_read(&rank)) {
         struct sweep_result result = write_timeline(&rank, file, column[RANKS_pid][number]);
-        settle_rank(column, number, trace_rank_rows(file->measured, TABLE_HOLES, number) > 0,
-                    &result);
+        settle_rank(column, number, &result);
         derived_file_add_rows(file, TABLE_THREADS, &rank.thread_rows);
         derived_sums_write(&rank, file);
     }

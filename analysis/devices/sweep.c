@@ -1,5 +1,6 @@
 #include "analysis/devices/sweep.h"
 
+#include "analysis/devices/kept_time.h"
 #include "analysis/timeline/nesting.h"
 #include "common/python_paths.h"
 
@@ -41,7 +42,7 @@ struct sweep {
     ARRAY(struct lane) lanes;
     struct device_time devices[MOST_DEVICES];
 
-    bool is_thinned; /* so nothing is known of who waited for what */
+    struct kept_time kept;
     int64_t now_ns;
     struct lane *due;                   /* whose event begins or ends next, or NULL */
     const struct lane *work, *transfer; /* the running ones that count, or NULL */
@@ -225,7 +226,7 @@ static bool process_waits(const struct sweep *sweep)
 static void emit(const struct sweep *sweep, struct event event, const struct lane *transfer,
                  bool ends_operations)
 {
-    if (event.node < 0 || sweep->is_thinned)
+    if (event.node < 0)
         return;
     event.operations = transfer ? (int64_t)transfer->operations.count : 0;
     struct added_event added = {.event = event,
@@ -258,7 +259,9 @@ static void move_time(struct sweep *sweep, int64_t piece, int64_t ns, bool commu
         cells_of(sweep, node)[NODES_mpi_ns] += ns;
 }
 
-static void add_piece(struct sweep *sweep, const struct lane *lane, int64_t to_ns)
+/* The piece stands for `weighed_ns`, which is its length unless the timeline is thinned. */
+static void add_piece(struct sweep *sweep, const struct lane *lane, int64_t to_ns,
+                      int64_t weighed_ns)
 {
     const struct lane *transfer = lane->what == LANE_TRANSFER ? lane : NULL;
     int64_t host = host_node(sweep);
@@ -268,7 +271,7 @@ static void add_piece(struct sweep *sweep, const struct lane *lane, int64_t to_n
     if (piece < 0)
         return;
     int64_t ns = to_ns - sweep->now_ns;
-    move_time(sweep, piece, ns, transfer);
+    move_time(sweep, piece, weighed_ns, transfer);
     if (sweep->longest_ns &&
         (sweep->run_transfer != transfer || sweep->run.end_ns != sweep->now_ns ||
          cells_of(sweep, sweep->run.node)[NODES_site] != cells_of(sweep, piece)[NODES_site]))
@@ -295,23 +298,23 @@ static void count_unwaited(struct sweep *sweep, int64_t ns)
 /* Nothing begins or ends meanwhile, on a device or on a thread. */
 static void spend(struct sweep *sweep, int64_t to_ns)
 {
-    int64_t ns = to_ns - sweep->now_ns;
-    if (ns <= 0 || sweep->is_thinned)
+    if (to_ns <= sweep->now_ns)
         return;
     struct sweep_result *result = sweep->result;
     int64_t host = host_node(sweep);
+    int64_t ns = kept_time_weigh_ns(&sweep->kept, host, (struct interval){sweep->now_ns, to_ns});
     bool is_in_job =
         sweep->now_ns >= sweep->rank->span_start_ns && to_ns <= sweep->rank->span_end_ns;
     bool waits = (sweep->work || sweep->transfer) && process_waits(sweep);
     bool is_measured_wait =
         host >= 0 && derived_node_kind(sweep->rank, host) == FUNCTION_DEVICE_WAIT;
     if (waits && sweep->work && sweep->rank->functions->awaited_work >= 0) {
-        add_piece(sweep, sweep->work, to_ns);
+        add_piece(sweep, sweep->work, to_ns, ns);
         if (is_in_job && !is_measured_wait)
             result->device_wait_change_ns += ns;
     }
     if (sweep->transfer && is_in_job && waits && !sweep->work) {
-        add_piece(sweep, sweep->transfer, to_ns);
+        add_piece(sweep, sweep->transfer, to_ns, ns);
         result->exposed_ns += ns;
         if (!sweep->transfer->operations.count)
             result->unmatched_ns += ns;
@@ -536,7 +539,7 @@ static int64_t whole_busy_ns(const struct sweep *sweep, int64_t number)
 {
     const struct derived_rank *rank = sweep->rank;
     const struct device_time *device = &sweep->devices[number];
-    if (!sweep->is_thinned || !device->listed_ns)
+    if (!sweep->kept.holes.count || !device->listed_ns)
         return device->busy_ns;
     double work_ns = 0;
     for (int64_t node = 0; node < (int64_t)rank->measured_nodes.count; node++) {
@@ -573,13 +576,12 @@ bool sweep_run(struct derived_rank *rank, const struct thread *main_thread,
                           .thread = main_thread,
                           .observer = observer,
                           .result = result,
-                          .is_thinned = trace_rank_rows(rank->trace, TABLE_HOLES, rank->rank) > 0,
                           .now_ns = INT64_MIN / 2,
                           .communication = -1};
     *result = (struct sweep_result){0};
     struct events events;
     events_open(&events, rank->trace, rank->rank, 1);
-    if (open_lanes(&sweep) &&
+    if (kept_time_read(&sweep.kept, rank, main_thread) && open_lanes(&sweep) &&
         nesting_walk(&events, main_thread, INTERVAL_ALL, visit_call, &sweep)) {
         pass_lanes(&sweep, INT64_MAX);
         end_run(&sweep);
@@ -588,6 +590,8 @@ bool sweep_run(struct derived_rank *rank, const struct thread *main_thread,
     }
     /* A process that never waits within CUDA from one operation to the next does so unseen. */
     result->unexplained_ns = sweep.waits_among_transfers ? sweep.blocked_ns : sweep.unwaited_ns;
+    result->unsampled_ns = sweep.kept.unsampled_ns;
+    kept_time_free(&sweep.kept);
     events_close(&events);
     FOR_EACH (lane, sweep.lanes) {
         events_close(&lane->events);

@@ -32,6 +32,7 @@ struct sweep_result {
     int64_t device_wait_change_ns; /* from the measured time of the main thread's own waits */
     /* In which only NCCL ran and no wait was seen, though the process seems to have waited. */
     int64_t unexplained_ns;
+    int64_t unsampled_ns; /* in waits of which a thinned timeline has kept nothing */
 };
 
 /*

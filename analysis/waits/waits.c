@@ -29,11 +29,14 @@ struct path_cause {
     struct activity sums;
 };
 
-/* A long wait that happens to end in a short stretch stands for too much, as the totals show. */
+/*
+ * A long wait that happens to end in a short stretch stands for too much, as the totals show. A
+ * path without calls holds pieces of waits for a device, and its total is an estimate too.
+ */
 static double credible_share(const struct replay *replay, const struct path *path)
 {
     double exact_ns = path->call_ns * (double)path->calls;
-    if (!replay->sample.is_thinned || path->class != PATH_BLOCKING ||
+    if (!replay->sample.is_thinned || path->class != PATH_BLOCKING || !path->calls ||
         !(path->replayed_ns > exact_ns))
         return 1;
     return exact_ns / path->replayed_ns;

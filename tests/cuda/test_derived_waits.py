@@ -77,7 +77,6 @@ def test_a_wait_on_another_thread_counts_while_the_main_thread_is_blocked(job):
     [
         ("outside_cuda", {}, "no thread waited for NCCL in a call of CUDA"),
         ("on_this_thread", {"TIMELINE_RANKS": 1}, "need CUPTI and a whole timeline"),
-        ("among_many_calls", {"MAX_TIMELINE": "256K"}, "need CUPTI and a whole timeline"),
     ],
 )
 def test_unseen_waits_make_the_efficiencies_unknown(job, how_it_waits, settings, why):
@@ -90,12 +89,14 @@ def test_unseen_waits_make_the_efficiencies_unknown(job, how_it_waits, settings,
     assert why in text and "balanced" not in text
 
 
-def test_a_thinned_timeline_still_tells_how_busy_the_gpu_was(job):
+def test_a_thinned_timeline_still_tells_what_the_waits_were_for(job):
     summary = run(job, "among_many_calls", MAX_TIMELINE="256K").summary()
     assert facts(job.trace)["format_version"] == 4
     busy_s = [device["busy_s"] for device in summary["gpu"]["devices"]]
     assert busy_s == pytest.approx([0.1, 0.3], rel=0.2)
-    assert "idle time were for is unknown" in job.text()
+    assert_rank_0_waits(job, summary)
+    assert summary.calls("nccl:all_reduce") == [20, 20]
+    assert "idle time are estimates" in job.text()
 
 
 def test_the_trace_holds_measurements_and_no_judgement(plain):

@@ -126,9 +126,7 @@ static void print_thinning(struct sheet *sheet, const struct profile *profile)
             fmin(100 * kept / (kept + dropped), 99),
             profile->shortfalls & TOTALS_INEXACT ? "" : "; totals are exact");
     if (dropped > 0 && profile->uses_gpu)
-        sheet_say(
-            sheet,
-            "What the GPUs' waits and idle time were for is unknown: that needs a whole timeline.");
+        sheet_say(sheet, "The causes of the GPUs' waits and idle time are estimates.");
 }
 
 static void print_shortfalls(struct sheet *sheet, const struct profile *profile)
