@@ -4,6 +4,9 @@
 
 enum { FEWEST_WATCHED_CALLERS = 4 };
 
+/* The usual error in a window's length, which comes from that in the cost of a watched call. */
+#define LENGTH_ERROR 0.2
+
 /* More than any process can make, and few enough to be added up. */
 #define MOST_CALLS 1e15
 
@@ -33,35 +36,51 @@ static bool is_counted(const struct process_node *node)
     return node->data->flags & NODE_COUNTED;
 }
 
-/*
- * A timed caller's own count is exact, so it shows by how much the windows have met too many or too
- * few of its calls. That says the same of its callees only if a call of it fits into a window.
- */
-static double correction_of(const struct process *process, const struct spool_watched *record,
-                            const struct spool_node *caller)
+/* By what factor the windows have met too few of some calls, and from how many watched ones. */
+struct correction {
+    double factor;
+    double watched_calls;
+};
+
+/* A timed call's count is exact, so it shows by how much the windows have erred. */
+static struct correction correction_of(const struct spool_watched *record,
+                                       const struct spool_node *timed)
 {
-    double calls = (double)(caller->calls - record->earlier_calls);
-    bool fits = (double)caller->inclusive_ticks <=
-                (double)caller->calls * (double)process->header->window_ticks;
-    if (!fits || record->calls < FEWEST_WATCHED_CALLERS || record->weight < 1 || calls < 1)
-        return 1;
-    return calls / record->weight;
+    double calls = (double)(timed->calls - record->earlier_calls);
+    if (record->calls < FEWEST_WATCHED_CALLERS || record->weight < 1 || calls < 1)
+        return (struct correction){.factor = 1};
+    return (struct correction){.factor = calls / record->weight,
+                               .watched_calls = (double)record->calls};
 }
 
-static void find_corrections(const struct process *process, double *corrections)
+/*
+ * A caller that fits into a window is watched together with its callees, and shares all of their
+ * error. A longer one shares only the error in the windows' lengths, and has a chance error of its
+ * own, whose variance is one over its watched calls. So it is believed as far as that is smaller.
+ */
+static double factor_for_callees(const struct process *process, const struct spool_node *caller,
+                                 struct correction own, double inherited)
 {
-    for (size_t i = 0; i < process->nodes.count; i++)
-        corrections[i] = 1;
+    bool fits = (double)caller->inclusive_ticks <=
+                (double)caller->calls * (double)process->header->window_ticks;
+    if (fits && own.watched_calls > 0)
+        return own.factor;
+    double weight = own.watched_calls * LENGTH_ERROR * LENGTH_ERROR;
+    return (inherited + weight * own.factor) / (1 + weight);
+}
+
+static void find_corrections(const struct process *process, struct correction *corrections)
+{
     struct watched_walk walk = {0};
     while (estimated_calls_next(process, &walk)) {
         const struct process_node *node = &process->nodes.items[walk.node];
         if (!is_counted(node))
-            corrections[walk.node] = correction_of(process, walk.record, node->data);
+            corrections[walk.node] = correction_of(walk.record, node->data);
     }
     for (size_t i = 0; i < process->nodes.count; i++) {
         const struct process_node *node = &process->nodes.items[i];
-        if (is_counted(node) && node->parent >= 0)
-            corrections[i] = corrections[node->parent];
+        double inherited = node->parent < 0 ? 1 : corrections[node->parent].factor;
+        corrections[i].factor = factor_for_callees(process, node->data, corrections[i], inherited);
     }
 }
 
@@ -69,7 +88,7 @@ struct function_calls {
     bool was_off, has_calls;
 };
 
-static void scale_counts(struct process *process, const double *corrections,
+static void scale_counts(struct process *process, const struct correction *corrections,
                          struct function_calls *functions)
 {
     struct watched_walk walk = {0};
@@ -79,7 +98,8 @@ static void scale_counts(struct process *process, const double *corrections,
         if (!(node->flags & NODE_COUNTED))
             continue;
         functions[node->function].was_off = true;
-        double calls = fmax(round(record->weight * corrections[walk.node]), (double)record->calls);
+        double calls =
+            fmax(round(record->weight * corrections[walk.node].factor), (double)record->calls);
         record->weight = fmin(calls, MOST_CALLS);
         if ((double)node->calls < MOST_CALLS)
             node->calls += (int64_t)record->weight - record->calls;
@@ -110,7 +130,7 @@ bool estimated_calls_add(struct process *process)
 {
     if (!process->header->watched_calls && !process->header->hook_was_removed)
         return true;
-    double *corrections = calloc(process->nodes.count, sizeof *corrections);
+    struct correction *corrections = calloc(process->nodes.count, sizeof *corrections);
     struct function_calls *functions = calloc(process->functions.count, sizeof *functions);
     bool has_memory = corrections && functions;
     if (has_memory) {

@@ -13,6 +13,8 @@
 /* An imbalance moves unless one rank's excess explains this share of it. */
 #define EXPLAINING_SHARE 0.6
 #define CLEARLY_MORE 1.15 /* than the samples' own error */
+/* An excess of less than this share of its function's time is blurred by chance. */
+#define LONG_FUNCTION_SHARE 0.25
 enum { CAUSES_LOOKED_AT = 6 };
 
 /*
@@ -145,7 +147,8 @@ static struct excess measure(const struct evidence *evidence, const struct cause
     };
     excess.removal_s = fmin(excess.balancing_s * ranks / (ranks - 1), sums.wait_s);
     double line_s = is_workers || sums.within_role ? 0 : excess_of_own_lines(evidence, first);
-    if (line_s > CLEARLY_MORE * excess.excess_s && line_s > 0) {
+    bool is_long = excess.excess_s < LONG_FUNCTION_SHARE * first->time_s;
+    if (line_s > (is_long ? EXPLAINING_SHARE : CLEARLY_MORE) * excess.excess_s && line_s > 0) {
         excess.shape = EXCESS_ALONE;
         excess.excess_s = line_s;
         excess.removal_s = line_s;

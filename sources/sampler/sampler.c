@@ -46,7 +46,6 @@ static bool has_main_thread_key, has_signal;
 /* It outlasts a thread, so that a program that forks more often than we tick is still sampled. */
 static struct schedule {
     int64_t due_ns, last_ticks; /* 0 until this process has begun to sample */
-    uint64_t random;
     int64_t began_ns, tick_cost_ns;
     int64_t deep_reads; /* of the captures of running threads that this tick has collected */
 } schedule;
@@ -274,28 +273,45 @@ static bool tick(int64_t now_ticks, int64_t ticks)
     return any || sampled_threads_find_any();
 }
 
-/* The intervals vary, so that a periodic program is not always sampled at the same phase. */
+/* The least that a tick's cost and the run's age allow. */
+static int64_t wanted_period_ns(int64_t now_ns)
+{
+    int64_t period_ns = schedule.deep_reads * NS_FOR_A_READ;
+    if (settings_sample_stacks())
+        return period_ns;
+    period_ns = MAX(period_ns, MIN((now_ns - schedule.began_ns) / ENOUGH_TICKS, LONGEST_PERIOD_NS));
+    return MAX(period_ns, schedule.tick_cost_ns * TICK_COSTS_IN_A_PERIOD);
+}
+
+/*
+ * Ranks that wait for each other would each pay for all the others' ticks, unless they tick at the
+ * same moments. So the calendar clock is cut into periods, each of which has one tick, and a period
+ * is the user's times a power of two. The tick's place in it varies, so that a periodic program is
+ * not always sampled at the same phase.
+ */
 static void schedule_next_tick(void)
 {
-    int64_t period_ns = 1000000000 / settings.sample_rate,
-            now_ns = clock_system_ns(CLOCK_MONOTONIC);
-    if (!settings_sample_stacks())
-        period_ns =
-            MAX(MAX(period_ns, MIN((now_ns - schedule.began_ns) / ENOUGH_TICKS, LONGEST_PERIOD_NS)),
-                schedule.tick_cost_ns * TICK_COSTS_IN_A_PERIOD);
-    period_ns = MAX(period_ns, schedule.deep_reads * NS_FOR_A_READ);
+    int64_t now_ns = clock_system_ns(CLOCK_MONOTONIC);
+    int64_t now_unix_ns = clock_system_ns(CLOCK_REALTIME);
+    int64_t wanted_ns = wanted_period_ns(now_ns);
+    int64_t period_ns = 1000000000 / settings.sample_rate;
+    while (period_ns * 3 / 2 < wanted_ns)
+        period_ns *= 2;
     schedule.deep_reads = 0;
-    schedule.random = hash_add(schedule.random, 1);
-    schedule.due_ns += period_ns * 3 / 4 + (int64_t)(schedule.random % (uint64_t)(period_ns / 2));
     /* Whatever a tick costs, the program keeps most of the processor. */
-    if (schedule.due_ns < now_ns + period_ns / 2)
-        schedule.due_ns = now_ns + period_ns / 2;
+    int64_t earliest_ns = now_unix_ns + period_ns / 4;
+    int64_t due_unix_ns = 0;
+    for (int64_t number = now_unix_ns / period_ns; due_unix_ns < earliest_ns; number++) {
+        uint64_t chance = hash_add(hash_add((uint64_t)period_ns, (uint64_t)number), 1) >> 16;
+        due_unix_ns = number * period_ns + (int64_t)(chance % (uint64_t)(period_ns / 2));
+    }
+    schedule.due_ns = now_ns + due_unix_ns - now_unix_ns;
 }
 
 static bool begin_sampling(void)
 {
     int64_t now_ticks = clock_ticks(), now_ns = clock_system_ns(CLOCK_MONOTONIC);
-    schedule = (struct schedule){now_ns, now_ticks, (uint64_t)now_ticks, now_ns};
+    schedule = (struct schedule){.due_ns = now_ns, .last_ticks = now_ticks, .began_ns = now_ns};
     line_samples_start();
     unseen_samples_start();
     schedule_next_tick();

@@ -360,3 +360,21 @@ def test_unsteady_cores_make_a_moving_imbalance_less_certain(job, probe_ns, foun
     findings = job.summary()["findings"]
     assert [(f["kind"], f["uncertain"]) for f in findings] == [("moving_imbalance", True)] * found
     assert all("speeds varied" in finding["advice"] for finding in findings)
+
+
+def test_a_slower_core_does_not_explain_a_line_that_one_rank_alone_runs(job):
+    """Late in a long script, rank 0 also plots. Its core is 2% slower all along."""
+
+    def program(rank):
+        for step in range(120):
+            rank.compute(51 if rank.number == 0 else 50, line=2)
+            rank.compute(25 * (step >= 100 and rank.number == 0), line=3)
+            rank.allreduce(line=4)
+
+    write_trace(job.trace, 2, program)
+    with h5py.File(job.trace, "r+") as trace:
+        rows = np.diff(trace["index/line_samples"])
+        trace["line_samples/probe_ns"][:] = np.repeat([1020, 1000], rows)
+    (finding,) = job.summary()["findings"]
+    assert (finding["kind"], finding["user_line"]["line"]) == ("serial_work", 3)
+    assert finding["saving_s"] == exactly(0.5)

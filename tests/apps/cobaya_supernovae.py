@@ -12,6 +12,7 @@ from scipy import integrate, stats
 
 FAULT = sys.argv[1]
 SAMPLES, SUPERNOVAE, NODES, SCATTER, SEED = 980, 450, 30_000, 0.15, 1
+SAMPLES *= timer.LENGTH
 TRUTH = {"matter": 0.3, "hubble": 70.0}
 GRID = np.linspace(0, 1.5, NODES)
 comm = MPI.COMM_WORLD

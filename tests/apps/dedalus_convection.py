@@ -15,6 +15,7 @@ from mpi4py import MPI
 
 FAULT = sys.argv[1]
 NX, NZ, STEPS = 256, 64, 60
+STEPS *= timer.LENGTH
 SECONDS = float(sys.argv[2]) if len(sys.argv) > 2 else 0
 comm = MPI.COMM_WORLD
 

@@ -15,6 +15,7 @@ from petsc4py import PETSc
 
 FAULT = sys.argv[1]
 N, STEPS = 300, 50
+STEPS *= timer.LENGTH
 comm = MPI.COMM_WORLD
 
 

@@ -9,6 +9,7 @@ from mpi4py_fft import PFFT, newDistArray
 
 FAULT = sys.argv[1]
 N, STEPS, DT = 96, 70, 0.1
+STEPS *= timer.LENGTH
 comm = MPI.COMM_WORLD
 
 fft = PFFT(comm, (N, N, N), dtype=float, grid=(-1,), planner_effort="FFTW_ESTIMATE")

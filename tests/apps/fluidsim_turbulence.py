@@ -14,6 +14,7 @@ from fluidsim.solvers.ns2d.solver import Simul
 
 FAULT = sys.argv[1]
 POINTS, STEPS = 256, 50
+STEPS *= timer.LENGTH
 comm = MPI.COMM_WORLD
 
 

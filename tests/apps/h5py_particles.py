@@ -11,6 +11,7 @@ from scipy import ndimage
 
 FAULT = sys.argv[1]
 PARTICLES, TRACERS, STEPS = 700_000, 300, 50
+STEPS *= timer.LENGTH
 comm = MPI.COMM_WORLD
 
 

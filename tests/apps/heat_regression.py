@@ -7,6 +7,7 @@ import timer
 
 FAULT = sys.argv[1]
 ROWS, FEATURES, WATCHED, STEPS = 200_000, 32, 60, 280
+STEPS *= timer.LENGTH
 
 
 def load():

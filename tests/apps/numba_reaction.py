@@ -10,6 +10,7 @@ from mpi4py import MPI
 
 FAULT = sys.argv[1]
 ROWS, COLUMNS, STEPS = 900, 3000, 150
+STEPS *= timer.LENGTH
 comm = MPI.COMM_WORLD
 
 

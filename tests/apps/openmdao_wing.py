@@ -8,6 +8,7 @@ import timer
 
 FAULT = sys.argv[1]
 DESIGNS, STATIONS, PROBES = 54, 6000, 60
+DESIGNS *= timer.LENGTH
 COARSE, FINE = 60, 300
 
 

@@ -11,6 +11,7 @@ from petsc4py import PETSc
 
 FAULT = sys.argv[1]
 N, STEPS = 360, 60
+STEPS *= timer.LENGTH
 comm = MPI.COMM_WORLD
 
 

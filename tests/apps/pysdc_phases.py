@@ -14,6 +14,7 @@ from scipy import fft, ndimage, sparse
 
 FAULT = sys.argv[1]
 CELLS, STEPS, SWEEPS, DT, WINDOW = 192, 48, 4, 0.1, 7
+STEPS *= timer.LENGTH
 comm = MPI.COMM_WORLD
 
 

@@ -1,6 +1,7 @@
 """Runs the applications, and keeps their times and traces in a folder."""
 
 import contextlib
+import functools
 import json
 import math
 import os
@@ -47,7 +48,7 @@ def other_work(cores):
 class Job:
     """Two ranks of an application, in a folder of their own."""
 
-    def __init__(self, application, variant, library=None, trace=None, wrapper=()):
+    def __init__(self, application, variant, library=None, trace=None, wrapper=(), length=1):
         self.name = f"{application.name} {variant}{' recorded' if library else ''}"
         self.folder = Path(tempfile.mkdtemp())
         prefix = (ENVIRONMENTS / application.environment).resolve()
@@ -58,7 +59,8 @@ class Job:
             "OPENBLAS_NUM_THREADS": threads,
             "XDG_CACHE_HOME": f"{prefix}/cache",
             "NUMBA_CACHE_DIR": f"{prefix}/cache/numba",
-            "MPIEXEC_TIMEOUT": "180",
+            "MPIEXEC_TIMEOUT": str(180 * length),
+            "LOOP_LENGTH": str(length),
         }
         command = [
             *on_cores(CORES[:1] if variant == "shared_cores" else CORES),
@@ -192,7 +194,7 @@ class Results:
             for case, times in cases.items():
                 self.store(f"{case}.{kind}", times)
 
-    def race(self, library, peers, whole_budget):
+    def race(self, library, peers, whole_budget, length):
         """The times of one job for each tool, and of a plain one, which take turns.
 
         mpyprof earns its budget by the wall clock, and py-spy makes up for the samples that it has
@@ -204,11 +206,9 @@ class Results:
         # py-spy may report a failure when the program ends between two of its steps.
         spy = ["sh", "-c", '"$@" || true', "sh", *spy, "--output", os.devnull, "--"]
         wrappers = {"py-spy": spy, "cProfile": ["env", "LOOP_UNDER_CPROFILE=1"]}
-        jobs = {
-            "plain": Job(self.application, SOUND),
-            "recorded": Job(self.application, SOUND, library, self.folder / "turns.h5", budget),
-        }
-        jobs |= {peer: Job(self.application, SOUND, wrapper=wrappers[peer]) for peer in peers}
+        start = functools.partial(Job, self.application, SOUND, length=length)
+        jobs = {"plain": start(), "recorded": start(library, self.folder / "turns.h5", budget)}
+        jobs |= {peer: start(wrapper=wrappers[peer]) for peer in peers}
         all_times = dict(zip(jobs, run_in_turns(list(jobs.values()))))
         for name, times in all_times.items():
             times["running_s"] = jobs[name].running_s(0, math.inf)
@@ -217,9 +217,9 @@ class Results:
             sys.exit("py-spy took no samples: it needs the right to trace its child")
         return all_times
 
-    def measure_overhead(self, library, repeats, peer_repeats, whole_budget):
+    def measure_overhead(self, library, repeats, peer_repeats, whole_budget, length):
         rounds = [
-            self.race(library, PEERS if n < peer_repeats else (), whole_budget)
+            self.race(library, PEERS if n < peer_repeats else (), whole_budget, length)
             for n in range(repeats)
         ]
         self.store("overhead", rounds)

@@ -31,6 +31,7 @@ def parse_arguments():
     )
     parser.add_argument("--repeats", type=int, default=3, help="runs for each time")
     parser.add_argument("--peer-repeats", type=int, default=1, help="of those, beside the peers")
+    parser.add_argument("--length", type=int, default=5, help="of those loops, over the usual")
     parser.add_argument("--whole-budget", action="store_true", help="also while a job is stopped")
     parser.add_argument("--warm", action="store_true", help="leave out the run that fills caches")
     arguments = parser.parse_args()
@@ -60,7 +61,11 @@ def run_steps(arguments, results, faults, sound):
         results.measure(library, faults, sound, arguments.repeats)
     if sound and "overhead" in steps:
         results.measure_overhead(
-            library, arguments.repeats, arguments.peer_repeats, arguments.whole_budget
+            library,
+            arguments.repeats,
+            arguments.peer_repeats,
+            arguments.whole_budget,
+            arguments.length,
         )
 
 

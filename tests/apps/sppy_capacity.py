@@ -12,6 +12,7 @@ from mpisppy.utils.sputils import attach_root_node
 
 FAULT = sys.argv[1]
 PLANTS, SCENARIOS, ITERATIONS = 6, 8, 10
+ITERATIONS *= timer.LENGTH
 SHORT_HOURS, LONG_HOURS = 12, 240
 comm = MPI.COMM_WORLD
 

@@ -6,6 +6,7 @@ import time
 from mpi4py import MPI
 
 comm = MPI.COMM_WORLD
+LENGTH = int(os.environ.get("LOOP_LENGTH", "1"))  # Each loop makes this many times its usual steps.
 IMPORTED_S = time.monotonic()
 
 
