@@ -11,3 +11,4 @@ include %D%/totals/Makefile.inc
 include %D%/trace/Makefile.inc
 include %D%/waits/Makefile.inc
 include %D%/what_if/Makefile.inc
+include %D%/workers/Makefile.inc

@@ -57,6 +57,9 @@ make_environment() {
         from_conda python=3.12 mpich petsc4py fenics-dolfinx numba mpi4py-fft "h5py=*=mpi_mpich_*" \
             scipy xarray matplotlib-base
         ;;
+    workers)
+        from_conda python=3.13 mpich=4.3 mpi4py numpy numba joblib distributed emcee
+        ;;
     dedalus) from_conda python=3.12 mpich dedalus "h5py=*=mpi_mpich_*" ;;
     frameworks)
         from_conda python=3.12 mpich mpi4py petsc4py scipy pandas matplotlib-base openmdao pip
@@ -123,5 +126,5 @@ pip_environments=(py3.11 mpi4py-source perfetto-ui wheels wheel-openmpi packagin
 make_all "${pip_environments[@]}" &
 trap 'jobs -p | xargs -r kill' EXIT
 make_all py3.9 py3.10 py3.12 py3.13 py3.14 py3.15 py3.13t py3.14t \
-    papi build h5py-mpich abi torch2.9 torch cuda-driver
+    papi build h5py-mpich abi torch2.9 torch workers cuda-driver
 wait $!

@@ -33,7 +33,11 @@ void summary_json_run(struct sheet *sheet, const struct summary *summary)
     json_open(json, "efficiency", '{');
     json_real(json, "load_balance", facts->load_balance);
     json_real(json, "communication", facts->communication_efficiency);
-    json_real(json, "parallel", facts->parallel_efficiency);
+    json_real(json, "parallel", teams_parallel_efficiency(&summary->teams, profile));
+    if (summary->teams.list.count) {
+        json_real(json, "ranks", facts->parallel_efficiency);
+        json_real(json, "workers", teams_efficiency(&summary->teams, profile));
+    }
     if (summary->by_wait) {
         json_real(json, "serialisation", summary->waits.serialisation);
         json_real(json, "transfer", summary->waits.transfer);

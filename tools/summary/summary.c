@@ -146,6 +146,7 @@ void summary_free(struct summary *summary)
     free(summary->split.libraries.items);
     named_sums_free(&summary->tracks);
     waits_free(&summary->waits);
+    teams_free(&summary->teams);
     free(summary->training.by_rank);
     file_use_free(&summary->files);
     memory_use_free(&summary->memory);

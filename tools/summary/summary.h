@@ -10,6 +10,7 @@
 #include "analysis/totals/verdict.h"
 #include "analysis/waits/wait_for_graph.h"
 #include "analysis/what_if/predictions.h"
+#include "analysis/workers/teams.h"
 #include "tools/table.h"
 #include "tools/wording.h"
 
@@ -43,6 +44,7 @@ struct summary {
     struct gpu gpu;
     struct file_use files;
     struct memory_use memory;
+    struct teams teams;
     struct waits waits;
     struct findings findings;
     struct user_lines *user_lines;

@@ -119,10 +119,14 @@ void summary_print_verdict(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     const struct verdict *verdict = &summary->verdict;
-    sheet_say(sheet, "Parallel efficiency %s = load balance %s x communication %s",
-              wording_percent(profile->facts.parallel_efficiency).text,
+    struct words workers = {""};
+    if (summary->teams.list.count)
+        TEXT_SET(workers.text, " x workers %s",
+                 wording_percent(teams_efficiency(&summary->teams, profile)).text);
+    sheet_say(sheet, "Parallel efficiency %s = load balance %s x communication %s%s",
+              wording_percent(teams_parallel_efficiency(&summary->teams, profile)).text,
               wording_percent(profile->facts.load_balance).text,
-              wording_percent(profile->facts.communication_efficiency).text);
+              wording_percent(profile->facts.communication_efficiency).text, workers.text);
     if (profile->facts.parallel_efficiency < 0.5)
         print_losses(sheet, summary);
     if (!profile->slowest || profile->ranks_present < 2)

@@ -1,0 +1,1 @@
+libreaders_la_SOURCES += %D%/teams.c

@@ -1,0 +1,52 @@
+#include "analysis/workers/teams.h"
+
+#include <math.h>
+
+/*
+ * Teams are judged from their first work to their last, so that start-up hides no loss. Teams that
+ * work for less than this share of the ranks' time count in proportion.
+ */
+#define WHOLE_WEIGHT_SHARE 0.25
+
+bool teams_add(struct teams *teams, const struct profile *profile, struct team team)
+{
+    return ARRAY_PUSH(teams->list, team) || trace_out_of_memory(profile->trace);
+}
+
+void teams_free(struct teams *teams)
+{
+    free(teams->list.items);
+}
+
+double teams_efficiency_of(const struct teams *teams, const struct profile *profile,
+                           enum team_kind kind)
+{
+    double span_s = 0;
+    double offered_s = 0;
+    double busy_s = 0;
+    FOR_EACH (team, teams->list) {
+        if (team->kind != kind)
+            continue;
+        span_s += team->weight * team->span_s;
+        offered_s += team->weight * team->offered_s;
+        busy_s += team->weight * fmin(team->busy_s, team->offered_s);
+    }
+    if (!(offered_s > 0))
+        return 1;
+    double ranks_s = profile->facts.runtime_s * (double)profile->ranks_present;
+    double weight = fmin(span_s / (WHOLE_WEIGHT_SHARE * ranks_s), 1);
+    return 1 - weight * (1 - busy_s / offered_s);
+}
+
+double teams_efficiency(const struct teams *teams, const struct profile *profile)
+{
+    double efficiency = 1;
+    for (enum team_kind kind = 0; kind < TEAM_KINDS; kind++)
+        efficiency *= teams_efficiency_of(teams, profile, kind);
+    return efficiency;
+}
+
+double teams_parallel_efficiency(const struct teams *teams, const struct profile *profile)
+{
+    return profile->facts.parallel_efficiency * teams_efficiency(teams, profile);
+}

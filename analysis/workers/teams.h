@@ -1,0 +1,45 @@
+/*
+ * The workers within the ranks, and how well they were used. A team is a set of workers that share
+ * one rank's work. Each kind of team is found by a module of its own, and adds itself here, so that
+ * one efficiency covers them all.
+ */
+#pragma once
+
+#include "analysis/totals/profile.h"
+
+/* Teams of different kinds may lie within each other, as a pool's workers may each have threads. */
+enum team_kind {
+    TEAM_OF_POOL,           /* runs tasks */
+    TEAM_OF_PYTHON_THREADS, /* shares the GIL */
+    TEAM_OF_NATIVE_THREADS, /* OpenMP's, or a library's own */
+    TEAM_KINDS
+};
+
+struct team {
+    enum team_kind kind;
+    int64_t rank;
+    double weight; /* how many ranks it stands for */
+    double span_s; /* from its first work to its last */
+    /*
+     * Sums over its workers. The first is the time in which they could have worked. It leaves out
+     * what another efficiency has already counted as lost, such as the rank's time in MPI.
+     */
+    double offered_s;
+    double busy_s;
+};
+
+struct teams {
+    ARRAY(struct team) list;
+};
+
+/* On failure the trace says why. */
+bool teams_add(struct teams *teams, const struct profile *profile, struct team team);
+void teams_free(struct teams *teams);
+
+/* The share of their workers' time that the teams of one kind used, or 1 without any. */
+double teams_efficiency_of(const struct teams *teams, const struct profile *profile,
+                           enum team_kind kind);
+/* The product of those. */
+double teams_efficiency(const struct teams *teams, const struct profile *profile);
+/* The job's parallel efficiency, over its ranks and all their workers. NaN if it is unknown. */
+double teams_parallel_efficiency(const struct teams *teams, const struct profile *profile);
