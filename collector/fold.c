@@ -53,6 +53,10 @@ static uint64_t key_of(enum spool_chunk_type type, uint32_t number, const void *
         const struct spool_folded_memory_line *line = record;
         return hash_add(key, pair(line->node, line->site));
     }
+    case CHUNK_TASK: {
+        const struct spool_task *task = record;
+        return number == FOLD_SUM_OF_TASKS ? hash_add(hash_add(key, task->pool), task->track) : 0;
+    }
     default:
         return 0;
     }

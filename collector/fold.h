@@ -10,6 +10,9 @@
 
 #include "collector/process.h"
 
+/* The number of a chunk that adds up all further tasks of one pool on one track. */
+enum { FOLD_SUM_OF_TASKS = 1 };
+
 struct fold {
     ARRAY(char) bytes;
     struct map offset_by_key;

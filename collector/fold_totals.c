@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MOST_TRACKS = 4096 };
+enum { MOST_TRACKS = 4096, EXACT_POOL_BYTES = 16 << 20, MOST_POOL_BYTES = 32 << 20 };
 /* No record of a child's takes more than this many times its own size in the fold. */
 enum { MOST_GROWTH = 3 };
 
@@ -277,6 +277,64 @@ static void add_memory_line(struct adding *adding, const struct spool_memory_lin
     memory_episode_fold(find(adding, CHUNK_FOLDED_MEMORY_LINE, &blank, sizeof blank), &episode);
 }
 
+static void copy_record(struct adding *adding, enum spool_chunk_type type, const void *record,
+                        size_t size_bytes)
+{
+    memcpy(fold_at(adding->fold, fold_add(adding->fold, type, 0, size_bytes)), record, size_bytes);
+}
+
+static void add_task(struct adding *adding, struct spool_task task, bool is_exact)
+{
+    task.function = function_of(adding, task.function);
+    task.track = node_of(adding, task.track);
+    if (is_exact) {
+        copy_record(adding, CHUNK_TASK, &task, sizeof task);
+        return;
+    }
+    struct spool_task blank = {.pool = task.pool,
+                               .key = task.key,
+                               .start_ticks = task.start_ticks,
+                               .function = task.function,
+                               .track = task.track,
+                               .pid = task.pid};
+    uint32_t sum =
+        fold_find(adding->fold, CHUNK_TASK, FOLD_SUM_OF_TASKS, &blank, sizeof blank, sizeof blank);
+    spool_task_add(fold_at(adding->fold, sum), &task);
+}
+
+/* Once a fold has many rows of pools, it only adds tasks up. In the end it takes no more. */
+static void add_pools(struct adding *adding)
+{
+    const struct process *child = adding->child;
+    struct spool_header *header = fold_header(adding->fold);
+    header->lacks_tasks |= child->header->lacks_tasks;
+    if (child->pools.count && header->folded_pool_bytes >= MOST_POOL_BYTES) {
+        header->lacks_tasks = true;
+        return;
+    }
+    bool is_exact = header->folded_pool_bytes < EXACT_POOL_BYTES;
+    size_t earlier_bytes = adding->fold->bytes.count;
+    FOR_EACH (task, child->tasks)
+        add_task(adding, **task, is_exact);
+    FOR_EACH (member, child->pools) {
+        struct spool_pool pool = **member;
+        struct spool_task running;
+        if (spool_task_running(&running, &pool, child->end_ticks))
+            add_task(adding, running, is_exact);
+        pool.running_ticks = pool.running_function = 0;
+        pool.track = node_of(adding, pool.track);
+        if (is_exact || !pool.track)
+            copy_record(adding, CHUNK_POOL, &pool, sizeof pool);
+    }
+    FOR_EACH (row, child->submissions) {
+        struct spool_submission submission = **row;
+        submission.site = function_of(adding, submission.site);
+        copy_record(adding, CHUNK_SUBMISSION, &submission, sizeof submission);
+    }
+    size_t added_bytes = adding->fold->bytes.count - earlier_bytes;
+    header->folded_pool_bytes += (uint32_t)added_bytes;
+}
+
 bool fold_totals_add(struct fold *fold, const struct process *child, struct fold_places *places)
 {
     *places =
@@ -305,6 +363,7 @@ bool fold_totals_add(struct fold *fold, const struct process *child, struct fold
         add_file_use(&adding, *use);
     FOR_EACH (line, child->memory_lines)
         add_memory_line(&adding, *line);
+    add_pools(&adding);
     return !fold->has_failed;
 }
 

@@ -272,6 +272,37 @@ static bool add_folded_memory_line(struct loading *loading, const struct spool_c
     return true;
 }
 
+static bool add_pool(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct spool_pool *pool = payload;
+    if (chunk->size_bytes < sizeof *pool)
+        return false;
+    pool->library[sizeof pool->library - 1] = '\0';
+    pool->running_function = process_use_function(loading->process, pool->running_function);
+    loading->out_of_memory |= !ARRAY_PUSH(loading->process->pools, pool);
+    return true;
+}
+
+static bool add_submission(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct spool_submission *submission = payload;
+    if (chunk->size_bytes < sizeof *submission)
+        return false;
+    submission->site = process_use_function(loading->process, submission->site);
+    loading->out_of_memory |= !ARRAY_PUSH(loading->process->submissions, submission);
+    return true;
+}
+
+static bool add_task(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct spool_task *task = payload;
+    if (chunk->size_bytes < sizeof *task)
+        return false;
+    task->function = process_use_function(loading->process, task->function);
+    loading->out_of_memory |= !ARRAY_PUSH(loading->process->tasks, task);
+    return true;
+}
+
 /* Its calls lie within each other. Their time is in the outermost call's node. */
 static bool counts_time_many_times(const struct spool_node *node)
 {
@@ -527,6 +558,9 @@ bool process_load(struct process *process, const struct spool_input *input, stru
                               [CHUNK_FILE_USE] = add_file_use,
                               [CHUNK_MEMORY_LINE] = add_memory_line,
                               [CHUNK_FOLDED_MEMORY_LINE] = add_folded_memory_line,
+                              [CHUNK_POOL] = add_pool,
+                              [CHUNK_SUBMISSION] = add_submission,
+                              [CHUNK_TASK] = add_task,
                               [CHUNK_SAMPLES] = add_samples,
                               [CHUNK_LINE_SAMPLES] = add_line_samples});
     process->header->collective.function =
@@ -577,6 +611,9 @@ void process_free(struct process *process)
     free(process->file_uses.items);
     free(process->memory_lines.items);
     free(process->folded_memory_lines.items);
+    free(process->pools.items);
+    free(process->submissions.items);
+    free(process->tasks.items);
     spill_free(spill, process->node_by_offset);
     free(process->samples.items);
     map_free(&process->sample_by_offset);

@@ -65,6 +65,9 @@ struct process {
     ARRAY(const struct spool_file_use *) file_uses;
     ARRAY(const struct spool_memory_line *) memory_lines;
     ARRAY(const struct spool_folded_memory_line *) folded_memory_lines;
+    ARRAY(const struct spool_pool *) pools;
+    ARRAY(const struct spool_submission *) submissions;
+    ARRAY(const struct spool_task *) tasks;
     int32_t *node_by_offset;
 
     ARRAY(struct process_sample) samples;

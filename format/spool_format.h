@@ -233,7 +233,9 @@ struct spool_header {
 
     /* Of a thinned timeline: every call that took this long was kept. 0 if it is not thinned. */
     int64_t rare_ticks;
-    uint32_t folds_tags; /* some of its digests count messages by their tags modulo FOLDED_TAGS */
+    uint32_t folds_tags;  /* some of its digests count messages by their tags modulo FOLDED_TAGS */
+    uint32_t lacks_tasks; /* the task log was full, so later pools are missing */
+    uint32_t folded_pool_bytes; /* of a fold: how much of it is about pools */
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
@@ -253,6 +255,9 @@ enum spool_chunk_type {
     CHUNK_FILE_USE = 11,           /* spool_file_use */
     CHUNK_MEMORY_LINE = 12,        /* spool_memory_line */
     CHUNK_FOLDED_MEMORY_LINE = 13, /* spool_folded_memory_line */
+    CHUNK_POOL = 14,               /* spool_pool */
+    CHUNK_SUBMISSION = 15,         /* spool_submission */
+    CHUNK_TASK = 16,               /* spool_task */
     CHUNK_TYPE_END
 };
 
@@ -424,6 +429,81 @@ struct spool_folded_memory_line {
     uint32_t node, site;
     struct spool_memory_episode most, latest;
 };
+
+/* A process's part in a pool: it has made the pool or, with a track, that thread works for it. */
+struct spool_pool {
+    uint64_t id;
+    char library[24];
+    uint32_t flags;  /* enum pool_flag */
+    int32_t workers; /* that the process offers to a pool that spans ranks, or 0 */
+    int32_t pid;
+    uint32_t track;                  /* the offset of its root, or 0 */
+    int64_t born_ticks, ready_ticks; /* of the process, and of this row */
+    /* The worker's task, while the first is not 0. */
+    int64_t running_ticks, running_key;
+    uint32_t running_function;
+};
+
+/* Work that was handed to a pool, once or several times in a row. */
+struct spool_submission {
+    uint64_t pool;
+    int64_t key; /* this and the site are the first one's */
+    int64_t count;
+    int64_t first_ticks, last_ticks;
+    int64_t bytes;   /* where the workers cannot count them, or 0 */
+    uint32_t site;   /* 0 if the thread ran none of the program's own code */
+    int32_t workers; /* the pool's size, or -1 */
+};
+
+/* A task that a worker ran, or several in a row. */
+struct spool_task {
+    uint64_t pool;
+    int64_t key; /* the first one's, or -1 if the pool's tasks start in order */
+    int64_t count;
+    int64_t start_ticks, end_ticks, busy_ticks;
+    int64_t processor_ns;
+    int64_t bytes, result_bytes;
+    int64_t input_key; /* of one of the tasks whose results the first one needs */
+    int32_t inputs;    /* how many it needs */
+    uint32_t function; /* the first one's, or 0 */
+    uint32_t track;
+    int32_t pid;
+    uint32_t is_unfinished;
+};
+
+static inline void spool_task_add(struct spool_task *sum, const struct spool_task *task)
+{
+    if (task->start_ticks < sum->start_ticks)
+        sum->start_ticks = task->start_ticks;
+    if (task->end_ticks > sum->end_ticks)
+        sum->end_ticks = task->end_ticks;
+    sum->count += task->count;
+    sum->busy_ticks += task->busy_ticks;
+    sum->processor_ns += task->processor_ns;
+    sum->bytes += task->bytes;
+    sum->result_bytes += task->result_bytes;
+}
+
+/* Makes a task of the one that a worker had not finished at `end_ticks`, if there was one. */
+static inline bool spool_task_running(struct spool_task *task, const struct spool_pool *worker,
+                                      int64_t end_ticks)
+{
+    if (worker->running_ticks <= 0)
+        return false;
+    if (end_ticks < worker->running_ticks)
+        end_ticks = worker->running_ticks;
+    *task = (struct spool_task){.pool = worker->id,
+                                .key = worker->running_key,
+                                .count = 1,
+                                .start_ticks = worker->running_ticks,
+                                .end_ticks = end_ticks,
+                                .busy_ticks = end_ticks - worker->running_ticks,
+                                .function = worker->running_function,
+                                .track = worker->track,
+                                .pid = worker->pid,
+                                .is_unfinished = true};
+    return true;
+}
 
 /* Something that a communication call waits for. Any collective has the kind OPERATION_BARRIER. */
 struct spool_wait {

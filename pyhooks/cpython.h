@@ -168,6 +168,22 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(py_object *, PyImport_AddModule, (const char *), "") \
     X(py_object *, PyDescr_NewMethod, (void *, struct py_method *), "") \
     X(void, PyErr_SetString, (py_object *, const char *), "") \
+    X(py_object *, PyObject_GetAttr, (py_object *, py_object *), "") \
+    X(int, PyObject_SetAttr, (py_object *, py_object *, py_object *), "") \
+    X(int, PyObject_SetAttrString, (py_object *, const char *, py_object *), "") \
+    X(py_object *, PyObject_GetItem, (py_object *, py_object *), "") \
+    X(py_object *, PyObject_GetIter, (py_object *), "") \
+    X(py_object *, PyIter_Next, (py_object *), "") \
+    X(ssize_t, PyObject_Size, (py_object *), "") \
+    X(py_object *, PyObject_Repr, (py_object *), "") \
+    X(void, PyObject_Free, (void *), "") \
+    X(py_object *, PyMethod_New, (py_object *, py_object *), "") \
+    X(py_object *, PyMemoryView_FromObject, (py_object *), "") \
+    X(py_object *, PyTuple_New, (ssize_t), "") \
+    X(int, PyTuple_SetItem, (py_object *, ssize_t, py_object *), "") \
+    X(py_object *, PyType_FromSpec, (void *), "") \
+    X(py_object *, PyType_GenericAlloc, (py_object *, ssize_t), "") \
+    X(py_object *, PyUnicode_InternFromString, (const char *), "") \
     X(void *, PyInterpreterState_Get, (void), "") \
     X(void *, PyInterpreterState_ThreadHead, (void *), "") \
     X(void *, PyInterpreterState_Main, (void), "") \

@@ -24,6 +24,7 @@ libreaders_la_SOURCES += \
 	%D%/page_faults.c \
 	%D%/pickling.c \
 	%D%/polling.c \
+	%D%/pools.c \
 	%D%/repeated_reads.c \
 	%D%/separate_lines.c \
 	%D%/slow_cores.c \

@@ -12,6 +12,7 @@
     X(propose_turns) \
     X(propose_fewer_meetings) \
     X(propose_more_workers) \
+    X(propose_pool_faults) \
     X(propose_pickling) \
     X(propose_fewer_messages) \
     X(propose_slow_polling) \

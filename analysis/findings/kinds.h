@@ -5,6 +5,7 @@
 #include "analysis/resources/file_use.h"
 #include "analysis/resources/gpu.h"
 #include "analysis/resources/memory_use.h"
+#include "analysis/workers/task_replay.h"
 
 /*
  * Each kind, and its name in JSON. tools/summary/findings/ puts it into words with
@@ -18,6 +19,10 @@
     X(NEEDLESS_BARRIER, needless_barrier) \
     X(FREQUENT_COLLECTIVE, frequent_collective) \
     X(IDLE_MASTER, idle_master) \
+    X(POOL_TAIL, pool_tail) \
+    X(POOL_STARVED, pool_starved) \
+    X(TINY_TASKS, tiny_tasks) \
+    X(TASK_DATA, task_data) \
     X(PICKLING, pickling) \
     X(TINY_MESSAGES, tiny_messages) \
     X(SMALL_COLLECTIVES, small_collectives) \
@@ -83,6 +88,15 @@ struct growth_evidence {
     int64_t steps;
     double first_step_s;
     double last_step_s;
+};
+
+struct pool_evidence {
+    enum task_cure cure;
+    const struct function_profile *function; /* of the longest task, or NULL */
+    int64_t workers, tasks;
+    double idle_share;
+    double tail_s;                              /* a long task that ended its round */
+    double mean_s, cost_s, bytes, result_bytes; /* means over the tasks */
 };
 
 struct garbage_evidence {

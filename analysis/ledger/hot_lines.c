@@ -53,13 +53,27 @@ static void settle_library_rows(struct line_sum *sum, const struct ledger *ledge
                                            .on_main_thread = true};
 }
 
-/* The ledger's rows come rank by rank. */
-static void add_row(struct line_sum *sum, const struct ledger_row *row, double share_of_ranks)
+/* A parent that waits for its pool is idle, and a worker that blocks within a task is not. */
+static enum ledger_class class_of_row(const struct ledger_row *row, const struct pools *pools)
 {
-    sum->hot.class_s[row->time_class] += share_of_ranks * row->time_s;
+    bool waits = row->time_class == LEDGER_BLOCKED || row->time_class == LEDGER_ASLEEP;
+    if (!pools->list.count)
+        return row->time_class;
+    if (waits && !row->thread && map_get(&pools->waiting_lines, pools_line_key(row->site)))
+        return LEDGER_IDLE;
+    if (row->time_class == LEDGER_IDLE && map_get(&pools->task_lines, pools_line_key(row->site)))
+        return LEDGER_BLOCKED;
+    return row->time_class;
+}
+
+/* The ledger's rows come rank by rank. */
+static void add_row(struct line_sum *sum, const struct ledger_row *row,
+                    enum ledger_class time_class, double share_of_ranks)
+{
+    sum->hot.class_s[time_class] += share_of_ranks * row->time_s;
     if (row->by_library && !row->thread)
         add_library_row(sum, row);
-    if (row->time_class == LEDGER_COMMUNICATION || row->time_class == LEDGER_IDLE)
+    if (time_class == LEDGER_COMMUNICATION || time_class == LEDGER_IDLE)
         return;
     struct user_line *line = &sum->present;
     if (!line->site || line->rank != row->rank) {
@@ -67,8 +81,8 @@ static void add_row(struct line_sum *sum, const struct ledger_row *row, double s
         sum->on_main_thread_s = 0;
     }
     line->time_s += row->time_s;
-    line->blocked_s += row->time_class == LEDGER_BLOCKED ? row->time_s : 0;
-    line->asleep_s += row->time_class == LEDGER_ASLEEP ? row->time_s : 0;
+    line->blocked_s += time_class == LEDGER_BLOCKED ? row->time_s : 0;
+    line->asleep_s += time_class == LEDGER_ASLEEP ? row->time_s : 0;
     sum->on_main_thread_s += row->thread ? 0 : row->time_s;
     line->on_main_thread = sum->on_main_thread_s >= line->time_s / 2;
     if (line->time_s > sum->hot.line.time_s)
@@ -78,7 +92,7 @@ static void add_row(struct line_sum *sum, const struct ledger_row *row, double s
 }
 
 static bool add_rows(struct hot_lines *hot, line_sums *sums, const struct profile *profile,
-                     const struct ledger *ledger)
+                     const struct ledger *ledger, const struct pools *pools)
 {
     struct map places = {0}; /* index + 1 */
     bool well = true;
@@ -94,7 +108,8 @@ static bool add_rows(struct hot_lines *hot, line_sums *sums, const struct profil
                (ARRAY_PUSH(*sums, (struct line_sum){0}) && map_put(&places, key, sums->count));
         if (!well)
             break;
-        add_row(&sums->items[map_get(&places, key) - 1], row, share_of_ranks);
+        add_row(&sums->items[map_get(&places, key) - 1], row, class_of_row(row, pools),
+                share_of_ranks);
     }
     FOR_EACH (sum, *sums)
         settle_library_rows(sum, ledger);
@@ -128,7 +143,8 @@ static void explain(struct hot_line *hot, struct user_lines *lines)
         hot->line.blocked_s += hot->line.time_s * hot->class_s[LEDGER_DEVICE_WAIT] / hot->mean_s;
 }
 
-void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struct ledger *ledger)
+void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struct ledger *ledger,
+                    const struct pools *pools)
 {
     const struct profile *profile = lines->profile;
     /* Without samples only the lines of intercepted calls are known, and they need not be hot. */
@@ -137,7 +153,7 @@ void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struc
     struct hot_lines earlier = *hot;
     *hot = (struct hot_lines){0};
     line_sums sums = {0};
-    if (!add_rows(hot, &sums, profile, ledger))
+    if (!add_rows(hot, &sums, profile, ledger, pools))
         trace_out_of_memory(profile->trace);
     SORT(sums, longest_first);
     FOR_EACH (sum, sums) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/ledger/ledger.h"
+#include "analysis/workers/pools.h"
 
 enum { MOST_HOT_LINES = 20 };
 
@@ -25,11 +26,12 @@ struct hot_lines {
 };
 
 /*
- * Of the whole run if it has no main loop. Imports and idle time are left out. Zero-initialise
- * `hot`. If the lines are found again after the replay, each keeps the position that it was planned
- * at.
+ * Of the whole run if it has no main loop. Imports and idle time are left out, and so is waiting
+ * for a pool. Zero-initialise `hot`. If the lines are found again after the replay, each keeps the
+ * position that it was planned at.
  */
-void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struct ledger *ledger);
+void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struct ledger *ledger,
+                    const struct pools *pools);
 
 /* What the lines are ordered by. */
 static inline double hot_line_longest_s(const struct hot_line *hot)

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #define LARGEST_FACTOR 1e6
+enum { MOST_WORKERS = 1000000 };
 
 static void copy_trimmed(char *copy, size_t size, const char *from, const char *end)
 {
@@ -93,6 +94,26 @@ bool change_parse(struct change *change, const char *text, struct failure *failu
         read_whole_number(change->name + strlen("rank:"), &change->rank))
         return parse_rank(change, value, failure);
     return parse_target(change, value, failure);
+}
+
+bool change_parse_workers(int64_t *workers, const char *text, struct failure *failure)
+{
+    const char *equals = strrchr(text, '=');
+    char name[16] = "";
+    char value[64] = "";
+    if (equals) {
+        copy_trimmed(name, sizeof name, text, equals);
+        copy_trimmed(value, sizeof value, equals + 1, equals + strlen(equals));
+    }
+    /* A function of the program's may have this name, and is then given another kind of factor. */
+    if (strcasecmp(name, "workers") != 0 || strpbrk(value, ".%") ||
+        strcasecmp(value, "balanced") == 0)
+        return false;
+    if (!read_whole_number(value, workers) || *workers < 1 || *workers > MOST_WORKERS) {
+        *workers = 0;
+        failure_set(failure, "workers takes a number from 1 to %d, not '%s'", MOST_WORKERS, value);
+    }
+    return true;
 }
 
 /* Whether `whole` is `part`, or ends with it after one of the separator. */

@@ -46,6 +46,12 @@ struct changes {
  */
 bool change_parse(struct change *change, const char *text, struct failure *failure);
 
+/*
+ * Whether the text is a change such as workers=8, which a replay of the tasks answers. `workers` is
+ * then its number, or 0 with a failure.
+ */
+bool change_parse_workers(int64_t *workers, const char *text, struct failure *failure);
+
 /* Whether the function or region, or the line of source, is the change's target. */
 bool change_names_function(const struct change *change, const struct function_profile *function);
 bool change_names_line(const struct change *change, const struct function_profile *site);

@@ -1,1 +1,2 @@
 libreaders_la_SOURCES += %D%/teams.c
+libreaders_la_SOURCES += %D%/pool_rows.c %D%/pool_savings.c %D%/pools.c %D%/task_replay.c

@@ -1,5 +1,6 @@
 bin_PROGRAMS += mpyprof-report
-mpyprof_report_SOURCES = %D%/excerpts.c %D%/grids.c %D%/launches.c %D%/main.c %D%/paths.c %D%/timelines.c
+mpyprof_report_SOURCES = %D%/excerpts.c %D%/grids.c %D%/launches.c %D%/main.c %D%/paths.c %D%/timelines.c \
+	%D%/workers.c
 mpyprof_report_CFLAGS = $(READER_CFLAGS)
 mpyprof_report_LDADD = $(tools_libraries)
 page = tools/report/page

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+#define LEAST_IDLE_SHARE 0.75 /* of a function's time, for it to be drawn as idle */
 enum { MOST_ROWS = 2000, LABEL_COLUMNS = 120 };
 
 static const char page[] = {
@@ -125,6 +126,7 @@ static void print_blocks(struct report *report)
         {"finding-lines", print_finding_lines},
         {"verdict", summary_print_verdict},
         {"training", summary_print_training},
+        {"pools", summary_print_pools},
         {"gpu", summary_print_gpu},
         {"hot-lines", summary_print_hot_lines},
         {"ranks", summary_print_ranks},
@@ -148,6 +150,14 @@ static void print_blocks(struct report *report)
     json_close(sheet.page, '}');
 }
 
+static bool is_idle(const struct summary *summary, const struct function_profile *function)
+{
+    const double *idle_shares = summary->phases.idle_shares;
+    return map_get(&summary->pools.waiting_functions, (uint64_t)function->id) ||
+           (summary->pools.list.count && idle_shares &&
+            idle_shares[function->id] > LEAST_IDLE_SHARE);
+}
+
 static void print_functions(struct report *report)
 {
     struct json *json = &report->json;
@@ -165,6 +175,8 @@ static void print_functions(struct report *report)
                   function->is_import ? "import" : function_kind(function->kind)->name);
         json_flag(json, "communicates", function_communicates(function));
         json_flag(json, "starts_up", function->is_import || (function->traits & TRAIT_STARTS_JOB));
+        if (is_idle(&report->summary, function))
+            json_flag(json, "idle", true);
         json_flag(json, "estimated", function_time_is_estimate(function));
         json_close(json, '}');
     }

@@ -2,14 +2,18 @@
 #include "analysis/timeline/holes.h"
 #include "analysis/timeline/overview.h"
 #include "tools/report/report.h"
+#include "tools/report/workers.h"
 #include "tools/wording.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 enum {
     MOST_BLOCKS = 200000,
     MOST_ROWS = 64,
     MOST_THREADS = 8,
+    MOST_WORKER_ROWS = 320,
+    MOST_TASKS = 40000,
     MOST_STEPS = 40000,
     MOST_LAUNCHES = 20000
 };
@@ -18,6 +22,7 @@ struct drawing {
     struct report *report;
     struct call_path_finder finder;
     int64_t span_ns, ranks_shown, now_ns;
+    bool *is_worker; /* by the number of a thread of the rank that is being drawn */
 };
 
 /* Each is five numbers: the gap before it, its length, its two paths, and per cent in MPI. */
@@ -48,10 +53,14 @@ static void print_path_times(struct drawing *drawing, const struct rows *nodes)
     free(times_ns);
 }
 
-static int busiest_first(const void *left, const void *right)
+/* Workers follow the main thread, in their own order. */
+static int busiest_first(const void *left, const void *right, void *context)
 {
     const struct thread *a = left, *b = right;
-    int order = ORDER(b->is_main, a->is_main) ?: ORDER(b->events, a->events);
+    const bool *is_worker = context;
+    int order = ORDER(b->is_main, a->is_main) ?: ORDER(is_worker[b->number], is_worker[a->number]);
+    if (!order && !is_worker[a->number])
+        order = ORDER(b->events, a->events);
     return order ?: ORDER(a->number, b->number);
 }
 
@@ -61,16 +70,22 @@ static size_t choose_threads(const struct drawing *drawing, struct rank_timeline
     thread_list *threads = &timeline->threads;
     int64_t *const *column = timeline->nodes.numbers;
     size_t kept = 0, most = (size_t)(MOST_ROWS / drawing->ranks_shown);
+    size_t workers = 0;
     for (size_t t = 0; t < threads->count; t++) {
-        bool is_active = threads->items[t].events || threads->items[t].is_main;
+        workers += drawing->is_worker[t];
+        bool is_active =
+            threads->items[t].events || threads->items[t].is_main || drawing->is_worker[t];
         for (size_t i = 0; i < timeline->nodes.count && !is_active; i++)
             is_active = column[NODES_thread][i] == (int64_t)t && column[NODES_samples][i];
         if (is_active)
             threads->items[kept++] = threads->items[t];
     }
     if ((threads->count = kept))
-        qsort(threads->items, kept, sizeof *threads->items, busiest_first);
-    most = most < MOST_THREADS ? most : MOST_THREADS;
+        qsort_r(threads->items, kept, sizeof *threads->items, busiest_first, drawing->is_worker);
+    if (workers)
+        most = MIN(MAX(workers + 1, MOST_THREADS), MOST_WORKER_ROWS / (size_t)drawing->ranks_shown);
+    else
+        most = MIN(most, MOST_THREADS);
     return kept < most ? kept : most;
 }
 
@@ -91,9 +106,14 @@ static void print_holes(struct json *json, struct trace *trace, const struct thr
     free(holes.items);
 }
 
-static void print_threads(struct drawing *drawing, struct rank_timeline *timeline)
+static void print_threads(struct drawing *drawing, struct rank_timeline *timeline, int64_t rank)
 {
     struct json *json = &drawing->report->json;
+    drawing->is_worker = report_find_workers(drawing->report, rank, timeline->threads.count);
+    if (!drawing->is_worker) {
+        trace_out_of_memory(timeline->profile->trace);
+        return;
+    }
     size_t rows = choose_threads(drawing, timeline);
     json_count(json, "threads_left_out", (int64_t)(timeline->threads.count - rows));
     json_open(json, "threads", '[');
@@ -114,6 +134,10 @@ static void print_threads(struct drawing *drawing, struct rank_timeline *timelin
         json_count(json, "number", thread->number);
         json_text(json, "name", wording_thread(timeline->profile, thread).text);
         json_count(json, "resolution_ns", overview.resolution_ns);
+        if (drawing->is_worker[thread->number])
+            report_print_worker(drawing->report, thread,
+                                drawing->span_ns / MOST_TASKS * drawing->ranks_shown *
+                                    (int64_t)rows);
         print_holes(json, timeline->profile->trace, thread);
         json_open(json, "blocks", '[');
         overview_walk(&overview, timeline, thread);
@@ -121,6 +145,7 @@ static void print_threads(struct drawing *drawing, struct rank_timeline *timelin
         json_close(json, '}');
     }
     json_close(json, ']');
+    free(drawing->is_worker);
 }
 
 void report_print_timelines(struct report *report)
@@ -149,7 +174,7 @@ void report_print_timelines(struct report *report)
             json_text(json, "host", rank->host);
             json_real(json, "useful_s", rank->useful_s);
             print_path_times(&drawing, &timeline.nodes);
-            print_threads(&drawing, &timeline);
+            print_threads(&drawing, &timeline, rank->rank);
             if (profile->uses_gpu)
                 report_print_launches(report, &timeline, MOST_LAUNCHES / drawing.ranks_shown + 1);
             json_close(json, '}');

@@ -1,4 +1,5 @@
 # The report shows these too.
+libtools_a_SOURCES += %D%/pools.c
 libtools_a_SOURCES += %D%/files.c %D%/flops.c %D%/functions.c %D%/gpu.c %D%/json.c \
 	%D%/json_findings.c %D%/lines.c %D%/memory.c %D%/messages.c %D%/named_sums.c %D%/notes.c %D%/phases.c \
 	%D%/ranks.c %D%/ledger.c %D%/slow_lines.c \

@@ -71,6 +71,7 @@ void summary_print_json(const struct summary *summary)
     summary_print_phases(&sheet, summary);
     summary_print_training(&sheet, summary);
     summary_json_groups(&sheet, summary);
+    summary_print_pools(&sheet, summary);
     summary_print_gpu(&sheet, summary);
     if (summary->by_file)
         summary_print_files(&sheet, summary);

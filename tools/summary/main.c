@@ -13,6 +13,7 @@ static const struct cli_option options[] = {
     {'R', "region", "NAME", "look only within this region or function"},
     {'w', "waits", NULL, "show where ranks wait and why, and the critical path"},
     {'W', "what-if", "CHANGE", "predict the runtime after a change, such as relax=0.5; repeatable"},
+    {'k', "tasks", NULL, "list every pool, and with --json every task"},
     {'P', "parallel", NULL,
      "share that work among the processes of an MPI job; a launcher implies it"},
     {'m', "messages", NULL, "show who sends to whom, and the messages' sizes"},
@@ -68,7 +69,9 @@ static void add_change(struct summary *summary, const char *text)
     struct failure failure = {""};
     if (summary->asked_count == MOST_USER_CHANGES)
         cli_usage_error(&cli, "--what-if may be given at most %d times", MOST_USER_CHANGES);
-    if (!change_parse(&summary->changes.list[summary->changes.count++], text, &failure))
+    if (!change_parse_workers(&summary->asked_workers, text, &failure))
+        change_parse(&summary->changes.list[summary->changes.count++], text, &failure);
+    if (failure.text[0])
         cli_usage_error(&cli, "--what-if: %s", failure.text);
     summary->asked[summary->asked_count++] = text;
 }
@@ -78,6 +81,7 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
     printer *print = summary_print_text;
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
         summary->tree |= option == 't';
+        summary->by_task |= option == 'k';
         summary->per_rank |= option == 'p';
         summary->by_line |= option == 'l';
         if (option == 'R')
@@ -112,6 +116,8 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
                                   1)
         cli_usage_error(&cli, "a CSV file holds one table: choose one of --tree, --lines, --waits, "
                               "--io, --memory, --ledger, --gpu and --metrics");
+    if (summary->asked_workers && summary->changes.count)
+        cli_usage_error(&cli, "--what-if workers=N cannot be combined with other changes");
     if (summary->asked_count && print == print_csv)
         cli_usage_error(&cli, "--what-if gives text or JSON, and no CSV");
     if (summary->asked_count && print == summary_print_text)

@@ -40,7 +40,7 @@ static bool sum_ledger(struct summary *summary)
     if (!ledger_compute(&summary->ledger, summary->user_lines, &summary->phases,
                         summary->ledger_ranks))
         return false;
-    hot_lines_find(&summary->hot_lines, summary->user_lines, &summary->ledger);
+    hot_lines_find(&summary->hot_lines, summary->user_lines, &summary->ledger, &summary->pools);
     return (!summary_is_sampled(summary) ||
             time_split_compute(&summary->split, &summary->profile, &summary->ledger)) &&
            find_verdict_line(summary);
@@ -52,7 +52,7 @@ static bool find_lines(struct summary *summary)
     if (!(summary->user_lines = malloc(sizeof *summary->user_lines)))
         return trace_out_of_memory(profile->trace);
     user_lines_open(summary->user_lines, profile);
-    return sum_ledger(summary);
+    return pools_find(&summary->pools, &summary->teams, summary->user_lines) && sum_ledger(summary);
 }
 
 bool summary_begin(struct summary *summary, struct trace *trace)
@@ -130,7 +130,8 @@ bool summary_explain(struct summary *summary, enum wait_effort effort,
          findings_make(&summary->findings,
                        &(struct evidence){&summary->profile, &summary->waits, &summary->roles,
                                           &summary->phases, summary->user_lines, &summary->training,
-                                          &summary->gpu, &summary->files, &summary->memory}));
+                                          &summary->gpu, &summary->files, &summary->memory,
+                                          .pools = &summary->pools}));
     progress_end();
     list_idle_functions_last(summary);
     return well;
@@ -146,6 +147,7 @@ void summary_free(struct summary *summary)
     free(summary->split.libraries.items);
     named_sums_free(&summary->tracks);
     waits_free(&summary->waits);
+    pools_free(&summary->pools);
     teams_free(&summary->teams);
     free(summary->training.by_rank);
     file_use_free(&summary->files);

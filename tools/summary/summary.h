@@ -28,7 +28,9 @@ struct summary {
     bool per_rank, tree, by_line, roofline, by_wait, by_message, by_metric, by_gpu, by_file,
         by_memory;
     bool by_ledger;
-    size_t ledger_ranks; /* the most that the ledger covers; 0 for the usual few */
+    bool by_task;
+    int64_t asked_workers; /* with --what-if workers=N, or 0 */
+    size_t ledger_ranks;   /* the most that the ledger covers; 0 for the usual few */
     size_t squeeze; /* how many rows each table of the text gives up, so that all fit one screen */
     bool with_each_rank;
     const struct process_group *group;    /* that analyses waits together; only its rank 0 prints */
@@ -44,6 +46,7 @@ struct summary {
     struct gpu gpu;
     struct file_use files;
     struct memory_use memory;
+    struct pools pools;
     struct teams teams;
     struct waits waits;
     struct findings findings;
@@ -75,6 +78,7 @@ summary_section summary_print_work;
 summary_section summary_print_phases;
 summary_section summary_print_ranks;
 summary_section summary_print_training;
+summary_section summary_print_pools;
 summary_section summary_print_gpu;
 summary_section summary_print_samples;
 summary_section summary_print_files;

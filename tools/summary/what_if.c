@@ -1,4 +1,5 @@
 /* The answer to --what-if, as text and as JSON. */
+#include "analysis/workers/pool_savings.h"
 #include "tools/summary/summary.h"
 
 #include <math.h>
@@ -18,8 +19,27 @@ double summary_gain_s(const struct summary *summary, const struct hot_line *hot)
     return scenario_saving_s(summary, SCENARIO_OF_FIRST_LINE + hot->planned);
 }
 
+static double asked_saving_s(const struct summary *summary)
+{
+    if (!summary->asked_workers)
+        return scenario_saving_s(summary, SCENARIO_OF_USER);
+    if (!summary->profile.facts.complete)
+        return NAN;
+    return pool_savings_s(&summary->pools, &summary->profile,
+                          (struct task_change){.workers = summary->asked_workers});
+}
+
+static const char *refusal_of_workers(const struct summary *summary)
+{
+    if (!summary->profile.facts.complete)
+        return "the run did not finish";
+    return isnan(asked_saving_s(summary)) ? "no pool's tasks were recorded" : NULL;
+}
+
 static const char *refusal(const struct summary *summary)
 {
+    if (summary->asked_workers)
+        return refusal_of_workers(summary);
     const char *why = predictions_refusal(&summary->waits.replay, &summary->profile);
     if (why || !isnan(scenario_saving_s(summary, SCENARIO_OF_USER)))
         return why;
@@ -38,11 +58,15 @@ void summary_print_what_if(const struct summary *summary)
         return;
     }
     double runtime_s = summary->profile.facts.runtime_s;
-    double saving_s = scenario_saving_s(summary, SCENARIO_OF_USER);
+    double saving_s = asked_saving_s(summary);
     printf("The run would take about %s in place of %s, which %s %s (%s).\n",
            wording_seconds(runtime_s - saving_s).text, wording_seconds(runtime_s).text,
            saving_s < 0 ? "adds" : "saves", wording_seconds(fabs(saving_s)).text,
            wording_percent(fabs(saving_s) / runtime_s).text);
+    if (summary->asked_workers) {
+        puts("That is an estimate, from a replay of the same tasks in the same order.");
+        return;
+    }
     printf("That is an estimate, from a replay of %s with the same messages in the same order.\n",
            replay_sample_is_part(&summary->waits.replay.sample) ? "parts of the run" : "the run");
 }
@@ -50,7 +74,7 @@ void summary_print_what_if(const struct summary *summary)
 void summary_json_what_if(struct sheet *sheet, const struct summary *summary)
 {
     double runtime_s = summary->profile.facts.runtime_s;
-    double saving_s = scenario_saving_s(summary, SCENARIO_OF_USER);
+    double saving_s = asked_saving_s(summary);
     const struct cell cells[] = {
         {CELL_SECONDS("runtime_s", runtime_s)},
         {CELL_SECONDS("predicted_s", runtime_s - saving_s)},

@@ -124,6 +124,29 @@ class Trace:
             {"line": "Int64", "time_s": float, "weight": float, "in_runtime_s": float}
         )
 
+    @functools.cached_property
+    def pools(self) -> pd.DataFrame:
+        """A row for each pool that ran tasks, the largest first."""
+        import pandas as pd
+
+        return pd.DataFrame(self._pools, columns=self._summary.POOL_COLUMNS)
+
+    @functools.cached_property
+    def tasks(self) -> pd.DataFrame:
+        """A row for each task, or for `count` short ones. `pool` is a row of `pools`."""
+        import pandas as pd
+
+        rows = [
+            {"pool": number, **task}
+            for number, pool in enumerate(self._pools)
+            for task in pool["tasks"]
+        ]
+        return pd.DataFrame(rows, columns=self._summary.TASK_COLUMNS).astype({"line": "Int64"})
+
+    @functools.cached_property
+    def _pools(self) -> list[dict[str, Any]]:
+        return list(self._summary.read(self._absolute_path, "--tasks").get("pools", []))
+
     def what_if(self, *changes: str) -> pd.DataFrame:
         """One row, with the runtime that is predicted after all the changes together."""
         import pandas as pd

@@ -13,6 +13,14 @@ from ._library import find_command
 LEDGER_COLUMNS = (
     "rank thread phase function file line class time_s estimated pid weight in_runtime_s".split()
 )
+POOL_COLUMNS = (
+    "library threads rank name file line workers task_count span_s busy_s efficiency bytes "
+    "result_bytes"
+).split()
+TASK_COLUMNS = (
+    "pool name file line worker rank pid count submitted_s start_s end_s busy_s bytes result_bytes "
+    "unfinished"
+).split()
 FINDING_COLUMNS = "kind saving_s evidence advice".split()
 """Those that a table without findings has."""
 

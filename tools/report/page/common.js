@@ -6,6 +6,7 @@ const data = JSON.parse(find("#data").textContent);
 const functions = new Map(data.functions.map((entry) => [entry.id, entry]));
 
 const INK = "#1c2433", SOFT = "#667085", RULE = "#e3e7ee", CODE = "#2f6fde", MPI = "#e5533d";
+const IDLE = "#eef0f4";
 
 // What the reader has picked out: a function and an MPI call by id, and a line of source.
 const chosen = {};
@@ -40,12 +41,16 @@ const byOwnTime = (() => {
         own.set(path.function, (own.get(path.function) ?? 0) + path.own_s);
     const sorted = [...own.keys() ].sort((a, b) => own.get(b) - own.get(a));
     for (const entry of sorted) {
+        if (entry.idle) {
+            entry.colour = IDLE;
+            continue;
+        }
         entry.colour = entry.starts_up ? (entry.communicates ? "#d9c3bd" : "#c4cad6")
                        : entry.communicates
                            ? warm.shift() ?? "#eba79b"
                            : cool.shift() ?? `hsl(${185 + entry.id * 37 % 70} 42% 72%)`;
     }
-    return sorted;
+    return sorted.filter((entry) => !entry.idle);
 })();
 
 const nameOf = (entry) => (entry.estimated ? "~" : "") + entry.label;

@@ -29,6 +29,21 @@ const timeline = (() => {
         (rank) => rank.threads.map(
             (thread, i) =>
                 ({...thread, rank : rank.rank, first : !i, blocks : readBlocks(thread.blocks)})));
+
+    // A task that shares its block with others is drawn as high as its worker was busy.
+    function readTask([ start, length, busy, tasks, id, bytes, place ], library) {
+        const entry = functions.get(id);
+        return {start, end : start + length, busy, tasks, entry, bytes, place, library};
+    }
+
+    for (const row of rows.filter((row) => row.pools)) {
+        row.tasks = row.pools.flatMap((pool) => pool.tasks.map((t) => readTask(t, pool.library)))
+                        .sort((a, b) => a.start - b.start);
+        // After its last pool's tasks, a worker waits until it is stopped.
+        const last = row.pools.reduce((a, b) => a.end > b.end ? a : b);
+        if (!row.first)
+            last.end = Math.max(last.end, row.blocks.at(-1)?.end ?? 0);
+    }
     const strip = rows.length > 16 ? 12 : rows.length > 8 ? 20 : 30;
     const rowsByThread = new Map(rows.map((row) => [`${row.rank} ${row.number}`, row]));
     const rowsByRank = new Map(rows.filter((row) => row.first).map((row) => [row.rank, row]));
@@ -126,6 +141,36 @@ const timeline = (() => {
         endColumn();
     }
 
+    function drawTasks(pen, row, xOf) {
+        const within = (ns) => Math.min(Math.max(xOf(ns), LEFT), pen.width);
+        for (const {start, end} of row.pools)
+            box(pen, within(start) - 1, row.y, within(end) - within(start) + 2, strip, IDLE);
+        for (let i = firstEndingAfter(row.tasks, view.from); row.tasks[i]?.start < view.to; i++) {
+            const task = row.tasks[i], left = within(task.start);
+            const width = within(task.end) - left, colour = task.entry?.colour ?? CODE;
+            const height = strip * Math.min(task.busy / Math.max(task.end - task.start, 1), 1);
+            box(pen, left, row.y + strip - height, width > 4 ? width - 1 : width, height, colour);
+            if (width > 40 && task.entry && height > strip * 0.9)
+                write(pen, task.entry.label, left + 4, row.y + strip / 2 + 1, inkOn(colour), "left",
+                      width - 8);
+        }
+    }
+
+    // Null outside the time in which the row is a worker.
+    function describeTask(row, ns) {
+        const task = row.tasks[firstEndingAfter(row.tasks, ns)];
+        const who = `rank ${row.rank}, ${row.worker} (${row.name})`;
+        if (!(task?.start <= ns))
+            return row.pools.some((p) => p.start <= ns && ns < p.end) ? [ "idle", who ] : null;
+        const what = task.tasks > 1 ? `${count(task.tasks)} tasks` : "task";
+        return [
+            `${what}: ${task.entry?.label ?? "unknown"}`,
+            task.place ? `${task.library} at ${task.place}` : task.library,
+            `${who}: ${seconds(task.busy / 1e9)}` +
+                (task.bytes ? `, ${count(task.bytes)} bytes sent` : "")
+        ];
+    }
+
     function drawHoles(pen, row, xOf) {
         for (const hole of row.holes ?? []) {
             const left = Math.max(xOf(hole.start), LEFT),
@@ -216,11 +261,13 @@ const timeline = (() => {
         const xOf = (ns) => LEFT + (ns - view.from) * scale;
         drawAxis(pen, height, xOf);
         for (const row of rows) {
-            const name = row.first ? `rank ${row.rank}` : row.name;
+            const name = row.first ? `rank ${row.rank}` : row.worker ?? row.name;
             write(pen, `${row.open ? "\u25be" : "\u25b8"} ${name}`, row.first ? 0 : 6,
                   row.y + strip / 2, row.first ? INK : SOFT, "left", LEFT - 8);
             drawHoles(pen, row, xOf);
             drawBlocks(pen, row.blocks, row.y, strip, xOf);
+            if (row.tasks)
+                drawTasks(pen, row, xOf);
             if (row.open)
                 row.levels.forEach((level, depth) =>
                                        drawBlocks(pen, level, row.y + strip + GAP + depth * LEVEL,
@@ -254,6 +301,9 @@ const timeline = (() => {
         if (!row || x < LEFT)
             return null;
         const depth = Math.floor((y - row.y - strip - GAP) / LEVEL);
+        const ofTask = row.tasks && !(depth >= 0 && row.open) && describeTask(row, ns);
+        if (ofTask)
+            return ofTask;
         const blocks = (depth >= 0 && row.open ? row.levels[depth] : row.blocks) ?? [];
         const block = blocks[firstEndingAfter(blocks, ns)];
         if (!(block?.start <= ns))
@@ -300,6 +350,8 @@ const timeline = (() => {
     for (const entry of byOwnTime.slice(0, 8))
         find("#timeline .legend").appendChild(legendEntry(entry.colour, nameOf(entry))).onclick =
             () => choose(entry);
+    if (rows.some((row) => row.tasks))
+        find("#timeline .legend").append(legendEntry(IDLE, "idle"));
     if (data.critical.length)
         find("#timeline .legend").append(legendEntry("#f2b705", "critical path"));
     views.push(draw);

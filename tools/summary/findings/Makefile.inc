@@ -10,6 +10,7 @@ libtools_a_SOURCES += \
 	%D%/messages.c \
 	%D%/other_cures.c \
 	%D%/page_faults.c \
+	%D%/pools.c \
 	%D%/start_up.c \
 	%D%/training.c \
 	%D%/verdict.c

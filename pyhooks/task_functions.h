@@ -1,0 +1,12 @@
+/* Finds the function that a task runs, within whatever a pool has wrapped it in. Needs the GIL. */
+#pragma once
+
+#include "pyhooks/cpython.h"
+
+/* Once for an interpreter, before the other. */
+void task_functions_start(void);
+/*
+ * The function's number, or 0. It runs none of the program's code, and leaves no error set.
+ * `chunk` may be NULL. If the callable runs a chunk of calls, their function is its first item.
+ */
+uint32_t task_functions_find(py_object *callable, py_object *chunk);

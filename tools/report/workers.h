@@ -1,0 +1,10 @@
+/* The workers among one rank's threads, and their tasks, for the timeline's rows. */
+#pragma once
+
+#include "analysis/timeline/events.h"
+#include "tools/report/report.h"
+
+/* Whether each of the rank's `count` threads ran tasks, or NULL when out of memory. Free it. */
+bool *report_find_workers(const struct report *report, int64_t rank, size_t count);
+/* Prints a worker's name and tasks. Those shorter than the resolution share a block. */
+void report_print_worker(struct report *report, const struct thread *thread, int64_t resolution_ns);
