@@ -133,3 +133,10 @@ enum {
     SHORTFALLS_HIDING_NCCL = SHORTFALL_NCCL_UNSEEN | SHORTFALL_DEVICE_WAITS_UNRECORDED |
                              SHORTFALL_DEVICE_WAITS_OUTSIDE_CUDA
 };
+
+enum pool_flag {
+    POOL_OF_THREADS = 1,
+    POOL_SPANS_RANKS = 2,  /* its id is the same on every rank; any other holds within one rank */
+    POOL_RUNS_GRAPHS = 4,  /* its keys are hashes, and a submission names only the last tasks */
+    POOL_NOT_RECORDED = 8, /* this is no pool: it stands for those that found the task log full */
+};

@@ -106,6 +106,7 @@ struct finding {
         struct calls_evidence calls;         /* tiny messages and I/O, and many collectives */
         struct master_evidence master;
         struct pickling_evidence pickling;
+        struct pool_evidence pool; /* the four kinds about tasks */
         struct growth_evidence growth;
         struct garbage_evidence garbage;
         struct page_fault_evidence page_faults;
