@@ -2,6 +2,8 @@
  * Pools whose workers idle. Each line that submits tasks gets the cures that fit its tasks, a
  * replay of the tasks scores them, and the best becomes the line's one finding.
  */
+#include "analysis/findings/pools.h"
+
 #include "analysis/findings/candidates.h"
 #include "analysis/workers/pool_savings.h"
 
@@ -206,6 +208,11 @@ static void propose_for_line(struct proposals *proposals, const struct evidence 
         .is_replayed = true,
     };
     finding.claim = (struct claim){.depth = DEPTH_CAUSE, .site = finding.cause_line.site};
+    /* Where the workers are ranks, their uneven loads are the same fault. */
+    if (pool->flags & POOL_SPANS_RANKS) {
+        finding.claim.function = line->function;
+        finding.claim.all_lateness = true;
+    }
     proposals_add(proposals, &finding, saving_s);
 }
 
@@ -223,4 +230,16 @@ bool propose_pool_faults(struct proposals *proposals, const struct evidence *evi
     map_free(&positions);
     free(lines.items);
     return well || trace_out_of_memory(evidence->profile->trace);
+}
+
+static bool is_of_mpi_pool(const struct function_profile *place)
+{
+    return place && strstr(place->file, "/mpi4py/futures/");
+}
+
+bool finding_blames_pool_library(const struct finding *finding, const struct evidence *evidence)
+{
+    return evidence->pools->list.count &&
+           (is_of_mpi_pool(finding->function) || is_of_mpi_pool(finding->library) ||
+            (finding_is_of_calls(finding) && is_of_mpi_pool(finding->line)));
 }

@@ -53,12 +53,20 @@ static void settle_library_rows(struct line_sum *sum, const struct ledger *ledge
                                            .on_main_thread = true};
 }
 
+/* The command by which multiprocessing starts a process is no line of the program's. */
+static bool starts_worker(const struct function_profile *site)
+{
+    return strcmp(site->file, "<string>") == 0 && strstr(site->name, "from multiprocessing.");
+}
+
 /* A parent that waits for its pool is idle, and a worker that blocks within a task is not. */
 static enum ledger_class class_of_row(const struct ledger_row *row, const struct pools *pools)
 {
     bool waits = row->time_class == LEDGER_BLOCKED || row->time_class == LEDGER_ASLEEP;
     if (!pools->list.count)
         return row->time_class;
+    if (row->thread && starts_worker(row->site))
+        return LEDGER_IDLE;
     if (waits && !row->thread && map_get(&pools->waiting_lines, pools_line_key(row->site)))
         return LEDGER_IDLE;
     if (row->time_class == LEDGER_IDLE && map_get(&pools->task_lines, pools_line_key(row->site)))

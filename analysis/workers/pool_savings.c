@@ -42,8 +42,11 @@ static bool is_changed(const struct pool *pool, struct task_change change)
 
 static double saving_of_pool_s(const struct pool *pool, struct task_change change)
 {
-    double saving_s =
-        task_replay_length_s(pool, (struct task_change){0}) - task_replay_length_s(pool, change);
+    double before_s = task_replay_length_s(pool, (struct task_change){0});
+    double saving_s = before_s - task_replay_length_s(pool, change);
+    /* The replay may have given the tasks to the workers less happily than the run did. */
+    if (before_s > pool_span_s(pool))
+        saving_s *= pool_span_s(pool) / before_s;
     return change.workers ? saving_s - added_start_s(pool, change.workers) : saving_s;
 }
 

@@ -103,6 +103,14 @@ static bool find_main_tasks(struct pool *pool)
     return well;
 }
 
+static bool threads_are_team(const struct pool *pool)
+{
+    double taken_s = pool->busy_s;
+    FOR_EACH (task, pool->tasks)
+        taken_s += task->cost_s;
+    return pool->site && taken_s >= LEAST_THREADS_BUSY * pool_span_s(pool);
+}
+
 static bool measure(struct pool *pool, const struct profile *profile)
 {
     int64_t started = number_workers(pool);
@@ -113,10 +121,7 @@ static bool measure(struct pool *pool, const struct profile *profile)
     sum_offered_time(pool);
     if (!(pool->flags & POOL_SPANS_RANKS))
         pool->cores = MAX(profile->rank_rows.numbers[RANKS_cpu_count][pool->rank], 0);
-    if (pool->flags & POOL_OF_THREADS)
-        pool->is_team = pool->site && pool->busy_s >= LEAST_THREADS_BUSY * pool_span_s(pool);
-    else
-        pool->is_team = true;
+    pool->is_team = !(pool->flags & POOL_OF_THREADS) || threads_are_team(pool);
     return true;
 }
 

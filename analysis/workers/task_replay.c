@@ -148,6 +148,7 @@ static struct step step_of(const struct pool *pool, const struct task *task,
         break;
     case TASKS_WITH_PARENTS_WORK:
         step.delay_s *= 1 - pool->parent_share * (1 - 1 / workers);
+        stall_s = task->is_fed ? 0 : stall_s;
         break;
     case TASKS_IN_CHUNKS:
         step.delay_s = fmax(step.delay_s - SUBMITTING_S * count, 0);
@@ -159,8 +160,8 @@ static struct step step_of(const struct pool *pool, const struct task *task,
         break;
     }
     step.length_s = task->busy_s + cost_s + stall_s;
-    /* If its worker stalled, the feeding set the pace of all the workers. */
-    step.feeding_s = (stall_s > 0 ? step.length_s : cost_s) / workers;
+    /* If its worker stalled for long, the feeding set the pace of all the workers. */
+    step.feeding_s = (cost_s + stall_s + fmin(stall_s, task->busy_s)) / workers;
     return step;
 }
 

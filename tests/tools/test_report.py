@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import ODD_NAME, ODD_SHOWN, compiled, said
+from harness import ODD_NAME, ODD_SHOWN, PROGRAMS, compiled, said
 from made_up import working_for, write_trace
 from playwright.sync_api import sync_playwright
 
@@ -225,3 +225,19 @@ def test_another_file_is_not_replaced_unasked(job, viewed):
     job.run("mpyprof-report", viewed.trace, "-o", page, "--force")
     assert "name the page" in said(job.run("mpyprof-report", viewed.trace, status=2))[0]
     assert job.files() == ["index.html"]
+
+
+def test_each_worker_has_a_row_of_tasks_and_idle_time(show, job):
+    job.alone("py3.11", PROGRAMS / "pools.py", "fault", "tail")
+    page = show(job.trace)
+    threads = page.evaluate("data.shown[0].threads")
+    workers = [thread for thread in threads if "worker" in thread]
+    assert sorted(thread["worker"] for thread in workers) == ["worker 0", "worker 1", "worker 2"]
+    assert sum(len(thread["pools"][0]["tasks"]) for thread in workers) == 13
+    # In the middle of the long task, the other two workers are idle.
+    start, length, *_ = max(task for w in workers for task in w["pools"][0]["tasks"])
+    share = (start + length / 2 - page.evaluate("data.from_ns")) / 1e9 / span_s(page)
+    width = page.locator("#timeline canvas").bounding_box()["width"]
+    x = (96 + share * (width - 96)) / width
+    found = tips(page, "timeline", [(x, 22 + 35 * row + 15) for row in (1, 2, 3)])
+    assert sorted(tip.split()[0] for tip in found) == ["idle", "idle", "task:"]
