@@ -6,6 +6,7 @@
 
 #include "analysis/findings/candidates.h"
 #include "analysis/workers/pool_savings.h"
+#include "analysis/workers/pools.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -26,8 +27,9 @@ struct line_tasks {
     double count, rounds, bytes, result_bytes;
     double exact_count; /* of tasks that have rows of their own, among which rounds can be told */
     double busy_s, cost_s, stall_s, longest_s;
-    double tail_s; /* the longest task that outlasted the rest of its round by far */
-    double span_s; /* of those pools that are on the same rank as `pool` */
+    double waiting_s; /* of the parent, between the submissions of one round */
+    double tail_s;    /* the longest task that outlasted the rest of its round by far */
+    double span_s;    /* of those pools that are on the same rank as `pool` */
 };
 
 typedef ARRAY(struct line_tasks) line_task_list;
@@ -59,8 +61,10 @@ static const struct task *tail_of_round(const struct task *first, const struct t
     return last->busy_s > LONG_TASK_RATIO * (busy_s - last->busy_s) / (count - 1) ? last : NULL;
 }
 
-static void add_task(struct line_tasks *line, const struct task *task)
+static void add_task(struct line_tasks *line, const struct pool *pool, const struct task *task)
 {
+    if (!task->begins_round && pool->rank == line->pool->rank)
+        line->waiting_s += task->delay_s * (1 - pool->parent_share);
     line->count += (double)task->count;
     line->exact_count += task->count == 1;
     line->rounds += task->count == 1 && task->begins_round;
@@ -85,7 +89,7 @@ static bool add_pool(line_task_list *lines, struct map *positions, const struct 
         if (task->site && !line)
             return false;
         if (line)
-            add_task(line, task);
+            add_task(line, pool, task);
         if (line && line->pool->rank == pool->rank)
             line->span_s += (double)MAX(task->end_ns - until_ns, 0) / 1e9;
         until_ns = MAX(until_ns, task->end_ns);
@@ -118,6 +122,10 @@ static bool fits(const struct line_tasks *line, enum task_cure cure)
         return !is_large && line->count >= FEWEST_TINY_TASKS &&
                line->busy_s / line->count < LONGEST_TINY_S && line->cost_s > line->busy_s / 2;
     case TASKS_AT_ONCE:
+        /* The parent may keep too few tasks in flight, though there is always one. */
+        if (line->waiting_s > line->span_s / 4 &&
+            line->count >= FEWEST_ROUNDS * (double)pool->workers)
+            return true;
         return line->rounds >= FEWEST_ROUNDS &&
                line->exact_count / line->rounds < (double)pool->workers / 2 + 0.25;
     case TASKS_FED_IN_TIME:

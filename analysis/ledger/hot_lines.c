@@ -74,6 +74,22 @@ static enum ledger_class class_of_row(const struct ledger_row *row, const struct
     return row->time_class;
 }
 
+/* What a forked worker does outside the program's own code counts for the submitting line. */
+static const struct ledger_row *place_row(struct ledger_row *moved, const struct ledger_row *row,
+                                          const struct pools *pools)
+{
+    if (!row->thread || !pools->forking_lines.count)
+        return row;
+    uint64_t key = pools_line_key(row->site);
+    uintptr_t site = map_get(&pools->forking_lines, key);
+    if (!site || map_get(&pools->task_lines, key))
+        return row;
+    *moved = *row;
+    moved->site = (const struct function_profile *)site;
+    moved->function = NULL;
+    return moved;
+}
+
 /* The ledger's rows come rank by rank. */
 static void add_row(struct line_sum *sum, const struct ledger_row *row,
                     enum ledger_class time_class, double share_of_ranks)
@@ -111,12 +127,14 @@ static bool add_rows(struct hot_lines *hot, line_sums *sums, const struct profil
         hot->main_thread_s += row->thread ? 0 : share_of_ranks * row->time_s;
         if (!row->site)
             continue;
-        uint64_t key = hash_text((uint64_t)row->site->line, row->site->file);
+        struct ledger_row moved;
+        const struct ledger_row *placed = place_row(&moved, row, pools);
+        uint64_t key = hash_text((uint64_t)placed->site->line, placed->site->file);
         well = map_get(&places, key) ||
                (ARRAY_PUSH(*sums, (struct line_sum){0}) && map_put(&places, key, sums->count));
         if (!well)
             break;
-        add_row(&sums->items[map_get(&places, key) - 1], row, class_of_row(row, pools),
+        add_row(&sums->items[map_get(&places, key) - 1], placed, class_of_row(row, pools),
                 share_of_ranks);
     }
     FOR_EACH (sum, *sums)

@@ -3,6 +3,18 @@
 #include <math.h>
 #include <sys/param.h>
 
+/* A pool makes its processes as it is opened, or else at its first submission. */
+static int64_t making_began_ns(const struct pool *pool, int64_t first_born_ns)
+{
+    int64_t began_ns = INT64_MIN;
+    FOR_EACH (member, pool->members)
+        if (member->thread < 0 && member->ready_ns <= first_born_ns)
+            began_ns = MAX(began_ns, member->ready_ns);
+    if (pool->submissions.count && pool->submissions.items[0].first_ns <= first_born_ns)
+        began_ns = MAX(began_ns, pool->submissions.items[0].first_ns);
+    return began_ns == INT64_MIN ? first_born_ns : began_ns;
+}
+
 /* Processes are made one after another, and then share the cores while they start. */
 static double added_start_s(const struct pool *pool, int64_t workers)
 {
@@ -22,7 +34,8 @@ static double added_start_s(const struct pool *pool, int64_t workers)
     }
     if (!count)
         return 0;
-    double apart_s = (double)(last_born_ns - first_born_ns) / 1e9 / (double)MAX(count - 1, 1);
+    double apart_s =
+        (double)(last_born_ns - making_began_ns(pool, first_born_ns)) / 1e9 / (double)count;
     double cores = (double)(pool->cores ?: workers);
     double crowding = fmax((double)workers / cores, 1) / fmax((double)pool->workers / cores, 1);
     double making_s = apart_s * (double)(workers - pool->workers);

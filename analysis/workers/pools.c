@@ -206,6 +206,30 @@ static bool mark_waiting_lines(struct pools *pools, const struct pool *pool,
     return well;
 }
 
+/* Only if all of the pool's tasks come from one line is it known what a worker's time is for. */
+static bool mark_forking_lines(struct pools *pools, const struct pool *pool,
+                               const struct line_samples *samples)
+{
+    struct map threads = {0};
+    bool has_one_site = pool->site && !(pool->flags & (POOL_OF_THREADS | POOL_SPANS_RANKS));
+    bool well = true;
+    for (size_t i = 0; i < pool->tasks.count && has_one_site; i++) {
+        has_one_site = user_line_is_same(pool->tasks.items[i].site, pool->site);
+        well &= map_put(&threads, (uint64_t)pool->tasks.items[i].thread, true);
+    }
+    for (size_t i = 0; i < samples->list.count && has_one_site; i++) {
+        const struct line_sample *sample = &samples->list.items[i];
+        const struct sampled_node *node = node_of(samples, sample);
+        if (sample->site && node && node->owner < 0 &&
+            map_get(&threads, (uint64_t)sample->thread) && sample->state != SAMPLE_IN_CALLEE &&
+            sample->function != pool->function)
+            well &=
+                map_put(&pools->forking_lines, pools_line_key(sample->site), (uintptr_t)pool->site);
+    }
+    map_free(&threads);
+    return well;
+}
+
 /* Pools come rank by rank, so each rank's samples are read about once. */
 static bool read_samples(struct pools *pools, struct user_lines *lines)
 {
@@ -222,7 +246,8 @@ static bool read_samples(struct pools *pools, struct user_lines *lines)
         if (!samples)
             continue;
         find_parent_share(pool, samples);
-        well &= mark_waiting_lines(pools, pool, samples);
+        well &=
+            mark_waiting_lines(pools, pool, samples) && mark_forking_lines(pools, pool, samples);
         for (size_t i = 0; i < samples->list.count && pool->rank != marked_rank; i++) {
             const struct line_sample *sample = &samples->list.items[i];
             if (sample->site && is_within_task(samples, sample, &task_functions))
@@ -294,4 +319,5 @@ void pools_free(struct pools *pools)
     map_free(&pools->waiting_lines);
     map_free(&pools->waiting_functions);
     map_free(&pools->task_lines);
+    map_free(&pools->forking_lines);
 }

@@ -5,73 +5,8 @@
 #pragma once
 
 #include "analysis/lines/user_lines.h"
+#include "analysis/workers/tasks.h"
 #include "analysis/workers/teams.h"
-#include "common/map.h"
-
-/* One task, or `count` short ones that a worker ran in a row. */
-struct task {
-    const struct function_profile *function; /* this and the submitting line may be NULL */
-    const struct function_profile *site;
-    int64_t rank, pid, thread; /* the last is a row of the rank's threads, or -1 */
-    int64_t worker;            /* its number within the pool */
-    int64_t count;
-    int64_t submitted_ns; /* if `is_joined` */
-    int64_t start_ns, end_ns;
-    double busy_s, processor_s;
-    int64_t bytes, result_bytes;
-    int64_t key, input_key, inputs; /* as in the trace */
-    int64_t workers;                /* the pool's size at that time */
-    bool is_joined;
-    bool is_fed; /* the pool's own thread submitted it, from an iterator of the program's */
-    bool is_unfinished;
-
-    /* What held it up (task_replay.h). */
-    bool begins_round; /* it was submitted only after all earlier tasks had ended */
-    double delay_s;    /* the parent's time since the previous submission, or round */
-    double cost_s;     /* for which its worker waited while the pool handed it over */
-    double stall_s;    /* further waiting of that worker, which is too long to be such a cost */
-    int64_t input;     /* an earlier task whose result it needs, or -1 */
-};
-
-struct submission {
-    const struct function_profile *site; /* or NULL */
-    int64_t key, count, workers, bytes, first_ns, last_ns;
-};
-
-/* A process that has made the pool, or a thread that works for it. */
-struct pool_member {
-    int64_t rank, pid, thread, workers, born_ns, ready_ns;
-};
-
-struct pool {
-    char library[24];
-    uint32_t flags;           /* enum pool_flag */
-    int64_t rank;             /* that submits to it, or else one that works for it */
-    double weight;            /* how many ranks that one stands for */
-    ARRAY(struct task) tasks; /* by their starts */
-    ARRAY(struct submission) submissions;
-    ARRAY(struct pool_member) members;
-
-    /* Where most of its time comes from. Either may be NULL. */
-    const struct function_profile *site;
-    const struct function_profile *function;
-    int64_t workers;
-    int64_t task_count, round_count, bytes, result_bytes;
-    int64_t from_ns, to_ns; /* its first task's start and its last one's end */
-    double busy_s, offered_s;
-    int64_t cores; /* that its workers share, or 0 if that is not known */
-    /* The share of the tasks' delays in which the parent was at work, and not waiting. */
-    double parent_share;
-    bool is_team; /* it does the program's work in parallel, and is no helper in the background */
-};
-
-struct pools {
-    ARRAY(struct pool) list;      /* those that ran tasks, the busiest first */
-    bool lacks_some;              /* a process had too many to record */
-    struct map waiting_lines;     /* by pools_line_key: where a parent waits for its pool */
-    struct map waiting_functions; /* by id: the libraries' functions in which it does so */
-    struct map task_lines;        /* likewise, lines that run within tasks */
-};
 
 /* Adds the pools' teams too. On failure the trace says why. Free it either way. */
 bool pools_find(struct pools *pools, struct teams *teams, struct user_lines *lines);
@@ -79,13 +14,3 @@ void pools_free(struct pools *pools);
 
 /* Takes a pool: the time in which its parent worked, between its first task and its last. */
 sample_weight pools_parent_at_work;
-
-static inline double pool_span_s(const struct pool *pool)
-{
-    return (double)(pool->to_ns - pool->from_ns) / 1e9;
-}
-
-static inline uint64_t pools_line_key(const struct function_profile *site)
-{
-    return hash_text((uint64_t)site->line, site->file);
-}

@@ -11,6 +11,8 @@
 #define LATE_END_S 0.001
 #define LATE_END_SHARE 0.1
 #define SMALL_TASK_COST_S 0.0002 /* that stays when a task's data is gone */
+#define USUAL_HAND_OVER_S 0.001
+#define LONGEST_PAUSE_S 0.25
 #define CHUNK_TASKS 100.0
 enum { MOST_PIECES = 64, TASKS_SEARCHED = 256 };
 
@@ -63,6 +65,22 @@ static void divide_idle_time(const struct pool *pool, struct task *task,
     task->stall_s = idle_s - task->cost_s;
 }
 
+/* A pool that hands tasks over in quick succession does so in bursts, with pauses between them. */
+static void count_pauses_as_cost(struct pool *pool)
+{
+    double idle_s = 0;
+    FOR_EACH (task, pool->tasks)
+        idle_s += task->cost_s + task->stall_s;
+    if (idle_s > USUAL_HAND_OVER_S * (double)pool->task_count)
+        return;
+    FOR_EACH (task, pool->tasks) {
+        if (task->count > 1 || task->stall_s > LONGEST_PAUSE_S)
+            continue;
+        task->cost_s += task->stall_s;
+        task->stall_s = 0;
+    }
+}
+
 bool task_replay_prepare(struct pool *pool)
 {
     struct map position_by_key = {0}; /* plus one */
@@ -97,6 +115,7 @@ bool task_replay_prepare(struct pool *pool)
             well &= map_put(&position_by_key, (uint64_t)task->key,
                             (uint64_t)(task - pool->tasks.items) + 1);
     }
+    count_pauses_as_cost(pool);
     map_free(&position_by_key);
     map_free(&latest_by_worker);
     return well;

@@ -7,9 +7,11 @@
  */
 #pragma once
 
-#include "analysis/workers/pools.h"
+#include "analysis/lines/user_lines.h"
+#include "analysis/workers/tasks.h"
 
-/* Finds what held each task up. The tasks' `worker` must be set. False when out of memory. */
+/* Finds what held each task up. Workers must be numbered, and tasks counted. False when out of
+ * memory. */
 bool task_replay_prepare(struct pool *pool);
 
 enum task_cure {

@@ -79,6 +79,12 @@ def fault(name):
         if name == "one by one":
             for _ in range(9):
                 pool.apply(nap, (0.06,))  # one by one
+        if name == "window":
+            results = [pool.apply_async(nap, (0.025,)), pool.apply_async(nap, (0.05,))]
+            for _ in range(22):
+                results.pop(0).get()
+                results.append(pool.apply_async(nap, (0.05,)))  # window
+            results.pop().get()
         if name == "parent":
             for _ in range(4):
                 pool.map(nap, [0.05] * 3)

@@ -113,6 +113,7 @@ def test_dask_agrees_with_its_task_stream(job):
     [
         ("tail", "pool_tail", 0.4),
         ("one by one", "pool_starved", 0.36),
+        pytest.param("window", "pool_starved", 0.19, marks=pytest.mark.long),
         ("parent", "pool_starved", 0.3),
         ("feeding", "pool_starved", 0.45),
         ("tiny", "tiny_tasks", None),
