@@ -33,6 +33,9 @@ enum {
     SLOT_SET_ATTRIBUTE = 69,
 };
 
+/* With these flags a tap is called as a method without a bound object being made first. */
+enum { TYPE_IS_IMMUTABLE = 1 << 8, TYPE_IS_METHOD_DESCRIPTOR = 1 << 17 };
+
 static py_object *tap_type;
 
 static struct tap_object *fields_of(py_object *self)
@@ -116,6 +119,7 @@ static py_object *make_type(void)
     struct py_type_spec spec = {
         .name = "mpyprof.tap",
         .basic_bytes = (int)(py.layout.object_bytes + sizeof(struct tap_object)),
+        .flags = TYPE_IS_IMMUTABLE | TYPE_IS_METHOD_DESCRIPTOR,
         .slots = slots,
     };
     py_object *type = py.PyType_FromSpec(&spec);

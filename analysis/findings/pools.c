@@ -11,7 +11,9 @@
 #include <math.h>
 #include <sys/param.h>
 
-#define SMALLEST_SHARE 0.1 /* of the time in which the line's pools were at work */
+#define SMALLEST_SHARE 0.1     /* of the time in which the line's pools were at work */
+#define NARROW_ROUND_SHARE 0.8 /* of the workers; a round with fewer tasks leaves some idle */
+#define WAITING_SHARE 0.125    /* of the pools' time, in which the parent holds tasks back */
 #define LARGE_TASK_BYTES 5e4
 #define LONGEST_TINY_S 0.01
 #define LONG_TASK_RATIO 1.5 /* to the mean of the others in its round */
@@ -123,11 +125,11 @@ static bool fits(const struct line_tasks *line, enum task_cure cure)
                line->busy_s / line->count < LONGEST_TINY_S && line->cost_s > line->busy_s / 2;
     case TASKS_AT_ONCE:
         /* The parent may keep too few tasks in flight, though there is always one. */
-        if (line->waiting_s > line->span_s / 4 &&
+        if (line->waiting_s > WAITING_SHARE * line->span_s &&
             line->count >= FEWEST_ROUNDS * (double)pool->workers)
             return true;
         return line->rounds >= FEWEST_ROUNDS &&
-               line->exact_count / line->rounds < (double)pool->workers / 2 + 0.25;
+               line->exact_count / line->rounds < NARROW_ROUND_SHARE * (double)pool->workers;
     case TASKS_FED_IN_TIME:
         return line->stall_s > line->cost_s;
     case TASKS_WITH_PARENTS_WORK:

@@ -54,9 +54,10 @@ static void settle_library_rows(struct line_sum *sum, const struct ledger *ledge
 }
 
 /* The command by which multiprocessing starts a process is no line of the program's. */
-static bool starts_worker(const struct function_profile *site)
+static bool starts_worker(const struct ledger_row *row)
 {
-    return strcmp(site->file, "<string>") == 0 && strstr(site->name, "from multiprocessing.");
+    return row->thread && strcmp(row->site->file, "<string>") == 0 &&
+           (!row->function || strcmp(row->function->name, "<module>") == 0);
 }
 
 /* A parent that waits for its pool is idle, and a worker that blocks within a task is not. */
@@ -65,7 +66,7 @@ static enum ledger_class class_of_row(const struct ledger_row *row, const struct
     bool waits = row->time_class == LEDGER_BLOCKED || row->time_class == LEDGER_ASLEEP;
     if (!pools->list.count)
         return row->time_class;
-    if (row->thread && starts_worker(row->site))
+    if (starts_worker(row))
         return LEDGER_IDLE;
     if (waits && !row->thread && map_get(&pools->waiting_lines, pools_line_key(row->site)))
         return LEDGER_IDLE;
