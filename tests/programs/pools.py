@@ -97,8 +97,8 @@ def fault(name):
             pool.map(functools.partial(nap, data=bytes(10**7)), [0] * 24, chunksize=1)  # data
 
 
-def sized(workers):
-    with futures.ProcessPoolExecutor(int(workers), multiprocessing.get_context("fork")) as pool:
+def sized(kind, workers):
+    with getattr(futures, kind)(int(workers)) as pool:
         for _ in range(2):
             list(pool.map(nap, [0.2 + i % 5 * 0.1 for i in range(128)]))
             time.sleep(0.3)

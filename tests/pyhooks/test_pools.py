@@ -190,10 +190,11 @@ def test_folded_workers_keep_their_tasks(job):
 
 
 @pytest.mark.long
-def test_the_runtime_for_other_numbers_of_workers(job):
+@pytest.mark.parametrize("kind", ["ThreadPoolExecutor", "ProcessPoolExecutor"])
+def test_the_runtime_for_other_numbers_of_workers(job, kind):
     real_s = {}
     for workers in 8, 16, 64:
-        job.alone("py3.11", PROGRAM, "sized", workers, OUTPUT=f"{workers}.h5")
+        job.alone("py3.11", PROGRAM, "sized", kind, workers, OUTPUT=f"{workers}.h5")
         real_s[workers] = job.summary(trace=f"{workers}.h5")["wall_s"]
     for ran, asked in (8, 16), (8, 64), (16, 64), (16, 8), (64, 8):
         answer = job.summary("--what-if", f"workers={asked}", trace=f"{ran}.h5")["what_if"]
