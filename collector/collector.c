@@ -3,6 +3,7 @@
 #include "collector/hole_tables.h"
 #include "collector/names.h"
 #include "collector/nccl_members.h"
+#include "collector/pool_tables.h"
 #include "collector/rank_tables.h"
 #include "collector/table_writer.h"
 #include "collector/trace_name.h"
@@ -32,6 +33,8 @@ static rank_rows *const rows_of[TABLE_COUNT] = {
     [TABLE_LINE_SAMPLES] = rank_rows_of_lines, [TABLE_FILES] = rank_rows_of_resources,
     [TABLE_MEMORY] = rank_rows_of_resources,   [TABLE_MEMORY_LINES] = rank_rows_of_resources,
     [TABLE_HOLES] = rank_rows_of_timeline,     [TABLE_STALLS] = rank_rows_of_timeline,
+    [TABLE_POOLS] = rank_rows_of_pools,        [TABLE_SUBMISSIONS] = rank_rows_of_pools,
+    [TABLE_TASKS] = rank_rows_of_pools,
 };
 
 /* What writer 0 decides for all. */
@@ -71,13 +74,9 @@ static void add_index_rows(struct work *work)
 
 static void size_tables(struct work *work)
 {
-    static rank_rows *const passes[] = {rank_rows_of_timeline,
-                                        rank_rows_of_threads,
-                                        rank_rows_of_totals,
-                                        rank_rows_of_lines,
-                                        rank_rows_of_messages,
-                                        rank_rows_of_resources,
-                                        rank_row};
+    static rank_rows *const passes[] = {
+        rank_rows_of_timeline, rank_rows_of_threads,   rank_rows_of_totals, rank_rows_of_lines,
+        rank_rows_of_messages, rank_rows_of_resources, rank_rows_of_pools,  rank_row};
     for (int t = 0; t < TABLE_COUNT; t++)
         table_begin_sizing(&work->tables[t], t);
     for (size_t r = 0; r < work->collection->rank_count; r++) {

@@ -4,6 +4,7 @@
 #include "analysis/findings/candidates.h"
 #include "analysis/findings/cures.h"
 #include "analysis/findings/master.h"
+#include "analysis/findings/pools.h"
 #include "analysis/findings/undisturbed.h"
 #include "analysis/totals/flops.h"
 
@@ -33,7 +34,7 @@ void proposals_add(struct proposals *proposals, const struct finding *finding, d
     struct findings *findings = proposals->findings;
     enum phase phase = phase_of(finding, evidence);
     if (!evidence_matters(evidence, at_stake_s, phase) || finding->doubt == DOUBT_EXPLAINED ||
-        findings->count == MOST_FINDINGS)
+        findings->count == MOST_FINDINGS || finding_blames_pool_library(finding, evidence))
         return;
     struct finding *added = &findings->list[findings->count++];
     *added = *finding;

@@ -39,6 +39,7 @@ static bool read_nodes(struct line_samples *samples, const struct profile *profi
 
 struct function_time {
     double recorded_s, sampled_s, in_brief_calls_s;
+    bool runs_on_main_thread;
 };
 
 /* That of the program's function above a node, or else of `otherwise`, which may be NULL. */
@@ -105,6 +106,17 @@ static void drop_partly_sampled_functions(struct line_samples *samples, struct m
     samples->list.count = kept;
 }
 
+/* A forked child still has its parent's frames, but its time is not recorded as theirs. */
+static struct function_time *time_of_useful(struct map *times, const struct line_samples *samples,
+                                            const struct line_sample *sample)
+{
+    if (!line_sample_is_useful(sample))
+        return NULL;
+    struct function_time *time = time_of(times, samples, sample->node, sample->function);
+    bool has_owner = sample->node >= 0 && samples->nodes.items[sample->node].owner >= 0;
+    return time && time->runs_on_main_thread && sample->in_child && !has_owner ? NULL : time;
+}
+
 static bool scale_to_recorded_times(struct line_samples *samples, bool misses_samples)
 {
     struct map times = {0};
@@ -118,15 +130,15 @@ static bool scale_to_recorded_times(struct line_samples *samples, bool misses_sa
             time->recorded_s -= node->useful_s;
     }
     FOR_EACH (sample, samples->list)
-        if (line_sample_is_useful(sample) &&
-            (time = time_of(&times, samples, sample->node, sample->function)))
+        if (sample->on_main_thread && (time = time_of_useful(&times, samples, sample)))
+            time->runs_on_main_thread = true;
+    FOR_EACH (sample, samples->list)
+        if ((time = time_of_useful(&times, samples, sample)))
             time->sampled_s += sample->time_s;
     if (misses_samples)
         drop_partly_sampled_functions(samples, &times);
     FOR_EACH (sample, samples->list)
-        if (line_sample_is_useful(sample) &&
-            (time = time_of(&times, samples, sample->node, sample->function)) &&
-            time->recorded_s > 0)
+        if ((time = time_of_useful(&times, samples, sample)) && time->recorded_s > 0)
             sample->time_s *= fmin(time->recorded_s / time->sampled_s, LARGEST_FACTOR);
     bool well = add_unseen_work(samples, &times);
     map_free_with_blocks(&times);

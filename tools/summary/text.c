@@ -196,6 +196,8 @@ static void print_sections(const struct summary *summary)
     summary_print_ranks(sheet, summary);
     if (is_overview(summary))
         summary_print_training(sheet, summary);
+    if (is_overview(summary))
+        summary_print_pools(sheet, summary);
     if (is_overview(summary) || summary->by_gpu)
         summary_print_gpu(sheet, summary);
     if (summary_is_sampled(summary))
