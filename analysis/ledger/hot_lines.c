@@ -53,13 +53,52 @@ static void settle_library_rows(struct line_sum *sum, const struct ledger *ledge
                                            .on_main_thread = true};
 }
 
-/* The ledger's rows come rank by rank. */
-static void add_row(struct line_sum *sum, const struct ledger_row *row, double share_of_ranks)
+/* The command by which multiprocessing starts a process is no line of the program's. */
+static bool starts_worker(const struct ledger_row *row)
 {
-    sum->hot.class_s[row->time_class] += share_of_ranks * row->time_s;
+    return row->thread && strcmp(row->site->file, "<string>") == 0 &&
+           (!row->function || strcmp(row->function->name, "<module>") == 0);
+}
+
+/* A parent that waits for its pool is idle, and a worker that blocks within a task is not. */
+static enum ledger_class class_of_row(const struct ledger_row *row, const struct pools *pools)
+{
+    bool waits = row->time_class == LEDGER_BLOCKED || row->time_class == LEDGER_ASLEEP;
+    if (!pools->list.count)
+        return row->time_class;
+    if (starts_worker(row))
+        return LEDGER_IDLE;
+    if (waits && !row->thread && map_get(&pools->waiting_lines, pools_line_key(row->site)))
+        return LEDGER_IDLE;
+    if (row->time_class == LEDGER_IDLE && map_get(&pools->task_lines, pools_line_key(row->site)))
+        return LEDGER_BLOCKED;
+    return row->time_class;
+}
+
+/* What a forked worker does outside the program's own code counts for the submitting line. */
+static const struct ledger_row *place_row(struct ledger_row *moved, const struct ledger_row *row,
+                                          const struct pools *pools)
+{
+    if (!row->thread || !pools->forking_lines.count)
+        return row;
+    uint64_t key = pools_line_key(row->site);
+    uintptr_t site = map_get(&pools->forking_lines, key);
+    if (!site || map_get(&pools->task_lines, key))
+        return row;
+    *moved = *row;
+    moved->site = (const struct function_profile *)site;
+    moved->function = NULL;
+    return moved;
+}
+
+/* The ledger's rows come rank by rank. */
+static void add_row(struct line_sum *sum, const struct ledger_row *row,
+                    enum ledger_class time_class, double share_of_ranks)
+{
+    sum->hot.class_s[time_class] += share_of_ranks * row->time_s;
     if (row->by_library && !row->thread)
         add_library_row(sum, row);
-    if (row->time_class == LEDGER_COMMUNICATION || row->time_class == LEDGER_IDLE)
+    if (time_class == LEDGER_COMMUNICATION || time_class == LEDGER_IDLE)
         return;
     struct user_line *line = &sum->present;
     if (!line->site || line->rank != row->rank) {
@@ -67,8 +106,8 @@ static void add_row(struct line_sum *sum, const struct ledger_row *row, double s
         sum->on_main_thread_s = 0;
     }
     line->time_s += row->time_s;
-    line->blocked_s += row->time_class == LEDGER_BLOCKED ? row->time_s : 0;
-    line->asleep_s += row->time_class == LEDGER_ASLEEP ? row->time_s : 0;
+    line->blocked_s += time_class == LEDGER_BLOCKED ? row->time_s : 0;
+    line->asleep_s += time_class == LEDGER_ASLEEP ? row->time_s : 0;
     sum->on_main_thread_s += row->thread ? 0 : row->time_s;
     line->on_main_thread = sum->on_main_thread_s >= line->time_s / 2;
     if (line->time_s > sum->hot.line.time_s)
@@ -78,7 +117,7 @@ static void add_row(struct line_sum *sum, const struct ledger_row *row, double s
 }
 
 static bool add_rows(struct hot_lines *hot, line_sums *sums, const struct profile *profile,
-                     const struct ledger *ledger)
+                     const struct ledger *ledger, const struct pools *pools)
 {
     struct map places = {0}; /* index + 1 */
     bool well = true;
@@ -89,12 +128,15 @@ static bool add_rows(struct hot_lines *hot, line_sums *sums, const struct profil
         hot->main_thread_s += row->thread ? 0 : share_of_ranks * row->time_s;
         if (!row->site)
             continue;
-        uint64_t key = hash_text((uint64_t)row->site->line, row->site->file);
+        struct ledger_row moved;
+        const struct ledger_row *placed = place_row(&moved, row, pools);
+        uint64_t key = hash_text((uint64_t)placed->site->line, placed->site->file);
         well = map_get(&places, key) ||
                (ARRAY_PUSH(*sums, (struct line_sum){0}) && map_put(&places, key, sums->count));
         if (!well)
             break;
-        add_row(&sums->items[map_get(&places, key) - 1], row, share_of_ranks);
+        add_row(&sums->items[map_get(&places, key) - 1], placed, class_of_row(row, pools),
+                share_of_ranks);
     }
     FOR_EACH (sum, *sums)
         settle_library_rows(sum, ledger);
@@ -128,7 +170,8 @@ static void explain(struct hot_line *hot, struct user_lines *lines)
         hot->line.blocked_s += hot->line.time_s * hot->class_s[LEDGER_DEVICE_WAIT] / hot->mean_s;
 }
 
-void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struct ledger *ledger)
+void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struct ledger *ledger,
+                    const struct pools *pools)
 {
     const struct profile *profile = lines->profile;
     /* Without samples only the lines of intercepted calls are known, and they need not be hot. */
@@ -137,7 +180,7 @@ void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struc
     struct hot_lines earlier = *hot;
     *hot = (struct hot_lines){0};
     line_sums sums = {0};
-    if (!add_rows(hot, &sums, profile, ledger))
+    if (!add_rows(hot, &sums, profile, ledger, pools))
         trace_out_of_memory(profile->trace);
     SORT(sums, longest_first);
     FOR_EACH (sum, sums) {
