@@ -21,17 +21,18 @@ enum {
 };
 
 static rank_rows *const rows_of[TABLE_COUNT] = {
-    [TABLE_TIMELINE] = rank_rows_of_timeline,  [TABLE_OPERATIONS] = rank_rows_of_timeline,
-    [TABLE_ENVELOPES] = rank_rows_of_timeline, [TABLE_SAMPLES] = rank_rows_of_timeline,
-    [TABLE_THREADS] = rank_rows_of_threads,    [TABLE_NODES] = rank_rows_of_threads,
-    [TABLE_STACKS] = rank_rows_of_threads,     [TABLE_WAITS] = rank_rows_of_threads,
-    [TABLE_TOTALS] = rank_rows_of_totals,      [TABLE_COUNTERS] = rank_rows_of_totals,
-    [TABLE_COUNTS] = rank_rows_of_totals,      [TABLE_NODE_COUNTS] = rank_rows_of_totals,
-    [TABLE_LINES] = rank_rows_of_lines,        [TABLE_COMMUNICATORS] = rank_rows_of_messages,
-    [TABLE_MESSAGES] = rank_rows_of_messages,  [TABLE_RANKS] = rank_row,
-    [TABLE_LINE_SAMPLES] = rank_rows_of_lines, [TABLE_FILES] = rank_rows_of_resources,
-    [TABLE_MEMORY] = rank_rows_of_resources,   [TABLE_MEMORY_LINES] = rank_rows_of_resources,
-    [TABLE_HOLES] = rank_rows_of_timeline,     [TABLE_STALLS] = rank_rows_of_timeline,
+    [TABLE_TIMELINE] = rank_rows_of_timeline,   [TABLE_OPERATIONS] = rank_rows_of_timeline,
+    [TABLE_ENVELOPES] = rank_rows_of_timeline,  [TABLE_SAMPLES] = rank_rows_of_timeline,
+    [TABLE_THREADS] = rank_rows_of_threads,     [TABLE_NODES] = rank_rows_of_threads,
+    [TABLE_STACKS] = rank_rows_of_threads,      [TABLE_WAITS] = rank_rows_of_threads,
+    [TABLE_TOTALS] = rank_rows_of_totals,       [TABLE_COUNTERS] = rank_rows_of_totals,
+    [TABLE_COUNTS] = rank_rows_of_totals,       [TABLE_NODE_COUNTS] = rank_rows_of_totals,
+    [TABLE_LINES] = rank_rows_of_lines,         [TABLE_COMMUNICATORS] = rank_rows_of_messages,
+    [TABLE_MESSAGES] = rank_rows_of_messages,   [TABLE_RANKS] = rank_row,
+    [TABLE_LINE_SAMPLES] = rank_rows_of_lines,  [TABLE_FILES] = rank_rows_of_resources,
+    [TABLE_MEMORY] = rank_rows_of_resources,    [TABLE_MEMORY_LINES] = rank_rows_of_resources,
+    [TABLE_HOLES] = rank_rows_of_timeline,      [TABLE_STALLS] = rank_rows_of_timeline,
+    [TABLE_PROCESSES] = rank_rows_of_processes, [TABLE_LAST_LINES] = rank_rows_of_processes,
 };
 
 /* What writer 0 decides for all. */
@@ -71,13 +72,9 @@ static void add_index_rows(struct work *work)
 
 static void size_tables(struct work *work)
 {
-    static rank_rows *const passes[] = {rank_rows_of_timeline,
-                                        rank_rows_of_threads,
-                                        rank_rows_of_totals,
-                                        rank_rows_of_lines,
-                                        rank_rows_of_messages,
-                                        rank_rows_of_resources,
-                                        rank_row};
+    static rank_rows *const passes[] = {
+        rank_rows_of_timeline, rank_rows_of_threads,   rank_rows_of_totals,    rank_rows_of_lines,
+        rank_rows_of_messages, rank_rows_of_resources, rank_rows_of_processes, rank_row};
     for (int t = 0; t < TABLE_COUNT; t++)
         table_begin_sizing(&work->tables[t], t);
     for (size_t r = 0; r < work->collection->rank_count; r++) {

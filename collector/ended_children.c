@@ -1,5 +1,7 @@
 #include "collector/ended_children.h"
 
+#include "collector/endings.h"
+#include "collector/fold_endings.h"
 #include "collector/fold_timeline.h"
 #include "collector/unwatched_kernels.h"
 #include "common/file.h"
@@ -9,6 +11,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -17,6 +20,7 @@ enum {
     /* Children this brief are on the timeline only until the fold has so many bytes of events. */
     BRIEF_CHILD_NS = 1000000000,
     MOST_BRIEF_BYTES = 8 << 20,
+    LONGEST_STATUS_DELAY_S = 1,
 };
 
 /* One owner's round. */
@@ -32,6 +36,15 @@ static bool is_alive(const struct spool_input *input)
 {
     SCOPED_FILE file = open(input->state_path, O_RDONLY | O_CLOEXEC);
     return file < 0 || spool_process_is_alive(file, &input->header);
+}
+
+/* The keeper or the parent may be about to note a signal, which the fold would then miss. */
+static bool is_end_known(const struct spool_input *child)
+{
+    const struct spool_header *header = &child->header;
+    return header->wait_status || header->is_replaced || header->end_ticks ||
+           (header->seen_dead_unix_ns &&
+            time(NULL) - header->seen_dead_unix_ns / 1000000000 > LONGEST_STATUS_DELAY_S);
 }
 
 static int64_t size_of(const char *path)
@@ -70,12 +83,15 @@ static enum outcome fold_loaded_child(struct round *round, struct fold *fold,
     if (!is_fit(child, round->owner) || child->header->rare_ticks ||
         !process_time_counted_calls(child) || !unwatched_kernels_add(child))
         return CHILD_UNFIT;
+    endings_prepare(child);
     if (!fold_totals_make_room(fold, child))
         return fold->children.count ? FOLD_FULL : CHILD_UNFIT;
     struct fold_places places;
     bool added =
         fold_totals_add(fold, child, &places) &&
         fold_timeline_add(timeline, fold, child, &places, keeps_timeline(round, fold, child));
+    if (added)
+        fold_endings_add(fold, child, &places);
     fold_places_free(&places);
     return added ? CHILD_FOLDED : FOLD_FAILED;
 }
@@ -181,7 +197,7 @@ static int64_t fold_for_owner(const char *folder, const struct spool_inputs *inp
         if (input->header.folded_count)
             serial = -1 - input->header.pid;
         else if (input->header.pid != owner->header.pid && !is_alive(input) &&
-                 size_of(input->events_path) <= MOST_EVENTS_BYTES &&
+                 is_end_known(input) && size_of(input->events_path) <= MOST_EVENTS_BYTES &&
                  !ARRAY_PUSH(round.children, input))
             break;
     }

@@ -1,5 +1,6 @@
 #include "collector/rank.h"
 
+#include "collector/endings.h"
 #include "collector/main_thread.h"
 #include "collector/unwatched_kernels.h"
 
@@ -10,6 +11,7 @@ static bool add_process(struct rank *rank, const struct spool_input *input, stru
     struct process *process = &rank->processes.items[rank->processes.count];
     if (!process_load(process, input, failure))
         return false;
+    endings_prepare(process);
     bool is_rank_itself = !rank->processes.count;
     if ((is_rank_itself && !main_thread_choose(process)) || !process_time_counted_calls(process) ||
         !process_merge_samples(process) || !unwatched_kernels_add(process)) {

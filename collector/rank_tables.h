@@ -19,6 +19,8 @@ rank_rows rank_rows_of_lines;
 rank_rows rank_rows_of_messages;
 /* files, memory and memory_lines. */
 rank_rows rank_rows_of_resources;
+/* processes and last_lines. */
+rank_rows rank_rows_of_processes;
 /* ranks. */
 rank_rows rank_row;
 

@@ -19,6 +19,7 @@
 #pragma once
 
 #include "common/hash.h"
+#include "format/process_ending.h"
 #include "format/vocabulary.h"
 
 #include <stdatomic.h>
@@ -234,6 +235,17 @@ struct spool_header {
     /* Of a thinned timeline: every call that took this long was kept. 0 if it is not thinned. */
     int64_t rare_ticks;
     uint32_t folds_tags; /* some of its digests count messages by their tags modulo FOLDED_TAGS */
+
+    /* How the process ended (lib/record/endings.h). Its parent or the keeper may write the status.
+     */
+    uint32_t wait_status;
+    uint32_t is_replaced;      /* by exec */
+    uint32_t fatal_site;       /* the line that sent the process a signal, or called _exit; or 0 */
+    int32_t fatal_signal;      /* which that line sent, or 0 */
+    uint32_t script_end_site;  /* the line that ended the script by an exception, or 0 */
+    uint32_t folded_endings;   /* of a fold: the offset of the latest process_ending, or 0 */
+    int64_t seen_dead_unix_ns; /* when the keeper first found it dead, or 0 */
+    struct uncaught_exception exception;
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)

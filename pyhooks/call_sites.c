@@ -73,6 +73,13 @@ static uint32_t site_in_code(py_object *code, const char *file, int line)
     return source_text_intern(&source, file, fingerprint, line);
 }
 
+uint32_t call_sites_line(py_object *code, int line)
+{
+    char file[SPOOL_NAME_BYTES];
+    frames_copy_file(code, file, sizeof file);
+    return site_in_code(code, file, line);
+}
+
 static uint32_t site_of_line(const char *file, int line)
 {
     return site_in_code(NULL, file, line);
@@ -80,9 +87,7 @@ static uint32_t site_of_line(const char *file, int line)
 
 static COLD uint32_t intern_site(py_object *code, int offset)
 {
-    char file[SPOOL_NAME_BYTES];
-    frames_copy_file(code, file, sizeof file);
-    return site_in_code(code, file, line_at(code, offset));
+    return call_sites_line(code, line_at(code, offset));
 }
 
 uint64_t call_sites_key(uintptr_t code)

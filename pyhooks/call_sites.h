@@ -14,3 +14,5 @@ uint32_t call_sites_describe(py_object *code, struct code_address original);
 bool call_sites_is_library(py_object *code);
 /* The same for code that this thread is running, with a cache. */
 uint32_t call_sites_function(py_object *code);
+/* The number of a line of code that this thread holds, or 0. */
+uint32_t call_sites_line(py_object *code, int line);

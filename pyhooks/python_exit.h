@@ -6,7 +6,10 @@
 
 /* Before the program can change its process's name. */
 void python_exit_start(void);
-/* Whether the interpreter exits when this code, which is running or about to, has ended. */
+/*
+ * Whether the process exits when this code, which is running or about to, has ended. It is then the
+ * main script, or the `run` method of a multiprocessing child.
+ */
 bool python_exit_follows(py_object *code, const char *name, const char *module);
-/* Keeps any pending exception. The call lasts until recording ends. */
-void python_exit_begin(struct track *track);
+/* Such code has ended. Keeps any pending exception. The call lasts until recording ends. */
+void python_exit_begin(struct track *track, py_object *code);

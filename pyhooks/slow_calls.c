@@ -90,7 +90,7 @@ void hooks_exit_slowly(struct track *track, py_object *code, uint32_t info, void
     if ((info & CODE_OPENS_RANGE) && result)
         torch_ranges_open(code, result);
     if (info & CODE_MAIN)
-        python_exit_begin(track);
+        python_exit_begin(track, code);
     if ((info & CODE_REGION) && subscriptions_want(TOPIC_RANGES))
         subscriptions_publish_range(track, TOPIC_RANGES, function, start_ticks,
                                     track->shared->last_ticks);

@@ -1,6 +1,7 @@
 # What the commands that read a trace share.
 noinst_LIBRARIES = libtools.a
 libtools_a_SOURCES = %D%/cli.c %D%/input.c %D%/json.c %D%/unfinished_runs.c %D%/output.c \
+	%D%/family_text.c %D%/stack_text.c \
 	%D%/progress.c %D%/sheet.c %D%/table.c %D%/wait_for_text.c %D%/wording.c
 libtools_a_CFLAGS = $(READER_CFLAGS)
 tools_libraries = libtools.a libreaders.la

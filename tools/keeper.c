@@ -14,6 +14,7 @@
 #include "lib/process/clock.h"
 #include "lib/process/core_times.h"
 #include "lib/process/headroom.h"
+#include "lib/process/proc_stat.h"
 #include "lib/process/process_facts.h"
 
 #include <errno.h>
@@ -41,6 +42,21 @@ static void note_core_times(int file, const struct spool_header *header)
         file_write_at(file, &times, sizeof times, offsetof(struct spool_header, cores_last_seen));
 }
 
+/* A parent that hangs may never ask how its child ended. Until it does, the kernel tells us. */
+static void note_dead_child(int file, const struct spool_header *header)
+{
+    if (header->pid == header->owner_pid || header->folded_count || header->wait_status ||
+        header->is_replaced || header->seen_dead_unix_ns || header->end_ticks)
+        return;
+    uint32_t status = (uint32_t)proc_stat_read(header->pid, STAT_EXIT_CODE);
+    if (status) {
+        status |= WAIT_STATUS_KNOWN;
+        file_write_at(file, &status, sizeof status, offsetof(struct spool_header, wait_status));
+    }
+    int64_t now_ns = clock_system_ns(CLOCK_REALTIME);
+    file_write_at(file, &now_ns, sizeof now_ns, offsetof(struct spool_header, seen_dead_unix_ns));
+}
+
 /* A rank that hangs records nothing, so the time that it hangs has to be noted from outside. */
 static void note_alive(int file, const struct spool_header *header, bool running)
 {
@@ -49,8 +65,10 @@ static void note_alive(int file, const struct spool_header *header, bool running
         file_write_at(file, &kills, sizeof kills,
                       offsetof(struct spool_header, memory_kills_at_end));
     }
-    if (!running)
+    if (!running) {
+        note_dead_child(file, header);
         return;
+    }
     int64_t now_ns = clock_system_ns(CLOCK_REALTIME),
             peak_bytes = process_facts_peak_memory(header->pid);
     file_write_at(file, &now_ns, sizeof now_ns, offsetof(struct spool_header, alive_unix_ns));

@@ -1,21 +1,11 @@
 #include "tools/wait_for_text.h"
 
-#include "common/rank_list.h"
-#include "tools/wording.h"
+#include "tools/family_text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 enum { CYCLES_SHOWN = 3, CYCLE_RANKS_SHOWN = 6 };
-
-static struct words ranks_in(const bool *members, const struct profile *profile)
-{
-    char list[48];
-    struct words words;
-    rank_list_format(list, sizeof list, members, (size_t)profile->facts.ranks);
-    TEXT_SET(words.text, "%s %s", strpbrk(list, ",-") ? "ranks" : "rank", list);
-    return words;
-}
 
 static struct words innermost(const struct rank_status *status)
 {
@@ -83,8 +73,7 @@ static void print_line(const struct rank_status *status)
 {
     const struct function_profile *line = status->line;
     if (line)
-        printf("    %s %s %s\n", status->is_blocked ? "blocked at" : "at", wording_place(line).text,
-               wording_fit(line->name + strspn(line->name, " \t"), 56).text);
+        stack_text_print_line(status->is_blocked ? "blocked at" : "at", line);
     else
         puts("    at an unknown line");
 }
@@ -97,15 +86,12 @@ static void print_group(const struct wait_for_graph *graph, const struct profile
     memset(members, 0, (size_t)profile->facts.ranks);
     for (const struct rank_status *status = first; status < end; status++)
         members[status->rank->rank] = status->same_stack_as == first;
-    printf("%s:%s\n", ranks_in(members, profile).text,
+    printf("%s:%s\n", stack_text_ranks(members, profile).text,
            first->stack.count                    ? ""
            : first->rank->state == RANK_MISSING  ? " missing"
            : first->rank->state == RANK_COMPLETE ? " ended"
                                                  : " in no recorded call");
-    size_t skipped = first->stack.count > limits.frames ? first->stack.count - limits.frames : 0;
-    for (size_t i = skipped; i < first->stack.count; i++)
-        printf("  %s%s\n", skipped && i == skipped ? "... " : "",
-               wording_function(first->stack.items[i], 90).text);
+    stack_text_print_calls(&first->stack, limits.frames);
     size_t listed = 0;
     const struct function_profile *line = NULL;
     for (const struct rank_status *status = first; status < end && first->stack.count; status++) {
@@ -127,7 +113,7 @@ static struct words word_entry(const struct collective_entry *entry)
     return words;
 }
 
-void wait_for_graph_print_mismatch(const struct wait_for_graph *graph)
+static void print_mismatch(const struct wait_for_graph *graph)
 {
     const struct mismatch *mismatch = &graph->groups.mismatch;
     if (mismatch->sequence)
@@ -135,6 +121,14 @@ void wait_for_graph_print_mismatch(const struct wait_for_graph *graph)
                mismatch->sequence,
                wording_fit(mismatch->group[0] ? mismatch->group : "a group", 30).text,
                word_entry(&mismatch->sides[0]).text, word_entry(&mismatch->sides[1]).text);
+}
+
+void wait_for_graph_print_faults(const struct wait_for_graph *graph, const struct profile *profile,
+                                 struct wait_for_limits limits)
+{
+    family_text_print_exceptions(graph, profile, limits.groups);
+    family_text_print_children(graph, profile, CHILD_FAILED, CHILD_FAILED, limits);
+    print_mismatch(graph);
 }
 
 void wait_for_graph_print(const struct wait_for_graph *graph, const struct profile *profile,
@@ -145,13 +139,14 @@ void wait_for_graph_print(const struct wait_for_graph *graph, const struct profi
         trace_out_of_memory(profile->trace);
         return;
     }
-    wait_for_graph_print_mismatch(graph);
+    wait_for_graph_print_faults(graph, profile, limits);
     print_cycles(graph, scratch);
     for (size_t i = 0; i < graph->stalled.count; i++) {
         const struct stalled_collective *stalled = &graph->stalled.items[i];
         printf("%s on %s holds %s; not there: %s.\n", innermost(stalled->first_waiting).text,
                communicator_of(stalled->first_waiting).text,
-               ranks_in(stalled->waiting, profile).text, ranks_in(stalled->behind, profile).text);
+               stack_text_ranks(stalled->waiting, profile).text,
+               stack_text_ranks(stalled->behind, profile).text);
     }
     size_t groups = 0;
     for (const struct rank_status *status = graph->ranks; status < graph->ranks + graph->rank_count;
@@ -160,5 +155,6 @@ void wait_for_graph_print(const struct wait_for_graph *graph, const struct profi
             print_group(graph, profile, status, limits, scratch);
     if (groups > limits.groups)
         printf("(%zu more stacks)\n", groups - limits.groups);
+    family_text_print_children(graph, profile, CHILD_BUSY, CHILD_STOPPED, limits);
     free(scratch);
 }

@@ -2,13 +2,11 @@
 #pragma once
 
 #include "analysis/waits/wait_for_graph.h"
+#include "tools/stack_text.h"
 
-struct wait_for_limits {
-    size_t groups, frames, ranks_in_group;
-};
-
-/* Who waits for whom, then the stacks, with ranks that have the same one together. */
+/* What went wrong, who waits for whom, then the stacks, with those that are alike together. */
 void wait_for_graph_print(const struct wait_for_graph *graph, const struct profile *profile,
                           struct wait_for_limits limits);
-/* That part alone, which a job that has ended may show too. */
-void wait_for_graph_print_mismatch(const struct wait_for_graph *graph);
+/* Only the first part, which a job that has ended may show too: exceptions, deaths, a mismatch. */
+void wait_for_graph_print_faults(const struct wait_for_graph *graph, const struct profile *profile,
+                                 struct wait_for_limits limits);

@@ -1,5 +1,6 @@
 libreaders_la_SOURCES += \
 	%D%/between_polls.c \
+	%D%/family.c \
 	%D%/losses.c \
 	%D%/wait_for_graph.c \
 	%D%/waits.c

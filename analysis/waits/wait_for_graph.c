@@ -147,6 +147,19 @@ static bool is_behind(struct trace *trace, const struct rank_status *other,
     return behind;
 }
 
+static bool has_raised(const struct rank_status *status)
+{
+    return ending_has_exception(&status->family.own);
+}
+
+/* A rank that has raised an exception will never come, and one that waits may close a cycle. */
+static int suspicion(const struct rank_status *latecomer)
+{
+    if (has_raised(latecomer))
+        return 2;
+    return latecomer->wait_count > 0;
+}
+
 static bool follow_collective(struct wait_for_graph *graph, struct trace *trace,
                               const struct rank_status *first)
 {
@@ -160,12 +173,11 @@ static bool follow_collective(struct wait_for_graph *graph, struct trace *trace,
         int64_t rank = other->rank->rank;
         stalled.waiting[rank] = in_same_collective(other, first);
         stalled.behind[rank] = !stalled.waiting[rank] && is_behind(trace, other, first);
-        /* Prefer one that is itself waiting, since it may close a cycle. */
-        if (stalled.behind[rank] && (!latecomer || (other->wait_count && !latecomer->wait_count)))
+        if (stalled.behind[rank] && (!latecomer || suspicion(other) > suspicion(latecomer)))
             latecomer = other;
     }
     for (struct rank_status *other = graph->ranks; other < end; other++)
-        if (stalled.waiting[other->rank->rank])
+        if (stalled.waiting[other->rank->rank] && !has_raised(other))
             other->waits_for = latecomer;
     if (latecomer && ARRAY_PUSH(graph->stalled, stalled))
         return true;
@@ -191,6 +203,25 @@ static bool mark_cycles(struct wait_for_graph *graph)
     return marked;
 }
 
+/* Each chain is followed only until it meets a rank whose answer is known. */
+static bool find_held_ranks(struct wait_for_graph *graph)
+{
+    bool *is_visited = calloc(graph->rank_count + 1, sizeof *is_visited);
+    if (!is_visited)
+        return false;
+    for (size_t start = 0; start < graph->rank_count; start++) {
+        struct rank_status *last = &graph->ranks[start];
+        for (; last->waits_for && !is_visited[last - graph->ranks]; last = last->waits_for)
+            is_visited[last - graph->ranks] = true;
+        const struct rank_status *cause = has_raised(last) ? last : last->held_by;
+        for (struct rank_status *held = &graph->ranks[start]; cause && held != last;
+             held = held->waits_for)
+            held->held_by = cause;
+    }
+    free(is_visited);
+    return true;
+}
+
 bool wait_for_graph_find(struct wait_for_graph *graph, const struct profile *profile)
 {
     struct own_code own = own_code_find(profile);
@@ -202,7 +233,8 @@ bool wait_for_graph_find(struct wait_for_graph *graph, const struct profile *pro
     for (size_t i = 0; i < profile->ranks.count; i++) {
         struct rank_status *status = &graph->ranks[graph->rank_count++];
         status->rank = &profile->ranks.items[i];
-        if (!read_rank(status, profile, &own))
+        if (!read_rank(status, profile, &own) ||
+            !family_read(&status->family, profile, &own, status->rank->rank))
             return false;
         double end_s = ((double)profile->facts.start_unix_ns +
                         (double)profile->rank_rows.numbers[RANKS_end_ns][status->rank->rank]) /
@@ -215,18 +247,23 @@ bool wait_for_graph_find(struct wait_for_graph *graph, const struct profile *pro
     int followed = 0;
     for (struct rank_status *status = graph->ranks;
          status < graph->ranks + graph->rank_count && well; status++) {
+        /* Such a rank waits only to end, and so is a cause and no link in a chain. */
+        if (has_raised(status))
+            continue;
         if (!status->collective)
             follow_messages(graph, status);
         else if (status->communicator_id && !status->waits_for && followed++ < MAX_STALLED)
             well = follow_collective(graph, trace, status);
     }
-    return (well && mark_cycles(graph)) || trace_out_of_memory(trace);
+    return (well && mark_cycles(graph) && find_held_ranks(graph)) || trace_out_of_memory(trace);
 }
 
 void wait_for_graph_free(struct wait_for_graph *graph)
 {
-    for (size_t i = 0; i < graph->rank_count; i++)
+    for (size_t i = 0; i < graph->rank_count; i++) {
         free(graph->ranks[i].stack.items);
+        family_free(&graph->ranks[i].family);
+    }
     for (size_t i = 0; i < graph->stalled.count; i++)
         free(graph->stalled.items[i].waiting);
     free(graph->stalled.items);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/totals/torch_groups.h"
+#include "analysis/waits/family.h"
 
 enum { RANK_STATUS_MAX_WAITS = 4 };
 
@@ -15,7 +16,7 @@ struct awaited {
 struct rank_status {
     const struct rank_profile *rank;
     /* Outermost first: of the main thread, unless only another thread waits in MPI. */
-    ARRAY(const struct function_profile *) stack;
+    call_stack stack;
     double since_s; /* in the innermost call */
     /* The program's line in which that thread was last sampled during this call, or NULL. */
     const struct function_profile *line;
@@ -29,6 +30,9 @@ struct rank_status {
 
     struct rank_status *waits_for; /* one rank that is known to hold it up, or NULL */
     bool in_cycle;
+    /* A rank with an uncaught exception that it waits for, directly or through others; or NULL. */
+    const struct rank_status *held_by;
+    struct family family;
     struct rank_status *same_stack_as; /* the first rank with this stack; itself for that one */
 };
 

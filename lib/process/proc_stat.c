@@ -8,7 +8,7 @@
 
 static int64_t read_field(const char *path, enum proc_stat_field field)
 {
-    char status[512];
+    char status[1024];
     file_read_text(path, status, sizeof status);
     const char *cursor = strrchr(status, ')');
     for (int i = 2; cursor && i < (int)field; i++)

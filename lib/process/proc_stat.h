@@ -10,6 +10,7 @@ enum proc_stat_field {
     STAT_MINOR_FAULTS = 10,
     STAT_CHILDREN_USER_TICKS = 16,
     STAT_CHILDREN_SYSTEM_TICKS = 17,
+    STAT_EXIT_CODE = 52, /* as from wait(2), once the process has begun to end */
 };
 
 /* Of any process; 0 if unknown. */

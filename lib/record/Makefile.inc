@@ -5,3 +5,4 @@ librecorder_la_SOURCES += %D%/async_tracks.c %D%/block_counts.c %D%/budget.c %D%
 	%D%/subscriptions.c %D%/timeline.c %D%/tracks.c
 librecorder_la_SOURCES += %D%/family_memory.c %D%/off_core.c %D%/recorder_locks.c %D%/thread_growth.c \
 	%D%/distributions.c %D%/own_packages.c %D%/unfilled_blocks.c %D%/heartbeat.c
+librecorder_la_SOURCES += %D%/endings.c

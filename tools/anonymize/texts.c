@@ -215,6 +215,7 @@ static void (*const rewriters[TABLE_COUNT][TRACE_MAX_COLUMNS])(struct rewriting 
     [TABLE_THREADS][THREADS_name] = rewrite_label,
     [TABLE_COUNTERS][COUNTERS_name] = keep,
     [TABLE_COMMUNICATORS][COMMUNICATORS_name] = rewrite_communicator,
+    [TABLE_PROCESSES][PROCESSES_exception] = keep,
     [TABLE_FILES][FILES_path] = rewrite_data_path,
 };
 

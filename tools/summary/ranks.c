@@ -1,4 +1,5 @@
 /* The table of ranks. Of a large job, people see the extremes and a spread between them. */
+#include "tools/family_text.h"
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
@@ -105,6 +106,7 @@ static void print_state(struct json *json, const struct summary *summary, size_t
     FOR_EACH (function, status->stack)
         json_text(json, NULL, (*function)->name);
     json_close(json, ']');
+    family_text_print_json(json, &status->family);
 }
 
 /* The headings of the columns of FLOPs, or NULL. They take a pass over the ranks to find. */

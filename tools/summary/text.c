@@ -178,7 +178,9 @@ static void print_sections(const struct summary *summary)
                                                : (struct wait_for_limits){3, 3, 2});
         putchar('\n');
     } else {
-        wait_for_graph_print_mismatch(&summary->wait_for_graph);
+        wait_for_graph_print_faults(
+            &summary->wait_for_graph, &summary->profile,
+            (struct wait_for_limits){.groups = summary->per_rank ? SIZE_MAX : 1});
     }
     if (!flops_have_real_times(&summary->profile))
         puts("This run was emulated: its FLOP counts are exact, and its times mean nothing. To "
