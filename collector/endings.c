@@ -12,6 +12,9 @@ static bool is_own(const struct process *process, uint32_t function)
     const struct spool_function *record = process->functions.items[function].record;
     const char *file = record->text + strlen(record->text) + 1;
     const char *module = file + strlen(file) + 1;
+    /* multiprocessing starts its children with python -c. */
+    if (strcmp(record->text, "<module>") == 0 && python_path_origin(file) == PYTHON_STRING)
+        return false;
     return (record->kind == FUNCTION_PYTHON || record->kind == FUNCTION_LINE) && file[0] &&
            python_code_is_own(file, module, process->header->own_packages);
 }

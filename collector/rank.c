@@ -39,6 +39,7 @@ bool rank_load(struct rank *rank, const struct spool_input *owner,
         else
             rank->processes.items[0].damaged = true;
     }
+    shipped_functions_place(rank->processes.items, rank->processes.count, &rank->placed_functions);
     rank->clock = rank->processes.items[0].header->aligned;
     rank->rows_by_thread = calloc(threads + 1, sizeof *rank->rows_by_thread);
     if (!rank->rows_by_thread)
@@ -50,6 +51,9 @@ void rank_free(struct rank *rank)
 {
     FOR_EACH (process, rank->processes)
         process_free(process);
+    FOR_EACH (function, rank->placed_functions)
+        free(*function);
+    free(rank->placed_functions.items);
     free(rank->processes.items);
     free(rank->rows_by_thread);
     *rank = (struct rank){0};

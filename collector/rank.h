@@ -1,7 +1,7 @@
 /* A rank: its own process, then those that it started, all on one clock. */
 #pragma once
 
-#include "collector/process.h"
+#include "collector/shipped_functions.h"
 #include "format/trace_schema.h"
 
 struct thread_rows {
@@ -13,7 +13,8 @@ struct rank {
     ARRAY(struct process) processes; /* none if the rank is missing */
     struct clock_map clock;
     struct thread_rows *rows_by_thread; /* counted as the timeline is sized */
-    int64_t shortest_stall_ns;          /* 0 unless some rank of the job has thinned its timeline */
+    placed_functions placed_functions;
+    int64_t shortest_stall_ns; /* 0 unless some rank of the job has thinned its timeline */
 };
 
 struct rank_span {

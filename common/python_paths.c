@@ -32,6 +32,12 @@ bool python_path_is_stdlib(const char *file)
     return python_path_module_part(file) && !installed_part(file);
 }
 
+/* A trace may add a module or a number within the brackets. */
+bool python_path_is_shipped(const char *file)
+{
+    return text_starts_with(file, "<dynamic-code");
+}
+
 /* IPython's terminal names a cell <ipython-input-COUNT-HASH>. */
 static const char terminal_cell[] = "<ipython-input-";
 
@@ -42,6 +48,8 @@ enum python_origin python_path_origin(const char *file)
         return PYTHON_INSTALLED;
     if (python_path_module_part(file))
         return PYTHON_STANDARD;
+    if (python_path_is_shipped(file))
+        return PYTHON_PROGRAM;
     if (is_bracketed)
         return text_starts_with(file, terminal_cell) ? PYTHON_PROGRAM : PYTHON_STRING;
     /* torch.compile keeps the code that it generates in files. */

@@ -11,7 +11,7 @@
 #include <stddef.h>
 
 enum python_origin {
-    PYTHON_PROGRAM,   /* any file that is none of the following, and a notebook's cell */
+    PYTHON_PROGRAM,   /* any other file, a notebook's cell, and shipped code */
     PYTHON_LAUNCHER,  /* an installer's script in a bin folder, or a program that looks like one */
     PYTHON_STRING,    /* compiled from a string, under a name such as <string> */
     PYTHON_INSTALLED, /* in site-packages or dist-packages */
@@ -20,6 +20,8 @@ enum python_origin {
 
 enum python_origin python_path_origin(const char *file);
 bool python_path_is_stdlib(const char *file);
+/* Whether it is the name that cloudpickle gives to the code that it sends to another process. */
+bool python_path_is_shipped(const char *file);
 /* Of a standard or installed module, the part that names it ("numpy/linalg.py", "os>"); or NULL. */
 const char *python_path_module_part(const char *file);
 

@@ -240,8 +240,8 @@ struct spool_header {
      */
     uint32_t wait_status;
     uint32_t is_replaced;      /* by exec */
-    uint32_t fatal_site;       /* the line that sent the process a signal, or called _exit; or 0 */
-    int32_t fatal_signal;      /* which that line sent, or 0 */
+    uint32_t fatal_site;       /* the line that crashed, sent a signal, or called _exit; or 0 */
+    int32_t fatal_signal;      /* which that line caused, or 0 */
     uint32_t script_end_site;  /* the line that ended the script by an exception, or 0 */
     uint32_t folded_endings;   /* of a fold: the offset of the latest process_ending, or 0 */
     int64_t seen_dead_unix_ns; /* when the keeper first found it dead, or 0 */

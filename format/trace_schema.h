@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define TRACE_FORMAT_NAME "mpyprof trace"
 /*
@@ -85,6 +86,15 @@ struct trace_facts {
     char format[32], producer[32], writer[16];
     char run[24], job_id[64], command[512], mpi_library[128], python[32];
 };
+
+#define TRACE_MERGING_WRITER "merge"
+#define TRACE_ANONYMOUS_COMMAND "(anonymized)"
+
+/* Whether its ranks are separate programs, which share no work as the ranks of a job do. */
+static inline bool trace_facts_are_merged(const struct trace_facts *facts)
+{
+    return strcmp(facts->writer, TRACE_MERGING_WRITER) == 0;
+}
 
 enum fact_type { FACT_INTEGER, FACT_REAL, FACT_TEXT };
 

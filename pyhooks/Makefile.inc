@@ -6,7 +6,7 @@ libpreload_la_SOURCES += %D%/attach.c %D%/c_calls.c %D%/c_stack.c %D%/call_sites
 	%D%/native_counts.c %D%/native_module.c %D%/native_monitors.c %D%/slow_calls.c \
 	%D%/profile_hook.c %D%/python_exit.c %D%/sampled_frames.c \
 	%D%/sampled_places.c %D%/switching.c %D%/termination.c %D%/torch_ranges.c %D%/unseen_frames.c
-libpreload_la_SOURCES += %D%/uncaught.c
+libpreload_la_SOURCES += %D%/crashes.c %D%/uncaught.c
 
 # The Python that the library carries within it.
 startup_sources = pyhooks/startup/finder.py pyhooks/startup/kernprof.py

@@ -3,29 +3,19 @@
 #include "common/text.h"
 #include "common/thread_id.h"
 #include "lib/record/call_tree.h"
-#include "lib/record/endings.h"
 #include "lib/record/functions.h"
 #include "lib/record/memory_lines.h"
+#include "pyhooks/crashes.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/uncaught.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <unistd.h>
 
 static bool is_embedded = true;
-static py_fast_function *plain_abort;
-
-static PY_BUILTIN(abort_at_line)
-{
-    endings_note_line(SIGABRT);
-    return plain_abort(self, arguments, count);
-}
 
 void python_exit_start(void)
 {
-    if (!plain_abort)
-        plain_abort = cpython_replace_builtin("posix", "abort", abort_at_line);
     /* A program that embeds Python goes on with its own work after a script. */
     is_embedded = !text_starts_with(program_invocation_short_name, "python");
 }
@@ -51,8 +41,10 @@ static bool is_called_by_child(py_object *code)
 
 bool python_exit_follows(py_object *code, const char *name, const char *module)
 {
-    if (is_run_method(name))
-        return is_called_by_child(code);
+    if (is_run_method(name) && is_called_by_child(code)) {
+        crashes_catch(code);
+        return true;
+    }
     bool is_main = (strcmp(module, "__main__") == 0 && strcmp(name, "<module>") == 0) ||
                    (strcmp(module, "runpy") == 0 && strcmp(name, "_run_module_as_main") == 0);
     if (!is_main || is_embedded || !py.known || thread_id_own() != getpid())

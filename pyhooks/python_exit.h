@@ -8,7 +8,8 @@
 void python_exit_start(void);
 /*
  * Whether the process exits when this code, which is running or about to, has ended. It is then the
- * main script, or the `run` method of a multiprocessing child.
+ * main script, or the `run` method of a multiprocessing child, whose crashes are caught from now
+ * on.
  */
 bool python_exit_follows(py_object *code, const char *name, const char *module);
 /* Such code has ended. Keeps any pending exception. The call lasts until recording ends. */

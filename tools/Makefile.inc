@@ -35,5 +35,6 @@ mpyprof_keeper_LDADD = librecorder.la libcommon.la -lm
 include %D%/anonymize/Makefile.inc
 include %D%/diff/Makefile.inc
 include %D%/export/Makefile.inc
+include %D%/merge/Makefile.inc
 include %D%/report/Makefile.inc
 include %D%/summary/Makefile.inc

@@ -256,6 +256,17 @@ static void print_other_threads(const struct child *child, size_t most)
         printf("  and %zu more thread%s\n", left_out, left_out == 1 ? "" : "s");
 }
 
+/* The commonest hang with a queue: a child that has put much into it is joined before it is read.
+ */
+static bool waits_for_feeder(const struct child_thread *main_thread)
+{
+    FOR_EACH (function, main_thread->stack)
+        if (text_ends_with((*function)->name, "_finalize_join") &&
+            text_ends_with((*function)->file, "/queues.py"))
+            return true;
+    return false;
+}
+
 static void print_busy(const char *who, const struct child *child, struct wait_for_limits limits)
 {
     const struct child_thread *main_thread = child->threads.items;
@@ -270,6 +281,9 @@ static void print_busy(const char *who, const struct child *child, struct wait_f
         print_thread_line(main_thread);
     }
     print_other_threads(child, limits.ranks_in_group);
+    if (child->threads.count && waits_for_feeder(main_thread))
+        puts("  It cannot exit while its queue's feeder is blocked writing. Read the queue before "
+             "join().");
 }
 
 void family_text_print_children(const struct wait_for_graph *graph, const struct profile *profile,
@@ -286,7 +300,7 @@ void family_text_print_children(const struct wait_for_graph *graph, const struct
     int64_t left_out = 0;
     FOR_EACH (group, groups) {
         const struct child *child = group->first;
-        if (child->role != CHILD_IDLE && shown++ >= limits.groups) {
+        if (child->role != CHILD_IDLE && shown++ >= limits.children) {
             left_out += group->count;
             continue;
         }

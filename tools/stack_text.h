@@ -6,6 +6,7 @@
 
 struct wait_for_limits {
     size_t groups, frames, ranks_in_group;
+    size_t children; /* groups of those that have failed, and again of the others */
 };
 
 /* "rank 3" or "ranks 0-2". `members` is indexed by rank. */

@@ -80,8 +80,9 @@ static void print_snapshot(struct trace *trace, bool on_screen)
         print_memory(&profile);
         putchar('\n');
         wait_for_graph_print(&graph, &profile,
-                             on_screen ? (struct wait_for_limits){6, 6, 4}
-                                       : (struct wait_for_limits){SIZE_MAX, 64, SIZE_MAX});
+                             on_screen
+                                 ? (struct wait_for_limits){6, 6, 4, 3}
+                                 : (struct wait_for_limits){SIZE_MAX, 64, SIZE_MAX, SIZE_MAX});
     }
     wait_for_graph_free(&graph);
     profile_free(&profile);

@@ -73,7 +73,9 @@ static bool open_view(struct view *view, const struct profile *profile)
         return trace_out_of_memory(profile->trace);
     FOR_EACH (thread, view->timeline.threads)
         view->main_thread = thread->is_main ? thread : view->main_thread;
+    /* Separate programs have no loop in common. */
     return !view->main_thread || !shows_phases(profile, view->rank) ||
+           trace_facts_are_merged(&profile->facts) ||
            main_loop_find(&view->loop, &view->timeline, view->main_thread);
 }
 

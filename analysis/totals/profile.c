@@ -95,9 +95,18 @@ bool profile_sum_ranks(struct profile *profile)
             profile->slowest = rank;
     }
     profile->useful_mean_s = rated ? useful_s / (double)rated : NAN;
+    /* Separate programs share no work, so none of them is the slowest. */
+    if (trace_facts_are_merged(&profile->facts))
+        profile->slowest = NULL;
     trace_facts_rate(&profile->facts, rated, nanoseconds(useful_s),
                      profile->slowest ? nanoseconds(profile->slowest->useful_s) : 0,
                      profile->longest ? nanoseconds(profile->longest->wall_s) : 0);
+    if (trace_facts_are_merged(&profile->facts) && !profile->region) {
+        int64_t from_ns;
+        int64_t to_ns;
+        profile_extent(profile, &from_ns, &to_ns);
+        profile->facts.runtime_s = ((double)to_ns - (double)from_ns) / 1e9;
+    }
     return weigh_ranks(profile);
 }
 
@@ -341,6 +350,10 @@ static void finish_function(const struct profile *profile, struct function_profi
     function->max_s = seconds(sums->max_ns);
     function->slowest_rank = sums->slowest_rank;
     function_rate_imbalance(function, ranks);
+    if (trace_facts_are_merged(&profile->facts)) {
+        function->imbalance_s = NAN;
+        function->imbalance_pct = NAN;
+    }
 }
 
 static bool sum_functions(struct profile *profile, bool with_each_rank)

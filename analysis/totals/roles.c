@@ -30,7 +30,7 @@ static bool compare_nodes(struct roles *roles, const struct profile *profile)
             roles->slowest_node = nodes[i].host;
         }
     }
-    roles->between_nodes_s = fabs(slowest_s - profile->useful_mean_s);
+    roles->between_nodes_s = profile->slowest ? fabs(slowest_s - profile->useful_mean_s) : NAN;
     roles->within_nodes_s = profile->slowest ? fabs(profile->slowest->useful_s - slowest_s) : NAN;
     map_free(&by_host);
     free(nodes);
@@ -124,7 +124,7 @@ bool roles_find(struct roles *roles, const struct profile *profile, const char *
     bool any = false, well = compare_nodes(roles, profile);
     for (size_t i = 0; i < profile->ranked.count; i++)
         any |= could_be_role(profile, profile->ranked.items[i]);
-    if (!any || !well)
+    if (!any || !well || trace_facts_are_merged(&profile->facts))
         return well;
     if (!(roles->by_rank = malloc((size_t)profile->facts.ranks)))
         return trace_out_of_memory(profile->trace);

@@ -56,7 +56,7 @@ struct losses losses_find(const struct profile *profile, const struct waits *wai
     }
     struct losses losses = {0};
     double all_s = rated * profile->facts.runtime_s;
-    if (!(all_s > 0))
+    if (!(all_s > 0) || trace_facts_are_merged(&profile->facts))
         return losses;
     double calls_s = sum_calls(&losses, profile, waits);
     for (int kind = 0; kind < LOSS_KIND_COUNT && calls_s > 0; kind++)

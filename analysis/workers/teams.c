@@ -33,7 +33,9 @@ double teams_efficiency_of(const struct teams *teams, const struct profile *prof
     }
     if (!(offered_s > 0))
         return 1;
-    double ranks_s = profile->facts.runtime_s * (double)profile->ranks_present;
+    /* The programs of a merged trace run one job between them. */
+    double ranks = trace_facts_are_merged(&profile->facts) ? 1 : (double)profile->ranks_present;
+    double ranks_s = profile->facts.runtime_s * ranks;
     double weight = fmin(span_s / (WHOLE_WEIGHT_SHARE * ranks_s), 1);
     return 1 - weight * (1 - busy_s / offered_s);
 }
@@ -48,5 +50,7 @@ double teams_efficiency(const struct teams *teams, const struct profile *profile
 
 double teams_parallel_efficiency(const struct teams *teams, const struct profile *profile)
 {
+    if (trace_facts_are_merged(&profile->facts) && teams->list.count)
+        return teams_efficiency(teams, profile);
     return profile->facts.parallel_efficiency * teams_efficiency(teams, profile);
 }

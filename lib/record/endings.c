@@ -27,15 +27,21 @@ void endings_note_exec(bool is_replaced)
         spool->is_replaced = is_replaced;
 }
 
+void endings_note_fatal_site(uint32_t site, int signal_number)
+{
+    if (!has_own_spool())
+        return;
+    spool->fatal_site = site;
+    spool->fatal_signal = signal_number;
+}
+
 void endings_note_line(int signal_number)
 {
     if (!has_own_spool() || !interpreter.site || guard.in_recorder || spool->script_end_site)
         return;
     GUARD_SCOPE();
-    if (signal_frames_in_handler())
-        return;
-    spool->fatal_site = interpreter.site();
-    spool->fatal_signal = signal_number;
+    if (!signal_frames_in_handler())
+        endings_note_fatal_site(interpreter.site(), signal_number);
 }
 
 void endings_note_script_end(uint32_t site, const struct uncaught_exception *exception)

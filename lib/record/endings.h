@@ -8,9 +8,10 @@
 
 #include <stdbool.h>
 
-/* These two are safe in a signal handler, and in the child of a vfork. */
+/* These three are safe in a signal handler, and in the child of a vfork. */
 void endings_note_exit(int status);
 void endings_note_exec(bool is_replaced);
+void endings_note_fatal_site(uint32_t site, int signal_number);
 
 /*
  * The running line is about to end the process with this signal, or with 0 by an exit. In a signal

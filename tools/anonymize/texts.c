@@ -239,7 +239,7 @@ void texts_rewrite_facts(struct trace_facts *facts)
     }
     /* After its version, Open MPI tells who built it, and on which host. */
     facts->mpi_library[strcspn(facts->mpi_library, ",")] = '\0';
-    TEXT_SET(facts->command, "(anonymized)");
+    TEXT_SET(facts->command, TRACE_ANONYMOUS_COMMAND);
 }
 
 static bool find_own_packages(struct texts *texts, struct trace *trace)

@@ -106,6 +106,9 @@ static void print_state(struct json *json, const struct summary *summary, size_t
     FOR_EACH (function, status->stack)
         json_text(json, NULL, (*function)->name);
     json_close(json, ']');
+    if (trace_facts_are_merged(&summary->profile.facts))
+        json_name(json, "command",
+                  summary_word_command(&summary->profile, status->rank->rank).text);
     family_text_print_json(json, &status->family);
 }
 

@@ -71,6 +71,8 @@ void summary_print_json(const struct summary *summary);
 /* Each section shows on any sheet what that format has of it. */
 typedef void summary_section(struct sheet *sheet, const struct summary *summary);
 summary_section summary_print_verdict;
+/* Of a merged trace, in place of the verdict. */
+summary_section summary_print_programs;
 summary_section summary_print_work;
 summary_section summary_print_phases;
 summary_section summary_print_ranks;
@@ -150,6 +152,8 @@ struct words summary_word_line_on(const struct sheet *sheet, const struct summar
                                   const struct user_line *line, const char *callee, int indent);
 /* A native function, or its library if it has no name. */
 struct words summary_word_native(const struct function_profile *native);
+/* The command line of a rank of a merged trace; else empty. */
+struct words summary_word_command(const struct profile *profile, int64_t rank);
 /* What a line led to, or nothing. */
 struct words summary_word_callee(const struct user_line *line);
 /* The same, for a line that led to a library's call from `site`. */

@@ -119,6 +119,10 @@ void summary_print_verdict(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     const struct verdict *verdict = &summary->verdict;
+    if (trace_facts_are_merged(&profile->facts)) {
+        summary_print_programs(sheet, summary);
+        return;
+    }
     struct words workers = {""};
     if (summary->teams.list.count)
         TEXT_SET(workers.text, " x workers %s",
@@ -168,20 +172,30 @@ static bool is_overview(const struct summary *summary)
            !summary->by_memory && !summary->by_ledger;
 }
 
+/* Workers that were started separately are usually killed, so their stacks are no news. */
+static void print_last_seen(const struct summary *summary)
+{
+    const struct trace_facts *facts = &summary->profile.facts;
+    struct wait_for_limits limits = {.groups = 3,
+                                     .frames = 3,
+                                     .ranks_in_group = 2,
+                                     .children = summary->squeeze < MOST_SQUEEZE ? 3 : 1};
+    if (summary->per_rank)
+        limits = (struct wait_for_limits){
+            .groups = SIZE_MAX, .frames = 64, .ranks_in_group = SIZE_MAX, .children = SIZE_MAX};
+    if (facts->complete || (trace_facts_are_merged(facts) && !summary->per_rank)) {
+        wait_for_graph_print_faults(&summary->wait_for_graph, &summary->profile, limits);
+        return;
+    }
+    puts("This trace is incomplete. Where the ranks were last seen:");
+    wait_for_graph_print(&summary->wait_for_graph, &summary->profile, limits);
+    putchar('\n');
+}
+
 static void print_sections(const struct summary *summary)
 {
     struct sheet *sheet = &(struct sheet){.format = SHEET_TEXT};
-    if (!summary->profile.facts.complete) {
-        puts("This trace is incomplete. Where the ranks were last seen:");
-        wait_for_graph_print(&summary->wait_for_graph, &summary->profile,
-                             summary->per_rank ? (struct wait_for_limits){SIZE_MAX, 64, SIZE_MAX}
-                                               : (struct wait_for_limits){3, 3, 2});
-        putchar('\n');
-    } else {
-        wait_for_graph_print_faults(
-            &summary->wait_for_graph, &summary->profile,
-            (struct wait_for_limits){.groups = summary->per_rank ? SIZE_MAX : 1});
-    }
+    print_last_seen(summary);
     if (!flops_have_real_times(&summary->profile))
         puts("This run was emulated: its FLOP counts are exact, and its times mean nothing. To "
              "join them\n"
