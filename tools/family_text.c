@@ -133,11 +133,12 @@ struct group {
 
 typedef ARRAY(struct group) child_groups;
 
-static int by_role_then_rarest(const void *left, const void *right)
+/* Within a role, children in the program's own code come first, and then the odd ones out. */
+static int by_interest(const void *left, const void *right)
 {
     const struct group *a = left;
     const struct group *b = right;
-    return ORDER(a->first->role, b->first->role) ?: ORDER(a->count, b->count)
+    return ORDER(a->first->role, b->first->role) ?: ORDER(child_runs_own_code(b->first), child_runs_own_code(a->first)) ?: ORDER(a->count, b->count)
                                                  ?: ORDER(a->order, b->order);
 }
 
@@ -163,7 +164,7 @@ static bool find_groups(child_groups *groups, const struct wait_for_graph *graph
         }
     }
     map_free(&places);
-    SORT(*groups, by_role_then_rarest);
+    SORT(*groups, by_interest);
     return well;
 }
 

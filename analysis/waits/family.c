@@ -40,7 +40,7 @@ static struct ending read_ending(const struct reading *reading, size_t row)
         .function = function_at(reading, column[PROCESSES_function][row]),
         .site = function_at(reading, column[PROCESSES_site][row]),
         .site_is_sampled = column[PROCESSES_sampled][row] != 0,
-        .ago_s = fmax((double)reading->end_ns - (double)column[PROCESSES_end_ns][row], 0) / 1e9};
+        .ago_s = ((double)reading->end_ns - (double)column[PROCESSES_end_ns][row]) / 1e9};
     TEXT_SET(ending.exception.type, "%s", rows_text(&reading->processes, PROCESSES_exception, row));
     TEXT_SET(ending.exception.message, "%s",
              rows_text(&reading->processes, PROCESSES_message, row));
@@ -95,12 +95,17 @@ static bool read_threads(struct child *child, const struct reading *reading, dou
     return true;
 }
 
-static enum child_role role_of_living(const struct child *child)
+bool child_runs_own_code(const struct child *child)
 {
     FOR_EACH (thread, child->threads)
         if (thread->runs_own_code)
-            return CHILD_BUSY;
-    if (!child->threads.count)
+            return true;
+    return false;
+}
+
+static enum child_role role_of_living(const struct child *child)
+{
+    if (child_runs_own_code(child) || !child->threads.count)
         return CHILD_BUSY;
     const call_stack *stack = &child->threads.items[0].stack;
     for (size_t depth = stack->count; depth-- > 0;) {
@@ -116,10 +121,25 @@ static enum child_role role_of_living(const struct child *child)
     return CHILD_BUSY;
 }
 
+/* The resource tracker, for one, reports leaks by its exit status. */
+static bool is_line_of_helper(const struct function_profile *site)
+{
+    for (size_t i = 0; i < COUNT_OF(serving_loops) && site; i++)
+        if (serving_loops[i].role == CHILD_HELPER &&
+            text_ends_with(site->file, serving_loops[i].file))
+            return true;
+    return false;
+}
+
 /* Pools end their workers with SIGTERM, so that signal is no failure. */
 static enum child_role role_of(const struct child *child)
 {
     const struct ending *ending = &child->ending;
+    if (is_line_of_helper(ending->site))
+        return CHILD_HELPER;
+    /* A child that fails once its rank has gone, as on a broken pipe, is no cause. */
+    if (ending->state != PROCESS_RUNNING && ending->ago_s < 0)
+        return CHILD_DONE;
     if (ending_has_exception(ending))
         return CHILD_FAILED;
     if (ending->state == PROCESS_RUNNING)

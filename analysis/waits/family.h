@@ -11,7 +11,7 @@ struct ending {
     const struct function_profile *function; /* the program's own that was running, or NULL */
     const struct function_profile *site;     /* its last line, or NULL */
     bool site_is_sampled;
-    double ago_s; /* before the rank's record ends */
+    double ago_s; /* before the rank's record ends; negative if it outlived that */
     struct uncaught_exception exception;
 };
 
@@ -59,6 +59,7 @@ bool family_read(struct family *family, const struct profile *profile, const str
                  int64_t rank);
 void family_free(struct family *family);
 
+bool child_runs_own_code(const struct child *child);
 /* Equal for children that can be shown as one. */
 uint64_t child_likeness(const struct child *child);
 uint64_t child_thread_likeness(const struct child_thread *thread);

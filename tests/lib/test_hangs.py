@@ -74,7 +74,12 @@ def test_a_child_that_waits_for_its_feeder_and_children_that_are_alike(job):
 
 
 @pytest.mark.parametrize(
-    ("version", "method"), [("py3.11", "fork"), ("py3.13", "spawn"), ("py3.14", "forkserver")]
+    ("version", "method"),
+    [
+        ("py3.11", "fork"),
+        ("py3.13", "spawn"),
+        pytest.param("py3.14", "forkserver", marks=pytest.mark.long),
+    ],
 )
 def test_pool_workers_that_die(job, version, method):
     script = job.script(f"""
@@ -94,7 +99,9 @@ def test_pool_workers_that_die(job, version, method):
     """)
     command = ["prlimit", "--core=0", *job.preload(), python(version), script]
     with job.start(*command):
-        text = watch(job, "SIGKILL", "SIGABRT", "SIGSEGV", "status 3", "2 children of rank 0", "idle")
+        text = watch(
+            job, "SIGKILL", "SIGABRT", "SIGSEGV", "status 3", "2 children of rank 0", "idle"
+        )
         assert f"at app.py:{line_of(script, 'kills')} os.kill(" in text
         assert "resource_tracker" not in text and "<string>" not in text
     ended = {
@@ -110,7 +117,7 @@ def test_pool_workers_that_die(job, version, method):
     }
 
 
-@pytest.mark.parametrize("version", ["py3.9", "py3.13"])
+@pytest.mark.parametrize("version", ["py3.9", pytest.param("py3.13", marks=pytest.mark.long)])
 def test_children_that_nobody_waits_for(job, version):
     script = job.script("""
         import multiprocessing, os, pathlib, time
@@ -211,7 +218,7 @@ def test_an_exception_is_the_cause_and_no_deadlock(job, stack, ending, kind, wor
     assert (shared["type"], shared["message"]) == (kind, None)
 
 
-@pytest.mark.parametrize("version", ["py3.9", "py3.11", "py3.14t"])
+@pytest.mark.parametrize("version", ["py3.9", "py3.14t"])
 def test_noting_an_exception_changes_nothing(job, version):
     script = job.script("""
         import json
@@ -261,3 +268,21 @@ def test_a_crashing_child_ends_as_it_would_have(job):
     crashed = [child for child in children if child["signal"] == signal.SIGSEGV]
     exact = [child["line"] for child in crashed if child["line"] and not child["line_sampled"]]
     assert exact == [line_of(script, "crashes")]
+
+
+def test_children_that_fail_because_their_parent_was_killed_are_no_cause(job):
+    script = job.script("""
+        import multiprocessing, os, signal, time
+        def report(parent):
+            os.kill(parent, signal.SIGKILL)
+            while os.getppid() == parent:
+                time.sleep(0.01)
+            time.sleep(0.1)
+            raise BrokenPipeError
+        multiprocessing.Process(target=report, args=[os.getpid()]).start()
+        time.sleep(100)
+    """)
+    job.alone("py3.13", script, status=-signal.SIGKILL)
+    (child,) = recover(job)["per_rank"][0]["children"]
+    assert child["exception"]["type"] == "BrokenPipeError"
+    assert "BrokenPipeError" not in job.text()

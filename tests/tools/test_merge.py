@@ -53,11 +53,13 @@ def run_cluster(job, places=((), ())):
     """A client, a worker that ends, and a worker that is killed."""
     program = [*job.preload(CLOCK="system"), python("py3.13")]
     client, worker = job.script(CLIENT, "client.py"), job.script(WORKER, "worker.py")
-    with job.start(*places[0], *program, worker, "a") as first:
-        with job.start(*places[1], *program, worker, "b"):
-            wait_until(lambda: len(job.spools()) == 2)
-            job.run(*program, client)
-            assert first.wait() == 0
+    with (
+        job.start(*places[0], *program, worker, "a") as first,
+        job.start(*places[1], *program, worker, "b"),
+    ):
+        wait_until(lambda: len(job.spools()) == 2)
+        job.run(*program, client)
+        assert first.wait() == 0
     job.wait_for_keeper()
 
 
@@ -190,6 +192,7 @@ def test_dask(job):
     assert ": dask worker\n" in job.text(trace="merged.h5")
 
 
+@pytest.mark.long
 def test_workers_under_a_launcher_of_which_one_fails(job):
     script = job.script("""
         import os, pathlib, time

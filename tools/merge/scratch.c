@@ -8,34 +8,41 @@
 #include <string.h>
 #include <unistd.h>
 
-static char folder[PATH_MAX];
-static char partial[PATH_MAX];
-static volatile sig_atomic_t trace_count;
+struct scratch_file {
+    struct scratch_file *next;
+    char path[];
+};
 
-static void name_trace(char path[PATH_MAX], int number)
+/* A signal handler reads these, so a file joins the list only once its path is whole. */
+static char folder[PATH_MAX];
+static struct scratch_file *_Atomic files;
+
+/* Returns the lasting copy of the path, or NULL. */
+static const char *add_file(const char *path, struct failure *failure)
 {
-    text_format(path, PATH_MAX, "%s/%d.h5", folder, number);
+    size_t size_bytes = strlen(path) + 1;
+    struct scratch_file *file = malloc(sizeof *file + size_bytes);
+    if (!file) {
+        failure_set(failure, "out of memory");
+        return NULL;
+    }
+    memcpy(file->path, path, size_bytes);
+    file->next = files;
+    files = file;
+    return file->path;
 }
 
 void scratch_remove(void)
 {
-    char path[PATH_MAX];
-    for (int number = 0; number < trace_count; number++) {
-        name_trace(path, number);
-        unlink(path);
-    }
-    /* The collector may be writing the next one, under its own hidden name. */
-    if (folder[0] && TEXT_SET(path, "%s/.mpyprof-%d-0.partial", folder, (int)getpid()))
-        unlink(path);
+    for (const struct scratch_file *file = files; file; file = file->next)
+        unlink(file->path);
     if (folder[0])
         rmdir(folder);
-    if (partial[0])
-        unlink(partial);
 }
 
 static void on_interrupt(int number)
 {
-    scratch_remove(); /* NOLINT(bugprone-signal-handler): it formats only into its own buffer */
+    scratch_remove();
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -50,22 +57,24 @@ static void catch_interrupts(void)
 
 bool scratch_name_trace(char path[PATH_MAX], struct failure *failure)
 {
+    static int trace_count;
     if (!folder[0]) {
         catch_interrupts();
         TEXT_SET(folder, "%s/mpyprof.merge-XXXXXX", getenv("TMPDIR") ?: "/tmp");
         if (!mkdtemp(folder))
             return failure_set(failure, "cannot make %s: %s", folder, strerror(errno));
+        /* The collector writes each trace under this name first. */
+        text_format(path, PATH_MAX, "%s/.mpyprof-%d-0.partial", folder, (int)getpid());
+        if (!add_file(path, failure))
+            return false;
     }
-    name_trace(path, trace_count++);
-    return true;
+    text_format(path, PATH_MAX, "%s/%d.h5", folder, trace_count++);
+    return add_file(path, failure);
 }
 
 const char *scratch_make_partial(const char *wanted, struct failure *failure)
 {
     catch_interrupts();
     char made[PATH_MAX];
-    if (!trace_name_make_partial(made, wanted, failure))
-        return NULL;
-    TEXT_SET(partial, "%s", made);
-    return partial;
+    return trace_name_make_partial(made, wanted, failure) ? add_file(made, failure) : NULL;
 }
