@@ -4,6 +4,7 @@
 #include "pyhooks/hooks.h"
 #include "pyhooks/monitoring_ids.h"
 #include "pyhooks/switching.h"
+#include "pyhooks/uncaught.h"
 
 /* These live as long as the interpreter. */
 static py_object *monitoring, *disable, *restart_events;
@@ -72,6 +73,8 @@ static __attribute__((noinline)) py_object *report_slowly(py_object *const *argu
     struct place place;
     if (py.known && !code_names_known(code) && !(frames_innermost(&place) && place.code == code))
         code_names_register_compiled(code);
+    if (event == UNWINDS && (code_names_known(code) & CODE_MAIN))
+        uncaught_note_exception(arguments[2]);
     bool is_filtered = event >= RETURNS ? hooks_exit(code, event == RETURNS ? arguments[2] : NULL)
                                         : hooks_enter(code, event == RESUMES);
     return error.type ? result_that_restores(error) : is_filtered ? stop_event(code) : py.none;
