@@ -1,5 +1,6 @@
 #include "collector/rank.h"
 
+#include "collector/endings.h"
 #include "collector/main_thread.h"
 #include "collector/unwatched_kernels.h"
 
@@ -10,6 +11,7 @@ static bool add_process(struct rank *rank, const struct spool_input *input, stru
     struct process *process = &rank->processes.items[rank->processes.count];
     if (!process_load(process, input, failure))
         return false;
+    endings_prepare(process);
     bool is_rank_itself = !rank->processes.count;
     if ((is_rank_itself && !main_thread_choose(process)) || !process_time_counted_calls(process) ||
         !process_merge_samples(process) || !unwatched_kernels_add(process)) {
@@ -37,6 +39,7 @@ bool rank_load(struct rank *rank, const struct spool_input *owner,
         else
             rank->processes.items[0].damaged = true;
     }
+    shipped_functions_place(rank->processes.items, rank->processes.count, &rank->placed_functions);
     rank->clock = rank->processes.items[0].header->aligned;
     rank->rows_by_thread = calloc(threads + 1, sizeof *rank->rows_by_thread);
     if (!rank->rows_by_thread)
@@ -48,6 +51,9 @@ void rank_free(struct rank *rank)
 {
     FOR_EACH (process, rank->processes)
         process_free(process);
+    FOR_EACH (function, rank->placed_functions)
+        free(*function);
+    free(rank->placed_functions.items);
     free(rank->processes.items);
     free(rank->rows_by_thread);
     *rank = (struct rank){0};

@@ -19,6 +19,7 @@
 #pragma once
 
 #include "common/hash.h"
+#include "format/process_ending.h"
 #include "format/vocabulary.h"
 
 #include <stdatomic.h>
@@ -236,6 +237,17 @@ struct spool_header {
     uint32_t folds_tags;  /* some of its digests count messages by their tags modulo FOLDED_TAGS */
     uint32_t lacks_tasks; /* the task log was full, so later pools are missing */
     uint32_t folded_pool_bytes; /* of a fold: how much of it is about pools */
+
+    /* How the process ended (lib/record/endings.h). Its parent or the keeper may write the status.
+     */
+    uint32_t wait_status;
+    uint32_t is_replaced;      /* by exec */
+    uint32_t fatal_site;       /* the line that crashed, sent a signal, or called _exit; or 0 */
+    int32_t fatal_signal;      /* which that line caused, or 0 */
+    uint32_t script_end_site;  /* the line that ended the script by an exception, or 0 */
+    uint32_t folded_endings;   /* of a fold: the offset of the latest process_ending, or 0 */
+    int64_t seen_dead_unix_ns; /* when the keeper first found it dead, or 0 */
+    struct uncaught_exception exception;
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)

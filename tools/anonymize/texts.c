@@ -216,6 +216,7 @@ static void (*const rewriters[TABLE_COUNT][TRACE_MAX_COLUMNS])(struct rewriting 
     [TABLE_COUNTERS][COUNTERS_name] = keep,
     [TABLE_COMMUNICATORS][COMMUNICATORS_name] = rewrite_communicator,
     [TABLE_POOLS][POOLS_library] = keep,
+    [TABLE_PROCESSES][PROCESSES_exception] = keep,
     [TABLE_FILES][FILES_path] = rewrite_data_path,
 };
 
@@ -239,7 +240,7 @@ void texts_rewrite_facts(struct trace_facts *facts)
     }
     /* After its version, Open MPI tells who built it, and on which host. */
     facts->mpi_library[strcspn(facts->mpi_library, ",")] = '\0';
-    TEXT_SET(facts->command, "(anonymized)");
+    TEXT_SET(facts->command, TRACE_ANONYMOUS_COMMAND);
 }
 
 static bool find_own_packages(struct texts *texts, struct trace *trace)
