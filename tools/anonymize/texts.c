@@ -216,7 +216,7 @@ static void (*const rewriters[TABLE_COUNT][TRACE_MAX_COLUMNS])(struct rewriting 
     [TABLE_COUNTERS][COUNTERS_name] = keep,
     [TABLE_COMMUNICATORS][COMMUNICATORS_name] = rewrite_communicator,
     [TABLE_POOLS][POOLS_library] = keep,
-    [TABLE_PROCESSES][PROCESSES_exception] = keep,
+    [TABLE_PROCESSES][PROCESSES_exception] = rewrite_label,
     [TABLE_FILES][FILES_path] = rewrite_data_path,
 };
 
