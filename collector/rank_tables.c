@@ -79,6 +79,8 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
                       [THREADS_thread_id] = {track->data.thread_id},
                       [THREADS_main] = {p == 0 && track->number == process->header->main_track},
                       [THREADS_handed_over] = {track->has_handed_over},
+                      [THREADS_active_ns] = {rank_duration_ns(rank, track->data.active_ticks)},
+                      [THREADS_inactive_ns] = {rank_duration_ns(rank, track->data.inactive_ticks)},
                       [THREADS_events] = {rank->rows_by_thread[thread].events},
                       [THREADS_operations] = {rank->rows_by_thread[thread].operations},
                       [THREADS_device] = {(int64_t)track->data.device - 1},

@@ -373,6 +373,8 @@ struct spool_sample {
 
 /* In a line sample's state, above SAMPLE_IN_KERNEL: the thread was in no system call. */
 enum { SPOOL_SAMPLE_IN_FAULT = 1 << 8 };
+/* Above any state: the thread had the GIL, and another thread was waiting for it. */
+enum { SPOOL_SAMPLE_HOLDS_GIL = 1 << 9 };
 
 /* The samples that found a track in one line of the program's own, doing the same thing. */
 struct spool_line_sample {
@@ -460,6 +462,13 @@ struct spool_track {
     uint32_t device;  /* one more than the number of the GPU that it runs on, or 0 */
     uint32_t pending; /* of NCCL's: the function of the unfinished operation in `waits` */
     int32_t pid;      /* in a fold: that of its first thread's process */
+
+    /*
+     * The time that samples saw outside communication and waits for the GIL. A thread that keeps
+     * the GIL from another is active even while it is blocked.
+     */
+    int64_t active_ticks, inactive_ticks;
+    _Atomic uint32_t awaits_gil; /* at this moment */
 };
 
 /* How many of a track's records are in its buffer. A fold's buffer has room for no more. */

@@ -28,6 +28,7 @@ enum sample_state {
     SAMPLE_COMMUNICATING = 3,
     SAMPLE_IN_CALLEE = 4, /* in a further line of the program's, which has the same time */
     SAMPLE_IN_KERNEL = 5, /* running, in system calls and page faults */
+    SAMPLE_AWAITING_GIL = 10,
 };
 
 static inline bool sample_state_is_running(enum sample_state state)
@@ -57,6 +58,7 @@ enum communicator_kind {
 };
 
 #define GARBAGE_COLLECTION_NAME "<garbage collection>"
+#define GIL_WAIT_NAME "<waiting for the GIL>"
 /* Within a call that waits for a device: the time in which the node's origin ran there. */
 #define DEVICE_WORK_NAME "<device work>"
 /* Ends the name of a copy from or to memory that is not pinned. */

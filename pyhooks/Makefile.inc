@@ -2,7 +2,7 @@ libpreload_la_SOURCES += %D%/attach.c %D%/c_calls.c %D%/c_stack.c %D%/call_sites
 	%D%/callable_types.c %D%/code_names.c %D%/counting.c \
 	%D%/cpython.c %D%/cpython_layouts.c %D%/extensions.c \
 	%D%/fingerprint.c %D%/frame_hook.c %D%/frames.c %D%/gc_hook.c %D%/generated_code.c \
-	%D%/greenlets.c %D%/monitoring_ids.c %D%/hooks.c %D%/kernprof.c %D%/monitoring_hook.c \
+	%D%/gil.c %D%/greenlets.c %D%/monitoring_ids.c %D%/hooks.c %D%/kernprof.c %D%/monitoring_hook.c \
 	%D%/native_counts.c %D%/native_module.c %D%/native_monitors.c %D%/slow_calls.c \
 	%D%/profile_hook.c %D%/python_exit.c %D%/sampled_frames.c \
 	%D%/sampled_places.c %D%/switching.c %D%/termination.c %D%/torch_ranges.c %D%/unseen_frames.c

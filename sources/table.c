@@ -9,6 +9,7 @@
 #define SOURCES(X) \
     X(mpi) \
     X(python) \
+    X(gil) \
     X(process_exit) \
     X(process_changes) \
     X(blas) \

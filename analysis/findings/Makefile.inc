@@ -12,6 +12,7 @@ libreaders_la_SOURCES += \
 	%D%/files.c \
 	%D%/findings.c \
 	%D%/garbage.c \
+	%D%/gil.c \
 	%D%/gpu.c \
 	%D%/growth.c \
 	%D%/imbalance.c \

@@ -20,6 +20,7 @@
     X(propose_repeated_reads) \
     X(propose_growing_steps) \
     X(propose_garbage_collection) \
+    X(propose_gil) \
     X(propose_page_faults) \
     X(propose_slow_imports) \
     X(propose_exposed_communication) \

@@ -16,6 +16,7 @@ struct evidence {
     const struct gpu *gpu;
     const struct file_use *files;
     const struct memory_use *memory;
+    const struct python_threads *python_threads;
 
     /* Several candidates need these measurements, which findings_make takes from the rest. */
     const struct undisturbed *undisturbed;

@@ -65,6 +65,7 @@ struct claim {
     const bool *functions;                   /* by id: the time in each of these */
     bool lateness_at_call;                   /* of one rank after another, at the finding's call */
     bool all_lateness;                       /* the same, at any call */
+    bool lateness_of_rank;                   /* of the finding's rank, in any function */
     bool spinning;                           /* lateness that spinning threads would cause */
     bool workers;                            /* the time of the ranks that this one feeds */
     bool helper;                             /* that of a thread or child of the finding's rank */
@@ -108,6 +109,7 @@ struct finding {
         struct pickling_evidence pickling;
         struct growth_evidence growth;
         struct garbage_evidence garbage;
+        struct gil_evidence gil;
         struct page_fault_evidence page_faults;
         struct import_evidence imports;
         struct training_evidence training; /* the data loader, slow steps, exposed communication */

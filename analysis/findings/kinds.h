@@ -25,6 +25,7 @@
     X(TINY_IO, tiny_io) \
     X(GROWING_STEPS, growing_steps) \
     X(GARBAGE_COLLECTION, garbage_collection) \
+    X(GIL, gil) \
     X(PAGE_FAULTS, page_faults) \
     X(DATA_LOADER, data_loader) \
     X(EXPOSED_COMMUNICATION, exposed_communication) \
@@ -87,6 +88,13 @@ struct growth_evidence {
 
 struct garbage_evidence {
     double mean_s;
+};
+
+struct gil_evidence {
+    const struct gil_loss *loss;
+    bool is_in_child;
+    bool is_in_library; /* the holder runs no line of the program's own */
+    bool has_other_ranks;
 };
 
 /* All of it is of the finding's rank. */

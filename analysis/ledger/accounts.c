@@ -35,6 +35,7 @@ struct books {
         bool is_outside_job;          /* it starts or ends the job, or its caller does */
         enum ledger_class time_class; /* of its own time */
         size_t account;
+        size_t gil_account; /* of the waits for the GIL directly beneath it */
     } * nodes;
     double *idle_shares; /* by node */
     double *file_shares; /* by sample */
@@ -140,7 +141,7 @@ static struct ledger_row row_of_node(const struct books *books, size_t node)
     row.imports = books->nodes[node].imports;
     /* Samples of whole stacks tell the class, but the samples of lines tell the line as well. */
     if (row.function && books->samples->list.count && !(call->traits & TRAIT_INTERCEPTED) &&
-        !ledger_class_is_measured(row.time_class))
+        !ledger_class_is_measured(row.time_class) && row.time_class != LEDGER_GIL)
         row.time_class = LEDGER_UNSAMPLED;
     if (column[NODES_flags][node] & NODE_SAMPLED)
         row.imports = false;
@@ -192,11 +193,15 @@ static bool credit_nodes(struct books *books)
         double own_s = fmax(books->nodes[i].own_s, 0);
         /* Beneath the program's own code, it is the samples that tell which lines are idle. */
         bool has_samples = row.function && books->samples->list.count;
-        double idle_s = has_samples ? 0 : own_s * books->idle_shares[i];
+        bool awaits_gil = row.time_class == LEDGER_GIL;
+        double idle_s = has_samples || awaits_gil ? 0 : own_s * books->idle_shares[i];
         struct account *account = credit(books, i, row, own_s - idle_s);
         if (!account)
             return false;
         books->nodes[i].account = (size_t)(account - books->accounts.items) + 1;
+        int64_t parent = books->timeline.nodes.numbers[NODES_parent][i];
+        if (awaits_gil && parent >= 0)
+            books->nodes[parent].gil_account = books->nodes[i].account;
         row.time_class = LEDGER_IDLE;
         row.estimated = true;
         if (idle_s > 0 && !credit(books, i, row, idle_s))
@@ -226,6 +231,16 @@ static bool credit_rest_of_main_thread(struct books *books)
     return rest;
 }
 
+static struct account *account_of_gil_sample(const struct books *books,
+                                             const struct line_sample *sample)
+{
+    if (sample->node >= 0 && books->nodes[sample->node].gil_account)
+        return &books->accounts.items[books->nodes[sample->node].gil_account - 1];
+    struct ledger_row outside_calls = blank_row(books, sample->thread);
+    outside_calls.time_class = LEDGER_GIL;
+    return find_account(books, &outside_calls);
+}
+
 /* The account that holds the time which a sample saw, or NULL. */
 static struct account *account_of_sample(const struct books *books,
                                          const struct line_sample *sample)
@@ -233,6 +248,8 @@ static struct account *account_of_sample(const struct books *books,
     bool is_launch = sample->native && (sample->native->traits & TRAIT_ON_DEVICE);
     if (sample->state == SAMPLE_IN_CALLEE || is_launch || sample->thread < 0)
         return NULL;
+    if (sample->state == SAMPLE_AWAITING_GIL)
+        return account_of_gil_sample(books, sample);
     struct account *account = NULL;
     if (sample->node < 0) {
         struct ledger_row row = blank_row(books, sample->thread);
@@ -248,22 +265,13 @@ static struct account *account_of_sample(const struct books *books,
     return communicates == (sample->state == SAMPLE_COMMUNICATING) ? account : NULL;
 }
 
-/* A row of samples is taken to be spread evenly from its first sample to its last. */
-static double share_within(const struct line_sample *sample, struct interval interval)
-{
-    double first = (double)sample->first_ns;
-    double last = fmax((double)sample->last_ns, first + 1);
-    double overlap = fmin(last, (double)interval.to_ns) - fmax(first, (double)interval.from_ns);
-    return fmax(overlap, 0) / fmax(last - first, 1);
-}
-
 static double sampled_in_phase_s(const struct books *books, const struct line_sample *sample,
                                  enum phase phase)
 {
     double time_s = sample->time_s * (1 - books->file_shares[sample - books->samples->list.items]);
     if (!books->phases->has_loop)
         return phase == PHASE_WHOLE_RUN ? time_s : 0;
-    return time_s * share_within(sample, books->phases->intervals[phase]);
+    return time_s * line_sample_share_within(sample, books->phases->intervals[phase]);
 }
 
 /* Without a timeline, time lies in the phases as its samples do, or else evenly. */
@@ -322,9 +330,9 @@ static double sampled_runtime_share(const struct books *books, const struct line
                                     enum phase phase)
 {
     struct interval interval = books->phases->intervals[phase];
-    double in_phase = share_within(sample, interval);
+    double in_phase = line_sample_share_within(sample, interval);
     interval = interval_common(interval, books->phases->runtime);
-    return in_phase > 0 ? share_within(sample, interval) / in_phase : 0;
+    return in_phase > 0 ? line_sample_share_within(sample, interval) / in_phase : 0;
 }
 
 static bool post_sample(struct books *books, const struct line_sample *sample,

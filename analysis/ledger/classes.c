@@ -10,6 +10,7 @@ const char *ledger_class_name(enum ledger_class time_class)
         [LEDGER_COMMUNICATION] = "communication",
         [LEDGER_IO] = "io",
         [LEDGER_DEVICE_WAIT] = "device_wait",
+        [LEDGER_GIL] = "gil",
         [LEDGER_BLOCKED] = "blocked",
         [LEDGER_ASLEEP] = "asleep",
         [LEDGER_IDLE] = "idle",
@@ -26,6 +27,8 @@ enum ledger_class ledger_class_of_call(const struct function_profile *function)
         return LEDGER_IO;
     if (function->time_class == CLASS_DEVICE_WAIT)
         return LEDGER_DEVICE_WAIT;
+    if (function->kind == FUNCTION_GIL)
+        return LEDGER_GIL;
     if (function->traits & TRAIT_INTERCEPTED)
         return LEDGER_NATIVE;
     if (!function->estimated || strcmp(function->name, UNSAMPLED_NAME) == 0)
@@ -42,6 +45,8 @@ enum ledger_class ledger_class_of_sample(const struct line_samples *samples,
 {
     if (sample->state == SAMPLE_COMMUNICATING)
         return LEDGER_COMMUNICATION;
+    if (sample->state == SAMPLE_AWAITING_GIL)
+        return LEDGER_GIL;
     if (sample->native && (sample->native->traits & TRAIT_ON_DEVICE))
         return LEDGER_DEVICE_WAIT;
     if (sample->node >= 0) {
@@ -49,10 +54,11 @@ enum ledger_class ledger_class_of_sample(const struct line_samples *samples,
         if (call->traits & TRAIT_INTERCEPTED)
             return ledger_class_of_call(call);
     }
+    bool is_awaited = sample->on_main_thread || sample->holds_gil;
     if (sample->state == SAMPLE_BLOCKED)
-        return sample->on_main_thread ? LEDGER_BLOCKED : LEDGER_IDLE;
+        return is_awaited ? LEDGER_BLOCKED : LEDGER_IDLE;
     if (sample->state == SAMPLE_ASLEEP)
-        return sample->on_main_thread ? LEDGER_ASLEEP : LEDGER_IDLE;
+        return is_awaited ? LEDGER_ASLEEP : LEDGER_IDLE;
     if (sample->state == SAMPLE_IN_KERNEL)
         return LEDGER_KERNEL;
     if (!sample->samples)

@@ -11,9 +11,10 @@ enum ledger_class {
     LEDGER_COMMUNICATION,
     LEDGER_IO,
     LEDGER_DEVICE_WAIT,
+    LEDGER_GIL, /* waiting for it */
     LEDGER_BLOCKED,
     LEDGER_ASLEEP,
-    LEDGER_IDLE, /* blocked or asleep, on a thread other than the main one */
+    LEDGER_IDLE, /* blocked or asleep, on a thread other than the main one, without the GIL */
     LEDGER_UNSAMPLED,
     LEDGER_CLASS_COUNT
 };

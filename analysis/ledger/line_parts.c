@@ -53,7 +53,7 @@ static int largest_first(const void *left, const void *right)
 static bool add_part(part_list *all, struct map *places, struct line_part part, double time_s)
 {
     uint64_t key = key_of(part);
-    if (!(time_s > 0) || part.time_class == LEDGER_IDLE)
+    if (!(time_s > 0) || part.time_class == LEDGER_IDLE || part.time_class == LEDGER_GIL)
         return true;
     if (!map_get(places, key) && !(ARRAY_PUSH(*all, part) && map_put(places, key, all->count)))
         return false;

@@ -52,6 +52,7 @@ static double *part_of(struct time_split *split, enum ledger_class time_class)
     case LEDGER_INTERPRETER:
     case LEDGER_COMPUTING:
         return &split->python_s;
+    case LEDGER_GIL:
     case LEDGER_BLOCKED:
     case LEDGER_ASLEEP:
     case LEDGER_IDLE:

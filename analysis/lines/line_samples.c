@@ -1,6 +1,5 @@
 #include "analysis/lines/line_samples.h"
 
-#include "analysis/timeline/nesting.h"
 #include "common/map.h"
 
 #include <math.h>
@@ -35,6 +34,18 @@ static bool read_nodes(struct line_samples *samples, const struct profile *profi
     }
     map_free(&is_own);
     return well;
+}
+
+static void drop_gil_waits(struct line_samples *samples)
+{
+    struct sampled_node *nodes = samples->nodes.items;
+    FOR_EACH (wait, samples->nodes) {
+        if (wait->function->kind != FUNCTION_GIL)
+            continue;
+        for (int64_t node = wait->parent; node >= 0; node = nodes[node].parent)
+            nodes[node].useful_s -= wait->useful_s;
+        wait->useful_s = 0;
+    }
 }
 
 struct function_time {
@@ -229,7 +240,8 @@ bool line_samples_read(struct line_samples *samples, const struct profile *profi
                                      column[LINE_SAMPLES_last_ns][i],
                                      (double)column[LINE_SAMPLES_time_ns][i] / 1e9,
                                      column[LINE_SAMPLES_probe_ns][i],
-                                     column[LINE_SAMPLES_in_fault][i] != 0};
+                                     column[LINE_SAMPLES_in_fault][i] != 0,
+                                     column[LINE_SAMPLES_holds_gil][i] != 0};
         /* The recorder guesses which package is the application, one stack at a time. */
         if (!python_path_module_part(sample.site->file) || own_code_has(own, sample.site))
             well = ARRAY_PUSH(samples->list, sample) || trace_out_of_memory(trace);
@@ -237,6 +249,7 @@ bool line_samples_read(struct line_samples *samples, const struct profile *profi
     rows_free(&rows);
     rows_free(&threads);
     samples->list.count = well ? samples->list.count : 0;
+    drop_gil_waits(samples);
     bool has_waits = well && profile->uses_gpu && nodes.count;
     struct interval waiting = has_waits ? drop_device_waits(samples, &nodes) : INTERVAL_ALL;
     bool misses_samples =
@@ -250,6 +263,14 @@ bool line_samples_read(struct line_samples *samples, const struct profile *profi
         well = add_launching_lines(samples, &nodes, waiting) || trace_out_of_memory(trace);
     rows_free(&nodes);
     return well;
+}
+
+double line_sample_share_within(const struct line_sample *sample, struct interval interval)
+{
+    double first = (double)sample->first_ns;
+    double last = fmax((double)sample->last_ns, first + 1);
+    double overlap = fmin(last, (double)interval.to_ns) - fmax(first, (double)interval.from_ns);
+    return fmax(overlap, 0) / fmax(last - first, 1);
 }
 
 void line_samples_free(struct line_samples *samples)

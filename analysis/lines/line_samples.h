@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/lines/own_code.h"
+#include "analysis/timeline/nesting.h"
 
 struct line_sample {
     const struct function_profile *function, *site;
@@ -14,12 +15,13 @@ struct line_sample {
     double time_s;
     int64_t probe_ns; /* of a fixed piece of work on the same core, or 0 */
     bool in_fault;    /* of time in the kernel: in page faults, and not in system calls */
+    bool holds_gil;   /* while another thread waits for it */
 };
 
 struct sampled_node {
     const struct function_profile *function, *site; /* the second may be NULL */
     int64_t parent;
-    double useful_s; /* with its callees */
+    double useful_s; /* with its callees, but without waits for the GIL */
     int64_t owner;   /* the nearest node, itself or above, that is the program's own; or -1 */
     bool is_brief_communication;
 };
@@ -39,7 +41,10 @@ bool line_samples_read(struct line_samples *samples, const struct profile *profi
                        const struct own_code *own, int64_t rank, bool with_nodes);
 void line_samples_free(struct line_samples *samples);
 
-/* Whether the time is the line's own, and outside communication. */
+/* A row of samples is taken to be spread evenly from its first sample to its last. */
+double line_sample_share_within(const struct line_sample *sample, struct interval interval);
+
+/* Whether the time is the line's own, and outside communication and waits for the GIL. */
 static inline bool line_sample_is_useful(const struct line_sample *sample)
 {
     return sample_state_is_running(sample->state) || sample->state == SAMPLE_BLOCKED ||

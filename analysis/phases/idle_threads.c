@@ -1,6 +1,7 @@
 #include "analysis/phases/idle_threads.h"
 
 #include <fnmatch.h>
+#include <math.h>
 
 struct sampled_time {
     double all_s;
@@ -63,13 +64,31 @@ static double least_idle_share(const struct rank_timeline *timeline, int64_t ran
     return share >= plain_share && !may_lie_outside_span ? share : 0;
 }
 
+/* Nor can such a call have run for longer than the sampler saw its whole thread active. */
+static double idle_share_in_thread(const struct rank_timeline *timeline, const struct rows *threads,
+                                   size_t node)
+{
+    int64_t thread = timeline->nodes.numbers[NODES_thread][node];
+    double own_ns = (double)timeline->nodes.numbers[NODES_exclusive_ns][node];
+    double active_ns = (double)threads->numbers[THREADS_active_ns][thread];
+    double inactive_ns = (double)threads->numbers[THREADS_inactive_ns][thread];
+    if (!(own_ns > 0) || active_ns < 0 || inactive_ns < own_ns / 2)
+        return 0;
+    return fmax(1 - active_ns / own_ns, 0);
+}
+
 static void find_shares(double *shares, const struct sampled_time *times,
-                        const struct rank_timeline *timeline, int64_t rank)
+                        const struct rank_timeline *timeline, const struct rows *threads,
+                        int64_t rank)
 {
     const double unseen = -1;
     double unseen_s = 0;
     for (size_t i = 0; i < timeline->nodes.count; i++) {
         const struct function_profile *function = rank_timeline_function(timeline, (int64_t)i);
+        if (function->kind == FUNCTION_GIL) {
+            shares[i] = 1;
+            continue;
+        }
         if (!may_be_idle(timeline, i))
             continue;
         if (times[i].all_s > 0) {
@@ -84,7 +103,7 @@ static void find_shares(double *shares, const struct sampled_time *times,
     double unseen_share = least_idle_share(timeline, rank, unseen_s);
     for (size_t i = 0; i < timeline->nodes.count; i++)
         if (shares[i] == unseen)
-            shares[i] = unseen_share;
+            shares[i] = fmax(unseen_share, idle_share_in_thread(timeline, threads, i));
 }
 
 double *idle_threads_shares(const struct rank_timeline *timeline,
@@ -92,7 +111,10 @@ double *idle_threads_shares(const struct rank_timeline *timeline,
 {
     double *shares = calloc(timeline->nodes.count + 1, sizeof *shares);
     struct sampled_time *times = calloc(timeline->nodes.count + 1, sizeof *times);
-    if (!shares || !times) {
+    struct rows threads = {0};
+    if (!shares || !times ||
+        !trace_read_rank(timeline->profile->trace, TABLE_THREADS, samples->rank, &threads)) {
+        rows_free(&threads);
         free(shares);
         free(times);
         return NULL;
@@ -101,10 +123,11 @@ double *idle_threads_shares(const struct rank_timeline *timeline,
         if (sample->node < 0 || !line_sample_is_useful(sample))
             continue;
         times[sample->node].all_s += sample->time_s;
-        if (sample->state == SAMPLE_BLOCKED || sample->state == SAMPLE_ASLEEP)
+        if (!sample_state_is_running(sample->state) && !sample->holds_gil)
             times[sample->node].waiting_s += sample->time_s;
     }
-    find_shares(shares, times, timeline, samples->rank);
+    find_shares(shares, times, timeline, &threads, samples->rank);
+    rows_free(&threads);
     free(times);
     return shares;
 }

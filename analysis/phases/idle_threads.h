@@ -1,7 +1,7 @@
 /*
  * Tells how much of each call's own time is idle: spent blocked or asleep on a thread other than
  * the main one. Such time costs the run nothing. If the main thread waits for it, that wait is
- * counted.
+ * counted. A wait for the GIL is idle on any thread, since the holder's line has that time.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 librecorder_la_SOURCES += %D%/async_tracks.c %D%/block_counts.c %D%/budget.c %D%/call_tree.c %D%/counters.c \
-	%D%/counted_calls.c %D%/filter_use.c %D%/long_calls.c %D%/unseen_calls.c %D%/windows.c \
+	%D%/counted_calls.c %D%/filter_use.c %D%/gil_waits.c %D%/long_calls.c %D%/unseen_calls.c %D%/windows.c \
 	%D%/functions.c %D%/line_times.c %D%/memory_lines.c %D%/path_budget.c %D%/pause.c %D%/recorder.c %D%/regions.c \
 	%D%/source.c %D%/source_text.c %D%/span.c %D%/stack_switch.c \
 	%D%/subscriptions.c %D%/timeline.c %D%/tracks.c

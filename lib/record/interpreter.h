@@ -65,6 +65,7 @@ struct interpreter {
     void (*read_stack)(uintptr_t state, struct python_stack *stack); /* safe in a signal handler */
     /* One caller at a time. Unless stacks are sampled, only the program's own frames get places. */
     void (*name_stack)(struct python_stack *stack);
+    uintptr_t (*gil_holder)(void);      /* the Python state of the thread that has the GIL, or 0 */
     uintptr_t evaluator, evaluator_end; /* the C function that runs bytecode */
 
     /* From the sampler: while it has captures to name, no code object may die before this call. */

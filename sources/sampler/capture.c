@@ -2,6 +2,7 @@
 
 #include "common/thread_id.h"
 #include "lib/process/guard.h"
+#include "lib/record/gil_waits.h"
 #include "lib/record/pause.h"
 #include "lib/record/unseen_calls.h"
 #include "lib/record/windows.h"
@@ -41,6 +42,7 @@ static void copy_python_stack(struct sampled_thread *thread)
     capture->probe_ticks = 0;
     capture->python.count = 0;
     capture->python.reads = 0;
+    capture->holds_gil = gil_waits_are_for(thread->python_state);
     if (thread->python_state)
         interpreter.read_stack(thread->python_state, &capture->python);
     capture->timed_node = capture->counted_calls = 0;

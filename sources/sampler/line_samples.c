@@ -98,6 +98,8 @@ void line_samples_charge(const struct sampled_thread *thread, enum sample_state 
     uint16_t own_state = state;
     if (state == SAMPLE_IN_KERNEL && capture->may_have_faulted)
         own_state |= SPOOL_SAMPLE_IN_FAULT;
+    if (capture->holds_gil && state != SAMPLE_AWAITING_GIL)
+        own_state |= SPOOL_SAMPLE_HOLDS_GIL;
     size_t count = 0;
     for (size_t i = 0; i < capture->python.count && ticks > 0; i++) {
         if (!frames[i].is_own || !(frames[i].place >> SPOOL_FUNCTION_BITS))
@@ -127,7 +129,7 @@ void line_samples_charge(const struct sampled_thread *thread, enum sample_state 
             row->probe_speeds += 1 / (float)capture->probe_ticks;
         }
         charged[count++] = row;
-        if (state == SAMPLE_COMMUNICATING)
+        if (state == SAMPLE_COMMUNICATING || state == SAMPLE_AWAITING_GIL)
             return;
     }
 }

@@ -41,6 +41,7 @@ struct capture {
     int64_t listening_since_ticks;
     struct mode_times times; /* these two are set only if the thread was running */
     bool may_have_faulted;   /* it was not returning from a system call */
+    bool holds_gil;          /* and another thread was waiting for it */
     struct sighting sightings[MOST_LONG_CALLS]; /* by depth; they outlast the capture */
     struct python_stack python;
     struct stack_copy native;

@@ -12,6 +12,7 @@
 #include "lib/record/counted_calls.h"
 #include "lib/record/counters.h"
 #include "lib/record/family_memory.h"
+#include "lib/record/gil_waits.h"
 #include "lib/record/heartbeat.h"
 #include "lib/record/memory_lines.h"
 #include "lib/record/pause.h"
@@ -171,11 +172,24 @@ static bool look_at_blocked(struct sampled_thread *thread)
     return true;
 }
 
+static void note_activity(const struct sampled_thread *thread, bool is_active, int64_t ticks)
+{
+    if (!thread->track)
+        return;
+    if (is_active)
+        thread->track->shared->active_ticks += ticks;
+    else
+        thread->track->shared->inactive_ticks += ticks;
+}
+
 static void charge_as_blocked(struct sampled_thread *thread, int64_t now_ticks, int64_t ticks,
                               bool has_run)
 {
     if (!thread->blocked)
         return;
+    /* Another thread may have come to wait since the capture was taken. */
+    thread->capture->holds_gil = gil_waits_are_for(thread->python_state);
+    note_activity(thread, thread->capture->holds_gil, ticks);
     if (thread->capture->timed_node && thread->track)
         unseen_samples_place(thread, now_ticks, !has_run);
     else if (thread->capture->counted_calls && thread->track)
@@ -187,6 +201,15 @@ static void charge_as_blocked(struct sampled_thread *thread, int64_t now_ticks, 
 static bool communicates(struct spool_frame call)
 {
     return call.function & FRAME_COMMUNICATION;
+}
+
+/* The wait's time is known exactly, and lies beneath the innermost timed call. */
+static void look_at_gil_wait(struct sampled_thread *thread, int64_t now_ticks, int64_t ticks)
+{
+    if (!capture_python_only(thread))
+        return;
+    thread->capture->call = capture_innermost_call(thread->track);
+    line_samples_charge(thread, SAMPLE_AWAITING_GIL, now_ticks, ticks);
 }
 
 static void look_at_running(struct sampled_thread *thread, uint64_t blocked_signals,
@@ -231,6 +254,10 @@ static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ti
             line_samples_charge(thread, SAMPLE_COMMUNICATING, now_ticks, ticks);
         return true;
     }
+    if (gil_waits_include(thread->track)) {
+        look_at_gil_wait(thread, now_ticks, ticks);
+        return true;
+    }
     struct thread_status status = sampled_threads_status(thread);
     if (status.ended)
         return false;
@@ -238,6 +265,7 @@ static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ti
         charge_as_blocked(thread, now_ticks, ticks, true);
         return true;
     }
+    note_activity(thread, true, ticks);
     thread->pending_ticks += ticks;
     look_at_running(thread, status.blocked_signals, now_ticks);
     return true;

@@ -200,6 +200,20 @@ static void print_scope(struct sheet *sheet, const struct profile *profile)
             "Libraries' brief calls may be on folded paths, and so count in their callers' rows.");
 }
 
+/* A finding says the same, where processes would help. */
+static void print_gil_waits(struct sheet *sheet, const struct summary *summary)
+{
+    const double notable_share = 0.1;
+    for (size_t i = 0; i < findings_shown(&summary->findings); i++)
+        if (summary->findings.list[i].kind == FINDING_GIL)
+            return;
+    double gil_s = summary->python_threads.gil_s;
+    if (gil_s > notable_share * summary->profile.facts.runtime_s)
+        sheet_say(sheet,
+                  "Threads waited %s a rank for the GIL; no function's own time counts that.",
+                  wording_seconds(gil_s).text);
+}
+
 void summary_print_notes(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
@@ -212,6 +226,7 @@ void summary_print_notes(struct sheet *sheet, const struct summary *summary)
     print_shortfalls(sheet, profile);
     print_unmatched_patterns(sheet, profile);
     print_scope(sheet, profile);
+    print_gil_waits(sheet, summary);
     summary_print_matching(sheet, summary);
     if (summary_is_sampled(summary))
         summary_print_sample_notes(sheet, summary);

@@ -42,6 +42,7 @@ static const char *word_class(enum ledger_class time_class)
         [LEDGER_COMMUNICATION] = "communicating",
         [LEDGER_IO] = "in files",
         [LEDGER_DEVICE_WAIT] = "waiting for the GPU",
+        [LEDGER_GIL] = "waiting for the GIL",
         [LEDGER_BLOCKED] = "blocked",
         [LEDGER_ASLEEP] = "asleep",
         [LEDGER_IDLE] = "idle",
@@ -57,6 +58,7 @@ static void print_classes(const struct hot_line *hot)
     struct hot_line rest = *hot;
     rest.class_s[LEDGER_COMMUNICATION] = hot->library_comm_s;
     rest.class_s[LEDGER_IDLE] = 0;
+    rest.class_s[LEDGER_GIL] = 0;
     printf("%*sIts time is", SUMMARY_LINE_INDENT, "");
     for (int part = 0; part < MOST_CLASSES; part++) {
         enum ledger_class longest = 0;

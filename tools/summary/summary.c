@@ -77,6 +77,8 @@ bool summary_begin(struct summary *summary, struct trace *trace)
            memory_use_find(&summary->memory, profile, summary->by_memory,
                            summary->by_memory && summary->with_each_rank) &&
            find_lines(summary) && wait_for_graph_find(&summary->wait_for_graph, profile) &&
+           python_threads_find(&summary->python_threads, &summary->teams, summary->user_lines,
+                               &summary->phases) &&
            predictions_plan(&summary->changes, profile, &summary->user_lines->own,
                             &summary->hot_lines) &&
            (!summary->tree || call_paths_merge(&summary->paths, profile, INTERVAL_ALL));
@@ -130,7 +132,8 @@ bool summary_explain(struct summary *summary, enum wait_effort effort,
          findings_make(&summary->findings,
                        &(struct evidence){&summary->profile, &summary->waits, &summary->roles,
                                           &summary->phases, summary->user_lines, &summary->training,
-                                          &summary->gpu, &summary->files, &summary->memory}));
+                                          &summary->gpu, &summary->files, &summary->memory,
+                                          .python_threads = &summary->python_threads}));
     progress_end();
     list_idle_functions_last(summary);
     return well;
@@ -145,6 +148,7 @@ void summary_free(struct summary *summary)
     free(summary->paths.items);
     free(summary->split.libraries.items);
     named_sums_free(&summary->tracks);
+    python_threads_free(&summary->python_threads);
     waits_free(&summary->waits);
     teams_free(&summary->teams);
     free(summary->training.by_rank);

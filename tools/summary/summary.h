@@ -10,6 +10,7 @@
 #include "analysis/totals/verdict.h"
 #include "analysis/waits/wait_for_graph.h"
 #include "analysis/what_if/predictions.h"
+#include "analysis/workers/python_threads.h"
 #include "analysis/workers/teams.h"
 #include "tools/table.h"
 #include "tools/wording.h"
@@ -44,6 +45,7 @@ struct summary {
     struct gpu gpu;
     struct file_use files;
     struct memory_use memory;
+    struct python_threads python_threads;
     struct teams teams;
     struct waits waits;
     struct findings findings;

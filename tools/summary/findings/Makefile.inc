@@ -2,6 +2,7 @@ libtools_a_SOURCES += \
 	%D%/files.c \
 	%D%/findings.c \
 	%D%/garbage.c \
+	%D%/gil.c \
 	%D%/gpu.c \
 	%D%/growth.c \
 	%D%/imbalance.c \

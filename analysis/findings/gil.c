@@ -1,0 +1,139 @@
+/* Threads that keep each other from the GIL. The cause is the line that holds it. */
+#include "analysis/findings/candidates.h"
+#include "analysis/workers/python_threads.h"
+
+#include <math.h>
+
+#define HOLDING_SHARE 0.1 /* of a thread's waiting, for one line to be named as its cause */
+
+struct process_filter {
+    const struct gil_loss *loss;
+    const struct rank_timeline *timeline;
+};
+
+/* Where the main thread is held up, its own lines are not the cause. */
+static bool may_be_holder(const struct process_filter *filter, int64_t number)
+{
+    if (number < 0)
+        return false;
+    const struct thread *thread = &filter->timeline->threads.items[number];
+    bool is_main = thread->is_main || thread->thread_id == thread->pid;
+    return thread->pid == filter->loss->pid && !(is_main && filter->loss->delays_main);
+}
+
+static double holding_gil(const struct line_samples *samples, const struct line_sample *sample,
+                          const void *filter)
+{
+    (void)samples;
+    return sample->holds_gil && may_be_holder(filter, sample->thread);
+}
+
+static double blocking_main_thread(const struct line_samples *samples,
+                                   const struct line_sample *sample, const void *unused)
+{
+    (void)samples, (void)unused;
+    return sample->on_main_thread && thread_sample_is_inactive(sample);
+}
+
+/* Threads that run only a library's code have no lines. Its waits for the GIL show where it is. */
+static const struct function_profile *find_busiest_function(const struct process_filter *filter)
+{
+    const struct rank_timeline *timeline = filter->timeline;
+    int64_t *const *column = timeline->nodes.numbers;
+    const struct function_profile *busiest = NULL;
+    int64_t longest_ns = 0;
+    for (size_t i = 0; i < timeline->nodes.count; i++) {
+        int64_t parent = column[NODES_parent][i];
+        if (rank_timeline_function(timeline, (int64_t)i)->kind != FUNCTION_GIL || parent < 0 ||
+            !may_be_holder(filter, column[NODES_thread][i]))
+            continue;
+        int64_t both_ns = MIN(column[NODES_exclusive_ns][i], column[NODES_exclusive_ns][parent]);
+        if (both_ns > longest_ns) {
+            longest_ns = both_ns;
+            busiest = rank_timeline_function(timeline, parent);
+        }
+    }
+    return busiest;
+}
+
+static bool find_holder(struct finding *finding, const struct evidence *evidence,
+                        const struct gil_loss *loss, const struct user_line *main_line)
+{
+    struct rank_timeline timeline;
+    struct process_filter filter = {.loss = loss, .timeline = &timeline};
+    bool well = rank_timeline_open(&timeline, evidence->profile, loss->rank);
+    if (well) {
+        finding->cause_line =
+            user_lines_first(evidence->lines, loss->rank, -1, holding_gil, &filter);
+        finding->function = finding->cause_line.function;
+    }
+    if (well && finding->cause_line.time_s < HOLDING_SHARE * loss->waiting_s) {
+        const struct function_profile *busiest = find_busiest_function(&filter);
+        if (busiest && !own_code_defines(&evidence->lines->own, busiest)) {
+            finding->function = busiest;
+            finding->cause_line = loss->delays_main ? (struct user_line){0} : *main_line;
+            finding->gil.is_in_library = true;
+        }
+    }
+    rank_timeline_close(&timeline);
+    return well;
+}
+
+/* The run is as long as the rank that is slowest after the cure. */
+static double saving_of_run_s(const struct evidence *evidence)
+{
+    double before_s = 0;
+    double after_s = 0;
+    FOR_EACH (rank, evidence->phases->ranks) {
+        double useful_s = rank->rank->useful_s;
+        before_s = fmax(before_s, useful_s);
+        FOR_EACH (loss, evidence->python_threads->losses)
+            if (loss->rank == rank->rank->rank)
+                useful_s -= loss->saving_s;
+        after_s = fmax(after_s, useful_s);
+    }
+    return before_s - after_s;
+}
+
+static const struct function_profile *find_waiting_function(const struct profile *profile)
+{
+    FOR_EACH (function, profile->ranked)
+        if ((*function)->kind == FUNCTION_GIL)
+            return *function;
+    return NULL;
+}
+
+bool propose_gil(struct proposals *proposals, const struct evidence *evidence)
+{
+    const struct profile *profile = evidence->profile;
+    const struct gil_loss *worst = NULL;
+    FOR_EACH (loss, evidence->python_threads->losses)
+        if (!worst || loss->saving_s > worst->saving_s)
+            worst = loss;
+    double saving_s = saving_of_run_s(evidence);
+    if (!worst || !evidence_may_matter(evidence, saving_s))
+        return true;
+    struct finding finding = {
+        .kind = FINDING_GIL,
+        .rank = worst->rank,
+        .gil = {.loss = worst,
+                .is_in_child = worst->pid != profile->rank_rows.numbers[RANKS_pid][worst->rank],
+                .has_other_ranks = profile->facts.ranks > 1},
+        .claim = {.helper = true, .lateness_of_rank = true, .all_lateness = true},
+        .saving_s = saving_s,
+    };
+    struct user_line main_line =
+        user_lines_first(evidence->lines, worst->rank, -1, blocking_main_thread, NULL);
+    if (!find_holder(&finding, evidence, worst, &main_line))
+        return false;
+    /* The rank's main thread either waits for the GIL itself, or for the threads that do. */
+    finding.cure = (struct cure){.kind = CURE_SHORTEN, .site = main_line.site, .rank = worst->rank};
+    if (worst->delays_main && !finding.gil.is_in_child) {
+        finding.cure.site = NULL;
+        finding.cure.function = find_waiting_function(profile);
+    }
+    finding.claim.site = finding.cure.site;
+    finding.claim.function = finding.function;
+    proposals_add(proposals, &finding, saving_s);
+    return true;
+}

@@ -1,0 +1,170 @@
+/*
+ * Hears of waits for the GIL. CPython waits on a condition variable only if another thread has the
+ * GIL or has asked for it, so its imports of those two calls are rebound, and a program without
+ * contention runs nothing of ours.
+ */
+#include "lib/loader/loaded_objects.h"
+#include "lib/process/guard.h"
+#include "lib/record/gil_waits.h"
+#include "lib/record/interpreter.h"
+#include "lib/record/source.h"
+#include "lib/settings/settings.h"
+#include "pyhooks/cpython.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+/* The start of CPython's structure, which is the same in every known version that has a GIL. */
+struct py_gil {
+    unsigned long interval_us;
+    _Atomic uintptr_t last_holder;
+    _Atomic int is_locked;
+    unsigned long switches;
+    pthread_cond_t released;
+    pthread_mutex_t mutex;
+};
+
+/* The main interpreter's GIL lies within CPython's runtime state, and no other condition does. */
+static uintptr_t runtime_start;
+static size_t runtime_bytes;
+static struct link_map *interpreter_object;
+static struct py_gil *_Atomic contended_gil; /* NULL until the first wait */
+static atomic_bool is_asked_for;
+
+static bool is_of_gil(const pthread_cond_t *condition)
+{
+    return (uintptr_t)condition - runtime_start < runtime_bytes;
+}
+
+/*
+ * A holder that is asked for the GIL wakes the thread that asked, in one of these two calls. If no
+ * core is free, the woken thread takes the holder's, and the holder's wait begins within the call.
+ */
+static int signal_release(pthread_cond_t *condition)
+{
+    if (LIKELY(!is_asked_for) || condition != &contended_gil->released)
+        return pthread_cond_signal(condition);
+    struct gil_wait wait = gil_waits_begin();
+    int result = pthread_cond_signal(condition);
+    gil_waits_end(&wait);
+    return result;
+}
+
+static int unlock_after_release(pthread_mutex_t *mutex)
+{
+    if (LIKELY(!is_asked_for) || mutex != &contended_gil->mutex || contended_gil->is_locked)
+        return pthread_mutex_unlock(mutex);
+    struct gil_wait wait = gil_waits_begin();
+    int result = pthread_mutex_unlock(mutex);
+    gil_waits_end(&wait);
+    return result;
+}
+
+static bool choose_release(struct import *import, void *unused)
+{
+    (void)unused;
+    if (strcmp(import->name, "pthread_cond_signal") == 0)
+        import->address = signal_release;
+    else if (strcmp(import->name, "pthread_mutex_unlock") == 0)
+        import->address = unlock_after_release;
+    else
+        return false;
+    return true;
+}
+
+/*
+ * Every release of the GIL makes those two calls, so they are rebound only once threads take turns.
+ * The caller has the GIL's mutex, and is about to take the GIL.
+ */
+static void count_forced_switch(void)
+{
+    enum { SWITCHES_OF_CONTENTION = 4 };
+    static uint64_t switches;
+    is_asked_for = false;
+    if (++switches != SWITCHES_OF_CONTENTION)
+        return;
+    GUARD_SCOPE();
+    loaded_objects_rebind(interpreter_object, choose_release, NULL);
+}
+
+/* A thread that wants the GIL waits here. After one switch interval, it asks the holder for it. */
+static int wait_for_release(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                            const struct timespec *deadline)
+{
+    if (!is_of_gil(condition))
+        return pthread_cond_timedwait(condition, mutex, deadline);
+    if (!contended_gil)
+        contended_gil = (struct py_gil *)((char *)condition - offsetof(struct py_gil, released));
+    struct gil_wait wait = gil_waits_begin();
+    int result = pthread_cond_timedwait(condition, mutex, deadline);
+    gil_waits_end(&wait);
+    if (contended_gil->is_locked && result == ETIMEDOUT)
+        is_asked_for = true;
+    else if (!contended_gil->is_locked && is_asked_for)
+        count_forced_switch();
+    return result;
+}
+
+/* A thread that was made to give the GIL up waits here, until another thread has taken it. */
+static int wait_for_switch(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+    if (!is_of_gil(condition))
+        return pthread_cond_wait(condition, mutex);
+    struct gil_wait wait = gil_waits_begin();
+    int result = pthread_cond_wait(condition, mutex);
+    gil_waits_end(&wait);
+    return result;
+}
+
+static uintptr_t find_holder(void)
+{
+    const struct py_gil *gil = contended_gil;
+    return gil && gil->is_locked > 0 ? gil->last_holder : 0;
+}
+
+static bool choose_wait(struct import *import, void *unused)
+{
+    (void)unused;
+    if (strcmp(import->name, "pthread_cond_timedwait") == 0)
+        import->address = wait_for_release;
+    else if (strcmp(import->name, "pthread_cond_wait") == 0)
+        import->address = wait_for_switch;
+    else
+        return false;
+    return true;
+}
+
+static bool find_runtime(void)
+{
+    void *runtime = dlsym(RTLD_DEFAULT, "_PyRuntime");
+    Dl_info info;
+    const ElfW(Sym) *symbol = NULL;
+    if (!runtime || !dladdr1(runtime, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
+        return false;
+    runtime_start = (uintptr_t)runtime;
+    runtime_bytes = symbol->st_size;
+    return true;
+}
+
+static void follow_gil(void)
+{
+    if (runtime_bytes || !py.known || py.layout.free_threaded ||
+        !(settings.mode & (MODE_TRACE | MODE_SAMPLE)))
+        return;
+    /* If we are linked into one file with the interpreter, its imports are also our own. */
+    const void *code = py.PyEval_SaveThread;
+    interpreter_object = loaded_objects_at(code);
+    if (!interpreter_object || loaded_objects_is_ours(code) || !find_runtime())
+        return;
+    gil_waits_start();
+    interpreter.gil_holder = find_holder;
+    loaded_objects_rebind(interpreter_object, choose_wait, NULL);
+}
+
+static void leave_parent(void)
+{
+    is_asked_for = false;
+    gil_waits_leave_parent();
+}
+
+const struct source gil_source = {{[ON_INTERPRETER_READY] = follow_gil, [ON_FORK] = leave_parent}};
