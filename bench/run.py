@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import commands
+import gil
 import goals
 import gpu_records
 import installation
@@ -24,6 +25,7 @@ SECTIONS = [
     for module in (goals, overhead, resources, pytorch, gpu_records, commands, scale, installation)
     for section in module.SECTIONS
 ]
+SECTIONS += gil.SECTIONS
 
 
 def main() -> None:

@@ -10,19 +10,9 @@
 #include "lib/record/source.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/cpython.h"
+#include "pyhooks/gil_layout.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
-
-/* The start of CPython's structure, which is the same in every known version that has a GIL. */
-struct py_gil {
-    unsigned long interval_us;
-    _Atomic uintptr_t last_holder;
-    _Atomic int is_locked;
-    unsigned long switches;
-    pthread_cond_t released;
-    pthread_mutex_t mutex;
-};
 
 /* The main interpreter's GIL lies within CPython's runtime state, and no other condition does. */
 static uintptr_t runtime_start;

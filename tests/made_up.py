@@ -34,6 +34,7 @@ OPERATION_KINDS = {name: number for number, name in _FORMAT["OPERATION_KINDS"].i
 APP = "/made/up/app.py"
 PACKAGES = "/made/up/lib/python3.11/site-packages"
 RUNNING, BLOCKED, ASLEEP, IN_MPI, IN_CALLEE, IN_KERNEL = range(6)
+AWAITING_GIL = 10
 SAMPLE_PERIOD_NS = 10_000_000
 FAST_POLL_NS = 50_000
 NONE, ANY = -1, -2
@@ -167,6 +168,17 @@ class Thread:
     def sleep(self, ms, line=None):
         self.compute(ms, line, ASLEEP)
 
+    def hold_gil(self, ms, line=None, state=RUNNING):
+        """Computes while another thread waits for the GIL."""
+        self.steps.append((Recorder.hold_gil, to_ns(ms), line, state))
+
+    def await_gil(self, ms, line=None):
+        self.steps.append((Recorder.await_gil, to_ns(ms), line))
+
+    def see_activity(self):
+        """Has the trace say how long each of this rank's threads was active. Old traces do not."""
+        self.rank.sees_activity = True
+
     def thread(self):
         """A further thread of this rank, which starts now."""
         other = Thread(self.rank)
@@ -297,6 +309,7 @@ class Rank:
         self.counts = Counter()
         self.columns = {}
         self.io_ns = 0
+        self.sees_activity = False
         self.communicators = {}
         self.envelopes = {}
         self.nodes = {}
@@ -323,6 +336,8 @@ class Recorder:
         self.now_ns = 0
         self.span_end_ns = 0
         self.mpi_ns = 0
+        self.holds_gil = False
+        self.activity = Counter()
         self.stack = []
         self.timeline = []
         self.operations = []
@@ -420,6 +435,7 @@ class Recorder:
                         "site": self.site(function, line),
                         "native": self.run.function_id(native) if innermost else -1,
                         "state": state if innermost else IN_CALLEE,
+                        "holds_gil": innermost and self.holds_gil,
                         "samples": max(time_ns // SAMPLE_PERIOD_NS, 1),
                         "time_ns": time_ns,
                         "first_ns": self.now_ns,
@@ -434,6 +450,22 @@ class Recorder:
     def compute(self, time_ns, line, state, native=None):
         self.sample(time_ns, line, state, native)
         self.now_ns += time_ns
+        if state in (RUNNING, IN_KERNEL) or self.holds_gil:
+            self.activity["active_ns"] += time_ns
+        elif state != IN_MPI:
+            self.activity["inactive_ns"] += time_ns
+
+    def hold_gil(self, time_ns, line, state):
+        self.holds_gil = True
+        self.compute(time_ns, line, state)
+        self.holds_gil = False
+
+    def await_gil(self, time_ns, line):
+        self.sample(time_ns, line, AWAITING_GIL)
+        self.enter(Function("gil", "<waiting for the GIL>"), line)
+        self.now_ns += time_ns
+        self.leave()
+        self.timeline.pop()
 
     def arrive(self, moment):
         self.run.arrive(moment, self.now_ns)
@@ -509,6 +541,7 @@ def finish_rows(rank, recorders, ranks_per_host):
                 "main": recorder.index == 0,
                 "events": len(recorder.timeline),
                 "operations": len(recorder.operations),
+                **(recorder.activity if rank.sees_activity else {}),
             }
         )
     rows["totals"] = [{"function": f, **sums} for f, sums in sorted(rank.totals.items())]

@@ -95,8 +95,11 @@ static double saving_of_run_s(const struct evidence *evidence)
     return before_s - after_s;
 }
 
+/* Without tracing, the waits lie in no call, so the replay cannot place them. */
 static const struct function_profile *find_waiting_function(const struct profile *profile)
 {
+    if (!(profile->facts.mode & MODE_TRACE))
+        return NULL;
     FOR_EACH (function, profile->ranked)
         if ((*function)->kind == FUNCTION_GIL)
             return *function;

@@ -63,6 +63,7 @@ static void find_hosts(struct target_shares *rank, int64_t main_thread)
         bool is_within_call = parent >= 0 && rank->by_node[parent].communicates;
         bool is_brief =
             (double)column[NODES_inclusive_ns][i] < BRIEF_CALL_NS * (double)column[NODES_calls][i];
+        is_brief |= function_of(rank, i)->kind == FUNCTION_GIL;
         node->communicates = is_within_call || function_communicates(function_of(rank, i));
         node->is_on_main_thread = column[NODES_thread][i] == main_thread;
         node->identity =

@@ -7,8 +7,10 @@
 #elif PY_MINOR_VERSION >= 11
 #include <internal/pycore_frame.h>
 #endif
+#include <internal/pycore_gil.h>
 
 #include "pyhooks/cpython.h"
+#include "pyhooks/gil_layout.h"
 #include "tests/unit/check.h"
 
 #ifndef Py_GIL_DISABLED
@@ -125,6 +127,18 @@ static void check_objects(void)
     CHECK(state >> cpython_text_state_shift(&layout) == (2 | PY_TEXT_COMPACT | PY_TEXT_ASCII));
 }
 
+#define IN_GIL(ours, theirs) \
+    CHECK(Py_GIL_DISABLED || \
+          offsetof(struct py_gil, ours) == offsetof(struct _gil_runtime_state, theirs))
+
+static void check_gil(void)
+{
+    IN_GIL(last_holder, last_holder);
+    IN_GIL(is_locked, locked);
+    IN_GIL(released, cond);
+    IN_GIL(mutex, mutex);
+}
+
 int main(void)
 {
     if (cpython_layout_of(PY_MINOR_VERSION, Py_GIL_DISABLED))
@@ -132,6 +146,7 @@ int main(void)
     check_code();
     check_frames();
     check_objects();
+    check_gil();
     CHECK(PY_METHOD_FASTCALL == METH_FASTCALL && PY_METHOD_KEYWORDS == METH_KEYWORDS);
     CHECK(PY_FILE_INPUT == Py_file_input && PY_TYPE_HAS_VECTORCALL == Py_TPFLAGS_HAVE_VECTORCALL);
     CHECK(PY_CODE_RESUMABLE == (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR));
