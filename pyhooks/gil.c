@@ -19,7 +19,9 @@ static uintptr_t runtime_start;
 static size_t runtime_bytes;
 static struct link_map *interpreter_object;
 static struct py_gil *_Atomic contended_gil; /* NULL until the first wait */
-static atomic_bool is_asked_for;
+/* These change only under the GIL's mutex. */
+static _Atomic unsigned sleeping_threads; /* that no release has woken yet */
+static atomic_bool has_woken_thread;
 
 static bool is_of_gil(const pthread_cond_t *condition)
 {
@@ -27,13 +29,15 @@ static bool is_of_gil(const pthread_cond_t *condition)
 }
 
 /*
- * A holder that is asked for the GIL wakes the thread that asked, in one of these two calls. If no
- * core is free, the woken thread takes the holder's, and the holder's wait begins within the call.
+ * A thread that releases the GIL wakes another in one of these two calls. If no core is free, the
+ * woken thread takes this one's, and this one's wait begins within the call.
  */
 static int signal_release(pthread_cond_t *condition)
 {
-    if (LIKELY(!is_asked_for) || condition != &contended_gil->released)
+    if (LIKELY(!sleeping_threads) || condition != &contended_gil->released)
         return pthread_cond_signal(condition);
+    sleeping_threads--;
+    has_woken_thread = true;
     struct gil_wait wait = gil_waits_begin();
     int result = pthread_cond_signal(condition);
     gil_waits_end(&wait);
@@ -42,8 +46,9 @@ static int signal_release(pthread_cond_t *condition)
 
 static int unlock_after_release(pthread_mutex_t *mutex)
 {
-    if (LIKELY(!is_asked_for) || mutex != &contended_gil->mutex || contended_gil->is_locked)
+    if (LIKELY(!has_woken_thread) || mutex != &contended_gil->mutex)
         return pthread_mutex_unlock(mutex);
+    has_woken_thread = false;
     struct gil_wait wait = gil_waits_begin();
     int result = pthread_mutex_unlock(mutex);
     gil_waits_end(&wait);
@@ -66,18 +71,18 @@ static bool choose_release(struct import *import, void *unused)
  * Every release of the GIL makes those two calls, so they are rebound only once threads take turns.
  * The caller has the GIL's mutex, and is about to take the GIL.
  */
-static void count_forced_switch(void)
+static void count_turn(void)
 {
-    enum { SWITCHES_OF_CONTENTION = 4 };
-    static uint64_t switches;
-    is_asked_for = false;
-    if (++switches != SWITCHES_OF_CONTENTION)
+    enum { TURNS_OF_CONTENTION = 8 };
+    static uint64_t turns;
+    if (++turns != TURNS_OF_CONTENTION)
         return;
     GUARD_SCOPE();
+    sleeping_threads = 0;
     loaded_objects_rebind(interpreter_object, choose_release, NULL);
 }
 
-/* A thread that wants the GIL waits here. After one switch interval, it asks the holder for it. */
+/* A thread that wants the GIL waits here, for one switch interval at a time. */
 static int wait_for_release(pthread_cond_t *condition, pthread_mutex_t *mutex,
                             const struct timespec *deadline)
 {
@@ -85,13 +90,14 @@ static int wait_for_release(pthread_cond_t *condition, pthread_mutex_t *mutex,
         return pthread_cond_timedwait(condition, mutex, deadline);
     if (!contended_gil)
         contended_gil = (struct py_gil *)((char *)condition - offsetof(struct py_gil, released));
+    sleeping_threads++;
     struct gil_wait wait = gil_waits_begin();
     int result = pthread_cond_timedwait(condition, mutex, deadline);
     gil_waits_end(&wait);
-    if (contended_gil->is_locked && result == ETIMEDOUT)
-        is_asked_for = true;
-    else if (!contended_gil->is_locked && is_asked_for)
-        count_forced_switch();
+    if (result == ETIMEDOUT && sleeping_threads)
+        sleeping_threads--;
+    if (!contended_gil->is_locked)
+        count_turn();
     return result;
 }
 
@@ -153,7 +159,8 @@ static void follow_gil(void)
 
 static void leave_parent(void)
 {
-    is_asked_for = false;
+    sleeping_threads = 0;
+    has_woken_thread = false;
     gil_waits_leave_parent();
 }
 

@@ -49,6 +49,7 @@ struct cure {
 /* How near the root of a fault a finding is. Of two that claim the same time, the nearer explains.
  */
 enum depth {
+    DEPTH_GIL = -3, /* a helper that takes the main thread's GIL also takes its core */
     DEPTH_MACHINE = -2,
     DEPTH_NEEDLESS, /* it says that work need not be done at all */
     DEPTH_CAUSE,    /* it says what the code does wrong */

@@ -1,5 +1,6 @@
 /* Threads that keep each other from the GIL. The cause is the line that holds it. */
 #include "analysis/findings/candidates.h"
+#include "analysis/phases/idle_threads.h"
 #include "analysis/workers/python_threads.h"
 
 #include <math.h>
@@ -11,14 +12,19 @@ struct process_filter {
     const struct rank_timeline *timeline;
 };
 
+static bool is_main_of_process(const struct thread *thread)
+{
+    return thread->is_main || thread->thread_id == thread->pid;
+}
+
 /* Where the main thread is held up, its own lines are not the cause. */
 static bool may_be_holder(const struct process_filter *filter, int64_t number)
 {
     if (number < 0)
         return false;
     const struct thread *thread = &filter->timeline->threads.items[number];
-    bool is_main = thread->is_main || thread->thread_id == thread->pid;
-    return thread->pid == filter->loss->pid && !(is_main && filter->loss->delays_main);
+    return thread->pid == filter->loss->pid &&
+           !(is_main_of_process(thread) && filter->loss->delays_main);
 }
 
 static double holding_gil(const struct line_samples *samples, const struct line_sample *sample,
@@ -35,24 +41,26 @@ static double blocking_main_thread(const struct line_samples *samples,
     return sample->on_main_thread && thread_sample_is_inactive(sample);
 }
 
-/* Threads that run only a library's code have no lines. Its waits for the GIL show where it is. */
-static const struct function_profile *find_busiest_function(const struct process_filter *filter)
+/* Threads that run only a library's code have no lines. Returns NULL if there is no such thread. */
+static const struct function_profile *find_busiest_function(const struct process_filter *filter,
+                                                            const struct line_samples *samples)
 {
     const struct rank_timeline *timeline = filter->timeline;
     int64_t *const *column = timeline->nodes.numbers;
+    double *idle_shares = idle_threads_shares(timeline, samples);
     const struct function_profile *busiest = NULL;
-    int64_t longest_ns = 0;
-    for (size_t i = 0; i < timeline->nodes.count; i++) {
-        int64_t parent = column[NODES_parent][i];
-        if (rank_timeline_function(timeline, (int64_t)i)->kind != FUNCTION_GIL || parent < 0 ||
-            !may_be_holder(filter, column[NODES_thread][i]))
-            continue;
-        int64_t both_ns = MIN(column[NODES_exclusive_ns][i], column[NODES_exclusive_ns][parent]);
-        if (both_ns > longest_ns) {
-            longest_ns = both_ns;
-            busiest = rank_timeline_function(timeline, parent);
+    double longest_ns = 0;
+    for (size_t i = 0; i < timeline->nodes.count && idle_shares; i++) {
+        const struct function_profile *function = rank_timeline_function(timeline, (int64_t)i);
+        const struct thread *thread = &timeline->threads.items[column[NODES_thread][i]];
+        double busy_ns = (double)column[NODES_exclusive_ns][i] * (1 - idle_shares[i]);
+        if (function->kind == FUNCTION_PYTHON && thread->pid == filter->loss->pid &&
+            !is_main_of_process(thread) && busy_ns > longest_ns) {
+            longest_ns = busy_ns;
+            busiest = function;
         }
     }
+    free(idle_shares);
     return busiest;
 }
 
@@ -68,7 +76,8 @@ static bool find_holder(struct finding *finding, const struct evidence *evidence
         finding->function = finding->cause_line.function;
     }
     if (well && finding->cause_line.time_s < HOLDING_SHARE * loss->waiting_s) {
-        const struct function_profile *busiest = find_busiest_function(&filter);
+        const struct function_profile *busiest =
+            find_busiest_function(&filter, user_lines_samples(evidence->lines, loss->rank));
         if (busiest && !own_code_defines(&evidence->lines->own, busiest)) {
             finding->function = busiest;
             finding->cause_line = loss->delays_main ? (struct user_line){0} : *main_line;
@@ -132,11 +141,11 @@ bool propose_gil(struct proposals *proposals, const struct evidence *evidence)
     /* The rank's main thread either waits for the GIL itself, or for the threads that do. */
     finding.cure = (struct cure){.kind = CURE_SHORTEN, .site = main_line.site, .rank = worst->rank};
     if (worst->delays_main && !finding.gil.is_in_child) {
+        finding.claim.depth = DEPTH_GIL;
         finding.cure.site = NULL;
         finding.cure.function = find_waiting_function(profile);
     }
     finding.claim.site = finding.cure.site;
-    finding.claim.function = finding.function;
     proposals_add(proposals, &finding, saving_s);
     return true;
 }

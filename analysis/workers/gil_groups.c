@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define WORKER_SHARE 0.15     /* of a thread's time outside MPI and waits for the GIL */
+#define MAIN_WORKER_SHARE 0.3 /* likewise; the main thread also hands work out and watches it */
 #define NEGLIGIBLE_SHARE 0.02 /* of the busiest thread's computing */
 enum {
     MOST_EVENTS = 4000000,      /* beyond which the longest life stands for the span */
@@ -13,11 +14,11 @@ typedef ARRAY(struct interval) interval_list;
 
 bool thread_is_worker(const struct thread_time *time)
 {
-    /* A pool's thread is judged by its tasks, and the main thread's files are a part of its work.
-     */
+    if (time->role == THREAD_MAIN)
+        return time->active_s > MAIN_WORKER_SHARE * (time->active_s + time->inactive_s);
+    /* A pool's thread is judged by its tasks. */
     double inactive_s = time->role == THREAD_OF_POOL ? time->inactive_in_code_s : time->inactive_s;
-    double work_s = time->role == THREAD_MAIN ? time->active_s : thread_time_computing_s(time);
-    return work_s > WORKER_SHARE * (time->active_s + inactive_s);
+    return thread_time_computing_s(time) > WORKER_SHARE * (time->active_s + inactive_s);
 }
 
 static bool add_outermost_calls(interval_list *calls, struct rank_timeline *timeline,

@@ -56,7 +56,7 @@ static bool add_team(struct search *search, const struct gil_group *group)
         add_worker(&team, main, has_plain_worker, main->comm_s);
         workers++;
         gil_s += main->gil_s;
-    } else if (thread_is_worker(main) && has_plain_worker) {
+    } else if (!overlaps && has_plain_worker) {
         team.busy_s += main->active_s;
     }
     if (workers < 2 || (has_plain_worker && team.busy_s < BUSY_TEAM_SHARE * team.span_s))

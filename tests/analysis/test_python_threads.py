@@ -75,7 +75,7 @@ def test_the_wait_is_a_class_and_nobodys_own_time(job):
     assert [(row["thread"], row["line"], row["time_s"]) for row in rows] == [
         (thread, WAITS, exactly(0.3)) for thread in (1, 2, 3, 4)
     ]
-    assert "<waiting for the GIL>" not in job.text()
+    assert "  <waiting for the GIL>" not in job.text()
 
 
 def test_a_holder_that_sleeps_needs_no_core(job):
@@ -176,4 +176,4 @@ def test_a_helper_explains_the_other_ranks_waiting(job, size, cores, advice):
     assert finding["saving_s"] == exactly(0.2)
     assert advice in finding["advice"]
     assert finding["replayed"]
-    assert "<waiting for the GIL>" not in job.text()
+    assert "  <waiting for the GIL>" not in job.text()

@@ -10,22 +10,20 @@ PLANTED = """
     import ctypes, json, threading, time
     libc = ctypes.PyDLL(None)
     def hold():
-        libc.usleep(250_000)  # holds
+        time.sleep(0.02)
+        libc.usleep(400_000)
     def wait():
         began = time.monotonic()
-        time.sleep(0.02)  # waits
-        return time.monotonic() - began - 0.02
+        time.sleep(0.08)
+        return time.monotonic() - began - 0.08
     def run():
-        gate = threading.Lock()
-        gate.acquire()
-        thread = threading.Thread(target=lambda: gate.acquire() and hold())
+        thread = threading.Thread(target=hold)
         thread.start()
-        gate.release()
         waited = wait()
         thread.join()
         return waited
 """
-WAITS_AT = 8
+WAITS_AT = 9
 
 TAKING_TURNS = """
     import json, os, threading, time
@@ -61,7 +59,7 @@ def check_planted_wait(job, result):
         for row in summary["ledger"]
         if row["function"] == "wait" and row["class"] != "gil"
     )
-    assert own_s < 0.02 + 0.15 * waited_s
+    assert own_s < 0.08 + 0.15 * waited_s
 
 
 @pytest.mark.parametrize("version", [name for name in PYTHONS if not name.endswith("t")])
