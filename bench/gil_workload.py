@@ -22,7 +22,7 @@ def releasing() -> None:
 
 
 def mixed() -> None:
-    for _ in range(500):
+    for _ in range(1500):
         heavy()
         light()
         releasing()

@@ -4,6 +4,7 @@
  * contention runs nothing of ours.
  */
 #include "lib/loader/loaded_objects.h"
+#include "lib/process/clock.h"
 #include "lib/process/guard.h"
 #include "lib/record/gil_waits.h"
 #include "lib/record/interpreter.h"
@@ -14,6 +15,8 @@
 
 #include <dlfcn.h>
 
+enum { WAKING_NS = 200000 }; /* a thread that takes longer to wake has had no core */
+
 /* The main interpreter's GIL lies within CPython's runtime state, and no other condition does. */
 static uintptr_t runtime_start;
 static size_t runtime_bytes;
@@ -21,37 +24,49 @@ static struct link_map *interpreter_object;
 static struct py_gil *_Atomic contended_gil; /* NULL until the first wait */
 /* These change only under the GIL's mutex. */
 static _Atomic unsigned sleeping_threads; /* that no release has woken yet */
-static atomic_bool has_woken_thread;
+static atomic_bool is_handing_over;
+static int64_t waking_ticks;
+static struct gil_wait handing_over; /* of the thread that woke another most recently */
 
 static bool is_of_gil(const pthread_cond_t *condition)
 {
     return (uintptr_t)condition - runtime_start < runtime_bytes;
 }
 
+static uintptr_t find_holder(void)
+{
+    const struct py_gil *gil = contended_gil;
+    return gil && gil->is_locked > 0 ? gil->last_holder : 0;
+}
+
 /*
- * A thread that releases the GIL wakes another in one of these two calls. If no core is free, the
- * woken thread takes this one's, and this one's wait begins within the call.
+ * A thread that hands the GIL over may lose its core to the thread that it wakes. That time counts
+ * if the GIL is taken at its end, since this thread could then not have run Python anyway.
  */
+static void end_handing_over(const struct gil_wait *wait)
+{
+    gil_waits_end(wait, find_holder() ? INT64_MAX : 0);
+}
+
+/* A release of the GIL makes this call and then the next, with the GIL's mutex held. */
 static int signal_release(pthread_cond_t *condition)
 {
-    if (LIKELY(!sleeping_threads) || condition != &contended_gil->released)
-        return pthread_cond_signal(condition);
-    sleeping_threads--;
-    has_woken_thread = true;
-    struct gil_wait wait = gil_waits_begin();
-    int result = pthread_cond_signal(condition);
-    gil_waits_end(&wait);
-    return result;
+    if (UNLIKELY(sleeping_threads) && condition == &contended_gil->released) {
+        sleeping_threads--;
+        handing_over = gil_waits_begin();
+        is_handing_over = true;
+    }
+    return pthread_cond_signal(condition);
 }
 
 static int unlock_after_release(pthread_mutex_t *mutex)
 {
-    if (LIKELY(!has_woken_thread) || mutex != &contended_gil->mutex)
+    if (LIKELY(!is_handing_over) || mutex != &contended_gil->mutex)
         return pthread_mutex_unlock(mutex);
-    has_woken_thread = false;
-    struct gil_wait wait = gil_waits_begin();
+    is_handing_over = false;
+    struct gil_wait wait = handing_over;
     int result = pthread_mutex_unlock(mutex);
-    gil_waits_end(&wait);
+    end_handing_over(&wait);
     return result;
 }
 
@@ -79,6 +94,7 @@ static void count_turn(void)
         return;
     GUARD_SCOPE();
     sleeping_threads = 0;
+    waking_ticks = clock_ticks_in(WAKING_NS);
     loaded_objects_rebind(interpreter_object, choose_release, NULL);
 }
 
@@ -93,7 +109,10 @@ static int wait_for_release(pthread_cond_t *condition, pthread_mutex_t *mutex,
     sleeping_threads++;
     struct gil_wait wait = gil_waits_begin();
     int result = pthread_cond_timedwait(condition, mutex, deadline);
-    gil_waits_end(&wait);
+    int64_t latest_ticks = INT64_MAX;
+    if (!contended_gil->is_locked && handing_over.start_ticks > wait.start_ticks)
+        latest_ticks = handing_over.start_ticks + waking_ticks;
+    gil_waits_end(&wait, latest_ticks);
     if (result == ETIMEDOUT && sleeping_threads)
         sleeping_threads--;
     if (!contended_gil->is_locked)
@@ -108,14 +127,8 @@ static int wait_for_switch(pthread_cond_t *condition, pthread_mutex_t *mutex)
         return pthread_cond_wait(condition, mutex);
     struct gil_wait wait = gil_waits_begin();
     int result = pthread_cond_wait(condition, mutex);
-    gil_waits_end(&wait);
+    end_handing_over(&wait);
     return result;
-}
-
-static uintptr_t find_holder(void)
-{
-    const struct py_gil *gil = contended_gil;
-    return gil && gil->is_locked > 0 ? gil->last_holder : 0;
 }
 
 static bool choose_wait(struct import *import, void *unused)
@@ -160,7 +173,7 @@ static void follow_gil(void)
 static void leave_parent(void)
 {
     sleeping_threads = 0;
-    has_woken_thread = false;
+    is_handing_over = false;
     gil_waits_leave_parent();
 }
 

@@ -3,6 +3,11 @@
 #include <math.h>
 
 #define RIVAL_SHARE 0.1 /* of the busiest thread's computing */
+/*
+ * Waiting beyond this many times what samples saw others hold is no loss to the GIL. Its cause is a
+ * holder that had no core.
+ */
+#define HOLDING_MARGIN 1.5
 
 /* Sums over the threads that compute enough to decide when the work ends. */
 struct rivals {
@@ -10,6 +15,7 @@ struct rivals {
     bool are_of_pool;
     double gil_s;
     double computing_s;
+    double holding_s;
     double on_core_s;
     double most_computing_s;
     double longest_life_s;
@@ -25,6 +31,7 @@ static void add_rival(struct rivals *rivals, const struct thread_time *time)
     rivals->are_of_pool |= time->role == THREAD_OF_POOL;
     rivals->gil_s += time->gil_s;
     rivals->computing_s += computing_s;
+    rivals->holding_s += thread_time_holding_s(time);
     rivals->on_core_s += fmax(computing_s - time->blocked_holding_s, 0);
     rivals->longest_life_s = fmax(rivals->longest_life_s, time->life_s);
     rivals->longest_without_gil_s = fmax(rivals->longest_without_gil_s, time->life_s - time->gil_s);
@@ -52,6 +59,7 @@ static struct gil_loss loss_of_workers(const struct gil_group *group, double cor
     double saving_s = waiting_s;
     if (!rivals.are_of_pool)
         saving_s = rivals.longest_life_s - rivals.longest_without_gil_s;
+    saving_s = fmin(saving_s, HOLDING_MARGIN * rivals.holding_s);
     double shortest_s = fmax(rivals.most_computing_s, rivals.on_core_s / cores);
     saving_s = fmin(saving_s, fmin(rivals.computing_s, group->span_s) - shortest_s);
     return (struct gil_loss){
@@ -65,7 +73,7 @@ static struct gil_loss loss_of_main_thread(const struct gil_group *group, double
     struct rivals others = find_rivals(group, false);
     if (!group->main_communicates && (!thread_is_worker(main) || others.count > 1))
         return (struct gil_loss){0};
-    double lost_s = fmin(main->gil_s, others.computing_s);
+    double lost_s = fmin(main->gil_s, fmin(others.computing_s, HOLDING_MARGIN * others.holding_s));
     /* As processes, they would all share the cores. */
     double sharing_s =
         fmin((main->active_s - main->blocked_holding_s) * (double)others.count, others.on_core_s);

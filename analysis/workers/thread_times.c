@@ -74,19 +74,21 @@ static void add_samples(struct thread_time *times, const struct line_samples *sa
         struct thread_time *time = &times[sample->thread];
         time->sampled.from_ns = MIN(time->sampled.from_ns, sample->first_ns);
         time->sampled.to_ns = MAX(time->sampled.to_ns, sample->last_ns);
-        if (thread_sample_is_inactive(sample))
+        if (thread_sample_is_inactive(sample)) {
             time->inactive_in_code_s += sample->time_s;
-        else if (line_sample_is_useful(sample) && !sample_state_is_running(sample->state))
-            time->blocked_holding_s += sample->time_s;
+        } else if (line_sample_is_useful(sample)) {
+            time->in_code_s += sample->time_s;
+            time->holding_in_code_s += sample->holds_gil ? sample->time_s : 0;
+            time->blocked_holding_s += sample_state_is_running(sample->state) ? 0 : sample->time_s;
+        }
     }
 }
 
 /* A thread that no sample saw is not known to have worked. */
-static void divide_rest(struct thread_time *time, const struct rows *threads)
+static void divide_rest(struct thread_time *time, const struct rows *threads, size_t row)
 {
-    double active_ns = fmax((double)threads->numbers[THREADS_active_ns][time->thread->number], 0);
-    double inactive_ns =
-        fmax((double)threads->numbers[THREADS_inactive_ns][time->thread->number], 0);
+    double active_ns = fmax((double)threads->numbers[THREADS_active_ns][row], 0);
+    double inactive_ns = fmax((double)threads->numbers[THREADS_inactive_ns][row], 0);
     double rest_s = fmax(time->life_s - time->gil_s - time->comm_s, 0);
     time->active_s = rest_s * active_ns / fmax(active_ns + inactive_ns, 1);
     time->inactive_s = rest_s - time->active_s;
@@ -118,7 +120,7 @@ struct thread_time *thread_times_find(const struct rank_timeline *timeline,
     find_roles(times, timeline);
     add_samples(times, samples);
     for (size_t i = 0; i < timeline->threads.count; i++)
-        divide_rest(&times[i], &threads);
+        divide_rest(&times[i], &threads, i);
     rows_free(&threads);
     return times;
 }

@@ -26,6 +26,8 @@ struct thread_time {
     double io_s;               /* may be active or not */
     double inactive_in_code_s; /* the part of `inactive_s` beneath the program's own lines */
     double blocked_holding_s;  /* the part of `active_s` that needs the GIL, but no core */
+    double in_code_s;          /* the part of `active_s` beneath the program's own lines */
+    double holding_in_code_s;  /* the part of that in which it kept another thread from the GIL */
     int64_t communications;    /* calls, other than polls */
     struct interval sampled;   /* in the program's own lines; it ends before it begins if never */
 };
@@ -37,6 +39,14 @@ struct thread_time *thread_times_find(const struct rank_timeline *timeline,
 static inline double thread_time_computing_s(const struct thread_time *time)
 {
     return time->active_s > time->io_s ? time->active_s - time->io_s : 0;
+}
+
+/* The most for which it kept another thread from the GIL. Only its own lines are known not to. */
+static inline double thread_time_holding_s(const struct thread_time *time)
+{
+    if (time->in_code_s < time->active_s / 2)
+        return time->active_s;
+    return time->in_code_s > 0 ? time->active_s * time->holding_in_code_s / time->in_code_s : 0;
 }
 
 /* Whether the thread was blocked or asleep, and kept no other thread from the GIL. */

@@ -50,7 +50,7 @@ struct gil_wait gil_waits_begin(void)
     return wait;
 }
 
-void gil_waits_end(const struct gil_wait *wait)
+void gil_waits_end(const struct gil_wait *wait, int64_t latest_ticks)
 {
     waiting_threads--;
     struct track *track = wait->track;
@@ -58,12 +58,13 @@ void gil_waits_end(const struct gil_wait *wait)
         return;
     struct spool_track *shared = track->shared;
     atomic_store_explicit(&shared->awaits_gil, false, memory_order_relaxed);
-    if (shared->paused_ticks || recorder_has_stopped())
+    if (latest_ticks < wait->start_ticks || shared->paused_ticks || recorder_has_stopped())
         return;
     GUARD_SCOPE();
+    int64_t now_ticks = clock_ticks();
     /* A signal handler may have recorded a call meanwhile. */
     int64_t start_ticks = MAX(wait->start_ticks, shared->last_ticks);
-    int64_t end_ticks = MAX(clock_ticks(), start_ticks);
+    int64_t end_ticks = MAX(MIN(now_ticks, latest_ticks), start_ticks);
     struct spool_node *node = spool_at(wait->node);
     call_tree_charge_time(shared, spool_at(track->top->node), start_ticks);
     call_tree_charge_time(shared, node, end_ticks);
@@ -73,7 +74,8 @@ void gil_waits_end(const struct gil_wait *wait)
 
 bool gil_waits_include(const struct track *track)
 {
-    return track && atomic_load_explicit(&track->shared->awaits_gil, memory_order_relaxed);
+    return track && atomic_load_explicit(&track->shared->awaits_gil, memory_order_relaxed) &&
+           interpreter.gil_holder();
 }
 
 bool gil_waits_are_for(uintptr_t python_state)

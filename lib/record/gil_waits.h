@@ -19,9 +19,9 @@ void gil_waits_start(void);
 /* In the child of a fork, where the parent's other threads no longer wait. */
 void gil_waits_leave_parent(void);
 
-/* The waiting thread calls these two. They keep errno. */
+/* The waiting thread calls these two. They keep errno. No time after `latest_ticks` counts. */
 struct gil_wait gil_waits_begin(void);
-void gil_waits_end(const struct gil_wait *wait);
+void gil_waits_end(const struct gil_wait *wait, int64_t latest_ticks);
 
 /* Any thread may ask these two, in a signal handler too. The track may be NULL. */
 bool gil_waits_include(const struct track *track);

@@ -137,6 +137,11 @@ def test_sound_threads_lose_nothing(job, name):
     assert summary["efficiency"]["parallel"] == exactly(1)
 
 
+def test_waiting_that_no_holder_explains_is_no_finding(job):
+    program = beside_main(works(700, waits_ms=300), works(700, waits_ms=300))
+    assert kinds(summary_of(job, program)) == []
+
+
 def test_plain_threads_that_end_early_are_idle(job):
     summary = summary_of(
         job, lambda rank: run_threads(rank, works(1000), works(200), works(0, sleeps_ms=1000))

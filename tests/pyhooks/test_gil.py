@@ -19,9 +19,13 @@ PLANTED = """
     def run():
         thread = threading.Thread(target=hold)
         thread.start()
+        before = queued()
         waited = wait()
+        no_core = queued() - before
         thread.join()
-        return waited
+        return waited - no_core, waited
+    def queued():
+        return int(open("/proc/thread-self/schedstat").read().split()[1]) / 1e9
 """
 WAITS_AT = 9
 
@@ -52,14 +56,14 @@ def gil_findings(summary):
 
 def check_planted_wait(job, result):
     summary = job.summary("--ledger")
-    waited_s = json.loads(result.stdout)
-    assert waiting_s(summary, thread=0, line=WAITS_AT) == pytest.approx(waited_s, rel=0.1)
+    least_s, most_s = json.loads(result.stdout)
+    assert 0.9 * least_s < waiting_s(summary, thread=0, line=WAITS_AT) < 1.1 * most_s
     own_s = sum(
         row["time_s"]
         for row in summary["ledger"]
         if row["function"] == "wait" and row["class"] != "gil"
     )
-    assert own_s < 0.08 + 0.15 * waited_s
+    assert own_s < 0.08 + most_s - 0.9 * least_s
 
 
 @pytest.mark.parametrize("version", [name for name in PYTHONS if not name.endswith("t")])
@@ -79,9 +83,9 @@ def test_a_shared_build(job):
 @pytest.mark.parametrize("mode", ["sample", "trace,sample"])
 def test_a_sampled_run_counts_the_wait_once(job, mode):
     script = job.script(PLANTED + "    print(json.dumps(run()))")
-    waited_s = json.loads(job.alone("py3.12", script, MODE=mode).stdout)
+    least_s, most_s = json.loads(job.alone("py3.12", script, MODE=mode).stdout)
     summary = job.summary("--ledger")
-    assert waiting_s(summary, thread=0, line=WAITS_AT) == pytest.approx(waited_s, rel=0.1)
+    assert 0.9 * least_s < waiting_s(summary, thread=0, line=WAITS_AT) < 1.1 * most_s
 
 
 @pytest.mark.untimed
@@ -165,3 +169,21 @@ def test_threads_that_wait_through_a_fork_and_the_exit_do_no_harm(job):
     """)
     job.alone("py3.12", script, status=3)
     assert waiting_s(job.summary("--ledger"), function="spin") > 0
+
+
+def test_threads_that_release_the_gil_and_share_a_core_hardly_wait(job):
+    script = job.script("""
+        import hashlib, os, threading, time
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        data = bytes(1 << 24)
+        def digest():
+            while time.thread_time() < 0.2:
+                hashlib.sha512(data)
+        threads = [threading.Thread(target=digest) for _ in range(2)]
+        for thread in threads: thread.start()
+        for thread in threads: thread.join()
+    """)
+    job.alone("py3.12", script)
+    summary = job.summary("--ledger")
+    assert waiting_s(summary, function="digest") < 0.1 * summary.seconds("digest")
+    assert not gil_findings(summary)
