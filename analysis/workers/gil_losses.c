@@ -98,6 +98,5 @@ struct gil_loss gil_loss_of(const struct gil_group *group, double cores)
         loss = of_main;
     loss.pid = group->pid;
     loss.cores = cores;
-    loss.span_s = group->span_s;
     return loss;
 }

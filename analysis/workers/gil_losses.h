@@ -14,8 +14,7 @@ struct gil_loss {
     int64_t threads;  /* that wait */
     double cores;     /* that the process may use */
     double waiting_s; /* a mean over those threads */
-    double span_s;
-    double saving_s; /* an estimate */
+    double saving_s;  /* an estimate */
 };
 
 /* Leaves the rank to the caller. */

@@ -132,6 +132,7 @@ static bool look_at_processes(struct search *search, const struct thread_time *t
     double busy_processes = count_busy_processes(search, times, end);
     struct gil_loss worst = {0};
     double saving_s = 0;
+    double waiting_s = 0;
     for (size_t count = 0; times < end; times += count) {
         count = count_of_process(times, end);
         bool is_child = times->thread->pid != profile->rank_rows.numbers[RANKS_pid][rank->rank];
@@ -144,11 +145,14 @@ static bool look_at_processes(struct search *search, const struct thread_time *t
         if (!well)
             return false;
         saving_s += loss.saving_s / sharers;
+        if (loss.saving_s > 0)
+            waiting_s += loss.waiting_s / sharers;
         if (loss.saving_s > worst.saving_s)
             worst = loss;
     }
     worst.rank = rank->rank;
     worst.saving_s = saving_s;
+    worst.waiting_s = waiting_s;
     return !(saving_s > 0) || ARRAY_PUSH(search->found->losses, worst) ||
            trace_out_of_memory(profile->trace);
 }

@@ -12,7 +12,7 @@
 struct python_threads {
     /*
      * At most one for each rank that the phases looked at. It describes the process that loses
-     * most, but its saving is the whole rank's.
+     * most, but its waiting and its saving are the whole rank's.
      */
     ARRAY(struct gil_loss) losses;
     double gil_s; /* the workers' waiting, as a mean over the ranks */
