@@ -166,6 +166,8 @@ static void add_tracks(struct adding *adding)
         struct spool_track *track = track_at(fold, number);
         track->last_ticks = MAX(child->end_ticks, child->header->first.ticks + 1);
         track->comm_ticks += thread->data.comm_ticks;
+        track->active_ticks += thread->data.active_ticks;
+        track->inactive_ticks += thread->data.inactive_ticks;
         if (child->header->gap_ticks)
             track->dropped_events += thread->data.dropped_events;
         add_counts(adding, fold_at(fold, track->root), thread->root);

@@ -60,6 +60,8 @@ static bool claims(const struct finding *cause, const struct finding *other)
     if (user_line_is_same(claim->site, other->cause_line.site) ||
         user_line_is_same(claim->site, other->blocked_line.site))
         return true;
+    if (claim->lateness_of_rank && finding_is_imbalance(other) && other->rank == cause->rank)
+        return true;
     /* Slow steps say only when a line is slow, so any reason for that line explains them. */
     if (other->kind == FINDING_SLOW_STEPS &&
         user_line_is_same(cause->cause_line.site, other->cause_line.site))

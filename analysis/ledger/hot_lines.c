@@ -59,7 +59,8 @@ static void add_row(struct line_sum *sum, const struct ledger_row *row, double s
     sum->hot.class_s[row->time_class] += share_of_ranks * row->time_s;
     if (row->by_library && !row->thread)
         add_library_row(sum, row);
-    if (row->time_class == LEDGER_COMMUNICATION || row->time_class == LEDGER_IDLE)
+    if (row->time_class == LEDGER_COMMUNICATION || row->time_class == LEDGER_IDLE ||
+        row->time_class == LEDGER_GIL)
         return;
     struct user_line *line = &sum->present;
     if (!line->site || line->rank != row->rank) {

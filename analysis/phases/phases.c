@@ -260,7 +260,7 @@ static bool list_functions(struct phases *phases, const struct views *views,
     for (size_t i = 0; i < profile->ranked.count; i++) {
         const struct function_profile *whole = profile->ranked.items[i];
         if (function_communicates(whole) || function_loads_modules(whole) ||
-            whole->kind == FUNCTION_TRANSFER ||
+            whole->kind == FUNCTION_TRANSFER || whole->kind == FUNCTION_GIL ||
             (profile->uses_gpu &&
              ((whole->traits & TRAIT_ON_DEVICE) || function_is_awaited_work(whole))))
             continue;
