@@ -17,6 +17,7 @@ struct evidence {
     const struct file_use *files;
     const struct memory_use *memory;
     const struct pools *pools;
+    const struct python_threads *python_threads;
 
     /* Several candidates need these measurements, which findings_make takes from the rest. */
     const struct undisturbed *undisturbed;

@@ -49,6 +49,7 @@ struct cure {
 /* How near the root of a fault a finding is. Of two that claim the same time, the nearer explains.
  */
 enum depth {
+    DEPTH_GIL = -3, /* a helper that takes the main thread's GIL also takes its core */
     DEPTH_MACHINE = -2,
     DEPTH_NEEDLESS, /* it says that work need not be done at all */
     DEPTH_CAUSE,    /* it says what the code does wrong */
@@ -65,6 +66,7 @@ struct claim {
     const bool *functions;                   /* by id: the time in each of these */
     bool lateness_at_call;                   /* of one rank after another, at the finding's call */
     bool all_lateness;                       /* the same, at any call */
+    bool lateness_of_rank;                   /* of the finding's rank, in any function */
     bool spinning;                           /* lateness that spinning threads would cause */
     bool workers;                            /* the time of the ranks that this one feeds */
     bool helper;                             /* that of a thread or child of the finding's rank */
@@ -109,6 +111,7 @@ struct finding {
         struct pool_evidence pool; /* the four kinds about tasks */
         struct growth_evidence growth;
         struct garbage_evidence garbage;
+        struct gil_evidence gil;
         struct page_fault_evidence page_faults;
         struct import_evidence imports;
         struct training_evidence training; /* the data loader, slow steps, exposed communication */

@@ -30,6 +30,7 @@
     X(TINY_IO, tiny_io) \
     X(GROWING_STEPS, growing_steps) \
     X(GARBAGE_COLLECTION, garbage_collection) \
+    X(GIL, gil) \
     X(PAGE_FAULTS, page_faults) \
     X(DATA_LOADER, data_loader) \
     X(EXPOSED_COMMUNICATION, exposed_communication) \
@@ -101,6 +102,13 @@ struct pool_evidence {
 
 struct garbage_evidence {
     double mean_s;
+};
+
+struct gil_evidence {
+    const struct gil_loss *loss;
+    bool is_in_child;
+    bool is_in_library; /* the holder runs no line of the program's own */
+    bool has_other_ranks;
 };
 
 /* All of it is of the finding's rank. */

@@ -98,7 +98,7 @@ static void add_row(struct line_sum *sum, const struct ledger_row *row,
     sum->hot.class_s[time_class] += share_of_ranks * row->time_s;
     if (row->by_library && !row->thread)
         add_library_row(sum, row);
-    if (time_class == LEDGER_COMMUNICATION || time_class == LEDGER_IDLE)
+    if (time_class == LEDGER_COMMUNICATION || time_class == LEDGER_IDLE || time_class == LEDGER_GIL)
         return;
     struct user_line *line = &sum->present;
     if (!line->site || line->rank != row->rank) {
