@@ -86,6 +86,16 @@ struct spool_core_times {
     int64_t throttled_ns, throttled_periods_ns;
 };
 
+/* The CPUs of a rank's node, as counts. 0 is unknown, or not set. */
+struct spool_placement {
+    int32_t first_cpus;     /* that the rank could use as it started */
+    int32_t parents_cpus;   /* that its launcher, or else its parent, could use */
+    int32_t allocated_cpus; /* by the batch system */
+    int32_t cpus_per_core;
+    int32_t binder;
+    int32_t settings[7]; /* by enum thread_setting, with room for more */
+};
+
 /* When a rank entered and left a collective that none leaves before all have entered; or 0. */
 struct spool_clock_anchor {
     int64_t entry_ticks, exit_ticks;
@@ -234,6 +244,10 @@ struct spool_header {
     /* Of a thinned timeline: every call that took this long was kept. 0 if it is not thinned. */
     int64_t rare_ticks;
     uint32_t folds_tags; /* some of its digests count messages by their tags modulo FOLDED_TAGS */
+
+    struct spool_placement placement; /* of an owner */
+    /* For how long Python's threads, but for the one that started the job, wanted a core. */
+    int64_t others_ready_ticks;
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
@@ -253,6 +267,7 @@ enum spool_chunk_type {
     CHUNK_FILE_USE = 11,           /* spool_file_use */
     CHUNK_MEMORY_LINE = 12,        /* spool_memory_line */
     CHUNK_FOLDED_MEMORY_LINE = 13, /* spool_folded_memory_line */
+    CHUNK_THREAD_WORK = 19,        /* spool_thread_work */
     CHUNK_TYPE_END
 };
 
@@ -385,6 +400,30 @@ struct spool_line_sample {
     int64_t first_ticks, last_ticks;
     float probes, probe_speeds; /* how many samples timed their core; a sum of probes a tick */
 };
+
+/* No sound sum of times or counts reaches this. */
+#define SPOOL_LONGEST_SUM (INT64_C(1) << 56)
+
+/* What one thread did in the parallel regions of one line. A worker's spinning has no line. */
+struct spool_thread_work {
+    uint32_t place;  /* as in a spool_line_sample, or 0 */
+    uint32_t track;  /* the offset of the root of the thread that starts the regions, or 0 */
+    uint16_t member; /* 0 is that thread, and any other is a worker */
+    uint8_t pool;    /* tells the process's runtimes apart */
+    uint8_t runtime;
+    uint32_t unused;
+    int64_t samples;
+    int64_t working_ns, spinning_ns; /* processor time */
+    int64_t blas_ns;                 /* the part of the work that was a BLAS's */
+    int64_t asleep_ns;               /* of the starter, while it waited for the workers */
+    int64_t first_ticks, last_ticks; /* 0 while it is being filled */
+};
+
+static inline uint64_t spool_thread_key(const struct spool_thread_work *row)
+{
+    return hash_add(hash_add(row->place, row->track),
+                    (uint64_t)row->member << 16 | (uint64_t)row->pool << 8 | row->runtime);
+}
 
 /* Point-to-point messages sent to one world rank; unused while `count` is 0. */
 struct spool_traffic {

@@ -1,5 +1,6 @@
 libreaders_la_SOURCES += \
 	%D%/awaited_work.c \
+	%D%/binding.c \
 	%D%/blame.c \
 	%D%/callees.c \
 	%D%/calling_time.c \
@@ -30,4 +31,6 @@ libreaders_la_SOURCES += \
 	%D%/start_up.c \
 	%D%/training.c \
 	%D%/turns.c \
-	%D%/undisturbed.c
+	%D%/undisturbed.c \
+	%D%/uneven_threads.c \
+	%D%/unused_cores.c

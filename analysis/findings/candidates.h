@@ -26,6 +26,8 @@
     X(propose_data_loader) \
     X(propose_slow_steps) \
     X(propose_machine_faults) \
+    X(propose_even_threads) \
+    X(propose_more_threads) \
     X(propose_gpu_faults) \
     X(propose_memory_faults)
 

@@ -16,6 +16,8 @@ struct evidence {
     const struct gpu *gpu;
     const struct file_use *files;
     const struct memory_use *memory;
+    const struct thread_use *threads;
+    const struct cores *cores;
 
     /* Several candidates need these measurements, which findings_make takes from the rest. */
     const struct undisturbed *undisturbed;

@@ -5,6 +5,7 @@
 #include "analysis/resources/file_use.h"
 #include "analysis/resources/gpu.h"
 #include "analysis/resources/memory_use.h"
+#include "analysis/workers/cores.h"
 
 /*
  * Each kind, and its name in JSON. tools/summary/findings/ puts it into words with
@@ -34,6 +35,9 @@
     X(SHARED_CORES, shared_cores) \
     X(BUSY_NODE, busy_node) \
     X(CPU_QUOTA, cpu_quota) \
+    X(THREAD_IMBALANCE, thread_imbalance) \
+    X(UNUSED_CORES, unused_cores) \
+    X(NARROW_BINDING, narrow_binding) \
     X(GPU_STARVED, gpu_starved) \
     X(GPU_SYNC, gpu_sync) \
     X(TINY_KERNELS, tiny_kernels) \
@@ -121,6 +125,7 @@ struct machine_evidence {
     double quota_cores;
     bool threads_are_blas;
     bool is_stolen;
+    const struct rank_cores *place;
 };
 
 /* Whether the extra threads come from no pool, so that a smaller pool would not help. */
@@ -128,6 +133,17 @@ static inline bool machine_has_no_pool(const struct machine_evidence *machine)
 {
     return !machine->threads_are_blas && machine->threads <= 2 * machine->ranks;
 }
+
+/* Workers that are held to fewer cores than the job has for them. */
+struct held_threads_evidence {
+    const struct rank_cores *cores;
+    int64_t threads;
+    int64_t wanted_threads;
+    enum thread_setting setting;
+    bool by_setting; /* with neither this nor the next, a call in the program holds them */
+    bool by_binding;
+    bool do_queue; /* they exist, and take turns; otherwise a library has started too few */
+};
 
 struct gpu_evidence {
     const struct gpu_row *row;

@@ -1,5 +1,6 @@
 /* Losses that come from how the job is placed on the machine, and not from its code. */
 #include "analysis/findings/assumptions.h"
+#include "analysis/findings/binding.h"
 #include "analysis/findings/candidates.h"
 #include "analysis/findings/competitors.h"
 #include "analysis/findings/undisturbed.h"
@@ -41,11 +42,12 @@ static double running_in_other_threads(const struct line_samples *samples,
 }
 
 /* A library's threads have no lines, so the line that starts them stands in. */
-static struct user_line find_threaded_line(const struct finding *finding, struct user_lines *lines)
+static struct user_line find_threaded_line(const struct finding *finding, struct user_lines *lines,
+                                           bool threads_are_blas)
 {
     struct user_line own =
         user_lines_first(lines, finding->rank, -1, running_in_other_threads, NULL);
-    if (!finding->machine.threads_are_blas && own.time_s > finding->saving_s / 2)
+    if (!threads_are_blas && own.time_s > finding->saving_s / 2)
         return own;
     return user_lines_first(lines, finding->rank, -1, in_native_code, NULL);
 }
@@ -73,7 +75,8 @@ static void propose_fewer_threads(struct proposals *proposals, const struct evid
         }
         at_stake_s = finding.saving_s;
     }
-    finding.cause_line = find_threaded_line(&finding, evidence->lines);
+    finding.cause_line =
+        find_threaded_line(&finding, evidence->lines, finding.machine.threads_are_blas);
     finding.claim.spinning = true;
     finding.claim.helper = machine_has_no_pool(&finding.machine);
     /* One helper that the rank waits for, and the core that it takes, are the same fault. */
@@ -84,6 +87,16 @@ static void propose_fewer_threads(struct proposals *proposals, const struct evid
     proposals_add(proposals, &finding, at_stake_s);
 }
 
+static bool propose_wider_binding(struct proposals *proposals, const struct evidence *evidence)
+{
+    struct finding finding;
+    if (!binding_find(&finding, evidence))
+        return false;
+    finding.cause_line = find_threaded_line(&finding, evidence->lines, false);
+    proposals_add(proposals, &finding, finding.saving_s);
+    return true;
+}
+
 bool propose_machine_faults(struct proposals *proposals, const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
@@ -91,11 +104,13 @@ bool propose_machine_faults(struct proposals *proposals, const struct evidence *
     struct finding finding = {.cure = {.kind = CURE_GIVE_CORES, .added_s = run->transfer_s},
                               .claim = {.depth = DEPTH_MACHINE},
                               .saving_s = profile->facts.runtime_s - run->runtime_s};
+    bool is_narrowly_bound = propose_wider_binding(proposals, evidence);
     if (!run->is_noisy || !competitors_find(&finding, profile, run->worst))
         return true;
-    if (finding.kind == FINDING_TOO_MANY_THREADS)
-        propose_fewer_threads(proposals, evidence, finding);
-    else
+    finding.machine.place = &evidence->cores->by_rank[finding.rank];
+    if (finding.kind != FINDING_TOO_MANY_THREADS)
         proposals_add(proposals, &finding, finding.saving_s);
+    else if (!is_narrowly_bound)
+        propose_fewer_threads(proposals, evidence, finding);
     return true;
 }

@@ -6,5 +6,6 @@ libreaders_la_SOURCES += \
 	%D%/hot_lines.c \
 	%D%/ledger.c \
 	%D%/line_parts.c \
+	%D%/native_rows.c \
 	%D%/poll_rows.c \
 	%D%/time_split.c

@@ -1,6 +1,7 @@
 #include "analysis/ledger/ledger.h"
 
 #include "analysis/ledger/accounts.h"
+#include "analysis/ledger/native_rows.h"
 
 enum { FEW_RANKS = 8 };
 
@@ -76,7 +77,8 @@ static bool add_rank(struct ledger *ledger, struct user_lines *lines,
                      const struct rank_phases *phases)
 {
     size_t first = ledger->rows.count;
-    bool well = accounts_post_rank(&ledger->rows, lines, phases);
+    bool well = accounts_post_rank(&ledger->rows, lines, phases) &&
+                native_rows_post(&ledger->rows, first, lines->profile, phases);
     merge_rows(&ledger->rows, first);
     ledger->ranks++;
     return well;

@@ -17,8 +17,9 @@ struct ledger_row {
     const struct function_profile *function; /* the innermost of the program's own, or NULL */
     const struct function_profile *site;     /* the line in that function, or NULL */
     enum ledger_class time_class;
-    bool imports;    /* whether the line loads a module */
-    bool by_library; /* whether it is communication that a library makes beneath the line */
+    bool imports;          /* whether the line loads a module */
+    bool by_library;       /* whether it is communication that a library makes beneath the line */
+    bool is_native_worker; /* whether it is such a thread's work beside the line's own thread */
     bool estimated;
     enum placing placing;
     double time_s;

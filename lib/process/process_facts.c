@@ -6,6 +6,7 @@
 #include "common/special_file.h"
 #include "lib/process/guard.h"
 #include "lib/process/launcher.h"
+#include "lib/process/placement.h"
 #include "lib/process/proc_stat.h"
 #include "lib/settings/settings.h"
 
@@ -137,6 +138,8 @@ void process_facts_measure(struct spool_header *header)
 {
     GUARD_SCOPE();
     header->peak_memory_bytes = process_facts_peak_memory(getpid());
+    if (header->pid == header->owner_pid)
+        placement_measure(&header->placement);
 
     cpu_set_t allowed;
     if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0) {

@@ -12,6 +12,8 @@
 bool capture_prepare(void);
 /* Asks a running thread for a capture. False if it cannot be asked. */
 bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals);
+/* Has the signal sent once the thread has run for so much longer. It requests no capture. */
+bool capture_signal_after(struct sampled_thread *thread, int64_t processor_ns);
 /* Reads a blocked thread, and cancels any request. Valid only if it has not run meanwhile. */
 enum sample_state capture_blocked(struct sampled_thread *thread);
 /* Reads the Python frames of a running thread that cannot be asked, or is communicating. */

@@ -147,6 +147,13 @@ bool libraries_refresh(void)
     return had_changes || has_changes;
 }
 
+void libraries_visit_new(void (*visit)(struct library *library))
+{
+    FOR_EACH (library, libraries)
+        if (library->change == LIBRARY_JUST_LOADED)
+            visit(library);
+}
+
 struct library *libraries_find(uintptr_t address)
 {
     static size_t latest;
@@ -272,10 +279,11 @@ bool libraries_unwind_table(struct library *library, struct unwind_table *table)
            libraries_bytes(library, table->entries, 8 * table->count, 0);
 }
 
-bool libraries_find_function(struct library *library, uintptr_t address, uintptr_t *start)
+bool libraries_find_unwind_entry(struct library *library, uintptr_t address,
+                                 struct unwind_entry *found)
 {
     struct unwind_table table;
-    *start = library->start;
+    *found = (struct unwind_entry){.start = library->start};
     if (!find_unwind_table(library, &table))
         return false;
     uintptr_t function = 0, description = 0;
@@ -296,8 +304,16 @@ bool libraries_find_function(struct library *library, uintptr_t address, uintptr
     uint32_t words[4];
     if (!description || !copy_bytes(library, description, words, sizeof words))
         return false;
-    bool covered = address - function < words[3];
-    *start = function + (covered ? 0 : words[3]);
+    *found = (struct unwind_entry){
+        .start = function, .description = description, .size_bytes = words[3]};
+    return address - function < words[3];
+}
+
+bool libraries_find_function(struct library *library, uintptr_t address, uintptr_t *start)
+{
+    struct unwind_entry entry;
+    bool covered = libraries_find_unwind_entry(library, address, &entry);
+    *start = entry.start + (covered ? 0 : entry.size_bytes);
     return covered;
 }
 

@@ -18,6 +18,7 @@ struct library {
     bool hidden; /* the interpreter, or mpyprof */
     bool is_libc;
     bool resolved; /* its path, and with that the two above */
+    bool is_blas;  /* thread_runtimes.h sets it */
     enum { LIBRARY_LOADED, LIBRARY_JUST_UNLOADED, LIBRARY_JUST_LOADED } change;
 
     ARRAY(ElfW(Phdr)) segments;
@@ -31,6 +32,8 @@ struct library {
 
 /* Follows dlopen and dlclose since the last call. Returns whether there were any. */
 bool libraries_refresh(void);
+/* Visits those that the last refresh has found. */
+void libraries_visit_new(void (*visit)(struct library *library));
 /* NULL also where two libraries have had the address between the last two refreshes. */
 struct library *libraries_find(uintptr_t address);
 /* The file's bytes for an address that has all of these segment flags, or NULL. */
@@ -48,6 +51,16 @@ struct unwind_table {
 };
 
 bool libraries_unwind_table(struct library *library, struct unwind_table *table);
+
+/* A function, and the address of its entry in .eh_frame. */
+struct unwind_entry {
+    uintptr_t start, description;
+    size_t size_bytes;
+};
+
+/* False unless an entry covers the address. If an earlier one exists, `found` is then that. */
+bool libraries_find_unwind_entry(struct library *library, uintptr_t address,
+                                 struct unwind_entry *found);
 /* Whether the function around `address` has unwind information. If not, `start` is a guess. */
 bool libraries_find_function(struct library *library, uintptr_t address, uintptr_t *start);
 

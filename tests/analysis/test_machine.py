@@ -30,10 +30,10 @@ pytestmark = pytest.mark.skipif(len(CPUS) < 2, reason="needs two cores")
 
 
 def run(job, body, cpus=CPUS, before=()):
-    """With a rank bound to each of `cpus`."""
+    """With a rank bound to each of `cpus`, in a job that has two cores."""
     program = [*job.preload(), STACKS["debian"].python, job.script(PRELUDE + body)]
     words = [word for cpu in cpus for word in (":", "-np", 1, "taskset", "-c", cpu, *program)]
-    job.run(*before, *STACKS["debian"].mpirun, *words[1:])
+    job.run(*before, "taskset", "-c", f"{CPUS[0]},{CPUS[1]}", *STACKS["debian"].mpirun, *words[1:])
     return job.summary("--per-rank")
 
 

@@ -1,5 +1,5 @@
 # The report shows these too.
-libtools_a_SOURCES += %D%/files.c %D%/flops.c %D%/functions.c %D%/gpu.c %D%/json.c \
+libtools_a_SOURCES += %D%/cores.c %D%/files.c %D%/flops.c %D%/functions.c %D%/gpu.c %D%/json.c \
 	%D%/json_findings.c %D%/lines.c %D%/memory.c %D%/messages.c %D%/named_sums.c %D%/notes.c %D%/phases.c \
 	%D%/ranks.c %D%/ledger.c %D%/slow_lines.c \
 	%D%/samples.c %D%/summary.c %D%/text.c %D%/torch.c %D%/user_lines.c %D%/waits.c \

@@ -38,12 +38,14 @@ void summary_json_run(struct sheet *sheet, const struct summary *summary)
         json_real(json, "ranks", facts->parallel_efficiency);
         json_real(json, "workers", teams_efficiency(&summary->teams, profile));
     }
+    summary_json_thread_factors(sheet, summary);
     if (summary->by_wait) {
         json_real(json, "serialisation", summary->waits.serialisation);
         json_real(json, "transfer", summary->waits.transfer);
         json_real(json, "ideal_s", summary->waits.ideal_s);
     }
     json_close(json, '}');
+    summary_json_cores(sheet, summary);
 
     const struct function_profile *function = summary->verdict.function;
     json_open(json, "verdict", '{');

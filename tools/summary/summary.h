@@ -10,6 +10,7 @@
 #include "analysis/totals/verdict.h"
 #include "analysis/waits/wait_for_graph.h"
 #include "analysis/what_if/predictions.h"
+#include "analysis/workers/cores.h"
 #include "analysis/workers/teams.h"
 #include "tools/table.h"
 #include "tools/wording.h"
@@ -44,6 +45,8 @@ struct summary {
     struct gpu gpu;
     struct file_use files;
     struct memory_use memory;
+    struct thread_use threads;
+    struct cores cores;
     struct teams teams;
     struct waits waits;
     struct findings findings;
@@ -72,6 +75,7 @@ void summary_print_json(const struct summary *summary);
 typedef void summary_section(struct sheet *sheet, const struct summary *summary);
 summary_section summary_print_verdict;
 summary_section summary_print_work;
+summary_section summary_print_threads;
 summary_section summary_print_phases;
 summary_section summary_print_ranks;
 summary_section summary_print_training;
@@ -102,6 +106,8 @@ void summary_print_groups(const struct summary *summary);
 void summary_print_what_if(const struct summary *summary);
 /* Only JSON has these. */
 summary_section summary_json_run;
+summary_section summary_json_thread_factors;
+summary_section summary_json_cores;
 summary_section summary_json_findings;
 summary_section summary_json_what_if;
 summary_section summary_json_groups;
@@ -148,6 +154,8 @@ struct words summary_word_place(const struct summary *summary, const struct func
 /* As summary_word_line without a note, but a page has room for all of it in one row. */
 struct words summary_word_line_on(const struct sheet *sheet, const struct summary *summary,
                                   const struct user_line *line, const char *callee, int indent);
+/* "used 1.9 of 2 cores" */
+struct words summary_word_cores(const struct summary *summary);
 /* A native function, or its library if it has no name. */
 struct words summary_word_native(const struct function_profile *native);
 /* What a line led to, or nothing. */

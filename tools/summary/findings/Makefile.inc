@@ -11,5 +11,6 @@ libtools_a_SOURCES += \
 	%D%/other_cures.c \
 	%D%/page_faults.c \
 	%D%/start_up.c \
+	%D%/threads.c \
 	%D%/training.c \
 	%D%/verdict.c

@@ -29,6 +29,39 @@ static void advise(struct finding_text *text, const struct finding *finding, con
                  wording_seconds(finding->saving_s).text);
 }
 
+/* A BLAS that ignores its own variable was loaded before that was set, or was told otherwise. */
+static struct words word_fewer_blas_threads(const int64_t *settings, int64_t each)
+{
+    struct words names = {""};
+    for (enum thread_setting setting = SETTING_OMP; setting <= SETTING_BLIS; setting++) {
+        bool is_usual = setting == SETTING_OMP || setting == SETTING_OPENBLAS;
+        if (settings[setting] != each && (is_usual || settings[setting]))
+            TEXT_ADD(names.text, "%s%s", names.text[0] ? " and " : "",
+                     thread_setting_name(setting));
+    }
+    struct words words;
+    bool is_ignored = settings[SETTING_OPENBLAS] == each && settings[SETTING_MKL] <= each;
+    if (names.text[0] && !is_ignored)
+        TEXT_SET(words.text, "Setting %s to %" PRId64, names.text, each);
+    else
+        TEXT_SET(words.text, "Limiting the BLAS with threadpoolctl.threadpool_limits(%" PRId64 ")",
+                 each);
+    return words;
+}
+
+static struct words word_fewer_workers(const int64_t *settings, int64_t each)
+{
+    struct words names = {""};
+    if (settings[SETTING_OMP] != each)
+        TEXT_SET(names.text, "%s", thread_setting_name(SETTING_OMP));
+    if (settings[SETTING_NUMBA] != each)
+        TEXT_ADD(names.text, "%s%s", names.text[0] ? ", " : "", thread_setting_name(SETTING_NUMBA));
+    struct words words;
+    TEXT_SET(words.text, "Setting %s%sthe pool's size to %" PRId64, names.text,
+             names.text[0] ? " or " : "", each);
+    return words;
+}
+
 void word_too_many_threads(struct finding_text *text, const struct finding *finding)
 {
     const struct machine_evidence *fault = &finding->machine;
@@ -38,16 +71,30 @@ void word_too_many_threads(struct finding_text *text, const struct finding *find
              plural(fault->cores));
     add_place(text, fault);
     int64_t each = fault->cores > fault->ranks && fault->ranks ? fault->cores / fault->ranks : 1;
-    char cure[128];
-    TEXT_SET(cure, "Setting OMP_NUM_THREADS%s to %" PRId64,
-             fault->threads_are_blas ? " and OPENBLAS_NUM_THREADS"
-                                     : ", NUMBA_NUM_THREADS or the pool's size",
-             each);
+    struct words cure = fault->threads_are_blas
+                            ? word_fewer_blas_threads(fault->place->settings, each)
+                            : word_fewer_workers(fault->place->settings, each);
     const struct user_line *line = &finding->cause_line;
     if (line->site && !line->on_main_thread && machine_has_no_pool(fault))
-        TEXT_SET(cure, "The line below runs in a %s. Removing its work",
+        TEXT_SET(cure.text, "The line below runs in a %s. Removing its work",
                  line->in_child ? "child process" : "thread of its own");
-    advise(text, finding, cure);
+    advise(text, finding, cure.text);
+}
+
+/* Ranks that are bound already need another binding, or else there have to be fewer of them. */
+static struct words word_core_for_each(const struct rank_cores *place)
+{
+    struct words words;
+    if ((double)place->ranks > place->given)
+        TEXT_SET(words.text, "A core for each rank (the job has %.4g for %" PRId64 " on that node)",
+                 place->given, place->ranks);
+    else if ((double)place->bound < place->given)
+        TEXT_SET(words.text, "Binding each rank to a different core, of the job's %.4g there,",
+                 place->given);
+    else
+        TEXT_SET(words.text, "A core for each rank (%s)",
+                 place->binder == BINDER_SRUN ? "srun --cpu-bind=cores" : "mpirun --bind-to core");
+    return words;
 }
 
 void word_shared_cores(struct finding_text *text, const struct finding *finding)
@@ -60,8 +107,7 @@ void word_shared_cores(struct finding_text *text, const struct finding *finding)
     else
         TEXT_ADD(text->evidence, "the kernel left ranks together on one core");
     add_place(text, fault);
-    advise(text, finding,
-           "A core for each rank (mpirun --bind-to core, and no more ranks than cores)");
+    advise(text, finding, word_core_for_each(fault->place).text);
 }
 
 void word_busy_node(struct finding_text *text, const struct finding *finding)

@@ -1,0 +1,6 @@
+/* A rank's rows of the tables `cores` and `thread_work`. */
+#pragma once
+
+#include "collector/rank_tables.h"
+
+rank_rows rank_rows_of_cores;

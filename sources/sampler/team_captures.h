@@ -1,0 +1,45 @@
+/*
+ * What the sampler's signal copies for native_threads.h: the top of a thread's C stack and, for a
+ * worker, the Python frames of the thread that gave it its work.
+ */
+#pragma once
+
+#include "sources/sampler/frame_walk.h"
+#include "sources/sampler/sampled_threads.h"
+
+enum team_capture_state {
+    TEAM_CAPTURE_IDLE,
+    TEAM_CAPTURE_WANTED,
+    TEAM_CAPTURE_UNDER_WAY,
+    TEAM_CAPTURE_SPOILED, /* while it was under way, code may have been freed */
+    TEAM_CAPTURE_TAKEN,
+    TEAM_CAPTURE_NAMED,
+};
+
+struct team_capture {
+    _Atomic enum team_capture_state state;
+    bool is_of_worker; /* it is set with the request */
+    bool is_in_call;
+    int64_t ticks;
+    int64_t processor_ns; /* that the thread had used */
+    struct stack_top top;
+    struct python_stack starter;
+};
+
+/* The Python thread that last started a parallel region, or 0. */
+extern HIDDEN _Atomic uintptr_t team_captures_starter_state;
+
+/* For the sampler's thread. It is mapped once it is needed, and NULL if that fails. */
+struct team_capture *team_captures_of(const struct sampled_thread *thread);
+/* NULL unless it has been mapped. */
+struct team_capture *team_captures_find(const struct sampled_thread *thread);
+/* Copies the words above the stack pointer in `top->registers`. */
+void team_captures_copy_stack(struct stack_top *top);
+
+/* For the signal handler. It does nothing unless a capture is wanted. */
+void team_captures_take(const struct sampled_thread *thread, const struct registers *registers,
+                        bool is_in_call);
+/* As capture_name_all, whose lock the caller holds. */
+void team_captures_name_all(void);
+/* In the child of a fork. */
+void team_captures_leave_parent(void);
