@@ -43,6 +43,7 @@ static void add_work(const struct rank *rank, const struct process *process,
         [THREAD_WORK_samples] = {row->samples}, [THREAD_WORK_working_ns] = {row->working_ns},
         [THREAD_WORK_blas_ns] = {row->blas_ns}, [THREAD_WORK_spinning_ns] = {row->spinning_ns},
         [THREAD_WORK_asleep_ns] = {row->asleep_ns},
+        [THREAD_WORK_still_waiting_ns] = {row->still_waiting_ns},
         [THREAD_WORK_first_ns] = {rank_time_ns(rank, row->first_ticks)},
         [THREAD_WORK_last_ns] = {rank_time_ns(rank, row->last_ticks)});
 }

@@ -416,6 +416,7 @@ struct spool_thread_work {
     int64_t working_ns, spinning_ns; /* processor time */
     int64_t blas_ns;                 /* the part of the work that was a BLAS's */
     int64_t asleep_ns;               /* of the starter, while it waited for the workers */
+    int64_t still_waiting_ns; /* the part of its waiting that the sample before had found too */
     int64_t first_ticks, last_ticks; /* 0 while it is being filled */
 };
 

@@ -10,7 +10,7 @@
 
 static double excess_s(const struct parallel_line *line)
 {
-    return line->longest_s - line->work_s / (double)line->threads;
+    return line->slowest_s - line->work_s / (double)line->threads;
 }
 
 /* By chance alone, the largest of n counts lies about sqrt(2 ln n) deviations above their mean. */
@@ -26,7 +26,7 @@ static double chance_excess_s(const struct parallel_line *line)
 static bool is_uneven(const struct parallel_line *line)
 {
     double lost_share = fmax(line->rank->all_descheduled_s / line->rank->wall_s, 0);
-    double least_s = (LEAST_EXCESS_SHARE + SHARE_OF_LOST_CORES * lost_share) * line->longest_s;
+    double least_s = (LEAST_EXCESS_SHARE + SHARE_OF_LOST_CORES * lost_share) * line->slowest_s;
     return line->site && !line->is_blas && line->threads > 1 &&
            excess_s(line) > fmax(least_s, chance_excess_s(line));
 }

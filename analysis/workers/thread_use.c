@@ -8,6 +8,8 @@
 #define LEAST_PARALLEL_SHARE 0.05
 /* A rank that lacks a core for this share of its running time also waits for workers that do. */
 #define DISTURBED_SHARE 0.1
+/* Of the starter's waiting: by how much more of it than by chance lasts from sample to sample. */
+#define LASTING_SHARE 0.2
 
 static int64_t id_of(const struct function_profile *site)
 {
@@ -45,6 +47,7 @@ static struct thread_work describe_row(const struct profile *profile, const stru
         .blas_s = seconds(column[THREAD_WORK_blas_ns][i]),
         .spinning_s = seconds(column[THREAD_WORK_spinning_ns][i]),
         .asleep_s = seconds(column[THREAD_WORK_asleep_ns][i]),
+        .still_waiting_s = seconds(column[THREAD_WORK_still_waiting_ns][i]),
         .when = {column[THREAD_WORK_first_ns][i], column[THREAD_WORK_last_ns][i]},
     };
     if (column[THREAD_WORK_function][i] >= 0 && column[THREAD_WORK_site][i] >= 0) {
@@ -70,6 +73,7 @@ static void merge_rows(thread_work_list *list)
         sum->blas_s += work->blas_s;
         sum->spinning_s += work->spinning_s;
         sum->asleep_s += work->asleep_s;
+        sum->still_waiting_s += work->still_waiting_s;
         sum->when.from_ns = MIN(sum->when.from_ns, work->when.from_ns);
         sum->when.to_ns = MAX(sum->when.to_ns, work->when.to_ns);
     }
@@ -146,6 +150,20 @@ static void add_thread(struct parallel_line *line, double work_s)
     line->shortest_s = fmin(line->shortest_s, work_s);
 }
 
+/* Waits that outlast a sample are for another thread's work, and no cost of starting a region. */
+static bool waits_last(const struct thread_work *starter)
+{
+    double waiting_s = starter->spinning_s + starter->asleep_s;
+    double chance = waiting_s / (waiting_s + starter->working_s);
+    return starter->still_waiting_s > (chance + LASTING_SHARE) * waiting_s;
+}
+
+/* TBB wakes threads that a limit then keeps out of the region. A row without a line is no proof. */
+static bool takes_part(const struct thread_work *worker)
+{
+    return worker->working_s > 0 || (worker->site && worker->runtime != RUNTIME_TBB);
+}
+
 /* `rows` are those of one line. A BLAS's small calls use no threads, and go to `serial_s`. */
 static struct parallel_line sum_line(const struct finder *finder, const struct thread_work *rows,
                                      size_t count, double *serial_s)
@@ -162,7 +180,7 @@ static struct parallel_line sum_line(const struct finder *finder, const struct t
         line.samples += work->site ? work->samples : 0;
         if (!work->member)
             starter = *work;
-        else if (work->site || work->working_s > 0)
+        else if (takes_part(work))
             add_thread(&line, work->working_s);
     }
     line.is_blas = blas_s > (line.work_s + starter.working_s) / 2;
@@ -172,6 +190,9 @@ static struct parallel_line sum_line(const struct finder *finder, const struct t
     line.region_s = starter.working_s - *serial_s + starter.spinning_s + starter.asleep_s;
     if (is_disturbed(finder))
         line.region_s = line.longest_s;
+    line.slowest_s = line.longest_s;
+    if (waits_last(&starter))
+        line.slowest_s = fmax(line.longest_s, line.region_s);
     return line;
 }
 
@@ -191,7 +212,7 @@ static bool add_line(struct finder *finder, const struct thread_work *rows, size
         team->threads = MAX(team->threads, line.threads);
         team->parallel_s += line.region_s;
         team->in_regions_s += (double)line.threads * line.region_s;
-        team->unbalanced_s += (double)line.threads * line.longest_s;
+        team->unbalanced_s += (double)line.threads * line.slowest_s;
         team->work_s += line.work_s;
     }
     return !(line.work_s > 0) || ARRAY_PUSH(finder->use->lines, line) ||

@@ -21,6 +21,7 @@ struct thread_work {
     double blas_s; /* a part of that */
     double spinning_s;
     double asleep_s;
+    double still_waiting_s; /* the part of those two that follows a sample of waiting */
     struct interval when;
 };
 
@@ -43,7 +44,8 @@ struct parallel_line {
     double work_s;    /* a sum over the threads */
     double longest_s; /* the most work of one thread */
     double shortest_s;
-    double region_s; /* for how long the regions would last if each thread had a core */
+    double slowest_s; /* as `longest_s`, but more if the longest thread changes between regions */
+    double region_s;  /* for how long the regions would last if each thread had a core */
 };
 
 /* What a rank's threads did besides their lines. */
@@ -57,7 +59,7 @@ struct rank_threads {
 /* The factors of the POP model for threads. Their product is the teams' efficiency. */
 struct thread_factors {
     double serial;     /* is lowered by the time outside parallel regions */
-    double balance;    /* by threads that have less work at a line than another */
+    double balance;    /* by threads that wait for one with more work */
     double scheduling; /* by all other waiting within the regions */
 };
 

@@ -49,6 +49,7 @@ static struct team {
     bool has_begun;       /* a region has been seen */
     int64_t serial_ns;    /* since the latest region; it counts only if another follows */
     int64_t period_ticks; /* between the latest two looks */
+    const struct spool_thread_work *waiting_row; /* of the starter at its last sample, or NULL */
 } team;
 
 void native_threads_start(void)
@@ -220,7 +221,9 @@ static void look_at_starter(struct sampled_thread *thread, struct member *starte
     struct team_capture *capture = starters_matter() ? team_captures_of(thread) : NULL;
     if (!capture)
         return;
-    starter->saved_ns = MIN(starter->saved_ns + ran_ns, SAVED_TICKS * ns_in(team.period_ticks));
+    /* No sample is coming for the rest, which was spent in communication. */
+    int64_t most_ns = ns_in(thread->pending_ticks + SAVED_TICKS * team.period_ticks);
+    starter->saved_ns = MIN(starter->saved_ns + ran_ns, most_ns);
     starter->knows_wait &= ran_ns == 0;
     capture->is_of_worker = false;
     if (capture->state == TEAM_CAPTURE_TAKEN)
@@ -306,6 +309,16 @@ static struct spool_thread_work *enter_region(const struct sampled_thread *threa
                    now_ticks);
 }
 
+/* `row` is NULL unless the starter waits in a region. */
+static void note_wait(const struct sampled_thread *thread, struct spool_thread_work *row,
+                      int64_t time_ns)
+{
+    if (row && row == team.waiting_row)
+        row->still_waiting_ns += time_ns;
+    if (thread->thread_id == team.starter_id)
+        team.waiting_row = row;
+}
+
 static void charge_running(const struct sampled_thread *thread, struct member *starter,
                            int64_t end_ticks, int64_t ticks)
 {
@@ -316,10 +329,12 @@ static void charge_running(const struct sampled_thread *thread, struct member *s
     capture->state = TEAM_CAPTURE_IDLE;
     int64_t time_ns = spend_processor_time(starter, ticks);
     int pool = pool_of_region(activity);
-    if (pool)
-        add_sample(enter_region(thread, pool, end_ticks), activity, time_ns);
+    struct spool_thread_work *row = pool ? enter_region(thread, pool, end_ticks) : NULL;
+    if (row)
+        add_sample(row, activity, time_ns);
     else if (thread->thread_id == team.starter_id)
         team.serial_ns += time_ns;
+    note_wait(thread, activity.is_waiting ? row : NULL, time_ns);
 }
 
 /* A starter that is blocked elsewhere waits for others, whose own efficiency counts that time. */
@@ -330,12 +345,14 @@ static void charge_blocked(const struct sampled_thread *thread, struct member *s
         starter->wait = read_blocked(thread);
     starter->knows_wait = true;
     int pool = pool_of_region(starter->wait);
-    if (pool) {
-        struct spool_thread_work *row = enter_region(thread, pool, end_ticks);
-        *(starter->wait.is_waiting ? &row->asleep_ns : &row->working_ns) += ns_in(ticks);
-    } else if (state == SAMPLE_ASLEEP && thread->thread_id == team.starter_id) {
+    struct spool_thread_work *row = pool ? enter_region(thread, pool, end_ticks) : NULL;
+    if (row && starter->wait.is_waiting)
+        row->asleep_ns += ns_in(ticks);
+    else if (row)
+        row->working_ns += ns_in(ticks);
+    else if (state == SAMPLE_ASLEEP && thread->thread_id == team.starter_id)
         team.serial_ns += ns_in(ticks);
-    }
+    note_wait(thread, starter->wait.is_waiting ? row : NULL, ns_in(ticks));
 }
 
 void native_threads_charge(const struct sampled_thread *thread, enum sample_state state,

@@ -1,6 +1,9 @@
-/* OpenMP regions whose threads work for set amounts of processor time. */
+/* OpenMP regions with set amounts of work, whose processor time is added up for the test. */
 #include <omp.h>
 #include <time.h>
+
+/* Of the first thread in regions, of the second, and of serial work. */
+double worked_s[3];
 
 static double processor_s(void)
 {
@@ -9,16 +12,28 @@ static double processor_s(void)
     return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
-void work(double time_s)
+/*
+ * A unit takes about a millisecond. A loop that watched its clock would lose its core at those
+ * calls on a busy machine, and so would seldom meet the kernel's tick.
+ */
+static void work(int units, int account)
 {
-    double end_s = processor_s() + time_s;
-    while (processor_s() < end_s)
-        for (volatile int i = 0; i < 20000; i++)
-            continue;
+    double start_s = processor_s();
+    unsigned long state = 1;
+    for (long i = 0; i < units * 700000L; i++) {
+        state = state * state + 1;
+        __asm__ volatile("" : "+r"(state));
+    }
+    worked_s[account] += processor_s() - start_s;
 }
 
-void region(double first_s, double others_s)
+void serial(int units)
+{
+    work(units, 2);
+}
+
+void region(int first_units, int second_units)
 {
 #pragma omp parallel
-    work(omp_get_thread_num() ? others_s : first_s);
+    work(omp_get_thread_num() ? second_units : first_units, omp_get_thread_num());
 }

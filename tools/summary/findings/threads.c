@@ -6,12 +6,16 @@
 void word_thread_imbalance(struct finding_text *text, const struct finding *finding)
 {
     const struct parallel_line *line = &finding->uneven_threads;
-    TEXT_SET(text->evidence,
-             "The %" PRId64 " threads that %s starts have uneven work: from %s to %s on rank "
-             "%" PRId64 ", so they idle for %.0f%% of that line.",
-             line->threads, wording_place(line->site).text, wording_seconds(line->shortest_s).text,
-             wording_seconds(line->longest_s).text, finding->rank,
-             100 * (1 - line->work_s / ((double)line->threads * line->longest_s)));
+    double mean_s = line->work_s / (double)line->threads;
+    TEXT_SET(text->evidence, "The %" PRId64 " threads that %s starts have uneven work",
+             line->threads, wording_place(line->site).text);
+    if (line->longest_s - mean_s > line->slowest_s - line->longest_s)
+        TEXT_ADD(text->evidence, ": from %s to %s", wording_seconds(line->shortest_s).text,
+                 wording_seconds(line->longest_s).text);
+    else
+        TEXT_ADD(text->evidence, ": a different one is last each time");
+    TEXT_ADD(text->evidence, " on rank %" PRId64 ", so they idle for %.0f%% of that line.",
+             finding->rank, 100 * (1 - mean_s / line->slowest_s));
     TEXT_SET(text->advice,
              "Smaller chunks (schedule(dynamic), or numba's set_parallel_chunksize on TBB), or "
              "interleaving the iterations, would save about %s.%s",
