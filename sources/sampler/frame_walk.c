@@ -281,7 +281,7 @@ bool frame_walk_step(struct frame_walk *walk)
     return true;
 }
 
-/* The byte before a function's start is covered by no entry, or by another's last instruction. */
+/* A function has a frame where it makes a call. A pointer to a function follows no such place. */
 static bool may_be_return_address(uintptr_t word)
 {
     struct library *library = libraries_find(word - 1);
@@ -293,11 +293,11 @@ static bool may_be_return_address(uintptr_t word)
 
 bool frame_walk_search(struct frame_walk *walk)
 {
-    enum { LOWEST_ADDRESS = 1 << 16 };
+    enum { LOWEST_ADDRESS = 1 << 16, ADDRESS_BITS = 56 };
     for (size_t i = 0; i < SEARCHED_WORDS; i++) {
         uintptr_t place = walk->stack + i * sizeof(uint64_t);
         uintptr_t word = word_at(walk->top, place);
-        if (word < LOWEST_ADDRESS || !may_be_return_address(word))
+        if (word < LOWEST_ADDRESS || word >> ADDRESS_BITS || !may_be_return_address(word))
             continue;
         walk->frame = 0;
         return_to(walk, word, place + sizeof(uint64_t));

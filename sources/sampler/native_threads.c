@@ -23,6 +23,7 @@ enum {
 static struct member {
     int thread_id;
     int64_t used_ns; /* its processor time at the last look */
+    int64_t looked_ticks;
 
     /* Of a worker. */
     int pool;
@@ -246,6 +247,14 @@ static void begin_member(const struct sampled_thread *thread, struct member *mem
         capture->state = TEAM_CAPTURE_IDLE;
 }
 
+static void cancel_request(const struct sampled_thread *thread)
+{
+    struct team_capture *capture = team_captures_find(thread);
+    enum team_capture_state wanted = TEAM_CAPTURE_WANTED;
+    if (capture)
+        atomic_compare_exchange_strong(&capture->state, &wanted, TEAM_CAPTURE_IDLE);
+}
+
 void native_threads_look(struct sampled_thread *thread, int64_t used_ns, int64_t now_ticks,
                          int64_t ticks)
 {
@@ -255,6 +264,13 @@ void native_threads_look(struct sampled_thread *thread, int64_t used_ns, int64_t
     if (member->thread_id != thread->thread_id)
         begin_member(thread, member);
     int64_t ran_ns = used_ns - member->used_ns;
+    /* After a pause, a worker's time so far is not to count, and its signal may be used up. */
+    bool has_paused = member->looked_ticks && member->looked_ticks < now_ticks - ticks;
+    if (has_paused) {
+        member->counted_ns = used_ns;
+        cancel_request(thread);
+    }
+    member->looked_ticks = now_ticks;
     member->used_ns = used_ns;
     team.period_ticks = ticks;
     member->has_run_python |= thread->python_state || thread->thread_id == spool->pid;
@@ -273,15 +289,15 @@ static int64_t spend_processor_time(struct member *starter, int64_t ticks)
     return time_ns;
 }
 
-/* A BLAS without threads of its own borrows OpenMP's, or else runs serially. */
+/* A BLAS's kernel hides its callers, so the workers tell whether it runs on OpenMP's threads. */
 static int pool_of_region(struct thread_activity activity)
 {
-    if (activity.pool &&
-        (thread_runtimes_kind(activity.pool) != RUNTIME_BLAS || team.worker_counts[activity.pool]))
+    if (activity.pool && thread_runtimes_kind(activity.pool) != RUNTIME_BLAS)
         return activity.pool;
-    if (activity.is_in_blas && thread_runtimes_kind(team.blas_pool) != RUNTIME_BLAS)
+    if (activity.is_in_blas && team.blas_pool &&
+        thread_runtimes_kind(team.blas_pool) != RUNTIME_BLAS)
         return team.blas_pool;
-    return 0;
+    return team.worker_counts[activity.pool] ? activity.pool : 0;
 }
 
 /* A worker that gets nothing to do still wakes, and so has a row at the line. */

@@ -145,7 +145,8 @@ struct thread_activity thread_runtimes_read(const struct stack_top *top, bool is
                 activity.is_waiting = is_in_call || is_in_spin_function(&walk);
         }
         is_innermost &= walk.library && is_system_library(walk.library);
-        if (!frame_walk_step(&walk) && !frame_walk_search(&walk))
+        /* A hand-written kernel keeps a large buffer on the stack, where old addresses remain. */
+        if (!frame_walk_step(&walk) && (activity.is_in_blas || !frame_walk_search(&walk)))
             break;
     }
     return activity;
