@@ -13,6 +13,18 @@ static double excess_s(const struct parallel_line *line)
     return line->slowest_s - line->work_s / (double)line->threads;
 }
 
+static double lost_share(const struct rank_profile *rank)
+{
+    return fmax(rank->all_descheduled_s / rank->wall_s, 0);
+}
+
+/* The excess is processor time, and is judged against a runtime with time without a core. */
+static double at_stake_s(const struct parallel_line *line)
+{
+    const double most_lost_share = 0.9;
+    return excess_s(line) / (1 - fmin(lost_share(line->rank), most_lost_share));
+}
+
 /* By chance alone, the largest of n counts lies about sqrt(2 ln n) deviations above their mean. */
 static double chance_excess_s(const struct parallel_line *line)
 {
@@ -25,8 +37,8 @@ static double chance_excess_s(const struct parallel_line *line)
 /* A BLAS divides its work itself, so there is nothing for the user to change. */
 static bool is_uneven(const struct parallel_line *line)
 {
-    double lost_share = fmax(line->rank->all_descheduled_s / line->rank->wall_s, 0);
-    double least_s = (LEAST_EXCESS_SHARE + SHARE_OF_LOST_CORES * lost_share) * line->slowest_s;
+    double least_s =
+        (LEAST_EXCESS_SHARE + SHARE_OF_LOST_CORES * lost_share(line->rank)) * line->slowest_s;
     return line->site && !line->is_blas && line->threads > 1 &&
            excess_s(line) > fmax(least_s, chance_excess_s(line));
 }
@@ -43,7 +55,7 @@ static bool is_worst_of_its_line(const struct thread_use *use, const struct para
 bool propose_even_threads(struct proposals *proposals, const struct evidence *evidence)
 {
     FOR_EACH (line, evidence->threads->lines) {
-        if (!is_uneven(line) || !evidence_may_matter(evidence, excess_s(line)) ||
+        if (!is_uneven(line) || !evidence_may_matter(evidence, at_stake_s(line)) ||
             !is_worst_of_its_line(evidence->threads, line))
             continue;
         int64_t rank = line->rank->rank;
@@ -61,7 +73,7 @@ bool propose_even_threads(struct proposals *proposals, const struct evidence *ev
         if (!finding.cause_line.site)
             finding.cause_line = (struct user_line){.site = line->site, .rank = rank};
         finding.function = finding.cause_line.function;
-        proposals_add(proposals, &finding, finding.saving_s);
+        proposals_add(proposals, &finding, at_stake_s(line));
     }
     return true;
 }

@@ -109,7 +109,7 @@ double thread_work_share_within(const struct thread_work *work, struct interval 
     return fmax(overlap_ns, 0) / fmax(last_ns - first_ns, 1);
 }
 
-/* One team's sums. The three in the middle are over its threads. */
+/* One team's sums. `in_regions_s` and the next two are over its threads. */
 struct team_sums {
     int64_t threads;
     double serial_s;
@@ -117,6 +117,7 @@ struct team_sums {
     double in_regions_s;
     double unbalanced_s; /* as if each thread worked for as long as the longest at its line */
     double work_s;
+    double extent_s; /* from the first region to the last, of the line for which that is longest */
 };
 
 /* What the teams offered, and what is left of that after each factor. */
@@ -214,6 +215,8 @@ static bool add_line(struct finder *finder, const struct thread_work *rows, size
         team->in_regions_s += (double)line.threads * line.region_s;
         team->unbalanced_s += (double)line.threads * line.slowest_s;
         team->work_s += line.work_s;
+        team->extent_s =
+            fmax(team->extent_s, ((double)rows->when.to_ns - (double)rows->when.from_ns) / 1e9);
     }
     return !(line.work_s > 0) || ARRAY_PUSH(finder->use->lines, line) ||
            trace_out_of_memory(finder->profile->trace);
@@ -232,6 +235,9 @@ static bool add_team(struct finder *finder)
                         .span_s = span_s,
                         .offered_s = (double)sums.threads * span_s,
                         .busy_s = sums.serial_s + fmin(sums.work_s, sums.in_regions_s)};
+    /* The span is weighed against the runtime, which includes the time without a core. */
+    if (is_disturbed(finder))
+        team.span_s = fmax(span_s, sums.extent_s);
     struct job_sums *job = &finder->job;
     job->offered_s += team.weight * team.offered_s;
     job->after_serial_s += team.weight * (sums.serial_s + sums.in_regions_s);
