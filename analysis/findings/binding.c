@@ -8,10 +8,37 @@
 #define LEAST_QUEUED_SHARE 0.15
 /* Of the busiest worker's time, for another to count as one. */
 #define LEAST_WORKER_SHARE 0.25
+/* Of their running time: threads that share the GIL wait for longer than this. */
+#define GIL_WAITING_SHARE 0.2
 
 static double known_s(const struct profile *profile, int column, int64_t rank)
 {
     return fmax((double)profile->rank_rows.numbers[column][rank], 0) / 1e9;
+}
+
+/*
+ * Threads that run the interpreter take turns on any number of cores. Those of a Python without a
+ * GIL do not, and are told by how seldom they wait.
+ */
+static double python_workers_ready_s(const struct evidence *evidence, int64_t rank)
+{
+    double ready_s = evidence->cores->by_rank[rank].others_ready_s;
+    if (!(ready_s > 0))
+        return 0;
+    double interpreting_s = 0;
+    double waiting_s = 0;
+    const struct line_samples *samples = user_lines_samples(evidence->lines, rank);
+    FOR_EACH (sample, samples->list) {
+        if (sample->on_main_thread || sample->in_child || sample->native)
+            continue;
+        if (sample_state_is_running(sample->state))
+            interpreting_s += sample->time_s;
+        else if (sample->state != SAMPLE_IN_CALLEE)
+            waiting_s += sample->time_s;
+    }
+    if (waiting_s > GIL_WAITING_SHARE * interpreting_s)
+        return fmax(ready_s - interpreting_s, 0);
+    return ready_s;
 }
 
 /* For how long the rank's threads and children wanted a core. Native ones fare as the main one. */
@@ -20,7 +47,7 @@ static double ready_s(const struct evidence *evidence, const struct rank_profile
     double running_s = known_s(evidence->profile, RANKS_running_ns, rank->rank);
     double main_s = running_s + known_s(evidence->profile, RANKS_queued_ns, rank->rank);
     double native_s = thread_use_of_rank(evidence->threads, rank).workers_s;
-    return main_s + evidence->cores->by_rank[rank->rank].others_ready_s +
+    return main_s + python_workers_ready_s(evidence, rank->rank) +
            native_s * fmax(main_s / running_s, 1);
 }
 
@@ -64,9 +91,11 @@ static struct finding judge_rank(const struct evidence *evidence, const struct r
     const struct rank_cores *cores = &evidence->cores->by_rank[rank->rank];
     double bound = (double)cores->bound / (double)cores->sharing;
     double fair = floor(cores->reachable / (double)cores->ranks);
+    if (bound < 1 || fair < bound + 1)
+        return (struct finding){0};
     double had_s = served_s(evidence->profile, rank, cores);
     double queued_s = ready_s(evidence, rank) - had_s;
-    if (bound < 1 || fair < bound + 1 || !(had_s > 0) || !(queued_s > LEAST_QUEUED_SHARE * had_s))
+    if (!(had_s > 0) || !(queued_s > LEAST_QUEUED_SHARE * had_s))
         return (struct finding){0};
     double workers = fmax(ceil(bound * (1 + queued_s / had_s) - rounding), floor(bound) + 1);
     workers = fmax(workers, count_python_workers(evidence->lines, rank->rank));

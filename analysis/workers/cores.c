@@ -70,7 +70,7 @@ static bool list_seats(struct cores *cores, struct seat *seats, const struct pro
                                  .cpus = rows_text(ranks, RANKS_cpus, r),
                                  .rank = (int64_t)r};
         cores->by_rank[r].bound = count_at(ranks, RANKS_cpu_count, r);
-        if (trace_rank_rows(trace, TABLE_CORES, (int64_t)r))
+        if (rows.count && trace_rank_rows(trace, TABLE_CORES, (int64_t)r))
             read_placement(&cores->by_rank[r], &seats[r], &rows,
                            (size_t)trace->index[TABLE_CORES][r]);
     }

@@ -16,7 +16,8 @@ enum {
     MOST_ROWS_WITH_LINES = 4096,
     MOST_TRIES = 4,   /* after which a thread is taken to belong to no pool */
     RECENT_TICKS = 4, /* a worker that has run within so many takes part in the present region */
-    SAVED_TICKS = 3,  /* how far a starter's samples may run ahead of its processor time */
+    SAVED_TICKS = 3,  /* for how long a starter's processor time waits for a sample */
+    CREDIT_NS = 10000000, /* how far its samples may run ahead of that time */
 };
 
 /* What is known of the thread with the same place in `sampled_threads`. */
@@ -283,8 +284,7 @@ void native_threads_look(struct sampled_thread *thread, int64_t used_ns, int64_t
 /* A sample stands for its time, as far as the thread has had a core for that long. */
 static int64_t spend_processor_time(struct member *starter, int64_t ticks)
 {
-    int64_t credit_ns = SAVED_TICKS * ns_in(team.period_ticks);
-    int64_t time_ns = MAX(MIN(ns_in(ticks), starter->saved_ns + credit_ns), 0);
+    int64_t time_ns = MAX(MIN(ns_in(ticks), starter->saved_ns + CREDIT_NS), 0);
     starter->saved_ns -= time_ns;
     return time_ns;
 }

@@ -1,7 +1,7 @@
 """The threads' factors, the cores and their findings, on made-up traces with exact answers."""
 
 import pytest
-from made_up import APP, Function, at_every_size, exactly, summarise, to_ns
+from made_up import APP, BLOCKED, Function, at_every_size, exactly, summarise, to_ns
 
 pytestmark = pytest.mark.untimed
 
@@ -148,7 +148,7 @@ def test_threads_that_hardly_work_are_no_team(job):
 
 def test_starter_of_a_work_queue_is_not_of_the_team(job):
     def program(rank):
-        rank.compute(900, line=5, state=1)
+        rank.compute(900, line=5, state=BLOCKED)
         add_work(rank, 0, WORKQUEUE, 5, asleep=900)
         add_work(rank, 1, WORKQUEUE, 5, working=900)
         add_work(rank, 2, WORKQUEUE, 5, working=300)
@@ -236,16 +236,17 @@ def test_quota_limits_the_given_cores(job):
     assert (summary["cores"]["given"], kinds(summary)) == (1.5, [])
 
 
-def sharing_a_core(node_cpus, blas_threads=-1, **columns):
+def sharing_a_core(node_cpus, blas_threads=-1, waiting_ms=0, **columns):
     """Four Python threads want the rank's one core throughout."""
 
     def program(rank):
         for _ in range(3):
             helper = rank.thread()
             with helper.function("help", line=10):
-                helper.compute(1000, line=11)
+                helper.compute(1000 - waiting_ms, line=11)
+                helper.compute(waiting_ms, line=11, state=BLOCKED)
         rank.compute(1000, line=3)
-        ready_ns = to_ns(3000)
+        ready_ns = to_ns(3 * (1000 - waiting_ms))
         place(rank, 250, node_cpus, 1, 750, 750, others_ready_ns=ready_ns, **columns)
         rank.set(busy_threads=4, blas_threads=blas_threads, off_core_ns=to_ns(750))
 
@@ -258,6 +259,10 @@ def test_narrow_binding_replaces_too_many_threads(job, node_cpus, saving_s):
     assert (finding["kind"], finding["saving_s"]) == ("narrow_binding", exactly(saving_s))
     assert f"bound to 1 of {node_cpus} cores" in finding["evidence"]
     assert "--bind-to none" in finding["advice"]
+
+
+def test_threads_that_need_the_gil_gain_nothing_from_a_wider_binding(job):
+    assert "narrow_binding" not in kinds(summarise(job, 1, sharing_a_core(4, waiting_ms=500)))
 
 
 @pytest.mark.parametrize(
