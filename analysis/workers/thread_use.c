@@ -8,6 +8,8 @@
 #define LEAST_PARALLEL_SHARE 0.05
 /* A rank that lacks a core for this share of its running time also waits for workers that do. */
 #define DISTURBED_SHARE 0.1
+/* Other programs that take so many cores of a full node disturb a rank too. */
+#define FOREIGN_CORES 0.2
 /* Of the starter's waiting: by how much more of it than by chance lasts from sample to sample. */
 #define LASTING_SHARE 0.2
 
@@ -133,14 +135,33 @@ struct finder {
     struct teams *teams;
     const struct profile *profile;
     const struct rank_profile *rank;
+    bool is_disturbed; /* the rank's threads have lacked cores */
     struct team_sums team;
     struct job_sums job;
 };
 
-static bool is_disturbed(const struct finder *finder)
+/* For how long other programs ran on the rank's CPUs. */
+static double foreign_s(const struct profile *profile, const struct rank_profile *rank)
 {
-    int64_t running_ns = finder->profile->rank_rows.numbers[RANKS_running_ns][finder->rank->rank];
-    return finder->rank->all_descheduled_s > DISTURBED_SHARE * seconds(running_ns);
+    const struct rows *rows = &profile->rank_rows;
+    double time_s = seconds(rows->numbers[RANKS_cpus_busy_ns][rank->rank]);
+    for (size_t r = 0; r < rows->count; r++)
+        if (strcmp(rows_text(rows, RANKS_host, r), rank->host) == 0 &&
+            strcmp(rows_text(rows, RANKS_cpus, r), rank->cpus) == 0)
+            time_s -= seconds(rows->numbers[RANKS_running_ns][r]) +
+                      seconds(rows->numbers[RANKS_other_threads_ns][r]);
+    return time_s;
+}
+
+/* The kernel's counts are of the main thread, so those of its CPUs speak for the workers. */
+static bool lacks_cores(const struct profile *profile, const struct rank_profile *rank)
+{
+    int64_t *const *column = profile->rank_rows.numbers;
+    double busy_s = seconds(column[RANKS_cpus_busy_ns][rank->rank]);
+    bool is_full = busy_s > ((double)column[RANKS_cpu_count][rank->rank] - 1) * rank->wall_s;
+    return rank->all_descheduled_s >
+               DISTURBED_SHARE * seconds(column[RANKS_running_ns][rank->rank]) ||
+           (is_full && foreign_s(profile, rank) > FOREIGN_CORES * rank->wall_s);
 }
 
 static void add_thread(struct parallel_line *line, double work_s)
@@ -189,10 +210,10 @@ static struct parallel_line sum_line(const struct finder *finder, const struct t
     if (rows->runtime != RUNTIME_WORKQUEUE || !line.threads)
         add_thread(&line, starter.working_s - *serial_s);
     line.region_s = starter.working_s - *serial_s + starter.spinning_s + starter.asleep_s;
-    if (is_disturbed(finder))
+    if (finder->is_disturbed)
         line.region_s = line.longest_s;
     line.slowest_s = line.longest_s;
-    if (waits_last(&starter))
+    if (waits_last(&starter) && !isnan(finder->rank->all_descheduled_s))
         line.slowest_s = fmax(line.longest_s, line.region_s);
     return line;
 }
@@ -236,7 +257,7 @@ static bool add_team(struct finder *finder)
                         .offered_s = (double)sums.threads * span_s,
                         .busy_s = sums.serial_s + fmin(sums.work_s, sums.in_regions_s)};
     /* The span is weighed against the runtime, which includes the time without a core. */
-    if (is_disturbed(finder))
+    if (finder->is_disturbed)
         team.span_s = fmax(span_s, sums.extent_s);
     struct job_sums *job = &finder->job;
     job->offered_s += team.weight * team.offered_s;
@@ -272,6 +293,7 @@ static bool add_rank_threads(struct finder *finder, const thread_work_list *list
 static bool add_rank(struct finder *finder, const thread_work_list *list)
 {
     const struct thread_work *rows = list->items;
+    finder->is_disturbed = lacks_cores(finder->profile, finder->rank);
     bool well = add_rank_threads(finder, list);
     size_t first = 0;
     for (size_t end = 1; end <= list->count && well; end++) {

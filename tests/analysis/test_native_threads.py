@@ -135,6 +135,16 @@ def test_even_totals_with_long_or_brief_waits(job, still_waiting_ms, is_uneven):
     assert summary["efficiency"]["threads"]["balance" if is_uneven else "scheduling"] == 0.7
 
 
+def test_waiting_for_a_worker_that_lacks_its_core_is_no_imbalance(job):
+    def program(rank):
+        team([500, 500], 1000)(rank)
+        rank.rank.rows["thread_work"][0]["still_waiting_ns"] = to_ns(480)
+        rank.set(other_threads_ns=to_ns(500))
+
+    summary = summarise(job, 1, program)
+    assert (summary["efficiency"]["parallel"], kinds(summary)) == (1, [])
+
+
 def test_tbb_thread_that_only_wakes_is_not_of_the_team(job):
     summary = summarise(job, 1, team([1000, 0], 1000, runtime=TBB, node_cpus=1))
     assert (summary["efficiency"]["parallel"], kinds(summary)) == (1, [])
