@@ -68,7 +68,7 @@ def with_renamed_libgomp(job):
 def test_main_thread_that_waits_for_a_worker(job, runtime):
     summary, first_s, second_s, serial_s = regions(
         job,
-        "run(80, 240, 100, 4)",
+        "run(150, 450, 250, 3)",
         libraries=[LLVM] * (runtime == "llvm"),
         library=with_renamed_libgomp(job) if runtime == "renamed" else None,
     )
