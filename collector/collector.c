@@ -1,5 +1,6 @@
 #include "collector/collector.h"
 
+#include "collector/core_tables.h"
 #include "collector/hole_tables.h"
 #include "collector/names.h"
 #include "collector/nccl_members.h"
@@ -29,6 +30,7 @@ static rank_rows *const rows_of[TABLE_COUNT] = {
     [TABLE_COUNTS] = rank_rows_of_totals,      [TABLE_NODE_COUNTS] = rank_rows_of_totals,
     [TABLE_LINES] = rank_rows_of_lines,        [TABLE_COMMUNICATORS] = rank_rows_of_messages,
     [TABLE_MESSAGES] = rank_rows_of_messages,  [TABLE_RANKS] = rank_row,
+    [TABLE_CORES] = rank_rows_of_cores,        [TABLE_THREAD_WORK] = rank_rows_of_cores,
     [TABLE_LINE_SAMPLES] = rank_rows_of_lines, [TABLE_FILES] = rank_rows_of_resources,
     [TABLE_MEMORY] = rank_rows_of_resources,   [TABLE_MEMORY_LINES] = rank_rows_of_resources,
     [TABLE_HOLES] = rank_rows_of_timeline,     [TABLE_STALLS] = rank_rows_of_timeline,
@@ -71,13 +73,9 @@ static void add_index_rows(struct work *work)
 
 static void size_tables(struct work *work)
 {
-    static rank_rows *const passes[] = {rank_rows_of_timeline,
-                                        rank_rows_of_threads,
-                                        rank_rows_of_totals,
-                                        rank_rows_of_lines,
-                                        rank_rows_of_messages,
-                                        rank_rows_of_resources,
-                                        rank_row};
+    static rank_rows *const passes[] = {
+        rank_rows_of_timeline, rank_rows_of_threads,  rank_rows_of_totals,    rank_rows_of_lines,
+        rank_rows_of_cores,    rank_rows_of_messages, rank_rows_of_resources, rank_row};
     for (int t = 0; t < TABLE_COUNT; t++)
         table_begin_sizing(&work->tables[t], t);
     for (size_t r = 0; r < work->collection->rank_count; r++) {

@@ -39,6 +39,8 @@ static uint64_t key_of(enum spool_chunk_type type, uint32_t number, const void *
         key = hash_add(key, pair(sample->thread_slot, sample->before_init));
         return hash_add(key, pair(sample->function, sample->parent));
     }
+    case CHUNK_THREAD_WORK:
+        return hash_add(key, spool_thread_key(record));
     case CHUNK_LINE_SAMPLES: {
         const struct spool_line_sample *row = record;
         key = hash_add(key, pair(row->place, row->track));

@@ -98,6 +98,7 @@ static void add_header(struct adding *adding)
     header->overhead_ticks += process_overhead_ticks(adding->child);
     header->samples += child->samples;
     header->samples_cut += child->samples_cut;
+    header->others_ready_ticks += child->others_ready_ticks;
     header->lost_calls += child->lost_calls;
     header->lost_threads += child->lost_threads;
     header->held_events += child->held_events;
@@ -253,6 +254,26 @@ static void add_line_sample(struct adding *adding, const struct spool_line_sampl
     sum->probe_speeds += row->probe_speeds;
 }
 
+static void add_thread_work(struct adding *adding, const struct spool_thread_work *row)
+{
+    struct spool_thread_work blank = {.place = with_site(adding, row->place & SPOOL_FUNCTION_MASK,
+                                                         row->place >> SPOOL_FUNCTION_BITS),
+                                      .track = node_of(adding, row->track),
+                                      .member = row->member,
+                                      .pool = row->pool,
+                                      .runtime = row->runtime,
+                                      .first_ticks = row->first_ticks};
+    struct spool_thread_work *sum = find(adding, CHUNK_THREAD_WORK, &blank, sizeof blank);
+    sum->samples += row->samples;
+    sum->working_ns += row->working_ns;
+    sum->spinning_ns += row->spinning_ns;
+    sum->blas_ns += row->blas_ns;
+    sum->asleep_ns += row->asleep_ns;
+    sum->still_waiting_ns += row->still_waiting_ns;
+    sum->first_ticks = MIN(sum->first_ticks, row->first_ticks);
+    sum->last_ticks = MAX(sum->last_ticks, row->last_ticks);
+}
+
 static void add_file_use(struct adding *adding, const struct spool_file_use *use)
 {
     struct spool_file_use blank = {
@@ -301,6 +322,8 @@ bool fold_totals_add(struct fold *fold, const struct process *child, struct fold
         add_lines(&adding, *lines);
     FOR_EACH (row, child->line_samples)
         add_line_sample(&adding, *row);
+    FOR_EACH (row, child->thread_work)
+        add_thread_work(&adding, *row);
     FOR_EACH (use, child->file_uses)
         add_file_use(&adding, *use);
     FOR_EACH (line, child->memory_lines)

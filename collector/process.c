@@ -356,6 +356,22 @@ static bool add_samples(struct loading *loading, const struct spool_chunk *chunk
     return sound;
 }
 
+static bool add_thread_work(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct process *process = loading->process;
+    struct spool_thread_work *row = payload;
+    if (chunk->size_bytes < sizeof *row ||
+        (uint64_t)(row->samples | row->working_ns | row->spinning_ns | row->blas_ns |
+                   row->asleep_ns | row->still_waiting_ns) >= SPOOL_LONGEST_SUM)
+        return false;
+    if (!process_use_function(process, row->place & SPOOL_FUNCTION_MASK) ||
+        !process_use_function(process, row->place >> SPOOL_FUNCTION_BITS))
+        row->place = 0;
+    if (row->last_ticks)
+        loading->out_of_memory |= !ARRAY_PUSH(process->thread_work, row);
+    return true;
+}
+
 static bool add_line_samples(struct loading *loading, const struct spool_chunk *chunk,
                              void *payload)
 {
@@ -524,6 +540,7 @@ bool process_load(struct process *process, const struct spool_input *input, stru
                               [CHUNK_NODES] = add_nodes,
                               [CHUNK_TRAFFIC] = add_traffic,
                               [CHUNK_LINES] = add_lines,
+                              [CHUNK_THREAD_WORK] = add_thread_work,
                               [CHUNK_FILE_USE] = add_file_use,
                               [CHUNK_MEMORY_LINE] = add_memory_line,
                               [CHUNK_FOLDED_MEMORY_LINE] = add_folded_memory_line,
@@ -574,6 +591,7 @@ void process_free(struct process *process)
     free(process->traffic.items);
     free(process->lines.items);
     free(process->line_samples.items);
+    free(process->thread_work.items);
     free(process->file_uses.items);
     free(process->memory_lines.items);
     free(process->folded_memory_lines.items);

@@ -35,6 +35,43 @@ static inline bool sample_state_is_running(enum sample_state state)
     return state == SAMPLE_RUNNING || state == SAMPLE_IN_KERNEL;
 }
 
+/* What keeps a pool of native threads. */
+enum thread_runtime {
+    RUNTIME_NONE = 0, /* marks the serial time between parallel regions */
+    RUNTIME_OPENMP = 1,
+    RUNTIME_BLAS = 2,
+    RUNTIME_TBB = 3,
+    RUNTIME_WORKQUEUE = 4, /* numba's own, whose starter only waits */
+};
+
+/* The variables that limit such a pool. */
+enum thread_setting {
+    SETTING_OMP = 0,
+    SETTING_OPENBLAS = 1,
+    SETTING_MKL = 2,
+    SETTING_BLIS = 3,
+    SETTING_NUMBA = 4,
+    THREAD_SETTINGS
+};
+
+static inline const char *thread_setting_name(enum thread_setting setting)
+{
+    static const char *const names[THREAD_SETTINGS] = {
+        [SETTING_OMP] = "OMP_NUM_THREADS",     [SETTING_OPENBLAS] = "OPENBLAS_NUM_THREADS",
+        [SETTING_MKL] = "MKL_NUM_THREADS",     [SETTING_BLIS] = "BLIS_NUM_THREADS",
+        [SETTING_NUMBA] = "NUMBA_NUM_THREADS",
+    };
+    return names[setting];
+}
+
+/* What started a rank, and so may have bound it to some CPUs. */
+enum binder {
+    BINDER_COMMAND = 0, /* no launcher did */
+    BINDER_MPIRUN = 1,
+    BINDER_SRUN = 2,
+    BINDER_LAUNCHER = 3, /* another */
+};
+
 /* What a counter says about floating-point operations. */
 enum counter_role {
     COUNTER_OTHER = 0,

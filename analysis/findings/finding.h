@@ -112,6 +112,8 @@ struct finding {
         struct import_evidence imports;
         struct training_evidence training; /* the data loader, slow steps, exposed communication */
         struct machine_evidence machine;   /* the four kinds of the machine */
+        struct parallel_line uneven_threads;
+        struct held_threads_evidence held_threads; /* unused cores, and a narrow binding */
         struct gpu_evidence gpu;
         struct file_evidence file; /* the other kinds about files */
         struct memory_evidence memory;
@@ -146,7 +148,8 @@ static inline bool finding_is_imbalance(const struct finding *finding)
 static inline bool finding_is_of_machine(const struct finding *finding)
 {
     return finding->kind == FINDING_TOO_MANY_THREADS || finding->kind == FINDING_SHARED_CORES ||
-           finding->kind == FINDING_BUSY_NODE || finding->kind == FINDING_CPU_QUOTA;
+           finding->kind == FINDING_BUSY_NODE || finding->kind == FINDING_CPU_QUOTA ||
+           finding->kind == FINDING_NARROW_BINDING;
 }
 
 /* Whether the fault is the communication call itself. */

@@ -18,7 +18,8 @@ typedef ARRAY(struct line_sum) line_sums;
 
 static bool is_counted(const struct ledger_row *row)
 {
-    return (row->phase == PHASE_LOOP || row->phase == PHASE_WHOLE_RUN) && !row->imports;
+    return (row->phase == PHASE_LOOP || row->phase == PHASE_WHOLE_RUN) && !row->imports &&
+           !row->is_native_worker;
 }
 
 /* A rank has one such row for each function that the line is in. */

@@ -7,6 +7,7 @@
 #include "lib/record/windows.h"
 #include "lib/settings/settings.h"
 #include "sources/sampler/sample_signal.h"
+#include "sources/sampler/team_captures.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -110,6 +111,10 @@ static void answer(struct sampled_thread *thread, const ucontext_t *context)
     struct spool_frame call = capture_innermost_call(thread->track);
     /* A request that is turned down has used up its signal, and has to be made anew. */
     bool declined = pause_is_on || (call.function & FRAME_COMMUNICATION);
+    struct registers interrupted;
+    copy_registers(context, &interrupted);
+    if (!declined)
+        team_captures_take(thread, &interrupted, kernel_time_follows_call(context));
     enum capture_state wanted = CAPTURE_WANTED, next = declined ? CAPTURE_IDLE : CAPTURE_UNDER_WAY;
     if (!atomic_compare_exchange_strong(&thread->state, &wanted, next) || declined)
         return;
@@ -117,7 +122,7 @@ static void answer(struct sampled_thread *thread, const ucontext_t *context)
     thread->capture->call = call;
     thread->capture->times = kernel_time_read(thread->thread_id);
     thread->capture->may_have_faulted = !kernel_time_follows_call(context);
-    copy_registers(context, registers);
+    *registers = interrupted;
     copy_stacks(thread, end_of_stack(registers->values[REGISTER_STACK], (uintptr_t)pthread_self()));
     thread->capture->probe_ticks = probe_core();
     interpreter.unnamed_captures++;
@@ -170,6 +175,16 @@ void capture_disarm(const struct sampled_thread *thread)
         syscall(SYS_timer_settime, thread->timer, 0, &(struct itimerspec){0}, NULL);
 }
 
+bool capture_signal_after(struct sampled_thread *thread, int64_t processor_ns)
+{
+    if (has_handler && !thread->has_timer)
+        make_timer(thread);
+    /* It fires once. */
+    struct itimerspec delay = {.it_value = {processor_ns / 1000000000, processor_ns % 1000000000}};
+    return has_handler && thread->has_timer &&
+           syscall(SYS_timer_settime, thread->timer, 0, &delay, NULL) == 0;
+}
+
 bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals)
 {
     /* A signal that stayed pending could be taken by sigwait, or end a ppoll. */
@@ -177,16 +192,10 @@ bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals)
         capture_disarm(thread);
         return false;
     }
-    if (!thread->has_timer)
-        make_timer(thread);
     enum capture_state idle = CAPTURE_IDLE;
     atomic_compare_exchange_strong(&thread->state, &idle, CAPTURE_WANTED);
     kernel_time_restart(&thread->kernel, kernel_time_read(thread->thread_id));
-    /* It fires once. */
-    if (thread->has_timer)
-        syscall(SYS_timer_settime, thread->timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1},
-                NULL);
-    return thread->has_timer;
+    return capture_signal_after(thread, 1);
 }
 
 /* False if the request is being answered, or has been. */
@@ -254,6 +263,7 @@ void capture_name_all(void)
         thread->state = CAPTURE_NAMED;
         interpreter.unnamed_captures--;
     }
+    team_captures_name_all();
     pthread_mutex_unlock(&naming_lock);
 }
 
@@ -270,4 +280,5 @@ void capture_leave_parent(void)
 {
     naming_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     interpreter.unnamed_captures = 0;
+    team_captures_leave_parent();
 }

@@ -22,7 +22,9 @@
 #include "sources/sampler/capture.h"
 #include "sources/sampler/libraries.h"
 #include "sources/sampler/line_samples.h"
+#include "sources/sampler/native_threads.h"
 #include "sources/sampler/sample_tree.h"
+#include "sources/sampler/thread_runtimes.h"
 #include "sources/sampler/unseen_samples.h"
 
 #include <pthread.h>
@@ -96,6 +98,7 @@ static void charge(const struct sampled_thread *thread, enum sample_state state,
     if (thread->capture->counted_calls && (node->flags & NODE_COUNTED))
         node->bytes += ticks;
     line_samples_charge(thread, state, end_ticks, ticks);
+    native_threads_charge(thread, state, end_ticks, ticks);
 }
 
 static void charge_as_running(struct sampled_thread *thread, int64_t end_ticks)
@@ -215,6 +218,8 @@ static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ti
     collect_capture(thread);
     int64_t used_ns = processor_ns(thread);
     bool has_run = used_ns != thread->processor_ns;
+    if (used_ns >= 0 && !is_muted(thread))
+        native_threads_look(thread, used_ns, now_ticks, ticks);
     if (used_ns < 0 || is_muted(thread) || !(thread->python_state || settings_sample_stacks()))
         return used_ns >= 0;
     if (!has_run && (thread->idle || thread->blocked)) {
@@ -250,6 +255,7 @@ static bool tick(int64_t now_ticks, int64_t ticks)
         unwinder_forget();
         sample_tree_forget_addresses();
         line_samples_forget_addresses();
+        thread_runtimes_refresh();
     }
     /* Lines alone can do without the signal. */
     if (!(has_signal = capture_prepare()) && settings_sample_stacks())
@@ -313,6 +319,7 @@ static bool begin_sampling(void)
     int64_t now_ticks = clock_ticks(), now_ns = clock_system_ns(CLOCK_MONOTONIC);
     schedule = (struct schedule){.due_ns = now_ns, .last_ticks = now_ticks, .began_ns = now_ns};
     line_samples_start();
+    native_threads_start();
     unseen_samples_start();
     schedule_next_tick();
     uintptr_t probe = 1;

@@ -72,6 +72,8 @@ bool summary_begin(struct summary *summary, struct trace *trace)
            roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
            phases_find(&summary->phases, profile) && training_find(&summary->training, profile) &&
            gpu_find(&summary->gpu, profile) &&
+           thread_use_find(&summary->threads, &summary->teams, profile) &&
+           cores_find(&summary->cores, profile, &summary->threads) &&
            file_use_find(&summary->files, profile, summary->by_file,
                          summary->by_file && summary->with_each_rank) &&
            memory_use_find(&summary->memory, profile, summary->by_memory,
@@ -130,7 +132,8 @@ bool summary_explain(struct summary *summary, enum wait_effort effort,
          findings_make(&summary->findings,
                        &(struct evidence){&summary->profile, &summary->waits, &summary->roles,
                                           &summary->phases, summary->user_lines, &summary->training,
-                                          &summary->gpu, &summary->files, &summary->memory}));
+                                          &summary->gpu, &summary->files, &summary->memory,
+                                          .threads = &summary->threads, .cores = &summary->cores}));
     progress_end();
     list_idle_functions_last(summary);
     return well;
@@ -151,6 +154,8 @@ void summary_free(struct summary *summary)
     file_use_free(&summary->files);
     memory_use_free(&summary->memory);
     gpu_free(&summary->gpu);
+    thread_use_free(&summary->threads);
+    cores_free(&summary->cores);
     ledger_free(&summary->ledger);
     phases_free(&summary->phases);
     roles_free(&summary->roles);

@@ -22,7 +22,9 @@ static void print_heading(const struct summary *summary)
     if (summary->region)
         TEXT_ADD(heading, " in %s", wording_fit(summary->region, 30).text);
     TEXT_ADD(heading, ": %s", profile->facts.command);
-    puts(wording_fit(heading, SUMMARY_COLUMNS).text);
+    struct words cores = summary_word_cores(summary);
+    int room = SUMMARY_COLUMNS - wording_columns(cores.text) - (int)strlen(" ()");
+    printf("%s (%s)\n", wording_fit(heading, room).text, cores.text);
 }
 
 /* The largest parts first, of which the first `with_calls` name their call. */
@@ -129,6 +131,7 @@ void summary_print_verdict(struct sheet *sheet, const struct summary *summary)
               wording_percent(profile->facts.communication_efficiency).text, workers.text);
     if (profile->facts.parallel_efficiency < 0.5)
         print_losses(sheet, summary);
+    summary_print_threads(sheet, summary);
     if (!profile->slowest || profile->ranks_present < 2)
         return;
     struct words brief = summary_word_brief_verdict(summary);
