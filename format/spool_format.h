@@ -87,6 +87,16 @@ struct spool_core_times {
     int64_t throttled_ns, throttled_periods_ns;
 };
 
+/* The CPUs of a rank's node, as counts. 0 is unknown, or not set. */
+struct spool_placement {
+    int32_t first_cpus;     /* that the rank could use as it started */
+    int32_t parents_cpus;   /* that its launcher, or else its parent, could use */
+    int32_t allocated_cpus; /* by the batch system */
+    int32_t cpus_per_core;
+    int32_t binder;
+    int32_t settings[7]; /* by enum thread_setting, with room for more */
+};
+
 /* When a rank entered and left a collective that none leaves before all have entered; or 0. */
 struct spool_clock_anchor {
     int64_t entry_ticks, exit_ticks;
@@ -248,6 +258,10 @@ struct spool_header {
     uint32_t folded_endings;   /* of a fold: the offset of the latest process_ending, or 0 */
     int64_t seen_dead_unix_ns; /* when the keeper first found it dead, or 0 */
     struct uncaught_exception exception;
+
+    struct spool_placement placement; /* of an owner */
+    /* For how long Python's threads, but for the one that started the job, wanted a core. */
+    int64_t others_ready_ticks;
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)
@@ -270,6 +284,7 @@ enum spool_chunk_type {
     CHUNK_POOL = 14,               /* spool_pool */
     CHUNK_SUBMISSION = 15,         /* spool_submission */
     CHUNK_TASK = 16,               /* spool_task */
+    CHUNK_THREAD_WORK = 19,        /* spool_thread_work */
     CHUNK_TYPE_END
 };
 
@@ -404,6 +419,31 @@ struct spool_line_sample {
     int64_t first_ticks, last_ticks;
     float probes, probe_speeds; /* how many samples timed their core; a sum of probes a tick */
 };
+
+/* No sound sum of times or counts reaches this. */
+#define SPOOL_LONGEST_SUM (INT64_C(1) << 56)
+
+/* What one thread did in the parallel regions of one line. A worker's spinning has no line. */
+struct spool_thread_work {
+    uint32_t place;  /* as in a spool_line_sample, or 0 */
+    uint32_t track;  /* the offset of the root of the thread that starts the regions, or 0 */
+    uint16_t member; /* 0 is that thread, and any other is a worker */
+    uint8_t pool;    /* tells the process's runtimes apart */
+    uint8_t runtime;
+    uint32_t unused;
+    int64_t samples;
+    int64_t working_ns, spinning_ns; /* processor time */
+    int64_t blas_ns;                 /* the part of the work that was a BLAS's */
+    int64_t asleep_ns;               /* of the starter, while it waited for the workers */
+    int64_t still_waiting_ns; /* the part of its waiting that the sample before had found too */
+    int64_t first_ticks, last_ticks; /* 0 while it is being filled */
+};
+
+static inline uint64_t spool_thread_key(const struct spool_thread_work *row)
+{
+    return hash_add(hash_add(row->place, row->track),
+                    (uint64_t)row->member << 16 | (uint64_t)row->pool << 8 | row->runtime);
+}
 
 /* Point-to-point messages sent to one world rank; unused while `count` is 0. */
 struct spool_traffic {

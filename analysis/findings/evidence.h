@@ -18,6 +18,8 @@ struct evidence {
     const struct memory_use *memory;
     const struct pools *pools;
     const struct python_threads *python_threads;
+    const struct thread_use *threads;
+    const struct cores *cores;
 
     /* Several candidates need these measurements, which findings_make takes from the rest. */
     const struct undisturbed *undisturbed;

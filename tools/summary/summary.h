@@ -11,6 +11,7 @@
 #include "analysis/waits/wait_for_graph.h"
 #include "analysis/what_if/predictions.h"
 #include "analysis/workers/python_threads.h"
+#include "analysis/workers/cores.h"
 #include "analysis/workers/teams.h"
 #include "tools/table.h"
 #include "tools/wording.h"
@@ -49,6 +50,8 @@ struct summary {
     struct memory_use memory;
     struct pools pools;
     struct python_threads python_threads;
+    struct thread_use threads;
+    struct cores cores;
     struct teams teams;
     struct waits waits;
     struct findings findings;
@@ -79,6 +82,7 @@ summary_section summary_print_verdict;
 /* Of a merged trace, in place of the verdict. */
 summary_section summary_print_programs;
 summary_section summary_print_work;
+summary_section summary_print_threads;
 summary_section summary_print_phases;
 summary_section summary_print_ranks;
 summary_section summary_print_training;
@@ -110,6 +114,8 @@ void summary_print_groups(const struct summary *summary);
 void summary_print_what_if(const struct summary *summary);
 /* Only JSON has these. */
 summary_section summary_json_run;
+summary_section summary_json_thread_factors;
+summary_section summary_json_cores;
 summary_section summary_json_findings;
 summary_section summary_json_what_if;
 summary_section summary_json_groups;
@@ -156,6 +162,8 @@ struct words summary_word_place(const struct summary *summary, const struct func
 /* As summary_word_line without a note, but a page has room for all of it in one row. */
 struct words summary_word_line_on(const struct sheet *sheet, const struct summary *summary,
                                   const struct user_line *line, const char *callee, int indent);
+/* "used 1.9 of 2 cores" */
+struct words summary_word_cores(const struct summary *summary);
 /* A native function, or its library if it has no name. */
 struct words summary_word_native(const struct function_profile *native);
 /* The command line of a rank of a merged trace; else empty. */

@@ -13,5 +13,6 @@ libtools_a_SOURCES += \
 	%D%/page_faults.c \
 	%D%/pools.c \
 	%D%/start_up.c \
+	%D%/threads.c \
 	%D%/training.c \
 	%D%/verdict.c
