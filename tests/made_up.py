@@ -27,7 +27,13 @@ import pytest
 
 _FORMAT = runpy.run_path(Path(__file__).parent.parent / "pyhooks/python/mpyprof/_format.py")
 TABLES = _FORMAT["TABLES"]
-TEXT_COLUMNS = set(re.findall(r"X\(T, (\w+), TEXT", _FORMAT["_TABLES"]))
+TEXT_COLUMNS = {
+    (table.lower(), column)
+    for table, columns in re.findall(
+        r"(?s)#define (\w+)_COLUMNS(.*?)(?=#define)", _FORMAT["_TABLES"]
+    )
+    for column in re.findall(r"X\(T, (\w+), TEXT", columns)
+}
 FUNCTION_KINDS = {name: number for number, name in _FORMAT["FUNCTION_KINDS"].items()}
 OPERATION_KINDS = {name: number for number, name in _FORMAT["OPERATION_KINDS"].items()}
 
@@ -585,7 +591,7 @@ def finish_rows(rank, recorders, ranks_per_host):
 
 def write_table(file, name, rows):
     for column, absent in TABLES[name].items():
-        is_text = column in TEXT_COLUMNS
+        is_text = (name, column) in TEXT_COLUMNS
         default = DEFAULTS.get(name, {}).get(column, "" if is_text else absent or 0)
         values = [row.get(column, default) for row in rows]
         if is_text:

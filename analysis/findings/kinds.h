@@ -5,8 +5,8 @@
 #include "analysis/resources/file_use.h"
 #include "analysis/resources/gpu.h"
 #include "analysis/resources/memory_use.h"
-#include "analysis/workers/task_replay.h"
 #include "analysis/workers/cores.h"
+#include "analysis/workers/task_replay.h"
 
 /*
  * Each kind, and its name in JSON. tools/summary/findings/ puts it into words with

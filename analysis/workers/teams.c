@@ -1,5 +1,7 @@
 #include "analysis/workers/teams.h"
 
+#include "common/map.h"
+
 #include <math.h>
 
 /*
@@ -24,19 +26,27 @@ double teams_efficiency_of(const struct teams *teams, const struct profile *prof
     double span_s = 0;
     double offered_s = 0;
     double busy_s = 0;
+    double ranks_with_teams = 0;
+    struct map seen_ranks = {0};
     FOR_EACH (team, teams->list) {
         if (team->kind != kind)
             continue;
+        if (!map_get(&seen_ranks, (uint64_t)team->rank))
+            ranks_with_teams += team->weight;
+        if (!map_put(&seen_ranks, (uint64_t)team->rank, true))
+            trace_out_of_memory(profile->trace);
         span_s += team->weight * team->span_s;
         offered_s += team->weight * team->offered_s;
         busy_s += team->weight * fmin(team->busy_s, team->offered_s);
     }
+    map_free(&seen_ranks);
     if (!(offered_s > 0))
         return 1;
     /* The programs of a merged trace run one job between them. */
     double ranks = trace_facts_are_merged(&profile->facts) ? 1 : (double)profile->ranks_present;
-    double ranks_s = profile->facts.runtime_s * ranks;
-    double weight = fmin(span_s / (WHOLE_WEIGHT_SHARE * ranks_s), 1);
+    double share_of_ranks = fmin(ranks_with_teams / ranks, 1);
+    double ranks_s = profile->facts.runtime_s * ranks * share_of_ranks;
+    double weight = share_of_ranks * fmin(span_s / (WHOLE_WEIGHT_SHARE * ranks_s), 1);
     return 1 - weight * (1 - busy_s / offered_s);
 }
 
