@@ -28,6 +28,12 @@ check-apps: all
 	$(srcdir)/build/env/apps/bin/python $(srcdir)/tests/apps/score.py .libs/libmpyprof.so \
 		./mpyprof-summary apps-results $(APPS_FLAGS)
 
+.PHONY: check-workers
+check-workers: all
+	$(srcdir)/scripts/environments.sh workers
+	$(srcdir)/build/env/workers/bin/python $(srcdir)/tests/apps/workers/score.py .libs/libmpyprof.so \
+		./mpyprof-summary workers-results $(WORKERS_FLAGS)
+
 .PHONY: check-what-if
 check-what-if: all
 	$(srcdir)/scripts/environments.sh apps dedalus frameworks toolkits

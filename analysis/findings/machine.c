@@ -87,12 +87,24 @@ static void propose_fewer_threads(struct proposals *proposals, const struct evid
     proposals_add(proposals, &finding, at_stake_s);
 }
 
+static const struct pool *busiest_pool(const struct pools *pools, int64_t rank)
+{
+    FOR_EACH (pool, pools->list)
+        if (pool->rank == rank)
+            return pool;
+    return NULL;
+}
+
 static bool propose_wider_binding(struct proposals *proposals, const struct evidence *evidence)
 {
     struct finding finding;
     if (!binding_find(&finding, evidence))
         return false;
-    finding.cause_line = find_threaded_line(&finding, evidence->lines, false);
+    const struct pool *pool = busiest_pool(evidence->pools, finding.rank);
+    if (pool && pool->site && pool->busy_s > finding.saving_s)
+        finding.cause_line = (struct user_line){.site = pool->site, .rank = finding.rank};
+    else
+        finding.cause_line = find_threaded_line(&finding, evidence->lines, false);
     proposals_add(proposals, &finding, finding.saving_s);
     return true;
 }

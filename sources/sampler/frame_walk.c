@@ -4,6 +4,7 @@
 #include "common/safe_read.h"
 
 enum { MOST_RULES = 1 << 14, ENTRY_BYTES = 2048, MOST_SAVED_STATES = 4, SEARCHED_WORDS = 512 };
+enum { CONFIRMING_STEPS = 3 };
 
 /* DWARF's instructions for call frames. The last three hold an operand in their low six bits. */
 enum {
@@ -291,7 +292,19 @@ static bool may_be_return_address(uintptr_t word)
     return rule.return_slot && rule.base_offset > sizeof(uint64_t);
 }
 
-bool frame_walk_search(struct frame_walk *walk)
+/* The callers of an address that an earlier call has left behind have been overwritten since. */
+static bool has_callers(struct frame_walk walk)
+{
+    for (int step = 0; step < CONFIRMING_STEPS; step++) {
+        if (!frame_walk_step(&walk))
+            return false;
+        if (!walk.library || !may_be_return_address(walk.address + 1))
+            return false;
+    }
+    return true;
+}
+
+bool frame_walk_search(struct frame_walk *walk, bool (*is_wanted)(const struct library *))
 {
     enum { LOWEST_ADDRESS = 1 << 16, ADDRESS_BITS = 56 };
     for (size_t i = 0; i < SEARCHED_WORDS; i++) {
@@ -299,9 +312,12 @@ bool frame_walk_search(struct frame_walk *walk)
         uintptr_t word = word_at(walk->top, place);
         if (word < LOWEST_ADDRESS || word >> ADDRESS_BITS || !may_be_return_address(word))
             continue;
-        walk->frame = 0;
-        return_to(walk, word, place + sizeof(uint64_t));
-        return true;
+        struct frame_walk found = {.top = walk->top};
+        return_to(&found, word, place + sizeof(uint64_t));
+        if (is_wanted(found.library) || has_callers(found)) {
+            *walk = found;
+            return true;
+        }
     }
     return false;
 }

@@ -31,9 +31,10 @@ struct frame_walk frame_walk_begin(const struct stack_top *top);
 /* Moves to the caller. False if the frame has no unwind information that can be followed. */
 bool frame_walk_step(struct frame_walk *walk);
 /*
- * For such a frame: moves to the next word that is a return address into a library. That may be
- * one which an earlier call has left behind. False if there is none nearby.
+ * For such a frame: moves to the next word that is a return address into a wanted library, or into
+ * any library if its callers can be followed. That may still be one which an earlier call has left
+ * behind. False if there is none nearby.
  */
-bool frame_walk_search(struct frame_walk *walk);
+bool frame_walk_search(struct frame_walk *walk, bool (*is_wanted)(const struct library *));
 /* After a library was loaded or unloaded. */
 void frame_walk_forget(void);

@@ -126,6 +126,12 @@ static bool is_system_library(const struct library *library)
            text_starts_with(name, "ld-linux");
 }
 
+static bool is_runtime(const struct library *library)
+{
+    int pool = pool_of(library);
+    return pool && pools[pool].runtime != RUNTIME_BLAS;
+}
+
 struct thread_activity thread_runtimes_read(const struct stack_top *top, bool is_in_call)
 {
     struct thread_activity activity = {0};
@@ -146,7 +152,8 @@ struct thread_activity thread_runtimes_read(const struct stack_top *top, bool is
         }
         is_innermost &= walk.library && is_system_library(walk.library);
         /* A hand-written kernel keeps a large buffer on the stack, where old addresses remain. */
-        if (!frame_walk_step(&walk) && (activity.is_in_blas || !frame_walk_search(&walk)))
+        if (!frame_walk_step(&walk) &&
+            (activity.is_in_blas || !frame_walk_search(&walk, is_runtime)))
             break;
     }
     return activity;

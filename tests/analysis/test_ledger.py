@@ -207,7 +207,9 @@ def test_real_line_that_is_blocked_on_a_pool(job):
     summary = job.summary("--ledger")
     assert_adds_up(job, summary)
     hottest = summary["hot_lines"][0]
-    assert hottest["line"] == 8 and hottest["leads_to"].endswith("blocked")
+    assert hottest["line"] == 5 and hottest["leads_to"].endswith("blocked")
+    waiting = [row for row in summary["ledger"] if (row["thread"], row["line"]) == (0, 8)]
+    assert sum(row["time_s"] for row in waiting if row["class"] == "blocked") > 0.4
     assert "outside the loop, Condition.wait" not in job.text()
     assert len({row["pid"] for row in summary["ledger"]}) == 3
 
