@@ -48,6 +48,7 @@ def test_slow_start_up_is_not_the_verdict(job):
 
 
 @pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.untimed
 def test_stencil_is_unchanged_and_counted(job, stack):
     example, known = TOP / "examples/stencil.py", STACKS[stack]
     plain = job.run(*known.mpirun, "-np", 2, known.python, example, 10)
@@ -68,6 +69,7 @@ def test_pool_example(job):
     assert len(matched_messages(job.trace)) == 44
 
 
+@pytest.mark.untimed
 def test_c_example(job):
     assert job.mpirun(2, compiled(TOP / "examples/ring.c")).stdout == "2000 hops\n"
     summary = job.summary()
@@ -76,6 +78,7 @@ def test_c_example(job):
     assert summary["python"] is None
 
 
+@pytest.mark.untimed
 def test_library_needs_libc_alone_and_exports_only_what_it_wraps(job):
     dynamic = job.run("objdump", "-p", LIBRARY).stdout.splitlines()
     needed = {line.split()[1] for line in dynamic if "NEEDED" in line}

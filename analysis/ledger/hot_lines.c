@@ -61,15 +61,18 @@ static bool starts_worker(const struct ledger_row *row)
            (!row->function || strcmp(row->function->name, "<module>") == 0);
 }
 
-/* A parent that waits for its pool is idle, and a worker that blocks within a task is not. */
-static enum ledger_class class_of_row(const struct ledger_row *row, const struct pools *pools)
+static bool awaits_pool(const struct ledger_row *row, const struct pools *pools)
 {
     bool waits = row->time_class == LEDGER_BLOCKED || row->time_class == LEDGER_ASLEEP;
+    return waits && !row->thread && map_get(&pools->waiting_lines, pools_line_key(row->site));
+}
+
+/* A worker that blocks within a task is not idle. */
+static enum ledger_class class_of_row(const struct ledger_row *row, const struct pools *pools)
+{
     if (!pools->list.count)
         return row->time_class;
     if (starts_worker(row))
-        return LEDGER_IDLE;
-    if (waits && !row->thread && map_get(&pools->waiting_lines, pools_line_key(row->site)))
         return LEDGER_IDLE;
     if (row->time_class == LEDGER_IDLE && map_get(&pools->task_lines, pools_line_key(row->site)))
         return LEDGER_BLOCKED;
@@ -136,8 +139,10 @@ static bool add_rows(struct hot_lines *hot, line_sums *sums, const struct profil
                (ARRAY_PUSH(*sums, (struct line_sum){0}) && map_put(&places, key, sums->count));
         if (!well)
             break;
-        add_row(&sums->items[map_get(&places, key) - 1], placed, class_of_row(row, pools),
-                share_of_ranks);
+        struct line_sum *sum = &sums->items[map_get(&places, key) - 1];
+        add_row(sum, placed, class_of_row(row, pools), share_of_ranks);
+        if (awaits_pool(row, pools))
+            sum->hot.pool_wait_s += share_of_ranks * row->time_s;
     }
     FOR_EACH (sum, *sums)
         settle_library_rows(sum, ledger);
@@ -151,7 +156,7 @@ static int longest_first(const void *left, const void *right)
     const struct hot_line *b = &((const struct line_sum *)right)->hot;
     if (!a->line.site || !b->line.site)
         return ORDER(!a->line.site, !b->line.site);
-    return ORDER(hot_line_longest_s(b), hot_line_longest_s(a))
+    return ORDER(hot_line_longest_s(b) - b->pool_wait_s, hot_line_longest_s(a) - a->pool_wait_s)
                ?: ORDER(a->line.site->id, b->line.site->id);
 }
 
@@ -185,7 +190,7 @@ void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struc
         trace_out_of_memory(profile->trace);
     SORT(sums, longest_first);
     FOR_EACH (sum, sums) {
-        hot->total_s += hot_line_mean_s(&sum->hot);
+        hot->total_s += hot_line_mean_s(&sum->hot) - sum->hot.pool_wait_s;
         if (!sum->hot.line.site || hot->count == MOST_HOT_LINES)
             continue;
         explain(&sum->hot, lines);

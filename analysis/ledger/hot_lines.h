@@ -19,16 +19,17 @@ struct hot_lines {
          * doing.
          */
         double library_comm_s;
-        int planned; /* its position when the replay's changes were planned, or -1 */
+        double pool_wait_s; /* the part of `mean_s` in which a parent waits for its pool */
+        int planned;        /* its position when the replay's changes were planned, or -1 */
     } list[MOST_HOT_LINES];
     double total_s;       /* the mean of all lines' time */
     double main_thread_s; /* the mean length of the loop, or of the run less its imports */
 };
 
 /*
- * Of the whole run if it has no main loop. Imports and idle time are left out, and so is waiting
- * for a pool. Zero-initialise `hot`. If the lines are found again after the replay, each keeps the
- * position that it was planned at.
+ * Of the whole run if it has no main loop. Imports and idle time are left out. Waiting for a pool
+ * does not count in the order. Zero-initialise `hot`. If the lines are found again after the
+ * replay, each keeps the position that it was planned at.
  */
 void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struct ledger *ledger,
                     const struct pools *pools);
@@ -37,6 +38,12 @@ void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struc
 static inline double hot_line_longest_s(const struct hot_line *hot)
 {
     return hot->line.time_s + hot->library_comm_s;
+}
+
+/* Whether it mostly waits for a pool, so that any gain lies in the tasks' lines. */
+static inline bool hot_line_awaits_pool(const struct hot_line *hot)
+{
+    return hot->pool_wait_s > hot->mean_s / 2;
 }
 
 /* All of the line's own time, as a mean over the ranks. */

@@ -101,7 +101,7 @@ static void add_hot_lines(struct changes *changes, const struct hot_lines *hot)
 {
     for (size_t i = 0; i < hot->count && SCENARIO_OF_FIRST_LINE + i < SCENARIOS; i++) {
         const struct user_line *line = &hot->list[i].line;
-        if (!line->on_main_thread || line->site->line <= 0)
+        if (!line->on_main_thread || line->site->line <= 0 || hot_line_awaits_pool(&hot->list[i]))
             continue;
         struct change *change = &changes->list[changes->count++];
         *change = (struct change){.kind = CHANGE_SCALE,

@@ -50,12 +50,37 @@ double teams_efficiency_of(const struct teams *teams, const struct profile *prof
     return 1 - weight * (1 - busy_s / offered_s);
 }
 
+/* The most workers in one team of the kind, or 1 without any. */
+static double largest_size(const struct teams *teams, enum team_kind kind)
+{
+    double size = 1;
+    FOR_EACH (team, teams->list)
+        if (team->kind == kind && team->span_s > 0)
+            size = fmax(size, team->offered_s / team->span_s);
+    return size;
+}
+
+static double most_cores_of_rank(const struct profile *profile)
+{
+    double cores = 1;
+    FOR_EACH (rank, profile->ranks)
+        cores = fmax(cores, (double)profile->rank_rows.numbers[RANKS_cpu_count][rank->rank]);
+    return cores;
+}
+
+/* A library's idle threads are no loss where the workers that call it leave them no core. */
 double teams_efficiency(const struct teams *teams, const struct profile *profile)
 {
-    double efficiency = 1;
-    for (enum team_kind kind = 0; kind < TEAM_KINDS; kind++)
-        efficiency *= teams_efficiency_of(teams, profile, kind);
-    return efficiency;
+    double of_callers = teams_efficiency_of(teams, profile, TEAM_OF_POOL) *
+                        teams_efficiency_of(teams, profile, TEAM_OF_PYTHON_THREADS);
+    double of_threads = teams_efficiency_of(teams, profile, TEAM_OF_NATIVE_THREADS);
+    double callers =
+        fmax(largest_size(teams, TEAM_OF_POOL), largest_size(teams, TEAM_OF_PYTHON_THREADS));
+    if (callers == 1)
+        return of_callers * of_threads;
+    double threads = largest_size(teams, TEAM_OF_NATIVE_THREADS);
+    double threads_with_cores = fmin(fmax(most_cores_of_rank(profile) / callers, 1), threads);
+    return of_callers * fmin(of_threads * threads / threads_with_cores, 1);
 }
 
 double teams_parallel_efficiency(const struct teams *teams, const struct profile *profile)

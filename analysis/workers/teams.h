@@ -39,7 +39,7 @@ void teams_free(struct teams *teams);
 /* The share of their workers' time that the teams of one kind used, or 1 without any. */
 double teams_efficiency_of(const struct teams *teams, const struct profile *profile,
                            enum team_kind kind);
-/* The product of those. */
+/* The product of those, as far as the cores allow. */
 double teams_efficiency(const struct teams *teams, const struct profile *profile);
 /* The job's parallel efficiency, over its ranks and all their workers. NaN if it is unknown. */
 double teams_parallel_efficiency(const struct teams *teams, const struct profile *profile);

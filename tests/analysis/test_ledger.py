@@ -206,10 +206,9 @@ def test_real_line_that_is_blocked_on_a_pool(job):
     job.alone("py3.13", job.script(program))
     summary = job.summary("--ledger")
     assert_adds_up(job, summary)
-    hottest = summary["hot_lines"][0]
-    assert hottest["line"] == 5 and hottest["leads_to"].endswith("blocked")
-    waiting = [row for row in summary["ledger"] if (row["thread"], row["line"]) == (0, 8)]
-    assert sum(row["time_s"] for row in waiting if row["class"] == "blocked") > 0.4
+    assert summary["hot_lines"][0]["line"] == 5
+    (waiting,) = [line for line in summary["hot_lines"] if line["line"] == 8]
+    assert waiting["leads_to"].endswith("blocked") and waiting["max_s"] > 0.4
     assert "outside the loop, Condition.wait" not in job.text()
     assert len({row["pid"] for row in summary["ledger"]}) == 3
 

@@ -36,6 +36,7 @@ def with_small_spool(job, size, midway="true", program=BUSY):
 
 
 @needs_namespaces("--mount")
+@pytest.mark.untimed
 def test_spool_disk_is_full_from_the_start(job):
     warnings, shortfalls = with_small_spool(job, "4k")
     assert warnings[0].endswith(f"No space left on device; using {job.spool}")
@@ -50,6 +51,7 @@ def test_the_timeline_is_thinned_to_fit_a_small_spool_disk(job):
 
 
 @needs_namespaces("--mount")
+@pytest.mark.untimed
 def test_spool_disk_has_no_room_for_the_timeline(job):
     _, shortfalls = with_small_spool(job, "20m", FILL)
     assert [flags & SPOOL_FULL for flags in shortfalls] == [SPOOL_FULL] * 2
@@ -58,6 +60,7 @@ def test_spool_disk_has_no_room_for_the_timeline(job):
 
 
 @needs_namespaces("--mount")
+@pytest.mark.untimed
 def test_spool_disk_has_no_room_for_new_call_paths(job):
     many = 'for i in range(20000): exec(f"def f{i}(): pass\\nf{i}()")\n    work(); sys.exit(7)'
     _, shortfalls = with_small_spool(job, "20m", FILL, BUSY.replace("sys.exit(7)", many))
@@ -85,6 +88,7 @@ def test_ranks_compete_for_a_spool_disk_that_holds_one(job):
 @pytest.mark.parametrize(
     ("size", "midway"), [("100k", "true"), ("20m", FILL), ("20m", "mount -o remount,ro disk")]
 )
+@pytest.mark.untimed
 def test_output_disk_is_full_or_read_only(job, size, midway):
     command = job.launch(2, job.script(BUSY), OUTPUT="disk/trace.h5")
     result = with_small_disk(job, size, command, then="ls -A disk | grep -v filler", midway=midway)
@@ -97,6 +101,7 @@ def test_output_disk_is_full_or_read_only(job, size, midway):
     assert job.summary().calls("work") == [60000, 60000]
 
 
+@pytest.mark.untimed
 def test_output_folder_is_deleted(job):
     (job.folder / "out").mkdir()
     (line,) = said(
@@ -107,6 +112,7 @@ def test_output_folder_is_deleted(job):
     assert "No such file or directory; the run is kept" in line
 
 
+@pytest.mark.untimed
 def test_spool_is_deleted(job):
     job.mpirun(2, job.script(BUSY), env={"MIDWAY": f"rm -r {job.spool}/mpyprof-*"}, status=7)
     assert job.summary().calls("MPI_Barrier") == [60000, 60000]
@@ -114,6 +120,7 @@ def test_spool_is_deleted(job):
     assert job.spools() == []
 
 
+@pytest.mark.untimed
 def test_file_size_limit_on_one_rank(job):
     script = job.script("""
         import resource, signal, sys

@@ -26,6 +26,7 @@ def test_children_count_under_their_rank(job, stack, method):
     assert (job.files(), job.spools()) == (["trace.h5"], [])
 
 
+@pytest.mark.untimed
 def test_a_job_that_a_script_starts_takes_the_name(job):
     inner = ["mpirun.mpich", "-np", "2", str(python("py3.11")), str(PROGRAMS / "imbalance.py")]
     job.alone("py3.11", "-c", f"import subprocess; subprocess.run({inner})")
@@ -71,6 +72,7 @@ def test_mpi4py_futures(job):
     assert sum(job.summary(trace="trace.1.h5").calls("square")) == 10
 
 
+@pytest.mark.untimed
 def test_script_that_never_finalizes(job):
     script = job.script("""
         import mpi4py
@@ -122,6 +124,7 @@ def test_mpi4py_profile_is_a_way_in(job, stack):
     assert job.summary("--tree").paths()["meet", "MPI_Barrier"]["calls"] == 2
 
 
+@pytest.mark.untimed
 def test_wrong_mpirun_is_named_once(job):
     result = job.run(
         "mpirun.mpich",

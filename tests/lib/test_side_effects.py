@@ -28,6 +28,7 @@ def test_other_programs_are_left_alone(job):
     assert (job.files(), job.spools()) == ([], [])
 
 
+@pytest.mark.untimed
 def test_functions_that_the_mpi_lacks_stay_absent_or_work(job):
     program = compiled("probing.c", "-DWITH_MPI", compiler="mpicc.openmpi")
     assert same_without_us(job, [*STACKS["openmpi4"].mpirun, "-np", 2], program) == "0 0 0 40\n" * 2
@@ -89,6 +90,7 @@ def test_python_papi_keeps_its_own_papi(job):
 
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("stack", SUITE_STACKS)
+@pytest.mark.untimed
 def test_part_of_mpi4pys_own_suite(stack, ranks):
     """`make check-mpi4py` runs all of it."""
     names = "attributes comm comm_inter cco_obj cco_ngh_obj errhandler p2p_buf_matched p2p_buf_part p2p_obj request win"

@@ -48,6 +48,7 @@ def test_pstats_merged_and_per_rank(job, viewed):
     assert by_name(folder / "rank2.pstats")["work"][:3] == (3, 3, slept(0.18))
 
 
+@pytest.mark.untimed
 def test_pstats_in_gprof2dot_and_snakeviz(job, viewed):
     path = export(job, viewed, "pstats")
     graph = job.run(ENV / "py3.11/bin/gprof2dot", "-f", "pstats", "--strip", path).stdout
@@ -212,6 +213,7 @@ def read_otf2(job, anchor):
     return json.loads(job.run("/usr/bin/python3", "-c", READ_OTF2, anchor).stdout)
 
 
+@pytest.mark.untimed
 def test_otf2(job, viewed):
     rows, comms = read_otf2(job, export(job, viewed, "otf2") / "traces.otf2")
     assert comms["backwards"] == ["MPI Rank 2", "MPI Rank 1", "MPI Rank 0"]
@@ -244,6 +246,7 @@ def test_otf2(job, viewed):
     assert (ODD_SHOWN,) in columns("Enter", "region")
 
 
+@pytest.mark.untimed
 def test_otf2_again_with_fewer_ranks_keeps_other_files(job, viewed):
     folder = export(job, viewed, "otf2")
     (folder / "traces/notes.txt").write_text("mine")
@@ -269,6 +272,7 @@ def test_calls_nest_across_slabs(job, chatter):
 
 
 @pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.untimed
 def test_only_our_own_output_is_replaced_unasked(job, viewed, to):
     command = ["mpyprof-export", "--to", to, viewed.trace, "--ranks", 0, "-o", f"out.{to}"]
     output = job.folder / f"out.{to}"
@@ -281,6 +285,7 @@ def test_only_our_own_output_is_replaced_unasked(job, viewed, to):
 
 
 @pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.untimed
 def test_a_failed_write_leaves_the_earlier_output(job, viewed, to):
     command = ["mpyprof-export", "--to", to, viewed.trace, "-o", f"out.{to}"]
     job.run(*command, "--ranks", 0)
@@ -307,6 +312,7 @@ def test_a_failed_write_leaves_the_earlier_output(job, viewed, to):
         ("--to folded --force trace.h5 -o trace.h5", 1, "the trace itself"),
     ],
 )
+@pytest.mark.untimed
 def test_bad_input_names_its_cause(job, viewed, arguments, status, cause):
     shutil.copy(viewed.trace, job.trace)
     assert cause in said(job.run("mpyprof-export", *arguments.split(), status=status))[0]

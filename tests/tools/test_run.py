@@ -6,6 +6,7 @@ from counter_probe import HAS_PMU, counts_flops, counts_software_events
 from harness import ENV, PROGRAMS, python, said
 
 
+@pytest.mark.untimed
 def test_flags_become_settings_and_the_status_is_the_commands(job):
     flags = ["--output", "named.h5", "--mode=mpi", "--quiet", "--"]
     result = job.run(
@@ -16,6 +17,7 @@ def test_flags_become_settings_and_the_status_is_the_commands(job):
     job.run("mpyprof-run", "sh", "-c", "exit 9", status=9)
 
 
+@pytest.mark.untimed
 def test_wrong_usage(job):
     assert (
         "--min-duration takes a time"
@@ -32,6 +34,7 @@ def check(job, name, status, *flags, mpirun="py3.13"):
     return dict(re.findall(r"^(\S.{8}) (.*(?:\n +fix.*)?)", output, re.M))
 
 
+@pytest.mark.untimed
 def test_check_tells_what_it_found_and_the_fixes(job):
     found = {part.strip(): text for part, text in check(job, "py3.13", 0).items()}
     assert found["Python"].startswith("3.13.")

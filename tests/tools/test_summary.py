@@ -40,6 +40,7 @@ def test_text_has_every_section(ran):
     assert list(map(len, bars)) == pytest.approx([2.5, 5, 7.5, 10], abs=1)
 
 
+@pytest.mark.untimed
 def test_a_number_stays_beside_its_unit(job):
     """The function's name moves every later word of the finding along the line."""
     program = (PROGRAMS / "imbalance.py").read_text()
@@ -83,6 +84,7 @@ def test_imbalance_of_the_interfaces_example(job):
     assert job.summary().function("work")["imbalance_pct"] == pytest.approx(19.5, abs=0.05)
 
 
+@pytest.mark.untimed
 def test_a_thousand_ranks_stay_one_screen(job):
     write_trace(job.trace, 1000, working_for([200 if r == 737 else 100 for r in range(1000)]))
     text = job.text()
@@ -141,6 +143,7 @@ def spoil(ran, path, how):
         ("corrupt", "is damaged"),
     ],
 )
+@pytest.mark.untimed
 def test_bad_files_get_one_line(ran, job, how, cause):
     spoil(ran, job.trace, how)
     result = job.run("mpyprof-summary", "trace.h5", status=1)
@@ -153,11 +156,13 @@ def test_bad_files_get_one_line(ran, job, how, cause):
     ["", "--nope trace.h5", "--top 0 trace.h5", "--ranks 4 trace.h5", "--ranks x trace.h5",
      "--json --csv trace.h5", "trace.h5 trace.h5", "trace.h5 --top"],
 )  # fmt: skip
+@pytest.mark.untimed
 def test_wrong_usage(ran, arguments):
     (line,) = said(ran.run("mpyprof-summary", *arguments.split(), status=2))
     assert line.endswith("see mpyprof-summary --help")
 
 
+@pytest.mark.untimed
 def test_files_of_every_released_version_open(job):
     """Each holds examples/ring.c on two ranks."""
     job.run("tar", "-xf", TOP / "tests/data/spool-v1.tar.gz")

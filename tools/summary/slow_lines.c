@@ -135,6 +135,8 @@ static void print_parts(const struct summary *summary, const struct user_line *l
 /* Where the replay gives no gain, the line's mean time stands in for it. */
 static double at_stake_s(const struct summary *summary, const struct hot_line *hot)
 {
+    if (hot_line_awaits_pool(hot))
+        return 0;
     double gain_s = summary_gain_s(summary, hot);
     return isnan(gain_s) ? fmin(hot_line_mean_s(hot), summary->hot_lines.main_thread_s) : gain_s;
 }
