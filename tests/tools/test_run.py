@@ -3,10 +3,12 @@
 import re
 
 from counter_probe import HAS_PMU, counts_flops, counts_software_events
+import pytest
 from harness import ENV, PROGRAMS, python, said
 
+pytestmark = pytest.mark.untimed
 
-@pytest.mark.untimed
+
 def test_flags_become_settings_and_the_status_is_the_commands(job):
     flags = ["--output", "named.h5", "--mode=mpi", "--quiet", "--"]
     result = job.run(
@@ -17,7 +19,6 @@ def test_flags_become_settings_and_the_status_is_the_commands(job):
     job.run("mpyprof-run", "sh", "-c", "exit 9", status=9)
 
 
-@pytest.mark.untimed
 def test_wrong_usage(job):
     assert (
         "--min-duration takes a time"
@@ -34,7 +35,6 @@ def check(job, name, status, *flags, mpirun="py3.13"):
     return dict(re.findall(r"^(\S.{8}) (.*(?:\n +fix.*)?)", output, re.M))
 
 
-@pytest.mark.untimed
 def test_check_tells_what_it_found_and_the_fixes(job):
     found = {part.strip(): text for part, text in check(job, "py3.13", 0).items()}
     assert found["Python"].startswith("3.13.")
