@@ -177,6 +177,7 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(ssize_t, PyObject_Size, (py_object *), "") \
     X(py_object *, PyObject_Repr, (py_object *), "") \
     X(void, PyObject_Free, (void *), "") \
+    X(void, PyObject_ClearWeakRefs, (py_object *), "") \
     X(py_object *, PyMethod_New, (py_object *, py_object *), "") \
     X(py_object *, PyMemoryView_FromObject, (py_object *), "") \
     X(py_object *, PyTuple_New, (ssize_t), "") \

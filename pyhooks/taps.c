@@ -8,9 +8,20 @@
 struct tap_object {
     const struct tap *tap;
     py_object *target;
+    py_object *weak_references;
 };
 
-/* CPython's PyType_Slot and PyType_Spec, and the numbers of slots, all from its stable ABI. */
+/* CPython's PyMemberDef, PyType_Slot and PyType_Spec, and their numbers, from its stable ABI. */
+struct py_member {
+    const char *name;
+    int type;
+    ssize_t offset;
+    int flags;
+    const char *text;
+};
+
+enum { MEMBER_OF_SIZE = 19, MEMBER_IS_READ_ONLY = 1 };
+
 struct py_slot {
     int number;
     void *function;
@@ -31,6 +42,7 @@ enum {
     SLOT_GET_ATTRIBUTE = 58,
     SLOT_REPR = 66,
     SLOT_SET_ATTRIBUTE = 69,
+    SLOT_MEMBERS = 72,
 };
 
 /* With these flags a tap is called as a method without a bound object being made first. */
@@ -54,6 +66,8 @@ static py_object *call(py_object *self, py_object *arguments, py_object *keyword
 static void deallocate(py_object *self)
 {
     py_object *type = CPYTHON_TYPE(self);
+    if (fields_of(self)->weak_references)
+        py.PyObject_ClearWeakRefs(self);
     py.Py_DecRef(fields_of(self)->target);
     py.PyObject_Free(self);
     py.Py_DecRef(type);
@@ -107,7 +121,13 @@ static py_object *represent(py_object *self)
 
 static py_object *make_type(void)
 {
+    /* A function can be referred to weakly, so a tap must be too. */
+    static struct py_member members[2] = {
+        {.name = "__weaklistoffset__", .type = MEMBER_OF_SIZE, .flags = MEMBER_IS_READ_ONLY}};
+    members[0].offset =
+        (ssize_t)(py.layout.object_bytes + offsetof(struct tap_object, weak_references));
     static struct py_slot slots[] = {
+        {SLOT_MEMBERS, members},
         {SLOT_CALL, (void *)call},
         {SLOT_DEALLOCATE, (void *)deallocate},
         {SLOT_BIND, (void *)bind},

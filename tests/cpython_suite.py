@@ -1,4 +1,4 @@
-"""Runs CPython's own tests of files and processes without and with the preload: `LIBRARY`."""
+"""Runs CPython's own tests of files, processes and pools without and with the preload: `LIBRARY`."""
 
 import re
 import subprocess
@@ -6,7 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-MODULES = ["test_io", "test_os", "test_subprocess"]
+MODULES = ["test_io", "test_os", "test_subprocess", "test_concurrent_futures"]
+MODULES += ["test_multiprocessing_fork", "test_threading"]
 
 
 def outcomes(*prefix):

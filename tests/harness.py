@@ -84,6 +84,11 @@ PYTHONS = [
 ]
 
 
+def usually(names, *others):
+    """Parameters, of which those that are only among the others are left to make check-long."""
+    return [*names, *(pytest.param(o, marks=pytest.mark.long) for o in others if o not in names)]
+
+
 def succeeds(*command):
     return subprocess.run(command, capture_output=True, check=False).returncode == 0
 

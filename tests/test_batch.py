@@ -5,7 +5,7 @@ import shutil
 import time
 
 import pytest
-from harness import ENV, PROGRAMS, TOP, needs_namespaces, python, wait_until
+from harness import ENV, PROGRAMS, TOP, needs_namespaces, python, usually, wait_until
 from named_runs import NAMED_RUN, recovered_runs
 
 pytestmark = pytest.mark.untimed
@@ -69,7 +69,7 @@ def test_slurm_job_that_finishes(job, slurm):
 
 
 @needs_namespaces(*NAMESPACES)
-@pytest.mark.parametrize("ending", ["scancel", "time limit"])
+@pytest.mark.parametrize("ending", usually(["scancel"], "time limit"))
 def test_slurm_job_that_is_stopped(job, slurm, ending):
     number = submit(job, slurm, job.script(ENDLESS))
     wait_until((job.folder / "ready").exists)

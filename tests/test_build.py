@@ -15,6 +15,7 @@ from harness import (
     project_files,
     python,
     said,
+    usually,
 )
 
 pytestmark = pytest.mark.untimed
@@ -55,6 +56,7 @@ def test_distcheck(job):
     assert "ready for distribution" in result.stdout
 
 
+@pytest.mark.long
 def test_smallest_build_from_the_tarball_works_when_moved(job):
     job.run("make", "-C", BUILD, "dist")
     job.run(
@@ -134,7 +136,7 @@ def test_conda_environment_needs_no_root(job):
     assert str(home) in job.run("ldd", prefix / "lib/mpyprof/writer-mpich.so").stdout
 
 
-@pytest.mark.parametrize("name", ["test_settings", "test_recorder"])
+@pytest.mark.parametrize("name", usually(["test_recorder"], "test_settings"))
 def test_unit_tests_pass_on_aarch64(job, name):
     program = build_unit_test(job, name, "aarch64-linux-gnu-gcc")
     assert job.run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program).stderr == ""

@@ -142,6 +142,7 @@ def test_threads_find_what_one_does(job):
         assert ("waits_sample" in alone.stdout) == (not options)
 
 
+@pytest.mark.long
 def test_a_long_trace_gets_its_findings_from_rounds_all_over_it(job):
     script = job.script("""
         import time

@@ -33,6 +33,7 @@ def test_exact_counts_and_agreement_with_the_model(job):
     assert [lu[1], cholesky[1]] == pytest.approx([lu[3], cholesky[3]], rel=0.1)
 
 
+@pytest.mark.long
 def test_the_fft_example_follows_its_model(job):
     output = job.run(*EMULATED, python("py3.11"), TOP / "examples/fft_flops.py", timeout=400).stdout
     ratios = {

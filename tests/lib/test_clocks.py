@@ -8,7 +8,7 @@ from trace_reader import matched_messages, table
 
 
 @needs_namespaces("--time")
-@pytest.mark.parametrize("skew_ppm", [0, 800])
+@pytest.mark.parametrize("skew_ppm", [0, pytest.param(800, marks=pytest.mark.long)])
 def test_offset_and_drift_are_removed(job, skew_ppm):
     script = job.script("""
         import time

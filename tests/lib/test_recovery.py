@@ -8,7 +8,18 @@ import struct
 import time
 
 import pytest
-from harness import FAILED, PROGRAMS, STACKS, TWO_NODES, compiled, python, said, shared, wait_until
+from harness import (
+    FAILED,
+    PROGRAMS,
+    STACKS,
+    TWO_NODES,
+    compiled,
+    python,
+    said,
+    shared,
+    usually,
+    wait_until,
+)
 from trace_reader import events, table
 
 OPEN = 4
@@ -95,9 +106,10 @@ def test_sigterm_does_to_the_program_what_it_did(job):
 
 
 @pytest.mark.untimed
-def test_200_kills_at_random_moments(job):
+@pytest.mark.parametrize("kills", usually([50], 200))
+def test_kills_at_random_moments(job, kills):
     generator, count = random.Random(4), job.folder / "count"
-    for _ in range(200):
+    for _ in range(kills):
         count.write_bytes(bytes(8))
         with job.start(
             *job.preload(CHECKPOINT=0), python("py3.11"), PROGRAMS / "counting.py"

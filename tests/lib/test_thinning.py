@@ -172,7 +172,8 @@ def test_training_steps_cover_the_whole_run(job):
             model(torch.ones(4)).sum().backward()
             optimizer.step()
     """)
-    job.alone("torch", script, MAX_TIMELINE="1M", MIN_DURATION=0, TIMING="all")
+    # The first call on each of the import's paths is always kept, and those take most of 1 MB.
+    job.alone("torch", script, MAX_TIMELINE="2M", MIN_DURATION=0, TIMING="all")
     summary = job.summary("--per-rank")
     training = summary["training"]
     assert facts(job.trace)["format_version"] == 3

@@ -54,12 +54,13 @@ def test_every_task_has_its_function_line_and_bytes(job, interpreter, method):
 def test_the_program_sees_its_pools_as_before(job):
     script = job.script("""
         import concurrent.futures as futures, copy, inspect, multiprocessing.pool, pickle, traceback
+        import weakref
         submit = futures.ThreadPoolExecutor.submit
         print(inspect.signature(submit), submit.__qualname__, inspect.isfunction(submit))
         print(pickle.dumps(multiprocessing.pool.worker), copy.deepcopy(submit) is submit)
         for make in futures.ThreadPoolExecutor, futures.ProcessPoolExecutor:
             with make(1) as pool:
-                print(inspect.signature(pool.submit))
+                print(inspect.signature(pool.submit), weakref.WeakMethod(pool.submit)() is None)
                 for arguments in (int, "x"), ():
                     try:
                         pool.submit(*arguments).result()
@@ -67,7 +68,7 @@ def test_the_program_sees_its_pools_as_before(job):
                         print(traceback.format_exc())
     """)
     assert job.alone("py3.11", script).stdout == job.run(python("py3.11"), script).stdout
-    assert counts(job.summary()) == {("int", 11): 2}
+    assert counts(job.summary()) == {("int", 12): 2}
 
 
 @pytest.mark.untimed

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import PYTHONS, python, said
+from harness import PYTHONS, python, said, usually
 
 # `heat` runs for a processor time, so that any machine spends the allowance and sees some windows.
 HOT = """
@@ -80,7 +80,9 @@ def estimated_nodes(job):
 
 
 @pytest.mark.untimed
-@pytest.mark.parametrize("interpreter", PYTHONS)
+@pytest.mark.parametrize(
+    "interpreter", usually(["py3.9", "py3.11", "py3.12", "py3.14t", "py3.15"], *PYTHONS)
+)
 def test_counts_are_estimated_and_paths_stay_whole(job, interpreter):
     steps = int(job.alone(interpreter, job.script(HOT + BENEATH)).stdout)
     assert estimated_nodes(job)

@@ -16,6 +16,7 @@ from harness import (
     said,
     shared,
     slept,
+    usually,
     wait_until,
 )
 
@@ -41,7 +42,9 @@ def own_paths(summary, *names):
     return found
 
 
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize(
+    "version", usually(["py3.9", "py3.11", "py3.13", "py3.14t", "py3.15"], *PYTHONS)
+)
 def test_a_planted_split_and_the_order_of_frames(job, version):
     script = job.script(
         PRELUDE
@@ -251,7 +254,7 @@ def test_native_call_sites(job, source, compiler, call, caller):
     assert call in (PROGRAMS / source).read_text().splitlines()[site["line"] - 1]
 
 
-@pytest.mark.parametrize("version", ["py3.9", "py3.11", "py3.14t", "py3.15"])
+@pytest.mark.parametrize("version", usually(["py3.11", "py3.14t"], "py3.9", "py3.15"))
 def test_stress_at_5_khz(job, version):
     seconds = float(os.environ.get("STRESS_SECONDS", "6"))
     command = [*job.preload(MODE="sample", SAMPLE_RATE=5000), python(version)]

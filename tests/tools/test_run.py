@@ -2,8 +2,8 @@
 
 import re
 
-from counter_probe import HAS_PMU, counts_flops, counts_software_events
 import pytest
+from counter_probe import HAS_PMU, counts_flops, counts_software_events
 from harness import ENV, PROGRAMS, python, said
 
 pytestmark = pytest.mark.untimed

@@ -9,6 +9,7 @@ class Case:
     kind: str
     batch: int = 1
     launcher: tuple[str, ...] = ()
+    faulty_launcher: tuple[str, ...] = ()  # If set, replaces launcher in the faulty form.
     python_options: tuple[str, ...] = ()
     faulty_env: dict[str, str] = field(default_factory=dict)
     sound_env: dict[str, str] = field(default_factory=dict)
@@ -20,6 +21,7 @@ class Case:
 
 MPI = {"launcher": ("mpirun", "-np", "3"), "python_options": ("-m", "mpi4py.futures")}
 OPENMP = {"NUMBA_THREADING_LAYER": "omp"}
+WORKQUEUE = {"NUMBA_THREADING_LAYER": "workqueue"}
 
 CASES = [
     Case("orbit_survey.py", "pool_tail"),
@@ -36,4 +38,24 @@ CASES = [
     Case("blas_markov.py", "unused_cores", faulty_env={"OPENBLAS_NUM_THREADS": "1"}),
     Case("numba_diffraction.py", "unused_cores", faulty_env=OPENMP, sound_env=OPENMP),
     Case("pinned_bootstrap.py", "narrow_binding"),
+    Case("dask_sky_tiles.py", "pool_tail", batch=2),
+    Case("imap_seismograms.py", "pool_starved", batch=2),
+    Case("joblib_kepler.py", "tiny_tasks", batch=2),
+    Case("mpi_tomogram.py", "task_data", batch=2, **MPI),
+    Case("executor_gillespie.py", "gil", batch=2),
+    Case(
+        "workqueue_coulomb.py",
+        "thread_imbalance",
+        batch=2,
+        faulty_env=WORKQUEUE,
+        sound_env=WORKQUEUE,
+    ),
+    Case("lapack_resolvent.py", "unused_cores", batch=2),
+    Case(
+        "hybrid_periodogram.py",
+        "narrow_binding",
+        batch=2,
+        launcher=("mpirun", "-np", "1", "-bind-to", "none"),
+        faulty_launcher=("mpirun", "-np", "1", "-bind-to", "hwthread"),
+    ),
 ]

@@ -22,7 +22,8 @@ def record(case, form, library, trace):
     env["PATH"] = f"{PYTHON.parent}{os.pathsep}{env.get('PATH', os.defpath)}"
     env.update(case.faulty_env if form == "faulty" else case.sound_env)
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-    command = ["taskset", "-c", cores, *case.launcher]
+    launcher = case.faulty_launcher if form == "faulty" and case.faulty_launcher else case.launcher
+    command = ["taskset", "-c", cores, *launcher]
     command += ["env", f"LD_PRELOAD={library}", f"MPYPROF_OUTPUT={trace}"]
     command += [PYTHON, *case.python_options, HERE / case.program, form]
     with tempfile.TemporaryDirectory() as folder:
