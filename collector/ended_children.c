@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -21,6 +22,8 @@ enum {
     BRIEF_CHILD_NS = 1000000000,
     MOST_BRIEF_BYTES = 8 << 20,
     LONGEST_STATUS_DELAY_S = 1,
+    /* The room for other children's events doubles in so many doublings of the run's minutes. */
+    DOUBLINGS_OF_AGE = 12,
 };
 
 /* One owner's round. */
@@ -63,13 +66,32 @@ static bool is_fit(const struct process *child, const struct spool_header *owner
            child->header->mode == owner->mode;
 }
 
+static bool has_long_timeline(const struct spool_input *child)
+{
+    return child->header.rare_ticks || size_of(child->events_path) > MOST_EVENTS_BYTES;
+}
+
+/* It grows slowly with the run, so that some of the late children are on the timeline too. */
+static int64_t room_for_events_bytes(const struct spool_header *owner)
+{
+    int64_t bytes = MAX(owner->timeline_bound_bytes / 2, MOST_BRIEF_BYTES);
+    int64_t minutes = (time(NULL) - owner->first_unix_ns / 1000000000) / 60;
+    int64_t further_bytes = 0;
+    for (; minutes > 0; minutes /= 2)
+        further_bytes += bytes / DOUBLINGS_OF_AGE;
+    return bytes + further_bytes;
+}
+
 static bool keeps_timeline(const struct round *round, const struct fold *fold,
                            const struct process *child)
 {
     const struct spool_header *header = child->header;
     double life_ns = (double)(child->end_ticks - header->first.ticks) *
                      clock_pairs_ns_per_tick(header->first, header->last);
-    if (life_ns < BRIEF_CHILD_NS && fold_header(fold)->folded_events_bytes > MOST_BRIEF_BYTES)
+    int64_t room_bytes = MOST_BRIEF_BYTES;
+    if (life_ns >= BRIEF_CHILD_NS)
+        room_bytes = room_for_events_bytes(round->owner);
+    if (fold_header(fold)->folded_events_bytes > room_bytes || has_long_timeline(child->input))
         return false;
     /* The children's files are about to go, and leave as much room as the timeline takes. */
     return file_system_free_bytes(round->folder) + round->freed_bytes >= round->owner->spared_bytes;
@@ -80,8 +102,8 @@ enum outcome { CHILD_FOLDED, CHILD_UNFIT, FOLD_FULL, FOLD_FAILED };
 static enum outcome fold_loaded_child(struct round *round, struct fold *fold,
                                       struct fold_timeline *timeline, struct process *child)
 {
-    if (!is_fit(child, round->owner) || child->header->rare_ticks ||
-        !process_time_counted_calls(child) || !unwatched_kernels_add(child))
+    if (!is_fit(child, round->owner) || !process_time_counted_calls(child) ||
+        !unwatched_kernels_add(child))
         return CHILD_UNFIT;
     endings_prepare(child);
     if (!fold_totals_make_room(fold, child))
@@ -187,6 +209,20 @@ static int by_start(const void *left, const void *right)
     return ORDER(a->header.first.ticks, b->header.first.ticks);
 }
 
+/* The earliest of them keep their own spools, as far as those fit their rank's bound together. */
+static void leave_long_timelines_alone(struct round *round)
+{
+    int64_t room_bytes = MAX(round->owner->timeline_bound_bytes, MOST_BRIEF_BYTES);
+    size_t kept = 0;
+    FOR_EACH (child, round->children) {
+        if (room_bytes > 0 && has_long_timeline(*child))
+            room_bytes -= size_of((*child)->events_path);
+        else
+            round->children.items[kept++] = *child;
+    }
+    round->children.count = kept;
+}
+
 static int64_t fold_for_owner(const char *folder, const struct spool_inputs *inputs,
                               const struct spool_input *owner)
 {
@@ -197,11 +233,11 @@ static int64_t fold_for_owner(const char *folder, const struct spool_inputs *inp
         if (input->header.folded_count)
             serial = -1 - input->header.pid;
         else if (input->header.pid != owner->header.pid && !is_alive(input) &&
-                 is_end_known(input) && size_of(input->events_path) <= MOST_EVENTS_BYTES &&
-                 !ARRAY_PUSH(round.children, input))
+                 is_end_known(input) && !ARRAY_PUSH(round.children, input))
             break;
     }
     SORT(round.children, by_start);
+    leave_long_timelines_alone(&round);
     while (round.children.count && fill_fold(&round, serial) == FOLD_FULL)
         serial++;
     free(round.children.items);

@@ -262,6 +262,7 @@ struct spool_header {
     struct spool_placement placement; /* of an owner */
     /* For how long Python's threads, but for the one that started the job, wanted a core. */
     int64_t others_ready_ticks;
+    int64_t timeline_bound_bytes; /* of its events file, as the process started */
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)

@@ -63,6 +63,8 @@ void timeline_close(void)
 
 bool timeline_open_track(struct track *track)
 {
+    if (!spool->timeline_bound_bytes)
+        spool->timeline_bound_bytes = (int64_t)bound_bytes();
     track->cursor = track->limit =
         spool_allocate_published(SPOOL_BUFFER_BYTES, track->number, CHUNK_REFERENCED);
     return track->cursor;

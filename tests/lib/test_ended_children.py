@@ -136,6 +136,22 @@ def test_brief_children_leave_the_timeline_but_not_the_totals(job):
     assert "Some child processes are not on the timeline; totals are exact" in job.text()
 
 
+def test_children_with_long_timelines_take_bounded_room(job):
+    """Each child fills its 1 MB, and together they may keep 8 MiB."""
+    script = job.script(f"""{CHILDREN}
+    def work():
+        for _ in range(400_000):
+            leaf()
+    run_children(40, work=work)
+    wait_for_fold()
+    """)
+    job.alone("py3.13", script, MIN_DURATION=0, MAX_TIMELINE="1M")
+    assert job.summary().calls("leaf") == [16_000_000]
+    with_events = [row for row in table(job.trace, "threads", 0) if row["events"] > 1000]
+    assert 8 <= len(with_events) < 35
+    assert "Some child processes are not on the timeline" in job.text()
+
+
 def test_a_child_in_a_checkpoint_and_later_in_the_fold_counts_once(job):
     script = job.script(f"""{CHILDREN}
     def wait_for(condition):

@@ -37,7 +37,9 @@ OTHERS = [pytest.param(name, "spawn", marks=pytest.mark.long) for name in PYTHON
 @pytest.mark.untimed
 @pytest.mark.parametrize(("interpreter", "method"), [*QUICK, *OTHERS])
 def test_every_task_has_its_function_line_and_bytes(job, interpreter, method):
-    job.alone(interpreter, PROGRAM, "each_way", method)
+    # The fork server's socket lies in TMPDIR, and a socket's path must be short.
+    job.env["TMPDIR"] = "/tmp"
+    job.alone(interpreter, PROGRAM, "each_way", method, SPOOL=job.spool)
     summary = job.summary()
     names = {"map": "echo", "imap": "nap", "apply": "abs", "executor": "echo"}
     names |= {"thread pool": "nap", "threads": "nap"}
