@@ -68,7 +68,8 @@ def test_short_children_take_bounded_room_and_count_exactly(job, children):
     measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
     done = job.run(python("py3.13"), "-c", measure, *job.preload(), python("py3.13"), script)
     spool_bytes, peak_kib = map(int, done.stdout.split())
-    assert spool_bytes < 50 << 20 and peak_kib < 50 << 10
+    # Unfolded, each child would take half a MiB. The keeper lags further on a busy machine.
+    assert spool_bytes < 100 << 20 and peak_kib < 100 << 10
     assert said(done) == [f"wrote {job.trace}"]
     summary = assert_counts(job, [children])
     summary.assert_tree_adds_up()

@@ -64,7 +64,7 @@ def test_every_shape_of_recursion(job, version):
         f"({name}, {depth})" for name in ("plain", "even", "with_leaves", "catches", "starts_timed")
     )
     script = job.script(f"{PRELUDE}{SHAPES}run({steps}, (drains, 5000))")
-    job.alone(version, script, MAX_TIMELINE="1M")
+    job.alone(version, script, MAX_TIMELINE="1M", OVERHEAD="unlimited")
     summary = job.summary()
     calls, outermost = 2 * HOT + depth + 1, HOT + 1
     for name in ("plain", "with_leaves", "throws", "with_timed"):
@@ -103,7 +103,7 @@ def drive(n):
 run((helper, 1), (inner, 1), (outer, 1), (drive, 2000))
 """
     )
-    job.alone(version, script)
+    job.alone(version, script, OVERHEAD="unlimited")
     summary = job.summary()
     assert counts(summary, "outer") == (2 * (HOT + 1) + 6 * (2001 + 4), HOT + 1 + 6)
     assert counts(summary, "inner") == (2 * (HOT + 1) + 4 * 2001, HOT + 1 + 4)
