@@ -30,11 +30,6 @@ static struct change change_of_cell(enum change_kind kind, const struct function
     return change;
 }
 
-static bool has_cell(const struct cure *cure)
-{
-    return cure->site ? cure->site->line > 0 : cure->function != NULL;
-}
-
 static double measure_work_s(const struct evidence *evidence, const struct change *change,
                              int64_t rank)
 {
@@ -65,7 +60,7 @@ static void lighten_lines(struct plan *plan)
 static void change_calls(struct plan *plan)
 {
     const struct cure *cure = plan->cure;
-    if (!has_cell(cure))
+    if (!cure_has_cell(cure))
         return;
     struct change change = change_of_cell(CHANGE_CALLS, cure->site, cure->function);
     if (plan->trial != TRIAL_OF_LIMIT)
@@ -77,7 +72,7 @@ static void change_calls(struct plan *plan)
 static void change_work(struct plan *plan, double saving_s)
 {
     const struct cure *cure = plan->cure;
-    if (!has_cell(cure))
+    if (!cure_has_cell(cure))
         return;
     struct change change = change_of_cell(CHANGE_EXCESS, cure->site, cure->function);
     double cell_s = measure_work_s(plan->evidence, &change, cure->rank);

@@ -15,6 +15,12 @@ enum trial {
     TRIALS
 };
 
+/* Whether the cure names a line or a function that the replay can change. */
+static inline bool cure_has_cell(const struct cure *cure)
+{
+    return cure->site ? cure->site->line > 0 : cure->function != NULL;
+}
+
 /* Adds the changes to a scenario. Returns false, and adds none, if the replay cannot make them. */
 bool cure_changes_add(struct changes *changes, int scenario, const struct evidence *evidence,
                       const struct finding *finding, enum trial trial);

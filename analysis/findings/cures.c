@@ -75,11 +75,6 @@ static void take_balancing(struct finding *finding, double balancing_s)
     finding->is_replayed = true;
 }
 
-static bool has_cell(const struct cure *cure)
-{
-    return cure->site || cure->function;
-}
-
 /*
  * The replay spreads a change evenly over its cell's time. That undervalues the cure of a fault
  * which strikes in some steps only, and the candidate's sum is then the better figure.
@@ -102,7 +97,7 @@ static void take_savings(struct finding *finding, const struct evidence *evidenc
         finding->is_replayed = true;
         return;
     }
-    if (has_cell(&finding->cure))
+    if (cure_has_cell(&finding->cure))
         keep_within(finding, fmax(savings_s[TRIAL_OF_LIMIT], 0));
     finding->is_replayed = replayed_s >= PLACED_SHARE * finding->saving_s;
     if (finding->cure.kind != CURE_LEVEL) {

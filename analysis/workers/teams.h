@@ -12,7 +12,6 @@ enum team_kind {
     TEAM_OF_POOL,           /* runs tasks */
     TEAM_OF_PYTHON_THREADS, /* shares the GIL */
     TEAM_OF_NATIVE_THREADS, /* OpenMP's, or a library's own */
-    TEAM_KINDS
 };
 
 struct team {

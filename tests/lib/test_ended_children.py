@@ -69,7 +69,7 @@ def test_short_children_take_bounded_room_and_count_exactly(job, children):
     done = job.run(python("py3.13"), "-c", measure, *job.preload(), python("py3.13"), script)
     spool_bytes, peak_kib = map(int, done.stdout.split())
     # Unfolded, each child would take half a MiB. The keeper lags further on a busy machine.
-    assert spool_bytes < 100 << 20 and peak_kib < 100 << 10
+    assert spool_bytes < 50 << 20 and peak_kib < 100 << 10
     assert said(done) == [f"wrote {job.trace}"]
     summary = assert_counts(job, [children])
     summary.assert_tree_adds_up()
