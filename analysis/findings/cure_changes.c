@@ -90,6 +90,24 @@ static void change_work(struct plan *plan, double saving_s)
     plan->list[plan->count++] = change;
 }
 
+/* Without the fault, every call would take what is now the mean of the calls, less the saving. */
+static void cap_calls(struct plan *plan, const struct finding *finding)
+{
+    const struct cure *cure = plan->cure;
+    const struct function_profile *function = cure->function ?: finding->cause_line.function;
+    if ((cure->kind != CURE_SHORTEN && cure->kind != CURE_LEVEL) || !function ||
+        function->estimated)
+        return;
+    struct cappable_calls calls = factors_measure_calls(function->id, plan->evidence->profile,
+                                                        &plan->evidence->lines->own, cure->rank);
+    if (!(calls.calls > 0 && calls.time_s > (1 - CURE_SAMPLING_ERROR) * finding->saving_s))
+        return;
+    plan->list[plan->count++] =
+        (struct change){.kind = CHANGE_CAP,
+                        .function = function->id,
+                        .mean_s = fmax(calls.time_s - finding->saving_s, 0) / calls.calls};
+}
+
 static void make_plan(struct plan *plan, const struct finding *finding)
 {
     double ranks = (double)plan->evidence->profile->facts.ranks;
@@ -130,7 +148,10 @@ bool cure_changes_add(struct changes *changes, int scenario, const struct eviden
                       const struct finding *finding, enum trial trial)
 {
     struct plan plan = {.evidence = evidence, .cure = &finding->cure, .trial = trial};
-    make_plan(&plan, finding);
+    if (trial == TRIAL_OF_BURSTS)
+        cap_calls(&plan, finding);
+    else
+        make_plan(&plan, finding);
     if (changes->count + plan.count > MOST_CHANGES)
         return false;
     for (int i = 0; i < plan.count; i++) {

@@ -11,7 +11,8 @@
 enum trial {
     TRIAL_OF_SAVING,
     TRIAL_OF_BALANCING,
-    TRIAL_OF_LIMIT, /* the whole cell goes, which no cure of it can better */
+    TRIAL_OF_LIMIT,  /* the whole cell goes, which no cure of it can better */
+    TRIAL_OF_BURSTS, /* the longest calls of the cell's function lose the time */
     TRIALS
 };
 

@@ -9,7 +9,7 @@
 /* A replay's cost is counted in events that are only read. */
 enum {
     COST_OF_REPLAYED_EVENT = 4,
-    MOST_COST_OF_FIRST = 60000000,
+    MOST_COST_OF_WHOLE = 60000000,
     MOST_COST_OF_SEVERAL = 16000000,
     MOST_REPLAYS = 4,
 };
@@ -40,8 +40,8 @@ struct cures cures_open(const struct evidence *evidence)
     if (!evidence->waits->analysed || predictions_refusal(replay, evidence->profile))
         return cures;
     double cost = cost_of_replay(evidence->profile, &replay->sample);
-    if (cost <= MOST_COST_OF_FIRST)
-        cures.replays_left = MAX((int64_t)fmin(MOST_COST_OF_SEVERAL / cost, MOST_REPLAYS), 1);
+    cures.most_events = cost <= MOST_COST_OF_WHOLE ? replay->sample.most_events : WAITS_QUICKLY;
+    cures.replays_left = MAX((int64_t)fmin(MOST_COST_OF_SEVERAL / cost, MOST_REPLAYS), 1);
     return cures;
 }
 
@@ -52,7 +52,7 @@ static void replay_changes(struct cures *cures, const struct changes *changes,
     const struct profile *profile = cures->evidence->profile;
     struct waits waits = {.replay.changes = changes};
     bool well = waits_compute(&waits, profile, &process_group_alone, &(struct replay_observer){0},
-                              cures->evidence->waits->replay.sample.most_events);
+                              cures->most_events);
     for (int i = 0; i < SCENARIOS; i++)
         savings_s[i] = well ? predictions_saving_s(&waits.replay, profile, i) : NAN;
     waits_free(&waits);
@@ -76,8 +76,9 @@ static void take_balancing(struct finding *finding, double balancing_s)
 }
 
 /*
- * The replay spreads a change evenly over its cell's time. That undervalues the cure of a fault
- * which strikes in some steps only, and the candidate's sum is then the better figure.
+ * An even cure undervalues a fault that strikes in some steps only, and a cure of the longest calls
+ * finds it. Neither can place such a fault within a function that communicates, so the candidate's
+ * sum then stands, as far as a run without the whole cell allows it.
  */
 static void take_savings(struct finding *finding, const struct evidence *evidence,
                          const double savings_s[TRIALS])
@@ -86,7 +87,7 @@ static void take_savings(struct finding *finding, const struct evidence *evidenc
         return;
     double summed_s = finding->saving_s;
     double added_s = cure_changes_added_s(evidence, &finding->cure);
-    double replayed_s = fmax(savings_s[TRIAL_OF_SAVING] - added_s, 0);
+    double replayed_s = fmax(savings_s[TRIAL_OF_SAVING] - added_s, 0) + finding->cure.early_s;
     if (finding->cure.kind == CURE_SHARE_OUT) {
         take_balancing(finding, replayed_s);
         return;
@@ -98,13 +99,23 @@ static void take_savings(struct finding *finding, const struct evidence *evidenc
         return;
     }
     if (cure_has_cell(&finding->cure))
-        keep_within(finding, fmax(savings_s[TRIAL_OF_LIMIT], 0));
+        keep_within(finding, fmax(savings_s[TRIAL_OF_LIMIT], 0) + finding->cure.early_s);
     finding->is_replayed = replayed_s >= PLACED_SHARE * finding->saving_s;
+    if (!finding->is_replayed && !isnan(savings_s[TRIAL_OF_BURSTS])) {
+        double capped_s =
+            fmin(savings_s[TRIAL_OF_BURSTS] + finding->cure.early_s, finding->saving_s);
+        finding->cure.is_of_bursts = capped_s > replayed_s;
+        finding->is_replayed = true;
+        replayed_s = fmax(replayed_s, capped_s);
+    }
     if (finding->cure.kind != CURE_LEVEL) {
         /* The line may also make large calls, which the replay drops and batching would not. */
         if (finding->is_replayed && finding->cure.kind != CURE_BATCH_CALLS)
             finding->saving_s = replayed_s;
         finding->at_stake_s *= finding->saving_s / summed_s;
+    } else if (finding->cure.is_of_bursts) {
+        finding->saving_s = replayed_s;
+        finding->balancing_s = fmin(finding->balancing_s, replayed_s);
     } else if (finding->is_replayed) {
         /* An imbalance's waiting stays at stake even if a second slow rank must be cured too. */
         finding->saving_s = fmin(finding->saving_s, replayed_s);
@@ -124,7 +135,8 @@ static size_t score_some(struct cures *cures, struct finding *findings, size_t f
         int earlier_changes = changes.count;
         for (int trial = 0; trial < TRIALS && is_planned; trial++)
             is_planned = cure_changes_add(&changes, (int)planned * TRIALS + trial, cures->evidence,
-                                          &findings[next], trial);
+                                          &findings[next], trial) ||
+                         trial == TRIAL_OF_BURSTS;
         if (is_planned)
             scored[planned++] = &findings[next];
         else
@@ -154,8 +166,8 @@ void cures_score(struct cures *cures, struct finding *findings, size_t count)
 /* The other cures are replayed as more than they are, or bear on other findings as doubts. */
 static bool can_be_combined(const struct finding *finding)
 {
-    return finding->is_replayed && finding->cure.kind != CURE_SHARE_OUT &&
-           finding->cure.kind != CURE_GIVE_CORES;
+    return finding->is_replayed && !finding->cure.is_of_bursts && !(finding->cure.early_s > 0) &&
+           finding->cure.kind != CURE_SHARE_OUT && finding->cure.kind != CURE_GIVE_CORES;
 }
 
 double cures_share_left(struct cures *cures, const struct finding *finding,

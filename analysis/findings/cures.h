@@ -1,8 +1,8 @@
 /*
  * Replays the run with the findings' cures. Those are known only after the replay that finds the
- * waits, so they take further replays. They cover the same part of a large trace as the first. A
- * budget of events keeps the summary of a huge one quick, and its findings then keep the sums that
- * their candidates gave.
+ * waits, so they take further replays. They cover the same part of a large trace as the first,
+ * unless that was all of a huge one. The larger the part is, the fewer replays are made, but there
+ * is always one.
  *
  * A failure to read is left in the trace.
  */
@@ -14,6 +14,7 @@
 struct cures {
     const struct evidence *evidence;
     int64_t replays_left;
+    int64_t most_events; /* of each replay */
 };
 
 struct cures cures_open(const struct evidence *evidence);

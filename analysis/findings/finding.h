@@ -41,9 +41,11 @@ struct cure {
     double share_of_transfer;
     struct lightened_line lines[2]; /* that make the calls, or pickle and unpickle for them */
     double added_s;                 /* that the cured run takes beyond what the replay has */
+    double early_s; /* the part of the saving that comes before the runtime, where no rank waits */
     double limit_s; /* with CURE_LEVEL, the most that the first replay saw it could save, or NaN */
     double least_s; /* a cure that saves less is not worth its trouble */
     bool needs_replay; /* only a replay can tell whether it saves anything */
+    bool is_of_bursts; /* the replay has shown that the fault lies in some of the calls only */
 };
 
 /* How near the root of a fault a finding is. Of two that claim the same time, the nearer explains.

@@ -14,6 +14,28 @@ static bool imports_matter(double time_s, double lifetime_s)
     return (time_s >= 3 && time_s >= lifetime_s / 2) || (time_s >= 10 && time_s >= lifetime_s / 10);
 }
 
+static const struct function_profile *find_importer(const struct profile *profile)
+{
+    FOR_EACH (function, profile->ranked)
+        if ((*function)->is_import)
+            return *function;
+    return NULL;
+}
+
+/* Imports that follow MPI_Init may pass while another rank works, which only a replay can tell. */
+static struct cure state_cure(const struct finding *finding, const struct profile *profile)
+{
+    const struct function_profile *function =
+        finding->imports.is_own_work ? finding->function : find_importer(profile);
+    if (!function)
+        return (struct cure){.kind = CURE_NOT_REPLAYED};
+    return (struct cure){.kind = CURE_SHORTEN,
+                         .function = function,
+                         .rank = finding->rank,
+                         .early_s = finding->saving_s *
+                                    start_up_early_share(profile, finding->rank, function)};
+}
+
 bool propose_slow_imports(struct proposals *proposals, const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
@@ -47,6 +69,7 @@ bool propose_slow_imports(struct proposals *proposals, const struct evidence *ev
     } else {
         return true;
     }
+    finding.cure = state_cure(&finding, profile);
     proposals_add(proposals, &finding, finding.saving_s);
     return true;
 }

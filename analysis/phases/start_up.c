@@ -2,6 +2,8 @@
 
 #include "analysis/lines/own_code.h"
 
+#include <math.h>
+
 #define LARGEST_SHARE_WITHIN 0.1
 #define WHOLE_RUN_SHARE 0.9
 #define CALLEES_SHARE 0.6
@@ -37,6 +39,22 @@ bool *start_up_find(const struct profile *profile)
         if (trace_rank_rows(profile->trace, TABLE_THREADS, rank->rank) > 1)
             clear_workers(profile, rank->rank, is_start_up);
     return is_start_up;
+}
+
+double start_up_early_share(const struct profile *profile, int64_t rank,
+                            const struct function_profile *function)
+{
+    struct rows totals = {0};
+    double share = 0;
+    profile_read(profile, TABLE_TOTALS, rank, &totals);
+    for (size_t i = 0; i < totals.count; i++) {
+        int64_t *const *column = totals.numbers;
+        int64_t work_ns = column[TOTALS_inclusive_ns][i] - column[TOTALS_mpi_ns][i];
+        if (column[TOTALS_function][i] == function->id && work_ns > 0)
+            share = 1 - (double)column[TOTALS_useful_ns][i] / (double)work_ns;
+    }
+    rows_free(&totals);
+    return fmin(fmax(share, 0), 1);
 }
 
 static double outside_mpi_s(const struct rows *nodes, size_t i)

@@ -9,6 +9,10 @@
  */
 bool *start_up_find(const struct profile *profile);
 
+/* The share of a function's time on one rank, outside MPI, that comes before the runtime. */
+double start_up_early_share(const struct profile *profile, int64_t rank,
+                            const struct function_profile *function);
+
 /* Whether a thread does nearly nothing but import, as when the program is a module's body. */
 bool start_up_is_whole_run(const struct profile *profile, const struct rows *nodes, int64_t thread);
 

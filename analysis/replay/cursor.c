@@ -177,11 +177,25 @@ static void note_gap(struct cursor *cursor, int64_t end_ns, int32_t next)
     cursor->now_ns = end_ns;
 }
 
+static void cap_call(struct cursor *cursor, const struct event *event)
+{
+    const struct call_caps *caps = factors_caps_of(&cursor->paths->factors, event->node);
+    struct scenario_clocks *clocks = &cursor->clocks;
+    if (!caps || event->start_ns - *cursor->shift_ns < clocks->from_ns ||
+        event->end_ns - *cursor->shift_ns > clocks->until_ns)
+        return;
+    scenario_clocks_set_scale(clocks, cursor->stretch->scale);
+    double ns = (double)(event->end_ns - event->start_ns);
+    for (int i = 0; i < SCENARIOS; i++)
+        clocks->delay_ns[i] -= fmax(ns - caps->ns[i] * (double)MAX(event->calls, 1), 0);
+}
+
 /* Accounts for a function that has ended. The gaps that lie within it are its own time. */
 static void note_code(struct cursor *cursor, const struct event *event)
 {
     int32_t path = (int32_t)event->node;
     correct_guess(cursor, path, event->start_ns);
+    cap_call(cursor, event);
     note_gap(cursor, event->start_ns, path);
     int64_t start_ns = cursor->now_ns, ns = event->end_ns > start_ns ? event->end_ns - start_ns : 0;
     cursor_change_work(cursor, path, start_ns, event->end_ns, ns);

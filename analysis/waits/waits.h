@@ -46,6 +46,14 @@ struct poll_waits {
     double asleep_s; /* a part of that; the rest is spent spinning */
 };
 
+/* The last two are the most events to replay. */
+enum wait_effort {
+    WAITS_NONE = -1,
+    WAITS_ALL,
+    WAITS_QUICKLY = 10000000,
+    WAITS_PATIENTLY = 100000000
+};
+
 struct waits {
     bool analysed;
     struct replay replay;

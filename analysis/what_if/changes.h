@@ -15,6 +15,7 @@ enum change_kind {
     CHANGE_BALANCE,       /* every rank spends `mean_s` in the target */
     CHANGE_RELIEVE,       /* a rank that spends more than `mean_s` in the target is rid of it */
     CHANGE_EXCESS,        /* the time beyond `mean_s` in the target takes `factor` times as long */
+    CHANGE_CAP,           /* no call of `function` takes longer than `mean_s` */
     CHANGE_RANK,          /* all the work of `rank` takes `factor` times as long */
     CHANGE_OTHER_RANKS,   /* likewise, but of all ranks except `rank` */
     CHANGE_OWN_CORES,     /* each rank's work takes only the time for which it had a core */
@@ -29,7 +30,7 @@ struct change {
     /* The target: a function or region of this name or, with a line, a file whose path ends so. */
     char name[TRACE_MAX_TEXT_BYTES];
     int64_t line;
-    int64_t function; /* with CHANGE_RELIEVE, the id that takes the name's place */
+    int64_t function; /* the id that takes the name's place, where the analysis proposes it */
     bool
         spares_callees; /* the program's other functions stay, and so does a line's communication */
     bool takes_library_comm; /* but the communication of a library that the line calls goes too */

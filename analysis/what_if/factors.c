@@ -109,6 +109,43 @@ static bool change_rank(struct rank_terms *rank, const struct change *change)
     return scale_all_work(rank, change->scenario, running_share);
 }
 
+/* A call is shortened as it ends, which would be too late for any communication within it. */
+static bool can_cap(const struct target_shares *rank, size_t node, int64_t function)
+{
+    int64_t *const *column = rank->nodes->numbers;
+    return column[NODES_function][node] == function && rank->by_node[node].is_on_main_thread &&
+           !rank->by_node[node].holds_communication &&
+           !(column[NODES_flags][node] & NODE_RECURSIVE);
+}
+
+static struct call_caps *add_caps(struct factors *factors, uint64_t path)
+{
+    uint64_t place = map_get(&factors->cap_by_path, path);
+    if (place)
+        return &factors->caps.items[place - 1];
+    struct call_caps none;
+    for (int i = 0; i < SCENARIOS; i++)
+        none.ns[i] = INFINITY;
+    if (!ARRAY_PUSH(factors->caps, none) ||
+        !map_put(&factors->cap_by_path, path, factors->caps.count))
+        return NULL;
+    return &factors->caps.items[factors->caps.count - 1];
+}
+
+static bool cap_calls(struct factors *factors, const struct rank_terms *rank,
+                      const struct change *change)
+{
+    for (size_t i = 0; i < rank->shares.nodes->count; i++) {
+        if (!can_cap(&rank->shares, i, change->function))
+            continue;
+        struct call_caps *caps = add_caps(factors, factors->row_by_path.count + i);
+        if (!caps)
+            return false;
+        caps->ns[change->scenario] = change->mean_s * 1e9;
+    }
+    return true;
+}
+
 /*
  * A host's growth from one moment until any of its terms begins or ends. Changes to parts of its
  * time, such as two of its lines, add up. Changes to all of its time multiply.
@@ -206,6 +243,8 @@ bool factors_add_rank(struct factors *factors, const struct changes *changes,
         const struct change *change = &changes->list[i];
         if (change_has_target(change))
             well = change_target(&rank, change, i);
+        else if (change->kind == CHANGE_CAP)
+            well = cap_calls(factors, &rank, change);
         else
             well = change_rank(&rank, change);
     }
@@ -222,6 +261,8 @@ void factors_free(struct factors *factors)
     free(factors->rows.items);
     free(factors->row_by_path.items);
     map_free(&factors->waits_row_by_rank);
+    free(factors->caps.items);
+    map_free(&factors->cap_by_path);
     path_pool_free(&factors->pool);
     *factors = (struct factors){0};
 }
@@ -239,4 +280,23 @@ struct target_time factors_measure_target(const struct change *change,
     target_shares_close(&rank);
     rows_free(&nodes);
     return time;
+}
+
+struct cappable_calls factors_measure_calls(int64_t function, const struct profile *profile,
+                                            const struct own_code *own, int64_t number)
+{
+    struct rows nodes = {0};
+    struct target_shares rank = {.profile = profile, .own = own, .nodes = &nodes};
+    struct cappable_calls sum = {0};
+    bool well = trace_read_nodes(profile->trace, number, &nodes) &&
+                target_shares_open(&rank, number, false);
+    for (size_t i = 0; i < nodes.count && well; i++) {
+        if (can_cap(&rank, i, function)) {
+            sum.calls += (double)nodes.numbers[NODES_calls][i];
+            sum.time_s += (double)nodes.numbers[NODES_inclusive_ns][i] / 1e9;
+        }
+    }
+    target_shares_close(&rank);
+    rows_free(&nodes);
+    return sum;
 }

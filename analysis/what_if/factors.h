@@ -11,12 +11,19 @@ struct growth_shares {
     int64_t until_ns;
 };
 
+/* How long one call of a path may take in each scenario. */
+struct call_caps {
+    double ns[SCENARIOS];
+};
+
 /* Zero-initialise it. */
 struct factors {
     ARRAY(struct growth_shares) rows; /* the first stands for no change, and is never read */
     ARRAY(uint32_t) row_by_path;
     struct map waits_row_by_rank;
-    struct path_pool pool; /* filled as the first rank is added */
+    ARRAY(struct call_caps) caps;
+    struct map cap_by_path; /* a place + 1 */
+    struct path_pool pool;  /* filled as the first rank is added */
 };
 
 /* Adds the paths of one rank, in the order of its `nodes`. On failure the trace says why. */
@@ -28,6 +35,15 @@ void factors_free(struct factors *factors);
 struct target_time factors_measure_target(const struct change *change,
                                           const struct profile *profile, const struct own_code *own,
                                           int64_t rank);
+
+/* The calls of a function on one rank that CHANGE_CAP can shorten. */
+struct cappable_calls {
+    double calls;
+    double time_s;
+};
+
+struct cappable_calls factors_measure_calls(int64_t function, const struct profile *profile,
+                                            const struct own_code *own, int64_t rank);
 
 /* The path's first row, or NULL if no scenario changes it. */
 static inline const struct growth_shares *factors_of(const struct factors *factors, int64_t path)
@@ -44,6 +60,13 @@ static inline const struct growth_shares *factors_at(const struct factors *facto
     while (row && row->until_ns < ns)
         row++;
     return row;
+}
+
+/* NULL if no scenario caps the path's calls. */
+static inline const struct call_caps *factors_caps_of(const struct factors *factors, int64_t path)
+{
+    uint64_t place = factors->caps.count ? map_get(&factors->cap_by_path, (uint64_t)path) : 0;
+    return place ? &factors->caps.items[place - 1] : NULL;
 }
 
 /* The share of each of its waits in which a rank does work that it has taken over, or NULL. */

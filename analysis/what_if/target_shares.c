@@ -74,6 +74,13 @@ static void find_hosts(struct target_shares *rank, int64_t main_thread)
             node->host = rank->by_node[parent].host;
         rank->by_node[node->host].own_ns += node->exclusive_ns;
     }
+    for (size_t i = rank->nodes->count; i-- > 0;) {
+        struct node_share *node = &rank->by_node[i];
+        int64_t parent = column[NODES_parent][i];
+        node->holds_communication |= node->communicates;
+        if (parent >= 0)
+            rank->by_node[parent].holds_communication |= node->holds_communication;
+    }
 }
 
 /* A sample counts in the trees of the library's calls above it, up to the program's function. */

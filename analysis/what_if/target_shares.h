@@ -22,6 +22,7 @@ struct node_share {
     int64_t host;
     const struct function_profile *own_site; /* the program's line that made the call, if known */
     bool communicates;
+    bool holds_communication; /* it or one of its callees communicates */
     bool is_on_main_thread;
     bool is_folded;      /* a library's call without a path, whose time counts for its caller too */
     double exclusive_ns; /* with that of its folded callees */

@@ -5,7 +5,7 @@ import random
 import h5py
 import numpy as np
 import pytest
-from made_up import RUNNING, at_every_size, exactly, summarise, write_trace
+from made_up import PACKAGES, RUNNING, at_every_size, exactly, summarise, write_trace
 
 pytestmark = pytest.mark.untimed
 
@@ -58,6 +58,44 @@ def test_a_fault_in_some_steps_keeps_its_whole_saving(job):
 
     (finding,) = summarise(job, 2, program)["findings"]
     assert (finding["user_line"]["line"], finding["saving_s"]) == (3, exactly(0.4))
+
+
+@pytest.mark.parametrize("size", [2, 64])
+@pytest.mark.parametrize(("beside_ms", "saving_s"), [(0, 0.4), (50, 0.3)])
+def test_a_fault_in_some_calls_is_cured_in_those_calls(job, size, beside_ms, saving_s):
+    """Two of rank 0's calls take 200 ms longer. In the same steps, rank 1 may have other work."""
+
+    def program(rank):
+        for step in range(20):
+            strikes = step % 10 == 0
+            with rank.function("solve", line=10, called_at=2):
+                rank.compute(20 + 200 * (strikes and rank.number == 0), line=11)
+            if strikes and rank.number == 1 and beside_ms:
+                with rank.function("log", line=20, called_at=3):
+                    rank.compute(beside_ms, line=21)
+            rank.allreduce(line=4)
+
+    first = summarise(job, size, program)["findings"][0]
+    assert (first["name"], first["replayed"]) == ("solve", True)
+    assert first["saving_s"] == exactly(saving_s)
+
+
+@pytest.mark.parametrize(("beside_ms", "saving_s"), [(0, 4), (3000, 1)])
+def test_imports_save_only_until_another_rank_is_the_slowest(job, beside_ms, saving_s):
+    def program(rank):
+        if rank.number == 0:
+            with (
+                rank.function("_find_and_load", file="<frozen importlib._bootstrap>", called_at=2),
+                rank.function("<module>", file=f"{PACKAGES}/plots.py"),
+            ):
+                rank.compute(4000, line=1)
+        else:
+            rank.compute(beside_ms, line=3)
+        rank.barrier(line=4)
+
+    findings = summarise(job, 2, program)["findings"]
+    (finding,) = [finding for finding in findings if finding["kind"] == "slow_imports"]
+    assert (finding["replayed"], finding["saving_s"]) == (True, exactly(saving_s))
 
 
 @pytest.mark.parametrize(("beside_ms", "saving_s"), [(0, 0.1), (60, 0.04)])

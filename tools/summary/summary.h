@@ -16,14 +16,6 @@
 #include "tools/table.h"
 #include "tools/wording.h"
 
-/* The last two are the most events to replay. */
-enum wait_effort {
-    WAITS_NONE = -1,
-    WAITS_ALL,
-    WAITS_QUICKLY = 10000000,
-    WAITS_PATIENTLY = 100000000
-};
-
 struct summary {
     const char *rank_list, *region, *flops_from;
     size_t top; /* 0: as the format sees fit */
