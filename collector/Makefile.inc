@@ -3,7 +3,7 @@ process_sources = %D%/counted_times.c %D%/estimated_calls.c %D%/process.c %D%/pr
 	%D%/spool_inputs.c %D%/track_records.c %D%/unwatched_kernels.c %D%/endings.c
 folding_sources = $(process_sources) %D%/ended_children.c %D%/fold.c %D%/fold_endings.c %D%/fold_timeline.c \
 	%D%/fold_totals.c
-collector_sources = $(process_sources) %D%/collector.c %D%/core_tables.c %D%/deflate.c \
+collector_sources = $(process_sources) %D%/children_bound.c %D%/collector.c %D%/core_tables.c %D%/deflate.c \
 	%D%/hole_tables.c %D%/line_table.c %D%/main_thread.c %D%/names.c %D%/nccl_members.c \
 	%D%/rank.c %D%/rank_tables.c %D%/resource_tables.c %D%/samples.c \
 	%D%/pool_tables.c %D%/process_tables.c %D%/shipped_code.c %D%/shipped_functions.c %D%/table.c \

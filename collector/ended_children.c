@@ -18,12 +18,8 @@
 enum {
     /* A child with a longer timeline gains little from folding, and would hold the round up. */
     MOST_EVENTS_BYTES = 4 << 20,
-    /* Children this brief are on the timeline only until the fold has so many bytes of events. */
-    BRIEF_CHILD_NS = 1000000000,
-    MOST_BRIEF_BYTES = 8 << 20,
+    LEAST_ROOM_BYTES = 8 << 20,
     LONGEST_STATUS_DELAY_S = 1,
-    /* The room for other children's events doubles in so many doublings of the run's minutes. */
-    DOUBLINGS_OF_AGE = 12,
 };
 
 /* One owner's round. */
@@ -71,29 +67,9 @@ static bool has_long_timeline(const struct spool_input *child)
     return child->header.rare_ticks || size_of(child->events_path) > MOST_EVENTS_BYTES;
 }
 
-/* It grows slowly with the run, so that some of the late children are on the timeline too. */
-static int64_t room_for_events_bytes(const struct spool_header *owner)
+/* The children's files are about to go, and leave as much room as the timeline takes. */
+static bool has_room_for_timeline(const struct round *round)
 {
-    int64_t bytes = MAX(owner->timeline_bound_bytes / 2, MOST_BRIEF_BYTES);
-    int64_t minutes = (time(NULL) - owner->first_unix_ns / 1000000000) / 60;
-    int64_t further_bytes = 0;
-    for (; minutes > 0; minutes /= 2)
-        further_bytes += bytes / DOUBLINGS_OF_AGE;
-    return bytes + further_bytes;
-}
-
-static bool keeps_timeline(const struct round *round, const struct fold *fold,
-                           const struct process *child)
-{
-    const struct spool_header *header = child->header;
-    double life_ns = (double)(child->end_ticks - header->first.ticks) *
-                     clock_pairs_ns_per_tick(header->first, header->last);
-    int64_t room_bytes = MOST_BRIEF_BYTES;
-    if (life_ns >= BRIEF_CHILD_NS)
-        room_bytes = room_for_events_bytes(round->owner);
-    if (fold_header(fold)->folded_events_bytes > room_bytes || has_long_timeline(child->input))
-        return false;
-    /* The children's files are about to go, and leave as much room as the timeline takes. */
     return file_system_free_bytes(round->folder) + round->freed_bytes >= round->owner->spared_bytes;
 }
 
@@ -109,9 +85,8 @@ static enum outcome fold_loaded_child(struct round *round, struct fold *fold,
     if (!fold_totals_make_room(fold, child))
         return fold->children.count ? FOLD_FULL : CHILD_UNFIT;
     struct fold_places places;
-    bool added =
-        fold_totals_add(fold, child, &places) &&
-        fold_timeline_add(timeline, fold, child, &places, keeps_timeline(round, fold, child));
+    bool added = fold_totals_add(fold, child, &places) &&
+                 fold_timeline_add(timeline, fold, child, &places, has_room_for_timeline(round));
     if (added)
         fold_endings_add(fold, child, &places);
     fold_places_free(&places);
@@ -181,7 +156,9 @@ static enum outcome fill_fold(struct round *round, int serial)
                             : fold_start(&fold, &round->children.items[first]->header, serial);
     size_t children_before = fold.children.count;
     enum outcome outcome = FOLD_FAILED;
-    if (opened && fold_timeline_start(&timeline, &fold, events)) {
+    if (opened &&
+        fold_timeline_start(&timeline, &fold, events,
+                            MAX(round->owner->timeline_bound_bytes / 2, LEAST_ROOM_BYTES))) {
         int64_t events_bytes = fold_header(&fold)->folded_events_bytes;
         outcome = fold_children(round, &fold, &timeline);
         if (outcome != FOLD_FAILED && fold.children.count > children_before &&
@@ -212,7 +189,7 @@ static int by_start(const void *left, const void *right)
 /* The earliest of them keep their own spools, as far as those fit their rank's bound together. */
 static void leave_long_timelines_alone(struct round *round)
 {
-    int64_t room_bytes = MAX(round->owner->timeline_bound_bytes, MOST_BRIEF_BYTES);
+    int64_t room_bytes = MAX(round->owner->timeline_bound_bytes, LEAST_ROOM_BYTES);
     size_t kept = 0;
     FOR_EACH (child, round->children) {
         if (room_bytes > 0 && has_long_timeline(*child))

@@ -5,7 +5,14 @@
 #include "format/block.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+enum {
+    FIRST_SHORTEST_OCTAVE = 14, /* of ticks, which is about 5 us */
+    DOUBLINGS_IN_ROOM = 24,
+    LAST_SHORTEST_OCTAVE = 55,
+};
 
 /* One of the child's threads, on its way to one of the fold's tracks. */
 struct copying {
@@ -15,6 +22,7 @@ struct copying {
     const struct fold_places *places;
     uint32_t number;
     ARRAY(struct spool_record) operations; /* whose call has yet to come */
+    struct spool_record recent[SPOOL_REPEAT_SLOTS];
     struct track_records reader;
     struct block block;
 };
@@ -34,12 +42,22 @@ static bool add_tails(struct fold_timeline *timeline, const struct fold *fold)
     return true;
 }
 
-bool fold_timeline_start(struct fold_timeline *timeline, const struct fold *fold, int events_file)
+bool fold_timeline_start(struct fold_timeline *timeline, const struct fold *fold, int events_file,
+                         int64_t room_bytes)
 {
-    *timeline = (struct fold_timeline){.events_file = events_file};
+    *timeline = (struct fold_timeline){.events_file = events_file, .room_bytes = room_bytes};
     /* A keeper that was killed may have left blocks that the state does not know of. */
     return ftruncate(events_file, fold_header(fold)->folded_events_bytes) == 0 &&
            add_tails(timeline, fold);
+}
+
+static void raise_shortest(struct spool_header *header, int64_t room_bytes)
+{
+    int64_t beyond_bytes = header->folded_events_bytes - room_bytes;
+    if (beyond_bytes <= 0)
+        return;
+    int64_t octave = FIRST_SHORTEST_OCTAVE + beyond_bytes / (room_bytes / DOUBLINGS_IN_ROOM);
+    header->shortest_folded_ticks = INT64_C(1) << MIN(octave, LAST_SHORTEST_OCTAVE);
 }
 
 static bool append(struct copying *copying, const struct spool_record *record)
@@ -58,8 +76,32 @@ static bool append(struct copying *copying, const struct spool_record *record)
                            (uint64_t)header->folded_events_bytes))
             return false;
         header->folded_events_bytes += (int64_t)size_bytes;
+        raise_shortest(header, copying->timeline->room_bytes);
     }
     tail[track->records++ % SPOOL_BUFFER_RECORDS] = *record;
+    return true;
+}
+
+static bool hold_operation(struct copying *copying, const struct spool_record *record)
+{
+    const uint32_t *words = record->operation.words;
+    if (!record->operation.correlation)
+        copying->recent[spool_repeat_slot(record->head, words[0], words[1], words[2])] = *record;
+    return ARRAY_PUSH(copying->operations, *record);
+}
+
+/* The operations that a call repeats may have been left out with an earlier call. */
+static bool spell_out_repeats(struct copying *copying, struct spool_record *call)
+{
+    if ((uint8_t)call->head == RECORD_POLLS)
+        return true;
+    for (int shift = 24; shift >= 0; shift -= 8) {
+        uint32_t slot = call->call.repeats >> shift & 0xff;
+        if (slot && copying->recent[slot].head &&
+            !ARRAY_PUSH(copying->operations, copying->recent[slot]))
+            return false;
+    }
+    call->call.repeats = 0;
     return true;
 }
 
@@ -67,8 +109,22 @@ static bool append(struct copying *copying, const struct spool_record *record)
  */
 static bool copy_record(struct copying *copying, struct spool_record record, bool is_sample)
 {
-    if (!record_is_call(&record))
-        return ARRAY_PUSH(copying->operations, record);
+    if (!(record.head & RECORD_CALL))
+        return hold_operation(copying, &record);
+    /* A timeline that was thinned has all of its long calls, and only some of the others. */
+    int64_t shortest_ticks =
+        MAX(fold_header(copying->fold)->shortest_folded_ticks, copying->child->header->rare_ticks);
+    bool is_kept = is_sample ? sample_is_kept(&record, shortest_ticks)
+                             : (int64_t)(record.head >> RECORD_KIND_BITS) >= shortest_ticks;
+    if ((uint8_t)record.head == RECORD_RARE)
+        return true;
+    if (!record_is_call(&record) || !is_kept) {
+        fold_header(copying->fold)->shortfalls |= SHORTFALL_CHILDREN_OFF_TIMELINE;
+        copying->operations.count = 0;
+        return true;
+    }
+    if (shortest_ticks > 0 && !spell_out_repeats(copying, &record))
+        return false;
     if (is_sample)
         record.call.node = fold_places_sample(copying->places, copying->child, record.call.node);
     else
@@ -102,6 +158,7 @@ static bool copy_running_calls(struct copying *copying, const struct process_tra
 static bool copy_thread(struct copying *copying, struct process *child,
                         const struct process_track *thread, int events_file)
 {
+    memset(copying->recent, 0, sizeof copying->recent);
     track_records_start(&copying->reader, child, thread, events_file);
     const struct spool_record *records;
     for (size_t count; (count = track_records_next(&copying->reader, &records));)

@@ -86,6 +86,8 @@ static void hand_over(struct process *process, size_t starter, size_t worker)
     tracks[starter].has_handed_over = true;
     /* The scheduler's counts were read for the starting thread, and are unknown for the worker. */
     header->cores_at_start.at_ns = 0;
+    if (header->cores_at_end.at_ns)
+        header->family_at_end_ns = header->cores_at_end.family_ns;
 }
 
 bool main_thread_choose(struct process *process)

@@ -51,6 +51,7 @@ struct process {
     char *bytes;                 /* the copy */
     size_t size_bytes;
     int64_t end_ticks;
+    int64_t shortest_listed_ticks; /* a shorter call stays off the timeline (children_bound.h) */
     bool damaged;
     bool is_running;
     bool holds_events_file; /* open, since a running process may put a thinned one in its place */

@@ -1,5 +1,6 @@
 #include "collector/rank.h"
 
+#include "collector/children_bound.h"
 #include "collector/endings.h"
 #include "collector/main_thread.h"
 #include "collector/unwatched_kernels.h"
@@ -41,7 +42,8 @@ bool rank_load(struct rank *rank, const struct spool_input *owner,
     }
     shipped_functions_place(rank->processes.items, rank->processes.count, &rank->placed_functions);
     rank->clock = rank->processes.items[0].header->aligned;
-    rank->rows_by_thread = calloc(threads + 1, sizeof *rank->rows_by_thread);
+    if (children_bound_apply(rank->processes.items, rank->processes.count))
+        rank->rows_by_thread = calloc(threads + 1, sizeof *rank->rows_by_thread);
     if (!rank->rows_by_thread)
         rank_free(rank);
     return rank->rows_by_thread || failure_set(failure, "out of memory");

@@ -222,6 +222,18 @@ static struct spool_core_times core_times_in(const struct spool_header *header,
         .throttled_ns = throttled_ns < periods_ns ? throttled_ns : periods_ns};
 }
 
+/* If the job's thread has ended unseen, its time cannot be told from the others', and is included.
+ */
+static int64_t other_threads_ns(const struct spool_header *header,
+                                const struct spool_core_times *cores)
+{
+    if (cores->running_ns < 0 && header->family_at_end_ns > 0)
+        return growth_ns(header->cores_at_start.family_ns, header->family_at_end_ns, 1);
+    if (cores->running_ns < 0 || cores->family_ns < 0)
+        return TRACE_UNKNOWN;
+    return MAX(cores->family_ns - cores->running_ns, 0);
+}
+
 /* The main thread's, within the job. */
 static int64_t device_wait_ns(const struct rank *rank, struct rank_span span)
 {
@@ -340,10 +352,7 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_running_ns] = {cores.running_ns}, [RANKS_queued_ns] = {cores.queued_ns},
         [RANKS_off_core_ns] = {has_cores ? header->off_core_ns : TRACE_UNKNOWN},
         [RANKS_off_core_mpi_ns] = {has_cores ? header->off_core_comm_ns : TRACE_UNKNOWN},
-        [RANKS_other_threads_ns] = {!has_cores || cores.family_ns < 0 ? TRACE_UNKNOWN
-                                    : cores.family_ns > cores.running_ns
-                                        ? cores.family_ns - cores.running_ns
-                                        : 0},
+        [RANKS_other_threads_ns] = {other_threads_ns(header, &cores)},
         [RANKS_busy_threads] = {cores.busy_threads}, [RANKS_cpus_busy_ns] = {cores.cpus_busy_ns},
         [RANKS_stolen_ns] = {cores.stolen_ns}, [RANKS_quota_millicores] = {cores.quota_millicores},
         [RANKS_throttled_ns] = {cores.throttled_ns},

@@ -131,8 +131,9 @@ ALWAYS_INLINE void add_event(struct walk *walk, uint32_t node_offset, int64_t st
     walk->pending.count = 0;
     if (node < 0 || start_ticks > end_ticks || start_ticks < walk->process->header->first.ticks)
         return;
-    if (rank_duration_ns(walk->rank, end_ticks - start_ticks) <
-        unwatched_kernels_shortest_listed_ns(walk->process, node))
+    if (end_ticks - start_ticks < walk->process->shortest_listed_ticks ||
+        rank_duration_ns(walk->rank, end_ticks - start_ticks) <
+            unwatched_kernels_shortest_listed_ns(walk->process, node))
         return;
     add_event_row(walk, node, start_ticks, end_ticks, calls,
                   add_operations(walk, operations, repeats));
@@ -143,7 +144,7 @@ static void add_sample(struct walk *walk, const struct spool_record *record)
     uint64_t place = map_get(&walk->process->sample_by_offset, record->call.node);
     int32_t node = place ? walk->process->samples.items[place - 1].node : -1;
     int64_t duration_ticks = (int64_t)(record->head >> RECORD_KIND_BITS);
-    if (node >= 0)
+    if (node >= 0 && sample_is_kept(record, walk->process->shortest_listed_ticks))
         TABLE_ADD(&walk->tables[TABLE_SAMPLES], SAMPLES,
                   [SAMPLES_start_ns] = {rank_time_ns(walk->rank,
                                                      record->call.end_ticks - duration_ticks)},
@@ -169,7 +170,8 @@ static void add_call(struct walk *walk, const struct spool_record *record, uint8
               polls ? record->call.polls : kind == RECORD_CALL, polls ? 0 : record->call.repeats);
     if (kind != RECORD_CALL || !only_repeats || walk->rows.events == before.events)
         return;
-    if (unwatched_kernels_shortest_listed_ns(walk->process,
+    if (walk->process->shortest_listed_ticks ||
+        unwatched_kernels_shortest_listed_ns(walk->process,
                                              process_node_at(walk->process, record->call.node)))
         return;
     struct known_call *known = known_call_of(walk, key_of(record));

@@ -26,3 +26,10 @@ static inline int64_t record_start_ticks(const struct spool_record *record)
 {
     return record->call.end_ticks - (int64_t)(record->head >> RECORD_KIND_BITS);
 }
+
+/* Where calls have to last so long to be kept, one sample is kept in each such length of time. */
+static inline bool sample_is_kept(const struct spool_record *sample, int64_t shortest_ticks)
+{
+    return shortest_ticks <= 0 ||
+           record_start_ticks(sample) / shortest_ticks != sample->call.end_ticks / shortest_ticks;
+}

@@ -262,7 +262,10 @@ struct spool_header {
     struct spool_placement placement; /* of an owner */
     /* For how long Python's threads, but for the one that started the job, wanted a core. */
     int64_t others_ready_ticks;
-    int64_t timeline_bound_bytes; /* of its events file, as the process started */
+    int64_t timeline_bound_bytes;  /* of its events file, as the process started */
+    int64_t shortest_folded_ticks; /* of a fold: its latest children's shorter calls are left out */
+    int64_t
+        family_at_end_ns; /* like that of `cores_at_end`, if the job's thread had ended by then */
 };
 
 #define SPOOL_ALIGNED(bytes) (((bytes) + SPOOL_ALIGNMENT - 1) / SPOOL_ALIGNMENT * SPOOL_ALIGNMENT)

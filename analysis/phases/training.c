@@ -38,9 +38,11 @@ struct node {
     bool stops_workers;
     bool in_backward;
     bool reduces_gradients;
-    int64_t owner;   /* the nearest node, itself or above, that is the program's own; or -1 */
-    int64_t charged; /* itself if it is that one, else the outermost call beneath that one */
+    bool holds_marker; /* it or one of its callees ends a step */
+    int64_t owner;     /* the nearest node, itself or above, that is the program's own; or -1 */
+    int64_t charged;   /* itself if it is that one, else the outermost call beneath that one */
     double time_ns, slow_ns, usual_ns; /* the last two, of what is charged to it */
+    double long_ns; /* in a thinned timeline: its own time in the calls that make steps slow */
 };
 
 struct reading {
@@ -99,6 +101,16 @@ static void classify(struct reading *reading, const enum step_part *marks,
             node->part = PART_COMMUNICATION;
             node->reduces_gradients = node->in_backward && strstr(function->name, "reduce");
         }
+    }
+}
+
+static void find_marker_holders(struct reading *reading, const struct function_profile *marker)
+{
+    for (int64_t i = (int64_t)reading->timeline.nodes.count; i-- > 0;) {
+        int64_t parent = reading->timeline.nodes.numbers[NODES_parent][i];
+        reading->nodes[i].holds_marker |= rank_timeline_function(&reading->timeline, i) == marker;
+        if (parent >= 0)
+            reading->nodes[parent].holds_marker |= reading->nodes[i].holds_marker;
     }
 }
 
@@ -174,10 +186,17 @@ static bool is_measured(const struct reading *reading, size_t step)
     return !reading->holes.count || !interval_set_overlap_ns(&reading->holes, interval);
 }
 
-/* A sample of the steps cannot tell how many were slow. */
+/* A sample of the steps cannot tell how many were slow, so read_long_calls counts those. */
 static bool is_slow(const struct reading *reading, size_t step)
 {
     return !reading->holes.count && step_ns(reading, step) > SLOW_FACTOR * reading->usual_ns;
+}
+
+/* In a thinned timeline, these steps stand for all but the slow ones. */
+static bool is_sampled(const struct reading *reading, size_t step)
+{
+    return !reading->holes.count || (is_measured(reading, step) &&
+                                     step_ns(reading, step) <= SLOW_FACTOR * reading->usual_ns);
 }
 
 static int ascending(const void *left, const void *right)
@@ -187,14 +206,15 @@ static int ascending(const void *left, const void *right)
 
 static bool find_usual_step(struct reading *reading)
 {
-    size_t count = reading->ends_ns.count - 1;
-    double *sorted = calloc(count, sizeof *sorted);
+    size_t count = 0;
+    double *sorted = calloc(reading->ends_ns.count, sizeof *sorted);
     if (!sorted)
         return trace_out_of_memory(reading->timeline.profile->trace);
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = step_ns(reading, i + 1);
+    for (size_t step = 1; step < reading->ends_ns.count; step++)
+        if (is_measured(reading, step))
+            sorted[count++] = step_ns(reading, step);
     qsort(sorted, count, sizeof *sorted, ascending);
-    reading->usual_ns = sorted[(count - 1) / 2];
+    reading->usual_ns = count ? sorted[(count - 1) / 2] : INFINITY;
     free(sorted);
     return true;
 }
@@ -256,7 +276,7 @@ static void add_segment(void *context, int64_t index, int64_t start_ns, int64_t 
     while (reading->step + 1 < reading->ends_ns.count &&
            reading->ends_ns.items[reading->step] <= start_ns)
         reading->step++;
-    if (!is_measured(reading, reading->step))
+    if (!is_sampled(reading, reading->step))
         return;
     node->time_ns += (double)(end_ns - start_ns);
     follow_restart(reading, node, end_ns - start_ns);
@@ -265,9 +285,40 @@ static void add_segment(void *context, int64_t index, int64_t start_ns, int64_t 
             (double)(end_ns - start_ns);
 }
 
-static struct slow_steps find_slow_steps(const struct reading *reading, size_t first_step)
+/* Charges each long call's time, without that of its long callees, and counts the outermost. */
+static void read_long_calls(struct reading *reading, struct slow_steps *slow, struct interval steps)
+{
+    int64_t *const parents = reading->timeline.nodes.numbers[NODES_parent];
+    events_seek(&reading->timeline.events, reading->thread);
+    for (struct event event; events_next(&reading->timeline.events, &event);) {
+        struct node *node = &reading->nodes[event.node];
+        double ns = (double)(event.end_ns - event.start_ns);
+        if (ns < SLOW_FACTOR * reading->usual_ns || event.start_ns < steps.from_ns ||
+            event.end_ns > steps.to_ns || node->holds_marker)
+            continue;
+        node->long_ns += ns;
+        if (node->part != PART_COMMUNICATION)
+            reading->nodes[node->charged].slow_ns += ns;
+        int64_t parent = parents[event.node];
+        if (parent >= 0 && !reading->nodes[parent].holds_marker) {
+            reading->nodes[parent].long_ns -= ns;
+            reading->nodes[reading->nodes[parent].charged].slow_ns -= ns;
+            continue;
+        }
+        double before =
+            (double)(event.start_ns - steps.from_ns) / (double)(steps.to_ns - steps.from_ns);
+        if (!slow->count++)
+            slow->first = 1 + (int64_t)(before * (double)reading->all_steps);
+        slow->longest_s = fmax(slow->longest_s, ns / 1e9);
+    }
+}
+
+static struct slow_steps find_slow_steps(struct reading *reading, size_t first_step,
+                                         struct interval steps)
 {
     struct slow_steps slow = {.usual_s = reading->usual_ns / 1e9};
+    if (reading->holes.count)
+        read_long_calls(reading, &slow, steps);
     for (size_t step = first_step; step < reading->ends_ns.count; step++) {
         if (!is_slow(reading, step))
             continue;
@@ -291,23 +342,46 @@ static struct slow_steps find_slow_steps(const struct reading *reading, size_t f
     return slow;
 }
 
+/* The first start lies in the warm-up. What the first batches cost is not known. */
+static void count_restarts_by_totals(struct reading *reading)
+{
+    int64_t *const *column = reading->timeline.nodes.numbers;
+    int64_t starts = 0;
+    for (size_t i = 0; i < reading->timeline.nodes.count; i++) {
+        int64_t parent = column[NODES_parent][i];
+        if (reading->nodes[i].starts_workers &&
+            !(parent >= 0 && reading->nodes[parent].starts_workers))
+            starts += column[NODES_calls][i];
+    }
+    reading->restarts = starts > 0 ? starts - 1 : 0;
+    reading->first_batches_ns = 0;
+    for (size_t i = 0; i < reading->timeline.nodes.count && starts; i++)
+        if (reading->nodes[i].starts_workers || reading->nodes[i].stops_workers)
+            reading->nodes[i].time_ns =
+                (double)column[NODES_exclusive_ns][i] * (double)reading->restarts / (double)starts;
+}
+
 /* Lets the measured steps stand for all. False if they are too few for that. */
 static bool scale_to_all_steps(struct reading *reading, size_t first_step, struct interval interval)
 {
     double measured_ns = 0;
     size_t measured = 0;
     for (size_t step = first_step; step < reading->ends_ns.count; step++) {
-        if (is_measured(reading, step)) {
+        if (is_sampled(reading, step)) {
             measured_ns += step_ns(reading, step);
             measured++;
         }
     }
     if (measured < FEWEST_STEPS || !(measured_ns > 0))
         return false;
+    double others_ns = (double)(interval.to_ns - interval.from_ns);
     for (size_t i = 0; i < reading->timeline.nodes.count; i++)
-        reading->nodes[i].time_ns *= (double)(interval.to_ns - interval.from_ns) / measured_ns;
-    reading->restarts = 0;
-    reading->first_batches_ns = 0;
+        others_ns -= reading->nodes[i].long_ns;
+    for (size_t i = 0; i < reading->timeline.nodes.count; i++) {
+        struct node *node = &reading->nodes[i];
+        node->time_ns = node->time_ns * others_ns / measured_ns + node->long_ns;
+    }
+    count_restarts_by_totals(reading);
     return true;
 }
 
@@ -319,6 +393,7 @@ static bool add_up(struct rank_training *sums, struct reading *reading, size_t f
     if (!segments_walk(&reading->timeline, reading->thread, interval,
                        (struct segment_visitor){reading, add_segment}))
         return false;
+    struct slow_steps slow = find_slow_steps(reading, first_step, interval);
     if (reading->holes.count && !scale_to_all_steps(reading, first_step, interval))
         return true;
     sums->steps = reading->all_steps - (int64_t)first_step;
@@ -347,7 +422,7 @@ static bool add_up(struct rank_training *sums, struct reading *reading, size_t f
     }
     sums->accumulation.passes = (double)reading->reducing_passes / (double)reading->optimizer_calls;
     sums->restarts = find_restarts(reading);
-    sums->slow = find_slow_steps(reading, first_step);
+    sums->slow = slow;
     return true;
 }
 
@@ -369,6 +444,7 @@ static bool read_steps(struct reading *reading, const struct search *search, siz
     if (!(reading->nodes = calloc(reading->timeline.nodes.count + 1, sizeof *reading->nodes)))
         return trace_out_of_memory(search->profile->trace);
     classify(reading, search->marks, &search->own);
+    find_marker_holders(reading, search->marker);
     if (!read_ends(reading, search->marker))
         return false;
     if (reading->ends_ns.count < FEWEST_STEPS ||

@@ -87,6 +87,13 @@ static void read_cpus(struct spool_core_times *times, int pid)
     times->stolen_ns = ns_of_ticks(sums[STOLEN]);
 }
 
+int64_t core_times_family_ns(int pid)
+{
+    struct spool_core_times times = {0};
+    add_family(&times, pid, 0);
+    return times.family_ns;
+}
+
 struct spool_core_times core_times_read(int pid, int thread_id)
 {
     struct spool_core_times times = {.cpus_busy_ns = -1,

@@ -5,3 +5,5 @@
 
 /* Of any process on this node. It reads several files, so it is for rare moments. */
 struct spool_core_times core_times_read(int pid, int thread_id);
+/* Only `family_ns`, which needs no particular thread to be alive. */
+int64_t core_times_family_ns(int pid);

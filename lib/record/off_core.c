@@ -73,4 +73,6 @@ void off_core_stop(void)
     off_core_note_long(tracks_own_track ? tracks_own_track->comm_end_ticks : 0, clock_ticks(),
                        false);
     spool->cores_at_end = core_times_read(spool->pid, spool->job_thread_id);
+    if (!spool->cores_at_end.at_ns && !spool->family_at_end_ns)
+        spool->family_at_end_ns = core_times_family_ns(spool->pid);
 }

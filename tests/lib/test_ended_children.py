@@ -134,23 +134,30 @@ def test_brief_children_leave_the_timeline_but_not_the_totals(job):
     """)
     job.alone("py3.13", script, MIN_DURATION=0)
     assert job.summary().calls("leaf") == [5_000_000]
-    assert "Some child processes are not on the timeline; totals are exact" in job.text()
+    assert "Some calls of child processes are not on the timeline; totals are exact" in job.text()
 
 
-def test_children_with_long_timelines_take_bounded_room(job):
-    """Each child fills its 1 MB, and together they may keep 8 MiB."""
+@pytest.mark.parametrize("is_folded", [False, True])
+def test_children_lose_their_shortest_calls_alike_over_the_run(job, is_folded):
+    """Each child fills its 1 MB. The last one's long call must stay as the first one's does."""
     script = job.script(f"""{CHILDREN}
+    def slow():
+        time.sleep(0.03)
     def work():
         for _ in range(400_000):
             leaf()
-    run_children(40, work=work)
-    wait_for_fold()
+        slow()
+    run_children({40 if is_folded else 6}, work=work)
+    if {is_folded}:
+        wait_for_fold()
     """)
-    job.alone("py3.13", script, MIN_DURATION=0, MAX_TIMELINE="1M")
-    assert job.summary().calls("leaf") == [16_000_000]
-    with_events = [row for row in table(job.trace, "threads", 0) if row["events"] > 1000]
-    assert 8 <= len(with_events) < 35
-    assert "Some child processes are not on the timeline" in job.text()
+    job.alone("py3.13", script, MIN_DURATION=0, MAX_TIMELINE="1M", OVERHEAD="unlimited")
+    children = 40 if is_folded else 6
+    assert job.summary().calls("leaf") == [400_000 * children]
+    assert job.trace.stat().st_size < 1.5e6
+    with mpyprof.open(job.trace) as trace:
+        assert len(trace.events().query("name == 'slow'")) == children
+    assert "Some calls of child processes are not on the timeline" in job.text()
 
 
 def test_a_child_in_a_checkpoint_and_later_in_the_fold_counts_once(job):

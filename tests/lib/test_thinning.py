@@ -167,10 +167,14 @@ def test_training_steps_cover_the_whole_run(job):
                 return super().forward(batch)
         model = Model(4, 4)
         optimizer = torch.optim.SGD(model.parameters(), 0.01)
+        def save():
+            time.sleep(0.3)
         for step in range(1000):
             optimizer.zero_grad()
             model(torch.ones(4)).sum().backward()
             optimizer.step()
+            if step in (400, 800):
+                save()
     """)
     # The first call on each of the import's paths is always kept, and those take most of 1 MB.
     job.alone("torch", script, MAX_TIMELINE="2M", MIN_DURATION=0, TIMING="all")
@@ -178,6 +182,11 @@ def test_training_steps_cover_the_whole_run(job):
     training = summary["training"]
     assert facts(job.trace)["format_version"] == 3
     assert training["steps"] + training["warm_up_steps"] == 1000
+    (slow,) = [finding for finding in summary["findings"] if finding["kind"] == "slow_steps"]
+    assert (slow["name"], slow["saving_s"]) == (
+        "save",
+        pytest.approx(summary.seconds("save"), rel=0.05),
+    )
     assert training["forward_s"][0] == pytest.approx(
         summary.seconds("Model.forward") / 1000, rel=0.3
     )

@@ -39,7 +39,7 @@ static const struct {
     {SHORTFALL_NO_MEMORY, "Recording ran out of memory or address space; see ulimit -v"},
     {SHORTFALL_TOO_MANY_THREADS, "More threads ran at once than can be recorded"},
     {SHORTFALL_TIMELINE_CAPPED, "The timeline ends at MPYPROF_MAX_TIMELINE"},
-    {SHORTFALL_CHILDREN_OFF_TIMELINE, "Some child processes are not on the timeline"},
+    {SHORTFALL_CHILDREN_OFF_TIMELINE, "Some calls of child processes are not on the timeline"},
     {SHORTFALL_PATHS_FOLDED, "Call paths past the limit were folded"},
     {SHORTFALL_ANNOTATIONS_MERGED,
      "Names past the limit count as <other marks> or <other regions>"},
