@@ -14,7 +14,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -49,8 +49,11 @@ class Contender:
         return taken
 
     def signal(self, number: int) -> None:
-        for pid in self.pids:
-            os.kill(pid, number)
+        """A pool's workers get it too."""
+        workers = [worker for parent in self.pids for worker in ranks_under(parent)]
+        for pid in {*self.pids, *workers}:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
 
 
 def ranks_under(pid: int) -> list[int]:

@@ -18,6 +18,7 @@ import pytorch
 import regressions
 import resources
 import scale
+import workers
 from racing import HERE, Bench
 
 SECTIONS = [
@@ -25,7 +26,7 @@ SECTIONS = [
     for module in (goals, overhead, resources, pytorch, gpu_records, commands, scale, installation)
     for section in module.SECTIONS
 ]
-SECTIONS += gil.SECTIONS
+SECTIONS += gil.SECTIONS + workers.SECTIONS
 
 
 def main() -> None:

@@ -143,7 +143,11 @@ static double find_used(const struct profile *profile, const struct thread_use *
         int64_t others_ns = profile->rank_rows.numbers[RANKS_other_threads_ns][rank->rank];
         if (rank->state == RANK_MISSING)
             continue;
-        busy_s += rank->useful_s - rank->blocked_s - rank->descheduled_s;
+        /* Without a count of its own, the job's thread is among the others, and MPI spins. */
+        if (profile->rank_rows.numbers[RANKS_running_ns][rank->rank] >= 0)
+            busy_s += rank->useful_s - rank->blocked_s - rank->descheduled_s;
+        else
+            busy_s -= fmin(rank->comm_s, (double)others_ns / 1e9);
         busy_s += others_ns < 0 ? NAN : (double)others_ns / 1e9;
     }
     FOR_EACH (threads, use->ranks)

@@ -276,6 +276,12 @@ bool pool_rows_read(struct pools *pools, const struct profile *profile)
     rows_free(&reading.rows);
     size_t kept = 0;
     FOR_EACH (pool, pools->list) {
+        bool has_both_sides = pool->tasks.count && pool->submissions.count;
+        if ((pool->flags & POOL_SPANS_RANKS) && !has_both_sides &&
+            (int64_t)profile->ranks.count == profile->facts.ranks) {
+            pools->lacks_workers |= pool->submissions.count > 0;
+            pools->lacks_parent |= pool->tasks.count > 0;
+        }
         if (!pool->tasks.count) {
             pool_rows_free(pool);
             continue;

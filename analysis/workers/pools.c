@@ -262,8 +262,10 @@ static bool read_samples(struct pools *pools, struct user_lines *lines)
 static bool add_team(struct teams *teams, const struct profile *profile, const struct pool *pool)
 {
     bool spans = pool->flags & POOL_SPANS_RANKS;
-    /* Ranks that wait for tasks do so in MPI, which the ranks' efficiency has counted. */
-    if (!pool->is_team || pool->workers < 2 || (spans && !(pool->flags & POOL_RUNS_GRAPHS)))
+    /* Workers in their parent's job wait for it in MPI, which the ranks' efficiency has counted. */
+    bool is_counted = spans && !(pool->flags & POOL_RUNS_GRAPHS) && pool->submissions.count &&
+                      !trace_facts_are_merged(&profile->facts);
+    if (!pool->is_team || pool->workers < 2 || is_counted)
         return true;
     struct team team = {.kind = TEAM_OF_POOL,
                         .rank = pool->rank,

@@ -62,9 +62,11 @@ struct pool {
 };
 
 struct pools {
-    ARRAY(struct pool) list;      /* those that ran tasks, the busiest first */
-    bool lacks_some;              /* a process had too many to record */
-    struct map waiting_lines;     /* by pools_line_key: where a parent waits for its pool */
+    ARRAY(struct pool) list;  /* those that ran tasks, the busiest first */
+    bool lacks_some;          /* a process had too many to record */
+    bool lacks_workers;       /* tasks were submitted to workers that this trace does not hold */
+    bool lacks_parent;        /* tasks were run for a parent that it does not hold */
+    struct map waiting_lines; /* by pools_line_key: where a parent waits for its pool */
     struct map waiting_functions; /* by id: the libraries' functions in which it does so */
     struct map task_lines;        /* by pools_line_key: lines that run within tasks */
     /* A forked worker seems to run on the line that forked it. This maps that to the pool's site.

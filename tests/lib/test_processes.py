@@ -70,6 +70,11 @@ def test_mpi4py_futures(job):
     known = STACKS["conda"]
     assert job.run(*job.preload(), *known.mpirun, "-np", 1, known.python, script).stdout == "285\n"
     assert sum(job.summary(trace="trace.1.h5").calls("square")) == 10
+    assert "mpyprof-merge" in job.text()
+    assert 0 <= job.summary()["cores"]["used"] < 1
+    job.run(PREFIX / "bin/mpyprof-merge", "trace.h5", "trace.1.h5")
+    (pool,) = job.summary(trace="merged.h5")["pools"]
+    assert (pool["name"], pool["line"], pool["task_count"]) == ("square", 4, 10)
 
 
 @pytest.mark.untimed

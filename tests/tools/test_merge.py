@@ -7,7 +7,6 @@ import shutil
 import signal
 
 import h5py
-import made_up
 import pytest
 from harness import ENV, FAILED, Job, needs_namespaces, python, said, wait_until
 from trace_reader import events, facts, table
@@ -151,10 +150,8 @@ def test_inputs_that_cannot_be_merged(job, cluster):
     assert "different modes" in refusal(first, altered_copy(job, cluster, mode=1))
     job.run("mpyprof-anonymize", second, "-o", "shared.h5")
     assert "is anonymized" in refusal(first, "shared.h5")
-    made_up.write_trace(job.trace, 2, lambda rank: rank.barrier())
-    assert "a job of 2 ranks" in refusal(first, job.trace)
     assert "cannot write" in refusal(first, second, "-o", "absent/merged.h5")
-    assert job.files() == ["other.h5", "shared.h5", "trace.h5"]
+    assert job.files() == ["other.h5", "shared.h5"]
 
 
 @pytest.mark.long

@@ -18,20 +18,9 @@ static bool is_time(int64_t time_ns)
     return time_ns > -LATEST_NS && time_ns < LATEST_NS;
 }
 
-/* Its messages name ranks and communicators that mean nothing among other programs. */
-static bool is_job(const struct trace *trace)
-{
-    bool communicates = trace->rows[TABLE_MESSAGES] || trace->rows[TABLE_COMMUNICATORS];
-    return communicates && trace->facts.ranks > 1 && !trace_facts_are_merged(&trace->facts);
-}
-
 static bool add_ranks(merge_members *members, struct input *input, struct trace *trace,
                       const struct rows *ranks)
 {
-    if (is_job(trace))
-        return failure_set(&trace->failure,
-                           "%s is a job of %zu ranks that communicate, and cannot be merged",
-                           input->name, ranks->count);
     if (strcmp(input->facts.command, TRACE_ANONYMOUS_COMMAND) == 0)
         return failure_set(&trace->failure,
                            "%s is anonymized; merge the original traces, and anonymize the result",

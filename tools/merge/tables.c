@@ -1,6 +1,7 @@
 #include "tools/merge/tables.h"
 
 #include "collector/table_writer.h"
+#include "common/hash.h"
 
 #include <sys/param.h>
 
@@ -17,7 +18,14 @@ struct merging {
     int64_t shift_ns;
 };
 
-enum meaning { MEANS_NUMBER, MEANS_TEXT, MEANS_MOMENT, MEANS_FUNCTION, MEANS_RANK };
+enum meaning {
+    MEANS_NUMBER,
+    MEANS_TEXT,
+    MEANS_MOMENT,
+    MEANS_FUNCTION,
+    MEANS_RANK,
+    MEANS_COMMUNICATOR
+};
 
 static bool is_named(const char *name, const char *last_word)
 {
@@ -38,8 +46,22 @@ static enum meaning meaning_of(enum table_id table, int column)
         return MEANS_FUNCTION;
     if (false RANK_NUMBERS(IS_LISTED))
         return MEANS_RANK;
+    if (table == TABLE_COMMUNICATORS && column == COMMUNICATORS_id)
+        return MEANS_COMMUNICATOR;
     return MEANS_NUMBER;
 #undef IS_LISTED
+}
+
+/* A peer that the merged trace lacks is outside the job, for which totals of messages have no word.
+ */
+static int64_t merged_rank(const struct merging *merging, enum table_id table, int64_t rank)
+{
+    const struct input *input = merging->member->input;
+    if (rank < 0)
+        return rank;
+    if (rank < input->facts.ranks && input->merged_ranks[rank] >= 0)
+        return input->merged_ranks[rank];
+    return table == TABLE_MESSAGES ? merging->member - merging->members->items : PEER_OUTSIDE;
 }
 
 static bool translate(struct merging *merging, enum table_id table, int column, struct rows *rows)
@@ -62,10 +84,14 @@ static bool translate(struct merging *merging, enum table_id table, int column, 
                 numbers[i] = input->function_ids.items[numbers[i]];
         return true;
     case MEANS_RANK:
-        /* A member has sent messages only to itself. */
         for (size_t i = 0; i < rows->count; i++)
-            if (numbers[i] >= 0)
-                numbers[i] = merging->member - merging->members->items;
+            numbers[i] = merged_rank(merging, table, numbers[i]);
+        return true;
+    case MEANS_COMMUNICATOR:
+        /* Each job has a world of its own. */
+        for (size_t i = 0; i < rows->count; i++)
+            numbers[i] =
+                (int64_t)hash_add((uint64_t)numbers[i], (uint64_t)input->facts.start_unix_ns);
         return true;
     default:
         return true;

@@ -71,6 +71,12 @@ static void print_pool(struct table *table, const struct pool *pool, bool with_t
 void summary_print_pools(struct sheet *sheet, const struct summary *summary)
 {
     const struct pools *pools = &summary->pools;
+    if (pools->lacks_workers)
+        sheet_say(sheet, "The tasks' workers are not in this trace. Start them with the preload "
+                         "too, and run mpyprof-merge.");
+    if (pools->lacks_parent)
+        sheet_say(sheet, "The tasks' parent is not in this trace. For findings, join the traces "
+                         "with mpyprof-merge.");
     if (!pools->list.count)
         return;
     bool shows_all = summary->by_task;
