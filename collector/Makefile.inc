@@ -7,7 +7,7 @@ collector_sources = $(process_sources) %D%/children_bound.c %D%/collector.c %D%/
 	%D%/hole_tables.c %D%/line_table.c %D%/main_thread.c %D%/names.c %D%/nccl_members.c \
 	%D%/rank.c %D%/rank_tables.c %D%/resource_tables.c %D%/samples.c \
 	%D%/pool_tables.c %D%/process_tables.c %D%/shipped_code.c %D%/shipped_functions.c %D%/table.c \
-	%D%/table_writer.c %D%/timeline_tables.c %D%/total_tables.c %D%/trace_name.c %D%/trace_space.c \
+	%D%/table_writer.c %D%/time_tables.c %D%/timeline_tables.c %D%/total_tables.c %D%/trace_name.c %D%/trace_space.c \
 	$(trace_format_sources)
 libreaders_la_SOURCES += $(collector_sources) %D%/clock_fit.c %D%/run.c
 writer_sources = $(collector_sources) %D%/guarded_writes.c %D%/parallel.c

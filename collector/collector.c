@@ -37,7 +37,8 @@ static rank_rows *const rows_of[TABLE_COUNT] = {
     [TABLE_PROCESSES] = rank_rows_of_processes, [TABLE_LAST_LINES] = rank_rows_of_processes,
     [TABLE_POOLS] = rank_rows_of_pools,         [TABLE_SUBMISSIONS] = rank_rows_of_pools,
     [TABLE_TASKS] = rank_rows_of_pools,         [TABLE_CORES] = rank_rows_of_cores,
-    [TABLE_THREAD_WORK] = rank_rows_of_cores,
+    [TABLE_THREAD_WORK] = rank_rows_of_cores,   [TABLE_LINE_TIMES] = rank_rows_of_times,
+    [TABLE_MACHINE_TIMES] = rank_rows_of_times,
 };
 
 /* What writer 0 decides for all. */
@@ -77,11 +78,17 @@ static void add_index_rows(struct work *work)
 
 static void size_tables(struct work *work)
 {
-    static rank_rows *const passes[] = {rank_rows_of_timeline,  rank_rows_of_threads,
-                                        rank_rows_of_totals,    rank_rows_of_lines,
-                                        rank_rows_of_messages,  rank_rows_of_resources,
-                                        rank_rows_of_processes, rank_rows_of_pools,
-                                        rank_rows_of_cores,     rank_row};
+    static rank_rows *const passes[] = {rank_rows_of_timeline,
+                                        rank_rows_of_threads,
+                                        rank_rows_of_totals,
+                                        rank_rows_of_lines,
+                                        rank_rows_of_messages,
+                                        rank_rows_of_resources,
+                                        rank_rows_of_processes,
+                                        rank_rows_of_pools,
+                                        rank_rows_of_cores,
+                                        rank_rows_of_times,
+                                        rank_row};
     for (int t = 0; t < TABLE_COUNT; t++)
         table_begin_sizing(&work->tables[t], t);
     for (size_t r = 0; r < work->collection->rank_count; r++) {

@@ -403,6 +403,19 @@ static bool add_thread_work(struct loading *loading, const struct spool_chunk *c
     return true;
 }
 
+static bool add_time_series(struct loading *loading, const struct spool_chunk *chunk, void *payload)
+{
+    struct process *process = loading->process;
+    const struct spool_time_series *series = payload;
+    if (chunk->size_bytes < sizeof *series)
+        return false;
+    if (series->place && !(process_use_function(process, series->place & SPOOL_FUNCTION_MASK) &&
+                           process_use_function(process, series->place >> SPOOL_FUNCTION_BITS)))
+        return false;
+    loading->out_of_memory |= !ARRAY_PUSH(process->time_series, series);
+    return true;
+}
+
 static bool add_line_samples(struct loading *loading, const struct spool_chunk *chunk,
                              void *payload)
 {
@@ -579,6 +592,7 @@ bool process_load(struct process *process, const struct spool_input *input, stru
                               [CHUNK_SUBMISSION] = add_submission,
                               [CHUNK_TASK] = add_task,
                               [CHUNK_SAMPLES] = add_samples,
+                              [CHUNK_TIME_SERIES] = add_time_series,
                               [CHUNK_LINE_SAMPLES] = add_line_samples});
     process->header->collective.function =
         process_use_function(process, process->header->collective.function);
@@ -625,6 +639,7 @@ void process_free(struct process *process)
     free(process->traffic.items);
     free(process->lines.items);
     free(process->line_samples.items);
+    free(process->time_series.items);
     free(process->thread_work.items);
     free(process->file_uses.items);
     free(process->memory_lines.items);

@@ -63,6 +63,7 @@ struct process {
     ARRAY(const struct spool_traffic *) traffic;
     ARRAY(const struct spool_lines *) lines;
     ARRAY(const struct spool_line_sample *) line_samples;
+    ARRAY(const struct spool_time_series *) time_series;
     ARRAY(const struct spool_thread_work *) thread_work;
     ARRAY(const struct spool_file_use *) file_uses;
     ARRAY(const struct spool_memory_line *) memory_lines;

@@ -15,6 +15,7 @@ rank_rows rank_rows_of_threads;
 rank_rows rank_rows_of_totals;
 /* lines and line_samples. */
 rank_rows rank_rows_of_lines;
+rank_rows rank_rows_of_times;
 /* communicators and messages. */
 rank_rows rank_rows_of_messages;
 /* files, memory and memory_lines. */

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 /* Spools before checkpoints, since they are never older. A folder's name begins with its run's. */
@@ -145,4 +146,13 @@ void run_free(struct run *run)
     free(run->ranks);
     spill_close(&run->spill);
     spool_inputs_free(&run->inputs);
+}
+
+void run_allow_all_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
 }

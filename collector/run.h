@@ -18,3 +18,7 @@ struct run {
  */
 bool run_load(struct run *run, const char *folder, int owner_pid, struct failure *failure);
 void run_free(struct run *run);
+
+/* For a command: a running job's files stay open while they are read, since the job may replace
+ * them. */
+void run_allow_all_descriptors(void);

@@ -20,6 +20,7 @@
 
 #include "common/hash.h"
 #include "format/process_ending.h"
+#include "format/time_cells.h"
 #include "format/vocabulary.h"
 
 #include <stdatomic.h>
@@ -289,6 +290,7 @@ enum spool_chunk_type {
     CHUNK_SUBMISSION = 15,         /* spool_submission */
     CHUNK_TASK = 16,               /* spool_task */
     CHUNK_THREAD_WORK = 19,        /* spool_thread_work */
+    CHUNK_TIME_SERIES = 20,        /* spool_time_series */
     CHUNK_TYPE_END
 };
 
@@ -422,6 +424,15 @@ struct spool_line_sample {
     int64_t samples, ticks;
     int64_t first_ticks, last_ticks;
     float probes, probe_speeds; /* how many samples timed their core; a sum of probes a tick */
+};
+
+/* A thread's ticks in one innermost line or, without a place, a measure of the machine. */
+struct spool_time_series {
+    uint32_t place; /* these two as in a spool_line_sample */
+    uint32_t track;
+    uint32_t measure; /* a sample_state, or else a machine_measure */
+    uint32_t unused;
+    struct time_cells cells;
 };
 
 /* No sound sum of times or counts reaches this. */

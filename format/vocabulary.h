@@ -36,6 +36,14 @@ static inline bool sample_state_is_running(enum sample_state state)
     return state == SAMPLE_RUNNING || state == SAMPLE_IN_KERNEL;
 }
 
+/* What the sampler measures over time of the thread that stands for a rank. */
+enum machine_measure {
+    MACHINE_QUEUED = 0,  /* the time for which it waited for a core */
+    MACHINE_PROBES = 1,  /* how often it did a fixed piece of work */
+    MACHINE_PROBING = 2, /* the time that those took */
+    MACHINE_MEASURES
+};
+
 /* What keeps a pool of native threads. */
 enum thread_runtime {
     RUNTIME_NONE = 0, /* marks the serial time between parallel regions */

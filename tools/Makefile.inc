@@ -2,9 +2,10 @@
 noinst_LIBRARIES = libtools.a
 libtools_a_SOURCES = %D%/cli.c %D%/input.c %D%/json.c %D%/unfinished_runs.c %D%/output.c \
 	%D%/family_text.c %D%/stack_text.c \
-	%D%/progress.c %D%/sheet.c %D%/table.c %D%/wait_for_text.c %D%/wording.c
+	%D%/progress.c %D%/scratch.c %D%/sheet.c %D%/snapshot.c %D%/table.c %D%/wait_for_text.c %D%/wording.c
 libtools_a_CFLAGS = $(READER_CFLAGS)
-tools_libraries = libtools.a libreaders.la
+libtools_a_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
+tools_libraries = libtools.a libreaders.la librecorder.la
 
 bin_PROGRAMS = mpyprof-run mpyprof-recover mpyprof-top
 if HAVE_LIBDW
@@ -16,9 +17,9 @@ module_PROGRAMS = mpyprof-keeper
 mpyprof_run_SOURCES = %D%/cli.c %D%/run.c %D%/run_check.c %D%/run_emulated.c %D%/run_library.c
 mpyprof_run_LDADD = librecorder.la libcommon.la
 
-mpyprof_recover_SOURCES = %D%/cli.c %D%/recover.c
+mpyprof_recover_SOURCES = %D%/recover.c
 mpyprof_recover_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
-mpyprof_recover_LDADD = libreaders.la librecorder.la
+mpyprof_recover_LDADD = $(tools_libraries)
 
 mpyprof_top_SOURCES = %D%/top.c
 mpyprof_top_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)

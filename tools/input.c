@@ -3,6 +3,8 @@
 #include "analysis/devices/derived_trace.h"
 #include "common/rank_list.h"
 #include "common/shell_word.h"
+#include "tools/progress.h"
+#include "tools/snapshot.h"
 #include "tools/unfinished_runs.h"
 
 #include <inttypes.h>
@@ -25,11 +27,10 @@ bool input_open_as_measured(struct trace *trace, const char *path)
     signal(SIGSEGV, on_crash);
     signal(SIGFPE, on_crash);
     *trace = (struct trace){0};
+    progress_begin("reading the trace");
     char folder[PATH_MAX];
     if (unfinished_run_at(path))
-        return failure_set(&trace->failure,
-                           "%s is not yet a trace; make it one with: mpyprof-recover %s", path,
-                           shell_word(path).text);
+        return snapshot_open(trace, path, SNAPSHOT_WHOLE);
     if (access(path, F_OK) != 0 && unfinished_run_of(path, 0, folder))
         return failure_set(&trace->failure,
                            "%s was never finished; build it with: mpyprof-recover %s", path,

@@ -4,7 +4,8 @@
 #include "analysis/trace/trace.h"
 #include "tools/cli.h"
 
-/* Of a run that never finished, the failure names the command to run. Close it either way. */
+/* The path may also be a spool or a checkpoint, which gives a snapshot. Close the trace either way.
+ */
 bool input_open(struct trace *trace, const char *path);
 /* Likewise, but the work of its GPUs stays as it was measured. */
 bool input_open_as_measured(struct trace *trace, const char *path);

@@ -1,5 +1,7 @@
 #include "tools/output.h"
 
+#include "tools/progress.h"
+
 #include "common/file.h"
 
 #include <errno.h>
@@ -90,6 +92,7 @@ bool output_open(struct output *output, const char *path)
     static char buffer[BUFFER_BYTES];
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     signal(SIGXFSZ, SIG_IGN);
+    progress_end();
     TEXT_SET(output->path, "%s", path);
     if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
         return true;
@@ -97,6 +100,8 @@ bool output_open(struct output *output, const char *path)
     bool is_stream = stat(path, &there) == 0 && !S_ISREG(there.st_mode) && !S_ISDIR(there.st_mode);
     if (!is_stream && !output_may_replace(output, path))
         return false;
+    if (!is_stream)
+        progress_begin("writing");
     int file = is_stream ? open(path, O_WRONLY | O_CLOEXEC) : open_partial(output, path);
     if (file < 0)
         return output_failed(output, path);

@@ -6,10 +6,10 @@
 #include "lib/loader/command.h"
 #include "lib/process/own_stack.h"
 #include "tools/cli.h"
+#include "tools/progress.h"
 
 #include <signal.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 static const struct cli_option options[] = {
@@ -39,7 +39,9 @@ static void write_trace(const struct run *run, const char *output, struct failur
                                     trace_file_access(),  H5P_DEFAULT, trace};
     if (native_names_are_wanted(run->first))
         collection.add_symbols = command_add_symbols;
-    if (collector_write(&collection, failure))
+    bool is_written = collector_write(&collection, failure);
+    progress_end();
+    if (is_written)
         puts(trace);
     H5Pclose(collection.access);
 }
@@ -59,16 +61,6 @@ static void recover(void *argument)
     run_free(&run);
 }
 
-/* The files of a running job stay open while they are read, since the job may replace them. */
-static void allow_all_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 int main(int argc, char **argv)
 {
     struct request request = {0};
@@ -80,7 +72,8 @@ int main(int argc, char **argv)
     }
     request.folder = cli_only_operand(&cli, argc, argv, "folder");
     signal(SIGXFSZ, SIG_IGN);
-    allow_all_descriptors();
+    progress_begin("building the trace");
+    run_allow_all_descriptors();
     /* After a failed write, HDF5's own clean-up at exit can crash. */
     H5dont_atexit();
     /* It inherits the limit on a rank's stack. */

@@ -1,48 +1,33 @@
-/* mpyprof-top: makes a snapshot without a timeline, and shows it as a recovered trace is shown. */
-#include "analysis/resources/memory_use.h"
-#include "collector/collector.h"
-#include "collector/run.h"
+/* mpyprof-top: takes a quick snapshot of a job, and shows its pace and where its ranks are. */
+#include "analysis/lines/recent_lines.h"
 #include "tools/cli.h"
+#include "tools/progress.h"
+#include "tools/snapshot.h"
+#include "tools/summary/summary.h"
 #include "tools/wait_for_text.h"
-#include "tools/wording.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
+#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { REFRESH_S = 2 };
+enum {
+    REFRESH_S = 2,
+    RECENT_S = 60,
+    REST_OVER_WORK = 10, /* so that it takes little from a job whose node it shares */
+    LINES_ON_SCREEN = 3,
+    SHARES_COLUMNS = 26,
+};
 
 static const struct cli_option options[] = {
-    {'1', "once", NULL, "print once, rather than every two seconds"},
+    {'1', "once", NULL, "print once, rather than every few seconds"},
 };
 static const struct cli cli = {
     "mpyprof-top", "", options, COUNT_OF(options),
     "Usage: mpyprof-top [--once] DIR\n"
-    "Show where every rank of a running job is, from its spool or its checkpoint.\n"};
-
-static bool take_snapshot(const char *folder, char trace[PATH_MAX], struct failure *failure)
-{
-    struct run run;
-    bool taken = run_load(&run, folder, 0, failure);
-    for (size_t r = 0; r < run.rank_count; r++) {
-        struct spool_header *header =
-            run.ranks[r].processes.count ? run.ranks[r].processes.items[0].header : NULL;
-        if (header) {
-            header->keeps_timeline = header->secondary = false;
-            header->compression = COMPRESSION_OFF;
-        }
-    }
-    struct collection collection = {&process_group_alone, run.ranks,   run.rank_count,
-                                    trace_file_access(),  H5P_DEFAULT, trace};
-    taken = taken && collector_write(&collection, failure);
-    H5Pclose(collection.access);
-    run_free(&run);
-    return taken;
-}
+    "Show a running job's step rate, efficiency and hottest lines, any slowdown, and where\n"
+    "every rank is, from its spool or its checkpoint.\n"};
 
 static void print_memory(const struct profile *profile)
 {
@@ -66,50 +51,101 @@ static void print_memory(const struct profile *profile)
                wording_memory(profile->rank_rows.numbers[RANKS_memory_limit_bytes][most]).text);
 }
 
-static void print_snapshot(struct trace *trace, bool on_screen)
+static void print_pace(const struct summary *summary, const struct recent_lines *recent,
+                       int64_t since_ns)
 {
-    struct profile profile;
-    struct wait_for_graph graph = {0};
-    if (profile_compute(&profile, trace, (struct profile_scope){0}) &&
-        wait_for_graph_find(&graph, &profile)) {
-        printf("%s%" PRId64 " rank%s", on_screen ? "\033[H\033[2J" : "", trace->facts.ranks,
-               trace->facts.ranks == 1 ? "" : "s");
-        if (graph.age_s >= REFRESH_S)
-            printf(", as of %s ago", wording_seconds(graph.age_s).text);
-        printf(": %s\n", wording_fit(trace->facts.command, 64).text);
-        print_memory(&profile);
-        putchar('\n');
-        wait_for_graph_print(&graph, &profile,
-                             on_screen
-                                 ? (struct wait_for_limits){6, 6, 4, 3}
-                                 : (struct wait_for_limits){SIZE_MAX, 64, SIZE_MAX, SIZE_MAX});
-    }
-    wait_for_graph_free(&graph);
-    profile_free(&profile);
+    const struct phases *phases = &summary->phases;
+    double step_s = step_times_mean_since_s(&phases->step_times, since_ns);
+    printf("Parallel efficiency %s so far.",
+           wording_percent(teams_parallel_efficiency(&summary->teams, &summary->profile)).text);
+    if (!isnan(recent->useful_share))
+        printf(" In the last minute, the ranks spent ~%.0f%% of their time outside %s.",
+               100 * recent->useful_share, summary_comm_name(&summary->profile));
+    putchar('\n');
+    if (!isnan(step_s))
+        printf("Steps: %" PRId64 " so far, and %.3g a second in the last minute (%s each).\n",
+               phases->steps, 1 / step_s, wording_seconds(step_s).text);
+    else if (phases->steps)
+        printf("Steps: %" PRId64 " so far, and none was timed in the last minute.\n",
+               phases->steps);
+    else
+        puts("Steps: no main loop has been found.");
 }
 
-/* The snapshot is unlinked once open, and signals wait until then, so that none is left behind. */
+static void print_slowdown(const struct summary *summary)
+{
+    const struct slowdown *slowdown = &summary->slowdown;
+    if (slowdown->cause == SLOWDOWN_NONE)
+        return;
+    summary_print_wrapped("", summary_word_slowdown(slowdown).evidence);
+    if (slowdown->line.site)
+        printf("  %s\n", summary_word_line(summary, &slowdown->line, "", "", 2).text);
+}
+
+static void print_recent_lines(const struct summary *summary, const struct recent_lines *recent,
+                               size_t most)
+{
+    if (recent->count)
+        printf("\n%7s %7s %8s  hottest lines of the last minute (estimated from samples)\n",
+               "~mean", "~max", "on rank");
+    for (size_t i = 0; i < recent->count && i < most; i++) {
+        const struct recent_line *hot = &recent->list[i];
+        printf("%6.0f%% %6.0f%% %8" PRId64 "  %s\n", 100 * hot->share, 100 * hot->largest_share,
+               hot->line.rank, summary_word_line(summary, &hot->line, "", "", SHARES_COLUMNS).text);
+    }
+}
+
+static void print_snapshot(const struct summary *summary, bool on_screen)
+{
+    const struct profile *profile = &summary->profile;
+    const struct wait_for_graph *graph = &summary->wait_for_graph;
+    int64_t from_ns;
+    int64_t to_ns;
+    profile_extent(profile, &from_ns, &to_ns);
+    int64_t since_ns = to_ns - RECENT_S * INT64_C(1000000000);
+    struct recent_lines recent;
+    if (!recent_lines_find(&recent, summary->user_lines, since_ns))
+        return;
+    if (on_screen)
+        fputs("\033[H\033[2J", stdout);
+    printf("%" PRId64 " rank%s", profile->facts.ranks, profile->facts.ranks == 1 ? "" : "s");
+    if (graph->age_s >= REFRESH_S)
+        printf(", as of %s ago", wording_seconds(graph->age_s).text);
+    printf(": %s\n", wording_fit(profile->facts.command, 64).text);
+    print_memory(profile);
+    print_pace(summary, &recent, since_ns);
+    print_slowdown(summary);
+    print_recent_lines(summary, &recent, on_screen ? LINES_ON_SCREEN : MOST_RECENT_LINES);
+    putchar('\n');
+    struct wait_for_limits limits = {
+        .groups = SIZE_MAX, .frames = 64, .ranks_in_group = SIZE_MAX, .children = SIZE_MAX};
+    if (on_screen)
+        limits =
+            (struct wait_for_limits){.groups = 6, .frames = 6, .ranks_in_group = 4, .children = 3};
+    wait_for_graph_print(graph, profile, limits);
+}
+
 static bool show(const char *folder, bool on_screen, struct failure *failure)
 {
-    char scratch[PATH_MAX], path[PATH_MAX];
-    TEXT_SET(scratch, "%s/mpyprof.top-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
-    sigset_t all, mask;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &mask);
-    struct trace trace = {0};
-    bool opened =
-        mkdtemp(scratch) || failure_set(failure, "cannot make %s: %s", scratch, strerror(errno));
-    TEXT_SET(path, "%s/snapshot.h5", scratch);
-    opened = opened && take_snapshot(folder, path, failure) && trace_open(&trace, path);
-    unlink(path);
-    rmdir(scratch);
-    sigprocmask(SIG_SETMASK, &mask, NULL);
-    if (opened)
-        print_snapshot(&trace, on_screen);
+    struct trace trace;
+    struct summary summary = {.group = &process_group_alone};
+    bool well = snapshot_open(&trace, folder, SNAPSHOT_QUICK) && summary_begin(&summary, &trace);
+    progress_end();
+    if (well)
+        print_snapshot(&summary, on_screen);
+    summary_free(&summary);
     trace_close(&trace);
     if (trace.failure.text[0])
         failure_set(failure, "%s", trace.failure.text);
     return !failure->text[0] && fflush(stdout) == 0;
+}
+
+static void rest(void)
+{
+    static clock_t worked;
+    double work_s = (double)(clock() - worked) / CLOCKS_PER_SEC;
+    worked = clock();
+    sleep((unsigned)fmax(REST_OVER_WORK * work_s, REFRESH_S));
 }
 
 int main(int argc, char **argv)
@@ -118,12 +154,12 @@ int main(int argc, char **argv)
     while (cli_next_option(&cli, argc, argv) != -1)
         once = true;
     const char *folder = cli_only_operand(&cli, argc, argv, "folder");
-    H5dont_atexit();
+    progress_begin("reading the job");
     struct failure failure = {""}, job_ended = {""};
     bool on_screen = !once && isatty(STDOUT_FILENO);
     if (show(folder, on_screen, &failure) && !once) {
         do
-            sleep(REFRESH_S);
+            rest();
         while (putchar('\n') != EOF && show(folder, on_screen, &job_ended));
         text_say("the job has ended: %s", job_ended.text);
     }

@@ -30,6 +30,7 @@ libreaders_la_SOURCES += \
 	%D%/repeated_reads.c \
 	%D%/separate_lines.c \
 	%D%/slow_cores.c \
+	%D%/slowdown.c \
 	%D%/start_up.c \
 	%D%/training.c \
 	%D%/turns.c \

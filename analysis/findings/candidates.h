@@ -20,6 +20,7 @@
     X(propose_file_faults) \
     X(propose_repeated_reads) \
     X(propose_growing_steps) \
+    X(propose_slowdown) \
     X(propose_garbage_collection) \
     X(propose_gil) \
     X(propose_page_faults) \

@@ -9,39 +9,42 @@
 /* A replay's cost is counted in events that are only read. */
 enum {
     COST_OF_REPLAYED_EVENT = 4,
-    MOST_COST_OF_WHOLE = 60000000,
+    MOST_COST_OF_FIRST = 100000000,
     MOST_COST_OF_SEVERAL = 16000000,
     MOST_REPLAYS = 4,
 };
 /* A replay that saves less than this share of what it could has misplaced the change in time. */
 #define PLACED_SHARE 0.85
 
-static double cost_of_replay(const struct profile *profile, const struct replay_sample *sample)
+static double cost_of_replay(const struct profile *profile, const struct replay_sample *sample,
+                             int64_t most_events)
 {
     const struct trace *trace = profile->trace;
-    double replayed_share = sample->stretches.count && !sample->is_thinned ? sample->share : 1;
-    double cost = 1;
+    double events = 0;
+    double paths = 0;
     for (int64_t rank = 0; rank < profile->facts.ranks; rank++) {
         if (!replay_sample_weight(sample, rank))
             continue;
-        double events = (double)trace_rank_rows(trace, TABLE_TIMELINE, rank);
-        double paths = (double)(trace_rank_rows(trace, TABLE_NODES, rank) +
-                                trace_rank_rows(trace, TABLE_LINE_SAMPLES, rank));
-        cost += events * (1 - replayed_share);
-        cost += (events * replayed_share + TRIALS * paths) * COST_OF_REPLAYED_EVENT;
+        events += (double)trace_rank_rows(trace, TABLE_TIMELINE, rank);
+        paths += (double)(trace_rank_rows(trace, TABLE_NODES, rank) +
+                          trace_rank_rows(trace, TABLE_LINE_SAMPLES, rank));
     }
-    return cost;
+    double replayed = most_events ? fmin(events, (double)most_events) : events;
+    return 1 + events - replayed + (replayed + TRIALS * paths) * COST_OF_REPLAYED_EVENT;
 }
 
 struct cures cures_open(const struct evidence *evidence)
 {
     const struct replay *replay = &evidence->waits->replay;
-    struct cures cures = {.evidence = evidence};
+    struct cures cures = {.evidence = evidence, .most_events = replay->sample.most_events};
     if (!evidence->waits->analysed || predictions_refusal(replay, evidence->profile))
         return cures;
-    double cost = cost_of_replay(evidence->profile, &replay->sample);
-    cures.most_events = cost <= MOST_COST_OF_WHOLE ? replay->sample.most_events : WAITS_QUICKLY;
-    cures.replays_left = MAX((int64_t)fmin(MOST_COST_OF_SEVERAL / cost, MOST_REPLAYS), 1);
+    if (cost_of_replay(evidence->profile, &replay->sample, cures.most_events) > MOST_COST_OF_FIRST)
+        cures.most_events = WAITS_QUICKLY;
+    double cost = cost_of_replay(evidence->profile, &replay->sample, cures.most_events);
+    /* A user who has asked for more than the default replay is ready to wait. */
+    if (cost <= MOST_COST_OF_FIRST || replay->sample.most_events != WAITS_QUICKLY)
+        cures.replays_left = MAX((int64_t)fmin(MOST_COST_OF_SEVERAL / cost, MOST_REPLAYS), 1);
     return cures;
 }
 

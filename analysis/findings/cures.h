@@ -1,8 +1,9 @@
 /*
  * Replays the run with the findings' cures. Those are known only after the replay that finds the
  * waits, so they take further replays. They cover the same part of a large trace as the first,
- * unless that was all of a huge one. The larger the part is, the fewer replays are made, but there
- * is always one.
+ * unless that was all of a huge one. The larger the part is, the fewer replays are made. The
+ * default summary of a huge trace makes none, and its findings keep the sums that their candidates
+ * gave.
  *
  * A failure to read is left in the trace.
  */

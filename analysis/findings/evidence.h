@@ -20,6 +20,7 @@ struct evidence {
     const struct python_threads *python_threads;
     const struct thread_use *threads;
     const struct cores *cores;
+    const struct slowdown *slowdown;
 
     /* Several candidates need these measurements, which findings_make takes from the rest. */
     const struct undisturbed *undisturbed;

@@ -112,6 +112,7 @@ struct finding {
         struct pickling_evidence pickling;
         struct pool_evidence pool; /* the four kinds about tasks */
         struct growth_evidence growth;
+        const struct slowdown *slowdown;
         struct garbage_evidence garbage;
         struct gil_evidence gil;
         struct page_fault_evidence page_faults;

@@ -23,6 +23,8 @@ static enum phase phase_of(const struct finding *finding, const struct evidence 
 {
     if (finding->claim.imports)
         return evidence->phases->steps ? PHASE_START_UP : PHASE_WHOLE_RUN;
+    if (finding->kind == FINDING_SLOWDOWN)
+        return PHASE_LOOP;
     if (finding->claim.depth == DEPTH_MACHINE)
         return PHASE_WHOLE_RUN;
     return evidence_phase_of(evidence, &finding->cause_line, finding->function ?: finding->call);
@@ -128,6 +130,9 @@ static void select_findings(struct findings *findings, const struct evidence *ev
         double left = isnan(finding.saving_s) ? 1 : share_left(&finding, findings, &cures);
         bool is_symptom =
             left < SYMPTOM_SHARE || !evidence_matters(evidence, left * finding.at_stake_s, phase);
+        /* What explains a slowdown does not say since when, so JSON keeps both. */
+        if (finding.kind == FINDING_SLOWDOWN && !evidence->phases->growth.function)
+            finding.is_second_cure = true;
         finding.is_second_cure &= is_symptom;
         if (!is_symptom || finding.is_second_cure)
             findings->list[findings->count++] = finding;

@@ -1,6 +1,7 @@
 /* The kinds of findings, and the evidence that each kind carries. */
 #pragma once
 
+#include "analysis/phases/slowdown.h"
 #include "analysis/phases/training.h"
 #include "analysis/resources/file_use.h"
 #include "analysis/resources/gpu.h"
@@ -30,6 +31,7 @@
     X(SLOW_POLLING, slow_polling) \
     X(TINY_IO, tiny_io) \
     X(GROWING_STEPS, growing_steps) \
+    X(SLOWDOWN, slowdown) \
     X(GARBAGE_COLLECTION, garbage_collection) \
     X(GIL, gil) \
     X(PAGE_FAULTS, page_faults) \

@@ -10,7 +10,7 @@
 /*
  * Fills `samples` with a row for each cell, thread, innermost line and state. Such a row has no
  * node, no native function and no count of samples, and line_sample_share_within applies to it.
- * A thread without cells, as in an older trace, gets the coarser rows of line_samples_read.
+ * A line without cells, as in an older trace, gets the coarser rows of line_samples_read.
  * Zero-initialise `samples`; it may be read into again. On failure the trace says why.
  */
 bool line_times_read(struct line_samples *samples, const struct profile *profile,

@@ -7,5 +7,8 @@ libreaders_la_SOURCES += \
 	%D%/nested_loops.c \
 	%D%/phases.c \
 	%D%/recurrence.c \
+	%D%/slowdown.c \
 	%D%/start_up.c \
+	%D%/step_costs.c \
+	%D%/step_times.c \
 	%D%/training.c

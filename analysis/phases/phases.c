@@ -28,7 +28,7 @@ struct views {
 
 static bool has_readable_timeline(const struct rank_profile *rank)
 {
-    return rank->state == RANK_COMPLETE && (rank->has_whole_timeline || rank->is_thinned) &&
+    return rank->state != RANK_MISSING && (rank->has_whole_timeline || rank->is_thinned) &&
            rank->timeline_events > 0 && rank->timeline_events <= MOST_EVENTS_OF_ONE &&
            !(rank->paused_s > 0);
 }
@@ -339,6 +339,8 @@ static bool look_at(struct phases *phases, struct views *views, const struct pro
     struct view *typical = typical_view(views, profile);
     if (typical) {
         time_phases(phases, typical);
+        if (!step_times_divide(&phases->step_times, &typical->loop))
+            return trace_out_of_memory(profile->trace);
         /* Samples are not events, so the timeline does not tell their share of the loop. */
         phases->functions_of_loop = !(profile->facts.mode & MODE_SAMPLE);
     }
@@ -370,6 +372,7 @@ void phases_free(struct phases *phases)
 {
     free(phases->functions.items);
     free(phases->grows);
+    free(phases->step_times.items);
     free(phases->idle_shares);
     FOR_EACH (rank, phases->ranks)
         free(rank->nodes);

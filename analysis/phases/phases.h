@@ -3,6 +3,7 @@
 
 #include "analysis/phases/growth.h"
 #include "analysis/phases/loop_times.h"
+#include "analysis/phases/step_times.h"
 
 /* A run without a main loop has only the last. */
 enum phase { PHASE_START_UP, PHASE_LOOP, PHASE_SHUTDOWN, PHASE_WHOLE_RUN, PHASE_COUNT };
@@ -25,6 +26,7 @@ struct phases {
     double import_s;             /* within that part of start-up */
     double whole_s[PHASE_COUNT]; /* with the time before the runtime and after it */
     struct interval loop;
+    step_windows step_times;         /* of the rank that gave the loop */
     ARRAY(struct rank_phases) ranks; /* that were looked at */
     double *idle_shares;             /* by function: of its exclusive time */
 

@@ -190,7 +190,7 @@ bool trace_open(struct trace *trace, const char *path)
 bool trace_replace_file(struct trace *trace, hid_t file)
 {
     trace_close(trace);
-    *trace = (struct trace){.path = trace->path};
+    *trace = (struct trace){.path = trace->path, .is_snapshot = trace->is_snapshot};
     hsize_t file_bytes = 0;
     H5Fget_filesize(file, &file_bytes);
     return open_tables(trace, file, (int64_t)file_bytes);

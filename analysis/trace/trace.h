@@ -8,6 +8,7 @@ struct trace_handles;
 
 struct trace {
     const char *path;
+    bool is_snapshot; /* `path` is the spool or checkpoint that it was just made from */
     struct trace_facts facts;
     int64_t rows[TABLE_COUNT];
     int64_t *index[RANK_TABLE_COUNT]; /* by rank, and one past the last: its first row */

@@ -87,6 +87,13 @@ static void read_cpus(struct spool_core_times *times, int pid)
     times->stolen_ns = ns_of_ticks(sums[STOLEN]);
 }
 
+int64_t core_times_queued_ns(int pid, int thread_id)
+{
+    int64_t running_ns;
+    int64_t queued_ns;
+    return read_thread(pid, thread_id, &running_ns, &queued_ns) ? queued_ns : -1;
+}
+
 int64_t core_times_family_ns(int pid)
 {
     struct spool_core_times times = {0};

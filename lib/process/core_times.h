@@ -7,3 +7,5 @@
 struct spool_core_times core_times_read(int pid, int thread_id);
 /* Only `family_ns`, which needs no particular thread to be alive. */
 int64_t core_times_family_ns(int pid);
+/* Only `queued_ns`, or -1. */
+int64_t core_times_queued_ns(int pid, int thread_id);

@@ -4,6 +4,7 @@
 #include "lib/spool/spool.h"
 #include "sources/sampler/jit_symbols.h"
 #include "sources/sampler/libraries.h"
+#include "sources/sampler/time_series.h"
 
 /* Past the first limit, new rows keep their line alone. */
 enum {
@@ -117,8 +118,12 @@ void line_samples_charge(const struct sampled_thread *thread, enum sample_state 
         if (!row)
             return;
         struct origin origin = {row->node, row->place >> SPOOL_FUNCTION_BITS};
-        if (!count)
+        if (!count) {
             memory_lines_note_line(thread->thread_id, origin, is_running);
+            time_series_charge_line(row, state, end_ticks, ticks);
+        }
+        if (!count && is_running && capture->probe_ticks > 0)
+            time_series_note_probe(thread->thread_id, end_ticks, capture->probe_ticks);
         if (!count && is_running)
             line_samples_running = origin;
         row->samples++;

@@ -26,6 +26,7 @@
 #include "sources/sampler/native_threads.h"
 #include "sources/sampler/sample_tree.h"
 #include "sources/sampler/thread_runtimes.h"
+#include "sources/sampler/time_series.h"
 #include "sources/sampler/unseen_samples.h"
 
 #include <pthread.h>
@@ -303,6 +304,7 @@ static bool tick(int64_t now_ticks, int64_t ticks)
             end_thread(thread, now_ticks);
         any |= alive;
     }
+    time_series_watch_queue(now_ticks);
     memory_lines_read(pause_is_on ? (struct origin){0} : line_samples_running, 0);
     return any || sampled_threads_find_any();
 }
@@ -347,6 +349,7 @@ static bool begin_sampling(void)
     int64_t now_ticks = clock_ticks(), now_ns = clock_system_ns(CLOCK_MONOTONIC);
     schedule = (struct schedule){.due_ns = now_ns, .last_ticks = now_ticks, .began_ns = now_ns};
     line_samples_start();
+    time_series_start();
     native_threads_start();
     unseen_samples_start();
     schedule_next_tick();

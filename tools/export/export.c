@@ -36,7 +36,6 @@ bool export_timelines(struct export *export, timeline_writer *write, void *conte
                write(context, &timeline, i);
         rank_timeline_close(&timeline);
     }
-    progress_end();
     return well;
 }
 

@@ -269,7 +269,6 @@ bool export_perfetto(struct export *export)
         export_timelines(export, write_rank, &writing) && profile->trace->rows[TABLE_MESSAGES])
         replay_run(&replay, profile, &process_group_alone,
                    &(struct replay_observer){&writing, write_message, NULL, progress_show});
-    progress_end();
     if (writing.calls_left_out)
         text_say("Perfetto cannot show calls more than %d deep: " DEEPER_CALLS
                  " stands for %" PRId64 " of them",

@@ -1,5 +1,5 @@
 bin_PROGRAMS += mpyprof-merge
-mpyprof_merge_SOURCES = %D%/functions.c %D%/inputs.c %D%/main.c %D%/members.c %D%/scratch.c \
+mpyprof_merge_SOURCES = %D%/functions.c %D%/inputs.c %D%/main.c %D%/members.c \
 	%D%/tables.c
 mpyprof_merge_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS)
-mpyprof_merge_LDADD = $(tools_libraries) librecorder.la
+mpyprof_merge_LDADD = $(tools_libraries)

@@ -1,11 +1,9 @@
 #include "tools/merge/inputs.h"
 
-#include "collector/collector.h"
-#include "collector/run.h"
+#include "collector/spool_inputs.h"
 #include "format/checkpoint_format.h"
-#include "format/native_names.h"
-#include "lib/loader/command.h"
-#include "tools/merge/scratch.h"
+#include "format/trace_file.h"
+#include "tools/snapshot.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -37,25 +35,8 @@ static bool add_trace(merge_inputs *inputs, const char *name, const char *path,
 static bool add_unfinished(merge_inputs *inputs, const char *name, struct failure *failure)
 {
     char path[PATH_MAX];
-    struct run run;
-    bool well = run_load(&run, name, 0, failure) && scratch_name_trace(path, failure);
-    if (well && run.inputs.refused)
-        text_say("part of %s is left out: %s", name, run.inputs.first_refusal.text);
-    for (size_t r = 0; r < run.rank_count; r++)
-        if (run.ranks[r].processes.count)
-            run.ranks[r].processes.items[0].header->secondary = false;
-    struct collection collection = {.group = &process_group_alone,
-                                    .ranks = run.ranks,
-                                    .rank_count = run.rank_count,
-                                    .access = trace_file_access(),
-                                    .collective = H5P_DEFAULT,
-                                    .trace = path};
-    if (well && native_names_are_wanted(run.first))
-        collection.add_symbols = command_add_symbols;
-    well = well && collector_write(&collection, failure);
-    H5Pclose(collection.access);
-    run_free(&run);
-    return well && add_trace(inputs, name, path, failure);
+    return snapshot_write(path, name, SNAPSHOT_WHOLE, failure) &&
+           add_trace(inputs, name, path, failure);
 }
 
 /* A folder may also hold the program's own HDF5 files, and the result of an earlier merge. */

@@ -3,8 +3,9 @@
 #include "common/file.h"
 #include "format/trace_file.h"
 #include "tools/cli.h"
-#include "tools/merge/scratch.h"
 #include "tools/merge/tables.h"
+#include "tools/progress.h"
+#include "tools/scratch.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -32,8 +33,11 @@ static void write_trace(const char *output, const merge_members *members,
     if (!partial)
         return;
     errno = 0;
-    if (!merged_tables_write(partial, members, functions, failure))
-        failure_set(failure, "cannot write %s: %s", trace, strerror(errno ?: EIO));
+    bool is_written = merged_tables_write(partial, members, functions, failure);
+    int cause = errno ?: EIO;
+    progress_end();
+    if (!is_written)
+        failure_set(failure, "cannot write %s: %s", trace, strerror(cause));
     else if (trace_name_publish(partial, trace, false, failure))
         puts(trace);
 }
@@ -55,6 +59,7 @@ int main(int argc, char **argv)
     merge_inputs inputs = {0};
     merge_members members = {0};
     struct merged_functions functions = {0};
+    progress_begin("merging");
     bool well = true;
     for (int i = optind; i < argc && well; i++)
         well = inputs_add(&inputs, argv[i], &failure);

@@ -36,6 +36,13 @@ static void print_losses(struct sheet *sheet, const struct summary *summary)
     table_end(&table);
 }
 
+static double since_s(const struct finding *finding)
+{
+    if (finding->kind != FINDING_SLOWDOWN)
+        return NAN;
+    return (double)finding->slowdown->change.after.from_ns / 1e9;
+}
+
 static void print_finding(struct table *table, const struct summary *summary,
                           const struct finding *finding)
 {
@@ -58,6 +65,7 @@ static void print_finding(struct table *table, const struct summary *summary,
         {CELL_SECONDS("saving_s", finding->saving_s)},
         {CELL_SECONDS("balancing_saves_s", of_waits ? finding->balancing_s : NAN)},
         {CELL_SECONDS("wait_s", of_waits ? finding->wait_s : NAN)},
+        {CELL_SECONDS("since_s", since_s(finding))},
     };
     struct json *json = table->sheet->json;
     TABLE_OPEN_ROW(table, NULL, cells);

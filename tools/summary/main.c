@@ -30,13 +30,15 @@ static const struct cli_option options[] = {
     {'j', "json", NULL, "print everything as JSON"},
     {'c', "csv", NULL, "print the functions as CSV"},
 };
-static const struct cli cli = {"mpyprof-summary",
-                               "",
-                               options,
-                               COUNT_OF(options),
-                               "Usage: mpyprof-summary [OPTION]... TRACE\n"
-                               "Say which function on which rank keeps the others waiting.\n",
-                               .meaning_column = 14};
+static const struct cli cli = {
+    "mpyprof-summary",
+    "",
+    options,
+    COUNT_OF(options),
+    "Usage: mpyprof-summary [OPTION]... TRACE|DIR\n"
+    "Say which function on which rank keeps the others waiting. DIR is the spool or the\n"
+    "checkpoint of a job that may still be running.\n",
+    .meaning_column = 14};
 
 typedef void printer(const struct summary *);
 
@@ -146,7 +148,8 @@ int main(int argc, char **argv)
         enum wait_effort effort = summary.by_wait || summary.by_message || in_parallel ? WAITS_ALL
                                   : print == print_csv && !summary.by_ledger           ? WAITS_NONE
                                                                              : WAITS_QUICKLY;
-        if (!in_parallel && trace.facts.ranks < FEWEST_RANKS_SHARED_UNASKED)
+        /* Each process has taken its snapshot at another moment. */
+        if (trace.is_snapshot || (!in_parallel && trace.facts.ranks < FEWEST_RANKS_SHARED_UNASKED))
             summary.group = &process_group_alone;
         if ((group.rank == 0 || summary.group == &group) &&
             process_group_agree(summary.group, summary_begin(&summary, &trace), &trace.failure) &&

@@ -79,6 +79,7 @@ bool summary_begin(struct summary *summary, struct trace *trace)
            memory_use_find(&summary->memory, profile, summary->by_memory,
                            summary->by_memory && summary->with_each_rank) &&
            find_lines(summary) && wait_for_graph_find(&summary->wait_for_graph, profile) &&
+           slowdown_find(&summary->slowdown, &summary->phases.step_times, summary->user_lines) &&
            python_threads_find(&summary->python_threads, &summary->teams, summary->user_lines,
                                &summary->phases) &&
            predictions_plan(&summary->changes, profile, &summary->user_lines->own,
@@ -123,6 +124,8 @@ bool summary_explain(struct summary *summary, enum wait_effort effort,
                      struct replay_observer observer)
 {
     const struct process_group *group = summary->group;
+    if (group->rank == 0)
+        progress_begin("replaying the run");
     observer.progress = group->rank == 0 ? progress_show : NULL;
     group->broadcast(group, &summary->changes, sizeof summary->changes, 0);
     summary->waits.replay.changes = summary->changes.count ? &summary->changes : NULL;
@@ -135,7 +138,7 @@ bool summary_explain(struct summary *summary, enum wait_effort effort,
                        &(struct evidence){&summary->profile, &summary->waits, &summary->roles,
                                           &summary->phases, summary->user_lines, &summary->training,
                                           &summary->gpu, &summary->files, &summary->memory,
-                                          .pools = &summary->pools,
+                                          .pools = &summary->pools, .slowdown = &summary->slowdown,
                                           .python_threads = &summary->python_threads,
                                           .threads = &summary->threads, .cores = &summary->cores}));
     progress_end();

@@ -36,6 +36,7 @@ struct summary {
     struct verdict verdict;
     struct roles roles;
     struct phases phases;
+    struct slowdown slowdown;
     struct training training;
     struct gpu gpu;
     struct file_use files;
@@ -57,6 +58,9 @@ struct summary {
     struct lines lines;      /* with `by_line`, and of a sampled run */
     struct time_split split; /* of a sampled run */
 };
+
+/* Prints a paragraph, with its further lines indented as far as `mark` is long. */
+void summary_print_wrapped(const char *mark, const char *text);
 
 /* First all that the totals tell, and then waits and findings. Free it either way. */
 bool summary_begin(struct summary *summary, struct trace *trace);
@@ -154,6 +158,8 @@ struct words summary_word_place(const struct summary *summary, const struct func
 /* As summary_word_line without a note, but a page has room for all of it in one row. */
 struct words summary_word_line_on(const struct sheet *sheet, const struct summary *summary,
                                   const struct user_line *line, const char *callee, int indent);
+/* Since when, by how much and why; with advice only where the machine is the cause. */
+struct finding_text summary_word_slowdown(const struct slowdown *slowdown);
 /* "used 1.9 of 2 cores" */
 struct words summary_word_cores(const struct summary *summary);
 /* A native function, or its library if it has no name. */

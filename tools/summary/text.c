@@ -6,6 +6,7 @@
 #include "tools/wording.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 enum { SCREEN_LINES = 40, MOST_SQUEEZE = 7 };
@@ -190,7 +191,11 @@ static void print_last_seen(const struct summary *summary)
         wait_for_graph_print_faults(&summary->wait_for_graph, &summary->profile, limits);
         return;
     }
-    puts("This trace is incomplete. Where the ranks were last seen:");
+    if (summary->profile.trace->is_snapshot)
+        printf("This is a snapshot of a job that had not ended. Where its ranks were %s ago:\n",
+               wording_seconds(fmax(summary->wait_for_graph.age_s, 0)).text);
+    else
+        puts("This trace is incomplete. Where the ranks were last seen:");
     wait_for_graph_print(&summary->wait_for_graph, &summary->profile, limits);
     putchar('\n');
 }

@@ -12,6 +12,7 @@ libtools_a_SOURCES += \
 	%D%/other_cures.c \
 	%D%/page_faults.c \
 	%D%/pools.c \
+	%D%/slowdown.c \
 	%D%/start_up.c \
 	%D%/threads.c \
 	%D%/training.c \

@@ -58,16 +58,17 @@ static bool may_break_line(const char *at)
     return *at == ' ' && !strstr(" ns us ms s B kB MB GB TB PB MiB GiB ", word);
 }
 
-static void print_wrapped(size_t number, const char *text)
+void summary_print_wrapped(const char *mark, const char *text)
 {
-    enum { INDENT = 3, WIDTH = SUMMARY_COLUMNS - INDENT };
-    printf("%zu. ", number);
-    while (strlen(text) > WIDTH) {
-        int length = WIDTH;
-        while (length > WIDTH / 2 && !may_break_line(text + length))
+    int indent = (int)strlen(mark);
+    int width = SUMMARY_COLUMNS - indent;
+    fputs(mark, stdout);
+    while (strlen(text) > (size_t)width) {
+        int length = width;
+        while (length > width / 2 && !may_break_line(text + length))
             length--;
         length = text[length] == ' ' ? length : (int)strcspn(text, " ");
-        printf("%.*s\n%*s", length, text, INDENT, "");
+        printf("%.*s\n%*s", length, text, indent, "");
         text += length + (text[length] == ' ');
     }
     puts(text);
@@ -79,7 +80,9 @@ void summary_print_findings(const struct summary *summary)
         struct finding_text text = summary_word_finding(&summary->findings.list[i]);
         char whole[sizeof text];
         TEXT_SET(whole, "%s %s", text.evidence, text.advice);
-        print_wrapped(i + 1, whole);
+        char mark[24];
+        TEXT_SET(mark, "%zu. ", i + 1);
+        summary_print_wrapped(mark, whole);
         struct words lines[MOST_FINDING_LINES];
         size_t count = summary_word_finding_lines(summary, &summary->findings.list[i], lines);
         for (size_t n = 0; n < count && (!n || !i || summary->squeeze < SUMMARY_TIGHT_SQUEEZE); n++)

@@ -1,4 +1,5 @@
-/* The files that a merge makes on its way. They are removed at its end, or if it is interrupted. */
+/* The files that a command makes on its way. They are removed at its end, or if it is interrupted.
+ */
 #pragma once
 
 #include "common/text.h"
@@ -7,6 +8,6 @@
 
 /* The path for one more trace, in a private folder under $TMPDIR. */
 bool scratch_name_trace(char path[PATH_MAX], struct failure *failure);
-/* Makes the hidden file beside `wanted` that the merged trace is written into; or returns NULL. */
+/* Makes the hidden file beside `wanted` that a trace is written into; or returns NULL. */
 const char *scratch_make_partial(const char *wanted, struct failure *failure);
 void scratch_remove(void);

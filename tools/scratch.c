@@ -1,4 +1,4 @@
-#include "tools/merge/scratch.h"
+#include "tools/scratch.h"
 
 #include "collector/trace_name.h"
 
@@ -32,7 +32,7 @@ static const char *add_file(const char *path, struct failure *failure)
     return file->path;
 }
 
-void scratch_remove(void)
+static void unlink_all(void)
 {
     for (const struct scratch_file *file = files; file; file = file->next)
         unlink(file->path);
@@ -40,9 +40,22 @@ void scratch_remove(void)
         rmdir(folder);
 }
 
+void scratch_remove(void)
+{
+    unlink_all();
+    folder[0] = '\0';
+    struct scratch_file *file = files;
+    files = NULL;
+    while (file) {
+        struct scratch_file *next = file->next;
+        free(file);
+        file = next;
+    }
+}
+
 static void on_interrupt(int number)
 {
-    scratch_remove();
+    unlink_all();
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -60,7 +73,7 @@ bool scratch_name_trace(char path[PATH_MAX], struct failure *failure)
     static int trace_count;
     if (!folder[0]) {
         catch_interrupts();
-        TEXT_SET(folder, "%s/mpyprof.merge-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+        TEXT_SET(folder, "%s/mpyprof.scratch-XXXXXX", getenv("TMPDIR") ?: "/tmp");
         if (!mkdtemp(folder))
             return failure_set(failure, "cannot make %s: %s", folder, strerror(errno));
         /* The collector writes each trace under this name first. */

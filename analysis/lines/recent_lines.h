@@ -1,0 +1,20 @@
+/* What the ranks' main threads have done lately, from the samples. All of it is an estimate. */
+#pragma once
+
+#include "analysis/lines/user_lines.h"
+
+enum { MOST_RECENT_LINES = 5 };
+
+struct recent_lines {
+    double useful_share; /* of the ranks' time, outside communication; NaN without samples */
+    size_t count;
+    struct recent_line {
+        struct user_line line; /* on the rank where it takes longest */
+        double share;          /* of all ranks' time */
+        double largest_share;  /* of that rank's */
+    } list[MOST_RECENT_LINES]; /* by the largest share */
+};
+
+/* Looks at a sample of the ranks, since a moment. On failure the trace says why. */
+bool recent_lines_find(struct recent_lines *recent, const struct user_lines *lines,
+                       int64_t since_ns);

@@ -1,0 +1,36 @@
+/* How long the main loop's steps took as the run went on, and the moments since which they are
+ * slower. */
+#pragma once
+
+#include "analysis/phases/main_loop.h"
+
+/* Steps in a row that last a quarter of a second or more together. */
+struct step_window {
+    struct interval interval;
+    double step_s; /* their mean */
+};
+
+typedef ARRAY(struct step_window) step_windows;
+
+/* Appends the windows of the steps that the timeline has whole. False when out of memory. */
+bool step_times_divide(step_windows *windows, const struct main_loop *loop);
+/* The mean step of the windows that end after a moment, or NaN. */
+double step_times_mean_since_s(const step_windows *windows, int64_t since_ns);
+
+/* Steps that have been slower from one moment up to the last. */
+struct step_change {
+    struct interval before;
+    struct interval after;
+    double before_s; /* the median steps */
+    double after_s;
+    bool is_steady; /* the steps hardly vary on either side */
+};
+
+enum { MOST_STEP_CHANGES = 12 };
+
+/*
+ * Finds the clearest change in the whole run, and then in ever shorter parts at its end, so that a
+ * long past hides no recent one. Returns their number, or -1 when out of memory.
+ */
+int step_times_find_changes(const step_windows *windows,
+                            struct step_change changes[MOST_STEP_CHANGES]);
