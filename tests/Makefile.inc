@@ -34,6 +34,12 @@ check-workers: all
 	$(srcdir)/build/env/workers/bin/python $(srcdir)/tests/apps/workers/score.py .libs/libmpyprof.so \
 		./mpyprof-summary workers-results $(WORKERS_FLAGS)
 
+.PHONY: check-slowdowns
+check-slowdowns: all
+	$(srcdir)/scripts/environments.sh py3.13
+	OPENBLAS_NUM_THREADS=1 $(srcdir)/build/env/py3.13/bin/python $(srcdir)/tests/apps/slowdowns.py \
+		.libs/libmpyprof.so ./mpyprof-summary $(SLOWDOWNS_FLAGS)
+
 .PHONY: check-what-if
 check-what-if: all
 	$(srcdir)/scripts/environments.sh apps dedalus frameworks toolkits

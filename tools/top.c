@@ -20,6 +20,8 @@ enum {
     SHARES_COLUMNS = 26,
 };
 
+#define LEAST_SHARE 0.01 /* of a rank's time, for a line to be listed */
+
 static const struct cli_option options[] = {
     {'1', "once", NULL, "print once, rather than every few seconds"},
 };
@@ -88,7 +90,8 @@ static void print_recent_lines(const struct summary *summary, const struct recen
     if (recent->count)
         printf("\n%7s %7s %8s  hottest lines of the last minute (estimated from samples)\n",
                "~mean", "~max", "on rank");
-    for (size_t i = 0; i < recent->count && i < most; i++) {
+    for (size_t i = 0;
+         i < recent->count && i < most && recent->list[i].largest_share >= LEAST_SHARE; i++) {
         const struct recent_line *hot = &recent->list[i];
         printf("%6.0f%% %6.0f%% %8" PRId64 "  %s\n", 100 * hot->share, 100 * hot->largest_share,
                hot->line.rank, summary_word_line(summary, &hot->line, "", "", SHARES_COLUMNS).text);

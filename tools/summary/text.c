@@ -6,7 +6,6 @@
 #include "tools/wording.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 
 enum { SCREEN_LINES = 40, MOST_SQUEEZE = 7 };
@@ -176,6 +175,14 @@ static bool is_overview(const struct summary *summary)
            !summary->by_memory && !summary->by_ledger;
 }
 
+static void print_snapshot_heading(double age_s)
+{
+    printf("This is a snapshot of a job that had not ended. Where its ranks were");
+    if (age_s >= 1)
+        printf(" %s ago", wording_seconds(age_s).text);
+    puts(":");
+}
+
 /* Workers that were started separately are usually killed, so their stacks are no news. */
 static void print_last_seen(const struct summary *summary)
 {
@@ -192,8 +199,7 @@ static void print_last_seen(const struct summary *summary)
         return;
     }
     if (summary->profile.trace->is_snapshot)
-        printf("This is a snapshot of a job that had not ended. Where its ranks were %s ago:\n",
-               wording_seconds(fmax(summary->wait_for_graph.age_s, 0)).text);
+        print_snapshot_heading(summary->wait_for_graph.age_s);
     else
         puts("This trace is incomplete. Where the ranks were last seen:");
     wait_for_graph_print(&summary->wait_for_graph, &summary->profile, limits);
