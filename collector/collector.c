@@ -38,7 +38,7 @@ static rank_rows *const rows_of[TABLE_COUNT] = {
     [TABLE_POOLS] = rank_rows_of_pools,         [TABLE_SUBMISSIONS] = rank_rows_of_pools,
     [TABLE_TASKS] = rank_rows_of_pools,         [TABLE_CORES] = rank_rows_of_cores,
     [TABLE_THREAD_WORK] = rank_rows_of_cores,   [TABLE_LINE_TIMES] = rank_rows_of_times,
-    [TABLE_MACHINE_TIMES] = rank_rows_of_times,
+    [TABLE_MACHINE_TIMES] = rank_rows_of_times, [TABLE_CALL_TIMES] = rank_rows_of_times,
 };
 
 /* What writer 0 decides for all. */

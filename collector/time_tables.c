@@ -1,4 +1,4 @@
-/* Turns the spool's series over time into the tables line_times and machine_times. */
+/* Turns the spool's series over time into the tables line_times, machine_times and call_times. */
 #include "collector/rank_tables.h"
 
 static void add_line_cell(const struct rank *rank, const struct process *process,
@@ -27,6 +27,20 @@ static void add_machine_cell(const struct rank *rank, const struct spool_time_se
               [MACHINE_TIMES_amount] = {amount});
 }
 
+/* Only a rank's own process has such series, and a whole timeline needs none. */
+static void add_call_cell(const struct rank *rank, const struct process *process,
+                          const struct spool_time_series *series, struct time_cell cell,
+                          struct table *table)
+{
+    int32_t node = process_node_at(process, series->track);
+    if (node < 0 || process != rank->processes.items || process->header->rare_ticks <= 0)
+        return;
+    TABLE_ADD(table, CALL_TIMES, [CALL_TIMES_node] = {node},
+              [CALL_TIMES_first_ns] = {rank_time_ns(rank, cell.from_ticks)},
+              [CALL_TIMES_last_ns] = {rank_time_ns(rank, cell.to_ticks)},
+              [CALL_TIMES_millicalls] = {(int64_t)cell.amount});
+}
+
 static int64_t thread_of_root(const struct process *process, uint32_t root, int64_t first_thread)
 {
     for (size_t i = 0; i < process->tracks.count && root; i++)
@@ -47,6 +61,8 @@ static void add_series(const struct rank *rank, const struct process *process,
         cells[i].to_ticks += process->header->first.ticks;
         if (series->place)
             add_line_cell(rank, process, series, thread, cells[i], &tables[TABLE_LINE_TIMES]);
+        else if (series->measure == SPOOL_SERIES_OF_CALLS)
+            add_call_cell(rank, process, series, cells[i], &tables[TABLE_CALL_TIMES]);
         else
             add_machine_cell(rank, series, cells[i], &tables[TABLE_MACHINE_TIMES]);
     }

@@ -426,6 +426,9 @@ struct spool_line_sample {
     float probes, probe_speeds; /* how many samples timed their core; a sum of probes a tick */
 };
 
+/* The measure of a series whose `track` is the offset of a node, and which counts its calls. */
+enum { SPOOL_SERIES_OF_CALLS = 1 << 8 };
+
 /* A thread's ticks in one innermost line or, without a place, a measure of the machine. */
 struct spool_time_series {
     uint32_t place; /* these two as in a spool_line_sample */

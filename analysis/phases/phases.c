@@ -339,8 +339,9 @@ static bool look_at(struct phases *phases, struct views *views, const struct pro
     struct view *typical = typical_view(views, profile);
     if (typical) {
         time_phases(phases, typical);
-        if (!step_times_divide(&phases->step_times, &typical->loop))
-            return trace_out_of_memory(profile->trace);
+        if (!step_times_find(&phases->step_times, &typical->loop, &typical->timeline,
+                             typical->rank->rank))
+            return false;
         /* Samples are not events, so the timeline does not tell their share of the loop. */
         phases->functions_of_loop = !(profile->facts.mode & MODE_SAMPLE);
     }

@@ -6,16 +6,22 @@
 enum {
     WINDOW_NS = 250000000,
     SHORTEST_SIDE_NS = 2000000000,
-    FEWEST_WINDOWS = 5, /* on either side of a change */
+    FEWEST_COUNTED_CALLS = 16, /* in a window, since a count knows no part of a call */
+    FEWEST_WINDOWS = 5,        /* on either side of a change */
 };
 #define LEAST_GROWTH 1.1
 #define STEADY_SPREAD 0.02 /* between the quartiles, as a share of the median */
 #define LISTED_SHARE 0.99  /* of the steps: with so many on the timeline, its holes hide none */
 
-bool step_times_divide(step_windows *windows, const struct main_loop *loop)
+static bool lists_all_steps(const struct main_loop *loop)
+{
+    return (double)loop->starts.count >= LISTED_SHARE * (double)loop->steps;
+}
+
+static bool divide_timeline(step_windows *windows, const struct main_loop *loop)
 {
     const int64_t *starts = loop->starts.items;
-    bool has_all = (double)loop->starts.count >= LISTED_SHARE * (double)loop->steps;
+    bool has_all = lists_all_steps(loop);
     size_t first = 0;
     for (size_t end = 1; end < loop->starts.count; end++) {
         struct interval step = {starts[end - 1], starts[end]};
@@ -34,6 +40,74 @@ bool step_times_divide(step_windows *windows, const struct main_loop *loop)
         first = end;
     }
     return true;
+}
+
+/* Of the counted nodes that are called the same whole number of times in each step, the rarest; or
+ * -1. */
+static int64_t choose_counted_node(const struct rows *counts, const struct main_loop *loop,
+                                   const struct rows *nodes)
+{
+    int64_t chosen = -1;
+    for (size_t i = 0; i < counts->count; i++) {
+        int64_t node = counts->numbers[CALL_TIMES_node][i];
+        int64_t calls = nodes->numbers[NODES_calls][node];
+        double in_step = (double)calls / (double)loop->steps;
+        bool keeps_step = in_step > 0.5 && fabs(in_step - round(in_step)) < 1 - LISTED_SHARE &&
+                          !(nodes->numbers[NODES_flags][node] & NODE_CALLS_ESTIMATED);
+        if (keeps_step && (chosen < 0 || calls < nodes->numbers[NODES_calls][chosen]))
+            chosen = node;
+    }
+    return chosen;
+}
+
+/* The first and the last cell may hold time outside the loop, or outside the counting. */
+static bool divide_counts(step_windows *windows, const struct rows *counts, int64_t node,
+                          double calls_in_step)
+{
+    int64_t *const *column = counts->numbers;
+    int64_t from_ns = INT64_MIN;
+    double calls = 0;
+    for (size_t i = 0; i + 1 < counts->count; i++) {
+        int64_t to_ns = column[CALL_TIMES_last_ns][i];
+        if (column[CALL_TIMES_node][i] != node || column[CALL_TIMES_node][i + 1] != node)
+            continue;
+        if (from_ns == INT64_MIN) {
+            from_ns = to_ns;
+            continue;
+        }
+        calls += (double)column[CALL_TIMES_millicalls][i] / 1000;
+        if (calls < FEWEST_COUNTED_CALLS || to_ns <= from_ns)
+            continue;
+        struct step_window window = {.interval = {from_ns, to_ns},
+                                     .step_s = ((double)to_ns - (double)from_ns) / 1e9 / calls *
+                                               calls_in_step};
+        if (!ARRAY_PUSH(*windows, window))
+            return false;
+        from_ns = to_ns;
+        calls = 0;
+    }
+    return true;
+}
+
+bool step_times_find(step_windows *windows, const struct main_loop *loop,
+                     const struct rank_timeline *timeline, int64_t rank)
+{
+    struct trace *trace = timeline->profile->trace;
+    const struct rows *nodes = &timeline->nodes;
+    struct rows counts = {0};
+    bool well = lists_all_steps(loop) || !trace_rank_rows(trace, TABLE_CALL_TIMES, rank) ||
+                (trace_read_rank(trace, TABLE_CALL_TIMES, rank, &counts) &&
+                 trace_check_range(trace, TABLE_CALL_TIMES, &counts, CALL_TIMES_node, 0,
+                                   (int64_t)nodes->count));
+    int64_t node = well ? choose_counted_node(&counts, loop, nodes) : -1;
+    if (node >= 0)
+        well =
+            divide_counts(windows, &counts, node,
+                          round((double)nodes->numbers[NODES_calls][node] / (double)loop->steps));
+    else if (well)
+        well = divide_timeline(windows, loop);
+    rows_free(&counts);
+    return well || trace_out_of_memory(trace);
 }
 
 double step_times_mean_since_s(const step_windows *windows, int64_t since_ns)

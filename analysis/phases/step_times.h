@@ -12,8 +12,12 @@ struct step_window {
 
 typedef ARRAY(struct step_window) step_windows;
 
-/* Appends the windows of the steps that the timeline has whole. False when out of memory. */
-bool step_times_divide(step_windows *windows, const struct main_loop *loop);
+/*
+ * Finds the windows of one rank. Where its timeline is thinned, they come from the counts of calls
+ * over time, or else from the stretches. On failure the trace says why.
+ */
+bool step_times_find(step_windows *windows, const struct main_loop *loop,
+                     const struct rank_timeline *timeline, int64_t rank);
 /* The mean step of the windows that end after a moment, or NaN. */
 double step_times_mean_since_s(const step_windows *windows, int64_t since_ns);
 

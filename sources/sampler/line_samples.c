@@ -120,6 +120,7 @@ void line_samples_charge(const struct sampled_thread *thread, enum sample_state 
         struct origin origin = {row->node, row->place >> SPOOL_FUNCTION_BITS};
         if (!count) {
             memory_lines_note_line(thread->thread_id, origin, is_running);
+            time_series_note_node(thread->thread_id, row->node);
             time_series_charge_line(row, state, end_ticks, ticks);
         }
         if (!count && is_running && capture->probe_ticks > 0)

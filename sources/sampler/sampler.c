@@ -304,7 +304,7 @@ static bool tick(int64_t now_ticks, int64_t ticks)
             end_thread(thread, now_ticks);
         any |= alive;
     }
-    time_series_watch_queue(now_ticks);
+    time_series_watch(now_ticks);
     memory_lines_read(pause_is_on ? (struct origin){0} : line_samples_running, 0);
     return any || sampled_threads_find_any();
 }

@@ -6,7 +6,13 @@
 #include "lib/process/core_times.h"
 #include "lib/spool/spool.h"
 
-enum { MOST_SERIES = 1000, QUEUE_PERIOD_NS = 250000000 };
+enum {
+    MOST_SERIES = 1000,
+    READING_PERIOD_NS = 250000000,
+    MOST_COUNTED_NODES = 48,
+    FEWEST_CALLS = 16, /* for a node to recur */
+    DEEPEST_WALK = 256,
+};
 
 static struct map offsets; /* by thread, line and measure */
 static struct queue_reading {
@@ -14,11 +20,19 @@ static struct queue_reading {
     int64_t at_ticks;
     int64_t queued_ns;
 } queue;
+static struct counted_node {
+    uint32_t node;
+    int64_t calls; /* at the last reading */
+} counted[MOST_COUNTED_NODES];
+static int counted_count;
+static uint32_t latest_node;
 
 void time_series_start(void)
 {
     map_free(&offsets);
     queue = (struct queue_reading){0};
+    counted_count = 0;
+    latest_node = 0;
 }
 
 static struct spool_time_series *find_series(uint32_t place, uint32_t track, uint32_t measure)
@@ -63,14 +77,51 @@ void time_series_note_probe(int thread_id, int64_t at_ticks, int64_t probe_ticks
     add(find_series(0, 0, MACHINE_PROBING), at_ticks, at_ticks, probe_ticks);
 }
 
-void time_series_watch_queue(int64_t now_ticks)
+void time_series_note_node(int thread_id, uint32_t node)
 {
-    if (!spool_is_owner() || now_ticks - queue.at_ticks < clock_ticks_in(QUEUE_PERIOD_NS))
+    if (thread_id == spool->job_thread_id)
+        latest_node = node;
+}
+
+static uint32_t outermost_recurring(uint32_t offset)
+{
+    uint32_t outermost = 0;
+    for (int depth = 0; offset && depth < DEEPEST_WALK; depth++) {
+        const struct spool_node *node = spool_at(offset);
+        if (node->parent && node->calls >= FEWEST_CALLS)
+            outermost = offset;
+        offset = node->parent;
+    }
+    return outermost;
+}
+
+static void count_calls(int64_t from_ticks, int64_t to_ticks)
+{
+    uint32_t recurring = outermost_recurring(latest_node);
+    for (int i = 0; i < counted_count; i++) {
+        int64_t calls = ((const struct spool_node *)spool_at(counted[i].node))->calls;
+        if (calls > counted[i].calls)
+            add(find_series(0, counted[i].node, SPOOL_SERIES_OF_CALLS), from_ticks, to_ticks,
+                1000 * (calls - counted[i].calls));
+        counted[i].calls = calls;
+        if (counted[i].node == recurring)
+            recurring = 0;
+    }
+    if (recurring && counted_count < MOST_COUNTED_NODES) {
+        const struct spool_node *node = spool_at(recurring);
+        counted[counted_count++] = (struct counted_node){.node = recurring, .calls = node->calls};
+    }
+}
+
+void time_series_watch(int64_t now_ticks)
+{
+    if (!spool_is_owner() || now_ticks - queue.at_ticks < clock_ticks_in(READING_PERIOD_NS))
         return;
     struct queue_reading now = {.thread_id = spool->job_thread_id, .at_ticks = now_ticks};
     now.queued_ns = core_times_queued_ns(spool->pid, now.thread_id);
     if (now.thread_id == queue.thread_id && queue.queued_ns >= 0 && now.queued_ns > queue.queued_ns)
         add(find_series(0, 0, MACHINE_QUEUED), queue.at_ticks, now_ticks,
             clock_ticks_in(now.queued_ns - queue.queued_ns));
+    count_calls(queue.at_ticks, now_ticks);
     queue = now;
 }

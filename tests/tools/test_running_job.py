@@ -61,6 +61,29 @@ def test_a_slowdown_is_named_while_the_job_runs(job):
     assert cells_ns == pytest.approx(sum(row["time_ns"] for row in samples), rel=1e-3)
 
 
+@pytest.mark.long
+def test_a_slowdown_is_named_in_a_thinned_run(job):
+    """Each step makes so many calls that the timeline keeps few steps whole."""
+    script = job.script("""
+        import time
+        def leaf():
+            pass
+        def advance():
+            for _ in range(300):
+                leaf()
+            time.sleep(0.001)
+        def regrid(seconds):
+            time.sleep(seconds)
+        for step in range(9000):
+            advance()
+            regrid(0.0002 if step < 6000 else 0.0015)
+    """)
+    job.alone("py3.13", script, MAX_TIMELINE="256K", MIN_DURATION=0, TIMING="all")
+    assert table(job.trace, "holes", 0) and table(job.trace, "call_times", 0)
+    (finding,) = [finding for finding in job.summary()["findings"] if finding["kind"] == "slowdown"]
+    assert (finding["name"], finding["user_line"]["line"]) == ("regrid", 10)
+
+
 def test_a_slow_command_shows_its_progress_on_a_terminal_only(job, tmp_path):
     """A trace that is slow to open stands for a large one."""
     job.alone("py3.11", "-c", "pass")
