@@ -32,6 +32,7 @@ mpyprof_keeper_SOURCES = %D%/keeper.c $(folding_sources)
 mpyprof_keeper_CFLAGS = $(READER_CFLAGS)
 mpyprof_keeper_LDADD = librecorder.la libcommon.la -lm
 
+include %D%/page/Makefile.inc
 include %D%/anonymize/Makefile.inc
 include %D%/diff/Makefile.inc
 include %D%/export/Makefile.inc

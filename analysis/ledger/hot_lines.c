@@ -79,29 +79,26 @@ static enum ledger_class class_of_row(const struct ledger_row *row, const struct
     return row->time_class;
 }
 
-/* What a forked worker does outside the program's own code counts for the submitting line. */
-static const struct ledger_row *place_row(struct ledger_row *moved, const struct ledger_row *row,
-                                          const struct pools *pools)
+struct ledger_row hot_lines_place_row(const struct ledger_row *row, const struct pools *pools)
 {
+    struct ledger_row placed = *row;
+    placed.time_class = class_of_row(row, pools);
     if (!row->thread || !pools->forking_lines.count)
-        return row;
+        return placed;
     uint64_t key = pools_line_key(row->site);
     uintptr_t site = map_get(&pools->forking_lines, key);
-    if (!site || map_get(&pools->task_lines, key))
-        return row;
-    *moved = *row;
-    moved->site = (const struct function_profile *)site;
-    moved->function = NULL;
-    return moved;
+    if (site && !map_get(&pools->task_lines, key)) {
+        placed.site = (const struct function_profile *)site;
+        placed.function = NULL;
+    }
+    return placed;
 }
 
 /* The ledger's rows come rank by rank. */
-static void add_row(struct line_sum *sum, const struct ledger_row *row,
-                    enum ledger_class time_class, double share_of_ranks)
+static void add_row(struct line_sum *sum, const struct ledger_row *row, double share_of_ranks)
 {
+    enum ledger_class time_class = row->time_class;
     sum->hot.class_s[time_class] += share_of_ranks * row->time_s;
-    if (row->by_library && !row->thread)
-        add_library_row(sum, row);
     if (time_class == LEDGER_COMMUNICATION || time_class == LEDGER_IDLE || time_class == LEDGER_GIL)
         return;
     struct user_line *line = &sum->present;
@@ -132,15 +129,16 @@ static bool add_rows(struct hot_lines *hot, line_sums *sums, const struct profil
         hot->main_thread_s += row->thread ? 0 : share_of_ranks * row->time_s;
         if (!row->site)
             continue;
-        struct ledger_row moved;
-        const struct ledger_row *placed = place_row(&moved, row, pools);
-        uint64_t key = hash_text((uint64_t)placed->site->line, placed->site->file);
+        struct ledger_row placed = hot_lines_place_row(row, pools);
+        uint64_t key = hash_text((uint64_t)placed.site->line, placed.site->file);
         well = map_get(&places, key) ||
                (ARRAY_PUSH(*sums, (struct line_sum){0}) && map_put(&places, key, sums->count));
         if (!well)
             break;
         struct line_sum *sum = &sums->items[map_get(&places, key) - 1];
-        add_row(sum, placed, class_of_row(row, pools), share_of_ranks);
+        add_row(sum, &placed, share_of_ranks);
+        if (row->by_library && !row->thread)
+            add_library_row(sum, row);
         if (awaits_pool(row, pools))
             sum->hot.pool_wait_s += share_of_ranks * row->time_s;
     }

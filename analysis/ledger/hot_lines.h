@@ -34,6 +34,12 @@ struct hot_lines {
 void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struct ledger *ledger,
                     const struct pools *pools);
 
+/*
+ * A row that has a site, as the pools show it to count. A worker that blocks within a task is not
+ * idle, and what a forked worker does outside the program's own code goes to the submitting line.
+ */
+struct ledger_row hot_lines_place_row(const struct ledger_row *row, const struct pools *pools);
+
 /* What the lines are ordered by. */
 static inline double hot_line_longest_s(const struct hot_line *hot)
 {

@@ -3,8 +3,6 @@
 #include "analysis/ledger/accounts.h"
 #include "analysis/ledger/native_rows.h"
 
-enum { FEW_RANKS = 8 };
-
 static int64_t id_of(const struct function_profile *function)
 {
     return function ? function->id : -1;
@@ -107,7 +105,7 @@ bool ledger_compute(struct ledger *ledger, struct user_lines *lines, const struc
 {
     ledger->rows.count = ledger->ranks = 0;
     rank_sample sample = {0};
-    bool well = profile_choose_ranks(&sample, lines->profile, most_ranks ?: FEW_RANKS, NULL);
+    bool well = profile_choose_ranks(&sample, lines->profile, most_ranks ?: LEDGER_FEW_RANKS, NULL);
     for (size_t i = 0; i < sample.count && well; i++)
         well = add_sampled_rank(ledger, lines, phases, sample.items[i], most_ranks > 0);
     free(sample.items);

@@ -14,6 +14,8 @@
 #include "analysis/ledger/rows.h"
 #include "analysis/lines/user_lines.h"
 
+enum { LEDGER_FEW_RANKS = 8 };
+
 struct ledger {
     ledger_rows rows; /* by rank, thread and phase, and then the longest first */
     size_t ranks;     /* that have rows */

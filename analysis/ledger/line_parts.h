@@ -4,7 +4,7 @@
 #include "analysis/ledger/classes.h"
 #include "analysis/lines/user_lines.h"
 
-enum { MOST_LINE_PARTS = 5 };
+enum { MOST_LINE_PARTS = 12 };
 
 /* No time is in two parts. All shares are estimates from the samples of the line's rank. */
 struct line_parts {

@@ -143,8 +143,7 @@ static void print_figures(struct sheet *sheet, const struct changes *changes)
     table_end(&table);
 }
 
-static void print_changes(struct table *table, const struct diff *diff,
-                          const struct changes *changes)
+void diff_print_changes(struct table *table, const struct diff *diff, const struct changes *changes)
 {
     struct sheet *sheet = table->sheet;
     const struct change *runtime = &changes->figures[FIGURE_RUNTIME];
@@ -194,7 +193,7 @@ void diff_print(const struct diff *diff, bool as_json)
     json_count(sheet.json, "format_version", JSON_FORMAT_VERSION);
     struct table table = table_begin(&sheet, "comparisons", NULL);
     FOR_EACH (changes, diff->comparisons)
-        print_changes(&table, diff, changes);
+        diff_print_changes(&table, diff, changes);
     table_end(&table);
     table = table_begin(&sheet, "scaling", NULL);
     for (size_t i = 0; i < diff->scaling_count; i++) {

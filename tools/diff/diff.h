@@ -23,7 +23,23 @@ struct diff {
 };
 
 void diff_print(const struct diff *diff, bool as_json);
+void diff_print_changes(struct table *table, const struct diff *diff,
+                        const struct changes *changes);
 void diff_print_study(struct table *table, const struct scaling_study *study, size_t top);
+
+struct html_request {
+    const char *file;
+    bool force;
+    const char *const *paths; /* of the traces, in the order of the runs */
+    const char *region;       /* or NULL */
+};
+
+/* Writes the page, for which it reads some of the traces again. */
+bool diff_write_html(const struct diff *diff, const struct html_request *request,
+                     struct failure *failure);
+
+/* The key of a class of line_costs.h. */
+const char *diff_class_name(int cost_class);
 
 /* The keys of the figures that are compared. */
 extern const char *const diff_figure_keys[COMPARED_FIGURES];

@@ -16,7 +16,8 @@ struct request {
     const char *region;
     double limit_pct;
     int64_t predicted_ranks; /* or 0 */
-    bool as_json, is_weak;
+    const char *html_file;   /* or NULL */
+    bool as_json, is_weak, force;
 };
 
 static const struct cli_option options[] = {
@@ -27,6 +28,8 @@ static const struct cli_option options[] = {
     {'p', "predict", "N", "estimate the runtime on N ranks, from runs of two or more widths"},
     {'n', "top", "N", "list N functions or lines"},
     {'j', "json", NULL, "print everything as JSON"},
+    {'H', "html", "FILE", "write a page with charts and your source, and print nothing"},
+    {'F', "force", NULL, "with --html, replace a file that this command did not write"},
 };
 static const struct cli cli = {
     "mpyprof-diff", "-", options, COUNT_OF(options),
@@ -57,6 +60,9 @@ static void read_options(struct request *request, struct diff *diff, int argc, c
         request->region = option == 'R' ? optarg : request->region;
         request->is_weak |= option == 'w';
         request->as_json |= option == 'j';
+        request->force |= option == 'F';
+        if (option == 'H')
+            request->html_file = optarg;
         if (option == 'p')
             request->predicted_ranks = cli_positive_number(&cli, "--predict", optarg);
         if (option == 'n')
@@ -64,6 +70,10 @@ static void read_options(struct request *request, struct diff *diff, int argc, c
     }
     while (optind < argc)
         request->paths.items[request->paths.count++] = argv[optind++];
+    if (request->html_file && !request->html_file[0])
+        cli_usage_error(&cli, "--html takes the name of a file, or - for standard output");
+    if (request->html_file && request->as_json)
+        cli_usage_error(&cli, "choose either --html or --json");
     if (request->predicted_ranks && request->paths.count < 2)
         cli_usage_error(&cli, NEEDS_TWO_WIDTHS);
     if (separators > 1 || request->paths.count < 2 ||
@@ -175,6 +185,19 @@ static void apply_gate(const struct diff *diff, double limit_pct, struct failure
     }
 }
 
+static void print_result(const struct diff *diff, const struct request *request,
+                         struct failure *failure)
+{
+    struct html_request html = {.file = request->html_file,
+                                .force = request->force,
+                                .paths = request->paths.items,
+                                .region = request->region};
+    if (html.file)
+        diff_write_html(diff, &html, failure);
+    else
+        diff_print(diff, request->as_json);
+}
+
 int main(int argc, char **argv)
 {
     struct request request = {.limit_pct = NAN};
@@ -190,7 +213,7 @@ int main(int argc, char **argv)
         if (!diff.comparisons.count && !isnan(request.limit_pct))
             cli_usage_error(&cli,
                             "--fail-above needs runs with the same number of ranks on both sides");
-        diff_print(&diff, request.as_json);
+        print_result(&diff, &request, &failure);
         fflush(stdout);
         apply_gate(&diff, request.limit_pct, &failure);
     }

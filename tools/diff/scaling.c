@@ -12,7 +12,7 @@ enum { LINES_SHOWN = 5, LINE_COLUMNS = 44 };
 /* A time that changes by less than this share of what sharing it out would save is level. */
 #define LEVEL_CHANGE 0.5
 
-static const char *class_name(int cost_class)
+const char *diff_class_name(int cost_class)
 {
     static const char *const names[COST_CLASSES] = {[CLASS_COMPUTE] = "compute",
                                                     [CLASS_COMMUNICATION] = "communication",
@@ -74,7 +74,7 @@ static void print_loss(struct table *table, const struct scaling_loss *loss, int
          .estimate_key = line ? "estimated" : NULL},
         {CELL_SECONDS("first_s", loss->first_s), .heading = "~from"},
         {CELL_SECONDS("last_s", loss->last_s), .heading = "~to"},
-        {CELL_TEXT("class", class_name(cost_class)), .heading = "what", .width = 28,
+        {CELL_TEXT("class", diff_class_name(cost_class)), .heading = "what", .width = 28,
          .words = what.text},
         {CELL_WORDS(place.text), .heading = "line, on the rank that computes longest"},
     };

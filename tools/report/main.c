@@ -1,10 +1,11 @@
 /* mpyprof-report. */
+#include "analysis/waits/line_gains.h"
 #include "tools/input.h"
 #include "tools/output.h"
+#include "tools/page/page.h"
+#include "tools/page/source_view.h"
 #include "tools/report/report.h"
 #include "tools/wording.h"
-
-#include <stdio.h>
 
 #define LEAST_IDLE_SHARE 0.75 /* of a function's time, for it to be drawn as idle */
 enum { MOST_ROWS = 2000, LABEL_COLUMNS = 120 };
@@ -12,7 +13,6 @@ enum { MOST_ROWS = 2000, LABEL_COLUMNS = 120 };
 static const char page[] = {
 #include "tools/report/page.inc"
 };
-#define DATA_PLACE "@DATA@"
 
 static const struct cli_option options[] = {
     {'o', "output", "FILE", "where to write, or - for standard output"},
@@ -24,8 +24,8 @@ static const struct cli_option options[] = {
 static const struct cli cli = {
     "mpyprof-report", "o:", options, COUNT_OF(options),
     "Usage: mpyprof-report [OPTION]... TRACE -o FILE.html\n"
-    "Write one page, which needs no network, with the findings, a timeline, a heat map, flame\n"
-    "graphs, messages, source lines and the roofline.\n"};
+    "Write one page, which needs no network, with the findings, your source with a chart beside\n"
+    "each line that matters, a timeline, a heat map, flame graphs, messages and the roofline.\n"};
 
 static bool has_events(const struct rank_profile *rank)
 {
@@ -52,6 +52,18 @@ static bool choose_ranks(struct report *report)
     return well;
 }
 
+static bool analyse_lines(struct report *report)
+{
+    struct summary *summary = &report->summary;
+    struct user_lines *lines = summary->user_lines;
+    report->uses = time_uses_of_functions(lines);
+    return report->uses &&
+           line_grid_compute(&report->grid, lines, &summary->phases, &summary->pools) &&
+           line_causes_find(&report->causes, &summary->waits, &report->grid, lines) &&
+           line_gains_find(report->gains_s, &report->grid, &summary->profile, &summary->waits,
+                           &summary->hot_lines, &summary->pools);
+}
+
 static bool analyse(struct report *report, struct trace *trace)
 {
     struct summary *summary = &report->summary;
@@ -72,7 +84,7 @@ static bool analyse(struct report *report, struct trace *trace)
         if (summary->findings.list[i].rank >= 0)
             report->shown[summary->findings.list[i].rank] = true;
     return (!report->flows.out_of_memory || trace_out_of_memory(trace)) &&
-           report_choose_paths(report);
+           report_choose_paths(report) && analyse_lines(report);
 }
 
 static void print_finding_line(struct table *table, const struct summary *summary,
@@ -132,7 +144,6 @@ static void print_blocks(struct report *report)
         {"ranks", summary_print_ranks},
         {"functions", summary_print_functions},
         {"calls", summary_print_mpi_calls},
-        {"waits", summary_print_waits, !summary->waits.sites.count},
         {"message-sizes", summary_print_message_sizes},
         {"files", summary_print_files, !summary->files.files.count},
         {"memory", summary_print_memory, !summary->profile.trace->rows[TABLE_MEMORY]},
@@ -147,15 +158,23 @@ static void print_blocks(struct report *report)
             sections[i].print(&sheet, summary);
         json_close(sheet.page, ']');
     }
+    json_open(sheet.page, "waits", '[');
+    if (summary->waits.sites.count)
+        report_print_waits(&sheet, report);
+    json_close(sheet.page, ']');
     json_close(sheet.page, '}');
 }
 
-static bool is_idle(const struct summary *summary, const struct function_profile *function)
+/* The samples see only what runs beneath the program's own lines, so the pools tell the rest. */
+static struct function_uses uses_of(const struct report *report,
+                                    const struct function_profile *function)
 {
+    const struct summary *summary = &report->summary;
     const double *idle_shares = summary->phases.idle_shares;
-    return map_get(&summary->pools.waiting_functions, (uint64_t)function->id) ||
-           (summary->pools.list.count && idle_shares &&
-            idle_shares[function->id] > LEAST_IDLE_SHARE);
+    if (map_get(&summary->pools.waiting_functions, (uint64_t)function->id) ||
+        (idle_shares && idle_shares[function->id] > LEAST_IDLE_SHARE))
+        return (struct function_uses){.on_main_thread = USE_WAITING, .elsewhere = USE_SPARE};
+    return report->uses[function->id];
 }
 
 static void print_functions(struct report *report)
@@ -175,8 +194,9 @@ static void print_functions(struct report *report)
                   function->is_import ? "import" : function_kind(function->kind)->name);
         json_flag(json, "communicates", function_communicates(function));
         json_flag(json, "starts_up", function->is_import || (function->traits & TRAIT_STARTS_JOB));
-        if (is_idle(&report->summary, function))
-            json_flag(json, "idle", true);
+        struct function_uses uses = uses_of(report, function);
+        json_text(json, "use", time_use_name(uses.on_main_thread));
+        json_text(json, "use_elsewhere", time_use_name(uses.elsewhere));
         json_flag(json, "estimated", function_time_is_estimate(function));
         json_close(json, '}');
     }
@@ -195,14 +215,24 @@ static void print_memory_curves(struct report *report)
     json_close(&report->json, ']');
 }
 
+static void print_source(struct report *report)
+{
+    const struct summary *summary = &report->summary;
+    bool knows_waits = summary->waits.analysed && summary->profile.trace->rows[TABLE_TIMELINE];
+    struct source_view view = {.lines = summary->user_lines,
+                               .grid = &report->grid,
+                               .causes = knows_waits ? &report->causes : NULL,
+                               .gains_s = report->gains_s,
+                               .views_on_page = 1};
+    source_view_print(&report->json, &view);
+}
+
 static void print_page(struct report *report)
 {
     struct json *json = &report->json;
     const struct summary *summary = &report->summary;
     struct sheet sheet = {.format = SHEET_JSON, .json = json};
-    const char *place = strstr(page, DATA_PLACE);
-    fwrite(page, 1, (size_t)(place - page), stdout);
-    json_open(json, NULL, '{');
+    page_begin(json, page);
     summary_json_run(&sheet, summary);
     json_count(json, "start_unix_ms", summary->profile.facts.start_unix_ns / 1000000);
     json_name(json, "rank_list", summary->rank_list);
@@ -218,18 +248,16 @@ static void print_page(struct report *report)
     report_print_flows(report);
     report_print_heat(report);
     report_print_matrix(report);
-    report_print_excerpts(report);
+    print_source(report);
     print_functions(report);
-    json_close(json, '}');
-    fputs(place + strlen(DATA_PLACE), stdout);
+    page_end(json, page);
 }
 
 int main(int argc, char **argv)
 {
     struct trace trace;
     struct report report = {
-        {.tree = true, .by_line = true, .group = &process_group_alone, .most_rows = MOST_ROWS},
-        .json.compact = true};
+        {.tree = true, .by_line = true, .group = &process_group_alone, .most_rows = MOST_ROWS}};
     struct output output = {&trace, {"<meta name=\"generator\" content=\"mpyprof-report\">"}};
     const char *path = NULL;
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
@@ -251,8 +279,10 @@ int main(int argc, char **argv)
         output_close(&output);
         summary_free(&report.summary);
         flows_free(&report.flows);
+        line_causes_free(&report.causes);
+        line_grid_free(&report.grid);
     }
-    void *all[] = {report.shown, report.mentioned, report.drawn_as, report.is_drawn};
+    void *all[] = {report.shown, report.mentioned, report.drawn_as, report.is_drawn, report.uses};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         free(all[i]);
     trace_close(&trace);

@@ -6,6 +6,7 @@
 
 #include "analysis/replay/flows.h"
 #include "analysis/timeline/segments.h"
+#include "analysis/waits/line_causes.h"
 #include "tools/json.h"
 #include "tools/summary/summary.h"
 
@@ -15,8 +16,12 @@ struct report {
     struct summary summary;
     struct flows flows;
     struct json json;
-    bool *shown;     /* by rank: has a timeline and a flame graph of its own */
-    bool *mentioned; /* by function: the page refers to it, and so needs its name */
+    struct line_grid grid;
+    struct line_causes causes;
+    double gains_s[GRID_MOST_LINES]; /* by the grid's line */
+    struct function_uses *uses;      /* by function */
+    bool *shown;                     /* by rank: has a timeline and a flame graph of its own */
+    bool *mentioned;                 /* by function: the page refers to it, and so needs its name */
 
     /* The call paths that are drawn. The rest count as their nearest caller that is. */
     int64_t *drawn_as; /* by position in the summary's paths; or -1 */
@@ -31,5 +36,5 @@ void report_print_timelines(struct report *report);
 void report_print_flows(struct report *report);
 void report_print_heat(struct report *report);
 void report_print_matrix(struct report *report);
-void report_print_excerpts(struct report *report);
+void report_print_waits(struct sheet *sheet, const struct report *report);
 void report_print_launches(struct report *report, struct rank_timeline *timeline, int64_t most);

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { MOST_LINES = 2, LINE_INDENT = 2, MOST_ROWS_OF_PARTS = 2 };
+enum { MOST_LINES = 2, LINE_INDENT = 2, MOST_PARTS = 5, MOST_ROWS_OF_PARTS = 2 };
 #define SHORTEST_S 0.1     /* a shorter line has too few samples to tell why it is slow */
 #define NOTABLE_SHARE 0.1  /* of the main thread's time, or of a line's */
 #define MAIN_SHARE 0.5     /* likewise */
@@ -32,7 +32,7 @@ static bool is_interpreted(const struct hot_line *hot)
            hot->class_s[LEDGER_INTERPRETER] > INTERPRETED_SHARE * known_s;
 }
 
-static const char *word_class(enum ledger_class time_class)
+const char *summary_word_class(enum ledger_class time_class)
 {
     static const char *const words[LEDGER_CLASS_COUNT] = {
         [LEDGER_INTERPRETER] = "in the interpreter",
@@ -68,7 +68,7 @@ static void print_classes(const struct hot_line *hot)
         double share = rest.class_s[longest] / hot_line_mean_s(hot);
         if (part && share < NOTABLE_SHARE)
             break;
-        printf("%s %.0f%% %s", part ? "," : "", 100 * share, word_class(longest));
+        printf("%s %.0f%% %s", part ? "," : "", 100 * share, summary_word_class(longest));
         rest.class_s[longest] = 0;
     }
     puts(".");
@@ -91,13 +91,13 @@ static struct words word_part(const struct summary *summary, const struct user_l
     if (file)
         TEXT_SET(words.text, "in files (most in %s)", wording_path(file, 32).text);
     else if (!part->function)
-        TEXT_SET(words.text, "%s", word_class(part->time_class));
+        TEXT_SET(words.text, "%s", summary_word_class(part->time_class));
     else if (part->function->kind != FUNCTION_PYTHON)
         words = summary_word_native(part->function);
     else if (part->time_class == LEDGER_INTERPRETER)
         words = wording_package_function(part->function);
     else
-        TEXT_SET(words.text, "%s in %s", word_class(part->time_class),
+        TEXT_SET(words.text, "%s in %s", summary_word_class(part->time_class),
                  wording_package_function(part->function).text);
     return wording_fit(words.text, 64);
 }
@@ -108,7 +108,8 @@ static void print_parts(const struct summary *summary, const struct user_line *l
     struct line_parts parts = line_parts_find(summary->user_lines, line);
     char row[1024] = "Beneath it:";
     bool has_name = false;
-    while (parts.count && parts.list[parts.count - 1].share < SMALLEST_PART)
+    while (parts.count > MOST_PARTS ||
+           (parts.count && parts.list[parts.count - 1].share < SMALLEST_PART))
         parts.count--;
     for (size_t i = 0; i < parts.count; i++)
         has_name |= parts.list[i].function || parts.list[i].time_class == LEDGER_IO;

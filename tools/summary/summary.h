@@ -89,6 +89,9 @@ summary_section summary_print_lines;
 summary_section summary_print_hot_spots;
 summary_section summary_print_roofline;
 summary_section summary_print_waits;
+/* These two are its first part and its last, between which it names the causes. */
+summary_section summary_print_wait_sites;
+summary_section summary_print_rounds;
 summary_section summary_print_messages;
 summary_section summary_print_message_sizes;
 summary_section summary_print_hot_lines;
@@ -156,6 +159,10 @@ struct words summary_word_line_on(const struct sheet *sheet, const struct summar
                                   const struct user_line *line, const char *callee, int indent);
 /* "used 1.9 of 2 cores" */
 struct words summary_word_cores(const struct summary *summary);
+/* "in native code" */
+const char *summary_word_class(enum ledger_class time_class);
+/* A cause of waiting, by its function and that function's caller. */
+struct words summary_word_cause(const struct summary *summary, const struct cause *cause);
 /* A native function, or its library if it has no name. */
 struct words summary_word_native(const struct function_profile *native);
 /* The command line of a rank of a merged trace; else empty. */

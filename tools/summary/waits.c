@@ -96,7 +96,7 @@ static void print_sites(struct sheet *sheet, const struct summary *summary)
     table_end(&table);
 }
 
-static struct words name_of(const struct summary *summary, const struct cause *cause)
+struct words summary_word_cause(const struct summary *summary, const struct cause *cause)
 {
     const struct path_step *step = waits_step(&summary->waits, cause->path),
                            *caller = waits_step(&summary->waits, step->caller);
@@ -138,13 +138,12 @@ static void print_cause(struct table *table, const struct summary *summary,
         is_critical ? cause->critical_s / waits->critical_s : cause->wait_s / waits->total_s;
     struct words label;
     if (sheet_has_words(table->sheet))
-        label = name_of(summary, cause);
+        label = summary_word_cause(summary, cause);
     const struct cell cells[] = {
         {CELL_TEXT("name", cause->function ? cause->function->name : "<code before an MPI call>")},
         PLACE_CELLS(place),
         {CELL_SECONDS("wait_s", cause->wait_s), .heading = "charged", .is_absent = is_critical},
         {CELL_SECONDS("time_s", cause->critical_s), .heading = "time", .is_absent = !is_critical},
-        {CELL_BAR(share), .heading = "", .is_absent = !table->sheet->page},
         {CELL_SECONDS(NULL, cause->time_s), .heading = "its time", .is_absent = is_critical},
         {CELL_SHARE(NULL, share), .heading = "share", .is_absent = !is_critical},
         {CELL_INTEGER("rank", cause->rank), .heading = "rank", .width = 6},
@@ -197,7 +196,7 @@ static void print_critical_path(struct sheet *sheet, const struct summary *summa
     table_end(&table);
 }
 
-static void print_rounds(struct sheet *sheet, const struct summary *summary)
+void summary_print_rounds(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
     size_t shown = summary_shown(sheet, summary, SIZE_MAX, ROUND_LINES);
@@ -227,7 +226,7 @@ static void print_rounds(struct sheet *sheet, const struct summary *summary)
     table_end(&table);
 }
 
-void summary_print_waits(struct sheet *sheet, const struct summary *summary)
+void summary_print_wait_sites(struct sheet *sheet, const struct summary *summary)
 {
     const struct waits *waits = &summary->waits;
     sheet_say(sheet,
@@ -236,9 +235,14 @@ void summary_print_waits(struct sheet *sheet, const struct summary *summary)
               wording_percent(waits->serialisation).text, wording_percent(waits->transfer).text,
               wording_seconds(waits->ideal_s).text);
     print_sites(sheet, summary);
+}
+
+void summary_print_waits(struct sheet *sheet, const struct summary *summary)
+{
+    summary_print_wait_sites(sheet, summary);
     print_causes(sheet, summary);
     print_critical_path(sheet, summary);
-    print_rounds(sheet, summary);
+    summary_print_rounds(sheet, summary);
 }
 
 void summary_print_matching(struct sheet *sheet, const struct summary *summary)

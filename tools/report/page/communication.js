@@ -30,7 +30,7 @@ remark("waits", !data.blocks.waits.length && "No rank was seen to wait for anoth
         for (const cell of cells) {
             const x = LEFT + cell[1] * width, y = TOP + cell[0] * width,
                   strength = 0.15 + 0.85 * (valueOf(cell) / most || 0);
-            box(pen, x, y, width - gap, width - gap, tint(MPI, strength));
+            box(pen, x, y, width - gap, width - gap, tint(SLATE, strength));
             if (width > 56)
                 write(pen, (ofBytes ? bytes : count)(valueOf(cell)), x + width / 2, y + width / 2,
                       strength > 0.6 ? "#fff" : INK, "center");

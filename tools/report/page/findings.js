@@ -9,46 +9,58 @@
         source : "source"
     };
     const EVIDENCE = {
-        pickling : [ "source", "timeline", "messages" ],
-        tiny_messages : [ "source", "messages", "timeline" ],
+        pickling : [ "timeline", "messages" ],
+        tiny_messages : [ "messages", "timeline" ],
         growing_steps : [ "timeline", "flame" ],
         slow_imports : [ "flame", "timeline" ],
         too_many_threads : [ "heat" ],
     };
-    const OF_WAITS = [ "timeline", "heat", "flame", "waits", "source" ];
+    const OF_WAITS = [ "timeline", "heat", "flame", "waits" ];
 
-    const figure = (value, name, ...more) =>
-        element("div", "figure", element("b", "", value), name, ...more);
+    const figure = headlineFigure;
     const efficiency = (share, name) =>
-        figure(percent(share), name, gauge(share, share < 0.8 ? MPI : CODE));
+        figure(percent(share), name, gauge(share, USES.working.colour));
+
+    // Without a line, a finding names its function. A module's body begins at no line that matters.
+    function lineOf(finding) {
+        const places = [ finding.user_line, finding.blocked_line, finding.wait_line ];
+        if (finding.name !== "<module>")
+            places.push(finding);
+        return places.map(source.lineOf).find(Boolean);
+    }
 
     function follow(finding, card, section) {
         const ofImports = finding.kind === "slow_imports";
         chosen.function = ofImports ? data.functions.find((entry) => entry.kind === "import")?.id
                                     : finding.function_id;
         chosen.call = finding.call_id;
-        const place = finding.user_line ?? finding;
-        chosen.line = `${place.file}:${place.line}`;
         find(".finding.chosen")?.classList.remove("chosen");
         card.classList.add("chosen");
+        selection.set(null);
         flame.compare(ofImports ? null : finding.rank);
         timeline.showChosen(finding.rank);
         drawAll();
-        const line = section === "source" && find("#source tr.chosen");
-        (line || find(`#${section}`)).scrollIntoView({block : line ? "center" : "start"});
+        if (section === "source")
+            source.reveal(lineOf(finding));
+        else
+            find(`#${section}`).scrollIntoView();
     }
 
     function cardOf(finding, index) {
-        const sections = EVIDENCE[finding.kind] ?? OF_WAITS;
+        const sections = [...EVIDENCE[finding.kind] ?? OF_WAITS ];
+        if (lineOf(finding))
+            sections.unshift("source");
         const links = sections.map((section) => Object.assign(element("a", "", SECTIONS[section]),
                                                               {href : `#${section}`}));
-        const card =
-            element("div", "finding",
-                    figure(finding.saving_s === null ? "memory" : `~${seconds(finding.saving_s)}`,
-                           "at stake"),
-                    element("div", "", element("p", "", finding.evidence),
-                            ...data.blocks["finding-lines"][index].map(blockOf),
-                            element("p", "advice", finding.advice, ...links)));
+        const words =
+            element("div", "words-of-finding", blockOf(finding.evidence),
+                    ...data.blocks["finding-lines"][index].map((block) => blockOf(block)),
+                    element("p", "advice", withoutModuleBodies(finding.advice), ...links));
+        source.linkPlaces(words);
+        const atStake = finding.saving_s === null ? "?" : `~${seconds(finding.saving_s)}`;
+        const isOfMemory = finding.saving_s === null && finding.kind.includes("memory");
+        const card = element("div", "finding", figure(isOfMemory ? "memory" : atStake, "at stake"),
+                             words, ...evidence.figuresOf(finding));
         card.tabIndex = 0;
         card.onclick = (event) => {
             event.preventDefault();
@@ -61,7 +73,7 @@
     const plainCard = (className, text) => element("div", className, element("p", "", text));
     const command = printable(data.command ?? "mpyprof");
     document.title = `${command} \u2013 mpyprof`;
-    find("#command").textContent = command.replace(/(^|\s)\/\S*\/(?=python|\S*\.py\b)/g, "$1");
+    find("#command").textContent = shortCommand(command);
     find("#facts").textContent = printable([
         `${count(data.ranks)} rank${data.ranks === 1 ? "" : "s"}${
             data.rank_list ? ` (only ${data.rank_list} counted here)` : ""}`,
@@ -91,7 +103,5 @@
     if (!data.findings.length)
         find("#findings").append(plainCard("finding calm", "No findings."));
 
-    addEventListener("resize", drawAll);
-    drawAll();
-    document.body.dataset.drawnMs = Math.round(performance.now());
+    drawPage();
 })();

@@ -1,6 +1,6 @@
 // The call tree of all ranks or of one, from the top down; or of one beside another.
 const flame = (() => {
-    const LEVEL = 21, MORE = "#d9480f", LESS = "#1c7ed6";
+    const LEVEL = 21;
     const canvas = find("#flame canvas"), own = find("#flame-rank"), other = find("#flame-against");
     const roots = paths.filter((path) => !path.parent);
     let focus = null, boxes = [];
@@ -54,8 +54,10 @@ const flame = (() => {
             const {path, x, width} = laid, y = path.depth * LEVEL, time = times[path.index];
             const change = others && time - others[path.index],
                   strength = Math.abs(change) / most || 0;
-            const colour = others ? tint(change > 0 ? MORE : LESS, 0.08 + 0.92 * strength)
-                                  : path.function.colour;
+            const hue = USES[path.function.use].colour;
+            let colour = path.function.colour;
+            if (others)
+                colour = change < 0 ? "#ffffff" : tint(hue, 0.12 + 0.88 * strength);
             laid.figure = others ? `${change < 0 ? "\u2212" : "+"}${seconds(Math.abs(change))}`
                                  : seconds(time);
             laid.detail = others ? `${seconds(time)} against ${seconds(others[path.index])}`
@@ -63,16 +65,19 @@ const flame = (() => {
                                        `${path.calls_estimated ? "~" : ""}${
                                            count(path.calls)} calls on all ranks`;
             box(pen, x, y, Math.max(width - 1, 1), LEVEL - 1, colour);
+            if (change < 0)
+                Object.assign(pen, {strokeStyle : tint(hue, 0.3 + 0.7 * strength), lineWidth : 2})
+                    .strokeRect(x + 1, y + 1, Math.max(width - 3, 0), LEVEL - 3);
             if (isChosen(path.function))
                 Object.assign(pen, {strokeStyle : INK, lineWidth : 2})
                     .strokeRect(x + 1, y + 1, width - 3, LEVEL - 3);
             write(pen, `${nameOf(path.function)}  ${laid.figure}`, x + 5, y + LEVEL / 2,
-                  others ? (strength > 0.55 ? "#fff" : INK) : inkOn(colour), "left", width - 10);
+                  inkOn(colour), "left", width - 10);
         }
         remark(
             "flame",
             others
-                ? "Orange takes longer on the first and blue on the second; a box is as wide as the longer."
+                ? "A filled box takes longer on the first, and an outlined one on the second; a box is as wide as the longer."
                 : "A box is as wide as its time, with callees and over all threads.",
             "Click one to zoom, and again to go back.",
             data.paths_are_cut && "The shortest paths are aggregated into their callers.",

@@ -3,12 +3,16 @@
     const TOP = 20, ROW = 22, RIGHT = 84;
     const canvas = find("#heat canvas"), {group, first_ranks : ranks} = data.heat;
     const wholes = [
-        {name : "all computing", values : data.heat.computing_s || data.heat.useful_s},
-        {name : "of which I/O", values : data.heat.io_s},
-        {name : "of which for the GPU", values : data.heat.device_wait_s},
-        {name : "blocked", values : data.heat.blocked_s},
-        {name : "no core", values : data.heat.descheduled_s},
-        {name : `all ${data.comm_name}`, values : data.heat.mpi_s, isMpi : true}
+        {
+            name : "all computing",
+            use : "working",
+            values : data.heat.computing_s || data.heat.useful_s
+        },
+        {name : "of which I/O", use : "files", values : data.heat.io_s},
+        {name : "of which for the GPU", use : "gpu", values : data.heat.device_wait_s},
+        {name : "blocked", use : "waiting", values : data.heat.blocked_s},
+        {name : "no core", use : "idle", values : data.heat.descheduled_s},
+        {name : `all ${data.comm_name}`, use : "waiting", values : data.heat.mpi_s}
     ].filter((row) => row.values);
     const left = () => Math.min(300, canvas.clientWidth / 3);
     const cellWidth = () => (canvas.clientWidth - left() - RIGHT) / ranks.length;
@@ -18,7 +22,7 @@
             ...row,
             entry,
             name : nameOf(entry),
-            isMpi : entry.communicates,
+            use : entry.use,
             values : row[find("#heat-figure").value]
         };
     })];
@@ -35,16 +39,15 @@
             const y = TOP + r * ROW, middle = y + ROW / 2;
             const full = find("#heat-scale").value === "row" ? largest(row.values) : most;
             if (row.entry && isChosen(row.entry))
-                box(pen, 0, y - 1, pen.width, ROW, "#fff3cf");
+                box(pen, 0, y - 1, pen.width, ROW, MARK);
             write(pen, row.name, x0 - 10, middle, row.entry ? INK : SOFT, "right", x0 - 14);
             row.values.forEach((value, i) => {
                 const strength = value / full || 0, x = Math.round(x0 + i * width);
+                const colour = tint(USES[row.use].colour, strength);
                 if (value !== null)
-                    box(pen, x, y, Math.round(x0 + (i + 1) * width) - x - gap, ROW - 2,
-                        tint(row.isMpi ? MPI : CODE, strength));
+                    box(pen, x, y, Math.round(x0 + (i + 1) * width) - x - gap, ROW - 2, colour);
                 if (width > 56)
-                    write(pen, seconds(value), x + width / 2, middle, strength > 0.6 ? "#fff" : INK,
-                          "center");
+                    write(pen, seconds(value), x + width / 2, middle, inkOn(colour), "center");
             });
             if (row.entry && row.imbalance_pct !== null)
                 write(pen, percent(row.imbalance_pct / 100), pen.width, middle, SOFT, "right");

@@ -22,14 +22,14 @@
         curves.forEach((curve, i) => {
             const isLargest = i === curves.length - 1;
             const draw = (sizes, width) =>
-                stroke(pen, isLargest ? MPI : CODE, width,
+                stroke(pen, isLargest ? INK : SOFT, width,
                        sizes.map((size, n) => [xOf(curve.at_s[n]), yOf(size)]));
             draw(sizesOf(curve), isLargest ? 2 : 1);
             // A thin line beneath shows the rank without its children.
             if (isLargest)
                 draw(curve.resident_bytes, 1);
             if (isLargest)
-                write(pen, `rank ${curve.rank}`, right + 6, yOf(most), MPI);
+                write(pen, `rank ${curve.rank}`, right + 6, yOf(most), INK);
         });
     });
 })();

@@ -50,7 +50,7 @@
         }
         for (const kernel of kernels) {
             Object.assign(kernel, {x : xOf(kernel.flops_per_byte), y : yOf(kernel.gflops_per_s)});
-            pen.fillStyle = CODE;
+            pen.fillStyle = USES.working.colour;
             pen.beginPath();
             pen.arc(kernel.x, kernel.y, 5, 0, 2 * Math.PI);
             pen.fill();

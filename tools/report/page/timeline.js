@@ -92,25 +92,32 @@ const timeline = (() => {
         return path || (chosen.function ?? chosen.call ?? null) === null;
     }
 
-    const colourOf = (path) => isWithinChosen(path) ? path.function.colour : "#e6e9ef";
+    function colourOf(path, row) {
+        const colour = colourOnThread(path.function, row.first);
+        return isWithinChosen(path) ? colour : tint(colour, 0.25);
+    }
 
-    function drawBlock(pen, block, left, right, y, height) {
+    // A task is its worker's work, whatever its function does meanwhile.
+    const colourOfTask = (task) =>
+        task.entry?.use === "working" ? task.entry.colour : USES.working.colour;
+
+    function drawBlock(pen, row, block, left, right, y, height) {
         const inMpi = block.share * height, path = mainPath(block);
         if (block.code)
-            box(pen, left, y, right - left, height - inMpi, colourOf(block.code));
+            box(pen, left, y, right - left, height - inMpi, colourOf(block.code, row));
         if (block.mpi)
-            box(pen, left, y + height - inMpi, right - left, inMpi, colourOf(block.mpi));
+            box(pen, left, y + height - inMpi, right - left, inMpi, colourOf(block.mpi, row));
         if (right - left > 40 && !(block.code && block.mpi))
-            write(pen, nameOf(path.function), left + 4, y + height / 2 + 1, inkOn(colourOf(path)),
-                  "left", right - left - 8);
+            write(pen, nameOf(path.function), left + 4, y + height / 2 + 1,
+                  inkOn(colourOf(path, row)), "left", right - left - 8);
     }
 
     // Blocks that are narrower than a pixel share a column, split by its time in MPI.
-    function drawBlocks(pen, blocks, y, height, xOf) {
+    function drawBlocks(pen, row, blocks, y, height, xOf) {
         let column = null;
         const endColumn = () => {
             if (column)
-                drawBlock(pen, {...column, share : column.inMpi / column.width}, column.x,
+                drawBlock(pen, row, {...column, share : column.inMpi / column.width}, column.x,
                           column.x + 1, y, height);
             column = null;
         };
@@ -132,7 +139,7 @@ const timeline = (() => {
                   right = Math.min(xOf(blocks[i].end), pen.width);
             if (right - left >= 1.5) {
                 endColumn();
-                drawBlock(pen, blocks[i], Math.round(left), Math.round(right), y, height);
+                drawBlock(pen, row, blocks[i], Math.round(left), Math.round(right), y, height);
             } else {
                 for (let x = Math.floor(left); x < right; x++)
                     addToColumn(blocks[i], x, Math.min(right, x + 1) - Math.max(left, x));
@@ -144,10 +151,11 @@ const timeline = (() => {
     function drawTasks(pen, row, xOf) {
         const within = (ns) => Math.min(Math.max(xOf(ns), LEFT), pen.width);
         for (const {start, end} of row.pools)
-            box(pen, within(start) - 1, row.y, within(end) - within(start) + 2, strip, IDLE);
+            box(pen, within(start) - 1, row.y, within(end) - within(start) + 2, strip,
+                USES.idle.colour);
         for (let i = firstEndingAfter(row.tasks, view.from); row.tasks[i]?.start < view.to; i++) {
             const task = row.tasks[i], left = within(task.start);
-            const width = within(task.end) - left, colour = task.entry?.colour ?? CODE;
+            const width = within(task.end) - left, colour = colourOfTask(task);
             const height = strip * Math.min(task.busy / Math.max(task.end - task.start, 1), 1);
             box(pen, left, row.y + strip - height, width > 4 ? width - 1 : width, height, colour);
             if (width > 40 && task.entry && height > strip * 0.9)
@@ -177,18 +185,6 @@ const timeline = (() => {
                   right = Math.min(xOf(hole.end), pen.width);
             if (right > left)
                 box(pen, left, row.y + strip / 2 - 1, right - left, 2, SOFT);
-        }
-    }
-
-    function drawAxis(pen, height, xOf) {
-        const rough = (view.to - view.from) / plotWidth() * 110,
-              power = 10 ** Math.floor(Math.log10(rough));
-        const step = power * [ 1, 2, 5, 10 ].find((factor) => factor * power >= rough);
-        const digits = Math.min(9, Math.max(0, 9 - Math.floor(Math.log10(step))));
-        for (let tick = Math.ceil(view.from / step); tick * step <= view.to; tick++) {
-            const x = Math.round(xOf(tick * step));
-            box(pen, x, 4, 1, height, RULE);
-            write(pen, `${(tick * step / 1e9).toFixed(digits)} s`, x + 4, 10, SOFT);
         }
     }
 
@@ -224,9 +220,9 @@ const timeline = (() => {
                 return;
             const y = row.y + strip + 1, before = steps[i + 1]?.row;
             if (before && steps.length < plotWidth() / 8)
-                stroke(pen, "#f2b705", 1.5,
+                stroke(pen, INK, 1.5,
                        [ [ clamped(from), y ], [ clamped(from), before.y + strip + 1 ] ]);
-            box(pen, clamped(from), y - 2, clamped(to) - clamped(from), 4, "#f2b705");
+            box(pen, clamped(from), y - 1, clamped(to) - clamped(from), 3, INK);
         });
     }
 
@@ -259,29 +255,31 @@ const timeline = (() => {
         }
         const pen = penFor(canvas, height), scale = plotWidth() / (view.to - view.from);
         const xOf = (ns) => LEFT + (ns - view.from) * scale;
-        drawAxis(pen, height, xOf);
+        drawTimeAxis(pen, view, LEFT, height);
         for (const row of rows) {
             const name = row.first ? `rank ${row.rank}` : row.worker ?? row.name;
             write(pen, `${row.open ? "\u25be" : "\u25b8"} ${name}`, row.first ? 0 : 6,
                   row.y + strip / 2, row.first ? INK : SOFT, "left", LEFT - 8);
             drawHoles(pen, row, xOf);
-            drawBlocks(pen, row.blocks, row.y, strip, xOf);
+            drawBlocks(pen, row, row.blocks, row.y, strip, xOf);
             if (row.tasks)
                 drawTasks(pen, row, xOf);
             if (row.open)
-                row.levels.forEach((level, depth) =>
-                                       drawBlocks(pen, level, row.y + strip + GAP + depth * LEVEL,
-                                                  LEVEL - 1, xOf));
+                row.levels.forEach((level, depth) => drawBlocks(pen, row, level,
+                                                                row.y + strip + GAP + depth * LEVEL,
+                                                                LEVEL - 1, xOf));
         }
         pen.beginPath();
         pen.rect(LEFT, 0, pen.width, height);
         pen.clip();
         if (find("#show-critical").checked)
             drawCriticalPath(pen, xOf);
-        remark("timeline",
-               data.events ? "Scroll to zoom, drag to move, and click a rank for its call stack."
-                           : "This run kept no timeline.",
-               ...describeLimits(), find("#show-messages").checked && drawArrows(pen, xOf));
+        remark(
+            "timeline",
+            data.events
+                ? "Scroll to zoom, drag to move, and click a rank for its call stack. The source's figures follow what is in view."
+                : "This run kept no timeline.",
+            ...describeLimits(), find("#show-messages").checked && drawArrows(pen, xOf));
         Object.assign(canvas.dataset, view);
     }
 
@@ -292,8 +290,20 @@ const timeline = (() => {
         draw();
     }
 
+    // What the reader brings into view is selected.
+    function select(from, span) {
+        show(from, span);
+        selection.set(view);
+    }
+
+    selection.listeners.push(() => {
+        const span = selection.span ?? whole;
+        if (span.from !== view.from || span.to !== view.to)
+            show(span.from, span.to - span.from);
+    });
+
     const zoom = (factor, at = (view.from + view.to) / 2) =>
-        show(at - (at - view.from) * factor, (view.to - view.from) * factor);
+        select(at - (at - view.from) * factor, (view.to - view.from) * factor);
     const rowAt = (y) => rows.filter((row) => row.y <= y).pop();
 
     addTips(canvas, (x, y) => {
@@ -333,27 +343,19 @@ const timeline = (() => {
         }
         canvas.setPointerCapture(event.pointerId);
         canvas.onpointermove = (move) =>
-            show(view.from + grabbed - timeAt(move.offsetX), view.to - view.from);
+            select(view.from + grabbed - timeAt(move.offsetX), view.to - view.from);
     });
     canvas.addEventListener("lostpointercapture", () => canvas.onpointermove = null);
     find("#zoom-in").onclick = () => zoom(0.5);
     find("#zoom-out").onclick = () => zoom(2);
-    find("#zoom-all").onclick = () => show(whole.from, Infinity);
+    find("#zoom-all").onclick = () => select(whole.from, Infinity);
     find("#show-messages").onchange = find("#show-critical").onchange = draw;
-
-    function legendEntry(colour, text) {
-        const swatch = element("i");
-        swatch.style.background = colour;
-        return element("span", "", swatch, text);
-    }
 
     for (const entry of byOwnTime.slice(0, 8))
         find("#timeline .legend").appendChild(legendEntry(entry.colour, nameOf(entry))).onclick =
             () => choose(entry);
-    if (rows.some((row) => row.tasks))
-        find("#timeline .legend").append(legendEntry(IDLE, "idle"));
     if (data.critical.length)
-        find("#timeline .legend").append(legendEntry("#f2b705", "critical path"));
+        find("#timeline .legend").append(legendEntry(INK, "critical path"));
     views.push(draw);
 
     // Zooms to a typical call of what is chosen, and the few on either side of it.
@@ -378,5 +380,5 @@ const timeline = (() => {
         show(from - span / 20, span * 1.1);
     }
 
-    return {showChosen};
+    return {showChosen, workers : rows.filter((row) => row.tasks)};
 })();

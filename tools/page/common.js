@@ -1,63 +1,20 @@
-// The data, and what every view needs. Names reach the page as text nodes or canvas text only.
+// The data, and what every view of a page needs. Names reach the page as text nodes or canvas text
+// only.
 "use strict";
 
 const find = (selector) => document.querySelector(selector);
 const data = JSON.parse(find("#data").textContent);
-const functions = new Map(data.functions.map((entry) => [entry.id, entry]));
 
-const INK = "#1c2433", SOFT = "#667085", RULE = "#e3e7ee", CODE = "#2f6fde", MPI = "#e5533d";
-const IDLE = "#eef0f4";
-
-// What the reader has picked out: a function and an MPI call by id, and a line of source.
-const chosen = {};
 // Functions that draw a view anew.
 const views = [];
 const drawAll = () => views.forEach((draw) => draw());
 
-const paths = data.paths.map(([ parent, id, mean_s, calls, calls_estimated ], index) => ({
-                                 index,
-                                 parent,
-                                 function : functions.get(id),
-                                 mean_s,
-                                 calls,
-                                 calls_estimated,
-                                 own_s : mean_s,
-                                 children : []
-                             }));
-for (const path of paths) {
-    path.parent = paths[path.parent];
-    path.depth = path.parent ? path.parent.depth + 1 : 0;
-    path.parent?.children.push(path);
-    if (path.parent)
-        path.parent.own_s -= path.mean_s;
-}
-
-// Warm colours are MPI and cool ones the program. The longest functions get the strongest.
-const byOwnTime = (() => {
-    const cool = [ "#2f6fde", "#2bb3a3", "#8466d6", "#62b4ec", "#5cae5a", "#27508f", "#b49af0" ];
-    const warm = [ MPI, "#f59e42", "#b8324f", "#f28b82", "#c9772b" ];
-    const own = new Map();
-    for (const path of paths)
-        own.set(path.function, (own.get(path.function) ?? 0) + path.own_s);
-    const sorted = [...own.keys() ].sort((a, b) => own.get(b) - own.get(a));
-    for (const entry of sorted) {
-        if (entry.idle) {
-            entry.colour = IDLE;
-            continue;
-        }
-        entry.colour = entry.starts_up ? (entry.communicates ? "#d9c3bd" : "#c4cad6")
-                       : entry.communicates
-                           ? warm.shift() ?? "#eba79b"
-                           : cool.shift() ?? `hsl(${185 + entry.id * 37 % 70} 42% 72%)`;
-    }
-    return sorted.filter((entry) => !entry.idle);
-})();
-
-const nameOf = (entry) => (entry.estimated ? "~" : "") + entry.label;
-const isChosen = (entry) => entry.id === chosen.function || entry.id === chosen.call;
 const baseName = (file) => file.slice(file.lastIndexOf("/") + 1);
-const placeOf = (row) => row.file ? `${baseName(row.file)}:${row.line}` : "";
+const shortCommand = (command) => command.replace(/(^|\s)\/\S*\/(?=python|\S*\.py\b)/g, "$1");
 const largest = (values) => values.reduce((most, value) => Math.max(most, value ?? 0), 0);
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const signedSeconds = (s) => (s < 0 ? "\u2212" : "+") + seconds(Math.abs(s));
 
 function printable(text) {
     const hex = (character) => character.charCodeAt(0).toString(16).padStart(2, "0");
@@ -101,18 +58,21 @@ function table(columns, rows) {
                    ...rows.map((cells) => line("td", cells)));
 }
 
-// A block of the summary is a sentence, or a table whose cells are words or the shares of bars.
-function blockOf(block) {
+// Python defines a module's body at line 1, which says nothing of where its time goes.
+const withoutModuleBodies = (text) =>
+    text.replace(/<module> \((.+?):\d+\)/g, "top level of $1").replace(/<module> > /g, "");
+
+// A block of a sheet is a sentence, or a table whose cells are words or the shares of bars.
+function blockOf(block, barColour = SOFT) {
     if (typeof block === "string")
-        return element("p", "", block);
-    const cellOf = (cell) => typeof cell === "string" ? cell : gauge(cell, MPI);
+        return element("p", "", withoutModuleBodies(block));
+    const cellOf = (cell) =>
+        typeof cell === "string" ? withoutModuleBodies(cell) : gauge(cell, barColour);
     return element("div", "table", table(block.columns, block.rows.map((row) => row.map(cellOf))));
 }
 
-for (const place of document.querySelectorAll("[data-blocks]")) {
-    const blocks = place.dataset.blocks.split(" ").flatMap((key) => data.blocks[key]);
-    place.append(...blocks.map(blockOf));
-    (place.closest(".optional") ?? place).hidden = !blocks.length;
+function headlineFigure(value, name, ...more) {
+    return element("div", "figure", element("b", "", value), name, ...more);
 }
 
 function remark(section, ...sentences) {
@@ -149,17 +109,6 @@ function stroke(pen, colour, width, points) {
     pen.stroke();
 }
 
-// From nearly white, through a colour given as #rrggbb.
-function tint(colour, strength) {
-    const channel = (i) => Math.round(246 + (parseInt(colour.substr(i, 2), 16) - 246) * strength);
-    return `rgb(${channel(1)} ${channel(3)} ${channel(5)})`;
-}
-
-function inkOn(colour) {
-    const brightness = (i, weight) => parseInt(colour.substr(i, 2), 16) * weight;
-    return brightness(1, 0.3) + brightness(3, 0.59) + brightness(5, 0.11) < 150 ? "#fff" : INK;
-}
-
 // `describe` takes a point of the canvas, and gives lines of text or nothing.
 function addTips(canvas, describe) {
     const tip = find("#tip");
@@ -173,7 +122,20 @@ function addTips(canvas, describe) {
     canvas.addEventListener("mouseleave", () => tip.hidden = true);
 }
 
-function choose(entry) {
-    Object.assign(chosen, {function : isChosen(entry) ? null : entry.id, call : null, line : null});
+// Joins the parts that are not empty.
+const dotted = (...parts) => parts.filter(Boolean).join(" \u00b7 ");
+
+// Within a frame that has no address of its own, the browser would leave the page for such a link.
+document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[href^='#']");
+    if (link && !event.defaultPrevented) {
+        event.preventDefault();
+        document.getElementById(link.getAttribute("href").slice(1))?.scrollIntoView();
+    }
+});
+
+function drawPage() {
+    addEventListener("resize", drawAll);
     drawAll();
+    document.body.dataset.drawnMs = Math.round(performance.now());
 }

@@ -1,0 +1,129 @@
+// Charts of ranks over time. Each rank has a band, which its uses of time fill from the bottom.
+
+// Labels a span of time at the top of a canvas, from `left` to its right edge.
+function drawTimeAxis(pen, span, left, height) {
+    const LABEL_WIDTH = 110;
+    const scale = (pen.width - left) / (span.to - span.from);
+    const rough = LABEL_WIDTH / scale;
+    const power = 10 ** Math.floor(Math.log10(rough));
+    const step = power * [ 1, 2, 5, 10 ].find((factor) => factor * power >= rough);
+    const digits = Math.min(9, Math.max(0, 9 - Math.floor(Math.log10(step))));
+    for (let tick = Math.ceil(span.from / step); tick * step <= span.to; tick++) {
+        const x = Math.round(left + (tick * step - span.from) * scale);
+        box(pen, x, 4, 1, height, RULE);
+        write(pen, `${(tick * step / 1e9).toFixed(digits)} s`, x + 4, 10, SOFT, "left",
+              pen.width - x > 44 ? Infinity : 0);
+    }
+}
+
+const lineChart = (() => {
+    const GROUND = "#f0f2f6";
+    const STACKED_USES = [ "working", "gpu", "files", "waiting", "idle", "spare" ];
+
+    // `area` is {x, y, width, height}.
+    function xOf(model, area, ns) {
+        return area.x + area.width * (ns - model.whole.from) / model.lengthOf(null) / 1e9;
+    }
+
+    // By rank and use: the threads that were at the line in each cell, on average.
+    function occupancies(model, strips) {
+        const byRank = model.ranks.map(() => ({}));
+        for (const {position, use, cells} of strips) {
+            byRank[position][use] = cells.map(
+                (time_s, cell) => time_s * 1e9 / (model.edges[cell + 1] - model.edges[cell] || 1));
+        }
+        return byRank;
+    }
+
+    const totalOf = (uses, cell) => sum(Object.values(uses).map((cells) => cells[cell]));
+
+    // A band is full at one thread, or at as many as share the line in its fuller cells.
+    function fullBand(model, byRank) {
+        const totals =
+            byRank.flatMap((uses) => model.edges.slice(1).map((_, c) => totalOf(uses, c)))
+                .filter((total) => total > 0)
+                .sort((a, b) => a - b);
+        return Math.max(Math.round(totals[Math.floor(0.9 * totals.length)] ?? 1), 1);
+    }
+
+    // A band that is too thin to be filled in part shows its main use, as strongly as it is full.
+    function drawCell(pen, uses, cell, full, {x, y, width, height}) {
+        const THIN = 4;
+        const total = totalOf(uses, cell);
+        if (!(total > 0))
+            return;
+        const present = STACKED_USES.filter((use) => uses[use]?.[cell] > 0);
+        if (height < THIN) {
+            const main = present.reduce((a, b) => uses[a][cell] >= uses[b][cell] ? a : b);
+            const strength = Math.sqrt(Math.min(total / full, 1));
+            box(pen, x, y, width, height, tint(USES[main].colour, strength));
+            return;
+        }
+        const scale = Math.max(height * Math.min(total / full, 1), 0.7) / total;
+        let bottom = y + height;
+        for (const use of present) {
+            bottom -= uses[use][cell] * scale;
+            box(pen, x, bottom, width, uses[use][cell] * scale, USES[use].colour);
+        }
+    }
+
+    // With `positions`, only those ranks get a band.
+    function draw(pen, model, strips, area, positions = model.ranks.map((_, i) => i)) {
+        const byRank = occupancies(model, strips);
+        const full = fullBand(model, byRank);
+        const pitch = area.height / positions.length;
+        const gap = pitch >= 6 ? 1 : 0;
+        const xs = model.edges.map((ns) => Math.round(xOf(model, area, ns)));
+        positions.forEach((position, band) => {
+            const y = area.y + Math.round(band * pitch);
+            const height = area.y + Math.round((band + 1) * pitch) - y - gap;
+            box(pen, area.x, y, area.width, height, GROUND);
+            for (let cell = 0; cell < model.cellCount; cell++) {
+                const width = Math.max(xs[cell + 1] - xs[cell], 1);
+                drawCell(pen, byRank[position], cell, full, {x : xs[cell], y, width, height});
+            }
+        });
+    }
+
+    // Fades what lies outside the span.
+    function drawSelection(pen, model, span, area) {
+        if (!span)
+            return;
+        const VEIL = "rgb(255 255 255 / 70%)";
+        const left = xOf(model, area, span.from);
+        const right = xOf(model, area, span.to);
+        box(pen, area.x, area.y, left - area.x, area.height, VEIL);
+        box(pen, right, area.y, area.x + area.width - right, area.height, VEIL);
+        box(pen, left, area.y, 1, area.height, INK);
+        box(pen, right - 1, area.y, 1, area.height, INK);
+    }
+
+    // A labelled chart that fills a canvas. Returns the pen and the area of the bands.
+    function drawLarge(canvas, model, strips) {
+        const LEFT = 72;
+        const AXIS = 20;
+        const ranks = Math.max(model.ranks.length, 1);
+        const pitch = Math.min(Math.max(Math.floor(80 / ranks), 4), 36);
+        const pen = penFor(canvas, AXIS + ranks * pitch + 4);
+        const area = {x : LEFT, y : AXIS, width : pen.width - LEFT, height : ranks * pitch};
+        drawTimeAxis(pen, model.whole, LEFT, AXIS - 4);
+        for (let i = 0; i < model.ranks.length; i += Math.ceil(14 / pitch))
+            write(pen, `rank ${model.ranks[i].rank}`, 0, AXIS + (i + 0.5) * pitch, SOFT);
+        draw(pen, model, strips, area);
+        return {pen, area};
+    }
+
+    // The small chart beside a line.
+    function drawBeside(canvas, model, line, span) {
+        const pen = penFor(canvas, model.ranks.length > 2 ? 32 : 22);
+        const area = {x : 0, y : 0, width : pen.width, height : parseInt(canvas.style.height)};
+        if (!line.facts.is_placed) {
+            write(pen, "no samples say when", 0, area.height / 2, SOFT, "left", pen.width);
+            return;
+        }
+        draw(pen, model, line.strips, area);
+        drawSelection(pen, model, span, area);
+    }
+
+    return {xOf, draw, drawLarge, drawBeside, drawSelection};
+})();
