@@ -101,6 +101,17 @@ def wide_traces(bench: Bench) -> None:
         )
 
 
+def wide_report(bench: Bench) -> None:
+    with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+        trace = widened(bench, Path(folder), 4096, 100, 0)
+        page = Path(folder) / "report.html"
+        seconds, _ = bench.measure([bench.tool("report"), trace, "-o", page])
+        report("report of 4096 ranks: s", seconds, None)
+        report("report of 4096 ranks: MB", page.stat().st_size / 1e6, 10)
+        drawn_s = subprocess.check_output([bench.python("py3.11"), HERE / "drawing.py", page])
+        report("report of 4096 ranks: s to draw", float(drawn_s), 2)
+
+
 def shared_waits(bench: Bench) -> None:
     with tempfile.TemporaryDirectory(dir=bench.work) as folder:
         command: Command = [
@@ -116,4 +127,4 @@ def shared_waits(bench: Bench) -> None:
             report(f"{name}: memory", mib / alone_mib, None, f"1: {alone_mib:.0f} MiB")
 
 
-SECTIONS = [long_run, finalize_messages, wide_traces, shared_waits]
+SECTIONS = [long_run, finalize_messages, wide_traces, wide_report, shared_waits]

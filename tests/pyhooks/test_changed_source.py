@@ -20,7 +20,7 @@ world = MPI.COMM_WORLD
 
 
 def quoted(job, name):
-    """The texts of the file's second line, in the trace and in the report's excerpts."""
+    """The texts of the file's second line, in the trace and in the report's whole files."""
     with h5py.File(job.trace) as trace:
         columns = (trace["functions"][column][:] for column in ("kind", "file", "line", "name"))
         recorded = {
@@ -30,8 +30,9 @@ def quoted(job, name):
         }
     job.run("mpyprof-report", "trace.h5", "-o", "report.html")
     page = (job.folder / "report.html").read_text()
-    excerpts, _ = json.JSONDecoder().raw_decode(page, re.search(r'"excerpts":\s*', page).end())
-    shown = {e["lines"][2 - e["first"]] for e in excerpts if e["file"].endswith(name)}
+    source, _ = json.JSONDecoder().raw_decode(page, re.search(r'"source":(?={)', page).end())
+    files = [file for file in source["files"] if file["path"].endswith(name)]
+    shown = {file["text"].splitlines()[1] for file in files if "text" in file}
     return tuple({text[-3:] for text in texts} for texts in (recorded, shown))
 
 

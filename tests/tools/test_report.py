@@ -5,33 +5,6 @@ import re
 import pytest
 from harness import ODD_NAME, ODD_SHOWN, PROGRAMS, compiled, said
 from made_up import working_for, write_trace
-from playwright.sync_api import sync_playwright
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path="/usr/bin/chromium")
-
-
-@pytest.fixture
-def show(browser, job):
-    """Opens a trace's page, which must raise no error or dialog, and ask for nothing."""
-    page = browser.new_page(viewport={"width": 1300, "height": 900}, offline=True)
-    file, troubles = job.folder / "report.html", []
-    for event in ("pageerror", "dialog", "console"):
-        page.on(event, lambda trouble: troubles.append(trouble))
-    page.on("request", lambda request: request.url == file.as_uri() or troubles.append(request))
-
-    def open_page(trace, *options):
-        job.run("mpyprof-report", *options, trace, "-o", file)
-        page.goto(file.as_uri())
-        assert page.get_attribute("body", "data-drawn-ms")
-        return page
-
-    yield open_page
-    page.close()
-    assert troubles == []
 
 
 def tips(page, section, points):
@@ -109,9 +82,9 @@ def test_heat_map_matrix_source_and_roofline(show, viewed):
     page = show(viewed.trace)
     assert re.fullmatch(r"work \(viewed.py:18\)\nrank 2: (1[89]|2[01])\d ms", heat_tips(page, 1)[0])
     assert tips(page, "messages", [(0.3, 50)]) == ["rank 0 to rank 1\n3 messages, 2.40 kB"]
-    line = page.locator("#source tr", has_text="world.Send(out").locator("td").all_inner_texts()
-    assert (line[0], line[1], line[-1]) == ("25", "9", "MPI_Send")
-    assert "work (viewed.py:18)" in page.inner_text("#waits")
+    page.click("#source tr:has-text('world.Send(out')")
+    assert "MPI_Send: 9 calls" in page.inner_text("#source tr.details")
+    assert "viewed.py:19 time.sleep(0.06" in page.inner_text("#waits")
     kernel = page.evaluate("data.roofline.kernels.find((k) => k.x)")
     width = page.locator("#roofline canvas").bounding_box()["width"]
     assert re.match(
@@ -198,7 +171,7 @@ def test_many_ranks_are_aggregated_and_the_page_says_so(show, job):
 def test_sampled_runs_are_marked_as_estimates(show, sampled):
     page = show(sampled.trace)
     assert "~ marks an estimate" in page.inner_text("#flame .remark")
-    assert re.search(r"~\d+ ms.*time.sleep", page.inner_text("#source"), re.S)
+    assert re.search(r"~[\d.]+%[^a-z]*(ms[^a-z]*)*time.sleep", page.inner_text("#source"))
 
 
 def test_runs_without_mpi_python_a_timeline_or_a_rank(show, job):

@@ -41,13 +41,13 @@ static const char *word_trend(const struct scaling_loss *loss)
     return change_s > 0 ? "grows" : "shrinks slowly";
 }
 
-static struct words word_line(const struct compared_line *line)
+static struct words word_line(const struct sheet *sheet, const struct compared_line *line)
 {
     struct words words = {"(no known line)"};
     if (line->file)
         TEXT_SET(words.text, "%s:%" PRId64 " %s", path_base(line->file), line->number,
                  line->source ? line->source : "");
-    return wording_fit(words.text, LINE_COLUMNS);
+    return wording_fit(words.text, sheet_room(sheet, LINE_COLUMNS));
 }
 
 static struct words word_classes(const struct lost_scaling *lost, double smallest_s)
@@ -68,7 +68,7 @@ static void print_loss(struct table *table, const struct scaling_loss *loss, int
 {
     struct words what;
     TEXT_SET(what.text, "%s %s", word_class(cost_class), word_trend(loss));
-    struct words place = line ? word_line(line) : (struct words){""};
+    struct words place = line ? word_line(table->sheet, line) : (struct words){""};
     const struct cell cells[] = {
         {CELL_SECONDS("lost_s", loss->lost_s), .heading = "~lost", .is_estimate = true,
          .estimate_key = line ? "estimated" : NULL},

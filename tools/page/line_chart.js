@@ -1,4 +1,4 @@
-// Charts of ranks over time. Each rank has a band, which its uses of time fill from the bottom.
+// Charts of ranks over time. Each rank has a band, in the colours of its uses of time.
 
 // Labels a span of time at the top of a canvas, from `left` to its right edge.
 function drawTimeAxis(pen, span, left, height) {
@@ -46,24 +46,28 @@ const lineChart = (() => {
         return Math.max(Math.round(totals[Math.floor(0.9 * totals.length)] ?? 1), 1);
     }
 
-    // A band that is too thin to be filled in part shows its main use, as strongly as it is full.
+    // A high band is filled as far as the rank was at the line. A low one is coloured as strongly.
     function drawCell(pen, uses, cell, full, {x, y, width, height}) {
-        const THIN = 4;
+        const LEAST_TO_FILL = 14;
+        const LEAST_TO_DIVIDE = 3;
         const total = totalOf(uses, cell);
         if (!(total > 0))
             return;
+        const share = Math.min(total / full, 1);
+        const isFilled = height >= LEAST_TO_FILL;
+        const colourOf = (use) =>
+            tint(USES[use].colour, isFilled ? 1 : 0.1 + 0.9 * Math.sqrt(share));
         const present = STACKED_USES.filter((use) => uses[use]?.[cell] > 0);
-        if (height < THIN) {
+        if (height < LEAST_TO_DIVIDE) {
             const main = present.reduce((a, b) => uses[a][cell] >= uses[b][cell] ? a : b);
-            const strength = Math.sqrt(Math.min(total / full, 1));
-            box(pen, x, y, width, height, tint(USES[main].colour, strength));
+            box(pen, x, y, width, height, colourOf(main));
             return;
         }
-        const scale = Math.max(height * Math.min(total / full, 1), 0.7) / total;
+        const scale = (isFilled ? Math.max(height * share, 1) : height) / total;
         let bottom = y + height;
         for (const use of present) {
             bottom -= uses[use][cell] * scale;
-            box(pen, x, bottom, width, uses[use][cell] * scale, USES[use].colour);
+            box(pen, x, bottom, width, uses[use][cell] * scale, colourOf(use));
         }
     }
 
@@ -115,10 +119,10 @@ const lineChart = (() => {
 
     // The small chart beside a line.
     function drawBeside(canvas, model, line, span) {
-        const pen = penFor(canvas, model.ranks.length > 2 ? 32 : 22);
+        const pen = penFor(canvas, Math.min(Math.max(6 * model.ranks.length, 22), 32));
         const area = {x : 0, y : 0, width : pen.width, height : parseInt(canvas.style.height)};
         if (!line.facts.is_placed) {
-            write(pen, "no samples say when", 0, area.height / 2, SOFT, "left", pen.width);
+            write(pen, "not sampled", 0, area.height / 2, SOFT, "left", pen.width);
             return;
         }
         draw(pen, model, line.strips, area);

@@ -54,8 +54,6 @@ class Listing {
                 first = end;
                 continue;
             }
-            if (first && this.lines[first].number > this.lines[first - 1].number + 1)
-                this.table.append(this.wideRow("gap", "\u22ef"));
             this.table.append(this.rowOf(first++));
         }
         this.element.append(this.table);
@@ -102,6 +100,7 @@ class Listing {
         const number = element("td", "line", line.label ?? line.number);
         const row = element("tr", line.className, ...cells, number, text);
         row.classList.toggle("matters", this.view.matters(line));
+        row.classList.toggle("apart", line.number > this.lines[index - 1]?.number + 1);
         if (this.view.detailsOf(line)) {
             row.tabIndex = 0;
             row.onclick = () => getSelection().isCollapsed && this.toggle(line);
@@ -131,6 +130,8 @@ class Listing {
     update() {
         if (!this.table || !this.element.open)
             return;
+        this.view.columns.forEach(([ heading ], i) => this.table.rows[0].cells[i].textContent =
+                                      heading);
         const charts = [];
         for (const [line, {cells}] of this.rows)
             charts.push(...this.view.fill(line, cells));

@@ -104,7 +104,7 @@ class SourceModel {
 
     // Whether a line is worth a chart, on some rank or for what it does to the others.
     matters(line) {
-        const SMALLEST_SHARE = 0.002;
+        const SMALLEST_SHARE = 0.005;
         if (!line.whole)
             return false;
         const most_s = Math.max(line.whole.max_s, line.whole.byUse.spare ?? 0,

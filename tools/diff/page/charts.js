@@ -66,8 +66,8 @@ const charts = (() => {
             prediction?.high_s
         ];
         const pen = penFor(canvas, HEIGHT);
-        const xOf = logScale(widths, 10, pen.width - 110);
-        const yOf = logScale(times_s, BOTTOM, 14);
+        const xOf = logScale(widths, 44, pen.width - 124);
+        const yOf = logScale(times_s, BOTTOM - 10, 20);
         const pointOf = (step) => [xOf(step.ranks), yOf(step.wall_s)];
         for (const ranks of widths) {
             box(pen, xOf(ranks), 0, 1, BOTTOM, RULE);
@@ -76,21 +76,23 @@ const charts = (() => {
         write(pen, "ranks (both axes are logarithmic)", pen.width / 2, HEIGHT - 8, SOFT, "center");
         const ideal = [ first.ranks, largest(widths) ].map((n) => [xOf(n), yOf(ideal_s(n))]);
         stroke(pen, "#b4bbc8", 1.5, ideal);
-        write(pen, "perfect scaling", ideal[1][0] - 12, ideal[1][1] + 8, SOFT, "right");
+        const isClear = Math.abs(ideal[1][1] - pointOf(prediction ?? steps.at(-1))[1]) > 14;
+        write(pen, "perfect scaling", ideal[1][0] + 10, ideal[1][1] + (isClear ? 0 : 15), SOFT);
         stroke(pen, INK, 2, steps.map(pointOf));
         if (prediction) {
             const [x, y] = pointOf(prediction);
             const [low, high] = [ prediction.low_s, prediction.high_s ].map(yOf);
             dashed(pen, INK,
                    [ pointOf(steps.findLast((s) => s.ranks <= prediction.ranks)), [ x, y ] ]);
-            box(pen, x - 5, high, 10, low - high, "rgb(28 36 51 / 18%)");
+            box(pen, x - 7, high, 14, low - high, "rgb(28 36 51 / 25%)");
             dot(pen, [ x, y ], "#fff");
             write(pen, `~${seconds(prediction.wall_s)}, predicted`, x + 10, y, INK);
         }
         for (const step of steps) {
             const [x, y] = pointOf(step);
             dot(pen, [ x, y ], INK);
-            write(pen, seconds(step.wall_s), x + 7, y - 11, INK);
+            const rises = steps[steps.indexOf(step) + 1]?.wall_s > step.wall_s;
+            write(pen, seconds(step.wall_s), x, y - 14, INK, rises ? "right" : "left");
         }
     }
 

@@ -3,6 +3,7 @@
 // With a study, the last column is the loss against perfect scaling, and otherwise the change.
 function listingsOfRuns(firstRun, secondRun, study) {
     const NOTABLE_SHARE = 0.05;
+    const NO_SHARE = 0.0005;
     const first = new SourceModel(firstRun.source);
     const second = new SourceModel(secondRun.source);
     matchLines(first, second);
@@ -43,7 +44,8 @@ function listingsOfRuns(firstRun, secondRun, study) {
         if (change_s === null)
             cell.textContent = "?";
         else
-            cell.textContent = Math.abs(change_s) < 1e-6 ? "0" : `~${signedSeconds(change_s)}`;
+            cell.textContent =
+                Math.abs(change_s) < NO_SHARE * secondRun.wall_s ? "0" : signedSeconds(change_s);
         cell.classList.toggle("strong", Math.abs(change_s) > NOTABLE_SHARE * secondRun.wall_s);
         return drawings;
     }
@@ -65,8 +67,8 @@ function listingsOfRuns(firstRun, secondRun, study) {
         [ "slowest rank", "amount", "The line's own time, on the rank where it is most." ]];
     const columns = [
         ...columnsOf(firstRun), ...columnsOf(secondRun),
-        study ? [ "lost", "amount wide", "Against perfect scaling, on the rank that computes longest." ]
-              : [ "change", "amount wide", "The later time less the earlier." ]
+        study ? [ "~lost", "amount wide", "Against perfect scaling, on the rank that computes longest." ]
+              : [ "~change", "amount wide", "The later time less the earlier." ]
     ];
     const weightOf = (file) =>
         sum([...file.lines.values() ].map((line) => longest_s(line) + longest_s(line.earlier)));

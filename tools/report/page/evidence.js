@@ -4,7 +4,7 @@ const evidence = (() => {
     const LABELS = 14; // the height of the labels beneath a picture
     const model = sourceModel;
 
-    const placeOf = (line) => `${baseName(line.file.path)}:${line.number}`;
+    const placeOf = (line) => `line ${line.number}`;
 
     // The finding's lines that have figures, the cause first.
     function linesOf(finding) {
@@ -35,9 +35,9 @@ const evidence = (() => {
         let who = model.ranks.length > 1 ? "each rank" : "";
         if (positions)
             who = `rank ${finding.rank}`;
-        const what = own.length ? own.map(placeOf).join(" and ") : "Your lines";
+        const what = own.length ? own.map(placeOf).join(" and ") : "your lines";
         return {
-            caption : `${what} over time${who ? `, on ${who}` : ""}`,
+            caption : `When ${who || "the program"} was at ${what}`,
             draw(pen, area) {
                 lineChart.draw(pen, model, model.mergedStrips(lines), area, positions);
                 labelTime(pen, area, finding);
@@ -92,10 +92,14 @@ const evidence = (() => {
         if (!source.lineOf(finding.user_line)?.facts || model.ranks.length < 2 || !hasItsRank)
             return null;
         const bars = model.ranks.map(({rank}) => ({rank, parts : []}));
-        for (const {position, use, cells} of lines.flatMap((line) => line.strips))
+        // Of the other lines only the waiting is evidence, since they may do work of their own.
+        const [cause, ...others] = lines;
+        const waits = others.flatMap((line) => line.strips).filter(({use}) => use === "waiting");
+        for (const {position, use, cells} of [...cause.strips, ...waits])
             if (use !== "spare")
                 bars[position].parts.push([ use, sum(cells) ]);
-        return barsByRank(finding, `${lines.map(placeOf).join(" and ")} by rank`, bars);
+        const more = others.length ? `, and waiting at ${others.map(placeOf).join(" and ")}` : "";
+        return barsByRank(finding, `Each rank's time at ${placeOf(cause)}${more}`, bars);
     }
 
     function wholeRanks(finding) {

@@ -52,10 +52,10 @@
             sections.unshift("source");
         const links = sections.map((section) => Object.assign(element("a", "", SECTIONS[section]),
                                                               {href : `#${section}`}));
-        const words =
-            element("div", "words-of-finding", blockOf(finding.evidence),
-                    ...data.blocks["finding-lines"][index].map((block) => blockOf(block)),
-                    element("p", "advice", withoutModuleBodies(finding.advice), ...links));
+        const words = element("div", "words-of-finding", blockOf(finding.evidence),
+                              ...data.blocks["finding-lines"][index].map((block) => blockOf(block)),
+                              element("p", "advice", withoutModuleBodies(finding.advice)),
+                              element("p", "links", ...links));
         source.linkPlaces(words);
         const atStake = finding.saving_s === null ? "?" : `~${seconds(finding.saving_s)}`;
         const isOfMemory = finding.saving_s === null && finding.kind.includes("memory");

@@ -130,7 +130,7 @@ const source = (() => {
     const columns = [
         [
             hasRanks ? "ranks over time" : "over time", "chart",
-            "Each rank has a band, which is as full as the rank was at this line."
+            "Each rank has a band, which is as strong as the rank was at this line."
         ],
         [
             "share of run", "amount",
@@ -172,7 +172,11 @@ const source = (() => {
             listing.open();
     });
 
-    const update = () => listings.forEach((listing) => listing.update());
+    function update() {
+        columns[1][0] = selection.span ? "share of span" : "share of run";
+        listings.forEach((listing) => listing.update());
+    }
+
     selection.listeners.push(update);
     addEventListener("resize", update);
 
@@ -190,6 +194,12 @@ const source = (() => {
         return link;
     }
 
+    // The summary cuts a long name short with three dots.
+    function isCalled(file, name) {
+        const base = baseName(file.path);
+        return name.endsWith("...") ? base.startsWith(name.slice(0, -3)) : base === name;
+    }
+
     // Makes a link of each "name.py:12" within the element that can be only one of the listed
     // lines.
     function linkPlaces(within) {
@@ -200,7 +210,7 @@ const source = (() => {
         for (const node of nodes) {
             const pieces = node.data.split(/([^\s(:]+:\d+)/).map((piece, index) => {
                 const [name, number] = piece.split(":");
-                const files = [...listings.keys() ].filter((f) => baseName(f.path) === name);
+                const files = [...listings.keys() ].filter((file) => isCalled(file, name));
                 const line = index % 2 && files.length === 1 && files[0].lines.get(Number(number));
                 return line ? linkTo(line, piece) : piece;
             });
