@@ -80,8 +80,8 @@ function remark(section, ...sentences) {
 }
 
 // Clears a canvas, and returns a pen that draws in the page's pixels.
-function penFor(canvas, height) {
-    const width = canvas.clientWidth, density = window.devicePixelRatio;
+function penFor(canvas, height, width = canvas.clientWidth) {
+    const density = window.devicePixelRatio;
     canvas.style.height = `${height}px`;
     Object.assign(canvas, {width : width * density, height : height * density});
     const pen = Object.assign(canvas.getContext("2d"), {width, textBaseline : "middle"});

@@ -17,7 +17,7 @@ function drawTimeAxis(pen, span, left, height) {
 }
 
 const lineChart = (() => {
-    const GROUND = "#f0f2f6";
+    const GROUND = "#f2f4f7";
     const STACKED_USES = [ "working", "gpu", "files", "waiting", "idle", "spare" ];
 
     // `area` is {x, y, width, height}.
@@ -50,8 +50,9 @@ const lineChart = (() => {
     function drawCell(pen, uses, cell, full, {x, y, width, height}) {
         const LEAST_TO_FILL = 14;
         const LEAST_TO_DIVIDE = 3;
+        const SMALLEST_SHARE = 0.003;
         const total = totalOf(uses, cell);
-        if (!(total > 0))
+        if (!(total > SMALLEST_SHARE))
             return;
         const share = Math.min(total / full, 1);
         const isFilled = height >= LEAST_TO_FILL;
@@ -117,15 +118,20 @@ const lineChart = (() => {
         return {pen, area};
     }
 
-    // The small chart beside a line.
-    function drawBeside(canvas, model, line, span) {
-        const pen = penFor(canvas, Math.min(Math.max(6 * model.ranks.length, 22), 32));
-        const area = {x : 0, y : 0, width : pen.width, height : parseInt(canvas.style.height)};
+    // The small chart beside a line. Its pixels are kept, since only the selection changes often.
+    function drawBeside(canvas, width, model, line, span) {
+        const height = Math.min(Math.max(6 * model.ranks.length, 22), 32);
+        const area = {x : 0, y : 0, width, height};
         if (!line.facts.is_placed) {
-            write(pen, "not sampled", 0, area.height / 2, SOFT, "left", pen.width);
+            write(penFor(canvas, height, width), "not sampled", 0, height / 2, SOFT);
             return;
         }
-        draw(pen, model, line.strips, area);
+        if (line.picture?.width !== width) {
+            line.picture = {width, canvas : element("canvas")};
+            draw(penFor(line.picture.canvas, height, width), model, line.strips, area);
+        }
+        const pen = penFor(canvas, height, width);
+        pen.drawImage(line.picture.canvas, 0, 0, width, height);
         drawSelection(pen, model, span, area);
     }
 

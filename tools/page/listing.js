@@ -125,17 +125,16 @@ class Listing {
         this.view.detailsOf(line)(details.firstChild);
     }
 
-    // Charts are drawn last, since each has to ask for its width, and that lays out what has
-    // changed.
     update() {
         if (!this.table || !this.element.open)
             return;
         this.view.columns.forEach(([ heading ], i) => this.table.rows[0].cells[i].textContent =
                                       heading);
-        const charts = [];
+        const PADDING = 12;
+        // A canvas that asked for its own width would have the page laid out again for each line.
+        const chartWidth = Math.max(this.table.rows[0].cells[0].clientWidth - PADDING, 1);
         for (const [line, {cells}] of this.rows)
-            charts.push(...this.view.fill(line, cells));
-        charts.forEach((draw) => draw());
+            this.view.fill(line, cells, chartWidth);
         for (const [line, details] of this.opened)
             this.view.detailsOf(line)(details.firstChild);
     }

@@ -5,7 +5,7 @@ const SLATE = "#4a5468";
 const RULE = "#e3e7ee";
 const MARK = "#ece9fb";
 
-// They differ in lightness as well as in hue, so readers who confuse two hues can tell them apart.
+// No two differ in redness alone, so readers who confuse red and green can tell them apart.
 const USES = {
     working : {colour : "#0b6fb8", name : "working", meaning : "computing"},
     waiting : {
@@ -13,10 +13,10 @@ const USES = {
         name : "waiting",
         meaning : "in communication, waiting for the GIL, or blocked"
     },
-    idle : {colour : "#c9cdd4", name : "idle", meaning : "asleep, or with nothing to do"},
-    files : {colour : "#44b39a", name : "I/O", meaning : "in calls on files"},
+    idle : {colour : "#adb2bb", name : "idle", meaning : "asleep, or with nothing to do"},
+    files : {colour : "#117733", name : "I/O", meaning : "in calls on files"},
     gpu : {colour : "#7a1f4f", name : "GPU", meaning : "on a GPU, or waiting for it"},
-    spare : {colour : "#c9cdd4", name : "idle on other threads"},
+    spare : {colour : "#adb2bb", name : "idle on other threads"},
 };
 
 const channelsOf = (colour) => [1, 3, 5].map((at) => parseInt(colour.substr(at, 2), 16));
