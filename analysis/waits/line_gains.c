@@ -51,7 +51,7 @@ bool line_gains_find(double gains_s[GRID_MOST_LINES], const struct line_grid *gr
                      const struct hot_lines *hot, const struct pools *pools)
 {
     struct changes changes = {0};
-    size_t tried[SCENARIOS];
+    size_t tried[SCENARIOS] = {0};
     for (size_t i = 0; i < grid->lines.count; i++) {
         const struct grid_line *line = &grid->lines.items[i];
         gains_s[i] = first_gain_s(line, profile, waits, hot);

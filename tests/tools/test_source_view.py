@@ -186,7 +186,8 @@ def test_the_slow_rank_of_a_wide_job_has_a_band(show, job):
 def test_a_finding_of_any_kind_has_a_picture_with_its_start(show, visit, job):
     show(write_trace(job.trace, 4, one_slow_rank, texts=TEXTS))
     file = job.folder / "report.html"
-    file.write_text(file.read_text().replace('"kind":"imbalance"', '"kind":"new","since_s":1'))
+    renamed = file.read_text().replace('"kind":"imbalance"', '"kind":"new"')
+    file.write_text(renamed.replace('"since_s":null', '"since_s":1'))
     picture = visit().locator(".finding canvas").first
     assert uses_at(picture, (5 / 8, 0.1), (5 / 8, 0.7)) == ["waiting", "working"]
     red, *_ = picture.evaluate(PIXEL_AT, [1 / 8, 0.1])

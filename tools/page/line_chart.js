@@ -43,7 +43,11 @@ const lineChart = (() => {
             byRank.flatMap((uses) => model.edges.slice(1).map((_, c) => totalOf(uses, c)))
                 .filter((total) => total > 0)
                 .sort((a, b) => a - b);
-        return Math.max(Math.round(totals[Math.floor(0.9 * totals.length)] ?? 1), 1);
+        // Samples crowd into some cells by chance, which does not raise the mean as threads do.
+        const MOST_OF_ONE_THREAD = 1.25;
+        if (sum(totals) <= MOST_OF_ONE_THREAD * totals.length)
+            return 1;
+        return Math.round(totals[Math.floor(0.9 * totals.length)]);
     }
 
     // A high band is filled as far as the rank was at the line. A low one is coloured as strongly.

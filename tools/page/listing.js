@@ -11,11 +11,10 @@ class Listing {
     };
 
     // `view` has these members:
-    //   columns        a [heading, class, explanation] for each column before the line's number
-    //   matters(line)  whether the line stays in view when a long file is folded
-    //   fill(line, cells)  writes the figures into the cells, and returns functions that draw
-    //   charts detailsOf(line)    a function that fills the element beneath the opened line, or
-    //   nothing
+    // - columns: a heading, a class and an explanation for each column before the line's number.
+    // - matters(line): whether the line stays in view when a long file is folded.
+    // - fill(line, cells, chartWidth): writes the line's charts and figures into its cells.
+    // - detailsOf(line): a function that fills the element beneath the opened line, or null.
     constructor(file, view, note) {
         this.file = file;
         this.view = view;

@@ -91,7 +91,7 @@ const charts = (() => {
         for (const step of steps) {
             const [x, y] = pointOf(step);
             dot(pen, [ x, y ], INK);
-            const rises = steps[steps.indexOf(step) + 1]?.wall_s > step.wall_s;
+            const rises = (steps[steps.indexOf(step) + 1] ?? prediction)?.wall_s > step.wall_s;
             write(pen, seconds(step.wall_s), x, y - 14, INK, rises ? "right" : "left");
         }
     }

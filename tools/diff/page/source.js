@@ -25,10 +25,9 @@ function listingsOfRuns(firstRun, secondRun, study) {
         return study.lines.find(isLine)?.lost_s ?? 0;
     }
 
-    function fill(line, cells) {
+    function fill(line, cells, chartWidth) {
         if (!matters(line))
-            return [];
-        const drawings = [];
+            return;
         sidesOf(line).forEach(({model, own}, side) => {
             const [chart, time] = cells.slice(2 * side);
             if (!own?.facts) {
@@ -37,7 +36,7 @@ function listingsOfRuns(firstRun, secondRun, study) {
             }
             time.textContent = (own.whole.isEstimate ? "~" : "") + seconds(own.whole.max_s);
             const canvas = chart.firstChild ?? chart.appendChild(element("canvas"));
-            drawings.push(() => lineChart.drawBeside(canvas, model, own, null));
+            lineChart.drawBeside(canvas, chartWidth, model, own, null);
         });
         const change_s = changeOf(line);
         const cell = cells.at(-1);
@@ -47,7 +46,6 @@ function listingsOfRuns(firstRun, secondRun, study) {
             cell.textContent =
                 Math.abs(change_s) < NO_SHARE * secondRun.wall_s ? "0" : signedSeconds(change_s);
         cell.classList.toggle("strong", Math.abs(change_s) > NOTABLE_SHARE * secondRun.wall_s);
-        return drawings;
     }
 
     function detailsOf(line) {

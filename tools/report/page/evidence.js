@@ -95,15 +95,31 @@ const evidence = (() => {
         // Of the other lines only the waiting is evidence, since they may do work of their own.
         const [cause, ...others] = lines;
         const waits = others.flatMap((line) => line.strips).filter(({use}) => use === "waiting");
-        for (const {position, use, cells} of [...cause.strips, ...waits])
+        // The excess of a function may lie in several of its lines.
+        const isOfFunction = finding.name !== "<module>" && cause.facts.function === finding.name;
+        const isAlike = (line) => line.file === cause.file &&
+                                  line.facts.function === finding.name && !others.includes(line);
+        const causes = isOfFunction ? model.lines.filter(isAlike) : [ cause ];
+        const where = isOfFunction ? `in ${finding.name}` : `at ${placeOf(cause)}`;
+        for (const {position, use, cells} of [...model.mergedStrips(causes), ...waits])
             if (use !== "spare")
                 bars[position].parts.push([ use, sum(cells) ]);
         const more = others.length ? `, and waiting at ${others.map(placeOf).join(" and ")}` : "";
-        return barsByRank(finding, `Each rank's time at ${placeOf(cause)}${more}`, bars);
+        return barsByRank(finding, `Each rank's time ${where}${more}`, bars);
     }
 
     function wholeRanks(finding) {
         const heat = data.heat;
+        // A group's figures may each be of another rank, so they cannot be stacked.
+        if (heat.group > 1) {
+            const use = heat.descheduled_s ? "idle" : "working";
+            const what = heat.descheduled_s ? "without a core" : "computing";
+            const times_s = heat.descheduled_s ?? heat.useful_s;
+            const groups =
+                heat.first_ranks.map((rank, i) => ({rank, parts : [ [ use, times_s[i] ] ]}));
+            return barsByRank(finding, `The most time ${what} among each ${heat.group} ranks`,
+                              groups);
+        }
         const bars = heat.first_ranks.map((rank, i) => {
             const parts = [
                 [ "working", (heat.computing_s ?? heat.useful_s)[i] ],

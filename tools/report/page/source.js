@@ -88,15 +88,15 @@ const source = (() => {
         return dotted(hits, `${about}${seconds(line.timed.mean_s)} with callees`);
     }
 
-    function fill(line, cells) {
+    function fill(line, cells, chartWidth) {
         if (!hasFigures(line)) {
             if (line.timed)
                 cells[0].textContent = describeCallees(line);
-            return [];
+            return;
         }
         const canvas = cells[0].firstChild ?? cells[0].appendChild(element("canvas"));
         fillFigures(line, cells);
-        return [ () => lineChart.drawBeside(canvas, model, line, selection.span) ];
+        lineChart.drawBeside(canvas, chartWidth, model, line, selection.span);
     }
 
     function sentencesOf(line) {
