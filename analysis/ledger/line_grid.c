@@ -6,6 +6,8 @@
 #include <math.h>
 #include <sys/param.h>
 
+#define LEAST_SEEN_SHARE 0.2 /* of a row's time, for its samples to tell when it was spent */
+
 /* When one rank's samples saw a line. */
 struct shape {
     double by_use_s[USE_COUNT][GRID_CELLS];
@@ -158,15 +160,17 @@ static bool read_shapes(struct map *shapes, const struct line_grid *grid, struct
     return well;
 }
 
-/* Shares the time out as the weights are. Returns false if the range has no weight. */
-static bool spread(double *cells_s, double time_s, const double *weights, struct cell_range range)
+/* Shares the time out as the seconds in `seen_s` are, unless they are too few to speak for it. */
+static bool spread(double *cells_s, double time_s, const double *seen_s, struct cell_range range)
 {
-    double sum = 0;
+    double sum_s = 0;
     for (int cell = range.first; cell < range.end; cell++)
-        sum += weights[cell];
-    for (int cell = range.first; cell < range.end && sum > 0; cell++)
-        cells_s[cell] += time_s * weights[cell] / sum;
-    return sum > 0;
+        sum_s += seen_s[cell];
+    if (!(sum_s > LEAST_SEEN_SHARE * time_s))
+        return false;
+    for (int cell = range.first; cell < range.end; cell++)
+        cells_s[cell] += time_s * seen_s[cell] / sum_s;
+    return true;
 }
 
 /* No sample has the state of a call on a file or a GPU, so any of the line's samples may serve. */
@@ -182,10 +186,12 @@ static bool spread_as_sampled(double *cells_s, const struct line_grid *grid,
 static void spread_evenly(double *cells_s, const struct line_grid *grid,
                           const struct ledger_row *row)
 {
-    double lengths_ns[GRID_CELLS];
-    for (int cell = 0; cell < GRID_CELLS; cell++)
-        lengths_ns[cell] = (double)MAX(grid->edges_ns[cell + 1] - grid->edges_ns[cell], 1);
-    spread(cells_s, row->time_s, lengths_ns, grid->phases[row->phase]);
+    struct cell_range range = grid->phases[row->phase];
+    double phase_ns = (double)MAX(grid->edges_ns[range.end] - grid->edges_ns[range.first], 1);
+    for (int cell = range.first; cell < range.end; cell++) {
+        double cell_ns = (double)(grid->edges_ns[cell + 1] - grid->edges_ns[cell]);
+        cells_s[cell] += row->time_s * cell_ns / phase_ns;
+    }
 }
 
 /* The row is of the grid's last rank. */

@@ -7,7 +7,7 @@ import time
 import h5py
 import pytest
 from harness import said
-from made_up import PACKAGES, write_trace
+from made_up import IN_MPI, PACKAGES, write_trace
 
 pytestmark = pytest.mark.untimed
 
@@ -171,6 +171,20 @@ def test_a_line_opens_to_what_runs_beneath_it(show, job):
 def test_a_gain_that_cannot_be_replayed_is_unknown(show, job):
     page = show(write_trace(job.trace, 4, one_slow_rank, texts=TEXTS), "--ranks", "2-3")
     assert figures(page, "solve()")[-1] == "?"
+
+
+def test_a_line_that_the_samples_missed_has_no_chart_and_no_share_of_a_span(show, job):
+    write_trace(job.trace, 4, one_slow_rank, texts=TEXTS)
+    with h5py.File(job.trace, "r+") as trace:
+        samples = trace["line_samples"]
+        times_ns = samples["time_ns"][:]
+        times_ns[samples["state"][:] == IN_MPI] //= 100
+        samples["time_ns"][:] = times_ns
+    page = show(job.trace)
+    assert figures(page, "Barrier")[0] == "18.8%"
+    assert uses_at(row(page, "Barrier").locator("canvas"), (7 / 10, 0.1)) == [None]
+    page.click("#zoom-in")
+    assert figures(page, "Barrier")[0] == "?"
 
 
 def test_the_slow_rank_of_a_wide_job_has_a_band(show, job):

@@ -157,7 +157,7 @@ const source = (() => {
         files.sort((a, b) => b.weight - a.weight);
         return new Map(files.map((file) => {
             const share = shareOf(linesOf(file));
-            const note = share > 0 && `~${percent(share)} of the run`;
+            const note = share >= 0.001 && `~${percent(share)} of the run`;
             return [ file, new Listing(file, {columns, matters, fill, detailsOf}, note) ];
         }));
     }
