@@ -3,8 +3,7 @@ class Listing {
     static LONGEST_UNFOLDED = 120;
     static CONTEXT_LINES = 4;
     static WHY_NO_TEXT = {
-        changed : "It has changed since the run began",
-        unreadable: "It cannot be read here",
+        not_as_run : "It has changed since the run or cannot be read",
         too_large: "The page has no room for all of it",
         no_file: "It is not a Python file with a known path",
         not_listed: "",

@@ -46,14 +46,14 @@ static const char *print_text(struct listing *listing, const char *file)
         return "no_file";
     struct source_version version = source_file_version(file);
     if (version.changed_unix_ns > listing->profile->facts.start_unix_ns)
-        return "changed";
+        return "not_as_run";
     char *source = source_file_read(file, version.stamp);
     if (!source)
-        return "unreadable";
+        return "not_as_run";
     const char *why_not = NULL;
     size_t bytes = escaped_bytes(source);
     if (!agrees_with_trace(listing->profile, file, source)) {
-        why_not = "changed";
+        why_not = "not_as_run";
     } else if (bytes > listing->bytes_left) {
         why_not = "too_large";
     } else {
