@@ -12,7 +12,7 @@ enum { LINES_SHOWN = 5, LINE_COLUMNS = 44 };
 /* A time that changes by less than this share of what sharing it out would save is level. */
 #define LEVEL_CHANGE 0.5
 
-static const char *class_name(int cost_class)
+const char *diff_class_name(int cost_class)
 {
     static const char *const names[COST_CLASSES] = {[CLASS_COMPUTE] = "compute",
                                                     [CLASS_COMMUNICATION] = "communication",
@@ -41,13 +41,13 @@ static const char *word_trend(const struct scaling_loss *loss)
     return change_s > 0 ? "grows" : "shrinks slowly";
 }
 
-static struct words word_line(const struct compared_line *line)
+static struct words word_line(const struct sheet *sheet, const struct compared_line *line)
 {
     struct words words = {"(no known line)"};
     if (line->file)
         TEXT_SET(words.text, "%s:%" PRId64 " %s", path_base(line->file), line->number,
                  line->source ? line->source : "");
-    return wording_fit(words.text, LINE_COLUMNS);
+    return wording_fit(words.text, sheet_room(sheet, LINE_COLUMNS));
 }
 
 static struct words word_classes(const struct lost_scaling *lost, double smallest_s)
@@ -68,13 +68,13 @@ static void print_loss(struct table *table, const struct scaling_loss *loss, int
 {
     struct words what;
     TEXT_SET(what.text, "%s %s", word_class(cost_class), word_trend(loss));
-    struct words place = line ? word_line(line) : (struct words){""};
+    struct words place = line ? word_line(table->sheet, line) : (struct words){""};
     const struct cell cells[] = {
         {CELL_SECONDS("lost_s", loss->lost_s), .heading = "~lost", .is_estimate = true,
          .estimate_key = line ? "estimated" : NULL},
         {CELL_SECONDS("first_s", loss->first_s), .heading = "~from"},
         {CELL_SECONDS("last_s", loss->last_s), .heading = "~to"},
-        {CELL_TEXT("class", class_name(cost_class)), .heading = "what", .width = 28,
+        {CELL_TEXT("class", diff_class_name(cost_class)), .heading = "what", .width = 28,
          .words = what.text},
         {CELL_WORDS(place.text), .heading = "line, on the rank that computes longest"},
     };
