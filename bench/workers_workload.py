@@ -3,6 +3,7 @@
 import multiprocessing
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -34,7 +35,7 @@ def sum_sines(values: NDArray[numpy.float64]) -> float:
 def serve() -> None:
     in_parallel = numba.njit(parallel=True)(sum_sines)
     with multiprocessing.Pool(2) as processes, ThreadPoolExecutor(2) as threads:
-        workloads = {
+        workloads: dict[str, Callable[[], object]] = {
             "process_pool": lambda: processes.map(compute, [150_000] * 16, chunksize=1),
             "tiny_tasks": lambda: processes.map(compute, [100] * 1000, chunksize=1),
             "thread_pool": lambda: list(threads.map(transform, range(60))),

@@ -146,7 +146,6 @@ static bool explain(struct slowdown *slowdown, struct user_lines *lines, const r
     const struct step_change *change = &slowdown->change;
     int64_t most_grown_rank = -1;
     double most_grown_s = 0;
-    size_t grown_ranks = 0;
     bool well = true;
     for (size_t i = 0; i < sample->count && well; i++) {
         struct step_costs costs;
@@ -156,7 +155,6 @@ static bool explain(struct slowdown *slowdown, struct user_lines *lines, const r
                    find_cause(&costs, costs.lines.items, costs.lines.count, change));
         offer_machine(slowdown, &costs);
         double grown_s = step_cost_excess_s(&costs.useful);
-        grown_ranks += grown_s >= EXPLAINING_SHARE * growth_s(change);
         if (grown_s > most_grown_s) {
             most_grown_s = grown_s;
             most_grown_rank = costs.rank;
@@ -165,6 +163,25 @@ static bool explain(struct slowdown *slowdown, struct user_lines *lines, const r
     }
     if (well && slowdown->cause != SLOWDOWN_CODE && most_grown_rank >= 0)
         well = look_at_functions(slowdown, lines, most_grown_rank);
+    return well;
+}
+
+static bool compare_ranks(struct slowdown *slowdown, struct user_lines *lines,
+                          const rank_sample *sample)
+{
+    size_t grown_ranks = 0;
+    bool well = true;
+    for (size_t i = 0; i < sample->count && well; i++) {
+        struct step_costs costs;
+        well = step_costs_sample(&costs, lines->profile, &lines->own, sample->items[i].rank->rank,
+                                 &slowdown->change);
+        double grown_s = 0;
+        FOR_EACH (line, costs.lines)
+            if (line->site == slowdown->line.site)
+                grown_s += step_cost_excess_s(line);
+        grown_ranks += grown_s >= EXPLAINING_SHARE * slowdown->excess_s;
+        step_costs_free(&costs);
+    }
     slowdown->is_on_most_ranks = grown_ranks > 1 && 2 * grown_ranks > sample->count;
     return well;
 }
@@ -197,6 +214,8 @@ bool slowdown_find(struct slowdown *slowdown, const step_windows *windows, struc
         if (tried.cause > slowdown->cause)
             *slowdown = tried;
     }
+    if (well && slowdown->line.site)
+        well = compare_ranks(slowdown, lines, &sample);
     free(sample.items);
     describe_line(slowdown, lines);
     return well;
