@@ -141,6 +141,16 @@ static void bind_fortran(unsigned index, const void *caller)
         dispatch_slots[index] = fortran_targets[index];
 }
 
+/* Needs the lock. */
+static void bind_once(const void *caller)
+{
+    if (bound || !mpi_library_find(caller))
+        return;
+    bound = true;
+    bind_all();
+    sources_notify(ON_LIBRARY_LOADED);
+}
+
 dispatch_function *dispatch_bind(unsigned index, const void *caller)
 {
     if (index >= WRAPPED_COUNT)
@@ -149,11 +159,7 @@ dispatch_function *dispatch_bind(unsigned index, const void *caller)
         return fortran_targets[index];
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
-    if (!bound && mpi_library_find(caller)) {
-        bound = true;
-        bind_all();
-        sources_notify(ON_LIBRARY_LOADED);
-    }
+    bind_once(caller);
     if (index >= WRAPPED_COUNT)
         bind_fortran(index, caller);
     dispatch_function *target =
@@ -177,4 +183,31 @@ static void on_load(void)
             unbind_absent(object, object);
 }
 
-const struct source mpi_source = {{[ON_LOAD] = on_load}};
+static bool mpi_says(const char *question)
+{
+    int (*ask)(int *) = (__typeof__(ask))mpi_library_symbol(question);
+    int answer = 0;
+    return ask && ask(&answer) == 0 && answer;
+}
+
+static void begin_episode(void)
+{
+    bool was_bound = bound;
+    pthread_mutex_lock(&lock);
+    bind_once(NULL);
+    pthread_mutex_unlock(&lock);
+    if (bound && !back_end && was_bound)
+        go_without_back_end();
+    if (back_end && mpi_says("PMPI_Initialized") && !mpi_says("PMPI_Finalized"))
+        back_end->adopt();
+    dlerror();
+}
+
+static void end_episode(void)
+{
+    if (back_end)
+        back_end->abandon();
+}
+
+const struct source mpi_source = {
+    {[ON_LOAD] = on_load, [ON_EPISODE_BEGIN] = begin_episode, [ON_EPISODE_END] = end_episode}};

@@ -23,6 +23,8 @@ struct back_end {
     const struct wrapper *wrappers;
     bool (*load)(void); /* false if the library lacks something that the back end needs */
     int unsupported_error;
+    void (*adopt)(void);   /* starts a session for an episode, with MPI already initialised */
+    void (*abandon)(void); /* forgets the session as an episode ends */
 };
 
 /* What each call would have reached without us: the MPI library, or another tool before it. */

@@ -1,5 +1,7 @@
 #include "pmpi/handles.h"
 
+#include "lib/record/episode.h"
+
 #include <stdlib.h>
 
 THREAD_LOCAL struct recent_comm handles_recent;
@@ -55,7 +57,10 @@ bool handles_add_comm(MPI_Comm comm, const uint64_t *origin, struct communicator
     }
     char name[MPI_MAX_OBJECT_NAME + 1] = "";
     pmpi.Comm_get_name(comm, name, &length);
-    communicators_add(HANDLE_COMM, HANDLE(comm), made, origin, name);
+    if (!origin && episode_is_used)
+        communicators_add_earlier(HANDLE(comm), made, name);
+    else
+        communicators_add(HANDLE_COMM, HANDLE(comm), made, origin, name);
     return true;
 }
 

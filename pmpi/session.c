@@ -2,6 +2,7 @@
 
 #include "lib/job/job.h"
 #include "lib/process/launcher.h"
+#include "lib/record/episode.h"
 #include "pmpi/mpi_group.h"
 #include "pmpi/parallel_writer.h"
 #include "pmpi/self_attributes.h"
@@ -10,8 +11,6 @@
 #include <pthread.h>
 
 struct pmpi pmpi;
-extern const struct back_end back_end PER_ABI(back_end);
-const struct back_end back_end = {ABI_NAME, wrappers, pmpi_load, MPI_ERR_UNSUPPORTED_OPERATION};
 
 static bool started;
 static struct job job;
@@ -38,13 +37,18 @@ static void start_session(void)
     GUARD_SCOPE();
     job = (struct job){0, 1, .library = mpi_library.version, .library_mark = "/libmpi",
                        .if_unfinished = "a rank exited without MPI_Finalize"};
+    /* An episode sends no messages, so it need not know which ranks have the library. */
+    if (episode_is_used)
+        job.library_mark = NULL;
     MPI_Comm parent = pmpi.comm_null;
     pmpi.Comm_rank(pmpi.world, &job.rank);
     pmpi.Comm_size(pmpi.world, &job.size);
     pmpi.Comm_get_parent(&parent);
     job.secondary = parent != pmpi.comm_null;
     started = true;
-    pthread_atfork(NULL, NULL, after_fork_in_child);
+    static bool follows_forks;
+    if (!follows_forks)
+        follows_forks = pthread_atfork(NULL, NULL, after_fork_in_child) == 0;
     if (recorder_start()) {
         handles_start();
         call_measure_cost();
@@ -53,6 +57,22 @@ static void start_session(void)
     if (job_is_own(&job))
         check_launcher(job.size);
 }
+
+static void abandon_session(void)
+{
+    started = false;
+    call_recording = false;
+    communicators_forget_all();
+    requests_forget_all();
+}
+
+extern const struct back_end back_end PER_ABI(back_end);
+const struct back_end back_end = {.abi = ABI_NAME,
+                                  .wrappers = wrappers,
+                                  .load = pmpi_load,
+                                  .unsupported_error = MPI_ERR_UNSUPPORTED_OPERATION,
+                                  .adopt = start_session,
+                                  .abandon = abandon_session};
 
 static int initialise(enum wrapped wrapped, int *argc, char ***argv, int required, int *provided)
 {
@@ -117,7 +137,7 @@ static void end_session(void)
 
 int session_finalize(void)
 {
-    if (started && job_is_own(&job))
+    if (started && job_is_own(&job) && !episode_is_used)
         end_session();
     started = false;
     call_recording = false;

@@ -1,8 +1,11 @@
-/* Gets the hooks into CPython with no change to the script, its modules or its environment. */
+#include "pyhooks/attach.h"
+
 #include "lib/job/checkpoint_client.h"
+#include "lib/record/episode.h"
 #include "lib/record/source.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/call_sites.h"
+#include "pyhooks/cells.h"
 #include "pyhooks/hooks.h"
 #include "pyhooks/native_module.h"
 #include "pyhooks/python_exit.h"
@@ -14,10 +17,12 @@
 static py_object *(*initialise_time)(void);
 static enum cpython_presence presence = CPYTHON_ABSENT;
 static bool attached;
+static bool has_recorded;
 
 static void on_interpreter_end(void)
 {
     attached = false;
+    has_recorded = false;
     hooks_forget();
 }
 
@@ -96,6 +101,7 @@ static void follow_forks(void)
 
 static void start_recording(void)
 {
+    has_recorded = true;
     TEXT_SET(spool->python, "%s", py.version);
     if (py.known) {
         call_sites_start();
@@ -129,13 +135,49 @@ static int attach(void *unused)
     int saved_errno = errno;
     attached = true;
     py.Py_AtExit(on_interpreter_end);
+    const char *cells = episode_find_file();
+    if (episode_has_ended())
+        recorder_forgo();
     bool records = recorder_own_track();
+    if (records && cells)
+        cells_read(cells);
     native_module_install();
     kernprof_start();
     if (records)
         start_recording();
     errno = saved_errno;
     return 0;
+}
+
+void attach_prepare_episode(void)
+{
+    if (!attached)
+        py.Py_AtExit(on_interpreter_end);
+    attached = true;
+}
+
+void attach_begin_episode(void)
+{
+    static bool is_first = true;
+    const char *cells = episode_find_file();
+    if (cells)
+        cells_read(cells);
+    call_sites_forget();
+    /* Under a preload, the shell's own code has been registered like any other. */
+    if (is_first)
+        hooks_forget_code();
+    is_first = false;
+    if (has_recorded) {
+        TEXT_SET(spool->python, "%s", py.version);
+        hooks_wake();
+        extensions_follow();
+        sources_notify(ON_INTERPRETER_READY);
+    } else {
+        start_recording();
+    }
+    hooks_hide_running_libraries();
+    sources_notify(ON_EPISODE_BEGIN);
+    py.PyErr_Clear();
 }
 
 /* Every start-up imports `time`, before any of the program's code and even under -I -S. */
@@ -173,5 +215,7 @@ static void on_start(void)
         report_unknown_python("its calls are not recorded");
 }
 
-const struct source python_source = {
-    {[ON_LOAD] = look_for_python, [ON_START] = on_start, [ON_LIBRARY_LOADED] = look_for_python}};
+const struct source python_source = {{[ON_LOAD] = look_for_python,
+                                      [ON_START] = on_start,
+                                      [ON_LIBRARY_LOADED] = look_for_python,
+                                      [ON_EPISODE_END] = hooks_rest}};

@@ -85,6 +85,12 @@ static uint32_t site_of_line(const char *file, int line)
     return site_in_code(NULL, file, line);
 }
 
+void call_sites_forget(void)
+{
+    for (size_t i = 0; i < COUNT_OF(generations); i++)
+        generations[i]++;
+}
+
 static COLD uint32_t intern_site(py_object *code, int offset)
 {
     return call_sites_line(code, line_at(code, offset));

@@ -8,6 +8,8 @@ void call_sites_start(void);
 
 /* A key for a code object, which differs from that of any later one at its address. */
 uint64_t call_sites_key(uintptr_t code);
+/* Changes every such key, so that all that is cached under one is found anew. */
+void call_sites_forget(void);
 /* The function number of a code object or of its copy, by what can be read without the GIL. */
 uint32_t call_sites_describe(py_object *code, struct code_address original);
 /* Whether it is standard, installed or generated. Needs no GIL. */

@@ -1,8 +1,10 @@
 #include "pyhooks/code_names.h"
 
+#include "common/python_paths.h"
 #include "common/text.h"
 #include "lib/process/clock.h"
 #include "lib/record/call_tree.h"
+#include "lib/record/episode.h"
 #include "lib/record/functions.h"
 #include "lib/settings/filter.h"
 #include "lib/settings/settings.h"
@@ -56,12 +58,21 @@ static void qualify(py_object *code, const char *own_name, char *name, size_t si
     text_append(name, size, "%s%s", joint, own_name);
 }
 
+/* Whether the module is a part of what runs a notebook's cells, or runs between statements. */
+static bool is_of_shell(const char *module)
+{
+    static const char packages[] =
+        "IPython ipykernel ipyparallel.engine jupyter_client traitlets zmq codeop contextlib";
+    return python_part_package_length(module, packages) > 0;
+}
+
 static uint32_t choose(const struct filter_subject *subject, uint32_t marks)
 {
     if (strcmp(subject->module, CODE_CALIBRATION_MODULE) == 0)
         return 0;
     if (strcmp(subject->module, "mpyprof") == 0 || text_starts_with(subject->module, "mpyprof.") ||
-        text_ends_with(subject->file, "/mpyprof/pat_api.py"))
+        text_ends_with(subject->file, "/mpyprof/pat_api.py") ||
+        (episode_is_used && is_of_shell(subject->module)))
         return CODE_FILTERED | CODE_OURS;
     if (py.known && filter_matches_method(settings.lines, subject))
         marks |= CODE_LINES;

@@ -1,6 +1,8 @@
 /* Looks at each extension module as it is imported, for kernels and for callables to time. */
 #include "pyhooks/hooks.h"
 
+#include "lib/record/block_counts.h"
+#include "lib/record/episode.h"
 #include "lib/record/source.h"
 #include "pyhooks/c_calls.h"
 
@@ -9,7 +11,9 @@ static py_object *(*execute)(py_object *module, py_object *extension);
 /* Binding comes first, since a module may copy its imports into tables as it starts. */
 static py_object *bind_and_execute(py_object *module, py_object *extension)
 {
-    sources_notify(ON_LIBRARY_LOADED);
+    /* Between episodes nothing is bound, unless a count is open. */
+    if (!episode_is_used || !recorder_has_stopped() || kernel_totals.wanted)
+        sources_notify(ON_LIBRARY_LOADED);
     py_object *result = execute(module, extension);
     if (result)
         greenlets_look_at(extension);

@@ -29,6 +29,7 @@ static py_frame_evaluator evaluate;
  * All threads share the hook, so none of them is heard meanwhile, except in windows.
  */
 static atomic_bool is_deaf;
+static atomic_bool is_resting;    /* between episodes */
 static atomic_bool must_hear_all; /* since some code is a region, or is timed by line */
 
 /* Another tool's evaluator is left in place. */
@@ -95,7 +96,7 @@ static COLD py_object *evaluate_deep(void *thread, void *frame, int throwing)
     if (ours)
         *slot = no_evaluator;
     evaluation.result = next_evaluator(thread, frame, throwing);
-    if (ours && *slot == no_evaluator)
+    if (ours && *slot == no_evaluator && !is_resting)
         *slot = evaluate;
     return evaluation.result;
 }
@@ -103,7 +104,8 @@ static COLD py_object *evaluate_deep(void *thread, void *frame, int throwing)
 static COLD void fall_back_to_profile_hook(void *thread)
 {
     /* A deep call on another thread may have removed the hook for a while: no tool took it. */
-    if (*slot == evaluate || (*slot == no_evaluator && (is_deaf || greenlets_are_in_use())))
+    if (*slot == evaluate ||
+        (*slot == no_evaluator && (is_deaf || is_resting || greenlets_are_in_use())))
         return;
     spool_note(SHORTFALL_PYTHON_HOOK_TAKEN);
     if (!profiled_instead)
@@ -318,4 +320,16 @@ bool frame_hook_install(void)
         switching_start(&switching);
     }
     return found;
+}
+
+void frame_hook_listen(bool on)
+{
+    is_deaf = false;
+    is_resting = !on;
+    if (on)
+        replace_evaluator(no_evaluator, evaluate);
+    else
+        replace_evaluator(evaluate, no_evaluator);
+    if (on && *slot != evaluate)
+        fall_back_to_profile_hook(py.PyThreadState_Get());
 }

@@ -5,6 +5,7 @@
 #include "lib/record/pause.h"
 #include "lib/record/stack_switch.h"
 #include "pyhooks/c_calls.h"
+#include "pyhooks/call_sites.h"
 #include "pyhooks/switching.h"
 
 #include <dlfcn.h>
@@ -17,7 +18,7 @@ static const char calibration_source[] = "def callee(): pass\n"
                                          "def caller():\n"
                                          "    for _ in b' ' * 256: callee()\n";
 
-enum state { HOOKS_UNTRIED, HOOKS_INSTALLED, HOOKS_FAILED };
+enum state { HOOKS_UNTRIED, HOOKS_INSTALLED, HOOKS_RESTING, HOOKS_FAILED };
 static _Atomic enum state state;
 static atomic_bool has_stopped;
 /* Unlike Py_AddPendingCall, it does not wait for the main thread. */
@@ -152,6 +153,55 @@ bool hooks_install(void)
     if (pause_is_on)
         hooks_follow_pause();
     return true;
+}
+
+static void listen(bool on)
+{
+    if (py.layout.minor >= 12)
+        monitoring_hook_listen(on);
+    else
+        frame_hook_listen(on);
+}
+
+void hooks_rest(void)
+{
+    if (state != HOOKS_INSTALLED)
+        return;
+    switching_leave_parent();
+    state = HOOKS_RESTING;
+    listen(false);
+}
+
+void hooks_wake(void)
+{
+    if (state != HOOKS_RESTING)
+        return;
+    state = HOOKS_INSTALLED;
+    listen(true);
+}
+
+void hooks_forget_code(void)
+{
+    if (state != HOOKS_RESTING)
+        return;
+    if (!code_names_start())
+        state = HOOKS_FAILED;
+    if (py.layout.minor >= 12)
+        monitoring_hook_restart_events();
+}
+
+void hooks_hide_running_libraries(void)
+{
+    struct place place;
+    if (state != HOOKS_INSTALLED || !py.known)
+        return;
+    for (bool found = frames_innermost(&place); found; found = frames_caller(&place)) {
+        if (!call_sites_is_library(place.code))
+            continue;
+        code_names_info(place.code,
+                        CPYTHON_FIELD(py_object *, place.frame, py.layout.frame_globals));
+        code_names_add(place.code, CODE_FILTERED | CODE_OURS);
+    }
 }
 
 void hooks_forget(void)

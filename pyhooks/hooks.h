@@ -8,6 +8,13 @@
 bool hooks_install(void);
 /* At the end of an interpreter. */
 void hooks_forget(void);
+/* Between episodes the hooks are out of the interpreter. */
+void hooks_rest(void);
+void hooks_wake(void);
+/* While they rest: all code will be registered anew, and so loses its marks. */
+void hooks_forget_code(void);
+/* Keeps the library code that this thread is running out of the trace from now on. */
+void hooks_hide_running_libraries(void);
 /* With the GIL, after a pause has begun or ended. */
 void hooks_follow_pause(void);
 /* This thread has gone from one greenlet to another. */
@@ -20,8 +27,10 @@ void hooks_set_running(bool running);
 /* 3.12 and later, known or not: it needs nothing but public functions. */
 bool monitoring_hook_install(void);
 void monitoring_hook_listen(bool on);
+void monitoring_hook_restart_events(void);
 /* 3.9 to 3.11. */
 bool frame_hook_install(void);
+void frame_hook_listen(bool on);
 /* For one thread on 3.9 to 3.11: C calls and, if another tool has the frame hook, Python calls. */
 bool profile_hook_install(void *thread, bool with_python_calls);
 /* Likewise, lines. Returns whether they were on. */

@@ -363,3 +363,8 @@ void monitoring_hook_listen(bool on)
         set_events(id, on ? global_events : 0);
     monitoring_ids_unlock();
 }
+
+void monitoring_hook_restart_events(void)
+{
+    hear_all();
+}

@@ -1,4 +1,5 @@
 /* Hands the running totals to the Python package's count(). */
+#include "lib/loader/loaded_objects.h"
 #include "lib/process/clock.h"
 #include "lib/record/block_counts.h"
 #include "pyhooks/hooks.h"
@@ -13,6 +14,7 @@ PY_BUILTIN(native_open_count)
         return NULL;
     if (!block_counts_open(names, &failure))
         return py.PyUnicode_DecodeFSDefault(failure.text);
+    loaded_objects_redo_changes();
     extensions_follow();
     return cpython_none();
 }

@@ -176,6 +176,8 @@ static struct py_method methods[] = {
     {"open_count", native_open_count},
     {"read_count", native_read_count},
     {"close_count", native_close_count},
+    {"begin_episode", native_begin_episode},
+    {"end_episode", native_end_episode},
 };
 
 py_object *mpyprof_native_module(void)

@@ -49,6 +49,8 @@ struct pool_library {
     int first_python; /* the minor versions that the row is for; 0 sets no limit */
     int last_python;
     struct pool_point points[POOL_STEPS];
+    /* For a pool that is older than the episode: the path from the frame of its worker's loop. */
+    const char *channel_in_loop;
 };
 
 /* A callable that only passes the call on, by its class's name, and the path to its callee. */

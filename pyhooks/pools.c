@@ -4,6 +4,7 @@
  * each module's name.
  */
 #include "common/text.h"
+#include "lib/record/episode.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
 #include "lib/record/task_log.h"
@@ -25,6 +26,7 @@ struct point {
     struct tap tap;
     struct tap argument_tap; /* for the argument that has the method of POOL_TAKE or POOL_GIVE */
     struct object_path paths[POOL_FACTS];
+    struct object_path channel_in_loop;
 };
 
 struct call {
@@ -179,7 +181,8 @@ static void note_submission(const struct point *point, struct call call)
     submission.workers = (int32_t)take_number(read_fact(point, POOL_WORKERS, call));
     py_object *channel = read_fact(point, POOL_CHANNEL, call);
     uint64_t handle = handle_of(point, channel);
-    if ((point->library->flags & POOL_SPANS_RANKS) && !task_log_find(handle))
+    bool may_be_earlier = episode_is_used && point->library->channel_in_loop;
+    if (((point->library->flags & POOL_SPANS_RANKS) || may_be_earlier) && !task_log_find(handle))
         task_log_open(handle, describe_pool(point, channel));
     py.Py_DecRef(channel);
     py_object *key = read_fact(point, POOL_KEY, call);
@@ -282,12 +285,11 @@ static void count_piped_bytes(void)
     taps_install(&sending, globals, "Connection._send_bytes");
 }
 
-/* A worker joins during a pause too, since it will not pass here again. */
-static void join_pool(const struct point *point, struct call call)
+/* A worker joins during a pause too, since it will not pass here again. Takes over `channel`. */
+static void join_pool(const struct point *point, py_object *channel)
 {
     int saved_errno = errno;
     const struct track *track = recorder_own_track();
-    py_object *channel = read_fact(point, POOL_CHANNEL, call);
     bool is_member = worker.member && worker.member->id == handle_of(point, channel);
     if (track && !is_member) {
         struct spool_pool pool = describe_pool(point, channel);
@@ -300,6 +302,20 @@ static void join_pool(const struct point *point, struct call call)
     }
     cpython_succeeded(channel);
     errno = saved_errno;
+}
+
+/* The worker's loop began before this episode, and is the caller of the task. */
+static void join_earlier_pool(const struct point *point)
+{
+    worker = (struct task_log_worker){0};
+    if (!point->library->channel_in_loop || recorder_has_stopped())
+        return;
+    py_object *find_frame = py.PySys_GetObject("_getframe");
+    py_object *frame = find_frame ? py.PyObject_CallNoArgs(find_frame) : NULL;
+    py_object *channel = object_path_follow(&point->channel_in_loop, NULL, frame);
+    cpython_succeeded(frame);
+    if (channel)
+        join_pool(point, channel);
 }
 
 static py_object *take_task(const struct tap *tap, py_object *target, py_object *arguments,
@@ -338,7 +354,9 @@ static py_object *run_task(const struct tap *tap, py_object *target, py_object *
     if (worker.member && worker.member->running_ticks)
         return py.PyObject_Call(target, arguments, keywords);
     if (has_fact(point, POOL_CHANNEL))
-        join_pool(point, call);
+        join_pool(point, read_fact(point, POOL_CHANNEL, call));
+    else if (episode_is_used && !(worker.member && worker.member->id))
+        join_earlier_pool(point);
     worker.running = (struct spool_task){0};
     note(note_start, point, call);
     py_object *result = py.PyObject_Call(target, arguments, keywords);
@@ -372,7 +390,7 @@ static py_object *serve(const struct tap *tap, py_object *target, py_object *arg
     const struct point *point = tap->context;
     if (worker.member)
         return py.PyObject_Call(target, arguments, keywords);
-    join_pool(point, (struct call){.arguments = arguments});
+    join_pool(point, read_fact(point, POOL_CHANNEL, (struct call){.arguments = arguments}));
     py_object *tapped = worker.member ? tap_queues(point->siblings, arguments) : NULL;
     py_object *result = py.PyObject_Call(target, tapped ?: arguments, keywords);
     py.Py_DecRef(tapped);
@@ -400,6 +418,8 @@ static void prepare_library(const struct pool_library *library, struct point *si
                                 .tap = {.handle = handlers[step], .context = point}};
         point->argument_tap.methods[0] =
             (struct tapped_method){.name = point->row->name, .tap = &point->tap};
+        if (step == POOL_RUN)
+            point->channel_in_loop = object_path_parse(library->channel_in_loop);
         for (enum pool_fact fact = 0; fact < POOL_FACTS; fact++)
             point->paths[fact] = object_path_parse(point->row->facts[fact]);
     }
@@ -475,6 +495,17 @@ static void forget_interpreter(void)
     taps_forget();
 }
 
+static void look_at_imported_modules(void)
+{
+    py_object *modules = py.PyDict_Values(py.PyImport_GetModuleDict());
+    for (ssize_t i = 0; modules && i < py.PyList_Size(modules); i++) {
+        py_object *module = py.PyList_GetItem(modules, i);
+        if (cpython_type_is(CPYTHON_TYPE(module), "module"))
+            look_at_module(py.PyModule_GetDict(module));
+    }
+    cpython_succeeded(modules);
+}
+
 static void follow_imports(void)
 {
     if (is_following || !py.known)
@@ -483,6 +514,8 @@ static void follow_imports(void)
         execute = (py_exec *)cpython_replace_builtin("builtins", "exec", (void *)execute_and_look);
     is_following = true;
     py.Py_AtExit(forget_interpreter);
+    if (episode_is_used)
+        look_at_imported_modules();
 }
 
 static void leave_parent(void)

@@ -58,7 +58,8 @@ make_environment() {
             scipy xarray matplotlib-base
         ;;
     workers)
-        from_conda python=3.13 mpich=4.3 mpi4py numpy numba joblib distributed emcee
+        from_conda python=3.13 mpich=4.3 mpi4py numpy numba joblib distributed emcee \
+            ipykernel nbclient ipyparallel h5py pandas
         ;;
     dedalus) from_conda python=3.12 mpich dedalus "h5py=*=mpi_mpich_*" ;;
     frameworks)

@@ -1,4 +1,4 @@
-libpreload_la_SOURCES += %D%/process_changes.c %D%/process_exit.c %D%/table.c
+libpreload_la_SOURCES += %D%/process_changes.c %D%/late_imports.c %D%/process_exit.c %D%/table.c
 
 include %D%/blas/Makefile.inc
 include %D%/cuda/Makefile.inc

@@ -7,6 +7,7 @@
 
 /* A row X(name) stands for `const struct source name_source`. Hooks run in this order. */
 #define SOURCES(X) \
+    X(late_imports) \
     X(mpi) \
     X(python) \
     X(pool) \

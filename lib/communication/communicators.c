@@ -14,6 +14,7 @@ _Atomic uint64_t communicators_generation = 1;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map alive[HANDLE_KIND_COUNT], tables, names, made_before;
+static struct map earlier; /* the first communicator of each group that is older than the episode */
 static size_t table_bytes, name_bytes;
 static uint32_t recorded;
 static uint32_t records[SPOOL_MAX_COMMUNICATORS]; /* offsets in the spool, by number */
@@ -100,12 +101,9 @@ static void record(enum handle_kind kind, struct communicator *made, const uint6
     spool_publish(row, CHUNK_COMMUNICATOR);
 }
 
-void communicators_add(enum handle_kind kind, uintptr_t handle, struct communicator *made,
-                       const uint64_t *origin, const char *name)
+/* With the lock held. */
+static void keep(enum handle_kind kind, uintptr_t handle, const struct communicator *made)
 {
-    GUARD_SCOPE();
-    pthread_mutex_lock(&lock);
-    record(kind, made, origin);
     struct communicator *entry = entry_of(kind, handle);
     if (entry || (entry = malloc(sizeof *entry))) {
         *entry = *made;
@@ -113,9 +111,51 @@ void communicators_add(enum handle_kind kind, uintptr_t handle, struct communica
             free(entry);
     }
     communicators_generation++;
+}
+
+void communicators_add(enum handle_kind kind, uintptr_t handle, struct communicator *made,
+                       const uint64_t *origin, const char *name)
+{
+    GUARD_SCOPE();
+    pthread_mutex_lock(&lock);
+    record(kind, made, origin);
+    keep(kind, handle, made);
     pthread_mutex_unlock(&lock);
     if (name[0])
         communicators_name(made, name);
+}
+
+void communicators_add_earlier(uintptr_t handle, struct communicator *made, const char *name)
+{
+    static const uint64_t origin = UINT64_MAX;
+    GUARD_SCOPE();
+    pthread_mutex_lock(&lock);
+    struct communicator *first = map_find_or_make(&earlier, made->members, sizeof *first);
+    if (first && first->number)
+        *made = *first;
+    else
+        record(HANDLE_COMM, made, first ? &origin : NULL);
+    if (first)
+        *first = *made;
+    keep(HANDLE_COMM, handle, made);
+    pthread_mutex_unlock(&lock);
+    if (name[0])
+        communicators_name(made, name);
+}
+
+void communicators_forget_all(void)
+{
+    GUARD_SCOPE();
+    pthread_mutex_lock(&lock);
+    for (size_t kind = 0; kind < COUNT_OF(alive); kind++)
+        map_free_with_blocks(&alive[kind]);
+    map_free_with_blocks(&earlier);
+    map_free(&names);
+    map_free(&made_before);
+    name_bytes = 0;
+    recorded = 0;
+    communicators_generation++;
+    pthread_mutex_unlock(&lock);
 }
 
 /* A file's communicator is named by its path. */

@@ -50,3 +50,11 @@ void communicators_add(enum handle_kind kind, uintptr_t handle, struct communica
 void communicators_name(const struct communicator *communicator, const char *name);
 /* By number; NULL if it has none. The text lasts as long as the process. */
 const char *communicators_name_of(uint32_t number);
+
+/* Before an episode, whose spool knows none of them. */
+void communicators_forget_all(void);
+/*
+ * For a communicator that was made before the episode. All ranks can tell it only by its members,
+ * so those with the same members in the same order count as one.
+ */
+void communicators_add_earlier(uintptr_t handle, struct communicator *made, const char *name);

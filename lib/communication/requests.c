@@ -142,3 +142,22 @@ bool requests_end(enum request_table table, uintptr_t handle, uint64_t moment, b
     spin_unlock(&lock);
     return active;
 }
+
+void requests_forget_all(void)
+{
+    GUARD_SCOPE();
+    spin_lock(&lock);
+    for (struct map *table = tables; table < tables + REQUEST_TABLES; table++) {
+        for (size_t i = 0; i < table->capacity; i++) {
+            struct entry *entry = (struct entry *)(uintptr_t)table->entries[i].value;
+            while (entry) {
+                struct entry *older = entry->older;
+                release(entry);
+                entry = older;
+            }
+        }
+        map_free(table);
+    }
+    map_free(&made_before);
+    spin_unlock(&lock);
+}

@@ -64,3 +64,6 @@ bool requests_start(uintptr_t handle, struct request *started);
 /* Ends a request; a persistent one only falls idle, unless `freed`. False if it was not active. */
 bool requests_end(enum request_table table, uintptr_t handle, uint64_t moment, bool freed,
                   struct request *ended);
+
+/* Before an episode, since MPI may have given their handles to others unseen. */
+void requests_forget_all(void);

@@ -276,6 +276,23 @@ void job_at_exit(void)
         run_ending(end_at_exit, NULL);
 }
 
+static void end_apart(void *unused)
+{
+    (void)unused;
+    recorder_stop();
+    finalize_apart("the recording was ended early");
+}
+
+void job_end_early(void)
+{
+    if (!job_is_left_to_end() || spool->ranks <= 1) {
+        job_at_exit();
+        return;
+    }
+    job_leave();
+    run_ending(end_apart, NULL);
+}
+
 static void leave_at_once(void *unused)
 {
     (void)unused;

@@ -56,6 +56,9 @@ void job_gather(const struct job_transport *transport, bool may_owe_messages);
 /* Stops recording, and writes the trace: together if job_gather succeeded, else through files. */
 void job_finish(void);
 
+/* Ends the recording of a process that goes on. It sends no message, and waits for no rank. */
+void job_end_early(void);
+
 /* For every process, as it exits. The status comes first, where it is known. */
 void job_note_exit_status(int status);
 void job_at_exit(void);

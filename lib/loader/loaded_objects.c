@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "common/file.h"
+#include "common/spin_lock.h"
 #include "common/text.h"
 #include "lib/process/guard.h"
 
@@ -186,7 +187,7 @@ static int protection_at(const void *address)
     return protection;
 }
 
-void loaded_objects_overwrite(uintptr_t *word, uintptr_t value)
+static void store_word(uintptr_t *word, uintptr_t value)
 {
     size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     char *page = (char *)word - (uintptr_t)word % page_bytes;
@@ -195,6 +196,102 @@ void loaded_objects_overwrite(uintptr_t *word, uintptr_t value)
         return;
     __atomic_store_n(word, value, __ATOMIC_RELEASE);
     mprotect(page, page_bytes, protection);
+}
+
+struct change {
+    uintptr_t *word;
+    const void *dynamic; /* the section of the object that holds the word */
+    uintptr_t before;
+    uintptr_t after;
+};
+
+static atomic_flag changes_lock = ATOMIC_FLAG_INIT;
+static atomic_bool logs_changes;
+static ARRAY(struct change) changes;
+static bool changes_are_undone;
+
+/* Our own imports and those of private namespaces must stay as they are. */
+static bool is_of_program(const void *address)
+{
+    const struct link_map *object = loaded_objects_at(address);
+    if (object == loaded_objects_at(&changes))
+        return false;
+    while (object && object->l_prev)
+        object = object->l_prev;
+    return object == loaded_objects_first();
+}
+
+void loaded_objects_overwrite(uintptr_t *word, uintptr_t value)
+{
+    if (logs_changes && is_of_program(word)) {
+        GUARD_SCOPE();
+        struct change change = {.word = word,
+                                .dynamic = loaded_objects_at(word)->l_ld,
+                                .before = *word,
+                                .after = value};
+        spin_lock(&changes_lock);
+        (void)ARRAY_PUSH(changes, change);
+        spin_unlock(&changes_lock);
+    }
+    store_word(word, value);
+}
+
+/* The library may have been unloaded since, and another may have taken its place. */
+static bool is_still_loaded(const struct change *change)
+{
+    const struct link_map *object = loaded_objects_at(change->word);
+    return object && object->l_ld == change->dynamic && protection_at(change->word) >= 0;
+}
+
+static void undo(const struct change *change)
+{
+    if (is_still_loaded(change) && *change->word == change->after)
+        store_word(change->word, change->before);
+}
+
+/* An import that was waiting for its first call may have been bound meanwhile. */
+static void redo(const struct change *change)
+{
+    if (!is_still_loaded(change))
+        return;
+    bool was_lazy =
+        loaded_objects_at((const void *)change->before) == loaded_objects_at(change->word);
+    if (*change->word == change->before || was_lazy)
+        store_word(change->word, change->after);
+}
+
+/* False if there is none. The lock is not held for longer, since the loader's may be needed. */
+static bool copy_change(size_t index, struct change *change)
+{
+    spin_lock(&changes_lock);
+    bool exists = index < changes.count;
+    if (exists)
+        *change = changes.items[index];
+    spin_unlock(&changes_lock);
+    return exists;
+}
+
+void loaded_objects_log_changes(void)
+{
+    logs_changes = true;
+}
+
+void loaded_objects_undo_changes(void)
+{
+    GUARD_SCOPE();
+    struct change change;
+    for (size_t i = changes.count; i-- > 0 && copy_change(i, &change);)
+        undo(&change);
+    changes_are_undone = true;
+}
+
+void loaded_objects_redo_changes(void)
+{
+    GUARD_SCOPE();
+    struct change change;
+    for (size_t i = 0; changes_are_undone && copy_change(i, &change); i++)
+        redo(&change);
+    changes_are_undone = false;
 }
 
 static uintptr_t dynamic_value(const struct link_map *object, ElfW(Sxword) tag)

@@ -60,3 +60,11 @@ void loaded_objects_redirect(const void *function, const void *replacement);
 
 /* Changes a word of a loaded object, even if its page is read-only. */
 void loaded_objects_overwrite(uintptr_t *word, uintptr_t value);
+
+/*
+ * From now on, every such change to the program's objects is logged, rebindings among them. All of
+ * them can then be undone, and made again. One thread at a time calls these.
+ */
+void loaded_objects_log_changes(void);
+void loaded_objects_undo_changes(void);
+void loaded_objects_redo_changes(void);

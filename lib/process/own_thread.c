@@ -177,6 +177,21 @@ void own_thread_start(struct own_thread *thread)
     change_suspensions(thread, 0);
 }
 
+bool own_thread_end(struct own_thread *thread)
+{
+    GUARD_SCOPE();
+    own_thread_suspend(thread);
+    pthread_mutex_lock(&lock);
+    bool has_ended = !thread->exists;
+    if (has_ended && threads == thread)
+        threads = thread->next;
+    for (struct own_thread *other = threads; other && has_ended; other = other->next)
+        if (other->next == thread)
+            other->next = thread->next;
+    pthread_mutex_unlock(&lock);
+    return has_ended;
+}
+
 bool own_thread_sleep_until(struct own_thread *thread, int64_t due_ns)
 {
     syscall(SYS_futex, &thread->must_end, FUTEX_WAIT_BITSET_PRIVATE, false,

@@ -31,6 +31,8 @@ struct own_thread {
 };
 
 void own_thread_start(struct own_thread *thread);
+/* Returns whether the thread has ended in time. Only then may it be started again. */
+bool own_thread_end(struct own_thread *thread);
 /* For `work`, by CLOCK_MONOTONIC. False as soon as it is to return. */
 bool own_thread_sleep_until(struct own_thread *thread, int64_t due_ns);
 

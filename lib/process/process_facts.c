@@ -20,6 +20,13 @@
 
 static char output[PATH_MAX], output_folder[PATH_MAX];
 static bool discarded;
+/* What the process with this pid had used before its recording began. */
+static struct earlier_use {
+    int pid;
+    int64_t peak_bytes;
+    int64_t system_ns;
+    int64_t page_faults;
+} earlier;
 
 static void append_pattern(char *path, size_t size, char pattern)
 {
@@ -137,7 +144,9 @@ int64_t process_facts_peak_memory(int pid)
 void process_facts_measure(struct spool_header *header)
 {
     GUARD_SCOPE();
-    header->peak_memory_bytes = process_facts_peak_memory(getpid());
+    int64_t peak_bytes = process_facts_peak_memory(getpid());
+    if (earlier.pid != getpid() || peak_bytes > earlier.peak_bytes)
+        header->peak_memory_bytes = peak_bytes;
     if (header->pid == header->owner_pid)
         placement_measure(&header->placement);
 
@@ -151,12 +160,30 @@ void process_facts_measure(struct spool_header *header)
     }
 }
 
-void process_facts_measure_kernel(struct spool_header *header)
+static bool read_kernel_use(int64_t *system_ns, int64_t *page_faults)
 {
     struct rusage usage;
     if (getrusage(RUSAGE_SELF, &usage) != 0)
+        return false;
+    *system_ns = usage.ru_stime.tv_sec * INT64_C(1000000000) + usage.ru_stime.tv_usec * 1000;
+    *page_faults = usage.ru_minflt + usage.ru_majflt;
+    return true;
+}
+
+void process_facts_measure_kernel(struct spool_header *header)
+{
+    if (!read_kernel_use(&header->system_ns, &header->page_faults))
         return;
     header->page_bytes = (uint32_t)getpagesize();
-    header->system_ns = usage.ru_stime.tv_sec * INT64_C(1000000000) + usage.ru_stime.tv_usec * 1000;
-    header->page_faults = usage.ru_minflt + usage.ru_majflt;
+    if (earlier.pid == getpid()) {
+        header->system_ns -= earlier.system_ns;
+        header->page_faults -= earlier.page_faults;
+    }
+}
+
+void process_facts_leave_out_earlier_use(void)
+{
+    earlier.pid = getpid();
+    earlier.peak_bytes = process_facts_peak_memory(earlier.pid);
+    read_kernel_use(&earlier.system_ns, &earlier.page_faults);
 }

@@ -23,3 +23,5 @@ int process_facts_parent(int pid);
 int64_t process_facts_peak_memory(int pid);
 /* The page faults and system time so far. */
 void process_facts_measure_kernel(struct spool_header *header);
+/* Later measurements of this process leave out its peak, faults and system time until now. */
+void process_facts_leave_out_earlier_use(void);

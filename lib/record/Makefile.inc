@@ -7,3 +7,4 @@ librecorder_la_SOURCES += %D%/family_memory.c %D%/off_core.c %D%/recorder_locks.
 	%D%/distributions.c %D%/own_packages.c %D%/unfilled_blocks.c %D%/heartbeat.c
 librecorder_la_SOURCES += %D%/task_log.c
 librecorder_la_SOURCES += %D%/endings.c
+librecorder_la_SOURCES += %D%/episode.c

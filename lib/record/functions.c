@@ -4,6 +4,7 @@
 #include "common/map.h"
 #include "common/number_cache.h"
 #include "common/secrets.h"
+#include "common/text.h"
 #include "lib/process/guard.h"
 #include "lib/record/own_packages.h"
 #include "lib/spool/spool.h"
@@ -34,6 +35,13 @@ static ARRAY(struct function) functions;
 static ARRAY(char) texts;
 static uint8_t owners[SPOOL_MAX_FUNCTIONS], kinds[SPOOL_MAX_FUNCTIONS];
 static bool forgotten;
+
+struct shown_file {
+    char name[64];
+    int line_offset;
+};
+
+static struct map shown_files;    /* by a hash of the file's own name */
 static _Atomic uint32_t in_spool; /* how many have been written */
 
 /* Programs make these names up as they go, so each kind has a limit of its own. */
@@ -162,6 +170,37 @@ static uint32_t others_of(enum function_kind kind)
     return apart ? annotations->others : OTHER_FUNCTIONS;
 }
 
+void functions_show_file_as(const char *file, const char *name, int line_offset)
+{
+    GUARD_SCOPE();
+    functions_lock();
+    struct shown_file *shown = map_find_or_make(&shown_files, hash_text(0, file), sizeof *shown);
+    if (shown) {
+        TEXT_SET(shown->name, "%s", name);
+        shown->line_offset = line_offset;
+    }
+    functions_unlock();
+}
+
+static const struct shown_file *shown_file_of(const char *file)
+{
+    if (!shown_files.count)
+        return NULL;
+    return (const struct shown_file *)(uintptr_t)map_get(&shown_files, hash_text(0, file));
+}
+
+/* A notebook compiles each statement of a cell apart, and together they are one function. */
+static void move_to_shown_file(struct spool_function *head, const char *name,
+                               const struct shown_file *shown)
+{
+    if (head->kind == FUNCTION_PYTHON && strcmp(name, "<module>") == 0) {
+        head->line = 1;
+        head->address = 0;
+    } else if (head->line > 0) {
+        head->line += shown->line_offset;
+    }
+}
+
 uint32_t functions_intern(enum function_kind kind, const char *name, const char *file, int line,
                           const char *module)
 {
@@ -173,8 +212,16 @@ uint32_t functions_intern_native(const struct spool_function *head, const char *
 {
     GUARD_SCOPE();
     enum function_kind kind = head->kind;
-    uint64_t identity = spool_function_identity(head, name, file, module);
     functions_lock();
+    struct spool_function moved;
+    const struct shown_file *shown = shown_file_of(file);
+    if (shown) {
+        moved = *head;
+        move_to_shown_file(&moved, name, shown);
+        head = &moved;
+        file = shown->name;
+    }
+    uint64_t identity = spool_function_identity(head, name, file, module);
     uint32_t number = (uint32_t)map_get(&numbers, identity);
     if (!number && !forgotten && has_room(kind) &&
         (number = add(head, (const char *[]){name, file, module})))

@@ -16,6 +16,8 @@ uint32_t functions_intern(enum function_kind kind, const char *name, const char 
                           const char *module);
 uint32_t functions_intern_native(const struct spool_function *head, const char *name,
                                  const char *file, const char *module);
+/* From now on, what is interned in `file` gets this name for it, and a line so much later. */
+void functions_show_file_as(const char *file, const char *name, int line_offset);
 /* A function is numbered even while the spool cannot grow. This writes those that had to wait. */
 bool functions_are_in_spool(uint32_t up_to);
 /* Whose code it is. An event is a mark, or an intercepted call other than on a file; a region is

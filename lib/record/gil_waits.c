@@ -54,7 +54,7 @@ void gil_waits_end(const struct gil_wait *wait, int64_t latest_ticks)
 {
     waiting_threads--;
     struct track *track = wait->track;
-    if (!track)
+    if (!track || track != tracks_own_track)
         return;
     struct spool_track *shared = track->shared;
     atomic_store_explicit(&shared->awaits_gil, false, memory_order_relaxed);

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/scoped_lock.h"
 #include "lib/process/headroom.h"
+#include "lib/record/episode.h"
 #include "lib/record/thread_growth.h"
 #include "lib/record/unfilled_blocks.h"
 
@@ -259,6 +260,9 @@ static void read_resident(const void *freed)
     if (!size.bytes)
         return;
     add_point(spool->resident_bytes = size.bytes);
+    /* The kernel's own peak may be from before the episode. */
+    if (episode_is_used && size.bytes > spool->peak_memory_bytes)
+        spool->peak_memory_bytes = size.bytes;
     bool is_first = !ledger.private_bytes;
     int64_t grown_bytes = size.private_bytes - ledger.private_bytes;
     ledger.has_changed = llabs(grown_bytes) >= SMALLEST_GROWTH;
@@ -305,6 +309,8 @@ void memory_lines_start(void)
         return;
     spool->memory_curve = spool_offset(curve);
     ledger.point_ticks = clock_ticks_in(FIRST_POINT_NS);
+    if (episode_is_used)
+        is_frozen = false;
     read_resident(NULL);
     is_on = true;
 }

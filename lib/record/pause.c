@@ -144,3 +144,9 @@ void pause_end_interval(int64_t now_ticks)
     interval_has_ended = true;
     tracks_unlock();
 }
+
+void pause_forget(void)
+{
+    pause_is_on = false;
+    resumed_ticks = 0;
+}

@@ -29,3 +29,5 @@ void pause_continue_regions(struct track *track, uint32_t calls_below, int64_t s
 void pause_begin_interval(int64_t now_ticks);
 void pause_end_interval(int64_t now_ticks);
 void pause_continue_interval(int64_t now_ticks);
+/* Before an episode, which begins without a pause, and with no calls to continue. */
+void pause_forget(void);

@@ -98,12 +98,13 @@ void recorder_configure(void)
     pthread_once(&once, configure);
 }
 
-static bool open_recording(void)
+/* `own_run` is as spool_open takes it. */
+static bool open_recording(const struct launch *own_run)
 {
     struct clock_pair first = clock_read_pair();
     int64_t first_unix_ns = clock_system_ns(CLOCK_REALTIME);
     struct failure failure = {""};
-    bool opened = spool_open(&failure);
+    bool opened = spool_open(own_run, &failure);
     if (failure.text[0])
         TEXT_ADD(settings.warnings, "%s\n", failure.text);
     if (!opened)
@@ -137,6 +138,16 @@ static void end_calls(struct track *track)
     call_tree_unwind(track, 0);
 }
 
+/* Needs the lock. */
+static bool set_up(void)
+{
+    static bool is_set_up;
+    if (!is_set_up)
+        is_set_up = tracks_start(end_calls) &&
+                    pthread_atfork(before_fork, after_fork, after_fork_in_child) == 0;
+    return is_set_up;
+}
+
 void recorder_forgo(void)
 {
     state = STATE_FAILED;
@@ -151,11 +162,10 @@ bool recorder_start(void)
     recorder_configure();
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
-    if (state == STATE_IDLE && (!tracks_start(end_calls) ||
-                                pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0))
+    if (state == STATE_IDLE && !set_up())
         state = STATE_FAILED;
     bool opens = state == STATE_IDLE || state == STATE_FORKED;
-    if (opens && open_recording())
+    if (opens && open_recording(NULL))
         state = STATE_RECORDING;
     else if (state == STATE_FORKED)
         child_retry_ns = clock_system_ns(CLOCK_MONOTONIC) + CHILD_RETRY_NS;
@@ -248,4 +258,29 @@ void recorder_stop(void)
 bool recorder_has_stopped(void)
 {
     return state == STATE_STOPPED;
+}
+
+bool recorder_restart(struct launch run)
+{
+    GUARD_SCOPE();
+    const struct spool_header *earlier = spool;
+    pause_forget();
+    sources_notify(ON_FORK);
+    pthread_mutex_lock(&lock);
+    bool opens = set_up() && open_recording(&run);
+    if (opens && earlier) {
+        /* The hooks are calibrated only once. */
+        spool->python_call_cost_ticks = earlier->python_call_cost_ticks;
+        spool->counted_call_cost_ticks = earlier->counted_call_cost_ticks;
+    }
+    /* The caller's track is the main one, so it is taken before any other thread can have one. */
+    opens = opens && tracks_own();
+    if (opens)
+        state = STATE_RECORDING;
+    pthread_mutex_unlock(&lock);
+    if (opens) {
+        loaded_objects_start();
+        sources_notify(ON_START);
+    }
+    return opens;
 }

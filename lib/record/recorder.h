@@ -17,6 +17,8 @@ bool recorder_start(void);
 /* Ends recording normally. Other threads may run on; what they add is no longer wanted. */
 void recorder_stop(void);
 bool recorder_has_stopped(void);
+/* For an episode: starts a recorder that has stopped, as the owner of a spool in this run. */
+bool recorder_restart(struct launch run);
 
 /* Says, once, what is wrong with the settings, the spool or the output. One rank calls it. */
 void recorder_say_warnings(void);

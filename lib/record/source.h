@@ -26,12 +26,16 @@ enum source_event {
     /* Between these two the program counts its threads, and must find none of ours. */
     ON_THREAD_COUNT_BEGIN,
     ON_THREAD_COUNT_END,
-    /* In the child of a fork, where the parent's tracks and origins mean nothing. */
+    /* In the child of a fork, and before an episode. Earlier tracks and origins mean nothing. */
     ON_FORK,
     /* A monitor is about to stop, and wants what is still buffered. */
     ON_FLUSH,
     /* Recording is about to end: the last chance to add what is still buffered. */
     ON_STOP,
+    /* An episode (episode.h) has stopped. The process goes on, and is to pay nothing for us. */
+    ON_EPISODE_END,
+    /* An episode has its spool, in a process that may have been running for long. */
+    ON_EPISODE_BEGIN,
     SOURCE_EVENT_COUNT
 };
 

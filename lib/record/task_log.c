@@ -151,7 +151,8 @@ static int64_t take_processor_ns(struct task_log_worker *worker, int64_t now_tic
 void task_log_end(struct task_log_worker *worker)
 {
     struct spool_pool *member = worker->member;
-    if (!member || !member->running_ticks)
+    /* The row of an earlier episode is blank, and so has no id. */
+    if (!member || !member->running_ticks || !member->id)
         return;
     struct spool_task *task = &worker->running;
     task->end_ticks = clock_ticks();

@@ -127,6 +127,7 @@ struct track {
     uint32_t number;
     int32_t thread_id;
     struct track *_Atomic *current; /* its thread's recorder_current_track; NULL while it is free */
+    struct track **holder;          /* the variable in which its thread keeps it, or NULL */
     struct track *next, *next_free;
 
     struct track_window window;   /* windows */

@@ -11,6 +11,7 @@
 
 enum {
     RETRY_NS = 1000000,
+    MOST_LEFT_OUT = 64,
 };
 
 THREAD_LOCAL struct track *_Atomic recorder_current_track;
@@ -25,6 +26,8 @@ static void (*end_calls)(struct track *);
 static struct track *all_tracks, *free_tracks[TRACK_ROLE_COUNT];
 static struct track *_Atomic main_track;
 static uint32_t track_count;
+static _Atomic int left_out[MOST_LEFT_OUT];
+static _Atomic size_t left_out_count;
 
 static struct track *make_track(enum track_role role)
 {
@@ -64,6 +67,11 @@ struct track *tracks_take(enum track_role role)
     if (track) {
         free_tracks[role] = track->next_free;
         track->current = role == TRACK_OF_THREAD ? &recorder_current_track : NULL;
+        track->holder = NULL;
+        if (role == TRACK_OF_THREAD)
+            track->holder = &tracks_own_track;
+        else if (role == TRACK_SCRATCH)
+            track->holder = &scratch_track;
         track->thread_id = thread_id_own();
         if (!main_track && role == TRACK_OF_THREAD)
             tracks_set_main(track);
@@ -91,6 +99,7 @@ static void release_track(struct track *track)
     track->regions.count = 0;
     tracks_lock();
     track->current = NULL;
+    track->holder = NULL;
     track->shared->paused_ticks = 0;
     if (track != main_track) {
         track->next_free = free_tracks[track->shared->role];
@@ -121,11 +130,41 @@ void tracks_leave_parent(void)
     memset(free_tracks, 0, sizeof free_tracks);
     track_count = 0;
     retry_ns = 0;
+    left_out_count = 0;
+}
+
+void tracks_withdraw(void)
+{
+    tracks_lock();
+    for (struct track *track = all_tracks; track; track = track->next) {
+        if (track->current)
+            *track->current = NULL;
+        if (track->holder)
+            *track->holder = NULL;
+    }
+    tracks_leave_parent();
+    tracks_unlock();
+}
+
+void tracks_leave_out(int thread_id)
+{
+    if (left_out_count == MOST_LEFT_OUT)
+        return;
+    left_out[left_out_count] = thread_id;
+    left_out_count++;
+}
+
+bool tracks_is_left_out(int thread_id)
+{
+    for (size_t i = 0; i < left_out_count; i++)
+        if (left_out[i] == thread_id)
+            return true;
+    return false;
 }
 
 struct track *tracks_own(void)
 {
-    if (!tracks_own_track && !muted)
+    if (!tracks_own_track && !tracks_is_muted())
         tracks_own_track = tracks_take(TRACK_OF_THREAD);
     return tracks_own_track;
 }
@@ -169,7 +208,7 @@ void tracks_mute(void)
 
 bool tracks_is_muted(void)
 {
-    return muted;
+    return muted || (left_out_count && tracks_is_left_out(thread_id_own()));
 }
 
 struct track *tracks_main(void)

@@ -41,3 +41,9 @@ bool tracks_try_lock(void);
 void tracks_unlock(void);
 /* With the lock held: the start of the list of all tracks. */
 struct track *tracks_first(void);
+
+/* Once an episode has stopped, takes every thread's track away for good. */
+void tracks_withdraw(void);
+/* Before an episode, keeps another thread out of it. */
+void tracks_leave_out(int thread_id);
+bool tracks_is_left_out(int thread_id);

@@ -97,13 +97,13 @@ static bool map_new_files(void)
     return true;
 }
 
-static bool open_own_run(struct failure *failure)
+static bool open_own_run(struct launch launch, struct failure *failure)
 {
     const char *bases[] = {settings.spool, getenv("TMPDIR"), "/tmp", "/dev/shm"};
     for (size_t i = 0; i < COUNT_OF(bases); i++) {
         if (!bases[i] || !bases[i][0])
             continue;
-        bool made = spool_folder_make(&place, bases[i], launcher_describe());
+        bool made = spool_folder_make(&place, bases[i], launch);
         int64_t spared_bytes = spool_room_measure(bases[i]);
         spool_room_spare(spared_bytes);
         bool mapped = made && map_new_files();
@@ -170,11 +170,20 @@ static bool join_parents_run(void)
     return true;
 }
 
-bool spool_open(struct failure *failure)
+bool spool_open(const struct launch *own_run, struct failure *failure)
 {
     GUARD_SCOPE();
+    if (own_run) {
+        int cancellation = take_lock();
+        has_parent = forked = false;
+        retry_ns = 0;
+        spool_events_leave_parent();
+        bool opened = open_own_run(*own_run, failure);
+        release_lock(cancellation);
+        return opened;
+    }
     has_parent = forked || spool_folder_find_ancestor(&place);
-    return has_parent ? join_parents_run() : open_own_run(failure);
+    return has_parent ? join_parents_run() : open_own_run(launcher_describe(), failure);
 }
 
 const struct spool_place *spool_place(void)
@@ -223,6 +232,19 @@ void spool_leave_parent(void)
     retry_ns = 0;
     counted_as_lost = false;
     spool_events_leave_parent();
+}
+
+void spool_close(void)
+{
+    static struct spool_header header;
+    GUARD_SCOPE();
+    int cancellation = take_lock();
+    header = *spool;
+    spool_mapping_blank(&mapping);
+    *spool = header;
+    mapping.usable_bytes = 0;
+    retry_ns = INT64_MAX;
+    release_lock(cancellation);
 }
 
 static bool grow_to(size_t size_bytes)

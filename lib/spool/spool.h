@@ -22,9 +22,14 @@ ALWAYS_INLINE uint32_t spool_offset(const void *address)
 
 /*
  * A process started by a recorded one joins its run. If it cannot, it says nothing, and is counted
- * as lost, once. A later call may succeed.
+ * as lost, once. A later call may succeed. Given `own_run`, any process becomes an owner in that.
  */
-bool spool_open(struct failure *failure);
+bool spool_open(const struct launch *own_run, struct failure *failure);
+/*
+ * Lets go of the files. The header stays readable, and blank pages follow it for any call that is
+ * still under way. Nothing more can be allocated until the next spool is opened.
+ */
+void spool_close(void);
 const struct spool_place *spool_place(void);
 /* Whether this process owns its spool, rather than being a recorded process's child. */
 bool spool_is_owner(void);

@@ -2,6 +2,7 @@
 
 #include "common/map.h"
 #include "lib/process/clock.h"
+#include "lib/record/episode.h"
 #include "lib/record/tracks.h"
 #include "lib/settings/settings.h"
 #include "lib/spool/spool.h"
@@ -262,8 +263,12 @@ void native_threads_look(struct sampled_thread *thread, int64_t used_ns, int64_t
     if (!thread_runtimes_exist())
         return;
     struct member *member = &members[thread - sampled_threads];
-    if (member->thread_id != thread->thread_id)
+    if (member->thread_id != thread->thread_id) {
         begin_member(thread, member);
+        /* The thread may be older than the episode. */
+        if (episode_is_used)
+            member->used_ns = member->counted_ns = used_ns;
+    }
     int64_t ran_ns = used_ns - member->used_ns;
     /* After a pause, a worker's time so far is not to count, and its signal may be used up. */
     bool has_paused = member->looked_ticks && member->looked_ticks < now_ticks - ticks;

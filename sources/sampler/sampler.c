@@ -11,6 +11,7 @@
 #include "lib/process/own_thread.h"
 #include "lib/record/counted_calls.h"
 #include "lib/record/counters.h"
+#include "lib/record/episode.h"
 #include "lib/record/family_memory.h"
 #include "lib/record/gil_waits.h"
 #include "lib/record/heartbeat.h"
@@ -156,7 +157,7 @@ static bool is_muted(const struct sampled_thread *thread)
     for (unsigned i = 0; i < muted_count && i < MOST_MUTED; i++)
         if (muted[i] == thread->thread_id)
             return true;
-    return false;
+    return tracks_is_left_out(thread->thread_id);
 }
 
 /* A pool's workers are blocked whenever they have nothing to do, and that is nobody's time. */
@@ -396,6 +397,10 @@ static bool run(void)
         bool stays = sleep_until_tick();
         if (!stays && clock_system_ns(CLOCK_MONOTONIC) < schedule.due_ns)
             return true;
+        if (episode_has_ended()) {
+            pause_set(true, NULL);
+            break;
+        }
         pthread_mutex_lock(&tick_lock);
         int64_t now_ticks = clock_ticks(), before_ns = used_ns;
         heartbeat_beat(now_ticks);
@@ -522,6 +527,25 @@ static void stop(void)
     pthread_mutex_unlock(&tick_lock);
 }
 
+/* If the thread does not end in time, later episodes go without samples, and say so. */
+static void end_episode(void)
+{
+    if (started && !own_thread_end(&sampler))
+        return;
+    for (int i = 0; i < sampled_thread_count; i++)
+        if (sampled_threads[i].thread_id)
+            capture_release(&sampled_threads[i]);
+    after_fork_in_child();
+    counted_calls_are_sampled = false;
+    stopping = false;
+}
+
+static void begin_episode(void)
+{
+    if (stopping)
+        spool_note(SHORTFALL_SAMPLES_MISSING);
+}
+
 static void mute(void)
 {
     muted[muted_count++ % MOST_MUTED] = thread_id_own();
@@ -550,4 +574,6 @@ const struct source sampler_source = {{[ON_START] = prepare,
                                        [ON_THREAD_MUTED] = mute,
                                        [ON_THREAD_COUNT_BEGIN] = suspend,
                                        [ON_THREAD_COUNT_END] = resume,
-                                       [ON_STOP] = stop}};
+                                       [ON_STOP] = stop,
+                                       [ON_EPISODE_END] = end_episode,
+                                       [ON_EPISODE_BEGIN] = begin_episode}};

@@ -3,6 +3,7 @@
  * references to the functions in our tables are rebound. So an unknown version is left as it is.
  */
 #include "lib/loader/loaded_objects.h"
+#include "lib/record/episode.h"
 #include "lib/record/source.h"
 #include "sources/torch/gloo_calls.h"
 #include "sources/torch/groups.h"
@@ -67,6 +68,9 @@ static int add_hooks(const struct torch_hook *hooks)
 static void bind_torch(void)
 {
     static atomic_bool is_bound;
+    /* A process group outlives an episode, and would keep numbers from its spool. */
+    if (episode_is_used)
+        return;
     struct link_map *python = is_bound ? NULL : loaded_objects_open("libtorch_python.so"),
                     *cpu = python ? loaded_objects_open("libtorch_cpu.so") : NULL;
     if (!cpu || atomic_exchange(&is_bound, true))

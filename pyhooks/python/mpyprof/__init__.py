@@ -54,3 +54,10 @@ __all__ = [
 def open(path: str | os.PathLike[str]) -> Trace:
     """Opens a trace, to be read into pandas."""
     return Trace(path)
+
+
+def load_ipython_extension(shell: object) -> None:
+    """For `%load_ext mpyprof`, which adds `%%mpyprof`."""
+    from . import _magic
+
+    _magic.install(shell)

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from . import _library
 from ._library import active, native
 
 Marked = TypeVar("Marked")
+
+_waiting: list[tuple[FunctionType, bool, str | None]] | None = None
+"""In a notebook, what has been decorated since the last profiled cell."""
 
 
 class Region(str):
@@ -61,14 +66,14 @@ if active and not TYPE_CHECKING:
 
 def pause() -> None:
     """Stop recording, on all threads of this process."""
-    if active:
-        native.set_paused(True)
+    if _library.active:
+        _library.native.set_paused(True)
 
 
 def resume() -> None:
     """Go on recording."""
-    if active:
-        native.set_paused(False)
+    if _library.active:
+        _library.native.set_paused(False)
 
 
 def trace(function: Marked) -> Marked:
@@ -96,15 +101,22 @@ def _functions_in(target: object, by_line: bool) -> list[FunctionType]:
     return [target] if isinstance(target, FunctionType) else []
 
 
+def _mark_function(function: FunctionType, by_line: bool, name: str | None) -> None:
+    # The closures of one definition share their code, and the others are not to be marked.
+    original = function.__code__
+    function.__code__ = original.replace()
+    _library.native.choose(function, original, by_line, name)
+
+
 def _choose(target: Marked, by_line: bool, name: str | None = None) -> Marked:
-    if not active:
+    if not _library.active and _waiting is None:
         return target
     functions = _functions_in(target, by_line)
     for function in functions:
-        # The closures of one definition share their code, and the others are not to be marked.
-        original = function.__code__
-        function.__code__ = original.replace()
-        native.choose(function, original, by_line, name)
+        if _waiting is not None and not _library.active:
+            _waiting.append((function, by_line, name))
+        else:
+            _mark_function(function, by_line, name)
     if functions or by_line or isinstance(target, type) or not callable(target):
         return target
     return cast(Marked, _Traced(target, name))
@@ -131,3 +143,23 @@ class _Traced:
 
     def __reduce__(self) -> Any:
         return getattr(self, "__qualname__", None) or (trace, (self.__wrapped__,))
+
+
+def expect_episodes() -> None:
+    """From now on, a decorator that is used between two profiled cells waits for the next."""
+    global _waiting
+    if _waiting is None:
+        _waiting = []
+
+
+def set_active(module: Any, is_active: bool) -> None:
+    """A notebook's cell begins or ends to be recorded by this module of the library."""
+    package = sys.modules[__package__]
+    _library.native = module
+    _library.active = is_active
+    vars(package).update(active=is_active, push=module.push, pop=module.pop, mark=module.mark)
+    region_class: Any = Region
+    region_class.__enter__ = module.enter_region
+    region_class.__exit__ = module.exit_region
+    while is_active and _waiting:
+        _mark_function(*_waiting.pop(0))

@@ -32,26 +32,44 @@ def find_command() -> Path | None:
     return Path(found).resolve() if found else None
 
 
-@functools.cache
-def for_counting() -> Any:
-    """The same module, from a library that is loaded now if it is not preloaded; or None."""
-    if active:
-        return native
-    import ctypes
+def library_names() -> list[str]:
+    """Where libmpyprof.so may be, the likeliest place first."""
     from pathlib import Path
 
     command = find_command()
     folders = [Path(__file__).resolve().parent.parent.parent.parent]
     folders += command.parent.parent.glob("lib*") if command else []
+    found = [folder / "libmpyprof.so.0" for folder in folders]
+    return [*(str(path) for path in found if path.exists()), "libmpyprof.so.0"]
+
+
+@functools.cache
+def load() -> Any:
+    """The module, from a library that is loaded now if it is not preloaded. Raises OSError."""
+    if native is not None:
+        return native
+    import ctypes
+
+    errors = []
     os.environ["MPYPROF_ONLY_TO_COUNT"] = "1"
     try:
-        for library in [*(folder / "libmpyprof.so.0" for folder in folders), "libmpyprof.so.0"]:
+        for library in library_names():
             try:
-                make = ctypes.PyDLL(str(library)).mpyprof_native_module
-            except OSError:
+                make = ctypes.PyDLL(library).mpyprof_native_module
+            except OSError as error:
+                errors.append(error)
                 continue
             make.restype = ctypes.py_object
             return make()
     finally:
         del os.environ["MPYPROF_ONLY_TO_COUNT"]
-    return None
+    raise errors[0]
+
+
+@functools.cache
+def for_counting() -> Any:
+    """The same module, or None."""
+    try:
+        return load()
+    except OSError:
+        return None

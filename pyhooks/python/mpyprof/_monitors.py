@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from ._library import active, native
+from . import _library
 
 MARKS, RANGES, COMMUNICATION, KERNELS, DEVICE_RANGES = 1, 2, 4, 8, 32
 KERNEL_TYPES = ("blas", "lapack", "fft", "gpu_kernel", "gpu_copy")
@@ -127,7 +127,7 @@ class _Delivery:
         self.process, self.thread = os.getpid(), 0
         self.in_hand = 0
         self.abandoned = False
-        self.subscriber = native.subscribe(sum(callbacks), monitor.capacity)
+        self.subscriber = _library.native.subscribe(sum(callbacks), monitor.capacity)
         if self.subscriber < 0:
             raise RuntimeError("too many monitors are running, or capacity is too large")
         self.running, self.busy = _thread.allocate_lock(), _thread.allocate_lock()
@@ -137,7 +137,7 @@ class _Delivery:
         self.thread = _thread.start_new_thread(self.serve, ())
 
     def serve(self) -> None:
-        native.mute()
+        _library.native.mute()
         try:
             stopping = False
             while not stopping:
@@ -145,12 +145,12 @@ class _Delivery:
                 while self.deliver_some():
                     pass
         finally:
-            lost = native.unsubscribe(self.subscriber)
+            lost = _library.native.unsubscribe(self.subscriber)
             self.monitor.dropped += 0 if self.abandoned else lost
             self.busy.release()
 
     def deliver_some(self) -> bool:
-        rows, dropped = ([], 0) if self.abandoned else native.take(self.subscriber)
+        rows, dropped = ([], 0) if self.abandoned else _library.native.take(self.subscriber)
         self.monitor.dropped += dropped
         self.in_hand = len(rows)
         for row in rows:
@@ -169,7 +169,7 @@ class _Delivery:
     def finish(self, timeout: float | None) -> None:
         if self.process != os.getpid():
             return
-        native.stop(self.subscriber)
+        _library.native.stop(self.subscriber)
         self.running.release()
         if _thread.get_ident() == self.thread:
             return
@@ -177,7 +177,7 @@ class _Delivery:
             self.monitor.dropped += self.in_hand
             rows = [None]
             while rows:
-                rows, dropped = native.take(self.subscriber)
+                rows, dropped = _library.native.take(self.subscriber)
                 self.monitor.dropped += len(rows) + dropped
             self.abandoned = True
 
@@ -204,7 +204,7 @@ class Monitor:
             raise TypeError("start takes a function that takes a record")
         if self._delivery and self._delivery.process == os.getpid():
             raise RuntimeError("this monitor is running already")
-        if active:
+        if _library.active:
             self._delivery = _Delivery(self, given)
             atexit.register(self.stop, EXIT_WAIT_S)
         return self

@@ -81,6 +81,16 @@ class Trace:
     def close(self) -> None:
         self._file.close()
 
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        from . import _display
+
+        printer.text(_display.text_of(self._absolute_path))
+
+    def _repr_html_(self) -> str:
+        from . import _display
+
+        return _display.html_of(self._absolute_path)
+
     def __enter__(self) -> Trace:
         return self
 

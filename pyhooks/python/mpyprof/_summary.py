@@ -25,23 +25,27 @@ FINDING_COLUMNS = "kind saving_s evidence advice".split()
 """Those that a table without findings has."""
 
 
-def read(path: str | os.PathLike[str], *options: str) -> dict[str, Any]:
-    """The summary's JSON. Raises ValueError with the command's message if the command fails."""
+def run(name: str, *arguments: str, folder: str | None = None) -> str:
+    """What a command prints. Raises ValueError with the command's message if the command fails."""
     command = find_command()
     if not command:
-        raise FileNotFoundError("this table needs mpyprof-summary, which is not installed")
-    words = [
-        command.with_name("mpyprof-summary"),
-        "--json",
-        "--top=1",
-        *options,
-        "--",
-        os.fspath(path),
-    ]
+        raise FileNotFoundError(f"this needs {name}, which is not installed")
     done = subprocess.run(
-        list(map(str, words)), capture_output=True, text=True, errors="replace", check=False
+        [str(command.with_name(name)), *arguments],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
     )
     if done.returncode:
         raise TraceError(done.stderr.strip().removeprefix("mpyprof: "))
-    summary: dict[str, Any] = json.loads(done.stdout)
+    return done.stdout
+
+
+def read(path: str | os.PathLike[str], *options: str) -> dict[str, Any]:
+    """The summary's JSON."""
+    text = run("mpyprof-summary", "--json", "--top=1", *options, "--", os.fspath(path))
+    summary: dict[str, Any] = json.loads(text)
     return summary

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mpyprof
-from mpyprof._library import native
+from mpyprof import _library
 
 PAT_API_FAIL, PAT_API_OK = 0, 1
 PAT_STATE_OFF, PAT_STATE_ON, PAT_STATE_QUERY = 0, 1, 2
@@ -37,4 +37,4 @@ def PAT_record(state: int) -> int:
     if not mpyprof.active:
         return PAT_STATE_OFF
     change = [state == PAT_STATE_OFF] if state in (PAT_STATE_OFF, PAT_STATE_ON) else []
-    return PAT_STATE_OFF if native.set_paused(*change) else PAT_STATE_ON
+    return PAT_STATE_OFF if _library.native.set_paused(*change) else PAT_STATE_ON

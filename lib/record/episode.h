@@ -1,0 +1,21 @@
+/*
+ * Episodes: a process that is recorded for one stretch after another, as a notebook's kernel is for
+ * each profiled cell. Every episode has a spool of its own. Between two, the recorder has stopped.
+ * lib/job/episode_job.h begins and ends them; this module says what the other parts need to know.
+ */
+#pragma once
+
+#include "common/compiler.h"
+
+#include <stdbool.h>
+
+/* Whether this process, or the one that it was forked from, records in episodes. */
+extern HIDDEN bool episode_is_used;
+
+/*
+ * The file that the episode's owner keeps until the episode ends, or NULL. The environment names
+ * it, so that the children of an episode find it. It is read as the interpreter is attached.
+ */
+const char *episode_find_file(void);
+/* Whether that file has gone. A child that outlives its episode then has nothing to record for. */
+bool episode_has_ended(void);
