@@ -1,7 +1,9 @@
 #include "collector/shipped_code.h"
 
+#include "common/cell_list.h"
 #include "common/hash.h"
 #include "common/python_paths.h"
+#include "common/secrets.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -38,6 +40,28 @@ void shipped_code_add_sender(struct shipped_code *code, const struct shipped_row
         map_put(&code->file_by_path, key, code->files.count);
     else
         free(file.path);
+}
+
+static void add_cell(const struct cell *cell, void *context)
+{
+    struct shipped_code *code = context;
+    struct sender_file file = {.path = strdup(cell->name),
+                               .was_read = true,
+                               .text = strdup(cell->source),
+                               .is_cell = true,
+                               .line_offset = cell->line_offset};
+    if (!file.path || !file.text || !ARRAY_PUSH(code->files, file)) {
+        free(file.path);
+        free(file.text);
+        return;
+    }
+    secrets_mask_source(file.text);
+    map_put(&code->file_by_path, hash_text(0, file.path), code->files.count);
+}
+
+void shipped_code_add_cells(struct shipped_code *code)
+{
+    cell_list_each(add_cell, code);
 }
 
 static struct source_cursor open_text(struct sender_file *file)
@@ -121,7 +145,11 @@ static const char *place_function(struct shipped_code *code, const char *last_na
         int64_t definition = find_definition(&cursor, last_name, line);
         if (!definition)
             continue;
-        fitting++;
+        /* A later cell's definition has replaced an earlier cell's. */
+        bool replaces = fitting && last_name[0] != '<' && code->files.items[span.file].is_cell &&
+                        code->files.items[i].is_cell;
+        if (!replaces)
+            fitting++;
         span.file = i;
         span.last_line = find_last_line(&cursor, definition);
     }
@@ -177,6 +205,9 @@ bool shipped_code_place(struct shipped_code *code, struct shipped_row *row, int 
         row->name = code->line_text;
         row->module = "";
     }
+    uint64_t place = map_get(&code->file_by_path, hash_text(0, file));
+    if (place)
+        row->line += code->files.items[place - 1].line_offset;
     row->file = file;
     return true;
 }

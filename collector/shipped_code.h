@@ -15,6 +15,8 @@ struct sender_file {
     int64_t started_unix_ns; /* of the process that ran it */
     bool was_read;
     char *text; /* NULL if it cannot be had */
+    bool is_cell;
+    int line_offset; /* of a cell */
 };
 
 /* The lines of a function that has been placed. */
@@ -45,11 +47,14 @@ bool shipped_code_is_lacking(const struct shipped_row *row);
 void shipped_code_add_sender(struct shipped_code *code, const struct shipped_row *row,
                              const char *own_packages, int64_t started_unix_ns);
 
+/* Adds a notebook's cells, if one is being profiled. Of those that fit, the latest counts. */
+void shipped_code_add_cells(struct shipped_code *code);
+
 enum { SHIPPED_CODE_PASSES = 2 };
 
 /*
  * Once all senders have been added, call this for every row in pass 0, and then in pass 1. If it
- * returns true, the row has its file and text, which last until the next call.
+ * returns true, the row has its file, line and text, which last until the next call.
  */
 bool shipped_code_place(struct shipped_code *code, struct shipped_row *row, int pass);
 void shipped_code_free(struct shipped_code *code);

@@ -60,6 +60,7 @@ static void replace(struct process_function *function, const struct shipped_row 
         return;
     }
     *record = *function->record;
+    record->line = (int32_t)row->line;
     uint64_t fingerprint = row->kind == FUNCTION_PYTHON ? map_get(fingerprints, place_of(row)) : 0;
     if (fingerprint)
         record->address = (int64_t)fingerprint;
@@ -76,6 +77,7 @@ void shipped_functions_place(struct process *processes, size_t count, placed_fun
     struct map fingerprints = {0};
     for (const struct process *process = processes; process < processes + count; process++)
         add_senders(&code, &fingerprints, process);
+    shipped_code_add_cells(&code);
     for (int pass = 0; pass < SHIPPED_CODE_PASSES; pass++) {
         for (struct process *process = processes; process < processes + count; process++) {
             FOR_EACH (function, process->functions) {

@@ -9,7 +9,7 @@ libpreload_la_SOURCES += %D%/attach.c %D%/c_calls.c %D%/c_stack.c %D%/call_sites
 libpreload_la_SOURCES += %D%/object_paths.c %D%/pool_libraries.c %D%/pools.c %D%/taps.c \
 	%D%/task_functions.c
 libpreload_la_SOURCES += %D%/crashes.c %D%/uncaught.c
-libpreload_la_SOURCES += %D%/cells.c %D%/native_episodes.c
+libpreload_la_SOURCES += %D%/native_episodes.c
 
 # The Python that the library carries within it.
 startup_sources = pyhooks/startup/finder.py pyhooks/startup/kernprof.py

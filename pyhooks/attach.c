@@ -1,11 +1,14 @@
 #include "pyhooks/attach.h"
 
+#include "common/cell_list.h"
 #include "lib/job/checkpoint_client.h"
+#include "lib/process/guard.h"
 #include "lib/record/episode.h"
+#include "lib/record/functions.h"
 #include "lib/record/source.h"
+#include "lib/record/source_text.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/call_sites.h"
-#include "pyhooks/cells.h"
 #include "pyhooks/hooks.h"
 #include "pyhooks/native_module.h"
 #include "pyhooks/python_exit.h"
@@ -127,6 +130,22 @@ static void start_recording(void)
                                         : "its calls are not recorded");
 }
 
+static void name_cell(const struct cell *cell, void *unused)
+{
+    (void)unused;
+    functions_show_file_as(cell->file, cell->name, cell->line_offset);
+    const char *kept = source_text_find_kept(cell->file, cell->source);
+    if (!kept)
+        kept = source_text_keep(cell->file, cell->source);
+    source_text_assign(cell->file, SOURCE_TEXT_ANY_CODE, kept);
+}
+
+static void name_cells(void)
+{
+    GUARD_SCOPE();
+    cell_list_each(name_cell, NULL);
+}
+
 static int attach(void *unused)
 {
     (void)unused;
@@ -135,12 +154,12 @@ static int attach(void *unused)
     int saved_errno = errno;
     attached = true;
     py.Py_AtExit(on_interpreter_end);
-    const char *cells = episode_find_file();
+    episode_find_file();
     if (episode_has_ended())
         recorder_forgo();
     bool records = recorder_own_track();
-    if (records && cells)
-        cells_read(cells);
+    if (records)
+        name_cells();
     native_module_install();
     kernprof_start();
     if (records)
@@ -159,9 +178,8 @@ void attach_prepare_episode(void)
 void attach_begin_episode(void)
 {
     static bool is_first = true;
-    const char *cells = episode_find_file();
-    if (cells)
-        cells_read(cells);
+    episode_find_file();
+    name_cells();
     call_sites_forget();
     /* Under a preload, the shell's own code has been registered like any other. */
     if (is_first)

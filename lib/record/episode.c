@@ -1,5 +1,6 @@
 #include "lib/record/episode.h"
 
+#include "common/cell_list.h"
 #include "common/text.h"
 #include "lib/process/guard.h"
 
@@ -11,12 +12,11 @@ bool episode_is_used;
 
 static char file[PATH_MAX];
 
-const char *episode_find_file(void)
+void episode_find_file(void)
 {
-    const char *named = getenv("_MPYPROF_EPISODE_FILE");
+    const char *named = getenv(CELL_LIST_VARIABLE);
     if (!named || !TEXT_SET(file, "%s", named))
         file[0] = '\0';
-    return file[0] ? file : NULL;
 }
 
 bool episode_has_ended(void)

@@ -12,10 +12,7 @@
 /* Whether this process, or the one that it was forked from, records in episodes. */
 extern HIDDEN bool episode_is_used;
 
-/*
- * The file that the episode's owner keeps until the episode ends, or NULL. The environment names
- * it, so that the children of an episode find it. It is read as the interpreter is attached.
- */
-const char *episode_find_file(void);
+/* Notes the list of cells (common/cell_list.h), which is kept until the episode ends. */
+void episode_find_file(void);
 /* Whether that file has gone. A child that outlives its episode then has nothing to record for. */
 bool episode_has_ended(void);

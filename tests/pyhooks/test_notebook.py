@@ -16,7 +16,7 @@ SETUP = """
         time.sleep(seconds)
 
     def state():
-        threads = [open(f"/proc/self/task/{id}/comm").read() for id in os.listdir("/proc/self/task")]
+        threads = os.popen(f"cat /proc/{os.getpid()}/task/*/comm 2>&1").readlines()
         maps = open("/proc/self/maps").read()
         return dict(os.environ), threads.count("mpyprof\\n"), maps.count("mpyprof.cell-")
 
@@ -58,7 +58,7 @@ CELLS = {
             list(pool.map(time.sleep, [0.02] * 3))
         joblib.Parallel(2, batch_size=1)(joblib.delayed(nap)(0.02) for i in range(4));
     """,
-    "thread": "threading.Thread(target=keep_busy).start()",
+    "thread": "busy = threading.Thread(target=keep_busy)\nbusy.start()",
     "raises": "%%mpyprof -o raises.h5\nawait asyncio.sleep(0.01)\nnap(0.05)\n1 / 0",
     "interrupted": """
         %%mpyprof -o interrupted.h5
@@ -66,10 +66,18 @@ CELLS = {
         nap(60)
     """,
     "nested": "%%mpyprof -o nested.h5\n%%capture kept\nnap(0.01)\n%time print('inner')",
-    "end": "done.set()\nprint(kept.stdout.split()[0], state() == before)",
+    "end": "done.set()\nbusy.join()\nprint(kept.stdout.split()[0], state() == before)",
     "unknown option": "%%mpyprof --fast\nprint('ran')",
     "other file": "%%mpyprof -o data\nprint('ran')",
     "open": "mpyprof.open('plain.h5')",
+    "old": "def spin():\n    pass",
+    "new": "def spin():\n    end = time.thread_time() + 0.15\n    while time.thread_time() < end: pass",
+    "shipped": """
+        %%mpyprof -o shipped.h5
+        spin.__code__ = spin.__code__.replace(co_filename="<dynamic-code>")  # As cloudpickle does.
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            pool.apply(spin)
+    """,
 }
 
 ENGINE_CELLS = {
@@ -144,19 +152,19 @@ def test_a_cell_runs_as_without_the_magic_and_its_time_is_on_its_lines(notebook)
     assert "Cell In[1]:5 time.sleep(seconds)" in shown["text/plain"]
     page = html.unescape(re.search(r'srcdoc="([^"]*)"', shown["text/html"])[1])
     assert page.lower().startswith("<!doctype html>")
-    assert page.rstrip().endswith("</html>") or "</script>" in page
+    assert page == notebook.job.run("mpyprof-report", "plain.h5", "-o", "-").stdout
 
 
 def test_libraries_from_before_the_magic_are_followed(notebook):
     summary = notebook.summary("plain")
-    assert summary.calls("dgemm") == summary.calls("saving") == 1
+    assert summary.calls("dgemm") == summary.calls("saving") == [1]
     assert re.search(r"Cell In\[3\]:7", notebook.job.text("--io", trace="plain.h5"))
-    assert summary.function("write")["bytes"] == 3_000_000
+    assert summary.function("write")["bytes"] == [3_000_000]
 
 
 def test_each_use_has_only_its_own_cell_and_nothing_of_the_kernel(notebook):
     summary = notebook.summary("again", "--ledger")
-    assert (summary.calls("nap"), summary.calls("marked")) == (7, 1)
+    assert (summary.calls("nap"), summary.calls("marked")) == ([7], [1])
     assert summary.function("marked")["kind"] == "region"
     assert summary.names() - {"<garbage collection>", "<waiting for the GIL>"} == {
         "<module>",
@@ -170,7 +178,7 @@ def test_nothing_is_left_between_uses_or_afterwards(notebook):
     assert notebook.printed("between") == "True True\n"
     assert notebook.printed("end") == "inner True\n"
     assert list(notebook.job.spool.glob("mpyprof*")) == []
-    traces = "again interrupted nested plain pools raises".split()
+    traces = "again interrupted nested plain pools raises shipped".split()
     assert notebook.job.files() == sorted(["data", *(f"{name}.h5" for name in traces)])
 
 
@@ -184,9 +192,19 @@ def test_pools_of_threads_and_of_forked_and_spawned_processes(notebook):
         ("Cell In[6]", 6, "concurrent.futures", 3),
         ("Cell In[6]", 7, "loky", 4),
     ]
-    naps = [function for function in summary["functions"] if function["name"] == "nap"]
-    assert {function["file"] for function in naps} == {"Cell In[1]"}
-    assert sum(function["calls"] for function in naps) == 15
+    places = {
+        (row["file"], row["line"]) for row in summary["hot_lines"] if row["function"] == "nap"
+    }
+    assert places == {("Cell In[1]", 5)}
+
+
+def test_code_that_was_sent_without_its_file_is_found_in_the_latest_cell_that_defines_it(notebook):
+    summary = notebook.summary("shipped")
+    assert (summary.function("spin")["file"], summary.function("spin")["line"]) == (
+        "Cell In[16]",
+        1,
+    )
+    assert "Cell In[16]:3 while time.thread_time() < end" in notebook.job.text(trace="shipped.h5")
 
 
 @pytest.mark.parametrize(
@@ -197,14 +215,16 @@ def test_awaits_errors_and_other_magics_beside_a_thread_that_outlives_them(noteb
     assert notebook.errors(cell) == errors
     assert len(notebook.profiles(cell)) == 1
     summary = notebook.summary(cell)
-    assert summary.calls("nap") == 1
-    assert cell == "nested" or summary.calls("dgemm") > 0
+    assert summary.calls("nap") == [1]
+    assert cell == "nested" or summary.calls("dgemm")[0] > 0
 
 
 def test_bad_options_are_refused_before_the_cell_runs(notebook):
     assert "takes only -o FILE" in notebook.printed("unknown option")
     assert "which is not a trace" in notebook.printed("other file")
-    assert "ran" not in (notebook.printed("unknown option") + notebook.printed("other file")).split()
+    assert (
+        "ran" not in (notebook.printed("unknown option") + notebook.printed("other file")).split()
+    )
 
 
 def test_an_opened_trace_is_shown_in_the_same_way(notebook):
@@ -214,10 +234,10 @@ def test_an_opened_trace_is_shown_in_the_same_way(notebook):
 
 def check_engines(job, *variables):
     notebook = Notebook(job, ENGINE_CELLS, *variables)
-    for cell, number, call in (("first", 3, "MPI_Barrier"), ("second", 4, "MPI_Bcast")):
+    for cell, number, call in (("first", 3, "MPI_Barrier"), ("second", 4, "MPI_Recv")):
         (shown,) = notebook.profiles(cell)
         summary = notebook.summary(cell)
-        assert summary.calls(call) >= 16
+        assert summary.calls(call)[0] == 8
         assert (summary.function("work")["file"], summary.function("work")["line"]) == (
             "Cell In[2]",
             6,
@@ -228,7 +248,7 @@ def check_engines(job, *variables):
         assert f"Cell In[{number}]:5" in job.text("--waits", trace=f"{cell}.h5")
         assert "2 ranks" in shown["text/plain"]
     assert notebook.errors("fails")
-    assert notebook.summary("fails").calls("MPI_Barrier") == 2
+    assert notebook.summary("fails").calls("MPI_Barrier") == [1, 1]
     assert list((job.folder.parent / "ipython").glob("mpyprof*")) == []
 
 
@@ -253,8 +273,8 @@ def test_the_terminal_under_the_preload_writes_its_own_trace_at_the_first_use(jo
     script = job.script(f"for cell in {cells!r}: get_ipython().run_cell(cell, store_history=True)")
     result = prepared(job).alone("workers", "-m", "IPython", script)
     assert "1 rank" in result.stdout
-    assert job.summary("--top=100000").calls("step") == 5
+    assert job.summary("--top=100000").calls("step") == [5]
     summary = job.summary(trace="cell.h5")
-    assert (summary.calls("step"), summary.function("step")["file"]) == (3, "Cell In[1]")
+    assert (summary.calls("step"), summary.function("step")["file"]) == ([3], "Cell In[1]")
     assert not any("IPython" in function["file"] for function in summary["functions"])
     assert job.spools() == []

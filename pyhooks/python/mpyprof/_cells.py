@@ -7,6 +7,8 @@ from typing import Any
 
 from . import _engines
 
+LIST_VARIABLE = "_MPYPROF_CELLS"
+
 
 def _name(number: int) -> str:
     return f"Cell In[{number}]"
@@ -44,9 +46,9 @@ def running_name(shell: Any) -> str:
 
 
 def listing(shell: Any) -> bytes:
-    """The list that the library reads, as pyhooks/cells.h describes it."""
+    """The list that the library reads, as common/cell_list.h describes it."""
     texts = []
-    for file, number in _numbers_by_file(shell).items():
+    for file, number in sorted(_numbers_by_file(shell).items(), key=lambda pair: pair[1]):
         lines = linecache.getlines(file)
         if lines:
             name = _name(_shown_number(shell, number))

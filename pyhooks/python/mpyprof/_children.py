@@ -11,6 +11,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ._cells import LIST_VARIABLE
+
 
 def _library_to_preload(folder: Path) -> str:
     """LD_PRELOAD splits at spaces and colons, so such a path needs a link."""
@@ -25,7 +27,7 @@ def _library_to_preload(folder: Path) -> str:
 
 
 @contextlib.contextmanager
-def _environment(changes: dict[str, str]) -> Iterator[None]:
+def environment(changes: dict[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in changes}
     os.environ.update(changes)
     try:
@@ -72,14 +74,14 @@ def running() -> int:
 
 
 @contextlib.contextmanager
-def followed(folder: Path, episode_file: Path) -> Iterator[None]:
+def followed(folder: Path, cell_list: Path) -> Iterator[None]:
     """Children that are started within this block join the episode."""
     preloaded = os.environ.get("LD_PRELOAD", "")
     if "libmpyprof" not in preloaded:
         preloaded = f"{preloaded}:{_library_to_preload(folder)}".lstrip(":")
     changes = {
         "LD_PRELOAD": preloaded,
-        "_MPYPROF_EPISODE_FILE": str(episode_file),
+        LIST_VARIABLE: str(cell_list),
         "MPYPROF_START": "on",
         # These are for a child that becomes a job of its own, as under mpirun.
         "MPYPROF_OUTPUT": os.devnull,
@@ -88,7 +90,7 @@ def followed(folder: Path, episode_file: Path) -> Iterator[None]:
     }
     _retire_idle_helpers()
     try:
-        with _environment(changes):
+        with environment(changes):
             yield
     finally:
         _retire_idle_helpers()

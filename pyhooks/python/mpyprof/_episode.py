@@ -115,11 +115,12 @@ class Episode:
                 " and are not recorded; make their pool within the cell",
                 file=sys.stderr,
             )
-        if self._meeting and self._ranks > 1:
-            if not self._meeting.hand_in(self._spools, self._ranks):
-                return None
+        meeting = self._meeting if self._ranks > 1 else None
+        if meeting and not meeting.hand_in(self._spools, self._ranks):
+            return None
         trace = self._folder / "trace.h5"
-        _summary.run("mpyprof-recover", "-o", str(trace), "--", str(self._spools))
+        with _children.environment({_cells.LIST_VARIABLE: str(self._folder / "cells")}):
+            _summary.run("mpyprof-recover", "-o", str(trace), "--", str(self._spools))
         return CellProfile(trace.read_bytes())
 
     def close(self) -> None:
