@@ -5,8 +5,11 @@
 #include "lib/loader/loaded_objects.h"
 #include "lib/process/guard.h"
 #include "lib/process/launcher.h"
+#include "lib/record/episode.h"
+#include "lib/record/functions.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
+#include "lib/record/span.h"
 #include "lib/settings/settings.h"
 #include "pmpi/mpi_library.h"
 
@@ -190,6 +193,24 @@ static bool mpi_says(const char *question)
     return ask && ask(&answer) == 0 && answer;
 }
 
+/* The analysis takes these empty calls for the job's ends, as it takes MPI_Init and MPI_Finalize.
+ */
+static void record_bound(const char *name)
+{
+    struct span span;
+    span_prepare(&span);
+    if (!span_begin(&span, CLASS_COMMUNICATION, functions_intern(FUNCTION_MPI, name, "", 0, ""), 0))
+        return;
+    span_stop(&span);
+    span_end(&span, CLASS_COMMUNICATION);
+}
+
+static void on_stop(void)
+{
+    if (episode_is_used && back_end && spool->ranks)
+        record_bound("<end of cell>");
+}
+
 static void begin_episode(void)
 {
     bool was_bound = bound;
@@ -198,8 +219,10 @@ static void begin_episode(void)
     pthread_mutex_unlock(&lock);
     if (bound && !back_end && was_bound)
         go_without_back_end();
-    if (back_end && mpi_says("PMPI_Initialized") && !mpi_says("PMPI_Finalized"))
+    if (back_end && mpi_says("PMPI_Initialized") && !mpi_says("PMPI_Finalized")) {
+        record_bound("<start of cell>");
         back_end->adopt();
+    }
     dlerror();
 }
 
@@ -209,5 +232,7 @@ static void end_episode(void)
         back_end->abandon();
 }
 
-const struct source mpi_source = {
-    {[ON_LOAD] = on_load, [ON_EPISODE_BEGIN] = begin_episode, [ON_EPISODE_END] = end_episode}};
+const struct source mpi_source = {{[ON_LOAD] = on_load,
+                                   [ON_STOP] = on_stop,
+                                   [ON_EPISODE_BEGIN] = begin_episode,
+                                   [ON_EPISODE_END] = end_episode}};

@@ -234,10 +234,14 @@ def test_an_opened_trace_is_shown_in_the_same_way(notebook):
 
 def check_engines(job, *variables):
     notebook = Notebook(job, ENGINE_CELLS, *variables)
-    for cell, number, call in (("first", 3, "MPI_Barrier"), ("second", 4, "MPI_Recv")):
+    # mpi4py sends the size of a pickle, and then the pickle.
+    for cell, number, call, count in (
+        ("first", 3, "MPI_Barrier", 8),
+        ("second", 4, "MPI_Recv", 16),
+    ):
         (shown,) = notebook.profiles(cell)
         summary = notebook.summary(cell)
-        assert summary.calls(call)[0] == 8
+        assert summary.calls(call)[0] == count
         assert (summary.function("work")["file"], summary.function("work")["line"]) == (
             "Cell In[2]",
             6,
@@ -245,6 +249,7 @@ def check_engines(job, *variables):
         lag_s = summary.seconds("work", 1) - summary.seconds("work", 0)
         assert summary["per_rank"][0]["mpi_s"] > 0.8 * lag_s
         assert "imbalance" in [finding["kind"] for finding in summary["findings"]]
+        assert notebook.summary(cell, "--waits")["matching"]["unmatched_collectives"] == 0
         assert f"Cell In[{number}]:5" in job.text("--waits", trace=f"{cell}.h5")
         assert "2 ranks" in shown["text/plain"]
     assert notebook.errors("fails")

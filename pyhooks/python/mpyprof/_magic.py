@@ -158,7 +158,7 @@ class Magic:
             profile = episode.collect()
             self._shell.user_ns[RESULT_VARIABLE] = profile
             if profile:
-                display(profile)  # type: ignore[no-untyped-call, unused-ignore]
+                display(profile)
             if profile and self._output:
                 profile.save(self._output)
         except (OSError, ValueError) as error:
