@@ -5,8 +5,11 @@
 #include "lib/loader/loaded_objects.h"
 #include "lib/process/guard.h"
 #include "lib/process/launcher.h"
+#include "lib/record/episode.h"
+#include "lib/record/functions.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
+#include "lib/record/span.h"
 #include "lib/settings/settings.h"
 #include "pmpi/mpi_library.h"
 
@@ -141,6 +144,16 @@ static void bind_fortran(unsigned index, const void *caller)
         dispatch_slots[index] = fortran_targets[index];
 }
 
+/* Needs the lock. */
+static void bind_once(const void *caller)
+{
+    if (bound || !mpi_library_find(caller))
+        return;
+    bound = true;
+    bind_all();
+    sources_notify(ON_LIBRARY_LOADED);
+}
+
 dispatch_function *dispatch_bind(unsigned index, const void *caller)
 {
     if (index >= WRAPPED_COUNT)
@@ -149,11 +162,7 @@ dispatch_function *dispatch_bind(unsigned index, const void *caller)
         return fortran_targets[index];
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
-    if (!bound && mpi_library_find(caller)) {
-        bound = true;
-        bind_all();
-        sources_notify(ON_LIBRARY_LOADED);
-    }
+    bind_once(caller);
     if (index >= WRAPPED_COUNT)
         bind_fortran(index, caller);
     dispatch_function *target =
@@ -177,4 +186,53 @@ static void on_load(void)
             unbind_absent(object, object);
 }
 
-const struct source mpi_source = {{[ON_LOAD] = on_load}};
+static bool mpi_says(const char *question)
+{
+    int (*ask)(int *) = (__typeof__(ask))mpi_library_symbol(question);
+    int answer = 0;
+    return ask && ask(&answer) == 0 && answer;
+}
+
+/* The analysis takes these empty calls for the job's ends, as it takes MPI_Init and MPI_Finalize.
+ */
+static void record_bound(const char *name)
+{
+    struct span span;
+    span_prepare(&span);
+    if (!span_begin(&span, CLASS_COMMUNICATION, functions_intern(FUNCTION_MPI, name, "", 0, ""), 0))
+        return;
+    span_stop(&span);
+    span_end(&span, CLASS_COMMUNICATION);
+}
+
+static void on_stop(void)
+{
+    if (episode_is_used && back_end && spool->ranks)
+        record_bound("<end of cell>");
+}
+
+static void begin_episode(void)
+{
+    bool was_bound = bound;
+    pthread_mutex_lock(&lock);
+    bind_once(NULL);
+    pthread_mutex_unlock(&lock);
+    if (bound && !back_end && was_bound)
+        go_without_back_end();
+    if (back_end && mpi_says("PMPI_Initialized") && !mpi_says("PMPI_Finalized")) {
+        record_bound("<start of cell>");
+        back_end->adopt();
+    }
+    dlerror();
+}
+
+static void end_episode(void)
+{
+    if (back_end)
+        back_end->abandon();
+}
+
+const struct source mpi_source = {{[ON_LOAD] = on_load,
+                                   [ON_STOP] = on_stop,
+                                   [ON_EPISODE_BEGIN] = begin_episode,
+                                   [ON_EPISODE_END] = end_episode}};

@@ -1,6 +1,12 @@
-/* Gets the hooks into CPython with no change to the script, its modules or its environment. */
+#include "pyhooks/attach.h"
+
+#include "common/cell_list.h"
 #include "lib/job/checkpoint_client.h"
+#include "lib/process/guard.h"
+#include "lib/record/episode.h"
+#include "lib/record/functions.h"
 #include "lib/record/source.h"
+#include "lib/record/source_text.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/call_sites.h"
 #include "pyhooks/hooks.h"
@@ -14,10 +20,12 @@
 static py_object *(*initialise_time)(void);
 static enum cpython_presence presence = CPYTHON_ABSENT;
 static bool attached;
+static bool has_recorded;
 
 static void on_interpreter_end(void)
 {
     attached = false;
+    has_recorded = false;
     hooks_forget();
 }
 
@@ -96,6 +104,7 @@ static void follow_forks(void)
 
 static void start_recording(void)
 {
+    has_recorded = true;
     TEXT_SET(spool->python, "%s", py.version);
     if (py.known) {
         call_sites_start();
@@ -121,6 +130,22 @@ static void start_recording(void)
                                         : "its calls are not recorded");
 }
 
+static void name_cell(const struct cell *cell, void *unused)
+{
+    (void)unused;
+    functions_show_file_as(cell->file, cell->name, cell->line_offset);
+    const char *kept = source_text_find_kept(cell->file, cell->source);
+    if (!kept)
+        kept = source_text_keep(cell->file, cell->source);
+    source_text_assign(cell->file, SOURCE_TEXT_ANY_CODE, kept);
+}
+
+static void name_cells(void)
+{
+    GUARD_SCOPE();
+    cell_list_each(name_cell, NULL);
+}
+
 static int attach(void *unused)
 {
     (void)unused;
@@ -129,13 +154,48 @@ static int attach(void *unused)
     int saved_errno = errno;
     attached = true;
     py.Py_AtExit(on_interpreter_end);
+    episode_find_file();
+    if (episode_has_ended())
+        recorder_forgo();
     bool records = recorder_own_track();
+    if (records)
+        name_cells();
     native_module_install();
     kernprof_start();
     if (records)
         start_recording();
     errno = saved_errno;
     return 0;
+}
+
+void attach_prepare_episode(void)
+{
+    if (!attached)
+        py.Py_AtExit(on_interpreter_end);
+    attached = true;
+}
+
+void attach_begin_episode(void)
+{
+    static bool is_first = true;
+    episode_find_file();
+    name_cells();
+    call_sites_forget();
+    /* Under a preload, the shell's own code has been registered like any other. */
+    if (is_first)
+        hooks_forget_code();
+    is_first = false;
+    if (has_recorded) {
+        TEXT_SET(spool->python, "%s", py.version);
+        hooks_wake();
+        extensions_follow();
+        sources_notify(ON_INTERPRETER_READY);
+    } else {
+        start_recording();
+    }
+    hooks_hide_running_libraries();
+    sources_notify(ON_EPISODE_BEGIN);
+    py.PyErr_Clear();
 }
 
 /* Every start-up imports `time`, before any of the program's code and even under -I -S. */
@@ -173,5 +233,7 @@ static void on_start(void)
         report_unknown_python("its calls are not recorded");
 }
 
-const struct source python_source = {
-    {[ON_LOAD] = look_for_python, [ON_START] = on_start, [ON_LIBRARY_LOADED] = look_for_python}};
+const struct source python_source = {{[ON_LOAD] = look_for_python,
+                                      [ON_START] = on_start,
+                                      [ON_LIBRARY_LOADED] = look_for_python,
+                                      [ON_EPISODE_END] = hooks_rest}};
