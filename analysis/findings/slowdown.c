@@ -47,7 +47,9 @@ bool propose_slowdown(struct proposals *proposals, const struct evidence *eviden
     /* A job that has not ended goes on losing that share of its time. */
     const struct trace_facts *facts = &evidence->profile->facts;
     if (!facts->complete) {
-        at_stake_s = facts->runtime_s * (1 - slowdown->change.before_s / slowdown->change.after_s);
+        const struct step_change *change = &slowdown->change;
+        double growth_s = fmax(change->after_s - change->before_s, slowdown->excess_s);
+        at_stake_s = facts->runtime_s * fmin(growth_s / change->after_s, 1);
         finding.urgency_s = at_stake_s;
     }
     proposals_add(proposals, &finding, at_stake_s);

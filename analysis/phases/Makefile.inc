@@ -7,6 +7,7 @@ libreaders_la_SOURCES += \
 	%D%/nested_loops.c \
 	%D%/phases.c \
 	%D%/recurrence.c \
+	%D%/share_shifts.c \
 	%D%/slowdown.c \
 	%D%/start_up.c \
 	%D%/step_costs.c \

@@ -1,11 +1,14 @@
 #include "analysis/phases/slowdown.h"
 
+#include "analysis/phases/share_shifts.h"
 #include "analysis/phases/step_costs.h"
 
 #include <math.h>
 
-enum { MOST_RANKS = 4096 };
-#define EXPLAINING_SHARE 0.5 /* of a step's growth */
+enum { MOST_RANKS = 4096, MOST_SHIFTS = 2, RECENT_S = 120, SHORTEST_LOOP_S = 4 };
+#define EXPLAINING_SHARE 0.5      /* of a step's growth */
+#define LEAST_STEP_SHARE 0.08     /* by which a line has to prolong a step */
+#define LEAST_BLURRED_GROWTH 1.02 /* of steps that vary too much to show a change by themselves */
 /* A machine slows some code more than other code, but seldom by this much more. */
 #define BEYOND_MACHINE 1.7
 #define BEYOND_STEADY_MACHINE 2
@@ -35,30 +38,35 @@ static double machine_ratio(const struct step_costs *costs, const struct step_co
 static bool is_beyond_chance(const struct step_costs *costs, const struct step_cost *line,
                              const struct step_change *change)
 {
-    double before = line->before_s / change->before_s;
-    double after = line->after_s / change->after_s;
-    double pooled = (before * costs->samples_before + after * costs->samples_after) /
-                    (costs->samples_before + costs->samples_after);
-    double deviation =
-        sqrt(pooled * (1 - pooled) * (1 / costs->samples_before + 1 / costs->samples_after));
-    return after - before >= LEAST_DEVIATIONS * deviation;
+    return share_shifts_deviations(line->before_s / change->before_s, costs->samples_before,
+                                   line->after_s / change->after_s,
+                                   costs->samples_after) >= LEAST_DEVIATIONS;
+}
+
+/* A thread loses its core anywhere in its work, but most often as it wakes. */
+static double further_queued_s(const struct step_costs *costs, const struct step_cost *cost,
+                               const struct step_change *change)
+{
+    double share = fmin(2 * cost->after_s / change->after_s, 1);
+    return costs->further_queued_s * (cost->asleep_after_s > 0 ? 1 : share);
 }
 
 static bool is_cause(const struct step_costs *costs, const struct step_cost *cost,
                      const struct step_change *change)
 {
-    double needed_s = EXPLAINING_SHARE * growth_s(change);
-    if (step_cost_excess_s(cost) - costs->further_queued_s < needed_s)
+    double queued_s = further_queued_s(costs, cost, change);
+    double needed_s = LEAST_STEP_SHARE * change->before_s;
+    if (step_cost_excess_s(cost) - queued_s < needed_s)
         return false;
     for (int part = 0; part < STEP_COST_PARTS; part++)
-        if (cost->parts_s[part] - cost->before_s < needed_s / 2)
+        if (cost->parts_s[part] - cost->before_s < step_cost_excess_s(cost) / 3)
             return false;
     if (cost->site && !is_beyond_chance(costs, cost, change))
         return false;
     /* No machine prolongs a sleep. */
     if (cost->asleep_after_s >= SLEEPING_SHARE * cost->after_s)
         return true;
-    double ratio = (cost->after_s - costs->further_queued_s) / cost->before_s;
+    double ratio = (cost->after_s - queued_s) / cost->before_s;
     double of_machine = machine_ratio(costs, cost, change);
     /* A machine that disturbs a program seldom disturbs all steps alike. */
     if (!cost->site && change->is_steady)
@@ -196,14 +204,41 @@ static void describe_line(struct slowdown *slowdown, struct user_lines *lines)
         slowdown->line = line;
 }
 
+/* Adds the changes at which a line's share grew, in the whole loop and in its last minutes. */
+static int add_shifts(struct step_change *changes, const step_windows *windows,
+                      const struct user_lines *lines)
+{
+    if (!windows->count)
+        return 0;
+    struct interval loop = {windows->items[0].interval.from_ns,
+                            windows->items[windows->count - 1].interval.to_ns};
+    struct interval recent = {loop.to_ns - RECENT_S * INT64_C(1000000000), loop.to_ns};
+    const struct interval tried[MOST_SHIFTS] = {loop, recent};
+    int count = 0;
+    for (int i = 0; i < MOST_SHIFTS; i++) {
+        if (tried[i].from_ns < loop.from_ns ||
+            (double)(loop.to_ns - loop.from_ns) < SHORTEST_LOOP_S * 1e9)
+            continue;
+        int64_t at_ns = share_shifts_find(lines, tried[i]);
+        struct step_change *change = &changes[count];
+        if (at_ns != INT64_MIN && step_times_change_at(change, windows, tried[i].from_ns, at_ns) &&
+            change->after_s >= LEAST_BLURRED_GROWTH * change->before_s)
+            count++;
+    }
+    return count;
+}
+
 bool slowdown_find(struct slowdown *slowdown, const step_windows *windows, struct user_lines *lines)
 {
     const struct profile *profile = lines->profile;
-    struct step_change changes[MOST_STEP_CHANGES];
+    struct step_change changes[MOST_STEP_CHANGES + MOST_SHIFTS];
     *slowdown = (struct slowdown){.rank = TRACE_UNKNOWN};
     int count = step_times_find_changes(windows, changes);
-    if (count <= 0)
-        return count == 0 || trace_out_of_memory(profile->trace);
+    if (count < 0)
+        return trace_out_of_memory(profile->trace);
+    count += add_shifts(&changes[count], windows, lines);
+    if (!count)
+        return !profile->trace->failure.text[0];
     rank_sample sample = {0};
     bool well = profile_choose_ranks(&sample, profile, MOST_RANKS, NULL);
     /* The changes with the longest past come first, and are the best known. */
@@ -211,7 +246,7 @@ bool slowdown_find(struct slowdown *slowdown, const step_windows *windows, struc
         struct slowdown tried = {
             .cause = SLOWDOWN_UNEXPLAINED, .change = changes[i], .rank = TRACE_UNKNOWN};
         well = explain(&tried, lines, &sample);
-        if (tried.cause > slowdown->cause)
+        if (tried.cause > slowdown->cause && (tried.cause == SLOWDOWN_CODE || changes[i].is_clear))
             *slowdown = tried;
     }
     if (well && slowdown->line.site)
@@ -221,9 +256,18 @@ bool slowdown_find(struct slowdown *slowdown, const step_windows *windows, struc
     return well;
 }
 
+bool slowdown_is_partly_explained(const struct slowdown *slowdown)
+{
+    return slowdown->cause == SLOWDOWN_CODE &&
+           slowdown->excess_s < EXPLAINING_SHARE * growth_s(&slowdown->change);
+}
+
 double slowdown_lost_s(const struct slowdown *slowdown)
 {
     const struct step_change *change = &slowdown->change;
     double steps = (double)(change->after.to_ns - change->after.from_ns) / 1e9 / change->after_s;
+    if (slowdown->cause == SLOWDOWN_CODE &&
+        (!change->is_clear || slowdown_is_partly_explained(slowdown)))
+        return steps * slowdown->excess_s;
     return steps * growth_s(change);
 }

@@ -32,5 +32,7 @@ struct slowdown {
 bool slowdown_find(struct slowdown *slowdown, const step_windows *windows,
                    struct user_lines *lines);
 
-/* The time that the slower steps have lost so far. */
+/* Whether the line explains less than half of the steps' growth. */
+bool slowdown_is_partly_explained(const struct slowdown *slowdown);
+/* The time that the slower steps have lost so far; if the line explains only a part, that part. */
 double slowdown_lost_s(const struct slowdown *slowdown);

@@ -190,22 +190,44 @@ static bool is_steady(struct quartiles steps)
     return steps.upper_s - steps.lower_s <= STEADY_SPREAD * steps.median_s;
 }
 
-static bool find_change(struct step_change *change, const struct step_window *first,
-                        const struct step_window *end, double *scratch)
+static bool measure_change(struct step_change *change, const struct step_window *first,
+                           const struct step_window *split, const struct step_window *end,
+                           double *scratch)
 {
-    const struct step_window *split = find_split(first, end);
     if (!split || !is_long_enough(first, split) || !is_long_enough(split, end))
         return false;
     struct quartiles before = find_quartiles(first, split, scratch);
     struct quartiles after = find_quartiles(split, end, scratch);
     struct quartiles latest = find_quartiles(end - FEWEST_WINDOWS, end, scratch);
+    bool stands_out = after.lower_s > before.median_s && after.median_s > before.upper_s &&
+                      latest.median_s > before.median_s;
     *change = (struct step_change){.before = {first->interval.from_ns, split[-1].interval.to_ns},
                                    .after = {split->interval.from_ns, end[-1].interval.to_ns},
                                    .before_s = before.median_s,
                                    .after_s = after.median_s,
-                                   .is_steady = is_steady(before) && is_steady(after)};
-    return after.median_s >= LEAST_GROWTH * before.median_s && after.lower_s > before.median_s &&
-           after.median_s > before.upper_s && latest.median_s > before.median_s;
+                                   .is_steady = is_steady(before) && is_steady(after),
+                                   .is_clear = stands_out &&
+                                               after.median_s >= LEAST_GROWTH * before.median_s};
+    return after.median_s > before.median_s;
+}
+
+static const struct step_window *window_from(const step_windows *windows, int64_t ns)
+{
+    FOR_EACH (window, *windows)
+        if (window->interval.from_ns / 2 + window->interval.to_ns / 2 >= ns)
+            return window;
+    return NULL;
+}
+
+bool step_times_change_at(struct step_change *change, const step_windows *windows, int64_t from_ns,
+                          int64_t at_ns)
+{
+    double *scratch = calloc(windows->count + 1, sizeof *scratch);
+    bool has_grown = scratch && measure_change(change, window_from(windows, from_ns),
+                                               window_from(windows, at_ns),
+                                               windows->items + windows->count, scratch);
+    free(scratch);
+    return has_grown;
 }
 
 int step_times_find_changes(const step_windows *windows,
@@ -218,7 +240,9 @@ int step_times_find_changes(const step_windows *windows,
     for (size_t length = windows->count;
          length >= (size_t)2 * FEWEST_WINDOWS && count < MOST_STEP_CHANGES; length /= 2) {
         const struct step_window *end = windows->items + windows->count;
-        if (find_change(&changes[count], end - length, end, scratch))
+        const struct step_window *split = find_split(end - length, end);
+        if (measure_change(&changes[count], end - length, split, end, scratch) &&
+            changes[count].is_clear)
             count++;
     }
     free(scratch);

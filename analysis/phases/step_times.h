@@ -28,7 +28,13 @@ struct step_change {
     double before_s; /* the median steps */
     double after_s;
     bool is_steady; /* the steps hardly vary on either side */
+    bool is_clear;  /* the later steps are a tenth slower, which is beyond how much steps vary */
 };
+
+/* Compares the steps after a moment with those from `from_ns` up to it. False unless they are
+ * slower. */
+bool step_times_change_at(struct step_change *change, const step_windows *windows, int64_t from_ns,
+                          int64_t at_ns);
 
 enum { MOST_STEP_CHANGES = 12 };
 

@@ -57,6 +57,17 @@ def test_it_is_named_on_a_machine_whose_speed_varies(job):
     assert (finding["name"], finding["rank"]) == ("regrid", 1)
 
 
+def test_a_faster_machine_does_not_hide_it(job):
+    """The line adds a quarter to the step just as the machine becomes 12% faster."""
+    program = stepping(
+        lambda _, late: 18 * (0.88 if late else 1),
+        lambda number, late: (7 if number else 2) * 0.88 if late else 2,
+        noise=0.1,
+    )
+    summarise(job, 2, program)
+    assert "rank 1 spends" in "".join(finding["evidence"] for finding in slowdowns(job.summary()))
+
+
 def test_a_small_growth_of_the_longest_line_is_named_where_steps_are_steady(job):
     program = stepping(lambda number, late: 22 if late and number else 18, lambda *_: 2)
     (finding,) = slowdowns(summarise(job, 2, program))

@@ -11,7 +11,8 @@ static void word_cause(struct finding_text *text, const struct slowdown *slowdow
         TEXT_SET(who.text, "rank %" PRId64, slowdown->rank);
     switch (slowdown->cause) {
     case SLOWDOWN_CODE:
-        TEXT_ADD(text->evidence, ", because %s spends about %s more in %s.", who.text,
+        TEXT_ADD(text->evidence, ", %sbecause %s spends about %s more in %s.",
+                 slowdown_is_partly_explained(slowdown) ? "partly " : "", who.text,
                  wording_seconds(slowdown->excess_s).text,
                  wording_function(slowdown->line.function, 48).text);
         break;
