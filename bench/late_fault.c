@@ -5,13 +5,16 @@
 
 int main(int argc, char **argv)
 {
-    int rank, size;
+    int rank;
+    int size;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     long steps = strtol(argv[1], NULL, 10);
     for (long step = 0; step < steps; step++) {
-        double sent = 0, received[2], until_s = MPI_Wtime() + 1e-5;
+        double sent = 0;
+        double received[2];
+        double until_s = MPI_Wtime() + 1e-5;
         while (rank == size - 1 && step > steps * 3 / 4 && MPI_Wtime() < until_s)
             continue;
         MPI_Request requests[4];

@@ -24,8 +24,8 @@ static void add_rank(struct node_times *node, const struct rank *rank)
             anchors[i].exit_ticks < anchors[i].entry_ticks ||
             anchors[i].exit_ticks > process->end_ticks)
             continue;
-        double entry_ns = (double)rank_time_ns(rank, anchors[i].entry_ticks),
-               exit_ns = (double)rank_time_ns(rank, anchors[i].exit_ticks);
+        double entry_ns = (double)rank_time_ns(rank, anchors[i].entry_ticks);
+        double exit_ns = (double)rank_time_ns(rank, anchors[i].exit_ticks);
         node->entry_ns[i] = node->is_known[i] ? MAX(node->entry_ns[i], entry_ns) : entry_ns;
         node->exit_ns[i] = node->is_known[i] ? MIN(node->exit_ns[i], exit_ns) : exit_ns;
         node->is_known[i] = true;
@@ -64,7 +64,8 @@ static double find_drift(const struct node_times *node, const struct node_times 
 {
     if (room_at(node, reference, 0) >= 0)
         return 0;
-    double low = -MAX_DRIFT, high = MAX_DRIFT;
+    double low = -MAX_DRIFT;
+    double high = MAX_DRIFT;
     for (int i = 0; i < SEARCH_STEPS; i++) {
         double third = (high - low) / 3;
         if (room_at(node, reference, low + third) < room_at(node, reference, high - third))

@@ -104,7 +104,9 @@ static void size_tables(struct work *work)
 
 static void plan_tables(struct work *work)
 {
-    int64_t sums[TABLE_COUNT], before[TABLE_COUNT], most[TABLE_COUNT];
+    int64_t sums[TABLE_COUNT];
+    int64_t before[TABLE_COUNT];
+    int64_t most[TABLE_COUNT];
     struct extent extents[TABLE_COUNT * TRACE_MAX_COLUMNS];
     size_t columns = 0;
     for (int t = 0; t < TABLE_COUNT; t++) {
@@ -139,7 +141,8 @@ static void describe_run(struct work *work)
         SPAN_NS = 1,
         MAXIMA
     };
-    int64_t sums[SUMS] = {0}, maxima[MAXIMA] = {0};
+    int64_t sums[SUMS] = {0};
+    int64_t maxima[MAXIMA] = {0};
     const struct rank *first = NULL;
     for (size_t r = 0; r < work->collection->rank_count; r++) {
         const struct rank *rank = &work->collection->ranks[r];
@@ -246,7 +249,8 @@ static bool add_constants(const struct work *work)
         any |= table_has_constants(&work->plans[t], &trace_schema[t]);
     if (!any)
         return true;
-    hid_t access = trace_file_access(), file = H5Fopen(work->decided.partial, H5F_ACC_RDWR, access);
+    hid_t access = trace_file_access();
+    hid_t file = H5Fopen(work->decided.partial, H5F_ACC_RDWR, access);
     for (int t = 0; t < TABLE_COUNT; t++)
         well &= table_add_constants(file, &work->plans[t], &trace_schema[t]);
     H5Pclose(access);

@@ -17,8 +17,9 @@ void guarded_writes_open_apart(void)
 EXPORTED int mpyprof_guarded_MPI_File_open(MPI_Comm comm, const char *name, int mode,
                                            MPI_Info hints, MPI_File *file)
 {
-    int result = MPI_File_open(opens_apart ? MPI_COMM_SELF : comm, name, mode, hints, file),
-        worst = result, rank = 0;
+    int result = MPI_File_open(opens_apart ? MPI_COMM_SELF : comm, name, mode, hints, file);
+    int worst = result;
+    int rank = 0;
     if (!opens_apart)
         return result;
     MPI_Comm_rank(comm, &rank);
@@ -49,7 +50,8 @@ bool guarded_writes_cover_filters(hid_t transfer)
 
 static int as_written(int result, int count, MPI_Datatype type, MPI_Status *status)
 {
-    MPI_Count size = 0, written = 0;
+    MPI_Count size = 0;
+    MPI_Count written = 0;
     MPI_Type_size_x(type, &size);
     if (result == MPI_SUCCESS && status != MPI_STATUS_IGNORE)
         MPI_Get_elements_x(status, MPI_BYTE, &written);

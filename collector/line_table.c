@@ -42,7 +42,8 @@ static bool add_sample(struct line_totals *totals, const struct process *process
                        const struct process_sample *sample)
 {
     enum { DEEPEST = 4096 };
-    const struct process_sample *all = process->samples.items, *python = NULL;
+    const struct process_sample *all = process->samples.items;
+    const struct process_sample *python = NULL;
     bool outermost = true;
     int depth = 0;
     for (const struct process_sample *above = &all[sample->parent];
@@ -132,7 +133,8 @@ static bool add_line_samples(const struct rank *rank, const struct process *proc
 
 void rank_rows_of_lines(const struct rank *rank, struct table *tables)
 {
-    int64_t first_thread = 0, first_node = 0;
+    int64_t first_thread = 0;
+    int64_t first_node = 0;
     FOR_EACH (process, rank->processes) {
         struct table *table = &tables[TABLE_LINE_SAMPLES];
         table->failed |= !add_line_samples(rank, process, first_thread, first_node, table);

@@ -118,8 +118,8 @@ static const char *module_shown(const struct spool_function *record)
 
 static int by_place(const void *left, const void *right)
 {
-    const struct named_function *a = *(struct named_function *const *)left,
-                                *b = *(struct named_function *const *)right;
+    const struct named_function *a = *(struct named_function *const *)left;
+    const struct named_function *b = *(struct named_function *const *)right;
     return ORDER(a->place, b->place) ?: strcmp(module_shown(a->record), module_shown(b->record))
         ?: ORDER(a->order, b->order) ?: ORDER(a->record->address, b->record->address);
 }
@@ -167,7 +167,8 @@ static void number_own(struct unification *work, struct names *names)
 
 static void pass_ids_back(struct unification *work, int step)
 {
-    byte_buffer sent = {0}, received = {0};
+    byte_buffer sent = {0};
+    byte_buffer received = {0};
     for (size_t i = 0; i < work->asked[step].count && !work->failed; i++)
         work->failed =
             !buffer_add(&sent, &work->known.items[work->asked[step].items[i]].id, sizeof(int64_t));
@@ -206,8 +207,11 @@ void names_add_rows(const struct names *names, struct table *table)
 {
     FOR_EACH (named, names->functions) {
         const struct spool_function *function = named->record;
-        const char *file = after(function->text), *module = after(file);
-        char name[SPOOL_NAME_BYTES], place[SPOOL_NAME_BYTES], number[16] = "";
+        const char *file = after(function->text);
+        const char *module = after(file);
+        char name[SPOOL_NAME_BYTES];
+        char place[SPOOL_NAME_BYTES];
+        char number[16] = "";
         if (named->alike_before)
             TEXT_SET(number, " #%u", named->alike_before + 1);
         bool is_labelled = is_generated(file) && (named->shows_module || number[0]);

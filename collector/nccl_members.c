@@ -28,7 +28,8 @@ static int64_t list_memberships(const struct rank *ranks, size_t count, int64_t 
 static bool share_memberships(const struct rank *ranks, size_t count,
                               const struct process_group *group, struct map *members)
 {
-    int64_t all = list_memberships(ranks, count, NULL), before = all;
+    int64_t all = list_memberships(ranks, count, NULL);
+    int64_t before = all;
     group->reduce(group, REDUCE_SUM, &all, 1);
     if (!all || all > MOST_MEMBERSHIPS)
         return true;

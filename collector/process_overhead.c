@@ -19,9 +19,9 @@ static double bits_in(double value)
 static double cache_miss_ticks(const struct process *process, int64_t calls)
 {
     const struct spool_header *header = process->header;
-    double ns_per_tick = clock_pairs_ns_per_tick(header->first, header->last),
-           life_ns = ((double)process->end_ticks - (double)header->first.ticks) * ns_per_tick,
-           coldness = (bits_in(life_ns / ((double)calls + 1)) - bits_in(WARM_INTERVAL_NS)) /
+    double ns_per_tick = clock_pairs_ns_per_tick(header->first, header->last);
+    double life_ns = ((double)process->end_ticks - (double)header->first.ticks) * ns_per_tick;
+    double coldness = (bits_in(life_ns / ((double)calls + 1)) - bits_in(WARM_INTERVAL_NS)) /
                       (bits_in(COLD_INTERVAL_NS) - bits_in(WARM_INTERVAL_NS));
     return (coldness < 0 ? 0 : coldness < 1 ? coldness : 1) * COLD_CALL_NS / ns_per_tick;
 }

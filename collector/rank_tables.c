@@ -67,7 +67,8 @@ static void add_nccl_wait(const struct rank *rank, const struct process *process
 
 void rank_rows_of_threads(const struct rank *rank, struct table *tables)
 {
-    int64_t first_thread = 0, first_node = 0;
+    int64_t first_thread = 0;
+    int64_t first_node = 0;
     for (size_t p = 0; p < rank->processes.count; p++) {
         const struct process *process = &rank->processes.items[p];
         for (size_t i = 0; i < process->tracks.count; i++) {
@@ -115,7 +116,8 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
 
 static int by_peer(const void *left, const void *right)
 {
-    const struct spool_traffic *a = left, *b = right;
+    const struct spool_traffic *a = left;
+    const struct spool_traffic *b = right;
     return ORDER(a->peer, b->peer);
 }
 
@@ -200,17 +202,17 @@ static int64_t growth_ns(int64_t first, int64_t last, double scale)
 static struct spool_core_times core_times_in(const struct spool_header *header,
                                              struct rank_span span)
 {
-    const struct spool_core_times *first = &header->cores_at_start,
-                                  *last = header->cores_at_end.at_ns ? &header->cores_at_end
-                                                                     : &header->cores_last_seen;
-    double span_ns = (double)span.end_ns - (double)span.start_ns,
-           read_ns = (double)last->at_ns - (double)first->at_ns;
+    const struct spool_core_times *first = &header->cores_at_start;
+    const struct spool_core_times *last =
+        header->cores_at_end.at_ns ? &header->cores_at_end : &header->cores_last_seen;
+    double span_ns = (double)span.end_ns - (double)span.start_ns;
+    double read_ns = (double)last->at_ns - (double)first->at_ns;
     bool known = first->at_ns && read_ns > span_ns / 2 && (double)span.paused_ns <= span_ns / 50;
-    double scale = known ? span_ns / read_ns : 0,
-           cpus_scale = first->cpus_hash == last->cpus_hash ? scale : 0;
+    double scale = known ? span_ns / read_ns : 0;
+    double cpus_scale = first->cpus_hash == last->cpus_hash ? scale : 0;
     /* The throttled time is a sum over CPUs, so it may exceed the periods in which it fell. */
-    int64_t throttled_ns = growth_ns(first->throttled_ns, last->throttled_ns, scale),
-            periods_ns = growth_ns(first->throttled_periods_ns, last->throttled_periods_ns, scale);
+    int64_t throttled_ns = growth_ns(first->throttled_ns, last->throttled_ns, scale);
+    int64_t periods_ns = growth_ns(first->throttled_periods_ns, last->throttled_periods_ns, scale);
     return (struct spool_core_times){
         .running_ns = growth_ns(first->running_ns, last->running_ns, scale),
         .queued_ns = growth_ns(first->queued_ns, last->queued_ns, scale),
@@ -288,9 +290,15 @@ void rank_row(const struct rank *rank, struct table *tables)
     }
     const struct process *own = &rank->processes.items[0];
     const struct spool_header *header = own->header;
-    int64_t shortfalls = 0, dropped_events = 0, overhead = 0, samples = 0, samples_cut = 0,
-            timeline_end_ticks = own->end_ticks;
-    int64_t lost_calls = 0, lost_threads = 0, lost_device_records = 0;
+    int64_t shortfalls = 0;
+    int64_t dropped_events = 0;
+    int64_t overhead = 0;
+    int64_t samples = 0;
+    int64_t samples_cut = 0;
+    int64_t timeline_end_ticks = own->end_ticks;
+    int64_t lost_calls = 0;
+    int64_t lost_threads = 0;
+    int64_t lost_device_records = 0;
     char unmatched[sizeof header->patterns];
     list_unmatched_patterns(rank, unmatched, sizeof unmatched);
     const struct thread_rows *thread_rows = rank->rows_by_thread;

@@ -48,7 +48,8 @@ static bool is_owner(const struct spool_input *input)
 /* The size that most ranks give, so that one damaged header does not decide it. 0 without MPI. */
 static int32_t world_size(const struct spool_inputs *inputs)
 {
-    int32_t size = 0, lead = 0;
+    int32_t size = 0;
+    int32_t lead = 0;
     FOR_EACH (input, inputs->list) {
         int32_t ranks = input->header.ranks;
         if (ranks && !lead)

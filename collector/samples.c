@@ -66,8 +66,10 @@ static bool descend(struct merge *work, struct process_node *under,
 static bool merge_sample(struct merge *work, struct process_sample *leaf)
 {
     struct process *process = work->process;
-    const struct process_sample *all = process->samples.items, *root = leaf;
-    size_t depth = 0, natives = 0;
+    const struct process_sample *all = process->samples.items;
+    const struct process_sample *root = leaf;
+    size_t depth = 0;
+    size_t natives = 0;
     for (; root->parent >= 0; root = &all[root->parent]) {
         natives += natives == depth && process_kind(process, root->function) == FUNCTION_NATIVE;
         if (depth < DEEPEST_PATH)
@@ -84,8 +86,8 @@ static bool merge_sample(struct merge *work, struct process_sample *leaf)
               ->traits &
           TRAIT_INTERCEPTED));
     /* An estimate must not come to more than the time that it is a part of. */
-    int64_t ticks = leaf->data->ticks,
-            room = anchor < 0 ? 0 : process->nodes.items[anchor].data->exclusive_ticks;
+    int64_t ticks = leaf->data->ticks;
+    int64_t room = anchor < 0 ? 0 : process->nodes.items[anchor].data->exclusive_ticks;
     if (anchor >= 0 && work->sampled_ticks[anchor] > room)
         ticks = room > 0
                     ? (int64_t)((double)ticks * (double)room / (double)work->sampled_ticks[anchor])

@@ -108,7 +108,8 @@ static uint64_t process_key(const struct spool_header *header, int pid)
 static bool append(struct spool_inputs *inputs, struct spool_input *input)
 {
     uint64_t key = process_key(&input->header, input->header.owner_pid);
-    size_t last = map_get(&inputs->last_of_owner, key), index = inputs->list.count;
+    size_t last = map_get(&inputs->last_of_owner, key);
+    size_t index = inputs->list.count;
     if (!ARRAY_RESERVE(inputs->list, 1) || !map_put(&inputs->last_of_owner, key, index + 1))
         return false;
     struct spool_input *list = inputs->list.items;
@@ -238,7 +239,8 @@ void spool_inputs_add_checkpoint(struct spool_inputs *inputs, const char *path, 
 
 static void add_files(struct spool_inputs *inputs, const char *folder, const char *name)
 {
-    char state[PATH_MAX], events[PATH_MAX];
+    char state[PATH_MAX];
+    char events[PATH_MAX];
     TEXT_SET(state, "%s/%s", folder, name);
     TEXT_SET(events, "%s/%.*s" SPOOL_EVENTS_SUFFIX, folder,
              (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)), name);

@@ -132,7 +132,8 @@ static Dwarf_Die *unit_at(struct symbols *symbols, uint64_t address, Dwarf_Addr 
 static int scopes_at(struct symbols *symbols, uint64_t address, Dwarf_Die **scopes)
 {
     Dwarf_Addr bias;
-    Dwarf_Die *unit = unit_at(symbols, address, &bias), *lexical = NULL;
+    Dwarf_Die *unit = unit_at(symbols, address, &bias);
+    Dwarf_Die *lexical = NULL;
     *scopes = NULL;
     int count = unit && dwarf_getscopes(unit, address - bias, &lexical) > 0
                     ? dwarf_getscopes_die(lexical, scopes)

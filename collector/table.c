@@ -2,7 +2,8 @@
 
 static void include_numbers(struct extent *extent, const int64_t *numbers, size_t count)
 {
-    int64_t greatest = extent->greatest, least = ~extent->not_least;
+    int64_t greatest = extent->greatest;
+    int64_t least = ~extent->not_least;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         greatest = numbers[i] > greatest ? numbers[i] : greatest;

@@ -10,7 +10,8 @@ enum {
 
 static size_t width_of(const struct table_plan *plan, const struct table_schema *schema, int column)
 {
-    int64_t greatest = plan->extents[column].greatest, not_least = plan->extents[column].not_least;
+    int64_t greatest = plan->extents[column].greatest;
+    int64_t not_least = plan->extents[column].not_least;
     int64_t extent = not_least > greatest ? not_least : greatest;
     if (schema->columns[column].type == COLUMN_TEXT)
         return greatest > 0 ? (size_t)greatest : 1;
@@ -56,7 +57,8 @@ bool table_is_collective(const struct table_plan *plan, const struct table_schem
 static void write_slab(struct table *table)
 {
     struct table_writer *writer = table->writer;
-    hsize_t first = (hsize_t)writer->next_row, count = table->slab_rows;
+    hsize_t first = (hsize_t)writer->next_row;
+    hsize_t count = table->slab_rows;
     table->slab_rows = 0;
     table->slab_limit = writer->slab_capacity;
     if (writer->next_row + (int64_t)count > writer->plan.first_row + writer->plan.own_rows) {
@@ -179,8 +181,8 @@ bool table_add_constants(hid_t file, const struct table_plan *plan,
             continue;
         char name[64];
         TEXT_SET(name, "%s/%s", schema->name, schema->columns[i].name);
-        hid_t creation = H5Pcreate(H5P_DATASET_CREATE),
-              type = trace_file_integer_type(width_of(plan, schema, i));
+        hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+        hid_t type = trace_file_integer_type(width_of(plan, schema, i));
         hid_t space = H5Screate_simple(1, &(hsize_t){(hsize_t)plan->rows}, NULL);
         H5Pset_obj_track_times(creation, false);
         well &=

@@ -192,19 +192,23 @@ static void add_call(struct walk *walk, const struct spool_record *record, uint8
 ALWAYS_INLINE size_t add_known_calls(struct walk *walk, const struct spool_record *records,
                                      size_t count, bool writes_events, bool writes_operations)
 {
-    struct table_batch *events = &walk->events, *operations = &walk->operations;
+    struct table_batch *events = &walk->events;
+    struct table_batch *operations = &walk->operations;
     const struct clock_map clock = walk->rank->clock;
     const int64_t first_ticks = walk->process->header->first.ticks;
     const uint64_t generation = walk->generation;
-    const size_t first_event = events->rows, first_operation = operations->rows;
-    size_t done = 0, operation = first_operation;
+    const size_t first_event = events->rows;
+    const size_t first_operation = operations->rows;
+    size_t done = 0;
+    size_t operation = first_operation;
     uint64_t longest_head = 0;
     for (; done < count && (!writes_events || first_event + done < TABLE_BATCH_ROWS - 1) &&
            (!writes_operations || operation < TABLE_BATCH_ROWS - MOST_REPEATS);
          done++) {
         const struct spool_record *record = &records[done];
         const struct known_call *known = known_call_of(walk, key_of(record));
-        int64_t start_ticks = record_start_ticks(record), end_ticks = record->call.end_ticks;
+        int64_t start_ticks = record_start_ticks(record);
+        int64_t end_ticks = record->call.end_ticks;
         if (UNLIKELY((uint8_t)record->head != RECORD_CALL || known->key != key_of(record) ||
                      known->generation != generation || start_ticks < first_ticks ||
                      start_ticks > end_ticks))

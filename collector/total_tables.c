@@ -70,7 +70,8 @@ struct counting {
 static bool sum_counter(struct totals *totals, const struct process *process,
                         struct counting *counting)
 {
-    int counter = 0, count = (int)process->header->counter_count;
+    int counter = 0;
+    int count = (int)process->header->counter_count;
     while (counter < count && strcmp(process->header->counter_names[counter], counting->name) != 0)
         counter++;
     if (counter == count)

@@ -49,7 +49,8 @@ static bool move(const char *from, const char *to)
 
 static bool move_to_numbered(const char *from, const char *name, char numbered[PATH_MAX])
 {
-    const char *base = path_base(name), *dot = strrchr(base, '.');
+    const char *base = path_base(name);
+    const char *dot = strrchr(base, '.');
     const char *suffix = dot && dot != base ? dot : base + strlen(base);
     for (int number = 1; number < MAX_NUMBER; number++) {
         text_format(numbered, PATH_MAX, "%.*s.%d%s", (int)(suffix - name), name, number, suffix);
@@ -68,7 +69,8 @@ static bool holds_something_else(const char *path)
         return false;
     if (!S_ISREG(status.st_mode))
         return true;
-    hid_t access = trace_file_access(), file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    hid_t access = trace_file_access();
+    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
     struct trace_facts facts;
     bool is_trace = file >= 0 && trace_file_read_facts(file, &facts);
     H5Fclose(file);

@@ -47,7 +47,8 @@ static bool replace_tables(const char *path, const struct trace_names *names)
 {
     static const enum table_id ids[] = {TABLE_FUNCTIONS, TABLE_INLINES};
     static _Alignas(8) char slab[TABLE_WRITER_CHUNK_BYTES];
-    hid_t access = trace_file_access(), file = H5Fopen(path, H5F_ACC_RDWR, access);
+    hid_t access = trace_file_access();
+    hid_t file = H5Fopen(path, H5F_ACC_RDWR, access);
     hid_t fresh = H5Gcreate_anon(file, H5P_DEFAULT, H5P_DEFAULT);
     struct trace_output output = {fresh, H5P_DEFAULT, H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0, slab,
                                   sizeof slab};

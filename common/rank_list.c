@@ -36,7 +36,9 @@ static bool take_range(const char **cursor, long *first, long *last)
 
 long rank_list_highest(const char *list)
 {
-    long highest = -1, first, last;
+    long highest = -1;
+    long first;
+    long last;
     while (*list) {
         if (!take_range(&list, &first, &last))
             return -1;
@@ -48,7 +50,8 @@ long rank_list_highest(const char *list)
 
 bool rank_list_contains(const char *list, long rank)
 {
-    long first, last;
+    long first;
+    long last;
     while (take_range(&list, &first, &last))
         if (first <= rank && rank <= last)
             return true;

@@ -38,7 +38,8 @@ static void shorten_templates(char *name)
 {
     bool is_long = strlen(name) > LONGEST_WITH_TEMPLATES;
     char *out = name;
-    int angles = 0, rounds = 0;
+    int angles = 0;
+    int rounds = 0;
     for (const char *in = name; *in; in++) {
         if (!angles && text_starts_with(in, "operator")) {
             memmove(out, in, strlen(in) + 1);

@@ -34,7 +34,8 @@ bool text_starts_with(const char *text, const char *prefix)
 
 bool text_ends_with(const char *text, const char *suffix)
 {
-    size_t length = strlen(text), tail = strlen(suffix);
+    size_t length = strlen(text);
+    size_t tail = strlen(suffix);
     return length >= tail && strcmp(text + length - tail, suffix) == 0;
 }
 
@@ -86,7 +87,8 @@ void text_printable(char *printable, size_t size, const char *text)
 void text_say(const char *format, ...)
 {
     int saved_errno = errno;
-    char message[2048], line[2200] = "mpyprof: ";
+    char message[2048];
+    char line[2200] = "mpyprof: ";
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
@@ -97,7 +99,8 @@ void text_say(const char *format, ...)
     line[length++] = '\n';
 
     /* A closed pipe must not end a program that would never have written to it. */
-    sigset_t broken_pipe, mask;
+    sigset_t broken_pipe;
+    sigset_t mask;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &mask);

@@ -62,7 +62,8 @@ static void add_to_totals(IRSB *block, Long pending[PRECISIONS])
     for (Int p = 0; p < PRECISIONS; p++) {
         if (!pending[p])
             continue;
-        IRTemp before = newIRTemp(block->tyenv, Ity_I64), after = newIRTemp(block->tyenv, Ity_I64);
+        IRTemp before = newIRTemp(block->tyenv, Ity_I64);
+        IRTemp after = newIRTemp(block->tyenv, Ity_I64);
         IRExpr *address = mkIRExpr_HWord((HWord)&total[p]);
         addStmtToIRSB(block, IRStmt_WrTmp(before, IRExpr_Load(Iend_LE, Ity_I64, address)));
         addStmtToIRSB(

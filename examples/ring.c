@@ -6,12 +6,14 @@ enum { ROUNDS = 1000, VALUES = 100 };
 
 int main(int argc, char **argv)
 {
-    int rank, ranks;
+    int rank;
+    int ranks;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 
-    double values[VALUES] = {0}, total = 0;
+    double values[VALUES] = {0};
+    double total = 0;
     for (int round = 0; round < ROUNDS; round++) {
         values[0] += 1;
         MPI_Sendrecv_replace(values, VALUES, MPI_DOUBLE, (rank + 1) % ranks, 0,

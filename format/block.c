@@ -52,8 +52,9 @@ static uint64_t load(const void *bytes)
 
 static uint8_t *pack(uint8_t *cursor, const struct spool_record *record, struct history *last)
 {
-    uint64_t head = record->head, second = load(word_of(record, 1)),
-             third = load(word_of(record, 2));
+    uint64_t head = record->head;
+    uint64_t second = load(word_of(record, 1));
+    uint64_t third = load(word_of(record, 2));
     bool class = head & RECORD_CALL;
     uint64_t step = second - last->second[class];
     uint8_t *lengths = cursor;
@@ -73,18 +74,22 @@ static uint8_t *pack(uint8_t *cursor, const struct spool_record *record, struct 
 
 void block_pack_some(struct block *block, const struct spool_record *records, size_t count)
 {
-    const struct spool_record *record = records, *end = records + count;
+    const struct spool_record *record = records;
+    const struct spool_record *end = records + count;
     struct history last = {0};
     uint8_t *cursor = block->packed;
     while (record < end) {
         cursor = pack(cursor, record++, &last);
-        uint64_t ticks = last.second[true], third = last.third[true];
+        uint64_t ticks = last.second[true];
+        uint64_t third = last.third[true];
         for (; record < end; record++) {
-            uint64_t head = record->head, step = load(word_of(record, 1)) - ticks,
-                     next = load(word_of(record, 2));
+            uint64_t head = record->head;
+            uint64_t step = load(word_of(record, 1)) - ticks;
+            uint64_t next = load(word_of(record, 2));
             if (UNLIKELY(((head ^ RECORD_CALL) & ~QUICK_HEAD) | step >> 16))
                 break;
-            uint64_t whole = QUICK_LENGTHS | head << 8 | step << 32, slot = slot_of(next);
+            uint64_t whole = QUICK_LENGTHS | head << 8 | step << 32;
+            uint64_t slot = slot_of(next);
             if (next == third)
                 cursor = put(cursor, whole, QUICK_BYTES);
             else if (LIKELY(last.seen[slot] == next))
@@ -118,7 +123,8 @@ static uint64_t take(const uint8_t **cursor, size_t length)
 static const uint8_t *unpack(const uint8_t *cursor, struct spool_record *record,
                              struct history *last)
 {
-    size_t lengths = *cursor++, form = lengths >> 6;
+    size_t lengths = *cursor++;
+    size_t form = lengths >> 6;
     bool class = (record->head = take(&cursor, lengths & 7)) & RECORD_CALL;
     put(word_of(record, 1), last->second[class] += take(&cursor, lengths >> 3 & 7), 0);
     uint64_t third = last->third[class];
@@ -134,13 +140,15 @@ static const uint8_t *unpack(const uint8_t *cursor, struct spool_record *record,
 
 bool block_unpack_some(const struct block *block, struct spool_record *records, size_t *count)
 {
-    struct spool_record *record = records, *end = records + SPOOL_BUFFER_RECORDS;
+    struct spool_record *record = records;
+    struct spool_record *end = records + SPOOL_BUFFER_RECORDS;
     struct history last = {0};
     const uint8_t *cursor = block->packed;
     const uint8_t *packed_end = block->packed + block->header.size_bytes;
     while (record < end && cursor < packed_end) {
         cursor = unpack(cursor, record++, &last);
-        uint64_t ticks = last.second[true], third = last.third[true];
+        uint64_t ticks = last.second[true];
+        uint64_t third = last.third[true];
         for (; record < end && cursor < packed_end; record++) {
             uint64_t whole = load(cursor);
             if ((uint16_t)whole == (RECORD_CALL << 8 | QUICK_SEEN)) {

@@ -236,7 +236,7 @@ struct spool_header {
     int64_t released_bytes;             /* the sum of all falls that were seen in resident memory */
     _Atomic uint32_t unwatched_kernels; /* offset of the first spool_unwatched, or 0 */
 
-    /* Python calls that were switched off (lib/record/windows.h). */
+    /* Python calls that were switched off (lib/record/budget/windows.h). */
     _Atomic uint32_t watched_calls;      /* offset of the first spool_watched, or 0 */
     _Atomic uint32_t hook_was_removed;   /* so calls of any Python function may be missing */
     int64_t window_ticks;                /* the length of the latest window */

@@ -62,7 +62,8 @@ bool trace_file_read_facts(hid_t file, struct trace_facts *facts)
     for (const struct fact_schema *fact = trace_fact_schema;
          fact < trace_fact_schema + trace_fact_count; fact++) {
         hid_t attribute = H5Aopen(file, fact->name, H5P_DEFAULT);
-        hid_t space = H5Aget_space(attribute), type = type_of(fact, fact->size - 1);
+        hid_t space = H5Aget_space(attribute);
+        hid_t type = type_of(fact, fact->size - 1);
         if (H5Sget_simple_extent_npoints(space) == 1)
             H5Aread(attribute, type, (char *)facts + fact->offset);
         H5Tclose(type);

@@ -1,6 +1,6 @@
 #include "pmpi/call.h"
 
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 
 enum { CALIBRATION_CALLS = 100 };
 

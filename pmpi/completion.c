@@ -111,7 +111,8 @@ void completion_record_failure(struct call *call, struct completion *completion,
             completion->before[index] == pmpi.request_null)
             continue;
         int class = payload_error_class(is_in_status ? statuses[i].MPI_ERROR : error);
-        MPI_Request before = completion->before[index], after = completion->requests[index];
+        MPI_Request before = completion->before[index];
+        MPI_Request after = completion->requests[index];
         struct request request;
         if (class == MPI_ERR_PENDING ||
             !requests_end(TABLE_OF_REQUESTS, HANDLE(before), completion->moment, before != after,

@@ -6,7 +6,7 @@
 #include "lib/process/guard.h"
 #include "lib/process/launcher.h"
 #include "lib/record/episode.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
 #include "lib/record/span.h"

@@ -38,7 +38,8 @@ bool handles_add_comm(MPI_Comm comm, const uint64_t *origin, struct communicator
 {
     if (comm == pmpi.comm_null)
         return false;
-    int inter = 0, length = 0;
+    int inter = 0;
+    int length = 0;
     MPI_Group group;
     *made = (struct communicator){0};
     pmpi.Comm_test_inter(comm, &inter);
@@ -95,7 +96,10 @@ const struct communicator *handles_comm(MPI_Comm comm)
 
 int64_t handles_sum_for_neighbours(MPI_Comm comm, int rank, struct amounts amounts)
 {
-    int topology = MPI_UNDEFINED, count = 0, sources, weighted;
+    int topology = MPI_UNDEFINED;
+    int count = 0;
+    int sources;
+    int weighted;
     pmpi.Topo_test(comm, &topology);
     if (topology == MPI_CART)
         pmpi.Cartdim_get(comm, &count);

@@ -136,7 +136,8 @@ static void wait_without_handler(int count, MPI_Request *requests)
  */
 static COLD void repeat_failure(int count, MPI_Request *requests, int failed)
 {
-    MPI_Request own, programs = requests[failed];
+    MPI_Request own;
+    MPI_Request programs = requests[failed];
     /* The standard ABI may lead to an Open MPI, which would wait. */
     if (strstr(mpi_library.version, "Open MPI") || !make_complete_request(fail, NULL, &own))
         return;

@@ -55,9 +55,11 @@ static void broadcast(const struct process_group *group, void *bytes, size_t siz
 static int shift(const struct process_group *group, int distance, const void *sent, int sent_bytes,
                  void *received, int room_bytes)
 {
-    int to = (group->rank + group->size + distance) % group->size,
-        from = (group->rank + group->size - distance) % group->size, received_bytes = 0;
-    MPI_Request sending, receiving;
+    int to = (group->rank + group->size + distance) % group->size;
+    int from = (group->rank + group->size - distance) % group->size;
+    int received_bytes = 0;
+    MPI_Request sending;
+    MPI_Request receiving;
     MPI_Status status;
     bool sends = sent && pmpi.Isend(sent, sent_bytes, pmpi.byte, to, 0, comm_of(group), &sending) ==
                              MPI_SUCCESS;
@@ -75,7 +77,8 @@ static struct process_group group_on(MPI_Comm comm);
 
 static struct process_group split(const struct process_group *group, bool by_node, int colour)
 {
-    MPI_Comm whole = comm_of(group), part;
+    MPI_Comm whole = comm_of(group);
+    MPI_Comm part;
     if (by_node)
         pmpi.Comm_split_type(comm_of(group), MPI_COMM_TYPE_SHARED, group->rank, MPI_INFO_NULL,
                              &whole);

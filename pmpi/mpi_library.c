@@ -37,7 +37,8 @@ static void read_version(void)
 
 static bool has_standard_abi(void)
 {
-    int major = 0, minor = 0;
+    int major = 0;
+    int minor = 0;
     int (*get)(int *, int *) = (__typeof__(get))mpi_library_symbol("PMPI_Abi_get_version");
     return get && get(&major, &minor) == 0 && major > 0;
 }

@@ -1,6 +1,6 @@
 #include "pyhooks/c_calls.h"
 
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/settings/filter.h"
 #include "lib/settings/settings.h"
 
@@ -39,8 +39,8 @@ enum caller c_calls_caller(py_object *code)
 static py_object *find_descriptor(py_object *builtin, const struct py_method *method)
 {
     py_object *self = CPYTHON_MEMBER(py_object *, builtin, PY_BUILTIN_SELF);
-    py_object *classes = self ? py.PyObject_GetAttrString(CPYTHON_TYPE(self), "__mro__") : NULL,
-              *found = NULL;
+    py_object *classes = self ? py.PyObject_GetAttrString(CPYTHON_TYPE(self), "__mro__") : NULL;
+    py_object *found = NULL;
     for (ssize_t i = 0; classes && !found && i < py.PyTuple_Size(classes); i++) {
         py_object *attribute =
             py.PyObject_GetAttrString(py.PyTuple_GetItem(classes, i), method->name);
@@ -70,7 +70,8 @@ static void find_module(py_object *callable, char *module, size_t size)
 /* So that groups can tell whose it is. */
 static const char *library_of(const void *address)
 {
-    Dl_info own, interpreters;
+    Dl_info own;
+    Dl_info interpreters;
     bool apart = dladdr(address, &own) && dladdr((void *)py.Py_IncRef, &interpreters) &&
                  own.dli_fbase != interpreters.dli_fbase;
     return apart ? own.dli_fname : "<frozen builtins>";
@@ -86,7 +87,8 @@ static uint32_t describe(py_object *callable, const void *address)
                                 ? find_descriptor(callable, method)
                                 : NULL;
     py_object *named = descriptor ? descriptor : callable;
-    char name[SPOOL_NAME_BYTES], module[256];
+    char name[SPOOL_NAME_BYTES];
+    char module[256];
     if (!cpython_text_attribute(named, "__qualname__", name, sizeof name) &&
         !cpython_text_attribute(named, "__name__", name, sizeof name))
         TEXT_SET(name, "%s", CPYTHON_MEMBER(const char *, CPYTHON_TYPE(named), PY_TYPE_NAME));

@@ -3,11 +3,11 @@
 #include "common/number_cache.h"
 #include "common/python_paths.h"
 #include "lib/process/guard.h"
-#include "lib/record/call_tree.h"
-#include "lib/record/functions.h"
 #include "lib/record/interpreter.h"
-#include "lib/record/own_packages.h"
-#include "lib/record/source_text.h"
+#include "lib/record/names/functions.h"
+#include "lib/record/names/own_packages.h"
+#include "lib/record/names/source_text.h"
+#include "lib/record/tracks/call_tree.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/fingerprint.h"
 #include "pyhooks/frames.h"
@@ -178,7 +178,9 @@ static void module_of(const char *file, char *module, size_t size)
 
 uint32_t call_sites_describe(py_object *code, struct code_address original)
 {
-    char name[SPOOL_NAME_BYTES], file[SPOOL_NAME_BYTES], module[256];
+    char name[SPOOL_NAME_BYTES];
+    char file[SPOOL_NAME_BYTES];
+    char module[256];
     frames_copy_name(code, name, sizeof name);
     frames_copy_file(code, file, sizeof file);
     module_of(file, module, sizeof module);

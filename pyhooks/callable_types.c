@@ -2,7 +2,7 @@
  * Cython functions, ufuncs and their like. Before 3.12 the interpreter does not report their calls,
  * and no version reports the ufunc behind `a + b`. So their classes' call slots are taken over.
  */
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/frames.h"
 

@@ -3,9 +3,9 @@
 #include "common/python_paths.h"
 #include "common/text.h"
 #include "lib/process/clock.h"
-#include "lib/record/call_tree.h"
 #include "lib/record/episode.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
+#include "lib/record/tracks/call_tree.h"
 #include "lib/settings/filter.h"
 #include "lib/settings/settings.h"
 #include "lib/spool/spool.h"
@@ -89,7 +89,10 @@ static uint32_t choose(const struct filter_subject *subject, uint32_t marks)
 static uint32_t register_code(py_object *code, py_object *globals, py_object *given_name,
                               uint32_t marks)
 {
-    char name[SPOOL_NAME_BYTES], file[SPOOL_NAME_BYTES], module[256], own_name[256];
+    char name[SPOOL_NAME_BYTES];
+    char file[SPOOL_NAME_BYTES];
+    char module[256];
+    char own_name[256];
     bool is_old = py.layout.minor < 11;
     if (is_old)
         cpython_text_attribute(code, "co_name", own_name, sizeof own_name);

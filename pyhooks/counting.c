@@ -1,8 +1,8 @@
 #include "pyhooks/counting.h"
 
-#include "lib/record/long_calls.h"
-#include "lib/record/tracks.h"
-#include "lib/record/unseen_calls.h"
+#include "lib/record/budget/long_calls.h"
+#include "lib/record/budget/unseen_calls.h"
+#include "lib/record/tracks/tracks.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/unseen_frames.h"
 

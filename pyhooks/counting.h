@@ -1,7 +1,7 @@
 /* Chooses the functions that are only counted, and tells from Python's frames which calls go on. */
 #pragma once
 
-#include "lib/record/counted_calls.h"
+#include "lib/record/budget/counted_calls.h"
 #include "pyhooks/code_names.h"
 #include "pyhooks/frames.h"
 

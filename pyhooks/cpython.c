@@ -130,7 +130,8 @@ void *cpython_replace_builtin(const char *module, const char *name, void *replac
 
 bool cpython_type_is(py_object *type, const char *name)
 {
-    const char *full = CPYTHON_MEMBER(const char *, type, PY_TYPE_NAME), *dot = strrchr(full, '.');
+    const char *full = CPYTHON_MEMBER(const char *, type, PY_TYPE_NAME);
+    const char *dot = strrchr(full, '.');
     return strcmp(full, name) == 0 || (dot && strcmp(dot + 1, name) == 0);
 }
 

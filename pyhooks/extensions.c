@@ -1,9 +1,9 @@
 /* Looks at each extension module as it is imported, for kernels and for callables to time. */
 #include "pyhooks/hooks.h"
 
-#include "lib/record/block_counts.h"
 #include "lib/record/episode.h"
 #include "lib/record/source.h"
+#include "lib/record/tracks/block_counts.h"
 #include "pyhooks/c_calls.h"
 
 static py_object *(*execute)(py_object *module, py_object *extension);

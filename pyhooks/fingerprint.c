@@ -4,7 +4,7 @@
 #include "common/safe_read.h"
 #include "common/text.h"
 #include "lib/process/guard.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 
 enum {
     MOST_OBJECTS = 2048, /* that are read for one fingerprint */
@@ -82,8 +82,10 @@ static void add_arguments(struct hashing *hashing, uintptr_t code)
 {
     enum { LONGEST_RANGE = 8 };
     uintptr_t table = word_at(hashing, code + py.layout.code_line_table);
-    size_t table_bytes = size_of(hashing, table), units = size_of(hashing, code), unit = 0,
-           length = 0;
+    size_t table_bytes = size_of(hashing, table);
+    size_t units = size_of(hashing, code);
+    size_t unit = 0;
+    size_t length = 0;
     uint8_t piece[PIECE_BYTES];
     for (size_t i = 0; i < table_bytes && unit < units && hashing->objects_left > 0; i++) {
         if (i % sizeof piece == 0)
@@ -164,7 +166,8 @@ static bool may_stand_apart(uint64_t place, uint64_t fingerprint)
     static size_t alike;
     GUARD_SCOPE();
     functions_lock();
-    uint64_t key = hash_add(place, fingerprint), others = map_get(&seen, place);
+    uint64_t key = hash_add(place, fingerprint);
+    uint64_t others = map_get(&seen, place);
     bool may = map_get(&seen, key);
     if (!may && seen.count < (size_t)2 * SPOOL_MAX_FUNCTIONS &&
         (!others || (others < MOST_AT_ONE_PLACE && alike < MOST_ALIKE))) {

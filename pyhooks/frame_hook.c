@@ -1,5 +1,5 @@
 /* Records Python calls on 3.9 to 3.11, through the frame evaluation hook of PEP 523. */
-#include "lib/record/budget.h"
+#include "lib/record/budget/budget.h"
 #include "lib/record/pause.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/c_stack.h"

@@ -158,7 +158,8 @@ static void copy_text(py_object *object, char *text, size_t size)
         *(char *)mempcpy(text, data, length) = '\0';
         return;
     }
-    size_t used = 0, width = state & PY_TEXT_WIDTH;
+    size_t used = 0;
+    size_t width = state & PY_TEXT_WIDTH;
     for (size_t i = 0; data && i < length && used + 4 < size; i++)
         used += encode(width == 1   ? ((const uint8_t *)data)[i]
                        : width == 2 ? ((const uint16_t *)data)[i]

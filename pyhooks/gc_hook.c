@@ -1,4 +1,4 @@
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/span.h"
 #include "pyhooks/hooks.h"
 

@@ -4,8 +4,8 @@
  */
 #include "common/file.h"
 #include "lib/process/guard.h"
-#include "lib/record/own_packages.h"
-#include "lib/record/source_text.h"
+#include "lib/record/names/own_packages.h"
+#include "lib/record/names/source_text.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/fingerprint.h"
 #include "pyhooks/frames.h"
@@ -147,7 +147,8 @@ static PY_BUILTIN(run_string, py_object *keywords, py_builtin *run)
             ? py.Py_BuildValue("(Nss)", py.PyObject_CallMethod(arguments[0], "lstrip", "s", " \t"),
                                string_file, "eval")
             : py.Py_BuildValue("(Oss)", arguments[0], string_file, "exec");
-    py_object *passed[MOST_ARGUMENTS], *code = NULL;
+    py_object *passed[MOST_ARGUMENTS];
+    py_object *code = NULL;
     for (ssize_t i = 0; request && i < MOST_ARGUMENTS; i++)
         passed[i] = py.PyTuple_GetItem(request, i);
     if (request)

@@ -3,7 +3,7 @@
 
 #include "common/array.h"
 #include "lib/record/pause.h"
-#include "lib/record/stack_switch.h"
+#include "lib/record/tracks/stack_switch.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/call_sites.h"
 #include "pyhooks/switching.h"

@@ -1,5 +1,5 @@
 /* Records Python calls, C calls and lines from 3.12 on, through sys.monitoring. */
-#include "lib/record/line_times.h"
+#include "lib/record/tracks/line_times.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/hooks.h"
 #include "pyhooks/monitoring_ids.h"

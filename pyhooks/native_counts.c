@@ -1,7 +1,7 @@
 /* Hands the running totals to the Python package's count(). */
 #include "lib/loader/loaded_objects.h"
 #include "lib/process/clock.h"
-#include "lib/record/block_counts.h"
+#include "lib/record/tracks/block_counts.h"
 #include "pyhooks/hooks.h"
 #include "pyhooks/native_module.h"
 

@@ -1,5 +1,5 @@
 /* Hands the records of a subscription to the Python package's monitors. */
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
 #include "lib/record/subscriptions.h"

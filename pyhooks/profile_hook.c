@@ -1,5 +1,5 @@
 /* The profile and trace functions of 3.9 to 3.11. Each is taken only while no other tool has it. */
-#include "lib/record/line_times.h"
+#include "lib/record/tracks/line_times.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/hooks.h"

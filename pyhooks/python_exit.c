@@ -2,9 +2,9 @@
 
 #include "common/text.h"
 #include "common/thread_id.h"
-#include "lib/record/call_tree.h"
-#include "lib/record/functions.h"
 #include "lib/record/memory_lines.h"
+#include "lib/record/names/functions.h"
+#include "lib/record/tracks/call_tree.h"
 #include "pyhooks/crashes.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/uncaught.h"

@@ -1,7 +1,7 @@
 /* Names the time after the main script, when the interpreter runs handlers and frees objects. */
 #pragma once
 
-#include "lib/record/track.h"
+#include "lib/record/tracks/track.h"
 #include "pyhooks/cpython.h"
 
 /* Before the program can change its process's name. */

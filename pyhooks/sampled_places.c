@@ -2,9 +2,9 @@
 
 #include "common/python_paths.h"
 #include "common/safe_read.h"
-#include "lib/record/call_tree.h"
-#include "lib/record/own_packages.h"
-#include "lib/record/source_text.h"
+#include "lib/record/names/own_packages.h"
+#include "lib/record/names/source_text.h"
+#include "lib/record/tracks/call_tree.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/call_sites.h"
 #include "pyhooks/frames.h"
@@ -37,7 +37,8 @@ static bool copy_field(char *code, size_t offset, bool is_text)
         return false;
     uint32_t state =
         CPYTHON_MEMBER(uint32_t, head, PY_TEXT_STATE) >> cpython_text_state_shift(&py.layout);
-    size_t length = CPYTHON_MEMBER(size_t, head, PY_OBJECT_SIZE), width = state & PY_TEXT_WIDTH;
+    size_t length = CPYTHON_MEMBER(size_t, head, PY_OBJECT_SIZE);
+    size_t width = state & PY_TEXT_WIDTH;
     if (length > MOST_OBJECT_BYTES ||
         (is_text && (!(state & PY_TEXT_COMPACT) || __builtin_popcountl(width) != 1)))
         return false;

@@ -1,6 +1,6 @@
 /* Entries and exits off the hot path: new, filtered or marked code, and unbalanced events. */
-#include "lib/record/line_times.h"
 #include "lib/record/subscriptions.h"
+#include "lib/record/tracks/line_times.h"
 #include "pyhooks/counting.h"
 #include "pyhooks/fingerprint.h"
 #include "pyhooks/frames.h"

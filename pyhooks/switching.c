@@ -1,6 +1,6 @@
 #include "pyhooks/switching.h"
 
-#include "lib/record/budget.h"
+#include "lib/record/budget/budget.h"
 #include "lib/record/recorder.h"
 
 #include <sched.h>

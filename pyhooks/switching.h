@@ -1,13 +1,13 @@
 /*
  * Keeps the cost of Python's hook within the budget. While the hook costs more than its share, the
  * functions that are called most are first only counted, and then switched off. Their calls are
- * from then on heard in windows alone (lib/record/windows.h). These functions need the GIL, unless
- * stated.
+ * from then on heard in windows alone (lib/record/budget/windows.h). These functions need the GIL,
+ * unless stated.
  */
 #pragma once
 
-#include "lib/record/unseen_calls.h"
-#include "lib/record/windows.h"
+#include "lib/record/budget/unseen_calls.h"
+#include "lib/record/budget/windows.h"
 #include "pyhooks/counting.h"
 #include "pyhooks/unseen_frames.h"
 

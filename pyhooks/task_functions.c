@@ -1,7 +1,7 @@
 #include "pyhooks/task_functions.h"
 
 #include "common/number_cache.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "pyhooks/call_sites.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/object_paths.h"

@@ -1,6 +1,6 @@
 /* Makes a region of each `with torch.profiler.record_function(name)`, PyTorch's own included. */
 #include "common/python_paths.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/regions.h"
 #include "pyhooks/call_sites.h"
 #include "pyhooks/frames.h"

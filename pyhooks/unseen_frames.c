@@ -1,6 +1,6 @@
 #include "pyhooks/unseen_frames.h"
 
-#include "lib/record/unseen_calls.h"
+#include "lib/record/budget/unseen_calls.h"
 #include "pyhooks/call_sites.h"
 #include "pyhooks/code_names.h"
 #include "pyhooks/frames.h"

@@ -1,10 +1,10 @@
 /*
  * Makes a track's stack of counted calls agree with its thread's Python frames, once some calls
- * begin unheard (lib/record/unseen_calls.h). Only for the track's thread; needs no GIL.
+ * begin unheard (lib/record/budget/unseen_calls.h). Only for the track's thread; needs no GIL.
  */
 #pragma once
 
-#include "lib/record/track.h"
+#include "lib/record/tracks/track.h"
 
 /* The calls from `frame` outwards go on. Returns how many are counted ones, and adds no count. */
 uint32_t unseen_frames_catch_up(struct track *track, void *frame);

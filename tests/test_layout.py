@@ -27,7 +27,8 @@ def includes():
 
 
 def folder(path):
-    return path.rpartition("/")[0]
+    """The recorder's folders are one layer."""
+    return re.sub(r"^(lib/record)/.*", r"\1", path.rpartition("/")[0])
 
 
 def source_of(path):
@@ -65,6 +66,18 @@ def test_the_library_includes_only_what_lies_beneath(includes):
         for user, used in includes
         if folder(user) in LAYERS and folder(used) not in LAYERS[: LAYERS.index(folder(user)) + 1]
     ] == []
+
+
+def test_no_statement_has_several_conditional_operators():
+    """A chain of `?: ORDER(...)` is the one exception, since it reads as a list of keys to sort by."""
+    texts_and_comments = r"""/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+    packed = []
+    for path in project_files("*.c", "*.h"):
+        code = re.sub(texts_and_comments, "", path.read_text(), flags=re.DOTALL)
+        for statement in re.split(r"[;{}]", re.sub(r"\?:\s*ORDER", "", code)):
+            if statement.count("?") > 1:
+                packed.append(f"{path.relative_to(TOP)}: {' '.join(statement.split())[:70]}")
+    assert not packed, "\n".join(packed)
 
 
 def test_readers_of_a_trace_need_no_recorder(includes):

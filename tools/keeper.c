@@ -34,7 +34,8 @@ static int keeper_lock = -1;
 /* Ever more rarely, but so that the latest reading covers most of a job that is then killed. */
 static void note_core_times(int file, const struct spool_header *header)
 {
-    int64_t start_ns = header->cores_at_start.at_ns, now_ns = clock_system_ns(CLOCK_MONOTONIC);
+    int64_t start_ns = header->cores_at_start.at_ns;
+    int64_t now_ns = clock_system_ns(CLOCK_MONOTONIC);
     if (!start_ns || now_ns - header->cores_last_seen.at_ns < (now_ns - start_ns) / 8)
         return;
     struct spool_core_times times = core_times_read(header->pid, header->job_thread_id);
@@ -69,8 +70,8 @@ static void note_alive(int file, const struct spool_header *header, bool running
         note_dead_child(file, header);
         return;
     }
-    int64_t now_ns = clock_system_ns(CLOCK_REALTIME),
-            peak_bytes = process_facts_peak_memory(header->pid);
+    int64_t now_ns = clock_system_ns(CLOCK_REALTIME);
+    int64_t peak_bytes = process_facts_peak_memory(header->pid);
     file_write_at(file, &now_ns, sizeof now_ns, offsetof(struct spool_header, alive_unix_ns));
     note_core_times(file, header);
     if (peak_bytes > header->peak_memory_bytes)

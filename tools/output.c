@@ -54,7 +54,8 @@ static bool is_signed(const char *path, off_t size_bytes, struct signature signa
 bool output_may_replace(const struct output *output, const char *path)
 {
     struct failure *failure = &output->trace->failure;
-    struct stat there, trace;
+    struct stat there;
+    struct stat trace;
     if (stat(path, &there) != 0)
         return true;
     if (S_ISDIR(there.st_mode))

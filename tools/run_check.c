@@ -60,7 +60,9 @@ static void json_value(const char *json, const char *key, char *value, size_t si
 static void run_trial(struct findings *found, const char *python, const char *folder)
 {
     static char output[16384];
-    char trace[PATH_MAX], summary[PATH_MAX] = "mpyprof-summary", shortfalls[32];
+    char trace[PATH_MAX];
+    char summary[PATH_MAX] = "mpyprof-summary";
+    char shortfalls[32];
     TEXT_SET(trace, "%s/trace.h5", folder);
     setenv("MPYPROF_OUTPUT", trace, 1);
     setenv("MPYPROF_QUIET", "1", 1);

@@ -18,7 +18,8 @@
 
 void run_emulated(char *const *command, struct failure *failure)
 {
-    char path[PATH_MAX], tool[PATH_MAX + 64];
+    char path[PATH_MAX];
+    char tool[PATH_MAX + 64];
     if (!installation_find(path, sizeof path, INSTALLED_MODULE,
                            EMULATOR_TOOL "-" EMULATOR_PLATFORM)) {
         failure_set(failure, "the emulator is not installed: install the mpyprof-emulator wheel "
@@ -29,7 +30,8 @@ void run_emulated(char *const *command, struct failure *failure)
     TEXT_SET(tool, "--tool=../../../../../../../../../../../../../../..%.*s",
              (int)(strlen(path) - strlen("-" EMULATOR_PLATFORM)), path);
     /* The emulator's wheel brings the Valgrind that it was built on. */
-    char valgrind[PATH_MAX], folder[PATH_MAX];
+    char valgrind[PATH_MAX];
+    char folder[PATH_MAX];
     if (installation_find(valgrind, sizeof valgrind, INSTALLED_MODULE, "valgrind/valgrind")) {
         path_folder(folder, sizeof folder, valgrind);
         setenv("VALGRIND_LIB", folder, 1);

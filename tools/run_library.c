@@ -19,7 +19,8 @@ static bool is_usable(const char *path)
 /* Every rank may do this at once. */
 static bool link_within(const char *base, const char *library, char link[PATH_MAX])
 {
-    char folder[PATH_MAX], target[PATH_MAX] = "";
+    char folder[PATH_MAX];
+    char target[PATH_MAX] = "";
     TEXT_SET(folder, "%s/mpyprof.library-%d-%016" PRIx64, base, (int)geteuid(),
              hash_text(0, library));
     if (!is_usable(base) || (mkdir(base, 0700), !spool_folder_make_private(folder)))
@@ -31,7 +32,8 @@ static bool link_within(const char *base, const char *library, char link[PATH_MA
 
 bool run_find_library(char path[PATH_MAX], struct failure *failure)
 {
-    char library[PATH_MAX], cache[PATH_MAX] = "";
+    char library[PATH_MAX];
+    char cache[PATH_MAX] = "";
     if (!installation_find(library, sizeof library, INSTALLED_LIBRARY, "libmpyprof.so"))
         return failure_set(failure,
                            "cannot find libmpyprof.so beside this command; install mpyprof again");

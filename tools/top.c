@@ -33,8 +33,10 @@ static const struct cli cli = {
 
 static void print_memory(const struct profile *profile)
 {
-    int64_t least = -1, least_bytes = INT64_MAX;
-    int64_t most = -1, most_bytes = 0;
+    int64_t least = -1;
+    int64_t least_bytes = INT64_MAX;
+    int64_t most = -1;
+    int64_t most_bytes = 0;
     FOR_EACH (rank, profile->ranks) {
         int64_t bytes = memory_use_resident_bytes(profile, rank->rank);
         if (bytes > 0 && bytes < least_bytes) {
@@ -158,7 +160,8 @@ int main(int argc, char **argv)
         once = true;
     const char *folder = cli_only_operand(&cli, argc, argv, "folder");
     progress_begin("reading the job");
-    struct failure failure = {""}, job_ended = {""};
+    struct failure failure = {""};
+    struct failure job_ended = {""};
     bool on_screen = !once && isatty(STDOUT_FILENO);
     if (show(folder, on_screen, &failure) && !once) {
         do

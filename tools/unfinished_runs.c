@@ -50,7 +50,8 @@ static void search_within(struct search *search, const char *base)
 
 bool unfinished_run_of(const char *trace, int64_t after_unix_ns, char folder[PATH_MAX])
 {
-    char absolute[PATH_MAX], beside[PATH_MAX];
+    char absolute[PATH_MAX];
+    char beside[PATH_MAX];
     path_absolute(absolute, sizeof absolute, trace);
     path_folder(beside, sizeof beside, absolute);
     struct search search = {absolute, after_unix_ns, folder};

@@ -23,7 +23,8 @@ static bool judge(struct change *change, const struct changes *changes, const st
                         runs_measure(runs, SIDE_AFTER, changes->ranks, value),
                         changes->each_confidence))
         return false;
-    double size = change_size(change), margin = MARGIN * shift->before;
+    double size = change_size(change);
+    double margin = MARGIN * shift->before;
     change->direction = isnan(size)                                      ? DIRECTION_UNKNOWN
                         : !(fabs(size) >= smallest) || size == 0         ? DIRECTION_SAME
                         : shift->low <= margin && shift->high >= -margin ? DIRECTION_NOISE
@@ -39,7 +40,8 @@ static double weight_of(const struct function_change *change)
 
 static int most_changed_first(const void *left, const void *right)
 {
-    const struct function_change *a = left, *b = right;
+    const struct function_change *a = left;
+    const struct function_change *b = right;
     bool a_is_real = change_is_real(&a->max) || change_is_real(&a->mean),
          b_is_real = change_is_real(&b->max) || change_is_real(&b->mean);
     int order = ORDER(b_is_real, a_is_real) ?: ORDER(weight_of(b), weight_of(a));

@@ -24,8 +24,8 @@ static void consider(struct scaling *scaling, struct obstacle obstacle)
 /* Of an MPI call, the least time on any rank is its own cost; the rest is waiting for others. */
 static void find_obstacles(struct scaling *scaling, const struct runs *runs)
 {
-    const struct scaling_step *first = scaling->steps.items,
-                              *last = first + scaling->steps.count - 1;
+    const struct scaling_step *first = scaling->steps.items;
+    const struct scaling_step *last = first + scaling->steps.count - 1;
     for (size_t i = 0; i < runs->functions.count; i++) {
         struct obstacle obstacle = {&runs->functions.items[i]};
         size_t value =
@@ -74,7 +74,8 @@ bool scaling_find(struct scaling *scaling, const struct runs *runs)
                 (struct scaling_step){
                     ranks, runs_measure(runs, scaling->sides, ranks, FIGURE_RUNTIME).count}))
             return false;
-        struct scaling_step *first = scaling->steps.items, *step = first + scaling->steps.count - 1;
+        struct scaling_step *first = scaling->steps.items;
+        struct scaling_step *step = first + scaling->steps.count - 1;
         for (size_t i = 0; i < FIGURE_COUNT; i++)
             step->figures[i] = shift_median(runs_measure(runs, scaling->sides, ranks, i));
         step->efficiency = first->figures[FIGURE_RUNTIME] * scaling_ideal_share(scaling, ranks) /

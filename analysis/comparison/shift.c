@@ -8,7 +8,8 @@ enum { MOST_PAIRS_COUNTED = 400 };
 
 static int ascending(const void *left, const void *right)
 {
-    double a = *(const double *)left, b = *(const double *)right;
+    double a = *(const double *)left;
+    double b = *(const double *)right;
     return (a > b) - (a < b);
 }
 
@@ -53,7 +54,8 @@ bool shift_estimate(struct shift *shift, struct measurements before, struct meas
     *shift = (struct shift){shift_median(before), shift_median(after), NAN, NAN, NAN};
     if (before.count < 2 || after.count < 2)
         return true;
-    size_t pairs = before.count * after.count, cut = 0;
+    size_t pairs = before.count * after.count;
+    size_t cut = 0;
     double *differences = calloc(2 * pairs + 1, sizeof(double));
     if (!differences)
         return false;

@@ -21,7 +21,8 @@ struct user_line awaited_work_find(struct user_lines *lines, int64_t rank, int64
     struct user_line best = {0};
     double best_score = 0;
     for (size_t i = 0; i < list.count && i < LINES_LOOKED_AT; i++) {
-        double excess_s = 0, asleep_s = 0;
+        double excess_s = 0;
+        double asleep_s = 0;
         FOR_EACH (line, list) {
             excess_s += line->function == list.items[i].function ? line->excess_s : 0;
             asleep_s += line->function == list.items[i].function ? line->asleep_s : 0;
@@ -52,8 +53,8 @@ static const struct function_profile *find_coroutine(const struct line_samples *
                                              "readuntil", "drain", "communicate"};
     const struct function_profile *found = NULL;
     FOR_EACH (node, samples->nodes) {
-        const char *dot = strrchr(node->function->name, '.'),
-                   *name = dot ? dot + 1 : node->function->name;
+        const char *dot = strrchr(node->function->name, '.');
+        const char *name = dot ? dot + 1 : node->function->name;
         if (node->owner < 0 || node->owner != node->parent || !is_of_asyncio(node->function))
             continue;
         const struct function_profile *caller = samples->nodes.items[node->parent].function;

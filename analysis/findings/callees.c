@@ -19,8 +19,8 @@ struct search {
 
 static bool recurses(const struct rows *nodes, size_t node, int depth)
 {
-    const int64_t *parents = nodes->numbers[NODES_parent],
-                  *functions = nodes->numbers[NODES_function];
+    const int64_t *parents = nodes->numbers[NODES_parent];
+    const int64_t *functions = nodes->numbers[NODES_function];
     for (int64_t above = parents[node]; --depth > 0; above = parents[above])
         if (functions[above] == functions[node])
             return true;

@@ -25,7 +25,8 @@ static double share_among(const char *cpus, const char *among)
 {
     if (strcmp(cpus, among) == 0)
         return 1;
-    double all = 0, common = 0;
+    double all = 0;
+    double common = 0;
     for (long cpu = 0; cpu < MOST_CPUS; cpu++) {
         bool included = rank_list_contains(cpus, cpu);
         all += included;
@@ -43,11 +44,11 @@ static struct load load_beside(const struct profile *profile, const struct rank_
     for (int64_t r = 0; r < (int64_t)rows->count; r++) {
         if (strcmp(rows_text(rows, RANKS_host, (size_t)r), rank->host) != 0)
             continue;
-        double share = share_among(rows_text(rows, RANKS_cpus, (size_t)r), rank->cpus),
-               main_s = known_s(profile, RANKS_running_ns, r),
-               others_s = known_s(profile, RANKS_other_threads_ns, r),
-               blas_threads = fmax((double)column[RANKS_blas_threads][r], 1),
-               together_ns = fmin((double)column[RANKS_span_end_ns][r],
+        double share = share_among(rows_text(rows, RANKS_cpus, (size_t)r), rank->cpus);
+        double main_s = known_s(profile, RANKS_running_ns, r);
+        double others_s = known_s(profile, RANKS_other_threads_ns, r);
+        double blas_threads = fmax((double)column[RANKS_blas_threads][r], 1);
+        double together_ns = fmin((double)column[RANKS_span_end_ns][r],
                                   (double)column[RANKS_span_end_ns][rank->rank]) -
                              fmax((double)column[RANKS_span_start_ns][r],
                                   (double)column[RANKS_span_start_ns][rank->rank]);
@@ -72,23 +73,25 @@ static struct load load_beside(const struct profile *profile, const struct rank_
 bool competitors_find(struct finding *finding, const struct profile *profile,
                       const struct rank_profile *rank)
 {
-    int64_t *const *column = profile->rank_rows.numbers, r = rank->rank;
+    int64_t *const *column = profile->rank_rows.numbers;
+    int64_t r = rank->rank;
     struct load load = load_beside(profile, rank);
-    double cores = (double)column[RANKS_cpu_count][r], lost_s = rank->all_descheduled_s;
+    double cores = (double)column[RANKS_cpu_count][r];
+    double lost_s = rank->all_descheduled_s;
     if (cores < 1)
         return false;
-    double ranks_s = (load.main_s + load.unseen_s) * fmax(1 - cores / load.ranks, 0),
-           threads_s = load.threads > cores
-                           ? load.other_threads_s *
-                                 fmin((load.threads - cores) / (load.threads - load.ranks), 1)
-                           : 0,
-           stolen_s = known_s(profile, RANKS_stolen_ns, r) / cores,
-           foreign_s = column[RANKS_cpus_busy_ns][r] < 0
+    double ranks_s = (load.main_s + load.unseen_s) * fmax(1 - cores / load.ranks, 0);
+    double threads_s =
+        load.threads > cores
+            ? load.other_threads_s * fmin((load.threads - cores) / (load.threads - load.ranks), 1)
+            : 0;
+    double stolen_s = known_s(profile, RANKS_stolen_ns, r) / cores;
+    double foreign_s = column[RANKS_cpus_busy_ns][r] < 0
                            ? lost_s - ranks_s - threads_s
                            : known_s(profile, RANKS_cpus_busy_ns, r) - load.main_s -
-                                 load.other_threads_s - load.unseen_s,
-           outsiders_s = fmax(foreign_s, 0) + stolen_s,
-           most_s = fmax(fmax(ranks_s, threads_s), outsiders_s);
+                                 load.other_threads_s - load.unseen_s;
+    double outsiders_s = fmax(foreign_s, 0) + stolen_s;
+    double most_s = fmax(fmax(ranks_s, threads_s), outsiders_s);
     if (known_s(profile, RANKS_throttled_ns, r) >= lost_s / 2)
         finding->kind = FINDING_CPU_QUOTA;
     else if (most_s >= EXPLAINING_SHARE * lost_s)

@@ -16,8 +16,8 @@ static double late_in_loop(const struct line_samples *samples, const struct line
                            const void *context)
 {
     const struct growing *growing = context;
-    double from_ns = (double)growing->loop.from_ns,
-           place = (((double)sample->first_ns + (double)sample->last_ns) / 2 - from_ns) /
+    double from_ns = (double)growing->loop.from_ns;
+    double place = (((double)sample->first_ns + (double)sample->last_ns) / 2 - from_ns) /
                    ((double)growing->loop.to_ns - from_ns);
     return place >= 0 && place <= 1
                ? (place - 0.5) * user_lines_beneath_function(samples, sample, growing->function)
@@ -29,10 +29,10 @@ static struct user_line find_growing_line(const struct finding *finding,
                                           const struct evidence *evidence, int64_t rank)
 {
     struct user_lines *lines = evidence->lines;
-    struct user_line longest = user_lines_first(lines, rank, -1, user_lines_beneath_function,
-                                                finding->function),
-                     gaining = user_lines_first(
-                         lines, rank, -1, late_in_loop,
+    struct user_line longest =
+        user_lines_first(lines, rank, -1, user_lines_beneath_function, finding->function);
+    struct user_line gaining =
+        user_lines_first(lines, rank, -1, late_in_loop,
                          &(struct growing){finding->function, evidence->phases->loop});
     gaining = user_lines_first(lines, rank, -1, user_lines_at_site, gaining.site);
     return gaining.time_s > finding->saving_s / 2 ? gaining : longest;

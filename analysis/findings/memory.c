@@ -93,10 +93,9 @@ static const struct memory_row *find_growth(struct proposals *proposals,
         if (!grows_with_rounds(evidence, row))
             continue;
         struct finding finding = finding_about(FINDING_MEMORY_GROWTH, evidence, row, row->rank);
-        double held_bytes = (double)memory_sums_held(use, &row->most),
-               growing_ranks = fmax((double)row->sum_bytes / held_bytes * (double)use->node_ranks /
-                                        (double)use->ranks,
-                                    1);
+        double held_bytes = (double)memory_sums_held(use, &row->most);
+        double growing_ranks = fmax(
+            (double)row->sum_bytes / held_bytes * (double)use->node_ranks / (double)use->ranks, 1);
         finding.memory.has_rounds = evidence->phases->steps > 0;
         finding.memory.bytes_per_s =
             held_bytes / ((double)row->most.last_ns - (double)row->most.first_ns) * 1e9;
@@ -117,16 +116,17 @@ bool propose_memory_faults(struct proposals *proposals, const struct evidence *e
     if (!use->largest || !use->lines.count || evidence->profile->region ||
         find_kill(proposals, evidence))
         return true;
-    const struct memory_row *growing = find_growth(proposals, evidence), *cause = NULL;
+    const struct memory_row *growing = find_growth(proposals, evidence);
+    const struct memory_row *cause = NULL;
     int64_t excess_bytes = rank_peak_bytes(use->largest) - use->median_bytes;
     if (use->median_bytes < 0 || excess_bytes < use->median_bytes ||
         excess_bytes < LEAST_EXCESS_BYTES)
         return true;
     double most_bytes = 0;
     FOR_EACH (row, use->lines) {
-        double own_bytes = (double)memory_sums_held(use, &row->most),
-               more_bytes = own_bytes -
-                            ((double)row->sum_bytes - own_bytes) / fmax((double)use->ranks - 1, 1);
+        double own_bytes = (double)memory_sums_held(use, &row->most);
+        double more_bytes =
+            own_bytes - ((double)row->sum_bytes - own_bytes) / fmax((double)use->ranks - 1, 1);
         if (row->rank == use->largest->rank && more_bytes > most_bytes) {
             most_bytes = more_bytes;
             cause = row;

@@ -115,7 +115,8 @@ static void find_cause(struct part *part, const struct parts *parts,
 
 static bool are_one_fault(const struct user_line *a, const struct user_line *b)
 {
-    double a_rest = 1 - a->excess_s / a->time_s, b_rest = 1 - b->excess_s / b->time_s;
+    double a_rest = 1 - a->excess_s / a->time_s;
+    double b_rest = 1 - b->excess_s / b->time_s;
     return a->rank == b->rank && fmin(a_rest, b_rest) * ALIKE_RATIO > fmax(a_rest, b_rest);
 }
 

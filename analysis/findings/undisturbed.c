@@ -32,7 +32,9 @@ struct undisturbed undisturbed_find(const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
     struct undisturbed run = {0};
-    double useful_s = 0, outside_s = 0, longest_s = 0;
+    double useful_s = 0;
+    double outside_s = 0;
+    double longest_s = 0;
     FOR_EACH (rank, profile->ranks) {
         longest_s = fmax(longest_s, rank->useful_s - fmax(rank->descheduled_s, 0));
         useful_s += fmax(rank->useful_s, 0);

@@ -18,7 +18,8 @@ static bool add_native(struct time_split *split, struct map *by_name,
 
 static int longest_first(const void *left, const void *right)
 {
-    const struct library_time *a = left, *b = right;
+    const struct library_time *a = left;
+    const struct library_time *b = right;
     return ORDER(b->time_s, a->time_s) ?: strcmp(a->name, b->name);
 }
 

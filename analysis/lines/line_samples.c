@@ -14,7 +14,8 @@ static bool read_nodes(struct line_samples *samples, const struct profile *profi
     bool well = profile_read(profile, TABLE_NODES, samples->rank, read);
     const struct rows rows = *read;
     for (size_t i = 0; i < rows.count && well; i++) {
-        int64_t site = rows.numbers[NODES_site][i], parent = rows.numbers[NODES_parent][i];
+        int64_t site = rows.numbers[NODES_site][i];
+        int64_t parent = rows.numbers[NODES_parent][i];
         const struct function_profile *function =
             &profile->functions[rows.numbers[NODES_function][i]];
         uint64_t key = (uint64_t)function->id;
@@ -185,8 +186,8 @@ static bool add_launching_lines(struct line_samples *samples, const struct rows 
     const struct sampled_node *nodes = samples->nodes.items;
     const int64_t *origins = rows->numbers[NODES_origin];
     for (size_t i = 0; i < samples->nodes.count; i++) {
-        int64_t work = function_is_awaited_work(nodes[i].function) ? origins[i] : -1,
-                launcher = work < 0 ? -1 : origins[work];
+        int64_t work = function_is_awaited_work(nodes[i].function) ? origins[i] : -1;
+        int64_t launcher = work < 0 ? -1 : origins[work];
         if (launcher < 0 || nodes[launcher].owner < 0 || !nodes[i].site)
             continue;
         struct line_sample sample = {nodes[nodes[launcher].owner].function,
@@ -229,14 +230,18 @@ bool line_samples_read(struct line_samples *samples, const struct profile *profi
     samples->list.count = samples->nodes.count = 0;
     if (!trace_rank_rows(trace, TABLE_LINE_SAMPLES, rank) && !profile->uses_gpu)
         return true;
-    struct rows rows = {0}, threads = {0}, nodes = {0};
+    struct rows rows = {0};
+    struct rows threads = {0};
+    struct rows nodes = {0};
     bool well = read_rows(trace, rank, &rows, &threads) &&
                 (!with_nodes || read_nodes(samples, profile, own, &nodes)) &&
                 (!profile->region || region_visit(profile->region, rank));
-    int64_t *const *column = rows.numbers, pid = profile->rank_rows.numbers[RANKS_pid][rank];
+    int64_t *const *column = rows.numbers;
+    int64_t pid = profile->rank_rows.numbers[RANKS_pid][rank];
     for (size_t i = 0; i < rows.count && well; i++) {
-        int64_t thread = column[LINE_SAMPLES_thread][i], native = column[LINE_SAMPLES_native][i],
-                node = column[LINE_SAMPLES_node][i];
+        int64_t thread = column[LINE_SAMPLES_thread][i];
+        int64_t native = column[LINE_SAMPLES_native][i];
+        int64_t node = column[LINE_SAMPLES_node][i];
         if (profile->region && (node < 0 || (node = profile->region->node_by_row[node]) < 0))
             continue;
         struct line_sample sample = {&profile->functions[column[LINE_SAMPLES_function][i]],

@@ -183,13 +183,15 @@ static int in_order(const struct line_profile *a, const struct line_profile *b, 
 
 static int by_function(const void *left, const void *right)
 {
-    const struct line_profile *a = left, *b = right;
+    const struct line_profile *a = left;
+    const struct line_profile *b = right;
     return in_order(a, b, a->function_mean_s, b->function_mean_s);
 }
 
 static int by_time(const void *left, const void *right)
 {
-    const struct line_profile *a = left, *b = right;
+    const struct line_profile *a = left;
+    const struct line_profile *b = right;
     return in_order(a, b, a->mean_s, b->mean_s);
 }
 

@@ -87,7 +87,8 @@ static void add(struct user_line *line, const struct line_sample *sample, double
 
 static int by_excess(const void *left, const void *right)
 {
-    const struct user_line *a = left, *b = right;
+    const struct user_line *a = left;
+    const struct user_line *b = right;
     return ORDER(b->excess_s, a->excess_s) ?: ORDER(a->site->id, b->site->id);
 }
 
@@ -136,8 +137,8 @@ struct user_line user_lines_first(struct user_lines *lines, int64_t rank, int64_
 static double in_call(const struct line_samples *samples, const struct line_sample *sample,
                       const void *context)
 {
-    const struct sampled_node *wanted = context,
-                              *node = sample->node < 0 ? NULL : &samples->nodes.items[sample->node];
+    const struct sampled_node *wanted = context;
+    const struct sampled_node *node = sample->node < 0 ? NULL : &samples->nodes.items[sample->node];
     return node && node->function == wanted->function && node->site == wanted->site;
 }
 
@@ -203,7 +204,8 @@ static bool add_callees(callee_list *list, struct map *places, const struct line
 
 static int longest_first(const void *left, const void *right)
 {
-    const struct callee *a = left, *b = right;
+    const struct callee *a = left;
+    const struct callee *b = right;
     return ORDER(b->time_s, a->time_s) ?: ORDER(a->function->id, b->function->id);
 }
 
@@ -224,7 +226,8 @@ void user_lines_explain(struct user_lines *lines, struct user_line *line)
             trace_out_of_memory(lines->profile->trace);
     }
     SORT(callees, longest_first);
-    int natives = 0, depth = 0;
+    int natives = 0;
+    int depth = 0;
     FOR_EACH (callee, callees) {
         if ((callee->function->kind == FUNCTION_NATIVE ||
              (callee->function->traits & TRAIT_ON_DEVICE)) &&

@@ -96,7 +96,8 @@ static double quickest_at(const struct series *series, int part)
 
 static double grown_ns(const struct series *series)
 {
-    double all_ns = 0, steady_ns = 0;
+    double all_ns = 0;
+    double steady_ns = 0;
     for (int part = 0; part < PARTS; part++) {
         all_ns +=
             series->steps[part] * (quickest_at(series, part) + quickest_at(series, part + 1)) / 2;
@@ -109,12 +110,14 @@ static double grown_ns(const struct series *series)
 static void read_steps(struct series *by_node, struct series *whole, struct rank_timeline *timeline,
                        const struct main_loop *loop, const struct steps *steps)
 {
-    const int64_t *parents = timeline->nodes.numbers[NODES_parent], *starts = loop->starts.items;
+    const int64_t *parents = timeline->nodes.numbers[NODES_parent];
+    const int64_t *starts = loop->starts.items;
     int64_t holder = parents[loop->node];
     size_t step = 0;
     for (struct event event; events_next(&timeline->events, &event);) {
         struct series *series = &by_node[event.node];
-        int64_t time_ns = event.end_ns - event.start_ns, mpi_ns = series->mpi_ns;
+        int64_t time_ns = event.end_ns - event.start_ns;
+        int64_t mpi_ns = series->mpi_ns;
         bool communicates = function_communicates(rank_timeline_function(timeline, event.node));
         series->mpi_ns = 0;
         if (parents[event.node] >= 0)
@@ -144,7 +147,8 @@ bool growth_find(struct growth *growth, bool *grows, struct rank_timeline *timel
     *growth = (struct growth){0};
     if (loop->starts.count < FEWEST_STEPS)
         return true;
-    struct series whole = {0}, *by_node = calloc(timeline->nodes.count + 1, sizeof *by_node);
+    struct series whole = {0};
+    struct series *by_node = calloc(timeline->nodes.count + 1, sizeof *by_node);
     struct steps measured = {0};
     if (!by_node || !weigh_steps(&measured, loop)) {
         free(by_node);
@@ -154,7 +158,8 @@ bool growth_find(struct growth *growth, bool *grows, struct rank_timeline *timel
     read_steps(by_node, &whole, timeline, loop, &measured);
     free(measured.is_broken);
     struct own_code own = own_code_find(timeline->profile);
-    double most_ns = 0, steps = (double)loop->starts.count;
+    double most_ns = 0;
+    double steps = (double)loop->starts.count;
     for (size_t i = 0; i < timeline->nodes.count; i++) {
         const struct function_profile *function = rank_timeline_function(timeline, (int64_t)i);
         const struct series *series = &by_node[i];

@@ -41,11 +41,12 @@ static void read_events(struct node_time *times, struct rank_timeline *timeline,
 static void add_short_calls(struct node_time *times, const struct rows *nodes, size_t i,
                             bool paths_ran_out)
 {
-    int64_t *const *column = nodes->numbers, parent = column[NODES_parent][i];
+    int64_t *const *column = nodes->numbers;
+    int64_t parent = column[NODES_parent][i];
     struct node_time *node = &times[i];
-    double inclusive_ns = (double)column[NODES_inclusive_ns][i],
-           short_ns = inclusive_ns - node->recorded_ns,
-           share = node->recorded_ns > 0 ? node->within_ns / node->recorded_ns : 1;
+    double inclusive_ns = (double)column[NODES_inclusive_ns][i];
+    double short_ns = inclusive_ns - node->recorded_ns;
+    double share = node->recorded_ns > 0 ? node->within_ns / node->recorded_ns : 1;
     /* A run of polls is one event, which also spans the work between them. */
     if (short_ns < 0)
         node->within_ns = share * inclusive_ns;

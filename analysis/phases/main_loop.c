@@ -48,8 +48,8 @@ static bool read_events(struct search *search)
 
 static int outermost_first(const void *left, const void *right)
 {
-    const struct recurrence *a = *(struct recurrence *const *)left,
-                            *b = *(struct recurrence *const *)right;
+    const struct recurrence *a = *(struct recurrence *const *)left;
+    const struct recurrence *b = *(struct recurrence *const *)right;
     return ORDER(a->depth, b->depth) ?: ORDER(b->busy_ns, a->busy_ns) ?: ORDER(a->node, b->node);
 }
 
@@ -165,7 +165,8 @@ static bool choose_candidates(struct search *search)
 /* A lowercase call of mpi4py makes the same MPI call twice, for the size and for the data. */
 static void join_pairs(struct recurrence *node)
 {
-    size_t pairs = node->calls.count / 2, close = 0;
+    size_t pairs = node->calls.count / 2;
+    size_t close = 0;
     /* After a hole, a pair may begin at any call. */
     size_t stride = node->whole_count ? 1 : 2;
     for (size_t i = 0; i + 2 < 2 * pairs; i += stride)
@@ -305,15 +306,17 @@ static struct recurrence *choose_marker(struct search *search)
 static struct interval whole_steps(const struct search *search, const struct recurrence *marker)
 {
     const struct rank_timeline *timeline = search->timeline;
-    int64_t *const *facts = timeline->profile->rank_rows.numbers, rank = search->thread->rank;
+    int64_t *const *facts = timeline->profile->rank_rows.numbers;
+    int64_t rank = search->thread->rank;
     struct interval marked = {marker->calls.items[marker->first].from_ns,
-                              marker->calls.items[marker->end - 1].to_ns},
-                    loop = marked, room = {facts[RANKS_start_ns][rank], facts[RANKS_end_ns][rank]};
+                              marker->calls.items[marker->end - 1].to_ns};
+    struct interval loop = marked;
+    struct interval room = {facts[RANKS_start_ns][rank], facts[RANKS_end_ns][rank]};
     /* A first call that belongs to the set-up has more than a step's other work after it. */
     int64_t first_gap_ns = MIN(recurrence_gap_after(marker, marker->first),
-                               recurrence_gap_after(marker, marker->first + 1)),
-            last_gap_ns = recurrence_gap_after(marker, marker->end - 2),
-            reach_ns = 2 * (marked.to_ns - marked.from_ns) / (int64_t)recurrence_count(marker);
+                               recurrence_gap_after(marker, marker->first + 1));
+    int64_t last_gap_ns = recurrence_gap_after(marker, marker->end - 2);
+    int64_t reach_ns = 2 * (marked.to_ns - marked.from_ns) / (int64_t)recurrence_count(marker);
     /* A gap that spans a hole says nothing of a step. */
     if (marker->whole_count) {
         first_gap_ns = MIN(first_gap_ns, reach_ns / 2);
@@ -347,8 +350,8 @@ static struct interval whole_steps(const struct search *search, const struct rec
             continue;
         }
         /* The loop stays within its callers, and clear of what runs before and after it. */
-        int64_t from_ns = within ? node->first_ns : node->last_ns,
-                to_ns = within ? node->last_ns : node->first_ns;
+        int64_t from_ns = within ? node->first_ns : node->last_ns;
+        int64_t to_ns = within ? node->last_ns : node->first_ns;
         room.from_ns = from_ns <= marked.from_ns && from_ns > room.from_ns ? from_ns : room.from_ns;
         room.to_ns = to_ns >= marked.to_ns && to_ns < room.to_ns ? to_ns : room.to_ns;
     }
@@ -393,7 +396,8 @@ static bool describe(struct main_loop *loop, const struct search *search,
 bool main_loop_find(struct main_loop *loop, struct rank_timeline *timeline,
                     const struct thread *main_thread)
 {
-    int64_t *const *facts = timeline->profile->rank_rows.numbers, rank = main_thread->rank;
+    int64_t *const *facts = timeline->profile->rank_rows.numbers;
+    int64_t rank = main_thread->rank;
     struct search search = {
         timeline, main_thread, calloc(timeline->nodes.count + 1, sizeof *search.by_node),
         .work_ns = (double)(facts[RANKS_end_ns][rank] - facts[RANKS_start_ns][rank])};

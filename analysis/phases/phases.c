@@ -220,8 +220,12 @@ static struct function_profile limit_function(const struct function_profile *who
                                               const struct views *views, bool measured)
 {
     struct function_profile function = *whole;
-    struct loop_time sum = {0}, all = views->all[whole->id];
-    double min_s = INFINITY, max_s = 0, exclusive_max_s = 0, ranks = (double)views->count;
+    struct loop_time sum = {0};
+    struct loop_time all = views->all[whole->id];
+    double min_s = INFINITY;
+    double max_s = 0;
+    double exclusive_max_s = 0;
+    double ranks = (double)views->count;
     for (const struct view *view = views->list; view < views->list + views->count; view++) {
         const struct loop_time *time = &view->within[whole->id];
         sum.calls += time->calls;
@@ -231,8 +235,8 @@ static struct function_profile limit_function(const struct function_profile *who
         max_s = fmax(max_s, time->time_s);
         exclusive_max_s = fmax(exclusive_max_s, time->exclusive_s);
     }
-    double share = share_of(sum.time_s, all.time_s),
-           exclusive_share = share_of(sum.exclusive_s, all.exclusive_s);
+    double share = share_of(sum.time_s, all.time_s);
+    double exclusive_share = share_of(sum.exclusive_s, all.exclusive_s);
     if (!whole->estimated)
         function.calls = llround((double)whole->calls * share_of(sum.calls, all.calls));
     if (whole->flops > 0 && share < 0.99)
@@ -250,7 +254,8 @@ static struct function_profile limit_function(const struct function_profile *who
 
 static int by_exclusive_time(const void *left, const void *right)
 {
-    const struct function_profile *a = left, *b = right;
+    const struct function_profile *a = left;
+    const struct function_profile *b = right;
     return ORDER(b->exclusive_max_s, a->exclusive_max_s) ?: ORDER(a->id, b->id);
 }
 

@@ -65,7 +65,8 @@ static double outside_mpi_s(const struct rows *nodes, size_t i)
 bool start_up_is_whole_run(const struct profile *profile, const struct rows *nodes, int64_t thread)
 {
     int64_t *const *column = nodes->numbers;
-    double all_s = 0, import_s = 0;
+    double all_s = 0;
+    double import_s = 0;
     for (size_t i = 0; i < nodes->count; i++) {
         const struct function_profile *function = &profile->functions[column[NODES_function][i]];
         if (column[NODES_thread][i] != thread || function_communicates(function))
@@ -87,10 +88,11 @@ struct imported_node {
 static void classify(struct imported_node *all, const struct profile *profile,
                      const struct own_code *own, const struct rows *nodes, size_t i)
 {
-    int64_t *const *column = nodes->numbers, above = column[NODES_parent][i];
+    int64_t *const *column = nodes->numbers;
+    int64_t above = column[NODES_parent][i];
     const struct function_profile *function = &profile->functions[column[NODES_function][i]];
-    struct imported_node *node = &all[i],
-                         parent = above < 0 ? (struct imported_node){.module = -1} : all[above];
+    struct imported_node *node = &all[i];
+    struct imported_node parent = above < 0 ? (struct imported_node){.module = -1} : all[above];
     bool is_body = strcmp(function->name, "<module>") == 0;
     node->imported = parent.imported || function->is_import;
     node->loads = function_loads_modules(function) || (parent.loads && !is_body);

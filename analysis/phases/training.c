@@ -272,7 +272,8 @@ static struct loader_restarts find_restarts(const struct reading *reading)
 static void add_segment(void *context, int64_t index, int64_t start_ns, int64_t end_ns)
 {
     struct reading *reading = context;
-    struct node *node = &reading->nodes[index], *charged = &reading->nodes[node->charged];
+    struct node *node = &reading->nodes[index];
+    struct node *charged = &reading->nodes[node->charged];
     while (reading->step + 1 < reading->ends_ns.count &&
            reading->ends_ns.items[reading->step] <= start_ns)
         reading->step++;
@@ -288,7 +289,7 @@ static void add_segment(void *context, int64_t index, int64_t start_ns, int64_t 
 /* Charges each long call's time, without that of its long callees, and counts the outermost. */
 static void read_long_calls(struct reading *reading, struct slow_steps *slow, struct interval steps)
 {
-    int64_t *const parents = reading->timeline.nodes.numbers[NODES_parent];
+    const int64_t *parents = reading->timeline.nodes.numbers[NODES_parent];
     events_seek(&reading->timeline.events, reading->thread);
     for (struct event event; events_next(&reading->timeline.events, &event);) {
         struct node *node = &reading->nodes[event.node];
@@ -469,7 +470,8 @@ static bool read_steps(struct reading *reading, const struct search *search, siz
 static bool read_ranks(const struct search *search)
 {
     const struct profile *profile = search->profile;
-    size_t stride = (size_t)(profile->trace->rows[TABLE_TIMELINE] / MOST_EVENTS) + 1, seen = 0;
+    size_t stride = (size_t)(profile->trace->rows[TABLE_TIMELINE] / MOST_EVENTS) + 1;
+    size_t seen = 0;
     bool well = true;
     FOR_EACH (rank, profile->ranks) {
         if (!well || rank->timeline_events <= 0 || rank->paused_s > 0 ||

@@ -72,7 +72,8 @@ static uint64_t channel_of(struct replay_context *context, const struct location
                            const struct operation *operation, enum side side)
 {
     const struct membership *membership = membership_of(location, operation->communicator);
-    int64_t rank = location->cursor.rank, peer = operation->peer;
+    int64_t rank = location->cursor.rank;
+    int64_t peer = operation->peer;
     if (!membership || peer < 0 || peer >= context->rank_count || operation->tag < 0 ||
         !context->ranks[peer].is_ordered || !context->ranks[rank].is_ordered)
         return 0;
@@ -208,8 +209,9 @@ static int64_t next_collective(struct replay_context *context, struct location *
 {
     if (LIKELY(operation->tag < 0))
         return membership->collectives++;
-    uint64_t tag = (uint64_t)operation->tag & INT32_MAX, key = starts_key(operation),
-             starts = map_get(&location->rank->starts, key) + 1;
+    uint64_t tag = (uint64_t)operation->tag & INT32_MAX;
+    uint64_t key = starts_key(operation);
+    uint64_t starts = map_get(&location->rank->starts, key) + 1;
     context->out_of_memory |= !map_put(&location->rank->starts, key, starts);
     return (int64_t)(1ULL << 62 | tag << 31 | (starts & INT32_MAX));
 }

@@ -217,7 +217,9 @@ static int earliest_first(const void *left, const void *right)
 const struct arrival *collective_last_before(struct collective *collective, int64_t ns)
 {
     struct arrival *all = collective->all.items;
-    size_t count = collective->all.count, earlier = 0, from = MAX(collective->in_order, 1);
+    size_t count = collective->all.count;
+    size_t earlier = 0;
+    size_t from = MAX(collective->in_order, 1);
     for (size_t i = from; i < count; i++) {
         if (arrival_is_later(&all[i - 1], &all[i])) {
             qsort(all, count, sizeof *all, earliest_first);

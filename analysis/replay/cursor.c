@@ -141,8 +141,8 @@ static void settle_by_samples(struct cursor *cursor, int64_t start_ns, int64_t e
                               int32_t next_call)
 {
     struct path *all = cursor->paths->list.items;
-    int32_t unused = -1,
-            *latest = cursor->last_call < 0 ? &unused : &all[cursor->last_call].sampled_after;
+    int32_t unused = -1;
+    int32_t *latest = cursor->last_call < 0 ? &unused : &all[cursor->last_call].sampled_after;
     struct event sample;
     while (events_next_sample(&cursor->events, end_ns - *cursor->shift_ns, &sample)) {
         int32_t path = cursor->first_path + (int32_t)sample.node;
@@ -197,7 +197,8 @@ static void note_code(struct cursor *cursor, const struct event *event)
     correct_guess(cursor, path, event->start_ns);
     cap_call(cursor, event);
     note_gap(cursor, event->start_ns, path);
-    int64_t start_ns = cursor->now_ns, ns = event->end_ns > start_ns ? event->end_ns - start_ns : 0;
+    int64_t start_ns = cursor->now_ns;
+    int64_t ns = event->end_ns > start_ns ? event->end_ns - start_ns : 0;
     cursor_change_work(cursor, path, start_ns, event->end_ns, ns);
     while (cursor->gap_count && cursor->gaps[cursor->gap_count - 1].end_ns > event->start_ns) {
         struct gap *gap = &cursor->gaps[cursor->gap_count - 1];

@@ -9,7 +9,9 @@ enum {
 
 bool flows_open(struct flows *flows, const struct profile *profile, const bool *shown)
 {
-    int64_t ranks = profile->facts.ranks, from_ns, to_ns;
+    int64_t ranks = profile->facts.ranks;
+    int64_t from_ns;
+    int64_t to_ns;
     int64_t wait_slices =
         MOST_WAITS / ranks < MOST_WAIT_SLICES ? MOST_WAITS / ranks + 1 : MOST_WAIT_SLICES;
     profile_extent(profile, &from_ns, &to_ns);

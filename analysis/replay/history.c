@@ -37,13 +37,15 @@ bool history_merge_old(struct history **own)
         *own = history;
     }
     struct history_interval *intervals = history->intervals;
-    int old = HISTORY_ENTRIES - KEPT_RECENT, kept = 0;
+    int old = HISTORY_ENTRIES - KEPT_RECENT;
+    int kept = 0;
     int64_t end_ns = intervals[old - 1].end_ns;
     for (int i = 0; i < old; i++) {
         /* Merged with later ones, they would blur the window that matters. */
         if (intervals[i].end_ns <= history->synced_ns)
             continue;
-        int alike = 0, shortest = 0;
+        int alike = 0;
+        int shortest = 0;
         for (; alike < kept && !are_alike(&intervals[alike], &intervals[i]); alike++)
             shortest = intervals[alike].ns < intervals[shortest].ns ? alike : shortest;
         if (alike < kept)
@@ -100,7 +102,9 @@ int history_blame(struct paths *paths, struct history_window late, struct histor
     balance.count = 0;
     weigh(&balance, late, true);
     weigh(&balance, waiter, false);
-    double total_ns = 0, passed_ns = 0, shares[CAUSES_PASSED_ON];
+    double total_ns = 0;
+    double passed_ns = 0;
+    double shares[CAUSES_PASSED_ON];
     for (int i = 0; i < balance.count; i++)
         total_ns += balance.excesses[i].ns > 0 ? balance.excesses[i].ns : 0;
     int found = 0;

@@ -60,12 +60,13 @@ void mailbox_send(struct mailbox *mailbox, int to, enum packet_kind kind, const 
             memcpy(place, contents, size_bytes);
         return;
     }
-    const struct history_interval *all = arrival->history->intervals,
-                                  *end = all + arrival->intervals, *first = end;
+    const struct history_interval *all = arrival->history->intervals;
+    const struct history_interval *end = all + arrival->intervals;
+    const struct history_interval *first = end;
     while (first > all && first[-1].end_ns > arrival->synced_ns)
         first--;
-    size_t processes = (size_t)mailbox->group->size,
-           interval_bytes = (size_t)(end - first) * sizeof *first;
+    size_t processes = (size_t)mailbox->group->size;
+    size_t interval_bytes = (size_t)(end - first) * sizeof *first;
     char *place =
         write_packet(mailbox, to, kind,
                      size_bytes + sizeof *arrival + processes * sizeof(uint64_t) + interval_bytes);

@@ -67,7 +67,8 @@ static bool comes_before(const struct location *a, const struct location *b)
 /* Sorts one location into those after it, which are in order. */
 static void put_in_order(struct replay_rank *rank, size_t place)
 {
-    struct location **locations = rank->locations.items, *moved = locations[place];
+    struct location **locations = rank->locations.items;
+    struct location *moved = locations[place];
     for (; place + 1 < rank->locations.count && comes_before(locations[place + 1], moved); place++)
         locations[place] = locations[place + 1];
     locations[place] = moved;
@@ -123,9 +124,9 @@ static void move_on(struct driver *driver)
 {
     struct schedule *schedule = &driver->context.schedule;
     bool sees_all = is_alone(&driver->context);
-    int64_t own_ranks = driver->context.end_own - driver->context.first_own,
-            end = driver->moves +
-                  (sees_all ? MOVES_IN_A_STEP : MAX(own_ranks / 2, FEWEST_MOVES_IN_A_STEP));
+    int64_t own_ranks = driver->context.end_own - driver->context.first_own;
+    int64_t end =
+        driver->moves + (sees_all ? MOVES_IN_A_STEP : MAX(own_ranks / 2, FEWEST_MOVES_IN_A_STEP));
     for (struct task *task; driver->moves < end && (task = schedule_first(schedule));) {
         struct task **wait_queue =
             move(driver, (struct replay_rank *)task,

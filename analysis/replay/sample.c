@@ -90,10 +90,11 @@ static struct thread busiest_thread(struct trace *trace, int64_t rank)
 static bool choose_end(struct replay_sample *sample, const struct profile *profile,
                        const struct thread *busiest, int64_t events)
 {
-    int64_t *const *column = profile->rank_rows.numbers, rank = busiest->rank;
-    double start_ns = (double)column[RANKS_span_start_ns][rank],
-           until_ns =
-               (double)events_end_ns(profile->trace, rank, busiest->first_event + events - 1);
+    int64_t *const *column = profile->rank_rows.numbers;
+    int64_t rank = busiest->rank;
+    double start_ns = (double)column[RANKS_span_start_ns][rank];
+    double until_ns =
+        (double)events_end_ns(profile->trace, rank, busiest->first_event + events - 1);
     sample->until_ns = (int64_t)fmin(fmax(until_ns, 1), 1e18);
     sample->count_scale = (double)busiest->events / (double)events;
     /* A burst of calls at the start says nothing of a long, quiet rest. */
@@ -114,8 +115,8 @@ static bool choose_rounds(struct replay_sample *sample, const struct profile *pr
         if (replay_sample_weight(sample, rank->rank) &&
             (!least_useful || rank->useful_s < least_useful->useful_s))
             least_useful = rank;
-    struct thread busiest = busiest_thread(trace, busiest_rank),
-                  most_waiting = busiest_thread(trace, least_useful ? least_useful->rank : 0);
+    struct thread busiest = busiest_thread(trace, busiest_rank);
+    struct thread most_waiting = busiest_thread(trace, least_useful ? least_useful->rank : 0);
     int64_t events = (int64_t)ceil(read_share * (double)busiest.events);
     if (events)
         stretches_choose(&sample->stretches, trace, &busiest, events, sample->share / read_share,
@@ -140,9 +141,11 @@ bool replay_sample_choose(struct replay_sample *sample, const struct profile *pr
     sample->most_events = most_events;
     if (!most_events)
         return choose_kept(sample, trace, 1);
-    int64_t ranks = profile->facts.ranks, events = 0, busiest = 0,
-            wanted = MAX(MIN(MOST_RANKS, MOST_NODES / (trace->rows[TABLE_NODES] / ranks + 1)),
-                         FEWEST_RANKS);
+    int64_t ranks = profile->facts.ranks;
+    int64_t events = 0;
+    int64_t busiest = 0;
+    int64_t wanted =
+        MAX(MIN(MOST_RANKS, MOST_NODES / (trace->rows[TABLE_NODES] / ranks + 1)), FEWEST_RANKS);
     if (ranks > wanted && !choose_ranks(sample, profile, MIN(wanted, MOST_RANKS / 2)))
         return false;
     for (int64_t rank = 0; rank < ranks; rank++) {

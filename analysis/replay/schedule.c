@@ -11,7 +11,8 @@ void schedule_add(struct schedule *schedule, struct task *task)
 
 void schedule_defer_first(struct schedule *schedule)
 {
-    struct task **heap = schedule->heap, *moved = heap[0];
+    struct task **heap = schedule->heap;
+    struct task *moved = heap[0];
     size_t place = 0;
     for (size_t child; (child = 2 * place + 1) < schedule->ready; place = child) {
         child += child + 1 < schedule->ready && heap[child + 1]->due_ns < heap[child]->due_ns;

@@ -22,7 +22,8 @@ struct tallies {
 void skipping_count(struct replay_context *context, uint64_t channel, enum side side, int32_t peer,
                     int64_t count)
 {
-    uint64_t key = channel ^ side, place = channel ? map_get(&context->skipped_places, key) : 0;
+    uint64_t key = channel ^ side;
+    uint64_t place = channel ? map_get(&context->skipped_places, key) : 0;
     if (place)
         context->skipped.items[place - 1].skipped += count;
     else if (channel)
@@ -91,7 +92,8 @@ static void post_counts(struct replay_context *context, const struct replay_rank
     context->skipped.count = 0;
     map_free(&context->skipped_places);
     FOR_EACH (membership, rank->memberships) {
-        int64_t first = membership->first_skipped, end = membership->collectives;
+        int64_t first = membership->first_skipped;
+        int64_t end = membership->collectives;
         for (int64_t number = first; number < end; number++) {
             if (number == first + EDGE_COLLECTIVES)
                 number = MAX(number, end - EDGE_COLLECTIVES);
@@ -123,7 +125,8 @@ bool skipping_run(struct replay_context *context, struct location *location)
 {
     struct cursor *cursor = &location->cursor;
     struct event *event = &cursor->call;
-    int64_t until_ns = cursor->stretch->until_ns, end_ns = 0;
+    int64_t until_ns = cursor->stretch->until_ns;
+    int64_t end_ns = 0;
     if (until_ns == INT64_MAX)
         return false;
     FOR_EACH (membership, location->rank->memberships)

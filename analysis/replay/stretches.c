@@ -75,13 +75,14 @@ static bool divide(struct division *division, struct point end)
 static bool sample_part(stretch_list *stretches, const struct division *division,
                         struct point start, struct point end, int64_t quota)
 {
-    int64_t lead_in = quota / LEAD_IN_DIVISOR, spare = end.event - start.event - lead_in - quota;
+    int64_t lead_in = quota / LEAD_IN_DIVISOR;
+    int64_t spare = end.event - start.event - lead_in - quota;
     if (spare <= quota / 2)
         return true;
-    int64_t first = start.event + (int64_t)(hash_add(1, (uint64_t)start.event) >> 16) % spare,
-            lead_in_ns = point_at(division, first).ns,
-            from_ns = point_at(division, first + lead_in).ns,
-            until_ns = point_at(division, first + lead_in + quota).ns;
+    int64_t first = start.event + (int64_t)(hash_add(1, (uint64_t)start.event) >> 16) % spare;
+    int64_t lead_in_ns = point_at(division, first).ns;
+    int64_t from_ns = point_at(division, first + lead_in).ns;
+    int64_t until_ns = point_at(division, first + lead_in + quota).ns;
     return stretches_set(stretches, start.ns, end.ns, STRETCH_SKIPPED) &&
            stretches_set(stretches, lead_in_ns, from_ns, 0) &&
            stretches_set(stretches, from_ns, until_ns,
@@ -105,7 +106,8 @@ void stretches_choose(stretch_list *stretches, struct trace *trace, const struct
                       int64_t events, double share, const struct thread *most_waiting)
 {
     struct division parts = {trace, busiest, FEWEST_EVENTS, events / PARTS_BY_EVENTS + 1};
-    struct point first = point_at(&parts, 0), last = point_at(&parts, events - 1);
+    struct point first = point_at(&parts, 0);
+    struct point last = point_at(&parts, events - 1);
     parts.longest_ns = MAX(last.ns - first.ns, 0) / PARTS_BY_TIME + 1;
     bool well = ARRAY_PUSH(parts.points, first) && divide(&parts, last);
     int64_t quota = MAX((int64_t)(share * (double)events) / PARTS_BY_EVENTS, FEWEST_EVENTS);

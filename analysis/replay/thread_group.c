@@ -33,8 +33,9 @@ static void await(sem_t *semaphore)
 static int shift(const struct process_group *group, int distance, const void *sent, int sent_bytes,
                  void *received, int room_bytes)
 {
-    struct member *all = ((const struct member *)group)->team->members, *own = &all[group->rank],
-                  *sender = &all[(group->rank + group->size - distance) % group->size];
+    struct member *all = ((const struct member *)group)->team->members;
+    struct member *own = &all[group->rank];
+    struct member *sender = &all[(group->rank + group->size - distance) % group->size];
     int received_bytes = 0;
     if (sent) {
         own->sent = sent;
@@ -55,7 +56,8 @@ static int shift(const struct process_group *group, int distance, const void *se
 static void reduce(const struct process_group *group, enum reduction reduction, int64_t *values,
                    int count)
 {
-    int64_t own[count], other[count];
+    int64_t own[count];
+    int64_t other[count];
     memcpy(own, values, sizeof own);
     if (reduction == REDUCE_SUM_BEFORE)
         memset(values, 0, sizeof own);

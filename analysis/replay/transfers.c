@@ -114,7 +114,8 @@ bool transfers_add_sends(struct trace *trace, int64_t sender, int64_t receiver,
 
 static int earliest_first(const void *left, const void *right)
 {
-    const struct transfer *a = left, *b = right;
+    const struct transfer *a = left;
+    const struct transfer *b = right;
     int order = ORDER(a->start_ns, b->start_ns) ?: ORDER(a->row, b->row);
     return order ?: ORDER(a->peer, b->peer);
 }

@@ -47,7 +47,8 @@ static bool add_to(struct summing *summing, bool is_line, uint64_t key, const st
 
 static bool add_row(struct summing *summing, size_t i)
 {
-    int64_t *const *column = summing->rows.numbers, site = column[FILES_site][i];
+    int64_t *const *column = summing->rows.numbers;
+    int64_t site = column[FILES_site][i];
     char path[TRACE_MAX_TEXT_BYTES + sizeof FOLDED_FILES_SUFFIX];
     TEXT_SET(path, "%s", rows_text(&summing->rows, FILES_path, i));
     if (summing->files.count >= MOST_FILES && !map_get(&summing->files, hash_text(0, path)) &&
@@ -113,7 +114,8 @@ static bool add_rank(struct summing *summing, size_t position)
 
 static int longest_first(const void *left, const void *right)
 {
-    const struct file_row *a = left, *b = right;
+    const struct file_row *a = left;
+    const struct file_row *b = right;
     return ORDER(file_sums_s(&b->slowest), file_sums_s(&a->slowest)) ?: strcmp(a->path, b->path);
 }
 

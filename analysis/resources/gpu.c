@@ -43,8 +43,9 @@ static struct gpu_sums *sums_for(struct summing *summing, enum gpu_list list, st
 
 static struct gpu_sums *sums_of_node(struct summing *summing, enum gpu_list list, int64_t node)
 {
-    int64_t *const *column = summing->nodes.numbers, site = column[NODES_site][node],
-                   caller = column[list == GPU_WAITS ? NODES_parent : NODES_origin][node];
+    int64_t *const *column = summing->nodes.numbers;
+    int64_t site = column[NODES_site][node];
+    int64_t caller = column[list == GPU_WAITS ? NODES_parent : NODES_origin][node];
     return sums_for(
         summing, list,
         (struct gpu_row){function_of(summing, node),
@@ -97,7 +98,8 @@ static enum gpu_list list_of(const struct function_profile *function)
 
 static void add_node(struct summing *summing, int64_t node)
 {
-    int64_t *const *column = summing->nodes.numbers, origin = column[NODES_origin][node];
+    int64_t *const *column = summing->nodes.numbers;
+    int64_t origin = column[NODES_origin][node];
     const struct function_profile *function = function_of(summing, node);
     double time_s = (double)column[NODES_inclusive_ns][node] / 1e9;
     enum gpu_list list = list_of(function);
@@ -187,7 +189,8 @@ static bool add_rank(struct summing *summing, int64_t rank)
 
 static int longest_first(const void *left, const void *right)
 {
-    const struct gpu_row *a = left, *b = right;
+    const struct gpu_row *a = left;
+    const struct gpu_row *b = right;
     return ORDER(b->slowest.time_s, a->slowest.time_s) ?: ORDER(a->function->id, b->function->id);
 }
 
@@ -220,7 +223,8 @@ void gpu_free(struct gpu *gpu)
 struct bandwidths gpu_bandwidths(const struct gpu_row *transfer)
 {
     const char *name = transfer->function->name + strlen("nccl:");
-    double ranks = (double)transfer->function->line, bytes = (double)transfer->fastest.bytes;
+    double ranks = (double)transfer->function->line;
+    double bytes = (double)transfer->fastest.bytes;
     bool gathers = text_starts_with(name, "all_gather ") || text_starts_with(name, "gather "),
          is_shared = gathers || strstr(name, "scatter ") || text_starts_with(name, "all_to_all ");
     if (!(bytes > 0 && ranks > 0 && transfer->fastest.time_s > 0))

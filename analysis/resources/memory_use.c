@@ -17,7 +17,8 @@ struct summing {
 static bool add_row(struct summing *summing, size_t i)
 {
     struct memory_use *use = summing->use;
-    int64_t *const *column = summing->rows.numbers, site = column[MEMORY_LINES_site][i];
+    int64_t *const *column = summing->rows.numbers;
+    int64_t site = column[MEMORY_LINES_site][i];
     struct memory_row fresh = {site < 0 ? NULL : &summing->profile->functions[site],
                                own_code_above(&summing->own, summing->profile, &summing->nodes,
                                               column[MEMORY_LINES_node][i])};
@@ -127,8 +128,8 @@ static bool compare_ranks(struct memory_use *use, const struct profile *profile)
 
 static int largest_first(const void *left, const void *right)
 {
-    const struct memory_sums *a = &((const struct memory_row *)left)->most,
-                             *b = &((const struct memory_row *)right)->most;
+    const struct memory_sums *a = &((const struct memory_row *)left)->most;
+    const struct memory_sums *b = &((const struct memory_row *)right)->most;
     return ORDER(b->bytes[MEMORY_AT_PEAK], a->bytes[MEMORY_AT_PEAK]) ?: ORDER(b->bytes[MEMORY_GROWN], a->bytes[MEMORY_GROWN]) ?: ORDER(a->first_ns, b->first_ns);
 }
 

@@ -69,7 +69,8 @@ bool counter_curves_walk(struct rank_timeline *timeline, const struct thread *th
     double *room = calloc(2 * nodes + 1, sizeof *room);
     if (!room)
         return trace_out_of_memory(trace);
-    struct rows counters = {0}, counts = {0};
+    struct rows counters = {0};
+    struct rows counts = {0};
     const struct curve blank = {room, room + nodes, NULL, step_ns, visit, context};
     struct curve curve = blank;
     bool well =

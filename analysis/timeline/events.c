@@ -18,11 +18,13 @@ static void link_starter(thread_list *threads)
 bool events_list_threads(struct trace *trace, int64_t rank, thread_list *threads)
 {
     struct rows rows = {0};
-    int64_t first_event = 0, first_operation = 0;
+    int64_t first_event = 0;
+    int64_t first_operation = 0;
     bool well = trace_read_rank(trace, TABLE_THREADS, rank, &rows);
     threads->count = 0;
     for (size_t i = 0; i < rows.count && well; i++) {
-        int64_t *const *column = rows.numbers, events = column[THREADS_events][i];
+        int64_t *const *column = rows.numbers;
+        int64_t events = column[THREADS_events][i];
         struct thread thread = {rank,
                                 (int64_t)i,
                                 column[THREADS_pid][i],
@@ -122,7 +124,8 @@ void events_omit_times(struct events *events, int64_t until_ns)
     enum { WORTH_SEARCHING = 1 << 14, FIRST_STEPS = 16 };
     if (events->has_two_threads)
         return;
-    int64_t early = events->next_event, late = events->end_event;
+    int64_t early = events->next_event;
+    int64_t late = events->end_event;
     for (int64_t step = (late - early) / FIRST_STEPS + WORTH_SEARCHING;
          late - early > WORTH_SEARCHING;) {
         int64_t row = early + (step < (late - early) / 2 ? step : (late - early) / 2);

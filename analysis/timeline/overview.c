@@ -30,8 +30,8 @@ static void end_block(struct merging *merging)
 static void add_to_block(struct merging *merging, const struct segment *segment)
 {
     struct block *block = &merging->block;
-    int64_t resolution_ns = merging->overview->resolution_ns,
-            ns = segment->end_ns - segment->start_ns;
+    int64_t resolution_ns = merging->overview->resolution_ns;
+    int64_t ns = segment->end_ns - segment->start_ns;
     if (ns <= 0 || segment->group < 0)
         return;
     if (ns >= resolution_ns || segment->start_ns - block->start_ns >= resolution_ns)

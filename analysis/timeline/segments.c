@@ -95,7 +95,8 @@ static void advance(struct walk *walk, int64_t until_ns)
 /* One event stands for many polls and spans the work between them, so only part is polling. */
 static void leave_polls(struct walk *walk, const struct event *event, int64_t at_ns)
 {
-    int64_t *const *column = walk->timeline->nodes.numbers, node = event->node;
+    int64_t *const *column = walk->timeline->nodes.numbers;
+    int64_t node = event->node;
     double share = (double)column[NODES_inclusive_ns][node] / (double)column[NODES_calls][node] *
                    (double)event->calls / (double)(event->end_ns - event->start_ns);
     if (share >= 0 && share < 1)
@@ -121,8 +122,8 @@ bool segments_walk(struct rank_timeline *timeline, const struct thread *thread,
                    struct interval interval, struct segment_visitor visitor)
 {
     const struct profile *profile = timeline->profile;
-    int64_t *const *facts = profile->rank_rows.numbers,
-                   start_ns = facts[RANKS_start_ns][thread->rank];
+    int64_t *const *facts = profile->rank_rows.numbers;
+    int64_t start_ns = facts[RANKS_start_ns][thread->rank];
     struct walk walk = {timeline,
                         thread,
                         interval,
@@ -203,7 +204,8 @@ static void count_event(void *context, const struct event *event)
 
 bool segments_limit_nodes(struct rank_timeline *timeline, struct interval interval)
 {
-    struct rows sums = {0}, *nodes = &timeline->nodes;
+    struct rows sums = {0};
+    struct rows *nodes = &timeline->nodes;
     bool well = rows_make(timeline->profile->trace, TABLE_NODES, nodes->count, &sums);
     for (size_t i = 0; i < timeline->threads.count && well; i++)
         well = segments_walk(timeline, &timeline->threads.items[i], interval,

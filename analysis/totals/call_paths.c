@@ -55,11 +55,12 @@ static struct merged *path_of(struct merging *merging, int64_t parent, int64_t f
 static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
 {
     struct trace *trace = merging->profile->trace;
-    int64_t **column = nodes->numbers,
-            *path_by_node = column[NODES_thread]; /* not otherwise needed */
+    int64_t **column = nodes->numbers;
+    int64_t *path_by_node = column[NODES_thread]; /* not otherwise needed */
     double ranks = (double)merging->profile->ranks_present;
     for (size_t i = 0; i < nodes->count; i++) {
-        int64_t parent = column[NODES_parent][i], flags = column[NODES_flags][i];
+        int64_t parent = column[NODES_parent][i];
+        int64_t flags = column[NODES_flags][i];
         const int64_t *inlined;
         size_t inlines = inlines_at(&merging->profile->inlines, column[NODES_site][i], &inlined);
         path_by_node[i] = parent < 0 ? -1 : path_by_node[parent];
@@ -94,7 +95,8 @@ static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
 
 static int shortest_first(const void *left, const void *right)
 {
-    const struct merged *a = *(struct merged *const *)left, *b = *(struct merged *const *)right;
+    const struct merged *a = *(struct merged *const *)left;
+    const struct merged *b = *(struct merged *const *)right;
     return ORDER(a->path.mean_s, b->path.mean_s) ?: ORDER(b, a);
 }
 

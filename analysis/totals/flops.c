@@ -47,7 +47,8 @@ static bool add_counters(struct profile *profile, size_t position, struct rows *
         return false;
     uint32_t any_precision = 0;
     for (size_t i = 0; i < rows->count; i++) {
-        int64_t role = rows->numbers[COUNTERS_flops][i], total = rows->numbers[COUNTERS_total][i];
+        int64_t role = rows->numbers[COUNTERS_flops][i];
+        int64_t total = rows->numbers[COUNTERS_total][i];
         if (i >= 32)
             return trace_damaged(profile->trace, TABLE_COUNTERS);
         if (role == COUNTER_MODEL) {
@@ -255,8 +256,10 @@ static double coverage_on_slowest(const struct profile *profile,
 {
     struct rows nodes = {0};
     profile_read(profile, TABLE_NODES, profile->slowest->rank, &nodes);
-    int64_t **column = nodes.numbers, *within = column[NODES_thread]; /* not otherwise needed */
-    double own_ns = 0, counted_ns = 0;
+    int64_t **column = nodes.numbers;
+    int64_t *within = column[NODES_thread]; /* not otherwise needed */
+    double own_ns = 0;
+    double counted_ns = 0;
     for (size_t i = 0; i < nodes.count; i++) {
         const struct function_profile *called = &profile->functions[column[NODES_function][i]];
         bool below = column[NODES_parent][i] >= 0 && within[column[NODES_parent][i]];
@@ -275,13 +278,13 @@ static double coverage_on_slowest(const struct profile *profile,
 struct flops_comparison flops_compare(const struct profile *profile,
                                       const struct function_profile *function, double time_ratio)
 {
-    double own = function ? (double)function->slowest_flops : (double)profile->slowest->flops,
-           sum = function ? (double)function->flops : 0;
+    double own = function ? (double)function->slowest_flops : (double)profile->slowest->flops;
+    double sum = function ? (double)function->flops : 0;
     for (size_t r = 0; r < profile->ranks.count && !function; r++)
         sum += fmax((double)profile->ranks.items[r].flops, 0);
     /* The few operations that any Python code makes say nothing about a function's work. */
-    double time_s = function ? function->mean_s : profile->useful_mean_s,
-           mean = sum / (double)profile->ranks_present;
+    double time_s = function ? function->mean_s : profile->useful_mean_s;
+    double mean = sum / (double)profile->ranks_present;
     if (!(own > 0 && mean > FEWEST_PER_S * time_s && time_ratio > 1) ||
         !flops_have_real_times(profile) || flops_miss_threads(profile) ||
         (profile->flops_note && !((function ? coverage_on_slowest(profile, function)
@@ -296,7 +299,9 @@ struct flops_comparison flops_compare(const struct profile *profile,
 
 struct roofline_ceilings flops_ceilings(const struct profile *profile)
 {
-    double flops = 0, bytes = 0, ranks = 0;
+    double flops = 0;
+    double bytes = 0;
+    double ranks = 0;
     FOR_EACH (rank, profile->ranks) {
         if (rank->peak_flops_per_s <= 0 || rank->peak_bytes_per_s <= 0)
             continue;
@@ -314,8 +319,8 @@ bool flops_roofline(const struct profile *profile, const struct function_profile
     if (function->kind != FUNCTION_KERNEL || function->flops <= 0 || function->bytes <= 0)
         return false;
     struct roofline_ceilings ceilings = flops_ceilings(profile);
-    double intensity = (double)function->flops / (double)function->bytes,
-           peak = ceilings.flops_per_s * (function->traits & TRAIT_SINGLE_PRECISION ? 2 : 1);
+    double intensity = (double)function->flops / (double)function->bytes;
+    double peak = ceilings.flops_per_s * (function->traits & TRAIT_SINGLE_PRECISION ? 2 : 1);
     bool by_memory = intensity * ceilings.bytes_per_s < peak;
     *point = (struct roofline_point){
         intensity,

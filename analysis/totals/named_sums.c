@@ -92,7 +92,8 @@ static int by_name(const void *left, const void *right)
 
 static int largest_first(const void *left, const void *right)
 {
-    const struct sum_part *a = left, *b = right;
+    const struct sum_part *a = left;
+    const struct sum_part *b = right;
     return ORDER(b->value, a->value);
 }
 

@@ -146,8 +146,8 @@ static bool read_functions(struct profile *profile)
         return trace_out_of_memory(trace);
     for (size_t i = 0; i < rows->count; i++) {
         int64_t kind = rows->numbers[FUNCTIONS_kind][i];
-        const char *name = rows_text(rows, FUNCTIONS_name, i),
-                   *file = rows_text(rows, FUNCTIONS_file, i);
+        const char *name = rows_text(rows, FUNCTIONS_name, i);
+        const char *file = rows_text(rows, FUNCTIONS_file, i);
         profile->functions[i] = (struct function_profile){
             .id = (int64_t)i,
             .kind = (enum function_kind)kind,
@@ -314,8 +314,8 @@ static bool add_totals(struct summing *summing, size_t position)
 
 static int by_exclusive_time(const void *left, const void *right)
 {
-    const struct function_profile *a = *(struct function_profile *const *)left,
-                                  *b = *(struct function_profile *const *)right;
+    const struct function_profile *a = *(struct function_profile *const *)left;
+    const struct function_profile *b = *(struct function_profile *const *)right;
     return ORDER(b->exclusive_max_s, a->exclusive_max_s) ?: ORDER(a->id, b->id);
 }
 

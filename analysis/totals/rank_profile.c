@@ -57,13 +57,14 @@ static struct rank_profile describe_rank(struct trace *trace, const struct rows 
 /* Divides the main thread's time off a core, as docs/machine.md explains. */
 static void split_off_core(const struct rows *rows, struct rank_profile *rank)
 {
-    int64_t *const *column = rows->numbers, r = rank->rank;
-    double running_s = seconds(column[RANKS_running_ns][r]),
-           queued_s = seconds(column[RANKS_queued_ns][r]);
+    int64_t *const *column = rows->numbers;
+    int64_t r = rank->rank;
+    double running_s = seconds(column[RANKS_running_ns][r]);
+    double queued_s = seconds(column[RANKS_queued_ns][r]);
     if (isnan(running_s + queued_s + rank->useful_s))
         return;
-    double off_s = fmax(rank->wall_s - running_s, 0),
-           stolen_s = fmax(seconds(column[RANKS_stolen_ns][r]), 0) *
+    double off_s = fmax(rank->wall_s - running_s, 0);
+    double stolen_s = fmax(seconds(column[RANKS_stolen_ns][r]), 0) *
                       fmin(running_s / seconds(column[RANKS_cpus_busy_ns][r]), 1);
     /* Some kernels count a throttled thread as queued, and others as asleep. */
     rank->all_descheduled_s =

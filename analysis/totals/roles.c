@@ -93,7 +93,8 @@ static bool rate_role(struct roles *roles, size_t r, const struct profile *profi
                       const char *region, struct verdict *verdict)
 {
     struct role *role = &roles->roles[r];
-    size_t ranks = (size_t)profile->facts.ranks, list_bytes = 12 * (size_t)role->count + 8;
+    size_t ranks = (size_t)profile->facts.ranks;
+    size_t list_bytes = 12 * (size_t)role->count + 8;
     bool *members = calloc(ranks, sizeof *members);
     if (!members || !(role->ranks = malloc(list_bytes))) {
         free(members);

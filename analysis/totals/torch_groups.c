@@ -22,17 +22,17 @@ static bool add_member(struct torch_groups *groups, struct map *places, const st
 static bool compare_collective(struct mismatch *mismatch, struct map *entries,
                                const struct profile *profile, const struct rows *rows, int64_t rank)
 {
-    int64_t *const *facts = profile->rank_rows.numbers,
-                   sequence = facts[RANKS_collective_sequence][rank];
-    uint64_t row = (uint64_t)facts[RANKS_collective_communicator][rank],
-             function = (uint64_t)facts[RANKS_collective_function][rank];
+    int64_t *const *facts = profile->rank_rows.numbers;
+    int64_t sequence = facts[RANKS_collective_sequence][rank];
+    uint64_t row = (uint64_t)facts[RANKS_collective_communicator][rank];
+    uint64_t function = (uint64_t)facts[RANKS_collective_function][rank];
     uint64_t id = row < rows->count ? trace_communicator_id(rows, row, rank) : 0;
     if (!id || sequence <= 0 || function >= profile->function_rows.count)
         return true;
     struct collective_entry own = {rank, facts[RANKS_collective_bytes][rank],
-                                   &profile->functions[function]},
-                            *first = map_find_or_make(entries, hash_add(id, (uint64_t)sequence),
-                                                      sizeof own);
+                                   &profile->functions[function]};
+    struct collective_entry *first =
+        map_find_or_make(entries, hash_add(id, (uint64_t)sequence), sizeof own);
     if (first && !first->call)
         *first = own;
     if (first && (first->call != own.call || first->bytes != own.bytes) &&
@@ -46,7 +46,8 @@ static bool compare_collective(struct mismatch *mismatch, struct map *entries,
 bool torch_groups_find(struct torch_groups *groups, const struct profile *profile)
 {
     *groups = (struct torch_groups){0};
-    struct map places = {0}, entries = {0};
+    struct map places = {0};
+    struct map entries = {0};
     struct rows rows = {0};
     bool well = true;
     for (size_t r = 0; r < profile->ranks.count && well && profile->uses_torch; r++) {

@@ -119,7 +119,8 @@ bool verdict_find(struct verdict *verdict, const struct profile *profile)
     if (verdict->balanced || !profile->slowest)
         return true;
     struct trace *trace = profile->trace;
-    int64_t rank = profile->slowest->rank, functions = trace->rows[TABLE_FUNCTIONS];
+    int64_t rank = profile->slowest->rank;
+    int64_t functions = trace->rows[TABLE_FUNCTIONS];
     struct search search = {profile,
                             calloc((size_t)functions + 1, sizeof(double)),
                             {0},

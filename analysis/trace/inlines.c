@@ -22,8 +22,8 @@ void inlines_free(struct inlines *inlines)
 
 size_t inlines_at(const struct inlines *inlines, int64_t address, const int64_t **functions)
 {
-    size_t first = address < 0 ? 0 : map_get(&inlines->first_by_address, (uint64_t)address),
-           end = first;
+    size_t first = address < 0 ? 0 : map_get(&inlines->first_by_address, (uint64_t)address);
+    size_t end = first;
     if (!first)
         return 0;
     while (end < inlines->rows.count && inlines->rows.numbers[INLINES_address][end] == address)
@@ -52,7 +52,8 @@ bool inlines_add_totals(const struct inlines *inlines, struct trace *trace,
     struct rows more = {0};
     struct map by_function = {0};
     bool well = rows_make(trace, TABLE_TOTALS, totals->count + inlines->rows.count, &more);
-    int64_t *const *node = nodes->numbers, **total = more.numbers;
+    int64_t *const *node = nodes->numbers;
+    int64_t **total = more.numbers;
     for (; more.count < totals->count && well; more.count++) {
         for (int c = 0; c < TOTALS_COLUMN_COUNT; c++)
             total[c][more.count] = totals->numbers[c][more.count];

@@ -57,7 +57,9 @@ static bool is_recursive(int64_t *const *column, int64_t node)
 /* A track's work is within the region if its origin is, which may be a later row: two passes. */
 static void number_nodes_within(struct region *region)
 {
-    int64_t *const *column = region->nodes.numbers, *within = region->node_by_row, kept = 0;
+    int64_t *const *column = region->nodes.numbers;
+    int64_t *within = region->node_by_row;
+    int64_t kept = 0;
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < region->nodes.count; i++) {
             int64_t above = column[column[NODES_parent][i] < 0 ? NODES_origin : NODES_parent][i];
@@ -71,10 +73,12 @@ static void number_nodes_within(struct region *region)
 
 static void keep_nodes_within(struct region *region)
 {
-    int64_t **column = region->nodes.numbers, kept = 0;
+    int64_t **column = region->nodes.numbers;
+    int64_t kept = 0;
     number_nodes_within(region);
     for (size_t i = 0; i < region->nodes.count; i++) {
-        int64_t parent = column[NODES_parent][i], origin = column[NODES_origin][i];
+        int64_t parent = column[NODES_parent][i];
+        int64_t origin = column[NODES_origin][i];
         bool repeats_folded = (~column[NODES_flags][i] & (NODE_FOLDED | NODE_RECURSIVE)) == 0;
         region->misses_folded |=
             region->node_by_row[i] < 0 && (column[NODES_flags][i] & NODE_FOLDED);
@@ -98,7 +102,8 @@ static bool choose_thread(struct region *region)
     if (!trace_read_rank(region->trace, TABLE_THREADS, region->rank, &threads))
         return false;
     /* Neither column is otherwise needed here. */
-    int64_t *time_ns = threads.numbers[THREADS_pid], *mpi_ns = threads.numbers[THREADS_events];
+    int64_t *time_ns = threads.numbers[THREADS_pid];
+    int64_t *mpi_ns = threads.numbers[THREADS_events];
     int64_t *const *column = region->nodes.numbers;
     for (size_t t = 0; t < threads.count; t++)
         time_ns[t] = mpi_ns[t] = 0;
@@ -189,7 +194,8 @@ static bool sum_totals(struct region *region, struct sums *sums)
 {
     if (!rows_make(region->trace, TABLE_TOTALS, region->nodes.count, sums->rows))
         return false;
-    int64_t *const *node = region->nodes.numbers, **total = sums->rows->numbers;
+    int64_t *const *node = region->nodes.numbers;
+    int64_t *const **total = sums->rows->numbers;
     for (size_t i = 0; i < region->nodes.count; i++) {
         size_t row = row_for(sums, (uint64_t)node[NODES_function][i]);
         total[TOTALS_function][row] = node[NODES_function][i];
@@ -248,11 +254,12 @@ static bool sum_counts(struct region *region, struct sums *sums)
     size_t counters = (size_t)trace_rank_rows(region->trace, TABLE_COUNTERS, region->rank);
     bool well = read_node_counts(region, &counts) &&
                 rows_make(region->trace, TABLE_COUNTS, counters * region->nodes.count, sums->rows);
-    int64_t *const *column = region->nodes.numbers, **sum = sums->rows->numbers;
+    int64_t *const *column = region->nodes.numbers;
+    int64_t *const **sum = sums->rows->numbers;
     for (size_t i = 0; i < counts.count && well; i++) {
         int64_t own = region->node_by_row[counts.numbers[NODE_COUNTS_node][i]];
-        int64_t counter = counts.numbers[NODE_COUNTS_counter][i],
-                count = counts.numbers[NODE_COUNTS_exclusive][i];
+        int64_t counter = counts.numbers[NODE_COUNTS_counter][i];
+        int64_t count = counts.numbers[NODE_COUNTS_exclusive][i];
         for (int64_t node = own; node >= 0 && !sums->failed; node = column[NODES_parent][node]) {
             size_t row =
                 row_for(sums, (uint64_t)counter << 32 | (uint64_t)column[NODES_function][node]);
@@ -271,7 +278,8 @@ static bool sum_lines(struct region *region, struct sums *sums)
 {
     if (!trace_read_rank(region->trace, TABLE_LINES, region->rank, sums->rows))
         return false;
-    int64_t *const *node = region->nodes.numbers, **line = sums->rows->numbers;
+    int64_t *const *node = region->nodes.numbers;
+    int64_t *const **line = sums->rows->numbers;
     struct rows sites = {0};
     struct sums by_site = {&sites};
     bool well = rows_make(region->trace, TABLE_LINES, region->nodes.count, &sites);

@@ -87,7 +87,8 @@ static bool open_column(struct trace *trace, enum table_id table, int column, in
         !H5Lexists(trace->handles->file, name, H5P_DEFAULT))
         return true;
     hid_t dataset = H5Dopen2(trace->handles->file, name, H5P_DEFAULT);
-    hid_t space = H5Dget_space(dataset), type = H5Dget_type(dataset);
+    hid_t space = H5Dget_space(dataset);
+    hid_t type = H5Dget_type(dataset);
     int64_t rows =
         H5Sget_simple_extent_ndims(space) == 1 ? H5Sget_simple_extent_npoints(space) : -1;
     size_t width = H5Tget_size(type);

@@ -11,7 +11,8 @@ enum { MAX_STALLED = 8 };
 
 static bool read_waits(struct rank_status *status, struct trace *trace, int64_t *thread)
 {
-    struct rows waits = {0}, communicator = {0};
+    struct rows waits = {0};
+    struct rows communicator = {0};
     int64_t rank = status->rank->rank;
     bool well = trace_read_rank(trace, TABLE_WAITS, rank, &waits) &&
 
@@ -71,7 +72,8 @@ static bool read_rank(struct rank_status *status, const struct profile *profile,
     status->since_s = NAN;
     if (!trace_rank_rows(trace, TABLE_STACKS, rank))
         return true;
-    int64_t thread = profile_main_thread(profile, rank), since_ns = INT64_MAX;
+    int64_t thread = profile_main_thread(profile, rank);
+    int64_t since_ns = INT64_MAX;
     struct rows rows = {0};
     bool well = read_waits(status, trace, &thread) &&
                 trace_read_rank(trace, TABLE_STACKS, rank, &rows) &&
@@ -108,7 +110,8 @@ static bool group_by_stack(struct wait_for_graph *graph)
 
 static int by_rank(const void *rank, const void *status)
 {
-    int64_t a = *(const int64_t *)rank, b = ((const struct rank_status *)status)->rank->rank;
+    int64_t a = *(const int64_t *)rank;
+    int64_t b = ((const struct rank_status *)status)->rank->rank;
     return (a > b) - (a < b);
 }
 
@@ -168,7 +171,8 @@ static bool follow_collective(struct wait_for_graph *graph, struct trace *trace,
     if (!stalled.waiting)
         return false;
     stalled.behind = stalled.waiting + ranks;
-    struct rank_status *end = graph->ranks + graph->rank_count, *latecomer = NULL;
+    struct rank_status *end = graph->ranks + graph->rank_count;
+    struct rank_status *latecomer = NULL;
     for (struct rank_status *other = graph->ranks; other < end; other++) {
         int64_t rank = other->rank->rank;
         stalled.waiting[rank] = in_same_collective(other, first);

@@ -115,9 +115,9 @@ static bool merge_activities(struct paths *paths)
                 activity->time_ns = 0;
                 continue;
             }
-            uint64_t key = (uint64_t)path->rank << 32 |
-                           (i & 1 ? UINT32_MAX : (uint32_t)path->function),
-                     place = map_get(&most_blamed, key);
+            uint64_t key =
+                (uint64_t)path->rank << 32 | (i & 1 ? UINT32_MAX : (uint32_t)path->function);
+            uint64_t place = map_get(&most_blamed, key);
             struct activity *merged = place ? &paths->activities[place - 1] : NULL;
             if (!adding && (!merged || activity->blame_ns > merged->blame_ns)) {
                 well = map_put(&most_blamed, key, i + 1);
@@ -160,9 +160,9 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
                      const struct path_calls *path, size_t position)
 {
     const struct call_sums *sums = &path->sums;
-    double scale = fmax(waits->replay.sample.count_scale, 1),
-           seconds = replay_sample_time_scale(&waits->replay.sample) / 1e9,
-           weight = replay_sample_weight(&waits->replay.sample, path->rank);
+    double scale = fmax(waits->replay.sample.count_scale, 1);
+    double seconds = replay_sample_time_scale(&waits->replay.sample) / 1e9;
+    double weight = replay_sample_weight(&waits->replay.sample, path->rank);
     uint64_t key = site_key(path->function, path->site);
     struct call_site fresh = {&profile->functions[path->function],
                               path->site < 0 ? NULL : &profile->functions[path->site]};
@@ -201,21 +201,24 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
 
 static int longest_first(const void *left, const void *right)
 {
-    const struct call_site *a = left, *b = right;
+    const struct call_site *a = left;
+    const struct call_site *b = right;
     return ORDER(b->all_s, a->all_s);
 }
 
 static int most_blamed_first(const void *left, const void *right)
 {
-    const struct cause *a = left, *b = right;
-    int64_t a_id = a->function ? a->function->id : -1, b_id = b->function ? b->function->id : -1;
+    const struct cause *a = left;
+    const struct cause *b = right;
+    int64_t a_id = a->function ? a->function->id : -1;
+    int64_t b_id = b->function ? b->function->id : -1;
     return ORDER(b->wait_s, a->wait_s) ?: ORDER(a->rank, b->rank) ?: ORDER(a_id, b_id);
 }
 
 static int by_rank_and_path(const void *left, const void *right)
 {
-    const struct path_calls *a = *(const struct path_calls *const *)left,
-                            *b = *(const struct path_calls *const *)right;
+    const struct path_calls *a = *(const struct path_calls *const *)left;
+    const struct path_calls *b = *(const struct path_calls *const *)right;
     return a->rank != b->rank ? a->rank - b->rank : a->path - b->path;
 }
 
@@ -240,7 +243,8 @@ static bool add_sites(struct waits *waits, const struct profile *profile,
 static bool add_delays(struct waits *waits, const struct profile *profile,
                        const struct path_delay *const *delays, size_t count)
 {
-    struct map places = {0}, chosen = {0};
+    struct map places = {0};
+    struct map chosen = {0};
     bool well = true;
     FOR_EACH (site, waits->sites)
         well =
@@ -288,8 +292,8 @@ static bool correct_causes(struct waits *waits, const struct profile *profile,
 static bool receive(struct waits *waits, const struct profile *profile, struct mailbox *mailbox)
 {
     const struct replay_sample *sample = &waits->replay.sample;
-    double scale = replay_sample_time_scale(sample),
-           waiters = sample->weights ? (double)profile->facts.ranks / (double)sample->ranks : 1;
+    double scale = replay_sample_time_scale(sample);
+    double waiters = sample->weights ? (double)profile->facts.ranks / (double)sample->ranks : 1;
     ARRAY(const struct path_calls *) calls = {0};
     ARRAY(const struct path_delay *) delays = {0};
     bool well = true;

@@ -122,7 +122,8 @@ bool requests_end(enum request_table table, uintptr_t handle, uint64_t moment, b
                   struct request *ended)
 {
     spin_lock(&lock);
-    struct entry *entry = newest(table, handle), *newer = NULL;
+    struct entry *entry = newest(table, handle);
+    struct entry *newer = NULL;
     for (; entry && entry->moment > moment; entry = entry->older)
         newer = entry;
     bool active = entry && entry->request.number;

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "lib/communication/communicators.h"
-#include "lib/record/timeline.h"
+#include "lib/record/tracks/timeline.h"
 
 /* A split read has no handle of its own, so it goes by its file's. */
 enum request_table { TABLE_OF_REQUESTS, TABLE_OF_MESSAGES, TABLE_OF_SPLIT_READS, REQUEST_TABLES };

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/record/timeline.h"
+#include "lib/record/tracks/timeline.h"
 
 /* Any thread may call, before noting an operation. Counts it, or records the counts so far. */
 void skipped_note(struct track *track, const struct envelope *envelope);

@@ -1,7 +1,7 @@
 /* Totals of the messages sent to each rank: exact, whatever the timeline keeps. */
 #pragma once
 
-#include "lib/record/track.h"
+#include "lib/record/tracks/track.h"
 
 /* Returns the offset of the new row, or 0. */
 uint32_t traffic_add_peer(struct track *track, int32_t peer);

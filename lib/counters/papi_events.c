@@ -169,7 +169,8 @@ void papi_events_stop(int event_set)
 /* Only starting tells: in a virtual machine PAPI lists events that it then cannot count. */
 static int try_events(const struct event_list *events, int first)
 {
-    int event_set, result = start_events(events, first, EVENTS_OWN, 0, &event_set);
+    int event_set;
+    int result = start_events(events, first, EVENTS_OWN, 0, &event_set);
     if (result == PAPI_OK)
         papi_events_stop(event_set);
     return result == PAPI_EISRUN ? PAPI_OK : result;
@@ -179,7 +180,8 @@ static int try_events(const struct event_list *events, int first)
 static bool explain(const struct event_list *events, struct failure *failure)
 {
     const char *name = events->names[events->count - 1];
-    int code, alone = try_events(events, events->count - 1);
+    int code;
+    int alone = try_events(events, events->count - 1);
     char cause[128];
     bool needs_hardware = !strchr(name, ':') || strncasecmp(name, "PAPI_", strlen("PAPI_")) == 0;
     if (alone == PAPI_OK)
@@ -222,7 +224,8 @@ bool papi_events_add(struct event_list *events, const char *name, const struct s
 /* Both precisions if they fit together, else the CPU's own total, else whichever counts. */
 static void choose_presets(struct event_list *events, const struct settings *given)
 {
-    struct failure failure = {""}, ignored = {""};
+    struct failure failure = {""};
+    struct failure ignored = {""};
     if (!hardware_counts(events->note, sizeof events->note))
         return;
     if (!load(given, "", &failure)) {
@@ -240,7 +243,8 @@ static void choose_presets(struct event_list *events, const struct settings *giv
 
 static void choose_named(struct event_list *events, struct settings *given)
 {
-    char names[sizeof given->counters], *rest = NULL;
+    char names[sizeof given->counters];
+    char *rest = NULL;
     TEXT_SET(names, "%s", given->counters);
     TEXT_SET(events->note, "MPYPROF_COUNTERS names no floating-point event");
     for (char *name = strtok_r(names, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest)) {

@@ -48,7 +48,8 @@ static double stream(void)
 static int64_t best_rate(double (*work)(void))
 {
     double best = 0;
-    int64_t start_ns = clock_system_ns(CLOCK_MONOTONIC), last_ns = start_ns;
+    int64_t start_ns = clock_system_ns(CLOCK_MONOTONIC);
+    int64_t last_ns = start_ns;
     for (int round = 0; round < 10000 && last_ns - start_ns < PROBE_NS; round++) {
         double amount = work();
         int64_t now_ns = clock_system_ns(CLOCK_MONOTONIC);

@@ -211,7 +211,8 @@ static bool start_for_blocks(struct thread_set *own, const struct event_list *ev
 
 static bool add_named(struct event_list *events, const char *names, struct failure *failure)
 {
-    char list[1024], *rest = NULL;
+    char list[1024];
+    char *rest = NULL;
     TEXT_SET(list, "%s", names);
     for (char *name = strtok_r(list, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest))
         if (!papi_events_add(events, name, &settings, failure))

@@ -124,7 +124,8 @@ static bool append_process(struct writer *writer, const char *name)
         return true;
     fstat(file, &status);
     size_t size_bytes = (size_t)status.st_size;
-    char *state = malloc(size_bytes + 1), events[NAME_MAX + 8];
+    char *state = malloc(size_bytes + 1);
+    char events[NAME_MAX + 8];
     bool well = state && file_read_at(file, state, size_bytes, 0);
     uint64_t process = hash_text(0, name);
     TEXT_SET(events, "%.*s" SPOOL_EVENTS_SUFFIX, (int)(strlen(name) - strlen(SPOOL_STATE_SUFFIX)),
@@ -182,7 +183,8 @@ static bool write_file(const char *spool_folder, const char *path, enum checkpoi
 bool checkpoint_write(const char *spool_folder, const char *folder, enum checkpoint_kind kind,
                       struct failure *failure)
 {
-    char path[PATH_MAX], rewritten[PATH_MAX];
+    char path[PATH_MAX];
+    char rewritten[PATH_MAX];
     file_of(path, spool_folder, folder, "");
     file_of(rewritten, spool_folder, folder, REWRITE_SUFFIX);
     bool mostly_stale = false;

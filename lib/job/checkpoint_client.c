@@ -28,7 +28,8 @@ static void run_keeper(const char *interval_ns)
     char *const arguments[] = {keeper, (char *)spool_place()->folder, checkpoints,
                                (char *)interval_ns, NULL};
     char *const environment[] = {NULL};
-    sigset_t all, mask;
+    sigset_t all;
+    sigset_t mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
     pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
@@ -91,7 +92,8 @@ static bool adopts_orphans(void)
  */
 static void run_keeper_unseen(const char *interval_ns)
 {
-    sigset_t all, mask;
+    sigset_t all;
+    sigset_t mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
     if (syscall(SYS_clone, 0, 0, 0, 0, 0) == 0) {

@@ -21,7 +21,8 @@ static void ask_time(const struct process_group *group, struct clock_map *map, i
 {
     int64_t quickest_ticks = INT64_MAX;
     for (int i = 0; i < EXCHANGES; i++) {
-        int64_t answer[2] = {0}, asked_ticks = clock_ticks();
+        int64_t answer[2] = {0};
+        int64_t asked_ticks = clock_ticks();
         group->shift(group, parent - group->rank, answer, 0, NULL, 0);
         group->shift(group, group->rank - parent, NULL, 0, answer, sizeof answer);
         int64_t ticks = clock_ticks() - asked_ticks;
@@ -57,14 +58,16 @@ static void align_leaders(const struct process_group *leaders, struct clock_map 
 
 void clock_alignment_run(const struct process_group *world)
 {
-    struct clock_pair first = spool ? spool->first : clock_read_pair(), last = clock_read_pair();
+    struct clock_pair first = spool ? spool->first : clock_read_pair();
+    struct clock_pair last = clock_read_pair();
     /* Until it is aligned, `offset_ns` holds the system clock's reading at the map's zero. */
     struct clock_map map = {first.ticks, 0, clock_pairs_ns_per_tick(first, last), first.ns, 0, 0};
     if (!(map.ns_per_tick > 0))
         map.ns_per_tick = 1;
 
     /* Ranks that read the same counter take one map, which is exact where a measurement is not. */
-    int64_t domain = (int64_t)(clock_domain() >> 1), extremes[2] = {domain, -domain};
+    int64_t domain = (int64_t)(clock_domain() >> 1);
+    int64_t extremes[2] = {domain, -domain};
     world->reduce(world, REDUCE_MAX, extremes, 2);
     if (extremes[0] == -extremes[1]) {
         map.offset_ns = 0;

@@ -25,7 +25,8 @@ struct spool_clock_anchor *clock_anchors_reserve(void)
     enum { DENSE_BITS = 5, KEPT_BITS = 3 };
     int64_t slot = spool->anchors_offered++;
     if (slot >> DENSE_BITS) {
-        int bits = 63 - __builtin_clzll((uint64_t)slot), dropped = bits - KEPT_BITS;
+        int bits = 63 - __builtin_clzll((uint64_t)slot);
+        int dropped = bits - KEPT_BITS;
         if (slot >> dropped << dropped != slot)
             return NULL;
         slot = (1 << DENSE_BITS) + ((bits - DENSE_BITS - 1) << KEPT_BITS) + (slot >> dropped);
@@ -52,7 +53,8 @@ void clock_anchors_correct(struct clock_map *map, const struct clock_anchors *re
 {
     struct clock_anchors own = clock_anchors_on(map);
     /* With drift d, a time t that lies `age` before the origin becomes t - d * age. */
-    double lowest = -MAX_DRIFT, highest = MAX_DRIFT;
+    double lowest = -MAX_DRIFT;
+    double highest = MAX_DRIFT;
     for (int i = 0; i < own.count && own.count == reference->count; i++) {
         double age_ns = (double)(map->ns - own.calls[i].exit_ns);
         double most =

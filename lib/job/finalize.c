@@ -14,7 +14,7 @@
 #include "lib/process/headroom.h"
 #include "lib/process/launcher.h"
 #include "lib/process/process_facts.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/recorder.h"
 #include "lib/record/subscriptions.h"
 #include "lib/settings/settings.h"
@@ -51,7 +51,8 @@ static bool gather_spools(const struct process_group *world, char folder[PATH_MA
                           struct failure *failure)
 {
     const struct spool_place *place = spool_place();
-    int64_t own = (int64_t)(hash_text(0, place->folder) >> 1), extremes[2] = {own, -own};
+    int64_t own = (int64_t)(hash_text(0, place->folder) >> 1);
+    int64_t extremes[2] = {own, -own};
     world->reduce(world, REDUCE_MAX, extremes, 2);
     text_format(folder, PATH_MAX, "%s", place->folder);
     if (extremes[0] == -extremes[1])
@@ -293,7 +294,8 @@ void finalize_at_exec(bool next_records)
 void finalize_leave(const char *why)
 {
     checkpoint_client_request();
-    const char *checkpoints = checkpoint_client_folder(), *folder = spool_place()->folder;
+    const char *checkpoints = checkpoint_client_folder();
+    const char *folder = spool_place()->folder;
     /* Once one rank has gone, the launcher may kill another that was about to speak. */
     SCOPED_FILE lock = local_ranks_lock(folder);
     if (local_ranks_claim(folder, "report") || !headroom_can_open(1))

@@ -244,7 +244,8 @@ static void finish(void *unused)
 static void run_ending(void (*ending)(void *), void *argument)
 {
     GUARD_SCOPE();
-    sigset_t too_large, mask;
+    sigset_t too_large;
+    sigset_t mask;
     sigemptyset(&too_large);
     sigaddset(&too_large, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &too_large, &mask);

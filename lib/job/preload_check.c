@@ -16,7 +16,8 @@ enum { MAX_GENERATIONS = 16 };
 /* Whether a record of /proc/PID/`file`, up to each `separator`, holds `text`. */
 static bool mentions(int pid, const char *file, int separator, const char *text)
 {
-    char path[64], *record = NULL;
+    char path[64];
+    char *record = NULL;
     size_t capacity = 0;
     TEXT_SET(path, "/proc/%d/%s", pid, file);
     FILE *records = fopen(path, "re");

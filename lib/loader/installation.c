@@ -36,7 +36,8 @@ bool installation_find(char *path, size_t size, enum installed kind, const char 
     };
     for (size_t i = 0; i < COUNT_OF(places[kind]) && places[kind][i]; i++) {
         const char *place = places[kind][i];
-        char candidate[PATH_MAX], resolved[PATH_MAX];
+        char candidate[PATH_MAX];
+        char resolved[PATH_MAX];
         TEXT_SET(candidate, "%s/%s", place[0] == '/' ? "" : own_folder, place);
         if (realpath(candidate, resolved) && text_format(path, size, "%s/%s", resolved, name) &&
             access(path, R_OK) == 0)

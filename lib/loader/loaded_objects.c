@@ -174,10 +174,12 @@ static int protection_at(const void *address)
     if (!object)
         return -1;
     const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
-    uintptr_t page_mask = ~((uintptr_t)sysconf(_SC_PAGESIZE) - 1), at = (uintptr_t)address;
+    uintptr_t page_mask = ~((uintptr_t)sysconf(_SC_PAGESIZE) - 1);
+    uintptr_t at = (uintptr_t)address;
     int protection = -1;
     for (const ElfW(Phdr) *segment = segments; segment < segments + header->e_phnum; segment++) {
-        uintptr_t start = object->l_addr + segment->p_vaddr, end = start + segment->p_memsz;
+        uintptr_t start = object->l_addr + segment->p_vaddr;
+        uintptr_t end = start + segment->p_memsz;
         if (segment->p_type == PT_GNU_RELRO && at >= (start & page_mask) && at < (end & page_mask))
             return PROT_READ;
         if (segment->p_type == PT_LOAD && at >= start && at < end)

@@ -16,7 +16,10 @@ static double ns_per_tick = 1;
 static bool counter_is_steady(void)
 {
 #if defined(__x86_64__)
-    unsigned eax, ebx, ecx, edx;
+    unsigned eax;
+    unsigned ebx;
+    unsigned ecx;
+    unsigned edx;
     bool invariant = __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) && (edx >> 8 & 1);
     /* The kernel withdraws the counter when it finds that the cores disagree. */
     char sources[256];
@@ -59,7 +62,8 @@ struct clock_pair clock_read_pair(void)
 void clock_start(bool system_only)
 {
     clock_uses_counter = !system_only && counter_is_steady();
-    struct clock_pair first = clock_read_pair(), last;
+    struct clock_pair first = clock_read_pair();
+    struct clock_pair last;
     /* Bounded, for the tools that freeze a program's clock. */
     int attempts = CALIBRATION_NS;
     do

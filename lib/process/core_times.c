@@ -26,7 +26,9 @@ static int64_t ns_of_ticks(int64_t ticks)
 /* A kernel that keeps no such counts has no file, or shows zeros. */
 static bool read_thread(int pid, long thread_id, int64_t *running_ns, int64_t *queued_ns)
 {
-    char path[64], text[96], *rest;
+    char path[64];
+    char text[96];
+    char *rest;
     TEXT_SET(path, "/proc/%d/task/%ld/schedstat", pid, thread_id);
     file_read_text(path, text, sizeof text);
     *running_ns = strtoll(text, &rest, 10);
@@ -44,12 +46,15 @@ static void add_family(struct spool_core_times *times, int pid, int generation)
     times->family_ns += used.tv_sec * INT64_C(1000000000) + used.tv_nsec +
                         ns_of_ticks(proc_stat_read(pid, STAT_CHILDREN_USER_TICKS) +
                                     proc_stat_read(pid, STAT_CHILDREN_SYSTEM_TICKS));
-    char path[64], children[1024], *rest;
+    char path[64];
+    char children[1024];
+    char *rest;
     TEXT_SET(path, "/proc/%d/task", pid);
     DIR *listing = opendir(path);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         long thread_id = strtol(entry->d_name, NULL, 10);
-        int64_t running_ns, queued_ns;
+        int64_t running_ns;
+        int64_t queued_ns;
         if (!thread_id || !read_thread(pid, thread_id, &running_ns, &queued_ns))
             continue;
         times->busy_threads += running_ns >= times->running_ns / BUSY_ONE_PART_IN;

@@ -11,7 +11,9 @@ enum { FOLDER_BYTES = 512 };
 /* The number after `label` in a file of the cgroup, or -1. */
 static int64_t read_number(const char *folder, const char *name, const char *label)
 {
-    char path[FOLDER_BYTES + 32], text[512], *end;
+    char path[FOLDER_BYTES + 32];
+    char text[512];
+    char *end;
     TEXT_SET(path, "%s/%s", folder, name);
     file_read_text(path, text, sizeof text);
     const char *found = strstr(text, label);
@@ -41,12 +43,14 @@ static void read_if_lower(struct spool_core_times *times, const char *folder, bo
 /* A container may see only the top of the path, as the root of the hierarchy. */
 void cpu_quota_read(struct spool_core_times *times, int pid)
 {
-    char folder[FOLDER_BYTES], groups[2048] = "\n";
+    char folder[FOLDER_BYTES];
+    char groups[2048] = "\n";
     TEXT_SET(folder, "/proc/%d/cgroup", pid);
     file_read_text(folder, groups + 1, sizeof groups - 1);
-    const char *v1 = strstr(groups, ":cpu:") ?: strstr(groups, ":cpu,") ?: strstr(groups, ",cpu:"),
-               *line = v1 ? v1 : strstr(groups, "\n0::"), *group = line ? strchr(line, '/') : NULL,
-               *root = v1 ? "/sys/fs/cgroup/cpu" : "/sys/fs/cgroup";
+    const char *v1 = strstr(groups, ":cpu:") ?: strstr(groups, ":cpu,") ?: strstr(groups, ",cpu:");
+    const char *line = v1 ? v1 : strstr(groups, "\n0::");
+    const char *group = line ? strchr(line, '/') : NULL;
+    const char *root = v1 ? "/sys/fs/cgroup/cpu" : "/sys/fs/cgroup";
     if (!group || !TEXT_SET(folder, "%s%.*s", root, (int)strcspn(group, "\n"), group))
         return;
     for (char *slash = strchr(folder, '\0'); slash >= folder + strlen(root);

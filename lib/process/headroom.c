@@ -53,7 +53,8 @@ static const struct cgroup_version versions[] = {
 /* The number that follows `key` in the file memory.`name`, or 0. */
 static int64_t read_number(const char *folder, const char *name, const char *key)
 {
-    char path[PATH_MAX], text[4096];
+    char path[PATH_MAX];
+    char text[4096];
     TEXT_SET(path, "%s/memory.%s", folder, name);
     file_read_text(path, text, sizeof text);
     const char *found = strstr(text, key);
@@ -76,7 +77,8 @@ static void read_level(struct memory_cgroup *found, const struct cgroup_version 
 
 struct memory_cgroup headroom_cgroup(void)
 {
-    char lines[8192] = "\n", folder[PATH_MAX];
+    char lines[8192] = "\n";
+    char folder[PATH_MAX];
     file_read_text("/proc/self/cgroup", lines + 1, sizeof lines - 1);
     struct memory_cgroup found = {INT64_MAX, INT64_MAX};
     for (const struct cgroup_version *version = versions; version < versions + COUNT_OF(versions);

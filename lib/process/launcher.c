@@ -24,7 +24,8 @@ static int number_in(const char *variable)
 /* MPICH's Hydra puts no job name in the environment; its proxy's command line has one. */
 static bool read_hydra_proxy(struct launch *launch, int pid)
 {
-    char path[64], words[4096];
+    char path[64];
+    char words[4096];
     TEXT_SET(path, "/proc/%d/cmdline", pid);
     const char *end = words + file_read_text(path, words, sizeof words);
     if (!strstr(path_base(words), "pmi_proxy"))
@@ -83,7 +84,8 @@ uint64_t launcher_local_key(uint64_t key)
  */
 static bool complete_torchrun(struct launch *launch)
 {
-    char path[64], words[4096];
+    char path[64];
+    char words[4096];
     TEXT_SET(path, "/proc/%d/cmdline", launch->proxy_pid = getppid());
     const char *end = words + file_read_text(path, words, sizeof words);
     for (const char *word = words; word < end; word += strlen(word) + 1)

@@ -52,7 +52,8 @@ static void append_pattern(char *path, size_t size, char pattern)
 void process_facts_start(void)
 {
     char path[PATH_MAX] = "";
-    const char *cursor = settings.output, *home = getenv("HOME");
+    const char *cursor = settings.output;
+    const char *home = getenv("HOME");
     if (text_starts_with(cursor, "~/") && home) {
         TEXT_SET(path, "%s", home);
         cursor++;
@@ -134,7 +135,8 @@ int process_facts_parent(int pid)
 /* getrusage would report the launcher's peak if that was higher before the exec. */
 int64_t process_facts_peak_memory(int pid)
 {
-    char path[64], status[4096];
+    char path[64];
+    char status[4096];
     TEXT_SET(path, "/proc/%d/status", pid);
     file_read_text(path, status, sizeof status);
     const char *peak = strstr(status, "VmHWM:");

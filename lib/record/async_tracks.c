@@ -39,7 +39,8 @@ void async_track_add(struct track *track, const struct async_event *event)
     int64_t start_ticks =
         event->start_ticks > spool->first.ticks ? event->start_ticks : spool->first.ticks;
     int64_t end_ticks = event->end_ticks > start_ticks ? event->end_ticks : start_ticks;
-    struct track *row = row_free_at(track, start_ticks), *owner = row ? row : track;
+    struct track *row = row_free_at(track, start_ticks);
+    struct track *owner = row ? row : track;
     uint32_t function = event->function | event->origin.site << SPOOL_FUNCTION_BITS;
     uint32_t offset = call_tree_descend(owner, event->origin.node, function, 0);
     if (!offset && !(offset = call_tree_prepare(owner, function)))

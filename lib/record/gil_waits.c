@@ -1,7 +1,7 @@
 #include "lib/record/gil_waits.h"
 
 #include "lib/process/guard.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/pause.h"
 #include "lib/record/recorder.h"
 

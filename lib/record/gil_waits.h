@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "lib/record/track.h"
+#include "lib/record/tracks/track.h"
 
 struct gil_wait {
     struct track *track; /* NULL if the wait is not recorded */

@@ -1,7 +1,7 @@
 /* What the recorder asks of the interpreter. Each is NULL until one has been attached. */
 #pragma once
 
-#include "lib/record/track.h"
+#include "lib/record/tracks/track.h"
 
 /* What a thread is doing when it first calls the recorder after a pause. */
 enum resuming {

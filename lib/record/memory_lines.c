@@ -486,7 +486,8 @@ void memory_lines_hold(struct origin origin, const void *block, int64_t bytes, b
     SCOPED_LOCK(&lock);
     /* A library that we do not see may have freed the last block at this address. */
     release(block);
-    uint64_t line = line_of(origin), kibibytes = (uint64_t)MIN(bytes >> 10, UINT32_MAX);
+    uint64_t line = line_of(origin);
+    uint64_t kibibytes = (uint64_t)MIN(bytes >> 10, UINT32_MAX);
     if (!line || !map_put(&ledger.blocks, (uintptr_t)block, kibibytes << 32 | line | is_large))
         return;
     count_block(block, 1);

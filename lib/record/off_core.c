@@ -4,7 +4,7 @@
 #include "lib/process/clock.h"
 #include "lib/process/core_times.h"
 #include "lib/process/guard.h"
-#include "lib/record/tracks.h"
+#include "lib/record/tracks/tracks.h"
 #include "lib/spool/spool.h"
 
 #include <errno.h>
@@ -53,9 +53,10 @@ void off_core_note_long(int64_t start_ticks, int64_t end_ticks, bool communicate
         return;
     int saved_errno = errno;
     start_ticks = start_ticks > read_ticks ? start_ticks : read_ticks;
-    int64_t now_off_ns = off_core_now_ns(), long_ns = ns_in(end_ticks - start_ticks),
-            off_ns =
-                now_off_ns - read_off_ns - (communicated ? ns_in(start_ticks - read_ticks) : 0);
+    int64_t now_off_ns = off_core_now_ns();
+    int64_t long_ns = ns_in(end_ticks - start_ticks);
+    int64_t off_ns =
+        now_off_ns - read_off_ns - (communicated ? ns_in(start_ticks - read_ticks) : 0);
     off_ns = off_ns < long_ns ? off_ns : long_ns;
     *(communicated ? &spool->off_core_comm_ns : &spool->off_core_ns) += off_ns > 0 ? off_ns : 0;
     if (off_core_on_long)

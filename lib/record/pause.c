@@ -1,8 +1,8 @@
 #include "lib/record/pause.h"
 
-#include "lib/record/call_tree.h"
-#include "lib/record/line_times.h"
-#include "lib/record/tracks.h"
+#include "lib/record/tracks/call_tree.h"
+#include "lib/record/tracks/line_times.h"
+#include "lib/record/tracks/tracks.h"
 
 atomic_bool pause_is_on;
 
@@ -105,7 +105,8 @@ bool pause_resume_track(struct track *track, enum resuming resuming)
 {
     tracks_lock();
     bool resumes = !pause_is_on;
-    int64_t paused_ticks = track->shared->paused_ticks, since_ticks = resumed_ticks;
+    int64_t paused_ticks = track->shared->paused_ticks;
+    int64_t since_ticks = resumed_ticks;
     if (resumes) {
         track->shared->paused_ticks = 0;
         recorder_current_track = track;

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "lib/record/call_tree.h"
 #include "lib/record/interpreter.h"
-#include "lib/record/tracks.h"
+#include "lib/record/tracks/call_tree.h"
+#include "lib/record/tracks/tracks.h"
 
 /* Reads the settings, once. Enough for deciding whether to start. */
 void recorder_configure(void);

@@ -1,8 +1,8 @@
 #include "lib/record/recorder_locks.h"
 
 #include "lib/process/guard.h"
-#include "lib/record/functions.h"
-#include "lib/record/tracks.h"
+#include "lib/record/names/functions.h"
+#include "lib/record/tracks/tracks.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 #include "lib/record/regions.h"
 
 #include "lib/process/guard.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/recorder.h"
 #include "lib/record/subscriptions.h"
 
@@ -44,7 +44,8 @@ static COLD bool make_room(struct track *track)
 
 void regions_open(uint32_t function, uintptr_t block)
 {
-    struct track *current, *track = tracks_for_regions(&current);
+    struct track *current;
+    struct track *track = tracks_for_regions(&current);
     if (!track)
         return;
     if (UNLIKELY(track->regions.count == track->regions.capacity) && !make_room(track)) {
@@ -99,9 +100,13 @@ static COLD void warn(const struct region_caller *caller, uint32_t function, uin
     if (said[MOST_WARNINGS - 1])
         return;
     GUARD_SCOPE();
-    char place[SPOOL_NAME_BYTES], name[128], inner[128], rank[32] = "";
+    char place[SPOOL_NAME_BYTES];
+    char name[128];
+    char inner[128];
+    char rank[32] = "";
     caller->describe(caller, place, sizeof place);
-    uint64_t key = hash_text(0, place) | 1, found = 1;
+    uint64_t key = hash_text(0, place) | 1;
+    uint64_t found = 1;
     for (size_t i = 0; i < MOST_WARNINGS && found && found != key; i++) {
         found = 0;
         atomic_compare_exchange_strong(&said[i], &found, key);
@@ -122,7 +127,8 @@ static COLD void warn(const struct region_caller *caller, uint32_t function, uin
 
 void regions_close(uint32_t function, uintptr_t block, const struct region_caller *caller)
 {
-    struct track *current, *track = tracks_for_regions(&current);
+    struct track *current;
+    struct track *track = tracks_for_regions(&current);
     if (!track)
         return;
     struct open_region *region = track_find_region(track, function, block);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/record/track.h"
+#include "lib/record/tracks/track.h"
 
 /* The program's file and line. `describe` is called only when there is a warning to give. */
 struct region_caller {

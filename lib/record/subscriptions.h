@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/record/timeline.h"
+#include "lib/record/tracks/timeline.h"
 
 enum topic {
     TOPIC_MARKS = 1,

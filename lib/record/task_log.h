@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "lib/record/track.h"
+#include "lib/record/tracks/track.h"
 
 /* A thread that runs a pool's tasks. Only that thread uses it. Zero-initialise it. */
 struct task_log_worker {

@@ -108,7 +108,8 @@ static bool matches_file(const char *pattern, const char *file)
 static bool covers_path(const char *pattern, const struct filter_subject *subject, const char *name)
 {
     char path[TEXT_BYTES];
-    const char *base = path_base(subject->file), *dot = name[0] ? "." : "";
+    const char *base = path_base(subject->file);
+    const char *dot = name[0] ? "." : "";
     TEXT_SET(path, "%s%s%s", is_script(subject) ? "__main__" : subject->module, dot, name);
     if (covers(pattern, path) || ((strchr(pattern, '/') || text_ends_with(pattern, ".py")) &&
                                   matches_file(pattern, subject->file)))

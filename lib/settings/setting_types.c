@@ -68,7 +68,9 @@ static bool parse_events(const struct setting_type *type, const char *value, voi
 /* Python's list syntax and quotes, which people bring along, mean nothing in a name. */
 static bool parse_list(const struct setting_type *type, const char *value, void *field)
 {
-    char list[PATH_MAX], kept[PATH_MAX] = "", *rest = NULL;
+    char list[PATH_MAX];
+    char kept[PATH_MAX] = "";
+    char *rest = NULL;
     bool bracketed = value[0] == '[' && text_ends_with(value, "]");
     TEXT_SET(list, "%.*s", (int)strlen(value) - 2 * bracketed, value + bracketed);
     if (find_word(type->words, value))
@@ -88,7 +90,8 @@ static bool parse_list(const struct setting_type *type, const char *value, void 
 static bool take_number(const char **cursor, double *number)
 {
     const char *text = *cursor;
-    int digits = 0, exponent = 0;
+    int digits = 0;
+    int exponent = 0;
     bool past_point = false;
     for (*number = 0; (*text >= '0' && *text <= '9') || (*text == '.' && !past_point); text++) {
         if (*text == '.') {
@@ -100,7 +103,8 @@ static bool take_number(const char **cursor, double *number)
         }
     }
     if (*text == 'e' || *text == 'E') {
-        int sign = text[1] == '-' ? -1 : 1, power = 0;
+        int sign = text[1] == '-' ? -1 : 1;
+        int power = 0;
         text += 1 + (text[1] == '-' || text[1] == '+');
         if (*text < '0' || *text > '9')
             return false;
@@ -169,7 +173,8 @@ static bool parse_rate(const struct setting_type *type, const char *value, void 
 
 static bool parse_modes(const struct setting_type *type, const char *value, void *field)
 {
-    char list[PATH_MAX], *rest = NULL;
+    char list[PATH_MAX];
+    char *rest = NULL;
     int mode = -1;
     TEXT_SET(list, "%s", value);
     for (char *name = strtok_r(list, ", +", &rest); name; name = strtok_r(NULL, ", +", &rest)) {

@@ -94,7 +94,8 @@ static size_t least(size_t a, size_t b)
 /* Edits that turn one name into the other, whatever their case. */
 static size_t edit_distance(const char *a, const char *b)
 {
-    size_t row[LONGEST_NAME], b_length = strlen(b);
+    size_t row[LONGEST_NAME];
+    size_t b_length = strlen(b);
     for (size_t j = 0; j <= b_length; j++)
         row[j] = j;
     for (size_t i = 0; a[i]; i++) {

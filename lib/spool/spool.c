@@ -126,7 +126,8 @@ static bool open_own_run(struct launch launch, struct failure *failure)
 
 static void count_as_lost(enum shortfall cause)
 {
-    char path[PATH_MAX], own[PATH_MAX];
+    char path[PATH_MAX];
+    char own[PATH_MAX];
     if (counted_as_lost || !lost_children_path(path, place.folder, place.owner_pid, cause))
         return;
     mknod(path, S_IFREG | 0600, 0);

@@ -76,7 +76,8 @@ enum id_use { ID_FREE, ID_OF_EARLIER_RUN, ID_OF_LIVING_RANK };
 static enum id_use use_by_spool(int folder, const char *name, int own_rank)
 {
     SCOPED_FILE file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    int32_t rank = -1, ranks = 0;
+    int32_t rank = -1;
+    int32_t ranks = 0;
     file_read_at(file, &rank, sizeof rank, offsetof(struct spool_header, rank));
     file_read_at(file, &ranks, sizeof ranks, offsetof(struct spool_header, ranks));
     if (rank < 0 || !ranks || (rank != own_rank && ranks > 1))
@@ -201,7 +202,8 @@ bool spool_folder_move_files(const struct spool_place *from, struct spool_place 
         return false;
     close(reserved);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        char old_path[PATH_MAX], new_path[PATH_MAX];
+        char old_path[PATH_MAX];
+        char new_path[PATH_MAX];
         if (!file_path(old_path, from, suffixes[i]) || !file_path(new_path, to, suffixes[i]) ||
             rename(old_path, new_path) != 0)
             return false;

@@ -63,7 +63,8 @@ static struct kernel_work describe(const struct routine *routine, const uintptr_
 {
     struct kernel_work work = {0};
     bool listed = routine->fftw.form != FFTW_SIZES;
-    double points = 1, transforms = routine->fftw.form == FFTW_MANY ? (int)arguments[2] : 1;
+    double points = 1;
+    double transforms = routine->fftw.form == FFTW_MANY ? (int)arguments[2] : 1;
     for (int i = 0; i < (listed ? (int)arguments[0] : routine->fftw.rank); i++) {
         int64_t size = listed ? size_at(routine, arguments[1], i) : (int)arguments[i];
         points *= (double)size;

@@ -2,9 +2,9 @@
 
 #include "common/map.h"
 #include "lib/loader/loaded_objects.h"
-#include "lib/record/block_counts.h"
 #include "lib/record/source.h"
 #include "lib/record/subscriptions.h"
+#include "lib/record/tracks/block_counts.h"
 #include "lib/settings/settings.h"
 #include "sources/blas/kernel_budget.h"
 
@@ -57,7 +57,8 @@ static bool choose_kernel(struct import *import, void *object)
         !is_bound && routines_find(import->name, &routine) ? target_of(object, import) : NULL;
     if (!target)
         return false;
-    uint64_t key = hash_text((uintptr_t)target, import->name), index = stubs_by_target.count;
+    uint64_t key = hash_text((uintptr_t)target, import->name);
+    uint64_t index = stubs_by_target.count;
     struct kernel_binding *binding;
     if (!map_get(&stubs_by_target, key) && index < KERNEL_STUBS &&
         (binding = malloc(sizeof *binding))) {

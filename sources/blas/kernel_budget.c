@@ -2,8 +2,8 @@
 
 #include "lib/process/clock.h"
 #include "lib/process/guard.h"
-#include "lib/record/budget.h"
-#include "lib/record/counters.h"
+#include "lib/record/budget/budget.h"
+#include "lib/record/tracks/counters.h"
 #include "lib/settings/settings.h"
 
 #include <stdlib.h>

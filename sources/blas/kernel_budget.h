@@ -1,5 +1,5 @@
 /*
- * Keeps the cost of tiny kernels within the budget (lib/record/budget.h).
+ * Keeps the cost of tiny kernels within the budget (lib/record/budget/budget.h).
  *
  * Each track sorts the calls of each routine into classes by size. Once the budget is used up, a
  * class whose calls are tiny and frequent is switched off: a random gap of its calls goes
@@ -12,9 +12,9 @@
  */
 #pragma once
 
-#include "lib/record/block_counts.h"
 #include "lib/record/subscriptions.h"
-#include "lib/record/tracks.h"
+#include "lib/record/tracks/block_counts.h"
+#include "lib/record/tracks/tracks.h"
 #include "sources/blas/shortcuts.h"
 
 /* A class holds the sizes that have the same number of bits. No larger call is tiny. */

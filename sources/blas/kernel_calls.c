@@ -1,10 +1,10 @@
 #include "sources/blas/kernel_calls.h"
 
-#include "lib/record/block_counts.h"
-#include "lib/record/functions.h"
 #include "lib/record/heartbeat.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/span.h"
 #include "lib/record/subscriptions.h"
+#include "lib/record/tracks/block_counts.h"
 #include "sources/blas/kernel_budget.h"
 
 #include <sys/param.h>

@@ -181,7 +181,8 @@ bool routines_measure(const struct routine *routine, const uintptr_t *arguments,
 {
     enum { CBLAS_LEFT = 141, LARGEST_BITS = 55 };
     struct sizes sizes = {0};
-    int side = 0, dimensions = 0;
+    int side = 0;
+    int dimensions = 0;
     *work = (struct kernel_work){.flops = -1};
     if (routines_is_query(routine, arguments))
         return false;

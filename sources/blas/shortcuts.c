@@ -1,7 +1,7 @@
 #include "sources/blas/shortcuts.h"
 
 #include "lib/process/guard.h"
-#include "lib/record/block_counts.h"
+#include "lib/record/tracks/block_counts.h"
 
 enum { REGISTER_ARGUMENTS = 6, MOST_DIMENSIONS = 3, SHORTCUT_BYTES = 32 };
 

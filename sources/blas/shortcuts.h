@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "lib/record/track.h"
+#include "lib/record/tracks/track.h"
 #include "sources/blas/stubs.h"
 
 enum { SHORTCUTS_MOST = 32, SHORTCUT_CLASSES = 64 };

@@ -2,7 +2,7 @@
 
 #include "common/readable_name.h"
 #include "lib/record/async_tracks.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/pause.h"
 #include "lib/record/subscriptions.h"
 #include "sources/cuda/api_calls.h"

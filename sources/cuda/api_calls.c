@@ -1,6 +1,6 @@
 #include "sources/cuda/api_calls.h"
 
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 
 #include <fnmatch.h>
 

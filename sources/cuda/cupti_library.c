@@ -46,7 +46,8 @@ static int note_neighbour(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
     struct neighbours *found = context;
-    const char *path = info->dlpi_name, *packages = strstr(path, "-packages/");
+    const char *path = info->dlpi_name;
+    const char *packages = strstr(path, "-packages/");
     if (text_starts_with(path_base(path), "libcupti"))
         TEXT_SET(found->cupti, "%s", path);
     if (text_starts_with(path_base(path), "libcudart"))

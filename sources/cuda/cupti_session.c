@@ -1,7 +1,7 @@
 #include "sources/cuda/cupti_session.h"
 
 #include "lib/process/own_thread.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "sources/cuda/activity.h"
 #include "sources/cuda/api_calls.h"
 #include "sources/cuda/cupti_buffers.h"

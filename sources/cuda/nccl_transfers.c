@@ -2,7 +2,7 @@
 
 #include "lib/communication/requests.h"
 #include "lib/job/clock_anchors.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/subscriptions.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "sources/files/accesses.h"
 
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/pause.h"
 #include "lib/record/recorder_locks.h"
 #include "lib/record/span.h"

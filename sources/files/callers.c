@@ -4,9 +4,9 @@
 #include "common/thread_id.h"
 #include "lib/loader/loaded_objects.h"
 #include "lib/process/signal_frames.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/recorder_locks.h"
-#include "lib/record/tracks.h"
+#include "lib/record/tracks/tracks.h"
 
 #include <unistd.h>
 

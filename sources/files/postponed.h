@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "lib/record/track.h"
+#include "lib/record/tracks/track.h"
 #include "sources/files/access_kinds.h"
 
 struct postponed {

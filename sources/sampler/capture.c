@@ -2,10 +2,10 @@
 
 #include "common/thread_id.h"
 #include "lib/process/guard.h"
+#include "lib/record/budget/unseen_calls.h"
+#include "lib/record/budget/windows.h"
 #include "lib/record/gil_waits.h"
 #include "lib/record/pause.h"
-#include "lib/record/unseen_calls.h"
-#include "lib/record/windows.h"
 #include "lib/settings/settings.h"
 #include "sources/sampler/sample_signal.h"
 #include "sources/sampler/team_captures.h"
@@ -117,7 +117,8 @@ static void answer(struct sampled_thread *thread, const ucontext_t *context)
     copy_registers(context, &interrupted);
     if (!declined)
         team_captures_take(thread, &interrupted, kernel_time_follows_call(context));
-    enum capture_state wanted = CAPTURE_WANTED, next = declined ? CAPTURE_IDLE : CAPTURE_UNDER_WAY;
+    enum capture_state wanted = CAPTURE_WANTED;
+    enum capture_state next = declined ? CAPTURE_IDLE : CAPTURE_UNDER_WAY;
     if (!atomic_compare_exchange_strong(&thread->state, &wanted, next) || declined)
         return;
     struct registers *registers = &thread->capture->native.registers;

@@ -2,7 +2,7 @@
 
 #include "common/safe_read.h"
 #include "common/text.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "sources/sampler/libraries.h"
 
 enum { MOST_OBJECTS = 4096, MOST_SECTIONS = 256, MOST_SYMBOLS = 1024, MOST_KNOWN = 1024 };
@@ -46,7 +46,8 @@ static bool search_object(uintptr_t object, uintptr_t address, struct jit_functi
     if (!safe_read(&header, object, sizeof header) || header.e_shnum > MOST_SECTIONS ||
         !safe_read(sections, object + header.e_shoff, header.e_shnum * sizeof *sections))
         return false;
-    const ElfW(Shdr) *code = NULL, *table = NULL;
+    const ElfW(Shdr) *code = NULL;
+    const ElfW(Shdr) *table = NULL;
     for (const ElfW(Shdr) *section = sections; section < sections + header.e_shnum; section++) {
         code = (section->sh_flags & SHF_EXECINSTR) && address - section->sh_addr < section->sh_size
                    ? section

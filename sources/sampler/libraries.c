@@ -5,8 +5,8 @@
 #include "common/safe_read.h"
 #include "common/text.h"
 #include "lib/process/guard.h"
-#include "lib/record/functions.h"
 #include "lib/record/interpreter.h"
+#include "lib/record/names/functions.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -22,8 +22,8 @@ static bool has_changes;
 
 static void read_build_id(struct library *library, const ElfW(Phdr) * segment)
 {
-    const char *cursor = (const char *)(library->bias + segment->p_vaddr),
-               *end = cursor + segment->p_filesz;
+    const char *cursor = (const char *)(library->bias + segment->p_vaddr);
+    const char *end = cursor + segment->p_filesz;
     while (cursor + sizeof(ElfW(Nhdr)) <= end) {
         const ElfW(Nhdr) *note = (const void *)cursor;
         const char *value = cursor + sizeof *note + (note->n_namesz + 3) / 4 * 4;
@@ -42,7 +42,8 @@ static struct library describe(const struct dl_phdr_info *info)
     struct library library = {info->dlpi_addr, UINTPTR_MAX};
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
          segment++) {
-        uintptr_t start = library.bias + segment->p_vaddr, end = start + segment->p_memsz;
+        uintptr_t start = library.bias + segment->p_vaddr;
+        uintptr_t end = start + segment->p_memsz;
         if (segment->p_type == PT_LOAD) {
             library.start = start < library.start ? start : library.start;
             library.end = end > library.end ? end : library.end;
@@ -286,7 +287,8 @@ bool libraries_find_unwind_entry(struct library *library, uintptr_t address,
     *found = (struct unwind_entry){.start = library->start};
     if (!find_unwind_table(library, &table))
         return false;
-    uintptr_t function = 0, description = 0;
+    uintptr_t function = 0;
+    uintptr_t description = 0;
     for (size_t low = 0, high = table.count; low < high;) {
         size_t middle = (low + high) / 2;
         int32_t entry[2];
@@ -361,7 +363,8 @@ uint32_t libraries_intern_function(struct library *library, uintptr_t address)
 static int identify(struct dl_phdr_info *info, size_t size, void *wanted)
 {
     (void)size;
-    struct library *library = wanted, found = describe(info);
+    struct library *library = wanted;
+    struct library found = describe(info);
     if (!holds(&found, library->start))
         return 0;
     *library = found;

@@ -82,7 +82,8 @@ static struct spool_line_sample *row_for(struct spool_line_sample wanted)
     if (!known)
         return add_row(wanted, 0);
     struct spool_line_sample *row = spool_at((uint32_t)known);
-    uint64_t earlier = known >> 32, samples = (uint64_t)row->samples;
+    uint64_t earlier = known >> 32;
+    uint64_t samples = (uint64_t)row->samples;
     bool is_full =
         samples >= SHORTEST_ROW && samples >= earlier / 3 && row_count < MOST_DETAILED_ROWS / 2;
     return (is_full ? add_row(wanted, earlier + samples) : NULL) ?: row;

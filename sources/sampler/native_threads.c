@@ -3,7 +3,7 @@
 #include "common/map.h"
 #include "lib/process/clock.h"
 #include "lib/record/episode.h"
-#include "lib/record/tracks.h"
+#include "lib/record/tracks/tracks.h"
 #include "lib/settings/settings.h"
 #include "lib/spool/spool.h"
 #include "sources/sampler/capture.h"

@@ -1,9 +1,9 @@
 #include "sources/sampler/sample_tree.h"
 
 #include "lib/process/own_stack.h"
-#include "lib/record/functions.h"
-#include "lib/record/timeline.h"
-#include "lib/record/tracks.h"
+#include "lib/record/names/functions.h"
+#include "lib/record/tracks/timeline.h"
+#include "lib/record/tracks/tracks.h"
 #include "sources/sampler/capture.h"
 #include "sources/sampler/jit_symbols.h"
 #include "sources/sampler/libraries.h"

@@ -9,8 +9,8 @@
 #include "lib/loader/own_heap.h"
 #include "lib/process/headroom.h"
 #include "lib/process/own_thread.h"
-#include "lib/record/counted_calls.h"
-#include "lib/record/counters.h"
+#include "lib/record/budget/counted_calls.h"
+#include "lib/record/budget/windows.h"
 #include "lib/record/episode.h"
 #include "lib/record/family_memory.h"
 #include "lib/record/gil_waits.h"
@@ -19,7 +19,7 @@
 #include "lib/record/pause.h"
 #include "lib/record/source.h"
 #include "lib/record/span.h"
-#include "lib/record/windows.h"
+#include "lib/record/tracks/counters.h"
 #include "lib/settings/settings.h"
 #include "sources/sampler/capture.h"
 #include "sources/sampler/libraries.h"
@@ -347,7 +347,8 @@ static void schedule_next_tick(void)
 
 static bool begin_sampling(void)
 {
-    int64_t now_ticks = clock_ticks(), now_ns = clock_system_ns(CLOCK_MONOTONIC);
+    int64_t now_ticks = clock_ticks();
+    int64_t now_ns = clock_system_ns(CLOCK_MONOTONIC);
     schedule = (struct schedule){.due_ns = now_ns, .last_ticks = now_ticks, .began_ns = now_ns};
     line_samples_start();
     time_series_start();
@@ -405,7 +406,8 @@ static bool run(void)
             break;
         }
         pthread_mutex_lock(&tick_lock);
-        int64_t now_ticks = clock_ticks(), before_ns = used_ns;
+        int64_t now_ticks = clock_ticks();
+        int64_t before_ns = used_ns;
         heartbeat_beat(now_ticks);
         goes_on = !stopping && tick(now_ticks, now_ticks - schedule.last_ticks);
         schedule.last_ticks = now_ticks;

@@ -21,7 +21,8 @@ enum {
 static void find_gaps(struct stack_copy *copy, uintptr_t end, const struct native_stack *last)
 {
     for (size_t i = last->count; i-- > 1 && copy->gap_count < STACK_COPY_GAPS;) {
-        uintptr_t bottom = last->frames[i - 1].stack, top = last->frames[i].stack;
+        uintptr_t bottom = last->frames[i - 1].stack;
+        uintptr_t top = last->frames[i].stack;
         if (top < bottom + LARGE_FRAME_BYTES)
             continue;
         if (bottom < copy->start || top > end ||

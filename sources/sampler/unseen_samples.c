@@ -1,9 +1,9 @@
 #include "sources/sampler/unseen_samples.h"
 
-#include "lib/record/functions.h"
-#include "lib/record/long_calls.h"
-#include "lib/record/unseen_calls.h"
-#include "lib/record/windows.h"
+#include "lib/record/budget/long_calls.h"
+#include "lib/record/budget/unseen_calls.h"
+#include "lib/record/budget/windows.h"
+#include "lib/record/names/functions.h"
 
 enum { MOST_OWN_NODES = 8192 };
 /* A call is one and the same if it is in every sample, and so many windows have heard no other. */

@@ -182,12 +182,14 @@ static enum step step(struct walk *walk, struct native_frame *frame)
     int result = has_unwind_information(frame->address) ? unwind.step(&walk->cursor) : -1;
     if (result == 0) {
         const struct library *library = libraries_find(frame->address);
-        uintptr_t entry = getauxval(AT_ENTRY), loader = getauxval(AT_BASE);
+        uintptr_t entry = getauxval(AT_ENTRY);
+        uintptr_t loader = getauxval(AT_BASE);
         return library->is_libc || frame->address - entry < 256 || library->start == loader
                    ? STEP_AT_ROOT
                    : STEP_FAILED;
     }
-    unw_word_t address, stack;
+    unw_word_t address;
+    unw_word_t stack;
     if (result < 0 || unwind.get_reg(&walk->cursor, UNW_REG_IP, &address) != 0 ||
         unwind.get_reg(&walk->cursor, UNW_REG_SP, &stack) != 0 || stack < frame->stack ||
         !libraries_bytes(libraries_find(address), address - 1, 1, PF_X))
@@ -252,7 +254,9 @@ static bool leads_on(struct walk *walk, struct native_frame frame, uint64_t fram
 static bool search(struct walk *walk, struct native_frame *frame, uintptr_t from, size_t size_bytes)
 {
     const struct stack_copy *copy = walk->copy;
-    uint64_t word, below = 0, live = copy->registers.values[REGISTER_FRAME];
+    uint64_t word;
+    uint64_t below = 0;
+    uint64_t live = copy->registers.values[REGISTER_FRAME];
     for (uintptr_t at = from & ~(uintptr_t)7;
          at < from + size_bytes && stack_copy_read(copy, at, &word);
          at += sizeof word, below = word) {
@@ -272,7 +276,8 @@ static bool search(struct walk *walk, struct native_frame *frame, uintptr_t from
 /* The lowest place well up the stack that a register points to, or 0. */
 static uintptr_t kept_stack_pointer(const struct stack_copy *copy)
 {
-    uintptr_t lowest = 0, stack = copy->registers.values[REGISTER_STACK];
+    uintptr_t lowest = 0;
+    uintptr_t stack = copy->registers.values[REGISTER_STACK];
     for (int i = 0; i < REGISTER_COUNT; i++) {
         uintptr_t value = copy->registers.values[i];
         if ((REGISTERS_KEPT & copy->registers.known) >> i & 1 &&
@@ -318,8 +323,9 @@ void unwinder_follow(const struct stack_copy *copy, struct native_stack *stack)
 {
     static struct walk walk;
     static struct native_frame outer[NATIVE_STACK_FRAMES];
-    size_t unchanged = unchanged_from(copy, stack), outer_count = stack->count - unchanged,
-           next = 0;
+    size_t unchanged = unchanged_from(copy, stack);
+    size_t outer_count = stack->count - unchanged;
+    size_t next = 0;
     memcpy(outer, stack->frames + unchanged, outer_count * sizeof *outer);
     begin_stack(copy, stack);
     walk.copy = copy;

@@ -71,12 +71,13 @@ static void bind_torch(void)
     /* A process group outlives an episode, and would keep numbers from its spool. */
     if (episode_is_used)
         return;
-    struct link_map *python = is_bound ? NULL : loaded_objects_open("libtorch_python.so"),
-                    *cpu = python ? loaded_objects_open("libtorch_cpu.so") : NULL;
+    struct link_map *python = is_bound ? NULL : loaded_objects_open("libtorch_python.so");
+    struct link_map *cpu = python ? loaded_objects_open("libtorch_cpu.so") : NULL;
     if (!cpu || atomic_exchange(&is_bound, true))
         return;
     int64_t start_ticks = clock_ticks();
-    int of_groups = add_hooks(groups_hooks), all = add_hooks(gloo_calls_hooks);
+    int of_groups = add_hooks(groups_hooks);
+    int all = add_hooks(gloo_calls_hooks);
     search_libraries(python, cpu, all, false);
     const char *missing = NULL;
     for (int i = 0; i < all && !missing; i++)

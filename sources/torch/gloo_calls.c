@@ -2,7 +2,7 @@
 
 #include "lib/communication/operations.h"
 #include "lib/communication/requests.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "sources/torch/groups.h"
 #include "sources/torch/tensors.h"
 #include "sources/torch/work.h"

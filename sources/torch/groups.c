@@ -3,7 +3,7 @@
 #include "lib/job/job.h"
 #include "lib/loader/loaded_objects.h"
 #include "lib/process/launcher.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/settings/settings.h"
 
 #include <dlfcn.h>

@@ -28,7 +28,8 @@ const char *tensors_find_functions(void *library)
 static int64_t tensor_bytes(const void *tensor)
 {
     int64_t elements = 0;
-    int32_t type, layout;
+    int32_t type;
+    int32_t layout;
     if (get_numel(tensor, &elements))
         return -1;
     if (!elements)

@@ -54,7 +54,8 @@ static uint64_t free_ns_of(CUstream stream)
 
 uint64_t double_next_start_ns(CUstream stream)
 {
-    uint64_t free_ns = free_ns_of(stream), earliest_ns = double_now_ns() + LATENCY_NS;
+    uint64_t free_ns = free_ns_of(stream);
+    uint64_t earliest_ns = double_now_ns() + LATENCY_NS;
     return free_ns > earliest_ns ? free_ns : earliest_ns;
 }
 
@@ -150,8 +151,8 @@ static void copy(void *to, const void *from, size_t size, bool to_device, uint32
 {
     bool is_pinned = (to_device ? from : to) == pinned;
     uint8_t host =
-                is_pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE,
-            device = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+        is_pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+    uint8_t device = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
     struct work work = {
         CUPTI_ACTIVITY_KIND_MEMCPY,
         .end_ns = 1000 + size / (is_pinned ? PINNED_BYTES_PER_NS : PAGEABLE_BYTES_PER_NS),

@@ -27,7 +27,8 @@ static void *signal_often(void *unused)
 
 int interruptions(void)
 {
-    pthread_t waiter, sender;
+    pthread_t waiter;
+    pthread_t sender;
     pthread_create(&waiter, NULL, wait_for_events, NULL);
     sigset_t child;
     sigemptyset(&child);

@@ -13,7 +13,8 @@ static void on_error(MPI_Comm *comm, int *error, ...)
 
 static int complete(enum way way, MPI_Request requests[2], MPI_Status *one, MPI_Status *all)
 {
-    int flag, indices[2];
+    int flag;
+    int indices[2];
     switch (way) {
     case WAIT:
         return MPI_Wait(requests, one);

@@ -10,7 +10,8 @@
 ssize_t pwrite(int file, const void *bytes, size_t size, off_t offset)
 {
     static long writes;
-    char link[64], path[4096] = "";
+    char link[64];
+    char path[4096] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
     if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".partial") &&
         ++writes > strtol(getenv("FAIL_AFTER") ?: "0", NULL, 10)) {

@@ -40,7 +40,12 @@ static void make_call(const char *name, int slot, int peer, int tag, int bytes)
 
 int main(int argc, char **argv)
 {
-    int rank, caller, slot, peer, tag, bytes;
+    int rank;
+    int caller;
+    int slot;
+    int peer;
+    int tag;
+    int bytes;
     char name[32];
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

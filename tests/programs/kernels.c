@@ -17,7 +17,10 @@ static fftw_complex signal[1024], spectrum[1024];
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
-    int n = N, one = 1, pivots[N], info;
+    int n = N;
+    int one = 1;
+    int pivots[N];
+    int info;
     for (int i = 0; i < N * N; i++) {
         a[i] = b[i] = i % (N + 1) ? 1.0 / (i + 1) : 3;
         x[i % N] = y[i % N] = (float)i / 7;

@@ -35,7 +35,8 @@ static void leave(const char *what, rlim_t amount)
 
 int main(int argc, char **argv)
 {
-    int rank, sum = 0;
+    int rank;
+    int sum = 0;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (int i = 0; i < 3; i++) {

@@ -52,7 +52,9 @@ static void fail_and_fall_short(void)
 
 static void reuse_descriptors(void)
 {
-    int first = create("first"), copy = dup(first), ends[2];
+    int first = create("first");
+    int copy = dup(first);
+    int ends[2];
     SHOW(write(copy, buffer, 1));
     close(first);
     int second = create("second");
@@ -67,7 +69,8 @@ static void reuse_descriptors(void)
 
 static void use_other_forms(void)
 {
-    int from = create("from"), to = create("to\xff\n\x1b");
+    int from = create("from");
+    int to = create("to\xff\n\x1b");
     struct iovec parts[] = {{buffer, 100}, {buffer, 200}};
     off_t offset = 0;
     SHOW(writev(from, parts, 2));
@@ -115,7 +118,8 @@ static void *write_forever(void *file)
 
 static void be_cancelled(void)
 {
-    int file = create("cancelled"), count = 0;
+    int file = create("cancelled");
+    int count = 0;
     for (int i = 0; i < 50; i++) {
         pthread_t thread;
         void *result;
@@ -130,7 +134,8 @@ static void be_cancelled(void)
 
 static void share_memory_with_child(void)
 {
-    int file = create("parent"), status = -1;
+    int file = create("parent");
+    int status = -1;
     /* NOLINTBEGIN(clang-analyzer-*fork): as Python's subprocess does */
     if (vfork() == 0) {
         close(file);

@@ -27,7 +27,8 @@ static unsigned long long id_of(long file)
 
 long syscall(long number, ...)
 {
-    long (*next)(long, ...) = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"), words[6];
+    long (*next)(long, ...) = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
+    long words[6];
     va_list list;
     va_start(list, number);
     for (int i = 0; i < 6; i++)

@@ -46,7 +46,9 @@ static MPI_Request *post(int tag, MPI_Request *request)
 static void receive_by_request(void)
 {
     MPI_Request pair[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
-    int done = 0, index, indices[2];
+    int done = 0;
+    int index;
+    int indices[2];
     MPI_Wait(post(MPI_ANY_TAG, &pair[1]), MPI_STATUS_IGNORE);
     post(6, &pair[1]);
     MPI_Waitany(2, pair, &index, MPI_STATUS_IGNORE);

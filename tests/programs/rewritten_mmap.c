@@ -23,7 +23,8 @@ static void spin(void)
 
 static int exchange_code(void *function, char *code)
 {
-    char old[JUMP_BYTES], *start = function;
+    char old[JUMP_BYTES];
+    char *start = function;
     size_t into_page = (uintptr_t)start % (size_t)getpagesize();
     int failed =
         mprotect(start - into_page, into_page + JUMP_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC);
@@ -39,7 +40,8 @@ static int exchange_code(void *function, char *code)
 /* The stack grows meanwhile, so a sample needs more room than any before it. */
 int rewrite_mmap(void)
 {
-    char of_mmap[] = JUMP_TO_ITSELF, of_munmap[] = JUMP_TO_ITSELF;
+    char of_mmap[] = JUMP_TO_ITSELF;
+    char of_munmap[] = JUMP_TO_ITSELF;
     spin();
     int failed = exchange_code((void *)mmap, of_mmap) | exchange_code((void *)munmap, of_munmap);
     volatile char *deep = __builtin_alloca(DEEP_BYTES);

@@ -4,7 +4,8 @@
 
 int main(int argc, char **argv)
 {
-    int rank, ranks;
+    int rank;
+    int ranks;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);

@@ -10,7 +10,9 @@ static MPI_Request late[THREADS];
 
 static void *exchange(void *argument)
 {
-    int tag = (int)(intptr_t)argument, out[THREADS] = {0}, in[THREADS];
+    int tag = (int)(intptr_t)argument;
+    int out[THREADS] = {0};
+    int in[THREADS];
     for (int round = 0; round < ROUNDS; round++) {
         MPI_Request requests[2];
         MPI_Irecv(in, THREADS, MPI_INT, MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &requests[0]);
@@ -23,7 +25,9 @@ static void *exchange(void *argument)
 
 int main(int argc, char **argv)
 {
-    int provided, rank, ranks;
+    int provided;
+    int rank;
+    int ranks;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);

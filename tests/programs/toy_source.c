@@ -5,7 +5,7 @@
 #include "lib/job/job.h"
 #include "lib/process/launcher.h"
 #include "lib/record/async_tracks.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/source.h"
 
 #include <sys/syscall.h>

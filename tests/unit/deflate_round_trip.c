@@ -29,8 +29,11 @@ static uint8_t byte_at(enum shape shape, size_t i)
 /* Each `period` bytes take the next shape. Returns the size of the stream. */
 static size_t round_trip(enum shape first, size_t size, size_t period)
 {
-    unsigned long stream_size = size + (size >> 12) + (size >> 14) + 12, back_size = size;
-    uint8_t *bytes = malloc(size), *stream = malloc(stream_size), *back = malloc(size);
+    unsigned long stream_size = size + (size >> 12) + (size >> 14) + 12;
+    unsigned long back_size = size;
+    uint8_t *bytes = malloc(size);
+    uint8_t *stream = malloc(stream_size);
+    uint8_t *back = malloc(size);
     if (!bytes || !stream || !back)
         abort();
     for (size_t i = 0; i < size; i++)

@@ -15,8 +15,9 @@ static int sockets[MOST_PROCESSES][MOST_PROCESSES][2];
 static int shift(const struct process_group *group, int distance, const void *sent, int sent_bytes,
                  void *received, int room_bytes)
 {
-    int self = group->rank, to = (self + distance) % group->size,
-        from = (self + group->size - distance) % group->size;
+    int self = group->rank;
+    int to = (self + distance) % group->size;
+    int from = (self + group->size - distance) % group->size;
     if (sent && send(sockets[self][to][0], sent, (size_t)sent_bytes, 0) != sent_bytes)
         abort();
     return received ? (int)recv(sockets[from][self][1], received, (size_t)room_bytes, 0) : 0;
@@ -25,7 +26,8 @@ static int shift(const struct process_group *group, int distance, const void *se
 static void reduce(const struct process_group *group, enum reduction reduction, int64_t *values,
                    int count)
 {
-    int64_t own[count], other[count];
+    int64_t own[count];
+    int64_t other[count];
     memcpy(own, values, sizeof own);
     if (reduction != REDUCE_SUM && reduction != REDUCE_MAX)
         abort();

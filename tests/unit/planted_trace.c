@@ -163,7 +163,8 @@ void planted_trace_write(const char *path, bool reversed)
         add_rank(&ranks[reversed ? rank_count - 1 - rank : rank], reversed);
         add_index_row();
     }
-    hid_t access = trace_file_access(), file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    hid_t access = trace_file_access();
+    hid_t file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     struct trace_facts facts = {.format = TRACE_FORMAT_NAME,
                                 .format_version = TRACE_PLAIN,
                                 .ranks = rank_count,

@@ -1,6 +1,6 @@
 #include "format/block.h"
 #include "lib/communication/requests.h"
-#include "lib/record/functions.h"
+#include "lib/record/names/functions.h"
 #include "lib/record/recorder.h"
 #include "pyhooks/c_stack.h"
 #include "tests/unit/check.h"
@@ -39,7 +39,8 @@ static void map_survives_removals(void)
 static void any_records_survive_packing(void)
 {
     static struct block block;
-    static struct spool_record records[SPOOL_BUFFER_RECORDS], unpacked[SPOOL_BUFFER_RECORDS];
+    static struct spool_record records[SPOOL_BUFFER_RECORDS];
+    static struct spool_record unpacked[SPOOL_BUFFER_RECORDS];
     enum { MIXED, WIDEST, QUICK_CALLS, SHAPES };
     for (int shape = 0; shape < SHAPES; shape++) {
         for (uint64_t i = 0; i < SPOOL_BUFFER_BYTES / sizeof i; i++) {
@@ -62,7 +63,9 @@ static void times_add_up(void)
 {
     struct track *track = recorder_track();
     int64_t records = track->shared->records;
-    struct spool_node *outer = enter("outer"), *inner = enter("inner"), *again = enter("outer");
+    struct spool_node *outer = enter("outer");
+    struct spool_node *inner = enter("inner");
+    struct spool_node *again = enter("outer");
     usleep(20000);
     call_tree_end(track, call_tree_find(track, function_named("never entered")));
     CHECK(call_tree_depth(track) == 3);

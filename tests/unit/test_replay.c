@@ -141,7 +141,8 @@ static void plant_two_sends(struct operation first)
 static void messages_match_only_within_their_channel(void)
 {
     for (int by_tag = 0; by_tag < 2; by_tag++) {
-        int64_t communicator = by_tag ? WORLD : DUPLICATE, tag = by_tag ? 7 : 0;
+        int64_t communicator = by_tag ? WORLD : DUPLICATE;
+        int64_t tag = by_tag ? 7 : 0;
         plant_two_sends((struct operation){OPERATION_SEND, communicator, 1, tag});
         CALL(1, 31, RECEIVE, .peer = 0);
         CALL(1, 32, RECEIVE, .communicator = communicator, .peer = 0, .tag = tag);
@@ -351,7 +352,10 @@ static void load_that_moves_shows_by_round_and_not_in_total(void)
 static void long_ring_loses_no_time(void)
 {
     enum { STEPS = 2200 };
-    int64_t now_ms[MOST_RANKS] = {0}, sent_ms[MOST_RANKS], waits_ms[MOST_RANKS] = {0}, end_ms = 0;
+    int64_t now_ms[MOST_RANKS] = {0};
+    int64_t sent_ms[MOST_RANKS];
+    int64_t waits_ms[MOST_RANKS] = {0};
+    int64_t end_ms = 0;
     uint64_t seed = 0;
     plant_ranks(MOST_RANKS);
     for (int step = 0; step < STEPS; step++) {

@@ -51,7 +51,8 @@ static const struct format *find_format(const char *name)
 
 static bool find_extent(struct export *export)
 {
-    struct interval run, *wanted = &export->interval;
+    struct interval run;
+    struct interval *wanted = &export->interval;
     profile_extent(&export->profile, &run.from_ns, &run.to_ns);
     export->extent =
         (struct interval){wanted->from_ns > run.from_ns ? wanted->from_ns : run.from_ns,

@@ -42,7 +42,8 @@ const struct otf2_collective *otf2_collective(const struct function_profile *fun
                                                {"all_gather", "allgather"},
                                                {"all_to_all", "alltoallv"},
                                                {"monitored_barrier", "barrier"}};
-    const char *name = function->name, *colon = strchr(name, ':');
+    const char *name = function->name;
+    const char *colon = strchr(name, ':');
     if (function->kind == FUNCTION_COMM && colon)
         name = colon + 1;
     else if (function->kind == FUNCTION_MPI && text_starts_with(name, "MPI_"))
@@ -96,7 +97,8 @@ static void define_regions(struct defining *defining)
 static bool define_ranks(struct defining *defining)
 {
     struct map nodes = {0};
-    OTF2_StringRef machine = string(defining, "machine"), node = string(defining, "node");
+    OTF2_StringRef machine = string(defining, "machine");
+    OTF2_StringRef node = string(defining, "node");
     OTF2_GlobalDefWriter_WriteSystemTreeNode(defining->writer, 0, machine, machine,
                                              OTF2_UNDEFINED_SYSTEM_TREE_NODE);
     bool well = true;
@@ -127,7 +129,8 @@ static bool define_ranks(struct defining *defining)
 
 static int in_order(const void *left, const void *right)
 {
-    const struct otf2_member *a = left, *b = right;
+    const struct otf2_member *a = left;
+    const struct otf2_member *b = right;
     int order =
         ORDER(a->communicator, b->communicator) ?: ORDER(a->remote_leader, b->remote_leader);
     order = order ?: ORDER(a->rank_there, b->rank_there);
@@ -158,10 +161,12 @@ static bool define_communicators(struct defining *defining)
                                     members);
     SORT(otf2->members, in_order);
     OTF2_GroupRef groups = 1;
-    const struct otf2_member *next = otf2->members.items, *all_end = next + otf2->members.count;
+    const struct otf2_member *next = otf2->members.items;
+    const struct otf2_member *all_end = next + otf2->members.count;
     for (OTF2_CommRef id = 0; id < otf2->communicator_names.count; id++) {
         const struct otf2_member *first = next;
-        uint32_t count = 0, on_first_side = 0;
+        uint32_t count = 0;
+        uint32_t on_first_side = 0;
         bool is_inter = true;
         for (; next < all_end && next->communicator == id; next++) {
             is_inter &= next->remote_leader != PEER_NONE;

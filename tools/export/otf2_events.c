@@ -176,8 +176,8 @@ static void write_collective_end(struct writing *writing, const struct begun *be
     bool is_root = operation->peer == writing->timeline->events.rank;
     bool receives =
         is_root ? operation->kind == OPERATION_ALL_TO_ONE : operation->kind == OPERATION_ONE_TO_ALL;
-    uint64_t sent = receives ? 0 : (uint64_t)operation->bytes,
-             received = (uint64_t)operation->bytes - sent;
+    uint64_t sent = receives ? 0 : (uint64_t)operation->bytes;
+    uint64_t received = (uint64_t)operation->bytes - sent;
     uint32_t root = peer_of(writing, operation);
     if (remote_leader_of(writing, operation->communicator) != PEER_NONE &&
         (operation->kind == OPERATION_ONE_TO_ALL || operation->kind == OPERATION_ALL_TO_ONE))
@@ -319,7 +319,8 @@ bool otf2_write_events(void *otf2, struct rank_timeline *timeline, size_t positi
     bool well = trace_read_rank(trace, TABLE_COMMUNICATORS, timeline->events.rank, &rows);
     for (size_t i = 0; i < rows.count && !writing.out_of_memory; i++)
         writing.out_of_memory = !add_communicator(&writing, &rows, i, position);
-    const struct thread idle = {timeline->events.rank, .is_main = true}, *main_thread = &idle;
+    const struct thread idle = {timeline->events.rank, .is_main = true};
+    const struct thread *main_thread = &idle;
     for (size_t i = 0; i < timeline->threads.count; i++)
         main_thread =
             timeline->threads.items[i].is_main ? &timeline->threads.items[i] : main_thread;

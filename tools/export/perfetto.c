@@ -105,8 +105,10 @@ static void write_call(void *context, const struct event *event, bool enters, in
         return;
     }
     enum operation_kind last_kind = 0;
-    int64_t bytes = 0, sent = 0, correlation = 0,
-            site = timeline->nodes.numbers[NODES_site][event->node];
+    int64_t bytes = 0;
+    int64_t sent = 0;
+    int64_t correlation = 0;
+    int64_t site = timeline->nodes.numbers[NODES_site][event->node];
     struct operation operation;
     for (int64_t i = 0;
          i < event->operations && events_operation(&timeline->events, event, i, &operation); i++) {
@@ -116,7 +118,8 @@ static void write_call(void *context, const struct event *event, bool enters, in
         last_kind = operation.kind;
         sent += operation.kind == OPERATION_SEND ? operation.bytes : 0;
     }
-    struct perfetto_argument arguments[4] = {{NULL}}, *next = arguments;
+    struct perfetto_argument arguments[4] = {{NULL}};
+    struct perfetto_argument *next = arguments;
     struct words origin;
     if (event->calls > 1)
         *next++ = (struct perfetto_argument){"polls", event->calls};
@@ -243,10 +246,11 @@ static bool write_rank(void *context, struct rank_timeline *timeline, size_t pos
 static void write_message(void *context, const struct flow_event *flow)
 {
     struct writing *writing = context;
-    const struct moment *sent = &flow->sent, *received = &flow->received;
-    int64_t from = (int64_t)map_get(&writing->track_by_thread, key_of(sent->rank, sent->thread)),
-            to = (int64_t)map_get(&writing->track_by_thread,
-                                  key_of(received->rank, received->thread));
+    const struct moment *sent = &flow->sent;
+    const struct moment *received = &flow->received;
+    int64_t from = (int64_t)map_get(&writing->track_by_thread, key_of(sent->rank, sent->thread));
+    int64_t to =
+        (int64_t)map_get(&writing->track_by_thread, key_of(received->rank, received->thread));
     if (!from || !to || !interval_holds(writing->export->interval, sent->ns) ||
         !interval_holds(writing->export->interval, received->ns))
         return;

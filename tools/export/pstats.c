@@ -86,7 +86,8 @@ static int compare_keys(const struct function_profile *a, const struct function_
 
 static int by_callee(const void *left, const void *right)
 {
-    const struct edge *a = left, *b = right;
+    const struct edge *a = left;
+    const struct edge *b = right;
     int order = compare_keys(a->callee, b->callee);
     return order ? order : compare_keys(a->caller, b->caller);
 }
@@ -137,7 +138,8 @@ static void put_functions(const struct edge *next, const struct edge *end)
 static bool write_file(struct export *export, const call_paths *paths, double ranks,
                        const struct rank_profile *rank)
 {
-    struct edge *edges = calloc(paths->count + 1, sizeof *edges), *end = edges;
+    struct edge *edges = calloc(paths->count + 1, sizeof *edges);
+    struct edge *end = edges;
     if (!edges)
         return trace_out_of_memory(export->profile.trace);
     FOR_EACH (path, *paths)

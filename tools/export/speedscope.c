@@ -69,7 +69,8 @@ static bool print_totals(struct export *export, const call_paths *paths, double 
     TEXT_SET(name, rank ? "rank %.0f: totals" : "totals, summed over %.0f ranks",
              rank ? (double)rank->rank : ranks);
     open_profile(name);
-    int64_t now_ns = 0, open = -1;
+    int64_t now_ns = 0;
+    int64_t open = -1;
     for (size_t i = 0; i <= paths->count && paths->items; i++) {
         const struct call_path *next = i < paths->count ? &paths->items[i] : NULL;
         for (; open >= 0 && (!next || open != next->parent); open = paths->items[open].parent) {

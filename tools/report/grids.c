@@ -127,7 +127,8 @@ void report_print_heat(struct report *report)
 {
     static struct heat heat;
     const struct profile *profile = &report->summary.profile;
-    size_t ranks = profile->ranks.count, group = (ranks + HEAT_COLUMNS - 1) / HEAT_COLUMNS;
+    size_t ranks = profile->ranks.count;
+    size_t group = (ranks + HEAT_COLUMNS - 1) / HEAT_COLUMNS;
     uint8_t *row_by_function = calloc(profile->function_rows.count + 1, 1); /* + 1 */
     if (!row_by_function) {
         trace_out_of_memory(profile->trace);
@@ -156,7 +157,8 @@ void report_print_matrix(struct report *report)
     } cells[MATRIX_SIDE][MATRIX_SIDE];
     struct json *json = &report->json;
     const struct profile *profile = &report->summary.profile;
-    int64_t ranks = profile->facts.ranks, group = (ranks + MATRIX_SIDE - 1) / MATRIX_SIDE;
+    int64_t ranks = profile->facts.ranks;
+    int64_t group = (ranks + MATRIX_SIDE - 1) / MATRIX_SIDE;
     struct rows rows = {0};
     FOR_EACH (rank, profile->ranks) {
         int64_t from = rank->rank;

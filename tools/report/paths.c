@@ -9,7 +9,8 @@ enum { MOST_PATHS = 4000, DEEPEST = 200 };
 
 static int heaviest_first(const void *left, const void *right)
 {
-    double a = *(const double *)left, b = *(const double *)right;
+    double a = *(const double *)left;
+    double b = *(const double *)right;
     return ORDER(b, a);
 }
 

@@ -39,8 +39,8 @@ static void print_block(void *context, const struct block *block)
 static void print_path_times(struct drawing *drawing, const struct rows *nodes)
 {
     struct report *report = drawing->report;
-    int64_t *drawn_as = drawing->finder.by_node.items,
-            *times_ns = calloc(report->drawn + 1, sizeof *times_ns);
+    int64_t *drawn_as = drawing->finder.by_node.items;
+    int64_t *times_ns = calloc(report->drawn + 1, sizeof *times_ns);
     for (size_t i = 0; i < nodes->count; i++) {
         drawn_as[i] = drawn_as[i] < 0 ? -1 : report->drawn_as[drawn_as[i]];
         if (times_ns && drawn_as[i] >= 0)
@@ -56,7 +56,8 @@ static void print_path_times(struct drawing *drawing, const struct rows *nodes)
 /* Workers follow the main thread, in their own order. */
 static int busiest_first(const void *left, const void *right, void *context)
 {
-    const struct thread *a = left, *b = right;
+    const struct thread *a = left;
+    const struct thread *b = right;
     const bool *is_worker = context;
     int order = ORDER(b->is_main, a->is_main) ?: ORDER(is_worker[b->number], is_worker[a->number]);
     if (!order && !is_worker[a->number])
@@ -69,7 +70,8 @@ static size_t choose_threads(const struct drawing *drawing, struct rank_timeline
 {
     thread_list *threads = &timeline->threads;
     int64_t *const *column = timeline->nodes.numbers;
-    size_t kept = 0, most = (size_t)(MOST_ROWS / drawing->ranks_shown);
+    size_t kept = 0;
+    size_t most = (size_t)(MOST_ROWS / drawing->ranks_shown);
     size_t workers = 0;
     for (size_t t = 0; t < threads->count; t++) {
         workers += drawing->is_worker[t];
@@ -153,7 +155,8 @@ void report_print_timelines(struct report *report)
     struct json *json = &report->json;
     const struct profile *profile = &report->summary.profile;
     struct drawing drawing = {report};
-    int64_t from_ns, to_ns;
+    int64_t from_ns;
+    int64_t to_ns;
     profile_extent(profile, &from_ns, &to_ns);
     drawing.span_ns = to_ns - from_ns > 0 ? to_ns - from_ns : 0;
     json_integer(json, "from_ns", from_ns);
@@ -201,7 +204,8 @@ void report_print_flows(struct report *report)
     json_close(json, ']');
 
     /* Backwards: each step is a rank, and the time up to which the path runs there. */
-    struct moment end = report->summary.waits.replay.last_arrival, moment = end;
+    struct moment end = report->summary.waits.replay.last_arrival;
+    struct moment moment = end;
     int64_t steps = 1;
     while (report->summary.by_wait && flows_step_back(flows, &moment))
         steps++;

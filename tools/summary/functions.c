@@ -217,7 +217,8 @@ static size_t paths_from(const call_paths *paths, double threshold_s)
 /* The least time that keeps the tree within `lines`. No parent is shorter than its child. */
 static double threshold_for(const call_paths *paths, size_t lines)
 {
-    double low_s = 0, high_s = 1e9;
+    double low_s = 0;
+    double high_s = 1e9;
     if (paths->count <= lines)
         return 0;
     for (int i = 0; i < 64; i++)

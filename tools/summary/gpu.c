@@ -36,7 +36,8 @@ static struct words word_device(const struct gpu_device *device)
 
 static void say_extremes(struct sheet *sheet, const struct summary *summary)
 {
-    const struct gpu_device *least = summary->gpu.devices.items, *most = least;
+    const struct gpu_device *least = summary->gpu.devices.items;
+    const struct gpu_device *most = least;
     FOR_EACH (device, summary->gpu.devices) {
         least = share_of(device) < share_of(least) ? device : least;
         most = share_of(device) >= share_of(most) ? device : most;
@@ -70,7 +71,8 @@ static void print_devices(struct sheet *sheet, const struct summary *summary)
 static void print_hidden(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
-    double hidden_s = 0, exposed_s = 0;
+    double hidden_s = 0;
+    double exposed_s = 0;
     FOR_EACH (rank, profile->ranks)
         hidden_s += fmax(rank->hidden_s, 0) / (double)profile->ranks_present;
     FOR_EACH (function, profile->ranked)

@@ -21,7 +21,8 @@ bool launch_is_direct(void)
 {
     static char entries[1 << 20];
     struct launch launch = launcher_describe();
-    char path[64], marker[64];
+    char path[64];
+    char marker[64];
     /* Not every launcher tells how many processes it started. */
     if (!launch.rank_variable || launch.ranks == 1)
         return false;
@@ -40,7 +41,10 @@ static bool load_library(const struct launch *launch)
     static const char *const sonames[] = {"libmpi.so.12",    "libmpich.so.12",  "libmpi_cray.so.12",
                                           "libmpi_abi.so.1", "libmpi_abi.so.0", "libmpi.so.40"};
     bool is_open_mpi = launch->rank_variable && text_starts_with(launch->rank_variable, "OMPI_");
-    char link[64], launcher[PATH_MAX] = "", folder[PATH_MAX], path[PATH_MAX];
+    char link[64];
+    char launcher[PATH_MAX] = "";
+    char folder[PATH_MAX];
+    char path[PATH_MAX];
     TEXT_SET(link, "/proc/%d/exe", (int)getppid());
     path_folder(folder, sizeof folder, realpath(link, launcher) ? launcher : "/");
     for (int anywhere = 0; anywhere < 2; anywhere++) {

@@ -201,7 +201,8 @@ static bool is_start_up(const struct line_profile *line)
 static void print_by_function(struct sheet *sheet, const struct summary *summary)
 {
     const line_list *timed = &summary->lines.timed;
-    size_t functions = 0, limit = summary_limit(summary, FUNCTIONS_SHOWN);
+    size_t functions = 0;
+    size_t limit = summary_limit(summary, FUNCTIONS_SHOWN);
     for (size_t first = 0, end = 0; first < timed->count; first = end) {
         while (end < timed->count && timed->items[end].function == timed->items[first].function)
             end++;

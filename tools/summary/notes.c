@@ -149,7 +149,8 @@ static void print_unmatched_patterns(struct sheet *sheet, const struct profile *
     const struct rows *rows = &profile->rank_rows;
     for (const char *rest = rows_text(rows, RANKS_unmatched_patterns, 0);
          *(rest += strspn(rest, " "));) {
-        char entry[TRACE_MAX_TEXT_BYTES], shown[TRACE_MAX_TEXT_BYTES];
+        char entry[TRACE_MAX_TEXT_BYTES];
+        char shown[TRACE_MAX_TEXT_BYTES];
         int length = (int)strcspn(rest, " ");
         TEXT_SET(entry, "%.*s ", length, rest);
         rest += length;

@@ -186,9 +186,10 @@ static void print_rank(struct table *table, const struct summary *summary,
 
 static int slowest_first(const void *left, const void *right)
 {
-    const struct rank_profile *a = *(const struct rank_profile *const *)left,
-                              *b = *(const struct rank_profile *const *)right;
-    double a_s = fmax(a->useful_s, -1), b_s = fmax(b->useful_s, -1);
+    const struct rank_profile *a = *(const struct rank_profile *const *)left;
+    const struct rank_profile *b = *(const struct rank_profile *const *)right;
+    double a_s = fmax(a->useful_s, -1);
+    double b_s = fmax(b->useful_s, -1);
     return a_s != b_s ? ORDER(b_s, a_s) : ORDER(a, b);
 }
 

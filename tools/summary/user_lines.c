@@ -57,10 +57,10 @@ struct words summary_word_line(const struct summary *summary, const struct user_
 {
     const char *source = user_lines_source(summary->user_lines, line->site);
     struct words words = wording_place(line->site);
-    int columns = SUMMARY_COLUMNS - indent,
-        room =
-            columns - (note[0] ? wording_columns(note) + 2 : 0) - wording_columns(words.text) - 1,
-        beside = room - (callee[0] ? wording_columns(callee) + 3 : 0);
+    int columns = SUMMARY_COLUMNS - indent;
+    int room =
+        columns - (note[0] ? wording_columns(note) + 2 : 0) - wording_columns(words.text) - 1;
+    int beside = room - (callee[0] ? wording_columns(callee) + 3 : 0);
     bool fits =
         beside >= MIN(wording_columns(word_source(source ?: "", room).text), LEAST_SOURCE_COLUMNS);
     if (source)

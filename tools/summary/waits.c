@@ -98,8 +98,8 @@ static void print_sites(struct sheet *sheet, const struct summary *summary)
 
 struct words summary_word_cause(const struct summary *summary, const struct cause *cause)
 {
-    const struct path_step *step = waits_step(&summary->waits, cause->path),
-                           *caller = waits_step(&summary->waits, step->caller);
+    const struct path_step *step = waits_step(&summary->waits, cause->path);
+    const struct path_step *caller = waits_step(&summary->waits, step->caller);
     const struct function_profile *functions = summary->profile.functions;
     struct words words;
     if (!cause->function)
@@ -259,7 +259,9 @@ void summary_print_matching(struct sheet *sheet, const struct summary *summary)
         {CELL_SECONDS("largest_correction_s", (double)replay->largest_correction_ns / 1e9)},
     };
     TABLE_PRINT_OBJECT(sheet, "matching", cells);
-    struct words ranks = {"all"}, rounds = {"the"}, time = {""};
+    struct words ranks = {"all"};
+    struct words rounds = {"the"};
+    struct words time = {""};
     if (sample->weights)
         TEXT_SET(ranks.text, "%" PRId64 " chosen", sample->ranks);
     if (sample->stretches.count)

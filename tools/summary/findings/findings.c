@@ -32,7 +32,8 @@ size_t summary_word_finding_lines(const struct summary *summary, const struct fi
                                   struct words lines[MOST_FINDING_LINES])
 {
     struct user_line cause = finding->cause_line;
-    const struct user_line *wait = &finding->wait_line, *blocked = &finding->blocked_line;
+    const struct user_line *wait = &finding->wait_line;
+    const struct user_line *blocked = &finding->blocked_line;
     size_t count = 0;
     cause.library = cause.library && finding->library ? finding->library : cause.library;
     if (cause.site && finding_is_of_calls(finding))

@@ -6,7 +6,8 @@
  */
 static struct words word_cause(const struct finding *finding)
 {
-    const struct function_profile *function = finding->function, *line = finding->allocating_line;
+    const struct function_profile *function = finding->function;
+    const struct function_profile *line = finding->allocating_line;
     struct words words = {"in the code outside MPI"};
     if (function && finding->cause_line.site && strcmp(function->name, "<module>") == 0)
         TEXT_SET(words.text, "at %s", wording_place(finding->cause_line.site).text);

@@ -1,3 +1,0 @@
-#include "lib/record/unseen_calls.h"
-
-_Atomic uint8_t unseen_calls_states[SPOOL_MAX_FUNCTIONS];
