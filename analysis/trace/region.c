@@ -195,7 +195,7 @@ static bool sum_totals(struct region *region, struct sums *sums)
     if (!rows_make(region->trace, TABLE_TOTALS, region->nodes.count, sums->rows))
         return false;
     int64_t *const *node = region->nodes.numbers;
-    int64_t *const **total = sums->rows->numbers;
+    int64_t **total = sums->rows->numbers;
     for (size_t i = 0; i < region->nodes.count; i++) {
         size_t row = row_for(sums, (uint64_t)node[NODES_function][i]);
         total[TOTALS_function][row] = node[NODES_function][i];
@@ -255,7 +255,7 @@ static bool sum_counts(struct region *region, struct sums *sums)
     bool well = read_node_counts(region, &counts) &&
                 rows_make(region->trace, TABLE_COUNTS, counters * region->nodes.count, sums->rows);
     int64_t *const *column = region->nodes.numbers;
-    int64_t *const **sum = sums->rows->numbers;
+    int64_t **sum = sums->rows->numbers;
     for (size_t i = 0; i < counts.count && well; i++) {
         int64_t own = region->node_by_row[counts.numbers[NODE_COUNTS_node][i]];
         int64_t counter = counts.numbers[NODE_COUNTS_counter][i];
@@ -279,7 +279,7 @@ static bool sum_lines(struct region *region, struct sums *sums)
     if (!trace_read_rank(region->trace, TABLE_LINES, region->rank, sums->rows))
         return false;
     int64_t *const *node = region->nodes.numbers;
-    int64_t *const **line = sums->rows->numbers;
+    int64_t **line = sums->rows->numbers;
     struct rows sites = {0};
     struct sums by_site = {&sites};
     bool well = rows_make(region->trace, TABLE_LINES, region->nodes.count, &sites);
