@@ -83,12 +83,18 @@ void time_series_note_node(int thread_id, uint32_t node)
         latest_node = node;
 }
 
+/* A root has no parent, and a folded node has a small mark in place of one. */
+static bool is_node(uint32_t offset)
+{
+    return offset >= sizeof *spool;
+}
+
 static uint32_t outermost_recurring(uint32_t offset)
 {
     uint32_t outermost = 0;
-    for (int depth = 0; offset && depth < DEEPEST_WALK; depth++) {
+    for (int depth = 0; is_node(offset) && depth < DEEPEST_WALK; depth++) {
         const struct spool_node *node = spool_at(offset);
-        if (node->parent && node->calls >= FEWEST_CALLS)
+        if (is_node(node->parent) && node->calls >= FEWEST_CALLS)
             outermost = offset;
         offset = node->parent;
     }
