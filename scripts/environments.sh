@@ -40,7 +40,7 @@ make_environment() {
     py3.11)
         mpi4py_from_source mpicc.mpich
         from_pip numpy h5py pytest pytest-xdist ruff==0.17.8 mypy==2.5.0 coverage line_profiler greenlet \
-            py-spy memray cython scipy matplotlib pandas pandas-stubs playwright perfetto gprof2dot snakeviz
+            py-spy memray cython scipy matplotlib pandas pandas-stubs playwright perfetto gprof2dot snakeviz mkdocs
         ;;
     py3.12) from_conda python=3.12 openmpi=5 mpi4py numpy ;;
     py3.13)
