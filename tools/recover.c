@@ -13,14 +13,14 @@
 #include <sys/stat.h>
 
 static const struct cli_option options[] = {
-    {'o', "output", "TRACE", "where to write; by default, where the job would have"},
+    {'o', "output", "TRACE", "where to write; by default, where the job would have written"},
     {'p', "process", "PID", "take only this process and its children"},
 };
 static const struct cli cli = {
     "mpyprof-recover", "o:", options, COUNT_OF(options),
     "Usage: mpyprof-recover [OPTION]... DIR\n"
     "Build a trace from a spool, a checkpoint, or a folder that holds one, and print its\n"
-    "path. Of a running job it gives a snapshot. The input is left as it is.\n"};
+    "path. A running job gives a snapshot. The input is not changed.\n"};
 
 static void write_trace(const struct run *run, const char *output, struct failure *failure)
 {

@@ -20,7 +20,9 @@ static struct cli cli = {
         "Usage: mpyprof-run [OPTION]... [--] COMMAND...\n"
         "   or: mpyprof-run --check [OPTION]... [--] [PYTHON]\n"
         "   or: python -m mpyprof [OPTION]... SCRIPT | -m MODULE [ARGUMENT]...\n"
-        "Run COMMAND under the profiler. Each option sets the MPYPROF_ variable of its name.\n",
+        "Run COMMAND under the profiler. Put this after mpirun or srun, but before torchrun.\n"
+        "Each option down to --quiet sets the MPYPROF_ variable of its name, and its default is\n"
+        "in brackets. To turn a switch off, write it as in --io=0.\n",
     .meaning_column = 23};
 
 static void make_options(void)
@@ -36,7 +38,7 @@ static void make_options(void)
                                                           is_switch ? "" : "VALUE", meanings[i]};
     }
     options[cli.option_count++] = (struct cli_option){
-        'c', "check", NULL, "say what is found here, and how to get what is missing"};
+        'c', "check", NULL, "profile a trial job, and say how to get anything that is missing"};
     options[cli.option_count++] =
         (struct cli_option){'l', "library", NULL, "print the path for LD_PRELOAD"};
     options[cli.option_count++] = (struct cli_option){

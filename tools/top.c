@@ -28,8 +28,8 @@ static const struct cli_option options[] = {
 static const struct cli cli = {
     "mpyprof-top", "", options, COUNT_OF(options),
     "Usage: mpyprof-top [--once] DIR\n"
-    "Show a running job's step rate, efficiency and hottest lines, any slowdown, and where\n"
-    "every rank is, from its spool or its checkpoint.\n"};
+    "Show how a running job is doing, and where every rank is, without disturbing it.\n"
+    "DIR is the job's spool or checkpoint, or a folder that holds one.\n"};
 
 static void print_memory(const struct profile *profile)
 {

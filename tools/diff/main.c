@@ -21,11 +21,11 @@ struct request {
 };
 
 static const struct cli_option options[] = {
-    {'v', "vs", NULL, "the traces that follow are the second side"},
-    {'f', "fail-above", "PCT", "exit with 1 if the runtime grew by more, and not by noise"},
+    {'v', "vs", NULL, "compare the traces before this word with those after it"},
+    {'f', "fail-above", "PCT", "exit with 1 if the runtime clearly grew by more than PCT percent"},
     {'R', "region", "NAME", "look only within this region or function"},
-    {'w', "weak", NULL, "the work grows with the ranks, so the ideal runtime is constant"},
-    {'p', "predict", "N", "estimate the runtime on N ranks, from runs of two or more widths"},
+    {'w', "weak", NULL, "assume that the work grows with the ranks (weak scaling)"},
+    {'p', "predict", "N", "estimate the runtime on N ranks, from runs on two or more rank counts"},
     {'n', "top", "N", "list N functions or lines"},
     {'j', "json", NULL, "print everything as JSON"},
     {'H', "html", "FILE", "write a page with charts and your source, and print nothing"},
@@ -34,8 +34,10 @@ static const struct cli_option options[] = {
 static const struct cli cli = {
     "mpyprof-diff", "-", options, COUNT_OF(options),
     "Usage: mpyprof-diff [OPTION]... BEFORE... --vs AFTER...\n"
+    "   or: mpyprof-diff [OPTION]... TRACE...\n"
     "Say what grew and what shrank between runs, and what is only noise. Runs with different\n"
-    "numbers of ranks give a scaling table, and need no second side.\n"};
+    "numbers of ranks give a scaling table, and need no --vs.\n"
+    "A trace may also be the spool or the checkpoint of a job that is still running.\n"};
 
 static double read_percentage(const char *value)
 {

@@ -20,15 +20,17 @@ static const struct format {
 static const struct cli_option options[] = {
     {'t', "to", "FORMAT", FORMAT_NAMES},
     {'o', "output", "PATH", "a file, or - for standard output; for otf2, a folder"},
-    {'r', "ranks", "LIST", "only these ranks, such as 0-3,64"},
-    {'s', "start", "TIME", "only from this time of the run on, such as 2.5s or 300ms"},
-    {'e', "end", "TIME", "only up to this time"},
+    {'r', "ranks", "LIST", "export only these ranks, such as 0-3,64"},
+    {'s', "start", "TIME", "begin at this time of the run, such as 2.5s or 300ms"},
+    {'e', "end", "TIME", "end at this time of the run"},
     {'p', "per-rank", NULL, "keep the ranks' totals apart; for pstats, PATH is then a folder"},
     {'f', "force", NULL, "replace a file that this command did not write"},
 };
-static const struct cli cli = {"mpyprof-export", "o:", options, COUNT_OF(options),
-                               "Usage: mpyprof-export --to FORMAT [OPTION]... TRACE -o PATH\n"
-                               "Write a trace for another viewer.\n"};
+static const struct cli cli = {
+    "mpyprof-export", "o:", options, COUNT_OF(options),
+    "Usage: mpyprof-export --to FORMAT [OPTION]... TRACE -o PATH\n"
+    "Write a trace in the format of another viewer.\n"
+    "TRACE may also be the spool or the checkpoint of a job that is still running.\n"};
 
 static int64_t read_time_ns(const char *option, const char *value)
 {

@@ -19,7 +19,7 @@ static const struct cli cli = {
     "Usage: mpyprof-merge [OPTION]... INPUT...\n"
     "Make one trace of programs that were started separately, such as Dask's client,\n"
     "scheduler and workers, and print its path. An INPUT is a trace, a spool, a\n"
-    "checkpoint, or a folder that holds such. The inputs are left as they are.\n"};
+    "checkpoint, or a folder that holds some of these. The inputs are not changed.\n"};
 
 static void write_trace(const char *output, const merge_members *members,
                         const struct merged_functions *functions, struct failure *failure)

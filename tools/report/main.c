@@ -5,6 +5,8 @@
 #include "tools/page/page.h"
 #include "tools/page/source_view.h"
 #include "tools/report/report.h"
+#include "tools/summary/findings/manual.h"
+#include "tools/summary/findings/words.h"
 #include "tools/wording.h"
 
 #define LEAST_IDLE_SHARE 0.75 /* of a function's time, for it to be drawn as idle */
@@ -24,8 +26,9 @@ static const struct cli_option options[] = {
 static const struct cli cli = {
     "mpyprof-report", "o:", options, COUNT_OF(options),
     "Usage: mpyprof-report [OPTION]... TRACE -o FILE.html\n"
-    "Write one page, which needs no network, with the findings, your source with a chart beside\n"
-    "each line that matters, a timeline, a heat map, flame graphs, messages and the roofline.\n"};
+    "Write one page that shows the findings beside your source, with a timeline and charts.\n"
+    "The page needs no network.\n"
+    "TRACE may also be the spool or the checkpoint of a job that is still running.\n"};
 
 static bool has_events(const struct rank_profile *rank)
 {
@@ -227,6 +230,19 @@ static void print_source(struct report *report)
     source_view_print(&report->json, &view);
 }
 
+/* Each finding's card has a headline saving, and the manual's section on its kind. */
+static void print_cards(struct json *json, const struct findings *findings)
+{
+    json_open(json, "cards", '[');
+    for (size_t i = 0; i < findings->count; i++) {
+        json_open(json, NULL, '{');
+        json_real(json, "saving_s", summary_advised_saving_s(&findings->list[i]));
+        manual_json_section(json, "manual", findings->list[i].kind);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
 static void print_page(struct report *report)
 {
     struct json *json = &report->json;
@@ -239,6 +255,7 @@ static void print_page(struct report *report)
     json_text(json, "comm_name", summary_comm_name(&summary->profile));
     print_blocks(report);
     summary_json_findings(&sheet, summary);
+    print_cards(json, &summary->findings);
     summary_print_phases(&sheet, summary);
     summary_print_lines(&sheet, summary);
     summary_print_roofline(&sheet, summary);

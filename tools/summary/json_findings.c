@@ -1,6 +1,6 @@
-/* The JSON report's findings, losses, roles and nodes. */
+/* This file writes the findings, losses, roles and nodes of the JSON summary. */
 #include "analysis/waits/losses.h"
-#include "tools/summary/summary.h"
+#include "tools/summary/findings/words.h"
 
 #include <math.h>
 
@@ -43,16 +43,24 @@ static double since_s(const struct finding *finding)
     return (double)finding->slowdown->change.after.from_ns / 1e9;
 }
 
+/* Returns the function or line that gives the finding its `file` and `line`, or NULL. */
+static const struct function_profile *place_of(const struct finding *finding)
+{
+    if (finding->allocating_line)
+        return finding->allocating_line;
+    if (finding->function)
+        return finding->function;
+    return finding->line;
+}
+
 static void print_finding(struct table *table, const struct summary *summary,
                           const struct finding *finding)
 {
-#define NAMED(id, name) [FINDING_##id] = #name,
-    static const char *const kinds[] = {FINDING_KINDS(NAMED)};
     struct finding_text text = summary_word_finding(finding);
     bool of_waits = finding_is_imbalance(finding) || finding->waiters[0];
-    const struct function_profile *place = finding->allocating_line ?: finding->function ?: finding->line;
+    const struct function_profile *place = place_of(finding);
     const struct cell cells[] = {
-        {CELL_TEXT("kind", kinds[finding->kind])},
+        {CELL_TEXT("kind", summary_word_kind(finding->kind))},
         {CELL_TEXT("evidence", text.evidence)},
         {CELL_TEXT("advice", text.advice)},
         {CELL_TEXT("name", finding->function ? finding->function->name : NULL)},
@@ -75,7 +83,8 @@ static void print_finding(struct table *table, const struct summary *summary,
     summary_json_user_line(json, "blocked_line", summary, &finding->blocked_line);
     struct words lines[MOST_FINDING_LINES];
     json_open(json, "lines", '[');
-    for (size_t i = 0, count = summary_word_finding_lines(summary, finding, lines); i < count; i++)
+    size_t count = summary_word_finding_lines(summary, finding, lines);
+    for (size_t i = 0; i < count; i++)
         json_text(json, NULL, lines[i].text);
     json_close(json, ']');
     table_close_row(table);

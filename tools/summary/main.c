@@ -1,5 +1,6 @@
 /* mpyprof-summary. */
 #include "tools/input.h"
+#include "tools/summary/findings/manual.h"
 #include "tools/summary/launch.h"
 #include "tools/summary/summary.h"
 
@@ -8,14 +9,14 @@ enum { MOST_RANKS_LISTED_UNASKED = 256 };
 enum { FEWEST_RANKS_SHARED_UNASKED = 16 };
 
 static const struct cli_option options[] = {
+    {'x', "explain", "KIND", "say what a finding means and how to fix it; KIND may be list"},
     {'t', "tree", NULL, "show the call tree"},
     {'l', "lines", NULL, "show the timed lines, and the lines that made MPI calls"},
     {'R', "region", "NAME", "look only within this region or function"},
     {'w', "waits", NULL, "show where ranks wait and why, and the critical path"},
     {'W', "what-if", "CHANGE", "predict the runtime after a change, such as relax=0.5; repeatable"},
     {'k', "tasks", NULL, "list every pool, and with --json every task"},
-    {'P', "parallel", NULL,
-     "share that work among the processes of an MPI job; a launcher implies it"},
+    {'P', "parallel", NULL, "share the analysis of waits among the processes of an MPI job"},
     {'m', "messages", NULL, "show who sends to whom, and the messages' sizes"},
     {'i', "io", NULL, "show the files that were read and written, and by which lines"},
     {'y', "memory", NULL, "show the lines that hold memory"},
@@ -24,20 +25,21 @@ static const struct cli_option options[] = {
     {'M', "metrics", NULL, "show every named track, with the lines behind it"},
     {'o', "roofline", NULL, "show the kernels under the machine's ceilings"},
     {'f', "flops-from", "TRACE", "take FLOP counts from another run, such as an emulated one"},
-    {'n', "top", "N", "list N functions"},
+    {'n', "top", "N", "list N rows in each table"},
     {'r', "ranks", "LIST", "look only at these ranks, such as 0-3,64"},
     {'p', "per-rank", NULL, "list every rank, however many there are"},
     {'j', "json", NULL, "print everything as JSON"},
-    {'c', "csv", NULL, "print the functions as CSV"},
+    {'c', "csv", NULL, "print one table as CSV; by default, the functions"},
 };
 static const struct cli cli = {
     "mpyprof-summary",
     "",
     options,
     COUNT_OF(options),
-    "Usage: mpyprof-summary [OPTION]... TRACE|DIR\n"
-    "Say which function on which rank keeps the others waiting. DIR is the spool or the\n"
-    "checkpoint of a job that may still be running.\n",
+    "Usage: mpyprof-summary [OPTION]... TRACE\n"
+    "   or: mpyprof-summary --explain KIND[,KIND]...\n"
+    "Say on one screen where a run loses time, and what a fix would save.\n"
+    "TRACE may also be the spool or the checkpoint of a job that is still running.\n",
     .meaning_column = 14};
 
 typedef void printer(const struct summary *);
@@ -78,6 +80,14 @@ static void add_change(struct summary *summary, const char *text)
     summary->asked[summary->asked_count++] = text;
 }
 
+static _Noreturn void explain_and_exit(const char *kinds)
+{
+    struct failure failure = {""};
+    if (!manual_print_sections(kinds, &failure))
+        cli_usage_error(&cli, "%s", failure.text);
+    exit(cli_finish(NULL));
+}
+
 static printer *read_options(struct summary *summary, bool *in_parallel, int argc, char **argv)
 {
     printer *print = summary_print_text;
@@ -99,6 +109,8 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
         summary->roofline |= option == 'o';
         if (option == 'f')
             summary->flops_from = optarg;
+        if (option == 'x')
+            explain_and_exit(optarg);
         if (option == 'W')
             add_change(summary, optarg);
         if (option == 'n')

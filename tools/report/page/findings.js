@@ -1,4 +1,5 @@
-// The head of the page, whose findings lead to their evidence. It comes last, and draws the rest.
+// This script builds the head of the page, where each finding leads to its evidence and to its
+// section of the manual. It runs last, and draws the rest of the page.
 (() => {
     const SECTIONS = {
         timeline : "timeline",
@@ -46,6 +47,29 @@
             find(`#${section}`).scrollIntoView();
     }
 
+    // In a paragraph of the manual, every second part between backticks is code.
+    function manualBlockOf(block) {
+        if (block.code)
+            return element("pre", "", block.text);
+        const parts = block.text.split("`");
+        return element("p", "",
+                       ...parts.map((part, i) => i % 2 ? element("code", "", part) : part));
+    }
+
+    function manualOf(kind, blocks) {
+        const title = element("summary", "", `What ${kind} means, and how to fix it`);
+        const manual = element("details", "manual", title, ...blocks.map(manualBlockOf));
+        // A click on the rest of the card scrolls to the evidence, which a reader would not want.
+        manual.onclick = (event) => event.stopPropagation();
+        return manual;
+    }
+
+    function headlineOf(kind, saving_s) {
+        if (saving_s !== null)
+            return figure(`~${seconds(saving_s)}`, "could be saved");
+        return figure(kind.includes("memory") ? "memory" : "?", "at stake");
+    }
+
     function cardOf(finding, index) {
         const sections = [...EVIDENCE[finding.kind] ?? OF_WAITS ];
         if (lineOf(finding))
@@ -57,10 +81,9 @@
                               element("p", "advice", withoutModuleBodies(finding.advice)),
                               element("p", "links", ...links));
         source.linkPlaces(words);
-        const atStake = finding.saving_s === null ? "?" : `~${seconds(finding.saving_s)}`;
-        const isOfMemory = finding.saving_s === null && finding.kind.includes("memory");
-        const card = element("div", "finding", figure(isOfMemory ? "memory" : atStake, "at stake"),
-                             words, ...evidence.figuresOf(finding));
+        const {saving_s, manual} = data.cards[index];
+        const card = element("div", "finding", headlineOf(finding.kind, saving_s), words,
+                             ...evidence.figuresOf(finding), manualOf(finding.kind, manual));
         card.tabIndex = 0;
         card.onclick = (event) => {
             event.preventDefault();

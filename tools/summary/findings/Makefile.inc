@@ -7,6 +7,7 @@ libtools_a_SOURCES += \
 	%D%/growth.c \
 	%D%/imbalance.c \
 	%D%/machine.c \
+	%D%/manual.c \
 	%D%/memory.c \
 	%D%/messages.c \
 	%D%/other_cures.c \
@@ -17,3 +18,7 @@ libtools_a_SOURCES += \
 	%D%/threads.c \
 	%D%/training.c \
 	%D%/verdict.c
+
+BUILT_SOURCES += %D%/manual.inc
+%D%/manual.inc: docs/findings.md
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(as_initialiser) <$(srcdir)/docs/findings.md >$@

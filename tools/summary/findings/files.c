@@ -1,7 +1,18 @@
+/* This file words the findings about files. */
 #include "common/file.h"
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>
+
+/* Returns a further way to batch the tiny calls, as a clause within the advice. */
+static const char *other_way_to_batch(const struct function_profile *call)
+{
+    if (call->kind == FUNCTION_IO)
+        return ", or through a buffer,";
+    if (finding_call_is_collective(call))
+        return "";
+    return ", or collectively,";
+}
 
 void word_tiny_io(struct finding_text *text, const struct finding *finding)
 {
@@ -10,31 +21,30 @@ void word_tiny_io(struct finding_text *text, const struct finding *finding)
              finding->rank, wording_count(finding->calls.count).text, reads ? "reads" : "writes",
              wording_bytes((double)finding->calls.bytes_each).text, finding_where(finding).text);
     TEXT_SET(text->advice, "%s more at once%s would save about %s.", reads ? "Reading" : "Writing",
-             finding->call->kind == FUNCTION_IO          ? ", or through a buffer,"
-             : finding_call_is_collective(finding->call) ? ""
-                                                         : ", or collectively,",
-             wording_seconds(finding->saving_s).text);
+             other_way_to_batch(finding->call), wording_seconds(finding->saving_s).text);
 }
 
 static struct words name_of(const struct file_row *file)
 {
     const char *path = file->path;
-    return text_ends_with(path, FOLDED_FILES_SUFFIX) ? wording_path(path, 40)
-                                                     : wording_fit(path_base(path), 32);
+    if (text_ends_with(path, FOLDED_FILES_SUFFIX))
+        return wording_path(path, 40);
+    return wording_fit(path_base(path), 32);
 }
 
 void word_serial_io(struct finding_text *text, const struct finding *finding)
 {
     const int64_t *sums = finding->imbalance.file->slowest.of;
     bool writes = sums[FILE_WRITTEN_BYTES] >= sums[FILE_READ_BYTES];
+    int64_t size_bytes = writes ? sums[FILE_WRITTEN_BYTES] : sums[FILE_READ_BYTES];
     TEXT_SET(text->evidence,
              "Rank %" PRId64 " alone %s %s (%s) while the others wait %s, most in %s.",
-             finding->rank, writes ? "writes" : "reads",
-             wording_bytes((double)sums[writes ? FILE_WRITTEN_BYTES : FILE_READ_BYTES]).text,
+             finding->rank, writes ? "writes" : "reads", wording_bytes((double)size_bytes).text,
              name_of(finding->imbalance.file).text, wording_seconds(finding->wait_s).text,
              finding_where(finding).text);
     TEXT_SET(text->advice, "%s in parallel would save about %s, and in the background about %s.",
-             writes ? "Writing" : "Reading", wording_seconds(finding->balancing_s).text,
+             writes ? "Writing" : "Reading",
+             wording_seconds(summary_advised_saving_s(finding)).text,
              wording_seconds(finding->saving_s).text);
 }
 

@@ -1,8 +1,24 @@
-/* The findings in words, and the text report's lines about roles and nodes. */
+/* This file prints the findings, and the summary's lines about roles and nodes. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+const char *summary_word_kind(enum finding_kind kind)
+{
+#define NAMED(id, name) [FINDING_##id] = #name,
+    static const char *const names[] = {FINDING_KINDS(NAMED)};
+    return names[kind];
+}
+
+double summary_advised_saving_s(const struct finding *finding)
+{
+    if (finding->kind == FINDING_SERIAL_IO)
+        return finding->balancing_s;
+    if (finding_is_imbalance(finding) && finding->imbalance.remedy == REMEDY_BALANCE)
+        return finding->balancing_s;
+    return finding->saving_s;
+}
 
 struct finding_text summary_word_finding(const struct finding *finding)
 {
@@ -35,7 +51,8 @@ size_t summary_word_finding_lines(const struct summary *summary, const struct fi
     const struct user_line *wait = &finding->wait_line;
     const struct user_line *blocked = &finding->blocked_line;
     size_t count = 0;
-    cause.library = cause.library && finding->library ? finding->library : cause.library;
+    if (cause.library && finding->library)
+        cause.library = finding->library;
     if (cause.site && finding_is_of_calls(finding))
         lines[count++] = summary_word_line(
             summary, &cause, summary_word_call(wait, finding->call, finding->line).text, "",
@@ -51,7 +68,7 @@ size_t summary_word_finding_lines(const struct summary *summary, const struct fi
     return count;
 }
 
-/* At a space, unless that would part a number from its unit. */
+/* A line may break at a space, unless that would part a number from its unit. */
 static bool may_break_line(const char *at)
 {
     char word[8];
@@ -68,11 +85,31 @@ void summary_print_wrapped(const char *mark, const char *text)
         int length = width;
         while (length > width / 2 && !may_break_line(text + length))
             length--;
-        length = text[length] == ' ' ? length : (int)strcspn(text, " ");
+        if (text[length] != ' ')
+            length = (int)strcspn(text, " ");
         printf("%.*s\n%*s", length, text, indent, "");
         text += length + (text[length] == ' ');
     }
     puts(text);
+}
+
+static bool is_first_of_its_kind(const struct findings *findings, size_t position)
+{
+    for (size_t i = 0; i < position; i++)
+        if (findings->list[i].kind == findings->list[position].kind)
+            return false;
+    return true;
+}
+
+/* Prints the command that shows the manual's sections on the findings above it. */
+static void print_way_to_manual(const struct findings *findings)
+{
+    char kinds[SUMMARY_COLUMNS] = "";
+    for (size_t i = 0; i < findings_shown(findings); i++)
+        if (is_first_of_its_kind(findings, i))
+            TEXT_ADD(kinds, "%s%s", i ? "," : "", summary_word_kind(findings->list[i].kind));
+    if (kinds[0])
+        printf("How to fix: mpyprof-summary --explain %s\n", kinds);
 }
 
 void summary_print_findings(const struct summary *summary)
@@ -86,9 +123,21 @@ void summary_print_findings(const struct summary *summary)
         summary_print_wrapped(mark, whole);
         struct words lines[MOST_FINDING_LINES];
         size_t count = summary_word_finding_lines(summary, &summary->findings.list[i], lines);
-        for (size_t n = 0; n < count && (!n || !i || summary->squeeze < SUMMARY_TIGHT_SQUEEZE); n++)
+        /* On a crowded screen, only the first finding keeps more than one line of source. */
+        if (i > 0 && count > 1 && summary->squeeze >= SUMMARY_TIGHT_SQUEEZE)
+            count = 1;
+        for (size_t n = 0; n < count; n++)
             printf("%*s%s\n", SUMMARY_LINE_INDENT, "", lines[n].text);
     }
+    print_way_to_manual(&summary->findings);
+}
+
+/* A name such as <module> needs its file to mean anything. */
+static struct words word_role(const struct function_profile *function)
+{
+    if (function->name[0] == '<')
+        return wording_function(function, 28);
+    return wording_fit(function->name, 20);
 }
 
 void summary_print_groups(const struct summary *summary)
@@ -96,11 +145,8 @@ void summary_print_groups(const struct summary *summary)
     const struct roles *roles = &summary->roles;
     char line[1024] = "Roles:";
     for (const struct role *role = roles->roles; role < roles->roles + roles->count; role++) {
-        const struct function_profile *function = role->function;
         TEXT_ADD(line, "%s %s in %s", role == roles->roles ? "" : ";",
-                 wording_fit(role->ranks, 16).text,
-                 function->name[0] == '<' ? wording_function(function, 28).text
-                                          : wording_fit(function->name, 20).text);
+                 wording_fit(role->ranks, 16).text, word_role(role->function).text);
         if (role->count > 1)
             TEXT_ADD(line, " (balance %s)", wording_percent(role->load_balance).text);
     }

@@ -1,3 +1,4 @@
+/* This file words the finding about garbage collection. */
 #include "tools/summary/findings/words.h"
 
 void word_garbage_collection(struct finding_text *text, const struct finding *finding)

@@ -1,3 +1,4 @@
+/* This file words the finding about the GIL. */
 #include "analysis/workers/gil_losses.h"
 #include "tools/summary/findings/words.h"
 

@@ -1,3 +1,4 @@
+/* This file words the findings about GPUs. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* This file words the finding about steps that grow longer. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>

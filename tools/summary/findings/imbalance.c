@@ -1,8 +1,11 @@
+/* This file words the findings about ranks that wait for a slower rank. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>
 
-/* "in step (app.py:3) > h5py make_new_dset". A module's name says nothing that its line does not.
+/*
+ * Returns a phrase such as "in step (app.py:3) > h5py make_new_dset". The body of a module is named
+ * by its line, which says more than <module> does.
  */
 static struct words word_cause(const struct finding *finding)
 {
@@ -13,7 +16,8 @@ static struct words word_cause(const struct finding *finding)
         TEXT_SET(words.text, "at %s", wording_place(finding->cause_line.site).text);
     else if (function)
         TEXT_SET(words.text, "in %s", wording_function(function, 40).text);
-    line = line && finding->cause_line.site ? finding->cause_line.site : line;
+    if (line && finding->cause_line.site)
+        line = finding->cause_line.site;
     if (line && line->file[0])
         TEXT_ADD(words.text, ", set off at %s", wording_place(line).text);
     else if (finding->library)
@@ -21,34 +25,38 @@ static struct words word_cause(const struct finding *finding)
     return words;
 }
 
+static const char *where_it_runs(const struct user_line *worker)
+{
+    if (worker->in_child)
+        return "a child process";
+    if (worker->on_main_thread)
+        return "its event loop";
+    return "another thread";
+}
+
 static void word_blocked(struct finding_text *text, const struct finding *finding)
 {
-    const struct user_line *worker = &finding->cause_line;
     TEXT_ADD(text->evidence, "rank %" PRId64 " was blocked %s longer at %s", finding->rank,
              wording_seconds(finding->imbalance.excess_s).text,
              wording_place(finding->blocked_line.site).text);
     if (finding->is_awaited)
         TEXT_ADD(text->evidence, ", waiting for %s in %s",
-                 wording_function(finding->function, 40).text,
-                 worker->in_child         ? "a child process"
-                 : worker->on_main_thread ? "its event loop"
-                                          : "another thread");
+                 wording_function(finding->function, 40).text, where_it_runs(&finding->cause_line));
     TEXT_ADD(text->evidence, ".");
 }
 
 static void word_advice(struct finding_text *text, const struct finding *finding)
 {
     static const char *const remedies[] = {
+        [REMEDY_BALANCE] = "Balancing it",
         [REMEDY_ALLOCATE_LESS] = "Making fewer objects, or gc.freeze(),",
-        [REMEDY_QUICKER_EXIT] = "Leaving less to free or run at exit"};
-    bool is_serial = finding->kind == FINDING_SERIAL_WORK;
-    if (finding->imbalance.remedy == REMEDY_BALANCE)
-        TEXT_SET(text->advice, "%s would save about %s.",
-                 is_serial ? "Sharing it out" : "Balancing it",
-                 wording_seconds(finding->balancing_s).text);
-    else
-        TEXT_SET(text->advice, "%s would save about %s.", remedies[finding->imbalance.remedy],
-                 wording_seconds(finding->saving_s).text);
+        [REMEDY_QUICKER_EXIT] = "Leaving less to free or run at exit",
+    };
+    const char *remedy = remedies[finding->imbalance.remedy];
+    if (finding->kind == FINDING_SERIAL_WORK && finding->imbalance.remedy == REMEDY_BALANCE)
+        remedy = "Sharing it out";
+    TEXT_SET(text->advice, "%s would save about %s.", remedy,
+             wording_seconds(summary_advised_saving_s(finding)).text);
     if (finding->is_held_back)
         TEXT_ADD(text->advice, " Another rank is nearly as slow elsewhere; see --waits.");
     if (finding->imbalance.lost_core_share > 0)
@@ -70,12 +78,12 @@ void word_imbalance(struct finding_text *text, const struct finding *finding)
         TEXT_ADD(text->evidence, "one rank after another is slow %s.", word_cause(finding).text);
     else if (finding->blocked_line.site)
         word_blocked(text, finding);
+    else if (finding->kind == FINDING_SERIAL_WORK)
+        TEXT_ADD(text->evidence, "rank %" PRId64 " alone spent %s %s.", finding->rank,
+                 wording_seconds(finding->imbalance.excess_s).text, word_cause(finding).text);
     else
-        TEXT_ADD(text->evidence,
-                 finding->kind == FINDING_SERIAL_WORK ? "rank %" PRId64 " alone spent %s %s."
-                                                      : "rank %" PRId64 " spent %s longer %s.",
-                 finding->rank, wording_seconds(finding->imbalance.excess_s).text,
-                 word_cause(finding).text);
+        TEXT_ADD(text->evidence, "rank %" PRId64 " spent %s longer %s.", finding->rank,
+                 wording_seconds(finding->imbalance.excess_s).text, word_cause(finding).text);
     word_advice(text, finding);
 }
 

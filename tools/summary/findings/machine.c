@@ -1,12 +1,8 @@
+/* This file words the findings about ranks that wait for a core. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
 
 static void begin_evidence(struct finding_text *text, const struct finding *finding)
 {
@@ -17,7 +13,7 @@ static void begin_evidence(struct finding_text *text, const struct finding *find
 static void add_place(struct finding_text *text, const struct machine_evidence *fault)
 {
     TEXT_ADD(text->evidence, " (%s: CPU%s %s).", wording_fit(fault->host, 24).text,
-             plural(fault->cores), wording_fit(fault->cpus, 24).text);
+             word_plural(fault->cores), wording_fit(fault->cpus, 24).text);
 }
 
 static void advise(struct finding_text *text, const struct finding *finding, const char *cure)
@@ -29,7 +25,10 @@ static void advise(struct finding_text *text, const struct finding *finding, con
                  wording_seconds(finding->saving_s).text);
 }
 
-/* A BLAS that ignores its own variable was loaded before that was set, or was told otherwise. */
+/*
+ * If a BLAS ignores its variable, the program loaded it before setting the variable, or overrode
+ * the variable. The advice is then to limit the BLAS from within the program.
+ */
 static struct words word_fewer_blas_threads(const int64_t *settings, int64_t each)
 {
     struct words names = {""};
@@ -68,12 +67,16 @@ void word_too_many_threads(struct finding_text *text, const struct finding *find
     begin_evidence(text, finding);
     TEXT_ADD(text->evidence, "the job runs %" PRId64 " %s on %" PRId64 " core%s", fault->threads,
              fault->threads_are_blas ? "BLAS threads" : "threads or processes", fault->cores,
-             plural(fault->cores));
+             word_plural(fault->cores));
     add_place(text, fault);
-    int64_t each = fault->cores > fault->ranks && fault->ranks ? fault->cores / fault->ranks : 1;
-    struct words cure = fault->threads_are_blas
-                            ? word_fewer_blas_threads(fault->place->settings, each)
-                            : word_fewer_workers(fault->place->settings, each);
+    int64_t each = 1;
+    if (fault->ranks && fault->cores > fault->ranks)
+        each = fault->cores / fault->ranks;
+    struct words cure;
+    if (fault->threads_are_blas)
+        cure = word_fewer_blas_threads(fault->place->settings, each);
+    else
+        cure = word_fewer_workers(fault->place->settings, each);
     const struct user_line *line = &finding->cause_line;
     if (line->site && !line->on_main_thread && machine_has_no_pool(fault))
         TEXT_SET(cure.text, "The line below runs in a %s. Removing its work",
@@ -103,7 +106,7 @@ void word_shared_cores(struct finding_text *text, const struct finding *finding)
     begin_evidence(text, finding);
     if (fault->ranks > fault->cores)
         TEXT_ADD(text->evidence, "%" PRId64 " ranks share %" PRId64 " core%s", fault->ranks,
-                 fault->cores, plural(fault->cores));
+                 fault->cores, word_plural(fault->cores));
     else
         TEXT_ADD(text->evidence, "the kernel left ranks together on one core");
     add_place(text, fault);
@@ -116,7 +119,7 @@ void word_busy_node(struct finding_text *text, const struct finding *finding)
     begin_evidence(text, finding);
     TEXT_ADD(text->evidence, "%s took %.1f of %" PRId64 " core%s",
              fault->is_stolen ? "other virtual machines" : "work outside the job",
-             fault->foreign_cores, fault->cores, plural(fault->cores));
+             fault->foreign_cores, fault->cores, word_plural(fault->cores));
     add_place(text, fault);
     advise(text, finding,
            fault->is_stolen ? "A machine with dedicated cores"
@@ -130,6 +133,6 @@ void word_cpu_quota(struct finding_text *text, const struct finding *finding)
     TEXT_ADD(text->evidence,
              "its cgroup on %s has a CPU quota of %.3g core%s for %" PRId64 " busy thread%s.",
              wording_fit(fault->host, 24).text, fault->quota_cores,
-             fault->quota_cores == 1 ? "" : "s", fault->threads, plural(fault->threads));
+             fault->quota_cores == 1 ? "" : "s", fault->threads, word_plural(fault->threads));
     advise(text, finding, "Raising the quota (docker --cpus, a pod's CPU limit, cpu.max)");
 }

@@ -1,3 +1,4 @@
+/* This file words the findings about memory. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>
@@ -5,9 +6,11 @@
 
 static struct words place_of(const struct memory_row *row)
 {
-    return row->site && row->site->file[0] ? wording_place(row->site)
-           : row->function                 ? wording_function(row->function, 40)
-                                           : (struct words){"native code"};
+    if (row->site && row->site->file[0])
+        return wording_place(row->site);
+    if (row->function)
+        return wording_function(row->function, 40);
+    return (struct words){"native code"};
 }
 
 static struct words held_by(const struct memory_evidence *fault, const struct memory_row *row)
@@ -25,9 +28,10 @@ void word_out_of_memory(struct finding_text *text, const struct finding *finding
              wording_memory(rank_peak_bytes(fault->use->largest)).text,
              wording_memory(fault->use->limit_bytes).text);
     for (size_t i = 0; i < COUNT_OF(fault->lines) && fault->lines[i]; i++)
-        TEXT_ADD(text->evidence, "%s %s (~%s)%s", i ? "," : " Most was held by",
-                 place_of(fault->lines[i]).text, held_by(fault, fault->lines[i]).text,
-                 i + 1 < COUNT_OF(fault->lines) && fault->lines[i + 1] ? "" : ".");
+        TEXT_ADD(text->evidence, "%s %s (~%s)", i ? "," : " Most was held by",
+                 place_of(fault->lines[i]).text, held_by(fault, fault->lines[i]).text);
+    if (fault->lines[0])
+        TEXT_ADD(text->evidence, ".");
     TEXT_SET(text->advice, "Keep less there, or ask for more memory.");
 }
 

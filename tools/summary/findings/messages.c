@@ -1,3 +1,4 @@
+/* This file words the findings about the way in which messages are sent. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>

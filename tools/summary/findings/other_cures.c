@@ -1,3 +1,4 @@
+/* This file words the findings about waits that balancing the work would not cure. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* This file words the findings about pools of workers. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>
@@ -64,10 +65,10 @@ void word_task_data(struct finding_text *text, const struct finding *finding)
 {
     const struct pool_evidence *pool = &finding->pool;
     bool is_sent = pool->bytes >= pool->result_bytes;
+    double size_bytes = is_sent ? pool->bytes : pool->result_bytes;
     TEXT_SET(text->evidence, "Each of %s %s %s of pickled data, and computes for %s.",
              word_tasks(finding).text, is_sent ? "is sent" : "returns",
-             wording_bytes(is_sent ? pool->bytes : pool->result_bytes).text,
-             wording_seconds(pool->mean_s).text);
+             wording_bytes(size_bytes).text, wording_seconds(pool->mean_s).text);
     if (is_sent)
         word_cure(text, finding,
                   "Giving the workers the data once (a global, an initializer or scatter)");

@@ -1,3 +1,4 @@
+/* This file words the finding about a job that has become slower. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>

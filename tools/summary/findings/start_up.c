@@ -1,3 +1,4 @@
+/* This file words the finding about slow imports. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>
@@ -15,10 +16,11 @@ void word_slow_imports(struct finding_text *text, const struct finding *finding)
                  wording_fit(function->module[0] ? function->module : function->file, 40).text);
     TEXT_ADD(text->evidence, "; finding and loading files takes %s.",
              wording_seconds(finding->imports.loading_s).text);
-    TEXT_SET(text->advice, "%s",
-             finding->imports.is_own_work
-                 ? "Store its result, or do that work only when it is needed."
-             : finding->imports.loading_s >= finding->imports.all_s / 2
-                 ? "Import less, or keep the environment on the nodes or in a container."
-                 : "The rest is the modules' own code, so import less.");
+    if (finding->imports.is_own_work)
+        TEXT_SET(text->advice, "Store its result, or do that work only when it is needed.");
+    else if (finding->imports.loading_s >= finding->imports.all_s / 2)
+        TEXT_SET(text->advice,
+                 "Import less, or keep the environment on the nodes or in a container.");
+    else
+        TEXT_SET(text->advice, "The rest is the modules' own code, so import less.");
 }

@@ -1,3 +1,4 @@
+/* This file words the findings about native threads and unused cores. */
 #include "tools/summary/findings/words.h"
 
 #include <ctype.h>
@@ -23,7 +24,7 @@ void word_thread_imbalance(struct finding_text *text, const struct finding *find
              finding->cure.kind == CURE_NOT_REPLAYED ? " That is an estimate." : "");
 }
 
-/* What would give the rank so many cores. */
+/* Names the change that would give the rank the cores that its threads need. */
 static struct words word_wider_binding(const struct held_threads_evidence *held)
 {
     const struct rank_cores *cores = held->cores;
@@ -53,7 +54,7 @@ static void advise(struct finding_text *text, const struct finding *finding, con
 static struct words word_threads(int64_t count)
 {
     struct words words;
-    TEXT_SET(words.text, "%" PRId64 " thread%s", count, count == 1 ? "" : "s");
+    TEXT_SET(words.text, "%" PRId64 " thread%s", count, word_plural(count));
     return words;
 }
 

@@ -1,3 +1,4 @@
+/* This file words the findings about training steps. */
 #include "tools/summary/findings/words.h"
 
 #include <inttypes.h>
@@ -12,13 +13,11 @@ static void word_waiters(struct finding_text *text, const struct finding *findin
 
 static void word_loader_restarts(struct finding_text *text, const struct finding *finding)
 {
-    int64_t restarts = finding->training.worst->restarts.count;
-    TEXT_SET(
-        text->evidence,
-        "The data loader starts its workers anew %s time%s, which takes %s of the training",
-        wording_count(restarts).text, restarts == 1 ? "" : "s",
-        wording_percent(finding->training.worst->restarts.time_s / finding->training.worst->all_s)
-            .text);
+    const struct rank_training *worst = finding->training.worst;
+    TEXT_SET(text->evidence,
+             "The data loader starts its workers anew %s time%s, which takes %s of the training",
+             wording_count(worst->restarts.count).text, word_plural(worst->restarts.count),
+             wording_percent(worst->restarts.time_s / worst->all_s).text);
     if (finding->function)
         TEXT_ADD(text->evidence, "; they run %s", wording_function(finding->function, 40).text);
     TEXT_ADD(text->evidence, ".");
@@ -79,12 +78,13 @@ void word_exposed_communication(struct finding_text *text, const struct finding 
 void word_slow_steps(struct finding_text *text, const struct finding *finding)
 {
     const struct slow_steps *slow = &finding->training.worst->slow;
-    bool is_one = slow->count == 1;
-    TEXT_SET(text->evidence,
-             "%" PRId64 " of %" PRId64 " steps %s slow (%sstep %" PRId64
-             "): %s%s against the usual %s, because ",
-             slow->count, finding->training.worst->steps, is_one ? "is" : "are",
-             is_one ? "" : "first ", slow->first, is_one ? "" : "up to ",
+    TEXT_SET(text->evidence, "%" PRId64 " of %" PRId64 " steps ", slow->count,
+             finding->training.worst->steps);
+    if (slow->count == 1)
+        TEXT_ADD(text->evidence, "is slow (step %" PRId64 "): ", slow->first);
+    else
+        TEXT_ADD(text->evidence, "are slow (first step %" PRId64 "): up to ", slow->first);
+    TEXT_ADD(text->evidence, "%s against the usual %s, because ",
              wording_seconds(slow->longest_s).text, wording_seconds(slow->usual_s).text);
     if (finding->rank >= 0)
         TEXT_ADD(text->evidence, "rank %" PRId64 " spends", finding->rank);

@@ -20,7 +20,10 @@ struct words summary_word_brief_verdict(const struct summary *summary)
     if (!told || findings->slow_core.lost_s)
         return words;
     TEXT_SET(words.text, "Slowest is rank %" PRId64 ".", slowest->rank);
-    /* Another function than the finding's would read as a second fault, and a module names none. */
+    /*
+     * The verdict names a function only if the finding does too, since another name would read as a
+     * second fault. The name <module> would tell the reader nothing.
+     */
     if (told->function && told->function == summary->verdict.function &&
         strcmp(told->function->name, "<module>") != 0)
         TEXT_ADD(words.text, " Most unbalanced: %s.", wording_function(told->function, 48).text);
