@@ -40,7 +40,7 @@ def test_a_section_has_output_and_a_fix_and_stands_alone():
 def test_explain_prints_the_sections_whole(job):
     printed = explain(job, ",".join(kind for kind, _ in SECTIONS)).stdout
     assert printed.split() == [word for kind, text in SECTIONS for word in (kind, *words_of(text))]
-    assert max(map(len, printed.splitlines())) <= 104
+    assert max(map(len, printed.splitlines())) <= 100
 
 
 @pytest.mark.parametrize("kinds", ["imbalanc", "gil,", "", "gil,list", ",".join(["gil"] * 99)])

@@ -17,6 +17,7 @@ static const enum finding_kind all_kinds[] = {FINDING_KINDS(LISTED)};
 /* A block is a paragraph on one line, or else lines of code that each end with a line break. */
 struct block {
     bool is_code;
+    bool is_output; /* The code is an example of the summary, which is as wide as the screen. */
     char text[MOST_BLOCK_BYTES];
 };
 
@@ -47,6 +48,7 @@ static const char *read_block(const char *line, struct block *block)
     if (!*line || *line == '#')
         return NULL;
     block->is_code = text_starts_with(line, FENCE);
+    block->is_output = text_starts_with(line, FENCE "text");
     block->text[0] = '\0';
     if (block->is_code) {
         for (line = next_line(line); *line && !text_starts_with(line, FENCE);
@@ -59,18 +61,24 @@ static const char *read_block(const char *line, struct block *block)
     return line;
 }
 
+static void print_indented(const char *code)
+{
+    for (const char *line = code; *line; line = next_line(line))
+        printf("%*s%.*s\n", line_length(line) ? CODE_INDENT : 0, "", line_length(line), line);
+}
+
 static void print_section(enum finding_kind kind)
 {
     struct block block;
     puts(summary_word_kind(kind));
     for (const char *rest = find_section(kind); (rest = read_block(rest, &block));) {
         putchar('\n');
-        if (!block.is_code) {
+        if (block.is_output)
+            fputs(block.text, stdout);
+        else if (block.is_code)
+            print_indented(block.text);
+        else
             summary_print_wrapped("", block.text);
-            continue;
-        }
-        for (const char *line = block.text; *line; line = next_line(line))
-            printf("%*s%.*s\n", line_length(line) ? CODE_INDENT : 0, "", line_length(line), line);
     }
 }
 
