@@ -22,7 +22,7 @@ static struct cli cli = {
         "   or: python -m mpyprof [OPTION]... SCRIPT | -m MODULE [ARGUMENT]...\n"
         "Run COMMAND under the profiler. Put this after mpirun or srun, but before torchrun.\n"
         "Each option down to --quiet sets the MPYPROF_ variable of its name, and its default is\n"
-        "in brackets. To turn a switch off, write it as in --io=0.\n",
+        "in brackets. A switch also takes a value, so --io=0 turns that one off.\n",
     .meaning_column = 23};
 
 static void make_options(void)

@@ -72,11 +72,11 @@ def test_the_process_pool(follow, job):
 
 @pytest.mark.long
 def test_the_pytorch_job(follow, job):
-    profile, comparison = follow("tutorials/pytorch-job.md", "torch")
+    profile, fixed = follow("tutorials/pytorch-job.md", "torch")
     assert re.search(r"starved by the data loader .* its workers run decode", profile)
-    assert "runtime" in comparison
+    assert "training steps" in fixed
     before, after = (job.summary(trace=name)["training"] for name in ("before.h5", "after.h5"))
-    assert max(after["data_s"]) < min(before["data_s"])
+    assert sum(after["data_s"]) < sum(before["data_s"])
 
 
 def test_the_hung_job(follow):

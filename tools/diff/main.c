@@ -36,7 +36,7 @@ static const struct cli cli = {
     "Usage: mpyprof-diff [OPTION]... BEFORE... --vs AFTER...\n"
     "   or: mpyprof-diff [OPTION]... TRACE...\n"
     "Say what grew and what shrank between runs, and what is only noise. Runs with different\n"
-    "numbers of ranks give a scaling table, and need no --vs.\n"
+    "numbers of ranks give a scaling table, and need no second side.\n"
     "A trace may also be the spool or the checkpoint of a job that is still running.\n"};
 
 static double read_percentage(const char *value)
