@@ -3,19 +3,22 @@
 import pytest
 from harness import PROGRAMS, Job
 
+# No test in these folders depends on how MPI waits, so their ranks need not spin.
+FOLDERS_OF_RESTING_RANKS = {"analysis", "collector", "format", "lib", "tools"}
+
 
 def pytest_addoption(parser):
     parser.addoption("--store-expected", action="store_true", help="write tests/data/expected anew")
 
 
 @pytest.fixture
-def job(tmp_path):
-    return Job(tmp_path)
+def job(request, tmp_path):
+    return Job(tmp_path, request.path.parent.name in FOLDERS_OF_RESTING_RANKS)
 
 
 @pytest.fixture(scope="module")
-def module_job(tmp_path_factory):
-    return Job(tmp_path_factory.mktemp("job"))
+def module_job(request, tmp_path_factory):
+    return Job(tmp_path_factory.mktemp("job"), request.path.parent.name in FOLDERS_OF_RESTING_RANKS)
 
 
 def pytest_unconfigure(config):
@@ -31,14 +34,14 @@ def pytest_unconfigure(config):
 @pytest.fixture(scope="session")
 def viewed(tmp_path_factory):
     """A job that has run programs/viewed.py."""
-    job = Job(tmp_path_factory.mktemp("viewed"))
+    job = Job(tmp_path_factory.mktemp("viewed"), ranks_rest=True)
     job.mpirun(3, PROGRAMS / "viewed.py", LINES="__main__:pass_on", ROOFLINE=1)
     return job
 
 
 @pytest.fixture(scope="session")
 def chatter(tmp_path_factory):
-    job = Job(tmp_path_factory.mktemp("chatter"))
+    job = Job(tmp_path_factory.mktemp("chatter"), ranks_rest=True)
     job.mpirun(2, PROGRAMS / "chatter.py")
     return job
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import signal
 import subprocess
 import textwrap
@@ -121,6 +122,20 @@ def slept(seconds):
     return pytest.approx(seconds * 1.1 + 0.012, abs=seconds * 0.1 + 0.0125)
 
 
+def between(least, most):
+    """Equals any time from `least` to `most`, such as from the planted time to the measured one."""
+    assert least <= most
+    return pytest.approx((least + most) / 2, abs=(most - least) / 2 + 2e-6)
+
+
+def measured(result):
+    """The figures that a program printed as `name=number`. Those of one name are summed."""
+    sums = {}
+    for name, number in re.findall(r"([a-z_]+\d*)=(-?[\d.]+(?:e-\d+)?)", result.stdout):
+        sums[name] = sums.get(name, 0) + float(number)
+    return sums
+
+
 def wait_until(condition, seconds=60, step=0.002):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -160,12 +175,24 @@ def shared(source, *options, compiler="cc"):
     return compiled(source, "-shared", "-fPIC", *options, compiler=compiler)
 
 
+def resting():
+    """The library that has a rank sleep while it waits in MPICH, in place of spinning."""
+    return shared("rest_when_idle.c")
+
+
 class Summary(dict):
     """The JSON summary."""
 
     def function(self, name):
         found = [function for function in self["functions"] if function["name"] == name]
         assert len(found) == 1, f"{len(found)} functions are called {name}"
+        return found[0]
+
+    def finding(self, **wanted):
+        """The first finding with these fields. A busy machine may put others before it."""
+        found = [each for each in self["findings"] if wanted.items() <= each.items()]
+        evidence = "\n".join(each["evidence"] for each in self["findings"])
+        assert found, f"no finding has {wanted}:\n{evidence}"
         return found[0]
 
     def calls(self, name):
@@ -197,9 +224,13 @@ class Summary(dict):
 
 
 class Job:
-    """A folder to run in, with a spool folder of its own."""
+    """A folder to run in, with a spool folder of its own.
 
-    def __init__(self, root):
+    With `ranks_rest`, the ranks that `launch` starts give up their cores while they wait in MPI.
+    """
+
+    def __init__(self, root, ranks_rest=False):
+        self.ranks_rest = ranks_rest
         self.folder, self.spool = root / "run", root / "spool"
         self.folder.mkdir()
         self.spool.mkdir()
@@ -211,6 +242,8 @@ class Job:
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         self.env["PATH"] = f"{PREFIX / 'bin'}:{self.env['PATH']}"
+        if ranks_rest:
+            self.env["OMPI_MCA_mpi_yield_when_idle"] = "1"
 
     def script(self, text, name="app.py"):
         (self.folder / name).write_text(textwrap.dedent(text))
@@ -255,7 +288,9 @@ class Job:
         """The whole command line. A command that starts with a script or an option runs on Python."""
         if str(command[0]).endswith(".py") or str(command[0]).startswith("-"):
             command = (STACKS[stack].python, *command)
-        if ranks > 2:
+        if ranks > 1 and self.ranks_rest:
+            libraries = (*libraries, resting())
+        elif ranks > 2:
             libraries = (*libraries, shared("yield_when_idle.c"))
         return [
             *STACKS[stack].mpirun,

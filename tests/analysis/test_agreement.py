@@ -8,10 +8,9 @@ from collections import Counter
 
 import h5py
 import pytest
+from harness import usually
 from made_up import ASLEEP, PACKAGES, RUNNING, exactly, write_trace
 from random_programs import random_program
-
-pytestmark = pytest.mark.untimed
 
 SIZES = [2, 3, 4, 7, 16]
 
@@ -108,7 +107,7 @@ def write_framed(job, seed):
         file["ranks/useful_ns"][:] -= file["ranks/span_start_ns"][:]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", usually(range(15), *range(30)))
 def test_any_program_agrees_with_its_ledger(job, seed):
     write_framed(job, seed)
     summary = job.summary("--ledger")
@@ -167,7 +166,7 @@ def test_waiting_between_polls_is_communication_on_its_own_line(job, every_ms, s
     assert [row["class"] for row in rows] == [row["class"] for row in summary["ledger"]]
 
 
-@pytest.mark.parametrize("size", [300, 1000])
+@pytest.mark.parametrize("size", usually([300], 1000))
 def test_a_sample_of_ranks_gives_the_jobs_sums(job, size):
     def program(rank):
         rank.compute(500 if rank.number == 123 else 100, line=3)

@@ -1,7 +1,7 @@
 """Each way of using files badly is named, at the line that ends with `# here`."""
 
 import pytest
-from harness import python
+from harness import measured, python
 
 PRELUDE = """import os, time
 from mpi4py import MPI
@@ -23,7 +23,7 @@ while time.time() < until:
     os.write(file, b"12345678")  # here
 """,
     "frequent_fsync": """
-while time.time() < until:
+while time.time() < until or os.lseek(file, 0, os.SEEK_CUR) < 2_000_000:
     os.write(file, data[:100_000])
     os.fsync(file)  # here
 """,
@@ -43,12 +43,12 @@ while time.time() < until:
 def test_fault(job, kind):
     (job.folder / "input").write_bytes(bytes(8 << 20))
     text = PRELUDE + FAULTS[kind]
-    job.mpirun(2, job.script(text))
-    summary = job.summary()
-    finding = summary["findings"][0]
+    ending = 'print(f"loop{world.rank}={time.time() - until + 0.5}")'
+    times = measured(job.mpirun(2, job.script(text + ending)))
+    finding = job.summary().finding(kind=kind)
     line = text[: text.index("# here")].count("\n") + 1
-    assert (finding["kind"], finding["user_line"]["line"]) == (kind, line), job.text()
-    assert 0.03 < finding["saving_s"] < 0.7
+    assert finding["user_line"]["line"] == line, job.text()
+    assert 0.03 < finding["saving_s"] <= max(times.values())
 
 
 def with_delay(calls, delay):
@@ -93,8 +93,8 @@ print(time.perf_counter() - start)
 """)
     slow = with_delay("%%stat", "500us")
     seconds = float(job.run(*slow, *job.preload(), python("py3.11"), script).stdout)
-    finding = job.summary()["findings"][0]
-    assert (finding["kind"], finding["user_line"]["line"]) == ("metadata_storm", 4), job.text()
+    finding = job.summary().finding(kind="metadata_storm")
+    assert finding["user_line"]["line"] == 4, job.text()
     assert "to import modules" in finding["evidence"]
     assert 40 * 40 * 500e-6 <= finding["saving_s"] <= seconds
 

@@ -1,6 +1,7 @@
 """Waits in collective reads and writes."""
 
 import pytest
+from harness import measured
 
 PROGRAM = """
 import time
@@ -20,6 +21,7 @@ def independent(): file.Write_at(at, data)
 def solve(): time.sleep(0.15 * world.rank)
 for access in blocking, reading, ordered, nonblocking, split_write, split_read, independent:
     solve()
+    print(f"{access.__name__}{world.rank}={time.monotonic()}")
     access()
     world.Barrier()
 file.Close()
@@ -27,7 +29,7 @@ file.Close()
 
 
 def test_every_form_of_collective_access_waits_for_the_late_rank(job):
-    job.mpirun(2, job.script(PROGRAM))
+    entered = measured(job.mpirun(2, job.script(PROGRAM)))
     summary = job.summary("--waits", "--per-rank")
     lines = PROGRAM.splitlines()
     waited_s = {}
@@ -38,8 +40,10 @@ def test_every_form_of_collective_access_waits_for_the_late_rank(job):
             waited_s[form] = waited_s.get(form, 0) + wait["time_s"][0]
     assert "independent" not in waited_s
     for form in "blocking", "reading", "ordered", "nonblocking", "split_write", "split_read":
-        assert 0.07 < waited_s[form] <= summary.seconds(form), form
+        late_s = entered[f"{form}1"] - entered[f"{form}0"]
+        assert late_s / 2 < waited_s[form] <= summary.seconds(form), form
     assert summary["matching"]["unmatched_collectives"] == 0
     cause = summary["causes"][0]
     assert (cause["name"], cause["rank"]) == ("solve", 1)
-    assert cause["wait_s"] == pytest.approx(summary.seconds("solve", 1), rel=0.2)
+    all_late_s = sum(at_s if name.endswith("1") else -at_s for name, at_s in entered.items())
+    assert cause["wait_s"] == pytest.approx(all_late_s, rel=0.2)

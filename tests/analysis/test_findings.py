@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from harness import STACKS
-from made_up import PACKAGES, at_every_size, exactly, summarise
+from harness import STACKS, measured
+from made_up import PACKAGES, at_every_size, at_sizes_from, exactly, summarise
 
 PRELUDE = """import time
 from mpi4py import MPI
@@ -30,8 +30,13 @@ def meet():
 
 
 def run(job, body, ranks=2):
-    job.mpirun(ranks, job.script(PRELUDE + body))
-    return job.summary("--waits", "--per-rank")
+    return run_and_measure(job, body, ranks)[0]
+
+
+def run_and_measure(job, body, ranks=2):
+    """Returns the summary, and the times that the program printed."""
+    times = measured(job.mpirun(ranks, job.script(PRELUDE + body)))
+    return job.summary("--waits", "--per-rank"), times
 
 
 def line_of(body, text):
@@ -51,8 +56,7 @@ def install(job):
     job.env["PYTHONPATH"] = str(folder)
 
 
-@pytest.mark.untimed
-@pytest.mark.parametrize("size", [3, 64, 1000])
+@at_sizes_from(3)
 def test_each_fault_has_its_own_site_and_waiters(job, size):
     def program(rank):
         for _ in range(2):
@@ -78,7 +82,6 @@ def in_store(rank, name, called_at):
     )
 
 
-@pytest.mark.untimed
 @at_every_size
 def test_delay_in_a_package_is_charged_to_the_caller(job, size):
     def program(rank):
@@ -102,11 +105,10 @@ def test_installed_application_is_the_users_code(job, start):
     (job.folder / "bin").mkdir()
     script = job.script("import store\nstore.main()", "bin/store")
     job.mpirun(2, *(["-m", "store"] if start == "module" else ["-u", script]))
-    first = job.summary()["findings"][0]
-    assert (first["name"], first["library"], first["wait_line"]["line"]) == ("encode", None, 11)
+    finding = job.summary().finding(name="encode")
+    assert (finding["library"], finding["wait_line"]["line"]) == (None, 11)
 
 
-@pytest.mark.untimed
 @at_every_size
 def test_moving_imbalance_is_not_called_balanced(job, size):
     def program(rank):
@@ -121,7 +123,6 @@ def test_moving_imbalance_is_not_called_balanced(job, size):
     assert re.search(r"B +-  MPI_Allreduce", text), "a call that waited has no bandwidth"
 
 
-@pytest.mark.untimed
 @at_every_size
 def test_garbage_collection_is_not_shared_out(job, size):
     def program(rank):
@@ -135,8 +136,7 @@ def test_garbage_collection_is_not_shared_out(job, size):
     assert first["advice"].startswith("Making fewer objects")
 
 
-@pytest.mark.untimed
-@pytest.mark.parametrize("size", [3, 64, 1000])
+@at_sizes_from(3)
 def test_workers_are_not_blamed_for_an_idle_master(job, size):
     def program(rank):
         for _ in range(3):
@@ -168,7 +168,6 @@ file.Close()
     assert all("100000 tiny writes, of 16 B" in finding["evidence"] for finding in findings)
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(("work_ms", "found"), [(0.001, True), (0.1, False)])
 def test_small_collectives(job, work_ms, found):
     def program(rank):
@@ -182,7 +181,9 @@ def test_small_collectives(job, work_ms, found):
     assert all(0.04999 <= finding["saving_s"] <= 0.055 for finding in findings)
 
 
+@pytest.mark.long
 def test_too_many_threads_comes_before_the_waiting_that_it_causes(job):
+    """It needs two idle cores. test_machine.py has it on a made-up trace."""
     script = job.script("""
         import numpy
         from mpi4py import MPI
@@ -198,8 +199,7 @@ def test_too_many_threads_comes_before_the_waiting_that_it_causes(job):
     assert next(kind for kind in kinds if kind != "slow_imports") == "too_many_threads"
 
 
-@pytest.mark.untimed
-@pytest.mark.parametrize("size", [3, 64, 1000])
+@at_sizes_from(3)
 def test_low_efficiency_says_where_the_rest_went(job, size):
     def program(rank):
         rank.compute(600 * (rank.number == 0), line=2)
@@ -212,7 +212,6 @@ def test_low_efficiency_says_where_the_rest_went(job, size):
     assert re.search(r"\nThe rest: \d+% waiting \(most in MPI_Bcast\)", job.text())
 
 
-@pytest.mark.untimed
 @at_every_size
 @pytest.mark.parametrize("late_ms", [2, 32])
 def test_long_sleeps_between_polls_delay_the_run(job, size, late_ms):
@@ -231,71 +230,96 @@ def test_long_sleeps_between_polls_delay_the_run(job, size, late_ms):
     assert finding["saving_s"] == exactly(summary["wall_s"] - 8 * late_ms / 1000)
 
 
-@pytest.mark.parametrize(
-    ("loop", "waits"),
-    [
-        ("while not request.Test(): time.sleep(0.005)", True),
-        ("while not request.Test(): work()", False),
-        ("while not request.Test(): sum(range(300000))", False),
-        ("for _ in range(40): request.Test(), time.sleep(0.005)", False),
-    ],
-)
-def test_sleeping_between_polls_is_waiting(job, loop, waits):
-    body = f"""
+POLLING = """
+import os
 def work():
     sum(range(300000))
 def delay():
+    while not os.path.exists("ready"): time.sleep(0.002)
     time.sleep(0.6)
 if rank:
     delay()
     world.Send(small, 0)
 else:
     request = world.Irecv(small, 1)
+    {before}
+    open("ready", "w").close()
+    began = time.monotonic()
     {loop}
+    print(f"looped={{time.monotonic() - began}}")
     request.Wait()
 """
-    summary = run(job, body)
-    polling = sum(wait["time_s"][0] for wait in summary["waits"] if wait["kind"] == "polling")
-    assert polling == pytest.approx(0.6 * waits, abs=0.1)
-    if waits:
-        first = summary["findings"][0]
-        assert (first["name"], first["rank"]) == ("delay", 1)
-        assert first["wait_line"]["line"] == line_of(body, "request.Test")
 
 
-def test_garbage_collection_on_every_rank(job):
+def polling_s(summary):
+    return sum(wait["time_s"][0] for wait in summary["waits"] if wait["kind"] == "polling")
+
+
+def test_sleeping_between_polls_is_waiting(job):
+    body = POLLING.format(before="", loop="while not request.Test(): time.sleep(0.005)")
+    summary, times = run_and_measure(job, body)
+    assert polling_s(summary) == pytest.approx(times["looped"], abs=0.1)
+    finding = summary.finding(name="delay", rank=1)
+    assert finding["wait_line"]["line"] == line_of(body, "request.Test")
+
+
+@pytest.mark.parametrize(
+    ("before", "loop"),
+    [
+        ("", "while not request.Test(): work()"),
+        ("", "while not request.Test(): sum(range(300000))"),
+        ("for _ in range(40): request.Test(), time.sleep(0.005)", ""),
+    ],
+    ids=["a function works", "the line works", "no poll succeeds"],
+)
+def test_other_time_between_polls_is_not_waiting(job, before, loop):
+    assert polling_s(run(job, POLLING.format(before=before, loop=loop))) < 0.1
+
+
+@at_every_size
+def test_garbage_collection_on_every_rank(job, size):
+    def program(rank):
+        for _ in range(20):
+            rank.sleep(5, line=2)
+            with rank.function("<garbage collection>", 0, "", called_at=3, module="gc"):
+                rank.compute(20)
+            rank.barrier(line=4)
+
+    (finding,) = summarise(job, size, program)["findings"]
+    assert (finding["kind"], finding["saving_s"]) == ("garbage_collection", exactly(0.4))
+
+
+def test_garbage_collection_is_found_at_its_line(job):
     body = """
+import gc
+gc.disable()
+kept = [[] for _ in range(500_000)]
 for _ in range(20):
     time.sleep(0.005)
+    began = time.monotonic()
     gc.collect()  # forced
+    print(f"collected={time.monotonic() - began}")
     world.Barrier()
 """
-    # Before MPI starts, since it takes the ranks different times.
-    first_line = "import gc; kept = [[] for _ in range(500_000)]\n"
-    job.mpirun(2, job.script(first_line + PRELUDE + body))
-    summary = job.summary("--waits", "--per-rank")
-    (finding,) = summary["findings"]
-    assert (finding["kind"], finding["user_line"]["line"]) == (
-        "garbage_collection",
-        line_of(body, "forced") + 1,
-    )
-    assert finding["saving_s"] == pytest.approx(summary["phases"][1]["time_s"] - 0.1, rel=0.2)
+    summary, times = run_and_measure(job, body, ranks=1)
+    finding = summary.finding(kind="garbage_collection")
+    assert finding["user_line"]["line"] == line_of(body, "forced")
+    assert finding["saving_s"] == pytest.approx(times["collected"], rel=0.2)
 
 
 def test_tiny_writes_cost_time_in_the_library_that_makes_them(job):
     body = """
-file = MPI.File.Open(MPI.COMM_SELF, f"out{rank}", MPI.MODE_CREATE | MPI.MODE_WRONLY)
+file = MPI.File.Open(MPI.COMM_SELF, "out", MPI.MODE_CREATE | MPI.MODE_WRONLY)
+began = time.monotonic()
 for i in range(20000):
     file.Write_at(8 * i, bytes([sum(range(2000)) % 2]))
+print(f"looped={time.monotonic() - began}")
 file.Close()
 """
-    summary = run(job, body)
-    first = summary["findings"][0]
-    assert first["kind"] == "tiny_io"
-    assert first["saving_s"] == pytest.approx(summary["wall_s"], rel=0.35)
+    summary, times = run_and_measure(job, body, ranks=1)
+    assert summary.finding(kind="tiny_io")["saving_s"] == pytest.approx(times["looped"], rel=0.35)
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(("queued_ms", "uncertain"), [(0, False), (700, True)])
 def test_a_busy_machine_makes_a_finding_less_certain(job, queued_ms, uncertain):
     """Rank 1 takes 1.5 s in place of 0.4 s, and waiting for a core explains 0.7 s of that."""

@@ -8,10 +8,8 @@ from collections import Counter
 import h5py
 import pytest
 from harness import PREFIX, python
-from made_up import APP, BLOCKED, PACKAGES, write_trace
+from made_up import APP, BLOCKED, PACKAGES, at_every_size, write_trace
 from random_programs import random_program
-
-pytestmark = pytest.mark.untimed
 
 
 def write(job, size, program, **options):
@@ -74,7 +72,7 @@ def stepping(rank):
         rank.compute(40)
 
 
-@pytest.mark.parametrize("size", [2, 64, 1000])
+@at_every_size
 def test_rows_have_their_phase_line_and_class(job, size):
     write(job, size, stepping)
     summary = job.summary("--ledger")

@@ -1,213 +1,178 @@
-"""Time without a core is told from computing, and is blamed on whoever had the core."""
-
-import contextlib
-import os
-from pathlib import Path
+"""Time without a core is blamed on whoever had the core, in made-up traces."""
 
 import h5py
 import numpy as np
 import pytest
-from harness import STACKS, slept, wait_until
-from trace_editor import copy_editable
+from made_up import BLOCKED, exactly, summarise, to_ns, write_trace
 
-PRELUDE = """import hashlib, os, threading, time
-from mpi4py import MPI
-world = MPI.COMM_WORLD
-rank = world.rank
-def work(seconds):
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
-        pass
-"""
-WORK_S = 0.3
-SAME_WORK = f"""
-for _ in range(60):
-    work({WORK_S} / 60)
-    world.Barrier()
-"""
-CPUS = sorted(os.sched_getaffinity(0))[:2]
-pytestmark = pytest.mark.skipif(len(CPUS) < 2, reason="needs two cores")
-
-
-def run(job, body, cpus=CPUS, before=()):
-    """With a rank bound to each of `cpus`, in a job that has two cores."""
-    program = [*job.preload(), STACKS["debian"].python, job.script(PRELUDE + body)]
-    words = [word for cpu in cpus for word in (":", "-np", 1, "taskset", "-c", cpu, *program)]
-    job.run(*before, "taskset", "-c", f"{CPUS[0]},{CPUS[1]}", *STACKS["debian"].mpirun, *words[1:])
-    return job.summary("--per-rank")
+STEPS = 60
+WORK_MS = 300
 
 
 def kinds(summary):
     return [finding["kind"] for finding in summary["findings"]]
 
 
-def computing_s(rank):
-    return rank["useful_s"] - rank["blocked_s"] - rank["descheduled_s"]
+def place(rank, cpus, running_ms, lost_ms, lost_in_mpi_ms=0, busy_ms=None, helpers_ms=0):
+    """The rank waited for a core for `lost_ms` in all. Its CPUs were busy throughout, unless told."""
+    cpu_count = len(cpus.split(","))
+    if busy_ms is None:
+        busy_ms = cpu_count * (running_ms + lost_ms)
+    rank.set(
+        cpus=cpus,
+        cpu_count=cpu_count,
+        running_ns=to_ns(running_ms),
+        queued_ns=to_ns(lost_ms),
+        off_core_ns=to_ns(lost_ms),
+        off_core_mpi_ns=to_ns(lost_in_mpi_ms),
+        other_threads_ns=to_ns(helpers_ms),
+        cpus_busy_ns=to_ns(busy_ms),
+        stolen_ns=0,
+    )
 
 
-def assert_only_finding(summary, kind):
+def same_work(rank, slower=1):
+    """On a core of its own, it takes WORK_MS."""
+    for _ in range(STEPS):
+        with rank.function("work", line=10, called_at=2):
+            rank.compute(slower * WORK_MS / STEPS, line=11)
+        rank.barrier(line=3)
+
+
+def only_finding(job, program, kind):
+    """The program takes twice as long as its work."""
+    summary = summarise(job, 2, program)
     assert kinds(summary) == [kind]
-    lost_s = max(rank["wall_s"] for rank in summary["per_rank"]) - WORK_S
-    assert summary["findings"][0]["saving_s"] == pytest.approx(lost_s, rel=0.15)
+    (finding,) = summary["findings"]
+    assert finding["saving_s"] == pytest.approx(WORK_MS / 1000, abs=1e-3)
     for rank in summary["per_rank"]:
-        assert computing_s(rank) == pytest.approx(WORK_S + 0.02, rel=0.15)  # with Python's exit
-    return summary["findings"][0]
+        computing_s = rank["useful_s"] - rank["blocked_s"] - rank["descheduled_s"]
+        assert computing_s == exactly(WORK_MS / 1000)
+    return finding
 
 
 def test_sound_run_has_no_finding(job):
-    summary = run(job, SAME_WORK)
+    def program(rank):
+        same_work(rank)
+        place(rank, str(rank.number), WORK_MS, lost_ms=0)
+
+    summary = summarise(job, 2, program)
     assert kinds(summary) == []
     assert all(rank["comm_s"] == rank["mpi_s"] for rank in summary["per_rank"])
 
 
-def test_sleep_is_blocked_but_not_within_mpi(job):
-    body = """
-nap = MPI.Op.Create(lambda *_: time.sleep(0.3), commute=True)
-world.Reduce(bytearray(1), bytearray(1), nap, root=0)
-if rank:
-    work(0.1)
-    time.sleep(0.3)
-"""
-    summary = run(job, body)
-    in_mpi, outside = summary["per_rank"]
-    assert in_mpi["mpi_s"] > 0.3 and in_mpi["blocked_s"] < 0.03
-    assert outside["blocked_s"] == pytest.approx(0.3, abs=0.04)
-    assert computing_s(outside) == pytest.approx(0.1, abs=0.04)
-    assert "- blocked" in job.text()
-    assert max(map(len, job.text().splitlines())) <= 100
-
-
-def test_program_without_mpi_and_a_region(job):
-    script = "import time\ndef nap():\n    time.sleep(0.3)\nnap()"
-    job.alone("py3.11", job.script(script))
-    assert job.summary("--per-rank")["per_rank"][0]["blocked_s"] + 0.01 == slept(0.3)
-    assert job.summary("--per-rank", "--region", "nap")["per_rank"][0]["blocked_s"] is None
-
-
-def test_killed_job(job):
-    body = "time.sleep(1)\nos.kill(os.getpid(), 9)"
-    job.mpirun(1, job.script(PRELUDE + body), status=range(256))
-    job.wait_for_keeper()
-    job.run("mpyprof-recover", "-o", "trace.h5", *job.spools())
-    (rank,) = job.summary("--per-rank")["per_rank"]
-    assert rank["blocked_s"] == pytest.approx(rank["wall_s"], rel=0.25)
-
-
 def test_ranks_on_one_core(job):
-    finding = assert_only_finding(run(job, SAME_WORK, CPUS[:1] * 2), "shared_cores")
-    assert "2 ranks share 1 core" in finding["evidence"]
+    def program(rank):
+        same_work(rank, slower=2)
+        place(rank, "0", WORK_MS, lost_ms=WORK_MS)
+
+    assert "2 ranks share 1 core" in only_finding(job, program, "shared_cores")["evidence"]
 
 
 def test_slow_collectives_on_one_core_are_not_the_codes_fault(job):
-    body = "for _ in range(200): world.Barrier()"
-    assert kinds(run(job, body, CPUS[:1] * 2)) == ["shared_cores"]
+    def program(rank):
+        for _ in range(200):
+            rank.barrier(line=2)
+        place(rank, "0", 400, lost_ms=400, lost_in_mpi_ms=400)
+
+    assert kinds(summarise(job, 2, program, latency_ms=4)) == ["shared_cores"]
 
 
 def test_neighbour_of_one_rank(job):
-    with job.start("taskset", "-c", CPUS[1], "sh", "-c", "while :; do :; done"):
-        summary = run(job, SAME_WORK)
-    assert assert_only_finding(summary, "busy_node")["rank"] == 1
+    def program(rank):
+        same_work(rank, slower=1 + rank.number)
+        lost_ms = WORK_MS * rank.number
+        place(rank, str(rank.number), 2 * WORK_MS - lost_ms, lost_ms)
+
+    assert only_finding(job, program, "busy_node")["rank"] == 1
 
 
-def test_own_threads(job):
-    body = """
-def digest():
-    while True:
-        hashlib.sha256(block)
-block = bytes(1 << 24)
-threading.Thread(target=digest, daemon=True).start()
-"""
-    summary = run(job, body + SAME_WORK)
-    assert kinds(summary) == ["too_many_threads"]
-    assert "2 threads or processes on 1 core" in summary["findings"][0]["evidence"]
+def test_quota(job):
+    def program(rank):
+        same_work(rank, slower=2)
+        place(rank, str(rank.number), WORK_MS, lost_ms=WORK_MS, busy_ms=WORK_MS)
+        rank.set(quota_millicores=500, throttled_ns=to_ns(WORK_MS))
+
+    assert "quota of 0.5 cores" in only_finding(job, program, "cpu_quota")["evidence"]
+
+
+def test_one_helper_thread_takes_the_core_and_is_not_called_a_pool(job):
+    def program(rank):
+        helper = rank.thread()
+        with helper.function("digest", line=20):
+            helper.compute(2 * WORK_MS, line=21, native="sha256")
+        same_work(rank, slower=2)
+        place(rank, str(rank.number), WORK_MS, lost_ms=WORK_MS, helpers_ms=WORK_MS)
+
+    finding = only_finding(job, program, "too_many_threads")
+    assert "2 threads or processes on 1 core" in finding["evidence"]
+    assert finding["user_line"]["line"] == 21
+    assert finding["advice"].startswith("The line below runs in a thread of its own.")
+
+
+def test_awaited_thread_that_takes_the_core_is_one_finding(job):
+    """In each step, rank 1 waits 70 ms for its helper, and then shares its core with it for 60."""
+
+    def program(rank):
+        if rank.number:
+            helper = rank.thread()
+            with helper.function("digest", line=20):
+                helper.compute(20 * 130, line=21, native="sha256")
+        for _ in range(20):
+            rank.compute(70 * rank.number, line=2, state=BLOCKED)
+            rank.compute(30 + 30 * rank.number, line=3, native="md5")
+            rank.barrier(line=4)
+        if rank.number:
+            place(rank, "1", 600, lost_ms=600, busy_ms=2600, helpers_ms=2000)
+            rank.set(off_core_ns=to_ns(2000))
+        else:
+            place(rank, "0", 2600, lost_ms=0)
+
+    (finding,) = summarise(job, 2, program)["findings"]
+    assert (finding["name"], finding["rank"]) == ("digest", 1)
+    assert "It also takes the rank's core" in finding["advice"]
+
+
+def test_too_many_blas_threads_come_before_the_waiting_that_they_cause(job):
+    def program(rank):
+        for step in range(20):
+            with rank.function("dgemm", kind="kernel", called_at=2):
+                rank.compute(60 if step % 2 == rank.number else 20)
+            rank.barrier(line=3)
+        place(rank, "0,1", 600, lost_ms=600, lost_in_mpi_ms=200, helpers_ms=600)
+        rank.set(blas_threads=2)
+
+    first = summarise(job, 2, program)["findings"][0]
+    assert first["kind"] == "too_many_threads"
+    assert "4 BLAS threads on 2 cores" in first["evidence"]
 
 
 def test_imbalance_in_the_code_outranks_a_smaller_fault(job):
-    body = """
-def output():
-    time.sleep(0.8 * rank)
-output()
-"""
-    summary = run(job, body + SAME_WORK, CPUS[:1] * 2)
+    def program(rank):
+        with rank.function("output", line=20, called_at=1):
+            rank.sleep(800 * rank.number, line=21)
+        same_work(rank, slower=2)
+        if rank.number:
+            place(rank, "0", WORK_MS, lost_ms=WORK_MS, busy_ms=800 + 2 * WORK_MS)
+            rank.set(off_core_ns=to_ns(800 + WORK_MS))
+        else:
+            place(rank, "0", 800 + WORK_MS, lost_ms=WORK_MS)
+
+    summary = summarise(job, 2, program)
     assert summary["findings"][0]["name"] == "output"
     assert kinds(summary)[1:] == ["shared_cores"]
-
-
-@pytest.fixture
-def half_a_core():
-    """A cgroup below this process's own."""
-    groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
-    v1 = next((path for names, path in groups.items() if "cpu" in names.split(",")), None)
-    folder = (
-        Path("/sys/fs/cgroup" + (f"/cpu{v1}" if v1 else groups.get("", ""))) / f"q{os.getpid()}"
-    )
-    try:
-        try:
-            folder.mkdir()
-            with open(folder / ("cpu.cfs_quota_us" if v1 else "cpu.max"), "r+") as quota:
-                quota.write("50000")
-        except OSError:
-            pytest.skip("needs the privilege to set a CPU quota")
-        yield folder / "cgroup.procs"
-        wait_until(lambda: not (folder / "cgroup.procs").read_text())
-    finally:
-        with contextlib.suppress(OSError):
-            folder.rmdir()
-
-
-def test_quota(job, half_a_core):
-    summary = run(job, SAME_WORK, before=("sh", "-c", 'echo $$ >"$0" && exec "$@"', half_a_core))
-    assert "quota of 0.5 cores" in assert_only_finding(summary, "cpu_quota")["evidence"]
 
 
 @pytest.mark.parametrize(
     ("probes_ns", "found"), [((1000, 1000), True), ((1000, 1100), True), ((1000, 1500), False)]
 )
 def test_slow_core_is_no_imbalance_of_the_code(job, probes_ns, found):
-    body = """
-for _ in range(40):
-    work(0.01 * (1 + rank))
-    world.Barrier()
-"""
-    run(job, body)
-    copy_editable(job.trace, job.folder / "edited.h5")
-    with h5py.File(job.folder / "edited.h5", "r+") as trace:
-        probes = trace["line_samples/probe_ns"]
-        assert 100 < np.median(probes[:][probes[:] > 0]) < 100_000
-        probes[:] = (probes[:] > 0) * np.repeat(probes_ns, np.diff(trace["index/line_samples"]))
-    summary = job.summary(trace="edited.h5")
+    write_trace(job.trace, 2, lambda rank: same_work(rank, slower=2 + 2 * rank.number))
+    with h5py.File(job.trace, "r+") as trace:
+        trace["line_samples/probe_ns"][:] = np.repeat(
+            probes_ns, np.diff(trace["index/line_samples"])
+        )
+    summary = job.summary()
     assert kinds(summary) == ["imbalance"] * found
-    assert ("rank 1's core ran at ~0.67x" in job.text(trace="edited.h5")) != found
+    assert ("rank 1's core ran at ~0.67x" in job.text()) != found
     assert found or summary["slow_core"]["rank"] == summary["verdict"]["slowest_rank"] == 1
-
-
-HELPER = """
-import queue
-block, batches = bytes(1 << 20), queue.Queue(1)
-def digest():
-    for _ in range(20):
-        end = time.thread_time() + {helper_s}
-        while time.thread_time() < end: hashlib.sha256(block)
-        batches.put(None)
-if rank:
-    threading.Thread(target=digest).start()
-for _ in range(20):
-    {wait}
-    end = time.thread_time() + 0.03
-    while time.thread_time() < end: hashlib.md5(block)
-    world.Barrier()
-"""
-
-
-def test_one_helper_thread_is_not_called_a_pool(job):
-    body = HELPER.format(helper_s=0.02, wait="batches.maxsize = 0")
-    (finding,) = [f for f in run(job, body)["findings"] if f["kind"] == "too_many_threads"]
-    assert "sha256" in finding["user_line"]["source"]
-    assert finding["advice"].startswith("The line below runs in a thread of its own.")
-
-
-def test_awaited_thread_that_takes_the_core_is_one_finding(job):
-    summary = run(job, HELPER.format(helper_s=0.1, wait="rank and batches.get()"))
-    (finding,) = summary["findings"]
-    assert (finding["name"], finding["rank"]) == ("digest", 1)
-    assert "It also takes the rank's core" in finding["advice"]

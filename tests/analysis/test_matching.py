@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from harness import BUILD, STACKS, compiled
+from harness import BUILD, STACKS, compiled, usually
 from trace_reader import events
 
 RANKS, ANY = 3, -1
@@ -139,17 +139,16 @@ def random_plan(seed, episodes):
     return plan
 
 
-@pytest.mark.untimed
-@pytest.mark.parametrize(
-    ("seed", "stack"), list(enumerate(["conda", "mpich5", "openmpi4", "openmpi5"]))
-)
-def test_random_programs(job, seed, stack):
-    plan = random_plan(seed, COMMON if "openmpi" in stack else COMMON + MPI_4)
+SEEDS = {"conda": 0, "mpich5": 1, "openmpi4": 2, "openmpi5": 3}
+
+
+@pytest.mark.parametrize("stack", usually(["conda", "openmpi4"], *SEEDS))
+def test_random_programs(job, stack):
+    plan = random_plan(SEEDS[stack], COMMON if "openmpi" in stack else COMMON + MPI_4)
     assert plan.found_pairs(job, stack) == plan.pairs
     assert job.summary("--waits")["matching"]["unmatched_messages"] == 0
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("cancels", [False, True])
 def test_skipped_stretches_shift_nothing(job, cancels):
     plan = random_plan(5, [e for e in COMMON + MPI_4 if cancels or e is not Plan.cancel])
@@ -164,7 +163,6 @@ def test_skipped_stretches_shift_nothing(job, cancels):
         assert {pair for pair in pairs if pair[1] > ends[len(ends) * 4 // 5]} <= found < pairs
 
 
-@pytest.mark.untimed
 def test_what_cannot_be_known_is_unmatched_and_shifts_nothing(job):
     plan = random_plan(9, [*COMMON, *MPI_4, Plan.cancel_too_late, Plan.free_any_source])
     earlier = set(plan.pairs)

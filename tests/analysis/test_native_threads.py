@@ -3,8 +3,6 @@
 import pytest
 from made_up import APP, BLOCKED, Function, at_every_size, exactly, summarise, to_ns
 
-pytestmark = pytest.mark.untimed
-
 SERIAL, OPENMP, BLAS, TBB, WORKQUEUE = range(5)
 COMMAND, MPIRUN, SRUN = range(3)
 MODULE = Function("python", "<module>", APP, 1, "__main__")

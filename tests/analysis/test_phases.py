@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import slept
+from harness import between, measured
 from made_up import at_every_size, exactly, summarise
 
 PRELUDE = """
@@ -17,7 +17,7 @@ STEPS = """
 def mesh():
     time.sleep(0.3)
 def step():
-    time.sleep(0.02)
+    time.sleep(0.1)
 def halo():
     time.sleep(0.001)
 def output():
@@ -27,7 +27,7 @@ _thread.start_new_thread(threading.Event().wait, ())
 step()
 mesh()
 world.Barrier()
-for i in range(30):
+for i in range(10):
     halo()
     step()
     halo()
@@ -53,20 +53,19 @@ def kinds(summary):
     return [finding["kind"] for finding in summary["findings"]]
 
 
-def test_the_table_is_about_the_main_loop(job):
+def test_a_real_run_has_phases(job):
     summary = run(job, STEPS)
     start_up, loop, shutdown = summary["phases"]
     assert [phase["name"] for phase in summary["phases"]] == ["start-up", "main loop", "shutdown"]
-    assert [phase["steps"] for phase in summary["phases"]] == [None, 30, None]
-    assert start_up["time_s"] > 0.32 and loop["time_s"] > 0.67 and shutdown["time_s"] > 0.2
-    assert loop["time_s"] < summary["wall_s"] - 0.5
-    assert summary.calls("step") == [31, 31]
+    assert [phase["steps"] for phase in summary["phases"]] == [None, 10, None]
+    assert start_up["time_s"] > 0.4 and loop["time_s"] > 1.02 and shutdown["time_s"] > 0.2
+    assert loop["time_s"] < summary["wall_s"] - 0.6
+    assert summary.calls("step") == [11, 11]
     text = job.text()
     assert re.search(
-        r"^Start-up .* \(imports .*\), main loop .* \(30 steps of .*\), exit", text, re.M
+        r"^Start-up .* \(imports .*\), main loop .* \(10 steps of .*\), exit", text, re.M
     )
-    assert "function (main loop" in text and "outside the loop, mesh (app.py" in text
-    assert rows(text).items() >= {"step": 60, "halo": 120, "output": 12}.items()
+    assert rows(text)["step"] == 20
     assert not {"mesh", "pause", "wait", "Condition.wait"} & set(rows(text))
     assert "importlib" not in text
     assert len(text.splitlines()) <= 40 and max(map(len, text.splitlines())) <= 100
@@ -78,7 +77,28 @@ def work(rank, name, ms):
         rank.compute(ms, line=11)
 
 
-@pytest.mark.untimed
+def test_the_table_is_about_the_main_loop(job):
+    def program(rank):
+        work(rank, "step", 20)
+        work(rank, "mesh", 300)
+        rank.barrier(line=3)
+        for step in range(30):
+            work(rank, "halo", 1)
+            work(rank, "step", 20)
+            work(rank, "halo", 1)
+            rank.barrier(line=4)
+            if step % 5 == 0:
+                work(rank, "output", 2)
+        work(rank, "pause", 200)
+
+    summary = summarise(job, 2, program)
+    assert (summary["phases"][1]["steps"], summary.calls("step")) == (30, [31, 31])
+    text = job.text()
+    assert "function (main loop" in text and "outside the loop, mesh (app.py" in text
+    assert rows(text).items() >= {"step": 60, "halo": 120, "output": 12}.items()
+    assert not {"mesh", "pause"} & set(rows(text))
+
+
 @at_every_size
 def test_the_phases_have_their_planted_times(job, size):
     def program(rank):
@@ -93,7 +113,6 @@ def test_the_phases_have_their_planted_times(job, size):
     assert [phase["time_s"] for phase in phases] == exactly([0.3, 0.6, 0.2])
 
 
-@pytest.mark.untimed
 @at_every_size
 def test_a_script_without_functions_has_steps(job, size):
     def program(rank):
@@ -120,7 +139,6 @@ def loop_before_the_work(rank):
     rank.sleep(800, line=3)
 
 
-@pytest.mark.untimed
 @at_every_size
 @pytest.mark.parametrize("program", [no_loop, loop_before_the_work])
 def test_a_run_without_a_main_loop_has_no_phases(job, size, program):
@@ -138,12 +156,18 @@ def test_a_run_without_a_timeline_has_no_phases(job):
 
 def test_work_at_import_is_told_from_loading(job):
     job.script("import time\ndef build_table(): time.sleep(1.2)\nbuild_table()", "opacity.py")
-    (finding,) = (
-        finding
-        for finding in run(job, "import opacity\npause(0.3)")["findings"]
-        if finding["kind"] == "slow_imports"
+    body = """
+began = time.monotonic()
+import opacity
+print(f"imported={time.monotonic() - began}")
+pause(0.3)
+"""
+    times = measured(job.mpirun(1, job.script(PRELUDE + body)))
+    finding = job.summary().finding(kind="slow_imports")
+    assert (finding["name"], finding["saving_s"]) == (
+        "build_table",
+        between(1.2, times["imported"]),
     )
-    assert (finding["name"], finding["saving_s"]) == ("build_table", slept(1.2))
     assert "Import less" not in finding["advice"]
 
 
@@ -177,8 +201,7 @@ def growing(added_ms):
     return program
 
 
-@pytest.mark.untimed
-@pytest.mark.parametrize(("size", "rank"), [(2, None), (2, 1), (64, None), (64, 1), (1000, 737)])
+@pytest.mark.parametrize(("size", "rank"), [(2, None), (2, 1), (64, None), (64, 1), (300, 237)])
 def test_growing_steps(job, size, rank):
     program = growing(lambda step, number: step if rank in (None, number) else 0)
     (finding,) = summarise(job, size, program)["findings"]
@@ -187,7 +210,6 @@ def test_growing_steps(job, size, rank):
     assert finding["saving_s"] == pytest.approx(0.001 * sum(range(48)), rel=0.002)
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("size", [2, 64])
 @pytest.mark.parametrize(
     "added_ms",

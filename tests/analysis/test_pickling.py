@@ -15,7 +15,6 @@ def pickling(job, body):
     return [each for each in job.summary()["findings"] if each["kind"] == "pickling"]
 
 
-@pytest.mark.untimed
 def test_buffers_that_travel_as_pickles_do_are_not_pickled(job):
     body = """
 for _ in range(8):

@@ -4,11 +4,12 @@ import os
 import random
 
 import pytest
+from harness import usually
 from made_up import exactly, summarise
 from random_programs import random_program
 
 SEEDS = int(os.environ.get("PROPERTY_SEEDS", "24"))
-pytestmark = [pytest.mark.untimed, pytest.mark.parametrize("seed", range(SEEDS))]
+pytestmark = pytest.mark.parametrize("seed", usually(range(min(SEEDS, 12)), *range(SEEDS)))
 
 SIZES = [2, 3, 4, 7, 16, 64]
 

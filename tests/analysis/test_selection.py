@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from made_up import PACKAGES, RUNNING, at_every_size, exactly, summarise, write_trace
 
-pytestmark = pytest.mark.untimed
-
 
 def kinds(summary):
     return [finding["kind"] for finding in summary["findings"]]

@@ -3,16 +3,17 @@
 import json
 
 import pytest
-from harness import PROGRAMS, STACKS, Job, said, shared
+from harness import PROGRAMS, STACKS, Job, resting, said, usually
 from made_up import at_every_size, exactly, write_trace
 from random_programs import EXCHANGES, communicate
 from trace_editor import put_clocks_out
 
 RANKS = 7
+STEPS = 500
 
 
 def in_parallel(job, members, *options, stack="debian", status=0):
-    polite = f"LD_PRELOAD={shared('yield_when_idle.c')}"
+    polite = f"LD_PRELOAD={resting()}"
     command = ["env", polite, "mpyprof-summary", *options]
     return job.run(*STACKS[stack].mpirun, "-np", members, *command, status=status)
 
@@ -28,8 +29,8 @@ def assert_the_same(job, *options, trace="trace.h5", teams=(2, 3, RANKS)):
 
 @pytest.fixture(scope="module")
 def tangle(tmp_path_factory):
-    job = Job(tmp_path_factory.mktemp("tangle"))
-    job.mpirun(RANKS, PROGRAMS / "tangle.py", 1, 1500)
+    job = Job(tmp_path_factory.mktemp("tangle"), ranks_rest=True)
+    job.mpirun(RANKS, PROGRAMS / "tangle.py", 1, STEPS)
     return job
 
 
@@ -40,7 +41,7 @@ def test_every_kind_of_wait(tangle):
     assert summary["matching"]["unmatched_collectives"] == 0
     assert len({step["rank"] for step in summary["critical_path"]}) == RANKS
     rounds = {rounds["region"]: rounds["rounds"] for rounds in summary["imbalance_over_time"]}
-    assert rounds["step"] == 1500
+    assert rounds["step"] == STEPS
 
 
 @at_every_size
@@ -66,7 +67,7 @@ def test_part_of_a_run(tangle, options):
 def test_clocks_that_disagree(tangle, error_ns):
     offsets_ns = [rank * 137_003 % 400_000 for rank in range(RANKS)]
     put_clocks_out(tangle.trace, tangle.folder / "skewed.h5", offsets_ns, error_ns)
-    matching = assert_the_same(tangle, trace="skewed.h5")["matching"]
+    matching = assert_the_same(tangle, trace="skewed.h5", teams=(2, RANKS))["matching"]
     assert matching["unmatched_messages"] == 0
     assert bool(matching["clock_corrections"]) == bool(error_ns)
 
@@ -87,7 +88,7 @@ def test_timelines_with_gaps(job, argument, settings):
     assert assert_the_same(job, trace="skewed.h5", teams=[4])["matching"]["messages"]
 
 
-@pytest.mark.parametrize("stack", ["conda", "openmpi4", "openmpi5"])
+@pytest.mark.parametrize("stack", usually(["conda", "openmpi4"], "openmpi5"))
 def test_other_launchers(tangle, stack):
     together = in_parallel(tangle, 2, "--waits", "trace.h5", stack=stack)
     assert (together.stdout, said(together)) == (tangle.text("--waits"), [])

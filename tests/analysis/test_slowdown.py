@@ -5,8 +5,6 @@ import random
 import pytest
 from made_up import ASLEEP, RUNNING, summarise
 
-pytestmark = pytest.mark.untimed
-
 STEPS = 500
 CHANGE = 300  # The steps take 20 ms until then, so it comes after 6 s.
 QUEUED, PROBES, PROBING = range(3)

@@ -5,8 +5,6 @@ import random
 import pytest
 from made_up import exactly, summarise
 
-pytestmark = pytest.mark.untimed
-
 OUTER_STEPS = 20
 NESTED = {
     2: "mesh()",

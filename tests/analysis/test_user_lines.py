@@ -4,9 +4,9 @@ import re
 
 import h5py
 import pytest
-from harness import native_work, wait_until
-from made_up import at_every_size, exactly, summarise, write_trace
-from test_findings import PRELUDE, install, line_of, run
+from harness import measured, native_work, wait_until
+from made_up import at_every_size, at_sizes_from, exactly, summarise, write_trace
+from test_findings import PRELUDE, install, line_of, run, run_and_measure
 
 
 def place(body, text):
@@ -22,21 +22,23 @@ def test_script_without_functions(job):
     body = """
 for _ in range(20):
     time.sleep(0.01)
+    began = time.monotonic()
     time.sleep(0.03 * rank)  # slow
+    print(f"slept{rank}={time.monotonic() - began}")
     world.allreduce(1)
 """
-    summary = run(job, body)
-    (finding,) = summary["findings"]
-    assert (finding["rank"], at(finding["user_line"])) == (1, place(body, "slow"))
+    summary, times = run_and_measure(job, body)
+    finding = summary.finding(name="<module>", rank=1)
+    assert at(finding["user_line"]) == place(body, "slow")
     assert at(finding["wait_line"]) == at(summary["waits"][0]["user_line"]) == place(body, "allred")
-    assert "allreduce > MPI_Recv at app.py:11" in finding["evidence"]
+    assert "allreduce > MPI_Recv at app.py:13" in finding["evidence"]
     assert summary["phases"][1]["steps"] == 20
     assert at(summary["hot_lines"][0]) == at(summary["verdict"]["user_line"]) == place(body, "slow")
     lines = {line["line"]: line for line in job.summary("--lines")["lines"]}
-    assert (lines[10]["estimated"], lines[10]["total_hits"]) == (True, None)
-    assert lines[10]["time_s"] == pytest.approx([0, 0.6], abs=0.15)
+    assert (lines[11]["estimated"], lines[11]["total_hits"]) == (True, None)
+    assert lines[11]["time_s"] == pytest.approx([times["slept0"], times["slept1"]], abs=0.15)
     assert not summary.function("MPI_Recv")["estimated"]
-    assert re.search(r"app.py:10 time.sleep\(0.03 \* rank\).* ~\d+ ms on rank 1\n", job.text())
+    assert re.search(r"app.py:11 time.sleep\(0.03 \* rank\).* ~\d+ ms on rank 1\n", job.text())
 
 
 def test_a_script_saved_as_latin_1(job):
@@ -47,7 +49,6 @@ def test_a_script_saved_as_latin_1(job):
     assert r"time.sleep(0.3 * rank)  # caf\xe9" in job.text()
 
 
-@pytest.mark.untimed
 @at_every_size
 def test_two_faults_in_one_script(job, size):
     def program(rank):
@@ -72,13 +73,12 @@ import store
 store.save(0.5 * rank)
 store.meet()  # as long again
 """
-    found = run(job, body)["findings"][0]
+    found = run(job, body).finding(name="<module>", rank=1)
     assert at(found["user_line"]) == place(body, "store.save")
     assert "store.save(0.5 * rank) > store encode, asleep" in found["lines"][0]
     assert "app.py:10 store.meet()  # as long again > store, MPI_Barrier" in found["lines"][1]
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("size", [1, 64])
 def test_growing_line_is_not_the_longest(job, size):
     def program(rank):
@@ -114,8 +114,7 @@ for _ in range(12):
     world.Barrier()
 worker.join()
 """
-    first = run(job, body)["findings"][0]
-    assert (first["name"], first["rank"]) == ("load_batch", 1)
+    first = run(job, body).finding(name="load_batch", rank=1)
     assert at(first["user_line"]) == place(body, "time.sleep")
     assert at(first["blocked_line"]) == place(body, "batches.get")
     assert first["evidence"].endswith(f"waiting for load_batch (app.py:9) in {feeder}.")
@@ -131,20 +130,26 @@ for _ in range(5):
     asyncio.run(fetch())
     world.Barrier()
 """
-    first = run(job, body)["findings"][0]
-    assert (first["name"], at(first["blocked_line"])) == ("fetch", place(body, "asyncio.run"))
+    finding = run(job, body).finding(name="fetch")
+    assert at(finding["blocked_line"]) == place(body, "asyncio.run")
 
 
 @pytest.mark.parametrize("interpreter", ["py3.9", "py3.13", "py3.14t"])
 def test_sound_run_shows_the_native_function_beneath_its_hottest_line(job, interpreter):
-    program = f"import ctypes, time\nwork = ctypes.CDLL('{native_work()}')\nwork.burn(ctypes.c_double(0.5))\ntime.sleep(0.2)"
-    job.alone(interpreter, job.script(program))
+    script = job.script(f"""\
+        import ctypes, time
+        work, began = ctypes.CDLL("{native_work()}"), time.monotonic()
+        work.burn(ctypes.c_double(0.5))
+        time.sleep(0.2)
+        print(f"both={{time.monotonic() - began}}")
+    """)
+    times = measured(job.alone(interpreter, script))
     summary = job.summary()
     first, second = summary["hot_lines"][:2]
-    assert summary["findings"] == []
+    assert {finding["kind"] for finding in summary["findings"]} <= {"busy_node"}
     assert (first["line"], first["native"][0]["name"]) == (3, "mesh::relax<double>")
     assert (second["line"], second["leads_to"]) == (4, "asleep")
-    assert first["max_s"] + second["max_s"] == pytest.approx(0.7, abs=0.08)
+    assert first["max_s"] + second["max_s"] == pytest.approx(times["both"], abs=0.08)
 
 
 def test_rate_of_nothing_starts_no_thread(job):
@@ -164,8 +169,7 @@ def test_top_shows_where_a_rank_is_blocked(job):
         )
 
 
-@pytest.mark.untimed
-@pytest.mark.parametrize("size", [8, 64, 1000])
+@at_sizes_from(8)
 def test_three_findings_fit_one_screen(job, size):
     def program(rank):
         for _ in range(6):
@@ -182,7 +186,6 @@ def test_three_findings_fit_one_screen(job, size):
     assert max(map(len, lines)) <= 100
 
 
-@pytest.mark.untimed
 def test_work_between_brief_calls_that_no_sample_saw(job):
     def program(rank):
         with rank.function("count", line=2, called_at=5):

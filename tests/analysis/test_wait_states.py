@@ -1,9 +1,7 @@
 """Wait states, their causes and the imbalance that they show, in made-up traces."""
 
 import pytest
-from made_up import RUNNING, at_every_size, exactly, summarise
-
-pytestmark = pytest.mark.untimed
+from made_up import RUNNING, at_every_size, at_sizes_from, exactly, summarise
 
 
 def delay(rank, ms, name="delay"):
@@ -223,7 +221,7 @@ def test_waiting_for_a_slow_rank_is_no_cost_of_tiny_messages(job):
     assert [(f["kind"], f["saving_s"]) for f in findings] == [("serial_work", exactly(0.15))]
 
 
-@pytest.mark.parametrize("size", [4, 64, 1000])
+@at_sizes_from(4)
 def test_master_and_workers_are_compared_within_their_roles(job, size):
     def program(rank):
         delay(rank, 600, "worker" if rank.number else "master")
@@ -235,7 +233,7 @@ def test_master_and_workers_are_compared_within_their_roles(job, size):
     assert summary["findings"] == []
 
 
-@pytest.mark.parametrize("size", [4, 64, 1000])
+@at_sizes_from(4)
 def test_imbalance_between_nodes_stands_apart(job, size):
     def program(rank):
         delay(rank, 200 if rank.number < size // 2 else 800)

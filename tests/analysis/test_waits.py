@@ -3,7 +3,8 @@
 import sys
 
 import pytest
-from harness import STACKS, TOP, needs_namespaces, shared
+from harness import STACKS, TOP, measured, needs_namespaces, resting, shared
+from trace_reader import table
 
 PRELUDE = """
 import time
@@ -13,6 +14,9 @@ rank = world.rank
 small = bytearray(8)
 def delay(seconds):
     time.sleep(seconds)
+def note(name):
+    # The calendar is the one clock that no test shifts.
+    print(f"{name}={time.time()}")
 world.Barrier()
 """
 CHAIN = """
@@ -22,7 +26,9 @@ def relay():
     world.Recv(small, rank - 1)
 if rank == 0:
     origin()
+    note("sent")
 else:
+    note("asked")
     relay()
 if rank < world.size - 1:
     world.Send(small, rank + 1)
@@ -31,8 +37,9 @@ world.Barrier()
 
 
 def run(job, ranks, body, **settings):
-    job.mpirun(ranks, job.script(PRELUDE + body), **settings)
-    return job.summary("--waits", "--per-rank")
+    """Returns the summary, and the sums of the moments that the program noted."""
+    moments = measured(job.mpirun(ranks, job.script(PRELUDE + body), **settings))
+    return job.summary("--waits", "--per-rank"), moments
 
 
 def waited(summary, kind, name, rank):
@@ -54,31 +61,35 @@ def unmatched(summary):
         (
             "polling",
             "MPI_Iprobe",
-            "\n        while not world.Iprobe(): pass\n        world.Recv(small)",
+            "while not world.Iprobe(): pass\n        world.Recv(small)",
             "world.Send(small, 0)",
         ),
     ],
 )
 def test_wait_state(job, kind, name, waiter, latecomer):
-    summary = run(
+    summary, moments = run(
         job,
         2,
         f"""
 for _ in range(2):
-    if rank == 0: {waiter}
+    if rank == 0:
+        note("asked")
+        {waiter}
     else:
         delay(0.3)
+        note("sent")
         {latecomer}
     world.Barrier()
 """,
     )
-    assert waited(summary, kind, name, 0) == pytest.approx(summary.seconds("delay", 1), rel=0.05)
+    late_s = moments["sent"] - moments["asked"]
+    assert waited(summary, kind, name, 0) == pytest.approx(late_s, rel=0.05)
     assert unmatched(summary) == (0, 0)
     assert (summary["causes"][0]["name"], summary["causes"][0]["rank"]) == ("delay", 1)
 
 
 def test_every_kind_of_message_is_matched(job):
-    summary = run(
+    summary, _ = run(
         job,
         4,
         """
@@ -112,7 +123,7 @@ threads = [threading.Thread(target=exchange, args=(tag,)) for tag in (5, 6)]
 
 
 def test_messages_sent_in_a_pause_are_counted_and_not_guessed(job):
-    summary = run(
+    summary, moments = run(
         job,
         2,
         """
@@ -120,25 +131,28 @@ for turn in range(5):
     if rank == 0:
         MPI.Pcontrol(turn not in (1, 2))
         delay(0.3 * (turn == 4))
+        turn == 4 and note("sent")
         world.Send(small, 1)
     else:
+        turn == 4 and note("asked")
         world.Recv(small, 0)
 """,
     )
     assert summary["matching"]["messages"] == 3
     assert unmatched(summary) == (2, 0)
-    assert waited(summary, "late_sender", "MPI_Recv", 1) == pytest.approx(0.3, rel=0.1)
+    late_s = moments["sent"] - moments["asked"]
+    assert waited(summary, "late_sender", "MPI_Recv", 1) == pytest.approx(late_s, rel=0.1)
 
 
 def test_sampled_chain_is_followed_to_its_origin(job):
-    summary = run(job, 4, CHAIN, MODE="sample")
+    summary, moments = run(job, 4, CHAIN, MODE="sample")
     first, *others = summary["causes"]
     assert (first["name"], first["rank"]) == ("origin", 0)
-    assert first["wait_s"] == pytest.approx(3 * 0.6, rel=0.1)
+    assert first["wait_s"] == pytest.approx(3 * moments["sent"] - moments["asked"], rel=0.1)
     assert sum(cause["wait_s"] for cause in others if cause["name"] == "relay") < 0.02
     longest = max(summary["critical_path"], key=lambda step: step["time_s"])
     assert (longest["name"], longest["rank"]) == ("origin", 0)
-    assert job.text().startswith("1. Ranks 1-3 waited ")
+    assert summary.finding(name="origin")["evidence"].startswith("Ranks 1-3 waited ")
 
 
 @needs_namespaces("--time")
@@ -146,13 +160,20 @@ def test_sampled_chain_is_followed_to_its_origin(job):
 def test_other_clocks_give_the_same_answer(job, skew_ppm):
     stack = STACKS["debian"]
     script = job.script(PRELUDE + CHAIN)
-    program = [*job.preload(shared("skewed_clock.c"), CLOCK="system"), stack.python, script]
+    program = [
+        *job.preload(shared("skewed_clock.c"), resting(), CLOCK="system"),
+        stack.python,
+        script,
+    ]
     elsewhere = ["unshare", "--time", "--monotonic", 1000, "--fork", "env", f"SKEW_PPM={skew_ppm}"]
-    job.run(*stack.mpirun, "-np", 1, *program, ":", "-np", 1, *elsewhere, *program)
+    result = job.run(*stack.mpirun, "-np", 1, *program, ":", "-np", 1, *elsewhere, *program)
+    moments = measured(result)
     summary = job.summary("--waits", "--per-rank")
-    assert waited(summary, "late_sender", "MPI_Recv", 1) == pytest.approx(0.6, rel=0.05)
+    late_s = moments["sent"] - moments["asked"]
+    assert waited(summary, "late_sender", "MPI_Recv", 1) == pytest.approx(late_s, rel=0.05)
     assert (summary["causes"][0]["name"], summary["causes"][0]["rank"]) == ("origin", 0)
-    assert summary["matching"]["largest_correction_s"] < 0.01
+    error_ns = max(rank["clock_error_ns"] for rank in table(job.trace, "ranks"))
+    assert summary["matching"]["largest_correction_s"] <= 2 * error_ns / 1e9
 
 
 @pytest.mark.parametrize(
@@ -168,10 +189,13 @@ def test_other_clocks_give_the_same_answer(job, skew_ppm):
 )
 def test_usual_mistake(job, kind, body):
     job.script("import time; time.sleep(1.2)", "heavy.py")
-    assert kind in [finding["kind"] for finding in run(job, 2, body)["findings"]]
+    summary, _ = run(job, 2, body)
+    assert summary.finding(kind=kind)["saving_s"] > 0
 
 
+@pytest.mark.long
 def test_more_blas_threads_than_cores(job):
+    """It needs two idle cores. test_machine.py has it on a made-up trace."""
     script = job.script("""
         import numpy
         from mpi4py import MPI
@@ -189,13 +213,23 @@ def test_more_blas_threads_than_cores(job):
 @needs_namespaces("--uts")
 def test_imbalance_between_nodes_stands_apart(job):
     stack = STACKS["debian"]
-    script = job.script(PRELUDE + "delay(0.2 if rank < 2 else 0.8)\nworld.Barrier()")
-    program = [*job.preload(), stack.python, script]
+    script = job.script("""
+        import time, mpi4py
+        mpi4py.rc.initialize = False
+        from mpi4py import MPI
+        MPI.Init()
+        rank, began = MPI.COMM_WORLD.rank, time.monotonic()
+        time.sleep(0.2 if rank < 2 else 0.8)
+        print(f"node{rank // 2}={(time.monotonic() - began) / 2}")
+        MPI.Finalize()
+    """)
+    program = [*job.preload(resting()), stack.python, script]
     renamed = ["unshare", "--uts", "sh", "-c", 'hostname slow && exec "$@"', "sh"]
-    job.run(*stack.mpirun, "-np", 2, *program, ":", "-np", 2, *renamed, *program)
+    means = measured(job.run(*stack.mpirun, "-np", 2, *program, ":", "-np", 2, *renamed, *program))
     nodes = job.summary()["nodes"]
     assert (nodes["count"], nodes["slowest"]) == (2, "slow")
-    assert nodes["imbalance_between_s"] == pytest.approx(0.3, abs=0.06)
+    excess_s = (means["node1"] - means["node0"]) / 2
+    assert nodes["imbalance_between_s"] == pytest.approx(excess_s, abs=0.06)
     assert nodes["imbalance_within_s"] < 0.06
 
 

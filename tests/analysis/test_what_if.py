@@ -4,11 +4,9 @@ import json
 
 import h5py
 import pytest
-from harness import PREFIX, python
-from made_up import PACKAGES, at_every_size, write_trace
+from harness import PREFIX, python, usually
+from made_up import PACKAGES, at_every_size, at_sizes_from, write_trace
 from random_programs import random_program
-
-pytestmark = pytest.mark.untimed
 
 NETWORK = {"latency_ms": 0.001, "call_ms": 0.001}
 
@@ -98,7 +96,7 @@ def scaled(program, function, factor):
     return changed
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", usually(range(21), *range(40)))
 def test_a_prediction_is_the_runtime_of_the_changed_program(job, seed):
     size = 2 + seed % 7
     factor = [0.001, 0.5, 3][seed % 3]
@@ -212,7 +210,7 @@ def test_a_master_that_only_hands_out_work(job, size):
     assert finding["saving_s"] == pytest.approx(0.6 / size, abs=1e-4)
 
 
-@pytest.mark.parametrize("size", [3, 64, 1000])
+@at_sizes_from(3)
 def test_a_findings_saving_allows_for_the_next_slowest_rank(job, size):
     def program(rank):
         for _ in range(10):

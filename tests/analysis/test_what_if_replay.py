@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 from made_up import DONE, Envelope, Moment, Request, write_trace
 
-pytestmark = pytest.mark.untimed
-
 
 def predict(job, *changes):
     return job.summary(*(f"--what-if={change}" for change in changes))["what_if"]

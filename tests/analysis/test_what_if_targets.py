@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 from made_up import IN_CALLEE, IN_MPI, PACKAGES, write_trace
 
-pytestmark = pytest.mark.untimed
-
 LIBRARY = f"{PACKAGES}/solver.py"
 FOLDED = 2
 

@@ -3,8 +3,6 @@
 import pytest
 from trace_reader import table
 
-pytestmark = pytest.mark.untimed
-
 SOLVER = """
     import threading, time
     from concurrent.futures import ThreadPoolExecutor
@@ -45,8 +43,7 @@ def test_the_worker_stands_for_its_rank(job, start):
     summary = job.summary("--waits")
     assert summary["efficiency"]["load_balance"] < 0.8
     assert (summary["verdict"]["slowest_rank"], summary["verdict"]["function"]) == (1, "work")
-    imbalance = next(f for f in summary["findings"] if f["kind"] == "imbalance")
-    assert (imbalance["name"], imbalance["rank"]) == ("work", 1)
+    assert summary.finding(kind="imbalance", name="work")["rank"] == 1
     assert summary["critical_path"][0]["name"] == "work"
     assert summary["matching"]["unmatched_collectives"] == 0
     assert [phase["steps"] for phase in summary["phases"] if phase["name"] == "main loop"] == [8]

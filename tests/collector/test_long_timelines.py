@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from harness import BUILD, TOP
 
-pytestmark = pytest.mark.untimed
-
 CALLS, LONG_CALL = 200_000, 150_001
 PROGRAM = f"""
     import time
@@ -17,6 +15,7 @@ PROGRAM = f"""
     for i in range({CALLS}):
         size, tag = i // 700, i % 3
         if i == {LONG_CALL} and world.rank == 1:
+            world.Probe(0, tag)  # Rank 0 is in its call from now on.
             time.sleep(2.2)
         other = 1 - world.rank if i % 50 == 1 else world.rank
         world.Sendrecv(bytes(size), other, tag, room, other, tag)

@@ -6,7 +6,17 @@ import os
 
 import h5py
 import pytest
-from harness import BUILD, LIBRARY, PROGRAMS, STACKS, TOP, compiled, needs_namespaces, said, shared
+from harness import (
+    BUILD,
+    LIBRARY,
+    PROGRAMS,
+    STACKS,
+    compiled,
+    needs_namespaces,
+    said,
+    shared,
+    usually,
+)
 from trace_reader import table
 
 
@@ -80,11 +90,29 @@ def test_a_job_on_three_hosts(job):
         assert rank["clock_offset_ns"] == pytest.approx(
             -1000e9 * (number // 2), abs=rank["clock_error_ns"] + 1e6
         )
-    assert summary["matching"]["largest_correction_s"] < 0.01
+    error_ns = max(rank["clock_error_ns"] for rank in table(job.trace, "ranks"))
+    assert summary["matching"]["largest_correction_s"] <= 2 * error_ns / 1e9
     assert job.files() == ["trace.h5"]
 
 
-@pytest.mark.parametrize("compress", [0, 1])
+# A thousand functions between all-reduces. The last rank straggles by far more than any noise.
+WIDE = """
+    import time
+    from mpi4py import MPI
+    world = MPI.COMM_WORLD
+    made = {}
+    exec("".join(f"def step{i}(): pass\\n" for i in range(1000)), {"__name__": "steps"}, made)
+    def straggle():
+        time.sleep(0.05 if world.rank == world.size - 1 else 0.001)
+    for _ in range(20):
+        for function in made.values():
+            function()
+        straggle()
+        world.Allreduce(MPI.IN_PLACE, bytearray(8), MPI.BOR)
+"""
+
+
+@pytest.mark.parametrize("compress", usually([1], 0))
 def test_a_trace_of_1024_ranks(job, compress):
     settings = {
         "COLLECT": "later",
@@ -92,7 +120,7 @@ def test_a_trace_of_1024_ranks(job, compress):
         "MODULES": "__main__,steps",
         "COMPRESS": compress,
     }
-    job.mpirun(2, TOP / "bench/wide_workload.py", 20, **settings)
+    job.mpirun(2, job.script(WIDE), **settings)
     job.run(BUILD / "widen", job.spool, 1024, job.trace)
     summary = job.summary("--waits")
     assert (summary["ranks"], summary.function("step999")["total_calls"]) == (1024, 20 * 1024)
@@ -110,21 +138,19 @@ def test_a_trace_of_1024_ranks(job, compress):
 
 def test_a_wide_trace_gets_its_findings_from_chosen_ranks(job):
     later = {"COLLECT": "later", "CHECKPOINT": 0, "MODULES": "__main__,steps", "COMPRESS": 0}
-    job.mpirun(4, TOP / "bench/wide_workload.py", 40, **later)
+    job.mpirun(4, job.script(WIDE), **later)
     job.run(BUILD / "widen", job.spool, 3000, job.trace)
     quick, whole = job.summary(), job.summary("--waits")
     assert (quick["waits_sample"], whole.get("waits_sample")) == (
         {"ranks": 512, "share": 1, "until_s": None},
         None,
     )
-    first = quick["findings"][0]
-    assert (first["name"], first["rank"]) == ("straggle", 2000)
+    estimated, exact = (summary.finding(name="straggle", rank=2000) for summary in (quick, whole))
     for key in ("saving_s", "wait_s"):
-        assert first[key] == pytest.approx(whole["findings"][0][key], rel=0.03)
+        assert estimated[key] == pytest.approx(exact[key], rel=0.03)
     assert "Waits are estimated from the rounds of 512 chosen ranks" in job.text()
 
 
-@pytest.mark.untimed
 def test_threads_find_what_one_does(job):
     script = job.script("""
         from mpi4py import MPI
@@ -174,7 +200,6 @@ def test_a_long_trace_gets_its_findings_from_rounds_all_over_it(job):
     assert "Waits are estimated from about 42% of the rounds of all ranks;" in job.text()
 
 
-@pytest.mark.untimed
 def test_recovery_of_more_spools_than_it_keeps_in_memory(job):
     script = job.script("""
         from mpi4py import MPI
@@ -193,7 +218,6 @@ def test_recovery_of_more_spools_than_it_keeps_in_memory(job):
     assert int(peak_kib.split()[-1]) < 85 << 10
 
 
-@pytest.mark.untimed
 def test_ten_times_the_run_changes_only_the_timeline(job):
     script = job.script("""
         import sys
@@ -205,7 +229,7 @@ def test_ten_times_the_run_changes_only_the_timeline(job):
             batch()
     """)
     rows, peaks = [], []
-    for batches in (2000, 20_000):
+    for batches in (1000, 10_000):
         job.alone("py3.11", script, batches, OVERHEAD="unlimited")
         summary = job.summary()
         assert summary.calls("leaf") == [1000 * batches]

@@ -1,9 +1,6 @@
 """Which symbol names a native function, where a library has several for one address."""
 
-import pytest
 from harness import shared
-
-pytestmark = pytest.mark.untimed
 
 NAMES = ("exported", "kept_private", "only_weak")
 

@@ -8,13 +8,21 @@ import socket
 import sysconfig
 
 import pytest
-from harness import ENV, PROGRAMS, native_work, python, said, shared, succeeds, wait_until
+from harness import ENV, PROGRAMS, measured, native_work, python, said, shared, succeeds, wait_until
 
 RELAX = "mesh::relax<double>"
 HOT_LINE = 1 + next(
     i for i, line in enumerate((PROGRAMS / "native_work.cc").open()) if "hot line" in line
 )
-BURN = "import ctypes; ctypes.CDLL('./libwork.so').burn(ctypes.c_double(0.4))"
+BURN = """import ctypes, time
+burn, began = ctypes.CDLL("./libwork.so").burn, time.monotonic()
+burn(ctypes.c_double(0.4))
+print(f"burnt={time.monotonic() - began}")"""
+
+
+def burn(job):
+    """Samples libwork.so, and returns the time that the program measured in it."""
+    return measured(job.alone("py3.11", "-c", BURN, MODE="sample"))["burnt"]
 
 
 def strip(job, *options):
@@ -24,10 +32,10 @@ def strip(job, *options):
     job.run("objcopy", "--strip-all", *options, native_work(), "libwork.so")
 
 
-def assert_fully_named(job):
+def assert_fully_named(job, burnt_s):
     summary = job.summary("--lines", "--tree")
     assert summary.function(RELAX)["file"] == str(PROGRAMS / "native_work.cc")
-    assert summary.function("inlined_kernel")["exclusive_s"] == [pytest.approx(0.4, abs=0.05)]
+    assert summary.function("inlined_kernel")["exclusive_s"] == [pytest.approx(burnt_s, abs=0.05)]
     assert any(path[-2:] == (RELAX, "inlined_kernel") for path in summary.paths())
     lines = {line["line"] for line in summary["lines"] if line["function"] == "inlined_kernel"}
     assert lines and lines <= {HOT_LINE - 1, HOT_LINE}
@@ -36,9 +44,9 @@ def assert_fully_named(job):
 
 def test_a_stripped_library_is_grouped_by_function_and_named_later(job):
     strip(job)
-    job.alone("py3.11", "-c", BURN, MODE="sample")
+    burnt_s = burn(job)
     start = re.search(r"0*(\w+) t \S*relax", job.run("nm", native_work()).stdout)[1]
-    assert job.summary().seconds(f"libwork.so+0x{start}") == pytest.approx(0.4, abs=0.05)
+    assert job.summary().seconds(f"libwork.so+0x{start}") == pytest.approx(burnt_s, abs=0.05)
     assert "libwork.so lacks symbols" in job.text() and "mpyprof-symbols" in job.text()
 
     (job.folder / "wrong").mkdir()
@@ -51,18 +59,18 @@ def test_a_stripped_library_is_grouped_by_function_and_named_later(job):
 
     (job.folder / "libwork.so").unlink()
     job.run("mpyprof-symbols", "--search", "away", "trace.h5")
-    assert_fully_named(job)
+    assert_fully_named(job, burnt_s)
     job.run("mpyprof-symbols", "trace.h5")
-    assert_fully_named(job)
+    assert_fully_named(job, burnt_s)
     assert job.files() == ["away", "trace.h5", "wrong"]
 
 
 def test_a_debug_link_is_followed_as_the_job_ends(job):
     strip(job, "--add-gnu-debuglink=away/libwork.so.debug")
     (job.folder / "away").rename(job.folder / ".debug")
-    job.alone("py3.11", "-c", BURN, MODE="sample")
+    burnt_s = burn(job)
     shutil.rmtree(job.folder / ".debug")
-    assert_fully_named(job)
+    assert_fully_named(job, burnt_s)
 
 
 def test_a_debug_file_is_found_by_build_id(job):
@@ -72,9 +80,9 @@ def test_a_debug_file_is_found_by_build_id(job):
         job.folder / "away/libwork.so.debug",
         job.folder / f"debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug",
     )
-    job.alone("py3.11", "-c", BURN, MODE="sample")
+    burnt_s = burn(job)
     job.run("mpyprof-symbols", "--search", "debug", "trace.h5")
-    assert_fully_named(job)
+    assert_fully_named(job, burnt_s)
 
 
 @pytest.mark.parametrize("library_is_here", [True, False])
@@ -87,7 +95,7 @@ def test_debuginfod_is_asked_only_afterwards(job, library_is_here):
             "DEBUGINFOD_CACHE_PATH": str(job.spool / "cache"),
             "no_proxy": "127.0.0.1",
         }
-        job.alone("py3.11", "-c", BURN, MODE="sample")
+        burnt_s = burn(job)
         silent.setblocking(False)
         with pytest.raises(BlockingIOError):
             silent.accept()
@@ -99,39 +107,42 @@ def test_debuginfod_is_asked_only_afterwards(job, library_is_here):
         address = f"http://127.0.0.1:{port}/buildid/{build_id}/debuginfo"
         wait_until(lambda: succeeds("curl", "--noproxy", "*", "-fs", address), step=0.1)
         job.run("mpyprof-symbols", "trace.h5")
-    assert_fully_named(job)
+    assert_fully_named(job, burnt_s)
 
 
 def test_one_function_across_ranks_and_reloads(job):
     shutil.copy(native_work(), job.folder / "libwork.so")
     script = job.script("""
-        import _ctypes, ctypes, mmap
+        import _ctypes, ctypes, mmap, time
         from mpi4py import MPI
         places, kept = set(), []
         for _ in range(3):
             library = ctypes.CDLL("./libwork.so")
             places.add(ctypes.cast(library.burn, ctypes.c_void_p).value)
+            began = time.monotonic()
             library.burn(ctypes.c_double(0.15))
+            print(f"burnt{MPI.COMM_WORLD.rank}={time.monotonic() - began}")
             _ctypes.dlclose(library._handle)
             kept += [mmap.mmap(-1, 4096) for _ in range(2000)]
         assert len(set.union(*MPI.COMM_WORLD.allgather(places))) == 6
     """)
-    job.mpirun(2, script, MODE="sample")
-    assert job.summary().function(RELAX)["inclusive_s"] == pytest.approx([0.45, 0.45], abs=0.06)
+    times = measured(job.mpirun(2, script, MODE="sample"))
+    burnt_s = [times["burnt0"], times["burnt1"]]
+    assert job.summary().function(RELAX)["inclusive_s"] == pytest.approx(burnt_s, abs=0.06)
 
 
 def test_cython_names(job):
     job.script(
         """
-        from time import monotonic
+        from time import thread_time
         cdef double spin_once(double total):
             for i in range(100000): total += 1 / (total + 1)
             return total
         cdef class Mesh:
             def first(self): pass
             def relax_all(self):
-                end, total = monotonic() + 0.2, 0
-                while monotonic() < end: total = spin_once(total)
+                end, total = thread_time() + 0.2, 0
+                while thread_time() < end: total = spin_once(total)
                 return total
         """,
         "my_solver.pyx",
@@ -157,13 +168,12 @@ def test_a_trace_without_samples_is_refused_by_name(job):
     assert "MPYPROF_MODE=sample" in line
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("moment", ["sendfile", "rename"])
 def test_a_later_job_takes_the_name_and_each_trace_stays_its_own(job, moment):
     strip(job)
     job.alone("py3.11", "-c", "pass")
     later = job.trace.rename(job.folder / "later.h5").read_bytes()
-    job.alone("py3.11", "-c", BURN, MODE="sample")
+    burn(job)
     env = {"LD_PRELOAD": str(shared("later_job.c")), "LATER_JOB_ENDS_AT": moment}
     assert said(job.run("mpyprof-symbols", "--search", "away", "trace.h5", env=env)) == []
     assert job.trace.read_bytes() == later
@@ -171,7 +181,6 @@ def test_a_later_job_takes_the_name_and_each_trace_stays_its_own(job, moment):
     assert not list(job.folder.glob(".*")) and len(list(job.folder.glob("*.h5"))) == 2
 
 
-@pytest.mark.untimed
 def test_jobs_that_end_together_each_get_their_symbols(job):
     script = job.script(f"""
         import ctypes, glob, sys, time

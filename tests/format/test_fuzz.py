@@ -9,8 +9,6 @@ import struct
 import pytest
 from harness import PROGRAMS, TOP, build_unit_test, compiled, project_files, said
 
-pytestmark = pytest.mark.untimed
-
 CAPPED = ["sh", "-c", 'ulimit -v 1000000; exec "$@"', "sh"]
 USED_BYTES, RANKS = 12, 28  # offsets in the spool's header
 

@@ -16,8 +16,6 @@ from playwright.sync_api import sync_playwright
 from trace_editor import copy_editable
 from trace_reader import table
 
-pytestmark = pytest.mark.untimed
-
 sys.path.append(str(PREFIX / "lib/mpyprof/python"))
 mpyprof = importlib.import_module("mpyprof")
 

@@ -2,10 +2,7 @@
 
 import struct
 
-import pytest
 from harness import said
-
-pytestmark = pytest.mark.untimed
 
 PROGRAM = "import mpyprof\ndef leaf(): pass\nfor _ in range(7): leaf()\nmpyprof.mark('m')\n"
 USED_BYTES = 12  # an offset in the header

@@ -15,8 +15,6 @@ from google.protobuf.json_format import MessageToDict
 from harness import PREFIX, TOP, Job
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 
-pytestmark = pytest.mark.untimed
-
 sys.path.append(str(PREFIX / "lib/mpyprof/python"))
 mpyprof = importlib.import_module("mpyprof")
 

@@ -1,9 +1,6 @@
 """The recorder takes address space only as it needs it."""
 
-import pytest
 from harness import python
-
-pytestmark = pytest.mark.untimed
 
 SIZES = """
     import threading, time

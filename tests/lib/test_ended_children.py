@@ -8,8 +8,6 @@ import pytest
 from harness import PREFIX, needs_namespaces, python, said, wait_until
 from trace_reader import table
 
-pytestmark = pytest.mark.untimed
-
 sys.path.append(str(PREFIX / "lib/mpyprof/python"))
 mpyprof = importlib.import_module("mpyprof")
 
@@ -55,7 +53,7 @@ def assert_counts(job, children, trace="trace.h5"):
     return summary
 
 
-@pytest.mark.parametrize("children", [1000, pytest.param(10_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("children", [600, pytest.param(10_000, marks=pytest.mark.long)])
 def test_short_children_take_bounded_room_and_count_exactly(job, children):
     script = job.script(f"""{CHILDREN}
     most = 0

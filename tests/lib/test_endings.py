@@ -9,8 +9,6 @@ import pytest
 from harness import FAILED, LIBRARY, STACKS, TWO_NODES, compiled, python, said
 from trace_reader import facts
 
-pytestmark = pytest.mark.untimed
-
 
 def limited(stack="debian"):
     return compiled("limited.c", compiler=STACKS[stack].mpicc)

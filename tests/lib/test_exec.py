@@ -3,8 +3,6 @@
 import pytest
 from harness import STACKS, said
 
-pytestmark = pytest.mark.untimed
-
 BEFORE = "import os, sys\ndef before(): pass\nbefore()\n"
 TO_PYTHON = "os.execv(sys.executable, [sys.executable, 'next.py'])"
 

@@ -1,16 +1,17 @@
 """Faults in the profiler's own path never harm the job."""
 
 import pytest
-from harness import PROGRAMS, STACKS, TWO_NODES, needs_namespaces, python, said, shared
+from harness import PROGRAMS, STACKS, TWO_NODES, needs_namespaces, python, resting, said, shared
 from trace_reader import facts
 
+# The ranks meet in one call of a thousand, so that neither needs a core whenever the other has one.
 BUSY = """
     import os, sys
     from mpi4py import MPI
     def work(): pass
     for i in range(60000):
         if i == 30000 and MPI.COMM_WORLD.rank == 0: os.system(os.environ.get("MIDWAY", "true"))
-        work(); MPI.COMM_WORLD.Barrier()
+        work(); (MPI.COMM_SELF if i % 1000 else MPI.COMM_WORLD).Barrier()
     sys.exit(7)
 """
 
@@ -36,7 +37,6 @@ def with_small_spool(job, size, midway="true", program=BUSY):
 
 
 @needs_namespaces("--mount")
-@pytest.mark.untimed
 def test_spool_disk_is_full_from_the_start(job):
     warnings, shortfalls = with_small_spool(job, "4k")
     assert warnings[0].endswith(f"No space left on device; using {job.spool}")
@@ -51,7 +51,6 @@ def test_the_timeline_is_thinned_to_fit_a_small_spool_disk(job):
 
 
 @needs_namespaces("--mount")
-@pytest.mark.untimed
 def test_spool_disk_has_no_room_for_the_timeline(job):
     _, shortfalls = with_small_spool(job, "20m", FILL)
     assert [flags & SPOOL_FULL for flags in shortfalls] == [SPOOL_FULL] * 2
@@ -60,7 +59,6 @@ def test_spool_disk_has_no_room_for_the_timeline(job):
 
 
 @needs_namespaces("--mount")
-@pytest.mark.untimed
 def test_spool_disk_has_no_room_for_new_call_paths(job):
     many = 'for i in range(20000): exec(f"def f{i}(): pass\\nf{i}()")\n    work(); sys.exit(7)'
     _, shortfalls = with_small_spool(job, "20m", FILL, BUSY.replace("sys.exit(7)", many))
@@ -88,7 +86,6 @@ def test_ranks_compete_for_a_spool_disk_that_holds_one(job):
 @pytest.mark.parametrize(
     ("size", "midway"), [("100k", "true"), ("20m", FILL), ("20m", "mount -o remount,ro disk")]
 )
-@pytest.mark.untimed
 def test_output_disk_is_full_or_read_only(job, size, midway):
     command = job.launch(2, job.script(BUSY), OUTPUT="disk/trace.h5")
     result = with_small_disk(job, size, command, then="ls -A disk | grep -v filler", midway=midway)
@@ -101,7 +98,6 @@ def test_output_disk_is_full_or_read_only(job, size, midway):
     assert job.summary().calls("work") == [60000, 60000]
 
 
-@pytest.mark.untimed
 def test_output_folder_is_deleted(job):
     (job.folder / "out").mkdir()
     (line,) = said(
@@ -112,7 +108,6 @@ def test_output_folder_is_deleted(job):
     assert "No such file or directory; the run is kept" in line
 
 
-@pytest.mark.untimed
 def test_spool_is_deleted(job):
     job.mpirun(2, job.script(BUSY), env={"MIDWAY": f"rm -r {job.spool}/mpyprof-*"}, status=7)
     assert job.summary().calls("MPI_Barrier") == [60000, 60000]
@@ -120,7 +115,6 @@ def test_spool_is_deleted(job):
     assert job.spools() == []
 
 
-@pytest.mark.untimed
 def test_file_size_limit_on_one_rank(job):
     script = job.script("""
         import resource, signal, sys
@@ -128,7 +122,7 @@ def test_file_size_limit_on_one_rank(job):
         if MPI.COMM_WORLD.rank == 1:
             signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
             resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-        for _ in range(60000): MPI.COMM_WORLD.Barrier()
+        for _ in range(60000): MPI.COMM_SELF.Barrier()
         sys.exit(7)
     """)
     job.mpirun(2, script, status=7)
@@ -139,8 +133,8 @@ def test_file_size_limit_on_one_rank(job):
 @pytest.mark.parametrize("writes", [0, 3, 12])
 def test_one_rank_fails_to_write(job, rank, writes):
     script = job.script(BUSY)
-    words = [["-np", 1, *job.preload(), python("py3.11"), script] for _ in range(2)]
-    words[rank][2:4] = job.preload(shared("failing_writes.c"))
+    words = [["-np", 1, *job.preload(resting()), python("py3.11"), script] for _ in range(2)]
+    words[rank][2:4] = job.preload(shared("failing_writes.c"), resting())
     result = job.run(
         "mpirun.mpich",
         *words[0],
@@ -187,7 +181,13 @@ def test_rank_without_the_preload_on_another_node(job):
 
 
 def test_two_jobs_in_one_folder(job):
-    script = job.script("import time\nfrom mpi4py import MPI\ntime.sleep(2 - time.time() % 2)\n")
+    script = job.script("""
+        import glob, os, time
+        from mpi4py import MPI
+        open(f"ready-{os.getpid()}.py", "w").close()
+        while len(glob.glob("ready-*")) < 3:
+            time.sleep(0.001)
+    """)
     with (
         job.start(*job.launch(1, script, "a")) as first,
         job.start(*job.launch(2, script, "b")) as second,

@@ -1,13 +1,13 @@
 """At MPI_Finalize a rank waits for the others only while they are sure to come."""
 
 import pytest
-from harness import PROGRAMS, STACKS, TWO_NODES, compiled, python, said
+from harness import PROGRAMS, STACKS, TWO_NODES, compiled, python, resting, said, usually
 from trace_reader import facts
 
-pytestmark = pytest.mark.untimed
 
-
-@pytest.mark.parametrize("stack", ["debian", "conda", "mpich5", "openmpi4", "openmpi5", "abi"])
+@pytest.mark.parametrize(
+    "stack", usually(["debian", "openmpi4", "abi"], "conda", "mpich5", "openmpi5")
+)
 def test_delete_callbacks_communicate_once_and_in_their_order(job, stack):
     script = job.script("""
         from mpi4py import MPI
@@ -35,7 +35,7 @@ def test_delete_callbacks_communicate_once_and_in_their_order(job, stack):
     assert job.summary().messages() == {(0, 1): (3, 3)}
 
 
-@pytest.mark.parametrize("stack", ["debian", "mpich5", "openmpi4", "openmpi5", "abi"])
+@pytest.mark.parametrize("stack", usually(["mpich5", "openmpi5", "abi"], "debian", "openmpi4"))
 def test_a_callback_runs_though_its_keyval_was_freed(job, stack):
     program = compiled("sends_at_finalize.c", compiler=STACKS[stack].mpicc)
     assert job.mpirun(2, program, stack=stack, timeout=30, FINALIZE_WAIT=0).stdout == "7\n"
@@ -63,7 +63,7 @@ FAR_APART = """
 
 
 def test_ranks_far_apart_on_two_nodes_end_together(job):
-    preload = job.preload(FINALIZE_WAIT="3s")
+    preload = job.preload(resting(), FINALIZE_WAIT="3s")
     done = job.run(*TWO_NODES, "-np", 2, *preload, python("py3.11"), job.script(FAR_APART))
     assert said(done) == [f"wrote {job.trace}"]
     summary = job.summary()
@@ -73,7 +73,7 @@ def test_ranks_far_apart_on_two_nodes_end_together(job):
 
 
 def test_without_keepers_the_last_node_writes_the_whole_trace(job):
-    preload = job.preload(FINALIZE_WAIT="100ms", CHECKPOINT=0)
+    preload = job.preload(resting(), FINALIZE_WAIT="100ms", CHECKPOINT=0)
     script = job.script(FAR_APART.replace("(5)", "(1.5)"))
     job.run(*TWO_NODES, "-np", 2, *preload, python("py3.11"), script)
     summary = job.summary()

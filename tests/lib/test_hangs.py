@@ -7,8 +7,6 @@ import time
 import pytest
 from harness import FAILED, python, wait_until
 
-pytestmark = pytest.mark.untimed
-
 
 def line_of(script, mark):
     (number,) = (n for n, text in enumerate(script.read_text().splitlines(), 1) if mark in text)

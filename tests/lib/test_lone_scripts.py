@@ -8,8 +8,6 @@ import time
 import pytest
 from harness import PYTHONS, TWO_NODES, needs_namespaces, python, wait_until
 
-pytestmark = pytest.mark.untimed
-
 HANGS = """
     import os, time
     def step():

@@ -4,8 +4,6 @@ import textwrap
 
 import pytest
 
-pytestmark = pytest.mark.untimed
-
 CALLS_LOST, NO_DESCRIPTORS, TOO_MANY_THREADS, ANNOTATIONS_MERGED = 4, 1 << 20, 1 << 22, 1 << 23
 
 HELPERS = """

@@ -1,13 +1,32 @@
 """Children, spawned worlds, and scripts that do not use MPI in the usual way."""
 
 import pytest
-from harness import PREFIX, PROGRAMS, STACKS, TWO_NODES, python, said, shared
+from harness import (
+    PREFIX,
+    PROGRAMS,
+    STACKS,
+    TWO_NODES,
+    between,
+    measured,
+    python,
+    resting,
+    said,
+    shared,
+    usually,
+)
 from trace_reader import facts, table
 
 
-@pytest.mark.parametrize("stack", ["debian", "conda"])
-@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
-def test_children_count_under_their_rank(job, stack, method):
+@pytest.mark.parametrize(
+    "case",
+    usually(
+        ["debian fork", "conda fork", "conda forkserver", "debian spawn"],
+        "debian forkserver",
+        "conda spawn",
+    ),
+)
+def test_children_count_under_their_rank(job, case):
+    stack, method = case.split()
     script = job.script(f"""
         import multiprocessing, concurrent.futures
         def task(n): return n
@@ -26,7 +45,6 @@ def test_children_count_under_their_rank(job, stack, method):
     assert (job.files(), job.spools()) == (["trace.h5"], [])
 
 
-@pytest.mark.untimed
 def test_a_job_that_a_script_starts_takes_the_name(job):
     inner = ["mpirun.mpich", "-np", "2", str(python("py3.11")), str(PROGRAMS / "imbalance.py")]
     job.alone("py3.11", "-c", f"import subprocess; subprocess.run({inner})")
@@ -77,7 +95,6 @@ def test_mpi4py_futures(job):
     assert (pool["name"], pool["line"], pool["task_count"]) == ("square", 4, 10)
 
 
-@pytest.mark.untimed
 def test_script_that_never_finalizes(job):
     script = job.script("""
         import mpi4py
@@ -93,7 +110,6 @@ def test_script_that_never_finalizes(job):
     assert job.spools() == []
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(
     ("stack", "compiler"), [("debian", "mpifort.mpich"), ("openmpi4", "mpifort.openmpi")]
 )
@@ -115,7 +131,6 @@ def test_fortran_calls_count_once(job, stack, compiler):
     assert summary.messages() == {(0, 1): (3, 120), (1, 0): (3, 120)}
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("stack", ["debian", "conda"])
 def test_mpi4py_profile_is_a_way_in(job, stack):
     script = job.script(f"""
@@ -129,7 +144,6 @@ def test_mpi4py_profile_is_a_way_in(job, stack):
     assert job.summary("--tree").paths()["meet", "MPI_Barrier"]["calls"] == 2
 
 
-@pytest.mark.untimed
 def test_wrong_mpirun_is_named_once(job):
     result = job.run(
         "mpirun.mpich",
@@ -147,8 +161,20 @@ def test_wrong_mpirun_is_named_once(job):
 
 @pytest.mark.parametrize("writer", ["parallel", "serial"])
 def test_two_nodes_have_separate_spools(job, writer):
-    preload = job.preload(WRITER=writer.replace("parallel", "auto"))
-    job.run(*TWO_NODES, "-np", 2, *preload, python("py3.11"), PROGRAMS / "imbalance.py")
+    script = job.script("""
+        import time
+        from mpi4py import MPI
+        rank = MPI.COMM_WORLD.rank
+        def work():
+            time.sleep(0.1 * (rank + 1))
+        began = time.monotonic()
+        work()
+        print(f"work{rank}={time.monotonic() - began}")
+    """)
+    preload = job.preload(resting(), WRITER=writer.replace("parallel", "auto"))
+    times = measured(job.run(*TWO_NODES, "-np", 2, *preload, python("py3.11"), script))
     assert facts(job.trace)["writer"] == writer
-    assert job.summary().function("work")["inclusive_s"] == pytest.approx([0.1, 0.2], abs=0.02)
+    # The recorder's clock is set against the program's to about a thousandth.
+    planted = [between(0.0999 * (rank + 1), 1.001 * times[f"work{rank}"]) for rank in range(2)]
+    assert job.summary().function("work")["inclusive_s"] == planted
     assert (job.files(), job.spools()) == (["trace.h5"], [])

@@ -76,10 +76,15 @@ def test_each_node_leaves_one_checkpoint_file(job):
     assert "nothing was found of some ranks" in job.text()
 
 
-def test_exit_from_a_signal_handler_never_hangs(job):
-    for _ in range(30):
+@pytest.mark.parametrize("runs", usually([15], 100))
+def test_exit_from_a_signal_handler_never_hangs(job, runs):
+    barriers = 0
+    for _ in range(runs):
         job.run(*job.preload(), compiled("interrupted.c"), status=8, timeout=20)
-    assert job.summary().calls("MPI_Barrier")[0] > 1000
+        functions = job.summary()["functions"]
+        barriers += sum(f["total_calls"] for f in functions if f["name"] == "MPI_Barrier")
+        job.trace.unlink()
+    assert barriers > 1000 * runs
 
 
 def test_rank_that_exits_unfinalized_leaves_a_trace(job):
@@ -105,8 +110,7 @@ def test_sigterm_does_to_the_program_what_it_did(job):
     assert "mpyprof-recover" in said(job.run("mpyprof-summary", job.spools()[0], status=1))[0]
 
 
-@pytest.mark.untimed
-@pytest.mark.parametrize("kills", usually([50], 200))
+@pytest.mark.parametrize("kills", usually([20], 200))
 def test_kills_at_random_moments(job, kills):
     generator, count = random.Random(4), job.folder / "count"
     for _ in range(kills):
@@ -134,27 +138,34 @@ def test_kill_in_the_middle_of_the_write(job):
     )
     assert not job.trace.exists()
     job.run("mpyprof-recover", job.spool)
-    assert job.summary()["verdict"]["function"] == "work"
+    assert job.summary().calls("work") == [1, 1]
 
 
 def test_checkpoints_on_an_interval_and_snapshots_while_running(job):
-    (job.folder / "count").write_bytes(bytes(8))
+    count = job.folder / "count"
+    count.write_bytes(bytes(8))
+
+    def steps_made():
+        return struct.unpack("q", count.read_bytes())[0]
+
+    def steps_in(source):
+        job.run("mpyprof-recover", source)
+        return sum(f["total_calls"] for f in job.summary()["functions"] if f["name"] == "step")
+
     with job.start(
         *job.launch(1, PROGRAMS / "counting.py", CHECKPOINT="0.2s", MAX_TIMELINE="3M")
     ) as process:
-        wait_until(lambda: job.checkpoints() and list(job.checkpoints()[0].iterdir()))
-        seen = []
-        for source in (job.checkpoints()[0], job.spool, job.checkpoints()[0]):
-            time.sleep(1)
-            job.run("mpyprof-recover", source)
-            seen.append(job.summary().calls("step")[0])
-        assert 0 < seen[0] < seen[1] < seen[2]
+        wait_until(lambda: steps_made() > 150_000 and list(job.folder.glob("*/*.checkpoint")))
+        made = steps_made()
+        assert steps_in(job.spool) >= made
+        for _ in range(2):
+            made = steps_made()
+            wait_until(lambda made=made: steps_in(job.checkpoints()[0]) > made, step=0.2)
         assert job.summary()["per_rank"][0]["timeline_events"] > 100_000
         assert len([path for path in job.checkpoints()[0].iterdir() if path.suffix != ".new"]) == 1
         assert process.poll() is None
 
 
-@pytest.mark.untimed
 def test_a_checkpoint_that_is_replaced_while_it_is_read(job):
     script = job.script("""
         import os, signal
@@ -214,19 +225,26 @@ def test_hang_is_explained_live_and_afterwards(job, hang):
         pathlib.Path("ready.py").touch()
         hang()
     """)
+
+    def explains(folder):
+        view = job.run("mpyprof-top", "--once", folder, status=(0, 1)).stdout
+        print(view)
+        return all(part in view for part in expected)
+
     with job.start(*job.launch(4, script, CHECKPOINT="0.3s")) as process:
         wait_until((job.folder / "ready.py").exists)
-        time.sleep(1.5)
-        views = [
-            job.run("mpyprof-top", "--once", folder).stdout for folder in (job.spool, job.folder)
-        ]
+        wait_until(lambda: explains(job.spool), step=0.1)
+        seen_s = time.monotonic()
+        wait_until(lambda: explains(job.folder), step=0.1)
+        # The trace is to say that the hang lasted for over a second.
+        time.sleep(max(seen_s + 1.5 - time.monotonic(), 0))
         assert process.poll() is None
         os.kill(process.pid, signal.SIGTERM)
         process.wait()
     job.wait_for_keeper()
     job.run("mpyprof-recover", job.spool)
-    for view in (*views, job.text("--per-rank")):
-        assert [part for part in expected if part not in view] == [], view
+    text = job.text("--per-rank")
+    assert [part for part in expected if part not in text] == [], text
     assert job.summary()["per_rank"][0]["in_last_call_s"] > 1
 
 

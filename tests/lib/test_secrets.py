@@ -7,10 +7,7 @@ import struct
 import subprocess
 
 import h5py
-import pytest
 from harness import TOP, compiled
-
-pytestmark = pytest.mark.untimed
 
 # What is between « and » must become ***, and all else must stay.
 COMMANDS = """
@@ -167,7 +164,7 @@ def test_no_secret_reaches_the_spool_the_trace_the_report_or_an_export(job):
     ):
         assert masked in texts
     assert "HUSH" not in texts + result.stderr + job.text("--lines", "--waits", "--tree")
-    assert r'\u000a    \"***\"\u000a' in (job.folder / "report.html").read_text()
+    assert r"\u000a    \"***\"\u000a" in (job.folder / "report.html").read_text()
     assert len(list(job.folder.glob("*.state"))) >= 2
     files = [path for path in job.folder.rglob("*") if path.is_file() and path.name != "app.py"]
     assert [path.name for path in files if b"HUSH" in path.read_bytes()] == []

@@ -8,8 +8,6 @@ import pytest
 from harness import PROGRAMS, TOP, compiled, said
 from trace_reader import events, facts
 
-pytestmark = pytest.mark.untimed
-
 CHATTER = """
     import time
     from mpi4py import MPI

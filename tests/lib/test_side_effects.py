@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import ENV, LIBRARY, STACKS, compiled, python
+from harness import ENV, LIBRARY, STACKS, compiled, python, shared, usually
 from mpi4py_suite import SUITE_STACKS, outcomes
 from trace_reader import facts
 
@@ -16,7 +16,6 @@ def same_without_us(job, launcher, *program, status=0, **settings):
     return plain.stdout
 
 
-@pytest.mark.untimed
 def test_other_programs_are_left_alone(job):
     for command in ("git --version", "sh -c env", "mpiexec.mpich --version"):
         result = job.run(*job.preload(), "LD_BIND_NOW=1", *command.split())
@@ -28,7 +27,6 @@ def test_other_programs_are_left_alone(job):
     assert (job.files(), job.spools()) == ([], [])
 
 
-@pytest.mark.untimed
 def test_functions_that_the_mpi_lacks_stay_absent_or_work(job):
     program = compiled("probing.c", "-DWITH_MPI", compiler="mpicc.openmpi")
     assert same_without_us(job, [*STACKS["openmpi4"].mpirun, "-np", 2], program) == "0 0 0 40\n" * 2
@@ -54,7 +52,6 @@ H5PY = {
 }
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("flavour", H5PY)
 def test_h5py_and_every_library_stay_the_programs_own(job, flavour):
     script = job.script(f"""
@@ -78,7 +75,6 @@ def test_h5py_and_every_library_stay_the_programs_own(job, flavour):
     assert ("MPI_File_open" in job.summary().names()) == flavour.endswith("mpi")
 
 
-@pytest.mark.untimed
 def test_python_papi_keeps_its_own_papi(job):
     script = job.script("""
         from pypapi import papi_low as papi
@@ -88,13 +84,17 @@ def test_python_papi_keeps_its_own_papi(job):
     assert same_without_us(job, [], python("wheels"), script, **settings).startswith("0 ")
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
-@pytest.mark.parametrize("stack", SUITE_STACKS)
-@pytest.mark.untimed
-def test_part_of_mpi4pys_own_suite(stack, ranks):
+SUITE_RUNS = [f"{stack} {ranks}" for stack in SUITE_STACKS for ranks in (1, 2)]
+
+
+@pytest.mark.parametrize("run", usually(["conda 2", "wheel-openmpi 1"], *SUITE_RUNS))
+def test_part_of_mpi4pys_own_suite(run, monkeypatch):
     """`make check-mpi4py` runs all of it."""
+    stack, ranks = run.split()[0], int(run.split()[1])
+    polite = shared("yield_when_idle.c")
+    monkeypatch.setenv("LD_PRELOAD", str(polite))
     names = "attributes comm comm_inter cco_obj cco_ngh_obj errhandler p2p_buf_matched p2p_buf_part p2p_obj request win"
     modules = [f"test_{name}" for name in names.split()]
     results, status, _ = outcomes(stack, ranks, modules)
     assert len(results[0]) > 300
-    assert outcomes(stack, ranks, modules, LIBRARY) == (results, status, True)
+    assert outcomes(stack, ranks, modules, f"{LIBRARY}:{polite}") == (results, status, True)

@@ -4,7 +4,7 @@ import collections
 import json
 
 import pytest
-from harness import PROGRAMS, compiled, shared, wait_until
+from harness import PROGRAMS, compiled, wait_until
 from trace_reader import events, facts, table
 
 BOUND_BYTES = 256 << 10
@@ -12,11 +12,8 @@ STEPS, ROUNDS, SIZES = 150, 200, 251
 
 
 def launch(job, *arguments, ranks=2, **settings):
-    libraries = (shared("yield_when_idle.c"),) if ranks <= 2 else ()
     program = PROGRAMS / "long_job.py"
-    return job.launch(
-        ranks, program, *arguments, libraries=libraries, MAX_TIMELINE=BOUND_BYTES, **settings
-    )
+    return job.launch(ranks, program, *arguments, MAX_TIMELINE=BOUND_BYTES, **settings)
 
 
 def assert_numbered_rightly(trace, rank):
@@ -106,7 +103,6 @@ def test_what_if_covers_the_whole_run(job):
         assert prediction["saving_s"] == pytest.approx(job.summary().seconds("refine", 1), rel=0.3)
 
 
-@pytest.mark.untimed
 def test_a_running_job_is_recovered_from_its_spool_and_its_checkpoint(job):
     with job.start(*launch(job, "halos", "hang", CHECKPOINT="0.1s")):
         wait_until(lambda: len(list(job.folder.glob("done-*"))) == 2)
@@ -182,7 +178,7 @@ def test_training_steps_cover_the_whole_run(job):
     training = summary["training"]
     assert facts(job.trace)["format_version"] == 3
     assert training["steps"] + training["warm_up_steps"] == 1000
-    (slow,) = [finding for finding in summary["findings"] if finding["kind"] == "slow_steps"]
+    slow = summary.finding(kind="slow_steps")
     assert (slow["name"], slow["saving_s"]) == (
         "save",
         pytest.approx(summary.seconds("save"), rel=0.05),

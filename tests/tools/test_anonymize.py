@@ -10,8 +10,6 @@ import numpy as np
 import pytest
 from harness import TOP, Job
 
-pytestmark = pytest.mark.untimed
-
 PRIVATE = """
     import time
     from mpi4py import MPI
@@ -59,8 +57,8 @@ def assert_same_results(job, name):
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    job = Job(tmp_path_factory.mktemp("private"))
-    job.script("import time\ndef solve(rank):\n    time.sleep(0.1 * rank)\n", "private_solver.py")
+    job = Job(tmp_path_factory.mktemp("private"), ranks_rest=True)
+    job.script("import time\ndef solve(rank):\n    time.sleep(0.2 * rank)\n", "private_solver.py")
     script = job.script(PRIVATE, "private_app.py")
     env = {"SLURM_JOB_ID": "private7"}
     job.mpirun(2, script, "--private", env=env, EXCLUDE="private_nothing", MODE="trace,sample")
@@ -78,7 +76,7 @@ def test_nothing_private_is_left(recorded):
         assert not re.search(private.encode(), everything)
     assert socket.gethostname().encode() not in texts
     assert {"solve", "train/step"} <= copy.names()
-    assert re.fullmatch(r"(/name\d+)+/code\d\.py", copy["findings"][0]["user_line"]["file"])
+    assert re.fullmatch(r"(/name\d+)+/code\d\.py", copy.finding(name="solve")["user_line"]["file"])
     assert re.search(r"allreduce > MPI_\w+ at code\d\.py:10", recorded.text(trace="copy.h5"))
 
 

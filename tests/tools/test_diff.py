@@ -7,31 +7,28 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from harness import ODD_SHOWN, PROGRAMS, TOP, said, shared, slept
+from harness import ODD_SHOWN, PROGRAMS, TOP, between, measured, said, shared, usually
+from made_up import exactly, write_trace
 from scipy.stats import mannwhitneyu
 
-PROGRAM = """
-import sys, time, mpi4py
-mpi4py.rc.initialize = False
-from mpi4py import MPI
-MPI.Init()
-def grows(): time.sleep(float(sys.argv[1]))
-def shrinks(): time.sleep(float(sys.argv[2]))
-def steady(): time.sleep(0.1)
-grows(), shrinks(), steady()
-MPI.Finalize()
-"""
+
+def three_functions(file, first_line, grows_ms, shrinks_ms):
+    def program(rank):
+        times_ms = {"grows": grows_ms, "shrinks": shrinks_ms, "steady": 100}
+        for line, (name, ms) in enumerate(times_ms.items(), first_line):
+            with rank.function(name, line, f"/made/up/{file}", module="__main__"):
+                rank.sleep(ms)
+
+    return program
 
 
 @pytest.fixture(scope="module")
 def pair(module_job):
     """The second program has moved its lines, and has another name."""
-    job = module_job
-    job.mpirun(2, job.script(PROGRAM), 0.1, 0.2, OUTPUT="a.h5", COMPRESS=0, MODULES="__main__")
-    job.mpirun(
-        2, job.script("\n\n" + PROGRAM, "new.py"), 0.3, 0.1, OUTPUT="b.h5", MODULES="__main__"
-    )
-    return job
+    write_trace(module_job.folder / "a.h5", 2, three_functions("app.py", 6, 100, 200))
+    write_trace(module_job.folder / "b.h5", 2, three_functions("new.py", 8, 300, 100))
+    module_job.script("print('no trace')")
+    return module_job
 
 
 def diff(job, *arguments):
@@ -40,23 +37,41 @@ def diff(job, *arguments):
 
 def verdicts(comparison):
     found = {f["name"]: f["max_s"]["verdict"] for f in comparison["functions"]}
-    found.pop("<module>", None)  # imports take as long as the disk likes
     return {name: verdict for name, verdict in found.items() if verdict in ("grew", "shrank")}
 
 
 def test_what_grew_and_shrank(pair):
     (comparison,) = diff(pair, "a.h5", "--vs", "b.h5")["comparisons"]
     assert verdicts(comparison) == {"grows": "grew", "shrinks": "shrank"}
-    assert comparison["functions"][0]["max_s"]["after"] == slept(0.3)
-    assert comparison["wall_s"]["change"] == pytest.approx(0.1, abs=0.02)
+    assert comparison["functions"][0]["max_s"]["after"] == exactly(0.3)
+    assert comparison["wall_s"]["change"] == exactly(0.1)
     assert comparison["wall_s"]["low"] is None
     text = pair.run("mpyprof-diff", "a.h5", "--vs", "b.h5").stdout
-    assert text.startswith("1 run against 1, on 2 ranks: the runtime grew by 2")
+    assert text.startswith("1 run against 1, on 2 ranks: the runtime grew by 25")
     assert "cannot tell a change from noise" in text
     assert (
         "no difference"
         in pair.run("mpyprof-diff", "--region=steady", "a.h5", "--vs", "b.h5").stdout
     )
+
+
+def test_two_real_runs_of_a_script_that_was_renamed_and_edited(job):
+    program = """
+import sys, time
+def grows(): time.sleep(float(sys.argv[1]))
+began = time.monotonic()
+grows()
+print(f"grows={time.monotonic() - began}")
+"""
+    before = measured(job.alone("py3.11", job.script(program), 0.1, OUTPUT="a.h5"))
+    after = measured(
+        job.alone("py3.11", job.script("\n\n" + program, "new.py"), 0.6, OUTPUT="b.h5")
+    )
+    (comparison,) = diff(job, "a.h5", "--vs", "b.h5")["comparisons"]
+    (grows,) = (f["max_s"] for f in comparison["functions"] if f["name"] == "grows")
+    assert grows["verdict"] == "grew"
+    assert grows["before"] == between(0.0999, 1.001 * before["grows"])
+    assert grows["after"] == between(0.599, 1.001 * after["grows"])
 
 
 def test_the_gate(pair):
@@ -83,7 +98,7 @@ def noisy(job, source, side, factors, generator, slower=1.0):
     return paths
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", usually([0, 1], 2))
 def test_noise_and_warm_up_runs_are_no_difference(job, pair, seed):
     generator, source = np.random.default_rng(seed), pair.folder / "a.h5"
     before, after = (generator.lognormal(0, 0.05, 50) for _ in range(2))
@@ -141,21 +156,20 @@ def test_intervals_agree_with_scipy(n, m):
 
 
 def test_scaling_names_the_serial_part_and_not_those_who_wait(job):
-    script = job.script("""
-        import time
-        from mpi4py import MPI
-        world = MPI.COMM_WORLD
-        def shared_out(): time.sleep(0.6 / world.size)
-        def serial(): time.sleep(0.2 * (world.rank == 0))
-        def step(): shared_out(), serial(), world.Barrier()
-        world.Barrier(), step()
-    """)
+    def program(rank):
+        with rank.function("step", line=6, called_at=7):
+            with rank.function("shared_out", line=4, called_at=6):
+                rank.sleep(600 / rank.size, line=4)
+            with rank.function("serial", line=5, called_at=6):
+                rank.sleep(200 * (rank.number == 0), line=5)
+            rank.barrier(line=6)
+
     for ranks in (1, 2, 4):
-        job.mpirun(ranks, script, OUTPUT=f"{ranks}.h5")
+        write_trace(job.folder / f"{ranks}.h5", ranks, program)
     (scaling,) = diff(job, "--region=step", "1.h5", "--vs", "4.h5", "2.h5")["scaling"]
-    assert [s["speedup"] for s in scaling["steps"]] == pytest.approx([1, 1.6, 0.8 / 0.35], rel=0.12)
+    assert [s["speedup"] for s in scaling["steps"]] == exactly([1, 1.6, 0.8 / 0.35])
     assert scaling["obstacles"][0]["name"] == "serial"
-    assert scaling["obstacles"][0]["lost_s"] == pytest.approx(0.15, abs=0.02)
+    assert scaling["obstacles"][0]["lost_s"] == exactly(0.15)
     assert (
         "What stops scaling, from 1 to 4 ranks:\n  serial ("
         in job.run("mpyprof-diff", "1.h5", "4.h5").stdout

@@ -52,7 +52,6 @@ def losses_ms(found):
     }
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("serial", [False, True])
 def test_work_that_is_not_shared_is_charged_to_its_line(job, serial):
     runs = traces(job, program(exchange=lambda n: 4 * math.log2(n), serial=serial))
@@ -64,7 +63,6 @@ def test_work_that_is_not_shared_is_charged_to_its_line(job, serial):
     assert "computing does not shrink app.py:21 table()" in text
 
 
-@pytest.mark.untimed
 def test_a_librarys_communication_and_unsampled_time_are_charged_too(job):
     def made_up(rank):
         with rank.function("unsampled", line=30, called_at=1):
@@ -76,7 +74,6 @@ def test_a_librarys_communication_and_unsampled_time_are_charged_too(job):
     assert losses_ms(found) == {(None, "compute"): 50, (7, "communication"): 30}
 
 
-@pytest.mark.untimed
 def test_a_region_has_its_own_scaling(job):
     found = scaling(job, "--region", "table", "--predict", 16, *traces(job, program()))
     assert losses_ms(found) == {(REPEATED, "compute"): 20}
@@ -102,7 +99,6 @@ LAWS = {
 }
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("law", LAWS)
 def test_the_prediction_is_the_runtime_on_16_ranks(job, law):
     parts, widths, options = LAWS[law]
@@ -115,14 +111,12 @@ def test_the_prediction_is_the_runtime_on_16_ranks(job, law):
     assert 0 < prediction["low_s"] < true_s < prediction["high_s"]
 
 
-@pytest.mark.untimed
 def test_the_range_holds_a_growth_that_two_widths_cannot_tell(job):
     runs = traces(job, program(exchange=lambda n: 20 * n))
     prediction = scaling(job, "--predict", 16, *runs)["prediction"]
     assert prediction["wall_s"] == approx(0.26) and prediction["high_s"] > 0.42
 
 
-@pytest.mark.untimed
 def test_the_width_past_which_efficiency_falls(job):
     """The efficiency is 1040 / (960 + 40 N), which is 70.3% on 13 ranks and 68.4% on 14."""
     runs = traces(job, program())
@@ -133,7 +127,6 @@ def test_the_width_past_which_efficiency_falls(job):
     assert scaling(job, "--predict", 8, *perfect)["prediction"]["efficient_up_to_ranks"] is None
 
 
-@pytest.mark.untimed
 def test_repeated_runs_count_by_their_median_and_set_the_range(job):
     steady = traces(job, program())
     quick = traces(job, program(repeated=lambda n: 30), name="quick")
@@ -144,7 +137,6 @@ def test_repeated_runs_count_by_their_median_and_set_the_range(job):
     assert noisy["low_s"] < calm["low_s"] < calm["high_s"] < 0.11 < noisy["high_s"]
 
 
-@pytest.mark.untimed
 def test_a_program_in_another_folder_has_the_same_lines(job):
     def made_up(rank):
         with rank.function("table", file=f"/runs/{rank.size}/model.py", called_at=2):
@@ -154,7 +146,6 @@ def test_a_program_in_another_folder_has_the_same_lines(job):
     assert losses_ms(found) == {(REPEATED, "compute"): 20}
 
 
-@pytest.mark.untimed
 def test_it_refuses_where_it_cannot_predict(job):
     two, four = traces(job, program())
 
@@ -172,7 +163,6 @@ def test_it_refuses_where_it_cannot_predict(job):
     assert "np4.h5 is incomplete" in refusal(1, 16, two, four)
 
 
-@pytest.mark.untimed
 def test_it_warns_of_a_run_that_lacked_cores(job):
     def made_up(rank):
         rank.compute(1000, SHARED)
@@ -205,7 +195,6 @@ def test_work_that_sleeps_is_predicted_from_2_and_4_ranks_to_16(job):
     assert found["prediction"]["wall_s"] == approx(job.summary(trace="np16.h5")["wall_s"], rel=0.1)
 
 
-@pytest.mark.untimed
 def test_a_real_run_charges_files_to_their_line_and_leaves_start_up_out(job):
     script = job.script("""\
         import time

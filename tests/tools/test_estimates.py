@@ -9,7 +9,6 @@ from harness import PREFIX, python
 from made_up import write_trace
 from trace_editor import copy_editable
 
-pytestmark = pytest.mark.untimed
 CALLS_ESTIMATED = 64
 
 

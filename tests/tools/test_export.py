@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from xml.etree import ElementTree
 
 import pytest
-from harness import ENV, ODD_SHOWN, said, slept
+from harness import ENV, ODD_SHOWN, said
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 from snakeviz.stats import json_stats, table_rows
 from trace_reader import events
@@ -28,13 +28,19 @@ def second_step(source):
     return "--start", f"{step.start + 1}ns", "--end", f"{step.end - 1} ns"
 
 
+def work_s(source, ranks, calls=slice(None)):
+    """Equals the time of these calls of `work`, as plain h5py reads it from the timeline."""
+    chosen = [[e for e in events(source.trace, rank) if e.name == "work"][calls] for rank in ranks]
+    return pytest.approx(sum(e.end - e.start for own in chosen for e in own) / 1e9, abs=1e-5)
+
+
 def by_name(path):
     return {key[2]: value for key, value in pstats.Stats(str(path)).stats.items()}
 
 
 def test_pstats_merged_and_per_rank(job, viewed):
     merged = by_name(export(job, viewed, "pstats"))
-    assert merged["work"][:4] == (9, 9, slept(0.3), slept(0.3))
+    assert merged["work"][:4] == (9, 9, work_s(viewed, range(3)), work_s(viewed, range(3)))
     assert merged["descend"][:2] == (3, 30)
     callers = {key[2]: value[:2] for key, value in merged["descend"][4].items()}
     assert callers == {"main": (3, 3), "descend": (27, 0)}
@@ -45,10 +51,9 @@ def test_pstats_merged_and_per_rank(job, viewed):
     (job.folder / "out").unlink()
     folder = export(job, viewed, "pstats", "--per-rank", "--ranks", "0,2")
     assert sorted(path.name for path in folder.iterdir()) == ["rank0.pstats", "rank2.pstats"]
-    assert by_name(folder / "rank2.pstats")["work"][:3] == (3, 3, slept(0.18))
+    assert by_name(folder / "rank2.pstats")["work"][:3] == (3, 3, work_s(viewed, [2]))
 
 
-@pytest.mark.untimed
 def test_pstats_in_gprof2dot_and_snakeviz(job, viewed):
     path = export(job, viewed, "pstats")
     graph = job.run(ENV / "py3.11/bin/gprof2dot", "-f", "pstats", "--strip", path).stdout
@@ -63,7 +68,7 @@ def test_pstats_in_gprof2dot_and_snakeviz(job, viewed):
 
 def test_a_window_of_totals(job, viewed):
     stats = by_name(export(job, viewed, "pstats", "--ranks", 2, *second_step(viewed)))
-    assert stats["work"][:3] == (1, 1, slept(0.06))
+    assert stats["work"][:3] == (1, 1, work_s(viewed, [2], slice(1, 2)))
     assert stats["main"][3] == pytest.approx(stats["step [region]"][3])
     assert "helper" not in stats
 
@@ -72,7 +77,7 @@ def test_folded_stacks_in_flamegraph(job, viewed):
     path = export(job, viewed, "folded", "--per-rank", "--ranks", "1-2")
     lines = [line.rsplit(" ", 1) for line in path.read_text().splitlines()]
     work = {s.split(";")[0]: int(us) / 1e6 for s, us in lines if s.endswith(";work (viewed.py:18)")}
-    assert work == {"rank 1": slept(0.06), "rank 2": slept(0.18)}
+    assert work == {"rank 1": work_s(viewed, [1]), "rank 2": work_s(viewed, [2])}
     drawn = job.run("perl", "/usr/share/perl5/Devel/NYTProf/flamegraph.pl", path)
     assert drawn.stderr == ""
     titles = [t.text for t in ElementTree.fromstring(drawn.stdout).findall(".//{*}title")]
@@ -104,8 +109,8 @@ def read_speedscope(path):
 
 def test_speedscope(job, viewed):
     profiles = read_speedscope(export(job, viewed, "speedscope"))
-    assert profiles["totals, summed over 3 ranks"]["work"] == (1, slept(0.3))
-    assert profiles["rank 2, main"]["work"] == (3, slept(0.18))
+    assert profiles["totals, summed over 3 ranks"]["work"] == (1, work_s(viewed, range(3)))
+    assert profiles["rank 2, main"]["work"] == (3, work_s(viewed, [2]))
     assert profiles["rank 2, main"][ODD_SHOWN][0] == 1
     assert sum("helper" in sums for name, sums in profiles.items() if "thread" in name) == 3
 
@@ -190,7 +195,7 @@ def test_perfetto_of_some_ranks_in_a_window(job, viewed):
 
 def test_samples_are_exported_as_estimates(job, sampled):
     slices = Perfetto(export(job, sampled, "perfetto")).slices[1, "main: samples (estimate)"]
-    about = pytest.approx(0.2, abs=0.04)
+    about = pytest.approx(sampled.summary().seconds("work", 1), abs=0.04)
     assert sum(ns for name, ns, _ in slices if name == "work") / 1e9 == about
     profiles = read_speedscope(export(job, sampled, "speedscope", "--force"))
     assert profiles["rank 1, main"]["~work"][1] == about
@@ -213,7 +218,6 @@ def read_otf2(job, anchor):
     return json.loads(job.run("/usr/bin/python3", "-c", READ_OTF2, anchor).stdout)
 
 
-@pytest.mark.untimed
 def test_otf2(job, viewed):
     rows, comms = read_otf2(job, export(job, viewed, "otf2") / "traces.otf2")
     assert comms["backwards"] == ["MPI Rank 2", "MPI Rank 1", "MPI Rank 0"]
@@ -246,7 +250,6 @@ def test_otf2(job, viewed):
     assert (ODD_SHOWN,) in columns("Enter", "region")
 
 
-@pytest.mark.untimed
 def test_otf2_again_with_fewer_ranks_keeps_other_files(job, viewed):
     folder = export(job, viewed, "otf2")
     (folder / "traces/notes.txt").write_text("mine")
@@ -272,7 +275,6 @@ def test_calls_nest_across_slabs(job, chatter):
 
 
 @pytest.mark.parametrize("to", FORMATS)
-@pytest.mark.untimed
 def test_only_our_own_output_is_replaced_unasked(job, viewed, to):
     command = ["mpyprof-export", "--to", to, viewed.trace, "--ranks", 0, "-o", f"out.{to}"]
     output = job.folder / f"out.{to}"
@@ -285,7 +287,6 @@ def test_only_our_own_output_is_replaced_unasked(job, viewed, to):
 
 
 @pytest.mark.parametrize("to", FORMATS)
-@pytest.mark.untimed
 def test_a_failed_write_leaves_the_earlier_output(job, viewed, to):
     command = ["mpyprof-export", "--to", to, viewed.trace, "-o", f"out.{to}"]
     job.run(*command, "--ranks", 0)
@@ -312,7 +313,6 @@ def test_a_failed_write_leaves_the_earlier_output(job, viewed, to):
         ("--to folded --force trace.h5 -o trace.h5", 1, "the trace itself"),
     ],
 )
-@pytest.mark.untimed
 def test_bad_input_names_its_cause(job, viewed, arguments, status, cause):
     shutil.copy(viewed.trace, job.trace)
     assert cause in said(job.run("mpyprof-export", *arguments.split(), status=status))[0]

@@ -11,8 +11,6 @@ import pytest
 from harness import ENV, FAILED, Job, needs_namespaces, python, said, wait_until
 from trace_reader import events, facts, table
 
-pytestmark = pytest.mark.untimed
-
 CLIENT = """
     import marshal, os, pathlib, time
     def fit():

@@ -3,10 +3,6 @@
 import json
 import re
 
-import pytest
-
-pytestmark = pytest.mark.untimed
-
 READ_EVENTS = """
 import json, otf2
 with otf2.reader.open("out/traces.otf2") as trace:

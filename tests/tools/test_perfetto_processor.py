@@ -8,8 +8,6 @@ from perfetto.trace_processor.platform import PlatformDelegate
 from perfetto.trace_processor.protos import ProtoFactory
 from trace_reader import events
 
-pytestmark = pytest.mark.untimed
-
 LEFT_OUT = "<deeper calls left out>"
 PROBLEMS = "select name, value from stats where value and severity != 'info'"
 PLACED = """(select slice.*, pid - 10000000 as rank from slice

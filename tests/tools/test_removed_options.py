@@ -1,9 +1,5 @@
 """An option that a release removed is refused like any unknown one."""
 
-import pytest
-
-pytestmark = pytest.mark.untimed
-
 
 def test_less_overhead_is_a_usage_error(job):
     removed = job.run("mpyprof-summary", "--less-overhead", "trace.h5", status=2)

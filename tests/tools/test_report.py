@@ -5,6 +5,7 @@ import re
 import pytest
 from harness import ODD_NAME, ODD_SHOWN, PROGRAMS, compiled, said
 from made_up import working_for, write_trace
+from playwright.sync_api import expect
 
 
 def tips(page, section, points):
@@ -29,9 +30,30 @@ def span_s(page):
     return (float(canvas.get_attribute("data-to")) - float(canvas.get_attribute("data-from"))) / 1e9
 
 
-def test_a_finding_leads_to_its_evidence(show, viewed):
-    page = show(viewed.trace)
-    finding = viewed.summary()["findings"][0]
+def three_steps(rank):
+    """The steps of programs/viewed.py, in which rank 2 works for 60 ms and the others for 20."""
+    rank.compute(100, line=2)
+    with rank.function("main", line=37, called_at=3):
+        for step in range(3):
+            with rank.region("step"):
+                with rank.function("work", line=18, called_at=41):
+                    rank.sleep(60 if rank.number == 2 else 20, line=19)
+                with rank.function("pass_on", line=22, called_at=42):
+                    request = rank.irecv((rank.number - 1) % 3, line=24, tag=step)
+                    rank.send((rank.number + 1) % 3, line=25, tag=step)
+                    rank.wait(request, line=26)
+                rank.allreduce(line=43)
+
+
+@pytest.fixture(scope="module")
+def planted(module_job):
+    write_trace(module_job.trace, 3, three_steps, latency_ms=0.01, texts={19: "time.sleep(0.06)"})
+    return module_job
+
+
+def test_a_finding_leads_to_its_evidence(show, planted):
+    page = show(planted.trace)
+    finding = planted.summary()["findings"][0]
     assert finding["evidence"] in page.inner_text(".finding")
     whole_s = span_s(page)
     page.click(".finding >> text=source")
@@ -40,17 +62,18 @@ def test_a_finding_leads_to_its_evidence(show, viewed):
     assert 0 < page.locator("#source tr.chosen").bounding_box()["y"] < 900
     assert page.input_value("#flame-rank") == "2"
     work = [tip for tip in tips(page, "flame", [(x / 20, 73) for x in range(20)]) if "work" in tip]
-    assert re.fullmatch(r"work \(viewed.py:18\)\n\+1[0-4]\d ms\n.* against .*", work[0])
+    assert re.fullmatch(r"work \(app.py:18\)\n\+120 ms\n.* against .*", work[0])
 
 
-def test_timeline_zooms_and_tells_what_is_under_the_mouse(show, viewed):
-    page = show(viewed.trace)
+def test_timeline_zooms_and_tells_what_is_under_the_mouse(show, planted):
+    page = show(planted.trace)
     whole_s = span_s(page)
     page.click("#zoom-in")
     assert span_s(page) == pytest.approx(whole_s / 2)
     page.hover("#timeline canvas")
+    end = page.get_attribute("#timeline canvas", "data-to")
     page.mouse.wheel(0, -100)
-    page.wait_for_timeout(200)
+    expect(page.locator("#timeline canvas")).not_to_have_attribute("data-to", end, timeout=60_000)
     assert span_s(page) == pytest.approx(whole_s / 3)
     start = float(page.get_attribute("#timeline canvas", "data-from"))
     page.mouse.down()
@@ -63,24 +86,28 @@ def test_timeline_zooms_and_tells_what_is_under_the_mouse(show, viewed):
     assert any(re.match(r"MPI_Wait\nin pass_on.*\nin step \[region\]", tip) for tip in seen)
 
 
-def test_messages_and_the_critical_path(show, viewed):
-    page = show(viewed.trace)
+def test_messages_and_the_critical_path(show, planted):
+    page = show(planted.trace)
     pairs = sorted((arrow[0], arrow[3]) for arrow in page.evaluate("data.arrows"))
     assert pairs == [(0, 1)] * 3 + [(1, 2)] * 3 + [(2, 0)] * 3
     steps = page.evaluate("data.critical")
     on_rank_2_ns = sum(
         end - start for (rank, end), (_, start) in zip(steps, steps[1:]) if rank == 2
     )
-    assert on_rank_2_ns > 0.12e9
+    assert on_rank_2_ns > 0.179e9
     for switch in ("#show-messages", "#show-critical"):
         before = page.locator("#timeline canvas").screenshot()
         page.uncheck(switch)
         assert page.locator("#timeline canvas").screenshot() != before
 
 
-def test_heat_map_matrix_source_and_roofline(show, viewed):
+def test_heat_map(show, planted):
+    assert "work (app.py:18)\nrank 2: 180 ms" in heat_tips(show(planted.trace), 2)
+
+
+def test_matrix_source_and_roofline_of_a_real_run(show, viewed):
     page = show(viewed.trace)
-    assert re.fullmatch(r"work \(viewed.py:18\)\nrank 2: (1[89]|2[01])\d ms", heat_tips(page, 1)[0])
+    assert len(page.evaluate("data.arrows")) == 9
     assert tips(page, "messages", [(0.3, 50)]) == ["rank 0 to rank 1\n3 messages, 2.40 kB"]
     page.click("#source tr:has-text('world.Send(out')")
     assert "MPI_Send: 9 calls" in page.inner_text("#source tr.details")
@@ -112,14 +139,20 @@ MPI.COMM_WORLD.Barrier()
     assert canvas.screenshot() != before
 
 
-def test_names_stay_text(show, viewed):
-    page = show(viewed.trace)
-    seen = heat_tips(page, 12)
+def test_names_stay_text(show, job):
+    script = job.script(f"""
+        import time
+        def odd(): time.sleep(0.2)
+        odd.__code__ = odd.__code__.replace(co_qualname={ODD_NAME!r}, co_filename="<!--bad\\udcff.py")
+        odd()
+    """)
+    job.alone("py3.11", script)
+    page = show(job.trace)
+    seen = heat_tips(page, 2)
     assert any(tip.startswith(ODD_SHOWN + r" (<!--bad\xff.py:") for tip in seen)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
 
 
-@pytest.mark.untimed
 def test_the_tables_are_the_summarys_and_their_names_stay_text(show, job):
     def program(rank):
         with rank.function(ODD_NAME, line=10, called_at=2):

@@ -2,11 +2,8 @@
 
 import re
 
-import pytest
 from counter_probe import HAS_PMU, counts_flops, counts_software_events
 from harness import ENV, PROGRAMS, python, said
-
-pytestmark = pytest.mark.untimed
 
 
 def test_flags_become_settings_and_the_status_is_the_commands(job):

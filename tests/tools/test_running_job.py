@@ -6,10 +6,8 @@ import pty
 import subprocess
 
 import pytest
-from harness import PREFIX, STACKS, wait_until
+from harness import PREFIX, STACKS, resting, wait_until
 from trace_reader import table
-
-pytestmark = pytest.mark.untimed
 
 # It sleeps, so that a busy machine changes little. It tells when it became slower, and for how long.
 SLOWS_DOWN = """
@@ -34,7 +32,7 @@ SLOWS_DOWN = """
 
 def test_a_slowdown_is_named_while_the_job_runs(job):
     stack = STACKS["debian"]
-    program = [*job.preload(CHECKPOINT="1s"), stack.python, job.script(SLOWS_DOWN)]
+    program = [*job.preload(resting(), CHECKPOINT="1s"), stack.python, job.script(SLOWS_DOWN)]
     with job.start(*stack.mpirun, "-np", 2, *program) as running:
         wait_until(lambda: "slow" in job.files())
         (spool,) = job.spools()

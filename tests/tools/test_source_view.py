@@ -9,8 +9,6 @@ import pytest
 from harness import said
 from made_up import IN_MPI, PACKAGES, write_trace
 
-pytestmark = pytest.mark.untimed
-
 TEXTS = {2: "prepare()", 3: "solve()  # <b>", 4: "world.Barrier()", 5: "time.sleep(1)"}
 # The coordinates of a point are shares of the canvas's size.
 PIXEL_AT = """(canvas, [x, y]) => {

@@ -8,13 +8,20 @@ import shutil
 import h5py
 import pytest
 from harness import PROGRAMS, TOP, said
-from made_up import working_for, write_trace
+from made_up import exactly, working_for, write_trace
 
 
 @pytest.fixture(scope="module")
 def ran(module_job):
     module_job.mpirun(4, PROGRAMS / "imbalance.py")
     return module_job
+
+
+@pytest.fixture
+def uneven(job):
+    """The times of programs/imbalance.py, exactly."""
+    write_trace(job.trace, 4, working_for([100, 200, 300, 400]))
+    return job
 
 
 def fits_one_screen(text):
@@ -25,7 +32,6 @@ def fits_one_screen(text):
 def test_text_has_every_section(ran):
     text = ran.text()
     assert fits_one_screen(text)
-    assert text.startswith("1. Ranks 0-2 waited ")
     assert "\nParallel efficiency " in text
     for part in (
         "peak memory",
@@ -36,17 +42,25 @@ def test_text_has_every_section(ran):
         "Estimated profiler",
     ):
         assert part in text
-    bars = [re.search(r" (#*-+!*)\.* ", line)[1] for line in text.splitlines() if " MiB " in line]
+
+
+def test_text_leads_with_the_waiting_and_has_a_bar_for_each_rank(uneven):
+    text = uneven.text()
+    assert text.startswith("1. Ranks 0-2 waited ")
+    bars = [re.search(r" ([-#!]+)\.* ", line)[1] for line in text.splitlines() if " MiB " in line]
     assert list(map(len, bars)) == pytest.approx([2.5, 5, 7.5, 10], abs=1)
 
 
-@pytest.mark.untimed
 def test_a_number_stays_beside_its_unit(job):
     """The function's name moves every later word of the finding along the line."""
-    program = (PROGRAMS / "imbalance.py").read_text()
-    for length in range(1, 22, 4):
-        (job.folder / "named.py").write_text(program.replace("work(", "w" * length + "("))
-        job.mpirun(2, job.folder / "named.py")
+    for length in range(1, 22, 2):
+
+        def program(rank, name="w" * length):
+            with rank.function(name, line=10, called_at=2):
+                rank.sleep(100 + 100 * rank.number, line=11)
+            rank.barrier(line=3)
+
+        write_trace(job.trace, 2, program)
         assert not re.search(r"\d\n +m?s\b", job.text())
 
 
@@ -57,22 +71,22 @@ def test_tree(ran):
     assert len(ran.text("--tree", "--top", 500).splitlines()) > 400
 
 
-def test_top_and_ranks(ran):
-    assert [f["name"] for f in ran.summary("--top", 1)["functions"]] == ["work"]
-    assert ran.text("--top", 1).split("\n\n", 1)[1].count("MPI_") == 1
-    summary = ran.summary("--ranks", "0, 2")
+def test_top_and_ranks(uneven):
+    assert [f["name"] for f in uneven.summary("--top", 1)["functions"]] == ["work"]
+    assert uneven.text("--top", 1).split("\n\n", 1)[1].count("MPI_") == 1
+    summary = uneven.summary("--ranks", "0, 2")
     assert [rank["rank"] for rank in summary["per_rank"]] == [0, 2]
-    assert summary.function("work")["inclusive_s"] == pytest.approx([0.1, 0.3], abs=0.02)
-    assert summary["efficiency"]["load_balance"] == pytest.approx(2 / 3, abs=0.04)
-    assert ran.summary("--ranks", 1).function("work")["imbalance_pct"] is None
+    assert summary.function("work")["inclusive_s"] == exactly([0.1, 0.3])
+    assert summary["efficiency"]["load_balance"] == exactly(2 / 3)
+    assert uneven.summary("--ranks", 1).function("work")["imbalance_pct"] is None
 
 
-def test_csv_agrees_with_json(ran):
-    work = ran.summary().function("work")
-    (row,) = (r for r in csv.DictReader(io.StringIO(ran.text("--csv"))) if r["name"] == "work")
-    assert (row["calls"], row["slowest_rank"], row["line"]) == ("4", "3", "12")
+def test_csv_agrees_with_json(uneven):
+    work = uneven.summary().function("work")
+    (row,) = (r for r in csv.DictReader(io.StringIO(uneven.text("--csv"))) if r["name"] == "work")
+    assert (row["calls"], row["slowest_rank"], row["line"]) == ("4", "3", "10")
     assert float(row["mean_s"]) == pytest.approx(work["mean_s"])
-    rows = csv.DictReader(io.StringIO(ran.text("--csv", "--per-rank")))
+    rows = csv.DictReader(io.StringIO(uneven.text("--csv", "--per-rank")))
     assert [float(r["inclusive_s"]) for r in rows if r["name"] == "work"] == pytest.approx(
         work["inclusive_s"]
     )
@@ -84,7 +98,6 @@ def test_imbalance_of_the_interfaces_example(job):
     assert job.summary().function("work")["imbalance_pct"] == pytest.approx(19.5, abs=0.05)
 
 
-@pytest.mark.untimed
 def test_a_thousand_ranks_stay_one_screen(job):
     write_trace(job.trace, 1000, working_for([200 if r == 737 else 100 for r in range(1000)]))
     text = job.text()
@@ -108,7 +121,7 @@ def test_names_stay_text(job):
     assert job.summary().function('=1+1,"q";\x1b[31m\n\u00e9\U0001f600')["file"] == r"bad\xff.py"
     shown = '=1+1,"q";\\x1b[31m\\x0a\u00e9\U0001f600'
     assert shown in job.text()
-    assert next(csv.DictReader(io.StringIO(job.text("--csv"))))["name"] == "'" + shown
+    assert "'" + shown in [row["name"] for row in csv.DictReader(io.StringIO(job.text("--csv")))]
 
 
 def spoil(ran, path, how):
@@ -143,7 +156,6 @@ def spoil(ran, path, how):
         ("corrupt", "is damaged"),
     ],
 )
-@pytest.mark.untimed
 def test_bad_files_get_one_line(ran, job, how, cause):
     spoil(ran, job.trace, how)
     result = job.run("mpyprof-summary", "trace.h5", status=1)
@@ -156,13 +168,11 @@ def test_bad_files_get_one_line(ran, job, how, cause):
     ["", "--nope trace.h5", "--top 0 trace.h5", "--ranks 4 trace.h5", "--ranks x trace.h5",
      "--json --csv trace.h5", "trace.h5 trace.h5", "trace.h5 --top"],
 )  # fmt: skip
-@pytest.mark.untimed
 def test_wrong_usage(ran, arguments):
     (line,) = said(ran.run("mpyprof-summary", *arguments.split(), status=2))
     assert line.endswith("see mpyprof-summary --help")
 
 
-@pytest.mark.untimed
 def test_files_of_every_released_version_open(job):
     """Each holds examples/ring.c on two ranks."""
     job.run("tar", "-xf", TOP / "tests/data/spool-v1.tar.gz")

@@ -9,8 +9,6 @@ import pytest
 from harness import PREFIX, python
 from made_up import working_for, write_trace
 
-pytestmark = pytest.mark.untimed
-
 TIMES_MS = [100, 300, 200]
 
 
