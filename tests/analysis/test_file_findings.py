@@ -15,7 +15,7 @@ FAULTS = {
     "serial_io": """
 while world.bcast(time.time() < until):
     if world.rank == 0:
-        os.pwrite(file, data, 0)  # here
+        os.pwritev(file, [data], 0)  # here
     world.Barrier()
 """,
     "tiny_io": """
@@ -44,7 +44,9 @@ def test_fault(job, kind):
     (job.folder / "input").write_bytes(bytes(8 << 20))
     text = PRELUDE + FAULTS[kind]
     ending = 'print(f"loop{world.rank}={time.time() - until + 0.5}")'
-    times = measured(job.mpirun(2, job.script(text + ending)))
+    # One rank's writes into the page cache are all computing, which a busy machine would explain.
+    slow_disk = with_delay("pwritev2", "100ms") if kind == "serial_io" else []
+    times = measured(job.run(*slow_disk, *job.launch(2, job.script(text + ending))))
     finding = job.summary().finding(kind=kind)
     line = text[: text.index("# here")].count("\n") + 1
     assert finding["user_line"]["line"] == line, job.text()

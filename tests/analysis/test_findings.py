@@ -256,6 +256,7 @@ def polling_s(summary):
 
 
 def test_sleeping_between_polls_is_waiting(job):
+    job.ranks_rest = False  # A rank would sleep within its polls too.
     body = POLLING.format(before="", loop="while not request.Test(): time.sleep(0.005)")
     summary, times = run_and_measure(job, body)
     assert polling_s(summary) == pytest.approx(times["looped"], abs=0.1)
@@ -273,6 +274,7 @@ def test_sleeping_between_polls_is_waiting(job):
     ids=["a function works", "the line works", "no poll succeeds"],
 )
 def test_other_time_between_polls_is_not_waiting(job, before, loop):
+    job.ranks_rest = False  # A rank would sleep within its polls too.
     assert polling_s(run(job, POLLING.format(before=before, loop=loop))) < 0.1
 
 

@@ -65,15 +65,22 @@ def test_sound_run_has_no_finding(job):
 
 
 def test_sleep_is_blocked_but_not_within_mpi(job):
-    body = """
-nap = MPI.Op.Create(lambda *_: time.sleep(0.3), commute=True)
-world.Reduce(bytearray(1), bytearray(1), nap, root=0)
-if rank:
-    work(0.1)
-    time.sleep(0.3)
-"""
-    summary = run(job, body)
-    in_mpi, outside = summary["per_rank"]
+    script = job.script("""
+        import time, mpi4py
+        mpi4py.rc.initialize = False
+        from mpi4py import MPI
+        MPI.Init()
+        nap = MPI.Op.Create(lambda *_: time.sleep(0.3), commute=True)
+        MPI.COMM_WORLD.Reduce(bytearray(1), bytearray(1), nap, root=0)
+        if MPI.COMM_WORLD.rank:
+            end = time.thread_time() + 0.1
+            while time.thread_time() < end:
+                pass
+            time.sleep(0.3)
+        MPI.Finalize()
+    """)
+    job.mpirun(2, script)
+    in_mpi, outside = job.summary("--per-rank")["per_rank"]
     assert in_mpi["mpi_s"] > 0.3 and in_mpi["blocked_s"] < 0.03
     assert outside["blocked_s"] == pytest.approx(0.3, abs=0.04)
     assert computing_s(outside) == pytest.approx(0.1, abs=0.04)
@@ -173,22 +180,24 @@ def test_quota(job, half_a_core):
 def test_throttling_is_recorded_as_the_kernel_counts_it(job, half_a_core):
     group = half_a_core.parent
     is_v1 = (group / "cpu.cfs_quota_us").exists()
-    (group / ("cpu.cfs_quota_us" if is_v1 else "cpu.max")).write_text("20000")
+    (group / ("cpu.cfs_quota_us" if is_v1 else "cpu.max")).write_text("10000")
     script = job.script("""
         import pathlib, sys, time
         counts = pathlib.Path(sys.argv[1], "cpu.stat")
-        def throttlings():
-            return int(counts.read_text().partition("nr_throttled")[2].split()[0])
-        first = throttlings()
-        while throttlings() < first + 3:
-            sum(range(10_000))
+        def throttled():
+            words = counts.read_text().split()
+            return next(int(count) for name, count in zip(words, words[1:]) if name.startswith("throttled_"))
+        for _ in range(3):
+            before = throttled()
+            while throttled() == before:
+                sum(range(10_000))
     """)
     enter = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', half_a_core]
     job.run(*enter, *job.preload(), python("py3.11"), script, group)
     counts = dict(line.split() for line in (group / "cpu.stat").read_text().splitlines())
     throttled_ns = int(counts["throttled_time"]) if is_v1 else 1000 * int(counts["throttled_usec"])
     (rank,) = table(job.trace, "ranks")
-    assert rank["quota_millicores"] == 200
+    assert rank["quota_millicores"] == 100
     assert 0 < rank["throttled_ns"] <= throttled_ns
 
 

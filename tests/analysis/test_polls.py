@@ -42,6 +42,7 @@ for step in range(10):
 
 
 def run(job, body):
+    job.ranks_rest = False  # A rank would sleep within its polls too.
     times = measured(job.mpirun(2, job.script(PRELUDE + body)))
     summary = job.summary("--waits", "--per-rank")
     polling_s = sum(wait["time_s"][0] for wait in summary["waits"] if wait["kind"] == "polling")

@@ -1,5 +1,8 @@
 """Wait states and their causes, in live runs. test_wait_states.py has the exact answers."""
 
+import os
+import pty
+import select
 import sys
 
 import pytest
@@ -245,14 +248,28 @@ def test_messages_of_a_missing_rank_are_unmatched(job):
 
 def test_progress_shows_on_a_terminal_past_a_second(job):
     script = job.script("""
-        import ctypes, sys, time
-        show = ctypes.CDLL(sys.argv[1]).progress_show
-        show(ctypes.c_double(0.25))
-        time.sleep(1.1)
-        show(ctypes.c_double(0.5))
+        import ctypes, os, sys, time
+        progress = ctypes.CDLL(sys.argv[1])
+        step = b"working"
+        progress.progress_begin(step)
+        progress.progress_show(ctypes.c_double(0.25))
+        time.sleep(0.2)
+        progress.progress_show(ctypes.c_double(0.5))
+        while not os.path.exists("seen"):
+            time.sleep(0.01)
     """)
     command = [sys.executable, script, shared("../../tools/progress.c", f"-I{TOP}")]
-    assert job.run(*command).stderr == ""
-    on_terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
-    shown = job.run(sys.executable, "-c", on_terminal, *command).stdout
-    assert "50%" in shown and "25%" not in shown
+    screen, terminal = pty.openpty()
+    shown = b""
+    with (
+        job.start(*command) as on_pipe,
+        job.start("sh", "-c", 'exec "$@" 2>"$0"', os.ttyname(terminal), *command),
+    ):
+        while b"50%" not in shown:
+            assert select.select([screen], [], [], 60)[0], "nothing was drawn"
+            shown += os.read(screen, 1000)
+        (job.folder / "seen").touch()
+        assert on_pipe.stderr.read() == ""
+    os.close(screen)
+    os.close(terminal)
+    assert b"working" in shown and b"25%" not in shown

@@ -78,9 +78,11 @@ def test_os_exit_in_ranks_gives_one_command_that_a_shell_can_run(job):
 
 
 def test_a_reader_quotes_its_command(job):
-    folder = job.folder / "it's here.checkpoint"
-    folder.mkdir()
-    (line,) = said(job.run("mpyprof-summary", folder, status=1))
+    trace = job.folder / "it's here.h5"
+    job.alone("py3.11", "-c", "import os; os.kill(os.getpid(), 9)", status=-9, OUTPUT=trace)
+    job.wait_for_keeper()
+    (folder,) = job.checkpoints()
+    (line,) = said(job.run("mpyprof-summary", trace, status=1))
     assert shlex.split(line.rpartition(": ")[2]) == ["mpyprof-recover", str(folder)]
 
 

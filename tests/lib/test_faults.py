@@ -16,6 +16,12 @@ BUSY = """
 """
 
 
+@pytest.fixture(autouse=True)
+def exact_counts(job):
+    """The overhead budget would leave the count of `work` to an estimate."""
+    job.env["MPYPROF_OVERHEAD"] = "unlimited"
+
+
 def with_small_disk(job, size, command, then="true", midway="true"):
     """Runs with a tmpfs at ./disk, which lasts for `command` and `then`."""
     script = f'mkdir -p disk; mount -t tmpfs -o size={size} none disk; "$@"; status=$?; {then}; exit $status'

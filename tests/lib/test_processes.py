@@ -92,7 +92,7 @@ def test_mpi4py_futures(job):
     assert 0 <= job.summary()["cores"]["used"] < 1
     job.run(PREFIX / "bin/mpyprof-merge", "trace.h5", "trace.1.h5")
     (pool,) = job.summary(trace="merged.h5")["pools"]
-    assert (pool["name"], pool["line"], pool["task_count"]) == ("square", 4, 10)
+    assert (pool["name"], pool["line"], pool["task_count"]) == ("square", 5, 10)
 
 
 def test_script_that_never_finalizes(job):

@@ -107,7 +107,7 @@ def test_sigterm_does_to_the_program_what_it_did(job):
     assert job.files() == ["trace.h5"]
     assert job.alone("py3.11", script, "default", status=-signal.SIGTERM).stdout == "True\n"
     assert "a later run has not finished" in job.run("mpyprof-summary", "trace.h5").stderr
-    assert "mpyprof-recover" in said(job.run("mpyprof-summary", job.spools()[0], status=1))[0]
+    assert job.text(trace=job.spools()[0]).startswith("This is a snapshot of a job that had not")
 
 
 @pytest.mark.parametrize("kills", usually([20], 200))
@@ -153,7 +153,9 @@ def test_checkpoints_on_an_interval_and_snapshots_while_running(job):
         return sum(f["total_calls"] for f in job.summary()["functions"] if f["name"] == "step")
 
     with job.start(
-        *job.launch(1, PROGRAMS / "counting.py", CHECKPOINT="0.2s", MAX_TIMELINE="3M")
+        *job.launch(
+            1, PROGRAMS / "counting.py", CHECKPOINT="0.2s", MAX_TIMELINE="3M", OVERHEAD="unlimited"
+        )
     ) as process:
         wait_until(lambda: steps_made() > 150_000 and list(job.folder.glob("*/*.checkpoint")))
         made = steps_made()

@@ -10,7 +10,7 @@ import time
 from mpi4py import MPI
 
 world = MPI.COMM_WORLD
-STEPS, ROUNDS, DELAY_S = 150, 200, 0.01
+STEPS, ROUNDS, DELAY_S = 150, 200, 0.04
 SIZES = 251
 room = bytearray(SIZES)
 payloads = [bytes(size) for size in range(SIZES)]

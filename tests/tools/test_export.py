@@ -292,7 +292,7 @@ def test_a_failed_write_leaves_the_earlier_output(job, viewed, to):
     job.run(*command, "--ranks", 0)
     before = job.files(), (job.folder / f"out.{to}").read_bytes()
     result = job.run("sh", "-c", 'ulimit -f 8; exec "$@"', "sh", *command, status=1)
-    assert said(result)[0].startswith(
+    assert said(result)[-1].startswith(
         f"cannot write {job.folder}/out.{to}" if to in FILES else "cannot write"
     )
     assert (job.files(), (job.folder / f"out.{to}").read_bytes()) == before

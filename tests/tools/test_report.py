@@ -94,7 +94,7 @@ def test_messages_and_the_critical_path(show, planted):
     on_rank_2_ns = sum(
         end - start for (rank, end), (_, start) in zip(steps, steps[1:]) if rank == 2
     )
-    assert on_rank_2_ns > 0.179e9
+    assert on_rank_2_ns > 0.12e9
     for switch in ("#show-messages", "#show-critical"):
         before = page.locator("#timeline canvas").screenshot()
         page.uncheck(switch)

@@ -48,7 +48,7 @@ def test_text_leads_with_the_waiting_and_has_a_bar_for_each_rank(uneven):
     text = uneven.text()
     assert text.startswith("1. Ranks 0-2 waited ")
     bars = [re.search(r" ([-#!]+)\.* ", line)[1] for line in text.splitlines() if " MiB " in line]
-    assert list(map(len, bars)) == pytest.approx([2.5, 5, 7.5, 10], abs=1)
+    assert list(map(len, bars)) == [5, 10, 15, 20]
 
 
 def test_a_number_stays_beside_its_unit(job):
