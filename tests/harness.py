@@ -354,7 +354,8 @@ def build_unit_test(job, name, compiler, *options):
             "sources/*.S",
             "common/*.c",
         ),
-        *("format/block.c", "format/kinds.c", "*/c_stack.c", "*/stubs.S", "*/requests.c"),
+        *("format/block.c", "format/kinds.c", "format/time_cells.c"),
+        *("*/c_stack.c", "*/stubs.S", "*/requests.c"),
     )
     flags = [
         "-O1",

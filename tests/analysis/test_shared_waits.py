@@ -18,7 +18,7 @@ def in_parallel(job, members, *options, stack="debian", status=0):
     return job.run(*STACKS[stack].mpirun, "-np", members, *command, status=status)
 
 
-def assert_the_same(job, *options, trace="trace.h5", teams=(2, 3, RANKS)):
+def assert_the_same(job, *options, teams, trace="trace.h5"):
     alone = job.text("--waits", "--json", *options, trace=trace)
     for members in teams:
         together = in_parallel(job, members, "--waits", "--parallel", "--json", *options, trace)
@@ -34,8 +34,9 @@ def tangle(tmp_path_factory):
     return job
 
 
-def test_every_kind_of_wait(tangle):
-    summary = assert_the_same(tangle, teams=(2, 3, RANKS, RANKS + 2))
+@pytest.mark.parametrize("members", usually([2, RANKS + 1], 3, RANKS, RANKS + 2))
+def test_every_kind_of_wait(tangle, members):
+    summary = assert_the_same(tangle, teams=[members])
     assert len({wait["kind"] for wait in summary["waits"]}) == 6
     assert summary["matching"]["unmatched_messages"] == 0
     assert summary["matching"]["unmatched_collectives"] == 0
@@ -64,10 +65,11 @@ def test_part_of_a_run(tangle, options):
 
 
 @pytest.mark.parametrize("error_ns", [0, 20_000, 300_000])
-def test_clocks_that_disagree(tangle, error_ns):
+@pytest.mark.parametrize("members", usually([3], 2, RANKS))
+def test_clocks_that_disagree(tangle, members, error_ns):
     offsets_ns = [rank * 137_003 % 400_000 for rank in range(RANKS)]
     put_clocks_out(tangle.trace, tangle.folder / "skewed.h5", offsets_ns, error_ns)
-    matching = assert_the_same(tangle, trace="skewed.h5", teams=(2, RANKS))["matching"]
+    matching = assert_the_same(tangle, trace="skewed.h5", teams=[members])["matching"]
     assert matching["unmatched_messages"] == 0
     assert bool(matching["clock_corrections"]) == bool(error_ns)
 

@@ -8,9 +8,21 @@ import socket
 import sysconfig
 
 import pytest
-from harness import ENV, PROGRAMS, measured, native_work, python, said, shared, succeeds, wait_until
+from harness import (
+    ENV,
+    PROGRAMS,
+    between,
+    measured,
+    native_work,
+    python,
+    said,
+    shared,
+    succeeds,
+    wait_until,
+)
 
 RELAX = "mesh::relax<double>"
+NOT_SAMPLED = "<not sampled>"
 HOT_LINE = 1 + next(
     i for i, line in enumerate((PROGRAMS / "native_work.cc").open()) if "hot line" in line
 )
@@ -25,6 +37,12 @@ def burn(job):
     return measured(job.alone("py3.11", "-c", BURN, MODE="sample"))["burnt"]
 
 
+def sampled_as(summary, burnt_s, rank=0, error_s=0.05):
+    """Equals a measured time, less at most the time for which the trace says it has no samples."""
+    unsampled_s = summary.seconds(NOT_SAMPLED, rank) if NOT_SAMPLED in summary.names() else 0
+    return between(burnt_s - unsampled_s - error_s, burnt_s + error_s)
+
+
 def strip(job, *options):
     """Leaves libwork.so stripped, and its debug file in a folder that nothing looks in."""
     (job.folder / "away").mkdir()
@@ -35,7 +53,7 @@ def strip(job, *options):
 def assert_fully_named(job, burnt_s):
     summary = job.summary("--lines", "--tree")
     assert summary.function(RELAX)["file"] == str(PROGRAMS / "native_work.cc")
-    assert summary.function("inlined_kernel")["exclusive_s"] == [pytest.approx(burnt_s, abs=0.05)]
+    assert summary.function("inlined_kernel")["exclusive_s"] == [sampled_as(summary, burnt_s)]
     assert any(path[-2:] == (RELAX, "inlined_kernel") for path in summary.paths())
     lines = {line["line"] for line in summary["lines"] if line["function"] == "inlined_kernel"}
     assert lines and lines <= {HOT_LINE - 1, HOT_LINE}
@@ -46,7 +64,8 @@ def test_a_stripped_library_is_grouped_by_function_and_named_later(job):
     strip(job)
     burnt_s = burn(job)
     start = re.search(r"0*(\w+) t \S*relax", job.run("nm", native_work()).stdout)[1]
-    assert job.summary().seconds(f"libwork.so+0x{start}") == pytest.approx(burnt_s, abs=0.05)
+    summary = job.summary()
+    assert summary.seconds(f"libwork.so+0x{start}") == sampled_as(summary, burnt_s)
     assert "libwork.so lacks symbols" in job.text() and "mpyprof-symbols" in job.text()
 
     (job.folder / "wrong").mkdir()
@@ -127,8 +146,11 @@ def test_one_function_across_ranks_and_reloads(job):
         assert len(set.union(*MPI.COMM_WORLD.allgather(places))) == 6
     """)
     times = measured(job.mpirun(2, script, MODE="sample"))
-    burnt_s = [times["burnt0"], times["burnt1"]]
-    assert job.summary().function(RELAX)["inclusive_s"] == pytest.approx(burnt_s, abs=0.06)
+    summary = job.summary()
+    for rank in range(2):
+        assert summary.seconds(RELAX, rank) == sampled_as(
+            summary, times[f"burnt{rank}"], rank, 0.06
+        )
 
 
 def test_cython_names(job):

@@ -1,5 +1,6 @@
 """Readers take any bytes. All of it is seeded; FUZZ_RUNS makes the fuzzer run longer."""
 
+import functools
 import os
 import random
 import re
@@ -7,7 +8,7 @@ import shutil
 import struct
 
 import pytest
-from harness import PROGRAMS, TOP, build_unit_test, compiled, project_files, said
+from harness import PROGRAMS, TOP, build_unit_test, compiled, project_files, said, usually
 
 CAPPED = ["sh", "-c", 'ulimit -v 1000000; exec "$@"', "sh"]
 USED_BYTES, RANKS = 12, 28  # offsets in the spool's header
@@ -21,9 +22,14 @@ def kept(module_job):
     return module_job
 
 
-def scrambled(data, generator):
-    data = bytearray(data)
-    busy = [i for i in range(0, len(data), 4) if data[i : i + 4] != b"\0\0\0\0"]
+@functools.cache
+def words_in_use(data):
+    return [i for i in range(0, len(data), 4) if data[i : i + 4] != b"\0\0\0\0"]
+
+
+def scrambled(sound, generator):
+    data = bytearray(sound)
+    busy = words_in_use(sound)
     for _ in range(generator.choice([1, 3, 30])):
         at = generator.choice(busy)
         data[at : at + 4] = generator.choice(
@@ -32,7 +38,8 @@ def scrambled(data, generator):
     return data[: generator.randrange(len(data))] if generator.random() < 0.1 else data
 
 
-def test_parsers_under_the_fuzzer_and_sanitizers(kept, job):
+@pytest.mark.parametrize("runs", usually([int(os.environ.get("FUZZ_RUNS", "600"))], 2000))
+def test_parsers_under_the_fuzzer_and_sanitizers(kept, job, runs):
     left_out = (
         "collector.c",
         "deflate.c",
@@ -51,7 +58,6 @@ def test_parsers_under_the_fuzzer_and_sanitizers(kept, job):
     flags = ["-O0", "-g", "-fwrapv", "-D_GNU_SOURCE", f"-I{TOP}", "-fno-sanitize-recover=all"]
     flags += ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=float-cast-overflow"]
     job.run("clang", *flags, TOP / "tests/fuzz/fuzz_readers.c", *sources, "-o", "fuzzer")
-    runs = int(os.environ.get("FUZZ_RUNS", "2000"))
     (checkpoint,) = kept.folder.glob("*.checkpoint/*")
     generator = random.Random(1)
     seeds = {

@@ -56,8 +56,11 @@ def test_compression_is_only_storage(job, value, filter_name):
         assert file["timeline/start_ns"].compression == filter_name
         first_starts = file["timeline/start_ns"][:2].tolist()
         assert list(file["index/timeline"]) == [0, 2, 150004, 450006]
-    tags = [e.operations[1].tag for e in events(job.trace, 2)[1:-1]]
-    assert tags == [tag % 30000 for tag in range(300000)]
+        operations = file["timeline/operations"][150004:]
+        envelopes = file["operations/envelope"][file["index/operations"][2] :]
+        tags = file["envelopes/tag"][file["index/envelopes"][2] :][envelopes]
+    first_operations = operations.cumsum(dtype="i8") - operations
+    assert tags[first_operations[1:-1] + 1].tolist() == [tag % 30000 for tag in range(300000)]
     assert "450006" in job.run("h5dump", "-d", "index/timeline", job.trace).stdout
     dumped = job.run("h5dump", "-d", "timeline/start_ns", "-c", 5, job.trace).stdout
     assert "(0): {}, {},".format(*first_starts) in dumped
