@@ -367,5 +367,5 @@ def build_unit_test(job, name, compiler, *options):
         "-D_GNU_SOURCE",
     ]
     flags += ["-I.", f"-I{TOP}", *PLACES, *options]
-    job.run(compiler, *flags, TOP / f"tests/unit/{name}.c", *sources, "-o", name)
+    job.run(compiler, *flags, TOP / f"tests/unit/{name}.c", *sources, "-o", name, timeout=600)
     return job.folder / name

@@ -198,7 +198,8 @@ def test_throttling_is_recorded_as_the_kernel_counts_it(job, half_a_core):
     throttled_ns = int(counts["throttled_time"]) if is_v1 else 1000 * int(counts["throttled_usec"])
     (rank,) = table(job.trace, "ranks")
     assert rank["quota_millicores"] == 100
-    assert 0 < rank["throttled_ns"] <= throttled_ns
+    # The collector stretches the count from the time between its readings to the whole run.
+    assert 0 < rank["throttled_ns"] <= 1.1 * throttled_ns
 
 
 def test_the_use_of_a_crowded_core_is_recorded_as_the_program_measures_it(job):

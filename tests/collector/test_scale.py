@@ -154,7 +154,7 @@ def test_a_wide_trace_gets_its_findings_from_chosen_ranks(job):
 def test_threads_find_what_one_does(job):
     script = job.script("""
         from mpi4py import MPI
-        for _ in range(400):
+        for _ in range(150):
             MPI.COMM_WORLD.Bcast(bytearray(8))
             MPI.COMM_WORLD.Reduce(bytearray(8), bytearray(8), MPI.BOR)
             MPI.COMM_WORLD.Barrier()

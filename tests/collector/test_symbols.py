@@ -20,6 +20,7 @@ from harness import (
     succeeds,
     wait_until,
 )
+from trace_reader import table
 
 RELAX = "mesh::relax<double>"
 NOT_SAMPLED = "<not sampled>"
@@ -37,9 +38,15 @@ def burn(job):
     return measured(job.alone("py3.11", "-c", BURN, MODE="sample"))["burnt"]
 
 
-def sampled_as(summary, burnt_s, rank=0, error_s=0.05):
-    """Equals a measured time, less at most the time for which the trace says it has no samples."""
+def sampled_as(job, burnt_s, rank=0, calls=1):
+    """Equals a measured time, as nearly as the samples that the trace holds can tell it.
+
+    A sample stands for the time since the one before, so it may reach past either end of a call.
+    """
+    summary = job.summary()
     unsampled_s = summary.seconds(NOT_SAMPLED, rank) if NOT_SAMPLED in summary.names() else 0
+    longest_s = max(row["duration_ns"] for row in table(job.trace, "samples", rank)) / 1e9
+    error_s = max(0.05, calls * longest_s)
     return between(burnt_s - unsampled_s - error_s, burnt_s + error_s)
 
 
@@ -53,7 +60,7 @@ def strip(job, *options):
 def assert_fully_named(job, burnt_s):
     summary = job.summary("--lines", "--tree")
     assert summary.function(RELAX)["file"] == str(PROGRAMS / "native_work.cc")
-    assert summary.function("inlined_kernel")["exclusive_s"] == [sampled_as(summary, burnt_s)]
+    assert summary.function("inlined_kernel")["exclusive_s"] == [sampled_as(job, burnt_s)]
     assert any(path[-2:] == (RELAX, "inlined_kernel") for path in summary.paths())
     lines = {line["line"] for line in summary["lines"] if line["function"] == "inlined_kernel"}
     assert lines and lines <= {HOT_LINE - 1, HOT_LINE}
@@ -65,7 +72,7 @@ def test_a_stripped_library_is_grouped_by_function_and_named_later(job):
     burnt_s = burn(job)
     start = re.search(r"0*(\w+) t \S*relax", job.run("nm", native_work()).stdout)[1]
     summary = job.summary()
-    assert summary.seconds(f"libwork.so+0x{start}") == sampled_as(summary, burnt_s)
+    assert summary.seconds(f"libwork.so+0x{start}") == sampled_as(job, burnt_s)
     assert "libwork.so lacks symbols" in job.text() and "mpyprof-symbols" in job.text()
 
     (job.folder / "wrong").mkdir()
@@ -149,7 +156,7 @@ def test_one_function_across_ranks_and_reloads(job):
     summary = job.summary()
     for rank in range(2):
         assert summary.seconds(RELAX, rank) == sampled_as(
-            summary, times[f"burnt{rank}"], rank, 0.06
+            summary, times[f"burnt{rank}"], rank, calls=3
         )
 
 

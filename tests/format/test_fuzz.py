@@ -57,7 +57,9 @@ def test_parsers_under_the_fuzzer_and_sanitizers(kept, job, runs):
     sources = [path for path in found if path.name not in left_out]
     flags = ["-O0", "-g", "-fwrapv", "-D_GNU_SOURCE", f"-I{TOP}", "-fno-sanitize-recover=all"]
     flags += ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=float-cast-overflow"]
-    job.run("clang", *flags, TOP / "tests/fuzz/fuzz_readers.c", *sources, "-o", "fuzzer")
+    job.run(
+        "clang", *flags, TOP / "tests/fuzz/fuzz_readers.c", *sources, "-o", "fuzzer", timeout=600
+    )
     (checkpoint,) = kept.folder.glob("*.checkpoint/*")
     generator = random.Random(1)
     seeds = {

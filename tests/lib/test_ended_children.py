@@ -38,8 +38,10 @@ CHILDREN = """
             except FileNotFoundError:
                 pass
         return total
+    def has_fold():
+        return any(Path(os.environ["TMPDIR"]).glob(f"*/{os.getpid()}.0.0.state"))
     def wait_for_fold():
-        while not list(Path(os.environ["TMPDIR"]).glob(f"*/{os.getpid()}.0.0.state")):
+        while not has_fold():
             time.sleep(0.01)
 """
 
@@ -145,12 +147,15 @@ def test_children_lose_their_shortest_calls_alike_over_the_run(job, is_folded):
         for _ in range(400_000):
             leaf()
         slow()
-    run_children({40 if is_folded else 6}, work=work)
-    if {is_folded}:
-        wait_for_fold()
+    # The first 8 MB of thinned timelines are not folded, and their number is left to chance.
+    children = 0
+    while children < 14 or ({is_folded} and not has_fold()):
+        run_children(2, work=work)
+        children += 2
+    print(children)
     """)
-    job.alone("py3.13", script, MIN_DURATION=0, MAX_TIMELINE="1M", OVERHEAD="unlimited")
-    children = 40 if is_folded else 6
+    done = job.alone("py3.13", script, MIN_DURATION=0, MAX_TIMELINE="1M", OVERHEAD="unlimited")
+    children = int(done.stdout)
     assert job.summary().calls("leaf") == [400_000 * children]
     assert job.trace.stat().st_size < 1.5e6
     with mpyprof.open(job.trace) as trace:

@@ -164,7 +164,7 @@ def test_training_steps_cover_the_whole_run(job):
         model = Model(4, 4)
         optimizer = torch.optim.SGD(model.parameters(), 0.01)
         def save():
-            time.sleep(0.3)
+            time.sleep(1)
         for step in range(1000):
             optimizer.zero_grad()
             model(torch.ones(4)).sum().backward()
