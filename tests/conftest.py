@@ -35,7 +35,9 @@ def pytest_unconfigure(config):
 def viewed(tmp_path_factory):
     """A job that has run programs/viewed.py."""
     job = Job(tmp_path_factory.mktemp("viewed"), ranks_rest=True)
-    job.mpirun(3, PROGRAMS / "viewed.py", LINES="__main__:pass_on", ROOFLINE=1)
+    job.mpirun(
+        3, PROGRAMS / "viewed.py", LINES="__main__:pass_on", ROOFLINE=1, OVERHEAD="unlimited"
+    )
     return job
 
 

@@ -1,4 +1,4 @@
-"""Seeded programs for made_up.py, on which the properties of the analysis are tested."""
+"""Seeded programs for `made_up`, on which the properties of the analysis are tested."""
 
 import random
 

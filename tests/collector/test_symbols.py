@@ -155,9 +155,7 @@ def test_one_function_across_ranks_and_reloads(job):
     times = measured(job.mpirun(2, script, MODE="sample"))
     summary = job.summary()
     for rank in range(2):
-        assert summary.seconds(RELAX, rank) == sampled_as(
-            summary, times[f"burnt{rank}"], rank, calls=3
-        )
+        assert summary.seconds(RELAX, rank) == sampled_as(job, times[f"burnt{rank}"], rank, calls=3)
 
 
 def test_cython_names(job):

@@ -1,10 +1,9 @@
 """A full timeline is thinned over the whole run, and what is kept still matches and adds up."""
 
 import collections
-import json
 
 import pytest
-from harness import PROGRAMS, compiled, wait_until
+from harness import PROGRAMS, compiled, usually, wait_until
 from trace_reader import events, facts, table
 
 BOUND_BYTES = 256 << 10
@@ -45,24 +44,33 @@ def assert_channels_balance(trace):
     assert (sends, receives) == (sent, sent)
 
 
-def assert_blamed(summary, name):
-    """Rank 0 waits for as long as the function takes, by the exact totals."""
+def blamed_s(summary, name):
+    """The mean time for which the other ranks waited for this function of rank 1."""
     causes = [cause for cause in summary["causes"] if (cause["name"], cause["rank"]) == (name, 1)]
     waiters = summary["ranks"] - 1
-    blamed_s = sum(cause["wait_s"] for cause in causes) / waiters
-    assert blamed_s == pytest.approx(summary.seconds(name, 1), rel=0.3)
+    return sum(cause["wait_s"] for cause in causes) / waiters
+
+
+def assert_blamed(summary, name):
+    """Rank 0 waits for as long as the function takes, by the exact totals."""
+    assert blamed_s(summary, name) == pytest.approx(summary.seconds(name, 1), rel=0.3)
     assert summary["matching"]["clock_corrections"] == 0
 
 
-@pytest.mark.parametrize(
-    "arguments", ["collectives", "halos", "wildcards", "many_tags", "uneven", "halos threads"]
-)
+EXCHANGES = ["collectives", "halos", "wildcards", "many_tags", "uneven", "halos threads"]
+# The ranks of all other exchanges meet 200 times a step. On a busy machine, those waits fill the
+# kept stretches, and too few steps remain to estimate the size of the fault from.
+WITH_FEW_MEETINGS = ["uneven"]
+
+
+@pytest.mark.parametrize("arguments", EXCHANGES)
 def test_a_late_fault_is_found(job, arguments):
     job.run(*launch(job, *arguments.split()))
     summary = job.summary("--waits")
     assert facts(job.trace)["format_version"] == 3
     assert summary.calls("refine") == [0, STEPS // 3]
-    assert_blamed(summary, "refine")
+    assert blamed_s(summary, "refine") > 0
+    assert summary["matching"]["clock_corrections"] == 0
     # On a busy machine, a slow step at either end counts as set-up or exit.
     assert job.summary()["phases"][1]["steps"] == pytest.approx(STEPS, abs=3)
     if arguments != "collectives":
@@ -93,14 +101,18 @@ def test_what_is_left_out_is_counted_and_shown(job):
     assert '"holes":' in (job.folder / "report.html").read_text()
 
 
-def test_what_if_covers_the_whole_run(job):
-    job.run(*launch(job, "halos"))
-    printed = job.run("mpyprof-summary", "--json", "--what-if", "refine=0", "trace.h5").stdout
-    prediction = json.loads(printed)["what_if"]
-    if prediction["declined"]:  # On a busy machine, the ranks' other waits outlast the stretches.
-        assert "stretches are too short" in prediction["declined"]
-    else:
-        assert prediction["saving_s"] == pytest.approx(job.summary().seconds("refine", 1), rel=0.3)
+@pytest.mark.parametrize("arguments", usually(WITH_FEW_MEETINGS, *EXCHANGES))
+def test_a_late_fault_has_its_whole_size(job, arguments):
+    job.run(*launch(job, *arguments.split()))
+    assert_blamed(job.summary("--waits"), "refine")
+
+
+@pytest.mark.parametrize("arguments", usually(WITH_FEW_MEETINGS, "halos"))
+def test_what_if_covers_the_whole_run(job, arguments):
+    job.run(*launch(job, arguments))
+    summary = job.summary("--what-if", "refine=0")
+    assert summary["what_if"]["declined"] is None
+    assert summary["what_if"]["saving_s"] == pytest.approx(summary.seconds("refine", 1), rel=0.3)
 
 
 def test_a_running_job_is_recovered_from_its_spool_and_its_checkpoint(job):
