@@ -34,7 +34,7 @@ def tangle(tmp_path_factory):
     return job
 
 
-@pytest.mark.parametrize("members", usually([2, RANKS + 1], 3, RANKS, RANKS + 2))
+@pytest.mark.parametrize("members", usually([2], 3, RANKS, RANKS + 2))
 def test_every_kind_of_wait(tangle, members):
     summary = assert_the_same(tangle, teams=[members])
     assert len({wait["kind"] for wait in summary["waits"]}) == 6

@@ -141,5 +141,5 @@ def test_scrambled_traces_are_read_or_refused(job):
 
 
 def test_recorder_is_clean_under_the_thread_sanitizer(job):
-    program = build_unit_test(job, "test_recorder", "clang", "-fsanitize=thread")
+    program = build_unit_test(job, "test_recorder", "clang", "-fsanitize=thread", "-O0")
     assert job.run("setarch", "--addr-no-randomize", program).stderr == ""

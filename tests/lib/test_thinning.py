@@ -63,7 +63,9 @@ EXCHANGES = ["collectives", "halos", "wildcards", "many_tags", "uneven", "halos 
 WITH_FEW_MEETINGS = ["uneven"]
 
 
-@pytest.mark.parametrize("arguments", EXCHANGES)
+@pytest.mark.parametrize(
+    "arguments", usually([each for each in EXCHANGES if each != "halos"], "halos")
+)
 def test_a_late_fault_is_found(job, arguments):
     job.run(*launch(job, *arguments.split()))
     summary = job.summary("--waits")
