@@ -5,7 +5,7 @@
 
 enum { LONGEST_CHUNK_ROWS = 1 << 16, SHORTEST_CHUNK_ROWS = 1 << 8 };
 
-/* Most of a derived trace is its timeline, where these need no more than 32 bits. */
+/* Most of a derived trace is its timeline, where these columns need no more than 32 bits. */
 static bool is_narrow(enum table_id table, int column)
 {
     return table == TABLE_TIMELINE &&
@@ -44,7 +44,9 @@ static bool create_table(struct derived_file *file, enum table_id id)
             well = copy_object(file, name);
             continue;
         }
-        hid_t type = is_narrow(id, i) ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
+        hid_t type = H5T_NATIVE_INT64;
+        if (is_narrow(id, i))
+            type = H5T_NATIVE_INT32;
         table->datasets[i] = create_column(group, column->name, type, file->measured->rows[id]);
         table->buffers[i] = malloc(LONGEST_CHUNK_ROWS * sizeof(int64_t));
         well = table->datasets[i] >= 0 && table->buffers[i];
@@ -102,7 +104,8 @@ void derived_file_add(struct derived_file *file, enum table_id id, const int64_t
         if (table->buffers[i])
             table->buffers[i][table->buffered] = cells[i];
     table->rows++;
-    if (++table->buffered == LONGEST_CHUNK_ROWS)
+    table->buffered++;
+    if (table->buffered == LONGEST_CHUNK_ROWS)
         flush(file, id);
 }
 

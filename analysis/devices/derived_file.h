@@ -1,4 +1,6 @@
-/* The HDF5 file of a derived trace: some tables are written anew, row by row, and the rest copied.
+/*
+ * This module writes the HDF5 file of a derived trace. Some tables are written anew, row by row,
+ * and the rest are copied.
  */
 #pragma once
 
@@ -6,8 +8,8 @@
 #include "analysis/trace/trace_hdf5.h"
 
 struct derived_table {
-    int64_t rows;    /* so far */
-    size_t buffered; /* of those */
+    int64_t rows;    /* added so far */
+    size_t buffered; /* the rows that are not written yet */
     hid_t datasets[TRACE_MAX_COLUMNS];
     int64_t *buffers[TRACE_MAX_COLUMNS]; /* NULL for a column of text, which is copied */
 };
@@ -27,5 +29,5 @@ void derived_file_add(struct derived_file *file, enum table_id table, const int6
 void derived_file_add_rows(struct derived_file *file, enum table_id table, const struct rows *rows);
 /* Adds a rank's rows as they are in the measured trace. */
 void derived_file_copy_rank(struct derived_file *file, enum table_id table, int64_t rank);
-/* Leaves the HDF5 file open. False if any write has failed. */
+/* Leaves the HDF5 file open. Returns false if any write has failed. */
 bool derived_file_close(struct derived_file *file);

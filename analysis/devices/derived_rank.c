@@ -14,7 +14,7 @@ bool device_functions_read(struct device_functions *functions, struct trace *tra
     const struct rows *rows = &functions->rows;
     if (!trace_read(trace, TABLE_FUNCTIONS, 0, trace->rows[TABLE_FUNCTIONS], &functions->rows))
         return false;
-    struct map calls = {0}; /* id + 1 */
+    struct map calls = {0}; /* maps a name's first word to the call's id + 1 */
     functions->call_of = calloc(rows->count + 1, sizeof *functions->call_of);
     bool well = functions->call_of;
     for (size_t i = 0; i < rows->count && well; i++) {
@@ -57,12 +57,14 @@ static void count_samples(struct derived_rank *rank, const struct rows *samples)
     }
 }
 
-/* Work that a library's thread launched has the main thread's path, and gets its most sampled line.
+/*
+ * Work that a library's thread launched has the main thread's path, and gets that path's most
+ * sampled line.
  */
 static bool find_launching_lines(struct derived_rank *rank, const struct rows *samples)
 {
     const int64_t *times_ns = samples->numbers[LINE_SAMPLES_time_ns];
-    struct map longest = {0}; /* row + 1, by node */
+    struct map longest = {0}; /* maps a node to its longest row + 1 */
     bool well = true;
     for (size_t i = 0; i < samples->count && well; i++) {
         int64_t node = samples->numbers[LINE_SAMPLES_node][i];

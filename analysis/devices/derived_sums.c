@@ -10,7 +10,9 @@ struct total_change {
 static int64_t change_of(const struct derived_rank *rank, size_t node, int column)
 {
     const struct rows *measured = &rank->measured_nodes;
-    int64_t before = node < measured->count ? measured->numbers[column][node] : 0;
+    int64_t before = 0;
+    if (node < measured->count)
+        before = measured->numbers[column][node];
     return rank->nodes.items[node].cells[column] - before;
 }
 

@@ -1,4 +1,6 @@
-/* Writes a rank's call paths, and brings its sums by function, line and peer into step with them.
+/*
+ * This module writes a rank's call paths, and brings its sums by function, line and peer into step
+ * with them.
  */
 #pragma once
 

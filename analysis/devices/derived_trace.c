@@ -11,7 +11,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* Of the job's span: so much time in NCCL that no wait explains makes the rank's waiting unknown.
+/*
+ * A rank's waiting is unknown if this share of the job's span is time in NCCL that no wait
+ * explains.
  */
 #define MOST_UNEXPLAINED_SHARE 0.05
 
@@ -19,13 +21,13 @@ static const enum table_id rewritten[] = {
     TABLE_THREADS,  TABLE_NODES,      TABLE_TOTALS,    TABLE_LINES, TABLE_MESSAGES,
     TABLE_TIMELINE, TABLE_OPERATIONS, TABLE_ENVELOPES, TABLE_RANKS, TABLE_INDEX};
 
-/* Writes one thread's events, with those that the sweep adds among them. */
+/* A merging writes one thread's events, and puts the events that the sweep adds among them. */
 struct merging {
     struct derived_file *file;
     struct events events;
     const struct thread *thread;
-    int64_t first_envelope;     /* the rank's, in the derived file */
-    struct map added_envelopes; /* row + 1 */
+    int64_t first_envelope;     /* the row of the rank's first, in the derived file */
+    struct map added_envelopes; /* maps an envelope to its row + 1 */
 };
 
 static void write_event(struct merging *merging, const struct event *event)
@@ -68,7 +70,7 @@ static void copy_events(struct merging *merging, int64_t count, int64_t until_ns
     }
 }
 
-/* The row of its envelope, which is added if it is new. */
+/* Returns the row of the operation's envelope, and adds the row if it is new. */
 static int64_t envelope_of(struct merging *merging, const struct operation *operation)
 {
     int64_t cells[ENVELOPES_COLUMN_COUNT] = {[ENVELOPES_kind] = operation->kind,
@@ -120,7 +122,7 @@ static void write_added_event(void *context, const struct added_event *added)
     write_event(merging, &event);
 }
 
-/* A child's main thread has its pid. */
+/* A child's main thread is the one whose id is the child's pid. */
 static bool is_swept(const struct derived_rank *rank, const struct thread *thread, int64_t own_pid)
 {
     bool is_main = thread->pid == own_pid ? thread->is_main : thread->thread_id == thread->pid;
@@ -163,7 +165,7 @@ static struct sweep_result write_timeline(struct derived_rank *rank, struct deri
     return own;
 }
 
-/* Why the rank's waits for NCCL are unknown, or 0. */
+/* Returns why the rank's waits for NCCL are unknown, or 0. */
 static enum shortfall unknown_waits(int64_t *const *column, int64_t rank,
                                     const struct sweep_result *result)
 {
@@ -184,8 +186,10 @@ static void settle_rank(int64_t *const *column, int64_t rank, const struct sweep
     enum shortfall unknown = unknown_waits(column, rank, result);
     if (unknown) {
         column[RANKS_shortfalls][rank] |= unknown;
-        column[RANKS_useful_ns][rank] = column[RANKS_mpi_ns][rank] = TRACE_UNKNOWN;
-        column[RANKS_hidden_ns][rank] = column[RANKS_device_wait_ns][rank] = TRACE_UNKNOWN;
+        column[RANKS_useful_ns][rank] = TRACE_UNKNOWN;
+        column[RANKS_mpi_ns][rank] = TRACE_UNKNOWN;
+        column[RANKS_hidden_ns][rank] = TRACE_UNKNOWN;
+        column[RANKS_device_wait_ns][rank] = TRACE_UNKNOWN;
         return;
     }
     if (2 * result->unmatched_ns > result->exposed_ns)
@@ -248,7 +252,9 @@ static struct trace_facts rate(struct trace_facts facts, const struct rows *rank
         useful_sum_ns += MAX(useful_ns, 0);
         useful_max_ns = MAX(useful_max_ns, useful_ns);
     }
-    int64_t runtime_ns = facts.runtime_s < 1e9 ? llround(facts.runtime_s * 1e9) : 0;
+    int64_t runtime_ns = 0;
+    if (facts.runtime_s < 1e9)
+        runtime_ns = llround(facts.runtime_s * 1e9);
     trace_facts_rate(&facts, is_known ? rated : 0, useful_sum_ns, useful_max_ns, runtime_ns);
     facts.format_version = trace_version_of(false, facts.format_version >= TRACE_THINNED);
     return facts;
@@ -314,7 +320,10 @@ bool derived_trace_substitute(struct trace *trace)
     if (!trace_version_has_devices(trace->facts.format_version))
         return true;
     char path[PATH_MAX];
-    TEXT_SET(path, "%s/mpyprof.derived-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    const char *folder = getenv("TMPDIR");
+    if (!folder)
+        folder = "/tmp";
+    TEXT_SET(path, "%s/mpyprof.derived-XXXXXX", folder);
     SCOPED_FILE reserved = mkstemp(path);
     if (reserved < 0)
         return cannot_write(trace, path);

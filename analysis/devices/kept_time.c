@@ -3,7 +3,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-/* The parts of an interval that lie in no hole. */
+/* These are the parts of an interval that lie in no hole. */
 struct kept_parts {
     int64_t exact_ns;
     int64_t sampled_ns;

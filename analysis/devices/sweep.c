@@ -7,8 +7,8 @@
 #include <sys/param.h>
 
 enum {
-    LONG_CALL_NS =
-        100000, /* a call that issues work and lasts this long has found the queue full */
+    /* A call that issues work and lasts this long has found the queue full. */
+    LONG_CALL_NS = 100000,
     SHORTEST_LISTED_NS = 50000,
     MOST_DEVICES = 64,
     TELLING_SAMPLES = 5,
@@ -16,11 +16,15 @@ enum {
 
 enum lane_event { LANE_WORK, LANE_TRANSFER, LANE_WAIT };
 
-/* A track of a device, or the waits of another thread, at the event that is running or is next. */
+/*
+ * A lane follows a track of a device, or the waits of another thread. It stands at the event that
+ * is running or is next.
+ */
 struct lane {
     struct events events;
     int64_t device; /* -1 for a thread */
-    bool has_ended, is_running;
+    bool has_ended;
+    bool is_running;
     struct event event;
     enum lane_event what;
     int64_t call; /* of a transfer: the function of NCCL's that it stands for, or -1 */
@@ -29,7 +33,10 @@ struct lane {
 
 struct device_time {
     int running;
-    int64_t first_ns, since_ns, last_ns, busy_ns;
+    int64_t first_ns;
+    int64_t since_ns;
+    int64_t last_ns;
+    int64_t busy_ns;
     int64_t listed_ns; /* the sum of its work's durations on the timeline */
     bool has_begun;
 };
@@ -44,22 +51,30 @@ struct sweep {
 
     struct kept_time kept;
     int64_t now_ns;
-    struct lane *due;                   /* whose event begins or ends next, or NULL */
-    const struct lane *work, *transfer; /* the running ones that count, or NULL */
-    bool has_begun, is_idle, other_thread_waits;
+    struct lane *due;            /* the lane whose event begins or ends next, or NULL */
+    const struct lane *work;     /* the running kernel or copy that counts, or NULL */
+    const struct lane *transfer; /* the running transfer that counts, or NULL */
+    bool has_begun;
+    bool is_idle;
+    bool other_thread_waits;
 
-    /* The main thread's running calls, of which `communication` is the outermost such, or -1. */
+    /*
+     * These are the main thread's running calls. `communication` is the index of the outermost one
+     * that communicates, or -1.
+     */
     ARRAY(struct event) stack;
     int64_t communication;
     int64_t ended_events;
 
-    /* The pieces that will share an event, under the node of the longest. */
+    /* A run holds the pieces that will share an event, under the node of the longest piece. */
     struct event run;
     int64_t longest_ns;
     const struct lane *run_transfer;
 
-    int64_t unwaited_ns, blocked_ns; /* only NCCL ran; the second with the main thread blocked */
-    int64_t waits_seen, waits_among_transfers;
+    int64_t unwaited_ns; /* in which only NCCL ran */
+    int64_t blocked_ns;  /* the part of it with the main thread blocked */
+    int64_t waits_seen;
+    int64_t waits_among_transfers;
 };
 
 static int64_t *cells_of(const struct sweep *sweep, int64_t node)
@@ -85,7 +100,10 @@ static bool is_wait(const struct sweep *sweep, const struct event *event)
            (kind == FUNCTION_GPU_CALL && event->end_ns - event->start_ns >= LONG_CALL_NS);
 }
 
-/* Where NCCL did not tell a communicator's size, these have the bytes that go to one member. */
+/*
+ * Where NCCL did not tell a communicator's size, some transfers have only the bytes that go to one
+ * member. Returns whether the lane's is one of them.
+ */
 static bool has_bytes_of_one_share(const struct sweep *sweep, const struct lane *lane)
 {
     const struct rows *functions = &sweep->rank->functions->rows;
@@ -138,7 +156,9 @@ static void read_event(struct sweep *sweep, struct lane *lane)
 
 static int64_t due_ns_of(const struct lane *lane)
 {
-    return lane->is_running ? lane->event.end_ns : lane->event.start_ns;
+    if (lane->is_running)
+        return lane->event.end_ns;
+    return lane->event.start_ns;
 }
 
 /* A wait lasts until the last kernel ends. Of NCCL's operations, the first to end is awaited first.
@@ -146,7 +166,8 @@ static int64_t due_ns_of(const struct lane *lane)
 static void survey(struct sweep *sweep)
 {
     sweep->due = NULL;
-    sweep->work = sweep->transfer = NULL;
+    sweep->work = NULL;
+    sweep->transfer = NULL;
     sweep->other_thread_waits = false;
     bool any_runs = false;
     bool any_is_left = false;
@@ -172,12 +193,17 @@ static void survey(struct sweep *sweep)
     sweep->is_idle = sweep->has_begun && any_is_left && !any_runs;
 }
 
-/* The node under which the main thread's time counts. Nothing may be added within communication. */
+/*
+ * Returns the node under which the main thread's time counts. Nothing may be added within
+ * communication.
+ */
 static int64_t host_node(const struct sweep *sweep)
 {
     if (sweep->communication >= 0)
         return cells_of(sweep, sweep->stack.items[sweep->communication].node)[NODES_parent];
-    return sweep->stack.count ? sweep->stack.items[sweep->stack.count - 1].node : -1;
+    if (!sweep->stack.count)
+        return -1;
+    return sweep->stack.items[sweep->stack.count - 1].node;
 }
 
 /* Where too few samples tell, a thread that makes no call may well be blocked. */
@@ -228,7 +254,9 @@ static void emit(const struct sweep *sweep, struct event event, const struct lan
 {
     if (event.node < 0)
         return;
-    event.operations = transfer ? (int64_t)transfer->operations.count : 0;
+    event.operations = 0;
+    if (transfer)
+        event.operations = (int64_t)transfer->operations.count;
     struct added_event added = {.event = event,
                                 .after_events = sweep->ended_events,
                                 .operations = transfer ? transfer->operations.items : NULL,
@@ -263,11 +291,16 @@ static void move_time(struct sweep *sweep, int64_t piece, int64_t ns, bool commu
 static void add_piece(struct sweep *sweep, const struct lane *lane, int64_t to_ns,
                       int64_t weighed_ns)
 {
-    const struct lane *transfer = lane->what == LANE_TRANSFER ? lane : NULL;
+    const struct lane *transfer = NULL;
+    if (lane->what == LANE_TRANSFER)
+        transfer = lane;
     int64_t host = host_node(sweep);
-    int64_t piece = transfer ? find_node(sweep, host, lane->call, lane, -1)
-                             : find_node(sweep, host, sweep->rank->functions->awaited_work, lane,
-                                         lane->event.node);
+    int64_t piece;
+    if (transfer)
+        piece = find_node(sweep, host, lane->call, lane, -1);
+    else
+        piece =
+            find_node(sweep, host, sweep->rank->functions->awaited_work, lane, lane->event.node);
     if (piece < 0)
         return;
     int64_t ns = to_ns - sweep->now_ns;
@@ -342,7 +375,9 @@ static struct event instant(struct sweep *sweep, const struct lane *lane)
                           .node = find_node(sweep, host_node(sweep), lane->call, lane, -1)};
 }
 
-/* It counts under the call path that issued it, if that is the main thread's. */
+/*
+ * A transfer's call counts under the call path that issued it, if that path is the main thread's.
+ */
 static void count_call(struct sweep *sweep, int64_t transfer, int64_t function, int64_t calls,
                        int64_t bytes)
 {
@@ -428,19 +463,24 @@ static void count_busy_time(struct sweep *sweep, const struct lane *lane)
     int64_t now_ns = due_ns_of(lane);
     if (!device->has_begun)
         device->first_ns = now_ns;
-    device->has_begun = sweep->has_begun = true;
+    device->has_begun = true;
+    sweep->has_begun = true;
     device->last_ns = now_ns;
     if (lane->what != LANE_WORK)
         return;
-    if (!lane->is_running && !device->running++)
-        device->since_ns = now_ns;
-    if (lane->is_running)
+    if (lane->is_running) {
         device->listed_ns += lane->event.end_ns - lane->event.start_ns;
-    if (lane->is_running && !--device->running)
-        device->busy_ns += now_ns - device->since_ns;
+        device->running--;
+        if (!device->running)
+            device->busy_ns += now_ns - device->since_ns;
+    } else {
+        if (!device->running)
+            device->since_ns = now_ns;
+        device->running++;
+    }
 }
 
-/* Goes through all that begins or ends on the lanes up to that time. */
+/* Goes through all that begins or ends on the lanes up to `to_ns`. */
 static void pass_lanes(struct sweep *sweep, int64_t to_ns)
 {
     for (; sweep->due && due_ns_of(sweep->due) <= to_ns; survey(sweep)) {
@@ -469,7 +509,10 @@ static void visit_call(void *context, const struct event *event, bool enters, in
     end_run(sweep);
     if (!enters) {
         sweep->ended_events++;
-        if (sweep->stack.count && (int64_t)--sweep->stack.count == sweep->communication)
+        if (!sweep->stack.count)
+            return;
+        sweep->stack.count--;
+        if ((int64_t)sweep->stack.count == sweep->communication)
             sweep->communication = -1;
         return;
     }

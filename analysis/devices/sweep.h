@@ -1,5 +1,6 @@
 /*
- * Lays a process's work on devices over its main thread's calls, in one sweep through time.
+ * This module lays a process's work on devices over its main thread's calls, in one sweep through
+ * time.
  *
  * The process waits for a device while its main thread is in a call that does so, or is blocked
  * while another thread is. Such a wait is cut into pieces by what ran on the device: a kernel or a
@@ -11,12 +12,12 @@
 
 #include "analysis/devices/derived_rank.h"
 
-/* An event that the sweep adds to the main thread. */
+/* This is an event that the sweep adds to the main thread. */
 struct added_event {
     struct event event;
-    int64_t after_events; /* so many of the thread's own have ended before it */
+    int64_t after_events; /* how many of the thread's own events end before it */
     const struct operation *operations;
-    bool ends_operations; /* rather than begins them */
+    bool ends_operations; /* whether it ends the operations, or else begins them */
 };
 
 struct sweep_observer {
@@ -24,13 +25,14 @@ struct sweep_observer {
     void (*on_event)(void *context, const struct added_event *added);
 };
 
-/* Times within the job's span. */
+/* These times all lie within the job's span. */
 struct sweep_result {
     bool has_transfers;
-    int64_t exposed_ns, hidden_ns;
+    int64_t exposed_ns;
+    int64_t hidden_ns;
     int64_t unmatched_ns;          /* exposed, in kernels whose operations are not known */
     int64_t device_wait_change_ns; /* from the measured time of the main thread's own waits */
-    /* In which only NCCL ran and no wait was seen, though the process seems to have waited. */
+    /* In this time only NCCL ran and no wait was seen, though the process seems to have waited. */
     int64_t unexplained_ns;
     int64_t unsampled_ns; /* in waits of which a thinned timeline has kept nothing */
 };

@@ -10,7 +10,7 @@ enum { BRIEF_CALL_NS = 50000, MANY_CALLS = 1000 };
 static bool read_nodes(struct line_samples *samples, const struct profile *profile,
                        const struct own_code *own, struct rows *read)
 {
-    struct map is_own = {0}; /* 1 + that, by function */
+    struct map is_own = {0}; /* by function: 2 if it is the program's own, and 1 if not */
     bool well = profile_read(profile, TABLE_NODES, samples->rank, read);
     const struct rows rows = *read;
     for (size_t i = 0; i < rows.count && well; i++) {
@@ -21,16 +21,24 @@ static bool read_nodes(struct line_samples *samples, const struct profile *profi
         uint64_t key = (uint64_t)function->id;
         well = map_get(&is_own, key) || map_put(&is_own, key, 1 + own_code_defines(own, function));
         int64_t calls = rows.numbers[NODES_calls][i];
+        const struct function_profile *line = NULL;
+        if (site >= 0)
+            line = &profile->functions[site];
+        int64_t owner = -1;
+        if (map_get(&is_own, key) == 2)
+            owner = (int64_t)i;
+        else if (parent >= 0)
+            owner = samples->nodes.items[parent].owner;
         struct sampled_node node = {
-            function,
-            site < 0 ? NULL : &profile->functions[site],
-            parent,
-            (double)(rows.numbers[NODES_inclusive_ns][i] - rows.numbers[NODES_mpi_ns][i]) / 1e9,
-            map_get(&is_own, key) == 2 ? (int64_t)i
-            : parent < 0               ? -1
-                                       : samples->nodes.items[parent].owner,
-            function_communicates(function) && parent >= 0 && calls >= MANY_CALLS &&
-                rows.numbers[NODES_inclusive_ns][i] / calls < BRIEF_CALL_NS};
+            .function = function,
+            .site = line,
+            .parent = parent,
+            .useful_s =
+                (double)(rows.numbers[NODES_inclusive_ns][i] - rows.numbers[NODES_mpi_ns][i]) / 1e9,
+            .owner = owner,
+            .is_brief_communication = function_communicates(function) && parent >= 0 &&
+                                      calls >= MANY_CALLS &&
+                                      rows.numbers[NODES_inclusive_ns][i] / calls < BRIEF_CALL_NS};
         well = (well && ARRAY_PUSH(samples->nodes, node)) || trace_out_of_memory(profile->trace);
     }
     map_free(&is_own);
@@ -50,19 +58,30 @@ static void drop_gil_waits(struct line_samples *samples)
 }
 
 struct function_time {
-    double recorded_s, sampled_s, in_brief_calls_s;
+    double recorded_s;
+    double sampled_s;
+    double in_brief_calls_s;
     bool runs_on_main_thread;
 };
 
-/* That of the program's function above a node, or else of `otherwise`, which may be NULL. */
+/*
+ * Returns the times of the program's function above a node, or else those of `otherwise`, which may
+ * be NULL.
+ */
 static struct function_time *time_of(struct map *times, const struct line_samples *samples,
                                      int64_t node, const struct function_profile *otherwise)
 {
-    int64_t owner = node < 0 ? -1 : samples->nodes.items[node].owner;
-    const struct function_profile *function =
-        owner < 0 ? otherwise : samples->nodes.items[owner].function;
-    return function ? map_find_or_make(times, (uint64_t)function->id, sizeof(struct function_time))
-                    : NULL;
+    int64_t owner = -1;
+    if (node >= 0)
+        owner = samples->nodes.items[node].owner;
+    const struct function_profile *function;
+    if (owner < 0)
+        function = otherwise;
+    else
+        function = samples->nodes.items[owner].function;
+    if (!function)
+        return NULL;
+    return map_find_or_make(times, (uint64_t)function->id, sizeof(struct function_time));
 }
 
 /* Far more time than samples would mean that sampling had stopped, so there is a limit. */
@@ -72,25 +91,30 @@ static struct function_time *time_around_brief_call(struct map *times,
                                                     const struct line_samples *samples,
                                                     const struct line_sample *sample)
 {
-    return sample->state == SAMPLE_COMMUNICATING && sample->node >= 0 &&
-                   samples->nodes.items[sample->node].is_brief_communication
-               ? time_of(times, samples, sample->node, sample->function)
-               : NULL;
+    if (sample->state != SAMPLE_COMMUNICATING || sample->node < 0)
+        return NULL;
+    if (!samples->nodes.items[sample->node].is_brief_communication)
+        return NULL;
+    return time_of(times, samples, sample->node, sample->function);
 }
 
 /*
- * Where all cores are busy, the sampler takes another rank's, and within microseconds its own rank
- * is waiting for that one. The work between brief calls is then never seen, so their lines get it.
+ * Where all cores are busy, the sampler takes another rank's core, and within microseconds the
+ * sampler's own rank is waiting for that rank. The work between brief calls is then never seen, so
+ * the calls' lines get its time.
  */
 static bool add_unseen_work(struct line_samples *samples, struct map *times)
 {
     struct function_time *time;
-    FOR_EACH (sample, samples->list)
-        if ((time = time_around_brief_call(times, samples, sample)))
+    FOR_EACH (sample, samples->list) {
+        time = time_around_brief_call(times, samples, sample);
+        if (time)
             time->in_brief_calls_s += sample->time_s;
+    }
     for (size_t i = 0, count = samples->list.count; i < count; i++) {
         struct line_sample work = samples->list.items[i];
-        if (!(time = time_around_brief_call(times, samples, &work)))
+        time = time_around_brief_call(times, samples, &work);
+        if (!time)
             continue;
         double unseen_s = time->recorded_s - LARGEST_FACTOR * time->sampled_s;
         if (unseen_s <= 0)
@@ -126,7 +150,9 @@ static struct function_time *time_of_useful(struct map *times, const struct line
         return NULL;
     struct function_time *time = time_of(times, samples, sample->node, sample->function);
     bool has_owner = sample->node >= 0 && samples->nodes.items[sample->node].owner >= 0;
-    return time && time->runs_on_main_thread && sample->in_child && !has_owner ? NULL : time;
+    if (time && time->runs_on_main_thread && sample->in_child && !has_owner)
+        return NULL;
+    return time;
 }
 
 static bool scale_to_recorded_times(struct line_samples *samples, bool misses_samples)
@@ -136,28 +162,40 @@ static bool scale_to_recorded_times(struct line_samples *samples, bool misses_sa
     FOR_EACH (node, samples->nodes) {
         if (node->owner != node - samples->nodes.items)
             continue;
-        if ((time = time_of(&times, samples, node->owner, NULL)))
+        time = time_of(&times, samples, node->owner, NULL);
+        if (time)
             time->recorded_s += node->useful_s;
-        if ((time = time_of(&times, samples, node->parent, NULL)))
+        time = time_of(&times, samples, node->parent, NULL);
+        if (time)
             time->recorded_s -= node->useful_s;
     }
-    FOR_EACH (sample, samples->list)
-        if (sample->on_main_thread && (time = time_of_useful(&times, samples, sample)))
+    FOR_EACH (sample, samples->list) {
+        if (!sample->on_main_thread)
+            continue;
+        time = time_of_useful(&times, samples, sample);
+        if (time)
             time->runs_on_main_thread = true;
-    FOR_EACH (sample, samples->list)
-        if ((time = time_of_useful(&times, samples, sample)))
+    }
+    FOR_EACH (sample, samples->list) {
+        time = time_of_useful(&times, samples, sample);
+        if (time)
             time->sampled_s += sample->time_s;
+    }
     if (misses_samples)
         drop_partly_sampled_functions(samples, &times);
-    FOR_EACH (sample, samples->list)
-        if ((time = time_of_useful(&times, samples, sample)) && time->recorded_s > 0)
+    FOR_EACH (sample, samples->list) {
+        time = time_of_useful(&times, samples, sample);
+        if (time && time->recorded_s > 0)
             sample->time_s *= fmin(time->recorded_s / time->sampled_s, LARGEST_FACTOR);
+    }
     bool well = add_unseen_work(samples, &times);
     map_free_with_blocks(&times);
     return well;
 }
 
-/* Takes the time that a device's work explains out of the calls that waited. Returns when they ran.
+/*
+ * Takes the time that a device's work explains out of the calls that waited. Returns when those
+ * calls ran.
  */
 static struct interval drop_device_waits(struct line_samples *samples, const struct rows *rows)
 {
@@ -168,8 +206,9 @@ static struct interval drop_device_waits(struct line_samples *samples, const str
              node >= 0 && function_is_awaited_work(nodes[i].function); node = nodes[node].parent)
             nodes[node].useful_s -= nodes[i].useful_s;
     FOR_EACH (sample, samples->list) {
-        enum function_kind kind =
-            sample->node < 0 ? FUNCTION_PYTHON : nodes[sample->node].function->kind;
+        enum function_kind kind = FUNCTION_PYTHON;
+        if (sample->node >= 0)
+            kind = nodes[sample->node].function->kind;
         if (kind != FUNCTION_DEVICE_WAIT && kind != FUNCTION_GPU_CALL)
             continue;
         sample->time_s *= (double)rows->numbers[NODES_exclusive_ns][sample->node] /
@@ -186,19 +225,21 @@ static bool add_launching_lines(struct line_samples *samples, const struct rows 
     const struct sampled_node *nodes = samples->nodes.items;
     const int64_t *origins = rows->numbers[NODES_origin];
     for (size_t i = 0; i < samples->nodes.count; i++) {
-        int64_t work = function_is_awaited_work(nodes[i].function) ? origins[i] : -1;
+        int64_t work = -1;
+        if (function_is_awaited_work(nodes[i].function))
+            work = origins[i];
         int64_t launcher = work < 0 ? -1 : origins[work];
         if (launcher < 0 || nodes[launcher].owner < 0 || !nodes[i].site)
             continue;
-        struct line_sample sample = {nodes[nodes[launcher].owner].function,
-                                     nodes[i].site,
-                                     nodes[work].function,
-                                     rows->numbers[NODES_thread][i],
-                                     launcher,
+        struct line_sample sample = {.function = nodes[nodes[launcher].owner].function,
+                                     .site = nodes[i].site,
+                                     .native = nodes[work].function,
+                                     .thread = rows->numbers[NODES_thread][i],
+                                     .node = launcher,
                                      .on_main_thread = true,
                                      .first_ns = when.from_ns,
-                                     when.to_ns,
-                                     nodes[i].useful_s};
+                                     .last_ns = when.to_ns,
+                                     .time_s = nodes[i].useful_s};
         if (!ARRAY_PUSH(samples->list, sample))
             return false;
     }
@@ -209,12 +250,13 @@ static bool read_rows(struct trace *trace, int64_t rank, struct rows *rows, stru
 {
     enum table_id table = TABLE_LINE_SAMPLES;
     int64_t functions = trace->rows[TABLE_FUNCTIONS];
-    return trace_read_rank(trace, table, rank, rows) &&
-           trace_read_rank(trace, TABLE_THREADS, rank, threads) &&
-           trace_check_range(trace, table, rows, LINE_SAMPLES_thread, -1,
+    if (!trace_read_rank(trace, table, rank, rows) ||
+        !trace_read_rank(trace, TABLE_THREADS, rank, threads))
+        return false;
+    int64_t nodes = trace_rank_rows(trace, TABLE_NODES, rank);
+    return trace_check_range(trace, table, rows, LINE_SAMPLES_thread, -1,
                              (int64_t)threads->count) &&
-           trace_check_range(trace, table, rows, LINE_SAMPLES_node, -1,
-                             trace_rank_rows(trace, TABLE_NODES, rank)) &&
+           trace_check_range(trace, table, rows, LINE_SAMPLES_node, -1, nodes) &&
            trace_check_range(trace, table, rows, LINE_SAMPLES_function, 0, functions) &&
            trace_check_range(trace, table, rows, LINE_SAMPLES_site, 0, functions) &&
            trace_check_range(trace, table, rows, LINE_SAMPLES_native, -1, functions) &&
@@ -242,33 +284,41 @@ bool line_samples_read(struct line_samples *samples, const struct profile *profi
         int64_t thread = column[LINE_SAMPLES_thread][i];
         int64_t native = column[LINE_SAMPLES_native][i];
         int64_t node = column[LINE_SAMPLES_node][i];
-        if (profile->region && (node < 0 || (node = profile->region->node_by_row[node]) < 0))
+        if (profile->region && node >= 0)
+            node = profile->region->node_by_row[node];
+        if (profile->region && node < 0)
             continue;
-        struct line_sample sample = {&profile->functions[column[LINE_SAMPLES_function][i]],
-                                     &profile->functions[column[LINE_SAMPLES_site][i]],
-                                     native < 0 ? NULL : &profile->functions[native],
-                                     thread,
-                                     with_nodes ? node : -1,
-                                     (enum sample_state)column[LINE_SAMPLES_state][i],
-                                     thread >= 0 && threads.numbers[THREADS_main][thread],
-                                     thread >= 0 && threads.numbers[THREADS_pid][thread] != pid,
-                                     column[LINE_SAMPLES_samples][i],
-                                     column[LINE_SAMPLES_first_ns][i],
-                                     column[LINE_SAMPLES_last_ns][i],
-                                     (double)column[LINE_SAMPLES_time_ns][i] / 1e9,
-                                     column[LINE_SAMPLES_probe_ns][i],
-                                     column[LINE_SAMPLES_in_fault][i] != 0,
-                                     column[LINE_SAMPLES_holds_gil][i] != 0};
+        if (!with_nodes)
+            node = -1;
+        struct line_sample sample = {
+            .function = &profile->functions[column[LINE_SAMPLES_function][i]],
+            .site = &profile->functions[column[LINE_SAMPLES_site][i]],
+            .native = native < 0 ? NULL : &profile->functions[native],
+            .thread = thread,
+            .node = node,
+            .state = (enum sample_state)column[LINE_SAMPLES_state][i],
+            .on_main_thread = thread >= 0 && threads.numbers[THREADS_main][thread],
+            .in_child = thread >= 0 && threads.numbers[THREADS_pid][thread] != pid,
+            .samples = column[LINE_SAMPLES_samples][i],
+            .first_ns = column[LINE_SAMPLES_first_ns][i],
+            .last_ns = column[LINE_SAMPLES_last_ns][i],
+            .time_s = (double)column[LINE_SAMPLES_time_ns][i] / 1e9,
+            .probe_ns = column[LINE_SAMPLES_probe_ns][i],
+            .in_fault = column[LINE_SAMPLES_in_fault][i] != 0,
+            .holds_gil = column[LINE_SAMPLES_holds_gil][i] != 0};
         /* The recorder guesses which package is the application, one stack at a time. */
         if (!python_path_module_part(sample.site->file) || own_code_has(own, sample.site))
             well = ARRAY_PUSH(samples->list, sample) || trace_out_of_memory(trace);
     }
     rows_free(&rows);
     rows_free(&threads);
-    samples->list.count = well ? samples->list.count : 0;
+    if (!well)
+        samples->list.count = 0;
     drop_gil_waits(samples);
     bool has_waits = well && profile->uses_gpu && nodes.count;
-    struct interval waiting = has_waits ? drop_device_waits(samples, &nodes) : INTERVAL_ALL;
+    struct interval waiting = INTERVAL_ALL;
+    if (has_waits)
+        waiting = drop_device_waits(samples, &nodes);
     bool misses_samples =
         profile->rank_rows.numbers[RANKS_shortfalls][rank] & SHORTFALL_SAMPLES_MISSING;
     if (well && (profile->facts.mode & MODE_TRACE))

@@ -1,7 +1,7 @@
 /*
- * When one rank's threads were in each line of the program's own. The run is cut into 64 to 128
- * equal cells, and its last minute into cells of a second or two. These are plain sums of samples:
- * they give the shape of a line's time, and the ledger gives its amount.
+ * This module tells when one rank's threads were in each line of the program's own. The run is cut
+ * into 64 to 128 equal cells, and its last minute into cells of a second or two. These are plain
+ * sums of samples: they give the shape of a line's time, and the ledger gives its amount.
  */
 #pragma once
 

@@ -8,7 +8,7 @@ struct merging {
     struct lines *lines;
     const struct profile *profile;
     bool with_each_rank;
-    struct map by_place; /* index + 1, in the list for its kind */
+    struct map by_place; /* maps a place to its index + 1, in the list for its kind */
     struct map owners;   /* by source: the Python function that was sampled there, + 1 */
     struct function_lines {
         double mean_s;
@@ -53,7 +53,8 @@ static bool add(struct merging *merging, line_list *list, struct line_profile pl
     if (line->rank != rank)
         finish_rank(line);
     line->rank = rank;
-    line->text = line->text && line->text[0] ? line->text : place.text;
+    if (!line->text || !line->text[0])
+        line->text = place.text;
     line->hits += share.hits;
     line->rank_s += (double)share.time_ns / 1e9;
     line->mean_s += (double)share.time_ns / 1e9 / (double)profile->ranks_present;
@@ -70,9 +71,12 @@ static bool add_row(struct merging *merging, int64_t *const *column, size_t i)
     struct lines *lines = merging->lines;
     const struct function_profile *function = &profile->functions[column[LINES_function][i]];
     bool has_source = column[LINES_source][i] >= 0;
-    const struct function_profile *source =
-        has_source ? &profile->functions[column[LINES_source][i]] : function;
-    struct line_profile place = {function, source->file, .estimated = column[LINES_hits][i] < 0,
+    const struct function_profile *source = function;
+    if (has_source)
+        source = &profile->functions[column[LINES_source][i]];
+    struct line_profile place = {.function = function,
+                                 .file = source->file,
+                                 .estimated = column[LINES_hits][i] < 0,
                                  .line = has_source ? source->line : column[LINES_line][i]};
     struct line_on_rank share = {column[place.estimated ? LINES_samples : LINES_hits][i],
                                  column[LINES_time_ns][i]};
@@ -92,7 +96,9 @@ static bool add_row(struct merging *merging, int64_t *const *column, size_t i)
     place.text = has_source ? source->name : NULL;
     merging->functions[function->id].timed |= !place.estimated;
     if (function->kind == FUNCTION_NATIVE) {
-        uint64_t owner = has_source ? map_get(&merging->owners, (uint64_t)source->id) : 0;
+        uint64_t owner = 0;
+        if (has_source)
+            owner = map_get(&merging->owners, (uint64_t)source->id);
         place.leaf = function;
         place.function = owner ? &profile->functions[owner - 1] : NULL;
         return !owner || add(merging, &lines->hot_spots, place, share);
@@ -122,13 +128,19 @@ static bool add_rank(struct merging *merging, struct rows *rows)
     return true;
 }
 
-/* For a run that sampled only the program's own lines. Lines that were timed stand alone. */
+/*
+ * Adds the samples of a run that sampled only the program's own lines. If any lines were timed,
+ * those stand alone.
+ */
 static bool add_samples(struct merging *merging, const struct line_samples *samples, bool any_timed)
 {
     struct lines *lines = merging->lines;
     FOR_EACH (sample, samples->list) {
-        struct line_profile place = {sample->function, sample->site->file, sample->site->name,
-                                     .estimated = true, .line = sample->site->line};
+        struct line_profile place = {.function = sample->function,
+                                     .file = sample->site->file,
+                                     .text = sample->site->name,
+                                     .estimated = true,
+                                     .line = sample->site->line};
         struct line_on_rank share = {sample->samples, llround(sample->time_s * 1e9)};
         bool is_useful = line_sample_is_useful(sample);
         if (!any_timed && (is_useful || sample->state == SAMPLE_IN_CALLEE) &&
@@ -143,17 +155,20 @@ static bool add_samples(struct merging *merging, const struct line_samples *samp
 
 static bool add_all_samples(struct merging *merging)
 {
-    enum { MOST_RANKS_SCALED = 64 }; /* since that reads every call path */
+    enum { MOST_RANKS_SCALED = 64 }; /* scaling reads every call path of a rank */
     const struct profile *profile = merging->profile;
     struct own_code own = own_code_find(profile);
     struct line_samples samples = {0};
-    bool well = true, any_timed = merging->lines->timed.count;
+    bool well = true;
+    bool any_timed = merging->lines->timed.count;
+    bool with_nodes = profile->ranks.count <= MOST_RANKS_SCALED;
     for (merging->position = 0; merging->position < profile->ranks.count && well;
-         merging->position++)
-        well =
-            line_samples_read(&samples, profile, &own, profile->ranks.items[merging->position].rank,
-                              profile->ranks.count <= MOST_RANKS_SCALED) &&
-            (add_samples(merging, &samples, any_timed) || trace_out_of_memory(profile->trace));
+         merging->position++) {
+        int64_t rank = profile->ranks.items[merging->position].rank;
+        well = line_samples_read(&samples, profile, &own, rank, with_nodes);
+        if (well && !add_samples(merging, &samples, any_timed))
+            well = trace_out_of_memory(profile->trace);
+    }
     line_samples_free(&samples);
     return well;
 }
@@ -211,7 +226,9 @@ static void finish(const struct merging *merging, line_list *list,
 bool lines_compute(struct lines *lines, const struct profile *profile, bool with_each_rank)
 {
     struct merging merging = {
-        lines, profile, with_each_rank,
+        .lines = lines,
+        .profile = profile,
+        .with_each_rank = with_each_rank,
         .functions = calloc(profile->function_rows.count + 1, sizeof *merging.functions)};
     if (!merging.functions)
         return trace_out_of_memory(profile->trace);

@@ -5,7 +5,10 @@
 bool own_code_package_of(const char *file, char *package, size_t size)
 {
     const char *part = python_path_module_part(file);
-    text_format(package, size, "%.*s", part ? (int)strcspn(part, "/.>") : 0, part ? part : "");
+    if (part)
+        text_format(package, size, "%.*s", (int)strcspn(part, "/.>"), part);
+    else
+        text_format(package, size, "%s", "");
     return part;
 }
 
@@ -16,7 +19,9 @@ void own_code_list_packages(const struct rows *ranks, char *packages, size_t siz
         python_packages_merge(packages, size, rows_text(ranks, RANKS_own_packages, rank));
 }
 
-/* The script that an installer puts in PREFIX/bin to call a package under PREFIX. */
+/*
+ * Returns whether `script` is what an installer puts in PREFIX/bin to call a package under PREFIX.
+ */
 static bool launches(const struct function_profile *script, const struct function_profile *entry)
 {
     if (python_path_origin(script->file) != PYTHON_LAUNCHER)
@@ -30,7 +35,8 @@ struct own_code own_code_find(const struct profile *profile)
 {
     struct own_code own;
     own_code_list_packages(&profile->rank_rows, own.packages, sizeof own.packages);
-    const struct function_profile *entry = NULL; /* the longest, and so the outermost, installed */
+    /* This is the longest installed function, and so the outermost. */
+    const struct function_profile *entry = NULL;
     for (size_t i = 0; i < profile->ranked.count; i++) {
         const struct function_profile *function = profile->ranked.items[i];
         if (function->kind == FUNCTION_PYTHON &&
@@ -53,12 +59,17 @@ struct own_code own_code_find(const struct profile *profile)
 
 bool own_code_has(const struct own_code *own, const struct function_profile *function)
 {
-    /* A line does not know its module, so one in a string is taken for the main program's. */
-    const char *module = function->kind == FUNCTION_PYTHON ? function->module : "__main__";
+    /* A line does not know its module, so a line in a string is taken for the main program's. */
+    const char *module = "__main__";
+    if (function->kind == FUNCTION_PYTHON)
+        module = function->module;
     return python_code_is_own(function->file, module, own->packages);
 }
 
-/* The deepest function of an installed package says most; failing that, the outermost standard. */
+/*
+ * The deepest function of an installed package says most; without one, the outermost function of
+ * the standard library does.
+ */
 bool own_code_says_more(const struct function_profile *function,
                         const struct function_profile *other, int deeper)
 {

@@ -14,7 +14,7 @@ struct line_sum {
 
 struct sums {
     ARRAY(struct line_sum) lines;
-    struct map places; /* by site: plus one */
+    struct map places; /* maps a line to its index + 1 */
     double ranks;
     double useful_shares;
 };

@@ -1,4 +1,4 @@
-/* What the ranks' main threads have done lately, from the samples. All of it is an estimate. */
+/* This module estimates from the samples what the ranks' main threads have done lately. */
 #pragma once
 
 #include "analysis/lines/user_lines.h"
@@ -6,12 +6,13 @@
 enum { MOST_RECENT_LINES = 5 };
 
 struct recent_lines {
-    double useful_share; /* of the ranks' time, outside communication; NaN without samples */
+    /* This is the share of the ranks' time outside communication, or NaN without samples. */
+    double useful_share;
     size_t count;
     struct recent_line {
         struct user_line line; /* on the rank where it takes longest */
-        double share;          /* of all ranks' time */
-        double largest_share;  /* of that rank's */
+        double share;          /* a share of all ranks' time */
+        double largest_share;  /* the share of the time of the rank in `line` */
     } list[MOST_RECENT_LINES]; /* by the largest share */
 };
 

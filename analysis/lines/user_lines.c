@@ -10,7 +10,7 @@
 
 void user_lines_open(struct user_lines *lines, const struct profile *profile)
 {
-    *lines = (struct user_lines){profile, own_code_find(profile)};
+    *lines = (struct user_lines){.profile = profile, .own = own_code_find(profile)};
 }
 
 void user_lines_close(struct user_lines *lines)
@@ -43,6 +43,14 @@ double user_lines_beneath_function(const struct line_samples *samples,
     return found && line_sample_is_useful(sample);
 }
 
+/* Returns a node's caller, or -1 if the node is a function of the program's own. */
+static int64_t caller_within_library(const struct sampled_node *nodes, int64_t node)
+{
+    if (nodes[node].owner == node)
+        return -1;
+    return nodes[node].parent;
+}
+
 /* The function may be a filtered line's caller, or not the program's at all, as a collection is. */
 double user_lines_in_function(const struct line_samples *samples, const struct line_sample *sample,
                               const void *function)
@@ -50,7 +58,7 @@ double user_lines_in_function(const struct line_samples *samples, const struct l
     const struct sampled_node *nodes = samples->nodes.items;
     bool found = sample->function == function;
     for (int64_t node = sample->node; node >= 0 && !found;
-         node = nodes[node].owner == node ? -1 : nodes[node].parent)
+         node = caller_within_library(nodes, node))
         found = nodes[node].function == function;
     return found && line_sample_is_useful(sample);
 }
@@ -79,8 +87,10 @@ static void add(struct user_line *line, const struct line_sample *sample, double
 {
     line->time_s += time_s;
     line->excess_s += time_s;
-    line->blocked_s += sample->state == SAMPLE_BLOCKED ? time_s : 0;
-    line->asleep_s += sample->state == SAMPLE_ASLEEP ? time_s : 0;
+    if (sample->state == SAMPLE_BLOCKED)
+        line->blocked_s += time_s;
+    if (sample->state == SAMPLE_ASLEEP)
+        line->asleep_s += time_s;
     line->first_ns = MIN(line->first_ns, sample->first_ns);
     line->last_ns = MAX(line->last_ns, sample->last_ns);
 }
@@ -96,13 +106,17 @@ user_line_list user_lines_list(struct user_lines *lines, int64_t rank, int64_t b
                                sample_weight *weight, const void *context)
 {
     user_line_list list = {0};
-    struct map places = {0}; /* index + 1 */
+    struct map places = {0}; /* maps a line to its index + 1 */
     const struct line_samples *samples = user_lines_samples(lines, rank);
     FOR_EACH (sample, samples->list) {
         double time_s = sample->time_s * weight(samples, sample, context);
-        struct user_line fresh = {sample->site,    sample->function, rank,
-                                  INT64_MAX,       INT64_MIN,        sample->on_main_thread,
-                                  sample->in_child};
+        struct user_line fresh = {.site = sample->site,
+                                  .function = sample->function,
+                                  .rank = rank,
+                                  .first_ns = INT64_MAX,
+                                  .last_ns = INT64_MIN,
+                                  .on_main_thread = sample->on_main_thread,
+                                  .in_child = sample->in_child};
         if (time_s == 0)
             continue;
         if (map_get(&places, key_of(sample)) ||
@@ -127,8 +141,9 @@ struct user_line user_lines_first(struct user_lines *lines, int64_t rank, int64_
                                   sample_weight *weight, const void *context)
 {
     user_line_list list = user_lines_list(lines, rank, baseline, weight, context);
-    struct user_line first =
-        list.count && list.items[0].excess_s > 0 ? list.items[0] : (struct user_line){0};
+    struct user_line first = (struct user_line){0};
+    if (list.count && list.items[0].excess_s > 0)
+        first = list.items[0];
     free(list.items);
     user_lines_explain(lines, &first);
     return first;
@@ -138,7 +153,9 @@ static double in_call(const struct line_samples *samples, const struct line_samp
                       const void *context)
 {
     const struct sampled_node *wanted = context;
-    const struct sampled_node *node = sample->node < 0 ? NULL : &samples->nodes.items[sample->node];
+    const struct sampled_node *node = NULL;
+    if (sample->node >= 0)
+        node = &samples->nodes.items[sample->node];
     return node && node->function == wanted->function && node->site == wanted->site;
 }
 
@@ -146,39 +163,42 @@ struct user_line user_lines_of_call(struct user_lines *lines, int64_t rank,
                                     const struct function_profile *call,
                                     const struct function_profile *site)
 {
-    user_line_list list =
-        user_lines_list(lines, rank, -1, in_call, &(struct sampled_node){call, site});
+    user_line_list list = user_lines_list(lines, rank, -1, in_call,
+                                          &(struct sampled_node){.function = call, .site = site});
     struct user_line line = list.count ? list.items[0] : (struct user_line){.rank = rank};
     free(list.items);
     if (user_lines_has(lines, site) && !user_line_is_same(line.site, site))
-        line = (struct user_line){site, .rank = rank};
+        line = (struct user_line){.site = site, .rank = rank};
     return line;
 }
 
-/* By function: a library's or a native one. */
+/* A callee is a library's function or a native one. */
 struct callee {
     const struct function_profile *function;
     double time_s;
     int depth;                      /* beneath the line */
-    const struct line_sample *last; /* that was added, so that recursion adds once */
+    const struct line_sample *last; /* the sample added last, so that recursion adds once */
 };
 
 typedef ARRAY(struct callee) callee_list;
 
-/* A stripped library's functions count as one, and so do the pieces of one that has a name. */
+/*
+ * A stripped library's functions count as one, and so do the pieces of a function that has a name.
+ */
 static bool add_callee(callee_list *list, struct map *places,
                        const struct function_profile *function, const struct line_sample *sample,
                        int depth)
 {
-    uint64_t key =
-        function->kind != FUNCTION_NATIVE
-            ? (uint64_t)function->id
-            : hash_text(hash_text(0, function->module), function->unnamed ? "" : function->name);
-    if (!map_get(places, key) && !(ARRAY_PUSH(*list, (struct callee){function, 0, depth}) &&
-                                   map_put(places, key, list->count)))
+    uint64_t key = (uint64_t)function->id;
+    if (function->kind == FUNCTION_NATIVE)
+        key = hash_text(hash_text(0, function->module), function->unnamed ? "" : function->name);
+    if (!map_get(places, key) &&
+        !(ARRAY_PUSH(*list, (struct callee){.function = function, .time_s = 0, .depth = depth}) &&
+          map_put(places, key, list->count)))
         return false;
     struct callee *callee = &list->items[map_get(places, key) - 1];
-    callee->time_s += callee->last == sample ? 0 : sample->time_s;
+    if (callee->last != sample)
+        callee->time_s += sample->time_s;
     callee->depth = MIN(callee->depth, depth);
     callee->last = sample;
     return true;
@@ -193,7 +213,7 @@ static bool add_callees(callee_list *list, struct map *places, const struct line
     for (int64_t node = sample->node; node >= 0 && nodes[node].owner != node;
          node = nodes[node].parent)
         depth++;
-    /* Above the line's own function, if filters left that out, are its callers. */
+    /* If filters left the line's own function out, the nodes above it are its callers. */
     for (int64_t node = sample->node; depth > 0 && well && nodes[node].owner >= 0;
          node = nodes[node].parent, depth--)
         if (nodes[node].function->kind == FUNCTION_PYTHON &&
@@ -215,7 +235,7 @@ void user_lines_explain(struct user_lines *lines, struct user_line *line)
         return;
     const struct line_samples *samples = user_lines_samples(lines, line->rank);
     callee_list callees = {0};
-    struct map places = {0}; /* index + 1 */
+    struct map places = {0}; /* maps a callee's key to its index + 1 */
     double all_s = 0;
     FOR_EACH (sample, samples->list) {
         if (!line_sample_is_useful(sample) || sample->on_main_thread != line->on_main_thread ||
@@ -322,10 +342,9 @@ bool user_line_sample_is_idle(const struct line_samples *samples, const struct l
 {
     static const char *const modules[] = {"threading.py",     "queue.py",    "selectors.py",
                                           "multiprocessing/", "concurrent/", "asyncio/"};
-    const char *part =
-        sample->node < 0
-            ? NULL
-            : python_path_module_part(samples->nodes.items[sample->node].function->file);
+    const char *part = NULL;
+    if (sample->node >= 0)
+        part = python_path_module_part(samples->nodes.items[sample->node].function->file);
     for (size_t i = 0; i < COUNT_OF(modules) && part && sample->state == SAMPLE_BLOCKED; i++)
         if (text_starts_with(part, modules[i]))
             return true;

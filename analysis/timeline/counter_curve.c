@@ -3,13 +3,15 @@
 #include <math.h>
 
 struct curve {
-    double *seen_ns, *counts; /* by node */
+    double *seen_ns; /* by node */
+    double *counts;  /* by node */
     const char *name;
     int64_t step_ns;
     point_visitor *visit;
     void *context;
     bool has_begun;
-    int64_t visited_ns, now_ns;
+    int64_t visited_ns;
+    int64_t now_ns;
     double value;
 };
 
@@ -36,7 +38,10 @@ static void draw(void *context, int64_t node, int64_t start_ns, int64_t end_ns)
         add_point(curve, end_ns);
 }
 
-/* Paths that the timeline lacks leave their counts to their callers. False if there are none. */
+/*
+ * Paths that the timeline lacks leave their counts to their callers. Returns false if there are no
+ * counts.
+ */
 static bool assign_counts(struct curve *curve, const struct rows *nodes, const struct rows *counts,
                           const struct thread *thread, int64_t counter)
 {
@@ -71,7 +76,12 @@ bool counter_curves_walk(struct rank_timeline *timeline, const struct thread *th
         return trace_out_of_memory(trace);
     struct rows counters = {0};
     struct rows counts = {0};
-    const struct curve blank = {room, room + nodes, NULL, step_ns, visit, context};
+    const struct curve blank = {.seen_ns = room,
+                                .counts = room + nodes,
+                                .name = NULL,
+                                .step_ns = step_ns,
+                                .visit = visit,
+                                .context = context};
     struct curve curve = blank;
     bool well =
         trace_read_rank(trace, TABLE_COUNTERS, thread->rank, &counters) &&

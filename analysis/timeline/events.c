@@ -1,5 +1,7 @@
 #include "analysis/timeline/events.h"
 
+#include <sys/param.h>
+
 enum { ROWS_IN_ALL = 1 << 20, MOST_ROWS = 1 << 16, FEWEST_ROWS = 128 };
 
 static void link_starter(thread_list *threads)
@@ -25,21 +27,21 @@ bool events_list_threads(struct trace *trace, int64_t rank, thread_list *threads
     for (size_t i = 0; i < rows.count && well; i++) {
         int64_t *const *column = rows.numbers;
         int64_t events = column[THREADS_events][i];
-        struct thread thread = {rank,
-                                (int64_t)i,
-                                column[THREADS_pid][i],
-                                column[THREADS_thread_id][i],
-                                column[THREADS_main][i],
-                                first_event,
-                                events,
-                                first_operation,
-                                column[THREADS_operations][i]};
+        struct thread thread = {.rank = rank,
+                                .number = (int64_t)i,
+                                .pid = column[THREADS_pid][i],
+                                .thread_id = column[THREADS_thread_id][i],
+                                .is_main = column[THREADS_main][i],
+                                .first_event = first_event,
+                                .events = events,
+                                .first_operation = first_operation,
+                                .operations = column[THREADS_operations][i]};
         thread.has_handed_over = column[THREADS_handed_over][i] && !thread.is_main;
         TEXT_SET(thread.name, "%s", rows_text(&rows, THREADS_name, i));
-        well = ((events >= 0 &&
-                 events <= trace_rank_rows(trace, TABLE_TIMELINE, rank) - first_event) ||
-                trace_damaged(trace, TABLE_THREADS)) &&
-               (ARRAY_PUSH(*threads, thread) || trace_out_of_memory(trace));
+        if (events < 0 || events > trace_rank_rows(trace, TABLE_TIMELINE, rank) - first_event)
+            well = trace_damaged(trace, TABLE_THREADS);
+        else
+            well = ARRAY_PUSH(*threads, thread) || trace_out_of_memory(trace);
         first_event += events;
         first_operation += thread.operations;
     }
@@ -71,10 +73,9 @@ void events_seek_with_starter(struct events *events, const struct thread *thread
 void events_open(struct events *events, struct trace *trace, int64_t rank, size_t readers)
 {
     int64_t share = ROWS_IN_ALL / (int64_t)readers;
-    *events = (struct events){trace, rank,
-                              share > MOST_ROWS     ? MOST_ROWS
-                              : share < FEWEST_ROWS ? FEWEST_ROWS
-                                                    : share,
+    *events = (struct events){.trace = trace,
+                              .rank = rank,
+                              .slab_rows = MIN(MAX(share, FEWEST_ROWS), MOST_ROWS),
                               .end_event = trace_rank_rows(trace, TABLE_TIMELINE, rank),
                               .nodes = trace_rank_rows(trace, TABLE_NODES, rank)};
 }
@@ -100,11 +101,15 @@ static bool move_window(struct events *events, enum table_id table, struct windo
     if (row < 0 || row >= rows)
         return trace_damaged(trace, table);
     bool is_untimed = table == TABLE_TIMELINE && row < events->first_timed;
-    int64_t left = (is_untimed ? events->first_timed : rows) - row;
+    int64_t left = rows - row;
+    uint64_t columns = UINT64_MAX;
+    if (is_untimed) {
+        left = events->first_timed - row;
+        columns = 1 << TIMELINE_node | 1 << TIMELINE_operations;
+    }
     window->first = row;
-    return trace_read_columns(
-        trace, table, is_untimed ? 1 << TIMELINE_node | 1 << TIMELINE_operations : UINT64_MAX,
-        trace->index[table][events->rank] + row, left < count ? left : count, &window->rows);
+    return trace_read_columns(trace, table, columns, trace->index[table][events->rank] + row,
+                              MIN(left, count), &window->rows);
 }
 
 int64_t events_end_ns(struct trace *trace, int64_t rank, int64_t row)
@@ -113,8 +118,9 @@ int64_t events_end_ns(struct trace *trace, int64_t rank, int64_t row)
     bool well = trace_read_columns(trace, TABLE_TIMELINE,
                                    1 << TIMELINE_start_ns | 1 << TIMELINE_duration_ns,
                                    trace->index[TABLE_TIMELINE][rank] + row, 1, &rows);
-    int64_t end_ns =
-        well ? rows.numbers[TIMELINE_start_ns][0] + rows.numbers[TIMELINE_duration_ns][0] : 0;
+    int64_t end_ns = 0;
+    if (well)
+        end_ns = rows.numbers[TIMELINE_start_ns][0] + rows.numbers[TIMELINE_duration_ns][0];
     rows_free(&rows);
     return end_ns;
 }
@@ -128,13 +134,16 @@ void events_omit_times(struct events *events, int64_t until_ns)
     int64_t late = events->end_event;
     for (int64_t step = (late - early) / FIRST_STEPS + WORTH_SEARCHING;
          late - early > WORTH_SEARCHING;) {
-        int64_t row = early + (step < (late - early) / 2 ? step : (late - early) / 2);
-        *(events_end_ns(events->trace, events->rank, row) < until_ns ? &early : &late) = row;
+        int64_t row = early + MIN(step, (late - early) / 2);
+        if (events_end_ns(events->trace, events->rank, row) < until_ns)
+            early = row;
+        else
+            late = row;
     }
     events->first_timed = early;
 }
 
-/* The row's place in the window, or -1. */
+/* Returns the row's place in the window, or -1. */
 ALWAYS_INLINE int64_t place_of(struct events *events, enum table_id table, struct window *window,
                                int64_t row)
 {
@@ -143,10 +152,15 @@ ALWAYS_INLINE int64_t place_of(struct events *events, enum table_id table, struc
     return there ? row - window->first : -1;
 }
 
-/* The times and operations of a thread's next event. If it has none, both times are INT64_MAX. */
+/*
+ * Returns the times and operations of a thread's next event. If it has none, both times are
+ * INT64_MAX.
+ */
 static struct event peek(struct events *events, struct window *window, int64_t row, int64_t end_row)
 {
-    int64_t i = row < end_row ? place_of(events, TABLE_TIMELINE, window, row) : -1;
+    int64_t i = -1;
+    if (row < end_row)
+        i = place_of(events, TABLE_TIMELINE, window, row);
     if (i < 0)
         return (struct event){.start_ns = INT64_MAX, .end_ns = INT64_MAX};
     int64_t *const *column = window->rows.numbers;
@@ -180,8 +194,12 @@ static COLD void choose_thread(struct events *events)
         struct event own = peek(events, &events->timeline, events->next_event, events->end_event);
         struct event other =
             peek(events, &waiting->timeline, waiting->range.next_event, waiting->range.end_event);
-        struct event starter = waiting->is_starter ? other : own;
-        struct event worker = waiting->is_starter ? own : other;
+        struct event starter = own;
+        struct event worker = other;
+        if (waiting->is_starter) {
+            starter = other;
+            worker = own;
+        }
         if (other.end_ns < own.end_ns)
             swap_threads(events);
         if (waiting->is_starter) {
@@ -206,7 +224,7 @@ bool events_load_next(struct events *events)
     return well;
 }
 
-/* A cache of envelopes: new ones come in order, but one that recurs may lie far back. */
+/* Envelopes are cached, since new ones come in order, but one that recurs may lie far back. */
 static struct operation *slot_for(struct events *events, int64_t row)
 {
     if (!events->known) {
@@ -216,7 +234,9 @@ static struct operation *slot_for(struct events *events, int64_t row)
             events->known_count *= 2;
         events->known = calloc(events->known_count, sizeof *events->known);
     }
-    return events->known ? &events->known[(size_t)row & (events->known_count - 1)] : NULL;
+    if (!events->known)
+        return NULL;
+    return &events->known[(size_t)row & (events->known_count - 1)];
 }
 
 bool events_load_operation(struct events *events, int64_t position, struct operation *operation)
@@ -233,11 +253,11 @@ bool events_load_operation(struct events *events, int64_t position, struct opera
         if (e < 0)
             return false;
         int64_t *const *column = events->envelopes.rows.numbers;
-        *known = (struct operation){(enum operation_kind)column[ENVELOPES_kind][e],
-                                    column[ENVELOPES_communicator][e],
-                                    column[ENVELOPES_peer][e],
-                                    column[ENVELOPES_tag][e],
-                                    column[ENVELOPES_bytes][e],
+        *known = (struct operation){.kind = (enum operation_kind)column[ENVELOPES_kind][e],
+                                    .communicator = column[ENVELOPES_communicator][e],
+                                    .peer = column[ENVELOPES_peer][e],
+                                    .tag = column[ENVELOPES_tag][e],
+                                    .bytes = column[ENVELOPES_bytes][e],
                                     .envelope = row + 1};
     }
     *operation = *known;
@@ -247,15 +267,15 @@ bool events_load_operation(struct events *events, int64_t position, struct opera
 
 bool events_next_sample(struct events *events, int64_t until_ns, struct event *sample)
 {
-    int64_t i = events->next_sample < trace_rank_rows(events->trace, TABLE_SAMPLES, events->rank)
-                    ? place_of(events, TABLE_SAMPLES, &events->samples, events->next_sample)
-                    : -1;
+    int64_t i = -1;
+    if (events->next_sample < trace_rank_rows(events->trace, TABLE_SAMPLES, events->rank))
+        i = place_of(events, TABLE_SAMPLES, &events->samples, events->next_sample);
     if (i < 0)
         return false;
     int64_t *const *column = events->samples.rows.numbers;
-    *sample = (struct event){column[SAMPLES_start_ns][i],
-                             column[SAMPLES_start_ns][i] + column[SAMPLES_duration_ns][i],
-                             column[SAMPLES_node][i]};
+    *sample = (struct event){.start_ns = column[SAMPLES_start_ns][i],
+                             .end_ns = column[SAMPLES_start_ns][i] + column[SAMPLES_duration_ns][i],
+                             .node = column[SAMPLES_node][i]};
     if (sample->node < 0 || sample->node >= events->nodes)
         return trace_damaged(events->trace, TABLE_SAMPLES);
     events->next_sample += sample->end_ns <= until_ns;

@@ -1,4 +1,7 @@
-/* Reads a rank's events, by thread and then in the order in which they ended, a slab at a time. */
+/*
+ * This module reads a rank's events, by thread and then in the order in which they ended, a slab at
+ * a time.
+ */
 #pragma once
 
 #include "analysis/trace/trace.h"
@@ -6,27 +9,43 @@
 
 struct operation {
     enum operation_kind kind;
-    int64_t communicator, peer, tag, bytes;
+    int64_t communicator;
+    int64_t peer;
+    int64_t tag;
+    int64_t bytes;
     int64_t request;  /* in a call that does not communicate, only a correlation id */
-    int64_t envelope; /* row + 1; all else but the request is the same for the same one */
+    int64_t envelope; /* its row + 1, which decides all fields but `request` */
 };
 
 struct event {
-    int64_t start_ns, end_ns, node, calls, operations;
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t node;
+    int64_t calls;
+    int64_t operations;
 };
 
 struct event_range {
-    int64_t next_event, end_event, next_operation;
+    int64_t next_event;
+    int64_t end_event;
+    int64_t next_operation;
 };
 
-/* A thread, or a named track such as a device's stream, and its rows among the rank's. */
+/* This is a thread, or a named track such as a device's stream, and its rows among the rank's. */
 struct thread {
-    int64_t rank, number, pid, thread_id;
+    int64_t rank;
+    int64_t number;
+    int64_t pid;
+    int64_t thread_id;
     bool is_main;
-    int64_t first_event, events, first_operation, operations;
-    char name[128];             /* empty for a thread */
-    bool has_handed_over;       /* it started the job, and left the work to the main thread */
-    struct event_range starter; /* of the main thread: the rows of such a thread, or none */
+    int64_t first_event;
+    int64_t events;
+    int64_t first_operation;
+    int64_t operations;
+    char name[128];       /* empty for a thread */
+    bool has_handed_over; /* it started the job, and left the work to the main thread */
+    /* For the main thread, these are the rows of a thread that has handed over, if any. */
+    struct event_range starter;
 };
 
 typedef ARRAY(struct thread) thread_list;
@@ -34,16 +53,17 @@ typedef ARRAY(struct thread) thread_list;
 /* Replaces what the list held. */
 bool events_list_threads(struct trace *trace, int64_t rank, thread_list *threads);
 
-/* Some of the rows of one table that belong to a rank. */
+/* A window holds some of the rows of one table that belong to a rank. */
 struct window {
     struct rows rows;
     int64_t first; /* the row, within the rank, that `rows` begins with */
 };
 
-/* Of two threads that are read as one, the thread whose turn it is not. */
+/* Of two threads that are read as one, this is the thread that does not have the turn. */
 struct waiting_thread {
     struct event_range range;
-    struct window timeline, operations;
+    struct window timeline;
+    struct window operations;
     bool is_starter;
     bool worker_has_begun;
     int64_t job_end_ns;
@@ -51,10 +71,18 @@ struct waiting_thread {
 
 struct events {
     struct trace *trace;
-    int64_t rank, slab_rows;
-    int64_t next_event, end_event, next_operation, next_sample, nodes;
+    int64_t rank;
+    int64_t slab_rows;
+    int64_t next_event;
+    int64_t end_event;
+    int64_t next_operation;
+    int64_t next_sample;
+    int64_t nodes;
     int64_t first_timed; /* see events_omit_times */
-    struct window timeline, operations, envelopes, samples;
+    struct window timeline;
+    struct window operations;
+    struct window envelopes;
+    struct window samples;
     struct operation *known; /* a cache of envelopes */
     size_t known_count;
     bool has_two_threads;
@@ -66,8 +94,9 @@ void events_open(struct events *events, struct trace *trace, int64_t rank, size_
 /* Limits the reading to one thread. */
 void events_seek(struct events *events, const struct thread *thread);
 /*
- * Likewise, but if another thread started the job for this one, the two are read as one thread.
- * While this one works, the other only waits for it, and gives no events but its communication.
+ * Works as events_seek does, but if another thread started the job for `thread`, the two are read
+ * as one. While `thread` works, the starter only waits for it, and gives no events but its
+ * communication.
  */
 void events_seek_with_starter(struct events *events, const struct thread *thread,
                               int64_t job_end_ns);
@@ -82,7 +111,7 @@ static inline bool window_holds(const struct window *window, int64_t row)
     return (uint64_t)(row - window->first) < window->rows.count;
 }
 
-/* False at the end, and on a failure, which the trace then holds. */
+/* Returns false at the end, and on a failure, which the trace then holds. */
 ALWAYS_INLINE bool events_next(struct events *events, struct event *event)
 {
     bool is_at_hand = !events->has_two_threads && events->next_event < events->end_event &&
@@ -114,9 +143,9 @@ static inline void events_unread(struct events *events, const struct event *even
  * which is several times quicker.
  */
 void events_omit_times(struct events *events, int64_t until_ns);
-/* Of the event in one of a rank's rows. */
+/* Returns the end of the event in one of a rank's rows. */
 int64_t events_end_ns(struct trace *trace, int64_t rank, int64_t row);
-/* One of the operations of the event that was read last. */
+/* Reads one of the operations of the event that was read last. */
 ALWAYS_INLINE bool events_operation(struct events *events, const struct event *event, int64_t index,
                                     struct operation *operation)
 {
@@ -134,5 +163,5 @@ ALWAYS_INLINE bool events_operation(struct events *events, const struct event *e
     return true;
 }
 
-/* The rank's next sample, if it was taken by `until_ns`. */
+/* Reads the rank's next sample, if it was taken by `until_ns`. */
 bool events_next_sample(struct events *events, int64_t until_ns, struct event *sample);

@@ -1,5 +1,7 @@
 #include "analysis/timeline/holes.h"
 
+#include "analysis/timeline/sorted_keys.h"
+
 #include <sys/param.h>
 
 _Static_assert((int)HOLES_thread == (int)STALLS_thread &&
@@ -29,15 +31,7 @@ void interval_set_merge(interval_set *set)
 
 const struct interval *interval_set_from(const interval_set *set, int64_t ns)
 {
-    size_t earlier = 0;
-    for (size_t end = set->count; earlier < end;) {
-        size_t middle = earlier + (end - earlier) / 2;
-        if (set->items[middle].to_ns <= ns)
-            earlier = middle + 1;
-        else
-            end = middle;
-    }
-    return set->items + earlier;
+    return set->items + sorted_count_up_to(SORTED_KEYS(set->items, set->count, to_ns), ns);
 }
 
 bool interval_set_holds(const interval_set *set, int64_t ns)
@@ -51,7 +45,9 @@ int64_t interval_set_next_edge(const interval_set *set, int64_t ns)
     const struct interval *found = interval_set_from(set, ns);
     if (found == set->items + set->count)
         return INT64_MAX;
-    return found->from_ns > ns ? found->from_ns : found->to_ns;
+    if (found->from_ns > ns)
+        return found->from_ns;
+    return found->to_ns;
 }
 
 int64_t interval_set_overlap_ns(const interval_set *set, struct interval interval)

@@ -1,7 +1,8 @@
 /*
- * Events are stored as they end, so a call comes after all that it contains. Read backwards, a
- * stack tells before which event each one begins. One pass does that for the few that reach back
- * past their slab, and a second does it within each slab and visits the slab forwards.
+ * This module events are stored as they end, so a call comes after all that it contains. Read
+ * backwards, a stack tells before which event each one begins. One pass finds the beginnings of the
+ * few events that reach back past their slab. A second pass finds those within each slab and visits
+ * the slab forwards.
  */
 #include "analysis/timeline/nesting.h"
 
@@ -21,8 +22,11 @@ struct walk {
     nesting_visitor *visit;
     void *context;
     int64_t now_ns;
-    entries slab, stack;
-    entries far, near; /* whose beginnings have been found; the next to begin is the last */
+    entries slab;
+    entries stack;
+    /* These hold the entries whose beginnings have been found. The next to begin comes last. */
+    entries far;
+    entries near;
 };
 
 static bool read_slab(struct walk *walk, int64_t first)
@@ -32,8 +36,8 @@ static bool read_slab(struct walk *walk, int64_t first)
     walk->slab.count = 0;
     struct event event;
     while ((int64_t)walk->slab.count < events->slab_rows && events_next(events, &event))
-        walk->slab.items[walk->slab.count++] =
-            (struct entry){event, events->next_operation, events->next_event - 1};
+        walk->slab.items[walk->slab.count++] = (struct entry){
+            .event = event, .end_operation = events->next_operation, .row = events->next_event - 1};
     return !events->trace->failure.text[0];
 }
 
@@ -92,8 +96,8 @@ static void visit(struct walk *walk, const struct entry *entry, bool enters)
     if (event->end_ns < walk->interval.from_ns || event->start_ns > walk->interval.to_ns)
         return;
     int64_t at_ns = enters ? event->start_ns : event->end_ns;
-    at_ns = at_ns < walk->interval.to_ns ? at_ns : walk->interval.to_ns;
-    walk->now_ns = at_ns > walk->now_ns ? at_ns : walk->now_ns;
+    at_ns = MIN(at_ns, walk->interval.to_ns);
+    walk->now_ns = MAX(at_ns, walk->now_ns);
     walk->events->next_operation = entry->end_operation;
     walk->visit(walk->context, event, enters, walk->now_ns);
 }
@@ -125,9 +129,13 @@ static bool visit_forwards(struct walk *walk)
 bool nesting_walk(struct events *events, const struct thread *thread, struct interval interval,
                   nesting_visitor *visitor, void *context)
 {
-    struct walk walk = {events, thread, interval, visitor, context, interval.from_ns};
-    size_t slab_rows =
-        (size_t)(thread->events < events->slab_rows ? thread->events : events->slab_rows);
+    struct walk walk = {.events = events,
+                        .thread = thread,
+                        .interval = interval,
+                        .visit = visitor,
+                        .context = context,
+                        .now_ns = interval.from_ns};
+    size_t slab_rows = (size_t)MIN(thread->events, events->slab_rows);
     events_seek(events, thread);
     bool well = !thread->events ||
                 ((ARRAY_RESERVE(walk.slab, slab_rows) || trace_out_of_memory(events->trace)) &&

@@ -1,4 +1,7 @@
-/* A thread's events as entries and exits in the order of time, in memory that stays flat. */
+/*
+ * This module visits a thread's events as entries and exits in the order of time, in memory that
+ * stays flat.
+ */
 #pragma once
 
 #include "analysis/timeline/events.h"
@@ -6,7 +9,8 @@
 #include <sys/param.h>
 
 struct interval {
-    int64_t from_ns, to_ns;
+    int64_t from_ns;
+    int64_t to_ns;
 };
 
 #define INTERVAL_ALL ((struct interval){INT64_MIN, INT64_MAX})
@@ -21,8 +25,10 @@ static inline bool interval_holds(struct interval interval, int64_t ns)
     return interval.from_ns <= ns && ns <= interval.to_ns;
 }
 
-/* The part of `other` that lies within `interval`. If there is none, it is empty and lies there
- * too. */
+/*
+ * Returns the part of `other` that lies within `interval`. If there is none, the result is empty
+ * and still lies within `interval`.
+ */
 static inline struct interval interval_common(struct interval interval, struct interval other)
 {
     int64_t from_ns = MIN(MAX(other.from_ns, interval.from_ns), interval.to_ns);

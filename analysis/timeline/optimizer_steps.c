@@ -24,8 +24,8 @@ static bool makes_optimizer(const struct function_profile *function,
 }
 
 /*
- * Optimizers may take turns in one loop, or each have a loop. In the first case some call runs
- * once for several of theirs, from the first step to the last. Returns its count, or `calls`.
+ * Optimizers may take turns in one loop, or each have a loop. In the first case some call runs once
+ * for several of their steps, from the first step to the last. Returns its count, or `calls`.
  */
 static int64_t count_turns(const struct rank_timeline *timeline, const struct interval *spans,
                            struct interval loop, int64_t calls, int64_t optimizers)
@@ -40,7 +40,9 @@ static int64_t count_turns(const struct rank_timeline *timeline, const struct in
         if (shared_ns > (loop.to_ns - loop.from_ns) / 4 * 3)
             steps = MAX(steps, count);
     }
-    return steps ?: calls;
+    if (!steps)
+        return calls;
+    return steps;
 }
 
 static void widen(struct interval *span, const struct event *event)

@@ -1,17 +1,20 @@
 #include "analysis/timeline/overview.h"
 
 struct segment {
-    int64_t group, start_ns, end_ns;
+    int64_t group;
+    int64_t start_ns;
+    int64_t end_ns;
     bool communicates;
 };
 
 struct merging {
     const struct overview *overview;
     const struct rank_timeline *timeline;
-    struct segment joined; /* that the next may yet lengthen */
+    struct segment joined; /* the segment that the next may yet lengthen */
     struct block block;
     int64_t mpi_ns;
-    int64_t *ns_by_group, *touched;
+    int64_t *ns_by_group;
+    int64_t *touched;
     size_t touched_count;
 };
 
@@ -37,22 +40,26 @@ static void add_to_block(struct merging *merging, const struct segment *segment)
     if (ns >= resolution_ns || segment->start_ns - block->start_ns >= resolution_ns)
         end_block(merging);
     if (!merging->touched_count)
-        *block = (struct block){segment->start_ns, 0, -1, -1};
+        *block = (struct block){.start_ns = segment->start_ns, .end_ns = 0, .code = -1, .mpi = -1};
     if (!merging->ns_by_group[segment->group] && merging->touched_count < merging->overview->groups)
         merging->touched[merging->touched_count++] = segment->group;
     merging->ns_by_group[segment->group] += ns;
     int64_t *longest = segment->communicates ? &block->mpi : &block->code;
     if (*longest < 0 || merging->ns_by_group[segment->group] > merging->ns_by_group[*longest])
         *longest = segment->group;
-    merging->mpi_ns += segment->communicates ? ns : 0;
+    if (segment->communicates)
+        merging->mpi_ns += ns;
     block->end_ns = segment->end_ns;
 }
 
 static void join(void *context, int64_t node, int64_t start_ns, int64_t end_ns)
 {
     struct merging *merging = context;
-    struct segment next = {merging->overview->group_by_node[node], start_ns, end_ns,
-                           function_communicates(rank_timeline_function(merging->timeline, node))};
+    struct segment next = {
+        .group = merging->overview->group_by_node[node],
+        .start_ns = start_ns,
+        .end_ns = end_ns,
+        .communicates = function_communicates(rank_timeline_function(merging->timeline, node))};
     if (next.group == merging->joined.group && next.communicates == merging->joined.communicates &&
         start_ns == merging->joined.end_ns) {
         merging->joined.end_ns = end_ns;
@@ -68,8 +75,11 @@ bool overview_walk(const struct overview *overview, struct rank_timeline *timeli
     int64_t *room = calloc(2 * overview->groups + 1, sizeof *room);
     if (!room)
         return trace_out_of_memory(timeline->profile->trace);
-    struct merging merging = {
-        overview, timeline, {-1}, .ns_by_group = room, room + overview->groups};
+    struct merging merging = {.overview = overview,
+                              .timeline = timeline,
+                              .joined = {.group = -1},
+                              .ns_by_group = room,
+                              .touched = room + overview->groups};
     bool well =
         segments_walk(timeline, thread, INTERVAL_ALL, (struct segment_visitor){&merging, join});
     add_to_block(&merging, &merging.joined);

@@ -1,12 +1,17 @@
-/* Merges a thread's segments into few enough blocks to draw. */
+/* This module merges a thread's segments into few enough blocks to draw. */
 #pragma once
 
 #include "analysis/timeline/segments.h"
 
-/* Neighbouring segments. `code` and `mpi` are the longest groups outside and in MPI, or -1. */
+/*
+ * A block joins neighbouring segments. `code` and `mpi` are the longest groups outside and in MPI,
+ * or -1.
+ */
 struct block {
-    int64_t start_ns, end_ns;
-    int64_t code, mpi;
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t code;
+    int64_t mpi;
     double mpi_share;
 };
 

@@ -11,15 +11,16 @@ struct walk {
     struct segment_visitor visitor;
     ARRAY(int64_t) stack;
     int64_t now_ns;
-    bool only_sampled; /* so that a sample also stands for any gap before it */
+    bool only_sampled; /* a sample then also stands for any gap before it */
     bool has_sample;
     struct event sample; /* the first that ends after `now_ns` */
-    interval_set holes, stalls;
+    interval_set holes;
+    interval_set stalls;
 };
 
 bool rank_timeline_open(struct rank_timeline *timeline, const struct profile *profile, int64_t rank)
 {
-    *timeline = (struct rank_timeline){profile};
+    *timeline = (struct rank_timeline){.profile = profile};
     events_open(&timeline->events, profile->trace, rank, 1);
     return trace_read_nodes(profile->trace, rank, &timeline->nodes) &&
            events_list_threads(profile->trace, rank, &timeline->threads);
@@ -77,14 +78,15 @@ static bool is_sampled_within(const struct rows *nodes, int64_t node, int64_t ou
 
 static void advance(struct walk *walk, int64_t until_ns)
 {
-    int64_t running = walk->stack.count ? walk->stack.items[walk->stack.count - 1] : -1;
+    int64_t running = -1;
+    if (walk->stack.count)
+        running = walk->stack.items[walk->stack.count - 1];
     for (const struct event *sample = &walk->sample; walk->has_sample; take_sample(walk)) {
         if (sample->end_ns > walk->now_ns &&
             is_sampled_within(&walk->timeline->nodes, sample->node, running)) {
             if (!walk->only_sampled)
-                emit_segment(walk, running,
-                             sample->start_ns < until_ns ? sample->start_ns : until_ns);
-            emit_segment(walk, sample->node, sample->end_ns < until_ns ? sample->end_ns : until_ns);
+                emit_segment(walk, running, MIN(sample->start_ns, until_ns));
+            emit_segment(walk, sample->node, MIN(sample->end_ns, until_ns));
         }
         if (sample->end_ns > until_ns)
             break;
@@ -97,8 +99,8 @@ static void leave_polls(struct walk *walk, const struct event *event, int64_t at
 {
     int64_t *const *column = walk->timeline->nodes.numbers;
     int64_t node = event->node;
-    double share = (double)column[NODES_inclusive_ns][node] / (double)column[NODES_calls][node] *
-                   (double)event->calls / (double)(event->end_ns - event->start_ns);
+    double call_ns = (double)column[NODES_inclusive_ns][node] / (double)column[NODES_calls][node];
+    double share = call_ns * (double)event->calls / (double)(event->end_ns - event->start_ns);
     if (share >= 0 && share < 1)
         at_ns = walk->now_ns + (int64_t)(share * (double)(at_ns - walk->now_ns));
     emit_segment(walk, node, at_ns);
@@ -124,13 +126,13 @@ bool segments_walk(struct rank_timeline *timeline, const struct thread *thread,
     const struct profile *profile = timeline->profile;
     int64_t *const *facts = profile->rank_rows.numbers;
     int64_t start_ns = facts[RANKS_start_ns][thread->rank];
-    struct walk walk = {timeline,
-                        thread,
-                        interval,
-                        visitor,
-                        .now_ns = interval.from_ns > start_ns ? interval.from_ns : start_ns,
-                        thread->is_main && !(profile->facts.mode & MODE_TRACE) &&
-                            !facts[RANKS_paused_ns][thread->rank]};
+    struct walk walk = {.timeline = timeline,
+                        .thread = thread,
+                        .interval = interval,
+                        .visitor = visitor,
+                        .now_ns = MAX(interval.from_ns, start_ns),
+                        .only_sampled = thread->is_main && !(profile->facts.mode & MODE_TRACE) &&
+                                        !facts[RANKS_paused_ns][thread->rank]};
     timeline->events.next_sample = 0;
     take_sample(&walk);
     bool well = holes_read(&walk.holes, profile->trace, thread) &&
@@ -147,7 +149,8 @@ struct frame_walk {
     struct rank_timeline *timeline;
     frame_visitor *visit;
     void *context;
-    int64_t node, now_ns;
+    int64_t node;
+    int64_t now_ns;
     ARRAY(int64_t) entered;
 };
 
@@ -182,7 +185,8 @@ static void follow(void *context, int64_t node, int64_t start_ns, int64_t end_ns
 bool segments_walk_frames(struct rank_timeline *timeline, const struct thread *thread,
                           struct interval interval, frame_visitor *visitor, void *context)
 {
-    struct frame_walk frame_walk = {timeline, visitor, context, -1};
+    struct frame_walk frame_walk = {
+        .timeline = timeline, .visit = visitor, .context = context, .node = -1};
     bool well =
         segments_walk(timeline, thread, interval, (struct segment_visitor){&frame_walk, follow});
     move_to(&frame_walk, -1, frame_walk.now_ns);

@@ -4,16 +4,18 @@
 
 struct merged {
     struct call_path path;
-    int64_t rank; /* whose time is being added up in `rank_s` */
+    int64_t rank; /* the rank whose time is being added up in `rank_s` */
     double rank_s;
     int64_t ranks_seen;
-    int64_t first_child, next_sibling, position;
+    int64_t first_child;
+    int64_t next_sibling;
+    int64_t position;
 };
 
 struct merging {
     const struct profile *profile;
     ARRAY(struct merged) paths;
-    struct map by_key; /* index + 1 */
+    struct map by_key; /* maps a path's key to its index + 1 */
 };
 
 static void finish_rank(struct merged *merged)
@@ -31,7 +33,8 @@ static void finish_rank(struct merged *merged)
 
 static uint64_t key_of(int64_t parent, int64_t function, bool folded)
 {
-    return (uint64_t)(folded ? UINT32_MAX : parent + 1) << 32 | (uint64_t)function;
+    uint64_t above = (uint64_t)(folded ? UINT32_MAX : parent + 1);
+    return above << 32 | (uint64_t)function;
 }
 
 static struct merged *path_of(struct merging *merging, int64_t parent, int64_t function,
@@ -42,8 +45,10 @@ static struct merged *path_of(struct merging *merging, int64_t parent, int64_t f
         return NULL;
     struct merged *all = merging->paths.items;
     if (!map_get(&merging->by_key, key)) {
-        struct call_path path = {&merging->profile->functions[function], parent,
-                                 parent < 0 ? 0 : all[parent].path.depth + 1, folded,
+        struct call_path path = {.function = &merging->profile->functions[function],
+                                 .parent = parent,
+                                 .depth = parent < 0 ? 0 : all[parent].path.depth + 1,
+                                 .folded = folded,
                                  .min_s = INFINITY};
         all[merging->paths.count++] = (struct merged){.path = path, .rank = -1, .first_child = -1};
         if (!map_put(&merging->by_key, key, merging->paths.count))
@@ -56,7 +61,7 @@ static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
 {
     struct trace *trace = merging->profile->trace;
     int64_t **column = nodes->numbers;
-    int64_t *path_by_node = column[NODES_thread]; /* not otherwise needed */
+    int64_t *path_by_node = column[NODES_thread]; /* reuses a column that is not otherwise needed */
     double ranks = (double)merging->profile->ranks_present;
     for (size_t i = 0; i < nodes->count; i++) {
         int64_t parent = column[NODES_parent][i];
@@ -65,9 +70,13 @@ static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
         size_t inlines = inlines_at(&merging->profile->inlines, column[NODES_site][i], &inlined);
         path_by_node[i] = parent < 0 ? -1 : path_by_node[parent];
         for (size_t level = 0; level <= inlines; level++) {
-            struct merged *merged = path_of(merging, path_by_node[i],
-                                            level ? inlined[level - 1] : column[NODES_function][i],
-                                            flags & NODE_FOLDED);
+            int64_t function;
+            if (level)
+                function = inlined[level - 1];
+            else
+                function = column[NODES_function][i];
+            struct merged *merged =
+                path_of(merging, path_by_node[i], function, flags & NODE_FOLDED);
             if (!merged)
                 return trace_out_of_memory(trace);
             path_by_node[i] = merged - merging->paths.items;
@@ -77,16 +86,22 @@ static bool add_rank(struct merging *merging, int64_t rank, struct rows *nodes)
             double inclusive_s = (double)column[NODES_inclusive_ns][i] / 1e9;
             merged->rank_s += inclusive_s;
             merged->path.mean_s += inclusive_s / ranks;
-            merged->path.exclusive_mean_s +=
-                level < inlines ? 0 : (double)column[NODES_exclusive_ns][i] / 1e9 / ranks;
+            if (level < inlines)
+                merged->path.exclusive_mean_s += 0;
+            else
+                merged->path.exclusive_mean_s +=
+                    (double)column[NODES_exclusive_ns][i] / 1e9 / ranks;
             merged->path.estimated |= flags & NODE_SAMPLED;
             merged->path.counted |= flags & (NODE_COUNTED | NODE_CALLS_ESTIMATED);
             merged->path.calls_estimated |= flags & NODE_CALLS_ESTIMATED;
-            merged->path.calls = merged->path.estimated
-                                     ? TRACE_UNKNOWN
-                                     : merged->path.calls + column[NODES_calls][i];
-            merged->path.primitive_calls += flags & NODE_RECURSIVE ? 0 : column[NODES_calls][i];
-            merged->path.primitive_mean_s += flags & NODE_RECURSIVE ? 0 : inclusive_s / ranks;
+            if (merged->path.estimated)
+                merged->path.calls = TRACE_UNKNOWN;
+            else
+                merged->path.calls = merged->path.calls + column[NODES_calls][i];
+            if (!(flags & NODE_RECURSIVE)) {
+                merged->path.primitive_calls += column[NODES_calls][i];
+                merged->path.primitive_mean_s += inclusive_s / ranks;
+            }
             merged->path.samples += column[NODES_samples][i];
         }
     }
@@ -118,8 +133,11 @@ static bool list_in_order(struct merging *merging, call_paths *paths)
     qsort(sorted, count, sizeof(void *), shortest_first);
     int64_t next = -1;
     for (size_t i = 0; i < count; i++) {
-        int64_t *first =
-            sorted[i]->path.parent < 0 ? &next : &all[sorted[i]->path.parent].first_child;
+        int64_t *first;
+        if (sorted[i]->path.parent < 0)
+            first = &next;
+        else
+            first = &all[sorted[i]->path.parent].first_child;
         sorted[i]->next_sibling = *first;
         *first = sorted[i] - all;
     }
@@ -128,8 +146,10 @@ static bool list_in_order(struct merging *merging, call_paths *paths)
         struct merged *merged = &all[next];
         merged->position = (int64_t)paths->count++;
         paths->items[merged->position] = merged->path;
-        paths->items[merged->position].parent =
-            merged->path.parent < 0 ? -1 : all[merged->path.parent].position;
+        if (merged->path.parent < 0)
+            paths->items[merged->position].parent = -1;
+        else
+            paths->items[merged->position].parent = all[merged->path.parent].position;
         for (next = merged->first_child; next < 0 && merged;
              merged = merged->path.parent < 0 ? NULL : &all[merged->path.parent])
             next = merged->next_sibling;
@@ -154,9 +174,11 @@ bool call_paths_merge(call_paths *paths, const struct profile *profile, struct i
     bool well = true;
     for (size_t i = 0; i < profile->ranks.count && well; i++) {
         int64_t rank = profile->ranks.items[i].rank;
-        well = interval_is_all(interval) ? profile_read(profile, TABLE_NODES, rank, &nodes) &&
-                                               add_rank(&merging, rank, &nodes)
-                                         : add_part_of_rank(&merging, rank, interval);
+        if (interval_is_all(interval))
+            well = profile_read(profile, TABLE_NODES, rank, &nodes) &&
+                   add_rank(&merging, rank, &nodes);
+        else
+            well = add_part_of_rank(&merging, rank, interval);
     }
     well = well && (list_in_order(&merging, paths) || trace_out_of_memory(profile->trace));
     rows_free(&nodes);
@@ -169,23 +191,25 @@ bool call_paths_find(struct call_path_finder *finder, const call_paths *paths,
                      const struct profile *profile, const struct rows *nodes)
 {
     bool well = ARRAY_RESERVE(finder->by_node, nodes->count);
-    for (size_t i = finder->positions.count; i < paths->count && well; i++)
-        well = map_put(
-            &finder->positions,
-            key_of(paths->items[i].parent, paths->items[i].function->id, paths->items[i].folded),
-            i + 1);
+    for (size_t i = finder->positions.count; i < paths->count && well; i++) {
+        const struct call_path *path = &paths->items[i];
+        uint64_t key = key_of(path->parent, path->function->id, path->folded);
+        well = map_put(&finder->positions, key, i + 1);
+    }
     int64_t *const *column = nodes->numbers;
     for (size_t i = 0; i < nodes->count && well; i++) {
         const int64_t *inlined;
         size_t inlines = inlines_at(&profile->inlines, column[NODES_site][i], &inlined);
-        int64_t path =
-            column[NODES_parent][i] < 0 ? -1 : finder->by_node.items[column[NODES_parent][i]];
-        for (size_t level = 0; level <= inlines; level++)
-            path = (int64_t)map_get(&finder->positions,
-                                    key_of(path,
-                                           level ? inlined[level - 1] : column[NODES_function][i],
-                                           column[NODES_flags][i] & NODE_FOLDED)) -
-                   1;
+        int64_t path = -1;
+        if (column[NODES_parent][i] >= 0)
+            path = finder->by_node.items[column[NODES_parent][i]];
+        for (size_t level = 0; level <= inlines; level++) {
+            int64_t function = column[NODES_function][i];
+            if (level)
+                function = inlined[level - 1];
+            uint64_t key = key_of(path, function, column[NODES_flags][i] & NODE_FOLDED);
+            path = (int64_t)map_get(&finder->positions, key) - 1;
+        }
         finder->by_node.items[i] = path;
     }
     return well || trace_out_of_memory(profile->trace);

@@ -1,4 +1,4 @@
-/* The call trees of the chosen ranks and all their threads, merged by path. */
+/* This module merges the call trees of the chosen ranks and all their threads by path. */
 #pragma once
 
 #include "analysis/timeline/segments.h"
@@ -8,24 +8,31 @@ struct call_path {
     int64_t parent; /* position in the list, or -1 */
     int depth;
     bool folded;
-    bool estimated, counted, calls_estimated; /* as a function's */
-    int64_t calls, samples;                   /* an estimated path's calls are unknown */
-    double min_s, mean_s, max_s;              /* inclusive, MPI included, over the ranks */
+    /* These three mean what they do for a function. */
+    bool estimated;
+    bool counted;
+    bool calls_estimated;
+    int64_t calls; /* unknown for an estimated path */
+    int64_t samples;
+    /* These three are inclusive times over the ranks, with MPI. */
+    double min_s;
+    double mean_s;
+    double max_s;
     double exclusive_mean_s;
     int64_t primitive_calls; /* these two leave out recursive calls */
     double primitive_mean_s;
     int64_t slowest_rank;
 };
 
-/* Depth first, with the longer of two siblings first. */
+/* The paths come depth first, with the longer of two siblings first. */
 typedef ARRAY(struct call_path) call_paths;
 
 /* A part of the run is taken from the timeline, as segments_limit_nodes says. */
 bool call_paths_merge(call_paths *paths, const struct profile *profile, struct interval interval);
 
-/* Finds the paths that a rank's nodes were merged into. Zero-initialise it. */
+/* A finder finds the paths that a rank's nodes were merged into. Zero-initialise it. */
 struct call_path_finder {
-    struct map positions; /* + 1 */
+    struct map positions; /* maps a path's key to its position + 1 */
     ARRAY(int64_t) by_node;
 };
 

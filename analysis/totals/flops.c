@@ -10,7 +10,10 @@ enum { MAX_COUNTERS = 64 };
 #define NOTABLE_COVERAGE 0.05
 /* The kernels' FLOPs measure a function's work only if they take this share of its time. */
 #define SUFFICIENT_COVERAGE 0.5
-/* Of the excess in time, on a logarithmic scale, that more work must explain to be the cause. */
+/*
+ * More work is the cause of an excess in time if it explains this share of it, on a logarithmic
+ * scale.
+ */
 #define EXPLAINED_BY_WORK 0.7
 
 static struct counter_profile *counter_named(struct profile *profile, const char *name)
@@ -33,9 +36,13 @@ static struct counter_profile *counter_named(struct profile *profile, const char
     return counter;
 }
 
-/* Bit masks over a rank's counters: those that add up to all its FLOPs, and the kernels' model. */
+/*
+ * These are bit masks over a rank's counters: those that add up to all its FLOPs, and the kernels'
+ * model.
+ */
 struct flop_counters {
-    uint32_t all, model;
+    uint32_t all;
+    uint32_t model;
     int64_t model_flops;
 };
 
@@ -60,16 +67,20 @@ static bool add_counters(struct profile *profile, size_t position, struct rows *
             return trace_damaged(profile->trace, TABLE_COUNTERS);
         counter->totals[position] = total;
         counter->role = (enum counter_role)role;
-        any_precision = role == COUNTER_FLOPS && !any_precision ? 1U << i : any_precision;
-        int64_t *own = role == COUNTER_DOUBLE   ? &rank->flops_double
-                       : role == COUNTER_SINGLE ? &rank->flops_single
-                                                : NULL;
+        if (role == COUNTER_FLOPS && !any_precision)
+            any_precision = 1U << i;
+        int64_t *own = NULL;
+        if (role == COUNTER_DOUBLE)
+            own = &rank->flops_double;
+        else if (role == COUNTER_SINGLE)
+            own = &rank->flops_single;
         if (own && *own < 0) {
             *own = total;
             roles->all |= 1U << i;
         }
     }
-    roles->all = any_precision ? any_precision : roles->all;
+    if (any_precision)
+        roles->all = any_precision;
     rank->flops = 0;
     for (size_t i = 0; i < rows->count; i++)
         if (roles->all >> i & 1)
@@ -85,9 +96,12 @@ static bool add_counts(struct profile *profile, size_t position, struct rows *ro
 {
     struct rank_profile *rank = &profile->ranks.items[position];
     if (profile->flops_note) {
-        rank->flops =
-            profile->flops_source == FLOPS_FROM_MODEL ? roles->model_flops : TRACE_UNKNOWN;
-        rank->flops_double = rank->flops_single = TRACE_UNKNOWN;
+        if (profile->flops_source == FLOPS_FROM_MODEL)
+            rank->flops = roles->model_flops;
+        else
+            rank->flops = TRACE_UNKNOWN;
+        rank->flops_double = TRACE_UNKNOWN;
+        rank->flops_single = TRACE_UNKNOWN;
     }
     if (!profile_read(profile, TABLE_COUNTS, rank->rank, rows) ||
         !trace_check_range(profile->trace, TABLE_COUNTS, rows, COUNTS_counter, 0, 32) ||
@@ -96,13 +110,17 @@ static bool add_counts(struct profile *profile, size_t position, struct rows *ro
         return false;
     for (size_t i = 0; i < rows->count; i++) {
         struct function_profile *function = &profile->functions[rows->numbers[COUNTS_function][i]];
-        uint32_t counters =
-            profile->flops_note || function->kind == FUNCTION_KERNEL ? roles->model : roles->all;
-        int64_t flops = counters >> rows->numbers[COUNTS_counter][i] & 1
-                            ? rows->numbers[COUNTS_inclusive][i]
-                            : 0;
+        uint32_t counters;
+        if (profile->flops_note || function->kind == FUNCTION_KERNEL)
+            counters = roles->model;
+        else
+            counters = roles->all;
+        int64_t flops = 0;
+        if (counters >> rows->numbers[COUNTS_counter][i] & 1)
+            flops = rows->numbers[COUNTS_inclusive][i];
         function->flops += flops;
-        function->slowest_flops += rank == profile->slowest ? flops : 0;
+        if (rank == profile->slowest)
+            function->slowest_flops += flops;
         if (function->by_rank)
             function->by_rank[position].flops += flops;
     }
@@ -117,7 +135,10 @@ bool flops_miss_threads(const struct profile *profile)
     return false;
 }
 
-/* The model knows nothing of a function without kernels, nor counters of a sampled one. */
+/*
+ * The model knows nothing of a function without kernels, and counters know nothing of a sampled
+ * function.
+ */
 static void mark_unknown(struct profile *profile)
 {
     double counted_s = 0;
@@ -125,12 +146,15 @@ static void mark_unknown(struct profile *profile)
     for (size_t i = 0; i < profile->ranked.count; i++) {
         struct function_profile *function = profile->ranked.items[i];
         bool by_model = profile->flops_note || function->kind == FUNCTION_KERNEL;
-        if (by_model ? !function->flops : function->estimated || misses_threads)
+        bool is_unknown = function->estimated || misses_threads;
+        if (by_model)
+            is_unknown = !function->flops;
+        if (is_unknown)
             function->flops = TRACE_UNKNOWN;
         function->flops_estimated &=
             function->flops >= 0 && (by_model || function->calls_estimated);
-        counted_s +=
-            function->kind == FUNCTION_KERNEL && function->flops > 0 ? function->mean_s : 0;
+        if (function->kind == FUNCTION_KERNEL && function->flops > 0)
+            counted_s += function->mean_s;
     }
     profile->model_coverage = counted_s > 0 ? fmin(counted_s / profile->useful_mean_s, 1) : NAN;
 }
@@ -141,16 +165,24 @@ bool flops_compute(struct profile *profile)
     if (!roles)
         return trace_out_of_memory(profile->trace);
     struct rows rows = {0};
-    bool well = true, has_model = false;
+    bool well = true;
+    bool has_model = false;
     for (size_t r = 0; r < profile->ranks.count && well; r++) {
         struct rank_profile *rank = &profile->ranks.items[r];
-        rank->flops = rank->flops_double = rank->flops_single = TRACE_UNKNOWN;
+        rank->flops = TRACE_UNKNOWN;
+        rank->flops_double = TRACE_UNKNOWN;
+        rank->flops_single = TRACE_UNKNOWN;
         well = rank->state == RANK_MISSING || add_counters(profile, r, &rows, &roles[r]);
         has_model |= roles[r].model_flops > 0;
     }
-    profile->flops_source = profile->flops_note ? (has_model ? FLOPS_FROM_MODEL : FLOPS_UNKNOWN)
-                            : profile->facts.mode & MODE_EMULATED ? FLOPS_FROM_EMULATOR
-                                                                  : FLOPS_FROM_HARDWARE;
+    if (profile->flops_note && has_model)
+        profile->flops_source = FLOPS_FROM_MODEL;
+    else if (profile->flops_note)
+        profile->flops_source = FLOPS_UNKNOWN;
+    else if (profile->facts.mode & MODE_EMULATED)
+        profile->flops_source = FLOPS_FROM_EMULATOR;
+    else
+        profile->flops_source = FLOPS_FROM_HARDWARE;
     for (size_t r = 0; r < profile->ranks.count && well; r++)
         if (profile->ranks.items[r].state != RANK_MISSING)
             well = add_counts(profile, r, &rows, &roles[r]);
@@ -213,9 +245,11 @@ bool flops_copy(struct profile *profile, const struct profile *other)
 enum flops_source flops_source_of(const struct profile *profile,
                                   const struct function_profile *function)
 {
-    return function->flops < 0                 ? FLOPS_UNKNOWN
-           : function->kind == FUNCTION_KERNEL ? FLOPS_FROM_MODEL
-                                               : profile->flops_source;
+    if (function->flops < 0)
+        return FLOPS_UNKNOWN;
+    if (function->kind == FUNCTION_KERNEL)
+        return FLOPS_FROM_MODEL;
+    return profile->flops_source;
 }
 
 const char *flops_only_precision(const struct profile *profile)
@@ -246,33 +280,42 @@ bool flops_have_real_times(const struct profile *profile)
 
 double flops_per_s(const struct profile *profile, const struct rank_profile *rank)
 {
-    return rank->flops >= 0 && flops_have_real_times(profile) ? (double)rank->flops / rank->useful_s
-                                                              : NAN;
+    if (rank->flops >= 0 && flops_have_real_times(profile))
+        return (double)rank->flops / rank->useful_s;
+    return NAN;
 }
 
-/* Of a function's time on the slowest rank, the share in kernels that have a count. */
+/* Returns the share of a function's time on the slowest rank that lies in kernels with a count. */
 static double coverage_on_slowest(const struct profile *profile,
                                   const struct function_profile *function)
 {
     struct rows nodes = {0};
     profile_read(profile, TABLE_NODES, profile->slowest->rank, &nodes);
     int64_t **column = nodes.numbers;
-    int64_t *within = column[NODES_thread]; /* not otherwise needed */
+    int64_t *within = column[NODES_thread]; /* reuses a column that is not otherwise needed */
     double own_ns = 0;
     double counted_ns = 0;
     for (size_t i = 0; i < nodes.count; i++) {
         const struct function_profile *called = &profile->functions[column[NODES_function][i]];
         bool below = column[NODES_parent][i] >= 0 && within[column[NODES_parent][i]];
         within[i] = below || called == function;
-        own_ns += within[i] && !below
-                      ? (double)(column[NODES_inclusive_ns][i] - column[NODES_mpi_ns][i])
-                      : 0;
-        counted_ns += within[i] && called->kind == FUNCTION_KERNEL && called->flops > 0
-                          ? (double)column[NODES_inclusive_ns][i]
-                          : 0;
+        if (within[i] && !below)
+            own_ns += (double)(column[NODES_inclusive_ns][i] - column[NODES_mpi_ns][i]);
+        if (within[i] && called->kind == FUNCTION_KERNEL && called->flops > 0)
+            counted_ns += (double)column[NODES_inclusive_ns][i];
     }
     rows_free(&nodes);
     return counted_ns / own_ns;
+}
+
+/* Returns whether the counts cover enough of a function, or of the run if `function` is NULL. */
+static bool counts_cover(const struct profile *profile, const struct function_profile *function)
+{
+    if (!profile->flops_note)
+        return true;
+    if (function)
+        return coverage_on_slowest(profile, function) >= SUFFICIENT_COVERAGE;
+    return profile->model_coverage >= SUFFICIENT_COVERAGE;
 }
 
 struct flops_comparison flops_compare(const struct profile *profile,
@@ -287,14 +330,16 @@ struct flops_comparison flops_compare(const struct profile *profile,
     double mean = sum / (double)profile->ranks_present;
     if (!(own > 0 && mean > FEWEST_PER_S * time_s && time_ratio > 1) ||
         !flops_have_real_times(profile) || flops_miss_threads(profile) ||
-        (profile->flops_note && !((function ? coverage_on_slowest(profile, function)
-                                            : profile->model_coverage) >= SUFFICIENT_COVERAGE)))
+        !counts_cover(profile, function))
         return (struct flops_comparison){NAN, NAN, WORK_UNKNOWN};
     double explained = log(own / mean) / log(time_ratio);
-    return (struct flops_comparison){own / mean, own / mean / time_ratio,
-                                     explained >= EXPLAINED_BY_WORK       ? WORK_MORE
-                                     : explained <= 1 - EXPLAINED_BY_WORK ? WORK_SLOWER
-                                                                          : WORK_BOTH};
+    struct flops_comparison comparison = {
+        .work_ratio = own / mean, .speed_ratio = own / mean / time_ratio, .cause = WORK_BOTH};
+    if (explained >= EXPLAINED_BY_WORK)
+        comparison.cause = WORK_MORE;
+    else if (explained <= 1 - EXPLAINED_BY_WORK)
+        comparison.cause = WORK_SLOWER;
+    return comparison;
 }
 
 struct roofline_ceilings flops_ceilings(const struct profile *profile)
@@ -309,8 +354,9 @@ struct roofline_ceilings flops_ceilings(const struct profile *profile)
         bytes += (double)rank->peak_bytes_per_s;
         ranks++;
     }
-    return ranks > 0 ? (struct roofline_ceilings){flops / ranks, bytes / ranks}
-                     : (struct roofline_ceilings){NAN, NAN};
+    if (ranks > 0)
+        return (struct roofline_ceilings){flops / ranks, bytes / ranks};
+    return (struct roofline_ceilings){NAN, NAN};
 }
 
 bool flops_roofline(const struct profile *profile, const struct function_profile *function,
@@ -320,13 +366,17 @@ bool flops_roofline(const struct profile *profile, const struct function_profile
         return false;
     struct roofline_ceilings ceilings = flops_ceilings(profile);
     double intensity = (double)function->flops / (double)function->bytes;
-    double peak = ceilings.flops_per_s * (function->traits & TRAIT_SINGLE_PRECISION ? 2 : 1);
+    double peak = ceilings.flops_per_s;
+    if (function->traits & TRAIT_SINGLE_PRECISION)
+        peak *= 2;
     bool by_memory = intensity * ceilings.bytes_per_s < peak;
-    *point = (struct roofline_point){
-        intensity,
-        flops_have_real_times(profile)
-            ? (double)function->flops / function->mean_s / (double)profile->ranks_present
-            : NAN,
-        by_memory ? intensity * ceilings.bytes_per_s : peak, by_memory};
+    double rate = NAN;
+    if (flops_have_real_times(profile))
+        rate = (double)function->flops / function->mean_s / (double)profile->ranks_present;
+    *point = (struct roofline_point){.flops_per_byte = intensity,
+                                     .flops_per_s = rate,
+                                     .ceiling_per_s =
+                                         by_memory ? intensity * ceilings.bytes_per_s : peak,
+                                     .bound_by_memory = by_memory};
     return true;
 }

@@ -3,9 +3,11 @@
 struct summing {
     named_sums *sums;
     const struct profile *profile;
-    struct map sum_by_name, part_by_place; /* index + 1 */
-    size_t position;                       /* of the rank that is being added */
-    struct rows nodes, rows;
+    struct map sum_by_name;   /* maps a name to its index + 1 */
+    struct map part_by_place; /* maps a place to its index + 1 */
+    size_t position;          /* of the rank that is being added */
+    struct rows nodes;
+    struct rows rows;
 };
 
 void callers_add(struct callers *callers, const struct profile *profile, const struct rows *nodes,
@@ -25,8 +27,10 @@ static struct named_sum *find_sum(struct summing *summing, const char *name)
         return NULL;
     struct named_sum *sum = &sums->items[map_get(&summing->sum_by_name, key) - 1];
     if (!sum->name)
-        *sum = (struct named_sum){strdup(name), 0,
-                                  calloc(summing->profile->ranks.count, sizeof(int64_t))};
+        *sum =
+            (struct named_sum){.name = strdup(name),
+                               .total = 0,
+                               .by_rank = calloc(summing->profile->ranks.count, sizeof(int64_t))};
     return sum->name && sum->by_rank ? sum : NULL;
 }
 
@@ -36,12 +40,15 @@ static bool add(struct summing *summing, const char *name, int64_t node, int64_t
     const struct profile *profile = summing->profile;
     const struct rows *nodes = &summing->nodes;
     struct named_sum *sum = find_sum(summing, name);
-    int64_t function = node < 0 ? -1 : nodes->numbers[NODES_function][node];
+    int64_t function = -1;
+    if (node >= 0)
+        function = nodes->numbers[NODES_function][node];
     uint64_t key = hash_add(hash_add(hash_text(0, name), (uint64_t)function), (uint64_t)site);
     bool is_new = !map_get(&summing->part_by_place, key);
     if (!sum ||
         (is_new &&
-         !(ARRAY_PUSH(sum->parts, (struct sum_part){site < 0 ? NULL : &profile->functions[site]}) &&
+         !(ARRAY_PUSH(sum->parts,
+                      (struct sum_part){.site = site < 0 ? NULL : &profile->functions[site]}) &&
            map_put(&summing->part_by_place, key, sum->parts.count))))
         return trace_out_of_memory(profile->trace);
     struct sum_part *part = &sum->parts.items[map_get(&summing->part_by_place, key) - 1];
@@ -63,7 +70,10 @@ static bool add_tracks(struct summing *summing, int64_t rank)
     const struct profile *profile = summing->profile;
     struct trace *trace = profile->trace;
     struct rows *threads = &summing->rows;
-    /* All ranks' at once: most traces have no track, and a read for each rank would be slow. */
+    /*
+     * All ranks' threads are read at once, since most traces have no track, and a read for each
+     * rank would be slow.
+     */
     if (!summing->position &&
         !trace_read(trace, TABLE_THREADS, 0, trace->rows[TABLE_THREADS], threads))
         return false;
@@ -99,7 +109,7 @@ static int largest_first(const void *left, const void *right)
 
 bool named_sums_of_tracks(named_sums *sums, const struct profile *profile)
 {
-    struct summing summing = {sums, profile};
+    struct summing summing = {.sums = sums, .profile = profile};
     bool well = true;
     for (; summing.position < profile->ranks.count && well; summing.position++)
         well = add_tracks(&summing, profile->ranks.items[summing.position].rank);

@@ -1,11 +1,14 @@
-/* The time on the trace's named tracks, summed by name and then by line over the chosen ranks. */
+/*
+ * This module sums the time on the trace's named tracks over the chosen ranks, by name and then by
+ * line.
+ */
 #pragma once
 
 #include "analysis/totals/profile.h"
 
 enum { CALLERS_KEPT = 32 };
 
-/* The innermost functions of a call path, innermost first. */
+/* These are the innermost functions of a call path, innermost first. */
 struct callers {
     size_t count;
     const struct function_profile *functions[CALLERS_KEPT];
@@ -15,12 +18,16 @@ struct callers {
 void callers_add(struct callers *callers, const struct profile *profile, const struct rows *nodes,
                  int64_t node);
 
-/* One function from one line. */
+/* A part is one function, called from one line. */
 struct sum_part {
-    const struct function_profile *site; /* or NULL */
-    struct callers
-        path; /* of the row with the largest value; on a track, continued by its origin */
-    int64_t value, largest_row_value;
+    const struct function_profile *site; /* may be NULL */
+                                         /*
+                                          * This is the path of the row with the largest value. On a track, its origin's path continues
+                                          * it.
+                                          */
+    struct callers path;
+    int64_t value;
+    int64_t largest_row_value;
 };
 
 struct named_sum {
@@ -30,9 +37,9 @@ struct named_sum {
     ARRAY(struct sum_part) parts; /* the largest first */
 };
 
-/* In the order of their names. */
+/* The sums are in the order of their names. */
 typedef ARRAY(struct named_sum) named_sums;
 
-/* Free them either way. A track's values are nanoseconds. */
+/* Free `sums` either way. A track's values are nanoseconds. */
 bool named_sums_of_tracks(named_sums *sums, const struct profile *profile);
 void named_sums_free(named_sums *sums);

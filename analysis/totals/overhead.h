@@ -1,7 +1,7 @@
-/* Estimates the part of the profiler's cost that a trace cannot measure. */
+/* This module estimates the part of the profiler's cost that a trace cannot measure. */
 #pragma once
 
 #include "analysis/trace/trace.h"
 
-/* What writing the rank's part of the trace took, judged by its size. */
+/* Returns how long it took to write the rank's part of the trace, judged by that part's size. */
 double overhead_of_writing_s(const struct trace *trace, int64_t rank);

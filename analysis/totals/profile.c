@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 enum { SAMPLED_RANKS = 64 };
-#define SUSPECT_SHARE 0.01 /* of the runtime */
+#define SUSPECT_SHARE 0.01 /* a share of the runtime */
 #define NOTABLE_OFF_CORE_SHARE 0.1
 #define NOTABLE_OFF_CORE_S 0.05
 #define NOTABLE_IO_SHARE 0.05
@@ -14,12 +14,16 @@ enum { SAMPLED_RANKS = 64 };
 
 static double seconds(int64_t duration_ns)
 {
-    return duration_ns < 0 ? NAN : (double)duration_ns / 1e9;
+    if (duration_ns < 0)
+        return NAN;
+    return (double)duration_ns / 1e9;
 }
 
 static int64_t nanoseconds(double time_s)
 {
-    return isnan(time_s) ? 0 : (int64_t)fmin(round(time_s * 1e9), 0x1p62);
+    if (isnan(time_s))
+        return 0;
+    return (int64_t)fmin(round(time_s * 1e9), 0x1p62);
 }
 
 static void note_unusual_parts(struct profile *profile, const struct rank_profile *rank)
@@ -81,8 +85,10 @@ bool profile_sum_ranks(struct profile *profile)
 {
     int64_t rated = 0;
     double useful_s = 0;
-    profile->slowest = profile->longest = NULL;
-    profile->is_often_off_core = profile->has_much_io = false;
+    profile->slowest = NULL;
+    profile->longest = NULL;
+    profile->is_often_off_core = false;
+    profile->has_much_io = false;
     FOR_EACH (rank, profile->ranks) {
         note_unusual_parts(profile, rank);
         if (!isnan(rank->wall_s) && (!profile->longest || rank->wall_s > profile->longest->wall_s))
@@ -98,9 +104,13 @@ bool profile_sum_ranks(struct profile *profile)
     /* Separate programs share no work, so none of them is the slowest. */
     if (trace_facts_are_merged(&profile->facts))
         profile->slowest = NULL;
-    trace_facts_rate(&profile->facts, rated, nanoseconds(useful_s),
-                     profile->slowest ? nanoseconds(profile->slowest->useful_s) : 0,
-                     profile->longest ? nanoseconds(profile->longest->wall_s) : 0);
+    int64_t most_useful_ns = 0;
+    if (profile->slowest)
+        most_useful_ns = nanoseconds(profile->slowest->useful_s);
+    int64_t runtime_ns = 0;
+    if (profile->longest)
+        runtime_ns = nanoseconds(profile->longest->wall_s);
+    trace_facts_rate(&profile->facts, rated, nanoseconds(useful_s), most_useful_ns, runtime_ns);
     if (trace_facts_are_merged(&profile->facts) && !profile->region) {
         int64_t from_ns;
         int64_t to_ns;
@@ -142,7 +152,8 @@ static bool read_functions(struct profile *profile)
     if (!trace_read(trace, TABLE_FUNCTIONS, 0, trace->rows[TABLE_FUNCTIONS],
                     &profile->function_rows))
         return false;
-    if (!(profile->functions = calloc(rows->count + 1, sizeof *profile->functions)))
+    profile->functions = calloc(rows->count + 1, sizeof *profile->functions);
+    if (!profile->functions)
         return trace_out_of_memory(trace);
     for (size_t i = 0; i < rows->count; i++) {
         int64_t kind = rows->numbers[FUNCTIONS_kind][i];
@@ -170,15 +181,26 @@ static bool read_functions(struct profile *profile)
 }
 
 /*
- * One function's sums over the ranks. A wide job has a hundred million rows of totals, so these are
- * kept apart from the rest of its figures, and are turned into seconds only at the end.
+ * These are one function's sums over the ranks. A wide job has a hundred million rows of totals, so
+ * these are kept apart from the rest of its figures, and are turned into seconds only at the end.
  */
 struct function_sums {
-    int64_t ranks, calls, fewest_calls, bytes, samples;
-    int64_t exclusive_max_ns, min_ns, max_ns, slowest_rank;
-    double exclusive_ns, useful_ns, compared_ns; /* which may be too large for integers */
+    int64_t ranks;
+    int64_t calls;
+    int64_t fewest_calls;
+    int64_t bytes;
+    int64_t samples;
+    int64_t exclusive_max_ns;
+    int64_t min_ns;
+    int64_t max_ns;
+    int64_t slowest_rank;
+    /* These sums may be too large for integers. */
+    double exclusive_ns;
+    double useful_ns;
+    double compared_ns;
     double widest_share;
-    bool estimated, counted;
+    bool estimated;
+    bool counted;
     bool calls_estimated;
     bool flops_estimated;
 };
@@ -235,8 +257,9 @@ static bool keep_rows(const struct summing *summing, size_t position)
     int64_t *const *column = summing->totals.numbers;
     for (size_t i = 0; i < summing->totals.count; i++) {
         struct function_profile *function = &profile->functions[column[TOTALS_function][i]];
-        if (!function->by_rank &&
-            !(function->by_rank = calloc(profile->ranks.count, sizeof *function->by_rank)))
+        if (!function->by_rank)
+            function->by_rank = calloc(profile->ranks.count, sizeof *function->by_rank);
+        if (!function->by_rank)
             return trace_out_of_memory(profile->trace);
         function->by_rank[position] =
             (struct function_on_rank){.calls = column[TOTALS_calls][i],
@@ -322,10 +345,13 @@ static int by_exclusive_time(const void *left, const void *right)
 void function_rate_imbalance(struct function_profile *function, double ranks)
 {
     function->imbalance_s = fmax(function->max_s - function->mean_s, 0);
-    function->imbalance_pct =
-        ranks < 2             ? NAN
-        : function->max_s > 0 ? 100 * function->imbalance_s / function->max_s * ranks / (ranks - 1)
-                              : 0;
+    if (ranks < 2)
+        function->imbalance_pct = NAN;
+    else if (function->max_s > 0)
+        function->imbalance_pct =
+            100 * function->imbalance_s / function->max_s * ranks / (ranks - 1);
+    else
+        function->imbalance_pct = 0;
 }
 
 static void finish_function(const struct profile *profile, struct function_profile *function,
@@ -388,7 +414,9 @@ static bool sum_functions(struct profile *profile, bool with_each_rank)
 
 static bool find_region(struct profile *profile, const char *name)
 {
-    if (name && !(profile->region = malloc(sizeof *profile->region)))
+    if (name)
+        profile->region = malloc(sizeof *profile->region);
+    if (name && !profile->region)
         return trace_out_of_memory(profile->trace);
     return !name || region_open(profile->region, profile->trace, &profile->function_rows, name);
 }
@@ -398,8 +426,9 @@ bool profile_read(const struct profile *profile, enum table_id table, int64_t ra
 {
     if (profile->region)
         return region_read(profile->region, table, rank, rows);
-    return table == TABLE_NODES ? trace_read_nodes(profile->trace, rank, rows)
-                                : trace_read_rank(profile->trace, table, rank, rows);
+    if (table == TABLE_NODES)
+        return trace_read_nodes(profile->trace, rank, rows);
+    return trace_read_rank(profile->trace, table, rank, rows);
 }
 
 bool profile_compute(struct profile *profile, struct trace *trace, struct profile_scope scope)
@@ -448,21 +477,25 @@ int64_t profile_main_thread(const struct profile *profile, int64_t rank)
 int64_t profile_starting_thread(const struct profile *profile, int64_t rank)
 {
     int64_t thread = thread_marked_in(profile, rank, THREADS_handed_over);
-    return thread >= 0 ? thread : profile_main_thread(profile, rank);
+    if (thread >= 0)
+        return thread;
+    return profile_main_thread(profile, rank);
 }
 
 void profile_extent(const struct profile *profile, int64_t *from_ns, int64_t *to_ns)
 {
     int64_t *const *column = profile->rank_rows.numbers;
     bool any = false;
-    *from_ns = *to_ns = 0;
+    *from_ns = 0;
+    *to_ns = 0;
     for (size_t i = 0; i < profile->ranks.count; i++) {
         int64_t rank = profile->ranks.items[i].rank;
         if (profile->ranks.items[i].state == RANK_MISSING)
             continue;
-        *from_ns = any && *from_ns < column[RANKS_start_ns][rank] ? *from_ns
-                                                                  : column[RANKS_start_ns][rank];
-        *to_ns = any && *to_ns > column[RANKS_end_ns][rank] ? *to_ns : column[RANKS_end_ns][rank];
+        if (!any || column[RANKS_start_ns][rank] < *from_ns)
+            *from_ns = column[RANKS_start_ns][rank];
+        if (!any || column[RANKS_end_ns][rank] > *to_ns)
+            *to_ns = column[RANKS_end_ns][rank];
         any = true;
     }
 }

@@ -7,7 +7,9 @@
 
 static double seconds(int64_t duration_ns)
 {
-    return duration_ns < 0 ? NAN : (double)duration_ns / 1e9;
+    if (duration_ns < 0)
+        return NAN;
+    return (double)duration_ns / 1e9;
 }
 
 static struct rank_profile describe_rank(struct trace *trace, const struct rows *rows, size_t r)
@@ -16,23 +18,20 @@ static struct rank_profile describe_rank(struct trace *trace, const struct rows 
     bool missing = column[RANKS_state][r] == RANK_MISSING;
     bool reaches_end = column[RANKS_timeline_end_ns][r] >= column[RANKS_end_ns][r];
     bool has_holes = trace_rank_rows(trace, TABLE_HOLES, (int64_t)r) > 0;
-    return (struct rank_profile){
+    struct rank_profile rank = {
         .rank = (int64_t)r,
         .state = (enum rank_state)column[RANKS_state][r],
         .host = rows_text(rows, RANKS_host, r),
         .cpus = rows_text(rows, RANKS_cpus, r),
         .peak_memory_bytes = column[RANKS_peak_memory_bytes][r],
         .peak_with_children_bytes = column[RANKS_peak_with_children_bytes][r],
-        .timeline_events =
-            missing ? TRACE_UNKNOWN : trace_rank_rows(trace, TABLE_TIMELINE, (int64_t)r),
+        .timeline_events = TRACE_UNKNOWN,
         .dropped_events = column[RANKS_dropped_events][r],
         .samples = column[RANKS_samples][r],
         .samples_cut = column[RANKS_samples_cut][r],
         .shortfalls = column[RANKS_shortfalls][r],
-        .wall_s = missing ? NAN
-                          : seconds(column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r] -
-                                    column[RANKS_paused_ns][r]),
-        .paused_s = missing ? NAN : seconds(column[RANKS_paused_ns][r]),
+        .wall_s = NAN,
+        .paused_s = NAN,
         .has_whole_timeline = reaches_end && !has_holes,
         .is_thinned = reaches_end && has_holes,
         .useful_s = seconds(column[RANKS_useful_ns][r]),
@@ -42,8 +41,8 @@ static struct rank_profile describe_rank(struct trace *trace, const struct rows 
         .device_wait_s = seconds(column[RANKS_device_wait_ns][r]),
         .io_s = seconds(column[RANKS_io_ns][r]),
         .overhead_s = seconds(column[RANKS_overhead_ns][r]),
-        .writing_s = missing ? NAN : overhead_of_writing_s(trace, (int64_t)r),
-        .lifetime_s = missing ? NAN : seconds(column[RANKS_end_ns][r] - column[RANKS_start_ns][r]),
+        .writing_s = NAN,
+        .lifetime_s = NAN,
         .import_s = NAN,
         .blocked_s = NAN,
         .descheduled_s = NAN,
@@ -52,9 +51,18 @@ static struct rank_profile describe_rank(struct trace *trace, const struct rows 
         .peak_flops_per_s = column[RANKS_peak_flops_per_s][r],
         .peak_bytes_per_s = column[RANKS_peak_bytes_per_s][r],
     };
+    if (missing)
+        return rank;
+    rank.timeline_events = trace_rank_rows(trace, TABLE_TIMELINE, (int64_t)r);
+    rank.wall_s = seconds(column[RANKS_span_end_ns][r] - column[RANKS_span_start_ns][r] -
+                          column[RANKS_paused_ns][r]);
+    rank.paused_s = seconds(column[RANKS_paused_ns][r]);
+    rank.writing_s = overhead_of_writing_s(trace, (int64_t)r);
+    rank.lifetime_s = seconds(column[RANKS_end_ns][r] - column[RANKS_start_ns][r]);
+    return rank;
 }
 
-/* Divides the main thread's time off a core, as docs/machine.md explains. */
+/* Divides the main thread's time off a core into blocked and descheduled time. */
 static void split_off_core(const struct rows *rows, struct rank_profile *rank)
 {
     int64_t *const *column = rows->numbers;

@@ -20,7 +20,9 @@ static void add_stretches(rank_sample *sample, const rank_profiles *ranks, const
             continue;
         size_t first = stretch * open / stretches;
         size_t size = (stretch + 1) * open / stretches - first;
-        if (position++ != first + (hash_add(1, stretch) >> 33) % size)
+        bool is_chosen = position == first + (hash_add(1, stretch) >> 33) % size;
+        position++;
+        if (!is_chosen)
             continue;
         sample->items[sample->count++] =
             (struct sampled_rank){.rank = &ranks->items[i], .weight = (double)size};
@@ -54,7 +56,9 @@ bool rank_sample_choose(rank_sample *sample, const rank_profiles *ranks,
         present += ranks->items[i].state != RANK_MISSING;
     }
     size_t places = MIN(request.most_ranks, open);
-    size_t most_suspects = places == open ? places : (places + 1) / 2;
+    size_t most_suspects = places;
+    if (places != open)
+        most_suspects = (places + 1) / 2;
     for (size_t i = 0; i < request.suspect_count && sample->count < most_suspects; i++) {
         const struct rank_profile *suspect = request.suspects[i];
         if (!suspect || !is_open[suspect - ranks->items])

@@ -1,6 +1,7 @@
 /*
- * The few ranks that stand for a wide job, each with the number of ranks that it stands for.
- * Whatever cannot afford to read every rank chooses its ranks here, and says only how many.
+ * This module chooses the few ranks that stand for a wide job, each with the number of ranks that
+ * it stands for. Whatever cannot afford to read every rank chooses its ranks here, and says only
+ * how many.
  */
 #pragma once
 
@@ -15,10 +16,12 @@ typedef ARRAY(struct sampled_rank) rank_sample;
 
 struct rank_request {
     size_t most_ranks;
-    /* These are unusual, so each stands for itself alone. An entry may be NULL, or a repeat. */
+    /*
+     * The suspects are unusual, so each stands for itself alone. An entry may be NULL, or a repeat.
+     */
     const struct rank_profile *const *suspects;
     size_t suspect_count;
-    /* Tells which ranks may be chosen; NULL admits all that are not missing. */
+    /* This tells which ranks may be chosen; NULL admits all that are not missing. */
     bool (*admits)(const struct rank_profile *rank);
 };
 

@@ -10,15 +10,21 @@ static bool compare_nodes(struct roles *roles, const struct profile *profile)
 {
     struct node {
         const char *host;
-        double sum_s, ranks;
+        double sum_s;
+        double ranks;
     } *nodes = calloc(profile->ranks.count + 1, sizeof *nodes);
     struct map by_host = {0};
     bool well = nodes;
     for (const struct rank_profile *rank = profile->ranks.items;
          rank < profile->ranks.items + profile->ranks.count && well; rank++) {
         uint64_t key = hash_text(0, rank->host);
-        if (isnan(rank->useful_s) ||
-            !(well = map_get(&by_host, key) || map_put(&by_host, key, (uint64_t)++roles->nodes)))
+        if (isnan(rank->useful_s))
+            continue;
+        if (!map_get(&by_host, key)) {
+            roles->nodes++;
+            well = map_put(&by_host, key, (uint64_t)roles->nodes);
+        }
+        if (!well)
             continue;
         struct node *node = &nodes[map_get(&by_host, key) - 1];
         *node = (struct node){rank->host, node->sum_s + rank->useful_s, node->ranks + 1};
@@ -45,7 +51,9 @@ static bool could_be_role(const struct profile *profile, const struct function_p
            (function->kind != FUNCTION_NATIVE || !profile->facts.python[0]);
 }
 
-/* The outermost such function on the rank, which is the longest; or NULL. */
+/*
+ * Returns the rank's outermost function that could be a role, which is also the longest, or NULL.
+ */
 static const struct function_profile *role_of(const struct profile *profile,
                                               const struct rank_profile *rank, struct rows *totals)
 {
@@ -76,7 +84,8 @@ static bool assign(struct roles *roles, const struct profile *profile)
         size_t r = 0;
         while (r < roles->count && roles->roles[r].function != function)
             r++;
-        if (!(distinct = function && r < MOST_ROLES))
+        distinct = function && r < MOST_ROLES;
+        if (!distinct)
             break;
         roles->count += r == roles->count;
         roles->roles[r].function = function;
@@ -96,7 +105,9 @@ static bool rate_role(struct roles *roles, size_t r, const struct profile *profi
     size_t ranks = (size_t)profile->facts.ranks;
     size_t list_bytes = 12 * (size_t)role->count + 8;
     bool *members = calloc(ranks, sizeof *members);
-    if (!members || !(role->ranks = malloc(list_bytes))) {
+    if (members)
+        role->ranks = malloc(list_bytes);
+    if (!members || !role->ranks) {
         free(members);
         return trace_out_of_memory(profile->trace);
     }
@@ -109,9 +120,11 @@ static bool rate_role(struct roles *roles, size_t r, const struct profile *profi
         profile_compute(&group, profile->trace, (struct profile_scope){role->ranks, region}) &&
         flops_compute(&group);
     role->load_balance = group.facts.load_balance;
-    if (well && role->count > 1 && profile->slowest &&
-        roles->by_rank[profile->slowest->rank] == (int8_t)r &&
-        (well = verdict_find(verdict, &group))) {
+    bool has_slowest = well && role->count > 1 && profile->slowest &&
+                       roles->by_rank[profile->slowest->rank] == (int8_t)r;
+    if (has_slowest)
+        well = verdict_find(verdict, &group);
+    if (has_slowest && well) {
         verdict->function = verdict->function ? &profile->functions[verdict->function->id] : NULL;
         verdict->role = role->function;
     }
@@ -122,12 +135,14 @@ static bool rate_role(struct roles *roles, size_t r, const struct profile *profi
 bool roles_find(struct roles *roles, const struct profile *profile, const char *region,
                 struct verdict *verdict)
 {
-    bool any = false, well = compare_nodes(roles, profile);
+    bool any = false;
+    bool well = compare_nodes(roles, profile);
     for (size_t i = 0; i < profile->ranked.count; i++)
         any |= could_be_role(profile, profile->ranked.items[i]);
     if (!any || !well || trace_facts_are_merged(&profile->facts))
         return well;
-    if (!(roles->by_rank = malloc((size_t)profile->facts.ranks)))
+    roles->by_rank = malloc((size_t)profile->facts.ranks);
+    if (!roles->by_rank)
         return trace_out_of_memory(profile->trace);
     memset(roles->by_rank, -1, (size_t)profile->facts.ranks);
     if (!assign(roles, profile))

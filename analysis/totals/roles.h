@@ -1,11 +1,14 @@
-/* How the ranks fall into groups: by what they run, and by node. */
+/* This module finds how the ranks fall into groups: by what they run, and by node. */
 #pragma once
 
 #include "analysis/totals/verdict.h"
 
 enum { MOST_ROLES = 8 };
 
-/* Ranks that spend most of the run within a function which no others call. */
+/*
+ * A role is a group of ranks that spend most of the run within a function which no other ranks
+ * call.
+ */
 struct role {
     const struct function_profile *function;
     char *ranks; /* as a list */
@@ -20,10 +23,12 @@ struct roles {
 
     int64_t nodes;
     const char *slowest_node;
-    double between_nodes_s, within_nodes_s; /* the two add up to max(U) - mean(U) */
+    /* These two add up to the most useful time of any rank, less the mean. */
+    double between_nodes_s;
+    double within_nodes_s;
 };
 
-/* With roles, the verdict becomes that of the slowest rank's own group. Free it either way. */
+/* With roles, the verdict becomes that of the slowest rank's own group. Free `roles` either way. */
 bool roles_find(struct roles *roles, const struct profile *profile, const char *region,
                 struct verdict *verdict);
 void roles_free(struct roles *roles);

@@ -26,7 +26,9 @@ static bool compare_collective(struct mismatch *mismatch, struct map *entries,
     int64_t sequence = facts[RANKS_collective_sequence][rank];
     uint64_t row = (uint64_t)facts[RANKS_collective_communicator][rank];
     uint64_t function = (uint64_t)facts[RANKS_collective_function][rank];
-    uint64_t id = row < rows->count ? trace_communicator_id(rows, row, rank) : 0;
+    uint64_t id = 0;
+    if (row < rows->count)
+        id = trace_communicator_id(rows, row, rank);
     if (!id || sequence <= 0 || function >= profile->function_rows.count)
         return true;
     struct collective_entry own = {rank, facts[RANKS_collective_bytes][rank],
@@ -52,7 +54,8 @@ bool torch_groups_find(struct torch_groups *groups, const struct profile *profil
     bool well = true;
     for (size_t r = 0; r < profile->ranks.count && well && profile->uses_torch; r++) {
         int64_t rank = profile->ranks.items[r].rank;
-        if (!(well = trace_read_rank(profile->trace, TABLE_COMMUNICATORS, rank, &rows)))
+        well = trace_read_rank(profile->trace, TABLE_COMMUNICATORS, rank, &rows);
+        if (!well)
             break;
         for (size_t i = 0; i < rows.count && well; i++)
             well = add_member(groups, &places, &rows, i, rank);

@@ -1,4 +1,7 @@
-/* The process groups of torch.distributed, and collectives on which their members disagree. */
+/*
+ * This module finds the process groups of torch.distributed, and collectives on which their members
+ * disagree.
+ */
 #pragma once
 
 #include "analysis/totals/profile.h"
@@ -6,12 +9,13 @@
 struct torch_group {
     char name[64];
     int64_t collectives;    /* the most that a member has entered */
-    ARRAY(int64_t) members; /* the chosen ranks among them */
+    ARRAY(int64_t) members; /* the members that are chosen ranks */
 };
 
-/* One rank's part in a collective. */
+/* An entry is one rank's part in a collective. */
 struct collective_entry {
-    int64_t rank, bytes; /* the second is -1 where members may differ */
+    int64_t rank;
+    int64_t bytes; /* -1 where members may differ */
     const struct function_profile *call;
 };
 
@@ -26,6 +30,9 @@ struct torch_groups {
     struct mismatch mismatch; /* the earliest, among the collectives that ranks were last in */
 };
 
-/* Empty in a job of MPI alone. On failure the trace says why. Free it either way. */
+/*
+ * The result is empty in a job of MPI alone. On failure the trace says why. Free `groups` either
+ * way.
+ */
 bool torch_groups_find(struct torch_groups *groups, const struct profile *profile);
 void torch_groups_free(struct torch_groups *groups);

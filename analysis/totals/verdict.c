@@ -7,7 +7,10 @@
 #define BALANCED_FROM 0.97
 /* A callee explains the imbalance if it holds this much of the rank's excess. */
 #define EXPLAINING_SHARE 0.55
-/* Less is enough to prefer it to a module's body, which names nothing that could be fixed. */
+/*
+ * A smaller share is enough to prefer a callee to a module's body, which names nothing that could
+ * be fixed.
+ */
 #define SHARE_BELOW_MODULE 0.2
 
 struct search {
@@ -37,7 +40,7 @@ static double path_excess_s(const struct search *search, size_t node)
                 (double)(column[NODES_inclusive_ns][node] - column[NODES_mpi_ns][node]) / 1e9);
 }
 
-/* The child with most excess, or -1. */
+/* Returns the child with most excess, or -1. */
 static int64_t heaviest_child(const struct search *search, int64_t parent, double *heaviest_s)
 {
     int64_t heaviest = -1;
@@ -91,7 +94,10 @@ static void descend(const struct search *search, struct verdict *verdict)
     double share_s;
     for (int64_t node = find_start(search); (node = heaviest_child(search, node, &share_s)) >= 0;) {
         bool needs_better = !verdict->function || is_launch_code(verdict->function);
-        if (share_s < verdict->excess_s * (needs_better ? SHARE_BELOW_MODULE : EXPLAINING_SHARE))
+        double needed_share = EXPLAINING_SHARE;
+        if (needs_better)
+            needed_share = SHARE_BELOW_MODULE;
+        if (share_s < verdict->excess_s * needed_share)
             break;
         const struct function_profile *function =
             &search->profile->functions[search->nodes.numbers[NODES_function][node]];
@@ -121,10 +127,10 @@ bool verdict_find(struct verdict *verdict, const struct profile *profile)
     struct trace *trace = profile->trace;
     int64_t rank = profile->slowest->rank;
     int64_t functions = trace->rows[TABLE_FUNCTIONS];
-    struct search search = {profile,
-                            calloc((size_t)functions + 1, sizeof(double)),
-                            {0},
-                            profile_main_thread(profile, rank)};
+    struct search search = {.profile = profile,
+                            .slowest_s = calloc((size_t)functions + 1, sizeof(double)),
+                            .nodes = {0},
+                            .thread = profile_main_thread(profile, rank)};
     if (!search.slowest_s)
         return trace_out_of_memory(trace);
     struct rows totals = {0};
@@ -137,10 +143,12 @@ bool verdict_find(struct verdict *verdict, const struct profile *profile)
             (double)totals.numbers[TOTALS_useful_ns][i] / 1e9;
     if (well) {
         descend(&search, verdict);
-        verdict->work =
-            flops_compare(profile, verdict->function,
-                          verdict->function ? verdict->slowest_s / verdict->mean_s
-                                            : profile->slowest->useful_s / profile->useful_mean_s);
+        double time_ratio;
+        if (verdict->function)
+            time_ratio = verdict->slowest_s / verdict->mean_s;
+        else
+            time_ratio = profile->slowest->useful_s / profile->useful_mean_s;
+        verdict->work = flops_compare(profile, verdict->function, time_ratio);
     }
     rows_free(&totals);
     rows_free(&search.nodes);

@@ -1,5 +1,7 @@
 #include "analysis/trace/inlines.h"
 
+#include <sys/param.h>
+
 bool inlines_read(struct inlines *inlines, struct trace *trace)
 {
     struct rows *rows = &inlines->rows;
@@ -32,7 +34,7 @@ size_t inlines_at(const struct inlines *inlines, int64_t address, const int64_t 
     return end - first + 1;
 }
 
-/* Whether the `index`th function inlined in a node is also running further up. */
+/* Returns whether the `index`th function inlined in a node is also running further up. */
 static bool is_recursive(const struct inlines *inlines, const struct rows *nodes, int64_t node,
                          size_t index, int64_t function)
 {
@@ -62,23 +64,30 @@ bool inlines_add_totals(const struct inlines *inlines, struct trace *trace,
     for (size_t n = 0; n < nodes->count && well; n++) {
         const int64_t *functions;
         uint64_t holder = map_get(&by_function, (uint64_t)node[NODES_function][n]);
-        size_t count = holder ? inlines_at(inlines, node[NODES_site][n], &functions) : 0;
+        size_t count = 0;
+        if (holder)
+            count = inlines_at(inlines, node[NODES_site][n], &functions);
         for (size_t i = 0; i < count && well; i++) {
-            if (!map_get(&by_function, (uint64_t)functions[i]) &&
-                !(well = map_put(&by_function, (uint64_t)functions[i], ++more.count)))
-                break;
+            if (!map_get(&by_function, (uint64_t)functions[i])) {
+                more.count++;
+                well = map_put(&by_function, (uint64_t)functions[i], more.count);
+                if (!well)
+                    break;
+            }
             size_t row = map_get(&by_function, (uint64_t)functions[i]) - 1;
             bool counts = !is_recursive(inlines, nodes, (int64_t)n, i, functions[i]);
-            int64_t own_ns = i + 1 == count ? node[NODES_exclusive_ns][n] : 0;
+            int64_t own_ns = 0;
+            if (i + 1 == count)
+                own_ns = node[NODES_exclusive_ns][n];
             total[TOTALS_function][row] = functions[i];
             total[TOTALS_estimated][row] = true;
-            total[TOTALS_inclusive_ns][row] += counts ? node[NODES_inclusive_ns][n] : 0;
-            total[TOTALS_samples][row] += counts ? node[NODES_samples][n] : 0;
+            if (counts) {
+                total[TOTALS_inclusive_ns][row] += node[NODES_inclusive_ns][n];
+                total[TOTALS_samples][row] += node[NODES_samples][n];
+            }
             total[TOTALS_exclusive_ns][row] += own_ns;
             total[TOTALS_exclusive_ns][holder - 1] -=
-                own_ns < total[TOTALS_exclusive_ns][holder - 1]
-                    ? own_ns
-                    : total[TOTALS_exclusive_ns][holder - 1];
+                MIN(own_ns, total[TOTALS_exclusive_ns][holder - 1]);
         }
     }
     map_free(&by_function);

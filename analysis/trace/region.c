@@ -4,6 +4,7 @@
 #include "common/map.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 static bool choose(struct region *region, const struct rows *functions, const char *name,
                    bool any_kind)
@@ -11,10 +12,12 @@ static bool choose(struct region *region, const struct rows *functions, const ch
     bool found = false;
     for (size_t i = 0; i < functions->count; i++) {
         int64_t kind = functions->numbers[FUNCTIONS_kind][i];
-        found |= region->is_region[i] =
-            (any_kind ? !(function_kind(kind)->traits & (TRAIT_PLACE | TRAIT_INSTANT))
-                      : kind == FUNCTION_REGION) &&
-            strcmp(rows_text(functions, FUNCTIONS_name, i), name) == 0;
+        bool has_kind = kind == FUNCTION_REGION;
+        if (any_kind)
+            has_kind = !(function_kind(kind)->traits & (TRAIT_PLACE | TRAIT_INSTANT));
+        region->is_region[i] =
+            has_kind && strcmp(rows_text(functions, FUNCTIONS_name, i), name) == 0;
+        found |= region->is_region[i];
     }
     return found;
 }
@@ -22,8 +25,10 @@ static bool choose(struct region *region, const struct rows *functions, const ch
 bool region_open(struct region *region, struct trace *trace, const struct rows *functions,
                  const char *name)
 {
-    *region = (struct region){trace, calloc(functions->count + 1, sizeof(bool)),
-                              .functions = functions, .rank = -1};
+    *region = (struct region){.trace = trace,
+                              .is_region = calloc(functions->count + 1, sizeof(bool)),
+                              .functions = functions,
+                              .rank = -1};
     if (!region->is_region)
         return trace_out_of_memory(trace);
     if (choose(region, functions, name, false) || choose(region, functions, name, true))
@@ -54,7 +59,10 @@ static bool is_recursive(int64_t *const *column, int64_t node)
     return false;
 }
 
-/* A track's work is within the region if its origin is, which may be a later row: two passes. */
+/*
+ * A track's work is within the region if its origin is. The origin may be a later row, so this
+ * takes two passes.
+ */
 static void number_nodes_within(struct region *region)
 {
     int64_t *const *column = region->nodes.numbers;
@@ -62,7 +70,9 @@ static void number_nodes_within(struct region *region)
     int64_t kept = 0;
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < region->nodes.count; i++) {
-            int64_t above = column[column[NODES_parent][i] < 0 ? NODES_origin : NODES_parent][i];
+            int64_t above = column[NODES_parent][i];
+            if (above < 0)
+                above = column[NODES_origin][i];
             within[i] =
                 region->is_region[column[NODES_function][i]] || (above >= 0 && within[above]);
         }
@@ -105,15 +115,19 @@ static bool choose_thread(struct region *region)
     int64_t *time_ns = threads.numbers[THREADS_pid];
     int64_t *mpi_ns = threads.numbers[THREADS_events];
     int64_t *const *column = region->nodes.numbers;
-    for (size_t t = 0; t < threads.count; t++)
-        time_ns[t] = mpi_ns[t] = 0;
+    for (size_t t = 0; t < threads.count; t++) {
+        time_ns[t] = 0;
+        mpi_ns[t] = 0;
+    }
     for (size_t i = 0; i < region->nodes.count && threads.count; i++) {
-        bool at_top = column[NODES_parent][i] < 0;
-        time_ns[column[NODES_thread][i]] += at_top ? column[NODES_inclusive_ns][i] : 0;
-        mpi_ns[column[NODES_thread][i]] += at_top ? column[NODES_mpi_ns][i] : 0;
+        if (column[NODES_parent][i] >= 0)
+            continue;
+        time_ns[column[NODES_thread][i]] += column[NODES_inclusive_ns][i];
+        mpi_ns[column[NODES_thread][i]] += column[NODES_mpi_ns][i];
     }
     region->thread = -1;
-    region->time_ns = region->mpi_ns = 0;
+    region->time_ns = 0;
+    region->mpi_ns = 0;
     for (size_t t = 0; t < threads.count; t++) {
         if (rows_text(&threads, THREADS_name, t)[0])
             continue;
@@ -121,7 +135,7 @@ static bool choose_thread(struct region *region)
         if (is_main || time_ns[t] > region->time_ns) {
             region->thread = (int64_t)t;
             region->time_ns = time_ns[t];
-            region->mpi_ns = mpi_ns[t] < time_ns[t] ? mpi_ns[t] : time_ns[t];
+            region->mpi_ns = MIN(mpi_ns[t], time_ns[t]);
         }
         if (is_main)
             break;
@@ -133,7 +147,8 @@ static bool choose_thread(struct region *region)
 static void sum_classes(struct region *region)
 {
     int64_t *const *column = region->nodes.numbers;
-    region->io_ns = region->device_wait_ns = 0;
+    region->io_ns = 0;
+    region->device_wait_ns = 0;
     for (size_t i = 0; i < region->nodes.count; i++) {
         if (column[NODES_thread][i] != region->thread)
             continue;
@@ -154,7 +169,8 @@ bool region_visit(struct region *region, int64_t rank)
     region->rank = -1;
     if (!trace_read_nodes(region->trace, rank, &region->nodes))
         return false;
-    if (!(region->node_by_row = calloc(region->nodes.count + 1, sizeof(int64_t))))
+    region->node_by_row = calloc(region->nodes.count + 1, sizeof(int64_t));
+    if (!region->node_by_row)
         return trace_out_of_memory(region->trace);
     keep_nodes_within(region);
     region->rank = rank;
@@ -164,10 +180,10 @@ bool region_visit(struct region *region, int64_t rank)
     return true;
 }
 
-/* Rows that are summed by a key. They have room for all that can come. */
+/* These rows are summed by a key. They have room for all that can come. */
 struct sums {
     struct rows *rows;
-    struct map by_key; /* row + 1 */
+    struct map by_key; /* maps a key to its row + 1 */
     bool failed;
 };
 
@@ -205,8 +221,8 @@ static bool sum_totals(struct region *region, struct sums *sums)
         total[TOTALS_calls_estimated][row] |= (node[NODES_flags][i] & NODE_CALLS_ESTIMATED) != 0;
         total[TOTALS_flops_estimated][row] |=
             (node[NODES_flags][i] & (NODE_CALLS_ESTIMATED | NODE_FLOPS_ESTIMATED)) != 0;
-        total[TOTALS_counted_calls][row] +=
-            node[NODES_flags][i] & NODE_COUNTED ? node[NODES_calls][i] : 0;
+        if (node[NODES_flags][i] & NODE_COUNTED)
+            total[TOTALS_counted_calls][row] += node[NODES_calls][i];
         total[TOTALS_bytes][row] = count_sum(total[TOTALS_bytes][row], node[NODES_bytes][i]);
         if (node[NODES_flags][i] & NODE_RECURSIVE)
             continue;
@@ -265,7 +281,8 @@ static bool sum_counts(struct region *region, struct sums *sums)
                 row_for(sums, (uint64_t)counter << 32 | (uint64_t)column[NODES_function][node]);
             sum[COUNTS_counter][row] = counter;
             sum[COUNTS_function][row] = column[NODES_function][node];
-            sum[COUNTS_exclusive][row] += node == own ? count : 0;
+            if (node == own)
+                sum[COUNTS_exclusive][row] += count;
             sum[COUNTS_inclusive][row] += column[NODES_flags][node] & NODE_RECURSIVE ? 0 : count;
         }
     }
@@ -273,7 +290,10 @@ static bool sum_counts(struct region *region, struct sums *sums)
     return well;
 }
 
-/* Timed lines are not kept by call path: a function that ran within the region keeps all of its. */
+/*
+ * Timed lines are not kept by call path, so a function that ran within the region keeps all of its
+ * lines.
+ */
 static bool sum_lines(struct region *region, struct sums *sums)
 {
     if (!trace_read_rank(region->trace, TABLE_LINES, region->rank, sums->rows))
@@ -292,16 +312,19 @@ static bool sum_lines(struct region *region, struct sums *sums)
     size_t kept = 0;
     for (size_t i = 0; i < sums->rows->count && well; i++) {
         uint64_t function = (uint64_t)line[LINES_function][i];
-        uint64_t site =
-            line[LINES_source][i] < 0 || line[LINES_hits][i] < 0
-                ? 0
-                : map_get(&by_site.by_key, hash_add(function, (uint64_t)line[LINES_source][i]));
+        uint64_t site;
+        if (line[LINES_source][i] < 0 || line[LINES_hits][i] < 0)
+            site = 0;
+        else
+            site = map_get(&by_site.by_key, hash_add(function, (uint64_t)line[LINES_source][i]));
         if (!site && !map_get(&by_site.by_key, hash_add(function, UINT64_MAX)))
             continue;
-        for (int c = 0; c < LINES_COLUMN_COUNT; c++)
-            line[c][kept] = site && (c == LINES_hits || c == LINES_time_ns)
-                                ? sites.numbers[c][site - 1]
-                                : line[c][i];
+        for (int c = 0; c < LINES_COLUMN_COUNT; c++) {
+            if (site && (c == LINES_hits || c == LINES_time_ns))
+                line[c][kept] = sites.numbers[c][site - 1];
+            else
+                line[c][kept] = line[c][i];
+        }
         kept++;
     }
     sums->rows->count = kept;

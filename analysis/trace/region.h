@@ -1,4 +1,6 @@
-/* A rank's tables as they would be had nothing been recorded outside one region. */
+/*
+ * This module gives a rank's tables as they would be had nothing been recorded outside one region.
+ */
 #pragma once
 
 #include "analysis/trace/trace.h"
@@ -9,20 +11,32 @@ struct region {
     const struct rows *functions;
     bool misses_folded; /* some rank has folded paths, whose calls cannot be placed */
 
-    /* Of the rank that was read last. */
+    /* The rest describes the rank that was read last. */
     int64_t rank;
-    struct rows nodes;    /* those within, with the region at the top */
-    int64_t *node_by_row; /* from the rank's own nodes to those, or -1 */
-    int64_t thread;       /* that spent most time in it, the main one if that did at all; or -1 */
-    int64_t time_ns, mpi_ns;       /* of that thread */
-    int64_t io_ns, device_wait_ns; /* likewise */
+    struct rows nodes;    /* the nodes within the region, with the region at the top */
+    int64_t *node_by_row; /* maps the rank's own nodes to rows of `nodes`, or to -1 */
+                          /*
+                           * This is the main thread if it ran the region at all, or else the thread that spent most time
+                           * in it. It is -1 if no thread ran the region.
+                           */
+    int64_t thread;
+    int64_t time_ns;        /* of that thread */
+    int64_t mpi_ns;         /* of that thread */
+    int64_t io_ns;          /* of that thread */
+    int64_t device_wait_ns; /* of that thread */
 };
 
-/* Any function's name will do, if no region has it. Otherwise the failure lists the regions. */
+/*
+ * If no region has the name, any function's name will do. If no function has it either, the failure
+ * lists the regions.
+ */
 bool region_open(struct region *region, struct trace *trace, const struct rows *functions,
                  const char *name);
 void region_close(struct region *region);
 
 bool region_visit(struct region *region, int64_t rank);
-/* nodes, totals, counters, counts, lines or messages. Messages come from the timeline. */
+/*
+ * Reads a rank's nodes, totals, counters, counts, lines or messages. Messages come from the
+ * timeline.
+ */
 bool region_read(struct region *region, enum table_id table, int64_t rank, struct rows *rows);

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,12 +22,15 @@ enum {
 };
 
 struct column {
-    hid_t dataset, space; /* 0 if the trace is older than the column */
-    hid_t type;           /* to read it as */
+    hid_t dataset; /* 0 if the trace is older than the column */
+    hid_t space;   /* 0 in the same case */
+    hid_t type;    /* the type to read it as */
     size_t width;
     /* A read costs HDF5 microseconds, so small ones that follow each other are made together. */
     char *ahead;
-    hsize_t ahead_first, ahead_end, last_end;
+    hsize_t ahead_first;
+    hsize_t ahead_end;
+    hsize_t last_end;
 };
 
 struct trace_handles {
@@ -65,16 +69,20 @@ static bool look_at_file(struct trace *trace, int64_t *size_bytes)
     struct stat status = {0};
     char start[sizeof signature] = "";
     fstat(file, &status);
-    size_t compared = status.st_size < (off_t)sizeof start ? (size_t)status.st_size : sizeof start;
+    size_t compared = (size_t)MIN(status.st_size, (off_t)sizeof start);
     bool is_hdf5 =
         file_read_at(file, start, compared, 0) && memcmp(start, signature, compared) == 0;
     close(file);
     *size_bytes = status.st_size;
-    const char *problem = S_ISDIR(status.st_mode)    ? "is a folder, not a trace"
-                          : !S_ISREG(status.st_mode) ? "is not a regular file"
-                          : !status.st_size          ? "is empty"
-                          : !is_hdf5 ? "is not an mpyprof trace: it is not an HDF5 file"
-                                     : NULL;
+    const char *problem = NULL;
+    if (S_ISDIR(status.st_mode))
+        problem = "is a folder, not a trace";
+    else if (!S_ISREG(status.st_mode))
+        problem = "is not a regular file";
+    else if (!status.st_size)
+        problem = "is empty";
+    else if (!is_hdf5)
+        problem = "is not an mpyprof trace: it is not an HDF5 file";
     return !problem || failure_set(&trace->failure, "%s %s", trace->path, problem);
 }
 
@@ -89,22 +97,30 @@ static bool open_column(struct trace *trace, enum table_id table, int column, in
     hid_t dataset = H5Dopen2(trace->handles->file, name, H5P_DEFAULT);
     hid_t space = H5Dget_space(dataset);
     hid_t type = H5Dget_type(dataset);
-    int64_t rows =
-        H5Sget_simple_extent_ndims(space) == 1 ? H5Sget_simple_extent_npoints(space) : -1;
+    int64_t rows = -1;
+    if (H5Sget_simple_extent_ndims(space) == 1)
+        rows = H5Sget_simple_extent_npoints(space);
     size_t width = H5Tget_size(type);
     bool is_text = schema->columns[column].type == COLUMN_TEXT;
-    bool typed = H5Tget_class(type) == (is_text ? H5T_STRING : H5T_INTEGER) &&
-                 H5Tis_variable_str(type) == 0 && width > 0 &&
-                 width <= (is_text ? TRACE_MAX_TEXT_BYTES : sizeof(int64_t));
+    H5T_class_t wanted_class = H5T_INTEGER;
+    size_t most_width = sizeof(int64_t);
+    if (is_text) {
+        wanted_class = H5T_STRING;
+        most_width = TRACE_MAX_TEXT_BYTES;
+    }
+    bool typed = H5Tget_class(type) == wanted_class && H5Tis_variable_str(type) == 0 && width > 0 &&
+                 width <= most_width;
     /* Numbers are read as stored, since HDF5 clears a megabyte for each read that it converts. */
-    size_t read_width = is_text ? width + 1
-                        : H5Tget_sign(type) == H5T_SGN_2 && !(width & (width - 1))
-                            ? width
-                            : sizeof(int64_t);
+    size_t read_width = sizeof(int64_t);
+    if (is_text)
+        read_width = width + 1;
+    else if (H5Tget_sign(type) == H5T_SGN_2 && !(width & (width - 1)))
+        read_width = width;
     trace->handles->columns[table][column] = (struct column){
-        dataset, space,
-        is_text ? trace_file_text_type(read_width) : trace_file_integer_type(read_width),
-        read_width};
+        .dataset = dataset,
+        .space = space,
+        .type = is_text ? trace_file_text_type(read_width) : trace_file_integer_type(read_width),
+        .width = read_width};
     H5Tclose(type);
     if (column == 0)
         trace->rows[table] = rows;
@@ -152,7 +168,8 @@ hid_t trace_hdf5_file(const struct trace *trace)
 static bool open_tables(struct trace *trace, hid_t file, int64_t file_bytes)
 {
     const char *path = trace->path;
-    if (!(trace->handles = calloc(1, sizeof *trace->handles))) {
+    trace->handles = calloc(1, sizeof *trace->handles);
+    if (!trace->handles) {
         H5Fclose(file);
         return trace_out_of_memory(trace);
     }
@@ -217,8 +234,9 @@ void trace_close(struct trace *trace)
 }
 
 /*
- * From the last block back, so that the two may be the same place. A block is copied aside and has
- * a fixed length, which lets the compiler widen several numbers with one instruction.
+ * Widens from the last block back, so that `numbers` and `stored` may be the same place. A block is
+ * copied aside and has a fixed length, which lets the compiler widen several numbers with one
+ * instruction.
  */
 static void widen(int64_t *numbers, const char *stored, size_t count, size_t width)
 {
@@ -252,21 +270,31 @@ static bool read_stored(const struct column *column, hsize_t first, hsize_t coun
     return well;
 }
 
-/* The rows as they are stored, if they have been or can be read ahead; else NULL. */
+/*
+ * Returns the rows as they are stored, if they have been or can be read ahead. Otherwise returns
+ * NULL.
+ */
 static const char *read_ahead(struct column *column, hsize_t first, hsize_t count, hsize_t rows)
 {
     hsize_t room = AHEAD_BYTES / column->width;
     bool follows = first && first == column->last_end && count <= room / 2 && first + count <= rows;
     column->last_end = first + count;
     if (first < column->ahead_first || first + count > column->ahead_end) {
-        if (!follows || !(column->ahead = column->ahead ?: malloc(AHEAD_BYTES)))
+        if (!follows)
             return NULL;
-        room = room < rows - first ? room : rows - first;
+        if (!column->ahead)
+            column->ahead = malloc(AHEAD_BYTES);
+        if (!column->ahead)
+            return NULL;
+        room = MIN(room, rows - first);
         column->ahead_first = first;
-        column->ahead_end = read_stored(column, first, room, column->ahead) ? first + room : first;
+        column->ahead_end = first;
+        if (read_stored(column, first, room, column->ahead))
+            column->ahead_end += room;
     }
-    return column->ahead_end > first ? column->ahead + (first - column->ahead_first) * column->width
-                                     : NULL;
+    if (column->ahead_end > first)
+        return column->ahead + (first - column->ahead_first) * column->width;
+    return NULL;
 }
 
 static bool read_column(struct trace *trace, enum table_id table, int number, hsize_t first,
@@ -275,8 +303,14 @@ static bool read_column(struct trace *trace, enum table_id table, int number, hs
     struct column *column = &trace->handles->columns[table][number];
     bool is_text = trace_schema[table].columns[number].type == COLUMN_TEXT;
     hsize_t count = rows->count;
-    size_t item_bytes = !is_text ? sizeof(int64_t) : column->dataset ? column->width : 1;
-    void *values = count < MAX_BYTES_AT_ONCE / item_bytes ? malloc((count + 1) * item_bytes) : NULL;
+    size_t item_bytes = sizeof(int64_t);
+    if (is_text && column->dataset)
+        item_bytes = column->width;
+    else if (is_text)
+        item_bytes = 1;
+    void *values = NULL;
+    if (count < MAX_BYTES_AT_ONCE / item_bytes)
+        values = malloc((count + 1) * item_bytes);
     if (!values)
         return trace_out_of_memory(trace);
     rows->text_bytes[number] = is_text ? item_bytes : 0;
@@ -290,8 +324,9 @@ static bool read_column(struct trace *trace, enum table_id table, int number, hs
             rows->numbers[number][i] = trace_schema[table].columns[number].absent_value;
         return true;
     }
-    const char *stored =
-        count ? read_ahead(column, first, count, (hsize_t)trace->rows[table]) : NULL;
+    const char *stored = NULL;
+    if (count)
+        stored = read_ahead(column, first, count, (hsize_t)trace->rows[table]);
     if (count && !stored && !read_stored(column, first, count, values))
         return trace_damaged(trace, table);
     if (column->width < item_bytes)
@@ -325,7 +360,7 @@ bool trace_read(struct trace *trace, enum table_id table, int64_t first, int64_t
 struct trace trace_for_thread(const struct trace *trace)
 {
     pthread_mutex_lock(&trace->handles->reading);
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* which some builds of HDF5 keep by thread */
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* some builds of HDF5 keep this setting by thread */
     pthread_mutex_unlock(&trace->handles->reading);
     return *trace;
 }
@@ -370,9 +405,11 @@ bool trace_read_with_nodes(struct trace *trace, enum table_id table, int node_co
 bool rows_make(struct trace *trace, enum table_id table, size_t capacity, struct rows *rows)
 {
     rows_free(rows);
-    for (int column = 0; column < trace_schema[table].column_count; column++)
-        if (!(rows->numbers[column] = calloc(capacity + 1, sizeof(int64_t))))
+    for (int column = 0; column < trace_schema[table].column_count; column++) {
+        rows->numbers[column] = calloc(capacity + 1, sizeof(int64_t));
+        if (!rows->numbers[column])
             return trace_out_of_memory(trace);
+    }
     return true;
 }
 
