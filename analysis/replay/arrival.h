@@ -1,4 +1,7 @@
-/* A thread's state as it entered a call: all that a thread which waits for it needs to know. */
+/*
+ * This header defines an arrival, which is a thread's state as it entered a call. It is all that
+ * another thread which waits for this one needs to know.
+ */
 #pragma once
 
 #include "analysis/replay/critical_path.h"
@@ -8,18 +11,25 @@
 #include <stddef.h>
 #include <string.h>
 
-/* Holds a reference to its history and to its critical path. */
+/* An arrival holds a reference to its history and to its critical path. */
 struct arrival {
     struct history *history; /* NULL if the arrival has not happened, or was not recorded */
     struct critical_path critical_path;
-    int32_t rank, thread;
-    int64_t intervals;              /* how many of the history's came before it */
-    int64_t ns, shift_ns, ideal_ns; /* as in the cursor */
-    int64_t synced_ns;              /* when it last synchronised with the other side of this call */
+    int32_t rank;
+    int32_t thread;
+    int64_t intervals; /* how many of the history's intervals came before it */
+                       /* These three times mean what they do in the cursor. */
+    int64_t ns;
+    int64_t shift_ns;
+    int64_t ideal_ns;
+    int64_t synced_ns; /* when it last synchronised with the other side of this call */
     struct scenario_times changed;
 };
 
-/* An arrival that has not happened. Its scenarios' times are left unset, which is much quicker. */
+/*
+ * Makes an arrival that has not happened. Its scenarios' times are left unset, which is much
+ * quicker.
+ */
 static inline void arrival_clear(struct arrival *arrival)
 {
     memset(arrival, 0, offsetof(struct arrival, changed));
@@ -41,14 +51,23 @@ static inline void arrival_release(const struct arrival *arrival)
 /* Any arrival is later than none. A tie goes by rank, so that all processes agree. */
 static inline bool arrival_is_later(const struct arrival *a, const struct arrival *b)
 {
-    return a->history && (!b->history || (a->ns != b->ns ? a->ns > b->ns : a->rank > b->rank));
+    if (!a->history)
+        return false;
+    if (!b->history)
+        return true;
+    if (a->ns != b->ns)
+        return a->ns > b->ns;
+    return a->rank > b->rank;
 }
 
 /* Takes over `candidate`, and releases whichever of the two is not kept. */
 static inline void arrival_replace_if(bool replaces, struct arrival *kept,
                                       const struct arrival *candidate)
 {
-    arrival_release(replaces ? kept : candidate);
-    if (replaces)
+    if (replaces) {
+        arrival_release(kept);
         *kept = *candidate;
+    } else {
+        arrival_release(candidate);
+    }
 }

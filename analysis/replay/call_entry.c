@@ -1,3 +1,4 @@
+/* This file takes a thread into a call, and posts the call's operations for matching (steps.h). */
 #include "analysis/replay/polls.h"
 #include "analysis/replay/skipping.h"
 #include "analysis/replay/steps.h"
@@ -14,7 +15,10 @@ ALWAYS_INLINE void depend(struct replay_context *context, struct location *locat
     }
 }
 
-/* The present call depends on it or, if there is a request, the call that ends the request will. */
+/*
+ * Makes the present call depend on `dep`. If there is a request, the call that ends the request
+ * will depend on it instead.
+ */
 ALWAYS_INLINE void depend_for(struct replay_context *context, struct location *location,
                               int64_t request, struct dependency dep)
 {
@@ -36,10 +40,14 @@ ALWAYS_INLINE void depend_for(struct replay_context *context, struct location *l
 
 void call_expect_end(struct replay_context *context, struct location *location, int64_t request)
 {
-    depend_for(context, location, request, (struct dependency){WAIT_LATE_SENDER, -1});
+    depend_for(context, location, request,
+               (struct dependency){.kind = WAIT_LATE_SENDER, .peer = -1});
 }
 
-/* Moves a request's dependencies to the present call. False if its beginning was not recorded. */
+/*
+ * Moves a request's dependencies to the present call. Returns false if the request's beginning was
+ * not recorded.
+ */
 static bool end_request(struct replay_context *context, struct location *location,
                         const struct operation *operation)
 {
@@ -77,30 +85,40 @@ static uint64_t channel_of(struct replay_context *context, const struct location
     if (!membership || peer < 0 || peer >= context->rank_count || operation->tag < 0 ||
         !context->ranks[peer].is_ordered || !context->ranks[rank].is_ordered)
         return 0;
-    uint64_t pair = side == SIDE_SEND ? (uint64_t)rank << 32 | (uint64_t)peer
-                                      : (uint64_t)peer << 32 | (uint64_t)rank;
+    uint64_t pair;
+    if (side == SIDE_SEND)
+        pair = (uint64_t)rank << 32 | (uint64_t)peer;
+    else
+        pair = (uint64_t)peer << 32 | (uint64_t)rank;
     bool partitioned = operation_is(operation->kind, TRAIT_PARTITIONED);
     int64_t tag = operation->tag;
     if (UNLIKELY(context->tag_modulus))
         tag %= context->tag_modulus;
-    uint64_t channel = hash_add(hash_add(membership->comm->id, pair),
-                                ((uint64_t)tag << 1 | partitioned) +
-                                    (partitioned ? location->partitioned_round : 0)) |
-                       1;
-    return context_can_match(context, channel, peer) ? channel : 0;
+    uint64_t stream = (uint64_t)tag << 1 | partitioned;
+    if (partitioned)
+        stream += location->partitioned_round;
+    uint64_t channel = hash_add(hash_add(membership->comm->id, pair), stream) | 1;
+    if (!context_can_match(context, channel, peer))
+        return 0;
+    return channel;
 }
 
 static void skip_messages(struct replay_context *context, const struct location *location,
                           const struct operation *operation, enum side side, int64_t count)
 {
-    uint64_t channel = count > 0 ? channel_of(context, location, operation, side) : 0;
+    uint64_t channel = 0;
+    if (count > 0)
+        channel = channel_of(context, location, operation, side);
     if (channel)
         channels_post(&context->channels,
-                      &(struct posting){channel, side, (int32_t)operation->peer, count},
+                      &(struct posting){.channel = channel,
+                                        .side = side,
+                                        .peer = (int32_t)operation->peer,
+                                        .skipped = count},
                       &(struct arrival){0});
 }
 
-/* Gives the receive its inferred source and tag. False if there is nothing more to post. */
+/* Gives the receive its inferred source and tag. Returns false if there is nothing more to post. */
 static bool apply_inference(struct replay_context *context, struct location *location,
                             struct operation *receive, const struct inferred_receive *inferred)
 {
@@ -118,14 +136,15 @@ static bool apply_inference(struct replay_context *context, struct location *loc
 /*
  * A receive takes its place in the matching order when it is posted. But a wildcard's source, and
  * whether a request is cancelled, show only when the request ends; hence the lookahead. Where even
- * the end does not tell, they are inferred. False if there is nothing to post.
+ * the end does not tell, they are inferred. Returns false if there is nothing to post.
  */
 ALWAYS_INLINE bool resolve(struct replay_context *context, struct location *location,
                            struct operation *operation, enum side side, int64_t row)
 {
     struct cursor *cursor = &location->cursor;
     struct replay_rank *rank = location->rank;
-    bool wildcard = operation->peer == PEER_ANY || operation->tag == TAG_ANY, is_posted = true;
+    bool wildcard = operation->peer == PEER_ANY || operation->tag == TAG_ANY;
+    bool is_posted = true;
     if (operation_is(operation->kind, TRAIT_PARTITIONED))
         return true;
     if (operation->request && (wildcard || cursor->looks_ahead_for_all)) {
@@ -145,11 +164,12 @@ ALWAYS_INLINE bool resolve(struct replay_context *context, struct location *loca
             inference_run(&context->inference, cursor->rank, &rank->inferred);
         }
     }
-    const struct inferred_receive *inferred =
-        UNLIKELY(rank->is_inferred) && side == SIDE_RECEIVE
-            ? inference_find(&rank->inferred, operation->request, row)
-            : NULL;
-    return inferred ? apply_inference(context, location, operation, inferred) : is_posted;
+    const struct inferred_receive *inferred = NULL;
+    if (UNLIKELY(rank->is_inferred) && side == SIDE_RECEIVE)
+        inferred = inference_find(&rank->inferred, operation->request, row);
+    if (inferred)
+        return apply_inference(context, location, operation, inferred);
+    return is_posted;
 }
 
 ALWAYS_INLINE void post_message(struct replay_context *context, struct location *location,
@@ -167,14 +187,19 @@ ALWAYS_INLINE void post_message(struct replay_context *context, struct location 
         return;
     }
     context->replay->counts.unmatched_messages += !channel;
-    struct dependency dep = {side == SIDE_SEND ? WAIT_LATE_RECEIVER : WAIT_LATE_SENDER, -1,
-                             side == SIDE_RECEIVE};
+    struct dependency dep = {.kind = side == SIDE_SEND ? WAIT_LATE_RECEIVER : WAIT_LATE_SENDER,
+                             .peer = -1,
+                             .is_required = side == SIDE_RECEIVE};
     if (channel) {
         struct arrival arrival;
         cursor_arrive(cursor, rank_synced_ns(location->rank, NULL, operation.peer), &arrival);
         dep.message = channels_post(&context->channels,
-                                    &(struct posting){channel, side, (int32_t)operation.peer, 0,
-                                                      operation.bytes, operation.tag},
+                                    &(struct posting){.channel = channel,
+                                                      .side = side,
+                                                      .peer = (int32_t)operation.peer,
+                                                      .skipped = 0,
+                                                      .bytes = operation.bytes,
+                                                      .tag = operation.tag},
                                     &arrival);
     }
     dep.peer = dep.message ? (int32_t)operation.peer : -1;
@@ -191,7 +216,9 @@ static void probe(struct replay_context *context, struct location *location,
     uint64_t channel = channel_of(context, location, operation, SIDE_RECEIVE);
     if (channel)
         depend(context, location,
-               (struct dependency){WAIT_LATE_SENDER, (int32_t)operation->peer, true,
+               (struct dependency){.kind = WAIT_LATE_SENDER,
+                                   .peer = (int32_t)operation->peer,
+                                   .is_required = true,
                                    .probed = channel});
 }
 
@@ -236,7 +263,9 @@ static void depend_for_io(struct replay_context *context, struct location *locat
     if (!(location_path(location)->traits & TRAIT_ASYNCHRONOUS))
         return;
     dep.collective->inside++;
-    depend_for(context, location, request ?: split_request_of(location), dep);
+    if (!request)
+        request = split_request_of(location);
+    depend_for(context, location, request, dep);
 }
 
 static void enter_collective(struct replay_context *context, struct location *location,
@@ -259,11 +288,16 @@ static void enter_collective(struct replay_context *context, struct location *lo
              kind == OPERATION_BARRIER || (kind == OPERATION_ALL_TO_ALL && operation->bytes),
          may_leave_early = is_io || kind == OPERATION_PREFIX || kind == OPERATION_NEIGHBOUR ||
                            membership->is_inter || (location_path(location)->traits & TRAIT_UNEVEN);
-    struct dependency dep = {WAIT_AT_COLLECTIVE, -1, syncs_all && !may_leave_early, syncs_all,
+    struct dependency dep = {.kind = WAIT_AT_COLLECTIVE,
+                             .peer = -1,
+                             .is_required = syncs_all && !may_leave_early,
+                             .syncs_all = syncs_all,
                              .membership = membership};
     bool waits = true;
     if (kind == OPERATION_ONE_TO_ALL) {
-        dep = (struct dependency){WAIT_LATE_BROADCAST, (int32_t)operation->peer, true,
+        dep = (struct dependency){.kind = WAIT_LATE_BROADCAST,
+                                  .peer = (int32_t)operation->peer,
+                                  .is_required = true,
                                   .membership = membership};
         waits = !is_root && operation->peer >= 0 && operation->peer < context->rank_count;
     } else if (kind == OPERATION_ALL_TO_ONE) {
@@ -278,12 +312,14 @@ static void enter_collective(struct replay_context *context, struct location *lo
     else
         cursor_arrive(cursor, rank_synced_ns(location->rank, membership, -1), &arrival);
     bool is_listed = gathers_remote || (may_leave_early && !context->replay->has_gaps);
+    enum entry_kind entry = ENTRY_PLAIN;
+    if (kind == OPERATION_ONE_TO_ALL && is_root)
+        entry = ENTRY_ROOT;
+    else if (is_listed)
+        entry = ENTRY_LISTED;
+    int64_t number = next_collective(context, location, membership, operation);
     dep.collective =
-        collectives_enter(&context->collectives, membership->comm,
-                          next_collective(context, location, membership, operation), &arrival,
-                          kind == OPERATION_ONE_TO_ALL && is_root ? ENTRY_ROOT
-                          : is_listed                             ? ENTRY_LISTED
-                                                                  : ENTRY_PLAIN);
+        collectives_enter(&context->collectives, membership->comm, number, &arrival, entry);
     if (dep.collective && is_io)
         depend_for_io(context, location, operation->request, dep);
     else if (dep.collective && waits)
@@ -292,7 +328,7 @@ static void enter_collective(struct replay_context *context, struct location *lo
         dependency_release(context, &dep);
 }
 
-/* Moves the numbering past so many collectives, without telling the ranks that enter them. */
+/* Moves the numbering past `count` collectives, without telling the ranks that enter them. */
 static void pass_collectives(struct replay_context *context, struct location *location,
                              struct membership *membership, const struct operation *operation,
                              int64_t count)
@@ -307,14 +343,15 @@ static void pass_collectives(struct replay_context *context, struct location *lo
         count && !map_put(starts, key, map_get(starts, key) + (uint64_t)count);
 }
 
-/* A hole may have billions, of which other ranks enter only a few at either edge. */
+/* A hole may have billions of collectives, of which other ranks enter only a few at either edge. */
 static void skip_collectives(struct replay_context *context, struct location *location,
                              struct membership *membership, const struct operation *operation)
 {
     enum { MOST_IN_PAUSE = 1 << 28, AT_EDGE_OF_HOLE = 8 };
     int64_t count = MIN(MAX(operation->bytes, 0), INT64_C(1) << 40);
-    int64_t at_edge =
-        trace_is_thinned(context->profile->trace) ? AT_EDGE_OF_HOLE : MOST_IN_PAUSE / 2;
+    int64_t at_edge = AT_EDGE_OF_HOLE;
+    if (!trace_is_thinned(context->profile->trace))
+        at_edge = MOST_IN_PAUSE / 2;
     if (cursor_skips(&location->cursor))
         at_edge = 0;
     for (int64_t i = 0; i < count && !context->collectives.out_of_memory; i++) {
@@ -338,13 +375,17 @@ static void skip(struct replay_context *context, struct location *location,
             skip_collectives(context, location, membership, operation);
         return;
     }
-    enum side side = operation->kind == OPERATION_SKIPPED_SENDS ? SIDE_SEND : SIDE_RECEIVE;
+    enum side side = SIDE_RECEIVE;
+    if (operation->kind == OPERATION_SKIPPED_SENDS)
+        side = SIDE_SEND;
     skip_messages(context, location, operation, side, operation->bytes);
 }
 
 static void count_size(struct replay_context *context, int64_t bytes, int64_t messages)
 {
-    int class = bytes > 0 ? 64 - __builtin_clzll((uint64_t)bytes) : 0;
+    int class = 0;
+    if (bytes > 0)
+        class = 64 - __builtin_clzll((uint64_t)bytes);
     context->replay->counts.sizes[class] += messages;
     context->replay->counts.size_bytes[class] += messages * bytes;
 }
@@ -358,13 +399,18 @@ void call_skip_plain(struct replay_context *context, struct location *location,
             membership->collectives += count;
         return;
     }
-    enum side side = operation->kind == OPERATION_SEND ? SIDE_SEND : SIDE_RECEIVE;
+    enum side side = SIDE_RECEIVE;
+    if (operation->kind == OPERATION_SEND)
+        side = SIDE_SEND;
     count_size(context, operation->bytes, side == SIDE_SEND ? count : 0);
     skipping_count(context, channel_of(context, location, operation, side), side,
                    (int32_t)operation->peer, count);
 }
 
-/* Other kinds, such as one-sided calls and those of a newer mpyprof, are passed over. */
+/*
+ * Kinds of operations that the replay does not know, such as one-sided calls and those of a newer
+ * mpyprof, are passed over.
+ */
 void call_post(struct replay_context *context, struct location *location,
                const struct operation *operation, int64_t index)
 {
@@ -387,10 +433,12 @@ void call_post(struct replay_context *context, struct location *location,
         post_message(context, location, *operation, SIDE_RECEIVE, row);
     } else if (kind == OPERATION_RECEIVE) {
         if (!operation->request || !end_request(context, location, operation))
-            post_message(
-                context, location,
-                (struct operation){kind, operation->communicator, operation->peer, operation->tag},
-                SIDE_RECEIVE, row);
+            post_message(context, location,
+                         (struct operation){.kind = kind,
+                                            .communicator = operation->communicator,
+                                            .peer = operation->peer,
+                                            .tag = operation->tag},
+                         SIDE_RECEIVE, row);
     } else if (kind == OPERATION_PROBE) {
         probe(context, location, operation);
     } else if (traits & TRAIT_ENDS_REQUEST) {
@@ -403,10 +451,11 @@ void call_post(struct replay_context *context, struct location *location,
     } else if (traits & TRAIT_SKIPPED) {
         skip(context, location, operation);
     }
-    location->partitioned_round =
-        kind == OPERATION_INIT_ORDER
-            ? hash_add(hash_add(1, (uint64_t)operation->tag), (uint64_t)operation->bytes) | 1
-            : 0;
+    if (kind == OPERATION_INIT_ORDER)
+        location->partitioned_round =
+            hash_add(hash_add(1, (uint64_t)operation->tag), (uint64_t)operation->bytes) | 1;
+    else
+        location->partitioned_round = 0;
 }
 
 void call_enter(struct replay_context *context, struct location *location)
@@ -415,7 +464,8 @@ void call_enter(struct replay_context *context, struct location *location)
     if (UNLIKELY(cursor->polls.end_ns))
         polls_settle(context, location);
     location->is_collective = false;
-    location->bytes = location->messages = 0;
+    location->bytes = 0;
+    location->messages = 0;
     location->partitioned_round = 0;
     struct operation operation;
     for (int64_t i = 0; i < cursor->call.operations &&

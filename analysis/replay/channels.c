@@ -8,20 +8,26 @@ static _Thread_local struct free_list free_messages;
 
 void message_release(struct message *message)
 {
-    if (!message || --message->references)
+    if (!message)
+        return;
+    message->references--;
+    if (message->references)
         return;
     arrival_release(&message->sides[SIDE_SEND]);
     arrival_release(&message->sides[SIDE_RECEIVE]);
     free_list_give(&free_messages, message);
 }
 
-/* A message is counted by one process only: that of the given side. */
+/* Each message is counted by one process only, which is the process that owns the given side. */
 static bool is_own(const struct channels *channels, const struct arrival *arrival)
 {
     return arrival->history && partition_owns(channels->partition, arrival->rank);
 }
 
-/* A channel is a circular list of messages that have only the same one side. This is its newest. */
+/*
+ * A channel is a circular list of messages that all have the same one side. Returns the channel's
+ * newest message.
+ */
 static struct message *last_in(const struct channels *channels, uint64_t key)
 {
     return (struct message *)(uintptr_t)map_get(&channels->open, key);
@@ -49,7 +55,8 @@ static struct message *append(struct channels *channels, uint64_t key, struct me
     }
     arrival_clear(&message->sides[SIDE_SEND]);
     arrival_clear(&message->sides[SIDE_RECEIVE]);
-    message->bytes = message->tag = 0;
+    message->bytes = 0;
+    message->tag = 0;
     message->count = count;
     message->next = last ? last->next : message;
     message->side = side;
@@ -66,15 +73,19 @@ ALWAYS_INLINE struct message *add_recorded(struct channels *channels, uint64_t k
     struct message *last = last_in(channels, key);
     struct message *message = NULL;
     if (!last || last->side == side) {
-        if ((message = append(channels, key, last, side, 1)))
+        message = append(channels, key, last, side, 1);
+        if (message)
             message->references++;
     } else if (last->next->sides[!side].history) {
         message = take_first(channels, key, last);
-        channels->counts->messages +=
-            is_own(channels, side == SIDE_SEND ? &message->sides[SIDE_RECEIVE] : arrival);
+        const struct arrival *receive = arrival;
+        if (side == SIDE_SEND)
+            receive = &message->sides[SIDE_RECEIVE];
+        channels->counts->messages += is_own(channels, receive);
     } else {
         channels->counts->unmatched_messages += is_own(channels, arrival);
-        if (!--last->next->count)
+        last->next->count--;
+        if (!last->next->count)
             message_release(take_first(channels, key, last));
     }
     if (message)
@@ -86,14 +97,16 @@ ALWAYS_INLINE struct message *add_recorded(struct channels *channels, uint64_t k
 
 static void add_skipped(struct channels *channels, uint64_t key, enum side side, int64_t count)
 {
-    struct message *last;
-    while ((last = last_in(channels, key)) && last->side != side && count > 0) {
+    struct message *last = last_in(channels, key);
+    while (last && last->side != side && count > 0) {
         struct message *first = last->next;
         int64_t taken = MIN(count, first->count);
         channels->counts->unmatched_messages += is_own(channels, &first->sides[!side]);
         count -= taken;
-        if (!(first->count -= taken))
+        first->count -= taken;
+        if (!first->count)
             message_release(take_first(channels, key, last));
+        last = last_in(channels, key);
     }
     if (count > 0)
         append(channels, key, last, side, count);
@@ -132,14 +145,20 @@ void channels_receive(struct channels *channels, const struct packet *packet)
 const struct message *channels_peek(const struct channels *channels, uint64_t key)
 {
     const struct message *last = last_in(channels, key);
-    return last && last->side == SIDE_SEND ? last->next : NULL;
+    if (last && last->side == SIDE_SEND)
+        return last->next;
+    return NULL;
 }
 
 void channels_finish(struct channels *channels)
 {
     for (size_t i = 0; i < channels->open.capacity; i++) {
         struct message *last = (void *)(uintptr_t)channels->open.entries[i].value;
-        for (struct message *message = last ? last->next : NULL, *next; message; message = next) {
+        struct message *next = NULL;
+        if (last)
+            next = last->next;
+        while (next) {
+            struct message *message = next;
             next = message == last ? NULL : message->next;
             channels->counts->unmatched_messages +=
                 is_own(channels, &message->sides[message->side]);

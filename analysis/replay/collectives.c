@@ -1,6 +1,7 @@
 #include "analysis/replay/collectives.h"
 
 #include "analysis/replay/free_list.h"
+#include "analysis/timeline/sorted_keys.h"
 
 #include <sys/param.h>
 
@@ -8,13 +9,16 @@ static _Thread_local struct free_list free_collectives;
 
 struct communicator_update {
     uint64_t id;
-    int64_t members, recorded;
+    int64_t members;
+    int64_t recorded;
 };
 
-/* What one process tells the others about a collective. */
+/* An update is what one process tells the others about a collective. */
 struct update {
     uint64_t comm;
-    int64_t number, entered, ideal_ns;
+    int64_t number;
+    int64_t entered;
+    int64_t ideal_ns;
     enum entry_kind entry;
     int32_t has_gaps;
     struct scenario_times changed;
@@ -73,9 +77,12 @@ static void send_update(struct collectives *collectives, const struct communicat
     size_t other_processes = comm->other_processes.count;
     bool to_all =
         other_processes && other_processes + 1 == (size_t)collectives->mailbox->group->size;
-    for (size_t i = 0; i < (to_all ? 1 : other_processes); i++)
-        mailbox_send(collectives->mailbox, to_all ? TO_ALL_OTHERS : comm->other_processes.items[i],
-                     kind, &update, sizeof update, arrival);
+    if (to_all) {
+        mailbox_send(collectives->mailbox, TO_ALL_OTHERS, kind, &update, sizeof update, arrival);
+        return;
+    }
+    FOR_EACH (process, comm->other_processes)
+        mailbox_send(collectives->mailbox, *process, kind, &update, sizeof update, arrival);
 }
 
 static struct collective *open_at(struct collectives *collectives, struct communicator *comm,
@@ -84,8 +91,8 @@ static struct collective *open_at(struct collectives *collectives, struct commun
     struct collective *collective = (void *)(uintptr_t)map_get(&comm->open, (uint64_t)number);
     if (collective)
         return collective;
-    if (!(collective = free_list_take(&free_collectives, sizeof *collective)) ||
-        !map_put(&comm->open, (uint64_t)number, (uintptr_t)collective)) {
+    collective = free_list_take(&free_collectives, sizeof *collective);
+    if (!collective || !map_put(&comm->open, (uint64_t)number, (uintptr_t)collective)) {
         free(collective);
         collectives->out_of_memory = true;
         return NULL;
@@ -118,7 +125,10 @@ static void end(struct collectives *collectives, struct collective *collective)
     free_list_give(&free_collectives, collective);
 }
 
-/* After any change: wakes the ranks that wait in it, and ends it once nobody needs it. */
+/*
+ * Call this after any change to a collective. It wakes the ranks that wait in the collective, and
+ * ends it once nobody needs it.
+ */
 static void settle(struct collectives *collectives, struct collective *collective)
 {
     bool is_complete = collective->entered >= collective->comm->members;
@@ -152,8 +162,11 @@ static void add_arrival(struct collectives *collectives, struct collective *coll
 static void count_own_entry(struct collectives *collectives, struct collective *collective)
 {
     collective->entered++;
-    if (collective->comm->other_processes.count && !collective->unsent++)
-        collectives->out_of_memory |= !ARRAY_PUSH(collectives->unsent, collective);
+    if (collective->comm->other_processes.count) {
+        if (!collective->unsent)
+            collectives->out_of_memory |= !ARRAY_PUSH(collectives->unsent, collective);
+        collective->unsent++;
+    }
     settle(collectives, collective);
 }
 
@@ -168,7 +181,7 @@ struct collective *collectives_enter(struct collectives *collectives, struct com
     }
     if (entry != ENTRY_PLAIN)
         send_update(collectives, comm, PACKET_ENTRIES,
-                    (struct update){comm->id, number, .entry = entry}, arrival);
+                    (struct update){.comm = comm->id, .number = number, .entry = entry}, arrival);
     collective->latest_is_unsent |= arrival_is_later(arrival, &collective->latest);
     add_arrival(collectives, collective, arrival, entry);
     collective->inside++;
@@ -205,7 +218,8 @@ static void note_absence(struct collectives *collectives, struct communicator *c
 void collectives_quit(struct collectives *collectives, struct communicator *comm, int64_t number)
 {
     collectives_flush(collectives);
-    send_update(collectives, comm, PACKET_ABSENCE, (struct update){comm->id, number}, NULL);
+    send_update(collectives, comm, PACKET_ABSENCE,
+                (struct update){.comm = comm->id, .number = number}, NULL);
     note_absence(collectives, comm, number);
 }
 
@@ -218,7 +232,6 @@ const struct arrival *collective_last_before(struct collective *collective, int6
 {
     struct arrival *all = collective->all.items;
     size_t count = collective->all.count;
-    size_t earlier = 0;
     size_t from = MAX(collective->in_order, 1);
     for (size_t i = from; i < count; i++) {
         if (arrival_is_later(&all[i - 1], &all[i])) {
@@ -232,13 +245,7 @@ const struct arrival *collective_last_before(struct collective *collective, int6
         scenario_times_take_later(&all[i].changed, &all[i - 1].changed);
     }
     collective->in_order = count;
-    for (size_t end = count; earlier < end;) {
-        size_t middle = earlier + (end - earlier) / 2;
-        if (all[middle].ns < ns)
-            earlier = middle + 1;
-        else
-            end = middle;
-    }
+    size_t earlier = sorted_count_below(SORTED_KEYS(all, count, ns), ns);
     return earlier ? &all[earlier - 1] : NULL;
 }
 
@@ -246,9 +253,13 @@ void collectives_flush(struct collectives *collectives)
 {
     for (size_t i = 0; i < collectives->unsent.count; i++) {
         struct collective *collective = collectives->unsent.items[i];
-        struct update update = {collective->comm->id, collective->number, collective->unsent,
-                                collective->ideal_ns, ENTRY_PLAIN,        collective->has_gaps,
-                                collective->changed};
+        struct update update = {.comm = collective->comm->id,
+                                .number = collective->number,
+                                .entered = collective->unsent,
+                                .ideal_ns = collective->ideal_ns,
+                                .entry = ENTRY_PLAIN,
+                                .has_gaps = collective->has_gaps,
+                                .changed = collective->changed};
         send_update(collectives, collective->comm, PACKET_ENTRIES, update,
                     collective->latest_is_unsent ? &collective->latest : NULL);
         collective->unsent = 0;
@@ -264,8 +275,9 @@ void collectives_receive(struct collectives *collectives, const struct packet *p
     struct communicator *comm = communicator_at(collectives, update->comm);
     if (comm && packet->kind == PACKET_ABSENCE)
         note_absence(collectives, comm, update->number);
-    struct collective *collective =
-        comm && packet->kind == PACKET_ENTRIES ? open_at(collectives, comm, update->number) : NULL;
+    struct collective *collective = NULL;
+    if (comm && packet->kind == PACKET_ENTRIES)
+        collective = open_at(collectives, comm, update->number);
     if (!collective)
         return;
     struct arrival arrival = mailbox_arrival(collectives->mailbox, packet, sizeof *update);

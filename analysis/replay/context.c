@@ -15,15 +15,19 @@ static bool add_rounds(struct replay_context *context)
     struct replay *replay = context->replay;
     const struct profile *profile = context->profile;
     /* Ranks that skip by time lose count of each other's rounds. */
-    int64_t most = replay->sample.stretches.count ? 0
-                   : replay->has_gaps             ? MOST_ROUNDS_WITH_GAPS
-                                                  : INT64_MAX;
-    bool well =
-        ARRAY_PUSH(replay->rounds, (struct rounds){-1, (int64_t)profile->ranks.count, most});
+    int64_t most = INT64_MAX;
+    if (replay->sample.stretches.count)
+        most = 0;
+    else if (replay->has_gaps)
+        most = MOST_ROUNDS_WITH_GAPS;
+    bool well = ARRAY_PUSH(
+        replay->rounds,
+        (struct rounds){.function = -1, .members = (int64_t)profile->ranks.count, .most = most});
     for (size_t i = 0; i < profile->ranked.count && well; i++) {
         const struct function_profile *function = profile->ranked.items[i];
-        struct rounds rounds = {function->id, function->ranks_calling,
-                                MIN(function->fewest_calls, most)};
+        struct rounds rounds = {.function = function->id,
+                                .members = function->ranks_calling,
+                                .most = MIN(function->fewest_calls, most)};
         well = function->kind != FUNCTION_REGION || ARRAY_PUSH(replay->rounds, rounds);
     }
     for (size_t i = 1; i < replay->rounds.count && well; i++)
@@ -38,9 +42,11 @@ static bool add_memberships(struct replay_context *context, int64_t rank, struct
         return false;
     for (size_t i = 0; i < rows->count; i++) {
         uint64_t id = trace_communicator_id(rows, i, rank);
-        int64_t size = context->replay->sample.weights ? 0 : rows->numbers[COMMUNICATORS_size][i];
+        int64_t size = 0;
+        if (!context->replay->sample.weights)
+            size = rows->numbers[COMMUNICATORS_size][i];
         struct membership membership = {
-            id ? collectives_join(&context->collectives, id, size) : NULL,
+            .comm = id ? collectives_join(&context->collectives, id, size) : NULL,
             .is_inter = rows->numbers[COMMUNICATORS_kind][i] == COMMUNICATOR_INTER};
         if (!ARRAY_PUSH(context->ranks[rank].memberships, membership))
             return false;
@@ -61,24 +67,29 @@ static bool add_location(struct replay_context *context, const struct thread *th
         return trace_out_of_memory(profile->trace);
     }
     int64_t *const *facts = profile->rank_rows.numbers;
-    bool pauses = facts[RANKS_paused_ns][thread->rank], sees_start = thread->is_main && !pauses;
+    bool pauses = facts[RANKS_paused_ns][thread->rank];
+    bool sees_start = thread->is_main && !pauses;
     location->rank = own;
     if (thread->is_main)
         location->work_in_waits = factors_of_waits(&context->replay->paths.factors, thread->rank);
     static const struct stretch whole = {INT64_MAX, 1};
+    const struct stretch *first_stretch = context->replay->sample.stretches.items;
+    if (!first_stretch)
+        first_stretch = &whole;
     location->cursor = (struct cursor){
-        &context->replay->paths,
+        .paths = &context->replay->paths,
         .first_path = first_path,
-        (int32_t)thread->number,
-        thread->rank,
-        thread->is_main,
+        .thread = (int32_t)thread->number,
+        .rank = thread->rank,
+        .is_main = thread->is_main,
         .is_thinned = context->replay->sample.is_thinned,
         .by_samples =
             thread->is_main && (profile->facts.mode & (MODE_SAMPLE | MODE_TRACE)) == MODE_SAMPLE,
         .has_started = !sees_start,
-        &own->shift_ns,
-        thread->is_main && own->is_chosen ? &context->rounds_by_function : NULL,
-        .stretch = context->replay->sample.stretches.items ?: &whole,
+        .shift_ns = &own->shift_ns,
+        .rounds_by_function =
+            thread->is_main && own->is_chosen ? &context->rounds_by_function : NULL,
+        .stretch = first_stretch,
         .clocks = {.from_ns = facts[RANKS_span_start_ns][thread->rank],
                    .until_ns = facts[RANKS_span_end_ns][thread->rank],
                    .scale = 1},
@@ -87,8 +98,10 @@ static bool add_location(struct replay_context *context, const struct thread *th
         .running = -1,
         .last_call = -1,
         .looks_ahead_for_all = own->cancels || pauses};
-    events_open(&location->cursor.events, profile->trace, thread->rank,
-                (size_t)(context->replay->sample.ranks ?: context->end_own - context->first_own));
+    size_t readers = (size_t)context->replay->sample.ranks;
+    if (!readers)
+        readers = (size_t)(context->end_own - context->first_own);
+    events_open(&location->cursor.events, profile->trace, thread->rank, readers);
     events_seek_with_starter(&location->cursor.events, thread,
                              facts[RANKS_span_end_ns][thread->rank]);
     return true;
@@ -131,10 +144,12 @@ bool context_open(struct replay_context *context)
     struct replay *replay = context->replay;
     struct partition own = context->partition =
         partition_make(profile->trace, group->rank, group->size);
-    context->channels = (struct channels){&context->mailbox, &context->partition, &replay->counts};
-    context->collectives =
-        (struct collectives){&context->mailbox, &context->schedule, &replay->counts};
-    if (!(context->ranks = calloc((size_t)profile->facts.ranks, sizeof *context->ranks)))
+    context->channels = (struct channels){
+        .mailbox = &context->mailbox, .partition = &context->partition, .counts = &replay->counts};
+    context->collectives = (struct collectives){
+        .mailbox = &context->mailbox, .schedule = &context->schedule, .counts = &replay->counts};
+    context->ranks = calloc((size_t)profile->facts.ranks, sizeof *context->ranks);
+    if (!context->ranks)
         return trace_out_of_memory(profile->trace);
     context->rank_count = profile->facts.ranks;
     context->first_own = context->ranks + own.first_rank;

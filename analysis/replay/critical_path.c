@@ -8,7 +8,10 @@ static _Thread_local struct free_list free_segments;
 
 static void release_segments(struct segment *last)
 {
-    while (last && !--last->references) {
+    while (last) {
+        last->references--;
+        if (last->references)
+            return;
         struct segment *before = last->before;
         if (last->sums) {
             map_free(last->sums);
@@ -23,7 +26,10 @@ void critical_path_release(struct critical_path path)
 {
     struct remote_segments *remote = path.remote;
     release_segments(path.last);
-    if (!remote || --remote->references)
+    if (!remote)
+        return;
+    remote->references--;
+    if (remote->references)
         return;
     *remote->link = remote->next;
     if (remote->next)
@@ -43,23 +49,31 @@ static void sum_up_before(struct segment *segment)
     if (!past)
         return;
     past->references = 1;
-    bool well = (past->sums = calloc(1, sizeof *past->sums));
+    past->sums = calloc(1, sizeof *past->sums);
+    bool well = past->sums;
     for (const struct segment *old = segment->before; old && well; old = old->before) {
         well = old->sums || add(past->sums, (uint64_t)old->activity, (uint64_t)old->ns);
         for (size_t i = 0; old->sums && i < old->sums->capacity && well; i++)
             well = !old->sums->entries[i].value ||
                    add(past->sums, old->sums->entries[i].key, old->sums->entries[i].value);
     }
-    release_segments(well ? segment->before : past);
-    segment->before = well ? past : segment->before;
+    if (!well) {
+        release_segments(past);
+        return;
+    }
+    release_segments(segment->before);
+    segment->before = past;
 }
 
 static void shorten(struct segment *last)
 {
     struct segment *oldest_kept = NULL;
     last->length = 0;
-    for (struct segment *segment = last; segment; segment = segment->before)
-        oldest_kept = ++last->length == RECENT_SEGMENTS ? segment : oldest_kept;
+    for (struct segment *segment = last; segment; segment = segment->before) {
+        last->length++;
+        if (last->length == RECENT_SEGMENTS)
+            oldest_kept = segment;
+    }
     if (oldest_kept && last->length > 2 * RECENT_SEGMENTS) {
         sum_up_before(oldest_kept);
         last->length = RECENT_SEGMENTS;
@@ -76,7 +90,12 @@ void critical_path_extend(struct critical_path *path, int64_t activity, int64_t 
     struct segment *segment = free_list_take(&free_segments, sizeof *segment);
     if (!segment)
         return;
-    *segment = (struct segment){last, NULL, activity, ns, 1, last ? last->length + 1 : 1};
+    *segment = (struct segment){.before = last,
+                                .sums = NULL,
+                                .activity = activity,
+                                .ns = ns,
+                                .references = 1,
+                                .length = last ? last->length + 1 : 1};
     if (segment->length > SHORTENED_FROM)
         shorten(segment);
     path->last = segment;

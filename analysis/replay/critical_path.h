@@ -1,7 +1,7 @@
 /*
- * The critical path up to a moment: a list of segments, each some time in one activity. A thread
- * that waits takes over the latecomer's path. Paths share their older segments, which are summed up
- * by activity as the list grows, so memory stays flat.
+ * This module keeps the critical path up to a moment, as a list of segments. Each segment is some
+ * time in one activity. A thread that waits takes over the latecomer's path. Paths share their
+ * older segments, which are summed up by activity as the list grows, so memory stays flat.
  */
 #pragma once
 
@@ -10,20 +10,23 @@
 struct segment {
     struct segment *before;
     struct map *sums; /* by activity; only in the oldest segment, which then has nothing else */
-    int64_t activity, ns;
-    int references, length; /* the length may be too high, once the past has been summed up */
+    int64_t activity;
+    int64_t ns;
+    int references;
+    int length; /* may be too high, once the past has been summed up */
 };
 
-/* Where a path's segments on other processes end. Only the mailbox makes these. */
+/* This says where a path's segments on other processes end. Only the mailbox makes these. */
 struct remote_segments {
-    struct remote_segments *next, **link; /* in the mailbox's list */
+    struct remote_segments *next;  /* in the mailbox's list */
+    struct remote_segments **link; /* what points to this one in that list */
     int references;
     uint64_t last[]; /* by process: a segment's address there */
 };
 
-/* All zero is the empty path. */
+/* A path that is all zero is empty. */
 struct critical_path {
-    struct segment *last; /* of those on this process's ranks */
+    struct segment *last; /* the last of the segments on this process's ranks */
     struct remote_segments *remote;
 };
 

@@ -13,11 +13,18 @@ void cursor_spend(struct cursor *cursor, int64_t activity, int64_t start_ns, int
     cursor->paths->activities[activity].time_ns += scaled_ns;
     critical_path_extend(&cursor->critical_path, activity, scaled_ns);
     const struct path *path = &cursor->paths->list.items[activity / 2];
-    uint64_t key = activity & 1 ? UINT64_MAX : path->identity;
-    cursor->paths->out_of_memory |= !history_add(
-        &cursor->history,
-        (struct history_interval){start_ns, end_ns, ns, cursor->paths->first_activity + activity,
-                                  key, activity & 1 ? -1 : path->function});
+    struct history_interval interval = {.start_ns = start_ns,
+                                        .end_ns = end_ns,
+                                        .ns = ns,
+                                        .activity = cursor->paths->first_activity + activity,
+                                        .key = path->identity,
+                                        .function = path->function};
+    bool is_before_call = activity & 1;
+    if (is_before_call) {
+        interval.key = UINT64_MAX;
+        interval.function = -1;
+    }
+    cursor->paths->out_of_memory |= !history_add(&cursor->history, interval);
 }
 
 void cursor_change_work(struct cursor *cursor, int32_t path, int64_t start_ns, int64_t end_ns,
@@ -78,7 +85,8 @@ static void change_gap(struct cursor *cursor, struct gap gap, int32_t outermost,
         int64_t start_ns = guess_start_ns(&all[path], gap, gap.end_ns - shared_ns);
         start_ns = MIN(MAX(start_ns, gap.start_ns), until_ns);
         cursor_change_work(cursor, path, start_ns, until_ns, until_ns - start_ns);
-        if (--place < CURSOR_GUESSES)
+        place--;
+        if (place < CURSOR_GUESSES)
             cursor->guesses[place] = (struct guessed_start){.gap_start_ns = gap.start_ns,
                                                             .gap_end_ns = gap.end_ns,
                                                             .ns = start_ns,
@@ -116,9 +124,12 @@ static void settle_gap(struct cursor *cursor, struct gap gap, int32_t next_call)
 {
     const struct path *all = cursor->paths->list.items;
     int32_t outermost = gap.to;
-    for (int32_t other = gap.from; outermost != other;)
-        *(outermost > other ? &outermost : &other) =
-            all[outermost > other ? outermost : other].parent;
+    for (int32_t other = gap.from; outermost != other;) {
+        if (outermost > other)
+            outermost = all[outermost].parent;
+        else
+            other = all[other].parent;
+    }
     double total_ns = 0;
     for (int32_t path = gap.to; path >= 0 && path >= outermost; path = all[path].parent)
         total_ns += all[path].unlisted_ns + 1;
@@ -155,7 +166,9 @@ static void settle_by_samples(struct cursor *cursor, int64_t start_ns, int64_t e
     if (*latest >= 0)
         spend_in(cursor, *latest, start_ns, end_ns, end_ns - start_ns);
     else
-        settle_gap(cursor, (struct gap){start_ns, end_ns, -1, -1}, next_call);
+        settle_gap(cursor,
+                   (struct gap){.start_ns = start_ns, .end_ns = end_ns, .from = -1, .to = -1},
+                   next_call);
 }
 
 static void note_gap(struct cursor *cursor, int64_t end_ns, int32_t next)
@@ -171,8 +184,10 @@ static void note_gap(struct cursor *cursor, int64_t end_ns, int32_t next)
             memmove(cursor->gaps, cursor->gaps + 1,
                     (size_t)--cursor->gap_count * sizeof *cursor->gaps);
         }
-        cursor->gaps[cursor->gap_count++] =
-            (struct gap){cursor->now_ns, end_ns, cursor->running, path->parent};
+        cursor->gaps[cursor->gap_count++] = (struct gap){.start_ns = cursor->now_ns,
+                                                         .end_ns = end_ns,
+                                                         .from = cursor->running,
+                                                         .to = path->parent};
     }
     cursor->now_ns = end_ns;
 }
@@ -198,7 +213,9 @@ static void note_code(struct cursor *cursor, const struct event *event)
     cap_call(cursor, event);
     note_gap(cursor, event->start_ns, path);
     int64_t start_ns = cursor->now_ns;
-    int64_t ns = event->end_ns > start_ns ? event->end_ns - start_ns : 0;
+    int64_t ns = 0;
+    if (event->end_ns > start_ns)
+        ns = event->end_ns - start_ns;
     cursor_change_work(cursor, path, start_ns, event->end_ns, ns);
     while (cursor->gap_count && cursor->gaps[cursor->gap_count - 1].end_ns > event->start_ns) {
         struct gap *gap = &cursor->gaps[cursor->gap_count - 1];
@@ -277,8 +294,10 @@ bool cursor_advance(struct cursor *cursor)
         cursor->gap_count = 0;
         cursor->running = path->parent;
         cursor->last_call = (int32_t)event->node;
-        cursor->ideal_ns += cursor->has_started ? event->start_ns - left_mpi_ns : 0;
-        cursor->useful_ns += cursor->has_started ? event->start_ns - left_mpi_ns : 0;
+        if (cursor->has_started) {
+            cursor->ideal_ns += event->start_ns - left_mpi_ns;
+            cursor->useful_ns += event->start_ns - left_mpi_ns;
+        }
         return true;
     }
     return false;
@@ -300,9 +319,10 @@ static void note_outcome(struct cursor *cursor, const struct operation *operatio
                operation_is(operation->kind, TRAIT_ENDS_REQUEST)) {
         uint64_t envelope =
             (uint64_t)(uint32_t)(operation->peer - PEER_OUTSIDE) << 32 | (uint32_t)operation->tag;
-        map_put(&cursor->outcomes, request,
-                envelope << OUTCOME_BITS |
-                    (operation->kind == OPERATION_CANCELLED ? OUTCOME_CANCELLED : OUTCOME_ENDED));
+        uint64_t outcome = OUTCOME_ENDED;
+        if (operation->kind == OPERATION_CANCELLED)
+            outcome = OUTCOME_CANCELLED;
+        map_put(&cursor->outcomes, request, envelope << OUTCOME_BITS | outcome);
     }
 }
 
@@ -333,9 +353,10 @@ struct outcome cursor_look_ahead(struct cursor *cursor, int64_t request)
     }
     uint64_t found = map_get(&cursor->outcomes, (uint64_t)request);
     map_remove(&cursor->outcomes, (uint64_t)request);
-    return (struct outcome){found > OUTCOME_OPEN, (found & OUTCOME_CANCELLED) == OUTCOME_CANCELLED,
-                            (int64_t)(found >> (32 + OUTCOME_BITS)) + PEER_OUTSIDE,
-                            (int32_t)(found >> OUTCOME_BITS)};
+    return (struct outcome){.known = found > OUTCOME_OPEN,
+                            .cancelled = (found & OUTCOME_CANCELLED) == OUTCOME_CANCELLED,
+                            .peer = (int64_t)(found >> (32 + OUTCOME_BITS)) + PEER_OUTSIDE,
+                            .tag = (int32_t)(found >> OUTCOME_BITS)};
 }
 
 void cursor_close(struct cursor *cursor)

@@ -1,4 +1,7 @@
-/* Reads one thread's events in order, and accounts for its time between communication calls. */
+/*
+ * This module reads one thread's events in order, and accounts for its time between communication
+ * calls.
+ */
 #pragma once
 
 #include "analysis/replay/arrival.h"
@@ -7,33 +10,43 @@
 
 enum { CURSOR_GAPS = 32, CURSOR_GUESSES = 48 };
 
-/* Time between two events. Events come as they end, so the call that it lies in may come later. */
+/*
+ * A gap is the time between two events. Events come as they end, so the call that it lies in may
+ * come later.
+ */
 struct gap {
-    int64_t start_ns, end_ns;
-    int32_t from, to; /* the paths that were running on either side, or -1 */
+    int64_t start_ns;
+    int64_t end_ns;
+    int32_t from; /* the path that was running before it, or -1 */
+    int32_t to;   /* the path that was running after it, or -1 */
 };
 
-/* When a call that is still running is taken to have begun, within a gap. */
+/* This says when a call that is still running is taken to have begun, within a gap. */
 struct guessed_start {
-    int64_t gap_start_ns, gap_end_ns, ns;
+    int64_t gap_start_ns;
+    int64_t gap_end_ns;
+    int64_t ns;
     int32_t path;
 };
 
-/* How a request will end. */
+/* An outcome says how a request will end. */
 struct outcome {
-    bool known, cancelled;
-    int64_t peer, tag;
+    bool known;
+    bool cancelled;
+    int64_t peer;
+    int64_t tag;
 };
 
 struct cursor {
     struct paths *paths;
     struct events events;
-    int32_t first_path, thread; /* a node of the rank plus `first_path` is a path */
+    int32_t first_path; /* a node of the rank plus this is a path */
+    int32_t thread;
     int64_t rank;
     bool is_main;
     bool is_thinned;   /* the stretches that it skips are holes */
     bool by_samples;   /* time outside calls is known from samples, not from events */
-    bool has_started;  /* MPI has been initialised; no time counts before that */
+    bool has_started;  /* MPI has been initialised; no earlier time counts */
     int64_t *shift_ns; /* by how much its rank's clock has been put forward */
     const struct map *rounds_by_function; /* NULL if its regions count in no rounds */
 
@@ -44,8 +57,9 @@ struct cursor {
     struct scenario_clocks clocks;
     int64_t useful_ns;
     int64_t overlap_ns;     /* cut from the starts of its calls, since earlier events cover it */
-    struct poll_loop polls; /* that are not yet accounted for, unless its end is 0 */
-    int32_t running, last_call; /* paths, or -1 */
+    struct poll_loop polls; /* polls that are not yet accounted for, unless the loop's end is 0 */
+    int32_t running;        /* a path, or -1 */
+    int32_t last_call;      /* a path, or -1 */
     struct critical_path critical_path;
     struct history *history;
     int gap_count;
@@ -54,21 +68,27 @@ struct cursor {
     struct guessed_start guesses[CURSOR_GUESSES]; /* the outermost call's first */
 
     struct events lookahead;  /* a second reader, opened when first needed */
-    struct map outcomes;      /* that it has found, by request */
-    bool looks_ahead_for_all; /* and not only for wildcard receives */
+    struct map outcomes;      /* what the second reader has found, by request */
+    bool looks_ahead_for_all; /* for all requests, and not only for wildcard receives */
 };
 
-/* Reads on to the next communication call. False at the end, or at a stretch that is skipped. */
+/*
+ * Reads on to the next communication call. Returns false at the end, or at a stretch that is
+ * skipped.
+ */
 bool cursor_advance(struct cursor *cursor);
 /* Accounts for `ns` of an activity, spent somewhere between two times. */
 void cursor_spend(struct cursor *cursor, int64_t activity, int64_t start_ns, int64_t end_ns,
                   int64_t ns);
-/* Moves only its scenarios' clocks, for `ns` of a path's work. A negative `ns` takes that back. */
+/*
+ * Moves only the scenarios' clocks, for `ns` of a path's work. A negative `ns` takes that work
+ * back.
+ */
 void cursor_change_work(struct cursor *cursor, int32_t path, int64_t start_ns, int64_t end_ns,
                         int64_t ns);
-/* How a request that the present call begins will end on this thread. */
+/* Returns how a request that the present call begins will end on this thread. */
 struct outcome cursor_look_ahead(struct cursor *cursor, int64_t request);
-/* Frees its readers; its history and critical path stay. */
+/* Frees the cursor's readers. Its history and critical path stay. */
 void cursor_close(struct cursor *cursor);
 
 static inline bool cursor_skips(const struct cursor *cursor)
@@ -76,13 +96,13 @@ static inline bool cursor_skips(const struct cursor *cursor)
     return cursor->stretch->scale < 0;
 }
 
-/* What a time or a count in the present stretch stands for. */
+/* Returns what a time or a count in the present stretch stands for. */
 static inline double cursor_scaled(const struct cursor *cursor, int64_t amount)
 {
     return cursor->stretch->scale * (double)amount;
 }
 
-/* Sets its arrival at the present call, which the caller then owns. */
+/* Sets `arrival` to the thread's arrival at the present call. The caller then owns it. */
 static inline void cursor_arrive(const struct cursor *cursor, int64_t synced_ns,
                                  struct arrival *arrival)
 {

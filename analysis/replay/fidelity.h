@@ -1,15 +1,16 @@
 /*
- * Measures how far the replay of the unchanged run is from the run. The scenarios' clocks are kept
- * as leads over the measured time, and so would hide any such fault. It is looked for here instead.
+ * This module measures how far the replay of the unchanged run is from the run. The scenarios'
+ * clocks are kept as leads over the measured time, and so would hide any such fault. So this module
+ * looks for such faults by other means.
  */
 #pragma once
 
 #include "analysis/replay/context.h"
 
-/* Collective, once all ranks have ended: completes the replay's `fidelity`. */
+/* Completes the replay's `fidelity`. This is collective, and comes once all ranks have ended. */
 void fidelity_finish(struct replay_context *context);
 
-/* As a call is left, once its dependencies have their other sides. */
+/* Call this as a call is left, once its dependencies have their other sides. */
 static inline void fidelity_note_call(struct replay_context *context, struct location *location)
 {
     const struct event *call = &location->cursor.call;

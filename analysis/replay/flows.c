@@ -1,5 +1,7 @@
 #include "analysis/replay/flows.h"
 
+#include "analysis/timeline/sorted_keys.h"
+
 enum {
     MOST_MESSAGES = 20000,
     MOST_WAIT_SLICES = 1 << 14,
@@ -12,19 +14,18 @@ bool flows_open(struct flows *flows, const struct profile *profile, const bool *
     int64_t ranks = profile->facts.ranks;
     int64_t from_ns;
     int64_t to_ns;
-    int64_t wait_slices =
-        MOST_WAITS / ranks < MOST_WAIT_SLICES ? MOST_WAITS / ranks + 1 : MOST_WAIT_SLICES;
+    int64_t wait_slices = MIN(MOST_WAITS / ranks + 1, MOST_WAIT_SLICES);
     profile_extent(profile, &from_ns, &to_ns);
-    int64_t span_ns = to_ns - from_ns > 0 ? to_ns - from_ns : 0;
+    int64_t span_ns = MAX(to_ns - from_ns, 0);
     *flows =
-        (struct flows){shown,
-                       ranks,
-                       from_ns,
+        (struct flows){.shown = shown,
+                       .ranks = ranks,
+                       .from_ns = from_ns,
                        .message_slice_ns = span_ns / MOST_MESSAGES + 1,
                        .wait_slice_ns = profile->trace->rows[TABLE_OPERATIONS] <= ALL_WAITS_UP_TO
                                             ? 1
                                             : span_ns / wait_slices + 1,
-                       calloc((size_t)ranks, sizeof(wait_ends))};
+                       .waits = calloc((size_t)ranks, sizeof(wait_ends))};
     return (flows->waits && ARRAY_RESERVE(flows->events, 2 * MOST_MESSAGES)) ||
            trace_out_of_memory(profile->trace);
 }
@@ -33,8 +34,7 @@ static void keep_in_slice(struct flows *flows, const struct flow_event *flow)
 {
     uint64_t slice =
         (uint64_t)(flow->received.ns - flows->from_ns) / (uint64_t)flows->message_slice_ns;
-    struct flow_event *kept =
-        &flows->events.items[slice < MOST_MESSAGES ? slice : MOST_MESSAGES - 1];
+    struct flow_event *kept = &flows->events.items[MIN(slice, MOST_MESSAGES - 1)];
     if (kept->bytes < 0 || flow->waited_ns > kept->waited_ns)
         *kept = *flow;
 }
@@ -53,7 +53,8 @@ static void on_message(void *context, const struct flow_event *flow)
         for (size_t i = 0; i < MOST_MESSAGES; i++)
             keep_in_slice(flows, &all[MOST_MESSAGES + i]);
     }
-    if (flows->messages++ < MOST_MESSAGES)
+    flows->messages++;
+    if (flows->messages <= MOST_MESSAGES)
         all[flows->events.count++] = *flow;
     else
         keep_in_slice(flows, flow);
@@ -71,20 +72,13 @@ static void on_wait(void *context, int64_t rank, struct moment latecomer)
 
 struct replay_observer flows_observer(struct flows *flows)
 {
-    return (struct replay_observer){flows, on_message, on_wait};
+    return (struct replay_observer){.context = flows, .on_message = on_message, .on_wait = on_wait};
 }
 
 bool flows_step_back(const struct flows *flows, struct moment *moment)
 {
     const wait_ends *waits = &flows->waits[moment->rank];
-    size_t earlier = 0;
-    for (size_t end = waits->count; earlier < end;) {
-        size_t middle = earlier + (end - earlier) / 2;
-        if (waits->items[middle].ns < moment->ns)
-            earlier = middle + 1;
-        else
-            end = middle;
-    }
+    size_t earlier = sorted_count_below(SORTED_KEYS(waits->items, waits->count, ns), moment->ns);
     if (earlier)
         *moment =
             (struct moment){waits->items[earlier - 1].latecomer, 0, waits->items[earlier - 1].ns};

@@ -1,4 +1,7 @@
-/* Freed blocks of one size, kept for the next use: the replay makes a few for every event. */
+/*
+ * This module keeps freed blocks of one size for their next use, since the replay makes a few
+ * blocks for every event.
+ */
 #pragma once
 
 #include <stdlib.h>
@@ -12,7 +15,9 @@ struct free_list {
 
 static inline void *free_list_take(struct free_list *list, size_t size)
 {
-    return list->count ? list->blocks[--list->count] : malloc(size);
+    if (!list->count)
+        return malloc(size);
+    return list->blocks[--list->count];
 }
 
 static inline void free_list_empty(struct free_list *list)

@@ -9,8 +9,8 @@ static bool are_alike(const struct history_interval *a, const struct history_int
 
 static void absorb(struct history_interval *into, const struct history_interval *later)
 {
-    into->start_ns = later->start_ns < into->start_ns ? later->start_ns : into->start_ns;
-    into->end_ns = later->end_ns > into->end_ns ? later->end_ns : into->end_ns;
+    into->start_ns = MIN(later->start_ns, into->start_ns);
+    into->end_ns = MAX(later->end_ns, into->end_ns);
     into->ns += later->ns;
 }
 
@@ -41,13 +41,17 @@ bool history_merge_old(struct history **own)
     int kept = 0;
     int64_t end_ns = intervals[old - 1].end_ns;
     for (int i = 0; i < old; i++) {
-        /* Merged with later ones, they would blur the window that matters. */
+        /*
+         * If these intervals were merged with later ones, they would blur the window that matters.
+         */
         if (intervals[i].end_ns <= history->synced_ns)
             continue;
         int alike = 0;
         int shortest = 0;
-        for (; alike < kept && !are_alike(&intervals[alike], &intervals[i]); alike++)
-            shortest = intervals[alike].ns < intervals[shortest].ns ? alike : shortest;
+        for (; alike < kept && !are_alike(&intervals[alike], &intervals[i]); alike++) {
+            if (intervals[alike].ns < intervals[shortest].ns)
+                shortest = alike;
+        }
         if (alike < kept)
             absorb(&intervals[alike], &intervals[i]);
         else if (kept < KEPT_OLD)
@@ -62,12 +66,13 @@ bool history_merge_old(struct history **own)
     return true;
 }
 
-/* By call path: how much longer the latecomer spent there than the waiter. */
+/* A balance says, by call path, how much longer the latecomer spent there than the waiter. */
 struct balance {
     int count;
     struct excess {
         uint64_t key;
-        int64_t activity, function;
+        int64_t activity;
+        int64_t function;
         double ns;
     } excesses[MOST_DISTINCT];
 };
@@ -77,8 +82,8 @@ ALWAYS_INLINE void weigh(struct balance *balance, struct history_window window, 
     const struct history_interval *intervals = window.intervals;
     for (int i = window.count; i-- > 0 && intervals[i].end_ns > window.from_ns;) {
         const struct history_interval *interval = &intervals[i];
-        int64_t from_ns = interval->start_ns > window.from_ns ? interval->start_ns : window.from_ns;
-        int64_t to_ns = interval->end_ns < window.to_ns ? interval->end_ns : window.to_ns;
+        int64_t from_ns = MAX(interval->start_ns, window.from_ns);
+        int64_t to_ns = MIN(interval->end_ns, window.to_ns);
         if (to_ns <= from_ns)
             continue;
         double ns = (double)interval->ns * (double)(to_ns - from_ns) /
@@ -90,8 +95,10 @@ ALWAYS_INLINE void weigh(struct balance *balance, struct history_window window, 
         if (place < balance->count)
             balance->excesses[place].ns += is_late ? ns : -ns;
         else if (is_late && place < MOST_DISTINCT)
-            balance->excesses[balance->count++] =
-                (struct excess){key, interval->activity, interval->function, ns};
+            balance->excesses[balance->count++] = (struct excess){.key = key,
+                                                                  .activity = interval->activity,
+                                                                  .function = interval->function,
+                                                                  .ns = ns};
     }
 }
 
@@ -105,8 +112,10 @@ int history_blame(struct paths *paths, struct history_window late, struct histor
     double total_ns = 0;
     double passed_ns = 0;
     double shares[CAUSES_PASSED_ON];
-    for (int i = 0; i < balance.count; i++)
-        total_ns += balance.excesses[i].ns > 0 ? balance.excesses[i].ns : 0;
+    for (int i = 0; i < balance.count; i++) {
+        if (balance.excesses[i].ns > 0)
+            total_ns += balance.excesses[i].ns;
+    }
     int found = 0;
     for (const struct excess *excess = balance.excesses; excess < balance.excesses + balance.count;
          excess++) {
@@ -115,12 +124,15 @@ int history_blame(struct paths *paths, struct history_window late, struct histor
         if (scale)
             paths_blame(paths, excess->activity,
                         (int64_t)(scale * (double)wait_ns * excess->ns / total_ns));
-        int place = found < CAUSES_PASSED_ON ? found++ : -1;
-        for (int i = 0; place < 0 && i < CAUSES_PASSED_ON; i++)
-            place = shares[i] < excess->ns && shares[i] <= shares[(i + 1) % CAUSES_PASSED_ON] &&
-                            shares[i] <= shares[(i + 2) % CAUSES_PASSED_ON]
-                        ? i
-                        : -1;
+        int place = -1;
+        if (found < CAUSES_PASSED_ON)
+            place = found++;
+        for (int i = 0; place < 0 && i < CAUSES_PASSED_ON; i++) {
+            bool is_least = shares[i] <= shares[(i + 1) % CAUSES_PASSED_ON] &&
+                            shares[i] <= shares[(i + 2) % CAUSES_PASSED_ON];
+            if (shares[i] < excess->ns && is_least)
+                place = i;
+        }
         if (place >= 0) {
             shares[place] = excess->ns;
             causes[place].activity = excess->activity;

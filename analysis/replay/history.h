@@ -1,4 +1,7 @@
-/* A thread's recent activities, from which the cause of another thread's wait is found. */
+/*
+ * This module keeps a thread's recent activities, from which the cause of another thread's wait is
+ * found.
+ */
 #pragma once
 
 #include "analysis/replay/paths.h"
@@ -7,29 +10,35 @@
 
 enum { HISTORY_ENTRIES = 128, CAUSES_PASSED_ON = 3 };
 
-/* `ns` of an activity, spent somewhere between two times. */
+/* An interval is `ns` of an activity, spent somewhere between two times. */
 struct history_interval {
-    int64_t start_ns, end_ns, ns;
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t ns;
     int64_t activity; /* numbered among all ranks'; for a wait, its cause */
     uint64_t key;     /* equal for the same call path on any thread */
     int64_t function; /* the activity's, or -1 for the code before a call */
 };
 
-/* While it is shared, intervals are only appended, so a count of them is a snapshot. */
+/* While a history is shared, intervals are only appended, so a count of them is a snapshot. */
 struct history {
-    int references, count;
+    int references;
+    int count;
     int64_t synced_ns; /* no window begins before this */
     struct history_interval intervals[];
 };
 
-/* NULL when out of memory. A thread's own has room for HISTORY_ENTRIES. */
+/* Returns NULL when out of memory. A thread's own history has room for HISTORY_ENTRIES. */
 struct history *history_make(int room);
-/* Makes room by merging older intervals of the same activity. False when out of memory. */
+/* Makes room by merging older intervals of the same activity. Returns false when out of memory. */
 bool history_merge_old(struct history **history);
 
 static inline void history_release(struct history *history)
 {
-    if (history && !--history->references)
+    if (!history)
+        return;
+    history->references--;
+    if (!history->references)
         free(history);
 }
 
@@ -44,11 +53,12 @@ static inline bool history_add(struct history **own, struct history_interval int
     return true;
 }
 
-/* A thread's intervals since it last synchronised with another. */
+/* A window holds a thread's intervals since it last synchronised with another thread. */
 struct history_window {
     const struct history_interval *intervals;
     int count;
-    int64_t from_ns, to_ns;
+    int64_t from_ns;
+    int64_t to_ns;
 };
 
 /*

@@ -6,14 +6,16 @@
 
 enum { TELLING_SAMPLES = 5 };
 
-/* What is known of one path. A host is a path whose calls are long enough for the timeline. */
+/*
+ * This is what is known of one path. A host is a path whose calls are long enough for the timeline.
+ */
 struct sleep {
-    int64_t host; /* itself, or the nearest caller that is one */
-    bool polls;   /* itself, or through callees that are too short for the timeline */
+    int64_t host; /* the path itself, or the nearest caller that is a host */
+    bool polls;   /* it polls itself, or through callees too short for the timeline */
     const struct function_profile *poll_line;  /* if it polls itself, on one line only */
     const struct function_profile *sleep_line; /* with the longest row of samples asleep */
     double longest_sleep_s;
-    int64_t first_line; /* of the loop around one of those two lines */
+    int64_t first_line; /* of the loop around `poll_line` or `sleep_line` */
     int64_t last_line;
     int64_t samples; /* these three count only what lies within the loop */
     double all_s;
@@ -22,7 +24,9 @@ struct sleep {
 
 static const struct function_profile *anchor_of(const struct sleep *sleep)
 {
-    return sleep->poll_line ?: sleep->sleep_line;
+    if (sleep->poll_line)
+        return sleep->poll_line;
+    return sleep->sleep_line;
 }
 
 static size_t indentation(const struct function_profile *line)
@@ -36,7 +40,9 @@ static bool opens_loop(const struct function_profile *line)
     return text_starts_with(text, "while ") || text_starts_with(text, "for ");
 }
 
-/* A function may also work or sleep outside its loop of polls. Indentation tells where that ends.
+/*
+ * A function may also work or sleep outside its loop of polls. Indentation tells where the loop
+ * ends.
  */
 static void narrow_loop(struct sleep *sleep, const struct function_profile *line)
 {
@@ -55,8 +61,9 @@ static void narrow_loop(struct sleep *sleep, const struct function_profile *line
 
 static struct sleep *sleep_of(struct sleep *sleeps, const struct line_sample *sample)
 {
-    return sample->node >= 0 && line_sample_is_useful(sample) ? &sleeps[sleeps[sample->node].host]
-                                                              : NULL;
+    if (sample->node >= 0 && line_sample_is_useful(sample))
+        return &sleeps[sleeps[sample->node].host];
+    return NULL;
 }
 
 static void add_samples(struct sleep *sleeps, const struct line_samples *samples)
@@ -156,9 +163,11 @@ static bool add_rank(struct paths *paths, size_t first, size_t count, const stru
     }
     for (size_t i = 0; i < count && well; i++) {
         size_t host = (size_t)sleeps[i].host;
-        own_paths[i].idle_share =
-            host == i ? (float)share_of(&sleeps[i], &own_paths[i], paths->list.items, profile)
-                      : own_paths[host].idle_share;
+        if (host == i)
+            own_paths[i].idle_share =
+                (float)share_of(&sleeps[i], &own_paths[i], paths->list.items, profile);
+        else
+            own_paths[i].idle_share = own_paths[host].idle_share;
     }
     line_samples_free(&samples);
     free(sleeps);

@@ -1,4 +1,6 @@
-/* Estimates from the samples how much of each call path's time between polls is sleep. */
+/*
+ * This module estimates from the samples how much of each call path's time between polls is sleep.
+ */
 #pragma once
 
 #include "analysis/replay/paths.h"

@@ -1,8 +1,9 @@
 /*
  * A receive is uncertain if the trace does not say which message it took, if any. A channel's
  * surplus, its sends less its certain receives, is how many the uncertain ones took from it. So an
- * uncertain receive with only one candidate has taken that. With more, their channels are in doubt
- * until the last receive that could draw on them, after which the surplus restores their order.
+ * uncertain receive with only one candidate has taken that message. With more, their channels are
+ * in doubt until the last receive that could draw on them, after which the surplus restores their
+ * order.
  */
 #include "analysis/replay/inference.h"
 
@@ -12,12 +13,16 @@
 enum {
     UNKNOWN_CLOCK_ERROR_NS = 10000000,
     CLOCK_SLACK_NS = 200000,
-    /* The work for a rank is bounded by its own events. What that does not settle is unknown. */
+    /*
+     * The work for a rank is bounded by its own events. What that much work does not settle is
+     * unknown.
+     */
     STEPS_AN_EVENT = 64,
     STEPS_FOR_ANY_RANK = 1 << 22,
     PATTERNS = 4, /* with and without a wildcard for the source, and for the tag */
 };
-#define UNSEEN_DRIFT 2e-5 /* of a clock's rate, that its alignment may have missed */
+/* The alignment of a clock may have missed this share of its rate. */
+#define UNSEEN_DRIFT 2e-5
 
 struct channel {
     struct transfer *oldest; /* of the sends that are not known to be taken */
@@ -26,14 +31,16 @@ struct channel {
 };
 
 struct solving {
-    transfer_list sends, receives;
+    transfer_list sends;
+    transfer_list receives;
     struct map *inferred;
     struct map channels;       /* struct channel *, by pattern */
     struct map last_uncertain; /* the place + 1 of the last such receive, by pattern */
     struct map given_up;       /* the patterns of receives for which no search was made */
     struct map seen;           /* the place + 1 of the receive that last met each sender */
     size_t first_untaken;
-    int64_t steps_left, tolerance_ns;
+    int64_t steps_left;
+    int64_t tolerance_ns;
     bool out_of_memory;
 };
 
@@ -52,7 +59,7 @@ bool rank_ends_early(const struct profile *profile, int64_t rank)
 
 struct inference inference_make(const struct profile *profile)
 {
-    struct inference inference = {profile, .has_gaps = trace_is_thinned(profile->trace)};
+    struct inference inference = {.profile = profile, .has_gaps = trace_is_thinned(profile->trace)};
     int64_t *const *facts = profile->rank_rows.numbers;
     for (int64_t rank = 0; rank < profile->facts.ranks; rank++) {
         inference.has_gaps |= rank_ends_early(profile, rank) || facts[RANKS_paused_ns][rank] ||
@@ -60,10 +67,12 @@ struct inference inference_make(const struct profile *profile)
         int64_t error_ns = facts[RANKS_clock_error_ns][rank];
         if (facts[RANKS_state][rank] == RANK_MISSING || !error_ns)
             continue;
-        int64_t tolerance_ns =
-            error_ns < 0 ? UNKNOWN_CLOCK_ERROR_NS
-                         : 2 * error_ns + CLOCK_SLACK_NS +
-                               (int64_t)(UNSEEN_DRIFT * (double)facts[RANKS_end_ns][rank]);
+        int64_t tolerance_ns;
+        if (error_ns < 0)
+            tolerance_ns = UNKNOWN_CLOCK_ERROR_NS;
+        else
+            tolerance_ns = 2 * error_ns + CLOCK_SLACK_NS +
+                           (int64_t)(UNSEEN_DRIFT * (double)facts[RANKS_end_ns][rank]);
         inference.tolerance_ns = MAX(inference.tolerance_ns, tolerance_ns);
     }
     return inference;
@@ -77,12 +86,16 @@ void inference_free(struct inference *inference)
 /* Pattern 0 is the transfer's own. The others have a wildcard for its source, its tag, or both. */
 static uint64_t pattern_of(const struct transfer *transfer, int wildcards)
 {
-    return hash_add(hash_add(hash_add(0, transfer->communicator),
-                             (uint64_t)(wildcards & 1 ? PEER_ANY : transfer->peer)),
-                    (uint64_t)(wildcards & 2 ? TAG_ANY : transfer->tag));
+    int64_t peer = transfer->peer;
+    int64_t tag = transfer->tag;
+    if (wildcards & 1)
+        peer = PEER_ANY;
+    if (wildcards & 2)
+        tag = TAG_ANY;
+    return hash_add(hash_add(hash_add(0, transfer->communicator), (uint64_t)peer), (uint64_t)tag);
 }
 
-/* The largest value among the patterns that match a message. */
+/* Returns the largest value among the patterns that match a message. */
 static uint64_t most_for(const struct map *by_pattern, const struct transfer *message)
 {
     uint64_t most = 0;
@@ -99,7 +112,9 @@ static struct channel *channel_of(struct solving *solving, const struct transfer
     struct channel *channel =
         map_find_or_make(&solving->channels, pattern_of(message, 0), sizeof *channel);
     solving->out_of_memory |= !channel;
-    return channel ? channel : memset(&discarded, 0, sizeof discarded);
+    if (!channel)
+        return memset(&discarded, 0, sizeof discarded);
+    return channel;
 }
 
 static bool is_uncertain(const struct transfer *receive)
@@ -130,7 +145,8 @@ static int64_t take_oldest(struct channel *channel)
 static void settle_certain(struct solving *solving, const struct transfer *receive, size_t place)
 {
     struct channel *channel = channel_of(solving, receive);
-    struct inferred_receive conclusion = {INFERRED_MATCH, receive->peer, receive->tag};
+    struct inferred_receive conclusion = {
+        .result = INFERRED_MATCH, .peer = receive->peer, .tag = receive->tag};
     bool is_lost = most_for(&solving->given_up, receive);
     if (!is_lost && channel->doubts && channel->surplus <= channel->doubts &&
         most_for(&solving->last_uncertain, receive) <= place) {
@@ -140,7 +156,11 @@ static void settle_certain(struct solving *solving, const struct transfer *recei
     }
     conclusion.bytes = take_oldest(channel);
     if (is_lost || channel->doubts)
-        conclusion = (struct inferred_receive){INFERRED_UNKNOWN, receive->peer, receive->tag, 0, 1};
+        conclusion = (struct inferred_receive){.result = INFERRED_UNKNOWN,
+                                               .peer = receive->peer,
+                                               .tag = receive->tag,
+                                               .bytes = 0,
+                                               .unmatched_sends = 1};
     if (conclusion.unmatched_sends || receive->has_request)
         conclude(solving, receive, conclusion);
 }
@@ -153,7 +173,10 @@ static int64_t find_candidates(struct solving *solving, const struct transfer *r
     while (solving->first_untaken < sends->count && sends->items[solving->first_untaken].is_taken)
         solving->first_untaken++;
     int64_t found = 0;
-    for (size_t i = solving->first_untaken; i < sends->count && --solving->steps_left > 0; i++) {
+    for (size_t i = solving->first_untaken; i < sends->count; i++) {
+        solving->steps_left--;
+        if (solving->steps_left <= 0)
+            break;
         const struct transfer *send = &sends->items[i];
         if (send->start_ns - solving->tolerance_ns > receive->matched_by_ns)
             break;
@@ -180,7 +203,8 @@ static void settle_uncertain(struct solving *solving, const struct transfer *rec
 {
     const struct transfer *send = NULL;
     int64_t candidates = find_candidates(solving, receive, place, &send);
-    struct inferred_receive conclusion = {INFERRED_UNKNOWN, PEER_NONE, TAG_NONE};
+    struct inferred_receive conclusion = {
+        .result = INFERRED_UNKNOWN, .peer = PEER_NONE, .tag = TAG_NONE};
     if (solving->steps_left <= 0) {
         solving->out_of_memory |= !map_put(&solving->given_up, pattern_of(receive, 0), true);
     } else if (!candidates && !receive->is_complete) {
@@ -191,8 +215,10 @@ static void settle_uncertain(struct solving *solving, const struct transfer *rec
         struct channel *channel = channel_of(solving, send);
         channel->doubts = 0;
         channel->surplus--;
-        conclusion =
-            (struct inferred_receive){INFERRED_MATCH, send->peer, send->tag, take_oldest(channel)};
+        conclusion = (struct inferred_receive){.result = INFERRED_MATCH,
+                                               .peer = send->peer,
+                                               .tag = send->tag,
+                                               .bytes = take_oldest(channel)};
     }
     conclude(solving, receive, conclusion);
 }
@@ -216,7 +242,10 @@ static void solve(struct solving *solving)
     }
     for (size_t i = 0; i < solving->receives.count && !solving->out_of_memory; i++) {
         const struct transfer *receive = &solving->receives.items[i];
-        (is_uncertain(receive) ? settle_uncertain : settle_certain)(solving, receive, i);
+        if (is_uncertain(receive))
+            settle_uncertain(solving, receive, i);
+        else
+            settle_certain(solving, receive, i);
     }
 }
 
@@ -237,7 +266,7 @@ static bool read_pairs(struct inference *inference)
     return well;
 }
 
-/* Reads nothing, and leaves no steps, if that would take too long. */
+/* If reading the sends would take too long, this reads nothing and leaves no steps. */
 static bool read_sends(struct inference *inference, int64_t rank, struct solving *solving)
 {
     struct trace *trace = inference->profile->trace;
@@ -258,12 +287,13 @@ void inference_run(struct inference *inference, int64_t rank, struct map *inferr
 {
     struct trace *trace = inference->profile->trace;
     struct solving solving = {.inferred = inferred, .tolerance_ns = inference->tolerance_ns};
-    bool well = transfers_add_receives(trace, rank, &solving.receives), needs_sends = false;
+    bool well = transfers_add_receives(trace, rank, &solving.receives);
+    bool needs_sends = false;
     size_t kept = 0;
     FOR_EACH (receive, solving.receives) {
         /* With gaps, a request without an end may have ended in a pause, and is counted there. */
         if (receive->is_cancelled)
-            conclude(&solving, receive, (struct inferred_receive){INFERRED_NOTHING});
+            conclude(&solving, receive, (struct inferred_receive){.result = INFERRED_NOTHING});
         else if (receive->has_ended || !inference->has_gaps)
             solving.receives.items[kept++] = *receive;
     }

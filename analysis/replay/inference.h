@@ -1,7 +1,8 @@
 /*
- * Finds which message a receive took where its own end does not tell: it was freed or never
- * completed, or it is the half of an MPI_Isendrecv that had no status. This compares all that was
- * sent to the rank with all that the rank received, so it is run only for ranks with such receives.
+ * This module finds which message a receive took where its own end does not tell: it was freed or
+ * never completed, or it is the half of an MPI_Isendrecv that had no status. This compares all that
+ * was sent to the rank with all that the rank received, so it is run only for ranks with such
+ * receives.
  */
 #pragma once
 
@@ -17,12 +18,15 @@ enum inferred_result {
 
 struct inferred_receive {
     enum inferred_result result;
-    int64_t peer, tag, bytes;
-    int64_t unmatched_sends; /* of that peer and tag, which are to be passed over first */
+    int64_t peer;
+    int64_t tag;
+    int64_t bytes;
+    int64_t unmatched_sends; /* sends of that peer and tag that are to be passed over first */
 };
 
 struct sender_and_receiver {
-    int32_t sender, receiver;
+    int32_t sender;
+    int32_t receiver;
 };
 
 struct inference {

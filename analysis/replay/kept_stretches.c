@@ -4,7 +4,7 @@
 
 #include <sys/param.h>
 
-/* Of the shortest stall: how far apart the two sides of a wait may end. */
+/* The two sides of a wait may end as far apart as the shortest stall, divided by this. */
 enum { MARGIN_DIVISOR = 8 };
 
 enum piece_kind {
@@ -22,12 +22,13 @@ struct piece {
 
 struct window_sums {
     double sampled_ns;
-    double further_ns; /* for which its samples stand too */
+    double further_ns; /* the further time for which its samples stand */
 };
 
 struct plan {
     interval_set holes;
-    interval_set stalls, stall_ends;
+    interval_set stalls;
+    interval_set stall_ends;
     interval_set quiet;   /* the stalls of the busiest thread, for which no sample has to stand */
     interval_set samples; /* within the windows */
     ARRAY(int64_t) edges;
@@ -136,7 +137,10 @@ static bool cut_pieces(struct plan *plan)
             struct window_sums *window = &plan->windows[piece.window];
             window->sampled_ns += length_ns;
             window->further_ns += uncounted_ns / 2;
-            (last ?: window)->further_ns += uncounted_ns / 2;
+            if (last)
+                last->further_ns += uncounted_ns / 2;
+            else
+                window->further_ns += uncounted_ns / 2;
             uncounted_ns = 0;
             last = window;
         } else if (piece.kind != PIECE_EXACT || (interval_set_holds(&plan->holes, from_ns) &&

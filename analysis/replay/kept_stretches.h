@@ -1,7 +1,7 @@
 /*
- * The stretches in which a thinned timeline is replayed. A time in which no replayed thread has a
- * hole is a window, and each window also stands for half of the hole on either side. The ends of
- * stalls count exactly once, whether they lie in a window or in a hole.
+ * This module chooses the stretches in which a thinned timeline is replayed. A time in which no
+ * replayed thread has a hole is a window, and each window also stands for half of the hole on
+ * either side. The ends of stalls count exactly once, whether they lie in a window or in a hole.
  */
 #pragma once
 

@@ -2,10 +2,16 @@
 
 enum { EXPORTED_SEGMENT = 1, STILL_USED, FEWEST_SWEPT = 2048 };
 
-/* Returns where to put the contents, before the next packet is written; or NULL. */
+/*
+ * Returns where to put the contents, or NULL. They must be put there before the next packet is
+ * written.
+ */
 static char *write_packet(struct mailbox *mailbox, int to, enum packet_kind kind, size_t size_bytes)
 {
-    struct packet head = {mailbox->group->rank, to, kind, (uint32_t)(size_bytes + 7) / 8 * 8};
+    struct packet head = {.from = mailbox->group->rank,
+                          .to = to,
+                          .kind = kind,
+                          .size_bytes = (uint32_t)(size_bytes + 7) / 8 * 8};
     if (!ARRAY_RESERVE(mailbox->written, sizeof head + head.size_bytes) ||
         !mailbox->written.items) {
         mailbox->out_of_memory = true;
@@ -17,7 +23,10 @@ static char *write_packet(struct mailbox *mailbox, int to, enum packet_kind kind
     return (char *)(packet + 1);
 }
 
-/* Segments stay where they were made. A path travels as the address of its last on each process. */
+/*
+ * Segments stay where they were made. A path travels as the address of its last segment on each
+ * process.
+ */
 static void pack_path(struct mailbox *mailbox, struct critical_path path, uint64_t *last)
 {
     for (int process = 0; process < mailbox->group->size; process++)
@@ -38,11 +47,13 @@ static struct critical_path unpack_path(struct mailbox *mailbox, const uint64_t 
     uintptr_t own = last[mailbox->group->rank];
     struct critical_path path = {map_get(&mailbox->exported, own) ? (struct segment *)own : NULL};
     critical_path_keep(path);
-    if (!(path.remote = malloc(sizeof *path.remote + size_bytes))) {
+    path.remote = malloc(sizeof *path.remote + size_bytes);
+    if (!path.remote) {
         mailbox->out_of_memory = true;
         return path;
     }
-    *path.remote = (struct remote_segments){mailbox->remote, &mailbox->remote, 1};
+    *path.remote = (struct remote_segments){
+        .next = mailbox->remote, .link = &mailbox->remote, .references = 1};
     memcpy(path.remote->last, last, size_bytes);
     if (mailbox->remote)
         mailbox->remote->link = &path.remote->next;
@@ -89,7 +100,8 @@ struct arrival mailbox_arrival(struct mailbox *mailbox, const struct packet *pac
     const struct arrival *sent = (const struct arrival *)((const char *)(packet + 1) + size_bytes);
     const uint64_t *last = (const uint64_t *)(sent + 1);
     struct arrival arrival = *sent;
-    if (!(arrival.history = history_make((int)arrival.intervals))) {
+    arrival.history = history_make((int)arrival.intervals);
+    if (!arrival.history) {
         mailbox->out_of_memory = true;
         return (struct arrival){0};
     }
@@ -100,21 +112,25 @@ struct arrival mailbox_arrival(struct mailbox *mailbox, const struct packet *pac
 }
 
 /*
- * One of a delivery's log N steps. A packet moves on if its remaining distance has this bit set; a
- * packet to all is copied, until each process has one.
+ * Takes one of a delivery's log N steps. A packet moves on if its remaining distance has this bit
+ * set; a packet to all is copied, until each process has one.
  */
 static void pass_on(struct mailbox *mailbox, int distance)
 {
     const struct process_group *group = mailbox->group;
     byte_buffer *held = &mailbox->delivered;
-    size_t kept_bytes = mailbox->leaving.count = 0;
+    size_t kept_bytes = 0;
+    mailbox->leaving.count = 0;
     for (size_t at = 0, size; at < held->count; at += size) {
         const struct packet *packet = (const struct packet *)(held->items + at);
         size = sizeof *packet + packet->size_bytes;
-        bool to_all = packet->to == TO_ALL_OTHERS,
-             leaves = to_all ? process_group_distance(group, packet->from, group->rank) + distance <
-                                   group->size
-                             : process_group_distance(group, group->rank, packet->to) & distance;
+        bool to_all = packet->to == TO_ALL_OTHERS;
+        bool leaves;
+        if (to_all)
+            leaves =
+                process_group_distance(group, packet->from, group->rank) + distance < group->size;
+        else
+            leaves = process_group_distance(group, group->rank, packet->to) & distance;
         mailbox->out_of_memory |= leaves && !buffer_add(&mailbox->leaving, packet, size);
         if (to_all || !leaves) {
             memmove(held->items + kept_bytes, packet, size);
@@ -133,7 +149,8 @@ void mailbox_deliver(struct mailbox *mailbox)
     byte_buffer read = mailbox->delivered;
     mailbox->delivered = mailbox->written;
     mailbox->written = read;
-    mailbox->written.count = mailbox->read_bytes = 0;
+    mailbox->written.count = 0;
+    mailbox->read_bytes = 0;
     for (int distance = 1; distance < mailbox->group->size; distance *= 2)
         pass_on(mailbox, distance);
 }

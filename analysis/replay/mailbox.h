@@ -1,7 +1,7 @@
 /*
- * All communication between the processes of a replay. A packet may be sent at any time; it is held
- * until all processes deliver together. It may carry an arrival, which the receiver can then use
- * like one of its own.
+ * This module carries all communication between the processes of a replay. A packet may be sent at
+ * any time; it is held until all processes deliver together. It may carry an arrival, which the
+ * receiver can then use like one of its own.
  */
 #pragma once
 
@@ -13,10 +13,10 @@ enum { TO_ALL_OTHERS = -1 };
 enum packet_kind {
     PACKET_COMMUNICATOR, /* how many of its members the sender replays */
     PACKET_POSTING,      /* a send or a receive, for the process that has its peer */
-    PACKET_ENTRIES,      /* into a collective */
+    PACKET_ENTRIES,      /* members have entered a collective */
     PACKET_ABSENCE,      /* a member of a communicator has ended early */
     PACKET_FRONTIER,     /* how far a rank has come; it follows all that the rank did before */
-    PACKET_SEGMENT,      /* of the receiver's, to which the sender still refers */
+    PACKET_SEGMENT,      /* a segment of the receiver's, to which the sender still refers */
     PACKET_ROUND,        /* some ranks' part in one round, for process 0 */
     PACKET_BLAME,
     PACKET_FINAL_ARRIVAL,
@@ -26,16 +26,22 @@ enum packet_kind {
     PACKET_STEP,
 };
 
-/* The contents follow it in memory. */
+/* The contents follow the packet in memory. */
 struct packet {
-    int32_t from, to, kind;
+    int32_t from;
+    int32_t to;
+    int32_t kind;
     uint32_t size_bytes; /* of the contents; a multiple of eight */
 };
 
-/* Zero-initialise all but the first field. Free it after every arrival that it has given. */
+/*
+ * Zero-initialise all but the first field. Free the mailbox after every arrival that it has given.
+ */
 struct mailbox {
     const struct process_group *group;
-    byte_buffer written, leaving, delivered;
+    byte_buffer written;
+    byte_buffer leaving;
+    byte_buffer delivered;
     size_t read_bytes;
     struct remote_segments *remote; /* all that are in use here */
     struct map exported; /* our segments that others may refer to, each with a reference */
@@ -49,11 +55,14 @@ void mailbox_send(struct mailbox *mailbox, int to, enum packet_kind kind, const 
 #define MAILBOX_SEND(mailbox, to, kind, contents) \
     mailbox_send(mailbox, to, kind, &(contents), sizeof(contents), NULL)
 
-/* Collective. One process's packets to another keep their order. */
+/* This is collective. One process's packets to another keep their order. */
 void mailbox_deliver(struct mailbox *mailbox);
-/* The next packet of the last delivery, or NULL. */
+/* Returns the next packet of the last delivery, or NULL. */
 const struct packet *mailbox_read(struct mailbox *mailbox);
-/* The arrival that follows `size_bytes` of contents, which the caller then owns; or all zero. */
+/*
+ * Returns the arrival that follows `size_bytes` of contents, which the caller then owns. It is all
+ * zero if there is none.
+ */
 struct arrival mailbox_arrival(struct mailbox *mailbox, const struct packet *packet,
                                size_t size_bytes);
 
@@ -63,7 +72,9 @@ static inline const void *packet_contents(const struct packet *packet)
 }
 
 bool mailbox_wants_sweep(const struct mailbox *mailbox);
-/* Collective, with no packet under way. Releases the segments that no process refers to any more.
+/*
+ * Releases the segments that no process refers to any more. This is collective, and no packet may
+ * be under way.
  */
 void mailbox_sweep(struct mailbox *mailbox);
 void mailbox_free(struct mailbox *mailbox);

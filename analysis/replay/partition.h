@@ -1,6 +1,6 @@
 /*
- * Which process replays which ranks. Each has a block, since neighbours talk most, and the blocks
- * have about equally many events.
+ * This module decides which process replays which ranks. Each process has a block of ranks, since
+ * neighbours talk most, and the blocks have about equally many events.
  */
 #pragma once
 
@@ -9,7 +9,8 @@
 struct partition {
     const struct trace *trace;
     int processes;
-    int64_t first_rank, end_rank; /* this process's */
+    int64_t first_rank; /* of this process's block */
+    int64_t end_rank;   /* the first rank after that block */
 };
 
 static inline int partition_process_of(const struct partition *partition, int64_t rank)
@@ -22,7 +23,7 @@ static inline int partition_process_of(const struct partition *partition, int64_
 
 static inline struct partition partition_make(const struct trace *trace, int process, int processes)
 {
-    struct partition partition = {trace, processes};
+    struct partition partition = {.trace = trace, .processes = processes};
     for (int64_t rank = 0; rank < trace->facts.ranks; rank++) {
         partition.first_rank += partition_process_of(&partition, rank) < process;
         partition.end_rank += partition_process_of(&partition, rank) <= process;

@@ -7,22 +7,27 @@
 
 static enum path_class class_of(const struct function_profile *function)
 {
-    if (function->time_class == CLASS_COMMUNICATION)
-        return function->traits & TRAIT_POLLS ? PATH_POLLING : PATH_BLOCKING;
-    return function->kind == FUNCTION_REGION ? PATH_REGION : PATH_CODE;
+    if (function->time_class == CLASS_COMMUNICATION) {
+        if (function->traits & TRAIT_POLLS)
+            return PATH_POLLING;
+        return PATH_BLOCKING;
+    }
+    if (function->kind == FUNCTION_REGION)
+        return PATH_REGION;
+    return PATH_CODE;
 }
 
 static bool is_library(const struct own_code *own, const struct function_profile *function)
 {
-    return function->kind == FUNCTION_PYTHON || function->kind == FUNCTION_REGION
-               ? !own_code_has(own, function)
-               : class_of(function) == PATH_CODE;
+    if (function->kind == FUNCTION_PYTHON || function->kind == FUNCTION_REGION)
+        return !own_code_has(own, function);
+    return class_of(function) == PATH_CODE;
 }
 
 /*
  * Charges time to code that the user can act on. A callee too short for the timeline gets its
- * caller's time if it explains most of that. A library's time goes to the nearest caller that is
- * the program's own, and all within an import to the outermost import. A wait for a device goes
+ * caller's time if it explains most of that time. A library's time goes to the nearest caller that
+ * is the program's own, and all within an import to the outermost import. A wait for a device goes
  * to the code that launched what it waited for.
  */
 static void choose_charged_paths(struct path *all, int32_t first, const struct rows *nodes,
@@ -48,27 +53,38 @@ static void choose_charged_paths(struct path *all, int32_t first, const struct r
     /* Until the last loop, `sampled_after` holds the nearest path that is the program's own. */
     for (struct path *path = all + first; path < all + first + nodes->count; path++) {
         const struct function_profile *function = &profile->functions[path->function];
-        int32_t own = path->parent < 0 ? -1 : all[path->parent].sampled_after;
+        int32_t own = -1;
+        if (path->parent >= 0)
+            own = all[path->parent].sampled_after;
         bool lifts = own >= 0 &&
                      (path->is_library || profile->functions[all[own].function].is_import) &&
                      !function->is_import && !path_communicates(path);
         lifts |= own >= 0 && function->is_import && profile->functions[all[own].function].is_import;
-        path->charged_to = lifts ? own : path->charged_to;
+        if (lifts)
+            path->charged_to = own;
         bool is_own = function->is_import || !path->is_library;
-        path->sampled_after = lifts || !is_own ? own : (int32_t)(path - all);
+        if (lifts || !is_own)
+            path->sampled_after = own;
+        else
+            path->sampled_after = (int32_t)(path - all);
     }
     for (size_t i = 0; i < nodes->count; i++) {
         struct path *path = &all[first + (int32_t)i];
         path->sampled_after = -1;
         int64_t work = column[NODES_origin][i];
-        if (work >= 0 && function_is_awaited_work(&profile->functions[path->function]))
-            path->charged_to =
-                all[first + (column[NODES_origin][work] < 0 ? work : column[NODES_origin][work])]
-                    .charged_to;
+        if (work >= 0 && function_is_awaited_work(&profile->functions[path->function])) {
+            int64_t launcher = column[NODES_origin][work];
+            if (launcher < 0)
+                launcher = work;
+            path->charged_to = all[first + launcher].charged_to;
+        }
     }
 }
 
-/* `by_function` caches what a path takes from its function, since all ranks have the same. */
+/*
+ * `by_function` caches what a path takes from its function, since all ranks have the same
+ * functions.
+ */
 static void add_rank(struct paths *paths, const struct profile *profile, int64_t rank,
                      const struct rows *nodes, const struct own_code *own, struct path *by_function)
 {
@@ -77,8 +93,9 @@ static void add_rank(struct paths *paths, const struct profile *profile, int64_t
     int64_t *const *column = nodes->numbers;
     for (size_t i = 0; i < nodes->count; i++) {
         const struct function_profile *function = &profile->functions[column[NODES_function][i]];
-        int32_t parent =
-            column[NODES_parent][i] < 0 ? -1 : first + (int32_t)column[NODES_parent][i];
+        int32_t parent = -1;
+        if (column[NODES_parent][i] >= 0)
+            parent = first + (int32_t)column[NODES_parent][i];
         struct path *path = &all[paths->list.count++];
         if (!by_function[function->id].identity)
             by_function[function->id] = (struct path){.function = (int32_t)function->id,
@@ -91,19 +108,24 @@ static void add_rank(struct paths *paths, const struct profile *profile, int64_t
         path->is_folded =
             (column[NODES_flags][i] & NODE_FOLDED) && path->is_library && path->class == PATH_CODE;
         path->charged_to = first + (int32_t)i;
-        path->region = parent < 0                         ? -1
-                       : all[parent].class == PATH_REGION ? parent
-                                                          : all[parent].region;
+        if (parent < 0)
+            path->region = -1;
+        else if (all[parent].class == PATH_REGION)
+            path->region = parent;
+        else
+            path->region = all[parent].region;
         path->site = (int32_t)column[NODES_site][i];
         path->rank = (int32_t)rank;
         path->thread = (int32_t)column[NODES_thread][i];
         path->in_scope = !profile->region || profile->region->node_by_row[i] >= 0;
-        path->identity =
-            hash_add(parent < 0 ? 1 : all[parent].identity, (uint64_t)function->id) | 1;
+        uint64_t above = 1;
+        if (parent >= 0)
+            above = all[parent].identity;
+        path->identity = hash_add(above, (uint64_t)function->id) | 1;
         path->unlisted_ns = (double)column[NODES_exclusive_ns][i];
         path->calls = column[NODES_calls][i];
-        path->call_ns = (double)column[NODES_inclusive_ns][i] /
-                        (double)(column[NODES_calls][i] > 0 ? column[NODES_calls][i] : 1);
+        path->call_ns =
+            (double)column[NODES_inclusive_ns][i] / (double)MAX(column[NODES_calls][i], 1);
     }
     choose_charged_paths(all, first, nodes, profile);
 }
@@ -130,17 +152,20 @@ bool paths_read(struct paths *paths, const struct profile *profile,
     struct trace *trace = profile->trace;
     const int64_t *first_nodes = trace->index[TABLE_NODES];
     size_t count = 0;
-    for (int64_t rank = first_rank; rank < end_rank; rank++)
-        count += replay_sample_weight(sample, rank)
-                     ? (size_t)trace_rank_rows(trace, TABLE_NODES, rank)
-                     : 0;
+    for (int64_t rank = first_rank; rank < end_rank; rank++) {
+        if (replay_sample_weight(sample, rank))
+            count += (size_t)trace_rank_rows(trace, TABLE_NODES, rank);
+    }
     struct path *by_function = calloc(profile->function_rows.count + 1, sizeof *by_function);
     struct rows nodes = {0};
     struct own_code own = own_code_find(profile);
     paths->first_activity = 2 * first_nodes[first_rank];
     bool well = by_function && count < INT32_MAX && ARRAY_RESERVE(paths->list, count + 1) &&
-                paths->list.items &&
-                (paths->activities = calloc(2 * count + 1, sizeof *paths->activities));
+                paths->list.items;
+    if (well) {
+        paths->activities = calloc(2 * count + 1, sizeof *paths->activities);
+        well = paths->activities;
+    }
     for (int64_t rank = first_rank; rank < end_rank && well; rank++) {
         if (!replay_sample_weight(sample, rank))
             continue;

@@ -1,4 +1,7 @@
-/* The call paths of this process's ranks in one list, with what the replay adds up for each. */
+/*
+ * This module keeps the call paths of this process's ranks in one list, with what the replay adds
+ * up for each.
+ */
 #pragma once
 
 #include "analysis/replay/sample.h"
@@ -13,15 +16,18 @@ enum path_class {
     PATH_CODE,
     PATH_REGION,
     PATH_BLOCKING, /* communication that may block */
-    PATH_POLLING,  /* communication that never does */
+    PATH_POLLING,  /* communication that never blocks */
 };
 
 struct path {
-    int32_t parent;        /* or -1 */
+    int32_t parent;        /* may be -1 */
     int32_t charged_to;    /* the path that its time counts for; see choose_charged_paths */
-    int32_t region;        /* the nearest above it, or -1 */
+    int32_t region;        /* the nearest region above it, or -1 */
     int32_t sampled_after; /* of a call: where the thread was last sampled after it, or -1 */
-    int32_t function, site, rank, thread;
+    int32_t function;
+    int32_t site;
+    int32_t rank;
+    int32_t thread;
     enum path_class class;
     uint32_t traits;        /* its function's */
     bool is_library;        /* code that the program's author calls, but does not change */
@@ -30,15 +36,22 @@ struct path {
     bool in_scope;          /* within the profile's region, if it has one */
     uint64_t identity;      /* equal for the same path on any rank */
     double unlisted_ns;     /* its own time, with that of callees too short for the timeline */
-    float idle_share;       /* of that time between polls, how much it sleeps */
-    /* How the last gap in which a call began was divided by its start. Both are 0 until one has. */
-    float before_start_ns, after_start_ns;
+    float idle_share;       /* the share of its time between polls in which it sleeps */
+    /*
+     * These say how its start divided the last gap in which a call began. Both are 0 until a call
+     * has begun in a gap.
+     */
+    float before_start_ns;
+    float after_start_ns;
     double call_ns;        /* on average */
     int64_t calls;         /* in the whole run */
     double replayed_calls; /* of communication, each scaled by its stretch */
-    double replayed_ns;    /* likewise */
+    double replayed_ns;    /* the time of those calls, scaled in the same way */
     int64_t region_mpi_ns; /* of a region: communication in its present occurrence */
-    /* Of a poll: when the thread last went on without what it polled for, or 0, or POLL_WAITS. */
+    /*
+     * For a poll, this is when the thread last went on without what it polled for. It may also be 0
+     * or POLL_WAITS.
+     */
     int64_t gave_up_ns;
 };
 
@@ -49,7 +62,9 @@ static inline int64_t activity_of(int32_t path, bool before)
 }
 
 struct activity {
-    int64_t time_ns, critical_ns, blame_ns;
+    int64_t time_ns;
+    int64_t critical_ns;
+    int64_t blame_ns;
 };
 
 struct paths {
@@ -77,7 +92,7 @@ static inline bool path_communicates(const struct path *path)
     return path->class == PATH_BLOCKING || path->class == PATH_POLLING;
 }
 
-/* Reads a block of ranks, each in the order of its nodes. Free it either way. */
+/* Reads a block of ranks, each in the order of its nodes. Free `paths` either way. */
 bool paths_read(struct paths *paths, const struct profile *profile,
                 const struct replay_sample *sample, const struct changes *changes,
                 int64_t first_rank, int64_t end_rank);

@@ -1,6 +1,7 @@
 /*
- * A run of polls that find nothing. The sleep between them is held back from the thread's
- * activities until the run ends, since only its end shows whether the thread was waiting.
+ * This module follows a run of polls that find nothing. The sleep between them is held back from
+ * the thread's activities until the run ends, since only its end shows whether the thread was
+ * waiting.
  */
 #pragma once
 
@@ -14,14 +15,14 @@ struct poll_loop {
     int32_t path;   /* of the first poll */
     int64_t in_calls_ns;
     int64_t asleep_ns;
-    int64_t discounted_ns; /* the part of that which the ideal clock already leaves out */
+    int64_t discounted_ns; /* the part of `asleep_ns` that the ideal clock already leaves out */
     struct sleeper {
         int32_t path;
         int64_t ns; /* 0 if the place is free */
     } sleepers[POLL_LOOP_SLEEPERS];
 };
 
-/* Takes the sleep out of some time that a path has spent, and returns how much that is. */
+/* Takes the sleep out of some time that a path has spent, and returns the length of that sleep. */
 static inline int64_t poll_loop_hold(struct poll_loop *loop, const struct path *all, int32_t path,
                                      int64_t ns)
 {

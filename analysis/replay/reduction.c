@@ -1,7 +1,9 @@
+/* This file combines the processes' results at the end of a replay (steps.h). */
 #include "analysis/replay/steps.h"
 
 struct blame {
-    int64_t activity, ns;
+    int64_t activity;
+    int64_t ns;
 };
 
 static int process_with(const struct replay_context *context, int64_t activity)
@@ -10,18 +12,23 @@ static int process_with(const struct replay_context *context, int64_t activity)
     int64_t rank = 0;
     for (int64_t end = context->rank_count; end - rank > 1;) {
         int64_t middle = rank + (end - rank) / 2;
-        *(first_nodes[middle] <= activity / 2 ? &rank : &end) = middle;
+        if (first_nodes[middle] <= activity / 2)
+            rank = middle;
+        else
+            end = middle;
     }
     return partition_process_of(&context->partition, rank);
 }
 
-/* Takes over the arrival. One at MPI_Finalize beats any other, and otherwise the later wins. */
+/*
+ * Takes over the arrival. An arrival at MPI_Finalize beats any other, and otherwise the later wins.
+ */
 static void consider_final(struct replay_context *context, int64_t *finalizes,
                            struct arrival arrival, int64_t it_finalizes)
 {
-    bool is_better = it_finalizes != *finalizes
-                         ? it_finalizes
-                         : arrival_is_later(&arrival, &context->final_arrival);
+    bool is_better = it_finalizes;
+    if (it_finalizes == *finalizes)
+        is_better = arrival_is_later(&arrival, &context->final_arrival);
     arrival_replace_if(is_better, &context->final_arrival, &arrival);
     *finalizes |= it_finalizes;
 }

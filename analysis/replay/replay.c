@@ -1,6 +1,6 @@
 /*
- * Drives the replay in steps. In each, every process moves its ranks into and out of calls as far
- * as it can, and then packets are delivered.
+ * This module drives the replay in steps. In each step, every process moves its ranks into and out
+ * of calls as far as it can, and then packets are delivered.
  */
 #include "analysis/replay/replay.h"
 
@@ -24,12 +24,15 @@ enum {
 struct driver {
     struct replay_context context;
     ARRAY(struct replay_rank *) moved; /* since frontiers were last sent */
-    int64_t moves, moves_at_report, moves_at_stall;
+    int64_t moves;
+    int64_t moves_at_report;
+    int64_t moves_at_stall;
     int64_t horizon_ns; /* the earliest frontier of all ranks, at the last stall */
 };
 
 struct frontier {
-    int64_t rank, ns;
+    int64_t rank;
+    int64_t ns;
 };
 
 static bool is_alone(const struct replay_context *context)
@@ -48,10 +51,9 @@ static bool has_failed(const struct replay_context *context)
 
 static void read_next_call(struct replay_context *context, struct location *location)
 {
-    bool has_more;
-    while (!(has_more = cursor_advance(&location->cursor)) && cursor_skips(&location->cursor) &&
-           skipping_run(context, location))
-        continue;
+    bool has_more = cursor_advance(&location->cursor);
+    while (!has_more && cursor_skips(&location->cursor) && skipping_run(context, location))
+        has_more = cursor_advance(&location->cursor);
     location->inside = false;
     location->due_ns = has_more ? MIN(location->cursor.call.start_ns, ENDED_NS - 1) : ENDED_NS;
     if (!has_more)
@@ -61,7 +63,9 @@ static void read_next_call(struct replay_context *context, struct location *loca
 /* At one moment, calls are entered before others are left. */
 static bool comes_before(const struct location *a, const struct location *b)
 {
-    return a->due_ns != b->due_ns ? a->due_ns < b->due_ns : a->inside < b->inside;
+    if (a->due_ns != b->due_ns)
+        return a->due_ns < b->due_ns;
+    return a->inside < b->inside;
 }
 
 /* Sorts one location into those after it, which are in order. */
@@ -125,13 +129,20 @@ static void move_on(struct driver *driver)
     struct schedule *schedule = &driver->context.schedule;
     bool sees_all = is_alone(&driver->context);
     int64_t own_ranks = driver->context.end_own - driver->context.first_own;
-    int64_t end =
-        driver->moves + (sees_all ? MOVES_IN_A_STEP : MAX(own_ranks / 2, FEWEST_MOVES_IN_A_STEP));
-    for (struct task *task; driver->moves < end && (task = schedule_first(schedule));) {
-        struct task **wait_queue =
-            move(driver, (struct replay_rank *)task,
-                 sees_all && !schedule->asleep ? schedule_second_ns(schedule) : driver->horizon_ns,
-                 false);
+    int64_t moves = MOVES_IN_A_STEP;
+    if (!sees_all)
+        moves = MAX(own_ranks / 2, FEWEST_MOVES_IN_A_STEP);
+    int64_t end = driver->moves + moves;
+    while (driver->moves < end) {
+        struct task *task = schedule_first(schedule);
+        if (!task)
+            break;
+        int64_t horizon_ns;
+        if (sees_all && !schedule->asleep)
+            horizon_ns = schedule_second_ns(schedule);
+        else
+            horizon_ns = driver->horizon_ns;
+        struct task **wait_queue = move(driver, (struct replay_rank *)task, horizon_ns, false);
         /* Entering never waits, so it is done while the rank is still in the cache. */
         if (!wait_queue && task->due_ns != ENDED_NS &&
             !((struct replay_rank *)task)->locations.items[0]->inside)
@@ -204,7 +215,10 @@ static void wake_all(struct replay_context *context)
             schedule_wake(&context->schedule, rank->task.asleep_on);
 }
 
-/* Whether it is among the earliest, within the clocks' error, and may not have waited at all. */
+/*
+ * Returns whether the rank is among the earliest, within the clocks' error, and may not have waited
+ * at all.
+ */
 static bool awaits_optional(const struct driver *driver, const struct replay_rank *rank)
 {
     return !rank->awaits_required && (uint64_t)(rank->task.due_ns - driver->horizon_ns) <=
@@ -229,14 +243,21 @@ static void break_cycle(struct driver *driver)
     for (struct task *next; task; task = next) {
         struct replay_rank *rank = (struct replay_rank *)task;
         next = task->next;
-        if (any_optional ? awaits_optional(driver, rank) : task->due_ns == driver->horizon_ns)
+        bool is_forced;
+        if (any_optional)
+            is_forced = awaits_optional(driver, rank);
+        else
+            is_forced = task->due_ns == driver->horizon_ns;
+        if (is_forced)
             move(driver, rank, driver->horizon_ns, true);
         if (task->due_ns != ENDED_NS)
             schedule_add(&context->schedule, task);
     }
 }
 
-/* Called when no rank can move on any process. False if that is because all have ended. */
+/*
+ * Call this when no rank can move on any process. Returns false if that is because all have ended.
+ */
 static bool end_stall(struct driver *driver, bool any_moved)
 {
     struct replay_context *context = &driver->context;
@@ -279,7 +300,11 @@ static void run_to_end(struct driver *driver)
 bool replay_run(struct replay *replay, const struct profile *profile,
                 const struct process_group *group, const struct replay_observer *observer)
 {
-    struct driver driver = {{replay, profile, observer, {group}}, .horizon_ns = INT64_MIN};
+    struct driver driver = {.context = {.replay = replay,
+                                        .profile = profile,
+                                        .observer = observer,
+                                        .mailbox = {.group = group}},
+                            .horizon_ns = INT64_MIN};
     struct replay_context *context = &driver.context;
     struct failure *failure = &profile->trace->failure;
     if (process_group_agree(group, context_open(context), failure)) {

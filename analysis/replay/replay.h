@@ -1,5 +1,5 @@
 /*
- * Finds wait states by replaying the communication of all ranks, as Scalasca does.
+ * This module finds wait states by replaying the communication of all ranks, as Scalasca does.
  *
  * A cursor reads each thread's events in order (cursor.h). On entering a call, the thread posts its
  * sends, receives and collectives for matching (call_entry.c, channels.h, collectives.h). It leaves
@@ -26,8 +26,8 @@
 #include "common/process_group.h"
 
 /*
- * Collective. Replays all the trace's ranks, whichever the profile has chosen. Zero-initialise
- * `replay`, and free it either way. On failure the trace says why.
+ * This is collective. It replays all the trace's ranks, whichever the profile has chosen.
+ * Zero-initialise `replay`, and free it either way. On failure the trace says why.
  */
 bool replay_run(struct replay *replay, const struct profile *profile,
                 const struct process_group *group, const struct replay_observer *observer);

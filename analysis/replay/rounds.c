@@ -2,13 +2,16 @@
 
 #include "analysis/replay/mailbox.h"
 
-/* One rank's present round, and its time in those before. */
+/* This holds one rank's present round, and the rank's time in the earlier rounds. */
 struct share {
-    int64_t number, ns, total_ns;
+    int64_t number;
+    int64_t ns;
+    int64_t total_ns;
 };
 
 struct update {
-    int64_t index, number; /* rounds count from 1; number 0 is the total */
+    int64_t index;
+    int64_t number; /* rounds count from 1; number 0 is the total */
     struct round part;
 };
 
@@ -25,8 +28,11 @@ static void merge(struct round *round, struct round part)
 
 static bool add_part(struct rounds *rounds, int64_t number, struct round part)
 {
-    struct round *round =
-        !number ? &rounds->total : map_find_or_make(&rounds->open, (uint64_t)number, sizeof *round);
+    struct round *round;
+    if (!number)
+        round = &rounds->total;
+    else
+        round = map_find_or_make(&rounds->open, (uint64_t)number, sizeof *round);
     if (round)
         merge(round, part);
     return round;
@@ -34,14 +40,18 @@ static bool add_part(struct rounds *rounds, int64_t number, struct round part)
 
 static void count_whole(struct rounds *rounds)
 {
-    for (struct round *round;
-         (round = (void *)(uintptr_t)map_get(&rounds->open, (uint64_t)rounds->count + 1)) &&
-         round->members >= rounds->members;
-         free(round)) {
+    for (;;) {
+        struct round *round =
+            (void *)(uintptr_t)map_get(&rounds->open, (uint64_t)rounds->count + 1);
+        if (!round || round->members < rounds->members)
+            return;
         rounds->imbalance_ns += round_imbalance_ns(round);
-        rounds->changes += rounds->count++ && round->slowest != rounds->last_slowest;
+        if (rounds->count && round->slowest != rounds->last_slowest)
+            rounds->changes++;
+        rounds->count++;
         rounds->last_slowest = round->slowest;
         map_remove(&rounds->open, (uint64_t)rounds->count);
+        free(round);
     }
 }
 
@@ -50,7 +60,9 @@ static bool end_round(struct rounds *rounds, int64_t rank, struct share *share)
     if (!share->number || share->number > rounds->most)
         return true;
     share->total_ns += share->ns;
-    return add_part(rounds, share->number, (struct round){1, share->ns, share->ns, rank});
+    return add_part(
+        rounds, share->number,
+        (struct round){.members = 1, .sum_ns = share->ns, .max_ns = share->ns, .slowest = rank});
 }
 
 bool rounds_add(struct rounds *rounds, int64_t rank, int64_t ns, bool begins)
@@ -58,7 +70,10 @@ bool rounds_add(struct rounds *rounds, int64_t rank, int64_t ns, bool begins)
     struct share *share = map_find_or_make(&rounds->shares, (uint64_t)rank, sizeof *share);
     if (!share || (begins && !end_round(rounds, rank, share)))
         return false;
-    share->ns = begins ? ns : share->ns + ns;
+    if (begins)
+        share->ns = ns;
+    else
+        share->ns += ns;
     share->number += begins;
     return true;
 }
@@ -97,7 +112,10 @@ bool rounds_finish(struct rounds *rounds, int64_t index, struct mailbox *mailbox
         if (!share)
             continue;
         well &= end_round(rounds, rank, share);
-        merge(&rounds->total, (struct round){1, share->total_ns, share->total_ns, rank});
+        merge(&rounds->total, (struct round){.members = 1,
+                                             .sum_ns = share->total_ns,
+                                             .max_ns = share->total_ns,
+                                             .slowest = rank});
     }
     rounds_flush(rounds, index, mailbox);
     if (mailbox->group->rank != 0 && rounds->total.members)

@@ -1,6 +1,6 @@
 /*
- * Load imbalance over time. A round is one occurrence of a region, or the time between two
- * collectives of all ranks; the ranks' useful times are compared within each.
+ * This module measures load imbalance over time. A round is one occurrence of a region, or the time
+ * between two collectives of all ranks; the ranks' useful times are compared within each.
  */
 #pragma once
 
@@ -14,20 +14,26 @@ struct rounds {
     int64_t members;  /* ranks that take part */
     int64_t most;     /* later rounds are left out */
 
-    /* The results, on process 0. */
+    /* Process 0 has these results. */
     int64_t count;       /* rounds that all members have ended */
     int64_t changes;     /* of the slowest rank, from one round to the next */
     double imbalance_ns; /* the sum of each round's max - mean */
     int64_t last_slowest;
     struct round {
-        int64_t members, sum_ns, max_ns, slowest;
+        int64_t members;
+        int64_t sum_ns;
+        int64_t max_ns;
+        int64_t slowest;
     } total; /* as if all rounds were one */
 
     struct map open;   /* rounds, by number */
     struct map shares; /* each rank's present round, by rank */
 };
 
-/* Adds to the rank's present round, or to a new one if it `begins`. False when out of memory. */
+/*
+ * Adds to the rank's present round, or to a new one if it `begins`. Returns false when out of
+ * memory.
+ */
 bool rounds_add(struct rounds *rounds, int64_t rank, int64_t ns, bool begins);
 
 /* Passes ended rounds to process 0, where rounds_receive finds them by `index` in `all`. */
@@ -39,6 +45,7 @@ void rounds_free(struct rounds *rounds);
 
 static inline double round_imbalance_ns(const struct round *round)
 {
-    return round->members ? (double)round->max_ns - (double)round->sum_ns / (double)round->members
-                          : 0;
+    if (!round->members)
+        return 0;
+    return (double)round->max_ns - (double)round->sum_ns / (double)round->members;
 }

@@ -74,19 +74,24 @@ static bool choose_ranks(struct replay_sample *sample, const struct profile *pro
     return well || trace_out_of_memory(profile->trace);
 }
 
-/* Of those that are replayed; it has no events if there is none. */
+/*
+ * Returns the busiest of the rank's threads that are replayed. The result has no events if there is
+ * no such thread.
+ */
 static struct thread busiest_thread(struct trace *trace, int64_t rank)
 {
     thread_list threads = {0};
     struct thread busiest = {0};
     events_list_threads(trace, rank, &threads);
-    FOR_EACH (thread, threads)
-        busiest = replay_covers(thread) && thread->events > busiest.events ? *thread : busiest;
+    FOR_EACH (thread, threads) {
+        if (replay_covers(thread) && thread->events > busiest.events)
+            busiest = *thread;
+    }
     free(threads.items);
     return busiest;
 }
 
-/* Ends where the busiest thread has had its share of the events. */
+/* Ends the replay where the busiest thread has had its share of the events. */
 static bool choose_end(struct replay_sample *sample, const struct profile *profile,
                        const struct thread *busiest, int64_t events)
 {
@@ -98,10 +103,9 @@ static bool choose_end(struct replay_sample *sample, const struct profile *profi
     sample->until_ns = (int64_t)fmin(fmax(until_ns, 1), 1e18);
     sample->count_scale = (double)busiest->events / (double)events;
     /* A burst of calls at the start says nothing of a long, quiet rest. */
-    sample->time_scale = fmax(
-        fmin(((double)column[RANKS_span_end_ns][rank] - start_ns) / fmax(until_ns - start_ns, 1),
-             sample->count_scale),
-        1);
+    double span_ns = (double)column[RANKS_span_end_ns][rank] - start_ns;
+    double length_scale = span_ns / fmax(until_ns - start_ns, 1);
+    sample->time_scale = fmax(fmin(length_scale, sample->count_scale), 1);
     return stretches_set(&sample->stretches, sample->until_ns, INT64_MAX, STRETCH_SKIPPED) ||
            trace_out_of_memory(profile->trace);
 }
@@ -153,10 +157,13 @@ bool replay_sample_choose(struct replay_sample *sample, const struct profile *pr
         if (!replay_sample_weight(sample, rank))
             continue;
         events += own;
-        busiest = own > trace_rank_rows(trace, TABLE_TIMELINE, busiest) ? rank : busiest;
+        if (own > trace_rank_rows(trace, TABLE_TIMELINE, busiest))
+            busiest = rank;
     }
-    int64_t most_replayed =
-        most_events / (1 + (sample->weights ? sample->ranks : ranks) / RANKS_IN_CACHE);
+    int64_t replayed_ranks = ranks;
+    if (sample->weights)
+        replayed_ranks = sample->ranks;
+    int64_t most_replayed = most_events / (1 + replayed_ranks / RANKS_IN_CACHE);
     if (!choose_kept(sample, trace, fmin((double)most_replayed / (double)MAX(events, 1), 1)))
         return false;
     if (events <= most_replayed || sample->is_thinned)

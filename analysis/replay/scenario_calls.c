@@ -6,7 +6,10 @@
 #include <sys/param.h>
 
 enum {
-    /* A send this large waits for its receive in any MPI. A smaller one is taken to, if it did. */
+    /*
+     * A send this large waits for its receive in any MPI. A smaller one is taken to wait only if it
+     * did so in the run.
+     */
     RENDEZVOUS_BYTES = 64 << 10,
     SHORTEST_BLOCKED_SEND_NS = 10000,
     /* A thread waits for its turn if it awaits a message, and has hardly worked since it last
@@ -21,14 +24,15 @@ void scenario_calls_start(struct replay_context *context)
     for (int i = 0; changes && i < changes->count; i++) {
         const struct change *change = &changes->list[i];
         struct scenario_network *network = &context->networks[change->scenario];
-        network->latency_ns += change->kind == CHANGE_LATENCY ? (double)change->latency_ns : 0;
+        if (change->kind == CHANGE_LATENCY)
+            network->latency_ns += (double)change->latency_ns;
         network->is_ideal |= change->kind == CHANGE_IDEAL_NETWORK;
         network->has_no_turns |= change->kind == CHANGE_AT_ONCE;
         context->changes_network |= network->is_ideal || network->latency_ns != 0;
     }
 }
 
-/* Until when the call waited for anything but the receives of its sends. */
+/* Returns until when the call waited for anything but the receives of its sends. */
 static int64_t other_waits_end_ns(const struct location *location, int64_t start_ns)
 {
     int64_t end_ns = start_ns;
@@ -74,7 +78,9 @@ static void await_where_needed(struct scenario_times *ready, const struct replay
         const struct scenario_network *network = &context->networks[i];
         bool is_gone = (growth && growth->of[i] <= -1) ||
                        (waits_for_turn && network->has_no_turns) || (is_send && network->is_ideal);
-        double arrival_ns = other->ns[i] + (is_send ? 0 : network->latency_ns);
+        double arrival_ns = other->ns[i];
+        if (!is_send)
+            arrival_ns += network->latency_ns;
         if (!is_gone && arrival_ns > ready->ns[i])
             ready->ns[i] = arrival_ns;
     }
@@ -116,7 +122,9 @@ static int64_t await_others(struct scenario_times *ready, const struct replay_co
     return last_ns;
 }
 
-/* This and the next set the clocks as the call's waiting ends, and return when that was. */
+/*
+ * This function and the next set the clocks as the call's waiting ends, and return when it ended.
+ */
 static int64_t end_wait(const struct replay_context *context, struct location *location,
                         const struct growth_shares *growth)
 {
@@ -172,8 +180,11 @@ void scenario_calls_leave(const struct replay_context *context, struct location 
     if (!is_changed && !location->dependencies.count)
         return;
     scenario_clocks_set_scale(clocks, cursor->stretch->scale);
-    int64_t ready_ns = ends_work ? end_work_between_polls(context, location, growth)
-                                 : end_wait(context, location, growth);
+    int64_t ready_ns;
+    if (ends_work)
+        ready_ns = end_work_between_polls(context, location, growth);
+    else
+        ready_ns = end_wait(context, location, growth);
     if (is_changed)
         change_transfer(context, location, growth, call->end_ns - ready_ns);
 }

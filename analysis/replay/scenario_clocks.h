@@ -1,7 +1,8 @@
 /*
- * A thread's clocks in the scenarios of a what-if replay. Each is kept as its lead over the
- * measured time, so a scenario that changes nothing gives exactly the measured run. Of a call that
- * communicates, only the transfer is kept: the time after the last of its other sides had arrived.
+ * This module keeps a thread's clocks in the scenarios of a what-if replay. Each clock is kept as
+ * its lead over the measured time, so a scenario that changes nothing gives exactly the measured
+ * run. Of a call that communicates, only the transfer is kept: the time after the last of its other
+ * sides had arrived.
  */
 #pragma once
 
@@ -9,13 +10,14 @@
 
 #include <math.h>
 
-/* A moment, as each scenario would have it. */
+/* This is a moment, as each scenario would have it. */
 struct scenario_times {
     double ns[SCENARIOS];
 };
 
 struct scenario_clocks {
-    int64_t from_ns, until_ns; /* the rank's span, outside which nothing is changed */
+    int64_t from_ns;  /* the start of the rank's span */
+    int64_t until_ns; /* its end; nothing is changed outside the span */
     double delay_ns[SCENARIOS];
     /* A stretch of a large trace stands for `scale` times its length, and so does its delay. */
     double scale;
@@ -23,7 +25,7 @@ struct scenario_clocks {
     double further_ns[SCENARIOS];      /* for what the earlier stretches stand for */
 };
 
-/* Earlier than any moment. */
+/* Sets times that are earlier than any moment. */
 static inline void scenario_times_set_never(struct scenario_times *times)
 {
     for (int i = 0; i < SCENARIOS; i++)
@@ -34,7 +36,7 @@ static inline void scenario_times_take_later(struct scenario_times *restrict tim
                                              const struct scenario_times *restrict other)
 {
     for (int i = 0; i < SCENARIOS; i++)
-        times->ns[i] = other->ns[i] > times->ns[i] ? other->ns[i] : times->ns[i];
+        times->ns[i] = MAX(other->ns[i], times->ns[i]);
 }
 
 static inline void scenario_clocks_read(const struct scenario_clocks *restrict clocks,
@@ -44,7 +46,7 @@ static inline void scenario_clocks_read(const struct scenario_clocks *restrict c
         times->ns[i] = (double)measured_ns + clocks->delay_ns[i];
 }
 
-/* Before any change to the delays, and with a scale of 1 at the end. */
+/* Call this before any change to the delays, and with a scale of 1 at the end. */
 static inline void scenario_clocks_set_scale(struct scenario_clocks *clocks, double scale)
 {
     if (scale == clocks->scale)
@@ -71,17 +73,20 @@ static inline void scenario_clocks_pass_hole(struct scenario_clocks *clocks)
     }
 }
 
-/* `ns` of a path's own time, spent somewhere between two times on the trace's own clock. */
+/*
+ * Moves the clocks for `ns` of a path's own time, spent somewhere between two times on the trace's
+ * own clock.
+ */
 static inline void scenario_clocks_work(struct scenario_clocks *clocks,
                                         const struct growth_shares *growth, int64_t start_ns,
                                         int64_t end_ns, int64_t ns)
 {
-    int64_t from_ns = start_ns > clocks->from_ns ? start_ns : clocks->from_ns;
-    int64_t until_ns = end_ns < clocks->until_ns ? end_ns : clocks->until_ns;
+    int64_t from_ns = MAX(start_ns, clocks->from_ns);
+    int64_t until_ns = MIN(end_ns, clocks->until_ns);
     for (; from_ns < until_ns; growth++) {
         if (growth->until_ns <= from_ns)
             continue;
-        int64_t to_ns = growth->until_ns < until_ns ? growth->until_ns : until_ns;
+        int64_t to_ns = MIN(growth->until_ns, until_ns);
         double within_ns = (double)ns * (double)(to_ns - from_ns) / (double)(end_ns - start_ns);
         for (int i = 0; i < SCENARIOS; i++)
             clocks->delay_ns[i] += within_ns * growth->of[i];

@@ -8,19 +8,25 @@ enum { SHORTEST_WORK_NS = 50000 };
 /* This clock runs only while the thread works. */
 static int64_t worked_ns(const struct cursor *cursor)
 {
-    return cursor->useful_ns - (cursor->polls.end_ns ? cursor->polls.asleep_ns : 0);
+    if (!cursor->polls.end_ns)
+        return cursor->useful_ns;
+    return cursor->useful_ns - cursor->polls.asleep_ns;
 }
 
 void scenario_polls_begin_loop(struct location *location)
 {
     struct scenario_polls *polls = &location->scenario_polls;
     polls->is_in_loop = true;
-    polls->first_ns = polls->settled_ns = location->cursor.useful_ns;
+    polls->first_ns = location->cursor.useful_ns;
+    polls->settled_ns = location->cursor.useful_ns;
     scenario_clocks_read(&location->cursor.clocks, polls->first_ns, &polls->at_first);
     polls->at_settling = polls->at_first;
 }
 
-/* Work that was put off is done now. Work that was done ahead replaces that since the last time. */
+/*
+ * Work that was put off is done now. Work that was done ahead replaces the work since the last
+ * settling.
+ */
 static void settle_owed_work(struct scenario_polls *polls, struct scenario_clocks *clocks,
                              int64_t now_ns)
 {
@@ -81,7 +87,9 @@ bool scenario_polls_would_move_on(struct location *location, const struct depend
         polls->probed_peer = dep->peer;
         return true;
     }
-    enum side own_side = dep->kind == WAIT_LATE_SENDER ? SIDE_RECEIVE : SIDE_SEND;
+    enum side own_side = SIDE_SEND;
+    if (dep->kind == WAIT_LATE_SENDER)
+        own_side = SIDE_RECEIVE;
     return dep->message && dep->message->sides[own_side].ns < path->gave_up_ns;
 }
 
@@ -94,7 +102,9 @@ void scenario_polls_follow(struct location *location, const struct scenario_time
     scenario_clocks_read(&cursor->clocks, worked_ns(cursor), &worked);
     for (int i = 0; i < SCENARIOS; i++) {
         double loop_ns = fmax(worked.ns[i] - polls->at_first.ns[i], 0);
-        double put_off_ns = isfinite(ready->ns[i]) ? fmin(own->ns[i] - ready->ns[i], loop_ns) : 0;
+        double put_off_ns = 0;
+        if (isfinite(ready->ns[i]))
+            put_off_ns = fmin(own->ns[i] - ready->ns[i], loop_ns);
         ready->ns[i] = own->ns[i] - put_off_ns;
         polls->owed_ns[i] += put_off_ns;
         polls->owes |= polls->owed_ns[i] != 0;

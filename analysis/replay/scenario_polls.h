@@ -1,6 +1,6 @@
 /*
- * What a poll that finds a message means in the scenarios of a what-if replay. That depends on what
- * the thread does while it finds none.
+ * This module decides what a poll that finds a message means in the scenarios of a what-if replay.
+ * The meaning depends on what the thread does while it finds no message.
  *
  * - A thread that spins or sleeps between its polls waits for the message, as in a blocking call.
  * - A thread that works between them answers the message when it comes, wherever that work stands.
@@ -13,19 +13,22 @@
 
 #include "analysis/replay/context.h"
 
-/* Before and after `polls_note`, for an event of polls that found nothing. */
+/* Call these before and after `polls_note`, for an event of polls that found nothing. */
 void scenario_polls_begin_loop(struct location *location);
 void scenario_polls_note_failure(struct location *location);
-/* As the next other call is left. True if that is a poll, and ends a loop of work. */
+/*
+ * Call this as the next other call is left. Returns true if that call is a poll, and ends a loop of
+ * work.
+ */
 bool scenario_polls_end_loop(struct location *location);
 
-/* Whether the call under way would not have waited for this, however late it came. */
+/* Returns whether the call under way would not have waited for `dep`, however late it came. */
 bool scenario_polls_would_move_on(struct location *location, const struct dependency *dep,
                                   bool ends_work);
 /*
- * For a poll that ends a loop of work. `own` says when the thread would enter it if no work moved.
- * `ready` says when it would find its messages, or is minus infinity where it needs
- * none. That is changed to when the thread goes on.
+ * Call this for a poll that ends a loop of work. `own` says when the thread would enter it if no
+ * work moved. `ready` says when it would find its messages, or is minus infinity where it needs
+ * none. This function changes `ready` to when the thread goes on.
  */
 void scenario_polls_follow(struct location *location, const struct scenario_times *own,
                            struct scenario_times *ready);

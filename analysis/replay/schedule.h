@@ -1,10 +1,11 @@
-/* Picks which of this process's ranks moves next: the earliest that is not asleep. */
+/* This module picks which of this process's ranks moves next: the earliest that is not asleep. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/param.h>
 
-/* A rank, as the schedule sees it. A wait queue is a list of these. */
+/* A task is a rank, as the schedule sees it. A wait queue is a list of tasks. */
 struct task {
     int64_t due_ns;
     struct task *next;       /* in a wait queue, or among the woken */
@@ -13,39 +14,49 @@ struct task {
 
 struct schedule {
     struct task **heap; /* with room for all */
-    size_t ready, asleep;
+    size_t ready;
+    size_t asleep;
     struct task *woken; /* kept aside, so that the running task stays first in the heap */
 };
 
 void schedule_add(struct schedule *schedule, struct task *task);
-/* For the first task: its time has grown, or it has ended, or it has to wait. */
+/*
+ * These three act on the first task, when its time has grown, when it has ended, and when it has to
+ * wait.
+ */
 void schedule_defer_first(struct schedule *schedule);
 void schedule_remove_first(struct schedule *schedule);
 void schedule_put_first_to_sleep(struct schedule *schedule, struct task **wait_queue);
 
 static inline void schedule_wake(struct schedule *schedule, struct task **wait_queue)
 {
-    for (struct task *task; (task = *wait_queue); schedule->asleep--) {
+    while (*wait_queue) {
+        struct task *task = *wait_queue;
         *wait_queue = task->next;
-        *task = (struct task){task->due_ns, schedule->woken, NULL};
+        task->next = schedule->woken;
+        task->asleep_on = NULL;
         schedule->woken = task;
+        schedule->asleep--;
     }
 }
 
-/* NULL if none is ready. */
+/* Returns NULL if no task is ready. */
 static inline struct task *schedule_first(struct schedule *schedule)
 {
-    for (struct task *task; (task = schedule->woken);) {
+    while (schedule->woken) {
+        struct task *task = schedule->woken;
         schedule->woken = task->next;
         schedule_add(schedule, task);
     }
     return schedule->ready ? schedule->heap[0] : NULL;
 }
 
-/* When the task after the first is due. */
+/* Returns when the task after the first is due. */
 static inline int64_t schedule_second_ns(const struct schedule *schedule)
 {
-    int64_t left_ns = schedule->ready > 1 ? schedule->heap[1]->due_ns : INT64_MAX,
-            right_ns = schedule->ready > 2 ? schedule->heap[2]->due_ns : INT64_MAX;
-    return left_ns < right_ns ? left_ns : right_ns;
+    if (schedule->ready < 2)
+        return INT64_MAX;
+    if (schedule->ready == 2)
+        return schedule->heap[1]->due_ns;
+    return MIN(schedule->heap[1]->due_ns, schedule->heap[2]->due_ns);
 }

@@ -14,21 +14,26 @@ struct tallies {
     struct tally {
         struct operation operation;
         int64_t count;
-        bool is_plain, ends_request;
+        bool is_plain;
+        bool ends_request;
     } by_envelope[SLOTS];
-    int64_t open_requests[SLOTS]; /* that plain operations began */
+    int64_t open_requests[SLOTS]; /* the requests that plain operations began */
 };
 
 void skipping_count(struct replay_context *context, uint64_t channel, enum side side, int32_t peer,
                     int64_t count)
 {
     uint64_t key = channel ^ side;
-    uint64_t place = channel ? map_get(&context->skipped_places, key) : 0;
+    uint64_t place = 0;
+    if (channel)
+        place = map_get(&context->skipped_places, key);
     if (place)
         context->skipped.items[place - 1].skipped += count;
     else if (channel)
         context->out_of_memory |=
-            !ARRAY_PUSH(context->skipped, (struct posting){channel, side, peer, count}) ||
+            !ARRAY_PUSH(context->skipped,
+                        (struct posting){
+                            .channel = channel, .side = side, .peer = peer, .skipped = count}) ||
             !map_put(&context->skipped_places, key, context->skipped.count);
 }
 
@@ -48,7 +53,7 @@ static void settle_tally(struct replay_context *context, struct location *locati
         call_skip_plain(context, location, &tally->operation, tally->count);
 }
 
-/* False if the operation has to be posted after all. */
+/* Returns false if the operation has to be posted after all. */
 ALWAYS_INLINE bool tally_operation(struct replay_context *context, struct location *location,
                                    struct tallies *tallies, const struct operation *operation)
 {
@@ -56,12 +61,15 @@ ALWAYS_INLINE bool tally_operation(struct replay_context *context, struct locati
     struct tally *tally = &tallies->by_envelope[(uint64_t)operation->envelope % SLOTS];
     if (UNLIKELY(tally->operation.envelope != operation->envelope)) {
         settle_tally(context, location, tally);
-        *tally = (struct tally){*operation, 0, is_plain(operation),
-                                operation_is(operation->kind, TRAIT_ENDS_REQUEST)};
+        *tally = (struct tally){.operation = *operation,
+                                .count = 0,
+                                .is_plain = is_plain(operation),
+                                .ends_request = operation_is(operation->kind, TRAIT_ENDS_REQUEST)};
     }
     if (operation->request && tally->ends_request) {
         bool was_open = *open == operation->request;
-        *open = was_open ? 0 : *open;
+        if (was_open)
+            *open = 0;
         return was_open;
     }
     if (!tally->is_plain)
@@ -133,13 +141,14 @@ bool skipping_run(struct replay_context *context, struct location *location)
         membership->first_skipped = membership->collectives;
     events_omit_times(&cursor->events, until_ns);
     struct tallies tallies = {0};
-    bool has_more;
-    while ((has_more = events_next(&cursor->events, event)) && event->end_ns < until_ns) {
+    bool has_more = events_next(&cursor->events, event);
+    while (has_more && event->end_ns < until_ns) {
         event->node += cursor->first_path;
         end_ns = event->end_ns;
         cursor->running = location_path(location)->parent;
         if (path_communicates(location_path(location)))
             skip_call(context, location, &tallies);
+        has_more = events_next(&cursor->events, event);
     }
     if (has_more)
         events_unread(&cursor->events, event);
@@ -152,7 +161,9 @@ bool skipping_run(struct replay_context *context, struct location *location)
     cursor->gap_count = 0;
     cursor->last_call = -1;
     cursor->polls = (struct poll_loop){0};
-    location->scenario_polls.is_in_loop = location->scenario_polls.has_probed = false;
-    location->spin_ns = location->left_collective_ns = 0;
+    location->scenario_polls.is_in_loop = false;
+    location->scenario_polls.has_probed = false;
+    location->spin_ns = 0;
+    location->left_collective_ns = 0;
     return has_more;
 }

@@ -1,7 +1,8 @@
 /*
- * A stratified sample. The run is halved until each part is short both in time and in events. A
- * part with few events, as around a long stall, is replayed whole. Of the others, one stretch at no
- * fixed place stands for the part, after a lead-in that only gives its first waits their causes.
+ * The stretches are a stratified sample. The run is halved until each part is short both in time
+ * and in events. A part with few events, as around a long stall, is replayed whole. In any other
+ * part, one stretch at no fixed place stands for the part, after a lead-in that only gives its
+ * first waits their causes.
  */
 #include "analysis/replay/stretches.h"
 
@@ -17,15 +18,18 @@ enum {
     MARGIN_DIVISOR = 4096, /* of the run: how far apart two sides of a long wait may end */
 };
 
-/* The moment just after one of a thread's events. */
+/* A point is the moment just after one of a thread's events. */
 struct point {
-    int64_t event, ns;
+    int64_t event;
+    int64_t ns;
 };
 
 struct division {
     struct trace *trace;
     const struct thread *thread;
-    int64_t fewest_events, most_events, longest_ns; /* of a part */
+    int64_t fewest_events; /* of a part */
+    int64_t most_events;   /* of a part */
+    int64_t longest_ns;    /* of a part */
     ARRAY(struct point) points;
 };
 
@@ -83,10 +87,10 @@ static bool sample_part(stretch_list *stretches, const struct division *division
     int64_t lead_in_ns = point_at(division, first).ns;
     int64_t from_ns = point_at(division, first + lead_in).ns;
     int64_t until_ns = point_at(division, first + lead_in + quota).ns;
+    double scale = (double)MAX(end.ns - start.ns, 0) / (double)MAX(until_ns - from_ns, 1);
     return stretches_set(stretches, start.ns, end.ns, STRETCH_SKIPPED) &&
            stretches_set(stretches, lead_in_ns, from_ns, 0) &&
-           stretches_set(stretches, from_ns, until_ns,
-                         (double)MAX(end.ns - start.ns, 0) / (double)MAX(until_ns - from_ns, 1));
+           stretches_set(stretches, from_ns, until_ns, scale);
 }
 
 /* One call may wait through many parts of the busiest thread, and must count exactly once. */
@@ -105,7 +109,10 @@ static bool keep_long_waits(stretch_list *stretches, struct division *division, 
 void stretches_choose(stretch_list *stretches, struct trace *trace, const struct thread *busiest,
                       int64_t events, double share, const struct thread *most_waiting)
 {
-    struct division parts = {trace, busiest, FEWEST_EVENTS, events / PARTS_BY_EVENTS + 1};
+    struct division parts = {.trace = trace,
+                             .thread = busiest,
+                             .fewest_events = FEWEST_EVENTS,
+                             .most_events = events / PARTS_BY_EVENTS + 1};
     struct point first = point_at(&parts, 0);
     struct point last = point_at(&parts, events - 1);
     parts.longest_ns = MAX(last.ns - first.ns, 0) / PARTS_BY_TIME + 1;
@@ -114,7 +121,11 @@ void stretches_choose(stretch_list *stretches, struct trace *trace, const struct
     for (size_t i = 1; i < parts.points.count && well; i++)
         well =
             sample_part(stretches, &parts, parts.points.items[i - 1], parts.points.items[i], quota);
-    struct division waits = {trace, most_waiting, 1, INT64_MAX, parts.longest_ns};
+    struct division waits = {.trace = trace,
+                             .thread = most_waiting,
+                             .fewest_events = 1,
+                             .most_events = INT64_MAX,
+                             .longest_ns = parts.longest_ns};
     if (well && most_waiting->events)
         well = keep_long_waits(stretches, &waits, (last.ns - first.ns) / MARGIN_DIVISOR);
     if (!well)

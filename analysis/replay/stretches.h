@@ -1,4 +1,7 @@
-/* The times of a long run that are replayed, and what each stands for. */
+/*
+ * This module chooses the times of a long run that are replayed, and says what each of them stands
+ * for.
+ */
 #pragma once
 
 #include "analysis/timeline/events.h"
@@ -11,7 +14,7 @@ struct stretch {
 
 #define STRETCH_SKIPPED (-1.0)
 
-/* In order. The last lasts until INT64_MAX. */
+/* The stretches are in order. The last one lasts until INT64_MAX. */
 typedef ARRAY(struct stretch) stretch_list;
 
 /* Named tracks, and other threads that never communicate, take no part in any replay. A thread
@@ -28,5 +31,5 @@ static inline bool replay_covers(const struct thread *thread)
  */
 void stretches_choose(stretch_list *stretches, struct trace *trace, const struct thread *busiest,
                       int64_t events, double share, const struct thread *most_waiting);
-/* Replaces whatever the list had between two times. False when out of memory. */
+/* Replaces whatever the list had between two times. Returns false when out of memory. */
 bool stretches_set(stretch_list *stretches, int64_t from_ns, int64_t until_ns, double scale);

@@ -16,7 +16,8 @@ struct team {
         pthread_t thread;
         const void *sent;
         int sent_bytes;
-        sem_t has_sent[THREAD_GROUP_MOST], was_received; /* the first by receiver */
+        sem_t has_sent[THREAD_GROUP_MOST]; /* by receiver */
+        sem_t was_received;
     } members[THREAD_GROUP_MOST];
 };
 
@@ -88,7 +89,7 @@ static void *run_member(void *started)
 
 void thread_group_run(int size, thread_group_work *work, void *context)
 {
-    struct team team = {work, context, PTHREAD_MUTEX_INITIALIZER};
+    struct team team = {.work = work, .context = context, .unsettled = PTHREAD_MUTEX_INITIALIZER};
     int count = 0;
     pthread_mutex_lock(&team.unsettled);
     for (; count < MIN(size, THREAD_GROUP_MOST); count++) {
@@ -98,7 +99,12 @@ void thread_group_run(int size, thread_group_work *work, void *context)
             break;
     }
     for (int i = 0; i < count; i++) {
-        team.members[i].group = (struct process_group){i, count, 0, reduce, broadcast, shift};
+        team.members[i].group = (struct process_group){.rank = i,
+                                                       .size = count,
+                                                       .comm = 0,
+                                                       .reduce = reduce,
+                                                       .broadcast = broadcast,
+                                                       .shift = shift};
         sem_init(&team.members[i].was_received, 0, 0);
         for (int to = 0; to < count; to++)
             sem_init(&team.members[i].has_sent[to], 0, 0);

@@ -1,4 +1,4 @@
-/* A process group whose members are threads of this process. */
+/* This module makes a process group whose members are threads of this process. */
 #pragma once
 
 #include "common/process_group.h"

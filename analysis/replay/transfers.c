@@ -7,7 +7,7 @@
 struct listing {
     transfer_list *list;
     struct rows communicators;
-    struct map places; /* + 1 in the list, by request */
+    struct map places; /* maps a request to its index + 1 in the list */
     int64_t rank;
     int64_t receiver; /* of the sends that are wanted, or PEER_NONE if receives are */
 };
@@ -26,18 +26,18 @@ static bool note_beginning(struct listing *listing, const struct event *event,
     if (!begins_transfer(listing, operation) ||
         (uint64_t)operation->communicator >= listing->communicators.count)
         return true;
-    struct transfer transfer = {transfer_key(operation->request, row),
-                                trace_communicator_id(&listing->communicators,
-                                                      (size_t)operation->communicator,
-                                                      listing->rank),
-                                row,
-                                operation->kind == OPERATION_SEND ? listing->rank : operation->peer,
-                                operation->tag,
-                                operation->bytes,
-                                event->start_ns,
-                                INT64_MAX,
-                                .has_request = operation->request != 0,
-                                .has_ended = !operation->request};
+    struct transfer transfer = {
+        .key = transfer_key(operation->request, row),
+        .communicator = trace_communicator_id(&listing->communicators,
+                                              (size_t)operation->communicator, listing->rank),
+        .row = row,
+        .peer = operation->kind == OPERATION_SEND ? listing->rank : operation->peer,
+        .tag = operation->tag,
+        .bytes = operation->bytes,
+        .start_ns = event->start_ns,
+        .matched_by_ns = INT64_MAX,
+        .has_request = operation->request != 0,
+        .has_ended = !operation->request};
     return ARRAY_PUSH(*listing->list, transfer) &&
            (!operation->request || map_put(&listing->places, transfer.key, listing->list->count));
 }
@@ -75,16 +75,19 @@ static bool read_operations(struct trace *trace, struct listing *listing,
     events_open(&events, trace, listing->rank, 1);
     bool well = true;
     while (well && events_next(&events, &event))
-        for (int64_t i = 0; i < event.operations && well; i++)
-            well =
-                events_operation(&events, &event, i, &operation) &&
-                (note(listing, &event, &operation, events.next_operation - event.operations + i) ||
-                 trace_out_of_memory(trace));
+        for (int64_t i = 0; i < event.operations && well; i++) {
+            int64_t row = events.next_operation - event.operations + i;
+            well = events_operation(&events, &event, i, &operation);
+            if (well && !note(listing, &event, &operation, row))
+                well = trace_out_of_memory(trace);
+        }
     events_close(&events);
     return !trace->failure.text[0];
 }
 
-/* Ends take a pass of their own, since one thread may end what a later one in the table began. */
+/*
+ * Ends take a pass of their own, since one thread may end what a later thread in the table began.
+ */
 static bool add_transfers(struct trace *trace, struct listing listing)
 {
     bool well = trace_read_rank(trace, TABLE_COMMUNICATORS, listing.rank, &listing.communicators) &&
@@ -97,14 +100,16 @@ static bool add_transfers(struct trace *trace, struct listing listing)
 
 bool transfers_add_receives(struct trace *trace, int64_t rank, transfer_list *receives)
 {
-    return add_transfers(trace, (struct listing){receives, .rank = rank, PEER_NONE});
+    return add_transfers(trace,
+                         (struct listing){.list = receives, .rank = rank, .receiver = PEER_NONE});
 }
 
 bool transfers_add_sends(struct trace *trace, int64_t sender, int64_t receiver,
                          transfer_list *sends)
 {
     size_t kept = sends->count;
-    bool well = add_transfers(trace, (struct listing){sends, .rank = sender, receiver});
+    bool well =
+        add_transfers(trace, (struct listing){.list = sends, .rank = sender, .receiver = receiver});
     for (size_t i = kept; i < sends->count; i++)
         if (!sends->items[i].is_cancelled)
             sends->items[kept++] = sends->items[i];

@@ -1,3 +1,4 @@
+/* This file takes a thread out of a call, and measures and blames the call's waiting (steps.h). */
 #include "analysis/replay/fidelity.h"
 #include "analysis/replay/polls.h"
 #include "analysis/replay/scenario_calls.h"
@@ -26,15 +27,24 @@ static struct call_sums *sums_of(struct replay_context *context, const struct lo
 static struct task **find_peer(struct replay_context *context, struct dependency *dep,
                                int64_t limit_ns)
 {
-    const struct message *message =
-        dep->probed ? channels_peek(&context->channels, dep->probed) : dep->message;
-    const struct arrival *arrival =
-        dep->collective ? &dep->collective->root
-        : message       ? &message->sides[dep->kind == WAIT_LATE_SENDER ? SIDE_SEND : SIDE_RECEIVE]
-                        : NULL;
+    const struct message *message;
+    if (dep->probed)
+        message = channels_peek(&context->channels, dep->probed);
+    else
+        message = dep->message;
+    const struct arrival *arrival = NULL;
+    if (dep->collective)
+        arrival = &dep->collective->root;
+    else if (message && dep->kind == WAIT_LATE_SENDER)
+        arrival = &message->sides[SIDE_SEND];
+    else if (message)
+        arrival = &message->sides[SIDE_RECEIVE];
     struct replay_rank *peer = &context->ranks[dep->peer];
-    if (!arrival || !arrival->history)
-        return peer->task.due_ns < limit_ns ? &peer->wait_queue : NULL;
+    if (!arrival || !arrival->history) {
+        if (peer->task.due_ns < limit_ns)
+            return &peer->wait_queue;
+        return NULL;
+    }
     dep->other = arrival->ns < limit_ns ? arrival : NULL;
     return NULL;
 }
@@ -48,9 +58,12 @@ static struct task **find_last_member(struct dependency *dep, int64_t limit_ns, 
         return NULL;
     if (!is_complete && horizon_ns < limit_ns && !is_forced)
         return &collective->wait_queue;
-    dep->other = collective->all.count ? collective_last_before(collective, limit_ns)
-                 : is_complete         ? &collective->latest
-                                       : NULL;
+    if (collective->all.count)
+        dep->other = collective_last_before(collective, limit_ns);
+    else if (is_complete)
+        dep->other = &collective->latest;
+    else
+        dep->other = NULL;
     return NULL;
 }
 
@@ -61,26 +74,33 @@ static struct task **find_others(struct replay_context *context, struct location
     location->rank->awaits_required = false;
     for (struct dependency *dep = location->dependencies.items;
          dep < location->dependencies.items + location->dependencies.count; dep++) {
-        int64_t limit_ns =
-            location->cursor.call.end_ns + (dep->is_required ? context->tolerance_ns + 1 : 0);
+        int64_t limit_ns = location->cursor.call.end_ns;
+        if (dep->is_required)
+            limit_ns += context->tolerance_ns + 1;
         dep->other = NULL;
-        struct task **queue = dep->peer >= 0 ? find_peer(context, dep, limit_ns)
-                              : dep->collective
-                                  ? find_last_member(dep, limit_ns, horizon_ns, is_forced)
-                                  : NULL;
+        struct task **queue = NULL;
+        if (dep->peer >= 0)
+            queue = find_peer(context, dep, limit_ns);
+        else if (dep->collective)
+            queue = find_last_member(dep, limit_ns, horizon_ns, is_forced);
         location->rank->awaits_required |= queue && dep->is_required;
-        wait_queue = queue ? queue : wait_queue;
+        if (queue)
+            wait_queue = queue;
     }
     return is_forced ? NULL : wait_queue;
 }
 
 static int64_t ideal_ns_of(const struct dependency *dep)
 {
-    return dep->collective && dep->other == &dep->collective->latest ? dep->collective->ideal_ns
-                                                                     : dep->other->ideal_ns;
+    if (dep->collective && dep->other == &dep->collective->latest)
+        return dep->collective->ideal_ns;
+    return dep->other->ideal_ns;
 }
 
-/* Remembers where a wait for a function took place, unless that is a minor part of the wait. */
+/*
+ * Remembers where a wait for a function took place, unless the function's share is a minor part of
+ * the wait.
+ */
 static void note_delay(struct replay_context *context, const struct location *location,
                        const struct history_interval *cause, int64_t wait_ns)
 {
@@ -107,18 +127,27 @@ static void charge_wait(struct replay_context *context, struct location *locatio
         since_ns = MAX(since_ns, rank_synced_ns(location->rank, NULL, late->rank));
     int64_t wait_ns = polls_waiting_ns(location, start_ns, late->ns);
     struct history_interval causes[CAUSES_PASSED_ON];
-    int found = history_blame(
-        paths,
-        (struct history_window){late->history->intervals, (int)late->intervals, since_ns, late->ns},
-        (struct history_window){cursor->history->intervals, cursor->history->count, since_ns,
-                                start_ns},
-        wait_ns, location_path(location)->in_scope ? cursor->stretch->scale : 0, causes);
+    struct history_window late_window = {.intervals = late->history->intervals,
+                                         .count = (int)late->intervals,
+                                         .from_ns = since_ns,
+                                         .to_ns = late->ns};
+    struct history_window own_window = {.intervals = cursor->history->intervals,
+                                        .count = cursor->history->count,
+                                        .from_ns = since_ns,
+                                        .to_ns = start_ns};
+    double scale = 0;
+    if (location_path(location)->in_scope)
+        scale = cursor->stretch->scale;
+    int found = history_blame(paths, late_window, own_window, wait_ns, scale, causes);
     for (int i = 0; i < found; i++) {
         note_delay(context, location, &causes[i], wait_ns);
         paths->out_of_memory |= !history_add(
-            &cursor->history,
-            (struct history_interval){start_ns, late->ns, causes[i].ns, causes[i].activity,
-                                      (uint64_t)causes[i].activity, causes[i].function});
+            &cursor->history, (struct history_interval){.start_ns = start_ns,
+                                                        .end_ns = late->ns,
+                                                        .ns = causes[i].ns,
+                                                        .activity = causes[i].activity,
+                                                        .key = (uint64_t)causes[i].activity,
+                                                        .function = causes[i].function});
     }
     critical_path_release(cursor->critical_path);
     critical_path_keep(cursor->critical_path = late->critical_path);
@@ -130,15 +159,18 @@ static void report_flow(const struct replay_context *context, const struct curso
                         const struct dependency *dep)
 {
     struct flow_event flow = {
-        arrival_moment(dep->other),
-        {cursor->rank, cursor->thread, cursor->call.end_ns - *cursor->shift_ns},
-        dep->message->bytes,
-        dep->message->tag,
-        dep->other->ns - cursor->call.start_ns};
+        .sent = arrival_moment(dep->other),
+        .received = {cursor->rank, cursor->thread, cursor->call.end_ns - *cursor->shift_ns},
+        .bytes = dep->message->bytes,
+        .tag = dep->message->tag,
+        .waited_ns = dep->other->ns - cursor->call.start_ns};
     context->observer->on_message(context->observer->context, &flow);
 }
 
-/* For a call that seems to end before the other side began, which only a clock error explains. */
+/*
+ * Corrects the clock for a call that seems to end before the other side began, which only a clock
+ * error explains.
+ */
 static void put_clock_forward(struct replay_context *context, struct cursor *cursor, int64_t by_ns)
 {
     struct replay *replay = context->replay;
@@ -164,10 +196,12 @@ static void note_small_collective(struct replay_context *context, struct locatio
         location->is_in_pieces = true;
         return;
     }
-    location->was_small =
-        location->is_collective && location->left_collective_ns &&
-        pause_ns < (location->is_in_pieces ? LONGEST_TORCH_PAUSE_NS : LONGEST_PAUSE_NS) &&
-        location->bytes >= 0 && location->bytes <= TINY_BYTES;
+    int64_t longest_pause_ns = LONGEST_PAUSE_NS;
+    if (location->is_in_pieces)
+        longest_pause_ns = LONGEST_TORCH_PAUSE_NS;
+    location->was_small = location->is_collective && location->left_collective_ns &&
+                          pause_ns < longest_pause_ns && location->bytes >= 0 &&
+                          location->bytes <= TINY_BYTES;
     location->is_in_pieces = false;
     if (location->was_small) {
         struct call_sums *sums = sums_of(context, location);
@@ -216,7 +250,8 @@ static void note_sync(struct replay_context *context, struct location *location,
     if (!dep->syncs_all || !dep->membership ||
         dep->membership->comm->members < context->rank_count || !cursor->is_main)
         return;
-    rank->synced_ns = cursor->history->synced_ns = synced_ns;
+    cursor->history->synced_ns = synced_ns;
+    rank->synced_ns = synced_ns;
     if (location_path(location)->in_scope && rank->is_chosen)
         context->out_of_memory |= !rounds_add(&context->replay->rounds.items[0], cursor->rank,
                                               cursor->useful_ns - location->round_useful_ns, true);
@@ -232,16 +267,19 @@ static int64_t note_wait(struct replay_context *context, struct location *locati
          dep < location->dependencies.items + location->dependencies.count; dep++) {
         if (dep->other && dep->kind != WAIT_LATE_RECEIVER && ideal_ns_of(dep) > cursor->ideal_ns)
             cursor->ideal_ns = ideal_ns_of(dep);
-        last = dep->other && (!last || dep->other->ns > last->other->ns) ? dep : last;
+        if (dep->other && (!last || dep->other->ns > last->other->ns))
+            last = dep;
     }
     int64_t start_ns = cursor->call.start_ns;
     if (!last)
         return start_ns;
     int64_t arrival_ns = last->other->ns;
     bool blocks = location_path(location)->class == PATH_BLOCKING;
-    int64_t waiting_from_ns = location->spin_ns ? location->spin_start_ns
-                              : blocks          ? start_ns
-                                                : INT64_MAX;
+    int64_t waiting_from_ns = INT64_MAX;
+    if (location->spin_ns)
+        waiting_from_ns = location->spin_start_ns;
+    else if (blocks)
+        waiting_from_ns = start_ns;
     if (arrival_ns > cursor->call.end_ns)
         put_clock_forward(context, cursor, arrival_ns - cursor->call.end_ns);
     if (arrival_ns > waiting_from_ns && cursor->has_started)
@@ -292,7 +330,8 @@ struct task **call_leave(struct replay_context *context, struct location *locati
         dependency_release(context, dep);
     }
     location->dependencies.count = 0;
-    location->spin_ns = found_nothing ? location->spin_ns : 0;
+    if (!found_nothing)
+        location->spin_ns = 0;
     cursor->now_ns = call->end_ns;
     cursor->has_started |= (path->traits & TRAIT_STARTS_JOB) != 0;
     return NULL;

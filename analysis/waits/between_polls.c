@@ -2,9 +2,12 @@
 
 #include <math.h>
 
-#define NOTABLE_SHARE 0.01 /* of the runtime */
+#define NOTABLE_SHARE 0.01 /* a share of the runtime */
 
-/* As shares of the useful time. They stand for the ranks that were not replayed. */
+/*
+ * Returns the usual waiting between polls as shares of the useful time. The shares stand for the
+ * ranks that were not replayed.
+ */
 static struct poll_waits usual_shares(const struct profile *profile, const struct waits *waits)
 {
     struct poll_waits sum = {0};

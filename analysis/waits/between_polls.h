@@ -1,6 +1,7 @@
 /*
- * A rank's totals count all time outside communication calls as useful. This moves the waiting
- * between polls, which only the replay can tell, to communication in the ranks' divisions of time.
+ * This module moves the waiting between polls to communication in the ranks' divisions of time. A
+ * rank's totals count all time outside communication calls as useful, and only the replay can tell
+ * how much of it is such waiting.
  */
 #pragma once
 

@@ -5,9 +5,13 @@
 #include <math.h>
 #include <signal.h>
 
-/* A function that a library's child spends its life in. A worker calls `get` there for a task. */
+/*
+ * A library's child spends its life in one of these functions. A worker calls `get` there for a
+ * task.
+ */
 static const struct {
-    const char *file, *name;
+    const char *file;
+    const char *name;
     enum child_role role;
 } serving_loops[] = {
     {"/multiprocessing/pool.py", "worker", CHILD_IDLE},
@@ -18,17 +22,23 @@ static const struct {
     {"/multiprocessing/forkserver.py", "main", CHILD_HELPER},
 };
 
-/* One rank's rows. */
+/* A reading holds one rank's rows. */
 struct reading {
     const struct profile *profile;
     const struct own_code *own;
-    int64_t rank, end_ns;
-    struct rows processes, threads, stacks, last_lines;
+    int64_t rank;
+    int64_t end_ns;
+    struct rows processes;
+    struct rows threads;
+    struct rows stacks;
+    struct rows last_lines;
 };
 
 static const struct function_profile *function_at(const struct reading *reading, int64_t id)
 {
-    return id < 0 ? NULL : &reading->profile->functions[id];
+    if (id < 0)
+        return NULL;
+    return &reading->profile->functions[id];
 }
 
 static struct ending read_ending(const struct reading *reading, size_t row)
@@ -114,9 +124,11 @@ static enum child_role role_of_living(const struct child *child)
             depth + 1 < stack->count && text_ends_with(stack->items[depth + 1]->name, "get");
         for (size_t i = 0; i < COUNT_OF(serving_loops); i++)
             if (strcmp(function->name, serving_loops[i].name) == 0 &&
-                text_ends_with(function->file, serving_loops[i].file))
-                return serving_loops[i].role == CHILD_HELPER || gets_task ? serving_loops[i].role
-                                                                          : CHILD_BUSY;
+                text_ends_with(function->file, serving_loops[i].file)) {
+                if (serving_loops[i].role == CHILD_HELPER || gets_task)
+                    return serving_loops[i].role;
+                return CHILD_BUSY;
+            }
     }
     return CHILD_BUSY;
 }
@@ -150,7 +162,9 @@ static enum child_role role_of(const struct child *child)
                       (ending->state == PROCESS_KILLED && ending->code == SIGTERM);
     if (!is_orderly)
         return CHILD_FAILED;
-    return ending->function || ending->site ? CHILD_STOPPED : CHILD_DONE;
+    if (ending->function || ending->site)
+        return CHILD_STOPPED;
+    return CHILD_DONE;
 }
 
 static bool read_rows(struct reading *reading)
@@ -239,7 +253,10 @@ uint64_t child_likeness(const struct child *child)
             hash += child_thread_likeness(thread);
     } else if (child->role == CHILD_FAILED || child->role == CHILD_STOPPED) {
         hash = hash_add(hash_add(hash, ending->state), (uint64_t)ending->code);
-        hash = hash_add(hash, (uintptr_t)(ending->site ?: ending->function));
+        const struct function_profile *place = ending->site;
+        if (!place)
+            place = ending->function;
+        hash = hash_add(hash, (uintptr_t)place);
         hash = hash_text(hash, ending->exception.type);
     }
     return hash;

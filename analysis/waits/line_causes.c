@@ -2,18 +2,23 @@
 
 #include <math.h>
 
-/* Only so many causes are read, of one function and of all. Those stand for the function's others.
+/*
+ * Only so many causes are read, of one function and of all. They stand for their function's other
+ * causes.
  */
 enum { MOST_OF_FUNCTION = GRID_MOST_RANKS, MOST_CAUSES = 512 };
-#define EXPLAINING_SHARE 0.5 /* of one rank's waiting, for the totals to explain it */
+/* The totals explain one rank's waiting if they account for this share of it. */
+#define EXPLAINING_SHARE 0.5
 
 struct function_sums {
-    double wait_s, critical_s;
-    double read_wait_s, read_critical_s; /* of the causes that are read */
+    double wait_s;
+    double critical_s;
+    double read_wait_s;     /* of the causes that are read */
+    double read_critical_s; /* of the same causes */
     int read;
 };
 
-/* How much longer a line takes on one rank than on the others. */
+/* This says how much longer a line takes on one rank than on the others. */
 struct line_excess {
     double in_total_s;
     double by_cell_s; /* the sum of `cells_s` */
@@ -68,7 +73,9 @@ static struct line_excess excess_of(const struct line_grid *grid, const struct u
         excess.in_total_s += time_s - others_s;
         excess.cells_s[cell] = fmax(time_s - others_s, 0);
     }
-    double scale = line_s > 0 ? fmin(part->time_s / line_s, 1) : 0;
+    double scale = 0;
+    if (line_s > 0)
+        scale = fmin(part->time_s / line_s, 1);
     excess.in_total_s = scale * fmax(excess.in_total_s, 0);
     for (int cell = 0; cell < GRID_CELLS; cell++) {
         excess.cells_s[cell] *= scale;
@@ -79,7 +86,9 @@ static struct line_excess excess_of(const struct line_grid *grid, const struct u
 
 static uint64_t function_key(const struct cause *cause)
 {
-    return cause->function ? (uint64_t)cause->function->id + 1 : 0;
+    if (!cause->function)
+        return 0;
+    return (uint64_t)cause->function->id + 1;
 }
 
 /* Without a site, the cause's function is charged. Returns NULL when out of memory. */
@@ -105,7 +114,7 @@ static struct line_cause *charge(struct line_causes *causes, const struct functi
     return charged;
 }
 
-/* Takes a cause. */
+/* The context is a cause. This selects the time that belongs to it. */
 static double in_cause(const struct line_samples *samples, const struct line_sample *sample,
                        const void *context)
 {
@@ -217,10 +226,12 @@ static bool choose_causes(cause_list *list, struct function_sums *sums, struct l
     return true;
 }
 
-/* A cause's part of all that its function has. */
+/* Returns a cause's part of all that its function has. */
 static double scaled_up(double own_s, double read_s, double all_s, int read)
 {
-    return read_s > 0 ? all_s * own_s / read_s : all_s / read;
+    if (read_s > 0)
+        return all_s * own_s / read_s;
+    return all_s / read;
 }
 
 bool line_causes_find(struct line_causes *causes, const struct waits *waits,
@@ -259,5 +270,7 @@ const struct line_cause *line_causes_of(const struct line_causes *causes,
                                         const struct function_profile *site)
 {
     uint64_t place = map_get(&causes->places, pools_line_key(site));
-    return place ? &causes->list.items[place - 1] : NULL;
+    if (!place)
+        return NULL;
+    return &causes->list.items[place - 1];
 }

@@ -1,5 +1,5 @@
 /*
- * Charges waiting, and time on the critical path, to the program's own lines.
+ * This module charges waiting, and time on the critical path, to the program's own lines.
  *
  * The replay blames functions. A function's blame on a rank is shared among its lines by how much
  * longer each takes there than on the other ranks. Where the totals are too alike to explain the
@@ -13,25 +13,27 @@
 
 struct line_cause {
     const struct function_profile *site; /* NULL where no line is known */
-    const struct cause *cause;           /* then this is the function's most blamed one */
-    double wait_s;                       /* of all the ranks that wait */
-    double cells_s[GRID_CELLS];          /* when the line caused that; all 0 if this is not known */
+    const struct cause *cause;  /* without a line, this is the function's most blamed cause */
+    double wait_s;              /* of all the ranks that wait */
+    double cells_s[GRID_CELLS]; /* when the line caused that waiting; all 0 if this is not known */
     double critical_s;
-    /* The ranks that have most of each, and how much they have. */
-    int64_t blamed_rank, critical_rank;
-    double most_wait_s, most_critical_s;
+    /* These ranks have most of the blame and of the critical path, and these are their amounts. */
+    int64_t blamed_rank;
+    int64_t critical_rank;
+    double most_wait_s;
+    double most_critical_s;
 };
 
 struct line_causes {
     ARRAY(struct line_cause) list; /* in no order; they add up to the replay's causes */
-    struct map places;             /* index + 1 */
+    struct map places;             /* maps a line or function to its index + 1 */
 };
 
-/* Zero-initialise them. On failure the trace says why. Free them either way. */
+/* Zero-initialise `causes`. On failure the trace says why. Free them either way. */
 bool line_causes_find(struct line_causes *causes, const struct waits *waits,
                       const struct line_grid *grid, struct user_lines *lines);
 void line_causes_free(struct line_causes *causes);
 
-/* NULL if nothing is charged to the line. */
+/* Returns NULL if nothing is charged to the line. */
 const struct line_cause *line_causes_of(const struct line_causes *causes,
                                         const struct function_profile *site);

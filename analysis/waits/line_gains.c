@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-#define SMALLEST_SHARE 0.005 /* of the runtime, on the rank where the line takes longest */
+/* A line is tried if it takes this share of the runtime on the rank where it takes longest. */
+#define SMALLEST_SHARE 0.005
 
 static bool mostly_communicates(const struct grid_line *line)
 {

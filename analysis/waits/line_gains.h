@@ -1,7 +1,7 @@
 /*
- * What the run would gain without each of its longest lines. The first replay has tried the hot
- * lines of the main loop, and one more tries the longest of the others. A line that mostly
- * communicates is rid of its calls, and any other line of its work.
+ * This module estimates what the run would gain without each of its longest lines. The first replay
+ * has tried the hot lines of the main loop, and one more replay tries the longest of the others. A
+ * line that mostly communicates is rid of its calls, and any other line of its work.
  */
 #pragma once
 

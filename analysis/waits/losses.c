@@ -9,7 +9,9 @@ static enum loss_kind kind_of_rest(const struct function_profile *call, const st
         return LOSS_FILES;
     bool tells_waits = waits->analysed && !replay->has_gaps && !replay->counts.unmatched_messages &&
                        !replay->counts.unmatched_collectives;
-    return tells_waits ? LOSS_TRANSFER : LOSS_COMMUNICATION;
+    if (tells_waits)
+        return LOSS_TRANSFER;
+    return LOSS_COMMUNICATION;
 }
 
 /* Gives each kind its seconds in place of a share, over all threads, and returns their sum. */

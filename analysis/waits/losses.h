@@ -1,4 +1,4 @@
-/* Where the time went that parallel efficiency does not count as useful. */
+/* This module finds where the time went that parallel efficiency does not count as useful. */
 #pragma once
 
 #include "analysis/waits/waits.h"
@@ -6,7 +6,7 @@
 enum loss_kind {
     LOSS_WAITING,
     LOSS_TRANSFER,
-    LOSS_COMMUNICATION, /* either of those, where the replay could not tell them apart */
+    LOSS_COMMUNICATION, /* waiting or transfer, where the replay could not tell them apart */
     LOSS_FILES,
     LOSS_SHORTER_RANKS,
     LOSS_KIND_COUNT
@@ -14,8 +14,8 @@ enum loss_kind {
 
 struct losses {
     struct loss {
-        double share;                        /* of the ranks times the runtime */
-        const struct function_profile *call; /* that has most of it, or NULL */
+        double share;                        /* a share of the ranks times the runtime */
+        const struct function_profile *call; /* the call that has most of the loss, or NULL */
     } by_kind[LOSS_KIND_COUNT];
 };
 

@@ -30,17 +30,18 @@ static bool read_waits(struct rank_status *status, struct trace *trace, int64_t 
         status->waits[status->wait_count++] =
             (struct awaited){(enum operation_kind)column[WAITS_kind][i], column[WAITS_peer][i],
                              column[WAITS_tag][i]};
-        if (status->wait_count > 1 || column[WAITS_communicator][i] < 0 ||
-            !(well = trace_read(trace, TABLE_COMMUNICATORS,
-                                trace->index[TABLE_COMMUNICATORS][rank] +
-                                    column[WAITS_communicator][i],
-                                1, &communicator)))
+        if (status->wait_count > 1 || column[WAITS_communicator][i] < 0)
+            continue;
+        int64_t row = trace->index[TABLE_COMMUNICATORS][rank] + column[WAITS_communicator][i];
+        well = trace_read(trace, TABLE_COMMUNICATORS, row, 1, &communicator);
+        if (!well)
             continue;
         TEXT_SET(status->communicator, "%s", rows_text(&communicator, COMMUNICATORS_name, 0));
         status->communicator_id = (uint64_t)communicator.numbers[COMMUNICATORS_id][0];
-        status->collective = awaited_has_peer(&status->waits[0])
-                                 ? 0
-                                 : communicator.numbers[COMMUNICATORS_collectives][0];
+        if (awaited_has_peer(&status->waits[0]))
+            status->collective = 0;
+        else
+            status->collective = communicator.numbers[COMMUNICATORS_collectives][0];
     }
     rows_free(&waits);
     rows_free(&communicator);
@@ -155,7 +156,7 @@ static bool has_raised(const struct rank_status *status)
     return ending_has_exception(&status->family.own);
 }
 
-/* A rank that has raised an exception will never come, and one that waits may close a cycle. */
+/* A rank that has raised an exception will never come, and a rank that waits may close a cycle. */
 static int suspicion(const struct rank_status *latecomer)
 {
     if (has_raised(latecomer))
@@ -217,7 +218,9 @@ static bool find_held_ranks(struct wait_for_graph *graph)
         struct rank_status *last = &graph->ranks[start];
         for (; last->waits_for && !is_visited[last - graph->ranks]; last = last->waits_for)
             is_visited[last - graph->ranks] = true;
-        const struct rank_status *cause = has_raised(last) ? last : last->held_by;
+        const struct rank_status *cause = last;
+        if (!has_raised(last))
+            cause = last->held_by;
         for (struct rank_status *held = &graph->ranks[start]; cause && held != last;
              held = held->waits_for)
             held->held_by = cause;
@@ -230,8 +233,8 @@ bool wait_for_graph_find(struct wait_for_graph *graph, const struct profile *pro
 {
     struct own_code own = own_code_find(profile);
     struct trace *trace = profile->trace;
-    *graph = (struct wait_for_graph){calloc(profile->ranks.count + 1, sizeof *graph->ranks),
-                                     .age_s = NAN};
+    *graph = (struct wait_for_graph){
+        .ranks = calloc(profile->ranks.count + 1, sizeof *graph->ranks), .age_s = NAN};
     if (!graph->ranks)
         return trace_out_of_memory(trace);
     for (size_t i = 0; i < profile->ranks.count; i++) {
@@ -256,8 +259,10 @@ bool wait_for_graph_find(struct wait_for_graph *graph, const struct profile *pro
             continue;
         if (!status->collective)
             follow_messages(graph, status);
-        else if (status->communicator_id && !status->waits_for && followed++ < MAX_STALLED)
+        else if (status->communicator_id && !status->waits_for && followed < MAX_STALLED) {
+            followed++;
             well = follow_collective(graph, trace, status);
+        }
     }
     return (well && mark_cycles(graph) && find_held_ranks(graph)) || trace_out_of_memory(trace);
 }

@@ -1,4 +1,4 @@
-/* Where each rank was when its record ended, and whom it was waiting for. */
+/* This module finds where each rank was when its record ended, and whom it was waiting for. */
 #pragma once
 
 #include "analysis/totals/torch_groups.h"
@@ -6,21 +6,27 @@
 
 enum { RANK_STATUS_MAX_WAITS = 4 };
 
-/* An operation that a rank is blocked in. */
+/* This is an operation that a rank is blocked in. */
 struct awaited {
     enum operation_kind kind;
-    int64_t peer, tag;
+    int64_t peer;
+    int64_t tag;
 };
 
-/* A node of the graph. Its edge is `waits_for`. */
+/* A status is a node of the graph. Its edge is `waits_for`. */
 struct rank_status {
     const struct rank_profile *rank;
-    /* Outermost first: of the main thread, unless only another thread waits in MPI. */
+    /*
+     * The stack lists the outermost call first. It is the main thread's, unless only another thread
+     * waits in MPI.
+     */
     call_stack stack;
     double since_s; /* in the innermost call */
-    /* The program's line in which that thread was last sampled during this call, or NULL. */
+    /*
+     * This is the program's line in which that thread was last sampled during this call, or NULL.
+     */
     const struct function_profile *line;
-    bool is_blocked; /* there, outside communication */
+    bool is_blocked; /* it is blocked on that line, outside communication */
 
     int wait_count;
     struct awaited waits[RANK_STATUS_MAX_WAITS];
@@ -30,16 +36,20 @@ struct rank_status {
 
     struct rank_status *waits_for; /* one rank that is known to hold it up, or NULL */
     bool in_cycle;
-    /* A rank with an uncaught exception that it waits for, directly or through others; or NULL. */
+    /*
+     * This is a rank with an uncaught exception that it waits for, directly or through others; or
+     * NULL.
+     */
     const struct rank_status *held_by;
     struct family family;
-    struct rank_status *same_stack_as; /* the first rank with this stack; itself for that one */
+    struct rank_status *same_stack_as; /* the first rank with this stack, which may be this one */
 };
 
-/* A collective that some members are in, and others have not reached. */
+/* A collective is stalled if some members are in it, and others have not reached it. */
 struct stalled_collective {
     const struct rank_status *first_waiting;
-    bool *waiting, *behind; /* by rank number */
+    bool *waiting; /* by rank number */
+    bool *behind;  /* by rank number */
 };
 
 struct wait_for_graph {
@@ -50,7 +60,7 @@ struct wait_for_graph {
     double age_s; /* how long ago the latest record ended */
 };
 
-/* On failure the trace says why. Free it either way. */
+/* On failure the trace says why. Free the graph either way. */
 bool wait_for_graph_find(struct wait_for_graph *graph, const struct profile *profile);
 void wait_for_graph_free(struct wait_for_graph *graph);
 

@@ -12,20 +12,31 @@ enum { FEWEST_RANKS_A_THREAD = 64, FEWEST_EVENTS_A_THREAD = 100000 };
 
 /* Each process sends its ranks' results to process 0. This is one path of a communication call. */
 struct path_calls {
-    int32_t rank, path, function, site;
+    int32_t rank;
+    int32_t path;
+    int32_t function;
+    int32_t site;
     struct call_sums sums;
 };
 
 struct path_delay {
-    int32_t rank, function, site, cause;
+    int32_t rank;
+    int32_t function;
+    int32_t site;
+    int32_t cause;
     int64_t ns;
     int64_t sampled_ns; /* before the totals corrected it */
 };
 
-/* All paths of one function on one rank; -1 is the code outside MPI where none was recorded. */
+/*
+ * This sums all paths of one function on one rank. Function -1 is the code outside MPI, where no
+ * function was recorded.
+ */
 struct path_cause {
-    int32_t rank, function, site;
-    uint64_t path; /* the identity of the one that has most of the blame */
+    int32_t rank;
+    int32_t function;
+    int32_t site;
+    uint64_t path; /* the identity of the path that has most of the blame */
     struct activity sums;
 };
 
@@ -62,8 +73,11 @@ static void send_calls(const struct replay *replay, struct mailbox *mailbox)
         if (!entry.value)
             continue;
         const struct path *path = &replay->paths.list.items[entry.key];
-        struct path_calls calls = {path->rank, (int32_t)entry.key, path->function, path->site,
-                                   *(const struct call_sums *)(uintptr_t)entry.value};
+        struct path_calls calls = {.rank = path->rank,
+                                   .path = (int32_t)entry.key,
+                                   .function = path->function,
+                                   .site = path->site,
+                                   .sums = *(const struct call_sums *)(uintptr_t)entry.value};
         if (replay->sample.is_thinned)
             correct_counts(&calls.sums, path);
         for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
@@ -79,8 +93,11 @@ static void send_delays(const struct replay *replay, struct mailbox *mailbox)
         if (!entry.value)
             continue;
         const struct path *path = &replay->paths.list.items[entry.key >> 32];
-        struct path_delay delay = {path->rank, path->function, path->site,
-                                   (int32_t)(uint32_t)entry.key - 1, (int64_t)entry.value};
+        struct path_delay delay = {.rank = path->rank,
+                                   .function = path->function,
+                                   .site = path->site,
+                                   .cause = (int32_t)(uint32_t)entry.key - 1,
+                                   .ns = (int64_t)entry.value};
         delay.sampled_ns = delay.ns;
         if (replay->sample.is_thinned)
             delay.ns = (int64_t)(credible_share(replay, path) * (double)delay.ns);
@@ -105,7 +122,7 @@ static bool send_steps(const struct path *all, int32_t path, struct map *sent,
 /* Adds each activity's figures to the most blamed one of the same function and rank. */
 static bool merge_activities(struct paths *paths)
 {
-    struct map most_blamed = {0}; /* index + 1 */
+    struct map most_blamed = {0}; /* maps a rank and function to an activity's index + 1 */
     bool well = true;
     for (int adding = 0; adding < 2; adding++) {
         for (size_t i = 0; i < 2 * paths->list.count && well; i++) {
@@ -115,10 +132,14 @@ static bool merge_activities(struct paths *paths)
                 activity->time_ns = 0;
                 continue;
             }
-            uint64_t key =
-                (uint64_t)path->rank << 32 | (i & 1 ? UINT32_MAX : (uint32_t)path->function);
+            uint32_t function = (uint32_t)path->function;
+            if (i & 1)
+                function = UINT32_MAX;
+            uint64_t key = (uint64_t)path->rank << 32 | function;
             uint64_t place = map_get(&most_blamed, key);
-            struct activity *merged = place ? &paths->activities[place - 1] : NULL;
+            struct activity *merged = NULL;
+            if (place)
+                merged = &paths->activities[place - 1];
             if (!adding && (!merged || activity->blame_ns > merged->blame_ns)) {
                 well = map_put(&most_blamed, key, i + 1);
             } else if (adding && merged && merged != activity) {
@@ -142,8 +163,11 @@ static bool send_causes(struct paths *paths, struct mailbox *mailbox)
         const struct activity *activity = &paths->activities[i];
         if (!activity->time_ns)
             continue;
-        struct path_cause cause = {path->rank, i & 1 ? -1 : path->function, path->site,
-                                   path->identity, *activity};
+        struct path_cause cause = {.rank = path->rank,
+                                   .function = i & 1 ? -1 : path->function,
+                                   .site = path->site,
+                                   .path = path->identity,
+                                   .sums = *activity};
         MAILBOX_SEND(mailbox, 0, PACKET_CAUSE, cause);
         well = send_steps(paths->list.items, (int32_t)(i / 2), &sent, mailbox);
     }
@@ -164,8 +188,8 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
     double seconds = replay_sample_time_scale(&waits->replay.sample) / 1e9;
     double weight = replay_sample_weight(&waits->replay.sample, path->rank);
     uint64_t key = site_key(path->function, path->site);
-    struct call_site fresh = {&profile->functions[path->function],
-                              path->site < 0 ? NULL : &profile->functions[path->site]};
+    struct call_site fresh = {.function = &profile->functions[path->function],
+                              .site = path->site < 0 ? NULL : &profile->functions[path->site]};
     if (!map_get(places, key) &&
         !(ARRAY_PUSH(waits->sites, fresh) && map_put(places, key, waits->sites.count)))
         return false;
@@ -174,8 +198,9 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
         double wait_s = sums->wait_ns[kind] * seconds;
         if (!sums->wait_ns[kind])
             continue;
-        if (!site->wait_s[kind] &&
-            !(site->wait_s[kind] = calloc(profile->ranks.count, sizeof(double))))
+        if (!site->wait_s[kind])
+            site->wait_s[kind] = calloc(profile->ranks.count, sizeof(double));
+        if (!site->wait_s[kind])
             return false;
         site->wait_s[kind][position] += wait_s;
         site->total_s[kind] += weight * wait_s;
@@ -184,8 +209,9 @@ static bool add_site(struct waits *waits, const struct profile *profile, struct 
     }
     site->between_polls_s += weight * sums->between_polls_ns * seconds;
     if (sums->outside_calls_ns) {
-        if (!waits->between_polls &&
-            !(waits->between_polls = calloc(profile->ranks.count, sizeof(struct poll_waits))))
+        if (!waits->between_polls)
+            waits->between_polls = calloc(profile->ranks.count, sizeof(struct poll_waits));
+        if (!waits->between_polls)
             return false;
         waits->between_polls[position].all_s += sums->outside_calls_ns * seconds;
         waits->between_polls[position].asleep_s += sums->between_polls_ns * seconds;
@@ -219,10 +245,12 @@ static int by_rank_and_path(const void *left, const void *right)
 {
     const struct path_calls *a = *(const struct path_calls *const *)left;
     const struct path_calls *b = *(const struct path_calls *const *)right;
-    return a->rank != b->rank ? a->rank - b->rank : a->path - b->path;
+    if (a->rank != b->rank)
+        return a->rank - b->rank;
+    return a->path - b->path;
 }
 
-/* Adds them in a fixed order, so that the sums are the same to the last bit. */
+/* Adds the calls in a fixed order, so that the sums are the same to the last bit. */
 static bool add_sites(struct waits *waits, const struct profile *profile,
                       const struct path_calls **calls, size_t count)
 {
@@ -232,32 +260,39 @@ static bool add_sites(struct waits *waits, const struct profile *profile,
     for (size_t i = 0, position = 0; i < count && position < profile->ranks.count && well;) {
         int64_t rank = profile->ranks.items[position].rank;
         well = calls[i]->rank != rank || add_site(waits, profile, &places, calls[i], position);
-        *(calls[i]->rank <= rank ? &i : &position) += 1;
+        if (calls[i]->rank <= rank)
+            i++;
+        else
+            position++;
     }
     map_free(&places);
     SORT(waits->sites, longest_first);
     return well;
 }
 
-/* Keeps those of the chosen ranks, once the sites are in their final order. */
+/* Keeps the delays of the chosen ranks, once the sites are in their final order. */
 static bool add_delays(struct waits *waits, const struct profile *profile,
                        const struct path_delay *const *delays, size_t count)
 {
     struct map places = {0};
     struct map chosen = {0};
     bool well = true;
-    FOR_EACH (site, waits->sites)
-        well =
-            well && map_put(&places, site_key(site->function->id, site->site ? site->site->id : -1),
-                            (uint64_t)(site - waits->sites.items) + 1);
+    FOR_EACH (site, waits->sites) {
+        int64_t line = -1;
+        if (site->site)
+            line = site->site->id;
+        well = well && map_put(&places, site_key(site->function->id, line),
+                               (uint64_t)(site - waits->sites.items) + 1);
+    }
     FOR_EACH (rank, profile->ranks)
         well = well && map_put(&chosen, (uint64_t)rank->rank, true);
     for (size_t i = 0; i < count && well; i++) {
         const struct path_delay *sent = delays[i];
         struct delay delay = {
-            sent->cause < 0 ? NULL : &profile->functions[sent->cause], sent->rank,
-            (int32_t)map_get(&places, site_key(sent->function, sent->site)) - 1,
-            (int64_t)((double)sent->ns * replay_sample_time_scale(&waits->replay.sample))};
+            .cause = sent->cause < 0 ? NULL : &profile->functions[sent->cause],
+            .rank = sent->rank,
+            .site = (int32_t)map_get(&places, site_key(sent->function, sent->site)) - 1,
+            .ns = (int64_t)((double)sent->ns * replay_sample_time_scale(&waits->replay.sample))};
         if (delay.site >= 0 && map_get(&chosen, (uint64_t)sent->rank))
             well = ARRAY_PUSH(waits->delays, delay);
     }
@@ -271,7 +306,8 @@ static bool correct_causes(struct waits *waits, const struct profile *profile,
                            const struct path_delay *const *delays, size_t count)
 {
     struct delay_sums {
-        double credible_ns, sampled_ns;
+        double credible_ns;
+        double sampled_ns;
     } *sums = calloc(profile->function_rows.count + 1, sizeof *sums);
     if (!sums)
         return false;
@@ -293,11 +329,16 @@ static bool receive(struct waits *waits, const struct profile *profile, struct m
 {
     const struct replay_sample *sample = &waits->replay.sample;
     double scale = replay_sample_time_scale(sample);
-    double waiters = sample->weights ? (double)profile->facts.ranks / (double)sample->ranks : 1;
+    double waiters = 1;
+    if (sample->weights)
+        waiters = (double)profile->facts.ranks / (double)sample->ranks;
     ARRAY(const struct path_calls *) calls = {0};
     ARRAY(const struct path_delay *) delays = {0};
     bool well = true;
-    for (const struct packet *packet; well && (packet = mailbox_read(mailbox));) {
+    while (well) {
+        const struct packet *packet = mailbox_read(mailbox);
+        if (!packet)
+            break;
         const struct path_cause *sent = packet_contents(packet);
         const struct path_step *step = packet_contents(packet);
         if (packet->kind == PACKET_CALLS) {
@@ -305,17 +346,19 @@ static bool receive(struct waits *waits, const struct profile *profile, struct m
         } else if (packet->kind == PACKET_DELAY) {
             well = ARRAY_PUSH(delays, packet_contents(packet));
         } else if (packet->kind == PACKET_CAUSE) {
-            struct cause cause = {sent->function < 0 ? NULL : &profile->functions[sent->function],
-                                  sent->rank,
-                                  sent->site,
-                                  sent->path,
-                                  scale * (double)sent->sums.time_ns / 1e9,
-                                  waiters * scale * (double)sent->sums.blame_ns / 1e9,
-                                  scale * (double)sent->sums.critical_ns / 1e9};
+            struct cause cause = {
+                .function = sent->function < 0 ? NULL : &profile->functions[sent->function],
+                .rank = sent->rank,
+                .site = sent->site,
+                .path = sent->path,
+                .time_s = scale * (double)sent->sums.time_ns / 1e9,
+                .wait_s = waiters * scale * (double)sent->sums.blame_ns / 1e9,
+                .critical_s = scale * (double)sent->sums.critical_ns / 1e9};
             well = ARRAY_PUSH(waits->causes, cause);
         } else {
             struct path_step *kept = map_find_or_make(&waits->steps, step->identity, sizeof *kept);
-            if ((well = kept))
+            well = kept;
+            if (kept)
                 *kept = *step;
         }
     }
@@ -338,9 +381,11 @@ void waits_split_efficiency(struct waits *waits, const struct profile *profile)
                  !replay->counts.unmatched_collectives && !profile->region &&
                  (int64_t)profile->ranks.count == profile->facts.ranks && profile->slowest &&
                  replay->ideal_ns;
-    waits->ideal_s = whole ? fmin(fmax((double)replay->ideal_ns / 1e9, profile->slowest->useful_s),
-                                  profile->facts.runtime_s)
-                           : NAN;
+    if (whole)
+        waits->ideal_s = fmin(fmax((double)replay->ideal_ns / 1e9, profile->slowest->useful_s),
+                              profile->facts.runtime_s);
+    else
+        waits->ideal_s = NAN;
     waits->prompt_s = whole ? fmin((double)replay->ideal_ns / 1e9, waits->ideal_s) : NAN;
     waits->serialisation = whole ? profile->slowest->useful_s / waits->ideal_s : NAN;
     waits->transfer = waits->ideal_s / profile->facts.runtime_s;
@@ -353,7 +398,7 @@ static bool replay_and_gather(struct waits *waits, const struct profile *profile
     struct replay *replay = &waits->replay;
     if (!replay_run(replay, profile, group, observer))
         return false;
-    struct mailbox mailbox = {group};
+    struct mailbox mailbox = {.group = group};
     send_calls(replay, &mailbox);
     send_delays(replay, &mailbox);
     bool well = send_causes(&replay->paths, &mailbox);
@@ -398,7 +443,10 @@ static int count_threads(const struct profile *profile, const struct replay_samp
     cpu_set_t cpus;
     if (profile->region || observer->context || sched_getaffinity(0, sizeof cpus, &cpus) != 0)
         return 1;
-    int64_t useful = MIN((sample->ranks ?: profile->facts.ranks) / FEWEST_RANKS_A_THREAD,
+    int64_t ranks = sample->ranks;
+    if (!ranks)
+        ranks = profile->facts.ranks;
+    int64_t useful = MIN(ranks / FEWEST_RANKS_A_THREAD,
                          profile->trace->rows[TABLE_TIMELINE] / FEWEST_EVENTS_A_THREAD);
     return (int)MAX(MIN(useful, CPU_COUNT(&cpus)), 1);
 }
@@ -414,16 +462,22 @@ bool waits_compute(struct waits *waits, const struct profile *profile,
     if (group->size > 1)
         return replay_and_gather(waits, profile, group, observer);
     thread_group_run(count_threads(profile, sample, observer), replay_on_thread,
-                     &(struct shared_replay){waits, profile, observer, *profile->trace, *sample,
-                                             waits->replay.changes});
+                     &(struct shared_replay){.waits = waits,
+                                             .profile = profile,
+                                             .observer = observer,
+                                             .trace = *profile->trace,
+                                             .sample = *sample,
+                                             .changes = waits->replay.changes});
     return waits->analysed;
 }
 
 double waits_in_call_s(const struct waits *waits, const struct function_profile *call)
 {
     double wait_s = 0;
-    FOR_EACH (site, waits->sites)
-        wait_s += site->function == call ? site->all_s : 0;
+    FOR_EACH (site, waits->sites) {
+        if (site->function == call)
+            wait_s += site->all_s;
+    }
     return wait_s;
 }
 

@@ -2,7 +2,10 @@
 
 #include <math.h>
 
-/* A path with less of some work has too little of it to show when its share would run. */
+/*
+ * A path's work grows by at most this factor. With less work, a path cannot show when its share
+ * would run.
+ */
 #define LARGEST_FACTOR 4
 
 /* A host that the pool knows heads a group, with the nodes beneath it that head none. */
@@ -34,11 +37,13 @@ static void find_groups(struct group *groups, const struct target_shares *rank, 
     }
 }
 
-/* How far the group is from the mean, in the direction in which the rank's time changes. */
+/* Returns how far the group is from the mean, in the direction in which the rank's time changes. */
 static double distance_ns(const struct group *group, double change_ns)
 {
     double difference_ns = group->mean_ns - group->work_ns;
-    return fmax(change_ns > 0 ? difference_ns : -difference_ns, 0);
+    if (change_ns > 0)
+        return fmax(difference_ns, 0);
+    return fmax(-difference_ns, 0);
 }
 
 double balancing_find_factors(const struct target_shares *rank, int change, double work_s,

@@ -10,7 +10,7 @@ enum { FITTING_ROUNDS = 40 };
 enum edge { EDGE_FIRST, EDGE_LAST, EDGE_SITE };
 
 struct callee {
-    bool is_sampled; /* at work, in itself or in anything that it calls */
+    bool is_sampled; /* a sample saw it at work, in itself or in anything that it calls */
     bool has_line;
     double sum_s; /* of its calls, while they are fitted */
 };
@@ -20,7 +20,7 @@ struct search {
     const struct line_samples *samples;
     const struct rows *nodes;
     struct map lines; /* a line's place + 1, by its site and by each edge of its rows */
-    struct map calls; /* those that are listed */
+    struct map calls; /* the calls that are listed */
     struct callee *callees;
 };
 
@@ -51,11 +51,13 @@ static bool add_row(struct search *search, const struct line_sample *row)
                    place);
 }
 
-/* The nearest node above this one that is the program's own, or -1. */
+/* Returns the nearest node above this one that is the program's own, or -1. */
 static int64_t caller_of(const struct search *search, int64_t node)
 {
     const struct sampled_node *nodes = search->samples->nodes.items;
-    return nodes[node].parent < 0 ? -1 : nodes[nodes[node].parent].owner;
+    if (nodes[node].parent < 0)
+        return -1;
+    return nodes[nodes[node].parent].owner;
 }
 
 static bool add_call(struct search *search, size_t line, int64_t node)
@@ -73,8 +75,10 @@ static bool add_calls_by_edges(struct search *search, const struct line_sample *
 {
     const struct sampled_node *nodes = search->samples->nodes.items;
     int64_t callee = nodes[row->node].owner;
-    for (int64_t caller; callee >= 0 && (caller = caller_of(search, callee)) >= 0;
-         callee = caller) {
+    while (callee >= 0) {
+        int64_t caller = caller_of(search, callee);
+        if (caller < 0)
+            break;
         const struct function_profile *function = nodes[caller].function;
         uint64_t first =
             map_get(&search->lines, key_of(function, row->thread, EDGE_FIRST, row->first_ns));
@@ -84,6 +88,7 @@ static bool add_calls_by_edges(struct search *search, const struct line_sample *
         if ((first && !add_call(search, first - 1, callee)) ||
             (last && !add_call(search, last - 1, callee)))
             return false;
+        callee = caller;
     }
     return true;
 }
@@ -128,7 +133,10 @@ static void share_out_callees(struct search *search)
         call->share /= search->callees[call->node].sum_s;
 }
 
-/* Iterative proportional fitting: each line's calls should add up to the time sampled in it. */
+/*
+ * This is iterative proportional fitting. Each line's calls should add up to the time sampled in
+ * it.
+ */
 static bool fit_shares(struct search *search)
 {
     const double shortest_s = 1e-9;

@@ -1,5 +1,6 @@
 /*
- * Which of a caller's lines made the calls of each of the program's own functions, on one rank.
+ * This module finds which of a caller's lines made the calls of each of the program's own
+ * functions, on one rank.
  *
  * The call tree does not say. But a sample counts for every line of the program's on its stack, so
  * the rows of a calling line and of its callee begin or end at the same moments. The line's text
@@ -19,7 +20,7 @@ struct calling_line {
 struct line_call {
     size_t line;  /* a place in `lines` */
     int64_t node; /* the callee */
-    double share; /* of the callee's time that this line's calls took */
+    double share; /* a share of the callee's time that this line's calls took */
 };
 
 struct calling_lines {
@@ -27,7 +28,7 @@ struct calling_lines {
     ARRAY(struct line_call) calls;
 };
 
-/* `samples` must have their nodes. Zero-initialise `found`. False when out of memory. */
+/* `samples` must have their nodes. Zero-initialise `found`. Returns false when out of memory. */
 bool calling_lines_find(struct calling_lines *found, const struct line_samples *samples,
                         const struct rows *nodes);
 void calling_lines_free(struct calling_lines *found);

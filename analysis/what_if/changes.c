@@ -25,7 +25,7 @@ static bool read_whole_number(const char *text, int64_t *number)
     return isdigit((unsigned char)text[strspn(text, " ")]) && !*end;
 }
 
-/* 0.5 or 50%. */
+/* Reads a factor such as 0.5 or 50%. */
 static bool read_factor(const char *text, double *factor)
 {
     char *end;
@@ -62,8 +62,9 @@ static bool parse_target(struct change *change, const char *value, struct failur
     else
         change->line = 0;
     change->kind = strcasecmp(value, "balanced") == 0 ? CHANGE_BALANCE : CHANGE_SCALE;
-    return change->kind == CHANGE_BALANCE || read_factor(value, &change->factor) ||
-           failure_set(failure,
+    if (change->kind == CHANGE_BALANCE || read_factor(value, &change->factor))
+        return true;
+    return failure_set(failure,
                        "a function, region or line takes a factor such as 0.5, or 'balanced', "
                        "not '%s'",
                        value);
@@ -116,7 +117,7 @@ bool change_parse_workers(int64_t *workers, const char *text, struct failure *fa
     return true;
 }
 
-/* Whether `whole` is `part`, or ends with it after one of the separator. */
+/* Returns whether `whole` is `part`, or ends with it after a `separator`. */
 static bool ends_with_part(const char *whole, const char *part, char separator)
 {
     if (!text_ends_with(whole, part))
@@ -143,7 +144,9 @@ bool change_names_function(const struct change *change, const struct function_pr
 
 bool change_names_line(const struct change *change, const struct function_profile *site)
 {
-    const char *name = change->name + (text_starts_with(change->name, "./") ? strlen("./") : 0);
+    const char *name = change->name;
+    if (text_starts_with(name, "./"))
+        name += strlen("./");
     return change->line && site && site->line == change->line &&
            (strcmp(site->file, change->name) == 0 || ends_with_part(site->file, name, '/'));
 }

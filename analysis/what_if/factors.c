@@ -8,7 +8,7 @@
 
 enum { MOST_POOLED_RANKS = 16 };
 
-/* What one change does to one host. */
+/* A term is what one change does to one host. */
 struct term {
     int scenario;
     double share;
@@ -98,7 +98,10 @@ static bool change_target(struct rank_terms *rank, const struct change *change, 
 
 static bool change_rank(struct rank_terms *rank, const struct change *change)
 {
-    if (change->kind == (change->rank == rank->number ? CHANGE_RANK : CHANGE_OTHER_RANKS))
+    enum change_kind applying = CHANGE_OTHER_RANKS;
+    if (change->rank == rank->number)
+        applying = CHANGE_RANK;
+    if (change->kind == applying)
         return scale_all_work(rank, change->scenario, change->factor);
     if (change->kind != CHANGE_OWN_CORES)
         return true;
@@ -147,16 +150,18 @@ static bool cap_calls(struct factors *factors, const struct rank_terms *rank,
 }
 
 /*
- * A host's growth from one moment until any of its terms begins or ends. Changes to parts of its
- * time, such as two of its lines, add up. Changes to all of its time multiply.
+ * Returns a host's growth from one moment until any of its terms begins or ends. Changes to parts
+ * of its time, such as two of its lines, add up. Changes to all of its time multiply.
  */
 static struct growth_shares growth_from(const struct rank_terms *rank, size_t node, int64_t from_ns)
 {
     struct growth_shares growth = {.until_ns = INT64_MAX};
     double whole[SCENARIOS];
     double parts[SCENARIOS];
-    for (int i = 0; i < SCENARIOS; i++)
-        whole[i] = parts[i] = 1;
+    for (int i = 0; i < SCENARIOS; i++) {
+        whole[i] = 1;
+        parts[i] = 1;
+    }
     for (size_t place = rank->first_by_node[node]; place;) {
         const struct term *term = &rank->list.items[place - 1];
         place = term->next;
@@ -173,7 +178,7 @@ static struct growth_shares growth_from(const struct rank_terms *rank, size_t no
             parts[term->scenario] += term->share * (term->factor - 1);
     }
     for (int i = 0; i < SCENARIOS; i++)
-        growth.of[i] = (float)(whole[i] * (parts[i] > 0 ? parts[i] : 0) - 1);
+        growth.of[i] = (float)(whole[i] * MAX(parts[i], 0) - 1);
     return growth;
 }
 
@@ -185,7 +190,9 @@ static bool add_rows(struct factors *factors, const struct rank_terms *rank)
         return false;
     for (size_t i = 0; i < rank->shares.nodes->count; i++) {
         size_t host = (size_t)rank->shares.by_node[i].host;
-        uint32_t row = host == i ? 0 : factors->row_by_path.items[first_path + host];
+        uint32_t row = 0;
+        if (host != i)
+            row = factors->row_by_path.items[first_path + host];
         if (rank->first_by_node[i])
             row = (uint32_t)factors->rows.count;
         factors->row_by_path.items[factors->row_by_path.count++] = row;

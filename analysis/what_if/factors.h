@@ -1,28 +1,33 @@
-/* What the changes mean for each call path: by how much its own time grows in each scenario. */
+/*
+ * This module works out what the changes mean for each call path: by how much its own time grows in
+ * each scenario.
+ */
 #pragma once
 
 #include "analysis/what_if/target_shares.h"
 
-/* As a share of the measured time: 0 leaves it as it is, and -1 removes it. */
+/* Each growth is a share of the measured time: 0 leaves that time as it is, and -1 removes it. */
 struct growth_shares {
     float of[SCENARIOS];
-    /* By the trace's own clock. Unless this is INT64_MAX, the path's next row holds from then on.
+    /*
+     * This time is on the trace's own clock. Unless it is INT64_MAX, the path's next row holds from
+     * then on.
      */
     int64_t until_ns;
 };
 
-/* How long one call of a path may take in each scenario. */
+/* This says how long one call of a path may take in each scenario. */
 struct call_caps {
     double ns[SCENARIOS];
 };
 
-/* Zero-initialise it. */
+/* Zero-initialise the factors. */
 struct factors {
     ARRAY(struct growth_shares) rows; /* the first stands for no change, and is never read */
     ARRAY(uint32_t) row_by_path;
     struct map waits_row_by_rank;
     ARRAY(struct call_caps) caps;
-    struct map cap_by_path; /* a place + 1 */
+    struct map cap_by_path; /* maps a path to its place + 1 in `caps` */
     struct path_pool pool;  /* filled as the first rank is added */
 };
 
@@ -36,7 +41,7 @@ struct target_time factors_measure_target(const struct change *change,
                                           const struct profile *profile, const struct own_code *own,
                                           int64_t rank);
 
-/* The calls of a function on one rank that CHANGE_CAP can shorten. */
+/* These are the calls of a function on one rank that CHANGE_CAP can shorten. */
 struct cappable_calls {
     double calls;
     double time_s;
@@ -45,14 +50,16 @@ struct cappable_calls {
 struct cappable_calls factors_measure_calls(int64_t function, const struct profile *profile,
                                             const struct own_code *own, int64_t rank);
 
-/* The path's first row, or NULL if no scenario changes it. */
+/* Returns the path's first row, or NULL if no scenario changes it. */
 static inline const struct growth_shares *factors_of(const struct factors *factors, int64_t path)
 {
-    uint32_t row = (size_t)path < factors->row_by_path.count ? factors->row_by_path.items[path] : 0;
+    uint32_t row = 0;
+    if ((size_t)path < factors->row_by_path.count)
+        row = factors->row_by_path.items[path];
     return row ? &factors->rows.items[row] : NULL;
 }
 
-/* The path's row at a moment on the trace's own clock, or NULL. */
+/* Returns the path's row at a moment on the trace's own clock, or NULL. */
 static inline const struct growth_shares *factors_at(const struct factors *factors, int64_t path,
                                                      int64_t ns)
 {
@@ -62,14 +69,20 @@ static inline const struct growth_shares *factors_at(const struct factors *facto
     return row;
 }
 
-/* NULL if no scenario caps the path's calls. */
+/* Returns NULL if no scenario caps the path's calls. */
 static inline const struct call_caps *factors_caps_of(const struct factors *factors, int64_t path)
 {
-    uint64_t place = factors->caps.count ? map_get(&factors->cap_by_path, (uint64_t)path) : 0;
-    return place ? &factors->caps.items[place - 1] : NULL;
+    uint64_t place = 0;
+    if (factors->caps.count)
+        place = map_get(&factors->cap_by_path, (uint64_t)path);
+    if (!place)
+        return NULL;
+    return &factors->caps.items[place - 1];
 }
 
-/* The share of each of its waits in which a rank does work that it has taken over, or NULL. */
+/*
+ * Returns the share of each of its waits in which a rank does work that it has taken over, or NULL.
+ */
 static inline const struct growth_shares *factors_of_waits(const struct factors *factors,
                                                            int64_t rank)
 {

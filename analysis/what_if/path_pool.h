@@ -1,9 +1,9 @@
 /*
- * Sums for each call path over a small sample of ranks, which stands for all.
+ * This module keeps sums for each call path over a small sample of ranks, which stands for all.
  *
- * They serve two ends. Ranks that do the same work differ in their samples by chance, and the rank
- * with the fewest on a line would limit that line's gain, so such ranks pool their samples. And a
- * rank's difference from the mean shows on which paths balancing would change its time.
+ * The sums serve two ends. Ranks that do the same work differ in their samples by chance, and the
+ * rank with the fewest on a line would limit that line's gain, so such ranks pool their samples.
+ * And a rank's difference from the mean shows on which paths balancing would change its time.
  */
 #pragma once
 
@@ -20,14 +20,17 @@ struct pooled_path {
     double time_ns; /* as recorded, of the code that those samples cover */
 };
 
-/* What a path has to do with one change's target. */
+/* This says what a path has to do with one change's target. */
 struct pooled_target {
     struct sampled_time on_line;
     struct sampled_time outside; /* on any line, before and after the target line ran */
     double work_ns;              /* in the target, with the path's callees */
 };
 
-/* Zero-initialise it. A path's place counts from 1, and 0 stands for a path that is not there. */
+/*
+ * Zero-initialise the pool. A path's place counts from 1, and 0 stands for a path that is not
+ * there.
+ */
 struct path_pool {
     int64_t ranks;
     struct map places; /* by the path's identity, which is the same on all ranks */

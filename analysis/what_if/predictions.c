@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define MOST_OVERRATED_SHARE 0.05 /* of all ranks' time */
+#define MOST_OVERRATED_SHARE 0.05 /* a share of all ranks' time */
 #define MOST_UNMATCHED_SHARE 0.01
 #define SMALLEST_EXCESS_SHARE 0.01
 #define MOST_INFIDELITY_SHARE 0.01
@@ -62,7 +62,8 @@ static bool complete_target(struct change *change, const struct profile *profile
         is_known = true;
         is_on_main_thread |= time.work_s + time.communication_s > 0;
         is_elsewhere |= time.elsewhere_s > 0;
-        functions_mean_s += function_communicates(function) ? 0 : function->mean_s;
+        if (!function_communicates(function))
+            functions_mean_s += function->mean_s;
     }
     for (size_t i = 0; i < profile->function_rows.count; i++)
         is_known |= profile->functions[i].kind == FUNCTION_LINE &&
@@ -79,8 +80,10 @@ static bool complete_target(struct change *change, const struct profile *profile
         ranks++;
     }
     bool has_seen_all = ranks == (double)profile->ranks.count;
-    change->mean_s =
-        has_seen_all || change->line ? sum_s / (double)profile->ranks_present : functions_mean_s;
+    if (has_seen_all || change->line)
+        change->mean_s = sum_s / (double)profile->ranks_present;
+    else
+        change->mean_s = functions_mean_s;
 
     struct failure *failure = &profile->trace->failure;
     if (!is_known && change->line)
@@ -90,8 +93,9 @@ static bool complete_target(struct change *change, const struct profile *profile
     if (!is_known)
         return failure_set(failure, "--what-if names %s, but %s has no such function or region",
                            change->name, profile->trace->path);
-    return is_on_main_thread || !is_elsewhere ||
-           failure_set(failure,
+    if (is_on_main_thread || !is_elsewhere)
+        return true;
+    return failure_set(failure,
                        "--what-if names %s, which takes no time on a rank's main thread; the "
                        "replay does not follow other threads and children",
                        change->name);
@@ -122,7 +126,7 @@ static const struct change *find_relief(const struct changes *changes,
     return NULL;
 }
 
-/* The function of the most unbalanced hot line, among those that have no scenario yet; or NULL. */
+/* Returns the function of the most unbalanced hot line that has no scenario yet, or NULL. */
 static const struct function_profile *next_to_relieve(const struct changes *changes,
                                                       const struct hot_lines *hot)
 {
@@ -245,5 +249,7 @@ double predictions_relief_s(const struct replay *replay, const struct profile *p
                             const struct function_profile *function)
 {
     const struct change *change = find_relief(replay->changes, function);
-    return change ? predictions_saving_s(replay, profile, change->scenario) : NAN;
+    if (!change)
+        return NAN;
+    return predictions_saving_s(replay, profile, change->scenario);
 }

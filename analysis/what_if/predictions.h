@@ -1,6 +1,6 @@
 /*
- * The scenarios of one summary: the user's changes, each hot line's removal, and cures that
- * findings may advise. They are chosen before the replay, and each then gives a saving.
+ * This module plans the scenarios of one summary: the user's changes, each hot line's removal, and
+ * cures that findings may advise. They are chosen before the replay, and each then gives a saving.
  */
 #pragma once
 
@@ -15,22 +15,33 @@ enum {
     SCENARIO_OF_FIRST_LINE = SCENARIO_OF_FIRST_RELIEF + 3, /* the further hot lines follow */
 };
 
-/* Why the run cannot be replayed with a change, or NULL if nothing in its totals forbids that. */
+/*
+ * Returns why the run cannot be replayed with a change, or NULL if nothing in its totals forbids
+ * that.
+ */
 const char *predictions_obstacle(const struct profile *profile);
 
 /*
- * `changes` holds the user's. Completes those, and adds the rest unless there is an obstacle. A
- * change that names nothing in the trace is a failure, which the trace then holds.
+ * `changes` holds the user's changes. This completes them, and adds the rest unless there is an
+ * obstacle. A change that names nothing in the trace is a failure, which the trace then holds.
  */
 bool predictions_plan(struct changes *changes, const struct profile *profile,
                       const struct own_code *own, const struct hot_lines *hot);
 
-/* After the replay: likewise, but of what the replay found too. */
+/*
+ * Call this after the replay. It works as predictions_obstacle does, but also heeds what the replay
+ * found.
+ */
 const char *predictions_refusal(const struct replay *replay, const struct profile *profile);
-/* The runtime that a scenario would save, or NaN if there is no such scenario or a refusal. */
+/*
+ * Returns the runtime that a scenario would save, or NaN if there is no such scenario or a refusal.
+ */
 double predictions_saving_s(const struct replay *replay, const struct profile *profile,
                             int scenario);
 
-/* What would be saved if the ranks that are slow in a function did not run it at all; or NaN. */
+/*
+ * Returns what would be saved if the ranks that are slow in a function did not run it at all, or
+ * NaN.
+ */
 double predictions_relief_s(const struct replay *replay, const struct profile *profile,
                             const struct function_profile *function);

@@ -26,7 +26,7 @@ static bool is_library(const struct target_shares *rank, int64_t node)
            rank->samples.nodes.items[node].owner != node;
 }
 
-/* Whether the sample tells the innermost line of a node that has a path. */
+/* Returns whether the sample tells the innermost line of a node that has a path. */
 static bool tells_line(const struct target_shares *rank, const struct line_sample *sample)
 {
     return sample->node >= 0 && sample->state != SAMPLE_IN_CALLEE &&
@@ -86,7 +86,9 @@ static void find_hosts(struct target_shares *rank, int64_t main_thread)
 /* A sample counts in the trees of the library's calls above it, up to the program's function. */
 static int64_t next_in_tree(const struct target_shares *rank, int64_t node)
 {
-    return is_library(rank, node) ? rank->nodes->numbers[NODES_parent][node] : -1;
+    if (!is_library(rank, node))
+        return -1;
+    return rank->nodes->numbers[NODES_parent][node];
 }
 
 static void add_sample(struct target_shares *rank, const struct line_sample *sample)
@@ -100,7 +102,7 @@ static void add_sample(struct target_shares *rank, const struct line_sample *sam
     }
 }
 
-/* The line of the program's own that made an intercepted call, or NULL. */
+/* Returns the line of the program's own that made an intercepted call, or NULL. */
 static const struct function_profile *own_site_of(const struct target_shares *rank, size_t node)
 {
     int64_t site = rank->nodes->numbers[NODES_site][node];
@@ -110,7 +112,7 @@ static const struct function_profile *own_site_of(const struct target_shares *ra
     return &rank->profile->functions[site];
 }
 
-/* The recorded time of the code whose samples tell the node's lines. */
+/* Returns the recorded time of the code whose samples tell the node's lines. */
 static double covered_ns(const struct target_shares *rank, size_t node)
 {
     int64_t *const *column = rank->nodes->numbers;
@@ -220,7 +222,9 @@ static double time_outside_s(const struct line_sample *sample, struct interval w
         (double)MIN(sample->last_ns, when.to_ns) - (double)MAX(sample->first_ns, when.from_ns);
     if (within_ns < 0)
         return sample->time_s;
-    return length_ns > 0 ? sample->time_s * (1 - within_ns / length_ns) : 0;
+    if (length_ns > 0)
+        return sample->time_s * (1 - within_ns / length_ns);
+    return 0;
 }
 
 static void sum_samples(struct target_shares *rank, const struct change *change)
@@ -228,7 +232,9 @@ static void sum_samples(struct target_shares *rank, const struct change *change)
     FOR_EACH (sample, rank->samples.list) {
         if (!tells_line(rank, sample))
             continue;
-        double on_line_s = change_names_line(change, sample->site) ? sample->time_s : 0;
+        double on_line_s = 0;
+        if (change_names_line(change, sample->site))
+            on_line_s = sample->time_s;
         double outside_s = time_outside_s(sample, rank->when);
         struct node_target *host = &rank->targets[rank->by_node[sample->node].host];
         host->on_line.host_s += on_line_s;
@@ -245,8 +251,8 @@ static void sum_samples(struct target_shares *rank, const struct change *change)
 }
 
 /*
- * A line's share of a node's samples, without those in `left_out`. A library's call that no sample
- * met is taken to be on its callees' lines. NaN if none met those either.
+ * Returns a line's share of a node's samples, without those in `left_out`. A library's call that no
+ * sample met is taken to be on its callees' lines. Returns NaN if no sample met the callees either.
  */
 static double share_of(struct sampled_time on_line, struct sampled_time all,
                        struct sampled_time left_out, bool is_library_call)
@@ -366,7 +372,9 @@ static double settle_host(const struct node_share *node, struct node_target *tar
                         change->kind != CHANGE_CALLS;
     if (node->communicates)
         target->share = !spares_calls && target->share > 0.5;
-    return target->share > 0 ? whole_run_share * node->own_ns : 0;
+    if (target->share > 0)
+        return whole_run_share * node->own_ns;
+    return 0;
 }
 
 struct target_time target_shares_find(struct target_shares *rank, const struct change *change,
@@ -428,7 +436,8 @@ bool target_shares_add_to_pool(struct target_shares *rank, const struct changes 
         if (!node->place &&
             (double)rank->nodes->numbers[NODES_inclusive_ns][i] < SHORTEST_POOLED_NS)
             continue;
-        if (!(node->place = path_pool_add_path(pool, node->identity)))
+        node->place = path_pool_add_path(pool, node->identity);
+        if (!node->place)
             return false;
         struct pooled_path *path = &pool->paths.items[node->place - 1];
         sampled_time_add(&path->sampled, node->sampled);
