@@ -3,9 +3,9 @@
 #include <math.h>
 
 #define CONFIDENCE 0.95
-/* Of the runtime, or of an efficiency's whole; a smaller change is none. */
+/* A change counts only if it is this share of the runtime, or this much of an efficiency. */
 #define SMALLEST_SHARE 0.01
-/* The same for single runs, which give no interval to tell noise by. */
+/* Single runs give no interval to tell noise by, so their changes must be larger. */
 #define SMALLEST_SHARE_UNREPEATED 0.05
 /* An interval must be this share of the time away from 0, since a machine drifts by as much. */
 #define MARGIN 0.005
@@ -14,6 +14,20 @@
 /* A peak moves with the allocator's luck. */
 #define SMALLEST_MEMORY_SHARE 0.1
 #define SMALLEST_MEMORY_BYTES 16e6
+
+static enum direction direction_of(const struct shift *shift, double size, double smallest)
+{
+    double margin = MARGIN * shift->before;
+    if (isnan(size))
+        return DIRECTION_UNKNOWN;
+    if (!(fabs(size) >= smallest) || size == 0)
+        return DIRECTION_SAME;
+    if (shift->low <= margin && shift->high >= -margin)
+        return DIRECTION_NOISE;
+    if (size > 0)
+        return DIRECTION_GREW;
+    return DIRECTION_SHRANK;
+}
 
 static bool judge(struct change *change, const struct changes *changes, const struct runs *runs,
                   size_t value, double smallest)
@@ -24,12 +38,7 @@ static bool judge(struct change *change, const struct changes *changes, const st
                         changes->each_confidence))
         return false;
     double size = change_size(change);
-    double margin = MARGIN * shift->before;
-    change->direction = isnan(size)                                      ? DIRECTION_UNKNOWN
-                        : !(fabs(size) >= smallest) || size == 0         ? DIRECTION_SAME
-                        : shift->low <= margin && shift->high >= -margin ? DIRECTION_NOISE
-                        : size > 0                                       ? DIRECTION_GREW
-                                                                         : DIRECTION_SHRANK;
+    change->direction = direction_of(shift, size, smallest);
     return true;
 }
 
@@ -48,35 +57,49 @@ static int most_changed_first(const void *left, const void *right)
     return order ?: ORDER(a->function, b->function);
 }
 
+/* Returns the smallest change of a figure that counts, in the figure's own unit. */
+static double smallest_change(const struct runs *runs, int64_t ranks, size_t figure, double share,
+                              double runtime_s)
+{
+    if (figure == FIGURE_RUNTIME || figure == FIGURE_IO)
+        return share * runtime_s;
+    if (figure >= FIGURE_MEMORY) {
+        double before_bytes = shift_median(runs_measure(runs, SIDE_BEFORE, ranks, figure));
+        return fmax(SMALLEST_MEMORY_SHARE * before_bytes, SMALLEST_MEMORY_BYTES);
+    }
+    if (figure == FIGURE_IMPORTS)
+        return fmax(share * runtime_s, SMALLEST_IMPORT_CHANGE_S);
+    return share;
+}
+
 bool changes_find(struct changes *changes, const struct runs *runs, int64_t ranks)
 {
     struct measurements runtimes = runs_measure(runs, SIDE_BEFORE, ranks, FIGURE_RUNTIME);
-    *changes = (struct changes){ranks, runtimes.count,
-                                runs_measure(runs, SIDE_AFTER, ranks, FIGURE_RUNTIME).count};
+    *changes =
+        (struct changes){.ranks = ranks,
+                         .runs_before = runtimes.count,
+                         .runs_after = runs_measure(runs, SIDE_AFTER, ranks, FIGURE_RUNTIME).count};
     double runtime_s = shift_median(runtimes);
-    double share = changes->runs_before > 1 && changes->runs_after > 1 ? SMALLEST_SHARE
-                                                                       : SMALLEST_SHARE_UNREPEATED;
+    double share = SMALLEST_SHARE_UNREPEATED;
+    if (changes->runs_before > 1 && changes->runs_after > 1)
+        share = SMALLEST_SHARE;
     bool well = true;
-    for (size_t i = 0; i < runs->functions.count && well; i++)
-        if (fmax(shift_median(runs_measure(runs, SIDE_BEFORE, ranks, runs_value_of(i, SPREAD_MAX))),
-                 shift_median(
-                     runs_measure(runs, SIDE_AFTER, ranks, runs_value_of(i, SPREAD_MAX)))) >=
-            SMALLEST_SHARE * runtime_s)
+    for (size_t i = 0; i < runs->functions.count && well; i++) {
+        double before_s =
+            shift_median(runs_measure(runs, SIDE_BEFORE, ranks, runs_value_of(i, SPREAD_MAX)));
+        double after_s =
+            shift_median(runs_measure(runs, SIDE_AFTER, ranks, runs_value_of(i, SPREAD_MAX)));
+        if (fmax(before_s, after_s) >= SMALLEST_SHARE * runtime_s)
             well =
                 ARRAY_PUSH(changes->functions, (struct function_change){&runs->functions.items[i]});
+    }
 
     /* Each of many comparisons is one more chance of a false alarm. I/O is among the functions. */
     double comparisons = FIGURE_IO + 2 * (double)changes->functions.count;
     changes->each_confidence = 1 - (1 - CONFIDENCE) / comparisons;
     for (size_t i = 0; i < COMPARED_FIGURES && well; i++) {
-        well = judge(&changes->figures[i], changes, runs, i,
-                     i == FIGURE_RUNTIME || i == FIGURE_IO ? share * runtime_s
-                     : i >= FIGURE_MEMORY
-                         ? fmax(SMALLEST_MEMORY_SHARE *
-                                    shift_median(runs_measure(runs, SIDE_BEFORE, ranks, i)),
-                                SMALLEST_MEMORY_BYTES)
-                     : i == FIGURE_IMPORTS ? fmax(share * runtime_s, SMALLEST_IMPORT_CHANGE_S)
-                                           : share);
+        double smallest = smallest_change(runs, ranks, i, share, runtime_s);
+        well = judge(&changes->figures[i], changes, runs, i, smallest);
         changes->any |= change_is_real(&changes->figures[i]);
     }
     for (size_t i = 0; i < changes->functions.count && well; i++) {

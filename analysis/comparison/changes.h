@@ -1,4 +1,7 @@
-/* What grew and what shrank between two sides, among runs with one number of ranks. */
+/*
+ * This module finds what grew and what shrank between two sides, among runs with one number of
+ * ranks.
+ */
 #pragma once
 
 #include "analysis/comparison/runs.h"
@@ -18,20 +21,25 @@ struct change {
 
 struct function_change {
     const struct function_profile *function;
-    struct change max, mean;
+    struct change max;
+    struct change mean;
 };
 
 struct changes {
     int64_t ranks;
-    size_t runs_before, runs_after;
+    size_t runs_before;
+    size_t runs_after;
     struct change figures[COMPARED_FIGURES];
-    ARRAY(struct function_change) functions; /* those of any weight, most changed first */
-    /* For the intervals to hold together at 95%, each needs this; few runs cannot give it. */
+    ARRAY(struct function_change) functions; /* those of any weight, the most changed first */
+    /*
+     * Each interval needs this confidence for all to hold together at 95%. Few runs cannot give it.
+     */
     double each_confidence;
-    bool has_enough_runs, any;
+    bool has_enough_runs;
+    bool any; /* whether there is any real change */
 };
 
-/* False when out of memory. Free `functions.items` either way. */
+/* Returns false when out of memory. Free `functions.items` either way. */
 bool changes_find(struct changes *changes, const struct runs *runs, int64_t ranks);
 
 static inline bool change_is_real(const struct change *change)
@@ -44,5 +52,5 @@ static inline double change_size(const struct change *change)
     return change->shift.after - change->shift.before;
 }
 
-/* Whether the runtime grew by more than this share, and not by noise. */
+/* Returns whether the runtime grew by more than this share, and not by noise. */
 bool changes_exceed(const struct changes *changes, double share);

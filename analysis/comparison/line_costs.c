@@ -40,7 +40,7 @@ bool line_costs_read(line_costs *costs, struct user_lines *lines)
         return trace_out_of_memory(profile->trace);
     /* A ledger of one rank holds the slowest. */
     struct ledger ledger = {0};
-    struct map places = {0}; /* index + 1 */
+    struct map places = {0}; /* maps a line to its index + 1 */
     bool well = !profile->slowest || ledger_compute(&ledger, lines, &(struct phases){0}, 1);
     double explained_s = 0;
     FOR_EACH (row, ledger.rows) {

@@ -1,7 +1,7 @@
 /*
- * Sums the ledger by line and class, to divide one run's runtime among them. It follows the main
- * thread of the rank that computes longest, so work that one rank does for all is charged to its
- * own line, and not to the call in which the others wait for it.
+ * This module sums the ledger by line and class, to divide one run's runtime among them. It follows
+ * the main thread of the rank that computes longest, so work that one rank does for all is charged
+ * to its own line, and not to the call in which the others wait for it.
  */
 #pragma once
 

@@ -11,7 +11,10 @@
 #define PROPORTIONAL_POWER 0.75
 /* A law stays possible if it misses the measurements by at most this share more than the best. */
 #define LAW_TOLERANCE 0.03
-/* The share by which a width's runtime is uncertain: after one run, and at least after several. */
+/*
+ * A width's runtime is uncertain by the first share after one run, and by at least the second after
+ * several.
+ */
 #define SINGLE_RUN_NOISE 0.05
 #define LEAST_NOISE 0.01
 
@@ -32,19 +35,24 @@ struct model {
     ARRAY(struct term) terms; /* the rest of each class, and then the lines that grow */
 };
 
-/* The two steps through which a law is drawn. */
+/* A law is drawn through two steps, which are its anchors. */
 struct anchors {
-    size_t narrow, wide;
+    size_t narrow;
+    size_t wide;
 };
 
 static double law_at(enum law law, int64_t ranks)
 {
     if (law == LAW_INVERSE)
         return 1 / (double)ranks;
-    return law == LAW_LOGARITHM ? log((double)ranks) : (double)ranks;
+    if (law == LAW_LOGARITHM)
+        return log((double)ranks);
+    return (double)ranks;
 }
 
-/* The wide anchor's weight in the value on `ranks`. The narrow one's is 1 less this. */
+/*
+ * Returns the wide anchor's weight in the value on `ranks`. The two anchors' weights add up to 1.
+ */
 static double wide_weight(const struct scaling *scaling, struct anchors anchors, enum law law,
                           int64_t ranks)
 {
@@ -71,7 +79,9 @@ static double least_time_s(const struct scaling *scaling, struct anchors anchors
                            int64_t ranks)
 {
     int64_t widest = scaling->steps.items[anchors.wide].ranks;
-    return ranks > widest ? wide_s * (double)widest / (double)ranks : 0;
+    if (ranks > widest)
+        return wide_s * (double)widest / (double)ranks;
+    return 0;
 }
 
 static double term_time_s(const struct scaling *scaling, const struct term *term,
@@ -83,7 +93,7 @@ static double term_time_s(const struct scaling *scaling, const struct term *term
                 least_time_s(scaling, anchors, wide_s, ranks));
 }
 
-/* How far the law through the first and the last step is from the steps between them. */
+/* Returns how far the law through the first and the last step is from the steps between them. */
 static double law_misfit_s(const struct scaling *scaling, const struct term *term, enum law law)
 {
     struct anchors ends = {.narrow = 0, .wide = scaling->steps.count - 1};
@@ -95,7 +105,7 @@ static double law_misfit_s(const struct scaling *scaling, const struct term *ter
     return misfit_s;
 }
 
-/* The term's law is the usual one, unless the measurements rule that out. */
+/* The term gets the usual law, unless the measurements rule that law out. */
 static void choose_law(const struct scaling *scaling, struct term *term, enum law usual)
 {
     size_t last = scaling->steps.count - 1;
@@ -153,7 +163,9 @@ static enum law usual_law(const struct scaling *scaling, const struct term *term
     double widening = (double)wide->ranks / (double)narrow->ranks;
     bool is_proportional = wide_s >= narrow_s * pow(widening, PROPORTIONAL_POWER) &&
                            wide_s - narrow_s > NOTABLE_GROWTH * wide->figures[FIGURE_RUNTIME];
-    return is_proportional && cost_class != COST_OTHER ? LAW_LINEAR : LAW_INVERSE;
+    if (is_proportional && cost_class != COST_OTHER)
+        return LAW_LINEAR;
+    return LAW_INVERSE;
 }
 
 static bool model_fit(struct model *model, size_t lines)

@@ -1,5 +1,5 @@
 /*
- * Estimates the runtime on a number of ranks that was not measured.
+ * This module estimates the runtime on a number of ranks that was not measured.
  *
  * The runtime is a sum of terms: one for each line that clearly grows with the ranks, and one for
  * the rest of each class. A term that does not grow is a fixed part and a part that the ranks
@@ -14,9 +14,14 @@
 
 struct prediction {
     int64_t ranks;
-    double runtime_s, low_s, high_s;
+    double runtime_s;
+    double low_s;
+    double high_s;
     double efficiency; /* against the narrowest runs */
-    /* The most ranks that keep PREDICTION_EFFICIENCY, or TRACE_UNKNOWN if `searched_ranks` do. */
+    /*
+     * This is the most ranks that keep PREDICTION_EFFICIENCY, or TRACE_UNKNOWN if even
+     * `searched_ranks` keep it.
+     */
     int64_t efficient_ranks;
     int64_t searched_ranks;
 };

@@ -5,28 +5,33 @@
 
 #include <math.h>
 
-/* Index + 1, or 0 when out of memory. */
+/* Returns the function's index + 1, or 0 when out of memory. */
 static size_t find_function(struct runs *runs, const struct function_profile *function)
 {
-    uint64_t key = hash_text(hash_text(function->kind, function->name),
-                             function->module[0] ? function->module : path_base(function->file));
+    const char *home;
+    if (function->module[0])
+        home = function->module;
+    else
+        home = path_base(function->file);
+    uint64_t key = hash_text(hash_text(function->kind, function->name), home);
     if (map_get(&runs->by_name, key))
         return map_get(&runs->by_name, key);
     if (!ARRAY_RESERVE(runs->functions, 1))
         return 0;
     struct function_profile *kept = &runs->functions.items[runs->functions.count++];
     *kept = (struct function_profile){.kind = function->kind,
-                                      strdup(function->name),
-                                      strdup(function->file),
-                                      strdup(function->module),
-                                      function->line,
-                                      function->time_class,
-                                      function->traits,
+                                      .name = strdup(function->name),
+                                      .file = strdup(function->file),
+                                      .module = strdup(function->module),
+                                      .line = function->line,
+                                      .time_class = function->time_class,
+                                      .traits = function->traits,
                                       .unnamed = function->unnamed};
-    return kept->name && kept->file && kept->module &&
-                   map_put(&runs->by_name, key, runs->functions.count)
-               ? runs->functions.count
-               : 0;
+    if (!kept->name || !kept->file || !kept->module)
+        return 0;
+    if (!map_put(&runs->by_name, key, runs->functions.count))
+        return 0;
+    return runs->functions.count;
 }
 
 static bool add_function(struct runs *runs, struct compared_run *run, const struct profile *profile,
@@ -42,7 +47,8 @@ static bool add_function(struct runs *runs, struct compared_run *run, const stru
     double *spread = &run->values.items[runs_value_of(index, 0)];
     spread[SPREAD_MAX] += function->exclusive_max_s;
     spread[SPREAD_MEAN] += function->exclusive_sum_s / (double)profile->ranks_present;
-    spread[SPREAD_MIN] += function_communicates(function) ? function->min_s : 0;
+    if (function_communicates(function))
+        spread[SPREAD_MIN] += function->min_s;
     return true;
 }
 
@@ -125,18 +131,22 @@ bool runs_add(struct runs *runs, const struct profile *profile, bool is_after)
                 fmax(figures[FIGURE_MEMORY_WITH_CHILDREN], (double)rank->peak_with_children_bytes);
     }
     free(runs->scratch);
-    if (!(runs->scratch = calloc(2 * (runs->list.count + 1), sizeof(double))) ||
-        !ARRAY_PUSH(runs->list, (struct compared_run){is_after, facts->ranks}))
+    runs->scratch = calloc(2 * (runs->list.count + 1), sizeof(double));
+    if (!runs->scratch ||
+        !ARRAY_PUSH(runs->list, (struct compared_run){.is_after = is_after, .ranks = facts->ranks}))
         return trace_out_of_memory(profile->trace);
     struct compared_run *run = &runs->list.items[runs->list.count - 1];
-    bool *is_start_up = start_up_find(profile), well = is_start_up;
+    bool *is_start_up = start_up_find(profile);
+    bool well = is_start_up;
     for (size_t i = 0; i < FIGURE_COUNT && well; i++)
         well = ARRAY_PUSH(run->values, figures[i]);
     for (size_t i = 0; i < profile->ranked.count && well; i++)
         well = is_start_up[profile->ranked.items[i]->id] ||
                add_function(runs, run, profile, profile->ranked.items[i]);
     free(is_start_up);
-    return well ? add_lines(runs, run, profile) : trace_out_of_memory(profile->trace);
+    if (well)
+        return add_lines(runs, run, profile);
+    return trace_out_of_memory(profile->trace);
 }
 
 static bool is_on(const struct compared_run *run, enum sides sides)
@@ -147,9 +157,13 @@ static bool is_on(const struct compared_run *run, enum sides sides)
 struct measurements runs_measure(const struct runs *runs, enum sides sides, int64_t ranks,
                                  size_t value)
 {
-    struct measurements found = {runs->scratch + (sides == SIDE_AFTER ? runs->list.count : 0)};
+    struct measurements found = {.values = runs->scratch};
+    if (sides == SIDE_AFTER)
+        found.values += runs->list.count;
     FOR_EACH (run, runs->list) {
-        double measured = value < run->values.count ? run->values.items[value] : 0;
+        double measured = 0;
+        if (value < run->values.count)
+            measured = run->values.items[value];
         if (is_on(run, sides) && run->ranks == ranks && isfinite(measured))
             found.values[found.count++] = measured;
     }

@@ -2,18 +2,21 @@
 
 #include <math.h>
 
-/* Of the runtime with most ranks. */
+/* A loss counts if it is this share of the runtime with the most ranks. */
 #define SMALLEST_LOSS 0.05
 
 double scaling_ideal_share(const struct scaling *scaling, int64_t ranks)
 {
-    return scaling->is_weak ? 1 : (double)scaling->steps.items[0].ranks / (double)ranks;
+    if (scaling->is_weak)
+        return 1;
+    return (double)scaling->steps.items[0].ranks / (double)ranks;
 }
 
 static void consider(struct scaling *scaling, struct obstacle obstacle)
 {
-    size_t place =
-        scaling->obstacle_count < MOST_OBSTACLES ? scaling->obstacle_count++ : MOST_OBSTACLES;
+    size_t place = scaling->obstacle_count;
+    if (scaling->obstacle_count < MOST_OBSTACLES)
+        scaling->obstacle_count++;
     for (; place > 0 && scaling->obstacles[place - 1].lost_s < obstacle.lost_s; place--)
         if (place < MOST_OBSTACLES)
             scaling->obstacles[place] = scaling->obstacles[place - 1];
@@ -21,15 +24,17 @@ static void consider(struct scaling *scaling, struct obstacle obstacle)
         scaling->obstacles[place] = obstacle;
 }
 
-/* Of an MPI call, the least time on any rank is its own cost; the rest is waiting for others. */
+/* An MPI call's own cost is its least time on any rank. The rest is waiting for other ranks. */
 static void find_obstacles(struct scaling *scaling, const struct runs *runs)
 {
     const struct scaling_step *first = scaling->steps.items;
     const struct scaling_step *last = first + scaling->steps.count - 1;
     for (size_t i = 0; i < runs->functions.count; i++) {
-        struct obstacle obstacle = {&runs->functions.items[i]};
-        size_t value =
-            runs_value_of(i, function_communicates(obstacle.function) ? SPREAD_MIN : SPREAD_MAX);
+        struct obstacle obstacle = {.function = &runs->functions.items[i]};
+        enum spread spread = SPREAD_MAX;
+        if (function_communicates(obstacle.function))
+            spread = SPREAD_MIN;
+        size_t value = runs_value_of(i, spread);
         obstacle.first_s = shift_median(runs_measure(runs, scaling->sides, first->ranks, value));
         obstacle.last_s = shift_median(runs_measure(runs, scaling->sides, last->ranks, value));
         obstacle.lost_s =
@@ -72,7 +77,8 @@ bool scaling_find(struct scaling *scaling, const struct runs *runs)
         if (!ARRAY_PUSH(
                 scaling->steps,
                 (struct scaling_step){
-                    ranks, runs_measure(runs, scaling->sides, ranks, FIGURE_RUNTIME).count}))
+                    .ranks = ranks,
+                    .runs = runs_measure(runs, scaling->sides, ranks, FIGURE_RUNTIME).count}))
             return false;
         struct scaling_step *first = scaling->steps.items;
         struct scaling_step *step = first + scaling->steps.count - 1;

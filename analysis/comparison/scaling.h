@@ -1,4 +1,7 @@
-/* Runs with several numbers of ranks, beside those with the fewest. Figures are medians. */
+/*
+ * This module sets runs with several numbers of ranks beside the runs with the fewest. Its figures
+ * are medians.
+ */
 #pragma once
 
 #include "analysis/comparison/runs.h"
@@ -9,16 +12,19 @@ struct scaling_step {
     int64_t ranks;
     size_t runs;
     double figures[FIGURE_COUNT];
-    double speedup, efficiency;
+    double speedup;
+    double efficiency;
     double computation;     /* the useful time that perfect scaling would take, over what it took */
     double runtime_range_s; /* from the quickest run to the slowest */
     double *cells_s;        /* by runs_cell_of; they add up to the runtime */
 };
 
-/* A function that takes longer, with most ranks, than perfect scaling would leave it. */
+/* An obstacle is a function that takes longer with the most ranks than perfect scaling allows. */
 struct obstacle {
     const struct function_profile *function;
-    double first_s, last_s, lost_s;
+    double first_s;
+    double last_s;
+    double lost_s;
 };
 
 struct scaling {
@@ -29,9 +35,12 @@ struct scaling {
     struct obstacle obstacles[MOST_OBSTACLES]; /* the worst first */
 };
 
-/* `sides` and `is_weak` are given. False when out of memory. Free it either way. */
+/*
+ * The caller sets `sides` and `is_weak`. Returns false when out of memory. Free `scaling` either
+ * way.
+ */
 bool scaling_find(struct scaling *scaling, const struct runs *runs);
 void scaling_free(struct scaling *scaling);
 
-/* The share of the narrowest runs' time that perfect scaling would take on so many ranks. */
+/* Returns the share of the narrowest runs' time that perfect scaling would take on `ranks`. */
 double scaling_ideal_share(const struct scaling *scaling, int64_t ranks);

@@ -22,18 +22,27 @@ double shift_median(struct measurements measurements)
     return (measurements.values[(count - 1) / 2] + measurements.values[count / 2]) / 2;
 }
 
+/* Approximates the chance that at most u pairs are out of order by the normal curve. */
+static double normal_tail(size_t u, size_t pairs, size_t n, size_t m)
+{
+    return erfc(((double)pairs / 2 - (double)u - 0.5) / sqrt((double)(pairs * (n + m + 1)) / 6)) /
+           2;
+}
+
 /*
- * The chance, with no true shift, that at most u of the n x m pairs are out of order, for each u.
- * The numbers of orderings are the coefficients of a Gaussian binomial, and exact in a double.
+ * For each u, `tail` gets the chance that at most u of the n x m pairs are out of order when there
+ * is no true shift. The numbers of orderings are the coefficients of a Gaussian binomial, and exact
+ * in a double.
  */
 static void tabulate_tail(double *tail, size_t n, size_t m)
 {
     size_t pairs = n * m;
-    for (size_t u = 0; u <= pairs; u++)
-        tail[u] = pairs <= MOST_PAIRS_COUNTED ? !u
-                                              : erfc(((double)pairs / 2 - (double)u - 0.5) /
-                                                     sqrt((double)(pairs * (n + m + 1)) / 6)) /
-                                                    2;
+    for (size_t u = 0; u <= pairs; u++) {
+        if (pairs <= MOST_PAIRS_COUNTED)
+            tail[u] = !u;
+        else
+            tail[u] = normal_tail(u, pairs, n, m);
+    }
     if (pairs > MOST_PAIRS_COUNTED)
         return;
     for (size_t i = 1; i <= m; i++) {
@@ -51,7 +60,11 @@ static void tabulate_tail(double *tail, size_t n, size_t m)
 bool shift_estimate(struct shift *shift, struct measurements before, struct measurements after,
                     double confidence)
 {
-    *shift = (struct shift){shift_median(before), shift_median(after), NAN, NAN, NAN};
+    *shift = (struct shift){.before = shift_median(before),
+                            .after = shift_median(after),
+                            .low = NAN,
+                            .high = NAN,
+                            .confidence = NAN};
     if (before.count < 2 || after.count < 2)
         return true;
     size_t pairs = before.count * after.count;

@@ -14,7 +14,7 @@
 
 struct account {
     struct ledger_row row; /* all but the phase and the time */
-    int64_t thread;        /* among the trace's */
+    int64_t thread;        /* its number among the trace's threads */
     double recorded_s[PHASE_COUNT];
     double sampled_s[PHASE_COUNT];
     double unplaced_s; /* recorded, but no timeline tells in which phase */
@@ -25,9 +25,9 @@ struct books {
     const struct rank_phases *phases;
     const struct line_samples *samples;
     struct rank_timeline timeline;
-    int64_t main_thread; /* or -1 */
+    int64_t main_thread; /* may be -1 */
     ARRAY(struct account) accounts;
-    struct map places; /* of accounts: index + 1 */
+    struct map places; /* maps a row's key to its account's index + 1 */
     struct node_entry {
         const struct function_profile *owner;
         double own_s;
@@ -35,7 +35,7 @@ struct books {
         bool is_outside_job;          /* it starts or ends the job, or its caller does */
         enum ledger_class time_class; /* of its own time */
         size_t account;
-        size_t gil_account; /* of the waits for the GIL directly beneath it */
+        size_t gil_account; /* the account of the waits for the GIL directly beneath it */
     } * nodes;
     double *idle_shares; /* by node */
     double *file_shares; /* by sample */
@@ -69,15 +69,20 @@ static uint64_t key_of(const struct ledger_row *row)
 static struct account *find_account(const struct books *books, const struct ledger_row *row)
 {
     uint64_t place = map_get(&books->places, key_of(row));
-    return place ? &books->accounts.items[place - 1] : NULL;
+    if (!place)
+        return NULL;
+    return &books->accounts.items[place - 1];
 }
 
 /* Returns NULL when out of memory. */
 static struct account *open_account(struct books *books, struct ledger_row row, int64_t thread)
 {
-    if (!find_account(books, &row) &&
-        !(ARRAY_PUSH(books->accounts, (struct account){.row = row, .thread = thread}) &&
-          map_put(&books->places, key_of(&row), books->accounts.count)))
+    struct account *known = find_account(books, &row);
+    if (known)
+        return known;
+    if (!ARRAY_PUSH(books->accounts, (struct account){.row = row, .thread = thread}))
+        return NULL;
+    if (!map_put(&books->places, key_of(&row), books->accounts.count))
         return NULL;
     return find_account(books, &row);
 }
@@ -127,7 +132,9 @@ static const struct function_profile *owner_of(const struct books *books, size_t
         return books->nodes[node].owner;
     int64_t work = nodes->numbers[NODES_origin][node];
     int64_t launcher = work < 0 ? -1 : nodes->numbers[NODES_origin][work];
-    return books->nodes[launcher < 0 ? (int64_t)node : launcher].owner;
+    if (launcher < 0)
+        return books->nodes[node].owner;
+    return books->nodes[launcher].owner;
 }
 
 static struct ledger_row row_of_node(const struct books *books, size_t node)
@@ -170,7 +177,10 @@ static struct account *credit(struct books *books, size_t node, struct ledger_ro
     if (!books->phases->has_loop) {
         account->recorded_s[PHASE_WHOLE_RUN] += time_s;
     } else if (!books->phases->nodes && (traits & (TRAIT_STARTS_JOB | TRAIT_ENDS_JOB))) {
-        account->recorded_s[traits & TRAIT_ENDS_JOB ? PHASE_SHUTDOWN : PHASE_START_UP] += time_s;
+        enum phase phase = PHASE_START_UP;
+        if (traits & TRAIT_ENDS_JOB)
+            phase = PHASE_SHUTDOWN;
+        account->recorded_s[phase] += time_s;
     } else if (!books->phases->nodes) {
         account->unplaced_s += time_s;
     } else {
@@ -241,7 +251,7 @@ static struct account *account_of_gil_sample(const struct books *books,
     return find_account(books, &outside_calls);
 }
 
-/* The account that holds the time which a sample saw, or NULL. */
+/* Returns the account that holds the time which a sample saw, or NULL. */
 static struct account *account_of_sample(const struct books *books,
                                          const struct line_sample *sample)
 {
@@ -255,14 +265,18 @@ static struct account *account_of_sample(const struct books *books,
         struct ledger_row row = blank_row(books, sample->thread);
         struct account *outside_calls = find_account(books, &row);
         row.function = sample->function;
-        account = find_account(books, &row) ?: outside_calls;
+        account = find_account(books, &row);
+        if (!account)
+            account = outside_calls;
     } else if (books->nodes[sample->node].account) {
         account = &books->accounts.items[books->nodes[sample->node].account - 1];
     }
     if (!account)
         return NULL;
     bool communicates = account->row.time_class == LEDGER_COMMUNICATION;
-    return communicates == (sample->state == SAMPLE_COMMUNICATING) ? account : NULL;
+    if (communicates != (sample->state == SAMPLE_COMMUNICATING))
+        return NULL;
+    return account;
 }
 
 static double sampled_in_phase_s(const struct books *books, const struct line_sample *sample,
@@ -284,15 +298,17 @@ static void place_by_samples(const struct books *books, struct account *account)
         life_s += rank_phases_length_s(books->phases, phase);
     }
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
-        double share =
-            sampled_s > 0 ? account->sampled_s[phase] / sampled_s
-                          : rank_phases_length_s(books->phases, phase) / fmax(life_s, NANOSECOND_S);
+        double share;
+        if (sampled_s > 0)
+            share = account->sampled_s[phase] / sampled_s;
+        else
+            share = rank_phases_length_s(books->phases, phase) / fmax(life_s, NANOSECOND_S);
         account->recorded_s[phase] += share * account->unplaced_s;
     }
     account->row.estimated = true;
 }
 
-/* The part of an account that the samples share out. */
+/* Returns the part of an account that the samples share out. */
 static double explained_s(const struct account *account, enum phase phase)
 {
     if (account->row.site)
@@ -316,7 +332,9 @@ static bool post(struct books *books, struct ledger_row row, enum phase phase, d
     return !(time_s > LEDGER_SHORTEST_S) || ARRAY_PUSH(*books->rows, row);
 }
 
-/* Imports, and what no function of the program's own runs, mostly come before the job or after it.
+/*
+ * Imports, and code that runs beneath no function of the program's own, mostly come before the job
+ * or after it.
  */
 static double guessed_runtime_share(const struct ledger_row *row)
 {
@@ -332,7 +350,9 @@ static double sampled_runtime_share(const struct books *books, const struct line
     struct interval interval = books->phases->intervals[phase];
     double in_phase = line_sample_share_within(sample, interval);
     interval = interval_common(interval, books->phases->runtime);
-    return in_phase > 0 ? line_sample_share_within(sample, interval) / in_phase : 0;
+    if (in_phase > 0)
+        return line_sample_share_within(sample, interval) / in_phase;
+    return 0;
 }
 
 static bool post_sample(struct books *books, const struct line_sample *sample,
@@ -352,8 +372,9 @@ static bool post_sample(struct books *books, const struct line_sample *sample,
         if (!(time_s > 0))
             continue;
         time_s *= explained_s(account, phase) / account->sampled_s[phase];
-        double share =
-            row.placing == PLACING_KNOWN ? 0 : sampled_runtime_share(books, sample, phase);
+        double share = 0;
+        if (row.placing != PLACING_KNOWN)
+            share = sampled_runtime_share(books, sample, phase);
         if (!post(books, row, phase, time_s, share))
             return false;
     }
@@ -403,10 +424,12 @@ static bool post_books(struct books *books)
     size_t first_row = books->rows->count;
     books->main_thread = find_main_thread(books);
     describe_nodes(books);
-    return credit_nodes(books) && credit_rest_of_main_thread(books) && post_accounts(books) &&
-           poll_rows_reclassify(books->rows, first_row, books->phases->rank, &books->timeline,
-                                books->main_thread, &books->lines->own) &&
-           balance_rows(books->rows, first_row, books->phases,
+    if (!credit_nodes(books) || !credit_rest_of_main_thread(books) || !post_accounts(books))
+        return false;
+    if (!poll_rows_reclassify(books->rows, first_row, books->phases->rank, &books->timeline,
+                              books->main_thread, &books->lines->own))
+        return false;
+    return balance_rows(books->rows, first_row, books->phases,
                         blank_row(books, books->main_thread));
 }
 
@@ -418,10 +441,10 @@ bool accounts_post_rank(ledger_rows *rows, struct user_lines *lines,
                           .phases = phases,
                           .samples = user_lines_samples(lines, phases->rank->rank),
                           .rows = rows};
-    bool well = rank_timeline_open(&books.timeline, profile, phases->rank->rank) &&
-                (!profile->region ||
-                 profile_read(profile, TABLE_NODES, phases->rank->rank, &books.timeline.nodes)) &&
-                !profile->trace->failure.text[0];
+    bool well = rank_timeline_open(&books.timeline, profile, phases->rank->rank);
+    if (well && profile->region)
+        well = profile_read(profile, TABLE_NODES, phases->rank->rank, &books.timeline.nodes);
+    well = well && !profile->trace->failure.text[0];
     if (well) {
         books.nodes = calloc(books.timeline.nodes.count + 1, sizeof *books.nodes);
         books.idle_shares = idle_threads_shares(&books.timeline, books.samples);

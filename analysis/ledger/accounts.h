@@ -1,7 +1,7 @@
 /*
- * Makes one rank's rows of the ledger. The recorded calls give exact amounts of time, which are
- * kept in accounts: one for each thread, function of the program's own, class and known line.
- * Samples then share out each account that has no line. They never add time to it.
+ * This module makes one rank's rows of the ledger. The recorded calls give exact amounts of time,
+ * which are kept in accounts: one for each thread, function of the program's own, class and known
+ * line. Samples then share out each account that has no line. They never add time to an account.
  */
 #pragma once
 

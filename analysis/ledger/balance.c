@@ -4,7 +4,10 @@
 
 #define ROUNDING_SHARE 1e-3 /* a row that changes by less stays exact */
 
-/* The classes that a rank's division measures, and then all others together. */
+/*
+ * Each class that a rank's division measures is a group, and all other classes together are one
+ * more.
+ */
 enum group { GROUP_COMMUNICATION, GROUP_IO, GROUP_DEVICE_WAIT, GROUP_OTHERS, GROUP_COUNT };
 
 static const enum ledger_class class_by_group[GROUP_COUNT] = {
@@ -18,13 +21,13 @@ static const enum ledger_class class_by_group[GROUP_COUNT] = {
 static const enum phase likeliest_first[PHASE_COUNT] = {PHASE_LOOP, PHASE_WHOLE_RUN, PHASE_SHUTDOWN,
                                                         PHASE_START_UP};
 
-/* One group in one phase. */
+/* A cell is one group in one phase. */
 struct cell {
     double rows_s;     /* what its rows add up to */
-    double likely_s;   /* the part of that which the rows place within the runtime */
-    double possible_s; /* the part that is not known to lie outside it */
+    double likely_s;   /* the part of `rows_s` that the rows place within the runtime */
+    double possible_s; /* the part that is not known to lie outside the runtime */
     double inside_s;   /* what the rows are to add up to within the runtime */
-    double outside_s;  /* and outside it */
+    double outside_s;  /* what the rows are to add up to outside the runtime */
 };
 
 struct balance {
@@ -43,10 +46,15 @@ static enum group group_of(const struct ledger_row *row)
 
 static struct cell *cell_of(struct balance *balance, const struct ledger_row *row)
 {
-    return row->thread ? NULL : &balance->cells[row->phase][group_of(row)];
+    if (row->thread)
+        return NULL;
+    return &balance->cells[row->phase][group_of(row)];
 }
 
-/* The group of the others holds all of a phase until the measured groups have taken their parts. */
+/*
+ * Takes time out of a room. GROUP_OTHERS holds all of a phase until the measured groups have taken
+ * their parts.
+ */
 static double take(double *room_s, double *left_s, double wanted_s)
 {
     double taken_s = fmax(fmin(fmin(wanted_s, *room_s), *left_s), 0);
@@ -117,7 +125,10 @@ static void resize_rows(struct balance *balance, const struct cell *cell, double
         if (cell_of(balance, row) == cell && row->estimated)
             estimated_s += row->time_s;
     bool resizes_all = estimated_s <= fabs(change_s);
-    double factor = 1 + change_s / (resizes_all ? cell->rows_s : estimated_s);
+    double resized_s = estimated_s;
+    if (resizes_all)
+        resized_s = cell->rows_s;
+    double factor = 1 + change_s / resized_s;
     for (struct ledger_row *row = first; row < end; row++) {
         if (cell_of(balance, row) != cell || !(row->estimated || resizes_all))
             continue;
@@ -127,7 +138,20 @@ static void resize_rows(struct balance *balance, const struct cell *cell, double
     }
 }
 
-/* Moves the time of the rows that are placed so into the runtime, or out of it. Returns how much.
+/*
+ * Returns how much of a row can move into the runtime. The amount that can move out of it is
+ * negative.
+ */
+static double movable_part_s(const struct ledger_row *row, bool moves_in)
+{
+    if (moves_in)
+        return row->time_s - row->in_runtime_s;
+    return -row->in_runtime_s;
+}
+
+/*
+ * Moves time of the rows that have this `placing` into the runtime, or out of it. Returns how much
+ * it has moved.
  */
 static double move_rows(struct balance *balance, const struct cell *cell, enum placing placing,
                         double wanted_s)
@@ -137,11 +161,13 @@ static double move_rows(struct balance *balance, const struct cell *cell, enum p
     double movable_s = 0;
     for (const struct ledger_row *row = first; row < end; row++)
         if (cell_of(balance, row) == cell && row->placing == placing)
-            movable_s += (wanted_s > 0 ? row->time_s : 0) - row->in_runtime_s;
-    double share = movable_s != 0 ? fmin(wanted_s / movable_s, 1) : 0;
+            movable_s += movable_part_s(row, wanted_s > 0);
+    double share = 0;
+    if (movable_s != 0)
+        share = fmin(wanted_s / movable_s, 1);
     for (struct ledger_row *row = first; row < end; row++)
         if (cell_of(balance, row) == cell && row->placing == placing)
-            row->in_runtime_s += share * ((wanted_s > 0 ? row->time_s : 0) - row->in_runtime_s);
+            row->in_runtime_s += share * movable_part_s(row, wanted_s > 0);
     return share * movable_s;
 }
 
@@ -150,7 +176,9 @@ static bool fit_cell(struct balance *balance, enum phase phase, enum group group
 {
     const struct cell *cell = &balance->cells[phase][group];
     double missing_s = cell->inside_s + cell->outside_s - cell->rows_s;
-    double tolerated_s = group == GROUP_OTHERS ? 0 : ROUNDING_SHARE * cell->rows_s;
+    double tolerated_s = 0;
+    if (group != GROUP_OTHERS)
+        tolerated_s = ROUNDING_SHARE * cell->rows_s;
     if (missing_s > fmax(tolerated_s, LEDGER_SHORTEST_S)) {
         blank.phase = phase;
         blank.time_class = class_by_group[group];

@@ -69,5 +69,7 @@ enum ledger_class ledger_class_of_sample(const struct line_samples *samples,
      * The sampler names no function of the interpreter. It also names none where it had to read the
      * thread from outside, and then it has not probed the core either.
      */
-    return sample->probe_ns > 0 ? LEDGER_INTERPRETER : LEDGER_COMPUTING;
+    if (sample->probe_ns > 0)
+        return LEDGER_INTERPRETER;
+    return LEDGER_COMPUTING;
 }

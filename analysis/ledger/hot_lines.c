@@ -7,9 +7,9 @@
 struct line_sum {
     struct hot_line hot;
     struct user_line present; /* on the rank that is being added */
-    double on_main_thread_s;  /* a part of that */
-    /* The main thread's communication through libraries. */
-    const struct ledger_row *library_row; /* the latest */
+    double on_main_thread_s;  /* a part of the time of `present` */
+    /* These fields sum up the main thread's communication through libraries. */
+    const struct ledger_row *library_row; /* the latest such row */
     double library_s;                     /* on that row's rank */
     size_t library_ranks;
 };
@@ -22,7 +22,7 @@ static bool is_counted(const struct ledger_row *row)
            !row->is_native_worker;
 }
 
-/* A rank has one such row for each function that the line is in. */
+/* A rank has one row of a library's communication for each function that the line is in. */
 static void add_library_row(struct line_sum *sum, const struct ledger_row *row)
 {
     if (sum->library_row && sum->library_row->rank == row->rank) {
@@ -38,7 +38,10 @@ static void add_library_row(struct line_sum *sum, const struct ledger_row *row)
     sum->library_row = row;
 }
 
-/* A line that does nothing but call such a library has no rank yet on which it takes longest. */
+/*
+ * A line that does nothing but call a library that communicates has no rank yet on which it takes
+ * longest.
+ */
 static void settle_library_rows(struct line_sum *sum, const struct ledger *ledger)
 {
     const struct ledger_row *row = sum->library_row;
@@ -107,9 +110,12 @@ static void add_row(struct line_sum *sum, const struct ledger_row *row, double s
         sum->on_main_thread_s = 0;
     }
     line->time_s += row->time_s;
-    line->blocked_s += time_class == LEDGER_BLOCKED ? row->time_s : 0;
-    line->asleep_s += time_class == LEDGER_ASLEEP ? row->time_s : 0;
-    sum->on_main_thread_s += row->thread ? 0 : row->time_s;
+    if (time_class == LEDGER_BLOCKED)
+        line->blocked_s += row->time_s;
+    if (time_class == LEDGER_ASLEEP)
+        line->asleep_s += row->time_s;
+    if (!row->thread)
+        sum->on_main_thread_s += row->time_s;
     line->on_main_thread = sum->on_main_thread_s >= line->time_s / 2;
     if (line->time_s > sum->hot.line.time_s)
         sum->hot.line = *line;
@@ -120,13 +126,14 @@ static void add_row(struct line_sum *sum, const struct ledger_row *row, double s
 static bool add_rows(struct hot_lines *hot, line_sums *sums, const struct profile *profile,
                      const struct ledger *ledger, const struct pools *pools)
 {
-    struct map places = {0}; /* index + 1 */
+    struct map places = {0}; /* maps a line to its index + 1 */
     bool well = true;
     FOR_EACH (row, ledger->rows) {
         if (!is_counted(row))
             continue;
         double share_of_ranks = row->weight / (double)profile->ranks_present;
-        hot->main_thread_s += row->thread ? 0 : share_of_ranks * row->time_s;
+        if (!row->thread)
+            hot->main_thread_s += share_of_ranks * row->time_s;
         if (!row->site)
             continue;
         struct ledger_row placed = hot_lines_place_row(row, pools);

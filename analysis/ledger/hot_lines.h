@@ -1,4 +1,7 @@
-/* The lines of the program's own that take longest in the main loop: sums over the ledger. */
+/*
+ * This module finds the lines of the program's own that take longest in the main loop. Their times
+ * are sums over the ledger.
+ */
 #pragma once
 
 #include "analysis/ledger/ledger.h"
@@ -11,12 +14,12 @@ struct hot_lines {
     struct hot_line {
         struct user_line line; /* on the rank where it takes longest */
         double mean_s;
-        double
-            class_s[LEDGER_CLASS_COUNT]; /* means; `mean_s` leaves out communication and idling */
+        /* These are means too, but `mean_s` leaves out communication and idling. */
+        double class_s[LEDGER_CLASS_COUNT];
         /*
-         * The line's time in the MPI calls that a library makes for it, on the rank where that is
-         * least. Whatever another rank spends beyond that is waiting, which is not the line's
-         * doing.
+         * This is the line's time in the MPI calls that a library makes for it, on the rank where
+         * that time is least. Whatever another rank spends beyond it is waiting, which is not the
+         * line's doing.
          */
         double library_comm_s;
         double pool_wait_s; /* the part of `mean_s` in which a parent waits for its pool */
@@ -27,32 +30,33 @@ struct hot_lines {
 };
 
 /*
- * Of the whole run if it has no main loop. Imports and idle time are left out. Waiting for a pool
- * does not count in the order. Zero-initialise `hot`. If the lines are found again after the
- * replay, each keeps the position that it was planned at.
+ * Finds the main loop's hot lines, or the whole run's if the run has no main loop. Imports and idle
+ * time are left out. Waiting for a pool does not count in the order. Zero-initialise `hot`. If the
+ * lines are found again after the replay, each keeps the position that it was planned at.
  */
 void hot_lines_find(struct hot_lines *hot, struct user_lines *lines, const struct ledger *ledger,
                     const struct pools *pools);
 
 /*
- * A row that has a site, as the pools show it to count. A worker that blocks within a task is not
- * idle, and what a forked worker does outside the program's own code goes to the submitting line.
+ * Returns a row that has a site, changed as the pools show that it should count. A worker that
+ * blocks within a task is not idle, and what a forked worker does outside the program's own code
+ * goes to the submitting line.
  */
 struct ledger_row hot_lines_place_row(const struct ledger_row *row, const struct pools *pools);
 
-/* What the lines are ordered by. */
+/* Returns the time by which the lines are ordered. */
 static inline double hot_line_longest_s(const struct hot_line *hot)
 {
     return hot->line.time_s + hot->library_comm_s;
 }
 
-/* Whether it mostly waits for a pool, so that any gain lies in the tasks' lines. */
+/* Returns whether the line mostly waits for a pool, so that any gain lies in the tasks' lines. */
 static inline bool hot_line_awaits_pool(const struct hot_line *hot)
 {
     return hot->pool_wait_s > hot->mean_s / 2;
 }
 
-/* All of the line's own time, as a mean over the ranks. */
+/* Returns all of the line's own time, as a mean over the ranks. */
 static inline double hot_line_mean_s(const struct hot_line *hot)
 {
     return hot->mean_s + hot->library_comm_s;

@@ -13,7 +13,9 @@ static int by_line(const struct function_profile *a, const struct function_profi
 {
     if (!a || !b)
         return ORDER(id_of(a), id_of(b));
-    return ORDER(a->line, b->line) ?: strcmp(a->file, b->file);
+    if (a->line != b->line)
+        return ORDER(a->line, b->line);
+    return strcmp(a->file, b->file);
 }
 
 static int by_worker_and_phase(const struct ledger_row *a, const struct ledger_row *b)
@@ -26,14 +28,19 @@ static int by_key(const void *left, const void *right)
     const struct ledger_row *a = left;
     const struct ledger_row *b = right;
     int order = by_worker_and_phase(a, b) ?: ORDER(id_of(a->function), id_of(b->function));
-    return order ?: by_line(a->site, b->site) ?: ORDER(a->time_class, b->time_class);
+    if (!order)
+        order = by_line(a->site, b->site);
+    return order ?: ORDER(a->time_class, b->time_class);
 }
 
 static int as_listed(const void *left, const void *right)
 {
     const struct ledger_row *a = left;
     const struct ledger_row *b = right;
-    return by_worker_and_phase(a, b) ?: ORDER(b->time_s, a->time_s) ?: by_key(a, b);
+    int order = by_worker_and_phase(a, b) ?: ORDER(b->time_s, a->time_s);
+    if (order)
+        return order;
+    return by_key(a, b);
 }
 
 static void drop_empty_rows(ledger_rows *rows, size_t first)
@@ -103,9 +110,12 @@ static bool add_sampled_rank(struct ledger *ledger, struct user_lines *lines,
 bool ledger_compute(struct ledger *ledger, struct user_lines *lines, const struct phases *phases,
                     size_t most_ranks)
 {
-    ledger->rows.count = ledger->ranks = 0;
+    ledger->rows.count = 0;
+    ledger->ranks = 0;
     rank_sample sample = {0};
-    bool well = profile_choose_ranks(&sample, lines->profile, most_ranks ?: LEDGER_FEW_RANKS, NULL);
+    if (!most_ranks)
+        most_ranks = LEDGER_FEW_RANKS;
+    bool well = profile_choose_ranks(&sample, lines->profile, most_ranks, NULL);
     for (size_t i = 0; i < sample.count && well; i++)
         well = add_sampled_rank(ledger, lines, phases, sample.items[i], most_ranks > 0);
     free(sample.items);

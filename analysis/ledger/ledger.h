@@ -1,13 +1,14 @@
 /*
- * The ledger says where every second of every thread went. A thread's rows add up to its life, and
- * the main thread's rows in a phase add up to that phase. docs/ledger.md describes it for users.
+ * This module makes the ledger, which says where every second of every thread went. A thread's rows
+ * add up to its life, and the main thread's rows in a phase add up to that phase. The manual
+ * describes it for users.
  *
  * Within the runtime, the main thread's rows add up to the rank's division of time in
  * rank_profile.h, class by class. The efficiencies are sums over those divisions, so they are sums
  * over the ledger.
  *
- * A worker is a pair of a rank and a thread, so a pool's child processes and threads have rows as
- * a main thread does. The rows point into the profile, which must outlive them.
+ * A worker is a pair of a rank and a thread, so a pool's child processes and threads have rows as a
+ * main thread does. The rows point into the profile, which must outlive them.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ enum { LEDGER_FEW_RANKS = 8 };
 
 struct ledger {
     ledger_rows rows; /* by rank, thread and phase, and then the longest first */
-    size_t ranks;     /* that have rows */
+    size_t ranks;     /* how many ranks have rows */
 };
 
 /*

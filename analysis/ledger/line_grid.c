@@ -6,17 +6,19 @@
 #include <math.h>
 #include <sys/param.h>
 
-#define LEAST_SEEN_SHARE 0.2 /* of a row's time, for its samples to tell when it was spent */
+/* A row's samples tell when its time was spent only if they saw this share of that time. */
+#define LEAST_SEEN_SHARE 0.2
 
-/* When one rank's samples saw a line. */
+/* A shape says when one rank's samples saw a line. */
 struct shape {
     double by_use_s[USE_COUNT][GRID_CELLS];
     double all_s[GRID_CELLS];
 };
 
-/* A line's sums while the ledger's rows come, rank by rank. */
+/* This holds a line's sums while the ledger's rows come, rank by rank. */
 struct line_sum {
-    struct user_line longest, present;
+    struct user_line longest;
+    struct user_line present;
     double on_main_thread_s; /* a part of the present rank's time */
     double spare_s;
 };
@@ -101,7 +103,7 @@ static bool choose_lines(struct line_grid *grid, const struct ledger *ledger,
                          const struct pools *pools)
 {
     line_sums sums = {0};
-    struct map places = {0}; /* index + 1 */
+    struct map places = {0}; /* maps a line to its index + 1 */
     bool well = true;
     for (size_t i = 0; i < ledger->rows.count && well; i++) {
         if (!has_line(&ledger->rows.items[i]))
@@ -160,7 +162,10 @@ static bool read_shapes(struct map *shapes, const struct line_grid *grid, struct
     return well;
 }
 
-/* Shares the time out as the seconds in `seen_s` are, unless they are too few to speak for it. */
+/*
+ * Shares `time_s` out in proportion to the seconds in `seen_s`. Returns false if those are too few
+ * to speak for it.
+ */
 static bool spread(double *cells_s, double time_s, const double *seen_s, struct cell_range range)
 {
     double sum_s = 0;
@@ -194,7 +199,7 @@ static void spread_evenly(double *cells_s, const struct line_grid *grid,
     }
 }
 
-/* The row is of the grid's last rank. */
+/* The row must belong to the grid's last rank. */
 static bool post_row(struct line_grid *grid, const struct ledger_row *row,
                      const struct shape *shape)
 {
@@ -209,7 +214,9 @@ static bool post_row(struct line_grid *grid, const struct ledger_row *row,
     double *cells_s = line->cells_s[position][use];
     if (!cells_s)
         return false;
-    double mean_s = use == USE_SPARE ? 0 : grid->ranks[position].share * row->time_s;
+    double mean_s = 0;
+    if (use != USE_SPARE)
+        mean_s = grid->ranks[position].share * row->time_s;
     if (!spread_as_sampled(cells_s, grid, row, shape)) {
         spread_evenly(cells_s, grid, row);
         line->unplaced_s += mean_s;
@@ -252,11 +259,19 @@ bool line_grid_compute(struct line_grid *grid, struct user_lines *lines,
     const struct profile *profile = lines->profile;
     struct ledger ledger = {0};
     cut_cells(grid, profile, phases);
-    /* Where the summary's usual ledger covers every rank, the same one gives the same figures. */
-    size_t most_ranks = profile->ranks_present > LEDGER_FEW_RANKS ? GRID_MOST_RANKS : 0;
-    bool well = ledger_compute(&ledger, lines, phases, most_ranks) &&
-                ((choose_lines(grid, &ledger, pools) && post_rows(grid, &ledger, lines, pools)) ||
-                 trace_out_of_memory(profile->trace));
+    /*
+     * Where the summary's usual ledger covers every rank, the grid uses that ledger, and so gives
+     * the same figures.
+     */
+    size_t most_ranks = 0;
+    if (profile->ranks_present > LEDGER_FEW_RANKS)
+        most_ranks = GRID_MOST_RANKS;
+    bool well = ledger_compute(&ledger, lines, phases, most_ranks);
+    if (well) {
+        well = choose_lines(grid, &ledger, pools) && post_rows(grid, &ledger, lines, pools);
+        if (!well)
+            trace_out_of_memory(profile->trace);
+    }
     ledger_free(&ledger);
     return well;
 }
@@ -275,5 +290,7 @@ const struct grid_line *line_grid_find(const struct line_grid *grid,
                                        const struct function_profile *site)
 {
     uint64_t place = map_get(&grid->places, pools_line_key(site));
-    return place ? &grid->lines.items[place - 1] : NULL;
+    if (!place)
+        return NULL;
+    return &grid->lines.items[place - 1];
 }

@@ -1,5 +1,6 @@
 /*
- * Each of the program's own lines, by rank, by use of time and by cell of the run.
+ * This module divides the time of each of the program's own lines by rank, by use of time and by
+ * cell of the run.
  *
  * The amounts are the ledger's, and the samples only tell in which cells they lie. A cell begins
  * where the main loop begins and where it ends, so the cells of a phase add up to the ledger's
@@ -15,34 +16,38 @@ enum { GRID_CELLS = 128, GRID_MOST_RANKS = 32, GRID_MOST_LINES = 400 };
 
 struct grid_line {
     struct user_line line;  /* on the rank where it takes longest, without spare time */
-    double mean_s;          /* over the ranks; likewise */
-    double communication_s; /* a part of that */
-    double unplaced_s;      /* a part of it that no sample saw, and that is spread evenly */
+    double mean_s;          /* over the ranks, without spare time */
+    double communication_s; /* a part of `mean_s` */
+    double unplaced_s;      /* the part of `mean_s` that no sample saw, which is spread evenly */
     bool estimated;
     bool imports;
-    /* By position in the grid's ranks, and by use: seconds in each cell, or NULL for none. */
+    /*
+     * Each array, by position in the grid's ranks and by use, has the seconds in each cell. It is
+     * NULL if there are none.
+     */
     double *cells_s[GRID_MOST_RANKS][USE_COUNT];
 };
 
 struct line_grid {
     int64_t edges_ns[GRID_CELLS + 1];
     struct cell_range {
-        int first, end;
+        int first;
+        int end;
     } phases[PHASE_COUNT];
     size_t rank_count;
     struct grid_rank {
         int64_t rank;
-        double share; /* of all ranks, that it stands for */
+        double share; /* the share of all ranks that it stands for */
     } ranks[GRID_MOST_RANKS];
     ARRAY(struct grid_line) lines; /* the longest on any rank first */
-    struct map places;             /* by pools_line_key: index + 1 */
+    struct map places;             /* maps pools_line_key to the line's index + 1 */
 };
 
-/* Zero-initialise the grid. On failure the trace says why. Free it either way. */
+/* Zero-initialise the grid. On failure the trace says why. Free the grid either way. */
 bool line_grid_compute(struct line_grid *grid, struct user_lines *lines,
                        const struct phases *phases, const struct pools *pools);
 void line_grid_free(struct line_grid *grid);
 
-/* NULL if the line is not among the longest. */
+/* Returns NULL if the line is not among the longest. */
 const struct grid_line *line_grid_find(const struct line_grid *grid,
                                        const struct function_profile *site);

@@ -5,7 +5,7 @@
 
 typedef ARRAY(struct line_part) part_list;
 
-/* The innermost Python function between a sample and the program's own code, or NULL. */
+/* Returns the innermost Python function between a sample and the program's own code, or NULL. */
 static const struct function_profile *library_function(const struct line_samples *samples,
                                                        const struct line_sample *sample)
 {
@@ -33,7 +33,9 @@ static struct line_part part_of(const struct line_samples *samples,
     return part;
 }
 
-/* A stripped library's functions count as one, and so do the pieces of one that has a name. */
+/*
+ * A stripped library's functions count as one, and so do the pieces of a function that has a name.
+ */
 static uint64_t key_of(struct line_part part)
 {
     if (!part.function)
@@ -65,7 +67,7 @@ struct line_parts line_parts_find(struct user_lines *lines, const struct user_li
 {
     const struct line_samples *samples = user_lines_samples(lines, line->rank);
     part_list all = {0};
-    struct map places = {0}; /* index + 1 */
+    struct map places = {0}; /* maps a part's key to its index + 1 */
     double *file_shares = file_shares_find(samples);
     bool well = file_shares;
     double library_s = 0;

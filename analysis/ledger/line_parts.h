@@ -1,4 +1,7 @@
-/* What makes up one line's time: library and native functions, MPI calls and calls on files. */
+/*
+ * This module finds what makes up one line's time: library and native functions, MPI calls and
+ * calls on files.
+ */
 #pragma once
 
 #include "analysis/ledger/classes.h"
@@ -8,7 +11,7 @@ enum { MOST_LINE_PARTS = 12 };
 
 /* No time is in two parts. All shares are estimates from the samples of the line's rank. */
 struct line_parts {
-    double library_share; /* of the line's time, beneath Python functions of libraries */
+    double library_share; /* a share of the line's time, beneath Python functions of libraries */
     size_t count;
     struct line_part {
         enum ledger_class time_class;

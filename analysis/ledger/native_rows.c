@@ -19,7 +19,9 @@ static bool may_hold_spinning(const struct ledger_row *row, const struct thread_
     bool is_running = row->time_class == LEDGER_NATIVE || row->time_class == LEDGER_KERNEL;
     if (!is_running || row->pid != work->pid)
         return false;
-    return work->member ? row->thread && !row->function : user_line_is_same(row->site, work->site);
+    if (work->member)
+        return row->thread && !row->function;
+    return user_line_is_same(row->site, work->site);
 }
 
 /* Takes a share of the rows that hold a thread's spinning, and makes it idle. */
@@ -64,8 +66,10 @@ static bool idle_sampled_workers(struct poster *poster, const struct thread_work
 {
     struct thread_work all = {.pid = first->pid, .member = 1};
     for (const struct thread_work *work = first; work < end; work++) {
-        all.working_s += work->member ? work->working_s : 0;
-        all.spinning_s += work->member ? work->spinning_s : 0;
+        if (!work->member)
+            continue;
+        all.working_s += work->working_s;
+        all.spinning_s += work->spinning_s;
     }
     return make_idle(poster, &all, all.spinning_s / (all.spinning_s + all.working_s));
 }
@@ -77,7 +81,9 @@ static bool post(struct poster *poster, struct ledger_row row, const struct thre
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
         if (phases->has_loop == (phase == PHASE_WHOLE_RUN))
             continue;
-        struct interval interval = phases->has_loop ? phases->intervals[phase] : INTERVAL_ALL;
+        struct interval interval = INTERVAL_ALL;
+        if (phases->has_loop)
+            interval = phases->intervals[phase];
         row.phase = phase;
         row.time_s = time_s * thread_work_share_within(work, interval);
         row.in_runtime_s =
@@ -88,7 +94,9 @@ static bool post(struct poster *poster, struct ledger_row row, const struct thre
     return true;
 }
 
-/* A worker lives from its first region to its last. One that only spun and slept is no worker. */
+/*
+ * A worker lives from its first region to its last. A thread that only spun and slept is no worker.
+ */
 static bool post_worker(struct poster *poster, const struct thread_work *first,
                         const struct thread_work *end, int64_t thread)
 {

@@ -1,5 +1,7 @@
-/* The ledger's account of native threads: their work is at the starter's line, and spinning is
- * idle. */
+/*
+ * This module enters native threads into the ledger. Their work counts at the line of the thread
+ * that started it, and their spinning is idle time.
+ */
 #pragma once
 
 #include "analysis/ledger/rows.h"

@@ -2,7 +2,9 @@
 
 #include <math.h>
 
-/* A row's distance from the polls is counted in lines, and each of these outweighs the one before.
+/*
+ * A row's distance from the polls is counted in lines, and each of these penalties outweighs the
+ * one before it.
  */
 enum {
     UNKNOWN_LINE = 1000,
@@ -11,7 +13,7 @@ enum {
     WRONG_CLASS = 10000000
 };
 
-/* A function of the program's own that takes part in a loop of polls. */
+/* A member is a function of the program's own that takes part in a loop of polls. */
 struct member {
     const struct function_profile *function;
     int64_t poll_line; /* 0 if it does not poll itself */
@@ -77,7 +79,9 @@ static int64_t distance_of(const struct ledger_row *row, const member_list *memb
     if (row->time_class == LEDGER_UNSAMPLED)
         return distance + UNKNOWN_CLASS;
     bool is_off_core = row->time_class == LEDGER_ASLEEP || row->time_class == LEDGER_BLOCKED;
-    return distance + (is_off_core == sleeps ? 0 : WRONG_CLASS);
+    if (is_off_core != sleeps)
+        return distance + WRONG_CLASS;
+    return distance;
 }
 
 struct candidate {
@@ -144,9 +148,8 @@ bool poll_rows_reclassify(ledger_rows *rows, size_t first_row, const struct rank
             (rank_timeline_function(timeline, i)->traits & TRAIT_POLLS))
             well = add_loop(&members, timeline, own, i);
     double spinning_s = rank->between_polls_s - rank->asleep_between_polls_s;
-    well = well &&
-           take_from_nearest(rows, first_row, &members, rank->asleep_between_polls_s, true) &&
-           take_from_nearest(rows, first_row, &members, spinning_s, false);
+    well = well && take_from_nearest(rows, first_row, &members, rank->asleep_between_polls_s, true);
+    well = well && take_from_nearest(rows, first_row, &members, spinning_s, false);
     free(members.items);
     return well;
 }

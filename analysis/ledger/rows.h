@@ -1,4 +1,7 @@
-/* A row of the ledger: what one thread spent on one line, in one phase and class. */
+/*
+ * This header defines a row of the ledger, which says what one thread spent on one line, in one
+ * phase and class.
+ */
 #pragma once
 
 #include "analysis/ledger/classes.h"
@@ -6,7 +9,10 @@
 
 #define LEDGER_SHORTEST_S 0.5e-9 /* less than this is an error of rounding */
 
-/* How a row's part within the runtime was found, from the least certain way to the most. */
+/*
+ * The placing says how a row's part within the runtime was found. The values run from the least
+ * certain way to the most.
+ */
 enum placing { PLACING_GUESSED, PLACING_SAMPLED, PLACING_KNOWN, PLACING_COUNT };
 
 struct ledger_row {
@@ -19,7 +25,7 @@ struct ledger_row {
     enum ledger_class time_class;
     bool imports;          /* whether the line loads a module */
     bool by_library;       /* whether it is communication that a library makes beneath the line */
-    bool is_native_worker; /* whether it is such a thread's work beside the line's own thread */
+    bool is_native_worker; /* whether it is a native thread's work beside the line's own thread */
     bool estimated;
     enum placing placing;
     double time_s;

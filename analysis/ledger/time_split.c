@@ -12,7 +12,8 @@ static bool add_native(struct time_split *split, struct map *by_name,
         return false;
     struct library_time *library = &split->libraries.items[map_get(by_name, key) - 1];
     library->time_s += own_s;
-    library->unnamed_s += function->unnamed ? own_s : 0;
+    if (function->unnamed)
+        library->unnamed_s += own_s;
     return true;
 }
 
@@ -20,7 +21,10 @@ static int longest_first(const void *left, const void *right)
 {
     const struct library_time *a = left;
     const struct library_time *b = right;
-    return ORDER(b->time_s, a->time_s) ?: strcmp(a->name, b->name);
+    int order = ORDER(b->time_s, a->time_s);
+    if (order)
+        return order;
+    return strcmp(a->name, b->name);
 }
 
 /* The samples of whole stacks name the libraries, which share out no more than the native time. */

@@ -1,16 +1,26 @@
-/* Of a sampled run: how its threads' time divides, and among which libraries. Means over ranks. */
+/*
+ * This module tells how the threads' time divides in a sampled run, and among which libraries. Its
+ * figures are means over the ranks.
+ */
 #pragma once
 
 #include "analysis/ledger/ledger.h"
 
 struct library_time {
     const char *name;
-    double time_s, unnamed_s;
+    double time_s;
+    double unnamed_s;
 };
 
 struct time_split {
-    double python_s, native_s, blocked_s, mpi_s, unsampled_s, total_s;
-    int64_t samples, samples_cut;
+    double python_s;
+    double native_s;
+    double blocked_s;
+    double mpi_s;
+    double unsampled_s;
+    double total_s;
+    int64_t samples;
+    int64_t samples_cut;
     ARRAY(struct library_time) libraries; /* the longest first */
 };
 

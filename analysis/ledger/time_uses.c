@@ -2,10 +2,12 @@
 
 #include "analysis/ledger/ledger.h"
 
-#define MAIN_SHARE 0.75 /* of a function's samples, for it to count as anything but working */
+/* A function counts as working unless another use has this share of its samples. */
+#define MAIN_SHARE 0.75
 
 struct sampled_uses {
-    double main_s[USE_COUNT], elsewhere_s[USE_COUNT];
+    double main_s[USE_COUNT];
+    double elsewhere_s[USE_COUNT];
 };
 
 const char *time_use_name(enum time_use use)

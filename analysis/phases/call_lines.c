@@ -2,7 +2,10 @@
 
 enum { USUAL_INDENT = 4 };
 
-/* The function whose text holds a node's call, or NULL. A region is a block within a function. */
+/*
+ * Returns the function whose text holds a node's call, or NULL. A region is a block within a
+ * function.
+ */
 static const struct function_profile *caller_of(const struct rank_timeline *timeline, int64_t node)
 {
     const int64_t *parents = timeline->nodes.numbers[NODES_parent];
@@ -28,7 +31,9 @@ static size_t indent_of_file(const struct profile *profile, const char *file)
     size_t least = USUAL_INDENT;
     for (size_t i = 0; i < profile->function_rows.count; i++) {
         const struct function_profile *line = &profile->functions[i];
-        size_t indent = line->kind == FUNCTION_LINE ? strspn(line->name, " \t") : 0;
+        size_t indent = 0;
+        if (line->kind == FUNCTION_LINE)
+            indent = strspn(line->name, " \t");
         if (indent && indent < least && strcmp(line->file, file) == 0)
             least = indent;
     }
@@ -47,7 +52,10 @@ static int level_of_body(const struct function_profile *function)
 static int level_of(const char *text, size_t indent, const struct function_profile *function)
 {
     size_t columns = strspn(text, " \t");
-    return (int)(text[0] == '\t' ? columns : columns / indent) - level_of_body(function);
+    size_t blocks = columns;
+    if (text[0] != '\t')
+        blocks = columns / indent;
+    return (int)blocks - level_of_body(function);
 }
 
 static bool names_function(const char *text, const struct function_profile *function)
@@ -73,7 +81,7 @@ static bool is_in_call(const struct line_samples *samples, const struct line_sam
     return above == node;
 }
 
-/* The line that the longest row of samples has, or NULL. */
+/* Returns the line that the longest row of samples has, or NULL. */
 static const struct function_profile *
 sampled_site(const struct line_samples *samples, const struct rank_timeline *timeline, int64_t node)
 {
@@ -123,7 +131,9 @@ struct call_line call_line_find(struct user_lines *lines, const struct rank_time
     const struct function_profile *site = site_id < 0 ? NULL : &profile->functions[site_id];
     if (!user_lines_has(lines, site))
         site = sampled_site(user_lines_samples(lines, rank), timeline, node);
-    const char *text = site ? user_lines_indented_source(lines, site) : NULL;
+    const char *text = NULL;
+    if (site)
+        text = user_lines_indented_source(lines, site);
     if (!text)
         return (struct call_line){0};
     const char *statement = text + strspn(text, " \t");

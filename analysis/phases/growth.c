@@ -1,6 +1,7 @@
 /*
- * The loop is cut into parts of equally many steps, and each is judged by its quickest step, since
- * a busy machine only ever adds time. Load that comes or goes makes a jump; growth is gradual.
+ * To find growth, the loop is cut into parts of equally many steps, and each is judged by its
+ * quickest step, since a busy machine only ever adds time. Load that comes or goes makes a jump;
+ * growth is gradual.
  */
 #include "analysis/phases/growth.h"
 
@@ -10,19 +11,27 @@
 
 enum { PARTS = 8, FEWEST_STEPS = 2 * PARTS };
 #define SMALLEST_FACTOR 2.0 /* from the first part to the last */
-#define SMALLEST_RISE 0.02  /* of the whole rise, from each part to the next; one may miss it */
+                            /*
+                             * Each part must rise above the one before by this share of the whole rise. One part may miss it.
+                             */
+#define SMALLEST_RISE 0.02
 #define LARGEST_RISE 0.5
-#define CALLEES_SHARE 0.6 /* of the growth, for a callee to be named in its caller's place */
+/* A callee is named in its caller's place if it has this share of the growth. */
+#define CALLEES_SHARE 0.6
 
-/* One node's time outside MPI, step by step. */
+/* A series is one node's time outside MPI, step by step. */
 struct series {
-    double quickest_ns[PARTS], total_ns, step_ns;
-    double steps[PARTS]; /* in which it ran */
+    double quickest_ns[PARTS];
+    double total_ns;
+    double step_ns;
+    double steps[PARTS]; /* in how many steps the node ran */
     size_t step;
     int64_t mpi_ns; /* within the call that is running */
 };
 
-/* The steps that have a start on the timeline. Those that touch a hole are not measured. */
+/*
+ * These are the steps that have a start on the timeline. Those that touch a hole are not measured.
+ */
 struct steps {
     size_t count;
     bool *is_broken;
@@ -54,8 +63,10 @@ static void end_step(struct series *series, const struct steps *steps)
     if (series->step_ns <= 0 || !steps->count)
         return;
     size_t part = series->step * PARTS / steps->count;
-    series->quickest_ns[part] =
-        series->steps[part] ? fmin(series->quickest_ns[part], series->step_ns) : series->step_ns;
+    if (series->steps[part])
+        series->quickest_ns[part] = fmin(series->quickest_ns[part], series->step_ns);
+    else
+        series->quickest_ns[part] = series->step_ns;
     series->steps[part] += steps->weights[part];
     series->total_ns += steps->weights[part] * series->step_ns;
     series->step_ns = 0;
@@ -89,9 +100,9 @@ static bool rises_steadily(const struct series *series)
 static double quickest_at(const struct series *series, int part)
 {
     const double *quickest_ns = series->quickest_ns;
-    return part < PARTS
-               ? quickest_ns[part]
-               : quickest_ns[PARTS - 1] + (quickest_ns[PARTS - 1] - quickest_ns[PARTS - 3]) / 2;
+    if (part < PARTS)
+        return quickest_ns[part];
+    return quickest_ns[PARTS - 1] + (quickest_ns[PARTS - 1] - quickest_ns[PARTS - 3]) / 2;
 }
 
 static double grown_ns(const struct series *series)
@@ -103,7 +114,9 @@ static double grown_ns(const struct series *series)
             series->steps[part] * (quickest_at(series, part) + quickest_at(series, part + 1)) / 2;
         steady_ns += series->steps[part] * series->quickest_ns[0];
     }
-    return all_ns > steady_ns ? series->total_ns * (1 - steady_ns / all_ns) : 0;
+    if (all_ns > steady_ns)
+        return series->total_ns * (1 - steady_ns / all_ns);
+    return 0;
 }
 
 /* The marking call's caller holds the loop, and is given each whole step's time outside MPI. */
@@ -173,9 +186,11 @@ bool growth_find(struct growth *growth, bool *grows, struct rank_timeline *timel
              !own_code_defines(&own, function)))
             continue;
         /* Growth that only shortens a wait costs nothing. The last step was not measured. */
-        *growth = (struct growth){
-            function, series->quickest_ns[0] / 1e9, quickest_at(series, PARTS) / 1e9,
-            fmin(grown_ns(series), grown_ns(&whole)) * (steps + 1) / (steps - 1) / 1e9};
+        *growth = (struct growth){.function = function,
+                                  .first_s = series->quickest_ns[0] / 1e9,
+                                  .last_s = quickest_at(series, PARTS) / 1e9,
+                                  .saving_s = fmin(grown_ns(series), grown_ns(&whole)) *
+                                              (steps + 1) / (steps - 1) / 1e9};
     }
     free(by_node);
     return !trace->failure.text[0];

@@ -24,8 +24,12 @@ static bool only_waits(const struct function_profile *function)
     };
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
         const char *dot = strrchr(function->name, '.');
-        if (strcmp(dot ? dot + 1 : function->name, waits[i][0]) == 0 &&
-            fnmatch(waits[i][1], function->file, 0) == 0)
+        const char *name;
+        if (dot)
+            name = dot + 1;
+        else
+            name = function->name;
+        if (strcmp(name, waits[i][0]) == 0 && fnmatch(waits[i][1], function->file, 0) == 0)
             return true;
     }
     return false;
@@ -48,7 +52,8 @@ static bool is_in_child(const struct rank_timeline *timeline, size_t node)
 
 /*
  * The calls that no sample saw cannot have run for longer than the processor time of all the other
- * threads. That is known only for the job's span. A smaller share may be a wait for a core.
+ * threads. That processor time is known only for the job's span. A smaller share may be a wait for
+ * a core.
  */
 static double least_idle_share(const struct rank_timeline *timeline, int64_t rank, double unseen_s)
 {
@@ -61,10 +66,15 @@ static double least_idle_share(const struct rank_timeline *timeline, int64_t ran
     double life_ns = (double)(facts[RANKS_end_ns][rank] - facts[RANKS_start_ns][rank]);
     double share = 1 - (double)running_ns / 1e9 / unseen_s;
     bool may_lie_outside_span = unseen_s * 1e9 < 2 * (life_ns - span_ns);
-    return share >= plain_share && !may_lie_outside_span ? share : 0;
+    if (share >= plain_share && !may_lie_outside_span)
+        return share;
+    return 0;
 }
 
-/* Nor can such a call have run for longer than the sampler saw its whole thread active. */
+/*
+ * A call that no sample saw cannot have run for longer than the sampler saw its whole thread
+ * active.
+ */
 static double idle_share_in_thread(const struct rank_timeline *timeline, const struct rows *threads,
                                    size_t node)
 {

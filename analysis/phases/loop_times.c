@@ -2,13 +2,17 @@
 
 #include <math.h>
 
-#define IDLE_SHARE 0.99 /* of a call's time, with its callees */
+#define IDLE_SHARE 0.99 /* a share of a call's time, with its callees */
 
 struct node_time {
-    double recorded_ns, recorded_calls; /* on the timeline */
-    double within_ns, within_calls;
-    double callees_ns, mpi_ns; /* within, too */
-    double after_ns, callees_after_ns;
+    double recorded_ns;    /* on the timeline */
+    double recorded_calls; /* on the timeline */
+    double within_ns;
+    double within_calls;
+    double callees_ns; /* within the interval */
+    double mpi_ns;     /* within the interval */
+    double after_ns;
+    double callees_after_ns;
     double idle_ns; /* with its callees, in the whole run */
 };
 
@@ -37,7 +41,10 @@ static void read_events(struct node_time *times, struct rank_timeline *timeline,
     }
 }
 
-/* Calls that are too short for the timeline are within as far as their caller is, if they fit. */
+/*
+ * Calls that are too short for the timeline lie within the interval as far as their caller does, if
+ * they fit.
+ */
 static void add_short_calls(struct node_time *times, const struct rows *nodes, size_t i,
                             bool paths_ran_out)
 {
@@ -46,22 +53,26 @@ static void add_short_calls(struct node_time *times, const struct rows *nodes, s
     struct node_time *node = &times[i];
     double inclusive_ns = (double)column[NODES_inclusive_ns][i];
     double short_ns = inclusive_ns - node->recorded_ns;
-    double share = node->recorded_ns > 0 ? node->within_ns / node->recorded_ns : 1;
+    double share = 1;
+    if (node->recorded_ns > 0)
+        share = node->within_ns / node->recorded_ns;
     /* A run of polls is one event, which also spans the work between them. */
     if (short_ns < 0)
         node->within_ns = share * inclusive_ns;
     /* While there is room, calls that recur get paths, so what stays folded is not the loop's. */
     if ((column[NODES_flags][i] & NODE_FOLDED) && !(node->recorded_ns > 0) && !paths_ran_out)
         share = 0;
-    if (parent >= 0)
-        share = times[parent].within_ns - times[parent].callees_ns < short_ns / 2
-                    ? 0
-                    : times[parent].within_calls / fmax((double)column[NODES_calls][parent], 1);
+    if (parent >= 0) {
+        if (times[parent].within_ns - times[parent].callees_ns < short_ns / 2)
+            share = 0;
+        else
+            share = times[parent].within_calls / fmax((double)column[NODES_calls][parent], 1);
+    }
     node->within_ns += share * fmax(short_ns, 0);
     node->within_calls += share * ((double)column[NODES_calls][i] - node->recorded_calls);
 }
 
-/* The short calls that are not within lie before and after the interval as their caller does. */
+/* The short calls that are not within the interval lie before and after it as their caller does. */
 static void add_short_calls_after(struct node_time *times, const struct rows *nodes, size_t i)
 {
     const int64_t *inclusive_ns = nodes->numbers[NODES_inclusive_ns];

@@ -1,18 +1,23 @@
-/* The functions' times on one rank within an interval, and without those of idle threads. */
+/*
+ * This module sums up the functions' times on one rank within an interval, without the time of idle
+ * threads.
+ */
 #pragma once
 
 #include "analysis/timeline/segments.h"
 
 struct loop_time {
-    double calls, time_s, exclusive_s; /* the second includes callees, but not MPI */
-    double idle_s;                     /* a part of the exclusive time */
+    double calls;
+    double time_s; /* with callees, but without MPI */
+    double exclusive_s;
+    double idle_s; /* a part of the exclusive time */
 };
 
-/* The shares of a node's own time that lie within the interval and after it. */
+/* These are the shares of a node's own time that lie within the interval and after it. */
 struct node_phases {
     double within;
     double after;
-    bool estimated; /* because the timeline lacks some of its calls */
+    bool estimated; /* true if the timeline lacks some of the node's calls */
 };
 
 struct loop_sums {

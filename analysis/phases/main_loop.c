@@ -9,9 +9,11 @@
 
 enum { MOST_CANDIDATES = 64, PAIRED_GAPS = 3 };
 #define NEARLY_AS_LONG 0.75 /* of the longest recurrence */
-#define SMALLEST_SHARE 0.25 /* of the time outside imports */
-#define RECORDED_SHARE 0.9  /* of a node's calls must be on the timeline, for it to mark steps */
-#define SAMPLED_SHARE 0.6   /* likewise, as estimated from the times between the holes */
+#define SMALLEST_SHARE 0.25 /* a share of the time outside imports */
+/* A node can mark steps if this share of its calls is on the timeline. */
+#define RECORDED_SHARE 0.9
+/* A smaller share suffices where it is estimated from the times between the holes. */
+#define SAMPLED_SHARE 0.6
 
 struct search {
     struct rank_timeline *timeline;
@@ -39,7 +41,9 @@ static bool read_events(struct search *search)
         if (search->candidates.count)
             continue;
         search->sampled_events[event.node] += !interval_set_holds(search->holes, event.end_ns);
-        node->first_ns = node->events++ ? node->first_ns : event.start_ns;
+        if (!node->events)
+            node->first_ns = event.start_ns;
+        node->events++;
         node->last_ns = event.end_ns;
         node->busy_ns += event.end_ns - event.start_ns;
     }
@@ -88,7 +92,9 @@ static void mark_resumed(struct search *search)
     }
 }
 
-/* Whether nearly all the node's calls are long enough for the timeline, if it had no holes. */
+/*
+ * Returns whether nearly all the node's calls are long enough for the timeline, if it had no holes.
+ */
 static bool is_listed(const struct search *search, const struct recurrence *node)
 {
     int64_t *const *column = search->timeline->nodes.numbers;
@@ -115,6 +121,21 @@ static void count_with_holes(const struct search *search, struct recurrence *nod
     node->holes = search->holes;
 }
 
+static bool may_mark_steps(const struct search *search, const struct recurrence *node,
+                           const struct function_profile *function)
+{
+    int64_t flags = search->timeline->nodes.numbers[NODES_flags][node->node];
+    if (node->events < FEWEST_STEPS || node->imported || node->is_resumed || (flags & NODE_FOLDED))
+        return false;
+    if (function_loads_modules(function) || (function->traits & TRAIT_POLLS) ||
+        collects_garbage(function))
+        return false;
+    if (!is_listed(search, node))
+        return false;
+    double extent_ns = (double)(node->last_ns - node->first_ns);
+    return function_steps_optimizer(function) || extent_ns >= SMALLEST_SHARE / 2 * search->work_ns;
+}
+
 static bool choose_candidates(struct search *search)
 {
     const struct rank_timeline *timeline = search->timeline;
@@ -125,8 +146,9 @@ static bool choose_candidates(struct search *search)
     for (size_t i = 0; i < timeline->nodes.count; i++) {
         const struct function_profile *function = rank_timeline_function(timeline, (int64_t)i);
         struct recurrence *node = &search->by_node[i];
-        const struct recurrence *parent =
-            column[NODES_parent][i] < 0 ? NULL : &search->by_node[column[NODES_parent][i]];
+        const struct recurrence *parent = NULL;
+        if (column[NODES_parent][i] >= 0)
+            parent = &search->by_node[column[NODES_parent][i]];
         bool within_import = parent && parent->imported;
         node->node = (int64_t)i;
         node->depth = parent ? parent->depth + 1 : 0;
@@ -138,13 +160,7 @@ static bool choose_candidates(struct search *search)
     for (size_t i = 0; i < timeline->nodes.count; i++) {
         const struct function_profile *function = rank_timeline_function(timeline, (int64_t)i);
         struct recurrence *node = &search->by_node[i];
-        if (node->events >= FEWEST_STEPS && !node->imported && !node->is_resumed &&
-            !function_loads_modules(function) && !(function->traits & TRAIT_POLLS) &&
-            !(column[NODES_flags][i] & NODE_FOLDED) && !collects_garbage(function) &&
-            is_listed(search, node) &&
-            (function_steps_optimizer(function) ||
-             (double)(node->last_ns - node->first_ns) >= SMALLEST_SHARE / 2 * search->work_ns) &&
-            !ARRAY_PUSH(search->candidates, node))
+        if (may_mark_steps(search, node, function) && !ARRAY_PUSH(search->candidates, node))
             return trace_out_of_memory(timeline->profile->trace);
     }
     SORT(search->candidates, outermost_first);
@@ -176,7 +192,7 @@ static void join_pairs(struct recurrence *node)
     recurrence_join_evenly(node, recurrence_all_calls(node) / 2);
 }
 
-/* Whether a call that runs in none of the marker's later steps lies within the gap. */
+/* Returns whether a call that runs in none of the marker's later steps lies within the gap. */
 static bool holds_single_call(const struct search *search, const struct recurrence *marker,
                               struct interval gap)
 {
@@ -191,7 +207,7 @@ static bool holds_single_call(const struct search *search, const struct recurren
     return false;
 }
 
-/* Whether another call of each step joins in only after the marker's call `last`. */
+/* Returns whether another call of each step joins in only after the marker's call `last`. */
 static bool gains_company(const struct search *search, const struct recurrence *marker, size_t last)
 {
     FOR_EACH (candidate, search->candidates) {
@@ -261,8 +277,9 @@ static bool is_kernel(const struct search *search, const struct recurrence *node
 }
 
 /*
- * Of the calls that recur for longest, the outermost. Some of those run twice a step, or every
- * tenth step, so it is one whose count most others share. An optimizer's step needs no such vote.
+ * Chooses the outermost of the calls that recur for longest. Some of those run twice a step, or
+ * every tenth step, so the marker is a call whose count most others share. An optimizer's step
+ * needs no such vote.
  */
 static struct recurrence *choose_marker(struct search *search)
 {
@@ -352,16 +369,18 @@ static struct interval whole_steps(const struct search *search, const struct rec
         /* The loop stays within its callers, and clear of what runs before and after it. */
         int64_t from_ns = within ? node->first_ns : node->last_ns;
         int64_t to_ns = within ? node->last_ns : node->first_ns;
-        room.from_ns = from_ns <= marked.from_ns && from_ns > room.from_ns ? from_ns : room.from_ns;
-        room.to_ns = to_ns >= marked.to_ns && to_ns < room.to_ns ? to_ns : room.to_ns;
+        if (from_ns <= marked.from_ns)
+            room.from_ns = MAX(room.from_ns, from_ns);
+        if (to_ns >= marked.to_ns)
+            room.to_ns = MIN(room.to_ns, to_ns);
     }
     /* What is still missing of one step is code that makes no calls. */
     int64_t from_ns = marked.from_ns - first_gap_ns + (loop.to_ns - marked.to_ns);
-    from_ns = from_ns > room.from_ns ? from_ns : room.from_ns;
-    loop.from_ns = from_ns < loop.from_ns ? from_ns : loop.from_ns;
+    from_ns = MAX(from_ns, room.from_ns);
+    loop.from_ns = MIN(from_ns, loop.from_ns);
     int64_t to_ns = marked.to_ns + first_gap_ns - (marked.from_ns - loop.from_ns);
-    to_ns = to_ns < room.to_ns ? to_ns : room.to_ns;
-    loop.to_ns = to_ns > loop.to_ns ? to_ns : loop.to_ns;
+    to_ns = MIN(to_ns, room.to_ns);
+    loop.to_ns = MAX(to_ns, loop.to_ns);
     return loop;
 }
 
@@ -373,7 +392,7 @@ static bool describe(struct main_loop *loop, const struct search *search,
     int64_t span_end_ns =
         timeline->profile->rank_rows.numbers[RANKS_span_end_ns][search->thread->rank];
     bool trains = function_steps_optimizer(rank_timeline_function(timeline, marker->node));
-    /* A loop that is followed by something longer only prepares for that. */
+    /* A loop that is followed by something longer only prepares for what follows. */
     if (!trains && (marker->regular_ns < SMALLEST_SHARE * search->work_ns ||
                     span_end_ns - interval.to_ns > interval.to_ns - interval.from_ns))
         return true;
@@ -398,9 +417,11 @@ bool main_loop_find(struct main_loop *loop, struct rank_timeline *timeline,
 {
     int64_t *const *facts = timeline->profile->rank_rows.numbers;
     int64_t rank = main_thread->rank;
-    struct search search = {
-        timeline, main_thread, calloc(timeline->nodes.count + 1, sizeof *search.by_node),
-        .work_ns = (double)(facts[RANKS_end_ns][rank] - facts[RANKS_start_ns][rank])};
+    struct search search = {.timeline = timeline,
+                            .thread = main_thread,
+                            .by_node = calloc(timeline->nodes.count + 1, sizeof *search.by_node),
+                            .work_ns =
+                                (double)(facts[RANKS_end_ns][rank] - facts[RANKS_start_ns][rank])};
     *loop = (struct main_loop){0};
     search.holes = &loop->holes;
     search.sampled_events = calloc(timeline->nodes.count + 1, sizeof *search.sampled_events);
@@ -414,9 +435,12 @@ bool main_loop_find(struct main_loop *loop, struct rank_timeline *timeline,
     search.nest = (struct nest){
         .timeline = timeline, .lines = &lines, .rank = rank, .by_node = search.by_node};
     bool well = holes_read(&loop->holes, timeline->profile->trace, main_thread) &&
-                read_events(&search) && choose_candidates(&search) &&
-                (!search.candidates.count || read_events(&search));
-    const struct recurrence *marker = well ? choose_marker(&search) : NULL;
+                read_events(&search) && choose_candidates(&search);
+    if (well && search.candidates.count)
+        well = read_events(&search);
+    const struct recurrence *marker = NULL;
+    if (well)
+        marker = choose_marker(&search);
     well = well && (!marker || describe(loop, &search, marker));
     FOR_EACH (candidate, search.candidates)
         free((*candidate)->calls.items);

@@ -1,4 +1,6 @@
-/* Finds one rank's main loop, from the calls that recur on its main thread's timeline. */
+/*
+ * This module finds one rank's main loop, from the calls that recur on its main thread's timeline.
+ */
 #pragma once
 
 #include "analysis/timeline/holes.h"

@@ -38,8 +38,10 @@ static bool may_be_inner(struct call_line line)
     return line.level >= LEVEL_OF_INNER_LOOP || line.by_library;
 }
 
-/* Whether one function makes both calls, through the same stretch of time, and the first far
- * oftener. */
+/*
+ * Returns whether one function makes both calls, through the same stretch of time, and the first
+ * far more often.
+ */
 static bool outnumbers(const struct nest *nest, const struct recurrence *frequent,
                        const struct recurrence *rare)
 {
@@ -95,7 +97,9 @@ static bool is_occasional(const struct nest *nest, const struct recurrence *mark
            recurrence_count(frequent) > (FEWEST_ITERATIONS + 1) * recurrence_count(marker);
 }
 
-/* The least frequent call of which the marker is only an occasional companion, or else the marker.
+/*
+ * Returns the least frequent call of which the marker is only an occasional companion, or else the
+ * marker.
  */
 static struct recurrence *step_down(const struct nest *nest, struct recurrence *marker)
 {
@@ -119,7 +123,10 @@ static bool has_even_calls(const struct recurrence *node)
     return true;
 }
 
-/* A call of the next loop outside the marker's: a caller, or the most frequent call beside it. */
+/*
+ * Returns a call of the next loop outside the marker's: a caller, or the most frequent call beside
+ * it.
+ */
 static struct recurrence *find_outer_call(const struct nest *nest, const struct recurrence *marker)
 {
     for (int64_t above = parent_of(nest, marker); above >= 0;
@@ -139,7 +146,7 @@ static struct recurrence *find_outer_call(const struct nest *nest, const struct 
 
 /*
  * A function that is too brief for the timeline still has its count. Nodes are in the order of
- * their first calls, so one that runs in the marker's loop has no single call between itself and
+ * their first calls, so a node that runs in the marker's loop has no single call between itself and
  * the marker.
  */
 static size_t count_of_brief_call(const struct nest *nest, const struct recurrence *marker,
@@ -161,7 +168,7 @@ static size_t count_of_brief_call(const struct nest *nest, const struct recurren
     return 0;
 }
 
-/* Whether the marker's caller makes another call that often, or once less. */
+/* Returns whether the marker's caller makes another call `count` times, or once less. */
 static bool is_count_of_neighbour(const struct nest *nest, const struct recurrence *marker,
                                   size_t count)
 {
@@ -175,7 +182,10 @@ static bool is_count_of_neighbour(const struct nest *nest, const struct recurren
     return false;
 }
 
-/* Where holes hide the calls' numbers: the length that most runs between long gaps have, or 0. */
+/*
+ * Returns the length that most runs between long gaps have, or 0. It serves where holes hide the
+ * calls' numbers.
+ */
 static size_t find_usual_run(const struct recurrence *node, int64_t long_ns)
 {
     size_t usual = 0;
@@ -196,7 +206,7 @@ static size_t find_usual_run(const struct recurrence *node, int64_t long_ns)
     return lead ? usual : 0;
 }
 
-/* As count_equal_runs, for a node of which holes have taken calls. */
+/* Works as count_equal_runs does, for a node of which holes have taken calls. */
 static size_t count_runs_with_holes(const struct recurrence *node, double *gaps_ns)
 {
     int64_t long_ns = LONG_GAP * recurrence_median_gap_ns(node);
@@ -214,10 +224,15 @@ static size_t count_runs_with_holes(const struct recurrence *node, double *gaps_
     }
     size_t runs = node->whole_count / length;
     *gaps_ns = parting_ns / fmax((double)parted, 1) * (double)runs;
-    return 2 * parted * length > node->calls.count ? runs : 0;
+    if (2 * parted * length > node->calls.count)
+        return runs;
+    return 0;
 }
 
-/* The most runs of equally many calls that have long gaps between them, or 0. Sums those gaps. */
+/*
+ * Returns the most runs of equally many calls that have long gaps between them, or 0. `gaps_ns`
+ * gets the sum of those gaps.
+ */
 static size_t count_equal_runs(const struct recurrence *node, double *gaps_ns)
 {
     if (node->whole_count)
@@ -241,8 +256,10 @@ static size_t count_equal_runs(const struct recurrence *node, double *gaps_ns)
     return 0;
 }
 
-/* The length above which gaps form a class of their own that holds most of the long gaps' time, or
- * 0. */
+/*
+ * Returns the length above which gaps form a class of their own that holds most of the long gaps'
+ * time, or 0.
+ */
 static int64_t find_parting_gap_ns(const struct recurrence *node)
 {
     enum { OCTAVES = 64 };
@@ -265,10 +282,11 @@ static int64_t find_parting_gap_ns(const struct recurrence *node)
         above += counts[octave];
         above_ns += sums_ns[octave];
         if (above + 1 >= FEWEST_STEPS && above_ns > NEARLY_ALL * all_ns &&
-            (double)counts[octave - 1] <= (1 - NEARLY_ALL) * (double)above)
-            return above < node->calls.count / FEWEST_ITERATIONS
-                       ? MAX(INT64_C(1) << octave, long_ns + 1)
-                       : 0;
+            (double)counts[octave - 1] <= (1 - NEARLY_ALL) * (double)above) {
+            if (above < node->calls.count / FEWEST_ITERATIONS)
+                return MAX(INT64_C(1) << octave, long_ns + 1);
+            return 0;
+        }
     }
     return 0;
 }
@@ -295,8 +313,11 @@ static bool join_iterations(const struct nest *nest, struct recurrence *marker,
     bool was_left = call_line_was_left(nest->lines, nest->timeline, nest->rank, marker->node,
                                        line.level, recurrence_extent(marker));
     size_t steps = 0;
-    if (line.by_library)
-        steps = count_of_brief_call(nest, marker, -1) ?: count_of_brief_call(nest, marker, 1);
+    if (line.by_library) {
+        steps = count_of_brief_call(nest, marker, -1);
+        if (!steps)
+            steps = count_of_brief_call(nest, marker, 1);
+    }
     double gaps_ns = 0;
     size_t runs = steps ? 0 : count_equal_runs(marker, &gaps_ns);
     /* Without a sample outside the block, gaps that samples must have met are an output's. */
@@ -305,7 +326,9 @@ static bool join_iterations(const struct nest *nest, struct recurrence *marker,
         steps = runs;
     /* Holes would pass for gaps that part the steps. */
     bool may_part = !steps && was_left && !marker->whole_count;
-    int64_t parting_ns = may_part ? find_parting_gap_ns(marker) : 0;
+    int64_t parting_ns = 0;
+    if (may_part)
+        parting_ns = find_parting_gap_ns(marker);
     if (steps)
         recurrence_join_evenly(marker, steps);
     else if (parting_ns)
@@ -344,7 +367,8 @@ struct recurrence *nested_loops_find_step(struct nest *nest, struct recurrence *
     struct call_line line = line_of(nest, marker);
     if (join_iterations(nest, marker, line) || join_stages(nest, marker, line)) {
         recurrence_measure(marker);
-        marker->regular_ns = marker->regular_ns ? fmax(marker->regular_ns, regular_ns) : 0;
+        if (marker->regular_ns)
+            marker->regular_ns = fmax(marker->regular_ns, regular_ns);
     }
     note_inner_loops(nest, marker);
     return marker->regular_ns ? marker : NULL;

@@ -1,6 +1,7 @@
 /*
- * A step is a turn of the outermost loop. The call that recurs most regularly may instead be an
- * iteration of an inner loop, or an output that only some steps write. This finds the step from it.
+ * This module finds the step among nested loops. A step is a turn of the outermost loop. The call
+ * that recurs most regularly may instead be an iteration of an inner loop, or an output that only
+ * some steps write.
  */
 #pragma once
 
@@ -12,7 +13,7 @@ struct nest {
     struct user_lines *lines;
     int64_t rank;
     struct recurrence *by_node; /* the candidates among them have been measured */
-    struct interval inner;      /* is set to the extent of the inner loops; empty without any */
+    struct interval inner;      /* gets the extent of the inner loops; empty without any */
 };
 
 /* Returns the node whose calls mark the steps. Its calls may have been joined, one for each step.

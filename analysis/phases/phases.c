@@ -7,10 +7,10 @@
 #include <sys/param.h>
 
 enum { MOST_RANKS = 8, MOST_EVENTS = 8000000, MOST_EVENTS_OF_ONE = 16000000 };
-#define NOTABLE_SHARE 0.1 /* of the loop's time */
+#define NOTABLE_SHARE 0.1 /* a share of the loop's time */
 #define NEGLIGIBLE_SHARE 0.001
 
-/* A rank that is looked at. */
+/* A view holds one rank that is looked at. */
 struct view {
     const struct rank_profile *rank;
     double weight;
@@ -45,9 +45,12 @@ static bool choose_ranks(struct views *views, const struct profile *profile)
     int64_t events = 0;
     FOR_EACH (rank, profile->ranks) {
         with_phases += shows_phases(profile, rank);
-        events += shows_phases(profile, rank) ? rank->timeline_events : 0;
+        if (shows_phases(profile, rank))
+            events += rank->timeline_events;
     }
-    int64_t places = events ? MOST_EVENTS * with_phases / events : MOST_RANKS;
+    int64_t places = MOST_RANKS;
+    if (events)
+        places = MOST_EVENTS * with_phases / events;
     rank_sample sample = {0};
     bool well = profile_choose_ranks(&sample, profile, (size_t)MAX(MIN(places, MOST_RANKS), 1),
                                      with_phases ? has_readable_timeline : NULL);
@@ -69,19 +72,23 @@ static bool open_view(struct view *view, const struct profile *profile)
 {
     if (!rank_timeline_open(&view->timeline, profile, view->rank->rank))
         return false;
-    if (!(view->within = calloc(profile->function_rows.count + 1, sizeof *view->within)))
+    view->within = calloc(profile->function_rows.count + 1, sizeof *view->within);
+    if (!view->within)
         return trace_out_of_memory(profile->trace);
-    FOR_EACH (thread, view->timeline.threads)
-        view->main_thread = thread->is_main ? thread : view->main_thread;
+    FOR_EACH (thread, view->timeline.threads) {
+        if (thread->is_main)
+            view->main_thread = thread;
+    }
     /* Separate programs have no loop in common. */
-    return !view->main_thread || !shows_phases(profile, view->rank) ||
-           trace_facts_are_merged(&profile->facts) ||
-           main_loop_find(&view->loop, &view->timeline, view->main_thread);
+    if (!view->main_thread || !shows_phases(profile, view->rank) ||
+        trace_facts_are_merged(&profile->facts))
+        return true;
+    return main_loop_find(&view->loop, &view->timeline, view->main_thread);
 }
 
 /*
- * A rank whose count of steps most others share; the longest rank if it is one. Half of the ranks
- * must have a loop.
+ * Returns a rank whose count of steps most others share, and prefers the longest rank. Returns NULL
+ * unless half of the ranks have a loop.
  */
 static struct view *typical_view(struct views *views, const struct profile *profile)
 {
@@ -101,7 +108,9 @@ static struct view *typical_view(struct views *views, const struct profile *prof
             most_votes = votes;
         }
     }
-    return 2 * with_loop >= views->count ? typical : NULL;
+    if (2 * with_loop >= views->count)
+        return typical;
+    return NULL;
 }
 
 /* A pause is taken to lie in the longest phase. */
@@ -133,8 +142,12 @@ static struct rank_phases divide_life(const struct phases *phases, const struct 
                                   .runtime = profile->region ? INTERVAL_ALL : span};
     if (divided.has_loop) {
         bool uses_own_loop = view->loop.steps && view->rank != profile->longest;
-        struct interval loop =
-            interval_common(life, uses_own_loop ? view->loop.interval : phases->loop);
+        struct interval found;
+        if (uses_own_loop)
+            found = view->loop.interval;
+        else
+            found = phases->loop;
+        struct interval loop = interval_common(life, found);
         divided.intervals[PHASE_START_UP] = (struct interval){life.from_ns, loop.from_ns};
         divided.intervals[PHASE_LOOP] = loop;
         divided.intervals[PHASE_SHUTDOWN] = (struct interval){loop.to_ns, life.to_ns};
@@ -215,7 +228,10 @@ static double share_of(double part, double whole)
     return whole > 0 ? fmin(part / whole, 1) : 1;
 }
 
-/* Measured if every rank was looked at. Otherwise the whole run's figures are scaled. */
+/*
+ * The figures are measured if every rank was looked at. Otherwise the whole run's figures are
+ * scaled.
+ */
 static struct function_profile limit_function(const struct function_profile *whole,
                                               const struct views *views, bool measured)
 {
@@ -241,12 +257,19 @@ static struct function_profile limit_function(const struct function_profile *who
         function.calls = llround((double)whole->calls * share_of(sum.calls, all.calls));
     if (whole->flops > 0 && share < 0.99)
         function.flops = TRACE_UNKNOWN;
-    function.min_s = measured ? min_s : whole->min_s * share;
-    function.max_s = measured ? max_s : whole->max_s * share;
+    if (measured) {
+        function.min_s = min_s;
+        function.max_s = max_s;
+    } else {
+        function.min_s = whole->min_s * share;
+        function.max_s = whole->max_s * share;
+    }
     function.mean_s = whole->mean_s * share;
     function.exclusive_sum_s *= exclusive_share;
-    function.exclusive_max_s =
-        measured ? exclusive_max_s : whole->exclusive_max_s * exclusive_share;
+    if (measured)
+        function.exclusive_max_s = exclusive_max_s;
+    else
+        function.exclusive_max_s = whole->exclusive_max_s * exclusive_share;
     if (measured)
         function_rate_imbalance(&function, ranks);
     return function;
@@ -279,10 +302,12 @@ static bool list_functions(struct phases *phases, const struct views *views,
             phases->outside = whole;
             phases->outside_s = outside_s;
         }
-        bool left_out = phases->functions_of_loop
-                            ? function.max_s < NEGLIGIBLE_SHARE * phases->loop_s &&
-                                  function.calls < phases->steps
-                            : function.max_s == 0 && whole->max_s > 0;
+        bool left_out;
+        if (phases->functions_of_loop)
+            left_out = function.max_s < NEGLIGIBLE_SHARE * phases->loop_s &&
+                       function.calls < phases->steps;
+        else
+            left_out = function.max_s == 0 && whole->max_s > 0;
         if (!left_out && !ARRAY_PUSH(phases->functions, function))
             return trace_out_of_memory(profile->trace);
     }
@@ -316,7 +341,9 @@ static double *find_idle_shares(const struct view *view)
         struct own_code own = own_code_find(profile);
         well = line_samples_read(&samples, profile, &own, samples.rank, true);
     }
-    if (well && !(shares = idle_threads_shares(&view->timeline, &samples)))
+    if (well)
+        shares = idle_threads_shares(&view->timeline, &samples);
+    if (well && !shares)
         trace_out_of_memory(profile->trace);
     line_samples_free(&samples);
     return shares;
@@ -328,10 +355,15 @@ static bool add_view(struct phases *phases, struct views *views, struct view *vi
         return trace_out_of_memory(view->timeline.profile->trace);
     struct rank_phases *divided = &phases->ranks.items[phases->ranks.count - 1];
     double *idle_shares = find_idle_shares(view);
-    bool well = idle_shares && begin_division(divided, phases, view) &&
-                loop_times_add(
-                    (struct loop_sums){view->within, views->all, divided->nodes}, &view->timeline,
-                    divided->nodes ? &divided->intervals[PHASE_LOOP] : NULL, idle_shares);
+    bool well = idle_shares && begin_division(divided, phases, view);
+    if (well) {
+        struct loop_sums sums = {
+            .within = view->within, .all = views->all, .nodes = divided->nodes};
+        const struct interval *loop = NULL;
+        if (divided->nodes)
+            loop = &divided->intervals[PHASE_LOOP];
+        well = loop_times_add(sums, &view->timeline, loop, idle_shares);
+    }
     free(idle_shares);
     return well;
 }
@@ -365,9 +397,11 @@ bool phases_find(struct phases *phases, const struct profile *profile)
     struct views views = {.all = calloc(functions, sizeof *views.all)};
     *phases = (struct phases){.grows = calloc(functions, sizeof *phases->grows),
                               .idle_shares = calloc(functions, sizeof *phases->idle_shares)};
-    bool well = views.all && phases->grows && phases->idle_shares
-                    ? choose_ranks(&views, profile) && look_at(phases, &views, profile)
-                    : trace_out_of_memory(profile->trace);
+    bool well;
+    if (views.all && phases->grows && phases->idle_shares)
+        well = choose_ranks(&views, profile) && look_at(phases, &views, profile);
+    else
+        well = trace_out_of_memory(profile->trace);
     for (size_t i = 0; i < views.count; i++)
         close_view(&views.list[i]);
     free(views.all);

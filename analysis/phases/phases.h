@@ -1,14 +1,17 @@
-/* Start-up, the main loop and shutdown, and what runs in the loop, from a few ranks' timelines. */
+/*
+ * This module finds start-up, the main loop and shutdown, and what runs in the loop. It reads a few
+ * ranks' timelines.
+ */
 #pragma once
 
 #include "analysis/phases/growth.h"
 #include "analysis/phases/loop_times.h"
 #include "analysis/phases/step_times.h"
 
-/* A run without a main loop has only the last. */
+/* A run without a main loop has only PHASE_WHOLE_RUN. */
 enum phase { PHASE_START_UP, PHASE_LOOP, PHASE_SHUTDOWN, PHASE_WHOLE_RUN, PHASE_COUNT };
 
-/* One rank's life, divided into phases. */
+/* This is one rank's life, divided into phases. */
 struct rank_phases {
     const struct rank_profile *rank;
     double weight; /* how many ranks it stands for */
@@ -21,16 +24,18 @@ struct rank_phases {
 
 struct phases {
     int64_t steps; /* 0 if no main loop was found; the times are then 0 too */
-    /* These are the longest rank's times within the runtime, so they add up to it. */
-    double start_up_s, loop_s, shutdown_s;
-    double import_s;             /* within that part of start-up */
+    /* These are the longest rank's times within the runtime, so they add up to the runtime. */
+    double start_up_s;
+    double loop_s;
+    double shutdown_s;
+    double import_s;             /* the part of `start_up_s` that goes to imports */
     double whole_s[PHASE_COUNT]; /* with the time before the runtime and after it */
     struct interval loop;
     step_windows step_times;         /* of the rank that gave the loop */
-    ARRAY(struct rank_phases) ranks; /* that were looked at */
-    double *idle_shares;             /* by function: of its exclusive time */
+    ARRAY(struct rank_phases) ranks; /* the ranks that were looked at */
+    double *idle_shares;             /* by function: the idle share of its exclusive time */
 
-    /* Without import machinery and idle threads, by most exclusive time. */
+    /* The functions come by most exclusive time, without import machinery and idle threads. */
     ARRAY(struct function_profile) functions;
     bool functions_of_loop;                 /* their figures are the loop's, not the whole run's */
     bool functions_estimated;               /* from the loop's share on the ranks looked at */
@@ -42,7 +47,7 @@ struct phases {
     bool *grows;          /* by function */
 };
 
-/* On failure the trace says why. Free it either way. */
+/* On failure the trace says why. Free `phases` either way. */
 bool phases_find(struct phases *phases, const struct profile *profile);
 void phases_free(struct phases *phases);
 
@@ -50,7 +55,7 @@ void phases_free(struct phases *phases);
 bool phases_divide_rank(struct rank_phases *divided, const struct phases *phases,
                         const struct profile *profile, struct sampled_rank rank,
                         bool reads_timeline);
-/* NULL for the whole run. */
+/* Returns NULL for the whole run. */
 const char *phase_name(enum phase phase);
 
 static inline double rank_phases_length_s(const struct rank_phases *phases, enum phase phase)

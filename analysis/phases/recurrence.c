@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#define LONGEST_STEP 4  /* times the median: what a step counts for at most */
-#define DETACHED_STEP 3 /* times the median: a call so far from the rest is not the loop's */
+#define LONGEST_STEP 4  /* a step counts for at most so many times the median */
+#define DETACHED_STEP 3 /* a call so many medians from the rest is not the loop's */
 
 typedef int64_t spacing(const struct recurrence *node, size_t call);
 
@@ -34,7 +34,9 @@ int64_t recurrence_median_gap_ns(const struct recurrence *node)
     return median_of(node, recurrence_gap_after);
 }
 
-/* The second longest away from the ends, such as that of an output in every tenth step. */
+/*
+ * Returns the second longest gap away from the ends, such as that of an output in every tenth step.
+ */
 static int64_t recurring_gap(const struct recurrence *node)
 {
     int64_t longest_ns = 0;
@@ -57,13 +59,16 @@ double recurrence_usual_gap_limit_ns(const struct recurrence *node)
 /* A gap that touches a hole may hide any number of calls, and sets none apart. */
 static double certain_gap_after(const struct recurrence *node, size_t call)
 {
-    return recurrence_hidden_after(node, call) ? 0 : (double)recurrence_gap_after(node, call);
+    if (recurrence_hidden_after(node, call))
+        return 0;
+    return (double)recurrence_gap_after(node, call);
 }
 
 void recurrence_measure(struct recurrence *node)
 {
     node->regular_ns = 0;
-    node->first = node->end = 0;
+    node->first = 0;
+    node->end = 0;
     if (node->calls.count < FEWEST_STEPS)
         return;
     size_t count = node->calls.count - 1;
@@ -73,10 +78,15 @@ void recurrence_measure(struct recurrence *node)
     double far_ns = fmax(detached_ns, (double)count * median_ns / 2);
     node->end = node->calls.count;
     for (size_t i = 0; i <= count / 10; i++) {
-        if (certain_gap_after(node, i) > (i == node->first ? detached_ns : far_ns))
+        double first_limit_ns = far_ns;
+        if (i == node->first)
+            first_limit_ns = detached_ns;
+        if (certain_gap_after(node, i) > first_limit_ns)
             node->first = i + 1;
-        if (certain_gap_after(node, count - i - 1) >
-            (count - i + 1 == node->end ? detached_ns : far_ns))
+        double last_limit_ns = far_ns;
+        if (count - i + 1 == node->end)
+            last_limit_ns = detached_ns;
+        if (certain_gap_after(node, count - i - 1) > last_limit_ns)
             node->end = count - i;
     }
     if (node->end - node->first < FEWEST_STEPS)

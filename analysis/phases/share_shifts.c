@@ -16,7 +16,7 @@ struct bins {
 struct rank_bins {
     struct interval interval;
     ARRAY(struct bins) lines;
-    struct map places; /* by site: plus one */
+    struct map places; /* maps a line to its index + 1 */
     struct bins all_s;
     struct bins samples;
 };
@@ -96,10 +96,10 @@ static void try_splits(struct shift *best, struct rank_bins *bins)
     FOR_EACH (line, bins->lines) {
         accumulate(line);
         for (int bin = 0; bin + 1 < BINS; bin++) {
-            double deviations =
-                share_shifts_deviations(line->of[bin] / bins->all_s.of[bin], bins->samples.of[bin],
-                                        sum_after(line, bin) / sum_after(&bins->all_s, bin),
-                                        sum_after(&bins->samples, bin));
+            double before = line->of[bin] / bins->all_s.of[bin];
+            double after = sum_after(line, bin) / sum_after(&bins->all_s, bin);
+            double deviations = share_shifts_deviations(before, bins->samples.of[bin], after,
+                                                        sum_after(&bins->samples, bin));
             if (isfinite(deviations) && deviations > best->deviations)
                 *best = (struct shift){.deviations = deviations,
                                        .at_ns = edge_ns(bins->interval, bin + 1)};

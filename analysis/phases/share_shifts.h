@@ -1,7 +1,7 @@
 /*
- * Finds the moment since which some line has had a larger share of a rank's time. A machine that
- * changes its speed moves all steps' times, and can hide a slowdown there, but it leaves the
- * shares.
+ * This module finds the moment since which some line has had a larger share of a rank's time. A
+ * machine that changes its speed moves all steps' times, and can hide a slowdown there, but it
+ * leaves the shares.
  */
 #pragma once
 
@@ -13,6 +13,9 @@
  */
 int64_t share_shifts_find(const struct user_lines *lines, struct interval interval);
 
-/* By how many standard deviations two shares differ, which rest on so many samples each. */
+/*
+ * Returns by how many standard deviations two shares differ, given the number of samples behind
+ * each.
+ */
 double share_shifts_deviations(double before, double samples_before, double after,
                                double samples_after);

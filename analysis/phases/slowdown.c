@@ -6,23 +6,26 @@
 #include <math.h>
 
 enum { MOST_RANKS = 4096, MOST_SHIFTS = 2, RECENT_S = 120, SHORTEST_LOOP_S = 4 };
-#define EXPLAINING_SHARE 0.5      /* of a step's growth */
-#define LEAST_STEP_SHARE 0.08     /* by which a line has to prolong a step */
-#define LEAST_BLURRED_GROWTH 1.02 /* of steps that vary too much to show a change by themselves */
+#define EXPLAINING_SHARE 0.5  /* a share of a step's growth */
+#define LEAST_STEP_SHARE 0.08 /* a line must prolong a step by this share */
+/* Steps that vary too much to show a change by themselves must still grow by this factor. */
+#define LEAST_BLURRED_GROWTH 1.02
 /* A machine slows some code more than other code, but seldom by this much more. */
 #define BEYOND_MACHINE 1.7
 #define BEYOND_STEADY_MACHINE 2
 #define SLEEPING_SHARE 0.9
 #define LEAST_DEVIATIONS 4 /* of a line's share of the samples, from what it was before */
-#define LEAST_OTHERS_SHARE \
-    0.1 /* of a step, for the rank's other work to tell the machine's speed */
+/* The rank's other work tells the machine's speed if it is this share of a step. */
+#define LEAST_OTHERS_SHARE 0.1
 
 static double growth_s(const struct step_change *change)
 {
     return change->after_s - change->before_s;
 }
 
-/* How many times as long the rank's work would take now, had only its core become slower. */
+/*
+ * Returns how many times as long the rank's work would take now, had only its core become slower.
+ */
 static double machine_ratio(const struct step_costs *costs, const struct step_cost *cost,
                             const struct step_change *change)
 {
@@ -48,7 +51,9 @@ static double further_queued_s(const struct step_costs *costs, const struct step
                                const struct step_change *change)
 {
     double share = fmin(2 * cost->after_s / change->after_s, 1);
-    return costs->further_queued_s * (cost->asleep_after_s > 0 ? 1 : share);
+    if (cost->asleep_after_s > 0)
+        return costs->further_queued_s;
+    return costs->further_queued_s * share;
 }
 
 static bool is_cause(const struct step_costs *costs, const struct step_cost *cost,
@@ -111,12 +116,13 @@ static void offer_code(struct slowdown *best, const struct step_costs *costs,
 {
     if (!cause)
         return;
-    offer(best, (struct slowdown){
-                    .cause = SLOWDOWN_CODE,
-                    .rank = costs->rank,
-                    .line = {.function = cause->function,
-                             .site = cause->site ?: most_grown_line(costs, cause->function)},
-                    .excess_s = step_cost_excess_s(cause)});
+    const struct function_profile *site = cause->site;
+    if (!site)
+        site = most_grown_line(costs, cause->function);
+    offer(best, (struct slowdown){.cause = SLOWDOWN_CODE,
+                                  .rank = costs->rank,
+                                  .line = {.function = cause->function, .site = site},
+                                  .excess_s = step_cost_excess_s(cause)});
 }
 
 static void offer_machine(struct slowdown *best, const struct step_costs *costs)

@@ -29,11 +29,12 @@ bool *start_up_find(const struct profile *profile)
     }
     for (size_t i = 0; i < profile->ranked.count && profile->slowest; i++) {
         const struct function_profile *function = profile->ranked.items[i];
-        is_start_up[function->id] =
-            function_communicates(function)
-                ? (function->traits & TRAIT_STARTS_JOB) != 0
-                : function_loads_modules(function) ||
-                      function->useful_sum_s <= LARGEST_SHARE_WITHIN * function->exclusive_sum_s;
+        if (function_communicates(function))
+            is_start_up[function->id] = (function->traits & TRAIT_STARTS_JOB) != 0;
+        else
+            is_start_up[function->id] =
+                function_loads_modules(function) ||
+                function->useful_sum_s <= LARGEST_SHARE_WITHIN * function->exclusive_sum_s;
     }
     FOR_EACH (rank, profile->ranks)
         if (trace_rank_rows(profile->trace, TABLE_THREADS, rank->rank) > 1)
@@ -79,8 +80,9 @@ bool start_up_is_whole_run(const struct profile *profile, const struct rows *nod
 }
 
 struct imported_node {
-    bool imported, loads;
-    int64_t module; /* the innermost body of the user's that it runs for, or -1 */
+    bool imported;
+    bool loads;
+    int64_t module; /* the innermost module body of the user's that it runs for, or -1 */
     double work_s;  /* with its callees, but not with what it imports */
     bool communicates;
 };
@@ -122,10 +124,12 @@ static void split(struct imports *imports, struct imported_node *all, const stru
         if (!node->imported)
             continue;
         const struct function_profile *function = &profile->functions[column[NODES_function][i]];
-        double own_s =
-            function_communicates(function) ? 0 : (double)column[NODES_exclusive_ns][i] / 1e9;
+        double own_s = 0;
+        if (!function_communicates(function))
+            own_s = (double)column[NODES_exclusive_ns][i] / 1e9;
         imports->time_s += own_s;
-        imports->loading_s += node->loads ? own_s : 0;
+        if (node->loads)
+            imports->loading_s += own_s;
         if (node->module >= 0 && node->module != (int64_t)i)
             all[column[NODES_parent][i]].work_s += node->work_s;
         if (strcmp(function->name, "<module>") == 0 && outside_mpi_s(nodes, i) > longest_s) {
@@ -133,14 +137,18 @@ static void split(struct imports *imports, struct imported_node *all, const stru
             imports->longest_module = function;
         }
     }
-    /* Callees follow their callers, so this ends at the innermost that has most of the work. */
+    /*
+     * Callees follow their callers, so this ends at the innermost function that has most of the
+     * work.
+     */
     double most_s = 0;
     for (size_t i = 0; i < nodes->count; i++) {
         const struct function_profile *function = &profile->functions[column[NODES_function][i]];
         if (!all[i].imported || all[i].module < 0 || !own_code_defines(&own, function) ||
             all[i].work_s <= CALLEES_SHARE * most_s)
             continue;
-        most_s = all[i].work_s > most_s ? all[i].work_s : most_s;
+        if (all[i].work_s > most_s)
+            most_s = all[i].work_s;
         imports->own_work = function;
         imports->own_work_s = all[i].work_s;
     }

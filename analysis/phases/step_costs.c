@@ -19,7 +19,7 @@ static struct interval part_of(struct interval after, int part)
                              after.from_ns + (part + 1) * length_ns};
 }
 
-/* A row's time within an interval, for each step of that length. */
+/* Returns a row's time within an interval, for each step of that length. */
 static double per_step_s(const struct line_sample *row, struct interval interval, double step_s)
 {
     return row->time_s * line_sample_share_within(row, interval) / length_s(interval) * step_s;
@@ -40,7 +40,7 @@ static void add_row(struct step_cost *cost, const struct line_sample *row,
 static bool add_lines(struct step_costs *costs, const struct line_samples *times,
                       const struct step_change *change)
 {
-    struct map places = {0}; /* plus one */
+    struct map places = {0}; /* maps a line to its index + 1 */
     bool well = true;
     FOR_EACH (row, times->list) {
         if (!row->on_main_thread || !line_sample_is_useful(row))
@@ -126,7 +126,7 @@ bool step_costs_sample(struct step_costs *costs, const struct profile *profile,
 struct timing {
     struct step_costs *costs;
     const struct step_change *change;
-    size_t *places;       /* by node: that of its function's cost plus one, or 0 */
+    size_t *places;       /* by node: the index + 1 of its function's cost, or 0 */
     struct step_cost all; /* the time that the timeline covers */
 };
 

@@ -11,7 +11,8 @@ enum {
 };
 #define LEAST_GROWTH 1.1
 #define STEADY_SPREAD 0.02 /* between the quartiles, as a share of the median */
-#define LISTED_SHARE 0.99  /* of the steps: with so many on the timeline, its holes hide none */
+                           /* If this share of the steps is on the timeline, its holes hide none. */
+#define LISTED_SHARE 0.99
 
 static bool lists_all_steps(const struct main_loop *loop)
 {
@@ -42,8 +43,10 @@ static bool divide_timeline(step_windows *windows, const struct main_loop *loop)
     return true;
 }
 
-/* Of the counted nodes that are called the same whole number of times in each step, the rarest; or
- * -1. */
+/*
+ * Returns the rarest of the counted nodes that are called the same whole number of times in each
+ * step, or -1.
+ */
 static int64_t choose_counted_node(const struct rows *counts, const struct main_loop *loop,
                                    const struct rows *nodes)
 {
@@ -95,11 +98,14 @@ bool step_times_find(step_windows *windows, const struct main_loop *loop,
     struct trace *trace = timeline->profile->trace;
     const struct rows *nodes = &timeline->nodes;
     struct rows counts = {0};
-    bool well = lists_all_steps(loop) || !trace_rank_rows(trace, TABLE_CALL_TIMES, rank) ||
-                (trace_read_rank(trace, TABLE_CALL_TIMES, rank, &counts) &&
-                 trace_check_range(trace, TABLE_CALL_TIMES, &counts, CALL_TIMES_node, 0,
-                                   (int64_t)nodes->count));
-    int64_t node = well ? choose_counted_node(&counts, loop, nodes) : -1;
+    bool well = true;
+    if (!lists_all_steps(loop) && trace_rank_rows(trace, TABLE_CALL_TIMES, rank))
+        well = trace_read_rank(trace, TABLE_CALL_TIMES, rank, &counts) &&
+               trace_check_range(trace, TABLE_CALL_TIMES, &counts, CALL_TIMES_node, 0,
+                                 (int64_t)nodes->count);
+    int64_t node = -1;
+    if (well)
+        node = choose_counted_node(&counts, loop, nodes);
     if (node >= 0)
         well =
             divide_counts(windows, &counts, node,
@@ -147,7 +153,10 @@ static struct quartiles find_quartiles(const struct step_window *first,
                               .upper_s = scratch[count - 1 - count / 4]};
 }
 
-/* A median of neighbours, so that one long step, such as a checkpoint's, moves nothing. */
+/*
+ * The level is a median of neighbours, so that one long step, such as a checkpoint's, moves
+ * nothing.
+ */
 static double level_at(const struct step_window *first, const struct step_window *end,
                        const struct step_window *window)
 {
@@ -156,7 +165,10 @@ static double level_at(const struct step_window *first, const struct step_window
     return log(fmax(fmin(before_s, after_s), fmin(fmax(before_s, after_s), window->step_s)));
 }
 
-/* The first window after the split at which the later steps exceed the earlier most clearly. */
+/*
+ * Returns the first window after the split at which the later steps exceed the earlier most
+ * clearly.
+ */
 static const struct step_window *find_split(const struct step_window *first,
                                             const struct step_window *end)
 {

@@ -9,15 +9,19 @@
 #include <math.h>
 
 enum { FEWEST_STEPS = 3, MOST_EVENTS = 20000000 };
-/* Times the median step. */
+/* These factors apply to the median step. */
 #define WARMING_FACTOR 1.5
 #define SLOW_FACTOR 2.5
 #define MOST_WARM_UP_SHARE 0.2
 
-/* A call is known by its Python function or, since filters may leave that out, by its range. */
+/*
+ * A call is known by its Python function or, since filters may leave the function out, by its
+ * range.
+ */
 static const struct {
     enum step_part part;
-    const char *name, *file;
+    const char *name;
+    const char *file;
 } markers[] = {
     {PART_DATA, "enumerate(DataLoader)#*", "*"},
     {PART_DATA, "*.__iter__", "*/torch/utils/data/dataloader.py"},
@@ -40,9 +44,11 @@ struct node {
     bool reduces_gradients;
     bool holds_marker; /* it or one of its callees ends a step */
     int64_t owner;     /* the nearest node, itself or above, that is the program's own; or -1 */
-    int64_t charged;   /* itself if it is that one, else the outermost call beneath that one */
-    double time_ns, slow_ns, usual_ns; /* the last two, of what is charged to it */
-    double long_ns; /* in a thinned timeline: its own time in the calls that make steps slow */
+    int64_t charged;   /* itself if it is the owner, or else the outermost call beneath the owner */
+    double time_ns;
+    double slow_ns;  /* of what is charged to it */
+    double usual_ns; /* of what is charged to it */
+    double long_ns;  /* in a thinned timeline: its own time in the calls that make steps slow */
 };
 
 struct reading {
@@ -51,7 +57,7 @@ struct reading {
     struct node *nodes;
     ARRAY(int64_t) ends_ns;
     interval_set holes; /* a step that touches one is not measured */
-    int64_t all_steps;  /* with those that the holes have taken */
+    int64_t all_steps;  /* with the steps that the holes have taken */
     int64_t begun_ns;   /* the first step's start */
     double usual_ns;
     size_t step;
@@ -79,13 +85,21 @@ static void classify(struct reading *reading, const enum step_part *marks,
     for (int64_t i = 0; i < (int64_t)reading->timeline.nodes.count; i++) {
         const struct function_profile *function = rank_timeline_function(&reading->timeline, i);
         int64_t above = reading->timeline.nodes.numbers[NODES_parent][i];
-        struct node parent =
-            above < 0 ? (struct node){PART_OTHER, .owner = -1} : reading->nodes[above];
+        struct node parent;
+        if (above < 0)
+            parent = (struct node){.part = PART_OTHER, .owner = -1};
+        else
+            parent = reading->nodes[above];
         bool inherits = parent.part < PART_COMMUNICATION || marks[function->id] == PART_OTHER,
              is_own = own_code_defines(own, function);
         struct node *node = &reading->nodes[i];
+        int64_t charged = parent.charged;
+        if (is_own || above < 0 || parent.owner == above)
+            charged = i;
+        int64_t owner = is_own ? i : parent.owner;
+        enum step_part part = inherits ? parent.part : marks[function->id];
         *node = (struct node){
-            .part = inherits ? parent.part : marks[function->id],
+            .part = part,
             .has_workers =
                 parent.has_workers || strstr(function->name, "#_MultiProcessingDataLoaderIter"),
             .starts_workers =
@@ -95,8 +109,8 @@ static void classify(struct reading *reading, const enum step_part *marks,
                 parent.stops_workers ||
                 strcmp(function->name, "_MultiProcessingDataLoaderIter._shutdown_workers") == 0,
             .in_backward = parent.in_backward || marks[function->id] == PART_BACKWARD,
-            .owner = is_own ? i : parent.owner,
-            .charged = is_own || above < 0 || parent.owner == above ? i : parent.charged};
+            .owner = owner,
+            .charged = charged};
         if (function_communicates(function)) {
             node->part = PART_COMMUNICATION;
             node->reduces_gradients = node->in_backward && strstr(function->name, "reduce");
@@ -173,16 +187,23 @@ static bool read_ends(struct reading *reading, const struct function_profile *ma
     return !timeline->profile->trace->failure.text[0];
 }
 
+static int64_t step_start_ns(const struct reading *reading, size_t step)
+{
+    if (!step)
+        return reading->begun_ns;
+    return reading->ends_ns.items[step - 1];
+}
+
 static double step_ns(const struct reading *reading, size_t step)
 {
     const int64_t *ends_ns = reading->ends_ns.items;
-    return (double)ends_ns[step] - (double)(step ? ends_ns[step - 1] : reading->begun_ns);
+    return (double)ends_ns[step] - (double)step_start_ns(reading, step);
 }
 
 static bool is_measured(const struct reading *reading, size_t step)
 {
     const int64_t *ends_ns = reading->ends_ns.items;
-    struct interval interval = {step ? ends_ns[step - 1] : reading->begun_ns, ends_ns[step]};
+    struct interval interval = {step_start_ns(reading, step), ends_ns[step]};
     return !reading->holes.count || !interval_set_overlap_ns(&reading->holes, interval);
 }
 
@@ -192,7 +213,7 @@ static bool is_slow(const struct reading *reading, size_t step)
     return !reading->holes.count && step_ns(reading, step) > SLOW_FACTOR * reading->usual_ns;
 }
 
-/* In a thinned timeline, these steps stand for all but the slow ones. */
+/* In a thinned timeline, the sampled steps stand for all but the slow ones. */
 static bool is_sampled(const struct reading *reading, size_t step)
 {
     return !reading->holes.count || (is_measured(reading, step) &&
@@ -219,7 +240,7 @@ static bool find_usual_step(struct reading *reading)
     return true;
 }
 
-/* The first step, and those after it that are still slow. */
+/* Counts the first step, and the steps after it that are still slow. */
 static int64_t count_warm_up(const struct reading *reading)
 {
     size_t steps = 1;
@@ -281,9 +302,12 @@ static void add_segment(void *context, int64_t index, int64_t start_ns, int64_t 
         return;
     node->time_ns += (double)(end_ns - start_ns);
     follow_restart(reading, node, end_ns - start_ns);
-    if (node->part != PART_COMMUNICATION)
-        *(is_slow(reading, reading->step) ? &charged->slow_ns : &charged->usual_ns) +=
-            (double)(end_ns - start_ns);
+    if (node->part == PART_COMMUNICATION)
+        return;
+    if (is_slow(reading, reading->step))
+        charged->slow_ns += (double)(end_ns - start_ns);
+    else
+        charged->usual_ns += (double)(end_ns - start_ns);
 }
 
 /* Charges each long call's time, without that of its long callees, and counts the outermost. */
@@ -308,8 +332,9 @@ static void read_long_calls(struct reading *reading, struct slow_steps *slow, st
         }
         double before =
             (double)(event.start_ns - steps.from_ns) / (double)(steps.to_ns - steps.from_ns);
-        if (!slow->count++)
+        if (!slow->count)
             slow->first = 1 + (int64_t)(before * (double)reading->all_steps);
+        slow->count++;
         slow->longest_s = fmax(slow->longest_s, ns / 1e9);
     }
 }
@@ -323,7 +348,9 @@ static struct slow_steps find_slow_steps(struct reading *reading, size_t first_s
     for (size_t step = first_step; step < reading->ends_ns.count; step++) {
         if (!is_slow(reading, step))
             continue;
-        slow.first = slow.count++ ? slow.first : (int64_t)step + 1;
+        if (!slow.count)
+            slow.first = (int64_t)step + 1;
+        slow.count++;
         slow.longest_s = fmax(slow.longest_s, step_ns(reading, step) / 1e9);
     }
     double share = (double)slow.count /
@@ -354,7 +381,7 @@ static void count_restarts_by_totals(struct reading *reading)
             !(parent >= 0 && reading->nodes[parent].starts_workers))
             starts += column[NODES_calls][i];
     }
-    reading->restarts = starts > 0 ? starts - 1 : 0;
+    reading->restarts = MAX(starts - 1, 0);
     reading->first_batches_ns = 0;
     for (size_t i = 0; i < reading->timeline.nodes.count && starts; i++)
         if (reading->nodes[i].starts_workers || reading->nodes[i].stops_workers)
@@ -362,7 +389,7 @@ static void count_restarts_by_totals(struct reading *reading)
                 (double)column[NODES_exclusive_ns][i] * (double)reading->restarts / (double)starts;
 }
 
-/* Lets the measured steps stand for all. False if they are too few for that. */
+/* Lets the measured steps stand for all. Returns false if they are too few for that. */
 static bool scale_to_all_steps(struct reading *reading, size_t first_step, struct interval interval)
 {
     double measured_ns = 0;
@@ -399,14 +426,16 @@ static bool add_up(struct rank_training *sums, struct reading *reading, size_t f
         return true;
     sums->steps = reading->all_steps - (int64_t)first_step;
     sums->warm_up_s = (double)(interval.from_ns - reading->begun_ns) / 1e9;
-    sums->parts_s[PART_OTHER] = sums->all_s = (double)(interval.to_ns - interval.from_ns) / 1e9;
+    sums->all_s = (double)(interval.to_ns - interval.from_ns) / 1e9;
+    sums->parts_s[PART_OTHER] = sums->all_s;
     int64_t *const *column = reading->timeline.nodes.numbers;
     double longest_ns = 0;
     for (int64_t i = 0; i < (int64_t)reading->timeline.nodes.count; i++) {
         const struct node *node = &reading->nodes[i];
         sums->parts_s[node->part] += node->time_ns / 1e9;
         sums->parts_s[PART_OTHER] -= node->time_ns / 1e9;
-        sums->starved_s += node->has_workers && node->part == PART_DATA ? node->time_ns / 1e9 : 0;
+        if (node->has_workers && node->part == PART_DATA)
+            sums->starved_s += node->time_ns / 1e9;
         if (node->part != PART_COMMUNICATION)
             continue;
         if (node->reduces_gradients)
@@ -416,9 +445,10 @@ static bool add_up(struct rank_training *sums, struct reading *reading, size_t f
         if (node->time_ns > longest_ns) {
             longest_ns = node->time_ns;
             sums->call = rank_timeline_function(&reading->timeline, i);
-            sums->site = column[NODES_site][i] < 0
-                             ? NULL
-                             : &reading->timeline.profile->functions[column[NODES_site][i]];
+            if (column[NODES_site][i] < 0)
+                sums->site = NULL;
+            else
+                sums->site = &reading->timeline.profile->functions[column[NODES_site][i]];
         }
     }
     sums->accumulation.passes = (double)reading->reducing_passes / (double)reading->optimizer_calls;
@@ -438,11 +468,14 @@ struct search {
 static bool read_steps(struct reading *reading, const struct search *search, size_t position)
 {
     struct training *training = search->training;
-    FOR_EACH (thread, reading->timeline.threads)
-        reading->thread = thread->is_main ? thread : reading->thread;
+    FOR_EACH (thread, reading->timeline.threads) {
+        if (thread->is_main)
+            reading->thread = thread;
+    }
     if (!reading->thread)
         return true;
-    if (!(reading->nodes = calloc(reading->timeline.nodes.count + 1, sizeof *reading->nodes)))
+    reading->nodes = calloc(reading->timeline.nodes.count + 1, sizeof *reading->nodes);
+    if (!reading->nodes)
         return trace_out_of_memory(search->profile->trace);
     classify(reading, search->marks, &search->own);
     find_marker_holders(reading, search->marker);
@@ -474,8 +507,11 @@ static bool read_ranks(const struct search *search)
     size_t seen = 0;
     bool well = true;
     FOR_EACH (rank, profile->ranks) {
-        if (!well || rank->timeline_events <= 0 || rank->paused_s > 0 ||
-            (seen++ % stride && rank != profile->slowest))
+        if (!well || rank->timeline_events <= 0 || rank->paused_s > 0)
+            continue;
+        bool is_chosen = seen % stride == 0 || rank == profile->slowest;
+        seen++;
+        if (!is_chosen)
             continue;
         struct reading reading = {0};
         well = rank_timeline_open(&reading.timeline, profile, rank->rank) &&
@@ -491,7 +527,8 @@ static bool read_ranks(const struct search *search)
 bool training_find(struct training *training, const struct profile *profile)
 {
     *training = (struct training){0};
-    struct search search = {training, profile, optimizer_steps_marker(profile)};
+    struct search search = {
+        .training = training, .profile = profile, .marker = optimizer_steps_marker(profile)};
     if (!search.marker || profile->region || !flops_have_real_times(profile))
         return true;
     search.own = own_code_find(profile);
@@ -499,8 +536,11 @@ bool training_find(struct training *training, const struct profile *profile)
     training->by_rank = calloc(profile->ranks.count, sizeof *training->by_rank);
     for (size_t i = 0; search.marks && i < profile->function_rows.count; i++)
         search.marks[i] = marked_part(&profile->functions[i]);
-    bool well = search.marks && training->by_rank ? read_ranks(&search)
-                                                  : trace_out_of_memory(profile->trace);
+    bool well;
+    if (search.marks && training->by_rank)
+        well = read_ranks(&search);
+    else
+        well = trace_out_of_memory(profile->trace);
     free(search.marks);
     if (!training->steps) {
         free(training->by_rank);

@@ -1,4 +1,7 @@
-/* The steps of PyTorch training: each ends with the optimizer's step, and is split by what ran. */
+/*
+ * This module finds the steps of PyTorch training. Each step ends with the optimizer's step, and is
+ * split by what ran in it.
+ */
 #pragma once
 
 #include "analysis/totals/profile.h"
@@ -13,44 +16,54 @@ enum step_part {
     STEP_PARTS
 };
 
-/* Steps that take several times the usual, and the call that most of their extra time goes to. */
+/*
+ * This describes the steps that take several times the usual, and the call that most of their extra
+ * time goes to.
+ */
 struct slow_steps {
-    int64_t count, first; /* the second counts from 1, warm-up included */
-    double usual_s, longest_s;
-    double excess_s; /* of that call, over its time in other steps */
-    int64_t node;    /* a function of the program's own, or a library's that one calls */
-    const struct function_profile *function, *library; /* the second may be NULL */
+    int64_t count;
+    int64_t first; /* counted from 1, with the warm-up */
+    double usual_s;
+    double longest_s;
+    double excess_s; /* of the call in `node`, over its time in other steps */
+    int64_t node; /* a function of the program's own, or a library's that such a function calls */
+    const struct function_profile *function;
+    const struct function_profile *library; /* may be NULL */
 };
 
-/* What it costs that a data loader starts its workers anew for each pass over the data. */
+/* This is what it costs that a data loader starts its workers anew for each pass over the data. */
 struct loader_restarts {
     int64_t count;
-    double time_s;    /* in starting and stopping them, and until they begin on the first batch */
-    double starved_s; /* the part of that which also counts as starved */
+    double time_s;    /* in starting and stopping the workers, up to their first batch */
+    double starved_s; /* the part of `time_s` that also counts as starved */
 };
 
-/* Backward passes that reduce gradients, when there are several for one step of an optimizer. */
+/* Gradients accumulate if several backward passes reduce them for one step of an optimizer. */
 struct accumulation {
-    double passes;    /* for each such step */
+    double passes;    /* for each step of the optimizer */
     double blocked_s; /* on those reductions */
 };
 
-/* Sums over the steps that follow the warm-up. */
+/* These sums cover the steps that follow the warm-up. */
 struct rank_training {
     int64_t steps; /* 0 if the rank has none, or was not looked at */
-    double warm_up_s, all_s, parts_s[STEP_PARTS];
+    double warm_up_s;
+    double all_s;
+    double parts_s[STEP_PARTS];
     double starved_s; /* the part of loading data that is left to worker processes */
     double bytes;     /* of its communication, for each step of the whole run; or NaN */
-    const struct function_profile *call, *site; /* where it blocks longest; each may be NULL */
+    const struct function_profile *call; /* where it blocks longest, or NULL */
+    const struct function_profile *site; /* the line of that call, or NULL */
     struct slow_steps slow;
     struct loader_restarts restarts;
     struct accumulation accumulation;
 };
 
 struct training {
-    int64_t steps, warm_up_steps;  /* of the first rank that has any */
+    int64_t steps;                 /* of the first rank that has any */
+    int64_t warm_up_steps;         /* of the same rank */
     struct rank_training *by_rank; /* by position in the profile's ranks; NULL without steps */
-    bool is_thinned; /* so the parts are estimates, from the steps that the timeline has whole */
+    bool is_thinned; /* the parts are then estimates, from the steps that the timeline has whole */
 };
 
 /* On failure the trace says why. Free `by_rank` either way. */

@@ -3,7 +3,9 @@
 #include "common/file.h"
 #include "common/map.h"
 
-/* Past so many over all ranks, further files are folded into their folders. */
+#include <sys/param.h>
+
+/* Past so many files over all ranks, further files are folded into their folders. */
 enum { MOST_FILES = 20000 };
 
 struct summing {
@@ -11,9 +13,11 @@ struct summing {
     const struct profile *profile;
     struct own_code own;
     bool with_each_rank;
-    struct map files, lines; /* index + 1 */
-    ARRAY(size_t) touched;   /* by the present rank: twice an index, plus 1 for a line */
-    struct rows rows, nodes;
+    struct map files;      /* maps a file's key to its index + 1 */
+    struct map lines;      /* maps a line's key to its index + 1 */
+    ARRAY(size_t) touched; /* by the present rank: twice an index, plus 1 for a line */
+    struct rows rows;
+    struct rows nodes;
 };
 
 static void add_sums(struct file_sums *to, const struct file_sums *more)
@@ -40,7 +44,7 @@ static bool add_to(struct summing *summing, bool is_line, uint64_t key, const st
         row->within_mpi = part->within_mpi;
         row->longest_ns = part->longest_ns;
     }
-    row->size_bytes = part->size_bytes > row->size_bytes ? part->size_bytes : row->size_bytes;
+    row->size_bytes = MAX(part->size_bytes, row->size_bytes);
     add_sums(&row->present, &part->present);
     return row->path && ARRAY_PUSH(summing->touched, 2 * index + is_line);
 }
@@ -54,10 +58,12 @@ static bool add_row(struct summing *summing, size_t i)
     if (summing->files.count >= MOST_FILES && !map_get(&summing->files, hash_text(0, path)) &&
         strchr(path, '/'))
         memcpy(strrchr(path, '/'), FOLDED_FILES_SUFFIX, sizeof FOLDED_FILES_SUFFIX);
-    struct file_row part = {
-        path, site < 0 ? NULL : &summing->profile->functions[site],
-        own_code_above(&summing->own, summing->profile, &summing->nodes, column[FILES_node][i]),
-        column[FILES_size_bytes][i], column[FILES_within_mpi][i]};
+    struct file_row part = {.path = path,
+                            .site = site < 0 ? NULL : &summing->profile->functions[site],
+                            .function = own_code_above(&summing->own, summing->profile,
+                                                       &summing->nodes, column[FILES_node][i]),
+                            .size_bytes = column[FILES_size_bytes][i],
+                            .within_mpi = column[FILES_within_mpi][i]};
     for (int sum = 0; sum < FILE_SUMS; sum++)
         part.present.of[sum] = column[FILES_reads + sum][i] & INT64_MAX;
     part.longest_ns =
@@ -72,8 +78,9 @@ static bool end_rank(const struct summing *summing, struct file_row *row, size_t
 {
     const struct profile *profile = summing->profile;
     int64_t read_bytes = row->present.of[FILE_READ_BYTES];
-    if (summing->with_each_rank && !row->by_rank &&
-        !(row->by_rank = calloc(profile->ranks.count, sizeof *row->by_rank)))
+    if (summing->with_each_rank && !row->by_rank)
+        row->by_rank = calloc(profile->ranks.count, sizeof *row->by_rank);
+    if (summing->with_each_rank && !row->by_rank)
         return false;
     if (row->by_rank)
         add_sums(&row->by_rank[position], &row->present);
@@ -81,8 +88,11 @@ static bool end_rank(const struct summing *summing, struct file_row *row, size_t
         row->slowest = row->present;
         row->slowest_rank = profile->ranks.items[position].rank;
     }
-    if (read_bytes && (!row->readers++ || read_bytes < row->least_read_bytes))
-        row->least_read_bytes = read_bytes;
+    if (read_bytes) {
+        if (!row->readers || read_bytes < row->least_read_bytes)
+            row->least_read_bytes = read_bytes;
+        row->readers++;
+    }
     add_sums(&row->all, &row->present);
     row->present = (struct file_sums){0};
     return true;
@@ -103,12 +113,12 @@ static bool add_rank(struct summing *summing, size_t position)
     summing->touched.count = 0;
     for (size_t i = 0; i < rows->count && well; i++)
         well = add_row(summing, i);
-    FOR_EACH (each, summing->touched)
-        well =
-            well &&
-            end_rank(summing,
-                     &(*each & 1 ? &summing->use->lines : &summing->use->files)->items[*each / 2],
-                     position);
+    FOR_EACH (each, summing->touched) {
+        file_rows *list = &summing->use->files;
+        if (*each & 1)
+            list = &summing->use->lines;
+        well = well && end_rank(summing, &list->items[*each / 2], position);
+    }
     return well || trace_out_of_memory(trace);
 }
 
@@ -116,7 +126,10 @@ static int longest_first(const void *left, const void *right)
 {
     const struct file_row *a = left;
     const struct file_row *b = right;
-    return ORDER(file_sums_s(&b->slowest), file_sums_s(&a->slowest)) ?: strcmp(a->path, b->path);
+    int order = ORDER(file_sums_s(&b->slowest), file_sums_s(&a->slowest));
+    if (order)
+        return order;
+    return strcmp(a->path, b->path);
 }
 
 bool file_use_find(struct file_use *use, const struct profile *profile, bool of_all,
@@ -124,10 +137,15 @@ bool file_use_find(struct file_use *use, const struct profile *profile, bool of_
 {
     if (!profile->trace->rows[TABLE_FILES])
         return true;
-    struct summing summing = {use, profile, own_code_find(profile), with_each_rank};
+    struct summing summing = {.use = use,
+                              .profile = profile,
+                              .own = own_code_find(profile),
+                              .with_each_rank = with_each_rank};
     const struct rank_profile *most = profile->ranks.items;
-    FOR_EACH (rank, profile->ranks)
-        most = rank->io_s > most->io_s ? rank : most;
+    FOR_EACH (rank, profile->ranks) {
+        if (rank->io_s > most->io_s)
+            most = rank;
+    }
     bool well = true;
     for (size_t r = 0; r < profile->ranks.count && well; r++)
         if (of_all || profile_samples_rank(profile, r) || &profile->ranks.items[r] == most)

@@ -7,25 +7,28 @@
 enum { RECURRING_CALLS = 3 };
 
 struct node_facts {
-    int64_t
-        owner; /* the nearest node, itself or above, that is the program's or an import; or -1 */
-    bool launches; /* itself or beneath it */
-    bool recurs, imports;
+    /* The owner is the nearest node, itself or above, that is the program's or an import; or -1. */
+    int64_t owner;
+    bool launches; /* it launches work, or one of its callees does */
+    bool recurs;
+    bool imports;
 };
 
 struct summing {
     struct gpu *gpu;
     const struct profile *profile;
     struct own_code own;
-    struct map places; /* index + 1 */
-    struct rows nodes, threads;
+    struct map places; /* maps a row's key to its index + 1 */
+    struct rows nodes;
+    struct rows threads;
     struct node_facts *facts;
 };
 
 static const struct function_profile *function_of(const struct summing *summing, int64_t node)
 {
-    return node < 0 ? NULL
-                    : &summing->profile->functions[summing->nodes.numbers[NODES_function][node]];
+    if (node < 0)
+        return NULL;
+    return &summing->profile->functions[summing->nodes.numbers[NODES_function][node]];
 }
 
 /* Sums that have no room are discarded, once the failure has been noted. */
@@ -46,19 +49,22 @@ static struct gpu_sums *sums_of_node(struct summing *summing, enum gpu_list list
     int64_t *const *column = summing->nodes.numbers;
     int64_t site = column[NODES_site][node];
     int64_t caller = column[list == GPU_WAITS ? NODES_parent : NODES_origin][node];
-    return sums_for(
-        summing, list,
-        (struct gpu_row){function_of(summing, node),
-                         site < 0 ? NULL : &summing->profile->functions[site],
-                         function_of(summing, caller < 0 ? -1 : summing->facts[caller].owner)});
+    struct gpu_row row = {.function = function_of(summing, node)};
+    if (site >= 0)
+        row.site = &summing->profile->functions[site];
+    if (caller >= 0)
+        row.caller = function_of(summing, summing->facts[caller].owner);
+    return sums_for(summing, list, row);
 }
 
 static struct gpu_sums *idle_sums_of(struct summing *summing, int64_t node)
 {
     const struct node_facts *facts = &summing->facts[node];
     bool stays = facts->owner < 0 || function_communicates(function_of(summing, node));
-    return sums_for(summing, GPU_IDLE,
-                    (struct gpu_row){function_of(summing, stays ? node : facts->owner)});
+    int64_t charged = node;
+    if (!stays)
+        charged = facts->owner;
+    return sums_for(summing, GPU_IDLE, (struct gpu_row){.function = function_of(summing, charged)});
 }
 
 static void find_facts(struct summing *summing)
@@ -73,27 +79,32 @@ static void find_facts(struct summing *summing)
     for (int64_t i = 0; i < (int64_t)summing->nodes.count; i++) {
         const struct function_profile *function = function_of(summing, i);
         int64_t parent = column[NODES_parent][i];
-        struct node_facts above = parent < 0 ? (struct node_facts){-1} : facts[parent];
+        struct node_facts above = parent < 0 ? (struct node_facts){.owner = -1} : facts[parent];
         facts[i].imports = above.imports || function->is_import;
-        facts[i].owner =
-            !above.imports && (function->is_import || own_code_defines(&summing->own, function))
-                ? i
-                : above.owner;
-        facts[i].recurs =
-            !facts[i].imports && facts[i].owner >= 0 && !function_communicates(function) &&
-            (facts[i].launches ||
-             (above.launches ? column[NODES_calls][i] >= RECURRING_CALLS : above.recurs));
+        if (!above.imports && (function->is_import || own_code_defines(&summing->own, function)))
+            facts[i].owner = i;
+        else
+            facts[i].owner = above.owner;
+        bool is_between_launches = above.recurs;
+        if (above.launches)
+            is_between_launches = column[NODES_calls][i] >= RECURRING_CALLS;
+        facts[i].recurs = !facts[i].imports && facts[i].owner >= 0 &&
+                          !function_communicates(function) &&
+                          (facts[i].launches || is_between_launches);
     }
 }
 
 static enum gpu_list list_of(const struct function_profile *function)
 {
-    return function->kind == FUNCTION_GPU_KERNEL    ? GPU_KERNELS
-           : function->kind == FUNCTION_GPU_COPY    ? GPU_COPIES
-           : function->kind == FUNCTION_DEVICE_WAIT ? GPU_WAITS
-           : function->kind == FUNCTION_TRANSFER && text_starts_with(function->name, "nccl:")
-               ? GPU_TRANSFERS
-               : GPU_LISTS;
+    if (function->kind == FUNCTION_GPU_KERNEL)
+        return GPU_KERNELS;
+    if (function->kind == FUNCTION_GPU_COPY)
+        return GPU_COPIES;
+    if (function->kind == FUNCTION_DEVICE_WAIT)
+        return GPU_WAITS;
+    if (function->kind == FUNCTION_TRANSFER && text_starts_with(function->name, "nccl:"))
+        return GPU_TRANSFERS;
+    return GPU_LISTS;
 }
 
 static void add_node(struct summing *summing, int64_t node)
@@ -107,7 +118,8 @@ static void add_node(struct summing *summing, int64_t node)
     if (idle_s > 0) {
         struct gpu_sums *idle = idle_sums_of(summing, node);
         idle->time_s += idle_s;
-        idle->recurring_s += summing->facts[node].recurs ? idle_s : 0;
+        if (summing->facts[node].recurs)
+            idle->recurring_s += idle_s;
     }
     if (function_is_awaited_work(function)) {
         if (origin >= 0 && list_of(function_of(summing, origin)) <= GPU_COPIES)
@@ -141,13 +153,17 @@ static void end_rank(struct gpu_row *row, int64_t rank)
     }
     if (own->calls && (!row->fastest.calls || own->time_s < row->fastest.time_s))
         row->fastest = *own;
-    row->all =
-        (struct gpu_sums){row->all.calls + own->calls, row->all.bytes + own->bytes,
-                          row->all.time_s + own->time_s, row->all.awaited_s + own->awaited_s};
+    row->all = (struct gpu_sums){.calls = row->all.calls + own->calls,
+                                 .bytes = row->all.bytes + own->bytes,
+                                 .time_s = row->all.time_s + own->time_s,
+                                 .awaited_s = row->all.awaited_s + own->awaited_s};
     row->present = (struct gpu_sums){0};
 }
 
-/* Each of a device's tracks has its figures. A rank's children that use it are listed apart. */
+/*
+ * Each of a device's tracks has the device's figures. A rank's children that use the device are
+ * listed apart.
+ */
 static bool add_devices(struct summing *summing, int64_t rank)
 {
     int64_t *const *column = summing->threads.numbers;
@@ -158,9 +174,11 @@ static bool add_devices(struct summing *summing, int64_t rank)
             hash_add((uint64_t)column[THREADS_pid][i], (uint64_t)column[THREADS_device][i]);
         bool is_known = column[THREADS_device_span_ns][i] > 0 && !summing->profile->region;
         struct gpu_device device = {
-            rank, column[THREADS_device][i],
-            is_known ? (double)column[THREADS_device_busy_ns][i] / 1e9 : NAN,
-            is_known ? (double)column[THREADS_device_span_ns][i] / 1e9 : NAN};
+            .rank = rank, .number = column[THREADS_device][i], .busy_s = NAN, .span_s = NAN};
+        if (is_known) {
+            device.busy_s = (double)column[THREADS_device_busy_ns][i] / 1e9;
+            device.span_s = (double)column[THREADS_device_span_ns][i] / 1e9;
+        }
         if (device.number >= 0 && !map_get(&seen, key))
             well = map_put(&seen, key, true) && ARRAY_PUSH(summing->gpu->devices, device);
     }
@@ -174,8 +192,10 @@ static bool add_rank(struct summing *summing, int64_t rank)
     if (!profile_read(summing->profile, TABLE_NODES, rank, &summing->nodes) ||
         !trace_read_rank(trace, TABLE_THREADS, rank, &summing->threads))
         return false;
-    if (!add_devices(summing, rank) ||
-        !(summing->facts = calloc(summing->nodes.count + 1, sizeof *summing->facts)))
+    if (!add_devices(summing, rank))
+        return trace_out_of_memory(trace);
+    summing->facts = calloc(summing->nodes.count + 1, sizeof *summing->facts);
+    if (!summing->facts)
         return trace_out_of_memory(trace);
     find_facts(summing);
     for (size_t i = 0; i < summing->nodes.count; i++)
@@ -198,7 +218,7 @@ bool gpu_find(struct gpu *gpu, const struct profile *profile)
 {
     if (!profile->uses_gpu)
         return true;
-    struct summing summing = {gpu, profile, own_code_find(profile)};
+    struct summing summing = {.gpu = gpu, .profile = profile, .own = own_code_find(profile)};
     bool well = true;
     for (size_t r = 0; r < profile->ranks.count && well; r++)
         well = add_rank(&summing, profile->ranks.items[r].rank);
@@ -229,9 +249,13 @@ struct bandwidths gpu_bandwidths(const struct gpu_row *transfer)
          is_shared = gathers || strstr(name, "scatter ") || text_starts_with(name, "all_to_all ");
     if (!(bytes > 0 && ranks > 0 && transfer->fastest.time_s > 0))
         return (struct bandwidths){NAN, NAN};
-    double algorithm = bytes * (gathers ? ranks : 1) / transfer->fastest.time_s;
-    return (struct bandwidths){algorithm, algorithm * (text_starts_with(name, "all_reduce ")
-                                                           ? 2 * (ranks - 1) / ranks
-                                                       : is_shared ? (ranks - 1) / ranks
-                                                                   : 1)};
+    if (gathers)
+        bytes *= ranks;
+    double algorithm = bytes / transfer->fastest.time_s;
+    double bus_factor = 1;
+    if (text_starts_with(name, "all_reduce "))
+        bus_factor = 2 * (ranks - 1) / ranks;
+    else if (is_shared)
+        bus_factor = (ranks - 1) / ranks;
+    return (struct bandwidths){algorithm, algorithm * bus_factor};
 }

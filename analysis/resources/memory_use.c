@@ -9,8 +9,9 @@ struct summing {
     const struct profile *profile;
     struct own_code own;
     bool with_each_rank;
-    struct map places; /* index + 1 */
-    struct rows rows, nodes;
+    struct map places; /* maps a line to its index + 1 */
+    struct rows rows;
+    struct rows nodes;
 };
 
 /* A line that was read with its text and one that was not are the same line. */
@@ -19,11 +20,15 @@ static bool add_row(struct summing *summing, size_t i)
     struct memory_use *use = summing->use;
     int64_t *const *column = summing->rows.numbers;
     int64_t site = column[MEMORY_LINES_site][i];
-    struct memory_row fresh = {site < 0 ? NULL : &summing->profile->functions[site],
-                               own_code_above(&summing->own, summing->profile, &summing->nodes,
-                                              column[MEMORY_LINES_node][i])};
-    uint64_t key = fresh.site ? hash_text((uint64_t)fresh.site->line, fresh.site->file)
-                              : (uintptr_t)fresh.function;
+    struct memory_row fresh = {.site = site < 0 ? NULL : &summing->profile->functions[site],
+                               .function =
+                                   own_code_above(&summing->own, summing->profile, &summing->nodes,
+                                                  column[MEMORY_LINES_node][i])};
+    uint64_t key;
+    if (fresh.site)
+        key = hash_text((uint64_t)fresh.site->line, fresh.site->file);
+    else
+        key = (uintptr_t)fresh.function;
     if (!map_get(&summing->places, key) &&
         !(ARRAY_PUSH(use->lines, fresh) && map_put(&summing->places, key, use->lines.count)))
         return false;
@@ -44,8 +49,9 @@ static bool end_rank(const struct summing *summing, struct memory_row *row, size
 {
     const struct profile *profile = summing->profile;
     int64_t held_bytes = memory_sums_held(summing->use, &row->present);
-    if (summing->with_each_rank && !row->by_rank &&
-        !(row->by_rank = calloc(profile->ranks.count, sizeof *row->by_rank)))
+    if (summing->with_each_rank && !row->by_rank)
+        row->by_rank = calloc(profile->ranks.count, sizeof *row->by_rank);
+    if (summing->with_each_rank && !row->by_rank)
         return false;
     if (row->by_rank)
         row->by_rank[position] = row->present;
@@ -110,15 +116,19 @@ static bool compare_ranks(struct memory_use *use, const struct profile *profile)
     }
     SORT(peaks, ascending);
     use->median_bytes = peaks.count > 1 ? peaks.items[(peaks.count - 1) / 2] : TRACE_UNKNOWN;
-    use->limit_bytes =
-        use->largest ? column[RANKS_memory_limit_bytes][use->largest->rank] : TRACE_UNKNOWN;
+    if (use->largest)
+        use->limit_bytes = column[RANKS_memory_limit_bytes][use->largest->rank];
+    else
+        use->limit_bytes = TRACE_UNKNOWN;
     FOR_EACH (rank, profile->ranks) {
         if (use->largest && rank->state != RANK_MISSING &&
             strcmp(rank->host, use->largest->host) == 0) {
-            use->node_bytes +=
-                MAX(rank->state == RANK_COMPLETE ? rank_peak_bytes(rank)
-                                                 : memory_use_resident_bytes(profile, rank->rank),
-                    0);
+            int64_t bytes;
+            if (rank->state == RANK_COMPLETE)
+                bytes = rank_peak_bytes(rank);
+            else
+                bytes = memory_use_resident_bytes(profile, rank->rank);
+            use->node_bytes += MAX(bytes, 0);
             use->node_ranks++;
         }
     }
@@ -139,7 +149,10 @@ bool memory_use_find(struct memory_use *use, const struct profile *profile, bool
     bool well = compare_ranks(use, profile);
     if (!profile->trace->rows[TABLE_MEMORY_LINES])
         return well;
-    struct summing summing = {use, profile, own_code_find(profile), with_each_rank};
+    struct summing summing = {.use = use,
+                              .profile = profile,
+                              .own = own_code_find(profile),
+                              .with_each_rank = with_each_rank};
     for (size_t r = 0; r < profile->ranks.count && well; r++)
         if (of_all || profile_samples_rank(profile, r) || &profile->ranks.items[r] == use->largest)
             well = add_rank(&summing, r);

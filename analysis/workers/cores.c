@@ -5,7 +5,7 @@
 
 enum { MOST_CPUS = 1024, LARGEST_COUNT = 1 << 20 };
 
-/* A rank as it is sorted by its node, and then by its CPUs. */
+/* A seat is a rank as it is sorted by its node, and then by its CPUs. */
 struct seat {
     const char *host;
     const char *cpus;
@@ -19,7 +19,10 @@ static int by_host_and_cpus(const void *left, const void *right)
 {
     const struct seat *a = left;
     const struct seat *b = right;
-    return strcmp(a->host, b->host) ?: strcmp(a->cpus, b->cpus);
+    int order = strcmp(a->host, b->host);
+    if (order)
+        return order;
+    return strcmp(a->cpus, b->cpus);
 }
 
 /* Marks the CPUs of a list such as "0-3, 64". Returns how many were new. */
@@ -42,7 +45,9 @@ static int64_t mark_cpus(bool marks[MOST_CPUS], const char *list)
 static int64_t count_at(const struct rows *rows, int column, size_t row)
 {
     int64_t count = rows->numbers[column][row];
-    return count > 0 && count < LARGEST_COUNT ? count : 0;
+    if (count > 0 && count < LARGEST_COUNT)
+        return count;
+    return 0;
 }
 
 static void read_placement(struct rank_cores *cores, struct seat *seat, const struct rows *rows,
@@ -90,8 +95,12 @@ static double find_limit(const struct seat *seats, size_t count, const struct pr
         allocated = fmax(allocated, (double)seat->allocated_cpus);
         quota = fmax(quota, (double)millicores / 1000);
     }
-    return fmin(allocated > 0 ? fmax(allocated, (double)count) : INFINITY,
-                quota > 0 ? quota : INFINITY);
+    double limit = INFINITY;
+    if (allocated > 0)
+        limit = fmax(allocated, (double)count);
+    if (quota > 0)
+        limit = fmin(limit, quota);
+    return limit;
 }
 
 static void count_sharers(struct cores *cores, const struct seat *seats, size_t count)

@@ -2,11 +2,12 @@
 
 #include <math.h>
 
-#define WORKER_SHARE 0.15     /* of a thread's time outside MPI and waits for the GIL */
-#define MAIN_WORKER_SHARE 0.3 /* likewise; the main thread also hands work out and watches it */
-#define NEGLIGIBLE_SHARE 0.02 /* of the busiest thread's computing */
+#define WORKER_SHARE 0.15 /* a share of a thread's time outside MPI and waits for the GIL */
+/* The main thread needs a larger share, since it also hands work out and watches it. */
+#define MAIN_WORKER_SHARE 0.3
+#define NEGLIGIBLE_SHARE 0.02 /* a share of the busiest thread's computing */
 enum {
-    MOST_EVENTS = 4000000,      /* beyond which the longest life stands for the span */
+    MOST_EVENTS = 4000000,      /* with more events, the longest life stands for the span */
     REGULAR_COMMUNICATIONS = 10 /* more than starting and ending a job takes */
 };
 

@@ -2,14 +2,14 @@
 
 #include <math.h>
 
-#define RIVAL_SHARE 0.1 /* of the busiest thread's computing */
+#define RIVAL_SHARE 0.1 /* a share of the busiest thread's computing */
 /*
  * Waiting beyond this many times what samples saw others hold is no loss to the GIL. Its cause is a
  * holder that had no core.
  */
 #define HOLDING_MARGIN 1.5
 
-/* Sums over the threads that compute enough to decide when the work ends. */
+/* These sums cover the threads that compute enough to decide when the work ends. */
 struct rivals {
     int64_t count;
     bool are_of_pool;
@@ -91,7 +91,7 @@ static struct gil_loss loss_of_main_thread(const struct gil_group *group, double
 
 struct gil_loss gil_loss_of(const struct gil_group *group, double cores)
 {
-    const double error_share = 0.1; /* within which the main thread's loss says more */
+    const double error_share = 0.1; /* within this error, the main thread's loss says more */
     struct gil_loss loss = loss_of_workers(group, cores);
     struct gil_loss of_main = loss_of_main_thread(group, cores);
     if (of_main.saving_s > (1 - error_share) * loss.saving_s)

@@ -1,5 +1,7 @@
 #include "analysis/workers/pool_rows.h"
 
+#include "analysis/timeline/sorted_keys.h"
+
 #include <sys/param.h>
 
 /* A file may hold anything, and sums of such values must not overflow. */
@@ -11,8 +13,12 @@ struct reading {
     struct pools *pools;
     const struct profile *profile;
     const struct rank_profile *rank;
-    bool only_spanning;  /* the rank is not in the sample */
-    struct map position; /* in the list, plus one: by id, and by rank unless the pool spans ranks */
+    bool only_spanning; /* the rank is not in the sample */
+                        /*
+                         * This maps a pool to its position + 1. The key is its id, and its rank too unless the pool
+                         * spans ranks.
+                         */
+    struct map position;
     struct rows rows;
 };
 
@@ -36,7 +42,9 @@ static const struct function_profile *function_at(const struct reading *reading,
 {
     int64_t id = number_at(reading, column, row);
     bool exists = id >= 0 && id < reading->profile->trace->rows[TABLE_FUNCTIONS];
-    return exists ? &reading->profile->functions[id] : NULL;
+    if (!exists)
+        return NULL;
+    return &reading->profile->functions[id];
 }
 
 static uint64_t local_key(const struct reading *reading, int64_t id)
@@ -46,9 +54,12 @@ static uint64_t local_key(const struct reading *reading, int64_t id)
 
 static struct pool *pool_of(const struct reading *reading, int64_t id)
 {
-    uint64_t position = map_get(&reading->position, local_key(reading, id))
-                            ?: map_get(&reading->position, (uint64_t)id);
-    return position ? &reading->pools->list.items[position - 1] : NULL;
+    uint64_t position = map_get(&reading->position, local_key(reading, id));
+    if (!position)
+        position = map_get(&reading->position, (uint64_t)id);
+    if (!position)
+        return NULL;
+    return &reading->pools->list.items[position - 1];
 }
 
 static bool add_member(struct reading *reading, size_t row)
@@ -64,9 +75,12 @@ static bool add_member(struct reading *reading, size_t row)
         struct pool pool = {
             .flags = flags, .rank = reading->rank->rank, .weight = reading->rank->weight};
         TEXT_SET(pool.library, "%s", rows_text(&reading->rows, POOLS_library, row));
-        if (!ARRAY_PUSH(pools->list, pool) ||
-            !map_put(&reading->position, spans ? (uint64_t)id : local_key(reading, id),
-                     pools->list.count))
+        uint64_t key;
+        if (spans)
+            key = (uint64_t)id;
+        else
+            key = local_key(reading, id);
+        if (!ARRAY_PUSH(pools->list, pool) || !map_put(&reading->position, key, pools->list.count))
             return false;
     }
     struct pool_member member = {.rank = reading->rank->rank,
@@ -184,19 +198,14 @@ static void join(struct task *task, const struct submission *submission, double 
     task->is_joined = true;
 }
 
-/* The last submission whose key is at most this one, or NULL. */
+/* Returns the last submission whose key is at most `key`, or NULL. */
 static const struct submission *submission_of_key(const struct pool *pool, int64_t key)
 {
-    size_t low = 0;
-    size_t high = pool->submissions.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (pool->submissions.items[middle].key <= key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &pool->submissions.items[low - 1] : NULL;
+    const struct submission *all = pool->submissions.items;
+    size_t earlier = sorted_count_up_to(SORTED_KEYS(all, pool->submissions.count, key), key);
+    if (!earlier)
+        return NULL;
+    return &all[earlier - 1];
 }
 
 /* Tasks without keys start in the order of their submissions, so both are numbered in that order.
@@ -224,7 +233,7 @@ static void join_by_numbers(struct pool *pool)
 static bool join_graphs(struct pool *pool)
 {
     SORT(pool->submissions, by_time);
-    struct map position_by_key = {0}; /* plus one */
+    struct map position_by_key = {0}; /* maps a key to its submission's position + 1 */
     size_t made = 0;
     bool well = true;
     FOR_EACH (task, pool->tasks) {
@@ -233,7 +242,9 @@ static bool join_graphs(struct pool *pool)
              made++)
             well &=
                 map_put(&position_by_key, (uint64_t)pool->submissions.items[made].key, made + 1);
-        size_t position = map_get(&position_by_key, (uint64_t)task->key) ?: made;
+        size_t position = map_get(&position_by_key, (uint64_t)task->key);
+        if (!position)
+            position = made;
         if (!position)
             continue;
         struct submission *submission = &pool->submissions.items[position - 1];

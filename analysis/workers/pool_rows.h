@@ -1,4 +1,4 @@
-/* Reads the trace's tables of pools, and joins each task with its submission. */
+/* This module reads the trace's tables of pools, and joins each task with its submission. */
 #pragma once
 
 #include "analysis/workers/tasks.h"

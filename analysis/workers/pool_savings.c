@@ -12,7 +12,9 @@ static int64_t making_began_ns(const struct pool *pool, int64_t first_born_ns)
             began_ns = MAX(began_ns, member->ready_ns);
     if (pool->submissions.count && pool->submissions.items[0].first_ns <= first_born_ns)
         began_ns = MAX(began_ns, pool->submissions.items[0].first_ns);
-    return began_ns == INT64_MIN ? first_born_ns : began_ns;
+    if (began_ns == INT64_MIN)
+        return first_born_ns;
+    return began_ns;
 }
 
 /* Processes are made one after another, and then share the cores while they start. */
@@ -36,11 +38,15 @@ static double added_start_s(const struct pool *pool, int64_t workers)
         return 0;
     double apart_s =
         (double)(last_born_ns - making_began_ns(pool, first_born_ns)) / 1e9 / (double)count;
-    double cores = (double)(pool->cores ?: workers);
+    double cores = (double)workers;
+    if (pool->cores)
+        cores = (double)pool->cores;
     double crowding = fmax((double)workers / cores, 1) / fmax((double)pool->workers / cores, 1);
     double making_s = apart_s * (double)(workers - pool->workers);
     double crowded_s = starting_s / (double)count * (crowding - 1);
-    return workers > pool->workers ? fmax(making_s, crowded_s) : fmin(making_s, crowded_s);
+    if (workers > pool->workers)
+        return fmax(making_s, crowded_s);
+    return fmin(making_s, crowded_s);
 }
 
 static bool is_changed(const struct pool *pool, struct task_change change)
@@ -60,10 +66,15 @@ static double saving_of_pool_s(const struct pool *pool, struct task_change chang
     /* The replay may have given the tasks to the workers less happily than the run did. */
     if (before_s > pool_span_s(pool))
         saving_s *= pool_span_s(pool) / before_s;
-    return change.workers ? saving_s - added_start_s(pool, change.workers) : saving_s;
+    if (change.workers)
+        return saving_s - added_start_s(pool, change.workers);
+    return saving_s;
 }
 
-/* Of one rank's pools, or with -1 of those that span ranks. NaN if the change meets none. */
+/*
+ * Returns the saving of one rank's pools or, with -1, of the pools that span ranks. Returns NaN if
+ * the change meets no pool.
+ */
 static double saving_on_rank_s(const struct pools *pools, int64_t rank, struct task_change change)
 {
     double saving_s = 0;
@@ -101,7 +112,11 @@ double pool_savings_s(const struct pools *pools, const struct profile *profile,
         double useful_s = isnan(rank->useful_s) ? rank->wall_s : rank->useful_s;
         is_met |= !isnan(saving_s);
         longest_s = fmax(longest_s, useful_s);
-        changed_longest_s = fmax(changed_longest_s, useful_s - (isnan(saving_s) ? 0 : saving_s));
+        if (!isnan(saving_s))
+            useful_s -= saving_s;
+        changed_longest_s = fmax(changed_longest_s, useful_s);
     }
-    return is_met ? longest_s - changed_longest_s : NAN;
+    if (!is_met)
+        return NAN;
+    return longest_s - changed_longest_s;
 }

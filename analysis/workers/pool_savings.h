@@ -1,4 +1,4 @@
-/* What a change to the tasks of all pools would save of the whole run. */
+/* This module estimates what a change to the tasks of all pools would save of the whole run. */
 #pragma once
 
 #include "analysis/workers/task_replay.h"

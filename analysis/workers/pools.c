@@ -8,12 +8,13 @@
 
 /* Threads that do less than this share of one worker's time only help in the background. */
 #define LEAST_THREADS_BUSY 0.25
-#define LEAST_DELAY_SHARE 0.02 /* of a pool's span, for the parent's samples to be worth a look */
+/* The parent's samples are worth a look if the tasks' delays take this share of a pool's span. */
+#define LEAST_DELAY_SHARE 0.02
 
 /* Numbers the workers by their first tasks. Returns how many ran one, or 0 when out of memory. */
 static int64_t number_workers(struct pool *pool)
 {
-    struct map numbers = {0}; /* plus one */
+    struct map numbers = {0}; /* maps a worker to its number + 1 */
     bool well = true;
     FOR_EACH (task, pool->tasks) {
         uint64_t key =
@@ -27,7 +28,10 @@ static int64_t number_workers(struct pool *pool)
     return count;
 }
 
-/* For a pool whose submissions do not tell its size. A rank may have served it several times. */
+/*
+ * Counts the workers of a pool whose submissions do not tell its size. A rank may have served it
+ * several times.
+ */
 static int64_t count_offered_workers(const struct pool *pool)
 {
     int64_t declared = 0;
@@ -41,7 +45,9 @@ static int64_t count_offered_workers(const struct pool *pool)
                    latest->thread != member->thread;
         latest = member;
     }
-    return declared ?: serving;
+    if (declared)
+        return declared;
+    return serving;
 }
 
 /*
@@ -56,7 +62,10 @@ static void settle_size(struct pool *pool, int64_t started)
         most = started;
     int64_t size = 0;
     FOR_EACH (task, pool->tasks) {
-        size = task->workers ?: size ?: offered;
+        if (task->workers)
+            size = task->workers;
+        else if (!size)
+            size = offered;
         task->workers = MIN(size, most);
         pool->workers = MAX(pool->workers, task->workers);
     }
@@ -64,7 +73,8 @@ static void settle_size(struct pool *pool, int64_t started)
 
 static void sum_tasks(struct pool *pool)
 {
-    pool->from_ns = pool->to_ns = pool->tasks.items[0].start_ns;
+    pool->from_ns = pool->tasks.items[0].start_ns;
+    pool->to_ns = pool->from_ns;
     FOR_EACH (task, pool->tasks) {
         pool->task_count += task->count;
         pool->busy_s += task->busy_s;
@@ -93,7 +103,9 @@ static bool find_main_tasks(struct pool *pool)
         uint64_t key = hash_add((uintptr_t)task->site, (uintptr_t)task->function);
         double *sum_s = map_find_or_make(&sums, key, sizeof *sum_s);
         well &= sum_s != NULL;
-        if (!sum_s || (*sum_s += task->busy_s) <= longest_s)
+        if (sum_s)
+            *sum_s += task->busy_s;
+        if (!sum_s || *sum_s <= longest_s)
             continue;
         longest_s = *sum_s;
         pool->site = task->site;
@@ -125,11 +137,18 @@ static bool measure(struct pool *pool, const struct profile *profile)
     return true;
 }
 
-/* The share of a row of samples that lies between the pool's first submission and its end. */
+/*
+ * Returns the share of a row of samples that lies between the pool's first submission and its end.
+ */
 static double share_during(const struct line_sample *sample, const struct pool *pool)
 {
     const struct task *first = pool->tasks.items;
-    int64_t from_ns = MAX(sample->first_ns, first->is_joined ? first->submitted_ns : pool->from_ns);
+    int64_t began_ns;
+    if (first->is_joined)
+        began_ns = first->submitted_ns;
+    else
+        began_ns = pool->from_ns;
+    int64_t from_ns = MAX(sample->first_ns, began_ns);
     int64_t to_ns = MIN(sample->last_ns, pool->to_ns);
     if (to_ns < from_ns)
         return 0;
@@ -141,7 +160,9 @@ static double share_during(const struct line_sample *sample, const struct pool *
 static const struct sampled_node *node_of(const struct line_samples *samples,
                                           const struct line_sample *sample)
 {
-    return sample->node < 0 ? NULL : &samples->nodes.items[sample->node];
+    if (sample->node < 0)
+        return NULL;
+    return &samples->nodes.items[sample->node];
 }
 
 /* A sleep is the program's own work, unless a library sleeps between its looks for results. */
@@ -241,8 +262,9 @@ static bool read_samples(struct pools *pools, struct user_lines *lines)
                 well &= map_put(&task_functions, (uint64_t)pool->tasks.items[i].function->id, true);
     int64_t marked_rank = -1;
     FOR_EACH (pool, pools->list) {
-        const struct line_samples *samples =
-            pool->is_team ? user_lines_samples(lines, pool->rank) : NULL;
+        const struct line_samples *samples = NULL;
+        if (pool->is_team)
+            samples = user_lines_samples(lines, pool->rank);
         if (!samples)
             continue;
         find_parent_share(pool, samples);
@@ -278,8 +300,10 @@ static bool add_team(struct teams *teams, const struct profile *profile, const s
             continue;
         /* While the rank communicates between two rounds, its workers' time is lost already. */
         double between_s = 0;
-        FOR_EACH (task, pool->tasks)
-            between_s += task->begins_round ? task->delay_s : 0;
+        FOR_EACH (task, pool->tasks) {
+            if (task->begins_round)
+                between_s += task->delay_s;
+        }
         double counted_s = fmin(rank->comm_s, between_s * (1 - pool->parent_share));
         team.offered_s -= (double)pool->workers * counted_s;
     }

@@ -1,6 +1,7 @@
 /*
- * The pools of a run: their tasks, each joined with its submission, and how well their workers were
- * used. A pool that spans ranks is read from all ranks, and any other from the rank sample.
+ * This module finds the pools of a run. It joins each task with its submission, and measures how
+ * well the workers were used. A pool that spans ranks is read from all ranks, and any other from
+ * the rank sample.
  */
 #pragma once
 
@@ -8,9 +9,12 @@
 #include "analysis/workers/tasks.h"
 #include "analysis/workers/teams.h"
 
-/* Adds the pools' teams too. On failure the trace says why. Free it either way. */
+/* This adds the pools' teams too. On failure the trace says why. Free `pools` either way. */
 bool pools_find(struct pools *pools, struct teams *teams, struct user_lines *lines);
 void pools_free(struct pools *pools);
 
-/* Takes a pool: the time in which its parent worked, between its first task and its last. */
+/*
+ * The context is a pool. This selects the time in which its parent worked, between its first task
+ * and its last.
+ */
 sample_weight pools_parent_at_work;

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-#define BUSY_TEAM_SHARE \
-    0.5                   /* of the span: threads that compute less in all mostly wait outside \
-                           */
-#define OVERLAP_SHARE 0.1 /* of the span, for the main thread to work beside the others */
+/* Threads that together compute for less than this share of their span mostly wait outside. */
+#define BUSY_TEAM_SHARE 0.5
+/* The main thread works beside the others if their times exceed the span by this share. */
+#define OVERLAP_SHARE 0.1
 
 struct search {
     struct python_threads *found;
@@ -85,7 +85,7 @@ static double cores_of_rank(const struct profile *profile, const struct rank_pro
     return cores;
 }
 
-/* The number of threads from `first` on that belong to its process. */
+/* Returns the number of threads from `first` on that belong to its process. */
 static size_t count_of_process(const struct thread_time *first, const struct thread_time *end)
 {
     size_t count = 1;
@@ -94,7 +94,7 @@ static size_t count_of_process(const struct thread_time *first, const struct thr
     return count;
 }
 
-/* How many of the rank's processes work at one time, on average while its children work. */
+/* Returns how many of the rank's processes work at one time, on average while its children work. */
 static double count_busy_processes(const struct search *search, const struct thread_time *times,
                                    const struct thread_time *end)
 {

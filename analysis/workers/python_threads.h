@@ -1,6 +1,6 @@
 /*
- * Finds the teams of Python threads in a few ranks and their children, and what the GIL costs each
- * of those ranks. docs/gil.md describes it for users.
+ * This module finds the teams of Python threads in a few ranks and their children, and what the GIL
+ * costs each of those ranks.
  */
 #pragma once
 
@@ -11,14 +11,14 @@
 
 struct python_threads {
     /*
-     * At most one for each rank that the phases looked at. It describes the process that loses
-     * most, but its waiting and its saving are the whole rank's.
+     * There is at most one loss for each rank that the phases looked at. It describes the process
+     * that loses most, but its waiting and its saving are the whole rank's.
      */
     ARRAY(struct gil_loss) losses;
     double gil_s; /* the workers' waiting, as a mean over the ranks */
 };
 
-/* Adds the teams. On failure the trace says why. Free it either way. */
+/* Adds the teams. On failure the trace says why. Free `threads` either way. */
 bool python_threads_find(struct python_threads *threads, struct teams *teams,
                          struct user_lines *lines, const struct phases *phases);
 void python_threads_free(struct python_threads *threads);

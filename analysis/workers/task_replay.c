@@ -3,14 +3,14 @@
 #include <math.h>
 #include <sys/param.h>
 
-/* The most that handing a task over plausibly takes, on a busy machine. */
+/* Handing a task over plausibly takes at most this long, on a busy machine. */
 #define HAND_OVER_S 0.005
 #define SLOWEST_BYTES_PER_S 2e7
-#define SUBMITTING_S 0.001 /* likewise, that the parent takes to submit one */
+#define SUBMITTING_S 0.001 /* the most that the parent plausibly takes to submit a task */
 /* A worker may note a task's end a little after the parent has seen the result. */
 #define LATE_END_S 0.001
 #define LATE_END_SHARE 0.1
-#define SMALL_TASK_COST_S 0.0002 /* that stays when a task's data is gone */
+#define SMALL_TASK_COST_S 0.0002 /* the cost that stays when a task's data is gone */
 #define USUAL_HAND_OVER_S 0.001
 #define LONGEST_PAUSE_S 0.25
 #define CHUNK_TASKS 100.0
@@ -18,7 +18,9 @@ enum { MOST_PIECES = 64, TASKS_SEARCHED = 256 };
 
 static double seconds_between(int64_t from_ns, int64_t to_ns)
 {
-    return to_ns > from_ns ? (double)(to_ns - from_ns) / 1e9 : 0;
+    if (to_ns > from_ns)
+        return (double)(to_ns - from_ns) / 1e9;
+    return 0;
 }
 
 static double moving_s(const struct task *task)
@@ -26,7 +28,7 @@ static double moving_s(const struct task *task)
     return (double)(task->bytes + task->result_bytes) / SLOWEST_BYTES_PER_S;
 }
 
-/* The task that ended last before this one began, or -1. */
+/* Returns the task that ended last before this one began, or -1. */
 static int64_t latest_ended(const struct pool *pool, int64_t position)
 {
     const struct task *tasks = pool->tasks.items;
@@ -83,7 +85,7 @@ static void count_pauses_as_cost(struct pool *pool)
 
 bool task_replay_prepare(struct pool *pool)
 {
-    struct map position_by_key = {0}; /* plus one */
+    struct map position_by_key = {0}; /* maps a key to its task's position + 1 */
     struct map latest_by_worker = {0};
     int64_t ready_ns = pool->tasks.items[0].start_ns;
     int64_t all_ended_ns = ready_ns;
@@ -100,7 +102,9 @@ bool task_replay_prepare(struct pool *pool)
         }
         const struct task *previous =
             (const struct task *)(uintptr_t)map_get(&latest_by_worker, (uint64_t)task->worker);
-        int64_t free_ns = previous ? MAX(previous->end_ns, ready_ns) : ready_ns;
+        int64_t free_ns = ready_ns;
+        if (previous)
+            free_ns = MAX(previous->end_ns, ready_ns);
         task->input = find_input(pool, task, free_ns, &position_by_key);
         if (task->input >= 0)
             free_ns = MAX(free_ns, pool->tasks.items[task->input].end_ns);
@@ -121,10 +125,10 @@ bool task_replay_prepare(struct pool *pool)
     return well;
 }
 
-/* A task as the change leaves it. */
+/* A step is a task as the change leaves it. */
 struct step {
     int64_t position; /* among the pool's tasks */
-    int64_t pieces;   /* that may run side by side */
+    int64_t pieces;   /* how many pieces of it may run side by side */
     bool begins_round;
     bool may_move;
     double delay_s;
@@ -153,21 +157,25 @@ static struct step step_of(const struct pool *pool, const struct task *task,
         step.may_move = task->input < 0;
         break;
     case TASKS_SPLIT:
-        step.pieces = task->input < 0 ? MOST_PIECES : step.pieces;
+        if (task->input < 0)
+            step.pieces = MOST_PIECES;
         break;
     case TASKS_AT_ONCE:
-        step.delay_s *= task->begins_round ? 1 : pool->parent_share;
+        if (!task->begins_round)
+            step.delay_s *= pool->parent_share;
         step.begins_round = false;
         if (task->count > 1)
             stall_s = 0;
         break;
     case TASKS_FED_IN_TIME:
-        cost_s = stall_s > 0 ? fmin(cost_s, SMALL_TASK_COST_S * count) : cost_s;
+        if (stall_s > 0)
+            cost_s = fmin(cost_s, SMALL_TASK_COST_S * count);
         stall_s = 0;
         break;
     case TASKS_WITH_PARENTS_WORK:
         step.delay_s *= 1 - pool->parent_share * (1 - 1 / workers);
-        stall_s = task->is_fed ? 0 : stall_s;
+        if (task->is_fed)
+            stall_s = 0;
         break;
     case TASKS_IN_CHUNKS:
         step.delay_s = fmax(step.delay_s - SUBMITTING_S * count, 0);
@@ -218,7 +226,7 @@ struct clocks {
     double end_s;
 };
 
-/* Makes the worker that is free first busy until then. */
+/* Makes the worker that is free first busy until `until_s`. */
 static void occupy_first(struct clocks *clocks, double until_s)
 {
     double *heap = clocks->free_s;
@@ -261,7 +269,9 @@ static double run_steps(const struct pool *pool, const struct step *steps, int64
     struct clocks clocks = {.free_s = free_s};
     for (size_t i = 0; i < pool->tasks.count; i++) {
         const struct task *task = &pool->tasks.items[steps[i].position];
-        size_t size = (size_t)(workers ?: task->workers);
+        size_t size = (size_t)workers;
+        if (!size)
+            size = (size_t)task->workers;
         if (steps[i].begins_round)
             clocks.ready_s = clocks.end_s;
         if (!i || (steps[i].begins_round && size != clocks.workers)) {

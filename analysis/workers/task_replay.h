@@ -1,17 +1,19 @@
 /*
- * Replays a pool's tasks with a change. The tasks keep their order and their lengths, and each goes
- * to the worker that is free first. A task that was submitted only after all earlier ones had ended
- * begins a round, and waits for them in the replay too. No round is shorter than its processor time
- * shared among the cores. A saving is the difference between two replays, without and with a
- * change, so what the model leaves out cancels.
+ * This module replays a pool's tasks with a change. The tasks keep their order and their lengths,
+ * and each goes to the worker that is free first. A task that was submitted only after all earlier
+ * ones had ended begins a round, and waits for them in the replay too. No round is shorter than its
+ * processor time shared among the cores. A saving is the difference between two replays, without
+ * and with a change, so what the model leaves out cancels.
  */
 #pragma once
 
 #include "analysis/lines/user_lines.h"
 #include "analysis/workers/tasks.h"
 
-/* Finds what held each task up. Workers must be numbered, and tasks counted. False when out of
- * memory. */
+/*
+ * Finds what held each task up. Workers must be numbered, and tasks counted. Returns false when out
+ * of memory.
+ */
 bool task_replay_prepare(struct pool *pool);
 
 enum task_cure {
@@ -31,5 +33,5 @@ struct task_change {
     int64_t workers;                     /* or 0 for as many as there were */
 };
 
-/* From the first task's start to the last one's end. NaN when out of memory. */
+/* Returns the time from the first task's start to the last one's end, or NaN when out of memory. */
 double task_replay_length_s(const struct pool *pool, struct task_change change);

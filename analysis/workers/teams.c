@@ -43,14 +43,16 @@ double teams_efficiency_of(const struct teams *teams, const struct profile *prof
     if (!(offered_s > 0))
         return 1;
     /* The programs of a merged trace run one job between them. */
-    double ranks = trace_facts_are_merged(&profile->facts) ? 1 : (double)profile->ranks_present;
+    double ranks = 1;
+    if (!trace_facts_are_merged(&profile->facts))
+        ranks = (double)profile->ranks_present;
     double share_of_ranks = fmin(ranks_with_teams / ranks, 1);
     double ranks_s = profile->facts.runtime_s * ranks * share_of_ranks;
     double weight = share_of_ranks * fmin(span_s / (WHOLE_WEIGHT_SHARE * ranks_s), 1);
     return 1 - weight * (1 - busy_s / offered_s);
 }
 
-/* The most workers in one team of the kind, or 1 without any. */
+/* Returns the most workers in one team of the kind, or 1 without any. */
 static double largest_size(const struct teams *teams, enum team_kind kind)
 {
     double size = 1;

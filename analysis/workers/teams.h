@@ -1,7 +1,7 @@
 /*
- * The workers within the ranks, and how well they were used. A team is a set of workers that share
- * one rank's work. Each kind of team is found by a module of its own, and adds itself here, so that
- * one efficiency covers them all.
+ * This module measures how well the workers within the ranks were used. A team is a set of workers
+ * that share one rank's work. Each kind of team is found by a module of its own, and adds itself
+ * here, so that one efficiency covers them all.
  */
 #pragma once
 
@@ -20,8 +20,9 @@ struct team {
     double weight; /* how many ranks it stands for */
     double span_s; /* from its first work to its last */
     /*
-     * Sums over its workers. The first is the time in which they could have worked. It leaves out
-     * what another efficiency has already counted as lost, such as the rank's time in MPI.
+     * These are sums over the team's workers. `offered_s` is the time in which they could have
+     * worked. It leaves out what another efficiency has already counted as lost, such as the rank's
+     * time in MPI.
      */
     double offered_s;
     double busy_s;
@@ -35,10 +36,13 @@ struct teams {
 bool teams_add(struct teams *teams, const struct profile *profile, struct team team);
 void teams_free(struct teams *teams);
 
-/* The share of their workers' time that the teams of one kind used, or 1 without any. */
+/* Returns the share of their workers' time that the teams of one kind used, or 1 without any. */
 double teams_efficiency_of(const struct teams *teams, const struct profile *profile,
                            enum team_kind kind);
-/* The product of those, as far as the cores allow. */
+/* Returns the product of all kinds' efficiencies, as far as the cores allow. */
 double teams_efficiency(const struct teams *teams, const struct profile *profile);
-/* The job's parallel efficiency, over its ranks and all their workers. NaN if it is unknown. */
+/*
+ * Returns the job's parallel efficiency, over its ranks and all their workers. Returns NaN if it is
+ * unknown.
+ */
 double teams_parallel_efficiency(const struct teams *teams, const struct profile *profile);

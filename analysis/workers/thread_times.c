@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <math.h>
 
-/* The functions in which the threads of pools spend their lives. */
+/* The threads of pools spend their lives in these functions. */
 static const struct {
     const char *name;
     const char *file;
@@ -78,8 +78,10 @@ static void add_samples(struct thread_time *times, const struct line_samples *sa
             time->inactive_in_code_s += sample->time_s;
         } else if (line_sample_is_useful(sample)) {
             time->in_code_s += sample->time_s;
-            time->holding_in_code_s += sample->holds_gil ? sample->time_s : 0;
-            time->blocked_holding_s += sample_state_is_running(sample->state) ? 0 : sample->time_s;
+            if (sample->holds_gil)
+                time->holding_in_code_s += sample->time_s;
+            if (!sample_state_is_running(sample->state))
+                time->blocked_holding_s += sample->time_s;
         }
     }
 }

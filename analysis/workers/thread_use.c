@@ -10,7 +10,10 @@
 #define DISTURBED_SHARE 0.1
 /* Other programs that take so many cores of a full node disturb a rank too. */
 #define FOREIGN_CORES 0.2
-/* Of the starter's waiting: by how much more of it than by chance lasts from sample to sample. */
+/*
+ * The starter's waits last if, from one sample to the next, this share more of them go on than
+ * chance explains.
+ */
 #define LASTING_SHARE 0.2
 
 static int64_t id_of(const struct function_profile *site)
@@ -65,7 +68,9 @@ static void merge_rows(thread_work_list *list)
     SORT(*list, by_member);
     size_t kept = 0;
     FOR_EACH (work, *list) {
-        struct thread_work *sum = kept ? &list->items[kept - 1] : NULL;
+        struct thread_work *sum = NULL;
+        if (kept)
+            sum = &list->items[kept - 1];
         if (!sum || by_member(sum, work) != 0) {
             list->items[kept++] = *work;
             continue;
@@ -111,7 +116,7 @@ double thread_work_share_within(const struct thread_work *work, struct interval 
     return fmax(overlap_ns, 0) / fmax(last_ns - first_ns, 1);
 }
 
-/* One team's sums. `in_regions_s` and the next two are over its threads. */
+/* These are one team's sums. `in_regions_s` and the next two are over its threads. */
 struct team_sums {
     int64_t threads;
     double serial_s;
@@ -122,7 +127,7 @@ struct team_sums {
     double extent_s; /* from the first region to the last, of the line for which that is longest */
 };
 
-/* What the teams offered, and what is left of that after each factor. */
+/* This is what the teams offered, and what is left of that after each factor. */
 struct job_sums {
     double offered_s;
     double after_serial_s;
@@ -140,7 +145,7 @@ struct finder {
     struct job_sums job;
 };
 
-/* For how long other programs ran on the rank's CPUs. */
+/* Returns for how long other programs ran on the rank's CPUs. */
 static double foreign_s(const struct profile *profile, const struct rank_profile *rank)
 {
     const struct rows *rows = &profile->rank_rows;
@@ -199,7 +204,8 @@ static struct parallel_line sum_line(const struct finder *finder, const struct t
     double blas_s = 0;
     for (const struct thread_work *work = rows; work < rows + count; work++) {
         blas_s += work->blas_s;
-        line.samples += work->site ? work->samples : 0;
+        if (work->site)
+            line.samples += work->samples;
         if (!work->member)
             starter = *work;
         else if (takes_part(work))

@@ -1,14 +1,15 @@
 /*
- * How the ranks used their native threads: those of OpenMP, a BLAS or numba. The threads of one
- * process are a team. Its time runs from its first parallel region to its last, without the time in
- * which the thread that starts the regions communicates or waits for others. All are estimates.
+ * This module measures how the ranks used their native threads: those of OpenMP, a BLAS or numba.
+ * The threads of one process are a team. Its time runs from its first parallel region to its last,
+ * without the time in which the thread that starts the regions communicates or waits for others.
+ * All figures are estimates.
  */
 #pragma once
 
 #include "analysis/timeline/nesting.h"
 #include "analysis/workers/teams.h"
 
-/* One row of the trace's table `thread_work`. */
+/* This is one row of the trace's table `thread_work`. */
 struct thread_work {
     int64_t pid;
     int64_t member; /* 0 is the thread that starts the regions */
@@ -18,25 +19,25 @@ struct thread_work {
     const struct function_profile *site;
     int64_t samples;
     double working_s;
-    double blas_s; /* a part of that */
+    double blas_s; /* a part of `working_s` */
     double spinning_s;
     double asleep_s;
-    double still_waiting_s; /* the part of those two that follows a sample of waiting */
+    double still_waiting_s; /* the part of spinning and sleep that follows a sample of waiting */
     struct interval when;
 };
 
 typedef ARRAY(struct thread_work) thread_work_list;
 
 /*
- * A rank's rows, one for each key, in the order of process, pool, line and member. A profile of a
- * region has none. On failure the trace says why. Free the items either way.
+ * Reads a rank's rows, one for each key, in the order of process, pool, line and member. A profile
+ * of a region has none. On failure the trace says why. Free the items either way.
  */
 bool thread_work_read(thread_work_list *list, const struct profile *profile, int64_t rank);
 
-/* The parallel regions that one process starts from one line. */
+/* These are the parallel regions that one process starts from one line. */
 struct parallel_line {
     const struct rank_profile *rank;
-    const struct function_profile *site; /* or NULL */
+    const struct function_profile *site; /* may be NULL */
     bool in_child;
     bool is_blas;
     int64_t threads;
@@ -48,7 +49,7 @@ struct parallel_line {
     double region_s;  /* for how long the regions would last if each thread had a core */
 };
 
-/* What a rank's threads did besides their lines. */
+/* This says what a rank's threads did besides their lines. */
 struct rank_threads {
     const struct rank_profile *rank;
     double workers_s;     /* the processor time of all workers */
@@ -56,11 +57,11 @@ struct rank_threads {
     int64_t largest_pool; /* of the rank's own process: its threads, whether used or not */
 };
 
-/* The factors of the POP model for threads. Their product is the teams' efficiency. */
+/* These are the factors of the POP model for threads. Their product is the teams' efficiency. */
 struct thread_factors {
     double serial;     /* is lowered by the time outside parallel regions */
-    double balance;    /* by threads that wait for one with more work */
-    double scheduling; /* by all other waiting within the regions */
+    double balance;    /* is lowered by threads that wait for one with more work */
+    double scheduling; /* is lowered by all other waiting within the regions */
 };
 
 struct thread_use {
@@ -70,13 +71,13 @@ struct thread_use {
     struct thread_factors factors;
 };
 
-/* Also adds the teams. On failure the trace says why. Free it either way. */
+/* This also adds the teams. On failure the trace says why. Free `use` either way. */
 bool thread_use_find(struct thread_use *use, struct teams *teams, const struct profile *profile);
 void thread_use_free(struct thread_use *use);
 
-/* All zero for a rank without such threads. */
+/* The result is all zero for a rank without native threads. */
 struct rank_threads thread_use_of_rank(const struct thread_use *use,
                                        const struct rank_profile *rank);
 
-/* The share of a row's time that lies within an interval, if it was spread evenly. */
+/* Returns the share of a row's time that lies within an interval, if it was spread evenly. */
 double thread_work_share_within(const struct thread_work *work, struct interval interval);
