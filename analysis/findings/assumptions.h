@@ -1,32 +1,37 @@
 /*
- * What a cure is assumed to achieve, where no trace can tell. docs/waits.md lists these figures
- * for users, and every candidate takes them from here.
+ * This header says what a cure is assumed to achieve, where no trace can tell. The manual lists
+ * these figures for users, and every candidate takes them from here.
  */
 #pragma once
 
-/* Communication among ranks that each have a core. */
+/* These hold for communication among ranks that each have a core. */
 #define ASSUMED_MPI_CALL_S 2e-6
 #define ASSUMED_NETWORK_BYTES_PER_S 5e9
 
-/* The most that a line spends on making one call. A line that takes longer does other work too. */
+/*
+ * A line spends at most this long on making one call. A line that takes longer does other work too.
+ */
 #define ASSUMED_CALLING_S 2e-6
 #define ASSUMED_MPI_IO_CALLING_S 1e-4
 #define ASSUMED_LAUNCHING_S 50e-6
 
-/* Files that are read or written in large pieces, and the slowest parsing of what is read. */
+/*
+ * These hold for files that are read or written in large pieces, and for the slowest parsing of
+ * what is read.
+ */
 #define ASSUMED_FILE_BYTES_PER_S 5e8
 #define ASSUMED_PARSING_BYTES_PER_S 2e7
 #define ASSUMED_OPENING_S 1e-4
 
-/* Pickling where there are no samples to measure it, and at its slowest. */
+/* The first speed of pickling serves where no samples measure it. The second is its slowest. */
 #define ASSUMED_PICKLING_BYTES_PER_S 2e9
 #define ASSUMED_SLOWEST_PICKLING_BYTES_PER_S 1e8
 
-/* A BLAS on one core. */
+/* A BLAS reaches this speed on one core. */
 #define ASSUMED_FLOPS_PER_S 2e10
 
-/* Copies between pinned memory and a GPU, over PCIe 4. */
+/* Copies between pinned memory and a GPU reach this speed over PCIe 4. */
 #define ASSUMED_PINNED_BYTES_PER_S 25e9
 
-/* For how long the kernel gives a core to one of the threads that want it. */
+/* The kernel gives a core for this long to one of the threads that want it. */
 #define ASSUMED_TIME_SLICE_S 4e-3

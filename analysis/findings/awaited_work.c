@@ -11,7 +11,9 @@ static double in_other_threads(const struct line_samples *samples, const struct 
            sample->last_ns >= when->from_ns && sample->first_ns <= when->to_ns;
 }
 
-/* The function whose lines have the most excess together. A thread that only sleeps may be a timer.
+/*
+ * Chooses the function whose lines have the most excess together. Sleep counts for less, since a
+ * thread that only sleeps may be a timer.
  */
 struct user_line awaited_work_find(struct user_lines *lines, int64_t rank, int64_t baseline,
                                    struct interval when, double least_s)
@@ -24,10 +26,14 @@ struct user_line awaited_work_find(struct user_lines *lines, int64_t rank, int64
         double excess_s = 0;
         double asleep_s = 0;
         FOR_EACH (line, list) {
-            excess_s += line->function == list.items[i].function ? line->excess_s : 0;
-            asleep_s += line->function == list.items[i].function ? line->asleep_s : 0;
+            if (line->function != list.items[i].function)
+                continue;
+            excess_s += line->excess_s;
+            asleep_s += line->asleep_s;
         }
-        double score = excess_s * (asleep_s > excess_s / 2 ? 0.25 : 1);
+        double score = excess_s;
+        if (asleep_s > excess_s / 2)
+            score *= 0.25;
         if (excess_s > least_s && score > best_score) {
             best = list.items[i];
             best_score = score;
@@ -44,8 +50,10 @@ static bool is_of_asyncio(const struct function_profile *function)
            text_starts_with(python_path_module_part(function->file), "asyncio/");
 }
 
-/* A suspended coroutine is on no stack. It is known if only one awaits what the event loop
- * provides. */
+/*
+ * A suspended coroutine is on no stack. It is known only if no other coroutine awaits what the
+ * event loop provides.
+ */
 static const struct function_profile *find_coroutine(const struct line_samples *samples)
 {
     static const char *const awaitables[] = {"sleep",     "wait",  "get",        "put",

@@ -1,12 +1,15 @@
 /*
- * A slow rank that is blocked is not the cause of the waiting. The cause is the thread, child or
- * coroutine that the rank waits for.
+ * This module finds the thread, child or coroutine that a slow rank waits for. A slow rank that is
+ * blocked is not itself the cause of the other ranks' waiting.
  */
 #pragma once
 
 #include "analysis/findings/excess.h"
 
-/* In a rank's other threads and children, the function with `least_s` more than in `baseline`'s. */
+/*
+ * Finds the function that takes at least `least_s` longer in the other threads and children of
+ * `rank` than in those of `baseline`.
+ */
 struct user_line awaited_work_find(struct user_lines *lines, int64_t rank, int64_t baseline,
                                    struct interval when, double least_s);
 

@@ -4,11 +4,14 @@
 
 #include <math.h>
 
-/* Of a binding's time. Threads that only hand a lock to each other queue for less. */
+/*
+ * Workers must queue for this share of a binding's time. Threads that only hand a lock to each
+ * other queue for less.
+ */
 #define LEAST_QUEUED_SHARE 0.15
-/* Of the busiest worker's time, for another to count as one. */
+/* A thread counts as a worker if it runs for this share of the busiest worker's time. */
 #define LEAST_WORKER_SHARE 0.25
-/* Of their running time: threads that share the GIL wait for longer than this. */
+/* Threads that share the GIL wait for more than this share of their running time. */
 #define GIL_WAITING_SHARE 0.2
 
 static double known_s(const struct profile *profile, int column, int64_t rank)
@@ -41,7 +44,10 @@ static double python_workers_ready_s(const struct evidence *evidence, int64_t ra
     return ready_s;
 }
 
-/* For how long the rank's threads and children wanted a core. Native ones fare as the main one. */
+/*
+ * Returns for how long the rank's threads and children wanted a core. Native threads are taken to
+ * fare as the main thread does.
+ */
 static double ready_s(const struct evidence *evidence, const struct rank_profile *rank)
 {
     double running_s = known_s(evidence->profile, RANKS_running_ns, rank->rank);
@@ -51,7 +57,9 @@ static double ready_s(const struct evidence *evidence, const struct rank_profile
            native_s * fmax(main_s / running_s, 1);
 }
 
-/* The time of the rank's cores. It includes what others took, which a wider binding need not cure.
+/*
+ * Returns the time of the rank's cores. It includes what others took, which a wider binding need
+ * not cure.
  */
 static double served_s(const struct profile *profile, const struct rank_profile *rank,
                        const struct rank_cores *cores)
@@ -66,14 +74,14 @@ static double served_s(const struct profile *profile, const struct rank_profile 
 
 static double count_python_workers(struct user_lines *lines, int64_t rank)
 {
-    struct map running_ns = {0}; /* 1 + that, by thread */
+    struct map running_ns = {0}; /* maps a thread to its running time + 1 */
     uint64_t most_ns = 0;
     const struct line_samples *samples = user_lines_samples(lines, rank);
     FOR_EACH (sample, samples->list) {
         if (!sample_state_is_running(sample->state) || user_line_imports(sample->site))
             continue;
-        uint64_t sum_ns = (map_get(&running_ns, (uint64_t)sample->thread) ?: 1) +
-                          (uint64_t)fmin(sample->time_s * 1e9, 1e15);
+        uint64_t sum_ns = MAX(map_get(&running_ns, (uint64_t)sample->thread), 1);
+        sum_ns += (uint64_t)fmin(sample->time_s * 1e9, 1e15);
         if (map_put(&running_ns, (uint64_t)sample->thread, sum_ns) && sum_ns > most_ns)
             most_ns = sum_ns;
     }
@@ -84,7 +92,10 @@ static double count_python_workers(struct user_lines *lines, int64_t rank)
     return count;
 }
 
-/* While k workers share b cores, k - b of them queue. That tells for how long they did. */
+/*
+ * While k workers share b cores, k - b of them queue. So the time in the queue tells for how long
+ * they shared the cores.
+ */
 static struct finding judge_rank(const struct evidence *evidence, const struct rank_profile *rank)
 {
     const double rounding = 0.1;

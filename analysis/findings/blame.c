@@ -12,7 +12,7 @@
 
 /* An imbalance moves unless one rank's excess explains this share of it. */
 #define EXPLAINING_SHARE 0.6
-#define CLEARLY_MORE 1.15 /* than the samples' own error */
+#define CLEARLY_MORE 1.15 /* a ratio that is beyond the samples' own error */
 /* An excess of less than this share of its function's time is blurred by chance. */
 #define LONG_FUNCTION_SHARE 0.25
 enum { CAUSES_LOOKED_AT = 6 };
@@ -62,10 +62,17 @@ static bool name_waiters(struct excess *excess, const struct evidence *evidence)
     return well || trace_out_of_memory(evidence->profile->trace);
 }
 
-/* Over the ranks that the cause's is compared with: those of its role, or else all. */
+/*
+ * These sums cover the ranks that the cause's rank is compared with: those of its role, or else
+ * all.
+ */
 struct comparison {
-    bool within_role, master_takes_part;
-    double ranks, time_s, critical_s, wait_s;
+    bool within_role;
+    bool master_takes_part;
+    double ranks;
+    double time_s;
+    double critical_s;
+    double wait_s;
 };
 
 static bool shares_its_role(const struct roles *roles, int64_t rank)
@@ -79,8 +86,9 @@ static struct comparison compare(const struct evidence *evidence, const struct c
     const struct roles *roles = evidence->roles;
     int role = roles->count ? roles->by_rank[first->rank] : -1;
     struct comparison sums = {.within_role = shares_its_role(roles, first->rank)};
-    sums.ranks =
-        (double)(sums.within_role ? roles->roles[role].count : evidence->profile->facts.ranks);
+    sums.ranks = (double)evidence->profile->facts.ranks;
+    if (sums.within_role)
+        sums.ranks = (double)roles->roles[role].count;
     FOR_EACH (cause, evidence->waits->causes) {
         if (cause->function != first->function ||
             (sums.within_role && roles->by_rank[cause->rank] != role))
@@ -115,24 +123,27 @@ static double excess_of_own_lines(const struct evidence *evidence, const struct 
         bool is_alone = lines.items[i].excess_s > 0.99 * lines.items[i].time_s;
         if (!i && !is_alone)
             break;
-        excess_s += is_alone ? lines.items[i].excess_s : 0;
+        if (is_alone)
+            excess_s += lines.items[i].excess_s;
     }
     free(lines.items);
-    return fmin(excess_s, wait_s) > EXPLAINING_SHARE * fmax(excess_s, wait_s)
-               ? fmin(excess_s, wait_s)
-               : 0;
+    if (fmin(excess_s, wait_s) > EXPLAINING_SHARE * fmax(excess_s, wait_s))
+        return fmin(excess_s, wait_s);
+    return 0;
 }
 
 /*
  * Balancing a function would save its time on the critical path less its mean over the ranks.
- * Removing the excess would save that time less its mean over the other ranks.
+ * Removing the excess would save its time on that path less its mean over the other ranks.
  */
 static struct excess measure(const struct evidence *evidence, const struct cause *first)
 {
     struct comparison sums = compare(evidence, first);
     bool has_master = evidence->master->rank >= 0;
     bool is_workers = has_master && !sums.master_takes_part && !sums.within_role;
-    double ranks = is_workers && sums.ranks > 2 ? sums.ranks - 1 : sums.ranks;
+    double ranks = sums.ranks;
+    if (is_workers && sums.ranks > 2)
+        ranks = sums.ranks - 1;
     struct excess excess = {
         .shape = EXCESS_STEADY,
         .slow_rank = first->rank,
@@ -174,7 +185,9 @@ static bool describe(struct excess *excess, const struct evidence *evidence)
                                excess->waited_at->site);
     if (!excess->function)
         return true;
-    int64_t baseline = excess->shape == EXCESS_MOVING ? -1 : excess->most_waiting;
+    int64_t baseline = -1;
+    if (excess->shape != EXCESS_MOVING)
+        baseline = excess->most_waiting;
     if (!callees_describe(excess, evidence->profile, &evidence->lines->own, baseline))
         return false;
     if (excess->shape == EXCESS_STEADY && excess->library && excess->library->ranks_calling == 1 &&
@@ -209,7 +222,7 @@ bool blame_measure(struct excesses *excesses, const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
     const struct waits *waits = evidence->waits;
-    /* That a master waits for its only worker is no imbalance. */
+    /* It is no imbalance if a master waits for its only worker. */
     if (profile->facts.ranks < 2 ||
         (profile->facts.ranks == 2 && master_is_saturated(evidence->master)))
         return true;

@@ -1,4 +1,4 @@
-/* Measures the excess behind each of the functions that the replay blames most. */
+/* This module measures the excess behind each of the functions that the replay blames most. */
 #pragma once
 
 #include "analysis/findings/excess.h"

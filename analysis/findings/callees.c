@@ -14,7 +14,8 @@ struct search {
     const struct own_code *own;
     const struct function_profile *caller;
     struct callee *callees; /* by function */
-    double own_s, kernels_s;
+    double own_s;
+    double kernels_s;
 };
 
 static bool recurses(const struct rows *nodes, size_t node, int depth)
@@ -37,7 +38,9 @@ static bool add_rank(struct search *search, int64_t rank, bool is_slow)
     int64_t *const *column = nodes.numbers;
     for (size_t i = 0; i < nodes.count && well && levels; i++) {
         const struct function_profile *function = &profile->functions[column[NODES_function][i]];
-        int depth = column[NODES_parent][i] < 0 ? 0 : levels[column[NODES_parent][i]];
+        int depth = 0;
+        if (column[NODES_parent][i] >= 0)
+            depth = levels[column[NODES_parent][i]];
         if (function == search->caller)
             depth = 0;
         else if (!depth || function->is_import || function_communicates(function) ||
@@ -45,14 +48,20 @@ static bool add_rank(struct search *search, int64_t rank, bool is_slow)
                  (function->kind == FUNCTION_PYTHON && own_code_has(search->own, function)))
             continue;
         levels[i] = depth + 1;
-        double self_s = is_slow ? (double)column[NODES_exclusive_ns][i] / 1e9 : 0;
+        double self_s = 0;
+        if (is_slow)
+            self_s = (double)column[NODES_exclusive_ns][i] / 1e9;
         search->own_s += self_s;
-        search->kernels_s += function->kind == FUNCTION_KERNEL ? self_s : 0;
+        if (function->kind == FUNCTION_KERNEL)
+            search->kernels_s += self_s;
         if (!depth || recurses(&nodes, i, depth))
             continue;
         struct callee *callee = &search->callees[function->id];
-        callee->excess_s += (double)(column[NODES_inclusive_ns][i] - column[NODES_mpi_ns][i]) /
-                            (is_slow ? 1e9 : -1e9);
+        double signed_ns_per_s = 1e9;
+        if (!is_slow)
+            signed_ns_per_s = -1e9;
+        callee->excess_s +=
+            (double)(column[NODES_inclusive_ns][i] - column[NODES_mpi_ns][i]) / signed_ns_per_s;
         if (is_slow && (!callee->depth || depth < callee->depth))
             callee->depth = depth;
     }
@@ -65,13 +74,19 @@ static bool add_rank(struct search *search, int64_t rank, bool is_slow)
 bool callees_describe(struct excess *excess, const struct profile *profile,
                       const struct own_code *own, int64_t waiting_rank)
 {
-    struct search search = {profile, own, excess->function,
-                            calloc(profile->function_rows.count + 1, sizeof *search.callees)};
+    struct search search = {.profile = profile,
+                            .own = own,
+                            .caller = excess->function,
+                            .callees =
+                                calloc(profile->function_rows.count + 1, sizeof *search.callees)};
     if (!search.callees)
         return trace_out_of_memory(profile->trace);
     bool well = add_rank(&search, excess->slow_rank, true) &&
                 (waiting_rank < 0 || add_rank(&search, waiting_rank, false));
-    double needed_s = EXPLAINING_SHARE * (waiting_rank < 0 ? search.own_s : excess->excess_s);
+    double whole_s = search.own_s;
+    if (waiting_rank >= 0)
+        whole_s = excess->excess_s;
+    double needed_s = EXPLAINING_SHARE * whole_s;
     for (size_t i = 0; i < profile->function_rows.count && well; i++) {
         const struct function_profile *function = &profile->functions[i];
         if (search.callees[i].depth && search.callees[i].excess_s > needed_s &&

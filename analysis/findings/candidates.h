@@ -1,6 +1,7 @@
 /*
- * A candidate is a function of the evidence alone. It can add findings to the proposals, but it
- * cannot read them, so no candidate depends on another or on their order.
+ * This header lists the candidates, which propose findings. A candidate is a function of the
+ * evidence alone. It can add findings to the proposals, but it cannot read them, so no candidate
+ * depends on another or on their order.
  */
 #pragma once
 
@@ -57,14 +58,17 @@ static inline void finding_set_call(struct finding *finding, const struct eviden
         finding->cause_line = finding->wait_line;
 }
 
-/* The cure that takes the finding's saving out of a line, which may be NULL. */
+/* Returns the cure that takes the finding's saving out of a line. `site` may be NULL. */
 static inline struct cure cure_shortening_line(const struct function_profile *site, int64_t rank)
 {
     return (struct cure){
         .kind = site ? CURE_SHORTEN : CURE_NOT_REPLAYED, .site = site, .rank = rank};
 }
 
-/* The line of the program's own behind a row of files, on the rank that spends longest there. */
+/*
+ * Returns the line of the program's own behind a row of files, on the rank that spends longest
+ * there.
+ */
 static inline struct user_line line_of_file_row(const struct evidence *evidence,
                                                 const struct file_row *row)
 {

@@ -4,16 +4,21 @@
 
 #include <math.h>
 
-#define EXPLAINING_SHARE 0.3 /* of the rank's time without a core */
-#define ACTIVE_SHARE 0.05    /* of the main thread's time on a core, below which others are idle */
-#define MISPLACED_SHARE 0.3  /* of the rank's time, beyond what chance does on an idle node */
+#define EXPLAINING_SHARE 0.3 /* a share of the rank's time without a core */
+/* Other threads are idle if they run for less than this share of the main thread's time. */
+#define ACTIVE_SHARE 0.05
+/* A rank that loses this share of its time loses more than chance takes on an idle node. */
+#define MISPLACED_SHARE 0.3
 enum { MOST_CPUS = 1024 };
 
-/* The job's use of one rank's CPUs. A rank that may run elsewhere too counts in part. */
+/* A load is the job's use of one rank's CPUs. A rank that may run elsewhere too counts in part. */
 struct load {
-    double ranks, threads, blas_threads;
-    double main_s, other_threads_s;
-    double unseen_s; /* in which a rank was starting or ending, and may have run */
+    double ranks;
+    double threads;
+    double blas_threads;
+    double main_s;
+    double other_threads_s;
+    double unseen_s; /* the time in which ranks were starting or ending, and may have run */
 };
 
 static double known_s(const struct profile *profile, int column, int64_t rank)
@@ -35,7 +40,31 @@ static double share_among(const char *cpus, const char *among)
     return all ? common / all : 0;
 }
 
-/* Over all of the job's ranks, chosen or not. */
+/* Returns for how long the spans of two ranks overlap. */
+static double time_together_s(const struct profile *profile, int64_t one, int64_t other)
+{
+    const int64_t *starts_ns = profile->rank_rows.numbers[RANKS_span_start_ns];
+    const int64_t *ends_ns = profile->rank_rows.numbers[RANKS_span_end_ns];
+    double from_ns = fmax((double)starts_ns[one], (double)starts_ns[other]);
+    double to_ns = fmin((double)ends_ns[one], (double)ends_ns[other]);
+    return fmax(to_ns - from_ns, 0) / 1e9;
+}
+
+/* Returns how many of a rank's threads wanted a core at once. */
+static double count_active_threads(const struct profile *profile, int64_t rank, double blas_threads)
+{
+    double main_s = known_s(profile, RANKS_running_ns, rank);
+    double others_s = known_s(profile, RANKS_other_threads_ns, rank);
+    if (!(others_s > ACTIVE_SHARE * main_s))
+        return 1;
+    double counted =
+        fmax((double)profile->rank_rows.numbers[RANKS_busy_threads][rank], blas_threads);
+    /* Threads that had ended were not counted, but their time was. */
+    double main_ready_s = main_s + known_s(profile, RANKS_off_core_ns, rank);
+    return fmax(counted, 1 + ceil(others_s / main_ready_s - 0.25));
+}
+
+/* Adds up the load on a rank's CPUs over all of the job's ranks, chosen or not. */
 static struct load load_beside(const struct profile *profile, const struct rank_profile *rank)
 {
     const struct rows *rows = &profile->rank_rows;
@@ -48,25 +77,53 @@ static struct load load_beside(const struct profile *profile, const struct rank_
         double main_s = known_s(profile, RANKS_running_ns, r);
         double others_s = known_s(profile, RANKS_other_threads_ns, r);
         double blas_threads = fmax((double)column[RANKS_blas_threads][r], 1);
-        double together_ns = fmin((double)column[RANKS_span_end_ns][r],
-                                  (double)column[RANKS_span_end_ns][rank->rank]) -
-                             fmax((double)column[RANKS_span_start_ns][r],
-                                  (double)column[RANKS_span_start_ns][rank->rank]);
-        /* Threads that had ended were not counted, but their time was. */
-        double threads =
-            others_s > ACTIVE_SHARE * main_s
-                ? fmax(
-                      fmax((double)column[RANKS_busy_threads][r], blas_threads),
-                      1 + ceil(others_s / (main_s + known_s(profile, RANKS_off_core_ns, r)) - 0.25))
-                : 1;
+        double threads = count_active_threads(profile, r, blas_threads);
+        double seen_s = 0;
+        if (main_s > 0)
+            seen_s = time_together_s(profile, r, rank->rank);
         load.ranks += share;
         load.threads += share * fmin(threads, INT32_MAX);
         load.blas_threads += share * blas_threads;
         load.main_s += share * main_s;
         load.other_threads_s += share * others_s;
-        load.unseen_s += share * fmax(rank->wall_s - (main_s ? fmax(together_ns, 0) / 1e9 : 0), 0);
+        load.unseen_s += share * fmax(rank->wall_s - seen_s, 0);
     }
     return load;
+}
+
+static double time_lost_to_ranks(const struct load *load, double cores)
+{
+    return (load->main_s + load->unseen_s) * fmax(1 - cores / load->ranks, 0);
+}
+
+static double time_lost_to_threads(const struct load *load, double cores)
+{
+    if (!(load->threads > cores))
+        return 0;
+    double surplus_share = (load->threads - cores) / (load->threads - load->ranks);
+    return load->other_threads_s * fmin(surplus_share, 1);
+}
+
+/*
+ * Returns for how long other processes ran on the rank's CPUs. If the CPUs' busy time is unknown,
+ * those processes are blamed for `unexplained_s`.
+ */
+static double time_lost_to_processes(const struct profile *profile, int64_t rank,
+                                     const struct load *load, double unexplained_s)
+{
+    if (profile->rank_rows.numbers[RANKS_cpus_busy_ns][rank] < 0)
+        return unexplained_s;
+    double busy_s = known_s(profile, RANKS_cpus_busy_ns, rank);
+    return busy_s - load->main_s - load->other_threads_s - load->unseen_s;
+}
+
+static enum finding_kind kind_of_largest_loss(double most_s, double ranks_s, double threads_s)
+{
+    if (most_s == ranks_s)
+        return FINDING_SHARED_CORES;
+    if (most_s == threads_s)
+        return FINDING_TOO_MANY_THREADS;
+    return FINDING_BUSY_NODE;
 }
 
 /* The job is to blame only for the part of its ranks and threads that exceeds the cores. */
@@ -80,24 +137,16 @@ bool competitors_find(struct finding *finding, const struct profile *profile,
     double lost_s = rank->all_descheduled_s;
     if (cores < 1)
         return false;
-    double ranks_s = (load.main_s + load.unseen_s) * fmax(1 - cores / load.ranks, 0);
-    double threads_s =
-        load.threads > cores
-            ? load.other_threads_s * fmin((load.threads - cores) / (load.threads - load.ranks), 1)
-            : 0;
+    double ranks_s = time_lost_to_ranks(&load, cores);
+    double threads_s = time_lost_to_threads(&load, cores);
     double stolen_s = known_s(profile, RANKS_stolen_ns, r) / cores;
-    double foreign_s = column[RANKS_cpus_busy_ns][r] < 0
-                           ? lost_s - ranks_s - threads_s
-                           : known_s(profile, RANKS_cpus_busy_ns, r) - load.main_s -
-                                 load.other_threads_s - load.unseen_s;
+    double foreign_s = time_lost_to_processes(profile, r, &load, lost_s - ranks_s - threads_s);
     double outsiders_s = fmax(foreign_s, 0) + stolen_s;
     double most_s = fmax(fmax(ranks_s, threads_s), outsiders_s);
     if (known_s(profile, RANKS_throttled_ns, r) >= lost_s / 2)
         finding->kind = FINDING_CPU_QUOTA;
     else if (most_s >= EXPLAINING_SHARE * lost_s)
-        finding->kind = most_s == ranks_s     ? FINDING_SHARED_CORES
-                        : most_s == threads_s ? FINDING_TOO_MANY_THREADS
-                                              : FINDING_BUSY_NODE;
+        finding->kind = kind_of_largest_loss(most_s, ranks_s, threads_s);
     else if (load.ranks > 1 && lost_s >= MISPLACED_SHARE * rank->wall_s)
         finding->kind = FINDING_SHARED_CORES;
     else

@@ -6,10 +6,11 @@
 
 enum { MOST_CHANGES_OF_CURE = 4 };
 
-/* The changes for one trial of one cure. */
+/* A plan holds the changes for one trial of one cure. */
 struct plan {
     const struct evidence *evidence;
     const struct cure *cure;
+    struct cure_sizes *sizes;
     enum trial trial;
     int count;
     struct change list[MOST_CHANGES_OF_CURE];
@@ -30,10 +31,16 @@ static struct change change_of_cell(enum change_kind kind, const struct function
     return change;
 }
 
-static double measure_work_s(const struct evidence *evidence, const struct change *change,
-                             int64_t rank)
+/* Measures the work in a change's cell, unless an earlier trial has left it in `size`. */
+static double measure_work_s(struct cure_size *size, const struct evidence *evidence,
+                             const struct change *change, int64_t rank)
 {
-    return factors_measure_target(change, evidence->profile, &evidence->lines->own, rank).work_s;
+    if (!size->is_measured) {
+        size->work_s =
+            factors_measure_target(change, evidence->profile, &evidence->lines->own, rank).work_s;
+        size->is_measured = true;
+    }
+    return size->work_s;
 }
 
 static void lighten_lines(struct plan *plan)
@@ -44,7 +51,7 @@ static void lighten_lines(struct plan *plan)
         if (!line->site || line->site->line <= 0 || !(line->work_s > 0))
             continue;
         struct change change = change_of_cell(CHANGE_EXCESS, line->site, NULL);
-        double line_s = measure_work_s(plan->evidence, &change, line->rank);
+        double line_s = measure_work_s(&plan->sizes->lines[i], plan->evidence, &change, line->rank);
         if (!(line_s > 0))
             continue;
         change.factor = fmax(1 - line->work_s / line_s, 0);
@@ -75,7 +82,7 @@ static void change_work(struct plan *plan, double saving_s)
     if (!cure_has_cell(cure))
         return;
     struct change change = change_of_cell(CHANGE_EXCESS, cure->site, cure->function);
-    double cell_s = measure_work_s(plan->evidence, &change, cure->rank);
+    double cell_s = measure_work_s(&plan->sizes->cell, plan->evidence, &change, cure->rank);
     /* If the cell holds less than the saving, the fault lies in other cells too. */
     if (!(cell_s > (1 - CURE_SAMPLING_ERROR) * saving_s))
         return;
@@ -94,7 +101,9 @@ static void change_work(struct plan *plan, double saving_s)
 static void cap_calls(struct plan *plan, const struct finding *finding)
 {
     const struct cure *cure = plan->cure;
-    const struct function_profile *function = cure->function ?: finding->cause_line.function;
+    const struct function_profile *function = cure->function;
+    if (!function)
+        function = finding->cause_line.function;
     if ((cure->kind != CURE_SHORTEN && cure->kind != CURE_LEVEL) || !function ||
         function->estimated)
         return;
@@ -145,9 +154,10 @@ static void make_plan(struct plan *plan, const struct finding *finding)
 }
 
 bool cure_changes_add(struct changes *changes, int scenario, const struct evidence *evidence,
-                      const struct finding *finding, enum trial trial)
+                      const struct finding *finding, struct cure_sizes *sizes, enum trial trial)
 {
-    struct plan plan = {.evidence = evidence, .cure = &finding->cure, .trial = trial};
+    struct plan plan = {
+        .evidence = evidence, .cure = &finding->cure, .sizes = sizes, .trial = trial};
     if (trial == TRIAL_OF_BURSTS)
         cap_calls(&plan, finding);
     else
@@ -165,10 +175,11 @@ bool cure_changes_add(struct changes *changes, int scenario, const struct eviden
  * Work that all ranks do in equal parts, at the same moments, delays them all alike. So the replay
  * goes without the shared cell, and the ranks' mean time in it is added afterwards.
  */
-double cure_changes_added_s(const struct evidence *evidence, const struct cure *cure)
+double cure_changes_added_s(const struct evidence *evidence, const struct cure *cure,
+                            struct cure_sizes *sizes)
 {
     if (cure->kind != CURE_SHARE_OUT)
         return cure->added_s;
     struct change change = change_of_cell(CHANGE_EXCESS, cure->site, cure->function);
-    return measure_work_s(evidence, &change, cure->rank) * cure->share_when_balanced;
+    return measure_work_s(&sizes->cell, evidence, &change, cure->rank) * cure->share_when_balanced;
 }

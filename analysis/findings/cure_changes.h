@@ -1,4 +1,4 @@
-/* Turns a finding's cure into the changes with which the replay tries it. */
+/* This module turns a finding's cure into the changes with which the replay tries it. */
 #pragma once
 
 #include "analysis/findings/evidence.h"
@@ -7,7 +7,7 @@
 
 #define CURE_SAMPLING_ERROR 0.1 /* of a line's time */
 
-/* The ways in which each cure is replayed. */
+/* Each cure is replayed in these ways. */
 enum trial {
     TRIAL_OF_SAVING,
     TRIAL_OF_BALANCING,
@@ -16,15 +16,32 @@ enum trial {
     TRIALS
 };
 
-/* Whether the cure names a line or a function that the replay can change. */
+struct cure_size {
+    bool is_measured;
+    double work_s;
+};
+
+/*
+ * The trials of one cure share these measurements, since each reads a rank's tables.
+ * Zero-initialise them for each cure.
+ */
+struct cure_sizes {
+    struct cure_size cell;
+    struct cure_size lines[MOST_LIGHTENED_LINES];
+};
+
+/* Returns whether the cure names a line or a function that the replay can change. */
 static inline bool cure_has_cell(const struct cure *cure)
 {
-    return cure->site ? cure->site->line > 0 : cure->function != NULL;
+    if (cure->site)
+        return cure->site->line > 0;
+    return cure->function != NULL;
 }
 
 /* Adds the changes to a scenario. Returns false, and adds none, if the replay cannot make them. */
 bool cure_changes_add(struct changes *changes, int scenario, const struct evidence *evidence,
-                      const struct finding *finding, enum trial trial);
+                      const struct finding *finding, struct cure_sizes *sizes, enum trial trial);
 
-/* The time that the cured run takes beyond what those changes leave. */
-double cure_changes_added_s(const struct evidence *evidence, const struct cure *cure);
+/* Returns the time that the cured run takes beyond what the replay of its changes shows. */
+double cure_changes_added_s(const struct evidence *evidence, const struct cure *cure,
+                            struct cure_sizes *sizes);

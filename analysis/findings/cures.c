@@ -29,7 +29,9 @@ static double cost_of_replay(const struct profile *profile, const struct replay_
         paths += (double)(trace_rank_rows(trace, TABLE_NODES, rank) +
                           trace_rank_rows(trace, TABLE_LINE_SAMPLES, rank));
     }
-    double replayed = most_events ? fmin(events, (double)most_events) : events;
+    double replayed = events;
+    if (most_events)
+        replayed = fmin(events, (double)most_events);
     return 1 + events - replayed + (replayed + TRIALS * paths) * COST_OF_REPLAYED_EVENT;
 }
 
@@ -48,7 +50,7 @@ struct cures cures_open(const struct evidence *evidence)
     return cures;
 }
 
-/* Gives each scenario's saving, or NaN. */
+/* Fills `savings_s` with each scenario's saving, or with NaN if the replay fails. */
 static void replay_changes(struct cures *cures, const struct changes *changes,
                            double savings_s[SCENARIOS])
 {
@@ -84,12 +86,12 @@ static void take_balancing(struct finding *finding, double balancing_s)
  * sum then stands, as far as a run without the whole cell allows it.
  */
 static void take_savings(struct finding *finding, const struct evidence *evidence,
-                         const double savings_s[TRIALS])
+                         struct cure_sizes *sizes, const double savings_s[TRIALS])
 {
     if (isnan(savings_s[TRIAL_OF_SAVING]))
         return;
     double summed_s = finding->saving_s;
-    double added_s = cure_changes_added_s(evidence, &finding->cure);
+    double added_s = cure_changes_added_s(evidence, &finding->cure, sizes);
     double replayed_s = fmax(savings_s[TRIAL_OF_SAVING] - added_s, 0) + finding->cure.early_s;
     if (finding->cure.kind == CURE_SHARE_OUT) {
         take_balancing(finding, replayed_s);
@@ -126,19 +128,24 @@ static void take_savings(struct finding *finding, const struct evidence *evidenc
     }
 }
 
-/* Scores as many findings as one replay has scenarios for. Returns the first that is left. */
+/*
+ * Scores as many findings as one replay has scenarios for. Returns the index of the first finding
+ * that is left.
+ */
 static size_t score_some(struct cures *cures, struct finding *findings, size_t first, size_t count)
 {
     struct finding *scored[SCENARIOS / TRIALS];
+    struct cure_sizes sizes[SCENARIOS / TRIALS];
     struct changes changes = {0};
     size_t planned = 0;
     size_t next = first;
     for (; next < count && planned < COUNT_OF(scored); next++) {
         bool is_planned = !findings[next].is_replayed && !isnan(findings[next].saving_s);
         int earlier_changes = changes.count;
+        sizes[planned] = (struct cure_sizes){0};
         for (int trial = 0; trial < TRIALS && is_planned; trial++)
             is_planned = cure_changes_add(&changes, (int)planned * TRIALS + trial, cures->evidence,
-                                          &findings[next], trial) ||
+                                          &findings[next], &sizes[planned], trial) ||
                          trial == TRIAL_OF_BURSTS;
         if (is_planned)
             scored[planned++] = &findings[next];
@@ -149,7 +156,7 @@ static size_t score_some(struct cures *cures, struct finding *findings, size_t f
     if (planned)
         replay_changes(cures, &changes, savings_s);
     for (size_t i = 0; i < planned; i++)
-        take_savings(scored[i], cures->evidence, &savings_s[i * TRIALS]);
+        take_savings(scored[i], cures->evidence, &sizes[i], &savings_s[i * TRIALS]);
     return next;
 }
 
@@ -166,7 +173,10 @@ void cures_score(struct cures *cures, struct finding *findings, size_t count)
     }
 }
 
-/* The other cures are replayed as more than they are, or bear on other findings as doubts. */
+/*
+ * Returns whether a cure can be replayed with others. The rest are replayed as more than they are,
+ * or bear on other findings as doubts.
+ */
 static bool can_be_combined(const struct finding *finding)
 {
     return finding->is_replayed && !finding->cure.is_of_bursts && !(finding->cure.early_s > 0) &&
@@ -181,11 +191,15 @@ double cures_share_left(struct cures *cures, const struct finding *finding,
         cures->replays_left < 1)
         return 1;
     struct changes changes = {0};
-    for (const struct finding *other = cured; other < cured + cured_count; other++)
+    for (const struct finding *other = cured; other < cured + cured_count; other++) {
+        struct cure_sizes other_sizes = {0};
         for (int scenario = BEFORE; scenario <= AFTER && can_be_combined(other); scenario++)
-            cure_changes_add(&changes, scenario, cures->evidence, other, TRIAL_OF_SAVING);
+            cure_changes_add(&changes, scenario, cures->evidence, other, &other_sizes,
+                             TRIAL_OF_SAVING);
+    }
+    struct cure_sizes sizes = {0};
     if (!changes.count ||
-        !cure_changes_add(&changes, AFTER, cures->evidence, finding, TRIAL_OF_SAVING))
+        !cure_changes_add(&changes, AFTER, cures->evidence, finding, &sizes, TRIAL_OF_SAVING))
         return 1;
     double savings_s[SCENARIOS];
     replay_changes(cures, &changes, savings_s);

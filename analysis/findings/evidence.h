@@ -1,4 +1,7 @@
-/* All that the candidates may look at, and the sizes of loss that are worth their attention. */
+/*
+ * This header gathers all that the candidates may look at, and says which losses are large enough
+ * for their attention.
+ */
 #pragma once
 
 #include "analysis/findings/kinds.h"
@@ -28,14 +31,16 @@ struct evidence {
     const struct excesses *excesses;
 };
 
-/* Whether a loss could be worth showing, were it in the main loop. */
+/* Returns whether a loss could be worth showing, were it in the main loop. */
 bool evidence_may_matter(const struct evidence *evidence, double loss_s);
-/* Whether it is: a loss in the main loop is judged against the loop, and another against the run.
+/*
+ * Returns whether a loss is worth showing. A loss in the main loop is judged against the loop, and
+ * any other loss against the run.
  */
 bool evidence_matters(const struct evidence *evidence, double loss_s, enum phase phase);
 
 /*
- * The phase that holds a line's time or, without samples of the line, a function's. It is
+ * Returns the phase that holds a line's time or, without samples of the line, a function's. Returns
  * PHASE_WHOLE_RUN if no one phase is known to hold it, or if the line runs in only a small part of
  * the loop. The function may be NULL.
  */

@@ -1,10 +1,10 @@
-/* Ways of using files that do not scale, apart from tiny reads and writes. */
+/* This module finds ways of using files that do not scale, apart from tiny reads and writes. */
 #include "analysis/findings/candidates.h"
 
 #include <math.h>
 
 enum { MANY_SYNCS = 10, MANY_LOOKUPS = 1000 };
-#define WHOLE_SHARE 0.9 /* of a file */
+#define WHOLE_SHARE 0.9 /* a share of a file */
 /* Imports look for thousands of files in any sound run, and mostly before the runtime begins. */
 #define LEAST_IMPORT_S 0.25
 #define LEAST_IMPORT_SHARE 0.15

@@ -1,4 +1,4 @@
-/* Reads and writes, of MPI-IO or of libc, that move too little at a time. */
+/* This module finds reads and writes, of MPI-IO or of libc, that move too little at a time. */
 #include "analysis/findings/assumptions.h"
 #include "analysis/findings/calling_time.h"
 #include "analysis/findings/candidates.h"
@@ -12,7 +12,9 @@ enum {
 };
 
 struct accesses {
-    int64_t calls, bytes, ns;
+    int64_t calls;
+    int64_t bytes;
+    int64_t ns;
 };
 
 /* Proposes the line from which the call's slowest rank loses most. */
@@ -25,12 +27,16 @@ static bool consider_call(struct proposals *proposals, const struct evidence *ev
     struct finding finding = {.kind = FINDING_TINY_IO, .rank = call->slowest_rank, .call = call};
     bool well = profile_read(profile, TABLE_NODES, call->slowest_rank, &nodes);
     /* In a collective call, what a rank spends beyond the quickest rank's time is waiting. */
-    double busy_share = finding_call_is_collective(call) ? call->min_s / call->max_s : 1;
+    double busy_share = 1;
+    if (finding_call_is_collective(call))
+        busy_share = call->min_s / call->max_s;
     int64_t *const *column = nodes.numbers;
     for (size_t i = 0; i < nodes.count && well; i++) {
+        int64_t tiny_bytes = TINY_BYTES;
+        if (call->kind == FUNCTION_IO)
+            tiny_bytes = TINY_SYSTEM_BYTES;
         if (column[NODES_function][i] != call->id ||
-            column[NODES_bytes][i] / (call->kind == FUNCTION_IO ? TINY_SYSTEM_BYTES : TINY_BYTES) >
-                column[NODES_calls][i])
+            column[NODES_bytes][i] / tiny_bytes > column[NODES_calls][i])
             continue;
         int64_t site = column[NODES_site][i];
         struct accesses *sum = map_find_or_make(&by_site, (uint64_t)site, sizeof *sum);

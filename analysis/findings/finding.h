@@ -1,6 +1,6 @@
 /*
- * One finding: a loss of time, where it arises, and the cure that would end it. A candidate fills
- * in all but the last few fields, which the selection sets (findings.h).
+ * This header describes one finding: a loss of time, where it arises, and the cure that would end
+ * it. A candidate fills in all but the last few fields, which the selection sets (findings.h).
  */
 #pragma once
 
@@ -9,21 +9,25 @@
 #include "analysis/phases/phases.h"
 #include "analysis/waits/waits.h"
 
-/* A line that is rid of so much work on one rank, and of the same share on the others. */
+/*
+ * A cure rids this line of `work_s` on one rank, and of the same share of its work on the others.
+ */
 struct lightened_line {
-    const struct function_profile *site; /* or NULL */
+    const struct function_profile *site; /* may be NULL */
     int64_t rank;
     double work_s;
 };
 
-/* A change to the run, which cures.h has the replay try. */
+enum { MOST_LIGHTENED_LINES = 2 };
+
+/* A cure is a change to the run, which cures.h has the replay try. */
 struct cure {
     enum cure_kind {
         CURE_NOT_REPLAYED, /* the replay has no model of it, so the candidate's sum stands */
         CURE_SHORTEN,      /* the cell shrinks on every rank, as it does by the saving on `rank` */
         CURE_LEVEL,        /* no rank spends more in the cell than `rank` does without its excess */
         CURE_REMOVE_CALLS, /* nobody makes the calls of the cell, or waits in them */
-        CURE_BATCH_CALLS,  /* likewise, since a few large calls take their place */
+        CURE_BATCH_CALLS,  /* the calls go, since a few large calls take their place */
         CURE_HIDE_CALLS,   /* only `share_of_transfer` of their transfers holds a rank up */
         CURE_AT_ONCE,      /* no rank waits for its turn */
         CURE_SHARE_OUT,    /* in each step the ranks do equal parts of the cell's work */
@@ -35,12 +39,13 @@ struct cure {
     const struct function_profile *site;
     const struct function_profile *function;
     int64_t rank;
-    /* The share of that rank's cell that stays after each of an imbalance's two cures. */
+    /* These shares of the cell on `rank` stay after each of an imbalance's two cures. */
     double share_without_excess;
     double share_when_balanced;
     double share_of_transfer;
-    struct lightened_line lines[2]; /* that make the calls, or pickle and unpickle for them */
-    double added_s;                 /* that the cured run takes beyond what the replay has */
+    /* These lines make the calls, or pickle and unpickle for them. */
+    struct lightened_line lines[MOST_LIGHTENED_LINES];
+    double added_s; /* the time that the cured run takes beyond what the replay has */
     double early_s; /* the part of the saving that comes before the runtime, where no rank waits */
     double limit_s; /* with CURE_LEVEL, the most that the first replay saw it could save, or NaN */
     double least_s; /* a cure that saves less is not worth its trouble */
@@ -48,7 +53,9 @@ struct cure {
     bool is_of_bursts; /* the replay has shown that the fault lies in some of the calls only */
 };
 
-/* How near the root of a fault a finding is. Of two that claim the same time, the nearer explains.
+/*
+ * The depth says how near the root of a fault a finding is. Of two findings that claim the same
+ * time, the nearer explains the other.
  */
 enum depth {
     DEPTH_GIL = -3, /* a helper that takes the main thread's GIL also takes its core */
@@ -60,48 +67,53 @@ enum depth {
     DEPTH_IDLE_GPU, /* anything that delays the host may explain it */
 };
 
-/* The time that a cure takes away. A finding whose own time lies within it is a symptom. */
+/*
+ * A claim is the time that a cure takes away. A finding whose own time lies within it is a symptom.
+ */
 struct claim {
     enum depth depth;
     const struct function_profile *site;     /* the time on this line */
     const struct function_profile *function; /* the time in this function */
     const bool *functions;                   /* by id: the time in each of these */
-    bool lateness_at_call;                   /* of one rank after another, at the finding's call */
-    bool all_lateness;                       /* the same, at any call */
-    bool lateness_of_rank;                   /* of the finding's rank, in any function */
-    bool spinning;                           /* lateness that spinning threads would cause */
-    bool workers;                            /* the time of the ranks that this one feeds */
-    bool helper;                             /* that of a thread or child of the finding's rank */
+    bool lateness_at_call; /* the lateness of one rank after another, at the finding's call */
+    bool all_lateness;     /* the lateness of one rank after another, at any call */
+    bool lateness_of_rank; /* the lateness of the finding's rank, in any function */
+    bool spinning;         /* lateness that spinning threads would cause */
+    bool workers;          /* the time of the ranks that this one feeds */
+    bool helper;           /* the time of a thread or child of the finding's rank */
     bool imports;
     bool idle_gpu;
     bool is_alternative; /* what it explains could also be cured by itself */
 };
 
-/* What the state of the machine means for a finding. */
+/* A doubt says what the state of the machine means for a finding. */
 enum doubt {
     DOUBT_NONE,
-    DOUBT_DISTORTED,      /* by the ranks' lack of cores */
-    DOUBT_UNSTEADY_CORES, /* their changing speeds may explain a part of it */
+    DOUBT_DISTORTED,      /* the ranks' lack of cores has distorted it */
+    DOUBT_UNSTEADY_CORES, /* the cores' changing speeds may explain a part of it */
     DOUBT_EXPLAINED,
 };
 
 struct finding {
     enum finding_kind kind;
-    int64_t rank;                            /* or TRACE_UNKNOWN */
+    int64_t rank;                            /* may be TRACE_UNKNOWN */
     const struct function_profile *function; /* this and the next four may be NULL */
     const struct function_profile *library;  /* where the function spends the time */
     const struct function_profile *allocating_line;
     const struct function_profile *call; /* that communicates, or reads or writes */
     const struct function_profile *line; /* the site of that call */
 
-    /* In the program's own code: the cause, and where `call` is made. Either may be unknown. */
+    /*
+     * These lines of the program's own code are the cause, and the place where `call` is made.
+     * Either may be unknown.
+     */
     struct user_line cause_line;
     struct user_line wait_line;
-    /* If the slow rank is blocked: where, and whether `function` is what it waits for. */
+    /* If the slow rank is blocked, these say where, and whether `function` is what it waits for. */
     struct user_line blocked_line;
     bool is_awaited;
 
-    /* The waiting that it causes, and a list of the ranks that wait, if those are known. */
+    /* These are the waiting that the fault causes and the ranks that wait, if they are known. */
     double wait_s;
     char waiters[24];
 
@@ -130,8 +142,8 @@ struct finding {
     struct claim claim;
     /*
      * A candidate gives these as sums of recorded time, and a replay of the cure replaces them.
-     * The first is NaN if the cure saves no time, or an unknown time. The second is that of
-     * sharing an imbalance's work out, where the first is that of removing its excess.
+     * `saving_s` is NaN if the cure saves no time, or an unknown time. For an imbalance, `saving_s`
+     * comes from removing the excess, and `balancing_s` from sharing the work out.
      */
     double saving_s;
     double balancing_s;
@@ -139,11 +151,11 @@ struct finding {
     double urgency_s;  /* it is listed as if it saved at least this much */
     enum doubt doubt;
 
-    enum phase phase;    /* that holds the loss, or else PHASE_WHOLE_RUN */
+    enum phase phase;    /* the phase that holds the loss, or else PHASE_WHOLE_RUN */
     bool is_replayed;    /* its savings are a replay's */
     bool is_held_back;   /* the replay shows another rank to be nearly as slow */
     bool is_uncertain;   /* the machine has distorted the ranks' times */
-    bool is_second_cure; /* of waiting that another finding tells of, so only JSON lists it */
+    bool is_second_cure; /* another finding tells of the same waiting, so only JSON lists it */
 };
 
 static inline bool finding_is_imbalance(const struct finding *finding)
@@ -159,7 +171,7 @@ static inline bool finding_is_of_machine(const struct finding *finding)
            finding->kind == FINDING_NARROW_BINDING;
 }
 
-/* Whether the fault is the communication call itself. */
+/* Returns whether the fault is the communication call itself. */
 static inline bool finding_is_of_calls(const struct finding *finding)
 {
     return finding->kind == FINDING_PICKLING || finding->kind == FINDING_TINY_MESSAGES ||
@@ -169,7 +181,7 @@ static inline bool finding_is_of_calls(const struct finding *finding)
            finding->kind == FINDING_SLOW_POLLING || finding->kind == FINDING_EXPOSED_COMMUNICATION;
 }
 
-/* Of a call that reads or writes a file. */
+/* The call must be one that reads or writes a file. */
 static inline bool finding_call_is_collective(const struct function_profile *call)
 {
     return strstr(call->name, "_all") || strstr(call->name, "_ordered");

@@ -12,7 +12,8 @@
 
 #define SYMPTOM_SHARE 0.3  /* a finding with less than this left of its saving is a symptom */
 #define LONGEST_TRIAL_S 60 /* a shorter main loop may be the trial of a long job */
-#define LASTING_SHARE 0.1  /* of such a loop, for a loss to outweigh any of its start-up */
+/* A loss of this share of such a short loop outweighs any loss in start-up. */
+#define LASTING_SHARE 0.1
 
 struct proposals {
     const struct evidence *evidence;
@@ -21,8 +22,11 @@ struct proposals {
 
 static enum phase phase_of(const struct finding *finding, const struct evidence *evidence)
 {
-    if (finding->claim.imports)
-        return evidence->phases->steps ? PHASE_START_UP : PHASE_WHOLE_RUN;
+    if (finding->claim.imports) {
+        if (evidence->phases->steps)
+            return PHASE_START_UP;
+        return PHASE_WHOLE_RUN;
+    }
     if (finding->kind == FINDING_SLOWDOWN)
         return PHASE_LOOP;
     if (finding->claim.depth == DEPTH_MACHINE)
@@ -47,7 +51,14 @@ void proposals_add(struct proposals *proposals, const struct finding *finding, d
         can_be_distorted && (evidence->undisturbed->is_noisy || finding->doubt != DOUBT_NONE);
 }
 
-/* Whether the time of `other` lies within what the cure of `cause` takes away. */
+static bool is_at_same_call(const struct finding *cause, const struct finding *other)
+{
+    if (cause->line)
+        return cause->line == other->line;
+    return cause->call == other->call;
+}
+
+/* Returns whether the time of `other` lies within what the cure of `cause` takes away. */
 static bool claims(const struct finding *cause, const struct finding *other)
 {
     const struct claim *claim = &cause->claim;
@@ -70,9 +81,7 @@ static bool claims(const struct finding *cause, const struct finding *other)
         user_line_is_same(cause->cause_line.site, other->cause_line.site))
         return true;
     if (other->kind == FINDING_MOVING_IMBALANCE &&
-        (claim->all_lateness ||
-         (claim->lateness_at_call &&
-          (cause->line ? cause->line == other->line : cause->call == other->call))))
+        (claim->all_lateness || (claim->lateness_at_call && is_at_same_call(cause, other))))
         return true;
     return (claim->spinning && finding_is_imbalance(other) && other->imbalance.may_be_spinning) ||
            (claim->workers && other->kind == FINDING_SERIAL_WORK && other->rank != cause->rank) ||
@@ -82,7 +91,9 @@ static bool claims(const struct finding *cause, const struct finding *other)
 /* No cure removes the excess of a moving imbalance, since it is the ranks' common work. */
 static double claimed_s(const struct finding *finding)
 {
-    return finding->kind == FINDING_MOVING_IMBALANCE ? finding->balancing_s : finding->saving_s;
+    if (finding->kind == FINDING_MOVING_IMBALANCE)
+        return finding->balancing_s;
+    return finding->saving_s;
 }
 
 static int deepest_and_largest_first(const void *left, const void *right)
@@ -94,8 +105,8 @@ static int deepest_and_largest_first(const void *left, const void *right)
 }
 
 /*
- * The share of a finding's saving that is left once those that were taken are cured. Each of them
- * that may be its main cause is listed no later than the finding would be.
+ * Returns the share of a finding's saving that is left once the findings in `taken` are cured. Each
+ * of those that may be its main cause is listed no later than the finding would be.
  */
 static double share_left(struct finding *finding, struct findings *taken, struct cures *cures)
 {
@@ -109,8 +120,11 @@ static double share_left(struct finding *finding, struct findings *taken, struct
             cause->urgency_s = fmax(cause->urgency_s, claimed_s(finding));
         finding->is_second_cure |= cause->claim.is_alternative;
     }
-    if (explained_s > 0)
-        return claimed_s(finding) > explained_s ? 1 - explained_s / claimed_s(finding) : 0;
+    if (explained_s > 0) {
+        if (claimed_s(finding) > explained_s)
+            return 1 - explained_s / claimed_s(finding);
+        return 0;
+    }
     return cures_share_left(cures, finding, taken->list, taken->count);
 }
 
@@ -127,7 +141,9 @@ static void select_findings(struct findings *findings, const struct evidence *ev
         enum phase phase = finding.phase;
         if (!evidence_matters(evidence, finding.at_stake_s, phase))
             continue;
-        double left = isnan(finding.saving_s) ? 1 : share_left(&finding, findings, &cures);
+        double left = 1;
+        if (!isnan(finding.saving_s))
+            left = share_left(&finding, findings, &cures);
         bool is_symptom =
             left < SYMPTOM_SHARE || !evidence_matters(evidence, left * finding.at_stake_s, phase);
         /* What explains a slowdown does not say since when, so JSON keeps both. */
@@ -162,8 +178,11 @@ static int most_important_first(const void *left, const void *right)
 {
     const struct finding *a = left;
     const struct finding *b = right;
-    return ORDER(a->is_second_cure, b->is_second_cure)
-               ?: ORDER(importance_s(b), importance_s(a)) ?: deepest_and_largest_first(a, b);
+    int order =
+        ORDER(a->is_second_cure, b->is_second_cure) ?: ORDER(importance_s(b), importance_s(a));
+    if (order)
+        return order;
+    return deepest_and_largest_first(a, b);
 }
 
 static struct slow_core find_slow_core(const struct excesses *excesses)

@@ -1,5 +1,5 @@
 /*
- * The few things about a run that are most worth changing.
+ * This module chooses the few things about a run that are most worth changing.
  *
  * Each candidate (candidates.h) looks at the evidence alone, and proposes findings, each with a
  * cure. The replay tries those cures (cures.h). The selection then takes one finding after another,
@@ -13,7 +13,7 @@
 
 enum { MOST_SHOWN_FINDINGS = 3, MOST_FINDINGS = 32 }; /* JSON has all of them */
 
-/* An imbalance that is no finding, since the speed of the cores explains it. */
+/* This is an imbalance that is no finding, since the speed of the cores explains it. */
 struct slow_core {
     double lost_s; /* 0 if there is none */
     int64_t rank;  /* TRACE_UNKNOWN if one core after another is slow */
@@ -26,10 +26,10 @@ struct findings {
     struct finding list[MOST_FINDINGS]; /* by saving, and causes before their symptoms */
 };
 
-/* It may replay the trace again, in this process alone. On failure the trace says why. */
+/* This may replay the trace again, in this process alone. On failure the trace says why. */
 bool findings_make(struct findings *findings, const struct evidence *evidence);
 
-/* How many of the list's first findings the text and the report explain. */
+/* Returns how many of the list's first findings the text and the report explain. */
 static inline size_t findings_shown(const struct findings *findings)
 {
     size_t count = 0;

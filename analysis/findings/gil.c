@@ -1,11 +1,15 @@
-/* Threads that keep each other from the GIL. The cause is the line that holds it. */
+/*
+ * This module finds threads that keep each other from the GIL. The cause is the line that holds the
+ * GIL.
+ */
 #include "analysis/findings/candidates.h"
 #include "analysis/phases/idle_threads.h"
 #include "analysis/workers/python_threads.h"
 
 #include <math.h>
 
-#define HOLDING_SHARE 0.1 /* of a thread's waiting, for one line to be named as its cause */
+/* One line is named as the cause if it accounts for this share of a thread's waiting. */
+#define HOLDING_SHARE 0.1
 
 struct process_filter {
     const struct gil_loss *loss;

@@ -1,4 +1,4 @@
-/* Why a GPU is idle, and copies that are slower than they need be. */
+/* This module finds why a GPU is idle, and finds copies that are slower than they need be. */
 #include "analysis/findings/assumptions.h"
 #include "analysis/findings/candidates.h"
 
@@ -6,20 +6,23 @@
 
 enum { MANY_KERNELS = 1000, MANY_WAITS = 100, FEWEST_KERNELS = 3 };
 #define TINY_KERNEL_S 20e-6
-#define IDLE_SHARE 0.15 /* of the runtime; a sound program leaves its GPU idle at times */
+#define IDLE_SHARE 0.15 /* a share of the runtime; a sound program leaves its GPU idle at times */
 #define EXPLAINING_SHARE 0.7
 
 static struct user_line line_of(const struct evidence *evidence, const struct gpu_row *row)
 {
-    return (struct user_line){user_lines_has(evidence->lines, row->site) ? row->site : NULL,
-                              row->caller, row->slowest_rank};
+    return (struct user_line){.site = user_lines_has(evidence->lines, row->site) ? row->site : NULL,
+                              .function = row->caller,
+                              .rank = row->slowest_rank};
 }
 
 static double on_host(const struct line_samples *samples, const struct line_sample *sample,
                       const void *function)
 {
     bool is_devices = sample->native && (sample->native->traits & TRAIT_ON_DEVICE);
-    return is_devices ? 0 : user_lines_in_function(samples, sample, function);
+    if (is_devices)
+        return 0;
+    return user_lines_in_function(samples, sample, function);
 }
 
 /* If the function also launches very many tiny kernels, its time goes into launching them. */
@@ -72,8 +75,8 @@ static void find_idle_gpu(struct proposals *proposals, const struct evidence *ev
     FOR_EACH (kernel, gpu->lists[GPU_KERNELS])
         kernels += kernel->slowest.calls;
     FOR_EACH (row, gpu->lists[GPU_IDLE]) {
-        longest =
-            longest && longest->slowest.recurring_s >= row->slowest.recurring_s ? longest : row;
+        if (!longest || !(longest->slowest.recurring_s >= row->slowest.recurring_s))
+            longest = row;
         idle_s += row->slowest.recurring_s;
     }
     if (!longest || kernels < FEWEST_KERNELS ||

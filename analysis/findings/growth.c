@@ -1,10 +1,10 @@
-/* Steps that take longer and longer. */
+/* This module finds steps that take longer and longer. */
 #include "analysis/findings/candidates.h"
 #include "analysis/findings/undisturbed.h"
 
 #include <math.h>
 
-#define SMALLEST_SHARE 0.1 /* of the main loop */
+#define SMALLEST_SHARE 0.1 /* a share of the main loop */
 
 struct growing {
     const struct function_profile *function;
@@ -19,9 +19,9 @@ static double late_in_loop(const struct line_samples *samples, const struct line
     double from_ns = (double)growing->loop.from_ns;
     double place = (((double)sample->first_ns + (double)sample->last_ns) / 2 - from_ns) /
                    ((double)growing->loop.to_ns - from_ns);
-    return place >= 0 && place <= 1
-               ? (place - 0.5) * user_lines_beneath_function(samples, sample, growing->function)
-               : 0;
+    if (place >= 0 && place <= 1)
+        return (place - 0.5) * user_lines_beneath_function(samples, sample, growing->function);
+    return 0;
 }
 
 /* A line that is nearly all of a step cannot gain on the others. */
@@ -35,10 +35,15 @@ static struct user_line find_growing_line(const struct finding *finding,
         user_lines_first(lines, rank, -1, late_in_loop,
                          &(struct growing){finding->function, evidence->phases->loop});
     gaining = user_lines_first(lines, rank, -1, user_lines_at_site, gaining.site);
-    return gaining.time_s > finding->saving_s / 2 ? gaining : longest;
+    if (gaining.time_s > finding->saving_s / 2)
+        return gaining;
+    return longest;
 }
 
-/* A neighbour that arrives midway slows the steps only by so much. */
+/*
+ * A neighbour that arrives midway can slow the steps only as far as the lost time on a core
+ * explains.
+ */
 static double saving_with_cores_s(const struct finding *finding, const struct profile *profile)
 {
     const struct rank_profile *rank = undisturbed_rank(profile, finding->rank);
@@ -64,7 +69,9 @@ bool propose_growing_steps(struct proposals *proposals, const struct evidence *e
         .claim = {.functions = phases->grows},
         .saving_s = growth->saving_s,
     };
-    int64_t rank = finding.rank >= 0 ? finding.rank : growth->function->slowest_rank;
+    int64_t rank = finding.rank;
+    if (finding.rank < 0)
+        rank = growth->function->slowest_rank;
     finding.cause_line = find_growing_line(&finding, evidence, rank);
     finding.claim.site = finding.cause_line.site;
     finding.cure = (struct cure){.kind = CURE_SHORTEN, .function = growth->function, .rank = rank};

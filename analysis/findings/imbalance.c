@@ -1,4 +1,7 @@
-/* Ranks that wait because another spends longer in some function, or on files. */
+/*
+ * This module finds ranks that wait because another rank spends longer in some function, or on
+ * files.
+ */
 #include "analysis/findings/candidates.h"
 #include "analysis/findings/competitors.h"
 #include "analysis/findings/undisturbed.h"
@@ -6,7 +9,8 @@
 
 #include <math.h>
 
-#define FILES_SHARE 0.5 /* of an excess, for it to be serial I/O */
+/* An excess is serial I/O if this share of it is spent on files. */
+#define FILES_SHARE 0.5
 
 static enum remedy remedy_for(const struct function_profile *function)
 {
@@ -15,6 +19,14 @@ static enum remedy remedy_for(const struct function_profile *function)
     if (function && strcmp(function->name, "<Python exit>") == 0)
         return REMEDY_QUICKER_EXIT;
     return REMEDY_BALANCE;
+}
+
+/* Returns whether a row of files belongs to the finding's line or function. */
+static bool is_at_cause(const struct file_row *line, const struct finding *finding)
+{
+    return user_line_is_same(line->site, finding->cause_line.site) ||
+           (line->function && line->function == finding->function &&
+            strcmp(line->function->name, "<module>") != 0);
 }
 
 /* The slow rank may spend most of its excess on files that the others leave alone. */
@@ -26,13 +38,11 @@ static void recognise_serial_io(struct finding *finding, const struct evidence *
     FOR_EACH (line, evidence->files->lines) {
         double own_s = file_sums_s(&line->slowest);
         if (line->within_mpi || line->slowest_rank != finding->rank ||
-            (file_sums_s(&line->all) - own_s) / others > 0.1 * own_s ||
-            !(user_line_is_same(line->site, finding->cause_line.site) ||
-              (line->function && line->function == finding->function &&
-               strcmp(line->function->name, "<module>") != 0)))
+            (file_sums_s(&line->all) - own_s) / others > 0.1 * own_s || !is_at_cause(line, finding))
             continue;
         alone_s += own_s;
-        longest = longest ?: line;
+        if (!longest)
+            longest = line;
     }
     if (!longest || alone_s < FILES_SHARE * finding->imbalance.excess_s)
         return;
@@ -43,7 +53,10 @@ static void recognise_serial_io(struct finding *finding, const struct evidence *
         finding->cause_line = line_of_file_row(evidence, longest);
 }
 
-/* The share of a rank's time in which its only helper has its core, if that is notable; else 0. */
+/*
+ * Returns the share of a rank's time in which its only helper has its core, or 0 if that share is
+ * not notable.
+ */
 static double share_lost_to_helper(const struct evidence *evidence, int64_t rank)
 {
     const struct undisturbed *run = evidence->undisturbed;
@@ -55,7 +68,7 @@ static double share_lost_to_helper(const struct evidence *evidence, int64_t rank
     return lack.machine.descheduled_share;
 }
 
-/* A master, or a role of their own, has the ranks share a function out among only some of them. */
+/* With a master, or with roles, only some of the ranks share a function out among themselves. */
 static void state_cure(struct finding *finding, const struct excess *excess,
                        const struct evidence *evidence)
 {

@@ -1,4 +1,4 @@
-/* The kinds of findings, and the evidence that each kind carries. */
+/* This header lists the kinds of findings, and the evidence that each kind carries. */
 #pragma once
 
 #include "analysis/phases/slowdown.h"
@@ -10,7 +10,7 @@
 #include "analysis/workers/task_replay.h"
 
 /*
- * Each kind, and its name in JSON. tools/summary/findings/ puts it into words with
+ * Each row gives a kind and its name in JSON. tools/summary/findings/ puts the kind into words with
  * word_<name>. The comments in struct finding say which evidence belongs to which kinds.
  */
 #define FINDING_KINDS(X) \
@@ -65,18 +65,18 @@ enum finding_kind {
 #undef X
 };
 
-/* What would cure an imbalance. */
+/* A remedy is what would cure an imbalance. */
 enum remedy { REMEDY_BALANCE, REMEDY_ALLOCATE_LESS, REMEDY_QUICKER_EXIT };
 
 struct imbalance_evidence {
     double excess_s; /* of the slow rank, over the mean of the others */
     enum remedy remedy;
-    bool may_be_spinning;        /* threads that spin for want of cores would look like this */
-    double lost_core_share;      /* of the rank's time, in which the awaited work has its core */
+    bool may_be_spinning;   /* threads that spin for want of cores would look like this */
+    double lost_core_share; /* a share of the rank's time, in which the awaited work has its core */
     const struct file_row *file; /* of serial I/O */
 };
 
-/* Very many calls from one line: messages, collectives, reads or writes. */
+/* One line makes very many calls: messages, collectives, reads or writes. */
 struct calls_evidence {
     int64_t count;
     int64_t bytes_each; /* of reads and writes */
@@ -100,10 +100,14 @@ struct growth_evidence {
 struct pool_evidence {
     enum task_cure cure;
     const struct function_profile *function; /* of the longest task, or NULL */
-    int64_t workers, tasks;
+    int64_t workers;
+    int64_t tasks;
     double idle_share;
-    double tail_s;                              /* a long task that ended its round */
-    double mean_s, cost_s, bytes, result_bytes; /* means over the tasks */
+    double tail_s; /* a long task that ended its round */
+    double mean_s; /* a mean over the tasks, as are the next three */
+    double cost_s;
+    double bytes;
+    double result_bytes;
 };
 
 struct garbage_evidence {
@@ -117,10 +121,10 @@ struct gil_evidence {
     bool has_other_ranks;
 };
 
-/* All of it is of the finding's rank. */
+/* All these figures are of the finding's rank. */
 struct page_fault_evidence {
     double repeated_s;     /* in the kernel, for memory that had been given back; an estimate */
-    int64_t touched_bytes; /* that the kernel had to provide, at least */
+    int64_t touched_bytes; /* the least that the kernel had to provide */
     int64_t peak_bytes;
 };
 
@@ -137,7 +141,10 @@ struct training_evidence {
     int64_t passes;        /* that reduce gradients in one step, if there are several; else 0 */
 };
 
-/* Of the finding's rank, which went longest without a core, and of the CPUs that it may use. */
+/*
+ * This describes the finding's rank, which went longest without a core, and the CPUs that it may
+ * use.
+ */
 struct machine_evidence {
     const char *host;
     const char *cpus;
@@ -152,19 +159,19 @@ struct machine_evidence {
     const struct rank_cores *place;
 };
 
-/* Whether the extra threads come from no pool, so that a smaller pool would not help. */
+/* Returns whether the extra threads come from no pool, so that a smaller pool would not help. */
 static inline bool machine_has_no_pool(const struct machine_evidence *machine)
 {
     return !machine->threads_are_blas && machine->threads <= 2 * machine->ranks;
 }
 
-/* Workers that are held to fewer cores than the job has for them. */
+/* Some workers are held to fewer cores than the job has for them. */
 struct held_threads_evidence {
     const struct rank_cores *cores;
     int64_t threads;
     int64_t wanted_threads;
     enum thread_setting setting;
-    bool by_setting; /* with neither this nor the next, a call in the program holds them */
+    bool by_setting; /* without this or `by_binding`, a call in the program holds them */
     bool by_binding;
     bool do_queue; /* they exist, and take turns; otherwise a library has started too few */
 };
@@ -177,13 +184,13 @@ struct gpu_evidence {
 
 struct file_evidence {
     const struct file_row *row;
-    double time_s;   /* that the slowest rank spends on the fault */
+    double time_s;   /* the time that the slowest rank spends on the fault */
     bool of_imports; /* the files are modules */
 };
 
 struct memory_evidence {
     const struct memory_use *use;
-    const struct memory_row *lines[3]; /* that hold most, or NULL */
+    const struct memory_row *lines[3]; /* the lines that hold most, or NULL */
     double bytes_per_s;
     double until_limit_s; /* NaN if it is not known */
     bool has_rounds;      /* it grows with the steps of a main loop */

@@ -1,4 +1,7 @@
-/* Losses that come from how the job is placed on the machine, and not from its code. */
+/*
+ * This module finds losses that come from how the job is placed on the machine, and not from its
+ * code.
+ */
 #include "analysis/findings/assumptions.h"
 #include "analysis/findings/binding.h"
 #include "analysis/findings/candidates.h"

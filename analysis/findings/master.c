@@ -1,9 +1,12 @@
 #include "analysis/findings/master.h"
 
-#define IDLE_SHARE 0.1 /* of the runtime, below which a rank's work is negligible */
+#define IDLE_SHARE 0.1 /* a share of the runtime, below which a rank's work is negligible */
 #define BUSY_SHARE 0.7
 
-/* By rank. The replay leaves out all the time of a loop that only polls, where totals keep some. */
+/*
+ * Returns each rank's work. The replay leaves out all the time of a loop that only polls, where
+ * totals keep some.
+ */
 static double *find_work_s(const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
@@ -73,5 +76,7 @@ struct master master_find(const struct evidence *evidence)
         }
     }
     free(work_s);
-    return idle_ranks == 1 && count_tasks(&master, profile) ? master : none;
+    if (idle_ranks == 1 && count_tasks(&master, profile))
+        return master;
+    return none;
 }

@@ -1,6 +1,7 @@
 /*
- * A barrier or a collective that makes the ranks meet, and so turns uneven steps into waiting.
- * Without it each rank's slow and quick steps would even out, with no change to the work.
+ * This module finds a barrier or a collective that makes the ranks meet, and so turns uneven steps
+ * into waiting. Without the call, each rank's slow and quick steps would even out, with no change
+ * to the work.
  */
 #include "analysis/findings/candidates.h"
 #include "analysis/findings/excess.h"
@@ -47,7 +48,10 @@ static void propose_no_barriers(struct proposals *proposals, const struct eviden
     proposals_add(proposals, &finding, finding.saving_s);
 }
 
-/* How often a rank makes the call from its site, or 0 if the calls carry more than a few bytes. */
+/*
+ * Returns how often a rank makes the call from its site, or 0 if the calls carry more than a few
+ * bytes.
+ */
 static int64_t count_small_calls(const struct profile *profile, const struct call_site *site,
                                  int64_t rank)
 {
@@ -63,7 +67,9 @@ static int64_t count_small_calls(const struct profile *profile, const struct cal
             calls += nodes.numbers[NODES_calls][i];
     }
     rows_free(&nodes);
-    return calls && bytes / calls / profile->facts.ranks <= FEW_BYTES ? calls : 0;
+    if (calls && bytes / calls / profile->facts.ranks <= FEW_BYTES)
+        return calls;
+    return 0;
 }
 
 /* The user cannot change how often a library makes its own collectives. */
@@ -79,8 +85,11 @@ static void propose_rarer_collective(struct proposals *proposals, const struct e
     finding.cure.site = site->site;
     finding.cure.needs_replay = true;
     finding.saving_s = moving->balancing_s;
-    double span_s =
-        evidence->phases->steps ? evidence->phases->loop_s : evidence->profile->facts.runtime_s;
+    double span_s;
+    if (evidence->phases->steps)
+        span_s = evidence->phases->loop_s;
+    else
+        span_s = evidence->profile->facts.runtime_s;
     if (finding.calls.count >= MANY_CALLS && (double)finding.calls.count >= CALLS_PER_S * span_s)
         proposals_add(proposals, &finding, finding.saving_s);
 }

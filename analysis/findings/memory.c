@@ -1,19 +1,27 @@
-/* Memory that ran out, that keeps growing, or that one rank has far more of. None saves time. */
+/*
+ * This module finds memory that ran out, that keeps growing, or that one rank has far more of. None
+ * of these findings saves time.
+ */
 #include "analysis/findings/candidates.h"
 
 #include <math.h>
 
 enum { FEWEST_GROWTHS = 8, LEAST_GROWTH_BYTES = 64 << 20, LEAST_EXCESS_BYTES = 128 << 20 };
-#define FULL_SHARE 0.8 /* of the limit, which also holds files and processes that are not ranks */
-#define NOTABLE_SHARE 0.1 /* of a rank's peak */
-#define COVERED_SHARE 0.7 /* of the loop */
+/* Memory is full at this share of the limit, which also covers files and other processes. */
+#define FULL_SHARE 0.8
+#define NOTABLE_SHARE 0.1 /* a share of a rank's peak */
+#define COVERED_SHARE 0.7 /* a share of the loop */
 #define PRESSING_RUNTIMES 10
 
 static struct finding finding_about(enum finding_kind kind, const struct evidence *evidence,
                                     const struct memory_row *row, int64_t rank)
 {
-    struct user_line line = {row && user_lines_has(evidence->lines, row->site) ? row->site : NULL,
-                             row ? row->function : NULL, rank};
+    struct user_line line = {.rank = rank};
+    if (row) {
+        line.function = row->function;
+        if (user_lines_has(evidence->lines, row->site))
+            line.site = row->site;
+    }
     return (struct finding){.kind = kind,
                             .rank = rank,
                             .function = line.function,
@@ -54,10 +62,11 @@ static bool grows_with_rounds(const struct evidence *evidence, const struct memo
 {
     const struct memory_sums *sums = &row->most;
     int64_t *const *column = evidence->profile->rank_rows.numbers;
-    struct interval when = evidence->phases->steps
-                               ? evidence->phases->loop
-                               : (struct interval){column[RANKS_span_start_ns][row->rank],
-                                                   column[RANKS_span_end_ns][row->rank]};
+    struct interval when = evidence->phases->loop;
+    if (!evidence->phases->steps) {
+        when.from_ns = column[RANKS_span_start_ns][row->rank];
+        when.to_ns = column[RANKS_span_end_ns][row->rank];
+    }
     double covered_ns = fmin((double)sums->last_ns, (double)when.to_ns) -
                         fmax((double)sums->first_ns, (double)when.from_ns);
     int64_t held_bytes = memory_sums_held(evidence->memory, sums);

@@ -1,4 +1,4 @@
-/* Messages and collectives that cost more than they need to. */
+/* This module finds messages and collectives that cost more than they need to. */
 #include "analysis/findings/assumptions.h"
 #include "analysis/findings/calling_time.h"
 #include "analysis/findings/candidates.h"
@@ -18,15 +18,18 @@ static double saved_by_fewer_messages(const struct evidence *evidence, const str
     return fmax(saving_s, site->tiny_busy_s);
 }
 
-/* The line whose calls of one kind cost most. */
+/* This is the line whose calls of one kind cost most. */
 struct costly_calls {
-    const struct call_site *site; /* or NULL */
+    const struct call_site *site; /* may be NULL */
     int64_t count;
     double time_s;
     bool has_messages; /* each call is made of tiny messages */
 };
 
-/* Among so many short calls, ranks take turns at being late, and that goes with the calls. */
+/*
+ * Among so many short calls, ranks take turns at being late, and that lateness goes away with the
+ * calls.
+ */
 static void propose_calls(struct proposals *proposals, const struct evidence *evidence,
                           enum finding_kind kind, const struct costly_calls *calls)
 {

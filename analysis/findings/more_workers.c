@@ -1,4 +1,4 @@
-/* A master that leaves its core unused, while all its workers are busy. */
+/* This module finds a master that leaves its core unused, while all its workers are busy. */
 #include "analysis/findings/candidates.h"
 #include "analysis/findings/master.h"
 #include "analysis/what_if/predictions.h"

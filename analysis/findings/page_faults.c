@@ -1,6 +1,7 @@
 /*
- * Memory that the allocator gives back to the kernel, and that is then faulted in again. A first
- * touch of memory that is kept cannot be avoided, and a fault in a mapped file is I/O.
+ * This module finds memory that the allocator gives back to the kernel, and that is then faulted in
+ * again. A first touch of memory that is kept cannot be avoided, and a fault in a mapped file is
+ * I/O.
  */
 #include "analysis/findings/candidates.h"
 
@@ -14,20 +15,23 @@ enum { EXAMINED_RANKS = 4 };
 #define LEAST_TURNOVER 3
 /* Unmapping a page costs at most this share of faulting it in. Any more is other system calls. */
 #define RELEASE_SHARE 0.5
-/* Most programs that make temporary arrays lose a few percent so, and that is no fault. */
+/*
+ * Most programs that make temporary arrays lose a few percent to page faults, which is no fault of
+ * theirs.
+ */
 #define WEIGHT (1.0 / 3)
 
 struct faulting_line {
     const struct function_profile *site;
     double fault_s;
     double calls_s;      /* in system calls other than on files */
-    double needed_bytes; /* that the line keeps, or maps from files */
+    double needed_bytes; /* the memory that the line keeps, or maps from files */
 };
 
 struct faulting_rank {
     const struct rank_profile *rank;
     ARRAY(struct faulting_line) lines;
-    struct map places; /* index + 1 */
+    struct map places; /* maps a line to its index + 1 */
     double fault_s;
     double needed_bytes;
     double repeated_s;
@@ -43,7 +47,9 @@ static struct faulting_line *line_at(struct faulting_rank *faulting,
                                      const struct function_profile *site)
 {
     uint64_t known = map_get(&faulting->places, place_of(site));
-    return known ? &faulting->lines.items[known - 1] : NULL;
+    if (!known)
+        return NULL;
+    return &faulting->lines.items[known - 1];
 }
 
 static bool add_samples(struct faulting_rank *faulting, const struct line_samples *samples)
@@ -67,7 +73,10 @@ static bool add_samples(struct faulting_rank *faulting, const struct line_sample
     return true;
 }
 
-/* The line of a row whose site is `site`, if it has been found in the kernel. */
+/*
+ * Returns the line of a row whose site is `site`, or NULL if no sample found that line in the
+ * kernel.
+ */
 static struct faulting_line *line_of_row(struct faulting_rank *faulting,
                                          const struct profile *profile, int64_t site)
 {

@@ -1,6 +1,6 @@
 /*
- * Large objects that mpi4py pickles. An MPI call is known to carry a pickle from the text of its
- * line or, where that does not tell, from what else its caller was seen to run.
+ * This module finds large objects that mpi4py pickles. An MPI call is known to carry a pickle from
+ * the text of its line or, where the text does not tell, from what else its caller was seen to run.
  */
 #include "analysis/findings/assumptions.h"
 #include "analysis/findings/candidates.h"
@@ -8,12 +8,14 @@
 #include <ctype.h>
 #include <math.h>
 
-/* A mean over the calls of one line, of which every other may carry only a size. */
+/*
+ * The size is a mean over the calls of one line, of which every other call may carry only a size.
+ */
 enum { LARGE_BYTES = 32 << 10, FEWEST_REPEATS = 8 };
 #define SAME_SIZE_SHARE 0.95
-#define REPLY_SHARE 0.1 /* of what a master sends */
+#define REPLY_SHARE 0.1 /* a share of what a master sends */
 
-/* The MPI functions that carry pickles, and the methods of mpi4py that use them so. */
+/* These MPI functions carry pickles for the methods of mpi4py that are listed with them. */
 static const struct carrier {
     const char *name;
     bool receives;
@@ -36,11 +38,11 @@ static const struct carrier {
     {"Neighbor_alltoallv", false, {"neighbor_alltoall"}},
 };
 
-/* A call path that may carry pickles. */
+/* This is a call path that may carry pickles. */
 struct carrying {
     const struct carrier *carrier;
     const struct function_profile *function;
-    const struct function_profile *site; /* or NULL */
+    const struct function_profile *site; /* may be NULL */
     int64_t caller;                      /* a node, or -1 */
     int64_t calls;
     int64_t bytes;
@@ -57,7 +59,7 @@ struct rank_pickling {
     int64_t sent_bytes;
     int64_t received_bytes;
     double time_s;
-    struct carrying main;       /* carries most of what is sent, or else of what is received */
+    struct carrying main;       /* the call that carries most of what is sent, or else received */
     struct carrying unpickling; /* the receiving call that takes longest to unpickle */
 };
 
@@ -90,7 +92,7 @@ static bool text_calls_method(const char *text, const struct carrier *carrier)
     return false;
 }
 
-/* The functions through which pickle takes objects and arrays apart, and rebuilds them. */
+/* Returns whether pickle takes objects and arrays apart through this function, or rebuilds them. */
 static bool is_pickle_hook(const struct function_profile *function)
 {
     static const char *const endings[] = {"__reduce__",   "__reduce_ex__", "__getstate__",
@@ -123,7 +125,9 @@ static bool caller_has_named_call(const carrying_list *calls, int64_t caller)
     return false;
 }
 
-/* Whether a sample fell in the call's caller itself, or in a hook of pickle's beneath it. */
+/*
+ * Returns whether a sample fell in the call's caller itself, or in a hook of pickle's beneath it.
+ */
 static bool is_in_caller(const struct line_samples *samples, int64_t node, int64_t caller)
 {
     const struct function_profile *outermost = NULL;
@@ -222,7 +226,7 @@ static bool read_rank(struct rank_pickling *sums, struct user_lines *lines)
     return well;
 }
 
-/* Whether a rank hands out many pickles of one size, and gets little back. */
+/* Returns whether a rank hands out many pickles of one size, and gets little back. */
 static bool repeats_itself(const struct rank_pickling *sums, const struct profile *profile)
 {
     const struct carrying *call = &sums->main;
@@ -308,7 +312,7 @@ bool propose_pickling(struct proposals *proposals, const struct evidence *eviden
     struct rank_pickling receiver = {0};
     double longest_s = 0;
     int64_t longest_rank = 0;
-    double unpickling_s = 0; /* on the ranks that only receive */
+    double unpickling_s = 0; /* the time on the ranks that only receive */
     for (size_t r = 0; r < profile->ranks.count; r++) {
         const struct rank_profile *rank = &profile->ranks.items[r];
         struct rank_pickling sums = {.rank = rank->rank, .position = r};
@@ -339,8 +343,10 @@ bool propose_pickling(struct proposals *proposals, const struct evidence *eviden
     if (!evidence_may_matter(evidence, finding.saving_s))
         return true;
     const struct function_profile *call = sender.main.function;
-    finding_set_call(&finding, evidence, call, sender.main.site,
-                     finding.rank >= 0 ? finding.rank : call->slowest_rank);
+    int64_t rank = finding.rank;
+    if (finding.rank < 0)
+        rank = call->slowest_rank;
+    finding_set_call(&finding, evidence, call, sender.main.site, rank);
     finding.claim.site = finding.line;
     if (call->traits & TRAIT_POINT_TO_POINT)
         lighten_both_sides(&finding.cure, &sender, &receiver, evidence);

@@ -1,9 +1,11 @@
-/* Ranks that sleep between polls, and so notice a message long after it has come. */
+/*
+ * This module finds ranks that sleep between polls, and so notice a message long after it has come.
+ */
 #include "analysis/findings/candidates.h"
 
 #include <math.h>
 
-/* One rank's polls at one site. */
+/* These are one rank's polls at one site. */
 struct polls {
     int64_t count;
     int64_t in_imports;
@@ -17,8 +19,10 @@ static struct polls count_polls(const struct profile *profile, const struct call
     profile_read(profile, TABLE_NODES, rank, &nodes);
     int64_t *const *column = nodes.numbers;
     for (size_t i = 0; i < nodes.count; i++) {
-        if (column[NODES_function][i] != site->function->id ||
-            column[NODES_site][i] != (site->site ? site->site->id : -1))
+        int64_t site_id = -1;
+        if (site->site)
+            site_id = site->site->id;
+        if (column[NODES_function][i] != site->function->id || column[NODES_site][i] != site_id)
             continue;
         int64_t node = (int64_t)i;
         while (node >= 0 && !profile->functions[column[NODES_function][node]].is_import)
@@ -52,7 +56,10 @@ bool propose_slow_polling(struct proposals *proposals, const struct evidence *ev
     double waiting_s = 0;
     FOR_EACH (site, waits->sites) {
         waiting_s += site->all_s;
-        if (site->between_polls_s > (longest ? longest->between_polls_s : 0))
+        double longest_s = 0;
+        if (longest)
+            longest_s = longest->between_polls_s;
+        if (site->between_polls_s > longest_s)
             longest = site;
     }
     /* The ideal runtime is known only if all ranks are chosen, so a rank is its own position. */

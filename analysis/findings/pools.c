@@ -1,6 +1,6 @@
 /*
- * Pools whose workers idle. Each line that submits tasks gets the cures that fit its tasks, a
- * replay of the tasks scores them, and the best becomes the line's one finding.
+ * This module finds pools whose workers idle. Each line that submits tasks gets the cures that fit
+ * its tasks, a replay of the tasks scores them, and the best becomes the line's one finding.
  */
 #include "analysis/findings/pools.h"
 
@@ -11,9 +11,10 @@
 #include <math.h>
 #include <sys/param.h>
 
-#define SMALLEST_SHARE 0.1     /* of the time in which the line's pools were at work */
-#define NARROW_ROUND_SHARE 0.8 /* of the workers; a round with fewer tasks leaves some idle */
-#define WAITING_SHARE 0.125    /* of the pools' time, in which the parent holds tasks back */
+#define SMALLEST_SHARE 0.1 /* a share of the time in which the line's pools were at work */
+/* A round with fewer tasks than this share of the workers leaves some of them idle. */
+#define NARROW_ROUND_SHARE 0.8
+#define WAITING_SHARE 0.125 /* a share of the pools' time, in which the parent holds tasks back */
 #define LARGE_TASK_BYTES 5e4
 #define LONGEST_TINY_S 0.01
 #define LONG_TASK_RATIO 1.5 /* to the mean of the others in its round */
@@ -21,14 +22,20 @@
 #define PREFERRED_SHARE 0.5
 enum { MOST_SITES = 12, FEWEST_TINY_TASKS = 100, FEWEST_ROUNDS = 4, FEWEST_LARGE_TASKS = 4 };
 
-/* The tasks from one line, in all pools. */
+/* These are the tasks from one line, in all pools. */
 struct line_tasks {
     const struct function_profile *site;
-    const struct pool *pool;                 /* the busiest that has any */
-    const struct function_profile *function; /* of the longest */
-    double count, rounds, bytes, result_bytes;
-    double exact_count; /* of tasks that have rows of their own, among which rounds can be told */
-    double busy_s, cost_s, stall_s, longest_s;
+    const struct pool *pool;                 /* the busiest pool that has any of them */
+    const struct function_profile *function; /* the function of the longest task */
+    double count;
+    double rounds;
+    double bytes;
+    double result_bytes;
+    double exact_count; /* the tasks with rows of their own, among which rounds can be told */
+    double busy_s;
+    double cost_s;
+    double stall_s;
+    double longest_s;
     double waiting_s; /* of the parent, between the submissions of one round */
     double tail_s;    /* the longest task that outlasted the rest of its round by far */
     double span_s;    /* of those pools that are on the same rank as `pool` */
@@ -47,20 +54,26 @@ static struct line_tasks *line_of(line_task_list *lines, struct map *positions,
     return &lines->items[map_get(positions, key) - 1];
 }
 
-/* The round is the tasks from `first` up to `end`. Returns its last to end, if that is long. */
+/*
+ * The round is the tasks from `first` up to `end`. Returns the task that ends last if it is long,
+ * or else NULL.
+ */
 static const struct task *tail_of_round(const struct task *first, const struct task *end)
 {
     const struct task *last = first;
     double busy_s = 0;
     double count = 0;
     for (const struct task *task = first; task < end; task++) {
-        last = task->end_ns > last->end_ns ? task : last;
+        if (task->end_ns > last->end_ns)
+            last = task;
         busy_s += task->busy_s;
         count += (double)task->count;
     }
     if (count < 2 || last->count > 1)
         return NULL;
-    return last->busy_s > LONG_TASK_RATIO * (busy_s - last->busy_s) / (count - 1) ? last : NULL;
+    if (last->busy_s > LONG_TASK_RATIO * (busy_s - last->busy_s) / (count - 1))
+        return last;
+    return NULL;
 }
 
 static void add_task(struct line_tasks *line, const struct pool *pool, const struct task *task)
@@ -87,7 +100,9 @@ static bool add_pool(line_task_list *lines, struct map *positions, const struct 
     const struct task *round = pool->tasks.items;
     int64_t until_ns = pool->from_ns;
     FOR_EACH (task, pool->tasks) {
-        struct line_tasks *line = task->site ? line_of(lines, positions, pool, task) : NULL;
+        struct line_tasks *line = NULL;
+        if (task->site)
+            line = line_of(lines, positions, pool, task);
         if (task->site && !line)
             return false;
         if (line)
@@ -153,7 +168,10 @@ static enum finding_kind kind_of(enum task_cure cure)
     return FINDING_POOL_STARVED;
 }
 
-/* Where the parent works while its workers idle. An iterator runs on a thread of the pool's. */
+/*
+ * Selects the lines where the parent works while its workers idle. An iterator runs on a thread of
+ * the pool's.
+ */
 static double feeds_pool(const struct line_samples *samples, const struct line_sample *sample,
                          const void *context)
 {
@@ -229,7 +247,7 @@ static void propose_for_line(struct proposals *proposals, const struct evidence 
 bool propose_pool_faults(struct proposals *proposals, const struct evidence *evidence)
 {
     line_task_list lines = {0};
-    struct map positions = {0}; /* plus one */
+    struct map positions = {0}; /* maps a line to its index + 1 */
     bool well = true;
     FOR_EACH (pool, evidence->pools->list)
         well = well && (!pool->is_team || add_pool(&lines, &positions, pool));

@@ -1,4 +1,7 @@
-/* A line that opens and reads the same file again and again, though nothing changes the file. */
+/*
+ * This module finds a line that opens and reads the same file again and again, though nothing
+ * changes the file.
+ */
 #include "analysis/findings/assumptions.h"
 #include "analysis/findings/candidates.h"
 
@@ -6,7 +9,10 @@
 
 enum { FEWEST_READINGS = 10, FILES_LOOKED_AT = 8 };
 
-/* Whether the line's text says that it reads. Another line may do far more than parse the file. */
+/*
+ * Returns whether the line's text says that it reads. Another line may do far more than parse the
+ * file.
+ */
 static bool names_reading(const char *text)
 {
     static const char *const verbs[] = {"load", "read", "parse", "open", "fromfile", "fromtxt"};
@@ -16,7 +22,9 @@ static bool names_reading(const char *text)
     return false;
 }
 
-/* The time of the reading, with that of parsing where the line is known to do nothing else. */
+/*
+ * Returns the time of the reading. It includes parsing where the line is known to do nothing else.
+ */
 static double reading_s(const struct evidence *evidence, const struct file_row *file,
                         const struct user_line *line)
 {

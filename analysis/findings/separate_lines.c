@@ -7,14 +7,16 @@
 
 enum { RANKS_LOOKED_AT = 3 };
 #define ALIKE_RATIO 1.5      /* one fault, such as more data, slows a rank's lines alike */
-#define EXPLAINING_SHARE 0.5 /* of the waiting */
+#define EXPLAINING_SHARE 0.5 /* a share of the waiting */
 
-/* The waiting at one line, and the lines that lead up to it. */
+/* A part is the waiting at one line, with the lines that lead up to that line. */
 struct part {
-    struct user_line wait_line, cause_line;
+    struct user_line wait_line;
+    struct user_line cause_line;
     const struct call_site *site;
     int64_t most_waiting;
-    double wait_s, longest_s; /* of all ranks, and of that one */
+    double wait_s;    /* over all ranks */
+    double longest_s; /* on the rank that waits most */
     double excess_s;
     char waiters[24];
 };
@@ -37,7 +39,8 @@ static struct part sum_waits(const struct evidence *evidence, const struct exces
             by_rank[delay->rank] += (double)delay->ns / 1e9;
     for (size_t rank = 0; rank < ranks; rank++) {
         part.wait_s += by_rank[rank];
-        part.most_waiting = by_rank[rank] > part.longest_s ? (int64_t)rank : part.most_waiting;
+        if (by_rank[rank] > part.longest_s)
+            part.most_waiting = (int64_t)rank;
         part.longest_s = fmax(part.longest_s, by_rank[rank]);
     }
     for (size_t rank = 0; rank < ranks; rank++)
@@ -46,7 +49,7 @@ static struct part sum_waits(const struct evidence *evidence, const struct exces
     return part;
 }
 
-/* False unless all the notable waiting is at lines of the function itself. */
+/* Returns false unless all the notable waiting is at lines of the function itself. */
 static bool find_parts(struct parts *parts, const struct evidence *evidence,
                        const struct excess *whole)
 {
@@ -75,7 +78,10 @@ static bool find_parts(struct parts *parts, const struct evidence *evidence,
     return known;
 }
 
-/* The next wait in the source that is still to come; after a loop's last, its first. */
+/*
+ * Returns the next wait in the source that is still to come. After a loop's last wait comes its
+ * first.
+ */
 static const struct part *part_after(const struct parts *parts, const struct user_line *line)
 {
     const struct part *next = NULL;
@@ -102,7 +108,8 @@ static void find_cause(struct part *part, const struct parts *parts,
         FOR_EACH (line, list) {
             if (part_after(parts, line) != part)
                 continue;
-            first = first ?: line;
+            if (!first)
+                first = line;
             excess_s += line->excess_s;
         }
         if (first && excess_s > part->excess_s) {

@@ -1,6 +1,6 @@
 /*
- * One function, such as a script's body, may hold several faults. They are told apart where the
- * others wait for them at different lines of that function.
+ * This module tells several faults in one function apart, as in a script's body. It can do so where
+ * the other ranks wait for the faults at different lines of that function.
  */
 #pragma once
 
@@ -8,6 +8,9 @@
 
 enum { MOST_SEPARATE_LINES = 6 };
 
-/* Gives an excess for each fault, or else the whole one. Returns how many there are. */
+/*
+ * Fills `split` with an excess for each fault, or else with the whole excess. Returns how many
+ * there are.
+ */
 size_t separate_lines_split(struct excess split[MOST_SEPARATE_LINES], const struct excess *whole,
                             const struct evidence *evidence);

@@ -8,12 +8,13 @@ enum { FEWEST_SAMPLES = 10 };
 /* Code that fills the core's pipelines has been seen to slow by the square of the probe's factor.
  */
 #define SENSITIVITY 2
-#define NOTABLE_SHARE 0.25 /* of an imbalance */
+#define NOTABLE_SHARE 0.25 /* a share of an imbalance */
 
-/* Of a rank's core, while it ran one function. */
+/* This is the speed of a rank's core while it ran one function. */
 struct speed {
-    double time_s;          /* for which it is known; 0 if the samples are too few */
-    double mean, deviation; /* in probes a nanosecond */
+    double time_s;    /* for which it is known; 0 if the samples are too few */
+    double mean;      /* in probes a nanosecond */
+    double deviation; /* in probes a nanosecond */
 };
 
 static bool was_probed(const struct line_samples *samples, const struct line_sample *sample,

@@ -1,6 +1,6 @@
 /*
- * A core that is throttled, or whose sibling thread is busy, takes longer for the same work.
- * An imbalance that this explains is not the code's.
+ * This module recognises an imbalance that comes from the cores' speeds, and not from the code. A
+ * core that is throttled, or whose sibling thread is busy, takes longer for the same work.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Steps that have been slower since some moment. */
+/* This module finds steps that have been slower since some moment. */
 #include "analysis/findings/candidates.h"
 
 #include <math.h>
@@ -44,7 +44,7 @@ bool propose_slowdown(struct proposals *proposals, const struct evidence *eviden
                                      .function = finding.function,
                                      .rank = slowdown->rank};
     }
-    /* A job that has not ended goes on losing that share of its time. */
+    /* A job that has not ended goes on losing the same share of its time. */
     const struct trace_facts *facts = &evidence->profile->facts;
     if (!facts->complete) {
         const struct step_change *change = &slowdown->change;

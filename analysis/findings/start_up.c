@@ -1,4 +1,4 @@
-/* A start that takes long enough to matter. */
+/* This module finds a start that takes long enough to matter. */
 #include "analysis/phases/start_up.h"
 
 #include "analysis/findings/candidates.h"
@@ -25,8 +25,11 @@ static const struct function_profile *find_importer(const struct profile *profil
 /* Imports that follow MPI_Init may pass while another rank works, which only a replay can tell. */
 static struct cure state_cure(const struct finding *finding, const struct profile *profile)
 {
-    const struct function_profile *function =
-        finding->imports.is_own_work ? finding->function : find_importer(profile);
+    const struct function_profile *function;
+    if (finding->imports.is_own_work)
+        function = finding->function;
+    else
+        function = find_importer(profile);
     if (!function)
         return (struct cure){.kind = CURE_NOT_REPLAYED};
     return (struct cure){.kind = CURE_SHORTEN,
@@ -40,8 +43,10 @@ bool propose_slow_imports(struct proposals *proposals, const struct evidence *ev
 {
     const struct profile *profile = evidence->profile;
     const struct rank_profile *slowest = NULL;
-    FOR_EACH (rank, profile->ranks)
-        slowest = rank->import_s > (slowest ? slowest->import_s : 0) ? rank : slowest;
+    FOR_EACH (rank, profile->ranks) {
+        if (rank->import_s > 0 && (!slowest || rank->import_s > slowest->import_s))
+            slowest = rank;
+    }
     if (!slowest || !own_work_matters(slowest->import_s, slowest->lifetime_s))
         return true;
     struct imports imports;

@@ -1,4 +1,4 @@
-/* What holds up the steps of PyTorch training, apart from a slow rank. */
+/* This module finds what holds up the steps of PyTorch training, apart from a slow rank. */
 #include "analysis/findings/awaited_work.h"
 #include "analysis/findings/candidates.h"
 #include "analysis/findings/undisturbed.h"
@@ -6,23 +6,30 @@
 #include <math.h>
 
 /* Some communication always comes after the last gradient, and a small amount is all latency. */
-#define EXPOSED_SHARE 0.2 /* of the steps' time */
+#define EXPOSED_SHARE 0.2 /* a share of the steps' time */
 #define LEAST_STEP_BYTES 1e6
-#define FEWEST_PASSES 1.5 /* that reduce, for each step of an optimizer, to be accumulation */
-#define RARE_SHARE 0.25   /* of the steps */
-#define ALONE_SHARE 0.5   /* of the worst rank's time, which no other rank reaches */
-#define WORKER_SHARE 0.3  /* of the time starved, for a worker's function to be named */
+/* So many passes that reduce, for each step of an optimizer, mean that gradients accumulate. */
+#define FEWEST_PASSES 1.5
+#define RARE_SHARE 0.25 /* a share of the steps */
+#define ALONE_SHARE 0.5 /* a share of the worst rank's time, which no other rank reaches */
+/* A worker's function is named if it takes this share of the time in which the rank is starved. */
+#define WORKER_SHARE 0.3
 
 static double waiting_s(const struct waits *waits, size_t position)
 {
     double sum_s = 0;
     FOR_EACH (site, waits->sites)
-        for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
-            sum_s += site->wait_s[kind] ? site->wait_s[kind][position] : 0;
+        for (int kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+            if (site->wait_s[kind])
+                sum_s += site->wait_s[kind][position];
+        }
     return sum_s;
 }
 
-/* Every rank blocks for the transfer itself, so it is judged on the one that blocks least. */
+/*
+ * Every rank blocks for the transfer itself, so the transfer is judged on the rank that blocks
+ * least.
+ */
 bool propose_exposed_communication(struct proposals *proposals, const struct evidence *evidence)
 {
     const struct profile *profile = evidence->profile;
@@ -42,7 +49,7 @@ bool propose_exposed_communication(struct proposals *proposals, const struct evi
     if (!least || !least->call)
         return true;
     const struct accumulation *accumulation = &least->accumulation;
-    double left_s = 0; /* if all ranks had cores */
+    double left_s = 0; /* what would be left if all ranks had cores */
     if (accumulation->passes >= FEWEST_PASSES) {
         finding.training.passes = llround(accumulation->passes);
         finding.saving_s = fmin(finding.training.exposed_s, accumulation->blocked_s) *
@@ -81,7 +88,9 @@ static int64_t choose_worst(struct finding *finding, const struct evidence *evid
     }
     bool is_alone = profile->ranks.count > 1 && second_s < ALONE_SHARE * finding->saving_s;
     finding->rank = is_alone ? worst : TRACE_UNKNOWN;
-    return evidence_may_matter(evidence, finding->saving_s) ? worst : -1;
+    if (!evidence_may_matter(evidence, finding->saving_s))
+        return -1;
+    return worst;
 }
 
 static double in_loader(const struct line_samples *samples, const struct line_sample *sample,
@@ -94,7 +103,7 @@ static double in_loader(const struct line_samples *samples, const struct line_sa
     return 0;
 }
 
-/* Whether other ranks wait because of this line. */
+/* Returns whether other ranks wait because of this line. */
 static bool is_excess_at(const struct excess *excess, const struct function_profile *site)
 {
     return !excess->is_slow_cores && excess->doubt != DOUBT_EXPLAINED &&
@@ -102,7 +111,10 @@ static bool is_excess_at(const struct excess *excess, const struct function_prof
             user_line_is_same(excess->blocked_line.site, site));
 }
 
-/* More workers would only make that worse, so they are not advised where it is the larger loss. */
+/*
+ * Finds a loader that restarts its workers. More workers would only make restarts worse, so they
+ * are not advised where restarts are the larger loss.
+ */
 static bool find_loader_restarts(struct finding *finding, const struct evidence *evidence)
 {
     int64_t rank = choose_worst(finding, evidence, offsetof(struct rank_training, restarts.time_s));
@@ -171,15 +183,18 @@ bool propose_slow_steps(struct proposals *proposals, const struct evidence *evid
 {
     struct finding finding = {.kind = FINDING_SLOW_STEPS};
     int64_t rank = choose_worst(&finding, evidence, offsetof(struct rank_training, slow.excess_s));
-    const struct slow_steps *slow = rank < 0 ? NULL : &finding.training.worst->slow;
+    const struct slow_steps *slow = NULL;
+    if (rank >= 0)
+        slow = &finding.training.worst->slow;
     if (!slow || (double)slow->count > RARE_SHARE * (double)finding.training.worst->steps)
         return true;
     finding.function = slow->function;
     finding.cause_line = user_lines_first(evidence->lines, rank, -1, in_slow_call, &slow->node);
-    finding.library = slow->library && slow->library->kind == FUNCTION_PYTHON &&
-                              python_path_module_part(slow->library->file)
-                          ? slow->library
-                          : NULL;
+    if (slow->library && slow->library->kind == FUNCTION_PYTHON &&
+        python_path_module_part(slow->library->file))
+        finding.library = slow->library;
+    else
+        finding.library = NULL;
     finding.cure = (struct cure){.kind = CURE_SHORTEN,
                                  .site = finding.cause_line.site,
                                  .function = slow->function,

@@ -1,4 +1,4 @@
-/* Ranks that take turns, where they could work at the same time. */
+/* This module finds ranks that take turns, where they could work at the same time. */
 #include "analysis/findings/candidates.h"
 #include "analysis/findings/excess.h"
 #include "analysis/what_if/predictions.h"
@@ -31,7 +31,7 @@ bool propose_turns(struct proposals *proposals, const struct evidence *evidence)
     double saving_s = predictions_saving_s(&waits->replay, profile, SCENARIO_AT_ONCE);
     if (!evidence_may_matter(evidence, saving_s))
         return true;
-    /* Those that wait for one slow rank have hardly worked either, but they take no turns. */
+    /* Ranks that wait for one slow rank have hardly worked either, but they take no turns. */
     FOR_EACH (excess, evidence->excesses->list)
         if (excess->shape != EXCESS_MOVING && excess_matters(excess, evidence) &&
             excess->removal_s > saving_s / 2)

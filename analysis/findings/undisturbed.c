@@ -4,7 +4,10 @@
 
 #include <math.h>
 
-/* Of a rank's time, without a core: enough to explain some waiting, and to be a finding. */
+/*
+ * A rank that lacks a core for the first share of its time explains some waiting. The second share
+ * makes a finding.
+ */
 #define NOTICEABLE_SHARE 0.03
 #define NOTABLE_SHARE 0.1
 
@@ -15,8 +18,11 @@ static double transfer_s(const struct profile *profile)
         const struct function_profile *call = profile->ranked.items[i];
         if (!function_communicates(call) || (call->traits & (TRAIT_STARTS_JOB | TRAIT_ENDS_JOB)))
             continue;
-        double moving_s =
-            call->bytes < 0 ? INFINITY : (double)call->bytes / ASSUMED_NETWORK_BYTES_PER_S;
+        double moving_s;
+        if (call->bytes < 0)
+            moving_s = INFINITY;
+        else
+            moving_s = (double)call->bytes / ASSUMED_NETWORK_BYTES_PER_S;
         sum_s += fmin(((double)call->calls * ASSUMED_MPI_CALL_S + moving_s) /
                           (double)profile->ranks_present,
                       call->mean_s);
@@ -72,7 +78,9 @@ enum doubt undisturbed_judge(const struct evidence *evidence, double saving_s, d
 {
     if (!evidence->undisturbed->is_disturbed || !(left_s < UNDISTURBED_REMAINING_SHARE * saving_s))
         return DOUBT_NONE;
-    return evidence_matters(evidence, left_s, PHASE_WHOLE_RUN) ? DOUBT_DISTORTED : DOUBT_EXPLAINED;
+    if (evidence_matters(evidence, left_s, PHASE_WHOLE_RUN))
+        return DOUBT_DISTORTED;
+    return DOUBT_EXPLAINED;
 }
 
 /* The slow rank's time in the function shrinks by its own share, and the others' by theirs. */
@@ -84,8 +92,9 @@ static double steady_excess_left_s(const struct evidence *evidence, const struct
         return excess->removal_s;
     double others_s = (double)profile->ranks_present * profile->useful_mean_s - rank->useful_s;
     double others_lost_s = evidence->undisturbed->outside_s - rank->descheduled_s;
-    return excess->time_s * (1 - rank->descheduled_s / rank->useful_s) -
-           (excess->time_s - excess->excess_s) * (1 - others_lost_s / fmax(others_s, 1e-9));
+    double slow_share = 1 - rank->descheduled_s / rank->useful_s;
+    double others_share = 1 - others_lost_s / fmax(others_s, 1e-9);
+    return excess->time_s * slow_share - (excess->time_s - excess->excess_s) * others_share;
 }
 
 /*

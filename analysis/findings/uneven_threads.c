@@ -1,9 +1,11 @@
-/* Parallel regions in which one thread has more work than the others. */
+/* This module finds parallel regions in which one thread has more work than the others. */
 #include "analysis/findings/candidates.h"
 
 #include <math.h>
 
-/* Of the longest thread's work. Cores of unequal speed explain less. */
+/*
+ * An excess must be this share of the longest thread's work. Cores of unequal speed explain less.
+ */
 #define LEAST_EXCESS_SHARE 0.15
 /* Threads that fetch their work do unequal amounts if they have unequal shares of their cores. */
 #define SHARE_OF_LOST_CORES 0.1
@@ -18,7 +20,9 @@ static double lost_share(const struct rank_profile *rank)
     return fmax(rank->all_descheduled_s / rank->wall_s, 0);
 }
 
-/* The excess is processor time, and is judged against a runtime with time without a core. */
+/*
+ * The excess is processor time, and is judged against a runtime that includes time without a core.
+ */
 static double at_stake_s(const struct parallel_line *line)
 {
     const double most_lost_share = 0.9;

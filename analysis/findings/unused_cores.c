@@ -1,15 +1,19 @@
-/* Lines that could use more cores, and are held to fewer by a thread setting or by a binding. */
+/*
+ * This module finds lines that could use more cores, and are held to fewer by a thread setting or
+ * by a binding.
+ */
 #include "analysis/findings/candidates.h"
 
 #include <math.h>
 #include <sys/param.h>
 
-#define SHORTEST_CALL_S 1e-3  /* of a BLAS, for more threads to pay */
-#define SHORTEST_PIECE_S 2e-4 /* of such a call, for one thread */
-#define LEAST_BUSY_SHARE 0.8  /* of a region's threads; with less, more threads would idle too */
-#define SPARE_WORKERS 0.25    /* a rank's other Python workers may want so many cores unnoticed */
+#define SHORTEST_CALL_S 1e-3  /* more threads pay only for longer calls of a BLAS */
+#define SHORTEST_PIECE_S 2e-4 /* the least part of such a call that is worth a thread */
+/* If less than this share of a region's threads is busy, more threads would idle too. */
+#define LEAST_BUSY_SHARE 0.8
+#define SPARE_WORKERS 0.25 /* a rank's other Python workers may want so many cores unnoticed */
 
-/* The share of each routine's time that threads divide. The others are limited by memory. */
+/* Threads divide this share of each routine's time. Other routines are limited by memory. */
 static const struct {
     const char *part_of_name;
     double share;
@@ -28,7 +32,7 @@ struct search {
     struct rows nodes;
 };
 
-/* The physical cores that the rank could have for each of its Python workers. */
+/* Returns the physical cores that the rank could have for each of its Python workers. */
 static int64_t find_wanted_threads(const struct search *search)
 {
     const struct rank_cores *cores = search->cores;
@@ -38,7 +42,7 @@ static int64_t find_wanted_threads(const struct search *search)
     return (int64_t)(cores->given / (double)cores->cpus_per_core / sharers);
 }
 
-/* The share of a sample's time that the wanted threads would save. */
+/* Returns the share of a sample's time that the wanted threads would save. */
 static double saved_in_blas(const struct line_samples *samples, const struct line_sample *sample,
                             const void *context)
 {
@@ -80,8 +84,9 @@ static bool uses_numba(const struct profile *profile)
 }
 
 /*
- * A library's own variable outranks OpenMP's. Without either, it takes a thread for each CPU of its
- * binding. False if nothing holds the line back, as with a BLAS that was built without threads.
+ * A library's own variable outranks OpenMP's. Without either, the library takes a thread for each
+ * CPU of its binding. Returns false if nothing holds the line back, as with a BLAS that was built
+ * without threads.
  */
 static bool find_holders(struct held_threads_evidence *held, const struct search *search,
                          enum thread_setting own)
@@ -139,13 +144,19 @@ static struct finding find_held_regions(const struct search *search)
 {
     const struct evidence *evidence = search->evidence;
     const struct parallel_line *longest = NULL;
-    FOR_EACH (line, evidence->threads->lines)
-        if (saved_in_region_s(search, line) > (longest ? saved_in_region_s(search, longest) : 0))
+    FOR_EACH (line, evidence->threads->lines) {
+        double longest_s = 0;
+        if (longest)
+            longest_s = saved_in_region_s(search, longest);
+        if (saved_in_region_s(search, line) > longest_s)
             longest = line;
+    }
     if (!longest)
         return (struct finding){0};
     struct finding finding = begin_finding(search, longest->threads);
-    enum thread_setting own = uses_numba(evidence->profile) ? SETTING_NUMBA : SETTING_OMP;
+    enum thread_setting own = SETTING_OMP;
+    if (uses_numba(evidence->profile))
+        own = SETTING_NUMBA;
     if (own == SETTING_NUMBA && !search->cores->settings[own] &&
         search->cores->settings[SETTING_OMP] == longest->threads)
         own = SETTING_OMP;
