@@ -52,11 +52,18 @@ static uint64_t local_key(const struct reading *reading, int64_t id)
     return hash_add((uint64_t)id, (uint64_t)reading->rank->rank);
 }
 
-static struct pool *pool_of(const struct reading *reading, int64_t id)
+/* Returns the pool's position in the list + 1, or 0 if it is not listed yet. */
+static uint64_t position_of(const struct reading *reading, int64_t id)
 {
     uint64_t position = map_get(&reading->position, local_key(reading, id));
     if (!position)
         position = map_get(&reading->position, (uint64_t)id);
+    return position;
+}
+
+static struct pool *pool_of(const struct reading *reading, int64_t id)
+{
+    uint64_t position = position_of(reading, id);
     if (!position)
         return NULL;
     return &reading->pools->list.items[position - 1];
@@ -71,7 +78,7 @@ static bool add_member(struct reading *reading, size_t row)
     pools->lacks_some |= (flags & POOL_NOT_RECORDED) != 0;
     if ((flags & POOL_NOT_RECORDED) || (reading->only_spanning && !spans))
         return true;
-    if (!pool_of(reading, id)) {
+    if (!position_of(reading, id)) {
         struct pool pool = {
             .flags = flags, .rank = reading->rank->rank, .weight = reading->rank->weight};
         TEXT_SET(pool.library, "%s", rows_text(&reading->rows, POOLS_library, row));
