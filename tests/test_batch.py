@@ -2,13 +2,11 @@
 
 import shlex
 import shutil
-import time
 
 import pytest
 from harness import ENV, PROGRAMS, TOP, needs_namespaces, python, usually, wait_until
 from named_runs import NAMED_RUN, recovered_runs
 
-pytestmark = pytest.mark.untimed
 
 NAMESPACES = ["--net", "--pid", "--mount", "--uts"]
 ENDLESS = """
@@ -73,14 +71,15 @@ def test_slurm_job_that_finishes(job, slurm):
 def test_slurm_job_that_is_stopped(job, slurm, ending):
     number = submit(job, slurm, job.script(ENDLESS))
     wait_until((job.folder / "ready").exists)
-    time.sleep(1)
+    stuck = "MPI_Barrier on MPI_COMM_WORLD holds rank 0; not there: rank 1."
+    wait_until(lambda: stuck in job.run("mpyprof-top", "--once", job.spool).stdout, step=0.2)
     if ending == "scancel":
         job.run(*slurm, "scancel", number)
     else:
         job.run(*slurm, "scontrol", "update", f"job={number}", "EndTime=now+2")
     log = log_when_done(job, slurm, number)
     assert ("TIME LIMIT" in log) == (ending == "time limit")
-    assert "MPI_Barrier on MPI_COMM_WORLD holds rank 0; not there: rank 1." in log
+    assert stuck in log
     shutil.rmtree(job.spools()[0])
     job.run("mpyprof-recover", f"job-{number}", "-o", "again.h5")
     for trace in (f"trace-{number}.h5", "again.h5"):

@@ -18,7 +18,6 @@ from harness import (
     usually,
 )
 
-pytestmark = pytest.mark.untimed
 
 COMMANDS = sorted(path.name for path in (PREFIX / "bin").iterdir())
 

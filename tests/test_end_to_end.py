@@ -3,29 +3,32 @@
 import re
 
 import pytest
+from measured import between, load_balance, printed_by_rank
 from harness import LIBRARY, PROGRAMS, STACKS, TOP, compiled, said
 from trace_reader import facts, matched_messages, table
 
 
 @pytest.mark.parametrize("stack", ["debian", "conda"])
 def test_planted_imbalance_is_found(job, stack):
-    result = job.mpirun(4, PROGRAMS / "imbalance.py", stack=stack)
+    result = job.mpirun(4, PROGRAMS / "timed_imbalance.py", stack=stack)
     assert said(result) == [f"wrote {job.trace}"]
     assert (job.files(), job.spools()) == (["trace.h5"], [])
     summary = job.summary()
-    assert summary["efficiency"]["load_balance"] == pytest.approx(0.625, abs=0.04)
+    work_s, barrier_s = zip(*printed_by_rank(result))
+    assert summary["efficiency"]["load_balance"] == pytest.approx(load_balance(work_s), abs=0.04)
     assert (summary["verdict"]["function"], summary["verdict"]["slowest_rank"]) == ("work", 3)
     work = summary.function("work")
-    assert work["inclusive_s"] == pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.02)
-    assert work["imbalance_s"] == pytest.approx(0.15, abs=0.02)
-    assert work["imbalance_pct"] == pytest.approx(50, abs=4)
-    assert summary.function("step")["max_s"] == pytest.approx(0.4, abs=0.02)
-    assert summary.function("MPI_Barrier")["slowest_rank"] == 0
-    assert summary["per_rank"][0]["mpi_s"] == pytest.approx(0.3, abs=0.06)
+    assert work["inclusive_s"] == [between(0.15 * (r + 1), work_s[r]) for r in range(4)]
+    excess_s = max(work_s) - sum(work_s) / 4
+    assert work["imbalance_s"] == pytest.approx(excess_s, abs=0.02)
+    assert work["imbalance_pct"] == pytest.approx(100 * excess_s / max(work_s) * 4 / 3, abs=4)
+    assert summary.seconds("step") == pytest.approx(work_s[0] + barrier_s[0], abs=0.02)
+    assert summary.function("MPI_Barrier")["inclusive_s"] == pytest.approx(barrier_s, abs=0.06)
+    assert summary["per_rank"][0]["mpi_s"] == pytest.approx(barrier_s[0], abs=0.06)
 
     verdict = job.text().split("\n\n")[0]
     assert "rank 3" in verdict
-    assert "work (imbalance.py:12)" in verdict
+    assert "work (timed_imbalance.py:9)" in verdict
     stored = facts(job.trace)
     assert stored["load_balance"] == pytest.approx(summary["efficiency"]["load_balance"])
     useful = [row["useful_ns"] / 1e9 for row in table(job.trace, "ranks")]
@@ -34,21 +37,24 @@ def test_planted_imbalance_is_found(job, stack):
 
 def test_slow_start_up_is_not_the_verdict(job):
     script = job.script("""
-        import os, time
-        def slow_start(): time.sleep(0.5 * int(os.environ["PMI_RANK"]))
-        def work(): time.sleep(0.05 + 0.15 * MPI.COMM_WORLD.rank)
-        slow_start()
+        import os, time, mpi4py
+        mpi4py.rc.initialize = False
         from mpi4py import MPI
-        work()
+        rank = int(os.environ["PMI_RANK"])
+        def slow_start(): time.sleep(0.8 * rank)
+        def work(): time.sleep(0.05 + 0.3 * rank)
+        began = time.perf_counter()
+        slow_start()
+        os.write(1, b"[%d, %f]\\n" % (rank, time.perf_counter() - began))
+        MPI.Init(); work(); MPI.Finalize()
     """)
-    job.mpirun(2, script)
+    _, (start_s,) = printed_by_rank(job.mpirun(2, script))
     summary = job.summary()
     assert summary["verdict"]["function"] == "work"
-    assert summary.function("slow_start")["max_s"] == pytest.approx(0.5, abs=0.05)
+    assert summary.function("slow_start")["max_s"] == between(0.8, start_s)
 
 
 @pytest.mark.parametrize("stack", STACKS)
-@pytest.mark.untimed
 def test_stencil_is_unchanged_and_counted(job, stack):
     example, known = TOP / "examples/stencil.py", STACKS[stack]
     plain = job.run(*known.mpirun, "-np", 2, known.python, example, 10)
@@ -69,7 +75,6 @@ def test_pool_example(job):
     assert len(matched_messages(job.trace)) == 44
 
 
-@pytest.mark.untimed
 def test_c_example(job):
     assert job.mpirun(2, compiled(TOP / "examples/ring.c")).stdout == "2000 hops\n"
     summary = job.summary()
@@ -78,7 +83,6 @@ def test_c_example(job):
     assert summary["python"] is None
 
 
-@pytest.mark.untimed
 def test_library_needs_libc_alone_and_exports_only_what_it_wraps(job):
     dynamic = job.run("objdump", "-p", LIBRARY).stdout.splitlines()
     needed = {line.split()[1] for line in dynamic if "NEEDED" in line}

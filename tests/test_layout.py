@@ -6,7 +6,6 @@ import re
 import pytest
 from harness import TOP, project_files
 
-pytestmark = pytest.mark.untimed
 
 # Each may include only those before it.
 LIBRARY = ["settings", "process", "loader", "counters", "spool", "record", "communication", "job"]

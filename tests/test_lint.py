@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import BUILD, ENV, PLACES, TOP, project_files
 
-pytestmark = pytest.mark.untimed
 
 _ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 VALGRIND = [f"-DVGA_{_ARCH}=1", "-DVGO_linux=1", f"-DVGP_{_ARCH}_linux=1"]

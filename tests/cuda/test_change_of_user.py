@@ -6,7 +6,6 @@ import pytest
 from gpu_jobs import run, with_gpu
 
 
-@pytest.mark.untimed
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs the privilege to change user")
 def test_a_change_of_group_with_kept_capabilities(job):
     done = run(with_gpu(job), """

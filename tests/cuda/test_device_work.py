@@ -228,7 +228,6 @@ def test_a_fork_after_cuda_began_and_a_kill_in_mid_kernel(job):
     )
 
 
-@pytest.mark.untimed
 def test_code_that_torch_compile_generates_is_not_the_users(job):
     (job.folder / "torchinductor_user/ab").mkdir(parents=True)
     job.script("def call(gpu):\n    gpu.spin(0.001)\n", "torchinductor_user/ab/cabc.py")

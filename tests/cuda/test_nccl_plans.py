@@ -12,7 +12,6 @@ from harness import PREFIX, said
 sys.path.append(str(PREFIX / "lib/mpyprof/python"))
 mpyprof = importlib.import_module("mpyprof")
 
-pytestmark = pytest.mark.untimed
 
 # PyPI's torch 2.9 to 2.15 pin these. The double treats later releases as it does the last.
 PINNED = ["2.27.5", "2.28.9", "2.29.7", "2.30.7"]

@@ -3,7 +3,6 @@
 import pytest
 from harness import ENV, said, shared
 
-pytestmark = pytest.mark.untimed
 
 
 def test_ranges_and_marks_from_c(job):

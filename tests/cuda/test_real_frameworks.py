@@ -31,7 +31,6 @@ def test_cupy(job):
     assert summary["per_rank"][0]["device_wait_s"] == pytest.approx(1, rel=0.1)
 
 
-@pytest.mark.untimed
 def test_numba(job):
     run_both(job, """
         import numpy
@@ -78,7 +77,6 @@ def test_jax_waits_for_the_line_that_launched_the_work(job):
     assert summary["per_rank"][0]["device_wait_s"] > 0.8 * loop_s
 
 
-@pytest.mark.untimed
 def test_jax_keeps_its_own_profiler(job):
     job.env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     printed = run_both(job, JAX + """

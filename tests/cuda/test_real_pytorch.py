@@ -29,7 +29,6 @@ def profile(job, text):
     return job.run(*job.preload(), sys.executable, job.script(text))
 
 
-@pytest.mark.untimed
 def test_training_reaches_the_same_loss_and_both_passes_have_their_lines(job):
     done = run_both(job, MODEL + """
         (model, optimizer), batch = network(512), torch.randn(512, 512, device="cuda")
@@ -67,7 +66,6 @@ def test_the_programs_own_profiler_gets_cupti_and_the_right_times(job):
         assert end - start == pytest.approx(measured_us, rel=0.05)
 
 
-@pytest.mark.untimed
 def test_a_graph_and_an_nvtx_range(job):
     run_both(job, """
         import torch
@@ -86,7 +84,6 @@ def test_a_graph_and_an_nvtx_range(job):
     assert summary.calls("replaying") == [50]
 
 
-@pytest.mark.untimed
 def test_a_compiled_function_and_a_loader_with_workers(job):
     run_both(job, """
         import torch

@@ -6,7 +6,6 @@ Their programs are those of test_real_frameworks.py and test_real_nccl.py.
 import pytest
 from harness import TOP
 
-pytestmark = pytest.mark.untimed
 
 
 @pytest.fixture(scope="module")

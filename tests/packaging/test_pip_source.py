@@ -5,7 +5,6 @@ import sys
 import pytest
 from harness import PROGRAMS, TOP, git_origin, python, said
 
-pytestmark = pytest.mark.untimed
 
 
 def install(job, *words, env=None):

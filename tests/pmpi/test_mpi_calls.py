@@ -13,7 +13,6 @@ def operations(job, rank, name=None):
     return [operation for event in chosen for operation in event.operations]
 
 
-@pytest.mark.untimed
 def test_table_agrees_with_mpichs_own_prototypes(job):
     generate = [sys.executable, TOP / "pmpi/generate.py", TOP / "pmpi/functions.txt"]
     prototypes = job.run(*generate, "prototypes").stdout
@@ -80,7 +79,6 @@ COLLECTIVES = {
 
 
 @pytest.mark.parametrize("stack", ["conda", "openmpi5"])
-@pytest.mark.untimed
 def test_collectives_in_every_form(job, stack):
     job.mpirun(3, PROGRAMS / "collectives.py", stack=stack)
     for rank in range(3):
@@ -102,7 +100,6 @@ def test_collectives_in_every_form(job, stack):
 
 
 @pytest.mark.parametrize("stack", ["debian", "openmpi4"])
-@pytest.mark.untimed
 def test_communicators_have_one_id_on_all_members(job, stack):
     script = job.script("""
         from mpi4py import MPI
@@ -141,7 +138,6 @@ def test_communicators_have_one_id_on_all_members(job, stack):
     assert [(o.peer, o.bytes) for o in broadcasts] == [(0, 7), (0, 7), (NONE, 0), (0, 7)]
 
 
-@pytest.mark.untimed
 def test_mpi_4_messages(job):
     script = job.script("""
         from mpi4py import MPI
@@ -170,7 +166,6 @@ def test_mpi_4_messages(job):
 
 
 @pytest.mark.parametrize("stack", ["debian", "openmpi4"])
-@pytest.mark.untimed
 def test_one_sided_and_files(job, stack):
     script = job.script("""
         from mpi4py import MPI
@@ -218,7 +213,6 @@ def test_threads_share_requests_safely(job, stack):
     assert len(posted) == 8004
 
 
-@pytest.mark.untimed
 def test_count_beyond_two_gigabytes(job):
     script = job.script("""
         from mpi4py import MPI

@@ -4,7 +4,6 @@ import pytest
 from harness import STACKS, compiled
 from trace_reader import events
 
-pytestmark = pytest.mark.untimed
 
 
 @pytest.mark.parametrize("stack", ["debian", "conda", "mpich5", "openmpi4", "openmpi5", "abi"])

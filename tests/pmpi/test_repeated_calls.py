@@ -3,9 +3,9 @@
 import itertools
 
 import pytest
+from harness import wait_until
 from trace_reader import KINDS, events, table
 
-pytestmark = pytest.mark.untimed
 
 TIMES = 300
 PROGRAM = f"""
@@ -92,16 +92,24 @@ def test_totals_stay_exact_past_the_end_of_the_timeline(job):
 
 def test_a_hang_in_a_repeated_call_names_its_peer(job):
     script = job.script("""
-        import os, signal, threading
+        import signal
         from mpi4py import MPI
         world, room = MPI.COMM_WORLD, bytearray(8)
-        threading.Timer(2, os.kill, (os.getpid(), signal.SIGKILL)).start()
         for i in range(200 - world.rank):
+            if i == 199:
+                open("last", "w").close()
             for tag in (3, 4):
                 world.Sendrecv(b"", 1 - world.rank, tag, room, 1 - world.rank, tag)
         signal.pause()
     """)
-    job.mpirun(2, script, status=range(1, 256))
+    def is_stuck():
+        return "MPI_Sendrecv" in job.run("mpyprof-top", "--once", job.spool).stdout
+
+    with job.start(*job.launch(2, script)) as launcher:
+        wait_until((job.folder / "last").exists)
+        wait_until(is_stuck, step=0.1)
+        launcher.terminate()
+        launcher.wait(60)
     job.wait_for_keeper()
     job.run("mpyprof-recover", *job.checkpoints(), "-o", "trace.h5")
     waits = table(job.trace, "waits", 0)

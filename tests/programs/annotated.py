@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import sys
 import time
 
 import mpyprof
@@ -107,4 +108,8 @@ def main():
     print("done")
 
 
+began = time.perf_counter()
 main()
+if "--late" in sys.argv:
+    # The sleeps add up to 290 ms, and no planted time can be longer by more than the rest.
+    print(time.perf_counter() - began - 0.29)

@@ -8,7 +8,6 @@ from harness import ENV, PREFIX, PROGRAMS, PYTHONS, TOP, compiled, python, said,
 WORK = "def work(): pass\nfor _ in range(1000): work()\n"
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(
     ("version", "flags"), [*((name, ()) for name in PYTHONS), ("py3.15", ("-DPy_GIL_DISABLED=1",))]
 )
@@ -20,7 +19,6 @@ def test_layout_matches_the_headers(job, version, flags):
     assert job.run(compiled("python_layout.c", *options, compiler="cc")).stderr == ""
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 def test_ways_of_starting_leave_no_mark(job, version):
     code = WORK + "import sys, os; print(sorted(sys.modules), sys.getprofile(), sys.gettrace())\n"
@@ -36,7 +34,6 @@ def test_python_m_mpi4py(job):
     assert job.summary()["verdict"]["function"] == "work"
 
 
-@pytest.mark.untimed
 def test_shared_build_of_an_unknown_version(job):
     home = ENV / "py3.13"
     options = (
@@ -52,7 +49,6 @@ def test_shared_build_of_an_unknown_version(job):
     assert "not a known version" in job.text()
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 def test_recursion_200000_deep(job, version):
     script = job.script("""
@@ -67,7 +63,6 @@ def test_recursion_200000_deep(job, version):
     assert (down["calls"], down["primitive_calls"]) == ([400002], [2])
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 def test_recursion_limit_is_met_at_the_same_depth(job, version):
     script = job.script("""
@@ -79,7 +74,6 @@ def test_recursion_limit_is_met_at_the_same_depth(job, version):
     assert job.alone(version, script).stdout == job.run(python(version), script).stdout
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.11", "py3.13"])
 def test_greenlets(job, version):
     script = job.script("""
@@ -109,7 +103,6 @@ def test_greenlets(job, version):
     assert summary.calls("down")[0] in (range(1000, 100001) if gives_up else [100001])
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.11", "py3.13"])
 @pytest.mark.parametrize(
     ("tool", "its_result"),
@@ -128,7 +121,6 @@ def test_beside_other_tools(job, version, tool, its_result):
         assert "100%" in job.run(python(version), "-m", "coverage", "report").stdout
 
 
-@pytest.mark.untimed
 def test_beside_the_perf_trampoline(job):
     code = (
         WORK
@@ -138,7 +130,6 @@ def test_beside_the_perf_trampoline(job):
     assert job.summary().calls("work") == [1000]
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.9", "py3.11", "py3.13"])
 def test_another_owner_of_the_frame_hook(job, version):
     script = job.script(f"""

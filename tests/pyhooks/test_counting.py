@@ -5,6 +5,7 @@ import io
 import pstats
 
 import pytest
+from measured import ONE_PYTHON_A_HOOK, between, finding_of, printed_by_rank, quiet_summary
 from harness import PYTHONS, python, slept
 
 CALLS = """
@@ -42,7 +43,7 @@ else:
     threads = [threading.Thread(target=work) for _ in range(2)]
     [thread.start() for thread in threads], work(), [thread.join() for thread in threads]
 """
-RARE = """import time
+RARE = """import os, time
 from mpi4py import MPI
 import mpyprof
 def slow():
@@ -60,15 +61,18 @@ def outer(what):
 def drive():
     for _ in range(1_000_000):
         outer(0)
+    marks.append(time.perf_counter())
     MPI.COMM_WORLD.Barrier()
+    marks.append(time.perf_counter())
     outer(MPI.COMM_WORLD.rank)
+    marks.append(time.perf_counter())
     outer(2)
     outer(0)
     time.sleep(0.1)
-start = time.perf_counter()
+marks = [time.perf_counter()]
 drive()
-if MPI.COMM_WORLD.rank:
-    print(time.perf_counter() - start)
+marks.append(time.perf_counter())
+os.write(1, b"%r\\n" % [MPI.COMM_WORLD.rank, *(b - a for a, b in zip(marks, marks[1:]))])
 """
 
 
@@ -85,8 +89,7 @@ def counts_in(path):
     }
 
 
-@pytest.mark.untimed
-@pytest.mark.parametrize("interpreter", PYTHONS)
+@pytest.mark.parametrize("interpreter", ONE_PYTHON_A_HOOK)
 def test_counts_equal_cprofiles(job, interpreter):
     job.run(python(interpreter), job.script(CALLS), "peer")
     job.alone(interpreter, "app.py", OVERHEAD="unlimited")
@@ -106,19 +109,21 @@ def test_counts_equal_cprofiles(job, interpreter):
 
 @pytest.mark.parametrize("stack", ["debian", "conda"])
 def test_rare_calls_keep_their_time_and_their_paths(job, stack):
-    main_s = float(job.mpirun(2, job.script(RARE), stack=stack, OVERHEAD="unlimited").stdout)
+    first, second = printed_by_rank(job.mpirun(2, job.script(RARE), stack=stack, OVERHEAD="unlimited"))
+    loop_s, _, sleep_s, rest_s = second
+    main_s = sum(second)
     summary = job.summary("--tree", "--per-rank")
     summary.assert_tree_adds_up()
     inner = summary.function("inner")
     assert (inner["estimated"], inner["calls"]) == (True, [1_000_003] * 2)
-    assert inner["exclusive_s"] == [pytest.approx(0, abs=0.1), pytest.approx(1.02, abs=0.1)]
-    assert summary.seconds("slow") == slept(0.2)
+    assert inner["exclusive_s"] == [between(0, first[0] + 0.05), between(0.92, loop_s + sleep_s + 0.05)]
+    assert summary.seconds("slow", 1) == between(0.2, rest_s - 0.1)
     overhead_s = summary["per_rank"][1]["estimated_overhead_s"]
     assert main_s - overhead_s < summary.seconds("drive", 1) < main_s * 1.02
     above = ("<module>", "drive", "outer", "inner")
     for below in (("MPI_Barrier",), ("slow",), ("rare", "write")):
         assert (*above, *below) in summary.paths()
-    finding = summary["findings"][0]
+    finding = finding_of(quiet_summary(job), "imbalance")
     assert (finding["name"], finding["rank"], finding["user_line"]["line"]) == ("inner", 1, 8)
     assert any("inner (" in line and line.count("~") == 4 for line in job.text().splitlines())
     rows = {row["name"]: row for row in csv.DictReader(io.StringIO(job.text("--csv")))}
@@ -127,7 +132,6 @@ def test_rare_calls_keep_their_time_and_their_paths(job, stack):
     job.run("otf2-print", "--silent", "--warnings-as-errors", *job.folder.glob("archive/*.otf2"))
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(
     "setting", [{"TIMING": "all"}, {"SAMPLE_RATE": 0}, {"MIN_DURATION": "1us"}]
 )

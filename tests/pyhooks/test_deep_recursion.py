@@ -3,7 +3,6 @@
 import pytest
 from harness import PYTHONS, python, shared
 
-pytestmark = pytest.mark.untimed
 
 # Each function is first made hot while it is tiny, so that it is only counted.
 HOT = 3000

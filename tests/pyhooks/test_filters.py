@@ -4,7 +4,8 @@ import json
 import re
 
 import pytest
-from harness import PYTHONS, STACKS, python, said, slept
+from measured import between
+from harness import PYTHONS, STACKS, python, said, usually
 
 APP = """
 import copy, time, numpy, helper
@@ -28,7 +29,6 @@ WATCHED = {
 OWN = "main Solver.step Solver.callback"
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.11", "py3.13"])
 @pytest.mark.parametrize(
     ("settings", "expected"),
@@ -53,22 +53,23 @@ def test_what_a_filter_keeps(job, version, settings, expected):
 def test_a_filtered_call_gives_its_time_and_its_callees_to_its_caller(job, version):
     job.script(HELPER + "\ndef fails():\n    yield 1\n    raise KeyError", "helper.py")
     script = job.script("""
-        import helper
+        import helper, time
         def inner(): pass
         def outer():
             helper.pause(inner)
             try: list(helper.fails())
             except KeyError: pass
+        began = time.monotonic()
         for _ in range(3): outer()
+        print(time.monotonic() - began)
     """)
-    job.alone(version, script, EXCLUDE="helper")
+    took_s = float(job.alone(version, script, EXCLUDE="helper").stdout)
     summary = job.summary("--tree")
-    assert summary.function("outer")["exclusive_s"] == [slept(0.09)]
+    assert summary.function("outer")["exclusive_s"] == [between(0.09, took_s)]
     assert summary.paths()["<module>", "outer", "inner"]["calls"] == 3
     assert not summary.names() & {"pause", "fails"}
 
 
-@pytest.mark.untimed
 def test_an_unknown_group_is_named_with_the_known_ones(job):
     (warning,) = said(job.alone("py3.11", "-c", "pass", GROUPS="user,nunpy", QUIET=1))
     assert "nunpy" in warning and "numpy, scipy" in warning
@@ -88,7 +89,6 @@ def work():
 """
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 def test_c_calls_are_counted_as_cprofile_counts_them(job, version):
     peer = """import cProfile, json
@@ -110,21 +110,23 @@ print(json.dumps({e.code: e.callcount for e in profile.getstats() if isinstance(
 def test_millions_of_small_calls_beside_three_slow_ones(job, version):
     script = job.script("""
         from math import cbrt
-        from time import sleep
+        from time import monotonic, sleep
         import threading
         def workflow():
             for i in range(3_000_000): cbrt(i)
+            began = monotonic()
             for _ in range(3): sleep(0.1)
+            print(monotonic() - began)
         thread = threading.Thread(target=workflow); thread.start()
     """)
-    job.alone(version, script, C_CALLS="yes", MODULES="__main__")
+    took_s = float(job.alone(version, script, C_CALLS="yes", MODULES="__main__").stdout)
     summary = job.summary()
     assert (summary.calls("cbrt"), summary.calls("sleep")) == ([3_000_000], [3])
-    assert summary.seconds("sleep") == slept(0.3)
+    assert summary.seconds("sleep") == between(0.3, took_s)
     assert "cbrt (math)" in job.text()
 
 
-@pytest.mark.parametrize("stack", ["debian", "conda", "wheels", "openmpi4", "mpich5"])
+@pytest.mark.parametrize("stack", usually(["debian", "conda", "openmpi4"], "wheels", "mpich5"))
 def test_cython_methods_and_ufuncs(job, stack):
     script = job.script("""
         import numpy

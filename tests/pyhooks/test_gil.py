@@ -5,18 +5,20 @@ import json
 import pytest
 from harness import ENV, PYTHONS, compiled
 
-# A call through PyDLL keeps the GIL, so the wait does not depend on the machine's load.
+# A call through PyDLL keeps the GIL, so the wait does not depend on the machine's load. The long
+# switch interval keeps the holder from taking the GIL before the main thread sleeps.
 PLANTED = """
-    import ctypes, json, threading, time
-    libc = ctypes.PyDLL(None)
+    import ctypes, json, sys, threading, time
+    libc, gate = ctypes.PyDLL(None), threading.Lock()
     def hold():
-        time.sleep(0.02)
-        libc.usleep(400_000)
+        gate.acquire(); sys.setswitchinterval(0.005)
+        libc.usleep(500_000)
     def wait():
-        began = time.monotonic()
-        time.sleep(0.08)
-        return time.monotonic() - began - 0.08
+        began = time.monotonic(); gate.release()
+        time.sleep(0.2)
+        return time.monotonic() - began - 0.2
     def run():
+        gate.acquire(); sys.setswitchinterval(60)
         thread = threading.Thread(target=hold)
         thread.start()
         before = queued()
@@ -63,7 +65,7 @@ def check_planted_wait(job, result):
         for row in summary["ledger"]
         if row["function"] == "wait" and row["class"] != "gil"
     )
-    assert own_s < 0.08 + most_s - 0.9 * least_s
+    assert own_s < 0.2 + most_s - 0.9 * least_s
 
 
 @pytest.mark.parametrize("version", [name for name in PYTHONS if not name.endswith("t")])
@@ -88,7 +90,6 @@ def test_a_sampled_run_counts_the_wait_once(job, mode):
     assert 0.9 * least_s < waiting_s(summary, thread=0, line=WAITS_AT) < 1.1 * most_s
 
 
-@pytest.mark.untimed
 def test_a_free_threaded_build_has_no_wait(job):
     job.alone("py3.14t", job.script(PLANTED + "    run()"))
     summary = job.summary("--ledger")
@@ -147,7 +148,6 @@ def test_a_helper_that_holds_a_rank_up_is_the_cause(job):
     assert not [finding for finding in findings if "imbalance" in finding["kind"]]
 
 
-@pytest.mark.untimed
 def test_threads_that_wait_through_a_fork_and_the_exit_do_no_harm(job):
     script = job.script("""
         import os, sys, threading, warnings

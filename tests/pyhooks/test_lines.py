@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from measured import between, printed_by_rank
 from harness import PYTHONS, python, slept
 from trace_reader import table
 
@@ -43,17 +44,17 @@ def lines_of(summary):
 @pytest.mark.parametrize("mode", ["trace", "mpi"])
 @pytest.mark.parametrize("version", PYTHONS)
 def test_hits_and_times(job, version, mode):
-    script = job.script(WORK + "main()")
-    job.alone(version, script, LINES="step, app:numbers", MODE=mode)
+    script = job.script(WORK + "began = time.monotonic(); main(); print(time.monotonic() - began)")
+    late_s = float(job.alone(version, script, LINES="step, app:numbers", MODE=mode).stdout) - 0.16
     script.unlink()
     lines = lines_of(job.summary("--lines"))
     assert {n: lines[n]["hits"][0] for n in (7, 8, 9, 11, 15, 18, 22)} == {
         7: 2, 8: 202, 9: 200, 11: 50, 15: 2, 18: 1, 22: 3,
     }  # fmt: skip
     assert [lines[n]["time_s"] for n in (15, 18, 22)] == [
-        [slept(0.04)],
-        [slept(0.02)],
-        [slept(0.03)],
+        [between(0.04, 0.04 + late_s)],
+        [between(0.02, 0.02 + late_s)],
+        [between(0.03, 0.03 + late_s)],
     ]
     assert not lines.keys() & {3, 6, 24}
     assert lines[15]["source"] == "            pause(0.02)"
@@ -61,7 +62,6 @@ def test_hits_and_times(job, version, mode):
     assert "Solver.step (app.py:5)" in text and "# a comment" in text
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.11", "py3.13"])
 def test_hits_equal_line_profilers(job, version):
     peer = """import line_profiler, json
@@ -77,15 +77,17 @@ print(json.dumps({n: hits for rows in profiler.get_stats().timings.values() for 
 
 def test_lines_over_ranks_and_threads(job):
     script = job.script("""\
-        import functools, threading, time, mpyprof
+        import functools, os, threading, time, mpyprof
         from mpi4py import MPI
         @mpyprof.lines
         @functools.lru_cache(0)
         def work():
-            time.sleep(0.03 * (1 + 2 * MPI.COMM_WORLD.rank))  # \x1b[2J =1+1
+            time.sleep(0.05 * (1 + 4 * MPI.COMM_WORLD.rank))  # \x1b[2J =1+1
+        began = time.monotonic()
         thread = threading.Thread(target=work); thread.start(); work(); thread.join()
+        os.write(1, b"[%d, %f]\\n" % (MPI.COMM_WORLD.rank, time.monotonic() - began))
     """)
-    job.mpirun(2, script)
+    (first_s,), (second_s,) = printed_by_rank(job.mpirun(2, script))
     (line,) = job.summary("--lines")["lines"]
     assert (line["file"], line["line"], line["hits"], line["slowest_rank"]) == (
         str(script),
@@ -93,12 +95,12 @@ def test_lines_over_ranks_and_threads(job):
         [2, 2],
         1,
     )
-    assert [line["min_s"], line["mean_s"], line["max_s"]] == [slept(0.06), slept(0.12), slept(0.18)]
+    assert [line["min_s"], line["max_s"]] == [between(0.1, 2 * first_s), between(0.5, 2 * second_s)]
+    assert line["mean_s"] == pytest.approx((line["min_s"] + line["max_s"]) / 2)
     assert "\x1b" not in job.text("--lines") + job.text("--lines", "--csv")
     assert f"work,python,{script},6,4," in job.text("--lines", "--csv")
 
 
-@pytest.mark.untimed
 def test_another_tracer_keeps_its_place(job):
     script = job.script("""
         import sys
@@ -132,7 +134,6 @@ mpi.MPI_Finalize()
 """
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("mode", ["trace", "mpi"])
 @pytest.mark.parametrize("version", PYTHONS)
 def test_each_mpi_call_carries_its_line(job, version, mode):

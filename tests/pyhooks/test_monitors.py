@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from measured import between
 from harness import PYTHONS, said, slept
 
 
@@ -47,16 +48,18 @@ def test_marks_and_ranges(job, version):
         def step(): time.sleep(0.02)
         monitor = mpyprof.MarkerMonitor()
         monitor.start(marks.append, lambda record: (ranges.append(record), mpyprof.mark("echo")))
+        began = time.monotonic()
         with mpyprof.region("solve"):
             step(); mpyprof.mark("half"); step()
+        print(time.monotonic() - began)
         monitor.stop()
         mpyprof.mark("after")
         assert len({r.id for r in marks + ranges}) == 4
         print(json.dumps([[r.name, (r.end - r.start) / 1e9] for r in marks + ranges]))
     """)
-    assert json.loads(job.alone(version, script).stdout) == [
-        ["half", 0], ["step", slept(0.02)], ["step", slept(0.02)], ["solve", slept(0.04)],
-    ]  # fmt: skip
+    took_s, records = map(json.loads, job.alone(version, script).stdout.splitlines())
+    step = ["step", between(0.02, took_s - 0.02)]
+    assert records == [["half", 0], step, step, ["solve", between(0.04, took_s)]]
     assert "echo" not in job.summary().names()
 
 

@@ -9,7 +9,7 @@ import pytest
 from harness import ENV, LIBRARY, PREFIX, PROGRAMS, Job, python
 
 SETUP = """
-    import asyncio, concurrent.futures, ctypes, multiprocessing, os, signal, threading, time
+    import asyncio, concurrent.futures, ctypes, multiprocessing, os, signal, sys, threading, time
     import joblib, numpy
 
     def nap(seconds):
@@ -24,6 +24,11 @@ SETUP = """
         while not done.wait(0.001):
             matrix @ matrix
             os.stat(".")
+
+    def interrupt_nap(thread):
+        while sys._current_frames()[thread].f_code.co_name != "nap":
+            time.sleep(0.01)
+        signal.pthread_kill(thread, signal.SIGINT)
 
     matrix = numpy.ones((100, 100))
     early = concurrent.futures.ThreadPoolExecutor(2)
@@ -62,7 +67,7 @@ CELLS = {
     "raises": "%%mpyprof -o raises.h5\nawait asyncio.sleep(0.01)\nnap(0.05)\n1 / 0",
     "interrupted": """
         %%mpyprof -o interrupted.h5
-        threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+        threading.Thread(target=interrupt_nap, args=[threading.get_ident()]).start()
         nap(60)
     """,
     "nested": "%%mpyprof -o nested.h5\n%%capture kept\nnap(0.01)\n%time print('inner')",
@@ -94,7 +99,7 @@ ENGINE_CELLS = {
         comm = MPI.COMM_WORLD.Dup()
         comm.allreduce(0)
         def work():
-            time.sleep(0.01 + 0.05 * comm.rank)
+            time.sleep(0.01 + 0.1 * comm.rank)
     """,
     "first": "%%px\n%%mpyprof -o first.h5\nfor i in range(8):\n    work()\n    comm.Barrier()",
     "second": "%%mpyprof -o second.h5\n%%px\nfor i in range(8):\n    work()\n    comm.allreduce(i)",
@@ -267,7 +272,6 @@ def test_engines_and_a_kernel_that_were_started_with_the_preload(job):
     check_engines(job, f"LD_PRELOAD={LIBRARY}")
 
 
-@pytest.mark.untimed
 def test_the_terminal_under_the_preload_writes_its_own_trace_at_the_first_use(job):
     cells = [
         "def step(): pass",

@@ -40,7 +40,6 @@ def calls_below(summary, name):
     }
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(
     ("stack", "installed", "in_import"),
     [("debian", True, False), ("conda", False, False), ("conda", True, True)],
@@ -65,7 +64,6 @@ def test_loop_after_many_paths(job, stack, installed, in_import):
     assert ("folded" in job.text()) != installed
 
 
-@pytest.mark.untimed
 def test_folded_paths_that_turn_out_to_matter(job):
     """All of it is one call into a library, whose share the pile has used up."""
     install(job, "pile", PILE)

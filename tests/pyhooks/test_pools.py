@@ -34,7 +34,6 @@ QUICK = [("py3.9", "fork"), ("py3.11", "spawn"), ("py3.14t", "forkserver")]
 OTHERS = [pytest.param(name, "spawn", marks=pytest.mark.long) for name in PYTHONS]
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(("interpreter", "method"), [*QUICK, *OTHERS])
 def test_every_task_has_its_function_line_and_bytes(job, interpreter, method):
     # The fork server's socket lies in TMPDIR, and a socket's path must be short.
@@ -52,7 +51,6 @@ def test_every_task_has_its_function_line_and_bytes(job, interpreter, method):
     assert [pool["workers"] for pool in summary["pools"]] == [2] * 4
 
 
-@pytest.mark.untimed
 def test_the_program_sees_its_pools_as_before(job):
     script = job.script("""
         import concurrent.futures as futures, copy, inspect, multiprocessing.pool, pickle, traceback
@@ -73,7 +71,6 @@ def test_the_program_sees_its_pools_as_before(job):
     assert counts(job.summary()) == {("int", 12): 2}
 
 
-@pytest.mark.untimed
 def test_joblib(job):
     job.alone("workers", PROGRAM, "with_joblib")
     summary = job.summary()
@@ -153,7 +150,6 @@ def test_a_sound_pool_gets_no_finding(job):
         )
 
 
-@pytest.mark.untimed
 def test_a_task_that_is_cut_short_stays_and_reaches_python(job):
     script = job.script("""
         import multiprocessing, time
@@ -173,7 +169,6 @@ def test_a_task_that_is_cut_short_stays_and_reaches_python(job):
     )
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("count", [30_000, pytest.param(1_000_000, marks=pytest.mark.long)])
 def test_many_tasks_are_counted_exactly_in_few_rows(job, count):
     job.alone("py3.11", PROGRAM, "many", count)
@@ -183,7 +178,6 @@ def test_many_tasks_are_counted_exactly_in_few_rows(job, count):
 
 
 @pytest.mark.long
-@pytest.mark.untimed
 def test_folded_workers_keep_their_tasks(job):
     job.alone("py3.11", PROGRAM, "short_lived", 600)
     summary = job.summary("--tasks")

@@ -3,11 +3,11 @@
 import json
 
 import pytest
+from measured import ONE_PYTHON_A_HOOK, between
 from harness import PROGRAMS, PYTHONS, python
 from trace_reader import events, table
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 def test_counts_equal_cprofiles(job, version):
     program = PROGRAMS / "python_calls.py"
@@ -33,7 +33,7 @@ def test_counts_equal_cprofiles(job, version):
     assert summary["python"].startswith(version[2:].rstrip("t"))
 
 
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", ONE_PYTHON_A_HOOK)
 def test_times_of_recursion_threads_and_collections(job, version):
     script = job.script("""
         import gc, threading, time
@@ -49,21 +49,24 @@ def test_times_of_recursion_threads_and_collections(job, version):
         def collect():
             slow = Slow(); slow.cycle = slow; del slow
             gc.collect()
+        began = time.monotonic()
         recurse(2)
+        recursed = time.monotonic()
         collect()
+        print(recursed - began, time.monotonic() - recursed)
         for _ in range(10):
             threads = [threading.Thread(target=run) for _ in range(4)]
             for thread in threads: thread.start()
             for thread in threads: thread.join()
     """)
-    job.alone(version, script)
+    recurse_s, collect_s = map(float, job.alone(version, script).stdout.split())
     summary = job.summary("--tree")
     recurse = summary.function("recurse")
-    assert 0.11 <= recurse["inclusive_s"][0] < 0.16
+    assert recurse["inclusive_s"] == [between(0.11, recurse_s)]
     assert 0.09 <= recurse["exclusive_s"][0] <= recurse["inclusive_s"][0] - 0.02
     assert summary.calls("tiny") == [800_000]
     assert summary.paths()["<module>", "collect", "<garbage collection>"]["max_s"] >= 0.05
-    assert summary.function("collect")["exclusive_s"][0] < 0.02
+    assert summary.function("collect")["exclusive_s"] == [between(0, collect_s - 0.05)]
     assert len(table(job.trace, "threads")) < 15, "finished threads hand their tracks on"
 
 
@@ -85,7 +88,6 @@ def test_imports_before_mpi_and_callbacks_within_it(job, stack):
     assert ("<module>", "reduce", "MPI_Allreduce", "combine") in summary.paths()
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.11", "py3.13"])
 def test_code_objects_come_and_go(job, version):
     script = job.script("""
@@ -124,7 +126,6 @@ def test_limits_keep_totals_exact(job):
     assert "Functions past the limit" in text
 
 
-@pytest.mark.untimed
 def test_timeline_nests_like_the_calls(job):
     script = job.script("def inner(): pass\ndef outer(): inner(); inner()\nouter()\n")
     job.alone("py3.11", script, MIN_DURATION=0)

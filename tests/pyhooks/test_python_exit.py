@@ -5,7 +5,6 @@ import pytest
 EXIT = "<Python exit>"
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(
     ("version", "command", "status"),
     [
@@ -44,7 +43,6 @@ def test_waiting_for_a_slow_exit_is_blamed_on_it(job):
     assert EXIT in "".join(job.text().splitlines()[:12])
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.9", "py3.11", "py3.13"])
 def test_collections_name_the_line_that_allocates(job, version):
     script = job.script("""

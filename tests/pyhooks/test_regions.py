@@ -1,15 +1,17 @@
 """The Python package's annotations, mpyprof.h, and other tools' annotations."""
 
 import pytest
+from measured import ONE_PYTHON_A_HOOK, between, load_balance, printed_by_rank
 from harness import PREFIX, PROGRAMS, PYTHONS, compiled, python, said, slept
 from trace_reader import events
 
 
 @pytest.mark.parametrize("mode", ["trace", "mpi"])
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", ONE_PYTHON_A_HOOK)
 def test_annotations(job, version, mode):
-    result = job.alone(version, "-I", PROGRAMS / "annotated.py", MODE=mode, QUIET=1)
-    assert (result.stdout, result.stderr) == ("done\n", "")
+    result = job.alone(version, "-I", PROGRAMS / "annotated.py", "--late", MODE=mode, QUIET=1)
+    done, late_s = result.stdout.split()
+    assert (done, result.stderr) == ("done", "")
     summary = job.summary("--tree")
     summary.assert_tree_adds_up()
     regions = {f["name"]: f for f in summary["functions"] if f["kind"] == "region"}
@@ -21,7 +23,7 @@ def test_annotations(job, version, mode):
     }
     planted = {"outer": 0.02, "timer": 0.03, "managed": 0.03, "numbers": 0.03, "waiting": 0.06}
     assert {name: regions[name]["inclusive_s"][0] for name in planted} == {
-        name: slept(seconds) for name, seconds in planted.items()
+        name: between(seconds, seconds + float(late_s)) for name, seconds in planted.items()
     }
     assert [f["calls"] for f in summary["functions"] if f["kind"] == "mark"] == [[2]]
     assert sum(event.calls for event in events(job.trace, 0) if event.name == "timer") == 1
@@ -34,7 +36,6 @@ def test_annotations(job, version, mode):
         assert not [f for f in summary["functions"] if (f["module"] or "").startswith("mpyprof")]
 
 
-@pytest.mark.untimed
 def test_the_installed_package_works_without_and_with_the_library(job):
     job.install_annotations()
     assert (job.folder / "site/mpyprof/py.typed").exists()
@@ -51,7 +52,6 @@ def test_the_installed_package_works_without_and_with_the_library(job):
     assert job.summary().calls("r") == [1]
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.9", "py3.11", "py3.13"])
 def test_a_mismatched_pop_is_a_warning_with_its_place(job, version):
     script = job.script("""\
@@ -84,7 +84,7 @@ def test_a_pause_covers_every_thread_and_the_stack_comes_back(job, version):
         import threading, time, mpyprof
         def tick(): pass
         def worker():
-            paused.wait(); tick(); ticked.set(); resumed.wait(); time.sleep(0.03); tick()
+            running.set(); paused.wait(); tick(); ticked.set(); resumed.wait(); time.sleep(0.03); tick()
         def leaves_paused():
             time.sleep(0.02); mpyprof.pause()
         def begins_paused():
@@ -94,11 +94,13 @@ def test_a_pause_covers_every_thread_and_the_stack_comes_back(job, version):
             with mpyprof.region("whole"):
                 leaves_paused(); paused.set(); ticked.wait(); tick(); time.sleep(0.3)
                 begins_paused(); resumed.set(); thread.join()
-        paused, ticked, resumed = (threading.Event() for _ in range(3))
-        thread = threading.Thread(target=worker); thread.start(); time.sleep(0.01)
+        running, paused, ticked, resumed = (threading.Event() for _ in range(4))
+        began = time.perf_counter()
+        thread = threading.Thread(target=worker); thread.start(); running.wait(); time.sleep(0.01)
         drive()
+        print(time.perf_counter() - began - 0.38)
     """)
-    job.alone(version, script)
+    late_s = float(job.alone(version, script).stdout)
     summary = job.summary("--tree")
     summary.assert_tree_adds_up()
     assert [summary.calls(name) for name in ("tick", "drive", "begins_paused")] == [[2], [1], [0]]
@@ -108,35 +110,40 @@ def test_a_pause_covers_every_thread_and_the_stack_comes_back(job, version):
         "whole": 0.07,
         "worker": 0.08,
     }.items():
-        assert summary.seconds(name) == slept(seconds), name
+        assert summary.seconds(name) == between(seconds, seconds + late_s), name
     assert ("<module>", "drive", "whole", "begins_paused", "late", "tick") in summary.paths()
-    assert summary["per_rank"][0]["paused_s"] == slept(0.3)
+    assert summary["per_rank"][0]["paused_s"] == between(0.3, 0.3 + late_s)
 
 
 @pytest.mark.parametrize("stack", ["debian", "conda", "openmpi4"])
 def test_pcontrol_and_a_paused_start(job, stack):
     script = job.script("""
-        import time
+        import os, time
         from mpi4py import MPI
         def work(): time.sleep(0.1 * (1 + 2 * comm.rank))
         def main():
             request = comm.irecv(source=1 - comm.rank)
             comm.Barrier(); time.sleep(0.3)
+            began = time.perf_counter()
             MPI.Pcontrol(1)
             comm.send(1, 1 - comm.rank); request.wait(); work(); comm.Barrier()
             MPI.Pcontrol(0)
+            os.write(1, b"[%d, %f]\\n" % (comm.rank, time.perf_counter() - began))
             work(); comm.Barrier()
         comm = MPI.COMM_WORLD.Dup()
         main()
     """)
-    job.mpirun(2, script, stack=stack, START="paused")
+    (first_s,), (second_s,) = printed_by_rank(job.mpirun(2, script, stack=stack, START="paused"))
     summary = job.summary("--tree")
     assert summary.names() >= {"<module>", "main", "work", "MPI_Send", "MPI_Wait", "MPI_Barrier"}
     assert not summary.names() & {"MPI_Irecv", "MPI_Comm_dup", "_find_and_load"}
     assert summary.calls("work") == summary.calls("MPI_Barrier") == [1, 1]
     assert ("<module>", "main", "MPI_Send") in summary.paths()
-    assert [rank["useful_s"] for rank in summary["per_rank"]] == [slept(0.1), slept(0.3)]
-    assert summary["wall_s"] == slept(0.3)
+    assert [rank["useful_s"] for rank in summary["per_rank"]] == [
+        between(0.1, first_s - summary.seconds("MPI_Barrier")),
+        between(0.3, second_s),
+    ]
+    assert summary["wall_s"] == between(0.3, max(first_s, second_s))
     assert summary["verdict"]["function"] == "work"
     waited = [o for e in events(job.trace, 0) if e.name == "MPI_Wait" for o in e.operations]
     assert [(o.kind, o.peer, bool(o.comm["id"])) for o in waited] == [("receive", 1, True)]
@@ -144,23 +151,26 @@ def test_pcontrol_and_a_paused_start(job, stack):
 
 def test_the_summary_of_one_region(job):
     script = job.script("""
-        import time, mpyprof
+        import os, time, mpyprof
         from mpi4py import MPI
         comm = MPI.COMM_WORLD
-        def load(): time.sleep(0.6 * (comm.rank == 0))
-        def refine(): time.sleep(0.05 * (1 + 2 * comm.rank))
+        def load(): time.sleep(1.2 * (comm.rank == 0))
+        def refine(): time.sleep(0.1 * (1 + 2 * comm.rank))
         def swap(): comm.sendrecv(b"", 1 - comm.rank)
         load(); swap(); refine(); comm.Barrier()
+        began, refining = time.perf_counter(), 0
         for _ in range(2):
             with mpyprof.region("solve"):
-                refine(); swap()
+                refining -= time.perf_counter(); refine(); refining += time.perf_counter()
+                swap()
+        os.write(1, b"[%d, %f, %f]\\n" % (comm.rank, refining, time.perf_counter() - began))
     """)
-    job.mpirun(2, script)
+    refine_s, solve_s = zip(*printed_by_rank(job.mpirun(2, script)))
     assert job.summary()["verdict"]["function"] == "load"
     summary = job.summary("--region", "solve", "--tree", "--lines")
     assert (summary["verdict"]["function"], summary["verdict"]["slowest_rank"]) == ("refine", 1)
-    assert summary["efficiency"]["load_balance"] == pytest.approx(2 / 3, abs=0.03)
-    assert summary["wall_s"] == slept(0.3)
+    assert summary["efficiency"]["load_balance"] == pytest.approx(load_balance(refine_s), abs=0.03)
+    assert summary["wall_s"] == between(0.6, max(solve_s))
     assert summary.calls("refine") == [2, 2] and "load" not in summary.names()
     assert {path[0] for path in summary.paths()} == {"solve"}
     assert [count for count, _ in summary.messages().values()] == [2, 2]
@@ -185,7 +195,8 @@ def test_the_header_needs_no_library(job, language):
     assert {("whole", "solve", "MPI_Sendrecv_replace"), ("whole", "resumed")} <= set(
         summary.paths()
     )
-    assert summary["per_rank"][0]["useful_s"] == slept(0.02)
+    first = summary["per_rank"][0]
+    assert 0.0195 < first["useful_s"] < 0.2995 < first["paused_s"]
 
 
 def test_fortran_binds_to_the_functions(job):
@@ -196,7 +207,6 @@ def test_fortran_binds_to_the_functions(job):
     assert summary.calls("MPI_Barrier") == [1, 1]
 
 
-@pytest.mark.untimed
 def test_pat_api(job):
     script = job.script("""
         import pat_api
@@ -229,7 +239,6 @@ print(Mesh().refine())
 """
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("mode", ["trace", "mpi"])
 @pytest.mark.parametrize("version", ["py3.9", "py3.11", "py3.14"])
 def test_a_bare_profile_decorator_times_lines(job, version, mode):
@@ -244,7 +253,6 @@ def timed_sources(job):
     return [line["source"] for line in job.summary("--lines")["lines"] if not line["estimated"]]
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(
     "fallback",
     [

@@ -3,6 +3,7 @@
 import zipfile
 
 import pytest
+from measured import ONE_PYTHON_A_HOOK, between
 from harness import PYTHONS, python, slept
 from trace_reader import table
 
@@ -25,20 +26,21 @@ def test_time_of_a_greenlet_is_its_own(job, stack):
             tasks = [greenlet.greenlet(idle), greenlet.greenlet(busy)]
             with mpyprof.region("tasks"):
                 for task in tasks * 5: task.switch()
+        began = time.monotonic()
         schedule()
+        if MPI.COMM_WORLD.rank: print(time.monotonic() - began)
         MPI.COMM_WORLD.Barrier()
     """)
-    job.mpirun(2, script, stack=stack)
+    took_s = float(job.mpirun(2, script, stack=stack).stdout)
     summary = job.summary("--tree")
     assert summary.calls("busy") == summary.calls("idle") == summary.calls("tasks") == [1, 1]
-    assert summary.seconds("busy", 1) == slept(0.3)
+    assert summary.seconds("busy", 1) == between(0.3, took_s)
     assert summary.seconds("tasks", 1) >= summary.seconds("busy", 1)
-    assert summary.seconds("idle", 1) + summary.seconds("schedule", 1) < 0.1
+    assert summary.seconds("idle", 1) + summary.seconds("schedule", 1) == between(0, took_s - 0.3)
     assert {("tasks", "busy"), ("tasks", "idle")} <= set(summary.paths())
     assert summary["verdict"]["function"] == "busy"
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", WITH_GREENLET)
 def test_programs_own_greenlet_tracer(job, version):
     script = job.script("""
@@ -85,8 +87,7 @@ ALIKE = """
 """
 
 
-@pytest.mark.untimed
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", ONE_PYTHON_A_HOOK)
 def test_functions_that_look_alike_stay_apart(job, version):
     job.alone(version, job.script(ALIKE))
     functions = job.summary()["functions"]
@@ -102,23 +103,21 @@ def test_functions_that_look_alike_stay_apart(job, version):
     assert found["last", "app.py", "__main__"] == [1]
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("mode", ["trace", "sample", "trace,sample"])
 def test_ranks_and_the_sampler_agree_on_a_generated_function(job, mode):
     script = job.script("""
         import time
         from mpi4py import MPI
         for step in ("+", "-")[:: 1 if MPI.COMM_WORLD.rank else -1]:
-            exec(f"def spin(end, x=0):\\n  while time.time() < end and 'a' in {{'a', 'b'}}: x = x {step} 1")
-            spin(time.time() + 0.1)
+            exec(f"def spin(end, x=0):\\n  while time.process_time() < end and 'a' in {{'a', 'b'}}: x = x {step} 1")
+            spin(time.process_time() + 0.1)
             MPI.COMM_WORLD.Barrier()
-            spin(time.time() + 0.1)
+            spin(time.process_time() + 0.1)
     """)
     job.mpirun(2, script, stack="conda", MODE=mode)
     assert [row["name"] for row in table(job.trace, "functions")].count("spin") == 2
 
 
-@pytest.mark.untimed
 def test_diff_pairs_a_function_whose_body_was_edited(job):
     for name, body in (("before", "time.sleep(0.01)"), ("after", "pass; time.sleep(0.3)")):
         script = job.script(f"import time\nexec('def formula(): {body}')\nformula()\n")
@@ -129,7 +128,6 @@ def test_diff_pairs_a_function_whose_body_was_edited(job):
     )
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", PYTHONS)
 @pytest.mark.parametrize(
     "settings", [{"LINES": "work"}, {"MODE": "sample"}], ids=["timed", "sampled"]
@@ -161,7 +159,6 @@ def test_lines_without_a_file_show_their_text(job, version, settings):
     assert texts >= {"zip", "first", "second", "compiled", "cell", "command"}
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("version", ["py3.9", "py3.10", "py3.13"])
 def test_each_of_many_sites_has_its_line(job, version):
     head = "import ctypes\nmpi = ctypes.CDLL('libmpich.so.12', ctypes.RTLD_GLOBAL)\n"

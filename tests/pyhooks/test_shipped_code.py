@@ -2,7 +2,6 @@
 
 import pytest
 
-pytestmark = pytest.mark.untimed
 
 SHIPPING = """
     import marshal, multiprocessing, time, types

@@ -79,7 +79,6 @@ def estimated_nodes(job):
     return read_trace(job)["estimated_nodes"]
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(
     "interpreter", usually(["py3.9", "py3.11", "py3.12", "py3.14t", "py3.15"], *PYTHONS)
 )
@@ -102,7 +101,6 @@ def test_counts_are_estimated_and_paths_stay_whole(job, interpreter):
     assert not any(path.count("pair") > 1 or path.count("step") > 1 for path in paths)
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("stack", ["debian", "conda"])
 def test_mpi_calls_beneath_stay_exact(job, stack):
     script = """
@@ -119,7 +117,6 @@ for _ in range(1000):
     assert job.summary("--per-rank").calls("MPI_Barrier") == [2000]
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("interpreter", ["py3.11", "py3.13", "py3.14t"])
 def test_threads_recursion_pauses_and_forks(job, interpreter):
     script = """
@@ -152,7 +149,6 @@ pair(pause), pair(fork), after()
     assert callers == {(), ("pair", "leaf", "pause")}
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("interpreter", ["py3.10", "py3.12"])
 def test_windows_hear_every_way_of_calling(job, interpreter):
     script = """
@@ -180,7 +176,6 @@ heat(1.2)
         assert summary.calls(name) == [pytest.approx(times * summary.calls("leaf")[0], rel=0.1)]
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("interpreter", ["py3.11", "py3.13"])
 def test_deep_recursion_greenlets_and_cprofile(job, interpreter):
     script = """
@@ -208,7 +203,6 @@ print(*(row[0] for key, row in pstats.Stats(profile).stats.items() if key[2] == 
     assert ("<module>", "pair", "leaf", "switch", "write", "write") in paths
 
 
-@pytest.mark.untimed
 def test_a_killed_process_has_estimates(job):
     script = "print(heat(1.2), flush=True)\nos.kill(os.getpid(), 9)"
     steps = int(job.alone("py3.13", job.script(HOT + script), status=-9).stdout)
@@ -218,7 +212,6 @@ def test_a_killed_process_has_estimates(job):
     assert job.summary("--per-rank").calls("leaf") == [pytest.approx(400 * steps, rel=0.1)]
 
 
-@pytest.mark.untimed
 def test_another_tools_stopped_events_stay_stopped(job):
     script = """
 heat(1)
@@ -236,7 +229,6 @@ print(*starts)
     assert estimated_nodes(job)
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(
     ("interpreter", "seconds", "setting"),
     [
@@ -254,7 +246,6 @@ def test_counts_within_the_budget_are_exact(job, interpreter, seconds, setting):
     assert not estimated_nodes(job)
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("spelling", ["2", "0.02", "-1%", "lots"])
 def test_an_unclear_budget_is_refused(job, spelling):
     result = job.alone("py3.11", "-c", "pass", OVERHEAD=spelling)

@@ -3,7 +3,6 @@
 import pytest
 from harness import python
 
-pytestmark = pytest.mark.untimed
 MONITORING = ["py3.12", "py3.13", "py3.14", "py3.14t", "py3.15"]
 
 

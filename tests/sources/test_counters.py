@@ -90,7 +90,6 @@ WORKERS = {
 }
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("worker", WORKERS)
 def test_flops_are_unknown_if_threads_without_counters_did_the_work(job, worker):
     script = job.script(f"""
@@ -188,7 +187,6 @@ def test_count_covers_old_and_new_threads_by_any_event(job, software_events):
     assert faults == pytest.approx([15000, 5000] if all_threads else [5000, 0], abs=300)
 
 
-@pytest.mark.untimed
 def test_count_shares_each_threads_set_with_the_trace(job, software_events):
     script = job.script("""
         import json, mmap, threading, mpyprof
@@ -222,7 +220,6 @@ def test_count_shares_each_threads_set_with_the_trace(job, software_events):
     assert total == pytest.approx(7 * 5000 + 2000, abs=2000)
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("precision", ["double", "single"])
 def test_one_precision_is_named_and_further_events_join_the_threads_set(job, precision):
     script = job.script("""

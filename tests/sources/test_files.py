@@ -9,7 +9,6 @@ import re
 import pytest
 from harness import ENV, PREFIX, PYTHONS, STACKS, compiled, python
 
-pytestmark = pytest.mark.untimed
 SUMS = ("reads", "read_bytes", "writes", "written_bytes")
 WRITERS = """
 import h5py, numpy

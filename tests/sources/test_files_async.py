@@ -4,7 +4,6 @@ import pytest
 from harness import compiled
 from test_files import SUMS, files_of
 
-pytestmark = pytest.mark.untimed
 
 
 @pytest.mark.parametrize("flags", [(), ("-D_FILE_OFFSET_BITS=64",)])

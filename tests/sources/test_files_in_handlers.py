@@ -6,7 +6,6 @@ import pytest
 from harness import python, shared
 from test_files import files_of
 
-pytestmark = pytest.mark.untimed
 LOAD = "import ctypes, os, signal, threading; c = ctypes.CDLL(None)\n"
 READ = "def read(name): return ctypes.c_int.in_dll(c, name).value\n"
 

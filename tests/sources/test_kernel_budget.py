@@ -24,7 +24,6 @@ def run_tiny_kernels(job, way, **settings):
     return {f["name"]: f for f in summary["functions"] if f["kind"] == "kernel"}
 
 
-@pytest.mark.untimed
 def test_a_few_large_calls_among_millions_of_tiny_ones_stay_exact(job):
     dgemm = run_tiny_kernels(job, "large")["dgemm"]
     assert dgemm["calls_estimated"] and dgemm["total_calls"] == near(3 * MILLION)
@@ -35,7 +34,6 @@ def test_a_few_large_calls_among_millions_of_tiny_ones_stay_exact(job):
     assert len(listed) < 5000 and job.trace.stat().st_size < 1 << 20
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("setting", [{"OVERHEAD": "unlimited"}, {"TIMING": "all"}])
 def test_every_call_is_counted_on_request(job, setting):
     kernel = run_tiny_kernels(job, "fftw", **setting)["fftw_execute"]
@@ -50,7 +48,6 @@ def test_one_slow_call_of_a_tiny_size_is_found_and_counts_once(job):
     assert longest_ns / 1e9 < dgetrf["inclusive_s"][0] < 1.5 * job.summary()["wall_s"]
 
 
-@pytest.mark.untimed
 def test_lapack_hides_its_own_calls_and_queries_while_it_is_unwatched(job):
     kernels = run_tiny_kernels(job, "lapack")
     assert {name: (k["total_calls"], k["calls_estimated"]) for name, k in kernels.items()} == {
@@ -59,14 +56,12 @@ def test_lapack_hides_its_own_calls_and_queries_while_it_is_unwatched(job):
     }
 
 
-@pytest.mark.untimed
 def test_a_large_plan_that_replaces_a_tiny_one_is_exact(job):
     kernel = run_tiny_kernels(job, "fftw")["fftw_execute"]
     assert kernel["calls_estimated"] and kernel["total_calls"] == near(2 * MILLION)
     assert kernel["flops"] == [5 * 2**16 * 16 + (kernel["total_calls"] - 1) * 5 * 4 * 2]
 
 
-@pytest.mark.untimed
 def test_each_thread_has_its_own_gaps(job):
     ddot = run_tiny_kernels(job, "threads")["ddot"]
     assert ddot["calls_estimated"] and ddot["total_calls"] == near(3 * MILLION)
@@ -82,7 +77,6 @@ def dots(times):
 """
 
 
-@pytest.mark.untimed
 def test_paths_get_their_shares_and_callers_give_up_the_time(job):
     script = job.script(
         PYTHON
@@ -112,7 +106,6 @@ late()
     assert job.summary("--region", "often").function("dots")["flops_estimated"]
 
 
-@pytest.mark.untimed
 def test_a_program_that_fits_the_budget_keeps_every_call(job):
     job.alone("py3.11", job.script(PYTHON + "dots(20_000)"))
     ddot = job.summary().function("ddot")
@@ -120,7 +113,6 @@ def test_a_program_that_fits_the_budget_keeps_every_call(job):
     assert kernel_calls(job.trace).count(("ddot", (4, 0, 0), 8)) == 20_000
 
 
-@pytest.mark.untimed
 def test_counts_and_monitors_stay_exact_and_a_pause_adds_nothing(job):
     script = job.script(
         PYTHON
@@ -141,7 +133,6 @@ print(json.dumps([block.flops, len(records)]))
     assert ddot["calls_estimated"] and ddot["total_calls"] == near(1_504_000)
 
 
-@pytest.mark.untimed
 def test_a_folded_child_keeps_its_estimates(job):
     script = job.script(
         PYTHON
@@ -164,7 +155,6 @@ while not glob.glob(os.environ["FOLDS"]):
     assert summary.function("dots")["flops_estimated"]
 
 
-@pytest.mark.untimed
 def test_a_forked_child_starts_exact_and_a_killed_job_has_its_estimates(job):
     script = job.script(
         PYTHON

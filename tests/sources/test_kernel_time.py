@@ -3,7 +3,6 @@
 import pytest
 from trace_reader import table
 
-pytestmark = pytest.mark.untimed
 
 IN_KERNEL = 5
 

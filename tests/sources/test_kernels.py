@@ -51,7 +51,6 @@ def test_numpys_kernels_on_the_wheels_conda_and_debian(job, stack, mode):
     assert ("dgemm", (60, 40, 50), COUNTS["dgemm"]) in kernel_calls(job.trace)
 
 
-@pytest.mark.untimed
 def test_scipy_beside_numpy_each_with_its_own_library(job):
     script = job.script("""
         import numpy, scipy.linalg, scipy.linalg.blas as blas
@@ -72,7 +71,6 @@ def test_scipy_beside_numpy_each_with_its_own_library(job):
     assert summary.function("dpotrf")["flops"] == [None]
 
 
-@pytest.mark.untimed
 def test_a_c_program_with_nested_libraries_and_fftw(job):
     program = compiled(
         "kernels.c", "-Wl,-z,lazy", "-l:liblapack.so.3", "-l:libblas.so.3", "-lfftw3"
@@ -107,7 +105,6 @@ print(json.dumps([[(c.flops, c.source) for c in (outer, inner, empty)], [(r.name
 COUNTED = [[2_000_200, "model"], [2_000_000, "model"], [None, None]]
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("mode", ["trace", "mpi"])
 def test_count_and_the_kernel_monitor(job, mode):
     assert json.loads(job.alone("py3.13", job.script(COUNTING), MODE=mode).stdout) == [
@@ -119,7 +116,6 @@ def test_count_and_the_kernel_monitor(job, mode):
     ]
 
 
-@pytest.mark.untimed
 def test_count_without_the_preload(job):
     env = {"PYTHONPATH": str(PREFIX / "lib/mpyprof/python")}
     result = job.run(python("py3.11"), job.script(COUNTING), env=env)

@@ -88,7 +88,6 @@ print(time.monotonic() - start)
     assert seconds == pytest.approx(room / bytes_per_s, rel=0.15)
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("interpreter", [name for name in PYTHONS if name[-1] != "t"])
 def test_python_objects_and_the_peak(job, interpreter):
     script = job.script("""def passing():
@@ -105,7 +104,6 @@ passing()
     assert lines[3]["max_bytes"] == pytest.approx(2_000_000 * (32 + 8), rel=0.1)
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
 @pytest.mark.parametrize("is_first", [False, True])
 def test_the_allocator_stays_the_programs(job, allocator, is_first):
@@ -137,7 +135,6 @@ def test_a_job_that_is_killed_for_memory_names_its_line(job):
     assert "400 MiB" in finding["evidence"]
 
 
-@pytest.mark.untimed
 def test_top_shows_memory(job):
     script = job.script("""import time
 kept = b"x" * (300 << 20)

@@ -6,7 +6,6 @@ import pytest
 from harness import PREFIX, TOP, compiled, python
 from torch_jobs import torchrun
 
-pytestmark = pytest.mark.untimed
 
 MIB = 1 << 20
 # Two children each keep 100 MiB, and so does a grandchild of each. All are alive at once.

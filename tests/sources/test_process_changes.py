@@ -7,7 +7,6 @@ import shlex
 import pytest
 from harness import needs_namespaces, python, said
 
-pytestmark = pytest.mark.untimed
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs the privilege to change user")
 
 MISSING = "Sampling stopped or could not start"

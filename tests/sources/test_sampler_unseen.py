@@ -3,7 +3,6 @@
 import pytest
 from harness import python, shared, succeeds
 
-pytestmark = pytest.mark.untimed
 
 PRELUDE = """\
 import ctypes, os, sys, time

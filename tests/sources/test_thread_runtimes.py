@@ -198,7 +198,6 @@ def test_pool_within_a_binding(job):
     assert summary["cores"]["given"] == 2
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(
     ("variables", "given"),
     [

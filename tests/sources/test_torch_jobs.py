@@ -7,7 +7,6 @@ from harness import ENV, FAILED, PROGRAMS, needs_namespaces, python, said, share
 from torch_jobs import NEWEST, OLDEST, torchrun
 from trace_reader import table
 
-pytestmark = pytest.mark.untimed
 
 ENDINGS = PROGRAMS / "torch_endings.py"
 SPAWNING = """
