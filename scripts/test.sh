@@ -11,10 +11,10 @@ build_and_install build/test "$top/build/test/install" --enable-werror \
 pytest=(build/env/py3.11/bin/python -m pytest)
 [ $# = 0 ] || exec "${pytest[@]}" "$@"
 
-# Tests that check planted times get the machine to themselves.
-status=0
-"${pytest[@]}" -m "untimed and not long" -n 2 --dist loadfile | tee build/test/results || status=1
-"${pytest[@]}" -m "not untimed and not long" | tee -a build/test/results || status=1
-awk '/^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/ { p += $1; f += $3; s += $5 }
-     END { printf "%d passed, %d failed, %d skipped\n", p, f, s }' build/test/results
-exit $status
+# A worker takes a whole file at a time. The longest files come first, so that none is left to run
+# alone at the end. There is one worker more than two cores need, since many tests sleep.
+longest=(tests/test_lint.py tests/packaging/test_wheel.py tests/sources/test_torch_jobs.py
+    tests/sources/test_torch_training.py tests/format/test_fuzz.py tests/sources/test_sampling.py)
+mapfile -t others < <(find tests -name 'test_*.py' | sort | grep -vxFf <(printf '%s\n' "${longest[@]}"))
+exec "${pytest[@]}" -m "not long" -n 3 --dist loadfile --no-loadscope-reorder \
+    "${longest[@]}" "${others[@]}"

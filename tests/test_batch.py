@@ -7,7 +7,6 @@ import pytest
 from harness import ENV, PROGRAMS, TOP, needs_namespaces, python, usually, wait_until
 from named_runs import NAMED_RUN, recovered_runs
 
-
 NAMESPACES = ["--net", "--pid", "--mount", "--uts"]
 ENDLESS = """
     import pathlib, time

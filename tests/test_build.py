@@ -18,7 +18,6 @@ from harness import (
     usually,
 )
 
-
 COMMANDS = sorted(path.name for path in (PREFIX / "bin").iterdir())
 
 
@@ -135,9 +134,10 @@ def test_conda_environment_needs_no_root(job):
     assert str(home) in job.run("ldd", prefix / "lib/mpyprof/writer-mpich.so").stdout
 
 
+@pytest.mark.parametrize("level", usually(["-O0"], "-O1"))
 @pytest.mark.parametrize("name", usually(["test_recorder"], "test_settings"))
-def test_unit_tests_pass_on_aarch64(job, name):
-    program = build_unit_test(job, name, "aarch64-linux-gnu-gcc")
+def test_unit_tests_pass_on_aarch64(job, name, level):
+    program = build_unit_test(job, name, "aarch64-linux-gnu-gcc", level, "-g0")
     assert job.run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program).stderr == ""
 
 

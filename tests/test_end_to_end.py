@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from measured import between, load_balance, printed_by_rank
 from harness import LIBRARY, PROGRAMS, STACKS, TOP, compiled, said
+from own_times import load_balance, printed_by_rank, within
 from trace_reader import facts, matched_messages, table
 
 
@@ -18,7 +18,7 @@ def test_planted_imbalance_is_found(job, stack):
     assert summary["efficiency"]["load_balance"] == pytest.approx(load_balance(work_s), abs=0.04)
     assert (summary["verdict"]["function"], summary["verdict"]["slowest_rank"]) == ("work", 3)
     work = summary.function("work")
-    assert work["inclusive_s"] == [between(0.15 * (r + 1), work_s[r]) for r in range(4)]
+    assert work["inclusive_s"] == [within(0.15 * (r + 1), work_s[r]) for r in range(4)]
     excess_s = max(work_s) - sum(work_s) / 4
     assert work["imbalance_s"] == pytest.approx(excess_s, abs=0.02)
     assert work["imbalance_pct"] == pytest.approx(100 * excess_s / max(work_s) * 4 / 3, abs=4)
@@ -51,7 +51,7 @@ def test_slow_start_up_is_not_the_verdict(job):
     _, (start_s,) = printed_by_rank(job.mpirun(2, script))
     summary = job.summary()
     assert summary["verdict"]["function"] == "work"
-    assert summary.function("slow_start")["max_s"] == between(0.8, start_s)
+    assert summary.function("slow_start")["max_s"] == within(0.8, start_s)
 
 
 @pytest.mark.parametrize("stack", STACKS)
@@ -68,7 +68,10 @@ def test_stencil_is_unchanged_and_counted(job, stack):
 
 
 def test_pool_example(job):
-    assert job.mpirun(3, TOP / "examples/pool.py").stdout == "33860 primes below 400000\n"
+    assert (
+        job.mpirun(3, TOP / "examples/pool.py", OVERHEAD="unlimited").stdout
+        == "33860 primes below 400000\n"
+    )
     summary = job.summary()
     assert sum(summary.calls("is_prime")) == 400_000
     assert summary.calls("MPI_Mrecv")[0] == 22

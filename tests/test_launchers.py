@@ -8,7 +8,6 @@ import pytest
 from harness import ENV, FAILED, STACKS, TWO_NODES, python
 from named_runs import NAMED_RUN, recovered_runs
 
-
 INTEL_MPI = pytest.mark.skipif(platform.machine() != "x86_64", reason="Intel MPI needs x86-64")
 INTEL_NODES = ("-bootstrap", "fork", "-hosts", "localhost,127.0.0.1", "-ppn", 1)
 SLURM_TASK = {

@@ -6,7 +6,6 @@ import re
 import pytest
 from harness import TOP, project_files
 
-
 # Each may include only those before it.
 LIBRARY = ["settings", "process", "loader", "counters", "spool", "record", "communication", "job"]
 LAYERS = ["common", "format", *(f"lib/{name}" for name in LIBRARY), "lib"]

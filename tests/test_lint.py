@@ -1,16 +1,22 @@
 """The linters. The compiler's own warnings are errors in the build that the tests run on."""
 
 import platform
+import shlex
 import subprocess
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from harness import BUILD, ENV, PLACES, TOP, project_files
-
+from remembered import REMEMBERED, fingerprint
 
 _ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 VALGRIND = [f"-DVGA_{_ARCH}=1", "-DVGO_linux=1", f"-DVGP_{_ARCH}_linux=1"]
+
+# By default the analyser follows ten times as many paths, which takes minutes.
+ANALYSER = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
+# These checkers look for faults of other languages and systems, and yet follow every path.
+NOT_FOR_C = "osx optin.osx cplusplus optin.cplusplus fuchsia webkit nullability".split()
+NOT_FOR_C += ["apiModeling.google", "apiModeling.llvm"]
 
 
 def complaints(*command):
@@ -24,21 +30,50 @@ def test_clang_format():
     )
 
 
-def test_clang_tidy():
+def tidy_flags():
     found = subprocess.check_output(["pkg-config", "--cflags-only-I", "hdf5-mpich"], text=True)
     system = [*(flag[2:] for flag in found.split()), sysconfig.get_path("include")]
     system += [ENV / "cuda13/nvidia/cu13/include"]
     system += ["/usr/include/valgrind", project_files("*/mpyprof.h")[0].parent]
     flags = ["-std=gnu11", "-D_GNU_SOURCE", "-DABI=mpich", *VALGRIND, f"-I{TOP}", f"-I{BUILD}"]
-    flags += [*(f"-isystem{folder}" for folder in system), *PLACES]
-    # By default the analyser follows ten times as many paths, which takes minutes.
-    flags += ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
+    return [*flags, *(f"-isystem{folder}" for folder in system), *PLACES]
+
+
+def included_files(paths, flags):
+    """By source, all that the compiler reads for it. Their comments count too, since they may
+    turn a check off."""
+    rules = subprocess.check_output(["cc", "-M", "-MG", *flags, *paths], cwd=TOP, text=True)
+    lists = [shlex.split(rule)[1:] for rule in rules.replace("\\\n", " ").splitlines()]
+    assert len(lists) == len(paths)
+    return dict(zip(paths, lists))
+
+
+def test_clang_tidy():
+    """A file is not checked again if it was clean with the same text, headers and configuration."""
+    flags = tidy_flags()
+    options = ["--quiet", "--checks=" + ",".join(f"-clang-analyzer-{name}*" for name in NOT_FOR_C)]
+    version = subprocess.check_output(["clang-tidy", "--version"], text=True)
+    settings = [version, *options, *flags, *ANALYSER]
+    configuration = project_files("*.clang-tidy")
+    clean = REMEMBERED / "clang-tidy"
+    clean.mkdir(parents=True, exist_ok=True)
+    marks = {
+        path: clean / fingerprint([*configuration, *included], *settings)
+        for path, included in included_files(project_files("*.c"), flags).items()
+    }
+    unchecked = [path for path, mark in marks.items() if not mark.exists()]
+
+    def check(paths):
+        report = complaints("clang-tidy", *options, *paths, "--", *flags, *ANALYSER)
+        if not report:
+            for path in paths:
+                marks[path].touch()
+        return report
+
+    # To start clang-tidy costs as much as to check a small file, so each run gets several.
+    batches = [unchecked[i : i + 8] for i in range(0, len(unchecked), 8)]
     with ThreadPoolExecutor(2) as pool:
-        results = pool.map(
-            lambda path: complaints("clang-tidy", "--quiet", path, "--", *flags),
-            project_files("*.c"),
-        )
-    report = "".join(results)
+        report = "".join(pool.map(check, batches))
     assert not report, report
 
 

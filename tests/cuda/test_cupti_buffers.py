@@ -6,7 +6,6 @@ import pytest
 from gpu_jobs import HERE, doubles, run, with_gpu
 from harness import ENV, said
 
-
 # The program waits until a monitor has had this many kernels, which are then in the spool too.
 WATCHED = """
     import mpyprof

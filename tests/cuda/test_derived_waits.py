@@ -13,7 +13,7 @@ from trace_reader import facts, table
 sys.path.append(str(PREFIX / "lib/mpyprof/python"))
 mpyprof = importlib.import_module("mpyprof")
 
-# Rank 1's kernel takes 10 ms longer in each of 20 steps, so rank 0 waits 0.2 s in NCCL.
+# Rank 1's kernel takes 60 ms longer in each of 20 steps, so rank 0 waits 1.2 s in NCCL.
 PROGRAM = """
     import _thread, threading
     from mpi4py import MPI
@@ -22,7 +22,7 @@ PROGRAM = """
     stream = gpu.stream()
     nccl = device.Communicator(gpu, stream, world.rank, 2, world.bcast)
     def compute():
-        gpu.spin(0.015 if world.rank else 0.005, stream)  # slow
+        gpu.spin(0.09 if world.rank else 0.03, stream)  # slow
     def on_this_thread():
         gpu.wait()
     def among_many_calls():
@@ -37,7 +37,7 @@ PROGRAM = """
     def outside_cuda():
         never = _thread.allocate_lock()
         never.acquire()
-        never.acquire(timeout=0.017)
+        never.acquire(timeout=0.1)
     world.Barrier()
     for _ in range(20):
         compute()
@@ -59,16 +59,16 @@ def plain(module_job):
 
 def assert_rank_0_waits(job, summary):
     quick, slow = summary["per_rank"]
-    assert quick["comm_s"] - slow["comm_s"] == pytest.approx(0.2, rel=0.2)
+    assert quick["comm_s"] - slow["comm_s"] == pytest.approx(1.2, rel=0.2)
     assert summary["efficiency"]["load_balance"] < 0.8
-    first = summary["findings"][0]
+    first = summary.finding(kind="imbalance")
     assert (first["rank"], first["user_line"]["line"]) == (1, line_of(job, "slow"))
 
 
 def test_a_wait_on_another_thread_counts_while_the_main_thread_is_blocked(job):
     summary = run(job, "on_another_thread").summary("--tree")
     assert_rank_0_waits(job, summary)
-    assert summary["per_rank"][1]["device_wait_s"] == pytest.approx(0.3, rel=0.2)
+    assert summary["per_rank"][1]["device_wait_s"] == pytest.approx(1.8, rel=0.2)
     summary.assert_tree_adds_up()
 
 
@@ -93,7 +93,7 @@ def test_a_thinned_timeline_still_tells_what_the_waits_were_for(job):
     summary = run(job, "among_many_calls", MAX_TIMELINE="256K").summary()
     assert facts(job.trace)["format_version"] == 4
     busy_s = [device["busy_s"] for device in summary["gpu"]["devices"]]
-    assert busy_s == pytest.approx([0.1, 0.3], rel=0.2)
+    assert busy_s == pytest.approx([0.6, 1.8], rel=0.2)
     assert_rank_0_waits(job, summary)
     assert summary.calls("nccl:all_reduce") == [20, 20]
     assert "idle time are estimates" in job.text()

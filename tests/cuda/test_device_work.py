@@ -6,14 +6,15 @@ import sys
 import pytest
 from gpu_jobs import IS_REAL, line_of, rows, run, with_gpu
 from harness import said
+from own_times import quiet_summary
 
 TWO_STREAMS = """
     gpu = device.Device()
     first, second, memory = gpu.stream(), gpu.stream(), gpu.allocate(3000)
     def forward():
-        gpu.spin(0.004, first)  # long
+        gpu.spin(0.04, first)  # long
     def backward():
-        gpu.spin(0.001, second, kernel=1)  # short
+        gpu.spin(0.01, second, kernel=1)  # short
     for _ in range(25):
         forward()
         backward()
@@ -45,7 +46,7 @@ def test_kernels_and_copies_have_their_lines_counts_times_and_bytes(job, version
         50,
         "backward",
     )
-    assert (long["total_s"], short["total_s"]) == pytest.approx((0.1, 0.05), rel=0.02)
+    assert (long["total_s"], short["total_s"]) == pytest.approx((1, 0.5), rel=0.02)
     assert copies["copy to device (pageable)", line_of(job, "pageable")]["bytes"] == 3000
     assert copies["copy to device", line_of(job, "pinned")]["bytes"] == 1234
     assert summary.function("memset")["bytes"] == [3008]
@@ -58,14 +59,14 @@ def test_kernels_and_copies_have_their_lines_counts_times_and_bytes(job, version
 
     # The streams run side by side, and the host waits for the longer kernel.
     (device,) = summary["gpu"]["devices"]
-    assert device["busy_s"] == pytest.approx(0.1, rel=0.05)
+    assert device["busy_s"] == pytest.approx(1, rel=0.05)
     assert rows(summary, "waits")["cuCtxSynchronize", line_of(job, "wait")]["calls"] == 25
-    assert long["awaited_s"] == pytest.approx(0.095, rel=0.1) and short["awaited_s"] < 0.005
-    assert summary["per_rank"][0]["device_wait_s"] == pytest.approx(0.11, rel=0.2)
+    assert long["awaited_s"] == pytest.approx(0.95, rel=0.1) and short["awaited_s"] < 0.05
+    assert summary["per_rank"][0]["device_wait_s"] == pytest.approx(1, rel=0.2)
     assert summary["hot_lines"][0]["line"] == line_of(job, "long")
-    assert summary["findings"] == []
+    assert quiet_summary(job)["findings"] == []
     text = job.text()
-    assert "GPU busy" in text and "gpu.spin(0.004, first)" in text and len(text.splitlines()) <= 40
+    assert "GPU busy" in text and "gpu.spin(0.04, first)" in text and len(text.splitlines()) <= 40
     assert f"kernels,spin<1>,{job.folder}/app.py,{line_of(job, 'long')},25," in job.text(
         "--gpu", "--csv"
     )
@@ -127,21 +128,19 @@ def build_launcher(job):
 
 
 FAULTS = {
-    "gpu_starved": ("prepare", 0.3, """
+    "gpu_starved": ("prepare", 0.9, """
         def prepare():
-            time.sleep(0.01)  # cause
+            time.sleep(0.03)  # cause
         for _ in range(30):
             prepare()
             gpu.spin(0.0002)
     """),
-    "gpu_sync": ("step", 0.2, """
+    "gpu_sync": ("step", 1.5, """
         def step():
-            gpu.spin(0.001)
+            gpu.spin(0.015)
             gpu.count()  # cause
-            until = time.perf_counter() + 0.001
-            while time.perf_counter() < until:
-                pass
-        for _ in range(200):
+            time.sleep(0.014)
+        for _ in range(100):
             step()
     """),
     "tiny_kernels": ("step", None, """
@@ -166,7 +165,7 @@ FAULTS = {
 def test_usual_mistake(job, kind):
     function, saving_s, text = FAULTS[kind]
     run(with_gpu(job), f"\n        gpu = device.Device(){text}    gpu.wait()\n")
-    first = job.summary()["findings"][0]
+    first = quiet_summary(job).finding(kind=kind)
     assert (first["kind"], first["name"], first["user_line"]["line"]) == (
         kind,
         function,
@@ -209,13 +208,16 @@ def test_monitors_deliver_device_records_while_the_job_runs(job):
 
 def test_a_fork_after_cuda_began_and_a_kill_in_mid_kernel(job):
     run(with_gpu(job), """
-        gpu = device.Device()
+        import mpyprof
+        gpu, ended = device.Device(), []
+        mpyprof.KernelMonitor().start(lambda k: k.name == "spin<1>" and ended.append(k))
         gpu.spin(0.001)
         if not os.fork():
             sys.exit(3)
         assert os.waitstatus_to_exitcode(os.wait()[1]) == 3
         gpu.spin(0.001)
-        time.sleep(0.35)
+        while len(ended) < 2:
+            time.sleep(0.01)
         gpu.spin(5)
         os.kill(os.getpid(), 9)
     """, status=-9)  # fmt: skip

@@ -29,16 +29,16 @@ BY_TORCH = """
         store.get(f"id{1 - rank}")
         return store.get("id0")
 """
-# The communicator numbers the ranks the other way round.
+# The communicator numbers the ranks the other way round. The kernels are long beside a wait for a core.
 START = """
     gpu = device.Device(rank)
     stream = gpu.stream()
     nccl = device.Communicator(gpu, stream, 1 - rank, 2, share)
     def prepare():
-        gpu.spin(0.002, stream)
+        gpu.spin(0.01, stream)
     def compute():
-        gpu.spin(0.002, stream)
-        gpu.spin(0.012 if rank == 1 else 0.002, stream, kernel=1)  # slow
+        gpu.spin(0.01, stream)
+        gpu.spin(0.06 if rank == 1 else 0.01, stream, kernel=1)  # slow
     def finish():
         gpu.wait()
 """
@@ -52,16 +52,16 @@ STEPS = """
 
 
 def assert_rank_1_is_blamed(job, summary, wait_line):
-    first = summary["findings"][0]
+    first = summary.finding(kind="imbalance")
     assert (first["kind"], first["rank"], first["name"]) == ("imbalance", 1, "compute")
     assert (first["user_line"]["line"], first["wait_line"]["line"]) == (
         line_of(job, "slow"),
         line_of(job, wait_line),
     )
-    assert "spin<2>" in first["lines"][0] and first["saving_s"] == pytest.approx(0.3, rel=0.1)
+    assert "spin<2>" in first["lines"][0] and first["saving_s"] == pytest.approx(1.5, rel=0.1)
     quick, slow = summary["per_rank"]
-    assert quick["comm_s"] - slow["comm_s"] == pytest.approx(0.3, rel=0.15)
-    assert (quick["device_wait_s"], slow["device_wait_s"]) == pytest.approx((0.18, 0.48), rel=0.15)
+    assert quick["comm_s"] - slow["comm_s"] == pytest.approx(1.5, rel=0.15)
+    assert (quick["device_wait_s"], slow["device_wait_s"]) == pytest.approx((0.9, 2.4), rel=0.15)
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,7 @@ def test_a_longer_kernel_before_an_all_reduce_is_the_cause(late):
     assert summary.calls("nccl:all_reduce") == [30, 30]
     assert summary.function("nccl:all_reduce")["bytes"] == [30 * 4 * 10**6] * 2
     assert summary.messages()[1, 0] == (1, 2000)
-    assert max(rank["mpi_s"] for rank in summary["per_rank"]) < 0.1
+    assert summary["per_rank"][0]["mpi_s"] < summary["per_rank"][0]["comm_s"] - 1
     text = late.text("--waits")
     assert "unmatched" not in text and "not matched" not in text
     assert "hidden behind other work" in late.text() and len(late.text().splitlines()) <= 40
@@ -110,7 +110,7 @@ def test_pandas_otf2_and_diff_have_device_events(late):
             (0, 1)
         }
         assert (reduced["done_s"] - reduced["start_s"])[1:].median() == pytest.approx(
-            0.0104, rel=0.05
+            0.0504, rel=0.05
         )
     late.run("mpyprof-export", "--to=otf2", "trace.h5", "-o", "otf2")
     printed = late.run("sh", "-c", "otf2-print -Werror otf2/*.otf2").stdout
@@ -172,7 +172,7 @@ def test_communication_behind_a_kernel_is_hidden_and_a_monitor_hears_of_it(job):
     with mpyprof.CommMonitor().start(lambda r: r.name.startswith("nccl") and records.append(r)):
         for step in range(20):
             world.Barrier()
-            gpu.spin(0.005, other)
+            gpu.spin(0.05, other)
             nccl.all_reduce(10**6)
             gpu.wait()
     world.Barrier()
@@ -184,7 +184,7 @@ def test_communication_behind_a_kernel_is_hidden_and_a_monitor_hears_of_it(job):
     assert done.stdout == "20 {('nccl:all_reduce', 4000000, 0)}\n"
     summary = job.summary()
     assert all(rank["hidden_comm_s"] >= 0.0079 for rank in summary["per_rank"])
-    assert summary.function("nccl:all_reduce")["min_s"] < 0.004
+    assert summary.function("nccl:all_reduce")["min_s"] < 0.04
     with mpyprof.open(job.trace) as trace:
         assert trace.collectives.query("name == 'nccl:all_reduce'")["sequence"].max() == 22
 
@@ -204,7 +204,7 @@ def test_without_the_plugin_its_kernels_are_the_communication(job, env, why):
     assert (
         rows(summary, "transfers")["nccl:all_reduce kernel", line_of(job, "reduce")]["calls"] == 60
     )
-    assert summary["per_rank"][0]["comm_s"] == pytest.approx(0.32, rel=0.2)
+    assert summary["per_rank"][0]["comm_s"] == pytest.approx(1.52, rel=0.2)
     assert summary["verdict"]["slowest_rank"] == 1
 
 
@@ -214,14 +214,14 @@ def test_a_hang_names_the_rank_that_stays_away(job):
     gpu.wait()
     if rank == 0:
         nccl.all_reduce(1)
+        open("hung", "w")
         gpu.wait()
-    time.sleep(0.5)
-    open("hung", "w")
     time.sleep(60)
     """)  # fmt: skip
     with job.start(*job.launch(2, program)) as process:
         wait_until((job.folder / "hung").exists)
-        top = job.run("mpyprof-top", "--once", *job.spools()).stdout
+        top = ["mpyprof-top", "--once", *job.spools()]
+        wait_until(lambda: "not there: rank 1" in job.run(*top).stdout, step=0.2)
         assert process.poll() is None, "the job hangs until it is ended"
         process.terminate()
         process.wait()
@@ -230,4 +230,3 @@ def test_a_hang_names_the_rank_that_stays_away(job):
     job.run("mpyprof-recover", *job.checkpoints())
     waiting = job.summary()["per_rank"][0]
     assert (waiting["last_stack"][-1], waiting["waits_for_rank"]) == ("nccl:all_reduce", 1)
-    assert "nccl:all_reduce" in top

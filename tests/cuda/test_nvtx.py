@@ -1,8 +1,6 @@
 """The real NVTX, from C and from Python. It needs no GPU."""
 
-import pytest
 from harness import ENV, said, shared
-
 
 
 def test_ranges_and_marks_from_c(job):

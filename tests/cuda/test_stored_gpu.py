@@ -7,7 +7,6 @@ import pytest
 from harness import TOP
 
 
-
 @pytest.fixture(scope="module")
 def stored(module_job):
     module_job.run("tar", "-xf", TOP / "tests/data/real-gpu.tar.xz")

@@ -6,7 +6,6 @@ import pytest
 from gpu_jobs import doubles, run, with_gpu
 from harness import ENV, said
 
-
 TEN_KERNELS = """
     gpu = device.Device()
     for _ in range(10):

@@ -6,7 +6,6 @@ import re
 import pytest
 from harness import STACKS, TOP, python, said
 
-
 EMULATED = ("mpyprof-run", "--flops=emulated", "--")
 
 

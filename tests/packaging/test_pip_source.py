@@ -6,7 +6,6 @@ import pytest
 from harness import PROGRAMS, TOP, git_origin, python, said
 
 
-
 def install(job, *words, env=None):
     job.run(python("py3.9"), "-m", "venv", "--without-pip", "venv")
     pip = [sys.executable, "-m", "pip", "--python", "venv/bin/python"]

@@ -9,7 +9,21 @@ import sys
 import zipfile
 
 import pytest
-from harness import ENV, FAILED, PROGRAMS, STACKS, TOP, Job, python, said, shared
+from harness import (
+    ENV,
+    FAILED,
+    PROGRAMS,
+    STACKS,
+    TOP,
+    Job,
+    project_files,
+    python,
+    resting,
+    said,
+    usually,
+)
+from own_times import load_balance, printed_by_rank
+from remembered import remembered_folder
 
 OLD_GLIBC = ENV / f"wheel/tools/{platform.machine()}-conda-linux-gnu/sysroot/lib64"
 TOOLS = ENV / "packaging/bin"
@@ -18,9 +32,15 @@ AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 @pytest.fixture(scope="module")
 def wheels(module_job):
-    built = module_job.run(TOP / "scripts/wheel.sh", "dist", timeout=1200, env={"CFLAGS": "-O0"})
-    shutil.rmtree(TOP / "build/wheel")
-    return built.stdout.splitlines()[-2:]
+    """The two wheels, which are built again whenever a file that goes into them has changed."""
+
+    def build(folder):
+        module_job.run(TOP / "scripts/wheel.sh", folder, timeout=1200, env={"CFLAGS": "-O0"})
+        shutil.rmtree(TOP / "build/wheel")
+
+    sources = project_files(".", ":!docs", ":!tests/*.py", ":!tests/data", ":!tests/programs")
+    folder = remembered_folder("wheels", sources, build)
+    return [str(*folder.glob(f"{name}-*.whl")) for name in ("mpyprof", "mpyprof_emulator")]
 
 
 def install(folder, *packages):
@@ -44,7 +64,7 @@ def venv(wheels, module_job):
 @pytest.fixture
 def user(tmp_path, venv):
     """A job that finds mpyprof's commands only in the wheel."""
-    job = Job(tmp_path)
+    job = Job(tmp_path, ranks_rest=True)
     job.env |= AS_ROOT | {
         "PATH": f"{venv}/bin:/usr/bin:/bin",
         "XDG_CACHE_HOME": str(tmp_path / "cache"),
@@ -68,7 +88,9 @@ def test_the_wheels_are_accepted(user, wheels):
     assert "include/mpyprof.h" in names and not re.search("libmpi|mpyflops|valgrind", names)
 
 
-@pytest.mark.parametrize("mpi", ["mpich", "openmpi", "impi_rt", "conda", "openmpi4", "abi"])
+@pytest.mark.parametrize(
+    "mpi", usually(["mpich", "openmpi4", "abi"], "openmpi", "impi_rt", "conda")
+)
 def test_planted_imbalance(user, venv, wheels, mpi):
     if mpi == "impi_rt" and platform.machine() != "x86_64":
         pytest.skip("Intel MPI needs an x86-64 processor")
@@ -85,14 +107,15 @@ def test_planted_imbalance(user, venv, wheels, mpi):
         )
     command = [
         "env",
-        f"LD_PRELOAD={shared('yield_when_idle.c')}",
+        f"LD_PRELOAD={resting()}",
         "mpyprof-run",
         "--writer=parallel",
     ]
-    user.run(*mpirun, "-np", 4, *command, interpreter, PROGRAMS / "imbalance.py")
+    done = user.run(*mpirun, "-np", 4, *command, interpreter, PROGRAMS / "timed_imbalance.py")
+    work_s, _ = zip(*printed_by_rank(done))
     summary = user.summary()
-    assert summary["efficiency"]["load_balance"] == pytest.approx(0.625, abs=0.04)
-    assert (summary["verdict"]["function"], summary["findings"][0]["rank"]) == ("work", 3)
+    assert summary["efficiency"]["load_balance"] == pytest.approx(load_balance(work_s), abs=0.04)
+    assert (summary["verdict"]["function"], summary.finding(name="work")["rank"]) == ("work", 3)
     assert summary["writer"] == ("serial" if mpi == "abi" else "parallel")
 
 

@@ -1,12 +1,13 @@
 """Calls that fail, or that move less than they were asked to."""
 
 import pytest
-from harness import STACKS, compiled
+from harness import STACKS, compiled, usually
 from trace_reader import events
 
 
-
-@pytest.mark.parametrize("stack", ["debian", "conda", "mpich5", "openmpi4", "openmpi5", "abi"])
+@pytest.mark.parametrize(
+    "stack", usually(["debian", "openmpi4", "abi"], "conda", "mpich5", "openmpi5")
+)
 def test_errors_are_those_of_the_plain_run(job, stack):
     program = compiled("failing_receives.c", compiler=STACKS[stack].mpicc)
     plain = job.run(*STACKS[stack].mpirun, "-np", 2, program).stdout

@@ -6,7 +6,6 @@ import pytest
 from harness import wait_until
 from trace_reader import KINDS, events, table
 
-
 TIMES = 300
 PROGRAM = f"""
     from mpi4py import MPI
@@ -102,6 +101,7 @@ def test_a_hang_in_a_repeated_call_names_its_peer(job):
                 world.Sendrecv(b"", 1 - world.rank, tag, room, 1 - world.rank, tag)
         signal.pause()
     """)
+
     def is_stuck():
         return "MPI_Sendrecv" in job.run("mpyprof-top", "--once", job.spool).stdout
 

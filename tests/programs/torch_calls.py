@@ -1,8 +1,10 @@
 """Makes each kind of call of torch.distributed, on three ranks, with sizes that tell them apart."""
 
 import json
+import os
 import time
 import warnings
+from pathlib import Path
 
 import mpyprof
 import torch
@@ -48,7 +50,7 @@ def refused():
 
 def messages():
     if rank == 0:
-        time.sleep(0.2)
+        time.sleep(0.6)
         dist.send(floats(10), 2, tag=5)
         dist.isend(floats(11), 1).wait()
     elif rank == 1:
@@ -64,7 +66,7 @@ def in_pair(pair):
 
 def waits(way):
     dist.barrier()
-    time.sleep(0.3 if rank == 0 else 0)
+    time.sleep(0.7 if rank == 0 else 0)
     work = dist.all_reduce(floats(13), async_op=True)
     time.sleep(0.1)
     if way == "future":
@@ -86,10 +88,16 @@ seen = []
 with mpyprof.CommMonitor().start(seen.append):
     collectives()
 refused()
+took_s = {}
+began_s = time.monotonic()
 messages()
+took_s["messages"] = time.monotonic() - began_s
 in_pair(dist.new_group([0, 2]))
 for way in ("work", "future", "poll"):
+    began_s = time.monotonic()
     waits(way)
+    took_s[way] = time.monotonic() - began_s
+Path(os.environ["TMPDIR"], f"times.{rank}").write_text(json.dumps(took_s))
 sharded()
 dist.destroy_process_group()
 if rank == 0:

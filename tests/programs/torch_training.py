@@ -1,5 +1,6 @@
 """torch_training.py FAULT: DDP training in which every time is planted with sleeps."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -49,7 +50,7 @@ class Model(torch.nn.Module):
 
 
 def save_checkpoint():
-    time.sleep(0.4)  # in save_checkpoint
+    time.sleep(1)  # in save_checkpoint
 
 
 dist.init_process_group("gloo")
@@ -58,13 +59,17 @@ torch.manual_seed(0)
 # Each layer fills a bucket, so the last layer's is sent during the slow part of backward.
 model = Model() if FAULT == "exposed" else DistributedDataParallel(Model(), bucket_cap_mb=0.01)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
-losses, waits_s, ended_s = [], [], time.monotonic()
+losses, waits_s, forwards_s, backwards_s = [], [], [], []
+ended_s = time.monotonic()
 for step, batch in enumerate(DataLoader(Samples(), num_workers=int(FAULT == "starved")), 1):
-    waits_s.append(time.monotonic() - ended_s)
+    began_s = time.monotonic()
+    waits_s.append(began_s - ended_s)
     optimizer.zero_grad()
     with torch.profiler.record_function("the loss"):
         loss = model(batch).square().mean()
+    forwards_s.append(time.monotonic() - began_s)
     loss.backward()  # in backward
+    backwards_s.append(time.monotonic() - began_s - forwards_s[-1])
     for parameter in model.parameters() if FAULT == "exposed" else ():
         for _ in range(3):
             dist.all_reduce(parameter.grad)  # by hand
@@ -73,8 +78,7 @@ for step, batch in enumerate(DataLoader(Samples(), num_workers=int(FAULT == "sta
     if FAULT == "checkpoint" and RANK == 0 and step % 12 == 0:
         save_checkpoint()
     ended_s = time.monotonic()
-if FAULT == "starved":
-    Path(f"waits.{RANK}").write_text(str(waits_s))
+Path(os.environ["TMPDIR"], f"times.{RANK}").write_text(str([waits_s, forwards_s, backwards_s]))
 if RANK == 0:
     print(*losses)
 dist.destroy_process_group()

@@ -4,6 +4,7 @@ import sysconfig
 
 import pytest
 from harness import ENV, PREFIX, PROGRAMS, PYTHONS, TOP, compiled, python, said, shared
+from own_times import ONE_PYTHON_A_HOOK
 
 WORK = "def work(): pass\nfor _ in range(1000): work()\n"
 
@@ -49,7 +50,7 @@ def test_shared_build_of_an_unknown_version(job):
     assert "not a known version" in job.text()
 
 
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", ONE_PYTHON_A_HOOK)
 def test_recursion_200000_deep(job, version):
     script = job.script("""
         import sys, threading

@@ -6,7 +6,6 @@ import re
 import h5py
 import pytest
 
-
 RAN = "def solve(world):\n    world.Barrier()  # ran\n"
 OTHER = "def solve(world):\n    world.Barrier()  # new\n"
 START = f"""

@@ -5,8 +5,8 @@ import io
 import pstats
 
 import pytest
-from measured import ONE_PYTHON_A_HOOK, between, finding_of, printed_by_rank, quiet_summary
-from harness import PYTHONS, python, slept
+from harness import python
+from own_times import ONE_PYTHON_A_HOOK, printed_by_rank, quiet_summary, within
 
 CALLS = """
 import cProfile, json, pstats, sys, threading
@@ -109,21 +109,26 @@ def test_counts_equal_cprofiles(job, interpreter):
 
 @pytest.mark.parametrize("stack", ["debian", "conda"])
 def test_rare_calls_keep_their_time_and_their_paths(job, stack):
-    first, second = printed_by_rank(job.mpirun(2, job.script(RARE), stack=stack, OVERHEAD="unlimited"))
+    first, second = printed_by_rank(
+        job.mpirun(2, job.script(RARE), stack=stack, OVERHEAD="unlimited")
+    )
     loop_s, _, sleep_s, rest_s = second
     main_s = sum(second)
     summary = job.summary("--tree", "--per-rank")
     summary.assert_tree_adds_up()
     inner = summary.function("inner")
     assert (inner["estimated"], inner["calls"]) == (True, [1_000_003] * 2)
-    assert inner["exclusive_s"] == [between(0, first[0] + 0.05), between(0.92, loop_s + sleep_s + 0.05)]
-    assert summary.seconds("slow", 1) == between(0.2, rest_s - 0.1)
+    assert inner["exclusive_s"] == [
+        within(0, first[0] + 0.05),
+        within(0.92, loop_s + sleep_s + 0.05),
+    ]
+    assert summary.seconds("slow", 1) == within(0.2, rest_s - 0.1)
     overhead_s = summary["per_rank"][1]["estimated_overhead_s"]
     assert main_s - overhead_s < summary.seconds("drive", 1) < main_s * 1.02
     above = ("<module>", "drive", "outer", "inner")
     for below in (("MPI_Barrier",), ("slow",), ("rare", "write")):
         assert (*above, *below) in summary.paths()
-    finding = finding_of(quiet_summary(job), "imbalance")
+    finding = quiet_summary(job).finding(kind="imbalance")
     assert (finding["name"], finding["rank"], finding["user_line"]["line"]) == ("inner", 1, 8)
     assert any("inner (" in line and line.count("~") == 4 for line in job.text().splitlines())
     rows = {row["name"]: row for row in csv.DictReader(io.StringIO(job.text("--csv")))}
@@ -158,16 +163,19 @@ def test_pauses_filters_forks_and_greenlets_within_counted_calls(job, interprete
         def fork():
             os.wait() if os.fork() else (tiny(), os._exit(0))
         def drive():
+            began = time.monotonic()
             for _ in range(100_000):
                 tiny()
+            print(time.monotonic() - began, flush=True)
             tiny(pause), tiny(switch), tiny(fork), tiny(lambda: excluded(tiny))
             excluded(lambda: None), tiny(), excluded(map(time.sleep, [0.3]).__next__), after()
         drive()
     """)
-    job.alone(interpreter, script, EXCLUDE="__main__:excluded")
+    loop_s = float(job.alone(interpreter, script, EXCLUDE="__main__:excluded").stdout)
     summary = job.summary("--tree", "--per-rank")
     summary.assert_tree_adds_up()
     assert summary.calls("tiny") == [100_007]
-    assert summary.function("drive")["exclusive_s"][0] > 0.28
+    # The estimate for the tiny calls is taken from their caller.
+    assert summary.function("drive")["exclusive_s"][0] > 0.28 - loop_s
     callers = {path[1:-1] for path in summary.paths() if path[-1] == "after"}
     assert callers - {()} == {("drive",), ("drive", "tiny", "pause"), ("drive", "tiny", "switch")}

@@ -1,8 +1,8 @@
 """A deep recursion costs time in proportion to its depth, and its counts stay exact."""
 
 import pytest
-from harness import PYTHONS, python, shared
-
+from harness import python, shared
+from own_times import ONE_PYTHON_A_HOOK
 
 # Each function is first made hot while it is tiny, so that it is only counted.
 HOT = 3000
@@ -55,7 +55,7 @@ def counts(summary, name):
     return function["calls"][0], function["primitive_calls"][0]
 
 
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", ONE_PYTHON_A_HOOK)
 def test_every_shape_of_recursion(job, version):
     """At a cost in proportion to the square of this depth, the run would take minutes."""
     depth = 100_000

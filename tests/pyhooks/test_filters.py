@@ -4,8 +4,8 @@ import json
 import re
 
 import pytest
-from measured import between
 from harness import PYTHONS, STACKS, python, said, usually
+from own_times import within
 
 APP = """
 import copy, time, numpy, helper
@@ -65,7 +65,7 @@ def test_a_filtered_call_gives_its_time_and_its_callees_to_its_caller(job, versi
     """)
     took_s = float(job.alone(version, script, EXCLUDE="helper").stdout)
     summary = job.summary("--tree")
-    assert summary.function("outer")["exclusive_s"] == [between(0.09, took_s)]
+    assert summary.function("outer")["exclusive_s"] == [within(0.09, took_s)]
     assert summary.paths()["<module>", "outer", "inner"]["calls"] == 3
     assert not summary.names() & {"pause", "fails"}
 
@@ -122,7 +122,7 @@ def test_millions_of_small_calls_beside_three_slow_ones(job, version):
     took_s = float(job.alone(version, script, C_CALLS="yes", MODULES="__main__").stdout)
     summary = job.summary()
     assert (summary.calls("cbrt"), summary.calls("sleep")) == ([3_000_000], [3])
-    assert summary.seconds("sleep") == between(0.3, took_s)
+    assert summary.seconds("sleep") == within(0.3, took_s)
     assert "cbrt (math)" in job.text()
 
 

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from measured import between, printed_by_rank
-from harness import PYTHONS, python, slept
+from harness import PYTHONS, python
+from own_times import ONE_PYTHON_A_HOOK, printed_by_rank, within
 from trace_reader import table
 
 WORK = """\
@@ -52,9 +52,9 @@ def test_hits_and_times(job, version, mode):
         7: 2, 8: 202, 9: 200, 11: 50, 15: 2, 18: 1, 22: 3,
     }  # fmt: skip
     assert [lines[n]["time_s"] for n in (15, 18, 22)] == [
-        [between(0.04, 0.04 + late_s)],
-        [between(0.02, 0.02 + late_s)],
-        [between(0.03, 0.03 + late_s)],
+        [within(0.04, 0.04 + late_s)],
+        [within(0.02, 0.02 + late_s)],
+        [within(0.03, 0.03 + late_s)],
     ]
     assert not lines.keys() & {3, 6, 24}
     assert lines[15]["source"] == "            pause(0.02)"
@@ -95,7 +95,7 @@ def test_lines_over_ranks_and_threads(job):
         [2, 2],
         1,
     )
-    assert [line["min_s"], line["max_s"]] == [between(0.1, 2 * first_s), between(0.5, 2 * second_s)]
+    assert [line["min_s"], line["max_s"]] == [within(0.1, 2 * first_s), within(0.5, 2 * second_s)]
     assert line["mean_s"] == pytest.approx((line["min_s"] + line["max_s"]) / 2)
     assert "\x1b" not in job.text("--lines") + job.text("--lines", "--csv")
     assert f"work,python,{script},6,4," in job.text("--lines", "--csv")
@@ -135,7 +135,7 @@ mpi.MPI_Finalize()
 
 
 @pytest.mark.parametrize("mode", ["trace", "mpi"])
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", ONE_PYTHON_A_HOOK)
 def test_each_mpi_call_carries_its_line(job, version, mode):
     script = job.script(CALLER.replace("PADDING", "\n" * 400))
     job.alone(version, script, MODE=mode)

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from measured import between
-from harness import PYTHONS, said, slept
+from harness import PYTHONS, said
+from own_times import within
 
 
 @pytest.mark.parametrize("stack", ["debian", "conda"])
@@ -58,8 +58,8 @@ def test_marks_and_ranges(job, version):
         print(json.dumps([[r.name, (r.end - r.start) / 1e9] for r in marks + ranges]))
     """)
     took_s, records = map(json.loads, job.alone(version, script).stdout.splitlines())
-    step = ["step", between(0.02, took_s - 0.02)]
-    assert records == [["half", 0], step, step, ["solve", between(0.04, took_s)]]
+    step = ["step", within(0.02, took_s - 0.02)]
+    assert records == [["half", 0], step, step, ["solve", within(0.04, took_s)]]
     assert "echo" not in job.summary().names()
 
 

@@ -6,7 +6,7 @@ import sys
 
 import h5py
 import pytest
-from harness import ODD_NAME, PREFIX, TOP, slept
+from harness import ODD_NAME, PREFIX, TOP
 from trace_reader import events
 
 PACKAGES = PREFIX / "lib/mpyprof/python"
@@ -22,7 +22,10 @@ def test_tables_agree_with_the_summary(viewed):
             assert trace.ranks[key].tolist() == pytest.approx([r[key] for r in summary["per_rank"]])
         work = trace.functions.query("name == 'work'")
         assert work[["rank", "calls", "line"]].values.tolist() == [[r, 3, 18] for r in range(3)]
-        assert work["inclusive_s"].tolist() == [slept(0.06), slept(0.06), slept(0.18)]
+        assert work["inclusive_s"].tolist() == pytest.approx(
+            summary.function("work")["inclusive_s"]
+        )
+        assert (work["inclusive_s"] > [0.0595, 0.0595, 0.1795]).all()
         assert trace.messages.to_dict("records") == summary["messages"]
         odd = trace.totals(rank=[1]).set_index("name").loc[ODD_NAME]
         assert (odd["rank"], odd["kind"], odd["file"]) == (1, "python", r"<!--bad\xff.py")

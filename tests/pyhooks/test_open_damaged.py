@@ -8,7 +8,6 @@ import h5py
 import pytest
 from harness import PREFIX, TOP
 
-
 sys.path.append(str(PREFIX / "lib/mpyprof/python"))
 mpyprof = importlib.import_module("mpyprof")
 

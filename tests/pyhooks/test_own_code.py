@@ -5,7 +5,6 @@ import json
 import pytest
 from trace_reader import table
 
-
 CORE = """\
 import time
 def relax():

@@ -90,8 +90,7 @@ def test_tasks_on_other_ranks_are_joined_with_their_lines(job):
     assert counts(summary) == {("echo", line_of("mpi first")): 3, ("nap", line_of("mpi tail")): 13}
     assert {task["rank"] for task in tasks_of(summary)} == {1, 2}
     assert all(100_000 < t["bytes"] < 100_200 for t in tasks_of(summary) if t["name"] == "echo")
-    [finding] = pool_findings(summary)
-    assert (finding["kind"], finding["line"]) == ("pool_tail", line_of("mpi tail"))
+    assert summary.finding(kind="pool_tail")["line"] == line_of("mpi tail")
     assert not [f for f in summary["findings"] if "Backoff" in f["evidence"]]
 
 

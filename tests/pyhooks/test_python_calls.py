@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from measured import ONE_PYTHON_A_HOOK, between
 from harness import PROGRAMS, PYTHONS, python
+from own_times import ONE_PYTHON_A_HOOK, within
 from trace_reader import events, table
 
 
@@ -59,14 +59,16 @@ def test_times_of_recursion_threads_and_collections(job, version):
             for thread in threads: thread.start()
             for thread in threads: thread.join()
     """)
-    recurse_s, collect_s = map(float, job.alone(version, script).stdout.split())
+    recurse_s, collect_s = map(
+        float, job.alone(version, script, OVERHEAD="unlimited").stdout.split()
+    )
     summary = job.summary("--tree")
     recurse = summary.function("recurse")
-    assert recurse["inclusive_s"] == [between(0.11, recurse_s)]
+    assert recurse["inclusive_s"] == [within(0.11, recurse_s)]
     assert 0.09 <= recurse["exclusive_s"][0] <= recurse["inclusive_s"][0] - 0.02
     assert summary.calls("tiny") == [800_000]
     assert summary.paths()["<module>", "collect", "<garbage collection>"]["max_s"] >= 0.05
-    assert summary.function("collect")["exclusive_s"] == [between(0, collect_s - 0.05)]
+    assert summary.function("collect")["exclusive_s"] == [within(0, collect_s - 0.05)]
     assert len(table(job.trace, "threads")) < 15, "finished threads hand their tracks on"
 
 
@@ -111,7 +113,7 @@ def test_limits_keep_totals_exact(job):
         for i in range(70000):
             eval(compile("0", f"<formula {i}>", "eval"))
     """)
-    job.alone("py3.11", script, MIN_DURATION="1s")
+    job.alone("py3.11", script, MIN_DURATION="1s", OVERHEAD="unlimited")
     summary = job.summary()
     left, right = summary.function("left"), summary.function("right")
     assert (left["calls"], right["calls"], summary.calls("after")) == ([2**18], [2**18 - 1], [1])

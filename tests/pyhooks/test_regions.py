@@ -1,8 +1,8 @@
 """The Python package's annotations, mpyprof.h, and other tools' annotations."""
 
 import pytest
-from measured import ONE_PYTHON_A_HOOK, between, load_balance, printed_by_rank
-from harness import PREFIX, PROGRAMS, PYTHONS, compiled, python, said, slept
+from harness import PREFIX, PROGRAMS, PYTHONS, compiled, python, said
+from own_times import ONE_PYTHON_A_HOOK, load_balance, printed_by_rank, within
 from trace_reader import events
 
 
@@ -23,7 +23,7 @@ def test_annotations(job, version, mode):
     }
     planted = {"outer": 0.02, "timer": 0.03, "managed": 0.03, "numbers": 0.03, "waiting": 0.06}
     assert {name: regions[name]["inclusive_s"][0] for name in planted} == {
-        name: between(seconds, seconds + float(late_s)) for name, seconds in planted.items()
+        name: within(seconds, seconds + float(late_s)) for name, seconds in planted.items()
     }
     assert [f["calls"] for f in summary["functions"] if f["kind"] == "mark"] == [[2]]
     assert sum(event.calls for event in events(job.trace, 0) if event.name == "timer") == 1
@@ -110,9 +110,9 @@ def test_a_pause_covers_every_thread_and_the_stack_comes_back(job, version):
         "whole": 0.07,
         "worker": 0.08,
     }.items():
-        assert summary.seconds(name) == between(seconds, seconds + late_s), name
+        assert summary.seconds(name) == within(seconds, seconds + late_s), name
     assert ("<module>", "drive", "whole", "begins_paused", "late", "tick") in summary.paths()
-    assert summary["per_rank"][0]["paused_s"] == between(0.3, 0.3 + late_s)
+    assert summary["per_rank"][0]["paused_s"] == within(0.3, 0.3 + late_s)
 
 
 @pytest.mark.parametrize("stack", ["debian", "conda", "openmpi4"])
@@ -140,10 +140,10 @@ def test_pcontrol_and_a_paused_start(job, stack):
     assert summary.calls("work") == summary.calls("MPI_Barrier") == [1, 1]
     assert ("<module>", "main", "MPI_Send") in summary.paths()
     assert [rank["useful_s"] for rank in summary["per_rank"]] == [
-        between(0.1, first_s - summary.seconds("MPI_Barrier")),
-        between(0.3, second_s),
+        within(0.1, first_s - summary.seconds("MPI_Barrier")),
+        within(0.3, second_s),
     ]
-    assert summary["wall_s"] == between(0.3, max(first_s, second_s))
+    assert summary["wall_s"] == within(0.3, max(first_s, second_s))
     assert summary["verdict"]["function"] == "work"
     waited = [o for e in events(job.trace, 0) if e.name == "MPI_Wait" for o in e.operations]
     assert [(o.kind, o.peer, bool(o.comm["id"])) for o in waited] == [("receive", 1, True)]
@@ -170,7 +170,7 @@ def test_the_summary_of_one_region(job):
     summary = job.summary("--region", "solve", "--tree", "--lines")
     assert (summary["verdict"]["function"], summary["verdict"]["slowest_rank"]) == ("refine", 1)
     assert summary["efficiency"]["load_balance"] == pytest.approx(load_balance(refine_s), abs=0.03)
-    assert summary["wall_s"] == between(0.6, max(solve_s))
+    assert summary["wall_s"] == within(0.6, max(solve_s))
     assert summary.calls("refine") == [2, 2] and "load" not in summary.names()
     assert {path[0] for path in summary.paths()} == {"solve"}
     assert [count for count, _ in summary.messages().values()] == [2, 2]

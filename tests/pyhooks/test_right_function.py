@@ -3,8 +3,8 @@
 import zipfile
 
 import pytest
-from measured import ONE_PYTHON_A_HOOK, between
-from harness import PYTHONS, python, slept
+from harness import PYTHONS, python
+from own_times import ONE_PYTHON_A_HOOK, within
 from trace_reader import table
 
 WITH_GREENLET = ["py3.11", "py3.13"]
@@ -34,9 +34,9 @@ def test_time_of_a_greenlet_is_its_own(job, stack):
     took_s = float(job.mpirun(2, script, stack=stack).stdout)
     summary = job.summary("--tree")
     assert summary.calls("busy") == summary.calls("idle") == summary.calls("tasks") == [1, 1]
-    assert summary.seconds("busy", 1) == between(0.3, took_s)
+    assert summary.seconds("busy", 1) == within(0.3, took_s)
     assert summary.seconds("tasks", 1) >= summary.seconds("busy", 1)
-    assert summary.seconds("idle", 1) + summary.seconds("schedule", 1) == between(0, took_s - 0.3)
+    assert summary.seconds("idle", 1) + summary.seconds("schedule", 1) == within(0, took_s - 0.3)
     assert {("tasks", "busy"), ("tasks", "idle")} <= set(summary.paths())
     assert summary["verdict"]["function"] == "busy"
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-
 SHIPPING = """
     import marshal, multiprocessing, time, types
     import {module}

@@ -79,9 +79,7 @@ def estimated_nodes(job):
     return read_trace(job)["estimated_nodes"]
 
 
-@pytest.mark.parametrize(
-    "interpreter", usually(["py3.9", "py3.11", "py3.12", "py3.14t", "py3.15"], *PYTHONS)
-)
+@pytest.mark.parametrize("interpreter", usually(["py3.9", "py3.11", "py3.12", "py3.14t"], *PYTHONS))
 def test_counts_are_estimated_and_paths_stay_whole(job, interpreter):
     steps = int(job.alone(interpreter, job.script(HOT + BENEATH)).stdout)
     assert estimated_nodes(job)

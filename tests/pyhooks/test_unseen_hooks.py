@@ -1,12 +1,12 @@
 """The hooks leave pending exceptions, and sys.monitoring's ids, to the program."""
 
 import pytest
-from harness import python
+from harness import python, usually
 
 MONITORING = ["py3.12", "py3.13", "py3.14", "py3.14t", "py3.15"]
 
 
-@pytest.mark.parametrize("version", ["py3.11", "py3.13", "py3.14"])
+@pytest.mark.parametrize("version", usually(["py3.11", "py3.13"], "py3.14"))
 def test_exception_thrown_into_a_profiled_cython_generator(job, version):
     source = """
         # cython: profile=True

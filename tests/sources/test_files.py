@@ -7,7 +7,8 @@ import json
 import re
 
 import pytest
-from harness import ENV, PREFIX, PYTHONS, STACKS, compiled, python
+from harness import ENV, PREFIX, STACKS, compiled, python, resting
+from own_times import ONE_PYTHON_A_HOOK
 
 SUMS = ("reads", "read_bytes", "writes", "written_bytes")
 WRITERS = """
@@ -91,7 +92,7 @@ def test_parallel_h5py_counts_once(job):
         with h5py.File("shared.dat", "w", driver="mpio", comm=MPI.COMM_WORLD) as file:
             file.create_dataset("u", (2, 100_000), "f8")[MPI.COMM_WORLD.rank] = numpy.ones(100_000)
     """)
-    program = [*job.preload(), python("h5py-mpich"), script]
+    program = [*job.preload(resting()), python("h5py-mpich"), script]
     ours, counted = as_strace_counts(job, ENV / "h5py-mpich/bin/mpirun", "-np", 2, *program)
     assert ours["shared.dat"] == counted["shared.dat"]
     assert 1_600_000 < ours["shared.dat"][3] < 1_610_000
@@ -133,7 +134,7 @@ def test_awkward_uses_go_as_without_us(job, flags):
     assert "not counted" not in text
 
 
-@pytest.mark.parametrize("interpreter", PYTHONS)
+@pytest.mark.parametrize("interpreter", ONE_PYTHON_A_HOOK)
 def test_threads_and_children_have_their_lines(job, interpreter):
     script = job.script("""
         import multiprocessing, threading

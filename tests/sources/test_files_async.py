@@ -5,7 +5,6 @@ from harness import compiled
 from test_files import SUMS, files_of
 
 
-
 @pytest.mark.parametrize("flags", [(), ("-D_FILE_OFFSET_BITS=64",)])
 def test_posix_requests_and_splice(job, flags):
     job.mpirun(1, compiled("async_io.c", *flags, "-lrt"))

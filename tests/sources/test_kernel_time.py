@@ -3,7 +3,6 @@
 import pytest
 from trace_reader import table
 
-
 IN_KERNEL = 5
 
 

@@ -6,7 +6,6 @@ import pytest
 from harness import PREFIX, TOP, compiled, python
 from torch_jobs import torchrun
 
-
 MIB = 1 << 20
 # Two children each keep 100 MiB, and so does a grandchild of each. All are alive at once.
 FAMILY = """import multiprocessing, sys, time
@@ -51,8 +50,9 @@ def test_children_and_grandchildren_count_and_shared_pages_count_once(job, metho
     job.alone("py3.13", job.script(FAMILY), method, SPOOL=job.spool)
     alone, with_children = peaks_mib(job)
     assert 150 < alone < 190
-    # Each further interpreter needs some 10 MiB.
-    assert 390 < with_children - alone < 470
+    # Each further interpreter needs some 10 MiB. The family's share of the pages of libraries
+    # depends on who else uses them, so only the planted blocks make the lower bound.
+    assert 150 + 400 < with_children < alone + 470
     assert held_mib(job)[3] == pytest.approx(400, rel=0.05)
     assert f"{with_children:.0f} MiB" in job.text()
     assert "with its children" in job.text("--memory")
@@ -69,7 +69,7 @@ for _ in range(5):
 """)
     job.alone("py3.11", script)
     alone, with_children = peaks_mib(job)
-    assert with_children - alone == pytest.approx(100, abs=15)
+    assert 100 < with_children < alone + 115
     assert held_mib(job)[4] == pytest.approx(100, rel=0.05)
     assert not leaking_lines(job)
 
@@ -92,7 +92,7 @@ subprocess.run("dd if=/dev/zero bs=64M count=1 2>/dev/null | sleep 0.5", shell=T
 """)
     job.alone("py3.13", script)
     alone, with_children = peaks_mib(job)
-    assert with_children - alone == pytest.approx(64, abs=10)
+    assert 200 + 64 < with_children < alone + 74
 
 
 def test_pages_that_children_copy_count_and_shared_memory_counts_once(job):

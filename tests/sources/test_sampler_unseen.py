@@ -3,7 +3,6 @@
 import pytest
 from harness import python, shared, succeeds
 
-
 PRELUDE = """\
 import ctypes, os, sys, time
 def burn(seconds):

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from harness import PREFIX, PROGRAMS, Job, python, slept
+from harness import PREFIX, PROGRAMS, Job, python
+from own_times import within
 from torch_jobs import NEWEST, OLDEST, line_of, torchrun
 
 PROGRAM = "torch_calls.py"
@@ -63,13 +64,15 @@ def test_waits_are_at_the_lines_that_block(calls):
     job, _ = calls
     summary = job.summary("--waits", "--per-rank")
     by_line = {(wait["line"], wait["kind"]): wait["time_s"] for wait in summary["waits"]}
-    assert by_line[line_of(PROGRAM, "late sender"), "late_sender"][2] == pytest.approx(
-        0.2, abs=0.03
-    )
-    for mark in ("for the work", "for the future"):
-        waited = by_line[line_of(PROGRAM, mark), "wait_at_collective"]
-        assert waited == pytest.approx([0, 0.2, 0.2], abs=0.04)
+    took_s = [json.loads((job.spool / f"times.{rank}").read_text()) for rank in range(3)]
+    # Each wait is for a sleep of 0.6 s, less any time by which the waiting rank came late.
+    late_s = by_line[line_of(PROGRAM, "late sender"), "late_sender"][2]
+    assert late_s == within(0.3, took_s[2]["messages"])
+    for way in ("work", "future"):
+        first_s, *others_s = by_line[line_of(PROGRAM, f"for the {way}"), "wait_at_collective"]
+        assert first_s == 0
+        assert others_s == [within(0.3, took_s[rank][way] - 0.1) for rank in (1, 2)]
     assert summary.calls("gloo:is_completed")[1] > 10
     # Twice while it sleeps before waiting, and all the while that it polls.
-    assert summary["per_rank"][1]["hidden_comm_s"] == slept(0.48)
+    assert summary["per_rank"][1]["hidden_comm_s"] == within(0.6, sum(took_s[1].values()) - 0.6)
     assert "not matched" not in job.text("--waits")

@@ -1,21 +1,7 @@
 """What a step of training is, and the cures for restarting loaders and accumulated gradients."""
 
-import h5py
+from own_times import quiet_summary
 from torch_jobs import NEWEST, torchrun
-from trace_editor import copy_editable
-
-
-def summary_of_a_quiet_machine(job):
-    """Without the scheduler's figures, so that other work on the machine explains nothing away."""
-    copy_editable(job.trace, job.folder / "quiet.h5")
-    with h5py.File(job.folder / "quiet.h5", "r+") as trace:
-        trace["ranks/running_ns"][:] = trace["ranks/queued_ns"][:] = -1
-    return job.summary(trace="quiet.h5")
-
-
-def finding_of(summary, kind):
-    (finding,) = (each for each in summary["findings"] if each["kind"] == kind)
-    return finding
 
 
 def assert_steps(summary, steps):
@@ -41,9 +27,9 @@ def test_restarting_workers_and_two_optimizers(job):
                     optimizer.step()
     """
     job.alone(NEWEST, job.script(program))
-    summary = summary_of_a_quiet_machine(job)
+    summary = quiet_summary(job)
     assert_steps(summary, 40)
-    finding = finding_of(summary, "data_loader")
+    finding = summary.finding(kind="data_loader")
     assert "anew 3 times" in finding["evidence"]
     assert "persistent_workers=True" in finding["advice"]
     assert "num_workers" not in finding["advice"]
@@ -64,9 +50,9 @@ def test_accumulated_gradients_need_no_sync(job):
         dist.destroy_process_group()
     """
     job.run(*torchrun(job, 2, job.script(program)))
-    summary = summary_of_a_quiet_machine(job)
+    summary = quiet_summary(job)
     assert_steps(summary, 8)
-    finding = finding_of(summary, "exposed_communication")
+    finding = summary.finding(kind="exposed_communication")
     assert "reduced 6 times" in finding["evidence"]
     assert "no_sync()" in finding["advice"]
     assert finding["user_line"]["source"].endswith(".backward()")

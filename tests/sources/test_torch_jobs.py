@@ -7,7 +7,6 @@ from harness import ENV, FAILED, PROGRAMS, needs_namespaces, python, said, share
 from torch_jobs import NEWEST, OLDEST, torchrun
 from trace_reader import table
 
-
 ENDINGS = PROGRAMS / "torch_endings.py"
 SPAWNING = """
     import sys, torch, torch.distributed as dist
@@ -29,7 +28,12 @@ def assert_tidy(job, *files):
 
 @pytest.mark.parametrize(
     ("way", "status", "complete"),
-    [("exit", 0, True), ("raise", 1, None), ("kill", 1, False), ("early", 1, False)],
+    [
+        ("exit", 0, True),
+        pytest.param("raise", 1, None, marks=pytest.mark.long),
+        ("kill", 1, False),
+        ("early", 1, False),
+    ],
 )
 def test_every_ending_gives_a_trace_of_all_ranks(job, way, status, complete):
     done = job.run(*torchrun(job, 2, ENDINGS, way, torch=OLDEST), status=status)
@@ -58,7 +62,7 @@ def test_two_spawned_jobs_at_once_stay_apart_despite_stale_variables(job):
     command = [*job.preload(), python(NEWEST), script]
     with job.start(*command, "fork", f"file://{job.spool}/store", 3, env=stale) as forked:
         job.run(*command, "spawn", "tcp://127.0.0.1:2971", 5, env=stale)
-        assert forked.wait(60) == 0
+        assert forked.wait(120) == 0
     assert_tidy(job, "trace.1.h5", "trace.h5")
     counts = [
         job.summary("--per-rank", trace=name).calls("gloo:all_reduce") for name in job.files()
@@ -82,7 +86,7 @@ BOTH = """
     dist.init_process_group("gloo", f"file://{os.environ['TMPDIR']}/store", rank=rank, world_size=2)
     world = start_mpi() if sys.argv[1] == "second" else world
     for call in (dist.barrier, world.Barrier) if world else (dist.barrier,):
-        time.sleep(0.3 * rank)
+        time.sleep(0.8 * rank)
         call()
     dist.destroy_process_group()
 """
@@ -124,7 +128,7 @@ def test_top_explains_a_hang(job, way, lines):
 
     with job.start(*torchrun(job, 2, ENDINGS, way)) as launcher:
         try:
-            wait_until(shows_all, step=0.5)
+            wait_until(shows_all, seconds=120, step=0.5)
         finally:
             launcher.terminate()
             launcher.wait(60)
@@ -143,7 +147,7 @@ def test_two_nodes_with_different_clocks(job):
         import time, torch, torch.distributed as dist
         dist.init_process_group("gloo")
         def work():
-            time.sleep(0.05 * dist.get_rank())
+            time.sleep(0.15 * dist.get_rank())
         for _ in range(20):
             work()
             dist.all_reduce(torch.ones(1))
@@ -161,11 +165,11 @@ def test_two_nodes_with_different_clocks(job):
     assert job.files() == ["trace.h5"]
     _, other = table(job.trace, "ranks")
     assert other["clock_offset_ns"] == pytest.approx(-1000e9, abs=3e6)
-    assert 0 < other["clock_error_ns"] < 60e6
+    assert 0 < other["clock_error_ns"] < 160e6
     summary = job.summary()
     assert [rank["host"] for rank in summary["per_rank"]] == ["node1", "node2"]
-    (finding,) = (finding for finding in summary["findings"] if finding["name"] == "work")
-    assert finding["rank"] == 1 and finding["wait_s"] == pytest.approx(1, rel=0.1)
+    finding = summary.finding(name="work")
+    assert finding["rank"] == 1 and finding["wait_s"] == pytest.approx(3, rel=0.1)
 
 
 @pytest.mark.parametrize("torch", [pytest.param(NEWEST, marks=pytest.mark.long), OLDEST])

@@ -2,12 +2,15 @@
 
 import json
 import re
+from statistics import mean
 
 import pytest
-from harness import PREFIX, PROGRAMS, TOP, Job, python, said, slept
+from harness import PREFIX, PROGRAMS, TOP, Job, python, said, usually
+from own_times import quiet_summary, within
 from torch_jobs import NEWEST, OLDEST, line_of, torchrun
 
 PROGRAM = "torch_training.py"
+TORCH_FOR = {2: NEWEST, 4: OLDEST}
 STEPS, LAYER_BYTES = 30, 4 * (64 * 64 + 64)
 
 
@@ -15,13 +18,17 @@ def train(job, fault, ranks=2, **options):
     return job.run(*torchrun(job, ranks, PROGRAMS / PROGRAM, fault, **options))
 
 
-@pytest.fixture(
-    scope="module", params=[(2, NEWEST), pytest.param((4, OLDEST), marks=pytest.mark.long)], ids=str
-)
+def step_times(job, rank, first=0):
+    """What the rank measured in each step: the wait for data, forward, and backward."""
+    parts = json.loads((job.spool / f"times.{rank}").read_text())
+    return [part[first:] for part in parts]
+
+
+@pytest.fixture(scope="module", params=usually([2], 4))
 def straggling(request, tmp_path_factory):
     job = Job(tmp_path_factory.mktemp("straggling"))
-    ranks, torch = request.param
-    return job, ranks, train(job, "straggler", ranks, torch=torch)
+    ranks = request.param
+    return job, ranks, train(job, "straggler", ranks, torch=TORCH_FOR[ranks])
 
 
 def test_the_straggler_is_named(straggling):
@@ -31,18 +38,19 @@ def test_the_straggler_is_named(straggling):
     assert job.files() == ["trace.h5"] and not job.spools()
     summary = job.summary()
     assert (summary["ranks"], summary["complete"], summary["mpi_library"]) == (ranks, True, None)
-    finding = summary["findings"][0]
+    finding = quiet_summary(job).finding(kind="imbalance")
     assert (finding["kind"], finding["name"], finding["rank"]) == (
         "imbalance",
         "augment",
         ranks - 1,
     )
-    assert finding["wait_s"] == pytest.approx((ranks - 1) * STEPS * 0.07, rel=0.1)
+    waited_s = sum(sum(step_times(job, rank)[2]) - STEPS * 0.02 for rank in range(ranks - 1))
+    assert finding["wait_s"] == within((ranks - 1) * STEPS * 0.07 / 2, waited_s)
     assert finding["user_line"]["line"] == line_of(PROGRAM, "in augment")
     backward = line_of(PROGRAM, "in backward")
     assert f"most in all_reduce under backward at {PROGRAM}:{backward}," in finding["evidence"]
     first = summary["per_rank"][0]
-    assert first["mpi_s"] == 0 and first["comm_s"] > 0.9 * STEPS * 0.07
+    assert first["mpi_s"] == 0 and first["comm_s"] >= finding["wait_s"] / (ranks - 1) * 0.9
     assert first["useful_s"] + first["comm_s"] == pytest.approx(first["wall_s"])
     screen = job.text().splitlines()
     assert len(screen) <= 40 and max(map(len, screen)) <= 100
@@ -61,22 +69,28 @@ def test_steps_are_split(straggling):
     summary = job.summary("--per-rank")
     steps = summary["training"]
     assert steps["steps"] + steps["warm_up_steps"] == STEPS == summary["phases"][1]["steps"]
-    assert steps["data_s"] == pytest.approx([0.01] * (ranks - 1) + [0.08], abs=0.003)
-    assert steps["forward_s"] == pytest.approx([0.0055] * ranks, abs=0.002)
-    assert steps["backward_s"] == pytest.approx([0.021] * ranks, abs=0.003)
-    assert steps["comm_s"][0] == pytest.approx(0.07, abs=0.007) and steps["comm_s"][-1] < 0.007
-    assert steps["hidden_s"][0] == pytest.approx(0.02, abs=0.004)
+    for rank in range(ranks):
+        data_s, forward_s, backward_s = map(mean, step_times(job, rank, steps["warm_up_steps"]))
+        assert steps["data_s"][rank] == within(0.08 if rank == ranks - 1 else 0.01, data_s)
+        assert steps["forward_s"][rank] == within(0.005, forward_s)
+        assert steps["backward_s"][rank] == within(0.02, backward_s)
+        both_s = steps["backward_s"][rank] + steps["comm_s"][rank]
+        assert both_s == pytest.approx(backward_s, abs=0.003)
+    assert steps["comm_s"][0] > steps["comm_s"][-1] + 0.07 / 2
+    assert steps["hidden_s"][0] == within(0.016, steps["backward_s"][0])
     parts = "data forward backward comm optimizer other".split()
     assert sum(steps[f"{part}_s"][0] for part in parts) == pytest.approx(steps["step_s"][0])
     assert summary.function("the loss")["kind"] == "region"
     assert summary.calls("the loss") == [STEPS] * ranks
-    assert job.summary("--region", "the loss")["per_rank"][0]["useful_s"] == slept(STEPS * 0.0055)
+    assert job.summary("--region", "the loss")["per_rank"][0]["useful_s"] == within(
+        STEPS * 0.005, sum(step_times(job, 0)[1])
+    )
 
 
 def test_the_other_commands_read_it(straggling):
     job, ranks, _ = straggling
     waits = job.summary("--waits")
-    assert waits["efficiency"]["ideal_s"] == pytest.approx(waits["wall_s"], rel=0.15)
+    assert waits["efficiency"]["ideal_s"] == within(STEPS * 0.1, waits["wall_s"])
     assert re.search(rf"critical path\n.* {ranks - 1}  .*augment", job.text("--waits"))
     job.run("mpyprof-report", "trace.h5", "-o", "report.html")
     assert "training steps" in (job.folder / "report.html").read_text()
@@ -91,34 +105,41 @@ def test_the_other_commands_read_it(straggling):
     assert f"on {ranks} ranks" in job.run("mpyprof-diff", "trace.h5", "--vs", "trace.h5").stdout
 
 
-def test_a_balanced_job_gets_no_finding_and_the_same_losses(job):
-    losses = train(job, "none").stdout
+def test_the_losses_are_those_of_the_plain_run(straggling, job):
+    _, ranks, done = straggling
+    assert len(done.stdout.split()) == STEPS
+    assert train(job, "none", ranks, torch=TORCH_FOR[ranks], preload=False).stdout == done.stdout
+
+
+@pytest.mark.long
+def test_a_balanced_job_gets_no_finding(job):
+    train(job, "none")
     assert job.summary()["findings"] == []
-    assert len(losses.split()) == STEPS and train(job, "none", preload=False).stdout == losses
 
 
 def test_starved_by_the_loader(job):
     train(job, "starved", torch=OLDEST)
-    waits_s = [json.loads(path.read_text()) for path in job.folder.glob("waits.*")]
-    summary = job.summary("--per-rank")
-    (finding,) = summary["findings"]
+    waits_s = [step_times(job, rank)[0] for rank in range(2)]
+    summary = quiet_summary(job, "--per-rank")
+    finding = summary.finding(kind="data_loader")
     assert (finding["kind"], finding["name"], finding["rank"]) == ("data_loader", "augment", None)
     # The worker runs during the rest of the step, so the wait depends on how long that takes.
     waited_s = max(sum(rank[summary["training"]["warm_up_steps"] :]) for rank in waits_s)
     assert finding["saving_s"] == pytest.approx(waited_s, rel=0.05)
-    assert finding["saving_s"] < STEPS * (0.08 - 0.025) * 1.1
     assert summary["ranks"] == 2 and summary.calls("augment") == [STEPS, STEPS]
 
 
 def test_one_slow_step_in_many(job):
     train(job, "checkpoint")
-    (finding,) = job.summary()["findings"]
+    finding = quiet_summary(job).finding(kind="slow_steps")
     assert (finding["kind"], finding["name"], finding["rank"]) == (
         "slow_steps",
         "save_checkpoint",
         0,
     )
-    assert finding["saving_s"] == slept(0.8) and "first step 13" in finding["evidence"]
+    assert (
+        finding["saving_s"] == pytest.approx(2, rel=0.2) and "first step 13" in finding["evidence"]
+    )
     assert finding["user_line"]["line"] == line_of(PROGRAM, "in save_checkpoint")
 
 

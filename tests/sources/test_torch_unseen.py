@@ -7,7 +7,6 @@ from harness import ENV, said
 from torch_jobs import OLDEST, torchrun
 from trace_reader import table
 
-
 NCCL_UNSEEN = 1 << 28
 
 

@@ -9,7 +9,6 @@ from harness import BUILD, PREFIX, TOP, python, said
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 from playwright.sync_api import sync_playwright
 
-
 sys.path.append(str(PREFIX / "lib/mpyprof/python"))
 mpyprof = importlib.import_module("mpyprof")
 

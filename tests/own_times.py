@@ -3,8 +3,7 @@
 import json
 
 import h5py
-import pytest
-from harness import PYTHONS, usually
+from harness import PYTHONS, between, usually
 from trace_editor import copy_editable
 
 # These take each of the ways in which calls are hooked. The other Pythons repeat one of them.
@@ -14,10 +13,9 @@ ONE_PYTHON_A_HOOK = usually(["py3.9", "py3.11", "py3.13", "py3.14t"], *PYTHONS)
 CLOCK_ERROR_S = 0.0005
 
 
-def between(least_s, most_s):
+def within(least_s, most_s):
     """Equals a time from a planted sleep up to what the program measured around it."""
-    assert least_s <= most_s + CLOCK_ERROR_S
-    return pytest.approx((least_s + most_s) / 2, abs=(most_s - least_s) / 2 + CLOCK_ERROR_S)
+    return between(least_s - CLOCK_ERROR_S, most_s + CLOCK_ERROR_S)
 
 
 def printed_by_rank(result):
@@ -42,11 +40,3 @@ def quiet_trace(job):
 
 def quiet_summary(job, *options):
     return job.summary(*options, trace=quiet_trace(job))
-
-
-def finding_of(summary, kind, **fields):
-    """The first finding of a kind that has these fields. A busy machine may add others."""
-    wanted = {"kind": kind, **fields}.items()
-    found = [finding for finding in summary["findings"] if wanted <= finding.items()]
-    assert found, [(each["kind"], each["evidence"]) for each in summary["findings"]]
-    return found[0]
