@@ -12,8 +12,8 @@ EMULATED = ("mpyprof-run", "--flops=emulated", "--")
 def test_exact_counts_and_agreement_with_the_model(job):
     script = job.script("""
         import json, threading, numpy, scipy.linalg, mpyprof
-        x, a = numpy.ones(1_000_000), numpy.random.default_rng(1).random((500, 500))
-        single, b, definite = x.astype("f"), a.copy(), a + a.T + 500 * numpy.eye(500)
+        x, a = numpy.ones(1_000_000), numpy.random.default_rng(1).random((300, 300))
+        single, b, definite = x.astype("f"), a.copy(), a + a.T + 300 * numpy.eye(300)
         def on_a_thread():
             thread = threading.Thread(target=numpy.sqrt, args=[single]); thread.start(); thread.join()
         counts = []
@@ -27,7 +27,7 @@ def test_exact_counts_and_agreement_with_the_model(job):
     )
     assert elementwise == ["emulated", 2_000_000, 0, None]
     assert threaded[2] == 1_000_000
-    assert product[3] == 2 * 500**3 == pytest.approx(product[1], rel=0.02)
+    assert product[3] == 2 * 300**3 == pytest.approx(product[1], rel=0.02)
     assert [lu[1], cholesky[1]] == pytest.approx([lu[3], cholesky[3]], rel=0.1)
 
 

@@ -73,9 +73,9 @@ def slowly(count):
 def fault(name):
     with multiprocessing.get_context("fork").Pool(3) as pool:
         if name == "tail":
-            pool.map(nap, [0.1] * 12 + [0.6], chunksize=1)  # tail
+            pool.map(nap, [0.3] * 12 + [1.8], chunksize=1)  # tail
         if name == "sound":
-            pool.map(nap, [0.6] + [0.1] * 12, chunksize=1)
+            pool.map(nap, [1.8] + [0.3] * 12, chunksize=1)
         if name == "one by one":
             for _ in range(9):
                 pool.apply(nap, (0.06,))  # one by one

@@ -15,8 +15,10 @@ WIDTH = 1536 if FAULT == "exposed" else 64
 
 
 def augment(sample):
-    is_slow = FAULT == "starved" or (FAULT == "straggler" and RANK == SIZE - 1)
-    time.sleep(0.08 if is_slow else 0.01)  # in augment
+    seconds = 0.25 if FAULT == "starved" else 0.01
+    if FAULT == "straggler" and RANK == SIZE - 1:
+        seconds = 0.08
+    time.sleep(seconds)  # in augment
     return sample
 
 

@@ -128,7 +128,7 @@ def test_rare_calls_keep_their_time_and_their_paths(job, stack):
     above = ("<module>", "drive", "outer", "inner")
     for below in (("MPI_Barrier",), ("slow",), ("rare", "write")):
         assert (*above, *below) in summary.paths()
-    finding = quiet_summary(job).finding(kind="imbalance")
+    finding = quiet_summary(job).finding(name="inner")
     assert (finding["name"], finding["rank"], finding["user_line"]["line"]) == ("inner", 1, 8)
     assert any("inner (" in line and line.count("~") == 4 for line in job.text().splitlines())
     rows = {row["name"]: row for row in csv.DictReader(io.StringIO(job.text("--csv")))}

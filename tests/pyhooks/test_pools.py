@@ -110,7 +110,7 @@ def test_dask_agrees_with_its_task_stream(job):
 @pytest.mark.parametrize(
     ("fault", "kind", "saving_s"),
     [
-        ("tail", "pool_tail", 0.4),
+        ("tail", "pool_tail", 1.2),
         ("one by one", "pool_starved", 0.36),
         pytest.param("window", "pool_starved", 0.19, marks=pytest.mark.long),
         ("parent", "pool_starved", 0.3),
@@ -130,9 +130,9 @@ def test_a_planted_fault_is_found_at_its_line(job, fault, kind, saving_s):
         assert summary["efficiency"]["parallel"] == pytest.approx(0.6, abs=0.03)
         assert summary["hot_lines"][0]["source"] == "time.sleep(seconds)"
         # Twelve short tasks and a long one, in that order.
-        for workers, length_s in (1, 1.8), (13, 0.6):
+        for workers, length_s in (1, 5.4), (13, 1.8):
             saving_s = job.summary("--what-if", f"workers={workers}")["what_if"]["saving_s"]
-            assert saving_s == pytest.approx(1 - length_s, abs=0.2)
+            assert saving_s == pytest.approx(3 - length_s, abs=0.6)
     if fault == "tiny":
         assert pool["task_count"] == 15_000
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from harness import PREFIX, PROGRAMS, Job, python
 from own_times import within
-from torch_jobs import NEWEST, OLDEST, line_of, torchrun
+from torch_jobs import NEWEST, OLDEST, forked, line_of
 
 PROGRAM = "torch_calls.py"
 # The name, the root, and the bytes on rank 0.
@@ -27,7 +27,7 @@ COLLECTIVES = [
 @pytest.fixture(scope="module", params=[NEWEST, pytest.param(OLDEST, marks=pytest.mark.long)])
 def calls(request, tmp_path_factory):
     job = Job(tmp_path_factory.mktemp("calls"))
-    return job, job.run(*torchrun(job, 3, PROGRAMS / PROGRAM, torch=request.param))
+    return job, job.run(*forked(job, 3, PROGRAMS / PROGRAM, torch=request.param))
 
 
 def test_the_monitor_gets_each_collective(calls):

@@ -1,7 +1,7 @@
 """What a step of training is, and the cures for restarting loaders and accumulated gradients."""
 
 from own_times import quiet_summary
-from torch_jobs import NEWEST, torchrun
+from torch_jobs import NEWEST, forked
 
 
 def assert_steps(summary, steps):
@@ -49,7 +49,7 @@ def test_accumulated_gradients_need_no_sync(job):
             optimizer.step()
         dist.destroy_process_group()
     """
-    job.run(*torchrun(job, 2, job.script(program)))
+    job.run(*forked(job, 2, job.script(program)))
     summary = quiet_summary(job)
     assert_steps(summary, 8)
     finding = summary.finding(kind="exposed_communication")

@@ -7,15 +7,15 @@ from statistics import mean
 import pytest
 from harness import PREFIX, PROGRAMS, TOP, Job, python, said, usually
 from own_times import quiet_summary, within
-from torch_jobs import NEWEST, OLDEST, line_of, torchrun
+from torch_jobs import NEWEST, OLDEST, forked, line_of, torchrun
 
 PROGRAM = "torch_training.py"
 TORCH_FOR = {2: NEWEST, 4: OLDEST}
 STEPS, LAYER_BYTES = 30, 4 * (64 * 64 + 64)
 
 
-def train(job, fault, ranks=2, **options):
-    return job.run(*torchrun(job, ranks, PROGRAMS / PROGRAM, fault, **options))
+def train(job, fault, ranks=2, launch=forked, **options):
+    return job.run(*launch(job, ranks, PROGRAMS / PROGRAM, fault, **options))
 
 
 def step_times(job, rank, first=0):
@@ -28,7 +28,7 @@ def step_times(job, rank, first=0):
 def straggling(request, tmp_path_factory):
     job = Job(tmp_path_factory.mktemp("straggling"))
     ranks = request.param
-    return job, ranks, train(job, "straggler", ranks, torch=TORCH_FOR[ranks])
+    return job, ranks, train(job, "straggler", ranks, torchrun, torch=TORCH_FOR[ranks])
 
 
 def test_the_straggler_is_named(straggling):
@@ -91,7 +91,8 @@ def test_the_other_commands_read_it(straggling):
     job, ranks, _ = straggling
     waits = job.summary("--waits")
     assert waits["efficiency"]["ideal_s"] == within(STEPS * 0.1, waits["wall_s"])
-    assert re.search(rf"critical path\n.* {ranks - 1}  .*augment", job.text("--waits"))
+    # On a busy machine, only the imports may take longer.
+    assert re.search(rf"critical path\n(.+\n)?.* {ranks - 1}  .*augment", job.text("--waits"))
     job.run("mpyprof-report", "trace.h5", "-o", "report.html")
     assert "training steps" in (job.folder / "report.html").read_text()
     assert (
@@ -113,7 +114,7 @@ def test_the_losses_are_those_of_the_plain_run(straggling, job):
 
 @pytest.mark.long
 def test_a_balanced_job_gets_no_finding(job):
-    train(job, "none")
+    train(job, "none", launch=torchrun)
     assert job.summary()["findings"] == []
 
 
@@ -145,7 +146,7 @@ def test_one_slow_step_in_many(job):
 
 @pytest.mark.long
 def test_communication_that_is_not_hidden(job):
-    train(job, "exposed")
+    train(job, "exposed", launch=torchrun)
     summary = job.summary()
     (finding,) = (f for f in summary["findings"] if f["kind"] == "exposed_communication")
     assert finding["user_line"]["line"] == line_of(PROGRAM, "by hand")

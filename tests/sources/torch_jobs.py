@@ -14,6 +14,13 @@ def torchrun(job, ranks, *words, torch=NEWEST, preload=True, options=("--standal
     return [*before, "OMP_NUM_THREADS=1", *launcher, *words]
 
 
+def forked(job, ranks, *words, torch=NEWEST, preload=True):
+    """Like `torchrun`, for a third of the processor time, where the launcher does not matter."""
+    before = job.preload() if preload else ["env"]
+    launcher = [python(torch), PROGRAMS / "torch_forking.py", ranks]
+    return [*before, "OMP_NUM_THREADS=1", *launcher, *words]
+
+
 def line_of(program, mark):
     lines = (PROGRAMS / program).read_text().splitlines()
     (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# {mark}"))
