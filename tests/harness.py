@@ -354,7 +354,8 @@ def build_unit_test(job, name, compiler, *options):
             "sources/*.S",
             "common/*.c",
         ),
-        *("format/block.c", "format/kinds.c", "*/c_stack.c", "*/stubs.S", "*/requests.c"),
+        *("format/block.c", "format/kinds.c", "format/time_cells.c"),
+        *("*/c_stack.c", "*/stubs.S", "*/requests.c"),
     )
     flags = [
         "-O1",
@@ -366,5 +367,5 @@ def build_unit_test(job, name, compiler, *options):
         "-D_GNU_SOURCE",
     ]
     flags += ["-I.", f"-I{TOP}", *PLACES, *options]
-    job.run(compiler, *flags, TOP / f"tests/unit/{name}.c", *sources, "-o", name)
+    job.run(compiler, *flags, TOP / f"tests/unit/{name}.c", *sources, "-o", name, timeout=600)
     return job.folder / name
