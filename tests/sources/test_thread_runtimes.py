@@ -155,8 +155,7 @@ print(time.thread_time(), time.process_time())
     assert 0.7 < summary["cores"]["used"] * summary["wall_s"] < min(most_s, all_s - 0.2)
 
 
-@pytest.mark.parametrize("layer", ["omp", pytest.param("workqueue", marks=pytest.mark.long)])
-def test_triangular_loop_in_numba(job, layer):
+def triangular_loop_in_numba(job, layer):
     script = job.script("""\
         import time, numba, numpy as np
         @numba.njit(parallel=True)
@@ -171,7 +170,20 @@ def test_triangular_loop_in_numba(job, layer):
     """)
     env = {"NUMBA_THREADING_LAYER": layer, "NUMBA_NUM_THREADS": "2"}
     job.run(*TWO_CORES, *job.preload(), python("workers"), script, env=env)
-    summary = job.summary()
+    return job.summary("--ledger")
+
+
+def test_numbas_worker_is_of_the_team_at_the_line_of_the_loop(job):
+    summary = triangular_loop_in_numba(job, "omp")
+    threads = summary["efficiency"]["threads"]
+    assert threads["count"] == 2 and threads["balance"] < 1
+    assert ledger_s(summary, "native", False, line=10) > 0
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("layer", ["omp", "workqueue"])
+def test_triangular_loop_in_numba_on_two_free_cores(job, layer):
+    summary = triangular_loop_in_numba(job, layer)
     (finding,) = [f for f in summary["findings"] if f["kind"] == "thread_imbalance"]
     assert finding["user_line"]["line"] == 10
     assert summary["efficiency"]["threads"]["balance"] == pytest.approx(2 / 3, abs=0.07)
