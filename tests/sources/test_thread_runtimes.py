@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import ENV, python, shared
+from harness import ENV, python, shared, usually
 
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 pytestmark = pytest.mark.skipif(len(CPUS) < 2, reason="needs two cores")
@@ -22,6 +22,12 @@ def run(first_ms, second_ms, serial_ms, steps):
     print(*(ctypes.c_double * 3).in_dll(library, "worked_s"), flush=True)
 """
 REGION_LINE = 6
+
+
+@pytest.fixture(params=usually(["shared cores"], "free cores"))
+def cores_are_free(request):
+    """An efficiency follows from the processor times only if each thread had a core to itself."""
+    return request.param == "free cores"
 
 
 def regions(job, body, libraries=(), env=SPINNING, library=None):
@@ -65,7 +71,7 @@ def with_renamed_libgomp(job):
 @pytest.mark.parametrize(
     "runtime", [pytest.param("libgomp", marks=pytest.mark.long), "renamed", "llvm"]
 )
-def test_main_thread_that_waits_for_a_worker(job, runtime):
+def test_main_thread_that_waits_for_a_worker(job, runtime, cores_are_free):
     summary, first_s, second_s, serial_s = regions(
         job,
         "run(150, 450, 250, 3)",
@@ -74,10 +80,15 @@ def test_main_thread_that_waits_for_a_worker(job, runtime):
     )
     (finding,) = own_findings(summary)
     assert (finding["kind"], finding["user_line"]["line"]) == ("thread_imbalance", REGION_LINE)
-    assert finding["saving_s"] == pytest.approx((second_s - first_s) / 2, rel=0.25)
     threads = summary["efficiency"]["threads"]
-    assert threads["parallel"] == pytest.approx(efficiency(first_s, second_s, serial_s), abs=0.04)
-    assert threads["serial"] == pytest.approx(efficiency(second_s, second_s, serial_s), abs=0.04)
+    if cores_are_free:
+        assert finding["saving_s"] == pytest.approx((second_s - first_s) / 2, rel=0.25)
+        assert threads["parallel"] == pytest.approx(
+            efficiency(first_s, second_s, serial_s), abs=0.04
+        )
+        assert threads["serial"] == pytest.approx(
+            efficiency(second_s, second_s, serial_s), abs=0.04
+        )
     assert summary["cores"]["given"] == 2
     used_s = summary["cores"]["used"] * summary["wall_s"]
     assert used_s == pytest.approx(first_s + second_s + serial_s, rel=0.15)
@@ -91,13 +102,14 @@ def test_worker_that_sleeps_through_the_regions(job):
     assert summary["efficiency"]["parallel"] == pytest.approx(0.5, abs=0.03)
 
 
+@pytest.mark.long
 def test_serial_work_between_even_regions_is_no_imbalance(job):
     summary, *times_s = regions(job, "run(150, 150, 150, 4)")
     assert own_findings(summary) == []
     assert summary["efficiency"]["parallel"] == pytest.approx(efficiency(*times_s), abs=0.04)
 
 
-def test_children_that_have_ended(job):
+def test_children_that_have_ended(job, cores_are_free):
     body = """import multiprocessing
 for _ in range(2):
     child = multiprocessing.get_context("fork").Process(target=run, args=(400, 100, 0, 1))
@@ -106,7 +118,9 @@ for _ in range(2):
 """
     summary, *times_s = regions(job, body)
     threads = summary["efficiency"]["threads"]
-    assert threads["parallel"] == pytest.approx(efficiency(*times_s), abs=0.06)
+    assert threads["balance"] < 1
+    if cores_are_free:
+        assert threads["parallel"] == pytest.approx(efficiency(*times_s), abs=0.06)
 
 
 def test_region_that_a_setting_holds_to_one_thread(job):
