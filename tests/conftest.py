@@ -4,7 +4,19 @@ import pytest
 from harness import PROGRAMS, Job
 
 # No test in these folders depends on how MPI waits, so their ranks need not spin.
-FOLDERS_OF_RESTING_RANKS = {"analysis", "collector", "format", "lib", "tools"}
+FOLDERS_OF_RESTING_RANKS = {
+    "analysis",
+    "collector",
+    "format",
+    "lib",
+    "tools",
+    "tests",
+    "sources",
+    "pyhooks",
+    "pmpi",
+    "cuda",
+    "emulator",
+}
 
 
 def pytest_addoption(parser):
