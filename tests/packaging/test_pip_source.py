@@ -5,8 +5,6 @@ import sys
 import pytest
 from harness import PROGRAMS, TOP, git_origin, python, said
 
-pytestmark = pytest.mark.untimed
-
 
 def install(job, *words, env=None):
     job.run(python("py3.9"), "-m", "venv", "--without-pip", "venv")

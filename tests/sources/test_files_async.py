@@ -4,8 +4,6 @@ import pytest
 from harness import compiled
 from test_files import SUMS, files_of
 
-pytestmark = pytest.mark.untimed
-
 
 @pytest.mark.parametrize("flags", [(), ("-D_FILE_OFFSET_BITS=64",)])
 def test_posix_requests_and_splice(job, flags):
