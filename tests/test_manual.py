@@ -3,10 +3,7 @@
 import json
 import re
 
-import pytest
 from harness import ENV, TOP, project_files
-
-pytestmark = pytest.mark.untimed
 
 
 def prose(page):

@@ -1,6 +1,9 @@
 #include "analysis/comparison/runs.h"
 
 #include "analysis/phases/start_up.h"
+#include "analysis/workers/pools.h"
+#include "analysis/workers/python_threads.h"
+#include "analysis/workers/thread_use.h"
 #include "common/file.h"
 
 #include <math.h>
@@ -109,12 +112,37 @@ static bool add_lines(struct runs *runs, struct compared_run *run, const struct 
     return well;
 }
 
+/* The efficiency covers pools and threads, as the summary's does. A failure is left in the trace.
+ */
+static double find_parallel_efficiency(const struct profile *profile)
+{
+    struct user_lines lines;
+    struct teams teams = {0};
+    struct thread_use threads = {0};
+    struct pools pools = {0};
+    struct phases phases = {0};
+    struct python_threads python_threads = {0};
+    user_lines_open(&lines, profile);
+    bool well = thread_use_find(&threads, &teams, profile) && pools_find(&pools, &teams, &lines);
+    if (well && profile->trace->rows[TABLE_THREADS] > profile->facts.ranks)
+        well = phases_find(&phases, profile) &&
+               python_threads_find(&python_threads, &teams, &lines, &phases);
+    double efficiency = well ? teams_parallel_efficiency(&teams, profile) : NAN;
+    python_threads_free(&python_threads);
+    phases_free(&phases);
+    pools_free(&pools);
+    thread_use_free(&threads);
+    teams_free(&teams);
+    user_lines_close(&lines);
+    return efficiency;
+}
+
 bool runs_add(struct runs *runs, const struct profile *profile, bool is_after)
 {
     const struct trace_facts *facts = &profile->facts;
     double figures[FIGURE_COUNT] = {facts->runtime_s,
                                     NAN,
-                                    facts->parallel_efficiency,
+                                    find_parallel_efficiency(profile),
                                     facts->load_balance,
                                     facts->communication_efficiency,
                                     NAN,

@@ -5,8 +5,6 @@ import re
 import pytest
 from harness import PREFIX, TOP
 
-pytestmark = pytest.mark.untimed
-
 COMMANDS = sorted(page.stem for page in (TOP / "man").glob("*.1"))
 COMMON = {"--help", "--version"}
 

@@ -7,8 +7,6 @@ import pytest
 from harness import TOP
 from made_up import working_for, write_trace
 
-pytestmark = pytest.mark.untimed
-
 KINDS = re.findall(r"X\([A-Z_]+, (\w+)\)", (TOP / "analysis/findings/kinds.h").read_text())
 PAGE = (TOP / "docs/findings.md").read_text()
 SECTIONS = re.findall(r"^### ([^\n]*)\n(.*?)(?=^##+ |\Z)", PAGE, re.M | re.S)

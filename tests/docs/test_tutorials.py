@@ -87,7 +87,6 @@ def test_the_hung_job(follow):
     assert "exchanged 10000000 bytes" in fixed
 
 
-@pytest.mark.untimed
 def test_the_example_that_plots_a_trace(job):
     write_trace(job.trace, 2, working_for([400, 100]))
     example = [python("py3.11"), TOP / "examples/plot_trace.py", job.trace, "picture.png"]

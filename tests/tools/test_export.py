@@ -195,7 +195,10 @@ def test_perfetto_of_some_ranks_in_a_window(job, viewed):
 
 def test_samples_are_exported_as_estimates(job, sampled):
     slices = Perfetto(export(job, sampled, "perfetto")).slices[1, "main: samples (estimate)"]
-    about = pytest.approx(sampled.summary().seconds("work", 1), abs=0.04)
+    summary = sampled.summary()
+    # On a timeline, the time that no sample saw goes to the samples beside it.
+    unsampled_s = summary.seconds("<not sampled>", 1) if "<not sampled>" in summary.names() else 0
+    about = pytest.approx(summary.seconds("work", 1), abs=0.04 + unsampled_s)
     assert sum(ns for name, ns, _ in slices if name == "work") / 1e9 == about
     profiles = read_speedscope(export(job, sampled, "speedscope", "--force"))
     assert profiles["rank 1, main"]["~work"][1] == about
