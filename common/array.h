@@ -1,4 +1,4 @@
-/* Growable arrays. Zero-initialise one, and free its `items`. */
+/* This module provides growable arrays. Zero-initialise an array, and free its `items`. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,20 +7,21 @@
 #define ARRAY(type) \
     struct { \
         type *items; /* NOLINT(bugprone-macro-parentheses) */ \
-        size_t count, capacity; \
+        size_t count; \
+        size_t capacity; \
     }
 
-/* Makes room for `more` further items. False when out of memory. */
+/* Makes room for `more` further items. Returns false when out of memory. */
 #define ARRAY_RESERVE(array, more) \
     ((array).count + (more) <= (array).capacity || \
      array_reserve(&(array).items, &(array).capacity, (array).count + (more), \
                    sizeof(__typeof__(*(array).items))))
 
-/* False when out of memory. */
+/* Appends an item. Returns false when out of memory. */
 #define ARRAY_PUSH(array, ...) \
     (ARRAY_RESERVE(array, 1) && ((array).items[(array).count++] = (__VA_ARGS__), true))
 
-/* `item` points to each in turn. */
+/* Loops over the array, with `item` pointing to each item in turn. */
 #define FOR_EACH(item, array) \
     for (__auto_type(item) = (array).items; (item) < (array).items + (array).count; (item)++)
 

@@ -1,11 +1,11 @@
 /*
- * The cells of a notebook. IPython compiles each under a made-up file name, and a trace is to show
- * the notebook's name for it, and its text. While a cell is profiled, the Python package keeps a
- * list of them in a file, and names that in the environment of the kernel, its children and the
- * collector.
+ * This module reads the list of a notebook's cells. IPython compiles each cell under a made-up file
+ * name, but a trace should show the notebook's name for the cell, and its text. While a cell is
+ * profiled, the Python package keeps a list of the cells in a file, and names that file in the
+ * environment of the kernel, its children and the collector.
  *
- * The file has four texts for each cell, in the order of `struct cell`, and a zero byte ends each.
- * The cell that ran last comes last.
+ * The file has four texts for each cell, in the order of `struct cell`, and a zero byte ends each
+ * text. The cell that ran last comes last.
  */
 #pragma once
 
@@ -18,5 +18,7 @@ struct cell {
     const char *source;
 };
 
-/* The texts last only during each call. Without a list that can be read, there is no call. */
+/*
+ * Calls `visit` for each cell, if the list can be read. A cell's texts last only during its call.
+ */
 void cell_list_each(void (*visit)(const struct cell *cell, void *context), void *context);

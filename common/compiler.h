@@ -1,8 +1,8 @@
-/* Compiler attributes, by the names that the project uses. */
+/* This header gives short names to the compiler's attributes that the project uses. */
 #pragma once
 
 #define EXPORTED __attribute__((visibility("default")))
-/* On a declaration, lets hot code reach a variable without the global offset table. */
+/* On a declaration, this lets hot code reach a variable without the global offset table. */
 #define HIDDEN __attribute__((visibility("hidden")))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define COLD __attribute__((cold, noinline))

@@ -74,7 +74,9 @@ int64_t file_system_free_bytes(const char *path)
     if (statfs(path, &disk) != 0 || !disk.f_blocks)
         return INT64_MAX;
     double free_bytes = (double)disk.f_bavail * (double)disk.f_bsize;
-    return free_bytes < 1e18 ? (int64_t)free_bytes : INT64_MAX;
+    if (free_bytes < 1e18)
+        return (int64_t)free_bytes;
+    return INT64_MAX;
 }
 
 size_t file_read_text(const char *path, char *text, size_t size)
@@ -110,10 +112,12 @@ const char *path_base(const char *path)
 void path_folder(char *folder, size_t size, const char *path)
 {
     int length = (int)(path_base(path) - path);
-    if (length)
-        text_format(folder, size, "%.*s", length > 1 ? length - 1 : 1, path);
-    else
+    if (length == 0)
         text_format(folder, size, ".");
+    else if (length == 1)
+        text_format(folder, size, "/");
+    else
+        text_format(folder, size, "%.*s", length - 1, path);
 }
 
 bool path_absolute(char *absolute, size_t size, const char *path)
@@ -121,5 +125,8 @@ bool path_absolute(char *absolute, size_t size, const char *path)
     char here[PATH_MAX];
     if (path[0] == '/' || !getcwd(here, sizeof here))
         return text_format(absolute, size, "%s", path);
-    return text_format(absolute, size, "%s/%s", here[1] ? here : "", path);
+    bool is_in_root = here[1] == '\0';
+    if (is_in_root)
+        return text_format(absolute, size, "/%s", path);
+    return text_format(absolute, size, "%s/%s", here, path);
 }

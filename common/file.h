@@ -1,4 +1,7 @@
-/* Whole reads and writes, and path arithmetic. Failures leave their cause in errno. */
+/*
+ * This module reads and writes files without short transfers, and takes paths apart. A function
+ * that fails leaves the cause in errno.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -17,16 +20,19 @@ bool file_read_at(int file, void *bytes, size_t size, uint64_t offset);
 bool file_write_at(int file, const void *bytes, size_t size, uint64_t offset);
 /* Whether a file may grow to this size without SIGXFSZ. */
 bool file_size_allowed(uint64_t size_bytes);
-/* What an ordinary user may still write on the file system of `path`; INT64_MAX if unknown. */
+/*
+ * Returns what an ordinary user may still write on the file system of `path`, or INT64_MAX if that
+ * is unknown.
+ */
 int64_t file_system_free_bytes(const char *path);
 
-/* Reads the start of a small file, terminates it and returns its length: 0 on failure. */
+/* Reads the start of a small file and terminates it. Returns its length, or 0 on failure. */
 size_t file_read_text(const char *path, char *text, size_t size);
 
-/* A regular file of at most 16 MiB, terminated, for the caller to free; else NULL. */
+/* Returns the terminated text of a regular file of at most 16 MiB, or NULL. The caller frees it. */
 char *file_read_whole(const char *path);
 
 const char *path_base(const char *path);
 void path_folder(char *folder, size_t size, const char *path);
-/* Joins a relative path to the current folder. False if it does not fit. */
+/* Joins a relative path to the current folder. Returns false if the result does not fit. */
 bool path_absolute(char *absolute, size_t size, const char *path);

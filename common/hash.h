@@ -1,4 +1,7 @@
-/* 64-bit hashes. They name communicators and runs, so every rank must compute the same values. */
+/*
+ * This module computes 64-bit hashes. They name communicators and runs, so every rank must compute
+ * the same values.
+ */
 #pragma once
 
 #include <stddef.h>

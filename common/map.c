@@ -60,7 +60,10 @@ void map_free(struct map *map)
 void *map_find_or_make(struct map *map, uint64_t key, size_t size_bytes)
 {
     void *block = (void *)(uintptr_t)map_get(map, key);
-    if (!block && (block = calloc(1, size_bytes)) && !map_put(map, key, (uintptr_t)block)) {
+    if (block)
+        return block;
+    block = calloc(1, size_bytes);
+    if (block && !map_put(map, key, (uintptr_t)block)) {
         free(block);
         return NULL;
     }

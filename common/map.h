@@ -1,4 +1,7 @@
-/* A hash map from 64-bit keys to non-zero 64-bit values. Zero-initialise it. Not thread-safe. */
+/*
+ * This module provides a hash map from 64-bit keys to non-zero 64-bit values. Zero-initialise a
+ * map. It is not thread-safe.
+ */
 #pragma once
 
 #include "common/hash.h"
@@ -21,7 +24,10 @@ static inline size_t map_home(const struct map *map, uint64_t key)
     return (size_t)(key * HASH_MULTIPLIER >> 32) & (map->capacity - 1);
 }
 
-/* The entry that holds `key`, or the free one where it would go. The map must have capacity. */
+/*
+ * Returns the entry that holds `key`, or the free entry where the key would go. The map must have
+ * capacity.
+ */
 static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
 {
     size_t i = map_home(map, key);
@@ -38,11 +44,16 @@ static inline uint64_t map_get(const struct map *map, uint64_t key)
 
 /* Returns false when out of memory. Replacing a value never fails. */
 bool map_put(struct map *map, uint64_t key, uint64_t value);
-/* Adds a new key to a cache, which begins anew once it holds `most`. */
+/*
+ * Adds a new key to a map that serves as a cache. The cache is emptied once it holds `most` keys.
+ */
 void map_put_in_cache(struct map *map, uint64_t key, uint64_t value, size_t most);
 void map_remove(struct map *map, uint64_t key);
 void map_free(struct map *map);
 
-/* For a map that owns a block for each key. A new one is zeroed. NULL when out of memory. */
+/*
+ * These two are for a map that owns a block for each key. map_find_or_make returns the key's block,
+ * which is zeroed if it is new, or NULL when out of memory.
+ */
 void *map_find_or_make(struct map *map, uint64_t key, size_t size_bytes);
 void map_free_with_blocks(struct map *map);

@@ -1,6 +1,7 @@
 /*
- * A lock-free cache of 16-bit numbers by 64-bit keys, for any thread. A new entry may evict an old
- * one, and keys are told apart by 58 bits of their hash. Zero-initialise it.
+ * This module is a lock-free cache of 16-bit numbers by 64-bit keys, which any thread may use. A
+ * new entry may evict an old one, and keys are told apart by 58 bits of their hash. Zero-initialise
+ * a cache.
  */
 #pragma once
 
@@ -26,8 +27,9 @@ ALWAYS_INLINE _Atomic uint64_t *number_cache_slot(struct number_cache *cache, ui
 
 ALWAYS_INLINE bool number_cache_get(struct number_cache *cache, uint64_t key, uint32_t *number)
 {
-    uint64_t tag,
-        entry = atomic_load_explicit(number_cache_slot(cache, key, &tag), memory_order_relaxed);
+    uint64_t tag;
+    _Atomic uint64_t *slot = number_cache_slot(cache, key, &tag);
+    uint64_t entry = atomic_load_explicit(slot, memory_order_relaxed);
     *number = (uint16_t)entry;
     return LIKELY((entry ^ tag) <= UINT16_MAX);
 }

@@ -1,6 +1,7 @@
 #include "common/process_group.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 static void reduce_alone(const struct process_group *group, enum reduction reduction,
                          int64_t *values, int count)
@@ -15,7 +16,12 @@ static void broadcast_alone(const struct process_group *group, void *bytes, size
     (void)group, (void)bytes, (void)size, (void)from;
 }
 
-const struct process_group process_group_alone = {0, 1, 0, reduce_alone, broadcast_alone, NULL};
+const struct process_group process_group_alone = {.rank = 0,
+                                                  .size = 1,
+                                                  .comm = 0,
+                                                  .reduce = reduce_alone,
+                                                  .broadcast = broadcast_alone,
+                                                  .shift = NULL};
 
 bool process_group_agree(const struct process_group *group, bool well, struct failure *failure)
 {
@@ -42,16 +48,26 @@ bool process_group_pass(const struct process_group *group, int distance, const b
 {
     enum { PIECE_BYTES = 64 << 10 };
     static char dropped[PIECE_BYTES];
-    bool sending = true, receiving = true, well = true;
+    bool sending = true;
+    bool receiving = true;
+    bool well = true;
     for (size_t done = 0; sending || receiving; done += PIECE_BYTES) {
-        size_t left = sending ? sent->count - done : 0;
-        const char *next = left ? sent->items + done : "";
-        well = well && (!receiving || ARRAY_RESERVE(*received, PIECE_BYTES));
-        char *place = well && receiving ? received->items + received->count : dropped;
-        int size = group->shift(group, distance, sending ? next : NULL,
-                                (int)(left < PIECE_BYTES ? left : PIECE_BYTES),
-                                receiving ? place : NULL, PIECE_BYTES);
-        received->count += well ? (size_t)size : 0;
+        size_t left = 0;
+        const char *next = NULL;
+        if (sending) {
+            left = sent->count - done;
+            next = left ? sent->items + done : "";
+        }
+        char *place = NULL;
+        if (receiving) {
+            if (well)
+                well = ARRAY_RESERVE(*received, PIECE_BYTES);
+            place = well ? received->items + received->count : dropped;
+        }
+        int size =
+            group->shift(group, distance, next, (int)MIN(left, PIECE_BYTES), place, PIECE_BYTES);
+        if (well)
+            received->count += (size_t)size;
         sending = left >= PIECE_BYTES;
         receiving = size == PIECE_BYTES;
     }

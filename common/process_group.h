@@ -1,4 +1,7 @@
-/* The processes that write one trace together. Every rank makes each call, in the same order. */
+/*
+ * This module connects the processes that write one trace together. Every rank must make each call,
+ * in the same order.
+ */
 #pragma once
 
 #include "common/array.h"
@@ -13,7 +16,8 @@ enum reduction {
 };
 
 struct process_group {
-    int rank, size;
+    int rank;
+    int size;
     uintptr_t comm; /* the MPI communicator, for HDF5 */
     void (*reduce)(const struct process_group *, enum reduction, int64_t *values, int count);
     void (*broadcast)(const struct process_group *, void *bytes, size_t size, int from);
@@ -28,21 +32,24 @@ struct process_group {
     void (*free)(struct process_group *);
 };
 
-/* A group of one, which needs no communication library. */
+/* This group holds only the calling process, and needs no communication library. */
 extern const struct process_group process_group_alone;
 
-/* True if `well` on every rank. Otherwise all get the failure of the first that was not. */
+/*
+ * Returns true if `well` is true on every rank. Otherwise every rank gets the `failure` of the
+ * first rank that failed.
+ */
 bool process_group_agree(const struct process_group *group, bool well, struct failure *failure);
 
 typedef ARRAY(char) byte_buffer;
 
-/* False when out of memory. */
+/* Appends the bytes. Returns false when out of memory. */
 bool buffer_add(byte_buffer *to, const void *bytes, size_t size);
 
 /*
- * A shift of any size, which adds to `received`. Data reaches any rank in one such step for each
- * bit of its distance, so nobody talks to more than a few others. False when out of memory, which
- * the others do not notice. Not for a group of one.
+ * Shifts a buffer of any size, and appends what arrives to `received`. Data reaches any rank in one
+ * such step for each bit of its distance, so no rank talks to more than a few others. Returns false
+ * when out of memory, which the other ranks do not notice. The group must have several ranks.
  */
 bool process_group_pass(const struct process_group *group, int distance, const byte_buffer *sent,
                         byte_buffer *received);
@@ -52,7 +59,7 @@ static inline int process_group_distance(const struct process_group *group, int 
     return to >= from ? to - from : to - from + group->size;
 }
 
-/* What the preload asks of a parallel writer, which it loads at the end of the job. */
+/* The preload gives this order to a parallel writer, which it loads at the end of the job. */
 struct collect_order {
     const struct process_group *group;
     const char *folder; /* NULL on a rank that has no spool */

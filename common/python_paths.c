@@ -4,18 +4,24 @@
 
 #include <string.h>
 
-/* What follows the folder whose name holds `marker`, which must end within that name. */
+/*
+ * Returns what follows the folder whose name holds `marker`. The marker must end within that name.
+ */
 static const char *below(const char *file, const char *marker)
 {
     const char *found = strstr(file, marker);
-    const char *slash = found ? strchr(found + strlen(marker) - 1, '/') : NULL;
+    if (!found)
+        return NULL;
+    const char *slash = strchr(found + strlen(marker) - 1, '/');
     return slash ? slash + 1 : NULL;
 }
 
 static const char *installed_part(const char *file)
 {
     const char *part = below(file, "/site-packages/");
-    return part ? part : below(file, "/dist-packages/");
+    if (part)
+        return part;
+    return below(file, "/dist-packages/");
 }
 
 const char *python_path_module_part(const char *file)
@@ -23,8 +29,11 @@ const char *python_path_module_part(const char *file)
     if (text_starts_with(file, "<frozen "))
         return file + strlen("<frozen ");
     const char *part = installed_part(file);
-    part = part ? part : below(file, "/lib/python3");
-    return part ? part : below(file, "/lib64/python3");
+    if (!part)
+        part = below(file, "/lib/python3");
+    if (!part)
+        part = below(file, "/lib64/python3");
+    return part;
 }
 
 bool python_path_is_stdlib(const char *file)
@@ -50,8 +59,10 @@ enum python_origin python_path_origin(const char *file)
         return PYTHON_STANDARD;
     if (python_path_is_shipped(file))
         return PYTHON_PROGRAM;
+    if (text_starts_with(file, terminal_cell))
+        return PYTHON_PROGRAM;
     if (is_bracketed)
-        return text_starts_with(file, terminal_cell) ? PYTHON_PROGRAM : PYTHON_STRING;
+        return PYTHON_STRING;
     /* torch.compile keeps the code that it generates in files. */
     if (below(file, "/torchinductor_"))
         return PYTHON_STRING;

@@ -1,6 +1,6 @@
 /*
- * What the path of a Python file says about whose code it is. This is the one definition of the
- * user's code, for the recorder and the analysis.
+ * This module tells from the path of a Python file whose code it is. It is the one definition of
+ * the user's code, for the recorder and the analysis.
  *
  * A list of packages holds paths within site-packages, without an ending and each followed by a
  * space, as in "solver tools/mesh ".
@@ -20,17 +20,24 @@ enum python_origin {
 
 enum python_origin python_path_origin(const char *file);
 bool python_path_is_stdlib(const char *file);
-/* Whether it is the name that cloudpickle gives to the code that it sends to another process. */
+/*
+ * Whether `file` is the name that cloudpickle gives to the code that it sends to another process.
+ */
 bool python_path_is_shipped(const char *file);
-/* Of a standard or installed module, the part that names it ("numpy/linalg.py", "os>"); or NULL. */
+/*
+ * Returns the part of a standard or installed module's path that names the module, such as
+ * "numpy/linalg.py" or "os>". Returns NULL for any other file.
+ */
 const char *python_path_module_part(const char *file);
 
-/* Whether the code is the user's, given the list of the installed packages that are. */
+/*
+ * Whether the code is the user's. `own_packages` lists the installed packages that are the user's.
+ */
 bool python_code_is_own(const char *file, const char *module, const char *own_packages);
-/* The length of the package in the list that holds a module part, or 0. */
+/* Returns the length of the package in the list that holds a module part, or 0 if none does. */
 size_t python_part_package_length(const char *part, const char *packages);
-/* Adds those of `more` that the list lacks, as far as they fit. */
+/* Adds the packages of `more` that the list lacks, as far as they fit. */
 void python_packages_merge(char *packages, size_t size, const char *more);
 
-/* Takes what differs between processes out of a notebook cell's name, which never grows. */
+/* Removes what differs between processes from a notebook cell's file name. The name never grows. */
 void python_path_unify_cell(char *file);

@@ -16,7 +16,10 @@ static char *demangle(const char *symbol)
         return NULL;
     char *(*library_demangle)(const char *, char *, size_t *, int *) =
         (__typeof__(library_demangle))dlsym(library, "__cxa_demangle");
-    char *name = library_demangle ? library_demangle(symbol, NULL, NULL, &(int){0}) : NULL;
+    int status = 0;
+    char *name = NULL;
+    if (library_demangle)
+        name = library_demangle(symbol, NULL, NULL, &status);
     dlclose(library);
     return name;
 }
@@ -33,7 +36,10 @@ static void cut_parameters(char *name)
     }
 }
 
-/* A template's symbol also has its result type in front. */
+/*
+ * Drops the result type that a template's symbol has in front, and a long name's template
+ * arguments.
+ */
 static void shorten_templates(char *name)
 {
     bool is_long = strlen(name) > LONGEST_WITH_TEMPLATES;
@@ -58,45 +64,66 @@ static void shorten_templates(char *name)
 
 /*
  * __pyx_pw_3pkg_4Mesh_7refine is pkg.Mesh.refine: each scope has its length in front, and the
- * function at most a serial number. That of a `pf` is even, and the first has none.
+ * function has at most a serial number. After __pyx_pf_ the serial number is even, and the first
+ * function has none.
  */
 static bool read_cython(char *name, size_t size, const char *symbol)
 {
-    static const char *const marks[] = {"__pyx_pw_", "__pyx_pf_", "__pyx_f_", "__pyx_gb_"};
+    enum { WRAPPER, PYTHON_FUNCTION, C_FUNCTION, GENERATOR };
+    static const char *const marks[] = {[WRAPPER] = "__pyx_pw_",
+                                        [PYTHON_FUNCTION] = "__pyx_pf_",
+                                        [C_FUNCTION] = "__pyx_f_",
+                                        [GENERATOR] = "__pyx_gb_"};
     const char *cursor = NULL;
     size_t mark = 0;
-    while (mark < COUNT_OF(marks) && !(cursor = strstr(symbol, marks[mark])))
-        mark++;
-    if (!cursor || !isdigit((unsigned char)*(cursor += strlen(marks[mark]))))
+    for (; mark < COUNT_OF(marks); mark++) {
+        cursor = strstr(symbol, marks[mark]);
+        if (cursor)
+            break;
+    }
+    if (!cursor)
+        return false;
+    cursor += strlen(marks[mark]);
+    if (!isdigit((unsigned char)*cursor))
         return false;
     for (name[0] = '\0'; isdigit((unsigned char)*cursor);) {
         char *scope;
         size_t length = strtoul(cursor, &scope, 10);
         bool fits = length + 1 < strlen(scope) && scope[length] == '_';
-        bool is_scope =
-            fits && (isdigit((unsigned char)scope[length + 1]) || mark == 2 ||
-                     (mark == 1 && (!name[0] || length % 2 || isupper((unsigned char)*scope))));
-        cursor = is_scope ? scope + length + 1 : scope;
-        if (!is_scope)
+        bool is_no_serial_number =
+            mark == C_FUNCTION ||
+            (mark == PYTHON_FUNCTION && (!name[0] || length % 2 || isupper((unsigned char)*scope)));
+        bool is_scope = fits && (isdigit((unsigned char)scope[length + 1]) || is_no_serial_number);
+        if (!is_scope) {
+            cursor = scope;
             break;
+        }
+        cursor = scope + length + 1;
         text_append(name, size, "%.*s.", (int)length, scope);
     }
-    text_append(name, size, "%s%s", cursor, mark == 0 ? " (wrapper)" : "");
+    text_append(name, size, "%s%s", cursor, mark == WRAPPER ? " (wrapper)" : "");
     return true;
 }
 
 void readable_name(char *name, size_t size, const char *symbol)
 {
     char plain[SYMBOL_BYTES];
-    TEXT_SET(plain, "%.*s", (int)(symbol[0] ? 1 + strcspn(symbol + 1, ".@") : 0), symbol);
-    char *demangled = text_starts_with(plain, "_Z") ? demangle(plain) : NULL;
+    size_t length_without_suffix = 0;
+    if (symbol[0])
+        length_without_suffix = 1 + strcspn(symbol + 1, ".@");
+    TEXT_SET(plain, "%.*s", (int)length_without_suffix, symbol);
+    char *demangled = NULL;
+    if (text_starts_with(plain, "_Z"))
+        demangled = demangle(plain);
     if (demangled) {
         cut_parameters(demangled);
         shorten_templates(demangled);
         TEXT_SET(plain, "%s", demangled);
         free(demangled);
     }
-    const char *in_module = text_starts_with(plain, "__") ? strstr(plain + 2, "_MOD_") : NULL;
+    const char *in_module = NULL;
+    if (text_starts_with(plain, "__"))
+        in_module = strstr(plain + 2, "_MOD_");
     if (in_module)
         text_format(name, size, "%.*s::%s", (int)(in_module - plain - 2), plain + 2,
                     in_module + strlen("_MOD_"));

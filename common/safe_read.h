@@ -1,4 +1,7 @@
-/* Reads this process's memory where a pointer may be wild. Safe in a signal handler; sets errno. */
+/*
+ * This module reads the process's own memory where a pointer may be wild. Its functions are safe in
+ * a signal handler, but they set errno.
+ */
 #pragma once
 
 #include "common/thread_id.h"
@@ -21,9 +24,11 @@ static inline bool safe_read(void *bytes, uintptr_t address, size_t size)
     return safe_read_some(bytes, address, size) == size;
 }
 
-/* 0 if it cannot be read. */
+/* Returns the word at `address`, or 0 if it cannot be read. */
 static inline uintptr_t safe_read_word(uintptr_t address)
 {
     uintptr_t word = 0;
-    return safe_read(&word, address, sizeof word) ? word : 0;
+    if (!safe_read(&word, address, sizeof word))
+        return 0;
+    return word;
 }

@@ -1,4 +1,4 @@
-/* Holds a mutex for the rest of the block. */
+/* SCOPED_LOCK holds a mutex for the rest of the block in which it stands. */
 #pragma once
 
 #include <pthread.h>

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* These also count at the end of a longer word, as in PGPASSWORD. */
+/* These words also count at the end of a longer word, as in PGPASSWORD. */
 static const char certain_endings[] =
     "password passwords passwd passphrase passcode secret secrets credential credentials "
     "authorization apikey accesskey secretkey privatekey authkey accountkey licensekey apitoken "
@@ -10,7 +10,7 @@ static const char certain_endings[] =
 static const char certain_words[] = "auth bearer cookie creds jwt psk ";
 static const char likely_endings[] = "token signature ";
 static const char likely_words[] = "key pass pw pwd sig sas otp hmac ";
-/* These are secret only after one of the next list, since they mostly mean something else. */
+/* These words mostly mean something else, so they are secret only after a secret qualifier. */
 static const char qualified_words[] = "keys tokens pat ";
 static const char secret_qualifiers[] =
     "access account admin api app auth aws bearer bot client db encryption github gitlab hf hub "
@@ -41,7 +41,9 @@ struct word {
 
 static char to_lower(char c)
 {
-    return ascii_is_upper(c) ? (char)(c - 'A' + 'a') : c;
+    if (ascii_is_upper(c))
+        return (char)(c - 'A' + 'a');
+    return c;
 }
 
 static bool is_spelt(const char *lower_case, const char *word, size_t length)
@@ -84,7 +86,7 @@ static bool is_among(const char *list, struct word word)
     return find(list, word, false);
 }
 
-/* The last word that ends at or before `end`. It is empty if there is none. */
+/* Returns the last word that ends at or before `end`. The word is empty if there is none. */
 static struct word word_before(const char *name, const char *end)
 {
     while (end > name && !ascii_is_lower(end[-1]) && !ascii_is_upper(end[-1]))
@@ -111,7 +113,9 @@ static enum secrecy judge_word(const char *name, struct word word)
     struct word qualifier = word_before(name, word.text);
     if (is_among(secret_qualifiers, qualifier))
         return SECRECY_CERTAIN;
-    return is_likely && !is_among(ordinary_qualifiers, qualifier) ? SECRECY_LIKELY : SECRECY_NONE;
+    if (is_likely && !is_among(ordinary_qualifiers, qualifier))
+        return SECRECY_LIKELY;
+    return SECRECY_NONE;
 }
 
 /* Whether only fillers follow the word. */

@@ -1,4 +1,7 @@
-/* Tells from the name of an option, variable, header or field whether its value is a secret. */
+/*
+ * This module tells from the name of an option, variable, header or field whether its value is a
+ * secret.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -11,13 +14,15 @@ enum secrecy {
     SECRECY_CERTAIN,
 };
 
-/* The name's words may be joined by punctuation or in camel case. Safe in a signal handler. */
+/*
+ * The name's words may be joined by punctuation or in camel case. This is safe in a signal handler.
+ */
 enum secrecy secret_names_judge(const char *name, size_t length);
 
 /* Whether `word` is in `list`, whatever its case. A space follows each of the list's words. */
 bool secret_names_list_has(const char *list, const char *word, size_t length);
 
-/* Unlike those of <ctype.h>, these ignore the program's locale. */
+/* Unlike the functions of <ctype.h>, these ignore the program's locale. */
 static inline bool ascii_is_upper(char c)
 {
     return c >= 'A' && c <= 'Z';

@@ -16,7 +16,7 @@ enum {
 #define LINE_ENDS "\r\n"
 #define QUOTES "\"'"
 
-/* The prefixes that issuers give their tokens. */
+/* Issuers give their tokens these prefixes. */
 static const char plain_prefixes[][12] = {
     "ghp_",     "gho_",     "ghs_",      "ghu_",      "ghr_",    "github_pat_", "glpat-",
     "xoxb-",    "xoxp-",    "xoxa-",     "sk-proj-",  "sk-ant-", "sk_live_",    "sk_test_",
@@ -78,8 +78,11 @@ static bool begins_with(const char *at, const char *end, const char *prefix)
 
 static const char *closing_quote(const char *from, const char *end, char quote)
 {
-    while (from < end && *from != quote)
-        from += *from == '\\' && from + 1 < end ? 2 : 1;
+    while (from < end && *from != quote) {
+        if (*from == '\\' && from + 1 < end)
+            from++;
+        from++;
+    }
     return from;
 }
 
@@ -113,7 +116,10 @@ static bool has_random_run(struct stretch token)
     bool is_mixed = false;
     for (const char *at = token.start; at < token.end; at++) {
         bool continues = ascii_is_alphanumeric(*at);
-        run = continues ? run + 1 : 0;
+        if (continues)
+            run++;
+        else
+            run = 0;
         is_mixed = continues && (is_mixed || !ascii_is_lower(*at));
         if (is_mixed && run >= SHORTEST_RANDOM_RUN)
             return true;
@@ -171,8 +177,8 @@ static bool hide_user_part(struct scan *scan, const char *start)
         if (port_end < path && !ascii_is_one_of(*port_end, "{$%,;?'"))
             user_end = last_at_sign(start, end);
         /* The text may have been cut before the "@". */
-        if (!user_end && port_end < path && path == scan->text.end && !*path &&
-            find(colon, path, ",;?") == path)
+        bool reaches_end = port_end < path && path == scan->text.end && !*path;
+        if (!user_end && reaches_end && find(colon, path, ",;?") == path)
             user_end = path;
     }
     if (!user_end || user_end == start)
@@ -192,10 +198,10 @@ static bool hide_bare_password(struct scan *scan, const char *start)
     return true;
 }
 
-/* What comes between a name and its value. */
+/* A link is what comes between a name and its value. */
 struct link {
     char sign;         /* '=', ':', or ' ' after an option or a scheme such as Bearer; or 0 */
-    const char *value; /* where that begins */
+    const char *value; /* where the value begins */
 };
 
 static struct link link_after(const struct scan *scan, struct stretch name)
@@ -210,18 +216,25 @@ static struct link link_after(const struct scan *scan, struct stretch name)
     if (sign < end && (*sign == '=' || *sign == ':')) {
         /* In "--token= --steps 7", the value is empty. */
         bool may_be_spaced = *sign == ':' || sign > name.end;
-        return (struct link){*sign, may_be_spaced ? skip(sign + 1, end, BLANKS "=") : sign + 1};
+        const char *value = sign + 1;
+        if (may_be_spaced)
+            value = skip(value, end, BLANKS "=");
+        return (struct link){*sign, value};
     }
     bool is_option = *name.start == '-';
     if (is_option && closed > name.end)
         sign = skip(sign, end, BLANKS ",");
-    if (sign > name.end && sign < end && !begins_with(skip(sign, end, QUOTES), end, "--") &&
-        (is_option || begins_with(name.start, name.end, "Bearer")))
+    bool has_value =
+        sign > name.end && sign < end && !begins_with(skip(sign, end, QUOTES), end, "--");
+    if (has_value && (is_option || begins_with(name.start, name.end, "Bearer")))
         return (struct link){' ', sign};
     return (struct link){0};
 }
 
-/* What ends a value without quotes depends on what precedes its name, which is 0 at the start. */
+/*
+ * Returns the characters that end a value without quotes. They depend on the character `before` its
+ * name, which is 0 at the start of the text.
+ */
 static const char *value_stops(char before, char sign)
 {
     if (sign == ' ')
@@ -278,7 +291,9 @@ static bool hide_named_value(struct scan *scan, struct stretch name, char before
     struct stretch value = value_at(scan, link, before);
     if (is_login) {
         const char *colon = find(value.start, value.end, ":");
-        value.start = colon < value.end ? colon + 1 : colon;
+        value.start = colon;
+        if (colon < value.end)
+            value.start++;
         secrecy = SECRECY_LIKELY;
     }
     if (!secret_text_is_secret(secrecy, value) || is_field(scan, value))

@@ -1,10 +1,9 @@
-/* Finds and masks the secrets in text that is not code. This is the part that secrets.c builds on.
- */
+/* This module finds and masks the secrets in text that is not code. secrets.c builds on it. */
 #pragma once
 
 #include "common/secret_names.h"
 
-/* These take a value such as "name:password". */
+/* These options take a value such as "name:password". */
 #define SECRET_TEXT_LOGIN_OPTIONS "-u --user --proxy-user "
 
 /* A text that is rewritten in place, from left to right. Nothing before `unread` may be read. */
@@ -14,14 +13,15 @@ struct masking {
 };
 
 struct stretch {
-    const char *start, *end;
+    const char *start;
+    const char *end;
 };
 
 /* Keeps all that precedes `end`. */
 void secret_text_keep(struct masking *masking, const char *end);
-/* Keeps all that precedes the secret, and masks that. */
+/* Keeps all that precedes the secret, and masks the secret. */
 void secret_text_hide(struct masking *masking, struct stretch secret);
-/* Whether a value under such a name is a secret, which "true" and mere punctuation are not. */
+/* Whether a value is a secret, given its name's secrecy. "true" and mere punctuation never are. */
 bool secret_text_is_secret(enum secrecy secrecy, struct stretch value);
 /* Masks what it finds within `text`. In a template, a value such as {token} is only a field. */
 void secret_text_scan(struct masking *masking, struct stretch text, bool is_template);

@@ -6,16 +6,19 @@
 
 enum { LONGEST_ANNOTATION = 80, NO_DEPTH = -1 };
 
-/* The first argument of these names a thing or asks for it, and is not the thing itself. */
+/*
+ * The first argument of these functions names a thing or asks for it, and is not the thing itself.
+ */
 static const char lookups[] =
     "get getenv pop open path input getpass getattr itemgetter attrgetter "
     "encode decode split strip get_secret ";
 static const char logins[] = "login log_in authenticate ";
 
-/* Reads Python code token by token, and follows the expression that is given a secret's name. */
+/* A scan reads Python code token by token, and follows the expression that has a secret's name. */
 struct code_scan {
     struct masking *masking;
-    const char *at, *end;
+    const char *at;
+    const char *end;
     int depth;              /* of brackets */
     char previous;          /* the last token if it was a sign, 'a' for a name, '"' for a literal */
     bool literal_is_a_name; /* a literal here would be a subscript, or what a call looks up */
@@ -50,7 +53,7 @@ static enum secrecy judge(struct stretch name)
     return secret_names_judge(name.start, stretch_length(name));
 }
 
-/* What follows the "=" of `name: Type = value`, or NULL. */
+/* Returns what follows the "=" of `name: Type = value`, or NULL. */
 static const char *after_annotation(const struct code_scan *scan, const char *colon)
 {
     int depth = 0;
@@ -135,7 +138,8 @@ static struct stretch take_literal(struct code_scan *scan)
     const char *at = literal.start;
     for (; at < scan->end; at++) {
         if (*at == '\\' && at + 1 < scan->end) {
-            at += at[1] == '\r' && at[2] == '\n' ? 2 : 1;
+            bool escapes_two = at[1] == '\r' && at[2] == '\n';
+            at += escapes_two ? 2 : 1;
         } else if (*at == quote && (!is_triple || (at[1] == quote && at[2] == quote))) {
             literal.end = at;
             scan->at = at + quotes;
@@ -168,7 +172,9 @@ static void read_literal(struct code_scan *scan, bool is_template)
         (!is_template || has_fixed_text(literal))) {
         secret_text_hide(scan->masking, literal);
     } else {
-        enum secrecy secrecy = is_one_word(literal) ? judge(literal) : SECRECY_NONE;
+        enum secrecy secrecy = SECRECY_NONE;
+        if (is_one_word(literal))
+            secrecy = judge(literal);
         if (secrecy != SECRECY_NONE)
             follow_literal(scan, literal, secrecy);
         secret_text_scan(scan->masking, literal, is_template);
@@ -259,7 +265,7 @@ void secrets_mask_source(char *source)
     finish(&masking, all.end);
 }
 
-/* What a word of a command says about the next. */
+/* What one word of a command says about the word after it. */
 struct next_word {
     enum secrecy secrecy;
     bool is_login;      /* as in --user name:password */
@@ -283,8 +289,8 @@ static struct next_word foresee(struct stretch word, struct next_word expected)
         next.is_for_python = !next.is_code;
     } else {
         const char *slash = strrchr(word.start, '/');
-        next.is_for_python =
-            expected.is_setting || strncmp(slash ? slash + 1 : word.start, "python", 6) == 0;
+        const char *program = slash ? slash + 1 : word.start;
+        next.is_for_python = expected.is_setting || strncmp(program, "python", 6) == 0;
     }
     return next;
 }

@@ -1,5 +1,5 @@
 /*
- * Masks tokens and passwords in text that is about to be recorded or shown.
+ * This module masks tokens and passwords in text that is about to be recorded or shown.
  *
  * A secret is known by the name that it is given (secret_names.h), by being the user part of a URL,
  * or by its issuer's prefix. It becomes "***", or fewer stars if it was shorter, so the text is
@@ -11,15 +11,17 @@
 
 #include <stddef.h>
 
-/* For one path, URL, argument or name. */
+/* Masks one path, URL, argument or name. */
 void secrets_mask(char *text);
 
 /*
- * For the words of a command, each terminated as in /proc/PID/cmdline; they are joined with spaces.
- * `words[length]` must be a terminator too.
+ * Masks the words of a command, and joins them with spaces. Each word is terminated as in
+ * /proc/PID/cmdline, and `words[length]` must be a terminator too.
  */
 void secrets_mask_command(char *words, size_t length);
 
-/* For Python code from its start, since a statement may span lines. Expressions stay as they are.
+/*
+ * Masks Python code, which must be given from its start, since a statement may span lines.
+ * Expressions stay as they are.
  */
 void secrets_mask_source(char *source);

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The time of the last change of status is used, since no program can set that back. */
+/* The stamp uses the time of the last change of status, since no program can set that time back. */
 struct source_version source_file_version(const char *path)
 {
     struct stat status;
@@ -45,7 +45,10 @@ bool source_file_copy_line(struct source_cursor *cursor, int64_t line, char copy
     }
     for (; cursor->line < line && *cursor->at; cursor->line++) {
         cursor->at += strcspn(cursor->at, "\r\n");
-        cursor->at += text_starts_with(cursor->at, "\r\n") ? 2 : *cursor->at != '\0';
+        if (text_starts_with(cursor->at, "\r\n"))
+            cursor->at += 2;
+        else if (*cursor->at)
+            cursor->at++;
     }
     text_format(copy, SOURCE_LINE_BYTES, "%.*s", (int)strcspn(cursor->at, "\r\n"), cursor->at);
     return *cursor->at;

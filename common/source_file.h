@@ -1,10 +1,13 @@
-/* Reads files of source for quoting, and tells whether one is still the file that a run used. */
+/*
+ * This module reads source files for quoting, and tells whether a file is still the one that a run
+ * used.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* So much of a line is recorded, with its terminator. */
+/* At most this many bytes of a line are recorded, with its terminator. */
 enum { SOURCE_LINE_BYTES = 256 };
 
 /* A line has this as its module if the text that ran was looked for and could not be had. */
@@ -17,17 +20,22 @@ struct source_version {
 
 struct source_version source_file_version(const char *path);
 
-/* The file's text with its secrets masked, for the caller to free. NULL unless it has `stamp`. */
+/*
+ * Returns the file's text with its secrets masked, for the caller to free. Returns NULL unless the
+ * file still has `stamp`.
+ */
 char *source_file_read(const char *path, uint64_t stamp);
 
-/* A place in a text. Set `text`, and leave the rest 0. */
+/* A cursor is a place in a text. Set `text`, and leave the other fields 0. */
 struct source_cursor {
     const char *text;
     const char *at;
     int64_t line;
 };
 
-/* Copies a line, counted from 1 as Python does. Past the end, the copy is empty and this is false.
+/*
+ * Copies a line, counted from 1 as Python does. Past the end, it makes the copy empty and returns
+ * false.
  */
 bool source_file_copy_line(struct source_cursor *cursor, int64_t line,
                            char copy[SOURCE_LINE_BYTES]);

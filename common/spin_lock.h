@@ -1,4 +1,7 @@
-/* For tables that are held for a few instructions. It yields, since ranks often share cores. */
+/*
+ * This lock guards tables that are held for only a few instructions. A thread that waits for it
+ * yields, since ranks often share cores.
+ */
 #pragma once
 
 #include "common/compiler.h"

@@ -48,7 +48,11 @@ size_t text_decode(const char *text, uint32_t *code_point)
         return bytes[0] != 0;
     if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
         return 0;
-    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    size_t length = 2;
+    if (bytes[0] >= 0xf0)
+        length = 4;
+    else if (bytes[0] >= 0xe0)
+        length = 3;
     uint32_t code = bytes[0] & (0x7fu >> length);
     for (size_t i = 1; i < length; i++) {
         if ((bytes[i] & 0xc0) != 0x80)

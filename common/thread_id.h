@@ -1,4 +1,4 @@
-/* The kernel's number for the calling thread. glibc has gettid only from 2.30. */
+/* This header gives the kernel's number for the calling thread. glibc has gettid only from 2.30. */
 #pragma once
 
 #include <sys/syscall.h>

@@ -1,5 +1,5 @@
 /*
- * mpyflops: a Valgrind tool that counts executed floating-point operations.
+ * mpyflops is a Valgrind tool that counts executed floating-point operations.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  * It links to Valgrind's core, and so is under Valgrind's licence; see COPYING in this folder.
@@ -15,8 +15,12 @@
 
 enum precision { DOUBLE, SINGLE, PRECISIONS };
 
-/* Valgrind runs one thread at a time, so one pair counts, and is shared out at each switch. */
-static ULong total[PRECISIONS], total_at_switch[PRECISIONS];
+/*
+ * Valgrind runs one thread at a time, so one pair of counts serves all threads, and is shared out
+ * at each switch.
+ */
+static ULong total[PRECISIONS];
+static ULong total_at_switch[PRECISIONS];
 static ULong (*by_thread)[PRECISIONS];
 static ThreadId running;
 
@@ -33,7 +37,10 @@ struct weight {
     case Iop_Mul##suffix: case Iop_Div##suffix: case Iop_Sqrt##suffix: \
         return (struct weight){precision, lanes, OTHER};
 
-/* Additions, subtractions, multiplications, divisions and square roots; a fused one is two. */
+/*
+ * Additions, subtractions, multiplications, divisions and square roots count as one operation, and
+ * a fused multiply-add counts as two.
+ */
 static struct weight weight_of(IROp operation)
 {
     switch (operation) {
@@ -48,13 +55,21 @@ static struct weight weight_of(IROp operation)
 
 static IROp operation_of(const IRStmt *statement)
 {
-    const IRExpr *value = statement->tag == Ist_WrTmp ? statement->Ist.WrTmp.data : NULL;
-    return !value                    ? Iop_INVALID
-           : value->tag == Iex_Unop  ? value->Iex.Unop.op
-           : value->tag == Iex_Binop ? value->Iex.Binop.op
-           : value->tag == Iex_Triop ? value->Iex.Triop.details->op
-           : value->tag == Iex_Qop   ? value->Iex.Qop.details->op
-                                     : Iop_INVALID;
+    if (statement->tag != Ist_WrTmp)
+        return Iop_INVALID;
+    const IRExpr *value = statement->Ist.WrTmp.data;
+    switch (value->tag) {
+    case Iex_Unop:
+        return value->Iex.Unop.op;
+    case Iex_Binop:
+        return value->Iex.Binop.op;
+    case Iex_Triop:
+        return value->Iex.Triop.details->op;
+    case Iex_Qop:
+        return value->Iex.Qop.details->op;
+    default:
+        return Iop_INVALID;
+    }
 }
 
 static void add_to_totals(IRSB *block, Long pending[PRECISIONS])
@@ -93,7 +108,8 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGue
          * used. */
         if (!weight.kind || !(kinds & ~(UInt)weight.kind))
             pending[weight.precision] += weight.operations;
-        kinds = kinds ? kinds : weight.kind;
+        if (!kinds)
+            kinds = weight.kind;
         addStmtToIRSB(block, statement);
     }
     add_to_totals(block, pending);

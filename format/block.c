@@ -16,7 +16,8 @@ enum { QUICK_LENGTHS = 2 | 1 << 3, QUICK_BYTES = 6, QUICK_SEEN = QUICK_LENGTHS |
 #define QUICK_HEAD UINT64_C(0xffff00) /* its duration */
 
 struct history {
-    uint64_t second[2], third[2]; /* by class */
+    uint64_t second[2]; /* by class */
+    uint64_t third[2];  /* by class */
     uint64_t seen[256];
 };
 
@@ -25,7 +26,7 @@ static unsigned slot_of(uint64_t third)
     return (unsigned)(third * HASH_MULTIPLIER >> 56);
 }
 
-/* Its bytes less one. */
+/* Returns one less than the number of bytes that the word needs. */
 static unsigned length_of(uint64_t word)
 {
     return (unsigned)(63 - __builtin_clzll(word | 1)) / 8;
@@ -37,7 +38,10 @@ static uint8_t *put(uint8_t *cursor, uint64_t word, unsigned bytes)
     return cursor + bytes;
 }
 
-/* Word by word: a wider copy of words that have just been stored would stall on them. */
+/*
+ * Records are read word by word, since a wider copy of words that have just been stored would
+ * stall.
+ */
 static void *word_of(const struct spool_record *record, int index)
 {
     return (uint64_t *)record + index;
@@ -62,9 +66,13 @@ static uint8_t *pack(uint8_t *cursor, const struct spool_record *record, struct 
     enum third form = THIRD_SAME;
     if (third != last->third[class]) {
         unsigned slot = slot_of(third);
-        form = last->seen[slot] == third ? THIRD_SEEN : third >> 32 ? THIRD_WHOLE : THIRD_HALF;
-        cursor = form == THIRD_SEEN ? put(cursor, slot, 1)
-                                    : put(cursor, third, form == THIRD_HALF ? 4 : 8);
+        if (last->seen[slot] == third) {
+            form = THIRD_SEEN;
+            cursor = put(cursor, slot, 1);
+        } else {
+            form = third >> 32 ? THIRD_WHOLE : THIRD_HALF;
+            cursor = put(cursor, third, form == THIRD_HALF ? 4 : 8);
+        }
         last->third[class] = last->seen[slot] = third;
     }
     last->second[class] = second;
@@ -125,8 +133,10 @@ static const uint8_t *unpack(const uint8_t *cursor, struct spool_record *record,
 {
     size_t lengths = *cursor++;
     size_t form = lengths >> 6;
-    bool class = (record->head = take(&cursor, lengths & 7)) & RECORD_CALL;
-    put(word_of(record, 1), last->second[class] += take(&cursor, lengths >> 3 & 7), 0);
+    record->head = take(&cursor, lengths & 7);
+    bool class = record->head & RECORD_CALL;
+    last->second[class] += take(&cursor, lengths >> 3 & 7);
+    put(word_of(record, 1), last->second[class], 0);
     uint64_t third = last->third[class];
     if (form == THIRD_SEEN) {
         third = last->seen[*cursor++];
@@ -134,7 +144,8 @@ static const uint8_t *unpack(const uint8_t *cursor, struct spool_record *record,
         third = take(&cursor, form == THIRD_HALF ? 3 : 7);
         last->seen[slot_of(third)] = third;
     }
-    put(word_of(record, 2), last->third[class] = third, 0);
+    last->third[class] = third;
+    put(word_of(record, 2), third, 0);
     return cursor;
 }
 
@@ -178,10 +189,13 @@ bool block_unpack(const struct block *block, struct spool_record *records)
 
 bool block_read_header(int file, uint64_t offset, uint64_t end, struct block_header *header)
 {
-    return offset + sizeof *header <= end && file_read_at(file, header, sizeof *header, offset) &&
-           (header->size_bytes >= 3 * SPOOL_BUFFER_RECORDS || (header->track & BLOCK_THINNED)) &&
-           header->size_bytes <= sizeof(struct block) - sizeof *header &&
-           header->size_bytes <= end - offset - sizeof *header;
+    if (offset + sizeof *header > end || !file_read_at(file, header, sizeof *header, offset))
+        return false;
+    bool is_long_enough =
+        header->size_bytes >= 3 * SPOOL_BUFFER_RECORDS || (header->track & BLOCK_THINNED);
+    bool fits_block = header->size_bytes <= sizeof(struct block) - sizeof *header;
+    bool fits_file = header->size_bytes <= end - offset - sizeof *header;
+    return is_long_enough && fits_block && fits_file;
 }
 
 int64_t block_read_generation(int file, uint64_t offset, uint64_t end)

@@ -1,10 +1,15 @@
 /*
- * A block of the events file: a full buffer of records, packed to about a quarter of its size.
- * That is less work than it is for the kernel to find pages for the other three quarters.
+ * This module packs and unpacks the blocks of the events file. A block is a full buffer of records,
+ * packed to about a quarter of its size. Packing is less work than it is for the kernel to find
+ * pages for the other three quarters.
  *
- * A record is three words. Packed, it is a byte of lengths and then the low bytes of the first
- * word, those of the second's difference from the last of its class (call or operation), and the
- * third: nothing if it is that record's, a byte if it has been seen, else 4 bytes or all 8.
+ * A record is three words. A packed record has these parts:
+ *   - a byte of lengths;
+ *   - the low bytes of the first word;
+ *   - the low bytes of the second word's difference from the second word of the last record
+ *     of its class (call or operation);
+ *   - the third word: nothing if that last record had it too, a byte if it has been seen
+ *     before, and else 4 bytes or all 8.
  *
  * A thinned file begins with an empty block whose `first_record` counts how often the file has been
  * written anew. Its other blocks hold any number of records, up to a buffer. Their `first_record`
@@ -31,16 +36,16 @@ struct block {
     uint8_t packed[SPOOL_BUFFER_RECORDS * (sizeof(struct spool_record) + 1)];
 };
 
-/* Sets the size in the header. */
+/* Packs a whole buffer, and sets the size in the block's header. */
 void block_pack(struct block *block, const struct spool_record *records);
-/* The block may hold any bytes. False if they are not a whole buffer. */
+/* Unpacks a block, which may hold any bytes. Returns false if they are not a whole buffer. */
 bool block_unpack(const struct block *block, struct spool_record *records);
 
-/* Likewise for a block that may be thinned. */
+/* These two pack and unpack a block that may be thinned, and so hold fewer records. */
 void block_pack_some(struct block *block, const struct spool_record *records, size_t count);
 bool block_unpack_some(const struct block *block, struct spool_record *records, size_t *count);
 
-/* False unless a whole block lies at `offset`, and before `end`. */
+/* Reads a header. Returns false unless a whole block lies at `offset`, and before `end`. */
 bool block_read_header(int file, uint64_t offset, uint64_t end, struct block_header *header);
-/* Of the events that begin at `offset`: how often they have been thinned. */
+/* Returns how often the events that begin at `offset` have been thinned. */
 int64_t block_read_generation(int file, uint64_t offset, uint64_t end);

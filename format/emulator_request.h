@@ -1,6 +1,9 @@
-/* How a program under mpyprof's Valgrind tool asks for its counts. */
+/* This header defines how a program under mpyprof's Valgrind tool asks for its counts. */
 #pragma once
 
-/* The arguments: where to put two 64-bit counts, double precision first; and 1 for all threads. */
+/*
+ * The request's first argument says where to put two 64-bit counts, double precision first. Its
+ * second argument is 1 to count all threads.
+ */
 #define EMULATOR_REQUEST (('M' << 24) | ('P' << 16) | 1)
 #define EMULATOR_TOOL "mpyflops"

@@ -1,7 +1,8 @@
 /*
- * A file in a spool folder, of which two bytes are locked. The node's keeper holds the first for as
- * long as it lives, which tells other processes its pid. It holds the second while it folds ended
- * children, and readers of the folder share the second, so that no file goes from under them.
+ * This module locks two bytes of a file in a spool folder. The node's keeper holds the first byte
+ * for as long as it lives, which tells other processes its pid. It holds the second byte while it
+ * folds ended children. Readers of the folder share the second byte, so that no file goes from
+ * under them.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 
 enum keeper_lock_byte { KEEPER_LOCK_ALIVE, KEEPER_LOCK_FOLDING };
 
-/* Any other process ignores it by default. */
+/* This signal wakes the keeper. Any other process ignores it by default. */
 #define KEEPER_WAKE_SIGNAL SIGURG
 
 static inline int keeper_lock_open(const char *folder, int flags)
@@ -30,7 +31,7 @@ static inline bool keeper_lock_set(int file, int command, short type, enum keepe
     return fcntl(file, command, &range) == 0;
 }
 
-/* The keeper's pid; 0 if there is no keeper, or -1 if it is in another pid namespace. */
+/* Returns the keeper's pid, 0 if there is no keeper, or -1 if it is in another pid namespace. */
 static inline int keeper_lock_holder(int file)
 {
     struct flock range = {

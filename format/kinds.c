@@ -19,21 +19,24 @@ static const struct kind_row unknown = {"unknown", CLASS_COMPUTE,
 
 const struct kind_row *function_kind(int64_t number)
 {
-    return (uint64_t)number < FUNCTION_KIND_COUNT && functions[number].name ? &functions[number]
-                                                                            : &unknown;
+    if ((uint64_t)number < FUNCTION_KIND_COUNT && functions[number].name)
+        return &functions[number];
+    return &unknown;
 }
 
 const struct kind_row *operation_kind(int64_t number)
 {
-    return (uint64_t)number < OPERATION_KIND_END && operations[number].name ? &operations[number]
-                                                                            : &unknown;
+    if ((uint64_t)number < OPERATION_KIND_END && operations[number].name)
+        return &operations[number];
+    return &unknown;
 }
 
 uint32_t function_traits(int64_t kind, const char *name)
 {
     uint32_t traits = function_kind(kind)->traits;
 #define FUNCTION_TRAITS(id, pattern, more) \
-    traits |= kind == FUNCTION_##id && fnmatch(pattern, name, 0) == 0 ? (more) : 0;
+    if (kind == FUNCTION_##id && fnmatch(pattern, name, 0) == 0) \
+        traits |= (more);
 #include "format/kinds.def"
     return traits;
 }

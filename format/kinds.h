@@ -1,4 +1,7 @@
-/* The kinds of function and operation in kinds.def. Any thread may call these at any time. */
+/*
+ * This module describes the kinds of function and operation that kinds.def lists. Any thread may
+ * call its functions at any time.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -13,11 +16,11 @@ enum time_class {
     TIME_CLASS_COUNT
 };
 
-/* These are never stored, so their values are free to change. */
+/* Traits are never stored, so their values are free to change. */
 enum trait {
     TRAIT_UNKNOWN = 1 << 0, /* the number has no row: a newer mpyprof wrote it */
 
-    /* Of kinds of function. */
+    /* These traits belong to kinds of function. */
     TRAIT_PLACE = 1 << 1,       /* a line, address or library, which is never called */
     TRAIT_INTERCEPTED = 1 << 2, /* a library's call, recorded with the line that made it */
     TRAIT_ANNOTATION = 1 << 3,  /* named by the user */
@@ -25,7 +28,7 @@ enum trait {
     TRAIT_LABELLED = 1 << 5,    /* is shown with its kind, as in "dgemm [kernel]" */
     TRAIT_ON_DEVICE = 1 << 6,   /* takes no thread's time */
 
-    /* Of single functions. */
+    /* These traits belong to single functions. */
     TRAIT_STARTS_JOB = 1 << 7,
     TRAIT_ENDS_JOB = 1 << 8,
     TRAIT_POLLS = 1 << 9, /* tests for completion, and never blocks */
@@ -35,7 +38,7 @@ enum trait {
     TRAIT_ASYNCHRONOUS = 1 << 13, /* its data moves at another time, so it has no bandwidth */
     TRAIT_SINGLE_PRECISION = 1 << 14,
 
-    /* Of kinds of operation. */
+    /* These traits belong to kinds of operation. */
     TRAIT_POINT_TO_POINT = 1 << 15, /* also of the functions that send and receive */
     TRAIT_SENDS = 1 << 16,
     TRAIT_PARTITIONED = 1 << 17,   /* matches only its like */
@@ -56,7 +59,10 @@ enum operation_kind {
 #include "format/kinds.def"
 };
 
-/* One more than the highest number of each: a union is as large as its largest member. */
+/*
+ * Each of these is one more than the highest number of a kind, because a union is as large as its
+ * largest member.
+ */
 enum {
     FUNCTION_KIND_COUNT = sizeof(union {
 #define FUNCTION_KIND(id, number, ...) char of_##id[(number) + 1];
@@ -74,11 +80,16 @@ struct kind_row {
     uint32_t traits;
 };
 
-/* Never NULL. A number without a row gives one named "unknown", with TRAIT_UNKNOWN. */
+/*
+ * These never return NULL. A number without a row gives a row named "unknown", with TRAIT_UNKNOWN.
+ */
 const struct kind_row *function_kind(int64_t number);
 const struct kind_row *operation_kind(int64_t number);
 
-/* Its kind's traits and its own. This matches patterns, so ask once for each function. */
+/*
+ * Returns a function's own traits and its kind's. This matches patterns, so ask only once for each
+ * function.
+ */
 uint32_t function_traits(int64_t kind, const char *name);
 
 static inline bool operation_is(int64_t kind, uint32_t any_of_traits)

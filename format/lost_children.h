@@ -1,7 +1,8 @@
 /*
- * A child that cannot make a spool may have no descriptor, memory or disk block to say so with. So
- * it adds a hard link to an empty file of its rank's, OWNER.SHORTFALL.lost in the run's folder, and
- * the file's link count tells how many children were lost for that cause.
+ * This module counts the children that could not make a spool. Such a child may have no descriptor,
+ * memory or disk block to say so with. So it adds a hard link to an empty file of its rank's,
+ * OWNER.SHORTFALL.lost in the run's folder, and the file's link count tells how many children were
+ * lost for that cause.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ static inline bool lost_children_path(char path[PATH_MAX], const char *folder, i
     return text_format(path, PATH_MAX, "%s/%d.%d.lost", folder, owner_pid, (int)cause);
 }
 
-/* Enters them in the header, if that is an owner's. */
+/* Enters the lost children in the header, if the header is an owner's. */
 static inline void lost_children_count(struct spool_header *header, const char *folder)
 {
     const enum shortfall causes[] = {SHORTFALL_SPOOL_FAILED, SHORTFALL_NO_DESCRIPTORS,

@@ -1,6 +1,7 @@
 /*
- * What children hold because of one line. Children that lived at the same time are added up, and
- * those that ran one after another are not, so each amount goes with the time in which it was held.
+ * This module adds up the memory that children hold because of one line. Children that lived at the
+ * same time are added up, and children that ran one after another are not. So each amount goes with
+ * the time in which it was held, and the two make an episode.
  */
 #pragma once
 
@@ -13,10 +14,12 @@ static inline int64_t memory_line_at_peak(const struct spool_memory_line *line,
                                           enum memory_measure measure)
 {
     const struct spool_holding *held = &line->held[measure];
-    return held->peak == header->memory_peaks[measure] ? held->at_peak_bytes : held->bytes;
+    if (held->peak == header->memory_peaks[measure])
+        return held->at_peak_bytes;
+    return held->bytes;
 }
 
-/* For a line of the process that has this header, and that was last alive at `end_ticks`. */
+/* Returns the episode of a line. Its process has `header`, and was last alive at `end_ticks`. */
 static inline struct spool_memory_episode memory_episode_of(const struct spool_memory_line *line,
                                                             const struct spool_header *header,
                                                             int64_t end_ticks)
@@ -37,7 +40,9 @@ static inline struct spool_memory_episode memory_episode_of(const struct spool_m
     return episode;
 }
 
-/* The best that is known of what it holds; 0 if that is nothing worth a row. */
+/*
+ * Returns the best figure that is known for what the episode holds, or 0 if it is not worth a row.
+ */
 static inline int64_t memory_episode_bytes(const struct spool_memory_episode *episode)
 {
     return MAX(MAX(episode->grown_bytes, 0), MAX(episode->at_peak_bytes, episode->at_end_bytes));
@@ -49,8 +54,10 @@ static inline void memory_episode_join(struct spool_memory_episode *sum,
     sum->from_ticks = MAX(sum->from_ticks, more->from_ticks);
     sum->until_ticks = MIN(sum->until_ticks, more->until_ticks);
     if (more->growths) {
-        sum->first_ticks =
-            sum->growths ? MIN(sum->first_ticks, more->first_ticks) : more->first_ticks;
+        if (sum->growths)
+            sum->first_ticks = MIN(sum->first_ticks, more->first_ticks);
+        else
+            sum->first_ticks = more->first_ticks;
         sum->last_ticks = MAX(sum->last_ticks, more->last_ticks);
         sum->growths += more->growths;
     }

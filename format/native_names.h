@@ -1,4 +1,4 @@
-/* Whether mpyprof-symbols is to name a new trace's native functions. */
+/* This header decides whether mpyprof-symbols is to name a new trace's native functions. */
 #pragma once
 
 #include "format/spool_format.h"
@@ -10,7 +10,9 @@ static inline bool native_names_are_wanted(const struct spool_header *header)
 {
     const double long_run_ns = 3e8;
     int64_t ticks = header->last.ticks - (header->init_ticks ?: header->first.ticks);
-    return (header->mode & MODE_SAMPLE) ||
-           ((header->mode & MODE_TRACE) && header->python[0] &&
-            (double)ticks * clock_pairs_ns_per_tick(header->first, header->last) > long_run_ns);
+    if (header->mode & MODE_SAMPLE)
+        return true;
+    bool sampled_lines = (header->mode & MODE_TRACE) && header->python[0];
+    return sampled_lines &&
+           (double)ticks * clock_pairs_ns_per_tick(header->first, header->last) > long_run_ns;
 }

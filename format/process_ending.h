@@ -1,4 +1,4 @@
-/* How a process ended, in the terms that the spool and the trace share. */
+/* This header describes how a process ended, in the terms that the spool and the trace share. */
 #pragma once
 
 #include <stdint.h>
@@ -21,10 +21,10 @@ struct uncaught_exception {
     char message[160];
 };
 
-/* The end of one process, or in a fold of several that ended alike. */
+/* The end of one process. In a fold, it stands for several processes that ended alike. */
 struct process_ending {
     uint32_t next; /* in a fold: the offset of another, or 0 */
-    int32_t pid;   /* of the latest */
+    int32_t pid;   /* of the latest of those processes */
     uint32_t count;
     uint32_t state;
     int32_t code;

@@ -1,4 +1,7 @@
-/* What the state file of a spool says about the process behind it. */
+/*
+ * This module tells from a spool's state file which process wrote it, and whether that process is
+ * alive.
+ */
 #pragma once
 
 #include "format/spool_format.h"
@@ -15,7 +18,10 @@ static inline bool spool_process_is_alive(int file, const struct spool_header *h
     return flock(file, LOCK_SH | LOCK_NB) != 0;
 }
 
-/* Equal in every copy of a process's spool, or of a fold, and different for any other. */
+/*
+ * Returns a hash that is equal in every copy of one process's spool, or of one fold, and differs
+ * for any other spool.
+ */
 static inline uint64_t spool_process_identity(const struct spool_header *header)
 {
     uint64_t process = hash_add(header->clock_domain, (uint64_t)header->pid);

@@ -93,7 +93,9 @@ int time_cells_list(const struct time_cells *cells,
     int64_t recent = oldest_recent_cell(cells);
     int64_t last_recent = cells->latest_ticks >> recent_shift;
     bool uses_recent = recent_shift < shift;
-    int64_t recent_from_ticks = uses_recent ? recent << recent_shift : INT64_MAX;
+    int64_t recent_from_ticks = INT64_MAX;
+    if (uses_recent)
+        recent_from_ticks = recent << recent_shift;
     int count = 0;
     for (int64_t cell = 0; cell < TIME_CELLS_WHOLE && cell << shift < recent_from_ticks; cell++) {
         int64_t end_ticks = (cell + 1) << shift;

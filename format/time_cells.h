@@ -1,7 +1,7 @@
 /*
- * An amount over time, in fixed room. The whole run has equal cells, which merge in pairs as it
- * grows. A ring of short cells holds the last minute or so a second time. One thread adds to it,
- * and a reader may find any bytes.
+ * This module keeps an amount over time in fixed room. The whole run has equal cells, which merge
+ * in pairs as the run grows. A ring of short cells holds the last minute or so a second time. One
+ * thread adds to the cells, and a reader may find any bytes in them.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 enum { TIME_CELLS_WHOLE = 128, TIME_CELLS_RECENT = 64 };
 
-/* Times are ticks since the process's first. A cell lasts 2^shift of them. */
+/* Times are ticks since the process's first tick. A cell lasts 2^shift ticks. */
 struct time_cells {
     uint32_t whole_shift;
     uint32_t recent_shift;

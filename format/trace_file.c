@@ -26,17 +26,25 @@ hid_t trace_file_text_type(size_t size_bytes)
 
 hid_t trace_file_integer_type(size_t size_bytes)
 {
-    return H5Tcopy(size_bytes == 1   ? H5T_NATIVE_INT8
-                   : size_bytes == 2 ? H5T_NATIVE_INT16
-                   : size_bytes == 4 ? H5T_NATIVE_INT32
-                                     : H5T_NATIVE_INT64);
+    switch (size_bytes) {
+    case 1:
+        return H5Tcopy(H5T_NATIVE_INT8);
+    case 2:
+        return H5Tcopy(H5T_NATIVE_INT16);
+    case 4:
+        return H5Tcopy(H5T_NATIVE_INT32);
+    default:
+        return H5Tcopy(H5T_NATIVE_INT64);
+    }
 }
 
 static hid_t type_of(const struct fact_schema *fact, size_t text_bytes)
 {
     if (fact->type == FACT_TEXT)
         return trace_file_text_type(text_bytes ? text_bytes : 1);
-    return H5Tcopy(fact->type == FACT_REAL ? H5T_NATIVE_DOUBLE : H5T_NATIVE_INT64);
+    if (fact->type == FACT_REAL)
+        return H5Tcopy(H5T_NATIVE_DOUBLE);
+    return H5Tcopy(H5T_NATIVE_INT64);
 }
 
 bool trace_file_write_facts(hid_t file, const struct trace_facts *facts)

@@ -1,4 +1,4 @@
-/* What the writer and the reader of a trace both ask of HDF5. */
+/* This module holds the calls to HDF5 that the writer and the reader of a trace both need. */
 #pragma once
 
 #include "format/trace_schema.h"
@@ -7,10 +7,10 @@
 
 /* Silences HDF5's error stack, and returns file access properties that need no locks. */
 hid_t trace_file_access(void);
-/* The caller closes these. */
+/* The caller closes the types that these two return. */
 hid_t trace_file_text_type(size_t size_bytes);
 hid_t trace_file_integer_type(size_t size_bytes);
 
 bool trace_file_write_facts(hid_t file, const struct trace_facts *facts);
-/* Reads those that are there. Returns whether they say that the file is a trace. */
+/* Reads the facts that the file has. Returns whether they say that the file is a trace. */
 bool trace_file_read_facts(hid_t file, struct trace_facts *facts);

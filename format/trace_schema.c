@@ -31,10 +31,17 @@ const size_t trace_fact_count = COUNT_OF(trace_fact_schema);
 void trace_facts_rate(struct trace_facts *facts, int64_t ranks, int64_t useful_sum_ns,
                       int64_t useful_max_ns, int64_t span_max_ns)
 {
-    bool known = ranks > 0 && useful_max_ns > 0 && span_max_ns > 0;
-    double mean_ns = known ? (double)useful_sum_ns / (double)ranks : NAN;
-    facts->runtime_s = span_max_ns > 0 ? (double)span_max_ns / 1e9 : NAN;
-    facts->load_balance = known ? mean_ns / (double)useful_max_ns : NAN;
-    facts->communication_efficiency = known ? (double)useful_max_ns / (double)span_max_ns : NAN;
-    facts->parallel_efficiency = known ? mean_ns / (double)span_max_ns : NAN;
+    facts->runtime_s = NAN;
+    facts->load_balance = NAN;
+    facts->communication_efficiency = NAN;
+    facts->parallel_efficiency = NAN;
+    if (span_max_ns <= 0)
+        return;
+    facts->runtime_s = (double)span_max_ns / 1e9;
+    if (ranks <= 0 || useful_max_ns <= 0)
+        return;
+    double mean_ns = (double)useful_sum_ns / (double)ranks;
+    facts->load_balance = mean_ns / (double)useful_max_ns;
+    facts->communication_efficiency = (double)useful_max_ns / (double)span_max_ns;
+    facts->parallel_efficiency = mean_ns / (double)span_max_ns;
 }

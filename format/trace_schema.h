@@ -1,4 +1,7 @@
-/* The trace's layout, for the writer and the reader. Its tables are listed in trace_tables.def. */
+/*
+ * This module describes the trace's layout to the writer and the reader. The tables are listed in
+ * trace_tables.def.
+ */
 #pragma once
 
 #include "format/trace_tables.def"
@@ -11,8 +14,9 @@
 
 #define TRACE_FORMAT_NAME "mpyprof trace"
 /*
- * The versions. With devices, what the GPUs' work means is yet to be derived (analysis/devices/).
- * A thinned trace has holes in its timeline, which an older reader would take for idle time.
+ * These are the format's versions. In a trace with devices, what the GPUs' work means is yet to be
+ * derived (analysis/devices/). A thinned trace has holes in its timeline, which an older reader
+ * would take for idle time.
  */
 enum {
     TRACE_PLAIN = 1,
@@ -36,7 +40,7 @@ static inline bool trace_version_has_devices(int64_t version)
 
 enum { TRACE_MAX_COLUMNS = 64, TRACE_MAX_TEXT_BYTES = 1024 };
 
-/* Stands where a count, size or duration is not known. */
+/* This value stands where a count, size or duration is not known. */
 enum { TRACE_UNKNOWN = -1 };
 
 enum rank_state { RANK_COMPLETE = 0, RANK_INCOMPLETE = 1, RANK_MISSING = 2 };
@@ -47,7 +51,10 @@ enum column_type {
     COLUMN_TEXT,    /* fixed length, as long as its longest value */
 };
 
-/* TABLE_NODES and so on. The index has a column for each rank table, with that table's number. */
+/*
+ * This defines TABLE_NODES and so on. The index has a column for each rank table, and the column
+ * has the table's number.
+ */
 enum table_id {
 #define X(T, ...) TABLE_##T,
     TRACE_TABLES(X)
@@ -57,7 +64,7 @@ enum table_id {
     RANK_TABLE_COUNT = TABLE_RANKS
 };
 
-/* NODES_calls and so on, and NODES_COLUMN_COUNT. */
+/* This defines NODES_calls and so on, and NODES_COLUMN_COUNT. */
 #define COLUMN_ENUMERATOR(T, name, ...) T##_##name,
 #define X(T, ...) enum { T##_COLUMNS(COLUMN_ENUMERATOR, T) T##_COLUMN_COUNT };
 TRACE_TABLES(X)
@@ -80,17 +87,30 @@ extern const struct table_schema trace_schema[TABLE_COUNT];
 
 /* What the root group's attributes say about the run. */
 struct trace_facts {
-    int64_t format_version, ranks, complete, start_unix_ns, mode;
-    /* NaN if unknown. */
-    double runtime_s, load_balance, communication_efficiency, parallel_efficiency;
-    char format[32], producer[32], writer[16];
-    char run[24], job_id[64], command[512], mpi_library[128], python[32];
+    int64_t format_version;
+    int64_t ranks;
+    int64_t complete;
+    int64_t start_unix_ns;
+    int64_t mode;
+    /* These four are NaN if they are unknown. */
+    double runtime_s;
+    double load_balance;
+    double communication_efficiency;
+    double parallel_efficiency;
+    char format[32];
+    char producer[32];
+    char writer[16];
+    char run[24];
+    char job_id[64];
+    char command[512];
+    char mpi_library[128];
+    char python[32];
 };
 
 #define TRACE_MERGING_WRITER "merge"
 #define TRACE_ANONYMOUS_COMMAND "(anonymized)"
 
-/* Whether its ranks are separate programs, which share no work as the ranks of a job do. */
+/* Whether the trace's ranks are separate programs, which share no work as the ranks of a job do. */
 static inline bool trace_facts_are_merged(const struct trace_facts *facts)
 {
     return strcmp(facts->writer, TRACE_MERGING_WRITER) == 0;
@@ -101,7 +121,8 @@ enum fact_type { FACT_INTEGER, FACT_REAL, FACT_TEXT };
 struct fact_schema {
     const char *name;
     enum fact_type type;
-    size_t offset, size;
+    size_t offset;
+    size_t size;
 };
 
 extern const struct fact_schema trace_fact_schema[];

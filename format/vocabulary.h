@@ -1,4 +1,7 @@
-/* The numbers and flags that spools and traces share. Stored values never change. */
+/*
+ * This header defines the numbers and flags that spools and traces share. Stored values never
+ * change.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,16 +11,18 @@
 /* A count or size of -1 is unknown, and so is a sum with such a part. */
 static inline int64_t count_sum(int64_t a, int64_t b)
 {
-    return a < 0 || b < 0 ? -1 : a + b;
+    if (a < 0 || b < 0)
+        return -1;
+    return a + b;
 }
 
 enum symbols_found { SYMBOLS_NONE = 0, SYMBOLS_NAMES = 1, SYMBOLS_LINES = 2 };
 
-/* Native functions that stand for time off the processor, and for time that no sample answered. */
+/* These native functions stand for time off the processor, and for time that no sample answered. */
 #define BLOCKED_NAME "<blocked>"
 #define UNSAMPLED_NAME "<not sampled>"
 
-/* Flags. A run under the emulator has exact FLOP counts, and times that mean nothing. */
+/* Modes are flags. A run under the emulator has exact FLOP counts, and times that mean nothing. */
 enum mode { MODE_MPI = 0, MODE_TRACE = 1, MODE_SAMPLE = 2, MODE_EMULATED = 4 };
 
 /* What a thread was doing when a sample found it in a line. */
@@ -36,15 +41,15 @@ static inline bool sample_state_is_running(enum sample_state state)
     return state == SAMPLE_RUNNING || state == SAMPLE_IN_KERNEL;
 }
 
-/* What the sampler measures over time of the thread that stands for a rank. */
+/* The sampler takes these measures over time of the thread that stands for a rank. */
 enum machine_measure {
     MACHINE_QUEUED = 0,  /* the time for which it waited for a core */
     MACHINE_PROBES = 1,  /* how often it did a fixed piece of work */
-    MACHINE_PROBING = 2, /* the time that those took */
+    MACHINE_PROBING = 2, /* the time that the probes took */
     MACHINE_MEASURES
 };
 
-/* What keeps a pool of native threads. */
+/* The runtime that keeps a pool of native threads. */
 enum thread_runtime {
     RUNTIME_NONE = 0, /* marks the serial time between parallel regions */
     RUNTIME_OPENMP = 1,
@@ -53,7 +58,7 @@ enum thread_runtime {
     RUNTIME_WORKQUEUE = 4, /* numba's own, whose starter only waits */
 };
 
-/* The variables that limit such a pool. */
+/* These variables limit the size of a pool of native threads. */
 enum thread_setting {
     SETTING_OMP = 0,
     SETTING_OPENBLAS = 1,
@@ -78,7 +83,7 @@ enum binder {
     BINDER_COMMAND = 0, /* no launcher did */
     BINDER_MPIRUN = 1,
     BINDER_SRUN = 2,
-    BINDER_LAUNCHER = 3, /* another */
+    BINDER_LAUNCHER = 3, /* some other launcher */
 };
 
 /* What a counter says about floating-point operations. */
@@ -92,7 +97,9 @@ enum counter_role {
 
 enum { PEER_NONE = -1, PEER_ANY = -2, PEER_OUTSIDE = -3 /* in another world, or unknown */ };
 enum { TAG_NONE = -1, TAG_ANY = -2 };
-/* Where a thinned timeline's messages have too many tags, those are counted modulo this prime. */
+/*
+ * Where a thinned timeline's messages have too many tags, the tags are counted modulo this prime.
+ */
 enum { FOLDED_TAGS = 61 };
 
 enum communicator_kind {
@@ -104,11 +111,17 @@ enum communicator_kind {
 
 #define GARBAGE_COLLECTION_NAME "<garbage collection>"
 #define GIL_WAIT_NAME "<waiting for the GIL>"
-/* Within a call that waits for a device: the time in which the node's origin ran there. */
+/*
+ * Within a call that waits for a device, this stands for the time in which the node's origin ran on
+ * the device.
+ */
 #define DEVICE_WORK_NAME "<device work>"
-/* Ends the name of a copy from or to memory that is not pinned. */
+/* This ends the name of a copy from or to memory that is not pinned. */
 #define PAGEABLE_SUFFIX " (pageable)"
-/* An operation's peer on a communicator whose name begins so is a rank within it, in the spool. */
+/*
+ * If a communicator's name begins with this, the spool gives an operation's peer as a rank within
+ * the communicator.
+ */
 #define NCCL_COMMUNICATOR_PREFIX "NCCL "
 #define NCCL_TRACK_NAME "nccl"
 
@@ -129,7 +142,7 @@ enum file_sum {
     FILE_METADATA_TIME,
     FILE_SUMS
 };
-/* Ends a name that stands for many files in and beneath a folder. */
+/* This ends a name that stands for many files in and beneath a folder. */
 #define FOLDED_FILES_SUFFIX "/*"
 
 enum node_flag {
@@ -175,7 +188,7 @@ enum shortfall {
     SHORTFALL_DEVICE_WAITS_OUTSIDE_CUDA = 1 << 30,
 };
 
-/* With any of these on one rank, the job's efficiencies are unknown. */
+/* If any rank has one of these shortfalls, the job's efficiencies are unknown. */
 enum {
     SHORTFALLS_HIDING_NCCL = SHORTFALL_NCCL_UNSEEN | SHORTFALL_DEVICE_WAITS_UNRECORDED |
                              SHORTFALL_DEVICE_WAITS_OUTSIDE_CUDA
