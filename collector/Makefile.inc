@@ -1,5 +1,6 @@
 # These read a spool, and need no HDF5.
 process_sources = %D%/counted_times.c %D%/estimated_calls.c %D%/process.c %D%/process_overhead.c %D%/spill.c \
+	%D%/process_load.c %D%/spool_chunks.c %D%/track_blocks.c \
 	%D%/spool_inputs.c %D%/track_records.c %D%/unwatched_kernels.c %D%/endings.c
 folding_sources = $(process_sources) %D%/ended_children.c %D%/fold.c %D%/fold_endings.c %D%/fold_timeline.c \
 	%D%/fold_totals.c

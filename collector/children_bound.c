@@ -12,7 +12,10 @@ enum {
     LEAST_ROOM_BYTES = 1 << 20,
 };
 
-/* The records of the calls that last less than 2^octave ticks, and at least half of that. */
+/*
+ * For each octave, this counts the records of the calls that last less than 2^octave ticks, and at
+ * least half as long.
+ */
 struct histogram {
     int64_t records[OCTAVES];
     int64_t all_records;
@@ -46,7 +49,10 @@ static void count_track(struct histogram *histogram, struct track_records *reade
             if (!record_is_call(&records[i]))
                 continue;
             uint64_t ticks = records[i].head >> RECORD_KIND_BITS;
-            histogram->records[ticks ? 64 - __builtin_clzll(ticks) : 0] += waiting;
+            int octave = 0;
+            if (ticks)
+                octave = 64 - __builtin_clzll(ticks);
+            histogram->records[octave] += waiting;
             waiting = 0;
         }
     }

@@ -6,12 +6,20 @@
 #define FAR_NS 1e18
 enum { SEARCH_STEPS = 60 };
 
-/* Over the ranks that share a clock: the latest entry into each collective, and the first exit. */
+/*
+ * The latest entry into each collective, and the first exit from it, among the ranks that share a
+ * clock.
+ */
 struct node_times {
     bool is_known[SPOOL_CLOCK_ANCHORS];
-    double entry_ns[SPOOL_CLOCK_ANCHORS], exit_ns[SPOOL_CLOCK_ANCHORS];
-    bool is_fitted, fits;
-    double offset_ns, drift, error_ns; /* a time t becomes t + offset + drift * t */
+    double entry_ns[SPOOL_CLOCK_ANCHORS];
+    double exit_ns[SPOOL_CLOCK_ANCHORS];
+    bool is_fitted;
+    bool fits;
+    /* A time t becomes t + offset_ns + drift * t. */
+    double offset_ns;
+    double drift;
+    double error_ns;
 };
 
 static void add_rank(struct node_times *node, const struct rank *rank)
@@ -26,17 +34,22 @@ static void add_rank(struct node_times *node, const struct rank *rank)
             continue;
         double entry_ns = (double)rank_time_ns(rank, anchors[i].entry_ticks);
         double exit_ns = (double)rank_time_ns(rank, anchors[i].exit_ticks);
-        node->entry_ns[i] = node->is_known[i] ? MAX(node->entry_ns[i], entry_ns) : entry_ns;
-        node->exit_ns[i] = node->is_known[i] ? MIN(node->exit_ns[i], exit_ns) : exit_ns;
+        if (node->is_known[i]) {
+            entry_ns = MAX(node->entry_ns[i], entry_ns);
+            exit_ns = MIN(node->exit_ns[i], exit_ns);
+        }
+        node->entry_ns[i] = entry_ns;
+        node->exit_ns[i] = exit_ns;
         node->is_known[i] = true;
     }
 }
 
 struct bounds {
-    double least_ns, most_ns;
+    double least_ns;
+    double most_ns;
 };
 
-/* The offsets that keep every collective in order, at this drift. */
+/* Returns the range of the offsets that keep every collective in order, at this drift. */
 static struct bounds bounds_at(const struct node_times *node, const struct node_times *reference,
                                double drift)
 {
@@ -59,7 +72,10 @@ static double room_at(const struct node_times *node, const struct node_times *re
     return bounds.most_ns - bounds.least_ns;
 }
 
-/* None if none is needed. The room is concave in the drift, so a ternary search finds the most. */
+/*
+ * Returns 0 if no drift is needed. The room is concave in the drift, so a ternary search finds the
+ * drift that leaves the most room.
+ */
 static double find_drift(const struct node_times *node, const struct node_times *reference)
 {
     if (room_at(node, reference, 0) >= 0)
@@ -81,7 +97,9 @@ static int ascending(const void *left, const void *right)
     return ORDER(*(const double *)left, *(const double *)right);
 }
 
-/* A node that is always late leaves one bound loose, but all leave a collective at about one time.
+/*
+ * A node that is always late leaves one bound loose. But all ranks leave a collective at about one
+ * time, so the offset is the median difference between exits, kept within the bounds.
  */
 static void fit(struct node_times *node, const struct node_times *reference)
 {
@@ -93,7 +111,8 @@ static void fit(struct node_times *node, const struct node_times *reference)
         if (node->is_known[i] && reference->is_known[i])
             differences_ns[count++] = reference->exit_ns[i] - node->exit_ns[i] * (1 + node->drift);
     struct bounds bounds = bounds_at(node, reference, node->drift);
-    if (!(node->fits = count && bounds.least_ns <= bounds.most_ns))
+    node->fits = count && bounds.least_ns <= bounds.most_ns;
+    if (!node->fits)
         return;
     qsort(differences_ns, count, sizeof *differences_ns, ascending);
     node->offset_ns = MIN(MAX(differences_ns[count / 2], bounds.least_ns), bounds.most_ns);
@@ -114,21 +133,20 @@ void clock_fit_ranks(struct rank *ranks, size_t count, uint64_t reference)
 {
     struct map nodes = {0};
     for (struct rank *rank = ranks; rank < ranks + count; rank++) {
-        const struct spool_header *header =
-            rank->processes.count ? rank->processes.items[0].header : NULL;
-        struct node_times *node = header && header->clock_anchors
-                                      ? map_find_or_make(&nodes, header->clock_domain, sizeof *node)
-                                      : NULL;
+        const struct spool_header *header = rank_header(rank);
+        struct node_times *node = NULL;
+        if (header && header->clock_anchors)
+            node = map_find_or_make(&nodes, header->clock_domain, sizeof *node);
         if (node)
             add_rank(node, rank);
         rank_rest(rank);
     }
     const struct node_times *first = (const void *)(uintptr_t)map_get(&nodes, reference);
     for (struct rank *rank = ranks; first && rank < ranks + count; rank++) {
-        struct node_times *node =
-            rank->processes.count
-                ? (void *)(uintptr_t)map_get(&nodes, rank->processes.items[0].header->clock_domain)
-                : NULL;
+        const struct spool_header *header = rank_header(rank);
+        if (!header)
+            continue;
+        struct node_times *node = (void *)(uintptr_t)map_get(&nodes, header->clock_domain);
         if (node && node != first && !node->is_fitted)
             fit(node, first);
         if (node && node->fits)

@@ -1,10 +1,13 @@
 /*
- * Aligns the clocks of nodes that exchanged no message of ours, by the program's own collectives:
- * no rank can have left one before all had entered it.
+ * This module aligns the clocks of nodes that exchanged no message of ours. It goes by the
+ * program's own collectives, since no rank can have left a collective before all had entered it.
  */
 #pragma once
 
 #include "collector/rank.h"
 
-/* Corrects rough maps towards the clock `reference`. One stays as it is if no correction fits. */
+/*
+ * Corrects the ranks' rough maps towards the clock `reference`. A map stays as it is if no
+ * correction fits.
+ */
 void clock_fit_ranks(struct rank *ranks, size_t count, uint64_t reference);

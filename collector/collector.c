@@ -12,11 +12,12 @@
 #include "config.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
     METADATA_BYTES = 1 << 20,
-    /* One pass writes up to so many tables. The first of them has the larger slab. */
+    /* One pass writes at most this many tables. The first of them has the larger slab. */
     TABLES_IN_A_PASS = 4,
     FIRST_SLAB_BYTES = 4 * TABLE_WRITER_CHUNK_BYTES,
     SLAB_BYTES = FIRST_SLAB_BYTES + (TABLES_IN_A_PASS - 1) * TABLE_WRITER_CHUNK_BYTES,
@@ -41,7 +42,7 @@ static rank_rows *const rows_of[TABLE_COUNT] = {
     [TABLE_MACHINE_TIMES] = rank_rows_of_times, [TABLE_CALL_TIMES] = rank_rows_of_times,
 };
 
-/* What writer 0 decides for all. */
+/* Writer 0 decides these things for all writers. */
 struct decisions {
     struct trace_facts facts;
     enum compression compression;
@@ -121,7 +122,10 @@ static void plan_tables(struct work *work)
     work->group->reduce(work->group, REDUCE_MAX, (int64_t *)extents, 2 * (int)columns);
     columns = 0;
     for (int t = 0; t < TABLE_COUNT; t++) {
-        work->plans[t] = (struct table_plan){sums[t], most[t], before[t], work->tables[t].rows};
+        work->plans[t] = (struct table_plan){.rows = sums[t],
+                                             .most_rows = most[t],
+                                             .first_row = before[t],
+                                             .own_rows = work->tables[t].rows};
         for (int i = 0; i < trace_schema[t].column_count; i++)
             work->plans[t].extents[i] = extents[columns++];
     }
@@ -131,46 +135,43 @@ static void plan_tables(struct work *work)
 
 static void describe_run(struct work *work)
 {
-    enum {
-        RANKS_RATED,
-        USEFUL_NS,
-        NOT_COMPLETE,
-        WITH_DEVICES,
-        WITH_NCCL_UNSEEN,
-        SUMS,
-        SPAN_NS = 1,
-        MAXIMA
-    };
+    enum { RANKS_RATED, USEFUL_NS, NOT_COMPLETE, WITH_DEVICES, WITH_NCCL_UNSEEN, SUMS };
+    enum { MOST_USEFUL_NS, SPAN_NS, MAXIMA };
     int64_t sums[SUMS] = {0};
     int64_t maxima[MAXIMA] = {0};
     const struct rank *first = NULL;
     for (size_t r = 0; r < work->collection->rank_count; r++) {
         const struct rank *rank = &work->collection->ranks[r];
         struct rank_span span = rank_span(rank);
-        first = first || !rank->processes.count ? first : rank;
+        if (!first && rank->processes.count)
+            first = rank;
         sums[NOT_COMPLETE] += rank_state(rank) != RANK_COMPLETE;
         FOR_EACH (process, rank->processes) {
             sums[WITH_DEVICES] += process_has_device(process);
             sums[WITH_NCCL_UNSEEN] += (process->header->shortfalls & SHORTFALL_NCCL_UNSEEN) != 0;
         }
-        sums[RANKS_RATED] += span.useful_ns >= 0;
-        sums[USEFUL_NS] += span.useful_ns >= 0 ? span.useful_ns : 0;
-        maxima[0] = span.useful_ns > maxima[0] ? span.useful_ns : maxima[0];
-        if (span.end_ns - span.start_ns - span.paused_ns > maxima[SPAN_NS])
-            maxima[SPAN_NS] = span.end_ns - span.start_ns - span.paused_ns;
+        if (span.useful_ns >= 0) {
+            sums[RANKS_RATED]++;
+            sums[USEFUL_NS] += span.useful_ns;
+        }
+        maxima[MOST_USEFUL_NS] = MAX(maxima[MOST_USEFUL_NS], span.useful_ns);
+        maxima[SPAN_NS] = MAX(maxima[SPAN_NS], span.end_ns - span.start_ns - span.paused_ns);
     }
     work->group->reduce(work->group, REDUCE_SUM, sums, SUMS);
     work->group->reduce(work->group, REDUCE_MAX, maxima, MAXIMA);
 
     struct trace_facts *facts = &work->decided.facts;
-    *facts =
-        (struct trace_facts){trace_version_of(sums[WITH_DEVICES], work->plans[TABLE_HOLES].rows),
-                             work->plans[TABLE_RANKS].rows, !sums[NOT_COMPLETE],
-                             .format = TRACE_FORMAT_NAME, .producer = PACKAGE_STRING};
+    *facts = (struct trace_facts){
+        .format_version = trace_version_of(sums[WITH_DEVICES], work->plans[TABLE_HOLES].rows),
+        .ranks = work->plans[TABLE_RANKS].rows,
+        .complete = !sums[NOT_COMPLETE],
+        .format = TRACE_FORMAT_NAME,
+        .producer = PACKAGE_STRING};
     /* How much of its time a rank waits for NCCL is for the analysis to say. */
     if (sums[WITH_DEVICES] || sums[WITH_NCCL_UNSEEN])
         sums[RANKS_RATED] = 0;
-    trace_facts_rate(facts, sums[RANKS_RATED], sums[USEFUL_NS], maxima[0], maxima[SPAN_NS]);
+    trace_facts_rate(facts, sums[RANKS_RATED], sums[USEFUL_NS], maxima[MOST_USEFUL_NS],
+                     maxima[SPAN_NS]);
     TEXT_SET(facts->writer, "%s",
              work->collection->collective == H5P_DEFAULT ? "serial" : "parallel");
     if (!first)
@@ -205,9 +206,12 @@ static void write_pass(struct work *work, int first, struct trace_output output,
     int count = 0;
     int64_t own_rows = 0;
     for (int t = first; t < TABLE_COUNT && count < TABLES_IN_A_PASS; t++) {
-        if (written[t] ||
-            (t != first && (!rows_of[t] || rows_of[t] != rows_of[first] ||
-                            table_is_collective(&work->plans[t], &trace_schema[t], &output))))
+        if (written[t])
+            continue;
+        bool joins_pass =
+            t == first || (rows_of[t] && rows_of[t] == rows_of[first] &&
+                           !table_is_collective(&work->plans[t], &trace_schema[t], &output));
+        if (!joins_pass)
             continue;
         table_writer_open(&writers[count++], &work->tables[t], &work->plans[t], &output);
         written[t] = true;
@@ -229,8 +233,11 @@ static void write_pass(struct work *work, int first, struct trace_output output,
 
 static bool write_tables(struct work *work, hid_t file)
 {
-    struct trace_output output = {file, work->collection->collective, compresses(work), work->slab,
-                                  FIRST_SLAB_BYTES};
+    struct trace_output output = {.file = file,
+                                  .collective = work->collection->collective,
+                                  .compress = compresses(work),
+                                  .slab = work->slab,
+                                  .slab_bytes = FIRST_SLAB_BYTES};
     bool well = trace_file_write_facts(file, &work->decided.facts), written[TABLE_COUNT] = {false};
     for (int all = 0; all < 2; all++)
         for (int t = 0; t < TABLE_COUNT; t++)
@@ -244,7 +251,8 @@ static bool write_tables(struct work *work, hid_t file)
 
 static bool add_constants(const struct work *work)
 {
-    bool well = true, any = false;
+    bool well = true;
+    bool any = false;
     for (int t = 0; t < TABLE_COUNT; t++)
         any |= table_has_constants(&work->plans[t], &trace_schema[t]);
     if (!any)
@@ -274,10 +282,9 @@ static bool agree_on_space(const struct work *work, struct failure *failure)
     bool has_space = work->collection->collective == H5P_DEFAULT ||
                      (trace_space_can_write(path, size_bytes) &&
                       (work->group->rank != 0 || trace_space_reserve(path, size_bytes)));
-    return process_group_agree(work->group,
-                               has_space || failure_set(failure, "cannot write %s: %s",
-                                                        work->collection->trace, strerror(errno)),
-                               failure);
+    if (!has_space)
+        failure_set(failure, "cannot write %s: %s", work->collection->trace, strerror(errno));
+    return process_group_agree(work->group, has_space, failure);
 }
 
 static bool write_file(struct work *work, struct failure *failure)
@@ -300,7 +307,9 @@ static bool write_file(struct work *work, struct failure *failure)
     written &= !collection->has_failed || !collection->has_failed();
     if (process_group_agree(work->group, written, failure) && work->group->rank == 0)
         written = add_constants(work);
-    cause = cause == ENOSPC || cause == EDQUOT || cause == EFBIG ? cause : errno;
+    bool ran_out_of_room = cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
+    if (!ran_out_of_room)
+        cause = errno;
     if (!written)
         failure_set(failure, "cannot write %s: %s", collection->trace,
                     cause ? strerror(cause) : "HDF5 failed");

@@ -1,6 +1,6 @@
 /*
- * Writes one trace from loaded ranks. The writers are the processes of a group: every rank at the
- * end of a job, or a single process afterwards.
+ * This module writes one trace from loaded ranks. The writers are the processes of a group: every
+ * rank at the end of a job, or a single process afterwards.
  */
 #pragma once
 
@@ -15,11 +15,16 @@ struct collection {
     hid_t access;     /* file access properties */
     hid_t collective; /* transfer properties, or H5P_DEFAULT for the serial writer */
     char *trace;      /* PATH_MAX bytes: writer 0's wanted name, and afterwards the name taken */
-    bool (*has_failed)(void);  /* of writes that HDF5 was not told about; may be NULL */
-    void (*write_apart)(void); /* is told first, if no write will be collective; may be NULL */
-    /* Gets the file on writer 0 before it has a name that another job could take; may be NULL. */
+    /* Tells whether a write failed without HDF5 being told. It may be NULL. */
+    bool (*has_failed)(void);
+    /* This is called first if no write will be collective. It may be NULL. */
+    void (*write_apart)(void);
+    /*
+     * Writer 0 calls this on the file, before the file has a name that another job could take. It
+     * may be NULL.
+     */
     void (*add_symbols)(const char *path);
 };
 
-/* Collective. All writers return the same, and on failure no file is left behind. */
+/* This is collective. All writers get the same result, and on failure no file is left behind. */
 bool collector_write(const struct collection *collection, struct failure *failure);

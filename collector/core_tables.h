@@ -1,4 +1,4 @@
-/* A rank's rows of the tables `cores` and `thread_work`. */
+/* This module adds a rank's rows to the tables `cores` and `thread_work`. */
 #pragma once
 
 #include "collector/rank_tables.h"

@@ -1,15 +1,16 @@
 /*
- * Gives calls that were only counted their sampled time, out of their timed caller's own, and takes
- * the cost of counting them out of both.
+ * This file gives a time to calls that were only counted. Their sampled time comes out of their
+ * timed caller's own time, and the cost of counting them is taken out of both.
  */
 #include "collector/estimated_calls.h"
 
 #include <math.h>
 
 struct flow {
-    double sampled_ticks; /* in the counted calls that it made, directly or through others such */
+    double sampled_ticks; /* of the counted calls that it made, directly or through other ones */
     double owed_ticks;    /* overhead that its callees were too short to hold */
-    int64_t added_ticks, removed_ticks;
+    int64_t added_ticks;
+    int64_t removed_ticks;
 };
 
 static bool is_counted(const struct process_node *node)
@@ -19,11 +20,16 @@ static bool is_counted(const struct process_node *node)
 
 static double sampled_ticks(const struct process *process, const struct process_node *node)
 {
+    if (!is_counted(node))
+        return 0;
     double most = (double)process->end_ticks - (double)process->header->first.ticks;
-    return is_counted(node) ? fmax(fmin((double)node->data->bytes, most), 0) : 0;
+    return fmax(fmin((double)node->data->bytes, most), 0);
 }
 
-/* A node's `sampled_ticks` becomes the share of them that its timed caller has the time for. */
+/*
+ * Turns each node's `sampled_ticks` into the share of those ticks for which its timed caller has
+ * the time.
+ */
 static void share_out(struct process *process, struct flow *flows)
 {
     for (size_t i = process->nodes.count; i-- > 0;) {
@@ -51,7 +57,8 @@ static void settle(struct process *process, size_t index, struct flow *flows)
         int64_t own_ticks = (int64_t)(flow->sampled_ticks * sampled_ticks(process, node));
         data->bytes = 0;
         data->exclusive_ticks += own_ticks;
-        data->inclusive_ticks += flow->added_ticks += own_ticks;
+        flow->added_ticks += own_ticks;
+        data->inclusive_ticks += flow->added_ticks;
         flow->owed_ticks += (double)data->calls * process->header->counted_call_cost_ticks;
     } else {
         data->exclusive_ticks -= flow->added_ticks;
@@ -59,7 +66,8 @@ static void settle(struct process *process, size_t index, struct flow *flows)
     }
     int64_t paid_ticks = (int64_t)fmax(fmin(flow->owed_ticks, (double)data->exclusive_ticks), 0);
     data->exclusive_ticks -= paid_ticks;
-    data->inclusive_ticks -= flow->removed_ticks += paid_ticks;
+    flow->removed_ticks += paid_ticks;
+    data->inclusive_ticks -= flow->removed_ticks;
     if ((is_counted(node) || flow->removed_ticks) &&
         data->startup_ticks > data->inclusive_ticks - data->comm_ticks)
         data->startup_ticks = data->inclusive_ticks - data->comm_ticks;
@@ -67,7 +75,8 @@ static void settle(struct process *process, size_t index, struct flow *flows)
         return;
     flows[node->parent].added_ticks += flow->added_ticks;
     flows[node->parent].removed_ticks += flow->removed_ticks;
-    flows[node->parent].owed_ticks += is_counted(node) ? flow->owed_ticks - (double)paid_ticks : 0;
+    if (is_counted(node))
+        flows[node->parent].owed_ticks += flow->owed_ticks - (double)paid_ticks;
 }
 
 bool process_time_counted_calls(struct process *process)
@@ -75,9 +84,11 @@ bool process_time_counted_calls(struct process *process)
     bool any = false;
     FOR_EACH (node, process->nodes)
         any |= is_counted(node);
-    struct flow *flows = any ? calloc(process->nodes.count, sizeof *flows) : NULL;
+    if (!any)
+        return true;
+    struct flow *flows = calloc(process->nodes.count, sizeof *flows);
     if (!flows)
-        return !any;
+        return false;
     share_out(process, flows);
     for (size_t i = process->nodes.count; i-- > 0;)
         settle(process, i, flows);

@@ -17,7 +17,7 @@ void deflate_add_filter(hid_t creation)
 
 enum { ZLIB_OK = 0, ZLIB_NO_MEMORY = -4, ZLIB_NO_ROOM = -5 };
 
-/* It is too large for the stack of the program's thread. */
+/* An encoder is too large for the stack of the program's thread. */
 struct encoder {
     struct isal_zstream stream;
     _Alignas(max_align_t) uint8_t tables[ISAL_DEF_LVL1_DEFAULT];

@@ -22,7 +22,7 @@ enum {
     LONGEST_STATUS_DELAY_S = 1,
 };
 
-/* One owner's round. */
+/* One round of folding, for the children of one owner. */
 struct round {
     const char *folder;
     const struct spool_header *owner;
@@ -41,15 +41,20 @@ static bool is_alive(const struct spool_input *input)
 static bool is_end_known(const struct spool_input *child)
 {
     const struct spool_header *header = &child->header;
-    return header->wait_status || header->is_replaced || header->end_ticks ||
-           (header->seen_dead_unix_ns &&
-            time(NULL) - header->seen_dead_unix_ns / 1000000000 > LONGEST_STATUS_DELAY_S);
+    if (header->wait_status || header->is_replaced || header->end_ticks)
+        return true;
+    if (!header->seen_dead_unix_ns)
+        return false;
+    time_t dead_for_s = time(NULL) - header->seen_dead_unix_ns / 1000000000;
+    return dead_for_s > LONGEST_STATUS_DELAY_S;
 }
 
 static int64_t size_of(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 ? status.st_size : 0;
+    if (stat(path, &status) != 0)
+        return 0;
+    return status.st_size;
 }
 
 /* A fold has no place for messages, nor for the work of a device. */
@@ -93,7 +98,7 @@ static enum outcome fold_loaded_child(struct round *round, struct fold *fold,
     return added ? CHILD_FOLDED : FOLD_FAILED;
 }
 
-/* Goes on until the children run out, or the fold is full or has failed. */
+/* Folds children until they run out, or the fold is full or has failed. */
 static enum outcome fold_children(struct round *round, struct fold *fold,
                                   struct fold_timeline *timeline)
 {
@@ -152,13 +157,15 @@ static enum outcome fill_fold(struct round *round, int serial)
 
     struct fold fold;
     struct fold_timeline timeline = {0};
-    bool opened = old_bytes ? fold_load(&fold, state_path)
-                            : fold_start(&fold, &round->children.items[first]->header, serial);
+    bool opened;
+    if (old_bytes)
+        opened = fold_load(&fold, state_path);
+    else
+        opened = fold_start(&fold, &round->children.items[first]->header, serial);
     size_t children_before = fold.children.count;
     enum outcome outcome = FOLD_FAILED;
-    if (opened &&
-        fold_timeline_start(&timeline, &fold, events,
-                            MAX(round->owner->timeline_bound_bytes / 2, LEAST_ROOM_BYTES))) {
+    int64_t room_bytes = MAX(round->owner->timeline_bound_bytes / 2, LEAST_ROOM_BYTES);
+    if (opened && fold_timeline_start(&timeline, &fold, events, room_bytes)) {
         int64_t events_bytes = fold_header(&fold)->folded_events_bytes;
         outcome = fold_children(round, &fold, &timeline);
         if (outcome != FOLD_FAILED && fold.children.count > children_before &&
@@ -186,7 +193,10 @@ static int by_start(const void *left, const void *right)
     return ORDER(a->header.first.ticks, b->header.first.ticks);
 }
 
-/* The earliest of them keep their own spools, as far as those fit their rank's bound together. */
+/*
+ * The earliest children with long timelines keep their own spools, as far as those spools together
+ * fit their rank's bound.
+ */
 static void leave_long_timelines_alone(struct round *round)
 {
     int64_t room_bytes = MAX(round->owner->timeline_bound_bytes, LEAST_ROOM_BYTES);

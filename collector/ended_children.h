@@ -1,7 +1,7 @@
 /*
- * Replaces the spools of children that have ended by their rank's fold (fold.h), while the job
- * runs. A fold lists its children, so a reader that also finds a child's own spool counts the child
- * once.
+ * This module replaces the spools of children that have ended by their rank's fold (fold.h), while
+ * the job runs. A fold lists its children, so a reader that also finds a child's own spool counts
+ * the child once.
  */
 #pragma once
 

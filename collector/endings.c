@@ -31,11 +31,14 @@ static const struct spool_line_sample *
 latest_sample(const struct process *process, const struct process_track *track, int64_t since_ticks)
 {
     const struct spool_line_sample *latest = NULL;
+    int64_t latest_ticks = since_ticks;
     FOR_EACH (row, process->line_samples) {
         const struct spool_line_sample *sample = *row;
         if (sample->track == track->data.root && (uint8_t)sample->state != SAMPLE_IN_CALLEE &&
-            sample->last_ticks > (latest ? latest->last_ticks : since_ticks))
+            sample->last_ticks > latest_ticks) {
             latest = sample;
+            latest_ticks = sample->last_ticks;
+        }
     }
     return latest;
 }
@@ -64,7 +67,10 @@ struct last_place endings_last_place(const struct process *process,
                                .is_blocked = (uint8_t)sample->state == SAMPLE_BLOCKED};
 }
 
-/* Of the threads that were in the program's own code, that of the one which was active last. */
+/*
+ * Among the threads that were in the program's own code, returns the place of the thread that was
+ * active last.
+ */
 static struct last_place last_place_of_any_thread(const struct process *process)
 {
     struct last_place latest = {0};
@@ -88,8 +94,13 @@ static void find_state(struct process_ending *ending, const struct process *proc
     if (process->is_running) {
         ending->state = PROCESS_RUNNING;
     } else if (header->wait_status & WAIT_STATUS_KNOWN) {
-        ending->state = WIFSIGNALED(status) ? PROCESS_KILLED : PROCESS_EXITED;
-        ending->code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+        if (WIFSIGNALED(status)) {
+            ending->state = PROCESS_KILLED;
+            ending->code = WTERMSIG(status);
+        } else {
+            ending->state = PROCESS_EXITED;
+            ending->code = WEXITSTATUS(status);
+        }
     } else if (header->is_replaced) {
         ending->state = PROCESS_REPLACED;
     } else if (has_ended || header->seen_dead_unix_ns || header->end_ticks) {
@@ -97,16 +108,23 @@ static void find_state(struct process_ending *ending, const struct process *proc
     }
 }
 
-/* The line that the process noted itself, if it did end in the way that it expected. */
+/*
+ * Returns the line that the process noted itself, if the process did end in the way that it
+ * expected.
+ */
 static uint32_t noted_site(const struct process *process, const struct process_ending *ending)
 {
     const struct spool_header *header = process->header;
     if (header->script_end_site)
         return header->script_end_site;
-    bool was_fatal = ending->state == PROCESS_KILLED
-                         ? header->fatal_signal == ending->code
-                         : ending->state == PROCESS_EXITED && !header->fatal_signal;
-    return was_fatal && is_own(process, header->fatal_site) ? header->fatal_site : 0;
+    bool was_fatal = false;
+    if (ending->state == PROCESS_KILLED)
+        was_fatal = header->fatal_signal == ending->code;
+    else if (ending->state == PROCESS_EXITED)
+        was_fatal = !header->fatal_signal;
+    if (was_fatal && is_own(process, header->fatal_site))
+        return header->fatal_site;
+    return 0;
 }
 
 struct process_ending endings_of(const struct process *process, bool has_ended)
@@ -131,8 +149,10 @@ struct process_ending endings_of(const struct process *process, bool has_ended)
 struct process_ending *endings_folded_at(const struct process *fold, uint32_t offset)
 {
     struct process_ending *ending = process_at(fold, offset, 1, sizeof *ending);
-    /* Each refers to an earlier one, so even a damaged list has an end. */
-    return ending && ending->next < offset && ending->state < PROCESS_STATE_COUNT ? ending : NULL;
+    /* Each ending refers to an earlier one, so even a damaged list has an end. */
+    if (!ending || ending->next >= offset || ending->state >= PROCESS_STATE_COUNT)
+        return NULL;
+    return ending;
 }
 
 static void terminate_texts(struct uncaught_exception *exception)

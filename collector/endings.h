@@ -1,4 +1,4 @@
-/* Works out how a rank's processes ended, and at which line of the program's own. */
+/* This module works out how a rank's processes ended, and at which line of the program's own. */
 #pragma once
 
 #include "collector/process.h"
@@ -13,10 +13,13 @@ struct last_place {
 struct last_place endings_last_place(const struct process *process,
                                      const struct process_track *track);
 
-/* Of a process that is no fold. `has_ended` is true if the caller knows that it has. */
+/*
+ * Returns the ending of a process that is no fold. Set `has_ended` if the process is known to have
+ * ended.
+ */
 struct process_ending endings_of(const struct process *process, bool has_ended);
 
-/* The ending of a fold's children at this offset, or NULL. */
+/* Returns the ending of a fold's children at this offset, or NULL. */
 struct process_ending *endings_folded_at(const struct process *fold, uint32_t offset);
 
 /* Marks the functions and lines that the endings name as needed. Call it once after loading. */

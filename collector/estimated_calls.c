@@ -4,10 +4,12 @@
 
 enum { FEWEST_WATCHED_CALLERS = 4 };
 
-/* The usual error in a window's length, which comes from that in the cost of a watched call. */
+/*
+ * This is the usual error in a window's length. It comes from the error in a watched call's cost.
+ */
 #define LENGTH_ERROR 0.2
 
-/* More than any process can make, and few enough to be added up. */
+/* This is more calls than any process can make, and still few enough to be added up. */
 #define MOST_CALLS 1e15
 
 static bool is_sound(const struct spool_watched *record)
@@ -21,7 +23,11 @@ bool estimated_calls_next(const struct process *process, struct watched_walk *wa
     /* A damaged list may run in a circle. */
     while (walk->steps++ <= process->size_bytes / sizeof *walk->record) {
         uint32_t offset = walk->record ? walk->record->next : process->header->watched_calls;
-        walk->record = offset ? process_at(process, offset, 1, sizeof *walk->record) : NULL;
+        if (!offset) {
+            walk->record = NULL;
+            return false;
+        }
+        walk->record = process_at(process, offset, 1, sizeof *walk->record);
         if (!walk->record)
             return false;
         walk->node = process_node_at(process, walk->record->node);
@@ -36,7 +42,10 @@ static bool is_counted(const struct process_node *node)
     return node->data->flags & NODE_COUNTED;
 }
 
-/* By what factor the windows have met too few of some calls, and from how many watched ones. */
+/*
+ * The factor by which the windows have met too few of some calls, and the number of watched calls
+ * that the factor rests on.
+ */
 struct correction {
     double factor;
     double watched_calls;
@@ -55,8 +64,9 @@ static struct correction correction_of(const struct spool_watched *record,
 
 /*
  * A caller that fits into a window is watched together with its callees, and shares all of their
- * error. A longer one shares only the error in the windows' lengths, and has a chance error of its
- * own, whose variance is one over its watched calls. So it is believed as far as that is smaller.
+ * error. A longer caller shares only the error in the windows' lengths. It also has a chance error
+ * of its own, whose variance is one over its watched calls. So its factor is believed as far as the
+ * chance error is the smaller of the two.
  */
 static double factor_for_callees(const struct process *process, const struct spool_node *caller,
                                  struct correction own, double inherited)
@@ -79,13 +89,16 @@ static void find_corrections(const struct process *process, struct correction *c
     }
     for (size_t i = 0; i < process->nodes.count; i++) {
         const struct process_node *node = &process->nodes.items[i];
-        double inherited = node->parent < 0 ? 1 : corrections[node->parent].factor;
+        double inherited = 1;
+        if (node->parent >= 0)
+            inherited = corrections[node->parent].factor;
         corrections[i].factor = factor_for_callees(process, node->data, corrections[i], inherited);
     }
 }
 
 struct function_calls {
-    bool was_off, has_calls;
+    bool was_off;
+    bool has_calls;
 };
 
 static void scale_counts(struct process *process, const struct correction *corrections,
@@ -112,10 +125,10 @@ static void flag_nodes(struct process *process, struct function_calls *functions
         functions[node->data->function].has_calls |= node->data->calls > 0;
     FOR_EACH (node, process->nodes) {
         struct function_calls *function = &functions[node->data->function];
-        bool may_lack_calls = process->header->hook_was_removed
-                                  ? process_kind(process, node->data->function) == FUNCTION_PYTHON
-                                  : function->was_off && is_counted(node);
-        /* A collection has a site, and is reported in another way than by the hook. */
+        bool may_lack_calls = function->was_off && is_counted(node);
+        if (process->header->hook_was_removed)
+            may_lack_calls = process_kind(process, node->data->function) == FUNCTION_PYTHON;
+        /* A garbage collection has a site, and is reported in another way than by the hook. */
         if (!may_lack_calls || node->site)
             continue;
         node->data->flags |= NODE_CALLS_ESTIMATED;

@@ -17,7 +17,7 @@ static uint64_t pair(uint32_t high, uint32_t low)
     return (uint64_t)high << 32 | low;
 }
 
-/* What tells a record from the others of its type. */
+/* Returns a key that tells a record from the others of its type. */
 static uint64_t key_of(enum spool_chunk_type type, uint32_t number, const void *record)
 {
     uint64_t key = hash_add(type, type == CHUNK_FUNCTION ? 0 : number);
@@ -57,7 +57,9 @@ static uint64_t key_of(enum spool_chunk_type type, uint32_t number, const void *
     }
     case CHUNK_TASK: {
         const struct spool_task *task = record;
-        return number == FOLD_SUM_OF_TASKS ? hash_add(hash_add(key, task->pool), task->track) : 0;
+        if (number != FOLD_SUM_OF_TASKS)
+            return 0;
+        return hash_add(hash_add(key, task->pool), task->track);
     }
     default:
         return 0;
@@ -71,7 +73,8 @@ static uint64_t text_key(const char *text)
 
 uint32_t fold_add(struct fold *fold, enum spool_chunk_type type, uint32_t number, size_t size_bytes)
 {
-    struct spool_chunk chunk = {type, (uint32_t)SPOOL_ALIGNED(size_bytes), number};
+    struct spool_chunk chunk = {
+        .type = type, .size_bytes = (uint32_t)SPOOL_ALIGNED(size_bytes), .number = number};
     char *end = fold->bytes.items + fold->bytes.count;
     memcpy(end, &chunk, sizeof chunk);
     memset(end + sizeof chunk, 0, chunk.size_bytes);

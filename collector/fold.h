@@ -1,16 +1,17 @@
 /*
- * A fold: one spool that stands for many children of a rank that have ended. Each of their threads
- * takes over a track whose earlier threads had all ended, and records that are alike are added up.
- * So a fold grows with the children that lived at one time, and not with their number.
+ * This module holds the state file of a fold in memory. A fold is one spool that stands for many
+ * children of a rank that have ended. Each of their threads takes over a track whose earlier
+ * threads had all ended, and records that are alike are added up. So a fold grows with the children
+ * that lived at one time, and not with their number.
  *
- * This module is the fold's state file, held in memory. Each record is a chunk of its own, which
- * never moves, so the timeline can refer to it and be appended to.
+ * Each record is a chunk of its own, whose offset never changes, so the timeline can refer to it
+ * and be appended to.
  */
 #pragma once
 
 #include "collector/process.h"
 
-/* The number of a chunk that adds up all further tasks of one pool on one track. */
+/* A chunk with this number adds up all further tasks of one pool on one track. */
 enum { FOLD_SUM_OF_TASKS = 1 };
 
 struct fold {
@@ -24,7 +25,7 @@ struct fold {
 
 /* Begins the fold with this serial number, whose header starts as a copy of a child's. */
 bool fold_start(struct fold *fold, const struct spool_header *child, int serial);
-/* Instead, goes on with a fold that was saved. */
+/* Goes on with a fold that was saved, in place of fold_start. */
 bool fold_load(struct fold *fold, const char *state_path);
 /* Writes the state file, once. `tails` has each track's last records, which are in no block. */
 bool fold_save(struct fold *fold, int file, struct spool_record *const *tails);
@@ -40,19 +41,23 @@ static inline struct spool_header *fold_header(const struct fold *fold)
     return fold_at(fold, 0);
 }
 
-/* Records may be added only within room that this has made. It moves them all in memory. */
+/*
+ * Makes room for records, which may be added only within such room. This moves all of the fold's
+ * records in memory.
+ */
 bool fold_reserve(struct fold *fold, size_t size_bytes);
 /* Adds a record of zeros. */
 uint32_t fold_add(struct fold *fold, enum spool_chunk_type type, uint32_t number,
                   size_t size_bytes);
 /*
- * The record with the same function, parent, line and so on as `blank`, whose sums must be zero. If
- * there is none, `blank` is copied in. Its first `given_bytes` are given, and the rest is zero.
+ * Returns the offset of the record with the same function, parent, line and so on as `blank`, whose
+ * sums must be zero. If there is no such record, the first `given_bytes` of `blank` are copied into
+ * a new one, and the rest of it is zero.
  */
 uint32_t fold_find(struct fold *fold, enum spool_chunk_type type, uint32_t number,
                    const void *blank, size_t given_bytes, size_t size_bytes);
 uint32_t fold_find_text(struct fold *fold, const char *text);
-/* The fold's number for a function. */
+/* Returns the fold's number for a function. */
 uint32_t fold_find_function(struct fold *fold, const struct process_function *function);
 /* Whether the fold has the function already. */
 bool fold_has_function(const struct fold *fold, const struct process_function *function);

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* Past so many records, new endings are told apart only by their status or signal. */
+/* Past this many records, new endings are told apart only by their status or signal. */
 enum { MOST_DETAILED = 256 };
 
 static bool are_alike(const struct process_ending *a, const struct process_ending *b)
@@ -13,7 +13,9 @@ static bool are_alike(const struct process_ending *a, const struct process_endin
            a->site == b->site && strcmp(a->exception.type, b->exception.type) == 0;
 }
 
-/* Also counts the records. */
+/*
+ * Returns the record of the same ending, or NULL. `count` gets the number of records passed over.
+ */
 static struct process_ending *find_alike(const struct fold *fold,
                                          const struct process_ending *ending, size_t *count)
 {

@@ -105,7 +105,9 @@ static bool spell_out_repeats(struct copying *copying, struct spool_record *call
     return true;
 }
 
-/* Operations wait for their call, or those of a call that never ended would go to the next child.
+/*
+ * Operations are held until their call comes. Otherwise the operations of a call that never ended
+ * would go to the next child.
  */
 static bool copy_record(struct copying *copying, struct spool_record record, bool is_sample)
 {
@@ -114,8 +116,11 @@ static bool copy_record(struct copying *copying, struct spool_record record, boo
     /* A timeline that was thinned has all of its long calls, and only some of the others. */
     int64_t shortest_ticks =
         MAX(fold_header(copying->fold)->shortest_folded_ticks, copying->child->header->rare_ticks);
-    bool is_kept = is_sample ? sample_is_kept(&record, shortest_ticks)
-                             : (int64_t)(record.head >> RECORD_KIND_BITS) >= shortest_ticks;
+    bool is_kept;
+    if (is_sample)
+        is_kept = sample_is_kept(&record, shortest_ticks);
+    else
+        is_kept = (int64_t)(record.head >> RECORD_KIND_BITS) >= shortest_ticks;
     if ((uint8_t)record.head == RECORD_RARE)
         return true;
     if (!record_is_call(&record) || !is_kept) {

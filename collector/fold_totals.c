@@ -15,7 +15,7 @@ struct adding {
     struct fold *fold;
     const struct process *child;
     struct fold_places *places;
-    int counter_slots[SPOOL_MAX_COUNTERS]; /* the fold's for each of the child's, or -1 */
+    int counter_slots[SPOOL_MAX_COUNTERS]; /* the fold's slot for each of the child's, or -1 */
 };
 
 bool fold_totals_make_room(struct fold *fold, const struct process *child)
@@ -94,7 +94,9 @@ static void add_header(struct adding *adding)
     header->end_ticks = MAX(header->end_ticks, adding->child->end_ticks);
     if (child->gap_ticks && (!header->gap_ticks || child->gap_ticks < header->gap_ticks))
         header->gap_ticks = child->gap_ticks;
-    header->shortfalls |= child->shortfalls | (adding->child->damaged ? SHORTFALL_DAMAGED : 0);
+    header->shortfalls |= child->shortfalls;
+    if (adding->child->damaged)
+        header->shortfalls |= SHORTFALL_DAMAGED;
     header->overhead_ticks += process_overhead_ticks(adding->child);
     header->samples += child->samples;
     header->samples_cut += child->samples_cut;
@@ -205,8 +207,10 @@ static void add_samples(struct adding *adding)
         const struct process_sample *sample = &adding->child->samples.items[i];
         struct spool_sample blank = *sample->data;
         blank.function = with_site(adding, sample->function, sample->place);
-        blank.parent = sample->parent >= 0 ? adding->places->samples[sample->parent]
-                                           : node_of(adding, sample->data->parent);
+        if (sample->parent >= 0)
+            blank.parent = adding->places->samples[sample->parent];
+        else
+            blank.parent = node_of(adding, sample->data->parent);
         blank.samples = blank.ticks = 0;
         adding->places->samples[i] =
             fold_find(adding->fold, CHUNK_SAMPLES, 0, &blank, sizeof blank, sizeof blank);
@@ -325,7 +329,9 @@ static void add_task(struct adding *adding, struct spool_task task, bool is_exac
     spool_task_add(fold_at(adding->fold, sum), &task);
 }
 
-/* Once a fold has many rows of pools, it only adds tasks up. In the end it takes no more. */
+/*
+ * Once a fold has many rows of pools, it only adds tasks up. Past MOST_POOL_BYTES it takes no more.
+ */
 static void add_pools(struct adding *adding)
 {
     const struct process *child = adding->child;

@@ -4,7 +4,9 @@
 
 #include <mpi.h>
 
-static bool failed, opens_apart, leaves_size_to_another;
+static bool failed;
+static bool opens_apart;
+static bool leaves_size_to_another;
 
 void guarded_writes_open_apart(void)
 {
@@ -17,11 +19,11 @@ void guarded_writes_open_apart(void)
 EXPORTED int mpyprof_guarded_MPI_File_open(MPI_Comm comm, const char *name, int mode,
                                            MPI_Info hints, MPI_File *file)
 {
-    int result = MPI_File_open(opens_apart ? MPI_COMM_SELF : comm, name, mode, hints, file);
+    if (!opens_apart)
+        return MPI_File_open(comm, name, mode, hints, file);
+    int result = MPI_File_open(MPI_COMM_SELF, name, mode, hints, file);
     int worst = result;
     int rank = 0;
-    if (!opens_apart)
-        return result;
     MPI_Comm_rank(comm, &rank);
     leaves_size_to_another = rank != 0;
     MPI_Allreduce(&result, &worst, 1, MPI_INT, MPI_MAX, comm);

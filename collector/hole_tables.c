@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-/* A thread has at most so many stalls, since shorter ones are left to the sample. */
+/* A thread has at most this many stalls, since shorter ones are left to the sample. */
 enum { MOST_STALLS = 4096 };
 
 /* One side of a wait may see a somewhat shorter pause than the other. */

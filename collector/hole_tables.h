@@ -1,6 +1,6 @@
 /*
- * Follows one track's records, and adds the rows that tell what a thinned timeline lacks: its
- * holes, and the stalls whose ends all ranks have kept.
+ * This module follows one track's records, and adds the rows that tell what a thinned timeline
+ * lacks: its holes, and the stalls whose ends all ranks have kept.
  */
 #pragma once
 
@@ -15,13 +15,14 @@ struct hole_rows {
     struct table *tables;
     int64_t thread;
 
-    int64_t last_end_ticks;         /* of any call, kept or dropped */
-    int64_t start_ticks, end_ticks; /* of the open hole */
-    int64_t events;                 /* that it has dropped; 0 if none is open */
-    int64_t all_events;             /* in the holes that have ended */
+    int64_t last_end_ticks; /* of any call, kept or dropped */
+    int64_t start_ticks;    /* of the open hole */
+    int64_t end_ticks;      /* of the open hole */
+    int64_t events;         /* that the open hole has dropped; 0 if none is open */
+    int64_t all_events;     /* in the holes that have ended */
 };
 
-/* Collective. Sets each rank's `shortest_stall_ns`. */
+/* Sets each rank's `shortest_stall_ns`. This is collective. */
 void hole_rows_agree(struct rank *ranks, size_t count, const struct process_group *group);
 
 void hole_rows_add(struct hole_rows *rows, const struct spool_record *records, size_t count);

@@ -1,10 +1,17 @@
-/* Sums a rank's time by source line: lines that were timed or sampled, or that made MPI calls. */
+/*
+ * This file sums a rank's time by source line, for lines that were timed or sampled, or that made
+ * MPI calls.
+ */
 #include "collector/rank_tables.h"
 
 struct line_total {
-    int64_t function, line, source;
+    int64_t function;
+    int64_t line;
+    int64_t source;
     int64_t hits; /* unknown if sampled */
-    int64_t ticks, samples, self_ticks;
+    int64_t ticks;
+    int64_t samples;
+    int64_t self_ticks;
 };
 
 struct line_totals {
@@ -22,7 +29,8 @@ static bool add(struct line_totals *totals, struct line_total more)
         return ARRAY_PUSH(totals->rows, more) &&
                map_put(&totals->by_place, key, totals->rows.count);
     struct line_total *total = &totals->rows.items[place - 1];
-    total->hits += more.hits < 0 ? 0 : more.hits;
+    if (more.hits >= 0)
+        total->hits += more.hits;
     total->ticks += more.ticks;
     total->samples += more.samples;
     total->self_ticks += more.self_ticks;
@@ -32,9 +40,10 @@ static bool add(struct line_totals *totals, struct line_total more)
 static struct line_total sampled_line(const struct process *process, uint32_t function,
                                       uint32_t place)
 {
-    return (struct line_total){process_function_id(process, function),
-                               place ? process->functions.items[place].record->line : 0,
-                               process_function_id(process, place), TRACE_UNKNOWN};
+    return (struct line_total){.function = process_function_id(process, function),
+                               .line = place ? process->functions.items[place].record->line : 0,
+                               .source = process_function_id(process, place),
+                               .hits = TRACE_UNKNOWN};
 }
 
 /* A native function's own time is also listed under the Python line that led to it. */
@@ -49,12 +58,14 @@ static bool add_sample(struct line_totals *totals, const struct process *process
     for (const struct process_sample *above = &all[sample->parent];
          above->function && depth++ < DEEPEST; above = &all[above->parent]) {
         outermost &= above->data->function != sample->data->function;
-        python =
-            python || process_kind(process, above->function) == FUNCTION_NATIVE ? python : above;
+        if (!python && process_kind(process, above->function) != FUNCTION_NATIVE)
+            python = above;
     }
     struct line_total own = sampled_line(process, sample->function, sample->place);
-    own.ticks = outermost ? sample->ticks : 0;
-    own.samples = outermost ? sample->samples : 0;
+    if (outermost) {
+        own.ticks = sample->ticks;
+        own.samples = sample->samples;
+    }
     own.self_ticks = sample->data->ticks;
     if (!add(totals, own))
         return false;
@@ -73,21 +84,23 @@ static bool add_process(struct line_totals *totals, const struct process *proces
     for (size_t i = 0; i < process->lines.count; i++) {
         const struct spool_lines *lines = process->lines.items[i];
         for (uint32_t row = 0; row < lines->count && well; row++)
-            well = add(totals,
-                       (struct line_total){process_function_id(process, lines->function),
-                                           (int64_t)lines->first_line + row,
-                                           process_function_id(process, lines->rows[row].source),
-                                           lines->rows[row].hits, lines->rows[row].ticks});
+            well = add(totals, (struct line_total){
+                                   .function = process_function_id(process, lines->function),
+                                   .line = (int64_t)lines->first_line + row,
+                                   .source = process_function_id(process, lines->rows[row].source),
+                                   .hits = lines->rows[row].hits,
+                                   .ticks = lines->rows[row].ticks});
     }
     for (size_t i = 0; i < process->nodes.count && well; i++) {
         const struct process_node *node = &process->nodes.items[i];
         if (node->site && !(node->data->flags & NODE_SAMPLED) &&
             process_kind(process, node->data->function) != FUNCTION_IO)
-            well =
-                add(totals, (struct line_total){process_function_id(process, node->data->function),
-                                                process->functions.items[node->site].record->line,
-                                                process_function_id(process, node->site),
-                                                node->data->calls, node->data->inclusive_ticks});
+            well = add(totals, (struct line_total){
+                                   .function = process_function_id(process, node->data->function),
+                                   .line = process->functions.items[node->site].record->line,
+                                   .source = process_function_id(process, node->site),
+                                   .hits = node->data->calls,
+                                   .ticks = node->data->inclusive_ticks});
     }
     for (size_t i = 0; i < process->samples.count && well; i++)
         if (process->samples.items[i].function)
@@ -106,12 +119,16 @@ static bool add_line_samples(const struct rank *rank, const struct process *proc
                            (uint64_t)first_thread + i + 1);
     for (size_t i = 0; i < process->line_samples.count; i++) {
         const struct spool_line_sample *row = process->line_samples.items[i];
-        int32_t node = process_node_at(process, row->node);
-        double probe_ticks = row->probe_speeds > 0 ? row->probes / row->probe_speeds : 0;
+        double probe_ticks = 0;
+        if (row->probe_speeds > 0)
+            probe_ticks = row->probes / row->probe_speeds;
+        int64_t probe_ns = 0;
+        if (probe_ticks > 0 && probe_ticks < 1e9)
+            probe_ns = rank_duration_ns(rank, (int64_t)probe_ticks);
         TABLE_ADD(
             table,
             LINE_SAMPLES, [LINE_SAMPLES_thread] = {(int64_t)map_get(&threads, row->track) - 1},
-            [LINE_SAMPLES_node] = {node < 0 ? -1 : first_node + node},
+            [LINE_SAMPLES_node] = {process_node_row(process, first_node, row->node)},
             [LINE_SAMPLES_function] = {process_function_id(process,
                                                            row->place & SPOOL_FUNCTION_MASK)},
             [LINE_SAMPLES_site] = {process_function_id(process, row->place >> SPOOL_FUNCTION_BITS)},
@@ -123,9 +140,7 @@ static bool add_line_samples(const struct rank *rank, const struct process *proc
             [LINE_SAMPLES_time_ns] = {rank_duration_ns(rank, row->ticks)},
             [LINE_SAMPLES_first_ns] = {rank_time_ns(rank, row->first_ticks)},
             [LINE_SAMPLES_last_ns] = {rank_time_ns(rank, row->last_ticks ?: row->first_ticks)},
-            [LINE_SAMPLES_probe_ns] = {probe_ticks > 0 && probe_ticks < 1e9
-                                           ? rank_duration_ns(rank, (int64_t)probe_ticks)
-                                           : 0});
+            [LINE_SAMPLES_probe_ns] = {probe_ns});
     }
     map_free(&threads);
     return well;

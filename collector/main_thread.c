@@ -37,20 +37,20 @@ static void add_activities(const struct process *process, struct thread_activity
 static double job_ticks(const struct process *process)
 {
     const struct spool_header *header = process->header;
-    int64_t end_ticks = header->finalize_ticks ? header->finalize_ticks : process->end_ticks;
+    int64_t end_ticks = process_job_end_ticks(process);
     return (double)end_ticks - (double)header->init_ticks;
 }
 
-/* The share of the job in which the starting thread neither wanted a core nor communicated. */
+/*
+ * Returns the share of the job in which the starting thread neither wanted a core nor communicated.
+ */
 static double idle_share(const struct process *process, const struct process_track *starter)
 {
     const struct spool_header *header = process->header;
-    int64_t comm_ticks =
-        header->finalize_ticks ? header->finalize_comm_ticks : starter->data.comm_ticks;
+    int64_t comm_ticks = process_job_end_comm_ticks(process, starter);
     double busy_share = ((double)comm_ticks - (double)header->init_comm_ticks) / job_ticks(process);
     const struct spool_core_times *first = &header->cores_at_start;
-    const struct spool_core_times *last =
-        header->cores_at_end.at_ns ? &header->cores_at_end : &header->cores_last_seen;
+    const struct spool_core_times *last = process_last_core_times(process->header);
     if (first->at_ns && last->at_ns > first->at_ns) {
         double busy_ns = (double)last->running_ns - (double)first->running_ns +
                          (double)last->queued_ns - (double)first->queued_ns;

@@ -1,6 +1,6 @@
 #include "collector/names.h"
 
-/* A name as it is sent: this, then the spool's record, padded to a multiple of eight bytes. */
+/* A name is sent as this label and then the spool's record, padded to a multiple of eight bytes. */
 struct label {
     uint64_t identity;
     uint32_t size_bytes; /* of the record */
@@ -19,7 +19,7 @@ struct unification {
     const struct process_group *group;
     ARRAY(struct known) known;
     struct map by_identity;                /* index + 1 */
-    ARRAY(size_t) asked[NAMES_MOST_STEPS]; /* the indexes of those received in each step */
+    ARRAY(size_t) asked[NAMES_MOST_STEPS]; /* the indexes of the names received in each step */
     bool failed;
 };
 
@@ -33,11 +33,15 @@ static size_t padded(size_t size_bytes)
     return (size_bytes + 7) / 8 * 8;
 }
 
-/* Equal for functions that only their code tells apart. One writer gets all of those. */
+/*
+ * Returns a hash that is equal for functions that only their code tells apart, so that one writer
+ * gets all such functions.
+ */
 static uint64_t place_of(const struct spool_function *record)
 {
     struct spool_function head = *record;
-    head.address = record->kind == FUNCTION_PYTHON ? 0 : record->address;
+    if (record->kind == FUNCTION_PYTHON)
+        head.address = 0;
     const char *file = after(record->text);
     return spool_function_identity(&head, record->text, file, after(file));
 }
@@ -46,9 +50,10 @@ static size_t index_of(struct unification *work, struct label label,
                        const struct spool_function *record)
 {
     const struct process_group *group = work->group;
-    struct known fresh = {label, record,
-                          process_group_distance(group, group->rank,
-                                                 (int)(place_of(record) % (uint64_t)group->size))};
+    struct known fresh = {.label = label,
+                          .record = record,
+                          .distance = process_group_distance(
+                              group, group->rank, (int)(place_of(record) % (uint64_t)group->size))};
     work->failed |= !map_get(&work->by_identity, label.identity) &&
                     !(ARRAY_PUSH(work->known, fresh) &&
                       map_put(&work->by_identity, label.identity, work->known.count));
@@ -58,7 +63,10 @@ static size_t index_of(struct unification *work, struct label label,
     return index;
 }
 
-/* Copies the id. The first call, before there are any ids, only makes the function known. */
+/*
+ * Copies the function's id. The first call, before there are any ids, only makes the function
+ * known.
+ */
 static void take_id(struct unification *work, struct process_function *function, uint32_t number)
 {
     const struct spool_function *record = function->record;
@@ -83,17 +91,23 @@ static bool leaves_in(const struct known *known, int step)
     return (known->distance & -known->distance) == 1 << step;
 }
 
+static bool pack_name(byte_buffer *sent, const struct known *known)
+{
+    size_t size_bytes = known->label.size_bytes;
+    size_t padding_bytes = padded(size_bytes) - size_bytes;
+    return ARRAY_RESERVE(*sent, sizeof known->label + padded(size_bytes)) &&
+           buffer_add(sent, &known->label, sizeof known->label) &&
+           buffer_add(sent, known->record, size_bytes) &&
+           buffer_add(sent, &(uint64_t){0}, padding_bytes);
+}
+
 static void pass_names_on(struct unification *work, int step, byte_buffer *received)
 {
     byte_buffer sent = {0};
     for (size_t i = 0; i < work->known.count && !work->failed; i++) {
         const struct known *known = &work->known.items[i];
-        size_t size_bytes = known->label.size_bytes;
-        work->failed = leaves_in(known, step) &&
-                       !(ARRAY_RESERVE(sent, sizeof known->label + padded(size_bytes)) &&
-                         buffer_add(&sent, &known->label, sizeof known->label) &&
-                         buffer_add(&sent, known->record, size_bytes) &&
-                         buffer_add(&sent, &(uint64_t){0}, padded(size_bytes) - size_bytes));
+        if (leaves_in(known, step))
+            work->failed = !pack_name(&sent, known);
     }
     work->failed |= !process_group_pass(work->group, 1 << step, &sent, received);
     free(sent.items);
@@ -120,8 +134,9 @@ static int by_place(const void *left, const void *right)
 {
     const struct named_function *a = *(struct named_function *const *)left;
     const struct named_function *b = *(struct named_function *const *)right;
-    return ORDER(a->place, b->place) ?: strcmp(module_shown(a->record), module_shown(b->record))
-        ?: ORDER(a->order, b->order) ?: ORDER(a->record->address, b->record->address);
+    if (a->place != b->place)
+        return ORDER(a->place, b->place);
+    return strcmp(module_shown(a->record), module_shown(b->record)) ?: ORDER(a->order, b->order) ?: ORDER(a->record->address, b->record->address);
 }
 
 static bool number_alike(struct names *names)
@@ -153,10 +168,11 @@ static bool number_alike(struct names *names)
 static void number_own(struct unification *work, struct names *names)
 {
     FOR_EACH (known, work->known)
-        work->failed |= !known->distance &&
-                        !ARRAY_PUSH(names->functions,
-                                    (struct named_function){known->record, place_of(known->record),
-                                                            known->label.order});
+        work->failed |=
+            !known->distance &&
+            !ARRAY_PUSH(names->functions, (struct named_function){.record = known->record,
+                                                                  .place = place_of(known->record),
+                                                                  .order = known->label.order});
     work->failed |= !number_alike(names);
     int64_t id = (int64_t)names->functions.count;
     work->group->reduce(work->group, REDUCE_SUM_BEFORE, &id, 1);
@@ -215,16 +231,22 @@ void names_add_rows(const struct names *names, struct table *table)
         if (named->alike_before)
             TEXT_SET(number, " #%u", named->alike_before + 1);
         bool is_labelled = is_generated(file) && (named->shows_module || number[0]);
-        TEXT_SET(name, "%s%s", function->text, is_labelled ? "" : number);
-        if (is_labelled)
-            TEXT_SET(place, "%.*s%s%s%s>", (int)strlen(file) - 1, file,
-                     named->shows_module ? " in " : "", named->shows_module ? module : "", number);
+        if (is_labelled) {
+            int before_bracket = (int)strlen(file) - 1;
+            if (named->shows_module)
+                TEXT_SET(place, "%.*s in %s%s>", before_bracket, file, module, number);
+            else
+                TEXT_SET(place, "%.*s%s>", before_bracket, file, number);
+            TEXT_SET(name, "%s", function->text);
+            file = place;
+        } else {
+            TEXT_SET(name, "%s%s", function->text, number);
+        }
         TABLE_ADD(
             table,
             FUNCTIONS, [FUNCTIONS_kind] = {function->kind}, [FUNCTIONS_name] = {.text = name},
-            [FUNCTIONS_file] = {.text = is_labelled ? place : file},
-            [FUNCTIONS_line] = {function->line}, [FUNCTIONS_module] = {.text = module},
-            [FUNCTIONS_library] = {function->library},
+            [FUNCTIONS_file] = {.text = file}, [FUNCTIONS_line] = {function->line},
+            [FUNCTIONS_module] = {.text = module}, [FUNCTIONS_library] = {function->library},
             [FUNCTIONS_address] = {function->kind == FUNCTION_PYTHON ? 0 : function->address});
     }
 }

@@ -1,7 +1,7 @@
 /*
- * Gives each function one id across the ranks. Its hash picks the writer that numbers it and writes
- * its row. Names are forwarded there in log2(size) steps, and duplicates are merged on the way, so
- * that no writer receives from all the others.
+ * This module gives each function one id across the ranks. A function's hash picks the writer that
+ * numbers it and writes its row. Names are forwarded to that writer in log2(size) steps, and
+ * duplicates are merged on the way, so that no writer receives from all the others.
  */
 #pragma once
 
@@ -11,11 +11,14 @@
 
 enum { NAMES_MOST_STEPS = 31 };
 
-/* Those that share a file, line and name are told apart by their module, or else by a number. */
+/*
+ * Functions that share a file, line and name are told apart by their module, or else by a number.
+ */
 struct named_function {
     const struct spool_function *record;
     uint64_t place;
-    uint32_t order, alike_before;
+    uint32_t order;
+    uint32_t alike_before;
     bool shows_module;
 };
 
@@ -24,7 +27,7 @@ struct names {
     byte_buffer received[NAMES_MOST_STEPS];
 };
 
-/* Collective. Sets the `id` of every function that is used. */
+/* Sets the `id` of every function that is used. This is collective. */
 bool names_unify(struct names *names, const struct process_group *group, struct rank *ranks,
                  size_t rank_count, struct failure *failure);
 void names_add_rows(const struct names *names, struct table *table);

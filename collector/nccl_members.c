@@ -4,13 +4,15 @@
 
 enum { MOST_MEMBERSHIPS = 1 << 20 };
 
-/* With `pairs`, stores a key and a rank for each. */
+/* Returns the number of memberships. Unless `pairs` is NULL, it gets a key and a rank for each. */
 static int64_t list_memberships(const struct rank *ranks, size_t count, int64_t *pairs)
 {
     int64_t listed = 0;
     for (const struct rank *rank = ranks; rank < ranks + count; rank++) {
-        const struct process *process = rank->processes.count ? rank->processes.items : NULL;
-        for (size_t i = 0; process && i < process->communicators.count; i++) {
+        if (!rank->processes.count)
+            continue;
+        const struct process *process = &rank->processes.items[0];
+        for (size_t i = 0; i < process->communicators.count; i++) {
             const struct spool_communicator *row = process->communicators.items[i];
             if (!text_starts_with(process_text(process, row->name), NCCL_COMMUNICATOR_PREFIX))
                 continue;

@@ -1,4 +1,7 @@
-/* The entry point of the parallel writer, a module built for each MPI that has a parallel HDF5. */
+/*
+ * This file is the entry point of the parallel writer, which is built for each MPI that has a
+ * parallel HDF5.
+ */
 #include "collector/collector.h"
 #include "collector/guarded_writes.h"
 
@@ -8,7 +11,10 @@
 
 EXPORTED collect_function mpyprof_collect;
 
-/* False if memory ran out: the trace would lack what the spool has, and the spool be removed. */
+/*
+ * Returns false if memory ran out. Otherwise the trace would lack what the spool has, and the spool
+ * would still be removed.
+ */
 static bool load_own_rank(struct rank *rank, struct spool_inputs *inputs,
                           const struct collect_order *order)
 {
@@ -33,15 +39,15 @@ bool mpyprof_collect(struct collect_order *order)
     struct rank rank = {0};
     bool loaded = load_own_rank(&rank, &inputs, order);
 
-    struct collection collection = {group,
-                                    &rank,
-                                    1,
-                                    trace_file_access(),
-                                    H5Pcreate(H5P_DATASET_XFER),
-                                    order->trace,
-                                    guarded_writes_failed,
-                                    guarded_writes_open_apart,
-                                    order->add_symbols};
+    struct collection collection = {.group = group,
+                                    .ranks = &rank,
+                                    .rank_count = 1,
+                                    .access = trace_file_access(),
+                                    .collective = H5Pcreate(H5P_DATASET_XFER),
+                                    .trace = order->trace,
+                                    .has_failed = guarded_writes_failed,
+                                    .write_apart = guarded_writes_open_apart,
+                                    .add_symbols = order->add_symbols};
     MPI_Info hints;
     MPI_Info_create(&hints);
     /* After a failed write, ROMIO's sieving keeps a lock and its aggregators leave the others. */

@@ -1,7 +1,7 @@
-/* A rank's part in pools. */
+/* This module adds the rows about a rank's part in pools. */
 #pragma once
 
 #include "collector/rank_tables.h"
 
-/* pools, submissions and tasks. */
+/* Fills the tables `pools`, `submissions` and `tasks`. */
 rank_rows rank_rows_of_pools;

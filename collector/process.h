@@ -1,6 +1,6 @@
 /*
- * One process's spool, copied, checked and indexed, with its running calls closed at the last sign
- * of life. The process may still be running, and the files may hold any bytes.
+ * This module holds one process's spool, copied, checked and indexed, with its running calls closed
+ * at the last sign of life. The process may still be running, and the files may hold any bytes.
  */
 #pragma once
 
@@ -26,10 +26,12 @@ struct process_node {
 
 struct process_sample {
     const struct spool_sample *data;
-    uint32_t function, place; /* 0 in a root */
-    int32_t parent;           /* an earlier one, or -1 */
-    int32_t node;             /* that its own time went to, or -1 */
-    int64_t samples, ticks;   /* within it */
+    uint32_t function; /* 0 in a root */
+    uint32_t place;    /* 0 in a root */
+    int32_t parent;    /* an earlier sample, or -1 */
+    int32_t node;      /* that its own time went to, or -1 */
+    int64_t samples;   /* within it */
+    int64_t ticks;     /* within it */
 };
 
 struct process_track {
@@ -41,7 +43,7 @@ struct process_track {
     int64_t end_ticks;               /* of its running calls */
     bool has_handed_over;            /* it started the job, and left the work to the main track */
     ARRAY(struct byte_range) blocks; /* in the events file, in order */
-    int64_t filed_records;           /* for which those stand */
+    int64_t filed_records;           /* how many records the blocks stand for */
     bool is_thinned;
 };
 
@@ -54,7 +56,11 @@ struct process {
     int64_t shortest_listed_ticks; /* a shorter call stays off the timeline (children_bound.h) */
     bool damaged;
     bool is_running;
-    bool holds_events_file; /* open, since a running process may put a thinned one in its place */
+    /*
+     * Whether the events file is kept open, since a running process may put a thinned one in its
+     * place.
+     */
+    bool holds_events_file;
     int events_file;
     ARRAY(struct process_function) functions; /* by number */
     ARRAY(struct process_track) tracks;
@@ -82,47 +88,62 @@ struct process {
 
 bool process_load(struct process *process, const struct spool_input *input,
                   struct failure *failure);
-/* Adds the sampled paths to the call trees. False when out of memory. */
+/* Adds the sampled paths to the call trees. Returns false when out of memory. */
 bool process_merge_samples(struct process *process);
-/* Likewise, the times of calls that were only counted. */
+/* Gives their times to the calls that were only counted. Returns false when out of memory. */
 bool process_time_counted_calls(struct process *process);
-/* An estimate of what recording has cost the process. */
+/* Estimates what recording has cost the process. */
 int64_t process_overhead_ticks(const struct process *process);
-/* Once its samples are merged: moves its largest tables to its input's spill. */
+/* Moves the process's largest tables to its input's spill. Its samples must have been merged. */
 void process_spill(struct process *process);
 void process_free(struct process *process);
 
-/* NULL unless `count` aligned items lie within the copy. */
+/* Returns the items at `offset`, or NULL unless `count` aligned items lie within the copy. */
 void *process_at(const struct process *process, uint32_t offset, size_t count, size_t item_bytes);
-/* The track's last records, or NULL if they do not lie within the copy. */
+/* Returns the track's last records, or NULL if they do not lie within the copy. */
 const struct spool_record *process_buffer(const struct process *process,
                                           const struct process_track *track);
-/* Empty if there is none. */
+/* Returns the text at `offset`, or the empty text if there is none. */
 const char *process_text(const struct process *process, uint32_t offset);
 
-/* The node's index, or -1. */
+/* Returns the index of the node at `offset`, or -1. */
 static inline int32_t process_node_at(const struct process *process, uint32_t offset)
 {
-    return offset < process->size_bytes
-               ? process->node_by_offset[offset / sizeof(struct spool_node)] - 1
-               : -1;
+    if (offset >= process->size_bytes)
+        return -1;
+    return process->node_by_offset[offset / sizeof(struct spool_node)] - 1;
 }
 
-/* Likewise among the rank's nodes, of which `first_node` is the process's first. */
+/*
+ * Returns the node's row among the rank's nodes, or -1. `first_node` is the row of the process's
+ * first node.
+ */
 static inline int64_t process_node_row(const struct process *process, int64_t first_node,
                                        uint32_t offset)
 {
     int32_t node = process_node_at(process, offset);
-    return node < 0 ? -1 : first_node + node;
+    if (node < 0)
+        return -1;
+    return first_node + node;
 }
 
-/* In the trace, or -1 for the number 0. */
+/* Returns the function's id in the trace, or -1 for the number 0. */
 static inline int64_t process_function_id(const struct process *process, uint32_t function)
 {
-    return function ? process->functions.items[function].id : -1;
+    if (!function)
+        return -1;
+    return process->functions.items[function].id;
 }
 
-/* Marks it as needed in the trace. Returns the number, or 0 if the spool does not define it. */
+static inline bool process_defines(const struct process *process, uint32_t function)
+{
+    return function < process->functions.count && process->functions.items[function].record;
+}
+
+/*
+ * Marks a function as needed in the trace. Returns its number, or 0 if the spool does not define
+ * it.
+ */
 uint32_t process_use_function(struct process *process, uint32_t function);
 
 static inline enum function_kind process_kind(const struct process *process, uint32_t function)
@@ -135,13 +156,46 @@ static inline bool process_communicates(const struct process *process, uint32_t 
     return function_kind(process_kind(process, function))->time_class == CLASS_COMMUNICATION;
 }
 
+/* Whether the node's calls lie within each other, so that the outermost call's node has their time.
+ */
+static inline bool process_node_counts_time_many_times(const struct spool_node *node)
+{
+    return (node->flags & NODE_FOLDED) && (node->flags & NODE_RECURSIVE);
+}
+
+/* Returns when the job ended or, if it never did, when the process was last alive. */
+static inline int64_t process_job_end_ticks(const struct process *process)
+{
+    if (process->header->finalize_ticks)
+        return process->header->finalize_ticks;
+    return process->end_ticks;
+}
+
+/* Returns the main track's `comm_ticks` at process_job_end_ticks. */
+static inline int64_t process_job_end_comm_ticks(const struct process *process,
+                                                 const struct process_track *main_track)
+{
+    if (process->header->finalize_ticks)
+        return process->header->finalize_comm_ticks;
+    return main_track->data.comm_ticks;
+}
+
+/* Returns the kernel's counters at the job's end, or else as the keeper last saw them. */
+static inline const struct spool_core_times *
+process_last_core_times(const struct spool_header *header)
+{
+    if (header->cores_at_end.at_ns)
+        return &header->cores_at_end;
+    return &header->cores_last_seen;
+}
+
 bool process_has_device(const struct process *process);
 
 /* An older NCCL does not tell the size, which then follows from the members in the job. */
 int32_t process_communicator_size(const struct process *process,
                                   const struct spool_communicator *communicator);
-/* Its rank in the job, for a peer in the spool's operations on a communicator of NCCL's. */
+/* Returns the rank in the job of a peer that the spool names within one of NCCL's communicators. */
 int32_t process_nccl_peer(const struct process *process, uint32_t communicator, int32_t peer);
 
-/* The track of the thread that stands for the process (main_thread.h), or NULL. */
+/* Returns the track of the thread that stands for the process (main_thread.h), or NULL. */
 const struct process_track *process_main_track(const struct process *process);

@@ -1,20 +1,28 @@
-/* Estimates what recording has cost a process, from its counts and its calibration. */
+/* This file estimates what recording has cost a process, from its counts and its calibration. */
 #include "collector/estimated_calls.h"
 #include "collector/process.h"
 #include "collector/unwatched_kernels.h"
 
 #include <string.h>
 
-/* A path that runs this often is in the nearest cache, and one that runs this rarely is in none. */
+/*
+ * A path that runs every WARM_INTERVAL_NS is in the nearest cache, and a path that runs every
+ * COLD_INTERVAL_NS is in no cache.
+ */
 enum { WARM_INTERVAL_NS = 1000, COLD_INTERVAL_NS = 10000000 };
 enum { COLD_CALL_NS = 180 }; /* a cold call's cache misses, as measured on pandas and Dedalus */
 
 static double bits_in(double value)
 {
-    return value < 2 ? 1 : value < 1e18 ? 64 - __builtin_clzll((uint64_t)value) : 64;
+    if (value < 2)
+        return 1;
+    if (value < 1e18)
+        return 64 - __builtin_clzll((uint64_t)value);
+    return 64;
 }
 
-/* Calibration repeats one call, so it sees no cache miss. Those grow with the time between calls.
+/*
+ * Calibration repeats one call, so it sees no cache miss. Misses grow with the time between calls.
  */
 static double cache_miss_ticks(const struct process *process, int64_t calls)
 {
@@ -23,10 +31,18 @@ static double cache_miss_ticks(const struct process *process, int64_t calls)
     double life_ns = ((double)process->end_ticks - (double)header->first.ticks) * ns_per_tick;
     double coldness = (bits_in(life_ns / ((double)calls + 1)) - bits_in(WARM_INTERVAL_NS)) /
                       (bits_in(COLD_INTERVAL_NS) - bits_in(WARM_INTERVAL_NS));
-    return (coldness < 0 ? 0 : coldness < 1 ? coldness : 1) * COLD_CALL_NS / ns_per_tick;
+    if (coldness < 0)
+        return 0;
+    double miss_ns = COLD_CALL_NS;
+    if (coldness < 1)
+        miss_ns *= coldness;
+    return miss_ns / ns_per_tick;
 }
 
-/* The nodes' counts include calls that went unheard and cost nothing. Watching was timed. */
+/*
+ * The nodes' counts include calls that went unheard and cost nothing, so this corrects for them.
+ * The cost of watching was timed.
+ */
 static double switched_off_ticks(const struct process *process)
 {
     const struct spool_header *header = process->header;
@@ -42,6 +58,15 @@ static double switched_off_ticks(const struct process *process)
     return ticks;
 }
 
+static double call_cost_ticks(const struct process *process, const struct spool_node *node)
+{
+    if (process_communicates(process, node->function))
+        return process->header->mpi_call_cost_ticks;
+    if (node->flags & NODE_COUNTED)
+        return process->header->counted_call_cost_ticks;
+    return process->header->python_call_cost_ticks;
+}
+
 int64_t process_overhead_ticks(const struct process *process)
 {
     const struct spool_header *header = process->header;
@@ -54,10 +79,7 @@ int64_t process_overhead_ticks(const struct process *process)
         double calls = (double)node->calls;
         if (unwatched_kernels_include(process, node))
             calls *= kernels_timed;
-        ticks +=
-            calls * (process_communicates(process, node->function) ? header->mpi_call_cost_ticks
-                     : node->flags & NODE_COUNTED                  ? header->counted_call_cost_ticks
-                                                  : header->python_call_cost_ticks);
+        ticks += calls * call_cost_ticks(process, node);
         ticks += calls * cache_miss_ticks(process, (int64_t)calls);
     }
     ticks += switched_off_ticks(process);
@@ -67,5 +89,7 @@ int64_t process_overhead_ticks(const struct process *process)
         for (uint32_t row = 0; row < (*lines)->count; row++)
             ticks +=
                 (double)(*lines)->rows[row].hits * header->python_call_cost_ticks * calls_a_line;
-    return ticks > 0 && ticks < 1e18 ? (int64_t)ticks : 0;
+    if (ticks > 0 && ticks < 1e18)
+        return (int64_t)ticks;
+    return 0;
 }

@@ -1,4 +1,6 @@
-/* The rows about a rank's processes: how each ended, and the line that each child's thread is at.
+/*
+ * This file adds the rows about a rank's processes: how each ended, and the line that each child's
+ * thread is at.
  */
 #include "collector/endings.h"
 #include "collector/rank_tables.h"
@@ -23,7 +25,7 @@ static void add_ending(const struct rank *rank, const struct process *process,
         [PROCESSES_message] = {.text = ending->exception.message});
 }
 
-/* What kills a job kills its children too, and those did not die while the job ran. */
+/* What kills a job kills its children too, and such children did not die while the job ran. */
 static bool ended_with_job(const struct rank *rank, const struct process *child,
                            const struct process_ending *ending)
 {
@@ -31,9 +33,9 @@ static bool ended_with_job(const struct rank *rank, const struct process *child,
     bool is_from_outside = ending->code == SIGTERM || ending->code == SIGKILL ||
                            ending->code == SIGINT || ending->code == SIGHUP;
     bool ended_itself = ending->site && !ending->site_is_sampled;
-    if (own->is_running || own->header->end_ticks || ended_itself ||
-        !(ending->state == PROCESS_VANISHED ||
-          (ending->state == PROCESS_KILLED && is_from_outside)))
+    bool may_have_died_with_job =
+        ending->state == PROCESS_VANISHED || (ending->state == PROCESS_KILLED && is_from_outside);
+    if (own->is_running || own->header->end_ticks || ended_itself || !may_have_died_with_job)
         return false;
     return rank_duration_ns(rank, own->end_ticks - child->end_ticks) < SAME_MOMENT_NS;
 }

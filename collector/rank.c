@@ -61,21 +61,17 @@ void rank_free(struct rank *rank)
     *rank = (struct rank){0};
 }
 
-static const struct spool_header *header_of(const struct rank *rank)
-{
-    return rank->processes.count ? rank->processes.items[0].header : NULL;
-}
-
 void ranks_settle_clocks(struct rank *ranks, size_t count)
 {
     const struct spool_header *zero = NULL;
     bool aligned = true;
     struct map longest = {0}; /* by clock: the header whose readings lie furthest apart */
     for (size_t i = 0; i < count; i++) {
-        const struct spool_header *header = header_of(&ranks[i]);
+        const struct spool_header *header = rank_header(&ranks[i]);
         if (!header)
             continue;
-        zero = zero ? zero : header;
+        if (!zero)
+            zero = header;
         aligned &= header->aligned.ns_per_tick > 0;
         const struct spool_header *other =
             (const void *)(uintptr_t)map_get(&longest, header->clock_domain);
@@ -83,45 +79,47 @@ void ranks_settle_clocks(struct rank *ranks, size_t count)
             map_put(&longest, header->clock_domain, (uintptr_t)header);
     }
     for (size_t i = 0; i < count && !aligned; i++) {
-        const struct spool_header *header = header_of(&ranks[i]);
+        const struct spool_header *header = rank_header(&ranks[i]);
         if (!header)
             continue;
         const struct spool_header *best =
             (const void *)(uintptr_t)map_get(&longest, header->clock_domain);
-        best = best ? best : header;
+        if (!best)
+            best = header;
         bool shared = header->clock_domain == zero->clock_domain;
         const struct spool_header *origin = shared ? zero : best;
         int64_t origin_ns = origin->first_unix_ns - zero->first_unix_ns;
-        ranks[i].clock = (struct clock_map){origin->first.ticks,
-                                            origin_ns,
-                                            clock_pairs_ns_per_tick(best->first, best->last),
-                                            zero->first.ns + origin_ns - origin->first.ns,
-                                            0,
-                                            shared ? 0 : TRACE_UNKNOWN};
+        ranks[i].clock =
+            (struct clock_map){.ticks = origin->first.ticks,
+                               .ns = origin_ns,
+                               .ns_per_tick = clock_pairs_ns_per_tick(best->first, best->last),
+                               .offset_ns = zero->first.ns + origin_ns - origin->first.ns,
+                               .error_ns = shared ? 0 : TRACE_UNKNOWN};
     }
     map_free(&longest);
 }
 
 enum rank_state rank_state(const struct rank *rank)
 {
-    const struct spool_header *header = header_of(rank);
+    const struct spool_header *header = rank_header(rank);
     if (!header)
         return RANK_MISSING;
-    return header->end_ticks && !rank->processes.items[0].damaged ? RANK_COMPLETE : RANK_INCOMPLETE;
+    if (header->end_ticks && !rank->processes.items[0].damaged)
+        return RANK_COMPLETE;
+    return RANK_INCOMPLETE;
 }
 
 struct rank_span rank_span(const struct rank *rank)
 {
-    const struct spool_header *header = header_of(rank);
-    struct rank_span span = {0, 0, TRACE_UNKNOWN, TRACE_UNKNOWN};
+    const struct spool_header *header = rank_header(rank);
+    struct rank_span span = {.useful_ns = TRACE_UNKNOWN, .mpi_ns = TRACE_UNKNOWN};
     if (!header)
         return span;
     const struct process *process = &rank->processes.items[0];
     const struct process_track *track = process_main_track(process);
     span.start_ns =
         rank_time_ns(rank, header->init_ticks ? header->init_ticks : header->first.ticks);
-    span.end_ns =
-        rank_time_ns(rank, header->finalize_ticks ? header->finalize_ticks : process->end_ticks);
+    span.end_ns = rank_time_ns(rank, process_job_end_ticks(process));
     if (span.end_ns < span.start_ns)
         span.end_ns = span.start_ns;
     span.paused_ns = rank_duration_ns(rank, header->paused_ticks);
@@ -130,11 +128,11 @@ struct rank_span rank_span(const struct rank *rank)
     if (span.paused_ns < 0 || span.paused_ns > span.end_ns - span.start_ns)
         span.paused_ns = span.end_ns - span.start_ns;
     int64_t recorded_ns = span.end_ns - span.start_ns - span.paused_ns;
-    uint32_t hides_waits = SHORTFALL_NO_BACK_END | SHORTFALL_NCCL_UNSEEN |
-                           (header->ends_apart ? SHORTFALL_TORCH_UNSEEN : 0);
+    uint32_t hides_waits = SHORTFALL_NO_BACK_END | SHORTFALL_NCCL_UNSEEN;
+    if (header->ends_apart)
+        hides_waits |= SHORTFALL_TORCH_UNSEEN;
     if (track && !(header->shortfalls & hides_waits)) {
-        int64_t comm_ticks =
-            header->finalize_ticks ? header->finalize_comm_ticks : track->data.comm_ticks;
+        int64_t comm_ticks = process_job_end_comm_ticks(process, track);
         span.mpi_ns = rank_duration_ns(rank, comm_ticks - header->init_comm_ticks);
         if (span.mpi_ns > recorded_ns)
             span.mpi_ns = recorded_ns;

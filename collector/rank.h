@@ -1,11 +1,15 @@
-/* A rank: its own process, then those that it started, all on one clock. */
+/*
+ * This module loads a rank, which is its own process and then the processes that it started, all on
+ * one clock.
+ */
 #pragma once
 
 #include "collector/shipped_functions.h"
 #include "format/trace_schema.h"
 
 struct thread_rows {
-    int64_t events, operations;
+    int64_t events;
+    int64_t operations;
     int64_t dropped_events; /* in holes */
 };
 
@@ -18,8 +22,10 @@ struct rank {
 };
 
 struct rank_span {
-    int64_t start_ns, end_ns;
-    int64_t useful_ns, mpi_ns; /* or TRACE_UNKNOWN */
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t useful_ns; /* or TRACE_UNKNOWN */
+    int64_t mpi_ns;    /* or TRACE_UNKNOWN */
     int64_t paused_ns;
 };
 
@@ -28,16 +34,28 @@ bool rank_load(struct rank *rank, const struct spool_input *owner,
                const struct spool_inputs *inputs, struct failure *failure);
 void rank_free(struct rank *rank);
 
-/* For ranks that did not align their clocks: one map per clock, placed by the calendar time. */
+/*
+ * If the ranks did not align their clocks, this makes one map for each clock, placed by the
+ * calendar time.
+ */
 void ranks_settle_clocks(struct rank *ranks, size_t count);
 
 enum rank_state rank_state(const struct rank *rank);
 struct rank_span rank_span(const struct rank *rank);
 
-/* After work on a rank, in a pass over many. */
+/* Returns the header of the rank's own process, or NULL if the rank is missing. */
+static inline const struct spool_header *rank_header(const struct rank *rank)
+{
+    if (!rank->processes.count)
+        return NULL;
+    return rank->processes.items[0].header;
+}
+
+/* Lets the spill's pages go. Call it after the work on each rank, in a pass over many ranks. */
 static inline void rank_rest(const struct rank *rank)
 {
-    spill_rest(rank->processes.count ? rank->processes.items->input->spill : NULL);
+    if (rank->processes.count)
+        spill_rest(rank->processes.items->input->spill);
 }
 
 static inline int64_t rank_time_ns(const struct rank *rank, int64_t ticks)
@@ -45,7 +63,7 @@ static inline int64_t rank_time_ns(const struct rank *rank, int64_t ticks)
     return clock_map_apply(&rank->clock, ticks);
 }
 
-/* Never negative, though two cores' counters may differ by a few ticks. */
+/* The result is never negative, though two cores' counters may differ by a few ticks. */
 static inline int64_t rank_duration_ns(const struct rank *rank, int64_t ticks)
 {
     return ticks > 0 ? (int64_t)((double)ticks * rank->clock.ns_per_tick) : 0;

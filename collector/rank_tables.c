@@ -4,14 +4,16 @@
 
 #include <sys/param.h>
 
-/* Of a deeper stack, the innermost calls are kept. */
+/* Of a stack that is deeper than this, only the innermost calls are kept. */
 enum { MAX_STACK_ROWS = 1000 };
 
 static void add_stack(const struct rank *rank, const struct process *process,
                       const struct process_track *track, int64_t thread, struct table *table)
 {
-    for (uint32_t depth = track->depth > MAX_STACK_ROWS ? track->depth - MAX_STACK_ROWS + 1 : 1;
-         depth <= track->depth; depth++) {
+    uint32_t first_depth = 1;
+    if (track->depth > MAX_STACK_ROWS)
+        first_depth = track->depth - MAX_STACK_ROWS + 1;
+    for (uint32_t depth = first_depth; depth <= track->depth; depth++) {
         int32_t node = process_node_at(process, track->frames[depth].node);
         if (node >= 0)
             TABLE_ADD(table, STACKS, [STACKS_thread] = {thread}, [STACKS_depth] = {depth - 1},
@@ -24,7 +26,9 @@ static void add_stack(const struct rank *rank, const struct process *process,
 static void add_waits(const struct process *process, const struct process_track *track,
                       int64_t thread, struct table *table)
 {
-    int32_t node = track->depth ? process_node_at(process, track->frames[track->depth].node) : -1;
+    if (!track->depth)
+        return;
+    int32_t node = process_node_at(process, track->frames[track->depth].node);
     if (node < 0 || !process_communicates(process, process->nodes.items[node].data->function))
         return;
     for (uint32_t i = 0; i < track->data.wait_count && i < SPOOL_MAX_WAITS; i++) {
@@ -42,16 +46,19 @@ static void add_nccl_wait(const struct rank *rank, const struct process *process
                           struct table *tables)
 {
     const struct process_track *track = &process->tracks.items[thread];
-    const struct spool_frame *frame = track->depth ? &track->frames[track->depth] : NULL;
-    int32_t node = frame ? process_node_at(process, frame->node) : -1;
-    enum function_kind kind =
-        node < 0 ? FUNCTION_PYTHON
-                 : process_kind(process, process->nodes.items[node].data->function);
+    if (!track->depth)
+        return;
+    const struct spool_frame *frame = &track->frames[track->depth];
+    int32_t node = process_node_at(process, frame->node);
+    if (node < 0)
+        return;
+    enum function_kind kind = process_kind(process, process->nodes.items[node].data->function);
+    if (kind != FUNCTION_DEVICE_WAIT && kind != FUNCTION_GPU_CALL)
+        return;
     FOR_EACH (nccl, process->tracks) {
         const struct spool_wait *wait = &nccl->data.waits[0];
-        if (!frame || !nccl->data.pending ||
-            (kind != FUNCTION_DEVICE_WAIT && kind != FUNCTION_GPU_CALL) ||
-            wait->kind >= RECORD_CALL || wait->communicator > process->communicators.count)
+        if (!nccl->data.pending || wait->kind >= RECORD_CALL ||
+            wait->communicator > process->communicators.count)
             continue;
         TABLE_ADD(&tables[TABLE_STACKS],
                   STACKS, [STACKS_thread] = {thread}, [STACKS_depth] = {track->depth},
@@ -95,6 +102,9 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
         }
         FOR_EACH (node, process->nodes) {
             const struct spool_node *data = node->data;
+            int64_t origin = -1;
+            if (node->has_origin)
+                origin = process_node_row(process, first_node, data->parent);
             TABLE_ADD(&tables[TABLE_NODES], NODES, [NODES_thread] = {first_thread + node->track},
                       [NODES_parent] = {node->parent < 0 ? -1 : first_node + node->parent},
                       [NODES_function] = {process->functions.items[data->function].id},
@@ -104,10 +114,7 @@ void rank_rows_of_threads(const struct rank *rank, struct table *tables)
                       [NODES_mpi_ns] = {rank_duration_ns(rank, data->comm_ticks)},
                       [NODES_bytes] = {rank_node_bytes(data)},
                       [NODES_site] = {process_function_id(process, node->site)},
-                      [NODES_samples] = {node->samples},
-                      [NODES_origin] = {node->has_origin
-                                            ? process_node_row(process, first_node, data->parent)
-                                            : -1});
+                      [NODES_samples] = {node->samples}, [NODES_origin] = {origin});
         }
         first_thread += (int64_t)process->tracks.count;
         first_node += (int64_t)process->nodes.count;
@@ -121,7 +128,7 @@ static int by_peer(const void *left, const void *right)
     return ORDER(a->peer, b->peer);
 }
 
-/* Each thread has its own totals. */
+/* Each thread has its own totals, so the rows for one peer are added up. */
 static void add_messages(const struct process *process, struct table *table)
 {
     struct spool_traffic *rows = calloc(process->traffic.count + 1, sizeof *rows);
@@ -162,8 +169,9 @@ void rank_rows_of_messages(const struct rank *rank, struct table *tables)
 
 static int64_t cost_ps(const struct rank *rank, double ticks)
 {
-    return ticks > 0 && ticks < 1e9 ? rank_duration_ns(rank, (int64_t)(1000 * ticks))
-                                    : TRACE_UNKNOWN;
+    if (ticks > 0 && ticks < 1e9)
+        return rank_duration_ns(rank, (int64_t)(1000 * ticks));
+    return TRACE_UNKNOWN;
 }
 
 static int64_t unknown_if_zero(int64_t value)
@@ -171,12 +179,12 @@ static int64_t unknown_if_zero(int64_t value)
     return value ? value : TRACE_UNKNOWN;
 }
 
-/* Lists, as "SETTING=pattern ", those that matched in none of the rank's processes. */
+/* Lists, as "SETTING=pattern ", the patterns that matched in none of the rank's processes. */
 static void list_unmatched_patterns(const struct rank *rank, char *list, size_t size)
 {
     list[0] = '\0';
-    for (const char *rest = rank->processes.items[0].header->patterns;
-         *(rest += strspn(rest, " "));) {
+    const char *rest = rank->processes.items[0].header->patterns;
+    for (rest += strspn(rest, " "); *rest; rest += strspn(rest, " ")) {
         char entry[sizeof rank->processes.items->header->patterns + 1];
         int length = (int)strcspn(rest, " ");
         TEXT_SET(entry, "+%.*s ", length - 1, rest + 1);
@@ -189,26 +197,36 @@ static void list_unmatched_patterns(const struct rank *rank, char *list, size_t 
     }
 }
 
-/* A counter's growth, scaled from the time between its readings to the rank's span. */
+/* Returns a counter's growth, scaled from the time between its readings to the rank's span. */
 static int64_t growth_ns(int64_t first, int64_t last, double scale)
 {
     double grown_ns = ((double)last - (double)first) * scale;
-    return first >= 0 && last >= 0 && scale > 0 && grown_ns >= 0 && grown_ns < 1e18
-               ? (int64_t)grown_ns
-               : TRACE_UNKNOWN;
+    bool was_read = first >= 0 && last >= 0 && scale > 0;
+    if (was_read && grown_ns >= 0 && grown_ns < 1e18)
+        return (int64_t)grown_ns;
+    return TRACE_UNKNOWN;
 }
 
-/* Unknown unless the readings cover most of the span. The kernel's counters know of no pause. */
+/*
+ * The times are unknown unless the readings cover most of the span. The kernel's counters know of
+ * no pause.
+ */
 static struct spool_core_times core_times_in(const struct spool_header *header,
                                              struct rank_span span)
 {
     const struct spool_core_times *first = &header->cores_at_start;
-    const struct spool_core_times *last =
-        header->cores_at_end.at_ns ? &header->cores_at_end : &header->cores_last_seen;
+    const struct spool_core_times *last = process_last_core_times(header);
     double span_ns = (double)span.end_ns - (double)span.start_ns;
     double read_ns = (double)last->at_ns - (double)first->at_ns;
     bool known = first->at_ns && read_ns > span_ns / 2 && (double)span.paused_ns <= span_ns / 50;
-    double scale = known ? span_ns / read_ns : 0;
+    double scale = 0;
+    int64_t busy_threads = TRACE_UNKNOWN;
+    int64_t quota_millicores = TRACE_UNKNOWN;
+    if (known) {
+        scale = span_ns / read_ns;
+        busy_threads = last->busy_threads;
+        quota_millicores = last->quota_millicores;
+    }
     double cpus_scale = first->cpus_hash == last->cpus_hash ? scale : 0;
     /* The throttled time is a sum over CPUs, so it may exceed the periods in which it fell. */
     int64_t throttled_ns = growth_ns(first->throttled_ns, last->throttled_ns, scale);
@@ -217,11 +235,11 @@ static struct spool_core_times core_times_in(const struct spool_header *header,
         .running_ns = growth_ns(first->running_ns, last->running_ns, scale),
         .queued_ns = growth_ns(first->queued_ns, last->queued_ns, scale),
         .family_ns = growth_ns(first->family_ns, last->family_ns, scale),
-        .busy_threads = known ? last->busy_threads : TRACE_UNKNOWN,
+        .busy_threads = busy_threads,
         .cpus_busy_ns = growth_ns(first->cpus_busy_ns, last->cpus_busy_ns, cpus_scale),
         .stolen_ns = growth_ns(first->stolen_ns, last->stolen_ns, cpus_scale),
-        .quota_millicores = known ? last->quota_millicores : TRACE_UNKNOWN,
-        .throttled_ns = throttled_ns < periods_ns ? throttled_ns : periods_ns};
+        .quota_millicores = quota_millicores,
+        .throttled_ns = MIN(throttled_ns, periods_ns)};
 }
 
 /* If the job's thread has ended unseen, its time cannot be told from the others', and is included.
@@ -236,9 +254,11 @@ static int64_t other_threads_ns(const struct spool_header *header,
     return MAX(cores->family_ns - cores->running_ns, 0);
 }
 
-/* The main thread's, within the job. */
+/* Returns how long the main thread waited for devices within the job. */
 static int64_t device_wait_ns(const struct rank *rank, struct rank_span span)
 {
+    if (rank->processes.items[0].header->shortfalls & SHORTFALL_GPU_UNSEEN)
+        return TRACE_UNKNOWN;
     const struct process *process = &rank->processes.items[0];
     const struct process_node *nodes = process->nodes.items;
     int64_t ticks = 0;
@@ -252,13 +272,35 @@ static int64_t device_wait_ns(const struct rank *rank, struct rank_span span)
     return MIN(rank_duration_ns(rank, ticks), span.useful_ns);
 }
 
-/* A fault may bring in a huge page, and the readings of memory may miss a fall, so both are low. */
+/*
+ * A fault may bring in a huge page, and the readings of memory may miss a fall. So both estimates
+ * are too low, and the larger one is taken.
+ */
 static int64_t touched_bytes(const struct spool_header *header)
 {
     double faulted_bytes = (double)header->page_faults * header->page_bytes;
     double seen_bytes = (double)header->resident_bytes + (double)header->released_bytes;
     double most_bytes = MAX(faulted_bytes, seen_bytes);
-    return most_bytes > 0 && most_bytes < 1e18 ? (int64_t)most_bytes : TRACE_UNKNOWN;
+    if (most_bytes > 0 && most_bytes < 1e18)
+        return (int64_t)most_bytes;
+    return TRACE_UNKNOWN;
+}
+
+/* Returns how long collectives ran while the main thread did not wait for them. */
+static int64_t hidden_ns(const struct rank *rank)
+{
+    const struct spool_header *header = rank_header(rank);
+    if (!header->collective.function && !header->hidden_ticks)
+        return TRACE_UNKNOWN;
+    return rank_duration_ns(rank, header->hidden_ticks);
+}
+
+static int64_t io_ns(const struct rank *rank, struct rank_span span)
+{
+    const struct spool_header *header = rank_header(rank);
+    if (!header->records_io)
+        return TRACE_UNKNOWN;
+    return MIN(rank_duration_ns(rank, header->io_ticks), span.useful_ns);
 }
 
 void rank_row(const struct rank *rank, struct table *tables)
@@ -308,8 +350,11 @@ void rank_row(const struct rank *rank, struct table *tables)
         lost_calls += process->header->lost_calls;
         lost_threads += process->header->lost_threads;
         lost_device_records += process->header->lost_device_records;
-        dropped_events += header->keeps_timeline ? process->header->held_events : 0;
-        shortfalls |= process->header->shortfalls | (process->damaged ? SHORTFALL_DAMAGED : 0);
+        if (header->keeps_timeline)
+            dropped_events += process->header->held_events;
+        shortfalls |= process->header->shortfalls;
+        if (process->damaged)
+            shortfalls |= SHORTFALL_DAMAGED;
         overhead += process_overhead_ticks(process);
         samples += process->header->samples;
         samples_cut += process->header->samples_cut;
@@ -325,7 +370,23 @@ void rank_row(const struct rank *rank, struct table *tables)
     struct rank_span span = rank_span(rank);
     struct spool_core_times cores = core_times_in(header, span);
     const struct spool_collective *collective = &header->collective;
-    bool has_cores = cores.running_ns >= 0;
+    int64_t collective_communicator = -1;
+    if (collective->communicator <= own->communicators.count)
+        collective_communicator = (int64_t)collective->communicator - 1;
+    int64_t collective_sequence = -1;
+    int64_t collective_bytes = -1;
+    if (collective->function) {
+        collective_sequence = collective->sequence;
+        collective_bytes = collective->bytes;
+    }
+    int64_t off_core_ns = TRACE_UNKNOWN;
+    int64_t off_core_mpi_ns = TRACE_UNKNOWN;
+    if (cores.running_ns >= 0) {
+        off_core_ns = header->off_core_ns;
+        off_core_mpi_ns = header->off_core_comm_ns;
+    }
+    if (!header->keeps_timeline)
+        timeline_end_ticks = header->first.ticks;
     int64_t peak_bytes = MAX(header->peak_memory_bytes, header->resident_bytes);
     TABLE_ADD(
         &tables[TABLE_RANKS], RANKS, [RANKS_state] = {rank_state(rank)},
@@ -342,8 +403,7 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_end_ns] = {rank_time_ns(rank, own->end_ticks)}, [RANKS_useful_ns] = {span.useful_ns},
         [RANKS_mpi_ns] = {span.mpi_ns}, [RANKS_paused_ns] = {span.paused_ns},
         [RANKS_overhead_ns] = {rank_duration_ns(rank, overhead)},
-        [RANKS_timeline_end_ns] = {rank_time_ns(
-            rank, header->keeps_timeline ? timeline_end_ticks : header->first.ticks)},
+        [RANKS_timeline_end_ns] = {rank_time_ns(rank, timeline_end_ticks)},
         [RANKS_dropped_events] = {dropped_events}, [RANKS_lost_calls] = {lost_calls},
         [RANKS_lost_threads] = {lost_threads}, [RANKS_lost_children] = {header->lost_children},
         [RANKS_unmatched_patterns] = {.text = unmatched},
@@ -358,29 +418,18 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_call_cost_ps] = {cost_ps(rank, header->python_call_cost_ticks)},
         [RANKS_mpi_call_cost_ps] = {cost_ps(rank, header->mpi_call_cost_ticks)},
         [RANKS_running_ns] = {cores.running_ns}, [RANKS_queued_ns] = {cores.queued_ns},
-        [RANKS_off_core_ns] = {has_cores ? header->off_core_ns : TRACE_UNKNOWN},
-        [RANKS_off_core_mpi_ns] = {has_cores ? header->off_core_comm_ns : TRACE_UNKNOWN},
+        [RANKS_off_core_ns] = {off_core_ns}, [RANKS_off_core_mpi_ns] = {off_core_mpi_ns},
         [RANKS_other_threads_ns] = {other_threads_ns(header, &cores)},
         [RANKS_busy_threads] = {cores.busy_threads}, [RANKS_cpus_busy_ns] = {cores.cpus_busy_ns},
         [RANKS_stolen_ns] = {cores.stolen_ns}, [RANKS_quota_millicores] = {cores.quota_millicores},
-        [RANKS_throttled_ns] = {cores.throttled_ns},
-        [RANKS_hidden_ns] = {collective->function || header->hidden_ticks
-                                 ? rank_duration_ns(rank, header->hidden_ticks)
-                                 : TRACE_UNKNOWN},
+        [RANKS_throttled_ns] = {cores.throttled_ns}, [RANKS_hidden_ns] = {hidden_ns(rank)},
         [RANKS_restarts] = {header->restarts},
         [RANKS_collective_function] = {process_function_id(own, collective->function)},
-        [RANKS_collective_communicator] = {collective->communicator <= own->communicators.count
-                                               ? (int64_t)collective->communicator - 1
-                                               : -1},
-        [RANKS_collective_sequence] = {collective->function ? collective->sequence : -1},
-        [RANKS_collective_bytes] = {collective->function ? collective->bytes : -1},
-        [RANKS_device_wait_ns] = {header->shortfalls & SHORTFALL_GPU_UNSEEN
-                                      ? TRACE_UNKNOWN
-                                      : device_wait_ns(rank, span)},
-        [RANKS_lost_device_records] = {lost_device_records},
-        [RANKS_io_ns] = {header->records_io
-                             ? MIN(rank_duration_ns(rank, header->io_ticks), span.useful_ns)
-                             : TRACE_UNKNOWN},
+        [RANKS_collective_communicator] = {collective_communicator},
+        [RANKS_collective_sequence] = {collective_sequence},
+        [RANKS_collective_bytes] = {collective_bytes},
+        [RANKS_device_wait_ns] = {device_wait_ns(rank, span)},
+        [RANKS_lost_device_records] = {lost_device_records}, [RANKS_io_ns] = {io_ns(rank, span)},
         [RANKS_io_skipped] = {header->io_skipped}, [RANKS_own_packages] = {.text = own_packages},
         [RANKS_page_faults] = {unknown_if_zero(header->page_faults)},
         [RANKS_system_ns] = {header->page_faults ? header->system_ns : TRACE_UNKNOWN},

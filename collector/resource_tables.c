@@ -1,4 +1,4 @@
-/* A rank's use of files and of memory. */
+/* This file adds the rows about a rank's use of files and of memory. */
 #include "collector/rank_tables.h"
 #include "format/memory_episodes.h"
 
@@ -15,9 +15,10 @@ static void add_file(const struct rank *rank, const struct process *process, int
         [FILES_site] = {process_function_id(process, use->site)},
         [FILES_within_mpi] = {use->within_mpi},
         [FILES_size_bytes] = {use->size_bytes > 0 ? use->size_bytes : TRACE_UNKNOWN}};
-    for (int sum = 0; sum < FILE_SUMS; sum++)
-        cells[FILES_reads + sum].number =
-            sum < FILE_DATA_TIME ? use->sums[sum] : rank_duration_ns(rank, use->sums[sum]);
+    for (int sum = 0; sum < FILE_DATA_TIME; sum++)
+        cells[FILES_reads + sum].number = use->sums[sum];
+    for (int sum = FILE_DATA_TIME; sum < FILE_SUMS; sum++)
+        cells[FILES_reads + sum].number = rank_duration_ns(rank, use->sums[sum]);
     table_add(table, cells, FILES_COLUMN_COUNT, 1 << FILES_path);
 }
 
@@ -44,8 +45,9 @@ static void add_curve(const struct rank *rank, struct table *table)
 
 /* What one process holds because of one call path and line. */
 struct holding {
-    int64_t node, site; /* as in the trace */
-    int64_t place;      /* the same for all paths to a line, or to a function without lines */
+    int64_t node;  /* as in the trace */
+    int64_t site;  /* as in the trace */
+    int64_t place; /* the same for all paths to a line, or to a function without lines */
     bool is_childs;
     struct spool_memory_episode episode;
 };
@@ -86,9 +88,11 @@ static bool list_holdings(holding_list *holdings, const struct process *process,
     return true;
 }
 
-/* The beginning of an episode, or with negative bytes its end. */
+/* An edge is the beginning of an episode or, with negative bytes, its end. */
 struct edge {
-    int64_t place, ticks, bytes;
+    int64_t place;
+    int64_t ticks;
+    int64_t bytes;
 };
 
 static int by_place_and_time(const void *left, const void *right)
@@ -131,17 +135,22 @@ static bool find_fullest_moments(struct map *ticks_by_place, const holding_list 
 static void add_holding(const struct rank *rank, const struct holding *holding, struct table *table)
 {
     const struct spool_memory_episode *held = &holding->episode;
+    int64_t first_ns = 0;
+    int64_t last_ns = 0;
+    if (held->growths) {
+        first_ns = rank_time_ns(rank, held->first_ticks);
+        last_ns = rank_time_ns(rank, held->last_ticks);
+    }
     TABLE_ADD(
         table, MEMORY_LINES, [MEMORY_LINES_node] = {holding->node},
         [MEMORY_LINES_site] = {holding->site}, [MEMORY_LINES_grown_bytes] = {held->grown_bytes},
         [MEMORY_LINES_at_peak_bytes] = {held->at_peak_bytes},
         [MEMORY_LINES_at_end_bytes] = {held->at_end_bytes},
-        [MEMORY_LINES_growths] = {held->growths},
-        [MEMORY_LINES_first_ns] = {held->growths ? rank_time_ns(rank, held->first_ticks) : 0},
-        [MEMORY_LINES_last_ns] = {held->growths ? rank_time_ns(rank, held->last_ticks) : 0});
+        [MEMORY_LINES_growths] = {held->growths}, [MEMORY_LINES_first_ns] = {first_ns},
+        [MEMORY_LINES_last_ns] = {last_ns});
 }
 
-/* Readers add a line's rows up, so of children's rows only those of one moment are written. */
+/* Readers add a line's rows up, so only the children's rows of one moment are written. */
 static bool add_holdings(const struct rank *rank, const holding_list *holdings, struct table *table)
 {
     struct map ticks_by_place = {0};

@@ -10,7 +10,10 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-/* Spools before checkpoints, since they are never older. A folder's name begins with its run's. */
+/*
+ * Spools are added before checkpoints, since they are never older. A folder's name begins with its
+ * run's id.
+ */
 static bool add_folders_within(struct spool_inputs *inputs, const char *folder,
                                struct failure *failure)
 {
@@ -45,17 +48,24 @@ static bool is_owner(const struct spool_input *input)
     return input->header.pid == input->header.owner_pid;
 }
 
-/* The size that most ranks give, so that one damaged header does not decide it. 0 without MPI. */
+/*
+ * Returns the size that most ranks give, so that one damaged header does not decide it. Returns 0
+ * without MPI.
+ */
 static int32_t world_size(const struct spool_inputs *inputs)
 {
     int32_t size = 0;
     int32_t lead = 0;
     FOR_EACH (input, inputs->list) {
         int32_t ranks = input->header.ranks;
-        if (ranks && !lead)
+        if (!ranks)
+            continue;
+        if (!lead)
             size = ranks;
-        if (ranks)
-            lead += ranks == size ? 1 : -1;
+        if (ranks == size)
+            lead++;
+        else
+            lead--;
     }
     return size;
 }
@@ -82,13 +92,16 @@ static void refuse_if_another_run(struct run *run, const struct spool_header *pl
 static void place_ranks(struct run *run, int32_t size)
 {
     size_t unplaced = 0;
-    /* Backwards, since a process that has called exec has a later spool under the same pid. */
+    /*
+     * The loop runs backwards, since a process that has called exec has a later spool under the
+     * same pid.
+     */
     for (size_t i = run->inputs.list.count; i-- > 0 && !ran_short();) {
         const struct spool_input *input = &run->inputs.list.items[i];
         bool superseded =
             i + 1 < run->inputs.list.count && input[1].header.pid == input->header.pid;
-        if (!is_owner(input) || input->header.ranks != size ||
-            (size ? input->header.rank < 0 : superseded))
+        bool stands_for_rank = size ? input->header.rank >= 0 : !superseded;
+        if (!is_owner(input) || input->header.ranks != size || !stands_for_rank)
             continue;
         struct rank *rank = &run->ranks[size ? (size_t)input->header.rank : unplaced];
         if (rank->processes.count) {

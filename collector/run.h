@@ -1,4 +1,4 @@
-/* The ranks of one run, put together from whatever spools are at hand. */
+/* This module puts the ranks of one run together from whatever spools are at hand. */
 #pragma once
 
 #include "collector/rank.h"
@@ -19,6 +19,8 @@ struct run {
 bool run_load(struct run *run, const char *folder, int owner_pid, struct failure *failure);
 void run_free(struct run *run);
 
-/* For a command: a running job's files stay open while they are read, since the job may replace
- * them. */
+/*
+ * Raises a command's limit on descriptors. A running job's files stay open while they are read,
+ * since the job may replace them.
+ */
 void run_allow_all_descriptors(void);

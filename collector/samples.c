@@ -1,4 +1,4 @@
-/* Merges a process's sampled paths into its call trees, as nodes with estimated times. */
+/* This file merges a process's sampled paths into its call trees, as nodes with estimated times. */
 #include "collector/process.h"
 
 enum { DEEPEST_PATH = 4096 };
@@ -9,7 +9,7 @@ struct merge {
     struct map by_thread_slot; /* track + 1 */
     size_t nodes_made;
     int64_t *sampled_ticks; /* by recorded node: of the samples that were taken in it */
-    int64_t *given_ticks;   /* and of those, what went to nodes beneath it */
+    int64_t *given_ticks;   /* the part of `sampled_ticks` that went to nodes beneath it */
     int32_t path[DEEPEST_PATH];
 };
 
@@ -19,21 +19,28 @@ static uint64_t key_of(const struct process_node *node, uint32_t function)
                     node->site);
 }
 
-/* Finds the recorded call, if any, and the track that a root is under. False when out of memory. */
+/*
+ * Finds the recorded call, if any, and the track that a root is under. Returns false when out of
+ * memory.
+ */
 static bool find_anchor(struct merge *work, const struct spool_sample *root,
                         struct process_node *under)
 {
     static const struct spool_node no_root;
     struct process *process = work->process;
-    int32_t node = root->parent ? process_node_at(process, root->parent) : -1;
-    *under = (struct process_node){.parent = node,
-                                   .track = node < 0 ? 0 : process->nodes.items[node].track};
-    for (; node < 0 && under->track < process->tracks.count; under->track++)
+    int32_t node = -1;
+    if (root->parent)
+        node = process_node_at(process, root->parent);
+    *under = (struct process_node){.parent = node};
+    if (node >= 0) {
+        under->track = process->nodes.items[node].track;
+        return true;
+    }
+    for (; under->track < process->tracks.count; under->track++)
         if (root->parent && process->tracks.items[under->track].data.root == root->parent)
             return true;
-    if (node >= 0)
-        return true;
-    struct process_track thread = {{.thread_id = root->thread_id}, UINT32_MAX, &no_root};
+    struct process_track thread = {
+        .data = {.thread_id = root->thread_id}, .number = UINT32_MAX, .root = &no_root};
     if (!map_get(&work->by_thread_slot, root->thread_slot) &&
         !(ARRAY_PUSH(process->tracks, thread) &&
           map_put(&work->by_thread_slot, root->thread_slot, process->tracks.count)))
@@ -47,13 +54,16 @@ static bool descend(struct merge *work, struct process_node *under,
                     const struct process_sample *sample)
 {
     struct process *process = work->process;
-    under->site = process_kind(process, sample->function) == FUNCTION_NATIVE ? sample->place : 0;
+    if (process_kind(process, sample->function) == FUNCTION_NATIVE)
+        under->site = sample->place;
+    else
+        under->site = 0;
     uint64_t key = key_of(under, sample->function);
     if (!map_get(&work->by_path, key)) {
         if (work->nodes_made == process->samples.count)
             return false;
         under->data = &process->sampled_nodes[work->nodes_made++];
-        *under->data = (struct spool_node){sample->function, .flags = NODE_SAMPLED};
+        *under->data = (struct spool_node){.function = sample->function, .flags = NODE_SAMPLED};
         if (!ARRAY_PUSH(process->nodes, *under) ||
             !map_put(&work->by_path, key, process->nodes.count))
             return false;
@@ -62,7 +72,10 @@ static bool descend(struct merge *work, struct process_node *under,
     return true;
 }
 
-/* Beneath calls that were traced go only the native frames within the innermost Python one. */
+/*
+ * Beneath a call that was traced, only the native frames within the innermost Python frame are
+ * added.
+ */
 static bool merge_sample(struct merge *work, struct process_sample *leaf)
 {
     struct process *process = work->process;
@@ -71,7 +84,8 @@ static bool merge_sample(struct merge *work, struct process_sample *leaf)
     size_t depth = 0;
     size_t natives = 0;
     for (; root->parent >= 0; root = &all[root->parent]) {
-        natives += natives == depth && process_kind(process, root->function) == FUNCTION_NATIVE;
+        if (natives == depth && process_kind(process, root->function) == FUNCTION_NATIVE)
+            natives++;
         if (depth < DEEPEST_PATH)
             work->path[depth++] = (int32_t)(root - all);
     }
@@ -79,28 +93,32 @@ static bool merge_sample(struct merge *work, struct process_sample *leaf)
     if (!find_anchor(work, root->data, &under))
         return false;
     int32_t anchor = under.parent;
-    bool traced =
-        ((process->header->mode & MODE_TRACE) && root->data->parent) ||
-        (anchor >= 0 &&
-         (function_kind(process_kind(process, process->nodes.items[anchor].data->function))
-              ->traits &
-          TRAIT_INTERCEPTED));
+    bool traced = (process->header->mode & MODE_TRACE) && root->data->parent;
+    if (!traced && anchor >= 0) {
+        enum function_kind kind =
+            process_kind(process, process->nodes.items[anchor].data->function);
+        traced = function_kind(kind)->traits & TRAIT_INTERCEPTED;
+    }
     /* An estimate must not come to more than the time that it is a part of. */
     int64_t ticks = leaf->data->ticks;
-    int64_t room = anchor < 0 ? 0 : process->nodes.items[anchor].data->exclusive_ticks;
-    if (anchor >= 0 && work->sampled_ticks[anchor] > room)
-        ticks = room > 0
-                    ? (int64_t)((double)ticks * (double)room / (double)work->sampled_ticks[anchor])
-                    : 0;
+    if (anchor >= 0) {
+        int64_t room = process->nodes.items[anchor].data->exclusive_ticks;
+        int64_t sampled = work->sampled_ticks[anchor];
+        if (sampled > room && room > 0)
+            ticks = (int64_t)((double)ticks * (double)room / (double)sampled);
+        else if (sampled > room)
+            ticks = 0;
+    }
     for (size_t i = traced ? natives : depth; i-- > 0;) {
         if (!descend(work, &under, &all[work->path[i]]))
             return false;
         struct process_node *node = &process->nodes.items[under.parent];
         node->samples += leaf->data->samples;
         node->data->inclusive_ticks += ticks;
-        node->data->exclusive_ticks += i ? 0 : ticks;
-        node->data->startup_ticks +=
-            root->data->before_init && process->header->init_ticks ? ticks : 0;
+        if (i == 0)
+            node->data->exclusive_ticks += ticks;
+        if (root->data->before_init && process->header->init_ticks)
+            node->data->startup_ticks += ticks;
     }
     leaf->node = under.parent;
     if (anchor >= 0 && under.parent != anchor)
@@ -113,7 +131,9 @@ static void sum_upwards(struct merge *work)
     struct process *process = work->process;
     for (size_t i = process->samples.count; i-- > 0;) {
         const struct process_sample *sample = &process->samples.items[i];
-        int32_t anchor = sample->parent < 0 ? process_node_at(process, sample->data->parent) : -1;
+        int32_t anchor = -1;
+        if (sample->parent < 0)
+            anchor = process_node_at(process, sample->data->parent);
         if (anchor >= 0)
             work->sampled_ticks[anchor] += sample->ticks;
         if (sample->parent >= 0) {
@@ -139,7 +159,8 @@ static void finish_node(struct process *process, const struct process_node *node
     int depth = 0;
     for (int32_t above = node->parent; sampled && above >= 0 && depth++ < DEEPEST_PATH;
          above = all[above].parent)
-        data->flags |= all[above].data->function == data->function ? NODE_RECURSIVE : 0;
+        if (all[above].data->function == data->function)
+            data->flags |= NODE_RECURSIVE;
 }
 
 static bool merge_all(struct merge *work)
@@ -170,9 +191,10 @@ bool process_merge_samples(struct process *process)
         return true;
     size_t count = process->samples.count;
     process->sampled_nodes = calloc(count + 1, sizeof *process->sampled_nodes);
-    struct merge work = {process,
+    struct merge work = {.process = process,
                          .sampled_ticks = calloc(2 * process->nodes.count + 1, sizeof(int64_t))};
-    work.given_ticks = work.sampled_ticks ? work.sampled_ticks + process->nodes.count : NULL;
+    if (work.sampled_ticks)
+        work.given_ticks = work.sampled_ticks + process->nodes.count;
     bool well = process->sampled_nodes && work.sampled_ticks && merge_all(&work);
     map_free(&work.by_path);
     map_free(&work.by_thread_slot);

@@ -80,7 +80,7 @@ static size_t indent_of(const char *text)
     return strspn(text, " \t");
 }
 
-/* "<lambda>" for "f.<locals>.<lambda> #2", and likewise for a named function. */
+/* Copies the last part of a name, such as "<lambda>" from "f.<locals>.<lambda> #2". */
 static void copy_last_name(char *last, size_t size, const char *name)
 {
     const char *dot = strrchr(name, '.');
@@ -100,7 +100,7 @@ static bool defines(const char *text, const char *name)
     return text_starts_with(text, name) && strspn(text + strlen(name), "([ ") > 0;
 }
 
-/* The line of the definition, if that function's code begins at `line`; else 0. */
+/* Returns the line of the function's definition if its code begins at `line`, and else 0. */
 static int64_t find_definition(struct source_cursor *cursor, const char *name, int64_t line)
 {
     char text[SOURCE_LINE_BYTES];

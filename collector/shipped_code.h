@@ -1,7 +1,8 @@
 /*
- * Finds the source of code that reached a worker without its file. Such code keeps its name and its
- * line numbers, so it is looked for among the files of the program that sent it. An answer is given
- * only if exactly one file fits, and that file has not changed since its program began.
+ * This module finds the source of code that reached a worker without its file. Such code keeps its
+ * name and its line numbers, so it is looked for among the files of the program that sent it. An
+ * answer is given only if exactly one file fits, and that file has not changed since its program
+ * began.
  */
 #pragma once
 
@@ -22,10 +23,11 @@ struct sender_file {
 /* The lines of a function that has been placed. */
 struct shipped_span {
     size_t file;
-    int64_t first_line, last_line;
+    int64_t first_line;
+    int64_t last_line;
 };
 
-/* Zero-initialise it. When memory runs short, it finds less. */
+/* Zero-initialise this state. When memory runs short, less code is found. */
 struct shipped_code {
     ARRAY(struct sender_file) files;
     struct map file_by_path; /* index + 1 */
@@ -36,7 +38,9 @@ struct shipped_code {
 /* A function or a line of source. The texts are the caller's. */
 struct shipped_row {
     enum function_kind kind;
-    const char *name, *file, *module;
+    const char *name;
+    const char *file;
+    const char *module;
     int64_t line;
 };
 
@@ -47,7 +51,10 @@ bool shipped_code_is_lacking(const struct shipped_row *row);
 void shipped_code_add_sender(struct shipped_code *code, const struct shipped_row *row,
                              const char *own_packages, int64_t started_unix_ns);
 
-/* Adds a notebook's cells, if one is being profiled. Of those that fit, the latest counts. */
+/*
+ * Adds a notebook's cells, if a notebook is being profiled. If several cells fit, the latest
+ * counts.
+ */
 void shipped_code_add_cells(struct shipped_code *code);
 
 enum { SHIPPED_CODE_PASSES = 2 };

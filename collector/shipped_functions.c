@@ -34,7 +34,9 @@ static uint64_t place_of(const struct shipped_row *row)
     return hash_text(hash_text((uint64_t)row->line, row->name), row->file);
 }
 
-/* Also finds each function's fingerprint, so that a shipped copy can become the same function. */
+/*
+ * This also notes each function's fingerprint, so that a shipped copy can become the same function.
+ */
 static void add_senders(struct shipped_code *code, struct map *fingerprints,
                         const struct process *process)
 {
@@ -61,10 +63,14 @@ static void replace(struct process_function *function, const struct shipped_row 
     }
     *record = *function->record;
     record->line = (int32_t)row->line;
-    uint64_t fingerprint = row->kind == FUNCTION_PYTHON ? map_get(fingerprints, place_of(row)) : 0;
+    uint64_t fingerprint = 0;
+    if (row->kind == FUNCTION_PYTHON)
+        fingerprint = map_get(fingerprints, place_of(row));
     if (fingerprint)
         record->address = (int64_t)fingerprint;
-    stpcpy(stpcpy(stpcpy(record->text, row->name) + 1, row->file) + 1, row->module);
+    char *file = stpcpy(record->text, row->name) + 1;
+    char *module = stpcpy(file, row->file) + 1;
+    stpcpy(module, row->module);
     function->record = record;
     function->size_bytes = (uint32_t)size_bytes;
 }

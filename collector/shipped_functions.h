@@ -1,9 +1,14 @@
-/* Gives the code that a rank's processes shipped to each other its file and text again. */
+/*
+ * This module gives the code that a rank's processes shipped to each other its file and text again.
+ */
 #pragma once
 
 #include "collector/process.h"
 
-/* The records that the processes' functions then point to. The caller frees each, and the list. */
+/*
+ * These are the new records that the processes' functions point to. The caller frees each record,
+ * and the list.
+ */
 typedef ARRAY(struct spool_function *) placed_functions;
 
 /* Code that cannot be placed (shipped_code.h) stays as it is. */

@@ -17,28 +17,35 @@ static bool add_segment(struct spill *spill, size_t size_bytes)
 {
     char path[PATH_MAX];
     TEXT_SET(path, "%s/mpyprof.XXXXXX", getenv("TMPDIR") ?: P_tmpdir);
-    int file = ARRAY_RESERVE(spill->segments, 1) ? mkstemp(path) : -1;
+    if (!ARRAY_RESERVE(spill->segments, 1))
+        return false;
+    int file = mkstemp(path);
     if (file < 0)
         return false;
     unlink(path);
-    char *start = posix_fallocate(file, 0, (off_t)size_bytes) == 0
-                      ? mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                      : MAP_FAILED;
+    char *start = MAP_FAILED;
+    if (posix_fallocate(file, 0, (off_t)size_bytes) == 0)
+        start = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
-    if (start != MAP_FAILED && spill->segments.items)
-        spill->segments.items[spill->segments.count++] = (struct spill_segment){start, size_bytes};
-    return start != MAP_FAILED && spill->segments.items;
+    if (start == MAP_FAILED || !spill->segments.items)
+        return false;
+    spill->segments.items[spill->segments.count++] = (struct spill_segment){start, size_bytes};
+    return true;
 }
 
 static void *take(struct spill *spill, size_t size_bytes)
 {
-    if (!spill || (spill->plain_bytes += size_bytes) < PLAIN_BYTES)
+    if (!spill)
+        return NULL;
+    spill->plain_bytes += size_bytes;
+    if (spill->plain_bytes < PLAIN_BYTES)
         return NULL;
     size_bytes = roundup(size_bytes + 1, ALIGNMENT);
-    struct spill_segment *last =
-        spill->segments.count ? &spill->segments.items[spill->segments.count - 1] : NULL;
-    if (!(last && last->size_bytes - last->used_bytes >= size_bytes) &&
-        !add_segment(spill, MAX(size_bytes, SEGMENT_BYTES)))
+    struct spill_segment *last = NULL;
+    if (spill->segments.count)
+        last = &spill->segments.items[spill->segments.count - 1];
+    bool fits_last = last && last->size_bytes - last->used_bytes >= size_bytes;
+    if (!fits_last && !add_segment(spill, MAX(size_bytes, SEGMENT_BYTES)))
         return NULL;
     last = &spill->segments.items[spill->segments.count - 1];
     last->used_bytes += size_bytes;
@@ -52,7 +59,9 @@ void *spill_allocate(struct spill *spill, size_t size_bytes)
 
 void *spill_move(struct spill *spill, void *block, size_t size_bytes)
 {
-    void *moved = block ? take(spill, size_bytes) : NULL;
+    if (!block)
+        return NULL;
+    void *moved = take(spill, size_bytes);
     if (!moved)
         return block;
     memcpy(moved, block, size_bytes);

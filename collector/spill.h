@@ -1,6 +1,7 @@
 /*
- * Memory for the copies of many spools. Past a limit it lies in a temporary file, so that only the
- * rank at hand needs to be resident. All functions take NULL, for plain memory.
+ * This module provides memory for the copies of many spools. Past a limit the memory lies in a
+ * temporary file, so that only the rank at hand needs to be resident. Every function also takes
+ * NULL for a spill, and then uses plain memory.
  */
 #pragma once
 
@@ -8,7 +9,8 @@
 
 struct spill_segment {
     char *start;
-    size_t size_bytes, used_bytes;
+    size_t size_bytes;
+    size_t used_bytes;
 };
 
 struct spill {
@@ -17,12 +19,15 @@ struct spill {
     unsigned uses;
 };
 
-/* Zeroed, or NULL. */
+/* Returns zeroed memory, or NULL. */
 void *spill_allocate(struct spill *spill, size_t size_bytes);
-/* Moves a block of malloc's into the file, if that is in use. It must not be resized afterwards. */
+/*
+ * Moves a block of malloc's into the file, if the file is in use. The block must not be resized
+ * afterwards.
+ */
 void *spill_move(struct spill *spill, void *block, size_t size_bytes);
-/* For any block of malloc's or of these. */
+/* Frees a block of malloc's, of spill_allocate's or of spill_move's. */
 void spill_free(const struct spill *spill, void *block);
-/* After each rank: now and then, lets the file's pages go. */
+/* Lets the file's pages go now and then. Call it after each rank. */
 void spill_rest(struct spill *spill);
 void spill_close(struct spill *spill);

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,27 +25,40 @@ static bool check_version(uint32_t version, const char *path, struct failure *fa
                        path, version, SPOOL_THINNED_VERSION);
 }
 
+static bool makes_sense(const struct spool_header *header)
+{
+    double ns_per_tick = clock_pairs_ns_per_tick(header->first, header->last);
+    bool has_sound_sizes = header->header_bytes >= SPOOL_V1_HEADER_BYTES &&
+                           header->header_bytes % SPOOL_ALIGNMENT == 0 &&
+                           header->used_bytes >= header->header_bytes &&
+                           header->used_bytes <= SPOOL_MAX_BYTES;
+    bool has_sound_rank = header->rank >= -1 && header->rank < header->ranks &&
+                          header->ranks >= 0 && header->ranks <= MAX_RANKS;
+    bool has_sound_clocks = ns_per_tick > 1e-3 && ns_per_tick < 1e4 &&
+                            header->aligned.ns_per_tick >= 0 && header->aligned.ns_per_tick < 1e4;
+    return has_sound_sizes && has_sound_rank && has_sound_clocks &&
+           header->counter_count <= SPOOL_MAX_COUNTERS;
+}
+
 bool spool_header_take(struct spool_header *header, const void *bytes, size_t size_bytes,
                        const char *path, struct failure *failure)
 {
     memset(header, 0, sizeof *header);
-    memcpy(header, bytes, size_bytes < sizeof *header ? size_bytes : sizeof *header);
+    memcpy(header, bytes, MIN(size_bytes, sizeof *header));
     if (memcmp(header->magic, SPOOL_MAGIC, sizeof header->magic) != 0)
         return failure_set(failure, "%s is not a spool", path);
     if (!check_version(header->version, path, failure))
         return false;
-    uint32_t own_bytes = header->version == 1 ? SPOOL_V1_HEADER_BYTES : header->header_bytes;
-    size_t stored = header->version == 1 ? offsetof(struct spool_header, header_bytes) : own_bytes;
+    uint32_t own_bytes = header->header_bytes;
+    size_t stored = own_bytes;
+    if (header->version == 1) {
+        own_bytes = SPOOL_V1_HEADER_BYTES;
+        stored = offsetof(struct spool_header, header_bytes);
+    }
     if (stored < sizeof *header)
         memset((char *)header + stored, 0, sizeof *header - stored);
     header->header_bytes = own_bytes;
-    double ns_per_tick = clock_pairs_ns_per_tick(header->first, header->last);
-    if (own_bytes < SPOOL_V1_HEADER_BYTES || own_bytes % SPOOL_ALIGNMENT ||
-        header->used_bytes < own_bytes || header->used_bytes > SPOOL_MAX_BYTES ||
-        header->rank < -1 || header->rank >= header->ranks || header->ranks < 0 ||
-        header->ranks > MAX_RANKS || header->counter_count > SPOOL_MAX_COUNTERS ||
-        !(ns_per_tick > 1e-3 && ns_per_tick < 1e4) ||
-        !(header->aligned.ns_per_tick >= 0 && header->aligned.ns_per_tick < 1e4))
+    if (!makes_sense(header))
         return failure_set(failure, "%s is damaged: its header makes no sense", path);
     for (int i = 0; i < SPOOL_MAX_COUNTERS; i++)
         TERMINATE(header->counter_names[i]);
@@ -90,7 +104,9 @@ static bool read_header(struct spool_input *input, struct failure *failure)
 {
     int file = spool_input_open_state(input);
     char bytes[sizeof input->header];
-    ssize_t got = file >= 0 ? pread(file, bytes, sizeof bytes, (off_t)input->state_offset) : -1;
+    ssize_t got = -1;
+    if (file >= 0)
+        got = pread(file, bytes, sizeof bytes, (off_t)input->state_offset);
     int cause = errno;
     if (file >= 0)
         close(file);
@@ -113,9 +129,11 @@ static bool append(struct spool_inputs *inputs, struct spool_input *input)
     if (!ARRAY_RESERVE(inputs->list, 1) || !map_put(&inputs->last_of_owner, key, index + 1))
         return false;
     struct spool_input *list = inputs->list.items;
-    input->next_of_owner = last ? list[last - 1].next_of_owner : index;
-    if (last)
+    input->next_of_owner = index;
+    if (last) {
+        input->next_of_owner = list[last - 1].next_of_owner;
         list[last - 1].next_of_owner = index;
+    }
     list[inputs->list.count++] = *input;
     return true;
 }
@@ -128,14 +146,17 @@ static bool note_folded_children(struct spool_inputs *inputs, const struct spool
         return true;
     size_t size_bytes = header->folded_count * sizeof(uint64_t);
     SCOPED_FILE file = spool_input_open_state(input);
-    uint64_t *children = size_bytes < header->used_bytes ? malloc(size_bytes) : NULL;
+    uint64_t *children = NULL;
+    if (size_bytes < header->used_bytes)
+        children = malloc(size_bytes);
     bool noted = children && file_read_at(file, children, size_bytes,
                                           input->state_offset + header->folded_children);
     for (uint32_t i = 0; i < header->folded_count && noted; i++)
         noted = map_put(&inputs->seen, children[i], 1);
     free(children);
-    return noted ||
-           failure_set(&inputs->first_refusal, "cannot read the children in %s", input->state_path);
+    if (!noted)
+        failure_set(&inputs->first_refusal, "cannot read the children in %s", input->state_path);
+    return noted;
 }
 
 /* Takes the input over, and reads its header. A fold must come before its children. */
@@ -204,7 +225,9 @@ static bool read_sections(struct checkpoint *checkpoint, int file, struct failur
     return checkpoint->found.count || failure_set(failure, "%s is truncated", checkpoint->path);
 }
 
-/* A job may have more nodes than we have descriptors, so half of those always stay free. */
+/*
+ * A job may have more nodes than we have descriptors, so half of the descriptors always stay free.
+ */
 static bool hold_checkpoint(struct spool_inputs *inputs, int file)
 {
     return file >= 0 && file < sysconf(_SC_OPEN_MAX) / 2 && ARRAY_PUSH(inputs->held_files, file);
@@ -250,8 +273,10 @@ static void add_files(struct spool_inputs *inputs, const char *folder, const cha
 
 static void hold_off_keeper(struct spool_inputs *inputs, const char *folder)
 {
+    if (inputs->is_for_keeper)
+        return;
     int cause = errno;
-    int lock = inputs->is_for_keeper ? -1 : keeper_lock_open(folder, O_RDONLY);
+    int lock = keeper_lock_open(folder, O_RDONLY);
     if (lock >= 0 && keeper_lock_holder(lock) && ARRAY_PUSH(inputs->held_files, lock)) {
         while (!keeper_lock_set(lock, F_OFD_SETLKW, F_RDLCK, KEEPER_LOCK_FOLDING) && errno == EINTR)
             continue;
@@ -293,7 +318,9 @@ const struct spool_input *spool_inputs_next(const struct spool_inputs *inputs,
     size_t last = map_get(&inputs->last_of_owner, process_key(&owner->header, owner->header.pid));
     if (!last || previous == &list[last - 1])
         return NULL;
-    return &list[(previous ? previous : &list[last - 1])->next_of_owner];
+    if (!previous)
+        previous = &list[last - 1];
+    return &list[previous->next_of_owner];
 }
 
 bool spool_inputs_are_launchers(const char *folder)

@@ -1,4 +1,4 @@
-/* Finds the spools of processes, and reads their headers. */
+/* This module finds the spools of processes, and reads their headers. */
 #pragma once
 
 #include "collector/spill.h"
@@ -8,16 +8,20 @@
 #include "format/spool_format.h"
 
 struct byte_range {
-    uint64_t offset, end;
+    uint64_t offset;
+    uint64_t end;
 };
 
 /* Where one process's bytes are. */
 struct spool_input {
     struct spill *spill; /* for its copy, or NULL */
-    char *state_path, *events_path;
-    uint64_t state_offset, state_bytes;
+    char *state_path;
+    char *events_path;
+    uint64_t state_offset;
+    uint64_t state_bytes;
     ARRAY(struct byte_range) events; /* in a checkpoint */
-    bool has_held_checkpoint;        /* open, since the keeper may put a new file in its place */
+    /* Whether the checkpoint is kept open, since the keeper may put a new file in its place. */
+    bool has_held_checkpoint;
     int held_checkpoint;
     struct spool_header header;
     size_t next_of_owner; /* an index in the list; the last leads back to the first */
@@ -27,20 +31,23 @@ struct spool_inputs {
     ARRAY(struct spool_input) list;
     struct map seen;          /* a process may be in a spool, a checkpoint and a fold */
     ARRAY(int) held_files;    /* checkpoints, and locks that keep children from being folded */
-    bool is_for_keeper;       /* which has that lock already */
+    bool is_for_keeper;       /* the keeper holds the folder's lock already */
     struct map last_of_owner; /* its index + 1 */
     int refused;
     struct failure first_refusal;
 };
 
 /*
- * Adds the spools and checkpoints that lie directly in `folder`: with an `owner_pid`, only those of
- * that rank's processes. Damaged ones are counted as refused.
+ * Adds the spools and checkpoints that lie directly in `folder`. With an `owner_pid`, it adds only
+ * those of that rank's processes. Damaged ones are counted as refused.
  */
 bool spool_inputs_add_folder(struct spool_inputs *inputs, const char *folder, int owner_pid,
                              struct failure *failure);
 void spool_inputs_add_checkpoint(struct spool_inputs *inputs, const char *path, int owner_pid);
-/* Goes through the owner's process and its children in the list's order, from NULL to NULL. */
+/*
+ * Goes through the owner's process and its children in the list's order. Begin with NULL as
+ * `previous`. The result is NULL after the last one.
+ */
 const struct spool_input *spool_inputs_next(const struct spool_inputs *inputs,
                                             const struct spool_input *owner,
                                             const struct spool_input *previous);
@@ -48,7 +55,7 @@ const struct spool_input *spool_inputs_next(const struct spool_inputs *inputs,
 bool spool_inputs_are_launchers(const char *folder);
 void spool_inputs_free(struct spool_inputs *inputs);
 
-/* Each returns a descriptor for the caller to close, or -1. */
+/* Each of these returns a descriptor for the caller to close, or -1. */
 int spool_input_open_state(const struct spool_input *input);
 int spool_input_open_events(const struct spool_input *input);
 

@@ -30,7 +30,9 @@ static int binding_rank(int binding)
 {
     if (binding == STB_GLOBAL)
         return 2;
-    return binding == STB_LOCAL ? 0 : 1;
+    if (binding == STB_LOCAL)
+        return 0;
+    return 1;
 }
 
 /* A function beats a label, an exported name a private alias, and an inner symbol an outer one. */
@@ -71,7 +73,9 @@ static void offer(struct symbol_search *search, struct sought_address found)
 void symbol_search_run(struct symbol_search *search, Dwfl_Module *module)
 {
     SORT(search->sought, compare_addresses);
-    int count = search->sought.count ? dwfl_module_getsymtab(module) : 0;
+    if (!search->sought.count)
+        return;
+    int count = dwfl_module_getsymtab(module);
     for (int i = 1; i < count; i++) {
         GElf_Sym symbol;
         GElf_Addr start;

@@ -10,13 +10,15 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 struct symbols {
     Dwfl *session;
     Dwfl_Module *module;
     Dwfl_Callbacks callbacks;
-    char search[4 * PATH_MAX], *search_address;
+    char search[4 * PATH_MAX];
+    char *search_address;
     uint8_t build_id[64];
     int build_id_bytes;
     struct symbol_search functions;
@@ -34,8 +36,10 @@ static bool begin(struct symbols *symbols)
 static bool try_file(struct symbols *symbols, const char *path)
 {
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !begin(symbols) ||
-        !(symbols->module = dwfl_report_elf(symbols->session, path, path, -1, 0, true)))
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !begin(symbols))
+        return false;
+    symbols->module = dwfl_report_elf(symbols->session, path, path, -1, 0, true);
+    if (!symbols->module)
         return false;
     dwfl_report_end(symbols->session, NULL, NULL);
     const unsigned char *bits;
@@ -48,24 +52,29 @@ static bool try_file(struct symbols *symbols, const char *path)
 
 static bool try_folders(struct symbols *symbols, const char *path, const char *folders)
 {
-    for (const char *folder = folders; *(folder += strspn(folder, ":"));
-         folder += strcspn(folder, ":")) {
+    const char *folder = folders + strspn(folders, ":");
+    while (*folder) {
+        size_t length = strcspn(folder, ":");
         for (int debug = 0; debug < 2; debug++) {
             char candidate[PATH_MAX];
-            TEXT_SET(candidate, "%.*s/%s%s", (int)strcspn(folder, ":"), folder, path_base(path),
+            TEXT_SET(candidate, "%.*s/%s%s", (int)length, folder, path_base(path),
                      debug ? ".debug" : "");
             if (try_file(symbols, candidate))
                 return true;
         }
+        folder += length;
+        folder += strspn(folder, ":");
     }
     return false;
 }
 
-/* For a trace that is read on another machine. A library's addresses begin at 0. */
+/* This serves a trace that is read on another machine. A library's addresses begin at 0. */
 static bool try_build_id(struct symbols *symbols, const char *path)
 {
-    if (!symbols->build_id_bytes || !begin(symbols) ||
-        !(symbols->module = dwfl_report_module(symbols->session, path, 0, UINT64_C(1) << 40)))
+    if (!symbols->build_id_bytes || !begin(symbols))
+        return false;
+    symbols->module = dwfl_report_module(symbols->session, path, 0, UINT64_C(1) << 40);
+    if (!symbols->module)
         return false;
     dwfl_module_report_build_id(symbols->module, symbols->build_id, (size_t)symbols->build_id_bytes,
                                 0);
@@ -78,9 +87,9 @@ static int find_program(Dwfl_Module *module, void **data, const char *name, Dwar
                         char **path, Elf **elf)
 {
     int file = dwfl_build_id_find_elf(module, data, name, base, path, elf);
-    return file >= 0 || *elf
-               ? file
-               : dwfl_standard_find_debuginfo(module, data, name, base, NULL, NULL, 0, path);
+    if (file >= 0 || *elf)
+        return file;
+    return dwfl_standard_find_debuginfo(module, data, name, base, NULL, NULL, 0, path);
 }
 
 struct symbols *symbols_open(const char *path, const char *build_id, const char *folders)
@@ -128,18 +137,18 @@ static Dwarf_Die *unit_at(struct symbols *symbols, uint64_t address, Dwarf_Addr 
     return unit;
 }
 
-/* Innermost first, and as they lie in the code. The caller frees them. */
+/* Lists the scopes innermost first, and as they lie in the code. The caller frees the list. */
 static int scopes_at(struct symbols *symbols, uint64_t address, Dwarf_Die **scopes)
 {
     Dwarf_Addr bias;
     Dwarf_Die *unit = unit_at(symbols, address, &bias);
     Dwarf_Die *lexical = NULL;
     *scopes = NULL;
-    int count = unit && dwarf_getscopes(unit, address - bias, &lexical) > 0
-                    ? dwarf_getscopes_die(lexical, scopes)
-                    : 0;
+    int count = 0;
+    if (unit && dwarf_getscopes(unit, address - bias, &lexical) > 0)
+        count = dwarf_getscopes_die(lexical, scopes);
     free(lexical);
-    return count > 0 ? count : 0;
+    return MAX(count, 0);
 }
 
 static void place_definition(Dwarf_Die *scope, struct symbol *symbol)
@@ -180,8 +189,12 @@ void symbols_line(struct symbols *symbols, uint64_t address, struct symbol *line
     *line = (struct symbol){""};
     Dwarf_Addr bias;
     Dwarf_Die *unit = unit_at(symbols, address, &bias);
-    Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
-    const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
+    if (!unit)
+        return;
+    Dwarf_Line *row = dwarf_getsrc_die(unit, address - bias);
+    if (!row)
+        return;
+    const char *file = dwarf_linesrc(row, NULL, NULL);
     if (file && dwarf_lineno(row, &line->line) == 0)
         TEXT_SET(line->file, "%s", file);
 }
@@ -195,8 +208,11 @@ int symbols_inlines(struct symbols *symbols, uint64_t address,
         Dwarf_Attribute attribute;
         const char *name =
             dwarf_formstring(dwarf_attr_integrate(&scopes[i], DW_AT_linkage_name, &attribute));
-        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine ||
-            !(name = name ? name : dwarf_diename(&scopes[i])))
+        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
+            continue;
+        if (!name)
+            name = dwarf_diename(&scopes[i]);
+        if (!name)
             continue;
         struct symbol *symbol = &inlines[found++];
         *symbol = (struct symbol){""};

@@ -1,4 +1,7 @@
-/* What a library's symbols and debug information say about an address in its file. */
+/*
+ * This module finds what a library's symbols and debug information say about an address in its
+ * file.
+ */
 #pragma once
 
 #include "format/trace_schema.h"
@@ -6,29 +9,34 @@
 enum { SYMBOLS_MOST_INLINES = 16 };
 
 struct symbol {
-    char name[TRACE_MAX_TEXT_BYTES], file[TRACE_MAX_TEXT_BYTES]; /* empty if unknown */
+    char name[TRACE_MAX_TEXT_BYTES]; /* empty if unknown */
+    char file[TRACE_MAX_TEXT_BYTES]; /* empty if unknown */
     int line;
 };
 
 struct symbols;
 
 /*
- * Takes the file at `path`, or by its name in one of the `folders` (each after a colon), if it has
- * that build id. Debug files are sought by build id and debuglink, there and in the usual places,
- * and from debuginfod if DEBUGINFOD_URLS is set. NULL if nothing is found.
+ * Opens the file at `path`, or a file of its name in one of the `folders` (each after a colon), if
+ * the file has `build_id`. Debug files are sought by build id and debuglink, in those folders and
+ * in the usual places, and from debuginfod if DEBUGINFOD_URLS is set. Returns NULL if nothing is
+ * found.
  */
 struct symbols *symbols_open(const char *path, const char *build_id, const char *folders);
 void symbols_close(struct symbols *symbols);
 enum symbols_found symbols_found(struct symbols *symbols);
 
-/* For every address, before symbols_function is first called. False when out of memory. */
+/*
+ * Call this for every address, before the first call of symbols_function. Returns false when out of
+ * memory.
+ */
 bool symbols_expect(struct symbols *symbols, uint64_t address);
-/* The name of the function that holds the address. */
+/* Finds the name of the function that holds the address. */
 void symbols_function(struct symbols *symbols, uint64_t address, struct symbol *function);
-/* Adds where it is defined. */
+/* Adds the file and line where the function is defined. */
 void symbols_definition(struct symbols *symbols, uint64_t address, struct symbol *function);
-/* The line of the address itself, with no name. */
+/* Finds the line of the address itself, with no name. */
 void symbols_line(struct symbols *symbols, uint64_t address, struct symbol *line);
-/* The functions inlined there, outermost first. Returns how many. */
+/* Lists the functions that are inlined at the address, outermost first. Returns their number. */
 int symbols_inlines(struct symbols *symbols, uint64_t address,
                     struct symbol inlines[SYMBOLS_MOST_INLINES]);

@@ -1,13 +1,15 @@
 #include "collector/table.h"
 
+#include <sys/param.h>
+
 static void include_numbers(struct extent *extent, const int64_t *numbers, size_t count)
 {
     int64_t greatest = extent->greatest;
     int64_t least = ~extent->not_least;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        greatest = numbers[i] > greatest ? numbers[i] : greatest;
-        least = numbers[i] < least ? numbers[i] : least;
+        greatest = MAX(numbers[i], greatest);
+        least = MIN(numbers[i], least);
     }
     *extent = (struct extent){greatest, ~least};
 }
@@ -40,11 +42,12 @@ void table_add_batch(struct table *table, struct table_batch *batch)
         include_numbers(&table->extents[i], batch->numbers[i], rows);
     for (size_t done = 0, count; done < rows && table->phase == TABLE_WRITING; done += count) {
         size_t room = table->slab_limit - table->slab_rows;
-        count = rows - done < room ? rows - done : room;
+        count = MIN(rows - done, room);
         for (int i = 0; i < table->schema->column_count; i++)
             store_column(table->slab[i] + table->slab_rows * table->widths[i], table->widths[i],
                          batch->numbers[i] + done, count);
-        if ((table->slab_rows += count) == table->slab_limit)
+        table->slab_rows += count;
+        if (table->slab_rows == table->slab_limit)
             table->flush(table);
     }
 }

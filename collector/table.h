@@ -1,7 +1,7 @@
 /*
- * One of the trace's tables, as a place to put rows. Each is filled twice with the same rows:
- * first to count them and to find how wide the columns must be, then to write them, a slab
- * at a time. So memory does not grow with the length of the run.
+ * This module makes each of the trace's tables a place to put rows. A table is filled twice with
+ * the same rows: first to count them and to find how wide the columns must be, then to write them,
+ * a slab at a time. So memory does not grow with the length of the run.
  */
 #pragma once
 
@@ -17,9 +17,13 @@ union cell {
 
 enum table_phase { TABLE_IDLE, TABLE_SIZING, TABLE_WRITING };
 
-/* The range of a column's numbers, or of its texts' lengths. Two are merged by a maximum. */
+/*
+ * The range of a column's numbers, or of its texts' lengths. Two extents are merged by taking the
+ * maximum of each field.
+ */
 struct extent {
-    int64_t greatest, not_least; /* the second with its bits inverted */
+    int64_t greatest;
+    int64_t not_least; /* the least number, with its bits inverted */
 };
 
 ALWAYS_INLINE void extent_include(struct extent *extent, int64_t number)
@@ -36,12 +40,13 @@ struct table {
     bool failed;
     int64_t rows; /* added in this phase */
 
-    struct extent extents[TRACE_MAX_COLUMNS]; /* sizing */
+    struct extent extents[TRACE_MAX_COLUMNS]; /* while the table is being sized */
 
-    /* Writing. */
+    /* The rest is used while the table is being written. */
     size_t widths[TRACE_MAX_COLUMNS];
     char *slab[TRACE_MAX_COLUMNS];
-    size_t slab_rows, slab_limit;
+    size_t slab_rows;
+    size_t slab_limit;
     void (*flush)(struct table *);
     void *writer;
 };
@@ -65,6 +70,16 @@ ALWAYS_INLINE void table_store(char *slab, size_t row, size_t width, int64_t num
         ((int64_t *)slab)[row] = number;
 }
 
+/* Returns what an extent covers of a cell, which is its number or the length of its text. */
+ALWAYS_INLINE int64_t table_cell_measure(union cell cell, bool is_text)
+{
+    if (!is_text)
+        return cell.number;
+    if (!cell.text)
+        return 0;
+    return (int64_t)strnlen(cell.text, TRACE_MAX_TEXT_BYTES);
+}
+
 ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int count,
                              uint64_t text_columns)
 {
@@ -74,10 +89,7 @@ ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int c
     if (table->phase == TABLE_SIZING) {
 #pragma GCC unroll 8
         for (int i = 0; i < count; i++)
-            extent_include(&table->extents[i],
-                           !(text_columns >> i & 1) ? cells[i].number
-                           : cells[i].text ? (int64_t)strnlen(cells[i].text, TRACE_MAX_TEXT_BYTES)
-                                           : 0);
+            extent_include(&table->extents[i], table_cell_measure(cells[i], text_columns >> i & 1));
         return;
     }
     size_t row = table->slab_rows;
@@ -89,11 +101,15 @@ ALWAYS_INLINE void table_add(struct table *table, const union cell *cells, int c
         else
             table_store(table->slab[i], row, table->widths[i], cells[i].number);
     }
-    if ((table->slab_rows = row + 1) == table->slab_limit)
+    table->slab_rows = row + 1;
+    if (table->slab_rows == table->slab_limit)
         table->flush(table);
 }
 
-/* Rows of a long table of numbers. They are added a column at a time, which is much quicker. */
+/*
+ * A batch holds rows of a long table of numbers. They are added a column at a time, which is much
+ * quicker.
+ */
 enum { TABLE_BATCH_ROWS = 504, TABLE_BATCH_COLUMNS = TIMELINE_COLUMN_COUNT };
 
 struct table_batch {
@@ -101,10 +117,13 @@ struct table_batch {
     int64_t numbers[TABLE_BATCH_COLUMNS][TABLE_BATCH_ROWS];
 };
 
-/* Empties the batch. */
+/* Adds the batch's rows to the table, and empties the batch. */
 void table_add_batch(struct table *table, struct table_batch *batch);
 
-/* TABLE_ADD(table, NODES, [NODES_calls] = {3}, ...); the columns left out are 0 or empty. */
+/*
+ * Adds a row, as in TABLE_ADD(table, NODES, [NODES_calls] = {3}). The columns left out are 0 or
+ * empty.
+ */
 #define TABLE_ADD(table, T, ...) \
     table_add(table, (const union cell[T##_COLUMN_COUNT]){__VA_ARGS__}, T##_COLUMN_COUNT, \
               T##_COLUMNS(TEXT_COLUMN_BIT, T) 0)

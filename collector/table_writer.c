@@ -2,8 +2,13 @@
 
 #include "collector/deflate.h"
 
+#include <sys/param.h>
+
 enum {
-    /* A compressed parallel write takes several collective steps: too many for a small table. */
+    /*
+     * A compressed parallel write takes several collective steps, which are too many for a small
+     * table.
+     */
     SMALLEST_COMPRESSED_BYTES = 256 << 10,
     FEWEST_CONSTANT_ROWS = 1 << 16,
 };
@@ -12,12 +17,16 @@ static size_t width_of(const struct table_plan *plan, const struct table_schema 
 {
     int64_t greatest = plan->extents[column].greatest;
     int64_t not_least = plan->extents[column].not_least;
-    int64_t extent = not_least > greatest ? not_least : greatest;
+    int64_t extent = MAX(not_least, greatest);
     if (schema->columns[column].type == COLUMN_TEXT)
-        return greatest > 0 ? (size_t)greatest : 1;
+        return (size_t)MAX(greatest, 1);
     if (schema->columns[column].type == COLUMN_TIME || extent > INT32_MAX)
         return 8;
-    return extent > INT16_MAX ? 4 : extent > INT8_MAX ? 2 : 1;
+    if (extent > INT16_MAX)
+        return 4;
+    if (extent > INT8_MAX)
+        return 2;
+    return 1;
 }
 
 /* The first column is always stored, so that the file's size bounds its rows. */
@@ -34,7 +43,7 @@ static size_t row_bytes(const struct table_plan *plan, const struct table_schema
     size_t bytes = 0;
     for (int i = 0; i < schema->column_count; i++)
         bytes += width_of(plan, schema, i);
-    return bytes ? bytes : 1;
+    return MAX(bytes, 1);
 }
 
 int64_t table_plan_bytes(const struct table_plan *plan, const struct table_schema *schema)
@@ -69,7 +78,7 @@ static void write_slab(struct table *table)
     writer->rounds_left--;
     if (!count && writer->transfer == H5P_DEFAULT)
         return;
-    hid_t memory = H5Screate_simple(1, &(hsize_t){count ? count : 1}, NULL);
+    hid_t memory = H5Screate_simple(1, &(hsize_t){MAX(count, 1)}, NULL);
     hid_t place = H5Screate_simple(1, &(hsize_t){(hsize_t)writer->plan.rows}, NULL);
     if (count) {
         H5Sselect_hyperslab(place, H5S_SELECT_SET, &first, NULL, &count, NULL);
@@ -122,9 +131,9 @@ void table_writer_open(struct table_writer *writer, struct table *table,
         .transfer = compress ? output->collective : H5P_DEFAULT};
     /* Slabs end where chunks do, so that only a rank's first and last chunk are shared. */
     table->slab_limit = writer->slab_capacity - (size_t)plan->first_row % chunk_rows;
-    writer->rounds_left =
-        plan->rows ? (plan->most_rows + (int64_t)chunk_rows) / (int64_t)writer->slab_capacity + 1
-                   : 0;
+    if (plan->rows)
+        writer->rounds_left =
+            (plan->most_rows + (int64_t)chunk_rows) / (int64_t)writer->slab_capacity + 1;
     table->phase = TABLE_WRITING;
     table->rows = 0;
     table->slab_rows = 0;
@@ -134,18 +143,20 @@ void table_writer_open(struct table_writer *writer, struct table *table,
     writer->group = H5Gcreate2(output->file, schema->name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
     char *slab = output->slab;
     for (int i = 0; i < schema->column_count; i++) {
-        size_t width = table->widths[i] = width_of(plan, schema, i);
+        size_t width = width_of(plan, schema, i);
+        table->widths[i] = width;
         table->slab[i] = slab;
         slab += width * writer->slab_capacity;
-        writer->types[i] = schema->columns[i].type == COLUMN_TEXT ? trace_file_text_type(width)
-                                                                  : trace_file_integer_type(width);
+        if (schema->columns[i].type == COLUMN_TEXT)
+            writer->types[i] = trace_file_text_type(width);
+        else
+            writer->types[i] = trace_file_integer_type(width);
         if (is_constant(plan, schema, i))
             continue;
-        writer->datasets[i] =
-            create_dataset(writer, i,
-                           !compress                          ? 0
-                           : (int64_t)chunk_rows < plan->rows ? chunk_rows
-                                                              : (hsize_t)plan->rows);
+        hsize_t rows_in_chunk = 0;
+        if (compress)
+            rows_in_chunk = (hsize_t)MIN((int64_t)chunk_rows, plan->rows);
+        writer->datasets[i] = create_dataset(writer, i, rows_in_chunk);
         table->failed |= writer->datasets[i] < 0;
     }
 }

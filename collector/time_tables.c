@@ -1,4 +1,7 @@
-/* Turns the spool's series over time into the tables line_times, machine_times and call_times. */
+/*
+ * This file turns the spool's series over time into the tables line_times, machine_times and
+ * call_times.
+ */
 #include "collector/rank_tables.h"
 
 static void add_line_cell(const struct rank *rank, const struct process *process,
@@ -27,7 +30,7 @@ static void add_machine_cell(const struct rank *rank, const struct spool_time_se
               [MACHINE_TIMES_amount] = {amount});
 }
 
-/* Only a rank's own process has such series, and a whole timeline needs none. */
+/* Only a rank's own process has series of calls, and a timeline that was not thinned needs none. */
 static void add_call_cell(const struct rank *rank, const struct process *process,
                           const struct spool_time_series *series, struct time_cell cell,
                           struct table *table)

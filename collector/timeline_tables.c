@@ -1,4 +1,4 @@
-/* Turns the spool's records into the timeline, its operations and their envelopes. */
+/* This file turns the spool's records into the timeline, its operations and their envelopes. */
 #include "collector/hole_tables.h"
 #include "collector/rank_tables.h"
 #include "collector/track_records.h"
@@ -6,7 +6,12 @@
 #include "common/file.h"
 #include "common/hash.h"
 
-/* Envelopes that recur within this many share a row; the rest would need memory without bound. */
+#include <sys/param.h>
+
+/*
+ * An envelope that recurs while it is still in one of these slots shares a row. To find all repeats
+ * would need memory without bound.
+ */
 enum { ENVELOPE_SLOTS = 1 << 13, ENVELOPE_WAYS = 2 };
 enum { CALL_BITS = 8, MOST_REPEATS = 4 };
 enum { ROUNDING_NS = 2 }; /* a duration is the difference of two rounded times */
@@ -16,26 +21,37 @@ struct known_envelope {
     int64_t row;
 };
 
-/* A call path with the operations that it repeats, and what the tables got for those last time. */
+/*
+ * A call path with the operations that it repeats, and what the tables got for them the last time.
+ */
 struct known_call {
-    uint64_t key, generation;
-    int64_t node, operations, envelopes[MOST_REPEATS];
+    uint64_t key;
+    uint64_t generation;
+    int64_t node;
+    int64_t operations;
+    int64_t envelopes[MOST_REPEATS];
 };
 
 struct walk {
     const struct rank *rank;
     struct process *process;
     struct table *tables;
-    int64_t first_node, first_thread, envelopes;
+    int64_t first_node;
+    int64_t first_thread;
+    int64_t envelopes;
     struct thread_rows rows;
-    bool wants_events, wants_operations, of_sampler, of_nccl;
+    bool wants_events;
+    bool wants_operations;
+    bool of_sampler;
+    bool of_nccl;
     ARRAY(struct spool_record) pending; /* operations whose call has yet to come */
     struct known_envelope known[ENVELOPE_SLOTS][ENVELOPE_WAYS];
     struct known_envelope recent[SPOOL_REPEAT_SLOTS]; /* a row is -1 until it has been looked up */
     struct known_call calls[1 << CALL_BITS];
     uint64_t generation; /* of `recent` */
     struct track_records reader;
-    struct table_batch events, operations;
+    struct table_batch events;
+    struct table_batch operations;
 };
 
 static int64_t envelope_row(struct walk *walk, struct spool_record record)
@@ -81,13 +97,18 @@ ALWAYS_INLINE void add_operation_row(struct walk *walk, int64_t envelope, uint32
         table_add_batch(&walk->tables[TABLE_OPERATIONS], batch);
 }
 
-/* Returns how many the call has: those that are pending, and then those that it repeats. */
+/*
+ * Adds a call's operations, first the pending ones and then those that it repeats. Returns their
+ * number.
+ */
 ALWAYS_INLINE size_t add_operations(struct walk *walk, size_t count, uint32_t repeats)
 {
     for (size_t i = 0; i < count && walk->wants_operations; i++)
         add_operation_row(walk, envelope_row(walk, walk->pending.items[i]),
                           walk->pending.items[i].operation.correlation);
-    for (int shift = repeats ? (31 - __builtin_clz(repeats)) & ~7 : -1; shift >= 0; shift -= 8) {
+    if (!repeats)
+        return count;
+    for (int shift = (31 - __builtin_clz(repeats)) & ~7; shift >= 0; shift -= 8) {
         struct known_envelope *repeated = &walk->recent[repeats >> shift & 0xff];
         count += repeated->record.head != 0;
         if (!repeated->record.head || !walk->wants_operations)
@@ -142,7 +163,9 @@ ALWAYS_INLINE void add_event(struct walk *walk, uint32_t node_offset, int64_t st
 static void add_sample(struct walk *walk, const struct spool_record *record)
 {
     uint64_t place = map_get(&walk->process->sample_by_offset, record->call.node);
-    int32_t node = place ? walk->process->samples.items[place - 1].node : -1;
+    int32_t node = -1;
+    if (place)
+        node = walk->process->samples.items[place - 1].node;
     int64_t duration_ticks = (int64_t)(record->head >> RECORD_KIND_BITS);
     if (node >= 0 && sample_is_kept(record, walk->process->shortest_listed_ticks))
         TABLE_ADD(&walk->tables[TABLE_SAMPLES], SAMPLES,
@@ -164,10 +187,16 @@ ALWAYS_INLINE struct known_call *known_call_of(struct walk *walk, uint64_t key)
 
 static void add_call(struct walk *walk, const struct spool_record *record, uint8_t kind)
 {
-    bool polls = kind == RECORD_POLLS, only_repeats = !walk->pending.count;
+    bool only_repeats = !walk->pending.count;
     struct thread_rows before = walk->rows;
-    add_event(walk, record->call.node, record_start_ticks(record), record->call.end_ticks,
-              polls ? record->call.polls : kind == RECORD_CALL, polls ? 0 : record->call.repeats);
+    uint32_t calls = kind == RECORD_CALL;
+    uint32_t repeats = record->call.repeats;
+    if (kind == RECORD_POLLS) {
+        calls = record->call.polls;
+        repeats = 0;
+    }
+    add_event(walk, record->call.node, record_start_ticks(record), record->call.end_ticks, calls,
+              repeats);
     if (kind != RECORD_CALL || !only_repeats || walk->rows.events == before.events)
         return;
     if (walk->process->shortest_listed_ticks ||
@@ -175,9 +204,10 @@ static void add_call(struct walk *walk, const struct spool_record *record, uint8
                                              process_node_at(walk->process, record->call.node)))
         return;
     struct known_call *known = known_call_of(walk, key_of(record));
-    *known =
-        (struct known_call){key_of(record), walk->generation,
-                            walk->first_node + process_node_at(walk->process, record->call.node)};
+    *known = (struct known_call){.key = key_of(record),
+                                 .generation = walk->generation,
+                                 .node = walk->first_node +
+                                         process_node_at(walk->process, record->call.node)};
     for (int shift = 8 * (MOST_REPEATS - 1); shift >= 0; shift -= 8) {
         const struct known_envelope *repeated = &walk->recent[record->call.repeats >> shift & 0xff];
         if (repeated->record.head)
@@ -186,8 +216,9 @@ static void add_call(struct walk *walk, const struct spool_record *record, uint8
 }
 
 /*
- * Most calls differ from an earlier one only in their times. Takes as many of those as come first
- * and fit the batches. Sizing needs no rows of them, since only a duration can be of a new size.
+ * Most calls differ from an earlier call only in their times. This takes as many such calls as come
+ * first and fit the batches. Sizing needs no rows for them, since only a duration can be of a new
+ * size.
  */
 ALWAYS_INLINE size_t add_known_calls(struct walk *walk, const struct spool_record *records,
                                      size_t count, bool writes_events, bool writes_operations)
@@ -213,7 +244,7 @@ ALWAYS_INLINE size_t add_known_calls(struct walk *walk, const struct spool_recor
                      known->generation != generation || start_ticks < first_ticks ||
                      start_ticks > end_ticks))
             break;
-        longest_head = record->head > longest_head ? record->head : longest_head;
+        longest_head = MAX(record->head, longest_head);
         if (writes_events)
             set_event(events, first_event + done, clock_map_apply(&clock, start_ticks),
                       clock_map_apply(&clock, end_ticks), known->node, 1, known->operations);
@@ -224,8 +255,10 @@ ALWAYS_INLINE size_t add_known_calls(struct walk *walk, const struct spool_recor
         }
         operation += (size_t)known->operations;
     }
-    events->rows += writes_events ? done : 0;
-    operations->rows = writes_operations ? operation : first_operation;
+    if (writes_events)
+        events->rows += done;
+    if (writes_operations)
+        operations->rows = operation;
     walk->rows.events += (int64_t)done;
     walk->rows.operations += (int64_t)(operation - first_operation);
     struct table *timeline = &walk->tables[TABLE_TIMELINE];
@@ -244,11 +277,15 @@ static size_t add_any_known_calls(struct walk *walk, const struct spool_record *
                                   size_t count)
 {
     bool events = walk->tables[TABLE_TIMELINE].phase == TABLE_WRITING;
-    if (walk->tables[TABLE_OPERATIONS].phase == TABLE_WRITING)
-        return events ? add_known_calls(walk, records, count, true, true)
-                      : add_known_calls(walk, records, count, false, true);
-    return events ? add_known_calls(walk, records, count, true, false)
-                  : add_known_calls(walk, records, count, false, false);
+    bool operations = walk->tables[TABLE_OPERATIONS].phase == TABLE_WRITING;
+    /* The flags are passed as constants, so that the compiler makes a loop for each case. */
+    if (events && operations)
+        return add_known_calls(walk, records, count, true, true);
+    if (operations)
+        return add_known_calls(walk, records, count, false, true);
+    if (events)
+        return add_known_calls(walk, records, count, true, false);
+    return add_known_calls(walk, records, count, false, false);
 }
 
 static bool add_operation(struct walk *walk, const struct spool_record *record)
@@ -278,7 +315,10 @@ static bool accesses_collectively(const struct process *process, uint32_t node_o
     return (traits & (TRAIT_COLLECTIVE | TRAIT_ENDS_REQUEST)) == TRAIT_COLLECTIVE;
 }
 
-/* Turns one of the operations before a hole into one for the trace. False if there is none. */
+/*
+ * Turns one of the operations before a hole into an operation for the trace. Returns false if the
+ * trace gets none.
+ */
 static bool translate_digest(const struct process *process, struct spool_record *record)
 {
     uint8_t kind = (uint8_t)record->head;
@@ -286,7 +326,10 @@ static bool translate_digest(const struct process *process, struct spool_record 
     if (!record->operation.correlation)
         return false;
     if (!operation_is(kind, TRAIT_SKIPPED)) {
-        record->head = kind == OPERATION_CANCELLED ? OPERATION_CANCELLED : OPERATION_RELEASED;
+        if (kind == OPERATION_CANCELLED)
+            record->head = OPERATION_CANCELLED;
+        else
+            record->head = OPERATION_RELEASED;
         return true;
     }
     record->operation.correlation = 0;
@@ -355,8 +398,12 @@ static bool add_track(struct walk *walk, const struct process_track *track, int 
     walk->generation++;
     track_records_start(&walk->reader, process, track, events_file);
     const struct spool_record *records;
-    for (size_t count; well && (count = track_records_next(&walk->reader, &records));) {
-        well = !wants_calls || add_records(walk, records, count);
+    while (well) {
+        size_t count = track_records_next(&walk->reader, &records);
+        if (!count)
+            break;
+        if (wants_calls)
+            well = add_records(walk, records, count);
         if (wants_holes)
             hole_rows_add(&holes, records, count);
     }

@@ -1,13 +1,25 @@
-/* Sums a rank's call trees by function. As in cProfile, recursive calls add no inclusive time. */
+/*
+ * This file sums a rank's call trees by function. As in cProfile, recursive calls add no inclusive
+ * time.
+ */
 #include "collector/rank_tables.h"
 
 struct total {
-    int64_t function, calls, primitive_calls, bytes, samples, counted_calls;
+    int64_t function;
+    int64_t calls;
+    int64_t primitive_calls;
+    int64_t bytes;
+    int64_t samples;
+    int64_t counted_calls;
     bool estimated;
     bool calls_estimated;
     bool flops_estimated;
-    int64_t inclusive_ticks, exclusive_ticks, comm_ticks, useful_ticks;
-    int64_t inclusive_count, exclusive_count; /* of one counter at a time */
+    int64_t inclusive_ticks;
+    int64_t exclusive_ticks;
+    int64_t comm_ticks;
+    int64_t useful_ticks;
+    int64_t inclusive_count; /* of one counter at a time */
+    int64_t exclusive_count; /* of one counter at a time */
 };
 
 struct totals {
@@ -20,10 +32,12 @@ static struct total *total_of(struct totals *totals, const struct process *proce
 {
     int64_t function = process->functions.items[node->function].id;
     uint64_t place = map_get(&totals->by_function, (uint64_t)function);
-    if (!place && ARRAY_PUSH(totals->rows, (struct total){.function = function}) &&
-        map_put(&totals->by_function, (uint64_t)function, totals->rows.count))
-        place = totals->rows.count;
-    return place ? &totals->rows.items[place - 1] : NULL;
+    if (place)
+        return &totals->rows.items[place - 1];
+    if (!ARRAY_PUSH(totals->rows, (struct total){.function = function}) ||
+        !map_put(&totals->by_function, (uint64_t)function, totals->rows.count))
+        return NULL;
+    return &totals->rows.items[totals->rows.count - 1];
 }
 
 static bool sum_times(struct totals *totals, const struct process *process, bool is_rank_itself)
@@ -34,7 +48,8 @@ static bool sum_times(struct totals *totals, const struct process *process, bool
         if (!total)
             return false;
         total->calls += node->calls;
-        total->counted_calls += node->flags & NODE_COUNTED ? node->calls : 0;
+        if (node->flags & NODE_COUNTED)
+            total->counted_calls += node->calls;
         total->bytes = count_sum(total->bytes, rank_node_bytes(node));
         total->estimated |= node->flags & NODE_SAMPLED;
         total->calls_estimated |= node->flags & NODE_CALLS_ESTIMATED;
@@ -63,7 +78,9 @@ static int64_t own_count(const struct process *process, const struct spool_node 
 /* One of the rank's counters, as its processes are added. */
 struct counting {
     const char *name;
-    int64_t counter, first_node, sum;
+    int64_t counter;
+    int64_t first_node;
+    int64_t sum;
     struct table *node_counts;
 };
 
@@ -94,7 +111,8 @@ static bool sum_counter(struct totals *totals, const struct process *process,
                       [NODE_COUNTS_exclusive] = {own});
         if (total) {
             total->exclusive_count += own;
-            total->inclusive_count += node->data->flags & NODE_RECURSIVE ? 0 : own + below[i];
+            if (!(node->data->flags & NODE_RECURSIVE))
+                total->inclusive_count += own + below[i];
         }
         if (node->parent >= 0)
             below[node->parent] += own + below[i];
@@ -121,7 +139,8 @@ static bool add_counter(struct totals *totals, const struct rank *rank, int coun
                         struct table *tables)
 {
     const struct spool_header *header = rank->processes.items[0].header;
-    struct counting counting = {header->counter_names[counter], counter,
+    struct counting counting = {.name = header->counter_names[counter],
+                                .counter = counter,
                                 .node_counts = &tables[TABLE_NODE_COUNTS]};
     FOR_EACH (process, rank->processes) {
         if (!sum_counter(totals, process, &counting))

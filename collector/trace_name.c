@@ -30,7 +30,10 @@ bool trace_name_make_partial(char partial[PATH_MAX], const char *wanted, struct 
     return failure_set(failure, "cannot write %s: %s", wanted, strerror(errno));
 }
 
-/* Fails with EEXIST rather than replace a file. File systems differ in which way they allow. */
+/*
+ * Moves a file, but fails with EEXIST rather than replace another. File systems differ in which way
+ * of doing so they allow.
+ */
 static bool move(const char *from, const char *to)
 {
     if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
@@ -51,7 +54,9 @@ static bool move_to_numbered(const char *from, const char *name, char numbered[P
 {
     const char *base = path_base(name);
     const char *dot = strrchr(base, '.');
-    const char *suffix = dot && dot != base ? dot : base + strlen(base);
+    const char *suffix = base + strlen(base);
+    if (dot && dot != base)
+        suffix = dot;
     for (int number = 1; number < MAX_NUMBER; number++) {
         text_format(numbered, PATH_MAX, "%.*s.%d%s", (int)(suffix - name), name, number, suffix);
         if (move(from, numbered))
@@ -117,7 +122,9 @@ static bool find_name(int file, char name[PATH_MAX], struct failure *failure)
         if (listing)
             closedir(listing);
     }
-    return found || failure_set(failure, "cannot update %s: it has been moved or replaced", name);
+    if (!found)
+        failure_set(failure, "cannot update %s: it has been moved or replaced", name);
+    return found;
 }
 
 /*

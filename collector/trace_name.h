@@ -1,4 +1,7 @@
-/* Gives a finished trace its name, without destroying any file, even when two jobs race. */
+/*
+ * This module gives a finished trace its name, without destroying any file, even when two jobs
+ * race.
+ */
 #pragma once
 
 #include "common/text.h"

@@ -1,15 +1,18 @@
 /*
- * Makes sure of a trace's disk space before a group writes it. Within HDF5's collective calls, a
- * write that fails on one writer can leave the others waiting for ever.
+ * This module makes sure of a trace's disk space before a group writes the trace. Within HDF5's
+ * collective calls, a write that fails on one writer can leave the others waiting for ever.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* These leave the cause of a failure in errno. */
+/* These functions leave the cause of a failure in errno. */
 bool trace_space_can_write(const char *path, int64_t size_bytes);
-/* Where the file system cannot reserve, it only checks that the space is free. */
+/*
+ * Reserves the space. Where the file system cannot reserve, this only checks that the space is
+ * free.
+ */
 bool trace_space_reserve(const char *path, int64_t size_bytes);
 /* Gives back what was reserved past the file's end. */
 void trace_space_release(const char *path);

@@ -33,7 +33,8 @@ static bool write_table(const struct trace_output *output, enum table_id id,
     struct table table;
     table_begin_sizing(&table, id);
     add_rows(&table, id, names);
-    struct table_plan plan = {table.rows, table.rows, 0, table.rows};
+    struct table_plan plan = {
+        .rows = table.rows, .most_rows = table.rows, .first_row = 0, .own_rows = table.rows};
     memcpy(plan.extents, table.extents, sizeof plan.extents);
     struct table_writer writer;
     table_writer_open(&writer, &table, &plan, output);
@@ -50,8 +51,11 @@ static bool replace_tables(const char *path, const struct trace_names *names)
     hid_t access = trace_file_access();
     hid_t file = H5Fopen(path, H5F_ACC_RDWR, access);
     hid_t fresh = H5Gcreate_anon(file, H5P_DEFAULT, H5P_DEFAULT);
-    struct trace_output output = {fresh, H5P_DEFAULT, H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0, slab,
-                                  sizeof slab};
+    struct trace_output output = {.file = fresh,
+                                  .collective = H5P_DEFAULT,
+                                  .compress = H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0,
+                                  .slab = slab,
+                                  .slab_bytes = sizeof slab};
     bool well = fresh >= 0;
     for (size_t i = 0; i < COUNT_OF(ids) && well; i++)
         well = write_table(&output, ids[i], names) && H5Fflush(file, H5F_SCOPE_LOCAL) >= 0;
@@ -78,7 +82,9 @@ static bool copy_file(int source, const char *to, const struct stat *status)
 bool trace_update_names(const char *path, int file, const struct trace_names *names,
                         struct failure *failure)
 {
-    /* HDF5 opens files by name. This one leads to the file, whatever becomes of its others. */
+    /*
+     * HDF5 opens files by name. This name leads to the file, whatever becomes of its other names.
+     */
     char pinned[32];
     TEXT_SET(pinned, "/proc/self/fd/%d", file);
     char real[PATH_MAX];

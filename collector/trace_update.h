@@ -1,4 +1,4 @@
-/* Replaces the tables of names in a finished trace. */
+/* This module replaces the tables of names in a finished trace. */
 #pragma once
 
 #include "common/array.h"
@@ -6,12 +6,17 @@
 
 struct function_row {
     int64_t kind;
-    const char *name, *file, *module;
-    int64_t line, library, address;
+    const char *name;
+    const char *file;
+    const char *module;
+    int64_t line;
+    int64_t library;
+    int64_t address;
 };
 
 struct inline_row {
-    int64_t address, function;
+    int64_t address;
+    int64_t function;
 };
 
 struct trace_names {
@@ -20,8 +25,8 @@ struct trace_names {
 };
 
 /*
- * Works on a copy that then takes the trace's place, unless the trace is over 1 GiB. `file` is
- * the trace whose names were read. It is the one that changes, even if a later job has taken
+ * Works on a copy that then takes the trace's place, unless the trace is over 1 GiB. `file` is the
+ * trace whose names were read. That trace is the one that changes, even if a later job has taken
  * `path`.
  */
 bool trace_update_names(const char *path, int file, const struct trace_names *names,

@@ -4,6 +4,7 @@
 #include "format/block.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 
 int track_records_open_file(const struct process *process)
 {
@@ -23,7 +24,10 @@ void track_records_start(struct track_records *reader, struct process *process,
     reader->has_failed = false;
 }
 
-/* Returns how many records the block has. Without it, later records cannot be trusted either. */
+/*
+ * Returns how many records the block has. After a block that is not sound, later records cannot be
+ * trusted either.
+ */
 static size_t read_block(struct track_records *reader)
 {
     struct byte_range range = reader->track->blocks.items[reader->next_block++];
@@ -51,8 +55,11 @@ size_t track_records_next(struct track_records *reader, const struct spool_recor
             return 0;
         size_t count = read_block(reader);
         *first = reader->records;
-        if (count)
-            return track->is_thinned || (int64_t)count < left ? count : (size_t)left;
+        if (!count)
+            continue;
+        if (track->is_thinned)
+            return count;
+        return MIN(count, (size_t)left);
     }
     if (reader->has_ended || track->data.records <= track->filed_records)
         return 0;

@@ -1,4 +1,7 @@
-/* Reads one track's records in order: its blocks in the events file, and then its buffer. */
+/*
+ * This module reads one track's records in order: its blocks in the events file, and then its
+ * buffer.
+ */
 #pragma once
 
 #include "collector/process.h"
@@ -13,7 +16,7 @@ struct track_records {
     struct spool_record records[SPOOL_BUFFER_RECORDS];
 };
 
-/* -1 if there is none, which is no failure until a block is needed. */
+/* Returns -1 if there is no events file, which is no failure until a block is needed. */
 int track_records_open_file(const struct process *process);
 
 void track_records_start(struct track_records *reader, struct process *process,
@@ -27,7 +30,10 @@ static inline int64_t record_start_ticks(const struct spool_record *record)
     return record->call.end_ticks - (int64_t)(record->head >> RECORD_KIND_BITS);
 }
 
-/* Where calls have to last so long to be kept, one sample is kept in each such length of time. */
+/*
+ * Where calls have to last `shortest_ticks` to be kept, one sample is kept in each such length of
+ * time.
+ */
 static inline bool sample_is_kept(const struct spool_record *sample, int64_t shortest_ticks)
 {
     return shortest_ticks <= 0 ||

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-/* Walks the spool's list, which may be damaged into a circle. Zero-initialise it. */
+/* A walk goes through the spool's list, which damage may have made a circle. Zero-initialise it. */
 struct walk {
     const struct spool_unwatched *row;
     size_t rows_seen;
@@ -10,13 +10,15 @@ struct walk {
 
 static bool is_sound(const struct process *process, const struct spool_unwatched *row)
 {
-    /* Generous, since a running process goes on while it is copied. */
+    /* The bound is generous, since a running process goes on while it is copied. */
     double most = 2 * ((double)process->end_ticks - (double)process->header->first.ticks) + 1e11;
     int32_t node = process_node_at(process, row->node);
-    return node >= 0 &&
-           process_kind(process, process->nodes.items[node].data->function) == FUNCTION_KERNEL &&
-           row->calls >= 0 && (double)row->calls < most && row->ticks >= 0 &&
-           (double)row->ticks < most && row->startup_ticks >= 0;
+    if (node < 0 ||
+        process_kind(process, process->nodes.items[node].data->function) != FUNCTION_KERNEL)
+        return false;
+    bool has_sound_calls = row->calls >= 0 && (double)row->calls < most;
+    bool has_sound_ticks = row->ticks >= 0 && (double)row->ticks < most && row->startup_ticks >= 0;
+    return has_sound_calls && has_sound_ticks;
 }
 
 static bool walk_on(struct walk *walk, const struct process *process)
@@ -24,7 +26,8 @@ static bool walk_on(struct walk *walk, const struct process *process)
     do {
         uint32_t offset = walk->row ? walk->row->next : process->header->unwatched_kernels;
         walk->row = process_at(process, offset, 1, sizeof *walk->row);
-        if (!walk->row || ++walk->rows_seen > process->size_bytes / sizeof *walk->row)
+        walk->rows_seen++;
+        if (!walk->row || walk->rows_seen > process->size_bytes / sizeof *walk->row)
             return false;
     } while (!is_sound(process, walk->row));
     return true;
@@ -60,7 +63,9 @@ static void add_row(struct process *process, const struct spool_unwatched *row)
 {
     struct spool_node *node = process->nodes.items[process_node_at(process, row->node)].data;
     int32_t caller = process_node_at(process, row->caller);
-    int64_t ticks = caller < 0 ? row->ticks : take_from_callers(process, caller, row->ticks);
+    int64_t ticks = row->ticks;
+    if (caller >= 0)
+        ticks = take_from_callers(process, caller, row->ticks);
     node->flags |= NODE_CALLS_ESTIMATED;
     node->calls += row->calls;
     node->inclusive_ticks += ticks;
@@ -130,7 +135,9 @@ double unwatched_kernels_timed_share(const struct process *process)
     FOR_EACH (node, process->nodes)
         if (unwatched_kernels_include(process, node->data))
             calls += (double)node->data->calls;
-    return calls > unwatched ? 1 - unwatched / calls : 0;
+    if (calls > unwatched)
+        return 1 - unwatched / calls;
+    return 0;
 }
 
 double unwatched_kernels_cost_ticks(const struct process *process)

@@ -1,17 +1,21 @@
 /*
- * The estimates for calls of kernels that went unwatched (sources/blas/kernel_budget.h). While the
- * program runs, their time counts as their callers' own.
+ * This module applies the estimates for calls of kernels that went unwatched
+ * (sources/blas/kernel_budget.h). While the program runs, the time of such calls counts as their
+ * callers' own.
  */
 #pragma once
 
 #include "collector/process.h"
 
-/* Adds them to their nodes, out of the callers' time. Call it once that time is settled. */
+/*
+ * Adds the estimates to their nodes, out of the callers' time. Call it once the callers' time is
+ * settled.
+ */
 bool unwatched_kernels_add(struct process *process);
 
-/* Of the calls that the process's estimated kernels count, the share that was timed. */
+/* Returns the share that was timed, of the calls that the process's estimated kernels count. */
 double unwatched_kernels_timed_share(const struct process *process);
-/* What the other calls have cost. */
+/* Returns what the unwatched calls have cost. */
 double unwatched_kernels_cost_ticks(const struct process *process);
 
 static inline bool unwatched_kernels_include(const struct process *process,
@@ -22,13 +26,13 @@ static inline bool unwatched_kernels_include(const struct process *process,
 }
 
 /*
- * The shortest call of this node that stays on the timeline, or 0. An estimated kernel's tiny calls
- * are left out, since the timeline has them only from before they were switched off.
+ * Returns the shortest call of this node that stays on the timeline, or 0. An estimated kernel's
+ * tiny calls are left out, since the timeline has them only from before they were switched off.
  */
 static inline int64_t unwatched_kernels_shortest_listed_ns(const struct process *process,
                                                            int32_t node)
 {
-    return unwatched_kernels_include(process, process->nodes.items[node].data)
-               ? SPOOL_TINY_KERNEL_NS
-               : 0;
+    if (unwatched_kernels_include(process, process->nodes.items[node].data))
+        return SPOOL_TINY_KERNEL_NS;
+    return 0;
 }
