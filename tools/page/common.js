@@ -1,11 +1,11 @@
-// The data, and what every view of a page needs. Names reach the page as text nodes or canvas text
-// only.
+// This script holds the data, and what every view of a page needs. Names reach the page only as
+// text nodes or canvas text.
 "use strict";
 
 const find = (selector) => document.querySelector(selector);
 const data = JSON.parse(find("#data").textContent);
 
-// Functions that draw a view anew.
+// Each of these functions draws a view anew.
 const views = [];
 const drawAll = () => views.forEach((draw) => draw());
 
@@ -28,7 +28,12 @@ function scaled(value, units) {
     let unit = 0;
     for (; value >= 999.5 && unit + 1 < units.length; unit++)
         value /= 1000;
-    return value.toFixed(value >= 99.95 || !unit ? 0 : value >= 9.995 ? 1 : 2) + units[unit];
+    let decimals = 2;
+    if (value >= 99.95 || !unit)
+        decimals = 0;
+    else if (value >= 9.995)
+        decimals = 1;
+    return value.toFixed(decimals) + units[unit];
 }
 
 const seconds = (s) => s === 0 ? "0" : scaled(s && s * 1e9, [ " ns", " us", " ms", " s" ]);

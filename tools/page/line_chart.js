@@ -1,4 +1,5 @@
-// Charts of ranks over time. Each rank has a band, in the colours of its uses of time.
+// This script draws charts of ranks over time. Each rank has a band, in the colours of its uses of
+// time.
 
 // Labels a span of time at the top of a canvas, from `left` to its right edge.
 function drawTimeAxis(pen, span, left, height) {
@@ -25,7 +26,7 @@ const lineChart = (() => {
         return area.x + area.width * (ns - model.whole.from) / model.lengthOf(null) / 1e9;
     }
 
-    // By rank and use: the threads that were at the line in each cell, on average.
+    // Returns, by rank and use, how many threads were at the line in each cell on average.
     function occupancies(model, strips) {
         const byRank = model.ranks.map(() => ({}));
         for (const {position, use, cells} of strips) {
@@ -107,7 +108,7 @@ const lineChart = (() => {
         box(pen, right - 1, area.y, 1, area.height, INK);
     }
 
-    // A labelled chart that fills a canvas. Returns the pen and the area of the bands.
+    // Draws a labelled chart that fills a canvas. Returns the pen and the area of the bands.
     function drawLarge(canvas, model, strips) {
         const LEFT = 72;
         const AXIS = 20;
@@ -122,7 +123,8 @@ const lineChart = (() => {
         return {pen, area};
     }
 
-    // The small chart beside a line. Its pixels are kept, since only the selection changes often.
+    // Draws the small chart beside a line. Its pixels are kept, since only the selection changes
+    // often.
     function drawBeside(canvas, width, model, line, span) {
         const height = Math.min(Math.max(6 * model.ranks.length, 22), 32);
         const area = {x : 0, y : 0, width, height};

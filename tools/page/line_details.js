@@ -1,4 +1,4 @@
-// What an opened line shows: its chart with labels, its figures, and the functions beneath it.
+// This script shows an opened line: its labelled chart, its figures, and the functions beneath it.
 const lineDetails = (() => {
     const SMALLEST_SHARE = 0.005;
 

@@ -1,4 +1,5 @@
-// A file's highlighted lines, with columns of figures before them. Rows are made as they are shown.
+// A listing shows a file's highlighted lines, with columns of figures before them. Rows are made as
+// they are shown.
 class Listing {
     static LONGEST_UNFOLDED = 120;
     static CONTEXT_LINES = 4;

@@ -1,11 +1,12 @@
-// The colours. Each use of time has one hue in every view, and nothing else has those hues.
+// This script defines the colours. Each use of time has one hue in every view, and nothing else has
+// those hues.
 const INK = "#1c2433";
 const SOFT = "#667085";
 const SLATE = "#4a5468";
 const RULE = "#e3e7ee";
 const MARK = "#ece9fb";
 
-// No two differ in redness alone, so readers who confuse red and green can tell them apart.
+// No two hues differ in redness alone, so readers who confuse red and green can tell them apart.
 const USES = {
     working : {colour : "#0b6fb8", name : "working", meaning : "computing"},
     waiting : {
@@ -21,13 +22,14 @@ const USES = {
 
 const channelsOf = (colour) => [1, 3, 5].map((at) => parseInt(colour.substr(at, 2), 16));
 
-// From nearly white at a strength of 0 to the colour itself at 1. Colours are given as #rrggbb.
+// A tint goes from nearly white at a strength of 0 to the colour itself at 1. Colours are given as
+// #rrggbb.
 function tint(colour, strength) {
     const channels = channelsOf(colour).map((full) => Math.round(246 + (full - 246) * strength));
     return "#" + channels.map((channel) => channel.toString(16).padStart(2, "0")).join("");
 }
 
-// The shade for the use's function of that number, where the longest has the full colour.
+// Returns the shade for the use's function with this number. The longest has the full colour.
 function shade(use, number) {
     const STRENGTHS = [ 0.7, 0.85, 0.58 ];
     return tint(USES[use].colour, number ? STRENGTHS[(number - 1) % STRENGTHS.length] : 1);

@@ -1,4 +1,4 @@
-// Splits Python source into tokens for highlighting. The tokens' texts add up to the source.
+// This script splits Python source into tokens for highlighting. Their texts add up to the source.
 const python = (() => {
     const KEYWORDS = new Set(
         ("and as assert async await break class continue def del elif else except finally for " +
@@ -11,7 +11,7 @@ const python = (() => {
     const NAME = /[A-Za-z_\u0080-\uffff][\w\u0080-\uffff]*/;
     const TOKEN = [ COMMENT, OPENING_QUOTE, NUMBER, NAME ].map((part) => part.source).join("|");
 
-    // The position after the closing quote, or -1 if the string goes on past this line.
+    // Returns the position after the closing quote, or -1 if the string goes on past this line.
     function endOfString(text, from, quote) {
         for (let at = from; at < text.length; at++) {
             if (text[at] === "\\")
@@ -32,7 +32,8 @@ const python = (() => {
         return previousWord === "def" || previousWord === "class" ? "definition" : "";
     }
 
-    // `openQuote` is that of a string which began on an earlier line. Returns it for the next line.
+    // `openQuote` is the quote of a string that began on an earlier line. Returns the quote that is
+    // open for the next line.
     function splitLine(text, openQuote, tokens) {
         const pattern = new RegExp(TOKEN, "g");
         let done = 0;
@@ -62,7 +63,8 @@ const python = (() => {
         return quote;
     }
 
-    // A list of tokens for each line. Lines that do not follow each other are split one by one.
+    // Returns a list of tokens for each line. Lines that do not follow each other are split one by
+    // one.
     function split(lines, areConsecutive) {
         let quote = null;
         return lines.map((text) => {

@@ -1,4 +1,5 @@
-// One run's files and lines, as source_view.c prints them, and their figures over a span of time.
+// The model holds one run's files and lines, as source_view.c prints them, and gives their figures
+// over a span of time.
 class SourceModel {
     constructor(source) {
         this.edges = source.edges_ns;
@@ -34,7 +35,7 @@ class SourceModel {
         return line;
     }
 
-    // Seconds by cell, which add up to `total_s`.
+    // Returns seconds by cell, which add up to `total_s`.
     readCells(digits, total_s) {
         const cells = new Float64Array(this.cellCount);
         for (let cell = 0; digits && cell < cells.length; cell++)
@@ -55,7 +56,7 @@ class SourceModel {
         return line;
     }
 
-    // The part of each cell that lies within the span. A span of null is the whole run.
+    // Returns the part of each cell that lies within the span. A span of null is the whole run.
     sharesWithin(span) {
         const {from, to} = span ?? this.whole;
         return this.edges.slice(1).map((end, cell) => {
@@ -112,7 +113,7 @@ class SourceModel {
         return most_s >= SMALLEST_SHARE * this.lengthOf(null);
     }
 
-    // The strips of several lines as one for each rank and use.
+    // Merges the strips of several lines into one for each rank and use.
     mergedStrips(lines) {
         const merged = new Map();
         for (const {position, use, cells} of lines.flatMap((line) => line.strips)) {

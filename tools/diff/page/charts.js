@@ -1,4 +1,5 @@
-// The charts that set runs side by side: bars of their runtimes, and the curve of a scaling study.
+// This script draws the charts that set runs side by side: bars of their runtimes, and the curve of
+// a scaling study.
 const charts = (() => {
     const USE_OF_CLASS = {
         compute : "working",
@@ -8,7 +9,7 @@ const charts = (() => {
         other : "idle"
     };
 
-    // A bar for each run, divided as the time of the rank that computes longest is.
+    // Draws a bar for each run, divided as the time of the rank that computes longest is.
     function drawBars(canvas, runs) {
         const PITCH = 30;
         const LEFT = 96;
@@ -53,7 +54,7 @@ const charts = (() => {
                    fromPixel + (toPixel - fromPixel) * (Math.log(value) - low) / (high - low);
     }
 
-    // The runtime against the ranks, with perfect scaling and the prediction's range.
+    // Draws the runtime against the ranks, with perfect scaling and the prediction's range.
     function drawScaling(canvas, study) {
         const HEIGHT = 250;
         const BOTTOM = HEIGHT - 36;

@@ -1,14 +1,15 @@
-// Finds each line of one run in another, whose source may have been edited or moved in between.
+// This script finds each line of one run in another run, whose source may have been edited or moved
+// in between.
 
-// The second run's file of the same path, or else the only one of the same name.
+// Returns the second run's file of the same path, or else the only one of the same name.
 function matchingFile(file, first, second) {
     const namesakes = [...second.files.values() ].filter(
         (other) => baseName(other.path) === baseName(file.path) && !first.files.has(other.path));
     return second.files.get(file.path) ?? (namesakes.length === 1 ? namesakes[0] : null);
 }
 
-// Among the free lines of the same text, the nearest that is in the same function. Without a text,
-// only the number can tell.
+// Among the free lines of the same text, this returns the nearest that is in the same function.
+// Without a text, only the number can tell.
 function matchingLine(line, file) {
     const sameNumber = file.lines.get(line.number);
     if (line.text === null || sameNumber?.text === null)

@@ -1,4 +1,4 @@
-// Lays out each comparison and each scaling study. It comes last, and draws the page.
+// This script lays out each comparison and each scaling study. It comes last, and draws the page.
 (() => {
     const MOST_OPEN_FILES = 3;
     const ranksOf = (ranks) => `${count(ranks)} rank${ranks === 1 ? "" : "s"}`;

@@ -1,4 +1,5 @@
-// The later run's files, with a chart and a time for each of two runs beside the lines that matter.
+// This script lists the later run's files, with a chart and a time for each of two runs beside the
+// lines that matter.
 
 // With a study, the last column is the loss against perfect scaling, and otherwise the change.
 function listingsOfRuns(firstRun, secondRun, study) {

@@ -1,11 +1,13 @@
-// The remark on the waits, and who sends to whom.
+// This script writes the remark on the waits, and draws who sends to whom.
 remark("waits", !data.blocks.waits.length && "No rank was seen to wait for another.",
        data.waits_sample && "Waits are estimated from a part of the trace; --waits reads all.");
 
 (() => {
-    const LEFT = 76, TOP = 22;
-    const canvas = find("#messages canvas"), {group, cells} = data.matrix,
-          side = Math.ceil(data.ranks / group);
+    const LEFT = 76;
+    const TOP = 22;
+    const canvas = find("#messages canvas");
+    const {group, cells} = data.matrix;
+    const side = Math.ceil(data.ranks / group);
     if (!cells.length) {
         canvas.remove();
         return remark("messages", "No point-to-point message was sent.");
@@ -15,10 +17,12 @@ remark("waits", !data.blocks.waits.length && "No rank was seen to wait for anoth
         group > 1 ? `ranks ${i * group}-${Math.min(data.ranks, (i + 1) * group) - 1}` : `rank ${i}`;
 
     function draw() {
-        const width = cellWidth(), pen = penFor(canvas, TOP + side * width),
-              gap = width > 8 ? 2 : 0;
-        const ofBytes = find("#matrix-figure").value === "bytes",
-              valueOf = (cell) => cell[ofBytes ? 3 : 2];
+        const width = cellWidth();
+        const pen = penFor(canvas, TOP + side * width);
+        const gap = width > 8 ? 2 : 0;
+        const ofBytes = find("#matrix-figure").value === "bytes";
+        const wordsOf = ofBytes ? bytes : count;
+        const valueOf = (cell) => cell[ofBytes ? 3 : 2];
         const most = largest(cells.map(valueOf));
         box(pen, LEFT, TOP, side * width - gap, side * width - gap, "#f6f7fa");
         for (let i = 0; i < side; i += Math.ceil(52 / width)) {
@@ -28,17 +32,19 @@ remark("waits", !data.blocks.waits.length && "No rank was seen to wait for anoth
                   "right");
         }
         for (const cell of cells) {
-            const x = LEFT + cell[1] * width, y = TOP + cell[0] * width,
-                  strength = 0.15 + 0.85 * (valueOf(cell) / most || 0);
+            const x = LEFT + cell[1] * width;
+            const y = TOP + cell[0] * width;
+            const strength = 0.15 + 0.85 * (valueOf(cell) / most || 0);
             box(pen, x, y, width - gap, width - gap, tint(SLATE, strength));
             if (width > 56)
-                write(pen, (ofBytes ? bytes : count)(valueOf(cell)), x + width / 2, y + width / 2,
+                write(pen, wordsOf(valueOf(cell)), x + width / 2, y + width / 2,
                       strength > 0.6 ? "#fff" : INK, "center");
         }
     }
 
     addTips(canvas, (x, y) => {
-        const from = Math.floor((y - TOP) / cellWidth()), to = Math.floor((x - LEFT) / cellWidth());
+        const from = Math.floor((y - TOP) / cellWidth());
+        const to = Math.floor((x - LEFT) / cellWidth());
         const cell = cells.find(([ i, j ]) => i === from && j === to);
         return cell && [
             `${ranksOf(from)} to ${ranksOf(to)}`, `${count(cell[2])} messages, ${bytes(cell[3])}`

@@ -1,4 +1,5 @@
-// The small picture beside each finding. A picture is a caption, and a function that draws it.
+// This script draws the small picture beside each finding. A picture is a caption, and a function
+// that draws it.
 const evidence = (() => {
     const HEIGHT = 84;
     const LABELS = 14; // the height of the labels beneath a picture
@@ -6,7 +7,7 @@ const evidence = (() => {
 
     const placeOf = (line) => `line ${line.number}`;
 
-    // The finding's lines that have figures, the cause first.
+    // Returns the finding's lines that have figures, the cause first.
     function linesOf(finding) {
         const places = [ finding.user_line, finding.blocked_line, finding.wait_line ];
         return [...new Set(places.map(source.lineOf)) ].filter((line) => line?.facts);
@@ -77,10 +78,10 @@ const evidence = (() => {
                                            rank === finding.rank ? INK : SOFT, "center"));
                 } else if (finding.rank !== null) {
                     const x = (marked + 0.5) * pitch;
-                    const isRight = x > pen.width / 2;
-                    const text =
-                        isRight ? `rank ${finding.rank} \u25b4` : `\u25b4 rank ${finding.rank}`;
-                    write(pen, text, x + (isRight ? 3 : -3), y, INK, isRight ? "right" : "left");
+                    if (x > pen.width / 2)
+                        write(pen, `rank ${finding.rank} \u25b4`, x + 3, y, INK, "right");
+                    else
+                        write(pen, `\u25b4 rank ${finding.rank}`, x - 3, y, INK, "left");
                 }
             }
         };
@@ -178,8 +179,10 @@ const evidence = (() => {
                         const x = lineChart.xOf(model, area, curve.at_s[i] * 1e9);
                         return [ x, area.height - (area.height - 2) * size / most ];
                     });
-                    const isNamed = curve.rank === finding.rank;
-                    stroke(pen, isNamed ? INK : SOFT, isNamed ? 2 : 1, points);
+                    if (curve.rank === finding.rank)
+                        stroke(pen, INK, 2, points);
+                    else
+                        stroke(pen, SOFT, 1, points);
                 }
                 labelTime(pen, area, finding);
             }
@@ -201,7 +204,7 @@ const evidence = (() => {
         return make?.(finding) ?? overTime(finding) ?? wholeRanks(finding);
     }
 
-    // A list that holds the finding's figure, or nothing if the run has no times to draw.
+    // Returns a list that holds the finding's figure, or nothing if the run has no times to draw.
     function figuresOf(finding) {
         const picture = pictureOf(finding);
         if (!picture)

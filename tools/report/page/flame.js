@@ -1,11 +1,15 @@
-// The call tree of all ranks or of one, from the top down; or of one beside another.
+// This script draws the call tree from the top down: of all ranks, of one, or of one beside
+// another.
 const flame = (() => {
     const LEVEL = 21;
-    const canvas = find("#flame canvas"), own = find("#flame-rank"), other = find("#flame-against");
+    const canvas = find("#flame canvas");
+    const own = find("#flame-rank");
+    const other = find("#flame-against");
     const roots = paths.filter((path) => !path.parent);
-    let focus = null, boxes = [];
+    let focus = null;
+    let boxes = [];
 
-    // Seconds with callees, by path.
+    // Returns seconds with callees, by path.
     function timesOf(choice) {
         if (choice === "mean")
             return paths.map((path) => path.mean_s);
@@ -29,7 +33,8 @@ const flame = (() => {
     }
 
     function layOut(widths) {
-        const tops = focus && widths[focus.index] ? [ focus ] : roots, laid = [];
+        const tops = focus && widths[focus.index] ? [ focus ] : roots;
+        const laid = [];
         const scale = canvas.clientWidth / tops.reduce((sum, path) => sum + widths[path.index], 0);
         const place = (siblings, x) => siblings.forEach((path) => {
             const width = widths[path.index] * scale;
@@ -46,24 +51,29 @@ const flame = (() => {
     }
 
     function draw() {
-        const times = timesOf(own.value), others = other.value ? timesOf(other.value) : null;
+        const times = timesOf(own.value);
+        const others = other.value ? timesOf(other.value) : null;
         boxes = layOut(widthsOf(times, others));
         const pen = penFor(canvas, (largest(boxes.map(({path}) => path.depth)) + 1) * LEVEL);
         const most = others && largest(times.map((time, i) => Math.abs(time - others[i])));
         for (const laid of boxes) {
-            const {path, x, width} = laid, y = path.depth * LEVEL, time = times[path.index];
-            const change = others && time - others[path.index],
-                  strength = Math.abs(change) / most || 0;
+            const {path, x, width} = laid;
+            const y = path.depth * LEVEL;
+            const time = times[path.index];
+            const change = others && time - others[path.index];
+            const strength = Math.abs(change) / most || 0;
             const hue = USES[path.function.use].colour;
             let colour = path.function.colour;
-            if (others)
+            if (others) {
                 colour = change < 0 ? "#ffffff" : tint(hue, 0.12 + 0.88 * strength);
-            laid.figure = others ? `${change < 0 ? "\u2212" : "+"}${seconds(Math.abs(change))}`
-                                 : seconds(time);
-            laid.detail = others ? `${seconds(time)} against ${seconds(others[path.index])}`
-                                 : own.value === "mean" && path.calls !== null &&
-                                       `${path.calls_estimated ? "~" : ""}${
-                                           count(path.calls)} calls on all ranks`;
+                laid.figure = signedSeconds(change);
+                laid.detail = `${seconds(time)} against ${seconds(others[path.index])}`;
+            } else {
+                const knowsCalls = own.value === "mean" && path.calls !== null;
+                const about = path.calls_estimated ? "~" : "";
+                laid.figure = seconds(time);
+                laid.detail = knowsCalls && `${about}${count(path.calls)} calls on all ranks`;
+            }
             box(pen, x, y, Math.max(width - 1, 1), LEVEL - 1, colour);
             if (change < 0)
                 Object.assign(pen, {strokeStyle : tint(hue, 0.3 + 0.7 * strength), lineWidth : 2})
@@ -103,13 +113,17 @@ const flame = (() => {
     }
     views.push(draw);
 
-    // A rank against the one that computes least; or, given none, all ranks.
+    // Shows a rank against the rank that computes least or, given no rank, all ranks.
     function compare(rank) {
         const rest = data.shown.filter((shown) => shown.rank !== rank)
                          .sort((a, b) => a.useful_s - b.useful_s);
-        const can = rest.length && rest.length < data.shown.length;
-        own.value = can ? rank : "mean";
-        other.value = can ? rest[0].rank : "";
+        if (rest.length && rest.length < data.shown.length) {
+            own.value = rank;
+            other.value = rest[0].rank;
+        } else {
+            own.value = "mean";
+            other.value = "";
+        }
         focus = null;
     }
 

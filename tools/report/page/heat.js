@@ -1,7 +1,10 @@
-// Functions by rank, under a few rows for the ranks' whole time.
+// This script draws functions by rank, under a few rows for the ranks' whole time.
 (() => {
-    const TOP = 20, ROW = 22, RIGHT = 84;
-    const canvas = find("#heat canvas"), {group, first_ranks : ranks} = data.heat;
+    const TOP = 20;
+    const ROW = 22;
+    const RIGHT = 84;
+    const canvas = find("#heat canvas");
+    const {group, first_ranks : ranks} = data.heat;
     const wholes = [
         {
             name : "all computing",
@@ -29,20 +32,25 @@
     const rowAt = (y) => rows()[Math.floor((y - TOP) / ROW)];
 
     function draw() {
-        const all = rows(), pen = penFor(canvas, TOP + all.length * ROW), width = cellWidth(),
-              x0 = left();
-        const gap = width > 8 ? 2 : 0, most = largest(all.flatMap((row) => row.values));
+        const all = rows();
+        const pen = penFor(canvas, TOP + all.length * ROW);
+        const width = cellWidth();
+        const x0 = left();
+        const gap = width > 8 ? 2 : 0;
+        const most = largest(all.flatMap((row) => row.values));
         for (let i = 0; i < ranks.length; i += Math.ceil(64 / width))
             write(pen, `${i ? "" : "rank "}${ranks[i]}`, x0 + (i + 0.5) * width, 9, SOFT, "center");
         write(pen, "imbalance", pen.width, 9, SOFT, "right");
         all.forEach((row, r) => {
-            const y = TOP + r * ROW, middle = y + ROW / 2;
+            const y = TOP + r * ROW;
+            const middle = y + ROW / 2;
             const full = find("#heat-scale").value === "row" ? largest(row.values) : most;
             if (row.entry && isChosen(row.entry))
                 box(pen, 0, y - 1, pen.width, ROW, MARK);
             write(pen, row.name, x0 - 10, middle, row.entry ? INK : SOFT, "right", x0 - 14);
             row.values.forEach((value, i) => {
-                const strength = value / full || 0, x = Math.round(x0 + i * width);
+                const strength = value / full || 0;
+                const x = Math.round(x0 + i * width);
                 const colour = tint(USES[row.use].colour, strength);
                 if (value !== null)
                     box(pen, x, y, Math.round(x0 + (i + 1) * width) - x - gap, ROW - 2, colour);
@@ -55,7 +63,8 @@
     }
 
     addTips(canvas, (x, y) => {
-        const row = rowAt(y), i = Math.floor((x - left()) / cellWidth());
+        const row = rowAt(y);
+        const i = Math.floor((x - left()) / cellWidth());
         const who = group > 1 ? `the most among ${group} ranks from` : "rank";
         return row && [ row.name, i in ranks && `${who} ${ranks[i]}: ${seconds(row.values[i])}` ];
     });

@@ -1,4 +1,5 @@
-// The chart of all the user's lines together, on which the reader selects a span of time.
+// This script charts all the user's lines together, and lets the reader select a span of time
+// there.
 const sourceModel = new SourceModel(data.source);
 
 (() => {
@@ -15,9 +16,12 @@ const sourceModel = new SourceModel(data.source);
             const [from, to] = [ span.from, span.to ].map((ns) => (ns / 1e9).toFixed(digits));
             return `Figures for ${from} to ${to} s`;
         }
-        const hasMore = length_s > 1.02 * data.wall_s;
-        return `Figures for all ${seconds(length_s)}${hasMore ? ", with start-up and exit" : ""}` +
-               (strips.length ? ". Drag over the chart to select a span." : "");
+        let words = `Figures for all ${seconds(length_s)}`;
+        if (length_s > 1.02 * data.wall_s)
+            words += ", with start-up and exit";
+        if (strips.length)
+            words += ". Drag over the chart to select a span.";
+        return words;
     }
 
     function draw() {

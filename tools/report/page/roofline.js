@@ -1,6 +1,8 @@
-// Kernels by their FLOPs per byte and their speed, under the ceilings of one thread.
+// This script plots kernels by their FLOPs per byte and their speed, under one thread's ceilings.
 (() => {
-    const LEFT = 64, BOTTOM = 40, HEIGHT = 340;
+    const LEFT = 64;
+    const BOTTOM = 40;
+    const HEIGHT = 340;
     const canvas = find("#roofline canvas"),
           {peak_gflops_per_s : peak, peak_gbytes_per_s : bandwidth} = data.roofline;
     const kernels = data.roofline.kernels
@@ -13,15 +15,16 @@
     }
     const hasRoof = peak > 0 && bandwidth > 0;
 
-    // The powers of ten around some values.
+    // Returns the powers of ten around some values.
     function decades(values) {
         const logs = values.map(Math.log10);
         return [ Math.floor(Math.min(...logs) - 0.2), Math.ceil(Math.max(...logs) + 0.2) ];
     }
 
     function draw() {
-        const pen = penFor(canvas, HEIGHT), right = Math.min(pen.width, 900) - 20,
-              bottom = HEIGHT - BOTTOM;
+        const pen = penFor(canvas, HEIGHT);
+        const right = Math.min(pen.width, 900) - 20;
+        const bottom = HEIGHT - BOTTOM;
         const [x0, x1] = decades(
             [...kernels.map((k) => k.flops_per_byte), ...hasRoof ? [ peak / bandwidth ] : [] ]);
         const [y0, y1] = decades([

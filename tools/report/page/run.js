@@ -1,4 +1,5 @@
-// The run's functions and call paths, what the reader has picked out, and the summary's tables.
+// This script holds the run's functions and call paths and what the reader has picked out, and
+// places the summary's tables.
 const functions = new Map(data.functions.map((entry) => [entry.id, entry]));
 
 // What the reader has picked out: a function and an MPI call, by id.

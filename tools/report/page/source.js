@@ -1,4 +1,5 @@
-// The user's files, with a chart and figures beside each line that matters, and links to them.
+// This script lists the user's files, with a chart and figures beside each line that matters, and
+// makes links to the lines.
 const source = (() => {
     const model = sourceModel;
     const MOST_OPEN_FILES = 4;
@@ -35,7 +36,8 @@ const source = (() => {
 
     function writeShare(cell, time_s, figures) {
         const share = time_s / model.lengthOf(selection.span);
-        cell.textContent = share ? (figures.isEstimate ? "~" : "") + percent(share) : "0";
+        const about = figures.isEstimate ? "~" : "";
+        cell.textContent = share ? about + percent(share) : "0";
         cell.classList.toggle("strong", share >= STRONG_SHARE);
     }
 

@@ -1,6 +1,12 @@
-// A row for each thread, coloured by its innermost call. An open row shows the call stack too.
+// This script draws a row for each thread, coloured by its innermost call. An open row shows the
+// call stack too.
 const timeline = (() => {
-    const LEFT = 96, AXIS = 22, LEVEL = 15, MOST_LEVELS = 12, GAP = 5, MOST_ARROWS = 600;
+    const LEFT = 96;
+    const AXIS = 22;
+    const LEVEL = 15;
+    const MOST_LEVELS = 12;
+    const GAP = 5;
+    const MOST_ARROWS = 600;
     const canvas = find("#timeline canvas");
     const whole = {from : data.from_ns, to : Math.max(data.to_ns, data.from_ns + 1)};
     const view = {...whole};
@@ -16,8 +22,10 @@ const timeline = (() => {
     function readBlocks(numbers) {
         const blocks = [];
         for (let i = 0, now = 0; i < numbers.length; i += 5) {
-            const start = now + numbers[i], stack = paths[numbers[i + 2]], code = ownerOf(stack),
-                  mpi = paths[numbers[i + 3]];
+            const start = now + numbers[i];
+            const stack = paths[numbers[i + 2]];
+            const code = ownerOf(stack);
+            const mpi = paths[numbers[i + 3]];
             now = start + numbers[i + 1];
             blocks.push(
                 {start, end : now, stack, code, mpi, share : code ? numbers[i + 4] / 100 : 1});
@@ -44,7 +52,11 @@ const timeline = (() => {
         if (!row.first)
             last.end = Math.max(last.end, row.blocks.at(-1)?.end ?? 0);
     }
-    const strip = rows.length > 16 ? 12 : rows.length > 8 ? 20 : 30;
+    let strip = 30;
+    if (rows.length > 16)
+        strip = 12;
+    else if (rows.length > 8)
+        strip = 20;
     const rowsByThread = new Map(rows.map((row) => [`${row.rank} ${row.number}`, row]));
     const rowsByRank = new Map(rows.filter((row) => row.first).map((row) => [row.rank, row]));
     const rowOf = (rank, thread) => rowsByThread.get(`${rank} ${thread}`) ?? rowsByRank.get(rank);
@@ -59,12 +71,13 @@ const timeline = (() => {
     const mainPath = (block) => block.share > 0.5 ? block.mpi : block.code;
     const innermost = (block) => block.share > 0.5 ? block.mpi : block.stack;
 
-    // For each depth, blocks of the calls at that depth.
+    // Returns, for each depth, the blocks of the calls at that depth.
     function levelsOf(row) {
         const levels = [];
         for (const block of row.blocks) {
             for (let path = innermost(block); path; path = path.parent) {
-                const level = levels[path.depth] ??= [], last = level[level.length - 1];
+                const level = levels[path.depth] ??= [];
+                const last = level[level.length - 1];
                 if (last?.code === path && last.end === block.start)
                     last.end = block.end;
                 else if (path.depth < MOST_LEVELS)
@@ -81,7 +94,10 @@ const timeline = (() => {
         let low = 0;
         for (let high = blocks.length; low < high;) {
             const middle = (low + high) >> 1;
-            blocks[middle].end > ns ? high = middle : low = middle + 1;
+            if (blocks[middle].end > ns)
+                high = middle;
+            else
+                low = middle + 1;
         }
         return low;
     }
@@ -102,7 +118,8 @@ const timeline = (() => {
         task.entry?.use === "working" ? task.entry.colour : USES.working.colour;
 
     function drawBlock(pen, row, block, left, right, y, height) {
-        const inMpi = block.share * height, path = mainPath(block);
+        const inMpi = block.share * height;
+        const path = mainPath(block);
         if (block.code)
             box(pen, left, y, right - left, height - inMpi, colourOf(block.code, row));
         if (block.mpi)
@@ -135,8 +152,8 @@ const timeline = (() => {
             column.inMpi += inMpi;
         };
         for (let i = firstEndingAfter(blocks, view.from); blocks[i]?.start < view.to; i++) {
-            const left = Math.max(xOf(blocks[i].start), LEFT),
-                  right = Math.min(xOf(blocks[i].end), pen.width);
+            const left = Math.max(xOf(blocks[i].start), LEFT);
+            const right = Math.min(xOf(blocks[i].end), pen.width);
             if (right - left >= 1.5) {
                 endColumn();
                 drawBlock(pen, row, blocks[i], Math.round(left), Math.round(right), y, height);
@@ -154,8 +171,10 @@ const timeline = (() => {
             box(pen, within(start) - 1, row.y, within(end) - within(start) + 2, strip,
                 USES.idle.colour);
         for (let i = firstEndingAfter(row.tasks, view.from); row.tasks[i]?.start < view.to; i++) {
-            const task = row.tasks[i], left = within(task.start);
-            const width = within(task.end) - left, colour = colourOfTask(task);
+            const task = row.tasks[i];
+            const left = within(task.start);
+            const width = within(task.end) - left;
+            const colour = colourOfTask(task);
             const height = strip * Math.min(task.busy / Math.max(task.end - task.start, 1), 1);
             box(pen, left, row.y + strip - height, width > 4 ? width - 1 : width, height, colour);
             if (width > 40 && task.entry && height > strip * 0.9)
@@ -164,7 +183,7 @@ const timeline = (() => {
         }
     }
 
-    // Null outside the time in which the row is a worker.
+    // Returns null outside the time in which the row is a worker.
     function describeTask(row, ns) {
         const task = row.tasks[firstEndingAfter(row.tasks, ns)];
         const who = `rank ${row.rank}, ${row.worker} (${row.name})`;
@@ -181,8 +200,8 @@ const timeline = (() => {
 
     function drawHoles(pen, row, xOf) {
         for (const hole of row.holes ?? []) {
-            const left = Math.max(xOf(hole.start), LEFT),
-                  right = Math.min(xOf(hole.end), pen.width);
+            const left = Math.max(xOf(hole.start), LEFT);
+            const right = Math.min(xOf(hole.end), pen.width);
             if (right > left)
                 box(pen, left, row.y + strip / 2 - 1, right - left, 2, SOFT);
         }
@@ -194,18 +213,19 @@ const timeline = (() => {
         const stride = Math.ceil(visible.length / MOST_ARROWS);
         pen.globalAlpha = visible.length > 150 ? 0.22 : 0.75;
         for (let i = 0; i < visible.length; i += stride) {
-            const arrow = visible[i], end = [ xOf(arrow.received), arrow.to.y + strip / 2 ];
+            const arrow = visible[i];
+            const end = [ xOf(arrow.received), arrow.to.y + strip / 2 ];
             stroke(pen, INK, 1, [ [ xOf(arrow.sent), arrow.from.y + strip / 2 ], end ]);
             box(pen, end[0] - 2, end[1] - 2, 4, 4, INK);
         }
         pen.globalAlpha = 1;
-        return stride > 1 && `Of ${count(visible.length)} ${
-                                 launches.length
-                                     ? "arrows"
-                                     : "messages"} in view, 1 in ${stride} is drawn: zoom in.`;
+        if (stride <= 1)
+            return false;
+        const noun = launches.length ? "arrows" : "messages";
+        return `Of ${count(visible.length)} ${noun} in view, 1 in ${stride} is drawn: zoom in.`;
     }
 
-    // Where it changes rank at nearly every pixel, the links between ranks would hide the rows.
+    // Where the path changes rank at nearly every pixel, links between ranks would hide the rows.
     function drawCriticalPath(pen, xOf) {
         const steps = data.critical
                           .map(([ rank, to ], i) => ({
@@ -218,7 +238,8 @@ const timeline = (() => {
         steps.forEach(({row, from, to}, i) => {
             if (!row)
                 return;
-            const y = row.y + strip + 1, before = steps[i + 1]?.row;
+            const y = row.y + strip + 1;
+            const before = steps[i + 1]?.row;
             if (before && steps.length < plotWidth() / 8)
                 stroke(pen, INK, 1.5,
                        [ [ clamped(from), y ], [ clamped(from), before.y + strip + 1 ] ]);
@@ -250,16 +271,23 @@ const timeline = (() => {
         let height = AXIS;
         for (const row of rows) {
             row.y = height;
-            height +=
-                strip + GAP + (row.open ? (row.levels ??= levelsOf(row)).length * LEVEL + GAP : 0);
+            height += strip + GAP;
+            if (row.open) {
+                row.levels ??= levelsOf(row);
+                height += row.levels.length * LEVEL + GAP;
+            }
         }
-        const pen = penFor(canvas, height), scale = plotWidth() / (view.to - view.from);
+        const pen = penFor(canvas, height);
+        const scale = plotWidth() / (view.to - view.from);
         const xOf = (ns) => LEFT + (ns - view.from) * scale;
         drawTimeAxis(pen, view, LEFT, height);
         for (const row of rows) {
-            const name = row.first ? `rank ${row.rank}` : row.worker ?? row.name;
-            write(pen, `${row.open ? "\u25be" : "\u25b8"} ${name}`, row.first ? 0 : 6,
-                  row.y + strip / 2, row.first ? INK : SOFT, "left", LEFT - 8);
+            const arrow = row.open ? "\u25be" : "\u25b8";
+            const middle = row.y + strip / 2;
+            if (row.first)
+                write(pen, `${arrow} rank ${row.rank}`, 0, middle, INK, "left", LEFT - 8);
+            else
+                write(pen, `${arrow} ${row.worker ?? row.name}`, 6, middle, SOFT, "left", LEFT - 8);
             drawHoles(pen, row, xOf);
             drawBlocks(pen, row, row.blocks, row.y, strip, xOf);
             if (row.tasks)
@@ -307,7 +335,8 @@ const timeline = (() => {
     const rowAt = (y) => rows.filter((row) => row.y <= y).pop();
 
     addTips(canvas, (x, y) => {
-        const row = rowAt(y), ns = timeAt(x);
+        const row = rowAt(y);
+        const ns = timeAt(x);
         if (!row || x < LEFT)
             return null;
         const depth = Math.floor((y - row.y - strip - GAP) / LEVEL);
@@ -318,9 +347,13 @@ const timeline = (() => {
         const block = blocks[firstEndingAfter(blocks, ns)];
         if (!(block?.start <= ns))
             return null;
-        const stack = [], isMixed = block.code && block.mpi;
-        for (let path = innermost(block); path && stack.length < 10; path = path.parent)
-            stack.push((stack.length ? "in " : isMixed ? "mostly " : "") + nameOf(path.function));
+        const stack = [];
+        const isMixed = block.code && block.mpi;
+        let lead = isMixed ? "mostly " : "";
+        for (let path = innermost(block); path && stack.length < 10; path = path.parent) {
+            stack.push(lead + nameOf(path.function));
+            lead = "in ";
+        }
         return [
             ...stack, `rank ${row.rank}, ${row.name}: ${seconds((block.end - block.start) / 1e9)}` +
                           (isMixed ? `, ${Math.round(100 * block.share)}% in MPI` : "")
@@ -335,7 +368,8 @@ const timeline = (() => {
              timeAt(event.offsetX));
     }, {passive : false});
     canvas.addEventListener("pointerdown", (event) => {
-        const row = rowAt(event.offsetY), grabbed = timeAt(event.offsetX);
+        const row = rowAt(event.offsetY);
+        const grabbed = timeAt(event.offsetX);
         if (event.offsetX < LEFT && row) {
             row.open = !row.open;
             draw();
@@ -360,7 +394,8 @@ const timeline = (() => {
 
     // Zooms to a typical call of what is chosen, and the few on either side of it.
     function showChosen(rank) {
-        const row = rowsByRank.get(rank) ?? rows[0], calls = [];
+        const row = rowsByRank.get(rank) ?? rows[0];
+        const calls = [];
         let wasWithin = false;
         for (const block of row?.blocks ?? []) {
             let path = mainPath(block);
@@ -374,7 +409,8 @@ const timeline = (() => {
         }
         if (!calls.length)
             return;
-        const middle = calls.length >> 1, from = calls[Math.max(middle - 2, 0)].start;
+        const middle = calls.length >> 1;
+        const from = calls[Math.max(middle - 2, 0)].start;
         const span = calls[Math.min(middle + 2, calls.length - 1)].end - from;
         row.open = true;
         show(from - span / 20, span * 1.1);
