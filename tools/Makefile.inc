@@ -14,7 +14,8 @@ endif
 # Started by the library, and not by users.
 module_PROGRAMS = mpyprof-keeper
 
-mpyprof_run_SOURCES = %D%/cli.c %D%/run.c %D%/run_check.c %D%/run_emulated.c %D%/run_library.c
+mpyprof_run_SOURCES = %D%/check_facts.c %D%/cli.c %D%/run.c %D%/run_check.c \
+	%D%/run_emulated.c %D%/run_library.c
 mpyprof_run_LDADD = librecorder.la libcommon.la
 
 mpyprof_recover_SOURCES = %D%/recover.c

@@ -26,7 +26,9 @@ static const struct cli_option common_options[] = {{'h', "help", NULL, "show thi
 
 static const struct cli_option *option_at(const struct cli *cli, size_t i)
 {
-    return i < cli->option_count ? &cli->options[i] : &common_options[i - cli->option_count];
+    if (i < cli->option_count)
+        return &cli->options[i];
+    return &common_options[i - cli->option_count];
 }
 
 static void print_help(const struct cli *cli)
@@ -37,16 +39,30 @@ static void print_help(const struct cli *cli)
     for (size_t i = 0; i < count; i++) {
         const struct cli_option *option = option_at(cli, i);
         bool has_short = option->key <= CHAR_MAX && strchr(cli->short_options, option->key);
-        TEXT_SET(forms[i], has_short ? "-%c, --" : "--", option->key);
-        TEXT_ADD(forms[i], option->value && option->value[0] ? "%s %s" : "%s", option->name,
-                 option->value);
+        if (has_short)
+            TEXT_SET(forms[i], "-%c, --%s", option->key, option->name);
+        else
+            TEXT_SET(forms[i], "--%s", option->name);
+        if (option->value && option->value[0])
+            TEXT_ADD(forms[i], " %s", option->value);
         longest = MAX(longest, (int)strlen(forms[i]));
     }
     puts(cli->usage);
-    for (size_t i = 0; i < count; i++)
-        printf("  %-*s%s\n",
-               (int)strlen(forms[i]) < cli->meaning_column ? cli->meaning_column : longest + 2,
-               forms[i], option_at(cli, i)->meaning);
+    for (size_t i = 0; i < count; i++) {
+        int column = cli->meaning_column;
+        if ((int)strlen(forms[i]) >= column)
+            column = longest + 2;
+        printf("  %-*s%s\n", column, forms[i], option_at(cli, i)->meaning);
+    }
+}
+
+static int argument_of(const struct cli_option *option)
+{
+    if (!option->value)
+        return no_argument;
+    if (!option->value[0])
+        return optional_argument;
+    return required_argument;
 }
 
 int cli_next_option(const struct cli *cli, int argc, char **argv)
@@ -56,10 +72,8 @@ int cli_next_option(const struct cli *cli, int argc, char **argv)
     options[count] = (struct option){0};
     for (size_t i = 0; i < count; i++) {
         const struct cli_option *own = option_at(cli, i);
-        int takes = !own->value     ? no_argument
-                    : own->value[0] ? required_argument
-                                    : optional_argument;
-        options[i] = (struct option){own->name, takes, NULL, own->key};
+        options[i] =
+            (struct option){.name = own->name, .has_arg = argument_of(own), .val = own->key};
     }
     char letters[32];
     int order = (int)strspn(cli->short_options, "+-");

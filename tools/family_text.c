@@ -28,9 +28,10 @@ static struct words word_exception(const struct uncaught_exception *exception)
     struct words words;
     if (strcmp(exception->type, "SystemExit") == 0)
         TEXT_SET(words.text, "called sys.exit(%s)", exception->message);
+    else if (exception->message[0])
+        TEXT_SET(words.text, "ended with an uncaught %s: %s", exception->type, exception->message);
     else
-        TEXT_SET(words.text, "ended with an uncaught %s%s%s", exception->type,
-                 exception->message[0] ? ": " : "", exception->message);
+        TEXT_SET(words.text, "ended with an uncaught %s", exception->type);
     return words;
 }
 
@@ -123,7 +124,7 @@ void family_text_print_exceptions(const struct wait_for_graph *graph, const stru
     free(members);
 }
 
-/* Children that are alike. */
+/* A group holds children that are alike. */
 struct group {
     const struct child *first;
     uint64_t likeness;
@@ -168,7 +169,7 @@ static bool find_groups(child_groups *groups, const struct wait_for_graph *graph
     return well;
 }
 
-/* "Child 4711 of rank 0", or "5 children of ranks 0-1 (4711, 4712, 4713, ...)". */
+/* Names a group, as in "Child 4711 of rank 0" or "5 children of ranks 0-1 (4711, 4712, ...)". */
 static struct words word_members(const struct wait_for_graph *graph, const struct profile *profile,
                                  const struct group *group, bool *members)
 {
@@ -181,8 +182,12 @@ static struct words word_members(const struct wait_for_graph *graph, const struc
             if (child_likeness(child) != group->likeness)
                 continue;
             members[status->rank->rank] = true;
-            if (listed < PIDS_SHOWN)
-                TEXT_ADD(pids, "%s%" PRId64, listed++ ? ", " : "", child->pid);
+            if (listed >= PIDS_SHOWN)
+                continue;
+            if (listed)
+                TEXT_ADD(pids, ", ");
+            TEXT_ADD(pids, "%" PRId64, child->pid);
+            listed++;
         }
     }
     struct words words;
@@ -223,7 +228,7 @@ static void print_other_thread(const struct child_thread *thread, size_t count)
     print_thread_line(thread);
 }
 
-/* How many of the child's threads are like this one, or 0 if an earlier one is. */
+/* Returns how many of the child's threads are like this thread, or 0 if an earlier thread is. */
 static size_t count_alike(const struct child *child, const struct child_thread *thread)
 {
     size_t count = 0;
@@ -237,7 +242,7 @@ static size_t count_alike(const struct child *child, const struct child_thread *
     return count;
 }
 
-/* Those in the program's own code come first. */
+/* The threads that run the program's own code come first. */
 static void print_other_threads(const struct child *child, size_t most)
 {
     size_t shown = 0;
@@ -247,17 +252,21 @@ static void print_other_threads(const struct child *child, size_t most)
             if (thread->is_main || thread->runs_own_code != own)
                 continue;
             size_t count = count_alike(child, thread);
-            if (count && shown++ < most)
+            if (count && shown < most) {
                 print_other_thread(thread, count);
-            else
+                shown++;
+            } else {
                 left_out += count;
+            }
         }
     }
     if (left_out)
-        printf("  and %zu more thread%s\n", left_out, left_out == 1 ? "" : "s");
+        printf("  and %zu more thread%s\n", left_out, wording_plural(left_out));
 }
 
-/* The commonest hang with a queue: a child that has put much into it is joined before it is read.
+/*
+ * This finds the commonest hang with a queue: a child that has put much into the queue is joined
+ * before the queue is read.
  */
 static bool waits_for_feeder(const struct child_thread *main_thread)
 {
@@ -301,7 +310,9 @@ void family_text_print_children(const struct wait_for_graph *graph, const struct
     int64_t left_out = 0;
     FOR_EACH (group, groups) {
         const struct child *child = group->first;
-        if (child->role != CHILD_IDLE && shown++ >= limits.children) {
+        if (child->role != CHILD_IDLE)
+            shown++;
+        if (child->role != CHILD_IDLE && shown > limits.children) {
             left_out += group->count;
             continue;
         }
@@ -321,9 +332,16 @@ void family_text_print_children(const struct wait_for_graph *graph, const struct
 
 static void print_json_line(struct json *json, const struct function_profile *site)
 {
-    const char *source = site ? site->name + strspn(site->name, " \t") : NULL;
-    json_name(json, "file", site ? site->file : NULL);
-    json_count(json, "line", site ? site->line : TRACE_UNKNOWN);
+    const char *file = NULL;
+    int64_t line = TRACE_UNKNOWN;
+    const char *source = NULL;
+    if (site) {
+        file = site->file;
+        line = site->line;
+        source = site->name + strspn(site->name, " \t");
+    }
+    json_name(json, "file", file);
+    json_count(json, "line", line);
     json_name(json, "source", source);
 }
 
@@ -353,17 +371,28 @@ static void print_json_child(struct json *json, const struct child *child)
     static const char *const states[PROCESS_STATE_COUNT] = {"running", "exited", "killed",
                                                             "vanished", "replaced"};
     const struct ending *ending = &child->ending;
-    bool is_killed = ending->state == PROCESS_KILLED;
+    const char *state = NULL;
+    if (ending->state < PROCESS_STATE_COUNT)
+        state = states[ending->state];
+    int64_t exit_status = TRACE_UNKNOWN;
+    int64_t signal_number = TRACE_UNKNOWN;
+    struct words signal_name = {""};
+    if (ending->state == PROCESS_EXITED)
+        exit_status = ending->code;
+    if (ending->state == PROCESS_KILLED) {
+        signal_number = ending->code;
+        signal_name = word_signal(ending->code);
+    }
     json_open(json, NULL, '{');
     json_count(json, "pid", child->pid);
     json_count(json, "count", child->count);
-    json_text(json, "state", ending->state < PROCESS_STATE_COUNT ? states[ending->state] : NULL);
+    json_text(json, "state", state);
     json_flag(json, "idle", child->role == CHILD_IDLE);
-    json_count(json, "exit_status", ending->state == PROCESS_EXITED ? ending->code : TRACE_UNKNOWN);
-    json_count(json, "signal", is_killed ? ending->code : TRACE_UNKNOWN);
-    json_text(json, "signal_name", is_killed ? word_signal(ending->code).text : NULL);
+    json_count(json, "exit_status", exit_status);
+    json_count(json, "signal", signal_number);
+    json_name(json, "signal_name", signal_name.text);
     print_json_exception(json, ending);
-    json_text(json, "function", ending->function ? ending->function->name : NULL);
+    json_text(json, "function", wording_name_of(ending->function));
     print_json_line(json, ending->site);
     json_flag(json, "line_sampled", ending->site_is_sampled);
     bool has_main = child->threads.count && child->threads.items[0].is_main;

@@ -5,8 +5,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/param.h>
 
-/* Values this near the top get a line each. */
+/* Values that are nested no deeper than this get a line each. */
 enum { LINED_DEPTH = 2 };
 
 static void print_string(const struct json *json, const char *text)
@@ -25,7 +26,7 @@ static void print_string(const struct json *json, const char *text)
             printf("\\u%04x", code);
         else
             printf("\\u%04x\\u%04x", 0xd800 + ((code - 0x10000) >> 10), 0xdc00 + (code & 0x3ff));
-        text += length ? length : 1;
+        text += MAX(length, 1);
     }
     putchar_unlocked('"');
 }
@@ -82,7 +83,9 @@ void json_text(struct json *json, const char *key, const char *text)
 
 void json_name(struct json *json, const char *key, const char *text)
 {
-    json_text(json, key, text && text[0] ? text : NULL);
+    if (text && !text[0])
+        text = NULL;
+    json_text(json, key, text);
 }
 
 void json_real(struct json *json, const char *key, double value)

@@ -1,6 +1,6 @@
 /*
- * Writes JSON to standard output. `key` is NULL within an array and for the outermost value. With
- * NULL for `json`, nothing is written.
+ * This module writes JSON to standard output. `key` is NULL within an array and for the outermost
+ * value. If `json` is NULL, nothing is written.
  */
 #pragma once
 
@@ -14,13 +14,13 @@ struct json {
     bool needs_comma;
 };
 
-/* `bracket` is '{' or '[', and then '}' or ']'. */
+/* `bracket` is '{' or '[' to open, and '}' or ']' to close. */
 void json_open(struct json *json, const char *key, char bracket);
 void json_close(struct json *json, char bracket);
 
 /* NULL, NaN and a negative count are written as null. Bytes that are not UTF-8 become \xNN. */
 void json_text(struct json *json, const char *key, const char *text);
-/* An empty text is null too. */
+/* This writes an empty text as null too. */
 void json_name(struct json *json, const char *key, const char *text);
 void json_real(struct json *json, const char *key, double value);
 void json_count(struct json *json, const char *key, int64_t count);

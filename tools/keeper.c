@@ -1,8 +1,8 @@
 /*
- * mpyprof-keeper SPOOL CHECKPOINTS [INTERVAL_NS], which the library starts. It checkpoints a node's
- * spools once or, given an interval, goes into the background and does so until the ranks are gone.
- * Meanwhile it folds the spools of children that have ended.
- * It has no output: a checkpoint that fails leaves the last one, and the spool, as they were.
+ * mpyprof-keeper SPOOL CHECKPOINTS [INTERVAL_NS] is started by the library. It checkpoints a node's
+ * spools once or, given an interval, goes into the background and checkpoints them until the ranks
+ * are gone. Meanwhile it folds the spools of children that have ended. It has no output: a
+ * checkpoint that fails leaves the last checkpoint, and the spool, as they were.
  */
 #include "collector/ended_children.h"
 #include "collector/spool_inputs.h"
@@ -28,10 +28,14 @@
 enum { POLL_INTERVAL_NS = 200000000, LEAST_REST_NS = 5000000, PRESENCE_AFTER_NS = 2000000000 };
 enum { FOLD_AFTER_BYTES = 8 << 20 };
 
-static const char *spool_folder, *checkpoints;
+static const char *spool_folder;
+static const char *checkpoints;
 static int keeper_lock = -1;
 
-/* Ever more rarely, but so that the latest reading covers most of a job that is then killed. */
+/*
+ * The counters are read ever more rarely, but often enough that the latest reading covers most of a
+ * job that is then killed.
+ */
 static void note_core_times(int file, const struct spool_header *header)
 {
     int64_t start_ns = header->cores_at_start.at_ns;
@@ -46,8 +50,10 @@ static void note_core_times(int file, const struct spool_header *header)
 /* A parent that hangs may never ask how its child ended. Until it does, the kernel tells us. */
 static void note_dead_child(int file, const struct spool_header *header)
 {
-    if (header->pid == header->owner_pid || header->folded_count || header->wait_status ||
-        header->is_replaced || header->seen_dead_unix_ns || header->end_ticks)
+    bool is_child = header->pid != header->owner_pid && !header->folded_count;
+    bool is_end_noted = header->wait_status || header->is_replaced || header->seen_dead_unix_ns ||
+                        header->end_ticks;
+    if (!is_child || is_end_noted)
         return;
     uint32_t status = (uint32_t)proc_stat_read(header->pid, STAT_EXIT_CODE);
     if (status) {
@@ -116,7 +122,7 @@ static bool is_deleted(int file)
     return fstat(file, &status) != 0 || status.st_nlink == 0;
 }
 
-/* False if the folder has another keeper. A file system may have no locks at all. */
+/* Returns false if the folder has another keeper. A file system may have no locks at all. */
 static bool take_keeper_lock(void)
 {
     close(keeper_lock);
@@ -149,7 +155,7 @@ static void mark_presence(const struct local_ranks *local, int64_t age_ns)
     marked_ranks = local->joined;
 }
 
-/* Each round rewrites the folds, so it waits for enough new children to be worth that. */
+/* Each round rewrites the folds, so a round waits for enough new children to be worth the cost. */
 static void fold_if_due(const struct local_ranks *local)
 {
     static int64_t settled_bytes; /* the folds, and the children that cannot be folded */
@@ -204,7 +210,7 @@ static void watch(int64_t interval_ns)
             return;
         mark_presence(&local, now_ns - start_ns);
         fold_if_due(&local);
-        /* Every new child wakes the keeper, which must not take a core for that. */
+        /* Every new child wakes the keeper, so the keeper rests to avoid taking a whole core. */
         if (signal == KEEPER_WAKE_SIGNAL)
             nanosleep(&(struct timespec){0, MIN(LEAST_REST_NS + 10 * scan_ns, POLL_INTERVAL_NS)},
                       NULL);

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,13 +41,15 @@ bool output_refuse(const struct output *output, const char *path)
 static bool is_signed(const char *path, off_t size_bytes, struct signature signature)
 {
     char bytes[SIGNED_BYTES];
-    size_t count = size_bytes < SIGNED_BYTES ? (size_t)size_bytes : SIGNED_BYTES;
+    size_t count = (size_t)MIN(size_bytes, SIGNED_BYTES);
+    uint64_t offset = 0;
+    if (signature.at_end)
+        offset = (uint64_t)size_bytes - count;
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return false;
-    bool found =
-        file_read_at(file, bytes, count, signature.at_end ? (uint64_t)size_bytes - count : 0) &&
-        memmem(bytes, count, signature.text, strlen(signature.text));
+    bool found = file_read_at(file, bytes, count, offset) &&
+                 memmem(bytes, count, signature.text, strlen(signature.text));
     close(file);
     return found;
 }
@@ -74,14 +77,20 @@ static int open_partial(struct output *output, const char *path)
         TEXT_SET(output->path, "%s", path);
     path_folder(folder, sizeof folder, output->path);
     errno = ENAMETOOLONG;
-    int file =
-        TEXT_SET(output->partial, "%s/.mpyprof-XXXXXX", folder) ? mkstemp(output->partial) : -1;
+    int file = -1;
+    if (TEXT_SET(output->partial, "%s/.mpyprof-XXXXXX", folder))
+        file = mkstemp(output->partial);
     mode_t mask = umask(0);
     umask(mask);
     struct stat before;
-    if (file >= 0)
-        fchmod(file, stat(path, &before) == 0 ? before.st_mode & 0777 : 0666 & ~mask);
-    unfinished = file >= 0 ? output->partial : NULL;
+    unfinished = NULL;
+    if (file >= 0) {
+        mode_t mode = 0666 & ~mask;
+        if (stat(path, &before) == 0)
+            mode = before.st_mode & 0777;
+        fchmod(file, mode);
+        unfinished = output->partial;
+    }
     for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number; number++)
         if (signal(*number, on_interrupt) == SIG_IGN)
             signal(*number, SIG_IGN);
@@ -99,11 +108,15 @@ bool output_open(struct output *output, const char *path)
         return true;
     struct stat there;
     bool is_stream = stat(path, &there) == 0 && !S_ISREG(there.st_mode) && !S_ISDIR(there.st_mode);
-    if (!is_stream && !output_may_replace(output, path))
-        return false;
-    if (!is_stream)
+    int file;
+    if (is_stream) {
+        file = open(path, O_WRONLY | O_CLOEXEC);
+    } else {
+        if (!output_may_replace(output, path))
+            return false;
         progress_begin("writing");
-    int file = is_stream ? open(path, O_WRONLY | O_CLOEXEC) : open_partial(output, path);
+        file = open_partial(output, path);
+    }
     if (file < 0)
         return output_failed(output, path);
     if (file != STDOUT_FILENO) {

@@ -1,24 +1,27 @@
-/* Sends standard output to a file, which takes its name only once it is whole. */
+/* This module sends standard output to a file, which takes its name only once it is whole. */
 #pragma once
 
 #include "analysis/trace/trace.h"
 
 #include <limits.h>
 
-/* What tells a file of ours: text within the first or the last few hundred bytes. */
+/*
+ * A signature tells a file of ours. It is a text within the file's first or last few hundred bytes.
+ */
 struct signature {
     const char *text;
     bool at_end;
 };
 
 struct output {
-    struct trace *trace; /* that it is made from, and that takes any failure */
+    struct trace *trace; /* the output is made from it, and it takes any failure */
     struct signature signature;
     bool force;
-    char path[PATH_MAX], partial[PATH_MAX];
+    char path[PATH_MAX];
+    char partial[PATH_MAX];
 };
 
-/* Whether nothing is there, or a file that may be replaced. The trace itself never may. */
+/* Whether `path` is free, or holds a file that may be replaced. The trace itself never may be. */
 bool output_may_replace(const struct output *output, const char *path);
 /* "-", a pipe and a device are written to directly. */
 bool output_open(struct output *output, const char *path);

@@ -1,4 +1,7 @@
-/* mpyprof-recover: the serial collector. The library runs it too, and reads the path it prints. */
+/*
+ * mpyprof-recover is the serial collector. The library runs it too, and reads the path that it
+ * prints.
+ */
 #include "collector/collector.h"
 #include "collector/run.h"
 #include "common/file.h"
@@ -35,8 +38,12 @@ static void write_trace(const struct run *run, const char *output, struct failur
     if (run->inputs.refused)
         text_say("%d spool%s left out; the first: %s", run->inputs.refused,
                  run->inputs.refused == 1 ? " is" : "s are", run->inputs.first_refusal.text);
-    struct collection collection = {&process_group_alone, run->ranks,  run->rank_count,
-                                    trace_file_access(),  H5P_DEFAULT, trace};
+    struct collection collection = {.group = &process_group_alone,
+                                    .ranks = run->ranks,
+                                    .rank_count = run->rank_count,
+                                    .access = trace_file_access(),
+                                    .collective = H5P_DEFAULT,
+                                    .trace = trace};
     if (native_names_are_wanted(run->first))
         collection.add_symbols = command_add_symbols;
     bool is_written = collector_write(&collection, failure);
@@ -47,7 +54,8 @@ static void write_trace(const struct run *run, const char *output, struct failur
 }
 
 struct request {
-    const char *folder, *output;
+    const char *folder;
+    const char *output;
     int owner_pid;
     struct failure failure;
 };
@@ -76,7 +84,7 @@ int main(int argc, char **argv)
     run_allow_all_descriptors();
     /* After a failed write, HDF5's own clean-up at exit can crash. */
     H5dont_atexit();
-    /* It inherits the limit on a rank's stack. */
+    /* This command inherits the limit on a rank's stack, so the work gets a stack of its own. */
     own_stack_run(recover, &request);
     return cli_finish(&request.failure);
 }

@@ -1,4 +1,4 @@
-/* mpyprof-run: sets the preload and the settings, and becomes the command. */
+/* mpyprof-run sets the preload and the settings, and then becomes the command. */
 #include "lib/settings/settings.h"
 #include "tools/cli.h"
 #include "tools/run_modes.h"
@@ -12,7 +12,8 @@
 
 enum { FIRST_SETTING = 256, MAX_SETTINGS = 64, FLAG_BYTES = 32, MEANING_BYTES = 256 };
 
-static char flags[MAX_SETTINGS][FLAG_BYTES], meanings[MAX_SETTINGS][MEANING_BYTES];
+static char flags[MAX_SETTINGS][FLAG_BYTES];
+static char meanings[MAX_SETTINGS][MEANING_BYTES];
 static struct cli_option options[MAX_SETTINGS + 3];
 static struct cli cli = {
     "mpyprof-run", "+", options,
@@ -30,8 +31,9 @@ static void make_options(void)
         bool is_switch = setting_is_switch(setting);
         for (size_t j = 0; setting->name[j]; j++)
             flags[i][j] = (char)(setting->name[j] == '_' ? '-' : tolower(setting->name[j]));
-        TEXT_SET(meanings[i], setting->fallback[0] && !is_switch ? "%s (%s)" : "%s",
-                 setting->meaning, setting->fallback);
+        TEXT_SET(meanings[i], "%s", setting->meaning);
+        if (setting->fallback[0] && !is_switch)
+            TEXT_ADD(meanings[i], " (%s)", setting->fallback);
         options[cli.option_count++] = (struct cli_option){FIRST_SETTING + (int)i, flags[i],
                                                           is_switch ? "" : "VALUE", meanings[i]};
     }
@@ -57,8 +59,10 @@ static void apply_setting(size_t index, const char *value)
 static bool prepend(const char *variable, const char *value)
 {
     const char *old = getenv(variable);
+    if (!old || !old[0])
+        return setenv(variable, value, 1) == 0;
     char *joined;
-    if (asprintf(&joined, "%s%s%s", value, old && old[0] ? ":" : "", old ? old : "") < 0)
+    if (asprintf(&joined, "%s:%s", value, old) < 0)
         return false;
     bool set = setenv(variable, joined, 1) == 0;
     free(joined);
@@ -85,11 +89,14 @@ int main(int argc, char **argv)
 {
     make_options();
     settings_read(&settings, environ);
-    bool check = false, print_library = false;
+    bool check = false;
+    bool print_library = false;
     char *command[argc + 1];
     int words = 0;
-    for (int option; !(words && is_for_python(argv[optind])) &&
-                     (option = cli_next_option(&cli, argc, argv)) != -1;) {
+    while (!(words && is_for_python(argv[optind]))) {
+        int option = cli_next_option(&cli, argc, argv);
+        if (option == -1)
+            break;
         if (option == 'c')
             check = true;
         else if (option == 'l')
@@ -113,8 +120,14 @@ int main(int argc, char **argv)
     } else if (!prepend("LD_PRELOAD", library)) {
         failure_set(&failure, "cannot set LD_PRELOAD: %s", strerror(errno));
     } else if (check) {
-        bool usable = run_check(library, optind < argc ? argv[optind] : command[0] ?: "python3");
-        return cli_finish(NULL) == EXIT_DONE && usable ? EXIT_DONE : EXIT_FAILED;
+        const char *python = "python3";
+        if (optind < argc)
+            python = argv[optind];
+        else if (command[0])
+            python = command[0];
+        bool usable = run_check(library, python);
+        bool was_printed = cli_finish(NULL) == EXIT_DONE;
+        return was_printed && usable ? EXIT_DONE : EXIT_FAILED;
     } else {
         become(command, &failure);
     }

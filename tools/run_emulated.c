@@ -1,3 +1,4 @@
+/* This file runs a command under the Valgrind tool that counts FLOPs. */
 #include "tools/run_modes.h"
 
 #include "common/array.h"
@@ -26,7 +27,7 @@ void run_emulated(char *const *command, struct failure *failure)
                              "or, for a build from source, install valgrind and build again");
         return;
     }
-    /* Valgrind looks for a tool in its own folder, so the name leads out of that. */
+    /* Valgrind looks for a tool in its own folder, so the tool's name leads out of that folder. */
     TEXT_SET(tool, "--tool=../../../../../../../../../../../../../../..%.*s",
              (int)(strlen(path) - strlen("-" EMULATOR_PLATFORM)), path);
     /* The emulator's wheel brings the Valgrind that it was built on. */

@@ -1,4 +1,7 @@
-/* LD_PRELOAD splits at spaces and colons, and has no quoting, so such a path needs a link. */
+/*
+ * This file finds a path to the library that LD_PRELOAD can hold. LD_PRELOAD splits at spaces and
+ * colons, and has no quoting, so a path with one of those needs a link.
+ */
 #include "tools/run_modes.h"
 
 #include "common/file.h"
@@ -23,7 +26,10 @@ static bool link_within(const char *base, const char *library, char link[PATH_MA
     char target[PATH_MAX] = "";
     TEXT_SET(folder, "%s/mpyprof.library-%d-%016" PRIx64, base, (int)geteuid(),
              hash_text(0, library));
-    if (!is_usable(base) || (mkdir(base, 0700), !spool_folder_make_private(folder)))
+    if (!is_usable(base))
+        return false;
+    mkdir(base, 0700);
+    if (!spool_folder_make_private(folder))
         return false;
     text_format(link, PATH_MAX, "%s/%s", folder, path_base(library));
     return symlink(library, link) == 0 ||
@@ -44,8 +50,9 @@ bool run_find_library(char path[PATH_MAX], struct failure *failure)
         TEXT_SET(cache, "%s", getenv("XDG_CACHE_HOME"));
     else if (getenv("HOME"))
         TEXT_SET(cache, "%s/.cache", getenv("HOME"));
-    return link_within(cache, library, path) || link_within("/tmp", library, path) ||
-           failure_set(failure,
+    if (link_within(cache, library, path) || link_within("/tmp", library, path))
+        return true;
+    return failure_set(failure,
                        "LD_PRELOAD cannot hold the space or colon in %s, and no link to it can be "
                        "made; set XDG_CACHE_HOME to a folder that you can write to",
                        library);

@@ -1,4 +1,4 @@
-/* What mpyprof-run can do other than become the command. */
+/* This header declares what mpyprof-run can do other than become the command. */
 #pragma once
 
 #include "common/text.h"
@@ -6,13 +6,13 @@
 #include <limits.h>
 
 /*
- * mpyprof-run --check: profiles a one-rank job, and reports what that shows.
- * The preload must be set. Returns whether Python and MPI calls would both be recorded.
+ * Does the work of --check: it profiles a one-rank job, and reports what the job shows. The preload
+ * must be set. Returns whether Python and MPI calls would both be recorded.
  */
 bool run_check(const char *library, const char *python);
 
-/* Runs it under the Valgrind tool that counts FLOPs. Returns only on failure. */
+/* Runs the command under the Valgrind tool that counts FLOPs. Returns only on failure. */
 void run_emulated(char *const *command, struct failure *failure);
 
-/* A path to the library that LD_PRELOAD can hold. */
+/* Finds a path to the library that LD_PRELOAD can hold. */
 bool run_find_library(char path[PATH_MAX], struct failure *failure);

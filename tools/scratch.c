@@ -89,5 +89,7 @@ const char *scratch_make_partial(const char *wanted, struct failure *failure)
 {
     catch_interrupts();
     char made[PATH_MAX];
-    return trace_name_make_partial(made, wanted, failure) ? add_file(made, failure) : NULL;
+    if (!trace_name_make_partial(made, wanted, failure))
+        return NULL;
+    return add_file(made, failure);
 }

@@ -1,4 +1,7 @@
-/* Makes a passing trace of a job that has not written its own, from its spool or its checkpoint. */
+/*
+ * This module makes a passing trace of a job that has not written its own, from the job's spool or
+ * checkpoint.
+ */
 #pragma once
 
 #include "analysis/trace/trace.h"
@@ -11,8 +14,11 @@ enum snapshot_detail {
                      */
 };
 
-/* Writes it into a scratch file (scratch.h), and gives that file's path. The job is left alone. */
+/*
+ * Writes a snapshot into a scratch file (scratch.h), and gives the file's path. The job is left
+ * alone.
+ */
 bool snapshot_write(char path[PATH_MAX], const char *folder, enum snapshot_detail detail,
                     struct failure *failure);
-/* Likewise, but opens it, and leaves no file. Close the trace either way. */
+/* Writes a snapshot and opens it, and leaves no file behind. Close the trace even if this fails. */
 bool snapshot_open(struct trace *trace, const char *folder, enum snapshot_detail detail);

@@ -15,7 +15,9 @@ struct words stack_text_ranks(const bool *members, const struct profile *profile
 
 void stack_text_print_calls(const call_stack *stack, size_t most_frames)
 {
-    size_t skipped = stack->count > most_frames ? stack->count - most_frames : 0;
+    size_t skipped = 0;
+    if (stack->count > most_frames)
+        skipped = stack->count - most_frames;
     for (size_t i = skipped; i < stack->count; i++)
         printf("  %s%s\n", skipped && i == skipped ? "... " : "",
                wording_function(stack->items[i], 90).text);

@@ -1,4 +1,4 @@
-/* mpyprof-symbols: names a trace's native functions. The library and mpyprof-recover run it too. */
+/* mpyprof-symbols names a trace's native functions. The library and mpyprof-recover run it too. */
 #include "collector/symbols.h"
 #include "analysis/trace/trace.h"
 #include "collector/trace_update.h"
@@ -32,8 +32,10 @@ struct naming {
     struct map inlined; /* row + 1, by library and name */
     ARRAY(char *) texts;
     char folders[2 * PATH_MAX];
-    bool names_only; /* as a job that sampled only lines ends, since DWARF can take seconds */
-    bool quiet, changed, out_of_memory;
+    bool names_only; /* set as a job that sampled only lines ends, since DWARF can take seconds */
+    bool quiet;
+    bool changed;
+    bool out_of_memory;
 };
 
 static struct symbol inlines[SYMBOLS_MOST_INLINES];
@@ -68,8 +70,13 @@ static void add_inlines(struct naming *naming, struct symbols *symbols, size_t a
         uint64_t key =
             hash_text(hash_text((uint64_t)library->library, inlines[i].name), inlines[i].file);
         if (!map_get(&naming->inlined, key)) {
-            struct function_row row = {FUNCTION_NATIVE,  "", "", library->module, 0,
-                                       library->library, 0};
+            struct function_row row = {.kind = FUNCTION_NATIVE,
+                                       .name = "",
+                                       .file = "",
+                                       .module = library->module,
+                                       .line = 0,
+                                       .library = library->library,
+                                       .address = 0};
             take(naming, &row, &inlines[i]);
             naming->out_of_memory |= !ARRAY_PUSH(names->functions, row) ||
                                      !map_put(&naming->inlined, key, names->functions.count);
@@ -93,7 +100,10 @@ static void name_rows(struct naming *naming, struct symbols *symbols,
         if (row->library != library->library)
             continue;
         if (row->kind == FUNCTION_LIBRARY) {
-            row->line = naming->names_only ? SYMBOLS_NAMES : symbols_found(symbols);
+            if (naming->names_only)
+                row->line = SYMBOLS_NAMES;
+            else
+                row->line = symbols_found(symbols);
             continue;
         }
         /* A site keeps its Python line, if it has one, and gets the native caller's name. */
@@ -110,7 +120,8 @@ static void name_rows(struct naming *naming, struct symbols *symbols,
             symbols_definition(symbols, (uint64_t)row->address, &symbol);
         if (row->kind != FUNCTION_NATIVE) {
             int inlined = symbols_inlines(symbols, (uint64_t)row->address, inlines);
-            symbol = inlined ? inlines[inlined - 1] : symbol;
+            if (inlined)
+                symbol = inlines[inlined - 1];
             symbol.file[0] = '\0';
         }
         take(naming, row, &symbol);
@@ -127,9 +138,9 @@ static void name_libraries(struct naming *naming)
         struct function_row library = naming->names.functions.items[i];
         if (library.kind != FUNCTION_LIBRARY)
             continue;
-        struct symbols *symbols = library.line == SYMBOLS_LINES
-                                      ? NULL
-                                      : symbols_open(library.file, library.name, naming->folders);
+        struct symbols *symbols = NULL;
+        if (library.line != SYMBOLS_LINES)
+            symbols = symbols_open(library.file, library.name, naming->folders);
         if (symbols) {
             name_rows(naming, symbols, &library);
             symbols_close(symbols);
@@ -150,11 +161,13 @@ static bool read_names(struct trace *trace, struct trace_names *names, struct ro
     int64_t *const *column = functions->numbers;
     for (size_t i = 0; i < functions->count && well; i++)
         well = ARRAY_PUSH(names->functions,
-                          (struct function_row){
-                              column[FUNCTIONS_kind][i], rows_text(functions, FUNCTIONS_name, i),
-                              rows_text(functions, FUNCTIONS_file, i),
-                              rows_text(functions, FUNCTIONS_module, i), column[FUNCTIONS_line][i],
-                              column[FUNCTIONS_library][i], column[FUNCTIONS_address][i]});
+                          (struct function_row){.kind = column[FUNCTIONS_kind][i],
+                                                .name = rows_text(functions, FUNCTIONS_name, i),
+                                                .file = rows_text(functions, FUNCTIONS_file, i),
+                                                .module = rows_text(functions, FUNCTIONS_module, i),
+                                                .line = column[FUNCTIONS_line][i],
+                                                .library = column[FUNCTIONS_library][i],
+                                                .address = column[FUNCTIONS_address][i]});
     for (size_t i = 0; i < known.count && well; i++)
         well = ARRAY_PUSH(names->inlines, (struct inline_row){known.numbers[INLINES_address][i],
                                                               known.numbers[INLINES_function][i]});
@@ -194,13 +207,19 @@ int main(int argc, char **argv)
     static struct naming naming;
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
         char folder[PATH_MAX];
-        naming.quiet |= option == 'q';
-        if (option == 'l')
+        switch (option) {
+        case 'q':
+            naming.quiet = true;
+            break;
+        case 'l':
             unsetenv("DEBUGINFOD_URLS");
-        if (option == 's' && !realpath(optarg, folder))
-            cli_usage_error(&cli, "cannot search %s: %s", optarg, strerror(errno));
-        if (option == 's')
+            break;
+        case 's':
+            if (!realpath(optarg, folder))
+                cli_usage_error(&cli, "cannot search %s: %s", optarg, strerror(errno));
             TEXT_ADD(naming.folders, ":%s", folder);
+            break;
+        }
     }
     signal(SIGXFSZ, SIG_IGN);
     dlopen(READABLE_NAME_LIBRARY, RTLD_LAZY);

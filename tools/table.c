@@ -11,7 +11,9 @@ enum { FIGURE_COLUMNS = 8, MOST_TEXT_COLUMNS = 120 };
 
 static double real_of(const struct cell *cell)
 {
-    return cell->unit == UNIT_GIGA ? cell->real / 1e9 : cell->real;
+    if (cell->unit == UNIT_GIGA)
+        return cell->real / 1e9;
+    return cell->real;
 }
 
 static void print_csv_text(const char *text)
@@ -25,7 +27,9 @@ static void print_csv_text(const char *text)
         fputs(printable, stdout);
         return;
     }
-    fputs(is_formula ? "\"'" : "\"", stdout);
+    putchar('"');
+    if (is_formula)
+        putchar('\'');
     for (const char *cursor = printable; *cursor; cursor++) {
         if (*cursor == '"')
             putchar('"');
@@ -62,7 +66,10 @@ static struct csv_column find_csv_column(const char *keys, const struct cell *ce
     return column;
 }
 
-/* Of cells with the same key the last counts, and an inner row's comes after the outer row's. */
+/*
+ * If several cells have the same key, the last counts. An inner row's cell comes after the outer
+ * row's.
+ */
 static void find_csv_columns(struct table *table, const struct cell *cells, size_t count)
 {
     const char *keys = table->csv_keys;
@@ -148,7 +155,9 @@ static struct words word_value(const struct cell *cell)
     struct words words = {"-"};
     switch (cell->unit) {
     case UNIT_TEXT:
-        return cell->text ? wording_fit(cell->text, cell->width ?: MOST_TEXT_COLUMNS) : words;
+        if (!cell->text)
+            return words;
+        return wording_fit(cell->text, cell->width ?: MOST_TEXT_COLUMNS);
     case UNIT_FLAG:
         TEXT_SET(words.text, "%s", cell->integer ? "yes" : "no");
         return words;
@@ -219,18 +228,32 @@ static void print_text_row(struct table *table, const struct cell *cells, size_t
         const char *text = as_headings ? cell->heading : word_cell(cell, &room);
         int columns = wording_columns(text);
         int gap = is_figure(cell) ? 1 : 2;
-        int start = end ? end + gap : 0;
+        int start = 0;
+        if (end)
+            start = end + gap;
         table->last_column_at = start;
         end = start + (cell->width ?: FIGURE_COLUMNS);
         if (!text[0])
             continue;
         if (is_figure(cell))
             start = end - columns;
-        start = MAX(start, printed ? printed + gap : 0);
+        int earliest = 0;
+        if (printed)
+            earliest = printed + gap;
+        start = MAX(start, earliest);
         printf("%*s%s", start - printed, "", text);
         printed = start + columns;
     }
     putchar('\n');
+}
+
+static const char *page_class_of(const struct cell *cell)
+{
+    if (is_figure(cell))
+        return "number";
+    if (cell->unit == UNIT_BAR)
+        return "bar";
+    return "words";
 }
 
 /* A page's table is {"columns": [[heading, class]], "rows": [[words, or a bar's share]]}. */
@@ -241,10 +264,9 @@ static void open_page_table(struct json *page, const struct cell *cells, size_t 
     for (const struct cell *cell = cells; cell < cells + count; cell++) {
         if (!is_worded(cell))
             continue;
-        const char *text_class = cell->unit == UNIT_BAR ? "bar" : "words";
         json_open(page, NULL, '[');
         json_text(page, NULL, cell->heading);
-        json_text(page, NULL, is_figure(cell) ? "number" : text_class);
+        json_text(page, NULL, page_class_of(cell));
         json_close(page, ']');
     }
     json_close(page, ']');
@@ -275,7 +297,8 @@ static void print_worded_row(struct table *table, const struct cell *cells, size
     if (!table->worded_columns && page) {
         open_page_table(page, cells, count);
     } else if (!table->worded_columns) {
-        fputs(table->follows_text ? "" : "\n", stdout);
+        if (!table->follows_text)
+            putchar('\n');
         print_text_row(table, cells, count, true);
     }
     table->worded_columns = columns;
@@ -338,7 +361,10 @@ bool table_next_pass(struct table *table)
 {
     if (table->lists.is_open)
         json_close(table->sheet->json, ']');
-    table->lists.cell = table->lists.is_active ? table->lists.cell + 1 : 0;
+    if (table->lists.is_active)
+        table->lists.cell++;
+    else
+        table->lists.cell = 0;
     table->lists.is_active = !table->lists.is_active || table->lists.has_next;
     table->lists.is_open = false;
     table->lists.has_next = false;
@@ -354,10 +380,12 @@ void table_end(struct table *table)
         json_close(sheet->page, ']');
         json_close(sheet->page, '}');
     }
-    if (table->of_rows > table->rows)
+    if (table->of_rows > table->rows) {
+        const char *noun = table->row_noun ?: "rows";
+        const char *advice = sheet->page ? "" : "; --top N shows N";
         sheet_say(sheet, "%*s(%zu more %s%s)", table->last_column_at, "",
-                  table->of_rows - table->rows, table->row_noun ?: "rows",
-                  sheet->page ? "" : "; --top N shows N");
+                  table->of_rows - table->rows, noun, advice);
+    }
 }
 
 void table_print_object(struct sheet *sheet, const char *key, const struct cell *cells,

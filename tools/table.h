@@ -1,6 +1,6 @@
 /*
- * The one kind of table, which a sheet shows as text, as part of a page, as CSV or as JSON. A row
- * is an array of cells, and each cell describes its column beside its value:
+ * This module is the one kind of table, which a sheet shows as text, as part of a page, as CSV or
+ * as JSON. A row is an array of cells, and each cell describes its column beside its value:
  *
  *     {CELL_SECONDS("mean_s", function->mean_s), .heading = "mean"}
  *
@@ -32,7 +32,7 @@ struct cell {
     const char *key;          /* in JSON and CSV; NULL leaves the cell out of JSON */
     const char *csv_key;      /* if CSV has another key, or JSON has none */
     const char *estimate_key; /* under which JSON and CSV give `is_estimate` */
-    const char *heading;      /* in text and on a page; NULL leaves the cell out of those */
+    const char *heading;      /* in text and on a page; NULL leaves the cell out of both */
     const char *words;        /* printable; if given, people read this in place of the value */
     union {
         const char *text;
@@ -65,7 +65,9 @@ struct cell {
 
 static inline const char *cell_known_name(const char *name)
 {
-    return name && name[0] ? name : NULL;
+    if (!name || !name[0])
+        return NULL;
+    return name;
 }
 
 enum { TABLE_MOST_CSV_COLUMNS = 24 };
@@ -80,7 +82,7 @@ struct table {
     bool follows_text;    /* no blank line precedes the table */
     bool has_inner_csv;   /* CSV has a line for each inner row, which repeats the outer row */
     size_t of_rows;       /* if fewer rows are printed, people are told how many are left out */
-    const char *row_noun; /* what they are told those rows are, such as "paths" */
+    const char *row_noun; /* what people are told the rows are, such as "paths" */
 
     /* The caller may set this before any row of a pass, to give null in every list. */
     bool row_is_unknown;
@@ -114,15 +116,15 @@ struct table table_begin(struct sheet *sheet, const char *key, const char *csv_k
 void table_end(struct table *table);
 
 /*
- * Until the row is closed its cells must last, further rows are inner ones, and the sheet's JSON
- * takes more keys for it. `key` is NULL for a row within a list.
+ * Opens a row. Until the row is closed, its cells must last, further rows are inner ones, and the
+ * sheet's JSON takes more keys for it. `key` is NULL for a row within a list.
  */
 void table_open_row(struct table *table, const char *key, const struct cell *cells, size_t count);
 void table_close_row(struct table *table);
 #define TABLE_OPEN_ROW(table, key, cells) table_open_row(table, key, cells, COUNT_OF(cells))
 #define TABLE_PRINT_ROW(table, cells) (TABLE_OPEN_ROW(table, NULL, cells), table_close_row(table))
 
-/* A table of one row, which JSON gets as an object under `key`. */
+/* Prints a table of one row, which JSON gets as an object under `key`. */
 void table_print_object(struct sheet *sheet, const char *key, const struct cell *cells,
                         size_t count);
 #define TABLE_PRINT_OBJECT(sheet, key, cells) table_print_object(sheet, key, cells, COUNT_OF(cells))

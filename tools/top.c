@@ -1,4 +1,4 @@
-/* mpyprof-top: takes a quick snapshot of a job, and shows its pace and where its ranks are. */
+/* mpyprof-top takes a quick snapshot of a job, and shows the job's pace and where its ranks are. */
 #include "analysis/lines/recent_lines.h"
 #include "tools/cli.h"
 #include "tools/progress.h"
@@ -113,7 +113,7 @@ static void print_snapshot(const struct summary *summary, bool on_screen)
         return;
     if (on_screen)
         fputs("\033[H\033[2J", stdout);
-    printf("%" PRId64 " rank%s", profile->facts.ranks, profile->facts.ranks == 1 ? "" : "s");
+    printf("%" PRId64 " rank%s", profile->facts.ranks, wording_plural(profile->facts.ranks));
     if (graph->age_s >= REFRESH_S)
         printf(", as of %s ago", wording_seconds(graph->age_s).text);
     printf(": %s\n", wording_fit(profile->facts.command, 64).text);

@@ -26,7 +26,9 @@ struct search {
 
 static void search_within(struct search *search, const char *base)
 {
-    DIR *listing = base ? opendir(base) : NULL;
+    if (!base)
+        return;
+    DIR *listing = opendir(base);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         char path[PATH_MAX];
         struct spool_inputs sources = {0};
@@ -34,9 +36,13 @@ static void search_within(struct search *search, const char *base)
         if (text_starts_with(entry->d_name, SPOOL_FOLDER_PREFIX) &&
             TEXT_SET(path, "%s/%s", base, entry->d_name))
             spool_inputs_add_folder(&sources, path, 0, &ignored);
-        /* Judged by its first process, so that a run's spool never displaces its own checkpoint. */
-        const struct spool_header *header =
-            sources.list.count ? &sources.list.items[0].header : NULL;
+        /*
+         * A folder is judged by its first process, so that a run's spool never displaces its own
+         * checkpoint.
+         */
+        const struct spool_header *header = NULL;
+        if (sources.list.count)
+            header = &sources.list.items[0].header;
         if (header && strcmp(header->output, search->trace) == 0 &&
             header->first_unix_ns > search->latest_ns && !strstr(search->folder, header->run)) {
             search->latest_ns = header->first_unix_ns;
@@ -56,8 +62,7 @@ bool unfinished_run_of(const char *trace, int64_t after_unix_ns, char folder[PAT
     path_folder(beside, sizeof beside, absolute);
     struct search search = {absolute, after_unix_ns, folder};
     folder[0] = '\0';
-    const char *bases[] = {beside, getenv("MPYPROF_SPOOL"),
-                           getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp"};
+    const char *bases[] = {beside, getenv("MPYPROF_SPOOL"), getenv("TMPDIR") ?: "/tmp"};
     for (size_t i = 0; i < COUNT_OF(bases); i++)
         search_within(&search, bases[i]);
     return folder[0];

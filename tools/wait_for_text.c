@@ -9,14 +9,16 @@ enum { CYCLES_SHOWN = 3, CYCLE_RANKS_SHOWN = 6 };
 
 static struct words innermost(const struct rank_status *status)
 {
-    return wording_fit(
-        status->stack.count ? status->stack.items[status->stack.count - 1]->name : "?", 40);
+    if (!status->stack.count)
+        return (struct words){"?"};
+    return wording_fit(status->stack.items[status->stack.count - 1]->name, 40);
 }
 
 static struct words communicator_of(const struct rank_status *status)
 {
-    return wording_fit(status->communicator[0] ? status->communicator : "an unnamed communicator",
-                       30);
+    if (!status->communicator[0])
+        return (struct words){"an unnamed communicator"};
+    return wording_fit(status->communicator, 30);
 }
 
 static void print_cycles(const struct wait_for_graph *graph, bool *printed)
@@ -47,11 +49,16 @@ static void print_awaited(const struct awaited *awaited)
         return;
     }
     printf(operation_is(awaited->kind, TRAIT_SENDS) ? "to " : "from ");
-    printf(awaited->peer >= 0          ? "rank %" PRId64
-           : awaited->peer == PEER_ANY ? "any rank"
-                                       : "another world",
-           awaited->peer);
-    printf(awaited->tag == TAG_ANY ? ", any tag" : ", tag %" PRId64, awaited->tag);
+    if (awaited->peer >= 0)
+        printf("rank %" PRId64, awaited->peer);
+    else if (awaited->peer == PEER_ANY)
+        printf("any rank");
+    else
+        printf("another world");
+    if (awaited->tag == TAG_ANY)
+        printf(", any tag");
+    else
+        printf(", tag %" PRId64, awaited->tag);
 }
 
 static void print_rank(const struct rank_status *status)
@@ -62,13 +69,14 @@ static void print_rank(const struct rank_status *status)
         printf(i ? "; " : ": ");
         print_awaited(&status->waits[i]);
     }
+    if (status->wait_count == RANK_STATUS_MAX_WAITS)
+        printf("; perhaps more");
     if (status->wait_count)
-        printf("%s, on %s", status->wait_count == RANK_STATUS_MAX_WAITS ? "; perhaps more" : "",
-               communicator_of(status).text);
+        printf(", on %s", communicator_of(status).text);
     putchar('\n');
 }
 
-/* It heads the ranks that follow. */
+/* The line heads the ranks that follow it. */
 static void print_line(const struct rank_status *status)
 {
     const struct function_profile *line = status->line;
@@ -76,6 +84,18 @@ static void print_line(const struct rank_status *status)
         stack_text_print_line(status->is_blocked ? "blocked at" : "at", line);
     else
         puts("    at an unknown line");
+}
+
+/* Says why a rank has no stack. The words are empty if it has one. */
+static const char *word_lack_of_stack(const struct rank_status *status)
+{
+    if (status->stack.count)
+        return "";
+    if (status->rank->state == RANK_MISSING)
+        return " missing";
+    if (status->rank->state == RANK_COMPLETE)
+        return " ended";
+    return " in no recorded call";
 }
 
 static void print_group(const struct wait_for_graph *graph, const struct profile *profile,
@@ -86,17 +106,16 @@ static void print_group(const struct wait_for_graph *graph, const struct profile
     memset(members, 0, (size_t)profile->facts.ranks);
     for (const struct rank_status *status = first; status < end; status++)
         members[status->rank->rank] = status->same_stack_as == first;
-    printf("%s:%s\n", stack_text_ranks(members, profile).text,
-           first->stack.count                    ? ""
-           : first->rank->state == RANK_MISSING  ? " missing"
-           : first->rank->state == RANK_COMPLETE ? " ended"
-                                                 : " in no recorded call");
+    printf("%s:%s\n", stack_text_ranks(members, profile).text, word_lack_of_stack(first));
     stack_text_print_calls(&first->stack, limits.frames);
     size_t listed = 0;
     const struct function_profile *line = NULL;
     for (const struct rank_status *status = first; status < end && first->stack.count; status++) {
-        if (status->same_stack_as != first || listed++ >= limits.ranks_in_group)
+        if (status->same_stack_as != first)
             continue;
+        if (listed == limits.ranks_in_group)
+            break;
+        listed++;
         if (status->line != line)
             print_line(status);
         line = status->line;

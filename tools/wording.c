@@ -10,7 +10,10 @@
 
 static const struct words unknown = {"?"};
 
-/* Three figures, in the first of `units`, each a thousand times the last, that keeps it short. */
+/*
+ * Gives three figures, in the first unit that keeps the number short. Each of `units` is a thousand
+ * times the one before.
+ */
 static struct words scaled(double value, const char *const *units)
 {
     if (!(value >= 0))
@@ -18,19 +21,21 @@ static struct words scaled(double value, const char *const *units)
     const char *const *unit = units;
     for (; value >= 999.5 && unit[1]; unit++)
         value /= 1000;
+    int decimals = 2;
+    if (value >= 99.95 || unit == units)
+        decimals = 0;
+    else if (value >= 9.995)
+        decimals = 1;
     struct words words;
-    TEXT_SET(words.text, "%.*f%s",
-             value >= 99.95 || unit == units ? 0
-             : value >= 9.995                ? 1
-                                             : 2,
-             value, *unit);
+    TEXT_SET(words.text, "%.*f%s", decimals, value, *unit);
     return words;
 }
 
 struct words wording_seconds(double seconds)
 {
-    return seconds == 0 ? (struct words){"0"}
-                        : scaled(seconds * 1e9, (const char *[]){" ns", " us", " ms", " s", NULL});
+    if (seconds == 0)
+        return (struct words){"0"};
+    return scaled(seconds * 1e9, (const char *[]){" ns", " us", " ms", " s", NULL});
 }
 
 struct words wording_percent(double fraction)
@@ -59,13 +64,16 @@ struct words wording_memory(int64_t bytes)
 {
     struct words words = unknown;
     double mebibytes = (double)bytes / (1 << 20);
-    if (bytes >= 0)
-        TEXT_SET(words.text, mebibytes < 10000 ? "%.0f MiB" : "%.1f GiB",
-                 mebibytes < 10000 ? mebibytes : mebibytes / 1024);
+    if (bytes < 0)
+        return words;
+    if (mebibytes < 10000)
+        TEXT_SET(words.text, "%.0f MiB", mebibytes);
+    else
+        TEXT_SET(words.text, "%.1f GiB", mebibytes / 1024);
     return words;
 }
 
-/* Chinese, Japanese, Korean and pictures take two. */
+/* Chinese, Japanese and Korean characters, and pictures, take two columns. */
 static int columns_of(uint32_t code)
 {
     return code >= 0x2e80 ? 2 : 1;
@@ -76,8 +84,13 @@ int wording_columns(const char *text)
     int columns = 0;
     for (uint32_t code; *text;) {
         size_t length = text_decode(text, &code);
-        columns += length ? columns_of(code) : (int)strlen("\\xff");
-        text += length ?: 1;
+        if (length) {
+            columns += columns_of(code);
+            text += length;
+        } else {
+            columns += (int)strlen("\\xff");
+            text++;
+        }
     }
     return columns;
 }
@@ -107,13 +120,17 @@ struct words wording_path(const char *path, int columns)
     char printable[4 * TRACE_MAX_TEXT_BYTES + 8];
     text_printable(printable, sizeof printable, path);
     const char *rest = printable;
-    for (int left = wording_columns(rest); left > (rest == printable ? columns : columns - 3);) {
+    int left = wording_columns(rest);
+    const char *ellipsis = "";
+    if (left > columns)
+        ellipsis = "...";
+    while (left > columns - (int)strlen(ellipsis)) {
         uint32_t code;
         rest += text_decode(rest, &code);
         left -= columns_of(code);
     }
     struct words words;
-    TEXT_SET(words.text, "%s%s", rest == printable ? "" : "...", rest);
+    TEXT_SET(words.text, "%s%s", ellipsis, rest);
     return words;
 }
 
@@ -124,7 +141,10 @@ struct words wording_place(const struct function_profile *site)
     return words;
 }
 
-/* The one lowercase method of mpi4py in a line's text, or NULL. These are made of other calls. */
+/*
+ * Returns the one lowercase method of mpi4py in a line's text, or NULL. Such methods are made of
+ * other calls.
+ */
 static const char *find_method(const char *text)
 {
     static const char *const methods[] = {"send",
@@ -151,9 +171,11 @@ static const char *find_method(const char *text)
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
         char call[32];
         TEXT_SET(call, ".%s(", methods[i]);
-        if (strstr(text, call) && found)
+        if (!strstr(text, call))
+            continue;
+        if (found)
             return NULL;
-        found = strstr(text, call) ? methods[i] : found;
+        found = methods[i];
     }
     return found;
 }
@@ -172,12 +194,15 @@ struct words wording_outline(const char *line)
 
 struct words wording_site(const struct function_profile *call, const struct function_profile *site)
 {
-    const char *method =
-        site && text_starts_with(call->name, "MPI_") ? find_method(site->name) : NULL;
+    const char *method = NULL;
+    if (site && text_starts_with(call->name, "MPI_"))
+        method = find_method(site->name);
     struct words words = {""};
     if (method && strcasecmp(method, call->name + strlen("MPI_")) != 0)
         TEXT_SET(words.text, "%s > ", method);
-    const char *back_end_end = call->kind == FUNCTION_COMM ? strchr(call->name, ':') : NULL;
+    const char *back_end_end = NULL;
+    if (call->kind == FUNCTION_COMM)
+        back_end_end = strchr(call->name, ':');
     TEXT_ADD(words.text, "%s", wording_fit(back_end_end ? back_end_end + 1 : call->name, 24).text);
     if (back_end_end && site && strstr(site->name, "backward("))
         TEXT_ADD(words.text, " under backward");
@@ -197,9 +222,10 @@ struct words wording_package_function(const struct function_profile *function)
 
 struct words wording_calls(int64_t calls, int64_t samples)
 {
+    if (calls >= 0)
+        return wording_count(calls);
     struct words words;
-    TEXT_SET(words.text, "%s%s", calls < 0 ? "~" : "",
-             wording_count(calls < 0 ? samples : calls).text);
+    TEXT_SET(words.text, "~%s", wording_count(samples).text);
     return words;
 }
 
@@ -217,7 +243,9 @@ struct words wording_function(const struct function_profile *function, int colum
 {
     char label[3 * TRACE_MAX_TEXT_BYTES];
     TEXT_SET(label, "%s", function->name);
-    const char *place = function->file[0] == '<' ? function->file : path_base(function->file);
+    const char *place = path_base(function->file);
+    if (function->file[0] == '<')
+        place = function->file;
     if (function->module[0] && strcmp(place, "__init__.py") == 0)
         place = function->module;
     if (function->unnamed)

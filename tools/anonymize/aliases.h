@@ -1,14 +1,14 @@
 /*
- * Gives private names aliases such as "host2", from which nothing can be guessed. Names are first
- * collected and then numbered in alphabetical order, so that rows which are sorted by name keep
- * their order, and two traces with the same names get the same aliases.
+ * This module gives private names aliases such as "host2", from which nothing can be guessed. Names
+ * are first collected and then numbered in alphabetical order, so that rows which are sorted by
+ * name keep their order, and two traces with the same names get the same aliases.
  */
 #pragma once
 
 #include "common/array.h"
 #include "common/map.h"
 
-/* Set `prefix`, and leave the rest 0. */
+/* Set `prefix`, and leave the other fields 0. */
 struct aliases {
     const char *prefix;
     ARRAY(char *) names;

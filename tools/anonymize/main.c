@@ -1,5 +1,4 @@
-/* mpyprof-anonymize: writes a new trace with the same numbers, and with texts that may be shared.
- */
+/* mpyprof-anonymize writes a new trace with the same numbers, and with texts that may be shared. */
 #include "collector/table_writer.h"
 #include "common/special_file.h"
 #include "tools/anonymize/texts.h"
@@ -8,6 +7,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 enum { ROWS_AT_ONCE = 16384 };
 
@@ -46,7 +46,7 @@ static bool add_rows(struct table *table, enum table_id id, struct texts *texts,
     bool well = true;
     for (int64_t first = 0; first < trace->rows[id] && well; first += ROWS_AT_ONCE) {
         int64_t left = trace->rows[id] - first;
-        well = trace_read(trace, id, first, left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE, &rows);
+        well = trace_read(trace, id, first, MIN(left, ROWS_AT_ONCE), &rows);
         for (size_t row = 0; row < rows.count; row++)
             add_row(table, id, texts, &rows, row);
     }
@@ -93,7 +93,8 @@ static void write_output(struct output *output, struct texts *texts)
 {
     errno = 0;
     if (!write_copy(output->partial, texts, output->trace)) {
-        errno = errno ? errno : EIO;
+        if (!errno)
+            errno = EIO;
         output_failed(output, output->path);
     }
     /* HDF5 ignores what follows its data. */
@@ -111,7 +112,8 @@ int main(int argc, char **argv)
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
         if (option == 'o')
             path = optarg;
-        output.force |= option == 'f';
+        else if (option == 'f')
+            output.force = true;
     }
     const char *trace_path = cli_only_operand(&cli, argc, argv, "trace");
     if (!path || !path[0] || strcmp(path, "-") == 0)

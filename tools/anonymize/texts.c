@@ -8,6 +8,7 @@
 #include "tools/wording.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum { ROWS_AT_ONCE = 4096 };
 
@@ -49,7 +50,10 @@ static void rewrite_host(struct rewriting *rewriting, const char *host)
     add_alias(rewriting, &rewriting->texts->hosts, host, strlen(host));
 }
 
-/* One name between a path's slashes. It keeps an extension that says what kind of code it is. */
+/*
+ * Adds one name from between a path's slashes. The name keeps an extension that says what kind of
+ * code it is.
+ */
 static void add_path_part(struct rewriting *rewriting, struct aliases *aliases, const char *part,
                           size_t length)
 {
@@ -72,10 +76,15 @@ static void add_path_part(struct rewriting *rewriting, struct aliases *aliases, 
     add_text(rewriting, part + stem, length - stem);
 }
 
-/* A path within the standard library or another's package is the same for everyone; else NULL. */
+/*
+ * Returns the part of a path that is the same for everyone, because it lies within the standard
+ * library or another's package. Returns NULL for the user's own code.
+ */
 static const char *public_part(const struct texts *texts, const char *path)
 {
-    return python_code_is_own(path, "", texts->own_packages) ? NULL : python_path_module_part(path);
+    if (python_code_is_own(path, "", texts->own_packages))
+        return NULL;
+    return python_path_module_part(path);
 }
 
 static void add_path(struct rewriting *rewriting, const char *path, struct aliases *of_base)
@@ -192,7 +201,7 @@ static void rewrite_module(struct rewriting *rewriting, const char *module)
 /* A package may be a folder or a single file, and the two have different aliases. */
 static void rewrite_own_packages(struct rewriting *rewriting, const char *packages)
 {
-    while (*(packages += strspn(packages, " "))) {
+    for (packages += strspn(packages, " "); *packages; packages += strspn(packages, " ")) {
         struct cell_text package;
         size_t length = strcspn(packages, " ");
         TEXT_SET(package.text, "%.*s", (int)length, packages);
@@ -275,7 +284,7 @@ static bool collect_column(struct texts *texts, struct trace *trace, enum table_
     bool well = true;
     for (int64_t first = 0; first < trace->rows[table] && well; first += ROWS_AT_ONCE) {
         int64_t left = trace->rows[table] - first;
-        well = trace_read(trace, table, first, left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE, &rows);
+        well = trace_read(trace, table, first, MIN(left, ROWS_AT_ONCE), &rows);
         for (size_t row = 0; row < rows.count; row++)
             texts_rewrite(texts, table, column, &rows, row, &unused);
     }
@@ -289,10 +298,14 @@ bool texts_prepare(struct texts *texts, struct trace *trace)
     bool well = find_own_packages(texts, trace) && find_public_modules(texts, trace);
     for (int table = 0; table < TABLE_COUNT; table++)
         for (int column = 0; column < trace_schema[table].column_count && well; column++)
-            well = !rewriters[table][column] || collect_column(texts, trace, table, column);
-    return well && ((aliases_number(&texts->hosts) && aliases_number(&texts->code) &&
-                     aliases_number(&texts->names)) ||
-                    trace_out_of_memory(trace));
+            if (rewriters[table][column])
+                well = collect_column(texts, trace, table, column);
+    if (!well)
+        return false;
+    if (aliases_number(&texts->hosts) && aliases_number(&texts->code) &&
+        aliases_number(&texts->names))
+        return true;
+    return trace_out_of_memory(trace);
 }
 
 void texts_free(struct texts *texts)

@@ -1,7 +1,8 @@
 /*
- * What becomes of each text of a trace in an anonymous copy. A column or attribute is emptied
- * unless texts.c lists it. What is kept of a path is what the commands conclude from it: whether it
- * is the program's own or a package's, and which other paths it equals or shares a folder with.
+ * This module decides what becomes of each text of a trace in an anonymous copy. A column or
+ * attribute is emptied unless texts.c lists it. A path keeps only what the commands conclude from
+ * it: whether it is the program's own or a package's, and which other paths it equals or shares a
+ * folder with.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* What changed between runs of the same width, and the order of all that mpyprof-diff prints. */
+/*
+ * This file prints what changed between runs of the same width, and sets the order of all that
+ * mpyprof-diff prints.
+ */
 #include "tools/diff/diff.h"
 
 #include <inttypes.h>
@@ -23,19 +26,19 @@ static struct words with_sign(double value, unit_words *word)
     struct words words;
     if (word == wording_percent)
         TEXT_SET(words.text, "%+.1f pt", 100 * value);
+    else if (value > 0)
+        TEXT_SET(words.text, "+%s", word(value).text);
+    else if (value < 0)
+        TEXT_SET(words.text, "-%s", word(-value).text);
     else
-        TEXT_SET(words.text, "%s%s",
-                 value > 0   ? "+"
-                 : value < 0 ? "-"
-                             : "",
-                 word(fabs(value)).text);
+        words = word(fabs(value));
     return words;
 }
 
 struct words diff_word_function(const struct function_profile *function)
 {
     struct words words;
-    TEXT_SET(words.text, "%s%s", function->estimated ? "~" : "",
+    TEXT_SET(words.text, "%s%s", wording_estimate_mark(function->estimated),
              wording_function(function, 40).text);
     return words;
 }
@@ -72,17 +75,24 @@ static void print_change(struct table *table, const char *key, const struct chan
 static void print_changed_functions(struct sheet *sheet, const struct diff *diff,
                                     const struct changes *changes, bool of_means)
 {
-    const char *title = of_means ? "self time, as a mean over the ranks"
-                                 : "self time, on the rank where it is most";
+    const char *title = "self time, on the rank where it is most";
+    if (of_means)
+        title = "self time, as a mean over the ranks";
     struct table table = table_begin(sheet, NULL, NULL);
     table.row_noun = "functions";
     FOR_EACH (function, changes->functions) {
-        bool is_listed = of_means
-                             ? change_is_real(&function->mean) && !change_is_real(&function->max)
-                             : change_is_real(&function->max) || diff->top;
-        if (is_listed && table.of_rows++ < (diff->top ?: FUNCTIONS_SHOWN))
-            print_change(&table, NULL, of_means ? &function->mean : &function->max, wording_seconds,
-                         title, diff_word_function(function->function).text);
+        const struct change *change = &function->max;
+        bool is_listed = change_is_real(&function->max) || diff->top;
+        if (of_means) {
+            change = &function->mean;
+            is_listed = change_is_real(&function->mean) && !change_is_real(&function->max);
+        }
+        if (!is_listed)
+            continue;
+        if (table.of_rows < (diff->top ?: FUNCTIONS_SHOWN))
+            print_change(&table, NULL, change, wording_seconds, title,
+                         diff_word_function(function->function).text);
+        table.of_rows++;
     }
     table_end(&table);
 }
@@ -122,7 +132,9 @@ static unit_words *unit_of(size_t figure)
 {
     if (figure >= FIGURE_MEMORY)
         return wording_bytes;
-    return figure <= FIGURE_IMPORTS || figure == FIGURE_IO ? wording_seconds : wording_percent;
+    if (figure <= FIGURE_IMPORTS || figure == FIGURE_IO)
+        return wording_seconds;
+    return wording_percent;
 }
 
 static void print_figures(struct sheet *sheet, const struct changes *changes)
@@ -151,13 +163,13 @@ void diff_print_changes(struct table *table, const struct diff *diff, const stru
     if (change_is_real(runtime))
         TEXT_SET(outcome.text, "the runtime %s by %s", diff_direction_name(runtime->direction),
                  wording_percent(fabs(change_size(runtime)) / runtime->shift.before).text);
+    else if (changes->any)
+        TEXT_SET(outcome.text, "the runtime is alike, but other figures changed");
     else
-        TEXT_SET(outcome.text, "%s",
-                 changes->any ? "the runtime is alike, but other figures changed"
-                              : "no difference");
+        TEXT_SET(outcome.text, "no difference");
     sheet_say(sheet, "%s%zu run%s against %zu, on %" PRId64 " rank%s: %s.", table->rows ? "\n" : "",
-              changes->runs_before, changes->runs_before == 1 ? "" : "s", changes->runs_after,
-              changes->ranks, changes->ranks == 1 ? "" : "s", outcome.text);
+              changes->runs_before, wording_plural(changes->runs_before), changes->runs_after,
+              changes->ranks, wording_plural(changes->ranks), outcome.text);
     const struct cell cells[] = {
         {CELL_COUNT("ranks", changes->ranks)},
         {CELL_COUNT("runs_before", (int64_t)changes->runs_before)},

@@ -1,4 +1,4 @@
-/* mpyprof-diff: what the comparison found, and the ways of printing it. */
+/* This header holds what mpyprof-diff's comparison found, and declares the ways of printing it. */
 #pragma once
 
 #include "analysis/comparison/changes.h"
@@ -7,7 +7,7 @@
 #include "tools/table.h"
 #include "tools/wording.h"
 
-/* One program at several widths. */
+/* A study follows one program at several widths. */
 struct scaling_study {
     struct scaling scaling;
     struct lost_scaling lost;
@@ -38,13 +38,13 @@ struct html_request {
 bool diff_write_html(const struct diff *diff, const struct html_request *request,
                      struct failure *failure);
 
-/* The key of a class of line_costs.h. */
+/* Returns the key of a class of line_costs.h. */
 const char *diff_class_name(int cost_class);
 
 /* The keys of the figures that are compared. */
 extern const char *const diff_figure_keys[COMPARED_FIGURES];
 
-/* What JSON says of a function, and what people read. */
+/* These cells are what JSON says of a function, and diff_word_function gives what people read. */
 #define DIFF_FUNCTION_CELLS(function) \
     {CELL_TEXT("name", (function)->name)}, \
         {CELL_TEXT("kind", function_kind((function)->kind)->name)}, \
@@ -54,5 +54,5 @@ extern const char *const diff_figure_keys[COMPARED_FIGURES];
     }
 struct words diff_word_function(const struct function_profile *function);
 
-/* NULL if unknown. */
+/* Returns NULL if the direction is unknown. */
 const char *diff_direction_name(enum direction direction);

@@ -1,6 +1,6 @@
 /*
- * The page of mpyprof-diff. It has a view for each comparison and each scaling study. Among
- * repeated runs, the one with the median runtime gives the bars and the lines.
+ * This file writes the page of mpyprof-diff, which has a view for each comparison and each scaling
+ * study. Among repeated runs, the run with the median runtime gives the bars and the lines.
  */
 #include "analysis/totals/flops.h"
 #include "analysis/workers/pools.h"
@@ -33,7 +33,7 @@ static int by_runtime(const struct compared_run *a, const struct compared_run *b
     return ORDER(a->values.items[FIGURE_RUNTIME], b->values.items[FIGURE_RUNTIME]) ?: ORDER(a, b);
 }
 
-/* Of an even number of runs, it is the quicker of the middle two. */
+/* Of an even number of runs, this returns the quicker of the middle two. */
 static const struct compared_run *median_run(const struct runs *runs, enum sides sides,
                                              int64_t ranks)
 {
@@ -137,7 +137,7 @@ static void print_study_on(struct sheet sheet, struct writer *writer, const char
     json_close(&writer->json, ']');
 }
 
-/* Its source view sets the narrowest run beside the widest. */
+/* A study's source view sets the narrowest run beside the widest. */
 static void print_study(struct writer *writer, const struct scaling_study *study)
 {
     struct json *json = &writer->json;
@@ -167,7 +167,10 @@ static void print_page(struct writer *writer)
     page_end(&writer->json, markup);
 }
 
-/* An output guards one trace against being replaced, so each of them takes that place in turn. */
+/*
+ * An output guards one trace against being replaced, so each of the traces takes that place in
+ * turn.
+ */
 static bool open_page(struct output *output, const struct diff *diff,
                       const struct html_request *request)
 {

@@ -1,4 +1,7 @@
-/* mpyprof-diff. */
+/*
+ * mpyprof-diff compares runs, and studies how a program scales. This file reads its options and
+ * traces.
+ */
 #include "analysis/totals/flops.h"
 #include "tools/diff/diff.h"
 #include "tools/input.h"
@@ -17,7 +20,9 @@ struct request {
     double limit_pct;
     int64_t predicted_ranks; /* or 0 */
     const char *html_file;   /* or NULL */
-    bool as_json, is_weak, force;
+    bool as_json;
+    bool is_weak;
+    bool force;
 };
 
 static const struct cli_option options[] = {
@@ -52,21 +57,39 @@ static void read_options(struct request *request, struct diff *diff, int argc, c
     if (!ARRAY_RESERVE(request->paths, (size_t)argc) || !request->paths.items)
         exit(EXIT_FAILED);
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
-        if (option == CLI_OPERAND)
+        switch (option) {
+        case CLI_OPERAND:
             request->paths.items[request->paths.count++] = optarg;
-        separators += option == 'v';
-        request->before_count = option == 'v' ? request->paths.count : request->before_count;
-        request->limit_pct = option == 'f' ? read_percentage(optarg) : request->limit_pct;
-        request->region = option == 'R' ? optarg : request->region;
-        request->is_weak |= option == 'w';
-        request->as_json |= option == 'j';
-        request->force |= option == 'F';
-        if (option == 'H')
+            break;
+        case 'v':
+            separators++;
+            request->before_count = request->paths.count;
+            break;
+        case 'f':
+            request->limit_pct = read_percentage(optarg);
+            break;
+        case 'R':
+            request->region = optarg;
+            break;
+        case 'w':
+            request->is_weak = true;
+            break;
+        case 'j':
+            request->as_json = true;
+            break;
+        case 'F':
+            request->force = true;
+            break;
+        case 'H':
             request->html_file = optarg;
-        if (option == 'p')
+            break;
+        case 'p':
             request->predicted_ranks = cli_positive_number(&cli, "--predict", optarg);
-        if (option == 'n')
+            break;
+        case 'n':
             diff->top = (size_t)cli_positive_number(&cli, "--top", optarg);
+            break;
+        }
     }
     while (optind < argc)
         request->paths.items[request->paths.count++] = argv[optind++];
@@ -79,7 +102,8 @@ static void read_options(struct request *request, struct diff *diff, int argc, c
     if (separators > 1 || request->paths.count < 2 ||
         (separators && (!request->before_count || request->before_count == request->paths.count)))
         cli_usage_error(&cli, "name one or more traces on each side of one --vs");
-    request->before_count = separators ? request->before_count : request->paths.count;
+    if (!separators)
+        request->before_count = request->paths.count;
 }
 
 /* Time without a core looks like work that does not shrink. */
@@ -112,11 +136,13 @@ static bool can_compare(struct trace *trace, const struct profile *profile,
         text_say("%s is incomplete: its times cover only part of the run", trace->path);
     if (request->predicted_ranks)
         warn_of_crowding(profile);
-    first_mode = first_mode < 0 ? profile->facts.mode : first_mode;
-    if (profile->facts.mode != first_mode && !has_warned)
+    if (first_mode < 0)
+        first_mode = profile->facts.mode;
+    if (profile->facts.mode != first_mode && !has_warned) {
         text_say("%s was recorded in another MPYPROF_MODE, so its functions' times differ in kind",
                  trace->path);
-    has_warned |= profile->facts.mode != first_mode;
+        has_warned = true;
+    }
     return true;
 }
 
@@ -152,7 +178,7 @@ static bool compare(struct diff *diff, bool is_weak)
             !runs_next_size(runs, sides, runs_next_size(runs, sides, 0)))
             continue;
         struct scaling_study *study = &diff->studies[diff->scaling_count++];
-        study->scaling = (struct scaling){sides, is_weak};
+        study->scaling = (struct scaling){.sides = sides, .is_weak = is_weak};
         well = scaling_find(&study->scaling, runs) &&
                lost_scaling_find(&study->lost, &study->scaling, runs);
     }
@@ -180,7 +206,7 @@ static void apply_gate(const struct diff *diff, double limit_pct, struct failure
         if (changes_exceed(changes, limit_pct / 100))
             failure_set(failure,
                         "the runtime on %" PRId64 " rank%s grew by %.1f%%, which is above %g%%",
-                        changes->ranks, changes->ranks == 1 ? "" : "s",
+                        changes->ranks, wording_plural(changes->ranks),
                         100 * change_size(runtime) / runtime->shift.before, limit_pct);
     }
 }

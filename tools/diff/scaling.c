@@ -1,4 +1,7 @@
-/* One program at several widths: its efficiency, the lost scaling and the prediction. */
+/*
+ * This file prints the study of one program at several widths: its efficiency, the lost scaling and
+ * the prediction.
+ */
 #include "common/file.h"
 #include "tools/diff/diff.h"
 
@@ -38,7 +41,9 @@ static const char *word_trend(const struct scaling_loss *loss)
     double change_s = loss->last_s - loss->first_s;
     if (fabs(change_s) < LEVEL_CHANGE * ideal_saving_s)
         return "does not shrink";
-    return change_s > 0 ? "grows" : "shrinks slowly";
+    if (change_s > 0)
+        return "grows";
+    return "shrinks slowly";
 }
 
 static struct words word_line(const struct sheet *sheet, const struct compared_line *line)
@@ -55,9 +60,12 @@ static struct words word_classes(const struct lost_scaling *lost, double smalles
     struct words words = {""};
     for (int cost_class = 0; cost_class < COST_CLASSES; cost_class++) {
         double lost_s = lost->classes[cost_class].lost_s;
-        if (fabs(lost_s) >= smallest_s)
-            TEXT_ADD(words.text, "%s %s %s%s", words.text[0] ? "," : ":", word_class(cost_class),
-                     lost_s < 0 ? "-" : "", wording_seconds(fabs(lost_s)).text);
+        if (!(fabs(lost_s) >= smallest_s))
+            continue;
+        const char *separator = words.text[0] ? "," : ":";
+        const char *sign = lost_s < 0 ? "-" : "";
+        TEXT_ADD(words.text, "%s %s %s%s", separator, word_class(cost_class), sign,
+                 wording_seconds(fabs(lost_s)).text);
     }
     return words;
 }
@@ -68,7 +76,9 @@ static void print_loss(struct table *table, const struct scaling_loss *loss, int
 {
     struct words what;
     TEXT_SET(what.text, "%s %s", word_class(cost_class), word_trend(loss));
-    struct words place = line ? word_line(table->sheet, line) : (struct words){""};
+    struct words place = {""};
+    if (line)
+        place = word_line(table->sheet, line);
     const struct cell cells[] = {
         {CELL_SECONDS("lost_s", loss->lost_s), .heading = "~lost", .is_estimate = true,
          .estimate_key = line ? "estimated" : NULL},
@@ -136,7 +146,7 @@ static void print_prediction(struct sheet *sheet, const struct prediction *predi
     };
     TABLE_PRINT_OBJECT(sheet, "prediction", cells);
     sheet_say(sheet, "\nEstimate for %" PRId64 " rank%s: %s (%s to %s), at an efficiency of %s.",
-              prediction->ranks, prediction->ranks == 1 ? "" : "s",
+              prediction->ranks, wording_plural(prediction->ranks),
               wording_seconds(prediction->runtime_s).text, wording_seconds(prediction->low_s).text,
               wording_seconds(prediction->high_s).text,
               wording_percent(prediction->efficiency).text);
@@ -147,7 +157,7 @@ static void print_prediction(struct sheet *sheet, const struct prediction *predi
     else
         sheet_say(sheet, "Efficiency is estimated to fall below %.0f%% past %" PRId64 " rank%s.",
                   100 * PREDICTION_EFFICIENCY, prediction->efficient_ranks,
-                  prediction->efficient_ranks == 1 ? "" : "s");
+                  wording_plural(prediction->efficient_ranks));
     sheet_say(
         sheet,
         "This assumes that the measured trends go on, and that each rank has a core of its own.");
@@ -216,14 +226,20 @@ void diff_print_study(struct table *table, const struct scaling_study *study, si
 {
     struct sheet *sheet = table->sheet;
     const struct scaling *scaling = &study->scaling;
-    bool is_of_both = scaling->sides == SIDE_BOTH;
-    const char *side = scaling->sides == SIDE_AFTER ? "after" : "before";
+    const char *side = "before";
+    if (scaling->sides == SIDE_BOTH)
+        side = "both";
+    else if (scaling->sides == SIDE_AFTER)
+        side = "after";
     const struct cell cells[] = {
-        {CELL_TEXT("side", is_of_both ? "both" : side)},
+        {CELL_TEXT("side", side)},
         {CELL_FLAG("weak", scaling->is_weak)},
     };
-    sheet_say(sheet, "%s scaling%s%s:", scaling->is_weak ? "Weak" : "Strong",
-              is_of_both ? "" : ", ", is_of_both ? "" : side);
+    const char *kind = scaling->is_weak ? "Weak" : "Strong";
+    if (scaling->sides == SIDE_BOTH)
+        sheet_say(sheet, "%s scaling:", kind);
+    else
+        sheet_say(sheet, "%s scaling, %s:", kind, side);
     TABLE_OPEN_ROW(table, NULL, cells);
     print_steps(sheet, scaling);
     print_obstacles(sheet, scaling);

@@ -1,4 +1,7 @@
-/* A trace in which the work of its GPUs has been derived once, for h5py and for quicker reading. */
+/*
+ * This file exports a trace in which the work of its GPUs has been derived once, for h5py and for
+ * quicker reading.
+ */
 #include "analysis/devices/derived_trace.h"
 #include "common/special_file.h"
 #include "tools/export/export.h"

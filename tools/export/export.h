@@ -1,4 +1,7 @@
-/* mpyprof-export: what was asked for, and the formats. A failure is left in the trace. */
+/*
+ * This header holds what mpyprof-export was asked for, and declares its formats. A failure is left
+ * in the trace.
+ */
 #pragma once
 
 #include "analysis/totals/call_paths.h"
@@ -16,7 +19,7 @@ struct export
     bool per_rank;
 };
 
-/* Unlike the others, this needs no profile, and takes the trace as it was measured. */
+/* Unlike the other formats, this one needs no profile, and takes the trace as it was measured. */
 bool export_derived(struct export *export, struct trace *trace);
 bool export_folded(struct export *export);
 bool export_otf2(struct export *export);
@@ -24,7 +27,10 @@ bool export_perfetto(struct export *export);
 bool export_pstats(struct export *export);
 bool export_speedscope(struct export *export);
 
-/* For each chosen rank that is not missing, or with NULL, once for all together. */
+/*
+ * The writer is called for each chosen rank that is not missing or, with NULL for `rank`, once for
+ * all ranks together.
+ */
 typedef bool paths_writer(struct export *export, const call_paths *paths, double ranks,
                           const struct rank_profile *rank);
 bool export_paths(struct export *export, bool per_rank, paths_writer *write);
@@ -32,7 +38,10 @@ bool export_paths(struct export *export, bool per_rank, paths_writer *write);
 typedef bool timeline_writer(void *context, struct rank_timeline *timeline, size_t position);
 bool export_timelines(struct export *export, timeline_writer *write, void *context);
 
-/* Valid UTF-8 without control characters, and whole. Good within its statement. */
+/*
+ * This text is valid UTF-8 without control characters, and is never cut. It lasts until its
+ * statement ends.
+ */
 struct printable {
     char text[4 * TRACE_MAX_TEXT_BYTES + 8];
 };

@@ -1,4 +1,7 @@
-/* Folded stacks: a line for each call path, with its own microseconds summed over the ranks. */
+/*
+ * This file exports folded stacks. Each call path gets a line, with its own microseconds summed
+ * over the ranks.
+ */
 #include "tools/export/export.h"
 #include "tools/wording.h"
 
@@ -12,8 +15,10 @@ enum { DEEPEST = 1000, LABEL_COLUMNS = 400 };
 static void print_frame(FILE *stack, const struct call_path *path)
 {
     struct words label = wording_function(path->function, LABEL_COLUMNS);
-    fputs(path->folded ? "<folded paths>;" : "", stack);
-    fputs(path->estimated || path->counted ? "~" : "", stack);
+    if (path->folded)
+        fputs("<folded paths>;", stack);
+    if (path->estimated || path->counted)
+        fputc('~', stack);
     for (const char *cursor = label.text; *cursor; cursor++) {
         /* A leading # or - would make the line a comment or a rule. */
         if (*cursor == ';' || (cursor == label.text && (*cursor == '#' || *cursor == '-')))
@@ -41,12 +46,14 @@ static bool write_lines(struct export *export, const call_paths *paths, double r
         if (path->depth >= DEEPEST || !well)
             continue;
         fseek(stack, ends[path->depth], SEEK_SET);
-        fputs(path->depth ? ";" : "", stack);
+        if (path->depth)
+            fputc(';', stack);
         print_frame(stack, path);
         ends[path->depth + 1] = ftell(stack);
         well = fflush(stack) == 0 && !ferror(stack);
-        long long own_us = llround(
-            (path->depth + 1 < DEEPEST ? path->exclusive_mean_s : path->mean_s) * ranks * 1e6);
+        bool is_deepest = path->depth + 1 >= DEEPEST;
+        double own_s = is_deepest ? path->mean_s : path->exclusive_mean_s;
+        long long own_us = llround(own_s * ranks * 1e6);
         if (own_us <= 0 || !well)
             continue;
         if (rank)

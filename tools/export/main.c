@@ -1,4 +1,4 @@
-/* mpyprof-export. */
+/* mpyprof-export converts a trace to other tools' formats. This file reads its options. */
 #include "analysis/timeline/holes.h"
 #include "analysis/totals/flops.h"
 #include "common/duration.h"
@@ -6,10 +6,13 @@
 #include "tools/input.h"
 #include "tools/wording.h"
 
+#include <sys/param.h>
+
 static const struct format {
     const char *name;
     bool (*write)(struct export *);
-    bool has_totals, has_samples;
+    bool has_totals;
+    bool has_samples;
 } formats[] = {
     {"perfetto", export_perfetto, false, true}, {"otf2", export_otf2, false, false},
     {"pstats", export_pstats, true, true},      {"speedscope", export_speedscope, true, true},
@@ -54,11 +57,11 @@ static bool find_extent(struct export *export)
     struct interval run;
     struct interval *wanted = &export->interval;
     profile_extent(&export->profile, &run.from_ns, &run.to_ns);
-    export->extent =
-        (struct interval){wanted->from_ns > run.from_ns ? wanted->from_ns : run.from_ns,
-                          wanted->to_ns < run.to_ns ? wanted->to_ns : run.to_ns};
-    return export->extent.from_ns <= export->extent.to_ns ||
-           failure_set(&export->profile.trace->failure,
+    export->extent.from_ns = MAX(wanted->from_ns, run.from_ns);
+    export->extent.to_ns = MIN(wanted->to_ns, run.to_ns);
+    if (export->extent.from_ns <= export->extent.to_ns)
+        return true;
+    return failure_set(&export->profile.trace->failure,
                        "those times lie outside the run, which ends at %s",
                        wording_seconds((double)run.to_ns / 1e9).text);
 }
@@ -97,15 +100,29 @@ int main(int argc, char **argv)
     const struct format *format = NULL;
     const char *rank_list = NULL;
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
-        format = option == 't' ? find_format(optarg) : format;
-        rank_list = option == 'r' ? input_rank_list(&cli, optarg) : rank_list;
-        export.path = option == 'o' ? optarg : export.path;
-        export.per_rank |= option == 'p';
-        export.output.force |= option == 'f';
-        if (option == 's')
+        switch (option) {
+        case 't':
+            format = find_format(optarg);
+            break;
+        case 'r':
+            rank_list = input_rank_list(&cli, optarg);
+            break;
+        case 'o':
+            export.path = optarg;
+            break;
+        case 'p':
+            export.per_rank = true;
+            break;
+        case 'f':
+            export.output.force = true;
+            break;
+        case 's':
             export.interval.from_ns = read_time_ns("--start", optarg);
-        if (option == 'e')
+            break;
+        case 'e':
             export.interval.to_ns = read_time_ns("--end", optarg);
+            break;
+        }
     }
     const char *path = cli_only_operand(&cli, argc, argv, "trace");
     if (!format)

@@ -1,6 +1,6 @@
 /*
- * An OTF2 archive is NAME.otf2, NAME.def and a folder NAME. It is written in a hidden folder, and
- * then moved, its anchor file last.
+ * This file exports an OTF2 archive, which is NAME.otf2, NAME.def and a folder NAME. The archive is
+ * written in a hidden folder and then moved, its anchor file last.
  */
 #include "tools/export/otf2.h"
 
@@ -12,13 +12,16 @@
 #include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { EVENT_CHUNK_BYTES = 1 << 20, SMALLEST_DEFINITION_CHUNK_BYTES = 1 << 20, CHUNKS_HELD = 8 };
 
 struct place {
-    char folder[PATH_MAX], name[NAME_MAX], partial[PATH_MAX];
+    char folder[PATH_MAX];
+    char name[NAME_MAX];
+    char partial[PATH_MAX];
 };
 
 struct path_text {
@@ -60,10 +63,14 @@ static void *allocate_chunk(void *context, OTF2_FileType type, OTF2_LocationRef 
                             void **own, uint64_t size_bytes)
 {
     (void)context, (void)type, (void)location;
-    struct chunks *chunks = *own = *own ? *own : calloc(1, sizeof *chunks);
-    return chunks && chunks->count < CHUNKS_HELD
-               ? chunks->held[chunks->count++] = malloc(size_bytes)
-               : NULL;
+    if (!*own)
+        *own = calloc(1, sizeof(struct chunks));
+    struct chunks *chunks = *own;
+    if (!chunks || chunks->count >= CHUNKS_HELD)
+        return NULL;
+    void *chunk = malloc(size_bytes);
+    chunks->held[chunks->count++] = chunk;
+    return chunk;
 }
 
 static void free_chunks(void *context, OTF2_FileType type, OTF2_LocationRef location, void **own,
@@ -117,17 +124,24 @@ static bool may_replace(const struct output *output, const struct place *place)
     return true;
 }
 
-/* Moves the locations' files to another folder or, given none, removes them. Others stay. */
+/*
+ * Moves the locations' files to another folder or, if `to` is NULL, removes them. Other files stay.
+ */
 static bool move_locations(const char *from, const char *to)
 {
     DIR *folder = opendir(from);
     bool well = folder;
     for (struct dirent *entry; well && (entry = readdir(folder));) {
         const char *suffix = entry->d_name + strspn(entry->d_name, "0123456789");
-        if (suffix > entry->d_name && (strcmp(suffix, ".evt") == 0 || strcmp(suffix, ".def") == 0))
+        bool is_location =
+            suffix > entry->d_name && (strcmp(suffix, ".evt") == 0 || strcmp(suffix, ".def") == 0);
+        if (!is_location)
+            continue;
+        if (to)
             well =
-                (to ? rename(join(from, entry->d_name, "").text, join(to, entry->d_name, "").text)
-                    : unlink(join(from, entry->d_name, "").text)) == 0;
+                rename(join(from, entry->d_name, "").text, join(to, entry->d_name, "").text) == 0;
+        else
+            well = unlink(join(from, entry->d_name, "").text) == 0;
     }
     if (folder)
         closedir(folder);
@@ -180,15 +194,19 @@ bool export_otf2(struct export *export)
         return false;
     signal(SIGXFSZ, SIG_IGN);
     int64_t from_ns = export->extent.from_ns;
-    struct otf2 otf2 = {export,
+    struct otf2 otf2 = {.export = export,
                         .region_by_function =
                             calloc(profile->function_rows.count + 1, sizeof(OTF2_RegionRef)),
-                        .zero_ns = from_ns < 0 ? from_ns : 0, from_ns, inference_make(profile)};
+                        .zero_ns = MIN(from_ns, 0),
+                        .last_ns = from_ns,
+                        .inference = inference_make(profile)};
     bool well = otf2.region_by_function;
     for (size_t i = 0; i < profile->ranks.count && well; i++)
         well = map_put(&otf2.position_by_rank, (uint64_t)profile->ranks.items[i].rank, i + 1);
-    if (well || trace_out_of_memory(profile->trace))
+    if (well)
         write_archive(&otf2, &place);
+    else
+        trace_out_of_memory(profile->trace);
     well = !profile->trace->failure.text[0] &&
            (publish(&place) || output_failed(&export->output, export->path));
     nftw(place.partial, remove_entry, 4, FTW_DEPTH | FTW_PHYS);

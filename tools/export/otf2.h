@@ -1,4 +1,7 @@
-/* The parts of the OTF2 export. A rank's place among the chosen ones is its rank there. */
+/*
+ * This header joins the parts of the OTF2 export. A rank's place among the chosen ranks is its rank
+ * in the archive.
+ */
 #pragma once
 
 #include "analysis/replay/inference.h"
@@ -16,7 +19,8 @@ struct otf2_location {
 struct otf2_member {
     uint32_t communicator;
     int64_t remote_leader; /* in an intercommunicator whose making was seen; otherwise PEER_NONE */
-    int64_t rank_there, position;
+    int64_t rank_there;
+    int64_t position;
 };
 
 struct otf2 {
@@ -29,11 +33,12 @@ struct otf2 {
     ARRAY(struct otf2_location) locations;
     OTF2_RegionRef *region_by_function; /* + 1 */
     ARRAY(const struct function_profile *) regions;
-    int64_t zero_ns, last_ns;
+    int64_t zero_ns;
+    int64_t last_ns;
     struct inference inference;
 };
 
-/* A timeline_writer. */
+/* This is a timeline_writer. */
 bool otf2_write_events(void *otf2, struct rank_timeline *timeline, size_t position);
 void otf2_write_definitions(struct otf2 *otf2);
 
@@ -43,5 +48,7 @@ struct otf2_collective {
     OTF2_RegionRole role;
 };
 
-/* NULL unless OTF2 has a number for the collective that this function begins, or sets up. */
+/*
+ * Returns NULL unless OTF2 has a number for the collective that this function begins, or sets up.
+ */
 const struct otf2_collective *otf2_collective(const struct function_profile *function);

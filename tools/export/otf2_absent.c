@@ -1,4 +1,4 @@
-/* Takes the place of the OTF2 export in a build without that library. */
+/* This file takes the place of the OTF2 export in a build without the OTF2 library. */
 #include "tools/export/export.h"
 
 bool export_otf2(struct export *export)

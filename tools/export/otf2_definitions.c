@@ -1,3 +1,7 @@
+/*
+ * This file writes the definitions of an OTF2 archive: its regions, ranks, threads and
+ * communicators.
+ */
 #include "tools/export/otf2.h"
 #include "tools/wording.h"
 
@@ -27,12 +31,14 @@ static const struct otf2_collective collectives[] = {
 
 static OTF2_Paradigm paradigm_of(const struct function_profile *function)
 {
-    return function_communicates(function) ? OTF2_PARADIGM_MPI
-           : function->kind == FUNCTION_GPU_KERNEL || function->kind == FUNCTION_GPU_COPY ||
-                   function->kind == FUNCTION_GPU_CALL || function->kind == FUNCTION_DEVICE_WAIT
-               ? OTF2_PARADIGM_CUDA
-           : function->traits & TRAIT_ANNOTATION ? OTF2_PARADIGM_USER
-                                                 : OTF2_PARADIGM_COMPILER;
+    if (function_communicates(function))
+        return OTF2_PARADIGM_MPI;
+    if (function->kind == FUNCTION_GPU_KERNEL || function->kind == FUNCTION_GPU_COPY ||
+        function->kind == FUNCTION_GPU_CALL || function->kind == FUNCTION_DEVICE_WAIT)
+        return OTF2_PARADIGM_CUDA;
+    if (function->traits & TRAIT_ANNOTATION)
+        return OTF2_PARADIGM_USER;
+    return OTF2_PARADIGM_COMPILER;
 }
 
 const struct otf2_collective *otf2_collective(const struct function_profile *function)
@@ -46,13 +52,18 @@ const struct otf2_collective *otf2_collective(const struct function_profile *fun
     const char *colon = strchr(name, ':');
     if (function->kind == FUNCTION_COMM && colon)
         name = colon + 1;
+    else if (function->kind == FUNCTION_MPI && text_starts_with(name, "MPI_I"))
+        name += strlen("MPI_I");
     else if (function->kind == FUNCTION_MPI && text_starts_with(name, "MPI_"))
-        name += strlen(text_starts_with(name, "MPI_I") ? "MPI_I" : "MPI_");
+        name += strlen("MPI_");
     else
         return NULL;
     for (size_t i = 0; i < COUNT_OF(as_in_mpi); i++)
-        name = strcmp(name, as_in_mpi[i][0]) == 0 ? as_in_mpi[i][1] : name;
-    size_t length = strlen(name) - (text_ends_with(name, "_init") ? strlen("_init") : 0);
+        if (strcmp(name, as_in_mpi[i][0]) == 0)
+            name = as_in_mpi[i][1];
+    size_t length = strlen(name);
+    if (text_ends_with(name, "_init"))
+        length -= strlen("_init");
     for (size_t i = 0; i < COUNT_OF(collectives); i++)
         if (strlen(collectives[i].name) == length &&
             strncasecmp(name, collectives[i].name, length) == 0)
@@ -74,23 +85,35 @@ static OTF2_StringRef string(struct defining *defining, const char *text)
     return defining->strings++;
 }
 
+static OTF2_RegionRole role_of(const struct function_profile *function)
+{
+    const struct otf2_collective *collective = otf2_collective(function);
+    if (collective && !text_ends_with(function->name, "_init"))
+        return collective->role;
+    if (function->kind == FUNCTION_IO)
+        return OTF2_REGION_ROLE_FILE_IO;
+    if (function->traits & TRAIT_POINT_TO_POINT)
+        return OTF2_REGION_ROLE_POINT2POINT;
+    if (function->traits & TRAIT_ANNOTATION)
+        return OTF2_REGION_ROLE_CODE;
+    return OTF2_REGION_ROLE_FUNCTION;
+}
+
 static void define_regions(struct defining *defining)
 {
     OTF2_StringRef blank = string(defining, "");
     for (size_t i = 0; i < defining->otf2->regions.count; i++) {
         const struct function_profile *function = defining->otf2->regions.items[i];
-        const struct otf2_collective *collective = otf2_collective(function);
-        OTF2_RegionRole role =
-            collective && !text_ends_with(function->name, "_init") ? collective->role
-            : function->kind == FUNCTION_IO                        ? OTF2_REGION_ROLE_FILE_IO
-            : function->traits & TRAIT_POINT_TO_POINT              ? OTF2_REGION_ROLE_POINT2POINT
-            : function->traits & TRAIT_ANNOTATION                  ? OTF2_REGION_ROLE_CODE
-                                                                   : OTF2_REGION_ROLE_FUNCTION;
         OTF2_StringRef name = string(defining, function->name);
-        OTF2_StringRef file = function->file[0] ? string(defining, function->file) : blank;
+        OTF2_StringRef file = blank;
+        uint32_t line = 0;
+        if (function->file[0]) {
+            file = string(defining, function->file);
+            line = (uint32_t)function->line;
+        }
         OTF2_GlobalDefWriter_WriteRegion(defining->writer, (OTF2_RegionRef)i, name, name, blank,
-                                         role, paradigm_of(function), OTF2_REGION_FLAG_NONE, file,
-                                         function->file[0] ? (uint32_t)function->line : 0, 0);
+                                         role_of(function), paradigm_of(function),
+                                         OTF2_REGION_FLAG_NONE, file, line, 0);
     }
 }
 
@@ -105,7 +128,10 @@ static bool define_ranks(struct defining *defining)
     for (size_t i = 0; i < defining->profile->ranks.count && well; i++) {
         const struct rank_profile *rank = &defining->profile->ranks.items[i];
         uint64_t host = hash_text(0, rank->host);
-        if (!map_get(&nodes, host) && (well = map_put(&nodes, host, nodes.count + 1)))
+        bool is_new_host = !map_get(&nodes, host);
+        if (is_new_host)
+            well = map_put(&nodes, host, nodes.count + 1);
+        if (is_new_host && well)
             OTF2_GlobalDefWriter_WriteSystemTreeNode(defining->writer,
                                                      (OTF2_SystemTreeNodeRef)nodes.count,
                                                      string(defining, rank->host), node, 0);
@@ -202,8 +228,9 @@ void otf2_write_definitions(struct otf2 *otf2)
             otf2->archive, OTF2_Archive_GetDefWriter(otf2->archive, otf2->locations.items[i].id));
     OTF2_Archive_CloseDefFiles(otf2->archive);
 
-    struct defining defining = {otf2, &export->profile,
-                                OTF2_Archive_GetGlobalDefWriter(otf2->archive)};
+    struct defining defining = {.otf2 = otf2,
+                                .profile = &export->profile,
+                                .writer = OTF2_Archive_GetGlobalDefWriter(otf2->archive)};
     if (!defining.writer)
         return;
     int64_t from_ns = export->extent.from_ns;

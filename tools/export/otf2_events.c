@@ -1,3 +1,4 @@
+/* This file writes each rank's calls and messages as the events of an OTF2 archive. */
 #include "tools/export/otf2.h"
 
 /* A non-blocking operation that was begun within the window. */
@@ -15,7 +16,9 @@ struct writing {
     struct map remote_leaders;         /* of intercommunicators, less PEER_OUTSIDE, + 1 */
     struct map persistent; /* struct otf2_collective *, by communicator and order of making */
     struct map inferred;
-    bool has_read_setup, is_inferred, out_of_memory;
+    bool has_read_setup;
+    bool is_inferred;
+    bool out_of_memory;
 };
 
 static uint64_t persistent_key(const struct operation *operation)
@@ -36,10 +39,9 @@ static void read_setup(struct writing *writing)
     while (events_next(&events, &event)) {
         for (int64_t i = 0; i < event.operations && events_operation(&events, &event, i, &made);
              i++) {
-            const struct otf2_collective *collective =
-                made.kind == OPERATION_INIT_ORDER && !made.bytes
-                    ? otf2_collective(rank_timeline_function(writing->timeline, event.node))
-                    : NULL;
+            const struct otf2_collective *collective = NULL;
+            if (made.kind == OPERATION_INIT_ORDER && !made.bytes)
+                collective = otf2_collective(rank_timeline_function(writing->timeline, event.node));
             if (collective)
                 writing->out_of_memory |=
                     !map_put(&writing->persistent, persistent_key(&made), (uintptr_t)collective);
@@ -55,7 +57,9 @@ static void read_setup(struct writing *writing)
 static int64_t remote_leader_of(const struct writing *writing, int64_t communicator)
 {
     uint64_t found = map_get(&writing->remote_leaders, (uint64_t)communicator);
-    return found ? (int64_t)found - 1 + PEER_OUTSIDE : PEER_NONE;
+    if (!found)
+        return PEER_NONE;
+    return (int64_t)found - 1 + PEER_OUTSIDE;
 }
 
 static const struct otf2_collective *collective_of(struct writing *writing,
@@ -86,19 +90,21 @@ static bool add_communicator(struct writing *writing, const struct rows *rows, s
     OTF2_CommRef communicator = (OTF2_CommRef)map_get(&otf2->communicator_by_id, id) - 1;
     return ARRAY_PUSH(writing->communicators, communicator) &&
            ARRAY_PUSH(otf2->members,
-                      (struct otf2_member){communicator, remote_leader_of(writing, (int64_t)i),
-                                           column[COMMUNICATORS_rank][i], (int64_t)position});
+                      (struct otf2_member){.communicator = communicator,
+                                           .remote_leader = remote_leader_of(writing, (int64_t)i),
+                                           .rank_there = column[COMMUNICATORS_rank][i],
+                                           .position = (int64_t)position});
 }
 
 static OTF2_CommRef communicator_of(const struct writing *writing,
                                     const struct operation *operation)
 {
-    return (uint64_t)operation->communicator < writing->communicators.count
-               ? writing->communicators.items[operation->communicator]
-               : OTF2_UNDEFINED_COMM;
+    if ((uint64_t)operation->communicator >= writing->communicators.count)
+        return OTF2_UNDEFINED_COMM;
+    return writing->communicators.items[operation->communicator];
 }
 
-/* OTF2_UNDEFINED_UINT32 unless it is a chosen rank. */
+/* Returns OTF2_UNDEFINED_UINT32 unless the peer is a chosen rank. */
 static uint32_t peer_of(const struct writing *writing, const struct operation *operation)
 {
     return (uint32_t)map_get(&writing->otf2->position_by_rank, (uint64_t)operation->peer) - 1;
@@ -167,23 +173,29 @@ static void write_beginning(struct writing *writing, const struct operation *ope
         begin_request(writing, begun);
 }
 
-/* A collective's one figure of bytes counts as sent, but where the rank only receives. An unknown
- * one, -1, becomes OTF2_UNDEFINED_UINT64. */
+/*
+ * A collective's one figure of bytes counts as sent, except where the rank only receives. An
+ * unknown figure, -1, becomes OTF2_UNDEFINED_UINT64.
+ */
 static void write_collective_end(struct writing *writing, const struct begun *begun,
                                  OTF2_TimeStamp time)
 {
     const struct operation *operation = &begun->operation;
     bool is_root = operation->peer == writing->timeline->events.rank;
-    bool receives =
-        is_root ? operation->kind == OPERATION_ALL_TO_ONE : operation->kind == OPERATION_ONE_TO_ALL;
+    bool receives = operation->kind == OPERATION_ONE_TO_ALL;
+    if (is_root)
+        receives = operation->kind == OPERATION_ALL_TO_ONE;
     uint64_t sent = receives ? 0 : (uint64_t)operation->bytes;
     uint64_t received = (uint64_t)operation->bytes - sent;
     uint32_t root = peer_of(writing, operation);
-    if (remote_leader_of(writing, operation->communicator) != PEER_NONE &&
-        (operation->kind == OPERATION_ONE_TO_ALL || operation->kind == OPERATION_ALL_TO_ONE))
-        root = is_root                        ? OTF2_COLLECTIVE_ROOT_SELF
-               : operation->peer == PEER_NONE ? OTF2_COLLECTIVE_ROOT_THIS_GROUP
-                                              : root;
+    bool has_root =
+        operation->kind == OPERATION_ONE_TO_ALL || operation->kind == OPERATION_ALL_TO_ONE;
+    if (has_root && remote_leader_of(writing, operation->communicator) != PEER_NONE) {
+        if (is_root)
+            root = OTF2_COLLECTIVE_ROOT_SELF;
+        else if (operation->peer == PEER_NONE)
+            root = OTF2_COLLECTIVE_ROOT_THIS_GROUP;
+    }
     if (operation->request)
         OTF2_EvtWriter_NonBlockingCollectiveComplete(
             writing->writer, NULL, time, begun->collective->operation,
@@ -212,8 +224,8 @@ static void write_receive(struct writing *writing, const struct operation *opera
 }
 
 /*
- * For a receive that ended without a status: a partitioned one, or half of an exchange.
- * False unless it is known to have taken a message of a chosen rank.
+ * Writes a receive that ended without a status, which is a partitioned receive or half of an
+ * exchange. Returns false unless it is known to have taken a message of a chosen rank.
  */
 static bool write_receive_as_posted(struct writing *writing, struct operation posted,
                                     OTF2_TimeStamp time)
@@ -247,8 +259,9 @@ static void write_end(struct writing *writing, const struct operation *operation
     if (operation->kind == OPERATION_RECEIVE)
         write_receive(writing, operation, time);
     if (!operation->request && operation_is(operation->kind, TRAIT_COLLECTIVE) &&
-        communicator_of(writing, operation) != OTF2_UNDEFINED_COMM &&
-        (begun.collective = otf2_collective(call)))
+        communicator_of(writing, operation) != OTF2_UNDEFINED_COMM)
+        begun.collective = otf2_collective(call);
+    if (begun.collective)
         write_collective_end(writing, &begun, time);
     /* An exchange has a send and a receive under one request. */
     for (uint64_t half = 0; half < 2 && ends_request && operation->request; half++) {
@@ -278,8 +291,11 @@ static void write_call(void *context, const struct event *event, bool enters, in
         writing->out_of_memory |= !ARRAY_PUSH(otf2->regions, function);
         *region = (OTF2_RegionRef)otf2->regions.count;
     }
-    OTF2_TimeStamp time = at_ns > otf2->zero_ns ? (OTF2_TimeStamp)(at_ns - otf2->zero_ns) : 0;
-    otf2->last_ns = at_ns > otf2->last_ns ? at_ns : otf2->last_ns;
+    OTF2_TimeStamp time = 0;
+    if (at_ns > otf2->zero_ns)
+        time = (OTF2_TimeStamp)(at_ns - otf2->zero_ns);
+    if (at_ns > otf2->last_ns)
+        otf2->last_ns = at_ns;
     if (enters)
         OTF2_EvtWriter_Enter(writing->writer, NULL, time, *region - 1);
     struct operation operation;
@@ -299,9 +315,11 @@ static bool write_location(struct writing *writing, const struct thread *thread,
                            bool stands_for_rank)
 {
     struct otf2 *otf2 = writing->otf2;
-    struct otf2_location location = {
-        *thread, position, (stands_for_rank ? 0 : (uint64_t)(thread->number + 1) << 32) | position};
-    if (!(writing->writer = OTF2_Archive_GetEvtWriter(otf2->archive, location.id)))
+    struct otf2_location location = {.thread = *thread, .position = position, .id = position};
+    if (!stands_for_rank)
+        location.id |= (uint64_t)(thread->number + 1) << 32;
+    writing->writer = OTF2_Archive_GetEvtWriter(otf2->archive, location.id);
+    if (!writing->writer)
         return false;
     bool well = nesting_walk(&writing->timeline->events, thread, otf2->export->interval, write_call,
                              writing);
@@ -313,17 +331,17 @@ static bool write_location(struct writing *writing, const struct thread *thread,
 
 bool otf2_write_events(void *otf2, struct rank_timeline *timeline, size_t position)
 {
-    struct writing writing = {otf2, timeline};
+    struct writing writing = {.otf2 = otf2, .timeline = timeline};
     struct trace *trace = timeline->profile->trace;
     struct rows rows = {0};
     bool well = trace_read_rank(trace, TABLE_COMMUNICATORS, timeline->events.rank, &rows);
     for (size_t i = 0; i < rows.count && !writing.out_of_memory; i++)
         writing.out_of_memory = !add_communicator(&writing, &rows, i, position);
-    const struct thread idle = {timeline->events.rank, .is_main = true};
+    const struct thread idle = {.rank = timeline->events.rank, .is_main = true};
     const struct thread *main_thread = &idle;
     for (size_t i = 0; i < timeline->threads.count; i++)
-        main_thread =
-            timeline->threads.items[i].is_main ? &timeline->threads.items[i] : main_thread;
+        if (timeline->threads.items[i].is_main)
+            main_thread = &timeline->threads.items[i];
     well = well && write_location(&writing, main_thread, position, true);
     for (size_t i = 0; i < timeline->threads.count && well; i++)
         if (&timeline->threads.items[i] != main_thread && timeline->threads.items[i].events)
@@ -334,5 +352,7 @@ bool otf2_write_events(void *otf2, struct rank_timeline *timeline, size_t positi
     map_free(&writing.persistent);
     free(writing.communicators.items);
     rows_free(&rows);
-    return (!writing.out_of_memory || trace_out_of_memory(trace)) && well;
+    if (writing.out_of_memory)
+        return trace_out_of_memory(trace);
+    return well;
 }

@@ -1,4 +1,7 @@
-/* For Perfetto: a process for each rank, tracks for each thread, and an arrow for each message. */
+/*
+ * This file exports to Perfetto. Each rank becomes a process, each thread gets tracks, and each
+ * message an arrow.
+ */
 #include "analysis/replay/replay.h"
 #include "analysis/timeline/counter_curve.h"
 #include "analysis/timeline/holes.h"
@@ -9,8 +12,9 @@
 #include "tools/wording.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
-/* Real pids recur from node to node. These end in the rank's number. */
+/* Real pids recur from node to node, so the export makes up pids that end in the rank's number. */
 enum { FIRST_PID = 10000000, FIRST_TID = 100000000, COUNTER_POINTS = 4000 };
 
 /*
@@ -24,14 +28,20 @@ enum { MOST_LEVELS = 510 };
 struct writing {
     struct export *export;
     struct perfetto perfetto;
-    int64_t tracks, flows, calls_left_out;
+    int64_t tracks;
+    int64_t flows;
+    int64_t calls_left_out;
     struct map track_by_thread;
 
-    /* Of the thread that is being written. */
+    /* The rest describes the thread that is being written. */
     struct rank_timeline *timeline;
     const struct thread *thread;
-    int64_t process, track, counter_track;
-    int64_t bytes_sent, counted_ns, depth;
+    int64_t process;
+    int64_t track;
+    int64_t counter_track;
+    int64_t bytes_sent;
+    int64_t counted_ns;
+    int64_t depth;
 };
 
 static uint64_t key_of(int64_t rank, int64_t thread)
@@ -62,7 +72,9 @@ static void count_bytes(struct writing *writing, int64_t at_ns)
     writing->counted_ns = at_ns;
 }
 
-/* The call path that issued a track's work, innermost first. False if there is none. */
+/*
+ * Words the call path that issued a track's work, innermost first. Returns false if there is none.
+ */
 static bool word_origin(struct words *words, const struct rank_timeline *timeline, int64_t node)
 {
     struct callers path;
@@ -116,7 +128,8 @@ static void write_call(void *context, const struct event *event, bool enters, in
             bytes = count_sum(bytes, operation.bytes);
         correlation = operation.request;
         last_kind = operation.kind;
-        sent += operation.kind == OPERATION_SEND ? operation.bytes : 0;
+        if (operation.kind == OPERATION_SEND)
+            sent += operation.bytes;
     }
     struct perfetto_argument arguments[4] = {{NULL}};
     struct perfetto_argument *next = arguments;
@@ -171,7 +184,9 @@ static bool write_holes(struct writing *writing)
 {
     interval_set holes = {0};
     bool well = holes_read(&holes, writing->export->profile.trace, writing->thread);
-    int64_t track = holes.count ? add_track(writing, "thinned", "", false) : 0;
+    int64_t track = 0;
+    if (holes.count)
+        track = add_track(writing, "thinned", "", false);
     FOR_EACH (hole, holes) {
         struct interval shown = interval_common(*hole, writing->export->interval);
         if (shown.from_ns >= shown.to_ns)
@@ -204,10 +219,11 @@ static bool write_thread(struct writing *writing, int64_t pid)
     if (writing->counter_track)
         count_bytes(writing, export->extent.to_ns);
     writing->track = 0;
-    return (!(export->profile.facts.mode & MODE_SAMPLE) ||
-            segments_walk_frames(writing->timeline, thread, export->interval, write_frame,
-                                 writing)) &&
-           counter_curves_walk(writing->timeline, thread, step_ns(writing), write_point, writing);
+    bool has_samples = export->profile.facts.mode & MODE_SAMPLE;
+    if (has_samples &&
+        !segments_walk_frames(writing->timeline, thread, export->interval, write_frame, writing))
+        return false;
+    return counter_curves_walk(writing->timeline, thread, step_ns(writing), write_point, writing);
 }
 
 static void write_memory(struct writing *writing, int64_t rank)
@@ -242,7 +258,7 @@ static bool write_rank(void *context, struct rank_timeline *timeline, size_t pos
     return well;
 }
 
-/* Perfetto sorts packets by time, so these fall within their calls. */
+/* Perfetto sorts packets by time, so the ends of a message fall within their calls. */
 static void write_message(void *context, const struct flow_event *flow)
 {
     struct writing *writing = context;
@@ -263,8 +279,8 @@ static void write_message(void *context, const struct flow_event *flow)
 bool export_perfetto(struct export *export)
 {
     const struct profile *profile = &export->profile;
-    struct writing writing = {export,
-                              {profile, export->extent.from_ns < 0 ? export->extent.from_ns : 0}};
+    struct writing writing = {.export = export,
+                              .perfetto = {profile, MIN(export->extent.from_ns, 0)}};
     struct replay replay = {0};
     export->output.signature.text = EXPORT_SIGNATURE " for Perfetto";
     if (!output_open(&export->output, export->path))
@@ -272,7 +288,10 @@ bool export_perfetto(struct export *export)
     if (perfetto_begin(&writing.perfetto, export->output.signature.text) &&
         export_timelines(export, write_rank, &writing) && profile->trace->rows[TABLE_MESSAGES])
         replay_run(&replay, profile, &process_group_alone,
-                   &(struct replay_observer){&writing, write_message, NULL, progress_show});
+                   &(struct replay_observer){.context = &writing,
+                                             .on_message = write_message,
+                                             .on_wait = NULL,
+                                             .progress = progress_show});
     if (writing.calls_left_out)
         text_say("Perfetto cannot show calls more than %d deep: " DEEPER_CALLS
                  " stands for %" PRId64 " of them",

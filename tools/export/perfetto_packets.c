@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-/* Field numbers and values of perfetto_trace.proto, by message. */
+/* These are the field numbers and values of perfetto_trace.proto, by message. */
 enum { TRACE_PACKET = 1 };
 enum {
     PACKET_TIMESTAMP = 8,
@@ -43,14 +43,16 @@ enum { ENTRY_ID = 1, ENTRY_TEXT = 2, PLACE_LINE = 4 };
 
 /*
  * A slice's category is its function's kind. The first packet names this many kinds, and then the
- * signature, so that a trace's export stays the same as kinds are added. Others are named on use.
+ * signature, so that a trace's export stays the same as kinds are added. Later kinds are named when
+ * they are used.
  */
 enum { FIRST_CATEGORIES = 10 };
 
 static int64_t category_of(const struct function_profile *function)
 {
-    return (unsigned)function->kind < FIRST_CATEGORIES ? function->kind
-                                                       : FIRST_CATEGORIES + 1 + function->id;
+    if ((unsigned)function->kind < FIRST_CATEGORIES)
+        return function->kind;
+    return FIRST_CATEGORIES + 1 + function->id;
 }
 
 /* Returns the start of the packet's one message. */
@@ -165,8 +167,10 @@ static void send_event(struct perfetto *perfetto, size_t event, int64_t at_ns,
         protobuf_close(packet, argument);
     }
     protobuf_close(packet, event);
-    protobuf_number(packet, PACKET_TIMESTAMP,
-                    at_ns > perfetto->zero_ns ? at_ns - perfetto->zero_ns : 0);
+    int64_t timestamp_ns = 0;
+    if (at_ns > perfetto->zero_ns)
+        timestamp_ns = at_ns - perfetto->zero_ns;
+    protobuf_number(packet, PACKET_TIMESTAMP, timestamp_ns);
     send_packet(packet);
 }
 
@@ -175,7 +179,8 @@ void perfetto_enter(struct perfetto *perfetto, int64_t track, int64_t at_ns,
                     const struct perfetto_argument *arguments)
 {
     struct protobuf *packet = &perfetto->packet;
-    place = place ? place : function;
+    if (!place)
+        place = function;
     intern_function(perfetto, function);
     intern_function(perfetto, place);
     size_t event =

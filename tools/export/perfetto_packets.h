@@ -1,4 +1,4 @@
-/* Writes the packets of Perfetto's own trace format to standard output. */
+/* This module writes the packets of Perfetto's own trace format to standard output. */
 #pragma once
 
 #include "analysis/totals/profile.h"
@@ -17,7 +17,7 @@ struct perfetto_argument {
     const char *text; /* in place of the value, unless NULL */
 };
 
-/* The first packet. The caller frees `interned`. */
+/* Writes the first packet. The caller frees `interned`. */
 bool perfetto_begin(struct perfetto *perfetto, const char *signature);
 
 /* Tracks are numbered by the caller, from 1. An owner is a thread, or with `tid` 0 a process. */
@@ -30,12 +30,12 @@ void perfetto_track(struct perfetto *perfetto, int64_t track, int64_t parent, co
 void perfetto_enter(struct perfetto *perfetto, int64_t track, int64_t at_ns,
                     const struct function_profile *function, const struct function_profile *place,
                     const struct perfetto_argument *arguments);
-/* A slice that stands for no function. */
+/* Begins a slice that stands for no function. */
 void perfetto_enter_note(struct perfetto *perfetto, int64_t track, int64_t at_ns, const char *note);
 void perfetto_leave(struct perfetto *perfetto, int64_t track, int64_t at_ns);
 void perfetto_count(struct perfetto *perfetto, int64_t track, int64_t at_ns, int64_t value);
-/* An instant at which an arrow begins or ends. */
+/* Writes an instant at which an arrow begins or ends. */
 void perfetto_flow(struct perfetto *perfetto, int64_t track, int64_t at_ns, uint64_t flow,
                    bool ends, const struct perfetto_argument *arguments);
-/* An instant that an arrow joins to the one before it in the same flow. */
+/* Writes an instant that an arrow joins to the previous instant of the same flow. */
 void perfetto_link(struct perfetto *perfetto, int64_t track, int64_t at_ns, uint64_t flow);

@@ -1,14 +1,17 @@
-/* Encodes one protocol-buffer message at a time. */
+/* This module encodes one protocol-buffer message at a time. */
 #pragma once
 
 #include <stdint.h>
 #include <string.h>
 
-/* A length is written before it is known, so it always takes two bytes, which this must fit. */
+/*
+ * A length is written before it is known, so it always takes two bytes. A message's size must fit
+ * in those two bytes.
+ */
 enum { PROTOBUF_BYTES = (1 << 14) - 1, PROTOBUF_TEXT_BYTES = 4200 };
 enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2 };
 
-/* It has room for three texts of the longest kind. */
+/* A message has room for three texts of the longest kind. */
 struct protobuf {
     size_t size;
     uint8_t bytes[PROTOBUF_BYTES];
@@ -36,14 +39,16 @@ static inline void protobuf_fixed(struct protobuf *message, unsigned field, uint
 
 static inline void protobuf_text(struct protobuf *message, unsigned field, const char *text)
 {
-    size_t length = strlen(text) < PROTOBUF_TEXT_BYTES ? strlen(text) : PROTOBUF_TEXT_BYTES;
+    size_t length = strlen(text);
+    if (length > PROTOBUF_TEXT_BYTES)
+        length = PROTOBUF_TEXT_BYTES;
     protobuf_varint(message, field << 3 | WIRE_BYTES);
     protobuf_varint(message, length);
     memcpy(message->bytes + message->size, text, length);
     message->size += length;
 }
 
-/* Begins a message within it, and returns what protobuf_close needs. */
+/* Begins an inner message, and returns what protobuf_close needs. */
 static inline size_t protobuf_open(struct protobuf *message, unsigned field)
 {
     protobuf_varint(message, field << 3 | WIRE_BYTES);

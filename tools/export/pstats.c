@@ -1,8 +1,10 @@
 /*
- * What cProfile dumps: a marshalled dictionary from (file, line, name) to (primitive calls, calls,
- * own time, inclusive time, callers). A caller's tuple has its two counts the other way round.
+ * This file exports what cProfile dumps, which is a marshalled dictionary from (file, line, name)
+ * to (primitive calls, calls, own time, inclusive time, callers). A caller's tuple has its two
+ * counts the other way round.
  */
 #include "tools/export/export.h"
+#include "tools/wording.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,9 +13,12 @@
 
 /* What one function's calls of another came to. */
 struct edge {
-    const struct function_profile *callee, *caller; /* the second is NULL at the top */
-    int64_t calls, primitive_calls;
-    double own_s, inclusive_s;
+    const struct function_profile *callee;
+    const struct function_profile *caller; /* NULL at the top */
+    int64_t calls;
+    int64_t primitive_calls;
+    double own_s;
+    double inclusive_s;
 };
 
 static void put_word(char type, uint32_t word)
@@ -23,7 +28,7 @@ static void put_word(char type, uint32_t word)
         putchar((int)(word >> shift & 0xff));
 }
 
-/* As a long integer: digits of 15 bits, the lowest first. */
+/* Writes the count as a long integer, in digits of 15 bits, the lowest first. */
 static void put_count(int64_t count)
 {
     uint32_t digits = 0;
@@ -62,14 +67,19 @@ static void put_text(const char *text)
 static void put_key(const struct function_profile *function)
 {
     char name[2 * TRACE_MAX_TEXT_BYTES];
-    TEXT_SET(name, "%s%s", function->estimated ? "~" : "", function->name);
+    TEXT_SET(name, "%s%s", wording_estimate_mark(function->estimated), function->name);
     if (function->traits & TRAIT_ANNOTATION)
         TEXT_ADD(name, " [%s]", function_kind(function->kind)->name);
     else if (function->kind != FUNCTION_PYTHON && function->module[0])
         TEXT_ADD(name, " [%s]", function->module);
     put_word('(', 3);
-    put_text(function->file[0] ? function->file : "~");
-    put_count(function->file[0] ? function->line : 0);
+    if (function->file[0]) {
+        put_text(function->file);
+        put_count(function->line);
+    } else {
+        put_text("~");
+        put_count(0);
+    }
     put_text(name);
 }
 
@@ -77,11 +87,16 @@ static int compare_keys(const struct function_profile *a, const struct function_
 {
     if (!a || !b || a == b)
         return !b - !a;
-    int order = a->kind != b->kind ? (int)a->kind - (int)b->kind : a->estimated - b->estimated;
-    order = order ? order : strcmp(a->name, b->name);
-    order = order ? order : strcmp(a->file, b->file);
-    order = order || a->kind == FUNCTION_PYTHON ? order : strcmp(a->module, b->module);
-    return order || !a->file[0] ? order : ORDER(a->line, b->line);
+    int order = ORDER(a->kind, b->kind) ?: ORDER(a->estimated, b->estimated);
+    if (!order)
+        order = strcmp(a->name, b->name);
+    if (!order)
+        order = strcmp(a->file, b->file);
+    if (!order && a->kind != FUNCTION_PYTHON)
+        order = strcmp(a->module, b->module);
+    if (!order && a->file[0])
+        order = ORDER(a->line, b->line);
+    return order;
 }
 
 static int by_callee(const void *left, const void *right)
@@ -89,13 +104,15 @@ static int by_callee(const void *left, const void *right)
     const struct edge *a = left;
     const struct edge *b = right;
     int order = compare_keys(a->callee, b->callee);
-    return order ? order : compare_keys(a->caller, b->caller);
+    if (order)
+        return order;
+    return compare_keys(a->caller, b->caller);
 }
 
 /* Sums the edges from `*next` on that share its callee and, if asked, its caller. */
 static struct edge sum_edges(const struct edge **next, const struct edge *end, bool of_one_caller)
 {
-    struct edge sum = {(*next)->callee, (*next)->caller};
+    struct edge sum = {.callee = (*next)->callee, .caller = (*next)->caller};
     for (; *next < end && !compare_keys((*next)->callee, sum.callee) &&
            !(of_one_caller && compare_keys((*next)->caller, sum.caller));
          ++*next) {
@@ -110,9 +127,15 @@ static struct edge sum_edges(const struct edge **next, const struct edge *end, b
 static void put_figures(const struct function_profile *key, struct edge sum, bool of_caller)
 {
     put_key(key);
-    put_word('(', of_caller ? 4 : 5);
-    put_count(of_caller ? sum.calls : sum.primitive_calls);
-    put_count(of_caller ? sum.primitive_calls : sum.calls);
+    if (of_caller) {
+        put_word('(', 4);
+        put_count(sum.calls);
+        put_count(sum.primitive_calls);
+    } else {
+        put_word('(', 5);
+        put_count(sum.primitive_calls);
+        put_count(sum.calls);
+    }
     put_real(sum.own_s);
     put_real(sum.inclusive_s);
 }
@@ -135,6 +158,22 @@ static void put_functions(const struct edge *next, const struct edge *end)
     fputs("0" EXPORT_SIGNATURE, stdout);
 }
 
+static struct edge edge_of(const call_paths *paths, const struct call_path *path, double ranks)
+{
+    struct edge edge = {.callee = path->function,
+                        .calls = path->calls,
+                        .primitive_calls = path->primitive_calls,
+                        .own_s = path->exclusive_mean_s * ranks,
+                        .inclusive_s = path->primitive_mean_s * ranks};
+    if (path->parent >= 0)
+        edge.caller = paths->items[path->parent].function;
+    if (path->estimated) {
+        edge.calls = path->samples;
+        edge.primitive_calls = path->samples;
+    }
+    return edge;
+}
+
 static bool write_file(struct export *export, const call_paths *paths, double ranks,
                        const struct rank_profile *rank)
 {
@@ -144,12 +183,7 @@ static bool write_file(struct export *export, const call_paths *paths, double ra
         return trace_out_of_memory(export->profile.trace);
     FOR_EACH (path, *paths)
         if (path->calls > 0 || path->mean_s > 0 || path->exclusive_mean_s > 0)
-            *end++ = (struct edge){path->function,
-                                   path->parent < 0 ? NULL : paths->items[path->parent].function,
-                                   path->estimated ? path->samples : path->calls,
-                                   path->estimated ? path->samples : path->primitive_calls,
-                                   path->exclusive_mean_s * ranks,
-                                   path->primitive_mean_s * ranks};
+            *end++ = edge_of(paths, path, ranks);
     qsort(edges, (size_t)(end - edges), sizeof *edges, by_callee);
     char name[PATH_MAX];
     TEXT_SET(name, "%s", export->path);

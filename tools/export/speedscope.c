@@ -1,4 +1,7 @@
-/* speedscope's JSON: the totals laid side by side, and then each thread in the order of time. */
+/*
+ * This file exports speedscope's JSON, with the totals laid side by side, and then each thread in
+ * the order of time.
+ */
 #include "config.h"
 #include "tools/export/export.h"
 #include "tools/json.h"
@@ -7,6 +10,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 static struct json json = {.compact = true};
 
@@ -23,8 +27,9 @@ static void print_frames(const struct profile *profile)
     for (size_t i = 0; i < profile->function_rows.count; i++) {
         const struct function_profile *function = &profile->functions[i];
         char name[sizeof(struct printable) + 1];
-        TEXT_SET(name, "%s%s", function_time_is_estimate(function) ? "~" : "",
-                 function->traits & TRAIT_PLACE ? "" : export_printable(function->name).text);
+        TEXT_SET(name, "%s", wording_estimate_mark(function_time_is_estimate(function)));
+        if (!(function->traits & TRAIT_PLACE))
+            TEXT_ADD(name, "%s", export_printable(function->name).text);
         json_open(&json, NULL, '{');
         json_text(&json, "name", name);
         if (function->file[0] && !(function->traits & TRAIT_PLACE)) {
@@ -56,8 +61,10 @@ static void close_profile(struct interval extent)
 
 static void print_event(int64_t frame, bool enters, int64_t at_ns)
 {
-    printf("%s{\"type\":\"%c\",\"frame\":%" PRId64 ",\"at\":%" PRId64 "}",
-           json.needs_comma ? "," : "", enters ? 'O' : 'C', frame, at_ns);
+    if (json.needs_comma)
+        putchar_unlocked(',');
+    printf("{\"type\":\"%c\",\"frame\":%" PRId64 ",\"at\":%" PRId64 "}", enters ? 'O' : 'C', frame,
+           at_ns);
     json.needs_comma = true;
 }
 
@@ -66,8 +73,10 @@ static bool print_totals(struct export *export, const call_paths *paths, double 
 {
     (void)export;
     char name[64];
-    TEXT_SET(name, rank ? "rank %.0f: totals" : "totals, summed over %.0f ranks",
-             rank ? (double)rank->rank : ranks);
+    if (rank)
+        TEXT_SET(name, "rank %" PRId64 ": totals", rank->rank);
+    else
+        TEXT_SET(name, "totals, summed over %.0f ranks", ranks);
     open_profile(name);
     int64_t now_ns = 0;
     int64_t open = -1;
@@ -97,7 +106,7 @@ static void print_frame(void *context, int64_t node, bool enters, int64_t at_ns)
         writing->thread = NULL;
     }
     print_event(writing->timeline->nodes.numbers[NODES_function][node], enters,
-                at_ns < export->extent.to_ns ? at_ns : export->extent.to_ns);
+                MIN(at_ns, export->extent.to_ns));
 }
 
 static bool print_threads(void *context, struct rank_timeline *timeline, size_t position)

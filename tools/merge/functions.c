@@ -36,7 +36,10 @@ static int32_t intern(struct merged_functions *functions, const union cell *cell
     union cell *copy = functions->list.items[functions->list.count - 1].cells;
     for (int column = 0; column < FUNCTIONS_COLUMN_COUNT; column++) {
         copy[column] = cells[column];
-        if (is_text(column) && !(copy[column].text = strdup(cells[column].text)))
+        if (!is_text(column))
+            continue;
+        copy[column].text = strdup(cells[column].text);
+        if (!copy[column].text)
             return -1;
     }
     if (!map_put(&functions->by_identity, identity, functions->list.count))
@@ -109,7 +112,8 @@ static bool place_shipped(struct merged_functions *placed, const struct merged_f
             function.cells[FUNCTIONS_name].text = row.name;
             function.cells[FUNCTIONS_file].text = row.file;
             function.cells[FUNCTIONS_module].text = row.module;
-            if ((ids[i] = intern(placed, function.cells)) < 0)
+            ids[i] = intern(placed, function.cells);
+            if (ids[i] < 0)
                 return false;
         }
     }

@@ -1,6 +1,6 @@
 /*
- * Gives each function one id across the inputs. Code that a worker ran without its file gets its
- * file and text here, from the input of the program that sent it.
+ * This module gives each function one id across the inputs. Code that a worker ran without its file
+ * gets its file and text here, from the input of the program that sent it.
  */
 #pragma once
 
@@ -18,7 +18,9 @@ struct merged_functions {
     struct map by_identity;             /* id + 1 */
 };
 
-/* Fills each input's `function_ids`. Zero-initialise `functions`, and free it either way. */
+/*
+ * Fills each input's `function_ids`. Zero-initialise `functions`, and free it even if this fails.
+ */
 bool merged_functions_unify(struct merged_functions *functions, merge_inputs *inputs,
                             struct failure *failure);
 void merged_functions_free(struct merged_functions *functions);

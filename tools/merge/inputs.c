@@ -31,7 +31,7 @@ static bool add_trace(merge_inputs *inputs, const char *name, const char *path,
     return failure_set(failure, "out of memory");
 }
 
-/* A spool or a checkpoint. */
+/* Adds a spool or a checkpoint. */
 static bool add_unfinished(merge_inputs *inputs, const char *name, struct failure *failure)
 {
     char path[PATH_MAX];

@@ -1,4 +1,7 @@
-/* Finds what the programs have left, and makes a trace of each spool and checkpoint among it. */
+/*
+ * This module finds what the programs have left, and makes a trace of each spool and checkpoint
+ * among it.
+ */
 #pragma once
 
 #include "analysis/trace/trace.h"
@@ -8,8 +11,8 @@ struct input {
     char *name; /* as the user knows it */
     char *path; /* of its trace */
     struct trace_facts facts;
-    ARRAY(int32_t) function_ids; /* in the merged trace, by its own */
-    int64_t *merged_ranks;       /* by its own; -1 for one that another input has too */
+    ARRAY(int32_t) function_ids; /* in the merged trace, by the input's own ids */
+    int64_t *merged_ranks; /* by the input's own ranks; -1 if another input has the rank too */
 };
 
 typedef ARRAY(struct input) merge_inputs;

@@ -1,4 +1,4 @@
-/* mpyprof-merge: makes one trace of programs that were started separately and ran together. */
+/* mpyprof-merge makes one trace of programs that were started separately and ran together. */
 #include "collector/trace_name.h"
 #include "common/file.h"
 #include "format/trace_file.h"

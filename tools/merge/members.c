@@ -25,7 +25,8 @@ static bool add_ranks(merge_members *members, struct input *input, struct trace 
         return failure_set(&trace->failure,
                            "%s is anonymized; merge the original traces, and anonymize the result",
                            input->name);
-    if (!(input->merged_ranks = malloc((ranks->count + 1) * sizeof *input->merged_ranks)))
+    input->merged_ranks = malloc((ranks->count + 1) * sizeof *input->merged_ranks);
+    if (!input->merged_ranks)
         return trace_out_of_memory(trace);
     int64_t *const *column = ranks->numbers;
     int64_t zero_ns = input->facts.start_unix_ns;
@@ -76,7 +77,7 @@ static bool is_longer(const struct member *a, const struct member *b)
     return a->end_unix_ns > b->end_unix_ns;
 }
 
-/* Among the first `count` members, which are sorted, another record of this one; or NULL. */
+/* Returns another record of `member` among the first `count` members, which are sorted, or NULL. */
 static struct member *find_copy(const merge_members *members, size_t count,
                                 const struct member *member)
 {

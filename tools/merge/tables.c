@@ -12,7 +12,7 @@ struct merging {
     const struct merged_functions *functions;
     struct table tables[TABLE_COUNT];
     struct map inlined_by; /* by an address's id: the member whose rows about it are taken */
-    /* Of the member that is being added. */
+    /* The rest describes the member that is being added. */
     const struct member *member;
     struct trace trace;
     int64_t shift_ns;
@@ -52,7 +52,9 @@ static enum meaning meaning_of(enum table_id table, int column)
 #undef IS_LISTED
 }
 
-/* A peer that the merged trace lacks is outside the job, for which totals of messages have no word.
+/*
+ * A peer that the merged trace lacks is outside the job. The totals of messages cannot say so, and
+ * name the member itself instead.
  */
 static int64_t merged_rank(const struct merging *merging, enum table_id table, int64_t rank)
 {
@@ -61,7 +63,9 @@ static int64_t merged_rank(const struct merging *merging, enum table_id table, i
         return rank;
     if (rank < input->facts.ranks && input->merged_ranks[rank] >= 0)
         return input->merged_ranks[rank];
-    return table == TABLE_MESSAGES ? merging->member - merging->members->items : PEER_OUTSIDE;
+    if (table == TABLE_MESSAGES)
+        return merging->member - merging->members->items;
+    return PEER_OUTSIDE;
 }
 
 static bool translate(struct merging *merging, enum table_id table, int column, struct rows *rows)
@@ -179,9 +183,10 @@ static bool open_member(struct merging *merging)
     struct trace *trace = &merging->trace;
     if (!trace_open(trace, input->path))
         return false;
-    return (trace->facts.start_unix_ns == input->facts.start_unix_ns &&
-            trace->facts.ranks == input->facts.ranks) ||
-           failure_set(&trace->failure, "%s was replaced during the merge; try again", input->name);
+    if (trace->facts.start_unix_ns == input->facts.start_unix_ns &&
+        trace->facts.ranks == input->facts.ranks)
+        return true;
+    return failure_set(&trace->failure, "%s was replaced during the merge; try again", input->name);
 }
 
 static bool add_all(struct merging *merging, struct failure *failure)

@@ -1,6 +1,7 @@
 /*
- * Writes the merged trace. Every table of the schema is carried over, and a column's type and name
- * say what must change in it, as format/trace_tables.def explains. One input is open at a time.
+ * This module writes the merged trace. Every table of the schema is carried over, and a column's
+ * type and name say what must change in it, as format/trace_tables.def explains. One input is open
+ * at a time.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * What the pages of mpyprof-report and mpyprof-diff share. A page is its markup, a block of JSON
- * and its script, and goes to standard output.
+ * This module writes what the pages of mpyprof-report and mpyprof-diff share. A page is its markup,
+ * a block of JSON and its script, and goes to standard output.
  */
 #pragma once
 
@@ -8,5 +8,5 @@
 
 /* Prints the markup up to the place of the data, and opens the outermost object. */
 void page_begin(struct json *json, const char *markup);
-/* Closes that object, and prints the rest of the markup. */
+/* Closes the outermost object, and prints the rest of the markup. */
 void page_end(struct json *json, const char *markup);

@@ -28,7 +28,7 @@ static bool agrees_with_trace(const struct profile *profile, const char *file, c
     return true;
 }
 
-/* At most so many bytes of JSON stand for the text. */
+/* Returns the most bytes that the text can take in JSON. */
 static size_t escaped_bytes(const char *text)
 {
     size_t bytes = 0;

@@ -4,6 +4,7 @@
 #include "analysis/waits/line_causes.h"
 #include "tools/page/source_files.h"
 #include "tools/summary/summary.h"
+#include "tools/wording.h"
 
 #include <math.h>
 
@@ -34,7 +35,10 @@ static void print_cells(struct json *json, const char *key, const double *cells_
     json_name(json, key, text);
 }
 
-/* Each is the position of its rank, its use, its seconds and its cells. Returns how many. */
+/*
+ * Prints each strip as the position of its rank, its use, its seconds and its cells. Returns the
+ * number of strips.
+ */
 static size_t print_strips(struct json *json, const struct line_grid *grid,
                            const struct grid_line *line)
 {
@@ -90,7 +94,10 @@ static void print_parts(struct json *json, struct user_lines *lines, struct user
 static void print_consequences(struct json *json, const struct source_view *view,
                                const struct grid_line *line)
 {
-    json_real(json, "gain_s", view->gains_s ? view->gains_s[line - view->grid->lines.items] : NAN);
+    double gain_s = NAN;
+    if (view->gains_s)
+        gain_s = view->gains_s[line - view->grid->lines.items];
+    json_real(json, "gain_s", gain_s);
     const struct line_cause *cause = NULL;
     if (view->causes)
         cause = line_causes_of(view->causes, line->line.site);
@@ -103,7 +110,7 @@ static void print_consequences(struct json *json, const struct source_view *view
     print_cells(json, "caused_cells", cause->cells_s);
 }
 
-/* Returns the number of its strips. */
+/* Returns the number of the line's strips. */
 static size_t print_line(struct json *json, const struct source_view *view,
                          const struct grid_line *line)
 {
@@ -112,7 +119,7 @@ static size_t print_line(struct json *json, const struct source_view *view,
     json_text(json, "file", site->file);
     json_count(json, "line", site->line);
     json_text(json, "source", user_lines_indented_source(view->lines, site));
-    json_text(json, "function", line->line.function ? line->line.function->name : NULL);
+    json_text(json, "function", wording_name_of(line->line.function));
     json_flag(json, "estimated", line->estimated);
     json_flag(json, "is_placed", line->unplaced_s <= line->mean_s / 2);
     print_consequences(json, view, line);

@@ -1,4 +1,7 @@
-/* The data of a page's source view: one run's files, and its lines by rank and over time. */
+/*
+ * This module prints the data of a page's source view: one run's files, and its lines by rank and
+ * over time.
+ */
 #pragma once
 
 #include "analysis/ledger/line_grid.h"

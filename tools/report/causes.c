@@ -1,4 +1,6 @@
-/* The page's tables of waits. Their causes and the critical path are named by line. */
+/*
+ * This file prints the page's tables of waits, which name the causes and the critical path by line.
+ */
 #include "tools/report/report.h"
 
 enum { CAUSE_ROWS = 8, CRITICAL_ROWS = 6, LABEL_COLUMNS = 120 };
@@ -20,7 +22,16 @@ static int largest_first(const void *left, const void *right, void *context)
 static void print_cause(struct table *table, const struct summary *summary,
                         const struct line_cause *cause, bool is_critical)
 {
-    double whole_s = is_critical ? summary->waits.critical_s : summary->waits.total_s;
+    double whole_s = summary->waits.total_s;
+    int64_t rank = cause->blamed_rank;
+    const char *time_heading = "charged";
+    const char *label_heading = "cause of the waiting";
+    if (is_critical) {
+        whole_s = summary->waits.critical_s;
+        rank = cause->critical_rank;
+        time_heading = "time";
+        label_heading = "on the critical path";
+    }
     double time_s = figure_s(cause, is_critical);
     struct words label;
     if (cause->site)
@@ -28,14 +39,11 @@ static void print_cause(struct table *table, const struct summary *summary,
     else
         label = summary_word_cause(summary, cause->cause);
     const struct cell cells[] = {
-        {CELL_SECONDS(NULL, time_s), .heading = is_critical ? "time" : "charged",
-         .is_estimate = cause->site != NULL},
+        {CELL_SECONDS(NULL, time_s), .heading = time_heading, .is_estimate = cause->site != NULL},
         {CELL_BAR(time_s / whole_s), .heading = ""},
         {CELL_SHARE(NULL, time_s / whole_s), .heading = "share"},
-        {CELL_INTEGER(NULL, is_critical ? cause->critical_rank : cause->blamed_rank),
-         .heading = "most on rank"},
-        {CELL_WORDS(label.text),
-         .heading = is_critical ? "on the critical path" : "cause of the waiting"},
+        {CELL_INTEGER(NULL, rank), .heading = "most on rank"},
+        {CELL_WORDS(label.text), .heading = label_heading},
     };
     TABLE_PRINT_ROW(table, cells);
 }
@@ -51,7 +59,8 @@ static void print_causes(struct sheet *sheet, const struct report *report, bool 
     if (notable.count)
         qsort_r(notable.items, notable.count, sizeof(void *), largest_first, &is_critical);
     struct table table = table_begin(sheet, NULL, NULL);
-    for (size_t i = 0; i < notable.count && i < (is_critical ? CRITICAL_ROWS : CAUSE_ROWS); i++)
+    size_t most_rows = is_critical ? CRITICAL_ROWS : CAUSE_ROWS;
+    for (size_t i = 0; i < notable.count && i < most_rows; i++)
         print_cause(&table, summary, notable.items[i], is_critical);
     table_end(&table);
     free(notable.items);

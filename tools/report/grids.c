@@ -1,21 +1,29 @@
-/* The heat map and the communication matrix. Neighbouring ranks share a cell if they are many. */
+/*
+ * This file prints the heat map and the communication matrix. Neighbouring ranks share a cell if
+ * there are many ranks.
+ */
 #include "analysis/phases/start_up.h"
 #include "tools/report/report.h"
 
 #include <math.h>
 
 enum { HEAT_ROWS = 24, HEAT_COLUMNS = 256, MATRIX_SIDE = 128 };
-/* Of the runtime; a function that takes less on every rank gets no row. */
+/* A function gets no row if it takes less than this share of the runtime on every rank. */
 #define SMALLEST_SHARE 0.002
 
 struct heat {
     size_t rows;
     const struct function_profile *functions[HEAT_ROWS];
-    /* The most on any of a column's ranks; NaN if all are missing. */
-    double own_s[HEAT_ROWS][HEAT_COLUMNS], useful_s[HEAT_COLUMNS], mpi_s[HEAT_COLUMNS];
+    /* Each figure is the most on any of a column's ranks, or NaN if all of them are missing. */
+    double own_s[HEAT_ROWS][HEAT_COLUMNS];
+    double useful_s[HEAT_COLUMNS];
+    double mpi_s[HEAT_COLUMNS];
     double inclusive_s[HEAT_ROWS][HEAT_COLUMNS];
-    double io_s[HEAT_COLUMNS], device_wait_s[HEAT_COLUMNS];
-    double computing_s[HEAT_COLUMNS], blocked_s[HEAT_COLUMNS], descheduled_s[HEAT_COLUMNS];
+    double io_s[HEAT_COLUMNS];
+    double device_wait_s[HEAT_COLUMNS];
+    double computing_s[HEAT_COLUMNS];
+    double blocked_s[HEAT_COLUMNS];
+    double descheduled_s[HEAT_COLUMNS];
 };
 
 static size_t row_of(const struct heat *heat, const struct function_profile *function)
@@ -153,7 +161,8 @@ void report_print_heat(struct report *report)
 void report_print_matrix(struct report *report)
 {
     static struct {
-        int64_t count, bytes;
+        int64_t count;
+        int64_t bytes;
     } cells[MATRIX_SIDE][MATRIX_SIDE];
     struct json *json = &report->json;
     const struct profile *profile = &report->summary.profile;

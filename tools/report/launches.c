@@ -1,4 +1,7 @@
-/* Arrows from the calls that launch work on a GPU to that work, for one rank of the timeline. */
+/*
+ * This file prints the arrows from the calls that launch work on a GPU to the work itself, for one
+ * rank of the timeline.
+ */
 #include "tools/report/report.h"
 
 #include <sys/param.h>
@@ -15,9 +18,10 @@ static void visit(struct launch_walk *walk, const struct thread *thread, const s
 {
     uint64_t key = hash_add((uint64_t)thread->pid, (uint64_t)operation->request);
     struct moment *launch = (struct moment *)(uintptr_t)map_get(&walk->launches, key);
-    if (operation->kind == OPERATION_LAUNCH && key % walk->stride == 0 &&
-        (launch = map_find_or_make(&walk->launches, key, sizeof *launch))) {
-        *launch = (struct moment){thread->rank, thread->number, event->start_ns};
+    if (operation->kind == OPERATION_LAUNCH && key % walk->stride == 0) {
+        launch = map_find_or_make(&walk->launches, key, sizeof *launch);
+        if (launch)
+            *launch = (struct moment){thread->rank, thread->number, event->start_ns};
     } else if (operation->kind == OPERATION_DEVICE_WORK && launch && launch->rank >= 0) {
         const int64_t numbers[] = {thread->rank, launch->thread, launch->ns,
                                    thread->rank, thread->number, event->start_ns - launch->ns};
@@ -31,8 +35,11 @@ void report_print_launches(struct report *report, struct rank_timeline *timeline
     struct events *events = &timeline->events;
     int64_t on_devices = 0;
     FOR_EACH (thread, timeline->threads)
-        on_devices += thread->name[0] ? thread->operations : 0;
-    struct launch_walk walk = {report, timeline, (uint64_t)(MAX(on_devices, 0) / most + 1)};
+        if (thread->name[0])
+            on_devices += thread->operations;
+    struct launch_walk walk = {.report = report,
+                               .timeline = timeline,
+                               .stride = (uint64_t)(MAX(on_devices, 0) / most + 1)};
     json_open(&report->json, "launches", '[');
     for (int of_devices = 0; of_devices < 2; of_devices++) {
         FOR_EACH (thread, timeline->threads) {

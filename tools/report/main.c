@@ -1,4 +1,7 @@
-/* mpyprof-report. */
+/*
+ * mpyprof-report writes a trace's HTML page. This file reads its options, and puts the page's data
+ * together.
+ */
 #include "analysis/waits/line_gains.h"
 #include "tools/input.h"
 #include "tools/output.h"
@@ -32,7 +35,9 @@ static bool has_events(const struct rank_profile *rank)
     return rank->timeline_events > 0;
 }
 
-/* From among those with a timeline, if any has one, and always the slowest. */
+/*
+ * Chooses among the ranks that have a timeline, if any has one. The slowest rank is always chosen.
+ */
 static bool choose_ranks(struct report *report)
 {
     const struct profile *profile = &report->summary.profile;
@@ -83,8 +88,9 @@ static bool analyse(struct report *report, struct trace *trace)
     for (size_t i = 0; i < findings_shown(&summary->findings); i++)
         if (summary->findings.list[i].rank >= 0)
             report->shown[summary->findings.list[i].rank] = true;
-    return (!report->flows.out_of_memory || trace_out_of_memory(trace)) &&
-           report_choose_paths(report) && analyse_lines(report);
+    if (report->flows.out_of_memory)
+        return trace_out_of_memory(trace);
+    return report_choose_paths(report) && analyse_lines(report);
 }
 
 static void print_finding_line(struct table *table, const struct summary *summary,
@@ -101,7 +107,7 @@ static void print_finding_line(struct table *table, const struct summary *summar
     TABLE_PRINT_ROW(table, cells);
 }
 
-/* The list has a list of blocks for each finding. */
+/* Prints a list of blocks for each finding. */
 static void print_finding_lines(struct sheet *sheet, const struct summary *summary)
 {
     for (size_t i = 0; i < summary->findings.count; i++) {
@@ -126,7 +132,7 @@ static void print_finding_lines(struct sheet *sheet, const struct summary *summa
     }
 }
 
-/* The sentences and tables of the summary's sections, each under its place in the page. */
+/* Prints the sentences and tables of the summary's sections, each under its place in the page. */
 static void print_blocks(struct report *report)
 {
     const struct summary *summary = &report->summary;
@@ -188,10 +194,13 @@ static void print_functions(struct report *report)
             continue;
         json_open(json, NULL, '{');
         json_count(json, "id", function->id);
-        json_text(json, "label",
-                  function->is_import ? "imports" : wording_function(function, LABEL_COLUMNS).text);
-        json_text(json, "kind",
-                  function->is_import ? "import" : function_kind(function->kind)->name);
+        if (function->is_import) {
+            json_text(json, "label", "imports");
+            json_text(json, "kind", "import");
+        } else {
+            json_text(json, "label", wording_function(function, LABEL_COLUMNS).text);
+            json_text(json, "kind", function_kind(function->kind)->name);
+        }
         json_flag(json, "communicates", function_communicates(function));
         json_flag(json, "starts_up", function->is_import || (function->traits & TRAIT_STARTS_JOB));
         struct function_uses uses = uses_of(report, function);
@@ -257,17 +266,29 @@ int main(int argc, char **argv)
 {
     struct trace trace;
     struct report report = {
-        {.tree = true, .by_line = true, .group = &process_group_alone, .most_rows = MOST_ROWS}};
-    struct output output = {&trace, {"<meta name=\"generator\" content=\"mpyprof-report\">"}};
+        .summary = {
+            .tree = true, .by_line = true, .group = &process_group_alone, .most_rows = MOST_ROWS}};
+    struct output output = {.trace = &trace,
+                            .signature = {"<meta name=\"generator\" content=\"mpyprof-report\">"}};
     const char *path = NULL;
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
-        path = option == 'o' ? optarg : path;
-        output.force |= option == 'f';
-        report.summary.by_wait |= option == 'w';
-        if (option == 'F')
+        switch (option) {
+        case 'o':
+            path = optarg;
+            break;
+        case 'f':
+            output.force = true;
+            break;
+        case 'w':
+            report.summary.by_wait = true;
+            break;
+        case 'F':
             report.summary.flops_from = optarg;
-        if (option == 'r')
+            break;
+        case 'r':
             report.summary.rank_list = input_rank_list(&cli, optarg);
+            break;
+        }
     }
     const char *trace_path = cli_only_operand(&cli, argc, argv, "trace");
     if (!path || !path[0])

@@ -1,10 +1,10 @@
-/* The call paths that the timeline and the flame graph draw. */
+/* This file chooses and prints the call paths that the timeline and the flame graph draw. */
 #include "tools/report/report.h"
 
 #include <math.h>
 
 enum { MOST_PATHS = 4000, DEEPEST = 200 };
-/* Shown as its caller, a short MPI call would pass for computing. */
+/* MPI calls weigh more, since a short one that was shown as its caller would pass for computing. */
 #define COMMUNICATION_WEIGHT 1e6
 
 static int heaviest_first(const void *left, const void *right)
@@ -14,16 +14,22 @@ static int heaviest_first(const void *left, const void *right)
     return ORDER(b, a);
 }
 
-/* The heaviest paths are drawn. Within an import only MPI calls are; the rest weigh nothing. */
+/*
+ * The heaviest paths are drawn. Within an import only MPI calls are drawn, and the rest weigh
+ * nothing.
+ */
 static void weigh(const call_paths *paths, double *weights, bool *within_import)
 {
     for (size_t i = 0; i < paths->count; i++) {
         const struct call_path *path = &paths->items[i];
         within_import[i] = path->parent >= 0 && (within_import[path->parent] ||
                                                  paths->items[path->parent].function->is_import);
-        weights[i] = function_communicates(path->function) ? COMMUNICATION_WEIGHT * path->max_s
-                     : within_import[i] || path->depth >= DEEPEST ? 0
-                                                                  : path->max_s;
+        if (function_communicates(path->function))
+            weights[i] = COMMUNICATION_WEIGHT * path->max_s;
+        else if (within_import[i] || path->depth >= DEEPEST)
+            weights[i] = 0;
+        else
+            weights[i] = path->max_s;
     }
     for (size_t i = paths->count; i-- > 0;) {
         int64_t parent = paths->items[i].parent;
@@ -42,16 +48,22 @@ bool report_choose_paths(struct report *report)
     bool well = weights && report->drawn_as && report->is_drawn;
     if (well) {
         weigh(paths, weights, report->is_drawn);
-        qsort(memcpy(weights + count, weights, count * sizeof *weights), count, sizeof *weights,
-              heaviest_first);
+        double *sorted = weights + count;
+        memcpy(sorted, weights, count * sizeof *weights);
+        qsort(sorted, count, sizeof *sorted, heaviest_first);
     }
-    double too_light = well && count > MOST_PATHS ? weights[count + MOST_PATHS] : 0;
+    double too_light = 0;
+    if (well && count > MOST_PATHS)
+        too_light = weights[count + MOST_PATHS];
     for (size_t i = 0; i < count && well; i++) {
         int64_t parent = paths->items[i].parent;
         report->is_drawn[i] = weights[i] > too_light && report->drawn < MOST_PATHS;
-        report->drawn_as[i] = report->is_drawn[i] ? (int64_t)report->drawn++
-                              : parent < 0        ? -1
-                                                  : report->drawn_as[parent];
+        if (report->is_drawn[i])
+            report->drawn_as[i] = (int64_t)report->drawn++;
+        else if (parent < 0)
+            report->drawn_as[i] = -1;
+        else
+            report->drawn_as[i] = report->drawn_as[parent];
     }
     free(weights);
     return well || trace_out_of_memory(report->summary.profile.trace);

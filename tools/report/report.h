@@ -1,6 +1,7 @@
 /*
- * mpyprof-report: a page is its markup, a block of JSON and its script. The JSON has the summary's
- * keys, and those of the sections here. Each bounds what it prints, so the page stays small.
+ * This header joins the sections of mpyprof-report. A page is its markup, a block of JSON and its
+ * script. The JSON has the summary's keys, and the keys of the sections here. Each section bounds
+ * what it prints, so the page stays small.
  */
 #pragma once
 
@@ -23,13 +24,16 @@ struct report {
     bool *shown;                     /* by rank: has a timeline and a flame graph of its own */
     bool *mentioned;                 /* by function: the page refers to it, and so needs its name */
 
-    /* The call paths that are drawn. The rest count as their nearest caller that is. */
+    /*
+     * These say which call paths are drawn. Any other path counts as its nearest caller that is
+     * drawn.
+     */
     int64_t *drawn_as; /* by position in the summary's paths; or -1 */
     bool *is_drawn;
     size_t drawn;
 };
 
-/* A failure is left in the trace. */
+/* These functions leave any failure in the trace. */
 bool report_choose_paths(struct report *report);
 void report_print_paths(struct report *report);
 void report_print_timelines(struct report *report);

@@ -1,4 +1,7 @@
-/* The timeline of each rank that is shown, and the messages and critical path between them. */
+/*
+ * This file prints the timeline of each rank that is shown, and the messages and critical path
+ * between the ranks.
+ */
 #include "analysis/timeline/holes.h"
 #include "analysis/timeline/overview.h"
 #include "tools/report/report.h"
@@ -21,11 +24,15 @@ enum {
 struct drawing {
     struct report *report;
     struct call_path_finder finder;
-    int64_t span_ns, ranks_shown, now_ns;
+    int64_t span_ns;
+    int64_t ranks_shown;
+    int64_t now_ns;
     bool *is_worker; /* by the number of a thread of the rank that is being drawn */
 };
 
-/* Each is five numbers: the gap before it, its length, its two paths, and per cent in MPI. */
+/*
+ * A block is five numbers: the gap before it, its length, its two paths, and its per cent in MPI.
+ */
 static void print_block(void *context, const struct block *block)
 {
     struct drawing *drawing = context;
@@ -42,7 +49,10 @@ static void print_path_times(struct drawing *drawing, const struct rows *nodes)
     int64_t *drawn_as = drawing->finder.by_node.items;
     int64_t *times_ns = calloc(report->drawn + 1, sizeof *times_ns);
     for (size_t i = 0; i < nodes->count; i++) {
-        drawn_as[i] = drawn_as[i] < 0 ? -1 : report->drawn_as[drawn_as[i]];
+        if (drawn_as[i] >= 0)
+            drawn_as[i] = report->drawn_as[drawn_as[i]];
+        else
+            drawn_as[i] = -1;
         if (times_ns && drawn_as[i] >= 0)
             times_ns[drawn_as[i]] += nodes->numbers[NODES_exclusive_ns][i];
     }
@@ -82,16 +92,17 @@ static size_t choose_threads(const struct drawing *drawing, struct rank_timeline
         if (is_active)
             threads->items[kept++] = threads->items[t];
     }
-    if ((threads->count = kept))
+    threads->count = kept;
+    if (kept)
         qsort_r(threads->items, kept, sizeof *threads->items, busiest_first, drawing->is_worker);
     if (workers)
         most = MIN(MAX(workers + 1, MOST_THREADS), MOST_WORKER_ROWS / (size_t)drawing->ranks_shown);
     else
         most = MIN(most, MOST_THREADS);
-    return kept < most ? kept : most;
+    return MIN(kept, most);
 }
 
-/* Only a thinned thread has the list, of each hole's start and end. */
+/* Prints the start and end of each hole. Only a thinned thread has this list. */
 static void print_holes(struct json *json, struct trace *trace, const struct thread *thread)
 {
     interval_set holes = {0};
@@ -122,15 +133,20 @@ static void print_threads(struct drawing *drawing, struct rank_timeline *timelin
     for (const struct thread *thread = timeline->threads.items;
          thread < timeline->threads.items + rows; thread++) {
         /* The first thread gets half of the rank's blocks, and the others share the rest. */
-        int64_t parts = rows == 1                           ? 1
-                        : thread == timeline->threads.items ? 2
-                                                            : 2 * ((int64_t)rows - 1);
+        int64_t parts = 1;
+        if (thread != timeline->threads.items)
+            parts = 2 * ((int64_t)rows - 1);
+        else if (rows > 1)
+            parts = 2;
         int64_t halves = MOST_BLOCKS / 2 / drawing->ranks_shown / parts;
         bool fits = thread->events +
                         trace_rank_rows(timeline->profile->trace, TABLE_SAMPLES, thread->rank) <=
                     halves;
-        struct overview overview = {drawing->finder.by_node.items, drawing->report->drawn,
-                                    fits ? 0 : drawing->span_ns / halves + 1, print_block, drawing};
+        struct overview overview = {.group_by_node = drawing->finder.by_node.items,
+                                    .groups = drawing->report->drawn,
+                                    .resolution_ns = fits ? 0 : drawing->span_ns / halves + 1,
+                                    .on_block = print_block,
+                                    .context = drawing};
         drawing->now_ns = 0;
         json_open(json, NULL, '{');
         json_count(json, "number", thread->number);
@@ -154,11 +170,11 @@ void report_print_timelines(struct report *report)
 {
     struct json *json = &report->json;
     const struct profile *profile = &report->summary.profile;
-    struct drawing drawing = {report};
+    struct drawing drawing = {.report = report};
     int64_t from_ns;
     int64_t to_ns;
     profile_extent(profile, &from_ns, &to_ns);
-    drawing.span_ns = to_ns - from_ns > 0 ? to_ns - from_ns : 0;
+    drawing.span_ns = MAX(to_ns - from_ns, 0);
     json_integer(json, "from_ns", from_ns);
     json_integer(json, "to_ns", to_ns);
     json_count(json, "events", profile->trace->rows[TABLE_TIMELINE]);
@@ -203,7 +219,10 @@ void report_print_flows(struct report *report)
     }
     json_close(json, ']');
 
-    /* Backwards: each step is a rank, and the time up to which the path runs there. */
+    /*
+     * The critical path is listed backwards. Each step is a rank, and the time up to which the path
+     * runs there.
+     */
     struct moment end = report->summary.waits.replay.last_arrival;
     struct moment moment = end;
     int64_t steps = 1;
@@ -215,8 +234,10 @@ void report_print_flows(struct report *report)
     moment = end;
     for (int64_t step = 0, rank = -1; step < steps && report->summary.by_wait;
          step++, flows_step_back(flows, &moment)) {
-        if (step % stride == 0 && moment.rank != rank)
-            json_integers(json, NULL, (const int64_t[]){rank = moment.rank, moment.ns}, 2);
+        if (step % stride != 0 || moment.rank == rank)
+            continue;
+        rank = moment.rank;
+        json_integers(json, NULL, (const int64_t[]){rank, moment.ns}, 2);
     }
     json_close(json, ']');
 }

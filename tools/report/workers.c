@@ -64,7 +64,7 @@ static const struct task *first_task(const struct pool *pool, const struct threa
     return NULL;
 }
 
-/* When the thread began to wait for the pool's tasks. */
+/* Returns when the thread began to wait for the pool's tasks. */
 static int64_t ready_ns(const struct pool *pool, const struct thread *thread)
 {
     FOR_EACH (member, pool->members)
@@ -73,7 +73,7 @@ static int64_t ready_ns(const struct pool *pool, const struct thread *thread)
     return pool->from_ns;
 }
 
-/* A row may serve several pools in turn. It is named for the busiest. */
+/* A row may serve several pools in turn, and is named for the busiest of them. */
 void report_print_worker(struct report *report, const struct thread *thread, int64_t resolution_ns)
 {
     const struct pools *pools = &report->summary.pools;

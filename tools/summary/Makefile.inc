@@ -7,7 +7,7 @@ libtools_a_SOURCES += %D%/files.c %D%/flops.c %D%/functions.c %D%/gpu.c %D%/json
 	%D%/what_if.c
 
 bin_PROGRAMS += mpyprof-summary
-mpyprof_summary_SOURCES = %D%/launch.c %D%/main.c pmpi/mpi_library.c
+mpyprof_summary_SOURCES = %D%/launch.c %D%/main.c pmpi/mpi_library.c tools/check_facts.c
 mpyprof_summary_CFLAGS = $(AM_CFLAGS)
 mpyprof_summary_LDADD = $(summary_rank_objects) $(tools_libraries)
 EXTRA_mpyprof_summary_DEPENDENCIES = $(summary_rank_objects)

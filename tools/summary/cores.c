@@ -1,4 +1,7 @@
-/* The cores that the job was given and used, and the factors of its native threads. */
+/*
+ * This file prints the cores that the job was given and used, and the factors of its native
+ * threads.
+ */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
@@ -30,7 +33,7 @@ void summary_print_threads(struct sheet *sheet, const struct summary *summary)
                   wording_percent(factors->serial * factors->balance * factors->scheduling).text,
                   wording_percent(factors->serial).text, wording_percent(factors->balance).text,
                   wording_percent(factors->scheduling).text);
-    /* The text has this in its heading. */
+    /* The text report says this in its heading instead. */
     if (sheet->format != SHEET_TEXT)
         sheet_say(sheet, "The job %s.", summary_word_cores(summary).text);
 }

@@ -1,20 +1,25 @@
-/* Files, and the lines that use them. */
+/* This file prints the files that the program used, and the lines that used them. */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 enum { USUAL_LINES = 12, NAME_COLUMNS = 44 };
 
 static struct words word_subject(const struct sheet *sheet, const struct summary *summary,
                                  const struct file_row *row, bool is_line)
 {
-    const char *remark = row->within_mpi && is_line                   ? " [MPI-IO]"
-                         : row->all.of[FILE_MAPPED_BYTES] && !is_line ? " [mapped]"
-                                                                      : "";
+    const char *remark = "";
+    if (is_line && row->within_mpi)
+        remark = " [MPI-IO]";
+    else if (!is_line && row->all.of[FILE_MAPPED_BYTES])
+        remark = " [mapped]";
     int columns = sheet_room(sheet, NAME_COLUMNS) - (int)strlen(remark);
-    struct words words =
-        is_line ? wording_fit(summary_word_place(summary, row->site, row->function).text, columns)
-                : wording_path(row->path, columns);
+    struct words words;
+    if (is_line)
+        words = wording_fit(summary_word_place(summary, row->site, row->function).text, columns);
+    else
+        words = wording_path(row->path, columns);
     if (!words.text[0])
         TEXT_SET(words.text, "%s",
                  python_path_module_part(row->path) ? "imports of installed code" : "native code");
@@ -22,7 +27,9 @@ static struct words word_subject(const struct sheet *sheet, const struct summary
     return words;
 }
 
-/* With a title and a label, the sums are those of all ranks, and stand for the whole row. */
+/*
+ * If a title and a label are given, the sums are those of all ranks, and stand for the whole row.
+ */
 static void print_sums(struct table *table, const struct file_row *row,
                        const struct file_sums *sums, const char *title, const char *label)
 {
@@ -61,10 +68,9 @@ static void print_row(struct table *table, const struct summary *summary,
     const struct cell cells[] = {
         {CELL_TEXT(NULL, is_line ? "line" : "file"), .csv_key = "kind"},
         {CELL_TEXT("path", row->path)},
-        {CELL_NAME(is_line ? "file" : NULL, site ? site->file : NULL), .csv_key = "file"},
-        {CELL_INTEGER(is_line ? "line" : NULL, site && site->file[0] ? site->line : TRACE_UNKNOWN),
-         .csv_key = "line"},
-        {CELL_TEXT("function", row->function ? row->function->name : NULL), .is_absent = !is_line},
+        {CELL_NAME(is_line ? "file" : NULL, wording_file_of(site)), .csv_key = "file"},
+        {CELL_INTEGER(is_line ? "line" : NULL, wording_line_of(site)), .csv_key = "line"},
+        {CELL_TEXT("function", wording_name_of(row->function)), .is_absent = !is_line},
         {CELL_FLAG("within_mpi", row->within_mpi), .is_absent = !is_line},
         {CELL_INTEGER(NULL, row->slowest_rank), .csv_key = "slowest_rank"},
     };
@@ -98,9 +104,7 @@ void summary_print_files(struct sheet *sheet, const struct summary *summary)
     const struct profile *profile = &summary->profile;
     int64_t skipped = 0;
     FOR_EACH (rank, profile->ranks)
-        skipped += profile->rank_rows.numbers[RANKS_io_skipped][rank->rank] > 0
-                       ? profile->rank_rows.numbers[RANKS_io_skipped][rank->rank]
-                       : 0;
+        skipped += MAX(profile->rank_rows.numbers[RANKS_io_skipped][rank->rank], 0);
     print_table(sheet, summary, &summary->files.files, false);
     print_table(sheet, summary, &summary->files.lines, true);
     if (!summary->files.files.count)

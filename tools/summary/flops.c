@@ -1,4 +1,4 @@
-/* The lines about FLOPs and counters, and the roofline. */
+/* This file prints the lines about FLOPs and counters, and the roofline. */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
@@ -12,21 +12,27 @@ void summary_print_work(struct sheet *sheet, const struct summary *summary)
                                          [WORK_SLOWER] = "does the same work more slowly",
                                          [WORK_BOTH] = "has more work, and does it more slowly"};
     const struct flops_comparison *work = &summary->verdict.work;
+    if (work->cause == WORK_UNKNOWN)
+        return;
     const char *precision = flops_only_precision(&summary->profile);
-    if (work->cause != WORK_UNKNOWN)
-        sheet_say(sheet, "Rank %" PRId64 " %s: %.2fx the mean's FLOPs (%s%s), at %.2fx its speed.",
-                  summary->profile.slowest->rank, causes[work->cause], work->work_ratio,
-                  precision ? precision : wording_flops_source(summary->profile.flops_source),
-                  precision ? " precision" : "", work->speed_ratio);
+    struct words basis;
+    if (precision)
+        TEXT_SET(basis.text, "%s precision", precision);
+    else
+        TEXT_SET(basis.text, "%s", wording_flops_source(summary->profile.flops_source));
+    sheet_say(sheet, "Rank %" PRId64 " %s: %.2fx the mean's FLOPs (%s), at %.2fx its speed.",
+              summary->profile.slowest->rank, causes[work->cause], work->work_ratio, basis.text,
+              work->speed_ratio);
 }
 
 static void print_kernel(struct table *table, const struct function_profile *kernel,
                          const struct roofline_point *point)
 {
     double share = point->flops_per_s / point->ceiling_per_s;
-    const char *bound = point->bound_by_memory ? "memory" : "compute";
+    const char *bound = NULL;
+    if (!isnan(point->ceiling_per_s))
+        bound = point->bound_by_memory ? "memory" : "compute";
     bool is_estimate = kernel->calls_estimated;
-    bool has_ceiling = !isnan(point->ceiling_per_s);
     const struct cell cells[] = {
         {CELL_INTEGER("function_id", kernel->id)},
         {CELL_COUNT(NULL, kernel->calls), .heading = "calls", .is_estimate = is_estimate,
@@ -40,8 +46,7 @@ static void print_kernel(struct table *table, const struct function_profile *ker
         {CELL_GIGA("ceiling_gflops_per_s", point->ceiling_per_s), .heading = "ceiling"},
         {CELL_SHARE(NULL, share), .heading = "reached", .width = 7},
         {CELL_BAR(share), .heading = "", .width = BAR_COLUMNS},
-        {CELL_TEXT("bound", has_ceiling ? bound : NULL), .heading = "bound", .width = 7,
-         .words = has_ceiling ? NULL : "?"},
+        {CELL_TEXT("bound", bound), .heading = "bound", .width = 7, .words = bound ? NULL : "?"},
         {CELL_TEXT("name", kernel->name), .heading = "kernel (model)", .width = NAME_COLUMNS},
     };
     TABLE_PRINT_ROW(table, cells);
@@ -75,6 +80,19 @@ void summary_print_roofline(struct sheet *sheet, const struct summary *summary)
             wording_giga(ceilings.flops_per_s).text, wording_giga(ceilings.bytes_per_s).text);
 }
 
+static struct words word_flops_origin(const struct summary *summary)
+{
+    const struct profile *profile = &summary->profile;
+    struct words words = {"from hardware counters"};
+    if (profile->flops_source == FLOPS_FROM_EMULATOR)
+        TEXT_SET(words.text, "emulated");
+    if (summary->flops_from)
+        TEXT_ADD(words.text, ", in %s", wording_fit(summary->flops_from, 30).text);
+    if (profile->model_coverage > 0)
+        TEXT_ADD(words.text, "; a kernel's are from the model");
+    return words;
+}
+
 void summary_print_counters(struct sheet *sheet, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
@@ -92,12 +110,7 @@ void summary_print_counters(struct sheet *sheet, const struct summary *summary)
             "FLOPs are unknown where threads or children without counters, such as BLAS's, did "
             "the work.");
     else if (!profile->flops_note)
-        sheet_say(sheet, "FLOPs are %s%s%s%s.",
-                  profile->flops_source == FLOPS_FROM_EMULATOR ? "emulated"
-                                                               : "from hardware counters",
-                  summary->flops_from ? ", in " : "",
-                  summary->flops_from ? wording_fit(summary->flops_from, 30).text : "",
-                  profile->model_coverage > 0 ? "; a kernel's are from the model" : "");
+        sheet_say(sheet, "FLOPs are %s.", word_flops_origin(summary).text);
     const char *precision = flops_only_precision(profile);
     if (precision)
         sheet_say(sheet,
@@ -114,10 +127,10 @@ void summary_print_counters(struct sheet *sheet, const struct summary *summary)
                       wording_fit(counter->name, 36).text);
             continue;
         }
+        const char *caveat = "";
+        if (counter->role && flops_have_real_times(profile))
+            caveat = "; a short function's share is an estimate";
         sheet_say(sheet, "%s: %s in all%s.", wording_fit(counter->name, 36).text,
-                  wording_count(sum).text,
-                  counter->role && flops_have_real_times(profile)
-                      ? "; a short function's share is an estimate"
-                      : "");
+                  wording_count(sum).text, caveat);
     }
 }

@@ -1,4 +1,4 @@
-/* The tables of functions, MPI calls and call paths. */
+/* This file prints the tables of functions, MPI calls and call paths. */
 #include "tools/summary/summary.h"
 
 #include <math.h>
@@ -8,7 +8,7 @@ enum { FUNCTION_LINES = 8, MPI_LINES = 5, TREE_LINES = 30, DEEPEST_INDENT = 24 }
 
 #define FUNCTION_CSV "id,name,kind,module,file,line,"
 
-/* A function's or a call path's least, mean or most time over the ranks. */
+/* This cell holds a function's or a call path's least, mean or most time over the ranks. */
 #define SPREAD_CELL(row, name) \
     CELL_SECONDS(#name "_s", (row)->name##_s), .heading = #name, .is_estimate = (row)->counted
 
@@ -18,19 +18,31 @@ static void print_share(struct table *table, const struct summary *summary, cons
     const struct function_profile *function = subject;
     const struct function_on_rank *share = &function->by_rank[position];
     const struct rank_profile *rank = &summary->profile.ranks.items[position];
-    bool is_sampled = function->estimated;
-    bool has_rate = function->flops >= 0 && flops_have_real_times(&summary->profile);
+    int64_t calls = share->calls;
+    int64_t primitive_calls = share->primitive_calls;
+    int64_t samples = TRACE_UNKNOWN;
+    if (function->estimated) {
+        calls = TRACE_UNKNOWN;
+        primitive_calls = TRACE_UNKNOWN;
+        samples = share->samples;
+    }
+    int64_t flops = TRACE_UNKNOWN;
+    double gflops_per_s = NAN;
+    if (function->flops >= 0) {
+        flops = share->flops;
+        if (flops_have_real_times(&summary->profile))
+            gflops_per_s = (double)share->flops / (double)share->inclusive_ns;
+    }
     const struct cell cells[] = {
         {CELL_INTEGER(NULL, rank->rank), .csv_key = "rank"},
-        {CELL_COUNT("calls", is_sampled ? TRACE_UNKNOWN : share->calls)},
-        {CELL_COUNT("primitive_calls", is_sampled ? TRACE_UNKNOWN : share->primitive_calls)},
+        {CELL_COUNT("calls", calls)},
+        {CELL_COUNT("primitive_calls", primitive_calls)},
         {CELL_SECONDS("inclusive_s", (double)share->inclusive_ns / 1e9)},
         {CELL_SECONDS("exclusive_s", (double)share->exclusive_ns / 1e9)},
         {CELL_BYTES("bytes", share->bytes)},
-        {CELL_COUNT("flops", function->flops < 0 ? TRACE_UNKNOWN : share->flops)},
-        {CELL_REAL("gflops_per_s",
-                   has_rate ? (double)share->flops / (double)share->inclusive_ns : NAN)},
-        {CELL_COUNT("samples", is_sampled ? share->samples : TRACE_UNKNOWN)},
+        {CELL_COUNT("flops", flops)},
+        {CELL_REAL("gflops_per_s", gflops_per_s)},
+        {CELL_COUNT("samples", samples)},
     };
     if (table->sheet->json || rank->state != RANK_MISSING)
         TABLE_PRINT_ROW(table, cells);
@@ -62,8 +74,11 @@ static void print_function(struct table *table, const struct summary *summary,
 {
     const struct profile *profile = &summary->profile;
     bool of_calls = view->of_calls;
+    const char *bytes_words = function->bytes ? NULL : "-";
     struct words calls = wording_calls(function->calls, function->samples);
-    struct words bandwidth = of_calls ? word_bandwidth(summary, function) : (struct words){""};
+    struct words bandwidth = {""};
+    if (of_calls)
+        bandwidth = word_bandwidth(summary, function);
     struct words label = wording_function(function, sheet_room(table->sheet, view->name_columns));
     const struct cell cells[] = {
         {CELL_INTEGER("id", function->id)},
@@ -89,7 +104,7 @@ static void print_function(struct table *table, const struct summary *summary,
          .csv_key = "exclusive_mean_s", .heading = "self", .is_estimate = function->counted,
          .is_absent = of_calls},
         {CELL_BYTES(NULL, function->bytes), .csv_key = "bytes",
-         .heading = of_calls ? "bytes" : NULL, .words = function->bytes ? NULL : "-"},
+         .heading = of_calls ? "bytes" : NULL, .words = bytes_words},
         {CELL_COUNT(NULL, function->flops), .csv_key = "flops", .heading = view->flops_heading,
          .is_estimate = function->flops_estimated},
         {CELL_FIGURE(bandwidth.text), .heading = "bandwidth", .width = 10, .is_absent = !of_calls},
@@ -120,7 +135,7 @@ static void print_own_functions(struct sheet *sheet, const struct summary *summa
     view.name_columns = view.flops_heading ? 37 : 46;
     if (phases->functions_of_loop)
         TEXT_SET(view.title.text, "function (%smain loop, outside %s)",
-                 phases->functions_estimated ? "~" : "", comm);
+                 wording_estimate_mark(phases->functions_estimated), comm);
     else
         TEXT_SET(view.title.text, "function (time outside %s, by rank)", comm);
     struct table table = table_begin(sheet, NULL, NULL);
@@ -172,13 +187,16 @@ static void print_path(struct table *table, const struct summary *summary,
 {
     const struct function_profile *function = path->function;
     struct words calls = wording_calls(path->calls, path->samples);
-    const char *title = summary->profile.uses_torch ? "call tree (time with comm, by rank)"
-                                                    : "call tree (time with MPI, by rank)";
+    const char *title = "call tree (time with MPI, by rank)";
+    if (summary->profile.uses_torch)
+        title = "call tree (time with comm, by rank)";
     int indent = MIN(path->depth, DEEPEST_INDENT);
     struct words label;
-    if (sheet_has_words(table->sheet))
-        TEXT_SET(label.text, "%*s%s%s", indent, "", path->folded ? "[folded] " : "",
-                 wording_function(function, (path->folded ? 45 : 54) - indent).text);
+    if (sheet_has_words(table->sheet)) {
+        const char *mark = path->folded ? "[folded] " : "";
+        int columns = 54 - (int)strlen(mark) - indent;
+        TEXT_SET(label.text, "%*s%s%s", indent, "", mark, wording_function(function, columns).text);
+    }
     const struct cell cells[] = {
         {CELL_INTEGER(NULL, (int64_t)table->rows), .csv_key = "path"},
         {CELL_INTEGER("parent", path->parent)},
@@ -188,7 +206,7 @@ static void print_path(struct table *table, const struct summary *summary,
         {CELL_TEXT(NULL, function_kind(function->kind)->name), .csv_key = "kind"},
         {CELL_TEXT(NULL, function->module), .csv_key = "module"},
         {CELL_TEXT(NULL, function->file), .csv_key = "file"},
-        {CELL_INTEGER(NULL, function->file[0] ? function->line : TRACE_UNKNOWN), .csv_key = "line"},
+        {CELL_INTEGER(NULL, wording_line_of(function)), .csv_key = "line"},
         {CELL_FLAG("folded", path->folded)},
         {CELL_FLAG("estimated", path->estimated || path->counted)},
         {CELL_COUNT("calls", path->calls), .heading = "calls",
@@ -214,16 +232,22 @@ static size_t paths_from(const call_paths *paths, double threshold_s)
     return count;
 }
 
-/* The least time that keeps the tree within `lines`. No parent is shorter than its child. */
+/*
+ * Returns the least time that keeps the tree within `lines`. No parent is shorter than its child.
+ */
 static double threshold_for(const call_paths *paths, size_t lines)
 {
     double low_s = 0;
     double high_s = 1e9;
     if (paths->count <= lines)
         return 0;
-    for (int i = 0; i < 64; i++)
-        *(paths_from(paths, (low_s + high_s) / 2) > lines ? &low_s : &high_s) =
-            (low_s + high_s) / 2;
+    for (int i = 0; i < 64; i++) {
+        double middle_s = (low_s + high_s) / 2;
+        if (paths_from(paths, middle_s) > lines)
+            low_s = middle_s;
+        else
+            high_s = middle_s;
+    }
     return high_s;
 }
 
@@ -237,7 +261,7 @@ static void print_longest_paths(struct table *table, const struct summary *summa
     }
     for (size_t i = 0; i < summary->paths.count; i++) {
         const struct call_path *path = &summary->paths.items[i];
-        /* Unless the notes speak of folding, these are a library's passing calls. */
+        /* Unless the notes speak of folding, folded paths are a library's passing calls. */
         if (path->folded && !summary->top &&
             !(summary->profile.shortfalls & SHORTFALL_PATHS_FOLDED))
             continue;

@@ -1,4 +1,4 @@
-/* What only GPU jobs have. */
+/* This file prints the sections that only GPU jobs have. */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
@@ -39,8 +39,10 @@ static void say_extremes(struct sheet *sheet, const struct summary *summary)
     const struct gpu_device *least = summary->gpu.devices.items;
     const struct gpu_device *most = least;
     FOR_EACH (device, summary->gpu.devices) {
-        least = share_of(device) < share_of(least) ? device : least;
-        most = share_of(device) >= share_of(most) ? device : most;
+        if (share_of(device) < share_of(least))
+            least = device;
+        if (share_of(device) >= share_of(most))
+            most = device;
     }
     struct words words = word_device(MIN(least, most));
     if (least != most)
@@ -59,8 +61,10 @@ static void print_devices(struct sheet *sheet, const struct summary *summary)
             {CELL_SECONDS("busy_s", device->busy_s)},
             {CELL_SECONDS("span_s", device->span_s)},
         };
-        if (summary->by_gpu)
-            sheet_say(sheet, "%s  %s", table.rows ? "" : "\nGPU busy:\n", word_device(device).text);
+        if (summary->by_gpu) {
+            const char *heading = table.rows ? "" : "\nGPU busy:\n";
+            sheet_say(sheet, "%s  %s", heading, word_device(device).text);
+        }
         TABLE_PRINT_ROW(&table, cells);
     }
     table_end(&table);
@@ -121,7 +125,7 @@ static void print_row(struct table *table, const struct summary *summary, enum g
         {CELL_TEXT(NULL, lists[list].key), .csv_key = "kind"},
         {CELL_TEXT("name", row->function->name)},
         PLACE_CELLS(place),
-        {CELL_TEXT("caller", row->caller ? row->caller->name : NULL), .is_absent = is_idle},
+        {CELL_TEXT("caller", wording_name_of(row->caller)), .is_absent = is_idle},
         {CELL_COUNT("calls", row->all.calls), .heading = "calls", .is_absent = is_idle},
         {CELL_FIGURE(""), .heading = "", .is_absent = !is_idle},
         {CELL_SECONDS("total_s", row->all.time_s)},
@@ -154,7 +158,11 @@ static size_t most_rows(const struct sheet *sheet, const struct summary *summary
         return summary_squeezed(summary, KERNEL_LINES);
     if (list > GPU_TRANSFERS || summary->squeeze >= SUMMARY_TIGHT_SQUEEZE || !rows->count)
         return 0;
-    return rows->items->slowest.time_s < NOTABLE_SHARE * summary->profile.facts.runtime_s ? 0 : 1;
+    bool is_negligible =
+        rows->items->slowest.time_s < NOTABLE_SHARE * summary->profile.facts.runtime_s;
+    if (is_negligible)
+        return 0;
+    return 1;
 }
 
 void summary_print_gpu(struct sheet *sheet, const struct summary *summary)
@@ -174,7 +182,8 @@ void summary_print_gpu(struct sheet *sheet, const struct summary *summary)
             table_begin(sheet, lists[list].key,
                         "kind,name,file,line,calls,bytes,total_s,max_s,slowest_rank,awaited_s");
         table.follows_text = !summary->by_gpu;
-        table.of_rows = summary->by_gpu ? gpu->lists[list].count : 0;
+        if (summary->by_gpu)
+            table.of_rows = gpu->lists[list].count;
         for (size_t i = 0; i < count; i++)
             print_row(&table, summary, list, &gpu->lists[list].items[i]);
         table_end(&table);

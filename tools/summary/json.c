@@ -1,4 +1,7 @@
-/* The summary as JSON: the facts of the run, and the order of the sections that follow them. */
+/*
+ * This file prints the summary as JSON. It has the facts of the run, and sets the order of the
+ * sections that follow them.
+ */
 #include "tools/summary/summary.h"
 
 enum { JSON_FORMAT_VERSION = 1 };
@@ -52,7 +55,7 @@ void summary_json_run(struct sheet *sheet, const struct summary *summary)
     json_count(json, "slowest_rank", profile->slowest ? profile->slowest->rank : TRACE_UNKNOWN);
     json_real(json, "excess_s", summary->verdict.excess_s);
     json_count(json, "function_id", function ? function->id : TRACE_UNKNOWN);
-    json_text(json, "function", function ? function->name : NULL);
+    json_text(json, "function", wording_name_of(function));
     summary_json_user_line(json, "user_line", summary, &summary->verdict_line);
     static const char *const causes[] = {NULL, "more work", "slower", "both"};
     json_text(json, "flops_cause", causes[summary->verdict.work.cause]);

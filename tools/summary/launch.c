@@ -35,7 +35,10 @@ bool launch_is_direct(void)
     return true;
 }
 
-/* First beside the launcher, as in a conda environment, and then wherever the loader looks. */
+/*
+ * The library is sought first beside the launcher, as in a conda environment, and then wherever the
+ * loader looks.
+ */
 static bool load_library(const struct launch *launch)
 {
     static const char *const sonames[] = {"libmpi.so.12",    "libmpich.so.12",  "libmpi_cray.so.12",
@@ -47,14 +50,27 @@ static bool load_library(const struct launch *launch)
     char path[PATH_MAX];
     TEXT_SET(link, "/proc/%d/exe", (int)getppid());
     path_folder(folder, sizeof folder, realpath(link, launcher) ? launcher : "/");
+    size_t first_soname = 0;
+    if (is_open_mpi)
+        first_soname = COUNT_OF(sonames) - 1;
     for (int anywhere = 0; anywhere < 2; anywhere++) {
-        for (size_t i = is_open_mpi ? COUNT_OF(sonames) - 1 : 0; i < COUNT_OF(sonames); i++) {
+        for (size_t i = first_soname; i < COUNT_OF(sonames); i++) {
             TEXT_SET(path, "%s/../lib/%s", folder, sonames[i]);
             if (dlopen(anywhere ? sonames[i] : path, RTLD_NOW | RTLD_GLOBAL))
                 return mpi_library_find(NULL);
         }
     }
     return false;
+}
+
+static const char *reason_to_work_alone(bool is_loaded)
+{
+    if (!is_loaded)
+        return "no MPI library was found; put its folder on LD_LIBRARY_PATH";
+    if (!joined)
+        return "mpyprof was built without a back end for this MPI";
+    return "the MPI library that was found is not this launcher's; put that one's folder on "
+           "LD_LIBRARY_PATH";
 }
 
 bool launch_join(struct process_group *group)
@@ -67,11 +83,7 @@ bool launch_join(struct process_group *group)
     if (group->size > 1 || (launch.ranks < 2 && launch.local_ranks < 2 && launch.rank < 1))
         return true;
     if (launch.rank == 0)
-        text_say("one process does all the work: %s",
-                 !is_loaded ? "no MPI library was found; put its folder on LD_LIBRARY_PATH"
-                 : !joined  ? "mpyprof was built without a back end for this MPI"
-                            : "the MPI library that was found is not this launcher's; put that "
-                              "one's folder on LD_LIBRARY_PATH");
+        text_say("one process does all the work: %s", reason_to_work_alone(is_loaded));
     else
         launch_leave();
     return launch.rank == 0;

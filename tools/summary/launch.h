@@ -1,6 +1,6 @@
 /*
- * mpyprof-summary as an MPI job. The command links to no MPI, so that it runs on a laptop: under a
- * launcher it loads that launcher's.
+ * This module runs mpyprof-summary as an MPI job. The command links to no MPI, so that it runs on a
+ * laptop. Under a launcher, it loads that launcher's MPI.
  */
 #pragma once
 
@@ -8,11 +8,14 @@
 
 /* Whether a launcher started this very process as one of several, and not its parent. */
 bool launch_is_direct(void);
-/* If they cannot work together, the first process says why and works alone; the rest get false. */
+/*
+ * Joins the launcher's processes in a group. If they cannot work together, the first process says
+ * why and works alone, and the others get false.
+ */
 bool launch_join(struct process_group *group);
 void launch_leave(void);
 
-/* For each ABI, by mpi_session.c. */
+/* mpi_session.c defines one of these for each ABI. */
 struct mpi_session {
     const char *abi;
     bool (*join)(struct process_group *group);

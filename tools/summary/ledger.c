@@ -1,4 +1,4 @@
-/* The ledger: its rows, and for people their sums by class. */
+/* This file prints the ledger's rows and, for people, their sums by class. */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
@@ -16,8 +16,8 @@ static void print_row(struct table *table, const struct summary *summary,
         {CELL_INTEGER("rank", row->rank), .heading = "rank", .width = 6},
         {CELL_INTEGER("thread", row->thread), .heading = "thread", .width = 6},
         {CELL_NAME("phase", phase_name(row->phase)), .heading = "phase", .width = 9},
-        {CELL_NAME("function", row->function ? row->function->name : NULL)},
-        {CELL_NAME("file", place ? place->file : NULL)},
+        {CELL_NAME("function", wording_name_of(row->function))},
+        {CELL_NAME("file", wording_file_of(place))},
         {CELL_INTEGER("line", row->site ? row->site->line : TRACE_UNKNOWN)},
         {CELL_NAME("class", ledger_class_name(row->time_class)), .heading = "class", .width = 13},
         {CELL_SECONDS("time_s", row->time_s), .heading = "time", .is_estimate = row->estimated,
@@ -41,7 +41,7 @@ static void print_rows(struct sheet *sheet, const struct summary *summary, const
     table_end(&table);
 }
 
-/* Means over the ranks. */
+/* These sums are means over the ranks. */
 struct class_sums {
     double main_s[PHASE_COUNT]; /* the last is the sum of all phases */
     double others_s;

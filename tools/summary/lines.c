@@ -1,4 +1,7 @@
-/* Timed lines beside their source, the lines that made MPI calls, and the samples' hot spots. */
+/*
+ * This file prints timed lines beside their source, the lines that made MPI calls, and the samples'
+ * hot spots.
+ */
 #include "common/file.h"
 #include "tools/summary/summary.h"
 
@@ -37,19 +40,25 @@ static bool has_run(const struct line_profile *line)
 
 static size_t indent_of(const struct line_profile *line)
 {
-    return line->text ? strspn(line->text, " \t") : 0;
+    if (!line->text)
+        return 0;
+    return strspn(line->text, " \t");
 }
 
 static struct words word_source(const struct line_profile *line, size_t common_indent)
 {
-    const char *text = line->text                                ? line->text
-                       : line->function->kind == FUNCTION_NATIVE ? path_base(line->file)
-                                                                 : "";
+    const char *text = "";
+    if (line->text)
+        text = line->text;
+    else if (line->function->kind == FUNCTION_NATIVE)
+        text = path_base(line->file);
     size_t indent = indent_of(line);
     int columns = 0;
     for (size_t i = common_indent; i < indent; i++)
         columns += text[i] == '\t' ? TAB_COLUMNS : 1;
-    columns = !text[indent] ? 0 : columns < SOURCE_COLUMNS / 2 ? columns : SOURCE_COLUMNS / 2;
+    if (!text[indent])
+        columns = 0;
+    columns = MIN(columns, SOURCE_COLUMNS / 2);
     struct words words;
     TEXT_SET(words.text, "%*s%s", columns, "",
              wording_fit(text + indent, SOURCE_COLUMNS - columns).text);
@@ -81,7 +90,9 @@ static struct words word_line(const struct line_profile *line, const struct line
 {
     if (view->kind == LINE_TIMED)
         return word_source(line, view->common_indent);
-    return view->kind == LINE_SITE ? word_site(line) : word_spot(line);
+    if (view->kind == LINE_SITE)
+        return word_site(line);
+    return word_spot(line);
 }
 
 static void print_share(struct table *table, const struct summary *summary, const void *subject,
@@ -109,7 +120,25 @@ static void print_line(struct table *table, const struct summary *summary,
     bool is_spot = view->kind == LINE_SPOT;
     short width = is_timed ? 7 : 8;
     int64_t hits = line->estimated ? TRACE_UNKNOWN : line->hits;
-    const char *blank = is_timed && !has_run(line) ? "" : NULL;
+    const char *blank = NULL;
+    if (is_timed && !has_run(line))
+        blank = "";
+    const char *min_heading = "min";
+    const char *mean_heading = "mean";
+    const char *max_heading = "max";
+    if (is_spot) {
+        min_heading = "~min";
+        mean_heading = "~mean";
+        max_heading = "~max";
+    }
+    const char *name_key = "function";
+    const char *hits_key = "total_hits";
+    const char *hits_heading = "hits";
+    if (is_site) {
+        name_key = "name";
+        hits_key = "total_calls";
+        hits_heading = "calls";
+    }
     struct words label;
     struct words hits_in_words;
     struct words per_hit = {"-"};
@@ -126,21 +155,20 @@ static void print_line(struct table *table, const struct summary *summary,
         {CELL_INTEGER(NULL, line->line), .csv_key = "line", .heading = is_timed ? "line" : NULL,
          .width = 5},
         {CELL_INTEGER("function_id", line->function->id), .csv_key = "id"},
-        {CELL_TEXT(is_site ? "name" : "function", line->function->name), .csv_key = "name"},
+        {CELL_TEXT(name_key, line->function->name), .csv_key = "name"},
         {CELL_TEXT(NULL, function_kind(line->function->kind)->name), .csv_key = "kind"},
         {CELL_TEXT(is_timed ? "source" : NULL, line->text), .csv_key = "source"},
         {CELL_FLAG("estimated", line->estimated), .is_absent = !is_timed},
         {CELL_TEXT("native_caller", line->caller), .is_absent = !is_site},
-        {CELL_TEXT("innermost", line->leaf ? line->leaf->name : NULL), .is_absent = !is_spot},
+        {CELL_TEXT("innermost", wording_name_of(line->leaf)), .is_absent = !is_spot},
         {CELL_NAME("library", line->leaf ? line->leaf->module : NULL), .is_absent = !is_spot},
-        {CELL_COUNT(is_site ? "total_calls" : "total_hits", hits), .csv_key = "hits",
-         .heading = is_site ? "calls" : "hits", .width = width,
+        {CELL_COUNT(hits_key, hits), .csv_key = "hits", .heading = hits_heading, .width = width,
          .words = blank ?: hits_in_words.text, .is_absent = is_spot},
-        {CELL_SECONDS("min_s", line->min_s), .heading = is_spot ? "~min" : "min", .width = width,
+        {CELL_SECONDS("min_s", line->min_s), .heading = min_heading, .width = width,
          .words = blank},
-        {CELL_SECONDS("mean_s", line->mean_s), .heading = is_spot ? "~mean" : "mean",
-         .width = width, .words = blank},
-        {CELL_SECONDS("max_s", line->max_s), .heading = is_spot ? "~max" : "max", .width = width,
+        {CELL_SECONDS("mean_s", line->mean_s), .heading = mean_heading, .width = width,
+         .words = blank},
+        {CELL_SECONDS("max_s", line->max_s), .heading = max_heading, .width = width,
          .words = blank},
         {CELL_INTEGER("slowest_rank", line->slowest_rank)},
         {CELL_FIGURE(blank ?: per_hit.text), .heading = "per hit", .width = 7,
@@ -159,8 +187,9 @@ static void print_line(struct table *table, const struct summary *summary,
 static void print_list(struct sheet *sheet, const struct summary *summary, const char *key,
                        const line_list *lines, size_t shown, struct line_view view)
 {
-    size_t count =
-        MIN(summary_shown(sheet, summary, lines->count, shown), summary->most_rows ?: SIZE_MAX);
+    size_t count = summary_shown(sheet, summary, lines->count, shown);
+    if (summary->most_rows)
+        count = MIN(count, summary->most_rows);
     struct table table = table_begin(sheet, key, LINE_CSV);
     table.follows_text = view.kind == LINE_SPOT;
     for (size_t i = 0; i < count; i++)
@@ -191,7 +220,10 @@ static void print_function(struct sheet *sheet, const struct summary *summary,
     table_end(&table);
 }
 
-/* Samples find every function, and these would otherwise take the places of the program's. */
+/*
+ * Samples find every function, so start-up's functions would otherwise take the places of the
+ * program's.
+ */
 static bool is_start_up(const struct line_profile *line)
 {
     return line->estimated && (text_starts_with(line->file, "<frozen ") ||
@@ -231,8 +263,10 @@ void summary_print_hot_spots(struct sheet *sheet, const struct summary *summary)
 void summary_print_lines(struct sheet *sheet, const struct summary *summary)
 {
     const struct lines *lines = &summary->lines;
-    if (sheet->json &&
-        (summary_is_sampled(summary) ? !summary->region : lines->hot_spots.count > 0))
+    bool has_hot_spots = lines->hot_spots.count > 0;
+    if (summary_is_sampled(summary))
+        has_hot_spots = !summary->region;
+    if (sheet->json && has_hot_spots)
         summary_print_hot_spots(sheet, summary);
     if (sheet_has_words(sheet))
         print_by_function(sheet, summary);

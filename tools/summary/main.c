@@ -1,4 +1,8 @@
-/* mpyprof-summary. */
+/*
+ * mpyprof-summary says where a run's time went. This file reads its options, and chooses what to
+ * print.
+ */
+#include "tools/check_facts.h"
 #include "tools/input.h"
 #include "tools/summary/launch.h"
 #include "tools/summary/summary.h"
@@ -42,7 +46,7 @@ static const struct cli cli = {
 
 typedef void printer(const struct summary *);
 
-/* One table: of functions, unless an option chooses another. */
+/* Prints one table, which is that of the functions unless an option chooses another. */
 static void print_csv(const struct summary *summary)
 {
     struct sheet sheet = {.format = SHEET_CSV};
@@ -78,44 +82,83 @@ static void add_change(struct summary *summary, const char *text)
     summary->asked[summary->asked_count++] = text;
 }
 
+static printer *choose_format(printer *earlier, printer *chosen)
+{
+    if (earlier != summary_print_text && earlier != chosen)
+        cli_usage_error(&cli, "choose one of --json and --csv");
+    return chosen;
+}
+
 static printer *read_options(struct summary *summary, bool *in_parallel, int argc, char **argv)
 {
     printer *print = summary_print_text;
     for (int option; (option = cli_next_option(&cli, argc, argv)) != -1;) {
-        summary->tree |= option == 't';
-        summary->by_task |= option == 'k';
-        summary->per_rank |= option == 'p';
-        summary->by_line |= option == 'l';
-        if (option == 'R')
+        switch (option) {
+        case 't':
+            summary->tree = true;
+            break;
+        case 'k':
+            summary->by_task = true;
+            break;
+        case 'p':
+            summary->per_rank = true;
+            break;
+        case 'l':
+            summary->by_line = true;
+            break;
+        case 'R':
             summary->region = optarg;
-        summary->by_wait |= option == 'w';
-        *in_parallel |= option == 'P';
-        summary->by_message |= option == 'm';
-        summary->by_file |= option == 'i';
-        summary->by_memory |= option == 'y';
-        summary->by_ledger |= option == 'e';
-        summary->by_gpu |= option == 'g';
-        summary->by_metric |= option == 'M';
-        summary->roofline |= option == 'o';
-        if (option == 'f')
+            break;
+        case 'w':
+            summary->by_wait = true;
+            break;
+        case 'P':
+            *in_parallel = true;
+            break;
+        case 'm':
+            summary->by_message = true;
+            break;
+        case 'i':
+            summary->by_file = true;
+            break;
+        case 'y':
+            summary->by_memory = true;
+            break;
+        case 'e':
+            summary->by_ledger = true;
+            break;
+        case 'g':
+            summary->by_gpu = true;
+            break;
+        case 'M':
+            summary->by_metric = true;
+            break;
+        case 'o':
+            summary->roofline = true;
+            break;
+        case 'f':
             summary->flops_from = optarg;
-        if (option == 'W')
+            break;
+        case 'W':
             add_change(summary, optarg);
-        if (option == 'n')
+            break;
+        case 'n':
             summary->top = (size_t)cli_positive_number(&cli, "--top", optarg);
-        if (option == 'r')
+            break;
+        case 'r':
             summary->rank_list = input_rank_list(&cli, optarg);
-        if (option == 'j' || option == 'c') {
-            printer *chosen = option == 'j' ? summary_print_json : print_csv;
-            if (print != summary_print_text && print != chosen)
-                cli_usage_error(&cli, "choose one of --json and --csv");
-            print = chosen;
+            break;
+        case 'j':
+            print = choose_format(print, summary_print_json);
+            break;
+        case 'c':
+            print = choose_format(print, print_csv);
+            break;
         }
     }
-    if (print == print_csv && summary->tree + summary->by_line + summary->by_wait +
-                                      summary->by_metric + summary->by_gpu + summary->by_file +
-                                      summary->by_memory + summary->by_ledger >
-                                  1)
+    int tables = summary->tree + summary->by_line + summary->by_wait + summary->by_metric +
+                 summary->by_gpu + summary->by_file + summary->by_memory + summary->by_ledger;
+    if (print == print_csv && tables > 1)
         cli_usage_error(&cli, "a CSV file holds one table: choose one of --tree, --lines, --waits, "
                               "--io, --memory, --ledger, --gpu and --metrics");
     if (summary->asked_workers && summary->changes.count)
@@ -129,8 +172,31 @@ static printer *read_options(struct summary *summary, bool *in_parallel, int arg
     return print;
 }
 
+/* Answers mpyprof-run --check, and returns the exit status. */
+static int print_check_facts(const char *path)
+{
+    struct trace trace;
+    struct profile profile = {0};
+    if (input_open(&trace, path) && profile_compute(&profile, &trace, (struct profile_scope){0}) &&
+        flops_compute(&profile)) {
+        struct check_facts facts = {0};
+        TEXT_SET(facts.python, "%s", profile.facts.python);
+        TEXT_SET(facts.mpi_library, "%s", profile.facts.mpi_library);
+        TEXT_SET(facts.writer, "%s", profile.facts.writer);
+        if (profile.flops_note)
+            TEXT_SET(facts.flops_note, "%s", profile.flops_note);
+        facts.shortfalls = profile.shortfalls;
+        check_facts_print(&facts);
+    }
+    profile_free(&profile);
+    trace_close(&trace);
+    return cli_finish(&trace.failure);
+}
+
 int main(int argc, char **argv)
 {
+    if (argc == 3 && strcmp(argv[1], CHECK_FACTS_OPTION) == 0)
+        return print_check_facts(argv[2]);
     struct summary summary = {0};
     bool in_parallel = false;
     printer *print = read_options(&summary, &in_parallel, argc, argv);
@@ -143,11 +209,14 @@ int main(int argc, char **argv)
     struct trace trace;
     if (process_group_agree(&group, input_open(&trace, path), &trace.failure)) {
         int64_t chosen = input_count_ranks(&cli, &trace, summary.rank_list);
-        summary.per_rank |= print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED;
+        if (print == summary_print_json && chosen <= MOST_RANKS_LISTED_UNASKED)
+            summary.per_rank = true;
         summary.with_each_rank = summary.per_rank && print != summary_print_text;
-        enum wait_effort effort = summary.by_wait || summary.by_message || in_parallel ? WAITS_ALL
-                                  : print == print_csv && !summary.by_ledger           ? WAITS_NONE
-                                                                             : WAITS_QUICKLY;
+        enum wait_effort effort = WAITS_QUICKLY;
+        if (summary.by_wait || summary.by_message || in_parallel)
+            effort = WAITS_ALL;
+        else if (print == print_csv && !summary.by_ledger)
+            effort = WAITS_NONE;
         /* Each process has taken its snapshot at another moment. */
         if (trace.is_snapshot || (!in_parallel && trace.facts.ranks < FEWEST_RANKS_SHARED_UNASKED))
             summary.group = &process_group_alone;
@@ -158,7 +227,9 @@ int main(int argc, char **argv)
         summary_free(&summary);
     }
     trace_close(&trace);
-    int status = group.rank == 0 ? cli_finish(&trace.failure) : EXIT_DONE;
+    int status = EXIT_DONE;
+    if (group.rank == 0)
+        status = cli_finish(&trace.failure);
     launch_leave();
     return status;
 }

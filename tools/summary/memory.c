@@ -1,4 +1,4 @@
-/* Memory over time, and the lines that hold it. */
+/* This file prints memory over time, and the lines that hold it. */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
@@ -62,19 +62,29 @@ void summary_json_memory_curve(struct json *json, const struct profile *profile,
     rows_free(&curve);
 }
 
-/* With a title and a label, the sums are those of the row's own rank, and stand for the row. */
+/*
+ * If a title and a label are given, the sums are those of the row's own rank, and stand for the
+ * row.
+ */
 static void print_sums(struct table *table, const struct summary *summary,
                        const struct memory_row *row, const struct memory_sums *sums,
                        const char *title, const char *label)
 {
-    bool is_sampled = summary->memory.is_sampled;
     const int64_t *bytes = sums->bytes;
+    int64_t at_peak_bytes = TRACE_UNKNOWN;
+    int64_t at_end_bytes = TRACE_UNKNOWN;
+    const char *at_peak_heading = NULL;
+    const char *at_end_heading = NULL;
+    if (summary->memory.is_sampled) {
+        at_peak_bytes = bytes[MEMORY_AT_PEAK];
+        at_end_bytes = bytes[MEMORY_AT_END];
+        at_peak_heading = "~at peak";
+        at_end_heading = "~at end";
+    }
     const struct cell cells[] = {
         {CELL_MEMORY("grown_bytes", bytes[MEMORY_GROWN]), .heading = "~grown", .width = 10},
-        {CELL_MEMORY("at_peak_bytes", is_sampled ? bytes[MEMORY_AT_PEAK] : TRACE_UNKNOWN),
-         .heading = is_sampled ? "~at peak" : NULL, .width = 10},
-        {CELL_MEMORY("at_end_bytes", is_sampled ? bytes[MEMORY_AT_END] : TRACE_UNKNOWN),
-         .heading = is_sampled ? "~at end" : NULL, .width = 10},
+        {CELL_MEMORY("at_peak_bytes", at_peak_bytes), .heading = at_peak_heading, .width = 10},
+        {CELL_MEMORY("at_end_bytes", at_end_bytes), .heading = at_end_heading, .width = 10},
         {CELL_INTEGER(NULL, row->rank), .csv_key = "rank", .heading = "rank", .width = 6},
         {CELL_WORDS(label), .heading = title},
     };
@@ -93,7 +103,7 @@ static void print_row(struct table *table, const struct summary *summary,
 {
     const struct cell cells[] = {
         PLACE_CELLS(row->site),
-        {CELL_TEXT("function", row->function ? row->function->name : NULL)},
+        {CELL_TEXT("function", wording_name_of(row->function))},
         {CELL_MEMORY("max_bytes", memory_sums_held(&summary->memory, &row->most)),
          .is_estimate = true, .estimate_key = "estimated"},
         {CELL_INTEGER("largest_rank", row->rank)},
@@ -101,8 +111,10 @@ static void print_row(struct table *table, const struct summary *summary,
     TABLE_OPEN_ROW(table, NULL, cells);
     if (!table->sheet->json) {
         struct words place = summary_word_place(summary, row->site, row->function);
-        place = wording_fit(place.text[0] ? place.text : "outside the program's lines",
-                            sheet_room(table->sheet, summary->memory.is_sampled ? 59 : 81));
+        if (!place.text[0])
+            TEXT_SET(place.text, "outside the program's lines");
+        int columns = summary->memory.is_sampled ? 59 : 81;
+        place = wording_fit(place.text, sheet_room(table->sheet, columns));
         print_sums(table, summary, row, &row->most,
                    "line (on the rank where it holds most; ~ is an estimate)", place.text);
     } else if (row->by_rank) {

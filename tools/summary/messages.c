@@ -1,4 +1,4 @@
-/* Who sends to whom, and the sizes of the messages. */
+/* This file prints who sends to whom, and the sizes of the messages. */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* Starts and ends the MPI that has been loaded. It is compiled once for each ABI. */
+/* This file starts and ends the MPI that has been loaded. It is compiled once for each ABI. */
 #include "pmpi/mpi_group.h"
 #include "tools/summary/launch.h"
 

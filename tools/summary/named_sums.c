@@ -1,4 +1,4 @@
-/* Named tracks, and the lines that issued their work. */
+/* This file prints named tracks, and the lines that issued their work. */
 #include "tools/summary/summary.h"
 
 enum { NAMES_SHOWN = 4, PARTS_SHOWN = 2, PARTS_SHOWN_IF_ASKED = 10 };
@@ -40,7 +40,9 @@ static void print_sum(struct table *table, const struct summary *summary,
                       const struct named_sum *sum)
 {
     struct sheet *sheet = table->sheet;
-    size_t usual_parts = summary->by_metric || sheet->page ? PARTS_SHOWN_IF_ASKED : PARTS_SHOWN;
+    size_t usual_parts = PARTS_SHOWN;
+    if (summary->by_metric || sheet->page)
+        usual_parts = PARTS_SHOWN_IF_ASKED;
     const struct cell cells[] = {
         {CELL_TEXT(NULL, "track"), .csv_key = "kind"},
         {CELL_SECONDS("total_s", (double)sum->total / 1e9), .heading = "in all"},

@@ -1,4 +1,7 @@
-/* The summary's last lines: counters, overhead, and whatever the trace is short of. */
+/*
+ * This file prints the summary's last lines: counters, overhead, and whatever the trace is short
+ * of.
+ */
 #include "common/rank_list.h"
 #include "tools/summary/summary.h"
 #include "tools/wording.h"
@@ -6,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-/* With any of these, the totals may lack calls. */
+/* With any of TOTALS_INEXACT's shortfalls, the totals may lack calls. */
 enum {
     TOTALS_INEXACT = SHORTFALL_CALLS_LOST | SHORTFALL_DAMAGED | SHORTFALL_NO_BACK_END |
                      SHORTFALL_TORCH_UNSEEN | SHORTFALL_PYTHON_UNKNOWN |
@@ -55,7 +58,7 @@ static const struct {
     {SHORTFALL_COMMUNICATORS_UNNAMED, "Communicators past the limit are unidentified"},
 };
 
-/* Prints the line if any rank is in `state`, or, given a `shortfall`, has that. */
+/* Prints `meaning` if any rank has the `shortfall` or, if that is 0, if any rank is in `state`. */
 static void note_ranks(struct sheet *sheet, const struct profile *profile, enum rank_state state,
                        int64_t shortfall, const char *meaning)
 {
@@ -63,13 +66,16 @@ static void note_ranks(struct sheet *sheet, const struct profile *profile, enum 
     size_t count = 0;
     for (size_t i = 0; i < profile->ranks.count && members; i++) {
         const struct rank_profile *rank = &profile->ranks.items[i];
-        count += members[rank->rank] =
-            shortfall ? rank->shortfalls & shortfall : rank->state == state;
+        if (shortfall)
+            members[rank->rank] = rank->shortfalls & shortfall;
+        else
+            members[rank->rank] = rank->state == state;
+        count += members[rank->rank];
     }
     if (count) {
         char list[28];
         rank_list_format(list, sizeof list, members, (size_t)profile->facts.ranks);
-        sheet_say(sheet, "%s (rank%s %s).", meaning, count > 1 ? "s" : "", list);
+        sheet_say(sheet, "%s (rank%s %s).", meaning, wording_plural(count), list);
     }
     free(members);
 }
@@ -79,12 +85,13 @@ static int64_t sum_of_known(const struct profile *profile, int column, int64_t s
     int64_t sum = 0;
     FOR_EACH (rank, profile->ranks) {
         int64_t value = profile->rank_rows.numbers[column][rank->rank];
-        sum += value > 0 && value < INT64_MAX - sum && (rank->shortfalls & shortfalls) ? value : 0;
+        if (value > 0 && value < INT64_MAX - sum && (rank->shortfalls & shortfalls))
+            sum += value;
     }
     return sum;
 }
 
-/* What was lost, and how much. The shortfalls' lines follow, and give the causes. */
+/* Prints what was lost, and how much. The shortfalls' lines follow, and give the causes. */
 static void print_losses(struct sheet *sheet, const struct profile *profile)
 {
     static const struct {
@@ -115,7 +122,8 @@ static void print_thinning(struct sheet *sheet, const struct profile *profile)
     double kept = 0;
     double dropped = 0;
     FOR_EACH (rank, profile->ranks) {
-        kept += (double)(rank->timeline_events > 0 ? rank->timeline_events : 0);
+        if (rank->timeline_events > 0)
+            kept += (double)rank->timeline_events;
         if (trace_rank_rows(profile->trace, TABLE_HOLES, rank->rank) && rank->dropped_events > 0)
             dropped += (double)rank->dropped_events;
     }
@@ -137,18 +145,23 @@ static void print_shortfalls(struct sheet *sheet, const struct profile *profile)
         bool exact = (shortfall & SPARES_TOTALS) && !(profile->shortfalls & TOTALS_INEXACT) &&
                      !profile->has_estimated_calls;
         char meaning[160];
-        TEXT_SET(meaning, "%s%s", shortfall_meanings[i].meaning, exact ? "; totals are exact" : "");
+        TEXT_SET(meaning, "%s", shortfall_meanings[i].meaning);
+        if (exact)
+            TEXT_ADD(meaning, "; totals are exact");
         if (shortfall)
             note_ranks(sheet, profile, RANK_COMPLETE, shortfall, meaning);
     }
 }
 
-/* All of the job's ranks have a say, whichever are shown. A missing one may have matched. */
+/*
+ * All of the job's ranks have a say, whichever are shown. A pattern may have matched on a missing
+ * rank.
+ */
 static void print_unmatched_patterns(struct sheet *sheet, const struct profile *profile)
 {
     const struct rows *rows = &profile->rank_rows;
-    for (const char *rest = rows_text(rows, RANKS_unmatched_patterns, 0);
-         *(rest += strspn(rest, " "));) {
+    const char *rest = rows_text(rows, RANKS_unmatched_patterns, 0);
+    for (rest += strspn(rest, " "); *rest; rest += strspn(rest, " ")) {
         char entry[TRACE_MAX_TEXT_BYTES];
         char shown[TRACE_MAX_TEXT_BYTES];
         int length = (int)strcspn(rest, " ");
@@ -201,7 +214,7 @@ static void print_scope(struct sheet *sheet, const struct profile *profile)
             "Libraries' brief calls may be on folded paths, and so count in their callers' rows.");
 }
 
-/* A finding says the same, where processes would help. */
+/* Where processes would help, a finding tells of these waits instead. */
 static void print_gil_waits(struct sheet *sheet, const struct summary *summary)
 {
     const double notable_share = 0.1;

@@ -1,4 +1,7 @@
-/* Start-up, the main loop and shutdown: a sentence for people, and a table in JSON. */
+/*
+ * This file prints start-up, the main loop and shutdown, as a sentence for people and as a table in
+ * JSON.
+ */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>

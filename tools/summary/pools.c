@@ -1,20 +1,25 @@
-/* The pools, and their tasks. */
+/* This file prints the pools, and their tasks. */
 #include "tools/summary/summary.h"
 
 #include <math.h>
 
 enum { POOLS_SHOWN = 2, MOST_POOLS_UNASKED = 100, MOST_TASKS_UNASKED = 1000 };
 
-/* Threads pickle nothing. Of a pool that spans ranks, the results are not measured. */
+/*
+ * Threads pickle nothing, so their results have no bytes. The results of a pool that spans ranks
+ * are not measured.
+ */
 static int64_t known_result_bytes(const struct pool *pool, int64_t bytes)
 {
-    return pool->flags & POOL_SPANS_RANKS ? TRACE_UNKNOWN : bytes;
+    if (pool->flags & POOL_SPANS_RANKS)
+        return TRACE_UNKNOWN;
+    return bytes;
 }
 
 static void print_task(struct table *table, const struct pool *pool, const struct task *task)
 {
     const struct cell cells[] = {
-        {CELL_TEXT("name", task->function ? task->function->name : NULL)},
+        {CELL_TEXT("name", wording_name_of(task->function))},
         PLACE_CELLS(task->site),
         {CELL_INTEGER("worker", task->worker)},
         {CELL_INTEGER("rank", task->rank)},
@@ -39,19 +44,20 @@ static void print_pool(struct table *table, const struct pool *pool, bool with_t
     TEXT_ADD(label.text, "%s", wording_fit(pool->library, 20).text);
     if (pool->site)
         TEXT_ADD(label.text, " at %s", wording_place(pool->site).text);
+    double efficiency = NAN;
+    if (pool->offered_s > 0)
+        efficiency = fmin(pool->busy_s / pool->offered_s, 1);
     const struct cell cells[] = {
         {CELL_TEXT("library", pool->library)},
         {CELL_FLAG("threads", (pool->flags & POOL_OF_THREADS) != 0)},
         {CELL_INTEGER("rank", pool->rank)},
-        {CELL_TEXT("name", pool->function ? pool->function->name : NULL)},
+        {CELL_TEXT("name", wording_name_of(pool->function))},
         PLACE_CELLS(pool->site),
         {CELL_INTEGER("workers", pool->workers), .heading = "workers"},
         {CELL_COUNT("task_count", pool->task_count), .heading = "tasks"},
         {CELL_SECONDS("span_s", pool_span_s(pool)), .heading = "span"},
         {CELL_SECONDS("busy_s", pool->busy_s)},
-        {CELL_SHARE("efficiency",
-                    pool->offered_s > 0 ? fmin(pool->busy_s / pool->offered_s, 1) : NAN),
-         .heading = "busy"},
+        {CELL_SHARE("efficiency", efficiency), .heading = "busy"},
         {CELL_BYTES("bytes", pool->bytes), .heading = "sent"},
         {CELL_BYTES("result_bytes", known_result_bytes(pool, pool->result_bytes))},
         {CELL_WORDS(wording_fit(label.text, sheet_room(table->sheet, 52)).text), .heading = "pool"},
@@ -80,7 +86,9 @@ void summary_print_pools(struct sheet *sheet, const struct summary *summary)
     if (!pools->list.count)
         return;
     bool shows_all = summary->by_task;
-    size_t most = sheet_has_words(sheet) ? summary_limit(summary, POOLS_SHOWN) : MOST_POOLS_UNASKED;
+    size_t most = MOST_POOLS_UNASKED;
+    if (sheet_has_words(sheet))
+        most = summary_limit(summary, POOLS_SHOWN);
     if (sheet_has_words(sheet) && summary->squeeze >= SUMMARY_TIGHT_SQUEEZE)
         most = 1;
     struct table table = table_begin(sheet, "pools", NULL);

@@ -1,4 +1,4 @@
-/* Says which program each rank of a merged trace is. */
+/* This file says which program each rank of a merged trace is. */
 #include "common/file.h"
 #include "common/hash.h"
 #include "tools/stack_text.h"
@@ -16,7 +16,9 @@ struct words summary_word_command(const struct profile *profile, int64_t rank)
     return words;
 }
 
-/* "dask worker" for "/env/bin/python3 /env/bin/dask worker tcp://node:8786 --nthreads 4". */
+/*
+ * Returns words such as "dask worker" for "/env/bin/python3 /env/bin/dask worker tcp://node:8786".
+ */
 static struct words word_program(const struct profile *profile, int64_t rank)
 {
     struct words command = summary_word_command(profile, rank);
@@ -28,13 +30,20 @@ static struct words word_program(const struct profile *profile, int64_t rank)
         bool is_interpreter = word[0] == '-' || text_starts_with(path_base(word), "python");
         if (taken && strpbrk(word, "-/:."))
             break;
-        if (taken || !is_interpreter)
-            TEXT_ADD(program.text, "%s%s", taken++ ? " " : "", path_base(word));
+        if (!taken && is_interpreter)
+            continue;
+        if (taken)
+            TEXT_ADD(program.text, " ");
+        TEXT_ADD(program.text, "%s", path_base(word));
+        taken++;
     }
     return wording_fit(program.text[0] ? program.text : "?", 40);
 }
 
-/* `programs` has a hash for each of the profile's ranks. Those that are said become 0. */
+/*
+ * `programs` has a hash for each of the profile's ranks. The hashes of the ranks that are said
+ * become 0.
+ */
 static void say_program(struct sheet *sheet, const struct profile *profile, uint64_t *programs,
                         size_t first, bool *members)
 {
@@ -57,15 +66,22 @@ void summary_print_programs(struct sheet *sheet, const struct summary *summary)
     sheet_say(sheet, "The ranks are separate programs, so there is no balance between them:");
     uint64_t *programs = calloc(profile->ranks.count + 1, sizeof *programs);
     bool *members = calloc((size_t)profile->facts.ranks, sizeof *members);
-    size_t count = programs && members ? profile->ranks.count : 0;
+    size_t count = 0;
+    if (programs && members)
+        count = profile->ranks.count;
     for (size_t i = 0; i < count; i++)
         programs[i] = hash_text(0, word_program(profile, profile->ranks.items[i].rank).text) | 1;
     size_t shown = 0;
     size_t left_out = 0;
     for (size_t i = 0; i < count; i++) {
-        if (programs[i] && shown++ < summary_limit(summary, MOST_PROGRAMS_SHOWN))
+        if (!programs[i])
+            continue;
+        if (shown < summary_limit(summary, MOST_PROGRAMS_SHOWN)) {
             say_program(sheet, profile, programs, i, members);
-        left_out += programs[i] != 0;
+            shown++;
+        } else {
+            left_out++;
+        }
     }
     if (left_out)
         sheet_say(sheet, "  (ranks with other programs: %zu)", left_out);

@@ -1,4 +1,7 @@
-/* The table of ranks. Of a large job, people see the extremes and a spread between them. */
+/*
+ * This file prints the table of ranks. Of a large job, people see the extremes and a spread between
+ * them.
+ */
 #include "tools/family_text.h"
 #include "tools/summary/summary.h"
 
@@ -11,22 +14,33 @@ enum { RANK_LINES = 8, BAR_COLUMNS = 20, SHORT_BAR_COLUMNS = 10 };
 static int bar_length(double seconds, double runtime_s, int columns)
 {
     double length = seconds / runtime_s * columns + 0.5;
-    return length > columns ? columns : length > 0 ? (int)length : 0;
+    if (length > columns)
+        return columns;
+    if (length > 0)
+        return (int)length;
+    return 0;
 }
 
 /* The parts of a rank's time, in the order of its bar. */
 enum part { COMPUTE, GPU_WAIT, FILES, BLOCKED, NO_CORE, COMMUNICATION, PARTS };
 
-/* Each starts with the part's mark in the bar. */
+/* Each name starts with the part's mark in the bar. */
 static const char *const part_names[PARTS] = {"# compute", "g for GPU", "= I/O",
                                               "- blocked", "! no core", ". MPI"};
 
 static bool shows(const struct profile *profile, enum part part)
 {
-    return part == GPU_WAIT                     ? profile->uses_gpu
-           : part == FILES                      ? profile->has_much_io
-           : part == BLOCKED || part == NO_CORE ? profile->is_often_off_core
-                                                : true;
+    switch (part) {
+    case GPU_WAIT:
+        return profile->uses_gpu;
+    case FILES:
+        return profile->has_much_io;
+    case BLOCKED:
+    case NO_CORE:
+        return profile->is_often_off_core;
+    default:
+        return true;
+    }
 }
 
 static int count_shown(const struct profile *profile)
@@ -37,23 +51,27 @@ static int count_shown(const struct profile *profile)
     return count;
 }
 
-/* A wait for a device or a file is often a blocked one too, and is shown only as the first. */
+/*
+ * A thread that waits for a device or a file is often blocked too. Such time is shown only as the
+ * wait.
+ */
 static void divide(const struct profile *profile, const struct rank_profile *rank,
                    double parts_s[PARTS])
 {
     parts_s[GPU_WAIT] = rank->device_wait_s;
     parts_s[FILES] = rank->io_s;
-    parts_s[BLOCKED] = rank->blocked_s - fmin(fmax(rank->device_wait_s, 0) +
-                                                  (profile->has_much_io ? fmax(rank->io_s, 0) : 0),
-                                              fmax(rank->blocked_s, 0));
+    double shown_waits_s = fmax(rank->device_wait_s, 0);
+    if (profile->has_much_io)
+        shown_waits_s += fmax(rank->io_s, 0);
+    parts_s[BLOCKED] = rank->blocked_s - fmin(shown_waits_s, fmax(rank->blocked_s, 0));
     parts_s[NO_CORE] = rank->descheduled_s;
     if (profile->has_much_io && parts_s[NO_CORE] > rank->useful_s - rank->io_s)
         parts_s[NO_CORE] = fmax(rank->useful_s - rank->io_s, 0);
     parts_s[COMMUNICATION] = rank->comm_s;
     parts_s[COMPUTE] = rank->useful_s;
     for (int part = COMPUTE + 1; part < COMMUNICATION; part++)
-        parts_s[COMPUTE] -=
-            shows(profile, part) ? fmin(fmax(parts_s[part], 0), parts_s[COMPUTE]) : 0;
+        if (shows(profile, part))
+            parts_s[COMPUTE] -= fmin(fmax(parts_s[part], 0), parts_s[COMPUTE]);
 }
 
 /* What only people see of a rank. */
@@ -73,16 +91,21 @@ static void view_rank(struct rank_view *view, const struct sheet *sheet,
     int shown = count_shown(profile);
     view->is_plain = shown == 2;
     view->bar_columns = view->is_plain ? BAR_COLUMNS : SHORT_BAR_COLUMNS;
-    view->bar_heading = profile->uses_torch ? "# compute  . comm" : "# compute  . MPI";
+    view->bar_heading = "";
+    if (view->is_plain)
+        view->bar_heading = profile->uses_torch ? "# compute  . comm" : "# compute  . MPI";
     divide(profile, rank, view->parts_s);
     double sum_s = 0;
     int drawn = 0;
     for (int part = 0; part < PARTS; part++) {
-        const char *name =
-            part == COMMUNICATION && profile->uses_torch ? ". comm" : part_names[part];
+        const char *name = part_names[part];
+        if (part == COMMUNICATION && profile->uses_torch)
+            name = ". comm";
         if (!shows(profile, part))
             continue;
-        view->part_headings[part] = view->is_plain || sheet->page ? name + strlen("# ") : name;
+        view->part_headings[part] = name;
+        if (view->is_plain || sheet->page)
+            view->part_headings[part] += strlen("# ");
         sum_s += fmax(view->parts_s[part], 0);
         while (drawn < bar_length(sum_s, profile->facts.runtime_s, view->bar_columns))
             view->bar[drawn++] = name[0];
@@ -112,7 +135,10 @@ static void print_state(struct json *json, const struct summary *summary, size_t
     family_text_print_json(json, &status->family);
 }
 
-/* The headings of the columns of FLOPs, or NULL. They take a pass over the ranks to find. */
+/*
+ * These are the headings of the columns of FLOPs, or NULL. Finding them takes a pass over the
+ * ranks.
+ */
 struct flops_headings {
     const char *count;
     const char *rate;
@@ -125,6 +151,9 @@ static void print_rank(struct table *table, const struct summary *summary,
     size_t position = (size_t)(rank - profile->ranks.items);
     const struct rank_status *status = &summary->wait_for_graph.ranks[position];
     const char *blank = rank->state == RANK_MISSING ? "" : NULL;
+    int64_t awaited_rank = TRACE_UNKNOWN;
+    if (status->waits_for)
+        awaited_rank = status->waits_for->rank->rank;
     struct rank_view view = {0};
     if (sheet_has_words(table->sheet))
         view_rank(&view, table->sheet, profile, rank);
@@ -138,8 +167,8 @@ static void print_rank(struct table *table, const struct summary *summary,
         {PART_CELL(BLOCKED), .words = blank},
         {PART_CELL(NO_CORE), .words = blank},
         {PART_CELL(COMMUNICATION), .words = blank},
-        {CELL_WORDS(blank ?: view.bar), .heading = view.is_plain ? view.bar_heading : "",
-         .width = view.bar_columns, .is_absent = table->sheet->page},
+        {CELL_WORDS(blank ?: view.bar), .heading = view.bar_heading, .width = view.bar_columns,
+         .is_absent = table->sheet->page},
         {CELL_MEMORY(NULL, rank_peak_bytes(rank)), .heading = "peak memory",
          .width = view.is_plain ? 11 : 9, .words = blank},
         {CELL_FLAG("complete", rank->state == RANK_COMPLETE)},
@@ -173,8 +202,7 @@ static void print_rank(struct table *table, const struct summary *summary,
         {CELL_GIGA("gflops_per_s", flops_per_s(profile, rank)), .heading = flops.rate,
          .is_estimate = flops_of_ranks_are_estimates(profile), .words = blank},
         {CELL_SECONDS("in_last_call_s", status->since_s)},
-        {CELL_INTEGER("waits_for_rank",
-                      status->waits_for ? status->waits_for->rank->rank : TRACE_UNKNOWN)},
+        {CELL_INTEGER("waits_for_rank", awaited_rank)},
         {CELL_FLAG("deadlocked", status->in_cycle)},
         {CELL_WORDS(view.place.text), .heading = "host: CPUs"},
     };
@@ -190,7 +218,7 @@ static int slowest_first(const void *left, const void *right)
     const struct rank_profile *b = *(const struct rank_profile *const *)right;
     double a_s = fmax(a->useful_s, -1);
     double b_s = fmax(b->useful_s, -1);
-    return a_s != b_s ? ORDER(b_s, a_s) : ORDER(a, b);
+    return ORDER(b_s, a_s) ?: ORDER(a, b);
 }
 
 static void print_spread(struct table *table, const struct summary *summary,
@@ -207,7 +235,7 @@ static void print_spread(struct table *table, const struct summary *summary,
         if (profile->ranks.items[i].state != RANK_MISSING)
             sorted[count++] = &profile->ranks.items[i];
     qsort(sorted, count, sizeof(void *), slowest_first);
-    /* The three slowest, then evenly through the rest to the fastest. */
+    /* The three slowest ranks come first, and then ranks at even steps down to the fastest. */
     for (size_t line = 0; line < RANK_LINES - 1 && line < count; line++) {
         size_t place = line;
         if (line >= 3 && count >= RANK_LINES)

@@ -1,4 +1,4 @@
-/* What only a sampled run has. */
+/* This file prints the sections that only a sampled run has. */
 #include "common/file.h"
 #include "tools/summary/summary.h"
 

@@ -1,4 +1,7 @@
-/* The answer for a run whose code has no fault: the lines that would gain most, and why. */
+/*
+ * This file gives the answer for a run whose code has no fault: the lines that would gain most, and
+ * why.
+ */
 #include "analysis/ledger/line_parts.h"
 #include "analysis/totals/flops.h"
 #include "tools/summary/summary.h"
@@ -9,7 +12,7 @@
 enum { MOST_LINES = 2, LINE_INDENT = 2, MOST_PARTS = 5, MOST_ROWS_OF_PARTS = 2 };
 #define SHORTEST_S 0.1     /* a shorter line has too few samples to tell why it is slow */
 #define NOTABLE_SHARE 0.1  /* of the main thread's time, or of a line's */
-#define MAIN_SHARE 0.5     /* likewise */
+#define MAIN_SHARE 0.5     /* of the main thread's time, or of a line's */
 #define SMALLEST_PART 0.03 /* of a line's time */
 /*
  * The interpreter spends tens of nanoseconds on a step. Where it has this share of a line's
@@ -51,7 +54,7 @@ const char *summary_word_class(enum ledger_class time_class)
     return words[time_class];
 }
 
-/* "It is 70% in native code, 25% in files." */
+/* Prints a sentence such as "Its time is 70% in native code, 25% in files." */
 static void print_classes(const struct hot_line *hot)
 {
     enum { MOST_CLASSES = 3 };
@@ -74,7 +77,7 @@ static void print_classes(const struct hot_line *hot)
     puts(".");
 }
 
-/* The file on which the line spends most time, or NULL. */
+/* Returns the file on which the line spends most time, or NULL. */
 static const char *file_of_line(const struct summary *summary, const struct user_line *line)
 {
     FOR_EACH (row, summary->files.lines)
@@ -86,7 +89,9 @@ static const char *file_of_line(const struct summary *summary, const struct user
 static struct words word_part(const struct summary *summary, const struct user_line *line,
                               const struct line_part *part)
 {
-    const char *file = part->time_class == LEDGER_IO ? file_of_line(summary, line) : NULL;
+    const char *file = NULL;
+    if (part->time_class == LEDGER_IO)
+        file = file_of_line(summary, line);
     struct words words;
     if (file)
         TEXT_SET(words.text, "in files (most in %s)", wording_path(file, 32).text);
@@ -125,8 +130,9 @@ static void print_parts(const struct summary *summary, const struct user_line *l
             TEXT_ADD(row, "%s %s", i ? "," : "", next.text);
             continue;
         }
-        if (rows++ == MOST_ROWS_OF_PARTS)
+        if (rows == MOST_ROWS_OF_PARTS)
             break;
+        rows++;
         printf("%*s%s,\n", SUMMARY_LINE_INDENT, "", row);
         TEXT_SET(row, "%s", next.text);
     }
@@ -139,7 +145,9 @@ static double at_stake_s(const struct summary *summary, const struct hot_line *h
     if (hot_line_awaits_pool(hot))
         return 0;
     double gain_s = summary_gain_s(summary, hot);
-    return isnan(gain_s) ? fmin(hot_line_mean_s(hot), summary->hot_lines.main_thread_s) : gain_s;
+    if (isnan(gain_s))
+        return fmin(hot_line_mean_s(hot), summary->hot_lines.main_thread_s);
+    return gain_s;
 }
 
 static void print_slow_line(const struct summary *summary, const struct hot_line *hot)
@@ -193,7 +201,9 @@ void summary_print_slow_lines(const struct summary *summary)
     size_t printed = 0;
     while (printed < most) {
         /* The first line is shown however small its share is. */
-        double best_s = fmax(SHORTEST_S, printed ? NOTABLE_SHARE * hot->main_thread_s : 0);
+        double best_s = SHORTEST_S;
+        if (printed)
+            best_s = fmax(best_s, NOTABLE_SHARE * hot->main_thread_s);
         size_t best = hot->count;
         for (size_t i = 0; i < hot->count; i++) {
             if (!is_printed[i] && at_stake_s(summary, &hot->list[i]) > best_s) {
@@ -203,9 +213,10 @@ void summary_print_slow_lines(const struct summary *summary)
         }
         if (best == hot->count)
             break;
-        if (!printed++)
+        if (!printed)
             printf("Most to gain in the %s, as estimated from samples:\n",
                    summary->phases.steps ? "main loop" : "run");
+        printed++;
         is_printed[best] = true;
         print_slow_line(summary, &hot->list[best]);
     }

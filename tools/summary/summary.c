@@ -1,4 +1,4 @@
-/* Runs the analyses that were asked for. */
+/* This file runs the analyses that were asked for. */
 #include "tools/summary/summary.h"
 
 #include "analysis/devices/derived_trace.h"
@@ -26,7 +26,8 @@ static bool find_verdict_line(struct summary *summary)
     const struct profile *profile = &summary->profile;
     const struct rank_profile *fastest = profile->slowest;
     FOR_EACH (rank, profile->ranks)
-        fastest = fastest && rank->useful_s < fastest->useful_s ? rank : fastest;
+        if (fastest && rank->useful_s < fastest->useful_s)
+            fastest = rank;
     if (summary->verdict.function && fastest)
         summary->verdict_line =
             user_lines_first(summary->user_lines, profile->slowest->rank, fastest->rank,
@@ -41,9 +42,10 @@ static bool sum_ledger(struct summary *summary)
                         summary->ledger_ranks))
         return false;
     hot_lines_find(&summary->hot_lines, summary->user_lines, &summary->ledger, &summary->pools);
-    return (!summary_is_sampled(summary) ||
-            time_split_compute(&summary->split, &summary->profile, &summary->ledger)) &&
-           find_verdict_line(summary);
+    if (summary_is_sampled(summary) &&
+        !time_split_compute(&summary->split, &summary->profile, &summary->ledger))
+        return false;
+    return find_verdict_line(summary);
 }
 
 static bool find_lines(struct summary *summary)
@@ -55,6 +57,44 @@ static bool find_lines(struct summary *summary)
     return pools_find(&summary->pools, &summary->teams, summary->user_lines) && sum_ledger(summary);
 }
 
+/* Finds the lines' totals, the verdict, the roles and the phases. */
+static bool find_structure(struct summary *summary)
+{
+    struct profile *profile = &summary->profile;
+    bool needs_lines = summary->by_line || summary_is_sampled(summary);
+    if (needs_lines && !lines_compute(&summary->lines, profile, summary->with_each_rank))
+        return false;
+    return named_sums_of_tracks(&summary->tracks, profile) &&
+           verdict_find(&summary->verdict, profile) &&
+           roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
+           phases_find(&summary->phases, profile) && training_find(&summary->training, profile);
+}
+
+/* Finds the use of GPUs, threads, cores, files and memory. */
+static bool find_resources(struct summary *summary)
+{
+    struct profile *profile = &summary->profile;
+    bool files_by_rank = summary->by_file && summary->with_each_rank;
+    bool memory_by_rank = summary->by_memory && summary->with_each_rank;
+    return gpu_find(&summary->gpu, profile) &&
+           thread_use_find(&summary->threads, &summary->teams, profile) &&
+           cores_find(&summary->cores, profile, &summary->threads) &&
+           file_use_find(&summary->files, profile, summary->by_file, files_by_rank) &&
+           memory_use_find(&summary->memory, profile, summary->by_memory, memory_by_rank);
+}
+
+/* Finds the user's lines, and all that is told by them. */
+static bool find_by_lines(struct summary *summary)
+{
+    struct profile *profile = &summary->profile;
+    return find_lines(summary) && wait_for_graph_find(&summary->wait_for_graph, profile) &&
+           slowdown_find(&summary->slowdown, &summary->phases.step_times, summary->user_lines) &&
+           python_threads_find(&summary->python_threads, &summary->teams, summary->user_lines,
+                               &summary->phases) &&
+           predictions_plan(&summary->changes, profile, &summary->user_lines->own,
+                            &summary->hot_lines);
+}
+
 bool summary_begin(struct summary *summary, struct trace *trace)
 {
     struct profile *profile = &summary->profile;
@@ -64,27 +104,13 @@ bool summary_begin(struct summary *summary, struct trace *trace)
     bool well = profile_compute(profile, trace, scope) && flops_compute(profile);
     if (!well || !prints)
         return well;
-    return (!summary->flops_from || copy_flops(summary)) &&
-           (!(summary->by_line || summary_is_sampled(summary)) ||
-            lines_compute(&summary->lines, profile, summary->with_each_rank)) &&
-           named_sums_of_tracks(&summary->tracks, profile) &&
-           verdict_find(&summary->verdict, profile) &&
-           roles_find(&summary->roles, profile, summary->region, &summary->verdict) &&
-           phases_find(&summary->phases, profile) && training_find(&summary->training, profile) &&
-           gpu_find(&summary->gpu, profile) &&
-           thread_use_find(&summary->threads, &summary->teams, profile) &&
-           cores_find(&summary->cores, profile, &summary->threads) &&
-           file_use_find(&summary->files, profile, summary->by_file,
-                         summary->by_file && summary->with_each_rank) &&
-           memory_use_find(&summary->memory, profile, summary->by_memory,
-                           summary->by_memory && summary->with_each_rank) &&
-           find_lines(summary) && wait_for_graph_find(&summary->wait_for_graph, profile) &&
-           slowdown_find(&summary->slowdown, &summary->phases.step_times, summary->user_lines) &&
-           python_threads_find(&summary->python_threads, &summary->teams, summary->user_lines,
-                               &summary->phases) &&
-           predictions_plan(&summary->changes, profile, &summary->user_lines->own,
-                            &summary->hot_lines) &&
-           (!summary->tree || call_paths_merge(&summary->paths, profile, INTERVAL_ALL));
+    if (summary->flops_from && !copy_flops(summary))
+        return false;
+    if (!find_structure(summary) || !find_resources(summary) || !find_by_lines(summary))
+        return false;
+    if (summary->tree)
+        return call_paths_merge(&summary->paths, profile, INTERVAL_ALL);
+    return true;
 }
 
 static int by_busy_time(const void *left, const void *right, void *context)
@@ -97,7 +123,7 @@ static int by_busy_time(const void *left, const void *right, void *context)
                ?: ORDER(a->id, b->id);
 }
 
-/* The analyses rely on the order by exclusive time, so this comes after them. */
+/* The analyses rely on the order by exclusive time, so this must come after them. */
 static void list_idle_functions_last(struct summary *summary)
 {
     struct profile *profile = &summary->profile;
@@ -120,27 +146,41 @@ static bool settle_polling(struct summary *summary)
            sum_ledger(summary);
 }
 
+static bool make_findings(struct summary *summary)
+{
+    struct evidence evidence = {.profile = &summary->profile,
+                                .waits = &summary->waits,
+                                .roles = &summary->roles,
+                                .phases = &summary->phases,
+                                .lines = summary->user_lines,
+                                .training = &summary->training,
+                                .gpu = &summary->gpu,
+                                .files = &summary->files,
+                                .memory = &summary->memory,
+                                .pools = &summary->pools,
+                                .slowdown = &summary->slowdown,
+                                .python_threads = &summary->python_threads,
+                                .threads = &summary->threads,
+                                .cores = &summary->cores};
+    return findings_make(&summary->findings, &evidence);
+}
+
 bool summary_explain(struct summary *summary, enum wait_effort effort,
                      struct replay_observer observer)
 {
     const struct process_group *group = summary->group;
-    if (group->rank == 0)
+    observer.progress = NULL;
+    if (group->rank == 0) {
         progress_begin("replaying the run");
-    observer.progress = group->rank == 0 ? progress_show : NULL;
+        observer.progress = progress_show;
+    }
     group->broadcast(group, &summary->changes, sizeof summary->changes, 0);
     summary->waits.replay.changes = summary->changes.count ? &summary->changes : NULL;
-    bool well =
-        (effort == WAITS_NONE ||
-         waits_compute(&summary->waits, &summary->profile, group, &observer, effort)) &&
-        (group->rank != 0 || settle_polling(summary)) &&
-        (group->rank != 0 ||
-         findings_make(&summary->findings,
-                       &(struct evidence){&summary->profile, &summary->waits, &summary->roles,
-                                          &summary->phases, summary->user_lines, &summary->training,
-                                          &summary->gpu, &summary->files, &summary->memory,
-                                          .pools = &summary->pools, .slowdown = &summary->slowdown,
-                                          .python_threads = &summary->python_threads,
-                                          .threads = &summary->threads, .cores = &summary->cores}));
+    bool well = true;
+    if (effort != WAITS_NONE)
+        well = waits_compute(&summary->waits, &summary->profile, group, &observer, effort);
+    if (well && group->rank == 0)
+        well = settle_polling(summary) && make_findings(summary);
     progress_end();
     list_idle_functions_last(summary);
     return well;

@@ -1,4 +1,7 @@
-/* mpyprof-summary: what was asked for, what the analysis found, and the ways of printing it. */
+/*
+ * This header holds what mpyprof-summary was asked for and what the analysis found, and declares
+ * the ways of printing it.
+ */
 #pragma once
 
 #include "analysis/findings/findings.h"
@@ -17,10 +20,20 @@
 #include "tools/wording.h"
 
 struct summary {
-    const char *rank_list, *region, *flops_from;
+    const char *rank_list;
+    const char *region;
+    const char *flops_from;
     size_t top; /* 0: as the format sees fit */
-    bool per_rank, tree, by_line, roofline, by_wait, by_message, by_metric, by_gpu, by_file,
-        by_memory;
+    bool per_rank;
+    bool tree;
+    bool by_line;
+    bool roofline;
+    bool by_wait;
+    bool by_message;
+    bool by_metric;
+    bool by_gpu;
+    bool by_file;
+    bool by_memory;
     bool by_ledger;
     bool by_task;
     int64_t asked_workers; /* with --what-if workers=N, or 0 */
@@ -31,7 +44,7 @@ struct summary {
     size_t most_rows;                     /* in the lists of lines and tracks; 0 for all */
     const char *asked[MOST_USER_CHANGES]; /* with --what-if, as they were typed */
     size_t asked_count;
-    struct changes changes; /* those, and then the others that the replay tries */
+    struct changes changes; /* those asked for, and then others that the replay tries */
     struct profile profile;
     struct verdict verdict;
     struct roles roles;
@@ -62,20 +75,26 @@ struct summary {
 /* Prints a paragraph, with its further lines indented as far as `mark` is long. */
 void summary_print_wrapped(const char *mark, const char *text);
 
-/* First all that the totals tell, and then waits and findings. Free it either way. */
+/*
+ * summary_begin finds all that the totals tell, and summary_explain then finds the waits and the
+ * findings. Free the summary even if either fails.
+ */
 bool summary_begin(struct summary *summary, struct trace *trace);
 bool summary_explain(struct summary *summary, enum wait_effort effort,
                      struct replay_observer observer);
 void summary_free(struct summary *summary);
 
-/* Each prints to standard output. A failure to read more of the trace is left in the trace. */
+/*
+ * Each of these prints to standard output. A failure to read more of the trace is left in the
+ * trace.
+ */
 void summary_print_text(const struct summary *summary);
 void summary_print_json(const struct summary *summary);
 
 /* Each section shows on any sheet what that format has of it. */
 typedef void summary_section(struct sheet *sheet, const struct summary *summary);
 summary_section summary_print_verdict;
-/* Of a merged trace, in place of the verdict. */
+/* A merged trace has this section in place of the verdict. */
 summary_section summary_print_programs;
 summary_section summary_print_work;
 summary_section summary_print_threads;
@@ -93,7 +112,10 @@ summary_section summary_print_lines;
 summary_section summary_print_hot_spots;
 summary_section summary_print_roofline;
 summary_section summary_print_waits;
-/* These two are its first part and its last, between which it names the causes. */
+/*
+ * These two are the first and the last part of summary_print_waits, which names the causes between
+ * them.
+ */
 summary_section summary_print_wait_sites;
 summary_section summary_print_rounds;
 summary_section summary_print_messages;
@@ -106,12 +128,12 @@ summary_section summary_print_notes;
 summary_section summary_print_matching;
 summary_section summary_print_sample_notes;
 summary_section summary_print_counters;
-/* Only the text has these. */
+/* Only the text has these sections. */
 void summary_print_findings(const struct summary *summary);
 void summary_print_slow_lines(const struct summary *summary);
 void summary_print_groups(const struct summary *summary);
 void summary_print_what_if(const struct summary *summary);
-/* Only JSON has these. */
+/* Only JSON has these sections. */
 summary_section summary_json_run;
 summary_section summary_json_thread_factors;
 summary_section summary_json_cores;
@@ -119,15 +141,15 @@ summary_section summary_json_findings;
 summary_section summary_json_what_if;
 summary_section summary_json_groups;
 void summary_json_memory_curve(struct json *json, const struct profile *profile, int64_t rank);
-/* Null if the line is not known. */
+/* Prints null if the line is not known. */
 void summary_json_user_line(struct json *json, const char *key, const struct summary *summary,
                             const struct user_line *line);
 
-/* The cells "file" and "line" of a function or a site, which may be NULL. */
+/* These are the cells "file" and "line" of a function or a site, which may be NULL. */
 #define PLACE_CELLS(place) \
-    {CELL_NAME("file", (place) ? (place)->file : NULL)}, \
+    {CELL_NAME("file", wording_file_of(place))}, \
     { \
-        CELL_INTEGER("line", (place) && (place)->file[0] ? (place)->line : TRACE_UNKNOWN) \
+        CELL_INTEGER("line", wording_line_of(place)) \
     }
 
 /* Prints a row about `subject` for each rank. JSON gets lists, with null for a missing rank. */
@@ -136,46 +158,53 @@ typedef void rank_row_printer(struct table *table, const struct summary *summary
 void summary_print_by_rank(struct table *table, const struct summary *summary,
                            rank_row_printer *print, const void *subject);
 
-/* What the run would gain in one of the scenarios, or NaN. */
+/* Returns what the run would gain in one of the scenarios, or NaN. */
 double summary_gain_s(const struct summary *summary, const struct hot_line *hot);
 
-/* Two lines of text, which the JSON has too. */
+/* A finding has two lines of text, which the JSON has too. */
 struct finding_text {
-    char evidence[512], advice[256];
+    char evidence[512];
+    char advice[256];
 };
 
 struct finding_text summary_word_finding(const struct finding *finding);
-/* The lines beneath a finding. Returns how many there are. */
+/* Words the lines beneath a finding. Returns how many there are. */
 enum { MOST_FINDING_LINES = 3 };
 size_t summary_word_finding_lines(const struct summary *summary, const struct finding *finding,
                                   struct words lines[MOST_FINDING_LINES]);
 /*
- * "run.py:11 f.create_dataset(...) > h5py make_new_dset", and any `note` at the right margin, to be
- * printed after `indent` columns. A callee that does not fit goes on a second row.
+ * Returns words such as "run.py:11 f.create_dataset(...) > h5py make_new_dset", with any `note` at
+ * the right margin, to be printed after `indent` columns. A callee that does not fit goes on a
+ * second row.
  */
 struct words summary_word_line(const struct summary *summary, const struct user_line *line,
                                const char *callee, const char *note, int indent);
-/* "run.py:11 f.write(...)", or else the function; either may be NULL. */
+/* Returns words such as "run.py:11 f.write(...)", or else the function. Either may be NULL. */
 struct words summary_word_place(const struct summary *summary, const struct function_profile *site,
                                 const struct function_profile *function);
-/* As summary_word_line without a note, but a page has room for all of it in one row. */
+/*
+ * This is summary_word_line without a note, except that a page has room for all of it in one row.
+ */
 struct words summary_word_line_on(const struct sheet *sheet, const struct summary *summary,
                                   const struct user_line *line, const char *callee, int indent);
-/* Since when, by how much and why; with advice only where the machine is the cause. */
+/*
+ * Says since when the run has slowed, by how much and why. There is advice only where the machine
+ * is the cause.
+ */
 struct finding_text summary_word_slowdown(const struct slowdown *slowdown);
-/* "used 1.9 of 2 cores" */
+/* Returns words such as "used 1.9 of 2 cores". */
 struct words summary_word_cores(const struct summary *summary);
-/* "in native code" */
+/* Returns words such as "in native code". */
 const char *summary_word_class(enum ledger_class time_class);
-/* A cause of waiting, by its function and that function's caller. */
+/* Names a cause of waiting by its function and that function's caller. */
 struct words summary_word_cause(const struct summary *summary, const struct cause *cause);
-/* A native function, or its library if it has no name. */
+/* Names a native function, or its library if the function has no name. */
 struct words summary_word_native(const struct function_profile *native);
-/* The command line of a rank of a merged trace; else empty. */
+/* Returns the command line of a rank of a merged trace. It is empty for any other trace. */
 struct words summary_word_command(const struct profile *profile, int64_t rank);
-/* What a line led to, or nothing. */
+/* Says what a line led to. The words are empty if nothing is known. */
 struct words summary_word_callee(const struct user_line *line);
-/* The same, for a line that led to a library's call from `site`. */
+/* Says what a line led to, where that was a library's call from `site`. */
 struct words summary_word_call(const struct user_line *line, const struct function_profile *call,
                                const struct function_profile *site);
 
@@ -186,28 +215,35 @@ static inline bool summary_is_sampled(const struct summary *summary)
     return summary->profile.facts.mode & MODE_SAMPLE;
 }
 
-/* What the tables call the time that is not useful. */
+/* Returns what the tables call the time that is not useful. */
 static inline const char *summary_comm_name(const struct profile *profile)
 {
     return profile->uses_torch ? "comm" : "MPI";
 }
 
-/* How many lines a table of the text gets. */
+/* Returns how many lines a table of the text gets. */
 static inline size_t summary_limit(const struct summary *summary, size_t usual)
 {
-    return summary->top ? summary->top : usual;
+    if (summary->top)
+        return summary->top;
+    return usual;
 }
 
-/* The same for a table of the first screen, which keeps at least two. */
+/* Returns how many lines a table of the first screen gets. Squeezing leaves it at least two. */
 static inline size_t summary_squeezed(const struct summary *summary, size_t usual)
 {
-    return summary_limit(summary, usual > summary->squeeze + 2 ? usual - summary->squeeze : 2);
+    size_t lines = 2;
+    if (usual > summary->squeeze + 2)
+        lines = usual - summary->squeeze;
+    return summary_limit(summary, lines);
 }
 
-/* How many of `count` rows a table gets. Programs get them all. */
+/* Returns how many of `count` rows a table gets. CSV and JSON get them all. */
 static inline size_t summary_shown(const struct sheet *sheet, const struct summary *summary,
                                    size_t count, size_t usual)
 {
     size_t limit = summary_limit(summary, usual);
-    return sheet_has_words(sheet) && limit < count ? limit : count;
+    if (sheet_has_words(sheet) && limit < count)
+        return limit;
+    return count;
 }

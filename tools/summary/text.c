@@ -1,4 +1,7 @@
-/* The text report: the verdict, and the order of the sections that follow it. */
+/*
+ * This file prints the text report. It has the verdict, and sets the order of the sections that
+ * follow it.
+ */
 #include "analysis/waits/losses.h"
 #include "tools/summary/findings/verdict.h"
 #include "tools/summary/summary.h"
@@ -15,7 +18,7 @@ static void print_heading(const struct summary *summary)
     const struct profile *profile = &summary->profile;
     char heading[1024];
     TEXT_SET(heading, "%" PRId64 " rank%s", profile->facts.ranks,
-             profile->facts.ranks == 1 ? "" : "s");
+             wording_plural(profile->facts.ranks));
     if (summary->rank_list)
         TEXT_ADD(heading, " (only %s counted here)", summary->rank_list);
     TEXT_ADD(heading, ", %s", wording_seconds(profile->facts.runtime_s).text);
@@ -27,7 +30,7 @@ static void print_heading(const struct summary *summary)
     printf("%s (%s)\n", wording_fit(heading, room).text, cores.text);
 }
 
-/* The largest parts first, of which the first `with_calls` name their call. */
+/* The largest parts come first, and the first `with_calls` of them name their call. */
 static struct words word_losses(struct losses losses, int with_calls)
 {
     static const char *const kinds[LOSS_KIND_COUNT] = {"waiting", "transfer", "waiting or transfer",
@@ -36,7 +39,8 @@ static struct words word_losses(struct losses losses, int with_calls)
     for (int part = 0; part < LOSS_KIND_COUNT; part++) {
         int kind = 0;
         for (int other = 1; other < LOSS_KIND_COUNT; other++)
-            kind = losses.by_kind[other].share > losses.by_kind[kind].share ? other : kind;
+            if (losses.by_kind[other].share > losses.by_kind[kind].share)
+                kind = other;
         struct loss *loss = &losses.by_kind[kind];
         if (!(loss->share >= 0.02))
             break;
@@ -59,7 +63,9 @@ static void print_losses(struct sheet *sheet, const struct summary *summary)
         sheet_say(sheet, "%s.", wording_fit(words.text, SUMMARY_COLUMNS - 1).text);
 }
 
-/* "it computes for 2 s", unless a notable part of that is no computing. */
+/*
+ * Returns words such as "it computes for 2 s", unless a notable part of that time is no computing.
+ */
 static struct words word_useful_time(const struct rank_profile *rank, const char *comm,
                                      bool briefly)
 {
@@ -95,7 +101,7 @@ static void print_most_unbalanced(struct sheet *sheet, const struct summary *sum
                  wording_package_function(verdict->function).text);
     sheet_say(sheet, "Most unbalanced: %s, %s%s there against a mean of %s.",
               wording_fit(name.text, 42).text,
-              function_time_is_estimate(verdict->function) ? "~" : "",
+              wording_estimate_mark(function_time_is_estimate(verdict->function)),
               wording_seconds(verdict->slowest_s).text, wording_seconds(verdict->mean_s).text);
     if (with_line && line->site)
         sheet_say(sheet, "%*s%s", SUMMARY_LINE_INDENT, "",
@@ -143,7 +149,9 @@ void summary_print_verdict(struct sheet *sheet, const struct summary *summary)
         sheet_say(sheet, "%s", brief.text);
         return;
     }
-    bool found_imbalance = false, is_awaited = false, shows_line = false;
+    bool found_imbalance = false;
+    bool is_awaited = false;
+    bool shows_line = false;
     for (const struct finding *finding = summary->findings.list;
          finding < summary->findings.list + findings_shown(&summary->findings); finding++) {
         found_imbalance |= finding_is_imbalance(finding);
@@ -152,11 +160,11 @@ void summary_print_verdict(struct sheet *sheet, const struct summary *summary)
         shows_line |= user_line_is_same(finding->cause_line.site, summary->verdict_line.site);
     }
     bool is_balanced = verdict->balanced && !found_imbalance && !summary->findings.slow_core.lost_s;
-    sheet_say(
-        sheet, "%s rank %" PRId64 ": %s, %s more than %s.",
-        is_balanced ? "The load is balanced. Slowest is" : "Slowest is", profile->slowest->rank,
-        word_useful_time(profile->slowest, summary_comm_name(profile), is_balanced).text,
-        wording_seconds(verdict->excess_s).text, verdict->role ? "its role's mean" : "the mean");
+    const char *opening = is_balanced ? "The load is balanced. Slowest is" : "Slowest is";
+    const char *mean = verdict->role ? "its role's mean" : "the mean";
+    sheet_say(sheet, "%s rank %" PRId64 ": %s, %s more than %s.", opening, profile->slowest->rank,
+              word_useful_time(profile->slowest, summary_comm_name(profile), is_balanced).text,
+              wording_seconds(verdict->excess_s).text, mean);
     if (summary->findings.slow_core.lost_s)
         print_slow_core(sheet, &summary->findings.slow_core);
     /* The function that waits for a GPU is not the one that gave it the work. */
@@ -251,7 +259,7 @@ static void print_sections(const struct summary *summary)
         summary_print_message_sizes(sheet, summary);
     }
     if (is_overview(summary)) {
-        /* Findings have their own lines, so these are the first to go. */
+        /* Findings have their own lines, so the hot lines are the first to go. */
         if (!summary_is_sampled(summary) && summary->squeeze < MOST_SQUEEZE)
             summary_print_hot_lines(sheet, summary);
         summary_print_functions(sheet, summary);

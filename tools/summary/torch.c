@@ -1,4 +1,4 @@
-/* What only PyTorch jobs have: training steps and groups. */
+/* This file prints the sections that only PyTorch jobs have: training steps and groups. */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
@@ -38,7 +38,10 @@ static void print_steps(struct table *table, const struct summary *summary, cons
     TABLE_PRINT_ROW(table, cells);
 }
 
-/* Of many ranks, those that block least and most: the first is the one that the others wait for. */
+/*
+ * Of many ranks, this prints the two that block least and most. The others wait for the rank that
+ * blocks least.
+ */
 static void print_some_ranks(struct table *table, const struct summary *summary)
 {
     const struct training *training = &summary->training;
@@ -51,16 +54,23 @@ static void print_some_ranks(struct table *table, const struct summary *summary)
         if (!rank->steps)
             continue;
         known++;
-        least = !least || comm_s < least->parts_s[PART_COMMUNICATION] ? rank : least;
-        most = !most || comm_s >= most->parts_s[PART_COMMUNICATION] ? rank : most;
+        if (!least || comm_s < least->parts_s[PART_COMMUNICATION])
+            least = rank;
+        if (!most || comm_s >= most->parts_s[PART_COMMUNICATION])
+            most = rank;
     }
     bool shows_all = summary->per_rank || known <= summary_squeezed(summary, RANK_LINES);
-    sheet_say(table->sheet,
-              "\nMean of %" PRId64 " training steps, after %" PRId64 " of warm-up (%s)%s%s:",
-              training->steps, training->warm_up_steps,
-              wording_seconds(least ? least->warm_up_s : NAN).text,
-              training->is_thinned ? ", estimated" : "",
-              shows_all ? "" : ", on the ranks that block least and most");
+    double warm_up_s = NAN;
+    if (least)
+        warm_up_s = least->warm_up_s;
+    struct words remarks = {""};
+    if (training->is_thinned)
+        TEXT_ADD(remarks.text, ", estimated");
+    if (!shows_all)
+        TEXT_ADD(remarks.text, ", on the ranks that block least and most");
+    sheet_say(
+        table->sheet, "\nMean of %" PRId64 " training steps, after %" PRId64 " of warm-up (%s)%s:",
+        training->steps, training->warm_up_steps, wording_seconds(warm_up_s).text, remarks.text);
     table->follows_text = true;
     for (const struct rank_training *rank = training->by_rank; rank < end; rank++)
         if (rank->steps && (shows_all || rank == least || rank == most))

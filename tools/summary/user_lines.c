@@ -1,4 +1,6 @@
-/* Lines of the program's own with what they led to, in words and in JSON; and the hottest of them.
+/*
+ * This file prints the program's own lines with what they led to, in words and in JSON, and lists
+ * the hottest of them.
  */
 #include "common/file.h"
 #include "tools/summary/summary.h"
@@ -13,14 +15,19 @@ enum { HOT_LINES = 5, LEAST_SOURCE_COLUMNS = 56, TIME_COLUMNS = 28 };
 
 struct words summary_word_native(const struct function_profile *native)
 {
-    return native->unnamed ? wording_library(native->module) : wording_function(native, 48);
+    if (native->unnamed)
+        return wording_library(native->module);
+    return wording_function(native, 48);
 }
 
 struct words summary_word_callee(const struct user_line *line)
 {
-    struct words words =
-        line->library ? wording_package_function(line->library) : (struct words){""};
-    const char *joint = line->library ? ", " : "";
+    struct words words = {""};
+    const char *joint = "";
+    if (line->library) {
+        words = wording_package_function(line->library);
+        joint = ", ";
+    }
     if (line->blocked_s > MAIN_SHARE * line->time_s)
         TEXT_ADD(words.text, "%sblocked", joint);
     else if (line->asleep_s > MAIN_SHARE * line->time_s)
@@ -42,13 +49,15 @@ struct words summary_word_call(const struct user_line *line, const struct functi
     return words;
 }
 
-/* Without a comment, if that is plainly one and there is no room for it. */
+/* A comment is left out if it plainly is one and there is no room for it. */
 static struct words word_source(const char *source, int columns)
 {
     struct words words;
-    const char *comment = wording_columns(source) > columns ? strstr(source, "  #") : NULL;
-    TEXT_SET(words.text, "%.*s", (int)(comment ? (size_t)(comment - source) : strlen(source)),
-             source);
+    size_t length = strlen(source);
+    const char *comment = strstr(source, "  #");
+    if (comment && wording_columns(source) > columns)
+        length = (size_t)(comment - source);
+    TEXT_SET(words.text, "%.*s", (int)length, source);
     return wording_fit(words.text, columns);
 }
 
@@ -58,9 +67,12 @@ struct words summary_word_line(const struct summary *summary, const struct user_
     const char *source = user_lines_source(summary->user_lines, line->site);
     struct words words = wording_place(line->site);
     int columns = SUMMARY_COLUMNS - indent;
-    int room =
-        columns - (note[0] ? wording_columns(note) + 2 : 0) - wording_columns(words.text) - 1;
-    int beside = room - (callee[0] ? wording_columns(callee) + 3 : 0);
+    int room = columns - wording_columns(words.text) - 1;
+    if (note[0])
+        room -= wording_columns(note) + 2;
+    int beside = room;
+    if (callee[0])
+        beside -= wording_columns(callee) + 3;
     bool fits =
         beside >= MIN(wording_columns(word_source(source ?: "", room).text), LEAST_SOURCE_COLUMNS);
     if (source)
@@ -161,7 +173,7 @@ static void print_hot_line(struct table *table, const struct summary *summary,
         {CELL_NAME("file", line->site->file)},
         {CELL_INTEGER("line", line->site->line)},
         {CELL_NAME("source", user_lines_source(summary->user_lines, line->site))},
-        {CELL_NAME("function", line->function ? line->function->name : NULL)},
+        {CELL_NAME("function", wording_name_of(line->function))},
         {CELL_SECONDS("mean_s", hot->mean_s), .heading = "~mean", .is_estimate = true,
          .estimate_key = "estimated"},
         {CELL_SECONDS("max_s", line->time_s), .heading = "~max"},
@@ -185,8 +197,9 @@ void summary_print_hot_lines(struct sheet *sheet, const struct summary *summary)
     struct table table = table_begin(sheet, "hot_lines", NULL);
     for (size_t i = 0, printed = 0; i < count && printed < rows; i++, printed++) {
         print_hot_line(&table, summary, &hot->list[i]);
-        printed +=
-            has_words && remark_natives(&table, &hot->list[i].line, hot->total_s) && !summary->top;
+        bool has_remark = has_words && remark_natives(&table, &hot->list[i].line, hot->total_s);
+        if (has_remark && !summary->top)
+            printed++;
     }
     table_end(&table);
 }
@@ -200,7 +213,7 @@ void summary_json_user_line(struct json *json, const char *key, const struct sum
     }
     json_open(json, key, '{');
     json_name(json, "file", line->site->file);
-    json_count(json, "line", line->site->file[0] ? line->site->line : TRACE_UNKNOWN);
+    json_count(json, "line", wording_line_of(line->site));
     json_text(json, "source", user_lines_source(summary->user_lines, line->site));
     json_close(json, '}');
 }

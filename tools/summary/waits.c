@@ -1,4 +1,7 @@
-/* The tables of waits, their causes, the critical path and the imbalance over time. */
+/*
+ * This file prints the tables of waits, their causes, the critical path and the imbalance over
+ * time.
+ */
 #include "tools/summary/summary.h"
 
 #include <inttypes.h>
@@ -18,11 +21,19 @@ static const char *const kind_names[WAIT_KIND_COUNT] = {"late_sender",        "l
                                                         "wait_at_collective", "late_broadcast",
                                                         "early_reduce",       "polling"};
 
-/* The line behind a place where ranks wait. */
+/* Returns the function with this id, or NULL for a negative id. */
+static const struct function_profile *function_at(const struct summary *summary, int64_t id)
+{
+    if (id < 0)
+        return NULL;
+    return &summary->profile.functions[id];
+}
+
+/* Returns the line behind a place where ranks wait. */
 static struct user_line line_of_site(const struct summary *summary, const struct call_site *site)
 {
     if (user_lines_has(summary->user_lines, site->site))
-        return (struct user_line){site->site};
+        return (struct user_line){.site = site->site};
     int64_t rank = call_site_most_waiting_rank(site, &summary->profile);
     return user_lines_of_call(summary->user_lines, rank, site->function, site->site);
 }
@@ -50,7 +61,8 @@ static void print_site(struct table *table, const struct summary *summary,
         line = line_of_site(summary, site);
     size_t most = 0;
     for (size_t r = 0; r < profile->ranks.count && sheet_has_words(sheet); r++)
-        most = wait_s[r] > wait_s[most] ? r : most;
+        if (wait_s[r] > wait_s[most])
+            most = r;
     struct words where = wording_site(site->function, line.site ?: site->site);
     const struct cell cells[] = {
         {CELL_SECONDS("total_s", site->total_s[kind]), .heading = "in all"},
@@ -81,7 +93,9 @@ static void print_site(struct table *table, const struct summary *summary,
 /* People are spared what is a small part of the waiting, unless they ask for more rows. */
 static double smallest_wait_s(const struct sheet *sheet, const struct summary *summary)
 {
-    return sheet_has_words(sheet) && !summary->top ? SMALLEST_SHARE * summary->waits.total_s : 0;
+    if (sheet_has_words(sheet) && !summary->top)
+        return SMALLEST_SHARE * summary->waits.total_s;
+    return 0;
 }
 
 static void print_sites(struct sheet *sheet, const struct summary *summary)
@@ -104,13 +118,12 @@ struct words summary_word_cause(const struct summary *summary, const struct caus
     struct words words;
     if (!cause->function)
         TEXT_SET(words.text, "the code before %s",
-                 wording_site(&functions[step->function],
-                              cause->site < 0 ? NULL : &functions[cause->site])
-                     .text);
+                 wording_site(&functions[step->function], function_at(summary, cause->site)).text);
+    else if (caller)
+        TEXT_SET(words.text, "%s > %s", wording_fit(functions[caller->function].name, 22).text,
+                 wording_function(cause->function, 48).text);
     else
-        TEXT_SET(words.text, "%s%s%s",
-                 caller ? wording_fit(functions[caller->function].name, 22).text : "",
-                 caller ? " > " : "", wording_function(cause->function, 48).text);
+        words = wording_function(cause->function, 48);
     return words;
 }
 
@@ -133,9 +146,10 @@ static void print_cause(struct table *table, const struct summary *summary,
     const struct waits *waits = &summary->waits;
     const struct function_profile *place = cause->function;
     if (!place || function_communicates(place))
-        place = cause->site < 0 ? NULL : &summary->profile.functions[cause->site];
-    double share =
-        is_critical ? cause->critical_s / waits->critical_s : cause->wait_s / waits->total_s;
+        place = function_at(summary, cause->site);
+    double share = cause->wait_s / waits->total_s;
+    if (is_critical)
+        share = cause->critical_s / waits->critical_s;
     struct words label;
     if (sheet_has_words(table->sheet))
         label = summary_word_cause(summary, cause);
@@ -165,7 +179,10 @@ static void print_causes(struct sheet *sheet, const struct summary *summary)
     table_end(&table);
 }
 
-/* The cause with the most time on the critical path that is notable and below `below_s`. */
+/*
+ * Returns the cause with the most time on the critical path, among those whose time is notable and
+ * below `below_s`.
+ */
 static const struct cause *next_critical(const struct waits *waits, double below_s)
 {
     const struct cause *next = NULL;
@@ -207,8 +224,7 @@ void summary_print_rounds(struct sheet *sheet, const struct summary *summary)
                         by_round_s < SMALLEST_SHARE * profile->facts.runtime_s;
         if (!rounds->count || table.rows == shown || (is_small && sheet_has_words(sheet)))
             continue;
-        const struct function_profile *region =
-            rounds->function < 0 ? NULL : &profile->functions[rounds->function];
+        const struct function_profile *region = function_at(summary, rounds->function);
         struct words label = {"between collectives of all ranks"};
         if (region)
             label = wording_function(region, sheet_room(sheet, 60));
@@ -218,7 +234,7 @@ void summary_print_rounds(struct sheet *sheet, const struct summary *summary)
              .heading = "in total"},
             {CELL_COUNT("rounds", rounds->count), .heading = "rounds"},
             {CELL_COUNT("changes_of_slowest", rounds->changes), .heading = "changes"},
-            {CELL_TEXT("region", region ? region->name : NULL), .heading = "imbalance over time",
+            {CELL_TEXT("region", wording_name_of(region)), .heading = "imbalance over time",
              .words = label.text},
         };
         TABLE_PRINT_ROW(&table, cells);

@@ -1,4 +1,4 @@
-/* The answer to --what-if, as text and as JSON. */
+/* This file prints the answer to --what-if, as text and as JSON. */
 #include "analysis/workers/pool_savings.h"
 #include "tools/summary/summary.h"
 
@@ -33,7 +33,9 @@ static const char *refusal_of_workers(const struct summary *summary)
 {
     if (!summary->profile.facts.complete)
         return "the run did not finish";
-    return isnan(asked_saving_s(summary)) ? "no pool's tasks were recorded" : NULL;
+    if (isnan(asked_saving_s(summary)))
+        return "no pool's tasks were recorded";
+    return NULL;
 }
 
 static const char *refusal(const struct summary *summary)
