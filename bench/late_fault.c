@@ -1,4 +1,7 @@
-/* `late_fault STEPS`: halo exchanges and all-reduces. The last rank is slow in the last quarter. */
+/*
+ * `late_fault STEPS` makes halo exchanges and all-reduces. The last rank is slow in the last
+ * quarter.
+ */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /*
- * A contender for run.py, on two ranks: `mpi_workloads PIPES`. Given a number instead, it makes
- * that many calls a rank, and prints the time of MPI_Finalize and the peak memory as JSON.
+ * This is a contender for run.py, on two ranks: `mpi_workloads PIPES`. Given a number instead, it
+ * makes that many calls a rank, and prints the time of MPI_Finalize and the peak memory as JSON.
  */
 #include <mpi.h>
 #include <stdio.h>
@@ -12,7 +12,8 @@
 enum { CALLS = 20000 };
 
 static int rank;
-static double message, reply;
+static double message;
+static double reply;
 
 static double now_s(void)
 {
@@ -53,7 +54,12 @@ static void serve(const char *pipes)
     while (requests && fgets(line, sizeof line, requests)) {
         MPI_Barrier(MPI_COMM_WORLD);
         double start_s = now_s();
-        (strstr(line, "sendrecv") ? to_self : strstr(line, "ping_pong") ? ping_pong : probe)(CALLS);
+        if (strstr(line, "sendrecv"))
+            to_self(CALLS);
+        else if (strstr(line, "ping_pong"))
+            ping_pong(CALLS);
+        else
+            probe(CALLS);
         if (rank == 0)
             printf("ns %f\n", (now_s() - start_s) * 1e9);
         fflush(stdout);

@@ -1,6 +1,6 @@
 /*
- * libcupti, with the records of NVIDIA's headers. DOUBLE_DROPS=N drops every Nth record, and
- * DOUBLE_TAKEN makes it seem to have a subscriber.
+ * This is a double of libcupti, with the records of NVIDIA's headers. DOUBLE_DROPS=N drops every
+ * Nth record, and DOUBLE_TAKEN makes it seem to have a subscriber.
  */
 #include "double.h"
 #include "records.h"
@@ -11,11 +11,14 @@
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 enum { RECORDS_BETWEEN_WAKES = 1 << 14 };
 
-/* One that the tool has lent. Records enter it as their work is issued. */
+/* A buffer that the tool has lent. Records enter it as their work is issued. */
 struct buffer {
     struct buffer *next;
     uint8_t *bytes;
-    size_t size, used, records, most_records;
+    size_t size;
+    size_t used;
+    size_t records;
+    size_t most_records;
     uint64_t end_ns; /* of the work that ends last */
 };
 
@@ -23,19 +26,24 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CUpti_CallbackFunc callback;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
-static bool wanted_calls[3][2048], wanted_kinds[CUPTI_ACTIVITY_KIND_COUNT];
-static struct buffer *buffers, **buffers_end = &buffers;
+static bool wanted_calls[3][2048];
+static bool wanted_kinds[CUPTI_ACTIVITY_KIND_COUNT];
+static struct buffer *buffers;
+static struct buffer **buffers_end = &buffers;
 static struct buffer *filling;
-static size_t seen, drops_every;
+static size_t seen;
+static size_t drops_every;
 static _Atomic size_t dropped;
 static CUpti_TimestampCallbackFunc tool_clock;
 uint64_t double_tool_ns; /* spent by the tool on buffers */
 
 static size_t size_of(CUpti_ActivityKind kind)
 {
-    return kind == CUPTI_ACTIVITY_KIND_MEMCPY   ? sizeof(copy_record)
-           : kind == CUPTI_ACTIVITY_KIND_MEMSET ? sizeof(set_record)
-                                                : sizeof(kernel_record);
+    if (kind == CUPTI_ACTIVITY_KIND_MEMCPY)
+        return sizeof(copy_record);
+    if (kind == CUPTI_ACTIVITY_KIND_MEMSET)
+        return sizeof(set_record);
+    return sizeof(kernel_record);
 }
 
 #define COMMON(work) \
@@ -155,7 +163,9 @@ static void on_work(const struct work *work)
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
 {
     tool_clock = clock;
-    return clock ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+    if (clock)
+        return CUPTI_SUCCESS;
+    return CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_ApiCallbackSite site,
@@ -171,7 +181,10 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc gi
     if (callback || getenv("DOUBLE_TAKEN"))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     const char *drops = getenv("DOUBLE_DROPS");
-    drops_every = drops ? strtoul(drops, NULL, 10) : 0;
+    if (drops)
+        drops_every = strtoul(drops, NULL, 10);
+    else
+        drops_every = 0;
     *handle = data;
     callback = given;
     double_tool = (struct tool){on_call, on_work};
@@ -191,12 +204,16 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
         *name = names[id];
     else if (id == RUNTIME_LAUNCH_ID)
         *name = RUNTIME_LAUNCH_NAME;
-    return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+    if (*name)
+        return CUPTI_SUCCESS;
+    return CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, CUpti_Activity **record)
 {
-    uint8_t *next = *record ? (uint8_t *)*record + size_of((*record)->kind) : buffer;
+    uint8_t *next = buffer;
+    if (*record)
+        next = (uint8_t *)*record + size_of((*record)->kind);
     *record = (CUpti_Activity *)next;
     return next < buffer + used ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
 }

@@ -1,6 +1,6 @@
 /*
- * What the doubles of the driver, CUPTI and NCCL share. No kernel runs: a stream only knows when it
- * will be free, so work has exactly the times that were asked for.
+ * This header holds what the doubles of the driver, CUPTI and NCCL share. No kernel runs: a stream
+ * only knows when it will be free, so work has exactly the times that were asked for.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <time.h>
 
-/* The runtime's launch. cupti_runtime_cbid.h has had the first of these since CUDA 13. */
+/* These name the runtime's launch. cupti_runtime_cbid.h has had the first id since CUDA 13. */
 #if CUDA_VERSION >= 13000
 #define RUNTIME_LAUNCH_ID CUPTI_RUNTIME_TRACE_CBID___cudaLaunchKernel_v13000
 #define RUNTIME_LAUNCH_NAME "__cudaLaunchKernel_v13000"
@@ -29,23 +29,28 @@ struct CUstream_st {
 struct work {
     CUpti_ActivityKind kind;
     const char *name;
-    uint64_t start_ns, end_ns, bytes;
-    uint32_t stream, correlation;
-    uint8_t direction, from, to;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t bytes;
+    uint32_t stream;
+    uint32_t correlation;
+    uint8_t direction;
+    uint8_t from;
+    uint8_t to;
 };
 
-/* Set by CUPTI's double. */
+/* CUPTI's double sets these callbacks. */
 extern struct tool {
     void (*on_call)(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_ApiCallbackSite site,
                     uint32_t correlation);
     void (*on_work)(const struct work *work);
 } double_tool;
 
-/* A call of the driver. Returns its correlation id. */
+/* Begins a call of the driver, and returns its correlation id. */
 uint32_t double_enter(CUpti_CallbackId id);
 CUresult double_leave(CUpti_CallbackId id, uint32_t correlation);
 
-/* When the stream's next work can begin. */
+/* Returns when the stream's next work can begin. */
 uint64_t double_next_start_ns(CUstream stream);
 
 static inline uint64_t double_now_ns(void)

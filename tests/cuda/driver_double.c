@@ -1,9 +1,13 @@
-/* libcuda.so.1 for one device, whose only kernel takes a time and a counter to add 1 to. */
+/*
+ * This is a double of libcuda.so.1 for one device, whose only kernel takes a time and a counter to
+ * add 1 to.
+ */
 #include "double.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 enum { MOST = 64, LATENCY_NS = 3000, PINNED_BYTES_PER_NS = 20, PAGEABLE_BYTES_PER_NS = 2 };
@@ -56,13 +60,14 @@ uint64_t double_next_start_ns(CUstream stream)
 {
     uint64_t free_ns = free_ns_of(stream);
     uint64_t earliest_ns = double_now_ns() + LATENCY_NS;
-    return free_ns > earliest_ns ? free_ns : earliest_ns;
+    return MAX(free_ns, earliest_ns);
 }
 
-/* Until it is queued, its `end_ns` is its duration. Returns its end. */
+/* Until the work is queued, its `end_ns` is its duration. Returns when the work ends. */
 static uint64_t enqueue(CUstream stream, struct work work, uint32_t correlation)
 {
-    stream = stream ? stream : streams;
+    if (!stream)
+        stream = streams;
     if (stream->capture) {
         stream->capture->works[stream->capture->count++] = work;
         return 0;
@@ -79,9 +84,15 @@ static uint64_t enqueue(CUstream stream, struct work work, uint32_t correlation)
 CUresult cuInit(unsigned flags)
 {
     const char *path = getenv("CUDA_INJECTION64_PATH");
-    void *tool = path && !flags ? dlopen(path, RTLD_NOW) : NULL;
-    int (*start)(void) = tool ? (int (*)(void))dlsym(tool, "InitializeInjection") : NULL;
-    return !start || start() ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+    void *tool = NULL;
+    if (path && !flags)
+        tool = dlopen(path, RTLD_NOW);
+    if (!tool)
+        return CUDA_SUCCESS;
+    int (*start)(void) = (int (*)(void))dlsym(tool, "InitializeInjection");
+    if (start && !start())
+        return CUDA_ERROR_UNKNOWN;
+    return CUDA_SUCCESS;
 }
 
 #define SUCCEEDS(signature, ...) \
@@ -107,7 +118,8 @@ SUCCEEDS(cuGraphInstantiateWithFlags(CUgraphExec *made, CUgraph graph, unsigned 
 
 static CUresult launch(CUfunction function, CUstream stream, void **arguments)
 {
-    struct work work = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, (const char *)function,
+    struct work work = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                        .name = (const char *)function,
                         .end_ns = *(uint64_t *)arguments[0]};
     CALL(cuLaunchKernel, **(uint64_t **)arguments[1] += enqueue(stream, work, correlation) != 0);
 }
@@ -119,7 +131,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
 {
     static int by_runtime = -1;
     (void)x, (void)y, (void)z, (void)width, (void)height, (void)depth, (void)shared, (void)extra;
-    if (!(by_runtime = by_runtime < 0 ? getenv("DOUBLE_RUNTIME") != NULL : by_runtime))
+    if (by_runtime < 0)
+        by_runtime = getenv("DOUBLE_RUNTIME") != NULL;
+    if (!by_runtime)
         return launch(function, stream, arguments);
     CUpti_CallbackId id = RUNTIME_LAUNCH_ID;
     uint32_t correlation = ++calls;
@@ -149,19 +163,26 @@ CUresult cuGraphLaunch(CUgraphExec made, CUstream stream)
 
 static void copy(void *to, const void *from, size_t size, bool to_device, uint32_t correlation)
 {
-    bool is_pinned = (to_device ? from : to) == pinned;
-    uint8_t host =
-        is_pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
-    uint8_t device = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    const void *on_host = to_device ? from : to;
+    uint8_t host = CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+    size_t bytes_per_ns = PAGEABLE_BYTES_PER_NS;
+    if (on_host == pinned) {
+        host = CUPTI_ACTIVITY_MEMORY_KIND_PINNED;
+        bytes_per_ns = PINNED_BYTES_PER_NS;
+    }
     struct work work = {
-        CUPTI_ACTIVITY_KIND_MEMCPY,
-        .end_ns = 1000 + size / (is_pinned ? PINNED_BYTES_PER_NS : PAGEABLE_BYTES_PER_NS),
-        size,
-        .direction = to_device ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOD : CUPTI_ACTIVITY_MEMCPY_KIND_DTOH,
-        to_device ? host : device,
-        to_device ? device : host};
+        .kind = CUPTI_ACTIVITY_KIND_MEMCPY, .end_ns = 1000 + size / bytes_per_ns, .bytes = size};
+    if (to_device) {
+        work.direction = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
+        work.from = host;
+        work.to = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    } else {
+        work.direction = CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
+        work.from = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+        work.to = host;
+    }
     uint64_t end_ns = enqueue(NULL, work, correlation);
-    memcpy(to, from, size < 4096 ? size : 4096);
+    memcpy(to, from, MIN(size, 4096));
     double_wait_until(end_ns);
 }
 
@@ -179,7 +200,8 @@ CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t size)
 {
     memset((void *)(uintptr_t)to, value, size);
     CALL(cuMemsetD8_v2,
-         enqueue(NULL, (struct work){CUPTI_ACTIVITY_KIND_MEMSET, .end_ns = 1000, size},
+         enqueue(NULL,
+                 (struct work){.kind = CUPTI_ACTIVITY_KIND_MEMSET, .end_ns = 1000, .bytes = size},
                  correlation));
 }
 
@@ -195,7 +217,7 @@ CUresult cuCtxSynchronize(void)
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
-/* For the benchmark: many short kernels on one stream, whose times vary as real ones do. */
+/* Launches many short kernels on one stream for the benchmark. Their times vary as real ones do. */
 void double_flood(CUfunction function, uint64_t count, uint64_t *counter)
 {
     for (uint64_t i = 0, noise = 1; i < count; i++) {

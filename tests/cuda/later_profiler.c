@@ -1,4 +1,4 @@
-/* A profiler that takes CUPTI in the order in which Kineto does, with a clock of its own. */
+/* This profiler takes CUPTI in the order in which Kineto does, with a clock of its own. */
 #include "double.h"
 #include "records.h"
 

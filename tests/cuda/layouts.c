@@ -1,4 +1,4 @@
-/* Compiles only if every offset and constant of ours is that of NVIDIA's headers. */
+/* This file compiles only if every offset and constant of ours is that of NVIDIA's headers. */
 #include "records.h"
 #include "sources/cuda/cupti_abi.h"
 #include "sources/cuda/nvtx_abi.h"

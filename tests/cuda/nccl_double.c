@@ -1,11 +1,12 @@
 /*
- * libnccl.so.2, and with WITHOUT_CUDA a librccl.so.1 that launches nothing. Ranks meet in a file,
- * and move no data. A kernel takes 1 ns for 10 bytes once all have arrived. In a communicator of
- * more than MOST_RANKS, nobody is waited for. Paths in comments are under NCCL's src.
+ * This is a double of libnccl.so.2 or, with WITHOUT_CUDA, of a librccl.so.1 that launches nothing.
+ * Ranks meet in a file, and move no data. A kernel takes 1 ns for 10 bytes once all have arrived.
+ * In a communicator of more than MOST_RANKS, nobody is waited for. Paths in comments are under
+ * NCCL's src.
  *
- * DOUBLE_NCCL       the release to follow, such as 2.27.5
- * DOUBLE_NETWORK    each plan needs the proxy, as it does between nodes
- * DOUBLE_SYMMETRIC  an all-gather runs as a symmetric kernel
+ *   DOUBLE_NCCL       the release to follow, such as 2.27.5
+ *   DOUBLE_NETWORK    each plan needs the proxy, as it does between nodes
+ *   DOUBLE_SYMMETRIC  an all-gather runs as a symmetric kernel
  */
 #include "double.h"
 #include "nccl_double_abi.h"
@@ -79,13 +80,18 @@ static void read_release(void)
  */
 static void load_plugin(void)
 {
-    const char *path = release >= 22300 ? getenv("NCCL_PROFILER_PLUGIN") : NULL;
-    void *library = path ? dlopen(path, RTLD_NOW) : NULL;
+    const char *path = NULL;
+    if (release >= 22300)
+        path = getenv("NCCL_PROFILER_PLUGIN");
+    void *library = NULL;
+    if (path)
+        library = dlopen(path, RTLD_NOW);
     static const int first_releases[] = {[1] = 22300, 22400, 22600, 22700, 22800, 22900};
     for (int version = 6; library && !plugin && version >= 1; version--) {
         char name[32];
         snprintf(name, sizeof name, "ncclProfiler_v%d", version);
-        plugin = release >= first_releases[version] ? dlsym(library, name) : NULL;
+        if (release >= first_releases[version])
+            plugin = dlsym(library, name);
         plugin_version = version;
     }
 }
@@ -126,7 +132,9 @@ int ncclCommInitRank(struct communicator **made, int size, unique_id id, int ran
 
 int ncclCommDestroy(struct communicator *communicator)
 {
-    return plugin ? plugin->finalize(communicator->context) : 0;
+    if (!plugin)
+        return 0;
+    return plugin->finalize(communicator->context);
 }
 
 /* All data is ncclFloat32. */
@@ -164,7 +172,7 @@ static void report_task(const struct plan *plan, struct task *task)
     plugin->start(communicator->context, &task->handle, by_version[plugin_version]);
 }
 
-/* As hostStreamPlanTask does (enqueue.cc of 2.24.3 to 2.30.7). */
+/* Reports a plan as hostStreamPlanTask does (enqueue.cc of 2.24.3 to 2.30.7). */
 static void *report(void *argument)
 {
     struct plan *plan = argument;
@@ -332,7 +340,10 @@ static void launch(struct plan *plan)
     double_leave(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, plan->work.correlation);
     if (!has_host_function)
         report(plan);
-    plan->meeting = is_remote && communicator->size <= MOST_RANKS ? communicator->meetings++ : -1;
+    if (is_remote && communicator->size <= MOST_RANKS)
+        plan->meeting = communicator->meetings++;
+    else
+        plan->meeting = -1;
     stream->is_blocked = pthread_create(&stream->blocker, NULL, run, plan) == 0;
 }
 #endif
@@ -381,14 +392,18 @@ int ncclAllReduce(const void *sent, const void *received, size_t count, int data
 {
     (void)sent, (void)received, (void)datatype, (void)reduction;
     return add_task(communicator, stream,
-                    (struct task){"AllReduce", "ncclDevKernel_AllReduce_Sum_f32_RING_LL", count});
+                    (struct task){.function = "AllReduce",
+                                  .kernel = "ncclDevKernel_AllReduce_Sum_f32_RING_LL",
+                                  .count = count});
 }
 
 int ncclReduceScatter(const void *sent, const void *received, size_t count, int datatype,
                       int reduction, struct communicator *communicator, CUstream stream)
 {
     (void)sent, (void)received, (void)datatype, (void)reduction;
-    struct task task = {"ReduceScatter", "ncclDevKernel_ReduceScatter_Sum_f32_RING_LL", count};
+    struct task task = {.function = "ReduceScatter",
+                        .kernel = "ncclDevKernel_ReduceScatter_Sum_f32_RING_LL",
+                        .count = count};
     return add_task(communicator, stream, task);
 }
 
@@ -400,10 +415,13 @@ int ncclAllGather(const void *sent, const void *received, size_t count, int data
                   struct communicator *communicator, CUstream stream)
 {
     (void)sent, (void)received, (void)datatype;
-    struct task task = {"AllGather", "ncclDevKernel_AllGather_RING_LL", count};
+    struct task task = {
+        .function = "AllGather", .kernel = "ncclDevKernel_AllGather_RING_LL", .count = count};
     if (getenv("DOUBLE_SYMMETRIC") && release >= 22700) {
-        task.kernel =
-            release < 22800 ? "ncclSymDevKernel_AllGather_LL" : "ncclSymkDevKernel_AllGather_LL";
+        if (release < 22800)
+            task.kernel = "ncclSymDevKernel_AllGather_LL";
+        else
+            task.kernel = "ncclSymkDevKernel_AllGather_LL";
         task.is_unreported = true;
     }
     return add_task(communicator, stream, task);
@@ -415,7 +433,10 @@ int ncclBroadcast(const void *sent, const void *received, size_t count, int data
 {
     (void)sent, (void)received, (void)datatype;
     return add_task(communicator, stream,
-                    (struct task){"Broadcast", "ncclDevKernel_Broadcast_RING_LL", count, root,
+                    (struct task){.function = "Broadcast",
+                                  .kernel = "ncclDevKernel_Broadcast_RING_LL",
+                                  .count = count,
+                                  .peer = root,
                                   .is_unreported = release >= 22902});
 }
 
@@ -424,7 +445,11 @@ int ncclSend(const void *buffer, size_t count, int datatype, int peer,
 {
     (void)buffer, (void)datatype;
     return add_task(communicator, stream,
-                    (struct task){"Send", "ncclDevKernel_SendRecv", count, peer, true});
+                    (struct task){.function = "Send",
+                                  .kernel = "ncclDevKernel_SendRecv",
+                                  .count = count,
+                                  .peer = peer,
+                                  .is_message = true});
 }
 
 int ncclRecv(const void *buffer, size_t count, int datatype, int peer,
@@ -432,5 +457,9 @@ int ncclRecv(const void *buffer, size_t count, int datatype, int peer,
 {
     (void)buffer, (void)datatype;
     return add_task(communicator, stream,
-                    (struct task){"Recv", "ncclDevKernel_SendRecv", count, peer, true});
+                    (struct task){.function = "Recv",
+                                  .kernel = "ncclDevKernel_SendRecv",
+                                  .count = count,
+                                  .peer = peer,
+                                  .is_message = true});
 }

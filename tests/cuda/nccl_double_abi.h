@@ -1,6 +1,7 @@
 /*
- * The profiler plugin as NCCL sees it, by src/include/plugin/profiler/profiler_v2.h to v4.h of
- * 2.27.5. It is declared apart from the product's own, so that a slip in either fails a test.
+ * This header declares the profiler plugin as NCCL sees it, by
+ * src/include/plugin/profiler/profiler_v2.h to v4.h of 2.27.5. It is declared apart from the
+ * product's own, so that a slip in either fails a test.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Every form of NVTX's ranges. */
+/* This library makes every form of NVTX's ranges. */
 #include <nvtx3/nvToolsExt.h>
 
 int annotate(void)

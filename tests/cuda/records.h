@@ -1,4 +1,4 @@
-/* The newest records that both these headers' minor versions have. */
+/* This header names the newest records that both minor versions of CUPTI's headers have. */
 #pragma once
 
 #include <cupti.h>

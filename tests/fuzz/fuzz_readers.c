@@ -1,6 +1,7 @@
 /*
- * A libFuzzer target. An input that begins as a checkpoint does goes through the spool parser and
- * every table; any other is an environment for the settings parser. tests/test_fuzz.py builds it.
+ * This is a libFuzzer target. An input that begins as a checkpoint does goes through the spool
+ * parser and every table. Any other input is an environment for the settings parser.
+ * tests/test_fuzz.py builds it.
  */
 #include "collector/names.h"
 #include "collector/rank_tables.h"
@@ -57,6 +58,9 @@ static void read_settings(const uint8_t *bytes, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     bool is_checkpoint = size >= 8 && memcmp(bytes, CHECKPOINT_MAGIC, 8) == 0;
-    (is_checkpoint ? read_checkpoint : read_settings)(bytes, size);
+    if (is_checkpoint)
+        read_checkpoint(bytes, size);
+    else
+        read_settings(bytes, size);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Functions that share their addresses with other symbols. Each uses 0.1 s of processor time. */
+/* These functions share their addresses with other symbols. Each uses 0.1 s of processor time. */
 #include <time.h>
 
 #define SPIN() \

@@ -1,4 +1,7 @@
-/* Also compiled as C++. Ranks work 20 ms in a region, and send 3 messages, 1 of them in a pause. */
+/*
+ * Ranks work 20 ms in a region, and send 3 messages, 1 of them in a pause. This file is also
+ * compiled as C++.
+ */
 #include <mpi.h>
 #include <mpyprof.h>
 #include <unistd.h>

@@ -1,5 +1,7 @@
-/* Moves known numbers of bytes with POSIX's asynchronous calls, and learns of their ends in each
- * way. */
+/*
+ * This program moves known numbers of bytes with POSIX's asynchronous calls, and learns of their
+ * ends in each way.
+ */
 #include <aio.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -1,14 +1,16 @@
 /*
- * Preloaded before mpyprof, over Debian's MPICH. It counts what each rank hands to UCX within
- * MPI_Finalize, and so the messages that collectives, MPI-IO and HDF5 are made of. Each rank prints
- * `counted SENT SENT_BYTES RECEIVED`.
+ * This library is preloaded before mpyprof, over Debian's MPICH. It counts what each rank hands to
+ * UCX within MPI_Finalize, and so the messages that collectives, MPI-IO and HDF5 are made of. Each
+ * rank prints `counted SENT SENT_BYTES RECEIVED`.
  */
 #include <dlfcn.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 
-static size_t sent, sent_bytes, received;
+static size_t sent;
+static size_t sent_bytes;
+static size_t received;
 
 static void *in_ucx(const char *name)
 {
@@ -21,8 +23,10 @@ static void *in_ucx(const char *name)
 
 /* The start of ucp_request_param_t. */
 struct parameters {
-    uint32_t fields, flags;
-    void *request, *callback;
+    uint32_t fields;
+    uint32_t flags;
+    void *request;
+    void *callback;
     uint64_t datatype;
 };
 
@@ -31,8 +35,12 @@ enum { FIELD_DATATYPE = 1 << 3, CLASS_BITS = 3, CLASS_GENERIC = 7 };
 /* A generic type's size is MPICH's secret; such a message counts as a byte. */
 static size_t bytes_in(size_t count, const struct parameters *parameters)
 {
-    uint64_t datatype = parameters->fields & FIELD_DATATYPE ? parameters->datatype : CLASS_GENERIC;
-    return (datatype & CLASS_GENERIC) == CLASS_GENERIC ? count : count * (datatype >> CLASS_BITS);
+    uint64_t datatype = CLASS_GENERIC;
+    if (parameters->fields & FIELD_DATATYPE)
+        datatype = parameters->datatype;
+    if ((datatype & CLASS_GENERIC) == CLASS_GENERIC)
+        return count;
+    return count * (datatype >> CLASS_BITS);
 }
 
 void *ucp_tag_send_nbx(void *peer, const void *bytes, size_t count, uint64_t tag,

@@ -1,4 +1,7 @@
-/* Preloaded beside the library: counts the system calls by which the sampler reads memory. */
+/*
+ * This library is preloaded beside mpyprof. It counts the system calls by which the sampler reads
+ * memory.
+ */
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>

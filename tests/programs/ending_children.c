@@ -6,7 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
-static atomic_int stopping, interrupted;
+static atomic_int stopping;
+static atomic_int interrupted;
 
 static void *wait_for_events(void *unused)
 {

@@ -1,4 +1,7 @@
-/* Completes two receives in every way, one or both truncated, and prints all that can be seen. */
+/*
+ * This program completes two receives in every way, with one or both truncated, and prints all that
+ * can be seen.
+ */
 #include <mpi.h>
 #include <stdio.h>
 
@@ -41,18 +44,23 @@ static void receive(enum way way, int persistent, int ignores)
     MPI_Request requests[2];
     MPI_Status statuses[2] = {0};
     for (int i = 0; i < 2; i++) {
-        (persistent ? MPI_Recv_init : MPI_Irecv)(buffers[i], 8, MPI_BYTE, 0, i, MPI_COMM_WORLD,
-                                                 &requests[i]);
+        if (persistent)
+            MPI_Recv_init(buffers[i], 8, MPI_BYTE, 0, i, MPI_COMM_WORLD, &requests[i]);
+        else
+            MPI_Irecv(buffers[i], 8, MPI_BYTE, 0, i, MPI_COMM_WORLD, &requests[i]);
         if (persistent)
             MPI_Start(&requests[i]);
     }
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Barrier(MPI_COMM_WORLD);
     printf("way %d, persistent %d, ignores %d:", way, persistent, ignores);
+    int result;
+    if (ignores)
+        result = complete(way, requests, MPI_STATUS_IGNORE, MPI_STATUSES_IGNORE);
+    else
+        result = complete(way, requests, statuses, statuses);
     int class;
-    MPI_Error_class(complete(way, requests, ignores ? MPI_STATUS_IGNORE : statuses,
-                             ignores ? MPI_STATUSES_IGNORE : statuses),
-                    &class);
+    MPI_Error_class(result, &class);
     printf(" returned %d", class);
     for (int i = 0; i < 2; i++) {
         MPI_Error_class(statuses[i].MPI_ERROR, &class);

@@ -1,4 +1,7 @@
-/* Preloaded after mpyprof: writes to a partial trace fail after the first FAIL_AFTER, or kill. */
+/*
+ * This library is preloaded after mpyprof. After the first FAIL_AFTER writes to a partial trace,
+ * further writes fail, or kill the process.
+ */
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>

@@ -1,4 +1,7 @@
-/* Folds children that each hold 100 bytes, and prints the most that they held at one time. */
+/*
+ * This program folds children that each hold 100 bytes, and prints the most that they held at one
+ * time.
+ */
 #include "format/memory_episodes.h"
 
 #include <stdio.h>

@@ -1,4 +1,7 @@
-/* Makes one MPI call for each of this rank's lines in a file: RANK CALL SLOT PEER TAG BYTES. */
+/*
+ * This program makes one MPI call for each of its rank's lines in a file. A line is RANK CALL SLOT
+ * PEER TAG BYTES.
+ */
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
@@ -6,15 +9,18 @@
 enum { SLOTS = 1024, MOST_BYTES = 2048 };
 
 static MPI_Request requests[SLOTS];
-static char outgoing[MOST_BYTES], incoming[SLOTS][MOST_BYTES];
+static char outgoing[MOST_BYTES];
+static char incoming[SLOTS][MOST_BYTES];
 
 static void make_call(const char *name, int slot, int peer, int tag, int bytes)
 {
     MPI_Comm world = MPI_COMM_WORLD;
     MPI_Request *request = &requests[slot];
     char *room = incoming[slot];
-    peer = peer < 0 ? MPI_ANY_SOURCE : peer;
-    tag = tag < 0 ? MPI_ANY_TAG : tag;
+    if (peer < 0)
+        peer = MPI_ANY_SOURCE;
+    if (tag < 0)
+        tag = MPI_ANY_TAG;
 #define CALL(function, ...) \
     if (strcmp(name, #function) == 0) \
     MPI_##function(__VA_ARGS__)

@@ -1,4 +1,4 @@
-/* A real interpreter that claims a version which no table knows. */
+/* This is a real interpreter that claims a version which no table knows. */
 #include <Python.h>
 
 const char *Py_GetVersion(void)

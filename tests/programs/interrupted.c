@@ -1,4 +1,7 @@
-/* Exits from a signal handler, at whatever point of a stream of MPI calls the alarm finds it. */
+/*
+ * This program exits from a signal handler, at whatever point of a stream of MPI calls the alarm
+ * finds it.
+ */
 #include <mpi.h>
 #include <signal.h>
 #include <stdlib.h>

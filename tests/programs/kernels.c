@@ -1,4 +1,7 @@
-/* Calls BLAS by both conventions, lazily bound, and FFTW. Prints its results in full. */
+/*
+ * This program calls BLAS by both conventions, lazily bound, and FFTW. It prints its results in
+ * full.
+ */
 #include <fftw3.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -10,9 +13,12 @@ void cblas_saxpy(int, float, const float *, int, float *, int);
 void cblas_dtrsm(int, int, int, int, int, int, int, double, const double *, int, double *, int);
 void dgetrf_(const int *, const int *, double *, const int *, int *, int *);
 
-static double a[N * N], b[N * N];
-static float x[N], y[N];
-static fftw_complex signal[1024], spectrum[1024];
+static double a[N * N];
+static double b[N * N];
+static float x[N];
+static float y[N];
+static fftw_complex signal[1024];
+static fftw_complex spectrum[1024];
 
 int main(int argc, char **argv)
 {

@@ -1,4 +1,7 @@
-/* Preloaded into a tool: in the call that LATER_JOB_ENDS_AT names, later.h5 becomes trace.h5. */
+/*
+ * This library is preloaded into a tool. In the call that LATER_JOB_ENDS_AT names, later.h5 becomes
+ * trace.h5.
+ */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* limited [memory|data|descriptors AMOUNT RANK]: RANK has that much left at MPI_Finalize. */
+/* `limited [memory|data|descriptors AMOUNT RANK]` leaves RANK that much at MPI_Finalize. */
 #include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -26,9 +26,12 @@ static void leave(const char *what, rlim_t amount)
     if (strcmp(what, "descriptors") == 0) {
         for (; amount; limit++)
             amount -= fcntl((int)limit, F_GETFD) < 0;
+    } else if (strcmp(what, "data") == 0) {
+        resource = RLIMIT_DATA;
+        limit = bytes_used("VmData:") + (amount << 20);
     } else {
-        resource = strcmp(what, "data") == 0 ? RLIMIT_DATA : RLIMIT_AS;
-        limit = bytes_used(resource == RLIMIT_DATA ? "VmData:" : "VmSize:") + (amount << 20);
+        resource = RLIMIT_AS;
+        limit = bytes_used("VmSize:") + (amount << 20);
     }
     setrlimit(resource, &(struct rlimit){limit, limit});
 }

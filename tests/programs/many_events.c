@@ -1,4 +1,7 @@
-/* Makes as many millions of MPI calls as it is told, and stalls on rank 1 once, near the end. */
+/*
+ * This program makes as many millions of MPI calls as it is told, and stalls on rank 1 once, near
+ * the end.
+ */
 #include <mpi.h>
 #include <stdlib.h>
 #include <unistd.h>

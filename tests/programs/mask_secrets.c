@@ -1,4 +1,7 @@
-/* Masks its standard input as "text", "command" or "source", in a block of just that size. */
+/*
+ * This program masks its standard input as "text", "command" or "source", in a block of just the
+ * input's size.
+ */
 #include "common/secrets.h"
 
 #include <stdio.h>
@@ -11,7 +14,9 @@ int main(void)
     char kind[16];
     size_t length;
     while (fread(kind, sizeof kind, 1, stdin) && fread(&length, sizeof length, 1, stdin)) {
-        char *text = length < 1 << 20 ? calloc(length + 1, 1) : NULL;
+        char *text = NULL;
+        if (length < 1 << 20)
+            text = calloc(length + 1, 1);
         if (!text)
             return 1;
         length = fread(text, 1, length, stdin);

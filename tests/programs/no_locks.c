@@ -1,4 +1,7 @@
-/* Preloaded after mpyprof: a file system on which nothing can be locked. */
+/*
+ * This library is preloaded after mpyprof, and stands for a file system on which nothing can be
+ * locked.
+ */
 #include <dlfcn.h>
 #include <errno.h>
 

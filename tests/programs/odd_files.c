@@ -1,4 +1,6 @@
-/* Uses files in awkward ways, and prints what came of each. It is to print the same if preloaded.
+/*
+ * This program uses files in awkward ways, and prints what came of each. It must print the same
+ * under the preload.
  */
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,8 @@
 /*
- * Stands in for a PMU that has room for one group of events on a thread. Hardware events, which
- * PAPI opens to see whether it may attach, become software ones. It ends the process if a second
- * pinned group is opened on a thread, where a real kernel would leave that one without counts.
+ * This library stands in for a PMU that has room for one group of events on a thread. Hardware
+ * events, which PAPI opens to see whether it may attach, become software ones. It ends the process
+ * if a second pinned group is opened on a thread, where a real kernel would leave the second group
+ * without counts.
  */
 #include <dlfcn.h>
 #include <linux/perf_event.h>
@@ -41,7 +42,9 @@ long syscall(long number, ...)
         event->type = PERF_TYPE_SOFTWARE;
         event->config = PERF_COUNT_SW_TASK_CLOCK;
     }
-    long thread_id = (int)words[1] ? (int)words[1] : gettid();
+    long thread_id = (int)words[1];
+    if (!thread_id)
+        thread_id = gettid();
     for (int i = 0; i < MOST_FILES && event->pinned; i++)
         if (groups[i].thread_id == thread_id && groups[i].id == id_of(i)) {
             fputs("a second pinned group on one thread\n", stderr);

@@ -1,4 +1,4 @@
-/* Exits with 0 if PAPI counts the named event here. It uses nothing of mpyprof's. */
+/* This program exits with 0 if PAPI counts the named event here. It uses nothing of mpyprof's. */
 #include <papi.h>
 
 int main(int argc, char **argv)

@@ -1,5 +1,5 @@
 /*
- * Every way of passing a message, on two ranks. The message with tag t holds t ints.
+ * This program passes a message in every way, on two ranks. The message with tag t holds t ints.
  * Both ranks use a communicator in which their order is reversed.
  */
 #include <mpi.h>
@@ -8,7 +8,9 @@
 enum { MANY = 40, LONGEST = 200, POLLS = 1000 };
 
 static MPI_Comm comm;
-static int other, data[LONGEST], inbox[MANY][LONGEST];
+static int other;
+static int data[LONGEST];
+static int inbox[MANY][LONGEST];
 
 static void send_all(void)
 {
@@ -116,7 +118,10 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &other);
     MPI_Comm_split(MPI_COMM_WORLD, 0, -other, &comm);
     MPI_Comm_set_name(comm, "reversed");
-    (other == 0 ? send_all : receive_all)();
+    if (other == 0)
+        send_all();
+    else
+        receive_all();
     for (int round = 0; round < 2; round++)
         MPI_Sendrecv(data, 15, MPI_INT, other, 15, inbox[0], LONGEST, MPI_INT, other, 15, comm,
                      MPI_STATUS_IGNORE);

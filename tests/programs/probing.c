@@ -1,4 +1,6 @@
-/* Asks, as portable programs do, what its MPI offers. Without WITH_MPI it has none. */
+/*
+ * This program asks what its MPI offers, as portable programs do. Without WITH_MPI it has no MPI.
+ */
 #include <dlfcn.h>
 #include <stdio.h>
 
@@ -9,7 +11,7 @@ extern int MPI_Isendrecv() __attribute__((weak));
 
 int main(void)
 {
-    /* Taken before the first MPI call, when nothing can yet be known of the MPI. */
+    /* This address is taken before the first MPI call, when nothing can yet be known of the MPI. */
     int (*early)(void *, MPI_Count, MPI_Datatype, int, MPI_Comm) =
         (int (*)(void *, MPI_Count, MPI_Datatype, int, MPI_Comm))dlsym(RTLD_DEFAULT, "MPI_Bcast_c");
     int rank;

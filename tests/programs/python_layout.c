@@ -1,4 +1,7 @@
-/* Checks cpython_layouts.c's row, and cpython.h's constants, against one Python's own headers. */
+/*
+ * This program checks cpython_layouts.c's row, and cpython.h's constants, against one Python's own
+ * headers.
+ */
 #define Py_BUILD_CORE 1
 #include <Python.h>
 #include <frameobject.h>

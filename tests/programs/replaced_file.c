@@ -1,4 +1,7 @@
-/* Preloaded: as a trace is begun, the file REPLACEMENT takes the place of the file REPLACED. */
+/*
+ * This library is preloaded. As a trace is begun, the file REPLACEMENT takes the place of the file
+ * REPLACED.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>

@@ -1,4 +1,7 @@
-/* Holds libc's mmap and munmap in a jump to itself, as UCX does while it installs its hooks. */
+/*
+ * This library holds libc's mmap and munmap in a jump to itself, as UCX does while it installs its
+ * hooks.
+ */
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>

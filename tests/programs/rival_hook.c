@@ -1,4 +1,7 @@
-/* Another owner of the frame-evaluation hook, which does not pass calls on to the one before. */
+/*
+ * This library is another owner of the frame-evaluation hook, and does not pass calls on to the
+ * earlier owner.
+ */
 #include <dlfcn.h>
 
 typedef void *evaluator(void *, void *, int);

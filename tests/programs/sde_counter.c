@@ -1,8 +1,11 @@
-/* Software-defined PAPI events, sde:::TEST::ops and ::calls, whose counts a program sets exactly.
+/*
+ * This library defines the PAPI events sde:::TEST::ops and ::calls, whose counts a program sets
+ * exactly.
  */
 #include <sde_lib.h>
 
-static long long operations, calls;
+static long long operations;
+static long long calls;
 
 __attribute__((constructor)) static void declare(void)
 {

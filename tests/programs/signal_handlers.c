@@ -1,4 +1,7 @@
-/* Takes over every signal, as PETSc does, again and again while the sampler sends its own. */
+/*
+ * This library takes over every signal, as PETSc does, again and again while the sampler sends its
+ * own.
+ */
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -6,7 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
-static volatile sig_atomic_t caught, mask_held;
+static volatile sig_atomic_t caught;
+static volatile sig_atomic_t mask_held;
 
 static void end_job(int number)
 {
@@ -71,7 +75,7 @@ static void count(int number, siginfo_t *info, void *context)
     mask_held += sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGUSR2);
 }
 
-/* Of two, a handler that resets itself gets one. */
+/* A handler that resets itself gets only one of two signals. */
 int own_signal_arrives_once(void)
 {
     struct sigaction action = {.sa_sigaction = count, .sa_flags = SA_SIGINFO | (int)SA_RESETHAND};

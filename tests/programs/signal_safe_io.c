@@ -1,6 +1,6 @@
 /*
- * Preloaded after mpyprof, and driven from Python. It uses files in the ways that a signal handler
- * may, and counts how often those calls reach the allocator or wait for a lock.
+ * This library is preloaded after mpyprof, and driven from Python. It uses files in the ways that a
+ * signal handler may, and counts how often those calls reach the allocator or wait for a lock.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -19,7 +19,8 @@ void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t); /* NOLINT: libc's o
 void *__libc_realloc(void *, size_t), __libc_free(void *);   /* NOLINT */
 
 static _Thread_local __attribute__((tls_model("initial-exec"))) volatile int watching;
-_Atomic int forbidden_calls, handled;
+_Atomic int forbidden_calls;
+_Atomic int handled;
 static int log_file;
 
 static void note(const char *name)
@@ -69,7 +70,7 @@ int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *c
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
-/* It opens once, writes 3 bytes, reads 2, and makes two stats. */
+/* Opens a file once, writes 3 bytes, reads 2, and makes two stats. */
 void *use_file(void *name)
 {
     char bytes[2];
@@ -142,7 +143,10 @@ void interrupt_soon(int microseconds)
 void handle_alarms(int forks, int blocks_itself)
 {
     log_file = open("log", O_WRONLY | O_CREAT | O_APPEND, 0600);
-    struct sigaction action = {.sa_handler = forks ? fork_and_wait : write_log,
-                               .sa_flags = SA_RESTART | (blocks_itself ? 0 : SA_NODEFER)};
+    struct sigaction action = {.sa_handler = write_log, .sa_flags = SA_RESTART};
+    if (forks)
+        action.sa_handler = fork_and_wait;
+    if (!blocks_itself)
+        action.sa_flags |= SA_NODEFER;
     sigaction(SIGALRM, &action, NULL);
 }

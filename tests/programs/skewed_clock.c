@@ -1,6 +1,6 @@
 /*
- * Preloaded after mpyprof: CLOCK_MONOTONIC runs fast by SKEW_PPM, as a poor crystal would, and the
- * calendar is ahead by CALENDAR_AHEAD_S.
+ * This library is preloaded after mpyprof. It makes CLOCK_MONOTONIC run fast by SKEW_PPM, as a poor
+ * crystal would, and puts the calendar ahead by CALENDAR_AHEAD_S.
  */
 #include <stdlib.h>
 #include <sys/syscall.h>

@@ -5,7 +5,8 @@
 
 enum { THREADS = 4, ROUNDS = 2000 };
 
-static int other, late_inbox[THREADS];
+static int other;
+static int late_inbox[THREADS];
 static MPI_Request late[THREADS];
 
 static void *exchange(void *argument)

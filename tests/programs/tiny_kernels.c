@@ -1,4 +1,7 @@
-/* Makes millions of tiny kernel calls, in the way that its argument names. Prints its results. */
+/*
+ * This program makes millions of tiny kernel calls, in the way that its argument names, and prints
+ * its results.
+ */
 #include <fftw3.h>
 #include <mpi.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /*
- * An event source in one file. It records each pwrite as I/O, and pretends that a
- * device then works for 1 ms. It also makes a job of whatever the launcher started, without MPI.
+ * This is an event source in one file. It records each pwrite as I/O, and pretends that a device
+ * then works for 1 ms. It also makes a job of whatever the launcher started, without MPI.
  */
 #include "lib/job/job.h"
 #include "lib/process/launcher.h"
@@ -13,7 +13,9 @@
 
 enum { MOST_PENDING = 100, DEVICE_NS = 1000000 };
 
-static uint32_t write_function, kernel_function, pending_count;
+static uint32_t write_function;
+static uint32_t kernel_function;
+static uint32_t pending_count;
 static struct async_event pending[MOST_PENDING];
 
 EXPORTED ssize_t pwrite(int file, const void *bytes, size_t size, off_t offset)
@@ -26,14 +28,22 @@ EXPORTED ssize_t pwrite(int file, const void *bytes, size_t size, off_t offset)
     ssize_t written = syscall(SYS_pwrite64, file, bytes, size, offset);
     span_stop(&span);
     span.bytes = written > 0 ? written : 0;
-    struct envelope envelope = {OPERATION_WRITE, 0, PEER_NONE, TAG_NONE, span.bytes};
+    struct envelope envelope = {.kind = OPERATION_WRITE,
+                                .communicator = 0,
+                                .peer = PEER_NONE,
+                                .tag = TAG_NONE,
+                                .bytes = span.bytes};
     span_note(&span, &envelope, ++pending_count);
     span_end(&span, CLASS_IO);
 
     struct origin origin = origin_here();
-    pending[pending_count - 1] = (struct async_event){
-        kernel_function, origin,       span.end_ticks, span.end_ticks + clock_ticks_in(DEVICE_NS),
-        envelope,        pending_count};
+    pending[pending_count - 1] =
+        (struct async_event){.function = kernel_function,
+                             .origin = origin,
+                             .start_ticks = span.end_ticks,
+                             .end_ticks = span.end_ticks + clock_ticks_in(DEVICE_NS),
+                             .envelope = envelope,
+                             .correlation = pending_count};
     return written;
 }
 
@@ -56,11 +66,13 @@ static void join(void)
 {
     struct launch launch = launcher_describe();
     job_prepare();
-    job_join(&(struct job){launch.rank, launch.ranks, .library = "toy 1.0",
+    job_join(&(struct job){.rank = launch.rank,
+                           .size = launch.ranks,
+                           .library = "toy 1.0",
                            .if_unfinished = "a rank exited without toy_finish"});
 }
 
-/* Late, and in the worst order. */
+/* The work is reported late, and in the worst order. */
 static void report_device_work(void)
 {
     struct track *stream = async_track_open("toy stream");

@@ -1,7 +1,9 @@
-// Runs Perfetto's trace processor, which is built for a browser's worker, as a filter: its
-// requests come on standard input and its replies go to standard output.
+// This script runs Perfetto's trace processor, which is built for a browser's worker, as a filter.
+// Its requests come on standard input and its replies go to standard output.
 // Usage: node trace_processor.js FOLDER_OF_THE_PERFETTO_UI
-const fs = require("fs"), path = require("path"), vm = require("vm");
+const fs = require("fs");
+const path = require("path");
+const vm = require("vm");
 
 const read = (name) => fs.readFileSync(path.join(process.argv[2], path.basename(name)));
 

@@ -1,8 +1,11 @@
-/* OpenMP regions with set amounts of work, whose processor time is added up for the test. */
+/*
+ * This library runs OpenMP regions with set amounts of work, and adds up their processor time for
+ * the test.
+ */
 #include <omp.h>
 #include <time.h>
 
-/* Of the first thread in regions, of the second, and of serial work. */
+/* These are the times of the first thread in regions, of the second thread, and of serial work. */
 double worked_s[3];
 
 static double processor_s(void)

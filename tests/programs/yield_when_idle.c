@@ -1,4 +1,7 @@
-/* Preloaded after mpyprof, so that ranks that outnumber the cores do not spin in UCX. */
+/*
+ * This library is preloaded after mpyprof, so that ranks that outnumber the cores do not spin in
+ * UCX.
+ */
 #include <dlfcn.h>
 #include <sched.h>
 

@@ -1,4 +1,7 @@
-/* Checks for the unit tests. They need nothing but libc, so that they also run cross-compiled. */
+/*
+ * This header gives the unit tests their checks. They need nothing but libc, so that they also run
+ * cross-compiled.
+ */
 #pragma once
 
 #include <stdio.h>

@@ -9,7 +9,10 @@
 
 enum { PATIENCE_S = 120 };
 
-/* By sender and receiver. A socket's buffer holds any one shift, so all may send first. */
+/*
+ * The sockets are indexed by sender and receiver. A socket's buffer holds any one shift, so all may
+ * send first.
+ */
 static int sockets[MOST_PROCESSES][MOST_PROCESSES][2];
 
 static int shift(const struct process_group *group, int distance, const void *sent, int sent_bytes,
@@ -20,7 +23,9 @@ static int shift(const struct process_group *group, int distance, const void *se
     int from = (self + group->size - distance) % group->size;
     if (sent && send(sockets[self][to][0], sent, (size_t)sent_bytes, 0) != sent_bytes)
         abort();
-    return received ? (int)recv(sockets[from][self][1], received, (size_t)room_bytes, 0) : 0;
+    if (!received)
+        return 0;
+    return (int)recv(sockets[from][self][1], received, (size_t)room_bytes, 0);
 }
 
 static void reduce(const struct process_group *group, enum reduction reduction, int64_t *values,
@@ -33,8 +38,12 @@ static void reduce(const struct process_group *group, enum reduction reduction, 
         abort();
     for (int distance = 1; distance < group->size; distance++) {
         shift(group, distance, own, (int)sizeof own, other, (int)sizeof other);
-        for (int i = 0; i < count; i++)
-            values[i] = reduction == REDUCE_SUM ? values[i] + other[i] : MAX(values[i], other[i]);
+        for (int i = 0; i < count; i++) {
+            if (reduction == REDUCE_SUM)
+                values[i] += other[i];
+            else
+                values[i] = MAX(values[i], other[i]);
+        }
     }
 }
 
@@ -57,8 +66,8 @@ struct process_group forked_group_start(int size)
             abort();
     /* If one process dies, the others would wait for it for ever. */
     alarm(PATIENCE_S);
-    return (struct process_group){self, size, .reduce = reduce, .broadcast = broadcast,
-                                  .shift = shift};
+    return (struct process_group){
+        .rank = self, .size = size, .reduce = reduce, .broadcast = broadcast, .shift = shift};
 }
 
 bool forked_group_end(const struct process_group *group, bool well)

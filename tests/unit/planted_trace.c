@@ -29,7 +29,9 @@ static int64_t clock_error_ns;
 static struct planted_rank {
     ARRAY(struct event) events;
     ARRAY(struct operation) operations;
-    int64_t now_ns, step_start_ns, steps;
+    int64_t now_ns;
+    int64_t step_start_ns;
+    int64_t steps;
 } ranks[MOST_RANKS];
 
 struct row {
@@ -65,7 +67,10 @@ int planted_ranks(void)
 void plant_call(int rank, enum planted_function function, int64_t end_ms)
 {
     struct planted_rank *own = &ranks[rank];
-    require(ARRAY_PUSH(own->events, (struct event){own->now_ns, end_ms * MS, function, 1}));
+    require(ARRAY_PUSH(own->events, (struct event){.start_ns = own->now_ns,
+                                                   .end_ns = end_ms * MS,
+                                                   .node = function,
+                                                   .calls = 1}));
     own->now_ns = end_ms * MS;
 }
 
@@ -78,7 +83,10 @@ void plant_operation(int rank, struct operation operation)
 void plant_step(int rank)
 {
     struct planted_rank *own = &ranks[rank];
-    require(ARRAY_PUSH(own->events, (struct event){own->step_start_ns, own->now_ns, STEP, 1}));
+    require(ARRAY_PUSH(own->events, (struct event){.start_ns = own->step_start_ns,
+                                                   .end_ns = own->now_ns,
+                                                   .node = STEP,
+                                                   .calls = 1}));
     own->step_start_ns = own->now_ns;
     own->steps++;
 }
@@ -111,8 +119,9 @@ static void add_rank(const struct planted_rank *rank, bool reversed)
     }
     for (size_t i = 0; i < rank->operations.count; i++) {
         struct operation operation = rank->operations.items[i];
-        int64_t peer =
-            reversed && operation.peer >= 0 ? rank_count - 1 - operation.peer : operation.peer;
+        int64_t peer = operation.peer;
+        if (reversed && operation.peer >= 0)
+            peer = rank_count - 1 - operation.peer;
         ADD_ROW(OPERATIONS, [OPERATIONS_envelope] = (int64_t)i,
                 [OPERATIONS_request] = operation.request);
         ADD_ROW(ENVELOPES, [ENVELOPES_kind] = operation.kind,
@@ -142,8 +151,11 @@ static void write_column(hid_t group, int table, int column)
         else if (table == TABLE_FUNCTIONS && column == FUNCTIONS_name)
             memcpy((char *)values + i * TEXT_BYTES, functions[i].name, TEXT_BYTES);
     }
-    hid_t type = schema->type == COLUMN_TEXT ? trace_file_text_type(TEXT_BYTES)
-                                             : trace_file_integer_type(sizeof *values);
+    hid_t type;
+    if (schema->type == COLUMN_TEXT)
+        type = trace_file_text_type(TEXT_BYTES);
+    else
+        type = trace_file_integer_type(sizeof *values);
     hid_t space = H5Screate_simple(1, &count, NULL);
     hid_t dataset =
         H5Dcreate2(group, schema->name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);

@@ -1,4 +1,7 @@
-/* Builds a small trace by hand. Each rank has one thread, and all times are in milliseconds. */
+/*
+ * This module builds a small trace by hand. Each rank has one thread, and all times are in
+ * milliseconds.
+ */
 #pragma once
 
 #include "analysis/timeline/events.h"
@@ -24,13 +27,13 @@ enum planted_function {
 /* Starts a new trace, in which all ranks have left MPI_Init at time 0. */
 void plant_ranks(int ranks);
 int planted_ranks(void);
-/* A call from the end of the rank's last one until `end_ms`. */
+/* Adds a call from the end of the rank's last call until `end_ms`. */
 void plant_call(int rank, enum planted_function function, int64_t end_ms);
-/* Adds to the rank's last call. */
+/* Adds an operation to the rank's last call. */
 void plant_operation(int rank, struct operation operation);
-/* An occurrence of STEP, from the end of the last one to the end of the rank's last call. */
+/* Adds an occurrence of STEP, from the end of the last step to the end of the rank's last call. */
 void plant_step(int rank);
-/* Of every rank; otherwise the clocks are exact. */
+/* Gives every rank's clock this error. Otherwise the clocks are exact. */
 void plant_clock_error(int64_t error_ms);
 /* With `reversed`, rank r is written as rank N - 1 - r. */
 void planted_trace_write(const char *path, bool reversed);

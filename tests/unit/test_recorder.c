@@ -1,3 +1,4 @@
+/* These tests check the recorder and its containers, with nothing but libc. */
 #include "format/block.h"
 #include "lib/communication/requests.h"
 #include "lib/record/names/functions.h"
@@ -44,8 +45,9 @@ static void any_records_survive_packing(void)
     enum { MIXED, WIDEST, QUICK_CALLS, SHAPES };
     for (int shape = 0; shape < SHAPES; shape++) {
         for (uint64_t i = 0; i < SPOOL_BUFFER_BYTES / sizeof i; i++) {
-            uint64_t word =
-                shape == WIDEST ? hash_add(i, 1) : hash_add(i % 50, 2) >> hash_add(i % 70, 3) % 64;
+            uint64_t word = hash_add(i % 50, 2) >> hash_add(i % 70, 3) % 64;
+            if (shape == WIDEST)
+                word = hash_add(i, 1);
             memcpy((char *)records + i * sizeof i, &word, sizeof word);
         }
         for (uint32_t i = 0; shape == QUICK_CALLS && i < SPOOL_BUFFER_RECORDS; i++)

@@ -1,7 +1,8 @@
 /*
- * The replay, on planted traces whose answers are known. Every trace is also replayed with its
- * ranks in reverse and shared among each number of processes, and must give the same results.
- * So no two ranks may tie for the end of the critical path, which would go to the higher rank.
+ * These tests run the replay on planted traces whose answers are known. Every trace is also
+ * replayed with its ranks in reverse and shared among each number of processes, and must give the
+ * same results. So no two ranks may tie for the end of the critical path, which would go to the
+ * higher rank.
  */
 #include "analysis/waits/waits.h"
 #include "tests/unit/check.h"
@@ -15,15 +16,22 @@
 
 static char trace_path[] = "test-replay-XXXXXX";
 
-/* Times are in milliseconds. It has no padding, so two can be compared as bytes. */
+/* Times are in milliseconds. The struct has no padding, so two results can be compared as bytes. */
 static struct results {
-    int64_t all_waits, waits[WAIT_KIND_COUNT][MOST_RANKS];
-    int64_t all_blame, blame[MOST_RANKS][PLANTED_FUNCTIONS];
-    int64_t all_critical, critical[MOST_RANKS][PLANTED_FUNCTIONS];
-    int64_t ideal, largest_correction;
+    int64_t all_waits;
+    int64_t waits[WAIT_KIND_COUNT][MOST_RANKS];
+    int64_t all_blame;
+    int64_t blame[MOST_RANKS][PLANTED_FUNCTIONS];
+    int64_t all_critical;
+    int64_t critical[MOST_RANKS][PLANTED_FUNCTIONS];
+    int64_t ideal;
+    int64_t largest_correction;
     struct replay_counts counts;
     struct imbalance {
-        int64_t rounds, by_round, in_total, changes;
+        int64_t rounds;
+        int64_t by_round;
+        int64_t in_total;
+        int64_t changes;
     } between_collectives, in_steps;
 } found;
 
@@ -34,8 +42,10 @@ static int64_t ms_of(double seconds)
 
 static struct imbalance imbalance_of(const struct rounds *rounds)
 {
-    return (struct imbalance){rounds->count, llround(rounds->imbalance_ns / MS),
-                              llround(round_imbalance_ns(&rounds->total) / MS), rounds->changes};
+    return (struct imbalance){.rounds = rounds->count,
+                              .by_round = llround(rounds->imbalance_ns / MS),
+                              .in_total = llround(round_imbalance_ns(&rounds->total) / MS),
+                              .changes = rounds->changes};
 }
 
 static struct results results_of(const struct waits *waits, bool reversed)
@@ -72,7 +82,9 @@ static struct results replay_with(int processes, bool reversed)
     bool well = trace_open(&trace, trace_path) &&
                 profile_compute(&profile, &trace, (struct profile_scope){0}) &&
                 waits_compute(&waits, &profile, &group, &(struct replay_observer){0}, 0);
-    struct results results = well ? results_of(&waits, reversed) : (struct results){0};
+    struct results results = {0};
+    if (well)
+        results = results_of(&waits, reversed);
     if (!well)
         fprintf(stderr, "%s\n", trace.failure.text);
     waits_free(&waits);
@@ -96,7 +108,10 @@ static void replay(void)
     }
 }
 
-/* An MPI call with one operation. The rest of the arguments are further fields of that. */
+/*
+ * Plants an MPI call with one operation. The rest of the arguments are further fields of the
+ * operation.
+ */
 #define CALL(rank, end_ms, operation_kind, ...) \
     (plant_call(rank, BLOCKING, end_ms), \
      plant_operation(rank, (struct operation){.kind = OPERATION_##operation_kind, __VA_ARGS__}))
@@ -143,7 +158,8 @@ static void messages_match_only_within_their_channel(void)
     for (int by_tag = 0; by_tag < 2; by_tag++) {
         int64_t communicator = by_tag ? WORLD : DUPLICATE;
         int64_t tag = by_tag ? 7 : 0;
-        plant_two_sends((struct operation){OPERATION_SEND, communicator, 1, tag});
+        plant_two_sends((struct operation){
+            .kind = OPERATION_SEND, .communicator = communicator, .peer = 1, .tag = tag});
         CALL(1, 31, RECEIVE, .peer = 0);
         CALL(1, 32, RECEIVE, .communicator = communicator, .peer = 0, .tag = tag);
         replay();
@@ -153,7 +169,7 @@ static void messages_match_only_within_their_channel(void)
 
 static void receives_match_in_the_order_of_posting(void)
 {
-    plant_two_sends((struct operation){OPERATION_SEND, WORLD, 1});
+    plant_two_sends((struct operation){.kind = OPERATION_SEND, .communicator = WORLD, .peer = 1});
     CALL(1, 0, POST_RECEIVE, .peer = 0, .request = 1);
     CALL(1, 0, POST_RECEIVE, .peer = 0, .request = 2);
     CALL(1, 31, RECEIVE, .peer = 0, .request = 2);
@@ -165,11 +181,11 @@ static void receives_match_in_the_order_of_posting(void)
 /* Neither another call's correlation id nor an unknown operation ends the request. */
 static void wildcard_keeps_its_place_in_the_order(void)
 {
-    plant_two_sends((struct operation){OPERATION_SEND, WORLD, 1});
+    plant_two_sends((struct operation){.kind = OPERATION_SEND, .communicator = WORLD, .peer = 1});
     CALL(1, 0, POST_RECEIVE, .peer = PEER_ANY, .tag = TAG_ANY, .request = 1);
-    plant_operation(1, (struct operation){OPERATION_KIND_END + 5, .tag = 9, .request = 1});
+    plant_operation(1, (struct operation){.kind = OPERATION_KIND_END + 5, .tag = 9, .request = 1});
     plant_call(1, DGEMM, 5);
-    plant_operation(1, (struct operation){OPERATION_DONE, .tag = 9, .request = 1});
+    plant_operation(1, (struct operation){.kind = OPERATION_DONE, .tag = 9, .request = 1});
     CALL(1, 31, RECEIVE, .peer = 0);
     CALL(1, 32, RECEIVE, .peer = 0, .request = 1);
     replay();
@@ -179,7 +195,7 @@ static void wildcard_keeps_its_place_in_the_order(void)
 
 static void cancelled_receive_takes_no_message(void)
 {
-    plant_two_sends((struct operation){OPERATION_SEND, WORLD, 1});
+    plant_two_sends((struct operation){.kind = OPERATION_SEND, .communicator = WORLD, .peer = 1});
     CALL(1, 0, POST_RECEIVE, .peer = 0, .request = 1);
     plant_call(1, CANCEL, 0);
     CALL(1, 0, CANCELLED, .request = 1);
@@ -191,7 +207,8 @@ static void cancelled_receive_takes_no_message(void)
 
 static void skipped_messages_keep_the_order_and_are_in_no_wait(void)
 {
-    plant_two_sends((struct operation){OPERATION_SKIPPED_SENDS, WORLD, 1, .bytes = 2});
+    plant_two_sends((struct operation){
+        .kind = OPERATION_SKIPPED_SENDS, .communicator = WORLD, .peer = 1, .bytes = 2});
     CALL(1, 11, RECEIVE, .peer = 0);
     CALL(1, 12, RECEIVE, .peer = 0);
     CALL(1, 31, RECEIVE, .peer = 0);
@@ -229,7 +246,8 @@ static void replay_collective(enum planted_function function, enum operation_kin
     for (int rank = 0; rank < 3; rank++) {
         plant_call(rank, SOLVE, 10 * (rank + 1));
         plant_call(rank, function, end_ms[rank]);
-        plant_operation(rank, (struct operation){kind, WORLD, .peer = 1, .bytes = 8});
+        plant_operation(
+            rank, (struct operation){.kind = kind, .communicator = WORLD, .peer = 1, .bytes = 8});
     }
     replay();
     CHECK(found.counts.collectives == 1 && found.counts.unmatched_collectives == 0);
@@ -262,7 +280,7 @@ static void skipped_collective_keeps_the_order_and_is_in_no_wait(void)
     plant_ranks(2);
     plant_call(0, SOLVE, 30);
     CALL(0, 31, SKIPPED_COLLECTIVES, .bytes = 1);
-    plant_operation(0, (struct operation){OPERATION_BARRIER});
+    plant_operation(0, (struct operation){.kind = OPERATION_BARRIER});
     CALL(1, 10, BARRIER, .communicator = WORLD);
     CALL(1, 32, BARRIER, .communicator = WORLD);
     replay();
@@ -310,7 +328,7 @@ static void blame_passes_through_a_rank_that_waited(void)
     CHECK(found.blame[0][OUTPUT] == 100 && found.blame[1][SOLVE] == 5 && found.all_blame == 105);
 }
 
-/* It ends at the last entry into MPI_Finalize, although rank 1 runs on for longer. */
+/* The path ends at the last entry into MPI_Finalize, although rank 1 runs on for longer. */
 static void critical_path_crosses_to_the_latecomer(void)
 {
     plant_ranks(2);
@@ -348,7 +366,10 @@ static void load_that_moves_shows_by_round_and_not_in_total(void)
     CHECK(memcmp(&found.in_steps, &expected, sizeof expected) == 0);
 }
 
-/* Long enough for histories to be merged, and for critical paths to be summed up and swept. */
+/*
+ * The run is long enough for histories to be merged, and for critical paths to be summed up and
+ * swept.
+ */
 static void long_ring_loses_no_time(void)
 {
     enum { STEPS = 2200 };

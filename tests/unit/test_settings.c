@@ -1,3 +1,4 @@
+/* These tests check how settings are read, with nothing but libc. */
 #include "common/rank_list.h"
 #include "common/text.h"
 #include "lib/settings/settings.h"
