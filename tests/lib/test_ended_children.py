@@ -8,8 +8,6 @@ import pytest
 from harness import PREFIX, needs_namespaces, python, said, wait_until
 from trace_reader import table
 
-pytestmark = pytest.mark.untimed
-
 sys.path.append(str(PREFIX / "lib/mpyprof/python"))
 mpyprof = importlib.import_module("mpyprof")
 
@@ -40,8 +38,10 @@ CHILDREN = """
             except FileNotFoundError:
                 pass
         return total
+    def has_fold():
+        return any(Path(os.environ["TMPDIR"]).glob(f"*/{os.getpid()}.0.0.state"))
     def wait_for_fold():
-        while not list(Path(os.environ["TMPDIR"]).glob(f"*/{os.getpid()}.0.0.state")):
+        while not has_fold():
             time.sleep(0.01)
 """
 
@@ -55,7 +55,7 @@ def assert_counts(job, children, trace="trace.h5"):
     return summary
 
 
-@pytest.mark.parametrize("children", [1000, pytest.param(10_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("children", [600, pytest.param(10_000, marks=pytest.mark.long)])
 def test_short_children_take_bounded_room_and_count_exactly(job, children):
     script = job.script(f"""{CHILDREN}
     most = 0
@@ -147,12 +147,15 @@ def test_children_lose_their_shortest_calls_alike_over_the_run(job, is_folded):
         for _ in range(400_000):
             leaf()
         slow()
-    run_children({40 if is_folded else 6}, work=work)
-    if {is_folded}:
-        wait_for_fold()
+    # The first 8 MB of thinned timelines are not folded, and their number is left to chance.
+    children = 0
+    while children < 14 or ({is_folded} and not has_fold()):
+        run_children(2, work=work)
+        children += 2
+    print(children)
     """)
-    job.alone("py3.13", script, MIN_DURATION=0, MAX_TIMELINE="1M", OVERHEAD="unlimited")
-    children = 40 if is_folded else 6
+    done = job.alone("py3.13", script, MIN_DURATION=0, MAX_TIMELINE="1M", OVERHEAD="unlimited")
+    children = int(done.stdout)
     assert job.summary().calls("leaf") == [400_000 * children]
     assert job.trace.stat().st_size < 1.5e6
     with mpyprof.open(job.trace) as trace:

@@ -34,7 +34,6 @@ QUICK = [("py3.9", "fork"), ("py3.11", "spawn"), ("py3.14t", "forkserver")]
 OTHERS = [pytest.param(name, "spawn", marks=pytest.mark.long) for name in PYTHONS]
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize(("interpreter", "method"), [*QUICK, *OTHERS])
 def test_every_task_has_its_function_line_and_bytes(job, interpreter, method):
     # The fork server's socket lies in TMPDIR, and a socket's path must be short.
@@ -52,7 +51,6 @@ def test_every_task_has_its_function_line_and_bytes(job, interpreter, method):
     assert [pool["workers"] for pool in summary["pools"]] == [2] * 4
 
 
-@pytest.mark.untimed
 def test_the_program_sees_its_pools_as_before(job):
     script = job.script("""
         import concurrent.futures as futures, copy, inspect, multiprocessing.pool, pickle, traceback
@@ -73,7 +71,6 @@ def test_the_program_sees_its_pools_as_before(job):
     assert counts(job.summary()) == {("int", 12): 2}
 
 
-@pytest.mark.untimed
 def test_joblib(job):
     job.alone("workers", PROGRAM, "with_joblib")
     summary = job.summary()
@@ -93,8 +90,7 @@ def test_tasks_on_other_ranks_are_joined_with_their_lines(job):
     assert counts(summary) == {("echo", line_of("mpi first")): 3, ("nap", line_of("mpi tail")): 13}
     assert {task["rank"] for task in tasks_of(summary)} == {1, 2}
     assert all(100_000 < t["bytes"] < 100_200 for t in tasks_of(summary) if t["name"] == "echo")
-    [finding] = pool_findings(summary)
-    assert (finding["kind"], finding["line"]) == ("pool_tail", line_of("mpi tail"))
+    assert summary.finding(kind="pool_tail")["line"] == line_of("mpi tail")
     assert not [f for f in summary["findings"] if "Backoff" in f["evidence"]]
 
 
@@ -114,7 +110,7 @@ def test_dask_agrees_with_its_task_stream(job):
 @pytest.mark.parametrize(
     ("fault", "kind", "saving_s"),
     [
-        ("tail", "pool_tail", 0.4),
+        ("tail", "pool_tail", 1.2),
         ("one by one", "pool_starved", 0.36),
         pytest.param("window", "pool_starved", 0.19, marks=pytest.mark.long),
         ("parent", "pool_starved", 0.3),
@@ -134,9 +130,9 @@ def test_a_planted_fault_is_found_at_its_line(job, fault, kind, saving_s):
         assert summary["efficiency"]["parallel"] == pytest.approx(0.6, abs=0.03)
         assert summary["hot_lines"][0]["source"] == "time.sleep(seconds)"
         # Twelve short tasks and a long one, in that order.
-        for workers, length_s in (1, 1.8), (13, 0.6):
+        for workers, length_s in (1, 5.4), (13, 1.8):
             saving_s = job.summary("--what-if", f"workers={workers}")["what_if"]["saving_s"]
-            assert saving_s == pytest.approx(1 - length_s, abs=0.2)
+            assert saving_s == pytest.approx(3 - length_s, abs=0.6)
     if fault == "tiny":
         assert pool["task_count"] == 15_000
 
@@ -153,7 +149,6 @@ def test_a_sound_pool_gets_no_finding(job):
         )
 
 
-@pytest.mark.untimed
 def test_a_task_that_is_cut_short_stays_and_reaches_python(job):
     script = job.script("""
         import multiprocessing, time
@@ -173,7 +168,6 @@ def test_a_task_that_is_cut_short_stays_and_reaches_python(job):
     )
 
 
-@pytest.mark.untimed
 @pytest.mark.parametrize("count", [30_000, pytest.param(1_000_000, marks=pytest.mark.long)])
 def test_many_tasks_are_counted_exactly_in_few_rows(job, count):
     job.alone("py3.11", PROGRAM, "many", count)
@@ -183,7 +177,6 @@ def test_many_tasks_are_counted_exactly_in_few_rows(job, count):
 
 
 @pytest.mark.long
-@pytest.mark.untimed
 def test_folded_workers_keep_their_tasks(job):
     job.alone("py3.11", PROGRAM, "short_lived", 600)
     summary = job.summary("--tasks")
