@@ -2,8 +2,8 @@
 
 #include "common/text.h"
 #include "common/thread_id.h"
-#include "lib/record/memory_lines.h"
 #include "lib/record/names/functions.h"
+#include "lib/record/source.h"
 #include "lib/record/tracks/call_tree.h"
 #include "pyhooks/crashes.h"
 #include "pyhooks/frames.h"
@@ -65,7 +65,7 @@ static void begin_exit_call(struct track *track)
         py.PySys_GetObject("ps1") || (flags && cpython_integer_attribute(flags, "inspect"));
     uint32_t function = prompt_follows ? 0 : functions_intern(FUNCTION_PYTHON, name, "", 0, "sys");
     if (function)
-        memory_lines_freeze();
+        sources_notify(ON_SCRIPT_END);
     if (function && !call_tree_is_running(track, function))
         call_tree_enter(track, function, name);
 }

@@ -17,6 +17,7 @@
     X(blas) \
     X(files) \
     X(memory) \
+    X(off_core) \
     X(cuda) \
     X(torch) \
     X(sampler)

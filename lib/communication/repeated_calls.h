@@ -66,7 +66,7 @@ ALWAYS_INLINE const struct repeated_call *repeated_calls_begin(uintptr_t frame, 
         UNLIKELY(track->top == track->last_frame))
         return NULL;
     int64_t now_ticks = clock_read_counter();
-    if (UNLIKELY(now_ticks - track->comm_end_ticks >= off_core_long_ticks) ||
+    if (UNLIKELY(now_ticks - track->comm_end_ticks >= long_stretches.shortest_ticks) ||
         UNLIKELY(now_ticks >= track->counters_due_ticks))
         return NULL;
     struct spool_track *shared = track->shared;
@@ -91,7 +91,7 @@ ALWAYS_INLINE bool repeated_calls_end(const struct repeated_call *known, uintptr
         UNLIKELY(known->moved.received_bytes != moved.received_bytes) ||
         UNLIKELY(known->moved.source != moved.source) || UNLIKELY(known->moved.tag != moved.tag) ||
         UNLIKELY(known->recent_generation != track->recent_generation) ||
-        UNLIKELY((uint64_t)ticks >= (uint64_t)off_core_long_ticks) ||
+        UNLIKELY((uint64_t)ticks >= (uint64_t)long_stretches.shortest_ticks) ||
         UNLIKELY(end_ticks >= track->counters_due_ticks) || UNLIKELY(operations_have_readers()) ||
         (UNLIKELY(!has_room) && !spool->gap_ticks))
         return false;

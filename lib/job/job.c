@@ -15,7 +15,6 @@
 #include "lib/process/launcher.h"
 #include "lib/process/own_stack.h"
 #include "lib/process/process_facts.h"
-#include "lib/record/off_core.h"
 #include "lib/record/pause.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
@@ -120,7 +119,7 @@ void job_place(const struct job *job)
     if (has_started)
         return;
     process_facts_measure(spool);
-    off_core_start();
+    sources_notify(ON_INTERVAL_BEGIN);
     spool_mark_time();
     spool->io_ticks = 0;
     spool->init_comm_ticks = track->shared->comm_ticks;
@@ -166,10 +165,10 @@ bool job_join(const struct job *job)
     return recorder_start();
 }
 
-static void read_cores(void *unused)
+static void end_interval(void *unused)
 {
     (void)unused;
-    off_core_stop();
+    sources_notify(ON_INTERVAL_END);
 }
 
 void job_leave(void)
@@ -181,7 +180,7 @@ void job_leave(void)
     spool->finalize_ticks = clock_ticks();
     pause_end_interval(spool->finalize_ticks);
     GUARD_SCOPE();
-    own_stack_run(read_cores, NULL);
+    own_stack_run(end_interval, NULL);
 }
 
 void job_resume(void)

@@ -2,11 +2,9 @@ librecorder_la_SOURCES += \
 	%D%/async_tracks.c \
 	%D%/endings.c \
 	%D%/episode.c \
-	%D%/family_memory.c \
 	%D%/gil_waits.c \
 	%D%/heartbeat.c \
-	%D%/memory_lines.c \
-	%D%/off_core.c \
+	%D%/long_stretches.c \
 	%D%/pause.c \
 	%D%/recorder.c \
 	%D%/recorder_locks.c \
@@ -14,9 +12,7 @@ librecorder_la_SOURCES += \
 	%D%/source.c \
 	%D%/span.c \
 	%D%/subscriptions.c \
-	%D%/task_log.c \
-	%D%/thread_growth.c \
-	%D%/unfilled_blocks.c
+	%D%/task_log.c
 
 include %D%/budget/Makefile.inc
 include %D%/names/Makefile.inc

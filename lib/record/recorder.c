@@ -9,7 +9,6 @@
 #include "lib/record/names/filter_use.h"
 #include "lib/record/names/functions.h"
 #include "lib/record/names/own_packages.h"
-#include "lib/record/off_core.h"
 #include "lib/record/pause.h"
 #include "lib/record/source.h"
 #include "lib/record/subscriptions.h"
@@ -125,7 +124,7 @@ static bool open_recording(const struct launch *own_run)
     timeline_start(settings.max_timeline_bytes);
     counters_start();
     if (spool_is_owner())
-        off_core_start();
+        sources_notify(ON_INTERVAL_BEGIN);
     spool_mark_time();
     spool_add_overhead(first.ticks);
     return true;
@@ -241,7 +240,7 @@ void recorder_stop(void)
         counters_close_track(tracks_own_track);
     }
     recorder_current_track = NULL;
-    off_core_stop();
+    sources_notify(ON_INTERVAL_END);
     timeline_close();
     spool_count_lost_children();
     process_facts_measure(spool);

@@ -21,6 +21,15 @@ enum source_event {
     ON_INTERPRETER_READY,
     /* The process has become a rank; the spool has its number. */
     ON_JOB_STARTED,
+    /*
+     * The measured part of a spool owner's run begins, on this thread. It begins with recording,
+     * before ON_START and under the recorder's lock, and again when the process becomes a rank.
+     */
+    ON_INTERVAL_BEGIN,
+    /* The measured part ends. This comes as the rank leaves its job, and again after ON_STOP. */
+    ON_INTERVAL_END,
+    /* The main script has ended, and the interpreter is about to free its objects and exit. */
+    ON_SCRIPT_END,
     /* The calling thread is mpyprof's own, and is to stay out of the trace. */
     ON_THREAD_MUTED,
     /* Between these two the program counts its threads, and must find none of ours. */

@@ -16,7 +16,7 @@
 #pragma once
 
 #include "lib/process/guard.h"
-#include "lib/record/off_core.h"
+#include "lib/record/long_stretches.h"
 #include "lib/record/recorder.h"
 
 struct span {
@@ -82,7 +82,7 @@ ALWAYS_INLINE bool span_begin(struct span *span, enum time_class time_class, uin
             : UNLIKELY(!call_tree_enter_as(track, function, key, flags)))
         return false;
     if (time_class == CLASS_COMMUNICATION)
-        off_core_note(track->comm_end_ticks, track->top->start_ticks, false);
+        long_stretches_check(track->comm_end_ticks, track->top->start_ticks, false);
     span->track = track;
     span->depth = call_tree_depth(track);
     guard.frames[time_class] = span->frame;
@@ -135,7 +135,7 @@ ALWAYS_INLINE void span_end(struct span *span, enum time_class time_class)
         if (time_class == CLASS_COMMUNICATION) {
             track->shared->comm_ticks += span->end_ticks - track->top->start_ticks;
             track->comm_end_ticks = span->end_ticks;
-            off_core_note(track->top->start_ticks, span->end_ticks, true);
+            long_stretches_check(track->top->start_ticks, span->end_ticks, true);
         }
         const struct spool_frame *frame = call_tree_pop(track, span->end_ticks);
         if (span->found_nothing)

@@ -1,9 +1,9 @@
 #include "sources/memory/allocations.h"
 
-#include "lib/record/memory_lines.h"
 #include "lib/record/pause.h"
-#include "lib/record/thread_growth.h"
 #include "lib/settings/settings.h"
+#include "sources/memory/memory_lines.h"
+#include "sources/memory/thread_growth.h"
 
 #include <sys/mman.h>
 

@@ -4,16 +4,15 @@
  */
 #include "common/file.h"
 #include "lib/loader/loaded_objects.h"
-#include "lib/record/family_memory.h"
-#include "lib/record/memory_lines.h"
+#include "lib/record/memory_hooks.h"
 #include "lib/record/source.h"
 #include "lib/settings/settings.h"
 #include "sources/memory/allocations.h"
+#include "sources/memory/family_memory.h"
+#include "sources/memory/memory_lines.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
-
-enum { STALE_NS = 100000000 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loaded_objects_seen seen;
@@ -93,17 +92,11 @@ static void bind_new_libraries(void)
     pthread_mutex_unlock(&lock);
 }
 
-static void read_if_stale(void)
-{
-    memory_lines_read((struct origin){0}, STALE_NS);
-}
-
 static void start(void)
 {
     memory_lines_start();
     family_memory_start();
     bind_new_libraries();
-    off_core_on_long = read_if_stale;
 }
 
 /* A forked child gets its spool at its first recorded call, and its libraries are bound already. */
@@ -129,9 +122,15 @@ static void stop(void)
     family_memory_stop();
 }
 
+const struct memory_hooks memory_hooks = {.note_run = memory_lines_note_run,
+                                          .note_line = memory_lines_note_line,
+                                          .read = memory_lines_read,
+                                          .look_at_family = family_memory_look};
+
 const struct source memory_source = {{[ON_START] = start_if_forked,
                                       [ON_LIBRARY_LOADED] = bind_new_libraries,
                                       [ON_INTERPRETER_READY] = start,
                                       [ON_JOB_STARTED] = start,
+                                      [ON_SCRIPT_END] = memory_lines_freeze,
                                       [ON_FORK] = leave_parent,
                                       [ON_STOP] = stop}};

@@ -1,6 +1,6 @@
 #include "sources/sampler/line_samples.h"
 
-#include "lib/record/memory_lines.h"
+#include "lib/record/memory_hooks.h"
 #include "lib/spool/spool.h"
 #include "sources/sampler/jit_symbols.h"
 #include "sources/sampler/libraries.h"
@@ -120,7 +120,7 @@ void line_samples_charge(const struct sampled_thread *thread, enum sample_state 
             return;
         struct origin origin = {row->node, row->place >> SPOOL_FUNCTION_BITS};
         if (!count) {
-            memory_lines_note_line(thread->thread_id, origin, is_running);
+            memory_hooks.note_line(thread->thread_id, origin, is_running);
             time_series_note_node(thread->thread_id, row->node);
             time_series_charge_line(row, state, end_ticks, ticks);
         }

@@ -12,10 +12,9 @@
 #include "lib/record/budget/counted_calls.h"
 #include "lib/record/budget/windows.h"
 #include "lib/record/episode.h"
-#include "lib/record/family_memory.h"
 #include "lib/record/gil_waits.h"
 #include "lib/record/heartbeat.h"
-#include "lib/record/memory_lines.h"
+#include "lib/record/memory_hooks.h"
 #include "lib/record/pause.h"
 #include "lib/record/source.h"
 #include "lib/record/span.h"
@@ -251,7 +250,7 @@ static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ti
         charge_as_blocked(thread, now_ticks, ticks, false);
         return true;
     }
-    memory_lines_note_run(thread->thread_id);
+    memory_hooks.note_run(thread->thread_id);
     thread->processor_ns = used_ns;
     thread->blocked = SAMPLE_RUNNING;
     thread->idle = false;
@@ -306,7 +305,7 @@ static bool tick(int64_t now_ticks, int64_t ticks)
         any |= alive;
     }
     time_series_watch(now_ticks);
-    memory_lines_read(pause_is_on ? (struct origin){0} : line_samples_running, 0);
+    memory_hooks.read(pause_is_on ? (struct origin){0} : line_samples_running, 0);
     return any || sampled_threads_find_any();
 }
 
@@ -417,7 +416,7 @@ static bool run(void)
         schedule.tick_cost_ns += (used_ns - before_ns - schedule.tick_cost_ns) / 16;
         pthread_mutex_unlock(&tick_lock);
         if (goes_on) {
-            used_ns += family_memory_look();
+            used_ns += memory_hooks.look_at_family();
             counters_cover_own_thread();
         }
         schedule_next_tick();

@@ -1,4 +1,4 @@
-#include "lib/record/family_memory.h"
+#include "sources/memory/family_memory.h"
 
 #include "common/array.h"
 #include "common/file.h"

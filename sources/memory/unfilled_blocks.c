@@ -1,4 +1,4 @@
-#include "lib/record/unfilled_blocks.h"
+#include "sources/memory/unfilled_blocks.h"
 
 #include "lib/process/clock.h"
 

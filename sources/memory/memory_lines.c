@@ -1,11 +1,11 @@
-#include "lib/record/memory_lines.h"
+#include "sources/memory/memory_lines.h"
 
 #include "common/file.h"
 #include "common/scoped_lock.h"
 #include "lib/process/headroom.h"
 #include "lib/record/episode.h"
-#include "lib/record/thread_growth.h"
-#include "lib/record/unfilled_blocks.h"
+#include "sources/memory/thread_growth.h"
+#include "sources/memory/unfilled_blocks.h"
 
 #include <sys/param.h>
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-#include "lib/record/thread_growth.h"
+#include "sources/memory/thread_growth.h"
 
 #include "common/thread_id.h"
 #include "lib/process/proc_stat.h"

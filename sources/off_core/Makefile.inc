@@ -1,0 +1,1 @@
+libpreload_la_SOURCES += %D%/off_core.c
