@@ -1,4 +1,4 @@
-/* The functions of mpyprof.h. */
+/* This file defines the functions of mpyprof.h, the API for C, C++ and Fortran. */
 #include "lib/record/recorder.h"
 #include "lib/record/regions.h"
 
@@ -15,13 +15,17 @@ static void describe(const struct region_caller *caller, char *place, size_t siz
 
 void mpyprof_push(const char *name)
 {
-    regions_open(regions_number(name ? name : ""), 0);
+    if (!name)
+        name = "";
+    regions_open(regions_number(name), 0);
 }
 
 void mpyprof_pop_at(const char *name, const char *file, int line)
 {
-    regions_close(name ? regions_number(name) : 0, 0,
-                  &(struct region_caller){describe, file, line});
+    uint32_t region = 0;
+    if (name)
+        region = regions_number(name);
+    regions_close(region, 0, &(struct region_caller){describe, file, line});
 }
 
 void mpyprof_pop(const char *name)
@@ -31,7 +35,9 @@ void mpyprof_pop(const char *name)
 
 void mpyprof_mark(const char *name)
 {
-    regions_mark(name ? name : "");
+    if (!name)
+        name = "";
+    regions_mark(name);
 }
 
 void mpyprof_pause(void)

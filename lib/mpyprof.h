@@ -1,10 +1,10 @@
 /*
- * Regions, marks and pauses for C and C++. There is nothing to link: under the preload these reach
- * the profiler, and without it they do nothing. Any thread may call, but not a signal handler.
- * Names are copied.
+ * This header gives C and C++ programs regions, marks and pauses. There is nothing to link: under
+ * the preload these reach the profiler, and without it they do nothing. Any thread may call, but
+ * not a signal handler. Names are copied.
  *
- * Fortran binds to the functions by name, passes names that end in c_null_char, and links with
- * the flags from `pkg-config --libs mpyprof`.
+ * Fortran binds to the functions by name, passes names that end in c_null_char, and links with the
+ * flags from `pkg-config --libs mpyprof`.
  */
 #ifndef MPYPROF_H
 #define MPYPROF_H
@@ -21,12 +21,15 @@ extern "C" {
 
 /* Opens a region on this thread. */
 MPYPROF_API void mpyprof_push(const char *name);
-/* Closes it; NULL closes the innermost. One that is not open gets a warning. */
+/*
+ * Closes the region with this name, or the innermost one if `name` is NULL. Closing a region that
+ * is not open gives a warning.
+ */
 MPYPROF_API void mpyprof_pop(const char *name);
 MPYPROF_API void mpyprof_pop_at(const char *name, const char *file, int line);
 /* Puts a named moment on the timeline. */
 MPYPROF_API void mpyprof_mark(const char *name);
-/* For all threads of this process, as MPI_Pcontrol(0) and MPI_Pcontrol(1) do. */
+/* These two act on all threads of this process, as MPI_Pcontrol(0) and MPI_Pcontrol(1) do. */
 MPYPROF_API void mpyprof_pause(void);
 MPYPROF_API void mpyprof_resume(void);
 
@@ -44,7 +47,7 @@ MPYPROF_API void mpyprof_resume(void);
 #ifdef MPYPROF_IF_PRESENT
 namespace mpyprof
 {
-/* A region that lasts as long as the object. `name` must do so too. */
+/* A region that lasts as long as the object. `name` must last at least as long. */
 class region
 {
   public:

@@ -1,6 +1,7 @@
 /*
- * The MPI library as a back end sees it. Files that include this header are compiled once for each
- * ABI, with ABI set to its name. None of them is linked to MPI: all goes through `pmpi`.
+ * This header gives a back end its view of the MPI library. Files that include this header are
+ * compiled once for each ABI, with ABI set to its name. None of them is linked to MPI: all goes
+ * through `pmpi`.
  */
 #pragma once
 
@@ -13,7 +14,7 @@
 #define ABI_QUOTED(name) #name
 #define ABI_NAME_OF(name) ABI_QUOTED(name)
 #define ABI_NAME ABI_NAME_OF(ABI)
-/* After a declaration: keeps the back ends' symbols apart. */
+/* This goes after a declaration, and keeps the back ends' symbols apart. */
 #define PER_ABI(name) __asm__(ABI_NAME "_" #name) HIDDEN
 
 /* Open MPI's predefined handles are addresses in its library. */
@@ -39,7 +40,9 @@ struct pmpi {
     PMPI_FUNCTIONS(X)
 #undef X
     /* The predefined handles that wrappers use, looked up once. */
-    MPI_Comm world, self, comm_null;
+    MPI_Comm world;
+    MPI_Comm self;
+    MPI_Comm comm_null;
     MPI_Request request_null;
     MPI_Datatype byte;
 };
@@ -47,7 +50,7 @@ struct pmpi {
 extern struct pmpi pmpi PER_ABI(pmpi);
 extern const struct wrapper wrappers[WRAPPED_COUNT] PER_ABI(wrappers);
 
-/* False if the library lacks any of the functions. */
+/* Returns false if the library lacks any of the functions. */
 static inline bool pmpi_load(void)
 {
     bool complete = true;

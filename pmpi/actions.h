@@ -1,7 +1,7 @@
 /*
- * The actions that functions.txt names. They expand within a generated wrapper, and use its `call`,
- * its `result` and its parameters. They are macros so that an argument that MPI ignores is not
- * read.
+ * This header defines the actions that functions.txt names. They expand within a generated wrapper,
+ * and use its `call`, its `result` and its parameters. They are macros so that an argument that MPI
+ * ignores is not read.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #include "pmpi/session.h"
 #include "pmpi/waiting.h"
 
-/* What the call is on. */
+/* These say what the call is on. */
 #define ON_KNOWN_COMM(comm) (call.on = handles_known_comm(comm))
 #define ON_COMM(comm) (call.on = handles_comm(comm))
 #define ON_WINDOW(win) operation_locate(&call, HANDLE_WINDOW, HANDLE(win))
@@ -20,15 +20,18 @@
 #define RANK (call.on->rank)
 #define SIZE (call.on->size)
 #define PEERS (call.on->peers.count)
-#define AT_ROOT(root) (call.on->inter ? (root) == MPI_ROOT : (root) == RANK)
+#define AT_ROOT(root) operation_is_at_root(&call, root)
 
-/* Before the call. */
+/* These run before the call. */
 #define WAITS_FOR(kind, peer, tag) waiting_for_peer(&call, kind, peer, tag)
 #define WAITS_FOR_RANKS() waiting_for_ranks(&call)
 #define WAITS_FOR_REQUESTS() waiting_for_requests(&call, &completion)
 
 /* Sizes. */
 #define IN_PLACE (sendbuf == MPI_IN_PLACE)
+/* With MPI_PROC_NULL as the peer or the root, `bytes` is not evaluated. */
+#define BYTES_WITH(peer, bytes) (UNLIKELY((peer) == MPI_PROC_NULL) ? 0 : (bytes))
+
 #define BYTES(count, type) payload_bytes(count, type)
 #define AMOUNTS(counts, types) ((struct amounts){counts, sizeof *(counts), types})
 #define SUM(counts, length) payload_sum(AMOUNTS(counts, NULL), length)
@@ -39,20 +42,24 @@
 /* Point to point. */
 #define KEEP_STATUS(status) \
     MPI_Status own_status; \
-    call.status = (status) = (status) == MPI_STATUS_IGNORE ? &own_status : (status)
+    if ((status) == MPI_STATUS_IGNORE) \
+        (status) = &own_status; \
+    call.status = (status)
 #define WITH_PEER(kind, peer, tag, bytes) \
     if ((peer) != MPI_PROC_NULL) \
     operation_begin(&call, operation_with(&call, kind, peer, tag, bytes), false)
 #define SEND(dest, tag, bytes) WITH_PEER(OPERATION_SEND, dest, tag, bytes)
 #define RECEIVE(source, tag) operation_receive(&call, source, tag)
 #define EXCHANGE(dest, tag, bytes, source, recvtag) \
-    operation_exchange(&call, dest, tag, (dest) == MPI_PROC_NULL ? 0 : (bytes), source, recvtag)
+    operation_exchange(&call, dest, tag, BYTES_WITH(dest, bytes), source, recvtag)
 #define RECEIVE_TRUNCATED(source, tag) operation_receive_truncated(&call, source, tag)
 #define PARTITIONED(kind, peer, tag, partitions, bytes) \
     if ((peer) != MPI_PROC_NULL) \
     operation_partitioned(&call, operation_with(&call, kind, peer, tag, (partitions) * (bytes)), \
                           partitions, *request)
-/* Before the call, since another thread may complete the request as soon as it is ready. */
+/*
+ * This runs before the call, since another thread may complete the request as soon as it is ready.
+ */
 #define MARK_READY(partitions, handle) \
     struct request sent; \
     bool are_last = requests_mark_ready(HANDLE(handle), partitions, &sent)
@@ -68,15 +75,25 @@
     uint64_t claimed_at = requests_now()
 #define RECEIVE_MESSAGE(truncated) operation_receive_matched(&call, claimed, claimed_at, truncated)
 
-/* What makes a blocking call the same as an earlier one, by its `after`. */
-#define ASKED_EXCHANGE(dest, tag, bytes, source, recvtag) \
-    (struct asked){HANDLE(comm), dest, tag, source, recvtag}, (uint32_t)sendcount
-#define ASKED_SEND(dest, tag, bytes) (struct asked){HANDLE(comm), dest, tag}, (uint32_t)count
-#define ASKED_RECEIVE(source, tag) (struct asked){HANDLE(comm), 0, 0, source, tag}, (uint32_t)count
+/*
+ * These tell whether a blocking call repeats an earlier one. Each is named for the call's `after`
+ * action.
+ */
+#define ASKED_EXCHANGE(to, tag, bytes, from, recvtag) \
+    (struct asked){.communicator = HANDLE(comm), \
+                   .dest = (to), \
+                   .send_tag = (tag), \
+                   .source = (from), \
+                   .receive_tag = (recvtag)}, \
+        (uint32_t)sendcount
+#define ASKED_SEND(to, tag, bytes) \
+    (struct asked){.communicator = HANDLE(comm), .dest = (to), .send_tag = (tag)}, (uint32_t)count
+#define ASKED_RECEIVE(from, tag) \
+    (struct asked){.communicator = HANDLE(comm), .source = (from), .receive_tag = (tag)}, \
+        (uint32_t)count
 #define MOVED_EXCHANGE(dest, tag, bytes, source, recvtag) \
-    payload_moved(UNLIKELY((dest) == MPI_PROC_NULL) ? 0 : (bytes), source, status)
-#define MOVED_SEND(dest, tag, bytes) \
-    payload_moved(UNLIKELY((dest) == MPI_PROC_NULL) ? 0 : (bytes), MPI_PROC_NULL, NULL)
+    payload_moved(BYTES_WITH(dest, bytes), source, status)
+#define MOVED_SEND(dest, tag, bytes) payload_moved(BYTES_WITH(dest, bytes), MPI_PROC_NULL, NULL)
 #define MOVED_RECEIVE(source, tag) payload_moved(0, source, status)
 
 /* Requests. */
@@ -105,17 +122,16 @@
 /* Collectives. */
 #define COLLECTIVE(kind, bytes) operation_without_peer(&call, kind, bytes)
 #define ROOTED(kind, root, bytes) \
-    operation_untagged(&call, kind, \
-                       (root) == MPI_PROC_NULL ? PEER_NONE \
-                       : (root) == MPI_ROOT    ? spool->rank \
-                                               : peers_world_rank(&call.on->peers, root), \
-                       (root) == MPI_PROC_NULL ? 0 : (bytes))
+    operation_untagged(&call, kind, operation_root_rank(&call, root), BYTES_WITH(root, bytes))
 /* No rank can leave this call before every rank has entered it. */
 #define SYNCHRONISED(condition) \
     if (call.mode == CALL_BLOCKING && comm == pmpi.world && (condition)) \
     clock_anchors_offer(call.span.track->top->start_ticks, call.span.end_ticks)
 
-/* Making and freeing. One that is DERIVED is collective on its parent, one ASSEMBLED on itself. */
+/*
+ * These make and free handles. Making one that is DERIVED is collective on its parent, and making
+ * one that is ASSEMBLED is collective on itself.
+ */
 #define MANAGED() COLLECTIVE(OPERATION_MANAGE, 0)
 #define OPENED(kind, handle, name) operation_open(&call, kind, HANDLE(*(handle)), name)
 #define DUPLICATED(newcomm) OPENED(HANDLE_COMM, newcomm, "")

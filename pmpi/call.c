@@ -16,9 +16,10 @@ uint32_t call_intern_function(enum wrapped wrapped)
 
 uint32_t call_native_site(uint32_t site, uintptr_t frame)
 {
-    /* A frame begins with its caller's, and the return address. */
-    uintptr_t caller =
-        dispatch_fortran_caller ? dispatch_fortran_caller : ((const uintptr_t *)frame)[1];
+    /* A frame begins with its caller's frame pointer, and then the return address. */
+    uintptr_t caller = dispatch_fortran_caller;
+    if (!caller)
+        caller = ((const uintptr_t *)frame)[1];
     dispatch_fortran_caller = 0;
     return span_native_site(site, caller);
 }
@@ -36,23 +37,30 @@ void call_end(struct call *call)
 void call_note_order(struct call *call, const struct request *request)
 {
     span_note(&call->span,
-              &(struct envelope){OPERATION_INIT_ORDER, request->envelope.communicator, PEER_NONE,
-                                 request->init_order, request->starts},
+              &(struct envelope){.kind = OPERATION_INIT_ORDER,
+                                 .communicator = request->envelope.communicator,
+                                 .peer = PEER_NONE,
+                                 .tag = request->init_order,
+                                 .bytes = request->starts},
               0);
 }
 
 uint32_t call_post(struct call *call, uintptr_t handle, struct envelope envelope, bool exchanges)
 {
-    struct request request = {envelope, call->on->peers, 0, call->mode == CALL_PERSISTENT,
-                              exchanges};
+    struct request request = {.envelope = envelope,
+                              .peers = call->on->peers,
+                              .number = 0,
+                              .persistent = call->mode == CALL_PERSISTENT,
+                              .exchanges = exchanges};
     if (request.persistent && operation_is(envelope.kind, TRAIT_COLLECTIVE)) {
-        request.envelope.tag = request.init_order =
-            requests_next_in_order(&(struct envelope){OPERATION_INIT_ORDER, envelope.communicator});
+        request.envelope.tag = request.init_order = requests_next_in_order(&(struct envelope){
+            .kind = OPERATION_INIT_ORDER, .communicator = envelope.communicator});
         call_note_order(call, &request);
     }
     uint32_t number = requests_add(TABLE_OF_REQUESTS, handle, &request);
     /* How much a read gets shows only at its end. */
-    envelope.bytes = envelope.kind == OPERATION_READ ? 0 : envelope.bytes;
+    if (envelope.kind == OPERATION_READ)
+        envelope.bytes = 0;
     if (!request.persistent)
         call_record(call, &envelope, number);
     return number;

@@ -1,4 +1,6 @@
-/* Records one MPI call as a span, with its operations. Nothing here depends on the ABI. */
+/*
+ * This module records one MPI call as a span, with its operations. Nothing here depends on the ABI.
+ */
 #pragma once
 
 #include "lib/communication/operations.h"
@@ -17,7 +19,7 @@ struct call {
     uint32_t wait_count;
 };
 
-/* Between MPI_Init and MPI_Finalize, in the process that called them. */
+/* This is true between MPI_Init and MPI_Finalize, in the process that called them. */
 extern HIDDEN atomic_bool call_recording;
 extern HIDDEN _Atomic uint32_t call_functions[WRAPPED_COUNT];
 
@@ -30,14 +32,20 @@ ALWAYS_INLINE void call_prepare(struct call *call, const void *request)
 }
 
 COLD uint32_t call_intern_function(enum wrapped wrapped);
-/* When sampling: adds the native caller to a site. */
+/* Adds the native caller to a site, when sampling. */
 uint32_t call_native_site(uint32_t site, uintptr_t frame);
 
-/* Out of line. Only the most frequent calls are worth inlining call_enter_at and span_end. */
+/*
+ * These two are out of line. Only the most frequent calls are worth inlining call_enter_at and
+ * span_end.
+ */
 bool call_enter(struct call *call, enum wrapped wrapped);
 void call_end(struct call *call);
 
-/* With its site. Until its first call has been recorded, that is all. */
+/*
+ * Returns the function's number, with its site in the bits above. The number is 0 until the
+ * function's first call has been recorded.
+ */
 ALWAYS_INLINE uint32_t call_function(enum wrapped wrapped, uint32_t site)
 {
     return atomic_load_explicit(&call_functions[wrapped], memory_order_relaxed) |
@@ -57,7 +65,7 @@ ALWAYS_INLINE bool call_enter_at(struct call *call, enum wrapped wrapped, uint32
     return true;
 }
 
-/* Around a call that is handed the wrapper's frame, and so must not become a tail call. */
+/* This wraps a call that is handed the wrapper's frame, and so must not become a tail call. */
 ALWAYS_INLINE int call_keep_frame(int result)
 {
     __asm__ volatile("");
@@ -70,7 +78,7 @@ ALWAYS_INLINE bool call_is_nested(void)
     return guard.frames[CLASS_COMMUNICATION];
 }
 
-/* If not, the call is only to be passed on. */
+/* A call that is not wanted is only to be passed on. */
 ALWAYS_INLINE bool call_is_wanted(const struct call *call)
 {
     return LIKELY(atomic_load_explicit(&call_recording, memory_order_relaxed)) &&

@@ -13,7 +13,9 @@ void completion_prepare(struct completion *completion, int count, const MPI_Requ
                         MPI_Status **statuses)
 {
     MPI_Status *own_statuses = completion->inline_statuses;
-    completion->count = requests && count > 0 ? count : 0;
+    completion->count = 0;
+    if (requests && count > 0)
+        completion->count = count;
     completion->requests = requests;
     completion->before = completion->inline_before + 1;
     completion->moment = requests_now();
@@ -49,7 +51,11 @@ static bool was_cancelled(const MPI_Status *status)
 static void record_end(struct call *call, const struct request *request, enum operation_kind kind)
 {
     call_record(call,
-                &(struct envelope){kind, request->envelope.communicator, PEER_NONE, TAG_NONE, 0},
+                &(struct envelope){.kind = kind,
+                                   .communicator = request->envelope.communicator,
+                                   .peer = PEER_NONE,
+                                   .tag = TAG_NONE,
+                                   .bytes = 0},
                 request->number);
 }
 
@@ -69,14 +75,18 @@ static void record_completed(struct call *call, const struct request *request,
     if (receives && (!request->exchanges || EXCHANGES_HAVE_STATUS)) {
         struct envelope arrived =
             payload_envelope(OPERATION_RECEIVE, posted->communicator, &request->peers, status);
-        arrived.bytes = truncated ? 0 : arrived.bytes;
+        if (truncated)
+            arrived.bytes = 0;
         call_record(call, &arrived, request->number);
         return;
     }
     if (posted->kind == OPERATION_READ)
         call_record(call,
-                    &(struct envelope){OPERATION_READ, posted->communicator, PEER_NONE, TAG_NONE,
-                                       payload_read(status, posted->bytes)},
+                    &(struct envelope){.kind = OPERATION_READ,
+                                       .communicator = posted->communicator,
+                                       .peer = PEER_NONE,
+                                       .tag = TAG_NONE,
+                                       .bytes = payload_read(status, posted->bytes)},
                     0);
     record_end(call, request, OPERATION_DONE);
 }
@@ -132,8 +142,11 @@ void completion_note_cancel(struct call *call, MPI_Request handle)
     struct request request;
     if (requests_peek(HANDLE(handle), &request))
         span_note(&call->span,
-                  &(struct envelope){OPERATION_CANCEL, request.envelope.communicator, PEER_NONE,
-                                     TAG_NONE, 0},
+                  &(struct envelope){.kind = OPERATION_CANCEL,
+                                     .communicator = request.envelope.communicator,
+                                     .peer = PEER_NONE,
+                                     .tag = TAG_NONE,
+                                     .bytes = 0},
                   request.number);
 }
 

@@ -1,4 +1,4 @@
-/* Follows requests through the calls that start, complete and free them. */
+/* This module follows requests through the calls that start, complete and free them. */
 #pragma once
 
 #include "pmpi/abi.h"
@@ -32,12 +32,15 @@ static inline bool completion_has_statuses(int error)
     return payload_was_truncated(error) || payload_error_class(error) == MPI_ERR_IN_STATUS;
 }
 
-/* As completion_record, for a call that returned `error`. */
+/* Does as completion_record does, for a call that returned `error`. */
 void completion_record_failure(struct call *call, struct completion *completion, int error,
                                int count, const int *indices, const MPI_Status *statuses)
     PER_ABI(completion_record_failure);
 void completion_note_cancel(struct call *call, MPI_Request handle) PER_ABI(completion_note_cancel);
-/* For requests that went away without a status to trust: freed, or in a call that failed. */
+/*
+ * Ends requests that went away without a status to trust, because they were freed or were in a call
+ * that failed.
+ */
 void completion_release(struct call *call, struct completion *completion)
     PER_ABI(completion_release);
 void completion_start(struct call *call, int count, const MPI_Request *requests)

@@ -38,7 +38,9 @@ THREAD_LOCAL uintptr_t dispatch_fortran_caller;
 
 static int fail_as_unsupported(void)
 {
-    return back_end ? back_end->unsupported_error : 1;
+    if (!back_end)
+        return 1;
+    return back_end->unsupported_error;
 }
 
 static int index_of(const char *name)
@@ -70,9 +72,15 @@ static void go_without_back_end(void)
     bool placed = launch.rank >= 0 && launch.rank < launch.ranks;
     job_prepare();
     spool_note(SHORTFALL_NO_BACK_END);
-    job_place(&(struct job){placed ? launch.rank : 0, placed ? launch.ranks : 1,
-                            .library = mpi_library.version,
-                            .if_unfinished = "the ranks cannot meet without a back end"});
+    struct job job = {.rank = 0,
+                      .size = 1,
+                      .library = mpi_library.version,
+                      .if_unfinished = "the ranks cannot meet without a back end"};
+    if (placed) {
+        job.rank = launch.rank;
+        job.size = launch.ranks;
+    }
+    job_place(&job);
     if (launch.rank > 0)
         return;
     recorder_say_warnings();
@@ -93,8 +101,9 @@ static void bind_all(void)
             back_end = back_ends[i];
     for (int i = 0; i < WRAPPED_COUNT; i++) {
         void *next = dlsym(RTLD_NEXT, dispatch_names[i]);
-        dispatch_next[i] =
-            (dispatch_function *)(next ? next : dlsym(mpi_library.handle, dispatch_names[i]));
+        if (!next)
+            next = dlsym(mpi_library.handle, dispatch_names[i]);
+        dispatch_next[i] = (dispatch_function *)next;
         absent[i] = !dispatch_next[i];
     }
     for (int i = 0; i < WRAPPED_COUNT; i++) {
@@ -102,8 +111,10 @@ static void bind_all(void)
         if (!absent[i])
             continue;
         loaded_objects_redirect(dispatch_trampolines[i], NULL);
-        bool narrows = wrapper && wrapper->narrow && !absent[wrapper->classic];
-        dispatch_next[i] = narrows ? wrapper->narrow : (dispatch_function *)fail_as_unsupported;
+        if (wrapper && wrapper->narrow && !absent[wrapper->classic])
+            dispatch_next[i] = wrapper->narrow;
+        else
+            dispatch_next[i] = (dispatch_function *)fail_as_unsupported;
     }
     loaded_objects_each(unbind_absent, NULL);
     for (int i = 0; i < WRAPPED_COUNT; i++)
@@ -115,13 +126,19 @@ static void bind_all(void)
 static bool choose_wrapped(struct import *import, void *unused)
 {
     (void)unused;
-    int index = import->name[0] == 'P' ? index_of(import->name + 1) : -1;
-    if (index >= 0)
-        import->address = dispatch_trampolines[index];
-    return index >= 0;
+    if (import->name[0] != 'P')
+        return false;
+    int index = index_of(import->name + 1);
+    if (index < 0)
+        return false;
+    import->address = dispatch_trampolines[index];
+    return true;
 }
 
-/* Many Fortran bindings call PMPI_* directly. Sent here, they are counted once and in C terms. */
+/*
+ * Many Fortran bindings call PMPI_* directly. Those calls are sent here, so that they are counted
+ * once and in C terms.
+ */
 static void redirect_fortran(struct link_map *object, void *unused)
 {
     static const char *const marks[] = {"pmpi_init_", "pmpi_init_f08_", "pmpir_init_f08_"};
@@ -144,7 +161,7 @@ static void bind_fortran(unsigned index, const void *caller)
         dispatch_slots[index] = fortran_targets[index];
 }
 
-/* Needs the lock. */
+/* The caller holds the lock. */
 static void bind_once(const void *caller)
 {
     if (bound || !mpi_library_find(caller))
@@ -163,10 +180,13 @@ dispatch_function *dispatch_bind(unsigned index, const void *caller)
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
     bind_once(caller);
-    if (index >= WRAPPED_COUNT)
+    dispatch_function *target;
+    if (index >= WRAPPED_COUNT) {
         bind_fortran(index, caller);
-    dispatch_function *target =
-        index >= WRAPPED_COUNT ? fortran_targets[index] : dispatch_slots[index];
+        target = fortran_targets[index];
+    } else {
+        target = dispatch_slots[index];
+    }
     static bool said;
     if (!target && !said) {
         said = true;
@@ -176,7 +196,9 @@ dispatch_function *dispatch_bind(unsigned index, const void *caller)
     }
     pthread_mutex_unlock(&lock);
     dlerror();
-    return target ? target : (dispatch_function *)fail_as_unsupported;
+    if (!target)
+        return (dispatch_function *)fail_as_unsupported;
+    return target;
 }
 
 static void on_load(void)
@@ -193,7 +215,8 @@ static bool mpi_says(const char *question)
     return ask && ask(&answer) == 0 && answer;
 }
 
-/* The analysis takes these empty calls for the job's ends, as it takes MPI_Init and MPI_Finalize.
+/*
+ * The analysis takes these empty calls for the job's ends, as it takes MPI_Init and MPI_Finalize.
  */
 static void record_bound(const char *name)
 {

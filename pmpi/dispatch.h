@@ -1,6 +1,6 @@
 /*
- * Binds the exported functions to the program's own MPI library, at the first call of any of them,
- * and through the back end for that library's ABI if there is one.
+ * This module binds the exported functions to the program's own MPI library, at the first call of
+ * any of them. Calls go through the back end for that library's ABI, if there is one.
  */
 #pragma once
 
@@ -31,8 +31,11 @@ struct back_end {
 extern HIDDEN dispatch_function *dispatch_next[WRAPPED_COUNT];
 extern HIDDEN const char dispatch_names[EXPORTED_COUNT][EXPORTED_NAME_BYTES];
 
-/* When sampling: who called the Fortran binding that is about to call the wrapper, or 0. */
+/*
+ * When sampling, this says who called the Fortran binding that is about to call the wrapper, or is
+ * 0.
+ */
 extern HIDDEN THREAD_LOCAL uintptr_t dispatch_fortran_caller;
 
-/* Called by the trampolines. Returns where the call goes. Keeps errno. */
+/* The trampolines call this. It returns where the call goes, and keeps errno. */
 HIDDEN dispatch_function *dispatch_bind(unsigned index, const void *caller);

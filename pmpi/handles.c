@@ -12,7 +12,7 @@ static uint64_t take_group(MPI_Group group, struct peers *peers)
     GUARD_SCOPE();
     int size = 0;
     pmpi.Group_size(group, &size);
-    *peers = (struct peers){NULL, PEER_OUTSIDE, 0, size};
+    *peers = (struct peers){.table = NULL, .first = PEER_OUTSIDE, .stride = 0, .count = size};
     uint64_t hash = 0;
     int *own = calloc(2 * (size_t)size + 1, sizeof *own);
     if (own) {
@@ -47,7 +47,7 @@ bool handles_add_comm(MPI_Comm comm, const uint64_t *origin, struct communicator
     pmpi.Comm_size(comm, &made->size);
     made->inter = inter;
     if (comm == pmpi.world) {
-        made->peers = (struct peers){NULL, 0, 1, made->size};
+        made->peers = (struct peers){.table = NULL, .first = 0, .stride = 1, .count = made->size};
     } else {
         pmpi.Comm_group(comm, &group);
         made->members = take_group(group, &made->peers);
@@ -91,7 +91,9 @@ const struct communicator *handles_comm(MPI_Comm comm)
     if (!handles_known_comm(comm))
         handles_add_comm(comm, NULL, &made);
     const struct communicator *known = handles_known_comm(comm);
-    return known ? known : &unknown;
+    if (!known)
+        return &unknown;
+    return known;
 }
 
 int64_t handles_sum_for_neighbours(MPI_Comm comm, int rank, struct amounts amounts)
@@ -114,7 +116,8 @@ int64_t handles_sum_for_neighbours(MPI_Comm comm, int rank, struct amounts amoun
         int sides[2] = {MPI_PROC_NULL, MPI_PROC_NULL};
         pmpi.Cart_shift(comm, dimension, 1, &sides[0], &sides[1]);
         for (int side = 0; side < 2; side++)
-            sum += sides[side] == MPI_PROC_NULL ? 0 : payload_amount(amounts, 2 * dimension + side);
+            if (sides[side] != MPI_PROC_NULL)
+                sum += payload_amount(amounts, 2 * dimension + side);
     }
     return sum;
 }

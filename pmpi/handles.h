@@ -1,4 +1,7 @@
-/* Describes communicators by asking MPI about them, so the handles must be known to be valid. */
+/*
+ * This module describes communicators by asking MPI about them, so the handles must be known to be
+ * valid.
+ */
 #pragma once
 
 #include "pmpi/abi.h"
@@ -18,20 +21,28 @@ extern THREAD_LOCAL struct recent_comm handles_recent PER_ABI(handles_recent);
 void handles_start(void) PER_ABI(handles_start);
 bool handles_refresh_recent(MPI_Comm comm) PER_ABI(handles_refresh_recent);
 
-/* NULL for one not yet described. It asks MPI nothing, so any handle will do. */
+/*
+ * Returns NULL for a communicator that has not been described yet. It asks MPI nothing, so any
+ * handle will do.
+ */
 ALWAYS_INLINE const struct communicator *handles_known_comm(MPI_Comm comm)
 {
     bool is_recent = handles_recent.handle == HANDLE(comm) &&
                      handles_recent.generation ==
                          atomic_load_explicit(&communicators_generation, memory_order_relaxed);
-    return LIKELY(is_recent) || handles_refresh_recent(comm) ? &handles_recent.communicator : NULL;
+    if (LIKELY(is_recent) || handles_refresh_recent(comm))
+        return &handles_recent.communicator;
+    return NULL;
 }
 
 const struct communicator *handles_comm(MPI_Comm comm) PER_ABI(handles_comm);
 
-/* Describes a communicator that has just been made. False for MPI_COMM_NULL. */
+/* Describes a communicator that has just been made. It returns false for MPI_COMM_NULL. */
 bool handles_add_comm(MPI_Comm comm, const uint64_t *origin, struct communicator *made)
     PER_ABI(handles_add_comm);
-/* What this rank sends to its neighbours. At the edge of a grid, MPI_PROC_NULL gets nothing. */
+/*
+ * Adds up what this rank sends to its neighbours. At the edge of a grid, MPI_PROC_NULL gets
+ * nothing.
+ */
 int64_t handles_sum_for_neighbours(MPI_Comm comm, int rank, struct amounts amounts)
     PER_ABI(handles_sum_for_neighbours);

@@ -23,7 +23,10 @@ static int cancel_nothing(void *state, int is_complete)
     return free_nothing(state);
 }
 
-/* A generalized request that nothing waits for. MPI calls `query` as it takes its status. */
+/*
+ * Makes a generalized request that nothing waits for. MPI calls `query` as it takes the request's
+ * status.
+ */
 static bool make_complete_request(MPI_Grequest_query_function *query, void *state,
                                   MPI_Request *request)
 {
@@ -71,15 +74,17 @@ static bool is_pending(MPI_Request handle)
 
 /*
  * Open MPI drops some errors only with statuses (up to 5.0.8), or only without (since then). It
- * gets none, but a request of ours comes first in the list. That one is queried once the wait is
- * over, and before any other is freed, which is the moment to copy their statuses.
+ * gets no statuses, but a request of ours comes first in the list. Our request is queried once the
+ * wait is over, and before any other is freed, which is the moment to copy the others' statuses.
  */
 static int complete_ignoring(struct completion *completion, MPI_Request *requests, int *flag,
                              MPI_Status *statuses, bool waits)
 {
     int count = completion->count;
-    MPI_Request *own = completion->before - 1, *copies = completion->before;
-    struct observer observer = {count, copies, statuses, false};
+    MPI_Request *own = completion->before - 1;
+    MPI_Request *copies = completion->before;
+    struct observer observer = {
+        .count = count, .requests = copies, .statuses = statuses, .has_run = false};
     if (!make_complete_request(copy_statuses, &observer, own))
         return forward(count, requests, flag, statuses, waits);
     int result = forward(count + 1, own, flag, MPI_STATUSES_IGNORE, waits);
@@ -131,8 +136,9 @@ static void wait_without_handler(int count, MPI_Request *requests)
 
 /*
  * MPICH's MPI_Waitall stops at the first request that failed. Without statuses, newer releases then
- * free the later ones. So the call is repeated without, and with a failed request of ours in that
- * place. It stops at the same point, and so waits for nothing that the first call did not.
+ * free the later requests. So the call is repeated without statuses, and with a failed request of
+ * ours in that place. It stops at the same point, and so waits for nothing that the first call did
+ * not.
  */
 static COLD void repeat_failure(int count, MPI_Request *requests, int failed)
 {

@@ -1,7 +1,8 @@
 /*
- * We need the statuses that a program ignores, but when a request fails, MPI_Waitall and
- * MPI_Testall do different things with and without them, in ways that change between releases. So
- * the library itself is made to do what it does without.
+ * This module gets us the statuses that a program ignores, without changing what the call does.
+ * When a request fails, MPI_Waitall and MPI_Testall do different things with and without statuses,
+ * in ways that change between releases. So the library itself is made to do what it does without
+ * them.
  */
 #pragma once
 

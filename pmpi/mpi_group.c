@@ -7,7 +7,7 @@
 
 enum { YIELD_FOR_NS = 2000000, NAP_NS = 200000, ASK_AFTER_NS = 500000000 };
 
-/* False if `deadline_ns` of waiting pass first. */
+/* Returns false if `deadline_ns` of waiting pass first. */
 static bool wait_for(MPI_Request *request, int64_t deadline_ns, MPI_Status *status)
 {
     int64_t start_ns = clock_system_ns(CLOCK_MONOTONIC);
@@ -96,7 +96,14 @@ static void free_group(struct process_group *group)
 
 static struct process_group group_on(MPI_Comm comm)
 {
-    struct process_group group = {0, 1, HANDLE(comm), reduce, broadcast, shift, split, free_group};
+    struct process_group group = {.rank = 0,
+                                  .size = 1,
+                                  .comm = HANDLE(comm),
+                                  .reduce = reduce,
+                                  .broadcast = broadcast,
+                                  .shift = shift,
+                                  .split = split,
+                                  .free = free_group};
     pmpi.Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     pmpi.Comm_rank(comm, &group.rank);
     pmpi.Comm_size(comm, &group.size);
@@ -104,8 +111,9 @@ static struct process_group group_on(MPI_Comm comm)
 }
 
 /*
- * As the last collectives on MPI_COMM_WORLD, these cannot be mistaken for the program's. A late
- * rank may pass the first on the strength of ranks that have since given up, but not the second.
+ * As the last collectives on MPI_COMM_WORLD, these two barriers cannot be mistaken for the
+ * program's. A late rank may pass the first on the strength of ranks that have since given up, but
+ * not the second.
  */
 bool mpi_group_gather(bool (*keeps_waiting)(int64_t waited_ns))
 {

@@ -15,7 +15,9 @@ void *mpi_library_symbol(const char *name)
 {
     /* An executable holds its own copy of any variable that it names. */
     void *address = dlsym(RTLD_DEFAULT, name);
-    return address && !loaded_objects_is_ours(address) ? address : dlsym(mpi_library.handle, name);
+    if (address && !loaded_objects_is_ours(address))
+        return address;
+    return dlsym(mpi_library.handle, name);
 }
 
 static void read_version(void)

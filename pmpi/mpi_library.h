@@ -1,4 +1,7 @@
-/* The MPI library that the program has loaded. It is found, never loaded, and its scope is kept. */
+/*
+ * This module finds the MPI library that the program has loaded. It never loads one, and leaves the
+ * library's scope as it is.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -10,10 +13,10 @@ struct mpi_library {
     char version[128];
 };
 
-/* Constant once found. */
+/* This is constant once the library has been found. */
 extern struct mpi_library mpi_library;
 
-/* `caller` is an address in code that uses it, or NULL. */
+/* `caller` is an address in code that uses the library, or NULL. */
 bool mpi_library_find(const void *caller);
-/* A function or variable, as the library itself sees it. NULL if it has none. */
+/* Returns a function or variable, as the library itself sees it, or NULL if it has none. */
 void *mpi_library_symbol(const char *name);

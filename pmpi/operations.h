@@ -1,4 +1,7 @@
-/* Records what a call that has succeeded did, be it blocking, non-blocking or persistent. */
+/*
+ * This header records what a call that has succeeded did, be it blocking, non-blocking or
+ * persistent.
+ */
 #pragma once
 
 #include "pmpi/handles.h"
@@ -21,16 +24,44 @@ ALWAYS_INLINE uint32_t operation_begin(struct call *call, struct envelope envelo
 ALWAYS_INLINE struct envelope operation_with(const struct call *call, enum operation_kind kind,
                                              int peer, int tag, int64_t bytes)
 {
-    return (struct envelope){kind, call->on->number,
-                             peer == MPI_ANY_SOURCE ? PEER_ANY
-                                                    : peers_world_rank(&call->on->peers, peer),
-                             tag == MPI_ANY_TAG ? TAG_ANY : tag, bytes};
+    struct envelope envelope = {.kind = kind,
+                                .communicator = call->on->number,
+                                .peer = PEER_ANY,
+                                .tag = tag,
+                                .bytes = bytes};
+    if (peer != MPI_ANY_SOURCE)
+        envelope.peer = peers_world_rank(&call->on->peers, peer);
+    if (tag == MPI_ANY_TAG)
+        envelope.tag = TAG_ANY;
+    return envelope;
+}
+
+ALWAYS_INLINE bool operation_is_at_root(const struct call *call, int root)
+{
+    if (call->on->inter)
+        return root == MPI_ROOT;
+    return root == call->on->rank;
+}
+
+/* Returns the world rank of a collective's root, or PEER_NONE for a rank that takes no part. */
+ALWAYS_INLINE int32_t operation_root_rank(const struct call *call, int root)
+{
+    if (root == MPI_PROC_NULL)
+        return PEER_NONE;
+    if (root == MPI_ROOT)
+        return spool->rank;
+    return peers_world_rank(&call->on->peers, root);
 }
 
 ALWAYS_INLINE void operation_untagged(struct call *call, enum operation_kind kind,
                                       int32_t world_rank, int64_t bytes)
 {
-    operation_begin(call, (struct envelope){kind, call->on->number, world_rank, TAG_NONE, bytes},
+    operation_begin(call,
+                    (struct envelope){.kind = kind,
+                                      .communicator = call->on->number,
+                                      .peer = world_rank,
+                                      .tag = TAG_NONE,
+                                      .bytes = bytes},
                     false);
 }
 
@@ -44,28 +75,32 @@ ALWAYS_INLINE void operation_receive(struct call *call, int source, int tag)
 {
     if (source == MPI_PROC_NULL)
         return;
-    struct envelope envelope =
-        call->mode == CALL_BLOCKING
-            ? payload_envelope(OPERATION_RECEIVE, call->on->number, &call->on->peers, call->status)
-            : operation_with(call, OPERATION_POST_RECEIVE, source, tag, 0);
+    struct envelope envelope;
+    if (call->mode == CALL_BLOCKING)
+        envelope =
+            payload_envelope(OPERATION_RECEIVE, call->on->number, &call->on->peers, call->status);
+    else
+        envelope = operation_with(call, OPERATION_POST_RECEIVE, source, tag, 0);
     operation_begin(call, envelope, false);
 }
 
 static inline void operation_receive_truncated(struct call *call, int source, int tag)
 {
     const MPI_Status *status = call->status;
-    operation_begin(call,
-                    operation_with(call, OPERATION_RECEIVE,
-                                   source == MPI_ANY_SOURCE ? status->MPI_SOURCE : source,
-                                   tag == MPI_ANY_TAG ? status->MPI_TAG : tag, 0),
-                    false);
+    if (source == MPI_ANY_SOURCE)
+        source = status->MPI_SOURCE;
+    if (tag == MPI_ANY_TAG)
+        tag = status->MPI_TAG;
+    operation_begin(call, operation_with(call, OPERATION_RECEIVE, source, tag, 0), false);
 }
 
 static inline void operation_partitioned(struct call *call, struct envelope envelope,
                                          int partitions, MPI_Request handle)
 {
     requests_add(TABLE_OF_REQUESTS, HANDLE(handle),
-                 &(struct request){envelope, call->on->peers, .persistent = true,
+                 &(struct request){.envelope = envelope,
+                                   .peers = call->on->peers,
+                                   .persistent = true,
                                    .init_order = requests_next_in_order(&envelope),
                                    .partitions = partitions});
 }
@@ -77,7 +112,7 @@ static inline void operation_ready(struct call *call, struct request *sent)
     span_note(&call->span, &sent->envelope, sent->number);
 }
 
-/* Without blocking, both halves belong to the one request. */
+/* In an exchange that does not block, both halves belong to the one request. */
 ALWAYS_INLINE void operation_exchange(struct call *call, int dest, int tag, int64_t bytes,
                                       int source, int recvtag)
 {
@@ -100,12 +135,14 @@ ALWAYS_INLINE void operation_probe(struct call *call, const MPI_Message *message
     const MPI_Status *status = call->status;
     if (status->MPI_SOURCE == MPI_PROC_NULL)
         return;
+    enum operation_kind kind = message ? OPERATION_POST_RECEIVE : OPERATION_PROBE;
     struct request found = {.envelope =
-                                payload_envelope(message ? OPERATION_POST_RECEIVE : OPERATION_PROBE,
-                                                 call->on->number, &call->on->peers, status),
+                                payload_envelope(kind, call->on->number, &call->on->peers, status),
                             .peers = call->on->peers};
-    call_record(call, &found.envelope,
-                message ? requests_add(TABLE_OF_MESSAGES, HANDLE(*message), &found) : 0);
+    uint32_t number = 0;
+    if (message)
+        number = requests_add(TABLE_OF_MESSAGES, HANDLE(*message), &found);
+    call_record(call, &found.envelope, number);
 }
 
 ALWAYS_INLINE void operation_receive_matched(struct call *call, uintptr_t message, uint64_t moment,
@@ -116,7 +153,8 @@ ALWAYS_INLINE void operation_receive_matched(struct call *call, uintptr_t messag
         return;
     if (call->mode == CALL_BLOCKING) {
         matched.envelope.kind = OPERATION_RECEIVE;
-        matched.envelope.bytes = truncated ? 0 : matched.envelope.bytes;
+        if (truncated)
+            matched.envelope.bytes = 0;
         call_record(call, &matched.envelope, matched.number);
     } else {
         requests_add(TABLE_OF_REQUESTS, operation_request(call), &matched);
@@ -142,12 +180,18 @@ static inline void operation_note_remote_group(struct call *call, const struct c
 {
     if (made->inter)
         span_note(&call->span,
-                  &(struct envelope){OPERATION_REMOTE_GROUP, made->number,
-                                     peers_world_rank(&made->peers, 0), TAG_NONE, 0},
+                  &(struct envelope){.kind = OPERATION_REMOTE_GROUP,
+                                     .communicator = made->number,
+                                     .peer = peers_world_rank(&made->peers, 0),
+                                     .tag = TAG_NONE,
+                                     .bytes = 0},
                   0);
 }
 
-/* For a duplicate, window or file, which has the ranks of `call->on` and cannot yet be asked. */
+/*
+ * Describes a new duplicate, window or file, which has the ranks of `call->on` and cannot yet be
+ * asked about them.
+ */
 static inline void operation_open(struct call *call, enum handle_kind kind, uintptr_t handle,
                                   const char *name)
 {

@@ -15,7 +15,9 @@
 #include <string.h>
 
 struct rebinding {
-    struct link_map *stub, *writer, *object;
+    struct link_map *stub;
+    struct link_map *writer;
+    struct link_map *object;
     bool complete;
 };
 
@@ -26,8 +28,9 @@ static bool choose_mpi(struct import *import, void *context)
         return false;
     char guarded[128];
     TEXT_SET(guarded, "mpyprof_guarded_%s", import->name);
-    import->address =
-        rebinding->object == rebinding->writer ? NULL : dlsym(rebinding->writer, guarded);
+    import->address = NULL;
+    if (rebinding->object != rebinding->writer)
+        import->address = dlsym(rebinding->writer, guarded);
     if (!import->address)
         import->address = mpi_library_symbol(import->name);
     rebinding->complete &= import->address != NULL;
@@ -55,7 +58,9 @@ collect_function *parallel_writer_load(const char *abi)
 {
     struct rebinding rebinding = {.complete = true};
     Lmid_t namespace;
-    if (private_namespace_create(&namespace) && (rebinding.stub = load(namespace, "stub", abi)))
+    if (private_namespace_create(&namespace))
+        rebinding.stub = load(namespace, "stub", abi);
+    if (rebinding.stub)
         rebinding.writer = load(namespace, "writer", abi);
     collect_function *collect = NULL;
     if (rebinding.writer) {
@@ -66,5 +71,7 @@ collect_function *parallel_writer_load(const char *abi)
         collect = (collect_function *)dlsym(rebinding.writer, COLLECT_SYMBOL);
     }
     dlerror();
-    return rebinding.complete ? collect : NULL;
+    if (!rebinding.complete)
+        return NULL;
+    return collect;
 }

@@ -1,7 +1,13 @@
-/* Loads the collector and a parallel HDF5 over the program's MPI, unseen by the program. */
+/*
+ * This module loads the collector and a parallel HDF5 over the program's MPI, unseen by the
+ * program.
+ */
 #pragma once
 
 #include "common/process_group.h"
 
-/* NULL if none was built for this ABI, or it does not load. It is never unloaded. */
+/*
+ * Returns NULL if no writer was built for this ABI, or it does not load. The writer is never
+ * unloaded.
+ */
 collect_function *parallel_writer_load(const char *abi);

@@ -1,4 +1,7 @@
-/* The sizes of messages. Ask only after a call has succeeded, and never of an ignored argument. */
+/*
+ * This header finds the sizes of messages. Ask only after a call has succeeded, and never of an
+ * ignored argument.
+ */
 #pragma once
 
 #include "lib/communication/repeated_calls.h"
@@ -39,7 +42,9 @@ ALWAYS_INLINE int64_t payload_received(const MPI_Status *status)
 /* A status is not trusted beyond what was asked for: a read of nothing may leave it unset. */
 static inline int64_t payload_read(const MPI_Status *status, int64_t asked_bytes)
 {
-    int64_t bytes = asked_bytes ? payload_received(status) : 0;
+    if (!asked_bytes)
+        return 0;
+    int64_t bytes = payload_received(status);
     return bytes < asked_bytes ? bytes : asked_bytes;
 }
 
@@ -51,7 +56,10 @@ static inline int payload_error_class(int error)
     return class;
 }
 
-/* Such a receive has failed, but has taken its message. What it got of it is undefined. */
+/*
+ * A truncated receive has failed, but has taken its message. What it got of the message is
+ * undefined.
+ */
 static inline bool payload_was_truncated(int error)
 {
     return payload_error_class(error) == MPI_ERR_TRUNCATE;
@@ -61,16 +69,21 @@ static inline bool payload_was_truncated(int error)
 ALWAYS_INLINE struct envelope payload_envelope(enum operation_kind kind, uint32_t communicator,
                                                const struct peers *peers, const MPI_Status *status)
 {
-    return (struct envelope){kind, communicator, peers_world_rank(peers, status->MPI_SOURCE),
-                             status->MPI_TAG, payload_received(status)};
+    return (struct envelope){.kind = kind,
+                             .communicator = communicator,
+                             .peer = peers_world_rank(peers, status->MPI_SOURCE),
+                             .tag = status->MPI_TAG,
+                             .bytes = payload_received(status)};
 }
 
 ALWAYS_INLINE struct moved payload_moved(int64_t sent_bytes, int source, const MPI_Status *status)
 {
     if (UNLIKELY(source == MPI_PROC_NULL))
-        return (struct moved){sent_bytes};
-    return (struct moved){sent_bytes, payload_received(status), status->MPI_SOURCE,
-                          status->MPI_TAG};
+        return (struct moved){.sent_bytes = sent_bytes};
+    return (struct moved){.sent_bytes = sent_bytes,
+                          .received_bytes = payload_received(status),
+                          .source = status->MPI_SOURCE,
+                          .tag = status->MPI_TAG};
 }
 
 /* `counts` holds int or MPI_Count, as `width` tells. With `types`, an amount is in bytes. */
@@ -82,10 +95,16 @@ struct amounts {
 
 static inline int64_t payload_amount(struct amounts amounts, int i)
 {
-    int64_t count = !amounts.counts                ? 1
-                    : amounts.width == sizeof(int) ? ((const int *)amounts.counts)[i]
-                                                   : ((const MPI_Count *)amounts.counts)[i];
-    return amounts.types ? payload_bytes(count, amounts.types[i]) : count;
+    int64_t count;
+    if (!amounts.counts)
+        count = 1;
+    else if (amounts.width == sizeof(int))
+        count = ((const int *)amounts.counts)[i];
+    else
+        count = ((const MPI_Count *)amounts.counts)[i];
+    if (amounts.types)
+        return payload_bytes(count, amounts.types[i]);
+    return count;
 }
 
 static inline int64_t payload_sum(struct amounts amounts, int length)

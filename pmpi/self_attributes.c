@@ -30,7 +30,7 @@ static void remember(int keyval)
     lost_some |= !ARRAY_PUSH(keyvals, keyval);
 }
 
-/* MPI-IO keeps an attribute there too, which must stay until the trace is written. */
+/* MPI-IO keeps an attribute on MPI_COMM_SELF too, which must stay until the trace is written. */
 static int set_through(enum wrapped wrapped, MPI_Comm comm, int keyval, void *value)
 {
     int result = ((int (*)(MPI_Comm, int, void *))dispatch_next[wrapped])(comm, keyval, value);

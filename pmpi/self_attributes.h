@@ -1,7 +1,8 @@
 /*
- * The attributes that the program keeps on MPI_COMM_SELF. MPI_Finalize begins by deleting them, and
- * their callbacks may communicate. A rank that waited for the others before that could wait for
- * ever, so the wrapper of MPI_Finalize deletes them itself, in the same order. Any thread may call.
+ * This module follows the attributes that the program keeps on MPI_COMM_SELF. MPI_Finalize begins
+ * by deleting them, and their callbacks may communicate. A rank that waited for the others before
+ * those callbacks could wait for ever, so the wrapper of MPI_Finalize deletes the attributes
+ * itself, in MPI's order. Any thread may call.
  */
 #pragma once
 

@@ -35,7 +35,10 @@ static void check_launcher(int ranks)
 static void start_session(void)
 {
     GUARD_SCOPE();
-    job = (struct job){0, 1, .library = mpi_library.version, .library_mark = "/libmpi",
+    job = (struct job){.rank = 0,
+                       .size = 1,
+                       .library = mpi_library.version,
+                       .library_mark = "/libmpi",
                        .if_unfinished = "a rank exited without MPI_Finalize"};
     /* An episode sends no messages, so it need not know which ranks have the library. */
     if (episode_is_used)
@@ -74,6 +77,14 @@ const struct back_end back_end = {.abi = ABI_NAME,
                                   .adopt = start_session,
                                   .abandon = abandon_session};
 
+static int forward_init(enum wrapped wrapped, int *argc, char ***argv, int required, int *provided)
+{
+    if (wrapped == WRAPPED_MPI_Init)
+        return ((int (*)(int *, char ***))dispatch_next[wrapped])(argc, argv);
+    return ((int (*)(int *, char ***, int, int *))dispatch_next[wrapped])(argc, argv, required,
+                                                                          provided);
+}
+
 static int initialise(enum wrapped wrapped, int *argc, char ***argv, int required, int *provided)
 {
     bool outermost = !call_is_nested() && !started;
@@ -82,10 +93,7 @@ static int initialise(enum wrapped wrapped, int *argc, char ***argv, int require
     struct call call;
     call_prepare(&call, NULL);
     bool entered = outermost && call_enter(&call, wrapped);
-    int result = wrapped == WRAPPED_MPI_Init
-                     ? ((int (*)(int *, char ***))dispatch_next[wrapped])(argc, argv)
-                     : ((int (*)(int *, char ***, int, int *))dispatch_next[wrapped])(
-                           argc, argv, required, provided);
+    int result = forward_init(wrapped, argc, argv, required, provided);
     if (entered) {
         call_returned(&call, CALL_BLOCKING);
         call_end(&call);
@@ -113,8 +121,10 @@ static collect_function *load_parallel_writer(void)
 /* The call that is recorded as MPI_Finalize is the wait for the last rank to get there. */
 static void end_session(void)
 {
-    static const struct job_transport transport = {mpi_group_gather, mpi_group_world_maxima,
-                                                   mpi_group_of_world, load_parallel_writer};
+    static const struct job_transport transport = {.gather = mpi_group_gather,
+                                                   .maxima = mpi_group_world_maxima,
+                                                   .open = mpi_group_of_world,
+                                                   .load_parallel_writer = load_parallel_writer};
     bool may_owe_messages = !self_attributes_delete_all();
     struct call call;
     call_prepare(&call, NULL);

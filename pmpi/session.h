@@ -1,4 +1,7 @@
-/* The wrappers of MPI_Init, MPI_Init_thread, MPI_Finalize and MPI_Pcontrol. None takes the GIL. */
+/*
+ * This module has the wrappers of MPI_Init, MPI_Init_thread, MPI_Finalize and MPI_Pcontrol. None
+ * takes the GIL.
+ */
 #pragma once
 
 #include "pmpi/abi.h"

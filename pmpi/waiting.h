@@ -1,6 +1,6 @@
 /*
- * Stores in the track whom a call is about to wait for, so that a hang can be explained from
- * outside. This runs before MPI has checked the arguments, so it asks MPI nothing.
+ * This header stores in the track whom a call is about to wait for, so that a hang can be explained
+ * from outside. This runs before MPI has checked the arguments, so it asks MPI nothing.
  */
 #pragma once
 
@@ -10,8 +10,10 @@
 ALWAYS_INLINE void waiting_add(struct call *call, const struct envelope *envelope)
 {
     struct spool_track *track = call->span.track->shared;
-    track->waits[call->wait_count] =
-        (struct spool_wait){envelope->kind, envelope->communicator, envelope->peer, envelope->tag};
+    track->waits[call->wait_count] = (struct spool_wait){.kind = envelope->kind,
+                                                         .communicator = envelope->communicator,
+                                                         .peer = envelope->peer,
+                                                         .tag = envelope->tag};
     track->wait_count = ++call->wait_count;
 }
 
@@ -30,11 +32,14 @@ ALWAYS_INLINE void waiting_for_ranks(struct call *call)
         return;
     ((struct spool_communicator *)spool_at(call->on->record))->collectives++;
     if (!call->request)
-        waiting_add(
-            call, &(struct envelope){OPERATION_BARRIER, call->on->number, PEER_NONE, TAG_NONE, 0});
+        waiting_add(call, &(struct envelope){.kind = OPERATION_BARRIER,
+                                             .communicator = call->on->number,
+                                             .peer = PEER_NONE,
+                                             .tag = TAG_NONE,
+                                             .bytes = 0});
 }
 
-/* Which of them are still pending is not known; the first few are stored. */
+/* Which of the requests are still pending is not known, so the first few are stored. */
 static inline void waiting_for_requests(struct call *call, const struct completion *completion)
 {
     for (int i = 0; i < completion->count && call->wait_count < SPOOL_MAX_WAITS; i++) {

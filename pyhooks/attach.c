@@ -43,7 +43,8 @@ static PY_BUILTIN(start_in_child)
     return cpython_none();
 }
 
-static py_fast_function *plain_fork, *plain_forkpty;
+static py_fast_function *plain_fork;
+static py_fast_function *plain_forkpty;
 
 static py_object *call_without_our_threads(py_fast_function *plain, py_object *module)
 {
@@ -63,7 +64,10 @@ static PY_BUILTIN(forkpty_without_our_threads)
     return call_without_our_threads(plain_forkpty, self);
 }
 
-/* For one without arguments. The function object stays the same, so the program sees no change. */
+/*
+ * Wraps a builtin that takes no arguments. The function object stays the same, so the program sees
+ * no change.
+ */
 static void wrap_builtin(py_object *module, const char *name, py_fast_function **plain,
                          py_fast_function *wrapper)
 {
@@ -79,22 +83,33 @@ static void wrap_builtin(py_object *module, const char *name, py_fast_function *
     py.Py_DecRef(function);
 }
 
+static void register_for_child(py_object *posix, struct py_method *method)
+{
+    py_object *function = cpython_attribute(posix, "register_at_fork");
+    py_object *nothing = NULL;
+    py_object *keywords = NULL;
+    py_object *result = NULL;
+    if (function)
+        nothing = py.Py_BuildValue("()");
+    if (nothing)
+        keywords = py.Py_BuildValue("{sN}", "after_in_child", cpython_new_function(method));
+    if (keywords)
+        result = py.PyObject_Call(function, nothing, keywords);
+    cpython_succeeded(result);
+    py.Py_DecRef(keywords);
+    py.Py_DecRef(nothing);
+    py.Py_DecRef(function);
+}
+
 /* Python's own forks go on to run Python; the others exec. */
 static void follow_forks(void)
 {
     static struct py_method method = {.name = "mpyprof_sample", .function = start_in_child};
     py_object *posix = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "posix");
-    py_object *function = posix ? py.PyObject_GetAttrString(posix, "register_at_fork") : NULL;
-    py_object *nothing = function ? py.Py_BuildValue("()") : NULL;
-    py_object *keywords =
-        nothing ? py.Py_BuildValue("{sN}", "after_in_child", cpython_new_function(&method)) : NULL;
-    cpython_succeeded(keywords ? py.PyObject_Call(function, nothing, keywords) : NULL);
-    py.Py_DecRef(keywords);
-    py.Py_DecRef(nothing);
-    py.Py_DecRef(function);
+    register_for_child(posix, &method);
     /*
-     * These warn if the process has a second thread. Some releases count only after the hooks of
-     * register_at_fork have run, so the sampler cannot come back in one of those.
+     * fork and forkpty warn if the process has a second thread. Some releases count only after the
+     * hooks of register_at_fork have run, so the sampler cannot come back in one of those.
      */
     if (posix && py.known && py.layout.minor >= 12) {
         wrap_builtin(posix, "fork", &plain_fork, fork_without_our_threads);
@@ -124,10 +139,11 @@ static void start_recording(void)
     checkpoint_client_start();
     termination_follow();
     sources_notify(ON_INTERPRETER_READY);
-    if (!py.known)
-        report_unknown_python(installed ? "its calls are recorded through public functions only, "
-                                          "more slowly, and without lines or C calls"
-                                        : "its calls are not recorded");
+    if (!py.known && installed)
+        report_unknown_python("its calls are recorded through public functions only, "
+                              "more slowly, and without lines or C calls");
+    else if (!py.known)
+        report_unknown_python("its calls are not recorded");
 }
 
 static void name_cell(const struct cell *cell, void *unused)
@@ -211,14 +227,19 @@ static py_object *initialise_time_and_attach(void)
  */
 static void look_for_python(void)
 {
-    if (presence != CPYTHON_ABSENT || (presence = cpython_find()) != CPYTHON_USABLE)
+    if (presence != CPYTHON_ABSENT)
+        return;
+    presence = cpython_find();
+    if (presence != CPYTHON_USABLE)
         return;
     struct py_inittab **table = dlsym(RTLD_DEFAULT, "PyImport_Inittab");
     if (py.Py_IsInitialized()) {
         py.Py_AddPendingCall(attach, NULL);
         return;
     }
-    for (struct py_inittab *entry = table ? *table : NULL; entry && entry->name; entry++) {
+    if (!table)
+        return;
+    for (struct py_inittab *entry = *table; entry && entry->name; entry++) {
         if (strcmp(entry->name, "time") == 0) {
             initialise_time = entry->initialise;
             entry->initialise = initialise_time_and_attach;

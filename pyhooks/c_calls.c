@@ -32,14 +32,18 @@ enum caller c_calls_caller(py_object *code)
     uint32_t info = code_names_info(code, NULL);
     if (!(info & CODE_FILTERED))
         return CALLER_TRACED;
-    return settings_have_selection() && !(info & CODE_OURS) ? CALLER_FILTERED : CALLER_HIDDEN;
+    if (settings_have_selection() && !(info & CODE_OURS))
+        return CALLER_FILTERED;
+    return CALLER_HIDDEN;
 }
 
 /* A bound method is named after its object's class, which may only have inherited it. */
 static py_object *find_descriptor(py_object *builtin, const struct py_method *method)
 {
     py_object *self = CPYTHON_MEMBER(py_object *, builtin, PY_BUILTIN_SELF);
-    py_object *classes = self ? py.PyObject_GetAttrString(CPYTHON_TYPE(self), "__mro__") : NULL;
+    py_object *classes = NULL;
+    if (self)
+        classes = py.PyObject_GetAttrString(CPYTHON_TYPE(self), "__mro__");
     py_object *found = NULL;
     for (ssize_t i = 0; classes && !found && i < py.PyTuple_Size(classes); i++) {
         py_object *attribute =
@@ -61,13 +65,15 @@ static void find_module(py_object *callable, char *module, size_t size)
         return;
     py_object *owner = py.PyObject_GetAttrString(callable, "__objclass__");
     py.PyErr_Clear();
-    if (!owner && CPYTHON_TYPE(callable) == py.builtin_type)
-        py.Py_IncRef(owner = CPYTHON_MEMBER(py_object *, callable, PY_BUILTIN_SELF));
+    if (!owner && CPYTHON_TYPE(callable) == py.builtin_type) {
+        owner = CPYTHON_MEMBER(py_object *, callable, PY_BUILTIN_SELF);
+        py.Py_IncRef(owner);
+    }
     cpython_text_attribute(owner ? owner : CPYTHON_TYPE(callable), "__module__", module, size);
     py.Py_DecRef(owner);
 }
 
-/* So that groups can tell whose it is. */
+/* Returns the library that holds a function, so that a filter's groups can tell whose it is. */
 static const char *library_of(const void *address)
 {
     Dl_info own;
@@ -83,9 +89,9 @@ static uint32_t describe(py_object *callable, const void *address)
     const struct py_method *method = c_calls_method(&unwrapped);
     if ((uintptr_t)method - (uintptr_t)ignored < ignored_count * sizeof *ignored)
         return 0;
-    py_object *descriptor = method && CPYTHON_TYPE(callable) != py.descriptor_type
-                                ? find_descriptor(callable, method)
-                                : NULL;
+    py_object *descriptor = NULL;
+    if (method && CPYTHON_TYPE(callable) != py.descriptor_type)
+        descriptor = find_descriptor(callable, method);
     py_object *named = descriptor ? descriptor : callable;
     char name[SPOOL_NAME_BYTES];
     char module[256];
@@ -97,8 +103,10 @@ static uint32_t describe(py_object *callable, const void *address)
     struct filter_subject subject = {name, module, library_of(address)};
     if (filter_matches(settings.exclude, &subject))
         return 0;
-    return functions_intern(FUNCTION_C, name, "", 0, module) |
-           (settings_select(&subject) ? CALLEE_SELECTED : 0);
+    uint32_t callee = functions_intern(FUNCTION_C, name, "", 0, module);
+    if (settings_select(&subject))
+        callee |= CALLEE_SELECTED;
+    return callee;
 }
 
 uint32_t c_calls_register(const void *identity, py_object *callable, const void *address)
@@ -113,7 +121,7 @@ uint32_t c_calls_register(const void *identity, py_object *callable, const void 
         bool kept = identity && callees.count < SPOOL_MAX_FUNCTIONS &&
                     map_put(&callees, (uintptr_t)identity, callee);
         functions_unlock();
-        /* Or another could come to have its address. */
+        /* The callable is kept alive, or another one could come to have its address. */
         if (kept && identity == callable)
             py.Py_IncRef(callable);
         cpython_put_error_back(error);
@@ -128,9 +136,14 @@ uint32_t c_calls_register(const void *identity, py_object *callable, const void 
 void c_calls_exit_callee(uint32_t callee, const void *key)
 {
     struct track *track = recorder_current_track;
-    struct spool_frame *frame = track ? call_tree_find(track, callee & SPOOL_FUNCTION_MASK) : NULL;
-    while (frame && frame->key != (uintptr_t)key)
-        frame = frame == track->frames ? NULL : frame - 1;
+    if (!track)
+        return;
+    struct spool_frame *frame = call_tree_find(track, callee & SPOOL_FUNCTION_MASK);
+    while (frame && frame->key != (uintptr_t)key) {
+        if (frame == track->frames)
+            return;
+        frame--;
+    }
     if (frame)
         call_tree_end(track, frame);
 }

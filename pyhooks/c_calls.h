@@ -1,4 +1,7 @@
-/* Calls of builtins, extension functions, Cython functions and ufuncs. All need the GIL. */
+/*
+ * This module records calls of builtins, extension functions, Cython functions and ufuncs. All its
+ * functions need the GIL.
+ */
 #pragma once
 
 #include "lib/record/recorder.h"
@@ -6,13 +9,13 @@
 
 extern HIDDEN bool c_calls_are_on;
 
-/* Turns them on if the settings ask for it. */
+/* Turns the recording of C calls on if the settings ask for it. */
 void c_calls_start(void);
 
 /* Keeps the builtins in this table, which are mpyprof's own, out of the trace. */
 void c_calls_ignore(const struct py_method *methods, size_t count);
 
-/* A callee is a function's number with these above it. */
+/* A callee is a function's number, with these flags above it. */
 enum {
     CALLEE_KNOWN = 1 << SPOOL_FUNCTION_BITS,
     CALLEE_SELECTED = 2 << SPOOL_FUNCTION_BITS,
@@ -20,10 +23,16 @@ enum {
 };
 enum { CALLEE_CACHE_BITS = 12 };
 
-/* A callee, under what tells its callable from any other: a PyMethodDef, or else the object. */
+/*
+ * Each slot holds a callee, under what tells its callable from any other: a PyMethodDef, or else
+ * the object.
+ */
 extern HIDDEN _Atomic uint64_t c_calls_cache[1 << CALLEE_CACHE_BITS];
 
-/* Its number is 0 if it is not to be recorded. Keeps any pending exception. */
+/*
+ * Returns the callee, whose number is 0 if it is not to be recorded. It keeps any pending
+ * exception.
+ */
 uint32_t c_calls_register(const void *identity, py_object *callable, const void *address);
 
 ALWAYS_INLINE _Atomic uint64_t *c_calls_slot(const void *identity)
@@ -42,11 +51,12 @@ ALWAYS_INLINE uint32_t c_calls_callee(const void *identity, py_object *callable,
 {
     uint64_t callee =
         atomic_load_explicit(c_calls_slot(identity), memory_order_relaxed) ^ c_calls_tag(identity);
-    return LIKELY(!(callee >> CALLEE_BITS)) ? (uint32_t)callee
-                                            : c_calls_register(identity, callable, address);
+    if (LIKELY(!(callee >> CALLEE_BITS)))
+        return (uint32_t)callee;
+    return c_calls_register(identity, callable, address);
 }
 
-/* NULL unless it is a builtin function or method. */
+/* Returns NULL unless the callable is a builtin function or method. */
 ALWAYS_INLINE struct py_method *c_calls_method(py_object **callable)
 {
     if (UNLIKELY(CPYTHON_TYPE(*callable) == py.bound_type))
@@ -54,9 +64,9 @@ ALWAYS_INLINE struct py_method *c_calls_method(py_object **callable)
     py_object *type = CPYTHON_TYPE(*callable);
     if (type == py.builtin_type || type == py.builtin_with_class_type)
         return CPYTHON_MEMBER(struct py_method *, *callable, PY_BUILTIN_METHOD);
-    return type == py.descriptor_type
-               ? CPYTHON_MEMBER(struct py_method *, *callable, PY_DESCRIPTOR_METHOD)
-               : NULL;
+    if (type == py.descriptor_type)
+        return CPYTHON_MEMBER(struct py_method *, *callable, PY_DESCRIPTOR_METHOD);
+    return NULL;
 }
 
 /* Whether calls from `code` are recorded: of any callee, or only of one that was selected. */
@@ -65,10 +75,11 @@ enum caller c_calls_caller(py_object *code);
 
 ALWAYS_INLINE void c_calls_enter_callee(uint32_t callee, enum caller caller, const void *key)
 {
-    struct track *track =
-        (callee & SPOOL_FUNCTION_MASK) && (caller == CALLER_TRACED || (callee & CALLEE_SELECTED))
-            ? recorder_track_when(RESUMING_WITH_GIL)
-            : NULL;
+    if (!(callee & SPOOL_FUNCTION_MASK))
+        return;
+    if (caller != CALLER_TRACED && !(callee & CALLEE_SELECTED))
+        return;
+    struct track *track = recorder_track_when(RESUMING_WITH_GIL);
     if (LIKELY(track))
         call_tree_enter(track, callee & SPOOL_FUNCTION_MASK, key);
 }
@@ -81,28 +92,36 @@ ALWAYS_INLINE const void *c_calls_key(py_object *code, py_object *callable)
     return (char *)callable + (uintptr_t)code;
 }
 
-/* Builtins, as the interpreter reports them. False if no call from `code` will ever be recorded. */
+/*
+ * Enters a builtin, as the interpreter reports it. It returns false if no call from `code` will
+ * ever be recorded.
+ */
 ALWAYS_INLINE bool c_calls_enter(py_object *code, py_object *callable)
 {
-    enum caller caller =
-        LIKELY((uint32_t)code_names_peek(code)) ? CALLER_TRACED : c_calls_caller(code);
+    enum caller caller = CALLER_TRACED;
+    if (UNLIKELY(!(uint32_t)code_names_peek(code)))
+        caller = c_calls_caller(code);
+    if (caller == CALLER_HIDDEN)
+        return false;
     const void *key = c_calls_key(code, callable);
-    struct py_method *method = caller == CALLER_HIDDEN ? NULL : c_calls_method(&callable);
+    struct py_method *method = c_calls_method(&callable);
     if (method)
         c_calls_enter_callee(c_calls_callee(method, callable, (void *)method->function), caller,
                              key);
-    return caller != CALLER_HIDDEN;
+    return true;
 }
 
 ALWAYS_INLINE void c_calls_exit(py_object *code, py_object *callable)
 {
     struct track *track = recorder_current_track;
     const void *key = c_calls_key(code, callable);
-    struct py_method *method;
-    if (LIKELY(track && track->top->key == (uintptr_t)key))
+    if (LIKELY(track && track->top->key == (uintptr_t)key)) {
         call_tree_exit(track);
-    else if (track && (method = c_calls_method(&callable)))
-        c_calls_exit_callee(c_calls_callee(method, callable, (void *)method->function), key);
+    } else if (track) {
+        struct py_method *method = c_calls_method(&callable);
+        if (method)
+            c_calls_exit_callee(c_calls_callee(method, callable, (void *)method->function), key);
+    }
 }
 
 /* Hooks the callable types that exist by now and whose calls the interpreter does not report. */

@@ -10,7 +10,7 @@ enum { PIECE_BYTES = 16 << 20 };
 
 THREAD_LOCAL uintptr_t c_stack_floor = UINTPTR_MAX;
 
-/* Saves mapping a piece for every call of a loop that runs right at the floor. */
+/* A spare piece saves mapping one for every call of a loop that runs right at the floor. */
 static char *spare_piece;
 
 /* swapcontext would also undo changes that the call made to the signal mask. */

@@ -1,4 +1,7 @@
-/* Keeps at least half of a thread's C stack free, by going on in a new piece. Needs the GIL. */
+/*
+ * This module keeps at least half of a thread's C stack free, by going on in a new piece. It needs
+ * the GIL.
+ */
 #pragma once
 
 #include "common/compiler.h"
@@ -8,13 +11,15 @@
 
 extern HIDDEN THREAD_LOCAL uintptr_t c_stack_floor;
 
-/* Also true until this thread has called c_stack_measure. */
+/* This is also true until this thread has called c_stack_measure. */
 ALWAYS_INLINE bool c_stack_is_low(void)
 {
     return (uintptr_t)__builtin_frame_address(0) < c_stack_floor;
 }
 
-/* False if this thread's stack had been measured already. */
+/* Returns false if this thread's stack had been measured already. */
 bool c_stack_measure(void);
-/* Calls `run` on a new piece of stack. False, without the call, if there is no memory. */
+/*
+ * Calls `run` on a new piece of stack. It returns false, without the call, if there is no memory.
+ */
 bool c_stack_extend(void (*run)(void *), void *argument);

@@ -45,7 +45,11 @@ static int line_at(py_object *code, int offset)
         map_free_with_blocks(&indexes);
     struct line_index *index =
         map_find_or_make(&indexes, call_sites_key((uintptr_t)code), frames_line_index_bytes(code));
-    int line = index ? frames_line_by_index(code, offset, index) : frames_line(code, offset);
+    int line;
+    if (index)
+        line = frames_line_by_index(code, offset, index);
+    else
+        line = frames_line(code, offset);
     functions_unlock();
     return line;
 }
@@ -68,8 +72,9 @@ static uint32_t site_in_code(py_object *code, const char *file, int line)
     static THREAD_LOCAL struct source_text source;
     if (!own_packages_include(file, ""))
         return functions_intern(FUNCTION_LINE, "", file, line, "");
-    uint64_t fingerprint =
-        code && source_text_is_kept(file) ? latest_fingerprint(code, file) : SOURCE_TEXT_ANY_CODE;
+    uint64_t fingerprint = SOURCE_TEXT_ANY_CODE;
+    if (code && source_text_is_kept(file))
+        fingerprint = latest_fingerprint(code, file);
     return source_text_intern(&source, file, fingerprint, line);
 }
 
@@ -117,7 +122,9 @@ ALWAYS_INLINE uint32_t site_at(const struct place *place, bool may_intern)
 static uint32_t current_site(void)
 {
     struct place place;
-    return frames_innermost(&place) ? site_at(&place, true) : 0;
+    if (!frames_innermost(&place))
+        return 0;
+    return site_at(&place, true);
 }
 
 bool call_sites_is_library(py_object *code)
@@ -145,13 +152,17 @@ ALWAYS_INLINE bool find_own_place(struct place *place)
 static uint32_t own_site(void)
 {
     struct place place;
-    return find_own_place(&place) ? site_at(&place, true) : 0;
+    if (!find_own_place(&place))
+        return 0;
+    return site_at(&place, true);
 }
 
 static uint32_t known_own_site(void)
 {
     struct place place;
-    return find_own_place(&place) ? site_at(&place, false) : 0;
+    if (!find_own_place(&place))
+        return 0;
+    return site_at(&place, false);
 }
 
 static int own_line(char *file, size_t size)
@@ -163,7 +174,10 @@ static int own_line(char *file, size_t size)
     return frames_line(place.code, place.offset);
 }
 
-/* A module's name is in a dictionary, which cannot be read; most can be told from their file. */
+/*
+ * A module's name is in a dictionary, which cannot be read without the GIL. Most names can be told
+ * from the file.
+ */
 static void module_of(const char *file, char *module, size_t size)
 {
     const char *part = python_path_module_part(file);
@@ -172,7 +186,7 @@ static void module_of(const char *file, char *module, size_t size)
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (text_ends_with(module, endings[i]))
             module[strlen(module) - strlen(endings[i])] = '\0';
-    for (char *slash = module; (slash = strchr(slash, '/'));)
+    for (char *slash = strchr(module, '/'); slash; slash = strchr(slash, '/'))
         *slash = '.';
 }
 

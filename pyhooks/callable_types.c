@@ -1,6 +1,7 @@
 /*
- * Cython functions, ufuncs and their like. Before 3.12 the interpreter does not report their calls,
- * and no version reports the ufunc behind `a + b`. So their classes' call slots are taken over.
+ * This file times the calls of Cython functions, ufuncs and their like. Before 3.12 the interpreter
+ * does not report their calls, and no version reports the ufunc behind `a + b`. So their classes'
+ * call slots are taken over.
  */
 #include "lib/record/names/functions.h"
 #include "pyhooks/c_calls.h"
@@ -10,12 +11,17 @@ enum { MOST_TYPES = 64 };
 
 typedef py_object *py_call(py_object *callable, py_object *arguments, py_object *keywords);
 
-/* Each begins as a builtin function does or, built for the limited API, points to one. */
+/*
+ * A Cython function begins as a builtin function does or, if it was built for the limited API,
+ * points to one.
+ */
 static uint32_t callee_of_cython(py_object *function)
 {
     py_object *first = CPYTHON_MEMBER(py_object *, function, PY_BUILTIN_METHOD);
     /* Where an object has its class, a PyMethodDef has a function or a text. */
-    struct py_method *method = c_calls_method(&first) ?: (struct py_method *)first;
+    struct py_method *method = c_calls_method(&first);
+    if (!method)
+        method = (struct py_method *)first;
     return c_calls_callee(method, function, (void *)method->function);
 }
 
@@ -25,7 +31,10 @@ static uint32_t callee_of_object(py_object *callable)
                           CPYTHON_MEMBER(void *, CPYTHON_TYPE(callable), PY_TYPE_DEALLOCATE));
 }
 
-/* One made by frompyfunc holds on to the program's data, so it is not kept, but named each time. */
+/*
+ * A ufunc made by frompyfunc holds on to the program's data, so it is not kept, but named each
+ * time.
+ */
 static uint32_t callee_of_ufunc(py_object *ufunc)
 {
     const char *name = CPYTHON_MEMBER(const char *, ufunc, PY_UFUNC_NAME);
@@ -67,7 +76,9 @@ static py_object *call(py_object *callable, py_object *arguments, py_object *key
 {
     const struct taken *type = taken_for(CPYTHON_TYPE(callable));
     struct place place;
-    enum caller caller = frames_innermost(&place) ? c_calls_caller(place.code) : CALLER_TRACED;
+    enum caller caller = CALLER_TRACED;
+    if (frames_innermost(&place))
+        caller = c_calls_caller(place.code);
     if (caller == CALLER_HIDDEN)
         return type->call(callable, arguments, keywords);
     uint32_t callee = type->kind->callee_of(callable);

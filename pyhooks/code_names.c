@@ -27,9 +27,11 @@ bool code_names_start(void)
 static void store(py_object *code, uint32_t info)
 {
     uint32_t function = info & SPOOL_FUNCTION_MASK;
-    uint64_t slot = (uint64_t)info << 32 | (info == (CODE_REGISTERED | function) ? function
-                                            : info & CODE_COUNTED ? COUNTED_KEY(function)
-                                                                  : 0);
+    uint64_t slot = (uint64_t)info << 32;
+    if (info == (CODE_REGISTERED | function))
+        slot |= function;
+    else if (info & CODE_COUNTED)
+        slot |= COUNTED_KEY(function);
     py._PyCode_SetExtra(code, code_names_index, (void *)(uintptr_t)slot);
 }
 
@@ -54,7 +56,11 @@ static void qualify(py_object *code, const char *own_name, char *name, size_t si
 {
     uint32_t enclosing = (uint32_t)(code_names_slot(code) >> 32);
     functions_copy_name(enclosing & SPOOL_FUNCTION_MASK, name, size);
-    const char *joint = !name[0] ? "" : enclosing & CODE_HAS_LOCALS ? ".<locals>." : ".";
+    const char *joint = ".";
+    if (!name[0])
+        joint = "";
+    else if (enclosing & CODE_HAS_LOCALS)
+        joint = ".<locals>.";
     text_append(name, size, "%s%s", joint, own_name);
 }
 
@@ -76,13 +82,17 @@ static uint32_t choose(const struct filter_subject *subject, uint32_t marks)
         return CODE_FILTERED | CODE_OURS;
     if (py.known && filter_matches_method(settings.lines, subject))
         marks |= CODE_LINES;
-    if (py.known && strcmp(subject->module, "torch.autograd.profiler") == 0)
-        marks |= strcmp(subject->name, "record_function.__enter__") == 0  ? CODE_OPENS_RANGE
-                 : strcmp(subject->name, "record_function.__exit__") == 0 ? CODE_CLOSES_RANGE
-                                                                          : 0;
+    if (py.known && strcmp(subject->module, "torch.autograd.profiler") == 0) {
+        if (strcmp(subject->name, "record_function.__enter__") == 0)
+            marks |= CODE_OPENS_RANGE;
+        else if (strcmp(subject->name, "record_function.__exit__") == 0)
+            marks |= CODE_CLOSES_RANGE;
+    }
     bool traced = (settings.mode & MODE_TRACE) && !filter_matches(settings.exclude, subject) &&
                   (!settings_have_selection() || settings_select(subject));
-    return marks || traced ? marks : CODE_FILTERED;
+    if (!marks && !traced)
+        return CODE_FILTERED;
+    return marks;
 }
 
 /* Takes over the reference to `given_name`, which may be NULL. */
@@ -103,7 +113,7 @@ static uint32_t register_code(py_object *code, py_object *globals, py_object *gi
     else
         cpython_text_attribute(code, "co_qualname", name, sizeof name);
     cpython_text_attribute(code, "co_filename", file, sizeof file);
-    py_object *module_name = globals ? py.PyDict_GetItemString(globals, "__name__") : NULL;
+    py_object *module_name = cpython_item(globals, "__name__");
     py.Py_IncRef(module_name);
     cpython_take_text(module_name, module, sizeof module);
     int line = (int)cpython_integer_attribute(code, "co_firstlineno");
@@ -129,7 +139,9 @@ uint32_t code_names_register(py_object *code, py_object *globals)
 {
     int64_t start_ticks = clock_ticks();
     struct cpython_error error = cpython_set_error_aside();
-    uint32_t info = register_code(code, globals ? globals : py.PyEval_GetGlobals(), NULL, 0);
+    if (!globals)
+        globals = py.PyEval_GetGlobals();
+    uint32_t info = register_code(code, globals, NULL, 0);
     cpython_put_error_back(error);
     spool_add_overhead(start_ticks);
     return info;
@@ -153,14 +165,22 @@ void code_names_register_compiled(py_object *code)
 void code_names_mark(py_object *function, py_object *original, enum code_flag mark, py_object *name)
 {
     py_object *code = py.PyObject_GetAttrString(function, "__code__");
-    py_object *globals = code ? py.PyObject_GetAttrString(function, "__globals__") : NULL;
+    py_object *globals = NULL;
+    if (code)
+        globals = py.PyObject_GetAttrString(function, "__globals__");
     if (globals && py.PyObject_IsInstance(code, py.code_type) == 1 &&
-        py.PyObject_IsInstance(original, py.code_type) == 1)
-        register_code(code, globals,
-                      name == py.none ? py.PyObject_GetAttrString(function, "__qualname__")
-                                      : py.PyObject_Str(name),
-                      (mark | code_names_known(original)) &
-                          (CODE_REGION | (py.known ? CODE_LINES : 0)));
+        py.PyObject_IsInstance(original, py.code_type) == 1) {
+        uint32_t allowed_marks = CODE_REGION;
+        if (py.known)
+            allowed_marks |= CODE_LINES;
+        uint32_t marks = (mark | code_names_known(original)) & allowed_marks;
+        py_object *given_name;
+        if (name == py.none)
+            given_name = py.PyObject_GetAttrString(function, "__qualname__");
+        else
+            given_name = py.PyObject_Str(name);
+        register_code(code, globals, given_name, marks);
+    }
     py.Py_DecRef(code);
     cpython_succeeded(globals);
 }

@@ -1,6 +1,7 @@
 /*
- * Maps a code object to its function's number and to how it is recorded. Both are kept in the code
- * object itself, since its address will be reused. Names are copied when it is first seen.
+ * This module maps a code object to its function's number and to how it is recorded. Both are kept
+ * in the code object itself, since its address will be reused. Names are copied when it is first
+ * seen.
  */
 #pragma once
 
@@ -26,21 +27,21 @@ enum code_flag {
 #define CODE_CALIBRATION_MODULE "mpyprof calibration"
 
 extern HIDDEN ssize_t code_names_index;
-/* Set by a hook that has to be told which code is to be timed by line. */
+/* A hook sets this if it has to be told which code is to be timed by line. */
 extern HIDDEN void (*code_names_add_lines)(py_object *code);
 
-/* Set by a hook that has to be told of the first code whose calls must all be heard. */
+/* A hook sets this if it has to be told of the first code whose calls must all be heard. */
 extern HIDDEN void (*code_names_on_mark)(void);
 
 /* Claims a slot in this interpreter's code objects. These three need the GIL. */
 bool code_names_start(void);
 /* Returns the info. Keeps any pending exception. `globals` may be NULL for the running frame's. */
 uint32_t code_names_register(py_object *code, py_object *globals);
-/* Likewise, for code that an extension reports as running, and that has no frame. */
+/* Registers code that an extension reports as running, and that has no frame. */
 void code_names_register_compiled(py_object *code);
 /* Whether code that first ran while the hook was removed, and so has no info, is to be shown. */
 bool code_names_shows_unregistered(void);
-/* For registered code. */
+/* Adds a flag to code that has been registered. */
 void code_names_add(py_object *code, enum code_flag flag);
 
 /*
@@ -57,13 +58,12 @@ void code_names_mark(py_object *function, py_object *original, enum code_flag ma
  */
 ALWAYS_INLINE uint64_t code_names_peek(py_object *code)
 {
-    const struct py_code_extra *extra =
-        LIKELY(py.layout.code_extra)
-            ? CPYTHON_FIELD(struct py_code_extra *, code, py.layout.code_extra)
-            : NULL;
-    return LIKELY(extra && code_names_index < extra->size)
-               ? (uintptr_t)extra->values[code_names_index]
-               : 0;
+    const struct py_code_extra *extra = NULL;
+    if (LIKELY(py.layout.code_extra))
+        extra = CPYTHON_FIELD(struct py_code_extra *, code, py.layout.code_extra);
+    if (LIKELY(extra && code_names_index < extra->size))
+        return (uintptr_t)extra->values[code_names_index];
+    return 0;
 }
 
 ALWAYS_INLINE bool code_names_counts(uint32_t low_half)
@@ -80,7 +80,7 @@ ALWAYS_INLINE uint64_t code_names_slot(py_object *code)
     return (uintptr_t)value;
 }
 
-/* 0 for code that has not been registered. */
+/* Returns the info, or 0 for code that has not been registered. */
 ALWAYS_INLINE uint32_t code_names_known(py_object *code)
 {
     uint32_t info = (uint32_t)(code_names_slot(code) >> 32);
@@ -90,5 +90,7 @@ ALWAYS_INLINE uint32_t code_names_known(py_object *code)
 ALWAYS_INLINE uint32_t code_names_info(py_object *code, py_object *globals)
 {
     uint32_t info = code_names_known(code);
-    return LIKELY(info) ? info : code_names_register(code, globals);
+    if (LIKELY(info))
+        return info;
+    return code_names_register(code, globals);
 }

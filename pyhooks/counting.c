@@ -6,7 +6,10 @@
 #include "lib/settings/settings.h"
 #include "pyhooks/unseen_frames.h"
 
-/* The mean of a path's calls, with their callees. Timing a longer one costs about 2% of it. */
+/*
+ * TINY_NS bounds the mean of a path's calls, with their callees. Timing a longer call costs about
+ * 2% of it.
+ */
 enum { TINY_NS = 3000, CALLS_FOR_A_MEAN = 2048 };
 
 struct counting_budget counting_budget;
@@ -18,7 +21,9 @@ uint32_t counting_live(const struct track *track, void *frame)
     for (int i = 0; track->counted_depth && frame && i < MOST_UNRECORDED;
          i++, frame = frames_previous(frame)) {
         py_object *code = frames_code(frame);
-        uint64_t slot = code ? code_names_peek(code) : 0;
+        if (!code)
+            continue;
+        uint64_t slot = code_names_peek(code);
         if (code_names_counts((uint32_t)slot)) {
             uint32_t live =
                 counted_calls_depth_of(track, counted_calls_id((uintptr_t)frame, (uintptr_t)code));
@@ -41,7 +46,9 @@ static void *calling_frame(uint32_t entering)
         return NULL;
     bool is_own = entering && (py.layout.minor >= 12 || !call_tree_lacks_calls) &&
                   (code_names_known(place.code) & SPOOL_FUNCTION_MASK) == entering;
-    return is_own ? frames_previous(place.frame) : place.frame;
+    if (is_own)
+        return frames_previous(place.frame);
+    return place.frame;
 }
 
 static void raise_live(struct track *track, uint32_t function, int64_t since_ticks)
@@ -111,8 +118,11 @@ void counting_enter(struct track *track, py_object *code, uint32_t function, voi
 {
     struct place place = {0};
     frames_innermost(&place);
-    frame = frame ? frame : place.frame;
-    void *caller = frame && frame == place.frame ? frames_previous(frame) : place.frame;
+    if (!frame)
+        frame = place.frame;
+    void *caller = place.frame;
+    if (frame && frame == place.frame)
+        caller = frames_previous(frame);
     if (call_tree_lacks_calls) {
         counting_budget.enter(track, code, function, frame, caller);
         return;
@@ -131,10 +141,13 @@ bool counting_takes_exit(struct track *track, py_object *code, void *frame)
         return false;
     uint32_t depth =
         counted_calls_depth_of(track, counted_calls_id((uintptr_t)place.frame, (uintptr_t)code));
-    /* Its callees are dropped, or each exit from a recursion would search past all earlier ones. */
+    /*
+     * The call's callees are dropped, or each exit from a recursion would search past all earlier
+     * ones.
+     */
     if (depth)
         counted_calls_end(track, depth);
-    /* Its start may have gone unheard. */
+    /* The call's start may have gone unheard. */
     return depth || (call_tree_lacks_calls && py.layout.minor >= 12 &&
                      (code_names_known(code) & CODE_COUNTED_ALONE));
 }

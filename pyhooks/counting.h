@@ -1,11 +1,14 @@
-/* Chooses the functions that are only counted, and tells from Python's frames which calls go on. */
+/*
+ * This module chooses the functions that are only counted, and tells from Python's frames which
+ * calls go on.
+ */
 #pragma once
 
 #include "lib/record/budget/counted_calls.h"
 #include "pyhooks/code_names.h"
 #include "pyhooks/frames.h"
 
-/* Set by what keeps the hook within a budget (switching.h), or NULL. */
+/* switching.h sets these functions, to keep the hook within a budget. Until then they are NULL. */
 struct counting_budget {
     /* A node has become due for review: as a timed call has ended, or a counted one begun. */
     void (*review)(struct track *track, py_object *code, struct spool_node *node);
@@ -29,20 +32,26 @@ bool counting_any_has_timed_call(uint32_t function);
 void counting_choose(py_object *code, uint32_t function);
 /* A timed call of `code` has just ended on `node`, which is due for review. */
 void counting_consider(struct track *track, py_object *code, struct spool_node *node);
-/* Off the hot path. `frame` is the call's own, or NULL for the innermost. */
+/* Enters a counted call, off the hot path. `frame` is the call's own, or NULL for the innermost. */
 void counting_enter(struct track *track, py_object *code, uint32_t function, void *frame);
-/* As a call ends. False, with nothing done, if it began while the function was still timed. */
+/*
+ * Ends a counted call. It returns false, and has done nothing, if the call began while the function
+ * was still timed.
+ */
 bool counting_takes_exit(struct track *track, py_object *code, void *frame);
-/* Whether no thread has such a call left, so that its returns need not be heard of. */
+/* Whether no thread has a timed call of `code` left, so that its returns need not be heard of. */
 bool counting_needs_no_returns(py_object *code);
 
 /* The innermost counted call, of `code`, has just begun on a node that is due for review. */
 void counting_review(struct track *track, py_object *code);
 
-/* How many of the track's counted calls go on, seen from `frame`. Needs no GIL. */
+/* Returns how many of the track's counted calls go on, seen from `frame`. It needs no GIL. */
 uint32_t counting_live(const struct track *track, void *frame);
 
-/* The same, at once if that frame is a counted call's or the innermost timed call's. */
+/*
+ * Answers as counting_live does, but at once if the frame is a counted call's or the innermost
+ * timed call's.
+ */
 ALWAYS_INLINE uint32_t counting_live_quickly(struct track *track, void *frame)
 {
     if (UNLIKELY(!frame))
@@ -51,24 +60,27 @@ ALWAYS_INLINE uint32_t counting_live_quickly(struct track *track, void *frame)
     uint32_t live = counted_calls_hinted_depth(track, counted_calls_id((uintptr_t)frame, code));
     if (live)
         return live;
-    /* A key that is code would also match a counted call within a timed one of the same function.
+    /*
+     * A key that is code would also match a counted call within a timed one of the same function.
      */
     bool is_timed = track->top->key == (uintptr_t)frame ||
                     (track->top->key == code &&
                      !code_names_counts((uint32_t)code_names_peek((py_object *)code)));
-    return is_timed || !track->counted_depth ? 0 : counting_live(track, frame);
+    if (is_timed || !track->counted_depth)
+        return 0;
+    return counting_live(track, frame);
 }
 
-/* `key` is the code's COUNTED_KEY. False, with nothing done, off the usual path. */
+/* `key` is the code's COUNTED_KEY. Off the usual path, this returns false and has done nothing. */
 ALWAYS_INLINE bool counting_try_enter(struct track *track, py_object *code, uint32_t key,
                                       void *frame, void *caller)
 {
     uint64_t id = counted_calls_id((uintptr_t)frame, (uintptr_t)code);
-    uint32_t from =
-        LIKELY(caller)
-            ? (uint32_t)counted_calls_id((uintptr_t)caller,
-                                         CPYTHON_FIELD(uintptr_t, caller, py.layout.frame_code))
-            : 0;
+    uint32_t from = 0;
+    if (LIKELY(caller)) {
+        uintptr_t callers_code = CPYTHON_FIELD(uintptr_t, caller, py.layout.frame_code);
+        from = (uint32_t)counted_calls_id((uintptr_t)caller, callers_code);
+    }
     if (counted_calls_try_again(track, id, from))
         return true;
     uint32_t live = counting_live_quickly(track, caller);
@@ -80,7 +92,9 @@ ALWAYS_INLINE bool counting_try_enter(struct track *track, py_object *code, uint
     return true;
 }
 
-/* Before a timed call from `caller`: forgets counted calls, if all have ended and none was long. */
+/*
+ * Forgets the counted calls before a timed call from `caller`, if all have ended and none was long.
+ */
 ALWAYS_INLINE void counting_try_end(struct track *track, void *caller)
 {
     if (!track->counted_seen && !counting_live_quickly(track, caller))

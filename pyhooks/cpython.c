@@ -11,7 +11,9 @@ struct cpython py;
 
 static void *find(const char *name, const char *newer_name, bool *all_found)
 {
-    void *address = newer_name[0] ? dlsym(RTLD_DEFAULT, newer_name) : NULL;
+    void *address = NULL;
+    if (newer_name[0])
+        address = dlsym(RTLD_DEFAULT, newer_name);
     if (!address)
         address = dlsym(RTLD_DEFAULT, name);
     *all_found &= address != NULL;
@@ -26,7 +28,10 @@ static void choose_layout(int minor, const char *release_level)
     bool early = *release_level == 'a' || *release_level == 'b';
     const struct cpython_layout *layout = cpython_layout_of(minor, free_threaded);
     py.known = layout && !traces_references && !early;
-    py.layout = py.known ? *layout : (struct cpython_layout){.minor = minor};
+    if (py.known)
+        py.layout = *layout;
+    else
+        py.layout = (struct cpython_layout){.minor = minor};
     if (free_threaded)
         TEXT_ADD(py.version, "t");
 }
@@ -45,7 +50,9 @@ enum cpython_presence cpython_find(void)
 #undef X
         const char *version = py.Py_GetVersion();
         TEXT_SET(py.version, "%.*s", (int)strcspn(version, " "), version);
-        int minor = text_starts_with(version, "3.") ? (int)strtol(version + 2, NULL, 10) : 0;
+        int minor = 0;
+        if (text_starts_with(version, "3."))
+            minor = (int)strtol(version + 2, NULL, 10);
         choose_layout(minor, version + strspn(version, "0123456789."));
         presence = all_found && minor >= 9 ? CPYTHON_USABLE : CPYTHON_UNUSABLE;
     }
@@ -77,7 +84,9 @@ bool cpython_text_attribute(py_object *object, const char *name, char *text, siz
 long cpython_integer_attribute(py_object *object, const char *name)
 {
     py_object *attribute = py.PyObject_GetAttrString(object, name);
-    long value = attribute ? py.PyLong_AsLong(attribute) : 0;
+    long value = 0;
+    if (attribute)
+        value = py.PyLong_AsLong(attribute);
     py.Py_DecRef(attribute);
     py.PyErr_Clear();
     return value;
@@ -99,19 +108,26 @@ bool cpython_succeeded(py_object *result)
 py_object *cpython_run(const char *source, const char *file, const char *module)
 {
     py_object *code = py.Py_CompileString(source, file, PY_FILE_INPUT);
-    py_object *globals = code ? py.Py_BuildValue("{sssO}", "__name__", module, "__builtins__",
-                                                 py.PyEval_GetBuiltins())
-                              : NULL;
-    bool ran = cpython_succeeded(globals ? py.PyEval_EvalCode(code, globals, globals) : NULL);
+    py_object *globals = NULL;
+    py_object *result = NULL;
+    if (code)
+        globals =
+            py.Py_BuildValue("{sssO}", "__name__", module, "__builtins__", py.PyEval_GetBuiltins());
+    if (globals)
+        result = py.PyEval_EvalCode(code, globals, globals);
+    bool ran = cpython_succeeded(result);
     py.Py_DecRef(code);
-    if (!ran)
-        py.Py_DecRef(globals);
-    return ran ? globals : NULL;
+    if (ran)
+        return globals;
+    py.Py_DecRef(globals);
+    return NULL;
 }
 
 void *cpython_replace_function(py_object *owner, const char *name, void *replacement)
 {
-    py_object *builtin = owner && py.known ? py.PyObject_GetAttrString(owner, name) : NULL;
+    py_object *builtin = NULL;
+    if (py.known)
+        builtin = cpython_attribute(owner, name);
     void *original = NULL;
     if (builtin && CPYTHON_TYPE(builtin) == py.builtin_type) {
         struct py_method *method = CPYTHON_MEMBER(struct py_method *, builtin, PY_BUILTIN_METHOD);

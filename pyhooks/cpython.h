@@ -1,6 +1,7 @@
 /*
- * CPython without its headers: the functions found in the running interpreter, and the one table
- * of what differs between versions. The functions need the GIL unless CPython says otherwise.
+ * This module reaches CPython without its headers, through the functions found in the running
+ * interpreter and the one table of what differs between versions. The functions need the GIL unless
+ * CPython says otherwise.
  */
 #pragma once
 
@@ -90,13 +91,34 @@ enum {
 struct cpython_layout {
     int minor;
     bool free_threaded;
-    size_t code_extra, code_flags, code_name, code_file, code_first_line, code_line_table;
-    size_t code_first_traced, code_instructions, code_copies;
-    size_t code_bytecode, code_constants, code_names;
-    size_t frame_code, frame_previous, frame_globals, frame_instruction, frame_owner;
-    size_t frame_is_entry, frame_copy, frame_line; /* the last, of a frame object being traced */
-    size_t thread_frame, c_frame_current, thread_profiler, thread_tracer, thread_descriptor;
-    size_t object_bytes, ascii_bytes, wide_bytes;
+    size_t code_extra;
+    size_t code_flags;
+    size_t code_name;
+    size_t code_file;
+    size_t code_first_line;
+    size_t code_line_table;
+    size_t code_first_traced;
+    size_t code_instructions;
+    size_t code_copies;
+    size_t code_bytecode;
+    size_t code_constants;
+    size_t code_names;
+    size_t frame_code;
+    size_t frame_previous;
+    size_t frame_globals;
+    size_t frame_instruction;
+    size_t frame_owner;
+    size_t frame_is_entry;
+    size_t frame_copy;
+    size_t frame_line; /* of a frame object that is being traced */
+    size_t thread_frame;
+    size_t c_frame_current;
+    size_t thread_profiler;
+    size_t thread_tracer;
+    size_t thread_descriptor;
+    size_t object_bytes;
+    size_t ascii_bytes;
+    size_t wide_bytes;
 };
 
 /* Where the PY_TEXT_ bits begin in a str's state. */
@@ -105,10 +127,10 @@ static inline int cpython_text_state_shift(const struct cpython_layout *layout)
     return layout->free_threaded && layout->minor >= 14 ? 8 : 2;
 }
 
-/* NULL for a version that is not in the table. */
+/* Returns NULL for a version that is not in the table. */
 const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
 
-/* Each row: result, name, parameters, and a newer name that is tried first. */
+/* Each row has a result, a name, parameters, and a newer name that is tried first. */
 #define CPYTHON_FUNCTIONS(X) \
     X(int, Py_IsInitialized, (void), "") \
     X(const char *, Py_GetVersion, (void), "") \
@@ -194,7 +216,7 @@ const struct cpython_layout *cpython_layout_of(int minor, bool free_threaded);
     X(int, _PyCode_GetExtra, (py_object *, ssize_t, void **), "PyUnstable_Code_GetExtra") \
     X(int, _PyCode_SetExtra, (py_object *, ssize_t, void *), "PyUnstable_Code_SetExtra")
 
-/* Each row: our name, and the symbol. */
+/* Each row has our name, and the symbol. */
 #define CPYTHON_OBJECTS(X) \
     X(none, _Py_NoneStruct) \
     X(object_type, PyBaseObject_Type) \
@@ -229,32 +251,41 @@ extern HIDDEN struct cpython py;
 
 enum cpython_presence { CPYTHON_ABSENT, CPYTHON_UNUSABLE, CPYTHON_USABLE };
 
-/* Fills `py` from the process's global symbols. Needs no GIL, nor a started interpreter. */
+/* Fills `py` from the process's global symbols. It needs no GIL, nor a started interpreter. */
 enum cpython_presence cpython_find(void);
 
 #define CPYTHON_FIELD(type, object, offset) (*(type *)((char *)(object) + (offset)))
 
-/* With one of the offsets that count from the end of the header. Only for a known version. */
+/*
+ * This takes one of the offsets that count from the end of the header. It is only for a known
+ * version.
+ */
 #define CPYTHON_MEMBER(type, object, offset) \
     CPYTHON_FIELD(type, object, (ssize_t)py.layout.object_bytes + (offset))
 #define CPYTHON_TYPE(object) CPYTHON_MEMBER(py_object *, object, PY_OBJECT_TYPE)
 
-/* Copies a str, whose reference it takes over. False, with no error set, if it is not one. */
+/*
+ * Copies a str, whose reference it takes over. It returns false, with no error set, if the object
+ * is no str.
+ */
 bool cpython_take_text(py_object *object, char *text, size_t size);
-/* Likewise for an attribute; the text is empty if there is none. */
+/* Copies an attribute that is a str. The text is empty if there is none. */
 bool cpython_text_attribute(py_object *object, const char *name, char *text, size_t size);
 long cpython_integer_attribute(py_object *object, const char *name);
 /* A new reference to a builtin function, or NULL. `method` must outlive it. */
 py_object *cpython_new_function(struct py_method *method);
 /* Lets go of a call's result, and clears any error. Returns whether there was a result. */
 bool cpython_succeeded(py_object *result);
-/* Runs source in a new namespace, and returns that; NULL, with no error set, if it fails. */
+/*
+ * Runs source in a new namespace, and returns the namespace. If that fails, it returns NULL with no
+ * error set.
+ */
 py_object *cpython_run(const char *source, const char *file, const char *module);
 /* Replaces the C function of a module's builtin. Returns the old one, or NULL. */
 void *cpython_replace_function(py_object *owner, const char *name, void *replacement);
-/* Likewise, for an imported module by its name. */
+/* Does as cpython_replace_function does, for an imported module by its name. */
 void *cpython_replace_builtin(const char *module, const char *name, void *replacement);
-/* Whether `name` is the class's own, as tp_name has it. Only for a known version. */
+/* Whether `name` is the class's own, as tp_name has it. It is only for a known version. */
 bool cpython_type_is(py_object *type, const char *name);
 
 static inline py_object *cpython_none(void)
@@ -263,11 +294,42 @@ static inline py_object *cpython_none(void)
     return py.none;
 }
 
+/* The next three pass NULL on, so that a chain of look-ups needs only one test, at its end. */
+
+/* Returns a new reference. */
+static inline py_object *cpython_attribute(py_object *object, const char *name)
+{
+    if (!object)
+        return NULL;
+    return py.PyObject_GetAttrString(object, name);
+}
+
+/* Returns a borrowed reference. */
+static inline py_object *cpython_item(py_object *dictionary, const char *name)
+{
+    if (!dictionary)
+        return NULL;
+    return py.PyDict_GetItemString(dictionary, name);
+}
+
+/* Returns a borrowed reference. */
+static inline py_object *cpython_globals(py_object *module)
+{
+    if (!module)
+        return NULL;
+    return py.PyModule_GetDict(module);
+}
+
 struct cpython_error {
-    py_object *type, *value, *traceback;
+    py_object *type;
+    py_object *value;
+    py_object *traceback;
     int number; /* errno */
 };
 
-/* Around work of ours in the middle of the program's: neither kind of error is changed by it. */
+/*
+ * These two go around work of ours in the middle of the program's, so that the work changes neither
+ * the pending exception nor errno.
+ */
 struct cpython_error cpython_set_error_aside(void);
 void cpython_put_error_back(struct cpython_error error);

@@ -1,4 +1,7 @@
-/* tests/programs/python_layout.c checks every row against that version's own headers. */
+/*
+ * This file is the table of offsets in each known version of CPython.
+ * tests/programs/python_layout.c checks every row against that version's own headers.
+ */
 #include "pyhooks/cpython.h"
 
 /* clang-format off */

@@ -14,7 +14,10 @@ enum { MOST_FRAMES = 1000 };
 
 static const py_object *task_code;
 
-/* It stops at the child's `run`, since a forked child's frames beyond that are its parent's. */
+/*
+ * The search stops at the child's `run`, since a forked child's frames beyond that are its
+ * parent's.
+ */
 static uint32_t own_site_within_task(void)
 {
     struct place place;

@@ -1,4 +1,7 @@
-/* Looks at each extension module as it is imported, for kernels and for callables to time. */
+/*
+ * This file looks at each extension module as it is imported, for kernels and for callables to
+ * time.
+ */
 #include "pyhooks/hooks.h"
 
 #include "lib/record/episode.h"

@@ -11,7 +11,10 @@ enum {
     MOST_BYTES = 1 << 16,
     DEEPEST = 6,
     PIECE_BYTES = 256,
-    /* So that a program that evaluates ever new texts leaves room for its other functions. */
+    /*
+     * The next two limits make a program that evaluates ever new texts leave room for its other
+     * functions.
+     */
     MOST_AT_ONE_PLACE = 1000,
     MOST_ALIKE = 8000,
 };
@@ -68,10 +71,10 @@ static void add_text(struct hashing *hashing, uintptr_t text)
     uint32_t state;
     copy(hashing, &state, text + py.layout.object_bytes + PY_TEXT_STATE, sizeof state);
     state >>= cpython_text_state_shift(&py.layout);
-    if (state & PY_TEXT_COMPACT)
-        add_memory(hashing,
-                   text + (state & PY_TEXT_ASCII ? py.layout.ascii_bytes : py.layout.wide_bytes),
-                   size_of(hashing, text) * (state & PY_TEXT_WIDTH));
+    if (!(state & PY_TEXT_COMPACT))
+        return;
+    size_t header_bytes = state & PY_TEXT_ASCII ? py.layout.ascii_bytes : py.layout.wide_bytes;
+    add_memory(hashing, text + header_bytes, size_of(hashing, text) * (state & PY_TEXT_WIDTH));
 }
 
 /*
@@ -134,8 +137,10 @@ static void add_object(struct hashing *hashing, uintptr_t object, int depth)
     } else if (type == py.integer_type || type == py.boolean_type) {
         /* The size and the lowest digit, which zero lacks in some versions. */
         add_memory(hashing, body, word_at(hashing, body) ? sizeof(size_t) + sizeof(uint32_t) : 0);
-    } else if (type == py.float_type || type == py.complex_type) {
-        add_memory(hashing, body, (type == py.float_type ? 1 : 2) * sizeof(double));
+    } else if (type == py.float_type) {
+        add_memory(hashing, body, sizeof(double));
+    } else if (type == py.complex_type) {
+        add_memory(hashing, body, 2 * sizeof(double));
     } else if (type == py.tuple_type) {
         uintptr_t items = object + CPYTHON_MEMBER(size_t, type, PY_TYPE_BASIC_SIZE);
         for (size_t i = 0, count = size_of(hashing, object); i < count && hashing->objects_left > 0;
@@ -161,7 +166,10 @@ uint64_t fingerprint_of(struct code_address code, const char *file)
 
 static bool may_stand_apart(uint64_t place, uint64_t fingerprint)
 {
-    /* Under the functions' lock. By place, how many are there; by place and fingerprint, 1. */
+    /*
+     * The map holds how many fingerprints each place has, and a 1 for each pair of place and
+     * fingerprint. The functions' lock protects it.
+     */
     static struct map seen;
     static size_t alike;
     GUARD_SCOPE();

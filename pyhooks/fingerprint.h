@@ -1,6 +1,6 @@
 /*
- * Tells apart code that shares a file, line and name, by a hash of what it does. The hash is equal
- * in every process, however long the code has run. None of these needs the GIL.
+ * This module tells apart code that shares a file, line and name, by a hash of what it does. The
+ * hash is equal in every process, however long the code has run. Neither function needs the GIL.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct code_address {
 
 #define HELD_CODE(code) ((struct code_address){(uintptr_t)(code), true})
 
-/* 0 on an unknown version. */
+/* Returns 0 on an unknown version. */
 uint64_t fingerprint_of(struct code_address code, const char *file);
 /* The code's function number. Past a limit, those that share a file, line and name are one. */
 uint32_t fingerprint_intern(struct code_address code, const char *name, const char *file, int line,

@@ -1,4 +1,4 @@
-/* Records Python calls on 3.9 to 3.11, through the frame evaluation hook of PEP 523. */
+/* This file records Python calls on 3.9 to 3.11, through the frame evaluation hook of PEP 523. */
 #include "lib/record/budget/budget.h"
 #include "lib/record/pause.h"
 #include "pyhooks/c_calls.h"
@@ -16,7 +16,8 @@ static py_frame_evaluator *no_evaluator;
 static THREAD_LOCAL bool profiled_instead;
 
 struct evaluation {
-    void *thread, *frame;
+    void *thread;
+    void *frame;
     int throwing;
     py_object *result;
 };
@@ -87,7 +88,8 @@ static COLD py_object *evaluate_deep(void *thread, void *frame, int throwing)
 {
     if (c_stack_measure())
         return evaluate(thread, frame, throwing);
-    struct evaluation evaluation = {thread, frame, throwing, NULL};
+    struct evaluation evaluation = {
+        .thread = thread, .frame = frame, .throwing = throwing, .result = NULL};
     /* greenlet copies the stack, and needs it in one piece. */
     if (!greenlets_are_in_use() && c_stack_extend(evaluate_again, &evaluation))
         return evaluation.result;
@@ -126,8 +128,11 @@ static __attribute__((noinline)) void exit_slowly(void *frame, py_object *code, 
     uint32_t info = code_names_known(code);
     struct track *track = recorder_current_track;
     /* The frame has left the stack, so resuming does not find it. */
-    if (!track && tracks_own_track && (track = recorder_resume_thread(RESUMING_WITH_GIL)))
-        hooks_continue(track, code, info, frame, NULL, track->shared->last_ticks);
+    if (!track && tracks_own_track) {
+        track = recorder_resume_thread(RESUMING_WITH_GIL);
+        if (track)
+            hooks_continue(track, code, info, frame, NULL, track->shared->last_ticks);
+    }
     if (track && !profiled_instead)
         hooks_exit_slowly(track, code, info, frame, result);
 }
@@ -143,7 +148,9 @@ static __attribute__((noinline)) py_object *evaluate_slowly(void *thread, void *
         profile_hook_install(thread, false);
     uint32_t info =
         code_names_info(code, CPYTHON_FIELD(py_object *, frame, py.layout.frame_globals));
-    struct track *track = info & CODE_FILTERED ? NULL : recorder_track_when(RESUMING_WITH_GIL);
+    struct track *track = NULL;
+    if (!(info & CODE_FILTERED))
+        track = recorder_track_when(RESUMING_WITH_GIL);
     bool resumes = frames_has_begun(code, frames_offset(frame, code));
     bool was_tracing = trace_hook_set(thread, info & CODE_LINES);
     if (track)
@@ -204,9 +211,9 @@ static __attribute__((noinline)) py_object *evaluate_counted(void *thread, void 
                                                              int throwing, py_object *code,
                                                              uint32_t key, struct track *track)
 {
-    return LIKELY(counting_try_enter(track, code, key, frame, frames_current(thread)))
-               ? next_evaluator(thread, frame, throwing)
-               : evaluate_slowly(thread, frame, throwing, code);
+    if (LIKELY(counting_try_enter(track, code, key, frame, frames_current(thread))))
+        return next_evaluator(thread, frame, throwing);
+    return evaluate_slowly(thread, frame, throwing, code);
 }
 
 /* Whether the innermost timed call makes calls that are off too often for them to be heard. */
@@ -275,21 +282,24 @@ static py_object *evaluate(void *thread, void *frame, int throwing)
     uint32_t function = (uint32_t)known;
     if (UNLIKELY(CPYTHON_FIELD(py_profiler *, thread, py.layout.thread_tracer) == trace_hook))
         return evaluate_slowly(thread, frame, throwing, code);
-    if (!function)
-        return (known >> 32 & CODE_FILTERED) && !c_calls_are_on
-                   ? next_evaluator(thread, frame, throwing)
-                   : evaluate_slowly(thread, frame, throwing, code);
+    if (!function) {
+        if ((known >> 32 & CODE_FILTERED) && !c_calls_are_on)
+            return next_evaluator(thread, frame, throwing);
+        return evaluate_slowly(thread, frame, throwing, code);
+    }
     struct track *track = recorder_current_track;
-    if (!track)
-        return pause_is_on && !c_calls_are_on ? evaluate_paused(thread, frame, throwing, code)
-                                              : evaluate_slowly(thread, frame, throwing, code);
+    if (!track) {
+        if (pause_is_on && !c_calls_are_on)
+            return evaluate_paused(thread, frame, throwing, code);
+        return evaluate_slowly(thread, frame, throwing, code);
+    }
     if (UNLIKELY(profiled_instead || only_makes_generator(frame, code)))
         return evaluate_slowly(thread, frame, throwing, code);
     if (atomic_load_explicit(&call_tree_lacks_calls, memory_order_relaxed))
         return evaluate_among_unheard(thread, frame, throwing, code, function, track);
-    return code_names_counts(function)
-               ? evaluate_counted(thread, frame, throwing, code, function, track)
-               : evaluate_timed(thread, frame, throwing, code, function, track);
+    if (code_names_counts(function))
+        return evaluate_counted(thread, frame, throwing, code, function, track);
+    return evaluate_timed(thread, frame, throwing, code, function, track);
 }
 
 bool frame_hook_install(void)

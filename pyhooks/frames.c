@@ -2,33 +2,50 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A reader of a code object's line table, which lists ranges of instructions in order. */
 struct line_ranges {
-    const uint8_t *cursor, *end;
-    int line, end_offset; /* of the latest range */
+    const uint8_t *cursor;
+    const uint8_t *end;
+    int line;       /* of the latest range */
+    int end_offset; /* of the latest range */
     int pending_lines;
 };
 
-/* 3.9: the bytes that the current line still covers, then how far the next line is from it. */
+/*
+ * In 3.9 an entry has the bytes that the current line still covers, and then how far the next line
+ * is from it.
+ */
 static void next_of_3_9(struct line_ranges *table)
 {
     table->line += table->pending_lines;
-    bool more = table->cursor + 2 <= table->end;
-    table->end_offset = more ? table->end_offset + table->cursor[0] : INT_MAX;
-    table->pending_lines = more ? (int8_t)table->cursor[1] : 0;
+    if (table->cursor + 2 <= table->end) {
+        table->end_offset += table->cursor[0];
+        table->pending_lines = (int)(int8_t)table->cursor[1];
+    } else {
+        table->end_offset = INT_MAX;
+        table->pending_lines = 0;
+    }
     table->cursor += 2;
 }
 
-/* 3.10: a range's bytes, then how far its line is from the last; -128 if it has none. */
+/*
+ * In 3.10 an entry has a range's bytes, and then how far its line is from the last, or -128 if it
+ * has no line.
+ */
 static void next_of_3_10(struct line_ranges *table)
 {
     table->end_offset += table->cursor[0];
-    table->line += (int8_t)table->cursor[1] == -128 ? 0 : (int8_t)table->cursor[1];
+    if ((int8_t)table->cursor[1] != -128)
+        table->line += (int8_t)table->cursor[1];
     table->cursor += 2;
 }
 
-/* Since: a byte with its top bit set gives a form and a length, and the form what follows. */
+/*
+ * From 3.11 on, a byte with its top bit set gives a form and a length, and the form says what
+ * follows.
+ */
 static void next_of_3_11(struct line_ranges *table)
 {
     enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG = 14 };
@@ -53,18 +70,22 @@ static struct line_ranges first_range(py_object *code)
 {
     py_object *bytes = CPYTHON_FIELD(py_object *, code, py.layout.code_line_table);
     const uint8_t *start = &CPYTHON_MEMBER(uint8_t, bytes, PY_BYTES_DATA);
-    return (struct line_ranges){start, start + frames_line_table_bytes(code),
-                                frames_first_line(code)};
+    return (struct line_ranges){.cursor = start,
+                                .end = start + frames_line_table_bytes(code),
+                                .line = frames_first_line(code)};
 }
 
-/* False, with nothing done, once the range holds `offset` or is the last. */
+/* Returns false, and has done nothing, once the range holds `offset` or is the last. */
 static bool step_towards(struct line_ranges *table, int offset)
 {
     if (table->end_offset > offset || (table->cursor >= table->end && py.layout.minor != 9))
         return false;
-    (py.layout.minor == 9    ? next_of_3_9
-     : py.layout.minor == 10 ? next_of_3_10
-                             : next_of_3_11)(table);
+    if (py.layout.minor == 9)
+        next_of_3_9(table);
+    else if (py.layout.minor == 10)
+        next_of_3_10(table);
+    else
+        next_of_3_11(table);
     return true;
 }
 
@@ -97,7 +118,8 @@ size_t frames_line_index_bytes(py_object *code)
 int frames_line_by_index(py_object *code, int offset, struct line_index *index)
 {
     if (!index->count) {
-        struct line_ranges table = index->states[index->count++] = first_range(code);
+        struct line_ranges table = first_range(code);
+        index->states[index->count++] = table;
         while (step_towards(&table, INT_MAX - 1))
             if (table.cursor - index->states[index->count - 1].cursor >= INDEX_STEP_BYTES)
                 index->states[index->count++] = table;
@@ -105,7 +127,10 @@ int frames_line_by_index(py_object *code, int offset, struct line_index *index)
     size_t low = 0;
     for (size_t high = index->count; high - low > 1;) {
         size_t middle = (low + high) / 2;
-        *(index->states[middle].end_offset <= offset ? &low : &high) = middle;
+        if (index->states[middle].end_offset <= offset)
+            low = middle;
+        else
+            high = middle;
     }
     return line_from(index->states[low], offset);
 }
@@ -120,7 +145,7 @@ int frames_last_line(py_object *code)
     struct line_ranges table = first_range(code);
     int highest = table.line;
     while (step_towards(&table, INT_MAX - 1))
-        highest = table.line > highest ? table.line : highest;
+        highest = MAX(table.line, highest);
     return highest;
 }
 
@@ -137,20 +162,34 @@ static size_t encode(uint32_t point, char bytes[4])
         bytes[0] = (char)point;
         return 1;
     }
-    size_t length = point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+    size_t length = 4;
+    if (point < 0x800)
+        length = 2;
+    else if (point < 0x10000)
+        length = 3;
     for (size_t i = length - 1; i > 0; i--, point >>= 6)
         bytes[i] = (char)(0x80 | (point & 0x3f));
     bytes[0] = (char)(0xf00 >> length | point);
     return length;
 }
 
+static uint32_t code_point_at(const void *data, size_t width, size_t index)
+{
+    if (width == 1)
+        return ((const uint8_t *)data)[index];
+    if (width == 2)
+        return ((const uint16_t *)data)[index];
+    return ((const uint32_t *)data)[index];
+}
+
 static void copy_text(py_object *object, char *text, size_t size)
 {
     uint32_t state =
         CPYTHON_MEMBER(uint32_t, object, PY_TEXT_STATE) >> cpython_text_state_shift(&py.layout);
-    const void *data =
-        (char *)object + (state & PY_TEXT_COMPACT && state & PY_TEXT_ASCII ? py.layout.ascii_bytes
-                                                                           : py.layout.wide_bytes);
+    size_t header_bytes = py.layout.wide_bytes;
+    if ((state & PY_TEXT_COMPACT) && (state & PY_TEXT_ASCII))
+        header_bytes = py.layout.ascii_bytes;
+    const void *data = (char *)object + header_bytes;
     if (!(state & PY_TEXT_COMPACT))
         data = *(void *const *)data;
     size_t length = (size_t)CPYTHON_MEMBER(ssize_t, object, PY_OBJECT_SIZE);
@@ -161,10 +200,7 @@ static void copy_text(py_object *object, char *text, size_t size)
     size_t used = 0;
     size_t width = state & PY_TEXT_WIDTH;
     for (size_t i = 0; data && i < length && used + 4 < size; i++)
-        used += encode(width == 1   ? ((const uint8_t *)data)[i]
-                       : width == 2 ? ((const uint16_t *)data)[i]
-                                    : ((const uint32_t *)data)[i],
-                       text + used);
+        used += encode(code_point_at(data, width, i), text + used);
     text[used] = '\0';
 }
 

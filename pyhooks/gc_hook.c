@@ -1,3 +1,4 @@
+/* This file records each garbage collection as a call, through a callback in gc.callbacks. */
 #include "lib/record/names/functions.h"
 #include "lib/record/span.h"
 #include "pyhooks/hooks.h"
@@ -22,8 +23,10 @@ void gc_hook_install(void)
     py_object *modules = py.PyImport_GetModuleDict();
     bool was_imported = py.PyDict_GetItemString(modules, "gc");
     py_object *gc = py.PyImport_ImportModule("gc");
-    py_object *callbacks = gc ? py.PyObject_GetAttrString(gc, "callbacks") : NULL;
-    py_object *function = callbacks ? cpython_new_function(&method) : NULL;
+    py_object *callbacks = cpython_attribute(gc, "callbacks");
+    py_object *function = NULL;
+    if (callbacks)
+        function = cpython_new_function(&method);
     if (function)
         py.PyList_Append(callbacks, function);
     if (gc && !was_imported)

@@ -1,6 +1,6 @@
 /*
- * Sees code being loaded, and keeps the text of that which has no file to read later: strings,
- * cells of notebooks, members of zip files, and files that change or have a relative path.
+ * This file sees code being loaded, and keeps the text of code that has no file to read later:
+ * strings, cells of notebooks, members of zip files, and files that change or have a relative path.
  */
 #include "common/file.h"
 #include "lib/process/guard.h"
@@ -17,14 +17,15 @@ static const char string_file[] = "<string>";
 
 /* In some versions `keywords` is not passed, so it is only ever passed on. */
 typedef py_object *py_builtin(py_object *, py_object *const *, ssize_t, py_object *keywords);
-static py_builtin *compile, *execute, *evaluate;
+static py_builtin *compile;
+static py_builtin *execute;
+static py_builtin *evaluate;
 static py_builtin *name_cached_code;
 static bool lines_are_wanted;
 
 static py_object *module_named(const char *name)
 {
-    py_object *modules = py.PySys_GetObject("modules");
-    return modules ? py.PyDict_GetItemString(modules, name) : NULL;
+    return cpython_item(py.PySys_GetObject("modules"), name);
 }
 
 static void assign(py_object *code, const char *file, const char *kept)
@@ -39,13 +40,17 @@ static void assign(py_object *code, const char *file, const char *kept)
 /* A notebook compiles a syntax tree, and leaves the cell's text with linecache. */
 static py_object *cached_text(const char *file)
 {
-    py_object *module = module_named("linecache");
-    py_object *names = module ? py.PyModule_GetDict(module) : NULL;
-    py_object *cache = names ? py.PyDict_GetItemString(names, "cache") : NULL;
-    py_object *entry = cache ? py.PyDict_GetItemString(cache, file) : NULL;
-    py_object *lines = entry ? py.PyTuple_GetItem(entry, 2) : NULL;
-    py_object *joint = lines && py.PyList_Size(lines) > 0 ? py.Py_BuildValue("s", "") : NULL;
-    py_object *text = joint ? py.PyObject_CallMethod(joint, "join", "(O)", lines) : NULL;
+    py_object *cache = cpython_item(cpython_globals(module_named("linecache")), "cache");
+    py_object *entry = cpython_item(cache, file);
+    if (!entry)
+        return NULL;
+    py_object *lines = py.PyTuple_GetItem(entry, 2);
+    if (!lines || py.PyList_Size(lines) <= 0)
+        return NULL;
+    py_object *joint = py.Py_BuildValue("s", "");
+    if (!joint)
+        return NULL;
+    py_object *text = py.PyObject_CallMethod(joint, "join", "(O)", lines);
     py.Py_DecRef(joint);
     return text;
 }
@@ -67,12 +72,15 @@ static void keep_for_part(py_object *code, const char *file, const char *text)
         assign(code, file, kept);
 }
 
-/* A file that was written during the run may be newer than the code, and then this returns false.
+/*
+ * A file that was written during the run may be newer than the code, and then this returns false.
  */
 static bool keep_file(py_object *code, const char *file)
 {
     GUARD_SCOPE();
-    char *text = file[0] == '<' ? NULL : source_text_read_if_old(file);
+    if (file[0] == '<')
+        return false;
+    char *text = source_text_read_if_old(file);
     if (!text)
         return false;
     keep_for_part(code, file, text);
@@ -127,6 +135,16 @@ static PY_BUILTIN(compile_and_keep, py_object *keywords)
     return result;
 }
 
+/* Returns the arguments with which compile makes the code that `run` would make of `source`. */
+static py_object *compile_request(py_builtin *run, py_object *source)
+{
+    if (run != evaluate)
+        return py.Py_BuildValue("(Oss)", source, string_file, "exec");
+    /* eval alone allows blanks at the start. */
+    py_object *stripped = py.PyObject_CallMethod(source, "lstrip", "s", " \t");
+    return py.Py_BuildValue("(Nss)", stripped, string_file, "eval");
+}
+
 /*
  * exec and eval never show the code that they make of a string, so here it is compiled for them.
  * That is done only in a run that may show lines.
@@ -141,12 +159,7 @@ static PY_BUILTIN(run_string, py_object *keywords, py_builtin *run)
         source_text_keep(string_file, NULL);
         return run(self, arguments, count, keywords);
     }
-    /* eval alone allows blanks at the start. */
-    py_object *request =
-        run == evaluate
-            ? py.Py_BuildValue("(Nss)", py.PyObject_CallMethod(arguments[0], "lstrip", "s", " \t"),
-                               string_file, "eval")
-            : py.Py_BuildValue("(Oss)", arguments[0], string_file, "exec");
+    py_object *request = compile_request(run, arguments[0]);
     py_object *passed[MOST_ARGUMENTS];
     py_object *code = NULL;
     for (ssize_t i = 0; request && i < MOST_ARGUMENTS; i++)
@@ -161,13 +174,16 @@ static PY_BUILTIN(run_string, py_object *keywords, py_builtin *run)
     }
     /* The values of keyword arguments follow the others. */
     bool takes_keywords = py.layout.minor >= (run == evaluate ? 13 : 11);
-    ssize_t total = count + (takes_keywords && keywords ? py.PyTuple_Size(keywords) : 0);
+    ssize_t total = count;
+    if (takes_keywords && keywords)
+        total += py.PyTuple_Size(keywords);
     py_object *result;
     if (total > MOST_ARGUMENTS) {
         result = run(self, arguments, count, keywords);
     } else {
-        for (ssize_t i = 0; i < total; i++)
-            passed[i] = i ? arguments[i] : code;
+        passed[0] = code;
+        for (ssize_t i = 1; i < total; i++)
+            passed[i] = arguments[i];
         result = run(self, passed, count, keywords);
     }
     py.Py_DecRef(code);
@@ -188,15 +204,19 @@ static PY_BUILTIN(evaluate_and_keep, py_object *keywords)
 static void keep_command(py_object *words)
 {
     char *line = malloc(COMMAND_LINE_BYTES);
-    size_t at = line ? file_read_text("/proc/self/cmdline", line, COMMAND_LINE_BYTES) : 0;
+    if (!line)
+        return;
+    size_t at = file_read_text("/proc/self/cmdline", line, COMMAND_LINE_BYTES);
     if (at >= COMMAND_LINE_BYTES - 1)
         at = 0;
     for (ssize_t left = py.PyList_Size(words); left > 0 && at; left--)
         for (at--; at && line[at - 1];)
             at--;
     if (at) {
-        const char *joined = line[at] == '-' ? strchr(line + at, 'c') : NULL;
-        const char *command = joined ? joined + 1 : line + at;
+        const char *command = line + at;
+        /* The command may be joined to its option, as in -cpass. */
+        if (command[0] == '-' && strchr(command, 'c'))
+            command = strchr(command, 'c') + 1;
         lines_are_wanted |= strstr(command, "mpyprof") || strstr(command, "@profile");
         source_text_assign(string_file, SOURCE_TEXT_ANY_CODE,
                            source_text_keep(string_file, command));
@@ -207,11 +227,14 @@ static void keep_command(py_object *words)
 void generated_code_follow(void)
 {
     lines_are_wanted = (settings.mode & MODE_SAMPLE) || settings.lines[0];
-    if (!compile && (compile = cpython_replace_builtin("builtins", "compile", compile_and_keep))) {
-        execute = cpython_replace_builtin("builtins", "exec", execute_and_keep);
-        evaluate = cpython_replace_builtin("builtins", "eval", evaluate_and_keep);
-        name_cached_code =
-            cpython_replace_builtin("_imp", "_fix_co_filename", name_cached_code_and_keep);
+    if (!compile) {
+        compile = cpython_replace_builtin("builtins", "compile", compile_and_keep);
+        if (compile) {
+            execute = cpython_replace_builtin("builtins", "exec", execute_and_keep);
+            evaluate = cpython_replace_builtin("builtins", "eval", evaluate_and_keep);
+            name_cached_code =
+                cpython_replace_builtin("_imp", "_fix_co_filename", name_cached_code_and_keep);
+        }
     }
     py_object *words = py.PySys_GetObject("argv");
     py_object *first = words ? py.PyList_GetItem(words, 0) : NULL;

@@ -1,7 +1,7 @@
 /*
- * Hears of waits for the GIL. CPython waits on a condition variable only if another thread has the
- * GIL or has asked for it, so its imports of those two calls are rebound, and a program without
- * contention runs nothing of ours.
+ * This file is the source that hears of waits for the GIL. CPython waits on a condition variable
+ * only if another thread has the GIL or has asked for it, so its imports of those two calls are
+ * rebound, and a program without contention runs nothing of ours.
  */
 #include "lib/loader/loaded_objects.h"
 #include "lib/process/clock.h"
@@ -36,7 +36,9 @@ static bool is_of_gil(const pthread_cond_t *condition)
 static uintptr_t find_holder(void)
 {
     const struct py_gil *gil = contended_gil;
-    return gil && gil->is_locked > 0 ? gil->last_holder : 0;
+    if (!gil || gil->is_locked <= 0)
+        return 0;
+    return gil->last_holder;
 }
 
 /*
@@ -83,8 +85,8 @@ static bool choose_release(struct import *import, void *unused)
 }
 
 /*
- * Every release of the GIL makes those two calls, so they are rebound only once threads take turns.
- * The caller has the GIL's mutex, and is about to take the GIL.
+ * Every release of the GIL makes the two calls above, so they are rebound only once threads take
+ * turns. The caller has the GIL's mutex, and is about to take the GIL.
  */
 static void count_turn(void)
 {

@@ -1,6 +1,7 @@
 /*
- * The start of CPython's structure for the GIL, which is the same in every known version that is
- * not free-threaded. tests/programs/python_layout.c checks it against each version's own headers.
+ * This header describes the start of CPython's structure for the GIL, which is the same in every
+ * known version that is not free-threaded. tests/programs/python_layout.c checks it against each
+ * version's own headers.
  */
 #pragma once
 

@@ -1,16 +1,19 @@
 /*
- * Hears of each switch between greenlets, through greenlet's trace function. Ours holds the
- * program's own as its `self`, and settrace and gettrace show the program that one.
+ * This file hears of each switch between greenlets, through greenlet's trace function. Our trace
+ * function holds the program's own as its `self`, and settrace and gettrace show the program only
+ * its own.
  */
 #include "pyhooks/hooks.h"
 
 typedef py_object *py_function(py_object *self, py_object *argument);
 typedef py_object *py_constructor(py_object *type, py_object *arguments, py_object *keywords);
 
-static py_function *set_tracer, *get_tracer;
+static py_function *set_tracer;
+static py_function *get_tracer;
 static py_constructor *construct;
 static py_fast_function on_switch;
-static struct py_method tracer_method = {"mpyprof_switch", on_switch, PY_METHOD_FASTCALL};
+static struct py_method tracer_method = {
+    .name = "mpyprof_switch", .function = on_switch, .flags = PY_METHOD_FASTCALL};
 
 static bool is_ours(py_object *tracer)
 {
@@ -29,20 +32,23 @@ static py_object *programs_part(py_object *tracer)
     return own;
 }
 
-/* Returns the previous one. */
+/* Returns the program's previous trace function. */
 static py_object *set_tracer_around(py_object *programs)
 {
     py_object *arguments =
         py.Py_BuildValue("(N)", py.PyCMethod_New(&tracer_method, programs, NULL, NULL));
-    py_object *previous = arguments ? set_tracer(NULL, arguments) : NULL;
+    py_object *previous = NULL;
+    if (arguments)
+        previous = set_tracer(NULL, arguments);
     py.Py_DecRef(arguments);
     return programs_part(previous);
 }
 
 static py_object *set_programs_tracer(py_object *module, py_object *arguments)
 {
-    return py.PyTuple_Size(arguments) == 1 ? set_tracer_around(py.PyTuple_GetItem(arguments, 0))
-                                           : set_tracer(module, arguments);
+    if (py.PyTuple_Size(arguments) != 1)
+        return set_tracer(module, arguments);
+    return set_tracer_around(py.PyTuple_GetItem(arguments, 0));
 }
 
 static py_object *get_programs_tracer(py_object *module, py_object *nothing)
@@ -84,6 +90,15 @@ static py_object *construct_and_trace(py_object *type, py_object *arguments, py_
     return greenlet;
 }
 
+static bool replace_tracer_functions(py_object *module)
+{
+    get_tracer = cpython_replace_function(module, "gettrace", get_programs_tracer);
+    if (!get_tracer)
+        return false;
+    set_tracer = cpython_replace_function(module, "settrace", set_programs_tracer);
+    return set_tracer != NULL;
+}
+
 void greenlets_look_at(py_object *module)
 {
     char name[32];
@@ -92,8 +107,7 @@ void greenlets_look_at(py_object *module)
         strcmp(name, GREENLETS_MODULE) != 0)
         return;
     py_object *type = py.PyObject_GetAttrString(module, "greenlet");
-    if (type && (get_tracer = cpython_replace_function(module, "gettrace", get_programs_tracer)) &&
-        (set_tracer = cpython_replace_function(module, "settrace", set_programs_tracer))) {
+    if (type && replace_tracer_functions(module)) {
         construct = CPYTHON_MEMBER(py_constructor *, type, PY_TYPE_NEW);
         CPYTHON_MEMBER(py_constructor *, type, PY_TYPE_NEW) = construct_and_trace;
     }

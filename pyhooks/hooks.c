@@ -1,4 +1,4 @@
-/* Chooses the hooks, and keeps them in step with pauses. */
+/* This file chooses the hooks, and keeps them in step with pauses. */
 #include "pyhooks/hooks.h"
 
 #include "common/array.h"
@@ -36,10 +36,13 @@ static void continue_calls(struct track *track, enum resuming resuming, int64_t 
         found = frames_caller(&place);
     for (uint32_t calls = 0; stack.count > 0;) {
         place = stack.items[--stack.count];
-        uint32_t info = resuming == RESUMING_WITHOUT_GIL
-                            ? code_names_known(place.code)
-                            : code_names_info(place.code, CPYTHON_FIELD(py_object *, place.frame,
-                                                                        py.layout.frame_globals));
+        uint32_t info;
+        if (resuming == RESUMING_WITHOUT_GIL) {
+            info = code_names_known(place.code);
+        } else {
+            py_object *globals = CPYTHON_FIELD(py_object *, place.frame, py.layout.frame_globals);
+            info = code_names_info(place.code, globals);
+        }
         if (!info || (info & CODE_FILTERED))
             continue;
         pause_continue_regions(track, calls++, since_ticks);
@@ -62,7 +65,9 @@ void hooks_follow_pause(void)
 
 void hooks_switch_stack(const void *from, const void *to)
 {
-    struct track *track = state == HOOKS_INSTALLED ? recorder_current_track : NULL;
+    if (state != HOOKS_INSTALLED)
+        return;
+    struct track *track = recorder_current_track;
     if (!track)
         return;
     stack_switch_leave(track, from);
@@ -105,9 +110,16 @@ static void follow_pause_soon(void)
 
 static void calibrate(void *globals)
 {
-    py_object *caller = globals ? py.PyDict_GetItemString(globals, "caller") : NULL;
+    py_object *caller = cpython_item(globals, "caller");
     if (caller)
         cpython_succeeded(py.PyObject_CallNoArgs(caller));
+}
+
+static bool install_for_version(void)
+{
+    if (py.layout.minor >= 12)
+        return monitoring_hook_install();
+    return frame_hook_install();
 }
 
 bool hooks_install(void)
@@ -116,16 +128,15 @@ bool hooks_install(void)
     if (!atomic_compare_exchange_strong(&state, &untried, HOOKS_FAILED))
         return state == HOOKS_INSTALLED;
     int64_t start_ticks = clock_ticks();
-    /* The same calls without and with the hook tell what a call costs here. */
+    /* One set of calls, made without and with the hook, tells what a call costs here. */
     py_object *globals = cpython_run(calibration_source, "<mpyprof>", CODE_CALIBRATION_MODULE);
     int64_t plain_ticks = recorder_calibrate(calibrate, globals);
     c_calls_start();
     counting_start();
-    bool installed = code_names_start() &&
-                     (py.layout.minor >= 12 ? monitoring_hook_install() : frame_hook_install());
+    bool installed = code_names_start() && install_for_version();
     py.PyErr_Clear();
     int64_t hooked_ticks = recorder_calibrate(calibrate, globals);
-    py_object *code = globals ? py.PyDict_GetItemString(globals, "code") : NULL;
+    py_object *code = cpython_item(globals, "code");
     if (installed && py.known && code && code_names_known(code)) {
         code_names_add(code, CODE_COUNTED | CODE_COUNTED_ALONE);
         int64_t counted_ticks = recorder_calibrate(calibrate, globals);

@@ -1,4 +1,7 @@
-/* Supplies kernprof's bare `@profile` to the modules that use the name and do not define it. */
+/*
+ * This file supplies kernprof's bare `@profile` to the modules that use the name and do not define
+ * it.
+ */
 #include "pyhooks/hooks.h"
 
 #include "common/file.h"
@@ -43,11 +46,16 @@ static void define_for_file(py_object *namespace, const char *path)
     free(source);
 }
 
-/* So that no file is read for the many modules that never mention it. */
+/*
+ * The code is asked first, so that no file is read for the many modules that never mention
+ * `profile`.
+ */
 static bool mentions_profile(py_object *code)
 {
     py_object *names = py.PyObject_GetAttrString(code, "co_names");
-    py_object *constants = names ? py.PyObject_GetAttrString(code, "co_consts") : NULL;
+    if (!names)
+        return false;
+    py_object *constants = py.PyObject_GetAttrString(code, "co_consts");
     bool found = false;
     for (ssize_t i = 0; constants && !found && i < py.PyTuple_Size(names); i++)
         found = py.PyUnicode_CompareWithASCIIString(py.PyTuple_GetItem(names, i), "profile") == 0;
@@ -78,14 +86,15 @@ static py_object *define_and_execute(py_object *self, py_object *const *argument
 
 static py_object *namespace_of(const char *name)
 {
-    py_object *module = py.PyImport_AddModule(name);
-    return module ? py.PyModule_GetDict(module) : NULL;
+    return cpython_globals(py.PyImport_AddModule(name));
 }
 
 static void define_for_command(void)
 {
     char *line = malloc(COMMAND_LINE_BYTES);
-    size_t length = line ? file_read_text("/proc/self/cmdline", line, COMMAND_LINE_BYTES) : 0;
+    if (!line)
+        return;
+    size_t length = file_read_text("/proc/self/cmdline", line, COMMAND_LINE_BYTES);
     for (size_t at = 0; at < length; at += strlen(line + at) + 1)
         define_profile(namespace_of("__main__"), line + at);
     free(line);

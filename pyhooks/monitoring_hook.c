@@ -1,4 +1,4 @@
-/* Records Python calls, C calls and lines from 3.12 on, through sys.monitoring. */
+/* This file records Python calls, C calls and lines from 3.12 on, through sys.monitoring. */
 #include "lib/record/tracks/line_times.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/hooks.h"
@@ -7,9 +7,12 @@
 #include "pyhooks/uncaught.h"
 
 /* These live as long as the interpreter. */
-static py_object *monitoring, *disable, *restart_events;
+static py_object *monitoring;
+static py_object *disable;
+static py_object *restart_events;
 static py_object *code_with_lines; /* weak references, by address */
-static long global_events, line_events;
+static long global_events;
+static long line_events;
 static bool is_listening;
 static atomic_bool has_stopped_events; /* in the program's own code */
 
@@ -75,9 +78,16 @@ static __attribute__((noinline)) py_object *report_slowly(py_object *const *argu
         code_names_register_compiled(code);
     if (event == UNWINDS && (code_names_known(code) & CODE_MAIN))
         uncaught_note_exception(arguments[2]);
-    bool is_filtered = event >= RETURNS ? hooks_exit(code, event == RETURNS ? arguments[2] : NULL)
-                                        : hooks_enter(code, event == RESUMES);
-    return error.type ? result_that_restores(error) : is_filtered ? stop_event(code) : py.none;
+    bool is_filtered;
+    if (event < RETURNS)
+        is_filtered = hooks_enter(code, event == RESUMES);
+    else
+        is_filtered = hooks_exit(code, event == RETURNS ? arguments[2] : NULL);
+    if (error.type)
+        return result_that_restores(error);
+    if (is_filtered)
+        return stop_event(code);
+    return py.none;
 }
 
 /* Events about exceptions cannot be stopped. */
@@ -94,9 +104,9 @@ static __attribute__((noinline)) py_object *
 enter_counted(struct track *track, py_object *const *arguments, enum event event, uint32_t key)
 {
     void *frame = frames_current(py.PyThreadState_Get());
-    return LIKELY(counting_try_enter(track, arguments[0], key, frame, frames_previous(frame)))
-               ? py.none
-               : report_slowly(arguments, event);
+    if (LIKELY(counting_try_enter(track, arguments[0], key, frame, frames_previous(frame))))
+        return py.none;
+    return report_slowly(arguments, event);
 }
 
 static __attribute__((noinline)) py_object *enter_after_counted(struct track *track,
@@ -104,8 +114,9 @@ static __attribute__((noinline)) py_object *enter_after_counted(struct track *tr
                                                                 enum event event, uint32_t function)
 {
     counting_try_end(track, frames_previous(frames_current(py.PyThreadState_Get())));
-    return call_tree_try_enter(track, function, arguments[0]) ? py.none
-                                                              : report_slowly(arguments, event);
+    if (call_tree_try_enter(track, function, arguments[0]))
+        return py.none;
+    return report_slowly(arguments, event);
 }
 
 static __attribute__((noinline)) py_object *enter_among_unheard(struct track *track,
@@ -138,18 +149,23 @@ ALWAYS_INLINE py_object *enter(py_object *const *arguments, enum event event)
         return enter_counted(track, arguments, event, function);
     if (track->counted_depth)
         return enter_after_counted(track, arguments, event, function);
-    return LIKELY(call_tree_try_enter(track, function, code)) ? py.none
-                                                              : report_slowly(arguments, event);
+    if (LIKELY(call_tree_try_enter(track, function, code)))
+        return py.none;
+    return report_slowly(arguments, event);
 }
 
-/* Its returns are heard until the calls that began while it was timed have ended. */
+/*
+ * A counted function's returns are heard until the calls that began while it was timed have ended.
+ */
 static __attribute__((noinline)) py_object *leave_counted(struct track *track,
                                                           py_object *const *arguments)
 {
     py_object *code = arguments[0];
     if (!counting_takes_exit(track, code, frames_current(py.PyThreadState_Get())))
         return report_slowly(arguments, RETURNS);
-    return counting_needs_no_returns(code) ? stop_event(code) : py.none;
+    if (counting_needs_no_returns(code))
+        return stop_event(code);
+    return py.none;
 }
 
 ALWAYS_INLINE py_object *leave(py_object *const *arguments)
@@ -157,19 +173,38 @@ ALWAYS_INLINE py_object *leave(py_object *const *arguments)
     struct track *track = recorder_current_track;
     if (track && UNLIKELY(code_names_counts((uint32_t)code_names_peek(arguments[0]))))
         return leave_counted(track, arguments);
-    return LIKELY(track && call_tree_try_exit(track, arguments[0]))
-               ? py.none
-               : report_slowly(arguments, RETURNS);
+    if (LIKELY(track && call_tree_try_exit(track, arguments[0])))
+        return py.none;
+    return report_slowly(arguments, RETURNS);
+}
+
+ALWAYS_INLINE py_object *unwind(py_object *const *arguments)
+{
+    if (switching_silences(arguments[0]))
+        return py.none;
+    return report_exception(arguments, UNWINDS);
+}
+
+ALWAYS_INLINE py_object *enter_c_call(py_object *const *arguments)
+{
+    if (c_calls_enter(arguments[0], arguments[2]))
+        return py.none;
+    return stop_event(arguments[0]);
+}
+
+ALWAYS_INLINE py_object *leave_c_call(py_object *const *arguments)
+{
+    c_calls_exit(arguments[0], arguments[2]);
+    return py.none;
 }
 
 CALLBACK(on_start, enter(arguments, STARTS))
 CALLBACK(on_resume, enter(arguments, RESUMES))
 CALLBACK(on_throw, report_exception(arguments, RESUMES))
 CALLBACK(on_return, leave(arguments))
-CALLBACK(on_unwind,
-         switching_silences(arguments[0]) ? py.none : report_exception(arguments, UNWINDS))
-CALLBACK(on_call, c_calls_enter(arguments[0], arguments[2]) ? py.none : stop_event(arguments[0]))
-CALLBACK(on_c_return, (c_calls_exit(arguments[0], arguments[2]), py.none))
+CALLBACK(on_unwind, unwind(arguments))
+CALLBACK(on_call, enter_c_call(arguments))
+CALLBACK(on_c_return, leave_c_call(arguments))
 CALLBACK(on_line, time_line(arguments[0], arguments[1]))
 
 static struct callback {
@@ -179,14 +214,30 @@ static struct callback {
     long bits[2];
     py_object *displaced[2]; /* a program may register a callback for an id that it does not use */
 } callbacks[] = {
-    {{"mpyprof_start", on_start}, FOR_CALLS, {"PY_START"}},
-    {{"mpyprof_resume", on_resume}, FOR_CALLS, {"PY_RESUME"}},
-    {{"mpyprof_throw", on_throw}, FOR_CALLS, {"PY_THROW"}},
-    {{"mpyprof_return", on_return}, FOR_CALLS, {"PY_RETURN", "PY_YIELD"}},
-    {{"mpyprof_unwind", on_unwind}, FOR_CALLS, {"PY_UNWIND"}},
-    {{"mpyprof_call", on_call}, FOR_C_CALLS, {"CALL"}},
-    {{"mpyprof_c_return", on_c_return}, FOR_C_CALLS, {"C_RETURN", "C_RAISE"}},
-    {{"mpyprof_line", on_line}, FOR_LINES, {"LINE"}},
+    {.method = {.name = "mpyprof_start", .function = on_start},
+     .purpose = FOR_CALLS,
+     .events = {"PY_START"}},
+    {.method = {.name = "mpyprof_resume", .function = on_resume},
+     .purpose = FOR_CALLS,
+     .events = {"PY_RESUME"}},
+    {.method = {.name = "mpyprof_throw", .function = on_throw},
+     .purpose = FOR_CALLS,
+     .events = {"PY_THROW"}},
+    {.method = {.name = "mpyprof_return", .function = on_return},
+     .purpose = FOR_CALLS,
+     .events = {"PY_RETURN", "PY_YIELD"}},
+    {.method = {.name = "mpyprof_unwind", .function = on_unwind},
+     .purpose = FOR_CALLS,
+     .events = {"PY_UNWIND"}},
+    {.method = {.name = "mpyprof_call", .function = on_call},
+     .purpose = FOR_C_CALLS,
+     .events = {"CALL"}},
+    {.method = {.name = "mpyprof_c_return", .function = on_c_return},
+     .purpose = FOR_C_CALLS,
+     .events = {"C_RETURN", "C_RAISE"}},
+    {.method = {.name = "mpyprof_line", .function = on_line},
+     .purpose = FOR_LINES,
+     .events = {"LINE"}},
 };
 
 static py_object *swap_callback(int id, long bit, py_object *function)
@@ -197,7 +248,9 @@ static py_object *swap_callback(int id, long bit, py_object *function)
 static bool register_callback(int id, struct callback *callback)
 {
     py_object *function = cpython_new_function(&callback->method);
-    py_object *events = function ? py.PyObject_GetAttrString(monitoring, "events") : NULL;
+    py_object *events = NULL;
+    if (function)
+        events = py.PyObject_GetAttrString(monitoring, "events");
     /* Called directly, the callback skips the recursion check, and so also runs at the limit. */
     if (function && py.known)
         CPYTHON_MEMBER(py_fast_function *, function, PY_BUILTIN_VECTORCALL) =
@@ -207,7 +260,10 @@ static bool register_callback(int id, struct callback *callback)
         callback->bits[i] = cpython_integer_attribute(events, callback->events[i]);
         callback->displaced[i] = swap_callback(id, callback->bits[i], function);
         registered = callback->displaced[i];
-        *(callback->purpose == FOR_LINES ? &line_events : &global_events) |= callback->bits[i];
+        if (callback->purpose == FOR_LINES)
+            line_events |= callback->bits[i];
+        else
+            global_events |= callback->bits[i];
     }
     py.Py_DecRef(events);
     cpython_succeeded(function);
@@ -264,7 +320,7 @@ static void tear_down(int id)
 {
     set_events(id, 0);
     set_line_events(id, 0);
-    /* Or the events that were stopped would stay so for the id's next owner. */
+    /* Without a restart, the events that were stopped would stay so for the id's next owner. */
     if (atomic_exchange(&has_stopped_events, false))
         cpython_succeeded(py.PyObject_CallNoArgs(restart_events));
 }
@@ -334,8 +390,11 @@ static void rebuild_stack(void)
 
 bool monitoring_hook_install(void)
 {
-    static const struct monitoring_tool tool = {set_up, tear_down, restore_callbacks,
-                                                hooks_set_running, switching_undo};
+    static const struct monitoring_tool tool = {.set_up = set_up,
+                                                .tear_down = tear_down,
+                                                .after_release = restore_callbacks,
+                                                .set_running = hooks_set_running,
+                                                .before_sharing = switching_undo};
     static const struct switching_hook switching = {.may_switch_off = may_switch_off,
                                                     .open_window = open_window,
                                                     .hear_all = hear_all_again,
@@ -344,10 +403,13 @@ bool monitoring_hook_install(void)
     is_listening = true;
     monitoring = py.PySys_GetObject("monitoring");
     py.Py_IncRef(monitoring);
-    disable = monitoring ? py.PyObject_GetAttrString(monitoring, "DISABLE") : NULL;
-    code_with_lines = disable ? py.Py_BuildValue("{}") : NULL;
-    restart_events =
-        code_with_lines ? py.PyObject_GetAttrString(monitoring, "restart_events") : NULL;
+    disable = cpython_attribute(monitoring, "DISABLE");
+    code_with_lines = NULL;
+    restart_events = NULL;
+    if (disable)
+        code_with_lines = py.Py_BuildValue("{}");
+    if (code_with_lines)
+        restart_events = py.PyObject_GetAttrString(monitoring, "restart_events");
     if (!restart_events || !monitoring_ids_start(monitoring, &tool))
         return false;
     window_is_pending = false;

@@ -14,7 +14,9 @@ static const struct monitoring_tool *tool;
 static int own_id = NO_ID;
 static atomic_bool are_shared;
 
-/* A process id, so that a child forked while another thread held the lock can take it. */
+/*
+ * The lock is a process id, so that a child forked while another thread held the lock can take it.
+ */
 static _Atomic pid_t holder;
 static THREAD_LOCAL int depth;
 
@@ -90,7 +92,7 @@ bool monitoring_ids_are_shared(void)
     return are_shared;
 }
 
-/* Each row: a function of sys.monitoring, and its kind of arguments. */
+/* Each row has a function of sys.monitoring, and its kind of arguments. */
 #define FUNCTIONS(X) \
     X(get_tool, ONE) \
     X(get_events, ONE) \
@@ -120,15 +122,23 @@ static bool is_own_id(py_object *id)
     return is_own;
 }
 
+/* Returns NULL if there is no argument. */
+static py_object *first_argument(py_object *const *arguments, ssize_t count, enum arguments kind)
+{
+    if (kind == ONE)
+        return (py_object *)arguments;
+    if (!count)
+        return NULL;
+    return arguments[0];
+}
+
 /* A function of one argument gets it in place of the array, and ignores the count. */
 static PY_BUILTIN(forward, enum function function, enum arguments kind)
 {
     if (depth || self != monitoring)
         return originals[function](self, arguments, count);
     bool had_id = monitoring_ids_lock() != NO_ID;
-    bool meets_us = had_id && (kind == NONE || is_own_id(kind == ONE ? (py_object *)arguments
-                                                         : count     ? arguments[0]
-                                                                     : NULL));
+    bool meets_us = had_id && (kind == NONE || is_own_id(first_argument(arguments, count, kind)));
     py_object *result;
     if (meets_us && function == CALL_get_tool) {
         result = cpython_none();

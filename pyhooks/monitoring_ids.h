@@ -1,6 +1,7 @@
 /*
- * Holds one of sys.monitoring's tool ids out of the program's sight. When the program names that
- * id, it is given up first, and a free one is taken afterwards. All functions need the GIL.
+ * This module holds one of sys.monitoring's tool ids out of the program's sight. When the program
+ * names that id, it is given up first, and a free one is taken afterwards. All functions need the
+ * GIL.
  */
 #pragma once
 
@@ -14,10 +15,13 @@ struct monitoring_tool {
     void (*before_sharing)(void);     /* another tool has taken an id, and has yet to use it */
 };
 
-/* False if no id is free. */
+/* Returns false if no id is free. */
 bool monitoring_ids_start(py_object *module, const struct monitoring_tool *tool);
 /* Whether another tool has an id. */
 bool monitoring_ids_are_shared(void);
-/* Around any use of the id, which is -1 if there is none. They nest. */
+/*
+ * These two go around any use of the id, and they nest. The first returns the id, or -1 if there is
+ * none.
+ */
 int monitoring_ids_lock(void);
 void monitoring_ids_unlock(void);

@@ -1,4 +1,4 @@
-/* Hands the running totals to the Python package's count(). */
+/* This file hands the running totals to the Python package's count(). */
 #include "lib/loader/loaded_objects.h"
 #include "lib/process/clock.h"
 #include "lib/record/tracks/block_counts.h"
@@ -8,7 +8,9 @@
 /* Takes the names of further events. Returns None, or why they cannot be counted. */
 PY_BUILTIN(native_open_count)
 {
-    const char *names = count == 1 ? py.PyUnicode_AsUTF8(arguments[0]) : "";
+    const char *names = "";
+    if (count == 1)
+        names = py.PyUnicode_AsUTF8(arguments[0]);
     struct failure failure = {""};
     if (!names)
         return NULL;
@@ -19,8 +21,10 @@ PY_BUILTIN(native_open_count)
     return cpython_none();
 }
 
-/* Returns (name, role, value) for each event, whether they are emulated and of all threads, their
- * note, the time, and the kernels' totals. */
+/*
+ * Returns (name, role, value) for each event, whether they are emulated and of all threads, their
+ * note, the time, and the kernels' totals.
+ */
 PY_BUILTIN(native_read_count)
 {
     struct block_reading reading;

@@ -1,4 +1,4 @@
-/* Lets the Python package begin and end episodes, for the cells of a notebook. */
+/* This file lets the Python package begin and end episodes, for the cells of a notebook. */
 #include "lib/job/episode_job.h"
 #include "lib/settings/settings.h"
 #include "pyhooks/attach.h"
@@ -17,7 +17,9 @@ PY_BUILTIN(native_begin_episode)
     if (count != ARGUMENTS || is_in_episode)
         return py.PyUnicode_DecodeFSDefault("an episode cannot begin now");
     const char *folder = py.PyBytes_AsString(arguments[FOLDER]);
-    const char *title = folder ? py.PyUnicode_AsUTF8(arguments[TITLE]) : NULL;
+    if (!folder)
+        return NULL;
+    const char *title = py.PyUnicode_AsUTF8(arguments[TITLE]);
     if (!title)
         return NULL;
     attach_prepare_episode();

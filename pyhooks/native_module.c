@@ -36,18 +36,21 @@ ALWAYS_INLINE uint32_t region_of_text(py_object *name)
     static struct number_cache cache;
     uint64_t key = (uint64_t)py.PyObject_Hash(name);
     uint32_t function;
-    if (!number_cache_get(&cache, key, &function))
-        number_cache_put(&cache, key, function = intern_region(name));
+    if (!number_cache_get(&cache, key, &function)) {
+        function = intern_region(name);
+        number_cache_put(&cache, key, function);
+    }
     return function;
 }
 
 static uint32_t region_of(py_object *name)
 {
-    return py.known && CPYTHON_TYPE(name) == py.text_type ? region_of_text(name)
-                                                          : intern_region(name);
+    if (py.known && CPYTHON_TYPE(name) == py.text_type)
+        return region_of_text(name);
+    return intern_region(name);
 }
 
-/* The program's own place, even if it came through pat_api. */
+/* Describes the program's own place, even if the call came through pat_api. */
 static void describe_caller(const struct region_caller *caller, char *text, size_t size)
 {
     (void)caller;
@@ -68,8 +71,9 @@ static const struct region_caller caller = {describe_caller};
 ALWAYS_INLINE uintptr_t current_block(void)
 {
     struct place place;
-    return subscriptions_want(TOPIC_RANGES) && frames_innermost(&place) ? (uintptr_t)place.frame
-                                                                        : 1;
+    if (subscriptions_want(TOPIC_RANGES) && frames_innermost(&place))
+        return (uintptr_t)place.frame;
+    return 1;
 }
 
 static PY_BUILTIN(enter_region)
@@ -86,41 +90,51 @@ static PY_BUILTIN(exit_region)
     return cpython_none();
 }
 
-/* These three take one argument, by position or as `name`. */
+/* push, pop and mark take one argument, by position or as `name`. */
 static py_object *only_argument(py_object *const *arguments, ssize_t count, py_object *keywords)
 {
-    count += keywords ? py.PyTuple_Size(keywords) : 0;
-    if (count != 1)
-        py.PyErr_SetString(*(py_object **)py.type_error_address, "expected one argument: a name");
-    return count == 1 ? arguments[0] : NULL;
+    if (keywords)
+        count += py.PyTuple_Size(keywords);
+    if (count == 1)
+        return arguments[0];
+    py.PyErr_SetString(*(py_object **)py.type_error_address, "expected one argument: a name");
+    return NULL;
 }
 
 static PY_BUILTIN(push, py_object *keywords)
 {
     py_object *given = only_argument(arguments, count, keywords);
-    if (given)
-        regions_open(region_of(given), 0);
-    return given ? cpython_none() : NULL;
+    if (!given)
+        return NULL;
+    regions_open(region_of(given), 0);
+    return cpython_none();
 }
 
 static PY_BUILTIN(pop, py_object *keywords)
 {
-    py_object *given = count || keywords ? only_argument(arguments, count, keywords) : py.none;
-    if (given)
-        regions_close(given == py.none ? 0 : region_of(given), 0, &caller);
-    return given ? cpython_none() : NULL;
+    py_object *given = py.none;
+    if (count || keywords)
+        given = only_argument(arguments, count, keywords);
+    if (!given)
+        return NULL;
+    uint32_t region = 0;
+    if (given != py.none)
+        region = region_of(given);
+    regions_close(region, 0, &caller);
+    return cpython_none();
 }
 
 static PY_BUILTIN(mark, py_object *keywords)
 {
     char spare[SPOOL_NAME_BYTES];
     py_object *given = only_argument(arguments, count, keywords);
-    if (given)
-        regions_mark(name_of(given, spare));
-    return given ? cpython_none() : NULL;
+    if (!given)
+        return NULL;
+    regions_mark(name_of(given, spare));
+    return cpython_none();
 }
 
-/* Returns whether it was paused before. */
+/* Returns whether recording was paused before. */
 static PY_BUILTIN(set_paused)
 {
     bool was_on = pause_is_on;
@@ -131,8 +145,10 @@ static PY_BUILTIN(set_paused)
     return py.Py_BuildValue("i", was_on);
 }
 
-/* Takes a function, the code that it had before it was given a copy, whether to time lines, and
- * a name for the region or None. */
+/*
+ * Takes a function, the code that it had before it was given a copy, whether to time lines, and a
+ * name for the region or None.
+ */
 static PY_BUILTIN(choose)
 {
     if (count == 4 && recorder_start() && hooks_install())
@@ -150,34 +166,35 @@ static PY_BUILTIN(mute)
 static PY_BUILTIN(package_folder)
 {
     char path[PATH_MAX];
-    return installation_find(path, sizeof path, INSTALLED_MODULE, "python/mpyprof")
-               ? py.PyUnicode_DecodeFSDefault(path)
-               : cpython_none();
+    if (!installation_find(path, sizeof path, INSTALLED_MODULE, "python/mpyprof"))
+        return cpython_none();
+    return py.PyUnicode_DecodeFSDefault(path);
 }
 
-#define WITH_KEYWORDS(function) (py_fast_function *)(void (*)(void))(function), PY_METHOD_KEYWORDS
+#define WITH_KEYWORDS(builtin) \
+    .function = (py_fast_function *)(void (*)(void))(builtin), .flags = PY_METHOD_KEYWORDS
 
 enum { METHODS_OF_TEXT = 2 };
 
 static struct py_method methods[] = {
-    {"enter_region", enter_region, PY_METHOD_FASTCALL},
-    {"exit_region", exit_region, PY_METHOD_FASTCALL},
-    {"push", WITH_KEYWORDS(push), "Open a region on this thread."},
-    {"pop", WITH_KEYWORDS(pop), "Close a region; without a name, the innermost."},
-    {"mark", WITH_KEYWORDS(mark), "Put a named moment on the timeline."},
-    {"set_paused", set_paused},
-    {"choose", choose},
-    {"mute", mute},
-    {"package_folder", package_folder},
-    {"subscribe", native_subscribe},
-    {"take", native_take},
-    {"stop", native_stop},
-    {"unsubscribe", native_unsubscribe},
-    {"open_count", native_open_count},
-    {"read_count", native_read_count},
-    {"close_count", native_close_count},
-    {"begin_episode", native_begin_episode},
-    {"end_episode", native_end_episode},
+    {.name = "enter_region", .function = enter_region, .flags = PY_METHOD_FASTCALL},
+    {.name = "exit_region", .function = exit_region, .flags = PY_METHOD_FASTCALL},
+    {.name = "push", WITH_KEYWORDS(push), .doc = "Open a region on this thread."},
+    {.name = "pop", WITH_KEYWORDS(pop), .doc = "Close a region; without a name, the innermost."},
+    {.name = "mark", WITH_KEYWORDS(mark), .doc = "Put a named moment on the timeline."},
+    {.name = "set_paused", .function = set_paused},
+    {.name = "choose", .function = choose},
+    {.name = "mute", .function = mute},
+    {.name = "package_folder", .function = package_folder},
+    {.name = "subscribe", .function = native_subscribe},
+    {.name = "take", .function = native_take},
+    {.name = "stop", .function = native_stop},
+    {.name = "unsubscribe", .function = native_unsubscribe},
+    {.name = "open_count", .function = native_open_count},
+    {.name = "read_count", .function = native_read_count},
+    {.name = "close_count", .function = native_close_count},
+    {.name = "begin_episode", .function = native_begin_episode},
+    {.name = "end_episode", .function = native_end_episode},
 };
 
 py_object *mpyprof_native_module(void)
@@ -187,8 +204,11 @@ py_object *mpyprof_native_module(void)
     c_calls_ignore(methods, COUNT_OF(methods));
     py_object *module = py.PyModule_New("_mpyprof");
     for (size_t i = 0; i < COUNT_OF(methods) && module; i++) {
-        py_object *function = i < METHODS_OF_TEXT ? py.PyDescr_NewMethod(py.text_type, &methods[i])
-                                                  : cpython_new_function(&methods[i]);
+        py_object *function;
+        if (i < METHODS_OF_TEXT)
+            function = py.PyDescr_NewMethod(py.text_type, &methods[i]);
+        else
+            function = cpython_new_function(&methods[i]);
         if (function)
             py.PyDict_SetItemString(py.PyModule_GetDict(module), methods[i].name, function);
         cpython_succeeded(function);
@@ -199,7 +219,9 @@ py_object *mpyprof_native_module(void)
 void native_module_install(void)
 {
     py_object *module = mpyprof_native_module();
-    py_object *globals = module ? cpython_run(finder_source, "<mpyprof>", "mpyprof.finder") : NULL;
+    py_object *globals = NULL;
+    if (module)
+        globals = cpython_run(finder_source, "<mpyprof>", "mpyprof.finder");
     if (globals)
         cpython_succeeded(
             py.PyObject_CallFunction(py.PyDict_GetItemString(globals, "install"), "O", module));

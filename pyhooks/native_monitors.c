@@ -1,4 +1,4 @@
-/* Hands the records of a subscription to the Python package's monitors. */
+/* This file hands the records of a subscription to the Python package's monitors. */
 #include "lib/record/names/functions.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
@@ -9,15 +9,18 @@ enum { BATCH_RECORDS = 128 };
 
 static int subscriber_in(py_object *const *arguments, ssize_t count)
 {
-    return count == 1 ? (int)py.PyLong_AsLong(arguments[0]) : -1;
+    if (count != 1)
+        return -1;
+    return (int)py.PyLong_AsLong(arguments[0]);
 }
 
 /* Takes topics and a capacity. */
 PY_BUILTIN(native_subscribe)
 {
-    int subscriber = count == 2 ? subscriptions_add((unsigned)py.PyLong_AsLong(arguments[0]),
-                                                    (size_t)py.PyLong_AsLong(arguments[1]))
-                                : -1;
+    int subscriber = -1;
+    if (count == 2)
+        subscriber = subscriptions_add((unsigned)py.PyLong_AsLong(arguments[0]),
+                                       (size_t)py.PyLong_AsLong(arguments[1]));
     py.PyErr_Clear();
     sources_notify(ON_LIBRARY_LOADED);
     return py.Py_BuildValue("i", subscriber);
@@ -25,8 +28,9 @@ PY_BUILTIN(native_subscribe)
 
 static py_object *decode(const char *text)
 {
-    return text ? py.PyUnicode_DecodeUTF8(text, (ssize_t)strlen(text), "surrogateescape")
-                : cpython_none();
+    if (!text)
+        return cpython_none();
+    return py.PyUnicode_DecodeUTF8(text, (ssize_t)strlen(text), "surrogateescape");
 }
 
 static py_object *as_tuple(const struct subscription_record *record, const struct clock_map *clock)
@@ -53,15 +57,20 @@ PY_BUILTIN(native_take)
     size_t taken =
         subscriptions_take(subscriber_in(arguments, count), records, BATCH_RECORDS, &dropped);
     struct clock_pair now = clock_read_pair();
-    struct clock_map clock = {now.ticks, now.ns,
-                              taken ? clock_pairs_ns_per_tick(spool->first, now) : 0};
+    struct clock_map clock = {.ticks = now.ticks,
+                              .ns = now.ns,
+                              .ns_per_tick =
+                                  taken ? clock_pairs_ns_per_tick(spool->first, now) : 0};
     py_object *list = py.PyList_New(0);
     for (size_t i = 0; i < taken && list; i++) {
         py_object *tuple = as_tuple(&records[i], &clock);
-        dropped += !tuple || py.PyList_Append(list, tuple) != 0;
+        if (!tuple || py.PyList_Append(list, tuple) != 0)
+            dropped++;
         cpython_succeeded(tuple);
     }
-    return list ? py.Py_BuildValue("(NL)", list, (long long)dropped) : NULL;
+    if (!list)
+        return NULL;
+    return py.Py_BuildValue("(NL)", list, (long long)dropped);
 }
 
 PY_BUILTIN(native_stop)

@@ -15,9 +15,11 @@ struct object_path object_path_parse(const char *text)
     for (const char *at = text + 1; *at && path.count < OBJECT_PATH_STEPS;) {
         char word[64];
         TEXT_SET(word, "%.*s", (int)strcspn(at + 1, ".[]()"), at + 1);
-        py_object *key = isdigit((unsigned char)word[0])
-                             ? py.Py_BuildValue("l", strtol(word, NULL, 10))
-                             : py.PyUnicode_InternFromString(word);
+        py_object *key;
+        if (isdigit((unsigned char)word[0]))
+            key = py.Py_BuildValue("l", strtol(word, NULL, 10));
+        else
+            key = py.PyUnicode_InternFromString(word);
         if (!key)
             path.origin = PATH_ABSENT;
         path.steps[path.count++] = (struct path_step){.sign = *at, .key = key};

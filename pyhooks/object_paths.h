@@ -1,8 +1,8 @@
 /*
- * A path leads from a call's arguments or result to some object. It begins with the position of an
- * argument, or with "r" for the result. Then ".name" takes an attribute, "[2]" and "[name]" take an
- * item, and "()" calls. So "0._reader.fileno()" is a descriptor of the first argument's.
- * All of this needs the GIL, and leaves no error set.
+ * This module follows paths, which lead from a call's arguments or result to some object. A path
+ * begins with the position of an argument, or with "r" for the result. Then ".name" takes an
+ * attribute, "[2]" and "[name]" take an item, and "()" calls. So "0._reader.fileno()" is a
+ * descriptor of the first argument's. All of this needs the GIL, and leaves no error set.
  */
 #pragma once
 
@@ -22,6 +22,9 @@ struct object_path {
 
 /* The text may be NULL, for a path that leads nowhere. */
 struct object_path object_path_parse(const char *text);
-/* A new reference, or NULL. `arguments` is a tuple. Either may be NULL. */
+/*
+ * Returns a new reference, or NULL. `arguments` is a tuple. Both `arguments` and `result` may be
+ * NULL.
+ */
 py_object *object_path_follow(const struct object_path *path, py_object *arguments,
                               py_object *result);

@@ -1,7 +1,7 @@
 /*
- * The event source of pools. As a library of pool_libraries.h is imported, it puts taps on the
- * library's functions, and those fill the task log. A program that imports none pays for a look at
- * each module's name.
+ * This file is the event source of pools. As a library of pool_libraries.h is imported, it puts
+ * taps on the library's functions, and those fill the task log. A program that imports none pays
+ * for a look at each module's name.
  */
 #include "common/text.h"
 #include "lib/record/episode.h"
@@ -57,7 +57,10 @@ static py_object *read_fact(const struct point *point, enum pool_fact fact, stru
     return object_path_follow(&point->paths[fact], call.arguments, call.result);
 }
 
-/* These two take over the reference, which may be NULL. The first gives -1 for no number. */
+/*
+ * take_number and take_bytes take over the reference, which may be NULL. take_number gives -1 for
+ * no number.
+ */
 static int64_t take_number(py_object *object)
 {
     int64_t number = -1;
@@ -75,14 +78,15 @@ static int64_t take_bytes(py_object *object)
     for (ssize_t i = 0; i < py.PyList_Size(object); i++) {
         py_object *view = py.PyMemoryView_FromObject(py.PyList_GetItem(object, i));
         py.PyErr_Clear();
-        bytes += view ? cpython_integer_attribute(view, "nbytes") : 0;
+        if (view)
+            bytes += cpython_integer_attribute(view, "nbytes");
         py.Py_DecRef(view);
     }
     py.Py_DecRef(object);
     return bytes;
 }
 
-/* A number that is the same in every process, which Python's own hash of a text is not. */
+/* Returns a number that is the same in every process, which Python's own hash of a text is not. */
 static int64_t key_of(py_object *key)
 {
     uint64_t hash = 0;
@@ -98,7 +102,9 @@ static int64_t key_of(py_object *key)
 /* Takes over the reference. */
 static int64_t take_key(py_object *key)
 {
-    int64_t number = key ? key_of(key) : -1;
+    int64_t number = -1;
+    if (key)
+        number = key_of(key);
     cpython_succeeded(key);
     return number;
 }
@@ -124,12 +130,15 @@ static uint64_t id_of_pipe(py_object *channel)
     return hash_add(status.st_dev, status.st_ino);
 }
 
-/* Its id is 0 for a pool of threads. */
+/* The id is 0 for a pool of threads. */
 static struct spool_pool describe_pool(const struct point *point, py_object *channel)
 {
     struct spool_pool pool = {.flags = point->library->flags};
     TEXT_SET(pool.library, "%s", point->library->name);
-    pool.id = pool.flags & POOL_SPANS_RANKS ? handle_of(point, channel) : id_of_pipe(channel);
+    if (pool.flags & POOL_SPANS_RANKS)
+        pool.id = handle_of(point, channel);
+    else
+        pool.id = id_of_pipe(channel);
     if (!pool.id)
         pool.flags |= POOL_OF_THREADS;
     return pool;
@@ -174,7 +183,7 @@ static void note_submission(const struct point *point, struct call call)
     struct spool_submission submission = {0};
     if (has_fact(point, POOL_BYTES))
         submission.bytes = take_bytes(read_fact(point, POOL_BYTES, call));
-    /* The same function also sends messages that carry no work. */
+    /* A library's function may also send messages that carry no work. */
     if (submission.bytes < 0)
         return;
     submission.site = submitting_site();
@@ -197,8 +206,12 @@ static void note_submission(const struct point *point, struct call call)
 
 static void note_inputs(py_object *inputs)
 {
-    py_object *iterator = inputs ? py.PyObject_GetIter(inputs) : NULL;
-    py_object *first = iterator ? py.PyIter_Next(iterator) : NULL;
+    py_object *iterator = NULL;
+    py_object *first = NULL;
+    if (inputs)
+        iterator = py.PyObject_GetIter(inputs);
+    if (iterator)
+        first = py.PyIter_Next(iterator);
     if (first) {
         worker.running.input_key = take_key(first);
         worker.running.inputs = (int32_t)py.PyObject_Size(inputs);
@@ -209,9 +222,11 @@ static void note_inputs(py_object *inputs)
 
 static void note_start(const struct point *point, struct call call)
 {
-    py_object *function = worker.member ? read_fact(point, POOL_FUNCTION, call) : NULL;
+    if (!worker.member)
+        return;
+    py_object *function = read_fact(point, POOL_FUNCTION, call);
     /* A graph also has tasks that only pass a value on. */
-    if (!worker.member || (!function && !(point->library->flags & POOL_RUNS_GRAPHS)))
+    if (!function && !(point->library->flags & POOL_RUNS_GRAPHS))
         return;
     py_object *chunk = read_fact(point, POOL_CHUNK, call);
     worker.running.function = task_functions_find(function, chunk);
@@ -240,13 +255,15 @@ static py_object *call_and_note(const struct tap *tap, py_object *target, py_obj
                                 py_object *keywords)
 {
     const struct point *point = tap->context;
-    bool opens = point == &point->siblings[POOL_OPEN];
+    void (*work)(const struct point *, struct call) = note_submission;
+    if (point == &point->siblings[POOL_OPEN])
+        work = note_pool;
     struct call call = {.arguments = arguments};
     if (!point->row->is_read_after)
-        note(opens ? note_pool : note_submission, point, call);
+        note(work, point, call);
     call.result = py.PyObject_Call(target, arguments, keywords);
     if (call.result && point->row->is_read_after)
-        note(opens ? note_pool : note_submission, point, call);
+        note(work, point, call);
     return call.result;
 }
 
@@ -278,7 +295,7 @@ static void count_piped_bytes(void)
     static const struct tap sending = {.handle = count_and_send};
     py_object *module =
         py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "multiprocessing.connection");
-    py_object *globals = module ? py.PyModule_GetDict(module) : NULL;
+    py_object *globals = cpython_globals(module);
     if (!globals)
         return;
     taps_install(&receiving, globals, "Connection._recv_bytes");
@@ -311,7 +328,9 @@ static void join_earlier_pool(const struct point *point)
     if (!point->library->channel_in_loop || recorder_has_stopped())
         return;
     py_object *find_frame = py.PySys_GetObject("_getframe");
-    py_object *frame = find_frame ? py.PyObject_CallNoArgs(find_frame) : NULL;
+    py_object *frame = NULL;
+    if (find_frame)
+        frame = py.PyObject_CallNoArgs(find_frame);
     py_object *channel = object_path_follow(&point->channel_in_loop, NULL, frame);
     cpython_succeeded(frame);
     if (channel)
@@ -364,11 +383,16 @@ static py_object *run_task(const struct tap *tap, py_object *target, py_object *
     return result;
 }
 
-/* A new tuple, in which the queues of a worker's loop have taps. NULL if there is none. */
+/*
+ * Returns a new tuple, in which the queues of a worker's loop have taps; or NULL if the loop has no
+ * such queue.
+ */
 static py_object *tap_queues(const struct point *siblings, py_object *arguments)
 {
     ssize_t count = py.PyTuple_Size(arguments);
-    py_object *tapped = has_fact(&siblings[POOL_TAKE], POOL_CHANNEL) ? py.PyTuple_New(count) : NULL;
+    py_object *tapped = NULL;
+    if (has_fact(&siblings[POOL_TAKE], POOL_CHANNEL))
+        tapped = py.PyTuple_New(count);
     for (ssize_t i = 0; tapped && i < count; i++) {
         py_object *argument = py.PyTuple_GetItem(arguments, i);
         py_object *queue = NULL;
@@ -376,9 +400,11 @@ static py_object *tap_queues(const struct point *siblings, py_object *arguments)
             queue = taps_wrap(&siblings[POOL_TAKE].argument_tap, argument);
         else if (i == siblings[POOL_GIVE].paths[POOL_CHANNEL].argument)
             queue = taps_wrap(&siblings[POOL_GIVE].argument_tap, argument);
-        if (!queue)
+        if (!queue) {
             py.Py_IncRef(argument);
-        py.PyTuple_SetItem(tapped, i, queue ?: argument);
+            queue = argument;
+        }
+        py.PyTuple_SetItem(tapped, i, queue);
     }
     py.PyErr_Clear();
     return tapped;
@@ -391,7 +417,9 @@ static py_object *serve(const struct tap *tap, py_object *target, py_object *arg
     if (worker.member)
         return py.PyObject_Call(target, arguments, keywords);
     join_pool(point, read_fact(point, POOL_CHANNEL, (struct call){.arguments = arguments}));
-    py_object *tapped = worker.member ? tap_queues(point->siblings, arguments) : NULL;
+    py_object *tapped = NULL;
+    if (worker.member)
+        tapped = tap_queues(point->siblings, arguments);
     py_object *result = py.PyObject_Call(target, tapped ?: arguments, keywords);
     py.Py_DecRef(tapped);
     task_log_end(&worker);
@@ -456,8 +484,9 @@ static bool may_name_library(const char *module)
 static void look_at_module(py_object *globals)
 {
     py_object *name = py.PyDict_GetItemString(globals, "__name__");
-    const char *module =
-        name && CPYTHON_TYPE(name) == py.text_type ? py.PyUnicode_AsUTF8(name) : "";
+    const char *module = "";
+    if (name && CPYTHON_TYPE(name) == py.text_type)
+        module = py.PyUnicode_AsUTF8(name);
     if (!module || !may_name_library(module))
         return;
     for (size_t i = 0; pool_libraries[i].name; i++) {

@@ -1,13 +1,18 @@
-/* The profile and trace functions of 3.9 to 3.11. Each is taken only while no other tool has it. */
+/*
+ * This file has the profile and trace functions of 3.9 to 3.11. Each is taken only while no other
+ * tool has it.
+ */
 #include "lib/record/tracks/line_times.h"
 #include "pyhooks/c_calls.h"
 #include "pyhooks/frames.h"
 #include "pyhooks/hooks.h"
 
-/* The frame keeps it alive. */
+/* The frame keeps the code alive. */
 ALWAYS_INLINE py_object *code_of(py_object *frame)
 {
-    void *data = py.layout.minor == 11 ? CPYTHON_MEMBER(void *, frame, PY_FRAME_DATA) : frame;
+    void *data = frame;
+    if (py.layout.minor == 11)
+        data = CPYTHON_MEMBER(void *, frame, PY_FRAME_DATA);
     return CPYTHON_FIELD(py_object *, data, py.layout.frame_code);
 }
 
@@ -53,8 +58,9 @@ int trace_hook(py_object *self, py_object *frame, int event, py_object *argument
         return 0;
     int line = CPYTHON_FIELD(int, frame, py.layout.frame_line);
     py_object *code = code_of(frame);
-    return LIKELY(line_times_try_hit(recorder_current_track, code, line)) ? 0
-                                                                          : hooks_line(code, line);
+    if (LIKELY(line_times_try_hit(recorder_current_track, code, line)))
+        return 0;
+    return hooks_line(code, line);
 }
 
 bool trace_hook_set(void *thread, bool on)

@@ -49,7 +49,7 @@ bool python_exit_follows(py_object *code, const char *name, const char *module)
                    (strcmp(module, "runpy") == 0 && strcmp(name, "_run_module_as_main") == 0);
     if (!is_main || is_embedded || !py.known || thread_id_own() != getpid())
         return false;
-    /* Before 3.12, its own frame may not be on the stack yet. */
+    /* Before 3.12, the code's own frame may not be on the stack yet. */
     py_object *outermost = code;
     struct place place;
     for (bool found = frames_innermost(&place); found; found = frames_caller(&place))
@@ -63,10 +63,13 @@ static void begin_exit_call(struct track *track)
     py_object *flags = py.PySys_GetObject("flags");
     bool prompt_follows =
         py.PySys_GetObject("ps1") || (flags && cpython_integer_attribute(flags, "inspect"));
-    uint32_t function = prompt_follows ? 0 : functions_intern(FUNCTION_PYTHON, name, "", 0, "sys");
-    if (function)
-        sources_notify(ON_SCRIPT_END);
-    if (function && !call_tree_is_running(track, function))
+    if (prompt_follows)
+        return;
+    uint32_t function = functions_intern(FUNCTION_PYTHON, name, "", 0, "sys");
+    if (!function)
+        return;
+    sources_notify(ON_SCRIPT_END);
+    if (!call_tree_is_running(track, function))
         call_tree_enter(track, function, name);
 }
 

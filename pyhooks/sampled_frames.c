@@ -1,4 +1,7 @@
-/* Reads Python's threads and frames for the sampler, which may find them at any instruction. */
+/*
+ * This file reads Python's threads and frames for the sampler, which may find them at any
+ * instruction.
+ */
 #include "pyhooks/hooks.h"
 
 #include "common/safe_read.h"
@@ -33,10 +36,12 @@ static bool is_starting(void)
 /* A new thread's state has its creator's identity at first, but comes earlier in the list. */
 static void list_threads(void (*visit)(int, uintptr_t, uintptr_t))
 {
-    void *main_interpreter =
-        py.Py_IsInitialized() || is_starting() ? py.PyInterpreterState_Main() : NULL;
-    uintptr_t state =
-        main_interpreter ? (uintptr_t)py.PyInterpreterState_ThreadHead(main_interpreter) : 0;
+    if (!py.Py_IsInitialized() && !is_starting())
+        return;
+    void *main_interpreter = py.PyInterpreterState_Main();
+    if (!main_interpreter)
+        return;
+    uintptr_t state = (uintptr_t)py.PyInterpreterState_ThreadHead(main_interpreter);
     _Alignas(8) char copy[THREAD_BYTES];
     for (int i = 0;
          i < MOST_THREADS && state && safe_read(copy, state, py.layout.thread_descriptor + 8);
@@ -52,7 +57,8 @@ static void list_threads(void (*visit)(int, uintptr_t, uintptr_t))
 struct window {
     char *bytes;
     size_t *reads;
-    uintptr_t start, end;
+    uintptr_t start;
+    uintptr_t end;
 };
 
 /* A frame's callers mostly lie just below it; before 3.11 that holds in a deep recursion. */
@@ -65,8 +71,9 @@ static const char *copy_frame(struct window *window, uintptr_t frame)
                                                      frame - window->start + FRAME_BYTES);
     }
     size_t needed = py.layout.frame_owner ? py.layout.frame_owner + 1 : FRAME_BYTES;
-    return frame % 8 == 0 && frame + needed <= window->end ? window->bytes + (frame - window->start)
-                                                           : NULL;
+    if (frame % 8 != 0 || frame + needed > window->end)
+        return NULL;
+    return window->bytes + (frame - window->start);
 }
 
 static void add_frame(struct python_stack *stack, uintptr_t address, const char *copy, int owner,
@@ -79,14 +86,18 @@ static void add_frame(struct python_stack *stack, uintptr_t address, const char 
                 (PYTHON_STACK_FRAMES / 2 - FRAMES_DROPPED_AT_ONCE) * sizeof *middle);
         stack->count -= FRAMES_DROPPED_AT_ONCE;
     }
-    stack->frames[stack->count++] = (struct python_frame){
-        CPYTHON_FIELD(uintptr_t, copy, layout->frame_code) & ~(uintptr_t)3,
-        layout->minor < 11 ? (uintptr_t)frames_offset(copy, NULL)
-                           : CPYTHON_FIELD(uintptr_t, copy, layout->frame_instruction),
-        c_address,
-        address,
-        .copy = layout->frame_copy ? (uint16_t)CPYTHON_FIELD(int32_t, copy, layout->frame_copy) : 0,
-        .generator = owner == PY_FRAME_OWNED_BY_GENERATOR};
+    struct python_frame *frame = &stack->frames[stack->count++];
+    *frame = (struct python_frame){.code = CPYTHON_FIELD(uintptr_t, copy, layout->frame_code) &
+                                           ~(uintptr_t)3,
+                                   .c_address = c_address,
+                                   .address = address,
+                                   .generator = owner == PY_FRAME_OWNED_BY_GENERATOR};
+    if (layout->minor < 11)
+        frame->instruction = (uintptr_t)frames_offset(copy, NULL);
+    else
+        frame->instruction = CPYTHON_FIELD(uintptr_t, copy, layout->frame_instruction);
+    if (layout->frame_copy)
+        frame->copy = (uint16_t)CPYTHON_FIELD(int32_t, copy, layout->frame_copy);
 }
 
 /* Each entry into the evaluator leaves something on the C stack: a C frame, or later a frame. */
@@ -100,10 +111,11 @@ static void read_stack(uintptr_t state, struct python_stack *stack)
         frame = safe_read_word(frame + layout->c_frame_current);
     struct window window = {.bytes = stack->window, .reads = &stack->reads};
     stack->reads = 0;
-    const char *copy;
-    for (int depth = 0; depth < DEEPEST && frame && (copy = copy_frame(&window, frame)); depth++) {
-        int owner = layout->frame_owner ? CPYTHON_FIELD(int8_t, copy, layout->frame_owner)
-                                        : PY_FRAME_OWNED_BY_GENERATOR;
+    for (int depth = 0; depth < DEEPEST && frame; depth++) {
+        const char *copy = copy_frame(&window, frame);
+        if (!copy)
+            break;
+        int owner = frames_owner(copy);
         if (owner <= PY_FRAME_OWNED_BY_OBJECT)
             add_frame(stack, frame, copy, owner, c_frame);
         for (size_t i = stack->count;
@@ -133,7 +145,8 @@ static bool find_thread_id(void)
 {
     const int *words = (const int *)pthread_self();
     for (size_t i = 0; i < 256 && !thread_id_offset; i++)
-        thread_id_offset = words[i] == thread_id_own() ? i * sizeof *words : 0;
+        if (words[i] == thread_id_own())
+            thread_id_offset = i * sizeof *words;
     return thread_id_offset;
 }
 

@@ -14,7 +14,8 @@
 
 enum { CODE_BYTES = 240, MOST_CACHED = 1 << 16, MOST_OBJECT_BYTES = 1 << 20 };
 
-/* Where code comes from. Above these bits is a hash of its package, or of a name such as <string>.
+/*
+ * Where code comes from. Above these bits is a hash of its package, or of a name such as <string>.
  */
 enum origin {
     ORIGIN_OTHER = 1,
@@ -42,11 +43,15 @@ static bool copy_field(char *code, size_t offset, bool is_text)
     if (length > MOST_OBJECT_BYTES ||
         (is_text && (!(state & PY_TEXT_COMPACT) || __builtin_popcountl(width) != 1)))
         return false;
-    size_t size_bytes =
-        !is_text ? py.layout.object_bytes + PY_BYTES_DATA + length + 1
-                 : (state & PY_TEXT_ASCII ? py.layout.ascii_bytes : py.layout.wide_bytes) +
-                       length * width;
-    if (!(*field = malloc(size_bytes)) || !safe_read(*field, address, size_bytes))
+    size_t size_bytes;
+    if (!is_text)
+        size_bytes = py.layout.object_bytes + PY_BYTES_DATA + length + 1;
+    else if (state & PY_TEXT_ASCII)
+        size_bytes = py.layout.ascii_bytes + length * width;
+    else
+        size_bytes = py.layout.wide_bytes + length * width;
+    *field = malloc(size_bytes);
+    if (!*field || !safe_read(*field, address, size_bytes))
         return false;
     memcpy(*field, head, py.layout.object_bytes + PY_TEXT_STATE + (is_text ? 4 : 0));
     return true;
@@ -62,33 +67,39 @@ static int offset_of(const struct python_frame *frame, const char *code)
                                offsetof(struct py_code_extra, values) +
                                sizeof first * (size_t)frame->copy);
     intptr_t offset = (intptr_t)(frame->instruction - first);
-    return offset >= 0 && offset / 2 < CPYTHON_MEMBER(ssize_t, code, PY_OBJECT_SIZE) ? (int)offset
-                                                                                     : -1;
+    if (offset < 0 || offset / 2 >= CPYTHON_MEMBER(ssize_t, code, PY_OBJECT_SIZE))
+        return -1;
+    return (int)offset;
 }
 
 static uint64_t info_of(const char *code)
 {
     uintptr_t extra = CPYTHON_FIELD(uintptr_t, code, py.layout.code_extra);
-    return code_names_index >= 0 && (ssize_t)safe_read_word(extra) > code_names_index
-               ? safe_read_word(extra + offsetof(struct py_code_extra, values) +
-                                sizeof extra * (size_t)code_names_index) >>
-                     32
-               : 0;
+    if (code_names_index < 0 || (ssize_t)safe_read_word(extra) <= code_names_index)
+        return 0;
+    uintptr_t values = extra + offsetof(struct py_code_extra, values);
+    return safe_read_word(values + sizeof extra * (size_t)code_names_index) >> 32;
 }
 
-/* The hooks may know it better: by its qualified name, or as one that the program has marked. */
+/*
+ * The hooks may know the code better: by its qualified name, or as one that the program has marked.
+ */
 static uint32_t function_of(char *code, struct code_address original)
 {
     uint64_t info = info_of(code);
     bool is_plain = (info & (CODE_REGISTERED | CODE_REGION | CODE_FILTERED)) == CODE_REGISTERED &&
                     (settings.mode & MODE_TRACE);
-    return is_plain ? info & SPOOL_FUNCTION_MASK : call_sites_describe((py_object *)code, original);
+    if (is_plain)
+        return info & SPOOL_FUNCTION_MASK;
+    return call_sites_describe((py_object *)code, original);
 }
 
 static bool copy_code(char code[CODE_BYTES], uintptr_t address)
 {
-    return safe_read(code, address, py.layout.code_instructions ?: py.layout.code_extra + 8) &&
-           CPYTHON_TYPE(code) == py.code_type;
+    size_t size_bytes = py.layout.code_instructions;
+    if (!size_bytes)
+        size_bytes = py.layout.code_extra + 8;
+    return safe_read(code, address, size_bytes) && CPYTHON_TYPE(code) == py.code_type;
 }
 
 /* Reading a fingerprint takes hundreds of system calls, and all places in the code share it. */
@@ -140,7 +151,8 @@ static uint64_t origin_of_file(const char *file)
     if (part && (python_path_is_stdlib(file) || text_starts_with(part, "mpi4py/")))
         return ORIGIN_OTHER;
     char name[128];
-    TEXT_SET(name, "%.*s", (int)strcspn(part ?: file, "/."), part ?: file);
+    const char *path = part ? part : file;
+    TEXT_SET(name, "%.*s", (int)strcspn(path, "/."), path);
     return (uint32_t)hash_text(0, name) << ORIGIN_BITS | (part ? ORIGIN_PACKAGE : ORIGIN_STRING);
 }
 
@@ -154,7 +166,9 @@ static uint64_t find_origin(const struct python_frame *frame)
     if (copied)
         frames_copy_file((py_object *)code, file, sizeof file);
     free(CPYTHON_FIELD(void *, code, py.layout.code_file));
-    return copied ? origin_of_file(file) : ORIGIN_OTHER;
+    if (!copied)
+        return ORIGIN_OTHER;
+    return origin_of_file(file);
 }
 
 static uint32_t cached(struct map *cache, uint64_t key, const struct python_frame *frame,
@@ -198,18 +212,26 @@ static uint32_t place_of(const struct python_frame *frame)
                   describe);
 }
 
-/* The function that the hooks would record, or 0. Code that is not registered may be so later. */
+/*
+ * Returns the function that the hooks would record, or 0. Code that is not registered may be
+ * registered later.
+ */
 static uint16_t recorded_function(const struct python_frame *frame)
 {
     static struct map cache;
     uint64_t key = call_sites_key(frame->code);
     uint64_t info = map_get(&cache, key);
     _Alignas(8) char code[CODE_BYTES];
-    if (!info && copy_code(code, frame->code) && ((info = info_of(code)) & CODE_REGISTERED))
-        map_put_in_cache(&cache, key, info, MOST_CACHED);
+    if (!info && copy_code(code, frame->code)) {
+        info = info_of(code);
+        if (info & CODE_REGISTERED)
+            map_put_in_cache(&cache, key, info, MOST_CACHED);
+    }
     if (info & CODE_REGISTERED)
         return info & CODE_FILTERED ? 0 : (uint16_t)info;
-    return code_names_shows_unregistered() ? (uint16_t)place_of(frame) : 0;
+    if (!code_names_shows_unregistered())
+        return 0;
+    return (uint16_t)place_of(frame);
 }
 
 void sampled_places_name(struct python_stack *stack)
@@ -217,7 +239,11 @@ void sampled_places_name(struct python_stack *stack)
     find_own_frames(stack);
     for (struct python_frame *frame = stack->frames; frame < stack->frames + stack->count;
          frame++) {
-        frame->place = frame->is_own || settings_sample_stacks() ? place_of(frame) : 0;
-        frame->function = call_tree_lacks_calls ? recorded_function(frame) : 0;
+        frame->place = 0;
+        frame->function = 0;
+        if (frame->is_own || settings_sample_stacks())
+            frame->place = place_of(frame);
+        if (call_tree_lacks_calls)
+            frame->function = recorded_function(frame);
     }
 }

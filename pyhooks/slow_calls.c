@@ -1,4 +1,7 @@
-/* Entries and exits off the hot path: new, filtered or marked code, and unbalanced events. */
+/*
+ * This file handles entries and exits off the hot path: new, filtered or marked code, and
+ * unbalanced events.
+ */
 #include "lib/record/subscriptions.h"
 #include "lib/record/tracks/line_times.h"
 #include "pyhooks/counting.h"
@@ -26,8 +29,10 @@ static void enter_lines(struct track *track, py_object *code, uint32_t function,
         lines = line_times_make(track, owner, file, fingerprint_of(HELD_CODE(code), file),
                                 frames_first_line(code), frames_last_line(code));
     }
-    line_times_enter(track, code, lines,
-                     resumed_frame ? frames_line(code, frames_offset(resumed_frame, code)) : 0);
+    int line = 0;
+    if (resumed_frame)
+        line = frames_line(code, frames_offset(resumed_frame, code));
+    line_times_enter(track, code, lines, line);
 }
 
 void hooks_continue(struct track *track, py_object *code, uint32_t info, const void *key,
@@ -113,10 +118,12 @@ bool hooks_enter(py_object *code, bool resumes)
 bool hooks_exit(py_object *code, py_object *result)
 {
     uint32_t info = code_names_info(code, NULL);
-    struct track *track = info & CODE_FILTERED ? NULL : recorder_track_when(RESUMING_WITH_GIL);
+    if (info & CODE_FILTERED)
+        return true;
+    struct track *track = recorder_track_when(RESUMING_WITH_GIL);
     if (track)
         hooks_exit_slowly(track, code, info, NULL, result);
-    return info & CODE_FILTERED;
+    return false;
 }
 
 int hooks_line(py_object *code, int line)

@@ -8,12 +8,16 @@
 
 /* A function is too hot once it has made so many calls, beyond those that it may make a second. */
 enum { HOT_CALLS = 4 * CALL_TREE_REVIEW_CALLS, FREE_CALLS_A_SECOND = 200 };
-/* The hook may cost this much more than its share in a burst, and owes at most the second. */
+/*
+ * In a burst the hook may cost MOST_CREDIT_NS more than its share, and it owes at most
+ * MOST_DEBT_NS.
+ */
 enum { MOST_CREDIT_NS = 2000000, MOST_DEBT_NS = 500000 };
 enum { LOOK_INTERVAL_NS = 4000000, SECOND_NS = 1000000000 };
 /* Switching goes on this long after the budget was last exceeded, so that it reaches its aim. */
 enum { PRESSURE_NS = 2 * SECOND_NS };
-/* Calibration repeats one call. Cache misses add a share of the time between calls, up to a limit.
+/*
+ * Calibration repeats one call. Cache misses add a share of the time between calls, up to a limit.
  */
 enum { COLD_CALL_SHARE = 32, COLDEST_CALL_NS = 300 };
 /* After a restart of events, CPython goes through the bytecode of each function that it runs. */
@@ -34,7 +38,8 @@ static struct account {
     _Atomic int64_t unbooked_ticks;
     _Atomic int64_t frames_ticks; /* the part of the spool's unseen_frames_ticks that is booked */
     _Atomic int64_t debt_ticks;   /* the cost above the hook's share */
-    _Atomic int64_t looked_ticks, looked_processor_ns;
+    _Atomic int64_t looked_ticks;
+    _Atomic int64_t looked_processor_ns;
     _Atomic int64_t pressed_until_ticks;
     _Atomic uint32_t highest_off;
 } account;
@@ -42,7 +47,8 @@ static struct heat heats[SPOOL_MAX_FUNCTIONS];
 static const struct switching_hook *hook;
 
 /* The sampler's thread must not touch an interpreter that is being freed. */
-static atomic_bool interpreter_lives, is_opening_window;
+static atomic_bool interpreter_lives;
+static atomic_bool is_opening_window;
 
 static void open_window(void)
 {
@@ -64,7 +70,9 @@ static void on_interpreter_cleared(py_object *capsule)
 static bool follow_interpreter_end(void)
 {
     py_object *own = py.PyInterpreterState_GetDict(py.PyInterpreterState_Get());
-    py_object *capsule = own ? py.PyCapsule_New(&account, NULL, on_interpreter_cleared) : NULL;
+    py_object *capsule = NULL;
+    if (own)
+        capsule = py.PyCapsule_New(&account, NULL, on_interpreter_cleared);
     bool follows = capsule && py.PyDict_SetItemString(own, "mpyprof", capsule) == 0;
     cpython_succeeded(capsule);
     return follows;
@@ -133,7 +141,10 @@ static bool must_stay_timed(const struct spool_node *node)
            node->comm_ticks > node->calls * clock_ticks_in(COMMUNICATION_NS);
 }
 
-/* From 3.12 on its returns will not be heard, so no timed call of it may be running. */
+/*
+ * From 3.12 on the returns of a function that is off will not be heard, so no timed call of it may
+ * be running.
+ */
 static bool has_only_counted_calls(struct track *track, py_object *code, uint32_t function)
 {
     if (py.layout.minor < 12 || (code_names_known(code) & CODE_COUNTED_ALONE))
@@ -218,7 +229,7 @@ void switching_calibrate(py_object *code, void (*run)(void *), void *argument, i
     call_tree_lacks_calls = lacked_calls;
 }
 
-/* Quicker than frames_code, since it may give an object that is not code. */
+/* This is quicker than frames_code, since it may give an object that is not code. */
 ALWAYS_INLINE uintptr_t code_of(void *frame)
 {
     return CPYTHON_FIELD(uintptr_t, frame, py.layout.frame_code) & ~(uintptr_t)3;
@@ -246,13 +257,17 @@ ALWAYS_INLINE uint32_t live_calls(struct track *track, void *caller, bool is_wat
     track->window.knows_calls = is_watching;
     if (UNLIKELY(!caller))
         return 0;
-    uint32_t live = knows_calls ? counted_calls_hinted_depth(track, id_of(caller)) : 0;
+    uint32_t live = 0;
+    if (knows_calls)
+        live = counted_calls_hinted_depth(track, id_of(caller));
     if (live || is_innermost_timed(track, caller))
         return live;
     struct place place;
     if (knows_calls && frames_from(caller, &place))
         live = counted_calls_depth_of(track, id_of(place.frame));
-    return live ? live : unseen_frames_catch_up(track, caller);
+    if (live)
+        return live;
+    return unseen_frames_catch_up(track, caller);
 }
 
 ALWAYS_INLINE void pay_for_rearming(struct track *track, const py_object *code, uint32_t function)
@@ -273,7 +288,9 @@ ALWAYS_INLINE uint32_t enter(struct track *track, py_object *code, uint32_t func
     uint64_t id = counted_calls_id((uintptr_t)frame, (uintptr_t)code);
     if (UNLIKELY(!counted_calls_try_enter(track, live, COUNTED_KEY(function), id)))
         counted_calls_enter(track, live, COUNTED_KEY(function), id);
-    return track->counted_depth > live ? track->counted[live].node : 0;
+    if (track->counted_depth > live)
+        return track->counted[live].node;
+    return 0;
 }
 
 void switching_enter_counted(struct track *track, py_object *code, uint32_t function, void *frame,

@@ -1,8 +1,8 @@
 /*
- * Keeps the cost of Python's hook within the budget. While the hook costs more than its share, the
- * functions that are called most are first only counted, and then switched off. Their calls are
- * from then on heard in windows alone (lib/record/budget/windows.h). These functions need the GIL,
- * unless stated.
+ * This module keeps the cost of Python's hook within the budget. While the hook costs more than its
+ * share, the functions that are called most are first only counted, and then switched off. Their
+ * calls are from then on heard in windows alone (lib/record/budget/windows.h). These functions need
+ * the GIL, unless stated.
  */
 #pragma once
 
@@ -21,14 +21,14 @@ struct switching_hook {
     void (*rebuild_stack)(void);
 };
 
-/* Once a hook is installed. */
+/* This is called once a hook is installed. */
 void switching_start(const struct switching_hook *hook);
 /* Switches all functions on again. */
 void switching_undo(void);
-/* In the child of a fork, which starts with exact counts. */
+/* This is called in the child of a fork, which starts with exact counts. */
 void switching_leave_parent(void);
 
-/* As windows_calibrate, where `run` calls `code`. */
+/* Does as windows_calibrate does, where `run` calls `code`. */
 void switching_calibrate(py_object *code, void (*run)(void *), void *argument, int calls,
                          int64_t plain_ticks);
 
@@ -38,7 +38,10 @@ ALWAYS_INLINE bool switching_is_off(uint32_t function)
                                 memory_order_relaxed) == FUNCTION_IS_OFF;
 }
 
-/* From 3.12 on. Several code objects may be one function, and each has its own timed calls. */
+/*
+ * Whether the code's events are to be passed over, from 3.12 on. Several code objects may be one
+ * function, and each has its own timed calls.
+ */
 ALWAYS_INLINE bool switching_silences(py_object *code)
 {
     uint32_t info = (uint32_t)(code_names_peek(code) >> 32);
@@ -46,12 +49,12 @@ ALWAYS_INLINE bool switching_silences(py_object *code)
 }
 
 /*
- * The entries, for the time when call_tree_lacks_calls is set. `caller` is the frame that makes the
- * call. The first is for a call that is always heard, and the second for one heard in a window.
+ * These enter calls while call_tree_lacks_calls is set. `caller` is the frame that makes the call.
+ * The first is for a call that is always heard, and the second for one heard in a window.
  */
 void switching_enter_counted(struct track *track, py_object *code, uint32_t function, void *frame,
                              void *caller);
 void switching_enter_watched(struct track *track, py_object *code, uint32_t function, void *frame,
                              void *caller);
-/* False if the call is not recorded. From 3.12 on, its key is its code. */
+/* Returns false if the call is not recorded. From 3.12 on, the call's key is its code. */
 bool switching_enter_timed(struct track *track, uint32_t function, const void *key, void *caller);

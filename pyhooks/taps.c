@@ -90,7 +90,8 @@ static PY_BUILTIN(reduce_to_name)
 
 static py_object *get_attribute(py_object *self, py_object *name)
 {
-    static struct py_method reduce = {"__reduce_ex__", reduce_to_name, PY_METHOD_FASTCALL};
+    static struct py_method reduce = {
+        .name = "__reduce_ex__", .function = reduce_to_name, .flags = PY_METHOD_FASTCALL};
     const struct tap_object *fields = fields_of(self);
     if (py.PyUnicode_CompareWithASCIIString(name, reduce.name) == 0 &&
         cpython_type_is(CPYTHON_TYPE(fields->target), "function"))
@@ -153,7 +154,9 @@ py_object *taps_wrap(const struct tap *tap, py_object *target)
 {
     if (!tap_type)
         tap_type = make_type();
-    py_object *self = tap_type ? py.PyType_GenericAlloc(tap_type, 0) : NULL;
+    py_object *self = NULL;
+    if (tap_type)
+        self = py.PyType_GenericAlloc(tap_type, 0);
     if (!self) {
         py.PyErr_Clear();
         return NULL;
@@ -186,8 +189,10 @@ void taps_install(const struct tap *tap, py_object *globals, const char *name)
     char first[64];
     TEXT_SET(first, "%.*s", (int)strcspn(name, "."), name);
     py_object *found = py.PyDict_GetItemString(globals, first);
-    py_object *tapped = dot ? NULL : wrap_function(tap, found);
-    if (found && dot)
+    py_object *tapped = NULL;
+    if (!dot)
+        tapped = wrap_function(tap, found);
+    else if (found)
         install_in_class(tap, found, dot + 1);
     if (tapped)
         py.PyDict_SetItemString(globals, name, tapped);

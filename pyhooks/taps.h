@@ -1,8 +1,8 @@
 /*
- * A tap stands in for a Python object, and runs C code of ours around each call of it. It hands
- * every attribute on to that object, its class included, and it adds no frame to a traceback. Taps
- * need no hook, so they go on working when calls are switched off. All of this needs the GIL, and a
- * known version.
+ * This module makes taps. A tap stands in for a Python object, and runs C code of ours around each
+ * call of it. The tap hands every attribute on to that object, its class included, and it adds no
+ * frame to a traceback. Taps need no hook, so they go on working when calls are switched off. All
+ * of this needs the GIL, and a known version.
  */
 #pragma once
 
@@ -10,11 +10,11 @@
 
 struct tap;
 
-/* Calls `target`, and returns what that does. `keywords` may be NULL. */
+/* A handler calls `target`, and returns its result. `keywords` may be NULL. */
 typedef py_object *tap_handler(const struct tap *tap, py_object *target, py_object *arguments,
                                py_object *keywords);
 
-/* It must outlive the objects that are made from it. */
+/* A `struct tap` must outlive the objects that are made from it. */
 struct tap {
     tap_handler *handle; /* NULL leaves the calls alone */
     const void *context;
@@ -29,5 +29,5 @@ struct tap {
 py_object *taps_wrap(const struct tap *tap, py_object *target);
 /* Puts a tap in place of the function "name" or "Class.name" of a module, unless one is there. */
 void taps_install(const struct tap *tap, py_object *globals, const char *name);
-/* At the end of an interpreter. */
+/* This is called at the end of an interpreter. */
 void taps_forget(void);

@@ -38,7 +38,9 @@ static uint32_t number_of_function(py_object *function)
         char name[SPOOL_NAME_BYTES];
         frames_copy_name(code, name, sizeof name);
         bool runs_chunk = pool_libraries_runs_chunk(name) && call_sites_is_library(code);
-        number = runs_chunk ? 0 : call_sites_function(code);
+        number = 0;
+        if (!runs_chunk)
+            number = call_sites_function(code);
         number_cache_put(&numbers, key, number);
     }
     py.Py_DecRef(code);
@@ -93,10 +95,12 @@ uint32_t task_functions_find(py_object *callable, py_object *chunk)
         py_object *callee = NULL;
         if (is_function(callable)) {
             number = number_of_function(callable);
-            callee = number ? NULL : object_path_follow(&to_first, NULL, chunk);
+            if (!number)
+                callee = object_path_follow(&to_first, NULL, chunk);
         } else {
             callee = callee_of(callable);
-            number = callee ? 0 : number_of_compiled(callable);
+            if (!callee)
+                number = number_of_compiled(callable);
         }
         if (cpython_type_is(CPYTHON_TYPE(callable), "partial")) {
             py.Py_DecRef(chunk);

@@ -1,9 +1,12 @@
-/* Finds the function that a task runs, within whatever a pool has wrapped it in. Needs the GIL. */
+/*
+ * This module finds the function that a task runs, within whatever a pool has wrapped it in. It
+ * needs the GIL.
+ */
 #pragma once
 
 #include "pyhooks/cpython.h"
 
-/* Once for an interpreter, before the other. */
+/* Call this once for an interpreter, before task_functions_find. */
 void task_functions_start(void);
 /*
  * The function's number, or 0. It runs none of the program's code, and leaves no error set.

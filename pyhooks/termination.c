@@ -1,6 +1,7 @@
 /*
- * Has SIGTERM caught, for a checkpoint, once Python has read the handlers that the process began
- * with. Any sooner, signal.getsignal would give None for ours, which a program cannot set again.
+ * This file has SIGTERM caught, for a checkpoint, once Python has read the handlers that the
+ * process began with. Any sooner, signal.getsignal would give None for ours, which a program cannot
+ * set again.
  */
 #include "lib/job/checkpoint_client.h"
 #include "pyhooks/hooks.h"

@@ -1,4 +1,7 @@
-/* Makes a region of each `with torch.profiler.record_function(name)`, PyTorch's own included. */
+/*
+ * This file makes a region of each `with torch.profiler.record_function(name)`, PyTorch's own
+ * included.
+ */
 #include "common/python_paths.h"
 #include "lib/record/names/functions.h"
 #include "lib/record/regions.h"
@@ -17,9 +20,9 @@ static uint32_t number_of(const char *name, py_object *method)
         return regions_number(name);
     char file[SPOOL_NAME_BYTES];
     frames_copy_file(caller.code, file, sizeof file);
-    return python_path_module_part(file) && !python_path_is_stdlib(file)
-               ? functions_intern(FUNCTION_REGION, name, file, frames_first_line(caller.code), "")
-               : regions_number(name);
+    if (!python_path_module_part(file) || python_path_is_stdlib(file))
+        return regions_number(name);
+    return functions_intern(FUNCTION_REGION, name, file, frames_first_line(caller.code), "");
 }
 
 void torch_ranges_open(py_object *method, py_object *range)

@@ -12,12 +12,15 @@ enum { LONGEST_MESSAGE_BYTES = 1024 };
 /* A new reference or NULL. Neither a NULL object nor a missing attribute leaves an error set. */
 static py_object *attribute_of(py_object *object, const char *name)
 {
-    py_object *attribute = object ? py.PyObject_GetAttrString(object, name) : NULL;
+    py_object *attribute = cpython_attribute(object, name);
     py.PyErr_Clear();
     return attribute;
 }
 
-/* The innermost line of the program's own in a traceback. Failing that, the innermost or 0. */
+/*
+ * Returns the innermost line of the program's own in a traceback. Failing that, it returns the
+ * innermost line if `takes_library`, and otherwise 0.
+ */
 static uint32_t raising_site(py_object *traceback, bool takes_library)
 {
     py_object *chosen = NULL;
@@ -42,12 +45,17 @@ static uint32_t raising_site(py_object *traceback, bool takes_library)
         traceback = next;
     }
     py.Py_DecRef(traceback);
-    uint32_t site = chosen ? call_sites_line(chosen, line) : 0;
+    uint32_t site = 0;
+    if (chosen)
+        site = call_sites_line(chosen, line);
     py.Py_DecRef(chosen);
     return site;
 }
 
-/* The first argument that is a text, or else the first that is a number. Others would run code. */
+/*
+ * Copies the first argument that is a text, or else the first that is a number. To spell any other
+ * would run the program's code.
+ */
 static void copy_message(py_object *arguments, char *message, size_t size)
 {
     bool is_tuple = CPYTHON_TYPE(arguments) == py.tuple_type;

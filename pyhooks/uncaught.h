@@ -1,6 +1,6 @@
 /*
- * Notes the exception that ends a script, or the task of a multiprocessing child, with the line
- * that raised it. It calls none of the exception's methods. Both functions need the GIL.
+ * This module notes the exception that ends a script, or the task of a multiprocessing child, with
+ * the line that raised it. It calls none of the exception's methods. Both functions need the GIL.
  */
 #pragma once
 

@@ -81,7 +81,9 @@ uint32_t unseen_frames_catch_up(struct track *track, void *frame)
         if (call->id != id_of(&walk))
             kept = MIN(kept, depth);
         call->id = id_of(&walk);
-        call->function = walk.function ? walk.function : call_sites_function(walk.place.code);
+        call->function = walk.function;
+        if (!call->function)
+            call->function = call_sites_function(walk.place.code);
     }
     note_cost(track, count);
     return counted_calls_continue(track, kept, count);

@@ -1,6 +1,7 @@
 /*
- * Makes a track's stack of counted calls agree with its thread's Python frames, once some calls
- * begin unheard (lib/record/budget/unseen_calls.h). Only for the track's thread; needs no GIL.
+ * This module makes a track's stack of counted calls agree with its thread's Python frames, once
+ * some calls begin unheard (lib/record/budget/unseen_calls.h). Only the track's thread may call,
+ * and it needs no GIL.
  */
 #pragma once
 
@@ -9,5 +10,8 @@
 /* The calls from `frame` outwards go on. Returns how many are counted ones, and adds no count. */
 uint32_t unseen_frames_catch_up(struct track *track, void *frame);
 
-/* The innermost node that exists for those calls. This changes and allocates nothing. */
+/*
+ * Returns the innermost node that exists for the calls from `frame` outwards. It changes and
+ * allocates nothing.
+ */
 uint32_t unseen_frames_known_node(const struct track *track, void *frame);

@@ -1,6 +1,7 @@
 /*
- * For a library that was loaded late, as by a notebook: the loader binds nothing to the functions
- * that it exports, such as read and MPI_Send. So other objects' imports of those are rebound.
+ * This source serves a library that was loaded late, as by a notebook. The loader binds nothing to
+ * the functions that such a library exports, such as read and MPI_Send. So other objects' imports
+ * of those functions are rebound.
  */
 #include "common/file.h"
 #include "common/text.h"

@@ -1,6 +1,6 @@
 /*
- * Wraps the calls that change a process's privileges or namespaces, which would go wrong beside
- * mpyprof's own threads.
+ * This source wraps the calls that change a process's privileges or namespaces, which would go
+ * wrong beside mpyprof's own threads.
  *
  * libc repeats a change of ids in every thread, and aborts if the results differ. Capabilities are
  * changed for the calling thread alone. So wherever ours differ from the caller's, our threads are

@@ -1,6 +1,6 @@
 /*
- * Learns the exit status, and hears of os._exit and os.exec*, which run no destructor. It also
- * hears of the signals that the program sends itself, and of how its children ended.
+ * This source learns the exit status, and hears of os._exit and os.exec*, which run no destructor.
+ * It also hears of the signals that the program sends itself, and of how its children ended.
  */
 #include "common/file.h"
 #include "common/text.h"
@@ -28,7 +28,7 @@ static void note_status(int status, void *unused)
     job_note_exit_status(status);
 }
 
-/* Registered after the loader's own handler, and so run before the destructors. */
+/* Our handler is registered after the loader's own, and so runs before the destructors. */
 static void follow_exit(void)
 {
     on_exit(note_status, NULL);
@@ -166,7 +166,10 @@ static bool choose_exit(struct import *import, void *unused)
     return false;
 }
 
-/* Only the interpreter's: other code calls _exit from signal handlers, where nothing is safe. */
+/*
+ * Only the interpreter's calls are followed. Other code calls _exit from signal handlers, where
+ * nothing is safe.
+ */
 static void follow_immediate_exit(void)
 {
     Dl_info info;

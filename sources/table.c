@@ -1,4 +1,4 @@
-/* The table of event sources, and the start and end of the preload. */
+/* This file has the table of event sources, and the start and end of the preload. */
 #include "lib/job/job.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"

@@ -13,16 +13,23 @@ enum { MAX_TABLE_BYTES = 8 << 20, MAX_NAME_BYTES = 2 << 20 };
 _Atomic uint64_t communicators_generation = 1;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct map alive[HANDLE_KIND_COUNT], tables, names, made_before;
+static struct map alive[HANDLE_KIND_COUNT];
+static struct map tables;
+static struct map names;
+static struct map made_before;
 static struct map earlier; /* the first communicator of each group that is older than the episode */
-static size_t table_bytes, name_bytes;
+static size_t table_bytes;
+static size_t name_bytes;
 static uint32_t recorded;
 static uint32_t records[SPOOL_MAX_COMMUNICATORS]; /* offsets in the spool, by number */
 
 struct peers peers_from(const int32_t *world_ranks, int32_t count)
 {
-    struct peers peers = {NULL, count ? world_ranks[0] : 0,
-                          count > 1 ? world_ranks[1] - world_ranks[0] : 0, count};
+    struct peers peers = {.count = count};
+    if (count)
+        peers.first = world_ranks[0];
+    if (count > 1)
+        peers.stride = world_ranks[1] - world_ranks[0];
     bool regular = true;
     for (int32_t i = 0; i < count && regular; i++)
         regular = world_ranks[i] == peers.first + (int64_t)i * peers.stride;
@@ -33,15 +40,18 @@ struct peers peers_from(const int32_t *world_ranks, int32_t count)
     uint64_t key = hash_bytes(0, world_ranks, size_bytes);
     pthread_mutex_lock(&lock);
     int32_t *table = (int32_t *)(uintptr_t)map_get(&tables, key);
-    if (!table && table_bytes < MAX_TABLE_BYTES && (table = malloc(size_bytes))) {
-        memcpy(table, world_ranks, size_bytes);
-        table_bytes += size_bytes;
-        map_put(&tables, key, (uintptr_t)table);
+    if (!table && table_bytes < MAX_TABLE_BYTES) {
+        table = malloc(size_bytes);
+        if (table) {
+            memcpy(table, world_ranks, size_bytes);
+            table_bytes += size_bytes;
+            map_put(&tables, key, (uintptr_t)table);
+        }
     }
     pthread_mutex_unlock(&lock);
     if (!table)
         spool_note(SHORTFALL_COMMUNICATORS_UNNAMED);
-    return (struct peers){table, PEER_OUTSIDE, 0, count};
+    return (struct peers){.table = table, .first = PEER_OUTSIDE, .stride = 0, .count = count};
 }
 
 static struct communicator *entry_of(enum handle_kind kind, uintptr_t handle)
@@ -95,17 +105,22 @@ static void record(enum handle_kind kind, struct communicator *made, const uint6
     made->number = ++recorded;
     made->record = records[made->number] = spool_offset(row);
     row->id = made->id;
-    row->kind = (int32_t)(made->inter ? COMMUNICATOR_INTER : kinds[kind]);
+    if (made->inter)
+        row->kind = COMMUNICATOR_INTER;
+    else
+        row->kind = (int32_t)kinds[kind];
     row->size = made->size;
     row->rank = made->rank;
     spool_publish(row, CHUNK_COMMUNICATOR);
 }
 
-/* With the lock held. */
+/* The caller holds the lock. */
 static void keep(enum handle_kind kind, uintptr_t handle, const struct communicator *made)
 {
     struct communicator *entry = entry_of(kind, handle);
-    if (entry || (entry = malloc(sizeof *entry))) {
+    if (!entry)
+        entry = malloc(sizeof *entry);
+    if (entry) {
         *entry = *made;
         if (!map_put(&alive[kind], handle, (uintptr_t)entry))
             free(entry);
@@ -133,8 +148,10 @@ void communicators_add_earlier(uintptr_t handle, struct communicator *made, cons
     struct communicator *first = map_find_or_make(&earlier, made->members, sizeof *first);
     if (first && first->number)
         *made = *first;
+    else if (first)
+        record(HANDLE_COMM, made, &origin);
     else
-        record(HANDLE_COMM, made, first ? &origin : NULL);
+        record(HANDLE_COMM, made, NULL);
     if (first)
         *first = *made;
     keep(HANDLE_COMM, handle, made);
@@ -175,9 +192,12 @@ void communicators_name(const struct communicator *communicator, const char *nam
     uint64_t key = hash_text(0, name);
     pthread_mutex_lock(&lock);
     uint32_t offset = (uint32_t)map_get(&names, key);
-    if (!offset && name_bytes < MAX_NAME_BYTES && (offset = add_name(name))) {
-        name_bytes += strlen(spool_at(offset)) + 1 + sizeof(struct spool_chunk);
-        map_put(&names, key, offset);
+    if (!offset && name_bytes < MAX_NAME_BYTES) {
+        offset = add_name(name);
+        if (offset) {
+            name_bytes += strlen(spool_at(offset)) + 1 + sizeof(struct spool_chunk);
+            map_put(&names, key, offset);
+        }
     }
     pthread_mutex_unlock(&lock);
     ((struct spool_communicator *)spool_at(communicator->record))->name = offset;
@@ -185,6 +205,10 @@ void communicators_name(const struct communicator *communicator, const char *nam
 
 const char *communicators_name_of(uint32_t number)
 {
-    uint32_t name = number ? ((struct spool_communicator *)spool_at(records[number]))->name : 0;
-    return name ? spool_at(name) : NULL;
+    if (!number)
+        return NULL;
+    const struct spool_communicator *row = spool_at(records[number]);
+    if (!row->name)
+        return NULL;
+    return spool_at(row->name);
 }

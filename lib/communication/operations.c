@@ -7,14 +7,21 @@ void operations_publish(struct track *track, int64_t end_ticks, struct envelope 
                         uint32_t request)
 {
     /* Calibration uses a scratch track too, but no communicator. */
-    if (track->shared->role == TRACK_SCRATCH ? envelope.communicator
-                                             : subscriptions_want(TOPIC_SKIPPING))
+    bool tells_skipped;
+    if (track->shared->role == TRACK_SCRATCH)
+        tells_skipped = envelope.communicator != 0;
+    else
+        tells_skipped = subscriptions_want(TOPIC_SKIPPING);
+    if (tells_skipped)
         skipped_note(track, &envelope);
     if (subscriptions_want(TOPIC_COMMUNICATION))
         subscriptions_publish(track,
                               &(struct subscription_record){
-                                  TOPIC_COMMUNICATION, track->top->function & SPOOL_FUNCTION_MASK,
-                                  .within_call = !request, .start_ticks = track->top->start_ticks,
-                                  .end_ticks = end_ticks, .envelope = envelope,
+                                  .topic = TOPIC_COMMUNICATION,
+                                  .function = track->top->function & SPOOL_FUNCTION_MASK,
+                                  .within_call = !request,
+                                  .start_ticks = track->top->start_ticks,
+                                  .end_ticks = end_ticks,
+                                  .envelope = envelope,
                                   .communicator = communicators_name_of(envelope.communicator)});
 }

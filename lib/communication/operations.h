@@ -1,4 +1,4 @@
-/* Records what a communication call did. */
+/* This module records what a communication call did, such as sending a message. */
 #pragma once
 
 #include "lib/communication/traffic.h"

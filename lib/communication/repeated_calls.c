@@ -9,10 +9,11 @@ bool repeated_calls_make_span(struct span *span, uintptr_t frame, int64_t end_ti
         guard.frames[CLASS_COMMUNICATION] = 0;
         return false;
     }
-    *span = (struct span){track, frame, call_tree_depth(track)};
+    *span = (struct span){.track = track, .frame = frame, .depth = call_tree_depth(track)};
     for (uint32_t depth = span->depth; depth > 0 && track->frames[span->depth].key != frame;
          depth--)
-        span->depth = track->frames[depth].key == frame ? depth : span->depth;
+        if (track->frames[depth].key == frame)
+            span->depth = depth;
     span_stop_at(span, end_ticks);
     return true;
 }
@@ -22,7 +23,10 @@ static bool make_table(struct track *track)
     GUARD_SCOPE();
     size_t size_bytes = sizeof *track->repeated << REPEATED_CALL_BITS;
     void *table = aligned_alloc(_Alignof(struct repeated_call), size_bytes);
-    return table && (track->repeated = memset(table, 0, size_bytes));
+    if (!table)
+        return false;
+    track->repeated = memset(table, 0, size_bytes);
+    return true;
 }
 
 /* Sampling finds a call's path and site in other ways. */
@@ -39,28 +43,38 @@ void repeated_calls_remember(const struct span *span, struct asked asked, uint32
 {
     struct track *track = span->track;
     const struct spool_track *shared = track->shared;
-    /* It has one operation for each wait. Once the timeline has ended, those do not matter. */
+    /*
+     * A call that can be repeated has one operation for each wait. Once the timeline has ended, its
+     * operations do not matter.
+     */
     uint32_t waits = shared->wait_count;
-    if (!waits || !(track->repeats >> 8 * (waits - 1) || spool->gap_ticks) ||
-        !has_plain_path(span) || !clock_uses_counter || (!track->repeated && !make_table(track)))
+    if (!waits)
+        return;
+    bool has_operations = track->repeats >> 8 * (waits - 1) || spool->gap_ticks;
+    if (!has_operations || !has_plain_path(span) || !clock_uses_counter)
+        return;
+    if (!track->repeated && !make_table(track))
         return;
     const struct spool_wait *last = &shared->waits[waits - 1];
-    bool sends = envelope_is_sent(&(struct envelope){last->kind, .peer = last->peer});
-    uint32_t traffic = sends ? traffic_row(track, last->peer) : 0;
-    if (sends && !traffic)
-        return;
+    bool sends = envelope_is_sent(&(struct envelope){.kind = last->kind, .peer = last->peer});
+    uint32_t traffic = 0;
+    if (sends) {
+        traffic = traffic_row(track, last->peer);
+        if (!traffic)
+            return;
+    }
     timeline_hold_repeats(track);
     const struct spool_node *node = spool_at(track->top->node);
     *repeated_calls_slot(track, node->function, asked, count) =
-        (struct repeated_call){node->function,
-                               node->parent,
-                               track->top->node,
-                               waits,
-                               asked,
-                               communicators_generation,
-                               {shared->waits[0], shared->waits[1]},
-                               moved,
-                               track->recent_generation,
-                               track->repeats,
-                               traffic};
+        (struct repeated_call){.function = node->function,
+                               .parent = node->parent,
+                               .node = track->top->node,
+                               .wait_count = waits,
+                               .asked = asked,
+                               .communicators_generation = communicators_generation,
+                               .waits = {shared->waits[0], shared->waits[1]},
+                               .moved = moved,
+                               .recent_generation = track->recent_generation,
+                               .repeats = track->repeats,
+                               .traffic = traffic};
 }

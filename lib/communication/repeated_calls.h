@@ -1,7 +1,8 @@
 /*
- * A blocking send, receive or exchange mostly does just what an earlier one from its line did. A
- * track remembers what those came to, and these functions then stand in for a span and its
- * operations. They call nothing; wherever more has to be done, they decline.
+ * This module is a short path for blocking sends, receives and exchanges, which mostly do just what
+ * an earlier call from their line did. A track remembers what the earlier calls came to, and these
+ * functions then stand in for a span and its operations. They call nothing; wherever more has to be
+ * done, they decline.
  */
 #pragma once
 
@@ -13,18 +14,25 @@ enum { REPEATED_CALL_BITS = 6, REPEATED_CALL_WAITS = 2 };
 /* A call's arguments. */
 struct asked {
     uintptr_t communicator;
-    int32_t dest, send_tag, source, receive_tag;
+    int32_t dest;
+    int32_t send_tag;
+    int32_t source;
+    int32_t receive_tag;
 };
 
-/* What it turned out to do. */
+/* What a call turned out to do. */
 struct moved {
-    int64_t sent_bytes, received_bytes;
-    int32_t source, tag;
+    int64_t sent_bytes;
+    int64_t received_bytes;
+    int32_t source;
+    int32_t tag;
 };
 
 struct repeated_call {
     _Alignas(64) uint32_t function; /* with its site */
-    uint32_t parent, node, wait_count;
+    uint32_t parent;
+    uint32_t node;
+    uint32_t wait_count;
     struct asked asked;
     uint64_t communicators_generation;
     struct spool_wait waits[REPEATED_CALL_WAITS];
@@ -39,14 +47,17 @@ ALWAYS_INLINE struct repeated_call *repeated_calls_slot(const struct track *trac
                                                         uint32_t function, struct asked asked,
                                                         uint32_t count)
 {
-    uint32_t peers = (uint32_t)asked.dest + 2 * (uint32_t)asked.source,
-             tags = (uint32_t)asked.send_tag + 4 * (uint32_t)asked.receive_tag;
-    return &track->repeated[(function + peers + (tags << 7) + (count << 11)) *
-                                (uint32_t)(HASH_MULTIPLIER >> 32) >>
-                            (32 - REPEATED_CALL_BITS)];
+    uint32_t peers = (uint32_t)asked.dest + 2 * (uint32_t)asked.source;
+    uint32_t tags = (uint32_t)asked.send_tag + 4 * (uint32_t)asked.receive_tag;
+    uint32_t key = function + peers + (tags << 7) + (count << 11);
+    uint32_t hash = key * (uint32_t)(HASH_MULTIPLIER >> 32);
+    return &track->repeated[hash >> (32 - REPEATED_CALL_BITS)];
 }
 
-/* As span_begin, and says whom the call waits for. NULL, with nothing done, if it is not known. */
+/*
+ * Does the work of span_begin, and notes whom the call waits for. It returns NULL, and has done
+ * nothing, if the call is not known.
+ */
 ALWAYS_INLINE const struct repeated_call *repeated_calls_begin(uintptr_t frame, uint32_t function,
                                                                struct asked asked, uint32_t count)
 {
@@ -78,7 +89,10 @@ ALWAYS_INLINE const struct repeated_call *repeated_calls_begin(uintptr_t frame, 
     return known;
 }
 
-/* Records the operations and ends the span. False, with nothing done, if it was no plain repeat. */
+/*
+ * Records the operations and ends the span. It returns false, and has done nothing, if the call was
+ * no plain repeat.
+ */
 ALWAYS_INLINE bool repeated_calls_end(const struct repeated_call *known, uintptr_t frame,
                                       int64_t end_ticks, struct moved moved)
 {
@@ -109,9 +123,12 @@ ALWAYS_INLINE bool repeated_calls_end(const struct repeated_call *known, uintptr
     return true;
 }
 
-/* Where that has declined: makes the call a stopped span. False in the child of a fork. */
+/*
+ * Turns the call into a stopped span, after repeated_calls_end has declined. It returns false in
+ * the child of a fork.
+ */
 bool repeated_calls_make_span(struct span *span, uintptr_t frame, int64_t end_ticks);
 
-/* After a call's operations have been recorded in full, and before its span ends. */
+/* This is called after a call's operations have been recorded in full, and before its span ends. */
 void repeated_calls_remember(const struct span *span, struct asked asked, uint32_t count,
                              struct moved moved);

@@ -15,7 +15,8 @@ _Atomic uint64_t requests_moment;
 atomic_bool requests_may_be_cancelled;
 
 static atomic_flag lock = ATOMIC_FLAG_INIT;
-static struct map tables[REQUEST_TABLES], made_before;
+static struct map tables[REQUEST_TABLES];
+static struct map made_before;
 static struct entry *free_entries;
 
 /* Numbers fit a signed 32-bit column, skip 0, and come round after two thousand million. */
@@ -50,11 +51,15 @@ uint32_t requests_add(enum request_table table, uintptr_t handle, const struct r
     GUARD_SCOPE();
     spin_lock(&lock);
     uint32_t fresh = next_number();
-    uint32_t number = request->number || request->persistent ? request->number : fresh;
+    uint32_t number = request->number;
+    if (!number && !request->persistent)
+        number = fresh;
     struct entry *entry = free_entries;
     if (entry)
         free_entries = entry->older;
-    if (entry || (entry = malloc(sizeof *entry))) {
+    else
+        entry = malloc(sizeof *entry);
+    if (entry) {
         *entry = (struct entry){*request, requests_now(), newest(table, handle)};
         entry->request.number = number;
         if (!map_put(&tables[table], handle, (uintptr_t)entry))

@@ -1,10 +1,10 @@
 /*
- * The requests and matched messages that are in flight, by handle and whatever the ABI.
- * Any thread may call, since one thread may complete what another began.
+ * This module follows the requests and matched messages that are in flight, by their handles and
+ * whatever the ABI. Any thread may call, since one thread may complete what another began.
  *
- * A handle may be reused before the thread that completed it comes to look it up, and requests
- * that are complete from the start may share one. So a look-up names the moment at which the
- * completing call began, and takes the newest entry made until then.
+ * A handle may be reused before the thread that completed it comes to look it up, and requests that
+ * are complete from the start may share one. So a look-up names the moment at which the completing
+ * call began, and takes the newest entry made until then.
  */
 #pragma once
 
@@ -22,7 +22,8 @@ struct request {
     bool exchanges;     /* it both sends and receives */
     int32_t init_order; /* see requests_next_in_order */
     int64_t starts;
-    int32_t partitions, partitions_ready;
+    int32_t partitions;
+    int32_t partitions_ready;
 };
 
 extern HIDDEN _Atomic uint64_t requests_moment;
@@ -38,17 +39,17 @@ ALWAYS_INLINE void requests_expect_cancels(void)
     requests_may_be_cancelled = true;
 }
 
-/* A hash of all but the bytes. */
+/* Returns a hash of all the envelope's fields but its bytes. */
 static inline uint64_t envelope_channel(const struct envelope *envelope)
 {
-    return hash_add(hash_add(hash_add(0, (uint64_t)envelope->kind << 32 | envelope->communicator),
-                             (uint32_t)envelope->peer),
-                    (uint32_t)envelope->tag);
+    uint64_t hash = hash_add(0, (uint64_t)envelope->kind << 32 | envelope->communicator);
+    hash = hash_add(hash, (uint32_t)envelope->peer);
+    return hash_add(hash, (uint32_t)envelope->tag);
 }
 
-/* For a source that follows its requests itself. */
+/* Gives a fresh number to a source that follows its requests itself. */
 uint32_t requests_next_number(void);
-/* Gives the request a number, unless it has one or is persistent, and returns that. */
+/* Gives the request a number, unless it has one or is persistent, and returns its number. */
 uint32_t requests_add(enum request_table table, uintptr_t handle, const struct request *request);
 /* False unless the request is active. */
 bool requests_peek(uintptr_t handle, struct request *found);
@@ -65,5 +66,8 @@ bool requests_start(uintptr_t handle, struct request *started);
 bool requests_end(enum request_table table, uintptr_t handle, uint64_t moment, bool freed,
                   struct request *ended);
 
-/* Before an episode, since MPI may have given their handles to others unseen. */
+/*
+ * This is called before an episode, since MPI may have given the old handles to new requests
+ * unseen.
+ */
 void requests_forget_all(void);

@@ -34,12 +34,20 @@ void skipped_note(struct track *track, const struct envelope *envelope)
         counts.count = 0;
         map_free(&places);
     } else if (kind == OPERATION_SEND || kind == OPERATION_RECEIVE) {
-        count((struct envelope){kind == OPERATION_SEND ? OPERATION_SKIPPED_SENDS
-                                                       : OPERATION_SKIPPED_RECEIVES,
-                                envelope->communicator, envelope->peer, envelope->tag, 1});
+        struct envelope skipped = {.kind = OPERATION_SKIPPED_RECEIVES,
+                                   .communicator = envelope->communicator,
+                                   .peer = envelope->peer,
+                                   .tag = envelope->tag,
+                                   .bytes = 1};
+        if (kind == OPERATION_SEND)
+            skipped.kind = OPERATION_SKIPPED_SENDS;
+        count(skipped);
     } else if (operation_is(kind, TRAIT_COLLECTIVE)) {
-        count((struct envelope){OPERATION_SKIPPED_COLLECTIVES, envelope->communicator, PEER_NONE,
-                                envelope->tag, 1});
+        count((struct envelope){.kind = OPERATION_SKIPPED_COLLECTIVES,
+                                .communicator = envelope->communicator,
+                                .peer = PEER_NONE,
+                                .tag = envelope->tag,
+                                .bytes = 1});
     }
     subscriptions_set_skipping(counts.count);
     pthread_mutex_unlock(&lock);

@@ -1,4 +1,7 @@
-/* Totals of the messages sent to each rank: exact, whatever the timeline keeps. */
+/*
+ * This module adds up the messages sent to each rank. The totals are exact, whatever the timeline
+ * keeps.
+ */
 #pragma once
 
 #include "lib/record/tracks/track.h"
@@ -6,11 +9,13 @@
 /* Returns the offset of the new row, or 0. */
 uint32_t traffic_add_peer(struct track *track, int32_t peer);
 
-/* Likewise for a row that may exist. */
+/* Returns the offset of the peer's row, which is added if it is missing; or 0. */
 ALWAYS_INLINE uint32_t traffic_row(struct track *track, int32_t peer)
 {
     uint32_t offset = (uint32_t)map_get(&track->peers, (uint64_t)peer);
-    return LIKELY(offset) ? offset : traffic_add_peer(track, peer);
+    if (LIKELY(offset))
+        return offset;
+    return traffic_add_peer(track, peer);
 }
 
 ALWAYS_INLINE void traffic_add_to(uint32_t row, int64_t count, int64_t bytes)

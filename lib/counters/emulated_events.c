@@ -19,7 +19,8 @@ bool emulated_events_choose(struct event_list *events)
 {
     if (!emulated_events_read(false, (long long[2]){0}))
         return false;
-    *events = (struct event_list){
-        2, {"emulated double", "emulated single"}, {COUNTER_DOUBLE, COUNTER_SINGLE}};
+    *events = (struct event_list){.count = 2,
+                                  .names = {"emulated double", "emulated single"},
+                                  .roles = {COUNTER_DOUBLE, COUNTER_SINGLE}};
     return true;
 }

@@ -1,9 +1,15 @@
-/* The Valgrind tool as a source of counts. */
+/* This module reads counts of floating-point operations from the Valgrind tool. */
 #pragma once
 
 #include "lib/counters/papi_events.h"
 
-/* Double precision, then single. False unless the process runs under the tool. */
+/*
+ * Reads the count in double precision, and then the count in single. It returns false unless the
+ * process runs under the tool.
+ */
 bool emulated_events_read(bool all_threads, long long values[2]);
-/* Lists those two events. False unless the process runs under the tool. */
+/*
+ * Lists the two events that emulated_events_read counts. It returns false unless the process runs
+ * under the tool.
+ */
 bool emulated_events_choose(struct event_list *events);

@@ -33,7 +33,8 @@ static struct {
 } papi;
 
 static const struct flops_event {
-    const char *preset, *label;
+    const char *preset;
+    const char *label;
     enum counter_role role;
 } flops_events[] = {
     {"PAPI_DP_OPS", "double=", COUNTER_DOUBLE},
@@ -110,15 +111,19 @@ static bool load(const struct settings *given, const char *wanted, struct failur
         papi.uselocale(LC_GLOBAL_LOCALE);
     if (loaded || !given)
         return loaded;
-    const char *path = given->papi_library[0] ? given->papi_library : PAPI_LIBRARY;
+    const char *path = PAPI_LIBRARY;
+    if (given->papi_library[0])
+        path = given->papi_library;
     Lmid_t namespace = LM_ID_BASE;
     if (!strstr(given->counters, "sde:::") && !strstr(wanted, "sde:::") &&
         !private_namespace_create(&namespace))
         return failure_set(failure, "cannot load PAPI apart from the program's libraries");
     /* The program's own PAPI holds its software-defined events, so our copy is no use for them. */
-    void *library = given->papi_library[0] || namespace == LM_ID_BASE
-                        ? dlmopen(namespace, path, RTLD_NOW | RTLD_LOCAL)
-                        : private_namespace_load_library(namespace, "private-libpapi.so", path);
+    void *library;
+    if (given->papi_library[0] || namespace == LM_ID_BASE)
+        library = dlmopen(namespace, path, RTLD_NOW | RTLD_LOCAL);
+    else
+        library = private_namespace_load_library(namespace, "private-libpapi.so", path);
     if (!library)
         return failure_set(failure, "cannot load PAPI: %s", dlerror());
     if (namespace != LM_ID_BASE)
@@ -146,8 +151,11 @@ static int start_events(const struct event_list *events, int first, enum event_s
     if (result != PAPI_OK)
         return result;
     PAPI_option_t inherit = {.inherit = {*event_set, PAPI_INHERIT_ALL}};
-    if (scope != EVENTS_OWN && (result = papi.assign_eventset_component(*event_set, 0)) == PAPI_OK)
-        result = papi.attach(*event_set, (unsigned long)thread_id);
+    if (scope != EVENTS_OWN) {
+        result = papi.assign_eventset_component(*event_set, 0);
+        if (result == PAPI_OK)
+            result = papi.attach(*event_set, (unsigned long)thread_id);
+    }
     if (scope == EVENTS_INHERITED && result == PAPI_OK)
         result = papi.set_opt(PAPI_INHERIT, &inherit);
     for (int i = first; i < events->count && result == PAPI_OK; i++)
@@ -166,14 +174,19 @@ void papi_events_stop(int event_set)
     destroy(event_set);
 }
 
-/* Only starting tells: in a virtual machine PAPI lists events that it then cannot count. */
+/*
+ * Only starting the events tells whether they count. In a virtual machine PAPI lists events that it
+ * then cannot count.
+ */
 static int try_events(const struct event_list *events, int first)
 {
     int event_set;
     int result = start_events(events, first, EVENTS_OWN, 0, &event_set);
     if (result == PAPI_OK)
         papi_events_stop(event_set);
-    return result == PAPI_EISRUN ? PAPI_OK : result;
+    if (result == PAPI_EISRUN)
+        return PAPI_OK;
+    return result;
 }
 
 /* Says why the list's last event cannot be counted. Always returns false. */
@@ -188,8 +201,8 @@ static bool explain(const struct event_list *events, struct failure *failure)
         return failure_set(failure, "%s does not fit together with %s%s; count it in another run",
                            name, events->names[0], events->count > 2 ? " and the others" : "");
     if (alone == PAPI_EPERM) {
-        describe_refusal(cause, sizeof cause,
-                         hardware_counts(cause, sizeof cause) || errno != EACCES ? 1 : 2);
+        bool refuses_all = !hardware_counts(cause, sizeof cause) && errno == EACCES;
+        describe_refusal(cause, sizeof cause, refuses_all ? 2 : 1);
         return failure_set(failure, "%s is forbidden: %s", name, cause);
     }
     if (papi.event_name_to_code(name, &code) != PAPI_OK && !flops_event_of(name))
@@ -205,7 +218,8 @@ bool papi_events_add(struct event_list *events, const char *name, const struct s
                      struct failure *failure)
 {
     const struct flops_event *flops = flops_event_of(name);
-    name += flops && strchr(name, '=') ? strlen(flops->label) : 0;
+    if (flops && strchr(name, '='))
+        name += strlen(flops->label);
     for (int i = 0; i < events->count; i++)
         if (strcasecmp(events->names[i], name) == 0)
             return true;
@@ -216,12 +230,14 @@ bool papi_events_add(struct event_list *events, const char *name, const struct s
         return false;
     TEXT_SET(events->names[events->count], "%s", name);
     events->roles[events->count++] = flops ? flops->role : COUNTER_OTHER;
-    bool counts = try_events(events, 0) == PAPI_OK || explain(events, failure);
-    events->count -= !counts;
-    return counts;
+    if (try_events(events, 0) == PAPI_OK)
+        return true;
+    explain(events, failure);
+    events->count--;
+    return false;
 }
 
-/* Both precisions if they fit together, else the CPU's own total, else whichever counts. */
+/* Chooses both precisions if they fit together, else the CPU's own total, else whichever counts. */
 static void choose_presets(struct event_list *events, const struct settings *given)
 {
     struct failure failure = {""};

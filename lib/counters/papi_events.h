@@ -1,4 +1,7 @@
-/* PAPI as a source of counts, loaded late and apart from any PAPI that the program uses. */
+/*
+ * This module reads counts from PAPI, which it loads late and apart from any PAPI that the program
+ * uses.
+ */
 #pragma once
 
 #include "common/text.h"
@@ -25,7 +28,7 @@ bool papi_events_add(struct event_list *events, const char *name, const struct s
 enum event_scope {
     EVENTS_OWN,       /* of the calling thread, which alone can read them */
     EVENTS_ATTACHED,  /* of `thread_id`; any thread can read them */
-    EVENTS_INHERITED, /* the same, with the threads that it goes on to start */
+    EVENTS_INHERITED, /* as EVENTS_ATTACHED, with the threads that it goes on to start */
 };
 
 bool papi_events_start(const struct event_list *events, enum event_scope scope, int thread_id,

@@ -6,7 +6,10 @@
 
 enum { CHAINS = 12, STEPS = 50000, PROBE_NS = 50000000, ARRAY_BYTES = 128 << 20 };
 
-/* Enough independent chains of multiply-adds to fill the pipelines. Returns the operations done. */
+/*
+ * Defines a function that runs enough independent chains of multiply-adds to fill the pipelines.
+ * The function returns how many operations it did.
+ */
 #define MULTIPLY_ADD(name, bytes, ...) \
     __attribute__((__VA_ARGS__)) static double name(void) \
     { \
@@ -34,7 +37,7 @@ MULTIPLY_ADD(with_512_bits, 64, target("avx512f"))
 
 static double *array;
 
-/* An axpy, on arrays that no cache holds. */
+/* Runs an axpy on arrays that no cache holds. */
 static double stream(void)
 {
     typedef double vector __attribute__((vector_size(16)));

@@ -1,8 +1,11 @@
-/* Measures what one thread of this machine can do. It takes 0.2 s and, meanwhile, 256 MiB. */
+/*
+ * This module measures what one thread of this machine can do. It takes 0.2 s and, meanwhile, 256
+ * MiB.
+ */
 #pragma once
 
 #include <stdint.h>
 
-/* In double precision. Both give 0 if they cannot tell. */
+/* The operations are in double precision. Both functions return 0 if they cannot tell. */
 int64_t roofline_probe_flops_per_s(void);
 int64_t roofline_probe_bytes_per_s(void);

@@ -11,8 +11,11 @@
 
 struct thread_set {
     struct thread_set *next;
-    int thread_id, event_set;
-    bool running, for_track, for_blocks;
+    int thread_id;
+    int event_set;
+    bool running;
+    bool for_track;
+    bool for_blocks;
     enum event_scope scope;
     struct event_list events;
     long long earlier[MOST_EVENTS]; /* up to the last restart */
@@ -57,10 +60,13 @@ static struct thread_set *find(int thread_id)
 static struct thread_set *find_or_add(int thread_id)
 {
     struct thread_set *set = find(thread_id);
-    if (!set && (set = malloc(sizeof *set))) {
-        *set = (struct thread_set){sets, thread_id};
-        sets = set;
-    }
+    if (set)
+        return set;
+    set = malloc(sizeof *set);
+    if (!set)
+        return NULL;
+    *set = (struct thread_set){.next = sets, .thread_id = thread_id};
+    sets = set;
     return set;
 }
 
@@ -94,16 +100,21 @@ static void stop(struct thread_set *set)
     set->running = false;
 }
 
-/* Attached where that works, so that a block on another thread can take the set over. */
+/* The set is attached where that works, so that a block on another thread can take it over. */
 static bool start_for_track(struct thread_set *set)
 {
-    return set->running || inheriting || start(set, track_events, EVENTS_ATTACHED) ||
-           (set->thread_id == thread_id_own() && start(set, track_events, EVENTS_OWN));
+    if (set->running || inheriting)
+        return true;
+    if (start(set, track_events, EVENTS_ATTACHED))
+        return true;
+    return set->thread_id == thread_id_own() && start(set, track_events, EVENTS_OWN);
 }
 
 static void remove_unused(void)
 {
-    for (struct thread_set **link = &sets, *set; (set = *link);) {
+    struct thread_set **link = &sets;
+    while (*link) {
+        struct thread_set *set = *link;
         if (set->for_track || set->for_blocks) {
             link = &set->next;
             continue;
@@ -196,7 +207,12 @@ static void start_other_threads(const struct event_list *events)
         closedir(threads);
     for (struct thread_set *set = sets; set; set = set->next) {
         set->for_blocks = true;
-        if (set->running ? set->scope != EVENTS_INHERITED : !start(set, events, EVENTS_INHERITED))
+        bool is_counted;
+        if (set->running)
+            is_counted = set->scope == EVENTS_INHERITED;
+        else
+            is_counted = start(set, events, EVENTS_INHERITED);
+        if (!is_counted)
             missed_thread |= syscall(SYS_tgkill, getpid(), set->thread_id, 0) == 0;
     }
 }
@@ -223,7 +239,10 @@ static bool add_named(struct event_list *events, const char *names, struct failu
 static bool restart(struct thread_set *own, struct event_list *events, const char *names,
                     struct failure *failure)
 {
-    /* First, since an event is tried by starting it, which needs the counters to be free. */
+    /*
+     * The sets are stopped first, since an event is tried by starting it, which needs the counters
+     * to be free.
+     */
     stop_reachable();
     struct event_list wanted = *events;
     bool started = add_named(&wanted, names, failure) &&
@@ -256,13 +275,14 @@ bool thread_sets_read_all(struct event_list *events, long long values[MOST_EVENT
 {
     lock_all();
     const struct thread_set *own = find(thread_id_own());
-    bool read = inheriting || (own && own->running && add_totals(own, values)),
-         all_threads = inheriting && !missed_thread;
+    bool read = inheriting || (own && own->running && add_totals(own, values));
+    bool all_threads = inheriting && !missed_thread;
     if (read && !inheriting)
         *events = own->events;
     for (const struct thread_set *set = sets; set && inheriting; set = set->next)
         read &= (set->running && set->scope != EVENTS_INHERITED) || add_totals(set, values);
-    events->count = read ? events->count : 0;
+    if (!read)
+        events->count = 0;
     pthread_rwlock_unlock(&lock);
     return all_threads;
 }

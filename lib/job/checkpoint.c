@@ -12,20 +12,26 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Superseded sections are cleared out once they outweigh both this and the rest. */
+/*
+ * Superseded sections are cleared out once they outweigh both TOLERATED_STALE_BYTES and the rest of
+ * the file.
+ */
 enum { TOLERATED_STALE_BYTES = 4 << 20, COPY_BYTES = 1 << 20 };
 
 #define REWRITE_SUFFIX ".new"
 
 struct writer {
-    int file, spool_folder;
-    uint64_t end, stale_bytes;
+    int file;
+    int spool_folder;
+    uint64_t end;
+    uint64_t stale_bytes;
     uint64_t most_bytes;     /* that the file may grow to */
     struct map events_bytes; /* by process, as the file has them */
-    struct map generations;  /* likewise: how often those had been thinned */
+    struct map generations;  /* by process: how often its events in the file had been thinned */
     char *buffer;            /* COPY_BYTES */
     bool is_before_job;
 };
@@ -97,7 +103,9 @@ static bool append_events(struct writer *writer, uint64_t process, const char *n
     fstat(file, &status);
     int64_t generation = block_read_generation(file, 0, (uint64_t)status.st_size);
     bool is_anew = (uint64_t)generation != map_get(&writer->generations, process);
-    uint64_t from = is_anew ? 0 : map_get(&writer->events_bytes, process);
+    uint64_t from = 0;
+    if (!is_anew)
+        from = map_get(&writer->events_bytes, process);
     uint64_t to = from;
     for (struct block_header block; block_read_header(file, to, (uint64_t)status.st_size, &block);)
         to += sizeof block + block.size_bytes;
@@ -108,7 +116,7 @@ static bool append_events(struct writer *writer, uint64_t process, const char *n
     bool well = (!is_anew || supersede_events(writer, process, generation)) &&
                 append(writer, &section, sizeof section);
     for (; from < to && well; from += COPY_BYTES) {
-        size_t size_bytes = to - from < COPY_BYTES ? to - from : COPY_BYTES;
+        size_t size_bytes = MIN(to - from, COPY_BYTES);
         well = file_read_at(file, writer->buffer, size_bytes, from) &&
                append(writer, writer->buffer, size_bytes);
     }

@@ -20,7 +20,8 @@
 /* Batch systems give about 30 s between SIGTERM and SIGKILL. */
 enum { WAIT_STEPS = 4000, WAIT_STEP_NS = 5000000 };
 
-static char keeper[PATH_MAX], checkpoints[PATH_MAX];
+static char keeper[PATH_MAX];
+static char checkpoints[PATH_MAX];
 
 /* posix_spawn is not safe in a signal handler, and fork would run the program's fork handlers. */
 static void run_keeper(const char *interval_ns)
@@ -78,7 +79,10 @@ void checkpoint_client_stop(void)
         signal(SIGTERM, SIG_DFL);
 }
 
-/* Such a process, as the first in a container, would be handed the keeper as its child. */
+/*
+ * A process that adopts orphans, as the first in a container does, would be handed the keeper as
+ * its child.
+ */
 static bool adopts_orphans(void)
 {
     int is_subreaper = 0;

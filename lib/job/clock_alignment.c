@@ -35,7 +35,7 @@ static void ask_time(const struct process_group *group, struct clock_map *map, i
     }
 }
 
-/* A binomial tree: the number of ranks that know rank 0's time doubles in each round. */
+/* The ranks form a binomial tree, so the number that know rank 0's time doubles in each round. */
 static void align_leaders(const struct process_group *leaders, struct clock_map *map)
 {
     struct clock_map own = *map;
@@ -61,7 +61,12 @@ void clock_alignment_run(const struct process_group *world)
     struct clock_pair first = spool ? spool->first : clock_read_pair();
     struct clock_pair last = clock_read_pair();
     /* Until it is aligned, `offset_ns` holds the system clock's reading at the map's zero. */
-    struct clock_map map = {first.ticks, 0, clock_pairs_ns_per_tick(first, last), first.ns, 0, 0};
+    struct clock_map map = {.ticks = first.ticks,
+                            .ns = 0,
+                            .ns_per_tick = clock_pairs_ns_per_tick(first, last),
+                            .offset_ns = first.ns,
+                            .drift_ppb = 0,
+                            .error_ns = 0};
     if (!(map.ns_per_tick > 0))
         map.ns_per_tick = 1;
 

@@ -1,13 +1,17 @@
 #include "lib/job/clock_anchors.h"
 
-/* Beyond any crystal: such a result means that the ranks did not count the same calls. */
+/* No crystal drifts so far. Such a result means that the ranks did not count the same calls. */
 #define MAX_DRIFT 2e-3
 
 static int64_t offered;
 static int kept;
-static int64_t entries_ticks[CLOCK_ANCHORS_MAX], exits_ticks[CLOCK_ANCHORS_MAX];
+static int64_t entries_ticks[CLOCK_ANCHORS_MAX];
+static int64_t exits_ticks[CLOCK_ANCHORS_MAX];
 
-/* The early ones tell most, since the offset is measured at the end; later ones thin out. */
+/*
+ * The early collectives tell most, since the offset is measured at the end. Ever fewer of the later
+ * ones are kept.
+ */
 void clock_anchors_offer(int64_t entry_ticks, int64_t exit_ticks)
 {
     offered++;
@@ -18,7 +22,8 @@ void clock_anchors_offer(int64_t entry_ticks, int64_t exit_ticks)
     }
 }
 
-/* Each of the first collectives has a slot, and later ones eight for each doubling of their number.
+/*
+ * Each of the first collectives has a slot, and later ones eight for each doubling of their number.
  */
 struct spool_clock_anchor *clock_anchors_reserve(void)
 {
@@ -31,12 +36,17 @@ struct spool_clock_anchor *clock_anchors_reserve(void)
             return NULL;
         slot = (1 << DENSE_BITS) + ((bits - DENSE_BITS - 1) << KEPT_BITS) + (slot >> dropped);
     }
-    struct spool_clock_anchor *anchors =
-        spool->clock_anchors
-            ? spool_at(spool->clock_anchors)
-            : spool_allocate_published(SPOOL_CLOCK_ANCHORS * sizeof *anchors, 0, CHUNK_REFERENCED);
-    spool->clock_anchors = anchors ? spool_offset(anchors) : 0;
-    return anchors && slot < SPOOL_CLOCK_ANCHORS ? &anchors[slot] : NULL;
+    if (!spool->clock_anchors) {
+        void *made = spool_allocate_published(
+            SPOOL_CLOCK_ANCHORS * sizeof(struct spool_clock_anchor), 0, CHUNK_REFERENCED);
+        if (!made)
+            return NULL;
+        spool->clock_anchors = spool_offset(made);
+    }
+    if (slot >= SPOOL_CLOCK_ANCHORS)
+        return NULL;
+    struct spool_clock_anchor *anchors = spool_at(spool->clock_anchors);
+    return &anchors[slot];
 }
 
 struct clock_anchors clock_anchors_on(const struct clock_map *map)
@@ -69,9 +79,11 @@ void clock_anchors_correct(struct clock_map *map, const struct clock_anchors *re
     if (lowest > highest || (lowest <= 0 && highest >= 0))
         return;
     /* Where only one side is bounded, the least correction that restores the order is taken. */
-    double drift = lowest == -MAX_DRIFT   ? highest
-                   : highest == MAX_DRIFT ? lowest
-                                          : (lowest + highest) / 2;
+    double drift = (lowest + highest) / 2;
+    if (lowest == -MAX_DRIFT)
+        drift = highest;
+    else if (highest == MAX_DRIFT)
+        drift = lowest;
     map->ns_per_tick *= 1 + drift;
     map->drift_ppb = (int64_t)(drift * 1e9);
 }

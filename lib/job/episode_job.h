@@ -1,6 +1,6 @@
 /*
- * Begins and ends episodes (lib/record/episode.h). An episode sends no messages and writes no
- * trace: it leaves its spool in a folder, and the caller gives that to mpyprof-recover.
+ * This module begins and ends episodes (lib/record/episode.h). An episode sends no messages and
+ * writes no trace: it leaves its spool in a folder, and the caller gives that to mpyprof-recover.
  * One thread calls these, and it holds the GIL, so that no other thread is within a Python hook.
  */
 #pragma once

@@ -27,10 +27,10 @@
 
 /* Launchers kill a job once one rank exits unfinalized, so that rank first lets the others end. */
 enum { EXIT_WAIT_STEPS = 300, EXIT_WAIT_STEP_NS = 10000000 };
-/* For the folder's lock, with a listing and a file or with a pipe. */
+/* Ending needs this much, for the folder's lock, with a listing and a file or with a pipe. */
 enum { DESCRIPTORS_TO_END = 3, BYTES_TO_END = 256 << 10 };
 
-/* With the folder's lock held. An `owner_pid` of 0 stands for every rank of the node. */
+/* The caller holds the folder's lock. An `owner_pid` of 0 stands for every rank of the node. */
 static void remove_spools(int owner_pid)
 {
     int keeper_pid = keeper_lock_holder_in(spool_place()->folder);
@@ -74,7 +74,11 @@ static bool gather_spools(const struct process_group *world, char folder[PATH_MA
 void finalize_together(const struct process_group *world, collect_function *parallel)
 {
     const struct spool_place *place = spool_place();
-    struct collect_order order = {world, spool ? place->folder : NULL, place->owner_pid, "", {""}};
+    struct collect_order order = {.group = world,
+                                  .folder = spool ? place->folder : NULL,
+                                  .owner_pid = place->owner_pid,
+                                  .trace = "",
+                                  .failure = {""}};
     TEXT_SET(order.trace, "%s", process_facts_output());
     if (spool && native_names_are_wanted(spool))
         order.add_symbols = command_add_symbols;
@@ -129,11 +133,21 @@ static void keep_for_later(const char *why, const struct local_ranks *local, boo
                   checkpoint_write(place->folder, checkpoints, CHECKPOINT_FINAL, &ignored);
     if (copied && why && spool->finalize_ticks && !local->running && write_if_last_node(local))
         return;
+    const char *folder = copied ? checkpoints : place->folder;
     if (reports && why)
-        serial_writer_say_kept(why, copied ? checkpoints : place->folder);
+        serial_writer_say_kept(why, folder);
     else if (reports && !settings.quiet)
-        text_say("to write the trace: mpyprof-recover %s",
-                 shell_word(copied ? checkpoints : place->folder).text);
+        text_say("to write the trace: mpyprof-recover %s", shell_word(folder).text);
+}
+
+/* Returns whether this rank is the one that acts for the node. */
+static bool claim_node(const char *folder, const struct local_ranks *local, bool leaving)
+{
+    if (!local->ranks)
+        return false;
+    if (local->running)
+        return leaving && local_ranks_claim(folder, "snapshot");
+    return local_ranks_claim(folder, "ending");
 }
 
 /* A node's last rank to end does this; with `leaving`, so does the first that stops waiting. */
@@ -147,8 +161,7 @@ static void end_for_node(const char *why, bool leaving)
     }
     SCOPED_FILE lock = local_ranks_lock(place->folder);
     struct local_ranks local = local_ranks_scan(place->folder, NULL);
-    if (local.ranks && (local.running ? leaving && local_ranks_claim(place->folder, "snapshot")
-                                      : local_ranks_claim(place->folder, "ending"))) {
+    if (claim_node(place->folder, &local, leaving)) {
         bool whole_job =
             local.ranks >= spool->ranks || launcher_describe().local_ranks >= spool->ranks;
         char trace[PATH_MAX];
@@ -205,11 +218,12 @@ static void end_before_job(const struct launch *launch)
     const struct spool_place *place = spool_place();
     spool->ranks = launch->ranks;
     spool->rank = launch->rank;
-    for (int i = 0, ended;
-         i < EXIT_WAIT_STEPS && (ended = local_ranks_scan(place->folder, NULL).ranks) &&
-         ended < launch->local_ranks;
-         i++)
+    for (int i = 0; i < EXIT_WAIT_STEPS; i++) {
+        int ended = local_ranks_scan(place->folder, NULL).ranks;
+        if (!ended || ended >= launch->local_ranks)
+            break;
         nanosleep(&(struct timespec){0, EXIT_WAIT_STEP_NS}, NULL);
+    }
     SCOPED_FILE lock = local_ranks_lock(place->folder);
     SCOPED_FILE own = spool_folder_open_file(place, SPOOL_STATE_SUFFIX, O_RDONLY);
     if (own < 0 && errno == ENOENT)
@@ -220,8 +234,12 @@ static void end_before_job(const struct launch *launch)
     const char *checkpoints = checkpoint_client_folder();
     bool one_node = launch->local_ranks >= launch->ranks;
     bool first_node = !one_node && mkdir(checkpoints, 0700) == 0;
-    if (one_node ? !serial_writer_run(place->folder, 0, trace, &failure)
-                 : !checkpoint_write(place->folder, checkpoints, CHECKPOINT_FINAL, &failure)) {
+    bool is_written;
+    if (one_node)
+        is_written = serial_writer_run(place->folder, 0, trace, &failure);
+    else
+        is_written = checkpoint_write(place->folder, checkpoints, CHECKPOINT_FINAL, &failure);
+    if (!is_written) {
         if (own < 0 || local_ranks_claim(place->folder, "report"))
             serial_writer_say_kept(failure.text, place->folder);
         return;
@@ -282,7 +300,7 @@ void finalize_at_exec(bool next_records)
     } else if (spool->ranks || !launch.job_key || launch.ranks <= 1) {
         finalize_at_exit("a rank called exec without MPI_Finalize", false);
     } else if (!next_records) {
-        /* Most likely a wrapper, which is not worth a trace for each rank. */
+        /* This process is most likely a wrapper, which is not worth a trace for each rank. */
         recorder_stop();
         remove_own_spool();
         if (!settings.quiet)

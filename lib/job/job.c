@@ -65,10 +65,16 @@ static void enter(void *argument)
     struct spool_place before = *spool_place();
     struct launch launch = launcher_describe();
     bool is_launch = launch.job_key && launch.ranks == job->size && launch.rank >= 0;
-    if (!(spool_is_owner() && (is_launch || (job->size == 1 && !spool->ranks))))
-        move_to_run(is_launch && launch.is_torchrun
-                        ? launch
-                        : (struct launch){job->key, getppid(), job->rank, job->size});
+    bool keeps_run = spool_is_owner() && (is_launch || (job->size == 1 && !spool->ranks));
+    if (!keeps_run) {
+        if (is_launch && launch.is_torchrun)
+            move_to_run(launch);
+        else
+            move_to_run((struct launch){.job_key = job->key,
+                                        .proxy_pid = getppid(),
+                                        .rank = job->rank,
+                                        .ranks = job->size});
+    }
     if (!spool_is_owner())
         return;
     spool->ends_apart = true;
@@ -133,7 +139,8 @@ static void say_warnings(const struct job *job)
 {
     struct launch launch = launcher_describe();
     bool alone = job->size == 1 && launch.ranks > 1 && !(spool && spool->secondary);
-    if (alone ? launch.rank != 0 : job->rank != 0)
+    int rank = alone ? launch.rank : job->rank;
+    if (rank != 0)
         return;
     recorder_say_warnings();
     struct failure failure = {""};
@@ -221,8 +228,10 @@ static void finish_together(void)
     }
     struct process_group world = gathered->open();
     clock_alignment_run(&world);
-    finalize_together(&world,
-                      writer_choice_is_parallel(&world) ? gathered->load_parallel_writer() : NULL);
+    collect_function *parallel = NULL;
+    if (writer_choice_is_parallel(&world))
+        parallel = gathered->load_parallel_writer();
+    finalize_together(&world, parallel);
     world.free(&world);
 }
 
@@ -234,8 +243,10 @@ static void finish(void *unused)
         finish_together();
     else if (settings.collect == COLLECT_LATER)
         finalize_apart(NULL);
+    else if (obstacle)
+        finalize_apart(obstacle);
     else
-        finalize_apart(obstacle ? obstacle : "the ranks have no way to reach each other");
+        finalize_apart("the ranks have no way to reach each other");
     checkpoint_client_stop();
 }
 
@@ -309,7 +320,10 @@ void job_at_immediate_exit(int status)
     if (!job_is_left_to_end())
         return;
     job_note_exit_status(status);
-    run_ending(spool->ranks > 1 && !spool->ends_apart ? leave_at_once : end_at_exit, NULL);
+    if (spool->ranks > 1 && !spool->ends_apart)
+        run_ending(leave_at_once, NULL);
+    else
+        run_ending(end_at_exit, NULL);
 }
 
 static void end_at_exec(void *next_records)

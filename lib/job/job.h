@@ -1,17 +1,19 @@
 /*
- * A job: the processes that give one trace. Whichever source brings them together, as MPI does,
- * says here which rank this process is. The job then handles its identity, its checkpoints and, at
- * the end, the alignment of its clocks and the merging of its spools.
+ * This module makes processes into a job, which gives one trace. Whichever source brings them
+ * together, as MPI does, says here which rank this process is. The job then handles its identity,
+ * its checkpoints and, at the end, the alignment of its clocks and the merging of its spools.
  *
- * One thread calls these, in this order. A process that joins no job is a job of one. Where two
- * sources both have a job, the larger is the process's; of two equal ones, that with a transport.
+ * One thread calls these functions, in this order. A process that joins no job is a job of one.
+ * Where two sources both have a job, the process belongs to the larger job. Of two equal jobs, it
+ * belongs to the one with a transport.
  */
 #pragma once
 
 #include "common/process_group.h"
 
 struct job {
-    int rank, size;
+    int rank;
+    int size;
     bool secondary; /* it was started by another job, and leaves the trace's name to that one */
     /* The texts must last as long as the process. */
     const char *library;       /* MPI's name and version, or NULL */
@@ -19,15 +21,24 @@ struct job {
     const char *if_unfinished; /* what to say if a rank exits without job_finish */
 
     bool ends_apart;   /* it has no transport, so it ends as its ranks exit (last_rank.h) */
-    uint64_t key;      /* of such a job: equal in all its ranks, for where no launcher names it */
+    uint64_t key;      /* names a job that ends apart, where no launcher does */
     uint32_t restarts; /* of an elastic job, before this attempt */
 };
 
-/* Before the library starts. A child of a recorded process now gets a run of its own. */
+/*
+ * This is called before the job's library starts. A child of a recorded process now gets a run of
+ * its own.
+ */
 void job_prepare(void);
-/* Instead, for a job that ends apart. False if the process stays in the job that it has. */
+/*
+ * Takes the place of job_prepare for a job that ends apart. It returns false if the process stays
+ * in the job that it has.
+ */
 bool job_enter(const struct job *job);
-/* Sends no message, since a rank without the preload could take it. Returns whether it records. */
+/*
+ * Joins the job, and returns whether the process records. It sends no message, since a rank without
+ * the preload could take that for the program's.
+ */
 bool job_join(const struct job *job);
 /* Only notes the rank, for a library whose calls cannot be followed. */
 void job_place(const struct job *job);
@@ -35,14 +46,14 @@ void job_place(const struct job *job);
 bool job_is_own(const struct job *job);
 /* Ends the part of the run that the efficiencies are about. */
 void job_leave(void);
-/* Takes that back. */
+/* Undoes job_leave. */
 void job_resume(void);
 
 /* How the ranks exchange messages at the job's end, after the program's last one. */
 struct job_transport {
     /* Waits for all ranks. It asks twice a second whether to go on, and is false if it gave up. */
     bool (*gather)(bool (*keeps_waiting)(int64_t waited_ns));
-    /* The greatest of each value over all ranks, with as little memory as can be. */
+    /* Finds the greatest of each value over all ranks, with as little memory as can be. */
     void (*maxima)(int64_t *values, int count);
     struct process_group (*open)(void);
     collect_function *(*load_parallel_writer)(void); /* may give NULL */
@@ -59,12 +70,18 @@ void job_finish(void);
 /* Ends the recording of a process that goes on. It sends no message, and waits for no rank. */
 void job_end_early(void);
 
-/* For every process, as it exits. The status comes first, where it is known. */
+/* Every process calls these two as it exits. The status comes first, where it is known. */
 void job_note_exit_status(int status);
 void job_at_exit(void);
-/* Instead of both, at _exit. In a child, even one of vfork, it does nothing. */
+/*
+ * Takes the place of job_note_exit_status and job_at_exit at _exit. In a child, even one of vfork,
+ * it does nothing.
+ */
 void job_at_immediate_exit(int status);
 /* Whether this process owns a recording that has not ended. It is safe in a child of vfork. */
 bool job_is_left_to_end(void);
-/* For such a process, before an exec. `next_records` if the next program is sure to record too. */
+/*
+ * A process whose job is left to end calls this before an exec. `next_records` says that the next
+ * program is sure to record too.
+ */
 void job_at_exec(bool next_records);

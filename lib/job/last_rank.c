@@ -17,7 +17,8 @@
 struct launched_job {
     int parent_pid;
     uint32_t restarts;
-    char folder[PATH_MAX], checkpoints[PATH_MAX];
+    char folder[PATH_MAX];
+    char checkpoints[PATH_MAX];
 };
 
 static char launchers_list[PATH_MAX];
@@ -29,7 +30,7 @@ static void name_list(char path[PATH_MAX], const struct spool_place *place)
 
 static void describe_own_job(struct launched_job *job)
 {
-    *job = (struct launched_job){getppid(), spool->restarts};
+    *job = (struct launched_job){.parent_pid = getppid(), .restarts = spool->restarts};
     TEXT_SET(job->folder, "%s", spool_place()->folder);
     TEXT_SET(job->checkpoints, "%s", checkpoint_client_folder());
 }
@@ -68,9 +69,11 @@ void last_rank_tell_launcher(const struct spool_place *launcher)
         count_restarts();
     struct launched_job job;
     describe_own_job(&job);
-    SCOPED_FILE list = spool->secondary
-                           ? -1
-                           : open(launchers_list, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (spool->secondary) {
+        launchers_list[0] = '\0';
+        return;
+    }
+    SCOPED_FILE list = open(launchers_list, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (list < 0 || write(list, &job, sizeof job) != sizeof job)
         launchers_list[0] = '\0';
 }
@@ -106,10 +109,10 @@ static bool hand_in(const struct launched_job *job, const struct local_ranks *lo
         if (local_ranks_claim(job->checkpoints, "trace") && write_trace(job->checkpoints))
             spool_folder_remove(job->checkpoints, 0);
     } else if (!settings.quiet && local_ranks_claim(job->checkpoints, "report")) {
-        text_say("%s: mpyprof-recover %s",
-                 writes ? "the last node to end writes the trace; if none does"
-                        : "to write the trace",
-                 shell_word(job->checkpoints).text);
+        const char *purpose = "to write the trace";
+        if (writes)
+            purpose = "the last node to end writes the trace; if none does";
+        text_say("%s: mpyprof-recover %s", purpose, shell_word(job->checkpoints).text);
     }
     return true;
 }
@@ -130,7 +133,12 @@ static void end_node(const struct launched_job *job, int expected, bool is_super
         return;
     local_ranks_claim(job->folder, "ending");
     bool is_whole_job = local.ranks >= local.job_size && settings.collect != COLLECT_LATER;
-    if (!(is_whole_job ? write_trace(job->folder) : hand_in(job, &local))) {
+    bool is_safe;
+    if (is_whole_job)
+        is_safe = write_trace(job->folder);
+    else
+        is_safe = hand_in(job, &local);
+    if (!is_safe) {
         local_ranks_claim(job->folder, "kept");
         return;
     }

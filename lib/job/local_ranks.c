@@ -33,16 +33,16 @@ struct local_ranks local_ranks_scan(const char *folder,
     struct local_ranks local = {.lowest_rank = INT_MAX};
     DIR *listing = opendir(folder);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        bool is_state = text_ends_with(entry->d_name, SPOOL_STATE_SUFFIX);
-        SCOPED_FILE file =
-            is_state ? openat(dirfd(listing), entry->d_name, O_RDWR | O_CLOEXEC) : -1;
+        if (!text_ends_with(entry->d_name, SPOOL_STATE_SUFFIX))
+            continue;
+        SCOPED_FILE file = openat(dirfd(listing), entry->d_name, O_RDWR | O_CLOEXEC);
         if (file < 0)
             continue;
         struct spool_header header;
         if (file_read_at(file, &header, sizeof header, 0) &&
             (header.version == SPOOL_VERSION || header.version == SPOOL_THINNED_VERSION)) {
-            bool alive = spool_process_is_alive(file, &header),
-                 running = alive && !header.end_ticks;
+            bool alive = spool_process_is_alive(file, &header);
+            bool running = alive && !header.end_ticks;
             if (visit)
                 visit(file, &header, running);
             local.spool_bytes += header.used_bytes;
@@ -69,8 +69,8 @@ int local_ranks_count_owners(const char *folder)
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         char *rest;
         long owner = strtol(entry->d_name, &rest, 10);
-        owners +=
-            text_ends_with(rest, ".0" SPOOL_STATE_SUFFIX) && strtol(rest + 1, NULL, 10) == owner;
+        if (text_ends_with(rest, ".0" SPOOL_STATE_SUFFIX) && strtol(rest + 1, NULL, 10) == owner)
+            owners++;
     }
     if (listing)
         closedir(listing);

@@ -1,4 +1,7 @@
-/* Scans a run's spool folder for the ranks on this node, and lets them take turns in it. */
+/*
+ * This module scans a run's spool folder for the ranks on this node, and lets them take turns in
+ * the folder.
+ */
 #pragma once
 
 #include "format/spool_format.h"
@@ -7,13 +10,15 @@
 #include <stdbool.h>
 
 struct local_ranks {
-    int ranks;   /* that have a rank's number */
-    int joined;  /* of those; the others failed before the job began */
-    int alive;   /* of those */
+    int ranks;   /* processes that have a rank's number */
+    int joined;  /* ranks that joined; the others failed before the job began */
+    int alive;   /* ranks that joined, and are alive */
     int running; /* alive, and still recording */
-    int lowest_rank, job_size;
+    int lowest_rank;
+    int job_size;
     /* The next three count the processes that own a spool, whether they are ranks or not. */
-    int owners_alive, owners_running;
+    int owners_alive;
+    int owners_running;
     int owners_unfinished;        /* still recording, or killed while they did */
     int64_t ended_children_bytes; /* of their state files */
     cpu_set_t cores;              /* that any living rank may run on */

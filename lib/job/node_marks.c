@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Adds up the ranks of the marks whose names end so. */
+/* Adds up the ranks of the marks whose names end with `ending`. */
 static int visit_marks(const char *checkpoints, const char *ending, bool removes)
 {
     int ranks = 0;

@@ -1,6 +1,7 @@
 /*
- * Empty files in a run's checkpoint folder, through which nodes that exchange no messages learn of
- * each other. A mark's name says how many ranks it stands for, so one listing counts them all.
+ * This module keeps marks, which are empty files in a run's checkpoint folder, so that nodes that
+ * exchange no messages learn of each other. A mark's name says how many ranks it stands for, so one
+ * listing counts them all.
  */
 #pragma once
 

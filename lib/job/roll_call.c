@@ -6,13 +6,18 @@
 #include "lib/settings/settings.h"
 #include "lib/spool/spool.h"
 
-/* The ranks that are owed a message may then wait their whole time as well. */
+/*
+ * A rank that may owe messages waits only this share of the time, so the ranks that are owed one
+ * can then wait their whole time as well.
+ */
 enum { OWING_RANKS_SHARE = 3 };
 
 static struct {
     int ranks;
-    bool is_on_one_node, may_owe_messages;
-    int64_t interval_ns, next_ns;
+    bool is_on_one_node;
+    bool may_owe_messages;
+    int64_t interval_ns;
+    int64_t next_ns;
 } roll;
 
 void roll_call_start(int ranks, bool is_on_one_node, bool may_owe_messages)
@@ -20,7 +25,9 @@ void roll_call_start(int ranks, bool is_on_one_node, bool may_owe_messages)
     roll.ranks = ranks;
     roll.is_on_one_node = is_on_one_node;
     roll.may_owe_messages = may_owe_messages;
-    roll.interval_ns = settings.finalize_wait_ns / (may_owe_messages ? OWING_RANKS_SHARE : 1);
+    roll.interval_ns = settings.finalize_wait_ns;
+    if (may_owe_messages)
+        roll.interval_ns /= OWING_RANKS_SHARE;
     roll.next_ns = roll.interval_ns;
 }
 

@@ -1,7 +1,7 @@
 /*
- * Decides how long a rank waits for the others at the job's end. A rank that is merely slow is
- * worth any wait, since the job would wait for it anyway, but one without the preload never comes.
- * No message can tell the two apart, so the ranks look for the marks of the nodes' keepers.
+ * This module decides how long a rank waits for the others at the job's end. A rank that is merely
+ * slow is worth any wait, since the job would wait for it anyway, but one without the preload never
+ * comes. No message can tell the two apart, so the ranks look for the marks of the nodes' keepers.
  */
 #pragma once
 

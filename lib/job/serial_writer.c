@@ -12,8 +12,12 @@
 void serial_writer_announce(const char *trace)
 {
     bool discarded = process_facts_output_is_discarded();
-    if (!settings.quiet)
-        text_say(discarded ? "wrote no trace, since the output is %s" : "wrote %s", trace);
+    if (!settings.quiet) {
+        if (discarded)
+            text_say("wrote no trace, since the output is %s", trace);
+        else
+            text_say("wrote %s", trace);
+    }
     if (settings.summary && !discarded)
         command_show((const char *[]){"mpyprof-summary", trace, NULL});
 }
@@ -39,6 +43,8 @@ bool serial_writer_run(const char *folder, int only_owner, char trace[PATH_MAX],
         return false;
     if (trace[0] == '/' && access(trace, F_OK) == 0)
         return true;
-    return failure_set(failure, "%s",
-                       trace + (text_starts_with(trace, "mpyprof: ") ? strlen("mpyprof: ") : 0));
+    const char *message = trace;
+    if (text_starts_with(message, "mpyprof: "))
+        message += strlen("mpyprof: ");
+    return failure_set(failure, "%s", message);
 }

@@ -6,7 +6,10 @@
 #include "lib/settings/settings.h"
 #include "lib/spool/spool.h"
 
-/* Generous, since the need depends on the MPI and the HDF5, and the other ways are only slower. */
+/*
+ * These are generous, since the need depends on the MPI and the HDF5, and the other ways are only
+ * slower.
+ */
 enum {
     MESSAGES_BYTES = 8 << 20,
     MESSAGES_DESCRIPTORS = 8,
@@ -35,7 +38,8 @@ static bool suits_rank(int ranks)
            headroom_can_open(WRITER_DESCRIPTORS);
 }
 
-/* Ranks that share a core spin in MPI-IO's collective calls while the one they wait for cannot run.
+/*
+ * Ranks that share a core spin in MPI-IO's collective calls while the one they wait for cannot run.
  */
 static bool suits_node(void)
 {

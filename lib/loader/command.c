@@ -16,7 +16,9 @@
 /* What a command takes apart from its data, and the least that is worth starting one for. */
 enum { COMMAND_BYTES = 8 << 20, LEAST_ROOM_BYTES = 2 * COMMAND_BYTES };
 
-/* Its allocations are to fail before the cgroup is full, since the kernel would then kill a rank.
+/*
+ * The command's allocations are to fail before the cgroup is full, since the kernel would then kill
+ * a rank.
  */
 static void limit_memory(pid_t pid, int64_t room_bytes)
 {
@@ -46,8 +48,9 @@ static pid_t start(const char *const *arguments, int output, short flags, struct
         listed = text_starts_with(*variable, "LD_PRELOAD=") || ARRAY_PUSH(environment, *variable);
     pid_t pid = 0;
     posix_spawn_file_actions_t actions;
-    int error =
-        listed && ARRAY_PUSH(environment, NULL) ? posix_spawn_file_actions_init(&actions) : ENOMEM;
+    int error = ENOMEM;
+    if (listed && ARRAY_PUSH(environment, NULL))
+        error = posix_spawn_file_actions_init(&actions);
     if (!error) {
         posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
         posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
@@ -60,14 +63,18 @@ static pid_t start(const char *const *arguments, int output, short flags, struct
         posix_spawn_file_actions_destroy(&actions);
     }
     free(environment.items);
-    if (error)
+    if (error) {
         failure_set(failure, "cannot run %s: %s", path, strerror(error));
-    else
-        limit_memory(pid, room_bytes);
-    return error ? 0 : pid;
+        return 0;
+    }
+    limit_memory(pid, room_bytes);
+    return pid;
 }
 
-/* Its status is not used: a program that ignores or handles SIGCHLD may take that from us. */
+/*
+ * The command's status is not used, since a program that ignores or handles SIGCHLD may take it
+ * from us.
+ */
 static void reap(pid_t pid)
 {
     while (pid && waitpid(pid, NULL, 0) < 0 && errno == EINTR)
@@ -100,9 +107,12 @@ bool command_ask(const char *const *arguments, char *answer, size_t size, struct
     size_t length = 0;
     bool line_ended = false;
     char byte;
-    for (ssize_t got; (got = read(ends[0], &byte, 1)) != 0 && (got > 0 || errno == EINTR);) {
-        if (got < 0)
+    for (;;) {
+        ssize_t got = read(ends[0], &byte, 1);
+        if (got < 0 && errno == EINTR)
             continue;
+        if (got <= 0)
+            break;
         if (line_ended)
             length = 0;
         line_ended = byte == '\n';

@@ -12,7 +12,9 @@
 
 static char own_folder[PATH_MAX];
 
-/* At load time, since the path may be relative to a folder that the program then leaves. */
+/*
+ * This runs at load time, since the path may be relative to a folder that the program then leaves.
+ */
 __attribute__((constructor)) static void note_own_folder(void)
 {
     GUARD_SCOPE();
@@ -27,7 +29,10 @@ __attribute__((constructor)) static void note_own_folder(void)
 bool installation_find(char *path, size_t size, enum installed kind, const char *name)
 {
     GUARD_SCOPE();
-    /* From the library, from a command, within a build tree, and where configure was told. */
+    /*
+     * A part is sought from the library, from a command, within a build tree, and where configure
+     * was told.
+     */
     static const char *const places[][6] = {
         [INSTALLED_COMMAND] = {LIBDIR_TO_BINDIR, ".", "..", BINDIR},
         [INSTALLED_LIBRARY] = {BINDIR_TO_LIBDIR, ".", ".libs", LIBDIR},

@@ -1,4 +1,7 @@
-/* Finds the other parts of mpyprof relative to this one, so that an installed tree can be moved. */
+/*
+ * This module finds the other parts of mpyprof relative to this one, so that an installed tree can
+ * be moved.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -22,7 +22,8 @@ enum { BY_ADDRESS = R_AARCH64_ABS64, BY_TABLE = R_AARCH64_GLOB_DAT, BY_CALL = R_
 /* What glibc's _dl_find_object gives, which headers before 2.35 do not describe. */
 struct found_object {
     uint64_t flags;
-    void *start, *end;
+    void *start;
+    void *end;
     struct link_map *object;
     uint64_t rest[16];
 };
@@ -64,8 +65,11 @@ struct link_map *loaded_objects_at(const void *address)
 const char *loaded_objects_name_at(const void *address)
 {
     struct found_object found;
-    if (find_object)
-        return find_object(address, &found) == 0 ? found.object->l_name : "";
+    if (find_object) {
+        if (find_object(address, &found) != 0)
+            return "";
+        return found.object->l_name;
+    }
     /* A library's code lies between its start and its dynamic section. */
     for (const struct link_map *object = _r_debug.r_map; object && _r_debug.r_state != RT_DELETE;
          object = object->l_next)
@@ -84,7 +88,8 @@ struct link_map *loaded_objects_first(void)
 }
 
 /* The linker brackets the object's code with these; dladdr would search its symbols each time. */
-extern HIDDEN const char __ehdr_start[], __etext[]; /* NOLINT */
+extern HIDDEN const char __ehdr_start[]; /* NOLINT */
+extern HIDDEN const char __etext[];      /* NOLINT */
 
 bool loaded_objects_is_ours(const void *address)
 {
@@ -166,6 +171,16 @@ void *loaded_objects_find(const char *name, const void *caller)
     return search.found;
 }
 
+static int protection_of(const ElfW(Phdr) * segment)
+{
+    int protection = PROT_READ;
+    if (segment->p_flags & PF_W)
+        protection |= PROT_WRITE;
+    if (segment->p_flags & PF_X)
+        protection |= PROT_EXEC;
+    return protection;
+}
+
 /* The protection that the loader left on the page at `address`, or -1. */
 static int protection_at(const void *address)
 {
@@ -183,8 +198,7 @@ static int protection_at(const void *address)
         if (segment->p_type == PT_GNU_RELRO && at >= (start & page_mask) && at < (end & page_mask))
             return PROT_READ;
         if (segment->p_type == PT_LOAD && at >= start && at < end)
-            protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
-                         (segment->p_flags & PF_X ? PROT_EXEC : 0);
+            protection = protection_of(segment);
     }
     return protection;
 }
@@ -262,7 +276,10 @@ static void redo(const struct change *change)
         store_word(change->word, change->after);
 }
 
-/* False if there is none. The lock is not held for longer, since the loader's may be needed. */
+/*
+ * Returns false if there is no such change. The lock is held only for the copy, since the loader's
+ * lock may be needed next.
+ */
 static bool copy_change(size_t index, struct change *change)
 {
     spin_lock(&changes_lock);
@@ -308,7 +325,9 @@ static uintptr_t dynamic_value(const struct link_map *object, ElfW(Sxword) tag)
 static const void *dynamic_address(const struct link_map *object, ElfW(Sxword) tag)
 {
     uintptr_t value = dynamic_value(object, tag);
-    return (const void *)(value && value < object->l_addr ? object->l_addr + value : value);
+    if (value && value < object->l_addr)
+        value += object->l_addr;
+    return (const void *)value;
 }
 
 static void rebind(struct link_map *object, bool with_own, bool (*choose)(struct import *, void *),
@@ -319,9 +338,14 @@ static void rebind(struct link_map *object, bool with_own, bool (*choose)(struct
     const char *names = dynamic_address(object, DT_STRTAB);
     for (int t = 0; t < 2 && symbols && names; t++) {
         const ElfW(Rela) *rows = dynamic_address(object, tables[t][0]);
-        size_t count = rows ? dynamic_value(object, tables[t][1]) / sizeof *rows : 0;
-        /* The relative ones, which name no symbol, come first. */
-        for (size_t i = t ? 0 : dynamic_value(object, DT_RELACOUNT); i < count; i++) {
+        if (!rows)
+            continue;
+        size_t count = dynamic_value(object, tables[t][1]) / sizeof *rows;
+        /* The relative relocations, which name no symbol, come first in the first table. */
+        size_t first = 0;
+        if (t == 0)
+            first = dynamic_value(object, DT_RELACOUNT);
+        for (size_t i = first; i < count; i++) {
             const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(rows[i].r_info)];
             uint32_t type = ELF64_R_TYPE(rows[i].r_info);
             if ((symbol->st_shndx != SHN_UNDEF && !with_own) || !symbol->st_name ||
@@ -360,17 +384,21 @@ struct link_map *loaded_objects_open(const char *name)
 {
     char path[PATH_MAX];
     TEXT_SET(path, "%s", name);
-    return dl_iterate_phdr(match_name, path) ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!dl_iterate_phdr(match_name, path))
+        return NULL;
+    return dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
 }
 
 void loaded_objects_redirect(const void *function, const void *replacement)
 {
     Dl_info info;
     ElfW(Sym) *symbol = NULL;
+    if (!dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
+        info.dli_saddr != function)
+        return;
     /* The loader takes a symbol whose value is 0 for an undefined one. */
-    if (dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
-        info.dli_saddr == function)
-        loaded_objects_overwrite(
-            (uintptr_t *)&symbol->st_value,
-            replacement ? symbol->st_value + (uintptr_t)replacement - (uintptr_t)function : 0);
+    uintptr_t value = 0;
+    if (replacement)
+        value = symbol->st_value + (uintptr_t)replacement - (uintptr_t)function;
+    loaded_objects_overwrite((uintptr_t *)&symbol->st_value, value);
 }

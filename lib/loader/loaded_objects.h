@@ -1,4 +1,7 @@
-/* The executable and libraries in this process: their symbols, and what they import. */
+/*
+ * This module looks into the executable and libraries in this process, and can rebind what they
+ * import.
+ */
 #pragma once
 
 #include "common/map.h"
@@ -6,17 +9,22 @@
 #include <link.h>
 #include <stdbool.h>
 
-/* As the process starts to be recorded. Until then, addresses are looked up in slower ways. */
+/*
+ * This is called as the process starts to be recorded. Until then, addresses are looked up in
+ * slower ways.
+ */
 void loaded_objects_start(void);
 
 /* The object that holds an address, in any namespace; or NULL. */
 struct link_map *loaded_objects_at(const void *address);
-/* The file name of that object, or "". Safe in a signal handler. */
+/*
+ * Returns the file name of the object that holds an address, or "". It is safe in a signal handler.
+ */
 const char *loaded_objects_name_at(const void *address);
 
 /* The executable. Its list may be followed only where no other thread can load or unload. */
 struct link_map *loaded_objects_first(void);
-/* Whether it lies in the code of the object that holds mpyprof. */
+/* Whether the address lies in the code of the object that holds mpyprof. */
 bool loaded_objects_is_ours(const void *address);
 
 /*
@@ -34,7 +42,10 @@ struct loaded_objects_seen {
     unsigned long long unloads;
 };
 
-/* Likewise for those that are new since the last call, or after a dlclose for all. */
+/*
+ * Calls `visit` for each object that is new since the last call. After a dlclose, it visits them
+ * all.
+ */
 void loaded_objects_each_new(struct loaded_objects_seen *seen,
                              void (*visit)(struct link_map *object, void *context), void *context);
 
@@ -47,7 +58,9 @@ struct import {
 /* Calls `choose` for each undefined symbol that `object` uses; true rebinds it to `address`. */
 void loaded_objects_rebind(struct link_map *object, bool (*choose)(struct import *, void *context),
                            void *context);
-/* Likewise, and for its own exported functions, where it calls them by name or by a virtual table.
+/*
+ * Does as loaded_objects_rebind does, and also offers the object's own exported functions, where it
+ * calls them by name or by a virtual table.
  */
 void loaded_objects_rebind_all(struct link_map *object,
                                bool (*choose)(struct import *, void *context), void *context);
@@ -62,8 +75,9 @@ void loaded_objects_redirect(const void *function, const void *replacement);
 void loaded_objects_overwrite(uintptr_t *word, uintptr_t value);
 
 /*
- * From now on, every such change to the program's objects is logged, rebindings among them. All of
- * them can then be undone, and made again. One thread at a time calls these.
+ * After loaded_objects_log_changes, every word that is overwritten in the program's objects is
+ * logged, and so is every rebinding. All of these changes can then be undone, and made again. One
+ * thread at a time calls these functions.
  */
 void loaded_objects_log_changes(void);
 void loaded_objects_undo_changes(void);

@@ -18,7 +18,7 @@
 
 enum { HEAP_BITS = 22, HEAP_BYTES = 1 << HEAP_BITS, SMALLEST_PAGE_BYTES = 4096 };
 
-/* Holds 2 to the power of `bits` bytes. Blocks are reused, and never split or joined. */
+/* A block holds 2 to the power of `bits` bytes. Blocks are reused, and never split or joined. */
 struct block {
     struct block *next_free;
     size_t bits;
@@ -42,14 +42,17 @@ static void *_Atomic postponed;
 
 /* The program's allocator. Calls by name would come back here. */
 static struct {
-    void *(*malloc)(size_t), *(*calloc)(size_t, size_t), *(*realloc)(void *, size_t);
+    void *(*malloc)(size_t);
+    void *(*calloc)(size_t, size_t);
+    void *(*realloc)(void *, size_t);
     void (*free)(void *);
 } usual;
 
 static struct block *block_of(void *bytes)
 {
-    return heap && (uintptr_t)bytes - (uintptr_t)heap < HEAP_BYTES ? (struct block *)bytes - 1
-                                                                   : NULL;
+    if (!heap || (uintptr_t)bytes - (uintptr_t)heap >= HEAP_BYTES)
+        return NULL;
+    return (struct block *)bytes - 1;
 }
 
 static uint64_t mark_of(const struct mapping *mapping)
@@ -63,7 +66,9 @@ __attribute__((no_sanitize("address", "thread"))) static struct mapping *mapping
     if ((uintptr_t)bytes % SMALLEST_PAGE_BYTES != sizeof(struct mapping))
         return NULL;
     struct mapping *mapping = (struct mapping *)bytes - 1;
-    return mapping->mark == mark_of(mapping) ? mapping : NULL;
+    if (mapping->mark != mark_of(mapping))
+        return NULL;
+    return mapping;
 }
 
 /* MPI libraries patch libc's mmap and munmap with code that locks. */
@@ -98,9 +103,11 @@ static void *take(size_t size_bytes)
         block->bits = bits;
         used_bytes += block_bytes;
     }
-    /* Once it has an arena, nothing is gained by keeping away from the usual allocator. */
-    adopted = block;
-    return block ? block->bytes : NULL;
+    /* Once the thread has an arena, nothing is gained by keeping away from the usual allocator. */
+    adopted = block != NULL;
+    if (!block)
+        return NULL;
+    return block->bytes;
 }
 
 static void free_usual(void *bytes)
@@ -113,9 +120,13 @@ static void free_usual(void *bytes)
             continue;
     } else if (!must_wait) {
         usual.free(bytes);
-        for (void *next = postponed ? atomic_exchange(&postponed, NULL) : NULL; (bytes = next);) {
-            next = *(void **)bytes;
-            usual.free(bytes);
+        if (!postponed)
+            return;
+        void *waiting = atomic_exchange(&postponed, NULL);
+        while (waiting) {
+            void *next = *(void **)waiting;
+            usual.free(waiting);
+            waiting = next;
         }
     }
 }
@@ -123,13 +134,17 @@ static void free_usual(void *bytes)
 static void *heap_malloc(size_t size_bytes)
 {
     void *bytes = take(size_bytes);
-    return bytes || guard.holds_locks ? bytes : usual.malloc(size_bytes);
+    if (bytes || guard.holds_locks)
+        return bytes;
+    return usual.malloc(size_bytes);
 }
 
 static size_t array_bytes(size_t count, size_t item_bytes)
 {
     size_t size_bytes;
-    return __builtin_mul_overflow(count, item_bytes, &size_bytes) ? SIZE_MAX : size_bytes;
+    if (__builtin_mul_overflow(count, item_bytes, &size_bytes))
+        return SIZE_MAX;
+    return size_bytes;
 }
 
 static void *heap_calloc(size_t count, size_t item_bytes)
@@ -137,7 +152,9 @@ static void *heap_calloc(size_t count, size_t item_bytes)
     void *bytes = take(array_bytes(count, item_bytes));
     if (guard.holds_locks)
         return bytes;
-    return bytes ? memset(bytes, 0, count * item_bytes) : usual.calloc(count, item_bytes);
+    if (!bytes)
+        return usual.calloc(count, item_bytes);
+    return memset(bytes, 0, count * item_bytes);
 }
 
 static void heap_free(void *bytes)
@@ -176,8 +193,11 @@ static void *heap_realloc(void *bytes, size_t size_bytes)
 {
     const struct block *block = block_of(bytes);
     const struct mapping *mapping = mapping_of(bytes);
-    if (!block && !mapping)
-        return bytes ? realloc_usual(bytes, size_bytes) : heap_malloc(size_bytes);
+    if (!block && !mapping) {
+        if (!bytes)
+            return heap_malloc(size_bytes);
+        return realloc_usual(bytes, size_bytes);
+    }
     size_t held_bytes = mapping ? mapping->size_bytes : (size_t)1 << block->bits;
     if (size_bytes <= held_bytes)
         return bytes;
@@ -198,7 +218,9 @@ static char *heap_strdup(const char *text)
 {
     size_t size_bytes = strlen(text) + 1;
     char *copy = heap_malloc(size_bytes);
-    return copy ? memcpy(copy, text, size_bytes) : NULL;
+    if (!copy)
+        return NULL;
+    return memcpy(copy, text, size_bytes);
 }
 
 static bool choose(struct import *import, void *unused)
@@ -229,8 +251,10 @@ void own_heap_install(void)
         return;
     void *memory = mmap(NULL, HEAP_BYTES, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    heap = memory == MAP_FAILED ? NULL : memory;
-    usual = (__typeof__(usual)){malloc, calloc, realloc, free};
+    if (memory != MAP_FAILED)
+        heap = memory;
+    usual =
+        (__typeof__(usual)){.malloc = malloc, .calloc = calloc, .realloc = realloc, .free = free};
     loaded_objects_rebind(library, choose, NULL);
 }
 

@@ -1,6 +1,7 @@
 /*
- * The preload's memory where it must keep away from the program's allocator. Neither of these may
- * call what allocates within libc either, such as fopen, opendir or dlopen.
+ * This module gives the preload memory where it must keep away from the program's allocator. There
+ * are two such cases, and in neither may a thread call what allocates within libc, such as fopen,
+ * opendir or dlopen.
  *
  * The sampler's thread has a small heap. At a thread's first malloc or free, glibc reserves it an
  * arena of 64 MiB, which a job under `ulimit -v` may not have.
@@ -10,9 +11,13 @@
  */
 #pragma once
 
-/* Sends this library's own calls of malloc and its relatives through here, if that is not done yet.
+/*
+ * Sends this library's own calls of malloc and its relatives through this module. A second call
+ * does nothing.
  */
 void own_heap_install(void);
-/* The calling thread allocates from the small heap while that has room. Any thread may free the
- * blocks. */
+/*
+ * From now on, the calling thread allocates from the small heap while the heap has room. Any thread
+ * may free the blocks.
+ */
 void own_heap_adopt(void);

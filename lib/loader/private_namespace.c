@@ -10,8 +10,11 @@
 void *private_namespace_load_library(Lmid_t namespace, const char *name, const char *path)
 {
     char own[PATH_MAX];
-    path = installation_find(own, sizeof own, INSTALLED_MODULE, name) ? own : path;
-    return path ? dlmopen(namespace, path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    if (installation_find(own, sizeof own, INSTALLED_MODULE, name))
+        path = own;
+    if (!path)
+        return NULL;
+    return dlmopen(namespace, path, RTLD_NOW | RTLD_LOCAL);
 }
 
 void *private_namespace_load(Lmid_t namespace, const char *name)
@@ -33,8 +36,12 @@ static bool keep_libpthread_out(Lmid_t namespace)
 bool private_namespace_create(Lmid_t *namespace)
 {
     void *first = private_namespace_load(LM_ID_NEWLM, "thread-calls.so");
-    struct thread_call *calls = first ? dlsym(first, "mpyprof_thread_calls") : NULL;
-    for (struct thread_call *call = calls; call && call->name; call++)
+    if (!first)
+        return false;
+    struct thread_call *calls = dlsym(first, "mpyprof_thread_calls");
+    if (!calls)
+        return false;
+    for (struct thread_call *call = calls; call->name; call++)
         call->function = (thread_call_function *)dlsym(RTLD_DEFAULT, call->name);
-    return calls && dlinfo(first, RTLD_DI_LMID, namespace) == 0 && keep_libpthread_out(*namespace);
+    return dlinfo(first, RTLD_DI_LMID, namespace) == 0 && keep_libpthread_out(*namespace);
 }

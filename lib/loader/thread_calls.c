@@ -1,6 +1,6 @@
 /*
- * thread-calls.so: see private_namespace.h. No function here takes more than six words, so one
- * signature serves them all, and libc's own declarations are left out.
+ * This file is thread-calls.so, which private_namespace.h explains. No function here takes more
+ * than six words, so one signature serves them all, and libc's own declarations are left out.
  */
 #include "lib/loader/thread_calls.h"
 

@@ -1,4 +1,7 @@
-/* The table in thread-calls.so, which whoever loads it fills in. It ends with a NULL name. */
+/*
+ * This header describes the table in thread-calls.so, which whoever loads that library fills in.
+ * The table ends with a NULL name.
+ */
 #pragma once
 
 typedef long thread_call_function(long, long, long, long, long, long);

@@ -64,7 +64,7 @@ void clock_start(bool system_only)
     clock_uses_counter = !system_only && counter_is_steady();
     struct clock_pair first = clock_read_pair();
     struct clock_pair last;
-    /* Bounded, for the tools that freeze a program's clock. */
+    /* The attempts are bounded, because some tools freeze a program's clock. */
     int attempts = CALIBRATION_NS;
     do
         last = clock_read_pair();

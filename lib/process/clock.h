@@ -1,4 +1,7 @@
-/* The recorder's clock. After clock_start, all of it is safe on any thread and in a handler. */
+/*
+ * This module is the recorder's clock. After clock_start, all of it is safe on any thread and in a
+ * signal handler.
+ */
 #pragma once
 
 #include "common/compiler.h"
@@ -14,7 +17,7 @@ void clock_start(bool system_only);
 
 int64_t clock_system_ns(clockid_t clock);
 
-/* Only if `clock_uses_counter`. */
+/* This may be called only if `clock_uses_counter`. */
 ALWAYS_INLINE int64_t clock_read_counter(void)
 {
 #if defined(__x86_64__)
@@ -28,11 +31,16 @@ ALWAYS_INLINE int64_t clock_read_counter(void)
 
 ALWAYS_INLINE int64_t clock_ticks(void)
 {
-    return LIKELY(clock_uses_counter) ? clock_read_counter() : clock_system_ns(CLOCK_MONOTONIC);
+    if (LIKELY(clock_uses_counter))
+        return clock_read_counter();
+    return clock_system_ns(CLOCK_MONOTONIC);
 }
 
 struct clock_pair clock_read_pair(void);
-/* Good enough for thresholds. Reported times use the rate over the whole run. */
+/* The result is good enough for thresholds. Reported times use the rate over the whole run. */
 int64_t clock_ticks_in(int64_t duration_ns);
-/* Equal in processes whose ticks can be compared. Not for a signal handler. */
+/*
+ * Returns a number that is equal in processes whose ticks can be compared. It is not for a signal
+ * handler.
+ */
 uint64_t clock_domain(void);

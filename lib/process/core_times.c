@@ -73,12 +73,15 @@ static void read_cpus(struct spool_core_times *times, int pid)
 {
     enum { USER, NICE, SYSTEM, IDLE, IO_WAIT, INTERRUPTS, SOFT_INTERRUPTS, STOLEN, COLUMNS };
     cpu_set_t allowed;
-    FILE *file =
-        sched_getaffinity(pid, sizeof allowed, &allowed) == 0 ? fopen("/proc/stat", "re") : NULL;
+    if (sched_getaffinity(pid, sizeof allowed, &allowed) != 0)
+        return;
+    FILE *file = fopen("/proc/stat", "re");
     if (!file)
         return;
     int64_t sums[COLUMNS] = {0};
-    for (char line[256], *rest; fgets(line, sizeof line, file) && text_starts_with(line, "cpu");) {
+    char line[256];
+    while (fgets(line, sizeof line, file) && text_starts_with(line, "cpu")) {
+        char *rest;
         unsigned long cpu = strtoul(line + 3, &rest, 10);
         if (line[3] == ' ' || !CPU_ISSET(cpu, &allowed))
             continue;
@@ -96,7 +99,9 @@ int64_t core_times_queued_ns(int pid, int thread_id)
 {
     int64_t running_ns;
     int64_t queued_ns;
-    return read_thread(pid, thread_id, &running_ns, &queued_ns) ? queued_ns : -1;
+    if (!read_thread(pid, thread_id, &running_ns, &queued_ns))
+        return -1;
+    return queued_ns;
 }
 
 int64_t core_times_family_ns(int pid)

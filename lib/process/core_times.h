@@ -1,11 +1,16 @@
-/* What the kernel has counted of a thread's use of a core, and of those who compete with it. */
+/*
+ * This module reads what the kernel has counted of a thread's use of a core, and of those who
+ * compete with the thread.
+ */
 #pragma once
 
 #include "format/spool_format.h"
 
-/* Of any process on this node. It reads several files, so it is for rare moments. */
+/*
+ * Reads the times of any process on this node. It reads several files, so it is for rare moments.
+ */
 struct spool_core_times core_times_read(int pid, int thread_id);
-/* Only `family_ns`, which needs no particular thread to be alive. */
+/* Reads only `family_ns`, which needs no particular thread to be alive. */
 int64_t core_times_family_ns(int pid);
-/* Only `queued_ns`, or -1. */
+/* Reads only `queued_ns`, or returns -1. */
 int64_t core_times_queued_ns(int pid, int thread_id);

@@ -20,7 +20,9 @@ static int64_t read_number(const char *folder, const char *name, const char *lab
     if (!found)
         return -1;
     int64_t number = strtoll(found + strlen(label), &end, 10);
-    return end == found + strlen(label) ? -1 : number;
+    if (end == found + strlen(label))
+        return -1;
+    return number;
 }
 
 static void read_if_lower(struct spool_core_times *times, const char *folder, bool is_v1)
@@ -28,16 +30,34 @@ static void read_if_lower(struct spool_core_times *times, const char *folder, bo
     int64_t quota_us = read_number(folder, is_v1 ? "cpu.cfs_quota_us" : "cpu.max", "");
     if (quota_us <= 0)
         return;
-    int64_t period_us =
-        is_v1 ? read_number(folder, "cpu.cfs_period_us", "") : read_number(folder, "cpu.max", " ");
-    if (period_us <= 0 ||
-        (times->quota_millicores >= 0 && 1000 * quota_us / period_us >= times->quota_millicores))
+    int64_t period_us;
+    if (is_v1)
+        period_us = read_number(folder, "cpu.cfs_period_us", "");
+    else
+        period_us = read_number(folder, "cpu.max", " ");
+    if (period_us <= 0)
         return;
-    times->quota_millicores = 1000 * quota_us / period_us;
-    times->throttled_ns = is_v1 ? read_number(folder, "cpu.stat", "throttled_time")
-                                : 1000 * read_number(folder, "cpu.stat", "throttled_usec");
+    int64_t millicores = 1000 * quota_us / period_us;
+    if (times->quota_millicores >= 0 && millicores >= times->quota_millicores)
+        return;
+    times->quota_millicores = millicores;
+    if (is_v1)
+        times->throttled_ns = read_number(folder, "cpu.stat", "throttled_time");
+    else
+        times->throttled_ns = 1000 * read_number(folder, "cpu.stat", "throttled_usec");
     times->throttled_periods_ns =
         1000 * period_us * read_number(folder, "cpu.stat", "nr_throttled");
+}
+
+/* Returns the part of /proc/PID/cgroup that names version 1's controller of CPUs, or NULL. */
+static const char *find_v1_controller(const char *groups)
+{
+    const char *found = strstr(groups, ":cpu:");
+    if (!found)
+        found = strstr(groups, ":cpu,");
+    if (!found)
+        found = strstr(groups, ",cpu:");
+    return found;
 }
 
 /* A container may see only the top of the path, as the root of the hierarchy. */
@@ -47,9 +67,13 @@ void cpu_quota_read(struct spool_core_times *times, int pid)
     char groups[2048] = "\n";
     TEXT_SET(folder, "/proc/%d/cgroup", pid);
     file_read_text(folder, groups + 1, sizeof groups - 1);
-    const char *v1 = strstr(groups, ":cpu:") ?: strstr(groups, ":cpu,") ?: strstr(groups, ",cpu:");
-    const char *line = v1 ? v1 : strstr(groups, "\n0::");
-    const char *group = line ? strchr(line, '/') : NULL;
+    const char *v1 = find_v1_controller(groups);
+    const char *line = v1;
+    if (!line)
+        line = strstr(groups, "\n0::");
+    if (!line)
+        return;
+    const char *group = strchr(line, '/');
     const char *root = v1 ? "/sys/fs/cgroup/cpu" : "/sys/fs/cgroup";
     if (!group || !TEXT_SET(folder, "%s%.*s", root, (int)strcspn(group, "\n"), group))
         return;

@@ -1,4 +1,7 @@
-/* The CPU quota of a process's cgroup, of version 1 or 2, and what it has held back. */
+/*
+ * This module reads the CPU quota of a process's cgroup, of version 1 or 2, and what the quota has
+ * held back.
+ */
 #pragma once
 
 #include "format/spool_format.h"

@@ -1,7 +1,7 @@
 /*
- * The re-entry guard. A source records a call only if the program made it: not if the recorder
- * did, and not within another span of its class, as when MPI-IO sends or LAPACK calls BLAS.
- * Safe in a signal handler.
+ * This module is the guard against re-entry. A source records a call only if the program made it:
+ * not if the recorder did, and not within another span of its class, as when MPI-IO sends or LAPACK
+ * calls BLAS. Safe in a signal handler.
  */
 #pragma once
 

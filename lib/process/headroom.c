@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 bool headroom_can_map(size_t size_bytes)
@@ -20,7 +21,9 @@ bool headroom_can_map(size_t size_bytes)
 static rlim_t limit_on(int resource)
 {
     struct rlimit limit;
-    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+    if (getrlimit(resource, &limit) != 0)
+        return RLIM_INFINITY;
+    return limit.rlim_cur;
 }
 
 bool headroom_mapping_is_limited(void)
@@ -31,23 +34,35 @@ bool headroom_mapping_is_limited(void)
 bool headroom_can_open(int descriptors)
 {
     rlim_t limit = limit_on(RLIMIT_NOFILE);
-    for (int file = limit < INT_MAX ? (int)limit : INT_MAX; descriptors > 0 && file-- > 0;)
-        descriptors -= fcntl(file, F_GETFD) < 0;
+    int end = (int)MIN(limit, INT_MAX);
+    for (int file = end - 1; file >= 0 && descriptors > 0; file--)
+        if (fcntl(file, F_GETFD) < 0)
+            descriptors--;
     return descriptors <= 0;
 }
 
 struct cgroup_version {
-    const char *line_mark, *root, *limit, *usage, *events, *cached[2];
+    const char *line_mark;
+    const char *root;
+    const char *limit;
+    const char *usage;
+    const char *events;
+    const char *cached[2];
 };
 
 static const struct cgroup_version versions[] = {
-    {":memory:",
-     "/sys/fs/cgroup/memory",
-     "limit_in_bytes",
-     "usage_in_bytes",
-     "oom_control",
-     {"\ntotal_inactive_file ", "\ntotal_active_file "}},
-    {"\n0::", "/sys/fs/cgroup", "max", "current", "events", {"\ninactive_file ", "\nactive_file "}},
+    {.line_mark = ":memory:",
+     .root = "/sys/fs/cgroup/memory",
+     .limit = "limit_in_bytes",
+     .usage = "usage_in_bytes",
+     .events = "oom_control",
+     .cached = {"\ntotal_inactive_file ", "\ntotal_active_file "}},
+    {.line_mark = "\n0::",
+     .root = "/sys/fs/cgroup",
+     .limit = "max",
+     .usage = "current",
+     .events = "events",
+     .cached = {"\ninactive_file ", "\nactive_file "}},
 };
 
 /* The number that follows `key` in the file memory.`name`, or 0. */
@@ -58,7 +73,9 @@ static int64_t read_number(const char *folder, const char *name, const char *key
     TEXT_SET(path, "%s/memory.%s", folder, name);
     file_read_text(path, text, sizeof text);
     const char *found = strstr(text, key);
-    return found ? strtoll(found + strlen(key), NULL, 10) : 0;
+    if (!found)
+        return 0;
+    return strtoll(found + strlen(key), NULL, 10);
 }
 
 static void read_level(struct memory_cgroup *found, const struct cgroup_version *version,
@@ -71,8 +88,8 @@ static void read_level(struct memory_cgroup *found, const struct cgroup_version 
     int64_t room_bytes = limit_bytes - read_number(folder, version->usage, "") +
                          read_number(folder, "stat", version->cached[0]) +
                          read_number(folder, "stat", version->cached[1]);
-    found->limit_bytes = limit_bytes < found->limit_bytes ? limit_bytes : found->limit_bytes;
-    found->room_bytes = room_bytes < found->room_bytes ? room_bytes : found->room_bytes;
+    found->limit_bytes = MIN(limit_bytes, found->limit_bytes);
+    found->room_bytes = MIN(room_bytes, found->room_bytes);
 }
 
 struct memory_cgroup headroom_cgroup(void)

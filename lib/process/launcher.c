@@ -17,8 +17,12 @@ enum { MAX_GENERATIONS = 16 };
 
 static int number_in(const char *variable)
 {
-    const char *value = variable ? getenv(variable) : NULL;
-    return value ? (int)strtol(value, NULL, 10) : -1;
+    if (!variable)
+        return -1;
+    const char *value = getenv(variable);
+    if (!value)
+        return -1;
+    return (int)strtol(value, NULL, 10);
 }
 
 /* MPICH's Hydra puts no job name in the environment; its proxy's command line has one. */
@@ -80,13 +84,16 @@ uint64_t launcher_local_key(uint64_t key)
     return hash_add(hash_text(key, host), network.st_ino);
 }
 
-/* Children inherit its variables, and users leave them set, so the parent must be torchrun itself.
+/*
+ * Children inherit torchrun's variables, and users leave them set, so the parent must be torchrun
+ * itself.
  */
 static bool complete_torchrun(struct launch *launch)
 {
     char path[64];
     char words[4096];
-    TEXT_SET(path, "/proc/%d/cmdline", launch->proxy_pid = getppid());
+    launch->proxy_pid = getppid();
+    TEXT_SET(path, "/proc/%d/cmdline", launch->proxy_pid);
     const char *end = words + file_read_text(path, words, sizeof words);
     for (const char *word = words; word < end; word += strlen(word) + 1)
         launch->is_torchrun |= strcmp(path_base(word), "torchrun") == 0 ||
@@ -99,10 +106,15 @@ static bool complete_torchrun(struct launch *launch)
 }
 
 struct launcher {
-    const char *name, *rank_variable, *size_variable, *local_size_variable;
+    const char *name;
+    const char *rank_variable;
+    const char *size_variable;
+    const char *local_size_variable;
     const char *marks[2]; /* variables that must be set too, since launchers share rank variables */
     const char *key_variables[4];
-    /* Adds what those variables do not tell. False if the process is not the launcher's after all.
+    /*
+     * Adds what the variables do not tell. It returns false if the process is not the launcher's
+     * after all.
      */
     bool (*complete)(struct launch *);
 };
@@ -112,35 +124,70 @@ struct launcher {
  * key leaves them out, because ssh does not carry them to the other nodes.
  */
 static const struct launcher launchers[] = {
-    {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", .marks = {"TORCHELASTIC_RUN_ID"},
-     .key_variables = {"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"}, complete_torchrun},
-    {"Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
-     "OMPI_COMM_WORLD_LOCAL_SIZE", .marks = {"PMIX_NAMESPACE"},
+    {.name = "torchrun",
+     .rank_variable = "RANK",
+     .size_variable = "WORLD_SIZE",
+     .local_size_variable = "LOCAL_WORLD_SIZE",
+     .marks = {"TORCHELASTIC_RUN_ID"},
+     .key_variables = {"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"},
+     .complete = complete_torchrun},
+    {.name = "Open MPI's mpirun",
+     .rank_variable = "OMPI_COMM_WORLD_RANK",
+     .size_variable = "OMPI_COMM_WORLD_SIZE",
+     .local_size_variable = "OMPI_COMM_WORLD_LOCAL_SIZE",
+     .marks = {"PMIX_NAMESPACE"},
      .key_variables = {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"}},
-    {"Intel MPI's mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS",
+    {.name = "Intel MPI's mpirun",
+     .rank_variable = "PMI_RANK",
+     .size_variable = "PMI_SIZE",
+     .local_size_variable = "MPI_LOCALNRANKS",
      .marks = {"I_MPI_HYDRA_UUID", "MPI_LOCALNRANKS"},
-     .key_variables = {"I_MPI_HYDRA_UUID", "HYDRA_BSTRAP_PGID"}, complete_hydra},
-    {"MPICH's mpirun", "PMI_ID", NULL, "MPI_LOCALNRANKS", .marks = {"PMI_PORT", "MPI_LOCALNRANKS"},
+     .key_variables = {"I_MPI_HYDRA_UUID", "HYDRA_BSTRAP_PGID"},
      .complete = complete_hydra},
-    {"MPICH's mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", .marks = {"MPI_LOCALNRANKS"},
+    {.name = "MPICH's mpirun",
+     .rank_variable = "PMI_ID",
+     .size_variable = NULL,
+     .local_size_variable = "MPI_LOCALNRANKS",
+     .marks = {"PMI_PORT", "MPI_LOCALNRANKS"},
+     .complete = complete_hydra},
+    {.name = "MPICH's mpirun",
+     .rank_variable = "PMI_RANK",
+     .size_variable = "PMI_SIZE",
+     .local_size_variable = "MPI_LOCALNRANKS",
+     .marks = {"MPI_LOCALNRANKS"},
      .complete = complete_hydra},
     /* A job's id is unique within one Flux instance; the path also names the enclosing ones. */
-    {"Flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", .marks = {"FLUX_JOB_ID"},
-     .key_variables = {"FLUX_JOB_ID", "FLUX_JOB_ID_PATH"}, complete_flux},
+    {.name = "Flux",
+     .rank_variable = "FLUX_TASK_RANK",
+     .size_variable = "FLUX_JOB_SIZE",
+     .marks = {"FLUX_JOB_ID"},
+     .key_variables = {"FLUX_JOB_ID", "FLUX_JOB_ID_PATH"},
+     .complete = complete_flux},
     /* On HPE Cray EX, srun sets PALS_RANKID and PALS_APID too, but not PALS_LOCAL_SIZE. */
-    {"PALS", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE",
-     .marks = {"PALS_APID", "PALS_LOCAL_SIZE"}, .key_variables = {"PALS_APID"}},
+    {.name = "PALS",
+     .rank_variable = "PALS_RANKID",
+     .size_variable = "PMI_SIZE",
+     .local_size_variable = "PALS_LOCAL_SIZE",
+     .marks = {"PALS_APID", "PALS_LOCAL_SIZE"},
+     .key_variables = {"PALS_APID"}},
     /* Slurm lists each node's number of tasks, of which the first is taken. */
-    {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE",
+    {.name = "srun",
+     .rank_variable = "SLURM_PROCID",
+     .size_variable = "SLURM_STEP_NUM_TASKS",
+     .local_size_variable = "SLURM_STEP_TASKS_PER_NODE",
      .key_variables = {"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_RESTART_COUNT",
                        "SLURM_STEP_ID"},
-     complete_srun},
+     .complete = complete_srun},
 };
 
 /* These stand in for a launcher that the table lacks. Slurm sets their variables too. */
 static const struct launcher outside_slurm[] = {
-    {"PALS", "PALS_RANKID", "PMI_SIZE", .marks = {"PALS_APID"}, .key_variables = {"PALS_APID"}},
-    {.name = "the launcher", "PMI_RANK", "PMI_SIZE"},
+    {.name = "PALS",
+     .rank_variable = "PALS_RANKID",
+     .size_variable = "PMI_SIZE",
+     .marks = {"PALS_APID"},
+     .key_variables = {"PALS_APID"}},
+    {.name = "the launcher", .rank_variable = "PMI_RANK", .size_variable = "PMI_SIZE"},
 };
 
 /* The first launcher that fits places the process. If it has no key, an enclosing one's serves. */
@@ -176,8 +223,12 @@ static const char *batch_job_id(void)
         if (!id)
             continue;
         /* Only LSF gives all elements of an array one id. Outside an array the index is 0. */
-        int index = strcmp(variables[i], "LSB_JOBID") == 0 ? number_in("LSB_JOBINDEX") : 0;
-        return index > 0 && TEXT_SET(element, "%s_%d", id, index) ? element : id;
+        int index = 0;
+        if (strcmp(variables[i], "LSB_JOBID") == 0)
+            index = number_in("LSB_JOBINDEX");
+        if (index > 0 && TEXT_SET(element, "%s_%d", id, index))
+            return element;
+        return id;
     }
     return NULL;
 }

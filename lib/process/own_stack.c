@@ -6,11 +6,13 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-/* Static, since it is needed most when nothing more can be mapped. */
+/* The stack is static, since it is needed most when nothing more can be mapped. */
 static char stack[1 << 20];
 static atomic_flag in_use = ATOMIC_FLAG_INIT;
-static ucontext_t caller, callee;
-static void (*task)(void *), *task_argument;
+static ucontext_t caller;
+static ucontext_t callee;
+static void (*task)(void *);
+static void *task_argument;
 
 static void run_task(void)
 {

@@ -139,7 +139,9 @@ static void change_suspensions(struct own_thread *only, int change)
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&lock);
-    int *suspensions = only ? &only->suspensions : &suspensions_of_all;
+    int *suspensions = &suspensions_of_all;
+    if (only)
+        suspensions = &only->suspensions;
     /* The child of a fork resumes what only its parent suspended. */
     if (*suspensions + change >= 0)
         *suspensions += change;

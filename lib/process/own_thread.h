@@ -1,8 +1,8 @@
 /*
- * The threads of mpyprof's own, which take none of the program's signals. Such a thread ends
- * wherever the program needs to be without it, and a new one then goes on with its work. It has no
- * privileges that the program has given up, and the child of a fork has no such thread.
- * Any of the program's threads may call, unless stated, and all calls keep errno.
+ * This module runs mpyprof's own threads, which take none of the program's signals. Such a thread
+ * ends wherever the program needs to be without it, and a new one then goes on with its work. It
+ * has no privileges that the program has given up, and the child of a fork has no such thread. Any
+ * of the program's threads may call, unless stated, and all calls keep errno.
  */
 #pragma once
 
@@ -33,7 +33,10 @@ struct own_thread {
 void own_thread_start(struct own_thread *thread);
 /* Returns whether the thread has ended in time. Only then may it be started again. */
 bool own_thread_end(struct own_thread *thread);
-/* For `work`, by CLOCK_MONOTONIC. False as soon as it is to return. */
+/*
+ * Lets `work` sleep until a time of CLOCK_MONOTONIC. It returns false as soon as `work` is to
+ * return.
+ */
 bool own_thread_sleep_until(struct own_thread *thread, int64_t due_ns);
 
 /* Between these two, the kernel does not count the thread. They nest. */

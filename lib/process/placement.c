@@ -13,17 +13,23 @@
 
 enum { MOST_GENERATIONS = 4, LARGEST_COUNT = 1 << 20 };
 
-/* 0 unless the text begins with a sensible count. OMP_NUM_THREADS may be a list. */
+/* Returns 0 unless the text begins with a sensible count. OMP_NUM_THREADS may be a list. */
 static int32_t count_in(const char *text)
 {
-    long count = text ? strtol(text, NULL, 10) : 0;
-    return count > 0 && count < LARGEST_COUNT ? (int32_t)count : 0;
+    if (!text)
+        return 0;
+    long count = strtol(text, NULL, 10);
+    if (count <= 0 || count >= LARGEST_COUNT)
+        return 0;
+    return (int32_t)count;
 }
 
 static int32_t count_cpus(int pid)
 {
     cpu_set_t allowed;
-    return sched_getaffinity(pid, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 0;
+    if (sched_getaffinity(pid, sizeof allowed, &allowed) != 0)
+        return 0;
+    return CPU_COUNT(&allowed);
 }
 
 /* A launcher binds a rank, and keeps the job's CPUs itself. Wrappers may stand between the two. */
@@ -53,9 +59,13 @@ static int32_t count_of_lsf(const char *hosts)
     char host[72] = "";
     gethostname(host, sizeof host - 1);
     size_t length = strcspn(host, ".");
-    for (const char *word = hosts; *(word += strspn(word, " ")); word += strcspn(word, " "))
+    const char *word = hosts + strspn(hosts, " ");
+    while (*word) {
+        const char *end = word + strcspn(word, " ");
         if (strcspn(word, ". ") == length && strncmp(word, host, length) == 0)
-            return count_in(word + strcspn(word, " "));
+            return count_in(end);
+        word = end + strspn(end, " ");
+    }
     return 0;
 }
 

@@ -1,4 +1,6 @@
-/* The cores that a process's job was given on this node, and the settings that limit its threads.
+/*
+ * This module measures the cores that a process's job was given on this node, and the settings that
+ * limit its threads.
  */
 #pragma once
 

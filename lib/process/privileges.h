@@ -1,20 +1,24 @@
 /*
- * Linux keeps privileges for each thread, so mpyprof's own threads have to be kept in step with the
- * program's. This module compares them. All of it is safe in a signal handler, and sets errno.
+ * This module compares the privileges of threads. Linux keeps them for each thread, so mpyprof's
+ * own threads have to be kept in step with the program's. All of it is safe in a signal handler,
+ * and sets errno.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Of the calling thread. They decide what a change of user does to its capabilities. */
+/*
+ * Returns the calling thread's secure bits, which decide what a change of user does to its
+ * capabilities.
+ */
 int privileges_secure_bits(void);
 /* Whether another thread of this process has the caller's capabilities. */
 bool privileges_match(pid_t thread_id);
 
 /*
  * libc changes the threads' ids one after another, so they differ for a while. A function that has
- * it do so opens this scope first.
+ * libc change them opens this scope first.
  */
 #define PRIVILEGES_CHANGE_SCOPE() \
     __attribute__((cleanup(privileges_end_change))) int privileges_scope = privileges_begin_change()
@@ -30,6 +34,7 @@ struct privileges_watch {
 
 /*
  * Called now and then, this gives up the capabilities that the main thread has lost by a bare
- * system call. False if that thread has also become another user, so that the caller has to end.
+ * system call. It returns false if the main thread has also become another user, so that the caller
+ * has to end.
  */
 bool privileges_follow_main_thread(struct privileges_watch *watch);

@@ -13,7 +13,9 @@ static int64_t read_field(const char *path, enum proc_stat_field field)
     const char *cursor = strrchr(status, ')');
     for (int i = 2; cursor && i < (int)field; i++)
         cursor = strchr(cursor + 1, ' ');
-    return cursor ? strtoll(cursor, NULL, 10) : 0;
+    if (!cursor)
+        return 0;
+    return strtoll(cursor, NULL, 10);
 }
 
 int64_t proc_stat_read(int pid, enum proc_stat_field field)

@@ -1,9 +1,9 @@
-/* Numbers in /proc/PID/stat. */
+/* This module reads numbers from /proc/PID/stat. */
 #pragma once
 
 #include <stdint.h>
 
-/* By their places, as proc(5) counts. */
+/* The fields are numbered by their places, as proc(5) counts them. */
 enum proc_stat_field {
     STAT_PARENT = 4,
     STAT_TERMINAL = 7,
@@ -13,7 +13,7 @@ enum proc_stat_field {
     STAT_EXIT_CODE = 52, /* as from wait(2), once the process has begun to end */
 };
 
-/* Of any process; 0 if unknown. */
+/* Reads a field of any process, or returns 0 if it is unknown. */
 int64_t proc_stat_read(int pid, enum proc_stat_field field);
-/* Likewise, of one of this process's threads. */
+/* Reads a field of one of this process's threads, or returns 0 if it is unknown. */
 int64_t proc_stat_read_thread(int thread_id, enum proc_stat_field field);

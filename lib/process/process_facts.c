@@ -18,7 +18,8 @@
 #include <time.h>
 #include <unistd.h>
 
-static char output[PATH_MAX], output_folder[PATH_MAX];
+static char output[PATH_MAX];
+static char output_folder[PATH_MAX];
 static bool discarded;
 /* What the process with this pid had used before its recording began. */
 static struct earlier_use {
@@ -31,7 +32,9 @@ static struct earlier_use {
 static void append_pattern(char *path, size_t size, char pattern)
 {
     char value[128] = "";
-    const char *job_id = pattern == 'j' ? launcher_describe().job_id : NULL;
+    const char *job_id = NULL;
+    if (pattern == 'j')
+        job_id = launcher_describe().job_id;
     time_t now = time(NULL);
     struct tm calendar;
     if (job_id)
@@ -44,7 +47,7 @@ static void append_pattern(char *path, size_t size, char pattern)
         strftime(value, sizeof value, "%Y%m%d-%H%M%S", localtime_r(&now, &calendar));
     else
         TEXT_SET(value, "%%");
-    for (char *slash; (slash = strchr(value, '/'));)
+    for (char *slash = strchr(value, '/'); slash; slash = strchr(slash, '/'))
         *slash = '_';
     text_append(path, size, "%s", value);
 }
@@ -96,12 +99,16 @@ const char *process_facts_output(void)
 /* access() would pass root everywhere, and knows nothing of quotas on files. */
 bool process_facts_check_output(struct failure *failure)
 {
-    if (discarded || !special_file_check(output, failure))
-        return discarded;
+    if (discarded)
+        return true;
+    if (!special_file_check(output, failure))
+        return false;
     char probe[PATH_MAX];
     TEXT_SET(probe, "%s", output_folder);
     errno = ENAMETOOLONG;
-    int file = TEXT_ADD(probe, "/.mpyprof-XXXXXX") ? mkstemp(probe) : -1;
+    int file = -1;
+    if (TEXT_ADD(probe, "/.mpyprof-XXXXXX"))
+        file = mkstemp(probe);
     if (file < 0)
         return failure_set(failure, "cannot write %s: %s", output, strerror(errno));
     unlink(probe);
@@ -140,7 +147,9 @@ int64_t process_facts_peak_memory(int pid)
     TEXT_SET(path, "/proc/%d/status", pid);
     file_read_text(path, status, sizeof status);
     const char *peak = strstr(status, "VmHWM:");
-    return peak ? 1024 * strtoll(peak + strlen("VmHWM:"), NULL, 10) : 0;
+    if (!peak)
+        return 0;
+    return 1024 * strtoll(peak + strlen("VmHWM:"), NULL, 10);
 }
 
 void process_facts_measure(struct spool_header *header)

@@ -42,8 +42,10 @@ READS_WHOLE_STACK static bool is_whole_frame(const ucontext_t *context)
     return is_readable((uintptr_t)last_mark) && *last_mark == FP_XSTATE_MAGIC2;
 }
 
-/* While a handler runs, more signals are blocked than before it, unless it asked for that not to
- * be. */
+/*
+ * While a handler runs, more signals are blocked than before it, unless it was installed with
+ * SA_NODEFER.
+ */
 READS_WHOLE_STACK static bool may_be_running(const ucontext_t *context, const sigset_t *mask)
 {
     if (mask->__val[0] & ~context->uc_sigmask.__val[0])
@@ -56,7 +58,8 @@ READS_WHOLE_STACK static bool may_be_running(const ucontext_t *context, const si
     return false;
 }
 
-/* Linux maps nothing just below the first thread's stack, so what lies near its end is part of it.
+/*
+ * Linux maps nothing just below the first thread's stack, so what lies near its end is part of it.
  */
 static bool is_on_first_stack(uintptr_t address)
 {
@@ -68,7 +71,9 @@ READS_WHOLE_STACK static bool has_frame(const sigset_t *mask)
 {
     uintptr_t start = (uintptr_t)__builtin_frame_address(0) & -(uintptr_t)CONTEXT_ALIGNMENT;
     uintptr_t end = start + (mask->__val[0] ? FAR_BYTES : NEAR_BYTES);
-    uintptr_t readable_end = is_on_first_stack(start) ? (uintptr_t)__libc_stack_end : start;
+    uintptr_t readable_end = start;
+    if (is_on_first_stack(start))
+        readable_end = (uintptr_t)__libc_stack_end;
     readable_end = (readable_end | (SMALLEST_PAGE_BYTES - 1)) + 1;
     for (uintptr_t address = start; address < end; address += CONTEXT_ALIGNMENT) {
         if (address + sizeof(ucontext_t) > readable_end) {
@@ -86,7 +91,8 @@ READS_WHOLE_STACK static bool has_frame(const sigset_t *mask)
 
 #else
 
-/* Where the frame's layout is not known, any blocked signal that has a handler may be running it.
+/*
+ * Where the frame's layout is not known, any blocked signal that has a handler may be running it.
  */
 static bool has_frame(const sigset_t *mask)
 {

@@ -1,5 +1,7 @@
 #include "lib/record/async_tracks.h"
 
+#include <sys/param.h>
+
 enum { MOST_ROWS = 32 };
 
 static struct track *open_row(uint32_t name)
@@ -12,8 +14,12 @@ static struct track *open_row(uint32_t name)
 
 struct track *async_track_open(const char *name)
 {
-    uint32_t text = recorder_start() ? spool_add_text(name) : 0;
-    return text ? open_row(text) : NULL;
+    if (!recorder_start())
+        return NULL;
+    uint32_t text = spool_add_text(name);
+    if (!text)
+        return NULL;
+    return open_row(text);
 }
 
 /*
@@ -23,9 +29,11 @@ struct track *async_track_open(const char *name)
 static struct track *row_free_at(struct track *track, int64_t start_ticks)
 {
     for (int rows = 1; track && track->shared->last_ticks > start_ticks; rows++) {
-        if (!track->next_row && rows < MOST_ROWS &&
-            (track->next_row = open_row(track->shared->name)))
-            track->next_row->shared->device = track->shared->device;
+        if (!track->next_row && rows < MOST_ROWS) {
+            track->next_row = open_row(track->shared->name);
+            if (track->next_row)
+                track->next_row->shared->device = track->shared->device;
+        }
         track = track->next_row;
     }
     return track;
@@ -36,14 +44,15 @@ void async_track_add(struct track *track, const struct async_event *event)
     if (!event->origin.node)
         return;
     /* The clocks of a device and of the host agree only roughly. */
-    int64_t start_ticks =
-        event->start_ticks > spool->first.ticks ? event->start_ticks : spool->first.ticks;
-    int64_t end_ticks = event->end_ticks > start_ticks ? event->end_ticks : start_ticks;
+    int64_t start_ticks = MAX(event->start_ticks, spool->first.ticks);
+    int64_t end_ticks = MAX(event->end_ticks, start_ticks);
     struct track *row = row_free_at(track, start_ticks);
     struct track *owner = row ? row : track;
     uint32_t function = event->function | event->origin.site << SPOOL_FUNCTION_BITS;
     uint32_t offset = call_tree_descend(owner, event->origin.node, function, 0);
-    if (!offset && !(offset = call_tree_prepare(owner, function)))
+    if (!offset)
+        offset = call_tree_prepare(owner, function);
+    if (!offset)
         return;
     struct spool_node *node = spool_at(offset);
     node->calls++;

@@ -1,6 +1,6 @@
 /*
- * Tracks that are not threads, such as a device's streams. Their events may be reported late, by
- * any thread, and in any order. One thread at a time may add to a track.
+ * This module keeps tracks that are not threads, such as a device's streams. Their events may be
+ * reported late, by any thread, and in any order. One thread at a time may add to a track.
  */
 #pragma once
 
@@ -14,7 +14,8 @@ struct async_operation {
 struct async_event {
     uint32_t function;
     struct origin origin; /* from which the work was issued; without one, the event is ignored */
-    int64_t start_ticks, end_ticks;
+    int64_t start_ticks;
+    int64_t end_ticks;
     struct envelope envelope; /* of the kind 0 if there is no operation */
     uint32_t correlation;
     int64_t skipped; /* collectives before it on its communicator, which a pause left unrecorded */
@@ -23,6 +24,6 @@ struct async_event {
     size_t further_count;
 };
 
-/* NULL if the process does not record. It lasts until the process forks. */
+/* Returns NULL if the process does not record. The track lasts until the process forks. */
 struct track *async_track_open(const char *name);
 void async_track_add(struct track *track, const struct async_event *event);

@@ -1,6 +1,7 @@
 /*
- * Notes in the spools how processes end, so that a job that then hangs can say why. Any thread may
- * call. Each function keeps errno, and does nothing in a process without a spool of its own.
+ * This module notes in the spools how processes end, so that a job that then hangs can say why. Any
+ * thread may call. Each function keeps errno, and does nothing in a process without a spool of its
+ * own.
  */
 #pragma once
 
@@ -18,7 +19,10 @@ void endings_note_fatal_site(uint32_t site, int signal_number);
  * handler nothing is noted.
  */
 void endings_note_line(int signal_number);
-/* The line that ended the script or task, and the exception or NULL. The first call counts. */
+/*
+ * Notes the line that ended the script or task, and the exception or NULL. Only the first call
+ * counts.
+ */
 void endings_note_script_end(uint32_t site, const struct uncaught_exception *exception);
 
 /* Only a parent learns which signal killed a process, so it tells the child's spool. */

@@ -1,8 +1,8 @@
 /*
- * Records the time for which threads wait for the GIL. Each wait is added to a node of its own
- * beneath the thread's innermost timed call, so it is no part of that call's own time. It stays off
- * the timeline. Nothing here reads a thread's Python frames, since an interpreter that is ending
- * frees those of a thread that waits.
+ * This module records the time for which threads wait for the GIL. Each wait is added to a node of
+ * its own beneath the thread's innermost timed call, so it is no part of that call's own time. It
+ * stays off the timeline. Nothing here reads a thread's Python frames, since an interpreter that is
+ * ending frees those of a thread that waits.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ struct gil_wait {
 
 /* Call this once, before the first wait. */
 void gil_waits_start(void);
-/* In the child of a fork, where the parent's other threads no longer wait. */
+/* This is called in the child of a fork, where the parent's other threads no longer wait. */
 void gil_waits_leave_parent(void);
 
 /* The waiting thread calls these two. They keep errno. No time after `latest_ticks` counts. */

@@ -1,6 +1,7 @@
 /*
- * The sampler's rounds, as a coarse clock that takes one load to read. A call that is not timed
- * reads it before and after, and so learns whether it was slow. It stands still without a sampler.
+ * This module turns the sampler's rounds into a coarse clock that takes one load to read. A call
+ * that is not timed reads the clock before and after, and so learns whether it was slow. The clock
+ * stands still without a sampler.
  *
  * Only the sampler beats. Any thread may read.
  */
@@ -11,7 +12,10 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-/* Holds the low bits of the latest beat's ticks, and below them those of the number of beats. */
+/*
+ * This word holds the low bits of the latest beat's ticks, and below them the low bits of the
+ * number of beats.
+ */
 extern HIDDEN _Atomic uint64_t heartbeat;
 
 void heartbeat_beat(int64_t now_ticks);

@@ -1,4 +1,7 @@
-/* What the recorder asks of the interpreter. Each is NULL until one has been attached. */
+/*
+ * This header lists what the recorder and the other sources ask of the interpreter. Each function
+ * is NULL until an interpreter has been attached.
+ */
 #pragma once
 
 #include "lib/record/tracks/track.h"
@@ -11,7 +14,8 @@ enum resuming {
 };
 
 struct python_frame {
-    uintptr_t code, instruction;
+    uintptr_t code;
+    uintptr_t instruction;
     uintptr_t c_address; /* within the evaluator's frame on the C stack; 0 if that is not known */
     uintptr_t address;
     uint32_t place; /* once named: its function and, above that, its line; 0 if it is not to show */
@@ -23,7 +27,7 @@ struct python_frame {
 
 enum { PYTHON_STACK_FRAMES = 768, PYTHON_WINDOW_BYTES = 4096 + 128 };
 
-/* Innermost first. Of a deeper one, the middle is left out. */
+/* The innermost frame comes first. Of a stack that is too deep, the middle is left out. */
 struct python_stack {
     size_t count;
     size_t reads; /* how many system calls it took */
@@ -37,38 +41,56 @@ enum { SITE_NOT_KNOWN = SPOOL_MAX_FUNCTIONS };
 struct interpreter {
     /* The line that this thread is running, as a function of the kind FUNCTION_LINE, or 0. */
     uint32_t (*site)(void);
-    /* Likewise, the innermost line that is not in a library, if there is one. */
+    /* As `site`, but the innermost line that is not in a library, if there is one. */
     uint32_t (*own_site)(void);
-    /* The steps of own_site. The first two take no lock, and give SITE_NOT_KNOWN and 0 at worst. */
+    /*
+     * These three are the steps of own_site. The first two take no lock, and give SITE_NOT_KNOWN
+     * and 0 at worst.
+     */
     uint32_t (*known_own_site)(void);
     int (*own_line)(char *file, size_t size);
     uint32_t (*site_of_line)(const char *file, int line);
     /* Continues the running calls, outermost first, with pause_continue_regions before each. */
     void (*continue_calls)(struct track *track, enum resuming resuming, int64_t since_ticks);
     void (*follow_pause)(void);
-    /* The calling thread's frames as sampled nodes under the track's innermost call, or 0. */
+    /*
+     * Adds the calling thread's frames as sampled nodes under the track's innermost call. It
+     * returns the innermost of those nodes, or 0.
+     */
     uint32_t (*caller_node)(struct track *track);
 
-    /* As in counted_calls.h, with the live calls found from the thread's frames. */
+    /* These work as in counted_calls.h, with the live calls found from the thread's frames. */
     void (*raise_counted)(struct track *track, uint32_t entering, int64_t since_ticks);
     void (*lower_counted)(struct track *track);
     void (*end_counted)(struct track *track, uint32_t live);
     uint32_t (*counted_node)(const struct track *track);
 
-    /* As in windows.h. The first is for the sampler, and the second may be NULL. */
+    /*
+     * These open and close the windows of windows.h. The first is for the sampler, and the second
+     * may be NULL.
+     */
     void (*open_window)(void);
     void (*close_window)(void);
 
-    /* For the sampler. These trust no pointer, since the thread may be at any instruction. */
+    /*
+     * The sampler calls these. They trust no pointer, since the thread may be at any instruction.
+     */
     bool (*is_starting)(void);
     void (*list_threads)(void (*visit)(int thread_id, uintptr_t descriptor, uintptr_t state));
     void (*read_stack)(uintptr_t state, struct python_stack *stack); /* safe in a signal handler */
-    /* One caller at a time. Unless stacks are sampled, only the program's own frames get places. */
+    /*
+     * This allows one caller at a time. Unless stacks are sampled, only the program's own frames
+     * get places.
+     */
     void (*name_stack)(struct python_stack *stack);
-    uintptr_t (*gil_holder)(void);      /* the Python state of the thread that has the GIL, or 0 */
-    uintptr_t evaluator, evaluator_end; /* the C function that runs bytecode */
+    uintptr_t (*gil_holder)(void); /* the Python state of the thread that has the GIL, or 0 */
+    uintptr_t evaluator;           /* where the C function that runs bytecode begins */
+    uintptr_t evaluator_end;       /* and where it ends */
 
-    /* From the sampler: while it has captures to name, no code object may die before this call. */
+    /*
+     * The sampler sets these two. While it has captures to name, name_captured must be called
+     * before any code object dies.
+     */
     _Atomic int unnamed_captures;
     void (*name_captured)(void);
 };

@@ -6,7 +6,7 @@
 
 atomic_bool pause_is_on;
 
-/* Under the tracks' lock. */
+/* The tracks' lock protects these. */
 static int64_t resumed_ticks;
 static bool interval_has_ended;
 
@@ -16,7 +16,8 @@ static void count_pause(bool on, int64_t now_ticks)
         return;
     int64_t since_ticks = spool->paused_since_ticks;
     spool->paused_since_ticks = on ? now_ticks : 0;
-    spool->paused_ticks += since_ticks ? now_ticks - since_ticks : 0;
+    if (since_ticks)
+        spool->paused_ticks += now_ticks - since_ticks;
 }
 
 static void clear_current_tracks(int64_t now_ticks)
@@ -60,11 +61,12 @@ void pause_note_region_depths(struct track *track, const void *stack)
 {
     uint32_t calls = 0;
     for (const struct spool_frame *frame = track->frames + 1; frame <= track->top; frame++) {
-        calls += !(frame->function & FRAME_OUTLIVES_CALLER);
+        if (!(frame->function & FRAME_OUTLIVES_CALLER)) {
+            calls++;
+            continue;
+        }
         struct open_region *region =
-            frame->function & FRAME_OUTLIVES_CALLER
-                ? track_find_region(track, frame->function & SPOOL_FUNCTION_MASK, 0)
-                : NULL;
+            track_find_region(track, frame->function & SPOOL_FUNCTION_MASK, 0);
         if (region && (!stack || region->stack == stack))
             region->calls_below = calls;
     }
@@ -116,7 +118,10 @@ bool pause_resume_track(struct track *track, enum resuming resuming)
         return resumes;
     if (call_tree_depth(track))
         end_calls(track, paused_ticks);
-    /* Nothing has begun or ended on this thread since then, or it would have resumed earlier. */
+    /*
+     * Nothing has begun or ended on this thread since the pause ended, or the thread would have
+     * resumed earlier.
+     */
     if (since_ticks < track->shared->last_ticks)
         since_ticks = track->shared->last_ticks;
     track->shared->last_ticks = since_ticks;

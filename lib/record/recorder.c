@@ -137,7 +137,7 @@ static void end_calls(struct track *track)
     call_tree_unwind(track, 0);
 }
 
-/* Needs the lock. */
+/* The caller holds the lock. */
 static bool set_up(void)
 {
     static bool is_set_up;
@@ -180,18 +180,26 @@ bool recorder_start(void)
 
 struct track *recorder_own_track(void)
 {
-    return recorder_start() ? tracks_own() : NULL;
+    if (!recorder_start())
+        return NULL;
+    return tracks_own();
 }
 
 struct track *recorder_resume_thread(enum resuming resuming)
 {
-    struct track *track = pause_is_on ? NULL : recorder_own_track();
-    return track && pause_resume_track(track, resuming) ? track : NULL;
+    if (pause_is_on)
+        return NULL;
+    struct track *track = recorder_own_track();
+    if (!track || !pause_resume_track(track, resuming))
+        return NULL;
+    return track;
 }
 
 int64_t recorder_calibrate(void (*run)(void *), void *argument)
 {
-    struct track *track = recorder_start() ? tracks_scratch() : NULL;
+    if (!recorder_start())
+        return 0;
+    struct track *track = tracks_scratch();
     if (!track)
         return 0;
     recorder_current_track = track;
@@ -218,7 +226,10 @@ void recorder_say_warnings(void)
 void recorder_set_paused(bool on)
 {
     recorder_configure();
-    pause_set(on, on ? recorder_track() : NULL);
+    struct track *own = NULL;
+    if (on)
+        own = recorder_track();
+    pause_set(on, own);
 }
 
 void recorder_mute_thread(void)

@@ -24,16 +24,19 @@ static uint32_t number_of(struct track *track, enum function_kind kind, const ch
 ALWAYS_INLINE struct track *tracks_for_regions(struct track **current)
 {
     *current = recorder_track();
-    return LIKELY(*current) ? *current : recorder_own_track();
+    if (LIKELY(*current))
+        return *current;
+    return recorder_own_track();
 }
 
 uint32_t regions_number(const char *name)
 {
     struct track *track = recorder_own_track();
-    if (!track && !spool)
+    if (track)
+        return number_of(track, FUNCTION_REGION, name);
+    if (!spool)
         return 0;
-    return track ? number_of(track, FUNCTION_REGION, name)
-                 : functions_intern(FUNCTION_REGION, name, "", 0, "");
+    return functions_intern(FUNCTION_REGION, name, "", 0, "");
 }
 
 static COLD bool make_room(struct track *track)
@@ -53,7 +56,8 @@ void regions_open(uint32_t function, uintptr_t block)
         return;
     }
     struct open_region *region = &track->regions.items[track->regions.count++];
-    *region = (struct open_region){function, UINT32_MAX, block, 0};
+    *region = (struct open_region){
+        .function = function, .calls_below = UINT32_MAX, .block = block, .start_ticks = 0};
     if (!current)
         return;
     bool again = call_tree_is_running(track, function);
@@ -76,9 +80,9 @@ static void close_region(struct track *track, struct open_region *open, bool tim
         memmove(open, open + 1, above * sizeof *open);
     if (!timed)
         return;
-    struct spool_frame *frame = track_find_region(track, region.function, 0)
-                                    ? NULL
-                                    : call_tree_find(track, region.function);
+    struct spool_frame *frame = NULL;
+    if (!track_find_region(track, region.function, 0))
+        frame = call_tree_find(track, region.function);
     counters_read_next(track);
     if (LIKELY(frame && frame == track->top && !track->counted_seen)) {
         int64_t now_ticks = clock_ticks();
@@ -92,7 +96,7 @@ static void close_region(struct track *track, struct open_region *open, bool tim
                                     frame ? track->shared->last_ticks : clock_ticks());
 }
 
-/* Once for each place, since a mistake in a loop would otherwise flood the job's log. */
+/* This warns once for each place, since a mistake in a loop would otherwise flood the job's log. */
 static COLD void warn(const struct region_caller *caller, uint32_t function, uint32_t left_open)
 {
     static _Atomic uint64_t said[MOST_WARNINGS];
@@ -150,8 +154,10 @@ void regions_close(uint32_t function, uintptr_t block, const struct region_calle
 void regions_mark(const char *name)
 {
     struct track *track = recorder_track();
-    uint32_t function = track ? number_of(track, FUNCTION_MARK, name) : 0;
-    if (!track || !call_tree_enter(track, function, NULL))
+    if (!track)
+        return;
+    uint32_t function = number_of(track, FUNCTION_MARK, name);
+    if (!call_tree_enter(track, function, NULL))
         return;
     int64_t now_ticks = track->top->start_ticks;
     call_tree_list(track, call_tree_pop(track, now_ticks), now_ticks);

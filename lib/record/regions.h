@@ -1,7 +1,7 @@
 /*
- * Regions and marks. A region belongs to the thread that opened it, but not to a call: it may
- * outlive the function that opened it, and close within another. While it is open, opening it again
- * adds a call but no time, as recursion does. All functions keep errno.
+ * This module records regions and marks. A region belongs to the thread that opened it, but not to
+ * a call: it may outlive the function that opened it, and close within another. While it is open,
+ * opening it again adds a call but no time, as recursion does. All functions keep errno.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
- * An event source: MPI, Python, BLAS, the sampler. Each is a folder, and a row of the table in
- * sources/table.c, through which it gets the process's life-cycle events. No source includes
- * another.
+ * This module tells the event sources, such as MPI, Python, BLAS and the sampler, about the life of
+ * the process. Each source is a folder, and a row of the table in sources/table.c. No source
+ * includes another.
  *
  * A source records with span.h (calls on the program's threads) and async_tracks.h (work that runs
  * elsewhere and is reported later). One that brings ranks together uses job.h.
@@ -35,11 +35,14 @@ enum source_event {
     /* Between these two the program counts its threads, and must find none of ours. */
     ON_THREAD_COUNT_BEGIN,
     ON_THREAD_COUNT_END,
-    /* In the child of a fork, and before an episode. Earlier tracks and origins mean nothing. */
+    /*
+     * The process is the child of a fork, or begins an episode. Earlier tracks and origins mean
+     * nothing.
+     */
     ON_FORK,
     /* A monitor is about to stop, and wants what is still buffered. */
     ON_FLUSH,
-    /* Recording is about to end: the last chance to add what is still buffered. */
+    /* Recording is about to end. This is the last chance to add what is still buffered. */
     ON_STOP,
     /* An episode (episode.h) has stopped. The process goes on, and is to pay nothing for us. */
     ON_EPISODE_END,
@@ -52,7 +55,9 @@ struct source {
     void (*on[SOURCE_EVENT_COUNT])(void); /* each may be NULL, and runs within a guard scope */
 };
 
-/* Ends with NULL. It is empty in the commands, which use the recorder without any source. */
+/*
+ * The table ends with NULL. It is empty in the commands, which use the recorder without any source.
+ */
 extern HIDDEN const struct source *const *source_table;
 
 /* Runs the hooks in the table's order, on the calling thread. */

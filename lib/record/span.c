@@ -20,8 +20,9 @@ bool span_check_guard(uintptr_t frame, enum time_class time_class)
 struct track *span_find_track(enum time_class time_class)
 {
     struct track *track = recorder_track();
-    return track || time_class != CLASS_COMMUNICATION || !recorder_start() ? track
-                                                                           : tracks_scratch();
+    if (!track && time_class == CLASS_COMMUNICATION && recorder_start())
+        return tracks_scratch();
+    return track;
 }
 
 struct origin origin_here(void)
@@ -29,6 +30,10 @@ struct origin origin_here(void)
     struct track *track = recorder_track();
     if (!track)
         return (struct origin){0};
-    uint32_t sampled = interpreter.caller_node ? interpreter.caller_node(track) : 0;
-    return (struct origin){sampled ? sampled : call_tree_innermost(track), span_site()};
+    uint32_t node = 0;
+    if (interpreter.caller_node)
+        node = interpreter.caller_node(track);
+    if (!node)
+        node = call_tree_innermost(track);
+    return (struct origin){.node = node, .site = span_site()};
 }

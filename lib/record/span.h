@@ -1,5 +1,6 @@
 /*
- * A span: one call that a source has intercepted, on the calling thread's track.
+ * This module records spans. A span is one call that a source has intercepted, on the calling
+ * thread's track.
  *
  *     struct span span;
  *     span_prepare(&span);
@@ -31,7 +32,7 @@ struct span {
     bool is_unlisted;   /* it counts in the totals, and stays off the timeline */
 };
 
-/* Must be inlined into the wrapper itself. */
+/* This must be inlined into the wrapper itself. */
 ALWAYS_INLINE void span_prepare(struct span *span)
 {
     span->frame = (uintptr_t)__builtin_frame_address(0);
@@ -41,8 +42,8 @@ ALWAYS_INLINE void span_prepare(struct span *span)
 }
 
 /*
- * The rest of span_is_allowed. It ends a span that a longjmp has abandoned.
- * Not COLD: GCC 12 would then take all that follows it for cold, and compile it for size.
+ * This is the slow part of span_is_allowed. It ends a span that a longjmp has abandoned. It is not
+ * COLD, since GCC 12 would then take all that follows it for cold, and compile that for size.
  */
 bool span_check_guard(uintptr_t frame, enum time_class time_class);
 
@@ -58,29 +59,38 @@ ALWAYS_INLINE uint32_t span_site(void)
     return interpreter.site ? interpreter.site() : 0;
 }
 
-/* Set while sampling: makes a site more exact by the native code that a call returns to. */
+/*
+ * This is set while sampling. It makes a site more exact by the native code that a call returns to.
+ */
 extern HIDDEN uint32_t (*span_native_site)(uint32_t python_site, uintptr_t return_address);
 
-/* For a thread without a current track. */
+/* Finds a track for a thread that has no current one. */
 struct track *span_find_track(enum time_class time_class);
 
 /*
- * False if the call is not recorded. During a pause, communication goes to a scratch track, since
- * its requests and its order still have to be followed.
+ * Returns false if the call is not recorded. During a pause, communication goes to a scratch track,
+ * since its requests and its order still have to be followed.
  */
 ALWAYS_INLINE bool span_begin(struct span *span, enum time_class time_class, uint32_t function,
                               uint32_t site)
 {
     struct track *track = recorder_current_track;
-    if (UNLIKELY(!track) && !(track = span_find_track(time_class)))
-        return false;
+    if (UNLIKELY(!track)) {
+        track = span_find_track(time_class);
+        if (!track)
+            return false;
+    }
     const void *key = (const void *)span->frame;
-    uint32_t flags = FRAME_SPAN | (time_class == CLASS_COMMUNICATION ? FRAME_COMMUNICATION : 0);
+    uint32_t flags = FRAME_SPAN;
+    if (time_class == CLASS_COMMUNICATION)
+        flags |= FRAME_COMMUNICATION;
     function |= site << SPOOL_FUNCTION_BITS;
-    if (UNLIKELY(interpreter.caller_node)
-            ? !call_tree_enter_from_python(track, function, key, flags)
-            : UNLIKELY(!call_tree_enter_as(track, function, key, flags)))
+    if (UNLIKELY(interpreter.caller_node)) {
+        if (!call_tree_enter_from_python(track, function, key, flags))
+            return false;
+    } else if (UNLIKELY(!call_tree_enter_as(track, function, key, flags))) {
         return false;
+    }
     if (time_class == CLASS_COMMUNICATION)
         long_stretches_check(track->comm_end_ticks, track->top->start_ticks, false);
     span->track = track;
@@ -89,7 +99,7 @@ ALWAYS_INLINE bool span_begin(struct span *span, enum time_class time_class, uin
     return true;
 }
 
-/* After the beginning: the span is a later piece of a call that has been counted. */
+/* Marks a span that has just begun as a later piece of a call that has been counted. */
 static inline void span_continue(struct span *span)
 {
     ((struct spool_node *)spool_at(span->track->top->node))->calls--;
@@ -107,20 +117,23 @@ ALWAYS_INLINE void span_stop_at(struct span *span, int64_t end_ticks)
     span->saved_errno = *span->track->errno_address;
 }
 
-/* As soon as the intercepted call has returned. */
+/* Call this as soon as the intercepted call has returned. */
 ALWAYS_INLINE void span_stop(struct span *span)
 {
     span_stop_at(span, clock_ticks());
 }
 
-/* False if a callback within the call has forked, paused, or switched greenlets past it. */
+/* Returns false if a callback within the call has forked, paused, or switched greenlets past it. */
 ALWAYS_INLINE bool span_is_intact(const struct span *span)
 {
     return LIKELY((LIKELY(span->track == tracks_own_track) || tracks_is_mine(span->track)) &&
                   span->track->top->key == span->frame);
 }
 
-/* Between the stop and the end. A `correlation` other than 0 links related operations. */
+/*
+ * Notes an operation, between span_stop and span_end. A `correlation` other than 0 links related
+ * operations.
+ */
 ALWAYS_INLINE void span_note(struct span *span, const struct envelope *envelope,
                              uint32_t correlation)
 {

@@ -9,7 +9,9 @@ enum { MOST_SUBSCRIBERS = 16 };
 
 struct queue {
     struct subscription_record *records; /* NULL if the place is free */
-    size_t capacity, first, count;
+    size_t capacity;
+    size_t first;
+    size_t count;
     unsigned topics;
     int64_t dropped;
 };
@@ -49,9 +51,10 @@ void subscriptions_publish(const struct track *track, struct subscription_record
 void subscriptions_publish_range(const struct track *track, enum topic topic, uint32_t function,
                                  int64_t start_ticks, int64_t end_ticks)
 {
-    subscriptions_publish(track,
-                          &(struct subscription_record){topic, function, .start_ticks = start_ticks,
-                                                        .end_ticks = end_ticks});
+    subscriptions_publish(track, &(struct subscription_record){.topic = topic,
+                                                               .function = function,
+                                                               .start_ticks = start_ticks,
+                                                               .end_ticks = end_ticks});
 }
 
 /* Takes the lock. An unknown subscriber gets an empty queue. */
@@ -59,7 +62,9 @@ static struct queue *open_queue(int subscriber)
 {
     static struct queue none;
     pthread_mutex_lock(&lock);
-    return subscriber >= 0 && subscriber < MOST_SUBSCRIBERS ? &queues[subscriber] : &none;
+    if (subscriber < 0 || subscriber >= MOST_SUBSCRIBERS)
+        return &none;
+    return &queues[subscriber];
 }
 
 static void close_queue(void)
@@ -77,9 +82,14 @@ int subscriptions_add(unsigned topics, size_t capacity)
     GUARD_SCOPE();
     for (int subscriber = 0; subscriber < MOST_SUBSCRIBERS && capacity; subscriber++) {
         struct queue *queue = open_queue(subscriber);
-        bool taken = !queue->records && (queue->records = calloc(capacity, sizeof *queue->records));
+        bool taken = false;
+        if (!queue->records) {
+            queue->records = calloc(capacity, sizeof *queue->records);
+            taken = queue->records != NULL;
+        }
         if (taken)
-            *queue = (struct queue){queue->records, capacity, .topics = topics};
+            *queue =
+                (struct queue){.records = queue->records, .capacity = capacity, .topics = topics};
         close_queue();
         if (taken)
             return subscriber;
@@ -102,7 +112,10 @@ size_t subscriptions_take(int subscriber, struct subscription_record *records, s
         records[count++] = queue->records[queue->first];
         queue->first = (queue->first + 1) % queue->capacity;
     }
-    /* So that only as many pages are touched as there are records waiting at one time. */
+    /*
+     * An empty queue starts over, so that only as many pages are touched as there are records
+     * waiting at one time.
+     */
     if (!queue->count)
         queue->first = 0;
     *dropped += queue->dropped;

@@ -1,6 +1,7 @@
 /*
- * Copies of records for the program's own monitors; any thread may call. Each subscriber has a
- * bounded queue. What does not fit is dropped and counted, so the program never waits for one.
+ * This module hands copies of records to the program's own monitors. Any thread may call. Each
+ * subscriber has a bounded queue. What does not fit is dropped and counted, so the program never
+ * waits for a subscriber.
  */
 #pragma once
 
@@ -22,12 +23,15 @@ struct subscription_record {
     uint32_t function;
     int32_t thread_id;
     bool within_call; /* the operation began and ended between the two times */
-    int64_t start_ticks, end_ticks;
+    int64_t start_ticks;
+    int64_t end_ticks;
     int64_t id; /* from 1, in the order of adding */
     struct envelope envelope;
     struct shape shape;
     int kernel_type;
-    uint32_t device, stream, correlation; /* the first two plus one; each is 0 if there is none */
+    uint32_t device;          /* its number plus one, or 0 if there is none */
+    uint32_t stream;          /* its number plus one, or 0 if there is none */
+    uint32_t correlation;     /* 0 if there is none */
     const char *communicator; /* its name, which lasts as long as the process; or NULL */
 };
 
@@ -53,5 +57,5 @@ size_t subscriptions_take(int subscriber, struct subscription_record *records, s
 /* Returns how many records were never taken, or dropped without being told. */
 int64_t subscriptions_remove(int subscriber);
 bool subscriptions_exist(void);
-/* In the child of a fork, where no subscriber's thread runs. */
+/* This is called in the child of a fork, where no subscriber's thread runs. */
 void subscriptions_leave_parent(void);

@@ -67,7 +67,11 @@ void task_log_open(uint64_t handle, struct spool_pool pool)
         pool.id = hash_add(hash_add((uint64_t)spool->pid, handle), (uint64_t)clock_ticks());
     const struct spool_pool *row = add_member(&pool);
     spin_lock(&lock);
-    struct open_pool *open = row ? map_find_or_make(&pools, handle, sizeof *open) : pool_of(handle);
+    struct open_pool *open;
+    if (row)
+        open = map_find_or_make(&pools, handle, sizeof *open);
+    else
+        open = pool_of(handle);
     if (open)
         *open = (struct open_pool){.row = row};
     spin_unlock(&lock);
@@ -77,7 +81,9 @@ uint64_t task_log_find(uint64_t handle)
 {
     spin_lock(&lock);
     const struct open_pool *open = pool_of(handle);
-    uint64_t id = open && open->row ? open->row->id : 0;
+    uint64_t id = 0;
+    if (open && open->row)
+        id = open->row->id;
     spin_unlock(&lock);
     return id;
 }
@@ -137,7 +143,7 @@ void task_log_begin(struct task_log_worker *worker)
     member->running_ticks = clock_ticks();
 }
 
-/* The time since the latest reading, or 0 if that was too recent. */
+/* Returns the processor time since the latest reading, or 0 if that reading was too recent. */
 static int64_t take_processor_ns(struct task_log_worker *worker, int64_t now_ticks)
 {
     if (now_ticks - worker->processor_ticks < clock_ticks_in(PROCESSOR_INTERVAL_NS))

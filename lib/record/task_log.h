@@ -1,8 +1,8 @@
 /*
- * The log of this process's part in pools: which it has made, what it has submitted to them, and
- * which tasks its threads have run. The first rows are exact. Later ones each stand for the short
- * tasks of a stretch that lengthens with the pool's age, so the log grows with the logarithm of the
- * time. Any thread may call, and none of this is safe in a signal handler.
+ * This module logs the process's part in pools: which pools it has made, what it has submitted to
+ * them, and which tasks its threads have run. The first rows are exact. Later ones each stand for
+ * the short tasks of a stretch that lengthens with the pool's age, so the log grows with the
+ * logarithm of the time. Any thread may call, and none of this is safe in a signal handler.
  */
 #pragma once
 
@@ -34,5 +34,5 @@ void task_log_begin(struct task_log_worker *worker);
 /* Does nothing unless a task has begun. */
 void task_log_end(struct task_log_worker *worker);
 
-/* In the child of a fork. */
+/* This is called in the child of a fork. */
 void task_log_leave_parent(void);

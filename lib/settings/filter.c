@@ -15,7 +15,9 @@ bool (*filter_is_users_file)(const char *file);
 /* Generated code, such as a dataclass's methods, is told by its module alone. */
 static bool is_users(const char *file)
 {
-    return filter_is_users_file ? filter_is_users_file(file) : python_code_is_own(file, "", "");
+    if (filter_is_users_file)
+        return filter_is_users_file(file);
+    return python_code_is_own(file, "", "");
 }
 
 static const struct group {
@@ -64,7 +66,8 @@ void (*filter_on_match)(const char *, const char *, const struct filter_subject 
 static bool any_of(const char *list, pattern_test *test, const struct filter_subject *subject)
 {
     bool any = false;
-    for (const char *rest = list; *(rest += strspn(rest, FILTER_SEPARATORS));) {
+    for (const char *rest = filter_skip_separators(list); *rest;
+         rest = filter_skip_separators(rest)) {
         char pattern[TEXT_BYTES];
         size_t length = strcspn(rest, FILTER_SEPARATORS);
         TEXT_SET(pattern, "%.*s", (int)length, rest);
@@ -83,9 +86,16 @@ static bool is_script(const struct filter_subject *subject)
     return strcmp(subject->module, "__main__") == 0 || strcmp(subject->module, "__mp_main__") == 0;
 }
 
+static const char *module_of(const struct filter_subject *subject)
+{
+    if (is_script(subject))
+        return "__main__";
+    return subject->module;
+}
+
 static bool covers_module(const char *pattern, const struct filter_subject *subject)
 {
-    return covers(pattern, is_script(subject) ? "__main__" : subject->module);
+    return covers(pattern, module_of(subject));
 }
 
 static bool in_group(const char *name, const struct filter_subject *subject)
@@ -98,9 +108,11 @@ static bool in_group(const char *name, const struct filter_subject *subject)
 static bool matches_file(const char *pattern, const char *file)
 {
     char anywhere[TEXT_BYTES];
-    pattern += text_starts_with(pattern, "./") ? 2 : 0;
-    TEXT_SET(anywhere, "%s%s%s", pattern[0] == '/' ? "" : "*/", pattern,
-             text_ends_with(pattern, "/") ? "*" : "");
+    if (text_starts_with(pattern, "./"))
+        pattern += 2;
+    const char *before = pattern[0] == '/' ? "" : "*/";
+    const char *after = text_ends_with(pattern, "/") ? "*" : "";
+    TEXT_SET(anywhere, "%s%s%s", before, pattern, after);
     return fnmatch(pattern, file, 0) == 0 || fnmatch(anywhere, file, 0) == 0;
 }
 
@@ -110,9 +122,11 @@ static bool covers_path(const char *pattern, const struct filter_subject *subjec
     char path[TEXT_BYTES];
     const char *base = path_base(subject->file);
     const char *dot = name[0] ? "." : "";
-    TEXT_SET(path, "%s%s%s", is_script(subject) ? "__main__" : subject->module, dot, name);
-    if (covers(pattern, path) || ((strchr(pattern, '/') || text_ends_with(pattern, ".py")) &&
-                                  matches_file(pattern, subject->file)))
+    TEXT_SET(path, "%s%s%s", module_of(subject), dot, name);
+    if (covers(pattern, path))
+        return true;
+    bool names_file = strchr(pattern, '/') || text_ends_with(pattern, ".py");
+    if (names_file && matches_file(pattern, subject->file))
         return true;
     TEXT_SET(path, "%.*s%s%s", (int)strcspn(base, "."), base, dot, name);
     return is_script(subject) && covers(pattern, path);

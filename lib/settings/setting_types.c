@@ -58,11 +58,11 @@ static bool parse_ranks(const struct setting_type *type, const char *value, void
 
 static bool parse_events(const struct setting_type *type, const char *value, void *field)
 {
-    return parse_path(type,
-                      spelt_as(NO, value)            ? "none"
-                      : spelt_as("auto " YES, value) ? "auto"
-                                                     : value,
-                      field);
+    if (spelt_as(NO, value))
+        value = "none";
+    else if (spelt_as("auto " YES, value))
+        value = "auto";
+    return parse_path(type, value, field);
 }
 
 /* Python's list syntax and quotes, which people bring along, mean nothing in a name. */
@@ -127,7 +127,9 @@ static bool parse_quantity(const char *value, const struct setting_word *units, 
     if (!take_number(&value, &number))
         return false;
     const struct setting_word *unit = find_word(units, value);
-    if (*value ? !unit : !bare_unit && number != 0)
+    if (*value && !unit)
+        return false;
+    if (!*value && !bare_unit && number != 0)
         return false;
     number *= (double)(unit ? unit->value : bare_unit);
     if (!(number < 1e18))
@@ -139,7 +141,9 @@ static bool parse_quantity(const char *value, const struct setting_word *units, 
 /* A bare number could mean any unit, so only 0 may go without one. */
 static bool parse_duration(const struct setting_type *type, const char *value, void *field)
 {
-    return parse_quantity(spelt_as(NO, value) ? "0" : value, type->words, 0, field);
+    if (spelt_as(NO, value))
+        value = "0";
+    return parse_quantity(value, type->words, 0, field);
 }
 
 static bool parse_size(const struct setting_type *type, const char *value, void *field)
@@ -181,7 +185,9 @@ static bool parse_modes(const struct setting_type *type, const char *value, void
         const struct setting_word *word = find_word(type->words, name);
         if (!word)
             return false;
-        mode = (mode < 0 ? 0 : mode) | (int)word->value;
+        if (mode < 0)
+            mode = 0;
+        mode |= (int)word->value;
     }
     if (mode >= 0)
         *(int *)field = mode;

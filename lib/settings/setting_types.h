@@ -1,4 +1,7 @@
-/* The kinds of value that a setting takes, read as people type them and whatever the locale. */
+/*
+ * This module defines the kinds of value that a setting takes. It reads them as people type them,
+ * whatever the locale.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -26,12 +29,29 @@ struct setting_type {
     const char *expects;
 };
 
-/* Fields of type char[PATH_MAX]. */
-extern const struct setting_type setting_path, setting_ranks, setting_events;
-/* Likewise; empty for "all" in the first two, and for "none" in the last. */
-extern const struct setting_type setting_selection, setting_groups, setting_patterns;
-/* Fields of type int64_t. */
-extern const struct setting_type setting_duration, setting_size, setting_rate, setting_overhead;
-/* Fields of type int. */
-extern const struct setting_type setting_switch, setting_compression, setting_mode, setting_collect,
-    setting_writer, setting_clock, setting_start, setting_timing, setting_flops;
+/* These fill fields of type char[PATH_MAX]. */
+extern const struct setting_type setting_path;
+extern const struct setting_type setting_ranks;
+extern const struct setting_type setting_events;
+/*
+ * These fill fields of type char[PATH_MAX] too. An empty field means "all" in the first two, and
+ * "none" in the last.
+ */
+extern const struct setting_type setting_selection;
+extern const struct setting_type setting_groups;
+extern const struct setting_type setting_patterns;
+/* These fill fields of type int64_t. */
+extern const struct setting_type setting_duration;
+extern const struct setting_type setting_size;
+extern const struct setting_type setting_rate;
+extern const struct setting_type setting_overhead;
+/* These fill fields of type int. */
+extern const struct setting_type setting_switch;
+extern const struct setting_type setting_compression;
+extern const struct setting_type setting_mode;
+extern const struct setting_type setting_collect;
+extern const struct setting_type setting_writer;
+extern const struct setting_type setting_clock;
+extern const struct setting_type setting_start;
+extern const struct setting_type setting_timing;
+extern const struct setting_type setting_flops;

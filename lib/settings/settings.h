@@ -1,4 +1,7 @@
-/* The MPYPROF_* settings: one table serves the library, mpyprof-run's flags and the warnings. */
+/*
+ * This module reads the MPYPROF_* settings. One table serves the library, mpyprof-run's flags and
+ * the warnings.
+ */
 #pragma once
 
 #include "common/compiler.h"
@@ -17,13 +20,33 @@ struct settings {
     char timeline_ranks[PATH_MAX];
     char counters[PATH_MAX];
     char papi_library[PATH_MAX];
-    char modules[PATH_MAX], groups[PATH_MAX], exclude[PATH_MAX], lines[PATH_MAX];
+    char modules[PATH_MAX];
+    char groups[PATH_MAX];
+    char exclude[PATH_MAX];
+    char lines[PATH_MAX];
     char own[PATH_MAX];
-    int64_t min_duration_ns, checkpoint_ns, finalize_wait_ns;
-    int64_t max_timeline_bytes, sample_rate;
+    int64_t min_duration_ns;
+    int64_t checkpoint_ns;
+    int64_t finalize_wait_ns;
+    int64_t max_timeline_bytes;
+    int64_t sample_rate;
     int64_t overhead_ppm; /* or OVERHEAD_UNLIMITED */
-    int mode, compression, collect, writer, clock, start, flops;
-    int timing, c_calls, io, memory, gpu, nccl_channels, roofline, summary, quiet;
+    int mode;
+    int compression;
+    int collect;
+    int writer;
+    int clock;
+    int start;
+    int flops;
+    int timing;
+    int c_calls;
+    int io;
+    int memory;
+    int gpu;
+    int nccl_channels;
+    int roofline;
+    int summary;
+    int quiet;
     char warnings[2048]; /* one a line */
 };
 
@@ -38,7 +61,10 @@ struct setting {
 extern const struct setting setting_table[];
 extern const size_t setting_count;
 
-/* This process's, filled as the recorder starts and constant afterwards. */
+/*
+ * These are this process's settings. They are filled as the recorder starts, and constant
+ * afterwards.
+ */
 extern HIDDEN struct settings settings;
 
 static inline bool settings_have_selection(void)
@@ -56,12 +82,13 @@ static inline bool settings_select(const struct filter_subject *subject)
 void settings_read(struct settings *result, char *const *environment);
 void settings_say_warnings(const struct settings *given);
 
-/* Stores one value. False, with nothing stored, if it is not valid. */
+/* Stores one value. It returns false, and has stored nothing, if the value is not valid. */
 bool setting_parse(const struct setting *setting, const char *value, struct settings *result);
 const char *setting_expects(const struct setting *setting);
 bool setting_is_switch(const struct setting *setting);
 
-/* Whether whole stacks are sampled. Without that, a traced run still samples the program's lines.
+/*
+ * Whether whole stacks are sampled. Even if they are not, a traced run samples the program's lines.
  */
 static inline bool settings_sample_stacks(void)
 {

@@ -59,5 +59,7 @@ int64_t anchors_after(const struct anchors *anchors, int64_t ticks)
         else
             end = middle;
     }
-    return earlier < anchors->count ? anchors->list[earlier].ticks : INT64_MAX;
+    if (earlier >= anchors->count)
+        return INT64_MAX;
+    return anchors->list[earlier].ticks;
 }

@@ -1,6 +1,6 @@
 /*
- * The moments at which a thinned timeline's stretches begin. All processes find the same ones from
- * the calendar clock, without a message.
+ * This module finds the anchors, which are the moments at which a thinned timeline's stretches
+ * begin. All processes find the same ones from the calendar clock, without a message.
  *
  * Time is cut into cells of 2^level ns, and each cell has one anchor at a random place, so that the
  * anchors cannot beat against the program's rhythm. A cell's anchor is also the anchor of one of

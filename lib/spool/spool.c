@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -29,10 +30,14 @@ enum {
 
 struct spool_header *spool;
 
-/* Recursive, for the signal handler that exits or ends the job in the middle of an append. */
+/*
+ * The lock is recursive, for the signal handler that exits or ends the job in the middle of an
+ * append.
+ */
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct spool_place place;
-static bool has_parent, forked;
+static bool has_parent;
+static bool forked;
 static struct spool_mapping mapping;
 static int64_t retry_ns;
 static bool counted_as_lost;
@@ -145,7 +150,7 @@ static bool has_lost_children(void)
 
 /*
  * The keeper makes room by folding the children that have ended. A new child waits a moment for
- * that, unless an earlier one has waited in vain.
+ * that room, unless an earlier child has waited in vain.
  */
 static bool find_room_for_child(void)
 {
@@ -162,9 +167,12 @@ static bool join_parents_run(void)
 {
     int64_t spared_bytes = spool_folder_spared_bytes(&place);
     spool_room_spare(spared_bytes);
-    bool has_room = find_room_for_child();
-    if (!has_room || !map_new_files()) {
-        count_as_lost(spool_shortfall_of(has_room ? errno : ENOSPC));
+    if (!find_room_for_child()) {
+        count_as_lost(spool_shortfall_of(ENOSPC));
+        return false;
+    }
+    if (!map_new_files()) {
+        count_as_lost(spool_shortfall_of(errno));
         return false;
     }
     spool->spared_bytes = spared_bytes;
@@ -184,7 +192,9 @@ bool spool_open(const struct launch *own_run, struct failure *failure)
         return opened;
     }
     has_parent = forked || spool_folder_find_ancestor(&place);
-    return has_parent ? join_parents_run() : open_own_run(launcher_describe(), failure);
+    if (has_parent)
+        return join_parents_run();
+    return open_own_run(launcher_describe(), failure);
 }
 
 const struct spool_place *spool_place(void)
@@ -208,7 +218,7 @@ void spool_move_to_run(struct launch launch)
     char base[PATH_MAX];
     path_folder(base, sizeof base, place.folder);
     bool made = spool_folder_make(&own, base, launch);
-    /* It has merely inherited a rank's environment. */
+    /* The process has merely inherited a rank's environment. */
     if (made && nested && strcmp(own.run, place.run) == 0)
         made = spool_folder_make(&own, base, (struct launch){0});
     if (made && (has_parent || strcmp(own.folder, place.folder) != 0) &&
@@ -275,7 +285,9 @@ void *spool_allocate(size_t size_bytes, uint32_t number)
         atomic_store_explicit(&spool->used_bytes, (uint32_t)end, memory_order_release);
     }
     release_lock(cancellation);
-    return chunk ? chunk + 1 : NULL;
+    if (!chunk)
+        return NULL;
+    return chunk + 1;
 }
 
 void spool_reserve(size_t size_bytes)
@@ -305,7 +317,10 @@ uint32_t spool_add_text(const char *text)
 {
     size_t length = strnlen(text, SPOOL_NAME_BYTES - 1);
     char *copy = spool_allocate_published(length + 1, 0, CHUNK_REFERENCED);
-    return copy ? spool_offset(memcpy(copy, text, length)) : 0;
+    if (!copy)
+        return 0;
+    memcpy(copy, text, length);
+    return spool_offset(copy);
 }
 
 bool spool_append_block(uint32_t track, int64_t first_record, const struct spool_record *records,
@@ -340,7 +355,7 @@ int64_t spool_room_bytes(void)
     if (disk.f_type == TMPFS_MAGIC && room_bytes > memory_bytes / 8)
         room_bytes = memory_bytes / 8;
     int sharers = launcher_describe().local_ranks;
-    return (int64_t)(room_bytes / (sharers > 1 ? sharers : 1));
+    return (int64_t)(room_bytes / MAX(sharers, 1));
 }
 
 void spool_restore(void)

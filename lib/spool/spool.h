@@ -1,13 +1,14 @@
 /*
- * This process's spool: the mapped file that is the recorder's memory, and the events file.
- * No descriptor stays open, since programs close and reuse descriptors that they do not own.
- * Once it is open, any thread may call; nothing here is safe in a signal handler. All keep errno.
+ * This module keeps this process's spool: the mapped file that is the recorder's memory, and the
+ * events file. No descriptor stays open, since programs close and reuse descriptors that they do
+ * not own. Once the spool is open, any thread may call, but nothing here is safe in a signal
+ * handler. All functions keep errno.
  */
 #pragma once
 
 #include "lib/spool/spool_folder.h"
 
-/* NULL until spool_open has succeeded. */
+/* This is NULL until spool_open has succeeded. */
 extern HIDDEN struct spool_header *spool;
 
 ALWAYS_INLINE void *spool_at(uint32_t offset)
@@ -22,7 +23,8 @@ ALWAYS_INLINE uint32_t spool_offset(const void *address)
 
 /*
  * A process started by a recorded one joins its run. If it cannot, it says nothing, and is counted
- * as lost, once. A later call may succeed. Given `own_run`, any process becomes an owner in that.
+ * as lost, once. A later call may succeed. Given `own_run`, any process becomes an owner in that
+ * run.
  */
 bool spool_open(const struct launch *own_run, struct failure *failure);
 /*
@@ -33,19 +35,19 @@ void spool_close(void);
 const struct spool_place *spool_place(void);
 /* Whether this process owns its spool, rather than being a recorded process's child. */
 bool spool_is_owner(void);
-/* For a process that joins a job: it becomes an owner, in the run that `launch` names. */
+/* Makes a process that joins a job an owner, in the run that `launch` names. */
 void spool_move_to_run(struct launch launch);
-/* In the child of a fork: unmaps the parent's file. spool_open then joins the parent's run. */
+/* Unmaps the parent's file, in the child of a fork. spool_open then joins the parent's run. */
 void spool_leave_parent(void);
 
-/* For recorder_locks.h. */
+/* These two are for recorder_locks.h. */
 bool spool_try_lock(void);
 void spool_unlock(void);
 
-/* Zeroed memory, or NULL. Readers pass it over until it is published. */
+/* Returns zeroed memory, or NULL. Readers pass the memory over until it is published. */
 void *spool_allocate(size_t size_bytes, uint32_t number);
 void spool_publish(void *memory, enum spool_chunk_type type);
-/* Both at once, for memory that means nothing while it is zero. */
+/* Allocates and publishes at once, for memory that means nothing while it is zero. */
 void *spool_allocate_published(size_t size_bytes, uint32_t number, enum spool_chunk_type type);
 
 /* Copies a name, and returns its offset or 0. */
@@ -70,5 +72,5 @@ void spool_count_lost_children(void);
 void spool_note(enum shortfall shortfall);
 /* Renews the reading from which the clock's rate is known. */
 void spool_mark_time(void);
-/* Counts the time since then as the profiler's own. */
+/* Counts the time from `since_ticks` until now as the profiler's own. */
 void spool_add_overhead(int64_t since_ticks);

@@ -1,6 +1,7 @@
 /*
- * The events file. A block that cannot be written, for want of a descriptor or of disk space, is
- * held in memory until it can, so the timeline has no gap. Callers serialise these functions.
+ * This module writes the events file. A block that cannot be written, for want of a descriptor or
+ * of disk space, is held in memory until it can, so the timeline has no gap. Callers serialise
+ * these functions.
  */
 #pragma once
 

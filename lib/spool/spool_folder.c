@@ -119,8 +119,11 @@ static bool has_checkpoint_of_job(const struct spool_place *place)
 static enum id_use use_of_id(const struct spool_place *place, int own_rank)
 {
     DIR *listing = opendir(place->folder);
-    if (!listing)
-        return has_checkpoint_of_job(place) ? ID_OF_EARLIER_RUN : ID_FREE;
+    if (!listing) {
+        if (has_checkpoint_of_job(place))
+            return ID_OF_EARLIER_RUN;
+        return ID_FREE;
+    }
     enum id_use use = ID_FREE;
     for (struct dirent *entry; use == ID_FREE && (entry = readdir(listing));)
         if (text_ends_with(entry->d_name, SPOOL_STATE_SUFFIX) &&
@@ -159,7 +162,9 @@ static bool file_path(char path[PATH_MAX], const struct spool_place *place, cons
 int spool_folder_open_file(const struct spool_place *place, const char *suffix, int flags)
 {
     char path[PATH_MAX];
-    return file_path(path, place, suffix) ? open(path, flags | O_CLOEXEC | O_NOFOLLOW, 0600) : -1;
+    if (!file_path(path, place, suffix))
+        return -1;
+    return open(path, flags | O_CLOEXEC | O_NOFOLLOW, 0600);
 }
 
 int spool_folder_create_files(struct spool_place *place)
@@ -271,7 +276,9 @@ bool spool_folder_remove(const char *folder, int owner_pid)
 
 enum shortfall spool_shortfall_of(int error)
 {
-    return error == EMFILE || error == ENFILE ? SHORTFALL_NO_DESCRIPTORS
-           : error == ENOMEM                  ? SHORTFALL_NO_MEMORY
-                                              : SHORTFALL_SPOOL_FAILED;
+    if (error == EMFILE || error == ENFILE)
+        return SHORTFALL_NO_DESCRIPTORS;
+    if (error == ENOMEM)
+        return SHORTFALL_NO_MEMORY;
+    return SHORTFALL_SPOOL_FAILED;
 }

@@ -1,6 +1,6 @@
 /*
- * Where a process's spool files live: in its run's private folder, under its rank's pid.
- * Callers serialise these functions.
+ * This module decides where a process's spool files live: in its run's private folder, under its
+ * rank's pid. Callers serialise these functions.
  */
 #pragma once
 
@@ -17,12 +17,12 @@ struct spool_place {
     int owner_pid;
 };
 
-/* Joins the run of the nearest recorded ancestor. False if there is none. */
+/* Joins the run of the nearest recorded ancestor. It returns false if there is none. */
 bool spool_folder_find_ancestor(struct spool_place *place);
 /*
  * Makes the folder of a run that this process is a rank of, within `base`. The run's id comes from
  * the launch's key, and is none that an earlier run's spool or checkpoint still has. Without a key
- * it is new.
+ * the id is new.
  */
 bool spool_folder_make(struct spool_place *place, const char *base, struct launch launch);
 bool spool_folder_make_private(const char *folder);
@@ -41,8 +41,8 @@ void spool_folder_mark_driver(const struct spool_place *place);
 bool spool_folder_is_driver(const struct spool_place *place);
 
 /*
- * Removes the files of an owner and its children, or with 0 of all, and the folder if they were the
- * last. Returns whether the folder is gone.
+ * Removes the files of an owner and its children, or all files if `owner_pid` is 0. It removes the
+ * folder too if those were the last, and returns whether the folder is gone.
  */
 bool spool_folder_remove(const char *folder, int owner_pid);
 

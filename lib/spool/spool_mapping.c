@@ -46,9 +46,10 @@ static bool allocate_blocks_by_path(const struct spool_mapping *mapping,
 }
 
 /*
- * An address with nothing after it, so that the mapping can be extended in place. Linux fills the
- * address space from its ends, and from a sixth, a third and two thirds of the way up to the stack.
- * Seven sixteenths is terabytes from any of those. A forked child gets the next such address.
+ * Returns an address with nothing after it, so that the mapping can be extended in place. Linux
+ * fills the address space from its ends, and from a sixth, a third and two thirds of the way up to
+ * the stack. Seven sixteenths is terabytes from any of those. A forked child gets the next such
+ * address.
  */
 static char *next_quiet_address(void)
 {
@@ -75,7 +76,8 @@ bool spool_mapping_open(struct spool_mapping *mapping, const struct spool_place 
     /* Anywhere else, as under a sanitizer, the only way to be sure of room is to take it now. */
     if (mapping->base != wanted && mapping->base != MAP_FAILED) {
         munmap(mapping->base, size_bytes);
-        mapping->base = map(NULL, mapping->mapped_bytes = SPOOL_MAX_BYTES, file);
+        mapping->mapped_bytes = SPOOL_MAX_BYTES;
+        mapping->base = map(NULL, mapping->mapped_bytes, file);
     }
     if (mapping->base == MAP_FAILED)
         return false;
@@ -98,9 +100,11 @@ bool spool_mapping_grow(struct spool_mapping *mapping, const struct spool_place 
         mapping->mapped_bytes = size_bytes;
     }
     SCOPED_FILE file = spool_folder_open_file(place, SPOOL_STATE_SUFFIX, O_RDWR);
-    bool grown = file >= 0 ? allocate_blocks(file, mapping->usable_bytes, size_bytes)
-                           : (errno == EMFILE || errno == ENFILE) &&
-                                 allocate_blocks_by_path(mapping, place, size_bytes);
+    bool grown = false;
+    if (file >= 0)
+        grown = allocate_blocks(file, mapping->usable_bytes, size_bytes);
+    else if (errno == EMFILE || errno == ENFILE)
+        grown = allocate_blocks_by_path(mapping, place, size_bytes);
     if (grown)
         mapping->usable_bytes = size_bytes;
     return grown;

@@ -1,6 +1,6 @@
 /*
- * The mapping of the state file. It takes address space only as the file grows, and never moves.
- * Callers serialise these functions. Failures leave their cause in errno.
+ * This module maps the state file. The mapping takes address space only as the file grows, and
+ * never moves. Callers serialise these functions. Failures leave their cause in errno.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct spool_mapping {
 /* Maps a new, empty file, and makes its first `size_bytes` usable. */
 bool spool_mapping_open(struct spool_mapping *mapping, const struct spool_place *place, int file,
                         size_t size_bytes);
-/* Works even while the process has no descriptor to spare. */
+/* This works even while the process has no descriptor to spare. */
 bool spool_mapping_grow(struct spool_mapping *mapping, const struct spool_place *place,
                         size_t size_bytes);
 /* Lets go of the file, and leaves private, blank pages at the same addresses. */

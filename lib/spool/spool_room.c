@@ -22,7 +22,10 @@ void spool_room_spare(int64_t bytes)
 bool spool_room_allows(const char *folder, enum spool_use use, size_t size_bytes)
 {
     int64_t left_bytes = file_system_free_bytes(folder) - (int64_t)size_bytes;
-    if (left_bytes >= (use == SPOOL_FOR_TIMELINE ? spared_bytes : spared_bytes / 2))
+    int64_t least_bytes = spared_bytes;
+    if (use != SPOOL_FOR_TIMELINE)
+        least_bytes /= 2;
+    if (left_bytes >= least_bytes)
         return true;
     errno = ENOSPC;
     return false;

@@ -31,7 +31,7 @@ enum {
 #define FULL_SHARE 0.8   /* of the bound: a larger file is thinned further at once */
 #define AIMED_SHARE 0.55 /* of the bound: what it is then thinned to */
 
-/* It is allocated when the file first fills, so a run that fits pays nothing. */
+/* This is allocated when the file first fills, so a run that fits pays nothing. */
 static struct work {
     struct thinning thinning;
     int64_t generation;
@@ -106,7 +106,9 @@ static bool thin_block(int file, uint64_t *offset, uint64_t end)
         return false;
     bool is_thinned = header.track & BLOCK_THINNED;
     uint32_t track = header.track & ~BLOCK_THINNED;
-    int64_t filed_records = header.first_record + (is_thinned ? 0 : SPOOL_BUFFER_RECORDS);
+    int64_t filed_records = header.first_record;
+    if (!is_thinned)
+        filed_records += SPOOL_BUFFER_RECORDS;
     thinning_add(&work->thinning, track, work->records, count, is_thinned);
     return (!filed_records || map_put(&work->filed_records, track, (uint64_t)filed_records)) &&
            pack_output(track, 0);
@@ -172,7 +174,7 @@ static bool limit_rare_calls(struct thinning *thinning, uint64_t bound_bytes)
     return thinning->rare_ticks > shortest_ticks;
 }
 
-/* Chooses what to give up in another pass. False if the file may stay as it is. */
+/* Chooses what to give up in another pass. It returns false if the file may stay as it is. */
 static bool tighten(uint64_t size_bytes, uint64_t bound_bytes)
 {
     struct thinning *thinning = &work->thinning;
@@ -200,7 +202,8 @@ bool thinned_file_shrink(struct spool_header *header, const struct spool_place *
                          uint64_t *size_bytes, uint64_t bound_bytes)
 {
     if (!work) {
-        if (!(work = calloc(1, sizeof *work)))
+        work = calloc(1, sizeof *work);
+        if (!work)
             return false;
         work->most_anchors = ANCHORS_AFTER_SHRINKING;
         work->thinning.quota =
@@ -226,7 +229,9 @@ const block_bytes *thinned_file_pack(struct spool_header *header, uint32_t track
     thinning_add(&work->thinning, track, records, SPOOL_BUFFER_RECORDS, false);
     thinning_flush(&work->thinning, track);
     work->blocks.count = 0;
-    return pack_output(track, first_record + SPOOL_BUFFER_RECORDS) ? &work->blocks : NULL;
+    if (!pack_output(track, first_record + SPOOL_BUFFER_RECORDS))
+        return NULL;
+    return &work->blocks;
 }
 
 /* Nothing is freed, since another thread may have been at work at the fork. */

@@ -26,7 +26,7 @@ struct thinned_track {
     struct slot {
         struct spool_record operation;
         int64_t dropped; /* repeats that the digest does not have yet */
-        uint32_t node;   /* of those */
+        uint32_t node;   /* of the dropped repeats */
         bool is_unwritten;
     } slots[SPOOL_REPEAT_SLOTS];
     uint8_t busy_slots[SPOOL_REPEAT_SLOTS]; /* that the open hole has touched */
@@ -40,8 +40,11 @@ static struct thinned_track *track_at(struct thinning *thinning, uint32_t number
         if (!ARRAY_PUSH(thinning->tracks, NULL))
             return NULL;
     struct thinned_track **track = &thinning->tracks.items[number];
-    if (!*track && (*track = calloc(1, sizeof **track)))
-        (*track)->quota_left = thinning->quota;
+    if (!*track) {
+        *track = calloc(1, sizeof **track);
+        if (*track)
+            (*track)->quota_left = thinning->quota;
+    }
     return *track;
 }
 
@@ -259,7 +262,8 @@ static void mark_rare_calls(struct thinning *thinning, struct thinned_track *tra
         if (!seems_to_communicate(track, records, i))
             continue;
         for (size_t near = i - MIN(i, NEIGHBOURS); near < i; near++)
-            pauses[near] = pauses[near] ?: -1;
+            if (!pauses[near])
+                pauses[near] = -1;
         neighbours_end = i + 1 + NEIGHBOURS;
     }
     track->neighbours_left = MAX((int64_t)neighbours_end - (int64_t)count, 0);
@@ -297,8 +301,9 @@ void thinning_add(struct thinning *thinning, uint32_t number, const struct spool
 
 void thinning_flush(struct thinning *thinning, uint32_t number)
 {
-    struct thinned_track *track =
-        number < thinning->tracks.count ? thinning->tracks.items[number] : NULL;
+    if (number >= thinning->tracks.count)
+        return;
+    struct thinned_track *track = thinning->tracks.items[number];
     if (!track)
         return;
     track->owes_call |= track->operations.count > 0;

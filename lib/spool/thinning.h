@@ -1,9 +1,9 @@
 /*
- * Chooses the records that a full timeline keeps. A track keeps a stretch of `quota` records from
- * its start and from each anchor on, so a stretch lasts the longer, the slower the program is.
- * Between stretches it keeps only rare calls: those that end `rare_ticks` or more after the last
- * call on their path. Every long call is one, and so are the first calls after a stall. A hole
- * record stands for each run of dropped calls (spool_format.h).
+ * This module chooses the records that a full timeline keeps. A track keeps a stretch of `quota`
+ * records from its start and from each anchor on, so a stretch lasts the longer, the slower the
+ * program is. Between stretches it keeps only rare calls: those that end `rare_ticks` or more after
+ * the last call on their path. Every long call is one, and so are the first calls after a stall. A
+ * hole record stands for each run of dropped calls (spool_format.h).
  *
  * Thinned records can be thinned again with fewer anchors, a smaller quota or a longer
  * `rare_ticks`. Callers serialise these functions.

@@ -1,3 +1,7 @@
+/*
+ * This file is the source of BLAS, LAPACK and FFTW. It points each library's imports of those
+ * routines at stubs.
+ */
 #include "sources/blas/kernel_calls.h"
 
 #include "common/map.h"
@@ -24,11 +28,14 @@ static void *target_of(struct link_map *object, const struct import *import)
 {
     if (loaded_objects_at(import->address) != object)
         return import->address;
-    void *global = dlsym(RTLD_DEFAULT, import->name);
-    void *target = global ? global : dlsym(object, import->name);
+    void *target = dlsym(RTLD_DEFAULT, import->name);
+    if (!target)
+        target = dlsym(object, import->name);
     /* If the executable takes a function's address, every look-up gives its own PLT entry. */
     struct link_map *holder = loaded_objects_at(target);
-    return holder && holder != object ? target : NULL;
+    if (!holder || holder == object)
+        return NULL;
+    return target;
 }
 
 static void *find_thread_count(void *target)
@@ -40,12 +47,15 @@ static void *find_thread_count(void *target)
                                         "MKL_Get_Max_Threads",
                                         "bli_thread_get_num_threads"};
     struct link_map *holder = loaded_objects_at(target);
-    void *library = holder ? dlopen(holder->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!holder)
+        return NULL;
+    void *library = dlopen(holder->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library)
+        return NULL;
     void *found = NULL;
-    for (size_t i = 0; i < COUNT_OF(names) && library && !found; i++)
+    for (size_t i = 0; i < COUNT_OF(names) && !found; i++)
         found = dlsym(library, names[i]);
-    if (library)
-        dlclose(library);
+    dlclose(library);
     return found;
 }
 
@@ -53,31 +63,34 @@ static bool choose_kernel(struct import *import, void *object)
 {
     struct routine routine;
     bool is_bound = (uintptr_t)import->address - (uintptr_t)kernel_stubs < sizeof kernel_stubs;
-    void *target =
-        !is_bound && routines_find(import->name, &routine) ? target_of(object, import) : NULL;
+    if (is_bound || !routines_find(import->name, &routine))
+        return false;
+    void *target = target_of(object, import);
     if (!target)
         return false;
     uint64_t key = hash_text((uintptr_t)target, import->name);
     uint64_t index = stubs_by_target.count;
-    struct kernel_binding *binding;
-    if (!map_get(&stubs_by_target, key) && index < KERNEL_STUBS &&
-        (binding = malloc(sizeof *binding))) {
-        *binding = (struct kernel_binding){
-            .forward = kernel_calls_forwarder(&routine),
-            .target = target,
-            .forwarder = kernel_calls_forwarder(&routine),
-            .gate = kernel_calls_gate(&routine),
-            .number = (uint32_t)index,
-            .has_budget = kernel_budget_applies(),
-            .routine = routine,
-            .count_threads =
-                routine.type == KERNEL_FFT ? NULL : (int (*)(void))find_thread_count(target)};
+    struct kernel_binding *binding = NULL;
+    if (!map_get(&stubs_by_target, key) && index < KERNEL_STUBS)
+        binding = malloc(sizeof *binding);
+    if (binding) {
+        *binding = (struct kernel_binding){.forward = kernel_calls_forwarder(&routine),
+                                           .target = target,
+                                           .forwarder = kernel_calls_forwarder(&routine),
+                                           .gate = kernel_calls_gate(&routine),
+                                           .number = (uint32_t)index,
+                                           .has_budget = kernel_budget_applies(),
+                                           .routine = routine};
+        if (routine.type != KERNEL_FFT)
+            binding->count_threads = (int (*)(void))find_thread_count(target);
         kernel_bindings[index] = binding;
         map_put(&stubs_by_target, key, index + 1);
     }
     index = map_get(&stubs_by_target, key);
-    import->address = index ? kernel_stubs[index - 1] : NULL;
-    return index;
+    if (!index)
+        return false;
+    import->address = kernel_stubs[index - 1];
+    return true;
 }
 
 static void bind_object(struct link_map *object, void *unused)

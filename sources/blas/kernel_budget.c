@@ -14,7 +14,7 @@ enum {
     FEWEST_TIMED_CALLS = 150000,
     BATCH_CALLS = 256,   /* a class is reviewed after so many timed calls */
     FEWEST_CALLS = 4096, /* a class stays on until it has had so many */
-    /* It also stays on unless it takes one part in so many of the budget. */
+    /* A class also stays on unless it takes one part in so many of the budget. */
     NOTABLE_ONE_PART_IN = 40,
 
     /* The mean gap is one part in so many of the class's calls so far, within two bounds. */
@@ -171,9 +171,9 @@ static void begin_gap(const struct track *track, struct kernel_binding *binding,
     if (binding->forward == forwarder)
         atomic_compare_exchange_strong(&binding->forward, &forwarder, binding->gate);
     class->gap = choose_gap(track, class);
-    int32_t *countdowns = class->needs_shortcut && !class->calls_kernels
-                              ? shortcuts_open(binding, track, &kernels->countdowns)
-                              : NULL;
+    int32_t *countdowns = NULL;
+    if (class->needs_shortcut && !class->calls_kernels)
+        countdowns = shortcuts_open(binding, track, &kernels->countdowns);
     if (countdowns) {
         class->shortcut_left = &countdowns[class - kernels->classes[binding->number]];
         *class->shortcut_left = class->gap;
@@ -184,7 +184,9 @@ static void begin_gap(const struct track *track, struct kernel_binding *binding,
 
 static void end_gap(struct size_class *class)
 {
-    int32_t *left = class->shortcut_left ? class->shortcut_left : &class->left;
+    int32_t *left = class->shortcut_left;
+    if (!left)
+        left = &class->left;
     class->unwatched = class->gap - *left;
     *left = 0;
     class->shortcut_left = NULL;

@@ -1,5 +1,5 @@
 /*
- * Keeps the cost of tiny kernels within the budget (lib/record/budget/budget.h).
+ * This module keeps the cost of tiny kernels within the budget (lib/record/budget/budget.h).
  *
  * Each track sorts the calls of each routine into classes by size. Once the budget is used up, a
  * class whose calls are tiny and frequent is switched off: a random gap of its calls goes
@@ -31,11 +31,17 @@ struct size_class {
     int64_t calls;
     int64_t slow_ticks;  /* a call that takes longer is slow */
     int64_t usual_ticks; /* the mean in the last batch */
-    /* Of the timed calls since the last review. */
+    /* The next four fields are about the timed calls since the last review. */
     int32_t batch_calls;
-    int64_t batch_start_ticks, batch_ticks, batch_unwatched;
-    /* Sums that fade: of the calls' times up to `slow_ticks`, and of their times beyond it. */
-    int64_t recent_ticks, recent_excess_ticks;
+    int64_t batch_start_ticks;
+    int64_t batch_ticks;
+    int64_t batch_unwatched;
+    /*
+     * These two sums fade. They hold the calls' times up to `slow_ticks`, and their times beyond
+     * it.
+     */
+    int64_t recent_ticks;
+    int64_t recent_excess_ticks;
 };
 
 struct track_kernels {
@@ -50,7 +56,7 @@ extern HIDDEN struct track_kernels *kernel_budget_tracks[TRACKS_MOST];
 
 /* Whether a call may ever go unwatched in this process. */
 bool kernel_budget_applies(void);
-/* In the child of a fork, which starts with exact counts again. */
+/* This is called in the child of a fork, which starts with exact counts again. */
 void kernel_budget_leave_parent(void);
 
 /* An open mpyprof.count() and a monitor are given every call. */
@@ -60,18 +66,24 @@ ALWAYS_INLINE bool kernel_budget_is_suspended(void)
            subscriptions_want(TOPIC_KERNELS);
 }
 
-/* NULL if the call is too large for a class, or the track has none for this routine. */
+/*
+ * Returns NULL if the call is too large for a class, or the track has no classes for this routine.
+ */
 ALWAYS_INLINE struct size_class *kernel_budget_find(const struct track *track,
                                                     const struct kernel_binding *binding,
                                                     const uintptr_t *arguments, bool may_be_fft)
 {
     struct track_kernels *kernels = kernel_budget_tracks[track->number];
-    struct size_class *classes = kernels ? kernels->classes[binding->number] : NULL;
+    if (!kernels)
+        return NULL;
+    struct size_class *classes = kernels->classes[binding->number];
     if (UNLIKELY(!classes))
         return NULL;
-    uint64_t size = may_be_fft && !binding->routine.row
-                        ? fftw_plans_size(&kernels->plans, arguments[0])
-                        : routines_size(&binding->routine, arguments);
+    uint64_t size;
+    if (may_be_fft && !binding->routine.row)
+        size = fftw_plans_size(&kernels->plans, arguments[0]);
+    else
+        size = routines_size(&binding->routine, arguments);
     if (UNLIKELY(size >> (KERNEL_SIZE_CLASSES - 1)))
         return NULL;
     return &classes[63 - __builtin_clzll(2 * size + 1)];

@@ -24,7 +24,7 @@ struct kernel_call {
     int64_t start_ticks;
 };
 
-/* False if the call does no work. */
+/* Returns false if the call does no work. */
 static bool measure(const struct routine *routine, const uintptr_t *arguments,
                     struct kernel_work *work)
 {
@@ -43,24 +43,30 @@ static bool begin(struct kernel_call *call, const uintptr_t *arguments)
     if (!measure(routine, arguments, &call->work))
         return false;
     uint32_t function = atomic_load_explicit(&call->binding->function, memory_order_relaxed);
-    if (UNLIKELY(!function) && recorder_track())
-        call->binding->function = function =
-            functions_intern(FUNCTION_KERNEL, routine->name, "", 0, "");
+    if (UNLIKELY(!function) && recorder_track()) {
+        function = functions_intern(FUNCTION_KERNEL, routine->name, "", 0, "");
+        call->binding->function = function;
+    }
     call->recorded = function && span_begin(&call->span, CLASS_COMPUTE, function, 0);
-    call->start_ticks = call->recorded ? call->span.track->top->start_ticks : clock_ticks();
+    if (call->recorded)
+        call->start_ticks = call->span.track->top->start_ticks;
+    else
+        call->start_ticks = clock_ticks();
     guard.frames[CLASS_COMPUTE] = call->span.frame;
     return true;
 }
 
 static int32_t dimension(int64_t size)
 {
-    return size < INT32_MAX ? (int32_t)size : INT32_MAX;
+    return (int32_t)MIN(size, INT32_MAX);
 }
 
 static struct shape shape_of(const struct kernel_work *work)
 {
-    return (struct shape){dimension(work->shape[0]), dimension(work->shape[1]),
-                          dimension(work->shape[2]), work->flops};
+    return (struct shape){.m = dimension(work->shape[0]),
+                          .n = dimension(work->shape[1]),
+                          .k = dimension(work->shape[2]),
+                          .flops = work->flops};
 }
 
 static void record_work(struct kernel_call *call)
@@ -73,18 +79,20 @@ static void record_work(struct kernel_call *call)
         call->span.bytes = work->bytes;
     }
     /* Only a large call is spread over threads. */
-    int threads = work->flops > THREADED_FLOPS && call->binding->count_threads
-                      ? call->binding->count_threads()
-                      : 0;
+    int threads = 0;
+    if (work->flops > THREADED_FLOPS && call->binding->count_threads)
+        threads = call->binding->count_threads();
     if (UNLIKELY(threads > (int)spool->blas_threads))
         spool->blas_threads = (uint32_t)threads;
     if (!call->span.is_unlisted)
         timeline_add_shape(track, &shape);
     if (UNLIKELY(subscriptions_want(TOPIC_KERNELS)))
         subscriptions_publish(
-            track, &(struct subscription_record){TOPIC_KERNELS, call->binding->function,
+            track, &(struct subscription_record){.topic = TOPIC_KERNELS,
+                                                 .function = call->binding->function,
                                                  .start_ticks = call->start_ticks,
-                                                 .end_ticks = call->span.end_ticks, .shape = shape,
+                                                 .end_ticks = call->span.end_ticks,
+                                                 .shape = shape,
                                                  .kernel_type = call->binding->routine.type});
 }
 
@@ -171,7 +179,9 @@ struct unwatched_call {
     uint64_t heartbeat;
 };
 
-/* False if the call is to be watched. `is_blas` is a constant, which spares BLAS two tests. */
+/*
+ * Returns false if the call is to be watched. `is_blas` is a constant, which spares BLAS two tests.
+ */
 ALWAYS_INLINE bool begin_unwatched(struct unwatched_call *call, const uintptr_t *arguments,
                                    bool is_blas)
 {
@@ -283,10 +293,14 @@ void *kernel_calls_gate(const struct routine *routine)
 {
     if (routine->returns_real)
         return (void *)gate_for_real;
-    return routine->type == KERNEL_BLAS ? (void *)gate_for_blas : (void *)gate;
+    if (routine->type == KERNEL_BLAS)
+        return (void *)gate_for_blas;
+    return (void *)gate;
 }
 
 void *kernel_calls_forwarder(const struct routine *routine)
 {
-    return routine->returns_real ? (void *)forward_for_real : (void *)forward;
+    if (routine->returns_real)
+        return (void *)forward_for_real;
+    return (void *)forward;
 }

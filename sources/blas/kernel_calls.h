@@ -1,6 +1,7 @@
 /*
- * Calls of BLAS, LAPACK and FFTW. No such name is exported: each library's own imports are pointed
- * at stubs, which go on to the very function that the loader chose for that library.
+ * This module times the calls of BLAS, LAPACK and FFTW. No such name is exported: each library's
+ * own imports are pointed at stubs, which go on to the very function that the loader chose for that
+ * library.
  */
 #pragma once
 

@@ -3,27 +3,43 @@
 #include "common/text.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* A routine's dimensions. `s` is the order of its triangular or symmetric matrix, by `side`. */
 struct sizes {
-    int64_t m, n, k, s;
+    int64_t m;
+    int64_t n;
+    int64_t k;
+    int64_t s;
 };
 
-/* Multiplications and additions, in sixths so that all is integer; and elements read or written. */
+/*
+ * Multiplications and additions are counted in sixths, so that all is integer. The elements are
+ * those read or written.
+ */
 struct count {
-    __int128 multiplications, additions, elements;
+    __int128 multiplications;
+    __int128 additions;
+    __int128 elements;
 };
 
 #define COUNT(name, multiplications, additions, elements) \
     static struct count name(const struct sizes *sizes) \
     { \
-        __attribute__((unused)) __int128 m = sizes->m, n = sizes->n, k = sizes->k, s = sizes->s; \
-        __attribute__((unused)) __int128 low = m < n ? m : n, high = m < n ? n : m; \
+        __attribute__((unused)) __int128 m = sizes->m; \
+        __attribute__((unused)) __int128 n = sizes->n; \
+        __attribute__((unused)) __int128 k = sizes->k; \
+        __attribute__((unused)) __int128 s = sizes->s; \
+        __attribute__((unused)) __int128 low = MIN(m, n); \
+        __attribute__((unused)) __int128 high = MAX(n, m); \
         return (struct count){multiplications, additions, elements}; \
     }
 #define EVEN(name, each, elements) COUNT(name, each, each, elements)
 
-/* As in LAPACK Working Note 41; for factorisations, its terms of the two highest orders. */
+/*
+ * The counts are those of LAPACK Working Note 41. Factorisations have its terms of the two highest
+ * orders.
+ */
 /* clang-format off */
 EVEN(axpy, 6 * n, 3 * n)
 COUNT(scal, 6 * n, 0, 2 * n)
@@ -64,8 +80,8 @@ EVEN(gels, 2 * low * low * (3 * high - low) + k * low * (12 * high - 3 * low), 2
 /* clang-format on */
 
 /*
- * The arguments, in Fortran's order, as far as they matter: m, n, k and s are dimensions, which
- * stand together, L is `side`, w is `lwork` and i is `info`.
+ * `arguments` lists the arguments in Fortran's order, as far as they matter: m, n, k and s are
+ * dimensions, which stand together, L is `side`, w is `lwork` and i is `info`.
  */
 static const struct routine_row {
     const char *names;
@@ -73,63 +89,69 @@ static const struct routine_row {
     const char *arguments;
     struct count (*count)(const struct sizes *);
 } rows[] = {
-    {"axpy", 1, "n", axpy},
-    {"scal", 1, "n", scal},
-    {"dot dotu_sub dotc_sub", 1, "n", dot},
-    {"nrm2", 1, "n", nrm2},
-    {"asum", 1, "n", asum},
-    {"rot", 1, "n", rot},
-    {"gemv", 2, ".mn", gemv},
-    {"gbmv", 2, ".mnks", gbmv},
-    {"ger geru gerc", 2, "mn", ger},
-    {"symv hemv spmv hpmv", 2, ".n", symv},
-    {"sbmv hbmv", 2, ".nk", sbmv},
-    {"trmv trsv tpmv tpsv", 2, "...n", trmv},
-    {"tbmv tbsv", 2, "...nk", tbmv},
-    {"syr her spr hpr", 2, ".n", syr},
-    {"syr2 her2 spr2 hpr2", 2, ".n", syr2},
-    {"gemm", 3, "..mnk", gemm},
-    {"symm hemm", 3, "L.mn", symm},
-    {"syrk herk", 3, "..nk", syrk},
-    {"syr2k her2k", 3, "..nk", syr2k},
-    {"trmm trsm", 3, "L...mn", trmm},
-    {"getrf", 0, "mn...i", getrf},
-    {"getrs", 0, ".nk.....i", getrs},
-    {"gesv", 0, "nk.....i", gesv},
-    {"getri", 0, "n....wi", getri},
-    {"potrf", 0, ".n..i", potrf},
-    {"potrs", 0, ".nk....i", getrs},
-    {"posv", 0, ".nk....i", posv},
-    {"potri", 0, ".n..i", potri},
-    {"sytrf hetrf", 0, ".n....wi", potrf},
-    {"sytrs hetrs", 0, ".nk.....i", getrs},
-    {"sysv hesv", 0, ".nk......wi", posv},
-    {"trtri", 0, "..n..i", trtri},
-    {"trtrs", 0, "...nk....i", trtrs},
-    {"geqrf gelqf", 0, "mn....wi", geqrf},
-    {"orgqr ungqr", 0, "mnk....wi", orgqr},
-    {"ormqr unmqr", 0, "L.mnk......wi", ormqr},
-    {"gels", 0, ".mnk.....wi", gels},
+    {.names = "axpy", .level = 1, .arguments = "n", .count = axpy},
+    {.names = "scal", .level = 1, .arguments = "n", .count = scal},
+    {.names = "dot dotu_sub dotc_sub", .level = 1, .arguments = "n", .count = dot},
+    {.names = "nrm2", .level = 1, .arguments = "n", .count = nrm2},
+    {.names = "asum", .level = 1, .arguments = "n", .count = asum},
+    {.names = "rot", .level = 1, .arguments = "n", .count = rot},
+    {.names = "gemv", .level = 2, .arguments = ".mn", .count = gemv},
+    {.names = "gbmv", .level = 2, .arguments = ".mnks", .count = gbmv},
+    {.names = "ger geru gerc", .level = 2, .arguments = "mn", .count = ger},
+    {.names = "symv hemv spmv hpmv", .level = 2, .arguments = ".n", .count = symv},
+    {.names = "sbmv hbmv", .level = 2, .arguments = ".nk", .count = sbmv},
+    {.names = "trmv trsv tpmv tpsv", .level = 2, .arguments = "...n", .count = trmv},
+    {.names = "tbmv tbsv", .level = 2, .arguments = "...nk", .count = tbmv},
+    {.names = "syr her spr hpr", .level = 2, .arguments = ".n", .count = syr},
+    {.names = "syr2 her2 spr2 hpr2", .level = 2, .arguments = ".n", .count = syr2},
+    {.names = "gemm", .level = 3, .arguments = "..mnk", .count = gemm},
+    {.names = "symm hemm", .level = 3, .arguments = "L.mn", .count = symm},
+    {.names = "syrk herk", .level = 3, .arguments = "..nk", .count = syrk},
+    {.names = "syr2k her2k", .level = 3, .arguments = "..nk", .count = syr2k},
+    {.names = "trmm trsm", .level = 3, .arguments = "L...mn", .count = trmm},
+    {.names = "getrf", .level = 0, .arguments = "mn...i", .count = getrf},
+    {.names = "getrs", .level = 0, .arguments = ".nk.....i", .count = getrs},
+    {.names = "gesv", .level = 0, .arguments = "nk.....i", .count = gesv},
+    {.names = "getri", .level = 0, .arguments = "n....wi", .count = getri},
+    {.names = "potrf", .level = 0, .arguments = ".n..i", .count = potrf},
+    {.names = "potrs", .level = 0, .arguments = ".nk....i", .count = getrs},
+    {.names = "posv", .level = 0, .arguments = ".nk....i", .count = posv},
+    {.names = "potri", .level = 0, .arguments = ".n..i", .count = potri},
+    {.names = "sytrf hetrf", .level = 0, .arguments = ".n....wi", .count = potrf},
+    {.names = "sytrs hetrs", .level = 0, .arguments = ".nk.....i", .count = getrs},
+    {.names = "sysv hesv", .level = 0, .arguments = ".nk......wi", .count = posv},
+    {.names = "trtri", .level = 0, .arguments = "..n..i", .count = trtri},
+    {.names = "trtrs", .level = 0, .arguments = "...nk....i", .count = trtrs},
+    {.names = "geqrf gelqf", .level = 0, .arguments = "mn....wi", .count = geqrf},
+    {.names = "orgqr ungqr", .level = 0, .arguments = "mnk....wi", .count = orgqr},
+    {.names = "ormqr unmqr", .level = 0, .arguments = "L.mnk......wi", .count = ormqr},
+    {.names = "gels", .level = 0, .arguments = ".mnk.....wi", .count = gels},
     /* These iterate until they converge. */
-    {"syev heev syevd heevd", 0, "..n....w"},
-    {"gesdd", 0, ".mn........w"},
-    {"gesvd", 0, "..mn........w"},
-    {"gelsd gelss", 0, "mnk........w"},
-    {"geev", 0, "..n"},
+    {.names = "syev heev syevd heevd", .level = 0, .arguments = "..n....w"},
+    {.names = "gesdd", .level = 0, .arguments = ".mn........w"},
+    {.names = "gesvd", .level = 0, .arguments = "..mn........w"},
+    {.names = "gelsd gelss", .level = 0, .arguments = "mnk........w"},
+    {.names = "geev", .level = 0, .arguments = "..n"},
 };
 
 static bool lists(const char *names, const char *name, size_t length)
 {
-    for (size_t own; *names; names += own + (names[own] == ' '))
-        if ((own = strcspn(names, " ")) == length && memcmp(names, name, length) == 0)
+    while (*names) {
+        size_t own_length = strcspn(names, " ");
+        if (own_length == length && memcmp(names, name, length) == 0)
             return true;
+        names += own_length;
+        if (*names == ' ')
+            names++;
+    }
     return false;
 }
 
 static bool skip(const char **text, const char *prefix)
 {
     bool found = text_starts_with(*text, prefix);
-    *text += found ? strlen(prefix) : 0;
+    if (found)
+        *text += strlen(prefix);
     return found;
 }
 
@@ -143,7 +165,7 @@ static void locate_arguments(struct routine *routine)
     routine->workspace = workspace ? (int)(workspace - letters) : 0;
 }
 
-/* [scipy_] dgemm_, dgemm_64_, cblas_dgemm or cblas_dgemm64_. */
+/* A symbol looks like dgemm_, dgemm_64_, cblas_dgemm or cblas_dgemm64_, perhaps after scipy_. */
 bool routines_find(const char *symbol, struct routine *routine)
 {
     if (text_starts_with(symbol, "fftw"))
@@ -151,19 +173,28 @@ bool routines_find(const char *symbol, struct routine *routine)
     skip(&symbol, "scipy_");
     *routine = (struct routine){.by_value = skip(&symbol, "cblas_"),
                                 .wide = text_ends_with(symbol, "64_")};
-    size_t length = strlen(symbol) - (routine->wide ? strlen("64_") : 0);
-    if (length < 4 || length > 12 || !strchr("sdcz", symbol[0]) ||
-        (!routine->by_value && symbol[--length] != '_'))
+    size_t length = strlen(symbol);
+    if (routine->wide)
+        length -= strlen("64_");
+    if (length < 4 || length > 12 || !strchr("sdcz", symbol[0]))
         return false;
+    /* Fortran's names end with an underscore. */
+    if (!routine->by_value) {
+        length--;
+        if (symbol[length] != '_')
+            return false;
+    }
     /* dznrm2 and scasum take complex vectors, but only square or add their parts. */
     bool mixed = lists("dznrm2 scnrm2 dzasum scasum", symbol, length);
     for (size_t i = 0; i < COUNT_OF(rows) && !routine->row; i++)
-        routine->row =
-            lists(rows[i].names, symbol + 1 + mixed, length - 1 - mixed) ? &rows[i] : NULL;
+        if (lists(rows[i].names, symbol + 1 + mixed, length - 1 - mixed))
+            routine->row = &rows[i];
     if (!routine->row || (routine->by_value && !routine->row->level))
         return false;
-    TEXT_SET(routine->name, "%.*s", (int)(length - (strstr(symbol, "_sub") ? strlen("_sub") : 0)),
-             symbol);
+    size_t shown_length = length;
+    if (strstr(symbol, "_sub"))
+        shown_length -= strlen("_sub");
+    TEXT_SET(routine->name, "%.*s", (int)shown_length, symbol);
     routine->type = routine->row->level ? KERNEL_BLAS : KERNEL_LAPACK;
     routine->is_complex = strchr("cz", symbol[0]);
     routine->in_pairs = mixed;
@@ -176,10 +207,30 @@ bool routines_find(const char *symbol, struct routine *routine)
     return !(routine->is_complex && routine->row->count == dot && !routine->by_value);
 }
 
+static bool side_is_left(const struct routine *routine, uintptr_t argument)
+{
+    enum { CBLAS_LEFT = 141 };
+    if (routine->by_value)
+        return (int32_t)argument == CBLAS_LEFT;
+    return (*(const char *)argument | 0x20) == 'l';
+}
+
+static void set_size(struct sizes *sizes, char letter, int64_t value)
+{
+    if (letter == 'm')
+        sizes->m = value;
+    else if (letter == 'n')
+        sizes->n = value;
+    else if (letter == 'k')
+        sizes->k = value;
+    else
+        sizes->s = value;
+}
+
 bool routines_measure(const struct routine *routine, const uintptr_t *arguments,
                       struct kernel_work *work)
 {
-    enum { CBLAS_LEFT = 141, LARGEST_BITS = 55 };
+    enum { LARGEST_BITS = 55 };
     struct sizes sizes = {0};
     int side = 0;
     int dimensions = 0;
@@ -191,30 +242,28 @@ bool routines_measure(const struct routine *routine, const uintptr_t *arguments,
         if (*letter == '.' || *letter == 'i' || *letter == 'w')
             continue;
         if (*letter == 'L') {
-            side = (routine->by_value ? (int32_t)*arguments == CBLAS_LEFT
-                                      : (*(const char *)*arguments | 0x20) == 'l')
-                       ? 'L'
-                       : 'R';
+            side = side_is_left(routine, *arguments) ? 'L' : 'R';
             continue;
         }
         int64_t value = routines_integer(routine, *arguments);
         if (value < 0 || value >> 40)
             return true;
-        *(*letter == 'm'   ? &sizes.m
-          : *letter == 'n' ? &sizes.n
-          : *letter == 'k' ? &sizes.k
-                           : &sizes.s) = value;
+        set_size(&sizes, *letter, value);
         if (dimensions < 3)
             work->shape[dimensions++] = value;
     }
     if (side)
         sizes.s = side == 'L' ? sizes.m : sizes.n;
-    sizes.n *= routine->in_pairs ? 2 : 1;
+    if (routine->in_pairs)
+        sizes.n *= 2;
     if (!routine->row->count)
         return true;
     struct count count = routine->row->count(&sizes);
-    __int128 sixths = routine->is_complex ? 6 * count.multiplications + 2 * count.additions
-                                          : count.multiplications + count.additions;
+    __int128 sixths;
+    if (routine->is_complex)
+        sixths = 6 * count.multiplications + 2 * count.additions;
+    else
+        sixths = count.multiplications + count.additions;
     if (sixths >= 0 && !(sixths >> LARGEST_BITS)) {
         work->flops = (int64_t)sixths / 6;
         work->bytes = (int64_t)count.elements * routine->real_bytes * (routine->is_complex ? 2 : 1);
@@ -224,6 +273,8 @@ bool routines_measure(const struct routine *routine, const uintptr_t *arguments,
 
 bool routines_failed(const struct routine *routine, const uintptr_t *arguments)
 {
-    const char *info = routine->type == KERNEL_LAPACK ? strchr(routine->row->arguments, 'i') : NULL;
+    if (routine->type != KERNEL_LAPACK)
+        return false;
+    const char *info = strchr(routine->row->arguments, 'i');
     return info && routines_integer(routine, arguments[info - routine->row->arguments]);
 }

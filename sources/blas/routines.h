@@ -1,4 +1,4 @@
-/* The compute kernels that are known by name, and their standard operation counts. */
+/* This module knows the compute kernels by name, and their standard operation counts. */
 #pragma once
 
 #include "lib/record/subscriptions.h"
@@ -11,10 +11,15 @@ struct routine {
     const struct routine_row *row; /* NULL for FFTW */
     char name[24];
     enum kernel_type type;
-    bool is_complex, in_pairs, by_value, wide, returns_real;
-    int skipped_arguments;               /* CBLAS's layout */
-    int first_dimension, last_dimension; /* among the arguments; those between are dimensions too */
-    int workspace;                       /* likewise `lwork`, or 0 */
+    bool is_complex;
+    bool in_pairs;
+    bool by_value;
+    bool wide;
+    bool returns_real;
+    int skipped_arguments; /* CBLAS's layout */
+    int first_dimension;   /* among the arguments */
+    int last_dimension;    /* those from the first to this one are all dimensions */
+    int workspace;         /* the place of `lwork` among the arguments, or 0 */
     int real_bytes;
     struct {
         enum { FFTW_EXECUTES, FFTW_DESTROYS, FFTW_SIZES, FFTW_ARRAY, FFTW_MANY, FFTW_GURU } form;
@@ -24,15 +29,19 @@ struct routine {
 
 /* What one call does. */
 struct kernel_work {
-    int64_t shape[3];     /* 0 where it has fewer dimensions */
-    int64_t flops, bytes; /* `flops` is -1 where there is no standard count */
+    int64_t shape[3]; /* 0 where it has fewer dimensions */
+    int64_t flops;    /* -1 where there is no standard count */
+    int64_t bytes;
 };
 
 bool routines_find(const char *symbol, struct routine *routine);
-/* Before the call. False if it only asks for the size of a workspace. */
+/*
+ * This is called before the call. It returns false if the call only asks for the size of a
+ * workspace.
+ */
 bool routines_measure(const struct routine *routine, const uintptr_t *arguments,
                       struct kernel_work *work);
-/* After it: whether LAPACK gave up part of the way. */
+/* Whether LAPACK gave up part of the way. It is asked after the call. */
 bool routines_failed(const struct routine *routine, const uintptr_t *arguments);
 
 /* A library with 64-bit integers but the usual names is read by its low halves. */
@@ -67,13 +76,14 @@ void fftw_plans_measure(uintptr_t plan, struct kernel_work *work);
 
 enum { FFTW_CACHE_BITS = 6 };
 
-/* Spares one thread the lock on the plans. Zero-initialise it. */
+/* This cache spares one thread the lock on the plans. Zero-initialise it. */
 struct fftw_plan_cache {
     struct fftw_cached_plan {
         uintptr_t plan;
-        uint64_t generation, size;
+        uint64_t generation;
+        uint64_t size;
     } plans[1 << FFTW_CACHE_BITS];
 };
 
-/* As routines_size, for an execution of the plan. An unknown plan is taken to be huge. */
+/* Does as routines_size does, for an execution of the plan. An unknown plan is taken to be huge. */
 uint64_t fftw_plans_size(struct fftw_plan_cache *cache, uintptr_t plan);

@@ -5,7 +5,9 @@
 
 enum { REGISTER_ARGUMENTS = 6, MOST_DIMENSIONS = 3, SHORTCUT_BYTES = 32 };
 
-/* By whether dimensions come by value, whether they are wide, their first place and their number.
+/*
+ * A shortcut is picked by whether dimensions come by value, whether they are wide, their first
+ * place and their number.
  */
 extern HIDDEN char shortcuts_code[2][2][REGISTER_ARGUMENTS][MOST_DIMENSIONS][SHORTCUT_BYTES];
 

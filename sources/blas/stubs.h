@@ -1,4 +1,7 @@
-/* The stubs of stubs.S, and the routine that each one is bound to. A binding is never freed. */
+/*
+ * This header describes the stubs of stubs.S, and the routine that each one is bound to. A binding
+ * is never freed.
+ */
 #pragma once
 
 #include "common/compiler.h"

@@ -10,6 +10,7 @@
 #include "sources/cuda/nccl_operations.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 
 /* A device's further streams share one track. */
 enum { MOST_STREAMS = 256, OTHER_STREAMS = -1, MOST_NAMES = 1 << 17 };
@@ -26,13 +27,20 @@ struct stream {
 
 /* What all kinds of record have. */
 struct work {
-    uint32_t function, device, stream, correlation;
-    uint64_t start_ns, end_ns, bytes;
+    uint32_t function;
+    uint32_t device;
+    uint32_t stream;
+    uint32_t correlation;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t bytes;
     const char *nccl_kernel; /* the symbol, if this is one of NCCL's kernels */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct map streams, kernels, copies;
+static struct map streams;
+static struct map kernels;
+static struct map copies;
 static bool has_stopped;
 
 /* A value in `kernels` is a function, with this bit if the kernel is NCCL's. */
@@ -42,7 +50,9 @@ static COLD uint64_t intern_kernel(const char *symbol)
 {
     char name[SPOOL_NAME_BYTES];
     readable_name(name, sizeof name, symbol ? symbol : "<unnamed kernel>");
-    const char *shown = name + (text_starts_with(name, "void ") ? strlen("void ") : 0);
+    const char *shown = name;
+    if (text_starts_with(name, "void "))
+        shown += strlen("void ");
     /* The names begin with ncclKernel, ncclDevKernel, ncclSymDevKernel or ncclSymkDevKernel. */
     bool is_of_nccl = text_starts_with(shown, "nccl") && strstr(shown, "Kernel");
     uint64_t function =
@@ -61,13 +71,15 @@ static uint32_t function_of_copy(const struct cupti_copy *copy)
         [COPY_TO_DEVICE] = "to device", [COPY_TO_ARRAY] = "to device",
         [COPY_TO_HOST] = "to host",     [COPY_FROM_ARRAY] = "to host",
         [COPY_ON_HOST] = "on host",     [COPY_BETWEEN_DEVICES] = "between devices"};
-    bool is_set = copy->kind == ACTIVITY_SET,
-         is_pageable = !is_set && (copy->from == MEMORY_PAGEABLE || copy->to == MEMORY_PAGEABLE);
+    bool is_set = copy->kind == ACTIVITY_SET;
+    bool is_pageable = !is_set && (copy->from == MEMORY_PAGEABLE || copy->to == MEMORY_PAGEABLE);
     uint64_t key = is_set ? 1 : (uint64_t)copy->direction << 2 | (uint64_t)is_pageable << 1;
     if (!map_get(&copies, key)) {
         char name[48];
-        TEXT_SET(name, "copy %s%s", directions[copy->direction] ?: "on device",
-                 is_pageable ? PAGEABLE_SUFFIX : "");
+        const char *direction = directions[copy->direction];
+        if (!direction)
+            direction = "on device";
+        TEXT_SET(name, "copy %s%s", direction, is_pageable ? PAGEABLE_SUFFIX : "");
         map_put(&copies, key,
                 functions_intern(FUNCTION_GPU_COPY, is_set ? "memset" : name, "", 0, ""));
     }
@@ -84,9 +96,13 @@ static COLD struct stream *open_stream(uint32_t device, uint32_t number)
     }
     struct stream *stream =
         map_find_or_make(&streams, (uint64_t)device << 32 | number, sizeof *stream);
-    if (stream && !stream->track && (stream->track = async_track_open(name)))
-        stream->track->shared->device = device + 1;
-    return stream && stream->track ? stream : NULL;
+    if (!stream || stream->track)
+        return stream;
+    stream->track = async_track_open(name);
+    if (!stream->track)
+        return NULL;
+    stream->track->shared->device = device + 1;
+    return stream;
 }
 
 static void end_range(struct stream *stream)
@@ -99,15 +115,15 @@ static void end_range(struct stream *stream)
 static COLD void publish(struct stream *stream, const struct work *work,
                          const struct async_event *event, const struct issuer *issuer, bool is_copy)
 {
-    struct subscription_record record = {TOPIC_KERNELS,
-                                         work->function,
+    struct subscription_record record = {.topic = TOPIC_KERNELS,
+                                         .function = work->function,
                                          .start_ticks = event->start_ticks,
                                          .end_ticks = event->end_ticks,
                                          .envelope = event->envelope,
                                          .kernel_type = is_copy ? KERNEL_GPU_COPY : KERNEL_GPU,
-                                         work->device + 1,
-                                         work->stream + 1,
-                                         event->correlation};
+                                         .device = work->device + 1,
+                                         .stream = work->stream + 1,
+                                         .correlation = event->correlation};
     subscriptions_publish(stream->track, &record);
     if (stream->range.function != issuer->region || stream->opening != issuer->opening) {
         end_range(stream);
@@ -132,32 +148,40 @@ static int64_t ticks_at(const struct reading *now, uint64_t ns)
     return now->ticks + (int64_t)((double)(int64_t)(ns - now->ns) * now->ticks_per_ns);
 }
 
-/* False if it is lost. */
+/* Returns false if the work is lost. */
 ALWAYS_INLINE bool add_work(const struct work *work, const struct reading *now, bool is_copy)
 {
     struct stream *stream =
         (struct stream *)(uintptr_t)map_get(&streams, (uint64_t)work->device << 32 | work->stream);
-    if (UNLIKELY(!stream || !stream->track) && !(stream = open_stream(work->device, work->stream)))
-        return false;
+    if (UNLIKELY(!stream || !stream->track)) {
+        stream = open_stream(work->device, work->stream);
+        if (!stream)
+            return false;
+    }
     /* A record that is flushed before its work has ended has no times. */
     if (!work->start_ns || work->end_ns < work->start_ns || !work->function)
         return false;
     struct issuer issuer;
-    if (UNLIKELY(!api_calls_find(work->correlation, &issuer)))
-        issuer =
-            (struct issuer){{pause_is_on ? 0 : stream->track->shared->root}, work->correlation};
-    struct async_event event = {
-        work->function,
-        issuer.origin,
-        ticks_at(now, work->start_ns),
-        ticks_at(now, work->end_ns),
-        {OPERATION_DEVICE_WORK, 0, PEER_NONE, TAG_NONE, (int64_t)work->bytes},
-        issuer.correlation};
+    if (UNLIKELY(!api_calls_find(work->correlation, &issuer))) {
+        issuer = (struct issuer){.correlation = work->correlation};
+        if (!pause_is_on)
+            issuer.origin.node = stream->track->shared->root;
+    }
+    struct async_event event = {.function = work->function,
+                                .origin = issuer.origin,
+                                .start_ticks = ticks_at(now, work->start_ns),
+                                .end_ticks = ticks_at(now, work->end_ns),
+                                .envelope = {.kind = OPERATION_DEVICE_WORK,
+                                             .communicator = 0,
+                                             .peer = PEER_NONE,
+                                             .tag = TAG_NONE,
+                                             .bytes = (int64_t)work->bytes},
+                                .correlation = issuer.correlation};
     /* Two readings of the clocks differ a little, which must not make a stream's work overlap. */
     if (work->start_ns >= stream->end_ns && event.start_ticks < stream->end_ticks)
         event.start_ticks = stream->end_ticks;
     stream->end_ns = work->end_ns;
-    stream->end_ticks = event.end_ticks > event.start_ticks ? event.end_ticks : event.start_ticks;
+    stream->end_ticks = MAX(event.end_ticks, event.start_ticks);
     async_track_add(stream->track, &event);
     if (work->nccl_kernel) {
         struct nccl_run run = {.origin = issuer.origin,
@@ -188,15 +212,23 @@ static bool add_record(const uint32_t *record, const struct reading *now)
         return add_work(&work, now, false);
     }
     const struct cupti_copy *copy = (const void *)record;
-    return (*record != ACTIVITY_COPY && *record != ACTIVITY_SET && *record != ACTIVITY_PEER_COPY) ||
-           add_work(&(struct work){function_of_copy(copy), copy->device, copy->stream,
-                                   *record == ACTIVITY_PEER_COPY ? copy->peer_correlation
-                                                                 : copy->correlation,
-                                   copy->start_ns, copy->end_ns, copy->bytes},
-                    now, true);
+    if (*record != ACTIVITY_COPY && *record != ACTIVITY_SET && *record != ACTIVITY_PEER_COPY)
+        return true;
+    struct work work = {.function = function_of_copy(copy),
+                        .device = copy->device,
+                        .stream = copy->stream,
+                        .correlation = copy->correlation,
+                        .start_ns = copy->start_ns,
+                        .end_ns = copy->end_ns,
+                        .bytes = copy->bytes};
+    if (*record == ACTIVITY_PEER_COPY)
+        work.correlation = copy->peer_correlation;
+    return add_work(&work, now, true);
 }
 
-/* The closest of a few attempts, since the thread may be interrupted between two readings. */
+/*
+ * The closest of a few attempts counts, since the thread may be interrupted between two readings.
+ */
 static struct reading read_clocks(void)
 {
     struct reading best = {0};
@@ -206,8 +238,10 @@ static struct reading read_clocks(void)
         int64_t before_ticks = clock_ticks();
         cupti.GetTimestamp(&ns);
         int64_t ticks = clock_ticks() - before_ticks;
-        if (ticks < least_ticks)
-            best = (struct reading){ns, before_ticks + (least_ticks = ticks) / 2};
+        if (ticks < least_ticks) {
+            least_ticks = ticks;
+            best = (struct reading){.ns = ns, .ticks = before_ticks + ticks / 2};
+        }
     }
     best.ticks_per_ns = 1 / clock_pairs_ns_per_tick(spool->first, clock_read_pair());
     return best;

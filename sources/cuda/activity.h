@@ -1,4 +1,4 @@
-/* Puts CUPTI's activity records on a track for each stream. Any thread may call. */
+/* This module puts CUPTI's activity records on a track for each stream. Any thread may call. */
 #pragma once
 
 #include "sources/cuda/cupti_abi.h"

@@ -4,13 +4,18 @@
 
 #include <fnmatch.h>
 
-/* By correlation id. Every call of CUDA takes one, and its work is reported within a second. */
+/*
+ * The correlation id picks a slot. Every call of CUDA takes an id, and its work is reported within
+ * a second.
+ */
 enum { ISSUER_SLOTS = 1 << 19 };
 
 static struct slot {
     _Atomic uint32_t correlation;
     uint32_t node;
-    uint16_t site, region, opening;
+    uint16_t site;
+    uint16_t region;
+    uint16_t opening;
     uint16_t after_outermost : 15; /* by how much its id is later */
     uint16_t is_graph : 1;
 } * slots;
@@ -26,7 +31,7 @@ enum role {
     ENDS_CAPTURE
 };
 
-/* The first that matches counts. A call that issues also waits, whenever it lasts long. */
+/* The first pattern that matches counts. A call that issues also waits, whenever it lasts long. */
 static const struct {
     const char *pattern;
     enum role role;
@@ -70,10 +75,14 @@ static atomic_bool has_stopped;
 
 bool api_calls_start(void)
 {
-    return (slots = calloc(ISSUER_SLOTS, sizeof *slots));
+    slots = calloc(ISSUER_SLOTS, sizeof *slots);
+    return slots != NULL;
 }
 
-/* Without its version, as in cudaLaunchKernel_v7000, or its mark for per-thread streams. */
+/*
+ * Copies a name without its version, as in cudaLaunchKernel_v7000, or its mark for per-thread
+ * streams.
+ */
 static void copy_plain_name(char *plain, size_t size, const char *name)
 {
     /* CUDA 13 has __cudaLaunchKernel too. */
@@ -88,7 +97,9 @@ bool api_calls_choose(int domain, uint32_t id, const char *name)
     size_t row = 0;
     while (row < COUNT_OF(roles) && fnmatch(roles[row].pattern, plain, 0) != 0)
         row++;
-    enum role role = row < COUNT_OF(roles) ? roles[row].role : IGNORED;
+    enum role role = IGNORED;
+    if (row < COUNT_OF(roles))
+        role = roles[row].role;
     api_functions[domain - 1][id] = (struct api_function){name, 0, role};
     return role != IGNORED;
 }
@@ -105,39 +116,50 @@ static COLD uint16_t intern(struct api_function *function)
 
 static uint32_t own_site(void)
 {
-    return interpreter.own_site ? interpreter.own_site() : 0;
+    if (!interpreter.own_site)
+        return 0;
+    return interpreter.own_site();
 }
 
 /* PyTorch's backward pass and JAX launch from threads without Python frames. */
 static const struct track *issuing_track(const struct track *track, uint32_t site)
 {
     const struct track *main_track = tracks_main();
-    return !site && interpreter.own_site && main_track ? main_track : track;
+    if (!site && interpreter.own_site && main_track)
+        return main_track;
+    return track;
 }
 
 static uint32_t path_outside_span(const struct track *track)
 {
     const struct spool_frame *top = __atomic_load_n(&track->top, __ATOMIC_RELAXED);
     const struct spool_node *node = spool_at(top->node);
-    return (top->function & FRAME_SPAN) && !(node->flags & NODE_FOLDED) && node->parent
-               ? node->parent
-               : spool_offset(node);
+    if ((top->function & FRAME_SPAN) && !(node->flags & NODE_FOLDED) && node->parent)
+        return node->parent;
+    return spool_offset(node);
 }
 
 struct origin api_calls_origin(void)
 {
     struct track *track = recorder_track();
-    if (!track || outermost.function)
-        return track ? outermost.issuer.origin : (struct origin){0};
-    uint32_t site = own_site();
-    return (struct origin){site ? origin_here().node : path_outside_span(issuing_track(track, 0)),
-                           site};
+    if (!track)
+        return (struct origin){0};
+    if (outermost.function)
+        return outermost.issuer.origin;
+    struct origin origin = {.site = own_site()};
+    if (origin.site)
+        origin.node = origin_here().node;
+    else
+        origin.node = path_outside_span(issuing_track(track, 0));
+    return origin;
 }
 
 static void begin(struct api_function *function, uint32_t correlation)
 {
     struct span *span = &outermost.span;
-    struct track *track = guard.in_recorder ? NULL : recorder_track();
+    struct track *track = NULL;
+    if (!guard.in_recorder)
+        track = recorder_track();
     *span = (struct span){.frame = (uintptr_t)span};
     outermost.function = function;
     outermost.issuer =
@@ -164,7 +186,12 @@ static void end(void)
     if (span->track && span->track == tracks_own_track) {
         span_stop(span);
         if (outermost.function->role != WAITS && span_is_intact(span))
-            span_note(span, &(struct envelope){OPERATION_LAUNCH, 0, PEER_NONE, TAG_NONE, 0},
+            span_note(span,
+                      &(struct envelope){.kind = OPERATION_LAUNCH,
+                                         .communicator = 0,
+                                         .peer = PEER_NONE,
+                                         .tag = TAG_NONE,
+                                         .bytes = 0},
                       outermost.issuer.correlation);
         span_end(span, CLASS_DEVICE_WAIT);
     }
@@ -221,11 +248,11 @@ bool api_calls_find(uint32_t correlation, struct issuer *issuer)
     if (!correlation ||
         atomic_load_explicit(&slot->correlation, memory_order_acquire) != correlation)
         return false;
-    *issuer = (struct issuer){{slot->node, slot->site},
-                              correlation - slot->after_outermost,
-                              slot->region,
-                              slot->opening,
-                              slot->is_graph};
+    *issuer = (struct issuer){.origin = {slot->node, slot->site},
+                              .correlation = correlation - slot->after_outermost,
+                              .region = slot->region,
+                              .opening = slot->opening,
+                              .is_graph = slot->is_graph};
     return true;
 }
 

@@ -1,6 +1,6 @@
 /*
- * The parts of CUPTI's interface that are used, which are the same in CUDA 12 and 13.
- * tests/cuda/layouts.c checks each against NVIDIA's headers.
+ * This header declares the parts of CUPTI's interface that are used, which are the same in CUDA 12
+ * and 13. tests/cuda/layouts.c checks each against NVIDIA's headers.
  */
 #pragma once
 
@@ -14,13 +14,17 @@ enum { ACTIVITY_DRIVER_CALL = 4, ACTIVITY_RUNTIME_CALL = 5, ACTIVITY_OVERHEAD = 
 enum { ACTIVITY_EVENT = 36, ACTIVITY_SYNCHRONIZATION = 38, ACTIVITY_EXTERNAL_CORRELATION = 39 };
 enum { ATTRIBUTE_PER_THREAD_BUFFERS = 9, FLUSH_UNFINISHED_TOO = 1 };
 enum { MEMORY_PAGEABLE = 1 };
-/* Those between them stay on one device. */
+/* The directions that are not listed here stay on one device. */
 enum { COPY_TO_DEVICE = 1, COPY_TO_HOST, COPY_TO_ARRAY, COPY_FROM_ARRAY };
 enum { COPY_ON_HOST = 9, COPY_BETWEEN_DEVICES };
 
 struct cupti_call {
     int is_exit;
-    const void *name, *parameters, *result, *symbol, *context;
+    const void *name;
+    const void *parameters;
+    const void *result;
+    const void *symbol;
+    const void *context;
     uint32_t context_id;
     uint64_t *own_data;
     uint32_t correlation;
@@ -29,34 +33,50 @@ struct cupti_call {
 struct cupti_kernel {
     uint32_t kind;
     char unused_first[12];
-    uint64_t start_ns, end_ns, completed_ns;
-    uint32_t device, context, stream;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t completed_ns;
+    uint32_t device;
+    uint32_t context;
+    uint32_t stream;
     char unused_shape[40];
     uint32_t correlation;
     int64_t grid;
     const char *name;
     const void *unused_last;
-    uint64_t queued_ns, submitted_ns;
+    uint64_t queued_ns;
+    uint64_t submitted_ns;
 };
 
 /* A memset has its value in place of the four bytes that describe a copy. */
 struct cupti_copy {
     uint32_t kind;
-    uint8_t direction, from, to, flags;
-    uint64_t bytes, start_ns, end_ns;
-    uint32_t device, context, stream, correlation;
-    uint32_t unused_peers[3], peer_correlation; /* of ACTIVITY_PEER_COPY alone */
+    uint8_t direction;
+    uint8_t from;
+    uint8_t to;
+    uint8_t flags;
+    uint64_t bytes;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint32_t device;
+    uint32_t context;
+    uint32_t stream;
+    uint32_t correlation;
+    uint32_t unused_peers[3];
+    uint32_t peer_correlation; /* of ACTIVITY_PEER_COPY alone */
 };
 
 /* The beginning of the record of a call or a synchronisation. */
 struct cupti_interval {
     char unused[8];
-    uint64_t start_ns, end_ns;
+    uint64_t start_ns;
+    uint64_t end_ns;
 };
 
 struct cupti_overhead {
     char unused[24];
-    uint64_t start_ns, end_ns;
+    uint64_t start_ns;
+    uint64_t end_ns;
 };
 
 struct cupti_event {

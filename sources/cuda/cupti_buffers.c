@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* A kernel's record is the largest, and has about this size. The spare bytes allow for growth. */
 enum { RECORD_BYTES = 256, SPARE_BYTES = 1024 };
@@ -11,7 +12,10 @@ enum { RECORD_BYTES = 256, SPARE_BYTES = 1024 };
 enum { MOST_LENT_BYTES = 64 << 20 };
 /* A kernel that never ends holds back the others in its buffer, so even a fast GPU gets few. */
 enum { MOST_USUAL_RECORDS = 32 };
-/* Beyond that, buffers grow by one record for every so many that CUPTI holds, to save memory. */
+/*
+ * Beyond their usual size, buffers grow by one record for every so many buffers that CUPTI holds,
+ * to save memory.
+ */
 enum { BUFFERS_PER_EXTRA_RECORD = 512 };
 
 static atomic_size_t usual_records = 1;
@@ -24,7 +28,9 @@ void cupti_buffers_request(uint8_t **buffer, size_t *size_bytes, size_t *most_re
     GUARD_SCOPE();
     *most_records = usual_records + lent_buffers / BUFFERS_PER_EXTRA_RECORD;
     size_t wanted_bytes = *most_records * RECORD_BYTES + SPARE_BYTES;
-    *buffer = lent_bytes < MOST_LENT_BYTES ? malloc(wanted_bytes) : NULL;
+    *buffer = NULL;
+    if (lent_bytes < MOST_LENT_BYTES)
+        *buffer = malloc(wanted_bytes);
     *size_bytes = 0;
     if (!*buffer)
         return;
@@ -52,5 +58,5 @@ void cupti_buffers_end_period(void)
         records = 2 * usual_records;
     if (records > MOST_USUAL_RECORDS)
         records = MOST_USUAL_RECORDS;
-    usual_records = records ? records : 1;
+    usual_records = MAX(records, 1);
 }

@@ -1,5 +1,5 @@
 /*
- * The buffers into which CUPTI writes its records. Any thread may call.
+ * This module lends CUPTI the buffers into which it writes its records. Any thread may call.
  *
  * A flush withholds every buffer that has an unfinished record, and a forced flush returns such a
  * record without times and never again. A busy GPU always has unfinished work, so finished work

@@ -107,7 +107,9 @@ static void convert_buffer(uint8_t *buffer, size_t used_bytes, const struct read
     while (has_next) {
         size_t start = (size_t)((const uint8_t *)next - buffer);
         has_next = cupti.ActivityGetNextRecord(buffer, used_bytes, &next) == CUPTI_IS_WELL;
-        size_t end = has_next ? (size_t)((const uint8_t *)next - buffer) : used_bytes;
+        size_t end = used_bytes;
+        if (has_next)
+            end = (size_t)((const uint8_t *)next - buffer);
         convert_record(buffer + start, end - start, now);
     }
 }

@@ -1,5 +1,6 @@
 /*
- * Gives a profiler that takes CUPTI over the times of its own clock. Any thread may call.
+ * This module gives a profiler that takes CUPTI over the times of its own clock. Any thread may
+ * call.
  *
  * CUPTI wants a clock to be registered before any activity is enabled, and we have enabled some.
  * After a later change it may leave a device's times on the old clock, or interpolate between the

@@ -92,7 +92,8 @@ FIRST_CALLS(X)
 
 static const struct watched {
     const char *name;
-    first_call **real, *stub;
+    first_call **real;
+    first_call *stub;
 } watched[] = {
 #define X(name, handler) {"cupti" #name, &real_##name, pass_##name},
     FIRST_CALLS(X)

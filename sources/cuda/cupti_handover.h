@@ -1,4 +1,7 @@
-/* Hears when the program wants CUPTI for a profiler of its own, and passes its calls on. */
+/*
+ * This module hears when the program wants CUPTI for a profiler of its own, and passes that
+ * profiler's calls on.
+ */
 #pragma once
 
 /* From now on, `give_up` is called before any call by which someone else begins to use CUPTI. */

@@ -29,16 +29,19 @@ static void try_root(const char *root, size_t length)
         try_file(root, length, folders[i]);
 }
 
-/* The folder above the one that holds `file`. */
+/* Tries the folder above the one that holds `file`. */
 static void try_prefix_of(const char *file)
 {
     const char *slash = strrchr(file, '/');
-    if (slash && (slash = memrchr(file, '/', (size_t)(slash - file))))
+    if (slash)
+        slash = memrchr(file, '/', (size_t)(slash - file));
+    if (slash)
         try_root(file, (size_t)(slash - file));
 }
 
 struct neighbours {
-    char cupti[PATH_MAX], runtime[PATH_MAX];
+    char cupti[PATH_MAX];
+    char runtime[PATH_MAX];
     char packages[2][PATH_MAX]; /* an environment's own, and another that it sees */
 };
 

@@ -1,4 +1,4 @@
-/* Finds CUPTI and its functions. */
+/* This module finds CUPTI and its functions. */
 #pragma once
 
 #include "common/compiler.h"
@@ -6,14 +6,17 @@
 
 #include <stdbool.h>
 
-/* Set once the library has been opened. */
+/* These are set once the library has been opened. */
 extern HIDDEN struct cupti_functions {
 #define X(name, ...) int (*name)(__VA_ARGS__); /* NOLINT(bugprone-macro-parentheses) */
     CUPTI_FUNCTIONS(X)
 #undef X
 } cupti;
 
-/* The one that the program has loaded, else its wheel's, its environment's or the toolkit's. */
+/*
+ * Opens the CUPTI that the program has loaded, else its wheel's, its environment's or the
+ * toolkit's.
+ */
 bool cupti_library_open(void);
 
 /* The address of a function in the opened library, or NULL. */

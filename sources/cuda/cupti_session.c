@@ -19,7 +19,8 @@ static const int kinds[] = {ACTIVITY_KERNEL, ACTIVITY_COPY, ACTIVITY_SET, ACTIVI
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *subscriber;
-static atomic_bool is_running, has_started;
+static atomic_bool is_running;
+static atomic_bool has_started;
 
 /* A flush may be stuck in a driver that hangs, which must not keep the program from ending. */
 static bool take_lock(void)
@@ -152,8 +153,11 @@ void cupti_session_start(void)
         return;
     }
     int result = cupti.Subscribe(&subscriber, api_calls_callback, NULL);
-    if (result == CUPTI_IS_WELL && (result = attach()) != CUPTI_IS_WELL)
-        detach();
+    if (result == CUPTI_IS_WELL) {
+        result = attach();
+        if (result != CUPTI_IS_WELL)
+            detach();
+    }
     if (result != CUPTI_IS_WELL) {
         const char *error = "an unknown error";
         cupti.GetResultString(result, &error);

@@ -1,7 +1,10 @@
-/* Our use of CUPTI, from the driver's start to the end of recording. Any thread may call. */
+/*
+ * This module runs our use of CUPTI, from the driver's start to the end of recording. Any thread
+ * may call.
+ */
 #pragma once
 
-/* Once, as the driver starts. If it fails, it says why. */
+/* This is called once, as the driver starts. If it fails, it says why. */
 void cupti_session_start(void);
 
 /* Records the work that has ended so far. */

@@ -1,7 +1,7 @@
 /*
- * The CUDA source. The driver, NVTX and NCCL each ask a variable for the path of a tool as they
- * start. Where the user has set none, our getenv answers with this library. So the environment
- * stays as it is, and nothing happens in a program that uses none of them.
+ * This file is the CUDA source. The driver, NVTX and NCCL each ask a variable for the path of a
+ * tool as they start. Where the user has set none, our getenv answers with this library. So the
+ * environment stays as it is, and nothing happens in a program that uses none of them.
  */
 #include "lib/process/guard.h"
 #include "lib/record/recorder.h"
@@ -15,7 +15,10 @@
 
 enum variable { CUDA_TOOL, NVTX_TOOL, NCCL_PLUGIN, NCCL_TOPOLOGY, VARIABLE_COUNT };
 
-/* Every NCCL asks for the last as it makes a communicator, even one that is too old for plugins. */
+/*
+ * Every NCCL asks for the last variable as it makes a communicator, even an NCCL that is too old
+ * for plugins.
+ */
 static const char *const variables[VARIABLE_COUNT] = {
     [CUDA_TOOL] = "CUDA_INJECTION64_PATH",
     [NVTX_TOOL] = "NVTX_INJECTION64_PATH",
@@ -33,7 +36,7 @@ static void note_if_nccl_is_unseen(void)
         spool_note(SHORTFALL_NCCL_UNSEEN);
 }
 
-/* NULL if we are not to be loaded as a tool, or cannot be. */
+/* Returns NULL if we are not to be loaded as a tool, or cannot be. */
 static const char *own_path(void)
 {
     Dl_info own;
@@ -64,7 +67,9 @@ static COLD char *answer(enum variable variable, char *given)
             text_say("%s gives CUPTI to another tool, so GPU work is not recorded",
                      variables[variable]);
     }
-    return given || variable == NCCL_TOPOLOGY ? given : (char *)own;
+    if (given || variable == NCCL_TOPOLOGY)
+        return given;
+    return (char *)own;
 }
 
 /* secure_getenv differs only in a setuid program, and looking the next getenv up would allocate. */
@@ -77,7 +82,7 @@ EXPORTED char *getenv(const char *name)
     return value;
 }
 
-/* The driver calls it within cuInit. Returning 0 would make that fail. */
+/* The driver calls this within cuInit. Returning 0 would make cuInit fail. */
 EXPORTED int InitializeInjection(void)
 {
     if (recorder_start()) {

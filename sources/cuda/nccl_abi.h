@@ -1,6 +1,6 @@
 /*
- * The parts of NCCL's profiler plugin that are used. Version 2 came with NCCL 2.24, version 3 with
- * 2.26 and version 4 with 2.27. Later releases still load version 4.
+ * This header declares the parts of NCCL's profiler plugin that are used. Version 2 came with NCCL
+ * 2.24, version 3 with 2.26 and version 4 with 2.27. Later releases still load version 4.
  */
 #pragma once
 

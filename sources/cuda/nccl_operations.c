@@ -104,7 +104,9 @@ static int64_t now_ns(void)
 
 static struct plan *find_plan(const struct map *map, uint64_t key)
 {
-    return has_stopped ? NULL : (struct plan *)(uintptr_t)map_get(map, key);
+    if (has_stopped)
+        return NULL;
+    return (struct plan *)(uintptr_t)map_get(map, key);
 }
 
 static void enqueue(struct plan_queue *queue, struct plan *plan)
@@ -178,8 +180,9 @@ static void take_times_of_channels(struct plan *plan)
 {
     const struct channels *channels = &plan->channels;
     struct clock_pair now = clock_read_pair();
-    struct clock_map to_ticks = {now.ns - plan->communicator->lead_ns, now.ticks,
-                                 1 / clock_pairs_ns_per_tick(spool->first, now)};
+    struct clock_map to_ticks = {.ticks = now.ns - plan->communicator->lead_ns,
+                                 .ns = now.ticks,
+                                 .ns_per_tick = 1 / clock_pairs_ns_per_tick(spool->first, now)};
     /* The lead is only an estimate, whose changes must not reorder the plans. */
     plan->run.start_ticks = MAX(clock_map_apply(&to_ticks, (int64_t)channels->start_ns),
                                 plan->communicator->member.free_ticks);
@@ -395,7 +398,9 @@ uint64_t nccl_operations_begin_plan(struct nccl_communicator *communicator, bool
         .run = {.device = communicator->device, .start_ticks = now_ticks, .end_ticks = now_ticks}};
     choose_timing(&heard);
     LOCKED;
-    struct plan *plan = has_stopped ? NULL : malloc(sizeof *plan);
+    if (has_stopped)
+        return 0;
+    struct plan *plan = malloc(sizeof *plan);
     if (!plan)
         return 0;
     *plan = heard;
@@ -477,12 +482,15 @@ void nccl_operations_note_channel(uint64_t number, bool is_stop, uint64_t device
     struct nccl_communicator *communicator = plan->communicator;
     int64_t lead_ns = at_ns - (int64_t)device_ns;
     int64_t most_ns = communicator->lead_ns + (at_ns - communicator->lead_at_ns) / DRIFT_PARTS;
-    communicator->lead_ns = communicator->lead_at_ns ? MIN(most_ns, lead_ns) : lead_ns;
+    if (communicator->lead_at_ns)
+        lead_ns = MIN(most_ns, lead_ns);
+    communicator->lead_ns = lead_ns;
     communicator->lead_at_ns = at_ns;
     struct channels *channels = &plan->channels;
     channels->heard_ns = at_ns;
     if (!is_stop) {
-        channels->start_ns = channels->started ? MIN(channels->start_ns, device_ns) : device_ns;
+        if (!channels->started || device_ns < channels->start_ns)
+            channels->start_ns = device_ns;
         channels->started++;
         set_deadlines(plan->previous);
     } else {
@@ -498,11 +506,12 @@ static void note_lack_of_plugin(void)
     if (spool->shortfalls & SHORTFALL_NCCL_BY_KERNELS)
         return;
     spool_note(SHORTFALL_NCCL_BY_KERNELS);
-    if (spool->rank <= 0)
-        text_say("%s, so only its kernels are timed, and they are not matched across ranks",
-                 secure_getenv("NCCL_PROFILER_PLUGIN")
-                     ? "NCCL_PROFILER_PLUGIN gives NCCL another plugin"
-                     : "this NCCL is older than 2.24");
+    if (spool->rank > 0)
+        return;
+    const char *cause = "this NCCL is older than 2.24";
+    if (secure_getenv("NCCL_PROFILER_PLUGIN"))
+        cause = "NCCL_PROFILER_PLUGIN gives NCCL another plugin";
+    text_say("%s, so only its kernels are timed, and they are not matched across ranks", cause);
 }
 
 void nccl_operations_note_kernel(const char *symbol, const struct issuer *issuer,

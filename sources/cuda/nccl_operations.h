@@ -1,6 +1,6 @@
 /*
- * Finds the times of NCCL's operations. NCCL puts operations into plans, and runs each plan as one
- * kernel. The plugin tells what a plan holds, and CUPTI tells when its kernel ran.
+ * This module finds the times of NCCL's operations. NCCL puts operations into plans, and runs each
+ * plan as one kernel. The plugin tells what a plan holds, and CUPTI tells when its kernel ran.
  *
  * NCCL usually reports a plan on the thread that has just launched its kernel, so the launch's
  * correlation id ties the two together. Under CUDA_LAUNCH_BLOCKING, and in or behind a graph, it
@@ -19,9 +19,9 @@
 
 struct nccl_communicator;
 
-/* NULL if it is not recorded. `device` is -1 if it is not known. */
+/* Returns NULL if the communicator is not recorded. `device` is -1 if it is not known. */
 struct nccl_communicator *nccl_operations_open(int device, bool has_channels);
-/* It must come before the first operation. Only the first call counts. */
+/* This must come before the first operation. Only the first call counts. */
 void nccl_operations_identify(struct nccl_communicator *communicator,
                               const struct nccl_identity *identity);
 void nccl_operations_close(struct nccl_communicator *communicator);
@@ -29,7 +29,8 @@ void nccl_operations_close(struct nccl_communicator *communicator);
 /* Whether NCCL has loaded our plugin. */
 bool nccl_operations_are_heard(void);
 
-/* Returns the plan's number, or 0 if it is not followed. `is_repeat` says that it has run before.
+/*
+ * Returns the plan's number, or 0 if it is not followed. `is_repeat` says that it has run before.
  */
 uint64_t nccl_operations_begin_plan(struct nccl_communicator *communicator, bool is_repeat);
 void nccl_operations_add(uint64_t number, const struct nccl_issue *issue);

@@ -1,6 +1,6 @@
 /*
- * NCCL's profiler plugin, in versions 2 to 4. What the plugin calls a group is one plan. A handle
- * holds the number of a plan, so a stale one does no harm.
+ * This file is NCCL's profiler plugin, in versions 2 to 4. What the plugin calls a group is one
+ * plan. A handle holds the number of a plan, so a stale one does no harm.
  */
 #include "lib/process/guard.h"
 #include "lib/settings/settings.h"
@@ -10,6 +10,7 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* NCCL runs its kernels and its proxy in the same way with these events as without a plugin. */
 enum { HARMLESS_EVENTS = EVENT_GROUP | EVENT_COLLECTIVE | EVENT_MESSAGE };
@@ -32,12 +33,13 @@ static int current_device(void)
 {
     GUARD_SCOPE();
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    int (*get_device)(int *) = driver ? (int (*)(int *))dlsym(driver, "cuCtxGetDevice") : NULL;
+    if (!driver)
+        return -1;
+    int (*get_device)(int *) = (int (*)(int *))dlsym(driver, "cuCtxGetDevice");
     int device = -1;
     if (get_device && get_device(&device) != 0)
         device = -1;
-    if (driver)
-        dlclose(driver);
+    dlclose(driver);
     return device;
 }
 
@@ -52,7 +54,10 @@ static int open_communicator(void **context, int *wanted_events, const char *nam
         return 0;
     nccl_operations_identify(
         *context, &(struct nccl_identity){.name = name, .hash = hash, .size = size, .rank = rank});
-    *wanted_events = HARMLESS_EVENTS | (has_channels ? EVENT_CHANNEL : 0);
+    int events = HARMLESS_EVENTS;
+    if (has_channels)
+        events |= EVENT_CHANNEL;
+    *wanted_events = events;
     return 0;
 }
 
@@ -65,13 +70,18 @@ static int open_old_communicator(void **context, int *wanted_events)
     return 0;
 }
 
-/* From a name such as ncclBfloat16. Some versions call the unsigned byte "Unknown". */
+/*
+ * The size of an element comes from a name such as ncclBfloat16. Some versions call the unsigned
+ * byte "Unknown".
+ */
 static int64_t bytes_of(size_t count, const char *datatype)
 {
     while (datatype && *datatype && !isdigit((unsigned char)*datatype))
         datatype++;
-    long bits = datatype ? strtol(datatype, NULL, 10) : 0;
-    return (int64_t)count * (bits > 8 ? bits / 8 : 1);
+    long bits = 0;
+    if (datatype)
+        bits = strtol(datatype, NULL, 10);
+    return (int64_t)count * MAX(bits / 8, 1);
 }
 
 /*
@@ -80,8 +90,13 @@ static int64_t bytes_of(size_t count, const char *datatype)
  */
 static void start_group(void *context, void **handle)
 {
-    uint64_t plan = context ? nccl_operations_begin_plan(context, *handle != NULL) : 0;
-    *handle = plan ? (void *)(uintptr_t)(plan << 1 | HANDLE_OF_GROUP) : NULL;
+    uint64_t plan = 0;
+    if (context)
+        plan = nccl_operations_begin_plan(context, *handle != NULL);
+    if (plan)
+        *handle = (void *)(uintptr_t)(plan << 1 | HANDLE_OF_GROUP);
+    else
+        *handle = NULL;
 }
 
 static void add_collective(const void *group, const struct nccl_collective *collective,
@@ -174,9 +189,21 @@ static int close_communicator(void *context)
     return 0;
 }
 
-EXPORTED const struct nccl_plugin ncclProfiler_v4 = {
-    "mpyprof", open_communicator, start_event, stop_event, note_state, close_communicator};
-EXPORTED const struct nccl_old_plugin ncclProfiler_v3 = {
-    "mpyprof", open_old_communicator, start_v3_event, stop_event, note_state, close_communicator};
-EXPORTED const struct nccl_old_plugin ncclProfiler_v2 = {
-    "mpyprof", open_old_communicator, start_v2_event, stop_event, note_state, close_communicator};
+EXPORTED const struct nccl_plugin ncclProfiler_v4 = {.name = "mpyprof",
+                                                     .open = open_communicator,
+                                                     .start_event = start_event,
+                                                     .stop_event = stop_event,
+                                                     .note_state = note_state,
+                                                     .close = close_communicator};
+EXPORTED const struct nccl_old_plugin ncclProfiler_v3 = {.name = "mpyprof",
+                                                         .open = open_old_communicator,
+                                                         .start_event = start_v3_event,
+                                                         .stop_event = stop_event,
+                                                         .note_state = note_state,
+                                                         .close = close_communicator};
+EXPORTED const struct nccl_old_plugin ncclProfiler_v2 = {.name = "mpyprof",
+                                                         .open = open_old_communicator,
+                                                         .start_event = start_v2_event,
+                                                         .stop_event = stop_event,
+                                                         .note_state = note_state,
+                                                         .close = close_communicator};

@@ -20,21 +20,33 @@ struct nccl_kind {
 
 /* Longer names come first, since a kernel's name is searched for each. */
 static const struct nccl_kind kinds[] = {
-    {"AllReduce", "all_reduce", OPERATION_ALL_TO_ALL},
+    {.nccl_name = "AllReduce", .name = "all_reduce", .operation = OPERATION_ALL_TO_ALL},
     /* NCCL runs a group of broadcasts from several roots under this name. */
-    {"AllGatherV", "broadcast", OPERATION_ONE_TO_ALL},
-    {"AllGather", "all_gather", OPERATION_ALL_TO_ALL},
-    {"ReduceScatter", "reduce_scatter", OPERATION_ALL_TO_ALL, true},
-    {"AlltoAll", "all_to_all", OPERATION_ALL_TO_ALL, true},
-    {"AllToAll", "all_to_all", OPERATION_ALL_TO_ALL, true}, /* RCCL's spelling */
-    {"Broadcast", "broadcast", OPERATION_ONE_TO_ALL},
-    {"Scatter", "scatter", OPERATION_ONE_TO_ALL, true},
-    {"Reduce", "reduce", OPERATION_ALL_TO_ONE},
-    {"Gather", "gather", OPERATION_ALL_TO_ONE},
-    {"SendRecv", "send_recv", OPERATION_SEND},
-    {"Send", "send", OPERATION_SEND},
-    {"Recv", "recv", OPERATION_POST_RECEIVE},
-    {"", "collective", OPERATION_ALL_TO_ALL},
+    {.nccl_name = "AllGatherV", .name = "broadcast", .operation = OPERATION_ONE_TO_ALL},
+    {.nccl_name = "AllGather", .name = "all_gather", .operation = OPERATION_ALL_TO_ALL},
+    {.nccl_name = "ReduceScatter",
+     .name = "reduce_scatter",
+     .operation = OPERATION_ALL_TO_ALL,
+     .gives_to_each = true},
+    {.nccl_name = "AlltoAll",
+     .name = "all_to_all",
+     .operation = OPERATION_ALL_TO_ALL,
+     .gives_to_each = true},
+    {.nccl_name = "AllToAll",
+     .name = "all_to_all",
+     .operation = OPERATION_ALL_TO_ALL,
+     .gives_to_each = true}, /* RCCL's spelling */
+    {.nccl_name = "Broadcast", .name = "broadcast", .operation = OPERATION_ONE_TO_ALL},
+    {.nccl_name = "Scatter",
+     .name = "scatter",
+     .operation = OPERATION_ONE_TO_ALL,
+     .gives_to_each = true},
+    {.nccl_name = "Reduce", .name = "reduce", .operation = OPERATION_ALL_TO_ONE},
+    {.nccl_name = "Gather", .name = "gather", .operation = OPERATION_ALL_TO_ONE},
+    {.nccl_name = "SendRecv", .name = "send_recv", .operation = OPERATION_SEND},
+    {.nccl_name = "Send", .name = "send", .operation = OPERATION_SEND},
+    {.nccl_name = "Recv", .name = "recv", .operation = OPERATION_POST_RECEIVE},
+    {.nccl_name = "", .name = "collective", .operation = OPERATION_ALL_TO_ALL},
 };
 
 static struct map functions;   /* a transfer's, and above it the call's */
@@ -115,13 +127,18 @@ static struct nccl_transfer name_transfer(const struct nccl_kind *kind, const ch
 static struct envelope envelope_of(const struct nccl_kind *kind, const struct nccl_issue *issue,
                                    const struct communicator *group)
 {
-    int shares = kind->gives_to_each && group->size ? group->size : 1;
-    return (struct envelope){.kind = kind->operation,
-                             .communicator = group->number,
-                             .peer =
-                                 kind->operation == OPERATION_ALL_TO_ALL ? PEER_NONE : issue->peer,
-                             .tag = is_message(kind) ? 0 : TAG_NONE,
-                             .bytes = issue->bytes * shares};
+    struct envelope envelope = {.kind = kind->operation,
+                                .communicator = group->number,
+                                .peer = issue->peer,
+                                .tag = TAG_NONE,
+                                .bytes = issue->bytes};
+    if (kind->operation == OPERATION_ALL_TO_ALL)
+        envelope.peer = PEER_NONE;
+    if (is_message(kind))
+        envelope.tag = 0;
+    if (kind->gives_to_each && group->size)
+        envelope.bytes *= group->size;
+    return envelope;
 }
 
 bool nccl_transfers_add(struct nccl_transfers *transfers, const struct nccl_member *member,
@@ -175,7 +192,7 @@ void nccl_transfers_count(struct nccl_transfers *transfers, const struct nccl_me
 
 static struct track *track_of(int device)
 {
-    uint32_t number = device < 0 ? 0 : (uint32_t)device;
+    uint32_t number = (uint32_t)MAX(device, 0);
     struct track *track = (struct track *)(uintptr_t)map_get(&tracks, number);
     if (track)
         return track;
@@ -240,7 +257,9 @@ static void skip(const struct nccl_transfers *transfers, struct nccl_member *mem
 void nccl_transfers_write(const struct nccl_transfers *transfers, struct nccl_member *member,
                           const struct nccl_run *run)
 {
-    struct track *track = run->origin.node ? track_of(run->device) : NULL;
+    struct track *track = NULL;
+    if (run->origin.node)
+        track = track_of(run->device);
     if (!track) {
         skip(transfers, member);
         return;
@@ -301,7 +320,9 @@ static size_t first_that_waits(const struct nccl_transfers *transfers, int32_t o
 void nccl_transfers_set_pending(const struct nccl_transfers *transfers,
                                 const struct nccl_member *member, int device)
 {
-    struct track *track = transfers ? track_of(device) : NULL;
+    struct track *track = NULL;
+    if (transfers)
+        track = track_of(device);
     if (pending_track && pending_track != track)
         pending_track->shared->pending = 0;
     pending_track = track;

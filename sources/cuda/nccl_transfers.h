@@ -1,6 +1,6 @@
 /*
- * Names NCCL's operations, and writes them as transfers on a track "nccl" of their device.
- * The caller sees to it that one thread calls at a time.
+ * This module names NCCL's operations, and writes them as transfers on a track "nccl" of their
+ * device. The caller sees to it that one thread calls at a time.
  */
 #pragma once
 
@@ -61,15 +61,15 @@ struct nccl_transfers {
 void nccl_transfers_join(struct nccl_member *member, const struct nccl_identity *identity);
 void nccl_transfers_leave(struct nccl_member *member);
 
-/* By the name of an operation or the symbol of a kernel. */
+/* Finds a kind by the name of an operation or the symbol of a kernel. */
 const struct nccl_kind *nccl_transfers_kind_of(const char *name);
 
-/* False when out of memory. */
+/* Returns false when out of memory. */
 bool nccl_transfers_add(struct nccl_transfers *transfers, const struct nccl_member *member,
                         const struct nccl_issue *issue);
 void nccl_transfers_free(struct nccl_transfers *transfers);
 
-/* Whether a kernel whose name has this kind could be the one that runs them. */
+/* Whether a kernel whose name has this kind could be the one that runs the transfers. */
 bool nccl_transfers_fit(const struct nccl_transfers *transfers, const struct nccl_kind *kernel);
 
 /* Gives the collectives their numbers, once it is certain that they run. */

@@ -1,4 +1,7 @@
-/* Makes regions and marks of NVTX's. NVTX starts a tool once for each library that includes it. */
+/*
+ * This file turns NVTX's ranges and marks into regions and marks. NVTX starts a tool once for each
+ * library that includes it.
+ */
 #include "lib/process/guard.h"
 #include "lib/record/recorder.h"
 #include "lib/record/regions.h"
@@ -9,10 +12,13 @@
 
 enum { NAME_BYTES = 256, MOST_TEXTS = 1 << 16 };
 
-/* A domain's handle, and a registered string's, is its text. These are the libraries' own. */
+/*
+ * A domain's handle, and a registered string's, is its text. These domains are the libraries' own.
+ */
 static const char *const ignored_domains[] = {"NCCL",  "CCCL",     "cuBLAS",   "cuBLASLt", "cuDNN",
                                               "cuFFT", "cuSPARSE", "cuSOLVER", "cuFile"};
-static const char ignored[] = "", default_domain[] = "";
+static const char ignored[] = "";
+static const char default_domain[] = "";
 
 static const char *keep_text(const char *text)
 {
@@ -22,10 +28,15 @@ static const char *keep_text(const char *text)
     uint64_t key = hash_text(0, text);
     pthread_mutex_lock(&lock);
     char *kept = (char *)(uintptr_t)map_get(&texts, key);
-    if (!kept && texts.count < MOST_TEXTS && (kept = strndup(text ? text : "", NAME_BYTES - 1)))
-        map_put(&texts, key, (uintptr_t)kept);
+    if (!kept && texts.count < MOST_TEXTS) {
+        kept = strndup(text ? text : "", NAME_BYTES - 1);
+        if (kept)
+            map_put(&texts, key, (uintptr_t)kept);
+    }
     pthread_mutex_unlock(&lock);
-    return kept ? kept : "<other names>";
+    if (!kept)
+        return "<other names>";
+    return kept;
 }
 
 /* Without a locale that can spell it, a wide character becomes a question mark. */
@@ -44,13 +55,20 @@ static const char *name_of(char name[NAME_BYTES], const char *domain,
                            const struct nvtx_event *event)
 {
     char wide[NAME_BYTES];
-    int type = event && event->message ? event->message_type : 0;
-    const char *message = type == MESSAGE_WIDE ? narrowed(wide, event->message)
-                          : type == MESSAGE_NARROW || type == MESSAGE_REGISTERED ? event->message
-                                                                                 : "<unnamed>";
+    int type = 0;
+    if (event && event->message)
+        type = event->message_type;
+    const char *message = "<unnamed>";
+    if (type == MESSAGE_WIDE)
+        message = narrowed(wide, event->message);
+    else if (type == MESSAGE_NARROW || type == MESSAGE_REGISTERED)
+        message = event->message;
     if (!domain && type != MESSAGE_WIDE)
         return message;
-    text_format(name, NAME_BYTES, "%s%s%s", domain ? domain : "", domain ? ": " : "", message);
+    if (domain)
+        text_format(name, NAME_BYTES, "%s: %s", domain, message);
+    else
+        text_format(name, NAME_BYTES, "%s", message);
     return name;
 }
 
@@ -70,18 +88,22 @@ static void domain_mark(const char *domain, const struct nvtx_event *event)
 static uint64_t domain_start(const char *domain, const struct nvtx_event *event)
 {
     static _Atomic uint64_t started;
-    uint32_t region =
-        domain == ignored ? 0 : regions_number(name_of((char[NAME_BYTES]){0}, domain, event));
-    uint64_t id = region ? ++started << SPOOL_FUNCTION_BITS | region : 0;
-    if (id)
-        regions_open(region, id);
+    if (domain == ignored)
+        return 0;
+    uint32_t region = regions_number(name_of((char[NAME_BYTES]){0}, domain, event));
+    if (!region)
+        return 0;
+    uint64_t id = ++started << SPOOL_FUNCTION_BITS | region;
+    regions_open(region, id);
     return id;
 }
 
 static void end(uint64_t id)
 {
     const struct track *track = tracks_own_track;
-    const struct open_region *region = track && id ? track_find_region(track, 0, id) : NULL;
+    if (!track || !id)
+        return;
+    const struct open_region *region = track_find_region(track, 0, id);
     if (region && region->block == id)
         regions_close(region->function, id, &(struct region_caller){describe});
 }
@@ -92,19 +114,26 @@ static void domain_end(const char *domain, uint64_t id)
     end(id);
 }
 
+static uintptr_t block_of(const char *domain)
+{
+    if (!domain)
+        return (uintptr_t)default_domain;
+    return (uintptr_t)domain;
+}
+
 /* Each domain has a stack of its own. The results are those that NVTX gives without a tool. */
 static int domain_push(const char *domain, const struct nvtx_event *event)
 {
     if (domain != ignored)
         regions_open(regions_number(name_of((char[NAME_BYTES]){0}, domain, event)),
-                     (uintptr_t)(domain ? domain : default_domain));
+                     block_of(domain));
     return DEPTH_UNTRACKED;
 }
 
 static int domain_pop(const char *domain)
 {
     if (domain != ignored)
-        end((uintptr_t)(domain ? domain : default_domain));
+        end(block_of(domain));
     return DEPTH_UNTRACKED;
 }
 
@@ -132,7 +161,9 @@ IN_DEFAULT_DOMAIN(int, push)
 
 static const char *register_narrow(const char *domain, const char *text)
 {
-    return domain == ignored ? ignored : keep_text(text);
+    if (domain == ignored)
+        return ignored;
+    return keep_text(text);
 }
 
 static const char *register_wide(const char *domain, const wchar_t *text)

@@ -1,4 +1,7 @@
-/* The parts of NVTX's interface for tools that are used. tests/cuda/layouts.c checks each. */
+/*
+ * This header declares the parts of NVTX's interface for tools that are used. tests/cuda/layouts.c
+ * checks each.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -1,7 +1,9 @@
-/* The kinds of call on a file. */
+/* This header lists the kinds of call on a file. */
 #pragma once
 
-/* Each row: the name of its function in the trace, what counts it, and whose time it is. */
+/*
+ * Each row has the name of the kind's function in the trace, what counts it, and whose time it is.
+ */
 #define ACCESS_KINDS(X) \
     X(READ, "read", READS, DATA) \
     X(WRITE, "write", WRITES, DATA) \

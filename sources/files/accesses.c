@@ -11,12 +11,13 @@
 #include <sys/stat.h>
 #include <time.h>
 
-/* Past the first, a track's further uses of files have no line. */
+/* Past MOST_USES, a track's further uses of files have no line. */
 enum { MOST_USES = 1 << 14, MUCH_BYTES = 1 << 20 };
 
 static const struct kind {
     const char *name;
-    enum file_sum count, time;
+    enum file_sum count;
+    enum file_sum time;
 } kinds[] = {
 #define X(id, name, count, time) {name, FILE_##count, FILE_##time##_TIME},
     ACCESS_KINDS(X)
@@ -37,15 +38,16 @@ ALWAYS_INLINE uint64_t key_of(uint32_t file, uint32_t site, bool within_mpi)
     return (uint64_t)file << 32 | site << 1 | within_mpi;
 }
 
-/* With the locks held. Returns the offset of the row, or 0. */
+/* Returns the offset of the row, or 0. The caller holds the locks. */
 static uint32_t find_or_add_use(struct map *uses, uint32_t track_number, uint32_t file,
                                 struct origin origin, bool within_mpi)
 {
     if (uses->count >= MOST_USES && !map_get(uses, key_of(file, origin.site, within_mpi)))
         origin.site = 0;
     uint64_t key = key_of(file, origin.site, within_mpi);
-    struct spool_file_use *use =
-        map_get(uses, key) ? NULL : spool_allocate(sizeof *use, track_number);
+    struct spool_file_use *use = NULL;
+    if (!map_get(uses, key))
+        use = spool_allocate(sizeof *use, track_number);
     if (use && map_put(uses, key, spool_offset(use))) {
         *use = (struct spool_file_use){.name = file & ~(uint32_t)FILE_INSTALLED,
                                        .node = origin.site ? origin.node : 0,
@@ -77,8 +79,10 @@ ALWAYS_INLINE void note_size(struct spool_file_use *use, const struct access *ac
     if (UNLIKELY(use->sums[FILE_READ_BYTES] >= MUCH_BYTES && !use->size_bytes) &&
         access->kind == ACCESS_READ) {
         struct stat status;
-        use->size_bytes =
-            fstat(access->descriptor, &status) == 0 && status.st_size ? status.st_size : -1;
+        if (fstat(access->descriptor, &status) == 0 && status.st_size)
+            use->size_bytes = status.st_size;
+        else
+            use->size_bytes = -1;
     }
 }
 
@@ -94,7 +98,7 @@ ALWAYS_INLINE uint32_t function_at(enum access_kind kind, uint32_t site)
            site << SPOOL_FUNCTION_BITS;
 }
 
-/* With the locks held. */
+/* The caller holds the locks. */
 static void name_function(enum access_kind kind)
 {
     if (!functions[kind])
@@ -110,14 +114,17 @@ ALWAYS_INLINE void add_to_tree(struct track *track, const struct access *access,
     if (UNLIKELY(!node))
         return;
     bool moves = moves_bytes(access->kind);
-    ((struct spool_node *)spool_at(node))->bytes += moves ? access->bytes : 0;
+    if (moves)
+        ((struct spool_node *)spool_at(node))->bytes += access->bytes;
     bool is_long = end_ticks - start_ticks >= track->min_ticks;
-    if (is_long && moves)
-        timeline_add_envelope(
-            track,
-            &(struct envelope){access->kind == ACCESS_READ ? OPERATION_READ : OPERATION_WRITE, 0,
-                               PEER_NONE, TAG_NONE, access->bytes},
-            0);
+    if (is_long && moves) {
+        struct envelope envelope = {.kind = access->kind == ACCESS_READ ? OPERATION_READ
+                                                                        : OPERATION_WRITE,
+                                    .peer = PEER_NONE,
+                                    .tag = TAG_NONE,
+                                    .bytes = access->bytes};
+        timeline_add_envelope(track, &envelope, 0);
+    }
     if (is_long)
         timeline_add_call(track, RECORD_CALL, node, start_ticks, end_ticks);
     call_tree_return(track);
@@ -167,29 +174,36 @@ static void add_postponed_to_tree(const struct postponed *calls, uint32_t site)
         return;
     struct spool_node *node = spool_at(offset);
     node->calls += calls->count;
-    node->bytes += moves_bytes(calls->kind) ? calls->bytes : 0;
+    if (moves_bytes(calls->kind))
+        node->bytes += calls->bytes;
     node->inclusive_ticks += calls->ticks;
     node->exclusive_ticks += calls->ticks;
     ((struct spool_node *)spool_at(calls->node))->exclusive_ticks -= calls->ticks;
 }
 
-/* With the locks held: whether no other thread can be writing to the calls' track, if they have
- * one. */
+/*
+ * Whether no other thread can be writing to the calls' track, if they have one. The caller holds
+ * the locks.
+ */
 static bool may_count_here(const struct postponed *calls)
 {
     return !calls->track || calls->track == tracks_own_track || !calls->track->current;
 }
 
-/* With the locks held. */
+/* The caller holds the locks. */
 static bool count_postponed(struct postponed *calls)
 {
-    uint32_t file = calls->file ? calls->file : file_names_intern(calls->path, calls->path_exists);
+    uint32_t file = calls->file;
+    if (file == FILE_UNKNOWN)
+        file = file_names_intern(calls->path, calls->path_exists);
     if (file <= FILE_IGNORED)
         return true;
     struct origin origin = {.node = calls->node};
-    if (!(file & FILE_INSTALLED))
-        origin.site =
-            calls->line ? interpreter.site_of_line(calls->source, calls->line) : calls->site;
+    if (!(file & FILE_INSTALLED)) {
+        origin.site = calls->site;
+        if (calls->line)
+            origin.site = interpreter.site_of_line(calls->source, calls->line);
+    }
     uint32_t use = find_or_add_use(&postponed_uses, 0, file, origin, calls->within_mpi);
     if (use)
         add_to_use(spool_at(use), calls->kind, calls->count, calls->bytes, calls->ticks);
@@ -234,13 +248,19 @@ static void postpone(const struct access *access, uint32_t site, bool within_mpi
         calls->line = interpreter.own_line(calls->source, sizeof calls->source);
     else
         calls->site = site;
-    if (access->caller != CALLER_HANDLER && (calls->track = recorder_current_track))
-        calls->node = calls->track->top->node;
+    if (access->caller != CALLER_HANDLER) {
+        calls->track = recorder_current_track;
+        if (calls->track)
+            calls->node = calls->track->top->node;
+    }
     postponed_end(calls);
     has_postponed = true;
 }
 
-/* With the locks held. PAPI locks and allocates as it starts to count on a thread, or resumes. */
+/*
+ * The caller holds the locks. PAPI locks and allocates as it starts to count on a thread, or
+ * resumes.
+ */
 static struct track *find_track(void)
 {
     bool has_counters = spool->counter_count > 1;
@@ -249,7 +269,7 @@ static struct track *find_track(void)
     return recorder_track();
 }
 
-/* With the locks held. */
+/* The caller holds the locks. */
 static void record_new(struct track *track, const struct access *access)
 {
     int64_t counters_due_ticks = track->counters_due_ticks;
@@ -261,7 +281,8 @@ static void record_new(struct track *track, const struct access *access)
     uint32_t use =
         (uint32_t)map_get(&track->file_uses, key_of(access->file, origin.site, within_mpi));
     if (!use) {
-        origin.node = origin.site ? origin_here().node : 0;
+        if (origin.site)
+            origin.node = origin_here().node;
         use = find_or_add_use(&track->file_uses, track->number, access->file, origin, within_mpi);
     }
     if (belongs_in_tree(access->file, within_mpi))
@@ -272,8 +293,9 @@ static void record_new(struct track *track, const struct access *access)
 
 ALWAYS_INLINE uint32_t known_site(const struct access *access)
 {
-    bool has_line = !(access->file & FILE_INSTALLED) && interpreter.known_own_site;
-    return has_line ? interpreter.known_own_site() : 0;
+    if ((access->file & FILE_INSTALLED) || !interpreter.known_own_site)
+        return 0;
+    return interpreter.known_own_site();
 }
 
 static bool is_recorded_now(void)
@@ -295,7 +317,11 @@ static __attribute__((noinline)) void add_slowly(const struct access *access)
         return;
     }
     /* A thread of MPI's own gets no track. */
-    struct track *track = access->caller == CALLER_MPI ? recorder_current_track : find_track();
+    struct track *track;
+    if (access->caller == CALLER_MPI)
+        track = recorder_current_track;
+    else
+        track = find_track();
     if (track && access->file)
         record_new(track, access);
     else

@@ -5,6 +5,7 @@
 #include "sources/files/file_names.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* A request stands within so many places of the one that its address picks. */
 enum { PLACE_BITS = 16, MOST_PROBES = 32 };
@@ -52,7 +53,9 @@ static bool take(const struct aiocb *request, struct place *taken)
 void async_requests_begin(const struct aiocb *request, enum access_kind kind, uint32_t file,
                           enum caller caller)
 {
-    /* The program never asked how an earlier request at this address went, so that stays skipped.
+    /*
+     * The program never asked how an earlier request at this address went, so that request stays
+     * skipped.
      */
     struct place earlier;
     take(request, &earlier);
@@ -60,7 +63,9 @@ void async_requests_begin(const struct aiocb *request, enum access_kind kind, ui
         return;
     spool->io_skipped++;
     bool has_line = caller != CALLER_HANDLER && !(file & FILE_INSTALLED) && interpreter.own_site;
-    uint32_t site = has_line ? interpreter.own_site() : 0;
+    uint32_t site = 0;
+    if (has_line)
+        site = interpreter.own_site();
     for (size_t probe = 0; has_places() && probe < MOST_PROBES; probe++) {
         struct place *place = place_of(request, probe);
         const struct aiocb *none = NULL;
@@ -99,9 +104,10 @@ bool async_requests_count(const struct aiocb *request, enum caller caller, int64
     struct access access = {.kind = taken.kind,
                             .caller = caller,
                             .file = taken.file,
-                            .bytes = request->__return_value > 0 ? request->__return_value : 0,
-                            .start_ticks = start_ticks,
-                            .end_ticks = start_ticks ? clock_ticks() : 0};
+                            .bytes = MAX(request->__return_value, 0),
+                            .start_ticks = start_ticks};
+    if (start_ticks)
+        access.end_ticks = clock_ticks();
     accesses_add_completed(&access, taken.site, taken.within_mpi);
     return true;
 }

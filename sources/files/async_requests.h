@@ -1,7 +1,8 @@
 /*
- * POSIX's asynchronous requests. libc serves them on threads of its own, with calls that no wrapper
- * sees. So a request is noted as it is made, and counted with its real size when the program first
- * hears that it has ended. Until then the spool has it as skipped. Call within a guard scope.
+ * This module counts POSIX's asynchronous requests. libc serves them on threads of its own, with
+ * calls that no wrapper sees. So a request is noted as it is made, and counted with its real size
+ * when the program first hears that it has ended. Until then the spool has it as skipped. Call
+ * within a guard scope.
  */
 #pragma once
 
@@ -9,13 +10,16 @@
 
 #include <aio.h>
 
-/* Before the request is made, since another thread may hear of its end at once. It may lock. */
+/*
+ * Call this before the request is made, since another thread may hear of its end at once. It may
+ * lock.
+ */
 void async_requests_begin(const struct aiocb *request, enum access_kind kind, uint32_t file,
                           enum caller caller);
 
 /* These are safe in a signal handler. */
 
-/* For a request that libc has refused. */
+/* Forgets a request that libc has refused. */
 void async_requests_forget(const struct aiocb *request);
 /* The request may be NULL. */
 bool async_requests_has_ended(const struct aiocb *request);

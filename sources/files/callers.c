@@ -37,7 +37,7 @@ bool callers_is_within_mpi(void)
     return track && (track->top->function & FRAME_COMMUNICATION);
 }
 
-/* Within a call of MPI. */
+/* Whether the call of MPI that this thread is within may be about a file. */
 static bool is_about_file(void)
 {
     enum { UNKNOWN, OF_FILES, OTHER };

@@ -1,4 +1,6 @@
-/* Tells who has made a call on a file. Safe in a signal handler, and keeps errno. */
+/*
+ * This module tells who has made a call on a file. It is safe in a signal handler, and keeps errno.
+ */
 #pragma once
 
 #include "common/hash.h"
@@ -10,7 +12,8 @@ enum caller {
     CALLER_PROGRAM,
     /* A thread of MPI's own, or a call of MPI that is not about a file. */
     CALLER_MPI,
-    /* The thread may have been at any instruction, so its track and its frames are not to be used.
+    /*
+     * The thread may have been at any instruction, so its track and its frames are not to be used.
      */
     CALLER_HANDLER,
     /* The recorder, or a child of vfork. */
@@ -21,7 +24,7 @@ enum { CALLER_SLOT_BITS = 6 };
 
 /*
  * Asking the kernel is slow, so each thread keeps its answers by the place in its code and stack.
- * An entry is an even tag, plus one of the first two answers.
+ * An entry is an even tag, plus CALLER_PROGRAM or CALLER_MPI.
  */
 extern HIDDEN THREAD_LOCAL uint32_t callers_known[1 << CALLER_SLOT_BITS];
 

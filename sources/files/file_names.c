@@ -6,6 +6,7 @@
 #include "lib/spool/spool.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,7 +17,10 @@ enum { PATH_BYTES = SPOOL_NAME_BYTES - sizeof FOLDED_FILES_SUFFIX };
 _Atomic uint32_t file_names_by_descriptor[KNOWN_DESCRIPTORS];
 static _Atomic unsigned descriptors_end;
 
-/* By a hash of the name. It never moves or fills, so only adding needs the recorder's locks. */
+/*
+ * A hash of the name picks its entry. The table never moves or fills, so only adding needs the
+ * recorder's locks.
+ */
 static struct name {
     _Atomic uint64_t hash;
     _Atomic uint32_t offset; /* 0 in a free entry */
@@ -49,7 +53,10 @@ static uint32_t add_masked(const char *name)
     return spool_add_text(masked);
 }
 
-/* FILE_IGNORED if the name is new and is not added, or FILE_UNKNOWN if it cannot be added now. */
+/*
+ * Returns FILE_IGNORED if the name is new and is not added, or FILE_UNKNOWN if it cannot be added
+ * now.
+ */
 static uint32_t find(const char *name, bool may_add)
 {
     uint64_t hash = hash_text(0, name);
@@ -66,7 +73,9 @@ static uint32_t find(const char *name, bool may_add)
         entry->offset = add_masked(name);
         name_count += entry->offset != 0;
     }
-    uint32_t file = entry->offset ? entry->offset : FILE_IGNORED;
+    uint32_t file = entry->offset;
+    if (!file)
+        file = FILE_IGNORED;
     recorder_locks_release();
     return file;
 }
@@ -82,7 +91,12 @@ uint32_t file_names_intern(char path[SPOOL_NAME_BYTES], bool exists)
     char *part = (char *)python_path_module_part(path);
     size_t most_names = exists ? MOST_FILES : 0;
     if (part) {
-        fold_at((python_path_is_stdlib(path) ? NULL : strchr(part, '/')) ?: part - 1);
+        char *end = NULL;
+        if (!python_path_is_stdlib(path))
+            end = strchr(part, '/');
+        if (!end)
+            end = part - 1;
+        fold_at(end);
         most_names = MOST_NAMES;
     }
     uint32_t file = find(path, name_count < most_names);
@@ -93,7 +107,9 @@ uint32_t file_names_intern(char path[SPOOL_NAME_BYTES], bool exists)
         file = find(path, slash == path || name_count < most_names);
         most_names = MOST_NAMES;
     }
-    return part && file > FILE_IGNORED ? file | FILE_INSTALLED : file;
+    if (part && file > FILE_IGNORED)
+        file |= FILE_INSTALLED;
+    return file;
 }
 
 /* The number is spelt by hand, since printf needs more stack than a signal handler may have. */
@@ -109,7 +125,7 @@ static bool read_link(int descriptor, char path[SPOOL_NAME_BYTES])
     } while (rest);
     start = memcpy(start - (sizeof folder - 1), folder, sizeof folder - 1);
     ssize_t length = readlink(start, path, PATH_BYTES);
-    path[length < 0 ? 0 : length] = '\0';
+    path[MAX(length, 0)] = '\0';
     if (text_ends_with(path, " (deleted)"))
         path[strlen(path) - strlen(" (deleted)")] = '\0';
     return length > 0;
@@ -133,14 +149,17 @@ static bool is_pipe(int descriptor)
 static void append_parts(char path[SPOOL_NAME_BYTES], const char *more)
 {
     size_t used = strcmp(path, "/") == 0 ? 0 : strlen(path);
-    for (size_t length; *(more += strspn(more, "/")); more += length) {
-        length = strcspn(more, "/");
-        if ((length == 1 && more[0] == '.') || used + 2 > PATH_BYTES)
+    for (more += strspn(more, "/"); *more; more += strspn(more, "/")) {
+        const char *part = more;
+        size_t length = strcspn(part, "/");
+        more += length;
+        if ((length == 1 && part[0] == '.') || used + 2 > PATH_BYTES)
             continue;
         path[used++] = '/';
-        size_t kept = length < PATH_BYTES - used ? length : PATH_BYTES - used;
-        memcpy(path + used, more, kept);
-        path[used += kept] = '\0';
+        size_t kept = MIN(length, PATH_BYTES - used);
+        memcpy(path + used, part, kept);
+        used += kept;
+        path[used] = '\0';
     }
 }
 
@@ -165,7 +184,9 @@ bool file_names_spell(int descriptor, const char *path, char whole[SPOOL_NAME_BY
 uint32_t file_names_of_path(int folder, const char *path, bool exists)
 {
     char whole[SPOOL_NAME_BYTES];
-    return file_names_spell(folder, path, whole) ? file_names_intern(whole, exists) : FILE_IGNORED;
+    if (!file_names_spell(folder, path, whole))
+        return FILE_IGNORED;
+    return file_names_intern(whole, exists);
 }
 
 uint32_t file_names_note_open(int descriptor, uint32_t file)

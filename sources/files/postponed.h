@@ -1,8 +1,9 @@
 /*
- * Calls on files that could not be recorded as they returned, because a signal handler made them or
- * a lock was taken. They wait here, with like calls added together, until a later call or the end
- * of recording counts them. Meanwhile the spool has them as skipped, and so it has those that find
- * no room. Any thread may call, even in a signal handler: nothing here waits or calls malloc.
+ * This module holds the calls on files that could not be recorded as they returned, because a
+ * signal handler made them or a lock was taken. They wait here, with like calls added together,
+ * until a later call or the end of recording counts them. Meanwhile the spool has them as skipped,
+ * and so it has those that find no room. Any thread may call, even in a signal handler: nothing
+ * here waits or calls malloc.
  */
 #pragma once
 
@@ -16,11 +17,15 @@ struct postponed {
     uint32_t node;       /* of their caller */
     uint32_t site;
     int line; /* if it is not 0, then it and `source` stand for `site` */
-    bool within_mpi, path_exists;
+    bool within_mpi;
+    bool path_exists;
     /* Calls are alike if they agree in the fields above and in the texts. */
-    int64_t count, bytes, ticks;
+    int64_t count;
+    int64_t bytes;
+    int64_t ticks;
     size_t number; /* of the entry */
-    char path[SPOOL_NAME_BYTES], source[SPOOL_NAME_BYTES];
+    char path[SPOOL_NAME_BYTES];
+    char source[SPOOL_NAME_BYTES];
 };
 
 /* An empty entry for one call, or NULL. The caller fills it, and then ends or cancels it. */

@@ -1,7 +1,7 @@
 /*
- * The files source: wrappers for the functions in functions.def, and hooks within stdio. All of
- * their arguments fit in a word, so one signature serves them all. Most may be called from a signal
- * handler, so nothing that they reach may call malloc or wait for a lock.
+ * This file is the files source, which has wrappers for the functions in functions.def, and hooks
+ * within stdio. All of their arguments fit in a word, so one signature serves them all. Most may be
+ * called from a signal handler, so nothing that they reach may call malloc or wait for a lock.
  */
 #include "lib/loader/loaded_objects.h"
 #include "lib/loader/own_heap.h"
@@ -19,6 +19,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,7 +32,8 @@ enum result { RESULT_STATUS, RESULT_DESCRIPTOR, RESULT_STREAM, RESULT_FOLDER };
 /* A call under way. */
 struct call {
     function *real;
-    const void *return_address, *frame;
+    const void *return_address;
+    const void *frame;
     intptr_t arguments[6];
 };
 
@@ -57,8 +59,8 @@ static COLD uint32_t look_up(int descriptor)
 }
 
 /*
- * Its file is FILE_IGNORED if the call is not to be recorded. MPI carries out nonblocking MPI-IO
- * within any of its calls, so what it moves to and from the program's files counts.
+ * The result's file is FILE_IGNORED if the call is not to be recorded. MPI carries out nonblocking
+ * MPI-IO within any of its calls, so what it moves to and from the program's files counts.
  */
 ALWAYS_INLINE struct access access_to(const struct call *call, enum access_kind kind,
                                       int descriptor)
@@ -97,7 +99,8 @@ static intptr_t on_descriptor(const struct call *call, enum access_kind kind, in
         file_names_forget((unsigned)descriptor, (unsigned)descriptor);
     else if (access.file == FILE_IGNORED)
         return forward(call);
-    access.start_ticks = access.file == FILE_IGNORED ? 0 : clock_ticks();
+    if (access.file != FILE_IGNORED)
+        access.start_ticks = clock_ticks();
     intptr_t result = forward(call);
     if (kind == ACCESS_CLOSE)
         file_names_forget((unsigned)descriptor, (unsigned)descriptor);
@@ -114,10 +117,13 @@ static intptr_t on_descriptor(const struct call *call, enum access_kind kind, in
 
 static int descriptor_in(intptr_t result, enum result form)
 {
-    return form == RESULT_STATUS || form == RESULT_DESCRIPTOR ? (int)result
-           : !result                                          ? -1
-           : form == RESULT_STREAM                            ? fileno_unlocked((FILE *)result)
-                                                              : dirfd((DIR *)result);
+    if (form == RESULT_STATUS || form == RESULT_DESCRIPTOR)
+        return (int)result;
+    if (!result)
+        return -1;
+    if (form == RESULT_STREAM)
+        return fileno_unlocked((FILE *)result);
+    return dirfd((DIR *)result);
 }
 
 /* The path is read only after the kernel has found it readable. */
@@ -128,9 +134,11 @@ static intptr_t on_path(const struct call *call, enum access_kind kind, int fold
     /* A child of vfork may open from the same place as its parent, and has its own descriptors. */
     bool records = (access.caller == CALLER_PROGRAM || access.caller == CALLER_HANDLER) &&
                    (kind != ACCESS_OPEN || getpid() == spool->pid);
-    access.start_ticks = records ? clock_ticks() : 0;
+    if (records)
+        access.start_ticks = clock_ticks();
     intptr_t result = forward(call);
-    access.end_ticks = records ? clock_ticks() : 0;
+    if (records)
+        access.end_ticks = clock_ticks();
     GUARD_SCOPE();
     int opened = descriptor_in(result, form);
     access.descriptor = folder < 0 ? AT_FDCWD : (int)call->arguments[folder];
@@ -139,10 +147,12 @@ static intptr_t on_path(const struct call *call, enum access_kind kind, int fold
     bool is_readable = access.path && (opened >= 0 || guard_saved_errno == ENOENT ||
                                        guard_saved_errno == ENOTDIR ||
                                        guard_saved_errno == EACCES || guard_saved_errno == EEXIST);
-    if (records && is_readable)
-        access.file = access.caller == CALLER_HANDLER
-                          ? FILE_UNKNOWN
-                          : file_names_of_path(access.descriptor, access.path, access.path_exists);
+    if (records && is_readable) {
+        if (access.caller == CALLER_HANDLER)
+            access.file = FILE_UNKNOWN;
+        else
+            access.file = file_names_of_path(access.descriptor, access.path, access.path_exists);
+    }
     /* A name under /dev or /proc may lead to a file, as /dev/stdout does. */
     if (kind == ACCESS_OPEN && opened >= 0 && access.file > FILE_IGNORED)
         access.file = file_names_note_open(opened, access.file);
@@ -152,7 +162,7 @@ static intptr_t on_path(const struct call *call, enum access_kind kind, int fold
     return result;
 }
 
-/* It is a read of one file and a write of the other, each with half of the time. */
+/* A copy is a read of one file and a write of the other, each with half of the time. */
 static intptr_t on_copy(const struct call *call, int from, int to)
 {
     struct access source = access_to(call, ACCESS_READ, from);
@@ -168,7 +178,7 @@ static intptr_t on_copy(const struct call *call, int from, int to)
     else if (target.file == FILE_IGNORED)
         middle_ticks = target.end_ticks;
     source.end_ticks = target.start_ticks = middle_ticks;
-    source.bytes = target.bytes = result > 0 ? result : 0;
+    source.bytes = target.bytes = MAX(result, 0);
     add(&source);
     add(&target);
     return result;
@@ -226,7 +236,9 @@ static intptr_t on_async_list(const struct call *call)
 {
     const struct aiocb *const *requests = (const struct aiocb *const *)call->arguments[1];
     int mode = (int)call->arguments[0];
-    int count = mode == LIO_WAIT || mode == LIO_NOWAIT ? (int)call->arguments[2] : 0;
+    int count = 0;
+    if (mode == LIO_WAIT || mode == LIO_NOWAIT)
+        count = (int)call->arguments[2];
     for (int i = 0; i < count; i++) {
         if (requests[i] && requests[i]->aio_lio_opcode == LIO_READ)
             begin_request(call, ACCESS_READ, requests[i]);
@@ -292,8 +304,7 @@ static intptr_t fstatat_directly(PARAMETERS)
 
 /*
  * Before glibc 2.33, libc.so lacks stat and its like, which this library itself calls. From then
- * on,
- * __xstat and its like are there only for old programs, under a version.
+ * on, __xstat and its like are there only for old programs, under a version.
  */
 static void *look_up_next(const char *name)
 {
@@ -301,18 +312,30 @@ static void *look_up_next(const char *name)
     void *found = dlsym(RTLD_NEXT, name);
     for (size_t i = 0; i < COUNT_OF(versions) && !found; i++)
         found = dlvsym(RTLD_NEXT, name, versions[i]);
-    return found                                                      ? found
-           : text_starts_with(name, "fstatat")                        ? (void *)fstatat_directly
-           : text_starts_with(name, "fstat")                          ? (void *)fstat_directly
-           : text_starts_with(name, "lstat")                          ? (void *)lstat_directly
-           : strcmp(name, "stat") == 0 || strcmp(name, "stat64") == 0 ? (void *)stat_directly
-                                                                      : NULL;
+    if (found)
+        return found;
+    if (text_starts_with(name, "fstatat"))
+        return (void *)fstatat_directly;
+    if (text_starts_with(name, "fstat"))
+        return (void *)fstat_directly;
+    if (text_starts_with(name, "lstat"))
+        return (void *)lstat_directly;
+    if (strcmp(name, "stat") == 0 || strcmp(name, "stat64") == 0)
+        return (void *)stat_directly;
+    return NULL;
 }
 
-function __open, __read, __write, __close; /* NOLINT: libc's other names for them */
+/* NOLINTBEGIN: these are libc's other names for the functions. */
+function __open;
+function __read;
+function __write;
+function __close;
+/* NOLINTEND */
 
-/* For a call before the preload has started. An allocator may make these as it starts, and dlsym
- * may allocate. */
+/*
+ * Finds the real function for a call that comes before the preload has started. An allocator may
+ * make such calls as it starts, and dlsym may allocate.
+ */
 static COLD function *find_early(function *_Atomic *next, const char *name)
 {
     static const struct {
@@ -350,7 +373,7 @@ static COLD function *find_early(function *_Atomic *next, const char *name)
 #define ASYNC(name, handler) ROW(name, handler(call))
 #define REPLACES(name, first, last) ROW(name, on_replacement(call, first, last))
 
-/* The label gives it libc's name without the headers' prototype. */
+/* The label gives the wrapper libc's name without the headers' prototype. */
 #define ROW(name, handling) \
     static function *_Atomic next_##name; \
     EXPORTED intptr_t wrap_##name(PARAMETERS) __asm__(#name); \

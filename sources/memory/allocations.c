@@ -7,8 +7,10 @@
 
 #include <sys/mman.h>
 
-/* A large block always counts, with its own size. One smaller one in so many bytes stands for
- * those. */
+/*
+ * A large block always counts, with its own size. Of smaller blocks, one in so many bytes is
+ * sampled, and stands for those bytes.
+ */
 enum { LARGE_BYTES = 256 << 10 };
 
 static THREAD_LOCAL int64_t bytes_to_sample;
@@ -17,7 +19,9 @@ static THREAD_LOCAL int64_t bytes_to_sample;
 static struct origin origin_of_call(void)
 {
     const struct track *track = recorder_current_track;
-    struct origin origin = {.node = track ? call_tree_innermost(track) : 0};
+    struct origin origin = {0};
+    if (track)
+        origin.node = call_tree_innermost(track);
     if (interpreter.own_site && (track || (tracks_own_track && !pause_is_on)))
         origin.site = interpreter.own_site();
     return origin;
@@ -25,7 +29,10 @@ static struct origin origin_of_call(void)
 
 ALWAYS_INLINE bool passes(size_t size)
 {
-    return LIKELY(size < LARGE_BYTES && (bytes_to_sample -= (int64_t)size) >= 0);
+    if (UNLIKELY(size >= LARGE_BYTES))
+        return false;
+    bytes_to_sample -= (int64_t)size;
+    return LIKELY(bytes_to_sample >= 0);
 }
 
 struct allocation {
@@ -38,10 +45,17 @@ struct allocation {
 static __attribute__((noinline)) struct allocation before(size_t size)
 {
     static THREAD_LOCAL uint64_t draws;
-    int64_t bytes = size >= LARGE_BYTES ? (int64_t)(size & INT64_MAX) : 0;
-    for (; bytes_to_sample < 0; bytes += draws++ ? LARGE_BYTES : 0)
+    int64_t bytes = 0;
+    if (size >= LARGE_BYTES)
+        bytes = (int64_t)(size & INT64_MAX);
+    while (bytes_to_sample < 0) {
         bytes_to_sample +=
             LARGE_BYTES / 2 + (int64_t)(hash_add((uintptr_t)&draws, draws) % LARGE_BYTES);
+        /* A thread's first draw only begins its first interval. */
+        if (draws)
+            bytes += LARGE_BYTES;
+        draws++;
+    }
     if (!bytes || guard.in_recorder || !spool || recorder_has_stopped())
         return (struct allocation){0};
     GUARD_SCOPE();
@@ -62,7 +76,10 @@ static void *after(struct allocation allocation, void *block)
     return block;
 }
 
-/* Before the allocator has it back, since another thread may get the same address at once. */
+/*
+ * This comes before the allocator has the block back, since another thread may get the same address
+ * at once.
+ */
 ALWAYS_INLINE bool release(const void *block)
 {
     return UNLIKELY(memory_lines_may_hold(block)) && memory_lines_release(block);
@@ -94,7 +111,8 @@ MAPS(mmap)
 MAPS(mmap64)
 /* clang-format on */
 
-static int (*real_posix_memalign)(void **, size_t, size_t), (*real_munmap)(void *, size_t);
+static int (*real_posix_memalign)(void **, size_t, size_t);
+static int (*real_munmap)(void *, size_t);
 static void (*real_free)(void *);
 
 static void *wrap_resizing(void *block, size_t size)
@@ -105,7 +123,9 @@ static void *wrap_resizing(void *block, size_t size)
 
 static int wrap_posix_memalign(void **block, size_t alignment, size_t size)
 {
-    struct allocation allocation = passes(size) ? (struct allocation){0} : before(size);
+    struct allocation allocation = {0};
+    if (!passes(size))
+        allocation = before(size);
     int error = real_posix_memalign(block, alignment, size);
     if (!error)
         after(allocation, *block);

@@ -1,4 +1,7 @@
-/* Wrappers for the allocator, which tell of large allocations and sample small ones. */
+/*
+ * This module has wrappers for the allocator, which tell of large allocations and sample small
+ * ones.
+ */
 #pragma once
 
 #include "common/compiler.h"

@@ -1,6 +1,6 @@
 /*
- * The memory source. The preload exports no allocator: libraries' imports of the one that the
- * program has are rebound to wrappers, which call that same one.
+ * This file is the memory source. The preload exports no allocator: libraries' imports of the
+ * program's allocator are rebound to wrappers, which call that allocator.
  */
 #include "common/file.h"
 #include "lib/loader/loaded_objects.h"
@@ -16,10 +16,11 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loaded_objects_seen seen;
-static struct link_map *allocator, *interpreter_object;
+static struct link_map *allocator;
+static struct link_map *interpreter_object;
 static bool is_forked;
 
-/* NULL for the stub by which an executable gives another library's function an address. */
+/* Returns NULL for the stub by which an executable gives another library's function an address. */
 static struct link_map *definer_of(const void *function)
 {
     Dl_info info;
@@ -37,7 +38,9 @@ static void find_real_functions(struct link_map *object, void *unused)
     (void)unused;
     for (const struct allocator_function *function = allocator_functions; function->name;
          function++) {
-        void *found = *function->real ? NULL : dlsym(object, function->name);
+        if (*function->real)
+            continue;
+        void *found = dlsym(object, function->name);
         if (found && definer_of(found) == object)
             *function->real = found;
     }
@@ -60,7 +63,10 @@ static bool choose_wrapper(struct import *import, void *object)
     return false;
 }
 
-/* Unless allocations are sampled, only those that make Python's objects and arrays are wanted. */
+/*
+ * Unless allocations are sampled, only the libraries that make Python's objects and arrays are
+ * wanted.
+ */
 static void bind_object(struct link_map *object, void *unused)
 {
     (void)unused;

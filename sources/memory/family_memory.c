@@ -19,7 +19,7 @@ enum {
 };
 enum { LOOKS_PER_SEARCH = 8 };
 
-/* From /proc/PID/status. */
+/* These come from /proc/PID/status. */
 struct sizes {
     int64_t mapped_bytes; /* 0 if the process has ended */
     int64_t anonymous_bytes;
@@ -33,7 +33,9 @@ struct member {
     int parent;
     bool is_counted; /* false while it is new, or still runs in its parent's memory after vfork */
     struct sizes sizes;
-    /* What it adds to the family's figure is its anonymous memory and this, which may be below 0.
+    /*
+     * A member adds its anonymous memory and this correction to the family's figure. The correction
+     * may be below 0.
      */
     int64_t correction_bytes;
     int64_t walked_correction_bytes; /* from a walk that is not yet known to be sound */
@@ -45,18 +47,25 @@ static struct family {
     bool has_changed;             /* a member has come or gone since the last look */
     bool is_given_up;
     unsigned looks;
-    int64_t looked_ns, look_due_ns, look_cost_ns;
-    int64_t changed_ns, walked_ns, walk_due_ns, credit_ns;
+    int64_t looked_ns;
+    int64_t look_due_ns;
+    int64_t look_cost_ns;
+    int64_t changed_ns;
+    int64_t walked_ns;
+    int64_t walk_due_ns;
+    int64_t credit_ns;
 
     bool has_started;
     struct rusage ended_at_start;
 } family;
 
-/* -1 if the text has no such line. */
+/* Returns -1 if the text has no such line. */
 static int64_t bytes_after(const char *text, const char *label)
 {
     const char *line = strstr(text, label);
-    return line ? 1024 * strtoll(line + strlen(label), NULL, 10) : -1;
+    if (!line)
+        return -1;
+    return 1024 * strtoll(line + strlen(label), NULL, 10);
 }
 
 /* Our own commands, such as the keeper, read as if they had ended. */
@@ -128,7 +137,7 @@ static void read_members(void)
         }
         if (!member->is_counted)
             begin_to_count(member);
-        /* It has let go of what it inherited, as by exec. */
+        /* The member may have let go of what it inherited, as by exec. */
         member->correction_bytes = MAX(member->correction_bytes, -member->sizes.anonymous_bytes);
         family.members.items[kept++] = *member;
     }
@@ -270,8 +279,10 @@ int64_t family_memory_look(void)
     int64_t now_ns = clock_system_ns(CLOCK_MONOTONIC);
     if (now_ns < family.look_due_ns)
         return 0;
-    family.credit_ns +=
-        family.looked_ns ? (now_ns - family.looked_ns) / TIME_PER_COST : FIRST_CREDIT_NS;
+    if (family.looked_ns)
+        family.credit_ns += (now_ns - family.looked_ns) / TIME_PER_COST;
+    else
+        family.credit_ns += FIRST_CREDIT_NS;
     family.looked_ns = now_ns;
     int64_t start_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     look(now_ns);

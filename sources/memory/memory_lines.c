@@ -31,29 +31,37 @@ enum { IS_LARGE = 1 };
 _Atomic uint8_t memory_lines_filter[1 << MEMORY_FILTER_BITS];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool is_on, is_frozen;
+static atomic_bool is_on;
+static atomic_bool is_frozen;
 static struct ledger {
     struct map lines;  /* offsets, by origin */
     struct map blocks; /* by address: its size in KiB, above its line's offset and IS_LARGE */
-    int64_t totals[MEMORY_MEASURES], highest[MEMORY_MEASURES];
+    int64_t totals[MEMORY_MEASURES];
+    int64_t highest[MEMORY_MEASURES];
 
     struct layer {
         uint32_t line;
         int64_t bytes;
     } layers[MOST_LAYERS]; /* the latest growth is last */
     size_t layer_count;
-    int64_t private_bytes, read_ticks, looked_ticks, faults;
-    int64_t changed_ticks, freeing_due_ticks;
+    int64_t private_bytes;
+    int64_t read_ticks;
+    int64_t looked_ticks;
+    int64_t faults;
+    int64_t changed_ticks;
+    int64_t freeing_due_ticks;
     bool has_changed;        /* at the last reading */
     int64_t spare_bytes;     /* freed, but resident; if negative, allocated, but not yet resident */
     int64_t unscanned_bytes; /* growth that may yet prove to be a huge block's */
-    int64_t unplaced_bytes;  /* growth that is not, and that no line has been given yet */
+    int64_t
+        unplaced_bytes; /* growth that is no huge block's, and that no line has been given yet */
 
     size_t point_count;
-    int64_t point_ticks, point_start_ticks;
+    int64_t point_ticks;
+    int64_t point_start_ticks;
 } ledger;
 
-/* Past the limit, further lines are one without a place. */
+/* Past the limit, all further lines share one row, which has no place. */
 static uint32_t line_of(struct origin origin)
 {
     uint64_t key = (uint64_t)origin.node << 32 | origin.site;
@@ -65,19 +73,20 @@ static uint32_t line_of(struct origin origin)
     struct spool_memory_line *line = spool_allocate(sizeof *line, 0);
     if (!line || !map_put(&ledger.lines, key, spool_offset(line)))
         return 0;
-    *line = (struct spool_memory_line){origin.node, origin.site};
+    *line = (struct spool_memory_line){.node = origin.node, .site = origin.site};
     spool_publish(line, CHUNK_MEMORY_LINE);
     return spool_offset(line);
 }
 
-/* A new peak changes no line: each notes what it had then, before it next changes. */
+/* A new peak changes no line's row. Before a row next changes, it notes what it had at the peak. */
 static void change(uint32_t line, enum memory_measure measure, int64_t bytes)
 {
     struct spool_holding *held = &((struct spool_memory_line *)spool_at(line))->held[measure];
     if (held->peak != spool->memory_peaks[measure])
         *held = (struct spool_holding){held->bytes, held->bytes, spool->memory_peaks[measure]};
     held->bytes += bytes;
-    if ((ledger.totals[measure] += bytes) > ledger.highest[measure]) {
+    ledger.totals[measure] += bytes;
+    if (ledger.totals[measure] > ledger.highest[measure]) {
         ledger.highest[measure] = ledger.totals[measure];
         spool->memory_peaks[measure]++;
     }
@@ -91,7 +100,9 @@ static void grow(uint32_t offset, enum memory_measure measure, int64_t bytes)
         return;
     change(offset, measure, bytes);
     line->last_ticks = clock_ticks();
-    line->first_ticks = line->growths++ ? line->first_ticks : line->last_ticks;
+    if (!line->growths)
+        line->first_ticks = line->last_ticks;
+    line->growths++;
 }
 
 /* Takes up to `most` from `bytes`. */
@@ -104,7 +115,9 @@ static int64_t take(int64_t *bytes, int64_t most)
 
 static void add_layer(struct origin origin, int64_t bytes)
 {
-    uint32_t offset = bytes > 0 ? line_of(origin) : 0;
+    if (bytes <= 0)
+        return;
+    uint32_t offset = line_of(origin);
     if (!offset)
         return;
     grow(offset, MEMORY_RESIDENT, bytes);
@@ -112,8 +125,11 @@ static void add_layer(struct origin origin, int64_t bytes)
         ledger.layers[ledger.layer_count - 1].bytes += bytes;
         return;
     }
-    if (ledger.layer_count == MOST_LAYERS)
-        memcpy(ledger.layers, ledger.layers + (ledger.layer_count /= 2), sizeof ledger.layers / 2);
+    if (ledger.layer_count == MOST_LAYERS) {
+        /* The older half is forgotten. */
+        ledger.layer_count /= 2;
+        memcpy(ledger.layers, ledger.layers + ledger.layer_count, sizeof ledger.layers / 2);
+    }
     ledger.layers[ledger.layer_count++] = (struct layer){offset, bytes};
 }
 
@@ -131,7 +147,9 @@ static void shrink(int64_t bytes)
         struct layer *layer = &ledger.layers[ledger.layer_count - 1];
         int64_t taken = take(&bytes, layer->bytes);
         let_go(layer->line, taken);
-        ledger.layer_count -= !(layer->bytes -= taken);
+        layer->bytes -= taken;
+        if (!layer->bytes)
+            ledger.layer_count--;
     }
 }
 
@@ -208,15 +226,18 @@ static void account_for(int64_t grown_bytes, const void *freed)
     }
 }
 
-/* NULL until the process has had a child. */
+/* Returns NULL until the process has had a child. */
 static int64_t *family_points(void)
 {
     if (!spool->with_children_curve && spool->with_children_bytes) {
         void *curve =
             spool_allocate_published(SPOOL_MEMORY_POINTS * sizeof(int64_t), 0, CHUNK_REFERENCED);
-        spool->with_children_curve = curve ? spool_offset(curve) : 0;
+        if (curve)
+            spool->with_children_curve = spool_offset(curve);
     }
-    return spool->with_children_curve ? spool_at(spool->with_children_curve) : NULL;
+    if (!spool->with_children_curve)
+        return NULL;
+    return spool_at(spool->with_children_curve);
 }
 
 /* When the points run out, neighbours merge and later ones cover twice the time. */
@@ -259,7 +280,8 @@ static void read_resident(const void *freed)
     ledger.looked_ticks = ledger.read_ticks = clock_ticks();
     if (!size.bytes)
         return;
-    add_point(spool->resident_bytes = size.bytes);
+    spool->resident_bytes = size.bytes;
+    add_point(size.bytes);
     /* The kernel's own peak may be from before the episode. */
     if (episode_is_used && size.bytes > spool->peak_memory_bytes)
         spool->peak_memory_bytes = size.bytes;

@@ -17,7 +17,7 @@ struct grower {
     struct origin line;
     int64_t faults;        /* the kernel's count, as last read */
     int64_t faulted_bytes; /* since growth was last shared out */
-    int64_t block_bytes;   /* likewise */
+    int64_t block_bytes;   /* allocated in blocks since growth was last shared out */
     struct origin allocating;
     int64_t claimed_bytes; /* for `allocating` */
 };
@@ -115,7 +115,7 @@ void thread_growth_note_line(int thread_id, struct origin origin, bool is_runnin
     grower->was_seen_running |= is_running;
 }
 
-/* Returns the bytes that threads have faulted in which the sampler does not follow. */
+/* Returns the bytes that have been faulted in by threads that the sampler does not follow. */
 static int64_t read_faults(void)
 {
     int64_t unfilled_bytes = 0;

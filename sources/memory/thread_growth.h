@@ -1,16 +1,19 @@
 /*
- * Tells which thread, and which of its lines, has made the process grow. The kernel counts each
- * thread's page faults, so growth is shared out by those. A thread's share goes to the line at
- * which it was seen to make small allocations and faults, or else where it was last seen running.
- * The caller serialises all functions but the first.
+ * This module tells which thread, and which of its lines, has made the process grow. The kernel
+ * counts each thread's page faults, so growth is shared out by those. A thread's share goes to the
+ * line at which it was seen to make small allocations and faults, or else where it was last seen
+ * running. The caller serialises all functions but the first.
  */
 #pragma once
 
 #include "lib/record/span.h"
 
-/* The calling thread has made `bytes` of small allocations. Whether it is time to note its line. */
+/*
+ * The calling thread has made `bytes` of small allocations. This returns whether it is time to note
+ * its line.
+ */
 bool thread_growth_is_due(int64_t bytes);
-/* Follows a true answer, with the line that is allocating. */
+/* Notes the line that is allocating, after thread_growth_is_due has returned true. */
 void thread_growth_note_allocating(struct origin origin);
 /* The calling thread has allocated a block, whose faults are accounted for already. */
 void thread_growth_note_block(int64_t bytes);
@@ -19,7 +22,9 @@ void thread_growth_note_block(int64_t bytes);
 int64_t thread_growth_explain_reuse(int64_t bytes,
                                     void (*give)(struct origin origin, int64_t bytes));
 
-/* From the sampler: the thread has run since the last tick; or it was found in this line. */
+/*
+ * The sampler says that the thread has run since the last tick, or that it was found in this line.
+ */
 void thread_growth_note_run(int thread_id);
 void thread_growth_note_line(int thread_id, struct origin origin, bool is_running);
 

@@ -35,7 +35,10 @@ static void drop(struct unfilled_block *block)
     *block = blocks[--block_count];
 }
 
-/* -1 if the block is no longer mapped. With `stops_at_gap`, it may leave out what follows a gap. */
+/*
+ * Returns -1 if the block is no longer mapped. With `stops_at_gap`, it may leave out what follows a
+ * gap.
+ */
 static int64_t resident_bytes_of(const struct unfilled_block *block, bool stops_at_gap)
 {
     static unsigned char is_resident[PAGES_AT_ONCE];
@@ -110,8 +113,12 @@ static int64_t scan_block(struct unfilled_block *block)
 int64_t unfilled_blocks_scan(const void *urgent)
 {
     if (!unfilled_blocks_are_stale() || clock_ticks() < scan_due_ticks) {
-        struct unfilled_block *block = urgent ? find(urgent) : NULL;
-        return block ? scan_block(block) : 0;
+        if (!urgent)
+            return 0;
+        struct unfilled_block *block = find(urgent);
+        if (!block)
+            return 0;
+        return scan_block(block);
     }
     int64_t start_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     int64_t bytes = 0;

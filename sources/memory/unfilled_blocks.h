@@ -1,14 +1,17 @@
 /*
- * The huge blocks that are not yet wholly resident. The kernel tells how much of each has become
- * so, which is its own line's growth, whenever and by whichever line or thread it is filled.
- * The caller serialises these functions.
+ * This module follows the huge blocks that are not yet wholly resident. The kernel tells how much
+ * of each has become resident. That growth goes to the line that allocated the block, whenever and
+ * by whichever line or thread the block is filled. The caller serialises these functions.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Returns how much of the block is resident already, and so is given. Without room, that is all. */
+/*
+ * Returns how much of the block is resident already, which its line gets at once. If there is no
+ * room to follow the block, that is all of it.
+ */
 int64_t unfilled_blocks_add(const void *block, int64_t bytes, uint32_t line);
 bool unfilled_blocks_has(const void *block);
 /* Returns how many of the block's `bytes` its line has been given. */
@@ -24,7 +27,10 @@ bool unfilled_blocks_are_stale(void);
  * block but `urgent`, which may be NULL.
  */
 int64_t unfilled_blocks_scan(const void *urgent);
-/* Follows a scan. Gives lines those gains, up to `most_bytes` in all, and returns the sum. */
+/*
+ * This follows a scan. It gives the lines their blocks' gains, up to `most_bytes` in all, and
+ * returns the sum.
+ */
 int64_t unfilled_blocks_settle(int64_t most_bytes, void (*give)(uint32_t line, int64_t bytes));
 /* Lets the next scan run, whatever the last one cost. */
 void unfilled_blocks_hurry(void);

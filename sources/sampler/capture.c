@@ -12,6 +12,7 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -51,12 +52,14 @@ static void copy_python_stack(struct sampled_thread *thread)
         copy_timed_calls(thread->track, capture);
         return;
     }
-    capture->counted_calls =
-        thread->track ? counted_calls_find(thread->track, &capture->python) : 0;
-    if (capture->counted_calls)
-        capture->call.node =
-            counted_calls_note_seen(thread->track, capture->counted_calls, capture->ticks)
-                ?: capture->call.node;
+    if (thread->track)
+        capture->counted_calls = counted_calls_find(thread->track, &capture->python);
+    if (capture->counted_calls) {
+        uint32_t node =
+            counted_calls_note_seen(thread->track, capture->counted_calls, capture->ticks);
+        if (node)
+            capture->call.node = node;
+    }
 }
 
 static void copy_stacks(struct sampled_thread *thread, uintptr_t stack_end)
@@ -86,8 +89,9 @@ static void copy_registers(const ucontext_t *context, struct registers *register
 /* A thread's descriptor lies at the top of its stack. */
 static uintptr_t end_of_stack(uintptr_t stack, uintptr_t thread)
 {
-    return (uintptr_t)__libc_stack_end - stack < STACK_COPY_BYTES ? (uintptr_t)__libc_stack_end + 64
-                                                                  : thread;
+    if ((uintptr_t)__libc_stack_end - stack < STACK_COPY_BYTES)
+        return (uintptr_t)__libc_stack_end + 64;
+    return thread;
 }
 
 /* Times a fixed piece of work. Loads and stores suffer most from a busy sibling thread. */
@@ -103,7 +107,7 @@ static int64_t probe_core(void)
             words[3] += words[7], words[4] += words[6], words[5] += words[7];
         }
         int64_t ticks = clock_ticks() - start_ticks;
-        least_ticks = ticks < least_ticks ? ticks : least_ticks;
+        least_ticks = MIN(ticks, least_ticks);
     }
     return least_ticks;
 }
@@ -157,12 +161,16 @@ static bool has_capture(struct sampled_thread *thread)
             settings_sample_stacks() ? sizeof(struct capture) : offsetof(struct capture, unwound);
         void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        thread->capture = memory == MAP_FAILED ? NULL : memory;
+        if (memory != MAP_FAILED)
+            thread->capture = memory;
     }
     return thread->capture;
 }
 
-/* By system call: before glibc 2.34 the function is in librt, which the program may not load. */
+/*
+ * This is a bare system call, since before glibc 2.34 timer_create is in librt, which the program
+ * may not load.
+ */
 static void make_timer(struct sampled_thread *thread)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
@@ -182,7 +190,7 @@ bool capture_signal_after(struct sampled_thread *thread, int64_t processor_ns)
 {
     if (has_handler && !thread->has_timer)
         make_timer(thread);
-    /* It fires once. */
+    /* The timer fires once. */
     struct itimerspec delay = {.it_value = {processor_ns / 1000000000, processor_ns % 1000000000}};
     return has_handler && thread->has_timer &&
            syscall(SYS_timer_settime, thread->timer, 0, &delay, NULL) == 0;
@@ -201,7 +209,7 @@ bool capture_request(struct sampled_thread *thread, uint64_t blocked_signals)
     return capture_signal_after(thread, 1);
 }
 
-/* False if the request is being answered, or has been. */
+/* Returns false if the request is being answered, or has been. */
 static bool cancel_request(struct sampled_thread *thread)
 {
     enum capture_state state = CAPTURE_WANTED;

@@ -26,11 +26,14 @@ enum {
     CFA_OPERAND_MASK = 0x3f,
 };
 
-/* How to find the caller. A frame's base is the caller's stack pointer. It fits a map's value. */
+/*
+ * A rule says how to find the caller. A frame's base is the caller's stack pointer. A rule fits a
+ * map's value.
+ */
 struct rule {
     uint32_t base_offset;
     uint8_t frame_slot;  /* words below the base at which the frame pointer is saved, or 0 */
-    uint8_t return_slot; /* likewise, the return address */
+    uint8_t return_slot; /* words below the base at which the return address is saved, or 0 */
     uint8_t base_register;
     uint8_t is_known;
 };
@@ -114,7 +117,7 @@ static bool advance(struct evaluation *evaluation, uint64_t units)
     return true;
 }
 
-/* False for an instruction that is not supported. */
+/* Returns false for an instruction that is not supported. */
 static bool evaluate_one(struct evaluation *evaluation, struct entry *entry)
 {
     struct rule *rule = &evaluation->rule;
@@ -228,11 +231,13 @@ static struct rule rule_at(struct library *library, uintptr_t address)
     return rule;
 }
 
-/* 0 if the word was not copied. */
+/* Returns 0 if the word was not copied. */
 static uintptr_t word_at(const struct stack_top *top, uintptr_t address)
 {
     size_t index = (address - top->registers.values[REGISTER_STACK]) / sizeof *top->words;
-    return index < top->word_count ? top->words[index] : 0;
+    if (index >= top->word_count)
+        return 0;
+    return top->words[index];
 }
 
 static void return_to(struct frame_walk *walk, uintptr_t return_address, uintptr_t stack)

@@ -1,7 +1,7 @@
 /*
- * Follows the innermost frames of a C stack, to learn which libraries a thread runs in. It needs no
- * unwinder, since it keeps track of only the stack pointer, the frame pointer and the return
- * address. Only the sampler's thread may call.
+ * This module follows the innermost frames of a C stack, to learn which libraries a thread runs in.
+ * It needs no unwinder, since it keeps track of only the stack pointer, the frame pointer and the
+ * return address. Only the sampler's thread may call.
  */
 #pragma once
 
@@ -28,13 +28,16 @@ struct frame_walk {
 
 /* The walk begins at the innermost frame. */
 struct frame_walk frame_walk_begin(const struct stack_top *top);
-/* Moves to the caller. False if the frame has no unwind information that can be followed. */
+/*
+ * Moves to the caller. It returns false if the frame has no unwind information that can be
+ * followed.
+ */
 bool frame_walk_step(struct frame_walk *walk);
 /*
- * For such a frame: moves to the next word that is a return address into a wanted library, or into
- * any library if its callers can be followed. That may still be one which an earlier call has left
- * behind. False if there is none nearby.
+ * Where frame_walk_step has failed, this moves to the next word that is a return address into a
+ * wanted library, or into any library if its callers can be followed. The word may still be one
+ * that an earlier call has left behind. It returns false if there is none nearby.
  */
 bool frame_walk_search(struct frame_walk *walk, bool (*is_wanted)(const struct library *));
-/* After a library was loaded or unloaded. */
+/* This is called after a library was loaded or unloaded. */
 void frame_walk_forget(void);

@@ -1,6 +1,6 @@
 /*
- * Names code that LLVM compiled at run time, as for numba. LLVM keeps each compiled object in a
- * list for debuggers: GDB's JIT interface. Only the sampler's thread may call.
+ * This module names code that LLVM compiled at run time, as for numba. LLVM keeps each compiled
+ * object in a list for debuggers: GDB's JIT interface. Only the sampler's thread may call.
  */
 #pragma once
 

@@ -4,7 +4,9 @@
 
 #include <time.h>
 
-/* As the kernel numbers the clocks of a thread, in include/linux/posix-timers_types.h. */
+/*
+ * These follow the kernel's numbering of a thread's clocks, in include/linux/posix-timers_types.h.
+ */
 enum { CLOCK_OF_ALL_TICKS = 0, CLOCK_OF_USER_TICKS = 1, CLOCK_OF_A_THREAD = 4 };
 
 static int64_t read_ns(int thread_id, unsigned which)

@@ -1,8 +1,8 @@
 /*
- * Tells which samples of a running thread fell in the kernel. At each of its ticks the kernel
- * charges the thread with user or system time, and the same tick sets off a requested capture. So
- * the time that is charged between a request and its capture says what that sample interrupted.
- * All of these are safe in a signal handler.
+ * This module tells which samples of a running thread fell in the kernel. At each of its ticks the
+ * kernel charges the thread with user or system time, and the same tick sets off a requested
+ * capture. So the time that is charged between a request and its capture says what that sample
+ * interrupted. All of these are safe in a signal handler.
  */
 #pragma once
 

@@ -13,6 +13,7 @@
 #include <limits.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,23 +37,23 @@ static void read_build_id(struct library *library, const ElfW(Phdr) * segment)
     }
 }
 
-/* Within dl_iterate_phdr, which keeps the object loaded. */
+/* This runs within dl_iterate_phdr, which keeps the object loaded. */
 static struct library describe(const struct dl_phdr_info *info)
 {
-    struct library library = {info->dlpi_addr, UINTPTR_MAX};
+    struct library library = {.bias = info->dlpi_addr, .start = UINTPTR_MAX};
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
          segment++) {
         uintptr_t start = library.bias + segment->p_vaddr;
         uintptr_t end = start + segment->p_memsz;
         if (segment->p_type == PT_LOAD) {
-            library.start = start < library.start ? start : library.start;
-            library.end = end > library.end ? end : library.end;
+            library.start = MIN(start, library.start);
+            library.end = MAX(end, library.end);
         } else if (segment->p_type == PT_NOTE && !library.build_id[0]) {
             read_build_id(&library, segment);
         }
     }
-    library.id =
-        (int64_t)(hash_text(0, library.build_id[0] ? library.build_id : info->dlpi_name) >> 1 | 1);
+    const char *identity = library.build_id[0] ? library.build_id : info->dlpi_name;
+    library.id = (int64_t)(hash_text(0, identity) >> 1 | 1);
     return library;
 }
 
@@ -61,14 +62,15 @@ static bool holds(const struct library *library, uintptr_t address)
     return address >= library->start && address < library->end;
 }
 
-/* Outside dl_iterate_phdr, since the file system may be slow. */
+/* This runs outside dl_iterate_phdr, since the file system may be slow. */
 static void resolve_path(struct library *library)
 {
     bool is_program = !library->path[0];
     library->resolved = true;
     char path[PATH_MAX];
-    char *real =
-        realpath(is_program ? "/proc/self/exe" : library->path, path) ? strdup(path) : NULL;
+    char *real = NULL;
+    if (realpath(is_program ? "/proc/self/exe" : library->path, path))
+        real = strdup(path);
     if (real) {
         free(library->path);
         library->path = real;
@@ -76,9 +78,12 @@ static void resolve_path(struct library *library)
     const char *name = path_base(library->path);
     library->is_libc = text_starts_with(name, "libc.so") || text_starts_with(name, "libc-2") ||
                        text_starts_with(name, "libpthread");
-    library->hidden =
-        holds(library, interpreter.evaluator) ||
-        (is_program ? text_starts_with(name, "python") : holds(library, (uintptr_t)resolve_path));
+    if (holds(library, interpreter.evaluator))
+        library->hidden = true;
+    else if (is_program)
+        library->hidden = text_starts_with(name, "python");
+    else
+        library->hidden = holds(library, (uintptr_t)resolve_path);
 }
 
 static int add_object(struct dl_phdr_info *info, size_t size, void *is_first)
@@ -104,8 +109,9 @@ static int add_object(struct dl_phdr_info *info, size_t size, void *is_first)
         }
     }
     found.change = LIBRARY_JUST_LOADED;
-    if (!(found.path = strdup(info->dlpi_name)) ||
-        !ARRAY_RESERVE(found.segments, info->dlpi_phnum) || !ARRAY_RESERVE(libraries, 1)) {
+    found.path = strdup(info->dlpi_name);
+    if (!found.path || !ARRAY_RESERVE(found.segments, info->dlpi_phnum) ||
+        !ARRAY_RESERVE(libraries, 1)) {
         free(found.path);
         free(found.segments.items);
         return 0;
@@ -141,7 +147,10 @@ bool libraries_refresh(void)
         forget_changes();
     has_changes = false;
     dl_iterate_phdr(add_object, &(bool){true});
-    /* The others wait until a sample falls in them; these depend on the working folder. */
+    /*
+     * Relative paths depend on the working folder. The other libraries wait until a sample falls in
+     * them.
+     */
     for (size_t i = 0; i < libraries.count && has_changes; i++)
         if (!libraries.items[i].resolved && libraries.items[i].path[0] != '/')
             resolve_path(&libraries.items[i]);
@@ -197,9 +206,9 @@ static void open_image(struct library *library)
     struct stat status;
     if (file < 0)
         return;
-    void *image = fstat(file, &status) == 0
-                      ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0)
-                      : MAP_FAILED;
+    void *image = MAP_FAILED;
+    if (fstat(file, &status) == 0)
+        image = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     close(file);
     if (image == MAP_FAILED)
         return;
@@ -212,7 +221,7 @@ static void open_image(struct library *library)
     library->image_is_ours = true;
 }
 
-/* Such a library needs no second mapping. */
+/* A library that is never unloaded needs no second mapping. */
 static bool is_never_unloaded(const struct library *library)
 {
     return library->hidden || library->is_libc;
@@ -222,9 +231,9 @@ static const void *image_at(struct library *library, uint64_t offset, uint64_t s
 {
     if (!library->opened)
         open_image(library);
-    return library->image && offset <= library->image_bytes && size <= library->image_bytes - offset
-               ? library->image + offset
-               : NULL;
+    if (!library->image || offset > library->image_bytes || size > library->image_bytes - offset)
+        return NULL;
+    return library->image + offset;
 }
 
 const void *libraries_bytes(struct library *library, uintptr_t address, size_t size, uint32_t flags)
@@ -244,17 +253,22 @@ const void *libraries_bytes(struct library *library, uintptr_t address, size_t s
 
 static void record(const struct library *library)
 {
-    functions_intern_native(&(struct spool_function){SYMBOLS_NONE, FUNCTION_LIBRARY, library->id},
+    functions_intern_native(&(struct spool_function){.line = SYMBOLS_NONE,
+                                                     .kind = FUNCTION_LIBRARY,
+                                                     .library = library->id},
                             library->build_id, library->path, path_base(library->path));
 }
 
 /* Only the unwinder maps a library again: the address space of a large one may not be there. */
 static bool copy_bytes(struct library *library, uintptr_t address, void *bytes, size_t size)
 {
-    const void *mapped = library->image || is_never_unloaded(library)
-                             ? libraries_bytes(library, address, size, 0)
-                             : NULL;
-    return mapped ? memcpy(bytes, mapped, size) != NULL : safe_read(bytes, address, size);
+    const void *mapped = NULL;
+    if (library->image || is_never_unloaded(library))
+        mapped = libraries_bytes(library, address, size, 0);
+    if (!mapped)
+        return safe_read(bytes, address, size);
+    memcpy(bytes, mapped, size);
+    return true;
 }
 
 static bool find_unwind_table(struct library *library, struct unwind_table *table)
@@ -315,19 +329,22 @@ bool libraries_find_function(struct library *library, uintptr_t address, uintptr
 {
     struct unwind_entry entry;
     bool covered = libraries_find_unwind_entry(library, address, &entry);
-    *start = entry.start + (covered ? 0 : entry.size_bytes);
+    *start = entry.start;
+    if (!covered)
+        *start += entry.size_bytes;
     return covered;
 }
 
-/* For hand-written code, which has no unwind information. */
+/* This serves hand-written code, which has no unwind information. */
 static uintptr_t find_symbol(struct library *library, uintptr_t address, uintptr_t guess)
 {
     FOR_EACH (symbol, library->symbols)
         if (address - library->bias - symbol->start < symbol->size_bytes)
             return library->bias + symbol->start;
     struct symbol_extent found = symbol_table_find_function(library->path, address - library->bias);
-    return found.size_bytes && ARRAY_PUSH(library->symbols, found) ? library->bias + found.start
-                                                                   : guess;
+    if (found.size_bytes && ARRAY_PUSH(library->symbols, found))
+        return library->bias + found.start;
+    return guess;
 }
 
 uintptr_t libraries_find_variable(const char *library_name, const char *name, size_t size_bytes)
@@ -356,7 +373,10 @@ uint32_t libraries_intern_function(struct library *library, uintptr_t address)
     TEXT_SET(name, "%s+0x%" PRIxPTR, module, start - library->bias);
     record(library);
     return functions_intern_native(
-        &(struct spool_function){0, FUNCTION_NATIVE, library->id, (int64_t)(start - library->bias)},
+        &(struct spool_function){.line = 0,
+                                 .kind = FUNCTION_NATIVE,
+                                 .library = library->id,
+                                 .address = (int64_t)(start - library->bias)},
         name, "", module);
 }
 
@@ -392,12 +412,17 @@ static COLD uint32_t intern_site(uint32_t python_site, uintptr_t address)
         !strstr(library.path, "/mpi4py/") && !strstr(library.path, "/libffi")) {
         char file[SPOOL_NAME_BYTES];
         int line = functions_copy_place(python_site, file, sizeof file);
-        site = functions_intern_native(&(struct spool_function){line, FUNCTION_LINE, library.id,
-                                                                (int64_t)(address - library.bias)},
-                                       "", file, "");
+        site = functions_intern_native(
+            &(struct spool_function){.line = line,
+                                     .kind = FUNCTION_LINE,
+                                     .library = library.id,
+                                     .address = (int64_t)(address - library.bias)},
+            "", file, "");
     }
     free(library.path);
-    return site ? site : python_site;
+    if (!site)
+        return python_site;
+    return site;
 }
 
 uint32_t libraries_native_site(uint32_t python_site, uintptr_t return_address)

@@ -19,7 +19,8 @@ static struct map rows; /* the latest one's offset, and above that the samples i
 static struct map natives;
 static size_t row_count;
 struct origin line_samples_running;
-static struct spool_line_sample *next_free, *free_end;
+static struct spool_line_sample *next_free;
+static struct spool_line_sample *free_end;
 
 void line_samples_start(void)
 {
@@ -43,7 +44,10 @@ static uint16_t native_at(uintptr_t address)
     if (natives.count == MOST_ADDRESSES)
         map_free(&natives);
     struct library *library = libraries_find(address);
-    known = library ? libraries_intern_function(library, address) : jit_symbols_intern(address);
+    if (library)
+        known = libraries_intern_function(library, address);
+    else
+        known = jit_symbols_intern(address);
     map_put(&natives, address, known | UINT64_C(1) << 32);
     return (uint16_t)known;
 }
@@ -86,7 +90,12 @@ static struct spool_line_sample *row_for(struct spool_line_sample wanted)
     uint64_t samples = (uint64_t)row->samples;
     bool is_full =
         samples >= SHORTEST_ROW && samples >= earlier / 3 && row_count < MOST_DETAILED_ROWS / 2;
-    return (is_full ? add_row(wanted, earlier + samples) : NULL) ?: row;
+    if (!is_full)
+        return row;
+    struct spool_line_sample *next = add_row(wanted, earlier + samples);
+    if (!next)
+        return row;
+    return next;
 }
 
 void line_samples_charge(const struct sampled_thread *thread, enum sample_state state,
@@ -112,10 +121,18 @@ void line_samples_charge(const struct sampled_thread *thread, enum sample_state 
         if (recurses)
             continue;
         uintptr_t address = capture->native.registers.values[REGISTER_COUNTER];
-        struct spool_line_sample *row = row_for((struct spool_line_sample){
-            frames[i].place, track ? track->shared->root : 0, count ? 0 : capture->call.node,
-            !count && is_running && address ? native_at(address) : 0,
-            count ? SAMPLE_IN_CALLEE : own_state, .first_ticks = end_ticks - ticks});
+        struct spool_line_sample wanted = {
+            .place = frames[i].place, .state = SAMPLE_IN_CALLEE, .first_ticks = end_ticks - ticks};
+        if (track)
+            wanted.track = track->shared->root;
+        /* Only the innermost line gets the details of what ran. */
+        if (!count) {
+            wanted.node = capture->call.node;
+            wanted.state = own_state;
+            if (is_running && address)
+                wanted.native = native_at(address);
+        }
+        struct spool_line_sample *row = row_for(wanted);
         if (!row)
             return;
         struct origin origin = {row->node, row->place >> SPOOL_FUNCTION_BITS};

@@ -1,7 +1,7 @@
 /*
- * Sums samples by the program's own line, and by what ran within it. Unlike a sampled path, this
- * needs no unwinding and names no library's frames, so it is on by default. For the sampler's
- * thread.
+ * This module sums samples by the program's own line, and by what ran within the line. Unlike a
+ * sampled path, this needs no unwinding and names no library's frames, so it is on by default. Only
+ * the sampler's thread may call.
  */
 #pragma once
 

@@ -27,14 +27,14 @@ static struct member {
     int64_t used_ns; /* its processor time at the last look */
     int64_t looked_ticks;
 
-    /* Of a worker. */
+    /* These fields describe a worker. */
     int pool;
     int tries;
     int64_t counted_ns; /* the part of its processor time that captures have stood for */
     int64_t due_ns;     /* its processor time at the next capture */
     int64_t ran_ticks;  /* when it was last seen to have run */
 
-    /* Of a starter. */
+    /* These fields describe a starter. */
     bool has_run_python; /* so it is no worker once Python has forgotten it */
     int64_t saved_ns;    /* processor time that no sample has stood for yet */
     bool knows_wait;     /* it has not run since it was found blocked, as `wait` says */
@@ -85,14 +85,17 @@ static struct spool_thread_work *row_for(struct spool_thread_work wanted, int64_
     if (team.rows.count >= MOST_ROWS_WITH_LINES && !map_get(&team.rows, spool_thread_key(&wanted)))
         wanted.place = 0;
     uint32_t offset = (uint32_t)map_get(&team.rows, spool_thread_key(&wanted));
-    struct spool_thread_work *row = offset ? spool_at(offset) : NULL;
-    if (!row && (row = spool_allocate_published(sizeof wanted, 0, CHUNK_THREAD_WORK))) {
+    struct spool_thread_work *row;
+    if (offset) {
+        row = spool_at(offset);
+    } else {
+        row = spool_allocate_published(sizeof wanted, 0, CHUNK_THREAD_WORK);
+        if (!row)
+            return &lost;
         wanted.first_ticks = now_ticks - team.period_ticks;
         *row = wanted;
         map_put(&team.rows, spool_thread_key(&wanted), spool_offset(row));
     }
-    if (!row)
-        return &lost;
     row->last_ticks = now_ticks;
     return row;
 }
@@ -139,7 +142,9 @@ static void collect_worker(struct member *worker, const struct team_capture *cap
         identify(worker, activity, capture->ticks);
     if (!worker->pool || !capture->is_of_worker)
         return;
-    uint32_t place = activity.is_waiting ? 0 : innermost_own_place(&capture->starter);
+    uint32_t place = 0;
+    if (!activity.is_waiting)
+        place = innermost_own_place(&capture->starter);
     add_sample(row_for(key_of_worker(worker, place), capture->ticks), activity,
                MAX(capture->processor_ns - worker->counted_ns, 0));
     worker->counted_ns = capture->processor_ns;
@@ -147,7 +152,7 @@ static void collect_worker(struct member *worker, const struct team_capture *cap
         team.blas_pool = worker->pool;
 }
 
-/* All zero if the thread is not blocked. */
+/* The result is all zero if the thread is not blocked. */
 static struct thread_activity read_blocked(const struct sampled_thread *thread)
 {
     static struct stack_top top;
@@ -212,7 +217,9 @@ static void choose_starter(const struct sampled_thread *thread)
 {
     team.starter_id = thread->thread_id;
     team_captures_starter_state = thread->python_state;
-    const struct track *track = thread->track ?: tracks_of_thread(thread->thread_id);
+    const struct track *track = thread->track;
+    if (!track)
+        track = tracks_of_thread(thread->thread_id);
     if (track)
         team.track = track->shared->root;
 }
@@ -221,7 +228,9 @@ static void look_at_starter(struct sampled_thread *thread, struct member *starte
 {
     if (!team.starter_id)
         choose_starter(thread);
-    struct team_capture *capture = starters_matter() ? team_captures_of(thread) : NULL;
+    if (!starters_matter())
+        return;
+    struct team_capture *capture = team_captures_of(thread);
     if (!capture)
         return;
     /* No sample is coming for the rest, which was spent in communication. */
@@ -302,7 +311,9 @@ static int pool_of_region(struct thread_activity activity)
     if (activity.is_in_blas && team.blas_pool &&
         thread_runtimes_kind(team.blas_pool) != RUNTIME_BLAS)
         return team.blas_pool;
-    return team.worker_counts[activity.pool] ? activity.pool : 0;
+    if (team.worker_counts[activity.pool])
+        return activity.pool;
+    return 0;
 }
 
 /* A worker that gets nothing to do still wakes, and so has a row at the line. */
@@ -350,7 +361,9 @@ static void charge_running(const struct sampled_thread *thread, struct member *s
     capture->state = TEAM_CAPTURE_IDLE;
     int64_t time_ns = spend_processor_time(starter, ticks);
     int pool = pool_of_region(activity);
-    struct spool_thread_work *row = pool ? enter_region(thread, pool, end_ticks) : NULL;
+    struct spool_thread_work *row = NULL;
+    if (pool)
+        row = enter_region(thread, pool, end_ticks);
     if (row)
         add_sample(row, activity, time_ns);
     else if (thread->thread_id == team.starter_id)
@@ -366,7 +379,9 @@ static void charge_blocked(const struct sampled_thread *thread, struct member *s
         starter->wait = read_blocked(thread);
     starter->knows_wait = true;
     int pool = pool_of_region(starter->wait);
-    struct spool_thread_work *row = pool ? enter_region(thread, pool, end_ticks) : NULL;
+    struct spool_thread_work *row = NULL;
+    if (pool)
+        row = enter_region(thread, pool, end_ticks);
     if (row && starter->wait.is_waiting)
         row->asleep_ns += ns_in(ticks);
     else if (row)

@@ -9,7 +9,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* As the kernel takes it, since libc's sigaction refuses this signal. */
+/* This is the kernel's own form of an action, since libc's sigaction refuses this signal. */
 struct kernel_action {
     void (*handler)(int, siginfo_t *, void *);
     unsigned long flags;

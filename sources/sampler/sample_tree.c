@@ -9,14 +9,17 @@
 #include "sources/sampler/libraries.h"
 
 enum { MOST_PATHS = 200000, PATHS_PER_CHUNK = 128, MOST_CACHED_ADDRESSES = 1 << 16 };
-/* Beside a place, in the cache. */
+/* These flags stand beside a place, in the cache. */
 #define ADDRESS_KNOWN (UINT64_C(1) << 32)
 #define ADDRESS_IN_LIBC (UINT64_C(2) << 32)
 
 static struct track *track;
-static struct map paths, addresses;
-static struct spool_sample *next_free, *free_end;
-static uint32_t blocked_function, unsampled_function;
+static struct map paths;
+static struct map addresses;
+static struct spool_sample *next_free;
+static struct spool_sample *free_end;
+static uint32_t blocked_function;
+static uint32_t unsampled_function;
 
 bool sample_tree_start(void)
 {
@@ -25,7 +28,8 @@ bool sample_tree_start(void)
     next_free = free_end = NULL;
     blocked_function = functions_intern(FUNCTION_NATIVE, BLOCKED_NAME, "", 0, "");
     unsampled_function = functions_intern(FUNCTION_NATIVE, UNSAMPLED_NAME, "", 0, "");
-    return (track = tracks_take(TRACK_SAMPLER));
+    track = tracks_take(TRACK_SAMPLER);
+    return track != NULL;
 }
 
 void sample_tree_forget_addresses(void)
@@ -57,9 +61,11 @@ static uint32_t path_for(uint64_t key, struct spool_sample sample)
 
 static uint32_t root_for(const struct sampled_thread *thread, uint32_t node)
 {
-    struct spool_sample root = {0, node, thread->thread_id,
-                                node ? 0 : (uint16_t)(thread - sampled_threads),
-                                !spool->init_ticks};
+    struct spool_sample root = {.function = 0,
+                                .parent = node,
+                                .thread_id = thread->thread_id,
+                                .thread_slot = node ? 0 : (uint16_t)(thread - sampled_threads),
+                                .before_init = !spool->init_ticks};
     return path_for(UINT64_C(1) << 63 | (uint64_t)node << 32 | (uint64_t)root.thread_slot << 1 |
                         root.before_init,
                     root);
@@ -68,30 +74,38 @@ static uint32_t root_for(const struct sampled_thread *thread, uint32_t node)
 /* A path that is being followed. Past the limit, it ends at the last frame that it has. */
 struct descent {
     uint32_t path;
-    bool stuck, at_top;
+    bool stuck;
+    bool at_top;
 };
 
 static void descend(struct descent *descent, uint32_t place)
 {
     if (!place || descent->stuck)
         return;
-    uint32_t child = path_for((uint64_t)descent->path << 32 | place,
-                              (struct spool_sample){place, descent->path, 1});
+    uint32_t child =
+        path_for((uint64_t)descent->path << 32 | place,
+                 (struct spool_sample){.function = place, .parent = descent->path, .thread_id = 1});
     *descent = (struct descent){child ? child : descent->path, !child, false};
 }
 
 static uint64_t describe_address(uintptr_t address)
 {
     struct library *library = libraries_find(address);
-    uint32_t function =
-        library ? libraries_intern_function(library, address) : jit_symbols_intern(address);
-    if (!library || library->hidden)
+    if (!library)
+        return jit_symbols_intern(address);
+    uint32_t function = libraries_intern_function(library, address);
+    if (library->hidden)
         return function;
-    uint32_t place =
-        functions_intern_native(&(struct spool_function){0, FUNCTION_ADDRESS, library->id,
-                                                         (int64_t)(address - library->bias)},
-                                "", "", "");
-    return function | place << SPOOL_FUNCTION_BITS | (library->is_libc ? ADDRESS_IN_LIBC : 0);
+    uint32_t place = functions_intern_native(
+        &(struct spool_function){.line = 0,
+                                 .kind = FUNCTION_ADDRESS,
+                                 .library = library->id,
+                                 .address = (int64_t)(address - library->bias)},
+        "", "", "");
+    uint64_t description = function | place << SPOOL_FUNCTION_BITS;
+    if (library->is_libc)
+        description |= ADDRESS_IN_LIBC;
+    return description;
 }
 
 /* The frames that start a process or a thread say nothing. */
@@ -99,9 +113,10 @@ static void descend_native(struct descent *descent, const struct native_stack *s
 {
     uintptr_t address = stack->frames[i].address;
     uint64_t known = map_get(&addresses, address);
-    if (!known)
-        map_put_in_cache(&addresses, address, known = describe_address(address) | ADDRESS_KNOWN,
-                         MOST_CACHED_ADDRESSES);
+    if (!known) {
+        known = describe_address(address) | ADDRESS_KNOWN;
+        map_put_in_cache(&addresses, address, known, MOST_CACHED_ADDRESSES);
+    }
     bool starts = stack->rooted && descent->at_top && i > 0 &&
                   (i == stack->count - 1 || (known & ADDRESS_IN_LIBC));
     if (address && !starts)
@@ -110,7 +125,9 @@ static void descend_native(struct descent *descent, const struct native_stack *s
 
 static size_t frame_bytes(const struct native_stack *stack, size_t i)
 {
-    return i + 1 < stack->count ? stack->frames[i + 1].stack - stack->frames[i].stack : 1;
+    if (i + 1 >= stack->count)
+        return 1;
+    return stack->frames[i + 1].stack - stack->frames[i].stack;
 }
 
 /* The compiler moves rare paths out of the function, but they keep its frame. */
@@ -135,7 +152,9 @@ static void place_by_evaluators(struct python_stack *python, const struct native
     if (count && count < python->count && stack->rooted)
         count = list_evaluators(stack, frame_bytes(stack, found[count - 1]), found);
     /* The innermost call may not have its frame yet, or any more. */
-    size_t skipped = stack->rooted && count > python->count ? count - python->count : 0;
+    size_t skipped = 0;
+    if (stack->rooted && count > python->count)
+        skipped = count - python->count;
     for (size_t i = 0; i < python->count; i++)
         python->frames[i].c_address =
             skipped + i < count ? stack->frames[found[skipped + i]].stack : UINTPTR_MAX;
@@ -147,8 +166,10 @@ uint32_t sample_tree_find(struct sampled_thread *thread, bool blocked)
     struct python_stack *python = &thread->capture->python;
     unwinder_follow(&thread->capture->native, native);
     /* Our own work is hidden, with all that it calls. */
-    if (own_stack_holds(thread->capture->native.registers.values[REGISTER_STACK]))
-        native->count = 0, native->rooted = true;
+    if (own_stack_holds(thread->capture->native.registers.values[REGISTER_STACK])) {
+        native->count = 0;
+        native->rooted = true;
+    }
     thread->cut = !native->rooted;
     if (python->count && !python->frames[0].c_address)
         place_by_evaluators(python, native);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,11 +18,12 @@ enum { STATUS_BYTES = 8192 };
 struct sampled_thread sampled_threads[MOST_SAMPLED_THREADS];
 _Atomic int sampled_thread_count;
 
-static int threads_folder, files_folder;
+static int threads_folder;
+static int files_folder;
 static nlink_t links_seen;
 static bool has_outer_ids;
 
-/* For each entry that is a number. opendir would allocate: see own_heap.h. */
+/* Visits each entry of a folder that is a number. opendir would allocate: see own_heap.h. */
 static void list_numbers(int folder, void (*visit)(int number))
 {
     _Alignas(struct dirent64) char entries[4096];
@@ -42,11 +44,13 @@ static void close_inherited(int file)
         close(file);
 }
 
-/* For kernels before 5.9. */
+/* This serves kernels before 5.9. */
 static bool unshare_and_close(void)
 {
-    if (syscall(SYS_unshare, CLONE_FILES) != 0 ||
-        (files_folder = open("/proc/thread-self/fd", O_RDONLY | O_CLOEXEC)) < 0)
+    if (syscall(SYS_unshare, CLONE_FILES) != 0)
+        return false;
+    files_folder = open("/proc/thread-self/fd", O_RDONLY | O_CLOEXEC);
+    if (files_folder < 0)
         return false;
     list_numbers(files_folder, close_inherited);
     close(files_folder);
@@ -60,17 +64,22 @@ static int open_of_thread(int listed_id, const char *name)
     return openat(threads_folder, path, O_RDONLY | O_CLOEXEC);
 }
 
-/* Empty if it cannot be read. */
+/* The text is empty if the file cannot be read. */
 static void read_of_thread(int listed_id, const char *name, char *text, size_t size)
 {
     int file = open_of_thread(listed_id, name);
-    ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
-    if (file >= 0)
+    ssize_t length = 0;
+    if (file >= 0) {
+        length = read(file, text, size - 1);
         close(file);
-    text[length > 0 ? length : 0] = '\0';
+    }
+    text[MAX(length, 0)] = '\0';
 }
 
-/* This is so after a fork into a new pid namespace, until that gets a /proc of its own. */
+/*
+ * /proc lists the ids of an outer pid namespace after a fork into a new one, until the new one gets
+ * a /proc of its own.
+ */
 static bool lists_outer_ids(void)
 {
     char own[64];
@@ -79,7 +88,10 @@ static bool lists_outer_ids(void)
     return readlink("/proc/thread-self", listed, sizeof listed - 1) > 0 && strcmp(own, listed) != 0;
 }
 
-/* The id by which the thread knows itself, which ends its list of ids. 0 if it has ended. */
+/*
+ * Returns the id by which the thread knows itself, which ends its list of ids; or 0 if the thread
+ * has ended.
+ */
 static int inner_id(int listed_id)
 {
     char text[STATUS_BYTES];
@@ -89,7 +101,9 @@ static int inner_id(int listed_id)
         return 0;
     *strchrnul(line + 1, '\n') = '\0';
     const char *last = strrchr(line, '\t');
-    return last ? (int)strtol(last, NULL, 10) : 0;
+    if (!last)
+        return 0;
+    return (int)strtol(last, NULL, 10);
 }
 
 static void add(int listed_id)
@@ -106,9 +120,12 @@ static void add(int listed_id)
                 thread->stat_file = open_of_thread(listed_id, "stat");
             return;
         }
-        unused = unused || thread->thread_id ? unused : thread;
+        if (!unused && !thread->thread_id)
+            unused = thread;
     }
-    int file = unused ? open_of_thread(listed_id, "stat") : -1;
+    if (!unused)
+        return;
+    int file = open_of_thread(listed_id, "stat");
     if (file < 0)
         return;
     *unused = (struct sampled_thread){
@@ -119,8 +136,10 @@ static void add(int listed_id)
 
 bool sampled_threads_start(void)
 {
-    if ((syscall(CLOSE_RANGE_CALL, 0, ~0U, CLOSE_RANGE_APART) != 0 && !unshare_and_close()) ||
-        (threads_folder = open("/proc/self/task", O_RDONLY | O_CLOEXEC)) < 0)
+    if (syscall(CLOSE_RANGE_CALL, 0, ~0U, CLOSE_RANGE_APART) != 0 && !unshare_and_close())
+        return false;
+    threads_folder = open("/proc/self/task", O_RDONLY | O_CLOEXEC);
+    if (threads_folder < 0)
         return false;
     has_outer_ids = lists_outer_ids();
     for (int i = 0; i < sampled_thread_count; i++)
@@ -164,27 +183,29 @@ void sampled_threads_leave_parent(void)
     links_seen = 0;
 }
 
-/* As the kernel numbers the clock of a thread's processor time. */
+/* This follows the kernel's numbering of the clock of a thread's processor time. */
 clockid_t sampled_threads_clock(const struct sampled_thread *thread)
 {
     return (clockid_t)(~(unsigned)thread->thread_id << 3 | 6);
 }
 
-/* The `stat` file is quicker to read, but has only the first 31. */
+/* The `stat` file is quicker to read, but has only the first 31 signals. */
 static uint64_t all_blocked_signals(int listed_id)
 {
     static const char label[] = "\nSigBlk:";
     char text[STATUS_BYTES];
     read_of_thread(listed_id, "status", text, sizeof text);
     const char *line = strstr(text, label);
-    return line ? strtoull(line + strlen(label), NULL, 16) : UINT64_MAX;
+    if (!line)
+        return UINT64_MAX;
+    return strtoull(line + strlen(label), NULL, 16);
 }
 
 struct thread_status sampled_threads_status(const struct sampled_thread *thread)
 {
     char text[1024];
     ssize_t length = pread(thread->stat_file, text, sizeof text - 1, 0);
-    text[length > 0 ? length : 0] = '\0';
+    text[MAX(length, 0)] = '\0';
     /* The second field is the thread's name, which may hold anything. */
     const char *field = strrchr(text, ')');
     if (!field || strchr("ZX", field[2]))
@@ -192,13 +213,16 @@ struct thread_status sampled_threads_status(const struct sampled_thread *thread)
     struct thread_status status = {field[2] == 'R'};
     for (int number = 3; field && number <= STAT_BLOCKED_FIELD; number++)
         field = strchr(field + 1, ' ');
-    /* Ours is blocked only by a mask that blocks nearly all. */
+    /* Our signal is blocked only by a mask that blocks nearly all. */
     if (field && __builtin_popcountll(strtoull(field, NULL, 10)) > MANY_SIGNALS)
         status.blocked_signals = all_blocked_signals(thread->listed_id);
     return status;
 }
 
-/* From the call's number and arguments. Before 3.11, time.sleep is a select on no descriptors. */
+/*
+ * This goes by the call's number and arguments. Before 3.11, time.sleep is a select on no
+ * descriptors.
+ */
 static bool is_sleep(const char *call)
 {
     char *arguments;
@@ -216,14 +240,19 @@ enum sample_state sampled_threads_read_registers(const struct sampled_thread *th
 {
     char text[256];
     read_of_thread(thread->listed_id, "syscall", text, sizeof text);
-    /* The two end the line. A kernel that does not tell leaves the Python frames. */
+    /*
+     * The stack pointer and the program counter end the line. If the kernel does not tell them,
+     * only the Python frames are known.
+     */
     *registers = (struct registers){.known = UINT64_C(1) << REGISTER_STACK |
                                              UINT64_C(1) << REGISTER_COUNTER};
     for (char *word = strchr(text, ' '); word; word = strchr(word + 1, ' ')) {
         registers->values[REGISTER_STACK] = registers->values[REGISTER_COUNTER];
         registers->values[REGISTER_COUNTER] = strtoull(word, NULL, 16);
     }
-    return text_starts_with(text, "running") ? SAMPLE_RUNNING
-           : is_sleep(text)                  ? SAMPLE_ASLEEP
-                                             : SAMPLE_BLOCKED;
+    if (text_starts_with(text, "running"))
+        return SAMPLE_RUNNING;
+    if (is_sleep(text))
+        return SAMPLE_ASLEEP;
+    return SAMPLE_BLOCKED;
 }

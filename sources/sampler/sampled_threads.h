@@ -1,6 +1,6 @@
 /*
- * The table of threads that are sampled. The sampler's thread owns it, except that the signal
- * handler fills in the capture of the thread that it runs on.
+ * This module keeps the table of threads that are sampled. The sampler's thread owns it, except
+ * that the signal handler fills in the capture of the thread that it runs on.
  */
 #pragma once
 
@@ -35,7 +35,10 @@ struct capture {
     int64_t probe_ticks;     /* 0 unless the thread itself took the capture */
     struct spool_frame call; /* its innermost recorded one */
     uint32_t counted_calls;  /* that were running; `call` has the node of the innermost */
-    /* Unless the first is 0, those two are yet to be found from these (unseen_samples.h). */
+    /*
+     * Unless `timed_node` is 0, `call` and `counted_calls` are yet to be found from it and `timed`
+     * (unseen_samples.h).
+     */
     uint32_t timed_node;
     struct timed_calls timed;
     int64_t listening_since_ticks;
@@ -59,7 +62,8 @@ struct sampled_thread {
 
     int listed_id; /* in /proc, which may be that of an outer pid namespace */
     int stat_file;
-    bool has_timer, muted;
+    bool has_timer;
+    bool muted;
     int timer;                 /* the kernel's number for it */
     int64_t processor_ns;      /* that it had used at the last look */
     enum sample_state blocked; /* how it was found blocked then, or SAMPLE_RUNNING */
@@ -82,19 +86,23 @@ bool sampled_threads_start(void);
 void sampled_threads_refresh(void);
 /* Whether any other thread is alive. */
 bool sampled_threads_find_any(void);
-/* For a thread that has ended. */
+/* Removes a thread that has ended. */
 void sampled_threads_remove(struct sampled_thread *thread);
-/* In the child of a fork. */
+/* This is called in the child of a fork. */
 void sampled_threads_leave_parent(void);
 
 clockid_t sampled_threads_clock(const struct sampled_thread *thread);
 
 struct thread_status {
-    bool running, ended;
+    bool running;
+    bool ended;
     uint64_t blocked_signals;
 };
 
 struct thread_status sampled_threads_status(const struct sampled_thread *thread);
-/* SAMPLE_RUNNING unless it is blocked. The kernel tells its stack pointer and program counter. */
+/*
+ * Returns SAMPLE_RUNNING unless the thread is blocked. The kernel tells a blocked thread's stack
+ * pointer and program counter.
+ */
 enum sample_state sampled_threads_read_registers(const struct sampled_thread *thread,
                                                  struct registers *registers);

@@ -1,8 +1,9 @@
 /*
- * The sampler: a thread that looks at every other thread at each tick. A blocked thread's time is
- * charged to where it is blocked. A running thread's time stays pending until its next stack
- * capture, and is charged to that. Time in communication is known exactly, so only its line is
- * sampled. Unless stacks are asked for, it keeps to Python's threads and to the program's lines.
+ * This file is the sampler, a thread that looks at every other thread at each tick. A blocked
+ * thread's time is charged to where it is blocked. A running thread's time stays pending until its
+ * next stack capture, and is charged to that. Time in communication is known exactly, so only its
+ * line is sampled. Unless stacks are asked for, it keeps to Python's threads and to the program's
+ * lines.
  */
 #include "common/safe_read.h"
 #include "common/thread_id.h"
@@ -34,23 +35,35 @@
 #include <sys/prctl.h>
 
 enum { MOST_MUTED = 64, TICK_TIMEOUT_S = 2, LONGEST_PENDING_NS = 200000000 };
-/* For lines alone: a long run needs fewer samples a second, and ticks get a share of one core. */
+/*
+ * Where only lines are sampled, a long run needs fewer samples a second, and ticks get a share of
+ * one core.
+ */
 enum { ENOUGH_TICKS = 300, LONGEST_PERIOD_NS = 50000000, TICK_COSTS_IN_A_PERIOD = 100 };
 /* A deep stack is read in many system calls, and each puts the next tick off by this much. */
 enum { NS_FOR_A_READ = 200000, FREE_READS = 128 };
-/* Nor do they take what a limit on address space may leave the program short of. */
+/*
+ * Samples of lines alone do not take what a limit on address space may leave the program short of.
+ */
 enum { SPARE_BYTES = 256 << 20 };
 
-/* Held during a tick, so that a fork copies no lock that the sampler has taken. */
+/* The lock is held during a tick, so that a fork copies no lock that the sampler has taken. */
 static pthread_mutex_t tick_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool fork_holds_lock;
-static atomic_bool started, stopping;
+static atomic_bool started;
+static atomic_bool stopping;
 static pthread_key_t main_thread_key;
-static bool has_main_thread_key, has_signal;
-/* It outlasts a thread, so that a program that forks more often than we tick is still sampled. */
+static bool has_main_thread_key;
+static bool has_signal;
+/*
+ * The schedule outlasts a thread, so that a program that forks more often than we tick is still
+ * sampled.
+ */
 static struct schedule {
-    int64_t due_ns, last_ticks; /* 0 until this process has begun to sample */
-    int64_t began_ns, tick_cost_ns;
+    int64_t due_ns; /* 0 until this process has begun to sample */
+    int64_t last_ticks;
+    int64_t began_ns;
+    int64_t tick_cost_ns;
     int64_t deep_reads; /* of the captures of running threads that this tick has collected */
 } schedule;
 static _Atomic int muted[MOST_MUTED];
@@ -147,9 +160,9 @@ static void end_thread(struct sampled_thread *thread, int64_t now_ticks)
 static int64_t processor_ns(const struct sampled_thread *thread)
 {
     struct timespec used;
-    return clock_gettime(sampled_threads_clock(thread), &used) == 0
-               ? used.tv_sec * INT64_C(1000000000) + used.tv_nsec
-               : -1;
+    if (clock_gettime(sampled_threads_clock(thread), &used) != 0)
+        return -1;
+    return used.tv_sec * INT64_C(1000000000) + used.tv_nsec;
 }
 
 static bool is_muted(const struct sampled_thread *thread)
@@ -171,8 +184,9 @@ static bool look_at_blocked(struct sampled_thread *thread)
         return false;
     thread->idle = !thread->capture->python.count && !thread->track;
     thread->blocked = thread->idle ? SAMPLE_RUNNING : state;
-    thread->blocked_path =
-        thread->blocked && settings_sample_stacks() ? sample_tree_find(thread, true) : 0;
+    thread->blocked_path = 0;
+    if (thread->blocked && settings_sample_stacks())
+        thread->blocked_path = sample_tree_find(thread, true);
     return true;
 }
 
@@ -236,7 +250,7 @@ static void look_at_running(struct sampled_thread *thread, uint64_t blocked_sign
     }
 }
 
-/* False if the thread has ended. */
+/* Returns false if the thread has ended. */
 static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ticks)
 {
     collect_capture(thread);
@@ -277,7 +291,7 @@ static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ti
     return true;
 }
 
-/* False once no other thread is left: the process would otherwise never end. */
+/* Returns false once no other thread is left, since the process would otherwise never end. */
 static bool tick(int64_t now_ticks, int64_t ticks)
 {
     if (libraries_refresh()) {
@@ -286,8 +300,9 @@ static bool tick(int64_t now_ticks, int64_t ticks)
         line_samples_forget_addresses();
         thread_runtimes_refresh();
     }
+    has_signal = capture_prepare();
     /* Lines alone can do without the signal. */
-    if (!(has_signal = capture_prepare()) && settings_sample_stacks())
+    if (!has_signal && settings_sample_stacks())
         spool_note(SHORTFALL_SAMPLING_FAILED);
     sampled_threads_refresh();
     find_python_states();
@@ -298,8 +313,11 @@ static bool tick(int64_t now_ticks, int64_t ticks)
             continue;
         if (!has_signal)
             capture_disarm(thread);
-        bool alive =
-            pause_is_on ? !sampled_threads_status(thread).ended : look_at(thread, now_ticks, ticks);
+        bool alive;
+        if (pause_is_on)
+            alive = !sampled_threads_status(thread).ended;
+        else
+            alive = look_at(thread, now_ticks, ticks);
         if (!alive)
             end_thread(thread, now_ticks);
         any |= alive;
@@ -309,7 +327,7 @@ static bool tick(int64_t now_ticks, int64_t ticks)
     return any || sampled_threads_find_any();
 }
 
-/* The least that a tick's cost and the run's age allow. */
+/* Returns the shortest period that a tick's cost and the run's age allow. */
 static int64_t wanted_period_ns(int64_t now_ns)
 {
     int64_t period_ns = schedule.deep_reads * NS_FOR_A_READ;
@@ -374,10 +392,13 @@ static bool set_up(void)
     return ready;
 }
 
-/* Asks for the windows that come before the next tick. False as soon as the thread is to end. */
+/*
+ * Asks for the windows that come before the next tick. It returns false as soon as the thread is to
+ * end.
+ */
 static bool sleep_until_tick(void)
 {
-    for (int64_t due_ns; (due_ns = windows_due_ns()) < schedule.due_ns;) {
+    for (int64_t due_ns = windows_due_ns(); due_ns < schedule.due_ns; due_ns = windows_due_ns()) {
         if (!own_thread_sleep_until(&sampler, due_ns))
             return false;
         pthread_mutex_lock(&tick_lock);
@@ -429,7 +450,10 @@ static bool run(void)
     return false;
 }
 
-/* Times out, since a caller in a signal handler may hold a lock that the tick is waiting for. */
+/*
+ * The wait times out, since a caller in a signal handler may hold a lock that the tick is waiting
+ * for.
+ */
 static bool wait_for_tick(void)
 {
     struct timespec limit;

@@ -34,9 +34,9 @@ static void find_gaps(struct stack_copy *copy, uintptr_t end, const struct nativ
 }
 
 /*
- * Returns how many of these bytes there is room for. What the copy held is lost. By system call,
- * since UCX and Open MPI rewrite libc's functions: their hooks take locks, and while UCX rewrites
- * one, whoever calls it spins until the thread that we have interrupted goes on.
+ * Returns how many of these bytes there is room for. What the copy held is lost. It makes bare
+ * system calls, since UCX and Open MPI rewrite libc's functions: their hooks take locks, and while
+ * UCX rewrites one, whoever calls it spins until the thread that we have interrupted goes on.
  */
 static size_t make_room(struct stack_copy *copy, size_t size_bytes)
 {

@@ -1,4 +1,7 @@
-/* A copy of a thread's registers and C stack, and the frames that are found in it. */
+/*
+ * This module copies a thread's registers and C stack, and describes the frames that are found in
+ * the copy.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +9,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* By DWARF's numbers, with the program counter last. */
+/* Registers go by DWARF's numbers, with the program counter last. */
 #if defined(__x86_64__)
 enum { REGISTER_FRAME = 6, REGISTER_STACK = 7, REGISTER_COUNTER = 16, REGISTER_COUNT };
 #else
@@ -23,16 +26,18 @@ struct registers {
 struct stack_copy {
     struct registers registers;
     uintptr_t start;
-    size_t size_bytes, gap_count;
+    size_t size_bytes;
+    size_t gap_count;
     /* Ranges that were not copied, outermost first. */
     struct stack_gap {
-        uintptr_t start, end;
+        uintptr_t start;
+        uintptr_t end;
     } gaps[STACK_COPY_GAPS];
     uint8_t *bytes; /* mapped as needed, and kept */
     size_t mapped_bytes;
 };
 
-/* Innermost first. */
+/* The innermost frame comes first. */
 struct native_stack {
     size_t count;
     bool rooted;
@@ -44,11 +49,11 @@ struct native_stack {
 
 /*
  * Copies from the stack pointer in `copy->registers` up to `end`. `last` is what the thread's last
- * copy held, or is empty. Safe in a signal handler; sets errno.
+ * copy held, or is empty. It is safe in a signal handler, and sets errno.
  */
 void stack_copy_take(struct stack_copy *copy, uintptr_t end, const struct native_stack *last);
 
-/* False if the word was not copied. */
+/* Returns false if the word was not copied. */
 static inline bool stack_copy_read(const struct stack_copy *copy, uintptr_t address, uint64_t *word)
 {
     if (copy->size_bytes < sizeof *word || address - copy->start > copy->size_bytes - sizeof *word)

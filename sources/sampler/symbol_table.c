@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <string.h>
+#include <sys/param.h>
 
 struct search {
     int file;
@@ -31,7 +32,7 @@ static struct symbol_extent search_section(const struct search *search, const El
 {
     ElfW(Sym) symbols[1024];
     for (size_t left = section->sh_size / sizeof *symbols, count; left; left -= count) {
-        count = left < COUNT_OF(symbols) ? left : COUNT_OF(symbols);
+        count = MIN(left, COUNT_OF(symbols));
         if (!file_read_at(search->file, symbols, count * sizeof *symbols,
                           section->sh_offset + (left - count) * sizeof *symbols))
             break;
@@ -58,7 +59,10 @@ static struct symbol_extent search_file(const char *path, const char *name,
         if ((section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM) &&
             file_read_at(file, &names, sizeof names,
                          header.e_shoff + section.sh_link * sizeof names))
-            found = search_section(&(struct search){file, names.sh_offset, name, size_or_address},
+            found = search_section(&(struct search){.file = file,
+                                                    .names_offset = names.sh_offset,
+                                                    .name = name,
+                                                    .size_or_address = size_or_address},
                                    &section);
     return found;
 }

@@ -20,7 +20,8 @@ struct team_capture *team_captures_of(const struct sampled_thread *thread)
     if (!captures[index]) {
         void *memory = mmap(NULL, sizeof(struct team_capture), PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        captures[index] = memory == MAP_FAILED ? NULL : memory;
+        if (memory != MAP_FAILED)
+            captures[index] = memory;
     }
     return captures[index];
 }

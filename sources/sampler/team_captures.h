@@ -1,6 +1,6 @@
 /*
- * What the sampler's signal copies for native_threads.h: the top of a thread's C stack and, for a
- * worker, the Python frames of the thread that gave it its work.
+ * This module holds what the sampler's signal copies for native_threads.h: the top of a thread's C
+ * stack and, for a worker, the Python frames of the thread that gave it its work.
  */
 #pragma once
 
@@ -29,17 +29,20 @@ struct team_capture {
 /* The Python thread that last started a parallel region, or 0. */
 extern HIDDEN _Atomic uintptr_t team_captures_starter_state;
 
-/* For the sampler's thread. It is mapped once it is needed, and NULL if that fails. */
+/*
+ * The sampler's thread calls this. The capture is mapped once it is needed, and the result is NULL
+ * if that fails.
+ */
 struct team_capture *team_captures_of(const struct sampled_thread *thread);
-/* NULL unless it has been mapped. */
+/* Returns NULL unless the capture has been mapped. */
 struct team_capture *team_captures_find(const struct sampled_thread *thread);
 /* Copies the words above the stack pointer in `top->registers`. */
 void team_captures_copy_stack(struct stack_top *top);
 
-/* For the signal handler. It does nothing unless a capture is wanted. */
+/* The signal handler calls this. It does nothing unless a capture is wanted. */
 void team_captures_take(const struct sampled_thread *thread, const struct registers *registers,
                         bool is_in_call);
-/* As capture_name_all, whose lock the caller holds. */
+/* Does the work of capture_name_all for these captures. The caller holds that function's lock. */
 void team_captures_name_all(void);
-/* In the child of a fork. */
+/* This is called in the child of a fork. */
 void team_captures_leave_parent(void);

@@ -138,7 +138,9 @@ struct thread_activity thread_runtimes_read(const struct stack_top *top, bool is
     struct frame_walk walk = frame_walk_begin(top);
     bool is_innermost = true;
     for (int depth = 0; depth < MOST_FRAMES && !(walk.library && walk.library->hidden); depth++) {
-        int pool = walk.library ? pool_of(walk.library) : 0;
+        int pool = 0;
+        if (walk.library)
+            pool = pool_of(walk.library);
         if (pool && pools[pool].runtime != RUNTIME_BLAS) {
             activity.pool = pool;
             activity.is_waiting |= is_innermost;

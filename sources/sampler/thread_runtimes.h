@@ -1,6 +1,7 @@
 /*
- * The libraries that keep pools of native threads, and what a thread's stack says about its part
- * in one. A further runtime is a row in a table. Only the sampler's thread may call.
+ * This module knows the libraries that keep pools of native threads, and what a thread's stack says
+ * about its part in a pool. A further runtime is a row in a table. Only the sampler's thread may
+ * call.
  */
 #pragma once
 

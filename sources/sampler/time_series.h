@@ -1,8 +1,9 @@
 /*
- * Keeps in the spool when each line of the program's own ran, and how the machine treated the job's
- * thread meanwhile. It also counts that thread's outermost recurring calls, of which one is likely
- * to mark the steps, since a thinned timeline lacks most of those. The report's charts and the
- * search for slowdowns rest on these. For the sampler's thread.
+ * This module keeps in the spool when each line of the program's own ran, and how the machine
+ * treated the job's thread meanwhile. It also counts that thread's outermost recurring calls, of
+ * which one is likely to mark the steps, since a thinned timeline lacks most of those calls. The
+ * report's charts and the search for slowdowns rest on these series. Only the sampler's thread may
+ * call.
  */
 #pragma once
 
@@ -16,5 +17,8 @@ void time_series_charge_line(const struct spool_line_sample *row, enum sample_st
 void time_series_note_probe(int thread_id, int64_t at_ticks, int64_t probe_ticks);
 /* A thread has just been found within a node. */
 void time_series_note_node(int thread_id, uint32_t node);
-/* At every tick. A few times a second, it reads those counts, and the thread's waits for a core. */
+/*
+ * This is called at every tick. A few times a second, it reads the counts of the recurring calls,
+ * and the thread's waits for a core.
+ */
 void time_series_watch(int64_t now_ticks);

@@ -1,12 +1,13 @@
 /*
- * Finds the call path of a sample that lies within Python calls which no hook has heard, and tells
- * one long call from many short ones in the same frame. Only for the sampler's thread.
+ * This module finds the call path of a sample that lies within Python calls which no hook has
+ * heard, and tells one long call from many short ones in the same frame. Only the sampler's thread
+ * may call.
  */
 #pragma once
 
 #include "sources/sampler/sampled_threads.h"
 
-/* As this process begins to sample. */
+/* This is called as this process begins to sample. */
 void unseen_samples_start(void);
 
 /*

@@ -21,7 +21,7 @@ static void begin_stack(const struct stack_copy *copy, struct native_stack *stac
 
 enum { CACHED_FRAMES = 2048, MOST_SEARCHES = 8, STEPS_TO_TRUST = 4, SMALL_FRAME_BYTES = 256 };
 
-/* Those that a function must give back as it found them. */
+/* These are the registers that a function must give back as it found them. */
 #if defined(__x86_64__)
 #define REGISTERS_KEPT UINT64_C(0xf048)
 #else
@@ -40,7 +40,10 @@ static struct {
 #define X(name) __typeof__(unw_##name) *(name);
     UNWIND_FUNCTIONS(X)
 #undef X
-    /* Exported for those who supply their own tables, as perf does, but in no header. */
+    /*
+     * libunwind exports this for those who supply their own tables, as perf does, but it is in no
+     * header.
+     */
     int (*search_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int,
                         void *);
     unw_addr_space_t space;
@@ -138,12 +141,15 @@ void unwinder_start(void)
     if (unwind.space)
         return;
     Lmid_t namespace;
-    void *library = private_namespace_create(&namespace)
-                        ? private_namespace_load_library(namespace, "private-libunwind-generic.so",
-                                                         LIBUNWIND_LIBRARY)
-                        : NULL;
-    bool complete = library && (unwind.search_table = (__typeof__(unwind.search_table))dlsym(
-                                    library, SYMBOL(UNW_OBJ(dwarf_search_unwind_table))));
+    if (!private_namespace_create(&namespace))
+        return;
+    void *library = private_namespace_load_library(namespace, "private-libunwind-generic.so",
+                                                   LIBUNWIND_LIBRARY);
+    if (!library)
+        return;
+    unwind.search_table =
+        (__typeof__(unwind.search_table))dlsym(library, SYMBOL(UNW_OBJ(dwarf_search_unwind_table)));
+    bool complete = unwind.search_table != NULL;
 #define X(name) \
     complete = \
         complete && (unwind.name = (__typeof__(unwind.name))dlsym(library, SYMBOL(unw_##name)));
@@ -154,7 +160,9 @@ void unwinder_start(void)
                                  .get_dyn_info_list_addr = find_generated_code,
                                  .access_mem = read_memory,
                                  .access_reg = read_register};
-    if (!complete || !(unwind.space = unwind.create_addr_space(&accessors, 0)))
+    if (complete)
+        unwind.space = unwind.create_addr_space(&accessors, 0);
+    if (!unwind.space)
         return;
     loaded_objects_rebind(library, choose_stubs, NULL);
     unwind.set_caching_policy(unwind.space, UNW_CACHE_GLOBAL);
@@ -179,14 +187,16 @@ enum step { STEP_FAILED, STEP_TAKEN, STEP_AT_ROOT };
 /* Without information libunwind would guess, and take a failure for the root. */
 static enum step step(struct walk *walk, struct native_frame *frame)
 {
-    int result = has_unwind_information(frame->address) ? unwind.step(&walk->cursor) : -1;
+    if (!has_unwind_information(frame->address))
+        return STEP_FAILED;
+    int result = unwind.step(&walk->cursor);
     if (result == 0) {
         const struct library *library = libraries_find(frame->address);
         uintptr_t entry = getauxval(AT_ENTRY);
         uintptr_t loader = getauxval(AT_BASE);
-        return library->is_libc || frame->address - entry < 256 || library->start == loader
-                   ? STEP_AT_ROOT
-                   : STEP_FAILED;
+        if (library->is_libc || frame->address - entry < 256 || library->start == loader)
+            return STEP_AT_ROOT;
+        return STEP_FAILED;
     }
     unw_word_t address;
     unw_word_t stack;
@@ -209,8 +219,9 @@ static bool could_return_to(uintptr_t address, uintptr_t callee)
     enum { DIRECT = 0xe8, INDIRECT = 0xff };
     int32_t distance;
     memcpy(&distance, code + 4, sizeof distance);
-    const uint8_t *target =
-        code[3] == DIRECT ? libraries_bytes(library, address + (uintptr_t)distance, 8, PF_X) : NULL;
+    const uint8_t *target = NULL;
+    if (code[3] == DIRECT)
+        target = libraries_bytes(library, address + (uintptr_t)distance, 8, PF_X);
     for (int length = 2; length <= 7 && !target; length++)
         if (code[8 - length] == INDIRECT && (code[9 - length] & 0x38) == 0x10)
             return true;
@@ -221,9 +232,12 @@ static bool could_return_to(uintptr_t address, uintptr_t callee)
     if (memchr(target, INDIRECT, 6) && memchr(target, 0x25, 7))
         return true;
     struct library *own = libraries_find(callee);
-    return own == library && (libraries_find_function(own, callee, &start)
-                                  ? start == address + (uintptr_t)distance
-                                  : address + (uintptr_t)distance - start <= callee - start);
+    if (own != library)
+        return false;
+    uintptr_t called = address + (uintptr_t)distance;
+    if (libraries_find_function(own, callee, &start))
+        return start == called;
+    return called - start <= callee - start;
 #else
     (void)callee;
     uint32_t instruction;
@@ -295,9 +309,9 @@ static uintptr_t kept_stack_pointer(const struct stack_copy *copy)
  */
 static bool search_for_caller(struct walk *walk, struct native_frame *frame)
 {
-    uintptr_t kept = frame->stack == walk->copy->registers.values[REGISTER_STACK]
-                         ? kept_stack_pointer(walk->copy)
-                         : 0;
+    uintptr_t kept = 0;
+    if (frame->stack == walk->copy->registers.values[REGISTER_STACK])
+        kept = kept_stack_pointer(walk->copy);
     bool aligned = frame->stack % 1024 == 0;
     return (kept && !aligned && search(walk, frame, frame->stack, SMALL_FRAME_BYTES)) ||
            (kept && search(walk, frame, kept, SMALL_FRAME_BYTES)) ||

@@ -1,6 +1,7 @@
 /*
- * The PyTorch source. The preload exports none of libtorch's names: once libtorch is loaded, its
- * references to the functions in our tables are rebound. So an unknown version is left as it is.
+ * This file is the PyTorch source. The preload exports none of libtorch's names: once libtorch is
+ * loaded, its references to the functions in our tables are rebound. So an unknown version is left
+ * as it is.
  */
 #include "lib/loader/loaded_objects.h"
 #include "lib/record/episode.h"
@@ -22,14 +23,16 @@ static int binding_count;
 
 HIDDEN uintptr_t torch_dispatch(const struct torch_arguments *arguments, int index)
 {
-    struct torch_call call = {bindings[index].hook, arguments, bindings[index].target};
+    struct torch_call call = {
+        .hook = bindings[index].hook, .arguments = arguments, .target = bindings[index].target};
     span_prepare(&call.span);
     return call.hook->handler(&call);
 }
 
 struct search {
     struct link_map *python; /* which depends on all the others */
-    bool is_in_python, binds;
+    bool is_in_python;
+    bool binds;
     int count; /* of the bindings that are looked for */
 };
 
@@ -44,8 +47,9 @@ static bool choose(struct import *import, void *context)
         if (strcmp(import->name, binding->hook->symbol) != 0)
             continue;
         if (!binding->target)
-            binding->target =
-                dlsym(RTLD_DEFAULT, import->name) ?: dlsym(search->python, import->name);
+            binding->target = dlsym(RTLD_DEFAULT, import->name);
+        if (!binding->target)
+            binding->target = dlsym(search->python, import->name);
         import->address = torch_stubs[i];
         return search->binds && binding->target;
     }
@@ -54,8 +58,12 @@ static bool choose(struct import *import, void *context)
 
 static void search_libraries(struct link_map *python, struct link_map *cpu, int count, bool binds)
 {
-    loaded_objects_rebind_all(cpu, choose, &(struct search){python, false, binds, count});
-    loaded_objects_rebind(python, choose, &(struct search){python, true, binds, count});
+    loaded_objects_rebind_all(
+        cpu, choose,
+        &(struct search){.python = python, .is_in_python = false, .binds = binds, .count = count});
+    loaded_objects_rebind(
+        python, choose,
+        &(struct search){.python = python, .is_in_python = true, .binds = binds, .count = count});
 }
 
 static int add_hooks(const struct torch_hook *hooks)
@@ -65,24 +73,37 @@ static int add_hooks(const struct torch_hook *hooks)
     return binding_count;
 }
 
+/* Returns the name of the first needed function that this PyTorch lacks, or NULL. */
+static const char *find_missing(struct link_map *cpu, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!bindings[i].target && bindings[i].hook->needed_as)
+            return bindings[i].hook->needed_as;
+    const char *missing = groups_find_functions(cpu);
+    if (!missing)
+        missing = tensors_find_functions(cpu);
+    if (!missing)
+        missing = gloo_calls_find_functions(cpu);
+    return missing;
+}
+
 static void bind_torch(void)
 {
     static atomic_bool is_bound;
     /* A process group outlives an episode, and would keep numbers from its spool. */
-    if (episode_is_used)
+    if (episode_is_used || is_bound)
         return;
-    struct link_map *python = is_bound ? NULL : loaded_objects_open("libtorch_python.so");
-    struct link_map *cpu = python ? loaded_objects_open("libtorch_cpu.so") : NULL;
+    struct link_map *python = loaded_objects_open("libtorch_python.so");
+    if (!python)
+        return;
+    struct link_map *cpu = loaded_objects_open("libtorch_cpu.so");
     if (!cpu || atomic_exchange(&is_bound, true))
         return;
     int64_t start_ticks = clock_ticks();
     int of_groups = add_hooks(groups_hooks);
     int all = add_hooks(gloo_calls_hooks);
     search_libraries(python, cpu, all, false);
-    const char *missing = NULL;
-    for (int i = 0; i < all && !missing; i++)
-        missing = bindings[i].target ? NULL : bindings[i].hook->needed_as;
-    missing = missing ?: groups_find_functions(cpu) ?: tensors_find_functions(cpu) ?: gloo_calls_find_functions(cpu);
+    const char *missing = find_missing(cpu, all);
     search_libraries(python, cpu, missing ? of_groups : all, true);
     groups_set_missing(missing);
     dlerror();

@@ -41,9 +41,12 @@ struct torch_call *torch_call_innermost(void)
 
 bool torch_call_begin_span(struct torch_call *call, uint32_t function)
 {
-    if (!span_is_allowed(&call->span, CLASS_COMMUNICATION) ||
-        !span_begin(&call->span, CLASS_COMMUNICATION, function,
-                    interpreter.own_site ? interpreter.own_site() : 0))
+    if (!span_is_allowed(&call->span, CLASS_COMMUNICATION))
+        return false;
+    uint32_t site = 0;
+    if (interpreter.own_site)
+        site = interpreter.own_site();
+    if (!span_begin(&call->span, CLASS_COMMUNICATION, function, site))
         return false;
     call->span.track->shared->wait_count = 0;
     return true;

@@ -1,11 +1,14 @@
-/* One intercepted call of a C++ function in libtorch, all of whose arguments fit in a word. */
+/*
+ * This module describes and forwards one intercepted call of a C++ function in libtorch, all of
+ * whose arguments fit in a word.
+ */
 #pragma once
 
 #include "lib/record/span.h"
 
 enum { TORCH_STUBS = 64, TORCH_STUB_BYTES = 16, TORCH_ARGUMENT_WORDS = 7 };
 
-/* As stubs.S lays them out. */
+/* stubs.S lays the arguments out in this way. */
 struct torch_arguments {
     uintptr_t words[TORCH_ARGUMENT_WORDS];
     void **result; /* AArch64 passes the place for a returned object apart, and x86-64 first */
@@ -38,7 +41,10 @@ uintptr_t torch_call_forward(struct torch_call *call, void (*end)(struct torch_c
 /* The call that this thread is forwarding, or NULL. */
 struct torch_call *torch_call_innermost(void);
 
-/* Begins the call's span, at the program's own line. False if it is not to be recorded. */
+/*
+ * Begins the call's span, at the program's own line. It returns false if the call is not to be
+ * recorded.
+ */
 bool torch_call_begin_span(struct torch_call *call, uint32_t function);
 
 /* Argument 0 is `this`. */
@@ -72,7 +78,9 @@ static inline void *torch_method_result(const struct torch_call *call)
 
 /* libstdc++'s vector; its string begins with a pointer to the text. */
 struct torch_vector {
-    const char *begin, *end, *capacity;
+    const char *begin;
+    const char *end;
+    const char *capacity;
 };
 
 static inline const char *torch_string(const void *string)

@@ -14,7 +14,9 @@ enum { MOST_UNREPORTED = 64 };
 /* In ReduceOptions the root follows a ReduceOp. In the other options it comes first. */
 enum { REDUCE_ROOT_OFFSET = 32 };
 
-/* Each row: its name, what it does, and whether all members must give the same bytes. */
+/*
+ * Each row has an operation's name, what it does, and whether all members must give the same bytes.
+ */
 #define OPERATIONS(X) \
     X(broadcast, ONE_TO_ALL, true) \
     X(scatter, ONE_TO_ALL, false) \
@@ -47,7 +49,7 @@ static const struct operation {
 #undef X
 };
 
-/* Where a method has its arguments; 0 if it has no such one. */
+/* These are the places of a method's arguments. A place is 0 if the method has no such argument. */
 struct method {
     enum operation_id operation;
     enum tensors_form form;
@@ -56,7 +58,8 @@ struct method {
     int tag;
 };
 
-static _Atomic uint32_t call_functions[OPERATION_IDS], transfer_functions[OPERATION_IDS];
+static _Atomic uint32_t call_functions[OPERATION_IDS];
+static _Atomic uint32_t transfer_functions[OPERATION_IDS];
 static int (*source_rank)(const void *work);
 static THREAD_LOCAL bool runs_work; /* it is gloo's, and a barrier waits on it for earlier work */
 
@@ -64,7 +67,9 @@ const char *gloo_calls_find_functions(void *library)
 {
     source_rank = (__typeof__(source_rank))dlsym(
         library, "_ZNK4c10d16ProcessGroupGloo8RecvWork10sourceRankEv");
-    return source_rank ? NULL : "RecvWork::sourceRank";
+    if (!source_rank)
+        return "RecvWork::sourceRank";
+    return NULL;
 }
 
 static uint32_t function_of(enum operation_id id)
@@ -90,10 +95,15 @@ static bool begin(struct torch_call *call, uint32_t function)
 static void store_wait(struct torch_call *call, const struct envelope *envelope)
 {
     struct spool_track *track = call->span.track->shared;
-    bool is_message = operation_is(envelope->kind, TRAIT_POINT_TO_POINT);
-    track->waits[0] =
-        (struct spool_wait){is_message ? envelope->kind : OPERATION_BARRIER, envelope->communicator,
-                            is_message ? envelope->peer : PEER_NONE, envelope->tag};
+    struct spool_wait wait = {.kind = OPERATION_BARRIER,
+                              .communicator = envelope->communicator,
+                              .peer = PEER_NONE,
+                              .tag = envelope->tag};
+    if (operation_is(envelope->kind, TRAIT_POINT_TO_POINT)) {
+        wait.kind = envelope->kind;
+        wait.peer = envelope->peer;
+    }
+    track->waits[0] = wait;
     track->wait_count = 1;
 }
 
@@ -102,14 +112,21 @@ static void report_end(struct torch_call *call, const struct work_request *reque
     struct envelope envelope = request->envelope;
     envelope.kind = OPERATION_RECEIVE;
     if (request->has_failed || request->envelope.kind != OPERATION_POST_RECEIVE)
-        envelope = (struct envelope){request->has_failed ? OPERATION_RELEASED : OPERATION_DONE,
-                                     envelope.communicator, PEER_NONE, TAG_NONE, 0};
+        envelope =
+            (struct envelope){.kind = request->has_failed ? OPERATION_RELEASED : OPERATION_DONE,
+                              .communicator = envelope.communicator,
+                              .peer = PEER_NONE,
+                              .tag = TAG_NONE,
+                              .bytes = 0};
     else if (envelope.peer == PEER_ANY)
         envelope.peer = peers_world_rank(&request->peers, source_rank(torch_argument(call, 0)));
     operations_record(&call->span, &envelope, request->number);
 }
 
-/* After the span's stop: reports the ends of the requests that were taken, and frees them. */
+/*
+ * Reports the ends of the requests that were taken, and frees them. It is called after the span's
+ * stop.
+ */
 static void end(struct torch_call *call, struct work_list *taken)
 {
     for (struct work_request *next, *request = TAILQ_FIRST(taken); request; request = next) {
@@ -127,15 +144,20 @@ static struct envelope envelope_of(const struct torch_call *call, const struct c
 {
     const struct method *method = call->hook->detail;
     struct envelope envelope = {
-        operations[method->operation].kind, group->number, PEER_NONE, TAG_NONE,
-        tensors_bytes(torch_method_argument(call, method->given), method->form)};
+        .kind = operations[method->operation].kind,
+        .communicator = group->number,
+        .peer = PEER_NONE,
+        .tag = TAG_NONE,
+        .bytes = tensors_bytes(torch_method_argument(call, method->given), method->form)};
     const char *peer = torch_method_argument(call, method->peer);
     if (method->tag) {
         envelope.tag = (int32_t)(intptr_t)torch_method_argument(call, method->tag);
-        envelope.peer =
-            method->peer ? peers_world_rank(&group->peers, (int32_t)(intptr_t)peer) : PEER_ANY;
+        envelope.peer = PEER_ANY;
+        if (method->peer)
+            envelope.peer = peers_world_rank(&group->peers, (int32_t)(intptr_t)peer);
     } else if (method->peer) {
-        peer += method->operation == OF_reduce ? REDUCE_ROOT_OFFSET : 0;
+        if (method->operation == OF_reduce)
+            peer += REDUCE_ROOT_OFFSET;
         envelope.peer = peers_world_rank(&group->peers, (int32_t) * (const int64_t *)peer);
     }
     if (method->operation == OF_scatter && !envelope.bytes)
@@ -145,8 +167,10 @@ static struct envelope envelope_of(const struct torch_call *call, const struct c
 
 static int64_t count_collective(const struct communicator *group)
 {
-    struct spool_communicator *row = group->record ? spool_at(group->record) : NULL;
-    return row ? __atomic_add_fetch(&row->collectives, 1, __ATOMIC_RELAXED) : -1;
+    if (!group->record)
+        return -1;
+    struct spool_communicator *row = spool_at(group->record);
+    return __atomic_add_fetch(&row->collectives, 1, __ATOMIC_RELAXED);
 }
 
 struct issue {
@@ -196,7 +220,8 @@ static uintptr_t issue(struct torch_call *call)
     if (guard.frames[CLASS_COMMUNICATION] || !recorder_start() ||
         !groups_find(back_end, &state.group))
         return torch_call_forward(call, NULL);
-    if (!(state.request = make_request()) || !begin(call, function_of(id))) {
+    state.request = make_request();
+    if (!state.request || !begin(call, function_of(id))) {
         spool_note(SHORTFALL_ORDER_LOST);
         free(state.request);
         return torch_call_forward(call, NULL);
@@ -205,15 +230,19 @@ static uintptr_t issue(struct torch_call *call)
     const struct track *track = call->span.track;
     const struct spool_node *node = spool_at(track->top->node);
     *state.request = (struct work_request){
-        envelope,
-        state.group.peers,
+        .envelope = envelope,
+        .peers = state.group.peers,
         .function = call_functions[id],
-        transfer_functions[id],
-        {track == tracks_own_track ? node->parent : 0, node->function >> SPOOL_FUNCTION_BITS},
-        {call_functions[id], state.group.number, 0, operations[id].is_even ? envelope.bytes : -1},
-        groups_is_world(back_end) &&
-            (id == OF_barrier ||
-             (envelope.kind == OPERATION_ALL_TO_ALL && operations[id].is_even && envelope.bytes))};
+        .transfer = transfer_functions[id],
+        .origin = {track == tracks_own_track ? node->parent : 0,
+                   node->function >> SPOOL_FUNCTION_BITS},
+        .collective = {.function = call_functions[id],
+                       .communicator = state.group.number,
+                       .sequence = 0,
+                       .bytes = operations[id].is_even ? envelope.bytes : -1},
+        .aligns_clocks = groups_is_world(back_end) &&
+                         (id == OF_barrier || (envelope.kind == OPERATION_ALL_TO_ALL &&
+                                               operations[id].is_even && envelope.bytes))};
     call->state = &state;
     return torch_call_forward(call, end_issue);
 }
@@ -274,7 +303,9 @@ static void end_wait(struct torch_call *call, bool threw)
 
 static uintptr_t wait_for_work(struct torch_call *call)
 {
-    return torch_call_forward(call, begin_wait(call, torch_argument(call, 0)) ? end_wait : NULL);
+    if (!begin_wait(call, torch_argument(call, 0)))
+        return torch_call_forward(call, NULL);
+    return torch_call_forward(call, end_wait);
 }
 
 /* DDP goes on to copy gradients out of its buckets, which is no part of the wait. */
@@ -295,14 +326,17 @@ static void end_wait_for_futures(struct torch_call *call, bool threw)
 
 static uintptr_t finalize_backward(struct torch_call *call)
 {
-    return torch_call_forward(call, begin_wait(call, NULL) ? end_wait_for_futures : NULL);
+    if (!begin_wait(call, NULL))
+        return torch_call_forward(call, NULL);
+    return torch_call_forward(call, end_wait_for_futures);
 }
 
 /* Future::wait is inline. It is what the Python bindings use a condition variable for. */
 static uintptr_t wait_for_future(struct torch_call *call)
 {
-    bool waits = work_is_running() && begin_wait(call, NULL);
-    return torch_call_forward(call, waits ? end_wait_for_futures : NULL);
+    if (!work_is_running() || !begin_wait(call, NULL))
+        return torch_call_forward(call, NULL);
+    return torch_call_forward(call, end_wait_for_futures);
 }
 
 static uintptr_t poll_work(struct torch_call *call)
@@ -328,14 +362,18 @@ static void end_monitored_barrier(struct torch_call *call, bool threw)
     end(call, &(struct work_list){NULL});
 }
 
-/* It blocks, in messages of its own. */
+/* A monitored barrier blocks, in messages of its own. */
 static uintptr_t monitored_barrier(struct torch_call *call)
 {
     struct communicator group;
     if (!recorder_start() || !groups_find(torch_argument(call, 0), &group) ||
         !begin(call, function_of(OF_monitored_barrier)))
         return torch_call_forward(call, NULL);
-    struct envelope envelope = {OPERATION_BARRIER, group.number, PEER_NONE, TAG_NONE, 0};
+    struct envelope envelope = {.kind = OPERATION_BARRIER,
+                                .communicator = group.number,
+                                .peer = PEER_NONE,
+                                .tag = TAG_NONE,
+                                .bytes = 0};
     count_collective(&group);
     store_wait(call, &envelope);
     call->state = &envelope;
@@ -392,22 +430,33 @@ const struct torch_hook gloo_calls_hooks[] = {
     METHOD("4send" LIST "ii", send, TENSOR_LIST, 1, 2, 3),
     METHOD("4recv" LIST "ii", recv, TENSOR_LIST, 1, 2, 3),
     METHOD("13recvAnysource" LIST "i", recv, TENSOR_LIST, 1, 0, 2),
-    {GLOO "16monitoredBarrierERKNS_14BarrierOptionsEb", monitored_barrier},
-    {GLOO "7enqueueEN3c1013intrusive_ptrINS0_9AsyncWorkENS1_6detail34intrusive_target_default_null_"
-          "typeIS3_EEEE",
-     enqueue, "ProcessGroupGloo::enqueue"},
-    {GLOO "9AsyncWork7executeERKN3c1013intrusive_ptrIS1_NS2_6detail34intrusive_target_default_null_"
-          "typeIS1_EEEE",
-     execute, "AsyncWork::execute"},
-    {GLOO "9AsyncWork14finishWorkGlooEv", finish, "AsyncWork::finishWorkGloo"},
-    {GLOO "9AsyncWork19finishWorkGlooErrorERKNSt15__exception_ptr13exception_ptrE", finish,
-     "AsyncWork::finishWorkGlooError", "it failed"},
-    {"_ZN4c10d4Work" WAIT, wait_for_work, "Work::wait"},
-    {GLOO "8SendWork" WAIT, wait_for_work, "SendWork::wait"},
-    {GLOO "8RecvWork" WAIT, wait_for_work, "RecvWork::wait"},
-    {"_ZN4c10d4Work11isCompletedEv", poll_work},
-    {"_ZN4c10d7Reducer17finalize_backwardEv", finalize_backward, "Reducer::finalize_backward",
-     "it goes on after the wait"},
-    {"_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE", wait_for_future},
+    {.symbol = GLOO "16monitoredBarrierERKNS_14BarrierOptionsEb", .handler = monitored_barrier},
+    {.symbol = GLOO
+     "7enqueueEN3c1013intrusive_ptrINS0_9AsyncWorkENS1_6detail34intrusive_target_default_null_"
+     "typeIS3_EEEE",
+     .handler = enqueue,
+     .needed_as = "ProcessGroupGloo::enqueue"},
+    {.symbol = GLOO
+     "9AsyncWork7executeERKN3c1013intrusive_ptrIS1_NS2_6detail34intrusive_target_default_null_"
+     "typeIS1_EEEE",
+     .handler = execute,
+     .needed_as = "AsyncWork::execute"},
+    {.symbol = GLOO "9AsyncWork14finishWorkGlooEv",
+     .handler = finish,
+     .needed_as = "AsyncWork::finishWorkGloo"},
+    {.symbol = GLOO "9AsyncWork19finishWorkGlooErrorERKNSt15__exception_ptr13exception_ptrE",
+     .handler = finish,
+     .needed_as = "AsyncWork::finishWorkGlooError",
+     .detail = "it failed"},
+    {.symbol = "_ZN4c10d4Work" WAIT, .handler = wait_for_work, .needed_as = "Work::wait"},
+    {.symbol = GLOO "8SendWork" WAIT, .handler = wait_for_work, .needed_as = "SendWork::wait"},
+    {.symbol = GLOO "8RecvWork" WAIT, .handler = wait_for_work, .needed_as = "RecvWork::wait"},
+    {.symbol = "_ZN4c10d4Work11isCompletedEv", .handler = poll_work},
+    {.symbol = "_ZN4c10d7Reducer17finalize_backwardEv",
+     .handler = finalize_backward,
+     .needed_as = "Reducer::finalize_backward",
+     .detail = "it goes on after the wait"},
+    {.symbol = "_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE",
+     .handler = wait_for_future},
     {NULL},
 };

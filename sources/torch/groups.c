@@ -12,10 +12,13 @@
 
 #define STRING "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 
-/* One that has been made. Python then gives it its members, and registers it under a name. */
+/*
+ * A back end that has been made. Python then gives it its members, and registers it under a name.
+ */
 struct back_end {
     const void *address;
-    int rank, size;
+    int rank;
+    int size;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -25,7 +28,8 @@ static const char *missing;
 
 static struct job job;
 static uint64_t store_key; /* of the latest store that was made */
-static bool has_default, has_joined;
+static bool has_default;
+static bool has_joined;
 static bool has_made_nccl;
 static struct back_end latest_group; /* of any back end, without its address */
 static const char *job_back_end = "gloo";
@@ -35,7 +39,9 @@ const char *groups_find_functions(void *library)
 {
     group_ranks =
         (__typeof__(group_ranks))dlsym(library, "_ZNK4c10d16ProcessGroupGloo10groupRanksEv");
-    return group_ranks ? NULL : "ProcessGroupGloo::groupRanks";
+    if (!group_ranks)
+        return "ProcessGroupGloo::groupRanks";
+    return NULL;
 }
 
 void groups_note_unseen(const char *why)
@@ -64,8 +70,10 @@ void groups_set_missing(const char *name)
 static bool enter_job(int rank, int size)
 {
     const char *restarts = getenv("TORCHELASTIC_RESTART_COUNT");
-    struct job entered = {rank, size, .if_unfinished = "a rank failed", .ends_apart = true,
-                          .key = store_key ? hash_add(store_key, (uint64_t)size) : 0};
+    struct job entered = {
+        .rank = rank, .size = size, .if_unfinished = "a rank failed", .ends_apart = true};
+    if (store_key)
+        entered.key = hash_add(store_key, (uint64_t)size);
     if (restarts && launcher_describe().is_torchrun)
         entered.restarts = (uint32_t)strtoul(restarts, NULL, 10);
     if (!job_enter(&entered))
@@ -114,7 +122,10 @@ static uintptr_t make_tcp_store(struct torch_call *call)
     uint16_t port = *(const uint16_t *)torch_argument(call, 2);
     bool is_loopback = strcmp(host, "localhost") == 0 || text_starts_with(host, "127.") ||
                        strcmp(host, "::1") == 0 || strcmp(host, "0.0.0.0") == 0;
-    store_key = is_loopback ? launcher_local_key(port) : hash_text(port, host);
+    if (is_loopback)
+        store_key = launcher_local_key(port);
+    else
+        store_key = hash_text(port, host);
     return torch_call_forward(call, NULL);
 }
 
@@ -151,12 +162,12 @@ static uintptr_t make_back_end(struct torch_call *call)
     struct back_end made = back_end_made_by(call);
     if (!recorder_start() || made.rank < 0 || made.rank >= made.size)
         return torch_call_forward(call, NULL);
-    bool is_default = !has_default, starts = is_default && enter_job(made.rank, made.size);
+    bool is_default = !has_default;
+    bool starts = is_default && enter_job(made.rank, made.size);
     if (is_default && has_joined && leads_job())
         job_resume();
-    torch_call_begin_span(
-        call, functions_intern(FUNCTION_COMM, starts ? "gloo:init_process_group" : "gloo:new_group",
-                               "", 0, ""));
+    const char *name = starts ? "gloo:init_process_group" : "gloo:new_group";
+    torch_call_begin_span(call, functions_intern(FUNCTION_COMM, name, "", 0, ""));
     uintptr_t result = torch_call_forward(call, end_making);
     if (is_default)
         world = made;
@@ -167,7 +178,7 @@ static uintptr_t make_back_end(struct torch_call *call)
     return result;
 }
 
-/* With the lock held. */
+/* The caller holds the lock. */
 static bool take_unregistered(const void *address, struct back_end *found)
 {
     FOR_EACH (back_end, unregistered) {
@@ -192,23 +203,30 @@ static uintptr_t destroy_back_end(struct torch_call *call)
     return torch_call_forward(call, NULL);
 }
 
-/* The trace's ranks are the default group's, unless MPI has made the job and numbers them
- * otherwise. */
+/*
+ * The trace's ranks are the default group's, unless MPI has made the job and numbers them
+ * otherwise.
+ */
 static bool world_is_job(void)
 {
-    return world.address ? world.rank == spool->rank && world.size == spool->ranks
-                         : spool->ends_apart;
+    if (!world.address)
+        return spool->ends_apart;
+    return world.rank == spool->rank && world.size == spool->ranks;
 }
 
 /* A group that lists no members has all ranks. Without a name, `name` is empty. */
 static void add_group(struct back_end back_end, const char *name)
 {
     struct communicator group = {
-        {NULL, PEER_OUTSIDE, 0, back_end.size}, .rank = back_end.rank, .size = back_end.size};
+        .peers = {.table = NULL, .first = PEER_OUTSIDE, .stride = 0, .count = back_end.size},
+        .rank = back_end.rank,
+        .size = back_end.size};
     const struct torch_vector *listed = group_ranks(back_end.address);
-    bool is_listed = listed->end - listed->begin == back_end.size * (ptrdiff_t)sizeof(uint64_t),
-         is_known = world_is_job() && (is_listed || back_end.size == spool->ranks);
-    int32_t *ranks = is_known ? calloc((size_t)back_end.size, sizeof *ranks) : NULL;
+    bool is_listed = listed->end - listed->begin == back_end.size * (ptrdiff_t)sizeof(uint64_t);
+    bool is_known = world_is_job() && (is_listed || back_end.size == spool->ranks);
+    int32_t *ranks = NULL;
+    if (is_known)
+        ranks = calloc((size_t)back_end.size, sizeof *ranks);
     for (int i = 0; ranks && i < back_end.size; i++)
         ranks[i] = is_listed ? (int32_t)((const uint64_t *)listed->begin)[i] : i;
     if (ranks) {
@@ -320,26 +338,35 @@ void groups_leave_parent(void)
 }
 
 const struct torch_hook groups_hooks[] = {
-    {"_ZN4c10d16ProcessGroupGlooC1ERKN3c1013intrusive_ptrINS_5StoreENS1_6detail34intrusive_target_"
-     "default_null_typeIS3_EEEEiiNS2_INS0_7OptionsENS5_ISA_EEEE",
-     make_back_end, "ProcessGroupGloo's constructor"},
-    {"_ZN4c10d16ProcessGroupNCCLC1EN3c1013intrusive_ptrINS_5StoreENS1_6detail34intrusive_target_"
-     "default_null_typeIS3_EEEEiiNS2_INS0_7OptionsENS5_IS8_EEEE",
-     make_nccl_back_end},
+    {.symbol = "_ZN4c10d16ProcessGroupGlooC1ERKN3c1013intrusive_ptrINS_5StoreENS1_"
+               "6detail34intrusive_target_"
+               "default_null_typeIS3_EEEEiiNS2_INS0_7OptionsENS5_ISA_EEEE",
+     .handler = make_back_end,
+     .needed_as = "ProcessGroupGloo's constructor"},
+    {.symbol = "_ZN4c10d16ProcessGroupNCCLC1EN3c1013intrusive_ptrINS_5StoreENS1_6detail34intrusive_"
+               "target_"
+               "default_null_typeIS3_EEEEiiNS2_INS0_7OptionsENS5_IS8_EEEE",
+     .handler = make_nccl_back_end},
     /* Older versions take the store by reference. */
-    {"_ZN4c10d16ProcessGroupNCCLC1ERKN3c1013intrusive_ptrINS_5StoreENS1_6detail34intrusive_target_"
-     "default_null_typeIS3_EEEEiiNS2_INS0_7OptionsENS5_ISA_EEEE",
-     make_nccl_back_end},
-    {"_ZN4c10d16ProcessGroupGlooD0Ev", destroy_back_end, "ProcessGroupGloo's destructor"},
-    {"_ZN4c10d12ProcessGroupC1EN3c1013intrusive_ptrINS_5StoreENS1_6detail34intrusive_target_"
-     "default_"
-     "null_typeIS3_EEEEii",
-     make_group},
-    {"_ZN4c10d8TCPStoreC1E" STRING "RKNS_15TCPStoreOptionsE", make_tcp_store},
-    {"_ZN4c10d9FileStoreC1E" STRING "i", make_file_store},
-    {"_ZN4c10d22register_process_groupERK" STRING "RKN3c1013intrusive_ptrINS_12ProcessGroupENS8_"
-     "6detail34intrusive_target_default_null_typeISA_EEEE",
-     register_group, "c10d::register_process_group"},
-    {"_ZN4c10d29unregister_all_process_groupsEv", unregister_all_groups},
+    {.symbol = "_ZN4c10d16ProcessGroupNCCLC1ERKN3c1013intrusive_ptrINS_5StoreENS1_"
+               "6detail34intrusive_target_"
+               "default_null_typeIS3_EEEEiiNS2_INS0_7OptionsENS5_ISA_EEEE",
+     .handler = make_nccl_back_end},
+    {.symbol = "_ZN4c10d16ProcessGroupGlooD0Ev",
+     .handler = destroy_back_end,
+     .needed_as = "ProcessGroupGloo's destructor"},
+    {.symbol =
+         "_ZN4c10d12ProcessGroupC1EN3c1013intrusive_ptrINS_5StoreENS1_6detail34intrusive_target_"
+         "default_"
+         "null_typeIS3_EEEEii",
+     .handler = make_group},
+    {.symbol = "_ZN4c10d8TCPStoreC1E" STRING "RKNS_15TCPStoreOptionsE", .handler = make_tcp_store},
+    {.symbol = "_ZN4c10d9FileStoreC1E" STRING "i", .handler = make_file_store},
+    {.symbol = "_ZN4c10d22register_process_groupERK" STRING
+               "RKN3c1013intrusive_ptrINS_12ProcessGroupENS8_"
+               "6detail34intrusive_target_default_null_typeISA_EEEE",
+     .handler = register_group,
+     .needed_as = "c10d::register_process_group"},
+    {.symbol = "_ZN4c10d29unregister_all_process_groupsEv", .handler = unregister_all_groups},
     {NULL},
 };

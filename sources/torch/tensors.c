@@ -49,8 +49,12 @@ static int64_t list_bytes(const struct torch_vector *list)
 
 int64_t tensors_bytes(const void *argument, enum tensors_form form)
 {
-    if (form != TENSOR_LISTS)
-        return form == TENSOR_LIST ? list_bytes(argument) : form ? tensor_bytes(argument) : 0;
+    if (form == NO_TENSOR)
+        return 0;
+    if (form == ONE_TENSOR)
+        return tensor_bytes(argument);
+    if (form == TENSOR_LIST)
+        return list_bytes(argument);
     const struct torch_vector *lists = argument;
     int64_t bytes = 0;
     for (const char *list = lists->begin; list < lists->end; list += sizeof *lists)

@@ -35,13 +35,14 @@ static bool is_message(const struct work_request *request)
     return operation_is(request->envelope.kind, TRAIT_POINT_TO_POINT);
 }
 
-/* Before `running` or `is_blocked` changes. Returns the time. */
+/* This is called before `running` or `is_blocked` changes. It returns the time. */
 static int64_t count_hidden_time(void)
 {
     int64_t now_ticks = clock_ticks();
     if (running && !is_blocked && !pause_is_on)
         spool->hidden_ticks += now_ticks - counted_ticks;
-    return counted_ticks = now_ticks;
+    counted_ticks = now_ticks;
+    return now_ticks;
 }
 
 void work_set_blocked(bool blocked)
@@ -51,7 +52,10 @@ void work_set_blocked(bool blocked)
     is_blocked = blocked;
 }
 
-/* After a failure it stays as it is, since later collectives fail because of that one. */
+/*
+ * After a failure the stored collective stays as it is, since later collectives fail because of the
+ * first failure.
+ */
 static void store_current_collective(const struct work_request *changed)
 {
     if (has_failure)
@@ -64,16 +68,22 @@ static void store_current_collective(const struct work_request *changed)
         spool->collective = current->collective;
 }
 
-/* Once it has been issued, and has run. */
+/* This is called once the request has been issued, and has run. */
 static void conclude(struct work_request *request)
 {
     if (!request->start_ticks)
         return;
     if (request->anchor && !request->has_failed)
         *request->anchor = (struct spool_clock_anchor){request->start_ticks, request->end_ticks};
-    if (!recorder_has_stopped() && (track || (track = async_track_open("gloo"))))
-        async_track_add(track, &(struct async_event){request->transfer, request->origin,
-                                                     request->start_ticks, request->end_ticks});
+    if (recorder_has_stopped())
+        return;
+    if (!track)
+        track = async_track_open("gloo");
+    if (track)
+        async_track_add(track, &(struct async_event){.function = request->transfer,
+                                                     .origin = request->origin,
+                                                     .start_ticks = request->start_ticks,
+                                                     .end_ticks = request->end_ticks});
 }
 
 static void remember(struct work_request *request, const void *work)
@@ -90,7 +100,8 @@ static void forget(struct work_request *request)
             map_remove(&by_work, (uintptr_t)*work);
 }
 
-/* A Work's address is used again once it has been freed, for which a message need not be awaited.
+/*
+ * A Work's address is used again once it has been freed, for which a message need not be awaited.
  */
 static void drop_message_at(const void *work)
 {
@@ -138,7 +149,8 @@ void work_started(const void *work)
         return;
     int64_t now_ticks = count_hidden_time();
     running++;
-    request->start_ticks = request->start_ticks ?: now_ticks;
+    if (!request->start_ticks)
+        request->start_ticks = now_ticks;
 }
 
 void work_finished(const void *work, bool failed)
@@ -159,11 +171,15 @@ void work_finished(const void *work, bool failed)
 bool work_peek(const void *work, struct work_wait *wait)
 {
     LOCKED;
-    const struct work_request *request =
-        work ? request_of(work) : TAILQ_LAST(&collectives, work_list);
-    if (request && request->is_issued)
-        *wait = (struct work_wait){request->envelope, request->function};
-    return request && request->is_issued;
+    const struct work_request *request;
+    if (work)
+        request = request_of(work);
+    else
+        request = TAILQ_LAST(&collectives, work_list);
+    if (!request || !request->is_issued)
+        return false;
+    *wait = (struct work_wait){.envelope = request->envelope, .function = request->function};
+    return true;
 }
 
 bool work_is_running(void)

@@ -29,7 +29,7 @@ bool budget_is_exceeded(void)
     int64_t most_saved_ticks = clock_ticks_in((int64_t)(LONGEST_SAVING_S * 1e9 * share));
     int64_t known_ticks = spent_ticks;
     int64_t saved_ticks = earned_ticks - known_ticks - spool->overhead_ticks;
-    /* The rest is forfeited, unless another thread has just come between. */
+    /* Savings above the limit are forfeited, unless another thread has just come between. */
     if (saved_ticks > most_saved_ticks)
         atomic_compare_exchange_strong(&spent_ticks, &known_ticks,
                                        known_ticks + saved_ticks - most_saved_ticks);

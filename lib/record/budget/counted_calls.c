@@ -6,7 +6,7 @@
 
 enum { FIRST_CAPACITY = 32 };
 
-/* Follows parked calls in the array, in the place of one call. */
+/* A parking follows the parked calls in the array, in the place of one call. */
 struct parking {
     uint64_t innermost_id;
     uint32_t count;
@@ -18,17 +18,19 @@ _Static_assert(sizeof(struct parking) <= sizeof(struct counted_call), "it takes 
 
 atomic_bool counted_calls_are_sampled;
 
-/* In the spool, since the sampler may still be reading the old array. */
+/*
+ * The array is in the spool and is never freed, since the sampler may still be reading the old one.
+ */
 bool counted_calls_make_room(struct track *track, uint32_t count)
 {
     if (count <= track->counted_capacity)
         return true;
     uint32_t parked = track->counted_parked;
     uint32_t capacity = MAX(2 * (parked + count), FIRST_CAPACITY);
+    if (parked + count >= CALL_TREE_MAX_DEPTH)
+        return false;
     struct counted_call *calls =
-        parked + count < CALL_TREE_MAX_DEPTH
-            ? spool_allocate_published(capacity * sizeof *calls, track->number, CHUNK_REFERENCED)
-            : NULL;
+        spool_allocate_published(capacity * sizeof *calls, track->number, CHUNK_REFERENCED);
     if (!calls)
         return false;
     if (track->counted)
@@ -58,8 +60,8 @@ static uint32_t depth_of_primitive(const struct counted_call *calls, uint32_t co
 }
 
 /*
- * The hot path sets no links. It never enters a folded call, so they are whole beneath one, and
- * there are at most PATH_BUDGET_DEPTH calls to link otherwise.
+ * The hot path sets no links. It never enters a folded call, so the links beneath a folded call are
+ * whole, and there are at most PATH_BUDGET_DEPTH calls to link otherwise.
  */
 static void link_calls(struct counted_call *calls, uint32_t count)
 {
@@ -243,7 +245,8 @@ void counted_calls_lower(struct track *track)
     if (!counted_calls_make_room(track, count))
         return;
     for (uint32_t i = 0; i < count; i++)
-        track->counted[i] = (struct counted_call){track->top[i + 1].key, track->top[i + 1].node};
+        track->counted[i] =
+            (struct counted_call){.id = track->top[i + 1].key, .node = track->top[i + 1].node};
     if (count && is_folded(&track->counted[count - 1]))
         link_calls(track->counted, count);
     track->counted_depth = count;
@@ -265,8 +268,10 @@ uint32_t counted_calls_note_seen(struct track *track, uint32_t live, int64_t tic
     uint32_t node = 0;
     for (struct counted_call *call = track->counted; call < track->counted + live; call++) {
         call->last_seen_ticks = ticks;
-        call->first_seen_ticks = call->first_seen_ticks ?: ticks;
-        node = is_folded(call) ? node : call->node;
+        if (!call->first_seen_ticks)
+            call->first_seen_ticks = ticks;
+        if (!is_folded(call))
+            node = call->node;
     }
     track->counted_seen = MAX(track->counted_seen, live);
     return node;

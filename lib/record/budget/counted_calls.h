@@ -1,9 +1,9 @@
 /*
- * Calls that are counted and not timed. Their ends are not seen, so they are kept on a stack of
- * their own, above the track's innermost timed call, until Python's frames show that they have
- * ended. While a timed call runs within them they are raised onto the timed stack, which gives it
- * its path. Their own time comes from samples, and the collector takes it from their timed
- * caller's.
+ * This module keeps the calls that are counted and not timed. Their ends are not seen, so they are
+ * kept on a stack of their own, above the track's innermost timed call, until Python's frames show
+ * that they have ended. While a timed call runs within them they are raised onto the timed stack,
+ * which gives it its path. Their own time comes from samples, and the collector takes it from their
+ * timed caller's.
  *
  * No step costs time in proportion to the depth of a recursion. Of a stack that is too deep for
  * whole paths only an outline is raised, and the stack is parked in its array until it is lowered.
@@ -12,7 +12,7 @@
 
 #include "lib/record/tracks/call_tree.h"
 
-/* Set once samples are being taken, without which no function is to be counted. */
+/* This is set once samples are being taken. Without samples, no function is to be counted. */
 extern HIDDEN atomic_bool counted_calls_are_sampled;
 
 /* Tells a running call from others. */
@@ -21,7 +21,10 @@ ALWAYS_INLINE uint64_t counted_calls_id(uintptr_t frame, uintptr_t code)
     return frame + code * HASH_MULTIPLIER;
 }
 
-/* How many of the stack's calls go on if the one with this id is the innermost. 0 if it is none. */
+/*
+ * Returns how many of the stack's calls go on if the one with this id is the innermost, or 0 if no
+ * call has this id.
+ */
 ALWAYS_INLINE uint32_t counted_calls_depth_of(const struct track *track, uint64_t id)
 {
     uint32_t depth = track->counted_depth;
@@ -41,7 +44,10 @@ ALWAYS_INLINE uint8_t *counted_calls_hint(struct track *track, uint64_t id)
     return &track->counted_hints[(uint8_t)(id >> 4)];
 }
 
-/* The same without a search, whose length the processor would mispredict. 0 if it is not known. */
+/*
+ * Does as counted_calls_depth_of does, but without a search, whose length the processor would
+ * mispredict. It returns 0 if the depth is not known.
+ */
 ALWAYS_INLINE uint32_t counted_calls_hinted_depth(struct track *track, uint64_t id)
 {
     uint32_t depth = *counted_calls_hint(track, id);
@@ -61,7 +67,7 @@ ALWAYS_INLINE void counted_calls_push(struct track *track, uint32_t live, uint32
     *counted_calls_hint(track, id) = (uint8_t)live;
 }
 
-/* For a loop that makes the latest call again, from the same frame. */
+/* Counts the latest call once more, where a loop makes it again from the same frame. */
 ALWAYS_INLINE bool counted_calls_try_again(struct track *track, uint64_t id, uint32_t caller)
 {
     if (track->counted_depth <= track->counted_seen)
@@ -74,7 +80,9 @@ ALWAYS_INLINE bool counted_calls_try_again(struct track *track, uint64_t id, uin
     return true;
 }
 
-/* `key` is the function's COUNTED_KEY. False, with nothing done, off the usual path. */
+/*
+ * `key` is the function's COUNTED_KEY. Off the usual path, this returns false and has done nothing.
+ */
 ALWAYS_INLINE bool counted_calls_try_enter(struct track *track, uint32_t live, uint32_t key,
                                            uint64_t id)
 {
@@ -94,7 +102,7 @@ ALWAYS_INLINE bool counted_calls_try_enter(struct track *track, uint32_t live, u
 
 void counted_calls_enter(struct track *track, uint32_t live, uint32_t key, uint64_t id);
 
-/* False if the stack cannot hold so many calls. */
+/* Returns false if the stack cannot hold so many calls. */
 bool counted_calls_make_room(struct track *track, uint32_t count);
 /*
  * Puts calls that began unheard on the stack, above the first `live`, and does not count them. The
@@ -104,11 +112,19 @@ uint32_t counted_calls_continue(struct track *track, uint32_t live, uint32_t cou
 
 /* All but `live` calls have ended. Those that samples have shown to be long go on the timeline. */
 void counted_calls_end(struct track *track, uint32_t live);
-/* Moves them to the timed stack, or back once what ran within them has ended. */
+/*
+ * These two move the live calls to the timed stack, and back once what ran within them has ended.
+ */
 void counted_calls_raise(struct track *track, uint32_t live, int64_t since_ticks);
 void counted_calls_lower(struct track *track);
 
-/* For the sampler, on any thread or in a handler: how many calls are among these frames. */
+/*
+ * Returns how many of the counted calls are among these frames. The sampler calls it, on any thread
+ * or in a signal handler.
+ */
 uint32_t counted_calls_find(const struct track *track, const struct python_stack *stack);
-/* These were running at that time. Returns the innermost node that has a whole path, or 0. */
+/*
+ * Notes that the first `live` calls were running at `ticks`. It returns the innermost node that has
+ * a whole path, or 0.
+ */
 uint32_t counted_calls_note_seen(struct track *track, uint32_t live, int64_t ticks);

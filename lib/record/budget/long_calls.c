@@ -4,7 +4,9 @@
 
 #include <sys/param.h>
 
-/* Neither side waits for the other. A call that is not handed over now may be at the next sample.
+/*
+ * Neither side waits for the other. A call that is not handed over now may be handed over at the
+ * next sample.
  */
 static bool try_lock(struct long_calls *calls)
 {

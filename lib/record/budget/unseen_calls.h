@@ -1,7 +1,8 @@
 /*
- * Running Python calls whose start no hook has heard, because they are switched off. They are found
- * among the thread's frames, above the frame of the innermost call on the track's timed stack: by
- * the thread itself when a timed call begins, and by the sampler, which gives them their time.
+ * This module helps to find the running Python calls whose start no hook has heard, because they
+ * are switched off. They are found among the thread's frames, above the frame of the innermost call
+ * on the track's timed stack: by the thread itself when a timed call begins, and by the sampler,
+ * which gives them their time.
  */
 #pragma once
 
@@ -9,10 +10,13 @@
 
 enum function_state { FUNCTION_IS_TIMED, FUNCTION_IS_COUNTED, FUNCTION_IS_OFF };
 
-/* By function. Only the hooks write it. */
+/* This holds each function's state. Only the hooks write it. */
 extern HIDDEN _Atomic uint8_t unseen_calls_states[SPOOL_MAX_FUNCTIONS];
 
-/* Copies the innermost calls of a timed stack that may have Python frames. Safe in a handler. */
+/*
+ * Copies the innermost calls of a timed stack that may have Python frames. It is safe in a signal
+ * handler.
+ */
 ALWAYS_INLINE void unseen_calls_find_timed(const struct spool_frame *frames, uint32_t depth,
                                            struct timed_calls *timed)
 {
@@ -23,7 +27,10 @@ ALWAYS_INLINE void unseen_calls_find_timed(const struct spool_frame *frames, uin
                 (struct timed_call){frames[depth].key, frames[depth].function};
 }
 
-/* Whether one of them runs in this frame. A timed call's key is its frame, its code or 0. */
+/*
+ * Whether one of the timed calls runs in this frame. A timed call's key is its frame, its code or
+ * 0.
+ */
 ALWAYS_INLINE bool unseen_calls_is_timed(const struct timed_calls *timed, uintptr_t frame,
                                          uintptr_t code, uint32_t function)
 {

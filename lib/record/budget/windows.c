@@ -16,7 +16,7 @@ enum { WAKING_NS = 40000, FIRST_CALL_NS = 300 };
 enum { HANDOVER_NS = 60000 };
 /* CPython can re-arm its events some millions of times, so an old process has longer slots. */
 enum { MOST_SLOTS_IN_AGE = 1 << 16 };
-/* Past these, a call was slow in the hook, or has lost its core there. */
+/* Past these limits, a call was slow in the hook, or has lost its core there. */
 enum { USUAL_OWN_TIMES = 2, LONGEST_CALL_NS = 20000 };
 /* A window ends at so many times its length, even if a wrong calibration sees no work in it. */
 enum { LONGEST_STRETCH = 8 };
@@ -28,8 +28,10 @@ static struct schedule {
     atomic_bool is_wanted;
     _Atomic int64_t begins_ticks; /* when the first slot does; 0 until that is known */
     int64_t due_ns;               /* of the next window; 0 until there is one */
-    int64_t slot_ns, slot_end_unix_ns;
-    double opening_ns, watching_share; /* the means of recent windows' costs */
+    int64_t slot_ns;
+    int64_t slot_end_unix_ns;
+    double opening_ns;     /* the mean over recent windows */
+    double watching_share; /* the mean over recent windows */
     bool has_costs;
     int64_t length_ns; /* of the latest window that was asked for */
 } schedule;
@@ -38,9 +40,11 @@ static struct schedule {
 static struct window {
     uint32_t number;
     double weight;
-    int64_t asked_ticks, length_ticks;
+    int64_t asked_ticks;
+    int64_t length_ticks;
     _Atomic int64_t start_ticks; /* 0 until the hook has answered */
-    _Atomic int64_t opening_ticks, watching_ticks;
+    _Atomic int64_t opening_ticks;
+    _Atomic int64_t watching_ticks;
     atomic_bool was_heard;
 } latest;
 
@@ -117,7 +121,10 @@ static void plan_next_window(void)
     int64_t now_ns = clock_system_ns(CLOCK_MONOTONIC);
     int64_t start_ns = schedule.slot_end_unix_ns;
     int64_t shortest_ns = INT64_C(1) << LOWEST_LEVEL;
-    /* At first, after the process has been stopped, and after the clock has been set. */
+    /*
+     * The slots are found anew at first, after the process has been stopped, and after the clock
+     * has been set.
+     */
     if (start_ns < now_unix_ns - MAX(schedule.slot_ns, shortest_ns) ||
         start_ns > now_unix_ns + 2 * schedule.slot_ns)
         start_ns = (now_unix_ns / shortest_ns + 1) * shortest_ns;
@@ -161,7 +168,9 @@ void windows_ask(void)
 /* No call has begun since the window was asked for, so that time is a part of it. */
 static int64_t start_if_answered_at(int64_t ticks)
 {
-    return ticks - latest.asked_ticks < clock_ticks_in(HANDOVER_NS) ? ticks : latest.asked_ticks;
+    if (ticks - latest.asked_ticks < clock_ticks_in(HANDOVER_NS))
+        return ticks;
+    return latest.asked_ticks;
 }
 
 bool windows_is_in_time(void)
@@ -186,7 +195,8 @@ void windows_open(int64_t since_ticks)
 struct calibration {
     void (*run)(void *);
     void *argument;
-    int64_t fewest_ticks, own_ticks; /* of the fastest run, and the hook's part in that */
+    int64_t fewest_ticks; /* of the fastest run */
+    int64_t own_ticks;    /* the hook's part in that run */
 };
 
 static void run_in_window(void *argument)

@@ -1,8 +1,8 @@
 /*
- * The windows in which Python calls that are switched off are watched. The wall clock is cut into
- * slots, and a hash of a slot picks the window's place in it, so ranks agree with no message. A
- * watched call stands for as many calls as its slot is longer than its window, and the collector
- * makes the estimates from those weights (collector/estimated_calls.c).
+ * This module schedules the windows in which Python calls that are switched off are watched. The
+ * wall clock is cut into slots, and a hash of a slot picks the window's place in it, so ranks agree
+ * with no message. A watched call stands for as many calls as its slot is longer than its window,
+ * and the collector makes the estimates from those weights (collector/estimated_calls.c).
  *
  * The sampler's thread asks for each window. The hook opens it, and the first call that comes after
  * its end closes it. Nothing here takes a lock.
@@ -16,7 +16,10 @@ enum { WINDOWS_FACTOR_ONE = 256 };
 struct windows {
     _Atomic uint32_t open_number; /* from 1; 0 between windows */
     _Atomic uint32_t heard_count; /* of the windows in which a call was heard */
-    /* Since then any call would have been heard or will be; 0 if that is not so. */
+    /*
+     * Since this moment any call would have been heard or will be. It is 0 if there is no such
+     * moment.
+     */
     _Atomic int64_t listening_since_ticks;
     /* A watched call costs this many 256ths of the time that it is seen to take in the hook. */
     int64_t cost_factor;
@@ -26,18 +29,23 @@ struct windows {
 
 extern HIDDEN struct windows windows;
 
-/* As recording starts, and so also in the child of a fork. */
+/* This is called as recording starts, and so also in the child of a fork. */
 void windows_start(void);
 /* Asks for windows from now on. Returns whether they have begun, so that calls may go unheard. */
 bool windows_demand(void);
 
-/* For the sampler: when it is to call the second, by CLOCK_MONOTONIC; INT64_MAX for never. */
+/* Returns when the sampler is to call windows_ask, by CLOCK_MONOTONIC, or INT64_MAX for never. */
 int64_t windows_due_ns(void);
 void windows_ask(void);
 
-/* For the hook. Whether the window that was asked for has time left; if not, it is dropped. */
+/*
+ * The hook asks whether the window that was asked for has time left. If not, the window is dropped.
+ */
 bool windows_is_in_time(void);
-/* The hook hears all calls again. Unless 0, `since_ticks` is when the program stopped for that. */
+/*
+ * The hook hears all calls again. Unless it is 0, `since_ticks` is when the program stopped for the
+ * opening.
+ */
 void windows_open(int64_t since_ticks);
 /*
  * Finds what a watched call costs. `run` makes `calls` such calls, which take `plain_ticks` without
@@ -48,7 +56,7 @@ void windows_calibrate(void (*run)(void *), void *argument, int calls, int64_t p
 /* The slow part of windows_is_watching. */
 bool windows_follow(struct track *track);
 
-/* On the track's thread, for a call that begins now. */
+/* The track's thread asks this for a call that begins now. */
 ALWAYS_INLINE bool windows_is_watching(struct track *track)
 {
     uint32_t number = atomic_load_explicit(&windows.open_number, memory_order_relaxed);
@@ -69,7 +77,7 @@ struct spool_watched *windows_record_of(struct track *track, struct spool_node *
 /* The slow part of windows_count. */
 void windows_count_first(struct track *track, struct spool_node *node);
 
-/* While the track is being watched: a call has just been entered on this node. */
+/* Counts a call that has just been entered on this node, while the track is being watched. */
 ALWAYS_INLINE void windows_count(struct track *track, uint32_t offset)
 {
     struct spool_node *node = spool_at(offset);
@@ -90,9 +98,9 @@ void windows_spend_on_opening(struct track *track, int64_t cost_ns);
 void windows_prolong_slowly(struct track *track, int64_t own_ticks);
 
 /*
- * After a watched call has been entered. A window holds a fixed amount of the program's own work,
- * so the call's cost prolongs it. That cost is scaled from the hook's own time, which follows the
- * speed of the core and the state of its caches.
+ * This is called after a watched call has been entered. A window holds a fixed amount of the
+ * program's own work, so the call's cost prolongs it. That cost is scaled from the hook's own time,
+ * which follows the speed of the core and the state of its caches.
  */
 ALWAYS_INLINE void windows_prolong(struct track *track)
 {
@@ -105,5 +113,8 @@ ALWAYS_INLINE void windows_prolong(struct track *track)
     window->end_ticks += own_ticks * windows.cost_factor / WINDOWS_FACTOR_ONE;
 }
 
-/* Before the track's first call that may go unheard: notes the counts that its timed calls have. */
+/*
+ * Notes the counts that the track's timed calls have. It is called before the track's first call
+ * that may go unheard.
+ */
 void windows_note_earlier_calls(struct track *track);

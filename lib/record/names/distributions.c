@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,7 +32,7 @@ static bool read_start(const struct distribution *distribution, const char *name
         return false;
     long length = syscall(SYS_read, file, text, size - 1);
     syscall(SYS_close, file);
-    text[length > 0 ? length : 0] = '\0';
+    text[MAX(length, 0)] = '\0';
     return length > 0;
 }
 

@@ -6,7 +6,8 @@
 #include <string.h>
 
 static const struct {
-    const char *name, *patterns;
+    const char *name;
+    const char *patterns;
     bool needs_tracing;
 } filters[] = {
     {"MODULES", settings.modules, true}, {"GROUPS", settings.groups, true},
@@ -14,7 +15,10 @@ static const struct {
     {"OWN", settings.own, false},
 };
 
-/* A private copy, since a forked child's first function is matched before it has a spool. */
+/*
+ * This is a private copy, since a forked child's first function is matched before the child has a
+ * spool.
+ */
 static char uses[sizeof spool->patterns];
 
 static void note_match(const char *patterns, const char *pattern,
@@ -41,7 +45,8 @@ static void list_patterns(void)
     for (size_t i = 0; i < COUNT_OF(filters); i++) {
         if (filters[i].needs_tracing && !(settings.mode & MODE_TRACE))
             continue;
-        for (const char *rest = filters[i].patterns; *(rest += strspn(rest, FILTER_SEPARATORS));) {
+        for (const char *rest = filter_skip_separators(filters[i].patterns); *rest;
+             rest = filter_skip_separators(rest)) {
             char entry[sizeof uses];
             int length = (int)strcspn(rest, FILTER_SEPARATORS);
             if (TEXT_SET(entry, "-%s=%.*s ", filters[i].name, length, rest) &&

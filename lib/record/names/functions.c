@@ -24,16 +24,19 @@ enum {
 struct function {
     enum function_kind kind;
     int line;
-    int64_t library, address;
-    uint32_t text_offset, text_bytes;
+    int64_t library;
+    int64_t address;
+    uint32_t text_offset;
+    uint32_t text_bytes;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map numbers; /* by a 64-bit hash of the identity */
-/* A private copy, from which a forked child fills its own spool. */
+/* These are a private copy, from which a forked child fills its own spool. */
 static ARRAY(struct function) functions;
 static ARRAY(char) texts;
-static uint8_t owners[SPOOL_MAX_FUNCTIONS], kinds[SPOOL_MAX_FUNCTIONS];
+static uint8_t owners[SPOOL_MAX_FUNCTIONS];
+static uint8_t kinds[SPOOL_MAX_FUNCTIONS];
 static bool forgotten;
 
 struct shown_file {
@@ -45,14 +48,23 @@ static struct map shown_files;    /* by a hash of the file's own name */
 static _Atomic uint32_t in_spool; /* how many have been written */
 
 /* Programs make these names up as they go, so each kind has a limit of its own. */
-static struct annotations {
+struct annotations {
     const char *others_name;
-    uint32_t others, count, text_bytes;
-} marks = {"<other marks>"}, regions = {"<other regions>"};
+    uint32_t others;
+    uint32_t count;
+    uint32_t text_bytes;
+};
+
+static struct annotations marks = {.others_name = "<other marks>"};
+static struct annotations regions = {.others_name = "<other regions>"};
 
 static struct annotations *annotations_of(enum function_kind kind)
 {
-    return kind == FUNCTION_MARK ? &marks : kind == FUNCTION_REGION ? &regions : NULL;
+    if (kind == FUNCTION_MARK)
+        return &marks;
+    if (kind == FUNCTION_REGION)
+        return &regions;
+    return NULL;
 }
 
 static bool write_to_spool(const struct function *function, uint32_t number)
@@ -87,8 +99,9 @@ static enum function_owner owner_of(const struct function *function)
     if (kind != FUNCTION_IO &&
         (function_kind(kind)->traits & (TRAIT_INTERCEPTED | TRAIT_ANNOTATION)))
         return OWNER_EVENT;
-    bool is_own = kind == FUNCTION_PYTHON && file[0] && own_packages_include(file, module);
-    return is_own ? OWNER_PROGRAM : OWNER_LIBRARY;
+    if (kind == FUNCTION_PYTHON && file[0] && own_packages_include(file, module))
+        return OWNER_PROGRAM;
+    return OWNER_LIBRARY;
 }
 
 enum function_owner functions_owner(uint32_t function)
@@ -115,8 +128,12 @@ static uint32_t add(const struct spool_function *head, const char *const parts[3
         spool_note(SHORTFALL_NO_MEMORY);
         return 0;
     }
-    struct function function = {
-        head->kind, head->line, head->library, head->address, (uint32_t)texts.count, 0};
+    struct function function = {.kind = head->kind,
+                                .line = head->line,
+                                .library = head->library,
+                                .address = head->address,
+                                .text_offset = (uint32_t)texts.count,
+                                .text_bytes = 0};
     struct annotations *annotations = annotations_of(function.kind);
     enum { NAME, FILE_NAME, MODULE, PARTS };
     for (int i = 0; i < PARTS; i++) {
@@ -164,11 +181,14 @@ static uint32_t others_of(enum function_kind kind)
 {
     struct annotations *annotations = annotations_of(kind);
     if (annotations && !annotations->others && has_room(FUNCTION_MPI))
-        annotations->others = add(&(struct spool_function){0, kind},
+        annotations->others = add(&(struct spool_function){.line = 0, .kind = kind},
                                   (const char *[]){annotations->others_name, "", ""});
-    bool apart = annotations && annotations->others;
-    spool_note(apart ? SHORTFALL_ANNOTATIONS_MERGED : SHORTFALL_FUNCTIONS_MERGED);
-    return apart ? annotations->others : OTHER_FUNCTIONS;
+    if (annotations && annotations->others) {
+        spool_note(SHORTFALL_ANNOTATIONS_MERGED);
+        return annotations->others;
+    }
+    spool_note(SHORTFALL_FUNCTIONS_MERGED);
+    return OTHER_FUNCTIONS;
 }
 
 void functions_show_file_as(const char *file, const char *name, int line_offset)
@@ -205,7 +225,8 @@ static void move_to_shown_file(struct spool_function *head, const char *name,
 uint32_t functions_intern(enum function_kind kind, const char *name, const char *file, int line,
                           const char *module)
 {
-    return functions_intern_native(&(struct spool_function){line, kind}, name, file, module);
+    return functions_intern_native(&(struct spool_function){.line = line, .kind = kind}, name, file,
+                                   module);
 }
 
 uint32_t functions_intern_native(const struct spool_function *head, const char *name,
@@ -224,13 +245,17 @@ uint32_t functions_intern_native(const struct spool_function *head, const char *
     }
     uint64_t identity = spool_function_identity(head, name, file, module);
     uint32_t number = (uint32_t)map_get(&numbers, identity);
-    if (!number && !forgotten && has_room(kind) &&
-        (number = add(head, (const char *[]){name, file, module})))
-        map_put(&numbers, identity, number);
+    if (!number && !forgotten && has_room(kind)) {
+        number = add(head, (const char *[]){name, file, module});
+        if (number)
+            map_put(&numbers, identity, number);
+    }
     if (!number && !forgotten && !is_place(kind))
         number = others_of(kind);
     functions_unlock();
-    return number || is_place(kind) ? number : OTHER_FUNCTIONS;
+    if (!number && !is_place(kind))
+        return OTHER_FUNCTIONS;
+    return number;
 }
 
 bool functions_are_in_spool(uint32_t up_to)
@@ -256,20 +281,25 @@ bool functions_communicates(uint32_t function)
 void functions_copy_name(uint32_t function, char *name, size_t size)
 {
     functions_lock();
-    bool known = function && function <= functions.count;
-    text_format(name, size, "%s",
-                known ? texts.items + functions.items[function - 1].text_offset : "");
+    const char *text = "";
+    if (function && function <= functions.count)
+        text = texts.items + functions.items[function - 1].text_offset;
+    text_format(name, size, "%s", text);
     functions_unlock();
 }
 
 int functions_copy_place(uint32_t function, char *file, size_t size)
 {
     functions_lock();
-    const struct function *known =
-        function && function <= functions.count ? &functions.items[function - 1] : NULL;
-    const char *name = known ? texts.items + known->text_offset : NULL;
-    text_format(file, size, "%s", name ? name + strlen(name) + 1 : "");
-    int line = known ? known->line : 0;
+    const char *text = "";
+    int line = 0;
+    if (function && function <= functions.count) {
+        const struct function *known = &functions.items[function - 1];
+        const char *name = texts.items + known->text_offset;
+        text = name + strlen(name) + 1;
+        line = known->line;
+    }
+    text_format(file, size, "%s", text);
     functions_unlock();
     return line;
 }
@@ -280,7 +310,7 @@ void functions_start(void)
     in_spool = 0;
     write_new_functions();
     if (!functions.count)
-        add(&(struct spool_function){0, FUNCTION_PYTHON},
+        add(&(struct spool_function){.line = 0, .kind = FUNCTION_PYTHON},
             (const char *[]){"<other functions>", "", ""});
     functions_unlock();
 }

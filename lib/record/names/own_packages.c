@@ -88,7 +88,8 @@ static bool pattern_names(const char *pattern, const char *name, size_t length)
 static bool setting_names(const char *name, size_t length)
 {
     bool is_named = false;
-    for (const char *rest = settings.own; *(rest += strspn(rest, FILTER_SEPARATORS));) {
+    for (const char *rest = filter_skip_separators(settings.own); *rest;
+         rest = filter_skip_separators(rest)) {
         char pattern[2 * NAME_BYTES];
         size_t pattern_length = strcspn(rest, FILTER_SEPARATORS);
         bool fits = TEXT_SET(pattern, "%.*s", (int)pattern_length, rest);
@@ -116,7 +117,7 @@ static size_t named_length(const char *part)
 /* A package outside the installed ones is the user's anyway, and naming it is no mistake. */
 static void credit_patterns(const char *file)
 {
-    for (const char *slash = file; (slash = strchr(slash, '/')); slash++)
+    for (const char *slash = strchr(file, '/'); slash; slash = strchr(slash + 1, '/'))
         named_length(slash + 1);
 }
 
@@ -164,7 +165,9 @@ static void search_once(const char *folder, size_t length)
 static bool is_own_installed(const char *file)
 {
     const char *part = python_path_module_part(file);
-    size_t length = settings.own[0] ? named_length(part) : 0;
+    size_t length = 0;
+    if (settings.own[0])
+        length = named_length(part);
     if (python_part_package_length(part, running.text))
         return true;
     /* Installers' own hooks, such as _distutils_hack, run in every process as it starts. */

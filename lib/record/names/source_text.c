@@ -17,7 +17,7 @@ enum { NEVER_READ = 2 }; /* in place of a stamp, all of which are odd */
 static int64_t start_unix_ns;
 static uint64_t start_folder;
 
-/* Under the functions' lock. */
+/* The functions' lock protects these. */
 static struct map kept_texts; /* the copy or NOT_READY, by a hash of the file and the text */
 static struct map texts_of_code;
 static size_t kept_bytes;
@@ -125,7 +125,9 @@ const char *source_text_find_kept(const char *file, const char *text)
     functions_lock();
     uint64_t kept = map_get(&kept_texts, key);
     functions_unlock();
-    return kept == NOT_READY ? NULL : (const char *)(uintptr_t)kept;
+    if (kept == NOT_READY)
+        return NULL;
+    return (const char *)(uintptr_t)kept;
 }
 
 void source_text_assign(const char *file, uint64_t fingerprint, const char *kept)
@@ -141,7 +143,9 @@ char *source_text_read_if_old(const char *file)
 {
     GUARD_SCOPE();
     struct source_version version = source_file_version(file);
-    return version.changed_unix_ns < start_unix_ns ? source_file_read(file, version.stamp) : NULL;
+    if (version.changed_unix_ns >= start_unix_ns)
+        return NULL;
+    return source_file_read(file, version.stamp);
 }
 
 /* A file whose loading was not seen must be as it was when the run began. */
@@ -156,7 +160,8 @@ static char *read_as_loaded(const char *file, uint64_t stamp)
     return source_text_read_if_old(file);
 }
 
-/* While there is room, a file is read and masked only once. Returns whether it took the text over.
+/*
+ * While there is room, a file is read and masked only once. Returns whether it took the text over.
  */
 static bool share(uint64_t key, const char *text)
 {

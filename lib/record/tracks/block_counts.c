@@ -11,7 +11,8 @@
 struct kernel_totals kernel_totals;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static int open_blocks, owner_pid;
+static int open_blocks;
+static int owner_pid;
 static struct event_list events;
 static bool emulated;
 
@@ -49,12 +50,12 @@ void block_counts_read(struct block_reading *reading)
 {
     GUARD_SCOPE();
     pthread_mutex_lock(&lock);
-    *reading = (struct block_reading){events,
+    *reading = (struct block_reading){.events = events,
                                       .emulated = emulated,
-                                      true,
-                                      kernel_totals.flops,
-                                      kernel_totals.calls,
-                                      kernel_totals.ticks};
+                                      .all_threads = true,
+                                      .model_flops = kernel_totals.flops,
+                                      .kernel_calls = kernel_totals.calls,
+                                      .kernel_ticks = kernel_totals.ticks};
     if (emulated)
         emulated_events_read(true, reading->values);
     else if (owner_pid != getpid())

@@ -1,6 +1,6 @@
 /*
- * Running totals over all threads, for mpyprof.count(). They run while any block is open, and a
- * block's counts are the difference of two readings. Any thread may call.
+ * This module keeps running totals over all threads, for mpyprof.count(). They run while any block
+ * is open, and a block's counts are the difference of two readings. Any thread may call.
  */
 #pragma once
 
@@ -9,14 +9,19 @@
 struct block_reading {
     struct event_list events;
     long long values[MOST_EVENTS];
-    bool emulated, all_threads; /* PAPI can follow other threads only where there is a PMU */
-    int64_t model_flops, kernel_calls, kernel_ticks; /* of the kernels that have a count */
+    bool emulated;
+    bool all_threads;     /* PAPI can follow other threads only where there is a PMU */
+    int64_t model_flops;  /* of the kernels that have a count */
+    int64_t kernel_calls; /* of those kernels */
+    int64_t kernel_ticks; /* of those kernels */
 };
 
 /* The compute kernels of all threads add to these while they are wanted. */
 extern HIDDEN struct kernel_totals {
     atomic_bool wanted;
-    _Atomic int64_t flops, calls, ticks;
+    _Atomic int64_t flops;
+    _Atomic int64_t calls;
+    _Atomic int64_t ticks;
 } kernel_totals;
 
 /* `names` are further PAPI events, separated by commas. */

@@ -5,6 +5,7 @@
 #include "lib/record/names/functions.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { FIRST_FRAMES = 128, FIRST_SLOT_BITS = 10, NODES_PER_CHUNK = 64, RUNNING_STEP = 1024 };
 
@@ -76,7 +77,7 @@ static bool grow_slots(struct track *track)
         if (old[i])
             *probe(track, node->parent, node->function) = old[i];
     }
-    /* Otherwise the sampler may still be searching the old table. */
+    /* Once calls may begin unheard, the sampler may still be searching the old table. */
     if (!call_tree_lacks_calls)
         free(old);
     return true;
@@ -115,22 +116,27 @@ static uint32_t add_node(struct track *track, uint32_t parent, uint32_t function
         spool_note(SHORTFALL_NO_MEMORY);
         return 0;
     }
-    struct spool_node *node =
-        functions_are_in_spool(function & SPOOL_FUNCTION_MASK) ? take_node(track) : NULL;
+    if (!functions_are_in_spool(function & SPOOL_FUNCTION_MASK))
+        return 0;
+    struct spool_node *node = take_node(track);
     if (!node)
         return 0;
     node->parent = parent;
-    node->flags =
-        flags | (function == COUNTED_KEY(function) && !(flags & NODE_SAMPLED) ? NODE_COUNTED : 0);
+    if (function == COUNTED_KEY(function) && !(flags & NODE_SAMPLED))
+        flags |= NODE_COUNTED;
+    node->flags = flags;
     atomic_thread_fence(memory_order_release);
     node->function = function;
     track->node_count++;
     enum function_kind kind = functions_kind(function & SPOOL_FUNCTION_MASK);
-    if (kind != FUNCTION_PYTHON)
-        keep_callers_timed(track, kind == FUNCTION_REGION ? CALL_TREE_OPENS_REGIONS
-                                                          : CALL_TREE_STAYS_TIMED);
+    if (kind == FUNCTION_REGION)
+        keep_callers_timed(track, CALL_TREE_OPENS_REGIONS);
+    else if (kind != FUNCTION_PYTHON)
+        keep_callers_timed(track, CALL_TREE_STAYS_TIMED);
     spool_add_overhead(start_ticks);
-    return *probe(track, parent, function) = spool_offset(node);
+    uint32_t offset = spool_offset(node);
+    *probe(track, parent, function) = offset;
+    return offset;
 }
 
 static bool move_frames(struct track *track, size_t capacity)
@@ -158,14 +164,18 @@ static bool has_frame(struct track *track)
            (in_use < CALL_TREE_MAX_DEPTH && move_frames(track, 2 * in_use));
 }
 
-/* The hot path looks in one slot only, so swaps the node into it; probing finds the other. */
+/*
+ * The hot path looks in one slot only, so this swaps the node into that slot. Probing still finds
+ * the node that was there.
+ */
 static uint32_t move_to_first_slot(struct track *track, uint32_t *slot, uint32_t parent,
                                    uint32_t function)
 {
     uint32_t *home = &track->slots[call_tree_slot(track, parent, function)];
     uint32_t node = *slot;
     *slot = *home;
-    return *home = node;
+    *home = node;
+    return node;
 }
 
 static bool is_folded(uint32_t node)
@@ -192,9 +202,13 @@ static bool unfold_call(struct track *track, struct spool_frame *frame, enum pat
     /* Recursive calls share a folded node, so this may hold other calls' time, or lack its own. */
     int64_t own_ticks =
         folded->exclusive_ticks - track->shares[frame - track->frames].folded_earlier_ticks;
-    int64_t most_ticks = (frame < track->top ? frame[1].start_ticks : track->shared->last_ticks) -
-                         frame->start_ticks;
-    own_ticks = own_ticks < 0 ? 0 : own_ticks < most_ticks ? own_ticks : most_ticks;
+    int64_t until_ticks = track->shared->last_ticks;
+    if (frame < track->top)
+        until_ticks = frame[1].start_ticks;
+    if (own_ticks < 0)
+        own_ticks = 0;
+    else
+        own_ticks = MIN(own_ticks, until_ticks - frame->start_ticks);
     folded->calls -= calls;
     node->calls += calls;
     folded->exclusive_ticks -= own_ticks;
@@ -235,8 +249,10 @@ void call_tree_unfold_ended(struct track *track, int64_t end_ticks)
 static uint32_t folded_node(struct track *track, uint32_t function, uint32_t recursive)
 {
     uint32_t parent = recursive ? FOLDED_RECURSIVE : FOLDED_OUTERMOST;
-    return *probe(track, parent, function)
-               ?: add_node(track, parent, function, NODE_FOLDED | recursive);
+    uint32_t node = *probe(track, parent, function);
+    if (node)
+        return node;
+    return add_node(track, parent, function, NODE_FOLDED | recursive);
 }
 
 uint32_t call_tree_find_counted(struct track *track, uint32_t parent, uint32_t key, bool recurses)
@@ -249,10 +265,10 @@ uint32_t call_tree_find_counted(struct track *track, uint32_t parent, uint32_t k
         return move_to_first_slot(track, slot, parent, key);
     enum path_room room = path_budget_judge(track, key);
     /* The budget sees only the timed part of the path. */
-    return (room == PATH_IS_NEW || (room == PATH_MATTERS && !track->counted_depth)) &&
-                   path_budget_take(room)
-               ? add_node(track, parent, key, recursive)
-               : folded_node(track, key, recursive);
+    bool deserves_node = room == PATH_IS_NEW || (room == PATH_MATTERS && !track->counted_depth);
+    if (deserves_node && path_budget_take(room))
+        return add_node(track, parent, key, recursive);
+    return folded_node(track, key, recursive);
 }
 
 static uint32_t find_folded_node(struct track *track, uint32_t function)
@@ -268,9 +284,11 @@ static uint32_t find_folded_node(struct track *track, uint32_t function)
 static uint32_t find_node(struct track *track, uint32_t function)
 {
     uint32_t parent = track->top->node;
-    uint32_t *slot = is_folded(parent) ? NULL : probe(track, parent, function);
-    if (slot && *slot)
-        return move_to_first_slot(track, slot, parent, function);
+    if (!is_folded(parent)) {
+        uint32_t *slot = probe(track, parent, function);
+        if (*slot)
+            return move_to_first_slot(track, slot, parent, function);
+    }
     enum path_room room = path_budget_judge(track, function);
     if (room == PATH_FOLDS)
         return find_folded_node(track, function);
@@ -295,7 +313,9 @@ uint32_t call_tree_descend(struct track *track, uint32_t parent, uint32_t functi
 
 static uint32_t prepare(struct track *track, uint32_t function)
 {
-    uint32_t node = has_frame(track) ? find_node(track, function) : 0;
+    uint32_t node = 0;
+    if (has_frame(track))
+        node = find_node(track, function);
     if (!node)
         spool_note(SHORTFALL_CALLS_LOST);
     return node;
@@ -308,7 +328,7 @@ uint32_t call_tree_prepare(struct track *track, uint32_t function)
         return node;
     call_tree_return(track);
     spool->lost_calls += track->shared->role != TRACK_SCRATCH;
-    /* Its messages go uncounted, so those that follow would be matched wrongly. */
+    /* A lost call's messages go uncounted, so the messages that follow would be matched wrongly. */
     if (functions_communicates(function & SPOOL_FUNCTION_MASK))
         spool_note(SHORTFALL_ORDER_LOST);
     return 0;
@@ -317,8 +337,12 @@ uint32_t call_tree_prepare(struct track *track, uint32_t function)
 bool call_tree_enter_from_python(struct track *track, uint32_t function, const void *key,
                                  uint32_t flags)
 {
-    uint32_t node = track->top != track->last_frame ? interpreter.caller_node(track) : 0;
-    if (!node || !(node = call_tree_descend(track, node, function, 0)))
+    uint32_t node = 0;
+    if (track->top != track->last_frame)
+        node = interpreter.caller_node(track);
+    if (node)
+        node = call_tree_descend(track, node, function, 0);
+    if (!node)
         return call_tree_enter_as(track, function, key, flags);
     int64_t now_ticks = clock_ticks();
     call_tree_charge(track, spool_at(track->top->node), now_ticks);
@@ -331,11 +355,19 @@ uint32_t call_tree_add_ended(struct track *track, uint32_t function, int64_t sta
 {
     if (UNLIKELY(call_tree_may_have_untimed(track)))
         interpreter.raise_counted(track, function, start_ticks);
-    uint32_t offset = UNLIKELY(interpreter.caller_node) ? interpreter.caller_node(track) : 0;
-    offset =
-        offset ? call_tree_descend(track, offset, function, 0) : call_tree_lookup(track, function);
-    if (UNLIKELY(!offset) && !(offset = call_tree_prepare(track, function)))
-        return 0;
+    uint32_t caller = 0;
+    if (UNLIKELY(interpreter.caller_node))
+        caller = interpreter.caller_node(track);
+    uint32_t offset;
+    if (caller)
+        offset = call_tree_descend(track, caller, function, 0);
+    else
+        offset = call_tree_lookup(track, function);
+    if (UNLIKELY(!offset)) {
+        offset = call_tree_prepare(track, function);
+        if (!offset)
+            return 0;
+    }
     struct spool_node *node = spool_at(offset);
     call_tree_charge_time(track->shared, spool_at(track->top->node), start_ticks);
     call_tree_charge_time(track->shared, node, end_ticks);
@@ -375,8 +407,7 @@ void call_tree_unwind(struct track *track, uint32_t depth)
 
 void call_tree_clear(struct track *track, int64_t end_ticks)
 {
-    end_down_to(track, track->frames + 1,
-                end_ticks > track->shared->last_ticks ? end_ticks : track->shared->last_ticks);
+    end_down_to(track, track->frames + 1, MAX(end_ticks, track->shared->last_ticks));
 }
 
 struct spool_frame *call_tree_find(const struct track *track, uint32_t function)
@@ -406,8 +437,11 @@ bool call_tree_continue_node(struct track *track, uint32_t node, const void *key
         track->shares[call_tree_depth(track) + 1].folded_earlier_ticks =
             ((struct spool_node *)spool_at(node))->exclusive_ticks;
     track->running[function]++;
-    track->top[1] = (struct spool_frame){since_ticks, track->shared->comm_ticks, (uintptr_t)key,
-                                         node, function | flags | FRAME_CONTINUED};
+    track->top[1] = (struct spool_frame){.start_ticks = since_ticks,
+                                         .start_comm_ticks = track->shared->comm_ticks,
+                                         .key = (uintptr_t)key,
+                                         .node = node,
+                                         .function = function | flags | FRAME_CONTINUED};
     call_tree_charge(track, spool_at(track->top->node), since_ticks);
     call_tree_set_top(track, track->top + 1);
     return true;
@@ -447,11 +481,15 @@ void call_tree_mark_startup(struct track *track, int64_t now_ticks)
             node->startup_ticks = node->inclusive_ticks - node->comm_ticks;
     }
     for (size_t i = 0; i < call_tree_slot_count(track); i++) {
+        if (!track->slots[i])
+            continue;
         struct spool_node *node = spool_at(track->slots[i]);
-        for (int64_t ticks = track->slots[i] ? node->bytes : 0;
-             ticks && (node->flags & (NODE_COUNTED | NODE_FOLDED)) == NODE_COUNTED;
-             node = spool_at(node->parent))
+        /* A node of counted calls keeps its sampled time in `bytes`. */
+        int64_t ticks = node->bytes;
+        while (ticks && (node->flags & (NODE_COUNTED | NODE_FOLDED)) == NODE_COUNTED) {
             node->startup_ticks += ticks;
+            node = spool_at(node->parent);
+        }
     }
     for (const struct spool_frame *frame = track->top; frame != track->frames; frame--) {
         struct spool_node *node = spool_at(frame->node);

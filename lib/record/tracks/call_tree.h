@@ -1,6 +1,6 @@
 /*
- * A track's calling-context tree and its stack of running calls.
- * Entering a known path and leaving take no lock, allocation or system call. All keep errno.
+ * This module keeps a track's calling-context tree and its stack of running calls. Entering a known
+ * path and leaving take no lock, allocation or system call. All functions keep errno.
  */
 #pragma once
 
@@ -13,30 +13,46 @@
 enum {
     CALL_TREE_MAX_DEPTH = 1 << 20, /* deeper calls are lost */
     CALL_TREE_STAYS_TIMED = 8,     /* slow calls, after which a function is never only counted */
-    CALL_TREE_OPENS_REGIONS = 9,   /* nor is it then, whatever the budget */
+    CALL_TREE_OPENS_REGIONS = 9,   /* as CALL_TREE_STAYS_TIMED, but whatever the budget */
     CALL_TREE_REVIEW_CALLS = 128,  /* after so many on a path, one goes off the hot path */
 };
 
-/* No site has the highest number, so these never meet a node of timed calls. */
+/* No site has the highest number, so these keys never meet a node of timed calls. */
 #define COUNTED_KEY(function) ((function) | (uint32_t)SPOOL_FUNCTION_MASK << SPOOL_FUNCTION_BITS)
 
-/* By function: its long calls on paths that are slow. One that leads outside Python gets the most.
+/*
+ * This counts each function's long calls on paths that are slow. A function that leads outside
+ * Python gets the highest count.
  */
 extern HIDDEN _Atomic uint8_t call_tree_slow_calls[SPOOL_MAX_FUNCTIONS];
 
-/* Set once Python calls may begin unheard (unseen_calls.h), so that no stack tells the caller. */
+/*
+ * This is set once Python calls may begin unheard (unseen_calls.h), so that no stack tells the
+ * caller.
+ */
 extern HIDDEN atomic_bool call_tree_lacks_calls;
 
 bool call_tree_open_track(struct track *track);
-/* Finds or makes the node, and room for a frame. 0 if the call cannot be recorded. */
+/* Finds or makes the node, and room for a frame. It returns 0 if the call cannot be recorded. */
 uint32_t call_tree_prepare(struct track *track, uint32_t function);
-/* Finds or makes a node under `parent`, for calls that are not on the stack. 0 past the limits. */
+/*
+ * Finds or makes a node under `parent`, for calls that are not on the stack. It returns 0 past the
+ * limits.
+ */
 uint32_t call_tree_descend(struct track *track, uint32_t parent, uint32_t function, uint32_t flags);
-/* Likewise for counted calls, where it folds past the limits. */
+/*
+ * Finds or makes a node under `parent` for counted calls. Past the limits, it returns a folded
+ * node.
+ */
 uint32_t call_tree_find_counted(struct track *track, uint32_t parent, uint32_t key, bool recurses);
-/* Only finds it. Any thread may call, but another than the track's own may miss a node. */
+/*
+ * Finds a node, and makes none. Any thread may call, but a thread other than the track's own may
+ * miss a node.
+ */
 uint32_t call_tree_find_known(const struct track *track, uint32_t parent, uint32_t function);
-/* An entry under this thread's Python frames, where no hook has put those on the stack. */
+/*
+ * Enters a call under this thread's Python frames, where no hook has put those frames on the stack.
+ */
 bool call_tree_enter_from_python(struct track *track, uint32_t function, const void *key,
                                  uint32_t flags);
 /* Adds a call that has just ended, and that made no recorded call. Returns its node, or 0. */
@@ -58,7 +74,7 @@ bool call_tree_continue_node(struct track *track, uint32_t node, const void *key
 void call_tree_clear(struct track *track, int64_t end_ticks);
 /* Ends the running calls that lie deeper than `depth`. */
 void call_tree_unwind(struct track *track, uint32_t depth);
-/* For the call that has just ended: gives it its whole path, if it was folded and deserves one. */
+/* Gives the call that has just ended its whole path, if it was folded and deserves one. */
 void call_tree_unfold_ended(struct track *track, int64_t end_ticks);
 /* Notes in each node how much of its time lies before `now_ticks`, the job's start. */
 void call_tree_mark_startup(struct track *track, int64_t now_ticks);
@@ -104,7 +120,7 @@ ALWAYS_INLINE void call_tree_charge_time(struct spool_track *shared, struct spoo
     shared->last_ticks = now_ticks;
 }
 
-/* Likewise, and reads the counters if that is due. */
+/* Does as call_tree_charge_time does, and reads the counters if that is due. */
 ALWAYS_INLINE void call_tree_charge(struct track *track, struct spool_node *node, int64_t now_ticks)
 {
     call_tree_charge_time(track->shared, node, now_ticks);
@@ -142,10 +158,12 @@ ALWAYS_INLINE uint32_t call_tree_lookup(const struct track *track, uint32_t func
 /* The node of the innermost call, be that timed or counted. */
 static inline uint32_t call_tree_innermost(const struct track *track)
 {
-    return call_tree_may_have_untimed(track) ? interpreter.counted_node(track) : track->top->node;
+    if (call_tree_may_have_untimed(track))
+        return interpreter.counted_node(track);
+    return track->top->node;
 }
 
-/* After a timed call has ended and been listed. */
+/* This is called after a timed call has ended and been listed. */
 ALWAYS_INLINE void call_tree_return(struct track *track)
 {
     if (UNLIKELY(track->top->function & FRAME_COUNTED))
@@ -161,8 +179,11 @@ ALWAYS_INLINE void call_tree_push_at(struct track *track, uint32_t node, uint32_
     function &= SPOOL_FUNCTION_MASK;
     ((struct spool_node *)spool_at(node))->calls++;
     track->running[function]++;
-    *frame =
-        (struct spool_frame){now_ticks, shared->comm_ticks, (uintptr_t)key, node, function | flags};
+    *frame = (struct spool_frame){.start_ticks = now_ticks,
+                                  .start_comm_ticks = shared->comm_ticks,
+                                  .key = (uintptr_t)key,
+                                  .node = node,
+                                  .function = function | flags};
     call_tree_charge_time(shared, spool_at(frame[-1].node), now_ticks);
     call_tree_set_top(track, frame);
 }
@@ -180,13 +201,16 @@ ALWAYS_INLINE const struct spool_frame *call_tree_pop_at(struct track *track, in
     return frame;
 }
 
-/* An entry whose caller is known to be the innermost call of the timed stack. */
+/* Enters a call whose caller is known to be the innermost call of the timed stack. */
 ALWAYS_INLINE bool call_tree_push(struct track *track, uint32_t function, const void *key,
                                   uint32_t flags)
 {
     uint32_t node = call_tree_lookup(track, function);
-    if (UNLIKELY(!node) && !(node = call_tree_prepare(track, function)))
-        return false;
+    if (UNLIKELY(!node)) {
+        node = call_tree_prepare(track, function);
+        if (!node)
+            return false;
+    }
     int64_t now_ticks = clock_ticks();
     call_tree_push_at(track, node, function, key, flags, now_ticks);
     if (UNLIKELY(now_ticks >= track->counters_due_ticks))
@@ -194,7 +218,10 @@ ALWAYS_INLINE bool call_tree_push(struct track *track, uint32_t function, const 
     return true;
 }
 
-/* False if the call is not recorded. Above `function` may stand the line that makes the call. */
+/*
+ * Returns false if the call is not recorded. The bits above `function` may hold the line that makes
+ * the call.
+ */
 ALWAYS_INLINE bool call_tree_enter_as(struct track *track, uint32_t function, const void *key,
                                       uint32_t flags)
 {
@@ -218,8 +245,9 @@ ALWAYS_INLINE const struct spool_frame *call_tree_pop(struct track *track, int64
 }
 
 /*
- * The usual entry and exit, for a hook that should call nothing and so save no registers. False,
- * with nothing done, where the full ones are needed.
+ * call_tree_try_enter and call_tree_try_exit are the usual entry and exit, for a hook that should
+ * call nothing and so save no registers. They return false, and have done nothing, where the full
+ * ones are needed.
  */
 ALWAYS_INLINE bool call_tree_try_enter(struct track *track, uint32_t function, const void *key)
 {

@@ -12,18 +12,21 @@
 enum { READ_INTERVAL_NS = 200000, COVERAGE_INTERVAL_NS = 10000000 };
 
 static struct event_list events;
-static int64_t interval_ticks, coverage_interval_ticks;
-static bool chosen, emulated;
+static int64_t interval_ticks;
+static int64_t coverage_interval_ticks;
+static bool chosen;
+static bool emulated;
 
 static int64_t processor_ns_at_start;
-static THREAD_LOCAL int64_t covered_ns, coverage_due_ticks; /* the first is on the thread's clock */
+static THREAD_LOCAL int64_t covered_ns; /* on the thread's clock */
+static THREAD_LOCAL int64_t coverage_due_ticks;
 
 static int64_t ns_of(struct timeval time)
 {
     return time.tv_sec * INT64_C(1000000000) + time.tv_usec * INT64_C(1000);
 }
 
-/* Of all threads, and of the children that have ended. */
+/* Returns the processor time of all threads, and of the children that have ended. */
 static int64_t family_processor_ns(void)
 {
     struct rusage children = {0};
@@ -77,7 +80,8 @@ void counters_start(void)
     TEXT_SET(spool->counter_names[events.count], "model");
     spool->counter_roles[events.count] = COUNTER_MODEL;
     TEXT_SET(spool->counters_note, "%s", events.note);
-    spool->mode |= emulated ? MODE_EMULATED : 0;
+    if (emulated)
+        spool->mode |= MODE_EMULATED;
     spool->counter_count = (uint32_t)events.count + 1;
     if (events.count)
         processor_ns_at_start = family_processor_ns();
@@ -89,22 +93,34 @@ void counters_leave_parent(void)
         events.count = 0;
 }
 
-/* The thread's running totals, if it counts. */
+/* Reads the thread's running totals, if the thread counts. */
 static bool counters_read(const struct track *track, long long *values)
 {
-    return track->counters_due_ticks != INT64_MAX &&
-           (emulated ? emulated_events_read(false, values) : thread_sets_read_own(values));
+    if (track->counters_due_ticks == INT64_MAX)
+        return false;
+    if (emulated)
+        return emulated_events_read(false, values);
+    return thread_sets_read_own(values);
+}
+
+static bool start_counting(struct track *track)
+{
+    if (!events.count || track->shared->role != TRACK_OF_THREAD)
+        return false;
+    if (emulated)
+        return emulated_events_read(false, track->counter_values);
+    return thread_sets_join(&events);
 }
 
 void counters_open_track(struct track *track)
 {
     memset(track->counter_values, 0, sizeof track->counter_values);
-    bool counting =
-        events.count && track->shared->role == TRACK_OF_THREAD &&
-        (emulated ? emulated_events_read(false, track->counter_values) : thread_sets_join(&events));
-    track->counters_due_ticks = counting ? clock_ticks() + interval_ticks : INT64_MAX;
-    if (counting)
+    if (start_counting(track)) {
+        track->counters_due_ticks = clock_ticks() + interval_ticks;
         covered_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    } else {
+        track->counters_due_ticks = INT64_MAX;
+    }
     /* A block may have been counting on this thread already. */
     counters_skip(track);
 }
@@ -125,9 +141,11 @@ static int64_t *counts_of(const struct track *track, struct spool_node *node)
     if (UNLIKELY(!node->counts)) {
         void *counts = spool_allocate_published(spool->counter_count * sizeof(int64_t),
                                                 track->number, CHUNK_REFERENCED);
-        node->counts = counts ? spool_offset(counts) : 0;
+        if (!counts)
+            return NULL;
+        node->counts = spool_offset(counts);
     }
-    return node->counts ? spool_at(node->counts) : NULL;
+    return spool_at(node->counts);
 }
 
 void counters_add_model(const struct track *track, struct spool_node *node, int64_t flops)

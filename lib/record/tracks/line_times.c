@@ -3,6 +3,8 @@
 #include "lib/process/guard.h"
 #include "lib/record/names/source_text.h"
 
+#include <sys/param.h>
+
 enum { MOST_LINES = 1 << 16, NO_LINE = -1 };
 
 static uint64_t key_of(struct line_owner owner)
@@ -13,7 +15,9 @@ static uint64_t key_of(struct line_owner owner)
 struct spool_lines *line_times_find(const struct track *track, struct line_owner owner)
 {
     uint32_t offset = (uint32_t)map_get(&track->line_tables, key_of(owner));
-    return offset ? spool_at(offset) : NULL;
+    if (!offset)
+        return NULL;
+    return spool_at(offset);
 }
 
 static void name_rows(struct spool_lines *lines, const char *file, uint64_t fingerprint)
@@ -29,13 +33,16 @@ struct spool_lines *line_times_make(struct track *track, struct line_owner owner
                                     uint64_t fingerprint, int first_line, int last_line)
 {
     int64_t count = (int64_t)last_line - first_line + 1;
-    count = count < 1 ? 1 : count < MOST_LINES ? count : MOST_LINES;
+    count = MIN(MAX(count, 1), MOST_LINES);
     struct spool_lines *lines =
         spool_allocate(sizeof *lines + (size_t)count * sizeof *lines->rows, track->number);
     if (!lines)
         return NULL;
     GUARD_SCOPE();
-    *lines = (struct spool_lines){owner.function, first_line, (uint32_t)count, 0};
+    *lines = (struct spool_lines){.function = owner.function,
+                                  .first_line = first_line,
+                                  .count = (uint32_t)count,
+                                  .unused = 0};
     name_rows(lines, file, fingerprint);
     spool_publish(lines, CHUNK_LINES);
     map_put(&track->line_tables, key_of(owner), spool_offset(lines));
@@ -45,7 +52,11 @@ struct spool_lines *line_times_make(struct track *track, struct line_owner owner
 void line_times_enter(struct track *track, const void *code, struct spool_lines *lines, int line)
 {
     GUARD_SCOPE();
-    if (lines && ARRAY_PUSH(track->line_frames, (struct line_frame){code, lines, NULL, 0}) && line)
+    if (lines &&
+        ARRAY_PUSH(
+            track->line_frames,
+            (struct line_frame){.code = code, .lines = lines, .row = NULL, .start_ticks = 0}) &&
+        line)
         line_times_move(&track->line_frames.items[track->line_frames.count - 1], line,
                         clock_ticks());
 }
@@ -61,7 +72,9 @@ static struct line_frame *innermost_of(const struct track *track, const void *co
 void line_times_hit(struct track *track, const void *code, int line)
 {
     struct line_frame *frame = innermost_of(track, code);
-    struct spool_line *row = frame ? line_times_move(frame, line, clock_ticks()) : NULL;
+    if (!frame)
+        return;
+    struct spool_line *row = line_times_move(frame, line, clock_ticks());
     if (row)
         row->hits++;
 }
@@ -70,8 +83,7 @@ static void end_down_to(struct track *track, size_t count, int64_t end_ticks)
 {
     while (track->line_frames.count > count) {
         struct line_frame *frame = &track->line_frames.items[--track->line_frames.count];
-        line_times_move(frame, NO_LINE,
-                        end_ticks > frame->start_ticks ? end_ticks : frame->start_ticks);
+        line_times_move(frame, NO_LINE, MAX(end_ticks, frame->start_ticks));
     }
 }
 

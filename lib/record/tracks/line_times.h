@@ -1,6 +1,7 @@
 /*
- * Hits and time for each line of chosen functions. A line's time runs until the next line of the
- * same call, callees included. All functions run on the track's own thread, and keep errno.
+ * This module keeps hits and time for each line of chosen functions. A line's time runs until the
+ * next line of the same call, callees included. All functions run on the track's own thread, and
+ * keep errno.
  */
 #pragma once
 
@@ -9,10 +10,11 @@
 
 /* Past a limit, pieces of generated code are one function, but may differ in length. */
 struct line_owner {
-    uint32_t function, variant;
+    uint32_t function;
+    uint32_t variant;
 };
 
-/* NULL until it has been made. */
+/* Returns NULL until line_times_make has made the table. */
 struct spool_lines *line_times_find(const struct track *track, struct line_owner owner);
 /* Reads the lines' text from `file` now, before anyone edits it. */
 struct spool_lines *line_times_make(struct track *track, struct line_owner owner, const char *file,
@@ -40,7 +42,10 @@ ALWAYS_INLINE struct spool_line *line_times_move(struct line_frame *frame, int l
 
 void line_times_hit(struct track *track, const void *code, int line);
 
-/* The usual hit, which calls nothing. False, with nothing done, where the full one is needed. */
+/*
+ * This is the usual hit, which calls nothing. It returns false, and has done nothing, where
+ * line_times_hit is needed.
+ */
 ALWAYS_INLINE bool line_times_try_hit(struct track *track, const void *code, int line)
 {
     if (UNLIKELY(!track || !track->line_frames.count || !clock_uses_counter))

@@ -25,11 +25,15 @@ enum {
 };
 
 struct sighting {
-    uint32_t tag : 12, period : 10, periods : 10;
+    uint32_t tag : 12;
+    uint32_t period : 10;
+    uint32_t periods : 10;
 };
 
-static _Atomic int32_t first_left, new_left, mattering_left;
-/* By a hash of the path. Threads that overwrite each other only delay a node. */
+static _Atomic int32_t first_left;
+static _Atomic int32_t new_left;
+static _Atomic int32_t mattering_left;
+/* A hash of the path picks its slot. Threads that overwrite each other only delay a node. */
 static _Atomic struct sighting sightings[1 << SIGHTING_BITS];
 
 void path_budget_start(void)
@@ -65,9 +69,12 @@ static void share_out(struct path_share *share, uint32_t function, int64_t start
     share->path = hash_add(caller->path, function);
     share->is_own = functions_owner(function) == OWNER_PROGRAM;
     share->within_library = caller->within_library || !share->is_own;
-    share->floor = share->is_own    ? caller->own_floor + (left - caller->own_floor) / 4
-                   : caller->is_own ? left - (left - caller->floor) / LIBRARY_SHARE
-                                    : caller->floor;
+    if (share->is_own)
+        share->floor = caller->own_floor + (left - caller->own_floor) / 4;
+    else if (caller->is_own)
+        share->floor = left - (left - caller->floor) / LIBRARY_SHARE;
+    else
+        share->floor = caller->floor;
     if (share->within_library && share->floor < KEPT_FROM_LIBRARIES)
         share->floor = KEPT_FROM_LIBRARIES;
     share->own_floor = share->is_own ? share->floor : caller->own_floor;
@@ -98,11 +105,17 @@ static bool recurs(const struct track *track, const struct path_share *share)
     struct sighting next = {share->path >> 32 & 0xfff, now_ticks / track->period_ticks & 0x3ff, 1};
     if (seen.tag == next.tag)
         next.periods = seen.periods + (seen.period != next.period);
-    /* By chance, or two paths that share a slot would put each other out for ever. */
+    /*
+     * A path takes a slot over only by chance, or two paths that share a slot would put each other
+     * out for ever.
+     */
     else if ((hash_add(share->path, (uint64_t)now_ticks) >> 32) % (seen.periods + 1U))
         return false;
-    bool enough = next.periods >= (share->is_own ? OWN_PERIODS : LIBRARY_PERIODS) << doublings();
-    atomic_store_explicit(slot, enough ? (struct sighting){0} : next, memory_order_relaxed);
+    int periods = share->is_own ? OWN_PERIODS : LIBRARY_PERIODS;
+    bool enough = next.periods >= periods << doublings();
+    if (enough)
+        next = (struct sighting){0};
+    atomic_store_explicit(slot, next, memory_order_relaxed);
     return enough;
 }
 
@@ -151,9 +164,12 @@ enum path_room path_budget_judge_ended(const struct track *track, const struct s
                                        int64_t ticks)
 {
     bool is_own = functions_owner(frame->function & SPOOL_FUNCTION_MASK) == OWNER_PROGRAM;
-    int64_t long_ticks = track->long_ticks * (is_own ? 1 : LIBRARY_LONG_NS / OWN_LONG_NS);
-    return frame - track->frames <= PATH_BUDGET_DEPTH && mattering_left > 0 &&
-                   ticks >= long_ticks << doublings()
-               ? PATH_MATTERS
-               : PATH_FOLDS;
+    int64_t long_ticks = track->long_ticks;
+    if (!is_own)
+        long_ticks *= LIBRARY_LONG_NS / OWN_LONG_NS;
+    if (frame - track->frames > PATH_BUDGET_DEPTH || mattering_left <= 0)
+        return PATH_FOLDS;
+    if (ticks < long_ticks << doublings())
+        return PATH_FOLDS;
+    return PATH_MATTERS;
 }

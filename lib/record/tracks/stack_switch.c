@@ -7,7 +7,8 @@
 void stack_switch_leave(struct track *track, const void *stack)
 {
     FOR_EACH (region, track->regions)
-        region->stack = region->stack ? region->stack : stack;
+        if (!region->stack)
+            region->stack = stack;
     pause_note_region_depths(track, stack);
     int64_t now_ticks = clock_ticks();
     line_times_clear(track, now_ticks);

@@ -1,6 +1,7 @@
 /*
- * A thread may run several stacks in turn, as greenlets do. A stack's calls are timed only while it
- * runs. Regions belong to the thread: other stacks run within them. Both need the GIL.
+ * This module follows a thread that runs several stacks in turn, as greenlets do. A stack's calls
+ * are timed only while it runs. Regions belong to the thread, so other stacks run within them. Both
+ * functions need the GIL.
  */
 #pragma once
 

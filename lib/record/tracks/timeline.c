@@ -37,7 +37,9 @@ void timeline_start(int64_t max_bytes)
 
 static int64_t default_bound_bytes(void)
 {
-    int ranks = spool->ranks ?: launched_ranks;
+    int ranks = spool->ranks;
+    if (!ranks)
+        ranks = launched_ranks;
     int64_t bytes = MIN(RANK_BYTES, JOB_BYTES / ranks);
     if (!compression_applies(settings.compression, ranks))
         bytes /= UNCOMPRESSED_GROWTH;

@@ -1,4 +1,7 @@
-/* The timeline: one record when a call ends, buffered in the spool and appended when full. */
+/*
+ * This module writes the timeline. It adds one record when a call ends. Records are buffered in the
+ * spool, and a full buffer is appended to the events file.
+ */
 #pragma once
 
 #include "lib/record/tracks/track.h"
@@ -7,22 +10,28 @@
 struct envelope {
     enum operation_kind kind;
     uint32_t communicator;
-    int32_t peer, tag;
+    int32_t peer;
+    int32_t tag;
     int64_t bytes;
 };
 
 /* What a compute kernel worked on. */
 struct shape {
-    int32_t m, n, k; /* 0 where it has fewer dimensions */
-    int64_t flops;   /* -1 where there is no standard count */
+    int32_t m; /* these three are 0 where it has fewer dimensions */
+    int32_t n;
+    int32_t k;
+    int64_t flops; /* -1 where there is no standard count */
 };
 
-/* Sets how much all tracks together may keep, if the node has room for it. It may be automatic. */
+/*
+ * Sets how much all tracks together may keep, if the node has room for it. `max_bytes` may be
+ * SETTING_AUTOMATIC_SIZE.
+ */
 void timeline_start(int64_t max_bytes);
 /* From now on no buffer is appended or reused, and no gap is marked. */
 void timeline_close(void);
 bool timeline_open_track(struct track *track);
-/* False if the record has to be dropped. */
+/* Returns false if the record has to be dropped. */
 bool timeline_make_room(struct track *track);
 
 ALWAYS_INLINE bool timeline_has_room(struct track *track)
@@ -38,7 +47,7 @@ ALWAYS_INLINE void timeline_publish(struct track *track)
                           memory_order_release);
 }
 
-/* Only if there is room. */
+/* The caller has made sure that there is room. */
 ALWAYS_INLINE void timeline_put_call(struct track *track, unsigned kind, uint32_t node,
                                      int64_t duration_ticks, int64_t end_ticks, uint32_t repeats)
 {
@@ -116,7 +125,7 @@ ALWAYS_INLINE bool timeline_extend_polls(struct spool_record *record, uint32_t n
 void timeline_add_any_poll(struct track *track, uint32_t node, int64_t start_ticks,
                            int64_t end_ticks);
 
-/* For a poll that found nothing: a run of them shares one record for each call path. */
+/* Adds a poll that found nothing. A run of such polls shares one record for each call path. */
 ALWAYS_INLINE void timeline_add_poll(struct track *track, uint32_t node, int64_t start_ticks,
                                      int64_t end_ticks)
 {

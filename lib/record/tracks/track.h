@@ -1,4 +1,7 @@
-/* A track is what one thread or stream records into. It has one writer, so nothing is locked. */
+/*
+ * This header defines a track, which is what one thread or stream records into. A track has one
+ * writer, so nothing is locked.
+ */
 #pragma once
 
 #include "common/array.h"
@@ -23,8 +26,9 @@ struct line_frame {
 struct counted_call {
     uint64_t id;
     uint32_t node;
-    uint32_t caller; /* a part of the id of the frame that made it, or 0 */
-    int64_t first_seen_ticks, last_seen_ticks; /* by the sampler; the first is 0 until then */
+    uint32_t caller;          /* a part of the id of the frame that made it, or 0 */
+    int64_t first_seen_ticks; /* by the sampler; 0 until it has seen the call */
+    int64_t last_seen_ticks;
     /* The depths of the nearest calls below and above that are not recursive; set when needed. */
     uint32_t outer_depth;
     union {
@@ -44,7 +48,8 @@ struct timed_calls {
 
 struct long_call {
     uint32_t node; /* 0 if there is none */
-    int64_t first_ticks, last_ticks;
+    int64_t first_ticks;
+    int64_t last_ticks;
 };
 
 enum { MOST_LONG_CALLS = 16 };
@@ -76,22 +81,26 @@ struct track {
     int *errno_address; /* of its thread, which saves a call into libc */
 
     /* call_tree */
-    struct spool_frame *top, *last_frame;
+    struct spool_frame *top;
+    struct spool_frame *last_frame;
     uint32_t *slots; /* node offsets, hashed by parent and function */
     uint32_t slot_shift;
     uint32_t *running;      /* by function: how many of its calls are on the stack */
     int64_t comm_end_ticks; /* when its latest communication call ended */
-    int64_t min_ticks, slow_ticks;
+    int64_t min_ticks;
+    int64_t slow_ticks;
     int64_t counters_due_ticks;
 
     /* counted_calls */
     struct counted_call *counted;
-    uint32_t counted_depth, counted_capacity;
+    uint32_t counted_depth;
+    uint32_t counted_capacity;
     uint32_t counted_seen;   /* no deeper call has been seen by the sampler */
     uint32_t counted_parked; /* how many places of the array lie before `counted` */
 
     /* timeline: there is room for a record while the two differ */
-    struct spool_record *cursor, *limit;
+    struct spool_record *cursor;
+    struct spool_record *limit;
     uint32_t repeats;           /* for the record of the call under way */
     uint64_t recent_generation; /* changes when a slot of `recent` that is held does */
 
@@ -101,7 +110,8 @@ struct track {
     struct spool_frame *frames;
     uint32_t running_count; /* `running` covers every function that has a node on this track */
     uint32_t node_count;
-    struct spool_node *free_nodes, *free_nodes_end;
+    struct spool_node *free_nodes;
+    struct spool_node *free_nodes_end;
 
     /* path_budget */
     struct path_share *shares; /* by depth; NULL until room runs short */
@@ -109,7 +119,7 @@ struct track {
     int64_t period_ticks;
 
     struct map peers;       /* traffic: offsets of its rows */
-    struct map file_uses;   /* likewise */
+    struct map file_uses;   /* offsets of its rows for files */
     struct track *next_row; /* async_tracks */
 
     /* counters */
@@ -128,7 +138,8 @@ struct track {
     int32_t thread_id;
     struct track *_Atomic *current; /* its thread's recorder_current_track; NULL while it is free */
     struct track **holder;          /* the variable in which its thread keeps it, or NULL */
-    struct track *next, *next_free;
+    struct track *next;
+    struct track *next_free;
 
     struct track_window window;   /* windows */
     struct long_calls long_calls; /* long_calls */
@@ -138,7 +149,10 @@ struct track {
     bool recent_is_held[SPOOL_REPEAT_SLOTS];
 };
 
-/* The innermost open region of `function`, or with 0 of any; by preference that of `block`. */
+/*
+ * Returns the innermost open region of `function`, or of any function if that is 0. It prefers the
+ * region of `block`.
+ */
 ALWAYS_INLINE struct open_region *track_find_region(const struct track *track, uint32_t function,
                                                     uintptr_t block)
 {
@@ -150,7 +164,8 @@ ALWAYS_INLINE struct open_region *track_find_region(const struct track *track, u
             continue;
         if (!block || region->block == block)
             return region;
-        latest = latest ? latest : region;
+        if (!latest)
+            latest = region;
     }
     return latest;
 }

@@ -23,7 +23,8 @@ static THREAD_LOCAL int64_t retry_ns; /* 0 unless this thread has been refused a
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t thread_end_key;
 static void (*end_calls)(struct track *);
-static struct track *all_tracks, *free_tracks[TRACK_ROLE_COUNT];
+static struct track *all_tracks;
+static struct track *free_tracks[TRACK_ROLE_COUNT];
 static struct track *_Atomic main_track;
 static uint32_t track_count;
 static _Atomic int left_out[MOST_LEFT_OUT];
@@ -31,14 +32,19 @@ static _Atomic size_t left_out_count;
 
 static struct track *make_track(enum track_role role)
 {
-    struct track *track = track_count < TRACKS_MOST ? calloc(1, sizeof *track) : NULL;
+    if (track_count >= TRACKS_MOST) {
+        spool_note(SHORTFALL_TOO_MANY_THREADS);
+        return NULL;
+    }
+    struct track *track = calloc(1, sizeof *track);
     if (!track) {
-        spool_note(track_count < TRACKS_MOST ? SHORTFALL_NO_MEMORY : SHORTFALL_TOO_MANY_THREADS);
+        spool_note(SHORTFALL_NO_MEMORY);
         return NULL;
     }
     track->number = track_count;
-    track->min_ticks =
-        settings.min_duration_ns ? clock_ticks_in(settings.min_duration_ns) : INT64_MIN;
+    track->min_ticks = INT64_MIN;
+    if (settings.min_duration_ns)
+        track->min_ticks = clock_ticks_in(settings.min_duration_ns);
     track->counters_due_ticks = INT64_MAX;
     /* The largest part comes first, so that attempts that fail do not use up the spool. */
     if (timeline_open_track(track))
@@ -63,7 +69,9 @@ struct track *tracks_take(enum track_role role)
         return NULL;
     GUARD_SCOPE();
     tracks_lock();
-    struct track *track = free_tracks[role] ? free_tracks[role] : make_track(role);
+    struct track *track = free_tracks[role];
+    if (!track)
+        track = make_track(role);
     if (track) {
         free_tracks[role] = track->next_free;
         track->current = role == TRACK_OF_THREAD ? &recorder_current_track : NULL;
