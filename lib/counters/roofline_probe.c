@@ -14,8 +14,10 @@ enum { CHAINS = 12, STEPS = 50000, PROBE_NS = 50000000, ARRAY_BYTES = 128 << 20 
     __attribute__((__VA_ARGS__)) static double name(void) \
     { \
         typedef double vector __attribute__((vector_size(bytes))); \
-        static volatile double factor = 0.5, sink; \
-        vector sums[CHAINS], scale = (vector){0} + factor; \
+        static volatile double factor = 0.5; \
+        static volatile double sink; \
+        vector sums[CHAINS]; \
+        vector scale = (vector){0} + factor; \
         for (int c = 0; c < CHAINS; c++) \
             sums[c] = scale + factor * c; \
         for (int step = 0; step < STEPS; step++) { \
