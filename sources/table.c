@@ -1,4 +1,4 @@
-/* The table of event sources, and the start and end of the preload. */
+/* This file has the table of event sources, and the start and end of the preload. */
 #include "lib/job/job.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
@@ -17,6 +17,7 @@
     X(blas) \
     X(files) \
     X(memory) \
+    X(off_core) \
     X(cuda) \
     X(torch) \
     X(sampler)

@@ -15,7 +15,6 @@
 #include "lib/process/launcher.h"
 #include "lib/process/own_stack.h"
 #include "lib/process/process_facts.h"
-#include "lib/record/off_core.h"
 #include "lib/record/pause.h"
 #include "lib/record/recorder.h"
 #include "lib/record/source.h"
@@ -66,10 +65,16 @@ static void enter(void *argument)
     struct spool_place before = *spool_place();
     struct launch launch = launcher_describe();
     bool is_launch = launch.job_key && launch.ranks == job->size && launch.rank >= 0;
-    if (!(spool_is_owner() && (is_launch || (job->size == 1 && !spool->ranks))))
-        move_to_run(is_launch && launch.is_torchrun
-                        ? launch
-                        : (struct launch){job->key, getppid(), job->rank, job->size});
+    bool keeps_run = spool_is_owner() && (is_launch || (job->size == 1 && !spool->ranks));
+    if (!keeps_run) {
+        if (is_launch && launch.is_torchrun)
+            move_to_run(launch);
+        else
+            move_to_run((struct launch){.job_key = job->key,
+                                        .proxy_pid = getppid(),
+                                        .rank = job->rank,
+                                        .ranks = job->size});
+    }
     if (!spool_is_owner())
         return;
     spool->ends_apart = true;
@@ -120,7 +125,7 @@ void job_place(const struct job *job)
     if (has_started)
         return;
     process_facts_measure(spool);
-    off_core_start();
+    sources_notify(ON_INTERVAL_BEGIN);
     spool_mark_time();
     spool->io_ticks = 0;
     spool->init_comm_ticks = track->shared->comm_ticks;
@@ -134,7 +139,8 @@ static void say_warnings(const struct job *job)
 {
     struct launch launch = launcher_describe();
     bool alone = job->size == 1 && launch.ranks > 1 && !(spool && spool->secondary);
-    if (alone ? launch.rank != 0 : job->rank != 0)
+    int rank = alone ? launch.rank : job->rank;
+    if (rank != 0)
         return;
     recorder_say_warnings();
     struct failure failure = {""};
@@ -166,10 +172,10 @@ bool job_join(const struct job *job)
     return recorder_start();
 }
 
-static void read_cores(void *unused)
+static void end_interval(void *unused)
 {
     (void)unused;
-    off_core_stop();
+    sources_notify(ON_INTERVAL_END);
 }
 
 void job_leave(void)
@@ -181,7 +187,7 @@ void job_leave(void)
     spool->finalize_ticks = clock_ticks();
     pause_end_interval(spool->finalize_ticks);
     GUARD_SCOPE();
-    own_stack_run(read_cores, NULL);
+    own_stack_run(end_interval, NULL);
 }
 
 void job_resume(void)
@@ -222,8 +228,10 @@ static void finish_together(void)
     }
     struct process_group world = gathered->open();
     clock_alignment_run(&world);
-    finalize_together(&world,
-                      writer_choice_is_parallel(&world) ? gathered->load_parallel_writer() : NULL);
+    collect_function *parallel = NULL;
+    if (writer_choice_is_parallel(&world))
+        parallel = gathered->load_parallel_writer();
+    finalize_together(&world, parallel);
     world.free(&world);
 }
 
@@ -235,8 +243,10 @@ static void finish(void *unused)
         finish_together();
     else if (settings.collect == COLLECT_LATER)
         finalize_apart(NULL);
+    else if (obstacle)
+        finalize_apart(obstacle);
     else
-        finalize_apart(obstacle ? obstacle : "the ranks have no way to reach each other");
+        finalize_apart("the ranks have no way to reach each other");
     checkpoint_client_stop();
 }
 
@@ -310,7 +320,10 @@ void job_at_immediate_exit(int status)
     if (!job_is_left_to_end())
         return;
     job_note_exit_status(status);
-    run_ending(spool->ranks > 1 && !spool->ends_apart ? leave_at_once : end_at_exit, NULL);
+    if (spool->ranks > 1 && !spool->ends_apart)
+        run_ending(leave_at_once, NULL);
+    else
+        run_ending(end_at_exit, NULL);
 }
 
 static void end_at_exec(void *next_records)

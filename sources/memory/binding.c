@@ -1,26 +1,26 @@
 /*
- * The memory source. The preload exports no allocator: libraries' imports of the one that the
- * program has are rebound to wrappers, which call that same one.
+ * This file is the memory source. The preload exports no allocator: libraries' imports of the
+ * program's allocator are rebound to wrappers, which call that allocator.
  */
 #include "common/file.h"
 #include "lib/loader/loaded_objects.h"
-#include "lib/record/family_memory.h"
-#include "lib/record/memory_lines.h"
+#include "lib/record/memory_hooks.h"
 #include "lib/record/source.h"
 #include "lib/settings/settings.h"
 #include "sources/memory/allocations.h"
+#include "sources/memory/family_memory.h"
+#include "sources/memory/memory_lines.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 
-enum { STALE_NS = 100000000 };
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loaded_objects_seen seen;
-static struct link_map *allocator, *interpreter_object;
+static struct link_map *allocator;
+static struct link_map *interpreter_object;
 static bool is_forked;
 
-/* NULL for the stub by which an executable gives another library's function an address. */
+/* Returns NULL for the stub by which an executable gives another library's function an address. */
 static struct link_map *definer_of(const void *function)
 {
     Dl_info info;
@@ -38,7 +38,9 @@ static void find_real_functions(struct link_map *object, void *unused)
     (void)unused;
     for (const struct allocator_function *function = allocator_functions; function->name;
          function++) {
-        void *found = *function->real ? NULL : dlsym(object, function->name);
+        if (*function->real)
+            continue;
+        void *found = dlsym(object, function->name);
         if (found && definer_of(found) == object)
             *function->real = found;
     }
@@ -61,7 +63,10 @@ static bool choose_wrapper(struct import *import, void *object)
     return false;
 }
 
-/* Unless allocations are sampled, only those that make Python's objects and arrays are wanted. */
+/*
+ * Unless allocations are sampled, only the libraries that make Python's objects and arrays are
+ * wanted.
+ */
 static void bind_object(struct link_map *object, void *unused)
 {
     (void)unused;
@@ -93,17 +98,11 @@ static void bind_new_libraries(void)
     pthread_mutex_unlock(&lock);
 }
 
-static void read_if_stale(void)
-{
-    memory_lines_read((struct origin){0}, STALE_NS);
-}
-
 static void start(void)
 {
     memory_lines_start();
     family_memory_start();
     bind_new_libraries();
-    off_core_on_long = read_if_stale;
 }
 
 /* A forked child gets its spool at its first recorded call, and its libraries are bound already. */
@@ -129,9 +128,15 @@ static void stop(void)
     family_memory_stop();
 }
 
+const struct memory_hooks memory_hooks = {.note_run = memory_lines_note_run,
+                                          .note_line = memory_lines_note_line,
+                                          .read = memory_lines_read,
+                                          .look_at_family = family_memory_look};
+
 const struct source memory_source = {{[ON_START] = start_if_forked,
                                       [ON_LIBRARY_LOADED] = bind_new_libraries,
                                       [ON_INTERPRETER_READY] = start,
                                       [ON_JOB_STARTED] = start,
+                                      [ON_SCRIPT_END] = memory_lines_freeze,
                                       [ON_FORK] = leave_parent,
                                       [ON_STOP] = stop}};
