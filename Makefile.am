@@ -32,7 +32,7 @@ libreaders_la_LIBADD = libcommon.la $(HDF5_LIBS) $(ISAL_LIBS) -lm
 
 headers = $(wildcard $(patsubst %,$(srcdir)/%*.h,$(sort $(dir $(SOURCES)))))
 EXTRA_DIST = $(filter-out $(BUILT_SOURCES:%=$(srcdir)/%),$(headers)) \
-	.clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md pyproject.toml \
+	.clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md mkdocs.yml pyproject.toml \
 	emulator docs examples packaging scripts tests
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \) \

@@ -1,4 +1,4 @@
-"""Measures mpyprof beside its peers; docs/performance.md has the figures."""
+"""Measures mpyprof beside its peers; docs/internals/benchmarks.md has the figures."""
 
 from __future__ import annotations
 

@@ -339,6 +339,7 @@ void rank_row(const struct rank *rank, struct table *tables)
     int64_t samples_cut = 0;
     int64_t timeline_end_ticks = own->end_ticks;
     int64_t lost_calls = 0;
+    int64_t io_skipped = 0;
     int64_t lost_threads = 0;
     int64_t lost_device_records = 0;
     char unmatched[sizeof header->patterns];
@@ -348,6 +349,7 @@ void rank_row(const struct rank *rank, struct table *tables)
     FOR_EACH (process, rank->processes) {
         python_packages_merge(own_packages, sizeof own_packages, process->header->own_packages);
         lost_calls += process->header->lost_calls;
+        io_skipped += process->header->io_skipped;
         lost_threads += process->header->lost_threads;
         lost_device_records += process->header->lost_device_records;
         if (header->keeps_timeline)
@@ -430,7 +432,7 @@ void rank_row(const struct rank *rank, struct table *tables)
         [RANKS_collective_bytes] = {collective_bytes},
         [RANKS_device_wait_ns] = {device_wait_ns(rank, span)},
         [RANKS_lost_device_records] = {lost_device_records}, [RANKS_io_ns] = {io_ns(rank, span)},
-        [RANKS_io_skipped] = {header->io_skipped}, [RANKS_own_packages] = {.text = own_packages},
+        [RANKS_io_skipped] = {io_skipped}, [RANKS_own_packages] = {.text = own_packages},
         [RANKS_page_faults] = {unknown_if_zero(header->page_faults)},
         [RANKS_system_ns] = {header->page_faults ? header->system_ns : TRACE_UNKNOWN},
         [RANKS_touched_bytes] = {touched_bytes(header)},

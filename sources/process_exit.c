@@ -47,6 +47,7 @@ static void exit_at_once(int status)
 {
     endings_note_line(0);
     endings_note_exit(status);
+    sources_notify(ON_IMMEDIATE_EXIT);
     if (may_end_job())
         job_at_immediate_exit(status);
     next_exit(status);

@@ -44,6 +44,8 @@ enum source_event {
     ON_FLUSH,
     /* Recording is about to end. This is the last chance to add what is still buffered. */
     ON_STOP,
+    /* The process leaves by _exit, perhaps in a signal handler or in the child of a vfork. */
+    ON_IMMEDIATE_EXIT,
     /* An episode (episode.h) has stopped. The process goes on, and is to pay nothing for us. */
     ON_EPISODE_END,
     /* An episode has its spool, in a process that may have been running for long. */

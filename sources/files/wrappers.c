@@ -5,6 +5,7 @@
  */
 #include "lib/loader/loaded_objects.h"
 #include "lib/loader/own_heap.h"
+#include "lib/process/signal_frames.h"
 #include "lib/record/source.h"
 #include "lib/record/span.h"
 #include "lib/settings/settings.h"
@@ -12,6 +13,7 @@
 #include "sources/files/async_requests.h"
 #include "sources/files/callers.h"
 #include "sources/files/file_names.h"
+#include "sources/files/postponed.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -454,6 +456,13 @@ static void stop(void)
     accesses_finish();
 }
 
+/* A forked child usually leaves so, and its recording is never stopped. */
+static void count_postponed_calls(void)
+{
+    if (is_on && postponed_are_waiting() && spool->pid == getpid() && !signal_frames_in_handler())
+        accesses_finish();
+}
+
 static void leave_parent(void)
 {
     is_on = false;
@@ -464,4 +473,5 @@ static void leave_parent(void)
 const struct source files_source = {{[ON_LOAD] = find_next_functions,
                                      [ON_START] = start,
                                      [ON_FORK] = leave_parent,
+                                     [ON_IMMEDIATE_EXIT] = count_postponed_calls,
                                      [ON_STOP] = stop}};

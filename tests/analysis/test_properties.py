@@ -75,7 +75,7 @@ def cause_of(finding):
 
 
 def is_barely_shown(finding, runtime_s):
-    """Whether less than twice as much is at stake as the least that docs/waits.md gives."""
+    """Whether less than twice the least of docs/internals/analysis.md is at stake."""
     at_stake_s = finding["balancing_saves_s"] or finding["saving_s"]
     if finding["kind"] == "moving_imbalance":
         at_stake_s /= 2

@@ -1,4 +1,4 @@
-"""Compares --what-if with real changes to the applications; docs/what-if.md has the method."""
+"""Compares --what-if with real changes, by the method in docs/internals/benchmarks.md."""
 
 import argparse
 import dataclasses

@@ -1,4 +1,4 @@
-"""Scores the profiler's first finding on real applications; docs/applications.md has the method."""
+"""Scores the first finding on real applications, by the method in docs/internals/benchmarks.md."""
 
 import argparse
 import json

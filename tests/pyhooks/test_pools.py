@@ -129,6 +129,8 @@ def test_a_planted_fault_is_found_at_its_line(job, fault, kind, saving_s):
     if fault == "tail":
         assert summary["efficiency"]["parallel"] == pytest.approx(0.6, abs=0.03)
         assert summary["hot_lines"][0]["source"] == "time.sleep(seconds)"
+        compared = job.run("mpyprof-diff", job.trace, job.trace).stdout
+        assert f"{summary['efficiency']['parallel']:.1%}" in compared
         # Twelve short tasks and a long one, in that order.
         for workers, length_s in (1, 5.4), (13, 1.8):
             saving_s = job.summary("--what-if", f"workers={workers}")["what_if"]["saving_s"]
