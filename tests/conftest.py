@@ -1,5 +1,8 @@
 """Fixtures, and the closing line."""
 
+import shutil
+import tempfile
+
 import pytest
 from harness import PROGRAMS, Job
 
@@ -17,6 +20,20 @@ FOLDERS_OF_RESTING_RANKS = {
     "cuda",
     "emulator",
 }
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """Python's pools put sockets under a job's TMPDIR, and a socket's path must be short."""
+    if config.option.basetemp is None:
+        config.option.basetemp = tempfile.mkdtemp(prefix="tests.", dir="/tmp")
+        config.has_own_basetemp = True
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """The folders of a failed run stay, for a look at their traces."""
+    if exitstatus == 0 and hasattr(session.config, "has_own_basetemp"):
+        shutil.rmtree(session.config.option.basetemp, ignore_errors=True)
 
 
 def pytest_addoption(parser):

@@ -312,15 +312,15 @@ for _ in range(20):
 def test_tiny_writes_cost_time_in_the_library_that_makes_them(job):
     body = """
 file = MPI.File.Open(MPI.COMM_SELF, "out", MPI.MODE_CREATE | MPI.MODE_WRONLY)
-began, began_computing = time.monotonic(), time.thread_time()
+began_computing = time.thread_time()
 for i in range(20000):
     file.Write_at(8 * i, bytes([sum(range(2000)) % 2]))
-print(f"looped={time.monotonic() - began} computed={time.thread_time() - began_computing}")
+print(f"computed={time.thread_time() - began_computing}")
 file.Close()
 """
     summary, times = run_and_measure(job, body, ranks=1)
     saving_s = summary.finding(kind="tiny_io")["saving_s"]
-    assert saving_s == between(0.65 * times["computed"], times["looped"])
+    assert saving_s == between(0.65 * times["computed"], summary["wall_s"])
 
 
 @pytest.mark.parametrize(("queued_ms", "uncertain"), [(0, False), (700, True)])

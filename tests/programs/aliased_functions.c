@@ -1,9 +1,11 @@
 /* These functions share their addresses with other symbols. Each uses 0.1 s of processor time. */
 #include <time.h>
 
+/* On a busy core, a thread that often asks for its time is descheduled before any tick samples it.
+ */
 #define SPIN() \
     for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;) \
-        for (volatile int i = 0; i < 100000; i++) \
+        for (volatile int i = 0; i < 10000000; i++) \
     continue
 
 void exported(void)

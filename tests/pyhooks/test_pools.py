@@ -36,8 +36,6 @@ OTHERS = [pytest.param(name, "spawn", marks=pytest.mark.long) for name in PYTHON
 
 @pytest.mark.parametrize(("interpreter", "method"), [*QUICK, *OTHERS])
 def test_every_task_has_its_function_line_and_bytes(job, interpreter, method):
-    # The fork server's socket lies in TMPDIR, and a socket's path must be short.
-    job.env["TMPDIR"] = "/tmp"
     job.alone(interpreter, PROGRAM, "each_way", method, SPOOL=job.spool)
     summary = job.summary()
     names = {"map": "echo", "imap": "nap", "apply": "abs", "executor": "echo"}
@@ -129,7 +127,7 @@ def test_a_planted_fault_is_found_at_its_line(job, fault, kind, saving_s):
     if fault == "tail":
         assert summary["efficiency"]["parallel"] == pytest.approx(0.6, abs=0.03)
         assert summary["hot_lines"][0]["source"] == "time.sleep(seconds)"
-        compared = job.run("mpyprof-diff", job.trace, job.trace).stdout
+        compared = job.run("mpyprof-diff", job.trace, "--vs", job.trace).stdout
         assert f"{summary['efficiency']['parallel']:.1%}" in compared
         # Twelve short tasks and a long one, in that order.
         for workers, length_s in (1, 5.4), (13, 1.8):

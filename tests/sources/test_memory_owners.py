@@ -46,7 +46,6 @@ def leaking_lines(job):
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_children_and_grandchildren_count_and_shared_pages_count_once(job, method):
-    job.env["TMPDIR"] = "/tmp"  # The fork server's socket needs a short path.
     job.alone("py3.13", job.script(FAMILY), method, SPOOL=job.spool)
     alone, with_children = peaks_mib(job)
     assert 150 < alone < 190

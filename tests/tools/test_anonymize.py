@@ -76,7 +76,7 @@ def test_nothing_private_is_left(recorded):
         assert not re.search(private.encode(), everything)
     assert socket.gethostname().encode() not in texts
     assert {"solve", "train/step"} <= copy.names()
-    assert re.fullmatch(r"(/name\d+)+/code\d\.py", copy.finding(name="solve")["user_line"]["file"])
+    assert re.fullmatch(r"(/name\d+)+/code\d+\.py", copy.finding(name="solve")["user_line"]["file"])
     assert re.search(r"allreduce > MPI_\w+ at code\d\.py:10", recorded.text(trace="copy.h5"))
 
 

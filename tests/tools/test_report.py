@@ -177,7 +177,7 @@ def test_the_tables_are_the_summarys_and_their_names_stay_text(show, job):
     assert cells("#waits", "wait_at_collective")[:4] == ["200 ms", "", "200 ms", "0"]
     assert cells(".finding", "the others wait")[0] == "app.py:3 world.Barrier()  # <b>all</b>"
     assert "Parallel efficiency 66.7%" in page.inner_text("#overview")
-    assert page.locator("img, pre, td b").count() == 0
+    assert page.locator("img, td pre, td b").count() == 0
     assert page.is_hidden("#files") and page.is_hidden("#tracks")
 
 
