@@ -135,19 +135,20 @@ def test_count_without_the_preload(job):
     ],
 )
 def test_more_work_is_told_from_slower_work(job, cause, words):
-    # The second does the same operations with dot products, which memory holds back.
+    # The slower rank does the same operations one vector at a time, which memory holds back. The
+    # arrays are small, since a virtual machine can take long to give one rank fresh pages.
     script = job.script(f"""
         import numpy
         from mpi4py import MPI
         rank, slower = MPI.COMM_WORLD.rank, {cause == "slower"}
-        a, long = numpy.ones((400, 400)), numpy.ones(400**3 // 16)
-        b = a.copy()
+        a, b = numpy.ones((600, 600)), numpy.ones((600, 600))
         def solve():
-            for _ in range(160 if slower and rank else 10 if slower else 40 * (1 + 2 * rank)):
-                long @ long if slower and rank else a @ b
+            for _ in range(12 if slower else 12 * (1 + 2 * rank)):
+                for operand in b if slower and rank else [b]:
+                    a @ operand
         MPI.COMM_WORLD.Barrier(); solve()
     """)
-    job.mpirun(2, script, FLOPS="model")
+    job.mpirun(2, script, FLOPS="model", OVERHEAD="unlimited")
     verdict = job.summary()["verdict"]
     assert (verdict["function"], verdict["flops_cause"]) == ("solve", cause)
     text = job.text()
