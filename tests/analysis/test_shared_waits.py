@@ -76,15 +76,15 @@ def test_clocks_that_disagree(tangle, members, error_ns):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("argument", "settings"),
+    ("steps", "argument", "settings"),
     [
-        ("pause", {}),
-        ("", {"TIMELINE_RANKS": "0-2,4-6"}),
-        ("", {"MAX_TIMELINE": "256K"}),
+        (1200, "pause", {}),
+        (1200, "", {"TIMELINE_RANKS": "0-2,4-6"}),
+        (10_000, "", {"MAX_TIMELINE": "256K"}),
     ],
 )
-def test_timelines_with_gaps(job, argument, settings):
-    job.mpirun(RANKS, PROGRAMS / "tangle.py", 2, 1200, argument, **settings)
+def test_timelines_with_gaps(job, steps, argument, settings):
+    job.mpirun(RANKS, PROGRAMS / "tangle.py", 2, steps, argument, **settings)
     assert assert_the_same(job, teams=[3])["efficiency"]["serialisation"] is None
     put_clocks_out(job.trace, job.folder / "skewed.h5", [0, 90_000] * 3 + [0], 100_000)
     assert assert_the_same(job, trace="skewed.h5", teams=[4])["matching"]["messages"]

@@ -108,8 +108,10 @@ def test_the_other_commands_read_it(straggling):
 
 def test_the_losses_are_those_of_the_plain_run(straggling, job):
     _, ranks, done = straggling
-    assert len(done.stdout.split()) == STEPS
-    assert train(job, "none", ranks, torch=TORCH_FOR[ranks], preload=False).stdout == done.stdout
+    plain = train(job, "none", ranks, torch=TORCH_FOR[ranks], preload=False)
+    # In some versions of PyTorch, gloo prints lines of its own before the losses.
+    losses, plain_losses = (re.findall(r"0x\S+", run.stdout) for run in (done, plain))
+    assert len(losses) == STEPS and losses == plain_losses
 
 
 @pytest.mark.long
@@ -150,8 +152,9 @@ def test_communication_that_is_not_hidden(job):
     summary = job.summary()
     (finding,) = (f for f in summary["findings"] if f["kind"] == "exposed_communication")
     assert finding["user_line"]["line"] == line_of(PROGRAM, "by hand")
-    steps = summary["training"]
-    assert finding["saving_s"] <= steps["steps"] * max(steps["backward_s"])
+    # The transfers take longer than the backward passes, so only that much of them can be hidden.
+    backward_s = mean(sum(step_times(job, rank)[2]) for rank in range(2))
+    assert finding["saving_s"] == pytest.approx(backward_s, rel=0.1)
 
 
 @pytest.mark.long
