@@ -93,6 +93,8 @@ static void take_savings(struct finding *finding, const struct evidence *evidenc
     double summed_s = finding->saving_s;
     double added_s = cure_changes_added_s(evidence, &finding->cure, sizes);
     double replayed_s = fmax(savings_s[TRIAL_OF_SAVING] - added_s, 0) + finding->cure.early_s;
+    if (finding->cure.kind == CURE_HIDE_CALLS)
+        replayed_s = fmin(replayed_s, finding->cure.limit_s);
     if (finding->cure.kind == CURE_SHARE_OUT) {
         take_balancing(finding, replayed_s);
         return;

@@ -47,8 +47,12 @@ struct cure {
     struct lightened_line lines[MOST_LIGHTENED_LINES];
     double added_s; /* the time that the cured run takes beyond what the replay has */
     double early_s; /* the part of the saving that comes before the runtime, where no rank waits */
-    double limit_s; /* with CURE_LEVEL, the most that the first replay saw it could save, or NaN */
-    double least_s; /* a cure that saves less is not worth its trouble */
+    /*
+     * With CURE_LEVEL this is the most that the first replay saw it could save, and with
+     * CURE_HIDE_CALLS the work that the calls could hide behind. It is NaN if there is no limit.
+     */
+    double limit_s;
+    double least_s;    /* a cure that saves less is not worth its trouble */
     bool needs_replay; /* only a replay can tell whether it saves anything */
     bool is_of_bursts; /* the replay has shown that the fault lies in some of the calls only */
 };

@@ -36,6 +36,7 @@ bool propose_exposed_communication(struct proposals *proposals, const struct evi
     const struct training *training = evidence->training;
     struct finding finding = {.kind = FINDING_EXPOSED_COMMUNICATION, .rank = TRACE_UNKNOWN};
     const struct rank_training *least = NULL;
+    double limit_s = NAN;
     for (size_t r = 0; training->by_rank && r < profile->ranks.count; r++) {
         const struct rank_training *rank = &training->by_rank[r];
         double exposed_s = rank->parts_s[PART_COMMUNICATION] - waiting_s(evidence->waits, r);
@@ -43,8 +44,8 @@ bool propose_exposed_communication(struct proposals *proposals, const struct evi
             continue;
         least = rank;
         finding.training = (struct training_evidence){.worst = rank, .exposed_s = exposed_s};
-        finding.saving_s = fmin(exposed_s, rank->parts_s[PART_BACKWARD] -
-                                               fmax(profile->ranks.items[r].hidden_s, 0));
+        limit_s = rank->parts_s[PART_BACKWARD] - fmax(profile->ranks.items[r].hidden_s, 0);
+        finding.saving_s = fmin(exposed_s, limit_s);
     }
     if (!least || !least->call)
         return true;
@@ -52,6 +53,7 @@ bool propose_exposed_communication(struct proposals *proposals, const struct evi
     double left_s = 0; /* what would be left if all ranks had cores */
     if (accumulation->passes >= FEWEST_PASSES) {
         finding.training.passes = llround(accumulation->passes);
+        limit_s = NAN; /* the cure makes fewer calls, and hides none */
         finding.saving_s = fmin(finding.training.exposed_s, accumulation->blocked_s) *
                            (1 - 1 / accumulation->passes);
         left_s = finding.saving_s * evidence->undisturbed->running_share;
@@ -65,6 +67,7 @@ bool propose_exposed_communication(struct proposals *proposals, const struct evi
     finding.cure =
         (struct cure){.kind = CURE_HIDE_CALLS,
                       .function = least->call,
+                      .limit_s = limit_s,
                       .share_of_transfer = 1 - finding.saving_s / finding.training.exposed_s};
     proposals_add(proposals, &finding, finding.saving_s);
     return true;
