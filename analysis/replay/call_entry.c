@@ -203,8 +203,9 @@ ALWAYS_INLINE void post_message(struct replay_context *context, struct location 
                                     &arrival);
     }
     dep.peer = dep.message ? (int32_t)operation.peer : -1;
-    if (probes && dep.message) {
-        dep.message->references++;
+    if (probes && channel) {
+        if (dep.message)
+            dep.message->references++;
         depend(context, location, dep);
     }
     depend_for(context, location, operation.request, dep);

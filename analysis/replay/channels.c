@@ -61,6 +61,7 @@ static struct message *append(struct channels *channels, uint64_t key, struct me
     message->next = last ? last->next : message;
     message->side = side;
     message->references = 1;
+    message->is_given_up = false;
     if (last)
         last->next = message;
     channels->waiting++;
@@ -104,8 +105,10 @@ static void add_skipped(struct channels *channels, uint64_t key, enum side side,
         channels->counts->unmatched_messages += is_own(channels, &first->sides[!side]);
         count -= taken;
         first->count -= taken;
-        if (!first->count)
+        if (!first->count) {
+            first->is_given_up = true;
             message_release(take_first(channels, key, last));
+        }
         last = last_in(channels, key);
     }
     if (count > 0)

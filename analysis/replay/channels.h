@@ -32,6 +32,7 @@ struct message {
     struct message *next; /* in its channel, while it lacks its other side */
     enum side side;       /* the side that came first */
     int references;
+    bool is_given_up; /* the other side has turned out not to be recorded */
 };
 
 /* Zero-initialise all but the first three fields. */

@@ -32,6 +32,9 @@ static struct task **find_peer(struct replay_context *context, struct dependency
         message = channels_peek(&context->channels, dep->probed);
     else
         message = dep->message;
+    /* The result must not depend on which side was replayed first. */
+    if (message && message->is_given_up)
+        return NULL;
     const struct arrival *arrival = NULL;
     if (dep->collective)
         arrival = &dep->collective->root;
