@@ -240,10 +240,11 @@ MPI.Finalize()
 @pytest.mark.parametrize("stack", usually(["debian", "conda"], "openmpi4"))
 def test_numpy_unwinds_to_the_root(job, stack):
     script = job.script("""
-        import numpy, stencil
+        import numpy, stencil, time
         def solve():
             matrix = numpy.random.rand(400, 400)
-            for _ in range(6):
+            until = time.thread_time() + 1
+            while time.thread_time() < until:
                 numpy.fft.fft2(numpy.linalg.solve(matrix, matrix @ matrix))
         solve(); stencil.main(400)
     """)
