@@ -74,8 +74,10 @@ def test_steps_are_split(straggling):
         assert steps["data_s"][rank] == within(0.08 if rank == ranks - 1 else 0.01, data_s)
         assert steps["forward_s"][rank] == within(0.005, forward_s)
         assert steps["backward_s"][rank] == within(0.02, backward_s)
+        # DDP also communicates in one forward pass, when it agrees on the buckets.
+        rest_of_forward_s = forward_s - steps["forward_s"][rank]
         both_s = steps["backward_s"][rank] + steps["comm_s"][rank]
-        assert both_s == pytest.approx(backward_s, abs=0.003)
+        assert both_s == within(backward_s - 0.003, backward_s + rest_of_forward_s)
     assert steps["comm_s"][0] > steps["comm_s"][-1] + 0.07 / 2
     assert steps["hidden_s"][0] == within(0.016, steps["backward_s"][0])
     parts = "data forward backward comm optimizer other".split()
