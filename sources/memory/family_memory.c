@@ -44,6 +44,7 @@ struct member {
 static struct family {
     ARRAY(struct member) members; /* the rank is first, and a parent comes before its children */
     int64_t file_shares_bytes;    /* at the last walk */
+    int64_t shared_memory_bytes;  /* the most shared memory that the corrections can include */
     bool has_changed;             /* a member has come or gone since the last look */
     bool is_given_up;
     unsigned looks;
@@ -107,7 +108,10 @@ static bool may_be_one_memory(const struct sizes *child, const struct sizes *par
             child->anonymous_bytes == parent->anonymous_bytes);
 }
 
-/* Until a walk tells better, a child is taken to share as much as its parent has ever had. */
+/*
+ * Until a walk tells better, a child is taken to share as much anonymous memory as its parent has
+ * ever had.
+ */
 static void begin_to_count(struct member *member)
 {
     int64_t inherited_bytes = member->sizes.anonymous_bytes;
@@ -116,10 +120,11 @@ static void begin_to_count(struct member *member)
         if (may_be_one_memory(&member->sizes, &parent))
             return;
         if (parent.mapped_bytes)
-            inherited_bytes = MIN(inherited_bytes, parent.peak_bytes);
+            inherited_bytes = MIN(inherited_bytes, parent.peak_bytes - parent.file_bytes);
         member->correction_bytes = -inherited_bytes;
     } else {
         member->correction_bytes = member->sizes.shared_memory_bytes;
+        family.shared_memory_bytes = member->sizes.shared_memory_bytes;
     }
     member->is_counted = true;
     family.has_changed = true;
@@ -166,6 +171,18 @@ static int64_t walk_member(struct member *member)
     return file_share_bytes;
 }
 
+/*
+ * A child takes its share of each page during its fork, before /proc lists it. Members never come
+ * to share more anonymous memory than they did, so a walk that says so has met such a child.
+ */
+static bool walk_met_unlisted_child(void)
+{
+    int64_t drop_bytes = 0;
+    FOR_EACH (member, family.members)
+        drop_bytes += member->correction_bytes - member->walked_correction_bytes;
+    return drop_bytes > family.shared_memory_bytes;
+}
+
 /* The shares of a page add up to the page only if no member comes or goes during the walk. */
 static void walk(void)
 {
@@ -176,9 +193,14 @@ static void walk(void)
     read_members();
     if (family.has_changed)
         return;
-    FOR_EACH (member, family.members)
-        member->correction_bytes = member->walked_correction_bytes;
     family.file_shares_bytes = file_shares_bytes;
+    if (walk_met_unlisted_child())
+        return;
+    family.shared_memory_bytes = 0;
+    FOR_EACH (member, family.members) {
+        member->correction_bytes = member->walked_correction_bytes;
+        family.shared_memory_bytes += member->sizes.shared_memory_bytes;
+    }
 }
 
 static int64_t resident_bytes_of(const struct sizes *sizes)

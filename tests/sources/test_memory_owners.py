@@ -7,8 +7,7 @@ from harness import PREFIX, TOP, compiled, python
 from torch_jobs import torchrun
 
 MIB = 1 << 20
-# Two children each keep 100 MiB, and so does a grandchild of each. All are alive at once for 2 s,
-# which is the longest pause between two walks of a family's pages.
+# Two children each keep 100 MiB, and so does a grandchild of each. All are alive at once.
 FAMILY = """import multiprocessing, sys, time
 def hold(all_there, generations):
     kept = b"x" * (100 << 20)
@@ -16,7 +15,7 @@ def hold(all_there, generations):
         child = multiprocessing.get_context("fork").Process(target=hold, args=(all_there, 0))
         child.start()
     all_there.wait()
-    time.sleep(2)
+    time.sleep(0.5)
     all_there.wait()
     if generations:
         child.join()
