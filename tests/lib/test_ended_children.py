@@ -114,7 +114,8 @@ def test_a_fold_keeps_lines_kernels_samples_and_threads(job, mode):
     """)
     job.alone("py3.13", script, MODE=mode, LINES="multiply")
     summary = assert_counts(job, [40])
-    (kernel,) = (f for f in summary["functions"] if "gemm" in f["name"])
+    # A sample may add one of the library's inner functions, which has no count of calls.
+    (kernel,) = (f for f in summary["functions"] if "gemm" in f["name"] and f["kind"] != "native")
     assert kernel["calls"] == [80]
     assert 80 * 2 * 20**3 in {row["exclusive"] for row in table(job.trace, "counts", 0)}
     hits = {row["hits"] for row in table(job.trace, "lines", 0)}
