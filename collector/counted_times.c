@@ -59,7 +59,9 @@ static void settle(struct process *process, size_t index, struct flow *flows)
         data->exclusive_ticks += own_ticks;
         flow->added_ticks += own_ticks;
         data->inclusive_ticks += flow->added_ticks;
-        flow->owed_ticks += (double)data->calls * process->header->counted_call_cost_ticks;
+        /* A folded node's callers are not known, so their totals could not give up its cost. */
+        if (!(data->flags & NODE_FOLDED))
+            flow->owed_ticks += (double)data->calls * process->header->counted_call_cost_ticks;
     } else {
         data->exclusive_ticks -= flow->added_ticks;
         flow->added_ticks = 0;

@@ -108,6 +108,8 @@ def test_limits_keep_totals_exact(job):
         def right(depth):
             if depth: left(depth - 1); right(depth - 1)
         def after(): pass
+        import gc
+        gc.disable()
         left(18)
         after()
         for i in range(70000):
@@ -119,7 +121,7 @@ def test_limits_keep_totals_exact(job):
     assert (left["calls"], right["calls"], summary.calls("after")) == ([2**18], [2**18 - 1], [1])
     assert (left["primitive_calls"], right["primitive_calls"]) == ([1], [18])
     own = left["exclusive_s"][0] + right["exclusive_s"][0]
-    assert left["inclusive_s"][0] == pytest.approx(own, rel=0.01)
+    assert left["inclusive_s"][0] == pytest.approx(own, abs=1e-5)
     formulas = sum((f["file"] or "").startswith("<formula") for f in summary["functions"])
     assert formulas > 60000
     assert summary.calls("<other functions>")[0] >= 70000 - formulas
