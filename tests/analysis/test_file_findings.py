@@ -6,6 +6,7 @@ from harness import measured, python
 PRELUDE = """import os, time
 from mpi4py import MPI
 world = MPI.COMM_WORLD
+began = time.time()
 file = os.open(f"out{world.rank}", os.O_CREAT | os.O_RDWR)
 data = b"x" * (8 << 20)
 world.Barrier()
@@ -43,7 +44,7 @@ while time.time() < until:
 def test_fault(job, kind):
     (job.folder / "input").write_bytes(bytes(8 << 20))
     text = PRELUDE + FAULTS[kind]
-    ending = 'print(f"loop{world.rank}={time.time() - until + 0.5}")'
+    ending = 'print(f"run{world.rank}={time.time() - began}")'
     # One rank's writes into the page cache are all computing, which a busy machine would explain.
     slow_disk = with_delay("pwritev2", "100ms") if kind == "serial_io" else []
     times = measured(job.run(*slow_disk, *job.launch(2, job.script(text + ending))))
