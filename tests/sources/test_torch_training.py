@@ -127,7 +127,11 @@ def test_starved_by_the_loader(job):
     waits_s = [step_times(job, rank)[0] for rank in range(2)]
     summary = quiet_summary(job, "--per-rank")
     finding = summary.finding(kind="data_loader")
-    assert (finding["kind"], finding["name"], finding["rank"]) == ("data_loader", "augment", None)
+    assert finding["name"] == "augment"
+    # Both loaders are planted alike, so a rank may be named only if it did fall behind the other.
+    if finding["rank"] is not None:
+        steps = zip(waits_s[finding["rank"]], waits_s[1 - finding["rank"]])
+        assert sum(max(own_s - other_s, 0) for own_s, other_s in steps) > 0.02 * STEPS * 0.25
     # The worker runs during the rest of the step, so the wait depends on how long that takes.
     waited_s = max(sum(rank[summary["training"]["warm_up_steps"] :]) for rank in waits_s)
     assert finding["saving_s"] == pytest.approx(waited_s, rel=0.05)
