@@ -128,6 +128,12 @@ def between(least, most):
     return pytest.approx((least + most) / 2, abs=(most - least) / 2 + 2e-6)
 
 
+def with_delay(calls, delay):
+    """The words that make system calls as slow as on a busy, shared file system."""
+    slowing = [f"--trace={calls}", f"--inject={calls}:delay_enter={delay}"]
+    return ["strace", "--follow-forks", "--seccomp-bpf", "--output=/dev/null", *slowing]
+
+
 def measured(result):
     """The figures that a program printed as `name=number`. Those of one name are summed."""
     sums = {}

@@ -1,7 +1,7 @@
 """Each way of using files badly is named, at the line that ends with `# here`."""
 
 import pytest
-from harness import measured, python
+from harness import measured, python, with_delay
 
 PRELUDE = """import os, time
 from mpi4py import MPI
@@ -52,12 +52,6 @@ def test_fault(job, kind):
     line = text[: text.index("# here")].count("\n") + 1
     assert finding["user_line"]["line"] == line, job.text()
     assert 0.03 < finding["saving_s"] <= max(times.values())
-
-
-def with_delay(calls, delay):
-    """The words that make system calls as slow as on a busy, shared file system."""
-    slowing = [f"--trace={calls}", f"--inject={calls}:delay_enter={delay}"]
-    return ["strace", "--follow-forks", "--seccomp-bpf", "--output=/dev/null", *slowing]
 
 
 @pytest.mark.parametrize(

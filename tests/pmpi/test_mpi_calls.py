@@ -9,7 +9,9 @@ from trace_reader import ANY, NONE, events, matched_messages, table
 
 
 def operations(job, rank, name=None):
-    chosen = (e for e in events(job.trace, rank) if name in (None, e.name))
+    """Those of MPI calls only. Any slow read of a file is on the timeline too, with its bytes."""
+    calls = (e for e in events(job.trace, rank) if e.name.startswith("MPI_"))
+    chosen = (e for e in calls if name in (None, e.name))
     return [operation for event in chosen for operation in event.operations]
 
 

@@ -7,7 +7,7 @@ import json
 import re
 
 import pytest
-from harness import ENV, PREFIX, STACKS, compiled, python, resting
+from harness import ENV, PREFIX, STACKS, compiled, python, resting, with_delay
 from own_times import ONE_PYTHON_A_HOOK
 
 SUMS = ("reads", "read_bytes", "writes", "written_bytes")
@@ -188,7 +188,8 @@ def test_every_reader_has_it(job):
             file.write(kept)
     """)
     job.alone("py3.11", script, 1, OUTPUT="small.h5")
-    job.alone("py3.11", script, 100)
+    # The page cache may take the write too quickly for the summary to give I/O a column.
+    job.run(*with_delay("write", "200ms"), *job.preload(), python("py3.11"), script, 100)
     rank = job.summary()["per_rank"][0]
     assert 0 < rank["io_s"] < rank["useful_s"]
     assert "= I/O" in job.text()
