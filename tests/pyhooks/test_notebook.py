@@ -285,5 +285,5 @@ def test_the_terminal_under_the_preload_writes_its_own_trace_at_the_first_use(jo
     assert job.summary("--top=100000").calls("step") == [5]
     summary = job.summary(trace="cell.h5")
     assert (summary.calls("step"), summary.function("step")["file"]) == ([3], "Cell In[1]")
-    assert not any("IPython" in function["file"] for function in summary["functions"])
+    assert not any("IPython" in (function["file"] or "") for function in summary["functions"])
     assert job.spools() == []
