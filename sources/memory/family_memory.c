@@ -45,6 +45,7 @@ static struct family {
     ARRAY(struct member) members; /* the rank is first, and a parent comes before its children */
     int64_t file_shares_bytes;    /* at the last walk */
     int64_t shared_memory_bytes;  /* the most shared memory that the corrections can include */
+    int64_t doubted_drop_bytes;   /* by which the last walk was lower, if it was ignored for that */
     bool has_changed;             /* a member has come or gone since the last look */
     bool is_given_up;
     unsigned looks;
@@ -173,14 +174,17 @@ static int64_t walk_member(struct member *member)
 
 /*
  * A child takes its share of each page during its fork, before /proc lists it. Members never come
- * to share more anonymous memory than they did, so a walk that says so has met such a child.
+ * to share more anonymous memory than they did, so a walk that says so may have met such a child.
+ * It is believed once the next walk of the same members drops no further.
  */
-static bool walk_met_unlisted_child(void)
+static bool doubt_walk(void)
 {
     int64_t drop_bytes = 0;
     FOR_EACH (member, family.members)
         drop_bytes += member->correction_bytes - member->walked_correction_bytes;
-    return drop_bytes > family.shared_memory_bytes;
+    bool is_doubted = drop_bytes > MAX(family.shared_memory_bytes, family.doubted_drop_bytes);
+    family.doubted_drop_bytes = is_doubted ? drop_bytes : 0;
+    return is_doubted;
 }
 
 /* The shares of a page add up to the page only if no member comes or goes during the walk. */
@@ -194,7 +198,7 @@ static void walk(void)
     if (family.has_changed)
         return;
     family.file_shares_bytes = file_shares_bytes;
-    if (walk_met_unlisted_child())
+    if (doubt_walk())
         return;
     family.shared_memory_bytes = 0;
     FOR_EACH (member, family.members) {
@@ -213,6 +217,7 @@ static void walk_if_due(int64_t now_ns)
 {
     if (family.has_changed) {
         family.changed_ns = now_ns;
+        family.doubted_drop_bytes = 0;
         family.walk_due_ns =
             MIN(now_ns + SHORTEST_WALK_GAP_NS, family.walked_ns + LONGEST_WALK_GAP_NS);
         family.has_changed = false;
