@@ -77,7 +77,8 @@ def test_steps_are_split(straggling):
         # DDP also communicates in one forward pass, when it agrees on the buckets.
         rest_of_forward_s = forward_s - steps["forward_s"][rank]
         both_s = steps["backward_s"][rank] + steps["comm_s"][rank]
-        assert both_s == within(backward_s - 0.003, backward_s + rest_of_forward_s)
+        assert both_s == within(0, backward_s + rest_of_forward_s)
+        assert both_s >= backward_s - 0.003
     assert steps["comm_s"][0] > steps["comm_s"][-1] + 0.07 / 2
     assert steps["hidden_s"][0] == within(0.016, steps["backward_s"][0])
     parts = "data forward backward comm optimizer other".split()
