@@ -77,7 +77,7 @@ def test_nothing_private_is_left(recorded):
     assert socket.gethostname().encode() not in texts
     assert {"solve", "train/step"} <= copy.names()
     assert re.fullmatch(r"(/name\d+)+/code\d+\.py", copy.finding(name="solve")["user_line"]["file"])
-    assert re.search(r"allreduce > MPI_\w+ at code\d\.py:10", recorded.text(trace="copy.h5"))
+    assert re.search(r"allreduce > MPI_\w+ at code\d+\.py:10", recorded.text(trace="copy.h5"))
 
 
 def test_the_other_commands_read_the_copy(recorded):
