@@ -12,8 +12,10 @@ static bool add_native(struct time_split *split, struct map *by_name,
         return false;
     struct library_time *library = &split->libraries.items[map_get(by_name, key) - 1];
     library->time_s += own_s;
-    if (function->unnamed)
+    if (function->unnamed) {
         library->unnamed_s += own_s;
+        library->unnamed_samples += function->samples;
+    }
     return true;
 }
 

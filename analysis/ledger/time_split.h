@@ -10,6 +10,7 @@ struct library_time {
     const char *name;
     double time_s;
     double unnamed_s;
+    int64_t unnamed_samples; /* of all ranks */
 };
 
 struct time_split {

@@ -6,6 +6,8 @@
 
 enum { LIBRARIES_NAMED = 4 };
 #define NOTABLE_SHARE 0.01
+/* A stray sample can meet code that even a debug file does not name, such as a library's _init. */
+enum { NOTABLE_SAMPLES = 3 };
 
 static void say_split(struct sheet *sheet, const struct time_split *split)
 {
@@ -69,9 +71,12 @@ void summary_print_sample_notes(struct sheet *sheet, const struct summary *summa
               " in all%s.",
               split->samples, cut.text);
     const struct library_time *most = NULL;
-    for (size_t i = 0; i < split->libraries.count; i++)
-        if (!most || split->libraries.items[i].unnamed_s > most->unnamed_s)
-            most = &split->libraries.items[i];
+    FOR_EACH (library, split->libraries) {
+        if (library->unnamed_samples < NOTABLE_SAMPLES)
+            continue;
+        if (!most || library->unnamed_s > most->unnamed_s)
+            most = library;
+    }
     if (most && most->unnamed_s > NOTABLE_SHARE * split->total_s)
         sheet_say(sheet,
                   "%s lacks symbols. Get its debug file, or set DEBUGINFOD_URLS, and run\n  "
