@@ -54,6 +54,10 @@ build_and_install() {
     shift 2
     [ -x configure ] || quietly autoreconf --install
     mkdir -p "$folder"
-    (cd "$folder" && "$top/configure" --quiet --prefix="$prefix" "$@")
+    # If configure itself has changed, make runs it again.
+    if [ "$(cat "$folder/configured-with" 2>/dev/null)" != "$prefix $*" ]; then
+        (cd "$folder" && "$top/configure" --quiet --prefix="$prefix" "$@")
+        echo "$prefix $*" >"$folder/configured-with"
+    fi
     make -s -C "$folder" -j"$(nproc)" install LIBTOOLFLAGS=--silent >/dev/null
 }

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from remembered import fingerprint, remembered
 
 TOP = Path(__file__).resolve().parent.parent
 PROGRAMS = TOP / "tests/programs"
@@ -157,20 +158,35 @@ def needs_namespaces(*options):
 
 
 @functools.cache
+def version_of_sources():
+    """It changes with any file that can go into a program, and with configure's choices."""
+    sources = project_files(".", ":!docs", ":!*.md", ":!ChangeLog", ":!tests/*.py", ":!tests/data")
+    return fingerprint([*sources, BUILD / "config.h"])
+
+
+def built(name, *command, env=None):
+    """The output of a compiler's command. It is built again only when a source has changed."""
+    words = [str(word) for word in command]
+
+    def build(output):
+        subprocess.run(
+            [*words, "-o", output], check=True, env=os.environ | (env or {}), cwd=output.parent
+        )
+
+    return remembered("programs", version_of_sources(), f"{name}-{fingerprint([], *words)}", build)
+
+
+@functools.cache
 def compiled(source, *options, compiler="mpicc.mpich"):
-    """Builds a program once for the whole test run."""
+    """A program from tests/programs."""
     source = PROGRAMS / source
-    output = BUILD / "programs" / f"{source.stem}-{abs(hash((options, compiler))):x}"
-    output.parent.mkdir(exist_ok=True)
     warnings = ["-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"] if source.suffix != ".f90" else []
     plain = {"MPICH_CC": "cc", "OMPI_CC": "cc", "MPICH_FC": "gfortran", "OMPI_FC": "gfortran"}
     # GCC takes MPICH's MPI_STATUSES_IGNORE for an array that is too short.
     warnings += ["-Wno-stringop-overflow"] if warnings else []
     if isinstance(compiler, Path):
         options = (*options, f"-Wl,-rpath,{compiler.parent.parent}/lib")
-    command = [compiler, "-O1", "-g", *warnings, source, "-o", output, *options]
-    subprocess.run(command, check=True, env=os.environ | plain, cwd=output.parent)
-    return output
+    return built(source.stem, compiler, "-O1", "-g", *warnings, source, *options, env=plain)
 
 
 def native_work(*options):
@@ -347,9 +363,11 @@ def said(result):
     return [line[9:] for line in result.stderr.splitlines() if line.startswith("mpyprof: ")]
 
 
-def build_unit_test(job, name, compiler, *options):
+def build_unit_test(name, compiler, *options):
     """Builds it with the recorder alone, apart from configure's choices."""
-    (job.folder / "config.h").touch()
+    no_choices = BUILD / "no-choices"
+    no_choices.mkdir(exist_ok=True)
+    (no_choices / "config.h").touch()
     sources = project_files(
         *(
             "lib/*.c",
@@ -372,6 +390,5 @@ def build_unit_test(job, name, compiler, *options):
         "-Wno-missing-field-initializers",
         "-D_GNU_SOURCE",
     ]
-    flags += ["-I.", f"-I{TOP}", *PLACES, *options]
-    job.run(compiler, *flags, TOP / f"tests/unit/{name}.c", *sources, "-o", name, timeout=600)
-    return job.folder / name
+    flags += [f"-I{no_choices}", f"-I{TOP}", *PLACES, *options]
+    return built(name, compiler, *flags, TOP / f"tests/unit/{name}.c", *sources)

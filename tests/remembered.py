@@ -1,13 +1,12 @@
 """Keeps costly results under build/, by the hash of all that they were made from."""
 
+import fcntl
 import functools
 import hashlib
 import shutil
 from pathlib import Path
 
-from harness import TOP
-
-REMEMBERED = TOP / "build/remembered"
+REMEMBERED = Path(__file__).resolve().parent.parent / "build/remembered"
 
 
 @functools.cache
@@ -20,15 +19,24 @@ def _hash_of_file(path):
 def fingerprint(paths, *texts):
     """A name that changes whenever one of the files or texts does."""
     parts = [*texts, *(f"{path} {_hash_of_file(path)}" for path in paths)]
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
 
 
-def remembered_folder(name, paths, make):
-    """The folder that `make` has filled from these files. Only the latest of a name is kept."""
-    folder = REMEMBERED / name / fingerprint(paths)
-    if not folder.exists():
-        shutil.rmtree(folder.parent, ignore_errors=True)
-        unfinished = folder.parent / "unfinished"
-        make(unfinished)
-        unfinished.rename(folder)
-    return folder
+def remembered(kind, version, name, make):
+    """The file or folder that `make` has made at the path it was given, now or in an earlier run.
+
+    Of each kind, only the latest version is kept. Workers that want the same result take turns.
+    """
+    folder = REMEMBERED / kind / version
+    folder.mkdir(parents=True, exist_ok=True)
+    for other in folder.parent.iterdir():
+        if other != folder:
+            shutil.rmtree(other, ignore_errors=True)
+    result, finished = folder / name, folder / f"{name}.finished"
+    with open(folder / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not finished.exists():
+            shutil.rmtree(result, ignore_errors=True)
+            make(result)
+            finished.touch()
+    return result

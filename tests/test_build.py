@@ -137,7 +137,7 @@ def test_conda_environment_needs_no_root(job):
 @pytest.mark.parametrize("level", usually(["-O0"], "-O1"))
 @pytest.mark.parametrize("name", usually(["test_recorder"], "test_settings"))
 def test_unit_tests_pass_on_aarch64(job, name, level):
-    program = build_unit_test(job, name, "aarch64-linux-gnu-gcc", level, "-g0")
+    program = build_unit_test(name, "aarch64-linux-gnu-gcc", level, "-g0")
     assert job.run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program).stderr == ""
 
 

@@ -174,7 +174,7 @@ def test_real_loop_over_elements_beside_sleeping_threads(job):
             while True:
                 time.sleep(0.05)
         def energy(u):
-            return sum([u[i] * u[i] for i in range(len(u))])
+            for i in range(len(u)): u[i] = u[i] * u[i]
         for _ in range(4):
             threading.Thread(target=beat, daemon=True).start()
         u = np.ones(100_000)
@@ -187,7 +187,7 @@ def test_real_loop_over_elements_beside_sleeping_threads(job):
     assert_adds_up(job, summary)
     assert (summary["hot_lines"][0]["line"], summary["functions"][0]["name"]) == (8, "energy")
     text = job.text()
-    assert re.search(r"app.py:8 return sum.*\n +It runs in the interpreter. Vectorising", text)
+    assert re.search(r"app.py:8 for i in.*\n +It runs in the interpreter. Vectorising", text)
     assert_fits(text)
 
 

@@ -5,7 +5,7 @@ import zlib
 import h5py
 import numpy as np
 import pytest
-from harness import BUILD, TOP
+from harness import BUILD, TOP, built
 
 CALLS, LONG_CALL = 200_000, 150_001
 PROGRAM = f"""
@@ -27,8 +27,8 @@ def test_zlib_reads_what_the_encoder_writes(job):
     flags = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     flags += ["-D_GNU_SOURCE", f"-I{TOP}", f"-I{BUILD}"]
     libraries = job.run("pkg-config", "--cflags", "--libs", "hdf5-serial", "libisal", "zlib").stdout
-    job.run("cc", *flags, *(TOP / s for s in sources), *libraries.split())
-    assert job.run("./a.out").stderr == ""
+    program = built("round_trip", "cc", *flags, *(TOP / s for s in sources), *libraries.split())
+    assert job.run(program).stderr == ""
 
 
 @pytest.mark.parametrize("writer", ["parallel", "serial"])

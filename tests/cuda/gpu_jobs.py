@@ -7,7 +7,8 @@ import sys
 import textwrap
 
 import pytest
-from harness import BUILD, TOP
+from harness import TOP, version_of_sources
+from remembered import remembered
 
 HERE = TOP / "tests/cuda"
 IS_REAL = "REAL_GPU" in os.environ
@@ -18,9 +19,10 @@ needs_gpu = pytest.mark.skipif(not IS_REAL, reason="needs a GPU; make check-gpu 
 
 @functools.cache
 def doubles(version=13):
-    folder = BUILD / f"doubles/{os.getpid()}-{version}/lib"
-    subprocess.run([HERE / "build_doubles.sh", str(version), folder], check=True)
-    return folder
+    def build(folder):
+        subprocess.run([HERE / "build_doubles.sh", str(version), folder / "lib"], check=True)
+
+    return remembered("programs", version_of_sources(), f"cuda{version}", build) / "lib"
 
 
 def with_gpu(job, version=13):

@@ -8,7 +8,7 @@ import shutil
 import struct
 
 import pytest
-from harness import PROGRAMS, TOP, build_unit_test, compiled, project_files, said, usually
+from harness import PROGRAMS, TOP, build_unit_test, built, compiled, project_files, said, usually
 
 CAPPED = ["sh", "-c", 'ulimit -v 1000000; exec "$@"', "sh"]
 USED_BYTES, RANKS = 12, 28  # offsets in the spool's header
@@ -57,9 +57,7 @@ def test_parsers_under_the_fuzzer_and_sanitizers(kept, job, runs):
     sources = [path for path in found if path.name not in left_out]
     flags = ["-O0", "-g", "-fwrapv", "-D_GNU_SOURCE", f"-I{TOP}", "-fno-sanitize-recover=all"]
     flags += ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=float-cast-overflow"]
-    job.run(
-        "clang", *flags, TOP / "tests/fuzz/fuzz_readers.c", *sources, "-o", "fuzzer", timeout=600
-    )
+    fuzzer = built("fuzzer", "clang", *flags, TOP / "tests/fuzz/fuzz_readers.c", *sources)
     (checkpoint,) = kept.folder.glob("*.checkpoint/*")
     generator = random.Random(1)
     seeds = {
@@ -75,7 +73,7 @@ def test_parsers_under_the_fuzzer_and_sanitizers(kept, job, runs):
         for number, data in enumerate(inputs):
             (job.folder / name / str(number)).write_bytes(data)
         count = runs * (20 if name == "settings" else 1)
-        result = job.run("./fuzzer", name, "-seed=1", f"-runs={count}", "-timeout=10", timeout=None)
+        result = job.run(fuzzer, name, "-seed=1", f"-runs={count}", "-timeout=10", timeout=None)
         assert int(re.search(r"Done (\d+) runs", result.stderr)[1]) >= count
 
 
@@ -141,5 +139,5 @@ def test_scrambled_traces_are_read_or_refused(job):
 
 
 def test_recorder_is_clean_under_the_thread_sanitizer(job):
-    program = build_unit_test(job, "test_recorder", "clang", "-fsanitize=thread", "-O0")
+    program = build_unit_test("test_recorder", "clang", "-fsanitize=thread", "-O0")
     assert job.run("setarch", "--addr-no-randomize", program).stderr == ""

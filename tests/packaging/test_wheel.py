@@ -23,7 +23,7 @@ from harness import (
     usually,
 )
 from own_times import load_balance, printed_by_rank
-from remembered import remembered_folder
+from remembered import fingerprint, remembered
 
 OLD_GLIBC = ENV / f"wheel/tools/{platform.machine()}-conda-linux-gnu/sysroot/lib64"
 TOOLS = ENV / "packaging/bin"
@@ -39,7 +39,7 @@ def wheels(module_job):
         shutil.rmtree(TOP / "build/wheel")
 
     sources = project_files(".", ":!docs", ":!tests/*.py", ":!tests/data", ":!tests/programs")
-    folder = remembered_folder("wheels", sources, build)
+    folder = remembered("wheels", fingerprint(sources), "dist", build)
     return [str(*folder.glob(f"{name}-*.whl")) for name in ("mpyprof", "mpyprof_emulator")]
 
 
