@@ -110,15 +110,6 @@ struct words summary_word_line_on(const struct sheet *sheet, const struct summar
     return words;
 }
 
-static size_t notable_hot_lines(const struct hot_lines *hot, size_t most)
-{
-    size_t count = 0;
-    while (count < hot->count && count < most &&
-           hot_line_longest_s(&hot->list[count]) > SMALLEST_SHARE * hot->total_s)
-        count++;
-    return count;
-}
-
 /* A long line in which no one native function stands out gets a row that lists them. */
 static bool remark_natives(struct table *table, const struct user_line *line, double total_s)
 {
@@ -193,10 +184,14 @@ void summary_print_hot_lines(struct sheet *sheet, const struct summary *summary)
     const struct hot_lines *hot = &summary->hot_lines;
     bool has_words = sheet_has_words(sheet);
     size_t rows = has_words ? summary_squeezed(summary, HOT_LINES) : MOST_HOT_LINES;
-    size_t count = notable_hot_lines(hot, rows);
     struct table table = table_begin(sheet, "hot_lines", NULL);
-    for (size_t i = 0, printed = 0; i < count && printed < rows; i++, printed++) {
+    size_t printed = 0;
+    for (size_t i = 0; i < hot->count && printed < rows; i++) {
+        /* A line that waits for a pool may be long, and yet come after a line that is too short. */
+        if (hot_line_longest_s(&hot->list[i]) <= SMALLEST_SHARE * hot->total_s)
+            continue;
         print_hot_line(&table, summary, &hot->list[i]);
+        printed++;
         bool has_remark = has_words && remark_natives(&table, &hot->list[i].line, hot->total_s);
         if (has_remark && !summary->top)
             printed++;
