@@ -316,17 +316,21 @@ static int pool_of_region(struct thread_activity activity)
     return 0;
 }
 
-/* A worker that gets nothing to do still wakes, and so has a row at the line. */
-static void list_workers(int pool, uint32_t place, int64_t now_ticks)
+/*
+ * A worker that gets nothing to do still wakes, and so has a row at the line. On a busy machine,
+ * the starter's sample may stand for many periods, and the worker may have woken in any of them.
+ */
+static void list_workers(int pool, uint32_t place, int64_t now_ticks, int64_t sample_ticks)
 {
+    int64_t since_ticks = now_ticks - MAX(RECENT_TICKS * team.period_ticks, sample_ticks);
     for (int i = 0; i < sampled_thread_count && place; i++)
         if (members[i].pool == pool && members[i].thread_id == sampled_threads[i].thread_id &&
-            members[i].ran_ticks >= now_ticks - RECENT_TICKS * team.period_ticks)
+            members[i].ran_ticks >= since_ticks)
             row_for(key_of_worker(&members[i], place), now_ticks);
 }
 
 static struct spool_thread_work *enter_region(const struct sampled_thread *thread, int pool,
-                                              int64_t now_ticks)
+                                              int64_t now_ticks, int64_t sample_ticks)
 {
     choose_starter(thread);
     if (team.has_begun && team.serial_ns)
@@ -334,7 +338,7 @@ static struct spool_thread_work *enter_region(const struct sampled_thread *threa
     team.serial_ns = 0;
     team.has_begun = true;
     uint32_t place = innermost_own_place(&thread->capture->python);
-    list_workers(pool, place, now_ticks);
+    list_workers(pool, place, now_ticks, sample_ticks);
     return row_for((struct spool_thread_work){.place = place,
                                               .pool = (uint8_t)pool,
                                               .runtime = (uint8_t)thread_runtimes_kind(pool)},
@@ -363,7 +367,7 @@ static void charge_running(const struct sampled_thread *thread, struct member *s
     int pool = pool_of_region(activity);
     struct spool_thread_work *row = NULL;
     if (pool)
-        row = enter_region(thread, pool, end_ticks);
+        row = enter_region(thread, pool, end_ticks, ticks);
     if (row)
         add_sample(row, activity, time_ns);
     else if (thread->thread_id == team.starter_id)
@@ -381,7 +385,7 @@ static void charge_blocked(const struct sampled_thread *thread, struct member *s
     int pool = pool_of_region(starter->wait);
     struct spool_thread_work *row = NULL;
     if (pool)
-        row = enter_region(thread, pool, end_ticks);
+        row = enter_region(thread, pool, end_ticks, ticks);
     if (row && starter->wait.is_waiting)
         row->asleep_ns += ns_in(ticks);
     else if (row)
