@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from gpu_jobs import line_of, rows, script, with_gpu
-from harness import PREFIX, python, said, wait_until
+from harness import PREFIX, between, python, said, wait_until
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 from playwright.sync_api import sync_playwright
 
@@ -43,12 +43,21 @@ START = """
         gpu.wait()
 """
 STEPS = """
+    began = time.monotonic()
     for _ in range(30):
         prepare()
         compute()
         nccl.all_reduce(10**6)  # reduce
         finish()
+    with open(f"{os.environ['TMPDIR']}/steps.{rank}", "w") as times:
+        print(time.monotonic() - began, file=times)
 """
+
+
+def as_planted(job, seconds):
+    """Equals a planted time, but for what the steps took beyond rank 1's kernels of 2.4 s."""
+    lost_s = float((job.spool / "steps.1").read_text()) - 2.4
+    return between(0.9 * seconds - lost_s, 1.1 * seconds + lost_s)
 
 
 def assert_rank_1_is_blamed(job, summary, wait_line):
@@ -60,8 +69,9 @@ def assert_rank_1_is_blamed(job, summary, wait_line):
     )
     assert "spin<2>" in first["lines"][0] and first["saving_s"] == pytest.approx(1.5, rel=0.1)
     quick, slow = summary["per_rank"]
-    assert quick["comm_s"] - slow["comm_s"] == pytest.approx(1.5, rel=0.15)
-    assert (quick["device_wait_s"], slow["device_wait_s"]) == pytest.approx((0.9, 2.4), rel=0.15)
+    assert quick["comm_s"] - slow["comm_s"] == as_planted(job, 1.5)
+    assert quick["device_wait_s"] == as_planted(job, 0.9)
+    assert slow["device_wait_s"] == as_planted(job, 2.4)
 
 
 @pytest.fixture(scope="module")
@@ -204,7 +214,7 @@ def test_without_the_plugin_its_kernels_are_the_communication(job, env, why):
     assert (
         rows(summary, "transfers")["nccl:all_reduce kernel", line_of(job, "reduce")]["calls"] == 60
     )
-    assert summary["per_rank"][0]["comm_s"] == pytest.approx(1.52, rel=0.2)
+    assert summary["per_rank"][0]["comm_s"] == as_planted(job, 1.52)
     assert summary["verdict"]["slowest_rank"] == 1
 
 

@@ -1,5 +1,6 @@
 """The commands read a job while it runs."""
 
+import contextlib
 import json
 import os
 import pty
@@ -103,6 +104,10 @@ def test_a_slow_command_shows_its_progress_on_a_terminal_only(job, tmp_path):
         plain = job.run(*command)
         assert shown.stdout.read().decode() == plain.stdout
     os.close(terminal)
-    drawn = os.read(screen, 1 << 16)
+    drawn = b""
+    # A terminal hands its text over in pieces, and then reports its end as an error.
+    with open(screen, "rb", buffering=0) as pieces, contextlib.suppress(OSError):
+        while piece := pieces.read(1 << 16):
+            drawn += piece
     assert b"mpyprof: reading the trace, 1 s" in drawn and drawn.endswith(b"\r\033[K")
     assert plain.stderr == ""
