@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import PREFIX, TOP, compiled, python
+from harness import BUILD, PREFIX, TOP, compiled, python
 from torch_jobs import torchrun
 
 MIB = 1 << 20
@@ -80,6 +80,23 @@ for _ in range(5):
 def test_folding_adds_up_only_children_that_lived_together(job, lives, at_once):
     program = compiled("folded_memory.c", f"-I{TOP}", compiler="cc")
     assert int(job.run(program, *lives.split()).stdout) == 100 * at_once
+
+
+@pytest.mark.parametrize(
+    ("drops", "verdicts"),
+    [
+        ("-50 0 10", "believed believed believed"),
+        ("100 0 100", "doubted believed doubted"),
+        ("100 100", "doubted believed"),
+        ("100 200 200", "doubted doubted believed"),
+    ],
+    ids=["shared memory", "a fork in passing", "a real drop", "two forks"],
+)
+def test_a_walk_that_may_have_met_a_fork_needs_the_next_to_confirm_it(job, drops, verdicts):
+    only_what_is_used = ["-ffunction-sections", "-Wl,--gc-sections"]
+    flags = [f"-I{TOP}", f"-I{BUILD}", "-Wno-missing-field-initializers", *only_what_is_used]
+    program = compiled("doubted_walks.c", *flags, compiler="cc")
+    assert job.run(program, *drops.split()).stdout.split() == verdicts.split()
 
 
 def test_other_programs_count_but_not_their_parents_memory(job):
