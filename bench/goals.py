@@ -127,6 +127,11 @@ def small_calls(bench: Bench) -> None:
     for title, environment, workload in cases:
         ratios = steady_slowdowns(bench, python_command(bench, environment), [workload], 2)
         report_launches(f"{title}: {workload} / plain", ratios[workload], 1.03)
+    # Once a process has a second thread, such as the sampler, glibc's locks cost more.
+    for title, environment, workload in cases[-2:]:
+        threaded = [*python_command(bench, environment), "idle_thread"]
+        ratios = steady_slowdowns(bench, threaded, [workload], 2)
+        report_launches(f"{title}: the same, both with an idle thread", ratios[workload], 1.03)
 
 
 def pyperformance(bench: Bench) -> None:

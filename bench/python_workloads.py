@@ -1,4 +1,7 @@
-"""A contender for run.py: `python_workloads.py PIPES [cprofile|line_profiler|memray|mpi]`."""
+"""A contender for run.py: `python_workloads.py PIPES [VARIANT]`.
+
+The variants are cprofile, line_profiler, memray, mpi and idle_thread.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +12,7 @@ import functools
 import importlib
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -142,6 +146,8 @@ def main(pipes: str, variant: str = "") -> None:
 
         rank = stencil.comm.rank
         workloads["stencil"] = lambda: stencil.main(10)
+    if variant == "idle_thread":
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
     profiler = cProfile.Profile()
     if variant == "cprofile":
         profiler.enable()
