@@ -200,6 +200,17 @@ for step in range(40):
     assert set(leaking_lines(job)) <= ({8} if leaks else set())
 
 
+def test_an_array_that_is_only_read_is_not_given_other_growth_since_the_last_sample(job):
+    script = job.script("""import numpy
+only_read = numpy.zeros(1 << 24)
+only_read.sum()
+kept = [bytes([1]) * 10_000 for _ in range(3000)]
+""")
+    job.alone("py3.11", script, SAMPLE_RATE=1)
+    held = held_mib(job)
+    assert held.get(2, 0) < 1 and sum(held.values()) > 28
+
+
 SPARSE = """import torch, torch.distributed as dist
 dist.init_process_group("gloo")
 for tensor in (torch.ones(4), torch.eye(4).to_sparse(), torch.ones(4)):
