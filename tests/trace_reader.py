@@ -61,6 +61,11 @@ def events(trace, rank):
     ]
 
 
+def mpi_calls(trace, rank):
+    """Any other call may be on the timeline by chance, if it happened to be slow."""
+    return [event for event in events(trace, rank) if event.name.startswith("MPI_")]
+
+
 def kernel_calls(trace, rank=0):
     """Each as (name, shape, flops)."""
     envelopes, rows = table(trace, "envelopes", rank), iter(table(trace, "operations", rank))

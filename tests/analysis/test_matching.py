@@ -5,14 +5,9 @@ import random
 
 import pytest
 from harness import BUILD, STACKS, compiled, usually
-from trace_reader import events
+from trace_reader import mpi_calls
 
 RANKS, ANY = 3, -1
-
-
-def mpi_calls(job, rank):
-    """Reading the plan is on the timeline too, if it happens to be slow."""
-    return [event for event in events(job.trace, rank) if event.name.startswith("MPI_")]
 
 
 class Plan:
@@ -123,7 +118,7 @@ class Plan:
         arrows, _ = json.JSONDecoder().raw_decode(page.partition('"arrows":')[2].lstrip())
         starts, ends = {}, {}
         for rank in range(RANKS):
-            for number, event in enumerate(mpi_calls(job, rank)):
+            for number, event in enumerate(mpi_calls(job.trace, rank)):
                 starts[rank, event.start] = ends[rank, event.end] = rank, number
         return {(starts[a, ns], ends[b, ns + later]) for a, _, ns, b, _, later in arrows}
 
@@ -153,7 +148,7 @@ def test_random_programs(job, stack):
 def test_skipped_stretches_shift_nothing(job, cancels):
     plan = random_plan(5, [e for e in COMMON + MPI_4 if cancels or e is not Plan.cancel])
     assert plan.found_pairs(job, "conda") == plan.pairs
-    calls = [mpi_calls(job, rank) for rank in range(RANKS)]
+    calls = [mpi_calls(job.trace, rank) for rank in range(RANKS)]
     pairs = {(a, calls[a][i].start, b, calls[b][j].end) for (a, i), (b, j) in plan.pairs}
     ends = sorted(call.end for own in calls for call in own)
     for _ in range(40):

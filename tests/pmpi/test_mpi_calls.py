@@ -5,13 +5,11 @@ from collections import Counter
 
 import pytest
 from harness import PROGRAMS, STACKS, TOP, compiled
-from trace_reader import ANY, NONE, events, matched_messages, table
+from trace_reader import ANY, NONE, matched_messages, mpi_calls, table
 
 
 def operations(job, rank, name=None):
-    """Those of MPI calls only. Any slow read of a file is on the timeline too, with its bytes."""
-    calls = (e for e in events(job.trace, rank) if e.name.startswith("MPI_"))
-    chosen = (e for e in calls if name in (None, e.name))
+    chosen = (e for e in mpi_calls(job.trace, rank) if name in (None, e.name))
     return [operation for event in chosen for operation in event.operations]
 
 
@@ -49,7 +47,7 @@ def test_point_to_point(job, stack):
     assert sorted(ended) == sorted(posted)
     assert [posted[o.request][2:4] for o in arrived if o.tag == 5] == [(ANY, ANY)]
     assert [posted[o.request].tag for o in everything if o.kind == "cancelled"] == [99]
-    assert [e.calls for e in events(job.trace, 0) if e.name == "MPI_Iprobe"] == [1000]
+    assert [e.calls for e in mpi_calls(job.trace, 0) if e.name == "MPI_Iprobe"] == [1000]
     begun = Counter(o.request for o in operations(job, 0) if o.kind == "send" and o.request)
     assert begun and begun == Counter(o.request for o in operations(job, 0) if o.kind == "done")
 
@@ -84,7 +82,7 @@ COLLECTIVES = {
 def test_collectives_in_every_form(job, stack):
     job.mpirun(3, PROGRAMS / "collectives.py", stack=stack)
     for rank in range(3):
-        recorded = [e for e in events(job.trace, rank) if e.name.startswith("MPI_")][2:-1]
+        recorded = mpi_calls(job.trace, rank)[2:-1]
         expected = []
         for name, (kind, counts) in COLLECTIVES.items():
             root = 1 if kind in ("one_to_all", "all_to_one") else NONE

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import STACKS, compiled, usually
-from trace_reader import events
+from trace_reader import mpi_calls
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_ignored_statuses_are_still_read(job, stack):
                     pass
     """)
     job.mpirun(2, script, stack=stack)
-    operations = [o for e in events(job.trace, 1) for o in e.operations if o.kind == "receive"]
+    operations = [o for e in mpi_calls(job.trace, 1) for o in e.operations if o.kind == "receive"]
     assert [(o.peer, o.tag, o.bytes) for o in operations] == 2 * [(0, i, i) for i in range(40)]
 
 
@@ -68,7 +68,7 @@ def test_a_failure_ends_the_wait_for_a_message_that_is_yet_to_be_sent(job, stack
     assert job.mpirun(2, script, stack=stack).stdout == "raised\n"
     received = [
         (e.name, o.bytes)
-        for e in events(job.trace, 1)
+        for e in mpi_calls(job.trace, 1)
         for o in e.operations
         if o.kind == "receive" and o.tag > 0
     ]
@@ -90,7 +90,7 @@ def test_reads_count_what_they_got(job, stack):
         file.Close()
     """)
     job.mpirun(1, script, stack=stack)
-    moved = [(e.name, o) for e in events(job.trace, 0) for o in e.operations if o.bytes]
+    moved = [(e.name, o) for e in mpi_calls(job.trace, 0) for o in e.operations if o.bytes]
     assert [(name, o.bytes) for name, o in moved if o.kind == "read"] == [
         ("MPI_File_read_at", 90),
         ("MPI_Wait", 80),
@@ -109,6 +109,6 @@ def test_nothing_is_sent_past_the_edge_of_a_grid(job, stack):
     """)
     job.mpirun(2, script, stack=stack)
     assert [
-        [o.bytes for e in events(job.trace, rank) for o in e.operations if o.kind == "neighbour"]
+        [o.bytes for e in mpi_calls(job.trace, rank) for o in e.operations if o.kind == "neighbour"]
         for rank in range(2)
     ] == [[8, 5, 0], [8, 3, 0]]

@@ -150,7 +150,13 @@ static void share_memory_with_child(void)
 
 int main(int argc, char **argv)
 {
+    /* MPI's threads inherit the mask, so that the handler never runs on two threads at once. */
+    sigset_t alarms;
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarms, NULL);
     MPI_Init(&argc, &argv);
+    pthread_sigmask(SIG_UNBLOCK, &alarms, NULL);
     fail_and_fall_short();
     reuse_descriptors();
     use_other_forms();
