@@ -150,6 +150,7 @@ def test_a_real_nested_loop(job, outer):
             time.sleep(0.02)
         def relax():
             time.sleep(0.0005)
+        MPI.COMM_WORLD.allreduce(1)  # The first one copies the communicator, which is set-up.
         time.sleep(0.1)
         for step in range(12):
             {outer}
