@@ -278,13 +278,15 @@ void capture_name_all(void)
     pthread_mutex_unlock(&naming_lock);
 }
 
-void capture_discard(struct sampled_thread *thread)
+bool capture_discard(struct sampled_thread *thread)
 {
     if (cancel_request(thread))
-        return;
+        return true;
     capture_name_all();
-    if (thread->state == CAPTURE_NAMED)
-        thread->state = CAPTURE_IDLE;
+    if (thread->state != CAPTURE_NAMED)
+        return false;
+    thread->state = CAPTURE_IDLE;
+    return true;
 }
 
 void capture_leave_parent(void)

@@ -30,8 +30,11 @@ void capture_release(struct sampled_thread *thread);
 
 /* Names the Python frames of all captures before their code is freed. Any thread may call. */
 void capture_name_all(void);
-/* Drops the thread's capture. Its pending time then goes to its next capture. */
-void capture_discard(struct sampled_thread *thread);
+/*
+ * Drops the thread's capture. Its pending time then goes to its next capture. Returns false if the
+ * capture is under way, and so cannot be dropped yet.
+ */
+bool capture_discard(struct sampled_thread *thread);
 void capture_leave_parent(void);
 
 /* This works on any thread's track. The result is all 0 if `track` is NULL. */

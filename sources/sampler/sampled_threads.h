@@ -63,7 +63,7 @@ struct sampled_thread {
     int listed_id; /* in /proc, which may be that of an outer pid namespace */
     int stat_file;
     bool has_timer;
-    bool muted;
+    bool had_capture;          /* when Python's threads were last listed */
     int timer;                 /* the kernel's number for it */
     int64_t processor_ns;      /* that it had used at the last look */
     enum sample_state blocked; /* how it was found blocked then, or SAMPLE_RUNNING */

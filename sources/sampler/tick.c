@@ -31,8 +31,8 @@ static void set_python_state(int thread_id, uintptr_t descriptor, uintptr_t stat
         if (thread->thread_id != thread_id)
             continue;
         /* A capture from before Python knew of the thread lacks its Python frames. */
-        if (!thread->descriptor)
-            capture_discard(thread);
+        if (!thread->descriptor && !capture_discard(thread))
+            continue;
         thread->descriptor = descriptor;
         thread->found_state = state;
     }
@@ -40,8 +40,11 @@ static void set_python_state(int thread_id, uintptr_t descriptor, uintptr_t stat
 
 static void find_python_states(void)
 {
-    for (int i = 0; i < sampled_thread_count; i++)
+    for (int i = 0; i < sampled_thread_count; i++) {
+        enum capture_state state = sampled_threads[i].state;
+        sampled_threads[i].had_capture = state == CAPTURE_TAKEN || state == CAPTURE_NAMED;
         sampled_threads[i].found_state = 0;
+    }
     if (interpreter.list_threads)
         interpreter.list_threads(set_python_state);
     for (int i = 0; i < sampled_thread_count; i++)
@@ -195,7 +198,9 @@ static void look_at_running(struct sampled_thread *thread, uint64_t blocked_sign
 /* Returns false if the thread has ended. */
 static bool look_at(struct sampled_thread *thread, int64_t now_ticks, int64_t ticks)
 {
-    collect_capture(thread);
+    /* A new thread may have begun to run Python since Python's threads were listed. */
+    if (thread->descriptor || thread->had_capture)
+        collect_capture(thread);
     int64_t used_ns = processor_ns(thread);
     bool has_run = used_ns != thread->processor_ns;
     if (used_ns >= 0 && !is_muted(thread))
