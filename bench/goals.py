@@ -123,12 +123,12 @@ def suite_command(bench: Bench, name: str) -> Command:
 
 def small_calls(bench: Bench) -> None:
     cases = [(name, name, "deepcopy") for name in bench.usual_pythons()]
-    cases += [("py3.11", "py3.11", "sparse_solves"), ("py3.13", "transformers", "sparse_solves")]
-    for title, environment, workload in cases:
+    solves = [("py3.11", "py3.11", "sparse_solves"), ("py3.13", "transformers", "sparse_solves")]
+    for title, environment, workload in cases + solves:
         ratios = steady_slowdowns(bench, python_command(bench, environment), [workload], 2)
         report_launches(f"{title}: {workload} / plain", ratios[workload], 1.03)
     # Once a process has a second thread, such as the sampler, glibc's locks cost more.
-    for title, environment, workload in cases[-2:]:
+    for title, environment, workload in solves:
         threaded = [*python_command(bench, environment), "idle_thread"]
         ratios = steady_slowdowns(bench, threaded, [workload], 2)
         report_launches(f"{title}: the same, both with an idle thread", ratios[workload], 1.03)
