@@ -7,7 +7,7 @@ import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import BUILD, ENV, PLACES, TOP, project_files
-from remembered import REMEMBERED, fingerprint
+from remembered import REMEMBERED, fingerprint, remembered
 
 _ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 VALGRIND = [f"-DVGA_{_ARCH}=1", "-DVGO_linux=1", f"-DVGP_{_ARCH}_linux=1"]
@@ -42,7 +42,13 @@ def tidy_flags():
 def included_files(paths, flags):
     """By source, all that the compiler reads for it. Their comments count too, since they may
     turn a check off."""
-    rules = subprocess.check_output(["cc", "-M", "-MG", *flags, *paths], cwd=TOP, text=True)
+
+    def list_rules(output):
+        with open(output, "w") as file:
+            subprocess.run(["cc", "-M", "-MG", *flags, *paths], cwd=TOP, stdout=file, check=True)
+
+    version = fingerprint([*project_files("*.c", "*.h"), BUILD / "config.h"], *flags)
+    rules = remembered("included-files", version, "rules", list_rules).read_text()
     lists = [shlex.split(rule)[1:] for rule in rules.replace("\\\n", " ").splitlines()]
     assert len(lists) == len(paths)
     return dict(zip(paths, lists))

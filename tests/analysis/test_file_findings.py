@@ -19,9 +19,12 @@ while world.bcast(time.time() < until):
         os.pwritev(file, [data], 0)  # here
     world.Barrier()
 """,
+    # This saving includes the line's sampled time, which only its function's exact time bounds.
     "tiny_io": """
-while time.time() < until:
-    os.write(file, b"12345678")  # here
+def write_all():
+    while time.time() < until:
+        os.write(file, b"12345678")  # here
+write_all()
 """,
     "frequent_fsync": """
 while time.time() < until or os.lseek(file, 0, os.SEEK_CUR) < 2_000_000:

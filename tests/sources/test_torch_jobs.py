@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 from harness import ENV, FAILED, PROGRAMS, needs_namespaces, python, said, shared, wait_until
-from torch_jobs import NEWEST, OLDEST, torchrun
+from torch_jobs import NEWEST, OLDEST, WITHOUT_COLLECTIONS, forked, torchrun
 from trace_reader import table
 
 ENDINGS = PROGRAMS / "torch_endings.py"
@@ -59,7 +59,7 @@ def test_a_restart_is_a_new_trace_that_says_so(job):
 def test_two_spawned_jobs_at_once_stay_apart_despite_stale_variables(job):
     script = job.script(SPAWNING)
     stale = {"RANK": "1", "WORLD_SIZE": "8", "TORCHELASTIC_RUN_ID": "none", "MASTER_PORT": "29500"}
-    command = [*job.preload(), python(NEWEST), script]
+    command = [*job.preload(), WITHOUT_COLLECTIONS, python(NEWEST), script]
     with job.start(*command, "fork", f"file://{job.spool}/store", 3, env=stale) as forked:
         job.run(*command, "spawn", "tcp://127.0.0.1:2971", 5, env=stale)
         assert forked.wait(120) == 0
@@ -94,7 +94,7 @@ BOTH = """
 
 @pytest.mark.parametrize("mpi", ["first", "second", "none"])
 def test_under_mpirun(job, mpi):
-    command = [*job.preload(), python(OLDEST), job.script(BOTH), mpi]
+    command = [*job.preload(), WITHOUT_COLLECTIONS, python(OLDEST), job.script(BOTH), mpi]
     done = job.run(ENV / OLDEST / "bin/mpirun", "-np", 2, *command)
     assert said(done) == [f"wrote {job.trace}"]
     summary = job.summary("--per-rank")
@@ -136,7 +136,7 @@ def test_top_explains_a_hang(job, way, lines):
 
 
 def test_sizes_that_differ_are_named(job):
-    job.run(*torchrun(job, 2, ENDINGS, "size"), status=FAILED)
+    job.run(*forked(job, 2, ENDINGS, "size"), status=FAILED)
     mismatch = job.summary()["mismatch"]
     assert (mismatch["sequence"], [call["bytes"] for call in mismatch["calls"]]) == (3, [16, 24])
 
