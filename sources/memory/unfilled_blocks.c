@@ -146,15 +146,17 @@ static int64_t settle_block(struct unfilled_block *block, int64_t most_bytes,
 
 /*
  * Pages that have only been read seem resident, though all are the kernel's one page of zeros. So a
- * block that has gained more than the process has comes last. If most of its gain is left
- * unexplained, it has been read, and the growth is another's.
+ * block comes last if it has gained more than the process has, or has so far mostly been read. If
+ * most of its gain is left unexplained, it has been read, and the growth is another's.
  */
 int64_t unfilled_blocks_settle(int64_t most_bytes, void (*give)(uint32_t line, int64_t bytes))
 {
     int64_t left_bytes = most_bytes;
-    for (size_t i = block_count; i-- > 0;)
-        if (blocks[i].gained_bytes <= left_bytes)
+    for (size_t i = block_count; i-- > 0;) {
+        bool was_mostly_read = blocks[i].ignored_bytes > blocks[i].given_bytes;
+        if (!was_mostly_read && blocks[i].gained_bytes <= left_bytes)
             left_bytes -= settle_block(&blocks[i], left_bytes, give);
+    }
     for (size_t i = block_count; i-- > 0;) {
         bool was_only_read = blocks[i].gained_bytes / 2 > left_bytes;
         left_bytes -= settle_block(&blocks[i], was_only_read ? 0 : left_bytes, give);

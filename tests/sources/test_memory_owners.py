@@ -179,6 +179,21 @@ thread.join()
     assert held.get(10, 0) + held.get(11, 0) < (3 if "out=" in work else 27)
 
 
+def test_an_array_that_is_read_in_parts_takes_nothing_from_one_that_is_filled(job):
+    script = job.script("""import numpy, time
+filled = numpy.empty((5, 1 << 21))
+only_read = numpy.zeros((20, 1 << 19))
+only_read[:16].sum()
+for step in range(5):
+    filled[step] = 1
+    time.sleep(0.2)
+    only_read[16 + step :][:1].sum()
+""")
+    job.alone("py3.11", script)
+    held = held_mib(job)
+    assert held[2] == pytest.approx(80, rel=0.05) and held.get(3, 0) < 4
+
+
 @pytest.mark.parametrize("leaks", [False, True])
 def test_arrays_that_are_allocated_first_and_filled_slowly_are_no_leak(job, leaks):
     script = job.script(f"""import numpy, time
@@ -191,6 +206,7 @@ for step in range(40):
     kept += [bytes([1]) * 10_000 for _ in range({leaks} * 250)]
     scratch = numpy.ones(1 << 20)
     time.sleep(0.02)
+last = numpy.ones(1 << 22)  # Puts the peak after the filling, which is seen only now and then.
 """)
     job.alone("py3.11", script)
     held = held_mib(job)
