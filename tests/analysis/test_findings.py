@@ -237,6 +237,9 @@ def work():
 def delay():
     while not os.path.exists("ready"): time.sleep(0.002)
     time.sleep(0.6)
+def awake_s():
+    with open("/proc/thread-self/schedstat") as counts:
+        return sum(map(int, counts.read().split()[:2])) / 1e9
 if rank:
     delay()
     world.Send(small, 0)
@@ -244,9 +247,9 @@ else:
     request = world.Irecv(small, 1)
     {before}
     open("ready", "w").close()
-    began = time.monotonic()
+    began, awake_before_s = time.monotonic(), awake_s()
     {loop}
-    print(f"looped={{time.monotonic() - began}}")
+    print(f"looped={{time.monotonic() - began}} awake={{awake_s() - awake_before_s}}")
     request.Wait()
 """
 
@@ -259,7 +262,9 @@ def test_sleeping_between_polls_is_waiting(job):
     job.ranks_rest = False  # A rank would sleep within its polls too.
     body = POLLING.format(before="", loop="while not request.Test(): time.sleep(0.005)")
     summary, times = run_and_measure(job, body)
-    assert polling_s(summary) == pytest.approx(times["looped"], abs=0.1)
+    # The time that the loop spends on a core, or in the queue for one, is not sleep.
+    asleep_s = times["looped"] - times["awake"]
+    assert polling_s(summary) == between(asleep_s - 0.1, times["looped"] + 0.1)
     finding = summary.finding(name="delay", rank=1)
     assert finding["wait_line"]["line"] == line_of(body, "request.Test")
 

@@ -96,12 +96,13 @@ def test_program_without_mpi_and_a_region(job):
 
 
 def test_killed_job(job):
-    body = "time.sleep(1)\nos.kill(os.getpid(), 9)"
+    """The figure is the keeper's last reading, and in a job of this length it reads every 0.2 s."""
+    body = "time.sleep(1.4)\nos.kill(os.getpid(), 9)"
     job.mpirun(1, job.script(PRELUDE + body), status=range(256))
     job.wait_for_keeper()
     job.run("mpyprof-recover", "-o", "trace.h5", *job.spools())
     (rank,) = job.summary("--per-rank")["per_rank"]
-    assert rank["blocked_s"] == pytest.approx(1, rel=0.25)
+    assert rank["blocked_s"] == pytest.approx(1.4, rel=0.25)
 
 
 @pytest.mark.long

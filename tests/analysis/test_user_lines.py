@@ -138,9 +138,11 @@ for _ in range(5):
 def test_sound_run_shows_the_native_function_beneath_its_hottest_line(job, interpreter):
     script = job.script(f"""\
         import ctypes, time
+        def both(work):
+            work.burn(ctypes.c_double(0.5))
+            time.sleep(0.2)
         work, began = ctypes.CDLL("{native_work()}"), time.monotonic()
-        work.burn(ctypes.c_double(0.5))
-        time.sleep(0.2)
+        both(work)
         print(f"both={{time.monotonic() - began}}")
     """)
     times = measured(job.alone(interpreter, script))

@@ -67,7 +67,7 @@ def assert_rank_1_is_blamed(job, summary, wait_line):
         line_of(job, "slow"),
         line_of(job, wait_line),
     )
-    assert "spin<2>" in first["lines"][0] and first["saving_s"] == pytest.approx(1.5, rel=0.1)
+    assert "spin<2>" in first["lines"][0] and first["saving_s"] == as_planted(job, 1.5)
     quick, slow = summary["per_rank"]
     assert quick["comm_s"] - slow["comm_s"] == as_planted(job, 1.5)
     assert quick["device_wait_s"] == as_planted(job, 0.9)
