@@ -3,12 +3,12 @@
 import json
 
 import pytest
-from harness import BUILD, PREFIX, TOP, compiled, python
+from harness import BUILD, PREFIX, TOP, compiled, python, wait_until
 from torch_jobs import torchrun
 
 MIB = 1 << 20
 # Two children each keep 100 MiB, and so does a grandchild of each. All are alive at once.
-FAMILY = """import multiprocessing, sys, time
+FAMILY = """import multiprocessing, os, sys, time
 def hold(all_there, generations):
     kept = b"x" * (100 << 20)
     if generations:
@@ -16,6 +16,7 @@ def hold(all_there, generations):
         child.start()
     all_there.wait()
     time.sleep(0.5)
+    while not os.path.exists("seen"): time.sleep(0.02)
     all_there.wait()
     if generations:
         child.join()
@@ -39,6 +40,25 @@ def peaks_mib(job):
     return rank["peak_memory_bytes"] / MIB, rank["peak_with_children_bytes"] / MIB
 
 
+def run_until_seen(job, least_mib, interpreter, *words):
+    """Runs a program that keeps its memory until the file `seen` exists.
+
+    Looks at children are paid from a budget of processor time, so no fixed sleep is sure of one.
+    """
+
+    def is_seen():
+        snapshot = job.run("mpyprof-summary", "--json", job.spool, status=(0, 1))
+        if snapshot.returncode:
+            return False
+        (rank,) = json.loads(snapshot.stdout)["per_rank"]
+        return (rank["peak_with_children_bytes"] or 0) > least_mib * MIB
+
+    with job.start(*job.preload(SPOOL=job.spool), python(interpreter), *words) as process:
+        wait_until(is_seen, step=0.3)
+        (job.folder / "seen").touch()
+        assert process.wait(120) == 0
+
+
 def leaking_lines(job):
     findings = job.summary()["findings"]
     return [each["user_line"]["line"] for each in findings if each["kind"] == "memory_growth"]
@@ -46,7 +66,7 @@ def leaking_lines(job):
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_children_and_grandchildren_count_and_shared_pages_count_once(job, method):
-    job.alone("py3.13", job.script(FAMILY), method, SPOOL=job.spool)
+    run_until_seen(job, 150 + 400, "py3.13", job.script(FAMILY), method)
     alone, with_children = peaks_mib(job)
     assert 150 < alone < 190
     # Each further interpreter needs some 10 MiB. The family's share of the pages of libraries
@@ -104,9 +124,10 @@ def test_other_programs_count_but_not_their_parents_memory(job):
 kept = b"x" * (200 << 20)
 for _ in range(100):
     subprocess.run("true")
-subprocess.run("dd if=/dev/zero bs=64M count=1 2>/dev/null | sleep 0.5", shell=True)
+waiting = "until [ -e seen ]; do sleep 0.2; done"
+subprocess.run(f"dd if=/dev/zero bs=64M count=1 2>/dev/null | {waiting}", shell=True)
 """)
-    job.alone("py3.13", script)
+    run_until_seen(job, 200 + 64, "py3.13", script)
     alone, with_children = peaks_mib(job)
     assert 200 + 64 < with_children < alone + 74
 
@@ -118,15 +139,13 @@ for _ in range(3):
     if not os.fork():
         for block in (private, shared):
             block[::4096] = bytes(len(block) // 4096)
-        open(f"{os.getpid()}.ready", "w")
-        while sum(name.endswith(".ready") for name in os.listdir()) < 3:
-            time.sleep(0.01)
-        time.sleep(1.2)
+        while not os.path.exists("seen"):
+            time.sleep(0.02)
         os._exit(0)
 for _ in range(3):
     os.wait()
 """)
-    job.alone("py3.11", script)
+    run_until_seen(job, 4 * 60 + 100, "py3.11", script)
     assert 4 * 60 + 100 < peaks_mib(job)[1] < 4 * 60 + 100 + 40
 
 
