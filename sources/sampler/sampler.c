@@ -292,7 +292,7 @@ static void stop(void)
     stopping = true;
     if (!started || !wait_for_tick())
         return;
-    tick_charge_pending();
+    tick_charge_pending(has_gap ? 0 : clock_ticks() - schedule.last_ticks);
     pthread_mutex_unlock(&tick_lock);
 }
 

@@ -16,6 +16,8 @@
 #include "sources/sampler/unseen_samples.h"
 
 enum { MOST_MUTED = 64, LONGEST_PENDING_NS = 200000000 };
+/* At the end, a gap as short as the usual one between ticks is not worth a row of its own. */
+enum { LONGEST_DROPPED_NS = 20000000 };
 /* A stack that takes more system calls than this to read counts as deep. */
 enum { FREE_READS = 128 };
 
@@ -274,13 +276,16 @@ struct tick_outcome tick_look_at_threads(int64_t now_ticks, int64_t ticks)
     return (struct tick_outcome){any || sampled_threads_find_any(), deep_reads};
 }
 
-void tick_charge_pending(void)
+void tick_charge_pending(int64_t ticks)
 {
+    bool is_long_gap = !pause_is_on && ticks > clock_ticks_in(LONGEST_DROPPED_NS);
     for (struct sampled_thread *thread = sampled_threads;
          thread < sampled_threads + sampled_thread_count; thread++) {
         if (!thread->thread_id)
             continue;
         collect_capture(thread);
+        if (is_long_gap && !thread->idle && !is_muted(thread) && processor_ns(thread) >= 0)
+            thread->pending_ticks += ticks;
         charge_as_unsampled(thread, clock_ticks());
     }
 }

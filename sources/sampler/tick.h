@@ -20,8 +20,11 @@ struct tick_outcome {
 /* `ticks` is the time since the tick before. */
 struct tick_outcome tick_look_at_threads(int64_t now_ticks, int64_t ticks);
 
-/* Charges the time that is still pending when the sampling stops. */
-void tick_charge_pending(void);
+/*
+ * Charges the time that is still pending when the sampling stops. `ticks` is the time since the
+ * last tick, which is long if the sampler has had no core, and shows as not sampled.
+ */
+void tick_charge_pending(int64_t ticks);
 
 void tick_release_captures(void);
 

@@ -1,7 +1,7 @@
 """The program cannot tell that it is sampled."""
 
 import pytest
-from harness import python, shared, succeeds
+from harness import measured, python, shared, succeeds
 
 PRELUDE = """\
 import ctypes, os, sys, time
@@ -138,3 +138,17 @@ def test_streams_are_flushed_after_the_main_thread_has_exited(job):
         PRELUDE + "before(); libc = ctypes.CDLL(None); libc.puts(b'last'); libc.pthread_exit(None)"
     )
     assert job.alone("py3.11", script, MODE="sample").stdout == "last\n"
+
+
+def test_the_time_after_the_last_tick_shows_as_not_sampled(job):
+    """At one tick a second, a tick falls in the first half of each second of the calendar clock."""
+    script = job.script("""
+        import time
+        began = time.monotonic()
+        time.sleep(1.5)
+        time.sleep((0.8 - time.time()) % 1)
+        print(f"ran={time.monotonic() - began}")
+    """)
+    ran_s = measured(job.alone("py3.11", script, MODE="sample", SAMPLE_RATE=1))["ran"]
+    roots = [row for row in job.summary("--tree")["tree"] if row["parent"] is None]
+    assert sum(row["mean_s"] for row in roots) > ran_s - 0.2
