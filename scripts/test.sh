@@ -14,7 +14,8 @@ pytest=(build/env/py3.11/bin/python -m pytest)
 # A worker takes a whole file at a time. The longest files come first, so that none is left to run
 # alone at the end. There is one worker more than two cores need, since many tests sleep.
 longest=(tests/test_lint.py tests/packaging/test_wheel.py tests/sources/test_torch_jobs.py
-    tests/sources/test_torch_training.py tests/format/test_fuzz.py tests/sources/test_sampling.py)
+    tests/sources/test_torch_training.py tests/format/test_fuzz.py tests/sources/test_sampling.py
+    tests/lib/test_thinning.py tests/tools/test_report.py tests/tools/test_source_view.py)
 mapfile -t others < <(find tests -name 'test_*.py' | sort | grep -vxFf <(printf '%s\n' "${longest[@]}"))
 exec "${pytest[@]}" -m "not long" -n 3 --dist loadfile --no-loadscope-reorder \
     "${longest[@]}" "${others[@]}"
